@@ -1,0 +1,293 @@
+/* parka: a native Apache Hudi engine. This header is the whole C interface and its reference.
+ *
+ * A function that can fail returns a parka_status and describes the failure in `err`, which may be NULL.
+ * Option structs start from their _INIT macro and grow only at their end; a NULL pointer means the defaults.
+ * Rows cross the boundary as Arrow C streams. A table or scan may be used from several threads at once. */
+#ifndef PARKA_H
+#define PARKA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PARKA_VERSION "0.1.0"
+#define PARKA_API __attribute__((visibility("default")))
+
+/* ---- The Arrow C data and stream interfaces, as their specification lays them out ---- */
+
+#ifndef ARROW_C_DATA_INTERFACE
+#define ARROW_C_DATA_INTERFACE
+#define ARROW_FLAG_DICTIONARY_ORDERED 1
+#define ARROW_FLAG_NULLABLE 2
+#define ARROW_FLAG_MAP_KEYS_SORTED 4
+
+struct ArrowSchema {
+    const char *format;
+    const char *name;
+    const char *metadata;
+    int64_t flags;
+    int64_t n_children;
+    struct ArrowSchema **children;
+    struct ArrowSchema *dictionary;
+    void (*release)(struct ArrowSchema *);
+    void *private_data;
+};
+
+struct ArrowArray {
+    int64_t length;
+    int64_t null_count;
+    int64_t offset;
+    int64_t n_buffers;
+    int64_t n_children;
+    const void **buffers;
+    struct ArrowArray **children;
+    struct ArrowArray *dictionary;
+    void (*release)(struct ArrowArray *);
+    void *private_data;
+};
+#endif
+
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+struct ArrowArrayStream {
+    int (*get_schema)(struct ArrowArrayStream *, struct ArrowSchema *out);
+    int (*get_next)(struct ArrowArrayStream *, struct ArrowArray *out);
+    const char *(*get_last_error)(struct ArrowArrayStream *);
+    void (*release)(struct ArrowArrayStream *);
+    void *private_data;
+};
+#endif
+
+/* ---- Errors ---- */
+
+typedef enum {
+    PARKA_OK = 0,
+    PARKA_NOT_FOUND,       /* No such table or file. */
+    PARKA_EXISTS,          /* The table or file is already there. */
+    PARKA_BAD_INPUT,       /* A row, file, option or argument is wrong. */
+    PARKA_SCHEMA_MISMATCH, /* The input's columns do not fit the table's. */
+    PARKA_CONFLICT,        /* Another writer got there first; nothing was committed. */
+    PARKA_HISTORY_CLEANED, /* The query needs files that were cleaned. */
+    PARKA_UNSUPPORTED,     /* A feature that parka lacks; the message names it. */
+    PARKA_CORRUPT,         /* A stored file is damaged or missing. */
+    PARKA_IO,              /* Storage failed. */
+    PARKA_NO_MEMORY,
+    PARKA_CANCELLED, /* The progress callback asked to stop. */
+} parka_status;
+
+typedef struct {
+    parka_status code;
+    char message[1024];
+} parka_error;
+
+PARKA_API const char *parka_version(void);
+
+/* Frees text that a parka function returned through `char **`. Accepts NULL. */
+PARKA_API void parka_text_free(char *text);
+
+/* Why `get_next` last failed on a stream that parka made. PARKA_BAD_INPUT for anyone else's stream. */
+PARKA_API parka_status parka_stream_status(const struct ArrowArrayStream *stream);
+
+/* ---- Opening and creating ---- */
+
+typedef struct {
+    const char *key;
+    const char *value;
+} parka_option;
+
+typedef struct {
+    const char *phase; /* "reading", "locating", "writing" or "committing". */
+    uint64_t rows;     /* Input rows taken so far. */
+    double fraction;   /* Of this phase, from 0 to 1; negative when unknown. */
+} parka_progress;
+
+/* Called during a write, at most every 50 ms and only on the caller's thread. Return false to cancel. */
+typedef bool parka_progress_fn(void *user_data, const parka_progress *progress);
+
+typedef struct {
+    uint32_t version;
+    const parka_option *options; /* Hudi's names; see docs/options.md. An unknown one is an error. */
+    size_t num_options;
+    const parka_option *storage_options;
+    size_t num_storage_options;
+    uint64_t memory_limit_bytes; /* 0 takes a quarter of what the machine or its cgroup has. */
+    uint32_t threads;            /* 0 takes every core. */
+} parka_open_options;
+#define PARKA_OPEN_OPTIONS_INIT {.version = 1}
+
+typedef enum { PARKA_TABLE_DEFAULT, PARKA_TABLE_COW, PARKA_TABLE_MOR } parka_table_type;
+
+/* What is fixed when a table is created. Field lists are separated by commas. */
+typedef struct {
+    uint32_t version;
+    const char *record_key;      /* NULL makes an append-only table. */
+    const char *ordering_fields; /* NULL lets the later write win. */
+    const char *partition_by;
+    parka_table_type table_type; /* The default is copy-on-write. */
+    bool cdc;
+} parka_layout;
+#define PARKA_LAYOUT_INIT {.version = 1}
+
+typedef struct parka_table parka_table;
+
+/* Parses a size such as "512MB" or "1.5GiB". Units are powers of 1024. */
+PARKA_API parka_status parka_parse_size(const char *text, uint64_t *out_bytes, parka_error *err);
+
+/* `uri` is a path or a file: URI. Each later call on the handle sees the newest commit. */
+PARKA_API parka_status parka_table_open(const char *uri, const parka_open_options *options, parka_table **out,
+                                        parka_error *err);
+
+/* Makes an empty table, and stores `options->options` with it. `schema` is a struct and stays the caller's. */
+PARKA_API parka_status parka_table_create(const char *uri, const struct ArrowSchema *schema, const parka_layout *layout,
+                                          const parka_open_options *options, parka_table **out, parka_error *err);
+
+/* Scans, streams and batches made from the table stay valid. Accepts NULL. */
+PARKA_API void parka_table_free(parka_table *table);
+
+/* The user's columns, without the five meta columns. The caller releases `out`. */
+PARKA_API parka_status parka_table_schema(parka_table *table, struct ArrowSchema *out, parka_error *err);
+
+/* A JSON object: name, uri, table_type ("cow" or "mor"), table_version, record_key, ordering_fields and partition_by
+ * (lists), merge_mode, cdc, columns ([{name, type, nullable}]), commits, pending, latest_commit (as in
+ * parka_table_timeline, or null), partitions, file_groups, log_files, bytes, and properties (an object). */
+PARKA_API parka_status parka_table_describe(parka_table *table, char **out_json, parka_error *err);
+
+/* A JSON array, oldest first, of: requested_time, completion_time (or null), action, state ("requested", "inflight" or
+ * "completed"), archived, and for completed writes (else null) operation, num_inserts, num_updates, num_deletes,
+ * num_late, files and bytes. */
+PARKA_API parka_status parka_table_timeline(parka_table *table, bool archived, char **out_json, parka_error *err);
+
+/* A JSON array of the live file slices, as of `timestamp` or now if NULL: partition, file_id, base_instant, base_file
+ * (a bare name, or null), base_bytes, log_files (bare names), log_bytes. */
+PARKA_API parka_status parka_table_file_slices(parka_table *table, const char *timestamp, char **out_json,
+                                               parka_error *err);
+
+/* ---- Writing ---- */
+
+/* Rows to write: an Arrow stream, or else files. */
+typedef struct {
+    uint32_t version;
+    struct ArrowArrayStream *stream; /* Read on the caller's thread, and released whatever the outcome. */
+    const char *const *paths;        /* Parquet, CSV, TSV or JSON Lines; "-" is standard input. */
+    size_t num_paths;
+    const parka_option *file_options; /* format, delimiter, null, ...; see docs/input.md. */
+    size_t num_file_options;
+} parka_input;
+#define PARKA_INPUT_INIT {.version = 1}
+
+typedef enum {
+    PARKA_UPSERT,               /* Inserts new keys, updates known ones, and obeys _hoodie_is_deleted. */
+    PARKA_APPEND,               /* The bulk path: a key that is repeated or already there is refused. */
+    PARKA_OVERWRITE,            /* Replaces the whole table. */
+    PARKA_OVERWRITE_PARTITIONS, /* Replaces the partitions that the input has rows for. */
+    PARKA_DELETE_KEYS,          /* Needs the key columns. Without the partition columns, looks in every partition. */
+} parka_write_mode;
+
+typedef struct {
+    uint32_t version;
+    parka_write_mode mode;
+    parka_progress_fn *progress;
+    void *progress_data;
+} parka_write_options;
+#define PARKA_WRITE_OPTIONS_INIT {.version = 1}
+
+#define PARKA_INSTANT_SIZE 24
+
+typedef struct {
+    char requested_time[PARKA_INSTANT_SIZE];
+    char completion_time[PARKA_INSTANT_SIZE];
+    int64_t num_inserts;
+    int64_t num_updates;
+    int64_t num_deletes; /* An overwrite or a dropped partition counts the rows that it replaced. */
+    int64_t num_late;    /* Rows dropped because a stored row, or another in the batch, won. -1 if unknown. */
+    int64_t reserved[8];
+} parka_commit;
+
+/* Makes one commit. On failure nothing is committed and nothing is left behind. `out` may be NULL. */
+PARKA_API parka_status parka_table_write(parka_table *table, const parka_input *input,
+                                         const parka_write_options *options, parka_commit *out, parka_error *err);
+
+/* Writes to the table at `uri`. If there is none, creates it from the input's schema and `layout`, and removes it again
+ * should the write fail. If there is one, whatever `layout` states must be true of it. */
+PARKA_API parka_status parka_write(const char *uri, const parka_layout *layout, const parka_open_options *open_options,
+                                   const parka_input *input, const parka_write_options *options, parka_commit *out,
+                                   parka_error *err);
+
+/* Deletes the rows that match `filter`, which is SQL text. The mode in `options` is ignored. */
+PARKA_API parka_status parka_table_delete(parka_table *table, const char *filter, const parka_write_options *options,
+                                          parka_commit *out, parka_error *err);
+
+/* `paths` are partition folders, such as "city=oslo". One that the table lacks is an error. */
+PARKA_API parka_status parka_table_drop_partitions(parka_table *table, const char *const *paths, size_t num_paths,
+                                                   parka_commit *out, parka_error *err);
+
+/* ---- Reading ---- */
+
+typedef enum { PARKA_SNAPSHOT, PARKA_READ_OPTIMIZED, PARKA_INCREMENTAL, PARKA_CDC } parka_query;
+
+/* Which of a commit's two times a query compares. By default time travel takes the first and ranges the second. */
+typedef enum { PARKA_CLOCK_DEFAULT, PARKA_CLOCK_REQUESTED, PARKA_CLOCK_COMPLETION } parka_clock;
+
+/* A time is an instant, a date, ISO 8601, epoch seconds or milliseconds, or "<requested>_<completion>" for a commit. */
+typedef struct {
+    uint32_t version;
+    parka_query query;
+    const char *start; /* Exclusive; incremental and CDC only. NULL or "0" is the beginning. */
+    const char *end;   /* Inclusive. For a snapshot, the time to travel to. NULL is now. */
+    parka_clock clock;
+    const char *const *columns; /* NULL selects all. */
+    size_t num_columns;
+    const char *filter; /* SQL text: comparisons, IN, BETWEEN, LIKE, IS NULL, AND, OR, NOT. */
+    bool meta;          /* Adds the five _hoodie_* columns. */
+    bool deletes;       /* Incremental only: adds _hoodie_is_deleted, and a row for each removed key. */
+    /* Spark's read options (hoodie.datasource.query.type and its kin), in place of query, start, end and clock. */
+    const parka_option *spark_options;
+    size_t num_spark_options;
+} parka_scan_options;
+#define PARKA_SCAN_OPTIONS_INIT {.version = 1}
+
+typedef struct parka_scan parka_scan;
+
+/* Plans a query and pins it to the table's present state. No rows are read yet. */
+PARKA_API parka_status parka_scan_new(parka_table *table, const parka_scan_options *options, parka_scan **out,
+                                      parka_error *err);
+PARKA_API parka_status parka_scan_schema(parka_scan *scan, struct ArrowSchema *out, parka_error *err);
+
+/* Starts a pass over the rows, in no promised order. May be called again. The stream and its batches outlive the scan.
+ */
+PARKA_API parka_status parka_scan_stream(parka_scan *scan, struct ArrowArrayStream *out, parka_error *err);
+
+/* Runs the scan and reports, in lines for people, what it read and what it skipped. */
+PARKA_API parka_status parka_scan_explain(parka_scan *scan, char **out_text, parka_error *err);
+PARKA_API void parka_scan_free(parka_scan *scan);
+
+/* ---- Plain files ---- */
+
+/* Reads the files of `input` as a write would. Takes threads and the memory limit from `options`. */
+PARKA_API parka_status parka_files_read(const parka_input *input, const parka_open_options *options,
+                                        struct ArrowArrayStream *out, parka_error *err);
+
+typedef enum { PARKA_FORMAT_TABLE, PARKA_FORMAT_CSV, PARKA_FORMAT_JSONL, PARKA_FORMAT_PARQUET } parka_format;
+
+typedef struct {
+    uint32_t version;
+    parka_format format;
+    const char *path;        /* NULL or "-" is standard output. A file appears whole or not at all. */
+    int64_t limit;           /* At most this many rows; negative for all. */
+    const char *compression; /* Parquet only: none, snappy, gzip, zstd or lz4_raw. */
+    uint32_t width;          /* Table only: the terminal's columns, or 0 for no bound. */
+} parka_export_options;
+#define PARKA_EXPORT_OPTIONS_INIT {.version = 1, .limit = -1}
+
+/* Writes the rows of `stream` out and releases it. `out_rows` may be NULL. */
+PARKA_API parka_status parka_export(struct ArrowArrayStream *stream, const parka_export_options *options,
+                                    uint64_t *out_rows, parka_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

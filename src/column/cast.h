@@ -1,0 +1,30 @@
+/* Converts columns between types, and never loses a value silently. Struct members match by name (col_field_find). */
+#pragma once
+
+#include "column/array.h"
+
+typedef enum {
+    /* Rows on their way in. Any number to any number, time units, string and binary, fixed and binary, null to
+     * anything, each only where the value survives exactly. Nested nullability and enum symbols are enforced; that of
+     * the array itself is left to the caller. A struct member missing on either side is a mismatch, unless all-null
+     * types say nothing of it. A wall clock does not become an instant, nor the reverse. */
+    COL_CAST_INPUT,
+    /* Stored rows on their way to a newer schema: Hudi's promotions, with Java's rounding and spelling (number, decimal
+     * or date to string; string to bytes, decimal or date). Members that the target lacks are dropped, and those that
+     * the source lacks are null. Plain integers take the target's logical type, timestamps its zone, and micros are
+     * relabelled, not scaled, when the target says millis. */
+    COL_CAST_STORED,
+} col_cast_mode;
+
+/* PARKA_SCHEMA_MISMATCH, naming the column by its dotted path, if no value of `from` could become a `to`. */
+parka_status col_cast_check(const col_field *from, const col_field *to, col_cast_mode mode, parka_error *err);
+
+/* Converts in place, at no cost where the layout is the same; `array->field` becomes `to`. A value that does not fit is
+ * PARKA_BAD_INPUT, naming the column and the value, and `bad_row` (which may be NULL) gets its row in `array`. */
+parka_status col_cast(col_array *array, const col_field *to, col_cast_mode mode, size_t *bad_row, parka_error *err);
+
+/* The type that `stored` must grow to for `incoming` to fit: new struct members (nullable, at the end), int to long,
+ * int or float to double, a decimal with more digits, at any depth. Every other difference leaves `stored` as it is,
+ * for col_cast to accept or refuse. Keeps the names, nullability and Avro details of `stored`. */
+parka_status col_field_widen(arena *a, const col_field *stored, const col_field *incoming, col_field *out,
+                             parka_error *err);

@@ -1,0 +1,70 @@
+/* Column types: those that Hudi's Avro can hold, and the few more that input may bring. A schema is a struct field.
+ * Fields are immutable once built, and live in an arena. */
+#pragma once
+
+#include "util/arena.h"
+#include "util/buf.h"
+
+#define COL_MAX_DEPTH 64
+
+typedef enum {
+    COL_NULL,
+    COL_BOOL,
+    COL_INT32,
+    COL_INT64,
+    COL_FLOAT,
+    COL_DOUBLE,
+    COL_DECIMAL,   /* 128 bits, of `precision` and `scale`. */
+    COL_DATE,      /* 32-bit days since 1970. */
+    COL_TIME,      /* Since midnight, in `unit`: 32 bits for milliseconds, else 64. */
+    COL_TIMESTAMP, /* 64 bits since 1970, in `unit`; an instant if `utc`, else a wall clock. */
+    COL_FIXED,     /* `width` bytes. */
+    COL_STRING,
+    COL_BINARY,
+    COL_LIST,   /* One child, the element. */
+    COL_MAP,    /* One child, a struct of the key and the value. */
+    COL_STRUCT, /* A child for each member. */
+} col_kind;
+
+typedef enum { COL_MILLIS, COL_MICROS, COL_NANOS } col_unit;
+
+typedef struct col_field {
+    const char *name;
+    col_kind kind;
+    bool nullable;
+    bool utc;
+    col_unit unit;
+    int32_t precision, scale;
+    int32_t width; /* Of COL_FIXED. For a decimal, the bytes that its Avro `fixed` has; 0 means the fewest that fit. */
+    size_t num_children;
+    struct col_field *children;
+    /* What an Avro schema says beyond the type, kept so that it can be written back. NULL when absent. */
+    const char *avro_name;    /* The full name of a record, fixed or enum. */
+    const char *avro_default; /* As JSON. */
+    const char **symbols;     /* Of an enum, which is a COL_STRING. */
+    size_t num_symbols;
+    bool uuid; /* A COL_STRING of that logical type. */
+} col_field;
+
+#define COL_ABSENT ((size_t)-1)
+
+static inline bool col_is_bytes(const col_field *f) { return f->kind == COL_STRING || f->kind == COL_BINARY; }
+static inline bool col_is_repeated(const col_field *f) { return f->kind == COL_LIST || f->kind == COL_MAP; }
+static inline bool col_is_nested(const col_field *f) { return f->kind >= COL_LIST; }
+
+/* Bytes per value in memory; 0 for null, string, binary and nested kinds. */
+size_t col_value_width(const col_field *field);
+/* Whether values are signed integers of 4 or 8 bytes: ints, dates, times and timestamps. */
+bool col_is_integer(const col_field *field);
+/* The bytes that a decimal takes in Avro and Parquet. */
+int32_t col_decimal_bytes(const col_field *field);
+
+/* The child called `name`; failing that, the only one that differs from it in case alone; else COL_ABSENT. */
+size_t col_field_find(const col_field *parent, const char *name);
+/* The same type at every depth, struct members' names included. Nullability does not count. */
+bool col_same_type(const col_field *a, const col_field *b);
+parka_status col_field_copy(arena *a, const col_field *from, col_field *to, parka_error *err);
+
+/* For people: "decimal(9,2)", "list<string>". Cut short to fit; returns `text`. */
+#define COL_TYPE_TEXT_SIZE 160
+const char *col_type_text(const col_field *field, char text[COL_TYPE_TEXT_SIZE]);

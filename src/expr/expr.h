@@ -1,0 +1,33 @@
+/* Filters: SQL text bound to a schema, with SQL's three-valued logic. Immutable once parsed, so threads may share one.
+ */
+#pragma once
+
+#include "column/array.h"
+
+typedef struct expr expr;
+
+/* Comparisons, [NOT] IN, BETWEEN and LIKE, IS [NOT] NULL, AND, OR and NOT, over columns (dotted for struct members) and
+ * literals. A literal takes its column's type, exactly. NaN equals itself and is greater than every number, as in
+ * Spark. Bad text, an unknown column or a literal of the wrong type is PARKA_BAD_INPUT. `schema` must outlive the
+ * result. */
+parka_status expr_parse(mem_pool *mem, const char *text, const col_field *schema, expr **out, parka_error *err);
+void expr_free(expr *filter);
+
+/* Whether the filter looks at the schema's top-level `column`. */
+bool expr_uses(const expr *filter, size_t column);
+
+/* Sets `keep[row]` to 1 where the filter is true, else 0. `columns` has an entry for each of the schema's columns, and
+ * those that the filter uses point at arrays of `rows` rows. */
+parka_status expr_select(const expr *filter, const col_array *const *columns, size_t rows, uint8_t *keep,
+                         parka_error *err);
+
+/* What is known of one column over some rows. Zeroed, it says nothing. */
+typedef struct {
+    const col_array *min, *max; /* Of the column's type; `row` holds the bounds. NULL, or a null there, if unknown. */
+    size_t row;
+    bool no_nulls, all_null;
+} expr_bounds;
+
+/* False only if no row within `bounds` (an entry for each of the schema's columns) can pass. Bounds need not be tight,
+ * and floating-point ones say nothing of NaN. */
+bool expr_may_match(const expr *filter, const expr_bounds *bounds);

@@ -1,0 +1,20 @@
+/* Avro schemas, and how they map to column types. */
+#pragma once
+
+#include "column/field.h"
+
+typedef struct avro_schema avro_schema;
+
+/* The result lives in `a`. Bad text is PARKA_CORRUPT. */
+parka_status avro_schema_parse(arena *a, span json, const avro_schema **out, parka_error *err);
+
+/* The columns of a record schema. A union of null and one type is nullable; any other union, and a recursive type, is
+ * PARKA_UNSUPPORTED with the column's name. */
+parka_status avro_schema_to_field(arena *a, const avro_schema *schema, col_field *out, parka_error *err);
+
+/* Spells a struct as Spark does for a Hudi table: the record `<table>_record` in the namespace `hoodie.<table>`, null
+ * first in unions, decimals as `fixed`. What Avro cannot hold (a name, nanoseconds, a map whose keys are not strings)
+ * is PARKA_UNSUPPORTED with the column's name. */
+parka_status avro_schema_from_field(const col_field *schema, const char *table_name, buf *out_json, parka_error *err);
+
+bool avro_name_is_valid(const char *name);

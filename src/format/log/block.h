@@ -1,0 +1,35 @@
+/* Splits a Hudi log file into blocks, and frames new ones. Integers are big-endian.
+ *   "#HUDI#" | size u64 | version u32 | type u32 | header | content size u64 | content | footer | total u64
+ * A writer can die mid-block, so a block is trusted only when its two sizes agree and the magic or the file's end
+ * follows. Blocks borrow from the bytes they were cut from. */
+#pragma once
+
+#include "util/buf.h"
+
+typedef enum { LOG_COMMAND, LOG_DELETE, LOG_CORRUPT, LOG_AVRO, LOG_HFILE, LOG_PARQUET, LOG_CDC } log_block_type;
+
+typedef enum {
+    LOG_KEY_INSTANT,
+    LOG_KEY_TARGET_INSTANT,
+    LOG_KEY_SCHEMA,
+    LOG_KEY_COMMAND,
+    LOG_KEY_COMPACTED_INSTANTS,
+    LOG_KEY_POSITIONS,
+    LOG_KEY_BLOCK_ID,
+    LOG_KEY_PARTIAL,
+    LOG_KEY_POSITIONS_BASE,
+    LOG_KEY_COUNT,
+} log_header_key;
+
+typedef struct {
+    log_block_type type;
+    span header[LOG_KEY_COUNT]; /* Empty where absent. */
+    span content;
+    uint64_t offset_bytes;
+} log_block;
+
+/* Cuts the block at `*offset` and moves past it; call while `*offset < file.size`. A torn span comes back as one
+ * LOG_CORRUPT block that reaches to the next magic, with whatever of its header could still be read. */
+parka_status log_block_next(span file, uint64_t *offset, log_block *out, parka_error *err);
+
+void log_block_write(buf *out, const log_block *block);

@@ -1,0 +1,22 @@
+/* The rows in Avro, CDC and Parquet log blocks. */
+#pragma once
+
+#include "column/array.h"
+#include "format/log/block.h"
+#include "format/parquet/writer.h"
+
+typedef struct log_data log_data;
+
+/* The block's bytes must outlive the result. An HFile block is PARKA_UNSUPPORTED. */
+parka_status log_data_open(mem_pool *mem, const log_block *block, log_data **out, parka_error *err);
+void log_data_free(log_data *data);
+
+const col_field *log_data_schema(const log_data *data);
+size_t log_data_rows(const log_data *data);
+
+/* Fills `out[i]` with all rows of the schema's column `columns[i]`, in its own type. The columns are distinct. */
+parka_status log_data_read(log_data *data, const size_t *columns, size_t count, col_array *out, parka_error *err);
+
+/* Appends a whole block of `type` (Avro, CDC or Parquet). `schema_json` describes the columns of `batch`. */
+parka_status log_data_write(log_block_type type, const char *instant, span schema_json, const col_array *batch,
+                            const pq_write_options *options, thread_pool *pool, buf *out, parka_error *err);

@@ -1,0 +1,15 @@
+/* Delete blocks: record keys, each with an optional ordering value. */
+#pragma once
+
+#include "column/array.h"
+#include "format/log/block.h"
+
+/* Appends a row for each entry to `keys`, a string array, and to `ordering`, a struct array with a member for each of
+ * the table's ordering fields, or NULL to ignore them. A null struct means "delete whatever is there": the entry had no
+ * value, int 0, or a value that cannot be compared with those fields. Reads versions 1 and 2 (Kryo) and 3 (Avro). */
+parka_status log_deletes_read(const log_block *block, col_array *keys, col_array *ordering, parka_error *err);
+
+/* Appends a whole block of version 3. `ordering` is as above, and each value is written in its physical type. Values of
+ * a type that Spark cannot compare in a delete block are written as none. */
+parka_status log_deletes_write(const char *instant, span schema_json, const char *partition, const col_array *keys,
+                               const col_array *ordering, buf *out, parka_error *err);

@@ -1,0 +1,52 @@
+/* Reads Parquet into columns. A "column" here is a top-level field, with all the leaves under it.
+ * An open file is immutable and may be shared by threads; a column reader belongs to one.
+ * Damage is PARKA_CORRUPT, and the caller adds the file's name. */
+#pragma once
+
+#include "column/array.h"
+#include "util/io.h"
+
+typedef struct pq_file pq_file;
+typedef struct pq_column pq_column;
+
+/* Parses the footer. `input` must outlive the file. Large key-value entries are neither copied nor scanned. */
+parka_status pq_file_open(mem_pool *mem, io_input *input, pq_file **out, parka_error *err);
+void pq_file_free(pq_file *file);
+
+const col_field *pq_file_schema(const pq_file *file);
+uint64_t pq_file_rows(const pq_file *file);
+size_t pq_file_groups(const pq_file *file);
+uint64_t pq_group_rows(const pq_file *file, size_t group);
+uint64_t pq_column_stored_bytes(const pq_file *file, size_t group, size_t column);
+/* About what the column takes once decoded, for sizing batches. */
+uint64_t pq_column_decoded_bytes(const pq_file *file, size_t group, size_t column);
+
+/* Appends the footer's value for `key` to `out`. */
+parka_status pq_file_metadata(const pq_file *file, const char *key, buf *out, bool *found, parka_error *err);
+
+/* Starts at the group's first row. Holds a bounded window of the chunk, and reads nothing until asked. */
+parka_status pq_column_open(const pq_file *file, size_t group, size_t column, pq_column **out, parka_error *err);
+void pq_column_free(pq_column *column);
+
+/* Passes `rows` rows, without decompressing the pages that lie wholly within them. */
+parka_status pq_column_skip(pq_column *column, uint64_t rows, parka_error *err);
+
+/* Consumes `rows` rows and appends them to `out`, an array of the column's own type. With `keep` (a byte, 0 or 1, for
+ * each of those rows) only the marked ones are appended, and pages with none are skipped. */
+parka_status pq_column_read(pq_column *column, size_t rows, const uint8_t *keep, col_array *out, parka_error *err);
+
+/* What statistics promise about consecutive runs of rows, called zones. */
+typedef struct {
+    size_t count;
+    buf first_rows;  /* count + 1 uint64s, from 0 to the group's row count. */
+    buf null_counts; /* An int64 for each zone; -1 if unknown. */
+    /* A row for each zone, of the column's type; null if unknown or not to be trusted. They bound the values and need
+     * not be among them. Floating-point bounds say nothing of NaN. */
+    col_array min, max;
+} pq_zones;
+
+/* One zone for the group, or with `pages` one for each page, where the file has a page index. Nested columns give one
+ * zone of which nothing is known. */
+parka_status pq_column_zones(const pq_file *file, size_t group, size_t column, bool pages, pq_zones *out,
+                             parka_error *err);
+void pq_zones_clear(pq_zones *zones);

@@ -1,0 +1,27 @@
+/* Makes a column chunk from a stored one and a few edits. Pages in which no value changes are copied compressed, also
+ * when their rows were replaced by equal values, and dictionary pages are patched as codes. */
+#pragma once
+
+#include "format/parquet/reader.h"
+#include "format/parquet/writer.h"
+
+#define PQ_EDIT_DELETE UINT32_MAX
+
+typedef struct {
+    size_t count;
+    const uint32_t *rows;              /* In the group, strictly rising. */
+    const uint32_t *sources;           /* For each, the row of `values` that replaces it, or PQ_EDIT_DELETE. */
+    const col_array *values;           /* Of the type to be written; may be NULL if nothing is replaced or appended. */
+    size_t append_first, append_count; /* Rows of `values` to add after the group's last. */
+} pq_edits;
+
+typedef struct {
+    uint64_t pages_copied, pages_encoded;
+} pq_rewrite_counts;
+
+/* Gives a chunk of type `field`. Where the stored column cannot be reused (another type, layout or codec) it is
+ * decoded, converted as COL_CAST_STORED does, and encoded anew; `column` may be COL_ABSENT, which stands for all nulls.
+ * Adds to `counts`, which may be NULL. The chunk does not need `file` afterwards. */
+parka_status pq_chunk_rewrite(mem_pool *mem, const pq_write_options *options, const col_field *field,
+                              const pq_file *file, size_t group, size_t column, const pq_edits *edits, pq_chunk **out,
+                              pq_rewrite_counts *counts, parka_error *err);

@@ -1,0 +1,34 @@
+/* The function that finds a fault says what is wrong; each caller prefixes where it was. */
+#pragma once
+
+#include "parka.h"
+
+#define PRINTF_LIKE(at) __attribute__((format(printf, (at), (at) + 1)))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* Returns a failure at once: for functions that hold nothing. */
+#define TRY(call)                                                                                                      \
+    do {                                                                                                               \
+        parka_status try_status = (call);                                                                              \
+        if (try_status) return try_status;                                                                             \
+    } while (0)
+
+/* Stores a failure in `rc` and leaves through the `done` label. */
+#define TRY_DONE(call)                                                                                                 \
+    do {                                                                                                               \
+        rc = (call);                                                                                                   \
+        if (rc) goto done;                                                                                             \
+    } while (0)
+
+void err_describe(parka_error *err, parka_status code, const char *format, ...) PRINTF_LIKE(3);
+void err_prefix(parka_error *err, parka_status code, const char *format, ...) PRINTF_LIKE(3);
+
+/* Macros, so that compilers and analysers see which code comes back. `code` is evaluated twice. */
+#define err_set(err, code, ...) (err_describe((err), (code), __VA_ARGS__), (code))
+#define err_wrap(err, code, ...) (err_prefix((err), (code), __VA_ARGS__), (code)) /* "<prefix>: <message>" */
+#define err_memory(err) err_set((err), PARKA_NO_MEMORY, "out of memory")
+
+/* Describes `errno` as PARKA_NOT_FOUND, PARKA_EXISTS or PARKA_IO: "cannot <verb> <path>: <reason>". */
+parka_status err_system(parka_error *err, const char *verb, const char *path);

@@ -1,0 +1,42 @@
+/* How the file formats see bytes, whichever store or buffer holds them. */
+#pragma once
+
+#include "util/buf.h"
+
+typedef struct io_input {
+    uint64_t size;
+    /* Fills all of `into`; a short read is an error. Safe to call from several threads. */
+    parka_status (*read)(struct io_input *self, uint64_t offset, void *into, size_t size, parka_error *err);
+    void (*close)(struct io_input *self);
+} io_input;
+
+typedef struct io_output {
+    parka_status (*write)(struct io_output *self, span bytes, parka_error *err);
+} io_output;
+
+static inline void io_close(io_input *in) {
+    if (in) in->close(in);
+}
+
+/* A range outside the input is PARKA_CORRUPT. */
+parka_status io_read(io_input *in, uint64_t offset, void *into, size_t size, parka_error *err);
+parka_status io_read_all(io_input *in, buf *out, parka_error *err);
+
+/* `bytes` must outlive the input. */
+parka_status io_open_span(mem_pool *mem, span bytes, io_input **out, parka_error *err);
+/* A regular file on this machine. */
+parka_status io_open_path(mem_pool *mem, const char *path, io_input **out, parka_error *err);
+
+/* Writes everything, whatever signals arrive. `path` is for the message. */
+parka_status io_write_fd(int fd, span bytes, const char *path, parka_error *err);
+
+/* A file with no name in `directory` (NULL for TMPDIR), which vanishes when closed, even after a kill. */
+parka_status io_scratch_file(const char *directory, int *out_fd, parka_error *err);
+/* Takes over `fd`, also on failure. */
+parka_status io_open_fd(mem_pool *mem, int fd, const char *path, io_input **out, parka_error *err);
+
+typedef struct {
+    io_output output;
+    buf *into;
+} io_buf_output;
+io_buf_output io_output_to_buf(buf *into);

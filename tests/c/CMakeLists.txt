@@ -1,0 +1,17 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# Each test_*.c is one program. Every other source here is a helper that they share.
+file(GLOB_RECURSE TEST_PROGRAMS CONFIGURE_DEPENDS test_*.c)
+file(GLOB_RECURSE TEST_HELPERS CONFIGURE_DEPENDS *.c)
+list(FILTER TEST_HELPERS EXCLUDE REGEX "/test_[^/]*\\.c$")
+
+add_library(test_helpers STATIC ${TEST_HELPERS})
+target_include_directories(test_helpers PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_helpers PUBLIC parka_static PkgConfig::CMOCKA)
+
+foreach(source ${TEST_PROGRAMS})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_helpers)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
