@@ -1,7 +1,11 @@
 cmake_minimum_required(VERSION 3.22)
-project(parka VERSION 0.1.0 LANGUAGES C)
+
+file(STRINGS include/parka.h version_line REGEX "^#define PARKA_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(parka VERSION ${version} DESCRIPTION "A native Apache Hudi engine" LANGUAGES C)
 
 option(PARKA_TESTS "Build the C tests" OFF)
+option(PARKA_PYTHON "Build the Python package, staged in python/ of the build tree" OFF)
 option(PARKA_WERROR "Treat warnings as errors" OFF)
 set(PARKA_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
@@ -24,9 +28,7 @@ if(PARKA_SANITIZE)
   add_link_options(-fsanitize=${PARKA_SANITIZE})
 endif()
 
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET libdeflate libzstd snappy liblz4 libxxhash jansson)
+include(cmake/Dependencies.cmake)
 
 file(GLOB_RECURSE PARKA_SOURCES CONFIGURE_DEPENDS src/*.c)
 file(GLOB_RECURSE PARKA_AVX2_SOURCES CONFIGURE_DEPENDS src/*_avx2.c)
@@ -39,6 +41,11 @@ endif()
 add_library(parka_static STATIC ${PARKA_SOURCES})
 target_include_directories(parka_static PUBLIC include PRIVATE src)
 target_link_libraries(parka_static PUBLIC PkgConfig::DEPS Threads::Threads m)
+
+# A wheel holds the library inside its module and its command, so it needs no shared one.
+if(NOT SKBUILD)
+  include(cmake/SharedLibrary.cmake)
+endif()
 
 if(PARKA_TESTS)
   enable_testing()

@@ -1,0 +1,29 @@
+# Finds the system libraries, or says in one message which are missing and how to get them.
+find_package(Threads REQUIRED)
+find_package(PkgConfig)
+
+set(modules libdeflate libzstd snappy liblz4 libxxhash jansson)
+set(debian_packages libdeflate-dev libzstd-dev libsnappy-dev liblz4-dev libxxhash-dev libjansson-dev)
+
+if(PKG_CONFIG_FOUND)
+  set(missing "")
+  foreach(module package IN ZIP_LISTS modules debian_packages)
+    pkg_check_modules(PROBE_${module} QUIET ${module})
+    if(NOT PROBE_${module}_FOUND)
+      list(APPEND missing ${package})
+    endif()
+  endforeach()
+else()
+  set(missing pkg-config ${debian_packages})
+endif()
+
+if(missing)
+  list(JOIN missing " " missing)
+  list(JOIN modules ", " modules)
+  message(FATAL_ERROR
+    "parka needs system libraries that are not installed. On Debian or Ubuntu, run:\n"
+    "  sudo apt-get install ${missing}\n"
+    "Elsewhere, install pkg-config and the development files of ${modules}.")
+endif()
+
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET ${modules})

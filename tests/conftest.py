@@ -1,0 +1,56 @@
+"""Fixtures for every Python test, and the rule that CI allows no skip."""
+
+import os
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from support import ROOT, staging_tree
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder beside the repository that holds golden tables and public files."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("needs the test data in ../shared")
+    return folder
+
+
+class Cli:
+    """Runs the `parka` command that belongs to the package under test."""
+
+    def __init__(self):
+        self.path = str((staging_tree() or Path(sysconfig.get_path("scripts"))) / "parka")
+
+    def __call__(self, *args, stdin="", status=0):
+        """Checks the exit status, and returns the finished process with its output as text."""
+        command = [self.path, *map(str, args)]
+        done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=300, check=False)
+        assert done.returncode == status, done.stderr
+        return done
+
+
+@pytest.fixture(scope="session")
+def cli():
+    return Cli()
+
+
+def fail_if_skipped(report):
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"CI allows no skip: {report.longrepr}"
+        vars(report).pop("wasxfail", None)
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return fail_if_skipped((yield))
