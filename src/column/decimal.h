@@ -1,0 +1,39 @@
+/* The arithmetic that decimals need: powers of ten, ranges, and big-endian bytes. */
+#pragma once
+
+#include "column/array.h"
+
+#define DECIMAL_MAX_DIGITS 38
+
+static inline col_decimal decimal_power(int32_t digits) {
+    col_decimal power = 1;
+    while (digits-- > 0) power *= 10;
+    return power;
+}
+
+/* `limit` is the power of the precision. */
+static inline bool decimal_fits(col_decimal value, col_decimal limit) { return value < limit && value > -limit; }
+
+/* Reads two's complement of any length; false if it needs more than 128 bits. */
+static inline bool decimal_from_bytes(span bytes, col_decimal *out) {
+    uint8_t sign = bytes.size && bytes.at[0] >= 0x80 ? 0xFF : 0;
+    unsigned __int128 value = sign ? ~(unsigned __int128)0 : 0;
+    for (size_t i = 0; i < bytes.size; i++) {
+        if (i + sizeof value < bytes.size && bytes.at[i] != sign) return false;
+        value = value << 8 | bytes.at[i];
+    }
+    *out = (col_decimal)value;
+    return (*out < 0) == (sign != 0);
+}
+
+/* The fewest bytes of two's complement that hold `value`. */
+static inline size_t decimal_least_bytes(col_decimal value) {
+    size_t size = 1;
+    for (; value > INT8_MAX || value < INT8_MIN; value >>= 8) size++;
+    return size;
+}
+
+static inline void decimal_put_bytes(buf *out, col_decimal value, size_t size) {
+    uint8_t *into = buf_extend(out, size);
+    for (size_t i = size; into && i-- > 0; value >>= 8) into[i] = (uint8_t)value;
+}
