@@ -74,6 +74,15 @@ parka_status col_append_selected(col_array *array, const col_array *from, const 
 /* Drops, in place, the rows whose byte in `keep` is 0. */
 parka_status col_retain(col_array *array, const uint8_t *keep, parka_error *err);
 
+/* PARKA_BAD_INPUT if `items` bytes or elements are more than offsets can reach. */
+parka_status col_check_size(const col_array *array, size_t items, parka_error *err);
+
+/* ---- Masks: a byte, 0 or 1, for each row ---- */
+
+size_t col_count_marked(const uint8_t *marks, size_t count);
+/* Writes the numbers of the marked rows, and possibly one more, and returns how many are marked. */
+size_t col_marked_rows(const uint8_t *marks, size_t count, uint32_t *rows);
+
 /* ---- Comparing ---- */
 
 /* Bit for bit, at any depth; two nulls are equal. */

@@ -29,6 +29,7 @@ parka_status io_open_path(mem_pool *mem, const char *path, io_input **out, parka
 
 /* Writes everything, whatever signals arrive. `path` is for the message. */
 parka_status io_write_fd(int fd, span bytes, const char *path, parka_error *err);
+parka_status io_read_fd(int fd, uint64_t offset, void *into, size_t size, const char *path, parka_error *err);
 
 /* A file with no name in `directory` (NULL for TMPDIR), which vanishes when closed, even after a kill. */
 parka_status io_scratch_file(const char *directory, int *out_fd, parka_error *err);

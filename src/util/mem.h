@@ -24,7 +24,8 @@ void *mem_alloc(mem_pool *mem, size_t size);
 void *mem_zalloc(mem_pool *mem, size_t count, size_t size);
 void *mem_realloc(mem_pool *mem, void *block, size_t size);
 char *mem_strdup(mem_pool *mem, const char *text);
-void mem_free(void *block); /* Accepts NULL. */
+size_t mem_usable(const void *block); /* At least the size asked for. */
+void mem_free(void *block);           /* Accepts NULL. */
 
 /* Points `pointer` at `count` zeroed items, and yields a status for TRY. */
 #define MEM_NEW(mem, pointer, count, err)                                                                              \

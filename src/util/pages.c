@@ -1,0 +1,93 @@
+#include "util/pages.h"
+
+#include <sys/mman.h>
+
+#define HUGE_PAGE ((size_t)2 << 20)
+#define REGION_BYTES ((size_t)32 << 20)
+
+static unsigned top_bit(size_t size) { return 63U - (unsigned)__builtin_clzll(size); }
+
+/* Four classes to each doubling. */
+static size_t class_of(size_t size) {
+    unsigned top = top_bit(size);
+    return (size_t)(top - 16) * 4 + ((size >> (top - 2)) & 3);
+}
+
+size_t pages_round(size_t size) {
+    size_t step = (size_t)1 << (top_bit(size) - 2);
+    return (size + step - 1) & ~(step - 1);
+}
+
+static uint8_t *map_aligned(size_t size) {
+    uint8_t *raw = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (raw == MAP_FAILED) return NULL;
+    size_t lead = (HUGE_PAGE - (uintptr_t)raw % HUGE_PAGE) % HUGE_PAGE;
+    if (lead) munmap(raw, lead);
+    munmap(raw + lead + size, HUGE_PAGE - lead);
+#ifdef MADV_HUGEPAGE
+    madvise(raw + lead, size, MADV_HUGEPAGE);
+#endif
+    return raw + lead;
+}
+
+static void unmap(void *block, size_t size) {
+    /* Splitting a mapping fails at the kernel's limit on their number; the memory can still be returned. */
+    if (size && munmap(block, size)) madvise(block, size, MADV_DONTNEED);
+}
+
+void pages_init(page_heap *heap, size_t keep_limit) {
+    *heap = (page_heap){.keep_limit = keep_limit};
+    pthread_mutex_init(&heap->lock, NULL);
+}
+
+static size_t class_size(size_t size_class) { return (4 + size_class % 4) << (size_class / 4 + 14); }
+
+static void *pop_kept(page_heap *heap, size_t size_class) {
+    void *block = heap->kept[size_class];
+    if (!block) return NULL;
+    heap->kept[size_class] = *(void **)block;
+    heap->kept_bytes -= class_size(size_class);
+    return block;
+}
+
+void pages_destroy(page_heap *heap) {
+    for (size_t size_class = 0; size_class < PAGES_CLASSES; size_class++) {
+        while (heap->kept[size_class]) unmap(pop_kept(heap, size_class), class_size(size_class));
+    }
+    unmap(heap->region, heap->region_left);
+    pthread_mutex_destroy(&heap->lock);
+}
+
+static void *carve(page_heap *heap, size_t size) {
+    if (size > REGION_BYTES / 2) return map_aligned(size);
+    if (size > heap->region_left) {
+        uint8_t *region = map_aligned(REGION_BYTES);
+        if (!region) return NULL;
+        unmap(heap->region, heap->region_left);
+        heap->region = region;
+        heap->region_left = REGION_BYTES;
+    }
+    heap->region += size;
+    heap->region_left -= size;
+    return heap->region - size;
+}
+
+void *pages_take(page_heap *heap, size_t size) {
+    pthread_mutex_lock(&heap->lock);
+    void *block = pop_kept(heap, class_of(size));
+    if (!block) block = carve(heap, size);
+    pthread_mutex_unlock(&heap->lock);
+    return block;
+}
+
+void pages_give(page_heap *heap, void *block, size_t size) {
+    pthread_mutex_lock(&heap->lock);
+    _Bool keep = heap->kept_bytes + size <= heap->keep_limit;
+    if (keep) {
+        *(void **)block = heap->kept[class_of(size)];
+        heap->kept[class_of(size)] = block;
+        heap->kept_bytes += size;
+    }
+    pthread_mutex_unlock(&heap->lock);
+    if (!keep) unmap(block, size);
+}
