@@ -1,0 +1,92 @@
+/* What a footer says: the leaves of the schema, and where each one's pages lie in each row group. */
+#pragma once
+
+#include "format/parquet/reader.h"
+#include "format/parquet/spec.h"
+
+/* How a stored value becomes one of its column's kind. */
+typedef enum {
+    PQ_AS_STORED,
+    PQ_UINT32_TO_INT64,
+    PQ_INT32_TO_DECIMAL,
+    PQ_INT64_TO_DECIMAL,
+    PQ_UINT64_TO_DECIMAL,
+    PQ_BYTES_TO_DECIMAL, /* Big-endian, of either byte array type. */
+    PQ_INT96_TO_MICROS,
+} pq_conversion;
+
+/* One field on the way from a top-level column down to a leaf. A pair of levels opens a row in that field's array when
+ * its repetition is at most `rep` and its definition at least `row_def`; the row is null below `valid_def`. */
+typedef struct {
+    const col_field *field;
+    size_t child; /* Its place among its parent's children. */
+    uint8_t rep, row_def, valid_def;
+} pq_step;
+
+typedef struct {
+    const col_field *field;
+    const char *path; /* As the file names it, joined by dots. */
+    pq_type type;
+    size_t width; /* Of a PLAIN value; 0 for booleans and BYTE_ARRAY. */
+    pq_conversion conversion;
+    uint8_t max_def, max_rep;
+    const pq_step *steps; /* The last is the leaf's own. */
+    size_t num_steps;
+    bool signed_order; /* Its order is that of signed numbers, which even the oldest writers followed. */
+    bool known_order;  /* The writer is known to have ordered bounds by the column's type. */
+} pq_leaf;
+
+typedef struct {
+    span min, max;      /* As PLAIN values without a length; `at` is NULL when absent. */
+    bool deprecated;    /* They come from the old fields, which compare everything as signed. */
+    int64_t null_count; /* -1 if absent. */
+} pq_raw_statistics;
+
+typedef struct {
+    uint64_t offset, size; /* A size of 0 means absent. */
+} pq_extent;
+
+/* One leaf in one row group. */
+typedef struct {
+    pq_codec codec;
+    uint32_t encodings; /* A bit for each pq_encoding listed. */
+    uint64_t num_values;
+    pq_extent pages; /* From the first page, be it a dictionary, to the end of the last. */
+    uint64_t uncompressed_bytes;
+    int64_t string_bytes; /* Of all BYTE_ARRAY values once decoded; -1 if absent. */
+    pq_extent offset_index, column_index;
+    pq_raw_statistics statistics;
+} pq_stored_chunk;
+
+typedef struct {
+    uint64_t rows;
+    pq_stored_chunk *chunks; /* One for each leaf. */
+    size_t num_chunks;
+} pq_stored_group;
+
+typedef struct {
+    span key;
+    span value; /* `at` is NULL for a large one, which stays in the file at `offset`. */
+    uint64_t offset;
+} pq_footer_entry;
+
+struct pq_file {
+    mem_pool *mem;
+    io_input *input;
+    arena arena;
+    col_field schema;
+    pq_leaf *leaves;
+    size_t num_leaves;
+    size_t *first_leaves; /* Column c has the leaves from first_leaves[c] up to first_leaves[c + 1]. */
+    pq_stored_group *groups;
+    size_t num_groups;
+    uint64_t rows;
+    pq_footer_entry *entries;
+    size_t num_entries;
+    const char *created_by; /* "" if absent. */
+};
+
+/* Whether the chunk's `min` and `max` are there and were made in the order of the leaf's type. */
+static inline bool pq_bounds_trusted(const pq_leaf *leaf, const pq_raw_statistics *s) {
+    return s->min.at && s->max.at && (leaf->signed_order || (leaf->known_order && !s->deprecated));
+}

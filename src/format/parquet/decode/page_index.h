@@ -1,0 +1,23 @@
+/* The two optional indexes of a chunk's data pages. Where there is an offset index, no row spans two pages. */
+#pragma once
+
+#include "format/parquet/decode/metadata.h"
+
+typedef struct {
+    uint64_t offset, first_row;
+    uint32_t size; /* With the header. */
+} pq_page_location;
+
+/* Fills `out` with pq_page_locations: none if the chunk has no offset index. They are checked to lie in the chunk, and
+ * their rows to rise from 0 within `rows`. */
+parka_status pq_offset_index_read(const pq_file *file, const pq_stored_chunk *chunk, uint64_t rows, buf *out,
+                                  parka_error *err);
+
+typedef struct {
+    bool all_null;
+    pq_raw_statistics statistics; /* Without bounds if `all_null`. */
+} pq_page_bounds;
+
+/* Gives, in `a`, the bounds of each of the chunk's `pages` data pages; NULL if it has no column index. */
+parka_status pq_column_index_read(const pq_file *file, const pq_stored_chunk *chunk, size_t pages, arena *a,
+                                  pq_page_bounds **out, parka_error *err);
