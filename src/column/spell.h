@@ -23,6 +23,7 @@ void spell_java(buf *out, const col_array *array, size_t row);
  * for null. */
 void spell_plain(buf *out, const col_array *array, size_t row);
 void spell_json(buf *out, const col_array *array, size_t row);
+void spell_json_string(buf *out, span text); /* In quotes, escaped. */
 
 /* Appends the value that `text` spells, for a kind that is not nested; the inverse of spell_plain. A timestamp may have
  * a T or a space and a zone; without a zone an instant is in UTC. Text that is no such value, or that the type cannot
