@@ -28,3 +28,8 @@ parka_status col_cast(col_array *array, const col_field *to, col_cast_mode mode,
  * for col_cast to accept or refuse. Keeps the names, nullability and Avro details of `stored`. */
 parka_status col_field_widen(arena *a, const col_field *stored, const col_field *incoming, col_field *out,
                              parka_error *err);
+
+/* The type that a new table column (or a whole new schema) gets from its input. Times and timestamps become
+ * microseconds, the only unit that Spark writes. A null type is PARKA_BAD_INPUT; an empty struct, and a map whose keys
+ * are not strings, PARKA_UNSUPPORTED. col_field_widen does the same to the members that it adds. */
+parka_status col_field_for_table(arena *a, const col_field *field, col_field *out, parka_error *err);

@@ -37,3 +37,9 @@ static inline void decimal_put_bytes(buf *out, col_decimal value, size_t size) {
     uint8_t *into = buf_extend(out, size);
     for (size_t i = size; into && i-- > 0; value >>= 8) into[i] = (uint8_t)value;
 }
+
+/* Reads text as BigDecimal does ("-1.5", "2E+3") into units of `scale`. Digits beyond the scale are rounded half away
+ * from zero if `round`, and else refused, as is a result of more than 38 digits. */
+bool decimal_parse(span text, int32_t scale, bool round, col_decimal *out);
+
+double decimal_to_double(col_decimal value, int32_t scale); /* Correctly rounded. */
