@@ -1,0 +1,100 @@
+#include "api/destination.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define OPEN_FILES "/proc/self/fd"
+
+/* A library must not let SIGPIPE end its caller, so the signal is held back and then discarded. */
+static parka_status write_bytes(io_output *output, span bytes, parka_error *err) {
+    destination *to = (destination *)output;
+    sigset_t pipe_signal, before;
+    sigemptyset(&pipe_signal);
+    sigaddset(&pipe_signal, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
+    parka_status rc = io_write_fd(to->fd, bytes, to->name, err);
+    if (rc && errno == EPIPE) {
+        sigtimedwait(&pipe_signal, NULL, &(struct timespec){0});
+        rc = err_set(err, PARKA_CANCELLED, "the reader of %s closed it", to->name);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return rc;
+}
+
+static const char *folder_of(const destination *to, char copy[PATH_MAX]) {
+    return dirname(memcpy(copy, to->path, PATH_MAX));
+}
+
+static void name_draft(destination *to) {
+    static atomic_uint drafts;
+    char copy[PATH_MAX];
+    snprintf(to->draft, sizeof to->draft, "%s/.parka-%d-%jx-%u.tmp", folder_of(to, copy), (int)getpid(),
+             (uintmax_t)time(NULL), atomic_fetch_add(&drafts, 1));
+}
+
+/* A file without a name leaves nothing behind when the process is killed. Not every system has them. */
+static int open_draft(destination *to) {
+    char copy[PATH_MAX];
+    int fd = access(OPEN_FILES, X_OK) ? -1 : open(folder_of(to, copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    if (fd >= 0) return fd;
+    name_draft(to);
+    fd = open(to->draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+    if (fd < 0) to->draft[0] = 0;
+    return fd;
+}
+
+static bool is_standard_output(const struct stat *file) {
+    struct stat output;
+    return !fstat(STDOUT_FILENO, &output) && output.st_dev == file->st_dev && output.st_ino == file->st_ino;
+}
+
+parka_status destination_open(const char *path, destination *out, parka_error *err) {
+    *out = (destination){.output = {write_bytes}, .name = "standard output", .fd = STDOUT_FILENO};
+    if (!path || !strcmp(path, "-")) return PARKA_OK;
+    if (!*path || strlen(path) >= PATH_MAX) return err_set(err, PARKA_BAD_INPUT, "'%s' is not a file name", path);
+    struct stat existing;
+    bool exists = !stat(path, &existing);
+    if (exists && is_standard_output(&existing)) return PARKA_OK;
+    if (exists && S_ISDIR(existing.st_mode)) return err_set(err, PARKA_BAD_INPUT, "%s is a folder", path);
+    out->name = path;
+    if (exists && !S_ISREG(existing.st_mode)) {
+        out->fd = open(path, O_WRONLY | O_CLOEXEC);
+    } else {
+        if (!exists || !realpath(path, out->path)) snprintf(out->path, sizeof out->path, "%s", path);
+        out->fd = open_draft(out);
+    }
+    if (out->fd < 0) return err_system(err, "create", path);
+    out->owned = true;
+    if (exists && out->path[0]) (void)fchmod(out->fd, existing.st_mode & 0777); /* Some file systems have no modes. */
+    return PARKA_OK;
+}
+
+parka_status destination_publish(destination *to, parka_error *err) {
+    if (!to->path[0]) return PARKA_OK;
+    if (fdatasync(to->fd)) return err_system(err, "write", to->name);
+    if (!to->draft[0]) {
+        char handle[sizeof OPEN_FILES + 16];
+        snprintf(handle, sizeof handle, OPEN_FILES "/%d", to->fd);
+        name_draft(to);
+        if (linkat(AT_FDCWD, handle, AT_FDCWD, to->draft, AT_SYMLINK_FOLLOW)) {
+            to->draft[0] = 0;
+            return err_system(err, "create", to->name);
+        }
+    }
+    if (rename(to->draft, to->path)) return err_system(err, "create", to->name);
+    to->draft[0] = 0;
+    return PARKA_OK;
+}
+
+void destination_close(destination *to) {
+    if (to->owned) close(to->fd);
+    if (to->draft[0]) unlink(to->draft);
+}

@@ -1,0 +1,20 @@
+/* Where an export goes: standard output, a device or pipe, or a file that appears whole or not at all. */
+#pragma once
+
+#include <limits.h>
+
+#include "util/io.h"
+
+typedef struct {
+    io_output output; /* A reader that has gone away is PARKA_CANCELLED. */
+    const char *name;
+    int fd;
+    bool owned;
+    char path[PATH_MAX];       /* What a file is renamed to; empty for anything else. */
+    char draft[PATH_MAX + 64]; /* Its name until then; empty while it has none. */
+} destination;
+
+/* NULL or "-" is standard output. Call destination_close whatever the outcome. */
+parka_status destination_open(const char *path, destination *out, parka_error *err);
+parka_status destination_publish(destination *to, parka_error *err);
+void destination_close(destination *to); /* Accepts a zeroed one. */

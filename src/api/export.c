@@ -1,0 +1,115 @@
+#include "api/destination.h"
+#include "column/arrow.h"
+#include "format/parquet/writer.h"
+#include "format/text/print.h"
+
+#define BATCH_BYTES ((size_t)8 << 20)
+#define GROUP_BYTES ((size_t)128 << 20)
+#define GROUP_ROWS ((size_t)1 << 20)
+
+typedef struct {
+    mem_pool *mem;
+    thread_pool *pool;
+    col_source *source;
+    destination to;
+    text_printer *printer;
+    pq_writer *writer;
+    pq_write_options parquet;
+    col_array group; /* Rows that wait for the next row group. */
+    uint64_t rows;
+} exporter;
+
+static parka_status check_options(const parka_export_options *options, pq_write_options *parquet, parka_error *err) {
+    if ((unsigned)options->format > PARKA_FORMAT_PARQUET)
+        return err_set(err, PARKA_BAD_INPUT, "there is no format number %d", (int)options->format);
+    *parquet = pq_write_defaults();
+    if (!options->compression) return PARKA_OK;
+    if (options->format != PARKA_FORMAT_PARQUET)
+        return err_set(err, PARKA_BAD_INPUT, "only Parquet output takes a compression");
+    return pq_codec_parse(options->compression, &parquet->codec, err);
+}
+
+static parka_status begin(exporter *self, const parka_export_options *options, parka_error *err) {
+    const col_field *schema = self->source->schema;
+    io_output *output = &self->to.output;
+    TRY(check_options(options, &self->parquet, err));
+    TRY(pool_new(self->mem, 0, &self->pool, err));
+    TRY(destination_open(options->path, &self->to, err));
+    if (options->format == PARKA_FORMAT_TABLE)
+        return print_table_open(self->mem, schema, options->width, output, &self->printer, err);
+    if (options->format != PARKA_FORMAT_PARQUET) {
+        return print_lines_open(self->mem, self->pool, schema, options->format == PARKA_FORMAT_JSONL, output,
+                                &self->printer, err);
+    }
+    TRY(col_init(self->mem, schema, &self->group, err));
+    return pq_writer_open(self->mem, schema, output, &self->writer, err);
+}
+
+static parka_status write_group(exporter *self, parka_error *err) {
+    if (self->group.length) TRY(pq_writer_add_batch(self->writer, &self->parquet, self->pool, &self->group, err));
+    col_reset(&self->group);
+    return PARKA_OK;
+}
+
+static parka_status add_to_groups(exporter *self, const col_array *batch, size_t rows, parka_error *err) {
+    size_t group_bytes = MIN(GROUP_BYTES, mem_limit(self->mem) / 8);
+    for (size_t first = 0, count; first < rows; first += count) {
+        count = MIN(rows - first, GROUP_ROWS - self->group.length);
+        TRY(col_append_range(&self->group, batch, first, count, err));
+        if (self->group.length == GROUP_ROWS || col_size_bytes(&self->group) >= group_bytes)
+            TRY(write_group(self, err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status copy_rows(exporter *self, uint64_t limit, parka_error *err) {
+    for (bool more = true; more && self->rows < limit;) {
+        col_array batch = {0};
+        parka_status rc = self->source->next(self->source, &batch, err);
+        size_t rows = MIN(batch.length, limit - self->rows);
+        more = rows;
+        if (!rc && rows && self->printer) rc = self->printer->add(self->printer, &batch, rows, err);
+        if (!rc && rows && self->writer) rc = add_to_groups(self, &batch, rows, err);
+        col_clear(&batch);
+        TRY(rc);
+        self->rows += rows;
+    }
+    return PARKA_OK;
+}
+
+static parka_status finish(exporter *self, parka_error *err) {
+    if (self->printer) {
+        if (self->printer->finish) TRY(self->printer->finish(self->printer, err));
+    } else {
+        TRY(write_group(self, err));
+        TRY(pq_writer_finish(self->writer, NULL, 0, err));
+    }
+    return destination_publish(&self->to, err);
+}
+
+parka_status parka_export(struct ArrowArrayStream *stream, const parka_export_options *options, uint64_t *out_rows,
+                          parka_error *err) {
+    static const parka_export_options defaults = PARKA_EXPORT_OPTIONS_INIT;
+    if (!options) options = &defaults;
+    if (out_rows) *out_rows = 0;
+    exporter self = {.mem = mem_pool_new(0)};
+    if (!self.mem) {
+        if (stream && stream->release) stream->release(stream);
+        return err_memory(err);
+    }
+    parka_status rc;
+    TRY_DONE(col_source_import(self.mem, stream, BATCH_BYTES, &self.source, err));
+    TRY_DONE(begin(&self, options, err));
+    TRY_DONE(copy_rows(&self, options->limit < 0 ? UINT64_MAX : (uint64_t)options->limit, err));
+    TRY_DONE(finish(&self, err));
+done:
+    if (out_rows) *out_rows = self.rows;
+    if (self.printer) self.printer->free(self.printer);
+    pq_writer_free(self.writer);
+    col_clear(&self.group);
+    destination_close(&self.to);
+    col_source_free(self.source);
+    pool_free(self.pool);
+    mem_pool_release(self.mem);
+    return rc;
+}

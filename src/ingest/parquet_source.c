@@ -1,0 +1,141 @@
+/* Several row groups are decoded at once, each in a lane, and the columns of a lane side by side. A lane holds one
+ * batch, and starts on its next when that is taken, so a row group of any size stays inside the budget. */
+#include "ingest/parquet_source.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "format/parquet/reader.h"
+
+#define MAX_BATCH_BYTES ((size_t)32 << 20)
+enum { MAX_LANES = 16 };
+
+typedef struct {
+    struct parquet_source *owner;
+    pool_job job;
+    size_t group;
+    size_t rows; /* Of the batch under way; 0 when the lane is idle. */
+    uint64_t rows_left;
+    pq_column **columns;
+    col_array batch;
+} lane;
+
+typedef struct parquet_source {
+    col_source source;
+    mem_pool *mem;
+    thread_pool *pool;
+    pq_file *file;
+    size_t *file_columns; /* For each column of the schema. */
+    size_t batch_bytes, next_group, head, num_lanes;
+    uint64_t rows_before, rows_through;
+    lane lanes[MAX_LANES];
+} parquet_source;
+
+static parka_status decode_column(void *context, size_t index, parka_error *err) {
+    lane *self = context;
+    const parquet_source *owner = self->owner;
+    size_t column = owner->file_columns[index];
+    if (!self->columns[index]) TRY(pq_column_open(owner->file, self->group, column, &self->columns[index], err));
+    TRY(pq_column_read(self->columns[index], self->rows, NULL, &self->batch.children[index], err));
+    if (self->rows_left) return PARKA_OK;
+    pq_column_free(self->columns[index]);
+    self->columns[index] = NULL;
+    return PARKA_OK;
+}
+
+static size_t choose_rows(const parquet_source *self, const lane *next) {
+    double bytes = 1, rows = (double)pq_group_rows(self->file, next->group);
+    for (size_t i = 0; i < self->source.schema->num_children; i++) {
+        double least = rows * (double)MAX(col_value_width(&self->source.schema->children[i]), 1U);
+        double stated = (double)pq_column_decoded_bytes(self->file, next->group, self->file_columns[i]);
+        bytes += MAX(least, stated);
+    }
+    double fitting = rows * (double)self->batch_bytes / bytes + 1;
+    return MIN(next->rows_left, (uint64_t)MIN(fitting, (double)self->batch_bytes));
+}
+
+static parka_status start_batch(parquet_source *self, lane *next, parka_error *err) {
+    next->rows = 0;
+    while (!next->rows_left && self->next_group < pq_file_groups(self->file)) {
+        next->group = self->next_group++;
+        next->rows_left = pq_group_rows(self->file, next->group);
+    }
+    if (!next->rows_left) return PARKA_OK;
+    TRY(col_init(self->mem, self->source.schema, &next->batch, err));
+    next->rows = choose_rows(self, next);
+    next->rows_left -= next->rows;
+    pool_start(self->pool, &next->job, next->batch.num_children, decode_column, next);
+    return PARKA_OK;
+}
+
+static parka_status parquet_next(col_source *source, col_array *batch, parka_error *err) {
+    parquet_source *self = (parquet_source *)source;
+    lane *head = &self->lanes[self->head];
+    if (!head->rows) return col_init(self->mem, source->schema, batch, err);
+    TRY(pool_finish(self->pool, &head->job, err));
+    *batch = col_move(&head->batch);
+    batch->length = head->rows;
+    self->rows_before = self->rows_through;
+    self->rows_through += head->rows;
+    if (!head->rows_left) self->head = (self->head + 1) % self->num_lanes;
+    return start_batch(self, head, err);
+}
+
+static void parquet_locate(col_source *source, size_t row, char *text, size_t size) {
+    snprintf(text, size, "row %" PRIu64, ((parquet_source *)source)->rows_before + row + 1);
+}
+
+static double parquet_fraction(col_source *source) {
+    const parquet_source *self = (parquet_source *)source;
+    return (double)self->rows_through / (double)MAX(pq_file_rows(self->file), 1U);
+}
+
+static void parquet_free(col_source *source) {
+    parquet_source *self = (parquet_source *)source;
+    for (lane *each = self->lanes; each < self->lanes + self->num_lanes; each++) {
+        pool_cancel(self->pool, &each->job);
+        for (size_t i = 0; each->columns && i < source->schema->num_children; i++) pq_column_free(each->columns[i]);
+        mem_free(each->columns);
+        col_clear(&each->batch);
+    }
+    pq_file_free(self->file);
+    mem_free(self->file_columns);
+    mem_free(self);
+}
+
+static parka_status match_columns(parquet_source *self, parka_error *err) {
+    const col_field *wanted = self->source.schema, *stored = pq_file_schema(self->file);
+    TRY(MEM_NEW(self->mem, self->file_columns, wanted->num_children, err));
+    for (size_t i = 0; i < wanted->num_children; i++) {
+        const col_field *column = &wanted->children[i];
+        bool in_place = i < stored->num_children && !strcmp(stored->children[i].name, column->name);
+        size_t found = self->file_columns[i] = in_place ? i : col_field_find(stored, column->name);
+        if (found == COL_ABSENT || !col_same_type(&stored->children[found], column))
+            return err_set(err, PARKA_BAD_INPUT, "column '%s' changed while the file was read", column->name);
+    }
+    return PARKA_OK;
+}
+
+parka_status parquet_source_open(mem_pool *mem, thread_pool *pool, io_input *input, const col_field *schema,
+                                 size_t budget_bytes, col_source **out, parka_error *err) {
+    parquet_source *self;
+    parka_status rc;
+    TRY(MEM_NEW(mem, self, 1, err));
+    self->source = (col_source){schema, parquet_next, parquet_locate, parquet_fraction, parquet_free};
+    self->mem = mem;
+    self->pool = pool;
+    /* Half of the budget is left for the pages that the readers hold. */
+    self->num_lanes = MAX(1U, MIN(MIN(pool_threads(pool), (size_t)MAX_LANES), budget_bytes / (MAX_BATCH_BYTES / 2)));
+    self->batch_bytes = MAX(1U, MIN(budget_bytes / 2 / self->num_lanes, MAX_BATCH_BYTES));
+    TRY_DONE(pq_file_open(mem, input, &self->file, err));
+    TRY_DONE(match_columns(self, err));
+    for (lane *each = self->lanes; each < self->lanes + self->num_lanes; each++) {
+        each->owner = self;
+        TRY_DONE(MEM_NEW(mem, each->columns, schema->num_children, err));
+        TRY_DONE(start_batch(self, each, err));
+    }
+    *out = &self->source;
+done:
+    if (rc) parquet_free(&self->source);
+    return rc;
+}
