@@ -47,6 +47,10 @@ if(NOT SKBUILD)
   include(cmake/SharedLibrary.cmake)
 endif()
 
+if(PARKA_PYTHON)
+  include(cmake/Python.cmake)
+endif()
+
 if(PARKA_TESTS)
   enable_testing()
   add_subdirectory(tests/c)

@@ -1,0 +1,24 @@
+# The Python package: one module on the stable ABI, which holds the whole library.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+file(GLOB MODULE_SOURCES CONFIGURE_DEPENDS python/native/*.c)
+add_library(parka_python MODULE ${MODULE_SOURCES})
+target_compile_definitions(parka_python PRIVATE Py_LIMITED_API=0x030B0000)
+target_link_libraries(parka_python PRIVATE parka_static Python::Module)
+target_link_options(parka_python PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,lazy)
+set_target_properties(parka_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so)
+
+if(SKBUILD)
+  install(TARGETS parka_python DESTINATION parka)
+  return()
+endif()
+
+# Links rather than copies, so that an edit to the Python source needs no build.
+set(staged ${PROJECT_BINARY_DIR}/python/parka)
+set_target_properties(parka_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${staged})
+file(MAKE_DIRECTORY ${staged})
+file(GLOB PACKAGE_FILES CONFIGURE_DEPENDS python/parka/*.py python/parka/*.pyi python/parka/py.typed)
+foreach(source ${PACKAGE_FILES})
+  get_filename_component(name ${source} NAME)
+  file(CREATE_LINK ${source} ${staged}/${name} SYMBOLIC)
+endforeach()

@@ -1,0 +1,63 @@
+/* parka._native: parka.h, call for call. The package checks and encodes every argument, so text arrives as bytes
+ * without NULs, lists as tuples and handles as capsules. Whatever may block runs without the GIL. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <string.h>
+
+#include "parka.h"
+
+#define TABLE_CAPSULE "parka_table"
+#define SCAN_CAPSULE "parka_scan"
+#define SCHEMA_CAPSULE "arrow_schema"
+#define ARRAY_CAPSULE "arrow_array"
+#define STREAM_CAPSULE "arrow_array_stream"
+
+#define WITHOUT_GIL(statement)                                                                                         \
+    do {                                                                                                               \
+        PyThreadState *saved_thread = PyEval_SaveThread();                                                             \
+        statement;                                                                                                     \
+        PyEval_RestoreThread(saved_thread);                                                                            \
+    } while (0)
+
+/* ---- arguments.c: converters for "O&". Results borrow from the arguments. ---- */
+
+typedef struct {
+    const char **items; /* NULL for None. Freed with PyMem_Free. */
+    size_t count;
+} text_list;
+
+typedef struct {
+    parka_option *items; /* Freed with PyMem_Free. */
+    size_t count;
+} option_list;
+
+int to_text(PyObject *object, void *out_text);
+int to_text_list(PyObject *object, void *out_list);
+int to_option_list(PyObject *object, void *out_list);
+int to_table(PyObject *object, void *out_table);
+int to_scan(PyObject *object, void *out_scan);
+int to_stream(PyObject *object, void *out_stream);
+int to_layout(PyObject *object, void *out_layout);
+
+/* These two fill a struct that starts from its _INIT, and is cleared whether or not they succeed. */
+int to_open_options(PyObject *object, void *out_options);
+int to_input(PyObject *object, void *out_input);
+void open_options_clear(parka_open_options *options);
+void input_clear(parka_input *input);
+
+/* ---- results.c: each takes over what it is given, and returns NULL with an exception set on failure. ---- */
+
+PyObject *raise_error(parka_status rc, const char *message);
+PyObject *from_text(char *text);
+PyObject *from_commit(const parka_commit *commit);
+PyObject *from_table(parka_table *table);
+PyObject *from_scan(parka_scan *scan);
+PyObject *from_schema(struct ArrowSchema *schema);
+PyObject *from_array(struct ArrowArray *array);
+PyObject *from_stream(struct ArrowArrayStream *stream);
+
+/* ---- The module's functions, by subject ---- */
+
+extern PyMethodDef table_functions[], write_functions[], read_functions[];

@@ -1,0 +1,132 @@
+/* Scans, plain files, and the streams that both make. */
+#include "native.h"
+
+static PyObject *scan_new(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    parka_scan_options options = PARKA_SCAN_OPTIONS_INIT;
+    int query, clock, meta, deletes;
+    text_list columns = {0};
+    option_list spark = {0};
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "O&iO&O&iO&O&ppO&", to_table, &table, &query, to_text, &options.start, to_text,
+                         &options.end, &clock, to_text_list, &columns, to_text, &options.filter, &meta, &deletes,
+                         to_option_list, &spark)) {
+        options.query = (parka_query)query;
+        options.clock = (parka_clock)clock;
+        options.columns = columns.items;
+        options.num_columns = columns.count;
+        options.meta = meta;
+        options.deletes = deletes;
+        options.spark_options = spark.count ? spark.items : NULL;
+        options.num_spark_options = spark.count;
+
+        parka_scan *scan;
+        parka_error err;
+        parka_status rc;
+        WITHOUT_GIL(rc = parka_scan_new(table, &options, &scan, &err));
+        result = rc ? raise_error(rc, err.message) : from_scan(scan);
+    }
+    PyMem_Free(columns.items);
+    PyMem_Free(spark.items);
+    return result;
+}
+
+static PyObject *scan_schema(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    parka_scan *scan;
+    struct ArrowSchema schema;
+    parka_error err;
+    if (!to_scan(capsule, &scan)) return NULL;
+    parka_status rc = parka_scan_schema(scan, &schema, &err);
+    return rc ? raise_error(rc, err.message) : from_schema(&schema);
+}
+
+static PyObject *scan_stream(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    parka_scan *scan;
+    struct ArrowArrayStream stream;
+    parka_error err;
+    parka_status rc;
+    if (!to_scan(capsule, &scan)) return NULL;
+    WITHOUT_GIL(rc = parka_scan_stream(scan, &stream, &err));
+    return rc ? raise_error(rc, err.message) : from_stream(&stream);
+}
+
+static PyObject *scan_explain(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    parka_scan *scan;
+    char *text;
+    parka_error err;
+    parka_status rc;
+    if (!to_scan(capsule, &scan)) return NULL;
+    WITHOUT_GIL(rc = parka_scan_explain(scan, &text, &err));
+    return rc ? raise_error(rc, err.message) : from_text(text);
+}
+
+static PyObject *files_read(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_input input = PARKA_INPUT_INIT;
+    parka_open_options options = PARKA_OPEN_OPTIONS_INIT;
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "O&O&", to_input, &input, to_open_options, &options)) {
+        struct ArrowArrayStream stream;
+        parka_error err;
+        parka_status rc;
+        WITHOUT_GIL(rc = parka_files_read(&input, &options, &stream, &err));
+        result = rc ? raise_error(rc, err.message) : from_stream(&stream);
+    }
+    input_clear(&input);
+    open_options_clear(&options);
+    return result;
+}
+
+static PyObject *raise_stream_error(struct ArrowArrayStream *stream) {
+    const char *message = stream->get_last_error(stream);
+    return raise_error(parka_stream_status(stream), message ? message : "the stream failed");
+}
+
+static PyObject *stream_schema(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    struct ArrowArrayStream *stream;
+    struct ArrowSchema schema;
+    if (!to_stream(capsule, &stream)) return NULL;
+    return stream->get_schema(stream, &schema) ? raise_stream_error(stream) : from_schema(&schema);
+}
+
+/* Reading here rather than through pyarrow keeps the kind of a failure, which an errno cannot carry. */
+static PyObject *stream_next(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    struct ArrowArrayStream *stream;
+    struct ArrowArray batch;
+    int code;
+    if (!to_stream(capsule, &stream)) return NULL;
+    WITHOUT_GIL(code = stream->get_next(stream, &batch));
+    if (code) return raise_stream_error(stream);
+    return batch.release ? from_array(&batch) : Py_NewRef(Py_None);
+}
+
+static PyObject *stream_export(PyObject *Py_UNUSED(module), PyObject *args) {
+    struct ArrowArrayStream *stream;
+    parka_export_options options = PARKA_EXPORT_OPTIONS_INIT;
+    int format;
+    long long limit;
+    if (!PyArg_ParseTuple(args, "O&yiO&L", to_stream, &stream, &options.path, &format, to_text, &options.compression,
+                          &limit))
+        return NULL;
+    options.format = (parka_format)format;
+    options.limit = limit;
+
+    uint64_t rows;
+    parka_error err;
+    parka_status rc;
+    WITHOUT_GIL(rc = parka_export(stream, &options, &rows, &err));
+    /* What is not found here is a folder, and no table. */
+    if (rc) return raise_error(rc == PARKA_NOT_FOUND ? PARKA_IO : rc, err.message);
+    return PyLong_FromUnsignedLongLong(rows);
+}
+
+PyMethodDef read_functions[] = {
+    {"scan_new", scan_new, METH_VARARGS, NULL},
+    {"scan_schema", scan_schema, METH_O, NULL},
+    {"scan_stream", scan_stream, METH_O, NULL},
+    {"scan_explain", scan_explain, METH_O, NULL},
+    {"files_read", files_read, METH_VARARGS, NULL},
+    {"stream_schema", stream_schema, METH_O, NULL},
+    {"stream_next", stream_next, METH_O, NULL},
+    {"stream_export", stream_export, METH_VARARGS, NULL},
+    {0},
+};

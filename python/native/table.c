@@ -1,0 +1,87 @@
+/* Opening, creating and inspecting a table. */
+#include "native.h"
+
+static PyObject *table_open(PyObject *Py_UNUSED(module), PyObject *args) {
+    const char *uri;
+    parka_open_options options = PARKA_OPEN_OPTIONS_INIT;
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "yO&", &uri, to_open_options, &options)) {
+        parka_table *table;
+        parka_error err;
+        parka_status rc;
+        WITHOUT_GIL(rc = parka_table_open(uri, &options, &table, &err));
+        result = rc ? raise_error(rc, err.message) : from_table(table);
+    }
+    open_options_clear(&options);
+    return result;
+}
+
+static PyObject *table_create(PyObject *Py_UNUSED(module), PyObject *args) {
+    const char *uri;
+    const struct ArrowSchema *schema;
+    parka_layout layout = PARKA_LAYOUT_INIT;
+    parka_open_options options = PARKA_OPEN_OPTIONS_INIT;
+    PyObject *capsule, *result = NULL;
+    if (PyArg_ParseTuple(args, "yOO&O&", &uri, &capsule, to_layout, &layout, to_open_options, &options) &&
+        (schema = PyCapsule_GetPointer(capsule, SCHEMA_CAPSULE))) {
+        parka_table *table;
+        parka_error err;
+        parka_status rc;
+        WITHOUT_GIL(rc = parka_table_create(uri, schema, &layout, &options, &table, &err));
+        result = rc ? raise_error(rc, err.message) : from_table(table);
+    }
+    open_options_clear(&options);
+    return result;
+}
+
+static PyObject *table_schema(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    parka_table *table;
+    struct ArrowSchema schema;
+    parka_error err;
+    parka_status rc;
+    if (!to_table(capsule, &table)) return NULL;
+    WITHOUT_GIL(rc = parka_table_schema(table, &schema, &err));
+    return rc ? raise_error(rc, err.message) : from_schema(&schema);
+}
+
+static PyObject *table_describe(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    parka_table *table;
+    char *json;
+    parka_error err;
+    parka_status rc;
+    if (!to_table(capsule, &table)) return NULL;
+    WITHOUT_GIL(rc = parka_table_describe(table, &json, &err));
+    return rc ? raise_error(rc, err.message) : from_text(json);
+}
+
+static PyObject *table_timeline(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    int archived;
+    char *json;
+    parka_error err;
+    parka_status rc;
+    if (!PyArg_ParseTuple(args, "O&p", to_table, &table, &archived)) return NULL;
+    WITHOUT_GIL(rc = parka_table_timeline(table, archived, &json, &err));
+    return rc ? raise_error(rc, err.message) : from_text(json);
+}
+
+static PyObject *table_file_slices(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    const char *timestamp;
+    char *json;
+    parka_error err;
+    parka_status rc;
+    if (!PyArg_ParseTuple(args, "O&O&", to_table, &table, to_text, &timestamp)) return NULL;
+    WITHOUT_GIL(rc = parka_table_file_slices(table, timestamp, &json, &err));
+    return rc ? raise_error(rc, err.message) : from_text(json);
+}
+
+PyMethodDef table_functions[] = {
+    {"table_open", table_open, METH_VARARGS, NULL},
+    {"table_create", table_create, METH_VARARGS, NULL},
+    {"table_schema", table_schema, METH_O, NULL},
+    {"table_describe", table_describe, METH_O, NULL},
+    {"table_timeline", table_timeline, METH_VARARGS, NULL},
+    {"table_file_slices", table_file_slices, METH_VARARGS, NULL},
+    {0},
+};

@@ -1,0 +1,96 @@
+/* Writes. Each runs without the GIL, and takes it back now and then to let signal handlers run. */
+#include "native.h"
+
+typedef struct {
+    parka_write_options options;
+    parka_commit commit;
+    parka_error error;
+    PyThreadState *thread;
+} write_call;
+
+/* A handler that raises, as Ctrl-C's does, cancels the write. Its exception waits in the thread state. */
+static bool run_signal_handlers(void *user_data, const parka_progress *Py_UNUSED(progress)) {
+    write_call *call = user_data;
+    PyEval_RestoreThread(call->thread);
+    bool proceed = !PyErr_Occurred() && PyErr_CheckSignals() == 0;
+    call->thread = PyEval_SaveThread();
+    return proceed;
+}
+
+static void write_begin(write_call *call, int mode) {
+    *call = (write_call){.options = PARKA_WRITE_OPTIONS_INIT};
+    call->options.mode = (parka_write_mode)mode;
+    call->options.progress = run_signal_handlers;
+    call->options.progress_data = call;
+    call->thread = PyEval_SaveThread();
+}
+
+static PyObject *write_end(write_call *call, parka_status rc) {
+    PyEval_RestoreThread(call->thread);
+    if (PyErr_Occurred()) return NULL;
+    return rc ? raise_error(rc, call->error.message) : from_commit(&call->commit);
+}
+
+static PyObject *table_write(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    parka_input input = PARKA_INPUT_INIT;
+    int mode;
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "O&O&i", to_table, &table, to_input, &input, &mode)) {
+        write_call call;
+        write_begin(&call, mode);
+        result = write_end(&call, parka_table_write(table, &input, &call.options, &call.commit, &call.error));
+    }
+    input_clear(&input);
+    return result;
+}
+
+static PyObject *write_uri(PyObject *Py_UNUSED(module), PyObject *args) {
+    const char *uri;
+    parka_layout layout = PARKA_LAYOUT_INIT;
+    parka_open_options options = PARKA_OPEN_OPTIONS_INIT;
+    parka_input input = PARKA_INPUT_INIT;
+    int mode;
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "yO&O&O&i", &uri, to_layout, &layout, to_open_options, &options, to_input, &input,
+                         &mode)) {
+        write_call call;
+        write_begin(&call, mode);
+        result =
+            write_end(&call, parka_write(uri, &layout, &options, &input, &call.options, &call.commit, &call.error));
+    }
+    open_options_clear(&options);
+    input_clear(&input);
+    return result;
+}
+
+static PyObject *table_delete(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    const char *filter;
+    write_call call;
+    if (!PyArg_ParseTuple(args, "O&y", to_table, &table, &filter)) return NULL;
+    write_begin(&call, PARKA_DELETE_KEYS);
+    return write_end(&call, parka_table_delete(table, filter, &call.options, &call.commit, &call.error));
+}
+
+static PyObject *table_drop_partitions(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    text_list paths = {0};
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "O&O&", to_table, &table, to_text_list, &paths)) {
+        write_call call;
+        write_begin(&call, PARKA_DELETE_KEYS);
+        result =
+            write_end(&call, parka_table_drop_partitions(table, paths.items, paths.count, &call.commit, &call.error));
+    }
+    PyMem_Free(paths.items);
+    return result;
+}
+
+PyMethodDef write_functions[] = {
+    {"table_write", table_write, METH_VARARGS, NULL},
+    {"write", write_uri, METH_VARARGS, NULL},
+    {"table_delete", table_delete, METH_VARARGS, NULL},
+    {"table_drop_partitions", table_drop_partitions, METH_VARARGS, NULL},
+    {0},
+};

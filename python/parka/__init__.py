@@ -1,0 +1,58 @@
+"""A native Apache Hudi engine: upserts and queries with no JVM."""
+
+import os
+import sys
+
+# Bound lazily while parts of the library are missing.
+_flags = sys.getdlopenflags()
+sys.setdlopenflags(os.RTLD_LAZY)
+from . import _native
+
+sys.setdlopenflags(_flags)
+
+# ruff: noqa: E402
+from ._errors import (
+    BadInputError,
+    CommitConflictError,
+    CorruptTableError,
+    HistoryCleanedError,
+    OutOfMemoryError,
+    ParkaError,
+    SchemaMismatchError,
+    StorageError,
+    TableExistsError,
+    TableNotFoundError,
+    UnsupportedError,
+)
+from ._files import export, read_files
+from ._records import Commit, FileSlice, Instant
+from ._rows import Rows, Scan
+from ._table import HudiTable, write_hudi
+
+__all__ = [
+    "BadInputError",
+    "Commit",
+    "CommitConflictError",
+    "CorruptTableError",
+    "FileSlice",
+    "HistoryCleanedError",
+    "HudiTable",
+    "Instant",
+    "OutOfMemoryError",
+    "ParkaError",
+    "Rows",
+    "Scan",
+    "SchemaMismatchError",
+    "StorageError",
+    "TableExistsError",
+    "TableNotFoundError",
+    "UnsupportedError",
+    "export",
+    "read_files",
+    "write_hudi",
+]
+__version__ = _native.version()
+
+# Tracebacks and help() then show the names that callers use.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

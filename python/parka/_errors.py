@@ -1,0 +1,65 @@
+"""One exception for each way that the library can fail."""
+
+
+class ParkaError(Exception):
+    """The base of every error that parka raises."""
+
+
+class TableNotFoundError(ParkaError):
+    """There is no Hudi table at that place."""
+
+
+class BadInputError(ParkaError):
+    """A row, file, option or argument is wrong."""
+
+
+class TableExistsError(BadInputError):
+    """A table cannot be created, because one is already there."""
+
+
+class SchemaMismatchError(ParkaError):
+    """The input's columns do not fit the table's."""
+
+
+class CommitConflictError(ParkaError):
+    """Another writer got there first. Nothing was committed."""
+
+
+class HistoryCleanedError(ParkaError):
+    """The query needs files that were cleaned."""
+
+
+class UnsupportedError(ParkaError):
+    """The table or the input uses a feature that parka lacks. The message names it."""
+
+
+class CorruptTableError(ParkaError):
+    """A stored file is damaged or missing."""
+
+
+class StorageError(ParkaError):
+    """Storage failed."""
+
+
+class OutOfMemoryError(ParkaError, MemoryError):
+    """The work does not fit in memory."""
+
+
+# By parka_status. A cancelled write needs no class: it raises whatever cancelled it.
+_CLASSES: dict[int, type[ParkaError]] = {
+    1: TableNotFoundError,
+    2: TableExistsError,
+    3: BadInputError,
+    4: SchemaMismatchError,
+    5: CommitConflictError,
+    6: HistoryCleanedError,
+    7: UnsupportedError,
+    8: CorruptTableError,
+    9: StorageError,
+    10: OutOfMemoryError,
+}
+
+
+def error_class(status: int) -> type[ParkaError]:
+    """Called by the native module."""
+    return _CLASSES.get(status, ParkaError)

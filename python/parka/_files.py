@@ -1,0 +1,73 @@
+"""Plain files, through the codecs that tables use."""
+
+import os
+import sys
+from typing import Literal
+
+from . import _arguments as arguments
+from . import _native
+from ._arguments import Input, Location, OpenOptions, Options
+from ._data import Data, Paths, as_stream, file_input, relayed
+from ._errors import BadInputError
+from ._rows import Rows
+
+_FORMATS = {"table": 0, "csv": 1, "jsonl": 2, "parquet": 3}
+_SUFFIXES = {b".csv": "csv", b".jsonl": "jsonl", b".ndjson": "jsonl", b".json": "jsonl", b".parquet": "parquet"}
+
+
+class Files(Rows):
+    def __init__(self, files: Input, options: OpenOptions) -> None:
+        self._files = files
+        self._options = options
+        stream = _native.files_read(files, options)
+        super().__init__(_native.stream_schema(stream))
+        # Finding the types of text reads all of it, so the first pass takes over this stream.
+        self._unread = [stream]
+
+    def _open(self) -> object:
+        if self._unread:
+            return self._unread.pop()
+        for path in self._files.paths or ():
+            if path == b"-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))):
+                raise BadInputError(f"{os.fsdecode(path)} is a pipe, which can be read only once")
+        return _native.files_read(self._files, self._options)
+
+
+def read_files(
+    paths: Paths,
+    *,
+    file_options: Options | None = None,
+    memory_limit: str | int | None = None,
+    threads: int | None = None,
+) -> Rows:
+    """Reads Parquet, CSV, TSV or JSON Lines files, in order, as a write to a new table would."""
+    return Files(file_input(paths, file_options), arguments.open_options(None, None, memory_limit, threads))
+
+
+def export(
+    data: Data,
+    path: Location,
+    *,
+    format: Literal["table", "csv", "jsonl", "parquet"] | None = None,
+    compression: str | None = None,
+    limit: int | None = None,
+) -> int:
+    """Writes rows to a file, which appears whole or not at all, and returns how many. "-" is standard output.
+
+    The format defaults to what the name's suffix says. `compression` is for Parquet: none, snappy, gzip, zstd or
+    lz4_raw.
+    """
+    target = arguments.location("path", path)
+    format_name = format or ("table" if target == b"-" else _SUFFIXES.get(os.path.splitext(target)[1].lower()))
+    if format_name is None:
+        raise BadInputError(f"cannot tell the format of {path} from its name; pass format=")
+    format_code = arguments.choice("format", format_name, _FORMATS)
+    codec = None if compression is None else arguments.text("compression", compression)
+    most_rows = -1 if limit is None else arguments.count("limit", limit, 0, 63)
+    source = as_stream(data)
+    if source is None:
+        source = Files(file_input(data, None), arguments.open_options(None, None, None, None))
+    if target == b"-":
+        sys.stdout.flush()
+    with relayed(source) as stream:
+        return _native.stream_export(stream, target, format_code, codec, most_rows)

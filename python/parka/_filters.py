@@ -1,0 +1,76 @@
+"""Spells hudi-rs's (column, operator, value) triples as the SQL text that the library parses."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, time
+from decimal import Decimal
+from numbers import Integral
+from typing import Any, TypeAlias
+
+from ._arguments import text, wrong_type
+from ._errors import BadInputError
+
+Triple: TypeAlias = tuple[str, str, Any]
+Filter: TypeAlias = str | Triple | Sequence[Triple]
+
+_COMPARISONS = ("=", "!=", "<>", "<", "<=", ">", ">=")
+_MEMBERSHIPS = ("IN", "NOT IN")
+
+
+def _quoted(value: str, mark: str) -> str:
+    return mark + value.replace(mark, mark * 2) + mark
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, Integral | float | Decimal):
+        return str(value) if isinstance(value, Integral) or math.isfinite(value) else f"'{value}'"
+    if isinstance(value, date | time):
+        return f"'{value.isoformat()}'"
+    if isinstance(value, bytes):
+        return f"'{value.hex()}'"
+    if isinstance(value, str):
+        return _quoted(value, "'")
+    if value is None:
+        raise BadInputError("a filter triple cannot compare with None; write the filter as SQL, with IS NULL")
+    raise wrong_type("a filter's value", "a string, number, boolean, date, time or bytes", value)
+
+
+def _members(value: object) -> list[object]:
+    """hudi-rs lists them in one string, between commas, and a backslash takes the next character as it is."""
+    if isinstance(value, str):
+        items = (item.strip() for item in re.findall(r"(?:\\.|[^,])+", value, re.DOTALL))
+        return [re.sub(r"\\([,\\])", r"\1", item) for item in items if item]
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, bytes) else [value]
+
+
+def _condition(triple: object, column_names: Callable[[], list[str]]) -> str:
+    match triple:
+        case (str(name), str(operator), value):
+            operator = "=" if operator == "==" else " ".join(operator.upper().split())
+        case _:
+            raise BadInputError(f"a filter is SQL text or a list of (column, operator, value), not {triple!r}")
+    # A dot leads into a struct, unless a column has that very name.
+    parts = [name] if "." not in name or name in column_names() else name.split(".")
+    column = ".".join(_quoted(part, "`") for part in parts)
+    if operator in _COMPARISONS:
+        return f"{column} {operator} {_literal(value)}"
+    if operator not in _MEMBERSHIPS:
+        raise BadInputError(f"unknown filter operator {operator!r}; use {', '.join(_COMPARISONS + _MEMBERSHIPS)}")
+    if not (members := _members(value)):
+        raise BadInputError(f"the filter {name} {operator} needs at least one value")
+    return f"{column} {operator} ({', '.join(map(_literal, members))})"
+
+
+def filter_text(condition: Filter | None, column_names: Callable[[], list[str]]) -> bytes | None:
+    """The SQL for a filter, or None if it sets no condition. All triples must hold."""
+    if condition is None:
+        return None
+    if isinstance(condition, str):
+        return text("filter", condition)
+    if not isinstance(condition, Sequence):
+        raise wrong_type("filter", "SQL text or a list of (column, operator, value)", condition)
+    triples = [condition] if condition and isinstance(condition[0], str) else condition
+    return text("filter", " AND ".join(_condition(triple, column_names) for triple in triples)) or None

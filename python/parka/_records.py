@@ -1,0 +1,53 @@
+"""What a table reports about its commits and files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class _Record:
+    @classmethod
+    def _from_json(cls, members: Mapping[str, Any]) -> Self:
+        return cls(**{field.name: members[field.name] for field in fields(cls)})
+
+
+@dataclass(frozen=True)
+class Commit(_Record):
+    """A write and the rows that it changed. Given as a time, it means this very commit.
+
+    `num_late` counts the rows that lost to a stored row or to another in the batch. A count is None where the writer
+    did not record it, and so is `completion_time` on a table too old to have one.
+    """
+
+    requested_time: str
+    completion_time: str | None
+    num_inserts: int | None
+    num_updates: int | None
+    num_deletes: int | None
+    num_late: int | None
+
+
+@dataclass(frozen=True)
+class Instant(Commit):
+    """An entry of the timeline: a write or a table service, finished or not."""
+
+    action: str
+    state: str
+    archived: bool
+    operation: str | None
+    files: int | None
+    bytes: int | None
+
+
+@dataclass(frozen=True)
+class FileSlice(_Record):
+    """One version of a file group: a base file and the logs that follow it. Names are relative to the partition."""
+
+    partition: str
+    file_id: str
+    base_instant: str
+    base_file: str | None
+    base_bytes: int
+    log_files: list[str]
+    log_bytes: int

@@ -1,0 +1,96 @@
+"""Rows that the library streams out, and the ways to take them into Python."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, cast
+
+import pyarrow as pa
+
+from . import _native
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+
+@dataclass
+class _Exported:
+    """Hands capsules to pyarrow, whose public functions take only objects that can make them."""
+
+    schema: object
+    array: object = None
+
+    def __arrow_c_schema__(self) -> object:
+        return self.schema
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
+        return self.schema, self.array
+
+
+def import_schema(capsule: object) -> pa.Schema:
+    return pa.schema(cast(Any, _Exported(capsule)))
+
+
+class Rows(ABC):
+    """Lazy rows. Each use makes a new pass over them."""
+
+    def __init__(self, schema_capsule: object) -> None:
+        self._schema = import_schema(schema_capsule)
+
+    @abstractmethod
+    def _open(self) -> object:
+        """Starts a pass, as a stream capsule."""
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self._schema
+
+    def __arrow_c_schema__(self) -> object:
+        return cast(Any, self._schema).__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._open()
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        """Streams the rows in batches. If there are none, one empty batch carries the schema."""
+        stream = self._open()
+        empty = True
+        while (array := _native.stream_next(stream)) is not None:
+            empty = False
+            yield pa.record_batch(cast(Any, _Exported(_native.stream_schema(stream), array)))
+        if empty:
+            yield pa.RecordBatch.from_pylist([], schema=self._schema)
+
+    def to_arrow(self) -> pa.Table:
+        return pa.Table.from_batches(list(self), self._schema)
+
+    def to_pandas(self, **options: Any) -> pandas.DataFrame:
+        """`options` go to `pyarrow.Table.to_pandas`."""
+        return self.to_arrow().to_pandas(**options)
+
+    def to_polars(self) -> polars.DataFrame:
+        import polars
+
+        return cast("polars.DataFrame", polars.from_arrow(self.to_arrow(), rechunk=False))
+
+    def __repr__(self) -> str:
+        columns = ", ".join(f"{field.name}: {field.type}" for field in self._schema)
+        return f"<parka.{type(self).__name__} {columns}>"
+
+
+class Scan(Rows):
+    """A query, pinned to the state that its table had when it was made. Rows come in no promised order."""
+
+    def __init__(self, handle: _native.Scan) -> None:
+        super().__init__(_native.scan_schema(handle))
+        self._handle = handle
+
+    def _open(self) -> object:
+        return _native.scan_stream(self._handle)
+
+    def explain(self) -> str:
+        """Runs the query, and says what it read and what it skipped."""
+        return _native.scan_explain(self._handle)

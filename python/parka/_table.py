@@ -1,0 +1,285 @@
+"""A Hudi table: its writes, its queries and what it reports about itself."""
+
+from __future__ import annotations
+
+import json
+import os
+from enum import IntEnum
+from typing import Any, Literal, Self, TypeAlias
+
+import pyarrow as pa
+
+from . import _arguments as arguments
+from . import _native
+from ._arguments import Location, Names, Options, Time
+from ._data import Data, write_input
+from ._errors import BadInputError
+from ._filters import Filter, filter_text
+from ._keys import Keys, key_table, listed_keys
+from ._records import Commit, FileSlice, Instant
+from ._rows import Scan, import_schema
+
+Clock: TypeAlias = Literal["requested", "completion"]
+TableType: TypeAlias = Literal["cow", "mor"]
+
+
+class _Mode(IntEnum):
+    UPSERT = 0
+    APPEND = 1
+    OVERWRITE = 2
+    OVERWRITE_PARTITIONS = 3
+    DELETE_KEYS = 4
+
+
+class _Query(IntEnum):
+    SNAPSHOT = 0
+    READ_OPTIMIZED = 1
+    INCREMENTAL = 2
+    CDC = 3
+
+
+def _commit(result: _native.Commit) -> Commit:
+    requested, completion, inserts, updates, deletes, late = result
+    return Commit(requested, completion or None, inserts, updates, deletes, late if late >= 0 else None)
+
+
+def _clock(name: Clock, default: Clock) -> int:
+    """A query's own clock is left to the library, which knows what to do on a table without completion times."""
+    return 0 if name == default else arguments.choice("clock", name, {"requested": 1, "completion": 2})
+
+
+class HudiTable:
+    """A handle on a table. Each call sees the newest commit, and several threads may share one handle.
+
+    `options` take Hudi's names. `memory_limit` is bytes or text such as "1GB", and defaults to a quarter of the
+    machine's memory; `threads` defaults to every core.
+    """
+
+    def __init__(
+        self,
+        uri: Location,
+        options: Options | None = None,
+        storage_options: Options | None = None,
+        memory_limit: str | int | None = None,
+        threads: int | None = None,
+    ) -> None:
+        settings = arguments.open_options(options, storage_options, memory_limit, threads)
+        self._handle = _native.table_open(arguments.location("uri", uri), settings)
+        self._uri = os.fspath(uri)
+
+    @classmethod
+    def create(
+        cls,
+        uri: Location,
+        schema: pa.Schema,
+        record_key: Names | None = None,
+        ordering_fields: Names | None = None,
+        partition_by: Names | None = None,
+        table_type: TableType = "cow",
+        cdc: bool = False,
+        options: Options | None = None,
+        storage_options: Options | None = None,
+        memory_limit: str | int | None = None,
+        threads: int | None = None,
+    ) -> Self:
+        """Makes an empty table, and stores `options` with it.
+
+        Without a record key the table is append-only. Without ordering fields the later write wins.
+        """
+        export_schema = getattr(schema, "__arrow_c_schema__", None)
+        if export_schema is None:
+            raise arguments.wrong_type("schema", "an Arrow schema", schema)
+        table = cls.__new__(cls)
+        table._handle = _native.table_create(
+            arguments.location("uri", uri),
+            export_schema(),
+            arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc),
+            arguments.open_options(options, storage_options, memory_limit, threads),
+        )
+        table._uri = os.fspath(uri)
+        return table
+
+    def __repr__(self) -> str:
+        return f"parka.HudiTable({self._uri!r})"
+
+    # Writes. Each makes one commit, or raises and leaves nothing behind.
+
+    def upsert(self, data: Data, *, file_options: Options | None = None) -> Commit:
+        """Inserts new keys, updates known ones, and deletes the rows whose `_hoodie_is_deleted` is true."""
+        return self._write(data, _Mode.UPSERT, file_options)
+
+    def append(self, data: Data, *, file_options: Options | None = None) -> Commit:
+        """Loads new rows in bulk. A key that is repeated or already there is refused."""
+        return self._write(data, _Mode.APPEND, file_options)
+
+    def overwrite(self, data: Data, only_partitions: bool = False, *, file_options: Options | None = None) -> Commit:
+        """Replaces the whole table, or only the partitions that `data` has rows for."""
+        return self._write(data, _Mode.OVERWRITE_PARTITIONS if only_partitions else _Mode.OVERWRITE, file_options)
+
+    def delete_keys(self, keys: Keys, *, file_options: Options | None = None) -> Commit:
+        """Deletes by key. `keys` is data with the key columns, or a list of values (tuples, for a composite key).
+
+        Without the partition columns, every partition is searched.
+        """
+        if (values := listed_keys(keys)) is not None:
+            keys = key_table(values, self.describe()["record_key"], self.schema)
+        return self._write(keys, _Mode.DELETE_KEYS, file_options)
+
+    def delete(self, filter: Filter) -> Commit:
+        """Deletes the rows that match."""
+        condition = self._filter_text(filter)
+        if condition is None:
+            raise BadInputError("delete needs a filter")
+        return _commit(_native.table_delete(self._handle, condition))
+
+    def drop_partitions(self, paths: Names) -> Commit:
+        """Drops partitions by their folders' names, as `file_slices` reports them."""
+        return _commit(_native.table_drop_partitions(self._handle, arguments.names("paths", paths)))
+
+    def _write(self, data: Data, mode: _Mode, file_options: Options | None) -> Commit:
+        with write_input(data, file_options) as rows:
+            return _commit(_native.table_write(self._handle, rows, mode))
+
+    # Queries. `meta` adds the five _hoodie_* columns. A range is (start, end].
+
+    def read_snapshot(
+        self,
+        timestamp: Time | None = None,
+        clock: Clock = "requested",
+        *,
+        columns: Names | None = None,
+        filter: Filter | None = None,
+        meta: bool = False,
+    ) -> Scan:
+        """The table's rows, now or as of `timestamp`."""
+        end = arguments.time("timestamp", timestamp)
+        return self._scan(_Query.SNAPSHOT, columns, filter, meta, end=end, clock=_clock(clock, "requested"))
+
+    def read_optimized(
+        self,
+        timestamp: Time | None = None,
+        *,
+        columns: Names | None = None,
+        filter: Filter | None = None,
+        meta: bool = False,
+    ) -> Scan:
+        """The rows of the base files alone, so without the changes that are still in a merge-on-read table's logs."""
+        return self._scan(_Query.READ_OPTIMIZED, columns, filter, meta, end=arguments.time("timestamp", timestamp))
+
+    def read_incremental(
+        self,
+        start_timestamp: Time | None = None,
+        end_timestamp: Time | None = None,
+        deletes: bool = False,
+        *,
+        columns: Names | None = None,
+        filter: Filter | None = None,
+        meta: bool = False,
+    ) -> Scan:
+        """The rows that changed in the range, as they stand at its end.
+
+        `deletes` adds a `_hoodie_is_deleted` column, and a row for each key that was removed.
+        """
+        start, end = arguments.time("start_timestamp", start_timestamp), arguments.time("end_timestamp", end_timestamp)
+        return self._scan(_Query.INCREMENTAL, columns, filter, meta, start=start, end=end, deletes=deletes)
+
+    def read_cdc(
+        self,
+        start_timestamp: Time | None = None,
+        end_timestamp: Time | None = None,
+        clock: Clock = "completion",
+        *,
+        columns: Names | None = None,
+        filter: Filter | None = None,
+        meta: bool = False,
+    ) -> Scan:
+        """Every change in the range: `op` (i, u or d), `ts_ms`, and the row `before` and `after`."""
+        start, end = arguments.time("start_timestamp", start_timestamp), arguments.time("end_timestamp", end_timestamp)
+        return self._scan(_Query.CDC, columns, filter, meta, start=start, end=end, clock=_clock(clock, "completion"))
+
+    def read(
+        self,
+        options: Options | None = None,
+        *,
+        columns: Names | None = None,
+        filter: Filter | None = None,
+        meta: bool = False,
+    ) -> Scan:
+        """Any of the queries, through Spark's `hoodie.datasource.*` options and with Spark's clocks."""
+        return self._scan(_Query.SNAPSHOT, columns, filter, meta, spark_options=options)
+
+    def _scan(
+        self,
+        query: _Query,
+        columns: Names | None,
+        filter: Filter | None,
+        meta: bool,
+        *,
+        start: bytes | None = None,
+        end: bytes | None = None,
+        clock: int = 0,
+        deletes: bool = False,
+        spark_options: Options | None = None,
+    ) -> Scan:
+        selected = None if columns is None else arguments.names("columns", columns)
+        condition = self._filter_text(filter)
+        spark = arguments.pairs("options", spark_options)
+        return Scan(_native.scan_new(self._handle, query, start, end, clock, selected, condition, meta, deletes, spark))
+
+    def _filter_text(self, filter: Filter | None) -> bytes | None:
+        return filter_text(filter, lambda: self.schema.names)
+
+    # Reports.
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The table's columns, without the five meta columns."""
+        return import_schema(_native.table_schema(self._handle))
+
+    def describe(self) -> dict[str, Any]:
+        """The table's layout, size and properties, as `parka describe --json` prints them."""
+        description: dict[str, Any] = json.loads(_native.table_describe(self._handle))
+        return description
+
+    def latest_commit(self) -> Commit | None:
+        """The newest completed write, or None if there is none."""
+        latest = self.describe()["latest_commit"]
+        return None if latest is None else Commit._from_json(latest)
+
+    def timeline(self, archived: bool = False) -> list[Instant]:
+        """The instants, oldest first. `archived` includes those that have left the active timeline."""
+        return [Instant._from_json(entry) for entry in json.loads(_native.table_timeline(self._handle, archived))]
+
+    def file_slices(self, timestamp: Time | None = None) -> list[FileSlice]:
+        """The live file slices, now or as of `timestamp`."""
+        listing = _native.table_file_slices(self._handle, arguments.time("timestamp", timestamp))
+        return [FileSlice._from_json(entry) for entry in json.loads(listing)]
+
+
+def write_hudi(
+    uri: Location,
+    data: Data,
+    mode: Literal["upsert", "append", "overwrite"] = "upsert",
+    record_key: Names | None = None,
+    ordering_fields: Names | None = None,
+    partition_by: Names | None = None,
+    table_type: TableType | None = None,
+    cdc: bool = False,
+    options: Options | None = None,
+    storage_options: Options | None = None,
+    memory_limit: str | int | None = None,
+    threads: int | None = None,
+    *,
+    file_options: Options | None = None,
+) -> Commit:
+    """Writes `data` to the table at `uri`, creating it from the data's schema if it is missing.
+
+    The arguments are those of `HudiTable.create`. Where the table exists, whatever they state must be true of it.
+    """
+    code = arguments.choice(
+        "mode", mode, {"upsert": _Mode.UPSERT, "append": _Mode.APPEND, "overwrite": _Mode.OVERWRITE}
+    )
+    layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc)
+    settings = arguments.open_options(options, storage_options, memory_limit, threads)
+    with write_input(data, file_options) as rows:
+        return _commit(_native.write(arguments.location("uri", uri), layout, settings, rows, code))
