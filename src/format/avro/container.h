@@ -1,5 +1,6 @@
 /* Avro container files of one record, which is how Hudi stores commits and plans, as JSON trees.
- * Unions are unwrapped, enums are their symbol, and bytes are strings that need not be UTF-8. */
+ * Unions are unwrapped, enums are their symbol, bytes are strings that need not be UTF-8, and the
+ * numbers that JSON lacks are "NaN", "Infinity" and "-Infinity". */
 #pragma once
 
 #include <jansson.h>
@@ -14,6 +15,8 @@ parka_status avro_container_read(mem_pool *mem, span file, json_t **out, parka_e
 /* Decodes one bare datum from the front of `in` in the same way. */
 parka_status avro_datum_read(const avro_schema *schema, span *in, json_t **out, parka_error *err);
 
-/* A field that `record` lacks takes its default. */
+/* A field that a record lacks takes its default, or else null; one that the schema lacks is PARKA_BAD_INPUT. A union
+ * takes its first branch that fits. */
+parka_status avro_datum_write(const avro_schema *schema, const json_t *value, buf *out, parka_error *err);
 parka_status avro_container_write(mem_pool *mem, const char *schema_json, const json_t *record, buf *out,
                                   parka_error *err);

@@ -14,7 +14,8 @@ parka_status avro_schema_to_field(arena *a, const avro_schema *schema, col_field
 
 /* Spells a struct as Spark does for a Hudi table: the record `<table>_record` in the namespace `hoodie.<table>`, null
  * first in unions, decimals as `fixed`. What Avro cannot hold (a name, nanoseconds, a map whose keys are not strings)
- * is PARKA_UNSUPPORTED with the column's name. */
+ * is PARKA_UNSUPPORTED with the column's name. A type with an `avro_name`, the outermost too, keeps it, and is
+ * defined once however often it appears. */
 parka_status avro_schema_from_field(const col_field *schema, const char *table_name, buf *out_json, parka_error *err);
 
 bool avro_name_is_valid(const char *name);

@@ -1,0 +1,150 @@
+/*   "Obj" 1 | metadata, a map of bytes | marker, 16 bytes | blocks of: record count, bytes, the marker again */
+#include "format/avro/container.h"
+
+#include <libdeflate.h>
+#include <snappy-c.h>
+#include <xxhash.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include "format/avro/type.h"
+
+#define MAGIC "Obj\1"
+#define MAGIC_BYTES 4
+#define MARKER_BYTES 16
+#define MAX_BLOCK_BYTES ((size_t)1 << 31) /* Java's limit. */
+#define SNAPPY_MAX_RATIO 32
+
+typedef struct {
+    span schema, codec, marker;
+} header;
+
+typedef enum { EXPANDED, NEEDS_ROOM, DAMAGED, NO_MEMORY } outcome;
+
+/* Fills the capacity of `out` at most, and sets its size. */
+typedef outcome expand_fn(span in, buf *out);
+
+static outcome expand_deflate(span in, buf *out) {
+    struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+    if (!state) return NO_MEMORY;
+    enum libdeflate_result result =
+        libdeflate_deflate_decompress(state, in.at, in.size, out->data, out->capacity, &out->size);
+    libdeflate_free_decompressor(state);
+    return result == LIBDEFLATE_SUCCESS ? EXPANDED : result == LIBDEFLATE_INSUFFICIENT_SPACE ? NEEDS_ROOM : DAMAGED;
+}
+
+static outcome expand_zstandard(span in, buf *out) {
+    size_t size = ZSTD_decompress(out->data, out->capacity, in.at, in.size);
+    if (ZSTD_isError(size)) return ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall ? NEEDS_ROOM : DAMAGED;
+    out->size = size;
+    return EXPANDED;
+}
+
+/* A CRC-32 of the plain bytes follows the compressed ones. */
+static outcome expand_snappy(span in, buf *out) {
+    span body;
+    size_t size;
+    uint32_t crc;
+    if (!cur_take(&in, in.size - sizeof crc, &body) || !cur_be32(&in, &crc)) return DAMAGED;
+    const char *text = (const char *)body.at;
+    if (snappy_uncompressed_length(text, body.size, &size) || size / SNAPPY_MAX_RATIO > body.size) return DAMAGED;
+    if (size > out->capacity) return NEEDS_ROOM;
+    if (snappy_uncompress(text, body.size, (char *)out->data, &size)) return DAMAGED;
+    out->size = size;
+    return libdeflate_crc32(0, out->data, size) == crc ? EXPANDED : DAMAGED;
+}
+
+/* Leaves `block` pointing at the plain bytes. Two of the codecs do not say how many there will be. */
+static parka_status decompress(span codec, span *block, buf *scratch, parka_error *err) {
+    if (!codec.size || span_is(codec, "null")) return PARKA_OK;
+    expand_fn *expand = NULL;
+    if (span_is(codec, "deflate")) expand = expand_deflate;
+    if (span_is(codec, "snappy")) expand = expand_snappy;
+    if (span_is(codec, "zstandard")) expand = expand_zstandard;
+    if (!expand)
+        return err_set(err, PARKA_UNSUPPORTED, "the Avro codec '%.*s' is not supported", (int)MIN(codec.size, 40),
+                       (const char *)codec.at);
+    outcome result = NEEDS_ROOM;
+    for (size_t room = 4 * block->size + 1024; result == NEEDS_ROOM && room / 4 < MAX_BLOCK_BYTES; room *= 4) {
+        buf_clear(scratch);
+        result = buf_reserve(scratch, room) ? expand(*block, scratch) : NO_MEMORY;
+    }
+    if (result == NO_MEMORY) return err_memory(err);
+    if (result != EXPANDED) return err_set(err, PARKA_CORRUPT, "a compressed Avro block is damaged");
+    *block = buf_span(scratch);
+    return PARKA_OK;
+}
+
+bool avro_is_container(span file) { return file.size >= MAGIC_BYTES && !memcmp(file.at, MAGIC, MAGIC_BYTES); }
+
+static bool take_header(span *in, header *out) {
+    span key, value;
+    if (!cur_take(in, MAGIC_BYTES, &value)) return false;
+    for (size_t count; avro_take_block(in, &count);) {
+        if (!count) return cur_take(in, MARKER_BYTES, &out->marker);
+        while (count--) {
+            if (!avro_take_bytes(in, &key) || !avro_take_bytes(in, &value)) return false;
+            if (span_is(key, "avro.schema")) out->schema = value;
+            if (span_is(key, "avro.codec")) out->codec = value;
+        }
+    }
+    return false;
+}
+
+static parka_status take_first_block(span in, const header *head, span *out, parka_error *err) {
+    for (int64_t count = 0; count <= 0;) {
+        span marker;
+        if (!in.size) return err_set(err, PARKA_CORRUPT, "the Avro file has no record");
+        if (!avro_take_long(&in, &count) || count < 0 || !avro_take_bytes(&in, out) ||
+            !cur_take(&in, MARKER_BYTES, &marker) || !span_equal(marker, head->marker))
+            return err_set(err, PARKA_CORRUPT, "the Avro file's block is cut short or damaged");
+    }
+    return PARKA_OK;
+}
+
+parka_status avro_container_read(mem_pool *mem, span file, json_t **out, parka_error *err) {
+    arena a = {.mem = mem};
+    buf scratch = {.mem = mem};
+    header head = {0};
+    const avro_schema *schema;
+    span block;
+    parka_status rc;
+    *out = NULL;
+    if (!avro_is_container(file)) return err_set(err, PARKA_CORRUPT, "it is not an Avro file");
+    if (!take_header(&file, &head))
+        return err_set(err, PARKA_CORRUPT, "the Avro file's header is cut short or damaged");
+    TRY_DONE(avro_schema_parse(&a, head.schema, &schema, err));
+    TRY_DONE(take_first_block(file, &head, &block, err));
+    TRY_DONE(decompress(head.codec, &block, &scratch, err));
+    rc = avro_datum_read(schema, &block, out, err);
+done:
+    buf_clear(&scratch);
+    arena_clear(&a);
+    return rc;
+}
+
+parka_status avro_container_write(mem_pool *mem, const char *schema_json, const json_t *record, buf *out,
+                                  parka_error *err) {
+    arena a = {.mem = mem};
+    buf datum = {.mem = mem};
+    const avro_schema *schema;
+    parka_status rc;
+    TRY_DONE(avro_schema_parse(&a, span_of_text(schema_json), &schema, err));
+    TRY_DONE(avro_datum_write(schema, record, &datum, err));
+    /* The marker need only be unlike the data, and a hash keeps the file repeatable. */
+    XXH128_hash_t marker = XXH3_128bits(datum.data, datum.size);
+    buf_put_text(out, MAGIC);
+    buf_put_zigzag(out, 1);
+    avro_put_bytes(out, span_of_text("avro.schema"));
+    avro_put_bytes(out, span_of_text(schema_json));
+    buf_put_zigzag(out, 0);
+    buf_put(out, &marker, MARKER_BYTES);
+    buf_put_zigzag(out, 1);
+    avro_put_bytes(out, buf_span(&datum));
+    buf_put(out, &marker, MARKER_BYTES);
+    rc = buf_status(out, err);
+done:
+    buf_clear(&datum);
+    arena_clear(&a);
+    return rc;
+}

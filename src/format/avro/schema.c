@@ -1,0 +1,216 @@
+/* Parses the JSON of an Avro schema. As the specification says, a logical type that is unknown or does not suit its
+ * type is ignored. */
+#include <jansson.h>
+#include <stdlib.h>
+
+#include "format/avro/type.h"
+
+#define MAX_WEIGHT 1000000 /* Names can double a schema at each level. */
+
+static const struct {
+    const char *name;
+    col_kind kind;
+} TYPES[] = {{"null", COL_NULL},     {"boolean", COL_BOOL},  {"int", COL_INT32},    {"long", COL_INT64},
+             {"float", COL_FLOAT},   {"double", COL_DOUBLE}, {"bytes", COL_BINARY}, {"string", COL_STRING},
+             {"fixed", COL_FIXED},   {"enum", COL_STRING},   {"array", COL_LIST},   {"map", COL_MAP},
+             {"record", COL_STRUCT}, {"union", COL_NULL}};
+
+static const col_field MOMENTS[] = {
+    {"date", COL_DATE, .unit = COL_MILLIS},
+    {"time-millis", COL_TIME, .unit = COL_MILLIS},
+    {"time-micros", COL_TIME, .unit = COL_MICROS},
+    {"timestamp-millis", COL_TIMESTAMP, .utc = true, .unit = COL_MILLIS},
+    {"timestamp-micros", COL_TIMESTAMP, .utc = true, .unit = COL_MICROS},
+    {"timestamp-nanos", COL_TIMESTAMP, .utc = true, .unit = COL_NANOS},
+    {"local-timestamp-millis", COL_TIMESTAMP, .unit = COL_MILLIS},
+    {"local-timestamp-micros", COL_TIMESTAMP, .unit = COL_MICROS},
+    {"local-timestamp-nanos", COL_TIMESTAMP, .unit = COL_NANOS},
+};
+
+const char *avro_type_name(avro_type type) { return TYPES[type].name; }
+
+const char *avro_logical_name(const col_field *field) {
+    for (size_t i = 0; i < COUNT_OF(MOMENTS); i++)
+        if (col_same_type(&MOMENTS[i], field)) return MOMENTS[i].name;
+    return NULL;
+}
+
+typedef struct {
+    arena *arena;
+    buf named; /* Pointers to the types that have been defined. */
+} parser;
+
+static parka_status parse(parser *self, const json_t *json, span space, unsigned depth, const avro_schema **out,
+                          parka_error *err);
+
+static const char *text_of(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
+
+static avro_schema *find_named(const parser *self, const char *name) {
+    for (size_t i = 0; i < BUF_COUNT(&self->named, avro_schema *); i++) {
+        avro_schema *type = BUF_ITEMS(&self->named, avro_schema *)[i];
+        if (!strcmp(type->column.avro_name, name)) return type;
+    }
+    return NULL;
+}
+
+static const char *qualify(parser *self, const char *name, span space) {
+    if (strchr(name, '.') || !space.size) return arena_strdup(self->arena, name);
+    return arena_printf(self->arena, "%.*s.%s", (int)space.size, (const char *)space.at, name);
+}
+
+static parka_status refer(parser *self, const char *name, span space, const avro_schema **out, parka_error *err) {
+    const char *full = qualify(self, name, space);
+    if (!full) return err_memory(err);
+    avro_schema *type = find_named(self, full);
+    if (!type) type = find_named(self, name);
+    if (!type) return err_set(err, PARKA_CORRUPT, "the type '%s' is not defined", name);
+    if (!type->weight) type->recursive = true;
+    *out = type;
+    return PARKA_OK;
+}
+
+/* Moves `space` to the namespace that the type gives to those inside it. */
+static parka_status define(parser *self, const json_t *json, avro_schema *type, span *space, parka_error *err) {
+    const char *name = text_of(json, "name"), *own_space = text_of(json, "namespace");
+    if (!name) return err_set(err, PARKA_CORRUPT, "a %s has no name", TYPES[type->type].name);
+    const char *full = qualify(self, name, own_space ? span_of_text(own_space) : *space);
+    if (!full) return err_memory(err);
+    if (find_named(self, full)) return err_set(err, PARKA_CORRUPT, "the type '%s' is defined twice", full);
+    const char *dot = strrchr(full, '.');
+    *space = (span){(const uint8_t *)full, dot ? (size_t)(dot - full) : 0};
+    type->column.avro_name = full;
+    buf_put(&self->named, (const void *)&type, sizeof(avro_schema *));
+    return buf_status(&self->named, err);
+}
+
+static parka_status keep_default(parser *self, const json_t *value, avro_member *member, parka_error *err) {
+    size_t flags = JSON_COMPACT | JSON_ENCODE_ANY;
+    char *text = json_dumps(value, flags | JSON_REAL_PRECISION(15)); /* So that 0.1 stays 0.1. */
+    json_t *back = text ? json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL) : NULL;
+    if (!json_equal(value, back)) {
+        free(text);
+        text = json_dumps(value, flags);
+    }
+    member->default_json = text ? arena_strdup(self->arena, text) : NULL;
+    json_decref(back);
+    free(text);
+    return member->default_json ? PARKA_OK : err_memory(err);
+}
+
+static parka_status parse_field(parser *self, const json_t *json, span space, unsigned depth, avro_member *out,
+                                parka_error *err) {
+    const char *name = text_of(json, "name");
+    if (!name) return err_set(err, PARKA_CORRUPT, "a field has no name");
+    if (!(out->name = arena_strdup(self->arena, name))) return err_memory(err);
+    const json_t *value = json_object_get(json, "default");
+    if (json_is_null(value)) out->default_json = "null";
+    else if (value) TRY(keep_default(self, value, out, err));
+    parka_status rc = parse(self, json_object_get(json, "type"), space, depth, &out->type, err);
+    return rc ? err_wrap(err, rc, "field '%s'", name) : PARKA_OK;
+}
+
+static parka_status parse_members(parser *self, const json_t *json, span space, unsigned depth, avro_schema *type,
+                                  parka_error *err) {
+    bool single = type->type == AVRO_ARRAY || type->type == AVRO_MAP;
+    if (!single && !json_is_array(json)) return err_set(err, PARKA_CORRUPT, "a record has no list of fields");
+    type->count = single ? 1 : json_array_size(json);
+    TRY(ARENA_NEW(self->arena, type->members, type->count, err));
+    size_t weight = 1;
+    for (size_t i = 0; i < type->count; i++) {
+        avro_member *member = &type->members[i];
+        const json_t *item = single ? json : json_array_get(json, i);
+        TRY(type->type == AVRO_RECORD ? parse_field(self, item, space, depth + 1, member, err)
+                                      : parse(self, item, space, depth + 1, &member->type, err));
+        if (type->type == AVRO_UNION && member->type->type == AVRO_UNION)
+            return err_set(err, PARKA_CORRUPT, "a union holds a union");
+        if ((weight += member->type->weight) > MAX_WEIGHT)
+            return err_set(err, PARKA_CORRUPT, "it expands to more than %d types", MAX_WEIGHT);
+    }
+    type->weight = weight;
+    return PARKA_OK;
+}
+
+static parka_status parse_symbols(parser *self, const json_t *symbols, col_field *column, parka_error *err) {
+    if (!(column->num_symbols = json_array_size(symbols))) return err_set(err, PARKA_CORRUPT, "an enum has no symbols");
+    TRY(ARENA_NEW(self->arena, column->symbols, column->num_symbols, err));
+    for (size_t i = 0; i < column->num_symbols; i++) {
+        const char *symbol = json_string_value(json_array_get(symbols, i));
+        if (!symbol) return err_set(err, PARKA_CORRUPT, "an enum's symbol is not a string");
+        if (!(column->symbols[i] = arena_strdup(self->arena, symbol))) return err_memory(err);
+    }
+    return PARKA_OK;
+}
+
+/* -1 for what is not a count, and 0 for what is absent. */
+static int32_t count_of(const json_t *object, const char *key) {
+    const json_t *value = json_object_get(object, key);
+    json_int_t number = json_integer_value(value);
+    return (value && !json_is_integer(value)) || number < 0 || number > INT32_MAX ? -1 : (int32_t)number;
+}
+
+static void apply_logical_type(const json_t *json, avro_schema *type) {
+    const char *name = text_of(json, "logicalType");
+    col_field *column = &type->column;
+    if (!name) return;
+    column->uuid = type->type == AVRO_STRING && !strcmp(name, "uuid");
+    if ((type->type == AVRO_BYTES || type->type == AVRO_FIXED) && !strcmp(name, "decimal")) {
+        int32_t precision = count_of(json, "precision"), scale = count_of(json, "scale");
+        if (precision < 1 || scale < 0 || scale > precision) return;
+        column->kind = COL_DECIMAL;
+        column->precision = precision;
+        column->scale = scale;
+    }
+    for (size_t i = 0; col_is_integer(column) && i < COUNT_OF(MOMENTS); i++)
+        if (!strcmp(name, MOMENTS[i].name) && col_value_width(&MOMENTS[i]) == col_value_width(column))
+            *column = MOMENTS[i];
+}
+
+static bool find_type(const json_t *json, const char *name, avro_type *out) {
+    avro_type last = json_is_object(json) ? AVRO_RECORD : AVRO_STRING;
+    if (last == AVRO_RECORD && !strcmp(name, "error")) name = "record";
+    for (*out = AVRO_NULL; *out <= last; ++*out)
+        if (!strcmp(name, TYPES[*out].name)) return true;
+    return false;
+}
+
+static parka_status parse(parser *self, const json_t *json, span space, unsigned depth, const avro_schema **out,
+                          parka_error *err) {
+    if (depth > AVRO_MAX_DEPTH) return err_set(err, PARKA_CORRUPT, "types nest more than %d deep", AVRO_MAX_DEPTH);
+    avro_type which = AVRO_UNION;
+    if (!json_is_array(json)) {
+        const char *name = json_is_object(json) ? text_of(json, "type") : json_string_value(json);
+        if (!name) return err_set(err, PARKA_CORRUPT, "a type is missing");
+        if (!find_type(json, name, &which)) return refer(self, name, space, out, err);
+    }
+    avro_schema *type;
+    TRY(ARENA_NEW(self->arena, type, 1, err));
+    *type = (avro_schema){.type = which, .column.kind = TYPES[which].kind, .weight = which < AVRO_ARRAY};
+    *out = type;
+    if (which == AVRO_FIXED || which == AVRO_ENUM || which == AVRO_RECORD) TRY(define(self, json, type, &space, err));
+    switch (which) {
+    case AVRO_ENUM: return parse_symbols(self, json_object_get(json, "symbols"), &type->column, err);
+    case AVRO_ARRAY: return parse_members(self, json_object_get(json, "items"), space, depth, type, err);
+    case AVRO_MAP: return parse_members(self, json_object_get(json, "values"), space, depth, type, err);
+    case AVRO_RECORD: return parse_members(self, json_object_get(json, "fields"), space, depth, type, err);
+    case AVRO_UNION: return parse_members(self, json, space, depth, type, err);
+    default: break;
+    }
+    if (which == AVRO_FIXED && (type->column.width = count_of(json, "size")) < 1)
+        return err_set(err, PARKA_CORRUPT, "the fixed '%s' has no size", type->column.avro_name);
+    apply_logical_type(json, type);
+    return PARKA_OK;
+}
+
+parka_status avro_schema_parse(arena *a, span json, const avro_schema **out, parka_error *err) {
+    json_error_t fault;
+    json_t *tree =
+        json_loadb(json.size ? (const char *)json.at : "", json.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
+    if (!tree) return err_set(err, PARKA_CORRUPT, "the Avro schema is not JSON: %s", fault.text);
+    parser self = {.arena = a, .named.mem = a->mem};
+    parka_status rc = parse(&self, tree, (span){0}, 0, out, err);
+    buf_clear(&self.named);
+    json_decref(tree);
+    return rc == PARKA_CORRUPT ? err_wrap(err, rc, "the Avro schema is invalid") : rc;
+}
