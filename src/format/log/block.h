@@ -33,3 +33,10 @@ typedef struct {
 parka_status log_block_next(span file, uint64_t *offset, log_block *out, parka_error *err);
 
 void log_block_write(buf *out, const log_block *block);
+
+/* The same without a copy: between these two calls the caller appends the content to `out`. */
+typedef struct {
+    size_t block_at, content_at;
+} log_frame;
+log_frame log_block_begin(buf *out, const log_block *block);
+parka_status log_block_end(buf *out, log_frame frame, parka_error *err);

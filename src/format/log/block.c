@@ -1,0 +1,112 @@
+/* Follows HoodieLogFileReader in Apache Hudi. */
+#include "format/log/block.h"
+
+#include <inttypes.h>
+
+#define MAGIC "#HUDI#"
+#define MAGIC_BYTES 6
+#define FORMAT_VERSION 1
+
+/* Also true at the file's end, and of a magic that the end cut short: that is the next block's fault. */
+static bool starts_block(span rest) { return !rest.size || !memcmp(rest.at, MAGIC, MIN(rest.size, MAGIC_BYTES)); }
+
+/* Keys that a later Hudi may add are passed over. */
+static bool take_entries(span *in, span entries[LOG_KEY_COUNT]) {
+    uint32_t count, key, size;
+    if (!cur_be32(in, &count)) return false;
+    for (span text; count; count--) {
+        if (!cur_be32(in, &key) || !cur_be32(in, &size) || !cur_take(in, size, &text)) return false;
+        if (key < LOG_KEY_COUNT) entries[key] = text;
+    }
+    return true;
+}
+
+/* Gives what lies between the two sizes. */
+static bool take_frame(span *in, span *body) {
+    span magic;
+    uint64_t size, total;
+    return cur_take(in, MAGIC_BYTES, &magic) && span_is(magic, MAGIC) && cur_be64(in, &size) && size >= sizeof total &&
+           cur_take(in, size - sizeof total, body) && cur_be64(in, &total) && total == size + MAGIC_BYTES &&
+           starts_block(*in);
+}
+
+static parka_status parse_body(span body, log_block *out, parka_error *err) {
+    uint32_t version, type;
+    uint64_t size;
+    span footer[LOG_KEY_COUNT];
+    if (cur_be32(&body, &version) && cur_be32(&body, &type)) {
+        if (version != FORMAT_VERSION)
+            return err_set(err, PARKA_UNSUPPORTED, "log format version %" PRIu32 " is not supported", version);
+        if (type > LOG_CDC) return err_set(err, PARKA_UNSUPPORTED, "log block type %" PRIu32 " is not supported", type);
+        out->type = (log_block_type)type;
+        if (take_entries(&body, out->header) && cur_be64(&body, &size) && cur_take(&body, size, &out->content) &&
+            take_entries(&body, footer) && !body.size)
+            return PARKA_OK;
+    }
+    return err_set(err, PARKA_CORRUPT, "its parts do not add up to its size");
+}
+
+static void cut_torn(span rest, log_block *out) {
+    const uint8_t *next = rest.size ? memmem(rest.at + 1, rest.size - 1, MAGIC, MAGIC_BYTES) : NULL;
+    span torn = {rest.at, next ? (size_t)(next - rest.at) : rest.size}, fixed_part;
+    out->type = LOG_CORRUPT;
+    out->content = torn;
+    if (starts_block(torn) && cur_take(&torn, MAGIC_BYTES + sizeof(uint64_t) + 2 * sizeof(uint32_t), &fixed_part))
+        take_entries(&torn, out->header);
+}
+
+parka_status log_block_next(span file, uint64_t *offset, log_block *out, parka_error *err) {
+    span start = {file.at + *offset, file.size - (size_t)*offset}, rest = start, body;
+    *out = (log_block){.offset_bytes = *offset};
+    if (!take_frame(&rest, &body)) {
+        cut_torn(start, out);
+        *offset += out->content.size;
+        return PARKA_OK;
+    }
+    parka_status rc = parse_body(body, out, err);
+    if (rc) return err_wrap(err, rc, "the log block at byte %" PRIu64, *offset);
+    *offset = file.size - rest.size;
+    return PARKA_OK;
+}
+
+static void patch_be64(buf *out, size_t at, uint64_t value) {
+    value = __builtin_bswap64(value);
+    if (!out->failed) memcpy(out->data + at, &value, sizeof value);
+}
+
+log_frame log_block_begin(buf *out, const log_block *block) {
+    log_frame frame = {.block_at = out->size};
+    uint32_t count = 0;
+    for (size_t key = 0; key < LOG_KEY_COUNT; key++) count += block->header[key].size > 0;
+    buf_put_text(out, MAGIC);
+    buf_put_be64(out, 0);
+    buf_put_be32(out, FORMAT_VERSION);
+    buf_put_be32(out, block->type);
+    buf_put_be32(out, count);
+    for (uint32_t key = 0; key < LOG_KEY_COUNT; key++) {
+        if (!block->header[key].size) continue;
+        buf_put_be32(out, key);
+        buf_put_be32(out, (uint32_t)block->header[key].size);
+        buf_put_span(out, block->header[key]);
+    }
+    buf_put_be64(out, 0);
+    frame.content_at = out->size;
+    return frame;
+}
+
+parka_status log_block_end(buf *out, log_frame frame, parka_error *err) {
+    patch_be64(out, frame.content_at - sizeof(uint64_t), out->size - frame.content_at);
+    buf_put_be32(out, 0);
+    size_t total = out->size - frame.block_at;
+    buf_put_be64(out, total);
+    patch_be64(out, frame.block_at + MAGIC_BYTES, total - MAGIC_BYTES);
+    if (total > INT32_MAX)
+        return err_set(err, PARKA_BAD_INPUT, "a log block is larger than the 2 GB that Hudi can read");
+    return buf_status(out, err);
+}
+
+void log_block_write(buf *out, const log_block *block) {
+    log_frame frame = log_block_begin(out, block);
+    buf_put_span(out, block->content);
+    if (log_block_end(out, frame, NULL)) out->failed = true;
+}

@@ -1,0 +1,129 @@
+/* Avro and CDC content is `version i32 | count i32 | records`, alike in every version. Parquet content is a file. */
+#include "format/log/data.h"
+
+#include <inttypes.h>
+
+#include "format/avro/rows.h"
+#include "format/parquet/reader.h"
+
+#define CONTENT_VERSION 3
+
+struct log_data {
+    arena arena;
+    col_field schema;
+    size_t rows;
+    const avro_schema *avro;
+    span records;
+    io_input *input;
+    pq_file *parquet;
+};
+
+static parka_status open_avro(log_data *data, const log_block *block, parka_error *err) {
+    uint32_t version, count;
+    data->records = block->content;
+    if (!cur_be32(&data->records, &version) || !cur_be32(&data->records, &count) ||
+        count > data->records.size / sizeof(uint32_t))
+        return err_set(err, PARKA_CORRUPT, "the Avro block is too short for its records");
+    if (version > CONTENT_VERSION)
+        return err_set(err, PARKA_UNSUPPORTED, "Avro block version %" PRIu32 " is not supported", version);
+    if (!block->header[LOG_KEY_SCHEMA].size) return err_set(err, PARKA_CORRUPT, "the Avro block has no schema");
+    data->rows = count;
+    TRY(avro_schema_parse(&data->arena, block->header[LOG_KEY_SCHEMA], &data->avro, err));
+    return avro_schema_to_field(&data->arena, data->avro, &data->schema, err);
+}
+
+static parka_status open_parquet(log_data *data, const log_block *block, parka_error *err) {
+    TRY(io_open_span(data->arena.mem, block->content, &data->input, err));
+    TRY(pq_file_open(data->arena.mem, data->input, &data->parquet, err));
+    data->schema = *pq_file_schema(data->parquet);
+    data->rows = (size_t)pq_file_rows(data->parquet);
+    return PARKA_OK;
+}
+
+parka_status log_data_open(mem_pool *mem, const log_block *block, log_data **out, parka_error *err) {
+    *out = NULL;
+    if (block->type == LOG_HFILE) return err_set(err, PARKA_UNSUPPORTED, "HFile log blocks are not supported");
+    if (block->type < LOG_AVRO) return err_set(err, PARKA_CORRUPT, "the log block holds no rows");
+    log_data *data;
+    TRY(MEM_NEW(mem, data, 1, err));
+    data->arena.mem = mem;
+    parka_status rc = block->type == LOG_PARQUET ? open_parquet(data, block, err) : open_avro(data, block, err);
+    if (rc) log_data_free(data);
+    else *out = data;
+    return rc;
+}
+
+void log_data_free(log_data *data) {
+    if (!data) return;
+    if (data->parquet) pq_file_free(data->parquet);
+    io_close(data->input);
+    arena_clear(&data->arena);
+    mem_free(data);
+}
+
+const col_field *log_data_schema(const log_data *data) { return &data->schema; }
+size_t log_data_rows(const log_data *data) { return data->rows; }
+
+static parka_status read_avro(const log_data *data, col_array *columns, size_t count, parka_error *err) {
+    col_field subset = {.name = "", .kind = COL_STRUCT, .num_children = count};
+    TRY(MEM_NEW(data->arena.mem, subset.children, count, err));
+    for (size_t i = 0; i < count; i++) subset.children[i] = *columns[i].field;
+    col_array batch = {.field = &subset, .values.mem = data->arena.mem, .children = columns, .num_children = count};
+    span records = data->records;
+    parka_status rc = avro_rows_decode(data->avro, &records, data->rows, &batch, err);
+    mem_free(subset.children);
+    return !rc && records.size ? err_set(err, PARKA_CORRUPT, "the Avro block has more records than it counts") : rc;
+}
+
+static parka_status read_parquet(const pq_file *file, size_t column, col_array *out, parka_error *err) {
+    for (size_t group = 0; group < pq_file_groups(file); group++) {
+        pq_column *reader;
+        TRY(pq_column_open(file, group, column, &reader, err));
+        parka_status rc = pq_column_read(reader, (size_t)pq_group_rows(file, group), NULL, out, err);
+        pq_column_free(reader);
+        TRY(rc);
+    }
+    return PARKA_OK;
+}
+
+parka_status log_data_read(log_data *data, const size_t *columns, size_t count, col_array *out, parka_error *err) {
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; i < count; i++) out[i] = (col_array){0};
+    for (size_t i = 0; !rc && i < count; i++) {
+        rc = col_init(data->arena.mem, &data->schema.children[columns[i]], &out[i], err);
+        if (!rc && data->parquet) rc = read_parquet(data->parquet, columns[i], &out[i], err);
+    }
+    if (!rc && !data->parquet) rc = read_avro(data, out, count, err);
+    for (size_t i = 0; rc && i < count; i++) col_clear(&out[i]);
+    return rc;
+}
+
+static parka_status write_avro(span schema_json, const col_array *batch, buf *out, parka_error *err) {
+    arena a = {.mem = out->mem};
+    const avro_schema *schema;
+    buf_put_be32(out, CONTENT_VERSION);
+    buf_put_be32(out, (uint32_t)batch->length);
+    parka_status rc = avro_schema_parse(&a, schema_json, &schema, err);
+    if (!rc) rc = avro_rows_encode(schema, batch, out, err);
+    arena_clear(&a);
+    return rc;
+}
+
+static parka_status write_parquet(const col_array *batch, const pq_write_options *options, thread_pool *pool, buf *out,
+                                  parka_error *err) {
+    io_buf_output sink = io_output_to_buf(out);
+    pq_writer *writer;
+    TRY(pq_writer_open(out->mem, batch->field, &sink.output, &writer, err));
+    parka_status rc = pq_writer_add_batch(writer, options, pool, batch, err);
+    if (!rc) rc = pq_writer_finish(writer, NULL, 0, err);
+    pq_writer_free(writer);
+    return rc;
+}
+
+parka_status log_data_write(log_block_type type, const char *instant, span schema_json, const col_array *batch,
+                            const pq_write_options *options, thread_pool *pool, buf *out, parka_error *err) {
+    log_block block = {type, .header = {[LOG_KEY_INSTANT] = span_of_text(instant), [LOG_KEY_SCHEMA] = schema_json}};
+    log_frame frame = log_block_begin(out, &block);
+    TRY(type == LOG_PARQUET ? write_parquet(batch, options, pool, out, err) : write_avro(schema_json, batch, out, err));
+    return log_block_end(out, frame, err);
+}
