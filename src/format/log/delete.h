@@ -9,7 +9,11 @@
  * value, int 0, or a value that cannot be compared with those fields. Reads versions 1 and 2 (Kryo) and 3 (Avro). */
 parka_status log_deletes_read(const log_block *block, col_array *keys, col_array *ordering, parka_error *err);
 
-/* Appends a whole block of version 3. `ordering` is as above, and each value is written in its physical type. Values of
- * a type that Spark cannot compare in a delete block are written as none. */
+/* Whether log_deletes_write stores values of these ordering fields. It writes none if Spark could not compare one of
+ * them in a delete block: binary, fixed, enum, nested, or a decimal with over 15 digits on either side of its point. */
+bool log_deletes_keep_ordering(const col_field *ordering_struct);
+
+/* Appends a whole block of version 3. `ordering` is as above, and each value is written in its physical type. A row
+ * with a null member is written as none, and every reader takes a lone 32-bit 0 for none too. */
 parka_status log_deletes_write(const char *instant, span schema_json, const char *partition, const col_array *keys,
                                const col_array *ordering, buf *out, parka_error *err);
