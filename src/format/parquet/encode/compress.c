@@ -1,0 +1,77 @@
+#include "format/parquet/encode/compress.h"
+
+#include <libdeflate.h>
+#include <lz4.h>
+#include <snappy-c.h>
+#include <strings.h>
+#include <zstd.h>
+
+#include "format/parquet/writer.h"
+
+#define GZIP_LEVEL 4
+#define ZSTD_LEVEL 3
+
+parka_status pq_codec_parse(const char *name, pq_codec *out, parka_error *err) {
+    static const struct {
+        const char *name;
+        pq_codec codec;
+    } known[] = {{"none", PQ_UNCOMPRESSED}, {"uncompressed", PQ_UNCOMPRESSED},
+                 {"snappy", PQ_SNAPPY},     {"gzip", PQ_GZIP},
+                 {"zstd", PQ_ZSTD},         {"lz4_raw", PQ_LZ4_RAW}};
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (strcasecmp(name, known[i].name) != 0) continue;
+        *out = known[i].codec;
+        return PARKA_OK;
+    }
+    return err_set(err, PARKA_BAD_INPUT, "cannot write compression '%s': use none, snappy, gzip, zstd or lz4_raw",
+                   name);
+}
+
+/* Each gives the compressed size, or 0 when out of memory. */
+
+static size_t with_gzip(pq_compressor *compressor, span in, buf *out) {
+    if (!compressor->state) compressor->state = libdeflate_alloc_compressor(GZIP_LEVEL);
+    if (!compressor->state || !buf_reserve(out, libdeflate_gzip_compress_bound(compressor->state, in.size))) return 0;
+    return libdeflate_gzip_compress(compressor->state, in.at, in.size, out->data, out->capacity);
+}
+
+static size_t with_zstd(pq_compressor *compressor, span in, buf *out) {
+    if (!compressor->state) compressor->state = ZSTD_createCCtx();
+    if (!compressor->state || !buf_reserve(out, ZSTD_compressBound(in.size))) return 0;
+    size_t size = ZSTD_compressCCtx(compressor->state, out->data, out->capacity, in.at, in.size, ZSTD_LEVEL);
+    return ZSTD_isError(size) ? 0 : size;
+}
+
+static size_t with_lz4(span in, buf *out) {
+    int bound = LZ4_compressBound((int)in.size);
+    if (!buf_reserve(out, (size_t)bound)) return 0;
+    return (size_t)LZ4_compress_default((const char *)in.at, (char *)out->data, (int)in.size, bound);
+}
+
+static size_t with_snappy(span in, buf *out) {
+    size_t size = snappy_max_compressed_length(in.size);
+    if (!buf_reserve(out, size)) return 0;
+    return snappy_compress((const char *)in.at, in.size, (char *)out->data, &size) == SNAPPY_OK ? size : 0;
+}
+
+parka_status pq_compress(pq_compressor *compressor, span in, buf *scratch, span *out, parka_error *err) {
+    size_t size;
+    scratch->size = 0;
+    switch (compressor->codec) {
+    case PQ_UNCOMPRESSED: *out = in; return PARKA_OK;
+    case PQ_SNAPPY: size = with_snappy(in, scratch); break;
+    case PQ_GZIP: size = with_gzip(compressor, in, scratch); break;
+    case PQ_ZSTD: size = with_zstd(compressor, in, scratch); break;
+    case PQ_LZ4_RAW: size = with_lz4(in, scratch); break;
+    default: return err_set(err, PARKA_UNSUPPORTED, "cannot write Parquet codec %d", compressor->codec);
+    }
+    *out = (span){scratch->data, size};
+    return size ? PARKA_OK : err_memory(err);
+}
+
+void pq_compressor_clear(pq_compressor *compressor) {
+    if (compressor->codec == PQ_GZIP) libdeflate_free_compressor(compressor->state);
+    else if (compressor->codec == PQ_ZSTD) ZSTD_freeCCtx(compressor->state);
+    else mem_free(compressor->state);
+    compressor->state = NULL;
+}

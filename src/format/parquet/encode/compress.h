@@ -1,0 +1,14 @@
+#pragma once
+
+#include "format/parquet/spec.h"
+#include "util/buf.h"
+
+/* Start as {.codec = codec}. Keeps the codec's state between pages. */
+typedef struct {
+    pq_codec codec;
+    void *state;
+} pq_compressor;
+
+/* `in` needs MEM_SLACK after it. `*out` is `in` itself where there is no compression, and else lies in `scratch`. */
+parka_status pq_compress(pq_compressor *compressor, span in, buf *scratch, span *out, parka_error *err);
+void pq_compressor_clear(pq_compressor *compressor);

@@ -1,0 +1,250 @@
+#include "format/parquet/encode/encoder.h"
+
+#include <libdeflate.h>
+
+#include "format/parquet/encode/bounds.h"
+#include "format/parquet/encode/integers.h"
+#include "format/parquet/encode/kernels.h"
+#include "format/parquet/encode/values.h"
+
+/* Leaves room below 2^31 for a codec that makes a page larger. */
+#define MAX_BODY_BYTES ((size_t)1600 << 20)
+
+parka_status pq_encoder_init(pq_encoder *e, const pq_write_options *options, pq_chunk *chunk, size_t leaf,
+                             parka_error *err) {
+    mem_pool *mem = chunk->arena.mem;
+    *e = (pq_encoder){.leaf = &chunk->layout.leaves[leaf],
+                      .options = options,
+                      .out = &chunk->leaves[leaf],
+                      .max_entries = SIZE_MAX,
+                      .shredder = pq_shredder_new(mem),
+                      .compressor.codec = options->codec};
+    e->body = e->compressed = e->codes = e->scratch = e->marks = (buf){.mem = mem};
+    TRY(col_init(mem, e->leaf->field, &e->used, err));
+    return pq_coder_init(mem, e->leaf->field, &e->coder, err);
+}
+
+void pq_encoder_clear(pq_encoder *e) {
+    pq_coder_clear(&e->coder);
+    pq_shredder_clear(&e->shredder);
+    pq_compressor_clear(&e->compressor);
+    col_clear(&e->used);
+    buf *buffers[] = {&e->body, &e->compressed, &e->codes, &e->scratch, &e->marks};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
+}
+
+bool pq_encoder_overflows(pq_encoder *e) {
+    e->overflowed = e->coder.entries.length > e->max_entries || e->coder.entries.values.size > PQ_DICTIONARY_BYTES;
+    return e->overflowed;
+}
+
+/* ---- One page ---- */
+
+/* Compresses `body` and appends it under its header. Fills in the note's sizes. */
+static parka_status put_page(pq_encoder *e, buf *out, pq_page_note *note, parka_error *err) {
+    TRY(buf_status(&e->body, err));
+    if (e->body.size > MAX_BODY_BYTES) {
+        return err_set(err, PARKA_BAD_INPUT, "a row of '%s' is too large for a Parquet page", e->leaf->field->name);
+    }
+    span stored;
+    TRY(pq_compress(&e->compressor, buf_span(&e->body), &e->compressed, &stored, err));
+    size_t start = out->size;
+    pq_struct header = {.out = out};
+    pq_put_i32(&header, 1, note->type);
+    pq_put_i32(&header, 2, (uint32_t)e->body.size);
+    pq_put_i32(&header, 3, (uint32_t)stored.size);
+    pq_put_i32(&header, 4, libdeflate_crc32(0, stored.at, stored.size));
+    pq_struct details = pq_put_struct(&header, note->type == PQ_DATA_PAGE ? 5 : 7);
+    pq_put_i32(&details, 1, note->num_values);
+    pq_put_i32(&details, 2, note->encoding);
+    if (note->type == PQ_DATA_PAGE) {
+        pq_put_i32(&details, 3, PQ_RLE);
+        pq_put_i32(&details, 4, PQ_RLE);
+    }
+    pq_put_end(&details);
+    pq_put_end(&header);
+    note->uncompressed_bytes = (uint32_t)(out->size - start + e->body.size);
+    buf_put_span(out, stored);
+    note->stored_bytes = (uint32_t)(out->size - start);
+    return buf_status(out, err);
+}
+
+/* NULL stands for levels that are all `max`. */
+static void put_levels(pq_encoder *e, const uint8_t *levels, size_t count, uint8_t max) {
+    if (!max) return;
+    buf_put_le32(&e->body, 0);
+    size_t start = e->body.size;
+    e->scratch.size = 0;
+    if (!levels) {
+        pq_put_run(&e->body, max, count, pq_bits_needed(max));
+    } else if (buf_reserve(&e->scratch, count * sizeof(uint32_t))) {
+        uint32_t *restrict wide = BUF_ITEMS(&e->scratch, uint32_t);
+        for (size_t i = 0; i < count; i++) wide[i] = levels[i];
+        pq_put_runs(&e->body, wide, count, pq_bits_needed(max));
+    }
+    uint32_t size = (uint32_t)(e->body.size - start);
+    if (!e->body.failed) memcpy(e->body.data + start - sizeof size, &size, sizeof size);
+}
+
+static parka_status begin_page(pq_encoder *e, const pq_shreds *shreds, parka_error *err) {
+    e->body.size = 0;
+    if (shreds->count > INT32_MAX) return err_set(err, PARKA_BAD_INPUT, "too many values for one Parquet page");
+    put_levels(e, shreds->rep, shreds->count, e->leaf->max_rep);
+    put_levels(e, shreds->def, shreds->count, e->leaf->max_def);
+    return buf_status(&e->scratch, err);
+}
+
+/* `distinct` has each of the page's values at least once. */
+static parka_status describe(pq_encoder *e, const pq_shreds *shreds, const pq_dense *distinct, pq_page_note *note,
+                             parka_error *err) {
+    buf *bounds = &e->out->bounds;
+    note->rows = (uint32_t)shreds->rows;
+    note->num_values = (uint32_t)shreds->count;
+    note->null_count = (uint32_t)(shreds->count - shreds->values.count);
+    note->bounds_at = bounds->size;
+    if (!shreds->values.count) return PARKA_OK;
+    buf_reserve(bounds, 0);
+    note->has_nan = !pq_put_bounds(bounds, e->leaf, distinct, &note->min_bytes);
+    note->max_bytes = bounds->size - note->bounds_at - note->min_bytes;
+    return buf_status(bounds, err);
+}
+
+static parka_status end_page(pq_encoder *e, const pq_shreds *shreds, pq_encoding encoding, const pq_dense *distinct,
+                             parka_error *err) {
+    pq_page_note note = {.type = PQ_DATA_PAGE, .encoding = encoding};
+    TRY(describe(e, shreds, distinct, &note, err));
+    TRY(put_page(e, &e->out->pages, &note, err));
+    BUF_PUSH(&e->out->notes, note);
+    return buf_status(&e->out->notes, err);
+}
+
+static parka_status add_direct_page(pq_encoder *e, const pq_shreds *shreds, parka_error *err) {
+    pq_encoding encoding = shreds->values.count ? e->encoding : PQ_PLAIN;
+    TRY(begin_page(e, shreds, err));
+    pq_put_values(&e->body, e->leaf, encoding, &shreds->values, &e->scratch);
+    return end_page(e, shreds, encoding, &shreds->values, err);
+}
+
+static unsigned code_width(const pq_encoder *e) { return pq_bits_needed(MAX(e->coder.entries.length, 2) - 1); }
+
+static parka_status add_run_page(pq_encoder *e, const pq_shreds *shreds, uint32_t code, parka_error *err) {
+    TRY(begin_page(e, shreds, err));
+    buf_put_byte(&e->body, (uint8_t)code_width(e));
+    if (shreds->values.count) pq_put_run(&e->body, code, shreds->values.count, code_width(e));
+    pq_dense value = pq_dense_view(&e->coder.entries, code, 1);
+    return end_page(e, shreds, PQ_RLE_DICTIONARY, &value, err);
+}
+
+static parka_status gather_used(pq_encoder *e, const uint32_t *codes, size_t count, pq_dense *out, parka_error *err) {
+    e->marks.size = 0;
+    buf_fill(&e->marks, 0, e->coder.entries.length);
+    TRY(buf_status(&e->marks, err));
+    uint8_t *restrict marks = e->marks.data;
+    for (size_t i = 0; i < count; i++) marks[codes[i]] = 1;
+    col_reset(&e->used);
+    TRY(col_append_selected(&e->used, &e->coder.entries, marks, err));
+    *out = pq_dense_view(&e->used, 0, e->used.length);
+    return PARKA_OK;
+}
+
+/* Of the values, `shreds` need only have the count. */
+static parka_status add_coded_page(pq_encoder *e, const pq_shreds *shreds, const uint32_t *codes, parka_error *err) {
+    pq_dense distinct = shreds->values;
+    if (!distinct.data || !col_is_integer(e->leaf->field)) TRY(gather_used(e, codes, distinct.count, &distinct, err));
+    TRY(begin_page(e, shreds, err));
+    buf_put_byte(&e->body, (uint8_t)code_width(e));
+    pq_put_runs(&e->body, codes, shreds->values.count, code_width(e));
+    return end_page(e, shreds, PQ_RLE_DICTIONARY, &distinct, err);
+}
+
+static bool all_equal(const pq_dense *values) {
+    span all = pq_dense_bytes(values);
+    size_t size = pq_dense_at(values, 0).size;
+    if (all.size != size * values->count || memcmp(all.at, all.at + size, all.size - size) != 0) return false;
+    uint32_t differ = 0;
+    for (size_t i = 0; values->offsets && i < values->count; i++) {
+        differ |= (uint32_t)(values->offsets[i + 1] - values->offsets[i]) ^ (uint32_t)size;
+    }
+    return !differ;
+}
+
+static parka_status add_dictionary_page(pq_encoder *e, const pq_shreds *shreds, parka_error *err) {
+    pq_dense values = shreds->values;
+    if (!values.count) return add_run_page(e, shreds, 0, err);
+    if (all_equal(&values)) values.count = 1;
+    if (!buf_reserve(&e->codes, values.count * sizeof(uint32_t))) return err_memory(err);
+    uint32_t *codes = BUF_ITEMS(&e->codes, uint32_t);
+    size_t entries = e->coder.entries.length;
+    TRY(pq_coder_encode(&e->coder, &values, codes, err));
+    if (e->coder.entries.length > entries && pq_encoder_overflows(e)) return PARKA_OK;
+    return values.count == 1 ? add_run_page(e, shreds, codes[0], err) : add_coded_page(e, shreds, codes, err);
+}
+
+/* ---- Cutting rows into pages ---- */
+
+/* About what the rows before `row` take in pages. */
+static size_t bytes_before(const pq_encoder *e, const col_array *column, size_t row) {
+    const col_array *array = pq_leaf_array(e->leaf, column, &row);
+    if (e->encoding == PQ_RLE_DICTIONARY || e->leaf->type == PQ_BOOLEAN) return row;
+    return e->leaf->type == PQ_BYTE_ARRAY ? row + (size_t)col_offsets(array)[row] : row * e->leaf->width;
+}
+
+/* The last page may be a quarter too large, so that an edit that lengthens a full page does not split off a sliver. */
+static size_t rows_in_page(const pq_encoder *e, const col_array *column, size_t first, size_t count) {
+    size_t limit = bytes_before(e, column, first) + e->options->page_bytes;
+    size_t high = MIN(count, e->options->page_rows);
+    if (bytes_before(e, column, first + high) <= limit + (high == count ? e->options->page_bytes / 4 : 0)) return high;
+    size_t low = 1;
+    while (low < high) {
+        size_t middle = (low + high + 1) / 2;
+        if (bytes_before(e, column, first + middle) <= limit) low = middle;
+        else high = middle - 1;
+    }
+    return low;
+}
+
+parka_status pq_encoder_add_rows(pq_encoder *e, const col_array *column, size_t first, size_t count, parka_error *err) {
+    while (count && !e->overflowed) {
+        pq_shreds shreds;
+        TRY(pq_shred(&e->shredder, e->leaf, column, first, rows_in_page(e, column, first, count), &shreds, err));
+        TRY(e->encoding == PQ_RLE_DICTIONARY ? add_dictionary_page(e, &shreds, err) : add_direct_page(e, &shreds, err));
+        e->out->string_bytes += (int64_t)pq_dense_bytes(&shreds.values).size;
+        first += shreds.rows;
+        count -= shreds.rows;
+    }
+    return PARKA_OK;
+}
+
+parka_status pq_encoder_add_codes(pq_encoder *e, const uint8_t *valid, size_t rows, const uint32_t *codes,
+                                  parka_error *err) {
+    for (size_t first = 0; first < rows; first += e->options->page_rows) {
+        size_t count = MIN(rows - first, e->options->page_rows);
+        size_t present = valid ? col_count_marked(valid + first, count) : count;
+        pq_shreds shreds = {count, count, .def = present < count ? valid + first : NULL, .values.count = present};
+        TRY(add_coded_page(e, &shreds, codes, err));
+        codes += present;
+    }
+    return PARKA_OK;
+}
+
+parka_status pq_encoder_add_run(pq_encoder *e, uint32_t code, size_t rows, parka_error *err) {
+    return add_run_page(e, &(pq_shreds){.rows = rows, .count = rows, .values.count = rows}, code, err);
+}
+
+parka_status pq_encoder_describe(pq_encoder *e, const col_array *column, size_t first, size_t count, pq_page_note *note,
+                                 parka_error *err) {
+    pq_shreds shreds;
+    TRY(pq_shred(&e->shredder, e->leaf, column, first, count, &shreds, err));
+    return describe(e, &shreds, &shreds.values, note, err);
+}
+
+parka_status pq_encoder_put_dictionary(pq_encoder *e, parka_error *err) {
+    pq_dense entries = pq_dense_view(&e->coder.entries, 0, e->coder.entries.length);
+    pq_page_note note = {.type = PQ_DICTIONARY_PAGE, .encoding = PQ_PLAIN, .num_values = (uint32_t)entries.count};
+    e->body.size = e->out->dictionary.size = 0;
+    pq_put_values(&e->body, e->leaf, PQ_PLAIN, &entries, &e->scratch);
+    TRY(put_page(e, &e->out->dictionary, &note, err));
+    e->out->dictionary_uncompressed_bytes = note.uncompressed_bytes;
+    e->out->dictionary_encoding = PQ_PLAIN;
+    return PARKA_OK;
+}

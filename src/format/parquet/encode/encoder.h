@@ -1,0 +1,41 @@
+/* Makes the pages of one leaf. They are version 1 data pages with a CRC, and each begins a row. */
+#pragma once
+
+#include "format/parquet/encode/chunk.h"
+#include "format/parquet/encode/compress.h"
+#include "format/parquet/encode/dictionary.h"
+
+typedef struct {
+    const pq_leaf *leaf;
+    const pq_write_options *options;
+    pq_leaf_pages *out;
+    pq_encoding encoding; /* Of the pages to come. */
+    pq_coder coder;
+    size_t max_entries;
+    /* The dictionary grew past `max_entries` or PQ_DICTIONARY_BYTES. Pages are then missing: start again without it. */
+    bool overflowed;
+    pq_shredder shredder;
+    pq_compressor compressor;
+    col_array used; /* The entries that a page refers to. */
+    buf body, compressed, codes, scratch, marks;
+} pq_encoder;
+
+/* Fills leaf number `leaf` of `chunk`. Clear the encoder even after a failure. */
+parka_status pq_encoder_init(pq_encoder *e, const pq_write_options *options, pq_chunk *chunk, size_t leaf,
+                             parka_error *err);
+void pq_encoder_clear(pq_encoder *e);
+
+/* Adds rows of the top-level `column`, in as many pages as they need. */
+parka_status pq_encoder_add_rows(pq_encoder *e, const col_array *column, size_t first, size_t count, parka_error *err);
+/* Adds rows of a flat column as codes: one for each row that `valid`, which may be NULL, marks. */
+parka_status pq_encoder_add_codes(pq_encoder *e, const uint8_t *valid, size_t rows, const uint32_t *codes,
+                                  parka_error *err);
+/* Adds one page of a flat column, in which every row has that code. */
+parka_status pq_encoder_add_run(pq_encoder *e, uint32_t code, size_t rows, parka_error *err);
+/* Fills in the counts and bounds of a page that holds these rows. */
+parka_status pq_encoder_describe(pq_encoder *e, const col_array *column, size_t first, size_t count, pq_page_note *note,
+                                 parka_error *err);
+parka_status pq_encoder_put_dictionary(pq_encoder *e, parka_error *err);
+
+/* Sets `overflowed` if the dictionary has become too large, and returns it. */
+bool pq_encoder_overflows(pq_encoder *e);

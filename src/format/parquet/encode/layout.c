@@ -1,0 +1,203 @@
+#include "format/parquet/encode/layout.h"
+
+static pq_type physical_type(const col_field *field) {
+    switch (field->kind) {
+    case COL_BOOL: return PQ_BOOLEAN;
+    case COL_FLOAT: return PQ_FLOAT;
+    case COL_DOUBLE: return PQ_DOUBLE;
+    case COL_DECIMAL:
+    case COL_FIXED: return PQ_FIXED_LEN_BYTE_ARRAY;
+    case COL_STRING:
+    case COL_BINARY: return PQ_BYTE_ARRAY;
+    default: return col_value_width(field) == 8 ? PQ_INT64 : PQ_INT32;
+    }
+}
+
+static size_t plain_width(const col_field *field) {
+    if (field->kind == COL_DECIMAL) return (size_t)col_decimal_bytes(field);
+    if (field->kind == COL_NULL) return 4;
+    return field->kind == COL_BOOL ? 0 : col_value_width(field);
+}
+
+/* What a field's place makes of it. */
+typedef enum { AS_MEMBER, AS_ELEMENT, AS_ENTRY, AS_KEY, AS_VALUE } role;
+
+static role child_role(const col_field *parent, role parent_role, size_t child) {
+    if (parent->kind == COL_LIST) return AS_ELEMENT;
+    if (parent->kind == COL_MAP) return AS_ENTRY;
+    if (parent_role != AS_ENTRY) return AS_MEMBER;
+    return child ? AS_VALUE : AS_KEY;
+}
+
+static span stored_name(const col_field *field, role as) {
+    const char *const names[] = {field->name, "element", "key_value", "key", "value"};
+    return span_of_text(names[as]);
+}
+
+static pq_repetition repetition(const col_field *field, role as) {
+    if (as == AS_ENTRY) return PQ_REPEATED;
+    return as != AS_KEY && (field->nullable || field->kind == COL_NULL) ? PQ_OPTIONAL : PQ_REQUIRED;
+}
+
+/* ---- Leaves ---- */
+
+static size_t count_leaves(const col_field *fields, size_t count) {
+    size_t leaves = 0;
+    for (size_t i = 0; i < count; i++) {
+        leaves += col_is_nested(&fields[i]) ? count_leaves(fields[i].children, fields[i].num_children) : 1;
+    }
+    return leaves;
+}
+
+static parka_status add_leaf(arena *a, const pq_step *steps, size_t count, pq_layout *out, parka_error *err) {
+    const pq_step *last = &steps[count - 1];
+    if (last->field->kind == COL_FIXED && last->field->width <= 0) {
+        return err_set(err, PARKA_UNSUPPORTED, "Parquet cannot hold '%s', which has no bytes", last->field->name);
+    }
+    pq_step *copy;
+    TRY(ARENA_NEW(a, copy, count, err));
+    out->leaves[out->count++] = (pq_leaf){.field = last->field,
+                                          .type = physical_type(last->field),
+                                          .width = plain_width(last->field),
+                                          .max_def = last->valid_def,
+                                          .max_rep = last->rep,
+                                          .steps = memcpy(copy, steps, count * sizeof *copy),
+                                          .num_steps = count};
+    return PARKA_OK;
+}
+
+/* steps[depth] comes with the `valid_def` that it would have if it were required. */
+static parka_status add_leaves(arena *a, pq_step *steps, size_t depth, role as, pq_layout *out, parka_error *err) {
+    pq_step *step = &steps[depth];
+    const col_field *field = step->field;
+    step->valid_def += repetition(field, as) == PQ_OPTIONAL;
+    if (!col_is_nested(field)) return add_leaf(a, steps, depth + 1, out, err);
+    if (!field->num_children) {
+        return err_set(err, PARKA_UNSUPPORTED, "Parquet cannot hold '%s', a struct with no members", field->name);
+    }
+    if (depth == COL_MAX_DEPTH) return err_set(err, PARKA_UNSUPPORTED, "'%s' is nested too deeply", field->name);
+    for (size_t i = 0; i < field->num_children; i++) {
+        pq_step child = *step;
+        child.field = &field->children[i];
+        child.child = i;
+        if (col_is_repeated(field)) {
+            child.rep++;
+            child.row_def = ++child.valid_def;
+        }
+        steps[depth + 1] = child;
+        TRY(add_leaves(a, steps, depth + 1, child_role(field, as, i), out, err));
+    }
+    return PARKA_OK;
+}
+
+parka_status pq_layout_make(arena *a, const col_field *columns, size_t count, pq_layout *out, parka_error *err) {
+    *out = (pq_layout){0};
+    TRY(ARENA_NEW(a, out->leaves, count_leaves(columns, count), err));
+    pq_step steps[COL_MAX_DEPTH + 1];
+    for (size_t i = 0; i < count; i++) {
+        steps[0] = (pq_step){.field = &columns[i], .child = i};
+        TRY(add_leaves(a, steps, 0, AS_MEMBER, out, err));
+    }
+    return PARKA_OK;
+}
+
+bool pq_leaves_alike(const pq_leaf *a, const pq_leaf *b) {
+    if (a->type != b->type || a->width != b->width || a->num_steps != b->num_steps) return false;
+    for (size_t i = 0; i < a->num_steps; i++) {
+        if (a->steps[i].rep != b->steps[i].rep || a->steps[i].valid_def != b->steps[i].valid_def) return false;
+    }
+    return true;
+}
+
+void pq_put_path(pq_struct *s, unsigned id, const pq_leaf *leaf) {
+    size_t names = leaf->num_steps;
+    for (size_t i = 0; i < leaf->num_steps; i++) names += leaf->steps[i].field->kind == COL_LIST;
+    pq_put_list(s, id, PQ_WIRE_BINARY, names);
+    role as = AS_MEMBER;
+    for (size_t i = 0; i < leaf->num_steps; i++) {
+        if (i) as = child_role(leaf->steps[i - 1].field, as, leaf->steps[i].child);
+        if (as == AS_ELEMENT) pq_put_binary_item(s->out, span_of_text("list"));
+        pq_put_binary_item(s->out, stored_name(leaf->steps[i].field, as));
+    }
+}
+
+/* ---- SchemaElements ---- */
+
+/* The field of the LogicalType union, or 0. */
+static unsigned logical_type(const col_field *field) {
+    static const uint8_t ids[COL_STRUCT + 1] = {[COL_STRING] = 1,    [COL_MAP] = 2,  [COL_LIST] = 3,
+                                                [COL_DECIMAL] = 5,   [COL_DATE] = 6, [COL_TIME] = 7,
+                                                [COL_TIMESTAMP] = 8, [COL_NULL] = 11};
+    return ids[field->kind];
+}
+
+/* The ConvertedType, or -1. */
+static int converted_type(const col_field *field) {
+    switch (field->kind) {
+    case COL_STRING: return 0;
+    case COL_MAP: return 1;
+    case COL_LIST: return 3;
+    case COL_DECIMAL: return 5;
+    case COL_DATE: return 6;
+    case COL_TIME: return field->unit == COL_NANOS ? -1 : 7 + (int)field->unit;
+    case COL_TIMESTAMP: return field->unit == COL_NANOS ? -1 : 9 + (int)field->unit;
+    default: return -1;
+    }
+}
+
+static void put_annotations(pq_struct *element, const col_field *field) {
+    if (converted_type(field) >= 0) pq_put_i32(element, 6, (uint32_t)converted_type(field));
+    if (field->kind == COL_DECIMAL) {
+        pq_put_i32(element, 7, (uint32_t)field->scale);
+        pq_put_i32(element, 8, (uint32_t)field->precision);
+    }
+    if (!logical_type(field)) return;
+    pq_struct logical = pq_put_struct(element, 10);
+    pq_struct details = pq_put_struct(&logical, logical_type(field));
+    if (field->kind == COL_DECIMAL) {
+        pq_put_i32(&details, 1, (uint32_t)field->scale);
+        pq_put_i32(&details, 2, (uint32_t)field->precision);
+    } else if (field->kind == COL_TIME || field->kind == COL_TIMESTAMP) {
+        pq_put_bool(&details, 1, field->kind == COL_TIMESTAMP && field->utc);
+        pq_struct unit = pq_put_struct(&details, 2);
+        pq_put_empty_struct(&unit, 1 + field->unit);
+        pq_put_end(&unit);
+    }
+    pq_put_end(&details);
+    pq_put_end(&logical);
+}
+
+static void put_group(pq_struct *element, const char *name, size_t children) {
+    pq_put_binary(element, 4, span_of_text(name));
+    pq_put_i32(element, 5, (uint32_t)children);
+    pq_put_end(element);
+}
+
+static void put_elements(buf *out, const col_field *field, role as) {
+    if (as == AS_ELEMENT) {
+        pq_struct middle = {.out = out};
+        pq_put_i32(&middle, 3, PQ_REPEATED);
+        put_group(&middle, "list", 1);
+    }
+    pq_struct element = {.out = out};
+    if (!col_is_nested(field)) pq_put_i32(&element, 1, physical_type(field));
+    if (physical_type(field) == PQ_FIXED_LEN_BYTE_ARRAY) pq_put_i32(&element, 2, (uint32_t)plain_width(field));
+    pq_put_i32(&element, 3, repetition(field, as));
+    pq_put_binary(&element, 4, stored_name(field, as));
+    if (col_is_nested(field)) pq_put_i32(&element, 5, (uint32_t)field->num_children);
+    put_annotations(&element, field);
+    pq_put_end(&element);
+    for (size_t i = 0; i < field->num_children; i++) put_elements(out, &field->children[i], child_role(field, as, i));
+}
+
+static size_t count_elements(const col_field *field) {
+    size_t count = field->kind == COL_LIST ? 2 : 1;
+    for (size_t i = 0; i < field->num_children; i++) count += count_elements(&field->children[i]);
+    return count;
+}
+
+void pq_put_schema(pq_struct *s, unsigned id, const col_field *schema) {
+    pq_put_list(s, id, PQ_WIRE_STRUCT, count_elements(schema));
+    put_group(&(pq_struct){.out = s->out}, "schema", schema->num_children);
+    for (size_t i = 0; i < schema->num_children; i++) put_elements(s->out, &schema->children[i], AS_MEMBER);
+}

@@ -1,0 +1,92 @@
+#include "format/parquet/encode/values.h"
+
+#include "column/bits.h"
+#include "column/decimal.h"
+#include "format/parquet/encode/integers.h"
+
+bool pq_can_encode(const pq_leaf *leaf, pq_encoding encoding) {
+    if (encoding == PQ_DELTA_BINARY_PACKED) return leaf->type == PQ_INT32 || leaf->type == PQ_INT64;
+    if (encoding == PQ_DELTA_BYTE_ARRAY || encoding == PQ_DELTA_LENGTH_BYTE_ARRAY) return leaf->type == PQ_BYTE_ARRAY;
+    return encoding == PQ_PLAIN;
+}
+
+/* Both sides need MEM_SLACK. */
+static inline uint8_t *copy_short(uint8_t *into, const uint8_t *from, size_t size) {
+    memcpy(into, from, 32);
+    if (size > 32) memcpy(into, from, size);
+    return into + size;
+}
+
+static void put_decimals(buf *out, const pq_dense *values, size_t width) {
+    const uint64_t *words = (const uint64_t *)(const void *)values->data;
+    size_t count = values->count;
+    if (width > 8) {
+        for (size_t i = 0; i < count; i++) decimal_put_bytes(out, ((const col_decimal *)(const void *)words)[i], width);
+        return;
+    }
+    uint8_t *into = buf_extend(out, count * width);
+    for (size_t i = 0; into && i < count; i++) {
+        uint64_t bytes = __builtin_bswap64(words[2 * i] << (64 - 8 * width));
+        memcpy(into + i * width, &bytes, sizeof bytes);
+    }
+}
+
+static void put_plain_strings(buf *out, const pq_dense *values) {
+    uint8_t *into = buf_extend(out, pq_dense_bytes(values).size + values->count * sizeof(uint32_t));
+    for (size_t i = 0; into && i < values->count; i++) {
+        span value = pq_dense_at(values, i);
+        uint32_t size = (uint32_t)value.size;
+        memcpy(into, &size, sizeof size);
+        into = copy_short(into + sizeof size, value.at, size);
+    }
+}
+
+static void put_plain(buf *out, const pq_leaf *leaf, const pq_dense *values) {
+    if (values->offsets) {
+        put_plain_strings(out, values);
+    } else if (leaf->field->kind == COL_DECIMAL) {
+        put_decimals(out, values, leaf->width);
+    } else if (leaf->type == PQ_BOOLEAN) {
+        uint8_t *into = buf_extend(out, (values->count + 7) / 8);
+        if (into) col_bits_pack(values->data, values->count, into);
+    } else {
+        buf_put_span(out, pq_dense_bytes(values));
+    }
+}
+
+static void put_lengths_first(buf *out, const pq_dense *values, int32_t *restrict lengths) {
+    const int32_t *offsets = values->offsets;
+    size_t count = values->count;
+    for (size_t i = 0; i < count; i++) lengths[i] = offsets[i + 1] - offsets[i];
+    pq_put_deltas(out, lengths, count, sizeof *lengths);
+    buf_put_span(out, pq_dense_bytes(values));
+}
+
+static void put_suffixes(buf *out, const pq_dense *values, uint32_t *restrict prefixes) {
+    const uint8_t *data = values->data;
+    const int32_t *offsets = values->offsets;
+    size_t count = values->count;
+    uint32_t *lengths = prefixes + count;
+    span last = {data, 0};
+    for (size_t i = 0; i < count; i++) {
+        span value = {data + offsets[i], (size_t)(offsets[i + 1] - offsets[i])};
+        prefixes[i] = (uint32_t)pq_shared_prefix(last, value);
+        lengths[i] = (uint32_t)value.size - prefixes[i];
+        last = value;
+    }
+    pq_put_deltas(out, prefixes, count, sizeof *prefixes);
+    pq_put_deltas(out, lengths, count, sizeof *lengths);
+    if (!buf_reserve(out, pq_dense_bytes(values).size)) return;
+    uint8_t *into = out->data + out->size;
+    for (size_t i = 0; i < count; i++) into = copy_short(into, data + offsets[i] + prefixes[i], lengths[i]);
+    out->size = (size_t)(into - out->data);
+}
+
+void pq_put_values(buf *out, const pq_leaf *leaf, pq_encoding encoding, const pq_dense *values, buf *scratch) {
+    scratch->size = 0;
+    if (encoding == PQ_PLAIN) put_plain(out, leaf, values);
+    else if (encoding == PQ_DELTA_BINARY_PACKED) pq_put_deltas(out, values->data, values->count, values->width);
+    else if (!buf_reserve(scratch, 2 * values->count * sizeof(uint32_t))) out->failed = true;
+    else if (encoding == PQ_DELTA_BYTE_ARRAY) put_suffixes(out, values, BUF_ITEMS(scratch, uint32_t));
+    else put_lengths_first(out, values, BUF_ITEMS(scratch, int32_t));
+}
