@@ -1,0 +1,100 @@
+#include "expr/literal.h"
+
+#include "column/numeral.h"
+#include "column/parse.h"
+
+static bool bind_exact_number(span text, const col_field *field, col_decimal *key, bool *exact) {
+    numeral number;
+    if (!numeral_scan(text, &number)) return false;
+    numeral_fit fit = numeral_floor(&number, field->kind == COL_DECIMAL ? field->scale : 0, key);
+    if (fit == NUMERAL_TOO_LARGE) *key = numeral_power_of_ten(NUMERAL_MAX_PRECISION) * (number.negative ? -1 : 1);
+    *exact = fit == NUMERAL_EXACT;
+    return true;
+}
+
+static bool bind_real(span text, const col_field *field, col_decimal *key, bool *exact) {
+    numeral number;
+    double value;
+    if (numeral_scan(text, &number)) {
+        value = field->kind == COL_FLOAT ? numeral_to_float(&number) : numeral_to_double(&number);
+        *exact = !isinf(value);
+    } else if (!parse_non_finite(text, &value)) {
+        return false;
+    }
+    *key = expr_real_key(value) - (!*exact && value > 0);
+    return true;
+}
+
+static bool bind_temporal(span text, const col_field *field, col_decimal *key, bool *exact) {
+    parse_moment moment = {0};
+    if (field->kind == COL_TIME) {
+        if (!parse_take_time(&text, &moment.nanos) || text.size) return false;
+    } else if (!parse_iso_moment(text, &moment) || (moment.has_zone && !field->utc)) {
+        return false;
+    }
+    int64_t step =
+        field->kind == COL_DATE ? SECONDS_PER_DAY * NANOS_PER_SECOND : NANOS_PER_SECOND / unit_per_second(field->unit);
+    col_decimal nanos = parse_moment_nanos(&moment);
+    *key = nanos / step - (nanos % step < 0);
+    *exact = nanos % step == 0;
+    return true;
+}
+
+static parka_status bind_hex(arena *a, span text, span *out, parka_error *err) {
+    static const col_field binary = {.kind = COL_BINARY};
+    uint8_t *bytes;
+    TRY(ARENA_NEW(a, bytes, text.size / 2 + 1, err));
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.size % 2 || parse_hex_digit(text.at[i]) < 0) return parse_refuse(&binary, text, err);
+        bytes[i / 2] = (uint8_t)(bytes[i / 2] * 16 + parse_hex_digit(text.at[i]));
+    }
+    *out = (span){bytes, text.size / 2};
+    return PARKA_OK;
+}
+
+/* Text in quotes suits every type, since hudi-rs's triples have nothing else. */
+static bool suits(literal_kind literal, col_kind kind) {
+    switch (literal) {
+    case LITERAL_BOOL: return kind == COL_BOOL;
+    case LITERAL_NUMBER: return kind >= COL_INT32 && kind <= COL_DECIMAL;
+    case LITERAL_TEMPORAL: return kind >= COL_DATE && kind <= COL_TIMESTAMP;
+    case LITERAL_HEX: return kind == COL_FIXED || kind == COL_BINARY;
+    default: return kind < COL_LIST;
+    }
+}
+
+static parka_status bind(arena *a, const expr_literal *literal, const col_field *field, expr_value *out, bool *exact,
+                         parka_error *err) {
+    span text = literal->text;
+    uint8_t truth = 0;
+    bool valid = true;
+    if (literal->kind == LITERAL_HEX) return bind_hex(a, text, &out->bytes, err);
+    if (expr_is_bytes(field)) {
+        out->bytes = text;
+    } else if (field->kind == COL_BOOL) {
+        valid = parse_value(field, text, &truth);
+        out->key = truth;
+    } else if (expr_is_real(field)) {
+        valid = bind_real(text, field, &out->key, exact);
+    } else if (field->kind <= COL_DECIMAL) {
+        valid = bind_exact_number(text, field, &out->key, exact);
+    } else {
+        valid = bind_temporal(text, field, &out->key, exact);
+    }
+    return valid ? PARKA_OK : parse_refuse(field, text, err);
+}
+
+parka_status expr_literal_bind(arena *a, const expr_literal *literal, const col_field *field, expr_value *out,
+                               bool *exact, parka_error *err) {
+    static const char *const nouns[] = {"null", "boolean", "number", "text", "date or time", "bytes"};
+    char shown[PARSE_SHOWN_SIZE], type[COL_TYPE_TEXT_SIZE];
+    *exact = true;
+    if (!suits(literal->kind, field->kind)) {
+        bool quotable = field->kind >= COL_DATE && field->kind <= COL_STRING && literal->kind == LITERAL_NUMBER;
+        return err_set(err, PARKA_BAD_INPUT, "column '%s' is of type %s and cannot be compared with the %s %s%s",
+                       field->name, col_type_text(field, type), nouns[literal->kind], parse_show(literal->text, shown),
+                       quotable ? "; put the value in single quotes" : "");
+    }
+    parka_status rc = bind(a, literal, field, out, exact, err);
+    return rc ? err_wrap(err, rc, "column '%s'", field->name) : PARKA_OK;
+}
