@@ -1,0 +1,130 @@
+/* Dictionary pages, and the pages whose values are codes into one. */
+#include "format/parquet/decode/blocks.h"
+
+parka_status pq_dictionary_decode(mem_pool *mem, const pq_leaf *leaf, span bytes, size_t count, pq_dictionary *out,
+                                  parka_error *err) {
+    size_t least_bits = leaf->type == PQ_BOOLEAN ? 1 : 8 * (leaf->width ? leaf->width : sizeof(uint32_t));
+    if (count * least_bits > bytes.size * 8) return pq_values_damaged(err);
+    TRY(col_init(mem, leaf->field, &out->values, err));
+    if (leaf->field->kind == COL_NULL) return col_append_nulls(&out->values, count, err);
+    pq_values decoder = pq_values_new(mem, leaf);
+    parka_status rc;
+    bool strings = col_is_bytes(leaf->field);
+    buf_reserve(&out->values.values, strings ? bytes.size : count * col_value_width(leaf->field));
+    if (strings) buf_reserve(&out->values.offsets, count * sizeof(int32_t));
+    TRY_DONE(pq_values_start(&decoder, PQ_PLAIN, bytes, NULL, err));
+    TRY_DONE(pq_values_read(&decoder, count, NULL, &out->values, err));
+    TRY_DONE(col_commit_rows(&out->values, count, NULL, err));
+    for (size_t i = 0; strings && i < count; i++) out->longest = MAX(out->longest, col_bytes_at(&out->values, i).size);
+done:
+    pq_values_clear(&decoder);
+    return rc;
+}
+
+/* Doubles what is there, until copies are long enough to run at full speed from the cache. */
+static void fill_repeated(uint8_t *into, span value, size_t count) {
+    size_t total = value.size * count;
+    if (!total) return;
+    memcpy(into, value.at, value.size);
+    for (size_t filled = value.size, step = filled; filled < total; filled += step) {
+        if (filled <= 8192) step = filled;
+        memcpy(into + filled, into, MIN(step, total - filled));
+    }
+}
+
+static parka_status add_repeated(span value, size_t count, col_array *out, parka_error *err) {
+    if (!col_is_bytes(out->field)) {
+        uint8_t *into = buf_extend(&out->values, value.size * count);
+        if (!into) return err_memory(err);
+        fill_repeated(into, value, count);
+        return PARKA_OK;
+    }
+    pq_string_sink sink;
+    TRY(pq_sink_open(&out->values, &out->offsets, value.size * count, count, &sink, err));
+    fill_repeated(sink.bytes + sink.size, value, count);
+    uint32_t end = (uint32_t)sink.size;
+    for (size_t i = 0; i < count; i++) sink.ends[i] = end += (uint32_t)value.size;
+    sink.size = end;
+    sink.ends += count;
+    pq_sink_close(&sink, &out->values, &out->offsets);
+    return PARKA_OK;
+}
+
+/* Inlined for each constant width. */
+static inline void gather_width(const uint8_t *restrict entries, size_t width, const uint32_t *restrict codes,
+                                size_t count, uint8_t *restrict into) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) memcpy(into + i * width, entries + codes[i] * width, width);
+}
+
+static parka_status gather_fixed(const col_array *entries, const uint32_t *codes, size_t count, buf *out,
+                                 parka_error *err) {
+    size_t width = col_value_width(entries->field);
+    uint8_t *into = buf_extend(out, count * width);
+    if (!into) return err_memory(err);
+    if (width == 4) gather_width(entries->values.data, 4, codes, count, into);
+    else if (width == 8) gather_width(entries->values.data, 8, codes, count, into);
+    else if (width == 16) gather_width(entries->values.data, 16, codes, count, into);
+    else gather_width(entries->values.data, width, codes, count, into);
+    return PARKA_OK;
+}
+
+/* Inlined for each constant `move`, which no string is longer than; 0 is for strings of any size. */
+static inline void gather_moving(const col_array *entries, size_t move, const uint32_t *codes, size_t count,
+                                 pq_string_sink *out) {
+    const uint32_t *offsets = BUF_ITEMS(&entries->offsets, uint32_t);
+    const uint8_t *from = entries->values.data;
+    pq_string_sink sink = *out;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t *entry = offsets + codes[i];
+        size_t size = entry[1] - entry[0];
+        if (move) memcpy(sink.bytes + sink.size, from + entry[0], move);
+        else pq_copy_string(sink.bytes + sink.size, from + entry[0], size);
+        sink.size += size;
+        sink.ends[i] = (uint32_t)sink.size;
+    }
+    sink.ends += count;
+    *out = sink;
+}
+
+static parka_status gather_strings(const pq_dictionary *dictionary, const uint32_t *codes, size_t count, col_array *out,
+                                   parka_error *err) {
+    const col_array *entries = &dictionary->values;
+    size_t size = count * dictionary->longest;
+    if (out->values.size + size > MIN(out->values.capacity, INT32_MAX)) { /* Only then is the true size worth a pass. */
+        size = 0;
+        for (size_t i = 0; i < count; i++) size += col_bytes_at(entries, codes[i]).size;
+    }
+    pq_string_sink sink;
+    TRY(pq_sink_open(&out->values, &out->offsets, size, count, &sink, err));
+    if (dictionary->longest <= 16) gather_moving(entries, 16, codes, count, &sink);
+    else if (dictionary->longest <= 32) gather_moving(entries, 32, codes, count, &sink);
+    else gather_moving(entries, 0, codes, count, &sink);
+    pq_sink_close(&sink, &out->values, &out->offsets);
+    return PARKA_OK;
+}
+
+static parka_status bad_code(parka_error *err) {
+    return err_set(err, PARKA_CORRUPT, "a code lies past the end of the dictionary");
+}
+
+parka_status pq_dictionary_read(pq_values *values, size_t count, const uint8_t *keep, col_array *out,
+                                parka_error *err) {
+    const pq_decode_kernels *kernels = pq_decode_pick();
+    const col_array *entries = &values->dictionary->values;
+    if (pq_rle_repeats(&values->rle, count)) {
+        if (values->rle.value >= entries->length) return bad_code(err);
+        pq_rle_skip(&values->rle, count);
+        return add_repeated(col_value_at(entries, values->rle.value), keep ? col_count_marked(keep, count) : count, out,
+                            err);
+    }
+    uint32_t all[PQ_BLOCK_ROOM];
+    uint32_t kept[PQ_BLOCK_ROOM];
+    const uint32_t *codes = keep ? kept : all;
+    if (!pq_rle_read(&values->rle, count, all)) return pq_values_damaged(err);
+    if (keep) count = kernels->compact((const uint8_t *)all, sizeof *all, keep, count, (uint8_t *)kept);
+    if (count && kernels->greatest(codes, count) >= entries->length) return bad_code(err);
+    if (col_is_bytes(out->field)) return gather_strings(values->dictionary, codes, count, out, err);
+    return gather_fixed(entries, codes, count, &out->values, err);
+}

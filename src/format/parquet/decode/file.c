@@ -1,0 +1,74 @@
+/* An open file, and what its footer alone can answer. */
+#include "format/parquet/decode/footer.h"
+
+/* A guess at the length of a string that a dictionary hides, where the writer did not count the bytes. */
+#define USUAL_STRING_BYTES 32
+#define MAX_ESTIMATE ((uint64_t)1 << 44)
+
+parka_status pq_file_open(mem_pool *mem, io_input *input, pq_file **out, parka_error *err) {
+    pq_file *file;
+    *out = NULL;
+    TRY(MEM_NEW(mem, file, 1, err));
+    *file = (pq_file){.mem = mem, .input = input, .arena.mem = mem};
+    parka_status rc = pq_footer_read(file, err);
+    if (rc) pq_file_free(file);
+    else *out = file;
+    return rc;
+}
+
+void pq_file_free(pq_file *file) {
+    if (!file) return;
+    arena_clear(&file->arena);
+    mem_free(file);
+}
+
+const col_field *pq_file_schema(const pq_file *file) { return &file->schema; }
+uint64_t pq_file_rows(const pq_file *file) { return file->rows; }
+size_t pq_file_groups(const pq_file *file) { return file->num_groups; }
+uint64_t pq_group_rows(const pq_file *file, size_t group) { return file->groups[group].rows; }
+
+uint64_t pq_column_stored_bytes(const pq_file *file, size_t group, size_t column) {
+    uint64_t bytes = 0;
+    for (size_t i = file->first_leaves[column]; i < file->first_leaves[column + 1]; i++) {
+        bytes += file->groups[group].chunks[i].pages.size;
+    }
+    return bytes;
+}
+
+static uint64_t string_bytes(const pq_stored_chunk *chunk, uint64_t values) {
+    const uint32_t sharing = 1U << PQ_PLAIN_DICTIONARY | 1U << PQ_RLE_DICTIONARY | 1U << PQ_DELTA_BYTE_ARRAY;
+    if (chunk->string_bytes >= 0) return (uint64_t)chunk->string_bytes;
+    if (!(chunk->encodings & sharing)) return chunk->uncompressed_bytes;
+    const pq_raw_statistics *s = &chunk->statistics;
+    uint64_t each = s->min.at && s->max.at ? (s->min.size + s->max.size + 1) / 2 : USUAL_STRING_BYTES;
+    return MAX(chunk->uncompressed_bytes, values * MIN(each, UINT16_MAX));
+}
+
+uint64_t pq_column_decoded_bytes(const pq_file *file, size_t group, size_t column) {
+    uint64_t bytes = 0;
+    for (size_t i = file->first_leaves[column]; i < file->first_leaves[column + 1]; i++) {
+        const pq_leaf *leaf = &file->leaves[i];
+        const pq_stored_chunk *chunk = &file->groups[group].chunks[i];
+        uint64_t values = MIN(chunk->num_values, MAX_ESTIMATE);
+        size_t offsets = leaf->max_rep + (size_t)col_is_bytes(leaf->field);
+        uint64_t more = values * (col_value_width(leaf->field) + offsets * sizeof(int32_t));
+        if (col_is_bytes(leaf->field)) more += string_bytes(chunk, values);
+        bytes += MIN(more, MAX_ESTIMATE);
+    }
+    return bytes;
+}
+
+parka_status pq_file_metadata(const pq_file *file, const char *key, buf *out, bool *found, parka_error *err) {
+    *found = false;
+    for (size_t i = 0; i < file->num_entries; i++) {
+        const pq_footer_entry *entry = &file->entries[i];
+        if (!span_is(entry->key, key)) continue;
+        *found = true;
+        void *into = buf_extend(out, entry->value.size);
+        if (!into) return err_memory(err);
+        if (!entry->value.at) return io_read(file->input, entry->offset, into, entry->value.size, err);
+        memcpy(into, entry->value.at, entry->value.size);
+        break;
+    }
+    return PARKA_OK;
+}

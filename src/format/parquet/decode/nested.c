@@ -1,0 +1,185 @@
+/* Rebuilds lists, maps and structs from a leaf's levels, a block at a time.
+ * Every leaf under a field repeats that field's shape, so only the first of them builds it. */
+#include "format/parquet/decode/leaf.h"
+
+typedef struct {
+    const uint8_t *reps, *defs;
+    size_t count;
+} levels;
+
+/* A level may continue a list only if both it and the one before reach into that list. */
+static bool continuations_are_sound(pq_leaf_reader *r) {
+    uint8_t least_def[COL_MAX_DEPTH] = {0};
+    for (size_t i = 0; i < r->leaf->num_steps; i++) least_def[r->leaf->steps[i].rep] = r->leaf->steps[i].row_def;
+    unsigned unsound = 0;
+    uint8_t last = r->last_def;
+    for (size_t i = 0; i < r->num_levels; last = r->defs[i++]) unsound |= MIN(last, r->defs[i]) < least_def[r->reps[i]];
+    r->last_def = last;
+    return !unsound;
+}
+
+static parka_status decode_levels(pq_leaf_reader *r, uint64_t wanted_row, parka_error *err) {
+    if (!r->reps) {
+        TRY(MEM_NEW(r->file->mem, r->reps, 2 * PQ_BLOCK_ROOM, err));
+        r->defs = r->reps + PQ_BLOCK_ROOM;
+    }
+    if (!r->page_left) TRY(pq_leaf_next_page(r, wanted_row, err));
+    r->next_level = 0;
+    r->num_levels = MIN(r->page_left, PQ_BLOCK);
+    r->page_left -= r->num_levels;
+    bool sound = pq_levels_read(&r->page.rep, r->num_levels, r->reps) &&
+                 pq_levels_read(&r->page.def, r->num_levels, r->defs) &&
+                 (!r->leaf->max_rep || continuations_are_sound(r));
+    return sound ? PARKA_OK : pq_levels_damaged(err);
+}
+
+/* Takes the decoded levels that belong to rows before `end_row`. */
+static levels take_levels(pq_leaf_reader *r, uint64_t end_row) {
+    levels taken = {r->reps + r->next_level, r->defs + r->next_level, r->num_levels - r->next_level};
+    uint64_t wanted = end_row - r->row;
+    size_t starts = 0;
+    if (taken.count <= wanted) {
+        for (size_t i = 0; i < taken.count; i++) starts += !taken.reps[i];
+    } else {
+        size_t i = 0;
+        for (; i < taken.count && starts + !taken.reps[i] <= wanted; i++) starts += !taken.reps[i];
+        taken.count = i;
+    }
+    r->row += starts;
+    r->next_level += taken.count;
+    return taken;
+}
+
+/* Writes the validity of the rows that the levels open in the step's field, and counts them. */
+static size_t find_rows(pq_step step, levels in, uint8_t *valid) {
+    uint8_t opens[PQ_BLOCK_ROOM];
+    uint8_t defined[PQ_BLOCK_ROOM];
+    for (size_t i = 0; i < in.count; i++) {
+        opens[i] = (in.reps[i] <= step.rep) & (in.defs[i] >= step.row_def);
+        defined[i] = in.defs[i] >= step.valid_def;
+    }
+    if (memchr(opens, 0, in.count)) return pq_decode_pick()->compact(defined, 1, opens, in.count, valid);
+    memcpy(valid, defined, in.count);
+    return in.count;
+}
+
+/* The last list stays open: levels of a later block may lengthen it. */
+static parka_status add_offsets(pq_step list, pq_step element, levels in, size_t rows, col_array *out,
+                                parka_error *err) {
+    if (!buf_extend(&out->offsets, rows * sizeof(uint32_t))) return err_memory(err);
+    uint32_t *last = BUF_ITEMS(&out->offsets, uint32_t) + out->length;
+    uint32_t elements = *last;
+    for (size_t i = 0; i < in.count; i++) {
+        last += (in.reps[i] <= list.rep) & (in.defs[i] >= list.row_def);
+        elements += (in.reps[i] <= element.rep) & (in.defs[i] >= element.row_def);
+        *last = elements;
+    }
+    return PARKA_OK;
+}
+
+/* Adds the rows of the fields above the leaf that are its to build, and finds the leaf's array. */
+static parka_status add_ancestors(const pq_leaf *leaf, levels in, col_array **array, parka_error *err) {
+    uint8_t valid[PQ_BLOCK_ROOM];
+    size_t first_own = leaf->num_steps - 1;
+    while (first_own && !leaf->steps[first_own].child) first_own--;
+    for (size_t i = 0; i + 1 < leaf->num_steps; *array = &(*array)->children[leaf->steps[++i].child]) {
+        if (i < first_own) continue;
+        size_t rows = find_rows(leaf->steps[i], in, valid);
+        if (col_is_repeated(leaf->steps[i].field)) {
+            TRY(add_offsets(leaf->steps[i], leaf->steps[i + 1], in, rows, *array, err));
+        }
+        TRY(col_commit_rows(*array, rows, valid, err));
+    }
+    return PARKA_OK;
+}
+
+/* Builds from the levels `in`, which are those of `values` values less the ones that `keep_values` drops. */
+static parka_status add_levels(pq_leaf_reader *r, levels in, size_t values, const uint8_t *keep_values, col_array *out,
+                               parka_error *err) {
+    uint8_t valid[PQ_BLOCK_ROOM];
+    TRY(add_ancestors(r->leaf, in, &out, err));
+    size_t rows = find_rows(r->leaf->steps[r->leaf->num_steps - 1], in, valid);
+    TRY(pq_values_read(&r->values, values, keep_values, out, err));
+    return pq_values_commit(out, rows, valid, col_count_marked(valid, rows), err);
+}
+
+static size_t mark_values(const pq_leaf *leaf, levels in, uint8_t *has_value) {
+    uint8_t valid_def = leaf->steps[leaf->num_steps - 1].valid_def;
+    for (size_t i = 0; i < in.count; i++) has_value[i] = in.defs[i] >= valid_def;
+    return col_count_marked(has_value, in.count);
+}
+
+/* `started` of the rows that `keep` covers began before these levels. */
+static parka_status add_kept_levels(pq_leaf_reader *r, levels in, const uint8_t *has_value, const uint8_t *keep,
+                                    size_t started, col_array *out, parka_error *err) {
+    const pq_decode_kernels *kernels = pq_decode_pick();
+    uint8_t keep_levels[PQ_BLOCK_ROOM];
+    uint8_t keep_values[PQ_BLOCK_ROOM];
+    uint8_t reps[PQ_BLOCK_ROOM];
+    uint8_t defs[PQ_BLOCK_ROOM];
+    for (size_t i = 0; i < in.count; i++) {
+        started += !in.reps[i];
+        keep_levels[i] = keep[started - 1];
+    }
+    size_t values = kernels->compact(keep_levels, 1, has_value, in.count, keep_values);
+    kernels->compact(in.reps, 1, keep_levels, in.count, reps);
+    levels kept = {reps, defs, kernels->compact(in.defs, 1, keep_levels, in.count, defs)};
+    return add_levels(r, kept, values, keep_values, out, err);
+}
+
+static bool has_more_levels(const pq_leaf_reader *r) {
+    return r->page_left || (r->unseen_levels && !(r->jumped && pq_walk_done(&r->walk)));
+}
+
+/* Consumes the rows up to `end_row`, and drops them all if there is no `out`. A row may go on in the next page, so
+ * only the start of another, or the end of the chunk, shows that it is whole. */
+static parka_status consume(pq_leaf_reader *r, uint64_t end_row, const uint8_t *keep, col_array *out,
+                            parka_error *err) {
+    uint8_t has_value[PQ_BLOCK_ROOM];
+    for (uint64_t first = r->row;;) {
+        if (r->next_level == r->num_levels) {
+            if (r->row == end_row && (!r->leaf->max_rep || !has_more_levels(r))) return PARKA_OK;
+            TRY(decode_levels(r, out ? r->row : end_row, err));
+        }
+        size_t started = r->row - first;
+        levels in = take_levels(r, end_row);
+        if (!in.count) break;
+        size_t values = mark_values(r->leaf, in, has_value);
+        if (!out) TRY(pq_values_skip(&r->values, values, err));
+        else if (keep) TRY(add_kept_levels(r, in, has_value, keep, started, out, err));
+        else TRY(add_levels(r, in, values, NULL, out, err));
+    }
+    if (end_row < r->group_rows) return PARKA_OK;
+    return err_set(err, PARKA_CORRUPT, "the pages hold more rows than the footer says");
+}
+
+static parka_status move_to(pq_leaf_reader *r, uint64_t row, parka_error *err) {
+    if (row == r->row) return PARKA_OK;
+    TRY(pq_leaf_jump(r, row, err));
+    return row == r->row ? PARKA_OK : consume(r, row, NULL, NULL, err);
+}
+
+/* Gives the length of the front of `keep` that ends with a mark and has no long gap, in which pages could be passed. */
+static size_t dense_stretch(const uint8_t *keep, size_t rows) {
+    enum { STRIDE = 256 };
+    size_t end = 1;
+    for (const uint8_t *mark; end < rows && (mark = memrchr(keep + end, 1, MIN(rows - end, STRIDE)));) {
+        end = (size_t)(mark - keep) + 1;
+    }
+    return end;
+}
+
+parka_status pq_nested_read(pq_leaf_reader *reader, uint64_t first, size_t rows, const uint8_t *keep, col_array *out,
+                            parka_error *err) {
+    for (size_t done = 0, step = rows; done < rows; done += step) {
+        if (keep) {
+            const uint8_t *mark = memchr(keep + done, 1, rows - done);
+            if (!mark) break;
+            done = (size_t)(mark - keep);
+            step = dense_stretch(mark, rows - done);
+        }
+        TRY(move_to(reader, first + done, err));
+        TRY(consume(reader, first + done + step, keep ? keep + done : NULL, out, err));
+    }
+    return PARKA_OK;
+}

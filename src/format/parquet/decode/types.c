@@ -1,0 +1,202 @@
+/* Parses a node of the schema, and decides which kind of column holds a leaf's values. */
+#include "column/decimal.h"
+#include "format/parquet/decode/schema.h"
+
+/* A null takes the full width in memory, so without a limit a tiny file could ask for any amount. */
+#define MAX_FIXED_BYTES 65536
+
+static pq_annotation from_converted_type(uint64_t converted) {
+    enum { FIRST_UNSIGNED = 11, FIRST_SIGNED = 15, LAST_SIGNED = 18 };
+    static const pq_annotation others[] = {
+        [0] = {.meaning = PQ_MEANS_STRING},
+        [1] = {.meaning = PQ_MEANS_MAP},
+        [2] = {.meaning = PQ_MEANS_MAP}, /* MAP_KEY_VALUE, which some writers put on the map itself. */
+        [3] = {.meaning = PQ_MEANS_LIST},
+        [4] = {.meaning = PQ_MEANS_STRING}, /* ENUM */
+        [5] = {.meaning = PQ_MEANS_DECIMAL},
+        [6] = {.meaning = PQ_MEANS_DATE},
+        [7] = {.meaning = PQ_MEANS_TIME, .unit = COL_MILLIS},
+        [8] = {.meaning = PQ_MEANS_TIME, .unit = COL_MICROS},
+        [9] = {.meaning = PQ_MEANS_TIMESTAMP, .unit = COL_MILLIS, .utc = true},
+        [10] = {.meaning = PQ_MEANS_TIMESTAMP, .unit = COL_MICROS, .utc = true},
+        [19] = {.meaning = PQ_MEANS_STRING}, /* JSON */
+        [20] = {.meaning = PQ_MEANS_BYTES},  /* BSON */
+        [21] = {.meaning = PQ_MEANS_INTERVAL},
+    };
+    if (converted >= FIRST_UNSIGNED && converted <= LAST_SIGNED) {
+        return (pq_annotation){.meaning = PQ_MEANS_INTEGER,
+                               .is_unsigned = converted < FIRST_SIGNED,
+                               .bits = 8 << (converted - FIRST_UNSIGNED) % 4};
+    }
+    return converted < COUNT_OF(others) ? others[converted] : (pq_annotation){.meaning = PQ_MEANS_UNKNOWN};
+}
+
+static int32_t parse_size(thrift_in *t, thrift_wire_type type) { return (int32_t)thrift_natural(t, type, INT32_MAX); }
+
+static void parse_unit(thrift_in *t, thrift_wire_type type, pq_annotation *out) {
+    int id = thrift_union_id(t, type);
+    if (id >= 1 && id <= 3) out->unit = (col_unit)(id - 1);
+    else out->meaning = PQ_MEANS_UNKNOWN;
+}
+
+static void parse_parameters(thrift_in *t, thrift_wire_type type, pq_annotation *out) {
+    for (thrift_member m = thrift_enter(t, type); thrift_next(t, &m);) {
+        bool decimal = out->meaning == PQ_MEANS_DECIMAL;
+        bool integer = out->meaning == PQ_MEANS_INTEGER;
+        bool clock = out->meaning == PQ_MEANS_TIME || out->meaning == PQ_MEANS_TIMESTAMP;
+        if (decimal && m.id == 1) out->scale = parse_size(t, m.type);
+        else if (decimal && m.id == 2) out->precision = parse_size(t, m.type);
+        else if (integer && m.id == 1) out->bits = parse_size(t, m.type);
+        else if (integer && m.id == 2) out->is_unsigned = !thrift_bool(t, m.type);
+        else if (clock && m.id == 1) out->utc = thrift_bool(t, m.type);
+        else if (clock && m.id == 2) parse_unit(t, m.type, out);
+        else thrift_skip(t, m.type);
+    }
+}
+
+static pq_annotation parse_logical_type(thrift_in *t, thrift_wire_type type) {
+    static const pq_meaning meanings[] = {
+        [1] = PQ_MEANS_STRING,   [2] = PQ_MEANS_MAP,      [3] = PQ_MEANS_LIST,     [4] = PQ_MEANS_STRING,
+        [5] = PQ_MEANS_DECIMAL,  [6] = PQ_MEANS_DATE,     [7] = PQ_MEANS_TIME,     [8] = PQ_MEANS_TIMESTAMP,
+        [9] = PQ_MEANS_INTERVAL, [10] = PQ_MEANS_INTEGER, [11] = PQ_MEANS_NULL,    [12] = PQ_MEANS_STRING,
+        [13] = PQ_MEANS_BYTES,   [14] = PQ_MEANS_BYTES,   [15] = PQ_MEANS_FLOAT16,
+    };
+    pq_annotation found = {0};
+    for (thrift_member m = thrift_enter(t, type); thrift_next(t, &m);) {
+        found.meaning = m.id > 0 && m.id < (int)COUNT_OF(meanings) ? meanings[m.id] : PQ_MEANS_UNKNOWN;
+        parse_parameters(t, m.type, &found);
+    }
+    return found;
+}
+
+void pq_schema_node_parse(thrift_in *t, thrift_wire_type type, arena *a, pq_schema_node *out) {
+    pq_annotation logical = {0};
+    int32_t precision = 0;
+    int32_t scale = 0;
+    bool named = false;
+    for (thrift_member m = thrift_enter(t, type); thrift_next(t, &m);) {
+        switch (m.id) {
+        case 1:
+            out->type = (pq_type)thrift_natural(t, m.type, PQ_FIXED_LEN_BYTE_ARRAY);
+            out->has_type = true;
+            break;
+        case 2: out->type_length = (size_t)thrift_integer(t, m.type); break;
+        case 3: out->repetition = (pq_repetition)thrift_natural(t, m.type, PQ_REPEATED); break;
+        case 4: {
+            span name = thrift_binary(t, m.type);
+            out->name = arena_strndup(a, name.at, name.size);
+            named = true;
+            break;
+        }
+        case 5: out->num_children = thrift_natural(t, m.type, INT32_MAX); break;
+        case 6: out->annotation = from_converted_type((uint64_t)thrift_integer(t, m.type)); break;
+        case 7: scale = (int32_t)thrift_integer(t, m.type); break;
+        case 8: precision = (int32_t)thrift_integer(t, m.type); break;
+        case 10: logical = parse_logical_type(t, m.type); break;
+        default: thrift_skip(t, m.type);
+        }
+    }
+    if (!named) thrift_fail(t);
+    out->annotation.precision = precision;
+    out->annotation.scale = scale;
+    bool converted_says_more = logical.meaning == PQ_MEANS_UNKNOWN && out->annotation.meaning;
+    if (logical.meaning && !converted_says_more) out->annotation = logical;
+}
+
+static void set_physical_type(const pq_schema_node *node, col_field *field, pq_leaf *leaf) {
+    static const struct {
+        col_kind kind;
+        uint8_t width;
+        bool signed_order;
+    } types[] = {
+        [PQ_BOOLEAN] = {COL_BOOL, 0, true},       [PQ_INT32] = {COL_INT32, 4, true},
+        [PQ_INT64] = {COL_INT64, 8, true},        [PQ_INT96] = {COL_TIMESTAMP, 12, false},
+        [PQ_FLOAT] = {COL_FLOAT, 4, true},        [PQ_DOUBLE] = {COL_DOUBLE, 8, true},
+        [PQ_BYTE_ARRAY] = {COL_BINARY, 0, false}, [PQ_FIXED_LEN_BYTE_ARRAY] = {COL_FIXED, 0, false},
+    };
+    field->kind = types[node->type].kind;
+    leaf->type = node->type;
+    leaf->width = field->kind == COL_FIXED ? node->type_length : types[node->type].width;
+    leaf->signed_order = types[node->type].signed_order;
+    leaf->known_order = node->type != PQ_INT96;
+    if (node->type != PQ_INT96) return;
+    field->unit = COL_MICROS;
+    field->utc = true;
+    leaf->conversion = PQ_INT96_TO_MICROS;
+}
+
+static bool set_decimal(const pq_annotation *a, col_field *field, pq_leaf *leaf) {
+    field->kind = COL_DECIMAL;
+    field->precision = a->precision;
+    field->scale = a->scale;
+    if (leaf->type == PQ_INT32) leaf->conversion = PQ_INT32_TO_DECIMAL;
+    else if (leaf->type == PQ_INT64) leaf->conversion = PQ_INT64_TO_DECIMAL;
+    else if (leaf->type >= PQ_BYTE_ARRAY) leaf->conversion = PQ_BYTES_TO_DECIMAL;
+    else return false;
+    return a->precision > 0 && a->scale >= 0 && a->scale <= a->precision;
+}
+
+static bool set_integer(const pq_annotation *a, col_field *field, pq_leaf *leaf) {
+    if (leaf->type != PQ_INT32 && leaf->type != PQ_INT64) return false;
+    if (!a->is_unsigned || a->bits < 32) return true;
+    leaf->signed_order = false;
+    if (leaf->type == PQ_INT32) {
+        field->kind = COL_INT64;
+        leaf->conversion = PQ_UINT32_TO_INT64;
+    } else {
+        field->kind = COL_DECIMAL;
+        field->precision = 20;
+        leaf->conversion = PQ_UINT64_TO_DECIMAL;
+    }
+    return true;
+}
+
+/* False if the annotation cannot stand on the physical type. */
+static bool apply_annotation(const pq_annotation *a, col_field *field, pq_leaf *leaf) {
+    switch (a->meaning) {
+    case PQ_MEANS_NOTHING: return true;
+    case PQ_MEANS_STRING:
+        if (leaf->type == PQ_BYTE_ARRAY) field->kind = COL_STRING;
+        return leaf->type >= PQ_BYTE_ARRAY;
+    case PQ_MEANS_BYTES: return leaf->type >= PQ_BYTE_ARRAY;
+    case PQ_MEANS_DECIMAL: return set_decimal(a, field, leaf);
+    case PQ_MEANS_INTEGER: return set_integer(a, field, leaf);
+    case PQ_MEANS_DATE: field->kind = COL_DATE; return leaf->type == PQ_INT32;
+    case PQ_MEANS_TIME:
+        field->kind = COL_TIME;
+        field->unit = a->unit;
+        return leaf->type == (a->unit == COL_MILLIS ? PQ_INT32 : PQ_INT64);
+    case PQ_MEANS_TIMESTAMP:
+        if (leaf->type == PQ_INT96) return true;
+        field->kind = COL_TIMESTAMP;
+        field->unit = a->unit;
+        field->utc = a->utc;
+        return leaf->type == PQ_INT64;
+    case PQ_MEANS_NULL:
+    case PQ_MEANS_UNKNOWN:
+        if (a->meaning == PQ_MEANS_NULL) field->kind = COL_NULL;
+        leaf->signed_order = leaf->known_order = false;
+        return true;
+    default: return false;
+    }
+}
+
+static const char *refused_type(const pq_schema_node *node) {
+    const pq_annotation *a = &node->annotation;
+    if (a->meaning == PQ_MEANS_FLOAT16) return "float16";
+    if (a->meaning == PQ_MEANS_INTERVAL) return "interval";
+    if (a->meaning == PQ_MEANS_DECIMAL && a->precision > DECIMAL_MAX_DIGITS) return "decimal of over 38 digits";
+    if (node->type == PQ_FIXED_LEN_BYTE_ARRAY && node->type_length > MAX_FIXED_BYTES) return "fixed of over 64 KB";
+    return NULL;
+}
+
+parka_status pq_leaf_set_type(const pq_schema_node *node, col_field *field, pq_leaf *leaf, parka_error *err) {
+    const char *refused = refused_type(node);
+    if (refused) return err_set(err, PARKA_UNSUPPORTED, "column '%s' has the unsupported type %s", leaf->path, refused);
+    set_physical_type(node, field, leaf);
+    if ((field->kind == COL_FIXED && !leaf->width) || !apply_annotation(&node->annotation, field, leaf)) {
+        return err_set(err, PARKA_CORRUPT, "column '%s' has an impossible type", leaf->path);
+    }
+    if (field->kind == COL_FIXED) field->width = (int32_t)leaf->width;
+    return PARKA_OK;
+}
