@@ -42,9 +42,19 @@ add_library(parka_static STATIC ${PARKA_SOURCES})
 target_include_directories(parka_static PUBLIC include PRIVATE src)
 target_link_libraries(parka_static PUBLIC PkgConfig::DEPS Threads::Threads m)
 
+file(GLOB CLI_SOURCES CONFIGURE_DEPENDS cli/*.c)
+add_executable(parka_cli ${CLI_SOURCES})
+target_link_libraries(parka_cli PRIVATE parka_static)
+set_target_properties(parka_cli PROPERTIES OUTPUT_NAME parka)
+# Only while parts of the library are missing.
+target_link_options(parka_cli PRIVATE -no-pie LINKER:--unresolved-symbols=ignore-all)
+
 # A wheel holds the library inside its module and its command, so it needs no shared one.
-if(NOT SKBUILD)
+if(SKBUILD)
+  install(TARGETS parka_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
   include(cmake/SharedLibrary.cmake)
+  install(TARGETS parka_cli)
 endif()
 
 if(PARKA_PYTHON)

@@ -1,0 +1,138 @@
+/* The parka command. It sees only parka.h. Rows and reports go to stdout; messages and progress go to stderr. */
+#pragma once
+
+#include <stdio.h>
+
+#include "parka.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
+
+/* Beside EXIT_SUCCESS and EXIT_FAILURE. */
+enum { EXIT_WRONG_CALL = 2 };
+
+/* In the order of --help. Flags that share a name belong to different commands. */
+typedef enum {
+    FLAG_KEY,
+    FLAG_ORDERING,
+    FLAG_PARTITION_BY,
+    FLAG_TYPE,
+    FLAG_KEEP_CDC,
+    FLAG_ONLY_PARTITIONS,
+    FLAG_AS_OF,
+    FLAG_READ_OPTIMIZED,
+    FLAG_FROM,
+    FLAG_TO,
+    FLAG_CLOCK,
+    FLAG_CDC,
+    FLAG_DELETES,
+    FLAG_FOLLOW,
+    FLAG_COLUMNS,
+    FLAG_WHERE,
+    FLAG_LIMIT,
+    FLAG_META,
+    FLAG_EXPLAIN,
+    FLAG_FORMAT,
+    FLAG_OUTPUT,
+    FLAG_COMPRESSION,
+    FLAG_INPUT_FORMAT,
+    FLAG_DELIMITER,
+    FLAG_NULL,
+    FLAG_FILE_OPTION,
+    FLAG_ARCHIVED,
+    FLAG_JSON,
+    FLAG_OPTION,
+    FLAG_MEMORY_LIMIT,
+    FLAG_THREADS,
+    FLAG_HELP,
+    NUM_FLAGS,
+} flag_id;
+
+typedef uint64_t flag_set;
+#define FLAG(name) ((flag_set)1 << FLAG_##name)
+
+typedef struct {
+    const char *name;
+    const char *value; /* What --help calls its value; NULL if it takes none. */
+    const char *help;
+    const char *choices; /* The values allowed, between bars; NULL for any. */
+    char letter;
+} flag;
+
+typedef struct invocation invocation;
+
+typedef struct {
+    const char *name;
+    const char *operands; /* After TABLE, as --help shows them; NULL if there are none. */
+    const char *summary;
+    const char *details;
+    const char *examples;
+    flag_set flags;
+    int (*run)(const invocation *call); /* Returns the exit status. */
+} command;
+
+/* A checked command line. Its text points into argv. */
+struct invocation {
+    const command *command;
+    const char *table;
+    const char **operands;
+    size_t num_operands;
+    const char *values[NUM_FLAGS]; /* NULL if not given, and "" for a flag that takes no value. */
+    int choices[NUM_FLAGS];        /* Which of the flag's choices the value is, from 1; 0 if not given. */
+    const char **columns;
+    size_t num_columns;
+    int64_t limit;
+    parka_option *options, *spark_options, *file_options;
+    size_t num_options, num_spark_options, num_file_options;
+    parka_open_options open;
+};
+
+/* ---- commands.c ---- */
+
+extern const flag flags[NUM_FLAGS];
+extern const command commands[]; /* Ends with an entry that has no name. */
+
+/* ---- arguments.c ---- */
+
+/* Returns an exit status. Cuts the text of `argv` in place. Clear `out` whatever the outcome. */
+int invocation_parse(const command *chosen, int argc, char **argv, invocation *out);
+void invocation_clear(invocation *call);
+bool command_takes(const command *chosen, flag_id id);
+
+/* Opens the call's table, or says why not and returns NULL. */
+parka_table *invocation_open(const invocation *call);
+
+/* ---- messages.c ---- */
+
+/* Each prints one message, and returns the exit status that goes with it. `chosen` may be NULL. */
+__attribute__((format(printf, 2, 3))) int wrong_call(const command *chosen, const char *format, ...);
+int failure(const char *message);
+
+/* Keeps, of the names that it is offered, the one that `typed` most likely meant. */
+typedef struct {
+    const char *typed;
+    const char *name; /* NULL while none is near enough. */
+    size_t distance;
+} nearest;
+void nearest_offer(nearest *best, const char *name);
+
+typedef struct {
+    char text[32];
+} figure;
+figure format_count(int64_t count); /* 1,234,567 */
+figure format_size(int64_t bytes);  /* 1.2 MiB */
+
+/* The columns of the terminal behind `stream`, or 0 if it is none. */
+uint32_t terminal_width(FILE *stream);
+
+/* ---- The commands ---- */
+
+int run_upsert(const invocation *call);
+int run_append(const invocation *call);
+int run_overwrite(const invocation *call);
+int run_delete(const invocation *call);
+int run_drop_partitions(const invocation *call);
+int run_read(const invocation *call);
+int run_changes(const invocation *call);
+int run_describe(const invocation *call);
+int run_timeline(const invocation *call);
+int run_files(const invocation *call);

@@ -1,0 +1,167 @@
+/* Every command and flag, with its help. */
+#include "cli.h"
+
+/* A flag's choices are in the order of the enum in parka.h that they stand for. */
+const flag flags[NUM_FLAGS] = {
+    [FLAG_KEY] = {.name = "key", .value = "COLUMNS", .help = "the record key; a table without one is append-only"},
+    [FLAG_ORDERING] = {.name = "ordering",
+                       .value = "COLUMNS",
+                       .help = "the greater value wins; by default the later write does"},
+    [FLAG_PARTITION_BY] = {.name = "partition-by", .value = "COLUMNS", .help = "the columns that name a row's folder"},
+    [FLAG_TYPE] = {.name = "type",
+                   .value = "TYPE",
+                   .help = "cow (copy on write, the default) or mor (merge on read)",
+                   .choices = "cow|mor"},
+    [FLAG_KEEP_CDC] = {.name = "cdc", .help = "keep change logs, as Spark's CDC query needs"},
+    [FLAG_ONLY_PARTITIONS] = {.name = "only-partitions", .help = "replace only the partitions that have input rows"},
+    [FLAG_AS_OF] = {.name = "as-of", .value = "TIME", .help = "the table as it was then"},
+    [FLAG_READ_OPTIMIZED] = {.name = "read-optimized", .help = "base files only, without the changes in logs"},
+    [FLAG_FROM] = {.name = "from", .value = "TIME", .help = "after this time; by default from the beginning"},
+    [FLAG_TO] = {.name = "to", .value = "TIME", .help = "up to and including this time; by default now"},
+    [FLAG_CLOCK] = {.name = "clock",
+                    .value = "CLOCK",
+                    .help = "compare a commit's requested or completion time",
+                    .choices = "requested|completion"},
+    [FLAG_CDC] = {.name = "cdc", .help = "every change, with the row before and after it"},
+    [FLAG_DELETES] = {.name = "deletes", .help = "add removed keys, marked by _hoodie_is_deleted"},
+    [FLAG_FOLLOW] = {.name = "follow", .help = "keep printing changes as they are committed"},
+    [FLAG_COLUMNS] = {.name = "columns", .value = "COLUMNS", .help = "only these columns, separated by commas"},
+    [FLAG_WHERE] = {.name = "where", .value = "EXPR", .help = "only the rows that match this SQL condition"},
+    [FLAG_LIMIT] = {.name = "limit", .value = "N", .help = "at most this many rows"},
+    [FLAG_META] = {.name = "meta", .help = "add the five _hoodie_* columns"},
+    [FLAG_EXPLAIN] = {.name = "explain", .help = "print what the query reads and skips, not its rows"},
+    [FLAG_FORMAT] = {.name = "format",
+                     .value = "FORMAT",
+                     .help = "table (the default), csv, jsonl or parquet",
+                     .choices = "table|csv|jsonl|parquet"},
+    [FLAG_OUTPUT] = {.name = "output",
+                     .value = "FILE",
+                     .help = "write to a file, whose suffix sets the default format"},
+    [FLAG_COMPRESSION] = {.name = "compression",
+                          .value = "CODEC",
+                          .help = "for Parquet: none, snappy, gzip, zstd or lz4_raw"},
+    [FLAG_INPUT_FORMAT] = {.name = "format",
+                           .value = "FORMAT",
+                           .help = "what the files are: parquet, csv, tsv or jsonl"},
+    [FLAG_DELIMITER] = {.name = "delimiter", .value = "CHAR", .help = "what separates the fields of CSV"},
+    [FLAG_NULL] = {.name = "null", .value = "TEXT", .help = "what stands for null in CSV, such as NA"},
+    [FLAG_FILE_OPTION] = {.name = "file-option", .value = "KEY=VALUE", .help = "any option of the file readers"},
+    [FLAG_ARCHIVED] = {.name = "archived", .help = "include archived instants"},
+    [FLAG_JSON] = {.name = "json", .help = "print the report as JSON, on standard output"},
+    [FLAG_OPTION] = {.name = "option", .value = "KEY=VALUE", .help = "a Hudi option; may be repeated", .letter = 'o'},
+    [FLAG_MEMORY_LIMIT] = {.name = "memory-limit",
+                           .value = "SIZE",
+                           .help = "such as 512MB; by default a quarter of the memory"},
+    [FLAG_THREADS] = {.name = "threads", .value = "N", .help = "by default one for each core"},
+    [FLAG_HELP] = {.name = "help", .help = "print this help", .letter = 'h'},
+};
+
+#define COMMON_FLAGS (FLAG(OPTION) | FLAG(MEMORY_LIMIT) | FLAG(THREADS) | FLAG(HELP))
+#define REPORT_FLAGS (COMMON_FLAGS | FLAG(JSON))
+#define INPUT_FLAGS (REPORT_FLAGS | FLAG(INPUT_FORMAT) | FLAG(DELIMITER) | FLAG(NULL) | FLAG(FILE_OPTION))
+#define LOAD_FLAGS (INPUT_FLAGS | FLAG(KEY) | FLAG(ORDERING) | FLAG(PARTITION_BY) | FLAG(TYPE) | FLAG(KEEP_CDC))
+#define QUERY_FLAGS                                                                                                    \
+    (COMMON_FLAGS | FLAG(CLOCK) | FLAG(COLUMNS) | FLAG(WHERE) | FLAG(LIMIT) | FLAG(META) | FLAG(EXPLAIN) |             \
+     FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(COMPRESSION))
+
+#define ABOUT_FILES "FILE is Parquet, CSV, TSV or JSON Lines, or - for standard input.\n"
+#define ABOUT_LOADS                                                                                                    \
+    ABOUT_FILES "A missing table is created from the files' columns and the flags --key to --cdc.\n"                   \
+                "COLUMNS is one name, or several separated by commas.\n"
+#define ABOUT_TIMES "TIME is an instant (see `parka timeline`), a date, ISO 8601 or an epoch.\n"
+
+const command commands[] = {
+    {
+        .name = "upsert",
+        .operands = "FILE...",
+        .summary = "Insert new keys and update known ones",
+        .details = "A row whose _hoodie_is_deleted is true deletes its key. A row that loses to a\n"
+                   "stored row, or to another in the input, is dropped and counted as late.\n" ABOUT_LOADS,
+        .examples = "parka upsert trips rides.csv --key id --ordering ts --partition-by city\n"
+                    "parka upsert trips corrections.jsonl\n",
+        .flags = LOAD_FLAGS,
+        .run = run_upsert,
+    },
+    {
+        .name = "append",
+        .operands = "FILE...",
+        .summary = "Load new rows in bulk",
+        .details = "On a table with a key, a key that is repeated or already there is refused.\n" ABOUT_LOADS,
+        .examples = "parka append archive rides.csv --key id --type mor\n",
+        .flags = LOAD_FLAGS,
+        .run = run_append,
+    },
+    {
+        .name = "overwrite",
+        .operands = "FILE...",
+        .summary = "Replace the table's rows",
+        .details = "The replaced rows can still be read with `parka read --as-of`.\n" ABOUT_LOADS,
+        .examples = "parka overwrite trips rides.csv --only-partitions\n",
+        .flags = LOAD_FLAGS | FLAG(ONLY_PARTITIONS),
+        .run = run_overwrite,
+    },
+    {
+        .name = "delete",
+        .operands = "(FILE... | --where EXPR)",
+        .summary = "Delete rows by key or by condition",
+        .details = "The files hold the key columns. Without the partition columns, every partition\n"
+                   "is searched. " ABOUT_FILES,
+        .examples = "parka delete trips cancelled.csv\n"
+                    "parka delete trips --where \"city = 'oslo' AND fare < 5\"\n",
+        .flags = INPUT_FLAGS | FLAG(WHERE),
+        .run = run_delete,
+    },
+    {
+        .name = "drop-partitions",
+        .operands = "PARTITION...",
+        .summary = "Remove whole partitions",
+        .details = "PARTITION is a folder of the table, as `parka files` lists it.\n",
+        .examples = "parka drop-partitions trips lima\n",
+        .flags = REPORT_FLAGS,
+        .run = run_drop_partitions,
+    },
+    {
+        .name = "read",
+        .summary = "Print or export the table's rows",
+        .details = "Rows come in no promised order.\n" ABOUT_TIMES,
+        .examples = "parka read trips --columns id,fare --where \"fare > 20\" --limit 10\n"
+                    "parka read trips --output trips.parquet\n",
+        .flags = QUERY_FLAGS | FLAG(AS_OF) | FLAG(READ_OPTIMIZED),
+        .run = run_read,
+    },
+    {
+        .name = "changes",
+        .summary = "Print the rows that changed between two times",
+        .details = "Each changed row is printed once, as it stands at the end of the range.\n"
+                   "Commits count from when they completed, so a slow writer is never skipped.\n" ABOUT_TIMES,
+        .examples = "parka changes trips --from 2025-02-14 --deletes\n"
+                    "parka changes trips --cdc --format jsonl\n",
+        .flags = QUERY_FLAGS | FLAG(FROM) | FLAG(TO) | FLAG(CDC) | FLAG(DELETES) | FLAG(FOLLOW),
+        .run = run_changes,
+    },
+    {
+        .name = "describe",
+        .summary = "Show the table's layout, size and columns",
+        .details = "With --json, the report also holds every stored property.\n",
+        .examples = "parka describe trips\n",
+        .flags = REPORT_FLAGS,
+        .run = run_describe,
+    },
+    {
+        .name = "timeline",
+        .summary = "List the table's commits and other instants",
+        .details = "The oldest comes first.\n",
+        .examples = "parka timeline trips\n",
+        .flags = REPORT_FLAGS | FLAG(ARCHIVED),
+        .run = run_timeline,
+    },
+    {
+        .name = "files",
+        .summary = "List the table's live file slices",
+        .details = "A file slice is a base file and the logs that follow it; --json names them.\n" ABOUT_TIMES,
+        .examples = "parka files trips\n",
+        .flags = REPORT_FLAGS | FLAG(AS_OF),
+        .run = run_files,
+    },
+    {0},
+};

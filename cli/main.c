@@ -1,0 +1,81 @@
+/* Picks the command, or prints help. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+
+static void print_overview(FILE *out) {
+    fputs("parka reads and writes Apache Hudi tables, with no JVM.\n\n"
+          "Usage: parka COMMAND TABLE [ARGUMENTS]\n\nCommands:\n",
+          out);
+    for (const command *each = commands; each->name; each++) fprintf(out, "  %-17s%s\n", each->name, each->summary);
+    fputs("\nExample:\n"
+          "  parka upsert trips rides.csv --key id --ordering ts --partition-by city\n"
+          "  parka read trips --where \"fare > 20\"\n\n"
+          "'parka COMMAND --help' lists a command's flags, and 'parka --version' prints the version.\n",
+          out);
+}
+
+static void print_flag(const flag *shown) {
+    char letter[8] = "", left[48];
+    if (shown->letter) snprintf(letter, sizeof letter, "-%c, ", shown->letter);
+    snprintf(left, sizeof left, "%s--%s %s", letter, shown->name, shown->value ? shown->value : "");
+    printf("  %-25s%s\n", left, shown->help);
+}
+
+static int print_help(const command *chosen) {
+    printf("%s.\n\nUsage: parka %s TABLE %s%s[FLAGS]\n\n%s\nFlags:\n", chosen->summary, chosen->name,
+           chosen->operands ? chosen->operands : "", chosen->operands ? " " : "", chosen->details);
+    for (flag_id id = 0; id < NUM_FLAGS; id++)
+        if (command_takes(chosen, id)) print_flag(&flags[id]);
+    puts("\nExample:");
+    for (const char *line = chosen->examples; *line; line += strcspn(line, "\n") + 1)
+        printf("  %.*s\n", (int)strcspn(line, "\n"), line);
+    return EXIT_SUCCESS;
+}
+
+/* Says so if there is none. */
+static const command *find_command(const char *name) {
+    nearest best = {.typed = name};
+    for (const command *each = commands; each->name; each++) {
+        if (!strcmp(each->name, name)) return each;
+        nearest_offer(&best, each->name);
+    }
+    if (best.name) wrong_call(NULL, "unknown command '%s'; did you mean '%s'?", name, best.name);
+    else if (name[0] == '-') wrong_call(NULL, "the command comes first, before flags such as %s", name);
+    else wrong_call(NULL, "unknown command '%s'", name);
+    return NULL;
+}
+
+static int dispatch(int argc, char **argv) {
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_WRONG_CALL;
+    }
+    if (!strcmp(argv[1], "--version")) {
+        printf("parka %s\n", parka_version());
+        return EXIT_SUCCESS;
+    }
+    bool wants_help = !strcmp(argv[1], "help") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h");
+    if (wants_help && argc == 2) {
+        print_overview(stdout);
+        return EXIT_SUCCESS;
+    }
+    const command *chosen = find_command(argv[wants_help ? 2 : 1]);
+    if (!chosen) return EXIT_WRONG_CALL;
+    if (wants_help) return print_help(chosen);
+
+    invocation call;
+    int status = invocation_parse(chosen, argc - 2, argv + 2, &call);
+    if (!status) status = call.values[FLAG_HELP] ? print_help(chosen) : chosen->run(&call);
+    invocation_clear(&call);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    int status = dispatch(argc, argv);
+    if (!fflush(stdout) && !ferror(stdout)) return status;
+    fprintf(stderr, "parka: cannot write standard output: %s\n", strerror(errno));
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,83 @@
+/* What the command says to people. */
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "cli.h"
+
+int wrong_call(const command *chosen, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("parka: ", stderr);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "\nTry 'parka %s%s--help'.\n", chosen ? chosen->name : "", chosen ? " " : "");
+    return EXIT_WRONG_CALL;
+}
+
+int failure(const char *message) {
+    fprintf(stderr, "parka: %s\n", message);
+    return EXIT_FAILURE;
+}
+
+enum { LONGEST_NAME = 32 };
+
+static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+
+/* Insertions, deletions, replacements and swaps of neighbours. */
+static size_t edit_distance(const char *a, const char *b) {
+    size_t rows = strnlen(a, LONGEST_NAME), columns = strnlen(b, LONGEST_NAME);
+    size_t cost[LONGEST_NAME + 1][LONGEST_NAME + 1] = {0};
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            if (!i || !j) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            cost[i][j] = least(least(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                cost[i][j] = least(cost[i][j], cost[i - 2][j - 2] + 1);
+        }
+    }
+    return cost[rows][columns];
+}
+
+void nearest_offer(nearest *best, const char *name) {
+    size_t length = strlen(best->typed), distance = edit_distance(best->typed, name);
+    /* "partition" for "partition-by", and "record-key" for "key". */
+    bool is_part = length >= 3 && strlen(name) >= 3 && (strstr(name, best->typed) || strstr(best->typed, name));
+    if (!is_part && distance > (length + 1) / 3) return;
+    if (best->name && distance >= best->distance) return;
+    best->name = name;
+    best->distance = distance;
+}
+
+figure format_count(int64_t count) {
+    char digits[24];
+    figure out = {0};
+    int length = snprintf(digits, sizeof digits, "%lld", (long long)count);
+    char *at = out.text;
+    for (int i = 0; i < length; i++) {
+        if (i > (count < 0) && (length - i) % 3 == 0) *at++ = ',';
+        *at++ = digits[i];
+    }
+    return out;
+}
+
+figure format_size(int64_t bytes) {
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
+    double size = (double)bytes;
+    size_t unit = 0;
+    for (; size >= 1024 && unit + 1 < COUNT_OF(units); unit++) size /= 1024;
+    figure out;
+    snprintf(out.text, sizeof out.text, "%.*f %s", unit ? 1 : 0, size, units[unit]);
+    return out;
+}
+
+uint32_t terminal_width(FILE *stream) {
+    struct winsize size;
+    if (!isatty(fileno(stream))) return 0;
+    return !ioctl(fileno(stream), TIOCGWINSZ, &size) && size.ws_col ? size.ws_col : 80;
+}

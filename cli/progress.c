@@ -1,0 +1,72 @@
+#include "progress.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CLEAR_TO_END "\033[K"
+
+enum { BAR_CELLS = 24, PULSE_CELLS = 4 };
+
+/* Atomic because the handler may run on any of the library's threads. */
+static atomic_int caught_signal;
+
+static void note_signal(int number) { caught_signal = number; }
+
+static void catch_signal(int number) {
+    struct sigaction before, action = {.sa_handler = note_signal, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    /* A signal that is ignored, as under nohup, stays so. */
+    if (!sigaction(number, NULL, &before) && before.sa_handler != SIG_IGN) sigaction(number, &action, NULL);
+}
+
+static double seconds_since(const struct timespec *start) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)(now.tv_sec - start->tv_sec) + (double)(now.tv_nsec - start->tv_nsec) / 1e9;
+}
+
+static void draw(progress_bar *bar, const parka_progress *progress) {
+    char cells[BAR_CELLS + 1] = "", percent[16] = "", line[128];
+    memset(cells, '.', BAR_CELLS);
+    if (progress->fraction < 0) {
+        memset(cells + bar->frames % (BAR_CELLS - PULSE_CELLS + 1), '#', PULSE_CELLS);
+    } else {
+        double fraction = progress->fraction < 1 ? progress->fraction : 1;
+        memset(cells, '#', (size_t)(fraction * BAR_CELLS));
+        snprintf(percent, sizeof percent, "%d%%", (int)(fraction * 100));
+    }
+    snprintf(line, sizeof line, "%-10s [%s] %4s  %s rows  %.1f s", progress->phase, cells, percent,
+             format_count((int64_t)progress->rows).text, seconds_since(&bar->started));
+    /* A line that wrapped could not be drawn over. */
+    fprintf(stderr, "\r%.*s" CLEAR_TO_END, (int)bar->width - 1, line);
+    bar->frames++;
+}
+
+static bool on_progress(void *user_data, const parka_progress *progress) {
+    progress_bar *bar = user_data;
+    if (bar->width) draw(bar, progress);
+    return !caught_signal;
+}
+
+void progress_begin(progress_bar *bar, parka_write_options *options) {
+    const char *terminal = getenv("TERM");
+    *bar = (progress_bar){.width = terminal && !strcmp(terminal, "dumb") ? 0 : terminal_width(stderr)};
+    clock_gettime(CLOCK_MONOTONIC, &bar->started);
+    options->progress = on_progress;
+    options->progress_data = bar;
+    catch_signal(SIGINT);
+    catch_signal(SIGTERM);
+    catch_signal(SIGHUP);
+}
+
+double progress_end(progress_bar *bar) {
+    if (bar->frames) fputs("\r" CLEAR_TO_END, stderr);
+    return seconds_since(&bar->started);
+}
+
+void progress_exit_if_signalled(void) {
+    if (!caught_signal) return;
+    failure("cancelled; nothing was committed");
+    raise(caught_signal);
+}

@@ -1,0 +1,103 @@
+/* The commands that make a commit. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "progress.h"
+
+typedef struct {
+    parka_input input;
+    parka_write_options options;
+    progress_bar bar;
+    parka_commit commit;
+    parka_error error;
+} write_job;
+
+static void job_begin(write_job *job, const invocation *call, parka_write_mode mode) {
+    *job = (write_job){.input = PARKA_INPUT_INIT, .options = PARKA_WRITE_OPTIONS_INIT};
+    job->input.paths = call->operands;
+    job->input.num_paths = call->num_operands;
+    job->input.file_options = call->file_options;
+    job->input.num_file_options = call->num_file_options;
+    job->options.mode = mode;
+    progress_begin(&job->bar, &job->options);
+}
+
+static void print_json(const parka_commit *commit) {
+    printf("{\"requested_time\": \"%s\", \"completion_time\": \"%s\", \"num_inserts\": %" PRId64
+           ", \"num_updates\": %" PRId64 ", \"num_deletes\": %" PRId64 ", \"num_late\": ",
+           commit->requested_time, commit->completion_time, commit->num_inserts, commit->num_updates,
+           commit->num_deletes);
+    if (commit->num_late < 0) puts("null}");
+    else printf("%" PRId64 "}\n", commit->num_late);
+}
+
+static void print_summary(const parka_commit *commit, double seconds) {
+    fprintf(stderr, "Committed %s in %.2f s: %s inserted, %s updated, %s deleted", commit->requested_time, seconds,
+            format_count(commit->num_inserts).text, format_count(commit->num_updates).text,
+            format_count(commit->num_deletes).text);
+    if (commit->num_late >= 0) fprintf(stderr, ", %s late", format_count(commit->num_late).text);
+    fputc('\n', stderr);
+}
+
+/* A signal that came too late to stop the commit is dropped, so that the exit status always tells whether it landed. */
+static int job_end(write_job *job, const invocation *call, parka_status rc) {
+    double seconds = progress_end(&job->bar);
+    if (rc == PARKA_CANCELLED) progress_exit_if_signalled();
+    if (rc) return failure(job->error.message);
+    if (call->values[FLAG_JSON]) print_json(&job->commit);
+    else print_summary(&job->commit, seconds);
+    return EXIT_SUCCESS;
+}
+
+static int load(const invocation *call, parka_write_mode mode) {
+    if (!call->num_operands)
+        return wrong_call(call->command, "%s needs a table and then files, or - for standard input",
+                          call->command->name);
+    parka_layout layout = PARKA_LAYOUT_INIT;
+    layout.record_key = call->values[FLAG_KEY];
+    layout.ordering_fields = call->values[FLAG_ORDERING];
+    layout.partition_by = call->values[FLAG_PARTITION_BY];
+    layout.table_type = (parka_table_type)call->choices[FLAG_TYPE];
+    layout.cdc = call->values[FLAG_KEEP_CDC];
+
+    write_job job;
+    job_begin(&job, call, mode);
+    parka_status rc = parka_write(call->table, &layout, &call->open, &job.input, &job.options, &job.commit, &job.error);
+    return job_end(&job, call, rc);
+}
+
+int run_upsert(const invocation *call) { return load(call, PARKA_UPSERT); }
+int run_append(const invocation *call) { return load(call, PARKA_APPEND); }
+
+int run_overwrite(const invocation *call) {
+    return load(call, call->values[FLAG_ONLY_PARTITIONS] ? PARKA_OVERWRITE_PARTITIONS : PARKA_OVERWRITE);
+}
+
+int run_delete(const invocation *call) {
+    const char *filter = call->values[FLAG_WHERE];
+    if (!filter == !call->num_operands)
+        return wrong_call(call->command, "delete takes either files of keys or --where");
+    if (filter && call->num_file_options)
+        return wrong_call(call->command, "--where reads no file, so takes no file flag");
+    parka_table *table = invocation_open(call);
+    if (!table) return EXIT_FAILURE;
+
+    write_job job;
+    job_begin(&job, call, PARKA_DELETE_KEYS);
+    parka_status rc = filter ? parka_table_delete(table, filter, &job.options, &job.commit, &job.error)
+                             : parka_table_write(table, &job.input, &job.options, &job.commit, &job.error);
+    parka_table_free(table);
+    return job_end(&job, call, rc);
+}
+
+int run_drop_partitions(const invocation *call) {
+    if (!call->num_operands) return wrong_call(call->command, "drop-partitions needs a table and then partitions");
+    parka_table *table = invocation_open(call);
+    if (!table) return EXIT_FAILURE;
+
+    write_job job;
+    job_begin(&job, call, PARKA_DELETE_KEYS);
+    parka_status rc = parka_table_drop_partitions(table, call->operands, call->num_operands, &job.commit, &job.error);
+    parka_table_free(table);
+    return job_end(&job, call, rc);
+}
