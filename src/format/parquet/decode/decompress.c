@@ -2,8 +2,9 @@
 
 #include <libdeflate.h>
 #include <lz4.h>
-#include <snappy-c.h>
 #include <zstd.h>
+
+#include "format/parquet/decode/snappy.h"
 
 static const struct {
     const char *name;
@@ -62,9 +63,8 @@ static bool lz4_hadoop(span in, uint8_t *out, size_t size) {
 }
 
 static bool expand(const pq_decompressor *d, span in, uint8_t *out, size_t size) {
-    size_t made = size;
     switch (d->codec) {
-    case PQ_SNAPPY: return !snappy_uncompress((const char *)in.at, in.size, (char *)out, &made) && made == size;
+    case PQ_SNAPPY: return pq_snappy_expand(in, out, size);
     case PQ_GZIP: return inflate_members(d->state, in, out, size);
     case PQ_ZSTD: return ZSTD_decompressDCtx(d->state, out, size, in.at, in.size) == size;
     default: /* Under the old LZ4 code, some writers framed their blocks and some did not. */

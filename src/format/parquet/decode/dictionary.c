@@ -32,40 +32,49 @@ static void fill_repeated(uint8_t *into, span value, size_t count) {
     }
 }
 
-static parka_status add_repeated(span value, size_t count, col_array *out, parka_error *err) {
+/* Makes room for `count` values that all have `size` bytes, and gives strings their offsets. */
+static parka_status extend_evenly(col_array *out, size_t size, size_t count, uint8_t **into, parka_error *err) {
     if (!col_is_bytes(out->field)) {
-        uint8_t *into = buf_extend(&out->values, value.size * count);
-        if (!into) return err_memory(err);
-        fill_repeated(into, value, count);
-        return PARKA_OK;
+        *into = buf_extend(&out->values, size * count);
+        return *into ? PARKA_OK : err_memory(err);
     }
     pq_string_sink sink;
-    TRY(pq_sink_open(&out->values, &out->offsets, value.size * count, count, &sink, err));
-    fill_repeated(sink.bytes + sink.size, value, count);
+    TRY(pq_sink_open(&out->values, &out->offsets, size * count, count, &sink, err));
+    *into = sink.bytes + sink.size;
     uint32_t end = (uint32_t)sink.size;
-    for (size_t i = 0; i < count; i++) sink.ends[i] = end += (uint32_t)value.size;
+    for (size_t i = 0; i < count; i++) sink.ends[i] = end += (uint32_t)size;
     sink.size = end;
     sink.ends += count;
     pq_sink_close(&sink, &out->values, &out->offsets);
     return PARKA_OK;
 }
 
-/* Inlined for each constant width. */
-static inline void gather_width(const uint8_t *restrict entries, size_t width, const uint32_t *restrict codes,
-                                size_t count, uint8_t *restrict into) {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) memcpy(into + i * width, entries + codes[i] * width, width);
+static parka_status add_repeated(span value, size_t count, col_array *out, parka_error *err) {
+    uint8_t *into;
+    TRY(extend_evenly(out, value.size, count, &into, err));
+    fill_repeated(into, value, count);
+    return PARKA_OK;
 }
 
-static parka_status gather_fixed(const col_array *entries, const uint32_t *codes, size_t count, buf *out,
-                                 parka_error *err) {
-    size_t width = col_value_width(entries->field);
-    uint8_t *into = buf_extend(out, count * width);
-    if (!into) return err_memory(err);
-    if (width == 4) gather_width(entries->values.data, 4, codes, count, into);
-    else if (width == 8) gather_width(entries->values.data, 8, codes, count, into);
-    else if (width == 16) gather_width(entries->values.data, 16, codes, count, into);
-    else gather_width(entries->values.data, width, codes, count, into);
+/* Inlined for each constant `move`, which is at least `width`: the next value, or the slack, takes the excess. */
+static inline void gather_width(const uint8_t *restrict entries, size_t width, size_t move,
+                                const uint32_t *restrict codes, size_t count, uint8_t *restrict into) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) memcpy(into + i * width, entries + codes[i] * width, move);
+}
+
+static parka_status gather_even(const uint8_t *entries, size_t width, const uint32_t *codes, size_t count,
+                                col_array *out, parka_error *err) {
+    uint8_t *into;
+    TRY(extend_evenly(out, width, count, &into, err));
+    if (width == 1) gather_width(entries, 1, 1, codes, count, into);
+    else if (width == 4) gather_width(entries, 4, 4, codes, count, into);
+    else if (width == 8) gather_width(entries, 8, 8, codes, count, into);
+    else if (width < 8) gather_width(entries, width, 8, codes, count, into);
+    else if (width <= 16) gather_width(entries, width, 16, codes, count, into);
+    else if (width <= 32) gather_width(entries, width, 32, codes, count, into);
+    else if (width <= MEM_SLACK) gather_width(entries, width, MEM_SLACK, codes, count, into);
+    else gather_width(entries, width, width, codes, count, into);
     return PARKA_OK;
 }
 
@@ -125,6 +134,8 @@ parka_status pq_dictionary_read(pq_values *values, size_t count, const uint8_t *
     if (!pq_rle_read(&values->rle, count, all)) return pq_values_damaged(err);
     if (keep) count = kernels->compact((const uint8_t *)all, sizeof *all, keep, count, (uint8_t *)kept);
     if (count && kernels->greatest(codes, count) >= entries->length) return bad_code(err);
-    if (col_is_bytes(out->field)) return gather_strings(values->dictionary, codes, count, out, err);
-    return gather_fixed(entries, codes, count, &out->values, err);
+    size_t width = col_is_bytes(out->field) ? values->dictionary->longest : col_value_width(out->field);
+    if (width * entries->length != entries->values.size)
+        return gather_strings(values->dictionary, codes, count, out, err);
+    return gather_even(entries->values.data, width, codes, count, out, err);
 }
