@@ -27,7 +27,7 @@ const col_array *pq_leaf_array(const pq_leaf *leaf, const col_array *column, siz
     return column;
 }
 
-static parka_status refuse_null(const col_field *field, parka_error *err) {
+parka_status pq_refuse_null(const col_field *field, parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT, "'%s' may not be null, but holds a null", field->name);
 }
 
@@ -119,7 +119,7 @@ static parka_status make_levels(pq_shredder *s, const pq_leaf *leaf, const col_a
     for (size_t i = 0; i < leaf->num_steps; i++) {
         const pq_step *step = &leaf->steps[i];
         if (i) array = &array->children[step->child];
-        if (!raise_valid(&s->def, step, reached, array, first)) return refuse_null(step->field, err);
+        if (!raise_valid(&s->def, step, reached, array, first)) return pq_refuse_null(step->field, err);
         reached = step->valid_def;
         if (!col_is_repeated(step->field)) continue;
         const int32_t *offsets = col_offsets(array);
@@ -142,7 +142,7 @@ parka_status pq_shred(pq_shredder *shredder, const pq_leaf *leaf, const col_arra
     if (leaf->num_steps == 1) {
         if (out->values.count == rows) return PARKA_OK;
         out->def = array->valid.data + start;
-        return leaf->max_def ? PARKA_OK : refuse_null(leaf->field, err);
+        return leaf->max_def ? PARKA_OK : pq_refuse_null(leaf->field, err);
     }
     TRY(make_levels(shredder, leaf, column, first, first + rows, err));
     out->count = shredder->def.size;

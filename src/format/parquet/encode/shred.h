@@ -43,3 +43,4 @@ const col_array *pq_leaf_array(const pq_leaf *leaf, const col_array *column, siz
  * PARKA_BAD_INPUT. */
 parka_status pq_shred(pq_shredder *shredder, const pq_leaf *leaf, const col_array *column, size_t first, size_t rows,
                       pq_shreds *out, parka_error *err);
+parka_status pq_refuse_null(const col_field *field, parka_error *err);

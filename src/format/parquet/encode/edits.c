@@ -1,0 +1,49 @@
+#include "format/parquet/encode/edits.h"
+
+#include "column/cast.h"
+
+size_t pq_edits_deletes(const pq_edits *edits) {
+    size_t deletes = 0;
+    for (size_t i = 0; i < edits->count; i++) deletes += edits->sources[i] == PQ_EDIT_DELETE;
+    return deletes;
+}
+
+parka_status pq_edits_apply(const pq_edits *edits, const col_array *from, size_t first_row, col_array *out,
+                            parka_error *err) {
+    size_t next = 0;
+    for (size_t i = 0; i < edits->count; i++) {
+        size_t row = edits->rows[i] - first_row;
+        TRY(col_append_range(out, from, next, row - next, err));
+        if (edits->sources[i] != PQ_EDIT_DELETE) TRY(col_append_range(out, edits->values, edits->sources[i], 1, err));
+        next = row + 1;
+    }
+    TRY(col_append_range(out, from, next, from->length - next, err));
+    return col_append_range(out, edits->values, edits->append_first, edits->append_count, err);
+}
+
+static parka_status read_stored(pq_revision *r, parka_error *err) {
+    size_t rows = pq_group_rows(r->file, r->group);
+    if (r->column == COL_ABSENT) {
+        TRY(col_init(r->mem, r->field, &r->before, err));
+        return col_append_nulls(&r->before, rows, err);
+    }
+    pq_column *reader;
+    TRY(col_init(r->mem, &pq_file_schema(r->file)->children[r->column], &r->before, err));
+    TRY(pq_column_open(r->file, r->group, r->column, &reader, err));
+    parka_status rc = pq_column_read(reader, rows, NULL, &r->before, err);
+    pq_column_free(reader);
+    return rc ? rc : col_cast(&r->before, r->field, COL_CAST_STORED, NULL, err);
+}
+
+parka_status pq_revision_decode(pq_revision *r, parka_error *err) {
+    if (r->after.field) return PARKA_OK;
+    TRY(read_stored(r, err));
+    TRY(col_init(r->mem, r->field, &r->after, err));
+    buf_reserve(&r->after.values, r->before.values.size);
+    return pq_edits_apply(r->edits, &r->before, 0, &r->after, err);
+}
+
+void pq_revision_clear(pq_revision *r) {
+    col_clear(&r->before);
+    col_clear(&r->after);
+}

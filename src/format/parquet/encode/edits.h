@@ -1,0 +1,25 @@
+/* Edits applied to decoded rows. */
+#pragma once
+
+#include "format/parquet/rewrite.h"
+
+size_t pq_edits_deletes(const pq_edits *edits);
+
+/* Appends to `out` the rows of `from`, whose first is the group's `first_row`, as `edits` leave them. */
+parka_status pq_edits_apply(const pq_edits *edits, const col_array *from, size_t first_row, col_array *out,
+                            parka_error *err);
+
+/* A stored column, with what it is to become. */
+typedef struct {
+    mem_pool *mem;
+    const pq_write_options *options;
+    const col_field *field;
+    const pq_file *file;
+    size_t group, column;
+    const pq_edits *edits;
+    col_array before, after; /* All its rows, of type `field`, once pq_revision_decode has run. */
+} pq_revision;
+
+/* Does nothing the second time. */
+parka_status pq_revision_decode(pq_revision *r, parka_error *err);
+void pq_revision_clear(pq_revision *r);

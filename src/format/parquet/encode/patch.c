@@ -1,0 +1,194 @@
+#include "format/parquet/encode/patch.h"
+
+typedef struct {
+    pq_patcher patcher;
+    pq_page_walk walk;
+    arena arena;
+    buf locations;                      /* pq_page_locations, if there is an offset index. */
+    pq_page_bounds *bounds;             /* From the column index, if it can be carried over. */
+    size_t pages, rows, edits, deletes; /* Passed so far. */
+    size_t appended;
+    pq_encoding last_encoding;
+    uint64_t copied;
+    bool usable;
+} leaf_job;
+
+/* Only our own index is carried over. Other writers' bounds may leave out a NaN, or be cut or ordered in other ways. */
+static parka_status read_indexes(leaf_job *job, parka_error *err) {
+    const pq_revision *r = job->patcher.revision;
+    const pq_stored_chunk *stored = job->patcher.stored;
+    TRY(pq_offset_index_read(r->file, stored, pq_group_rows(r->file, r->group), &job->locations, err));
+    size_t pages = BUF_COUNT(&job->locations, pq_page_location);
+    if (!pages || strncmp(r->file->created_by, PQ_CREATOR, strlen(PQ_CREATOR)) != 0) return PARKA_OK;
+    return pq_column_index_read(r->file, stored, pages, &job->arena, &job->bounds, err);
+}
+
+static bool is_whole(const pq_leaf *leaf, span bound) {
+    return leaf->type == PQ_BYTE_ARRAY || bound.size == (leaf->type == PQ_BOOLEAN ? 1 : leaf->width);
+}
+
+static bool carry_bounds(leaf_job *job, pq_page_note *note) {
+    if (!job->bounds) return false;
+    const pq_raw_statistics *s = &job->bounds[job->pages].statistics;
+    if (s->null_count < 0 || s->null_count > note->num_values) return false;
+    note->null_count = (uint32_t)s->null_count;
+    if (note->null_count == note->num_values) return true;
+    if (!s->min.at || !s->max.at || !is_whole(job->patcher.leaf, s->min) || !is_whole(job->patcher.leaf, s->max)) {
+        return false;
+    }
+    buf *bounds = &job->patcher.encoder.out->bounds;
+    note->bounds_at = bounds->size;
+    note->min_bytes = s->min.size;
+    note->max_bytes = s->max.size;
+    buf_put_span(bounds, s->min);
+    buf_put_span(bounds, s->max);
+    return true;
+}
+
+static parka_status copy_page(leaf_job *job, const pq_old_page *page, parka_error *err) {
+    pq_leaf_pages *out = job->patcher.encoder.out;
+    pq_page_note note = {.type = page->header.type,
+                         .encoding = page->header.encoding,
+                         .stored_bytes = (uint32_t)page->bytes.size,
+                         .uncompressed_bytes = page->header.header_bytes + page->header.uncompressed_bytes,
+                         .rows = (uint32_t)page->rows,
+                         .num_values = page->header.num_values};
+    if (!carry_bounds(job, &note)) TRY(pq_patch_describe(&job->patcher, page, &note, err));
+    buf_put_span(&out->pages, page->bytes);
+    BUF_PUSH(&out->notes, note);
+    job->copied++;
+    return out->pages.failed || out->notes.failed || out->bounds.failed ? err_memory(err) : PARKA_OK;
+}
+
+/* The rows in the page that the walk is at, or 0 if that cannot be told or the indexes disagree with the page. */
+static size_t page_rows(const leaf_job *job, size_t group_rows) {
+    size_t count = BUF_COUNT(&job->locations, pq_page_location);
+    size_t flat_rows = job->patcher.leaf->max_rep ? 0 : job->walk.header.num_values;
+    if (!count) return flat_rows <= group_rows - job->rows ? flat_rows : 0;
+    if (job->pages >= count) return 0;
+    const pq_page_location *at = BUF_ITEMS(&job->locations, pq_page_location) + job->pages;
+    if (at->offset != job->walk.page_offset || at->first_row != job->rows) return 0;
+    size_t rows = (job->pages + 1 < count ? at[1].first_row : group_rows) - job->rows;
+    return job->patcher.leaf->max_rep || rows == flat_rows ? rows : 0;
+}
+
+static bool can_copy(const leaf_job *job, const pq_page_header *header) {
+    if (header->type != PQ_DATA_PAGE && header->type != PQ_DATA_PAGE_V2) return false;
+    if (pq_uses_dictionary(header->encoding)) return job->patcher.encoder.out->dictionary.size;
+    return header->encoding < PQ_BYTE_STREAM_SPLIT; /* Which Spark's vectorized reader lacks. */
+}
+
+/* A last page that is less than half full takes the new rows in, so that a trickle does not leave a trail of slivers.
+ */
+static bool takes_appends(const pq_revision *r, const pq_old_page *page) {
+    const pq_write_options *options = r->options;
+    return page->first_row + page->rows == pq_group_rows(r->file, r->group) && page->rows < options->page_rows / 2 &&
+           page->rows + r->edits->append_count <= options->page_rows &&
+           page->header.uncompressed_bytes < options->page_bytes / 2;
+}
+
+static void find_edits(const leaf_job *job, pq_old_page *page) {
+    const pq_edits *all = job->patcher.revision->edits;
+    size_t end = job->edits;
+    while (end < all->count && all->rows[end] < page->first_row + page->rows) end++;
+    page->edits = (pq_edits){.count = end - job->edits, .values = all->values, .append_first = all->append_first};
+    if (page->edits.count) {
+        page->edits.rows = all->rows + job->edits;
+        page->edits.sources = all->sources + job->edits;
+    }
+    if (takes_appends(job->patcher.revision, page)) page->edits.append_count = all->append_count;
+}
+
+static parka_status pass_data_page(leaf_job *job, span bytes, parka_error *err) {
+    const pq_revision *r = job->patcher.revision;
+    pq_old_page page = {.header = job->walk.header,
+                        .bytes = bytes,
+                        .first_row = job->rows,
+                        .rows = page_rows(job, pq_group_rows(r->file, r->group)),
+                        .new_first_row = job->rows - job->deletes};
+    job->usable = page.rows && can_copy(job, &page.header);
+    if (!job->usable) return PARKA_OK;
+    find_edits(job, &page);
+    bool changed = false;
+    if (page.edits.count || page.edits.append_count) TRY(pq_patch_page(&job->patcher, &page, &changed, err));
+    if (!changed) TRY(copy_page(job, &page, err));
+    job->pages++;
+    job->rows += page.rows;
+    job->edits += page.edits.count;
+    job->deletes += pq_edits_deletes(&page.edits);
+    job->appended += page.edits.append_count;
+    job->last_encoding = page.header.encoding;
+    return PARKA_OK;
+}
+
+static parka_status pass_page(leaf_job *job, parka_error *err) {
+    const pq_page_header *header = &job->walk.header;
+    pq_leaf_pages *out = job->patcher.encoder.out;
+    span bytes;
+    TRY(pq_walk_next(&job->walk, err));
+    TRY(pq_walk_page(&job->walk, &bytes, err));
+    if (header->type != PQ_DICTIONARY_PAGE || job->pages || out->dictionary.size)
+        return pass_data_page(job, bytes, err);
+    job->usable = header->encoding == PQ_PLAIN || header->encoding == PQ_PLAIN_DICTIONARY;
+    job->patcher.encoder.max_entries = MAX(job->patcher.encoder.max_entries, header->num_values);
+    out->dictionary_uncompressed_bytes = header->header_bytes + header->uncompressed_bytes;
+    out->dictionary_encoding = header->encoding;
+    buf_put_span(&out->dictionary, bytes);
+    return buf_status(&out->dictionary, err);
+}
+
+static parka_status pass_pages(leaf_job *job, parka_error *err) {
+    pq_patcher *p = &job->patcher;
+    pq_encoder *e = &p->encoder;
+    const pq_edits *edits = p->revision->edits;
+    size_t rows = pq_group_rows(p->revision->file, p->revision->group);
+    TRY(read_indexes(job, err));
+    e->max_entries = (p->stored->num_values + edits->append_count) / 2;
+    buf_reserve(&e->out->pages, p->stored->pages.size + p->stored->pages.size / 16);
+    while (job->usable && !e->overflowed && job->rows < rows && !pq_walk_done(&job->walk)) TRY(pass_page(job, err));
+    job->usable &= job->rows == rows && !e->overflowed;
+    if (job->usable && job->appended < edits->append_count) {
+        TRY(pq_patch_follow(p, job->last_encoding, err));
+        TRY(pq_encoder_add_rows(e, edits->values, edits->append_first, edits->append_count, err));
+        job->usable = !e->overflowed;
+    }
+    if (job->usable && e->coder.entries.length > p->dictionary.values.length) TRY(pq_encoder_put_dictionary(e, err));
+    /* So far it holds the difference that the edits made. */
+    e->out->string_bytes = p->stored->string_bytes < 0 ? -1 : p->stored->string_bytes + e->out->string_bytes;
+    return PARKA_OK;
+}
+
+parka_status pq_patch_leaf(pq_revision *r, pq_chunk *chunk, size_t leaf, bool *patched, uint64_t *pages_copied,
+                           parka_error *err) {
+    size_t stored_leaf = r->file->first_leaves[r->column] + leaf;
+    leaf_job job = {.arena.mem = r->mem, .locations.mem = r->mem, .usable = true};
+    pq_patcher *p = &job.patcher;
+    *p = (pq_patcher){.revision = r,
+                      .leaf = &r->file->leaves[stored_leaf],
+                      .stored = &r->file->groups[r->group].chunks[stored_leaf],
+                      .decompressor.codec = r->options->codec};
+    p->body = p->valid = p->codes = (buf){.mem = r->mem};
+    p->decoder = pq_values_new(r->mem, p->leaf);
+    job.walk = pq_walk_start(r->file, p->stored);
+    parka_status rc;
+    TRY_DONE(pq_encoder_init(&p->encoder, r->options, chunk, leaf, err));
+    TRY_DONE(col_init(r->mem, p->leaf->field, &p->before, err));
+    TRY_DONE(col_init(r->mem, p->leaf->field, &p->after, err));
+    TRY_DONE(pass_pages(&job, err));
+    *patched = job.usable;
+    *pages_copied += job.copied;
+done:
+    pq_encoder_clear(&p->encoder);
+    pq_decompressor_clear(&p->decompressor);
+    pq_values_clear(&p->decoder);
+    col_clear(&p->dictionary.values);
+    col_clear(&p->before);
+    col_clear(&p->after);
+    buf_clear(&p->body);
+    buf_clear(&p->valid);
+    buf_clear(&p->codes);
+    pq_walk_clear(&job.walk);
+    buf_clear(&job.locations);
+    arena_clear(&job.arena);
+    return rc == PARKA_CORRUPT ? err_wrap(err, rc, "column '%s'", p->leaf->path) : rc;
+}

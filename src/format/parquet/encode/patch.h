@@ -1,0 +1,42 @@
+/* Rewrites one leaf page by page. patch.c walks the pages and copies them; patch_page.c opens those that edits touch.
+ */
+#pragma once
+
+#include "format/parquet/decode/page.h"
+#include "format/parquet/decode/page_index.h"
+#include "format/parquet/decode/values.h"
+#include "format/parquet/encode/edits.h"
+#include "format/parquet/encode/encoder.h"
+
+/* Fills leaf number `leaf` of `chunk`, and adds to `pages_copied`. Where the stored pages turn out to be of no use, it
+ * sets `*patched` to false and leaves the chunk fit only to be freed. */
+parka_status pq_patch_leaf(pq_revision *r, pq_chunk *chunk, size_t leaf, bool *patched, uint64_t *pages_copied,
+                           parka_error *err);
+
+/* A stored data page, and the edits that fall in it. */
+typedef struct {
+    pq_page_header header;
+    span bytes; /* As stored, with the header. */
+    size_t first_row, rows;
+    size_t new_first_row; /* After the deletes in earlier pages. */
+    pq_edits edits;
+} pq_old_page;
+
+typedef struct {
+    pq_revision *revision;
+    const pq_leaf *leaf; /* As the file has it. */
+    const pq_stored_chunk *stored;
+    pq_encoder encoder;
+    pq_dictionary dictionary; /* Decoded when first needed. */
+    pq_decompressor decompressor;
+    pq_values decoder;
+    col_array before, after; /* The rows of one page. */
+    buf body, valid, codes;
+} pq_patcher;
+
+/* Encodes the page anew if its edits change anything; else only sets `*changed` to false. */
+parka_status pq_patch_page(pq_patcher *p, const pq_old_page *page, bool *changed, parka_error *err);
+/* Works out the counts and bounds of a page from its values. */
+parka_status pq_patch_describe(pq_patcher *p, const pq_old_page *page, pq_page_note *note, parka_error *err);
+/* Readies the encoder for pages that follow, or stand in for, one of that encoding. */
+parka_status pq_patch_follow(pq_patcher *p, pq_encoding stored, parka_error *err);

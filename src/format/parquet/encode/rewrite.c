@@ -1,0 +1,81 @@
+/* Decides whether a stored chunk can be patched page by page, and else encodes it anew. */
+#include <inttypes.h>
+
+#include "format/parquet/encode/patch.h"
+
+static parka_status check_edits(const pq_edits *edits, uint64_t rows, parka_error *err) {
+    size_t available = edits->values ? edits->values->length : 0;
+    bool fit = !edits->append_count ||
+               (edits->append_first <= available && edits->append_count <= available - edits->append_first);
+    for (size_t i = 0; i < edits->count; i++) {
+        fit &= edits->rows[i] < (i + 1 < edits->count ? edits->rows[i + 1] : rows);
+        fit &= edits->sources[i] < available || edits->sources[i] == PQ_EDIT_DELETE;
+    }
+    if (fit) return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT, "edits are out of order, or out of range for %" PRIu64 " rows and %zu values",
+                   rows, available);
+}
+
+/* Whether the encoding was chosen from too few values to keep, now that more arrive. */
+static bool worth_choosing_again(const pq_revision *r, const pq_leaf *leaf, const pq_stored_chunk *stored) {
+    const pq_edits *edits = r->edits;
+    bool small = pq_group_rows(r->file, r->group) < r->options->page_rows / 8 &&
+                 stored->uncompressed_bytes < 2 * r->options->page_bytes;
+    if (small && edits->append_count) return true;
+    if (leaf->num_steps > 1 || stored->statistics.null_count != (int64_t)stored->num_values) return false;
+    for (size_t i = 0; i < edits->count; i++) {
+        if (edits->sources[i] != PQ_EDIT_DELETE && !col_is_null(edits->values, edits->sources[i])) return true;
+    }
+    for (size_t i = 0; i < edits->append_count; i++) {
+        if (!col_is_null(edits->values, edits->append_first + i)) return true;
+    }
+    return false;
+}
+
+static bool can_patch(const pq_revision *r, const pq_layout *layout) {
+    const pq_file *file = r->file;
+    if (r->column == COL_ABSENT || !pq_group_rows(file, r->group)) return false;
+    size_t first = file->first_leaves[r->column];
+    if (!col_same_type(&file->schema.children[r->column], r->field)) return false;
+    if (file->first_leaves[r->column + 1] - first != layout->count) return false;
+    for (size_t i = 0; i < layout->count; i++) {
+        const pq_leaf *leaf = &file->leaves[first + i];
+        const pq_stored_chunk *stored = &file->groups[r->group].chunks[first + i];
+        if (stored->codec != r->options->codec || !pq_leaves_alike(leaf, &layout->leaves[i])) return false;
+        if (leaf->field->kind == COL_NULL || worth_choosing_again(r, leaf, stored)) return false;
+    }
+    return true;
+}
+
+parka_status pq_chunk_rewrite(mem_pool *mem, const pq_write_options *options, const col_field *field,
+                              const pq_file *file, size_t group, size_t column, const pq_edits *edits, pq_chunk **out,
+                              pq_rewrite_counts *counts, parka_error *err) {
+    pq_revision r = {mem, options, field, file, group, column, edits, {0}, {0}};
+    pq_chunk *chunk = NULL;
+    uint64_t copied = 0;
+    uint64_t rows = pq_group_rows(file, group);
+    parka_status rc;
+    TRY_DONE(check_edits(edits, rows, err));
+    TRY_DONE(pq_chunk_new(mem, options, field, rows - pq_edits_deletes(edits) + edits->append_count, &chunk, err));
+    bool patched = can_patch(&r, &chunk->layout);
+    for (size_t i = 0; patched && i < chunk->layout.count; i++) {
+        TRY_DONE(pq_patch_leaf(&r, chunk, i, &patched, &copied, err));
+    }
+    if (!patched) {
+        copied = 0;
+        pq_chunk_free(chunk);
+        chunk = NULL;
+        TRY_DONE(pq_revision_decode(&r, err));
+        col_clear(&r.before);
+        TRY_DONE(pq_chunk_encode(mem, options, field, &r.after, &chunk, err));
+    }
+    if (counts) {
+        uint64_t pages = 0;
+        for (size_t i = 0; i < chunk->layout.count; i++) pages += BUF_COUNT(&chunk->leaves[i].notes, pq_page_note);
+        counts->pages_copied += copied;
+        counts->pages_encoded += pages - copied;
+    }
+done:
+    pq_revision_clear(&r);
+    return pq_chunk_hand_over(rc, chunk, out);
+}
