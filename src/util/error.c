@@ -23,7 +23,11 @@ void err_prefix(parka_error *err, parka_status code, const char *format, ...) {
     va_start(args, format);
     (void)vsnprintf(prefix, sizeof prefix, format, args);
     va_end(args);
-    err_describe(err, code, "%s: %s", prefix, err->message);
+    /* When the whole does not fit, the middle goes: the cause is at the end. */
+    size_t size = strlen(err->message), room = sizeof err->message - strlen(prefix) - sizeof ": ...";
+    const char *rest = err->message + (size > room ? size - room : 0);
+    while (size > room && (*rest & 0xC0) == 0x80) rest++;
+    err_describe(err, code, "%s: %s%s", prefix, size > room ? "..." : "", rest);
 }
 
 parka_status err_system(parka_error *err, const char *verb, const char *path) {
