@@ -7,8 +7,14 @@
 #define MAGIC_BYTES 6
 #define FORMAT_VERSION 1
 
-/* Also true at the file's end, and of a magic that the end cut short: that is the next block's fault. */
-static bool starts_block(span rest) { return !rest.size || !memcmp(rest.at, MAGIC, MIN(rest.size, MAGIC_BYTES)); }
+/* Also true at the file's end, and of a magic that the end or a later block cut short: that is not this block's fault.
+ */
+static bool starts_block(span rest) {
+    for (size_t i = 0; i < MIN(rest.size, MAGIC_BYTES); i++)
+        if (rest.at[i] != (uint8_t)MAGIC[i])
+            return rest.size - i >= MAGIC_BYTES && !memcmp(rest.at + i, MAGIC, MAGIC_BYTES);
+    return true;
+}
 
 /* Keys that a later Hudi may add are passed over. */
 static bool take_entries(span *in, span entries[LOG_KEY_COUNT]) {
