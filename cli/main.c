@@ -42,8 +42,8 @@ static const command *find_command(const char *name) {
         if (!strcmp(each->name, name)) return each;
         nearest_offer(&best, each->name);
     }
-    if (best.name) wrong_call(NULL, "unknown command '%s'; did you mean '%s'?", name, best.name);
-    else if (name[0] == '-') wrong_call(NULL, "the command comes first, before flags such as %s", name);
+    if (name[0] == '-') wrong_call(NULL, "the command comes first, before flags such as %s", name);
+    else if (best.name) wrong_call(NULL, "unknown command '%s'; did you mean '%s'?", name, best.name);
     else wrong_call(NULL, "unknown command '%s'", name);
     return NULL;
 }

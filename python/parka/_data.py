@@ -47,14 +47,12 @@ def as_stream(data: Any) -> ArrowStream | None:
 
 
 def file_input(paths: object, file_options: Options | None) -> Input:
-    if isinstance(paths, str | os.PathLike):
-        paths = [paths]
-    if not isinstance(paths, Iterable) or isinstance(paths, bytes | dict):
-        raise wrong_type("data", "an Arrow stream, a pandas or Polars frame, a scan or paths of files", paths)
-    encoded = tuple(location("each item of a list of files", path) for path in paths)
-    if not encoded:
+    listed = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str | bytes | dict) else [paths]
+    if not listed:
         raise BadInputError("the list of files is empty")
-    return Input(None, encoded, pairs("file_options", file_options))
+    if not all(isinstance(path, str | os.PathLike) for path in listed):
+        raise wrong_type("data", "an Arrow stream, a pandas or Polars frame, a scan or paths of files", paths)
+    return Input(None, tuple(location("a file's path", path) for path in listed), pairs("file_options", file_options))
 
 
 @contextmanager
@@ -86,18 +84,14 @@ def relayed(source: ArrowStream) -> Iterator[object]:
         raise BadInputError(f"the input stream failed: {type(cause).__name__}: {cause}") from cause
 
 
-def refuse_file_options(file_options: Options | None) -> None:
-    if file_options:
-        raise BadInputError("file_options apply only when the data is paths of files")
-
-
 @contextmanager
 def write_input(data: Data, file_options: Options | None) -> Iterator[Input]:
     source = as_stream(data)
     if source is None:
         yield file_input(data, file_options)
         return
-    refuse_file_options(file_options)
+    if file_options:
+        raise BadInputError("file_options apply only when the data is paths of files")
     # A reader may run the caller's Python code.
     if isinstance(source, pa.RecordBatchReader):
         with relayed(source) as stream:

@@ -2,10 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, time
 from decimal import Decimal
-from numbers import Integral
 from typing import Any, TypeAlias
 
 from ._arguments import text, wrong_type
@@ -22,11 +21,18 @@ def _quoted(value: str, mark: str) -> str:
     return mark + value.replace(mark, mark * 2) + mark
 
 
+def _from_numpy(scalar: Any) -> object:
+    """`item` would turn a time in nanoseconds into a bare number."""
+    return str(scalar) if scalar.dtype.kind == "M" else scalar.item() if scalar.ndim == 0 else scalar
+
+
 def _literal(value: object) -> str:
+    if type(value).__module__ == "numpy":
+        value = _from_numpy(value)
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
-    if isinstance(value, Integral | float | Decimal):
-        return str(value) if isinstance(value, Integral) or math.isfinite(value) else f"'{value}'"
+    if isinstance(value, int | float | Decimal):
+        return str(value) if isinstance(value, int) or math.isfinite(value) else f"'{value}'"
     if isinstance(value, date | time):
         return f"'{value.isoformat()}'"
     if isinstance(value, bytes):
@@ -46,15 +52,14 @@ def _members(value: object) -> list[object]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, bytes) else [value]
 
 
-def _condition(triple: object, column_names: Callable[[], list[str]]) -> str:
+def _condition(triple: object) -> str:
     match triple:
         case (str(name), str(operator), value):
             operator = "=" if operator == "==" else " ".join(operator.upper().split())
         case _:
             raise BadInputError(f"a filter is SQL text or a list of (column, operator, value), not {triple!r}")
-    # A dot leads into a struct, unless a column has that very name.
-    parts = [name] if "." not in name or name in column_names() else name.split(".")
-    column = ".".join(_quoted(part, "`") for part in parts)
+    # No Avro name has a dot, so a dot leads into a struct.
+    column = ".".join(_quoted(part, "`") for part in name.split("."))
     if operator in _COMPARISONS:
         return f"{column} {operator} {_literal(value)}"
     if operator not in _MEMBERSHIPS:
@@ -64,7 +69,7 @@ def _condition(triple: object, column_names: Callable[[], list[str]]) -> str:
     return f"{column} {operator} ({', '.join(map(_literal, members))})"
 
 
-def filter_text(condition: Filter | None, column_names: Callable[[], list[str]]) -> bytes | None:
+def filter_text(condition: Filter | None) -> bytes | None:
     """The SQL for a filter, or None if it sets no condition. All triples must hold."""
     if condition is None:
         return None
@@ -73,4 +78,4 @@ def filter_text(condition: Filter | None, column_names: Callable[[], list[str]])
     if not isinstance(condition, Sequence):
         raise wrong_type("filter", "SQL text or a list of (column, operator, value)", condition)
     triples = [condition] if condition and isinstance(condition[0], str) else condition
-    return text("filter", " AND ".join(_condition(triple, column_names) for triple in triples)) or None
+    return text("filter", " AND ".join(_condition(triple) for triple in triples)) or None

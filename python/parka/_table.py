@@ -127,7 +127,7 @@ class HudiTable:
 
     def delete(self, filter: Filter) -> Commit:
         """Deletes the rows that match."""
-        condition = self._filter_text(filter)
+        condition = filter_text(filter)
         if condition is None:
             raise BadInputError("delete needs a filter")
         return _commit(_native.table_delete(self._handle, condition))
@@ -222,12 +222,9 @@ class HudiTable:
         spark_options: Options | None = None,
     ) -> Scan:
         selected = None if columns is None else arguments.names("columns", columns)
-        condition = self._filter_text(filter)
+        condition = filter_text(filter)
         spark = arguments.pairs("options", spark_options)
         return Scan(_native.scan_new(self._handle, query, start, end, clock, selected, condition, meta, deletes, spark))
-
-    def _filter_text(self, filter: Filter | None) -> bytes | None:
-        return filter_text(filter, lambda: self.schema.names)
 
     # Reports.
 
