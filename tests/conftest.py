@@ -23,7 +23,10 @@ class Cli:
     """Runs the `parka` command that belongs to the package under test."""
 
     def __init__(self):
-        self.path = str((staging_tree() or Path(sysconfig.get_path("scripts"))) / "parka")
+        folder = staging_tree() or Path(sysconfig.get_path("scripts"))
+        self.path = str(folder / "parka")
+        # For scripts that call the command by its name.
+        self.environment = {**os.environ, "PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
 
     def __call__(self, *args, stdin="", status=0):
         """Checks the exit status, and returns the finished process with its output as text."""

@@ -1,6 +1,7 @@
 """What the Python tests need before fixtures exist."""
 
 import os
+import re
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,3 +17,15 @@ def staging_tree():
     """The CMake build tree that `import parka` takes the package from, or None if it is installed."""
     tree = Path(find_spec("parka").origin).parents[2]
     return tree if (tree / "CMakeCache.txt").exists() else None
+
+
+def code_blocks(page, language):
+    """The fenced examples of a page such as "docs/cli.md", in order."""
+    blocks = re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+    assert blocks, f"{page} has no {language} example"
+    return blocks
+
+
+def files_under(folder):
+    """Every file's path and size, to show that a failed write left nothing behind."""
+    return {path: path.stat().st_size for path in Path(folder).rglob("*") if path.is_file()}

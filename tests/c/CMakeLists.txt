@@ -14,4 +14,6 @@ foreach(source ${TEST_PROGRAMS})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_helpers)
   add_test(NAME ${name} COMMAND ${name})
+  # cmocka exits with 0 after a skip, and no C test has cause for one.
+  set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "\\[ +SKIPPED +\\]")
 endforeach()

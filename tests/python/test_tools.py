@@ -1,0 +1,68 @@
+"""The checks that guard CI must themselves be able to fail."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT
+
+
+def run(*command, cwd, **environment):
+    return subprocess.run(
+        command, cwd=cwd, env={**os.environ, **environment}, capture_output=True, text=True, timeout=120, check=False
+    )
+
+
+@pytest.mark.parametrize(
+    ("source", "header", "complaint"),
+    [
+        ("src/read/plan.c", "table/timeline.h", None),
+        ("src/format/log/block.c", "format/avro/rows.h", None),
+        ("tests/c/test_plan.c", "read/plan.h", None),
+        ("cli/main.c", "parka.h", None),
+        ("src/table/view.c", "read/plan.h", "src/table/view.c:2: includes read/plan.h, but table lies below read"),
+        ("src/util/buf.c", "../api/table.h", "may not climb"),
+        ("cli/main.c", "util/buf.h", "cli/ may see only parka.h"),
+        ("src/misc/odd.c", "util/buf.h", "misc is no layer"),
+    ],
+)
+def test_includes_must_point_down(tmp_path, source, header, complaint):
+    (tmp_path / source).parent.mkdir(parents=True)
+    (tmp_path / source).write_text(f'#include <stdio.h>\n#include "{header}"\n')
+    done = run(sys.executable, ROOT / "tools/check_includes.py", source, cwd=tmp_path)
+    assert done.returncode == (1 if complaint else 0)
+    assert (complaint or "") in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("cases", "failed_steps", "last_line", "status"),
+    [
+        (["", "<system-out/>"], [], "2 passed, 0 failed", 0),
+        (["", "<failure/>", "<error/>", "<skipped/>"], [], "1 passed, 3 failed", 1),
+        ([""], ["lint"], "1 passed, 1 failed", 1),
+        ([], [], "0 passed, 0 failed", 1),
+    ],
+)
+def test_the_closing_count(tmp_path, cases, failed_steps, last_line, status):
+    body = "".join(f'<testcase name="case">{case}</testcase>' for case in cases)
+    (tmp_path / "report.xml").write_text(f"<testsuite>{body}</testsuite>")
+    done = run(sys.executable, ROOT / "tools/count_results.py", tmp_path, *failed_steps, cwd=tmp_path)
+    assert (done.stdout.splitlines()[-1], done.returncode) == (last_line, status)
+
+
+@pytest.mark.parametrize(("ci", "summary"), [("", "1 skipped"), ("true", "1 failed")])
+def test_ci_allows_no_skip(tmp_path, ci, summary):
+    for name in ("conftest.py", "support.py"):
+        shutil.copy(ROOT / "tests" / name, tmp_path)
+    (tmp_path / "test_one.py").write_text("import pytest\ndef test_it(): pytest.skip('no data')\n")
+    assert summary in run(sys.executable, "-m", "pytest", "-q", cwd=tmp_path, CI=ci).stdout
+
+
+def test_dev_names_the_packages_where_it_cannot_install_them(tmp_path):
+    os.symlink(shutil.which("dirname"), tmp_path / "dirname")
+    done = run(shutil.which("bash"), ROOT / "dev", "demo", cwd=tmp_path, PATH=str(tmp_path), PARKA_VENV=str(tmp_path))
+    assert done.returncode == 1
+    assert {"gcc", "cmake", "libzstd-dev", "libjansson-dev", "python3-venv"} <= set(done.stderr.split())

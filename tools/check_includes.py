@@ -1,0 +1,35 @@
+"""Checks that includes point down the layers. Takes paths of C files, relative to the repository's root."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# The folders of src/, lowest first.
+LAYERS = ["util", "store", "column", "expr", "format", "table", "read", "index", "write", "ingest", "api"]
+INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+
+
+def complaint(source: Path, header: Path) -> str | None:
+    top, included = source.parts[0], header.parts[0]
+    if ".." in header.parts:
+        return "an include may not climb out of its folder"
+    if top == "tests" or included not in LAYERS:
+        return None
+    if top != "src":
+        return f"{top}/ may see only parka.h of the library"
+    own = source.parts[1]
+    return f"{own} lies below {included}" if LAYERS.index(own) < LAYERS.index(included) else None
+
+
+def faults(source: Path) -> Iterator[str]:
+    if source.parts[0] == "src" and source.parts[1] not in LAYERS:
+        yield f"{source}: {source.parts[1]} is no layer; add it to {Path(__file__).name}"
+        return
+    for number, line in enumerate(source.read_text(encoding="utf-8").splitlines(), 1):
+        if (match := INCLUDE.match(line)) and (reason := complaint(source, Path(match[1]))):
+            yield f"{source}:{number}: includes {match[1]}, but {reason}"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(fault for path in sys.argv[1:] for fault in faults(Path(path))) or None)

@@ -1,0 +1,121 @@
+# Sourced by ./dev. Each need_* function installs what is missing, and does nothing if nothing is.
+
+venv=${PARKA_VENV:-$PWD/.venv}
+hudi_bundle=hudi-spark3.5-bundle_2.12
+hudi_version=1.2.0
+
+say() { printf '==> %s\n' "$*" >&2; }
+have() { command -v "$1" >/dev/null; }
+
+die() {
+    printf 'dev: %s\n' "$*" >&2
+    exit 1
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    else
+        have sudo || die "this needs root, and there is no sudo. As root, run: $*"
+        sudo "$@"
+    fi
+}
+
+# Takes Debian's names. "a|b" means b where the release has no a.
+install_packages() {
+    (($#)) || return 0
+    have apt-get || die "install your system's equivalents of these Debian packages, then run this again: ${*%%|*}"
+    say "Installing system packages with apt-get: ${*%%|*}"
+    as_root apt-get update -qq
+    local wanted chosen=()
+    for wanted; do
+        if apt-get install --simulate "${wanted%%|*}" >/dev/null 2>&1; then
+            chosen+=("${wanted%%|*}")
+        else
+            chosen+=("${wanted##*|}")
+        fi
+    done
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${chosen[@]}" >/dev/null
+}
+
+# Prints a Python that is new enough, can make a virtual environment and has its headers.
+find_python() {
+    local name
+    for name in "$venv/bin/python" python3 python3.{11..15}; do
+        "$name" - 2>/dev/null <<'EOF' || continue
+import ensurepip, os, sys, sysconfig
+sys.exit(sys.version_info < (3, 11) or not os.path.exists(sysconfig.get_path("include") + "/Python.h"))
+EOF
+        echo "$name"
+        return 0
+    done
+    return 1
+}
+
+need_build_tools() {
+    local missing=() pair python
+    for pair in cc:gcc cmake:cmake ninja:ninja-build pkg-config:pkg-config; do
+        have "${pair%:*}" || missing+=("${pair#*:}")
+    done
+    cc -E - <<<'#include <stdio.h>' >/dev/null 2>&1 || missing+=(libc6-dev)
+    for pair in libdeflate:libdeflate libzstd:libzstd snappy:libsnappy liblz4:liblz4 libxxhash:libxxhash \
+        jansson:libjansson cmocka:libcmocka; do
+        pkg-config --exists "${pair%:*}" 2>/dev/null || missing+=("${pair#*:}-dev")
+    done
+    find_python >/dev/null || missing+=(python3-venv python3-dev ca-certificates)
+    install_packages "${missing[@]}"
+    # Ubuntu 22.04's own Python is too old.
+    find_python >/dev/null || install_packages python3.11-venv python3.11-dev
+    python=$(find_python) || die "parka needs Python 3.11 or later, with venv and its headers"
+
+    if [[ ! -x $venv/bin/pip ]]; then
+        say "Making a virtual environment in $venv"
+        "$python" -m venv "$venv"
+    fi
+    export PATH=$venv/bin:$PATH
+}
+
+# Takes a name for the group, and then pip's arguments.
+need_python_packages() {
+    local stamp=$venv/parka-$1.stamp wanted
+    shift
+    wanted="$* $(cksum <tools/constraints.txt)"
+    [[ -f $stamp && $(<"$stamp") == "$wanted" ]] && return 0
+    say "Installing Python packages into $venv: $*"
+    python -m pip install --quiet --disable-pip-version-check --constraint tools/constraints.txt "$@"
+    echo "$wanted" >"$stamp"
+}
+
+# Prints the home of a Java of this major version.
+find_java() {
+    local home on_path=
+    if have java; then on_path=$(readlink -f "$(command -v java)"); fi
+    for home in "${JAVA_HOME:-}" "${on_path%/bin/java}" /usr/lib/jvm/*; do
+        grep -qs "^JAVA_VERSION=\"$1[.\"]" "$home/release" && [[ -x $home/bin/java ]] || continue
+        echo "$home"
+        return 0
+    done
+    return 1
+}
+
+# Spark 3.5 is made for Java 17. Releases that no longer package it get 21.
+need_spark() {
+    find_java 17 >/dev/null || { ! apt-get install --simulate openjdk-17-jre-headless && find_java 21; } >/dev/null 2>&1 ||
+        install_packages 'openjdk-17-jre-headless|openjdk-21-jre-headless'
+    JAVA_HOME=$(find_java 17 || find_java 21) || die "the Spark tests need Java 17; set JAVA_HOME to it"
+    export JAVA_HOME
+
+    if [[ -n ${PARKA_HUDI_JAR:-} ]]; then
+        [[ -f $PARKA_HUDI_JAR ]] || die "PARKA_HUDI_JAR names $PARKA_HUDI_JAR, which is no file"
+        return 0
+    fi
+    local folder=$PWD/build/jars
+    export PARKA_HUDI_JAR=$folder/$hudi_bundle-$hudi_version.jar
+    [[ -f $PARKA_HUDI_JAR ]] && return 0
+    have mvn || install_packages maven
+    say "Fetching Hudi's Spark bundle with Maven into $folder"
+    # By way of another folder, so that an interrupted copy is never taken for the jar.
+    mvn --quiet --batch-mode dependency:copy -Dartifact=org.apache.hudi:$hudi_bundle:$hudi_version \
+        -DoutputDirectory="$folder/partial" -Dmdep.overWriteReleases=true
+    mv "$folder/partial/${PARKA_HUDI_JAR##*/}" "$PARKA_HUDI_JAR"
+}
