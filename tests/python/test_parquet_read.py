@@ -96,7 +96,9 @@ def test_int96_from_spark_reaches_the_last_years(shared):
 def test_int96_is_read_only_without_loss(tmp_path, use_dictionary):
     def read_nanos(values):
         table = pa.table({"at": pa.array(values, pa.timestamp("ns"))})
-        pq.write_table(table, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True, use_dictionary=use_dictionary)
+        pq.write_table(
+            table, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True, use_dictionary=use_dictionary
+        )
         return read(tmp_path / "t.parquet")["at"]
 
     got = read_nanos([-1000, None, 0, 1_700_000_000_123_456_000])

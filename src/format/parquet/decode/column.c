@@ -5,6 +5,7 @@
 
 struct pq_column {
     uint64_t row, rows;
+    parka_status failure; /* After one, a leaf may be anywhere. */
     size_t num_leaves;
     pq_leaf_reader leaves[];
 };
@@ -32,6 +33,9 @@ void pq_column_free(pq_column *column) {
 }
 
 parka_status pq_column_skip(pq_column *column, uint64_t rows, parka_error *err) {
+    if (column->failure) {
+        return err_set(err, column->failure, "column '%s' failed earlier", column->leaves->leaf->path);
+    }
     if (rows > column->rows - column->row) {
         return err_set(err, PARKA_CORRUPT, "%" PRIu64 " rows were asked of column '%s', which has %" PRIu64 " left",
                        rows, column->leaves->leaf->path, column->rows - column->row);
@@ -62,6 +66,7 @@ parka_status pq_column_read(pq_column *column, size_t rows, const uint8_t *keep,
         parka_status rc = out->num_children ? pq_nested_read(reader, first, rows, keep, out, err)
                                             : pq_flat_read(reader, first, rows, keep, out, err);
         if (rc) {
+            column->failure = rc;
             return err_wrap(err, rc, "column '%s', page at byte %" PRIu64, reader->leaf->path,
                             reader->walk.page_offset);
         }

@@ -62,6 +62,10 @@ static parka_status start_data_page(pq_leaf_reader *r, parka_error *err) {
                            err);
 }
 
+static parka_status bad_index(parka_error *err) {
+    return err_set(err, PARKA_CORRUPT, "the offset index disagrees with the pages");
+}
+
 parka_status pq_leaf_next_page(pq_leaf_reader *reader, uint64_t wanted_row, parka_error *err) {
     const pq_page_header *header = &reader->walk.header;
     for (;;) {
@@ -78,6 +82,10 @@ parka_status pq_leaf_next_page(pq_leaf_reader *reader, uint64_t wanted_row, park
         if (header->num_values > reader->unseen_levels) {
             return err_set(err, PARKA_CORRUPT, "the pages hold more values than the footer says");
         }
+        if (reader->indexed_rows && !reader->leaf->max_rep && reader->indexed_rows != header->num_values) {
+            return bad_index(err);
+        }
+        reader->indexed_rows = 0;
         reader->unseen_levels -= header->num_values;
         uint64_t unwanted = reader->leaf->max_rep ? 0 : wanted_row - reader->row;
         if (header->num_values > unwanted) return start_data_page(reader, err);
@@ -91,16 +99,18 @@ parka_status pq_leaf_jump(pq_leaf_reader *reader, uint64_t row, parka_error *err
         reader->index_read = true;
     }
     const pq_page_location *pages = BUF_ITEMS(&reader->locations, pq_page_location);
+    size_t count = BUF_COUNT(&reader->locations, pq_page_location);
     size_t low = 0;
-    for (size_t high = BUF_COUNT(&reader->locations, pq_page_location); high - low > 1;) {
+    for (size_t high = count; high - low > 1;) {
         size_t middle = low + (high - low) / 2;
         if (pages[middle].first_row <= row) low = middle;
         else high = middle;
     }
     if (!low || pages[low].offset < reader->walk.next_offset) return PARKA_OK;
-    if (pages[low].first_row < reader->row) return err_set(err, PARKA_CORRUPT, "the offset index is damaged");
+    if (pages[low].first_row < reader->row) return bad_index(err);
     pq_walk_seek(&reader->walk, pages[low].offset);
     reader->row = pages[low].first_row;
+    reader->indexed_rows = (low + 1 < count ? pages[low + 1].first_row : reader->group_rows) - reader->row;
     reader->page_left = reader->next_level = reader->num_levels = 0;
     reader->last_def = 0;
     reader->jumped = true;

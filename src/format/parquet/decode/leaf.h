@@ -17,6 +17,7 @@ typedef struct {
     uint64_t unseen_levels; /* In the pages not yet reached; after a jump, only a limit. */
     bool jumped, index_read;
     buf locations;
+    uint64_t indexed_rows; /* What the index says of the page just jumped to; else 0. */
     bool has_dictionary;
     pq_dictionary dictionary;
 
