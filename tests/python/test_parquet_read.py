@@ -7,9 +7,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from randomdata import random_table, widened
 
 import parka
-from randomdata import random_table, widened
 from support import soak_count
 
 REFUSED = {
@@ -44,7 +44,7 @@ def as_parka_holds(table):
 def assert_same(got, expected, context):
     """Compares floating-point columns as text, in which NaN equals NaN."""
     assert got.column_names == expected.column_names, context
-    for name, ours, theirs in zip(got.column_names, got.columns, expected.columns):
+    for name, ours, theirs in zip(got.column_names, got.columns, expected.columns, strict=True):
         assert ours.type == theirs.type, (context, name)
         if pa.types.is_floating(ours.type):
             assert repr(ours.to_pylist()) == repr(theirs.to_pylist()), (context, name)

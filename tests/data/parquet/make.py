@@ -41,7 +41,9 @@ def nested(rows):
     return {
         "grid": column(rows, pa.list_(pa.list_(pa.int32())), lambda i: some(lambda: some(lambda: i % 5))),
         "point": column(rows, point, lambda i: {"x": i % 9 or None, "tags": some(lambda: "t" * (i % 4))}),
-        "map": column(rows, pa.map_(pa.string(), pa.int64()), lambda i: list(zip("abc", some(lambda: i % 3)))),
+        "map": column(
+            rows, pa.map_(pa.string(), pa.int64()), lambda i: list(zip("abc", some(lambda: i % 3), strict=False))
+        ),
     }
 
 
