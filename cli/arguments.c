@@ -59,8 +59,8 @@ static int take_pair(invocation *call, flag_id id, char *pair) {
     return 0;
 }
 
-static int take_number(const invocation *call, flag_id id, int64_t least, int64_t most, int64_t *out) {
-    const char *text = call->values[id];
+static int take_number(const invocation *call, flag_id id, const char *text, int64_t least, int64_t most,
+                       int64_t *out) {
     char *end;
     errno = 0;
     *out = strtoll(text, &end, 10);
@@ -102,10 +102,10 @@ static int take_value(invocation *call, flag_id id, char *value) {
     case FLAG_DELIMITER:
     case FLAG_NULL: call->file_options[call->num_file_options++] = (parka_option){given->name, value}; break;
     case FLAG_COLUMNS: return take_columns(call, value);
-    case FLAG_LIMIT: return take_number(call, id, 0, INT64_MAX, &call->limit);
+    case FLAG_LIMIT: return take_number(call, id, value, 0, INT64_MAX, &call->limit);
     case FLAG_MEMORY_LIMIT: return take_memory_limit(call, value);
     case FLAG_THREADS:
-        status = take_number(call, id, 1, INT32_MAX, &threads);
+        status = take_number(call, id, value, 1, INT32_MAX, &threads);
         call->open.threads = (uint32_t)threads;
         break;
     default: break;

@@ -38,6 +38,7 @@ int to_text_list(PyObject *object, void *out_list);
 int to_option_list(PyObject *object, void *out_list);
 int to_table(PyObject *object, void *out_table);
 int to_scan(PyObject *object, void *out_scan);
+int to_schema(PyObject *object, void *out_schema);
 int to_stream(PyObject *object, void *out_stream);
 int to_layout(PyObject *object, void *out_layout);
 

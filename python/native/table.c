@@ -21,9 +21,8 @@ static PyObject *table_create(PyObject *Py_UNUSED(module), PyObject *args) {
     const struct ArrowSchema *schema;
     parka_layout layout = PARKA_LAYOUT_INIT;
     parka_open_options options = PARKA_OPEN_OPTIONS_INIT;
-    PyObject *capsule, *result = NULL;
-    if (PyArg_ParseTuple(args, "yOO&O&", &uri, &capsule, to_layout, &layout, to_open_options, &options) &&
-        (schema = PyCapsule_GetPointer(capsule, SCHEMA_CAPSULE))) {
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "yO&O&O&", &uri, to_schema, &schema, to_layout, &layout, to_open_options, &options)) {
         parka_table *table;
         parka_error err;
         parka_status rc;
