@@ -163,4 +163,4 @@ def test_random_tables_written_by_duckdb_and_polars(tmp_path, seed):
     else:
         pl.from_arrow(table).write_parquet(path, compression="snappy", data_page_size=3000)
     got = read(path)
-    assert_same(got, pq.read_table(path).cast(got.schema), seed)
+    assert_same(got, table.cast(got.schema), seed)

@@ -122,7 +122,8 @@ static void check_join(size_t count, size_t longest, const uint8_t *keep) {
         buf_put_le32(&expected_ends, (uint32_t)expected.size);
     }
     pq_string_sink sink = {random_block(expected.size), 0, ends};
-    kernels->join_prefixed((pq_prefixed){prefixes, suffixes, stored + PQ_SHORT_STRING, previous}, keep, count, &sink);
+    kernels->join_prefixed((pq_prefixed){prefixes, suffixes, stored + PQ_SHORT_STRING, previous, longest}, keep, count,
+                           &sink);
     assert_true(span_equal((span){sink.bytes, sink.size}, buf_span(&expected)));
     assert_true(
         span_equal((span){(uint8_t *)ends, (size_t)(sink.ends - ends) * sizeof *ends}, buf_span(&expected_ends)));

@@ -25,15 +25,24 @@ static inline bool next_miniblock(pq_delta *d, unsigned most_bits) {
         if (!cur_zigzag(&d->in, &least) || !cur_take(&d->in, d->miniblocks, &d->widths)) return false;
         d->least_delta = (uint64_t)least;
     }
-    uint8_t width = 0;
-    span packed;
-    cur_read(&d->widths, &width, 1);
+    /* Neighbours of one width are packed as if they were one, and are cheaper to take so. */
+    uint8_t width = d->widths.at[0];
+    size_t alike = 1;
+    while (alike < d->widths.size && d->widths.at[alike] == width) alike++;
+    d->widths = (span){d->widths.at + alike, d->widths.size - alike};
     d->width = width;
     d->position = 0;
-    d->packed_left = MIN(d->miniblock_values, d->left);
-    /* The last miniblock should be padded, but only its values must be there. */
-    size_t needed = (d->packed_left * width + 7) / 8;
-    size_t padded = MIN(d->miniblock_values / 8 * width, d->in.size);
+    d->packed_left = alike * d->miniblock_values;
+    size_t padded = d->packed_left / 8 * width;
+    size_t needed = padded;
+    span packed;
+    if (d->packed_left > d->left) {
+        /* Only miniblocks with values are stored. The last should be padded, but need not be. */
+        size_t used = (d->left + d->miniblock_values - 1) / d->miniblock_values;
+        d->packed_left = d->left;
+        padded = MIN(used * d->miniblock_values / 8 * width, d->in.size);
+        needed = (d->left * width + 7) / 8;
+    }
     if (width > most_bits || !cur_take(&d->in, MAX(needed, padded), &packed)) return false;
     d->packed = packed.at;
     return true;

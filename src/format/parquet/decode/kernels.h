@@ -18,6 +18,7 @@ typedef struct {
     const uint32_t *prefix_sizes, *suffix_sizes;
     const uint8_t *suffixes; /* As many bytes before them can be read as the first string's prefix has. */
     uint8_t *previous;       /* PQ_SHORT_STRING bytes, left holding the last string. */
+    size_t longest;
 } pq_prefixed;
 
 /* Where strings are added: after `size` bytes, with the end of each going to `ends`. Both advance. */

@@ -84,33 +84,45 @@ static uint32_t greatest(const uint32_t *values, size_t count) {
     return pq_decode_scalar.greatest(lanes, COUNT_OF(lanes));
 }
 
-/* Gathers four bytes of 0 or 1 into four bits. */
-static inline unsigned four_marks(const uint8_t *keep) {
-    uint32_t word;
-    memcpy(&word, keep, sizeof word);
-    return word * 0x10204080U >> 28;
+/* For each four marks, the numbers of those that are set, a byte each. */
+static const uint32_t marked_places[16] = {0,    0,      0x01,   0x0100,   0x02,   0x0200,   0x0201,   0x020100,
+                                           0x03, 0x0300, 0x0301, 0x030100, 0x0302, 0x030200, 0x030201, 0x03020100};
+
+/* Moves the marked ones of four values of 8 bytes to the front. */
+static inline __m256i choose_wide(const uint8_t *in, unsigned marks) {
+    __m128i places = _mm_cvtsi32_si128((int)(marked_places[marks] * 2));
+    __m128i halves = _mm_add_epi8(_mm_unpacklo_epi8(places, places), _mm_set1_epi16(0x0100));
+    return _mm256_permutevar8x32_epi32(load(in), _mm256_cvtepu8_epi32(halves));
 }
 
-static size_t compact(const uint8_t *in, size_t width, const uint8_t *keep, size_t count, uint8_t *out) {
-    /* For each four marks, the lanes that they keep. */
-    static const int32_t lanes[16][4] = {{0}, {0},    {1},    {0, 1},    {2},    {0, 2},    {1, 2},    {0, 1, 2},
-                                         {3}, {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
+/* Takes eight values at a time. Inlined for each constant width: 1, 4 or 8. */
+static inline size_t compact_width(const uint8_t *in, size_t width, const uint8_t *keep, size_t count, uint8_t *out) {
     size_t kept = 0;
     size_t i = 0;
-    for (; (width == 4 || width == 8) && i + 4 <= count; i += 4) {
-        unsigned marks = four_marks(keep + i);
-        __m128i chosen = _mm_loadu_si128((const void *)lanes[marks]);
-        if (width == 4) {
-            _mm_storeu_ps((void *)(out + kept * 4),
-                          _mm_permutevar_ps(_mm_loadu_ps((const void *)(in + i * 4)), chosen));
+    for (; i + 8 <= count; i += 8, in += 8 * width) {
+        unsigned marks = (unsigned)_mm_movemask_epi8(_mm_slli_epi16(_mm_loadl_epi64((const void *)(keep + i)), 7));
+        size_t in_first_half = (size_t)__builtin_popcount(marks & 15);
+        uint64_t later_places = (uint64_t)(marked_places[marks >> 4] + 0x04040404) << 8 * in_first_half;
+        __m128i places = _mm_cvtsi64_si128((int64_t)(marked_places[marks & 15] | later_places));
+        uint8_t *into = out + kept * width;
+        if (width == 1) {
+            _mm_storel_epi64((void *)into, _mm_shuffle_epi8(_mm_loadl_epi64((const void *)in), places));
+        } else if (width == 4) {
+            store(into, _mm256_permutevar8x32_epi32(load(in), _mm256_cvtepu8_epi32(places)));
         } else {
-            __m256i even = _mm256_slli_epi64(_mm256_cvtepu32_epi64(chosen), 1);
-            __m256i odd = _mm256_slli_epi64(_mm256_add_epi64(even, _mm256_set1_epi64x(1)), 32);
-            store(out + kept * 8, _mm256_permutevar8x32_epi32(load(in + i * 8), _mm256_or_si256(even, odd)));
+            store(into, choose_wide(in, marks & 15));
+            store(into + in_first_half * 8, choose_wide(in + 32, marks >> 4));
         }
         kept += (size_t)__builtin_popcount(marks);
     }
-    return kept + pq_decode_scalar.compact(in + i * width, width, keep + i, count - i, out + kept * width);
+    return kept + pq_decode_scalar.compact(in, width, keep + i, count - i, out + kept * width);
+}
+
+static size_t compact(const uint8_t *in, size_t width, const uint8_t *keep, size_t count, uint8_t *out) {
+    if (width == 1) return compact_width(in, 1, keep, count, out);
+    if (width == 4) return compact_width(in, 4, keep, count, out);
+    if (width == 8) return compact_width(in, 8, keep, count, out);
+    return pq_decode_scalar.compact(in, width, keep, count, out);
 }
 
 static void widen_decimals(const uint8_t *in, size_t width, size_t count, uint8_t *out) {
@@ -125,8 +137,10 @@ static void widen_decimals(const uint8_t *in, size_t width, size_t count, uint8_
     }
 }
 
-/* The string stays in registers: reading back one just stored in two parts would stall on every value. */
-static void join_prefixed(pq_prefixed in, const uint8_t *keep, size_t count, pq_string_sink *out) {
+/* The string stays in registers: reading back one just stored in two parts would stall on every value.
+ * Inlined for each constant `move`, which no string is longer than: 16, 32 or 64. */
+static inline __attribute__((always_inline)) void join_moving(pq_prefixed in, size_t move, const uint8_t *keep,
+                                                              size_t count, pq_string_sink *out) {
     const __m256i low_places =
         _mm256_setr_epi64x(0x0706050403020100, 0x0F0E0D0C0B0A0908, 0x1716151413121110, 0x1F1E1D1C1B1A1918);
     const __m256i high_places = _mm256_add_epi8(low_places, _mm256_set1_epi8(32));
@@ -141,15 +155,23 @@ static void join_prefixed(pq_prefixed in, const uint8_t *keep, size_t count, pq_
         low = _mm256_blendv_epi8(load(in.suffixes - prefix), low, _mm256_cmpgt_epi8(shared, low_places));
         high = _mm256_blendv_epi8(load(in.suffixes - prefix + 32), high, _mm256_cmpgt_epi8(shared, high_places));
         in.suffixes += suffix;
-        store(sink.bytes + sink.size, low);
-        store(sink.bytes + sink.size + 32, high);
+        if (move == 16) _mm_storeu_si128((void *)(sink.bytes + sink.size), _mm256_castsi256_si128(low));
+        else store(sink.bytes + sink.size, low);
+        if (move == 64) store(sink.bytes + sink.size + 32, high);
         sink.size += (prefix + suffix) & (0 - kept);
         *sink.ends = (uint32_t)sink.size;
         sink.ends += kept;
     }
     store(in.previous, low);
-    store(in.previous + 32, high);
+    if (move == 64) store(in.previous + 32, high);
     *out = sink;
+}
+
+static void join_prefixed(pq_prefixed in, const uint8_t *keep, size_t count, pq_string_sink *out) {
+    if (in.longest <= 16 && !keep) join_moving(in, 16, NULL, count, out);
+    else if (in.longest <= 16) join_moving(in, 16, keep, count, out);
+    else if (in.longest <= 32) join_moving(in, 32, keep, count, out);
+    else join_moving(in, 64, keep, count, out);
 }
 
 const pq_decode_kernels pq_decode_avx2 = {unpack, sum32, sum64, greatest, compact, widen_decimals, join_prefixed};

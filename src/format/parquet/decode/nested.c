@@ -12,9 +12,18 @@ static bool continuations_are_sound(pq_leaf_reader *r) {
     uint8_t least_def[COL_MAX_DEPTH] = {0};
     for (size_t i = 0; i < r->leaf->num_steps; i++) least_def[r->leaf->steps[i].rep] = r->leaf->steps[i].row_def;
     unsigned unsound = 0;
-    uint8_t last = r->last_def;
-    for (size_t i = 0; i < r->num_levels; last = r->defs[i++]) unsound |= MIN(last, r->defs[i]) < least_def[r->reps[i]];
-    r->last_def = last;
+    if (r->leaf->max_rep == 1) { /* The usual case, in a form that the compiler can vectorize. */
+        const uint8_t *reps = r->reps;
+        const uint8_t *defs = r->defs;
+        uint8_t least = least_def[1];
+        uint8_t faults = 0;
+        for (size_t i = 1; i < r->num_levels; i++) faults |= reps[i] & (MIN(defs[i - 1], defs[i]) < least);
+        unsound = faults;
+    } else {
+        for (size_t i = 1; i < r->num_levels; i++) unsound |= MIN(r->defs[i - 1], r->defs[i]) < least_def[r->reps[i]];
+    }
+    unsound |= MIN(r->last_def, r->defs[0]) < least_def[r->reps[0]];
+    r->last_def = r->defs[r->num_levels - 1];
     return !unsound;
 }
 
@@ -33,31 +42,46 @@ static parka_status decode_levels(pq_leaf_reader *r, uint64_t wanted_row, parka_
     return sound ? PARKA_OK : pq_levels_damaged(err);
 }
 
+/* Counts the levels at the front in which at most `*starts` rows start, and lowers that to how many do. */
+static size_t measure_rows(const uint8_t *reps, size_t count, uint64_t *starts) {
+    enum { STRIDE = 32 };
+    uint64_t left = *starts;
+    size_t i = 0;
+    for (; i + STRIDE <= count; i += STRIDE) {
+        uint8_t found = 0;
+        for (size_t j = 0; j < STRIDE; j++) found += !reps[i + j];
+        if (found > left) break;
+        left -= found;
+    }
+    for (; i < count && (left || reps[i]); i++) left -= !reps[i];
+    *starts -= left;
+    return i;
+}
+
 /* Takes the decoded levels that belong to rows before `end_row`. */
 static levels take_levels(pq_leaf_reader *r, uint64_t end_row) {
-    levels taken = {r->reps + r->next_level, r->defs + r->next_level, r->num_levels - r->next_level};
-    uint64_t wanted = end_row - r->row;
-    size_t starts = 0;
-    if (taken.count <= wanted) {
-        for (size_t i = 0; i < taken.count; i++) starts += !taken.reps[i];
-    } else {
-        size_t i = 0;
-        for (; i < taken.count && starts + !taken.reps[i] <= wanted; i++) starts += !taken.reps[i];
-        taken.count = i;
-    }
-    r->row += starts;
+    levels taken = {r->reps + r->next_level, r->defs + r->next_level, 0};
+    uint64_t rows = end_row - r->row;
+    taken.count = measure_rows(taken.reps, r->num_levels - r->next_level, &rows);
+    r->row += rows;
     r->next_level += taken.count;
     return taken;
+}
+
+static void mark_opened_rows(pq_step step, levels in, uint8_t *restrict opens) {
+    for (size_t i = 0; i < in.count; i++) opens[i] = (in.reps[i] <= step.rep) & (in.defs[i] >= step.row_def);
+}
+
+static void mark_defined(pq_step step, levels in, uint8_t *restrict defined) {
+    for (size_t i = 0; i < in.count; i++) defined[i] = in.defs[i] >= step.valid_def;
 }
 
 /* Writes the validity of the rows that the levels open in the step's field, and counts them. */
 static size_t find_rows(pq_step step, levels in, uint8_t *valid) {
     uint8_t opens[PQ_BLOCK_ROOM];
     uint8_t defined[PQ_BLOCK_ROOM];
-    for (size_t i = 0; i < in.count; i++) {
-        opens[i] = (in.reps[i] <= step.rep) & (in.defs[i] >= step.row_def);
-        defined[i] = in.defs[i] >= step.valid_def;
-    }
+    mark_opened_rows(step, in, opens);
+    mark_defined(step, in, defined);
     if (memchr(opens, 0, in.count)) return pq_decode_pick()->compact(defined, 1, opens, in.count, valid);
     memcpy(valid, defined, in.count);
     return in.count;
@@ -68,11 +92,14 @@ static parka_status add_offsets(pq_step list, pq_step element, levels in, size_t
                                 parka_error *err) {
     if (!buf_extend(&out->offsets, rows * sizeof(uint32_t))) return err_memory(err);
     uint32_t *last = BUF_ITEMS(&out->offsets, uint32_t) + out->length;
+    uint8_t opens_list[PQ_BLOCK_ROOM];
+    uint8_t opens_element[PQ_BLOCK_ROOM];
     uint32_t elements = *last;
+    mark_opened_rows(list, in, opens_list);
+    mark_opened_rows(element, in, opens_element);
     for (size_t i = 0; i < in.count; i++) {
-        last += (in.reps[i] <= list.rep) & (in.defs[i] >= list.row_def);
-        elements += (in.reps[i] <= element.rep) & (in.defs[i] >= element.row_def);
-        *last = elements;
+        last += opens_list[i];
+        *last = elements += opens_element[i];
     }
     return PARKA_OK;
 }
@@ -103,12 +130,6 @@ static parka_status add_levels(pq_leaf_reader *r, levels in, size_t values, cons
     return pq_values_commit(out, rows, valid, col_count_marked(valid, rows), err);
 }
 
-static size_t mark_values(const pq_leaf *leaf, levels in, uint8_t *has_value) {
-    uint8_t valid_def = leaf->steps[leaf->num_steps - 1].valid_def;
-    for (size_t i = 0; i < in.count; i++) has_value[i] = in.defs[i] >= valid_def;
-    return col_count_marked(has_value, in.count);
-}
-
 /* `started` of the rows that `keep` covers began before these levels. */
 static parka_status add_kept_levels(pq_leaf_reader *r, levels in, const uint8_t *has_value, const uint8_t *keep,
                                     size_t started, col_array *out, parka_error *err) {
@@ -117,7 +138,8 @@ static parka_status add_kept_levels(pq_leaf_reader *r, levels in, const uint8_t 
     uint8_t keep_values[PQ_BLOCK_ROOM];
     uint8_t reps[PQ_BLOCK_ROOM];
     uint8_t defs[PQ_BLOCK_ROOM];
-    for (size_t i = 0; i < in.count; i++) {
+    if (!r->leaf->max_rep) memcpy(keep_levels, keep + started, in.count);
+    for (size_t i = 0; r->leaf->max_rep && i < in.count; i++) {
         started += !in.reps[i];
         keep_levels[i] = keep[started - 1];
     }
@@ -144,7 +166,8 @@ static parka_status consume(pq_leaf_reader *r, uint64_t end_row, const uint8_t *
         size_t started = r->row - first;
         levels in = take_levels(r, end_row);
         if (!in.count) break;
-        size_t values = mark_values(r->leaf, in, has_value);
+        mark_defined(r->leaf->steps[r->leaf->num_steps - 1], in, has_value);
+        size_t values = col_count_marked(has_value, in.count);
         if (!out) TRY(pq_values_skip(&r->values, values, err));
         else if (keep) TRY(add_kept_levels(r, in, has_value, keep, started, out, err));
         else TRY(add_levels(r, in, values, NULL, out, err));

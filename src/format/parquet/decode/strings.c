@@ -113,7 +113,7 @@ static parka_status read_prefixed(pq_values *values, size_t count, const uint8_t
     pq_string_sink sink;
     if (!buf_reserve(&values->previous, longest)) return err_memory(err);
     TRY(pq_sink_open(bytes, ends, total_size(sizes, keep, count), count, &sink, err));
-    pq_prefixed in = {prefixes, suffixes, stored.at, values->previous.data};
+    pq_prefixed in = {prefixes, suffixes, stored.at, values->previous.data, longest};
     if (longest <= PQ_SHORT_STRING) kernels->join_prefixed(in, keep, count, &sink);
     else join_long(in, keep, count, &sink);
     values->previous.size = sizes[count - 1];
