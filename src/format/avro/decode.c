@@ -233,15 +233,27 @@ static parka_status decode_run(const avro_schema *schema, span *in, size_t count
     return PARKA_OK;
 }
 
+/* Makes room for about `runs` times what the array holds, so that its buffers are not copied as they grow. */
+static void reserve_like(col_array *array, size_t runs) {
+    if (array->values.size) buf_reserve(&array->values, array->values.size * (runs + runs / 8));
+    if (array->offsets.size) buf_reserve(&array->offsets, array->offsets.size * runs);
+    for (size_t i = 0; i < array->num_children; i++) reserve_like(&array->children[i], runs);
+}
+
 parka_status avro_rows_decode(const avro_schema *schema, span *in, size_t count, col_array *batch, parka_error *err) {
     const avro_schema *record = avro_unwrap(schema).value;
-    if (!record || record->type != AVRO_RECORD) return err_set(err, PARKA_CORRUPT, "the Avro schema is not a record");
+    if (record->type != AVRO_RECORD) return err_set(err, PARKA_CORRUPT, "the Avro schema is not a record");
     size_t needed = 0;
     col_array **targets = (col_array **)mem_zalloc(col_mem(batch), record->count, sizeof(col_array *));
     if (!targets) return err_memory(err);
     parka_status rc = match_columns(record, batch, targets, &needed, err);
-    for (size_t first = 0; !rc && first < count; first += RUN_ROWS)
+    bool was_empty = !batch->length;
+    size_t total_bytes = in->size;
+    for (size_t first = 0; !rc && first < count; first += RUN_ROWS) {
+        if (first == RUN_ROWS && was_empty)
+            reserve_like(batch, MIN(count / RUN_ROWS, total_bytes / (total_bytes - in->size)));
         rc = decode_run(schema, in, MIN(count - first, RUN_ROWS), targets, needed, err);
+    }
     mem_free((void *)targets);
     return rc ? rc : col_commit_rows(batch, count, NULL, err);
 }

@@ -3,7 +3,10 @@
 #include "format/avro/rows.h"
 #include "format/avro/type.h"
 
-static parka_status encode(const avro_schema *schema, const col_array *array, size_t row, buf *out, parka_error *err);
+static parka_status encode_fields(const avro_schema *record, const col_array *array, size_t row, buf *out,
+                                  parka_error *err);
+static inline parka_status encode(const avro_schema *schema, const col_array *array, size_t row, buf *out,
+                                  parka_error *err);
 
 static parka_status refuse(const col_array *array, const char *what, parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT, "column '%s' has %s", array->field->name, what);
@@ -49,7 +52,9 @@ static parka_status encode_items(const avro_schema *type, const col_array *array
     return PARKA_OK;
 }
 
-static parka_status encode(const avro_schema *schema, const col_array *array, size_t row, buf *out, parka_error *err) {
+/* Inlined into the loop over a record's fields, since a call would cost as much as most values do. */
+__attribute__((always_inline)) static inline parka_status encode(const avro_schema *schema, const col_array *array,
+                                                                 size_t row, buf *out, parka_error *err) {
     avro_optional optional = avro_unwrap(schema);
     const avro_schema *type = optional.value;
     if (col_is_null(array, row) && type->type != AVRO_NULL) {
@@ -71,15 +76,20 @@ static parka_status encode(const avro_schema *schema, const col_array *array, si
     case AVRO_ENUM: return encode_symbol(type, array, row, out, err);
     case AVRO_ARRAY:
     case AVRO_MAP: return encode_items(type, array, row, out, err);
-    default:
-        for (size_t i = 0; i < type->count; i++) TRY(encode(type->members[i].type, &array->children[i], row, out, err));
+    default: return encode_fields(type, array, row, out, err);
     }
+    return PARKA_OK;
+}
+
+static parka_status encode_fields(const avro_schema *record, const col_array *array, size_t row, buf *out,
+                                  parka_error *err) {
+    for (size_t i = 0; i < record->count; i++) TRY(encode(record->members[i].type, &array->children[i], row, out, err));
     return PARKA_OK;
 }
 
 parka_status avro_rows_encode(const avro_schema *schema, const col_array *batch, buf *out, parka_error *err) {
     TRY(avro_check_column(schema, batch->field, err));
-    buf_reserve(out, col_size_bytes(batch) + batch->length * sizeof(uint32_t));
+    buf_reserve(out, col_size_bytes(batch) + batch->length * (sizeof(uint32_t) + batch->num_children));
     for (size_t row = 0; row < batch->length; row++) {
         size_t start = out->size;
         buf_put_be32(out, 0);

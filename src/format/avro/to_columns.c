@@ -6,7 +6,7 @@
 
 static parka_status refuse_type(const avro_schema *type, const col_path *path, unsigned depth, parka_error *err) {
     const char *what = NULL;
-    if (!type) what = "is a union of several types";
+    if (type->type == AVRO_UNION) what = "is a union of several types";
     else if (type->recursive) what = "has a recursive type";
     else if (type->column.precision > DECIMAL_MAX_DIGITS) what = "is a decimal of more than 38 digits";
     else if (type->column.width > MAX_FIXED_BYTES) what = "is a fixed of more than 16 MB";
@@ -50,13 +50,13 @@ static parka_status convert(arena *a, const avro_member *member, const col_path 
 
 parka_status avro_schema_to_field(arena *a, const avro_schema *schema, col_field *out, parka_error *err) {
     const avro_schema *record = avro_unwrap(schema).value;
-    if (!record || record->type != AVRO_RECORD) return err_set(err, PARKA_CORRUPT, "the Avro schema is not a record");
+    if (record->type != AVRO_RECORD) return err_set(err, PARKA_CORRUPT, "the Avro schema is not a record");
     return convert(a, &(avro_member){record, "", NULL}, NULL, 0, out, err);
 }
 
 static bool describes(const avro_schema *schema, const col_field *field) {
     const avro_schema *type = avro_unwrap(schema).value;
-    if (!type || type->column.kind != field->kind) return false;
+    if (type->type == AVRO_UNION || type->column.kind != field->kind) return false;
     if (!col_is_nested(field)) return col_same_type(&type->column, field);
     if (field->kind == COL_MAP)
         return field->children->children[0].kind == COL_STRING &&

@@ -42,19 +42,19 @@ const char *avro_type_name(avro_type type);
 /* The logical type of a date, time or timestamp column, or NULL. */
 const char *avro_logical_name(const col_field *field);
 
-/* What a column makes of a type. `value` is NULL for a union that no column can hold. */
+/* What a column makes of a type. */
 typedef struct {
     const avro_schema *value;
     int value_branch, null_branch; /* -1 where there is none. */
 } avro_optional;
 
+/* For a union that no column can hold, `value` is the union itself. */
 static inline avro_optional avro_unwrap(const avro_schema *schema) {
-    if (schema->type != AVRO_UNION) return (avro_optional){schema, -1, -1};
-    if (schema->count == 1) return (avro_optional){schema->members[0].type, 0, -1};
-    for (int null = 0; schema->count == 2 && null < 2; null++)
+    if (schema->type == AVRO_UNION && schema->count == 1) return (avro_optional){schema->members[0].type, 0, -1};
+    for (int null = 0; schema->type == AVRO_UNION && schema->count == 2 && null < 2; null++)
         if (schema->members[null].type->type == AVRO_NULL)
             return (avro_optional){schema->members[!null].type, !null, null};
-    return (avro_optional){NULL, -1, -1};
+    return (avro_optional){schema, -1, -1};
 }
 
 /* PARKA_SCHEMA_MISMATCH unless `field` has the type, at every depth, that avro_schema_to_field gives `schema`. */
