@@ -164,7 +164,7 @@ static parka_status append_bytes(const slice *in, col_array *out, parka_error *e
         span value = {0};
         if (!is_null(in, i) && !bytes_at(in, i, &value)) return out_of_range(in, err);
         if (value.size > INT32_MAX - out->values.size) return too_large(in, err);
-        buf_put_span(&out->values, value);
+        if (value.at) buf_put_span(&out->values, value);
         ends[i] = (int32_t)out->values.size;
     }
     return PARKA_OK;

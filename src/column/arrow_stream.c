@@ -56,7 +56,7 @@ static size_t choose_rows(imported *self) {
     for (size_t count = MIN(left, self->guess_rows);; count = MIN(count / 2, self->guess_rows)) {
         uint64_t limit = self->batch_bytes + self->batch_bytes / 4;
         uint64_t bytes = arrow_measure(&self->layout, &self->held, self->taken, count, limit);
-        self->guess_rows = MAX(1, count * self->batch_bytes / MAX(bytes, count));
+        self->guess_rows = MAX(1, count * self->batch_bytes / (MAX(bytes, count) + 1));
         if (bytes <= limit || count == 1) return count;
     }
 }

@@ -16,4 +16,4 @@ char *arena_printf(arena *a, const char *format, ...) PRINTF_LIKE(2);
 void arena_clear(arena *a); /* Frees everything; the arena can be used again. */
 
 #define ARENA_NEW(a, pointer, count, err)                                                                              \
-    (((pointer) = arena_alloc((a), (count), sizeof *(pointer))) ? PARKA_OK : err_memory(err))
+    (((pointer) = arena_alloc((a), (count), sizeof *(pointer))) != NULL ? PARKA_OK : err_memory(err))

@@ -29,4 +29,4 @@ void mem_free(void *block);           /* Accepts NULL. */
 
 /* Points `pointer` at `count` zeroed items, and yields a status for TRY. */
 #define MEM_NEW(mem, pointer, count, err)                                                                              \
-    (((pointer) = mem_zalloc((mem), (count), sizeof *(pointer))) ? PARKA_OK : err_memory(err))
+    (((pointer) = mem_zalloc((mem), (count), sizeof *(pointer))) != NULL ? PARKA_OK : err_memory(err))

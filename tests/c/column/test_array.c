@@ -58,7 +58,7 @@ static void ranges_numbers_and_masks_pick_the_right_rows(void **state) {
     for (uint64_t round = 0, seed = 1; round < soak_count(30, 3000); round++) {
         size_t length = 1 + test_random(&seed) % MOST_ROWS, first = test_random(&seed) % length, count = 0;
         col_array from = random_batch(round, length), out = sample_column(EVERY_LAYOUT, "[]");
-        uint32_t rows[MOST_ROWS];
+        uint32_t rows[MOST_ROWS] = {0};
         uint8_t keep[MOST_ROWS];
 
         for (size_t i = first; i < length; i++) rows[i - first] = (uint32_t)i;
