@@ -206,7 +206,8 @@ static void a_large_footer_value_is_read_only_when_asked_for(void **state) {
         CHECK_OK(pq_file_metadata(stored.file, "larg", &got, &found, &test_error));
         assert_false(found);
         CHECK_OK(pq_file_metadata(stored.file, "large", &got, &found, &test_error));
-        assert_true(found && span_equal(buf_span(&got), buf_span(&value)));
+        assert_true(found && got.size == value.size);
+        assert_memory_equal(got.data, value.data, value.size);
         buf_clear(&got);
     }
     buf_clear(&value);

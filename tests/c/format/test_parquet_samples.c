@@ -9,7 +9,7 @@
 static const char *folder;
 static uint64_t seed = 1;
 
-static size_t below(size_t limit) { return test_random(&seed) % limit; }
+static size_t below(size_t limit) { return limit ? test_random(&seed) % limit : 0; }
 
 static void for_each_file(const char *names, void (*check)(stored_parquet *)) {
     const char *here = __FILE__;

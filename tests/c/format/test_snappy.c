@@ -65,7 +65,7 @@ static size_t make_block(buf *out) {
     }
     out->size = 0;
     buf_put_varint(out, made);
-    buf_put_span(out, buf_span(&body));
+    if (body.data) buf_put_span(out, buf_span(&body));
     buf_clear(&body);
     return made;
 }

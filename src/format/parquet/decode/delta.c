@@ -57,26 +57,27 @@ static void sum_wide32(pq_packed in, size_t count, const pq_delta *d, uint32_t *
     }
 }
 
-/* Exactly one of the outputs is given. */
-static inline bool read_values(pq_delta *d, size_t count, uint32_t *out32, uint64_t *out64) {
+static inline bool read_values(pq_delta *d, size_t count, bool wide, void *out) {
+    uint32_t *out32 = out;
+    uint64_t *out64 = out;
     const pq_decode_kernels *kernels = pq_decode_pick();
     size_t done = 0;
     if (count > d->left) return false;
     if (count && d->at_first) {
-        if (out64) out64[done++] = d->last;
+        if (wide) out64[done++] = d->last;
         else out32[done++] = (uint32_t)d->last;
         d->at_first = false;
         d->left--;
     }
     while (done < count) {
-        if (!d->packed_left && !next_miniblock(d, out64 ? 64 : 33)) return false;
+        if (!d->packed_left && !next_miniblock(d, wide ? 64 : 33)) return false;
         size_t step = MIN(count - done, d->packed_left);
         pq_packed in = {d->packed, d->position, d->width};
-        if (out64) kernels->sum64(in, step, d->least_delta, d->last, out64 + done);
+        if (wide) kernels->sum64(in, step, d->least_delta, d->last, out64 + done);
         else if (d->width > 32) sum_wide32(in, step, d, out32 + done);
         else kernels->sum32(in, step, (uint32_t)d->least_delta, (uint32_t)d->last, out32 + done);
         done += step;
-        d->last = out64 ? out64[done - 1] : out32[done - 1];
+        d->last = wide ? out64[done - 1] : out32[done - 1];
         d->position += step;
         d->packed_left -= step;
         d->left -= step;
@@ -84,8 +85,8 @@ static inline bool read_values(pq_delta *d, size_t count, uint32_t *out32, uint6
     return true;
 }
 
-bool pq_delta_read32(pq_delta *delta, size_t count, uint32_t *out) { return read_values(delta, count, out, NULL); }
-bool pq_delta_read64(pq_delta *delta, size_t count, uint64_t *out) { return read_values(delta, count, NULL, out); }
+bool pq_delta_read32(pq_delta *delta, size_t count, uint32_t *out) { return read_values(delta, count, false, out); }
+bool pq_delta_read64(pq_delta *delta, size_t count, uint64_t *out) { return read_values(delta, count, true, out); }
 
 bool pq_delta_rest(const pq_delta *delta, span *rest) {
     pq_delta d = *delta;

@@ -72,7 +72,7 @@ static span keep(parser *p, span bytes) {
 }
 
 static void parse_statistics(parser *p, thrift_wire_type type, pq_raw_statistics *out) {
-    enum { OLD_MAX = 1, OLD_MIN, NULL_COUNT, MAX_VALUE = 5, MIN_VALUE };
+    enum { OLD_MAX = 1, OLD_MIN = 2, NULL_COUNT = 3, MAX_VALUE = 5, MIN_VALUE = 6 };
     span bounds[MIN_VALUE + 1] = {{0}};
     for (thrift_member m = thrift_enter(&p->t, type); thrift_next(&p->t, &m);) {
         bool is_bound = m.id == OLD_MAX || m.id == OLD_MIN || m.id == MAX_VALUE || m.id == MIN_VALUE;

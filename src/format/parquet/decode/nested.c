@@ -186,7 +186,9 @@ static parka_status move_to(pq_leaf_reader *r, uint64_t row, parka_error *err) {
 static size_t dense_stretch(const uint8_t *keep, size_t rows) {
     enum { STRIDE = 256 };
     size_t end = 1;
-    for (const uint8_t *mark; end < rows && (mark = memrchr(keep + end, 1, MIN(rows - end, STRIDE)));) {
+    while (end < rows) {
+        const uint8_t *mark = memrchr(keep + end, 1, MIN(rows - end, STRIDE));
+        if (!mark) break;
         end = (size_t)(mark - keep) + 1;
     }
     return end;

@@ -29,7 +29,7 @@ static void parse_details(thrift_in *t, thrift_wire_type type, pq_page_type page
 }
 
 bool pq_page_header_parse(span bytes, pq_page_header *out) {
-    enum { TYPE = 1, UNCOMPRESSED, STORED, CRC, FIRST_DETAILS, LAST_DETAILS = FIRST_DETAILS + PQ_DATA_PAGE_V2 };
+    enum { TYPE = 1, UNCOMPRESSED = 2, STORED = 3, CRC = 4, FIRST_DETAILS = 5, LAST_DETAILS = 8 };
     thrift_in t = {.in = bytes};
     unsigned missing = 1U << TYPE | 1U << UNCOMPRESSED | 1U << STORED;
     *out = (pq_page_header){.compressed = true};
@@ -107,7 +107,7 @@ parka_status pq_walk_page(pq_page_walk *walk, span *page, parka_error *err) {
     const pq_page_header *header = &walk->header;
     size_t size = (size_t)header->header_bytes + header->stored_bytes;
     TRY(hold(walk, size, err));
-    *page = (span){held(walk).at, size};
+    *page = (span){walk->window.data + (walk->page_offset - walk->window_offset), size};
     if (!header->has_crc || libdeflate_crc32(0, page->at + header->header_bytes, header->stored_bytes) == header->crc) {
         return PARKA_OK;
     }

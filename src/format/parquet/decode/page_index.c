@@ -60,7 +60,7 @@ done:
     return rc;
 }
 
-enum { NULL_PAGES = 1, MIN_VALUES, MAX_VALUES, NULL_COUNTS = 5 };
+enum { NULL_PAGES = 1, MIN_VALUES = 2, MAX_VALUES = 3, NULL_COUNTS = 5 };
 
 static void parse_bounds_list(thrift_in *t, thrift_member list, size_t pages, pq_page_bounds *bounds) {
     thrift_wire_type type;

@@ -25,12 +25,12 @@ static parka_status malformed(const builder *b, const place *at) {
 }
 
 static parka_status take_node(builder *b, place *at, const pq_schema_node **out) {
-    if (b->next == b->end) return malformed(b, at);
-    const pq_schema_node *node = b->next++;
+    const pq_schema_node *node = *out = b->next;
+    if (node == b->end) return malformed(b, at);
+    b->next++;
     at->path = at->path ? arena_printf(&b->file->arena, "%s.%s", at->path, node->name) : node->name;
     if (!at->path) return err_memory(b->err);
     if (node->num_children > (size_t)(b->end - b->next)) return malformed(b, at);
-    *out = node;
     return PARKA_OK;
 }
 
