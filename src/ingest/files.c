@@ -5,11 +5,15 @@
 #include <stdio.h>
 
 #include "format/parquet/reader.h"
+#include "format/text/reader.h"
+#include "ingest/common_type.h"
 #include "ingest/input_file.h"
 #include "ingest/parquet_source.h"
 
 typedef struct {
     input_file file;
+    text_format format;
+    const text_file *text;
     uint64_t size;
     col_source *source;
 } part;
@@ -18,39 +22,89 @@ typedef struct {
     col_source source;
     arena memory;
     thread_pool *pool;
-    col_field schema;
+    text_options options;
+    text_reader *texts;
+    const part *first_parquet;
+    col_field parquet_schema, schema;
     part *parts;
     size_t num_parts, current;
     uint64_t total_bytes, finished_bytes;
 } file_list;
 
-/* Damage in an input file is the input's fault, not the table's. */
+/* Damage in an input file is the input's fault, not the table's. The text readers name the file themselves. */
 static parka_status blame(const part *at, parka_status rc, parka_error *err) {
     parka_status code = rc == PARKA_CORRUPT ? PARKA_BAD_INPUT : rc;
-    return rc ? err_wrap(err, code, "%s", at->file.name) : PARKA_OK;
+    return rc && !at->text ? err_wrap(err, code, "%s", at->file.name) : rc;
 }
 
-static parka_status survey(file_list *self, part *at, parka_error *err) {
+static size_t budget_bytes(const file_list *self) { return mem_limit(self->memory.mem) / 8 / MIN(self->num_parts, 2U); }
+
+static parka_status survey_parquet(file_list *self, const part *at, parka_error *err) {
     pq_file *file;
-    TRY(input_file_open(self->memory.mem, &at->file, err));
-    self->total_bytes += at->size = at->file.input->size;
-    TRY(blame(at, pq_file_open(self->memory.mem, at->file.input, &file, err), err));
-    parka_status rc = at == self->parts ? col_field_copy(&self->memory, pq_file_schema(file), &self->schema, err) : 0;
-    if (pq_file_schema(file)->num_children != self->schema.num_children)
-        rc = err_set(err, PARKA_BAD_INPUT, "%s has other columns than %s", at->file.name, self->parts->file.name);
+    TRY(pq_file_open(self->memory.mem, at->file.input, &file, err));
+    const col_field *schema = pq_file_schema(file);
+    parka_status rc = self->first_parquet ? common_type(&self->memory, &self->parquet_schema, schema, err)
+                                          : col_field_copy(&self->memory, schema, &self->parquet_schema, err);
+    if (!self->first_parquet) self->first_parquet = at;
     pq_file_free(file);
-    input_file_rest(&at->file);
     return rc;
+}
+
+static parka_status add_part(file_list *self, const char *path, parka_error *err) {
+    part *at = &self->parts[self->num_parts++];
+    if (!path) return err_set(err, PARKA_BAD_INPUT, "the path of an input file is NULL");
+    for (const part *earlier = self->parts; !strcmp(path, "-") && earlier < at; earlier++)
+        if (!strcmp(earlier->file.path, "-")) return err_set(err, PARKA_BAD_INPUT, "standard input is named twice");
+    at->file.path = arena_strdup(&self->memory, path);
+    if (!at->file.path) return err_memory(err);
+    TRY(input_file_open(self->memory.mem, &at->file, err));
+    TRY(input_file_identify(self->memory.mem, &at->file, &self->options, &at->format, err));
+    self->total_bytes += at->size = at->file.input->size;
+    if (at->format == TEXT_PARQUET) TRY(blame(at, survey_parquet(self, at, err), err));
+    input_file_rest(&at->file);
+    return PARKA_OK;
+}
+
+/* A file that is still being written would be read only in part. */
+static parka_status reopen(file_list *self, part *at, parka_error *err) {
+    TRY(input_file_open(self->memory.mem, &at->file, err));
+    if (at->file.input->size == at->size) return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT, "%s changed while it was read", at->file.name);
+}
+
+/* Text that comes with Parquet takes its types from there. */
+static parka_status settle_schema(file_list *self, const col_field *table_schema, bool only_named, parka_error *err) {
+    const col_field *known = self->first_parquet ? &self->parquet_schema : table_schema;
+    bool any_header = false;
+    self->schema = self->parquet_schema;
+    for (part *at = self->parts; at < self->parts + self->num_parts; at++) {
+        if (at->format == TEXT_PARQUET) continue;
+        if (!self->texts) TRY(text_reader_new(self->memory.mem, self->pool, &self->options, known, &self->texts, err));
+        TRY(reopen(self, at, err));
+        TRY(text_survey(self->texts, at->file.input, at->file.name, at->format, budget_bytes(self), &at->text, err));
+        input_file_rest(&at->file);
+        any_header |= text_has_header(at->text);
+    }
+    if (!self->texts) return PARKA_OK;
+    TRY(text_settle(self->texts, self->first_parquet || (!any_header && !only_named), &self->schema, err));
+    for (size_t i = 0; self->first_parquet && i < self->schema.num_children; i++) {
+        const char *name = self->schema.children[i].name;
+        if (col_field_find(known, name) != COL_ABSENT) continue;
+        return err_set(err, PARKA_BAD_INPUT, "%s lacks the column '%s', which another file has",
+                       self->first_parquet->file.name, name);
+    }
+    return PARKA_OK;
 }
 
 static parka_status start_part(file_list *self, size_t index, parka_error *err) {
     if (index >= self->num_parts || self->parts[index].source) return PARKA_OK;
     part *at = &self->parts[index];
-    mem_pool *mem = self->memory.mem;
-    size_t budget_bytes = mem_limit(mem) / 8 / MIN(self->num_parts, 2U);
-    TRY(input_file_open(mem, &at->file, err));
-    return blame(
-        at, parquet_source_open(mem, self->pool, at->file.input, &self->schema, budget_bytes, &at->source, err), err);
+    size_t budget = budget_bytes(self);
+    TRY(reopen(self, at, err));
+    io_input *input = at->file.input;
+    if (at->text) return text_source_open(self->texts, at->text, input, &self->schema, budget, &at->source, err);
+    return blame(at, parquet_source_open(self->memory.mem, self->pool, input, &self->schema, budget, &at->source, err),
+                 err);
 }
 
 static void close_part(part *at) {
@@ -95,13 +149,13 @@ static double files_fraction(col_source *source) {
 static void files_free(col_source *source) {
     file_list *self = (file_list *)source;
     for (size_t i = 0; i < self->num_parts; i++) close_part(&self->parts[i]);
+    text_reader_free(self->texts);
     arena_clear(&self->memory);
     mem_free(self);
 }
 
 parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, const col_field *table_schema,
                         bool only_named, col_source **out, parka_error *err) {
-    (void)table_schema, (void)only_named;
     *out = NULL;
     if (!input || !input->num_paths) return err_set(err, PARKA_BAD_INPUT, "no input file was given");
     file_list *self;
@@ -111,11 +165,9 @@ parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *inp
     self->memory.mem = mem;
     self->pool = pool;
     TRY_DONE(ARENA_NEW(&self->memory, self->parts, input->num_paths, err));
-    for (size_t i = 0; i < input->num_paths; i++) {
-        part *at = &self->parts[self->num_parts++];
-        at->file.path = arena_strdup(&self->memory, input->paths[i]);
-        TRY_DONE(at->file.path ? survey(self, at, err) : err_memory(err));
-    }
+    TRY_DONE(text_options_parse(&self->memory, input->file_options, input->num_file_options, &self->options, err));
+    for (size_t i = 0; i < input->num_paths; i++) TRY_DONE(add_part(self, input->paths[i], err));
+    TRY_DONE(settle_schema(self, table_schema, only_named, err));
     *out = &self->source;
 done:
     if (rc) files_free(&self->source);

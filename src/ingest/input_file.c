@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "format/text/encoding.h"
 
 #define COPY_BYTES ((size_t)256 << 10)
 
@@ -56,4 +59,53 @@ void input_file_rest(input_file *file) {
 void input_file_close(input_file *file) {
     io_close(file->input);
     file->input = NULL;
+}
+
+static text_format format_of_name(const char *path) {
+    static const struct {
+        const char *ending;
+        text_format format;
+    } endings[] = {{".csv", TEXT_CSV},     {".tsv", TEXT_TSV},   {".tab", TEXT_TSV},         {".jsonl", TEXT_JSON},
+                   {".ndjson", TEXT_JSON}, {".json", TEXT_JSON}, {".parquet", TEXT_PARQUET}, {".pq", TEXT_PARQUET}};
+    const char *ending = strrchr(path, '.');
+    for (size_t i = 0; ending && i < COUNT_OF(endings); i++)
+        if (!strcasecmp(ending, endings[i].ending)) return endings[i].format;
+    return TEXT_ANY_FORMAT;
+}
+
+static parka_status refuse_other_formats(const input_file *file, const char *head, parka_error *err) {
+    static const char *const formats[][2] = {
+        {"\x1F\x8B", "is compressed; pipe it in through gzip -dc, and give - as the file"},
+        {"\x28\xB5\x2F\xFD", "is compressed; pipe it in through zstd -dc, and give - as the file"},
+        {"\xFD\x37zXZ", "is compressed; pipe it in through xz -dc, and give - as the file"},
+        {"BZh91AY", "is compressed; pipe it in through bzip2 -dc, and give - as the file"},
+        {"PK\x03\x04", "is a zip archive or a workbook; unpack it, or save it as CSV"},
+        {"\xD0\xCF\x11\xE0", "is an Excel workbook; save it as CSV"},
+        {"Obj\x01", "is an Avro file; convert it to Parquet, CSV or JSON Lines"},
+        {"ARROW1", "is an Arrow file; convert it to Parquet, CSV or JSON Lines"},
+        {"<?xml", "is XML; convert it to Parquet, CSV or JSON Lines"},
+    };
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (!strncmp(head, formats[i][0], strlen(formats[i][0])))
+            return err_set(err, PARKA_BAD_INPUT, "%s %s", file->name, formats[i][1]);
+    }
+    return PARKA_OK;
+}
+
+parka_status input_file_identify(mem_pool *mem, input_file *file, const text_options *options, text_format *format,
+                                 parka_error *err) {
+    char head[16] = "";
+    io_input *utf8;
+    TRY(io_read(file->input, 0, head, MIN(file->input->size, sizeof head - 1), err));
+    TRY(refuse_other_formats(file, head, err));
+    *format = options->format ? options->format : format_of_name(file->path);
+    /* A header may begin with these letters too, but a page's first byte is no character. */
+    if (!strncmp(head, "PAR1", 4) && (!*format || head[4] == 0x15)) *format = TEXT_PARQUET;
+    if (*format == TEXT_PARQUET) return PARKA_OK;
+    TRY(text_to_utf8(mem, file->input, file->name, options->encoding, &utf8, err));
+    if (!utf8) return PARKA_OK;
+    io_close(file->input);
+    file->input = utf8;
+    file->spooled = true;
+    return PARKA_OK;
 }

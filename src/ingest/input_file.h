@@ -1,6 +1,7 @@
 /* One input file, as bytes that can be read at any offset and more than once. */
 #pragma once
 
+#include "format/text/options.h"
 #include "util/io.h"
 
 typedef struct {
@@ -15,3 +16,8 @@ parka_status input_file_open(mem_pool *mem, input_file *file, parka_error *err);
 /* Gives the descriptor back if the file can be opened again, so that any number of files can be read. */
 void input_file_rest(input_file *file);
 void input_file_close(input_file *file);
+
+/* Tells Parquet from text by content and name, and makes text UTF-8. Other formats are refused by name. For text,
+ * `format` is what the name suggests, if anything. */
+parka_status input_file_identify(mem_pool *mem, input_file *file, const text_options *options, text_format *format,
+                                 parka_error *err);

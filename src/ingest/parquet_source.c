@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "column/cast.h"
 #include "format/parquet/reader.h"
 
 #define MAX_BATCH_BYTES ((size_t)32 << 20)
@@ -36,7 +37,14 @@ static parka_status decode_column(void *context, size_t index, parka_error *err)
     const parquet_source *owner = self->owner;
     size_t column = owner->file_columns[index];
     if (!self->columns[index]) TRY(pq_column_open(owner->file, self->group, column, &self->columns[index], err));
-    TRY(pq_column_read(self->columns[index], self->rows, NULL, &self->batch.children[index], err));
+    col_array *values = &self->batch.children[index];
+    const col_field *wanted = values->field, *stored = &pq_file_schema(owner->file)->children[column];
+    if (!col_same_type(stored, wanted)) {
+        col_clear(values);
+        TRY(col_init(owner->mem, stored, values, err));
+    }
+    TRY(pq_column_read(self->columns[index], self->rows, NULL, values, err));
+    if (values->field != wanted) TRY(col_cast(values, wanted, COL_CAST_INPUT, NULL, err));
     if (self->rows_left) return PARKA_OK;
     pq_column_free(self->columns[index]);
     self->columns[index] = NULL;
@@ -110,8 +118,9 @@ static parka_status match_columns(parquet_source *self, parka_error *err) {
         const col_field *column = &wanted->children[i];
         bool in_place = i < stored->num_children && !strcmp(stored->children[i].name, column->name);
         size_t found = self->file_columns[i] = in_place ? i : col_field_find(stored, column->name);
-        if (found == COL_ABSENT || !col_same_type(&stored->children[found], column))
-            return err_set(err, PARKA_BAD_INPUT, "column '%s' changed while the file was read", column->name);
+        if (found == COL_ABSENT) return err_set(err, PARKA_BAD_INPUT, "the column '%s' is gone", column->name);
+        if (!col_same_type(&stored->children[found], column))
+            TRY(col_cast_check(&stored->children[found], column, COL_CAST_INPUT, err));
     }
     return PARKA_OK;
 }

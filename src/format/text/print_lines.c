@@ -18,7 +18,7 @@ typedef struct {
 
 /* Besides what RFC 4180 asks, quotes keep text from being taken for a null or being trimmed. */
 static bool needs_quotes(span text) {
-    if (!text.size || text.at[0] == ' ' || text.at[text.size - 1] == ' ') return true;
+    if (!text.size || text.at[0] == ' ' || text.at[text.size - 1] == ' ' || span_is(text, "\\N")) return true;
     uint8_t found = 0;
     for (size_t i = 0; i < text.size; i++) {
         uint8_t c = text.at[i];

@@ -1,0 +1,170 @@
+#include "format/text/blocks.h"
+
+#include <inttypes.h>
+
+#include "column/utf8.h"
+#include "format/text/encoding.h"
+
+#define LEAST_BLOCK_BYTES ((size_t)4 << 10)
+#define MOST_BLOCK_BYTES ((size_t)1000 << 10)
+#define LEAST_RECORD_LIMIT ((uint64_t)16 << 20)
+#define MOST_RECORD_LIMIT ((uint64_t)512 << 20)
+enum { MAX_BLOCKS = 64 };
+
+struct text_blocks {
+    thread_pool *pool;
+    const text_file *file;
+    io_input *input;
+    const col_field *schema;
+    size_t block_bytes, capacity;
+    uint64_t offset, line;   /* Of the next block to read, and of the next to hand out. */
+    uint64_t started, taken; /* Counts of blocks. */
+    bool overlong;           /* The record at `offset` has no end within the limit. */
+    text_block ring[];
+};
+
+uint64_t text_block_line(const text_block *block, const uint8_t *place) {
+    return block->first_line + text_count_lines((span){block->bytes.data, (size_t)(place - block->bytes.data)});
+}
+
+void text_block_merge_facts(const text_file *file, const text_block *block, text_facts *into, const text_facts *from) {
+    facts_merge(into, from);
+    into->seen |= file->seen;
+    if (!into->doubt.size || into->doubt.file) return;
+    into->doubt.file = file->name;
+    into->doubt.line = text_block_line(block, into->doubt.place);
+}
+
+parka_status text_blame(const text_file *file, uint64_t line, parka_status rc, parka_error *err) {
+    return rc == PARKA_BAD_INPUT ? err_wrap(err, rc, "%s, line %" PRIu64, file->name, line) : rc;
+}
+
+parka_status text_check_utf8(span text, const uint8_t **fault, parka_error *err) {
+    size_t valid = utf8_valid_bytes(text);
+    if (valid == text.size) return PARKA_OK;
+    *fault = text.at + valid;
+    size_t end = valid + 1;
+    while (end < text.size && utf8_is_continuation(text.at[end])) end++;
+    return err_set(err, PARKA_BAD_INPUT,
+                   "the byte 0x%02X is not UTF-8; %sset the file option encoding, for example to windows-1252", **fault,
+                   end == text.size ? "if the file is not cut off, " : "");
+}
+
+static parka_status work(void *context, size_t index, parka_error *err) {
+    (void)index;
+    text_block *block = context;
+    const text_blocks *self = block->owner;
+    buf *bytes = &block->bytes;
+    bytes->data[bytes->size] = 0;
+    block->lines = text_count_lines(buf_span(bytes));
+    bytes->data[bytes->size] = '\n';
+    block->fault = bytes->data;
+    block->rows = block->row_starts.size = 0;
+    TRY(text_check_utf8(buf_span(bytes), &block->fault, err));
+    if (!self->schema) return self->file->syntax->survey(self->file, block, err);
+    TRY(col_init(bytes->mem, self->schema, &block->batch, err));
+    TRY(self->file->syntax->fill(self->file, block, err));
+    block->batch.length = block->rows;
+    return buf_status(&block->row_starts, err);
+}
+
+static uint64_t record_limit(const text_blocks *self) {
+    return MAX(LEAST_RECORD_LIMIT, MIN(mem_limit(self->file->tree->memory.mem) / 4, MOST_RECORD_LIMIT));
+}
+
+static parka_status read_block(text_blocks *self, text_block *block, parka_error *err) {
+    buf *bytes = &block->bytes;
+    uint64_t left = self->file->end - self->offset;
+    if (bytes->capacity > 4 * self->block_bytes) buf_clear(bytes);
+    bytes->size = 0;
+    for (size_t whole = 0; !whole;) {
+        size_t had = bytes->size, more = MIN(MAX(had, self->block_bytes), left - had);
+        self->overlong = had >= record_limit(self);
+        if (self->overlong) return PARKA_OK;
+        if (!buf_extend(bytes, more)) return err_memory(err);
+        TRY(io_read(self->input, self->offset + had, bytes->data + had, more, err));
+        block->last = bytes->size == left;
+        /* A CR at the end may be half of a line end. */
+        span text = {bytes->data, bytes->size - (bytes->data[bytes->size - 1] == '\r')};
+        whole = block->last ? bytes->size : self->file->syntax->cut(self->file, text);
+        if (whole) bytes->size = whole;
+    }
+    block->end_offset = self->offset += bytes->size;
+    return PARKA_OK;
+}
+
+static parka_status start_blocks(text_blocks *self, parka_error *err) {
+    while (self->started - self->taken < self->capacity && self->offset < self->file->end && !self->overlong) {
+        text_block *block = &self->ring[self->started % self->capacity];
+        TRY(read_block(self, block, err));
+        if (self->overlong) break;
+        col_clear(&block->batch);
+        self->started++;
+        pool_start(self->pool, &block->job, 1, work, block);
+    }
+    return PARKA_OK;
+}
+
+parka_status text_blocks_next(text_blocks *self, text_block **out, parka_error *err) {
+    *out = NULL;
+    TRY(start_blocks(self, err));
+    if (self->taken == self->started) {
+        if (!self->overlong) return PARKA_OK;
+        err_describe(err, PARKA_BAD_INPUT,
+                     "the record that starts here is longer than %" PRIu64 " MB; is a quote or bracket never closed?",
+                     record_limit(self) >> 20);
+        return text_blame(self->file, self->line, PARKA_BAD_INPUT, err);
+    }
+    text_block *block = &self->ring[self->taken++ % self->capacity];
+    parka_status rc = pool_finish(self->pool, &block->job, err);
+    block->first_line = self->line;
+    if (rc) return text_blame(self->file, text_block_line(block, block->fault), rc, err);
+    self->line += block->lines;
+    *out = block;
+    return PARKA_OK;
+}
+
+/* What a row takes in a batch even when all of it is null. */
+static size_t least_row_bytes(const col_field *field) {
+    size_t bytes = 1 + MAX(col_value_width(field), sizeof(int32_t));
+    for (size_t i = 0; i < field->num_children; i++) bytes += least_row_bytes(&field->children[i]);
+    return bytes;
+}
+
+/* How many bytes a byte of text may come to: itself, and its values in buffers that grow by doubling. */
+static size_t growth(const text_file *file, const col_field *schema) {
+    if (!schema) return 2;
+    return 3 + (size_t)(2.0 * (double)least_row_bytes(schema) * (double)file->rows / (double)(file->end + 1));
+}
+
+parka_status text_blocks_open(thread_pool *pool, const text_file *file, io_input *input, const col_field *schema,
+                              size_t budget_bytes, text_blocks **out, parka_error *err) {
+    mem_pool *mem = file->tree->memory.mem;
+    size_t text_bytes = budget_bytes / growth(file, schema), threads = pool_threads(pool);
+    size_t capacity = MIN(threads == 1 ? 1 : 2 * threads + 1, (size_t)MAX_BLOCKS);
+    capacity = MAX(1U, MIN(capacity, text_bytes / (8 * LEAST_BLOCK_BYTES)));
+    text_blocks *self = *out = mem_zalloc(mem, 1, sizeof *self + capacity * sizeof(text_block));
+    if (!self) return err_memory(err);
+    *self = (text_blocks){pool, file, input, schema, .capacity = capacity, .offset = file->start, file->first_line};
+    self->block_bytes = MAX(LEAST_BLOCK_BYTES, MIN(text_bytes / capacity, MOST_BLOCK_BYTES));
+    for (text_block *block = self->ring; block < self->ring + capacity; block++) {
+        block->owner = self;
+        block->bytes = block->row_starts = block->facts = block->cells = (buf){.mem = mem};
+        block->marks = block->valid = block->scratch = (buf){.mem = mem};
+        shape_tree_init(&block->tree, mem, file->tree->options, file->tree->root.known);
+    }
+    return start_blocks(self, err);
+}
+
+void text_blocks_free(text_blocks *self) {
+    for (size_t i = 0; self && i < self->capacity; i++) {
+        text_block *block = &self->ring[i];
+        buf *buffers[] = {&block->bytes, &block->row_starts, &block->facts,  &block->cells,
+                          &block->marks, &block->valid,      &block->scratch};
+        pool_cancel(self->pool, &block->job);
+        for (size_t each = 0; each < COUNT_OF(buffers); each++) buf_clear(buffers[each]);
+        col_clear(&block->batch);
+        arena_clear(&block->tree.memory);
+    }
+    mem_free(self);
+}

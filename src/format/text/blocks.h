@@ -1,0 +1,71 @@
+/* A file cut into blocks of whole records, which are worked on side by side and handed back in order. The caller's
+ * thread reads and cuts; a ring of blocks bounds the memory. */
+#pragma once
+
+#include "format/text/shape.h"
+#include "util/io.h"
+#include "util/pool.h"
+
+typedef struct text_file text_file;
+
+typedef struct {
+    buf bytes; /* Valid UTF-8 by the time that the work starts, and followed by an LF. */
+    uint64_t first_line, end_offset;
+    size_t lines;
+    bool last;
+    const uint8_t *fault; /* Where the work failed. */
+    size_t rows;
+    /* The work's results and scratch, which the next block in this place of the ring inherits. */
+    col_array batch;
+    buf row_starts; /* A uint32 for each row of the batch. */
+    shape_tree tree;
+    buf facts, cells, marks, valid, scratch;
+    struct text_blocks *owner;
+    pool_job job;
+} text_block;
+
+/* How many bytes at the front of `text` are whole records; 0 if none is. */
+typedef size_t text_cut_fn(const text_file *file, span text);
+typedef parka_status text_work_fn(const text_file *file, text_block *block, parka_error *err);
+
+typedef struct {
+    text_cut_fn *cut;
+    text_work_fn *survey, *fill;
+    /* Adds the block's survey to the file's tree. */
+    parka_status (*merge)(text_file *file, text_block *block, parka_error *err);
+} text_syntax;
+
+struct text_file {
+    const char *name;
+    const text_syntax *syntax;
+    shape_tree *tree;
+    uint64_t start, end, first_line; /* Of the records. */
+    uint64_t rows;
+    /* CSV. */
+    uint8_t delimiter;
+    bool padded; /* Spaces around the delimiters are layout. */
+    unsigned seen;
+    span header;
+    size_t *members; /* For each cell of a record; COL_ABSENT if the header gives it no name. */
+    size_t num_cells, least_cells;
+    /* JSON. */
+    bool multiline;
+    text_file *next;
+};
+
+typedef struct text_blocks text_blocks;
+
+/* With `schema`, each block gets an empty batch of it to fill; without, the blocks are surveyed. Free `out` whatever
+ * the outcome. */
+parka_status text_blocks_open(thread_pool *pool, const text_file *file, io_input *input, const col_field *schema,
+                              size_t budget_bytes, text_blocks **out, parka_error *err);
+/* The block is a loan until the next call, and NULL at the end. A failure names the file and line. */
+parka_status text_blocks_next(text_blocks *blocks, text_block **out, parka_error *err);
+void text_blocks_free(text_blocks *blocks);
+
+uint64_t text_block_line(const text_block *block, const uint8_t *place);
+/* Merges facts that were gathered in `block`. */
+void text_block_merge_facts(const text_file *file, const text_block *block, text_facts *into, const text_facts *from);
+parka_status text_blame(const text_file *file, uint64_t line, parka_status rc, parka_error *err);
+/* `*fault` gets the place of the first byte that is not UTF-8. */
+parka_status text_check_utf8(span text, const uint8_t **fault, parka_error *err);

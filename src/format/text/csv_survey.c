@@ -1,0 +1,110 @@
+/* The first pass over CSV: gathers the facts of each column. */
+#include "format/text/csv_strip.h"
+#include "format/text/local.h"
+
+static bool is_code(span text) {
+    return text.size == 2 && (uint8_t)(text.at[0] - 'A') < 26 && (uint8_t)(text.at[1] - 'A') < 26;
+}
+
+static void survey_column(const text_options *options, const uint8_t *bytes, const csv_cell *cells, size_t stride,
+                          size_t rows, text_facts *facts) {
+    unsigned seen = 0;
+    size_t most_digits = 0;
+    for (size_t row = 0; row < rows; row++, cells += stride) {
+        span text = local_trim(csv_text(bytes, *cells));
+        unsigned marker = text.size ? text_marker(options, text) : 0;
+        if (!text.size || marker) {
+            facts->markers |= marker;
+            seen |= cells->size_and_quoted ? 0 : SEEN_EMPTY;
+            continue;
+        }
+        seen |= SEEN_VALUE | (csv_is_quoted(*cells) ? 0 : SEEN_BARE) | (is_code(text) ? 0 : SEEN_NO_CODE);
+        if (!facts->readings) continue;
+        size_t digits = facts->readings & READ_NUMBERS ? facts_short_integer(text) : 0;
+        most_digits = MAX(most_digits, digits);
+        if (!digits) facts_note(facts, options, text, READ_ALL, text.at);
+    }
+    facts->seen |= seen;
+    facts_note_short_integers(facts, most_digits);
+}
+
+static parka_status check_unnamed(csv_strip *strip, size_t column, parka_error *err) {
+    for (size_t row = 0; row < strip->rows; row++) {
+        span text = local_trim(csv_text(strip->cursor.text, strip->cells[row * strip->file->num_cells + column]));
+        char shown[PARSE_SHOWN_SIZE];
+        if (!text.size) continue;
+        strip->block->fault = text.at;
+        return err_set(err, PARKA_BAD_INPUT,
+                       "cell %zu holds %s, but the header gives it no name; if lines come before the header, set the "
+                       "file option skip-lines",
+                       column + 1, parse_show(text, shown));
+    }
+    return PARKA_OK;
+}
+
+/* The file's last record is left in `block->scratch`, for csv_merge to hold against all the others. */
+parka_status csv_survey(const text_file *file, text_block *block, parka_error *err) {
+    const text_options *options = file->tree->options;
+    size_t width = file->num_cells;
+    csv_strip strip;
+    for (size_t i = BUF_COUNT(&block->facts, text_facts); i < width; i++) {
+        size_t member = file->members[i];
+        text_facts start = facts_start(member == COL_ABSENT ? NULL : file->tree->root.members[member]->known, options);
+        BUF_PUSH(&block->facts, start);
+    }
+    TRY(buf_status(&block->facts, err));
+    TRY(csv_strip_start(file, block, &strip, err));
+    do {
+        TRY(csv_strip_next(&strip, err));
+        size_t rows = strip.rows;
+        if (rows && block->last && strip.cursor.at >= strip.cursor.size)
+            buf_put(&block->scratch, strip.cells + --rows * width, width * sizeof(csv_cell));
+        for (size_t i = 0; i < width; i++) {
+            text_facts *facts = &BUF_ITEMS(&block->facts, text_facts)[i];
+            if (file->members[i] == COL_ABSENT) TRY(check_unnamed(&strip, i, err));
+            else survey_column(options, strip.cursor.text, strip.cells + i, width, rows, facts);
+        }
+    } while (strip.rows);
+    return buf_status(&block->scratch, err);
+}
+
+static bool has_one_type(const text_facts *facts) {
+    unsigned zones = SEEN_ZONE | SEEN_NO_ZONE;
+    return facts->seen & SEEN_VALUE && facts->readings && (facts->seen & zones) != zones;
+}
+
+/* A sum or half a date in the last line would otherwise pass as a row, and turn its column into strings. */
+static parka_status check_last_cell(const text_block *block, const text_shape *column, const text_facts *after,
+                                    span text, parka_error *err) {
+    static const char *const sums[] = {"total", "totals", "total:", "grand total", "sum"};
+    const text_facts *before = &column->facts;
+    char shown[PARSE_SHOWN_SIZE];
+    if (!has_one_type(before) || has_one_type(after)) return PARKA_OK;
+    for (size_t i = 0; i < COUNT_OF(sums); i++) {
+        if (!parse_is_word(text, sums[i])) continue;
+        return err_set(err, PARKA_BAD_INPUT, "column '%s': %s starts a line of totals, which is not a row; remove it",
+                       column->path, parse_show(text, shown));
+    }
+    bool at_end = text.at + text.size == block->bytes.data + block->bytes.size;
+    if (!at_end || !(before->readings & READ_MOMENTS) || (uint8_t)(text.at[0] - '0') > 9) return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT,
+                   "column '%s': %s is unlike the dates above it; the file seems to be cut off (if not, end the line)",
+                   column->path, parse_show(text, shown));
+}
+
+parka_status csv_merge(text_file *file, text_block *block, parka_error *err) {
+    for (size_t i = 0; i < file->num_cells; i++) {
+        if (file->members[i] == COL_ABSENT) continue;
+        text_shape *column = file->tree->root.members[file->members[i]];
+        text_block_merge_facts(file, block, &column->facts, &BUF_ITEMS(&block->facts, text_facts)[i]);
+        if (!block->scratch.size) continue;
+        const csv_cell *cell = &BUF_ITEMS(&block->scratch, csv_cell)[i];
+        span text = csv_text(block->bytes.data, *cell);
+        text_facts after = column->facts;
+        survey_column(file->tree->options, block->bytes.data, cell, 0, 1, &after);
+        parka_status rc = check_last_cell(block, column, &after, text, err);
+        if (rc) return text_blame(file, text_block_line(block, text.at), rc, err);
+        text_block_merge_facts(file, block, &column->facts, &after);
+    }
+    return PARKA_OK;
+}

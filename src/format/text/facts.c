@@ -1,0 +1,126 @@
+#include "format/text/facts.h"
+
+#include "column/numeral.h"
+#include "format/text/local.h"
+
+text_facts facts_start(const col_field *known, const text_options *options) {
+    unsigned readings = known ? 0 : READ_ALL;
+    if (known && known->kind >= COL_INT32 && known->kind <= COL_DECIMAL) readings = READ_NUMBERS;
+    if (known && (known->kind == COL_DATE || known->kind == COL_TIMESTAMP)) readings = READ_MOMENTS;
+    if (options->date_order == TEXT_DAY_FIRST) readings &= ~(unsigned)READ_MONTH_FIRST;
+    if (options->date_order == TEXT_MONTH_FIRST) readings &= ~(unsigned)READ_DAY_FIRST;
+    return (text_facts){.typed = known, .readings = readings};
+}
+
+static void merge_numbers(number_facts *into, const number_facts *from) {
+    into->traits |= from->traits;
+    into->whole_digits = MAX(into->whole_digits, from->whole_digits);
+    into->scale = MAX(into->scale, from->scale);
+}
+
+void facts_merge(text_facts *into, const text_facts *from) {
+    into->readings &= from->readings;
+    into->seen |= from->seen;
+    into->markers |= from->markers;
+    merge_numbers(&into->point, &from->point);
+    merge_numbers(&into->comma, &from->comma);
+    if (!into->doubt.size) into->doubt = from->doubt;
+}
+
+void facts_note_short_integers(text_facts *facts, size_t most_digits) {
+    if (!most_digits) return;
+    facts->readings &= facts->typed ? READ_ALL : READ_NUMBERS;
+    facts->seen |= SEEN_VALUE | SEEN_NUMBER;
+    merge_numbers(&facts->point, &(number_facts){.whole_digits = (int64_t)most_digits});
+    merge_numbers(&facts->comma, &(number_facts){.whole_digits = (int64_t)most_digits});
+}
+
+/* Postal codes and telephone numbers would lose their first character. */
+static bool is_identifier(span text, const numeral *number) {
+    return (number->whole.size > 1 && number->whole.at[0] == '0') || (text.at[0] == '+' && !number->has_point);
+}
+
+static unsigned traits_of(const numeral *number, bool grouped, unsigned before) {
+    unsigned traits = number->has_point ? NUMBER_REAL | NUMBER_MARK : 0;
+    col_decimal value;
+    if (number->has_exponent) traits |= NUMBER_REAL;
+    if (grouped) traits |= NUMBER_GROUPED | (number->has_point ? NUMBER_PROVEN : 0);
+    if (!(before & NUMBER_PAST_DOUBLE) && !numeral_survives_double(number)) traits |= NUMBER_PAST_DOUBLE;
+    if (number->whole.size > 18 && (numeral_floor(number, 0, &value) || value != (int64_t)value))
+        traits |= NUMBER_PAST_INT64;
+    return traits;
+}
+
+static bool note_number(text_facts *facts, span text, uint8_t mark, bool local) {
+    number_facts *numbers = mark == '.' ? &facts->point : &facts->comma;
+    numeral number;
+    local_number respelled;
+    double unused;
+    respelled.grouped = false;
+    if (mark != '.' || !numeral_scan(text, &number)) {
+        if (parse_non_finite(text, &unused)) {
+            numbers->traits |= NUMBER_REAL | NUMBER_NOT_FINITE;
+            return true;
+        }
+        if (!local || !local_number_respell(text, mark, &respelled) ||
+            !numeral_scan((span){respelled.bytes, respelled.size}, &number))
+            return false;
+    }
+    if (!facts->typed && is_identifier(text, &number)) return false;
+    facts->seen |= SEEN_NUMBER;
+    merge_numbers(
+        numbers,
+        &(number_facts){traits_of(&number, respelled.grouped, facts->typed ? NUMBER_PAST_DOUBLE : numbers->traits),
+                        (int64_t)number.whole.size + number.exponent, (int64_t)number.fraction.size - number.exponent});
+    return true;
+}
+
+/* A table holds microseconds, so finer times stay text. */
+static bool note_moment(text_facts *facts, const parse_moment *moment) {
+    facts->seen |= (moment->has_time ? SEEN_TIME : 0) | (moment->has_zone ? SEEN_ZONE : SEEN_NO_ZONE);
+    return facts->typed || moment->nanos % 1000 == 0;
+}
+
+/* A far-off year makes the likes of 1-2-3456 a part number. 9999 is the usual "never". */
+static bool is_likely_year(int64_t days) {
+    int64_t year = civil_from_days(days).year;
+    return (year >= 1800 && year <= 2200) || year == 9999;
+}
+
+static bool note_local_moment(text_facts *facts, span text, bool day_first) {
+    local_moment local;
+    if (!local_moment_parse(text, day_first, &local)) return false;
+    if (local.order_matters && !local.dotted) facts->seen |= SEEN_ORDER;
+    return (facts->typed || is_likely_year(local.moment.days)) && note_moment(facts, &local.moment);
+}
+
+static unsigned fitting_readings(text_facts *facts, const text_options *options, span text, unsigned open, bool local) {
+    unsigned fitting = 0;
+    parse_moment moment;
+    if (open & READ_POINT && note_number(facts, text, '.', local)) fitting |= READ_POINT;
+    if (open & READ_COMMA && note_number(facts, text, ',', local)) fitting |= READ_COMMA;
+    if (open & READ_BOOL && (parse_is_word(text, "true") || parse_is_word(text, "false"))) fitting |= READ_BOOL;
+    if (fitting || !(open & READ_MOMENTS)) return fitting;
+    if (parse_iso_moment(text, &moment)) return note_moment(facts, &moment) ? READ_MOMENTS : 0;
+    if (!local || options->date_order == TEXT_ISO_ONLY) return 0;
+    if (open & READ_DAY_FIRST && note_local_moment(facts, text, true)) fitting |= READ_DAY_FIRST;
+    if (open & READ_MONTH_FIRST && note_local_moment(facts, text, false)) fitting |= READ_MONTH_FIRST;
+    return fitting;
+}
+
+static bool is_in_doubt(const text_facts *facts) {
+    if (facts->readings == READ_MOMENTS) return facts->seen & SEEN_ORDER;
+    return facts->readings == READ_NUMBERS && (facts->point.traits | facts->comma.traits) & NUMBER_MARK;
+}
+
+void facts_note(text_facts *facts, const text_options *options, span text, unsigned allowed, const uint8_t *place) {
+    bool local = allowed == READ_ALL;
+    unsigned open = facts->readings & allowed;
+    if (local && options->decimal) open &= ~(unsigned)(options->decimal == '.' ? READ_COMMA : READ_POINT);
+    unsigned fitting = open ? fitting_readings(facts, options, text, open, local) : 0;
+    facts->seen |= SEEN_VALUE;
+    if (fitting || !facts->typed) facts->readings &= fitting;
+    if (facts->doubt.size || !is_in_doubt(facts)) return;
+    facts->doubt = (text_doubt){.size = MIN(text.size, sizeof facts->doubt.bytes), .place = place};
+    memcpy(facts->doubt.bytes, text.at, facts->doubt.size);
+}

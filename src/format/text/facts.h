@@ -1,0 +1,86 @@
+/* What the values of one column have shown. Every value can only rule readings out and add to what was seen, so the
+ * facts of blocks merge in any order, and more than once. */
+#pragma once
+
+#include "column/field.h"
+#include "format/text/options.h"
+
+enum {
+    READ_BOOL = 1,
+    READ_POINT = 2, /* Numbers, by their decimal mark. */
+    READ_COMMA = 4,
+    READ_DAY_FIRST = 8, /* Dates and timestamps. ISO 8601 fits both. */
+    READ_MONTH_FIRST = 16,
+    READ_NUMBERS = READ_POINT | READ_COMMA,
+    READ_MOMENTS = READ_DAY_FIRST | READ_MONTH_FIRST,
+    READ_ALL = 31,
+};
+
+enum {
+    SEEN_VALUE = 1 << 0,  /* Not a null, marker, object or array. */
+    SEEN_NUMBER = 1 << 1, /* More than a word such as "Nan". */
+    SEEN_OBJECT = 1 << 2,
+    SEEN_ARRAY = 1 << 3,
+    SEEN_TIME = 1 << 4,
+    SEEN_ZONE = 1 << 5,
+    SEEN_NO_ZONE = 1 << 6,
+    SEEN_ORDER = 1 << 7,    /* A date that depends on which comes first, but for one with dots. */
+    SEEN_EMPTY = 1 << 8,    /* Without quotes. */
+    SEEN_BARE = 1 << 9,     /* A value without quotes. */
+    SEEN_NO_CODE = 1 << 10, /* A value other than two capital letters. */
+    /* Of the files that the values came from. */
+    SEEN_COMMA_FILE = 1 << 11,
+    SEEN_SEMICOLON_FILE = 1 << 12,
+    SEEN_QUOTING_FILE = 1 << 13, /* Its header is all in quotes. */
+};
+
+enum {
+    NUMBER_REAL = 1,
+    NUMBER_MARK = 2,
+    NUMBER_NOT_FINITE = 4,
+    NUMBER_PAST_DOUBLE = 8,
+    NUMBER_PAST_INT64 = 16,
+    NUMBER_GROUPED = 32,
+    NUMBER_PROVEN = 64, /* Both grouped and with a decimal mark, as no list or address is. */
+};
+
+typedef struct {
+    unsigned traits;
+    int64_t whole_digits, scale;
+} number_facts;
+
+/* The first value that two readings take differently. */
+typedef struct {
+    uint8_t bytes[40];
+    size_t size;
+    const uint8_t *place; /* In its block, until the merge gives it a file and a line. */
+    const char *file;
+    uint64_t line;
+} text_doubt;
+
+typedef struct {
+    bool typed; /* By the table. Only the spelling is in question, and a bad value is left for the reader to report. */
+    unsigned readings, seen, markers;
+    number_facts point, comma;
+    text_doubt doubt;
+} text_facts;
+
+/* `known` is the column's type, or NULL. */
+text_facts facts_start(const col_field *known, const text_options *options);
+void facts_merge(text_facts *into, const text_facts *from);
+
+/* A value that may be taken in the `allowed` ways. `place` is where it stands in its block. */
+void facts_note(text_facts *facts, const text_options *options, span text, unsigned allowed, const uint8_t *place);
+
+/* Integers of at most this many digits, spelled plainly, say nothing but their length. */
+enum { FACTS_SHORT_DIGITS = 15 };
+void facts_note_short_integers(text_facts *facts, size_t most_digits);
+
+/* Returns the digits of such an integer, or 0 for any other text, which is not empty. */
+static inline size_t facts_short_integer(span text) {
+    size_t sign = text.at[0] == '-', digits = text.size - sign;
+    if (digits - 1 >= FACTS_SHORT_DIGITS || (text.at[sign] == '0' && digits > 1)) return 0;
+    for (size_t i = sign; i < text.size; i++)
+        if ((uint8_t)(text.at[i] - '0') > 9) return 0;
+    return digits;
+}

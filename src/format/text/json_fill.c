@@ -1,0 +1,116 @@
+/* The second pass over JSON: appends each value to its column. */
+#include "column/parse.h"
+#include "format/text/json_scan.h"
+
+static parka_status fill_value(json_cursor *c, const text_shape *shape, col_array *array);
+
+static parka_status refuse_key(json_cursor *c, const text_shape *shape, span name, const char *fault) {
+    char shown[PARSE_SHOWN_SIZE];
+    err_describe(c->err, PARKA_BAD_INPUT, "the key %s %s", parse_show(name, shown), fault);
+    return *shape->path ? err_wrap(c->err, PARKA_BAD_INPUT, "column '%s'", shape->path) : PARKA_BAD_INPUT;
+}
+
+/* Leaves each member one row longer than `rows`. */
+static parka_status fill_members(json_cursor *c, const text_shape *shape, col_array *array, size_t rows) {
+    size_t guess = 0, count = 0;
+    for (bool more;; count++) {
+        span name;
+        TRY(json_next_item(c, !count, '}', &more));
+        if (!more) break;
+        TRY(json_take_key(c, &name));
+        size_t key = shape_find_key(shape, name, guess);
+        if (key == COL_ABSENT) return refuse_key(c, shape, name, "is not one of its members");
+        size_t member = shape->keys[key].member;
+        if (array->children[member].length > rows) return refuse_key(c, shape, name, "repeats an earlier one");
+        TRY(fill_value(c, shape->members[member], &array->children[member]));
+        guess = key + 1;
+    }
+    for (size_t i = 0; count < array->num_children && i < array->num_children; i++)
+        if (array->children[i].length == rows) TRY(col_append_nulls(&array->children[i], 1, c->err));
+    return PARKA_OK;
+}
+
+static parka_status fill_elements(json_cursor *c, const text_shape *shape, col_array *array) {
+    bool map = array->field->kind == COL_MAP;
+    col_array *items = array->children;
+    for (bool first = true, more;; first = false) {
+        span name;
+        TRY(json_next_item(c, first, map ? '}' : ']', &more));
+        if (!more) return PARKA_OK;
+        if (map) TRY(json_take_key(c, &name));
+        if (map) TRY(shape_append(shape, &items->children[0], name, c->err));
+        TRY(fill_value(c, shape->element, map ? &items->children[1] : items));
+        if (map) TRY(col_append_nested(items, c->err));
+    }
+}
+
+/* A string column takes any value as its JSON text. */
+static parka_status fill_as_text(json_cursor *c, const text_shape *shape, col_array *array, const uint8_t *start) {
+    c->at = start;
+    TRY(json_skip_value(c, 0));
+    span text = {start, (size_t)(c->at - start)};
+    if (array->field->kind == COL_STRING) return col_append_value(array, text, c->err);
+    char shown[PARSE_SHOWN_SIZE], type[COL_TYPE_TEXT_SIZE];
+    c->at = start;
+    return err_set(c->err, PARKA_BAD_INPUT, "column '%s': the JSON value %s is not a valid %s", shape->path,
+                   parse_show(text, shown), col_type_text(array->field, type));
+}
+
+/* What col_append_value does, without its calls. A block is too small for offsets to overflow. */
+static inline parka_status append_quickly(col_array *array, const void *value, size_t size, parka_error *err) {
+    buf_put(&array->values, value, size);
+    if (array->offsets.size) buf_put_le32(&array->offsets, (uint32_t)array->values.size);
+    if (array->null_count) buf_put_byte(&array->valid, 1);
+    if (array->values.failed | array->offsets.failed | array->valid.failed) return err_memory(err);
+    array->length++;
+    return PARKA_OK;
+}
+
+static parka_status fill_word(json_cursor *c, const text_shape *shape, col_array *array) {
+    const col_field *field = array->field;
+    uint8_t value[sizeof(col_decimal)];
+    int64_t integer;
+    span word;
+    TRY(json_take_word(c, &word));
+    if (field->kind == COL_INT64 && parse_short_integer(word, &integer))
+        return append_quickly(array, &integer, sizeof integer, c->err);
+    if (span_is(word, "null")) return col_append_nulls(array, 1, c->err);
+    if (field->kind > COL_DECIMAL) return fill_as_text(c, shape, array, word.at);
+    if (!parse_value(field, word, value)) return shape_refuse(shape, field, word, c->err);
+    return append_quickly(array, value, col_value_width(field), c->err);
+}
+
+static parka_status fill_value(json_cursor *c, const text_shape *shape, col_array *array) {
+    int first = json_peek(c);
+    col_kind kind = array->field->kind;
+    span text;
+    if (first == '"' && kind < COL_LIST) {
+        TRY(json_take_string(c, &text));
+        if (kind == COL_STRING) return append_quickly(array, text.at, text.size, c->err);
+        if (!text.size && kind != COL_BINARY) return col_append_nulls(array, 1, c->err);
+        return shape_append(shape, array, text, c->err);
+    }
+    if (first == '{' && kind == COL_STRUCT) TRY(fill_members(c, shape, array, array->length));
+    else if ((first == '{' && kind == COL_MAP) || (first == '[' && kind == COL_LIST))
+        TRY(fill_elements(c, shape, array));
+    else if (first == '{' || first == '[' || first == '"') return fill_as_text(c, shape, array, c->at);
+    else return fill_word(c, shape, array);
+    return col_append_nested(array, c->err);
+}
+
+static parka_status fill_record(json_cursor *c, const text_file *file, text_block *block) {
+    return fill_members(c, &file->tree->root, &block->batch, block->rows);
+}
+
+parka_status json_fill(const text_file *file, text_block *block, parka_error *err) {
+    return json_each_record(file, block, fill_record, err);
+}
+
+parka_status json_append(const text_shape *shape, col_array *array, span text, buf *scratch, parka_error *err) {
+    json_cursor c = {text.at, text.at + text.size, true, scratch, err};
+    parka_status rc = json_skip_value(&c, 0);
+    if (!rc && json_peek(&c) != JSON_END) rc = json_expected(&c, "the end");
+    if (rc) return err_wrap(err, rc, "column '%s'", shape->path);
+    c.at = text.at;
+    return fill_value(&c, shape, array);
+}

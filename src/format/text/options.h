@@ -1,0 +1,31 @@
+/* The options of input files; docs/input.md describes them. */
+#pragma once
+
+#include "util/arena.h"
+#include "util/cursor.h"
+
+typedef enum { TEXT_ANY_FORMAT, TEXT_CSV, TEXT_TSV, TEXT_JSON, TEXT_PARQUET } text_format;
+typedef enum { TEXT_ANY_ORDER, TEXT_DAY_FIRST, TEXT_MONTH_FIRST, TEXT_ISO_ONLY } text_date_order;
+
+/* A marker is a word that may stand for null. Sets of them are masks, with a bit for each. */
+enum { TEXT_MAX_MARKERS = 16 };
+
+typedef struct {
+    text_format format;
+    uint8_t delimiter, decimal; /* 0 when the files are to tell. */
+    text_date_order date_order;
+    const char *encoding;
+    uint64_t skip_lines;
+    span markers[TEXT_MAX_MARKERS];
+    uint16_t markers_by_first_byte[256];
+    unsigned sure_markers; /* Null in a string column too, whatever else the input shows. */
+} text_options;
+
+parka_status text_options_parse(arena *a, const parka_option *given, size_t count, text_options *out, parka_error *err);
+
+/* The bit of the marker that `text`, which is not empty, spells; or 0. */
+static inline unsigned text_marker(const text_options *options, span text) {
+    for (unsigned left = options->markers_by_first_byte[text.at[0]]; left; left &= left - 1)
+        if (span_equal(text, options->markers[__builtin_ctz(left)])) return left & -left;
+    return 0;
+}

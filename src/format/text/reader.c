@@ -1,0 +1,174 @@
+#include "format/text/reader.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "format/text/csv.h"
+#include "format/text/encoding.h"
+#include "format/text/json.h"
+#include "format/text/local.h"
+
+#define HEAD_BYTES ((size_t)64 << 10)
+#define MOST_HEAD_BYTES ((size_t)4 << 20)
+enum { TAIL_BYTES = 4096, LEAST_HEAD_LINES = 4, END_OF_FILE_MARK = 0x1A };
+
+struct text_reader {
+    thread_pool *pool;
+    shape_tree tree;
+    text_file *files, **last_link;
+};
+
+parka_status text_reader_new(mem_pool *mem, thread_pool *pool, const text_options *options, const col_field *known,
+                             text_reader **out, parka_error *err) {
+    TRY(MEM_NEW(mem, *out, 1, err));
+    (*out)->pool = pool;
+    (*out)->last_link = &(*out)->files;
+    shape_tree_init(&(*out)->tree, mem, options, known);
+    return PARKA_OK;
+}
+
+void text_reader_free(text_reader *reader) {
+    if (reader) arena_clear(&reader->tree.memory);
+    mem_free(reader);
+}
+
+/* Reads the first few lines, and more than are to be skipped. */
+static parka_status read_head(const text_file *file, io_input *input, buf *head, parka_error *err) {
+    size_t most = MIN(file->end, MOST_HEAD_BYTES);
+    do {
+        size_t had = head->size, more = MIN(MAX(had, HEAD_BYTES), most - had);
+        if (!buf_extend(head, more)) return err_memory(err);
+        TRY(io_read(input, had, head->data + had, more, err));
+        head->data[head->size] = 0;
+    } while (head->size < most &&
+             text_count_lines(buf_span(head)) < 2 * file->tree->options->skip_lines + LEAST_HEAD_LINES);
+    return PARKA_OK;
+}
+
+static parka_status skip_lines(text_file *file, span *head, parka_error *err) {
+    for (; file->first_line <= file->tree->options->skip_lines; file->first_line++) {
+        while (!local_take(head, "\r\n") && !parse_take_byte(head, '\n') && !parse_take_byte(head, '\r')) {
+            if (!head->size) return err_set(err, PARKA_BAD_INPUT, "%s: skip-lines is too large for it", file->name);
+            *head = (span){head->at + 1, head->size - 1};
+        }
+    }
+    return PARKA_OK;
+}
+
+static bool looks_like_json(span head) {
+    uint8_t first[2] = {0};
+    for (size_t i = 0, found = 0; i < head.size && found < sizeof first; i++)
+        if (head.at[i] > ' ') first[found++] = head.at[i];
+    return (first[0] == '{' && (first[1] == '"' || first[1] == '}')) || (first[0] == '[' && first[1] == '{');
+}
+
+static parka_status open_file(text_file *file, io_input *input, text_format format, buf *bytes, parka_error *err) {
+    uint8_t last[TAIL_BYTES];
+    span tail = {last, MIN(input->size, sizeof last)};
+    TRY(io_read(input, input->size - tail.size, last, tail.size, err));
+    if (tail.size && last[tail.size - 1] == END_OF_FILE_MARK) tail.size--, file->end--;
+    TRY(read_head(file, input, bytes, err));
+    span head = buf_span(bytes);
+    while (local_take(&head, TEXT_BOM)) continue;
+    TRY(skip_lines(file, &head, err));
+    file->start = bytes->size - head.size;
+    if (file->tree->options->format) format = file->tree->options->format;
+    else if (looks_like_json(head)) format = TEXT_JSON;
+    return format == TEXT_JSON ? json_open(file, head, tail, err) : csv_open(file, head, format == TEXT_TSV, err);
+}
+
+parka_status text_survey(text_reader *reader, io_input *input, const char *name, text_format format,
+                         size_t budget_bytes, const text_file **out, parka_error *err) {
+    text_file *file;
+    TRY(ARENA_NEW(&reader->tree.memory, file, 1, err));
+    *file = (text_file){.name = name, .tree = &reader->tree, .end = input->size, .first_line = 1};
+    *out = *reader->last_link = file;
+    reader->last_link = &file->next;
+    buf head = {.mem = reader->tree.memory.mem};
+    parka_status rc = open_file(file, input, format, &head, err);
+    buf_clear(&head);
+    text_blocks *blocks = NULL;
+    if (!rc) rc = text_blocks_open(reader->pool, file, input, NULL, budget_bytes, &blocks, err);
+    for (text_block *block; !rc && !(rc = text_blocks_next(blocks, &block, err)) && block;) {
+        file->rows += block->rows;
+        rc = file->syntax->merge(file, block, err);
+    }
+    text_blocks_free(blocks);
+    return rc;
+}
+
+bool text_has_header(const text_file *file) { return file->members; }
+
+static parka_status check_header(const text_file *file, const col_field *schema, parka_error *err) {
+    size_t named = 0;
+    for (size_t i = 0; i < file->num_cells; i++) named += file->members[i] != COL_ABSENT;
+    for (size_t member = 0; named < schema->num_children && member < schema->num_children; member++) {
+        size_t cell = 0;
+        while (cell < file->num_cells && file->members[cell] != member) cell++;
+        if (cell < file->num_cells) continue;
+        return err_set(err, PARKA_BAD_INPUT, "%s lacks the column '%s', which another file has", file->name,
+                       schema->children[member].name);
+    }
+    return PARKA_OK;
+}
+
+parka_status text_settle(text_reader *reader, bool all_known, col_field *schema, parka_error *err) {
+    TRY(shape_settle(&reader->tree, all_known, schema, err));
+    if (!schema->num_children)
+        return err_set(err, PARKA_BAD_INPUT, "%s is empty: it has no columns", reader->files->name);
+    for (const text_file *file = reader->files; file; file = file->next)
+        if (text_has_header(file)) TRY(check_header(file, schema, err));
+    return PARKA_OK;
+}
+
+typedef struct {
+    col_source source;
+    const text_file *file;
+    text_blocks *blocks;
+    const text_block *latest;
+    uint64_t offset;
+} text_source;
+
+static parka_status source_next(col_source *source, col_array *batch, parka_error *err) {
+    text_source *self = (text_source *)source;
+    text_block *block;
+    self->latest = NULL;
+    do TRY(text_blocks_next(self->blocks, &block, err));
+    while (block && !block->rows);
+    if (!block) return col_init(self->file->tree->memory.mem, source->schema, batch, err);
+    self->latest = block;
+    self->offset = block->end_offset;
+    *batch = col_move(&block->batch);
+    return PARKA_OK;
+}
+
+static void source_locate(col_source *source, size_t row, char *text, size_t size) {
+    const text_block *block = ((text_source *)source)->latest;
+    if (!block || row >= block->rows) {
+        snprintf(text, size, "at its end");
+        return;
+    }
+    const uint8_t *place = block->bytes.data + BUF_ITEMS(&block->row_starts, uint32_t)[row];
+    snprintf(text, size, "line %" PRIu64, text_block_line(block, place));
+}
+
+static double source_fraction(col_source *source) {
+    const text_source *self = (text_source *)source;
+    return (double)self->offset / (double)MAX(self->file->end, 1U);
+}
+
+static void source_free(col_source *source) {
+    text_blocks_free(((text_source *)source)->blocks);
+    mem_free(source);
+}
+
+parka_status text_source_open(text_reader *reader, const text_file *file, io_input *input, const col_field *schema,
+                              size_t budget_bytes, col_source **out, parka_error *err) {
+    text_source *self;
+    TRY(MEM_NEW(reader->tree.memory.mem, self, 1, err));
+    *self = (text_source){{schema, source_next, source_locate, source_fraction, source_free}, .file = file};
+    parka_status rc = text_blocks_open(reader->pool, file, input, schema, budget_bytes, &self->blocks, err);
+    if (rc) source_free(&self->source);
+    else *out = &self->source;
+    return rc;
+}

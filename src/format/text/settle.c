@@ -1,0 +1,167 @@
+/* From facts to types. A column becomes something other than a string only if that loses nothing. Where its own values
+ * can be read in two ways, the habits that the other columns show decide; failing that, the user must. */
+#include <inttypes.h>
+
+#include "column/numeral.h"
+#include "column/parse.h"
+#include "format/text/shape.h"
+
+typedef struct {
+    shape_tree *tree;
+    unsigned habits;  /* Readings that some column cannot do without. */
+    unsigned markers; /* Those that stand in columns which cannot hold them as values. */
+} settler;
+
+static const number_facts *numbers_of(const text_facts *facts, unsigned reading) {
+    return reading == READ_COMMA ? &facts->comma : &facts->point;
+}
+
+/* "1,2" and "10.200.100.100" may be a list and an address. */
+static bool is_surely_number(const settler *s, const text_facts *facts, unsigned reading) {
+    unsigned traits = numbers_of(facts, reading)->traits;
+    if (facts->typed) return true;
+    if (!(facts->seen & SEEN_NUMBER)) return false;
+    if (s->tree->options->decimal || traits & NUMBER_PROVEN) return true;
+    if (traits & NUMBER_GROUPED) return false;
+    if (reading == READ_POINT || facts->seen & SEEN_SEMICOLON_FILE) return true;
+    return !(facts->seen & SEEN_COMMA_FILE) && !(s->habits & READ_POINT);
+}
+
+static void gather_habits(const settler *s, const text_shape *shape, unsigned *habits) {
+    const text_facts *facts = &shape->facts;
+    unsigned only = facts->readings;
+    if ((only == READ_POINT || only == READ_COMMA) && numbers_of(facts, only)->traits & NUMBER_MARK &&
+        is_surely_number(s, facts, only))
+        *habits |= only;
+    if ((only == READ_DAY_FIRST || only == READ_MONTH_FIRST) && facts->seen & SEEN_ORDER) *habits |= only;
+    for (size_t i = 0; i < shape->num_members; i++) gather_habits(s, shape->members[i], habits);
+    if (shape->element) gather_habits(s, shape->element, habits);
+}
+
+static parka_status refuse_doubt(const text_shape *shape, const char *choices, parka_error *err) {
+    const text_doubt *doubt = &shape->facts.doubt;
+    char shown[PARSE_SHOWN_SIZE];
+    return err_set(err, PARKA_BAD_INPUT, "%s, line %" PRIu64 ": column '%s': %s can be read in two ways; set the %s",
+                   doubt->file, doubt->line, shape->path, parse_show((span){doubt->bytes, doubt->size}, shown),
+                   choices);
+}
+
+static void infer_number(const number_facts *numbers, col_field *field) {
+    unsigned traits = numbers->traits;
+    if (!(traits & (NUMBER_REAL | NUMBER_PAST_INT64))) {
+        field->kind = COL_INT64;
+    } else if (traits & NUMBER_REAL && !(traits & NUMBER_PAST_DOUBLE)) {
+        field->kind = COL_DOUBLE;
+    } else if (!(traits & NUMBER_NOT_FINITE) && numbers->whole_digits + numbers->scale <= NUMERAL_MAX_PRECISION) {
+        field->kind = COL_DECIMAL;
+        field->precision = NUMERAL_MAX_PRECISION;
+        field->scale = (int32_t)numbers->scale;
+    }
+}
+
+static parka_status settle_number(const settler *s, text_shape *shape, col_field *field, parka_error *err) {
+    const text_facts *facts = &shape->facts;
+    unsigned reading = facts->readings & READ_NUMBERS, habit = s->habits & READ_NUMBERS;
+    if (reading == READ_NUMBERS && s->tree->options->decimal) {
+        reading = s->tree->options->decimal == ',' ? READ_COMMA : READ_POINT;
+    } else if (reading == READ_NUMBERS) {
+        bool plain = !(facts->comma.traits & NUMBER_MARK) && !(facts->seen & SEEN_SEMICOLON_FILE);
+        if (facts->doubt.size && (habit == READ_POINT || habit == READ_COMMA)) reading = habit;
+        else if (!facts->doubt.size || plain) reading = READ_POINT;
+        else if (!facts->typed && facts->seen & SEEN_COMMA_FILE) return PARKA_OK;
+        else return refuse_doubt(shape, "file option decimal to '.' or ','", err);
+    }
+    shape->decimal_comma = reading == READ_COMMA;
+    if (!facts->typed && is_surely_number(s, facts, reading)) infer_number(numbers_of(facts, reading), field);
+    return PARKA_OK;
+}
+
+static parka_status settle_moment(const settler *s, text_shape *shape, col_field *field, parka_error *err) {
+    unsigned seen = shape->facts.seen, reading = shape->facts.readings & READ_MOMENTS;
+    if (!shape->known && seen & SEEN_ZONE && seen & SEEN_NO_ZONE) return PARKA_OK;
+    if (reading == READ_MOMENTS && seen & SEEN_ORDER) {
+        reading = s->habits & READ_MOMENTS;
+        if (reading != READ_DAY_FIRST && reading != READ_MONTH_FIRST)
+            return refuse_doubt(shape, "file option date-order to dmy or mdy", err);
+    }
+    shape->month_first = reading == READ_MONTH_FIRST;
+    if (shape->known) return PARKA_OK;
+    field->kind = seen & SEEN_TIME ? COL_TIMESTAMP : COL_DATE;
+    field->unit = COL_MICROS;
+    field->utc = seen & SEEN_ZONE;
+    return PARKA_OK;
+}
+
+static parka_status settle_scalar(settler *s, text_shape *shape, col_field *field, parka_error *err) {
+    const text_facts *facts = &shape->facts;
+    const text_options *options = s->tree->options;
+    unsigned readings = facts->seen & SEEN_VALUE && !(facts->seen & (SEEN_OBJECT | SEEN_ARRAY)) ? facts->readings : 0;
+    shape->iso_only = options->date_order == TEXT_ISO_ONLY;
+    if (readings & READ_BOOL) field->kind = COL_BOOL;
+    else if (readings & READ_NUMBERS) TRY(settle_number(s, shape, field, err));
+    else if (readings & READ_MOMENTS) TRY(settle_moment(s, shape, field, err));
+    if (field->kind != COL_STRING) s->markers |= facts->markers;
+    return PARKA_OK;
+}
+
+static parka_status settle(settler *s, text_shape *shape, col_field *field, parka_error *err);
+
+static parka_status settle_members(settler *s, text_shape *shape, bool all_known, col_field *field, parka_error *err) {
+    for (size_t i = 0; all_known && shape->known && i < shape->known->num_children; i++)
+        TRY(shape_key(s->tree, shape, span_of_text(shape->known->children[i].name), &(size_t){i}, err));
+    field->num_children = shape->num_members;
+    TRY(ARENA_NEW(&s->tree->memory, field->children, shape->num_members + 1, err));
+    for (size_t i = 0; i < shape->num_members; i++) TRY(settle(s, shape->members[i], &field->children[i], err));
+    return PARKA_OK;
+}
+
+static parka_status settle_repeated(settler *s, text_shape *shape, col_field *field, parka_error *err) {
+    col_field *inner;
+    TRY(shape_need_element(s->tree, shape, err));
+    TRY(ARENA_NEW(&s->tree->memory, inner, 3, err));
+    field->children = inner;
+    field->num_children = 1;
+    if (field->kind == COL_LIST) return settle(s, shape->element, inner, err);
+    inner[0] = (col_field){.name = "entries", .kind = COL_STRUCT, .num_children = 2, .children = inner + 1};
+    inner[1] = shape->known ? shape->known->children->children[0] : (col_field){.name = "key", .kind = COL_STRING};
+    if (!shape->known) shape->element->name = "value";
+    return settle(s, shape->element, &inner[2], err);
+}
+
+/* JSON values of several sorts are kept as their text. Parquet cannot hold a struct without members. */
+static col_kind container_kind(const text_shape *shape) {
+    unsigned sorts = shape->facts.seen & (SEEN_VALUE | SEEN_OBJECT | SEEN_ARRAY);
+    if (sorts == SEEN_OBJECT) return shape->num_members ? COL_STRUCT : COL_MAP;
+    return sorts == SEEN_ARRAY ? COL_LIST : COL_STRING;
+}
+
+static parka_status settle(settler *s, text_shape *shape, col_field *field, parka_error *err) {
+    *field = shape->known ? *shape->known : (col_field){.kind = container_kind(shape)};
+    field->name = shape->name;
+    field->nullable = true;
+    if (field->kind == COL_STRUCT) return settle_members(s, shape, true, field, err);
+    return col_is_repeated(field) ? settle_repeated(s, shape, field, err) : settle_scalar(s, shape, field, err);
+}
+
+/* "NA" may be Namibia. It is null in a string column only if the input shows that this is how it writes nulls. */
+static unsigned string_markers(const settler *s, unsigned seen) {
+    bool codes = seen & SEEN_VALUE && !(seen & SEEN_NO_CODE);
+    unsigned markers = s->markers;
+    if (codes) markers &= ~text_marker(s->tree->options, span_of_text("NA"));
+    if (seen & SEEN_QUOTING_FILE && !(seen & SEEN_BARE)) markers = ~0U;
+    return s->tree->options->sure_markers | (seen & SEEN_EMPTY ? 0 : markers);
+}
+
+parka_status shape_settle(shape_tree *tree, bool all_known, col_field *schema, parka_error *err) {
+    settler s = {.tree = tree};
+    unsigned habits = 0;
+    gather_habits(&s, &tree->root, &habits);
+    s.habits = habits;
+    *schema = (col_field){.name = "", .kind = COL_STRUCT};
+    TRY(settle_members(&s, &tree->root, all_known, schema, err));
+    for (size_t i = 0; i < schema->num_children; i++) {
+        text_shape *column = tree->root.members[i];
+        column->null_markers = schema->children[i].kind == COL_STRING ? string_markers(&s, column->facts.seen) : ~0U;
+    }
+    return PARKA_OK;
+}

@@ -1,0 +1,56 @@
+/* The columns that text has named, as a tree with the facts of each. Settling gives every node its type. */
+#pragma once
+
+#include "column/array.h"
+#include "format/text/facts.h"
+
+/* One way in which the files spell a member's name. */
+typedef struct {
+    span spelled;
+    size_t member;
+} text_key;
+
+typedef struct text_shape {
+    const char *name, *path; /* The path is dotted, for messages. */
+    const col_field *known;  /* From the table, or NULL. */
+    text_facts facts;
+    struct text_shape **members;
+    text_key *keys;
+    size_t num_members, num_keys;
+    struct text_shape *element; /* Of a list, or the value of a map. */
+    /* Once settled. */
+    unsigned null_markers;
+    bool decimal_comma, month_first, iso_only;
+} text_shape;
+
+typedef struct {
+    arena memory;
+    const text_options *options;
+    text_shape root;
+    size_t size;
+} shape_tree;
+
+void shape_tree_init(shape_tree *tree, mem_pool *mem, const text_options *options, const col_field *known);
+
+/* The index in `shape->keys`, or COL_ABSENT. Records tend to repeat their order, so the search starts at `guess`. */
+static inline size_t shape_find_key(const text_shape *shape, span spelled, size_t guess) {
+    for (size_t left = shape->num_keys; left; left--, guess++) {
+        if (guess >= shape->num_keys) guess = 0;
+        if (span_equal(shape->keys[guess].spelled, spelled)) return guess;
+    }
+    return COL_ABSENT;
+}
+
+/* Finds or adds the key, and the member that it names. */
+parka_status shape_key(shape_tree *tree, text_shape *shape, span spelled, size_t *key, parka_error *err);
+parka_status shape_need_element(shape_tree *tree, text_shape *shape, parka_error *err);
+
+/* Gives every shape its type and spelling, or refuses values that can be read in two ways. With `all_known`, the schema
+ * also has the known columns that were never named. It lives in the tree's arena. */
+parka_status shape_settle(shape_tree *tree, bool all_known, col_field *schema, parka_error *err);
+
+/* Appends the value that `text` spells in a settled column, which is not nested. */
+parka_status shape_append(const text_shape *shape, col_array *array, span text, parka_error *err);
+/* The same for a kind from boolean to timestamp, stored at `out`. */
+bool shape_convert(const text_shape *shape, const col_field *field, span text, void *out);
+parka_status shape_refuse(const text_shape *shape, const col_field *field, span text, parka_error *err);
