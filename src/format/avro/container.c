@@ -14,6 +14,7 @@
 #define MARKER_BYTES 16
 #define MAX_BLOCK_BYTES ((size_t)1 << 31) /* Java's limit. */
 #define SNAPPY_MAX_RATIO 32
+#define MAX_RATIO 32768 /* Zstandard's, the greatest. A damaged frame may ask for more room however much it has. */
 
 typedef struct {
     span schema, codec, marker;
@@ -65,7 +66,8 @@ static parka_status decompress(span codec, span *block, buf *scratch, parka_erro
         return err_set(err, PARKA_UNSUPPORTED, "the Avro codec '%.*s' is not supported", (int)MIN(codec.size, 40),
                        (const char *)codec.at);
     outcome result = NEEDS_ROOM;
-    for (size_t room = 4 * block->size + 1024; result == NEEDS_ROOM && room / 4 < MAX_BLOCK_BYTES; room *= 4) {
+    size_t most = MIN(block->size * MAX_RATIO, MAX_BLOCK_BYTES);
+    for (size_t room = 4 * block->size + 1024; result == NEEDS_ROOM && room / 4 < most; room *= 4) {
         buf_clear(scratch);
         result = buf_reserve(scratch, room) ? expand(*block, scratch) : NO_MEMORY;
     }
