@@ -1,0 +1,32 @@
+/* A set of keys, numbered from 0 in the order of their first arrival. Keys are 64-bit integers or strings, with no
+ * nulls, and one map takes one of the two. Once filled, threads may search it together. Start as {.mem = mem}. */
+#pragma once
+
+#include "column/array.h"
+
+#define KEY_ABSENT UINT32_MAX
+
+extern const col_field keymap_integers, keymap_strings;
+
+typedef struct {
+    mem_pool *mem;
+    col_array keys;  /* By number. Zeroed until the first add. */
+    uint64_t *slots; /* The top half of a key's hash, then its number plus one. */
+    uint8_t *sieve;  /* Eight bits a slot, so that a search that misses seldom touches the slots. */
+    unsigned slot_bits;
+} keymap;
+
+static inline size_t keymap_count(const keymap *map) { return map->keys.length; }
+
+/* Gives each row's number in `numbers`, which may be NULL. */
+parka_status keymap_add(keymap *map, const col_array *keys, uint32_t *numbers, parka_error *err);
+/* Lists the rows of `keys` that are in the map, rising, with their numbers, and gives how many. Each list has room for
+ * every row. */
+size_t keymap_find(const keymap *map, const col_array *keys, uint32_t *rows, uint32_t *numbers);
+/* Sets each byte of `marks` to whether its row is in the map. */
+parka_status keymap_mark(const keymap *map, const col_array *keys, uint8_t *marks, parka_error *err);
+uint32_t keymap_find_one(const keymap *map, const col_array *keys, size_t row);
+void keymap_clear(keymap *map);
+
+/* Independent of the hash that the map uses, for splitting keys into parts. */
+uint64_t keymap_spread(const col_array *keys, size_t row);

@@ -1,0 +1,20 @@
+/* What the two halves of the local store share. */
+#pragma once
+
+#include <limits.h>
+
+#include "store/store.h"
+
+typedef struct {
+    store base;
+    mem_pool *mem;
+    char root[];
+} local_store;
+
+parka_status local_path(const store *self, const char *key, char path[PATH_MAX], parka_error *err);
+
+/* Writes `bytes` to a file that has no name yet, then links it at `path` if that is free. With `out_fd`, the file is
+ * locked before it appears and stays open, and nothing is synced; without, it is made durable and closed. */
+parka_status local_publish(const char *path, span bytes, int *out_fd, parka_error *err);
+
+parka_status local_claim(store *self, const char *key, store_claim **out, parka_error *err);

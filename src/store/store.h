@@ -1,0 +1,77 @@
+/* All of a table's I/O crosses this interface, which is shaped like an object store. A key is a path from the table's
+ * root, and "" is the root. Every call is safe from several threads. */
+#pragma once
+
+#include "util/io.h"
+#include "util/text.h"
+
+typedef struct {
+    const char *name;
+    bool is_folder;
+    uint64_t size; /* Only if sizes were asked for. */
+} store_entry;
+
+typedef struct {
+    size_t count;
+    store_entry *at; /* Sorted by name. */
+} store_listing;
+
+/* A file being written. It may be seen, in part, before it is finished. */
+typedef struct store_upload {
+    io_output output;
+    /* Makes the file durable. */
+    parka_status (*finish)(struct store_upload *self, parka_error *err);
+    void (*free)(struct store_upload *self); /* Leaves whatever was written. */
+} store_upload;
+
+/* A file that says "I am alive and this is mine": a lock or a heartbeat. */
+typedef struct store_claim {
+    /* Renews the file's time. PARKA_CONFLICT if it is no longer ours. */
+    parka_status (*renew)(struct store_claim *self, parka_error *err);
+    void (*release)(struct store_claim *self); /* Removes the file if it is still ours, and frees. */
+} store_claim;
+
+typedef struct store store;
+
+typedef struct {
+    /* PARKA_NOT_FOUND if there is none. */
+    parka_status (*open)(store *self, const char *key, io_input **out, parka_error *err);
+    /* Appears whole and durable, or not at all; PARKA_EXISTS if taken. After PARKA_IO it may still have landed. */
+    parka_status (*create)(store *self, const char *key, span bytes, parka_error *err);
+    /* PARKA_EXISTS if taken. */
+    parka_status (*upload)(store *self, const char *key, store_upload **out, parka_error *err);
+    /* The direct children, without Hadoop's checksum files. A missing folder is empty. */
+    parka_status (*list)(store *self, const char *folder, bool sizes, arena *a, store_listing *out, parka_error *err);
+    /* A missing file is no error. With `durably`, the removal is not undone by a crash. */
+    parka_status (*remove)(store *self, const char *key, bool durably, parka_error *err);
+    /* Where folders exist. Files need none made for them. */
+    parka_status (*make_folder)(store *self, const char *folder, parka_error *err);
+    /* Removes a folder if it is empty, where folders exist. */
+    void (*prune)(store *self, const char *folder);
+    /* PARKA_EXISTS while another holds it. A claim whose parka owner is known to be dead is taken over. */
+    parka_status (*claim)(store *self, const char *key, store_claim **out, parka_error *err);
+    void (*free)(store *self);
+} store_ops;
+
+struct store {
+    const store_ops *ops;
+    const char *uri; /* Absolute, with no slash at the end. */
+};
+
+/* `uri` is a path or a file: URI, and need not exist yet. */
+parka_status store_new(mem_pool *mem, const char *uri, store **out, parka_error *err);
+parka_status store_new_local(mem_pool *mem, const char *path, store **out, parka_error *err);
+
+static inline void store_free(store *s) {
+    if (s) s->ops->free(s);
+}
+
+/* Appends the whole file to `out`. */
+parka_status store_read(store *s, const char *key, buf *out, parka_error *err);
+const store_entry *store_find(const store_listing *listing, const char *name);
+/* "folder/name", or "name" under the root. NULL when out of memory. */
+const char *store_join(arena *a, const char *folder, const char *name);
+/* Whether a path from data or from a plan stays inside the table: no empty, "." or ".." part. */
+bool store_key_is_safe(const char *key);
+/* Removes a folder and all in it. */
+parka_status store_remove_tree(store *s, mem_pool *mem, const char *folder, parka_error *err);

@@ -1,0 +1,186 @@
+#include "table/archive.h"
+
+#include "format/avro/container.h"
+#include "format/log/block.h"
+#include "format/parquet/reader.h"
+
+typedef struct {
+    const tbl_env *env;
+    const char *folder;
+    bool commits;
+    const tl_timeline *known;
+    arena *a;
+    buf instants;
+} archive_reader;
+
+static parka_status add_instant(archive_reader *r, span requested, span completed, span action, parka_error *err) {
+    tl_instant instant = {
+        .requested = arena_strndup(r->a, requested.at, requested.size),
+        .completed = arena_strndup(r->a, completed.at, completed.size),
+        .action = arena_strndup(r->a, action.at, action.size),
+        .state = TL_COMPLETED,
+    };
+    if (!instant.requested || !instant.completed || !instant.action || !buf_reserve(&r->instants, sizeof instant))
+        return err_memory(err);
+    if (MAX(requested.size, completed.size) >= PARKA_INSTANT_SIZE)
+        return err_set(err, PARKA_CORRUPT, "an instant is too long");
+    if (r->commits) instant.commit = tl_known_commit(r->known, instant.requested, instant.completed);
+    BUF_PUSH(&r->instants, instant);
+    return PARKA_OK;
+}
+
+static tl_instant *lacking_commit(const archive_reader *r, size_t index) {
+    tl_instant *instant = BUF_ITEMS(&r->instants, tl_instant) + index;
+    return r->commits && !instant->commit && tl_action_writes(instant->action) ? instant : NULL;
+}
+
+static parka_status read_bytes_column(mem_pool *mem, const pq_file *file, size_t group, const char *name,
+                                      col_array *out, parka_error *err) {
+    const col_field *schema = pq_file_schema(file);
+    size_t index = col_field_find(schema, name);
+    if (index == COL_ABSENT || !col_is_bytes(&schema->children[index]))
+        return err_set(err, PARKA_CORRUPT, "it has no column %s", name);
+    pq_column *column;
+    TRY(col_init(mem, &schema->children[index], out, err));
+    TRY(pq_column_open(file, group, index, &column, err));
+    parka_status rc = pq_column_read(column, pq_group_rows(file, group), NULL, out, err);
+    pq_column_free(column);
+    return rc;
+}
+
+static parka_status read_group(archive_reader *r, const pq_file *file, size_t group, parka_error *err) {
+    mem_pool *mem = r->env->mem;
+    col_array requested = {0}, completed = {0}, action = {0}, bodies = {0};
+    parka_status rc;
+    TRY_DONE(read_bytes_column(mem, file, group, "instantTime", &requested, err));
+    TRY_DONE(read_bytes_column(mem, file, group, "completionTime", &completed, err));
+    TRY_DONE(read_bytes_column(mem, file, group, "action", &action, err));
+    for (size_t row = 0; row < requested.length; row++) {
+        span time = col_bytes_at(&requested, row), end = col_bytes_at(&completed, row);
+        TRY_DONE(add_instant(r, time, end.size ? end : time, col_bytes_at(&action, row), err));
+        tl_instant *instant = lacking_commit(r, BUF_COUNT(&r->instants, tl_instant) - 1);
+        if (!instant) continue;
+        if (!bodies.field) TRY_DONE(read_bytes_column(mem, file, group, "metadata", &bodies, err));
+        TRY_DONE(tl_commit_parse(mem, col_bytes_at(&bodies, row), &instant->commit, err));
+    }
+done:
+    col_clear(&requested);
+    col_clear(&completed);
+    col_clear(&action);
+    col_clear(&bodies);
+    return rc;
+}
+
+static parka_status read_parquet(archive_reader *r, const char *key, parka_error *err) {
+    io_input *in;
+    pq_file *file = NULL;
+    TRY(r->env->store->ops->open(r->env->store, key, &in, err));
+    parka_status rc = pq_file_open(r->env->mem, in, &file, err);
+    for (size_t group = 0; !rc && group < pq_file_groups(file); group++) rc = read_group(r, file, group, err);
+    pq_file_free(file);
+    io_close(in);
+    return rc ? err_wrap(err, rc, "%s", key) : PARKA_OK;
+}
+
+/* The one that _version_ names or, while that is being replaced, the highest. -1 if there is none. */
+static parka_status find_manifest(archive_reader *r, const store_listing *names, long *out, parka_error *err) {
+    *out = -1;
+    for (size_t i = 0; i < names->count; i++) {
+        const char *number = names->at[i].name + strlen("manifest_");
+        if (!text_starts(names->at[i].name, "manifest_") || !*number || number[text_digits(number)]) continue;
+        *out = MAX(*out, strtol(number, NULL, 10));
+    }
+    if (!store_find(names, "_version_")) return PARKA_OK;
+    buf text = {.mem = r->env->mem};
+    const char *key = store_join(r->a, r->folder, "_version_");
+    parka_status rc = key ? store_read(r->env->store, key, &text, err) : err_memory(err);
+    if (!rc && text_digits(buf_text(&text))) *out = strtol(buf_text(&text), NULL, 10);
+    buf_clear(&text);
+    return rc;
+}
+
+static parka_status read_levels(archive_reader *r, const store_listing *names, parka_error *err) {
+    long number;
+    TRY(find_manifest(r, names, &number, err));
+    if (number < 0) return PARKA_OK;
+    const char *key = arena_printf(r->a, "%s/manifest_%ld", r->folder, number);
+    if (!key) return err_memory(err);
+    buf text = {.mem = r->env->mem};
+    json_t *manifest = NULL;
+    parka_status rc = store_read(r->env->store, key, &text, err);
+    if (!rc && (rc = tl_body_parse(r->env->mem, buf_span(&text), &manifest, err))) err_prefix(err, rc, "%s", key);
+    const json_t *files = json_object_get(manifest, "files");
+    for (size_t i = 0; !rc && i < json_array_size(files); i++) {
+        const char *name = json_string_value(json_object_get(json_array_get(files, i), "fileName"));
+        const char *file = store_join(r->a, r->folder, text_or(name, ""));
+        rc = file ? read_parquet(r, file, err) : err_memory(err);
+    }
+    json_decref(manifest);
+    buf_clear(&text);
+    return rc;
+}
+
+static parka_status add_entry(archive_reader *r, const json_t *entry, parka_error *err) {
+    const char *time = json_string_value(json_object_get(entry, "commitTime"));
+    const char *action = json_string_value(json_object_get(entry, "actionType"));
+    const char *state = text_or(json_string_value(json_object_get(entry, "actionState")), "COMPLETED");
+    if (!time || !action || strcmp(state, "COMPLETED") != 0) return PARKA_OK;
+    TRY(add_instant(r, span_of_text(time), span_of_text(time), span_of_text(action), err));
+    tl_instant *instant = lacking_commit(r, BUF_COUNT(&r->instants, tl_instant) - 1);
+    if (!instant) return PARKA_OK;
+    const json_t *body = json_object_get(entry, "hoodieReplaceCommitMetadata");
+    return tl_commit_from_json(r->env->mem, body ? body : json_object_get(entry, "hoodieCommitMetadata"),
+                               &instant->commit, err);
+}
+
+static parka_status read_entries(archive_reader *r, const log_block *block, parka_error *err) {
+    arena scratch = {.mem = r->env->mem};
+    const avro_schema *schema;
+    span in = block->content, datum;
+    uint32_t version, count = 0, size;
+    parka_status rc = avro_schema_parse(&scratch, block->header[LOG_KEY_SCHEMA], &schema, err);
+    bool whole = cur_be32(&in, &version) && cur_be32(&in, &count);
+    for (; !rc && whole && count; count--) {
+        json_t *entry = NULL;
+        whole = cur_be32(&in, &size) && cur_take(&in, size, &datum);
+        if (whole) rc = avro_datum_read(schema, &datum, &entry, err);
+        if (entry) rc = add_entry(r, entry, err);
+        json_decref(entry);
+    }
+    arena_clear(&scratch);
+    return rc || whole ? rc : err_set(err, PARKA_CORRUPT, "a block is cut short");
+}
+
+static parka_status read_logs(archive_reader *r, const store_listing *names, parka_error *err) {
+    for (size_t i = 0; i < names->count; i++) {
+        if (!text_starts(names->at[i].name, ".commits_.archive")) continue;
+        const char *key = store_join(r->a, r->folder, names->at[i].name);
+        if (!key) return err_memory(err);
+        buf bytes = {.mem = r->env->mem};
+        parka_status rc = store_read(r->env->store, key, &bytes, err);
+        for (uint64_t offset = 0; !rc && offset < bytes.size;) {
+            log_block block;
+            rc = log_block_next(buf_span(&bytes), &offset, &block, err);
+            if (!rc && block.type == LOG_AVRO) rc = read_entries(r, &block, err);
+        }
+        buf_clear(&bytes);
+        if (rc) return err_wrap(err, rc, "%s", key);
+    }
+    return PARKA_OK;
+}
+
+parka_status tl_archive_load(const tbl_env *env, const tbl_config *config, bool commits, const tl_timeline *known,
+                             arena *a, tl_timeline *out, parka_error *err) {
+    archive_reader r = {env, config->history_folder, commits, known, a, {.mem = env->mem}};
+    store_listing names;
+    *out = (tl_timeline){0};
+    TRY(env->store->ops->list(env->store, r.folder, false, a, &names, err));
+    parka_status rc = config->has_completion_times ? read_levels(&r, &names, err) : read_logs(&r, &names, err);
+    tl_timeline found = {.count = BUF_COUNT(&r.instants, tl_instant), .at = BUF_ITEMS(&r.instants, tl_instant)};
+    if (!rc) rc = ARENA_NEW(a, out->at, found.count + 1, err);
+    if (rc) tl_clear(&found);
+    for (; out->count < found.count; out->count++) out->at[out->count] = found.at[out->count];
+    sort_items(out->at, out->count, sizeof *out->at, text_order);
+    buf_clear(&r.instants);
+    return rc;
+}

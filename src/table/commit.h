@@ -1,0 +1,70 @@
+/* What a completed write says of itself: Hudi's CommitMetadata, from Avro or from an older table's JSON. */
+#pragma once
+
+#include <jansson.h>
+#include <stdatomic.h>
+
+#include "util/text.h"
+
+/* Notes of parka's own in a commit's extraMetadata. */
+#define COMMIT_NOTE_LATE "parka.num.late"
+#define COMMIT_NOTE_REPLACED "parka.num.replaced"
+#define COMMIT_NOTE_LOGS_WON "parka.log.rows.won"
+
+typedef struct {
+    const char *name;
+    uint64_t size;
+} tl_named_file;
+
+typedef struct {
+    const char *partition, *file_id;
+    const char *name;        /* Of the file written; NULL if none was. */
+    const char *prev_commit; /* The instant of the base file before; NULL for a new group. */
+    uint64_t size;
+    int64_t num_writes, num_inserts, num_updates, num_deletes;
+    const char *base_name; /* For a log: its slice's base file, or NULL. */
+    text_list log_names;   /* For a log: its slice's logs, itself included. */
+    size_t num_change_files;
+    tl_named_file *change_files;
+} tl_write_stat;
+
+typedef struct {
+    const char *partition, *file_id;
+} tl_group_id;
+
+typedef struct {
+    size_t count;
+    tl_group_id *at; /* Sorted. */
+} tl_group_ids;
+
+int tl_group_order(const void *a, const void *b); /* Also for structs that start as tl_group_id does. */
+bool tl_groups_have(const tl_group_ids *groups, const char *partition, const char *file_id);
+
+/* Immutable, and shared by the states that hold it. */
+typedef struct {
+    atomic_size_t references;
+    arena a;
+    const char *operation;       /* "" if not recorded. */
+    const char *schema;          /* Avro, or NULL. */
+    const char *schema_with_ids; /* Of a table with schema-on-read, else NULL. */
+    size_t num_stats;
+    tl_write_stat *stats; /* Sorted by group. */
+    tl_group_ids replaced;
+    bool moves_rows_only; /* A compaction or clustering. */
+    bool by_parka, log_rows_won;
+    int64_t num_late;     /* -1 if unknown. */
+    int64_t num_replaced; /* Rows in the replaced groups; 0 if unknown. */
+} tl_commit;
+
+/* Reads the body of an instant, which is Avro, JSON or empty. */
+parka_status tl_body_parse(mem_pool *mem, span body, json_t **out, parka_error *err);
+
+parka_status tl_commit_from_json(mem_pool *mem, const json_t *json, tl_commit **out, parka_error *err);
+parka_status tl_commit_parse(mem_pool *mem, span body, tl_commit **out, parka_error *err);
+tl_commit *tl_commit_retain(tl_commit *commit);
+void tl_commit_release(tl_commit *commit);
+
+/* The body of a completed commit, or with `replaces` of a replacecommit. */
+parka_status tl_commit_print(mem_pool *mem, const tl_commit *commit, bool replaces, buf *out, parka_error *err);
+/* The body of a requested overwrite. */
+parka_status tl_replace_request_print(mem_pool *mem, buf *out, parka_error *err);

@@ -1,0 +1,242 @@
+#include "table/config.h"
+
+#include <libdeflate.h>
+#include <strings.h>
+
+#define MERGE_PROPERTY "hoodie.record.merge.property."
+#define STRATEGY_EVENT_TIME "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5"
+#define STRATEGY_COMMIT_TIME "ce9acb64-bde0-424c-9b91-f6ebba25356d"
+#define STRATEGY_PAYLOAD "00000000-0000-0000-0000-000000000000"
+
+uint32_t config_checksum(const properties *props) {
+    const char *parts[] = {text_or(props_get(props, PROP_DATABASE), ""), ".", text_or(props_get(props, PROP_NAME), "")};
+    uint32_t sum = 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) sum = libdeflate_crc32(sum, parts[i], strlen(parts[i]));
+    return sum;
+}
+
+static const char *either(const properties *props, const char *key, const char *older_key) {
+    return text_or(props_get(props, key), props_get(props, older_key));
+}
+
+static bool is_word(const char *text, const char *word) { return text && !strcasecmp(text, word); }
+
+/* The name of one of Hudi's own classes without its package, or the whole name of anyone else's. */
+static const char *short_class(const char *name) {
+    return name && text_starts(name, "org.apache.hudi.") ? strrchr(name, '.') + 1 : name;
+}
+
+static parka_status interpret_layout(tbl_config *c, parka_error *err) {
+    const properties *p = &c->props;
+    c->name = text_or(props_get(p, PROP_NAME), "table");
+    c->version = (int)strtol(text_or(props_get(p, "hoodie.table.version"), "0"), NULL, 10);
+    if (c->version < 3 || c->version > CONFIG_WRITTEN_VERSION) {
+        return err_set(err, PARKA_UNSUPPORTED, "table version %d is not supported; parka reads 3 to 9", c->version);
+    }
+    const char *type = text_or(props_get(p, PROP_TYPE), "COPY_ON_WRITE");
+    c->mor = is_word(type, "MERGE_ON_READ");
+    if (!c->mor && !is_word(type, "COPY_ON_WRITE")) return err_set(err, PARKA_CORRUPT, "unknown table type %s", type);
+    const char *format = text_or(props_get(p, "hoodie.table.base.file.format"), "PARQUET");
+    if (!is_word(format, "PARQUET")) {
+        const char *name = is_word(format, "LANCE") ? "Lance" : format;
+        return err_set(err, PARKA_UNSUPPORTED, "%s base files are not supported (the table's format is %s)", name,
+                       format);
+    }
+    format = text_or(props_get(p, "hoodie.table.format"), "native");
+    if (!is_word(format, "native"))
+        return err_set(err, PARKA_UNSUPPORTED, "the table format %s is not supported", format);
+    if (props_get(p, "hoodie.bootstrap.base.path"))
+        return err_set(err, PARKA_UNSUPPORTED, "bootstrap tables are not supported");
+
+    const char *layout = props_get(p, "hoodie.timeline.layout.version");
+    c->has_completion_times = layout ? text_equal(layout, "2") : c->version >= 8;
+    c->utc = is_word(props_get(p, PROP_TIMEZONE), "UTC");
+    if (c->has_completion_times) {
+        c->timeline_folder = store_join(p->a, ".hoodie", text_or(props_get(p, "hoodie.timeline.path"), "timeline"));
+        c->history_folder =
+            store_join(p->a, c->timeline_folder, text_or(props_get(p, "hoodie.timeline.history.path"), "history"));
+    } else {
+        c->timeline_folder = ".hoodie";
+        c->history_folder = store_join(p->a, ".hoodie", text_or(props_get(p, "hoodie.archivelog.folder"), "archived"));
+    }
+    return c->history_folder ? PARKA_OK : err_memory(err);
+}
+
+static void interpret_keygen(tbl_config *c) {
+    static const struct {
+        const char *type, *class_name;
+        keygen_kind kind;
+        bool plain_partitions;
+    } known[] = {
+        {"SIMPLE", "Simple", KEYGEN_SIMPLE, true},
+        {"COMPLEX", "Complex", KEYGEN_COMPLEX, true},
+        {"NON_PARTITION", "Nonpartitioned", KEYGEN_SIMPLE, true},
+        {"TIMESTAMP", "TimestampBased", KEYGEN_SIMPLE, false},
+        {"CUSTOM", "Custom", KEYGEN_SIMPLE, true},
+    };
+    const char *type = props_get(&c->props, PROP_KEYGEN);
+    const char *class_name = short_class(props_get(&c->props, "hoodie.table.keygenerator.class"));
+    c->keygen_name = text_or(class_name, type);
+    c->keygen = KEYGEN_FOREIGN;
+    for (size_t i = 0; c->keygen_name && i < COUNT_OF(known); i++) {
+        if (!text_starts(c->keygen_name, class_name ? known[i].class_name : known[i].type)) continue;
+        c->keygen = known[i].kind;
+        c->plain_partitions = known[i].plain_partitions;
+    }
+    if (!c->keygen_name && c->version >= 6) { /* Spark infers it from the fields, and so do we. */
+        c->keygen = c->partition_fields.count > 1 ? KEYGEN_COMPLEX : KEYGEN_SIMPLE;
+        c->plain_partitions = true;
+    }
+    c->keygen_name = text_or(c->keygen_name, "(not recorded)");
+}
+
+static parka_status interpret_keys(tbl_config *c, parka_error *err) {
+    const properties *p = &c->props;
+    TRY(text_split(p->a, props_get(p, PROP_KEY_FIELDS), &c->key_fields, err));
+    TRY(text_split(p->a, props_get(p, PROP_PARTITION_FIELDS), &c->partition_fields, err));
+    interpret_keygen(c);
+    for (size_t i = 0; i < c->partition_fields.count; i++) { /* The custom generator's are `name:TYPE`. */
+        const char *field = c->partition_fields.at[i], *colon = strchr(field, ':');
+        if (!colon && !strncasecmp(c->keygen_name, "custom", strlen("custom"))) c->plain_partitions = false;
+        if (!colon) continue;
+        if (!is_word(colon + 1, "SIMPLE")) c->plain_partitions = false;
+        if (!(c->partition_fields.at[i] = arena_strndup(p->a, field, (size_t)(colon - field)))) return err_memory(err);
+    }
+    if (props_flag(p, "hoodie.datasource.write.slash.separated.date.partitioning", false)) c->plain_partitions = false;
+    c->hive_style = props_flag(p, PROP_HIVE_STYLE, false);
+    c->url_encode = props_flag(p, PROP_URL_ENCODE, false);
+    c->drops_partition_columns = props_flag(p, "hoodie.datasource.write.drop.partition.columns", false);
+    c->has_meta_columns = props_flag(p, "hoodie.populate.meta.fields", true);
+    return PARKA_OK;
+}
+
+/* Before version 9, a Java class stood for these settings. */
+static parka_status interpret_payload(tbl_config *c, const char *name, const char **ordering, parka_error *err) {
+    static const struct {
+        const char *name;
+        bool event_time;
+        partial_mode partial;
+        const char *ordering, *delete_field, *delete_marker;
+    } known[] = {
+        {.name = "DefaultHoodieRecordPayload", .event_time = true},
+        {.name = "EventTimeAvroPayload", .event_time = true},
+        {.name = "OverwriteWithLatestAvroPayload"},
+        {.name = "PartialUpdateAvroPayload", .event_time = true, .partial = PARTIAL_IGNORE_DEFAULTS},
+        {.name = "OverwriteNonDefaultsWithLatestAvroPayload", .partial = PARTIAL_IGNORE_DEFAULTS},
+        {.name = "AWSDmsAvroPayload", .delete_field = "Op", .delete_marker = "D"},
+        {"MySqlDebeziumAvroPayload", true, PARTIAL_NONE, "_event_bin_file,_event_pos", "_change_operation_type", "d"},
+        {"PostgresDebeziumAvroPayload", true, PARTIAL_FILL_UNAVAILABLE, "_event_lsn", "_change_operation_type", "d"},
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (!text_equal(short_class(name), known[i].name)) continue;
+        c->event_time = known[i].event_time;
+        c->partial = known[i].partial;
+        c->unavailable_value = "__debezium_unavailable_value";
+        c->delete_field = known[i].delete_field;
+        c->delete_marker = known[i].delete_marker;
+        *ordering = text_or(known[i].ordering, *ordering);
+        return PARKA_OK;
+    }
+    return err_set(err, PARKA_UNSUPPORTED, "the custom Java payload class %s is not supported",
+                   text_or(name, "(unnamed)"));
+}
+
+static parka_status interpret_mode(tbl_config *c, const char **ordering, parka_error *err) {
+    const properties *p = &c->props;
+    const char *mode = props_get(p, PROP_MERGE_MODE);
+    const char *payload = either(p, "hoodie.compaction.payload.class", "hoodie.table.legacy.payload.class");
+    const char *strategy = either(p, "hoodie.record.merge.strategy.id", "hoodie.compaction.record.merger.strategy");
+    if (mode && !is_word(mode, "CUSTOM")) {
+        c->event_time = is_word(mode, "EVENT_TIME_ORDERING");
+        if (c->event_time || is_word(mode, "COMMIT_TIME_ORDERING")) return PARKA_OK;
+        return err_set(err, PARKA_UNSUPPORTED, "the merge mode %s is not supported", mode);
+    }
+    bool by_commit = text_equal(strategy, STRATEGY_COMMIT_TIME);
+    bool built_in = !strategy || by_commit || text_equal(strategy, STRATEGY_EVENT_TIME);
+    if (!built_in && !text_equal(strategy, STRATEGY_PAYLOAD)) {
+        return err_set(err, PARKA_UNSUPPORTED, "the custom Java merger %s is not supported", strategy);
+    }
+    if (payload) return interpret_payload(c, payload, ordering, err);
+    if (mode) return err_set(err, PARKA_UNSUPPORTED, "the merge mode CUSTOM, a custom Java merger, is not supported");
+    c->event_time = !by_commit;
+    return PARKA_OK;
+}
+
+static parka_status interpret_merging(tbl_config *c, parka_error *err) {
+    const properties *p = &c->props;
+    const char *ordering = either(p, PROP_ORDERING_FIELDS, "hoodie.table.precombine.field");
+    TRY(interpret_mode(c, &ordering, err));
+    TRY(text_split(p->a, ordering, &c->ordering_fields, err));
+    c->event_time &= c->ordering_fields.count > 0;
+
+    const char *partial = props_get(p, "hoodie.table.partial.update.mode");
+    if (is_word(partial, "IGNORE_DEFAULTS")) c->partial = PARTIAL_IGNORE_DEFAULTS;
+    else if (is_word(partial, "FILL_UNAVAILABLE")) c->partial = PARTIAL_FILL_UNAVAILABLE;
+    else if (partial && !is_word(partial, "NONE") && !is_word(partial, "KEEP_VALUES"))
+        return err_set(err, PARKA_UNSUPPORTED, "the partial update mode %s is not supported", partial);
+    c->unavailable_value =
+        text_or(props_get(p, MERGE_PROPERTY "hoodie.write.partial.update.unavailable.value"), c->unavailable_value);
+    c->delete_field = text_or(props_get(p, MERGE_PROPERTY "hoodie.payload.delete.field"), c->delete_field);
+    c->delete_marker = text_or(props_get(p, MERGE_PROPERTY "hoodie.payload.delete.marker"), c->delete_marker);
+    if (!c->delete_marker) c->delete_field = NULL;
+    return PARKA_OK;
+}
+
+parka_status config_interpret(tbl_config *config, parka_error *err) {
+    TRY(interpret_layout(config, err));
+    TRY(interpret_keys(config, err));
+    TRY(interpret_merging(config, err));
+    const char *mode = props_get(&config->props, PROP_CDC_MODE);
+    config->cdc = props_flag(&config->props, PROP_CDC, false);
+    if (is_word(mode, "DATA_BEFORE")) config->cdc_mode = CDC_BEFORE;
+    if (is_word(mode, "OP_KEY_ONLY")) config->cdc_mode = CDC_KEY_ONLY;
+    return PARKA_OK;
+}
+
+static parka_status load_file(const tbl_env *env, const char *key, properties *props, parka_error *err) {
+    buf text = {.mem = env->mem};
+    *props = (properties){.a = props->a};
+    parka_status rc = store_read(env->store, key, &text, err);
+    if (!rc) rc = props_parse(props, buf_span(&text), err);
+    buf_clear(&text);
+    if (rc) return rc;
+    const char *sum = props_get(props, "hoodie.table.checksum");
+    if (props_get(props, PROP_NAME) && (!sum || strtoull(sum, NULL, 10) == config_checksum(props))) return PARKA_OK;
+    return err_set(err, PARKA_CORRUPT, "%s/%s is damaged: %s", env->store->uri, key,
+                   sum ? "its checksum is wrong" : "it has no table name");
+}
+
+parka_status config_load(const tbl_env *env, arena *a, tbl_config *out, parka_error *err) {
+    *out = (tbl_config){.props.a = a};
+    parka_status rc = load_file(env, CONFIG_FILE, &out->props, err);
+    if (rc == PARKA_NOT_FOUND || rc == PARKA_CORRUPT) { /* Hudi keeps a backup while it replaces the file. */
+        rc = load_file(env, CONFIG_FILE ".backup", &out->props, NULL);
+        if (rc) rc = load_file(env, CONFIG_FILE, &out->props, err);
+    }
+    if (rc == PARKA_NOT_FOUND) return err_set(err, rc, "no Hudi table at %s: it has no " CONFIG_FILE, env->store->uri);
+    return rc ? rc : config_interpret(out, err);
+}
+
+parka_status config_check_writable(const tbl_config *c, parka_error *err) {
+    const char *listed =
+        either(&c->props, "hoodie.table.metadata.partitions", "hoodie.table.metadata.partitions.inflight");
+    if (c->version != CONFIG_WRITTEN_VERSION) {
+        return err_set(err, PARKA_UNSUPPORTED, "writing table version %d is not supported; parka writes version 9",
+                       c->version);
+    }
+    if (listed) {
+        return err_set(
+            err, PARKA_UNSUPPORTED,
+            "the table has a metadata table (%s), which parka cannot keep up to date; a write from Spark with "
+            "hoodie.metadata.enable=false removes it",
+            listed);
+    }
+    if (c->keygen == KEYGEN_FOREIGN || !c->plain_partitions) {
+        return err_set(err, PARKA_UNSUPPORTED, "writing with the key generator %s is not supported", c->keygen_name);
+    }
+    const char *feature = NULL;
+    if (!c->has_meta_columns) feature = "no meta columns";
+    if (c->drops_partition_columns) feature = "dropped partition columns";
+    if (c->partial) feature = "a partial update mode";
+    return feature ? err_set(err, PARKA_UNSUPPORTED, "writing to a table with %s is not supported", feature) : PARKA_OK;
+}

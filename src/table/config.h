@@ -1,0 +1,65 @@
+/* What hoodie.properties says of a table, in one form for versions 3 to 9. */
+#pragma once
+
+#include "table/env.h"
+#include "table/properties.h"
+
+#define CONFIG_FILE ".hoodie/hoodie.properties"
+#define CONFIG_WRITTEN_VERSION 9
+
+#define PROP_NAME "hoodie.table.name"
+#define PROP_DATABASE "hoodie.database.name"
+#define PROP_TYPE "hoodie.table.type"
+#define PROP_KEY_FIELDS "hoodie.table.recordkey.fields"
+#define PROP_PARTITION_FIELDS "hoodie.table.partition.fields"
+#define PROP_ORDERING_FIELDS "hoodie.table.ordering.fields"
+#define PROP_KEYGEN "hoodie.table.keygenerator.type"
+#define PROP_MERGE_MODE "hoodie.record.merge.mode"
+#define PROP_TIMEZONE "hoodie.table.timeline.timezone"
+#define PROP_HIVE_STYLE "hoodie.datasource.write.hive_style_partitioning"
+#define PROP_URL_ENCODE "hoodie.datasource.write.partitionpath.urlencode"
+#define PROP_CDC "hoodie.table.cdc.enabled"
+#define PROP_CDC_MODE "hoodie.table.cdc.supplemental.logging.mode"
+#define PROP_CREATE_SCHEMA "hoodie.table.create.schema"
+
+typedef enum {
+    KEYGEN_SIMPLE,  /* One key field is its bare value. */
+    KEYGEN_COMPLEX, /* Even one key field is `name:value`. */
+    KEYGEN_FOREIGN, /* Java code, or not recorded: only the stored keys are known. */
+} keygen_kind;
+
+typedef enum { PARTIAL_NONE, PARTIAL_IGNORE_DEFAULTS, PARTIAL_FILL_UNAVAILABLE } partial_mode;
+typedef enum { CDC_BEFORE_AFTER, CDC_BEFORE, CDC_KEY_ONLY } cdc_mode;
+
+typedef struct {
+    properties props;
+    const char *name;
+    int version;
+    bool mor;
+    bool has_completion_times; /* Timeline layout 2, from version 8 on. */
+    bool utc;
+    const char *timeline_folder, *history_folder;
+
+    text_list key_fields, partition_fields, ordering_fields;
+    keygen_kind keygen;
+    const char *keygen_name;
+    bool plain_partitions; /* A path is made of the partition values themselves, not of formatted times. */
+    bool hive_style, url_encode, drops_partition_columns, has_meta_columns;
+
+    bool event_time; /* The ordering fields decide merges. */
+    partial_mode partial;
+    const char *unavailable_value;
+    const char *delete_field, *delete_marker; /* Marker-style deletes; NULL if none. */
+
+    bool cdc;
+    cdc_mode cdc_mode;
+} tbl_config;
+
+/* PARKA_NOT_FOUND if there is no table, and PARKA_UNSUPPORTED if parka could not read it rightly. */
+parka_status config_load(const tbl_env *env, arena *a, tbl_config *out, parka_error *err);
+/* Fills in the rest from `config->props`. */
+parka_status config_interpret(tbl_config *config, parka_error *err);
+/* PARKA_UNSUPPORTED, with the feature's name, if a write of ours could break the table. */
+parka_status config_check_writable(const tbl_config *config, parka_error *err);
+/* "<database>.<name>" as Hudi sums it. */
+uint32_t config_checksum(const properties *props);

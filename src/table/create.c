@@ -1,0 +1,200 @@
+#include "table/create.h"
+
+#include <strings.h>
+
+#include "column/batch.h"
+#include "column/cast.h"
+#include "format/avro/schema.h"
+#include "table/keys.h"
+#include "table/lock.h"
+#include "table/options.h"
+
+parka_status tbl_add_layout(parka_table *table, const parka_layout *layout, parka_error *err) {
+    properties *options = &table->options;
+    if (layout->record_key) TRY(options_add(options, PROP_KEY_FIELDS, layout->record_key, err));
+    if (layout->ordering_fields) TRY(options_add(options, PROP_ORDERING_FIELDS, layout->ordering_fields, err));
+    if (layout->partition_by) TRY(options_add(options, PROP_PARTITION_FIELDS, layout->partition_by, err));
+    if (layout->table_type)
+        TRY(options_add(options, PROP_TYPE, layout->table_type == PARKA_TABLE_MOR ? "MERGE_ON_READ" : "COPY_ON_WRITE",
+                        err));
+    return layout->cdc ? options_add(options, PROP_CDC, "true", err) : PARKA_OK;
+}
+
+static parka_status refuse_unknown(const col_field *columns, const char *role, const char *name, parka_error *err) {
+    const char *nearest = columns->children[0].name;
+    for (size_t i = 1; i < columns->num_children; i++) {
+        if (text_distance(name, columns->children[i].name) < text_distance(name, nearest))
+            nearest = columns->children[i].name;
+    }
+    return err_set(err, PARKA_BAD_INPUT, "the %s field '%s' is not a column; the nearest is '%s'", role, name, nearest);
+}
+
+/* Spells a dotted name as the schema does. */
+static void put_exact_name(buf *out, const col_field *columns, char *path) {
+    for (char *dot = path; dot;) {
+        dot = strchr(dot + 1, '.');
+        if (dot) *dot = 0;
+        buf_printf(out, "%s%s", col_field_at_path(columns, path, NULL)->name, dot ? "." : "");
+        if (dot) *dot = '.';
+    }
+}
+
+static parka_status check_field(const col_field *columns, const char *role, const text_list *names, size_t index,
+                                parka_error *err) {
+    const char *name = names->at[index];
+    const col_field *field = col_field_at_path(columns, name, NULL);
+    char type[COL_TYPE_TEXT_SIZE];
+    if (!field || text_ends(name, ".")) return refuse_unknown(columns, role, name, err);
+    bool spelt = strcmp(role, "ordering") != 0;
+    if (col_is_nested(field) || (spelt && (field->kind == COL_BINARY || field->kind == COL_FIXED))) {
+        return err_set(err, PARKA_UNSUPPORTED, "column '%s' has the type %s, which the %s cannot have", name,
+                       col_type_text(field, type), role);
+    }
+    for (size_t i = 0; i < index; i++) {
+        if (!strcasecmp(names->at[i], name))
+            return err_set(err, PARKA_BAD_INPUT, "the %s names '%s' twice", role, name);
+    }
+    return PARKA_OK;
+}
+
+static parka_status settle_fields(properties *props, const char *key, const char *role, const col_field *columns,
+                                  size_t *count, parka_error *err) {
+    text_list names;
+    TRY(text_split(props->a, props_get(props, key), &names, err));
+    if (names.count > KEYS_MAX_FIELDS)
+        return err_set(err, PARKA_UNSUPPORTED, "the %s has more than %d fields", role, KEYS_MAX_FIELDS);
+    for (size_t i = 0; i < names.count; i++) TRY(check_field(columns, role, &names, i, err));
+    buf exact = {.mem = props->a->mem};
+    for (size_t i = 0; i < names.count; i++) {
+        char *path = arena_strdup(props->a, names.at[i]);
+        if (i) buf_put_byte(&exact, ',');
+        if (path) put_exact_name(&exact, columns, path);
+        else exact.failed = true;
+    }
+    if (names.count || props_get(props, key)) props_set(props, key, arena_adopt(props->a, &exact));
+    *count = names.count;
+    return props_status(props, err);
+}
+
+static void set_default(properties *props, const char *key, const char *value) {
+    if (!props_get(props, key)) props_set(props, key, value);
+}
+
+static parka_status settle_layout(properties *props, const col_field *columns, parka_error *err) {
+    size_t keys, partitions, orderings;
+    TRY(settle_fields(props, PROP_KEY_FIELDS, "record key", columns, &keys, err));
+    TRY(settle_fields(props, PROP_PARTITION_FIELDS, "partition path", columns, &partitions, err));
+    TRY(settle_fields(props, PROP_ORDERING_FIELDS, "ordering", columns, &orderings, err));
+    const char *keygen = keys > 1 || partitions > 1 ? "COMPLEX" : "SIMPLE";
+    if (!partitions) keygen = "NON_PARTITION";
+    const char *asked = props_get(props, PROP_KEYGEN);
+    if (asked && strcmp(asked, keygen) != 0 && strcmp(asked, "COMPLEX") != 0) {
+        return err_set(err, PARKA_BAD_INPUT, "the key generator %s does not fit these key and partition fields", asked);
+    }
+    if (!orderings && text_equal(props_get(props, PROP_MERGE_MODE), "EVENT_TIME_ORDERING")) {
+        return err_set(err, PARKA_BAD_INPUT, "EVENT_TIME_ORDERING needs ordering fields");
+    }
+    set_default(props, PROP_KEYGEN, keygen);
+    set_default(props, PROP_MERGE_MODE, orderings ? "EVENT_TIME_ORDERING" : "COMMIT_TIME_ORDERING");
+    return PARKA_OK;
+}
+
+/* The folder's name, made fit for Avro. */
+static const char *name_from_path(arena *a, const char *uri) {
+    const char *folder = strrchr(uri, '/') + 1;
+    char *name = arena_printf(a, "%s%s", !*folder || text_digits(folder) ? "_" : "", folder);
+    for (char *at = name; at && *at; at++) {
+        bool letter = (*at | 0x20) >= 'a' && (*at | 0x20) <= 'z';
+        if (!letter && !text_digits(at)) *at = '_';
+    }
+    return name;
+}
+
+static void set_defaults(properties *props, const char *uri) {
+    static const parka_option defaults[] = {
+        {PROP_TYPE, "COPY_ON_WRITE"},
+        {"hoodie.table.version", "9"},
+        {"hoodie.table.initial.version", "9"},
+        {"hoodie.timeline.layout.version", "2"},
+        {"hoodie.timeline.path", "timeline"},
+        {"hoodie.timeline.history.path", "history"},
+        {"hoodie.archivelog.folder", "history"},
+        {PROP_TIMEZONE, "UTC"},
+        {"hoodie.table.format", "native"},
+        {"hoodie.table.base.file.format", "PARQUET"},
+        {"hoodie.populate.meta.fields", "true"},
+        {PROP_CDC, "false"},
+        {PROP_HIVE_STYLE, "false"},
+        {PROP_URL_ENCODE, "false"},
+        {"hoodie.datasource.write.drop.partition.columns", "false"},
+    };
+    set_default(props, PROP_NAME, name_from_path(props->a, uri));
+    for (size_t i = 0; i < COUNT_OF(defaults); i++) set_default(props, defaults[i].key, defaults[i].value);
+    if (props_flag(props, PROP_CDC, false)) set_default(props, PROP_CDC_MODE, "DATA_BEFORE_AFTER");
+    props_set(props, "hoodie.table.checksum", arena_printf(props->a, "%u", config_checksum(props)));
+}
+
+static parka_status check_names(const col_field *columns, parka_error *err) {
+    if (!columns->num_children) return err_set(err, PARKA_BAD_INPUT, "a table needs at least one column");
+    for (size_t i = 0; i < columns->num_children; i++) {
+        for (size_t j = 0; j < i; j++) {
+            const char *first = columns->children[j].name, *second = columns->children[i].name;
+            if (!strcasecmp(first, second))
+                return err_set(err, PARKA_BAD_INPUT, "columns '%s' and '%s' have the same name to Hudi", first, second);
+        }
+    }
+    return PARKA_OK;
+}
+
+static parka_status print_properties(parka_table *table, const col_field *columns, arena *a, buf *text,
+                                     parka_error *err) {
+    properties props = {.a = a};
+    tbl_schema given;
+    col_field stored;
+    TRY(schema_from_columns(a, columns, &given, err));
+    TRY(check_names(&given.user, err));
+    TRY(col_field_for_table(a, &given.user, &stored, err));
+    options_store(&table->options, &props);
+    TRY(settle_layout(&props, &stored, err));
+    set_defaults(&props, table->env.store->uri);
+    TRY(props_status(&props, err));
+    TRY(avro_schema_from_field(&stored, props_get(&props, PROP_NAME), text, err));
+    props_set(&props, PROP_CREATE_SCHEMA, arena_adopt(a, text));
+    TRY(props_status(&props, err));
+    sort_items(props.at, props.count, sizeof *props.at, text_order);
+    props_print(&props, text);
+    return buf_status(text, err);
+}
+
+parka_status tbl_create(parka_table *table, const col_field *columns, parka_error *err) {
+    store *s = table->env.store;
+    arena a = {.mem = table->env.mem};
+    buf text = {.mem = a.mem};
+    store_listing names;
+    parka_status rc;
+    TRY_DONE(print_properties(table, columns, &a, &text, err));
+    TRY_DONE(s->ops->list(s, ".hoodie", false, &a, &names, err));
+    /* Another engine's table lacks its properties for a moment while it replaces them. */
+    rc =
+        store_find(&names, "hoodie.properties.backup") ? PARKA_EXISTS : s->ops->make_folder(s, ".hoodie/timeline", err);
+    if (!rc) rc = s->ops->create(s, CONFIG_FILE, buf_span(&text), err);
+    if (rc == PARKA_EXISTS) err_describe(err, rc, "a Hudi table already exists at %s", s->uri);
+done:
+    buf_clear(&text);
+    arena_clear(&a);
+    return rc;
+}
+
+void tbl_remove_if_unused(parka_table *table, bool remove_root) {
+    static const char *const folders[] = {".hoodie/timeline", ".hoodie/.temp", ".hoodie/.heartbeat", ".hoodie"};
+    store *s = table->env.store;
+    store_claim *lock;
+    tbl_state *state = NULL;
+    if (tbl_lock(&table->env, 1000, &lock, NULL)) return;
+    bool unused = !tbl_state_load(table, false, &state, NULL) && !state->timeline.count &&
+                  !s->ops->remove(s, CONFIG_FILE, true, NULL);
+    tbl_state_release(state);
+    lock->release(lock);
+    for (size_t i = 0; unused && i < COUNT_OF(folders); i++) s->ops->prune(s, folders[i]);
+    if (unused && remove_root) s->ops->prune(s, "");
+}

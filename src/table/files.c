@@ -1,0 +1,30 @@
+#include "table/files.h"
+
+static span between(const char *from, const char *to) { return (span){(const uint8_t *)from, (size_t)(to - from)}; }
+
+static file_name_parts parse_log(const char *name) {
+    const char *id_end = strchr(name, '_');
+    const char *instant_end = id_end ? id_end + 1 + text_digits(id_end + 1) : NULL;
+    if (!id_end || instant_end == id_end + 1 || !text_starts(instant_end, ".log.")) return (file_name_parts){0};
+    const char *number = instant_end + strlen(".log.");
+    const char *rest = number + strspn(number, "0123456789_-");
+    if (!text_digits(number) || (*rest && strcmp(rest, ".cdc") != 0)) return (file_name_parts){0};
+    return (file_name_parts){*rest ? FILE_CHANGES : FILE_LOG, between(name + 1, id_end),
+                             between(id_end + 1, instant_end), (uint32_t)strtoul(number, NULL, 10)};
+}
+
+file_name_parts file_name_parse(const char *name) {
+    static const char *formats[] = {".parquet", ".orc", ".lance", ".hfile"};
+    if (*name == '.') return parse_log(name);
+    const char *id_end = strchr(name, '_'), *instant = strrchr(name, '_');
+    if (id_end == instant || id_end == name) return (file_name_parts){0};
+    const char *extension = instant + 1 + text_digits(instant + 1);
+    if (extension == instant + 1 || !text_list_has((text_list){COUNT_OF(formats), formats}, extension))
+        return (file_name_parts){0};
+    return (file_name_parts){FILE_BASE, between(name, id_end), between(instant + 1, extension), 0};
+}
+
+const char *file_name_make(arena *a, file_kind kind, const char *file_id, const char *instant) {
+    if (kind == FILE_BASE) return arena_printf(a, "%s_0-0-0_%s.parquet", file_id, instant);
+    return arena_printf(a, ".%s_%s.log.1_0-0-0%s", file_id, instant, kind == FILE_CHANGES ? ".cdc" : "");
+}

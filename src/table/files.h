@@ -1,0 +1,20 @@
+/* The names of data files.
+ *   <file id>_<token>_<instant>.parquet             a base file
+ *   .<file id>_<instant>.log.<number>_<token>[.cdc] a log, or a change file */
+#pragma once
+
+#include "util/text.h"
+
+#define PARTITION_METADATA ".hoodie_partition_metadata"
+
+typedef enum { FILE_OTHER, FILE_BASE, FILE_LOG, FILE_CHANGES } file_kind;
+
+typedef struct {
+    file_kind kind;
+    span file_id, instant;
+    uint32_t number;
+} file_name_parts;
+
+/* A base file may be in any of Hudi's formats. */
+file_name_parts file_name_parse(const char *name);
+const char *file_name_make(arena *a, file_kind kind, const char *file_id, const char *instant);

@@ -1,0 +1,15 @@
+/* Instant times: yyyyMMddHHmmssSSS in the table's zone, which compare as text. */
+#pragma once
+
+#include "util/error.h"
+
+typedef struct {
+    char text[PARKA_INSTANT_SIZE];
+} tl_time;
+
+tl_time tl_time_of_epoch(int64_t epoch_ms, bool utc);
+/* False if `time` is not 14 or 17 digits. */
+bool tl_time_to_epoch(const char *time, bool utc, int64_t *out_ms);
+
+/* Any spelling that parka.h lists. The beginning of history is "0". `completion` picks from a commit's two times. */
+parka_status tl_time_parse(const char *text, bool utc, bool completion, tl_time *out, parka_error *err);

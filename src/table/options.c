@@ -1,0 +1,173 @@
+#include "table/options.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <strings.h>
+
+#define STORED_PREFIX "parka.option."
+
+#define MAX_FILE_SIZE "hoodie.parquet.max.file.size"
+#define SMALL_FILE_LIMIT "hoodie.parquet.small.file.limit"
+#define PAGE_SIZE_BYTES "hoodie.parquet.page.size"
+#define CODEC "hoodie.parquet.compression.codec"
+#define LOG_FORMAT "hoodie.logfile.data.block.format"
+#define NULL_FOR_MISSING "hoodie.write.set.null.for.missing.columns"
+#define LOCK_WAIT "hoodie.write.lock.wait_time_ms"
+#define RETRIES "hoodie.write.num.retries.on.conflict.failures"
+#define SPILL_FOLDER "hoodie.memory.spillable.map.path"
+
+typedef enum { TEXT, CHOICE, NUMBER, SIZE, CODEC_NAME } option_type;
+
+typedef struct {
+    const char *key, *alias;
+    bool fixed; /* Part of the table's definition, not a writer's choice. */
+    option_type type;
+    const char *choices;  /* Each followed by a space. */
+    const char *fallback; /* What a table without the property means. */
+} option_spec;
+
+#define FLAG CHOICE, "true false ", "false"
+
+static const option_spec specs[] = {
+    {PROP_NAME, "hoodie.datasource.write.table.name", true, TEXT, NULL, ""},
+    {PROP_DATABASE, NULL, true, TEXT, NULL, ""},
+    {PROP_TYPE, "hoodie.datasource.write.table.type", true, CHOICE, "COPY_ON_WRITE MERGE_ON_READ ", ""},
+    {PROP_KEY_FIELDS, "hoodie.datasource.write.recordkey.field", true, TEXT, NULL, ""},
+    {PROP_PARTITION_FIELDS, "hoodie.datasource.write.partitionpath.field", true, TEXT, NULL, ""},
+    {PROP_ORDERING_FIELDS, "hoodie.datasource.write.precombine.field", true, TEXT, NULL, ""},
+    {PROP_KEYGEN, "hoodie.datasource.write.keygenerator.type", true, CHOICE, "SIMPLE COMPLEX NON_PARTITION ", ""},
+    {PROP_MERGE_MODE, "hoodie.write.record.merge.mode", true, CHOICE, "EVENT_TIME_ORDERING COMMIT_TIME_ORDERING ", ""},
+    {PROP_TIMEZONE, NULL, true, CHOICE, "UTC LOCAL ", "LOCAL"},
+    {PROP_HIVE_STYLE, NULL, true, FLAG},
+    {PROP_URL_ENCODE, NULL, true, FLAG},
+    {PROP_CDC, NULL, true, FLAG},
+    {PROP_CDC_MODE, NULL, true, CHOICE, "DATA_BEFORE_AFTER DATA_BEFORE OP_KEY_ONLY ", "DATA_BEFORE_AFTER"},
+    {MAX_FILE_SIZE, NULL, false, SIZE, NULL, NULL},
+    {SMALL_FILE_LIMIT, NULL, false, SIZE, NULL, NULL},
+    {PAGE_SIZE_BYTES, NULL, false, SIZE, NULL, NULL},
+    {CODEC, NULL, false, CODEC_NAME, NULL, NULL},
+    {LOG_FORMAT, NULL, false, CHOICE, "parquet avro ", NULL},
+    {NULL_FOR_MISSING, NULL, false, FLAG},
+    {LOCK_WAIT, NULL, false, NUMBER, NULL, NULL},
+    {RETRIES, NULL, false, NUMBER, NULL, NULL},
+    {SPILL_FOLDER, NULL, false, TEXT, NULL, NULL},
+    /* What parka does anyway, so that options written for Spark can be passed on. */
+    {"hoodie.metadata.enable", NULL, false, CHOICE, "false ", NULL},
+    {"hoodie.compact.inline", NULL, false, CHOICE, "false ", NULL},
+    {"hoodie.clean.automatic", NULL, false, CHOICE, "false ", NULL},
+};
+
+static const option_spec *find_spec(const char *key) {
+    for (size_t i = 0; i < COUNT_OF(specs); i++) {
+        if (text_equal(specs[i].key, key) || text_equal(specs[i].alias, key)) return &specs[i];
+    }
+    return NULL;
+}
+
+static const char *nearest_name(const char *key) {
+    const char *nearest = specs[0].key;
+    for (size_t i = 0; i < 2 * COUNT_OF(specs); i++) {
+        const char *name = i % 2 ? specs[i / 2].alias : specs[i / 2].key;
+        if (name && text_distance(key, name) < text_distance(key, nearest)) nearest = name;
+    }
+    return nearest;
+}
+
+/* Puts the value in the one spelling that is stored. */
+static parka_status normalize(arena *a, const option_spec *spec, const char **value, parka_error *err) {
+    uint64_t number;
+    pq_codec codec;
+    size_t size = strlen(*value);
+    switch (spec->type) {
+    case TEXT: return PARKA_OK;
+    case CODEC_NAME: return pq_codec_parse(*value, &codec, err);
+    case NUMBER:
+        if (size && size < 16 && text_digits(*value) == size) return PARKA_OK;
+        return err_set(err, PARKA_BAD_INPUT, "'%s' is not a whole number", *value);
+    case SIZE:
+        TRY(parka_parse_size(*value, &number, err));
+        if (!number && strcmp(spec->key, SMALL_FILE_LIMIT) != 0) return err_set(err, PARKA_BAD_INPUT, "it cannot be 0");
+        return (*value = arena_printf(a, "%llu", (unsigned long long)number)) ? PARKA_OK : err_memory(err);
+    case CHOICE: break;
+    }
+    for (const char *choice = spec->choices; *choice; choice = strchr(choice, ' ') + 1) {
+        if (strcspn(choice, " ") != size || strncasecmp(choice, *value, size) != 0) continue;
+        return (*value = arena_strndup(a, choice, size)) ? PARKA_OK : err_memory(err);
+    }
+    return err_set(err, PARKA_BAD_INPUT, "'%s' is not among the supported values: %.*s", *value,
+                   (int)strlen(spec->choices) - 1, spec->choices);
+}
+
+parka_status options_add(properties *options, const char *key, const char *value, parka_error *err) {
+    if (!key || !value) return err_set(err, PARKA_BAD_INPUT, "an option has no name or no value");
+    const option_spec *spec = find_spec(key);
+    if (!spec) return err_set(err, PARKA_BAD_INPUT, "unknown option '%s'; the nearest is '%s'", key, nearest_name(key));
+    parka_status rc = normalize(options->a, spec, &value, err);
+    if (rc) return err_wrap(err, rc, "option %s", key);
+    const char *earlier = props_get(options, spec->key);
+    if (spec->fixed && earlier && strcmp(earlier, value) != 0) {
+        return err_set(err, PARKA_BAD_INPUT, "%s is given as both '%s' and '%s'", spec->key, earlier, value);
+    }
+    props_set(options, spec->key, value);
+    return props_status(options, err);
+}
+
+void options_store(const properties *options, properties *table) {
+    for (size_t i = 0; i < options->count; i++) {
+        const parka_option *option = &options->at[i];
+        const char *key =
+            find_spec(option->key)->fixed ? option->key : arena_printf(table->a, STORED_PREFIX "%s", option->key);
+        props_set(table, key, option->value);
+    }
+}
+
+/* Lists of fields may differ in case and spaces. */
+static bool same_value(const char *a, const char *b) {
+    for (;; a++, b++) {
+        a += strspn(a, " ");
+        b += strspn(b, " ");
+        if (tolower((uint8_t)*a) != tolower((uint8_t)*b)) return false;
+        if (!*a) return true;
+    }
+}
+
+parka_status options_check(const properties *options, const tbl_config *config, parka_error *err) {
+    for (size_t i = 0; i < options->count; i++) {
+        const parka_option *option = &options->at[i];
+        const option_spec *spec = find_spec(option->key);
+        if (!spec->fixed) continue;
+        const char *stored = props_get(&config->props, spec->key);
+        if (!stored && !strcmp(spec->key, PROP_ORDERING_FIELDS))
+            stored = props_get(&config->props, "hoodie.table.precombine.field");
+        if (same_value(text_or(stored, spec->fallback), option->value)) continue;
+        return err_set(err, PARKA_BAD_INPUT,
+                       "the table has %s='%s', not '%s', and that is fixed when a table is created", spec->key,
+                       text_or(stored, spec->fallback), option->value);
+    }
+    return PARKA_OK;
+}
+
+static const char *setting(const properties *options, const tbl_config *config, const char *key) {
+    char stored[128];
+    (void)snprintf(stored, sizeof stored, STORED_PREFIX "%s", key);
+    return text_or(props_get(options, key), props_get(&config->props, stored));
+}
+
+static uint64_t number_or(const char *text, uint64_t fallback) { return text ? strtoull(text, NULL, 10) : fallback; }
+
+parka_status options_settle(const properties *options, const tbl_config *config, tbl_settings *out, parka_error *err) {
+    *out = (tbl_settings){
+        .parquet = pq_write_defaults(),
+        .max_file_bytes = MAX(1, number_or(setting(options, config, MAX_FILE_SIZE), 120 << 20)),
+        .small_file_bytes = number_or(setting(options, config, SMALL_FILE_LIMIT), 100 << 20),
+        .avro_logs = text_equal(setting(options, config, LOG_FORMAT), "avro"),
+        .null_for_missing_columns = text_equal(setting(options, config, NULL_FOR_MISSING), "true"),
+        .lock_wait_ms = number_or(setting(options, config, LOCK_WAIT), 60000),
+        .conflict_retries = number_or(setting(options, config, RETRIES), 100),
+        .spill_folder = setting(options, config, SPILL_FOLDER),
+    };
+    uint64_t page_bytes = number_or(setting(options, config, PAGE_SIZE_BYTES), out->parquet.page_bytes);
+    out->parquet.page_bytes = MIN(MAX(page_bytes, 64), 256 << 20);
+    const char *codec = setting(options, config, CODEC);
+    return codec ? pq_codec_parse(codec, &out->parquet.codec, err) : PARKA_OK;
+}

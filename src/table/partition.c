@@ -1,0 +1,106 @@
+#include "table/partition.h"
+
+#include "column/parse.h"
+
+#define DEFAULT_PARTITION "__HIVE_DEFAULT_PARTITION__"
+#define LONGEST_FOLDER_NAME 255
+
+static void put_encoded(buf *out, span value) {
+    for (size_t i = 0; i < value.size; i++) {
+        uint8_t byte = value.at[i];
+        if (byte < ' ' || byte == 0x7F || strchr("\"#%'*/:=?\\{[]^", byte)) buf_printf(out, "%%%02X", byte);
+        else buf_put_byte(out, byte);
+    }
+}
+
+/* Why the text cannot be a path under the table, or NULL. */
+static const char *path_fault(const char *path, size_t size) {
+    if (strlen(path) != size) return "it holds a NUL character";
+    if (!store_key_is_safe(path)) return "a folder cannot be named '', '.' or '..'";
+    for (; *path; path += *path == '/') {
+        size_t part = strcspn(path, "/");
+        if (part > LONGEST_FOLDER_NAME) return "it is longer than a folder's name may be";
+        if (text_starts(path, ".hoodie")) return "Hudi keeps names that start with .hoodie for itself";
+        path += part;
+    }
+    return NULL;
+}
+
+static parka_status spell_part(const tbl_config *config, const char *name, const col_array *column, size_t row,
+                               buf *value, buf *out, parka_error *err) {
+    size_t start = out->size;
+    value->size = 0;
+    if (!col_is_null(column, row)) spell_java(value, column, row);
+    if (!value->size) buf_put_text(value, DEFAULT_PARTITION);
+    if (config->hive_style) buf_printf(out, "%s=", name);
+    if (config->url_encode) put_encoded(out, buf_span(value));
+    else buf_put_span(out, buf_span(value));
+    const char *path = buf_text(out);
+    if (out->failed || value->failed) return err_memory(err);
+    const char *fault = path_fault(path + start, out->size - start);
+    if (!fault) return PARKA_OK;
+    char shown[PARSE_SHOWN_SIZE];
+    return err_set(err, PARKA_BAD_INPUT, "column '%s' has the value %s, which cannot be a partition: %s", name,
+                   parse_show(buf_span(value), shown), fault);
+}
+
+parka_status partition_spell(const tbl_config *config, const col_array *const *columns, size_t row, buf *out,
+                             parka_error *err) {
+    buf value = {.mem = out->mem};
+    parka_status rc = PARKA_OK;
+    out->size = 0;
+    for (size_t i = 0; !rc && i < config->partition_fields.count; i++) {
+        if (i) buf_put_byte(out, '/');
+        rc = spell_part(config, config->partition_fields.at[i], columns[i], row, &value, out, err);
+    }
+    buf_clear(&value);
+    return rc;
+}
+
+/* With several fields, a value that holds a slash makes the parts ambiguous. */
+static bool find_part(const tbl_config *config, const char *path, size_t field, span *out) {
+    size_t count = config->partition_fields.count, parts = 0;
+    *out = span_of_text(path);
+    for (const char *at = path; count > 1 && *at; at += *at == '/') {
+        size_t size = strcspn(at, "/");
+        if (parts++ == field) *out = (span){(const uint8_t *)at, size};
+        at += size;
+    }
+    if (!*path || (count > 1 && parts != count)) return false;
+    span name = span_of_text(config->partition_fields.at[field]), start, rest = *out;
+    bool named = cur_take(&rest, name.size, &start) && span_equal(start, name) && parse_take_byte(&rest, '=');
+    if (named && config->hive_style) *out = rest;
+    return named == config->hive_style;
+}
+
+static void put_decoded(buf *out, span text, bool encoded) {
+    for (size_t i = 0; i < text.size; i++) {
+        bool escape = encoded && text.at[i] == '%' && i + 2 < text.size && parse_hex_digit(text.at[i + 1]) >= 0 &&
+                      parse_hex_digit(text.at[i + 2]) >= 0;
+        buf_put_byte(out, escape ? (uint8_t)(parse_hex_digit(text.at[i + 1]) * 16 + parse_hex_digit(text.at[i + 2]))
+                                 : text.at[i]);
+        if (escape) i += 2;
+    }
+}
+
+parka_status partition_value(const tbl_config *config, const char *path, size_t field, col_array *out, bool *known,
+                             parka_error *err) {
+    span part;
+    *known = !col_is_nested(out->field) && find_part(config, path, field, &part);
+    if (!*known) return PARKA_OK;
+    if (span_is(part, DEFAULT_PARTITION) || (config->version < 5 && span_is(part, "default")))
+        return col_append_nulls(out, 1, err);
+    buf text = {.mem = col_mem(out)};
+    int64_t raw;
+    put_decoded(&text, part, config->url_encode);
+    parka_status rc = buf_status(&text, err);
+    if (!rc && col_is_integer(out->field) && out->field->kind != COL_INT32 &&
+        parse_short_integer(buf_span(&text), &raw)) {
+        rc = col_append_integer(out, raw, err); /* Times are spelt as their raw number. */
+    } else if (!rc) {
+        rc = spell_parse(out, buf_span(&text), err);
+    }
+    buf_clear(&text);
+    *known = !rc;
+    return rc == PARKA_BAD_INPUT ? PARKA_OK : rc;
+}

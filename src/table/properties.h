@@ -1,0 +1,22 @@
+/* Java's properties text. Start as {.a = arena}. */
+#pragma once
+
+#include "util/text.h"
+
+typedef struct {
+    arena *a;
+    size_t count, capacity;
+    parka_option *at;
+    bool failed; /* An allocation failed; props_status reports it. */
+} properties;
+
+const char *props_get(const properties *props, const char *key); /* NULL if absent or empty. */
+bool props_flag(const properties *props, const char *key, bool fallback);
+void props_set(properties *props, const char *key, const char *value); /* Copies both. A NULL is a failed allocation. */
+
+static inline parka_status props_status(const properties *props, parka_error *err) {
+    return props->failed ? err_memory(err) : PARKA_OK;
+}
+
+parka_status props_parse(properties *props, span text, parka_error *err);
+void props_print(const properties *props, buf *out);

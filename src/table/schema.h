@@ -1,0 +1,37 @@
+/* A table's columns at a cut, and what they were called when each file was written. */
+#pragma once
+
+#include "column/field.h"
+#include "table/state.h"
+
+enum { META_COMMIT_TIME, META_SEQUENCE, META_RECORD_KEY, META_PARTITION, META_FILE_NAME, META_COUNT };
+extern const col_field meta_fields[META_COUNT];
+
+#define DELETED_FLAG "_hoodie_is_deleted"
+
+typedef struct schema_history schema_history;
+
+typedef struct {
+    col_field user;
+    col_field stored;              /* The meta columns, then the user's. */
+    col_field full;                /* Those, then Flink's _hoodie_operation. Readers number columns by this. */
+    const schema_history *history; /* NULL without schema-on-read. */
+} tbl_schema;
+
+static inline size_t schema_operation_column(const tbl_schema *schema) { return schema->stored.num_children; }
+
+/* The five meta columns, and Flink's. */
+bool schema_is_meta(const char *name);
+
+parka_status schema_load(const tbl_state *state, tl_cut cut, arena *a, tbl_schema *out, parka_error *err);
+/* Leaves out any meta columns of `columns`, and borrows the rest. */
+parka_status schema_from_columns(arena *a, const col_field *columns, tbl_schema *out, parka_error *err);
+
+/* Gives NULL unless the table has schema-on-read. */
+parka_status schema_history_load(const tbl_state *state, tl_cut cut, arena *a, const schema_history **out,
+                                 parka_error *err);
+
+/* The full schema with today's types and the names of `instant`. What did not exist then has a name that no file has.
+ */
+parka_status schema_as_written(const tbl_schema *schema, const char *instant, arena *a, const col_field **out,
+                               parka_error *err);

@@ -1,0 +1,94 @@
+#include "table/state.h"
+
+#include "table/options.h"
+
+void tbl_state_release(tbl_state *state) {
+    if (!state || --state->references) return;
+    tl_clear(&state->timeline);
+    arena_clear(&state->a);
+    mem_free(state);
+}
+
+static tbl_state *take_latest(parka_table *table) {
+    pthread_mutex_lock(&table->lock);
+    tbl_state *latest = table->latest;
+    if (latest) latest->references++;
+    pthread_mutex_unlock(&table->lock);
+    return latest;
+}
+
+static void set_latest(parka_table *table, tbl_state *state) {
+    state->references++;
+    pthread_mutex_lock(&table->lock);
+    tbl_state *earlier = table->latest;
+    table->latest = state;
+    pthread_mutex_unlock(&table->lock);
+    tbl_state_release(earlier);
+}
+
+parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, parka_error *err) {
+    tbl_state *state;
+    parka_status rc;
+    TRY(MEM_NEW(table->env.mem, state, 1, err));
+    state->references = 1;
+    state->env = &table->env;
+    state->a.mem = table->env.mem;
+    tbl_state *known = take_latest(table);
+    TRY_DONE(config_load(state->env, &state->a, &state->config, err));
+    TRY_DONE(tl_load(state->env, &state->config, archive, known ? &known->timeline : NULL, &state->a, &state->timeline,
+                     err));
+    set_latest(table, state);
+    *out = state;
+done:
+    tbl_state_release(known);
+    if (rc) tbl_state_release(state);
+    return rc;
+}
+
+static parka_status take_options(parka_table *table, const parka_open_options *options, parka_error *err) {
+    if (options->num_storage_options) {
+        return err_set(err, PARKA_BAD_INPUT, "unknown storage option '%s': a local table takes none",
+                       text_or(options->storage_options[0].key, ""));
+    }
+    for (size_t i = 0; i < options->num_options; i++) {
+        TRY(options_add(&table->options, options->options[i].key, options->options[i].value, err));
+    }
+    return PARKA_OK;
+}
+
+parka_status tbl_handle_new(const char *uri, const parka_open_options *options, parka_table **out, parka_error *err) {
+    mem_pool *mem = mem_pool_new(options->memory_limit_bytes);
+    parka_table *table = mem ? mem_zalloc(mem, 1, sizeof *table) : NULL;
+    if (mem && !table) mem_pool_release(mem);
+    if (!table) return err_memory(err);
+    parka_status rc;
+    table->references = 1;
+    table->env = (tbl_env){.mem = mem, .clock = clock_system()};
+    table->a.mem = mem;
+    table->options.a = &table->a;
+    pthread_mutex_init(&table->lock, NULL);
+    TRY_DONE(take_options(table, options, err));
+    TRY_DONE(store_new(mem, uri, &table->env.store, err));
+    TRY_DONE(pool_new(mem, options->threads, &table->env.pool, err));
+    *out = table;
+done:
+    if (rc) tbl_handle_release(table);
+    return rc;
+}
+
+parka_table *tbl_handle_retain(parka_table *table) {
+    table->references++;
+    return table;
+}
+
+void tbl_handle_release(parka_table *table) {
+    if (!table || --table->references) return;
+    mem_pool *mem = table->env.mem;
+    tbl_state_release(table->latest);
+    pool_free(table->env.pool);
+    store_free(table->env.store);
+    pthread_mutex_destroy(&table->lock);
+    arena_clear(&table->a);
+    mem_free(table);
+    mem_pool_release(mem);
+}

@@ -1,0 +1,34 @@
+/* One immutable reading of a table's properties and timeline, which an operation keeps from start to end. */
+#pragma once
+
+#include <pthread.h>
+
+#include "table/timeline.h"
+
+typedef struct {
+    atomic_size_t references;
+    const tbl_env *env;
+    arena a;
+    tbl_config config;
+    tl_timeline timeline;
+} tbl_state;
+
+void tbl_state_release(tbl_state *state); /* Accepts NULL. */
+
+/* A handle: the environment, the user's options, and the last state, whose commits the next one shares. */
+struct parka_table {
+    atomic_size_t references;
+    tbl_env env;
+    arena a;
+    properties options;
+    pthread_mutex_t lock;
+    tbl_state *latest;
+};
+
+/* Touches no file. */
+parka_status tbl_handle_new(const char *uri, const parka_open_options *options, parka_table **out, parka_error *err);
+parka_table *tbl_handle_retain(parka_table *table);
+void tbl_handle_release(parka_table *table); /* Accepts NULL. */
+
+/* Reads the table as it is now. Queries of the past need the `archive`. The state must not outlive the handle. */
+parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, parka_error *err);

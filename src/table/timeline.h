@@ -1,0 +1,65 @@
+/* A table's instants at one moment, each in its furthest state. */
+#pragma once
+
+#include "table/commit.h"
+#include "table/config.h"
+
+typedef enum { TL_REQUESTED, TL_INFLIGHT, TL_COMPLETED } tl_state;
+
+typedef struct {
+    const char *requested;
+    const char *completed; /* NULL while pending. In a table without completion times, the requested time. */
+    const char *action;    /* As in the file's name: a compaction completes as a "commit". */
+    const char *file_name; /* NULL if archived. */
+    tl_state state;
+    tl_commit *commit; /* Of a completed write; else NULL. */
+} tl_instant;
+
+typedef struct {
+    size_t count;
+    tl_instant *at; /* By requested time. */
+    /* Files of an unknown instant before this one were committed, and the instant archived. NULL if there is no commit.
+     */
+    const char *first_active;
+} tl_timeline;
+
+static inline bool tl_is(const tl_instant *instant, const char *action) { return !strcmp(instant->action, action); }
+/* Whether instants of this action write data files. */
+bool tl_action_writes(const char *action);
+
+/* Reads the active timeline, and with `archive` the rest. Commits that `known` (which may be NULL) holds are shared,
+ * not read again. The caller clears `out` even after a failure. */
+parka_status tl_load(const tbl_env *env, const tbl_config *config, bool archive, const tl_timeline *known, arena *a,
+                     tl_timeline *out, parka_error *err);
+void tl_clear(tl_timeline *timeline);
+
+/* The write that was requested at that time, in any state, or NULL. */
+const tl_instant *tl_find_write(const tl_timeline *timeline, const char *requested);
+/* The commit that `known` (which may be NULL) has for that instant, retained, or NULL. */
+tl_commit *tl_known_commit(const tl_timeline *known, const char *requested, const char *completed);
+
+/* The body of one of an active instant's files: `suffix` is ".requested", ".inflight", or NULL for its furthest. */
+parka_status tl_read_body(const tbl_env *env, const tbl_config *config, const tl_instant *instant, const char *suffix,
+                          json_t **out, parka_error *err);
+
+/* Which commits a query sees: those at or, if `exclusive`, before `time`. A NULL time sees all. */
+typedef struct {
+    const char *time;
+    bool by_completion, exclusive;
+} tl_cut;
+
+#define TL_NOW ((tl_cut){0})
+
+static inline const char *tl_time_on(const tl_instant *instant, bool by_completion) {
+    return by_completion ? instant->completed : instant->requested;
+}
+
+static inline bool tl_sees(tl_cut cut, const tl_instant *instant) {
+    return instant->completed &&
+           (!cut.time || strcmp(tl_time_on(instant, cut.by_completion), cut.time) + cut.exclusive <= 0);
+}
+
+/* Whether what was written at `requested` is committed as far as `cut` sees. */
+bool tl_sees_time(const tl_timeline *timeline, tl_cut cut, const char *requested);
+/* The last commit that the cut sees, by completion, or NULL. */
+const tl_instant *tl_latest_write(const tl_timeline *timeline, tl_cut cut);

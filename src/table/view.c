@@ -1,0 +1,204 @@
+/* Builds the view from listings and commits. */
+#include "table/view.h"
+
+#include "table/archive.h"
+
+typedef struct {
+    const tbl_state *state;
+    const text_list *partitions;
+    arena *a;
+    buf files; /* First as found, where a file may be both listed and named. */
+} view_builder;
+
+static parka_status add_file(view_builder *b, view_file file, parka_error *err) {
+    file_name_parts parts = file_name_parse(file.name);
+    if (parts.kind != FILE_BASE && parts.kind != FILE_LOG) return PARKA_OK;
+    file.kind = parts.kind;
+    file.number = parts.number;
+    file.file_id = arena_strndup(b->a, parts.file_id.at, parts.file_id.size);
+    file.completed = file.instant = arena_strndup(b->a, parts.instant.at, parts.instant.size);
+    BUF_PUSH(&b->files, file);
+    return file.file_id && file.instant ? buf_status(&b->files, err) : err_memory(err);
+}
+
+static bool is_partition(const store_listing *names) {
+    return store_find(names, PARTITION_METADATA) || store_find(names, PARTITION_METADATA ".parquet") ||
+           store_find(names, PARTITION_METADATA ".orc");
+}
+
+static bool commits_name(const tl_commit *commit, const char *partition) {
+    size_t low = 0, high = commit->num_stats;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        int order = strcmp(commit->stats[middle].partition, partition);
+        if (!order) return true;
+        if (order < 0) low = middle + 1;
+        else high = middle;
+    }
+    return false;
+}
+
+static bool holds_data(const view_builder *b, const char *folder, const store_listing *names) {
+    const tl_timeline *timeline = &b->state->timeline;
+    if (is_partition(names)) return true;
+    for (size_t i = 0; i < timeline->count; i++) {
+        if (timeline->at[i].commit && commits_name(timeline->at[i].commit, folder)) return true;
+    }
+    return false;
+}
+
+static parka_status list_folder(view_builder *b, const char *folder, parka_error *err) {
+    store *s = b->state->env->store;
+    store_listing names;
+    TRY(s->ops->list(s, folder, true, b->a, &names, err));
+    if (*folder && store_find(&names, ".hoodie")) return PARKA_OK; /* Another table, kept inside this one. */
+    bool has_data = holds_data(b, folder, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        const store_entry *entry = &names.at[i];
+        if (!entry->is_folder) {
+            if (has_data)
+                TRY(add_file(b, (view_file){.partition = folder, .name = entry->name, .size = entry->size}, err));
+        } else if (!b->partitions && strcmp(entry->name, ".hoodie") != 0) {
+            const char *inner = store_join(b->a, folder, entry->name);
+            TRY(inner ? list_folder(b, inner, err) : err_memory(err));
+        }
+    }
+    return PARKA_OK;
+}
+
+static bool is_wanted(const view_builder *b, const char *partition) {
+    const text_list *wanted = b->partitions;
+    return !wanted || (wanted->count && bsearch(&partition, wanted->at, wanted->count, sizeof *wanted->at, text_order));
+}
+
+static parka_status add_named_files(view_builder *b, parka_error *err) {
+    const tl_timeline *timeline = &b->state->timeline;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        for (size_t i = 0; instant->commit && i < instant->commit->num_stats; i++) {
+            const tl_write_stat *stat = &instant->commit->stats[i];
+            if (!stat->name || !is_wanted(b, stat->partition)) continue;
+            view_file file = {
+                .partition = stat->partition, .name = stat->name, .missing = true, .writer = instant, .stat = stat};
+            TRY(add_file(b, file, err));
+        }
+    }
+    return PARKA_OK;
+}
+
+/* The listed copy of a file comes first, then its namings, oldest first. */
+static int order_files(const void *left, const void *right) {
+    const view_file *a = left, *b = right;
+    int order = tl_group_order(a, b);
+    if (!order) order = (int)a->kind - (int)b->kind;
+    if (!order) order = strcmp(a->instant, b->instant);
+    if (!order) order = (a->number > b->number) - (a->number < b->number);
+    if (!order) order = strcmp(a->name, b->name);
+    return order ? order : strcmp(a->writer ? a->writer->requested : "", b->writer ? b->writer->requested : "");
+}
+
+static bool is_committed(const tbl_state *state, view_file *file) {
+    if (file->kind == FILE_LOG && !state->config.has_completion_times) return true; /* Its blocks decide. */
+    const tl_instant *instant = file->writer ? file->writer : tl_find_write(&state->timeline, file->instant);
+    if (!instant) return tl_sees_time(&state->timeline, TL_NOW, file->instant);
+    if (!instant->commit) return false;
+    bool named = file->writer;
+    file->writer = instant;
+    file->completed = instant->completed;
+    /* A commit whose body is empty names nothing, and Hudi still shows its files. */
+    return named || (!*instant->commit->operation && !instant->commit->num_stats);
+}
+
+static size_t keep_committed(const tbl_state *state, view_file *files, size_t count) {
+    size_t kept = 0;
+    for (size_t i = 0; i < count;) {
+        view_file file = files[i++];
+        for (; i < count && !tl_group_order(&file, &files[i]) && !strcmp(file.name, files[i].name); i++) {
+            if (!file.writer) file.writer = files[i].writer;
+            file.stat = files[i].stat;
+        }
+        if (is_committed(state, &file)) files[kept++] = file;
+    }
+    return kept;
+}
+
+static parka_status form_groups(arena *a, const view_file *files, size_t count, tbl_view *view, parka_error *err) {
+    size_t groups = 1;
+    for (size_t i = 1; i < count; i++) groups += tl_group_order(&files[i - 1], &files[i]) != 0;
+    TRY(ARENA_NEW(a, view->at, groups, err));
+    for (size_t i = 0; i < count;) {
+        view_group *group = &view->at[view->count++];
+        *group = (view_group){.partition = files[i].partition, .file_id = files[i].file_id, .bases = &files[i]};
+        for (; i < count && !tl_group_order(group, &files[i]); i++) {
+            if (files[i].kind == FILE_BASE) group->num_bases++;
+            else group->num_logs++;
+        }
+        group->logs = group->bases + group->num_bases;
+    }
+    return PARKA_OK;
+}
+
+static void mark_replaced(tbl_view *view) {
+    const tl_timeline *timeline = &view->state->timeline;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        for (size_t i = 0; instant->commit && i < instant->commit->replaced.count; i++) {
+            const tl_group_id *id = &instant->commit->replaced.at[i];
+            const view_group *group = view_find(view, id->partition, id->file_id);
+            if (group && !group->replaced_by) view->at[group - view->at].replaced_by = instant;
+        }
+    }
+}
+
+/* A log begun before a base file may have been finished after it. If it is archived, only the archive can tell. */
+static parka_status find_archived_completions(const tbl_view *view, arena *a, view_file *files, size_t count,
+                                              parka_error *err) {
+    const tbl_state *state = view->state;
+    tl_timeline archive = {0};
+    for (view_file *file = files; state->config.has_completion_times && file < files + count; file++) {
+        if (file->kind != FILE_LOG || file->writer) continue;
+        const view_group *group = view_find(view, file->partition, file->file_id);
+        if (!group->num_bases || strcmp(group->bases[group->num_bases - 1].instant, file->instant) <= 0) continue;
+        if (!archive.at) TRY(tl_archive_load(state->env, &state->config, false, NULL, a, &archive, err));
+        const tl_instant *instant = tl_find_write(&archive, file->instant);
+        if (instant) file->completed = instant->completed;
+    }
+    return PARKA_OK;
+}
+
+static parka_status gather_files(view_builder *b, parka_error *err) {
+    if (!b->partitions) TRY(list_folder(b, "", err));
+    for (size_t i = 0; b->partitions && i < b->partitions->count; i++) TRY(list_folder(b, b->partitions->at[i], err));
+    TRY(add_named_files(b, err));
+    view_file *files = BUF_ITEMS(&b->files, view_file);
+    sort_items(files, BUF_COUNT(&b->files, view_file), sizeof *files, order_files);
+    b->files.size = keep_committed(b->state, files, BUF_COUNT(&b->files, view_file)) * sizeof *files;
+    return PARKA_OK;
+}
+
+parka_status view_load(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out, parka_error *err) {
+    view_builder b = {state, partitions, a, {.mem = a->mem}};
+    *out = (tbl_view){.state = state};
+    parka_status rc = gather_files(&b, err);
+    size_t count = BUF_COUNT(&b.files, view_file);
+    view_file *files = arena_adopt(a, &b.files);
+    if (rc || !files) return rc ? rc : err_memory(err);
+    TRY(form_groups(a, files, count, out, err));
+    mark_replaced(out);
+    return find_archived_completions(out, a, files, count, err);
+}
+
+const view_group *view_find(const tbl_view *view, const char *partition, const char *file_id) {
+    tl_group_id id = {partition, file_id};
+    return view->count ? bsearch(&id, view->at, view->count, sizeof *view->at, tl_group_order) : NULL;
+}
+
+size_t view_partition(const tbl_view *view, const char *partition, const view_group **first) {
+    size_t low = 0, high = view->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (strcmp(view->at[middle].partition, partition) < 0) low = middle + 1;
+        else high = middle;
+    }
+    while (high < view->count && !strcmp(view->at[high].partition, partition)) high++;
+    *first = view->at + low;
+    return high - low;
+}

@@ -1,0 +1,63 @@
+/* The one file-slice view: which files make up each file group, at any cut of the timeline.
+ *
+ * It joins a listing with what the commits say they wrote. A file that its commit does not name is left out, and one
+ * that is named but gone stays in as `missing`, so that a query that needs it fails instead of returning fewer rows. */
+#pragma once
+
+#include "table/files.h"
+#include "table/state.h"
+
+typedef struct {
+    const char *partition, *file_id;
+    const char *name;
+    const char *instant;   /* In its name. For a log before version 8, that of its slice. */
+    const char *completed; /* Decides which slice a log joins. */
+    file_kind kind;
+    uint32_t number;
+    uint64_t size;
+    bool missing;
+    const tl_instant *writer;  /* The first commit that names it; NULL if the timeline lacks that. */
+    const tl_write_stat *stat; /* From the last commit that names it, or NULL. */
+} view_file;
+
+typedef struct {
+    const char *partition, *file_id;
+    size_t num_bases, num_logs;
+    const view_file *bases, *logs; /* Each in the order in which they apply. */
+    const tl_instant *replaced_by;
+} view_group;
+
+typedef struct {
+    const tbl_state *state;
+    size_t count;
+    view_group *at; /* By partition, then file id. */
+} tbl_view;
+
+typedef struct {
+    const view_group *group;
+    const view_file *base; /* NULL in a group of logs alone. */
+    size_t num_logs;
+    const view_file **logs;
+    tl_cut cut; /* Before version 8 a log holds blocks of many commits, and this says which count. */
+} view_slice;
+
+/* Lists the `partitions` (sorted, and each once), or the whole table if that is NULL. The view lives in `a`. */
+parka_status view_load(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out, parka_error *err);
+
+const view_group *view_find(const tbl_view *view, const char *partition, const char *file_id);
+/* Gives how many groups, from `*first` on, are in the partition. */
+size_t view_partition(const tbl_view *view, const char *partition, const view_group **first);
+
+/* A group that does not exist at the cut gives a slice with no files. */
+parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_cut cut, arena *a, view_slice *out,
+                           parka_error *err);
+/* PARKA_HISTORY_CLEANED or PARKA_CORRUPT unless every file of the slice is there, whole. */
+parka_status view_check_slice(const tbl_view *view, const view_slice *slice, parka_error *err);
+/* PARKA_HISTORY_CLEANED, naming the earliest instant from which the table can be read. */
+parka_status view_refuse_cleaned(const tbl_state *state, const char *what, parka_error *err);
+
+static inline bool view_slice_exists(const view_slice *slice) { return slice->base || slice->num_logs; }
+static inline const char *view_slice_instant(const view_slice *slice) {
+    return (slice->base ? slice->base : slice->logs[0])->instant;
+}
+uint64_t view_slice_bytes(const view_slice *slice);

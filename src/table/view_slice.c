@@ -1,0 +1,109 @@
+/* Picks a group's slice at a cut, and says why a slice cannot be read. */
+#include <inttypes.h>
+
+#include "table/view.h"
+
+static bool is_visible(const tbl_state *state, const view_file *file, tl_cut cut) {
+    if (file->writer) return tl_sees(cut, file->writer);
+    return (file->kind == FILE_LOG && !state->config.has_completion_times) ||
+           tl_sees_time(&state->timeline, cut, file->instant);
+}
+
+/* A pending compaction needs no case of its own: its base file is not visible, so the logs on both sides of its plan
+ * join the older one. */
+parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_cut cut, arena *a, view_slice *out,
+                           parka_error *err) {
+    *out = (view_slice){.group = group, .cut = cut};
+    if (group->replaced_by && tl_sees(cut, group->replaced_by)) return PARKA_OK;
+    for (size_t i = group->num_bases; !out->base && i-- > 0;) {
+        if (is_visible(view->state, &group->bases[i], cut)) out->base = &group->bases[i];
+    }
+    if (group->num_logs) TRY(ARENA_NEW(a, out->logs, group->num_logs, err));
+    for (size_t i = 0; i < group->num_logs; i++) {
+        const view_file *log = &group->logs[i];
+        if (out->base && strcmp(log->completed, out->base->instant) < 0 && strcmp(log->instant, out->base->instant) < 0)
+            continue;
+        if (is_visible(view->state, log, cut)) out->logs[out->num_logs++] = log;
+    }
+    return PARKA_OK;
+}
+
+uint64_t view_slice_bytes(const view_slice *slice) {
+    uint64_t bytes = slice->base ? slice->base->size : 0;
+    for (size_t i = 0; i < slice->num_logs; i++) bytes += slice->logs[i]->size;
+    return bytes;
+}
+
+/* The instant from which queries no longer need the file, or NULL if today's still do. */
+static const char *superseded_at(const view_group *group, const view_file *file) {
+    const char *time = file->kind == FILE_LOG ? file->completed : file->instant;
+    for (size_t i = 0; i < group->num_bases; i++) {
+        if (strcmp(group->bases[i].instant, time) > 0) return group->bases[i].instant;
+    }
+    return group->replaced_by ? group->replaced_by->requested : NULL;
+}
+
+/* Whether the group had a base file before the first one that we know of. */
+static bool has_lost_past(const view_group *group) {
+    const tl_write_stat *stat = group->num_bases ? group->bases[0].stat : NULL;
+    if (!stat || !stat->prev_commit || strcmp(stat->prev_commit, group->bases[0].instant) >= 0) return false;
+    return !group->num_logs || strcmp(group->logs[0].instant, group->bases[0].instant) >= 0;
+}
+
+static const char *earliest_whole(const tbl_view *view) {
+    const tl_timeline *timeline = &view->state->timeline;
+    const char *earliest = "";
+    for (size_t i = 0; !*earliest && i < timeline->count; i++) {
+        if (timeline->at[i].commit) earliest = timeline->at[i].requested;
+    }
+    for (const view_group *group = view->at; group < view->at + view->count; group++) {
+        if (has_lost_past(group) && strcmp(group->bases[0].instant, earliest) > 0) earliest = group->bases[0].instant;
+        for (const view_file *file = group->bases; file < group->logs + group->num_logs; file++) {
+            const char *until = file->missing ? superseded_at(group, file) : NULL;
+            if (until && strcmp(until, earliest) > 0) earliest = until;
+        }
+    }
+    return earliest;
+}
+
+parka_status view_refuse_cleaned(const tbl_state *state, const char *what, parka_error *err) {
+    arena a = {.mem = state->env->mem};
+    tbl_view whole;
+    parka_status rc = view_load(state, NULL, &a, &whole, err);
+    if (!rc) {
+        rc = err_set(err, PARKA_HISTORY_CLEANED,
+                     "the history that this query needs was cleaned; the earliest usable instant is %s (%s is gone)",
+                     earliest_whole(&whole), what);
+    }
+    arena_clear(&a);
+    return rc;
+}
+
+static parka_status check_file(const tbl_view *view, const view_group *group, const view_file *file, parka_error *err) {
+    const char *uri = view->state->env->store->uri, *slash = *file->partition ? "/" : "";
+    if (file->missing && superseded_at(group, file)) return view_refuse_cleaned(view->state, file->name, err);
+    if (file->missing) {
+        return err_set(err, PARKA_CORRUPT, "%s/%s%s%s, which commit %s wrote, is missing", uri, file->partition, slash,
+                       file->name, file->writer->requested);
+    }
+    if (file->kind == FILE_BASE && !text_ends(file->name, ".parquet")) {
+        return err_set(err, PARKA_UNSUPPORTED, "ORC, Lance and HFile base files are not supported: %s", file->name);
+    }
+    if (file->kind == FILE_LOG && file->stat && file->size < file->stat->size) {
+        return err_set(err, PARKA_CORRUPT,
+                       "%s/%s%s%s is cut short: it has %" PRIu64 " of the %" PRIu64 " bytes that were committed", uri,
+                       file->partition, slash, file->name, file->size, file->stat->size);
+    }
+    return PARKA_OK;
+}
+
+parka_status view_check_slice(const tbl_view *view, const view_slice *slice, parka_error *err) {
+    const view_group *group = slice->group;
+    if (!slice->base && has_lost_past(group) && !(group->replaced_by && tl_sees(slice->cut, group->replaced_by)) &&
+        tl_sees_time(&view->state->timeline, slice->cut, group->bases[0].stat->prev_commit)) {
+        return view_refuse_cleaned(view->state, "an older base file", err);
+    }
+    if (slice->base) TRY(check_file(view, group, slice->base, err));
+    for (size_t i = 0; i < slice->num_logs; i++) TRY(check_file(view, group, slice->logs[i], err));
+    return PARKA_OK;
+}

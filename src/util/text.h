@@ -1,0 +1,39 @@
+/* Small things about C strings. */
+#pragma once
+
+#include <stdlib.h>
+
+#include "util/arena.h"
+#include "util/buf.h"
+
+typedef struct {
+    size_t count;
+    const char **at;
+} text_list;
+
+static inline bool text_equal(const char *a, const char *b) { return a && b && !strcmp(a, b); }
+static inline bool text_starts(const char *text, const char *start) { return !strncmp(text, start, strlen(start)); }
+
+static inline bool text_ends(const char *text, const char *end) {
+    size_t size = strlen(text), end_size = strlen(end);
+    return size >= end_size && !strcmp(text + size - end_size, end);
+}
+
+static inline size_t text_digits(const char *text) { return strspn(text, "0123456789"); }
+static inline const char *text_or(const char *text, const char *fallback) { return text ? text : fallback; }
+
+/* Cuts at commas, trims spaces and drops empty parts. NULL gives an empty list. */
+parka_status text_split(arena *a, const char *text, text_list *out, parka_error *err);
+bool text_list_has(text_list list, const char *text);
+/* For qsort and bsearch over pointers to strings, or structs that start with one. */
+int text_order(const void *a, const void *b);
+/* How many single-character edits turn one into the other, ignoring case. */
+size_t text_distance(const char *a, const char *b);
+
+/* qsort, for an array that may be NULL when empty. */
+static inline void sort_items(void *items, size_t count, size_t size, int (*order)(const void *, const void *)) {
+    if (count > 1) qsort(items, count, size, order);
+}
+
+/* Copies a buffer's contents into `a` and clears it. Gives NULL if either ran out of memory. */
+void *arena_adopt(arena *a, buf *items);
