@@ -32,7 +32,7 @@ ENCODINGS = {
 
 
 def read(path):
-    table = pa.table(parka.read_files([path]))
+    table = parka.read_files([path]).to_arrow()
     table.validate(full=True)
     return table
 

@@ -16,7 +16,7 @@ static bool agrees_with_libsnappy(span block, size_t size) {
     uint8_t *ours = mem_alloc(test_mem, size);
     char *theirs = mem_alloc(test_mem, size);
     size_t made = size;
-    memcpy(in, block.at, block.size);
+    if (block.at) memcpy(in, block.at, block.size);
     bool sound = snappy_uncompress((const char *)in, block.size, theirs, &made) == SNAPPY_OK && made == size;
     assert_int_equal(pq_snappy_expand((span){in, block.size}, ours, size), sound);
     assert_true(!sound || !memcmp(ours, theirs, size));
