@@ -1,0 +1,136 @@
+#include "read/blocks.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    const read_context *context;
+    const view_slice *slice;
+    buf blocks; /* Those that count so far, and torn or log-compacted ones until the end. */
+} block_loader;
+
+static tl_time time_of(span text) {
+    tl_time time = {0};
+    if (text.size && text.size < sizeof time.text) memcpy(time.text, text.at, text.size);
+    return time;
+}
+
+static void cancel_blocks(block_loader *l, tl_time target) {
+    slice_block *blocks = BUF_ITEMS(&l->blocks, slice_block);
+    size_t kept = 0;
+    for (size_t i = 0; i < BUF_COUNT(&l->blocks, slice_block); i++) {
+        if (strcmp(blocks[i].instant.text, target.text) != 0) blocks[kept++] = blocks[i];
+    }
+    l->blocks.size = kept * sizeof *blocks;
+}
+
+static parka_status refuse_torn(const log_block *block, parka_error *err) {
+    return err_set(err, PARKA_CORRUPT, "the committed log block at byte %" PRIu64 " is damaged", block->offset_bytes);
+}
+
+static parka_status take_block(block_loader *l, const view_file *file, const log_block *block, parka_error *err) {
+    const tbl_state *state = l->context->state;
+    slice_block taken = {.file = file,
+                         .block = *block,
+                         .instant = time_of(block->header[LOG_KEY_INSTANT]),
+                         .partial = span_is(block->header[LOG_KEY_PARTIAL], "true")};
+    if (block->type == LOG_COMMAND) cancel_blocks(l, time_of(block->header[LOG_KEY_TARGET_INSTANT]));
+    if (block->type == LOG_COMMAND || block->type == LOG_CDC) return PARKA_OK;
+    /* From version 8 on a file is one commit's. Before, a torn block is the usual scar of a crash. */
+    if (block->type == LOG_CORRUPT && state->config.has_completion_times) return refuse_torn(block, err);
+    if (block->type != LOG_CORRUPT && !*taken.instant.text)
+        return err_set(err, PARKA_CORRUPT, "a log block names no instant");
+    if (*taken.instant.text && tl_sees_time(&state->timeline, l->slice->cut, taken.instant.text))
+        BUF_PUSH(&l->blocks, taken);
+    return buf_status(&l->blocks, err);
+}
+
+static bool has_whole_block(const slice_block *blocks, size_t count, span instant) {
+    for (size_t i = 0; i < count; i++) {
+        if (blocks[i].block.type != LOG_CORRUPT && span_is(instant, blocks[i].instant.text)) return true;
+    }
+    return false;
+}
+
+/* Log compaction restamps commit times, and leaves the blocks it read, so we read those instead. */
+static parka_status check_originals(const slice_block *blocks, size_t count, span listed, parka_error *err) {
+    while (listed.size) {
+        const uint8_t *comma = memchr(listed.at, ',', listed.size);
+        span instant = {0}, separator;
+        cur_take(&listed, comma ? (size_t)(comma - listed.at) : listed.size, &instant);
+        cur_take(&listed, 1, &separator);
+        if (has_whole_block(blocks, count, instant)) continue;
+        return err_set(err, PARKA_CORRUPT, "the log blocks of %s, which this one compacts, are missing",
+                       time_of(instant).text);
+    }
+    return PARKA_OK;
+}
+
+static parka_status settle(block_loader *l, slice_blocks *out, parka_error *err) {
+    const slice_block *found = BUF_ITEMS(&l->blocks, slice_block);
+    size_t count = BUF_COUNT(&l->blocks, slice_block);
+    TRY(MEM_NEW(l->blocks.mem, out->at, count + 1, err));
+    for (size_t i = 0; i < count; i++) {
+        const slice_block *b = &found[i];
+        span compacts = b->block.header[LOG_KEY_COMPACTED_INSTANTS];
+        parka_status rc = PARKA_OK;
+        if (b->block.type == LOG_CORRUPT) { /* A retried task of the same commit makes up for it. */
+            bool committed = tl_find_write(&l->context->state->timeline, b->instant.text);
+            if (committed && !has_whole_block(found, count, span_of_text(b->instant.text)))
+                rc = refuse_torn(&b->block, err);
+        } else if (compacts.size) {
+            rc = check_originals(found, count, compacts, err);
+        } else {
+            slice_block *kept = &out->at[out->count++];
+            *kept = *b;
+            if (b->block.type != LOG_DELETE)
+                TRY(stored_open_block(l->context, b->file, &kept->block, b->instant.text, &kept->rows, err));
+        }
+        TRY(stored_blame(l->context, b->file->partition, b->file->name, rc, err));
+    }
+    return PARKA_OK;
+}
+
+parka_status blocks_read_file(const read_context *context, const char *partition, const char *name, buf *out,
+                              parka_error *err) {
+    io_input *in;
+    TRY(stored_open_input(context, partition, name, &in, err));
+    parka_status rc = io_read_all(in, out, err);
+    io_close(in);
+    return rc;
+}
+
+static parka_status load_file(block_loader *l, const view_file *file, buf *bytes, parka_error *err) {
+    TRY(blocks_read_file(l->context, file->partition, file->name, bytes, err));
+    READ_COUNT(l->context, log_files, 1);
+    parka_status rc = PARKA_OK;
+    for (uint64_t offset = 0; !rc && offset < bytes->size;) {
+        log_block block;
+        rc = log_block_next(buf_span(bytes), &offset, &block, err);
+        if (!rc) rc = take_block(l, file, &block, err);
+    }
+    return stored_blame(l->context, file->partition, file->name, rc, err);
+}
+
+parka_status blocks_load(const read_context *context, const view_slice *slice, slice_blocks *out, parka_error *err) {
+    mem_pool *mem = context->env->mem;
+    block_loader l = {context, slice, {.mem = mem}};
+    parka_status rc = PARKA_OK;
+    *out = (slice_blocks){0};
+    if (!slice->num_logs) return PARKA_OK;
+    TRY(MEM_NEW(mem, out->files, slice->num_logs, err));
+    for (; !rc && out->num_files < slice->num_logs; out->num_files++) {
+        out->files[out->num_files].mem = mem;
+        rc = load_file(&l, slice->logs[out->num_files], &out->files[out->num_files], err);
+    }
+    if (!rc) rc = settle(&l, out, err);
+    buf_clear(&l.blocks);
+    return rc;
+}
+
+void blocks_clear(slice_blocks *blocks) {
+    for (size_t i = 0; i < blocks->count; i++) stored_close(&blocks->at[i].rows);
+    for (size_t i = 0; i < blocks->num_files; i++) buf_clear(&blocks->files[i]);
+    mem_free(blocks->at);
+    mem_free(blocks->files);
+    *blocks = (slice_blocks){0};
+}

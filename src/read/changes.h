@@ -1,0 +1,40 @@
+/* What differs between two versions of a file group. */
+#pragma once
+
+#include "read/slice.h"
+
+typedef struct {
+    uint32_t before, after; /* Rows of the two batches; KEY_ABSENT for an insert's before and a delete's after. */
+} row_change;
+
+typedef struct {
+    col_array before, after; /* Sparse batches of the full schema. */
+    buf changes;             /* row_changes. */
+} change_set;
+
+static inline const char *change_op(row_change change) {
+    if (change.before == KEY_ABSENT) return "i";
+    return change.after == KEY_ABSENT ? "d" : "u";
+}
+
+/* What the one commit at `instant` changed, with at least `columns`. `suspects`, unless NULL, holds every key that may
+ * have changed. The caller clears `out` even after a failure, as with all that follow. */
+parka_status changes_between(const read_context *context, const view_slice *before, const view_slice *after,
+                             const char *instant, const keymap *suspects, const col_set *columns, change_set *out,
+                             parka_error *err);
+
+/* The same from the change files that `stat` lists, which hold no meta columns. Reads the slices only for what the
+ * logging mode left out. */
+parka_status changes_from_files(const read_context *context, const tl_write_stat *stat, const view_slice *before,
+                                const view_slice *after, const col_set *columns, change_set *out, parka_error *err);
+
+/* The rows of `before`, each key once, whose key is in none of the `afters`. The first of those is the same group's. */
+parka_status changes_removed(const read_context *context, const view_slice *before, const view_slice *const *afters,
+                             size_t num_afters, const col_set *columns, col_array *out, parka_error *err);
+
+/* Makes `out`, a struct of `field`, from `columns` of the before or the after rows of `count` changes. */
+parka_status changes_image(const change_set *set, size_t first, size_t count, bool after, const col_set *columns,
+                           const col_field *field, col_array *out, parka_error *err);
+/* Makes the `op` column of `count` changes. */
+parka_status changes_ops(const change_set *set, size_t first, size_t count, col_array *out, parka_error *err);
+void change_set_clear(change_set *set);

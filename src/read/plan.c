@@ -1,0 +1,76 @@
+#include "read/plan.h"
+
+parka_status plan_allows(read_plan *plan, const view_group *group, bool *allowed, parka_error *err) {
+    if (group > plan->view.at && !strcmp(group[-1].partition, group->partition)) return PARKA_OK;
+    TRY(selection_allows_partition(&plan->selection, &plan->context, group->partition, allowed, err));
+    plan->partitions_read += *allowed;
+    plan->partitions_skipped += !*allowed;
+    return PARKA_OK;
+}
+
+static parka_status plan_snapshot(read_plan *plan, parka_error *err) {
+    tl_cut cut = {.time = plan->query.end, .by_completion = plan->query.by_completion};
+    bool allowed = true;
+    TRY(view_load(plan->state, NULL, &plan->a, &plan->view, err));
+    for (const view_group *group = plan->view.at; group < plan->view.at + plan->view.count; group++) {
+        read_task task = {.kind = TASK_ROWS};
+        TRY(plan_allows(plan, group, &allowed, err));
+        if (!allowed) continue;
+        TRY(view_slice_at(&plan->view, group, cut, &plan->a, &task.after, err));
+        if (plan->query.kind == PARKA_READ_OPTIMIZED) task.after.num_logs = 0;
+        TRY(view_check_slice(&plan->view, &task.after, err));
+        if (view_slice_exists(&task.after)) BUF_PUSH(&plan->tasks, task);
+    }
+    return PARKA_OK;
+}
+
+/* Without completion times, a write that is still pending could later appear inside a range that was already read. */
+static void stop_before_pending(read_plan *plan) {
+    const tl_timeline *timeline = &plan->state->timeline;
+    const char *last = "0";
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (plan->query.end && strcmp(instant->requested, plan->query.end) > 0) return;
+        if (instant->commit) last = instant->requested;
+        bool pending = !instant->completed &&
+                       (tl_is(instant, "commit") || tl_is(instant, "deltacommit") || tl_is(instant, "replacecommit"));
+        if (!pending || (plan->query.start && strcmp(instant->requested, plan->query.start) <= 0)) continue;
+        plan->query.end = last;
+        return;
+    }
+}
+
+static parka_status keep_time(arena *a, const char **time, parka_error *err) {
+    return !*time || (*time = arena_strdup(a, *time)) ? PARKA_OK : err_memory(err);
+}
+
+parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out, parka_error *err) {
+    mem_pool *mem = state->env->mem;
+    read_query *kept = &out->query;
+    state->references++;
+    *out = (read_plan){.state = state, .a.mem = mem, .query = *query, .commits.mem = mem, .tasks.mem = mem};
+    kept->columns = NULL;
+    kept->filter = NULL;
+    TRY(keep_time(&out->a, &kept->start, err));
+    TRY(keep_time(&out->a, &kept->end, err));
+    bool ranged = query->kind == PARKA_INCREMENTAL || query->kind == PARKA_CDC;
+    if (ranged && !state->config.has_completion_times) stop_before_pending(out);
+    TRY(schema_load(state, (tl_cut){.time = kept->end, .by_completion = kept->by_completion}, &out->a, &out->schema,
+                    err));
+    TRY(keys_bind(&state->config, &out->schema, &out->a, &out->keys, err));
+    out->context = (read_context){state->env, state, &out->schema, &out->keys, NULL};
+    TRY(plan_shape(out, query, err));
+    if (query->kind == PARKA_CDC) TRY(plan_cdc(out, err));
+    else TRY(query->kind == PARKA_INCREMENTAL && query->start ? plan_incremental(out, err) : plan_snapshot(out, err));
+    return buf_status(&out->tasks, err);
+}
+
+void plan_clear(read_plan *plan) {
+    expr_free(plan->shape.filter);
+    expr_free(plan->shape.wide_filter);
+    expr_free(plan->shape.image_filter);
+    keymap_clear(&plan->commits);
+    buf_clear(&plan->tasks);
+    arena_clear(&plan->a);
+    tbl_state_release(plan->state);
+    *plan = (read_plan){0};
+}

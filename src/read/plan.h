@@ -1,0 +1,70 @@
+/* A query, pinned to one state of the table and broken into independent tasks. */
+#pragma once
+
+#include "read/selection.h"
+
+typedef struct {
+    parka_query kind;
+    const char *start, *end; /* Instant times, or NULL for the beginning and for now. */
+    bool by_completion;
+    const text_list *columns; /* NULL for all. */
+    const char *filter;
+    bool meta, deletes;
+} read_query;
+
+typedef enum {
+    TASK_ROWS,     /* The selected rows of `after`. */
+    TASK_REMOVED,  /* The keys of `before` that none of `afters` has. */
+    TASK_INSERTED, /* CDC: every row of `after`. */
+    TASK_DELETED,  /* CDC: every row of `before`. */
+    TASK_CHANGED,  /* CDC: from `logged` change files, or else by comparing the two. */
+} task_kind;
+
+typedef struct {
+    task_kind kind;
+    view_slice before, after;
+    const char *instant;
+    const tl_write_stat *logged;
+    const view_slice **afters;
+    size_t num_afters;
+} read_task;
+
+enum { CDC_OP, CDC_TIME, CDC_BEFORE_IMAGE, CDC_AFTER_IMAGE, CDC_COLUMNS };
+
+/* What the tasks make is `wide`. Where a filter could not go down to them, it is applied to that, and the result is
+ * then cut down to `schema`. */
+typedef struct {
+    col_field wide, schema;
+    col_set picked;       /* The columns of `wide` that are in `schema`. */
+    col_set image_picked; /* CDC: the members of an image that are in `schema`. */
+    col_set removed;      /* Those of the selection's columns that a removed key's row has. */
+    expr *filter;         /* What the selection borrows. */
+    expr *wide_filter, *image_filter;
+} read_shape;
+
+typedef struct {
+    tbl_state *state;
+    arena a;
+    read_query query; /* Its times, kind and flags; the rest is not kept. */
+    tbl_schema schema;
+    tbl_keys keys;
+    read_context context;
+    read_selection selection;
+    read_shape shape;
+    keymap commits;
+    tbl_view view;
+    buf tasks;
+    size_t partitions_read, partitions_skipped, bases_skipped;
+} read_plan;
+
+/* Retains `state`, which needs the archive if the query has a time. `out` must not move, and the caller clears it even
+ * after a failure. */
+parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out, parka_error *err);
+void plan_clear(read_plan *plan);
+
+/* The steps of plan_make. */
+parka_status plan_shape(read_plan *plan, const read_query *query, parka_error *err);
+parka_status plan_incremental(read_plan *plan, parka_error *err);
+parka_status plan_cdc(read_plan *plan, parka_error *err);
+/* Whether the filter lets rows of the partition through. Asked in the order of the view, it counts each once. */
+parka_status plan_allows(read_plan *plan, const view_group *group, bool *allowed, parka_error *err);

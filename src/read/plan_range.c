@@ -1,0 +1,224 @@
+/* Plans the queries over a range of commits. Only the partitions and file groups that those commits name are looked at.
+ */
+#include "read/plan.h"
+
+typedef struct {
+    read_plan *plan;
+    size_t count;
+    const tl_instant **commits; /* By completion. */
+} commit_range;
+
+static int order_by_completion(const void *left, const void *right) {
+    const tl_instant *a = *(const tl_instant *const *)left, *b = *(const tl_instant *const *)right;
+    int order = strcmp(a->completed, b->completed);
+    return order ? order : strcmp(a->requested, b->requested);
+}
+
+static tl_cut cut_at(const read_plan *plan, const char *time) {
+    return (tl_cut){.time = time, .by_completion = plan->query.by_completion};
+}
+
+/* A table whose archive was deleted has files of commits that no timeline lists. */
+static parka_status check_history_is_known(read_plan *plan, parka_error *err) {
+    const tl_timeline *timeline = &plan->state->timeline;
+    const char *start = text_or(plan->query.start, "0");
+    if (!timeline->first_active || tl_latest_write(timeline, (tl_cut){.time = start})) return PARKA_OK;
+    tbl_view whole;
+    TRY(view_load(plan->state, NULL, &plan->a, &whole, err));
+    for (const view_group *group = whole.at; group < whole.at + whole.count; group++) {
+        for (const view_file *file = group->bases; file < group->bases + group->num_bases; file++) {
+            const char *time = file->stat ? file->stat->prev_commit : file->instant;
+            if (time && !tl_find_write(timeline, time) && strcmp(time, start) > 0 &&
+                strcmp(time, timeline->first_active) < 0) {
+                return view_refuse_cleaned(plan->state, "the archived timeline", err);
+            }
+        }
+    }
+    return PARKA_OK;
+}
+
+static parka_status load_view(const commit_range *range, parka_error *err) {
+    read_plan *plan = range->plan;
+    buf names = {.mem = plan->a.mem};
+    for (size_t i = 0; i < range->count; i++) {
+        const tl_commit *commit = range->commits[i]->commit;
+        for (size_t j = 0; j < commit->num_stats; j++) BUF_PUSH(&names, commit->stats[j].partition);
+        for (size_t j = 0; j < commit->replaced.count; j++) BUF_PUSH(&names, commit->replaced.at[j].partition);
+    }
+    size_t count = BUF_COUNT(&names, const char *);
+    text_list partitions = {0, arena_adopt(&plan->a, &names)};
+    if (!partitions.at) return err_memory(err);
+    sort_items(partitions.at, count, sizeof *partitions.at, text_order);
+    for (size_t i = 0; i < count; i++) {
+        if (!i || strcmp(partitions.at[i - 1], partitions.at[i]) != 0)
+            partitions.at[partitions.count++] = partitions.at[i];
+    }
+    return view_load(plan->state, &partitions, &plan->a, &plan->view, err);
+}
+
+/* Clustering counts, though it changes no row, since it moves changed rows to other groups. */
+static parka_status open_range(read_plan *plan, commit_range *out, parka_error *err) {
+    const tl_timeline *timeline = &plan->state->timeline;
+    *out = (commit_range){.plan = plan};
+    TRY(check_history_is_known(plan, err));
+    TRY(ARENA_NEW(&plan->a, out->commits, timeline->count + 1, err));
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (!instant->commit || !tl_sees(cut_at(plan, plan->query.end), instant)) continue;
+        if (plan->query.start && tl_sees(cut_at(plan, plan->query.start), instant)) continue;
+        if (!instant->commit->moves_rows_only || instant->commit->replaced.count) out->commits[out->count++] = instant;
+    }
+    sort_items(out->commits, out->count, sizeof *out->commits, order_by_completion);
+    return load_view(out, err);
+}
+
+/* ---- Incremental ---- */
+
+typedef struct {
+    bool written, may_lose_keys;
+    view_slice after;
+} touched_group;
+
+static parka_status note_commits(const commit_range *range, parka_error *err) {
+    read_plan *plan = range->plan;
+    const char **times;
+    col_array keys;
+    TRY(ARENA_NEW(&plan->a, times, range->count + 1, err));
+    for (size_t i = 0; i < range->count; i++) times[i] = range->commits[i]->requested;
+    sort_items(times, range->count, sizeof *times, text_order);
+    parka_status rc = col_init(plan->a.mem, &keymap_strings, &keys, err);
+    for (size_t i = 0; !rc && i < range->count; i++) rc = col_append_value(&keys, span_of_text(times[i]), err);
+    if (!rc) rc = keymap_add(&plan->commits, &keys, NULL, err);
+    col_clear(&keys);
+    plan->selection.commits = &plan->commits;
+    return rc;
+}
+
+static void note_touched(const commit_range *range, touched_group *touched) {
+    const tbl_view *view = &range->plan->view;
+    for (size_t i = 0; i < range->count; i++) {
+        const tl_commit *commit = range->commits[i]->commit;
+        for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
+            const view_group *group = view_find(view, stat->partition, stat->file_id);
+            if (!group) continue;
+            touched[group - view->at].written = true;
+            touched[group - view->at].may_lose_keys |= stat->num_deletes || !commit->by_parka;
+        }
+        for (size_t j = 0; j < commit->replaced.count; j++) {
+            const view_group *group = view_find(view, commit->replaced.at[j].partition, commit->replaced.at[j].file_id);
+            if (group) touched[group - view->at].may_lose_keys = true;
+        }
+    }
+}
+
+/* If all that the range added to a slice is logs whose writer saw every row win, they are the answer by themselves. */
+static void drop_older_files(read_plan *plan, view_slice *slice) {
+    tl_cut start = cut_at(plan, plan->query.start);
+    size_t older = 0;
+    if (plan->state->config.partial || !slice->base ||
+        !tl_sees_time(&plan->state->timeline, start, slice->base->instant))
+        return;
+    while (older < slice->num_logs && tl_sees_time(&plan->state->timeline, start, slice->logs[older]->instant)) older++;
+    for (size_t i = older; i < slice->num_logs; i++) {
+        const tl_instant *writer = slice->logs[i]->writer;
+        if (!writer || !writer->commit->log_rows_won || tl_sees(start, writer)) return;
+    }
+    if (!plan->state->config.has_completion_times || older == slice->num_logs) return;
+    *slice = (view_slice){slice->group, NULL, slice->num_logs - older, slice->logs + older, slice->cut};
+    plan->bases_skipped++;
+}
+
+static parka_status plan_removed(read_plan *plan, const touched_group *touched, const view_group *group,
+                                 parka_error *err) {
+    read_task task = {.kind = TASK_REMOVED};
+    const view_group *first;
+    size_t count = view_partition(&plan->view, group->partition, &first);
+    TRY(view_slice_at(&plan->view, group, cut_at(plan, plan->query.start), &plan->a, &task.before, err));
+    TRY(view_check_slice(&plan->view, &task.before, err));
+    if (!view_slice_exists(&task.before)) return PARKA_OK;
+    TRY(ARENA_NEW(&plan->a, task.afters, count, err));
+    task.afters[task.num_afters++] = &touched[group - plan->view.at].after;
+    for (const view_group *other = first; other < first + count; other++) {
+        const touched_group *t = &touched[other - plan->view.at];
+        if (other != group && t->written && view_slice_exists(&t->after)) task.afters[task.num_afters++] = &t->after;
+    }
+    BUF_PUSH(&plan->tasks, task);
+    return PARKA_OK;
+}
+
+parka_status plan_incremental(read_plan *plan, parka_error *err) {
+    if (!plan->state->config.has_meta_columns) {
+        return err_set(
+            err, PARKA_UNSUPPORTED,
+            "an incremental query needs _hoodie_commit_time, and this table has no meta columns; a CDC query works");
+    }
+    commit_range range;
+    touched_group *touched;
+    bool allowed = true;
+    TRY(open_range(plan, &range, err));
+    TRY(note_commits(&range, err));
+    TRY(ARENA_NEW(&plan->a, touched, plan->view.count + 1, err));
+    note_touched(&range, touched);
+    for (size_t i = 0; i < plan->view.count; i++) {
+        TRY(plan_allows(plan, &plan->view.at[i], &allowed, err));
+        TRY(view_slice_at(&plan->view, &plan->view.at[i], cut_at(plan, plan->query.end), &plan->a, &touched[i].after,
+                          err));
+        if (!allowed || !touched[i].written) continue;
+        read_task task = {.kind = TASK_ROWS, .after = touched[i].after};
+        TRY(view_check_slice(&plan->view, &task.after, err));
+        drop_older_files(plan, &task.after);
+        if (view_slice_exists(&task.after)) BUF_PUSH(&plan->tasks, task);
+    }
+    for (size_t i = 0; plan->query.deletes && i < plan->view.count; i++) {
+        if (touched[i].may_lose_keys) TRY(plan_removed(plan, touched, &plan->view.at[i], err));
+    }
+    return PARKA_OK;
+}
+
+/* ---- CDC ---- */
+
+static bool wants_meta(const read_plan *plan) {
+    for (size_t i = 0; i < META_COUNT; i++) {
+        if (col_set_has(&plan->selection.columns, i)) return true;
+    }
+    return false;
+}
+
+/* `stat` is NULL for a group that the commit replaced. */
+static parka_status plan_change(read_plan *plan, const tl_instant *instant, const tl_group_id *id,
+                                const tl_write_stat *stat, parka_error *err) {
+    const view_group *group = view_find(&plan->view, id->partition, id->file_id);
+    if (!group) return stat ? PARKA_OK : view_refuse_cleaned(plan->state, "a replaced file group", err);
+    read_task task = {.kind = TASK_CHANGED, .instant = instant->requested};
+    TRY(view_slice_at(&plan->view, group, (tl_cut){instant->completed, true, true}, &plan->a, &task.before, err));
+    TRY(view_slice_at(&plan->view, group, (tl_cut){instant->completed, true, false}, &plan->a, &task.after, err));
+    bool logged =
+        stat && stat->num_change_files && task.after.base && task.after.base->writer == instant && !wants_meta(plan);
+    if (logged) task.logged = stat;
+    if (!logged || plan->state->config.cdc_mode == CDC_KEY_ONLY) TRY(view_check_slice(&plan->view, &task.before, err));
+    TRY(view_check_slice(&plan->view, &task.after, err));
+    if (!logged && !view_slice_exists(&task.before)) task.kind = TASK_INSERTED;
+    if (!view_slice_exists(&task.after)) task.kind = TASK_DELETED;
+    BUF_PUSH(&plan->tasks, task);
+    return PARKA_OK;
+}
+
+/* Tasks are in commit order, and an overwrite's deletes come before its inserts, so that the rows can be replayed. */
+parka_status plan_cdc(read_plan *plan, parka_error *err) {
+    commit_range range;
+    bool allowed;
+    TRY(open_range(plan, &range, err));
+    for (size_t i = 0; i < plan->view.count; i++) TRY(plan_allows(plan, &plan->view.at[i], &allowed, err));
+    for (size_t i = 0; i < range.count; i++) {
+        const tl_instant *instant = range.commits[i];
+        const tl_commit *commit = instant->commit;
+        if (commit->moves_rows_only) continue;
+        for (size_t j = 0; j < commit->replaced.count; j++)
+            TRY(plan_change(plan, instant, &commit->replaced.at[j], NULL, err));
+        for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
+            if (stat > commit->stats && !tl_group_order(stat - 1, stat)) continue;
+            if (tl_groups_have(&commit->replaced, stat->partition, stat->file_id)) continue;
+            TRY(plan_change(plan, instant, &(tl_group_id){stat->partition, stat->file_id}, stat, err));
+        }
+    }
+    return PARKA_OK;
+}

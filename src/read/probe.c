@@ -1,0 +1,164 @@
+#include "read/probe.h"
+
+#include "column/sortable.h"
+
+#define RANGE_ROWS ((size_t)256 << 10)
+#define FEW_KEYS 2048 /* Up to here, comparing each key with a page's bounds is cheaper than reading the page. */
+
+typedef struct {
+    probe_hits hits;
+    col_array orders;
+} range_result;
+
+typedef struct {
+    const stored_rows *base;
+    const keymap *wanted;
+    size_t least, greatest; /* Numbers of keys. */
+    buf ranges;
+    range_result *results;
+} prober;
+
+void ranges_add(buf *ranges, size_t group, uint64_t group_start, uint64_t first, uint64_t end, size_t most_rows) {
+    while (first < end) {
+        row_range *last = ranges->size ? BUF_ITEMS(ranges, row_range) + BUF_COUNT(ranges, row_range) - 1 : NULL;
+        bool joins = last && last->group == group && last->first + last->count == first && last->count < most_rows;
+        size_t count = (size_t)MIN(end - first, most_rows - (joins ? last->count : 0));
+        row_range range = {group, group_start, first, count};
+        if (joins) last->count += count;
+        else BUF_PUSH(ranges, range);
+        first += count;
+    }
+}
+
+static int compare_with_bound(const col_array *keys, size_t number, const col_array *bounds, size_t zone) {
+    if (keys->offsets.size) return span_compare(col_bytes_at(keys, number), col_bytes_at(bounds, zone));
+    int64_t key = COL_VALUES(keys, int64_t)[number], bound = col_integer_at(bounds, zone);
+    return (key > bound) - (key < bound);
+}
+
+static bool may_hold(const prober *p, const pq_zones *zones, size_t zone) {
+    const col_array *keys = &p->wanted->keys;
+    if (col_is_null(&zones->min, zone) || col_is_null(&zones->max, zone)) return true;
+    if (compare_with_bound(keys, p->greatest, &zones->min, zone) < 0 ||
+        compare_with_bound(keys, p->least, &zones->max, zone) > 0)
+        return false;
+    if (keys->length > FEW_KEYS) return true;
+    for (size_t i = 0; i < keys->length; i++) {
+        if (compare_with_bound(keys, i, &zones->min, zone) >= 0 && compare_with_bound(keys, i, &zones->max, zone) <= 0)
+            return true;
+    }
+    return false;
+}
+
+static parka_status plan_group(prober *p, size_t group, uint64_t start, parka_error *err) {
+    size_t column = p->base->context->keys->sorted_column;
+    pq_zones zones = {0};
+    if (column != COL_ABSENT) TRY(stored_zones(p->base, group, column, false, &zones, err));
+    bool possible = !zones.count || may_hold(p, &zones, 0);
+    pq_zones_clear(&zones);
+    if (!possible) return PARKA_OK;
+    if (column != COL_ABSENT) TRY(stored_zones(p->base, group, column, true, &zones, err));
+    if (!zones.count) ranges_add(&p->ranges, group, start, 0, pq_group_rows(p->base->parquet, group), RANGE_ROWS);
+    const uint64_t *edges = BUF_ITEMS(&zones.first_rows, uint64_t);
+    for (size_t zone = 0; zone < zones.count; zone++) {
+        if (may_hold(p, &zones, zone)) ranges_add(&p->ranges, group, start, edges[zone], edges[zone + 1], RANGE_ROWS);
+    }
+    pq_zones_clear(&zones);
+    return buf_status(&p->ranges, err);
+}
+
+static parka_status find_in_range(const prober *p, const row_range *range, probe_hits *hits, parka_error *err) {
+    const read_context *context = p->base->context;
+    col_array batch, keys = {0};
+    parka_status rc;
+    TRY_DONE(col_init_sparse(context->env->mem, &context->schema->full, range->count, &batch, err));
+    TRY_DONE(stored_read(p->base, range, &context->keys->stored_columns, NULL, &batch, err));
+    TRY_DONE(stored_blame(context, p->base->partition, p->base->name, keys_of_batch(context->keys, &batch, &keys, err),
+                          err));
+    buf_reserve(&hits->rows, range->count * 2 * sizeof(uint32_t));
+    TRY_DONE(buf_status(&hits->rows, err));
+    buf scratch = hits->rows; /* Room for every row is needed only for a moment. */
+    uint32_t *rows = BUF_ITEMS(&scratch, uint32_t), *numbers = rows + range->count;
+    hits->count = keymap_find(p->wanted, &keys, rows, numbers);
+    hits->rows = (buf){.mem = scratch.mem};
+    buf_put(&hits->rows, rows, hits->count * sizeof *rows);
+    buf_put(&hits->numbers, numbers, hits->count * sizeof *numbers);
+    buf_clear(&scratch);
+    if (hits->rows.failed || hits->numbers.failed) rc = err_memory(err);
+done:
+    col_clear(&keys);
+    col_clear(&batch);
+    return rc;
+}
+
+static parka_status read_orders(const prober *p, const row_range *range, range_result *result, parka_error *err) {
+    const read_context *context = p->base->context;
+    mem_pool *mem = context->env->mem;
+    col_array batch = {0};
+    uint8_t *keep;
+    parka_status rc;
+    TRY(MEM_NEW(mem, keep, range->count, err));
+    for (size_t i = 0; i < result->hits.count; i++) keep[BUF_ITEMS(&result->hits.rows, uint32_t)[i]] = 1;
+    TRY_DONE(col_init_sparse(mem, &context->schema->full, result->hits.count, &batch, err));
+    TRY_DONE(stored_read(p->base, range, &context->keys->ordering_columns, keep, &batch, err));
+    TRY_DONE(col_init(mem, context->keys->order_type, &result->orders, err));
+    rc = keys_append_order(context->keys, &batch, &result->orders, err);
+done:
+    col_clear(&batch);
+    mem_free(keep);
+    return rc;
+}
+
+static parka_status probe_range(void *self, size_t index, parka_error *err) {
+    const prober *p = self;
+    const row_range *range = BUF_ITEMS(&p->ranges, row_range) + index;
+    range_result *result = &p->results[index];
+    result->hits.rows.mem = result->hits.numbers.mem = p->ranges.mem;
+    TRY(find_in_range(p, range, &result->hits, err));
+    if (result->hits.count && p->base->context->keys->order_type) TRY(read_orders(p, range, result, err));
+    uint32_t *rows = BUF_ITEMS(&result->hits.rows, uint32_t);
+    for (size_t i = 0; i < result->hits.count; i++) rows[i] += (uint32_t)(range->group_start + range->first);
+    return PARKA_OK;
+}
+
+static parka_status plan_ranges(prober *p, parka_error *err) {
+    const col_array *keys = &p->wanted->keys;
+    for (size_t i = 1; i < keys->length; i++) {
+        if (col_sortable_less(keys, i, keys, p->least)) p->least = i;
+        if (col_sortable_less(keys, p->greatest, keys, i)) p->greatest = i;
+    }
+    uint64_t start = 0;
+    for (size_t group = 0; group < pq_file_groups(p->base->parquet); group++) {
+        TRY(plan_group(p, group, start, err));
+        start += pq_group_rows(p->base->parquet, group);
+    }
+    return PARKA_OK;
+}
+
+parka_status probe_base(const stored_rows *base, const keymap *wanted, probe_hits *out, col_array *orders,
+                        parka_error *err) {
+    const tbl_env *env = base->context->env;
+    prober p = {.base = base, .wanted = wanted, .ranges.mem = env->mem};
+    *out = (probe_hits){.rows.mem = env->mem, .numbers.mem = env->mem};
+    parka_status rc = keymap_count(wanted) ? plan_ranges(&p, err) : PARKA_OK;
+    size_t count = BUF_COUNT(&p.ranges, row_range);
+    if (!rc) rc = MEM_NEW(env->mem, p.results, count + 1, err);
+    if (!rc) rc = pool_for(env->pool, count, probe_range, &p, err);
+    for (range_result *result = p.results; result && result < p.results + count; result++) {
+        out->count += result->hits.count;
+        buf_put_span(&out->rows, buf_span(&result->hits.rows));
+        buf_put_span(&out->numbers, buf_span(&result->hits.numbers));
+        if (!rc && result->orders.field) rc = col_append_range(orders, &result->orders, 0, result->orders.length, err);
+        probe_hits_clear(&result->hits);
+        col_clear(&result->orders);
+    }
+    mem_free(p.results);
+    buf_clear(&p.ranges);
+    return !rc && (out->rows.failed || out->numbers.failed) ? err_memory(err) : rc;
+}
+
+void probe_hits_clear(probe_hits *hits) {
+    buf_clear(&hits->rows);
+    buf_clear(&hits->numbers);
+    hits->count = 0;
+}

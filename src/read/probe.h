@@ -1,0 +1,18 @@
+/* Finds keys in a base file, reading only its key and ordering columns, and only the pages that may hold them. */
+#pragma once
+
+#include "read/stored.h"
+
+typedef struct {
+    size_t count;
+    buf rows;    /* uint32s: in the file, rising. */
+    buf numbers; /* uint32s: of each row's key in the map. */
+} probe_hits;
+
+/* Appends the hits' ordering values to `orders`, if the table has any. The caller clears `out` even after a failure. */
+parka_status probe_base(const stored_rows *base, const keymap *wanted, probe_hits *out, col_array *orders,
+                        parka_error *err);
+void probe_hits_clear(probe_hits *hits);
+
+/* Appends to `ranges` the rows from `first` to `end` of a group, joined to the last range if they follow it. */
+void ranges_add(buf *ranges, size_t group, uint64_t group_start, uint64_t first, uint64_t end, size_t most_rows);

@@ -1,0 +1,28 @@
+/* Reads the merged rows of a file slice in independent parts: ranges of the base file under a mask, then the log rows
+ * that won. Different parts may be read by different threads at once. */
+#pragma once
+
+#include "read/merge.h"
+#include "read/selection.h"
+
+typedef struct {
+    slice_merge merge;
+    const read_selection *selection;
+    buf ranges;
+    uint8_t *shown_log_rows; /* A byte for each. */
+    size_t num_parts;
+} slice_reader;
+
+/* `selection` and `only` (the wanted keys, or NULL) must outlive the reader. The caller closes `out` even after a
+ * failure. */
+parka_status slice_open(const read_context *context, const view_slice *slice, const read_selection *selection,
+                        const keymap *only, slice_reader *out, parka_error *err);
+void slice_close(slice_reader *reader);
+
+/* Gives a sparse batch of the full schema, which the caller clears even after a failure. Unless it is empty, it has at
+ * least the selected columns. */
+parka_status slice_read_part(const slice_reader *reader, size_t part, col_array *out, parka_error *err);
+
+/* All of a slice at once, as a sparse batch with exactly the given columns. */
+parka_status slice_read_whole(const read_context *context, const view_slice *slice, const col_set *columns,
+                              const keymap *only, col_array *out, parka_error *err);

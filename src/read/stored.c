@@ -1,0 +1,175 @@
+#include "read/stored.h"
+
+#include <strings.h>
+
+#include "column/cast.h"
+#include "table/partition.h"
+
+parka_status stored_blame(const read_context *context, const char *partition, const char *name, parka_status rc,
+                          parka_error *err) {
+    if (!rc || rc == PARKA_NO_MEMORY || rc == PARKA_IO) return rc;
+    if (rc == PARKA_BAD_INPUT || rc == PARKA_SCHEMA_MISMATCH) rc = PARKA_CORRUPT;
+    return err_wrap(err, rc, "%s/%s%s%s", context->env->store->uri, partition, *partition ? "/" : "", name);
+}
+
+parka_status stored_open_input(const read_context *context, const char *partition, const char *name, io_input **out,
+                               parka_error *err) {
+    store *s = context->env->store;
+    arena a = {.mem = context->env->mem};
+    const char *key = store_join(&a, partition, name);
+    parka_status rc = key ? s->ops->open(s, key, out, err) : err_memory(err);
+    arena_clear(&a);
+    return rc == PARKA_NOT_FOUND ? err_wrap(err, PARKA_HISTORY_CLEANED, "a file that the query needs was cleaned") : rc;
+}
+
+static parka_status begin(const read_context *context, const view_file *file, const char *instant, stored_rows *out,
+                          parka_error *err) {
+    *out =
+        (stored_rows){.context = context, .a.mem = context->env->mem, .partition = file->partition, .name = file->name};
+    return schema_as_written(context->schema, instant, &out->a, &out->written, err);
+}
+
+parka_status stored_open_base(const read_context *context, const view_file *file, stored_rows *out, parka_error *err) {
+    TRY(begin(context, file, file->instant, out, err));
+    TRY(stored_open_input(context, file->partition, file->name, &out->input, err));
+    parka_status rc = pq_file_open(context->env->mem, out->input, &out->parquet, err);
+    if (!rc && pq_file_rows(out->parquet) >= INT32_MAX)
+        rc = err_set(err, PARKA_UNSUPPORTED, "it has more than 2^31 rows");
+    if (!rc) out->own = pq_file_schema(out->parquet);
+    READ_COUNT(context, base_files, 1);
+    return stored_blame(context, out->partition, out->name, rc, err);
+}
+
+parka_status stored_open_block(const read_context *context, const view_file *file, const log_block *block,
+                               const char *instant, stored_rows *out, parka_error *err) {
+    TRY(begin(context, file, instant, out, err));
+    parka_status rc = log_data_open(context->env->mem, block, &out->block, err);
+    if (!rc) out->own = log_data_schema(out->block);
+    return stored_blame(context, out->partition, out->name, rc, err);
+}
+
+void stored_close(stored_rows *rows) {
+    pq_file_free(rows->parquet);
+    log_data_free(rows->block);
+    io_close(rows->input);
+    arena_clear(&rows->a);
+    *rows = (stored_rows){0};
+}
+
+size_t stored_column(const stored_rows *rows, size_t column) {
+    return col_field_find(rows->own, rows->written->children[column].name);
+}
+
+static parka_status fill_from_path(const stored_rows *rows, size_t field, size_t count, col_array *out,
+                                   parka_error *err) {
+    bool known;
+    TRY(partition_value(&rows->context->state->config, rows->partition, field, out, &known, err));
+    if (!known)
+        return err_set(err, PARKA_UNSUPPORTED,
+                       "the partition column '%s' was dropped, and the path does not give its value", out->field->name);
+    col_array one = col_move(out);
+    parka_status rc = col_init(col_mem(&one), one.field, out, err);
+    if (!rc)
+        rc = one.null_count ? col_append_nulls(out, count, err)
+                            : col_append_repeated(out, col_value_at(&one, 0), count, err);
+    col_clear(&one);
+    return rc;
+}
+
+static parka_status fill_absent(const stored_rows *rows, size_t column, size_t count, col_array *out,
+                                parka_error *err) {
+    const tbl_config *config = &rows->context->state->config;
+    TRY(col_init(rows->a.mem, &rows->context->schema->full.children[column], out, err));
+    for (size_t i = 0; config->drops_partition_columns && i < config->partition_fields.count; i++) {
+        if (!strcasecmp(config->partition_fields.at[i], out->field->name))
+            return fill_from_path(rows, i, count, out, err);
+    }
+    return col_append_nulls(out, count, err);
+}
+
+static parka_status convert(const stored_rows *rows, size_t column, col_array *array, parka_error *err) {
+    TRY(col_cast(array, &rows->written->children[column], COL_CAST_STORED, NULL, err));
+    col_relabel(array, &rows->context->schema->full.children[column]);
+    return PARKA_OK;
+}
+
+static parka_status read_parquet(const stored_rows *rows, const row_range *range, size_t own, const uint8_t *keep,
+                                 col_array *out, parka_error *err) {
+    pq_column *reader;
+    TRY(col_init(rows->a.mem, &rows->own->children[own], out, err));
+    TRY(pq_column_open(rows->parquet, range->group, own, &reader, err));
+    parka_status rc = range->first ? pq_column_skip(reader, range->first, err) : PARKA_OK;
+    if (!rc) rc = pq_column_read(reader, range->count, keep, out, err);
+    pq_column_free(reader);
+    return rc;
+}
+
+static parka_status read_base(const stored_rows *rows, const row_range *range, const col_set *columns,
+                              const uint8_t *keep, col_array *sparse, parka_error *err) {
+    for (size_t i = 0; i < columns->count; i++) {
+        size_t column = columns->at[i], own = stored_column(rows, column);
+        if (sparse->children[column].field || own == COL_ABSENT) continue;
+        TRY(read_parquet(rows, range, own, keep, &sparse->children[column], err));
+        TRY(convert(rows, column, &sparse->children[column], err));
+    }
+    return PARKA_OK;
+}
+
+/* Avro is decoded row by row, so all columns are asked for at once. */
+static parka_status read_block(const stored_rows *rows, const col_set *columns, const uint8_t *keep, col_array *sparse,
+                               parka_error *err) {
+    size_t *own = NULL, count = 0;
+    col_array *arrays = NULL;
+    parka_status rc;
+    TRY_DONE(MEM_NEW(rows->a.mem, own, 2 * columns->count + 1, err));
+    TRY_DONE(MEM_NEW(rows->a.mem, arrays, columns->count + 1, err));
+    size_t *wanted = own + columns->count;
+    for (size_t i = 0; i < columns->count; i++) {
+        wanted[count] = columns->at[i];
+        own[count] = stored_column(rows, columns->at[i]);
+        count += own[count] != COL_ABSENT && !sparse->children[columns->at[i]].field;
+    }
+    if (count) TRY_DONE(log_data_read(rows->block, own, count, arrays, err));
+    for (size_t i = 0; i < count; i++) {
+        if (keep) TRY_DONE(col_retain(&arrays[i], keep, err));
+        TRY_DONE(convert(rows, wanted[i], &arrays[i], err));
+        sparse->children[wanted[i]] = col_move(&arrays[i]);
+    }
+done:
+    for (size_t i = 0; i < count; i++) col_clear(&arrays[i]);
+    mem_free(arrays);
+    mem_free(own);
+    return rc;
+}
+
+parka_status stored_read(const stored_rows *rows, const row_range *range, const col_set *columns, const uint8_t *keep,
+                         col_array *sparse, parka_error *err) {
+    parka_status rc =
+        rows->block ? read_block(rows, columns, keep, sparse, err) : read_base(rows, range, columns, keep, sparse, err);
+    for (size_t i = 0; !rc && i < columns->count; i++) {
+        col_array *array = &sparse->children[columns->at[i]];
+        if (!array->field) rc = fill_absent(rows, columns->at[i], sparse->length, array, err);
+    }
+    return stored_blame(rows->context, rows->partition, rows->name, rc, err);
+}
+
+parka_status stored_zones(const stored_rows *rows, size_t group, size_t column, bool pages, pq_zones *out,
+                          parka_error *err) {
+    size_t own = stored_column(rows, column);
+    *out = (pq_zones){0};
+    if (own == COL_ABSENT || !col_same_type(&rows->own->children[own], &rows->written->children[column]))
+        return PARKA_OK;
+    return stored_blame(rows->context, rows->partition, rows->name,
+                        pq_column_zones(rows->parquet, group, own, pages, out, err), err);
+}
+
+void stored_unmark_equal(const col_array *column, const char *value, uint8_t *keep) {
+    if (!column || !column->field || !col_is_bytes(column->field)) return;
+    for (size_t row = 0; row < column->length; row++) keep[row] &= !span_is(col_bytes_at(column, row), value);
+}
+
+void stored_unmark_retracted(const tbl_schema *schema, const col_array *sparse, uint8_t *keep) {
+    const col_array *operation = &sparse->children[schema_operation_column(schema)];
+    stored_unmark_equal(operation, "D", keep);
+    stored_unmark_equal(operation, "-U", keep);
+}

@@ -1,0 +1,21 @@
+/* Runs one task of a plan: it is opened once, and its parts may then be read by different threads at once. */
+#pragma once
+
+#include "read/changes.h"
+#include "read/plan.h"
+
+typedef struct {
+    const read_plan *plan;
+    const read_task *task;
+    size_t num_parts;
+    slice_reader slice;
+    change_set changes;
+    col_array removed;
+} task_reader;
+
+/* `context` is the plan's, but for its counts. The caller closes `out` even after a failure. */
+parka_status task_open(const read_plan *plan, const read_context *context, const read_task *task, task_reader *out,
+                       parka_error *err);
+/* Gives a batch of the query's schema, or a zeroed one. Each part is read once. */
+parka_status task_read(task_reader *reader, size_t part, col_array *out, parka_error *err);
+void task_close(task_reader *reader);

@@ -1,0 +1,15 @@
+/* The one rule that decides between two versions of a key. Batches, writes and reads all go by it. */
+#pragma once
+
+#include "column/sortable.h"
+
+typedef struct {
+    const col_array
+        *orders; /* Holds its ordering value at `row`. NULL for a version that goes by commit order alone. */
+    size_t row;
+} key_version;
+
+/* The greater ordering value wins, and a tie goes to the later write. */
+static inline bool version_wins(key_version later, key_version earlier) {
+    return !later.orders || !earlier.orders || !col_sortable_less(later.orders, later.row, earlier.orders, earlier.row);
+}
