@@ -72,6 +72,7 @@ SAVED_AS = {
     "thousands": PEOPLE.replace("1234.5", '"1,234.5"'),
     "sep line": 'sep=^\r\nid^name^amount\n1^Zoë^1234.5\n2^Doe, "J"^-0.25\n3^^\n',
     "r": '"id","name","amount"\n1,"Zoë",1234.5\n2,"Doe, ""J""",-0.25\n3,NA,NA\n',
+    "all in quotes": '"id","name","amount"\n"1","Zoë","1234.5"\n"2","Doe, ""J""","-0.25"\n"3","",""\n',
     "mysql": PEOPLE.replace("3,,", "3,\\N,\\N"),
     "json lines": PEOPLE_JSON,
     "json lines from windows": ("\n" + PEOPLE_JSON).replace("\n", "\r\n").encode("utf-16"),
@@ -180,6 +181,7 @@ def test_na_is_null_only_where_the_file_says_so(read, content, options, values):
 
 def test_other_columns_and_options_settle_a_doubt(read):
     assert read("a;b\n1.234;0.5\n")["a"].to_pylist() == [1.234]
+    assert read("a;b\n12.000;1.234,5\n")["a"].to_pylist() == [12000]
     assert read("a;b\n1,234;0,5\n")["a"].to_pylist() == [1.234]
     assert read("a;b\n1.234;1\n", decimal=",")["a"].to_pylist() == [1234]
     assert read("a,b\n01/02/2024,12/31/2024\n")["a"].to_pylist() == [date(2024, 1, 2)]
@@ -207,6 +209,7 @@ def test_a_header_alone_gives_no_rows(read):
         ("a,b,c\n1,x,y\n2,Doe, J,\n", {}, "line 3: there are 4 cells"),
         ('a,b\n1,"say \\"hi\\""\n', {}, "line 2: text follows the closing quote"),
         ("a,b\n1,2\nTotal,2\n", {}, "line 3: .*totals"),
+        ("a,b\n,kg\n1,2\n3,4\n5,6\n", {}, "line 2: 'kg' .*second header"),
         ("Report\na;b\n1;2\n", {}, "line 1: .*skip-lines"),
         ("Report,\na,b\n1,2\n", {}, "line 2: cell 2 holds 'b'.*skip-lines"),
         ("Ann,30\nBob,40\n", {}, "line 1: '30' is a value"),

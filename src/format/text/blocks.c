@@ -61,9 +61,8 @@ static parka_status work(void *context, size_t index, parka_error *err) {
     block->fault = bytes->data;
     block->rows = block->row_starts.size = 0;
     TRY(text_check_utf8(buf_span(bytes), &block->fault, err));
-    if (!self->schema) return self->file->syntax->survey(self->file, block, err);
-    TRY(col_init(bytes->mem, self->schema, &block->batch, err));
-    TRY(self->file->syntax->fill(self->file, block, err));
+    if (self->schema) TRY(col_init(bytes->mem, self->schema, &block->batch, err));
+    TRY((self->schema ? self->file->syntax->fill : self->file->syntax->survey)(self->file, block, err));
     block->batch.length = block->rows;
     return buf_status(&block->row_starts, err);
 }

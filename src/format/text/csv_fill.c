@@ -13,7 +13,8 @@ typedef struct {
 } column_cells;
 
 static bool is_null_string(const column_cells *c, csv_cell cell, span text) {
-    return !csv_is_quoted(cell) && (!text.size || text_marker(c->options, text) & c->shape->null_markers);
+    if (!text.size) return !csv_is_quoted(cell) || c->shape->quoted_null;
+    return !csv_is_quoted(cell) && text_marker(c->options, text) & c->shape->null_markers;
 }
 
 static parka_status fill_strings(column_cells c, col_array *array, parka_error *err) {

@@ -15,7 +15,7 @@ static void survey_column(const text_options *options, const uint8_t *bytes, con
         unsigned marker = text.size ? text_marker(options, text) : 0;
         if (!text.size || marker) {
             facts->markers |= marker;
-            seen |= cells->size_and_quoted ? 0 : SEEN_EMPTY;
+            if (cells->size_and_quoted >> 1 == 0) seen |= csv_is_quoted(*cells) ? SEEN_QUOTED_EMPTY : SEEN_EMPTY;
             continue;
         }
         seen |= SEEN_VALUE | (csv_is_quoted(*cells) ? 0 : SEEN_BARE) | (is_code(text) ? 0 : SEEN_NO_CODE);
@@ -42,6 +42,41 @@ static parka_status check_unnamed(csv_strip *strip, size_t column, parka_error *
     return PARKA_OK;
 }
 
+static bool has_one_type(const text_facts *facts) {
+    unsigned zones = SEEN_ZONE | SEEN_NO_ZONE;
+    return facts->seen & SEEN_VALUE && facts->readings && (facts->seen & zones) != zones;
+}
+
+static bool has_digit(span text) {
+    for (size_t i = 0; i < text.size; i++)
+        if ((uint8_t)(text.at[i] - '0') < 10) return true;
+    return false;
+}
+
+/* A line of units or types under the header has words, or nothing, in every column where the rows have numbers or
+ * dates. */
+static parka_status check_first_record(const csv_strip *strip, parka_error *err) {
+    enum { LEAST_ROWS = 4 };
+    const text_options *options = strip->file->tree->options;
+    size_t width = strip->file->num_cells, typed = 0;
+    span word = {0};
+    char shown[PARSE_SHOWN_SIZE];
+    for (size_t i = 0; i < width && strip->rows >= LEAST_ROWS; i++) {
+        text_facts facts = BUF_ITEMS(&strip->block->facts, text_facts)[i];
+        span text = csv_text(strip->cursor.text, strip->cells[i]);
+        survey_column(options, strip->cursor.text, strip->cells + width + i, width, strip->rows - 1, &facts);
+        if (facts.typed || !has_one_type(&facts)) continue;
+        if (has_digit(text)) return PARKA_OK;
+        survey_column(options, strip->cursor.text, strip->cells + i, 0, 1, &facts);
+        if (!has_one_type(&facts)) word = text;
+        typed++;
+    }
+    if (!word.size || typed < 2) return PARKA_OK;
+    strip->block->fault = word.at;
+    return err_set(err, PARKA_BAD_INPUT, "%s stands where the rows have values; remove this second header line",
+                   parse_show(word, shown));
+}
+
 /* The file's last record is left in `block->scratch`, for csv_merge to hold against all the others. */
 parka_status csv_survey(const text_file *file, text_block *block, parka_error *err) {
     const text_options *options = file->tree->options;
@@ -57,6 +92,8 @@ parka_status csv_survey(const text_file *file, text_block *block, parka_error *e
     do {
         TRY(csv_strip_next(&strip, err));
         size_t rows = strip.rows;
+        if (block->rows == rows && block->end_offset - block->bytes.size == file->start)
+            TRY(check_first_record(&strip, err));
         if (rows && block->last && strip.cursor.at >= strip.cursor.size)
             buf_put(&block->scratch, strip.cells + --rows * width, width * sizeof(csv_cell));
         for (size_t i = 0; i < width; i++) {
@@ -66,11 +103,6 @@ parka_status csv_survey(const text_file *file, text_block *block, parka_error *e
         }
     } while (strip.rows);
     return buf_status(&block->scratch, err);
-}
-
-static bool has_one_type(const text_facts *facts) {
-    unsigned zones = SEEN_ZONE | SEEN_NO_ZONE;
-    return facts->seen & SEEN_VALUE && facts->readings && (facts->seen & zones) != zones;
 }
 
 /* A sum or half a date in the last line would otherwise pass as a row, and turn its column into strings. */

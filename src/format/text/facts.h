@@ -28,10 +28,11 @@ enum {
     SEEN_EMPTY = 1 << 8,    /* Without quotes. */
     SEEN_BARE = 1 << 9,     /* A value without quotes. */
     SEEN_NO_CODE = 1 << 10, /* A value other than two capital letters. */
+    SEEN_QUOTED_EMPTY = 1 << 11,
     /* Of the files that the values came from. */
-    SEEN_COMMA_FILE = 1 << 11,
-    SEEN_SEMICOLON_FILE = 1 << 12,
-    SEEN_QUOTING_FILE = 1 << 13, /* Its header is all in quotes. */
+    SEEN_COMMA_FILE = 1 << 12,
+    SEEN_SEMICOLON_FILE = 1 << 13,
+    SEEN_QUOTING_FILE = 1 << 14, /* Its header is all in quotes. */
 };
 
 enum {

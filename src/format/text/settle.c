@@ -8,8 +8,10 @@
 
 typedef struct {
     shape_tree *tree;
-    unsigned habits;  /* Readings that some column cannot do without. */
-    unsigned markers; /* Those that stand in columns which cannot hold them as values. */
+    unsigned habits;   /* Readings that some column cannot do without. */
+    unsigned grouping; /* Readings in which some column surely has thousands separators. */
+    bool quoted_nulls; /* "" stands in a column that is not of strings. */
+    unsigned markers;  /* Those that stand in columns which cannot hold them as values. */
 } settler;
 
 static const number_facts *numbers_of(const text_facts *facts, unsigned reading) {
@@ -22,20 +24,22 @@ static bool is_surely_number(const settler *s, const text_facts *facts, unsigned
     if (facts->typed) return true;
     if (!(facts->seen & SEEN_NUMBER)) return false;
     if (s->tree->options->decimal || traits & NUMBER_PROVEN) return true;
-    if (traits & NUMBER_GROUPED) return false;
+    if (traits & NUMBER_GROUPED) return s->grouping & reading;
     if (reading == READ_POINT || facts->seen & SEEN_SEMICOLON_FILE) return true;
     return !(facts->seen & SEEN_COMMA_FILE) && !(s->habits & READ_POINT);
 }
 
-static void gather_habits(const settler *s, const text_shape *shape, unsigned *habits) {
+static void gather_habits(const settler *s, const text_shape *shape, settler *found) {
     const text_facts *facts = &shape->facts;
     unsigned only = facts->readings;
     if ((only == READ_POINT || only == READ_COMMA) && numbers_of(facts, only)->traits & NUMBER_MARK &&
-        is_surely_number(s, facts, only))
-        *habits |= only;
-    if ((only == READ_DAY_FIRST || only == READ_MONTH_FIRST) && facts->seen & SEEN_ORDER) *habits |= only;
-    for (size_t i = 0; i < shape->num_members; i++) gather_habits(s, shape->members[i], habits);
-    if (shape->element) gather_habits(s, shape->element, habits);
+        is_surely_number(s, facts, only)) {
+        found->habits |= only;
+        if (numbers_of(facts, only)->traits & NUMBER_PROVEN) found->grouping |= only;
+    }
+    if ((only == READ_DAY_FIRST || only == READ_MONTH_FIRST) && facts->seen & SEEN_ORDER) found->habits |= only;
+    for (size_t i = 0; i < shape->num_members; i++) gather_habits(s, shape->members[i], found);
+    if (shape->element) gather_habits(s, shape->element, found);
 }
 
 static parka_status refuse_doubt(const text_shape *shape, const char *choices, parka_error *err) {
@@ -100,7 +104,9 @@ static parka_status settle_scalar(settler *s, text_shape *shape, col_field *fiel
     if (readings & READ_BOOL) field->kind = COL_BOOL;
     else if (readings & READ_NUMBERS) TRY(settle_number(s, shape, field, err));
     else if (readings & READ_MOMENTS) TRY(settle_moment(s, shape, field, err));
-    if (field->kind != COL_STRING) s->markers |= facts->markers;
+    if (col_is_bytes(field)) return PARKA_OK;
+    s->markers |= facts->markers;
+    s->quoted_nulls |= (facts->seen & SEEN_QUOTED_EMPTY) != 0;
     return PARKA_OK;
 }
 
@@ -154,14 +160,13 @@ static unsigned string_markers(const settler *s, unsigned seen) {
 
 parka_status shape_settle(shape_tree *tree, bool all_known, col_field *schema, parka_error *err) {
     settler s = {.tree = tree};
-    unsigned habits = 0;
-    gather_habits(&s, &tree->root, &habits);
-    s.habits = habits;
+    gather_habits(&(settler){.tree = tree}, &tree->root, &s);
     *schema = (col_field){.name = "", .kind = COL_STRUCT};
     TRY(settle_members(&s, &tree->root, all_known, schema, err));
     for (size_t i = 0; i < schema->num_children; i++) {
         text_shape *column = tree->root.members[i];
         column->null_markers = schema->children[i].kind == COL_STRING ? string_markers(&s, column->facts.seen) : ~0U;
+        column->quoted_null = s.quoted_nulls && !(column->facts.seen & (SEEN_EMPTY | SEEN_BARE));
     }
     return PARKA_OK;
 }

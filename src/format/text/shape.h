@@ -20,6 +20,7 @@ typedef struct text_shape {
     struct text_shape *element; /* Of a list, or the value of a map. */
     /* Once settled. */
     unsigned null_markers;
+    bool quoted_null; /* The file quotes every cell, so "" is all that it has for a null. */
     bool decimal_comma, month_first, iso_only;
 } text_shape;
 
