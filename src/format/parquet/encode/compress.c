@@ -2,7 +2,6 @@
 
 #include <libdeflate.h>
 #include <lz4.h>
-#include <snappy-c.h>
 #include <strings.h>
 #include <zstd.h>
 
@@ -48,10 +47,10 @@ static size_t with_lz4(span in, buf *out) {
     return (size_t)LZ4_compress_default((const char *)in.at, (char *)out->data, (int)in.size, bound);
 }
 
-static size_t with_snappy(span in, buf *out) {
-    size_t size = snappy_max_compressed_length(in.size);
-    if (!buf_reserve(out, size)) return 0;
-    return snappy_compress((const char *)in.at, in.size, (char *)out->data, &size) == SNAPPY_OK ? size : 0;
+static size_t with_snappy(const pq_compressor *compressor, span in, buf *out) {
+    if (compressor->old) pq_snappy_splice(in, compressor->old, out);
+    else pq_snappy_compress(in, out);
+    return out->failed ? 0 : out->size;
 }
 
 parka_status pq_compress(pq_compressor *compressor, span in, buf *scratch, span *out, parka_error *err) {
@@ -59,7 +58,7 @@ parka_status pq_compress(pq_compressor *compressor, span in, buf *scratch, span 
     scratch->size = 0;
     switch (compressor->codec) {
     case PQ_UNCOMPRESSED: *out = in; return PARKA_OK;
-    case PQ_SNAPPY: size = with_snappy(in, scratch); break;
+    case PQ_SNAPPY: size = with_snappy(compressor, in, scratch); break;
     case PQ_GZIP: size = with_gzip(compressor, in, scratch); break;
     case PQ_ZSTD: size = with_zstd(compressor, in, scratch); break;
     case PQ_LZ4_RAW: size = with_lz4(in, scratch); break;
@@ -72,6 +71,5 @@ parka_status pq_compress(pq_compressor *compressor, span in, buf *scratch, span 
 void pq_compressor_clear(pq_compressor *compressor) {
     if (compressor->codec == PQ_GZIP) libdeflate_free_compressor(compressor->state);
     else if (compressor->codec == PQ_ZSTD) ZSTD_freeCCtx(compressor->state);
-    else mem_free(compressor->state);
     compressor->state = NULL;
 }

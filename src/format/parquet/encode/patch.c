@@ -167,7 +167,7 @@ parka_status pq_patch_leaf(pq_revision *r, pq_chunk *chunk, size_t leaf, bool *p
                       .leaf = &r->file->leaves[stored_leaf],
                       .stored = &r->file->groups[r->group].chunks[stored_leaf],
                       .decompressor.codec = r->options->codec};
-    p->body = p->valid = p->codes = (buf){.mem = r->mem};
+    p->body = p->valid = p->codes = p->kept = (buf){.mem = r->mem};
     p->decoder = pq_values_new(r->mem, p->leaf);
     job.walk = pq_walk_start(r->file, p->stored);
     parka_status rc;
@@ -187,6 +187,7 @@ done:
     buf_clear(&p->body);
     buf_clear(&p->valid);
     buf_clear(&p->codes);
+    buf_clear(&p->kept);
     pq_walk_clear(&job.walk);
     buf_clear(&job.locations);
     arena_clear(&job.arena);

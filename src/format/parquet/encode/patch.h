@@ -31,7 +31,7 @@ typedef struct {
     pq_decompressor decompressor;
     pq_values decoder;
     col_array before, after; /* The rows of one page. */
-    buf body, valid, codes;
+    buf body, valid, codes, kept;
 } pq_patcher;
 
 /* Encodes the page anew if its edits change anything; else only sets `*changed` to false. */

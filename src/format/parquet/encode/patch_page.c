@@ -73,6 +73,52 @@ static parka_status read_values(pq_patcher *p, const pq_old_page *page, parka_er
     return pq_values_commit(&p->before, page->rows, flat.valid, flat.present, err);
 }
 
+/* What rows add to the run of values that ends a PLAIN or DELTA_LENGTH_BYTE_ARRAY page. */
+static size_t stored_bytes(const pq_encoder *e, const col_array *array, size_t first, size_t count) {
+    if (!count) return 0;
+    size_t present = array->null_count ? col_count_marked(array->valid.data + first, count) : count;
+    if (e->leaf->type != PQ_BYTE_ARRAY) return present * e->leaf->width;
+    size_t bytes = (size_t)(col_offsets(array)[first + count] - col_offsets(array)[first]);
+    return bytes + (e->encoding == PQ_PLAIN ? present * sizeof(uint32_t) : 0);
+}
+
+/* Whether reusing the page's compressed form beats compressing it again: it must have cost a search, and most of it
+ * must stay. */
+static bool worth_splicing(const pq_patcher *p, const pq_old_page *page) {
+    const pq_page_header *header = &page->header;
+    if (p->decompressor.codec != PQ_SNAPPY || header->type != PQ_DATA_PAGE) return false;
+    if (header->encoding != p->encoder.encoding || p->leaf->type == PQ_BOOLEAN) return false;
+    if (header->encoding != PQ_PLAIN && header->encoding != PQ_DELTA_LENGTH_BYTE_ARRAY) return false;
+    return header->stored_bytes < header->uncompressed_bytes / 8 * 7 && page->edits.count < page->rows / 12;
+}
+
+static parka_status add_spliced(pq_patcher *p, const pq_old_page *page, parka_error *err) {
+    pq_encoder *e = &p->encoder;
+    const pq_edits *edits = &page->edits;
+    pq_kept_range range = {stored_bytes(e, &p->before, 0, page->rows), stored_bytes(e, &p->after, 0, p->after.length),
+                           0};
+    p->kept.size = 0;
+    for (size_t i = 0, row = 0; i <= edits->count; i++) {
+        size_t end = i < edits->count ? edits->rows[i] - page->first_row : page->rows;
+        range.size = stored_bytes(e, &p->before, row, end - row);
+        BUF_PUSH(&p->kept, range);
+        if (i == edits->count) break;
+        range.old_from_end -= range.size + stored_bytes(e, &p->before, end, 1);
+        range.new_from_end -=
+            range.size + stored_bytes(e, edits->values, edits->sources[i], edits->sources[i] != PQ_EDIT_DELETE);
+        row = end + 1;
+    }
+    TRY(buf_status(&p->kept, err));
+    pq_old_version old = {.compressed = {page->bytes.at + page->header.header_bytes, page->header.stored_bytes},
+                          .plain = buf_span(&p->body),
+                          .kept = BUF_ITEMS(&p->kept, pq_kept_range),
+                          .num_kept = edits->count + 1};
+    e->compressor.old = &old;
+    parka_status rc = pq_encoder_add_rows(e, &p->after, 0, p->after.length, err);
+    e->compressor.old = NULL;
+    return rc;
+}
+
 static parka_status patch_values(pq_patcher *p, const pq_old_page *page, bool *changed, parka_error *err) {
     const pq_edits *edits = &page->edits;
     TRY(read_values(p, page, err));
@@ -84,6 +130,7 @@ static parka_status patch_values(pq_patcher *p, const pq_old_page *page, bool *c
     TRY(pq_edits_apply(edits, &p->before, page->first_row, &p->after, err));
     TRY(pq_patch_follow(p, page->header.encoding, err));
     p->encoder.out->string_bytes -= (int64_t)p->before.values.size;
+    if (worth_splicing(p, page)) return add_spliced(p, page, err);
     return pq_encoder_add_rows(&p->encoder, &p->after, 0, p->after.length, err);
 }
 
