@@ -65,7 +65,9 @@ def random_table(seed, rows, hudi_types_only=False):
 
     schema = pa.schema([field(f"c{i}", 0) for i in range(rng.randint(1, 6))])
     makers = [_field_maker(rng, f) for f in schema]
-    return pa.table([pa.array([make() for _ in range(rows)], f.type) for f, make in zip(schema, makers, strict=True)], schema)
+    return pa.table(
+        [pa.array([make() for _ in range(rows)], f.type) for f, make in zip(schema, makers, strict=True)], schema
+    )
 
 
 def widened(type_):

@@ -160,6 +160,8 @@ def test_random_tables_written_by_duckdb_and_polars(tmp_path, seed):
     path = tmp_path / "t.parquet"
     if seed % 3:
         write_with_duckdb(table, path, f"V{seed % 3}")
+        # Some fixed-width binaries in structs reach the file as zeros, and pyarrow cannot read all that DuckDB writes.
+        table = duckdb.read_parquet(str(path)).to_arrow_table()
     else:
         pl.from_arrow(table).write_parquet(path, compression="snappy", data_page_size=3000)
     got = read(path)
