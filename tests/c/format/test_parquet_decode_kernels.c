@@ -124,9 +124,10 @@ static void check_join(size_t count, size_t longest, const uint8_t *keep) {
     pq_string_sink sink = {random_block(expected.size), 0, ends};
     kernels->join_prefixed((pq_prefixed){prefixes, suffixes, stored + PQ_SHORT_STRING, previous, longest}, keep, count,
                            &sink);
-    assert_true(span_equal((span){sink.bytes, sink.size}, buf_span(&expected)));
-    assert_true(
-        span_equal((span){(uint8_t *)ends, (size_t)(sink.ends - ends) * sizeof *ends}, buf_span(&expected_ends)));
+    assert_int_equal(sink.size, expected.size);
+    assert_int_equal(sink.ends - ends, BUF_COUNT(&expected_ends, uint32_t));
+    assert_memory_equal(sink.bytes, expected.data, expected.size);
+    assert_memory_equal(ends, expected_ends.data, expected_ends.size);
     assert_memory_equal(previous, value, size);
     mem_free(stored);
     mem_free(previous);
