@@ -6,10 +6,11 @@
 
 typedef struct expr expr;
 
-/* Comparisons, [NOT] IN, BETWEEN and LIKE, IS [NOT] NULL, AND, OR and NOT, over columns (dotted for struct members) and
- * literals. A literal takes its column's type, exactly. NaN equals itself and is greater than every number, as in
- * Spark. Bad text, an unknown column or a literal of the wrong type is PARKA_BAD_INPUT. `schema` must outlive the
- * result. */
+/* Comparisons, [NOT] IN, BETWEEN and LIKE, IS [NOT] NULL, TRUE or FALSE, AND, OR and NOT, over columns (dotted for
+ * struct members) and literals. A literal takes its column's type, exactly. NaN equals itself and is greater than every
+ * number, as in Spark, and a backslash escapes in a pattern unless ESCAPE says otherwise. Names may be in backticks or
+ * double quotes. Bad text, an unknown column or a literal of the wrong type is PARKA_BAD_INPUT. `schema` must outlive
+ * the result. */
 parka_status expr_parse(mem_pool *mem, const char *text, const col_field *schema, expr **out, parka_error *err);
 void expr_free(expr *filter);
 

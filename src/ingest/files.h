@@ -8,7 +8,8 @@
  *
  * With `table_schema` (which must outlive the source), text takes the types and spelling of the columns that it
  * matches, and a JSON record may leave any of them out unless `only_named` is set, when the schema has just the columns
- * that the files name. Other text columns are inferred from the whole input. Several files must have the same columns,
- * in any order. A missing, damaged or malformed file is PARKA_BAD_INPUT, with its name and the line or column. */
+ * that the files name. Other text columns are inferred from the whole input. Every text column is nullable. Several
+ * files must have the same columns, in any order. A missing, damaged or malformed file is PARKA_BAD_INPUT, with its
+ * name and the line or column. */
 parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, const col_field *table_schema,
                         bool only_named, col_source **out, parka_error *err);

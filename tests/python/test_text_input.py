@@ -26,6 +26,7 @@ PEOPLE_ROWS = [
     {"id": 2, "name": 'Doe, "J"', "amount": -0.25},
     {"id": 3, "name": None, "amount": None},
 ]
+INTEGERS = [0] + [sign * int("987654321012345678"[:size]) for size in range(1, 19) for sign in (1, -1)]
 PEOPLE_JSON = "".join(json.dumps(row) + "\n" for row in PEOPLE_ROWS)
 
 
@@ -105,6 +106,7 @@ def test_options(read, content, options):
     ("cells", "values"),
     [
         (["1", " -20 ", "NA"], [1, -20, None]),
+        ([str(n) for n in INTEGERS], INTEGERS),
         (["9223372036854775807", "-9223372036854775808"], [2**63 - 1, -(2**63)]),
         (["9223372036854775808", "1"], [Decimal(2**63), Decimal(1)]),
         (["1", "2.5", "1e3", "-inf"], [1.0, 2.5, 1000.0, float("-inf")]),
@@ -132,6 +134,9 @@ def test_inferred_types(read, cells, values):
     "cells",
     [
         ["1", "007"],
+        ["1", "1:"],
+        ["1", "/1234567890"],
+        ["1", "-"],
         ["+4712345678"],
         ["1" * 39],
         ["1e999"],

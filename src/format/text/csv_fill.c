@@ -1,5 +1,6 @@
 /* The second pass over CSV: converts cells straight into the buffers of their columns. */
 #include "format/text/csv_strip.h"
+#include "format/text/digits.h"
 #include "format/text/json.h"
 #include "format/text/local.h"
 
@@ -41,21 +42,25 @@ static parka_status fill_strings(column_cells c, col_array *array, parka_error *
 
 static parka_status fill_fixed_width(column_cells c, col_array *array, parka_error *err) {
     const col_field *field = array->field;
-    const col_kind kind = field->kind;
+    const bool integers = field->kind == COL_INT32 || field->kind == COL_INT64;
     const uint8_t *bytes = c.block->bytes.data;
-    size_t width = col_value_width(field);
+    const uint16_t *may_be_marker = c.options->markers_by_first_byte;
+    size_t width = col_value_width(field), safe_digits = width == sizeof(int32_t) ? 9 : DIGITS_MOST;
     uint8_t *into = buf_extend(&array->values, c.rows * width);
     if (!into) return err_memory(err);
+    memset(c.valid, 1, c.rows);
+    /* Stores that are wider than the value land on later rows, or in the slack. */
     for (size_t row = 0; row < c.rows; row++, into += width) {
-        span text = local_trim(csv_text(bytes, c.cells[row * c.stride]));
-        int64_t integer;
-        bool valid = text.size && !text_marker(c.options, text);
-        c.valid[row] = valid;
-        if (!valid) {
-            memset(into, 0, sizeof(col_decimal)); /* What is too much lands on later rows, or in the slack. */
-        } else if ((kind == COL_INT64 || kind == COL_INT32) && parse_short_integer(text, &integer) &&
-                   (kind == COL_INT64 || integer == (int32_t)integer)) {
+        span text = csv_text(bytes, c.cells[row * c.stride]);
+        int64_t integer = 0;
+        if (integers && !may_be_marker[text.at[0]] && digits_parse(text, &integer) - 1 < safe_digits) {
             memcpy(into, &integer, sizeof integer);
+            continue;
+        }
+        text = local_trim(text);
+        if (!text.size || text_marker(c.options, text)) {
+            memset(into, 0, sizeof(col_decimal));
+            c.valid[row] = 0;
         } else if (!shape_convert(c.shape, field, text, into)) {
             c.block->fault = text.at;
             return shape_refuse(c.shape, field, text, err);

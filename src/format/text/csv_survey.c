@@ -1,28 +1,35 @@
 /* The first pass over CSV: gathers the facts of each column. */
 #include "format/text/csv_strip.h"
+#include "format/text/digits.h"
 #include "format/text/local.h"
 
 static bool is_code(span text) {
     return text.size == 2 && (uint8_t)(text.at[0] - 'A') < 26 && (uint8_t)(text.at[1] - 'A') < 26;
 }
 
+/* Returns what was seen. */
+static inline unsigned survey_cell(const text_options *options, span cell, bool quoted, text_facts *facts) {
+    if (!cell.size) return quoted ? SEEN_QUOTED_EMPTY : SEEN_EMPTY;
+    span text = local_trim(cell);
+    unsigned marker = text.size ? text_marker(options, text) : 0;
+    if (marker) facts->markers |= marker;
+    if (!text.size || marker) return 0;
+    if (facts->readings) facts_note(facts, options, text, READ_ALL, text.at);
+    return SEEN_VALUE | (quoted ? 0 : SEEN_BARE) | (is_code(text) ? 0 : SEEN_NO_CODE);
+}
+
 static void survey_column(const text_options *options, const uint8_t *bytes, const csv_cell *cells, size_t stride,
                           size_t rows, text_facts *facts) {
+    const bool numeric = facts->readings & READ_NUMBERS;
     unsigned seen = 0;
     size_t most_digits = 0;
     for (size_t row = 0; row < rows; row++, cells += stride) {
-        span text = local_trim(csv_text(bytes, *cells));
-        unsigned marker = text.size ? text_marker(options, text) : 0;
-        if (!text.size || marker) {
-            facts->markers |= marker;
-            if (cells->size_and_quoted >> 1 == 0) seen |= csv_is_quoted(*cells) ? SEEN_QUOTED_EMPTY : SEEN_EMPTY;
-            continue;
-        }
-        seen |= SEEN_VALUE | (csv_is_quoted(*cells) ? 0 : SEEN_BARE) | (is_code(text) ? 0 : SEEN_NO_CODE);
-        if (!facts->readings) continue;
-        size_t digits = facts->readings & READ_NUMBERS ? facts_short_integer(text) : 0;
+        span text = csv_text(bytes, *cells);
+        int64_t unused;
+        size_t digits = numeric && !options->markers_by_first_byte[text.at[0]] ? digits_parse(text, &unused) : 0;
         most_digits = MAX(most_digits, digits);
-        if (!digits) facts_note(facts, options, text, READ_ALL, text.at);
+        if (digits) seen |= csv_is_quoted(*cells) ? SEEN_NO_CODE : SEEN_NO_CODE | SEEN_BARE;
+        else seen |= survey_cell(options, text, csv_is_quoted(*cells), facts);
     }
     facts->seen |= seen;
     facts_note_short_integers(facts, most_digits);

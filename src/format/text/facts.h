@@ -73,15 +73,5 @@ void facts_merge(text_facts *into, const text_facts *from);
 /* A value that may be taken in the `allowed` ways. `place` is where it stands in its block. */
 void facts_note(text_facts *facts, const text_options *options, span text, unsigned allowed, const uint8_t *place);
 
-/* Integers of at most this many digits, spelled plainly, say nothing but their length. */
-enum { FACTS_SHORT_DIGITS = 15 };
+/* The integers that digits_parse takes say nothing but their length. */
 void facts_note_short_integers(text_facts *facts, size_t most_digits);
-
-/* Returns the digits of such an integer, or 0 for any other text, which is not empty. */
-static inline size_t facts_short_integer(span text) {
-    size_t sign = text.at[0] == '-', digits = text.size - sign;
-    if (digits - 1 >= FACTS_SHORT_DIGITS || (text.at[sign] == '0' && digits > 1)) return 0;
-    for (size_t i = sign; i < text.size; i++)
-        if ((uint8_t)(text.at[i] - '0') > 9) return 0;
-    return digits;
-}

@@ -1,5 +1,6 @@
 /* The second pass over JSON: appends each value to its column. */
 #include "column/parse.h"
+#include "format/text/digits.h"
 #include "format/text/json_scan.h"
 
 static parka_status fill_value(json_cursor *c, const text_shape *shape, col_array *array);
@@ -17,8 +18,8 @@ static parka_status fill_members(json_cursor *c, const text_shape *shape, col_ar
         span name;
         TRY(json_next_item(c, !count, '}', &more));
         if (!more) break;
-        TRY(json_take_key(c, &name));
-        size_t key = shape_find_key(shape, name, guess);
+        size_t key = guess;
+        TRY(json_find_key(c, shape, &name, &key));
         if (key == COL_ABSENT) return refuse_key(c, shape, name, "is not one of its members");
         size_t member = shape->keys[key].member;
         if (array->children[member].length > rows) return refuse_key(c, shape, name, "repeats an earlier one");
@@ -72,7 +73,7 @@ static parka_status fill_word(json_cursor *c, const text_shape *shape, col_array
     int64_t integer;
     span word;
     TRY(json_take_word(c, &word));
-    if (field->kind == COL_INT64 && parse_short_integer(word, &integer))
+    if (field->kind == COL_INT64 && digits_parse(word, &integer))
         return append_quickly(array, &integer, sizeof integer, c->err);
     if (span_is(word, "null")) return col_append_nulls(array, 1, c->err);
     if (field->kind > COL_DECIMAL) return fill_as_text(c, shape, array, word.at);

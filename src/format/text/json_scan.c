@@ -58,13 +58,8 @@ static parka_status take_escape(json_cursor *c) {
     return PARKA_OK;
 }
 
-parka_status json_take_string(json_cursor *c, span *out) {
-    const uint8_t *start = c->at + 1;
-    c->at = skip_plain(start, c->end);
-    if (c->at < c->end && *c->at == '"') {
-        *out = (span){start, (size_t)(c->at++ - start)};
-        return PARKA_OK;
-    }
+/* Kept out of line, so that the usual string does not pay for its registers. */
+__attribute__((noinline)) static parka_status take_escaped(json_cursor *c, const uint8_t *start, span *out) {
     for (c->scratch->size = 0;; start = c->at, c->at = skip_plain(start, c->end)) {
         buf_put(c->scratch, start, (size_t)(c->at - start));
         if (c->at == c->end || *c->at == '\n' || *c->at == '\r') return json_expected(c, "a closing quote");
@@ -75,6 +70,14 @@ parka_status json_take_string(json_cursor *c, span *out) {
     c->at++;
     *out = buf_span(c->scratch);
     return buf_status(c->scratch, c->err);
+}
+
+parka_status json_take_string(json_cursor *c, span *out) {
+    const uint8_t *start = c->at + 1;
+    c->at = skip_plain(start, c->end);
+    if (c->at == c->end || *c->at != '"') return take_escaped(c, start, out);
+    *out = (span){start, (size_t)(c->at++ - start)};
+    return PARKA_OK;
 }
 
 parka_status json_take_word(json_cursor *c, span *out) {

@@ -52,6 +52,23 @@ static inline parka_status json_take_key(json_cursor *c, span *out) {
     return PARKA_OK;
 }
 
+/* Takes a key and looks it up. `*key` comes in as a guess, which is tried on the bytes before they are scanned. */
+static inline parka_status json_find_key(json_cursor *c, const text_shape *shape, span *name, size_t *key) {
+    if (json_peek(c) == '"' && *key < shape->num_keys) {
+        const text_key *guess = &shape->keys[*key];
+        size_t size = guess->spelled.size;
+        if (guess->plain && size + 3 <= (size_t)(c->end - c->at) && !memcmp(c->at + 1 + size, "\":", 2) &&
+            !memcmp(c->at + 1, guess->spelled.at, size)) {
+            *name = guess->spelled;
+            c->at += size + 3;
+            return PARKA_OK;
+        }
+    }
+    TRY(json_take_key(c, name));
+    *key = shape_find_key(shape, *name, *key);
+    return PARKA_OK;
+}
+
 /* Calls `take` at the opening brace of each record of the block. */
 typedef parka_status json_record_fn(json_cursor *c, const text_file *file, text_block *block);
 parka_status json_each_record(const text_file *file, text_block *block, json_record_fn *take, parka_error *err);

@@ -1,5 +1,6 @@
 /* The first pass over JSON: finds the keys, and gathers the facts of their values. */
 #include "column/parse.h"
+#include "format/text/digits.h"
 #include "format/text/json_scan.h"
 
 static parka_status survey_value(json_cursor *c, shape_tree *tree, text_shape *shape, unsigned depth);
@@ -10,8 +11,8 @@ static parka_status survey_members(json_cursor *c, shape_tree *tree, text_shape 
         span name;
         TRY(json_next_item(c, first, '}', &more));
         if (!more) return PARKA_OK;
-        TRY(json_take_key(c, &name));
-        size_t key = shape_find_key(shape, name, guess);
+        size_t key = guess;
+        TRY(json_find_key(c, shape, &name, &key));
         if (key == COL_ABSENT) TRY(shape_key(tree, shape, name, &key, c->err));
         TRY(survey_value(c, tree, shape->members[shape->keys[key].member], depth + 1));
         guess = key + 1;
@@ -46,7 +47,8 @@ static parka_status survey_string(json_cursor *c, const text_options *options, t
 static parka_status survey_word(json_cursor *c, const text_options *options, text_facts *facts) {
     span word;
     TRY(json_take_word(c, &word));
-    size_t digits = facts_short_integer(word);
+    int64_t unused;
+    size_t digits = digits_parse(word, &unused);
     if (!digits && span_is(word, "null")) return PARKA_OK;
     if (facts->typed) return digits ? PARKA_OK : json_check_word(c, word);
     if (digits) {

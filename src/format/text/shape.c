@@ -68,6 +68,7 @@ parka_status shape_key(shape_tree *tree, text_shape *shape, span spelled, size_t
     shape->keys = keys;
     text_key *added = &keys[shape->num_keys];
     added->spelled = (span){(const uint8_t *)copy, spelled.size};
+    added->plain = strcspn(copy, "\"\\\r\n") == spelled.size;
     buf name = {.mem = tree->memory.mem};
     text_column_name(&name, spelled);
     const char *name_text = buf_text(&name);

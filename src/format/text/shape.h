@@ -8,6 +8,7 @@
 typedef struct {
     span spelled;
     size_t member;
+    bool plain; /* JSON needs no escape to write it. */
 } text_key;
 
 typedef struct text_shape {
