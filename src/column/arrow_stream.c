@@ -21,10 +21,13 @@ typedef struct {
     bool ended;
 } imported;
 
+static void exported_release(struct ArrowArrayStream *stream);
+
 static parka_status stream_failure(struct ArrowArrayStream *stream, int code, parka_error *err) {
     const char *text = stream->get_last_error ? stream->get_last_error(stream) : NULL;
     parka_status rc = parka_stream_status(stream);
     if (!rc) rc = PARKA_BAD_INPUT;
+    if (text && stream->release == exported_release) return err_set(err, rc, "%s", text);
     if (text && *text) return err_set(err, rc, "the input stream failed: %s", text);
     return err_set(err, rc, "the input stream failed with error %d", code);
 }
