@@ -18,7 +18,7 @@ static int unit_power(span unit) {
 parka_status parka_parse_size(const char *text, uint64_t *out_bytes, parka_error *err) {
     enum { DECIMALS = 6 };
     char shown[PARSE_SHOWN_SIZE];
-    span whole = span_of_text(text ? text : ""), unit = whole, digits;
+    span whole = span_of_text(text ? text : ""), unit = whole, digits = {0};
     numeral number;
     col_decimal scaled;
     cur_take(&unit, strspn((const char *)whole.at, "0123456789."), &digits);

@@ -73,7 +73,8 @@ bool numeral_scan(span text, numeral *out) {
     out->fraction = scan_digits(&at, end, &out->digits);
     if (!out->whole.size && !out->fraction.size) return false;
     if (at == end) return true;
-    if ((*at++ | 0x20) != 'e' || at == end) return false;
+    if ((*at | 0x20) != 'e' || at + 1 == end) return false;
+    at++;
     bool downward = *at == '-';
     at += *at == '-' || *at == '+';
     if (at == end) return false;

@@ -29,8 +29,26 @@ static inline char *put_padded(char *into, uint64_t value, size_t count) {
 }
 
 static inline size_t count_digits(uint64_t value) {
-    static const uint64_t least[] = {0,    10,   100,  1000, 1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
-                                     1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
+    static const uint64_t least[] = {0,
+                                     10U,
+                                     100U,
+                                     1000U,
+                                     10000U,
+                                     100000U,
+                                     1000000U,
+                                     10000000U,
+                                     100000000U,
+                                     1000000000U,
+                                     10000000000U,
+                                     100000000000U,
+                                     1000000000000U,
+                                     10000000000000U,
+                                     100000000000000U,
+                                     1000000000000000U,
+                                     10000000000000000U,
+                                     100000000000000000U,
+                                     1000000000000000000U,
+                                     10000000000000000000U};
     size_t guess = (size_t)(64 - __builtin_clzll(value | 1)) * 1233 >> 12;
     return guess + (value >= least[guess]);
 }

@@ -46,10 +46,19 @@ static size_t undouble_quotes(uint8_t *text, size_t size) {
     return kept;
 }
 
+/* The first quote from `at` on that is not doubled, or NULL. */
+static inline const uint8_t *closing_quote(const uint8_t *at, const uint8_t *stop, bool *doubled) {
+    for (;; *doubled = true) {
+        const uint8_t *quote = memchr(at, '"', (size_t)(stop - at));
+        if (!quote || quote + 1 == stop || quote[1] != '"') return quote;
+        at = quote + 2;
+    }
+}
+
 static parka_status take_quoted(csv_cursor *c, size_t open, csv_cell *cell, size_t *end, parka_error *err) {
-    uint8_t *first = c->text + open + 1, *stop = c->text + c->size, *close = first;
+    uint8_t *first = c->text + open + 1;
     bool doubled = false;
-    for (; (close = memchr(close, '"', (size_t)(stop - close))) && close[1] == '"'; close += 2) doubled = true;
+    const uint8_t *close = closing_quote(first, c->text + c->size, &doubled);
     c->at = open;
     if (!close) return err_set(err, PARKA_BAD_INPUT, "a quote is never closed; the file may be cut off");
     size_t size = (size_t)(close - first);
@@ -126,7 +135,7 @@ static size_t cut_after(span text, uint8_t delimiter, const uint8_t *from) {
         if (!quote) break;
         at = quote + 1;
         if (!opens_cell(text.at, quote, delimiter)) continue;
-        while ((quote = memchr(at, '"', (size_t)(stop - at))) && quote + 1 < stop && quote[1] == '"') at = quote + 2;
+        quote = closing_quote(at, stop, &(bool){false});
         at = quote ? quote + 1 : stop;
     }
     return (size_t)(cut - text.at);

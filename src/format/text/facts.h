@@ -36,13 +36,13 @@ enum {
 };
 
 enum {
-    NUMBER_REAL = 1,
-    NUMBER_MARK = 2,
-    NUMBER_NOT_FINITE = 4,
-    NUMBER_PAST_DOUBLE = 8,
-    NUMBER_PAST_INT64 = 16,
-    NUMBER_GROUPED = 32,
-    NUMBER_PROVEN = 64, /* Both grouped and with a decimal mark, as no list or address is. */
+    NUMBER_REAL = 1 << 0,
+    NUMBER_MARK = 1 << 1,
+    NUMBER_NOT_FINITE = 1 << 2,
+    NUMBER_PAST_DOUBLE = 1 << 3,
+    NUMBER_PAST_INT64 = 1 << 4,
+    NUMBER_GROUPED = 1 << 5,
+    NUMBER_PROVEN = 1 << 6, /* Both grouped and with a decimal mark, as no list or address is. */
 };
 
 typedef struct {

@@ -15,7 +15,7 @@ static parka_status refuse_key(json_cursor *c, const text_shape *shape, span nam
 static parka_status fill_members(json_cursor *c, const text_shape *shape, col_array *array, size_t rows) {
     size_t guess = 0, count = 0;
     for (bool more;; count++) {
-        span name;
+        span name = {0};
         TRY(json_next_item(c, !count, '}', &more));
         if (!more) break;
         size_t key = guess;
@@ -35,7 +35,7 @@ static parka_status fill_elements(json_cursor *c, const text_shape *shape, col_a
     bool map = array->field->kind == COL_MAP;
     col_array *items = array->children;
     for (bool first = true, more;; first = false) {
-        span name;
+        span name = {0};
         TRY(json_next_item(c, first, map ? '}' : ']', &more));
         if (!more) return PARKA_OK;
         if (map) TRY(json_take_key(c, &name));

@@ -4,13 +4,13 @@
 #include "column/utf8.h"
 #include "format/text/local.h"
 
-parka_status json_expected(json_cursor *c, const char *what) {
+void json_describe_expected(json_cursor *c, const char *what) {
     char shown[PARSE_SHOWN_SIZE];
     span rest = {c->at, 0};
     size_t most = MIN((size_t)(c->end - c->at), sizeof shown);
     while (rest.size < most && c->at[rest.size] != '\n' && c->at[rest.size] != '\r') rest.size++;
-    if (!rest.size) return err_set(c->err, PARKA_BAD_INPUT, "the JSON is cut off: expected %s", what);
-    return err_set(c->err, PARKA_BAD_INPUT, "bad JSON: expected %s at %s", what, parse_show(rest, shown));
+    if (!rest.size) err_describe(c->err, PARKA_BAD_INPUT, "the JSON is cut off: expected %s", what);
+    else err_describe(c->err, PARKA_BAD_INPUT, "bad JSON: expected %s at %s", what, parse_show(rest, shown));
 }
 
 /* Finds the next quote, backslash or control character eight bytes at a time. The lowest byte flagged is exact. */

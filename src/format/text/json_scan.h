@@ -24,7 +24,12 @@ static inline int json_peek(json_cursor *c) {
     return JSON_END;
 }
 
-parka_status json_expected(json_cursor *c, const char *what);
+void json_describe_expected(json_cursor *c, const char *what);
+
+static inline parka_status json_expected(json_cursor *c, const char *what) {
+    json_describe_expected(c, what);
+    return PARKA_BAD_INPUT;
+}
 
 /* The cursor is at the quote. */
 parka_status json_take_string(json_cursor *c, span *out);

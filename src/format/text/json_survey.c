@@ -8,7 +8,7 @@ static parka_status survey_value(json_cursor *c, shape_tree *tree, text_shape *s
 static parka_status survey_members(json_cursor *c, shape_tree *tree, text_shape *shape, unsigned depth) {
     size_t guess = 0;
     for (bool first = true, more;; first = false) {
-        span name;
+        span name = {0};
         TRY(json_next_item(c, first, '}', &more));
         if (!more) return PARKA_OK;
         size_t key = guess;
@@ -23,7 +23,7 @@ static parka_status survey_members(json_cursor *c, shape_tree *tree, text_shape 
 static parka_status survey_elements(json_cursor *c, shape_tree *tree, text_shape *shape, bool map, unsigned depth) {
     TRY(shape_need_element(tree, shape, c->err));
     for (bool first = true, more;; first = false) {
-        span name;
+        span name = {0};
         TRY(json_next_item(c, first, map ? '}' : ']', &more));
         if (!more) return PARKA_OK;
         if (map) TRY(json_take_key(c, &name));

@@ -30,13 +30,25 @@ static uint8_t delimiter_of(span value) {
     return value.at[0] < 0x80 && !strchr("\"\r\n", value.at[0]) ? value.at[0] : 0;
 }
 
-/* Returns what the value should have been, or NULL if it will do. */
+/* Returns what the value should have been, or NULL if it will do, or "" if the key is unknown. */
 static const char *set(text_options *out, size_t *num_markers, span key, span value) {
     int64_t lines;
-    if (span_is(key, "format")) return (out->format = choose(formats, value)) ? NULL : "csv, tsv, jsonl or parquet";
-    if (span_is(key, "delimiter")) return (out->delimiter = delimiter_of(value)) ? NULL : "one ASCII character, or tab";
-    if (span_is(key, "decimal")) return (out->decimal = (uint8_t)choose(decimals, value)) ? NULL : "'.' or ','";
-    if (span_is(key, "date-order")) return (out->date_order = choose(orders, value)) ? NULL : "dmy, mdy or iso";
+    if (span_is(key, "format")) {
+        out->format = choose(formats, value);
+        return out->format ? NULL : "csv, tsv, jsonl or parquet";
+    }
+    if (span_is(key, "delimiter")) {
+        out->delimiter = delimiter_of(value);
+        return out->delimiter ? NULL : "one ASCII character, or tab";
+    }
+    if (span_is(key, "decimal")) {
+        out->decimal = (uint8_t)choose(decimals, value);
+        return out->decimal ? NULL : "'.' or ','";
+    }
+    if (span_is(key, "date-order")) {
+        out->date_order = choose(orders, value);
+        return out->date_order ? NULL : "dmy, mdy or iso";
+    }
     if (span_is(key, "encoding")) {
         out->encoding = (const char *)value.at;
         return value.size && !memchr(value.at, '/', value.size) ? NULL : "a name such as windows-1252";

@@ -18,12 +18,10 @@ typedef struct {
 
 /* Besides what RFC 4180 asks, quotes keep text from being taken for a null or being trimmed. */
 static bool needs_quotes(span text) {
+    static const uint8_t special[256] = {[','] = 1, ['"'] = 1, ['\n'] = 1, ['\r'] = 1, ['\t'] = 1, [';'] = 1};
     if (!text.size || text.at[0] == ' ' || text.at[text.size - 1] == ' ' || span_is(text, "\\N")) return true;
     uint8_t found = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        uint8_t c = text.at[i];
-        found |= (c == ',') | (c == '"') | (c == '\n') | (c == '\r') | (c == '\t') | (c == ';');
-    }
+    for (size_t i = 0; i < text.size; i++) found |= special[text.at[i]];
     return found;
 }
 
@@ -33,7 +31,9 @@ static void put_csv_text(buf *out, span text) {
         return;
     }
     buf_put_byte(out, '"');
-    for (const uint8_t *quote; text.size && (quote = memchr(text.at, '"', text.size));) {
+    while (text.size) {
+        const uint8_t *quote = memchr(text.at, '"', text.size);
+        if (!quote) break;
         span part = {0};
         cur_take(&text, (size_t)(quote + 1 - text.at), &part);
         buf_put_span(out, part);

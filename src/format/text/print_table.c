@@ -42,7 +42,7 @@ static size_t character_width(uint32_t c) {
 /* Control characters are escaped, so that data cannot break a line or drive the terminal. */
 static void add_cell(table_printer *self, size_t column, span text) {
     size_t width = 0;
-    while (text.size) {
+    while (text.at && text.size) {
         const uint8_t *start = text.at;
         uint32_t c;
         bool valid = utf8_take(&text, &c);
