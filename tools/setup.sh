@@ -82,7 +82,7 @@ need_python_packages() {
     wanted="$* $(cksum <tools/constraints.txt)"
     [[ -f $stamp && $(<"$stamp") == "$wanted" ]] && return 0
     say "Installing Python packages into $venv: $*"
-    python -m pip install --quiet --disable-pip-version-check --constraint tools/constraints.txt "$@"
+    python -m pip install --quiet --disable-pip-version-check --use-pep517 --constraint tools/constraints.txt "$@"
     echo "$wanted" >"$stamp"
 }
 
