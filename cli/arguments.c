@@ -90,7 +90,7 @@ static int take_memory_limit(invocation *call, const char *size) {
 static int take_value(invocation *call, flag_id id, char *value) {
     const flag *given = &flags[id];
     if (id == FLAG_OPTION || id == FLAG_FILE_OPTION) return take_pair(call, id, value);
-    if (call->values[id]) return wrong_call(call->command, "--%s is given twice", given->name);
+    if (call->values[id] && id != FLAG_NULL) return wrong_call(call->command, "--%s is given twice", given->name);
     call->values[id] = value;
     if (given->choices && !(call->choices[id] = find_choice(given->choices, value)))
         return wrong_call(call->command, "--%s takes %s, not '%s'", given->name, given->choices, value);

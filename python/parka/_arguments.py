@@ -119,6 +119,15 @@ def pairs(what: str, options: Options | None) -> Pairs:
     return tuple((text(f"a key of {what}", key), _option_value(key, value)) for key, value in options.items())
 
 
+def file_pairs(options: Options | None) -> Pairs:
+    """`null` may list several words, which the library takes as a repeated option."""
+    words = options.get("null") if isinstance(options, Mapping) else None
+    if options is None or not isinstance(words, list | tuple):
+        return pairs("file_options", options)
+    others = {key: value for key, value in options.items() if key != "null"}
+    return pairs("file_options", others) + tuple((b"null", word) for word in names("option null", words or ""))
+
+
 def _size(what: str, value: str | int) -> int:
     return count(what, _native.parse_size(text(what, value)) if isinstance(value, str) else value, 1, 63)
 

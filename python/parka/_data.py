@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias, cast
 
 import pyarrow as pa
 
-from ._arguments import Input, Location, Options, location, pairs, wrong_type
+from ._arguments import Input, Location, Options, file_pairs, location, wrong_type
 from ._errors import BadInputError, ParkaError
 from ._rows import Rows
 
@@ -52,7 +52,7 @@ def file_input(paths: object, file_options: Options | None) -> Input:
         raise BadInputError("the list of files is empty")
     if not all(isinstance(path, str | os.PathLike) for path in listed):
         raise wrong_type("data", "an Arrow stream, a pandas or Polars frame, a scan or paths of files", paths)
-    return Input(None, tuple(location("a file's path", path) for path in listed), pairs("file_options", file_options))
+    return Input(None, tuple(location("a file's path", path) for path in listed), file_pairs(file_options))
 
 
 @contextmanager
