@@ -1,4 +1,4 @@
-"""The Parquet encoder, judged by pyarrow, Polars and DuckDB. None of them shows a page index, so that is parsed here."""
+"""The Parquet encoder, judged by pyarrow, Polars and DuckDB. None shows a page index, so that is parsed here."""
 
 import io
 import math

@@ -147,3 +147,9 @@ int pq_bounds_compare(const pq_leaf *leaf, span a, span b) {
     if (leaf->field->kind == COL_DECIMAL && a.at[0] != b.at[0]) return ORDER((int8_t)a.at[0], (int8_t)b.at[0]);
     return span_compare(a, b);
 }
+
+bool pq_bound_rests_on(const pq_leaf *leaf, span bound, span value) {
+    if (leaf->type != PQ_FLOAT && leaf->type != PQ_DOUBLE) return span_equal(bound, value);
+    /* A zero stands for both signs. */
+    return !((load_integer(bound.at, leaf->width) ^ load_integer(value.at, leaf->width)) & magnitude_mask(leaf->width));
+}

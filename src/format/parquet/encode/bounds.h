@@ -15,3 +15,6 @@ int pq_bounds_compare(const pq_leaf *leaf, span a, span b);
 static inline bool pq_bound_is_exact(const pq_leaf *leaf, span bound) {
     return leaf->type != PQ_BYTE_ARRAY || bound.size < PQ_BOUND_BYTES;
 }
+
+/* Whether `bound` may owe its place to `value`, which is spelled as a bound is. */
+bool pq_bound_rests_on(const pq_leaf *leaf, span bound, span value);

@@ -86,7 +86,7 @@ static void put_levels(pq_encoder *e, const uint8_t *levels, size_t count, uint8
     if (!e->body.failed) memcpy(e->body.data + start - sizeof size, &size, sizeof size);
 }
 
-static parka_status begin_page(pq_encoder *e, const pq_shreds *shreds, parka_error *err) {
+parka_status pq_encoder_begin_page(pq_encoder *e, const pq_shreds *shreds, parka_error *err) {
     e->body.size = 0;
     if (shreds->count > INT32_MAX) return err_set(err, PARKA_BAD_INPUT, "too many values for one Parquet page");
     put_levels(e, shreds->rep, shreds->count, e->leaf->max_rep);
@@ -109,18 +109,22 @@ static parka_status describe(pq_encoder *e, const pq_shreds *shreds, const pq_de
     return buf_status(bounds, err);
 }
 
-static parka_status end_page(pq_encoder *e, const pq_shreds *shreds, pq_encoding encoding, const pq_dense *distinct,
-                             parka_error *err) {
-    pq_page_note note = {.type = PQ_DATA_PAGE, .encoding = encoding};
-    TRY(describe(e, shreds, distinct, &note, err));
+parka_status pq_encoder_end_page(pq_encoder *e, pq_page_note note, parka_error *err) {
     TRY(put_page(e, &e->out->pages, &note, err));
     BUF_PUSH(&e->out->notes, note);
     return buf_status(&e->out->notes, err);
 }
 
+static parka_status end_page(pq_encoder *e, const pq_shreds *shreds, pq_encoding encoding, const pq_dense *distinct,
+                             parka_error *err) {
+    pq_page_note note = {.type = PQ_DATA_PAGE, .encoding = encoding};
+    TRY(describe(e, shreds, distinct, &note, err));
+    return pq_encoder_end_page(e, note, err);
+}
+
 static parka_status add_direct_page(pq_encoder *e, const pq_shreds *shreds, parka_error *err) {
     pq_encoding encoding = shreds->values.count ? e->encoding : PQ_PLAIN;
-    TRY(begin_page(e, shreds, err));
+    TRY(pq_encoder_begin_page(e, shreds, err));
     pq_put_values(&e->body, e->leaf, encoding, &shreds->values, &e->scratch);
     return end_page(e, shreds, encoding, &shreds->values, err);
 }
@@ -128,7 +132,7 @@ static parka_status add_direct_page(pq_encoder *e, const pq_shreds *shreds, park
 static unsigned code_width(const pq_encoder *e) { return pq_bits_needed(MAX(e->coder.entries.length, 2) - 1); }
 
 static parka_status add_run_page(pq_encoder *e, const pq_shreds *shreds, uint32_t code, parka_error *err) {
-    TRY(begin_page(e, shreds, err));
+    TRY(pq_encoder_begin_page(e, shreds, err));
     buf_put_byte(&e->body, (uint8_t)code_width(e));
     if (shreds->values.count) pq_put_run(&e->body, code, shreds->values.count, code_width(e));
     pq_dense value = pq_dense_view(&e->coder.entries, code, 1);
@@ -151,7 +155,7 @@ static parka_status gather_used(pq_encoder *e, const uint32_t *codes, size_t cou
 static parka_status add_coded_page(pq_encoder *e, const pq_shreds *shreds, const uint32_t *codes, parka_error *err) {
     pq_dense distinct = shreds->values;
     if (!distinct.data || !col_is_integer(e->leaf->field)) TRY(gather_used(e, codes, distinct.count, &distinct, err));
-    TRY(begin_page(e, shreds, err));
+    TRY(pq_encoder_begin_page(e, shreds, err));
     buf_put_byte(&e->body, (uint8_t)code_width(e));
     pq_put_runs(&e->body, codes, shreds->values.count, code_width(e));
     return end_page(e, shreds, PQ_RLE_DICTIONARY, &distinct, err);
@@ -189,15 +193,15 @@ static size_t bytes_before(const pq_encoder *e, const col_array *column, size_t 
     return e->leaf->type == PQ_BYTE_ARRAY ? row + (size_t)col_offsets(array)[row] : row * e->leaf->width;
 }
 
-/* The last page may be a quarter too large, so that an edit that lengthens a full page does not split off a sliver. */
 static size_t rows_in_page(const pq_encoder *e, const col_array *column, size_t first, size_t count) {
-    size_t limit = bytes_before(e, column, first) + e->options->page_bytes;
+    size_t start = bytes_before(e, column, first);
     size_t high = MIN(count, e->options->page_rows);
-    if (bytes_before(e, column, first + high) <= limit + (high == count ? e->options->page_bytes / 4 : 0)) return high;
+    size_t limit = high == count ? pq_last_page_bytes(e->options) : e->options->page_bytes;
+    if (bytes_before(e, column, first + high) - start <= limit) return high;
     size_t low = 1;
     while (low < high) {
         size_t middle = (low + high + 1) / 2;
-        if (bytes_before(e, column, first + middle) <= limit) low = middle;
+        if (bytes_before(e, column, first + middle) - start <= e->options->page_bytes) low = middle;
         else high = middle - 1;
     }
     return low;

@@ -35,7 +35,17 @@ parka_status pq_encoder_add_run(pq_encoder *e, uint32_t code, size_t rows, parka
 /* Fills in the counts and bounds of a page that holds these rows. */
 parka_status pq_encoder_describe(pq_encoder *e, const col_array *column, size_t first, size_t count, pq_page_note *note,
                                  parka_error *err);
+/* A page by hand: this puts its levels in `body`, the caller adds the values, and the next call ends it. */
+parka_status pq_encoder_begin_page(pq_encoder *e, const pq_shreds *shreds, parka_error *err);
+/* `note` needs all but its sizes. */
+parka_status pq_encoder_end_page(pq_encoder *e, pq_page_note note, parka_error *err);
 parka_status pq_encoder_put_dictionary(pq_encoder *e, parka_error *err);
 
 /* Sets `overflowed` if the dictionary has become too large, and returns it. */
 bool pq_encoder_overflows(pq_encoder *e);
+
+/* The last of the pages that rows are cut into may be larger, so that an edit does not split a sliver off a full page.
+ */
+static inline size_t pq_last_page_bytes(const pq_write_options *options) {
+    return options->page_bytes + options->page_bytes / 4;
+}

@@ -45,19 +45,23 @@ static bool carry_bounds(leaf_job *job, pq_page_note *note) {
     return true;
 }
 
-static parka_status copy_page(leaf_job *job, const pq_old_page *page, parka_error *err) {
+static void note_page(leaf_job *job, pq_old_page *page) {
+    page->note = (pq_page_note){.type = page->header.type,
+                                .encoding = page->header.encoding,
+                                .stored_bytes = (uint32_t)page->bytes.size,
+                                .uncompressed_bytes = page->header.header_bytes + page->header.uncompressed_bytes,
+                                .rows = (uint32_t)page->rows,
+                                .num_values = page->header.num_values};
+    page->described = carry_bounds(job, &page->note);
+}
+
+static parka_status copy_page(leaf_job *job, pq_old_page *page, parka_error *err) {
     pq_leaf_pages *out = job->patcher.encoder.out;
-    pq_page_note note = {.type = page->header.type,
-                         .encoding = page->header.encoding,
-                         .stored_bytes = (uint32_t)page->bytes.size,
-                         .uncompressed_bytes = page->header.header_bytes + page->header.uncompressed_bytes,
-                         .rows = (uint32_t)page->rows,
-                         .num_values = page->header.num_values};
-    if (!carry_bounds(job, &note)) TRY(pq_patch_describe(&job->patcher, page, &note, err));
+    if (!page->described) TRY(pq_patch_describe(&job->patcher, page, err));
     buf_put_span(&out->pages, page->bytes);
-    BUF_PUSH(&out->notes, note);
+    BUF_PUSH(&out->notes, page->note);
     job->copied++;
-    return out->pages.failed || out->notes.failed || out->bounds.failed ? err_memory(err) : PARKA_OK;
+    return out->pages.failed || out->notes.failed ? err_memory(err) : PARKA_OK;
 }
 
 /* The rows in the page that the walk is at, or 0 if that cannot be told or the indexes disagree with the page. */
@@ -109,6 +113,8 @@ static parka_status pass_data_page(leaf_job *job, span bytes, parka_error *err) 
     job->usable = page.rows && can_copy(job, &page.header);
     if (!job->usable) return PARKA_OK;
     find_edits(job, &page);
+    note_page(job, &page);
+    TRY(buf_status(&job->patcher.encoder.out->bounds, err));
     bool changed = false;
     if (page.edits.count || page.edits.append_count) TRY(pq_patch_page(&job->patcher, &page, &changed, err));
     if (!changed) TRY(copy_page(job, &page, err));
@@ -161,13 +167,15 @@ static parka_status pass_pages(leaf_job *job, parka_error *err) {
 parka_status pq_patch_leaf(pq_revision *r, pq_chunk *chunk, size_t leaf, bool *patched, uint64_t *pages_copied,
                            parka_error *err) {
     size_t stored_leaf = r->file->first_leaves[r->column] + leaf;
-    leaf_job job = {.arena.mem = r->mem, .locations.mem = r->mem, .usable = true};
+    leaf_job job = {.arena.mem = r->mem, .usable = true};
     pq_patcher *p = &job.patcher;
     *p = (pq_patcher){.revision = r,
                       .leaf = &r->file->leaves[stored_leaf],
                       .stored = &r->file->groups[r->group].chunks[stored_leaf],
                       .decompressor.codec = r->options->codec};
-    p->body = p->valid = p->codes = p->kept = (buf){.mem = r->mem};
+    buf *buffers[] = {&p->body,  &p->valid,     &p->numbers,     &p->cuts,      &p->kept,
+                      &p->fresh, &p->new_valid, &p->new_lengths, &job.locations};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) buffers[i]->mem = r->mem;
     p->decoder = pq_values_new(r->mem, p->leaf);
     job.walk = pq_walk_start(r->file, p->stored);
     parka_status rc;
@@ -184,12 +192,8 @@ done:
     col_clear(&p->dictionary.values);
     col_clear(&p->before);
     col_clear(&p->after);
-    buf_clear(&p->body);
-    buf_clear(&p->valid);
-    buf_clear(&p->codes);
-    buf_clear(&p->kept);
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
     pq_walk_clear(&job.walk);
-    buf_clear(&job.locations);
     arena_clear(&job.arena);
     return rc == PARKA_CORRUPT ? err_wrap(err, rc, "column '%s'", p->leaf->path) : rc;
 }

@@ -1,5 +1,4 @@
-/* Rewrites one leaf page by page. patch.c walks the pages and copies them; patch_page.c opens those that edits touch.
- */
+/* Rewrites one leaf page by page. patch.c walks the pages and copies them; the other patch files edit one. */
 #pragma once
 
 #include "format/parquet/decode/page.h"
@@ -13,6 +12,13 @@
 parka_status pq_patch_leaf(pq_revision *r, pq_chunk *chunk, size_t leaf, bool *patched, uint64_t *pages_copied,
                            parka_error *err);
 
+/* A decompressed page of a flat column. */
+typedef struct {
+    span values;
+    const uint8_t *valid; /* NULL if no row is null. */
+    size_t present;
+} pq_flat_page;
+
 /* A stored data page, and the edits that fall in it. */
 typedef struct {
     pq_page_header header;
@@ -20,6 +26,9 @@ typedef struct {
     size_t first_row, rows;
     size_t new_first_row; /* After the deletes in earlier pages. */
     pq_edits edits;
+    pq_page_note note;
+    bool described;    /* The note has the page's null count and bounds. */
+    pq_flat_page flat; /* Once opened. */
 } pq_old_page;
 
 typedef struct {
@@ -30,13 +39,25 @@ typedef struct {
     pq_dictionary dictionary; /* Decoded when first needed. */
     pq_decompressor decompressor;
     pq_values decoder;
-    col_array before, after; /* The rows of one page. */
-    buf body, valid, codes, kept;
+    col_array before, after;                       /* The rows of one page. */
+    buf body, valid;                               /* What a pq_flat_page borrows. */
+    buf numbers;                                   /* A page's codes, or the lengths of its strings. */
+    buf cuts, kept, fresh, new_valid, new_lengths; /* For pq_patch_bytes. */
 } pq_patcher;
 
 /* Encodes the page anew if its edits change anything; else only sets `*changed` to false. */
-parka_status pq_patch_page(pq_patcher *p, const pq_old_page *page, bool *changed, parka_error *err);
-/* Works out the counts and bounds of a page from its values. */
-parka_status pq_patch_describe(pq_patcher *p, const pq_old_page *page, pq_page_note *note, parka_error *err);
+parka_status pq_patch_page(pq_patcher *p, pq_old_page *page, bool *changed, parka_error *err);
+/* Completes the page's note from its values. */
+parka_status pq_patch_describe(pq_patcher *p, pq_old_page *page, parka_error *err);
 /* Readies the encoder for pages that follow, or stand in for, one of that encoding. */
 parka_status pq_patch_follow(pq_patcher *p, pq_encoding stored, parka_error *err);
+parka_status pq_patch_damaged(const char *what, parka_error *err);
+
+/* ---- The ways to edit a page. `*changed` comes in true if rows are deleted or appended. ---- */
+
+parka_status pq_patch_nested(pq_patcher *p, const pq_old_page *page, bool *changed, parka_error *err);
+parka_status pq_patch_codes(pq_patcher *p, const pq_old_page *page, bool *changed, parka_error *err);
+/* Adds nothing, and leaves `*done` false, if the page is not one for it. */
+parka_status pq_patch_bytes(pq_patcher *p, const pq_old_page *page, bool *changed, bool *done, parka_error *err);
+/* Only fills `before` and, if they differ, `after`. */
+parka_status pq_patch_decode(pq_patcher *p, const pq_old_page *page, bool *changed, parka_error *err);

@@ -1,0 +1,86 @@
+/* Edits a dictionary page of a flat column as codes. Only the new values are looked up. */
+#include "format/parquet/encode/kernels.h"
+#include "format/parquet/encode/patch.h"
+
+/* Stand among the codes of a page's rows. */
+#define NULL_CODE UINT32_MAX
+#define DELETED_CODE (UINT32_MAX - 1)
+
+/* Gives each row its code or NULL_CODE, with room for the rows to be appended. */
+static parka_status read_codes(pq_patcher *p, const pq_old_page *page, parka_error *err) {
+    const pq_flat_page flat = page->flat;
+    if (!buf_reserve(&p->numbers, (page->rows + page->edits.append_count) * sizeof(uint32_t))) return err_memory(err);
+    uint32_t *codes = BUF_ITEMS(&p->numbers, uint32_t);
+    if (flat.present) {
+        pq_rle runs;
+        if (!pq_rle_start_codes(flat.values, &runs) || !pq_rle_read(&runs, flat.present, codes)) {
+            return pq_patch_damaged("codes", err);
+        }
+        pq_range range = pq_encode_kernels_pick()->range32((const int32_t *)codes, flat.present);
+        if (range.min < 0 || (size_t)range.max >= p->dictionary.values.length) return pq_patch_damaged("codes", err);
+    }
+    for (size_t row = page->rows, left = flat.present; left < row;) {
+        left -= flat.valid[--row];
+        codes[row] = codes[left] | (flat.valid[row] - 1U);
+    }
+    return PARKA_OK;
+}
+
+static bool code_stands_for(const pq_patcher *p, uint32_t code, const col_array *values, size_t row) {
+    return code == NULL_CODE ? col_is_null(values, row) : col_rows_equal(&p->dictionary.values, code, values, row);
+}
+
+static parka_status replace_code(pq_patcher *p, const col_array *values, uint32_t source, uint32_t *code,
+                                 parka_error *err) {
+    pq_encoder *e = &p->encoder;
+    if (*code != NULL_CODE) e->out->string_bytes -= (int64_t)col_value_at(&e->coder.entries, *code).size;
+    *code = source == PQ_EDIT_DELETE ? DELETED_CODE : NULL_CODE;
+    if (source == PQ_EDIT_DELETE || col_is_null(values, source)) return PARKA_OK;
+    pq_dense value = pq_dense_view(values, source, 1);
+    e->out->string_bytes += (int64_t)pq_dense_bytes(&value).size;
+    return pq_coder_encode(&e->coder, &value, code, err);
+}
+
+/* Takes the stand-ins out of the codes, and marks in `valid` the rows that are left. */
+static parka_status add_codes_with_holes(pq_patcher *p, uint32_t *codes, size_t count, parka_error *err) {
+    if (!buf_reserve(&p->valid, count)) return err_memory(err);
+    uint8_t *valid = p->valid.data;
+    size_t rows = 0;
+    size_t present = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t code = codes[i];
+        codes[present] = code;
+        valid[rows] = code < DELETED_CODE;
+        present += code < DELETED_CODE;
+        rows += code != DELETED_CODE;
+    }
+    if (present < rows && !p->leaf->max_def) return pq_refuse_null(p->revision->field, err);
+    return pq_encoder_add_codes(&p->encoder, valid, rows, codes, err);
+}
+
+parka_status pq_patch_codes(pq_patcher *p, const pq_old_page *page, bool *changed, parka_error *err) {
+    const pq_edits *edits = &page->edits;
+    bool holes = page->flat.valid;
+    TRY(read_codes(p, page, err));
+    uint32_t *codes = BUF_ITEMS(&p->numbers, uint32_t);
+    for (size_t i = 0; !*changed && i < edits->count; i++) {
+        *changed = !code_stands_for(p, codes[edits->rows[i] - page->first_row], edits->values, edits->sources[i]);
+    }
+    if (!*changed) return PARKA_OK;
+    TRY(pq_patch_follow(p, page->header.encoding, err));
+    size_t entries = p->encoder.coder.entries.length;
+    for (size_t i = 0; i < edits->count; i++) {
+        uint32_t *code = &codes[edits->rows[i] - page->first_row];
+        TRY(replace_code(p, edits->values, edits->sources[i], code, err));
+        holes |= *code >= DELETED_CODE;
+    }
+    size_t count = page->rows;
+    for (size_t i = 0; i < edits->append_count; i++, count++) {
+        codes[count] = NULL_CODE;
+        TRY(replace_code(p, edits->values, (uint32_t)(edits->append_first + i), &codes[count], err));
+        holes |= codes[count] == NULL_CODE;
+    }
+    if (p->encoder.coder.entries.length > entries && pq_encoder_overflows(&p->encoder)) return PARKA_OK;
+    return holes ? add_codes_with_holes(p, codes, count, err)
+                 : pq_encoder_add_codes(&p->encoder, NULL, count, codes, err);
+}
