@@ -21,7 +21,7 @@ typedef struct {
     buf pages;
     buf notes; /* A pq_page_note for each data page. */
     buf bounds;
-    int64_t string_bytes; /* Of all values once decoded; -1 if unknown. */
+    int64_t string_bytes; /* Of all values once decoded. */
 } pq_leaf_pages;
 
 struct pq_chunk {

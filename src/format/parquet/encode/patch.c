@@ -11,15 +11,19 @@ typedef struct {
     pq_encoding last_encoding;
     uint64_t copied;
     bool usable;
+    bool ours;            /* We wrote the file. */
+    int64_t string_bytes; /* Of the pages that were described from their values. */
 } leaf_job;
 
-/* Only our own index is carried over. Other writers' bounds may leave out a NaN, or be cut or ordered in other ways. */
+/* Only our own statistics are carried over. Other writers' bounds may leave out a NaN, or be cut or ordered in other
+ * ways, and some miscount the bytes of strings. */
 static parka_status read_indexes(leaf_job *job, parka_error *err) {
     const pq_revision *r = job->patcher.revision;
     const pq_stored_chunk *stored = job->patcher.stored;
     TRY(pq_offset_index_read(r->file, stored, pq_group_rows(r->file, r->group), &job->locations, err));
     size_t pages = BUF_COUNT(&job->locations, pq_page_location);
-    if (!pages || strncmp(r->file->created_by, PQ_CREATOR, strlen(PQ_CREATOR)) != 0) return PARKA_OK;
+    job->ours = !strncmp(r->file->created_by, PQ_CREATOR, strlen(PQ_CREATOR));
+    if (!pages || !job->ours) return PARKA_OK;
     return pq_column_index_read(r->file, stored, pages, &job->arena, &job->bounds, err);
 }
 
@@ -45,19 +49,19 @@ static bool carry_bounds(leaf_job *job, pq_page_note *note) {
     return true;
 }
 
-static void note_page(leaf_job *job, pq_old_page *page) {
+static parka_status note_page(leaf_job *job, pq_old_page *page, parka_error *err) {
     page->note = (pq_page_note){.type = page->header.type,
                                 .encoding = page->header.encoding,
                                 .stored_bytes = (uint32_t)page->bytes.size,
                                 .uncompressed_bytes = page->header.header_bytes + page->header.uncompressed_bytes,
                                 .rows = (uint32_t)page->rows,
                                 .num_values = page->header.num_values};
-    page->described = carry_bounds(job, &page->note);
+    if (carry_bounds(job, &page->note)) return buf_status(&job->patcher.encoder.out->bounds, err);
+    return pq_patch_describe(&job->patcher, page, &job->string_bytes, err);
 }
 
-static parka_status copy_page(leaf_job *job, pq_old_page *page, parka_error *err) {
+static parka_status copy_page(leaf_job *job, const pq_old_page *page, parka_error *err) {
     pq_leaf_pages *out = job->patcher.encoder.out;
-    if (!page->described) TRY(pq_patch_describe(&job->patcher, page, err));
     buf_put_span(&out->pages, page->bytes);
     BUF_PUSH(&out->notes, page->note);
     job->copied++;
@@ -113,8 +117,7 @@ static parka_status pass_data_page(leaf_job *job, span bytes, parka_error *err) 
     job->usable = page.rows && can_copy(job, &page.header);
     if (!job->usable) return PARKA_OK;
     find_edits(job, &page);
-    note_page(job, &page);
-    TRY(buf_status(&job->patcher.encoder.out->bounds, err));
+    TRY(note_page(job, &page, err));
     bool changed = false;
     if (page.edits.count || page.edits.append_count) TRY(pq_patch_page(&job->patcher, &page, &changed, err));
     if (!changed) TRY(copy_page(job, &page, err));
@@ -160,7 +163,7 @@ static parka_status pass_pages(leaf_job *job, parka_error *err) {
     }
     if (job->usable && e->coder.entries.length > p->dictionary.values.length) TRY(pq_encoder_put_dictionary(e, err));
     /* So far it holds the difference that the edits made. */
-    e->out->string_bytes = p->stored->string_bytes < 0 ? -1 : p->stored->string_bytes + e->out->string_bytes;
+    e->out->string_bytes += job->ours ? p->stored->string_bytes : job->string_bytes;
     return PARKA_OK;
 }
 

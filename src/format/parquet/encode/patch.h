@@ -27,7 +27,6 @@ typedef struct {
     size_t new_first_row; /* After the deletes in earlier pages. */
     pq_edits edits;
     pq_page_note note;
-    bool described;    /* The note has the page's null count and bounds. */
     pq_flat_page flat; /* Once opened. */
 } pq_old_page;
 
@@ -47,11 +46,14 @@ typedef struct {
 
 /* Encodes the page anew if its edits change anything; else only sets `*changed` to false. */
 parka_status pq_patch_page(pq_patcher *p, pq_old_page *page, bool *changed, parka_error *err);
-/* Completes the page's note from its values. */
-parka_status pq_patch_describe(pq_patcher *p, pq_old_page *page, parka_error *err);
+/* Completes the page's note from its values, and adds their bytes to `string_bytes`. */
+parka_status pq_patch_describe(pq_patcher *p, pq_old_page *page, int64_t *string_bytes, parka_error *err);
 /* Readies the encoder for pages that follow, or stand in for, one of that encoding. */
 parka_status pq_patch_follow(pq_patcher *p, pq_encoding stored, parka_error *err);
 parka_status pq_patch_damaged(const char *what, parka_error *err);
+
+/* What the values of a nested column's page take, once the revision is decoded. */
+int64_t pq_patch_nested_bytes(const pq_patcher *p, const pq_old_page *page);
 
 /* ---- The ways to edit a page. `*changed` comes in true if rows are deleted or appended. ---- */
 

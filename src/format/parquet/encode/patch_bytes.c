@@ -156,7 +156,7 @@ static parka_status put_bytes(pq_patcher *p, const byte_page *b, parka_error *er
 /* The old bounds, widened by the new values, are exact unless one of them rested on a value that went. */
 static bool widen_bounds(pq_encoder *e, const byte_page *b, pq_page_note *note) {
     buf *bounds = &e->out->bounds;
-    if (!b->page->described) return false;
+    if (note->has_nan) return false;
     size_t fresh_at = bounds->size;
     size_t fresh_min_bytes = 0;
     if (b->fresh.count && !pq_put_bounds(bounds, e->leaf, &b->fresh, &fresh_min_bytes)) return false;

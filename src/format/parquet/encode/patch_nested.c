@@ -24,6 +24,15 @@ static bool equal_in_leaf(const pq_leaf *leaf, size_t step, const col_array *a, 
     return true;
 }
 
+int64_t pq_patch_nested_bytes(const pq_patcher *p, const pq_old_page *page) {
+    size_t start = page->first_row;
+    size_t end = start + page->rows;
+    pq_leaf_array(p->encoder.leaf, &p->revision->before, &end);
+    const col_array *array = pq_leaf_array(p->encoder.leaf, &p->revision->before, &start);
+    pq_dense values = pq_dense_view(array, start, end - start);
+    return (int64_t)pq_dense_bytes(&values).size;
+}
+
 parka_status pq_patch_nested(pq_patcher *p, const pq_old_page *page, bool *changed, parka_error *err) {
     pq_revision *r = p->revision;
     const pq_leaf *leaf = p->encoder.leaf;
@@ -33,12 +42,7 @@ parka_status pq_patch_nested(pq_patcher *p, const pq_old_page *page, bool *chang
         *changed = !equal_in_leaf(leaf, 0, &r->before, edits->rows[i], edits->values, edits->sources[i]);
     }
     if (!*changed) return PARKA_OK;
-    size_t start = page->first_row;
-    size_t end = start + page->rows;
-    pq_leaf_array(leaf, &r->before, &end);
-    const col_array *array = pq_leaf_array(leaf, &r->before, &start);
-    pq_dense old = pq_dense_view(array, start, end - start);
-    p->encoder.out->string_bytes -= (int64_t)pq_dense_bytes(&old).size;
+    p->encoder.out->string_bytes -= pq_patch_nested_bytes(p, page);
     TRY(pq_patch_follow(p, page->header.encoding, err));
     size_t rows = page->rows - pq_edits_deletes(edits) + edits->append_count;
     return pq_encoder_add_rows(&p->encoder, &r->after, page->new_first_row, rows, err);

@@ -83,14 +83,16 @@ parka_status pq_patch_page(pq_patcher *p, pq_old_page *page, bool *changed, park
     return pq_encoder_add_rows(&p->encoder, &p->after, 0, p->after.length, err);
 }
 
-parka_status pq_patch_describe(pq_patcher *p, pq_old_page *page, parka_error *err) {
+parka_status pq_patch_describe(pq_patcher *p, pq_old_page *page, int64_t *string_bytes, parka_error *err) {
     pq_page_note *note = &page->note;
     if (p->leaf->num_steps == 1) {
         TRY(open_flat(p, page, err));
         TRY(read_values(p, page, err));
+        *string_bytes += (int64_t)p->before.values.size;
         return pq_encoder_describe(&p->encoder, &p->before, 0, page->rows, note, err);
     }
     TRY(pq_revision_decode(p->revision, err));
+    *string_bytes += pq_patch_nested_bytes(p, page);
     TRY(pq_encoder_describe(&p->encoder, &p->revision->before, page->first_row, page->rows, note, err));
     return note->num_values == page->header.num_values ? PARKA_OK : pq_patch_damaged("rows in the offset index", err);
 }
