@@ -15,6 +15,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import parka
+from randomdata import random_table
+from support import soak_count
 
 TEXTS = ["plain", "", None, " padded ", 'a,"b"', "two\r\nlines", "\\N", "NA", "é😀\x01"]
 ROWS = 9000
@@ -44,6 +46,17 @@ def test_duckdb_and_parka_read_an_export_back(tmp_path, format):
     theirs, exact = pa.table(duckdb.sql(f"SELECT * FROM {call}")), TYPED.drop_columns("price")
     assert theirs.drop_columns("price").cast(exact.schema).equals(exact)
     assert parka.read_files(path).to_arrow().equals(TYPED)
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+@pytest.mark.parametrize("seed", range(soak_count(20, 500)))
+def test_text_keeps_every_value_for_a_reader_that_knows_the_types(tmp_path, seed, format):
+    table = random_table(seed, 200).append_column("row", pa.array(range(200)))
+    types, text = tmp_path / "types.parquet", tmp_path / f"rows.{format}"
+    parka.export(table, types, limit=0)
+    parka.export(table, text)
+    ours = parka.read_files([types, text]).to_arrow()
+    assert ours.equals(table.cast(ours.schema))
 
 
 def test_nested_values_are_json(tmp_path):

@@ -186,6 +186,7 @@ def test_na_is_null_only_where_the_file_says_so(read, content, options, values):
 
 def test_other_columns_and_options_settle_a_doubt(read):
     assert read("a;b\n1.234;0.5\n")["a"].to_pylist() == [1.234]
+    assert read("a;b\n12 000;1 234,5\n")["a"].to_pylist() == [12000]
     assert read("a;b\n12.000;1.234,5\n")["a"].to_pylist() == [12000]
     assert read("a;b\n1,234;0,5\n")["a"].to_pylist() == [1.234]
     assert read("a;b\n1.234;1\n", decimal=",")["a"].to_pylist() == [1234]
@@ -216,7 +217,7 @@ def test_a_header_alone_gives_no_rows(read):
         ("a,b\n1,2\nTotal,2\n", {}, "line 3: .*totals"),
         ("a,b\n,kg\n1,2\n3,4\n5,6\n", {}, "line 2: 'kg' .*second header"),
         ("Report\na;b\n1;2\n", {}, "line 1: .*skip-lines"),
-        ("Report,\na,b\n1,2\n", {}, "line 2: cell 2 holds 'b'.*skip-lines"),
+        ("Report,\na,b\n1,2\n3,4\n5,6\n", {}, "line 2: cell 2 holds 'b'.*skip-lines"),
         ("Ann,30\nBob,40\n", {}, "line 1: '30' is a value"),
         ("a b,A_B\n1,2\n", {}, "cells 1 and 2 .* 'a_b'"),
         ("a,x;b\n1,5;2\n", {}, "delimiter"),

@@ -99,14 +99,15 @@ parka_status csv_survey(const text_file *file, text_block *block, parka_error *e
     do {
         TRY(csv_strip_next(&strip, err));
         size_t rows = strip.rows;
+        for (size_t i = 0; i < width; i++)
+            if (file->members[i] == COL_ABSENT) TRY(check_unnamed(&strip, i, err));
         if (block->rows == rows && block->end_offset - block->bytes.size == file->start)
             TRY(check_first_record(&strip, err));
         if (rows && block->last && strip.cursor.at >= strip.cursor.size)
             buf_put(&block->scratch, strip.cells + --rows * width, width * sizeof(csv_cell));
         for (size_t i = 0; i < width; i++) {
             text_facts *facts = &BUF_ITEMS(&block->facts, text_facts)[i];
-            if (file->members[i] == COL_ABSENT) TRY(check_unnamed(&strip, i, err));
-            else survey_column(options, strip.cursor.text, strip.cells + i, width, rows, facts);
+            survey_column(options, strip.cursor.text, strip.cells + i, width, rows, facts);
         }
     } while (strip.rows);
     return buf_status(&block->scratch, err);

@@ -24,7 +24,7 @@ static bool is_surely_number(const settler *s, const text_facts *facts, unsigned
     if (facts->typed) return true;
     if (!(facts->seen & SEEN_NUMBER)) return false;
     if (s->tree->options->decimal || traits & NUMBER_PROVEN) return true;
-    if (traits & NUMBER_GROUPED) return s->grouping & reading;
+    if (traits & NUMBER_GROUPED) return s->grouping & (facts->doubt.size ? reading : facts->readings);
     if (reading == READ_POINT || facts->seen & SEEN_SEMICOLON_FILE) return true;
     return !(facts->seen & SEEN_COMMA_FILE) && !(s->habits & READ_POINT);
 }
