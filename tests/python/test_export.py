@@ -13,9 +13,9 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from randomdata import random_table
 
 import parka
-from randomdata import random_table
 from support import soak_count
 
 TEXTS = ["plain", "", None, " padded ", 'a,"b"', "two\r\nlines", "\\N", "NA", "é😀\x01"]
