@@ -3,7 +3,7 @@
 
 /* Small pages are what a rewrite copies and a look-up skips, and snappy sees no further than 64 KB anyway. */
 pq_write_options pq_write_defaults(void) {
-    return (pq_write_options){.codec = PQ_SNAPPY, .page_bytes = 64 << 10, .page_rows = 16384};
+    return (pq_write_options){.codec = PQ_SNAPPY, .page_bytes = 60 << 10, .page_rows = 16384};
 }
 
 parka_status pq_chunk_new(mem_pool *mem, const pq_write_options *options, const col_field *field, uint64_t rows,

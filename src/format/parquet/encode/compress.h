@@ -7,7 +7,9 @@
 typedef struct {
     pq_codec codec;
     void *state;
-    const pq_old_version *old; /* Optional: what the next page was before an edit. Only snappy has a use for it. */
+    /* Hints for a page that is being edited, which only snappy has a use for. */
+    const pq_old_version *old;
+    bool no_search;
 } pq_compressor;
 
 /* `in` needs MEM_SLACK after it. `*out` is `in` itself where there is no compression, and else lies in `scratch`. */

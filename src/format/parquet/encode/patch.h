@@ -30,6 +30,10 @@ typedef struct {
     pq_flat_page flat; /* Once opened. */
 } pq_old_page;
 
+static inline bool pq_lightly_edited(const pq_old_page *page) {
+    return page->edits.count + page->edits.append_count < page->rows / 12;
+}
+
 typedef struct {
     pq_revision *revision;
     const pq_leaf *leaf; /* As the file has it. */

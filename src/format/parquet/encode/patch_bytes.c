@@ -183,7 +183,7 @@ static bool widen_bounds(pq_encoder *e, const byte_page *b, pq_page_note *note) 
 
 /* Splicing pays where the page cost a search, and most of it stays. */
 static bool worth_splicing(const pq_old_page *page) {
-    return page->header.type == PQ_DATA_PAGE && page->edits.count < page->rows / 12 &&
+    return page->header.type == PQ_DATA_PAGE && pq_lightly_edited(page) &&
            page->header.stored_bytes < page->header.uncompressed_bytes / 8 * 7;
 }
 

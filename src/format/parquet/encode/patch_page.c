@@ -69,9 +69,7 @@ parka_status pq_patch_decode(pq_patcher *p, const pq_old_page *page, bool *chang
     return *changed ? pq_edits_apply(edits, &p->before, page->first_row, &p->after, err) : PARKA_OK;
 }
 
-parka_status pq_patch_page(pq_patcher *p, pq_old_page *page, bool *changed, parka_error *err) {
-    *changed = pq_edits_deletes(&page->edits) || page->edits.append_count;
-    if (p->leaf->num_steps > 1) return pq_patch_nested(p, page, changed, err);
+static parka_status patch_flat(pq_patcher *p, pq_old_page *page, bool *changed, parka_error *err) {
     TRY(open_flat(p, page, err));
     if (pq_uses_dictionary(page->header.encoding)) return pq_patch_codes(p, page, changed, err);
     bool done;
@@ -81,6 +79,24 @@ parka_status pq_patch_page(pq_patcher *p, pq_old_page *page, bool *changed, park
     TRY(pq_patch_follow(p, page->header.encoding, err));
     p->encoder.out->string_bytes -= (int64_t)p->before.values.size;
     return pq_encoder_add_rows(&p->encoder, &p->after, 0, p->after.length, err);
+}
+
+/* A page that hardly compressed still will not after a few edits. Codes are small as it is, so there more is let go.
+ * Many such commits can change a page's nature, so one in sixteen, as the checksum falls, tries again. */
+static bool not_worth_searching(const pq_old_page *page) {
+    const pq_page_header *header = &page->header;
+    uint64_t eighths = pq_uses_dictionary(header->encoding) ? 4 : 7;
+    return pq_lightly_edited(page) && header->stored_bytes >= header->uncompressed_bytes * eighths / 8 &&
+           header->crc % 16;
+}
+
+parka_status pq_patch_page(pq_patcher *p, pq_old_page *page, bool *changed, parka_error *err) {
+    *changed = pq_edits_deletes(&page->edits) || page->edits.append_count;
+    p->encoder.compressor.no_search = not_worth_searching(page);
+    parka_status rc =
+        p->leaf->num_steps > 1 ? pq_patch_nested(p, page, changed, err) : patch_flat(p, page, changed, err);
+    p->encoder.compressor.no_search = false;
+    return rc;
 }
 
 parka_status pq_patch_describe(pq_patcher *p, pq_old_page *page, int64_t *string_bytes, parka_error *err) {

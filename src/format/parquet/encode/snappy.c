@@ -35,19 +35,20 @@ static inline size_t long_match(const uint8_t *a, const uint8_t *b, size_t most)
     return most;
 }
 
-/* Looks for matches that begin from `at` up to `stop`. Bytes after the last are left pending. */
-static void search(pq_snappy_writer *w, size_t at, size_t stop) {
+/* Looks for matches that begin from `at` up to `stop`. Bytes after the last are left pending.
+ * The time goes into the chain of loads from one match to the next, which is shorter where positions fit 16 bits. */
+static inline __attribute__((always_inline)) void search(pq_snappy_writer *w, size_t at, size_t stop, bool wraps) {
     size_t end = w->size;
     const uint8_t *in = w->in;
     uint8_t *out = w->out;
     size_t done = w->done;
-    stop = MIN(stop, end - MIN(end, PQ_SNAPPY_LEAST_MATCH - 1));
+    stop = MIN(stop, end - MIN(end, 16));
     for (size_t misses = 0; at < stop;) {
         uint64_t word = pq_snappy_word(in + at);
         uint16_t *seen = &w->seen[pq_snappy_hash(word)];
         size_t distance = (uint16_t)(at - *seen);
+        const uint8_t *earlier = wraps ? in + at - distance : in + *seen;
         *seen = (uint16_t)at;
-        const uint8_t *earlier = in + at - distance;
         uint64_t first = word ^ pq_snappy_word(earlier);
         if (first << (64 - 8 * PQ_SNAPPY_LEAST_MATCH) || !distance) {
             at += 1 + misses++ / 32;
@@ -56,14 +57,14 @@ static void search(pq_snappy_writer *w, size_t at, size_t stop) {
         out = put_literal(out, in + done, at - done);
         uint64_t second = pq_snappy_word(in + at + 8) ^ pq_snappy_word(earlier + 8);
         size_t size = short_match(first, second);
-        if (__builtin_expect(!(first | second) || end - at < 16, 0)) {
-            size = long_match(in + at, earlier, end - at);
+        if (__builtin_expect(!(first | second), 0)) {
+            size = 16 + long_match(in + at + 16, earlier + 16, end - at - 16);
             for (; size > 64; size -= 64, at += 64) out = pq_snappy_put_copy(out, distance, 64);
         }
         out = pq_snappy_put_copy(out, distance, size);
         done = at += size;
         misses = 0;
-        w->seen[pq_snappy_hash(pq_snappy_word(in + at - 2))] = (uint16_t)(at - 2);
+        w->seen[pq_snappy_hash(pq_snappy_word(in + at - 1))] = (uint16_t)(at - 1);
     }
     w->out = out;
     w->done = done;
@@ -87,7 +88,8 @@ void pq_snappy_advance(pq_snappy_writer *w, size_t stop) {
     for (size_t at = w->done; at < stop; at = MAX(at + STRETCH + skip, w->done)) {
         size_t done = w->done;
         const uint8_t *out = w->out;
-        search(w, at, MIN(at + STRETCH, stop));
+        if (w->size > UINT16_MAX) search(w, at, MIN(at + STRETCH, stop), true);
+        else search(w, at, MIN(at + STRETCH, stop), false);
         skip = w->done - done < (size_t)(w->out - out) + STRETCH / 16 ? skip * 2 + STRETCH / 2 : 0;
     }
     stop = MAX(stop, w->done);
@@ -100,4 +102,10 @@ void pq_snappy_compress(span in, buf *out) {
     if (!pq_snappy_begin(&w, in, in.size + in.size / 60 + 1, out)) return;
     pq_snappy_advance(&w, in.size);
     out->size = (size_t)(w.out - out->data);
+}
+
+void pq_snappy_store(span in, buf *out) {
+    buf_put_varint(out, in.size);
+    if (out->failed || !buf_reserve(out, in.size + 5)) return;
+    out->size = (size_t)(put_literal(out->data + out->size, in.at, in.size) - out->data);
 }

@@ -1,10 +1,12 @@
-/* A snappy compressor that is quicker than the library's, and whose streams are quicker to read. Inputs need MEM_SLACK
- * after them. Both calls append to `out`, where a failure shows. */
+/* A snappy compressor that can reuse its work on an edited page, and whose streams are quick to read. Inputs need
+ * MEM_SLACK after them. All calls append to `out`, where a failure shows. */
 #pragma once
 
 #include "util/buf.h"
 
 void pq_snappy_compress(span in, buf *out);
+/* As one literal. */
+void pq_snappy_store(span in, buf *out);
 
 /* Bytes that two versions of a page share. Their places count back from the end, to the first byte. */
 typedef struct {
