@@ -38,6 +38,12 @@ const col_field *col_field_at_path(const col_field *schema, const char *path, si
     return *path ? col_field_at_path(&schema->children[member], path, NULL) : &schema->children[member];
 }
 
+void col_set_add_paths(col_set *set, const col_field *schema, text_list paths) {
+    for (size_t i = 0, column; i < paths.count; i++) {
+        if (col_field_at_path(schema, paths.at[i], &column)) col_set_add(set, column);
+    }
+}
+
 const col_array *col_at_path(const col_array *batch, const char *path) {
     size_t member = step(batch->field, &path);
     if (member == COL_ABSENT || !batch->children[member].field) return NULL;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "column/array.h"
+#include "util/text.h"
 
 /* Numbers of top-level columns, each at most once. */
 typedef struct {
@@ -15,6 +16,8 @@ parka_status col_set_init(arena *a, size_t capacity, col_set *out, parka_error *
 bool col_set_has(const col_set *set, size_t column);
 void col_set_add(col_set *set, size_t column); /* Ignores COL_ABSENT and repeats. */
 void col_set_add_all(col_set *set, const col_set *more);
+/* Adds the columns that hold the fields at `paths`, where there are such. */
+void col_set_add_paths(col_set *set, const col_field *schema, text_list paths);
 
 /* `path` is a name, with dots for struct members. NULL if absent. `top`, which may be NULL, gets the column. */
 const col_field *col_field_at_path(const col_field *schema, const char *path, size_t *top);

@@ -45,12 +45,6 @@ static parka_status shape_rows(read_plan *plan, const read_query *query, parka_e
     return PARKA_OK;
 }
 
-static void add_columns_of(const col_field *schema, text_list paths, col_set *out) {
-    for (size_t i = 0, column; i < paths.count; i++) {
-        if (col_field_at_path(schema, paths.at[i], &column)) col_set_add(out, column);
-    }
-}
-
 /* The flag comes last, in place of any stored column of that name. */
 static parka_status shape_with_deletes(read_plan *plan, const read_query *query, parka_error *err) {
     const col_field *stored = &plan->schema.stored;
@@ -73,8 +67,8 @@ static parka_status shape_with_deletes(read_plan *plan, const read_query *query,
 
     col_set_add(&shape->removed, META_RECORD_KEY);
     col_set_add(&shape->removed, META_PARTITION);
-    add_columns_of(stored, config->key_fields, &shape->removed);
-    add_columns_of(stored, config->partition_fields, &shape->removed);
+    col_set_add_paths(&shape->removed, stored, config->key_fields);
+    col_set_add_paths(&shape->removed, stored, config->partition_fields);
     return query->filter ? expr_parse(plan->a.mem, query->filter, &shape->wide, &shape->wide_filter, err) : PARKA_OK;
 }
 

@@ -56,22 +56,3 @@ bool store_key_is_safe(const char *key) {
         if (!*key) return true;
     }
 }
-
-static parka_status remove_tree(store *s, arena *a, const char *folder, parka_error *err) {
-    store_listing listing;
-    TRY(s->ops->list(s, folder, false, a, &listing, err));
-    for (size_t i = 0; i < listing.count; i++) {
-        const char *key = store_join(a, folder, listing.at[i].name);
-        if (!key) return err_memory(err);
-        TRY(listing.at[i].is_folder ? remove_tree(s, a, key, err) : s->ops->remove(s, key, false, err));
-    }
-    s->ops->prune(s, folder);
-    return PARKA_OK;
-}
-
-parka_status store_remove_tree(store *s, mem_pool *mem, const char *folder, parka_error *err) {
-    arena a = {.mem = mem};
-    parka_status rc = remove_tree(s, &a, folder, err);
-    arena_clear(&a);
-    return rc;
-}

@@ -73,5 +73,3 @@ const store_entry *store_find(const store_listing *listing, const char *name);
 const char *store_join(arena *a, const char *folder, const char *name);
 /* Whether a path from data or from a plan stays inside the table: no empty, "." or ".." part. */
 bool store_key_is_safe(const char *key);
-/* Removes a folder and all in it. */
-parka_status store_remove_tree(store *s, mem_pool *mem, const char *folder, parka_error *err);

@@ -5,7 +5,7 @@
 
 static bool is_whole_number(const col_field *field) { return field->kind == COL_INT32 || field->kind == COL_INT64; }
 
-static parka_status bind_key(const tbl_schema *schema, tbl_keys *keys, parka_error *err) {
+static void bind_key(const tbl_schema *schema, tbl_keys *keys) {
     const tbl_config *config = keys->config;
     const text_list *fields = &config->key_fields;
     size_t top = COL_ABSENT;
@@ -17,24 +17,17 @@ static parka_status bind_key(const tbl_schema *schema, tbl_keys *keys, parka_err
     if (trusted && (is_whole_number(only) || (only->kind == COL_STRING && !keys->names_in_keys))) {
         keys->source = KEYS_FROM_COLUMN;
         keys->sorted_column = only == &schema->full.children[top] ? top : COL_ABSENT;
-        col_set_add(&keys->stored_columns, top);
-        return PARKA_OK;
+        col_set_add(&keys->stored_columns, top); return;
     }
     keys->source = KEYS_FROM_TEXT;
     keys->sorted_column = config->has_meta_columns ? META_RECORD_KEY : COL_ABSENT;
     col_set_add(&keys->stored_columns, keys->sorted_column);
-    for (size_t i = 0; !config->has_meta_columns && i < fields->count; i++) {
-        if (col_field_at_path(&schema->full, fields->at[i], &top)) col_set_add(&keys->stored_columns, top);
-    }
-    if (fields->count <= KEYS_MAX_FIELDS) return PARKA_OK;
-    return err_set(err, PARKA_UNSUPPORTED, "more than %d key fields are not supported", KEYS_MAX_FIELDS);
+    if (!config->has_meta_columns) col_set_add_paths(&keys->stored_columns, &schema->full, *fields);
 }
 
 static parka_status bind_ordering(const tbl_schema *schema, arena *a, tbl_keys *keys, parka_error *err) {
     const text_list *names = &keys->config->ordering_fields;
     const col_field *fields[KEYS_MAX_FIELDS];
-    if (names->count > KEYS_MAX_FIELDS)
-        return err_set(err, PARKA_UNSUPPORTED, "more than %d ordering fields are not supported", KEYS_MAX_FIELDS);
     keys->ordering =
         (col_field){.name = "ordering", .kind = COL_STRUCT, .nullable = true, .num_children = names->count};
     TRY(ARENA_NEW(a, keys->ordering.children, names->count, err));
@@ -54,9 +47,12 @@ static parka_status bind_ordering(const tbl_schema *schema, arena *a, tbl_keys *
 
 parka_status keys_bind(const tbl_config *config, const tbl_schema *schema, arena *a, tbl_keys *out, parka_error *err) {
     *out = (tbl_keys){.config = config};
+    if (MAX(config->key_fields.count, MAX(config->partition_fields.count, config->ordering_fields.count)) > KEYS_MAX_FIELDS) {
+        return err_set(err, PARKA_UNSUPPORTED, "more than %d key, partition or ordering fields are not supported", KEYS_MAX_FIELDS);
+    }
     TRY(col_set_init(a, config->key_fields.count + 1, &out->stored_columns, err));
     TRY(col_set_init(a, config->ordering_fields.count, &out->ordering_columns, err));
-    TRY(bind_key(schema, out, err));
+    bind_key(schema, out);
     return config->event_time ? bind_ordering(schema, a, out, err) : PARKA_OK;
 }
 

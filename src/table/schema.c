@@ -114,5 +114,6 @@ parka_status schema_load(const tbl_state *state, tl_cut cut, arena *a, tbl_schem
     TRY(json ? parse_columns(a, json, &columns, err) : columns_of_newest_file(state, a, &columns, err));
     if (config->drops_partition_columns) TRY(add_dropped_partition_columns(config, a, &columns, err));
     TRY(schema_from_columns(a, &columns, out, err));
+    if (out->user.num_children == columns.num_children && !config->drops_partition_columns) out->json = json;
     return schema_history_load(state, cut, a, &out->history, err);
 }

@@ -15,6 +15,7 @@ typedef struct {
     col_field user;
     col_field stored;              /* The meta columns, then the user's. */
     col_field full;                /* Those, then Flink's _hoodie_operation. Readers number columns by this. */
+    const char *json;              /* The stored Avro text of `user`, or NULL if there is none that says just that. */
     const schema_history *history; /* NULL without schema-on-read. */
 } tbl_schema;
 

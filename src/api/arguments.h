@@ -1,0 +1,21 @@
+/* What the public functions check before they begin. */
+#pragma once
+
+#include "table/state.h"
+
+#define API_REQUIRE(argument, err)                                                                                     \
+    TRY((argument) ? PARKA_OK : err_set((err), PARKA_BAD_INPUT, "the argument '" #argument "' is NULL"))
+
+/* An options struct that was not started from its _INIT macro, or is from a newer parka, is refused. */
+static inline parka_status api_check_version(uint32_t version, const char *type, parka_error *err) {
+    return version == 1 ? PARKA_OK
+                        : err_set(err, PARKA_BAD_INPUT, "%s has the unknown version %u; start it from its _INIT macro",
+                                  type, version);
+}
+
+/* A handle with the options and the layout, either of which may be NULL. Touches no file. */
+parka_status api_new_handle(const char *uri, const parka_open_options *options, const parka_layout *layout,
+                            parka_table **out, parka_error *err);
+
+/* Hands the text to the caller, for parka_text_free. Clears `text`. */
+parka_status api_text_out(buf *text, char **out, parka_error *err);

@@ -1,0 +1,222 @@
+/* A table's description, timeline and file slices, as JSON. */
+#include <inttypes.h>
+
+#include "api/arguments.h"
+#include "column/spell.h"
+#include "table/instant_time.h"
+#include "table/schema.h"
+#include "table/view.h"
+
+typedef struct {
+    const tbl_state *state;
+    arena a;
+    buf out;
+    const char *timestamp;
+} inspection;
+
+/* Puts a comma unless this is the first item of its list or object. */
+static void put_separator(buf *out) {
+    if (out->size && !strchr("[{:", out->data[out->size - 1])) buf_put_byte(out, ',');
+}
+
+static void put_text(buf *out, const char *text) {
+    put_separator(out);
+    if (text) spell_json_string(out, span_of_text(text));
+    else buf_put_text(out, "null");
+}
+
+static void put_key(buf *out, const char *key) {
+    put_text(out, key);
+    buf_put_byte(out, ':');
+}
+
+static void put_text_at(buf *out, const char *key, const char *text) {
+    put_key(out, key);
+    put_text(out, text);
+}
+
+/* A negative number is unknown. */
+static void put_count_at(buf *out, const char *key, int64_t count) {
+    put_key(out, key);
+    if (count < 0) buf_put_text(out, "null");
+    else buf_printf(out, "%" PRId64, count);
+}
+
+static void put_flag_at(buf *out, const char *key, bool flag) {
+    put_key(out, key);
+    buf_put_text(out, flag ? "true" : "false");
+}
+
+static void open_nested(buf *out, const char *key, char bracket) {
+    if (key) put_key(out, key);
+    put_separator(out);
+    buf_put_byte(out, (uint8_t)bracket);
+}
+
+static void put_list_at(buf *out, const char *key, text_list list) {
+    open_nested(out, key, '[');
+    for (size_t i = 0; i < list.count; i++) put_text(out, list.at[i]);
+    buf_put_byte(out, ']');
+}
+
+static void put_instant(buf *out, const tl_instant *instant) {
+    static const char *const states[] = {"requested", "inflight", "completed"};
+    static const char *const names[] = {"num_inserts", "num_updates", "num_deletes", "num_late", "files", "bytes"};
+    const tl_commit *commit = instant->commit;
+    int64_t counts[COUNT_OF(names)] = {0, 0, commit ? commit->num_replaced : 0, commit ? commit->num_late : 0};
+    for (size_t i = 0; commit && i < commit->num_stats; i++) {
+        counts[0] += commit->stats[i].num_inserts;
+        counts[1] += commit->stats[i].num_updates;
+        counts[2] += commit->stats[i].num_deletes;
+        counts[4]++;
+        counts[5] += (int64_t)commit->stats[i].size;
+    }
+    open_nested(out, NULL, '{');
+    put_text_at(out, "requested_time", instant->requested);
+    put_text_at(out, "completion_time", instant->completed);
+    put_text_at(out, "action", instant->action);
+    put_text_at(out, "state", states[instant->state]);
+    put_flag_at(out, "archived", !instant->file_name);
+    put_text_at(out, "operation", commit ? commit->operation : NULL);
+    for (size_t i = 0; i < COUNT_OF(names); i++) put_count_at(out, names[i], commit ? counts[i] : -1);
+    buf_put_byte(out, '}');
+}
+
+static parka_status print_timeline(inspection *in, parka_error *err) {
+    buf_put_byte(&in->out, '[');
+    for (size_t i = 0; i < in->state->timeline.count; i++) put_instant(&in->out, &in->state->timeline.at[i]);
+    buf_put_byte(&in->out, ']');
+    return buf_status(&in->out, err);
+}
+
+static parka_status list_slices(inspection *in, tl_cut cut, bool checked, view_slice **out, size_t *count,
+                                parka_error *err) {
+    tbl_view view;
+    *count = 0;
+    TRY(view_load(in->state, NULL, &in->a, &view, err));
+    TRY(ARENA_NEW(&in->a, *out, view.count + 1, err));
+    for (size_t i = 0; i < view.count; i++) {
+        TRY(view_slice_at(&view, &view.at[i], cut, &in->a, *out + *count, err));
+        if (checked) TRY(view_check_slice(&view, *out + *count, err));
+        *count += view_slice_exists(*out + *count);
+    }
+    return PARKA_OK;
+}
+
+static parka_status print_slices(inspection *in, parka_error *err) {
+    buf *out = &in->out;
+    view_slice *slices;
+    size_t count;
+    tl_time time;
+    if (in->timestamp) TRY(tl_time_parse(in->timestamp, in->state->config.utc, false, &time, err));
+    TRY(list_slices(in, (tl_cut){.time = in->timestamp ? time.text : NULL}, true, &slices, &count, err));
+    buf_put_byte(out, '[');
+    for (const view_slice *slice = slices; slice < slices + count; slice++) {
+        int64_t base_bytes = slice->base ? (int64_t)slice->base->size : 0;
+        open_nested(out, NULL, '{');
+        put_text_at(out, "partition", slice->group->partition);
+        put_text_at(out, "file_id", slice->group->file_id);
+        put_text_at(out, "base_instant", view_slice_instant(slice));
+        put_text_at(out, "base_file", slice->base ? slice->base->name : NULL);
+        put_count_at(out, "base_bytes", base_bytes);
+        open_nested(out, "log_files", '[');
+        for (size_t i = 0; i < slice->num_logs; i++) put_text(out, slice->logs[i]->name);
+        buf_put_byte(out, ']');
+        put_count_at(out, "log_bytes", (int64_t)view_slice_bytes(slice) - base_bytes);
+        buf_put_byte(out, '}');
+    }
+    buf_put_byte(out, ']');
+    return PARKA_OK;
+}
+
+static void put_definition(buf *out, const tbl_state *state, const col_field *columns) {
+    const tbl_config *config = &state->config;
+    put_text_at(out, "name", config->name);
+    put_text_at(out, "uri", state->env->store->uri);
+    put_text_at(out, "table_type", config->mor ? "mor" : "cow");
+    put_count_at(out, "table_version", config->version);
+    put_list_at(out, "record_key", config->key_fields);
+    put_list_at(out, "ordering_fields", config->ordering_fields);
+    put_list_at(out, "partition_by", config->partition_fields);
+    put_text_at(out, "merge_mode", config->event_time ? "EVENT_TIME_ORDERING" : "COMMIT_TIME_ORDERING");
+    put_flag_at(out, "cdc", config->cdc);
+    open_nested(out, "columns", '[');
+    for (const col_field *column = columns->children; column < columns->children + columns->num_children; column++) {
+        char type[COL_TYPE_TEXT_SIZE];
+        open_nested(out, NULL, '{');
+        put_text_at(out, "name", column->name);
+        put_text_at(out, "type", col_type_text(column, type));
+        put_flag_at(out, "nullable", column->nullable);
+        buf_put_byte(out, '}');
+    }
+    buf_put_byte(out, ']');
+}
+
+static void put_history(buf *out, const tl_timeline *timeline) {
+    const tl_instant *latest = tl_latest_write(timeline, TL_NOW);
+    int64_t commits = 0, pending = 0;
+    for (size_t i = 0; i < timeline->count; i++) {
+        commits += timeline->at[i].commit != NULL;
+        pending += !timeline->at[i].completed;
+    }
+    put_count_at(out, "commits", commits);
+    put_count_at(out, "pending", pending);
+    put_key(out, "latest_commit");
+    if (latest) put_instant(out, latest);
+    else put_text(out, NULL);
+}
+
+static parka_status print_description(inspection *in, parka_error *err) {
+    const properties *props = &in->state->config.props;
+    buf *out = &in->out;
+    tbl_schema schema;
+    view_slice *slices;
+    size_t count;
+    int64_t partitions = 0, logs = 0, bytes = 0;
+    TRY(schema_load(in->state, TL_NOW, &in->a, &schema, err));
+    TRY(list_slices(in, TL_NOW, false, &slices, &count, err));
+    for (size_t i = 0; i < count; i++) {
+        partitions += !i || strcmp(slices[i].group->partition, slices[i - 1].group->partition) != 0;
+        logs += (int64_t)slices[i].num_logs;
+        bytes += (int64_t)view_slice_bytes(&slices[i]);
+    }
+    buf_put_byte(out, '{');
+    put_definition(out, in->state, &schema.user);
+    put_history(out, &in->state->timeline);
+    put_count_at(out, "partitions", partitions);
+    put_count_at(out, "file_groups", (int64_t)count);
+    put_count_at(out, "log_files", logs);
+    put_count_at(out, "bytes", bytes);
+    open_nested(out, "properties", '{');
+    for (size_t i = 0; i < props->count; i++) put_text_at(out, props->at[i].key, props->at[i].value);
+    buf_put_text(out, "}}");
+    return PARKA_OK;
+}
+
+static parka_status inspect(parka_table *table, bool archive, const char *timestamp,
+                            parka_status (*print)(inspection *, parka_error *), char **out_json, parka_error *err) {
+    tbl_state *state;
+    API_REQUIRE(table, err);
+    API_REQUIRE(out_json, err);
+    *out_json = NULL;
+    TRY(tbl_state_load(table, archive, &state, err));
+    inspection in = {state, {.mem = table->env.mem}, {.mem = table->env.mem}, timestamp};
+    parka_status rc = print(&in, err);
+    if (!rc) rc = api_text_out(&in.out, out_json, err);
+    buf_clear(&in.out);
+    arena_clear(&in.a);
+    tbl_state_release(state);
+    return rc;
+}
+
+parka_status parka_table_describe(parka_table *table, char **out_json, parka_error *err) {
+    return inspect(table, false, NULL, print_description, out_json, err);
+}
+
+parka_status parka_table_timeline(parka_table *table, bool archived, char **out_json, parka_error *err) {
+    return inspect(table, archived, NULL, print_timeline, out_json, err);
+}
+
+parka_status parka_table_file_slices(parka_table *table, const char *timestamp, char **out_json, parka_error *err) {
+    return inspect(table, timestamp != NULL, timestamp, print_slices, out_json, err);
+}

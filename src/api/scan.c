@@ -1,0 +1,100 @@
+/* The public queries. */
+#include "api/arguments.h"
+#include "api/spark_options.h"
+#include "column/arrow.h"
+#include "read/stream.h"
+#include "table/instant_time.h"
+
+struct parka_scan {
+    atomic_size_t references; /* The caller's, and each stream's. */
+    parka_table *table;
+    read_plan plan;
+};
+
+static void release_scan(void *self) {
+    parka_scan *scan = self;
+    if (!scan || --scan->references) return;
+    plan_clear(&scan->plan);
+    tbl_handle_release(scan->table);
+    mem_free(scan);
+}
+
+void parka_scan_free(parka_scan *scan) { release_scan(scan); }
+
+static parka_status check_options(const parka_scan_options *options, parka_error *err) {
+    bool ranged = options->query == PARKA_INCREMENTAL || options->query == PARKA_CDC;
+    if ((unsigned)options->query > PARKA_CDC || (unsigned)options->clock > PARKA_CLOCK_COMPLETION)
+        return err_set(err, PARKA_BAD_INPUT, "unknown query type or clock");
+    if (options->start && !ranged)
+        return err_set(err, PARKA_BAD_INPUT, "only incremental and CDC queries have a start");
+    if (options->deletes && options->query != PARKA_INCREMENTAL)
+        return err_set(err, PARKA_BAD_INPUT, "only an incremental query can add deletes");
+    for (size_t i = 0; options->columns && i < options->num_columns; i++) API_REQUIRE(options->columns[i], err);
+    return PARKA_OK;
+}
+
+static parka_status plan_query(tbl_state *state, const parka_scan_options *options, read_plan *out, parka_error *err) {
+    text_list columns = {options->num_columns, (const char **)options->columns};
+    bool ranged = options->query == PARKA_INCREMENTAL || options->query == PARKA_CDC;
+    read_query query = {.kind = options->query,
+                        .by_completion = options->clock ? options->clock == PARKA_CLOCK_COMPLETION : ranged,
+                        .columns = columns.at ? &columns : NULL,
+                        .filter = options->filter,
+                        .meta = options->meta,
+                        .deletes = options->deletes};
+    tl_time start = {"0"}, end;
+    if (options->start) TRY(tl_time_parse(options->start, state->config.utc, query.by_completion, &start, err));
+    if (options->end) TRY(tl_time_parse(options->end, state->config.utc, query.by_completion, &end, err));
+    if (strcmp(start.text, "0") != 0) query.start = start.text;
+    if (options->end) query.end = end.text;
+    if (query.start && query.end && strcmp(query.start, query.end) > 0) {
+        return err_set(err, PARKA_BAD_INPUT, "the range starts at %s, after its end at %s", query.start, query.end);
+    }
+    return plan_make(state, &query, out, err);
+}
+
+parka_status parka_scan_new(parka_table *table, const parka_scan_options *options, parka_scan **out, parka_error *err) {
+    parka_scan_options taken = options ? *options : (parka_scan_options)PARKA_SCAN_OPTIONS_INIT;
+    parka_scan *scan;
+    tbl_state *state = NULL;
+    API_REQUIRE(table, err);
+    API_REQUIRE(out, err);
+    *out = NULL;
+    TRY(api_check_version(taken.version, "parka_scan_options", err));
+    if (taken.num_spark_options) TRY(api_apply_spark_options(&taken, err));
+    TRY(check_options(&taken, err));
+    TRY(MEM_NEW(table->env.mem, scan, 1, err));
+    scan->references = 1;
+    scan->table = tbl_handle_retain(table);
+    parka_status rc = tbl_state_load(table, taken.start || taken.end || taken.query == PARKA_CDC, &state, err);
+    if (!rc) rc = plan_query(state, &taken, &scan->plan, err);
+    tbl_state_release(state);
+    if (rc) release_scan(scan);
+    else *out = scan;
+    return rc;
+}
+
+parka_status parka_scan_schema(parka_scan *scan, struct ArrowSchema *out, parka_error *err) {
+    API_REQUIRE(scan, err);
+    API_REQUIRE(out, err);
+    return col_schema_export(scan->table->env.mem, &scan->plan.shape.schema, out, err);
+}
+
+parka_status parka_scan_stream(parka_scan *scan, struct ArrowArrayStream *out, parka_error *err) {
+    col_source *source;
+    API_REQUIRE(scan, err);
+    API_REQUIRE(out, err);
+    TRY(read_stream_open(&scan->plan, NULL, release_scan, scan, &source, err));
+    scan->references++;
+    return col_source_export(scan->table->env.mem, source, out, err);
+}
+
+parka_status parka_scan_explain(parka_scan *scan, char **out_text, parka_error *err) {
+    API_REQUIRE(scan, err);
+    API_REQUIRE(out_text, err);
+    buf text = {.mem = scan->table->env.mem};
+    parka_status rc = read_explain(&scan->plan, &text, err);
+    if (!rc) rc = api_text_out(&text, out_text, err);
+    buf_clear(&text);
+    return rc;
+}

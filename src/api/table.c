@@ -1,0 +1,74 @@
+/* Opening and creating tables. */
+#include "api/arguments.h"
+#include "column/arrow.h"
+#include "table/create.h"
+#include "table/options.h"
+
+parka_status api_new_handle(const char *uri, const parka_open_options *options, const parka_layout *layout,
+                            parka_table **out, parka_error *err) {
+    const parka_open_options defaults = PARKA_OPEN_OPTIONS_INIT;
+    API_REQUIRE(uri, err);
+    if (options) TRY(api_check_version(options->version, "parka_open_options", err));
+    if (layout) TRY(api_check_version(layout->version, "parka_layout", err));
+    TRY(tbl_handle_new(uri, options ? options : &defaults, out, err));
+    return layout ? tbl_add_layout(*out, layout, err) : PARKA_OK;
+}
+
+parka_status api_text_out(buf *text, char **out, parka_error *err) {
+    *out = text->failed ? NULL : mem_strdup(text->mem, buf_text(text));
+    bool failed = !*out || text->failed;
+    buf_clear(text);
+    if (!failed) return PARKA_OK;
+    mem_free(*out);
+    *out = NULL;
+    return err_memory(err);
+}
+
+static parka_status hand_over(parka_table *table, parka_status rc, parka_table **out) {
+    if (rc) tbl_handle_release(table);
+    *out = rc ? NULL : table;
+    return rc;
+}
+
+parka_status parka_table_open(const char *uri, const parka_open_options *options, parka_table **out, parka_error *err) {
+    parka_table *table = NULL;
+    tbl_state *state = NULL;
+    API_REQUIRE(out, err);
+    parka_status rc = api_new_handle(uri, options, NULL, &table, err);
+    if (!rc) rc = tbl_state_load(table, false, &state, err);
+    if (!rc) rc = options_check(&table->options, &state->config, err);
+    tbl_state_release(state);
+    return hand_over(table, rc, out);
+}
+
+parka_status parka_table_create(const char *uri, const struct ArrowSchema *schema, const parka_layout *layout,
+                                const parka_open_options *options, parka_table **out, parka_error *err) {
+    parka_table *table = NULL;
+    API_REQUIRE(out, err);
+    API_REQUIRE(schema, err);
+    parka_status rc = api_new_handle(uri, options, layout, &table, err);
+    if (rc) return hand_over(table, rc, out);
+    arena a = {.mem = table->env.mem};
+    col_field columns;
+    rc = col_schema_import(&a, schema, &columns, err);
+    if (!rc && columns.kind != COL_STRUCT) rc = err_set(err, PARKA_BAD_INPUT, "a table's schema must be a struct");
+    if (!rc) rc = tbl_create(table, &columns, err);
+    arena_clear(&a);
+    return hand_over(table, rc, out);
+}
+
+void parka_table_free(parka_table *table) { tbl_handle_release(table); }
+
+parka_status parka_table_schema(parka_table *table, struct ArrowSchema *out, parka_error *err) {
+    tbl_state *state;
+    tbl_schema schema;
+    API_REQUIRE(table, err);
+    API_REQUIRE(out, err);
+    TRY(tbl_state_load(table, false, &state, err));
+    arena a = {.mem = table->env.mem};
+    parka_status rc = schema_load(state, TL_NOW, &a, &schema, err);
+    if (!rc) rc = col_schema_export(a.mem, &schema.user, out, err);
+    arena_clear(&a);
+    tbl_state_release(state);
+    return rc;
+}

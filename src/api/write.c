@@ -1,0 +1,135 @@
+/* The public writes. */
+#include "write/write.h"
+
+#include <strings.h>
+
+#include "api/arguments.h"
+#include "column/arrow.h"
+#include "ingest/files.h"
+#include "read/context.h"
+#include "table/create.h"
+#include "table/options.h"
+
+typedef struct {
+    parka_table *table;
+    const parka_input *input;
+    parka_write_options options;
+    arena a;
+    tbl_state *state;
+    col_source *source;
+} write_call;
+
+static parka_status take_options(const parka_write_options *given, parka_write_options *out, parka_error *err) {
+    *out = given ? *given : (parka_write_options)PARKA_WRITE_OPTIONS_INIT;
+    TRY(api_check_version(out->version, "parka_write_options", err));
+    return (unsigned)out->mode <= PARKA_DELETE_KEYS
+               ? PARKA_OK
+               : err_set(err, PARKA_BAD_INPUT, "unknown write mode %d", (int)out->mode);
+}
+
+/* Text is read with the types of the table's columns, if there is a table. */
+static parka_status open_source(write_call *call, parka_error *err) {
+    const tbl_env *env = &call->table->env;
+    const parka_input *input = call->input;
+    tbl_schema *schema = NULL;
+    API_REQUIRE(input, err);
+    TRY(api_check_version(input->version, "parka_input", err));
+    if (input->stream && input->num_paths)
+        return err_set(err, PARKA_BAD_INPUT, "the input has both a stream and paths");
+    if (input->stream) return col_source_import(env->mem, input->stream, read_batch_bytes(env), &call->source, err);
+    if (call->state) {
+        TRY(ARENA_NEW(&call->a, schema, 1, err));
+        TRY(schema_load(call->state, TL_NOW, &call->a, schema, err));
+    }
+    return files_open(env->mem, env->pool, input, schema ? &schema->user : NULL,
+                      call->options.mode == PARKA_DELETE_KEYS, &call->source, err);
+}
+
+static void end_call(write_call *call) {
+    struct ArrowArrayStream *stream = call->input ? call->input->stream : NULL;
+    col_source_free(call->source);
+    if (stream && stream->release) stream->release(stream);
+    tbl_state_release(call->state);
+    arena_clear(&call->a);
+}
+
+static parka_status write_to_table(write_call *call, parka_commit *out, parka_error *err) {
+    TRY(options_check(&call->table->options, &call->state->config, err));
+    TRY(config_check_writable(&call->state->config, err));
+    if (!call->source) TRY(open_source(call, err));
+    return write_rows(call->table, call->state, call->source, &call->options, out, err);
+}
+
+parka_status parka_table_write(parka_table *table, const parka_input *input, const parka_write_options *options,
+                               parka_commit *out, parka_error *err) {
+    write_call call = {.table = table, .input = input, .a.mem = table ? table->env.mem : NULL};
+    parka_status rc = table ? take_options(options, &call.options, err)
+                            : err_set(err, PARKA_BAD_INPUT, "the argument 'table' is NULL");
+    if (!rc) rc = tbl_state_load(table, false, &call.state, err);
+    if (!rc) rc = write_to_table(&call, out, err);
+    end_call(&call);
+    return rc;
+}
+
+static parka_status create_from_input(write_call *call, parka_error *err) {
+    const col_field *given = call->source->schema;
+    col_field columns;
+    col_set kept;
+    if (call->options.mode == PARKA_UPSERT && !props_get(&call->table->options, PROP_KEY_FIELDS)) {
+        return err_set(err, PARKA_BAD_INPUT, "there is no table at %s, and an upsert needs a record key to create one",
+                       call->table->env.store->uri);
+    }
+    TRY(col_set_init(&call->a, given->num_children, &kept, err));
+    for (size_t i = 0; i < given->num_children; i++) {
+        if (strcasecmp(given->children[i].name, DELETED_FLAG) != 0) kept.at[kept.count++] = i;
+    }
+    TRY(col_field_pick(&call->a, given, &kept, 0, &columns, err));
+    return tbl_create(call->table, &columns, err);
+}
+
+static parka_status write_to_new_table(write_call *call, parka_commit *out, parka_error *err) {
+    store *s = call->table->env.store;
+    io_input *root = NULL;
+    bool root_is_new = s->ops->open(s, "", &root, NULL) == PARKA_NOT_FOUND;
+    io_close(root);
+    TRY(open_source(call, err));
+    parka_status created = create_from_input(call, err);
+    if (created && created != PARKA_EXISTS) return created; /* Another writer may have been quicker. */
+    parka_status rc = tbl_state_load(call->table, false, &call->state, err);
+    if (!rc) rc = write_to_table(call, out, err);
+    if (rc && !created) tbl_remove_if_unused(call->table, root_is_new);
+    return rc;
+}
+
+parka_status parka_write(const char *uri, const parka_layout *layout, const parka_open_options *open_options,
+                         const parka_input *input, const parka_write_options *options, parka_commit *out,
+                         parka_error *err) {
+    write_call call = {.input = input};
+    parka_status rc;
+    TRY_DONE(take_options(options, &call.options, err));
+    TRY_DONE(api_new_handle(uri, open_options, layout, &call.table, err));
+    call.a.mem = call.table->env.mem;
+    rc = tbl_state_load(call.table, false, &call.state, err);
+    if (!rc) rc = write_to_table(&call, out, err);
+    else if (rc == PARKA_NOT_FOUND && call.options.mode != PARKA_DELETE_KEYS) rc = write_to_new_table(&call, out, err);
+done:
+    end_call(&call);
+    tbl_handle_release(call.table);
+    return rc;
+}
+
+parka_status parka_table_delete(parka_table *table, const char *filter, const parka_write_options *options,
+                                parka_commit *out, parka_error *err) {
+    parka_write_options taken;
+    API_REQUIRE(table, err);
+    API_REQUIRE(filter, err);
+    TRY(take_options(options, &taken, err));
+    return write_delete_where(table, filter, &taken, out, err);
+}
+
+parka_status parka_table_drop_partitions(parka_table *table, const char *const *paths, size_t num_paths,
+                                         parka_commit *out, parka_error *err) {
+    API_REQUIRE(table, err);
+    if (!paths || !num_paths) return err_set(err, PARKA_BAD_INPUT, "no partition was named");
+    return write_drop_partitions(table, &(text_list){num_paths, (const char **)paths}, out, err);
+}

@@ -1,0 +1,178 @@
+#include "index/bloom.h"
+
+#include "util/base64.h"
+
+#define FILTER_KEY "org.apache.hudi.bloomfilter"
+#define TYPE_KEY "hoodie_bloom_filter_type_code"
+#define LEAST_KEY "hoodie_min_record_key"
+#define GREATEST_KEY "hoodie_max_record_key"
+
+#define HASHES 2
+#define BITS_PER_KEY 11      /* 2.8% false positives, each of which costs Spark a look at one file's keys. */
+#define LEAST_BITS_PER_KEY 7 /* 6.2%. */
+#define HEAD_BYTES 13
+
+bloom_builder bloom_new(mem_pool *mem) {
+    buf empty = {.mem = mem};
+    return (bloom_builder){.hashes = empty, .least = empty, .greatest = empty, .type = empty, .text = empty};
+}
+
+void bloom_clear(bloom_builder *b) {
+    buf *buffers[] = {&b->hashes, &b->least, &b->greatest, &b->type, &b->text};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
+}
+
+/* MurmurHash2 as Hudi has it: the tail is read backwards, and its bytes are signed. */
+static inline uint32_t murmur(span key, uint32_t seed) {
+    const uint32_t m = 0x5BD1E995;
+    uint32_t h = seed ^ (uint32_t)key.size, word;
+    for (size_t i = 0; i + 4 <= key.size; i += 4) {
+        memcpy(&word, key.at + i, 4);
+        word *= m;
+        h = h * m ^ (word ^ word >> 24) * m;
+    }
+    for (size_t i = 0; i < key.size % 4; i++) h ^= (uint32_t)(int8_t)key.at[key.size - 1 - i] << 8 * i;
+    if (key.size % 4) h *= m;
+    h = (h ^ h >> 13) * m;
+    return h ^ h >> 15;
+}
+
+/* Java compares by UTF-16, in which the four-byte characters come before U+E000 to U+FFFF. */
+static int compare_as_java(span a, span b) {
+    for (size_t i = 0; i < a.size && i < b.size; i++) {
+        int x = a.at[i], y = b.at[i];
+        if (x == y) continue;
+        return x >= 0xEE && y >= 0xEE && (x >= 0xF0) != (y >= 0xF0) ? y - x : x - y;
+    }
+    return (a.size > b.size) - (a.size < b.size);
+}
+
+static void set_text(buf *b, span text) {
+    b->size = 0;
+    buf_put_span(b, text);
+}
+
+static void widen_range(bloom_builder *b, span least, span greatest) {
+    if (!b->has_range || compare_as_java(least, buf_span(&b->least)) < 0) set_text(&b->least, least);
+    if (!b->has_range || compare_as_java(greatest, buf_span(&b->greatest)) > 0) set_text(&b->greatest, greatest);
+    b->has_range = true;
+}
+
+/* The first eight bytes as a number, which settles nearly every comparison. Reads into the column's slack. */
+static inline uint64_t prefix_of(span key) {
+    uint64_t word;
+    memcpy(&word, key.at, sizeof word);
+    if (key.size < sizeof word) word &= (UINT64_C(1) << 8 * key.size) - 1;
+    return __builtin_bswap64(word);
+}
+
+static inline bool is_before(span a, uint64_t a_prefix, span b, uint64_t b_prefix) {
+    bool decided = a_prefix != b_prefix && !((a_prefix | b_prefix) & 0x8080808080808080U);
+    return decided ? a_prefix < b_prefix : compare_as_java(a, b) < 0;
+}
+
+parka_status bloom_add(bloom_builder *b, const col_array *record_keys, parka_error *err) {
+    if (!record_keys->length) return PARKA_OK;
+    uint32_t *hashes = buf_extend(&b->hashes, record_keys->length * HASHES * sizeof *hashes);
+    if (!hashes) return err_memory(err);
+    span least = col_bytes_at(record_keys, 0), greatest = least;
+    uint64_t least_prefix = prefix_of(least), greatest_prefix = least_prefix;
+    for (size_t row = 0; row < record_keys->length; row++) {
+        span key = col_bytes_at(record_keys, row);
+        uint64_t prefix = prefix_of(key);
+        hashes[HASHES * row] = murmur(key, 0);
+        hashes[HASHES * row + 1] = murmur(key, hashes[HASHES * row]);
+        if (is_before(greatest, greatest_prefix, key, prefix)) {
+            greatest = key;
+            greatest_prefix = prefix;
+        } else if (is_before(key, prefix, least, least_prefix)) {
+            least = key;
+            least_prefix = prefix;
+        }
+    }
+    widen_range(b, least, greatest);
+    return PARKA_OK;
+}
+
+/* How many bits a filter has if it is of our kind, and else 0. */
+static uint32_t own_filter_bits(span bytes) {
+    uint32_t version, hashes, bits;
+    uint8_t hash_kind;
+    bool whole = cur_be32(&bytes, &version) && cur_be32(&bytes, &hashes) && cur_read(&bytes, &hash_kind, 1) &&
+                 cur_be32(&bytes, &bits);
+    return whole && version == UINT32_MAX && hashes == HASHES && hash_kind == 1 &&
+                   bytes.size == ((uint64_t)bits + 7) / 8
+               ? bits
+               : 0;
+}
+
+static void set_bits(const buf *hashes, uint8_t *filter, uint32_t bits) {
+    const int32_t *values = BUF_ITEMS(hashes, int32_t);
+    uint64_t inverse = UINT64_MAX / bits + 1; /* Gives the remainder by two multiplications. */
+    for (size_t i = 0; i < BUF_COUNT(hashes, int32_t); i++) {
+        uint32_t size = values[i] < 0 ? 0 - (uint32_t)values[i] : (uint32_t)values[i];
+        uint32_t bit = (uint32_t)((unsigned __int128)(inverse * size) * bits >> 64);
+        filter[bit / 8] |= (uint8_t)(1U << bit % 8);
+    }
+}
+
+static parka_status print_filter(bloom_builder *b, buf *filter, uint32_t bits, parka_error *err) {
+    TRY(buf_status(filter, err));
+    set_bits(&b->hashes, filter->data + HEAD_BYTES, bits);
+    b->hashes.size = b->text.size = 0;
+    base64_encode(&b->text, buf_span(filter));
+    set_text(&b->type, span_of_text("SIMPLE"));
+    return PARKA_OK;
+}
+
+parka_status bloom_inherit(bloom_builder *b, const pq_file *old, uint64_t total_keys, bool *taken, parka_error *err) {
+    buf least = {.mem = b->text.mem}, greatest = least, filter = least;
+    bool found[4];
+    parka_status rc;
+    *taken = false;
+    TRY_DONE(pq_file_metadata(old, FILTER_KEY, &b->text, &found[0], err));
+    TRY_DONE(pq_file_metadata(old, TYPE_KEY, &b->type, &found[1], err));
+    TRY_DONE(pq_file_metadata(old, LEAST_KEY, &least, &found[2], err));
+    TRY_DONE(pq_file_metadata(old, GREATEST_KEY, &greatest, &found[3], err));
+    if (!b->text.size || !found[1] || !found[2] || !found[3]) goto done;
+    if (b->hashes.size) {
+        bool plain = span_is(buf_span(&b->type), "SIMPLE") && base64_decode(&filter, buf_span(&b->text));
+        uint32_t bits = plain ? own_filter_bits(buf_span(&filter)) : 0;
+        TRY_DONE(buf_status(&filter, err));
+        if (!bits || bits < total_keys * LEAST_BITS_PER_KEY) goto done;
+        TRY_DONE(print_filter(b, &filter, bits, err));
+    }
+    widen_range(b, buf_span(&least), buf_span(&greatest));
+    *taken = true;
+done:
+    if (!*taken) b->text.size = 0;
+    buf_clear(&least);
+    buf_clear(&greatest);
+    buf_clear(&filter);
+    return rc;
+}
+
+static parka_status make_filter(bloom_builder *b, parka_error *err) {
+    uint64_t wanted = BUF_COUNT(&b->hashes, uint32_t) / HASHES * BITS_PER_KEY;
+    uint32_t bits = (uint32_t)MIN(MAX(wanted, 512), 1U << 28);
+    buf filter = {.mem = b->text.mem};
+    buf_put_be32(&filter, UINT32_MAX);
+    buf_put_be32(&filter, HASHES);
+    buf_put_byte(&filter, 1);
+    buf_put_be32(&filter, bits);
+    buf_fill(&filter, 0, (bits + 7) / 8);
+    parka_status rc = print_filter(b, &filter, bits, err);
+    buf_clear(&filter);
+    return rc;
+}
+
+parka_status bloom_finish(bloom_builder *b, pq_key_value entries[BLOOM_FOOTER_ENTRIES], size_t *count,
+                          parka_error *err) {
+    if (!b->text.size) TRY(make_filter(b, err));
+    entries[0] = (pq_key_value){FILTER_KEY, buf_span(&b->text)};
+    entries[1] = (pq_key_value){TYPE_KEY, buf_span(&b->type)};
+    entries[2] = (pq_key_value){LEAST_KEY, buf_span(&b->least)};
+    entries[3] = (pq_key_value){GREATEST_KEY, buf_span(&b->greatest)};
+    *count = b->has_range ? 4 : 2;
+    return b->text.failed || b->type.failed || b->least.failed || b->greatest.failed ? err_memory(err) : PARKA_OK;
+}

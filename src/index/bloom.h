@@ -1,0 +1,30 @@
+/* What a base file's footer says of its keys, for Spark's BLOOM index: a filter, and the least and greatest key.
+ *   i32 -1 | i32 hashes | u8 1 | i32 bits | the bits        big-endian, then base64
+ * The filter describes itself, so ours uses two hashes where Spark's uses thirty. Start as bloom_new gives. */
+#pragma once
+
+#include "format/parquet/reader.h"
+#include "format/parquet/writer.h"
+
+#define BLOOM_FOOTER_ENTRIES 4
+#define BLOOM_FOOTER_BYTES_PER_KEY 2
+
+typedef struct {
+    buf hashes; /* Kept until the number of keys, and so the filter's size, is known. */
+    buf least, greatest;
+    bool has_range;
+    buf type, text; /* An inherited filter, and at the end the new one. */
+} bloom_builder;
+
+bloom_builder bloom_new(mem_pool *mem);
+void bloom_clear(bloom_builder *b);
+
+parka_status bloom_add(bloom_builder *b, const col_array *record_keys, parka_error *err);
+
+/* Takes over the filter and range of the file that this one rewrites, after the new keys were added. Sets `taken` false
+ * if it has none, or one that `total_keys` would overfill: then the caller adds the old keys too. */
+parka_status bloom_inherit(bloom_builder *b, const pq_file *old, uint64_t total_keys, bool *taken, parka_error *err);
+
+/* The entries borrow from the builder. */
+parka_status bloom_finish(bloom_builder *b, pq_key_value entries[BLOOM_FOOTER_ENTRIES], size_t *count,
+                          parka_error *err);

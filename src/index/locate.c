@@ -1,0 +1,55 @@
+#include "index/locate.h"
+
+#include "format/log/delete.h"
+
+typedef struct {
+    const arrivals *incoming;
+    slice_merge merge;
+    bool deletes_keep_order;
+} locator;
+
+/* `base` is NULL for a key that only the logs have, and `entry` for one that they lack. */
+static located_key judge(const locator *l, uint32_t key, uint32_t position, const key_version *base,
+                         const merge_entry *entry) {
+    uint32_t row = BUF_ITEMS(&l->incoming->winners, uint32_t)[key];
+    uint8_t flags = l->incoming->flags.data[row];
+    key_version arriving = {flags & ARRIVAL_UNORDERED ? NULL : &l->incoming->orders, row}, logged = {0};
+    if (entry) logged = merge_entry_version(&l->merge, entry);
+    bool log_decides = !base || (entry && version_wins(logged, *base));
+    located_key found = {.key = key, .position = position, .live = !log_decides || !entry->deleted};
+    found.tombstone = !found.live && logged.orders;
+    found.wins = flags & ARRIVAL_FORCED || version_wins(arriving, log_decides ? logged : *base);
+    if (flags & ARRIVAL_DELETE && !l->deletes_keep_order) arriving.orders = NULL;
+    found.folds = version_wins(arriving, logged) && (!base || version_wins(arriving, *base));
+    return found;
+}
+
+static void list_keys(const locator *l, buf *found) {
+    const slice_merge *m = &l->merge;
+    for (size_t hit = 0; hit < m->hits.count; hit++) {
+        key_version base = merge_hit_version(m, hit);
+        located_key one = judge(l, BUF_ITEMS(&m->hits.numbers, uint32_t)[hit], BUF_ITEMS(&m->hits.rows, uint32_t)[hit],
+                                &base, merge_hit_entry(m, hit));
+        BUF_PUSH(found, one);
+    }
+    for (size_t i = 0; i < BUF_COUNT(&m->entries, merge_entry); i++) {
+        const merge_entry *entry = BUF_ITEMS(&m->entries, merge_entry) + i;
+        if (entry->in_base || entry->deleted) continue;
+        located_key one = judge(l, keymap_find_one(&l->incoming->keys, &m->log_keys.keys, i), KEY_ABSENT, NULL, entry);
+        BUF_PUSH(found, one);
+    }
+}
+
+parka_status locate_keys(const read_context *context, const view_slice *slice, const arrivals *incoming, buf *found,
+                         buf *group_ends, parka_error *err) {
+    locator l = {.incoming = incoming,
+                 .deletes_keep_order =
+                     context->keys->order_type && log_deletes_keep_ordering(&context->keys->ordering)};
+    parka_status rc = merge_open(context, slice, &incoming->keys, &l.merge, err);
+    if (!rc) list_keys(&l, found);
+    const pq_file *base = rc || group_ends->size ? NULL : l.merge.base.parquet;
+    for (uint64_t group = 0, end = 0; base && group < pq_file_groups(base); group++)
+        buf_put_le64(group_ends, end += pq_group_rows(base, group));
+    merge_close(&l.merge);
+    return !rc && (found->failed || group_ends->failed) ? err_memory(err) : rc;
+}

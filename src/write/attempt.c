@@ -1,0 +1,217 @@
+#include "write/attempt.h"
+
+#include <stdio.h>
+
+#include "read/merge.h"
+#include "table/lock.h"
+#include "write/conflict.h"
+#include "write/output.h"
+#include "write/resolve.h"
+
+/* A short write that keeps losing holds the lock for a whole attempt, so that it is sure to finish. */
+#define CONFLICTS_BEFORE_LOCKING 3
+#define LONGEST_LOCKED_ATTEMPT_MS 5000
+
+typedef struct {
+    write_job *job;
+    const text_list *dropped;
+    store_claim *held_lock;
+    bool may_retry; /* Set by a conflict that another attempt can get past. */
+    view_slice *replaced;
+    atomic_int_least64_t replaced_rows;
+} attempt;
+
+static parka_status list_partitions(attempt *t, parka_error *err) {
+    write_job *job = t->job;
+    static const write_input nothing;
+    size_t count = job->everywhere ? job->view.count * job_count_inputs(job) : job_count_inputs(job);
+    if (t->dropped) count = t->dropped->count;
+    TRY(ARENA_NEW(&job->attempt, job->partitions, count + 1, err));
+    for (size_t i = 0; i < count; i++) {
+        const write_input *input = t->dropped ? &nothing : job_input(job, job->everywhere ? 0 : i);
+        const char *path = job->everywhere ? job->view.at[i].partition : input->path;
+        job->partitions[i] =
+            (write_partition){.path = t->dropped ? t->dropped->at[i] : path, .input = input, .inserts = &nothing.input};
+    }
+    sort_items(job->partitions, count, sizeof *job->partitions, text_order);
+    for (size_t i = 0; i < count; i++) {
+        if (!i || strcmp(job->partitions[i - 1].path, job->partitions[i].path) != 0)
+            job->partitions[job->num_partitions++] = job->partitions[i];
+    }
+    return PARKA_OK;
+}
+
+static parka_status load_view(attempt *t, parka_error *err) {
+    write_job *job = t->job;
+    if (job->everywhere || job->options.mode == PARKA_OVERWRITE) {
+        TRY(view_load(job->state, NULL, &job->attempt, &job->view, err));
+        return list_partitions(t, err);
+    }
+    TRY(list_partitions(t, err));
+    text_list paths = {job->num_partitions, NULL};
+    TRY(ARENA_NEW(&job->attempt, paths.at, paths.count + 1, err));
+    for (size_t i = 0; i < paths.count; i++) paths.at[i] = job->partitions[i].path;
+    return view_load(job->state, &paths, &job->attempt, &job->view, err);
+}
+
+static parka_status live_slice(write_job *job, const view_group *group, view_slice *out, parka_error *err) {
+    TRY(view_slice_at(&job->view, group, TL_NOW, &job->attempt, out, err));
+    return view_check_slice(&job->view, out, err);
+}
+
+static parka_status list_groups(write_job *job, write_partition *partition, parka_error *err) {
+    const view_group *first;
+    size_t count = view_partition(&job->view, partition->path, &first);
+    TRY(ARENA_NEW(&job->attempt, partition->groups, count + 1, err));
+    for (size_t i = 0; i < count; i++) {
+        write_group *group = &partition->groups[partition->num_groups];
+        group->group_ends.mem = job->env->mem;
+        TRY(live_slice(job, &first[i], &group->slice, err));
+        partition->num_groups += view_slice_exists(&group->slice);
+    }
+    return PARKA_OK;
+}
+
+static parka_status count_replaced(void *self, size_t index, parka_error *err) {
+    attempt *t = self;
+    slice_merge merge;
+    parka_status rc = merge_open(&t->job->reader, &t->replaced[index], NULL, &merge, err);
+    if (!rc) t->replaced_rows += (int64_t)merge_count_rows(&merge);
+    merge_close(&merge);
+    return rc ? rc : job_poll(t->job, err);
+}
+
+static bool replaces_some_of(const tl_group_ids *replaced, const char *partition) {
+    for (size_t i = 0; i < replaced->count; i++) {
+        if (!strcmp(replaced->at[i].partition, partition)) return true;
+    }
+    return false;
+}
+
+/* The view holds just the partitions that are replaced. */
+static parka_status list_replaced(attempt *t, parka_error *err) {
+    write_job *job = t->job;
+    tl_group_ids *replaced = &job->commit.replaced;
+    TRY(ARENA_NEW(&job->attempt, replaced->at, job->view.count + 1, err));
+    TRY(ARENA_NEW(&job->attempt, t->replaced, job->view.count + 1, err));
+    for (const view_group *group = job->view.at; group < job->view.at + job->view.count; group++) {
+        TRY(live_slice(job, group, &t->replaced[replaced->count], err));
+        if (view_slice_exists(&t->replaced[replaced->count]))
+            replaced->at[replaced->count++] = (tl_group_id){group->partition, group->file_id};
+    }
+    for (size_t i = 0; t->dropped && i < t->dropped->count; i++) {
+        if (!replaces_some_of(replaced, t->dropped->at[i]))
+            return err_set(err, PARKA_BAD_INPUT, "the table has no partition '%s'", t->dropped->at[i]);
+    }
+    TRY(pool_for(job->env->pool, replaced->count, count_replaced, t, err));
+    job->commit.num_replaced = t->replaced_rows;
+    return PARKA_OK;
+}
+
+static parka_status resolve_one(void *self, size_t index, parka_error *err) {
+    write_job *job = self;
+    TRY(resolve_partition(job, &job->partitions[index], err));
+    job->steps_done++;
+    return PARKA_OK;
+}
+
+static parka_status resolve_all(attempt *t, parka_error *err) {
+    static const char *const operations[] = {"UPSERT", "INSERT", "INSERT_OVERWRITE_TABLE", "INSERT_OVERWRITE",
+                                             "DELETE"};
+    write_job *job = t->job;
+    job->reader = (read_context){job->env, job->state, &job->schema, &job->keys, NULL};
+    job->commit = (tl_commit){.operation = t->dropped ? "DELETE_PARTITION" : operations[job->options.mode],
+                              .schema = job->schema_json,
+                              .log_rows_won = job->state->config.mor};
+    TRY(conflict_check_schema(job, job->state, err));
+    TRY(pending_load(job->state, &job->attempt, &job->pending, err));
+    TRY(load_view(t, err));
+    job_enter_phase(job, "locating", job->num_partitions);
+    if (job_replaces(job)) TRY(list_replaced(t, err));
+    for (size_t i = 0; !job_replaces(job) && i < job->num_partitions; i++)
+        TRY(list_groups(job, &job->partitions[i], err));
+    if (!t->dropped) TRY(pool_for(job->env->pool, job->num_partitions, resolve_one, job, err));
+    for (size_t i = 0; i < job->num_partitions; i++) job->commit.num_late += job->partitions[i].late;
+    output_pack_small_files(job);
+    return conflict_check_clustering(job, &job->pending, err);
+}
+
+static bool rewrites_any(const write_job *job) {
+    for (size_t i = 0; i < job->num_partitions; i++) {
+        for (size_t j = 0; j < job->partitions[i].num_groups; j++) {
+            if (job->partitions[i].groups[j].rewrites) return true;
+        }
+    }
+    return false;
+}
+
+static parka_status check_under_lock(void *self, const tbl_state *fresh, parka_error *err) {
+    attempt *t = self;
+    write_job *job = t->job;
+    tbl_pending pending;
+    TRY(conflict_check_schema(job, fresh, err));
+    TRY(pending_load(fresh, &job->attempt, &pending, err));
+    TRY(conflict_check_clustering(job, &pending, err));
+    parka_status rc = conflict_check_commits(job, fresh, &pending, err);
+    t->may_retry = rc == PARKA_CONFLICT && !(job->streamed && rewrites_any(job));
+    return rc;
+}
+
+static void report(const write_job *job, const tl_time *completed, parka_commit *out) {
+    *out = (parka_commit){.num_late = job->commit.num_late, .num_deletes = job->commit.num_replaced};
+    (void)snprintf(out->requested_time, sizeof out->requested_time, "%s", txn_instant(job->txn));
+    (void)snprintf(out->completion_time, sizeof out->completion_time, "%s", completed->text);
+    for (const tl_write_stat *stat = job->commit.stats; stat < job->commit.stats + job->commit.num_stats; stat++) {
+        out->num_inserts += stat->num_inserts;
+        out->num_updates += stat->num_updates;
+        out->num_deletes += stat->num_deletes;
+    }
+}
+
+static parka_status run_attempt(attempt *t, parka_commit *out, parka_error *err) {
+    write_job *job = t->job;
+    tl_time completed;
+    TRY(resolve_all(t, err));
+    /* Streamed files keep their instant, which is by now too old for a base file that follows another writer's. */
+    if (job->streamed && job->state != job->first_state && rewrites_any(job)) {
+        return err_set(err, PARKA_CONFLICT, "another writer deleted keys that this append adds");
+    }
+    if (!job->txn) TRY(txn_begin(job->table, &job->settings, job_replaces(job), t->held_lock, &job->txn, err));
+    TRY(output_write(job, err));
+    job_enter_phase(job, "committing", 0);
+    TRY(job_poll(job, err));
+    TRY(txn_commit(job->txn, &job->commit, check_under_lock, t, &completed, err));
+    if (out) report(job, &completed, out);
+    return PARKA_OK;
+}
+
+void attempt_back_off(const tbl_env *env, uint64_t conflicts) {
+    uint64_t most_us = UINT64_C(2000) << MIN(conflicts, 8);
+    env->clock->sleep_us(env->clock, (int64_t)(env->clock->random(env->clock) % most_us));
+}
+
+parka_status attempt_until_committed(write_job *job, const text_list *dropped, bool *stale, parka_commit *out,
+                                     parka_error *err) {
+    int64_t took_ms = 0;
+    for (uint64_t conflicts = 0;; conflicts++) {
+        attempt t = {.job = job, .dropped = dropped};
+        parka_status rc = PARKA_OK;
+        if (conflicts >= CONFLICTS_BEFORE_LOCKING && took_ms < LONGEST_LOCKED_ATTEMPT_MS && !job->streamed) {
+            TRY(tbl_lock(job->env, job->settings.lock_wait_ms, &t.held_lock, err));
+        }
+        int64_t began_ms = job->env->clock->now_ms(job->env->clock);
+        if (conflicts) rc = tbl_state_load(job->table, false, &job->state, err);
+        else (job->state = job->first_state)->references++;
+        if (!rc) rc = run_attempt(&t, out, err);
+        took_ms = job->env->clock->now_ms(job->env->clock) - began_ms;
+        if (t.held_lock) t.held_lock->release(t.held_lock);
+        if (stale) *stale = t.may_retry;
+        if (!t.may_retry || stale || conflicts >= job->settings.conflict_retries) return rc;
+        if (!job->streamed) {
+            txn_end(job->txn);
+            job->txn = NULL;
+        }
+        job_end_attempt(job);
+        attempt_back_off(job->env, conflicts);
+    }
+}

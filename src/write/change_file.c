@@ -1,0 +1,116 @@
+#include "write/change_file.h"
+
+#include "format/avro/schema.h"
+#include "read/changes.h"
+
+#define CHANGES_PER_BLOCK ((size_t)32 << 10)
+
+/* Unlike every other schema of Hudi's, this one has null last. */
+static const char key_only_schema[] = "{\"type\":\"record\",\"name\":\"Record\",\"fields\":["
+                                      "{\"name\":\"op\",\"type\":[\"string\",\"null\"]},"
+                                      "{\"name\":\"record_key\",\"type\":[\"string\",\"null\"]}]}";
+
+typedef struct {
+    write_job *job;
+    cdc_mode mode;
+    col_field members[4], record;
+    buf json, block;
+    col_set images; /* The user's columns. */
+    change_set changes;
+} change_writer;
+
+static parka_status make_schema(change_writer *w, arena *a, parka_error *err) {
+    static const size_t widths[] = {[CDC_BEFORE_AFTER] = 4, [CDC_BEFORE] = 3, [CDC_KEY_ONLY] = 2};
+    const write_job *job = w->job;
+    const avro_schema *table;
+    col_field text = meta_fields[META_RECORD_KEY];
+    TRY(avro_schema_parse(a, span_of_text(job->schema_json), &table, err));
+    TRY(avro_schema_to_field(a, table, &w->members[2], err)); /* Parsed, so that both images name the same types. */
+    w->members[2].nullable = true;
+    w->members[3] = w->members[2];
+    w->members[0] = w->members[1] = text;
+    const char *names[] = {"op", w->mode == CDC_BEFORE_AFTER ? "ts_ms" : "record_key", "before", "after"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) w->members[i].name = names[i];
+    w->record = (col_field){.name = "",
+                            .kind = COL_STRUCT,
+                            .num_children = widths[w->mode],
+                            .children = w->members,
+                            .avro_name = "hoodie.cdc.CDC"};
+    if (w->mode != CDC_KEY_ONLY) return avro_schema_from_field(&w->record, job->keys.config->name, &w->json, err);
+    buf_put_text(&w->json, key_only_schema);
+    return buf_status(&w->json, err);
+}
+
+static parka_status append_record_keys(const change_set *set, size_t first, size_t count, col_array *out,
+                                       parka_error *err) {
+    for (const row_change *change = BUF_ITEMS(&set->changes, row_change) + first; count--; change++) {
+        bool inserted = change->before == KEY_ABSENT;
+        const col_array *keys = &(inserted ? &set->after : &set->before)->children[META_RECORD_KEY];
+        TRY(col_append_value(out, col_bytes_at(keys, inserted ? change->after : change->before), err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status make_block(change_writer *w, size_t first, size_t count, parka_error *err) {
+    const write_job *job = w->job;
+    const char *instant = txn_instant(job->txn);
+    col_array batch;
+    parka_status rc;
+    TRY_DONE(col_init_sparse(job->env->mem, &w->record, count, &batch, err));
+    for (size_t i = 0; i < 2; i++) TRY_DONE(col_init(job->env->mem, &w->members[i], &batch.children[i], err));
+    TRY_DONE(changes_ops(&w->changes, first, count, &batch.children[0], err));
+    TRY_DONE(w->mode == CDC_BEFORE_AFTER ? col_append_repeated(&batch.children[1], span_of_text(instant), count, err)
+                                         : append_record_keys(&w->changes, first, count, &batch.children[1], err));
+    for (size_t i = 2; i < batch.num_children; i++) {
+        TRY_DONE(changes_image(&w->changes, first, count, i == 3, &w->images, &w->members[i], &batch.children[i], err));
+    }
+    w->block.size = 0;
+    rc = log_data_write(LOG_CDC, instant, buf_span(&w->json), &batch, &job->settings.parquet, NULL, &w->block, err);
+done:
+    col_clear(&batch);
+    return rc;
+}
+
+static parka_status find_changes(change_writer *w, const view_slice *previous, const tl_write_stat *base, arena *a,
+                                 parka_error *err) {
+    const write_job *job = w->job;
+    size_t width = job->schema.stored.num_children;
+    view_file written = {.partition = base->partition,
+                         .file_id = base->file_id,
+                         .name = base->name,
+                         .instant = txn_instant(job->txn),
+                         .kind = FILE_BASE,
+                         .size = base->size};
+    view_slice next = {.group = previous->group, .base = &written};
+    col_set columns;
+    TRY(col_set_init(a, width, &w->images, err));
+    TRY(col_set_init(a, width, &columns, err));
+    for (size_t i = META_COUNT; w->mode != CDC_KEY_ONLY && i < width; i++) col_set_add(&w->images, i);
+    col_set_add_all(&columns, &w->images);
+    if (w->mode != CDC_BEFORE_AFTER) col_set_add(&columns, META_RECORD_KEY);
+    return changes_between(&job->reader, previous, &next, written.instant, NULL, &columns, &w->changes, err);
+}
+
+parka_status change_file_write(write_job *job, const view_slice *previous, const tl_write_stat *base, arena *a,
+                               tl_named_file *out, parka_error *err) {
+    change_writer w = {.job = job, .mode = job->keys.config->cdc_mode, .json.mem = a->mem, .block.mem = a->mem};
+    store_upload *upload = NULL;
+    parka_status rc;
+    *out = (tl_named_file){file_name_make(a, FILE_CHANGES, base->file_id, txn_instant(job->txn)), 0};
+    TRY_DONE(out->name ? make_schema(&w, a, err) : err_memory(err));
+    TRY_DONE(find_changes(&w, previous, base, a, err));
+    TRY_DONE(txn_upload(job->txn, base->partition, out->name, false, &upload, err));
+    size_t count = BUF_COUNT(&w.changes.changes, row_change);
+    for (size_t first = 0; !first || first < count; first += CHANGES_PER_BLOCK) {
+        TRY_DONE(make_block(&w, first, MIN(count - first, CHANGES_PER_BLOCK), err));
+        TRY_DONE(upload->output.write(&upload->output, buf_span(&w.block), err));
+        out->size += w.block.size;
+    }
+    rc = upload->finish(upload, err);
+done:
+    if (upload) upload->free(upload);
+    change_set_clear(&w.changes);
+    buf_clear(&w.json);
+    buf_clear(&w.block);
+    return rc;
+}

@@ -1,0 +1,9 @@
+/* The change file that goes with a rewritten base file on a table with CDC. Its rows come from the same comparison of
+ * two slices that a CDC query makes. */
+#pragma once
+
+#include "write/job.h"
+
+/* `base` is the finished file. The name in `out` lives in `a`. */
+parka_status change_file_write(write_job *job, const view_slice *previous, const tl_write_stat *base, arena *a,
+                               tl_named_file *out, parka_error *err);

@@ -1,0 +1,102 @@
+#include "write/conflict.h"
+
+parka_status conflict_check_schema(write_job *job, const tbl_state *fresh, parka_error *err) {
+    static const char *const fixed[] = {PROP_TYPE,       PROP_KEY_FIELDS, PROP_PARTITION_FIELDS, PROP_ORDERING_FIELDS,
+                                        PROP_MERGE_MODE, PROP_HIVE_STYLE, PROP_URL_ENCODE,       PROP_CDC};
+    tbl_schema now;
+    if (fresh == job->first_state) return PARKA_OK;
+    for (size_t i = 0; i < COUNT_OF(fixed); i++) {
+        const char *before = text_or(props_get(&job->first_state->config.props, fixed[i]), "");
+        if (strcmp(before, text_or(props_get(&fresh->config.props, fixed[i]), "")) != 0) {
+            return err_set(err, PARKA_CONFLICT, "the table's %s changed during the write", fixed[i]);
+        }
+    }
+    TRY(schema_load(fresh, TL_NOW, &job->attempt, &now, err));
+    if (!now.history &&
+        (col_same_type(&now.user, &job->table_schema.user) || col_same_type(&now.user, &job->schema.user)))
+        return PARKA_OK;
+    return err_set(err, PARKA_CONFLICT, "another writer changed the table's schema during the write");
+}
+
+static const write_partition *find_partition(const write_job *job, const char *path) {
+    return job->num_partitions
+               ? bsearch(&path, job->partitions, job->num_partitions, sizeof *job->partitions, text_order)
+               : NULL;
+}
+
+static const write_group *find_written(const write_job *job, const tl_group_id *id) {
+    const write_partition *partition = find_partition(job, id->partition);
+    for (size_t i = 0; partition && i < partition->num_groups; i++) {
+        const write_group *group = &partition->groups[i];
+        if (group_is_written(group) && !strcmp(group->slice.group->file_id, id->file_id)) return group;
+    }
+    return NULL;
+}
+
+parka_status conflict_check_clustering(const write_job *job, const tbl_pending *pending, parka_error *err) {
+    for (const tl_group_id *id = pending->clustering.at; id < pending->clustering.at + pending->clustering.count;
+         id++) {
+        if (!find_written(job, id) && !tl_groups_have(&job->commit.replaced, id->partition, id->file_id)) continue;
+        return err_set(err, PARKA_CONFLICT, "the file group %s is in a pending clustering, which has to finish first",
+                       id->file_id);
+    }
+    return PARKA_OK;
+}
+
+/* A compaction carries on beside a log, but not beside a base file, or a key that only the old base file had. */
+static bool disturbs_compaction(const write_job *job, const tl_group_id *id) {
+    const write_group *group = find_written(job, id);
+    return group && (group->rewrites || group->counts.inserts) &&
+           !tl_groups_have(&job->pending.compacting, id->partition, id->file_id);
+}
+
+/* Beyond Hudi, two writers that add keys to one partition conflict, since they may have added the same. */
+static bool overlaps(const write_job *job, const tl_group_id *id, bool adds_keys) {
+    const write_partition *partition = find_partition(job, id->partition);
+    if (job->options.mode == PARKA_OVERWRITE || (partition && job_replaces(job))) return true;
+    bool inserts = partition && (partition->inserts->rows || partition->input->streamed_rows);
+    return find_written(job, id) || (adds_keys && inserts && job_is_keyed(job));
+}
+
+static bool commit_conflicts(const write_job *job, const tl_commit *other) {
+    bool compaction = other->moves_rows_only && !other->replaced.count;
+    for (const tl_write_stat *stat = other->stats; stat < other->stats + other->num_stats; stat++) {
+        tl_group_id id = {stat->partition, stat->file_id};
+        if (compaction ? disturbs_compaction(job, &id) : overlaps(job, &id, stat->num_inserts || !other->by_parka))
+            return true;
+    }
+    for (size_t i = 0; i < other->replaced.count; i++) {
+        if (overlaps(job, &other->replaced.at[i], false)) return true;
+    }
+    return false;
+}
+
+/* A restore removes commits that we built on, and archival hides some that we never saw. */
+static bool history_moved(const tl_timeline *seen, const tl_timeline *fresh) {
+    const tl_instant *latest = tl_latest_write(seen, TL_NOW);
+    const tl_instant *still = latest ? tl_find_write(fresh, latest->requested) : NULL;
+    if (latest && (!still || !still->completed)) return true;
+    for (const tl_instant *instant = seen->at; fresh->first_active && instant < seen->at + seen->count; instant++) {
+        bool vanished =
+            !instant->completed && tl_action_writes(instant->action) && !tl_find_write(fresh, instant->requested);
+        if (vanished && strcmp(instant->requested, fresh->first_active) < 0) return true;
+    }
+    return false;
+}
+
+parka_status conflict_check_commits(const write_job *job, const tbl_state *fresh, const tbl_pending *pending,
+                                    parka_error *err) {
+    const tl_timeline *seen = &job->state->timeline;
+    if (history_moved(seen, &fresh->timeline))
+        return err_set(err, PARKA_CONFLICT, "commits were archived or undone during the write");
+    for (const tl_instant *other = fresh->timeline.at; other < fresh->timeline.at + fresh->timeline.count; other++) {
+        const tl_instant *known = tl_find_write(seen, other->requested);
+        if (!other->commit || (known && known->completed) || !commit_conflicts(job, other->commit)) continue;
+        return err_set(err, PARKA_CONFLICT, "the commit %s changed the same data first", other->requested);
+    }
+    for (size_t i = 0; i < pending->compacting.count; i++) {
+        if (disturbs_compaction(job, &pending->compacting.at[i]))
+            return err_set(err, PARKA_CONFLICT, "a compaction was planned during the write");
+    }
+    return PARKA_OK;
+}

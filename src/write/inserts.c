@@ -1,0 +1,79 @@
+#include "write/inserts.h"
+
+#define MOST_FILE_ROWS ((int64_t)8 << 20) /* Bounds the memory of a file's bloom filter, and the cost of probing it.   \
+                                           */
+#define RECORD_KEY_BYTES 16
+
+struct insert_stream {
+    write_job *job;
+    const char *partition;
+    base_file *file;
+    double shrink; /* What the last row group took, over what it was expected to at most. */
+};
+
+parka_status insert_stream_new(write_job *job, const char *partition, insert_stream **out, parka_error *err) {
+    TRY(MEM_NEW(job->env->mem, *out, 1, err));
+    **out = (insert_stream){job, partition, NULL, 1};
+    return PARKA_OK;
+}
+
+void insert_stream_free(insert_stream *s) {
+    if (s) base_file_free(s->file);
+    mem_free(s);
+}
+
+write_job *insert_stream_job(const insert_stream *s) { return s->job; }
+void insert_stream_adopt(insert_stream *s, base_file *file) { s->file = file; }
+double insert_row_bytes(const col_array *rows) {
+    return (double)col_size_bytes(rows) / (double)rows->length + RECORD_KEY_BYTES;
+}
+
+parka_status insert_stream_finish(insert_stream *s, parka_error *err) {
+    parka_status rc = s->file ? base_file_finish(s->file, err) : PARKA_OK;
+    base_file_free(s->file);
+    s->file = NULL;
+    return rc;
+}
+
+/* How many of `left` rows the next row group takes; 0 if the file is full. */
+static size_t rows_that_fit(const insert_stream *s, size_t left, double row_bytes) {
+    double most = (double)s->job->settings.max_file_bytes, room = most - (double)base_file_bytes(s->file);
+    double fitting = MAX(room, 0) / (row_bytes * s->shrink);
+    bool empty = !s->file->stat.num_writes;
+    if (!empty && (s->file->stat.num_writes >= MOST_FILE_ROWS || (room < most / 16 && fitting < (double)left)))
+        return 0;
+    size_t groups = MAX(left / SPOOL_RUN_ROWS, (size_t)((double)left * row_bytes) / s->job->spill.run_bytes);
+    size_t even = groups > 1 ? (left + groups - 1) / groups : left;
+    return MAX((size_t)MIN(fitting, (double)even), empty);
+}
+
+static parka_status add_range(insert_stream *s, const col_array *rows, size_t first, size_t count, parka_error *err) {
+    s->file->stat.num_inserts += (int64_t)count;
+    if (count == rows->length) return base_file_add_staged(s->file, rows, err);
+    col_array part;
+    TRY(col_init(col_mem(rows), rows->field, &part, err));
+    parka_status rc = col_append_range(&part, rows, first, count, err);
+    if (!rc) rc = base_file_add_staged(s->file, &part, err);
+    col_clear(&part);
+    return rc;
+}
+
+parka_status insert_stream_put(insert_stream *s, const col_array *rows, size_t first, parka_error *err) {
+    double row_bytes = insert_row_bytes(rows);
+    while (first < rows->length) {
+        if (!s->file) TRY(base_file_open(s->job, s->partition, NULL, &s->file, err));
+        size_t count = rows_that_fit(s, rows->length - first, row_bytes);
+        if (!count) {
+            TRY(insert_stream_finish(s, err));
+            continue;
+        }
+        uint64_t before = base_file_bytes(s->file);
+        TRY(add_range(s, rows, first, count, err));
+        /* A few rows are mostly overhead, and say little of the rest. */
+        double taken = (double)(base_file_bytes(s->file) - before), prior = (double)s->job->settings.max_file_bytes / 8;
+        prior = MIN(prior, 1 << 20);
+        s->shrink = (taken + prior) / ((double)count * row_bytes + prior / s->shrink);
+        first += count;
+    }
+    return PARKA_OK;
+}

@@ -1,0 +1,98 @@
+#include "write/job.h"
+
+#include "format/avro/schema.h"
+#include "write/foreign.h"
+#include "write/inserts.h"
+
+#define REPORT_EVERY_MS 50
+
+static parka_status spell_schema(write_job *job, const col_field *columns, const char **out, parka_error *err) {
+    buf json = {.mem = job->a.mem};
+    parka_status rc = avro_schema_from_field(columns, job->first_state->config.name, &json, err);
+    *out = arena_adopt(&job->a, &json);
+    return rc || *out ? rc : err_memory(err);
+}
+
+parka_status job_set_schema(write_job *job, const col_field *columns, parka_error *err) {
+    bool names_in_keys = job->keys.names_in_keys;
+    TRY(schema_from_columns(&job->a, columns, &job->schema, err));
+    TRY(keys_bind(&job->first_state->config, &job->schema, &job->a, &job->keys, err));
+    job->keys.names_in_keys = names_in_keys;
+    /* The stored text keeps what we would not spell again, such as docs. */
+    job->schema_json = col_same_type(columns, &job->table_schema.user) ? job->table_schema.json : NULL;
+    if (!job->schema_json) TRY(spell_schema(job, &job->schema.user, &job->schema_json, err));
+    return spell_schema(job, &job->schema.stored, &job->stored_json, err);
+}
+
+parka_status job_open(parka_table *table, tbl_state *state, const parka_write_options *options, write_job *out,
+                      parka_error *err) {
+    mem_pool *mem = table->env.mem;
+    state->references++;
+    *out = (write_job){.table = table,
+                       .env = &table->env,
+                       .options = *options,
+                       .a.mem = mem,
+                       .first_state = state,
+                       .inputs.mem = mem,
+                       .attempt.mem = mem,
+                       .caller = pthread_self()};
+    TRY(config_check_writable(&state->config, err));
+    TRY(options_settle(&table->options, &state->config, &out->settings, err));
+    spill_init(&out->spill, mem, out->settings.spill_folder, read_batch_bytes(out->env));
+    TRY(schema_load(state, TL_NOW, &out->a, &out->table_schema, err));
+    TRY(keys_bind(&state->config, &out->table_schema, &out->a, &out->keys, err));
+    return foreign_check(state, &out->table_schema, &out->keys, err);
+}
+
+void job_end_attempt(write_job *job) {
+    for (write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
+        for (write_group *group = p->groups; group < p->groups + p->num_groups; group++) {
+            for (size_t i = 0; i < group->num_spools; i++) spool_clear(&group->edits[i]);
+            mem_free(group->edits);
+            buf_clear(&group->group_ends);
+        }
+        spool_clear(&p->new_rows);
+    }
+    job->num_partitions = 0;
+    arena_clear(&job->attempt);
+    tbl_state_release(job->state);
+    job->state = NULL;
+}
+
+void job_close(write_job *job) {
+    for (size_t i = 0; i < job_count_inputs(job); i++) {
+        write_input *input = job_input(job, i);
+        pool_cancel(job->env->pool, &input->job);
+        insert_stream_free(input->stream);
+        col_clear(&input->flying);
+        col_clear(&input->last_key);
+        spool_clear(&input->streamed_keys);
+        spool_clear(&input->input);
+    }
+    txn_end(job->txn);
+    job_end_attempt(job);
+    buf_clear(&job->inputs);
+    spill_clear(&job->spill);
+    arena_clear(&job->a);
+    tbl_state_release(job->first_state);
+}
+
+void job_enter_phase(write_job *job, const char *phase, size_t steps) {
+    job->progress.phase = phase;
+    job->progress.fraction = -1;
+    job->steps = steps;
+    job->steps_done = 0;
+}
+
+parka_status job_poll(write_job *job, parka_error *err) {
+    if (job->options.progress && !job->cancelled && pthread_equal(pthread_self(), job->caller)) {
+        int64_t now_ms = clock_steady_ms();
+        if (now_ms - job->reported_ms >= REPORT_EVERY_MS) {
+            job->reported_ms = now_ms;
+            if (job->steps) job->progress.fraction = (double)job->steps_done / (double)job->steps;
+            job->cancelled = !job->options.progress(job->options.progress_data, &job->progress);
+        }
+    }
+    return job->cancelled ? err_set(err, PARKA_CANCELLED, "the write was cancelled, and nothing was committed")
+                          : PARKA_OK;
+}

@@ -1,0 +1,119 @@
+/* What the steps of one write share: intake spools the rows by partition, resolve decides each row's fate, the file
+ * writers carry that out, and the transaction publishes it. */
+#pragma once
+
+#include "column/source.h"
+#include "read/context.h"
+#include "table/pending.h"
+#include "write/spool.h"
+#include "write/txn.h"
+
+typedef struct insert_stream insert_stream;
+
+/* An edit is a staged row and then these two int32 columns. */
+enum { EDIT_POSITION, EDIT_KIND, EDIT_COLUMNS };
+typedef enum { EDIT_PUT, EDIT_DELETE, EDIT_DELETE_IF_NEWER } edit_kind;
+
+typedef struct {
+    int64_t inserts, updates, deletes, late;
+} write_counts;
+
+typedef struct {
+    view_slice slice;
+    buf group_ends; /* A uint64 for each row group of the base file. */
+    size_t num_spools;
+    spool *edits; /* One for each row group, so that a rewrite needs only one in memory. NULL while there are none. */
+    write_counts counts; /* An insert here is a deleted key coming back. */
+    bool rewrites;       /* It gets a new base file, not a log. */
+    bool takes_inserts;
+} write_group;
+
+static inline bool group_is_written(const write_group *group) { return group->edits || group->rewrites; }
+
+typedef struct {
+    const char *path;
+    spool input; /* Staged rows, or once they have been streamed to files, their keys. */
+
+    /* While rows are being streamed. */
+    insert_stream *stream;
+    pool_job job;
+    col_array flying;
+    spool streamed_keys;
+    col_array last_key;
+    bool unsorted;
+    int64_t streamed_rows;
+} write_input;
+
+/* A partition in one attempt at the write. */
+typedef struct {
+    const char *path;
+    const write_input *input;
+    size_t num_groups;
+    write_group *groups;
+    spool new_rows;
+    const spool *inserts; /* `new_rows`, or the input itself if all of it is new. */
+    int64_t late;
+} write_partition;
+
+typedef struct {
+    parka_table *table;
+    const tbl_env *env;
+    parka_write_options options;
+    arena a;
+    tbl_state *first_state; /* What the schema and keys were made from. */
+    tbl_settings settings;
+    tbl_schema table_schema, schema; /* Before and after this write's new columns. */
+    const char *schema_json, *stored_json;
+    tbl_keys keys;
+
+    /* Staged rows have the table's columns, or for a delete those that find a row, and then any flag. */
+    col_field staged, edit, key_row;
+    bool has_flag;
+    bool everywhere; /* A delete that names no partition. */
+    spill_area spill;
+    buf inputs; /* Pointers to write_inputs. */
+    bool streamed;
+    atomic_size_t files_made;
+
+    /* Of the attempt. */
+    arena attempt;
+    tbl_state *state;
+    read_context reader;
+    tbl_view view;
+    tbl_pending pending;
+    size_t num_partitions;
+    write_partition *partitions; /* By path. */
+    tl_commit commit;
+    write_txn *txn;
+
+    pthread_t caller;
+    parka_progress progress;
+    int64_t reported_ms;
+    atomic_size_t steps_done;
+    size_t steps;
+    atomic_bool cancelled;
+} write_job;
+
+static inline bool job_is_keyed(const write_job *job) { return job->keys.config->key_fields.count > 0; }
+static inline bool job_replaces(const write_job *job) {
+    return job->options.mode == PARKA_OVERWRITE || job->options.mode == PARKA_OVERWRITE_PARTITIONS;
+}
+static inline write_input *job_input(const write_job *job, size_t index) {
+    return BUF_ITEMS(&job->inputs, write_input *)[index];
+}
+static inline size_t job_count_inputs(const write_job *job) { return BUF_COUNT(&job->inputs, write_input *); }
+
+/* Checks that parka can write the table. Retains `state`. `out` must not move, and the caller closes it even after a
+ * failure. */
+parka_status job_open(parka_table *table, tbl_state *state, const parka_write_options *options, write_job *out,
+                      parka_error *err);
+void job_close(write_job *job);
+/* Makes `columns` the table's schema as of this write. */
+parka_status job_set_schema(write_job *job, const col_field *columns, parka_error *err);
+/* Frees what the attempt made, but for its transaction. */
+void job_end_attempt(write_job *job);
+
+/* A phase of `steps` steps, or of unknown length if that is 0. */
+void job_enter_phase(write_job *job, const char *phase, size_t steps);
+/* Reports progress if this is the caller's thread. PARKA_CANCELLED once the caller has asked to stop. */
+parka_status job_poll(write_job *job, parka_error *err);

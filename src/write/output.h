@@ -1,0 +1,8 @@
+/* Writes the files of a resolved write: a log or a new base file for each edited group, and the new rows. */
+#pragma once
+
+#include "write/job.h"
+
+/* Picks, in each partition, the small file that its new rows fill first. */
+void output_pack_small_files(write_job *job);
+parka_status output_write(write_job *job, parka_error *err);

@@ -1,0 +1,6 @@
+/* Decides the fate of each row of a partition: an edit of the file group that has its key, an insert, or late. */
+#pragma once
+
+#include "write/job.h"
+
+parka_status resolve_partition(write_job *job, write_partition *partition, parka_error *err);

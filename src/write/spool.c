@@ -1,0 +1,184 @@
+#include "write/spool.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "util/io.h"
+
+#define SCRATCH_NAME "the scratch file"
+
+typedef struct {
+    col_array rows; /* Zeroed once spilled. */
+    size_t length, bytes, resident_bytes;
+    uint64_t offset;
+} spool_run;
+
+/* Before each array's buffers in the scratch file, depth first. */
+typedef struct {
+    size_t length, null_count, sizes[3];
+} array_head;
+
+void spill_init(spill_area *area, mem_pool *mem, const char *folder, size_t run_bytes) {
+    *area = (spill_area){
+        .mem = mem, .folder = folder, .run_bytes = run_bytes, .budget_bytes = (int64_t)(mem_limit(mem) / 4), .fd = -1};
+    pthread_mutex_init(&area->lock, NULL);
+}
+
+void spill_clear(spill_area *area) {
+    if (!area->mem) return;
+    if (area->fd >= 0) close(area->fd);
+    pthread_mutex_destroy(&area->lock);
+}
+
+static parka_status write_at(int fd, uint64_t *offset, span bytes, parka_error *err) {
+    while (bytes.size) {
+        ssize_t wrote = pwrite(fd, bytes.at, bytes.size, (off_t)*offset);
+        if (wrote < 0 && errno == EINTR) continue;
+        if (wrote < 0) return err_system(err, "spill rows to", SCRATCH_NAME);
+        bytes = (span){bytes.at + wrote, bytes.size - (size_t)wrote};
+        *offset += (uint64_t)wrote;
+    }
+    return PARKA_OK;
+}
+
+static void serialize(const col_array *array, buf *out) {
+    const buf *parts[] = {&array->valid, &array->values, &array->offsets};
+    array_head head = {array->length, array->null_count, {parts[0]->size, parts[1]->size, parts[2]->size}};
+    BUF_PUSH(out, head);
+    for (size_t i = 0; i < COUNT_OF(parts); i++) buf_put_span(out, buf_span(parts[i]));
+    for (size_t i = 0; i < array->num_children; i++) serialize(&array->children[i], out);
+}
+
+static parka_status load_array(int fd, uint64_t *offset, col_array *array, parka_error *err) {
+    buf *parts[] = {&array->valid, &array->values, &array->offsets};
+    array_head head;
+    TRY(io_read_fd(fd, *offset, &head, sizeof head, SCRATCH_NAME, err));
+    *offset += sizeof head;
+    array->length = head.length;
+    array->null_count = head.null_count;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        parts[i]->size = 0;
+        if (!head.sizes[i]) continue;
+        void *into = buf_extend(parts[i], head.sizes[i]);
+        TRY(into ? io_read_fd(fd, *offset, into, head.sizes[i], SCRATCH_NAME, err) : err_memory(err));
+        *offset += head.sizes[i];
+    }
+    for (size_t i = 0; i < array->num_children; i++) TRY(load_array(fd, offset, &array->children[i], err));
+    return PARKA_OK;
+}
+
+static parka_status spill_run(spill_area *area, spool_run *run, parka_error *err) {
+    buf bytes = {.mem = area->mem};
+    buf_reserve(&bytes, run->bytes + run->rows.num_children * 2 * sizeof(array_head));
+    serialize(&run->rows, &bytes);
+    parka_status rc = buf_status(&bytes, err);
+    pthread_mutex_lock(&area->lock);
+    if (!rc && area->fd < 0) rc = io_scratch_file(area->folder, &area->fd, err);
+    uint64_t offset = run->offset = area->end;
+    area->end += bytes.size;
+    pthread_mutex_unlock(&area->lock);
+    if (!rc) rc = write_at(area->fd, &offset, buf_span(&bytes), err);
+    buf_clear(&bytes);
+    if (rc) return rc;
+    col_clear(&run->rows);
+    area->resident_bytes -= (int64_t)run->resident_bytes;
+    run->resident_bytes = 0;
+    return PARKA_OK;
+}
+
+parka_status spool_open_tail(spool *s, parka_error *err) {
+    return s->tail.field ? PARKA_OK : col_init(s->area->mem, s->schema, &s->tail, err);
+}
+
+static void count_tail(spool *s) {
+    size_t bytes = col_capacity_bytes(&s->tail);
+    s->area->resident_bytes += (int64_t)bytes - (int64_t)s->tail_bytes;
+    s->tail_bytes = bytes;
+}
+
+col_array spool_take_tail(spool *s) {
+    col_array tail = col_move(&s->tail);
+    count_tail(s);
+    return tail;
+}
+
+parka_status spool_seal(spool *s, parka_error *err) {
+    if (!s->tail.length) return PARKA_OK;
+    count_tail(s);
+    s->runs.mem = s->area->mem;
+    spool_run *run = buf_extend(&s->runs, sizeof *run);
+    if (!run) return err_memory(err);
+    *run = (spool_run){.length = s->tail.length, .bytes = col_size_bytes(&s->tail), .resident_bytes = s->tail_bytes};
+    run->rows = col_move(&s->tail);
+    s->tail_bytes = 0;
+    s->rows += run->length;
+    s->bytes += run->bytes;
+    return PARKA_OK;
+}
+
+parka_status spool_spill(spool *s, parka_error *err) {
+    TRY(spool_seal(s, err));
+    spool_run *runs = BUF_ITEMS(&s->runs, spool_run);
+    for (size_t i = BUF_COUNT(&s->runs, spool_run); i-- > 0 && runs[i].rows.field;)
+        TRY(spill_run(s->area, &runs[i], err));
+    return PARKA_OK;
+}
+
+parka_status spool_settle(spool *s, parka_error *err) {
+    count_tail(s);
+    if (s->area->resident_bytes > s->area->budget_bytes) return spool_spill(s, err);
+    return spool_tail_is_full(s) ? spool_seal(s, err) : PARKA_OK;
+}
+
+void spool_clear(spool *s) {
+    if (!s->area) return;
+    spool_run *runs = BUF_ITEMS(&s->runs, spool_run);
+    for (size_t i = 0; i < BUF_COUNT(&s->runs, spool_run); i++) {
+        col_clear(&runs[i].rows);
+        s->area->resident_bytes -= (int64_t)runs[i].resident_bytes;
+    }
+    buf_clear(&s->runs);
+    col_clear(&s->tail);
+    count_tail(s);
+    s->rows = s->bytes = 0;
+}
+
+static parka_status append_run(const spool *s, const spool_run *run, col_array *out, parka_error *err) {
+    uint64_t offset = run->offset;
+    if (run->rows.field) return col_append_range(out, &run->rows, 0, run->length, err);
+    if (!out->length) return load_array(s->area->fd, &offset, out, err);
+    col_array loaded;
+    TRY(col_init(s->area->mem, s->schema, &loaded, err));
+    parka_status rc = load_array(s->area->fd, &offset, &loaded, err);
+    if (!rc) rc = col_append_range(out, &loaded, 0, loaded.length, err);
+    col_clear(&loaded);
+    return rc;
+}
+
+parka_status spool_append_to(const spool *s, col_array *out, parka_error *err) {
+    for (size_t i = 0; i < BUF_COUNT(&s->runs, spool_run); i++)
+        TRY(append_run(s, BUF_ITEMS(&s->runs, spool_run) + i, out, err));
+    return PARKA_OK;
+}
+
+parka_status spool_next(spool_reader *reader, const col_array **out, parka_error *err) {
+    const spool *s = reader->from;
+    const spool_run *runs = BUF_ITEMS(&s->runs, spool_run);
+    size_t count = BUF_COUNT(&s->runs, spool_run), first = reader->next;
+    for (size_t rows = 0, bytes = 0; reader->next < count; reader->next++) {
+        rows += runs[reader->next].length;
+        bytes += runs[reader->next].bytes;
+        if (reader->next > first && (rows > SPOOL_RUN_ROWS || bytes > s->area->run_bytes)) break;
+    }
+    *out = NULL;
+    if (first == count) return PARKA_OK;
+    if (reader->next == first + 1 && runs[first].rows.field) {
+        *out = &runs[first].rows;
+        return PARKA_OK;
+    }
+    if (reader->loaded.field) col_reset(&reader->loaded);
+    else TRY(col_init(s->area->mem, s->schema, &reader->loaded, err));
+    for (size_t i = first; i < reader->next; i++) TRY(append_run(s, &runs[i], &reader->loaded, err));
+    *out = &reader->loaded;
+    return PARKA_OK;
+}

@@ -1,0 +1,209 @@
+#include "write/staging.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "column/cast.h"
+#include "read/stored.h"
+
+static const col_field flag_field = {.name = "$deleted", .kind = COL_BOOL, .nullable = true};
+
+static parka_status check_names(const col_field *input, parka_error *err) {
+    for (size_t i = 0; i < input->num_children; i++) {
+        for (size_t j = 0; j < i; j++) {
+            const char *first = input->children[j].name, *second = input->children[i].name;
+            if (!strcasecmp(first, second))
+                return err_set(err, PARKA_BAD_INPUT, "the input's columns '%s' and '%s' have the same name to Hudi",
+                               first, second);
+        }
+    }
+    return PARKA_OK;
+}
+
+/* A wider key or partition value could be spelt differently, and stored delete blocks have the ordering's old type. */
+static void pin_types(const col_field *table, text_list paths, col_field *widened) {
+    for (size_t i = 0; i < paths.count; i++) {
+        const col_field *stored = col_field_at_path(table, paths.at[i], NULL);
+        if (stored) *(col_field *)col_field_at_path(widened, paths.at[i], NULL) = *stored;
+    }
+}
+
+static parka_status grow_schema(write_job *job, const col_field *input, parka_error *err) {
+    const tbl_config *config = job->keys.config;
+    const col_field *table = &job->table_schema.user;
+    col_field data, widened, own;
+    col_set columns;
+    TRY(col_set_init(&job->a, input->num_children, &columns, err));
+    for (size_t i = 0; i < input->num_children; i++) {
+        const char *name = input->children[i].name;
+        if (!schema_is_meta(name) && strcasecmp(name, DELETED_FLAG) != 0) col_set_add(&columns, i);
+    }
+    TRY(col_field_pick(&job->a, input, &columns, 0, &data, err));
+    TRY(col_field_widen(&job->a, table, &data, &widened, err));
+    TRY(col_field_copy(&job->a, &widened, &own, err));
+    pin_types(table, config->key_fields, &own);
+    pin_types(table, config->partition_fields, &own);
+    pin_types(table, config->ordering_fields, &own);
+    return job_set_schema(job, &own, err);
+}
+
+static bool has_paths(const col_field *input, text_list paths) {
+    for (size_t i = 0; i < paths.count; i++) {
+        if (!col_field_at_path(input, paths.at[i], NULL)) return false;
+    }
+    return true;
+}
+
+static parka_status choose_delete_columns(stager *s, col_set *columns, parka_error *err) {
+    write_job *job = s->job;
+    const tbl_config *config = job->keys.config;
+    TRY(job_set_schema(job, &job->table_schema.user, err));
+    if (s->by_meta) {
+        col_set_add_all(columns, &job->keys.stored_columns);
+        col_set_add(columns, META_RECORD_KEY);
+        col_set_add(columns, META_PARTITION);
+        return PARKA_OK;
+    }
+    job->everywhere = !has_paths(s->source->schema, config->partition_fields);
+    for (size_t i = 0; job->everywhere && i < config->partition_fields.count; i++) {
+        const char *name = config->partition_fields.at[i];
+        if (text_list_has(config->key_fields, name) || !col_field_at_path(s->source->schema, name, NULL)) continue;
+        return err_set(err, PARKA_SCHEMA_MISMATCH,
+                       "the keys come with the partition column '%s', but not with the others: give all or none", name);
+    }
+    col_set_add_paths(columns, &job->schema.full, config->key_fields);
+    if (!job->everywhere) col_set_add_paths(columns, &job->schema.full, config->partition_fields);
+    return PARKA_OK;
+}
+
+static parka_status find_origin(const stager *s, const col_field *wanted, size_t *out, parka_error *err) {
+    const write_job *job = s->job;
+    const col_field *input = s->source->schema;
+    *out = col_field_find(input, wanted->name);
+    if (*out != COL_ABSENT) return col_cast_check(&input->children[*out], wanted, COL_CAST_INPUT, err);
+    bool deleting = job->options.mode == PARKA_DELETE_KEYS;
+    if (!deleting && wanted->nullable &&
+        (job->settings.null_for_missing_columns || !strcmp(wanted->name, DELETED_FLAG)))
+        return PARKA_OK;
+    return err_set(
+        err, PARKA_SCHEMA_MISMATCH, "the input lacks the %scolumn '%s'%s", deleting ? "key " : "", wanted->name,
+        !deleting && wanted->nullable ? "; to store null in it, set hoodie.write.set.null.for.missing.columns=true"
+                                      : "");
+}
+
+static parka_status derive_schemas(write_job *job, parka_error *err) {
+    col_field *staged = &job->staged;
+    if (job->has_flag) staged->children[staged->num_children++] = flag_field;
+    staged->children[staged->num_children + EDIT_POSITION] = (col_field){.name = "$position", .kind = COL_INT32};
+    staged->children[staged->num_children + EDIT_KIND] = (col_field){.name = "$kind", .kind = COL_INT32};
+    job->edit = *staged;
+    job->edit.num_children += EDIT_COLUMNS;
+    job->key_row = (col_field){.name = "", .kind = COL_STRUCT, .num_children = 1};
+    TRY(ARENA_NEW(&job->a, job->key_row.children, 1, err));
+    *job->key_row.children = *job->keys.type;
+    return PARKA_OK;
+}
+
+parka_status staging_bind(write_job *job, col_source *source, bool by_meta, stager *out, parka_error *err) {
+    const col_field *input = source->schema;
+    bool deleting = job->options.mode == PARKA_DELETE_KEYS;
+    col_set columns;
+    *out = (stager){.job = job, .source = source, .by_meta = by_meta, .flag_origin = COL_ABSENT};
+    if (!job_is_keyed(job) && !by_meta && (deleting || job->options.mode == PARKA_UPSERT)) {
+        return err_set(err, PARKA_BAD_INPUT, "the table has no record key, so rows can be appended but not %s",
+                       deleting ? "deleted by key" : "upserted");
+    }
+    TRY(check_names(input, err));
+    TRY(col_set_init(&job->a, job->table_schema.full.num_children + input->num_children, &columns, err));
+    TRY(deleting ? choose_delete_columns(out, &columns, err) : grow_schema(job, input, err));
+    for (size_t i = META_COUNT; !deleting && i < job->schema.stored.num_children; i++) columns.at[columns.count++] = i;
+    TRY(col_field_pick(&job->a, &job->schema.full, &columns, 1 + EDIT_COLUMNS, &job->staged, err));
+    TRY(ARENA_NEW(&job->a, out->origins, columns.count + 1, err));
+    for (size_t i = 0; i < columns.count; i++) TRY(find_origin(out, &job->staged.children[i], &out->origins[i], err));
+    if (!deleting) out->flag_origin = col_field_find(input, DELETED_FLAG);
+    col_kind flag_kind = out->flag_origin == COL_ABSENT ? COL_BOOL : input->children[out->flag_origin].kind;
+    if (flag_kind != COL_BOOL && flag_kind != COL_NULL)
+        return err_set(err, PARKA_SCHEMA_MISMATCH, "column '" DELETED_FLAG "' must be boolean");
+    job->has_flag = out->flag_origin != COL_ABSENT || (!deleting && job->keys.config->delete_field);
+    return derive_schemas(job, err);
+}
+
+parka_status staging_blame(const stager *s, size_t row, parka_status rc, parka_error *err) {
+    char where[512];
+    if (rc != PARKA_BAD_INPUT) return rc;
+    if (s->source->locate) s->source->locate(s->source, row, where, sizeof where);
+    else (void)snprintf(where, sizeof where, "row %" PRIu64 " of the input", s->job->progress.rows + row + 1);
+    return err_wrap(err, rc, "%s", where);
+}
+
+static parka_status make_flags(const stager *s, const col_array *batch, col_array *out, parka_error *err) {
+    const tbl_config *config = s->job->keys.config;
+    TRY(col_init(col_mem(batch), &flag_field, out, err));
+    uint8_t *flags = buf_extend(&out->values, batch->length);
+    if (!flags) return err_memory(err);
+    memset(flags, 1, batch->length);
+    if (config->delete_field)
+        stored_unmark_equal(col_at_path(batch, config->delete_field), config->delete_marker, flags);
+    const col_array *given = s->flag_origin == COL_ABSENT ? NULL : &batch->children[s->flag_origin];
+    for (size_t row = 0; row < batch->length; row++)
+        flags[row] = !flags[row] || (given && given->values.size && given->values.data[row]);
+    return col_commit_rows(out, batch->length, NULL, err);
+}
+
+/* The first row that is null and no delete, or the number of rows. */
+static size_t first_null(const col_array *column, const uint8_t *flags) {
+    for (size_t row = 0; column->null_count && row < column->length; row++) {
+        if (col_is_null(column, row) && !(flags && flags[row])) return row;
+    }
+    return column->length;
+}
+
+static parka_status check_rows(const stager *s, const col_array *rows, size_t *bad_row, parka_error *err) {
+    const write_job *job = s->job;
+    const text_list *ordering = &job->keys.config->ordering_fields;
+    const uint8_t *flags = staged_flags(job, rows);
+    if (job_is_keyed(job) && !s->by_meta) TRY(keys_check(&job->keys, rows, bad_row, err));
+    if (job->options.mode == PARKA_DELETE_KEYS) return PARKA_OK;
+    const uint8_t *marked =
+        flags && (job->options.mode == PARKA_APPEND || !job_is_keyed(job)) ? memchr(flags, 1, rows->length) : NULL;
+    if (marked) {
+        *bad_row = (size_t)(marked - flags);
+        return err_set(err, PARKA_BAD_INPUT, "the row is marked as deleted, and only an upsert can delete");
+    }
+    for (size_t i = 0; job->keys.order_type && job_is_keyed(job) && i < ordering->count; i++) {
+        *bad_row = first_null(col_at_path(rows, ordering->at[i]), flags);
+        if (*bad_row < rows->length)
+            return err_set(err, PARKA_BAD_INPUT, "the ordering column '%s' is null", ordering->at[i]);
+    }
+    for (const col_array *column = rows->children; column < rows->children + rows->num_children; column++) {
+        if (column->field->nullable || (*bad_row = first_null(column, flags)) == rows->length) continue;
+        return err_set(err, PARKA_BAD_INPUT, "column '%s' is null, which the table's schema forbids",
+                       column->field->name);
+    }
+    return PARKA_OK;
+}
+
+static parka_status convert_columns(const stager *s, col_array *batch, col_array *out, size_t *bad_row,
+                                    parka_error *err) {
+    const col_field *staged = &s->job->staged;
+    size_t count = staged->num_children - s->job->has_flag;
+    if (s->job->has_flag) TRY(make_flags(s, batch, &out->children[count], err));
+    for (size_t i = 0; i < count; i++) {
+        if (s->origins[i] == COL_ABSENT) {
+            TRY(col_init(col_mem(batch), &staged->children[i], &out->children[i], err));
+            TRY(col_append_nulls(&out->children[i], batch->length, err));
+        } else {
+            out->children[i] = col_move(&batch->children[s->origins[i]]);
+            TRY(col_cast(&out->children[i], &staged->children[i], COL_CAST_INPUT, bad_row, err));
+        }
+    }
+    return check_rows(s, out, bad_row, err);
+}
+
+parka_status staging_convert(const stager *s, col_array *batch, col_array *out, parka_error *err) {
+    size_t bad_row = 0;
+    TRY(col_init_sparse(s->job->env->mem, &s->job->staged, batch->length, out, err));
+    parka_status rc = convert_columns(s, batch, out, &bad_row, err);
+    return staging_blame(s, bad_row, rc, err);
+}

@@ -1,0 +1,27 @@
+/* Turns input batches into staged rows: the table's columns and types, checked row by row. */
+#pragma once
+
+#include "write/job.h"
+
+typedef struct {
+    write_job *job;
+    col_source *source;
+    size_t *origins; /* For each staged column, the input's, or COL_ABSENT. */
+    size_t flag_origin;
+    bool by_meta;
+} stager;
+
+/* Settles the job's schemas from the input's. With `by_meta` the input is a scan of the table itself, whose meta
+ * columns say where each row is. */
+parka_status staging_bind(write_job *job, col_source *source, bool by_meta, stager *out, parka_error *err);
+
+/* Moves the columns of the source's latest batch into `out`, which the caller clears even after a failure. */
+parka_status staging_convert(const stager *s, col_array *batch, col_array *out, parka_error *err);
+
+/* Says where in the input the failure was. */
+parka_status staging_blame(const stager *s, size_t row, parka_status rc, parka_error *err);
+
+/* A byte for each staged row, set for a delete, or NULL if the input marks none. */
+static inline const uint8_t *staged_flags(const write_job *job, const col_array *rows) {
+    return job->has_flag ? rows->children[job->staged.num_children - 1].values.data : NULL;
+}

@@ -1,0 +1,19 @@
+/* The bulk path. Where no row can displace another, a partition's rows go to new files as soon as they fill a row
+ * group, and only their keys are spooled, to be checked before the commit. Start as {.job = job}. */
+#pragma once
+
+#include "write/job.h"
+
+#define STREAMING_MOST_IN_FLIGHT 32
+
+typedef struct {
+    write_job *job;
+    size_t open_streams;
+    write_input *in_flight[STREAMING_MOST_IN_FLIGHT]; /* A ring. */
+    size_t started;
+} streamer;
+
+/* Takes the input's tail if it is full and the write allows. */
+parka_status streaming_offer(streamer *s, write_input *input, parka_error *err);
+/* If anything was streamed, writes all the rest, and leaves each input holding its keys. */
+parka_status streaming_finish(streamer *s, parka_error *err);

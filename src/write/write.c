@@ -1,0 +1,69 @@
+#include "write/write.h"
+
+#include "read/stream.h"
+#include "write/attempt.h"
+#include "write/intake.h"
+
+parka_status write_rows(parka_table *table, tbl_state *state, col_source *source, const parka_write_options *options,
+                        parka_commit *out, parka_error *err) {
+    write_job job;
+    parka_status rc = job_open(table, state, options, &job, err);
+    if (!rc) rc = intake_run(&job, source, false, err);
+    if (!rc) rc = attempt_until_committed(&job, NULL, NULL, out, err);
+    job_close(&job);
+    return rc;
+}
+
+static parka_status take_matches(write_job *job, const char *filter, parka_error *err) {
+    const char *names[KEYS_MAX_FIELDS + 2] = {meta_fields[META_RECORD_KEY].name, meta_fields[META_PARTITION].name};
+    text_list columns = {2, names};
+    for (size_t i = 0; i < job->keys.stored_columns.count; i++)
+        names[columns.count++] = job->table_schema.full.children[job->keys.stored_columns.at[i]].name;
+    read_plan plan;
+    col_source *matches = NULL;
+    parka_status rc = plan_make(
+        job->first_state, &(read_query){.kind = PARKA_SNAPSHOT, .columns = &columns, .filter = filter}, &plan, err);
+    if (!rc) rc = read_stream_open(&plan, NULL, NULL, NULL, &matches, err);
+    if (!rc) rc = intake_run(job, matches, true, err);
+    col_source_free(matches);
+    plan_clear(&plan);
+    return rc;
+}
+
+/* After a conflict the filter runs again, since other rows may match by then. */
+parka_status write_delete_where(parka_table *table, const char *filter, const parka_write_options *options,
+                                parka_commit *out, parka_error *err) {
+    parka_write_options deleting = *options;
+    deleting.mode = PARKA_DELETE_KEYS;
+    for (uint64_t conflicts = 0;; conflicts++) {
+        tbl_state *state;
+        write_job job;
+        bool stale = false;
+        TRY(tbl_state_load(table, false, &state, err));
+        parka_status rc = job_open(table, state, &deleting, &job, err);
+        tbl_state_release(state);
+        if (!rc) rc = take_matches(&job, filter, err);
+        if (!rc) rc = attempt_until_committed(&job, NULL, &stale, out, err);
+        bool again = stale && conflicts < job.settings.conflict_retries;
+        job_close(&job);
+        if (!again) return rc;
+        attempt_back_off(&table->env, conflicts);
+    }
+}
+
+parka_status write_drop_partitions(parka_table *table, const text_list *paths, parka_commit *out, parka_error *err) {
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *path = text_or(paths->at[i], "");
+        if (!store_key_is_safe(path) || text_starts(path, ".hoodie"))
+            return err_set(err, PARKA_BAD_INPUT, "'%s' is not a partition path", path);
+    }
+    tbl_state *state;
+    write_job job;
+    TRY(tbl_state_load(table, false, &state, err));
+    parka_status rc = job_open(table, state, &(parka_write_options){.mode = PARKA_OVERWRITE_PARTITIONS}, &job, err);
+    tbl_state_release(state);
+    if (!rc) rc = job_set_schema(&job, &job.table_schema.user, err);
+    if (!rc) rc = attempt_until_committed(&job, paths, NULL, out, err);
+    job_close(&job);
+    return rc;
+}

@@ -1,0 +1,12 @@
+/* The writes. Each makes one commit, or leaves the table as it was. `out` may be NULL. */
+#pragma once
+
+#include "column/source.h"
+#include "table/state.h"
+
+/* `state` is the table as it was when the source was opened. The source stays the caller's. */
+parka_status write_rows(parka_table *table, tbl_state *state, col_source *source, const parka_write_options *options,
+                        parka_commit *out, parka_error *err);
+parka_status write_delete_where(parka_table *table, const char *filter, const parka_write_options *options,
+                                parka_commit *out, parka_error *err);
+parka_status write_drop_partitions(parka_table *table, const text_list *paths, parka_commit *out, parka_error *err);
