@@ -85,7 +85,7 @@ static void ranges_numbers_and_masks_pick_the_right_rows(void **state) {
 
 static void masks_are_counted_and_packed_at_every_length(void **state) {
     (void)state;
-    uint8_t marks[700], bits[sizeof marks / 8 + 1], plain[sizeof bits], back[sizeof marks];
+    uint8_t marks[700] = {0}, bits[sizeof marks / 8 + 1], plain[sizeof bits], back[sizeof marks];
     uint64_t seed = 2;
     for (size_t length = 0; length <= sizeof marks; length++) {
         size_t total = 0, skipped = length % 11;
