@@ -168,6 +168,14 @@ def test_every_encoding_is_read_by_other_engines(tmp_path):
         assert chunk.statistics.min == pc.min(table[chunk.path_in_schema]).as_py()
 
 
+def test_later_row_groups_are_indexed_like_the_first(tmp_path):
+    table = pa.table({"n": pa.array(range(1_100_000), pa.int32())})
+    path = written(table, tmp_path)
+    assert pq.read_metadata(path).num_row_groups > 1
+    assert_engines_agree(table, path)
+    check_metadata(path)
+
+
 def test_decimals_and_lists_have_the_layout_that_hudi_needs(tmp_path):
     schema = pa.schema({"d": pa.decimal128(9, 2), "l": pa.list_(pa.int32()), "m": pa.map_(pa.string(), pa.date32())})
     file = pq.ParquetFile(written(schema.empty_table(), tmp_path))

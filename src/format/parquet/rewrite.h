@@ -1,5 +1,6 @@
 /* Makes a column chunk from a stored one and a few edits. Pages in which no value changes are copied compressed, also
- * when their rows were replaced by equal values, and dictionary pages are patched as codes. */
+ * when their rows were replaced by equal values, and dictionary pages are patched as codes. A dictionary
+ * only grows, so it keeps values that no row has any more until the chunk is next encoded anew. */
 #pragma once
 
 #include "format/parquet/reader.h"

@@ -1,11 +1,39 @@
 #include "format/parquet/encode/edits.h"
 
 #include "column/cast.h"
+#include "format/parquet/encode/shred.h"
 
 size_t pq_edits_deletes(const pq_edits *edits) {
     size_t deletes = 0;
     for (size_t i = 0; i < edits->count; i++) deletes += edits->sources[i] == PQ_EDIT_DELETE;
     return deletes;
+}
+
+/* Inlined for the common widths, so that a comparison is no call. 0 stands for any. */
+static inline bool any_differs(const pq_edits *edits, const col_array *stored, const uint32_t *codes, size_t first_row,
+                               size_t width) {
+    pq_dense old = pq_dense_view(stored, 0, stored->length);
+    pq_dense fresh = pq_dense_view(edits->values, 0, edits->values->length);
+    for (size_t i = 0; i < edits->count; i++) {
+        size_t row = codes ? codes[edits->rows[i] - first_row] : edits->rows[i] - first_row;
+        size_t source = edits->sources[i];
+        bool was_null = row >= old.count || col_is_null(stored, row);
+        if (was_null != col_is_null(edits->values, source)) return true;
+        if (was_null) continue;
+        if (width ? memcmp(old.data + row * width, fresh.data + source * width, width) != 0
+                  : !span_equal(pq_dense_at(&old, row), pq_dense_at(&fresh, source))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool pq_edits_change(const pq_edits *edits, const col_array *stored, const uint32_t *codes, size_t first_row) {
+    switch (col_value_width(stored->field)) {
+    case 4: return any_differs(edits, stored, codes, first_row, 4);
+    case 8: return any_differs(edits, stored, codes, first_row, 8);
+    default: return any_differs(edits, stored, codes, first_row, 0);
+    }
 }
 
 parka_status pq_edits_apply(const pq_edits *edits, const col_array *from, size_t first_row, col_array *out,

@@ -5,6 +5,11 @@
 
 size_t pq_edits_deletes(const pq_edits *edits);
 
+/* Whether some row of a flat column differs from the value that replaces it; none may be deleted. The stored rows begin
+ * at the group's `first_row`. They are those of `stored`, or with `codes`, the ones in it that these pick, where a code
+ * past its end is a null. */
+bool pq_edits_change(const pq_edits *edits, const col_array *stored, const uint32_t *codes, size_t first_row);
+
 /* Appends to `out` the rows of `from`, whose first is the group's `first_row`, as `edits` leave them. */
 parka_status pq_edits_apply(const pq_edits *edits, const col_array *from, size_t first_row, col_array *out,
                             parka_error *err);

@@ -86,8 +86,7 @@ static bool can_copy(const leaf_job *job, const pq_page_header *header) {
     return header->encoding < PQ_BYTE_STREAM_SPLIT; /* Which Spark's vectorized reader lacks. */
 }
 
-/* A last page that is less than half full takes the new rows in, so that a trickle does not leave a trail of slivers.
- */
+/* A last page that is less than half full takes the new rows in, so that a trickle leaves no trail of slivers. */
 static bool takes_appends(const pq_revision *r, const pq_old_page *page) {
     const pq_write_options *options = r->options;
     return page->first_row + page->rows == pq_group_rows(r->file, r->group) && page->rows < options->page_rows / 2 &&

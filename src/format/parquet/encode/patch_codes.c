@@ -26,10 +26,6 @@ static parka_status read_codes(pq_patcher *p, const pq_old_page *page, parka_err
     return PARKA_OK;
 }
 
-static bool code_stands_for(const pq_patcher *p, uint32_t code, const col_array *values, size_t row) {
-    return code == NULL_CODE ? col_is_null(values, row) : col_rows_equal(&p->dictionary.values, code, values, row);
-}
-
 static parka_status replace_code(pq_patcher *p, const col_array *values, uint32_t source, uint32_t *code,
                                  parka_error *err) {
     pq_encoder *e = &p->encoder;
@@ -63,9 +59,7 @@ parka_status pq_patch_codes(pq_patcher *p, const pq_old_page *page, bool *change
     bool holes = page->flat.valid;
     TRY(read_codes(p, page, err));
     uint32_t *codes = BUF_ITEMS(&p->numbers, uint32_t);
-    for (size_t i = 0; !*changed && i < edits->count; i++) {
-        *changed = !code_stands_for(p, codes[edits->rows[i] - page->first_row], edits->values, edits->sources[i]);
-    }
+    *changed = *changed || pq_edits_change(edits, &p->dictionary.values, codes, page->first_row);
     if (!*changed) return PARKA_OK;
     TRY(pq_patch_follow(p, page->header.encoding, err));
     size_t entries = p->encoder.coder.entries.length;

@@ -62,9 +62,7 @@ static parka_status read_values(pq_patcher *p, const pq_old_page *page, parka_er
 parka_status pq_patch_decode(pq_patcher *p, const pq_old_page *page, bool *changed, parka_error *err) {
     const pq_edits *edits = &page->edits;
     TRY(read_values(p, page, err));
-    for (size_t i = 0; !*changed && i < edits->count; i++) {
-        *changed = !col_rows_equal(&p->before, edits->rows[i] - page->first_row, edits->values, edits->sources[i]);
-    }
+    *changed = *changed || pq_edits_change(edits, &p->before, NULL, page->first_row);
     col_reset(&p->after);
     return *changed ? pq_edits_apply(edits, &p->before, page->first_row, &p->after, err) : PARKA_OK;
 }

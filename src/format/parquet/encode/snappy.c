@@ -1,6 +1,6 @@
 #include "format/parquet/encode/snappy.h"
 
-#include "format/parquet/encode/snappy_tokens.h"
+#include "format/parquet/encode/snappy_writer.h"
 
 #define STRETCH ((size_t)4096)
 

@@ -2,7 +2,7 @@
  * kept range. Only its distance changes, by how much further the one has moved than the other. A tight loop takes the
  * elements that are short and far from any edit, a general one the other copies, and what is left is searched anew. */
 #include "format/parquet/encode/snappy.h"
-#include "format/parquet/encode/snappy_tokens.h"
+#include "format/parquet/encode/snappy_writer.h"
 
 #define CELL_BYTES 32
 #define QUICK_COPY 32
@@ -46,7 +46,9 @@ static void fill_tables(splicer *s, size_t count) {
         t->base[tag] = kind == 1 ? tag >> 5 << 8 : 0;
         t->size[tag] = size;
     }
-    pq_snappy_measure(s->elements, count, s->lengths);
+    const uint8_t *restrict bytes = s->elements;
+    uint8_t *restrict lengths = s->lengths;
+    for (size_t i = 0; i < count; i++) lengths[i] = (uint8_t)(bytes[i] % 4 ? bytes[i] % 4 + 1 : bytes[i] / 4 + 2);
 }
 
 /* Each element also enters the hash table, where the searches will look. */

@@ -35,10 +35,6 @@ static inline uint8_t *pq_snappy_put_copy(uint8_t *out, size_t distance, size_t 
     return out + 3 - is_near;
 }
 
-static inline void pq_snappy_measure(const uint8_t *restrict in, size_t count, uint8_t *restrict lengths) {
-    for (size_t i = 0; i < count; i++) lengths[i] = (uint8_t)(in[i] % 4 ? in[i] % 4 + 1 : in[i] / 4 + 2);
-}
-
 /* Writes the size, and reserves `room` bytes of `out` for the elements. False when out of memory. */
 bool pq_snappy_begin(pq_snappy_writer *w, span in, size_t room, buf *out);
 /* Writes elements for the input up to `stop`, and further if a match runs on. For n bytes they take at most
