@@ -3,6 +3,7 @@
 
 #include "format/parquet/decode/metadata.h"
 #include "format/parquet/encode/kernels.h"
+#include "format/stored_parquet.h"
 #include "format/written_column.h"
 
 #define MOST (PQ_DELTA_BLOCK + 1)
@@ -179,6 +180,28 @@ static void a_constant_chunk_does_not_grow_with_its_rows(void **state) {
     written_close(&file);
 }
 
+static void the_footer_keeps_keys_and_values(void **state) {
+    (void)state;
+    col_field column = {.name = "c", .kind = COL_INT32};
+    col_field schema = {.name = "", .kind = COL_STRUCT, .num_children = 1, .children = &column};
+    const pq_key_value entries[] = {{"first", span_of_text("one")}, {"second", span_of_text(SIXTY_THREE)}};
+    stored_parquet file = {.bytes.mem = test_mem};
+    io_buf_output output = io_output_to_buf(&file.bytes);
+    pq_writer *writer;
+    CHECK_OK(pq_writer_open(test_mem, &schema, &output.output, &writer, &test_error));
+    CHECK_OK(pq_writer_finish(writer, entries, COUNT_OF(entries), &test_error));
+    pq_writer_free(writer);
+    CHECK_OK(stored_open(&file));
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
+        buf value = {.mem = test_mem};
+        bool found;
+        CHECK_OK(pq_file_metadata(file.file, entries[i].key, &value, &found, &test_error));
+        assert_string_equal(buf_text(&value), entries[i].value.at);
+        buf_clear(&value);
+    }
+    stored_clear(&file);
+}
+
 static void what_cannot_be_written_is_refused(void **state) {
     (void)state;
     pq_write_options options = pq_write_defaults();
@@ -217,6 +240,7 @@ int main(void) {
         TEST(zeros_take_both_signs_and_nan_leaves_no_bounds),
         TEST(long_bounds_are_cut_after_whole_characters),
         TEST(a_constant_chunk_does_not_grow_with_its_rows),
+        TEST(the_footer_keeps_keys_and_values),
         TEST(what_cannot_be_written_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -190,6 +190,23 @@ static void a_dictionary_that_keeps_growing_is_given_up(void **state) {
     col_clear(&m.pool);
 }
 
+static void a_column_of_nulls_gets_its_encoding_from_its_first_values(void **state) {
+    (void)state;
+    model m = {.pool = counting(&text_field, 0, 1)};
+    col_array values = counting(&text_field, 200, 2);
+    CHECK_OK(col_append_nulls(&m.pool, 1000, &test_error));
+    CHECK_OK(col_append_range(&m.pool, &values, 0, values.length, &test_error));
+    written_file file = model_write(&m, 1000, &hundreds);
+    for (uint32_t k = 0; k < 200; k++) m.rows[k] = m.sources[k] = k;
+    assert_pages(model_edit(&m, &file, &hundreds, 200, 0, 1), 10, 1);
+    for (uint32_t k = 0; k < 200; k++) m.sources[k] += 1000;
+    model_edit(&m, &file, &hundreds, 200, 0, 0);
+    assert_true(uses(&file, PQ_RLE_DICTIONARY));
+    written_close(&file);
+    col_clear(&values);
+    col_clear(&m.pool);
+}
+
 static void other_codecs_types_and_layouts_are_encoded_anew(void **state) {
     (void)state;
     static const col_field targets[] = {{.name = "c", .kind = COL_INT32},
@@ -291,6 +308,7 @@ int main(void) {
         TEST(a_changed_member_leaves_the_others_pages_alone),
         TEST(a_trickle_fills_pages_and_earns_a_dictionary),
         TEST(a_dictionary_that_keeps_growing_is_given_up),
+        TEST(a_column_of_nulls_gets_its_encoding_from_its_first_values),
         TEST(other_codecs_types_and_layouts_are_encoded_anew),
         TEST(an_absent_column_is_all_nulls),
         TEST(bad_edits_and_damaged_pages_are_refused),

@@ -27,7 +27,8 @@ static void assert_expands_to(const buf *compressed, const buf *wanted) {
     assert_false(compressed->failed);
     assert_true(compressed->size <= compressed->capacity);
     assert_int_equal(snappy_uncompress((const char *)compressed->data, compressed->size, got, &size), SNAPPY_OK);
-    assert_true(span_equal((span){(const uint8_t *)got, size}, buf_span(wanted)));
+    assert_int_equal(size, wanted->size);
+    assert_memory_equal(got, wanted->data, size);
     mem_free(got);
 }
 

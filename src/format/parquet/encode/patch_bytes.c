@@ -109,9 +109,10 @@ static parka_status put_levels(pq_patcher *p, const byte_page *b, parka_error *e
     if (b->new_present < b->new_rows) {
         size_t row = 0;
         p->new_valid.size = 0;
-        for (const cut *c = b->cuts; c < b->cuts + b->num_cuts; row = c++->row + 1) {
+        for (const cut *c = b->cuts; c < b->cuts + b->num_cuts; c++) {
             put_valid(&p->new_valid, b->page->flat.valid, row, c->row);
             if (!c->deleted) buf_put_byte(&p->new_valid, c->has_value);
+            row = c->row + 1;
         }
         put_valid(&p->new_valid, b->page->flat.valid, row, b->page->rows);
         TRY(buf_status(&p->new_valid, err));

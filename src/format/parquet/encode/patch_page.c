@@ -1,6 +1,5 @@
 /* Opens a stored page and hands it to the cheapest way of editing it. The plain way is here: decode, edit, encode. */
 #include "format/parquet/encode/patch.h"
-#include "format/parquet/encode/values.h"
 
 parka_status pq_patch_damaged(const char *what, parka_error *err) {
     return err_set(err, PARKA_CORRUPT, "a page's %s are damaged", what);
@@ -17,7 +16,6 @@ static parka_status load_dictionary(pq_patcher *p, parka_error *err) {
 }
 
 parka_status pq_patch_follow(pq_patcher *p, pq_encoding stored, parka_error *err) {
-    static const pq_encoding deltas[] = {PQ_DELTA_BINARY_PACKED, PQ_DELTA_LENGTH_BYTE_ARRAY, PQ_DELTA_BYTE_ARRAY};
     pq_encoder *e = &p->encoder;
     if (pq_uses_dictionary(stored)) {
         e->encoding = PQ_RLE_DICTIONARY;
@@ -26,10 +24,11 @@ parka_status pq_patch_follow(pq_patcher *p, pq_encoding stored, parka_error *err
         return col_append_range(&e->coder.entries, &p->dictionary.values, 0, p->dictionary.values.length, err);
     }
     /* The chunk's encoding and not the page's, which is PLAIN if it holds only nulls. */
-    e->encoding = PQ_PLAIN;
-    for (size_t i = 0; i < COUNT_OF(deltas); i++) {
-        if (p->stored->encodings >> deltas[i] & 1 && pq_can_encode(e->leaf, deltas[i])) e->encoding = deltas[i];
+    pq_encoding delta = col_is_integer(e->leaf->field) ? PQ_DELTA_BINARY_PACKED : PQ_PLAIN;
+    if (e->leaf->type == PQ_BYTE_ARRAY) {
+        delta = p->stored->encodings >> PQ_DELTA_BYTE_ARRAY & 1 ? PQ_DELTA_BYTE_ARRAY : PQ_DELTA_LENGTH_BYTE_ARRAY;
     }
+    e->encoding = p->stored->encodings >> delta & 1 ? delta : PQ_PLAIN;
     return PARKA_OK;
 }
 

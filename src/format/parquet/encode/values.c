@@ -4,12 +4,6 @@
 #include "column/decimal.h"
 #include "format/parquet/encode/integers.h"
 
-bool pq_can_encode(const pq_leaf *leaf, pq_encoding encoding) {
-    if (encoding == PQ_DELTA_BINARY_PACKED) return leaf->type == PQ_INT32 || leaf->type == PQ_INT64;
-    if (encoding == PQ_DELTA_BYTE_ARRAY || encoding == PQ_DELTA_LENGTH_BYTE_ARRAY) return leaf->type == PQ_BYTE_ARRAY;
-    return encoding == PQ_PLAIN;
-}
-
 /* Both sides need MEM_SLACK. */
 static inline uint8_t *copy_short(uint8_t *into, const uint8_t *from, size_t size) {
     memcpy(into, from, 32);

@@ -3,9 +3,6 @@
 
 #include "format/parquet/encode/shred.h"
 
-/* Whether pq_put_values can write `encoding` for the leaf. */
-bool pq_can_encode(const pq_leaf *leaf, pq_encoding encoding);
-
 /* Only PLAIN takes no values at all. A failure shows in `out`. */
 void pq_put_values(buf *out, const pq_leaf *leaf, pq_encoding encoding, const pq_dense *values, buf *scratch);
 
