@@ -1,0 +1,64 @@
+"""The benchmark runs from end to end, and its checks and verdicts can fail."""
+
+import importlib
+import subprocess
+import sys
+
+import pyarrow as pa
+import pytest
+
+from support import ROOT
+
+
+@pytest.fixture
+def bench_module(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "bench")
+    return importlib.import_module
+
+
+def run_bench(folder, *arguments):
+    places = ["--data", folder / "input", "--memory", folder, "--disk", folder]
+    done = subprocess.run(
+        [sys.executable, ROOT / "bench/run.py", *places, *arguments], capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_a_tiny_run_judges_every_target_and_its_input_can_be_reused(tmp_path):
+    report = run_bench(tmp_path, "--scale", "0.005")
+    assert report.startswith("7,500 rows")
+    assert report.count("| met |") + report.count("| missed |") == 9
+    assert "Peak RSS" in report
+    assert "| delta-rs, loaded |" in report
+
+    alone = run_bench(tmp_path, "--no-peers", "--only", "cow-recent", "cow-scan")
+    assert alone.startswith("7,500 rows")
+    assert alone.count("| not compared |") == 2
+    assert "delta-rs" not in alone
+    assert [path.name for path in tmp_path.iterdir()] == ["input"]
+
+
+def test_a_checksum_ignores_order_and_nothing_else(bench_module):
+    answers = bench_module("answers")
+    wanted = answers.checksum(pa.table({"a": [1, 2], "b": ["x", "y"]}))
+    answers.check("it", answers.checksum(pa.table({"b": ["y", "x"], "a": [2, 1]})), wanted)
+    for wrong in (
+        {"a": [1, 2], "b": ["y", "x"]},
+        {"a": [1, 2], "b": ["x", None]},
+        {"a": [1, 2, 2], "b": ["x", "y", "y"]},
+        {"a": [1, 2], "c": ["x", "y"]},
+        {"a": [1, 2], "b": pa.array(["x", "y"]).dictionary_encode()},
+    ):
+        with pytest.raises(answers.WrongAnswerError):
+            answers.check("it", answers.checksum(pa.table(wrong)), wanted)
+
+
+def test_a_verdict_follows_the_ratio(bench_module):
+    report = bench_module("report")
+
+    def verdict(seconds, target):
+        return report.Comparison("step", seconds, "peer", 10, target).cells()[-1]
+
+    assert [verdict(seconds, report.Target.speedup(5)) for seconds in (1.9, 2.1)] == ["met", "missed"]
+    assert [verdict(seconds, report.Target.within(1.5)) for seconds in (14, 16)] == ["met", "missed"]
