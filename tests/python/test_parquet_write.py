@@ -168,6 +168,12 @@ def test_every_encoding_is_read_by_other_engines(tmp_path):
         assert chunk.statistics.min == pc.min(table[chunk.path_in_schema]).as_py()
 
 
+def test_polars_reads_a_rising_required_member_of_a_nullable_struct(tmp_path):
+    point = pa.struct([pa.field("n", pa.int32(), nullable=False)])
+    table = pa.table({"point": pa.array([{"n": i} if i > 100 else None for i in range(40_000)], point)})
+    assert_engines_agree(table, written(table, tmp_path))
+
+
 def test_later_row_groups_are_indexed_like_the_first(tmp_path):
     table = pa.table({"n": pa.array(range(1_100_000), pa.int32())})
     path = written(table, tmp_path)

@@ -70,13 +70,21 @@ static double prefix_share(const col_array *array) {
     return (double)shared / (double)bytes;
 }
 
+/* Polars 2.2 fails on several pages of deltas in a required member of a struct that is null in places. */
+static bool may_be_deltas(const pq_leaf *leaf) {
+    const pq_step *own = &leaf->steps[leaf->num_steps - 1];
+    bool null_only_with_parent =
+        leaf->num_steps > 1 && own->valid_def == own[-1].valid_def && own->valid_def > own->row_def;
+    return col_is_integer(leaf->field) && !null_only_with_parent;
+}
+
 pq_choice pq_choose_encoding(const pq_leaf *leaf, const col_array *array) {
     pq_choice choice = {.direct = PQ_PLAIN};
     size_t count = array->length - array->null_count;
     if (!count || leaf->type == PQ_BOOLEAN) return choice;
     double plain_bits = 8 * (leaf->width ? (double)leaf->width : 4 + (double)array->values.size / (double)count);
     double direct_bits = plain_bits;
-    if (col_is_integer(leaf->field) && count >= PQ_MINIBLOCK) {
+    if (may_be_deltas(leaf) && count >= PQ_MINIBLOCK) {
         double bits = delta_bits(array);
         if (bits < plain_bits * 0.8) {
             choice.direct = PQ_DELTA_BINARY_PACKED;
