@@ -45,10 +45,16 @@ static void contest(arrivals *incoming, uint32_t *winner, uint32_t row) {
     key_version later = {flags[row] & ARRIVAL_UNORDERED ? NULL : &incoming->orders, row};
     key_version earlier = {flags[*winner] & ARRIVAL_UNORDERED ? NULL : &incoming->orders, *winner};
     if (!version_wins(later, earlier)) return;
-    if (flags[*winner] & ARRIVAL_FORCED || (flags[*winner] & sweeps) == sweeps) {
-        flags[row] |= flags[row] & ARRIVAL_DELETE ? ARRIVAL_UNORDERED : ARRIVAL_FORCED;
-    }
+    if (flags[*winner] & ARRIVAL_FORCED || (flags[*winner] & sweeps) == sweeps) flags[row] |= ARRIVAL_FORCED;
     *winner = row;
+}
+
+/* Such a delete keeps its ordering value against the rest of the batch, but needs none against what is stored. */
+static void unorder_forced_deletes(arrivals *incoming) {
+    const uint8_t both = ARRIVAL_DELETE | ARRIVAL_FORCED;
+    for (uint8_t *flags = incoming->flags.data; flags < incoming->flags.data + incoming->flags.size; flags++) {
+        if ((*flags & both) == both) *flags |= ARRIVAL_UNORDERED;
+    }
 }
 
 static parka_status add_rows(const write_job *job, const col_array *rows, arrivals *out, parka_error *err) {
@@ -85,6 +91,7 @@ parka_status dedupe_rows(write_job *job, const spool *rows, arrivals *out, buf *
         TRY_DONE(job_poll(job, err));
         buf_put_le32(run_ends, (uint32_t)out->flags.size);
     }
+    if (job->has_flag && out->flags.size) unorder_forced_deletes(out);
 done:
     spool_reader_clear(&reader);
     return rc ? rc : buf_status(run_ends, err);

@@ -21,11 +21,13 @@ static parka_status check_names(const col_field *input, parka_error *err) {
     return PARKA_OK;
 }
 
-/* A wider key or partition value could be spelt differently, and stored delete blocks have the ordering's old type. */
-static void pin_types(const col_field *table, text_list paths, col_field *widened) {
+/* A wider key or partition value could be spelt differently, unless it is a long, and stored delete blocks have the
+ * ordering's old type. */
+static void pin_types(const col_field *table, text_list paths, bool allows_long, col_field *widened) {
     for (size_t i = 0; i < paths.count; i++) {
         const col_field *stored = col_field_at_path(table, paths.at[i], NULL);
-        if (stored) *(col_field *)col_field_at_path(widened, paths.at[i], NULL) = *stored;
+        col_field *grown = (col_field *)col_field_at_path(widened, paths.at[i], NULL);
+        if (stored && !(allows_long && grown->kind == COL_INT64)) *grown = *stored;
     }
 }
 
@@ -42,9 +44,9 @@ static parka_status grow_schema(write_job *job, const col_field *input, parka_er
     TRY(col_field_pick(&job->a, input, &columns, 0, &data, err));
     TRY(col_field_widen(&job->a, table, &data, &widened, err));
     TRY(col_field_copy(&job->a, &widened, &own, err));
-    pin_types(table, config->key_fields, &own);
-    pin_types(table, config->partition_fields, &own);
-    pin_types(table, config->ordering_fields, &own);
+    pin_types(table, config->key_fields, true, &own);
+    pin_types(table, config->partition_fields, true, &own);
+    pin_types(table, config->ordering_fields, false, &own);
     return job_set_schema(job, &own, err);
 }
 
