@@ -40,13 +40,28 @@ bool tl_time_to_epoch(const char *time, bool utc, int64_t *out_ms) {
     return true;
 }
 
+static bool is_date(const char *yyyymmdd) {
+    int number = (int)strtol(yyyymmdd, NULL, 10);
+    return civil_is_valid((civil_date){number / 10000, number / 100 % 100, number % 100});
+}
+
 static bool parse_digits(const char *text, size_t size, bool utc, tl_time *out) {
     if (strspn(text, "0") == size) *out = (tl_time){"0"};
+    else if (size == 8 && !is_date(text)) return false;
     else if (size == 8 || size == 14 || size == 17) (void)snprintf(out->text, 18, "%.*s000000000", (int)size, text);
     else if (size == 9 || size == 10) *out = tl_time_of_epoch(strtoll(text, NULL, 10) * 1000, utc);
     else if (size == 12 || size == 13) *out = tl_time_of_epoch(strtoll(text, NULL, 10), utc);
     else return false;
     return true;
+}
+
+static bool parse_fractional_epoch(const char *text, size_t whole_digits, bool utc, tl_time *out) {
+    const char *fraction = text + whole_digits + 1;
+    size_t digits = text_digits(fraction);
+    int64_t epoch_ms = strtoll(text, NULL, 10);
+    for (size_t i = 0; i < 3; i++) epoch_ms = epoch_ms * 10 + (i < digits ? fraction[i] - '0' : 0);
+    *out = tl_time_of_epoch(epoch_ms, utc);
+    return digits && !fraction[digits];
 }
 
 parka_status tl_time_parse(const char *text, bool utc, bool completion, tl_time *out, parka_error *err) {
@@ -58,6 +73,8 @@ parka_status tl_time_parse(const char *text, bool utc, bool completion, tl_time 
         if (digits && parse_digits(time, digits, utc, out)) return PARKA_OK;
     }
     if (digits && !time[digits] && parse_digits(time, digits, utc, out)) return PARKA_OK;
+    if ((digits == 9 || digits == 10) && time[digits] == '.' && parse_fractional_epoch(time, digits, utc, out))
+        return PARKA_OK;
     parse_moment moment;
     if (parse_iso_moment(span_of_text(text), &moment)) {
         /* Without a zone it is the table's wall clock already, which converting as UTC leaves alone. */
