@@ -16,6 +16,9 @@ typedef enum {
     COL_CAST_STORED,
 } col_cast_mode;
 
+/* The member of `other` that pairs with `parent`'s child, or COL_ABSENT. No member pairs with two. */
+size_t col_matching_member(const col_field *parent, size_t child, const col_field *other);
+
 /* PARKA_SCHEMA_MISMATCH, naming the column by its dotted path, if no value of `from` could become a `to`. */
 parka_status col_cast_check(const col_field *from, const col_field *to, col_cast_mode mode, parka_error *err);
 

@@ -27,7 +27,23 @@ static parka_status refuse_torn(const log_block *block, parka_error *err) {
     return err_set(err, PARKA_CORRUPT, "the committed log block at byte %" PRIu64 " is damaged", block->offset_bytes);
 }
 
-static parka_status take_block(block_loader *l, const view_file *file, const log_block *block, parka_error *err) {
+/* Whether a commit that the slice sees says it wrote the byte of the file at `offset`. */
+static bool is_committed_byte(const block_loader *l, const view_file *file, uint64_t offset) {
+    const tl_timeline *timeline = &l->context->state->timeline;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        for (size_t i = 0; instant->commit && tl_sees(l->slice->cut, instant) && i < instant->commit->num_stats; i++) {
+            const tl_write_stat *stat = &instant->commit->stats[i];
+            if (text_equal(stat->name, file->name) && !strcmp(stat->partition, file->partition) &&
+                stat->offset <= offset && offset - stat->offset < stat->size)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* `end` is where the next block starts. */
+static parka_status take_block(block_loader *l, const view_file *file, const log_block *block, uint64_t end,
+                               parka_error *err) {
     const tbl_state *state = l->context->state;
     slice_block taken = {.file = file,
                          .block = *block,
@@ -36,7 +52,10 @@ static parka_status take_block(block_loader *l, const view_file *file, const log
     if (block->type == LOG_COMMAND) cancel_blocks(l, time_of(block->header[LOG_KEY_TARGET_INSTANT]));
     if (block->type == LOG_COMMAND || block->type == LOG_CDC) return PARKA_OK;
     /* From version 8 on a file is one commit's. Before, a torn block is the usual scar of a crash. */
-    if (block->type == LOG_CORRUPT && state->config.has_completion_times) return refuse_torn(block, err);
+    if (block->type == LOG_CORRUPT &&
+        (state->config.has_completion_times || is_committed_byte(l, file, block->offset_bytes) ||
+         is_committed_byte(l, file, end - 1)))
+        return refuse_torn(block, err);
     if (block->type != LOG_CORRUPT && !*taken.instant.text)
         return err_set(err, PARKA_CORRUPT, "a log block names no instant");
     if (*taken.instant.text && tl_sees_time(&state->timeline, l->slice->cut, taken.instant.text))
@@ -106,7 +125,7 @@ static parka_status load_file(block_loader *l, const view_file *file, buf *bytes
     for (uint64_t offset = 0; !rc && offset < bytes->size;) {
         log_block block;
         rc = log_block_next(buf_span(bytes), &offset, &block, err);
-        if (!rc) rc = take_block(l, file, &block, err);
+        if (!rc) rc = take_block(l, file, &block, offset, err);
     }
     return stored_blame(l->context, file->partition, file->name, rc, err);
 }

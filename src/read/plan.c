@@ -2,16 +2,27 @@
 
 parka_status plan_allows(read_plan *plan, const view_group *group, bool *allowed, parka_error *err) {
     if (group > plan->view.at && !strcmp(group[-1].partition, group->partition)) return PARKA_OK;
-    TRY(selection_allows_partition(&plan->selection, &plan->context, group->partition, allowed, err));
+    TRY(selection_allows_partition(plan->shape.filter, &plan->context, group->partition, allowed, err));
     plan->partitions_read += *allowed;
     plan->partitions_skipped += !*allowed;
     return PARKA_OK;
+}
+
+/* Without the archive, nothing says which files a time before the known commits had, or a group that is now gone. */
+static bool past_is_unknown(const read_plan *plan, tl_cut cut) {
+    const tl_timeline *timeline = &plan->state->timeline;
+    if (!cut.time || !strcmp(cut.time, "0")) return false;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (!tl_sees(cut, instant) && view_lacks_replaced(&plan->view, instant->commit)) return true;
+    }
+    return !tl_latest_write(timeline, cut) && view_has_unlisted_commit(&plan->view, "0");
 }
 
 static parka_status plan_snapshot(read_plan *plan, parka_error *err) {
     tl_cut cut = {.time = plan->query.end, .by_completion = plan->query.by_completion};
     bool allowed = true;
     TRY(view_load(plan->state, NULL, &plan->a, &plan->view, err));
+    if (past_is_unknown(plan, cut)) return view_refuse_cleaned(plan->state, "the archived timeline", err);
     for (const view_group *group = plan->view.at; group < plan->view.at + plan->view.count; group++) {
         read_task task = {.kind = TASK_ROWS};
         TRY(plan_allows(plan, group, &allowed, err));

@@ -38,7 +38,7 @@ typedef struct {
     col_set picked;       /* The columns of `wide` that are in `schema`. */
     col_set image_picked; /* CDC: the members of an image that are in `schema`. */
     col_set removed;      /* Those of the selection's columns that a removed key's row has. */
-    expr *filter;         /* What the selection borrows. */
+    expr *filter;         /* Bound to the full schema. It prunes partitions, and the selection may borrow it. */
     expr *wide_filter, *image_filter;
 } read_shape;
 

@@ -6,6 +6,7 @@ typedef struct {
     read_plan *plan;
     size_t count;
     const tl_instant **commits; /* By completion. */
+    bool *allowed;              /* For each group of the view: the filter lets its partition through. */
 } commit_range;
 
 static int order_by_completion(const void *left, const void *right) {
@@ -25,20 +26,17 @@ static parka_status check_history_is_known(read_plan *plan, parka_error *err) {
     if (!timeline->first_active || tl_latest_write(timeline, (tl_cut){.time = start})) return PARKA_OK;
     tbl_view whole;
     TRY(view_load(plan->state, NULL, &plan->a, &whole, err));
-    for (const view_group *group = whole.at; group < whole.at + whole.count; group++) {
-        for (const view_file *file = group->bases; file < group->bases + group->num_bases; file++) {
-            const char *time = file->stat ? file->stat->prev_commit : file->instant;
-            if (time && !tl_find_write(timeline, time) && strcmp(time, start) > 0 &&
-                strcmp(time, timeline->first_active) < 0) {
-                return view_refuse_cleaned(plan->state, "the archived timeline", err);
-            }
-        }
-    }
-    return PARKA_OK;
+    /* A lost commit that only wrote logs may have left no trace of its own. */
+    if (!view_has_unlisted_commit(&whole, plan->state->config.mor ? "0" : start)) return PARKA_OK;
+    return view_refuse_cleaned(plan->state, "the archived timeline", err);
 }
 
 static parka_status load_view(const commit_range *range, parka_error *err) {
     read_plan *plan = range->plan;
+    for (size_t i = 0; i < range->count; i++) {
+        if (tl_commit_is_blank(range->commits[i]->commit))
+            return view_load(plan->state, NULL, &plan->a, &plan->view, err);
+    }
     buf names = {.mem = plan->a.mem};
     for (size_t i = 0; i < range->count; i++) {
         const tl_commit *commit = range->commits[i]->commit;
@@ -68,7 +66,14 @@ static parka_status open_range(read_plan *plan, commit_range *out, parka_error *
         if (!instant->commit->moves_rows_only || instant->commit->replaced.count) out->commits[out->count++] = instant;
     }
     sort_items(out->commits, out->count, sizeof *out->commits, order_by_completion);
-    return load_view(out, err);
+    TRY(load_view(out, err));
+    TRY(ARENA_NEW(&plan->a, out->allowed, plan->view.count + 1, err));
+    bool allowed = true;
+    for (size_t i = 0; i < plan->view.count; i++) {
+        TRY(plan_allows(plan, &plan->view.at[i], &allowed, err));
+        out->allowed[i] = allowed;
+    }
+    return PARKA_OK;
 }
 
 /* ---- Incremental ---- */
@@ -97,6 +102,8 @@ static void note_touched(const commit_range *range, touched_group *touched) {
     const tbl_view *view = &range->plan->view;
     for (size_t i = 0; i < range->count; i++) {
         const tl_commit *commit = range->commits[i]->commit;
+        for (size_t j = 0; tl_commit_is_blank(commit) && j < view->count; j++)
+            touched[j].written = touched[j].may_lose_keys = true;
         for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
             const view_group *group = view_find(view, stat->partition, stat->file_id);
             if (!group) continue;
@@ -153,23 +160,25 @@ parka_status plan_incremental(read_plan *plan, parka_error *err) {
     }
     commit_range range;
     touched_group *touched;
-    bool allowed = true;
     TRY(open_range(plan, &range, err));
     TRY(note_commits(&range, err));
     TRY(ARENA_NEW(&plan->a, touched, plan->view.count + 1, err));
     note_touched(&range, touched);
     for (size_t i = 0; i < plan->view.count; i++) {
-        TRY(plan_allows(plan, &plan->view.at[i], &allowed, err));
         TRY(view_slice_at(&plan->view, &plan->view.at[i], cut_at(plan, plan->query.end), &plan->a, &touched[i].after,
                           err));
-        if (!allowed || !touched[i].written) continue;
+        if (!range.allowed[i] || !touched[i].written) continue;
         read_task task = {.kind = TASK_ROWS, .after = touched[i].after};
         TRY(view_check_slice(&plan->view, &task.after, err));
         drop_older_files(plan, &task.after);
         if (view_slice_exists(&task.after)) BUF_PUSH(&plan->tasks, task);
     }
+    for (size_t i = 0; plan->query.deletes && i < range.count; i++) {
+        if (view_lacks_replaced(&plan->view, range.commits[i]->commit))
+            return view_refuse_cleaned(plan->state, "a replaced file group", err);
+    }
     for (size_t i = 0; plan->query.deletes && i < plan->view.count; i++) {
-        if (touched[i].may_lose_keys) TRY(plan_removed(plan, touched, &plan->view.at[i], err));
+        if (range.allowed[i] && touched[i].may_lose_keys) TRY(plan_removed(plan, touched, &plan->view.at[i], err));
     }
     return PARKA_OK;
 }
@@ -183,11 +192,13 @@ static bool wants_meta(const read_plan *plan) {
     return false;
 }
 
-/* `stat` is NULL for a group that the commit replaced. */
-static parka_status plan_change(read_plan *plan, const tl_instant *instant, const tl_group_id *id,
+/* `stat` is NULL for a group that the commit replaced, or may have written without saying so. */
+static parka_status plan_change(const commit_range *range, const tl_instant *instant, const tl_group_id *id,
                                 const tl_write_stat *stat, parka_error *err) {
+    read_plan *plan = range->plan;
     const view_group *group = view_find(&plan->view, id->partition, id->file_id);
     if (!group) return stat ? PARKA_OK : view_refuse_cleaned(plan->state, "a replaced file group", err);
+    if (!range->allowed[group - plan->view.at]) return PARKA_OK;
     read_task task = {.kind = TASK_CHANGED, .instant = instant->requested};
     TRY(view_slice_at(&plan->view, group, (tl_cut){instant->completed, true, true}, &plan->a, &task.before, err));
     TRY(view_slice_at(&plan->view, group, (tl_cut){instant->completed, true, false}, &plan->a, &task.after, err));
@@ -205,19 +216,21 @@ static parka_status plan_change(read_plan *plan, const tl_instant *instant, cons
 /* Tasks are in commit order, and an overwrite's deletes come before its inserts, so that the rows can be replayed. */
 parka_status plan_cdc(read_plan *plan, parka_error *err) {
     commit_range range;
-    bool allowed;
     TRY(open_range(plan, &range, err));
-    for (size_t i = 0; i < plan->view.count; i++) TRY(plan_allows(plan, &plan->view.at[i], &allowed, err));
     for (size_t i = 0; i < range.count; i++) {
         const tl_instant *instant = range.commits[i];
         const tl_commit *commit = instant->commit;
         if (commit->moves_rows_only) continue;
+        for (size_t j = 0; tl_commit_is_blank(commit) && j < plan->view.count; j++) {
+            tl_group_id id = {plan->view.at[j].partition, plan->view.at[j].file_id};
+            TRY(plan_change(&range, instant, &id, NULL, err));
+        }
         for (size_t j = 0; j < commit->replaced.count; j++)
-            TRY(plan_change(plan, instant, &commit->replaced.at[j], NULL, err));
+            TRY(plan_change(&range, instant, &commit->replaced.at[j], NULL, err));
         for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
             if (stat > commit->stats && !tl_group_order(stat - 1, stat)) continue;
             if (tl_groups_have(&commit->replaced, stat->partition, stat->file_id)) continue;
-            TRY(plan_change(plan, instant, &(tl_group_id){stat->partition, stat->file_id}, stat, err));
+            TRY(plan_change(&range, instant, &(tl_group_id){stat->partition, stat->file_id}, stat, err));
         }
     }
     return PARKA_OK;

@@ -45,6 +45,12 @@ static parka_status shape_rows(read_plan *plan, const read_query *query, parka_e
     return PARKA_OK;
 }
 
+/* A filter that is applied late still prunes partitions, if it speaks only of the table's columns. */
+static parka_status parse_for_pruning(read_plan *plan, const char *text, parka_error *err) {
+    parka_status rc = expr_parse(plan->a.mem, text, &plan->schema.full, &plan->shape.filter, NULL);
+    return rc == PARKA_NO_MEMORY ? err_memory(err) : PARKA_OK;
+}
+
 /* The flag comes last, in place of any stored column of that name. */
 static parka_status shape_with_deletes(read_plan *plan, const read_query *query, parka_error *err) {
     const col_field *stored = &plan->schema.stored;
@@ -119,6 +125,7 @@ parka_status plan_shape(read_plan *plan, const read_query *query, parka_error *e
         TRY(col_set_init(&plan->a, plan->schema.full.num_children, sets[i], err));
     if (query->kind == PARKA_CDC) TRY(shape_cdc(plan, query, err));
     else TRY(query->deletes ? shape_with_deletes(plan, query, err) : shape_rows(plan, query, err));
+    if (shape->image_filter || (query->deletes && query->filter)) TRY(parse_for_pruning(plan, query->filter, err));
     TRY(col_field_pick(&plan->a, &shape->wide, &shape->picked, 0, &shape->schema, err));
     for (size_t i = 0; query->kind == PARKA_CDC && i < shape->picked.count; i++) {
         if (shape->picked.at[i] >= CDC_BEFORE_IMAGE) shape->schema.children[i].num_children = shape->image_picked.count;

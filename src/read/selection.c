@@ -111,12 +111,12 @@ static bool path_is_exact(const col_field *field) {
            field->kind == COL_BOOL || field->kind == COL_DATE;
 }
 
-parka_status selection_allows_partition(const read_selection *selection, const read_context *context,
-                                        const char *partition, bool *out, parka_error *err) {
+parka_status selection_allows_partition(const expr *filter, const read_context *context, const char *partition,
+                                        bool *out, parka_error *err) {
     const tbl_config *config = &context->state->config;
     const col_field *full = &context->schema->full;
     *out = true;
-    if (!selection->filter || !config->plain_partitions) return PARKA_OK;
+    if (!filter || !config->plain_partitions) return PARKA_OK;
     expr_bounds *bounds = NULL;
     col_array values;
     parka_status rc;
@@ -131,7 +131,7 @@ parka_status selection_allows_partition(const read_selection *selection, const r
         TRY_DONE(partition_value(config, partition, i, value, &known, err));
         if (known && !value->null_count) bounds[column] = (expr_bounds){value, value, 0, true, false};
     }
-    *out = expr_may_match(selection->filter, bounds);
+    *out = expr_may_match(filter, bounds);
 done:
     col_clear(&values);
     mem_free(bounds);

@@ -14,8 +14,8 @@ typedef struct {
 /* Appends to `ranges` the row_ranges of a base file that may hold selected rows, each the size of a batch. */
 parka_status selection_plan_base(const read_selection *selection, const stored_rows *base, buf *ranges,
                                  parka_error *err);
-parka_status selection_allows_partition(const read_selection *selection, const read_context *context,
-                                        const char *partition, bool *out, parka_error *err);
+parka_status selection_allows_partition(const expr *filter, const read_context *context, const char *partition,
+                                        bool *out, parka_error *err);
 
 /* Marks the rows of a sparse batch that pass `filter`, which is bound to the batch's schema. */
 parka_status selection_mark(const expr *filter, const col_array *sparse, uint8_t *marks, parka_error *err);

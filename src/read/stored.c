@@ -57,7 +57,7 @@ void stored_close(stored_rows *rows) {
 }
 
 size_t stored_column(const stored_rows *rows, size_t column) {
-    return col_field_find(rows->own, rows->written->children[column].name);
+    return col_matching_member(rows->written, column, rows->own);
 }
 
 static parka_status fill_from_path(const stored_rows *rows, size_t field, size_t count, col_array *out,

@@ -68,6 +68,7 @@ static void copy_stat(copier *c, const json_t *json, const char *partition, tl_w
         .file_id = text_or(copy(c, text_at(json, "fileId")), ""),
         .name = copy_name(c, text_at(json, "path")),
         .prev_commit = previous && text_digits(previous) ? copy(c, previous) : NULL,
+        .offset = (uint64_t)MAX(0, number_at(json, "logOffset")),
         .size = (uint64_t)MAX(0, number_at(json, "fileSizeInBytes")),
         .num_writes = number_at(json, "numWrites"),
         .num_inserts = number_at(json, "numInserts"),

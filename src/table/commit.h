@@ -20,7 +20,7 @@ typedef struct {
     const char *partition, *file_id;
     const char *name;        /* Of the file written; NULL if none was. */
     const char *prev_commit; /* The instant of the base file before; NULL for a new group. */
-    uint64_t size;
+    uint64_t offset, size;   /* Of the bytes written. Only an old log, which is appended to, has an offset. */
     int64_t num_writes, num_inserts, num_updates, num_deletes;
     const char *base_name; /* For a log: its slice's base file, or NULL. */
     text_list log_names;   /* For a log: its slice's logs, itself included. */
@@ -55,6 +55,11 @@ typedef struct {
     int64_t num_late;     /* -1 if unknown. */
     int64_t num_replaced; /* Rows in the replaced groups; 0 if unknown. */
 } tl_commit;
+
+/* A commit whose body is empty names no file, and Hudi still shows those that bear its instant. */
+static inline bool tl_commit_is_blank(const tl_commit *commit) {
+    return !*commit->operation && !commit->num_stats && !commit->replaced.count;
+}
 
 /* Reads the body of an instant, which is Avro, JSON or empty. */
 parka_status tl_body_parse(mem_pool *mem, span body, json_t **out, parka_error *err);

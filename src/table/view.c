@@ -104,8 +104,7 @@ static bool is_committed(const tbl_state *state, view_file *file) {
     bool named = file->writer;
     file->writer = instant;
     file->completed = instant->completed;
-    /* A commit whose body is empty names nothing, and Hudi still shows its files. */
-    return named || (!*instant->commit->operation && !instant->commit->num_stats);
+    return named || tl_commit_is_blank(instant->commit);
 }
 
 static size_t keep_committed(const tbl_state *state, view_file *files, size_t count) {
@@ -164,6 +163,38 @@ static parka_status find_archived_completions(const tbl_view *view, arena *a, vi
     return PARKA_OK;
 }
 
+static bool are_twins(const view_file *a, const view_file *b) {
+    return a->kind == FILE_BASE && b->kind == FILE_BASE && !tl_group_order(a, b) && !strcmp(a->instant, b->instant);
+}
+
+static bool disowns(const tl_instant *instant, const view_file *file) {
+    if (!instant || !instant->commit || tl_commit_is_blank(instant->commit)) return false;
+    for (size_t i = 0; i < instant->commit->num_stats; i++) {
+        if (text_equal(instant->commit->stats[i].name, file->name)) return false;
+    }
+    return true;
+}
+
+/* A retried task may leave a second base file. Once the commit is archived, only the archive can tell which counts. */
+static parka_status drop_archived_twins(view_builder *b, parka_error *err) {
+    view_file *files = BUF_ITEMS(&b->files, view_file);
+    size_t count = BUF_COUNT(&b->files, view_file), kept = 0;
+    tl_timeline archive = {0};
+    parka_status rc = PARKA_OK;
+    bool follows_twin = false;
+    for (size_t i = 0; !rc && i < count; i++) {
+        bool precedes_twin = i + 1 < count && are_twins(&files[i], &files[i + 1]);
+        bool doubted = !files[i].writer && (follows_twin || precedes_twin);
+        follows_twin = precedes_twin;
+        if (doubted && !archive.at)
+            rc = tl_archive_load(b->state->env, &b->state->config, true, NULL, b->a, &archive, err);
+        if (!doubted || !disowns(tl_find_write(&archive, files[i].instant), &files[i])) files[kept++] = files[i];
+    }
+    b->files.size = kept * sizeof *files;
+    tl_clear(&archive);
+    return rc;
+}
+
 static parka_status gather_files(view_builder *b, parka_error *err) {
     if (!b->partitions) TRY(list_folder(b, "", err));
     for (size_t i = 0; b->partitions && i < b->partitions->count; i++) TRY(list_folder(b, b->partitions->at[i], err));
@@ -171,7 +202,7 @@ static parka_status gather_files(view_builder *b, parka_error *err) {
     view_file *files = BUF_ITEMS(&b->files, view_file);
     sort_items(files, BUF_COUNT(&b->files, view_file), sizeof *files, order_files);
     b->files.size = keep_committed(b->state, files, BUF_COUNT(&b->files, view_file)) * sizeof *files;
-    return PARKA_OK;
+    return drop_archived_twins(b, err);
 }
 
 parka_status view_load(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out, parka_error *err) {

@@ -53,6 +53,10 @@ parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_cut
                            parka_error *err);
 /* PARKA_HISTORY_CLEANED or PARKA_CORRUPT unless every file of the slice is there, whole. */
 parka_status view_check_slice(const tbl_view *view, const view_slice *slice, parka_error *err);
+/* The traces of a deleted archive: a group that `commit` (which may be NULL) replaced and of which nothing is known,
+ * and a file of a commit, later than `after`, that no timeline lists. */
+bool view_lacks_replaced(const tbl_view *view, const tl_commit *commit);
+bool view_has_unlisted_commit(const tbl_view *view, const char *after);
 /* PARKA_HISTORY_CLEANED, naming the earliest instant from which the table can be read. */
 parka_status view_refuse_cleaned(const tbl_state *state, const char *what, parka_error *err);
 

@@ -4,9 +4,11 @@
 #include "table/view.h"
 
 static bool is_visible(const tbl_state *state, const view_file *file, tl_cut cut) {
-    if (file->writer) return tl_sees(cut, file->writer);
-    return (file->kind == FILE_LOG && !state->config.has_completion_times) ||
-           tl_sees_time(&state->timeline, cut, file->instant);
+    if (file->writer && tl_sees(cut, file->writer)) return true;
+    /* An old log may also hold blocks that no known commit names, such as a rollback's, so its blocks decide. */
+    if (file->kind == FILE_LOG && !state->config.has_completion_times)
+        return !file->missing && tl_sees(cut, &(tl_instant){.requested = file->instant, .completed = file->instant});
+    return !file->writer && tl_sees_time(&state->timeline, cut, file->instant);
 }
 
 /* A pending compaction needs no case of its own: its base file is not visible, so the logs on both sides of its plan
@@ -50,11 +52,32 @@ static bool has_lost_past(const view_group *group) {
     return !group->num_logs || strcmp(group->logs[0].instant, group->bases[0].instant) >= 0;
 }
 
+bool view_lacks_replaced(const tbl_view *view, const tl_commit *commit) {
+    for (size_t i = 0; commit && i < commit->replaced.count; i++) {
+        if (!view_find(view, commit->replaced.at[i].partition, commit->replaced.at[i].file_id)) return true;
+    }
+    return false;
+}
+
+bool view_has_unlisted_commit(const tbl_view *view, const char *after) {
+    const tl_timeline *timeline = &view->state->timeline;
+    for (const view_group *group = view->at; timeline->first_active && group < view->at + view->count; group++) {
+        for (const view_file *file = group->bases; file < group->logs + group->num_logs; file++) {
+            const char *time = file->stat ? file->stat->prev_commit : file->instant;
+            if (time && !tl_find_write(timeline, time) && strcmp(time, after) > 0 &&
+                strcmp(time, timeline->first_active) < 0)
+                return true;
+        }
+    }
+    return false;
+}
+
 static const char *earliest_whole(const tbl_view *view) {
     const tl_timeline *timeline = &view->state->timeline;
     const char *earliest = "";
-    for (size_t i = 0; !*earliest && i < timeline->count; i++) {
-        if (timeline->at[i].commit) earliest = timeline->at[i].requested;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (instant->commit && (!*earliest || view_lacks_replaced(view, instant->commit)))
+            earliest = instant->requested;
     }
     for (const view_group *group = view->at; group < view->at + view->count; group++) {
         if (has_lost_past(group) && strcmp(group->bases[0].instant, earliest) > 0) earliest = group->bases[0].instant;
@@ -89,10 +112,10 @@ static parka_status check_file(const tbl_view *view, const view_group *group, co
     if (file->kind == FILE_BASE && !text_ends(file->name, ".parquet")) {
         return err_set(err, PARKA_UNSUPPORTED, "ORC, Lance and HFile base files are not supported: %s", file->name);
     }
-    if (file->kind == FILE_LOG && file->stat && file->size < file->stat->size) {
+    if (file->kind == FILE_LOG && file->stat && file->size < file->stat->offset + file->stat->size) {
         return err_set(err, PARKA_CORRUPT,
                        "%s/%s%s%s is cut short: it has %" PRIu64 " of the %" PRIu64 " bytes that were committed", uri,
-                       file->partition, slash, file->name, file->size, file->stat->size);
+                       file->partition, slash, file->name, file->size, file->stat->offset + file->stat->size);
     }
     return PARKA_OK;
 }
