@@ -153,11 +153,16 @@ static void put_value(buf *out, const col_array *array, size_t row) {
     }
 }
 
-static void put_ordering(buf *out, const col_array *ordering, size_t row) {
-    bool whole = ordering;
+static bool has_ordering(const col_array *ordering, size_t row) {
+    bool whole = ordering && !col_is_null(ordering, row);
     for (size_t i = 0; whole && i < ordering->num_children; i++) whole = !col_is_null(&ordering->children[i], row);
-    if (!whole || col_is_null(ordering, row)) {
-        buf_put_zigzag(out, WRAP_NULL);
+    return whole;
+}
+
+static void put_ordering(buf *out, const col_array *ordering, size_t row) {
+    if (!has_ordering(ordering, row)) { /* On a null, Spark throws if an earlier log has the key. */
+        buf_put_zigzag(out, WRAP_INT);
+        buf_put_zigzag(out, 0);
     } else if (ordering->num_children == 1) {
         put_value(out, ordering->children, row);
     } else {
@@ -169,23 +174,23 @@ static void put_ordering(buf *out, const col_array *ordering, size_t row) {
     }
 }
 
-parka_status log_deletes_write(const char *instant, span schema_json, const char *partition, const col_array *keys,
-                               const col_array *ordering, buf *out, parka_error *err) {
-    if (keys->null_count) return err_set(err, PARKA_BAD_INPUT, "a key to delete is null");
-    if (ordering && !log_deletes_keep_ordering(ordering->field)) ordering = NULL;
-    log_block block = {LOG_DELETE,
-                       .header = {[LOG_KEY_INSTANT] = span_of_text(instant), [LOG_KEY_SCHEMA] = schema_json}};
-    log_frame frame = log_block_begin(out, &block);
-    span path = span_of_text(partition);
+/* Writes a block, if it would have entries, of the keys that have an ordering value or of those that have none. */
+static parka_status put_block(const log_block *block, span partition, const col_array *keys, const col_array *ordering,
+                              bool ordered, buf *out, parka_error *err) {
+    int64_t count = 0;
+    for (size_t row = 0; row < keys->length; row++) count += has_ordering(ordering, row) == ordered;
+    if (!count) return PARKA_OK;
+    log_frame frame = log_block_begin(out, block);
     buf_put_be32(out, CONTENT_VERSION);
     buf_put_be32(out, 0);
     size_t start = out->size;
-    if (keys->length) buf_put_zigzag(out, (int64_t)keys->length);
+    buf_put_zigzag(out, count);
     for (size_t row = 0; row < keys->length; row++) {
+        if (has_ordering(ordering, row) != ordered) continue;
         buf_put_zigzag(out, 1);
         avro_put_bytes(out, col_bytes_at(keys, row));
         buf_put_zigzag(out, 1);
-        avro_put_bytes(out, path);
+        avro_put_bytes(out, partition);
         put_ordering(out, ordering, row);
     }
     buf_put_zigzag(out, 0);
@@ -193,4 +198,14 @@ parka_status log_deletes_write(const char *instant, span schema_json, const char
     uint32_t size = __builtin_bswap32((uint32_t)(out->size - start));
     memcpy(out->data + start - sizeof size, &size, sizeof size);
     return log_block_end(out, frame, err);
+}
+
+parka_status log_deletes_write(const char *instant, span schema_json, const char *partition, const col_array *keys,
+                               const col_array *ordering, buf *out, parka_error *err) {
+    if (keys->null_count) return err_set(err, PARKA_BAD_INPUT, "a key to delete is null");
+    if (ordering && !log_deletes_keep_ordering(ordering->field)) ordering = NULL;
+    log_block block = {LOG_DELETE,
+                       .header = {[LOG_KEY_INSTANT] = span_of_text(instant), [LOG_KEY_SCHEMA] = schema_json}};
+    TRY(put_block(&block, span_of_text(partition), keys, ordering, true, out, err));
+    return put_block(&block, span_of_text(partition), keys, ordering, false, out, err);
 }

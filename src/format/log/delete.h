@@ -13,7 +13,7 @@ parka_status log_deletes_read(const log_block *block, col_array *keys, col_array
  * them in a delete block: binary, fixed, enum, nested, or a decimal with over 15 digits on either side of its point. */
 bool log_deletes_keep_ordering(const col_field *ordering_struct);
 
-/* Appends a whole block of version 3. `ordering` is as above, and each value is written in its physical type. A row
- * with a null member is written as none, and every reader takes a lone 32-bit 0 for none too. */
+/* Appends whole blocks of version 3. `ordering` is as above, and each value is written in its physical type. A row with
+ * a null member has none, which is written as a 32-bit 0, in a second block: hudi-rs rejects one that mixes types. */
 parka_status log_deletes_write(const char *instant, span schema_json, const char *partition, const col_array *keys,
                                const col_array *ordering, buf *out, parka_error *err);

@@ -140,7 +140,7 @@ static void values_are_written_only_as_spark_can_compare_them(void **state) {
         bool kept;
     } CASES[] = {
         {"struct<a: int64>", "[{'a':0}]", AVRO("%06%00"), true},
-        {"struct<a: int64>", "[null]", AVRO("%00"), true},
+        {"struct<a: int64>", "[null]", AVRO("%04%00"), true},
         {"struct<a: date>", "[{'a':'1969-12-25'}]", AVRO("%04%0d"), true},
         {"struct<a: timestamp[us]>", "[{'a':'1970-01-01T00:00:00.000001'}]", AVRO("%06%02"), true},
         {"struct<a: boolean>", "[{'a':true}]", AVRO("%02%01"), true},
@@ -148,10 +148,10 @@ static void values_are_written_only_as_spark_can_compare_them(void **state) {
         {"struct<a: double>", "[{'a':-2.25}]", AVRO("%0a%00%00%00%00%00%00%02%c0"), true},
         {"struct<a: decimal(17,2)>", "[{'a':-12.5}]", AVRO("%12%0e%d3%97P%f4N%c0%00"), true},
         {"struct<a: int64, b: string>", "[{'a':5,'b':'x'}]", AVRO(PAIR), true},
-        {"struct<a: int64, b: string>", "[{'a':5}]", AVRO("%00"), true},
-        {"struct<a: decimal(18,2)>", "[{'a':1}]", AVRO("%00"), false},
-        {"struct<a: int64, b: binary>", "[{'a':5,'b':'00'}]", AVRO("%00"), false},
-        {"struct<>", "[{}]", AVRO("%00"), false},
+        {"struct<a: int64, b: string>", "[{'a':5}]", AVRO("%04%00"), true},
+        {"struct<a: decimal(18,2)>", "[{'a':1}]", AVRO("%04%00"), false},
+        {"struct<a: int64, b: binary>", "[{'a':5,'b':'00'}]", AVRO("%04%00"), false},
+        {"struct<>", "[{}]", AVRO("%04%00"), false},
     };
     col_array keys = sample_column("string", "['b']");
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
