@@ -46,8 +46,6 @@ file(GLOB CLI_SOURCES CONFIGURE_DEPENDS cli/*.c)
 add_executable(parka_cli ${CLI_SOURCES})
 target_link_libraries(parka_cli PRIVATE parka_static)
 set_target_properties(parka_cli PROPERTIES OUTPUT_NAME parka)
-# Only while parts of the library are missing.
-target_link_options(parka_cli PRIVATE -no-pie LINKER:--unresolved-symbols=ignore-all)
 
 # A wheel holds the library inside its module and its command, so it needs no shared one.
 if(SKBUILD)
@@ -64,4 +62,6 @@ endif()
 if(PARKA_TESTS)
   enable_testing()
   add_subdirectory(tests/c)
+  add_executable(example_upsert examples/upsert.c)
+  target_link_libraries(example_upsert PRIVATE parka)
 endif()

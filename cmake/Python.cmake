@@ -5,7 +5,7 @@ file(GLOB MODULE_SOURCES CONFIGURE_DEPENDS python/native/*.c)
 add_library(parka_python MODULE ${MODULE_SOURCES})
 target_compile_definitions(parka_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_link_libraries(parka_python PRIVATE parka_static Python::Module)
-target_link_options(parka_python PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,lazy)
+target_link_options(parka_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(parka_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so)
 
 if(SKBUILD)

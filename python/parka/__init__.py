@@ -1,16 +1,6 @@
 """A native Apache Hudi engine: upserts and queries with no JVM."""
 
-import os
-import sys
-
-# Bound lazily while parts of the library are missing.
-_flags = sys.getdlopenflags()
-sys.setdlopenflags(os.RTLD_LAZY)
 from . import _native
-
-sys.setdlopenflags(_flags)
-
-# ruff: noqa: E402
 from ._errors import (
     BadInputError,
     CommitConflictError,
