@@ -4,18 +4,36 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CLEAR_TO_END "\033[K"
 
-enum { BAR_CELLS = 24, PULSE_CELLS = 4 };
+enum { BAR_CELLS = 24, PULSE_CELLS = 4, GRACE_SECONDS = 1 };
 
-/* Atomic because the handler may run on any of the library's threads. */
+/* Atomic because a handler may run on any of the library's threads. */
 static atomic_int caught_signal;
+static atomic_bool under_way;
 
-static void note_signal(int number) { caught_signal = number; }
+void progress_exit_if_signalled(void) {
+    static const char message[] = "parka: cancelled; nothing was committed\n";
+    if (!caught_signal) return;
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    raise(caught_signal);
+}
 
-static void catch_signal(int number) {
-    struct sigaction before, action = {.sa_handler = note_signal, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+static void note_signal(int number) {
+    caught_signal = number;
+    alarm(GRACE_SECONDS);
+}
+
+/* A write that has still not reported is waiting for its input or finding its types, and has nothing to undo. */
+static void end_grace(int number) {
+    (void)number;
+    if (!under_way) progress_exit_if_signalled();
+}
+
+static void catch_signal(int number, void (*handler)(int)) {
+    struct sigaction before, action = {.sa_handler = handler, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
     /* A signal that is ignored, as under nohup, stays so. */
     if (!sigaction(number, NULL, &before) && before.sa_handler != SIG_IGN) sigaction(number, &action, NULL);
 }
@@ -45,6 +63,7 @@ static void draw(progress_bar *bar, const parka_progress *progress) {
 
 static bool on_progress(void *user_data, const parka_progress *progress) {
     progress_bar *bar = user_data;
+    under_way = true;
     if (bar->width) draw(bar, progress);
     return !caught_signal;
 }
@@ -53,20 +72,18 @@ void progress_begin(progress_bar *bar, parka_write_options *options) {
     const char *terminal = getenv("TERM");
     *bar = (progress_bar){.width = terminal && !strcmp(terminal, "dumb") ? 0 : terminal_width(stderr)};
     clock_gettime(CLOCK_MONOTONIC, &bar->started);
-    options->progress = on_progress;
-    options->progress_data = bar;
-    catch_signal(SIGINT);
-    catch_signal(SIGTERM);
-    catch_signal(SIGHUP);
+    if (options) {
+        options->progress = on_progress;
+        options->progress_data = bar;
+    }
+    under_way = !options;
+    catch_signal(SIGALRM, end_grace);
+    catch_signal(SIGINT, note_signal);
+    catch_signal(SIGTERM, note_signal);
+    catch_signal(SIGHUP, note_signal);
 }
 
 double progress_end(progress_bar *bar) {
     if (bar->frames) fputs("\r" CLEAR_TO_END, stderr);
     return seconds_since(&bar->started);
-}
-
-void progress_exit_if_signalled(void) {
-    if (!caught_signal) return;
-    failure("cancelled; nothing was committed");
-    raise(caught_signal);
 }

@@ -11,7 +11,8 @@ typedef struct {
     unsigned frames;
 } progress_bar;
 
-/* From here on, the first SIGINT, SIGTERM or SIGHUP cancels the write, and a second of the kind ends the process. */
+/* From here on, the first SIGINT, SIGTERM or SIGHUP cancels the write, and a second of the kind ends the process.
+ * `options` is NULL for a write that reports no progress, which then runs to its end. */
 void progress_begin(progress_bar *bar, parka_write_options *options);
 
 /* Clears the bar, and returns the seconds since it began. */

@@ -8,17 +8,12 @@
 
 enum { FOLLOW_EVERY_MS = 500 };
 
-/* A commit, spelt as a time; empty for none. */
-typedef struct {
-    char time[2 * PARKA_INSTANT_SIZE];
-} position;
-
 typedef struct {
     parka_table *table;
     parka_scan_options scan;
     parka_export_options output;
-    uint64_t rows;            /* Of the last export. */
-    position printed, newest; /* While following. */
+    uint64_t rows;                                                /* Of the last export. */
+    char printed[PARKA_INSTANT_SIZE], newest[PARKA_INSTANT_SIZE]; /* While following. */
     parka_error error;
 } query;
 
@@ -56,42 +51,61 @@ static int choose_output(const invocation *call, parka_export_options *out) {
     return 0;
 }
 
-static parka_status print_scan(query *self, bool explain) {
-    parka_scan *scan;
-    parka_status rc = parka_scan_new(self->table, &self->scan, &scan, &self->error);
-    if (rc) return rc;
-    if (explain) {
-        char *text = NULL;
-        if (!(rc = parka_scan_explain(scan, &text, &self->error))) print_lines(text);
-        parka_text_free(text);
-    } else {
-        struct ArrowArrayStream stream;
-        rc = parka_scan_stream(scan, &stream, &self->error);
-        if (!rc) rc = parka_export(&stream, &self->output, &self->rows, &self->error);
-    }
-    parka_scan_free(scan);
+static parka_status print_rows(query *self, parka_scan *scan) {
+    struct ArrowArrayStream stream;
+    parka_status rc = parka_scan_stream(scan, &stream, &self->error);
+    return rc ? rc : parka_export(&stream, &self->output, &self->rows, &self->error);
+}
+
+static parka_status print_explanation(query *self, parka_scan *scan) {
+    char *text = NULL;
+    parka_status rc = parka_scan_explain(scan, &text, &self->error);
+    if (!rc) print_lines(text);
+    parka_text_free(text);
     return rc;
+}
+
+/* A table too old to record them reports the requested time for both. */
+static bool has_completion_times(const json_t *timeline) {
+    for (size_t i = 0; i < json_array_size(timeline); i++) {
+        const json_t *instant = json_array_get(timeline, i);
+        if (strcmp(member_text(instant, "completion_time"), member_text(instant, "requested_time")) > 0) return true;
+    }
+    return false;
 }
 
 /* Where a range may safely end. By completion time, every commit yet to come sorts after those seen. By requested time
  * that holds only up to the first write that is still pending. */
-static position newest_position(const json_t *timeline, bool by_requested_time) {
-    position newest = {""};
-    const char *newest_completion = "";
-    bool pending = false;
+static parka_status find_newest(query *self) {
+    char *text;
+    parka_status rc = parka_table_timeline(self->table, false, &text, &self->error);
+    if (rc) return rc;
+    json_t *timeline = parse_report(text);
+    bool by_requested_time = self->scan.clock == PARKA_CLOCK_REQUESTED || !has_completion_times(timeline);
+    const char *newest = "";
     for (size_t i = 0; i < json_array_size(timeline); i++) {
         const json_t *instant = json_array_get(timeline, i);
-        const char *requested = member_text(instant, "requested_time");
-        const char *completion = member_text(instant, "completion_time");
+        const char *time = member_text(instant, by_requested_time ? "requested_time" : "completion_time");
         if (!strstr(member_text(instant, "action"), "commit")) continue;
-        if (strcmp(member_text(instant, "state"), "completed")) {
-            pending = true;
-        } else if (by_requested_time || !*completion ? !pending : strcmp(completion, newest_completion) > 0) {
-            snprintf(newest.time, sizeof newest.time, "%s%s%s", requested, *completion ? "_" : "", completion);
-            newest_completion = completion;
-        }
+        if (by_requested_time && strcmp(member_text(instant, "state"), "completed")) break;
+        if (strcmp(time, newest) > 0) newest = time;
     }
-    return newest;
+    snprintf(self->newest, sizeof self->newest, "%s", newest);
+    json_decref(timeline);
+    return PARKA_OK;
+}
+
+static parka_status print_up_to_newest(query *self) {
+    parka_scan *scan;
+    self->scan.end = self->newest;
+    parka_status rc = parka_scan_new(self->table, &self->scan, &scan, &self->error);
+    /* The query was sound without an end, so the commits have not yet reached --from. */
+    if (rc == PARKA_BAD_INPUT && self->scan.start && !*self->printed) return PARKA_OK;
+    if (!rc) rc = print_rows(self, scan);
+    parka_scan_free(scan);
+    self->scan.start = memcpy(self->printed, self->newest, sizeof self->printed);
+    if (self->output.limit > 0) self->output.limit -= (int64_t)self->rows;
+    return rc;
 }
 
 /* Sleeps, but wakes at once and returns false when nobody reads the output any more. */
@@ -101,22 +115,22 @@ static bool wait_for_commits(void) {
 }
 
 static parka_status follow(query *self) {
-    self->scan.end = self->newest.time;
+    parka_status rc;
     do {
-        char *text;
-        parka_status rc = parka_table_timeline(self->table, false, &text, &self->error);
-        if (rc) return rc;
-        json_t *timeline = parse_report(text);
-        self->newest = newest_position(timeline, self->scan.clock == PARKA_CLOCK_REQUESTED);
-        json_decref(timeline);
-        if (!*self->newest.time || !strcmp(self->newest.time, self->printed.time)) continue;
+        rc = find_newest(self);
+        if (!rc && strcmp(self->newest, self->printed) > 0) rc = print_up_to_newest(self);
+    } while (!rc && self->output.limit && wait_for_commits());
+    return rc;
+}
 
-        if ((rc = print_scan(self, false))) return rc;
-        self->printed = self->newest;
-        self->scan.start = self->printed.time;
-        if (self->output.limit > 0) self->output.limit -= (int64_t)self->rows;
-    } while (self->output.limit && wait_for_commits());
-    return PARKA_OK;
+static parka_status answer(query *self, const invocation *call) {
+    parka_scan *scan;
+    parka_status rc = parka_scan_new(self->table, &self->scan, &scan, &self->error);
+    if (rc) return rc;
+    if (call->values[FLAG_EXPLAIN]) rc = print_explanation(self, scan);
+    else if (!call->values[FLAG_FOLLOW]) rc = print_rows(self, scan);
+    parka_scan_free(scan);
+    return call->values[FLAG_FOLLOW] ? follow(self) : rc;
 }
 
 static int run_query(const invocation *call, parka_query kind, const char *start, const char *end) {
@@ -136,7 +150,7 @@ static int run_query(const invocation *call, parka_query kind, const char *start
     if (status) return status;
     if (!(self.table = invocation_open(call))) return EXIT_FAILURE;
 
-    parka_status rc = call->values[FLAG_FOLLOW] ? follow(&self) : print_scan(&self, call->values[FLAG_EXPLAIN]);
+    parka_status rc = answer(&self, call);
     parka_table_free(self.table);
     if (rc == PARKA_CANCELLED) return EXIT_SUCCESS; /* The reader had enough, as `head` does. */
     if (rc) return failure(self.error.message);

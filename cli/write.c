@@ -42,8 +42,11 @@ static void print_summary(const parka_commit *commit, double seconds) {
 /* A signal that came too late to stop the commit is dropped, so that the exit status always tells whether it landed. */
 static int job_end(write_job *job, const invocation *call, parka_status rc) {
     double seconds = progress_end(&job->bar);
-    if (rc == PARKA_CANCELLED) progress_exit_if_signalled();
-    if (rc) return failure(job->error.message);
+    if (rc) {
+        /* Input that the signal cut short may fail as malformed, which would mislead. */
+        if (rc == PARKA_CANCELLED || rc == PARKA_BAD_INPUT) progress_exit_if_signalled();
+        return failure(job->error.message);
+    }
     if (call->values[FLAG_JSON]) print_json(&job->commit);
     else print_summary(&job->commit, seconds);
     return EXIT_SUCCESS;
@@ -96,7 +99,7 @@ int run_drop_partitions(const invocation *call) {
     if (!table) return EXIT_FAILURE;
 
     write_job job;
-    job_begin(&job, call, PARKA_DELETE_KEYS);
+    progress_begin(&job.bar, NULL);
     parka_status rc = parka_table_drop_partitions(table, call->operands, call->num_operands, &job.commit, &job.error);
     parka_table_free(table);
     return job_end(&job, call, rc);

@@ -36,7 +36,7 @@ def _literal(value: object) -> str:
     if isinstance(value, date | time):
         return f"'{value.isoformat()}'"
     if isinstance(value, bytes):
-        return f"'{value.hex()}'"
+        return f"X'{value.hex()}'"
     if isinstance(value, str):
         return _quoted(value, "'")
     if value is None:

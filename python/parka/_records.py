@@ -17,7 +17,7 @@ class Commit(_Record):
     """A write and the rows that it changed. Given as a time, it means this very commit.
 
     `num_late` counts the rows that lost to a stored row or to another in the batch. A count is None where the writer
-    did not record it, and so is `completion_time` on a table too old to have one.
+    did not record it. On a table too old to record completion, both times are the requested one.
     """
 
     requested_time: str
