@@ -83,8 +83,8 @@ static parka_status parse_cdc_filter(read_plan *plan, const char *text, parka_er
     read_shape *shape = &plan->shape;
     parka_status rc = expr_parse(plan->a.mem, text, &shape->wide, &shape->wide_filter, err);
     if (rc != PARKA_BAD_INPUT) return rc;
-    return expr_parse(plan->a.mem, text, &shape->wide.children[CDC_AFTER_IMAGE], &shape->image_filter, NULL) ? rc
-                                                                                                             : PARKA_OK;
+    rc = expr_parse(plan->a.mem, text, &shape->wide.children[CDC_AFTER_IMAGE], &shape->image_filter, NULL);
+    return rc == PARKA_NO_MEMORY ? err_memory(err) : rc;
 }
 
 /* Columns may name those of the change, or the table's, which then make up the images. */

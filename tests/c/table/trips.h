@@ -1,0 +1,34 @@
+/* A small table in a scratch folder, behind a store that can be made to fail. Its rows are (id, ts, city, fare), keyed
+ * by id, ordered by ts and partitioned by city. */
+#pragma once
+
+#include "sample.h"
+#include "table/faulty_store.h"
+#include "table/state.h"
+
+typedef struct {
+    int64_t id, ts;
+    const char *city;
+    int64_t fare;
+    bool deleted;
+} trip;
+
+#define TRIPS(...) (const trip[]){__VA_ARGS__}, sizeof((trip[]){__VA_ARGS__}) / sizeof(trip)
+
+typedef struct {
+    char folder[64];
+    parka_table *table;
+    faulty_store store;
+} trips_table;
+
+void trips_create(trips_table *t, parka_table_type type, bool cdc, unsigned threads);
+void trips_destroy(trips_table *t);
+
+/* Safe on any thread. */
+parka_status trips_write(parka_table *table, parka_write_mode mode, const trip *rows, size_t count, parka_commit *out,
+                         parka_error *err);
+/* Reads the query to its end, and gives a sum over the rows that does not depend on their order. */
+parka_status trips_digest(parka_table *table, const parka_scan_options *options, uint64_t *out, parka_error *err);
+/* The digest that a snapshot of exactly these rows has. */
+uint64_t trips_expected(const trip *rows, size_t count);
+size_t trips_count_files(const trips_table *t);
