@@ -81,8 +81,9 @@ def test_an_upsert_of_three_times_the_memory_limit(cli, tmp_path, table_type, co
     limit = 48 << 20
     count = 3 * limit // (8 * columns + 16)
     changed = np.random.default_rng(1).integers(0, count, count)
-    pq.write_table(rows(range(0, count, 2), 0, columns), tmp_path / "load.parquet")
-    pq.write_table(rows(changed, 1, columns), tmp_path / "changes.parquet")
+    small_pages = {"use_dictionary": False, "data_page_size": 1 << 16}  # A reader holds a page of every column.
+    pq.write_table(rows(range(0, count, 2), 0, columns), tmp_path / "load.parquet", **small_pages)
+    pq.write_table(rows(changed, 1, columns), tmp_path / "changes.parquet", **small_pages)
     common = ["--memory-limit", limit, "--threads", 2]
     layout = ["--key", "id", "--ordering", "ts", "--type", table_type]
     peaks = [
