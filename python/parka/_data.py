@@ -61,7 +61,10 @@ def relayed(source: ArrowStream) -> Iterator[object]:
 
     An exception crosses Arrow's C interface only as text, so this keeps it, to raise or to name as the cause.
     """
-    reader = source if isinstance(source, Rows | pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(source)
+    try:
+        reader = source if isinstance(source, Rows | pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(source)
+    except pa.ArrowException as error:
+        raise BadInputError(f"the data is no Arrow stream of named columns: {error}") from error
     raised: list[BaseException] = []
 
     def batches() -> Iterator[pa.RecordBatch]:

@@ -1,7 +1,7 @@
 """Lets a plain list of keys stand for a table of the key columns."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, KeysView, Sequence
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -11,24 +11,24 @@ from ._errors import BadInputError
 
 Keys: TypeAlias = Data | Iterable[Any]
 
+_COLLECTIONS = (list, tuple, set, frozenset, range, KeysView, Iterator)
 _FILE_SUFFIXES = (".parquet", ".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 
 
-def listed_keys(keys: Any) -> list[Any] | None:
-    """The values in `keys`, or None if it is a table or paths."""
+def _listed(keys: Any) -> list[Any] | None:
+    """The items of `keys`, or None if it is a table or a single path."""
     if isinstance(keys, pa.Array | pa.ChunkedArray):
         return list(keys.to_pylist())
     # A series or an array has one dimension; a frame has two.
     if len(getattr(keys, "shape", ())) == 1:
         return list(keys.to_list() if hasattr(keys, "to_list") else keys.tolist())
-    if not isinstance(keys, list | tuple | set | frozenset | range):
+    if hasattr(keys, "__arrow_c_stream__") or not isinstance(keys, _COLLECTIONS):
         return None
-    if keys and all(isinstance(key, os.PathLike) for key in keys):
-        return None
+    keys = list(keys)
     for key in keys:
         if isinstance(key, str) and key.endswith(_FILE_SUFFIXES) and os.path.isfile(key):
             raise BadInputError(f"{key!r} could be a key or a file; give files as pathlib.Path, or keys as a table")
-    return list(keys)
+    return keys
 
 
 def _as_row(key: Any, names: Sequence[str]) -> Sequence[Any]:
@@ -40,7 +40,7 @@ def _as_row(key: Any, names: Sequence[str]) -> Sequence[Any]:
     return row
 
 
-def key_table(keys: list[Any], names: Sequence[str], schema: pa.Schema) -> pa.Table:
+def _key_table(keys: list[Any], names: Sequence[str], schema: pa.Schema) -> pa.Table:
     if not names:
         raise BadInputError("the table has no record key")
     rows = [_as_row(key, names) for key in keys]
@@ -54,3 +54,13 @@ def key_table(keys: list[Any], names: Sequence[str], schema: pa.Schema) -> pa.Ta
         except (pa.ArrowException, OverflowError) as error:
             raise BadInputError(f"key column {name}: {error}") from error
     return pa.table(columns)
+
+
+def as_data(keys: Any, key_columns: Callable[[], tuple[Sequence[str], pa.Schema]]) -> Any:
+    """`keys` as data to write. `key_columns` gives the key's names and the table's schema, if they are needed."""
+    items = _listed(keys)
+    if items is None:
+        return keys
+    if items and all(isinstance(item, os.PathLike) for item in items):
+        return items
+    return _key_table(items, *key_columns())

@@ -15,7 +15,7 @@ from ._arguments import Location, Names, Options, Time
 from ._data import Data, write_input
 from ._errors import BadInputError
 from ._filters import Filter, filter_text
-from ._keys import Keys, key_table, listed_keys
+from ._keys import Keys, as_data
 from ._records import Commit, FileSlice, Instant
 from ._rows import Scan, import_schema
 
@@ -121,9 +121,8 @@ class HudiTable:
 
         Without the partition columns, every partition is searched.
         """
-        if (values := listed_keys(keys)) is not None:
-            keys = key_table(values, self.describe()["record_key"], self.schema)
-        return self._write(keys, _Mode.DELETE_KEYS, file_options)
+        data = as_data(keys, lambda: (self.describe()["record_key"], self.schema))
+        return self._write(data, _Mode.DELETE_KEYS, file_options)
 
     def delete(self, filter: Filter) -> Commit:
         """Deletes the rows that match."""

@@ -160,6 +160,8 @@ def test_each_write_and_its_counts(trips, folder):
     [
         [1, 3, 99],
         range(1, 4, 2),
+        iter([1, 3]),
+        RIDES.take([0, 2]).to_reader(),
         [(1,), {"id": 3}],
         np.array([1, 3]),
         pa.chunked_array([[1], [3]]),
@@ -183,7 +185,7 @@ def test_composite_keys_and_files_of_keys(folder):
     assert table.delete_keys([("oslo", 1), ("lima", 2)]).num_deletes == 1
     with pytest.raises(parka.BadInputError, match="could be a key or a file"):
         table.delete_keys(["keys.csv"])
-    assert table.delete_keys([folder / "keys.csv"]).num_deletes == 1
+    assert table.delete_keys(folder.glob("*.csv")).num_deletes == 1
     assert fares(table.read_snapshot()) == [(2, 4.5)]
 
 
@@ -450,6 +452,7 @@ def test_a_failure_in_the_middle_of_a_scan_keeps_its_class(trips, folder):
         (lambda t: t.read_snapshot(filter=[("id", "IN", [])]), "at least one value"),
         (lambda t: t.read_snapshot(filter=pl.col("id") > 1), "filter must be SQL text"),
         (lambda t: parka.export(RIDES, "a.bin"), "pass format="),
+        (lambda t: parka.export(RIDES["id"], "a.csv"), "no Arrow stream of named columns"),
     ],
 )
 def test_bad_arguments_are_named_and_change_nothing(trips, folder, call, message):
