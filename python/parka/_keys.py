@@ -24,11 +24,11 @@ def _listed(keys: Any) -> list[Any] | None:
         return list(keys.to_list() if hasattr(keys, "to_list") else keys.tolist())
     if hasattr(keys, "__arrow_c_stream__") or not isinstance(keys, _COLLECTIONS):
         return None
-    keys = list(keys)
-    for key in keys:
+    items = list(keys)
+    for key in items:
         if isinstance(key, str) and key.endswith(_FILE_SUFFIXES) and os.path.isfile(key):
             raise BadInputError(f"{key!r} could be a key or a file; give files as pathlib.Path, or keys as a table")
-    return keys
+    return items
 
 
 def _as_row(key: Any, names: Sequence[str]) -> Sequence[Any]:
