@@ -25,6 +25,8 @@ if(PARKA_WERROR)
 endif()
 if(PARKA_SANITIZE)
   add_compile_options(-fsanitize=${PARKA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # Instrumented code makes GCC guess wrongly here. The release build keeps the warning.
+  add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   add_link_options(-fsanitize=${PARKA_SANITIZE})
 endif()
 
