@@ -53,16 +53,17 @@ span col_value_at(const col_array *array, size_t row) {
 }
 
 size_t col_count_marked(const uint8_t *marks, size_t count) {
+    typedef uint64_t words __attribute__((vector_size(16)));
     size_t total = 0;
     size_t i = 0;
-    while (i + 8 <= count) {
-        uint64_t lanes = 0; /* Eight counters, emptied before their sum can pass 255. */
-        for (size_t end = MIN(i + 248, count - 7); i < end; i += 8) {
-            uint64_t word;
-            memcpy(&word, marks + i, 8);
-            lanes += word;
+    while (i + sizeof(words) <= count) {
+        words lanes = {0}; /* A counter in each byte, emptied before the sum of eight can pass 255. */
+        for (size_t end = MIN(i + 31 * sizeof lanes, count - sizeof lanes + 1); i < end; i += sizeof lanes) {
+            words next;
+            memcpy(&next, marks + i, sizeof next);
+            lanes += next;
         }
-        total += (lanes * 0x0101010101010101U) >> 56;
+        for (size_t word = 0; word < 2; word++) total += (lanes[word] * 0x0101010101010101U) >> 56;
     }
     for (; i < count; i++) total += marks[i];
     return total;

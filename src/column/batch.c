@@ -24,7 +24,7 @@ void col_set_add_all(col_set *set, const col_set *more) {
 static size_t step(const col_field *parent, const char **path) {
     char name[256];
     size_t size = strcspn(*path, ".");
-    if (parent->kind != COL_STRUCT || size >= sizeof name) return COL_ABSENT;
+    if (!parent || parent->kind != COL_STRUCT || size >= sizeof name) return COL_ABSENT;
     memcpy(name, *path, size);
     name[size] = 0;
     *path += size + ((*path)[size] == '.');

@@ -3,15 +3,15 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#define SIEVE_EXTRA_BITS 3
+#define SIEVE_EXTRA_BITS 4
 #define CHUNK 512 /* Hashes are made this many at a time, so that their slots can be fetched ahead. */
 
 const col_field keymap_integers = {.name = "key", .kind = COL_INT64};
 const col_field keymap_strings = {.name = "key", .kind = COL_STRING};
 
 static inline uint32_t hash_integer(uint64_t key) {
-    key = (key ^ key >> 29) * 0xBF58476D1CE4E5B9U;
-    return (uint32_t)((key ^ key >> 32) * 0x94D049BB133111EBU >> 32);
+    unsigned __int128 product = (unsigned __int128)(key ^ 0xBF58476D1CE4E5B9U) * 0x9E3779B97F4A7C15U;
+    return (uint32_t)(((uint64_t)(product >> 64) ^ (uint64_t)product) >> 32);
 }
 
 static void hash_rows(const col_array *keys, size_t first, size_t count, uint32_t *restrict hashes) {
@@ -33,10 +33,6 @@ uint64_t keymap_spread(const col_array *keys, size_t row) {
 
 static inline size_t home_slot(const keymap *map, uint32_t hash) { return hash >> (32 - map->slot_bits); }
 
-static inline size_t sieve_bit(const keymap *map, uint32_t hash) {
-    return (size_t)(((uint64_t)hash << SIEVE_EXTRA_BITS) >> (32 - map->slot_bits));
-}
-
 /* The slot that holds the key, or the empty one where it belongs. */
 static inline uint64_t *probe(const keymap *map, const col_array *keys, size_t row, uint32_t hash) {
     size_t mask = ((size_t)1 << map->slot_bits) - 1;
@@ -53,8 +49,8 @@ static inline uint64_t *probe(const keymap *map, const col_array *keys, size_t r
 }
 
 static inline void occupy(keymap *map, uint64_t *slot, uint64_t entry) {
-    size_t bit = sieve_bit(map, (uint32_t)(entry >> 32));
-    map->sieve[bit / 8] |= (uint8_t)(1U << bit % 8);
+    size_t bit = (entry >> 32 << SIEVE_EXTRA_BITS) >> (32 - map->slot_bits);
+    map->sieve[bit / 64] |= UINT64_C(1) << bit % 64;
     *slot = entry;
 }
 
@@ -66,10 +62,10 @@ static parka_status reserve(keymap *map, size_t count, parka_error *err) {
     unsigned bits = old.slot_bits ? old.slot_bits + 1 : 10;
     while (count > (size_t)1 << (bits - 1)) bits++;
     size_t size = (size_t)1 << bits;
-    uint64_t *slots = mem_zalloc(map->mem, size, sizeof *slots + 1);
+    uint64_t *slots = mem_zalloc(map->mem, size, sizeof *slots + (1 << SIEVE_EXTRA_BITS) / 8);
     if (!slots) return err_memory(err);
     map->slots = slots;
-    map->sieve = (uint8_t *)(slots + size);
+    map->sieve = slots + size;
     map->slot_bits = bits;
     for (size_t i = 0; old.slots && i < (size_t)1 << old.slot_bits; i++) {
         if (!old.slots[i]) continue;
@@ -119,15 +115,17 @@ parka_status keymap_add(keymap *map, const col_array *keys, uint32_t *numbers, p
 
 size_t keymap_find(const keymap *map, const col_array *keys, uint32_t *rows, uint32_t *numbers) {
     uint32_t hashes[CHUNK];
-    uint16_t passed[CHUNK];
+    uint16_t passed[CHUNK] = {0};
+    const uint64_t *sieve = map->sieve;
+    unsigned shift = 32 - map->slot_bits;
     size_t found = 0;
     for (size_t first = 0; map->slots && first < keys->length; first += CHUNK) {
         size_t count = MIN(CHUNK, keys->length - first), num_passed = 0;
         hash_rows(keys, first, count, hashes);
         for (size_t i = 0; i < count; i++) {
-            size_t bit = sieve_bit(map, hashes[i]);
+            size_t bit = ((uint64_t)hashes[i] << SIEVE_EXTRA_BITS) >> shift;
             passed[num_passed] = (uint16_t)i;
-            num_passed += map->sieve[bit / 8] >> bit % 8 & 1;
+            num_passed += sieve[bit / 64] >> bit % 64 & 1;
         }
         for (size_t i = 0; i < num_passed; i++) __builtin_prefetch(&map->slots[home_slot(map, hashes[passed[i]])]);
         for (size_t i = 0; i < num_passed; i++) {

@@ -165,7 +165,8 @@ static parka_status read_folder(DIR *dir, const char *path, bool sizes, arena *a
         if (!entry.name) return err_memory(err);
         if (!entry.is_folder && (sizes || found->d_type != DT_REG)) {
             struct stat status;
-            if (fstatat(dirfd(dir), entry.name, &status, 0)) {
+            int fd = dirfd(dir);
+            if (fd < 0 || fstatat(fd, entry.name, &status, 0)) {
                 if (errno == ENOENT) continue;
                 return err_system(err, "examine a file in", path);
             }

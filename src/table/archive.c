@@ -179,8 +179,9 @@ parka_status tl_archive_load(const tbl_env *env, const tbl_config *config, bool 
     tl_timeline found = {.count = BUF_COUNT(&r.instants, tl_instant), .at = BUF_ITEMS(&r.instants, tl_instant)};
     if (!rc) rc = ARENA_NEW(a, out->at, found.count + 1, err);
     if (rc) tl_clear(&found);
-    for (; out->count < found.count; out->count++) out->at[out->count] = found.at[out->count];
-    sort_items(out->at, out->count, sizeof *out->at, text_order);
+    sort_items(found.at, found.count, sizeof *found.at, text_order);
+    if (!rc && found.at) memcpy(out->at, found.at, found.count * sizeof *out->at);
+    out->count = found.count;
     buf_clear(&r.instants);
     return rc;
 }

@@ -47,8 +47,8 @@ static bool is_date(const char *yyyymmdd) {
 
 static bool parse_digits(const char *text, size_t size, bool utc, tl_time *out) {
     if (strspn(text, "0") == size) *out = (tl_time){"0"};
-    else if (size == 8 && !is_date(text)) return false;
-    else if (size == 8 || size == 14 || size == 17) (void)snprintf(out->text, 18, "%.*s000000000", (int)size, text);
+    else if ((size == 8 && is_date(text)) || size == 14 || size == 17)
+        (void)snprintf(out->text, 18, "%.*s000000000", (int)size, text);
     else if (size == 9 || size == 10) *out = tl_time_of_epoch(strtoll(text, NULL, 10) * 1000, utc);
     else if (size == 12 || size == 13) *out = tl_time_of_epoch(strtoll(text, NULL, 10), utc);
     else return false;

@@ -32,11 +32,12 @@ static parka_status spell_part(const tbl_config *config, const char *name, const
     value->size = 0;
     if (!col_is_null(column, row)) spell_java(value, column, row);
     if (!value->size) buf_put_text(value, DEFAULT_PARTITION);
+    if (!value->data || value->failed) return err_memory(err);
     if (config->hive_style) buf_printf(out, "%s=", name);
     if (config->url_encode) put_encoded(out, buf_span(value));
     else buf_put_span(out, buf_span(value));
     const char *path = buf_text(out);
-    if (out->failed || value->failed) return err_memory(err);
+    TRY(buf_status(out, err));
     const char *fault = path_fault(path + start, out->size - start);
     if (!fault) return PARKA_OK;
     char shown[PARSE_SHOWN_SIZE];
@@ -93,12 +94,12 @@ parka_status partition_value(const tbl_config *config, const char *path, size_t 
     buf text = {.mem = col_mem(out)};
     int64_t raw;
     put_decoded(&text, part, config->url_encode);
+    span value = {(const uint8_t *)buf_text(&text), text.failed ? 0 : text.size};
     parka_status rc = buf_status(&text, err);
-    if (!rc && col_is_integer(out->field) && out->field->kind != COL_INT32 &&
-        parse_short_integer(buf_span(&text), &raw)) {
+    if (!rc && col_is_integer(out->field) && out->field->kind != COL_INT32 && parse_short_integer(value, &raw)) {
         rc = col_append_integer(out, raw, err); /* Times are spelt as their raw number. */
     } else if (!rc) {
-        rc = spell_parse(out, buf_span(&text), err);
+        rc = spell_parse(out, value, err);
     }
     buf_clear(&text);
     *known = !rc;

@@ -55,8 +55,9 @@ static inline const char *tl_time_on(const tl_instant *instant, bool by_completi
 }
 
 static inline bool tl_sees(tl_cut cut, const tl_instant *instant) {
-    return instant->completed &&
-           (!cut.time || strcmp(tl_time_on(instant, cut.by_completion), cut.time) + cut.exclusive <= 0);
+    if (!instant->completed || !cut.time) return instant->completed;
+    int order = strcmp(tl_time_on(instant, cut.by_completion), cut.time);
+    return order < 0 || (order == 0 && !cut.exclusive);
 }
 
 /* Whether what was written at `requested` is committed as far as `cut` sees. */

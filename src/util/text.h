@@ -32,7 +32,7 @@ size_t text_distance(const char *a, const char *b);
 
 /* qsort, for an array that may be NULL when empty. */
 static inline void sort_items(void *items, size_t count, size_t size, int (*order)(const void *, const void *)) {
-    if (count > 1) qsort(items, count, size, order);
+    if (items && count > 1) qsort(items, count, size, order);
 }
 
 /* Copies a buffer's contents into `a` and clears it. Gives NULL if either ran out of memory. */

@@ -10,10 +10,10 @@
 typedef struct {
     base_file *file;
     size_t rows;
-    const col_array *staged, *stored; /* One of these, or else a patch. */
+    const col_array *batch; /* The rows, or those that a patch appends. */
+    bool staged;
     size_t group;
     const pq_edits *edits;
-    const col_array *appended;
     pq_chunk **chunks;
 } group_encoding;
 
@@ -115,7 +115,7 @@ static parka_status patch_meta(const group_encoding *g, size_t column, col_array
         TRY(col_init(g->file->a.mem, &meta_fields[column], values, err));
         TRY(col_append_repeated(values, meta_value(g->file, column), MAX(g->edits->append_count, 1), err));
     } else if (g->edits->append_count) {
-        TRY(make_record_keys(g, g->appended, values, err));
+        TRY(make_record_keys(g, g->batch, values, err));
         TRY(bloom_add(&g->file->bloom, values, err));
     }
     return rewrite_uniformly(g, column, values->field ? values : NULL, 0, column != META_RECORD_KEY, err);
@@ -140,9 +140,9 @@ static parka_status encode_column(const group_encoding *g, size_t column, col_ar
                                  &g->chunks[column], err);
     if (g->edits) return column < META_COUNT ? patch_meta(g, column, scratch, err) : patch_user(g, column, err);
     const col_array *values = scratch;
-    if (g->stored) values = &g->stored->children[column];
-    else if (column == META_RECORD_KEY) TRY(make_record_keys(g, g->staged, scratch, err));
-    else values = &g->staged->children[column - META_COUNT];
+    if (!g->staged) values = &g->batch->children[column];
+    else if (column == META_RECORD_KEY) TRY(make_record_keys(g, g->batch, scratch, err));
+    else values = &g->batch->children[column - META_COUNT];
     if (column == META_RECORD_KEY) TRY(bloom_add(&file->bloom, values, err));
     return pq_chunk_encode(job->env->mem, &job->settings.parquet, field, values, &g->chunks[column], err);
 }
@@ -171,19 +171,19 @@ static parka_status add_group(group_encoding *g, parka_error *err) {
 }
 
 parka_status base_file_add_staged(base_file *file, const col_array *rows, parka_error *err) {
-    return add_group(&(group_encoding){.file = file, .rows = rows->length, .staged = rows}, err);
+    return add_group(&(group_encoding){.file = file, .rows = rows->length, .batch = rows, .staged = true}, err);
 }
 
 parka_status base_file_add_stored(base_file *file, const col_array *rows, parka_error *err) {
-    return add_group(&(group_encoding){.file = file, .rows = rows->length, .stored = rows}, err);
+    return add_group(&(group_encoding){.file = file, .rows = rows->length, .batch = rows}, err);
 }
 
 parka_status base_file_add_patched(base_file *file, size_t group, const pq_edits *edits, const col_array *appended,
                                    parka_error *err) {
     size_t rows = pq_group_rows(file->old.parquet, group) + edits->append_count;
     for (size_t i = 0; i < edits->count; i++) rows -= edits->sources[i] == PQ_EDIT_DELETE;
-    return add_group(
-        &(group_encoding){.file = file, .rows = rows, .group = group, .edits = edits, .appended = appended}, err);
+    return add_group(&(group_encoding){.file = file, .rows = rows, .group = group, .edits = edits, .batch = appended},
+                     err);
 }
 
 uint64_t base_file_bytes(const base_file *file) {

@@ -77,7 +77,7 @@ static parka_status hold_order(log_writer *w, const col_array *const *fields, si
 static parka_status hold_deletes(log_writer *w, const col_array *edits, parka_error *err) {
     const tbl_keys *keys = &w->job->keys;
     const uint32_t *kinds = edits_column(edits, EDIT_KIND);
-    const col_array *text = col_at_path(edits, meta_fields[META_RECORD_KEY].name), *fields[KEYS_MAX_FIELDS];
+    const col_array *text = col_at_path(edits, meta_fields[META_RECORD_KEY].name), *fields[KEYS_MAX_FIELDS] = {0};
     col_array spelt = {0};
     parka_status rc = PARKA_OK;
     for (size_t i = 0; i < w->deleted_orders.num_children; i++)

@@ -119,8 +119,8 @@ parka_status spool_seal(spool *s, parka_error *err) {
 parka_status spool_spill(spool *s, parka_error *err) {
     TRY(spool_seal(s, err));
     spool_run *runs = BUF_ITEMS(&s->runs, spool_run);
-    for (size_t i = BUF_COUNT(&s->runs, spool_run); i-- > 0 && runs[i].rows.field;)
-        TRY(spill_run(s->area, &runs[i], err));
+    for (size_t i = BUF_COUNT(&s->runs, spool_run); i && runs[i - 1].rows.field; i--)
+        TRY(spill_run(s->area, &runs[i - 1], err));
     return PARKA_OK;
 }
 

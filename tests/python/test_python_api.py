@@ -71,6 +71,11 @@ def test_the_examples_in_the_manual_run():
     assert fares(parka.HudiTable("copy").read_snapshot()) == [(1, 14.0), (3, 30.0)]
 
 
+def test_the_example_in_the_readme_runs():
+    exec(compile("".join(code_blocks("README.md", "python")), "README.md", "exec"), {})
+    assert len(parka.HudiTable("trips").timeline()) == 2
+
+
 def test_importing_loads_no_optional_package():
     code = "import sys, parka; print(*sorted({'pandas', 'polars'} & set(sys.modules)))"
     environment = {**os.environ, "PYTHONPATH": os.path.dirname(parka.__path__[0])}

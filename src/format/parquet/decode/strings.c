@@ -63,6 +63,36 @@ static bool take_sized(pq_values *values, size_t count, uint32_t *sizes, span *o
     return pq_delta_read32(&values->delta, count, sizes) && cur_take(&values->in, total_size(sizes, NULL, count), out);
 }
 
+static void copy_run(const uint8_t *from, const uint32_t *sizes, size_t count, pq_string_sink *sink) {
+    uint32_t end = (uint32_t)sink->size;
+    for (size_t i = 0; i < count; i++) sink->ends[i] = end += sizes[i];
+    memcpy(sink->bytes + sink->size, from, end - sink->size);
+    sink->size = end;
+    sink->ends += count;
+}
+
+/* Where few are dropped, the strings between two gaps move as one. */
+static void copy_runs(const uint8_t *from, const uint32_t *sizes, const uint8_t *keep, size_t count,
+                      pq_string_sink *sink) {
+    for (size_t first = 0; first < count;) {
+        const uint8_t *gap = keep ? memchr(keep + first, 0, count - first) : NULL;
+        size_t end = gap ? (size_t)(gap - keep) : count, before = sink->size;
+        copy_run(from, sizes + first, end - first, sink);
+        from += sink->size - before + (gap ? sizes[end] : 0);
+        first = end + 1;
+    }
+}
+
+static void copy_each(const uint8_t *from, const uint32_t *sizes, const uint8_t *keep, size_t count,
+                      pq_string_sink *sink) {
+    for (size_t i = 0; i < count; from += sizes[i++]) {
+        if (!keep[i]) continue;
+        pq_copy_string(sink->bytes + sink->size, from, sizes[i]);
+        sink->size += sizes[i];
+        *sink->ends++ = (uint32_t)sink->size;
+    }
+}
+
 static parka_status read_sized(pq_values *values, size_t count, const uint8_t *keep, buf *bytes, buf *ends,
                                parka_error *err) {
     uint32_t sizes[PQ_BLOCK_ROOM];
@@ -70,13 +100,8 @@ static parka_status read_sized(pq_values *values, size_t count, const uint8_t *k
     span stored;
     if (!take_sized(values, count, sizes, &stored)) return pq_values_damaged(err);
     TRY(pq_sink_open(bytes, ends, keep ? total_size(sizes, keep, count) : stored.size, count, &sink, err));
-    if (!keep) memcpy(sink.bytes + sink.size, stored.at, stored.size);
-    for (size_t i = 0; i < count; stored.at += sizes[i++]) {
-        if (keep && !keep[i]) continue;
-        if (keep) pq_copy_string(sink.bytes + sink.size, stored.at, sizes[i]);
-        sink.size += sizes[i];
-        *sink.ends++ = (uint32_t)sink.size;
-    }
+    if (!keep || col_count_marked(keep, count) > count - count / 8) copy_runs(stored.at, sizes, keep, count, &sink);
+    else copy_each(stored.at, sizes, keep, count, &sink);
     pq_sink_close(&sink, bytes, ends);
     return PARKA_OK;
 }
