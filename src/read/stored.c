@@ -56,7 +56,18 @@ void stored_close(stored_rows *rows) {
     *rows = (stored_rows){0};
 }
 
+/* Which partition field the column is, if the table leaves those out of its files; else COL_ABSENT. */
+static size_t dropped_field(const stored_rows *rows, size_t column) {
+    const tbl_config *config = &rows->context->state->config;
+    for (size_t i = 0; config->drops_partition_columns && i < config->partition_fields.count; i++) {
+        if (!strcasecmp(config->partition_fields.at[i], rows->context->schema->full.children[column].name)) return i;
+    }
+    return COL_ABSENT;
+}
+
 size_t stored_column(const stored_rows *rows, size_t column) {
+    /* Spark's MOR upsert stores them anyway, with nulls in the rows that it carries over. */
+    if (dropped_field(rows, column) != COL_ABSENT) return COL_ABSENT;
     return col_matching_member(rows->written, column, rows->own);
 }
 
@@ -78,13 +89,9 @@ static parka_status fill_from_path(const stored_rows *rows, size_t field, size_t
 
 static parka_status fill_absent(const stored_rows *rows, size_t column, size_t count, col_array *out,
                                 parka_error *err) {
-    const tbl_config *config = &rows->context->state->config;
+    size_t field = dropped_field(rows, column);
     TRY(col_init(rows->a.mem, &rows->context->schema->full.children[column], out, err));
-    for (size_t i = 0; config->drops_partition_columns && i < config->partition_fields.count; i++) {
-        if (!strcasecmp(config->partition_fields.at[i], out->field->name))
-            return fill_from_path(rows, i, count, out, err);
-    }
-    return col_append_nulls(out, count, err);
+    return field == COL_ABSENT ? col_append_nulls(out, count, err) : fill_from_path(rows, field, count, out, err);
 }
 
 static parka_status convert(const stored_rows *rows, size_t column, col_array *array, parka_error *err) {

@@ -38,7 +38,7 @@ parka_status stored_open_block(const read_context *context, const view_file *fil
                                const char *instant, stored_rows *out, parka_error *err);
 void stored_close(stored_rows *rows);
 
-/* The file's own column for one of the table's, or COL_ABSENT. */
+/* The file's own column for one of the table's, or COL_ABSENT, which a dropped partition column always is. */
 size_t stored_column(const stored_rows *rows, size_t column);
 
 /* Fills those of `columns` that `sparse` lacks. `keep`, which may be NULL, marks the wanted rows of the range, and
