@@ -1,0 +1,49 @@
+"""Spark with Hudi's own bundle, in one JVM for the whole suite."""
+
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from judged_table import JudgedTable
+from spark_judge import Spark
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    jar = os.environ.get("PARKA_HUDI_JAR")
+    if not jar:
+        pytest.skip("needs PARKA_HUDI_JAR, the path of Hudi's bundle for Spark 3.5")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        judge = Spark(jar, tmp_path_factory.mktemp("spark"))
+    yield judge
+    judge.session.stop()
+
+
+@pytest.fixture
+def set_zone(spark):
+    """Sets the local time zone of both engines, which is UTC unless a test calls this."""
+    with pytest.MonkeyPatch.context() as patch:
+
+        def set_both(name):
+            patch.setenv("TZ", name)
+            time.tzset()
+            spark.set_zone(name)
+
+        set_both("UTC")
+        yield set_both
+    time.tzset()
+
+
+@pytest.fixture
+def new_table(spark, set_zone, tmp_path_factory):
+    return lambda *arguments, **layout: JudgedTable(spark, tmp_path_factory.mktemp("table"), *arguments, **layout)

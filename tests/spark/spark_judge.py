@@ -1,0 +1,83 @@
+"""Spark's side of the tests. Rows cross in Parquet files, which pyarrow writes and reads."""
+
+import itertools
+from contextlib import contextmanager
+
+import pyarrow.parquet as pq
+
+WRITE = "hoodie.datasource.write."
+QUERY_TYPE = "hoodie.datasource.query.type"
+VECTORIZED = "spark.sql.parquet.enableVectorizedReader"
+# The timeline server would listen beyond loopback.
+WRITER_DEFAULTS = {
+    "hoodie.metadata.enable": "false",
+    "hoodie.embed.timeline.server": "false",
+    "hoodie.compact.inline": "false",
+}
+SETTINGS = {
+    "spark.driver.memory": "2g",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
+    "spark.kryo.registrator": "org.apache.spark.HoodieSparkKryoRegistrar",
+    "spark.sql.extensions": "org.apache.spark.sql.hudi.HoodieSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.hudi.catalog.HoodieCatalog",
+    "spark.sql.shuffle.partitions": "1",
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+}
+
+
+class Spark:
+    def __init__(self, jar, scratch):
+        from pyspark.sql import SparkSession
+
+        places = {"spark.jars": jar, "spark.sql.warehouse.dir": str(scratch / "warehouse")}
+        self.session = SparkSession.builder.master("local[1]").config(map=SETTINGS | places).getOrCreate()
+        self.session.sparkContext.setLogLevel("OFF")
+        self._files = (str(scratch / f"rows-{number}") for number in itertools.count())
+
+    def set_zone(self, name):
+        jvm = self.session._jvm
+        jvm.java.util.TimeZone.setDefault(jvm.java.util.TimeZone.getTimeZone(name))
+        # Hudi remembers the JVM's last instant, and would spin for hours until a zone further west had passed it.
+        loader = jvm.Thread.currentThread().getContextClassLoader()
+        generator = loader.loadClass("org.apache.hudi.common.table.timeline.HoodieInstantTimeGenerator")
+        last_instant = generator.getDeclaredField("LAST_INSTANT_TIME")
+        last_instant.setAccessible(True)
+        last_instant.get(None).set("0")
+
+    def frame(self, rows):
+        file = next(self._files)
+        pq.write_table(rows, file)
+        return self.session.read.parquet(file)
+
+    def write(self, path, rows, options):
+        self.frame(rows).write.format("hudi").options(**WRITER_DEFAULTS | options).mode("append").save(str(path))
+
+    def read(self, path, options=None, vectorized=True, where="true"):
+        # An incremental query switches the vectorized reader off for the rest of the session, so set it every time.
+        self.session.conf.set(VECTORIZED, vectorized)
+        folder = next(self._files)
+        self.session.read.format("hudi").options(**options or {}).load(str(path)).where(where).write.parquet(folder)
+        return pq.read_table(folder)
+
+    @contextmanager
+    def _configured(self, options):
+        for name, value in options.items():
+            self.session.conf.set(name, value)
+        try:
+            yield
+        finally:
+            for name in options:
+                self.session.conf.unset(name)
+
+    def sql(self, path, statement, options=None):
+        """`{table}` in the statement stands for the table at `path`."""
+        with self._configured(WRITER_DEFAULTS | (options or {})):
+            self.session.sql(f"CREATE TABLE IF NOT EXISTS {path.name} USING hudi LOCATION '{path}'")
+            self.session.catalog.refreshTable(path.name)
+            return self.session.sql(statement.format(table=path.name)).collect()
