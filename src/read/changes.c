@@ -229,6 +229,32 @@ done:
     return rc;
 }
 
+parka_status changes_unstamped(const read_context *context, const view_slice *before, const view_slice *after,
+                               const keymap *commits, const col_set *columns, col_array *out, parka_error *err) {
+    keymap suspects = {.mem = context->env->mem};
+    change_set set = {0};
+    uint8_t *keep = NULL;
+    /* Across a rewrite, an old row can only be news for a key that the earlier logs had. */
+    bool by_earlier_logs = before->base != after->base && context->state->config.partial == PARTIAL_NONE;
+    parka_status rc = PARKA_OK;
+    *out = (col_array){0};
+    if (by_earlier_logs) TRY_DONE(suspect_log_keys(context, &(view_slice){0}, before, false, &suspects, err));
+    TRY_DONE(changes_between(context, before, after, "", by_earlier_logs ? &suspects : NULL, columns, &set, err));
+    TRY_DONE(MEM_NEW(suspects.mem, keep, set.after.length + 1, err));
+    for (size_t i = 0; i < BUF_COUNT(&set.changes, row_change); i++) {
+        uint32_t row = BUF_ITEMS(&set.changes, row_change)[i].after;
+        if (row != KEY_ABSENT)
+            keep[row] = keymap_find_one(commits, &set.after.children[META_COMMIT_TIME], row) == KEY_ABSENT;
+    }
+    TRY_DONE(col_retain_sparse(&set.after, keep, err));
+    *out = col_move(&set.after);
+done:
+    mem_free(keep);
+    change_set_clear(&set);
+    keymap_clear(&suspects);
+    return rc;
+}
+
 static parka_status append_image_column(col_array *out, const col_array *from, const uint32_t *rows, size_t count,
                                         parka_error *err) {
     for (size_t first = 0, end = 0; first < count; first = end) {

@@ -32,6 +32,12 @@ parka_status changes_from_files(const read_context *context, const tl_write_stat
 parka_status changes_removed(const read_context *context, const view_slice *before, const view_slice *const *afters,
                              size_t num_afters, const col_set *columns, col_array *out, parka_error *err);
 
+/* The rows of `after` that differ from `before`, but whose commit time is not among `commits`. Another engine's logs
+ * can bring an old row back, by deleting its key and then losing to it, or fill in its columns under a partial update
+ * mode. */
+parka_status changes_unstamped(const read_context *context, const view_slice *before, const view_slice *after,
+                               const keymap *commits, const col_set *columns, col_array *out, parka_error *err);
+
 /* Makes `out`, a struct of `field`, from `columns` of the before or the after rows of `count` changes. */
 parka_status changes_image(const change_set *set, size_t first, size_t count, bool after, const col_set *columns,
                            const col_field *field, col_array *out, parka_error *err);

@@ -13,11 +13,12 @@ typedef struct {
 } read_query;
 
 typedef enum {
-    TASK_ROWS,     /* The selected rows of `after`. */
-    TASK_REMOVED,  /* The keys of `before` that none of `afters` has. */
-    TASK_INSERTED, /* CDC: every row of `after`. */
-    TASK_DELETED,  /* CDC: every row of `before`. */
-    TASK_CHANGED,  /* CDC: from `logged` change files, or else by comparing the two. */
+    TASK_ROWS,      /* The selected rows of `after`. */
+    TASK_REMOVED,   /* The keys of `before` that none of `afters` has. */
+    TASK_UNSTAMPED, /* The rows that differ from `before` to `after` though no commit of the range stamped them. */
+    TASK_INSERTED,  /* CDC: every row of `after`. */
+    TASK_DELETED,   /* CDC: every row of `before`. */
+    TASK_CHANGED,   /* CDC: from `logged` change files, or else by comparing the two. */
 } task_kind;
 
 typedef struct {

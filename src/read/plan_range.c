@@ -80,6 +80,7 @@ static parka_status open_range(read_plan *plan, commit_range *out, parka_error *
 
 typedef struct {
     bool written, may_lose_keys;
+    bool by_others; /* Another engine wrote to it, and may have logged rows that lose. */
     view_slice after;
 } touched_group;
 
@@ -103,11 +104,12 @@ static void note_touched(const commit_range *range, touched_group *touched) {
     for (size_t i = 0; i < range->count; i++) {
         const tl_commit *commit = range->commits[i]->commit;
         for (size_t j = 0; tl_commit_is_blank(commit) && j < view->count; j++)
-            touched[j].written = touched[j].may_lose_keys = true;
+            touched[j].written = touched[j].may_lose_keys = touched[j].by_others = true;
         for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
             const view_group *group = view_find(view, stat->partition, stat->file_id);
             if (!group) continue;
             touched[group - view->at].written = true;
+            touched[group - view->at].by_others |= !commit->by_parka;
             touched[group - view->at].may_lose_keys |= stat->num_deletes || !commit->by_parka;
         }
         for (size_t j = 0; j < commit->replaced.count; j++) {
@@ -149,6 +151,12 @@ static parka_status plan_removed(read_plan *plan, const touched_group *touched, 
         if (other != group && t->written && view_slice_exists(&t->after)) task.afters[task.num_afters++] = &t->after;
     }
     BUF_PUSH(&plan->tasks, task);
+
+    const tbl_config *config = &plan->state->config;
+    read_task unstamped = {.kind = TASK_UNSTAMPED, .before = task.before, .after = *task.afters[0]};
+    bool possible = config->event_time && config->mor && (config->partial || task.before.num_logs);
+    if (possible && touched[group - plan->view.at].by_others && view_slice_exists(&unstamped.after))
+        BUF_PUSH(&plan->tasks, unstamped);
     return PARKA_OK;
 }
 

@@ -9,9 +9,12 @@ parka_status task_open(const read_plan *plan, const read_context *context, const
     const col_set *columns = &plan->selection.columns;
     *out = (task_reader){.plan = plan, .task = task};
     if (task->kind == TASK_REMOVED) {
-        TRY(changes_removed(context, &task->before, task->afters, task->num_afters, &plan->shape.removed, &out->removed,
+        TRY(changes_removed(context, &task->before, task->afters, task->num_afters, &plan->shape.removed, &out->rows,
                             err));
-        out->num_parts = out->removed.length > 0;
+        out->num_parts = out->rows.length > 0;
+    } else if (task->kind == TASK_UNSTAMPED) {
+        TRY(changes_unstamped(context, &task->before, &task->after, &plan->commits, columns, &out->rows, err));
+        out->num_parts = out->rows.length > 0;
     } else if (task->kind == TASK_CHANGED) {
         TRY(task->logged
                 ? changes_from_files(context, task->logged, &task->before, &task->after, columns, &out->changes, err)
@@ -29,7 +32,7 @@ parka_status task_open(const read_plan *plan, const read_context *context, const
 void task_close(task_reader *reader) {
     slice_close(&reader->slice);
     change_set_clear(&reader->changes);
-    col_clear(&reader->removed);
+    col_clear(&reader->rows);
 }
 
 static parka_status fill_repeated(col_array *batch, size_t column, span value, parka_error *err) {
@@ -84,7 +87,7 @@ static parka_status make_changes(const task_reader *r, size_t part, col_array *w
 
 static parka_status make_wide(task_reader *r, size_t part, col_array *wide, parka_error *err) {
     if (r->task->kind == TASK_CHANGED) return make_changes(r, part, wide, err);
-    if (r->task->kind == TASK_REMOVED) return make_rows(r->plan, &r->removed, true, wide, err);
+    if (r->rows.length) return make_rows(r->plan, &r->rows, r->task->kind == TASK_REMOVED, wide, err);
     col_array sparse;
     parka_status rc = slice_read_part(&r->slice, part, &sparse, err);
     if (!rc && sparse.length)

@@ -10,7 +10,7 @@ typedef struct {
     size_t num_parts;
     slice_reader slice;
     change_set changes;
-    col_array removed;
+    col_array rows; /* Of a task that finds removed or unstamped rows. */
 } task_reader;
 
 /* `context` is the plan's, but for its counts. The caller closes `out` even after a failure. */

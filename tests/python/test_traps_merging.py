@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 from forged_blocks import AVRO, COMPACTS, PARQUET, POSITIONS, POSITIONS_BASE, Data, Deletes, at
 from forged_tables import PAYLOADS, SCHEMA, VERSIONS, Base, Forge, Log, row, shown
-from rowsets import FLAG, assert_same_rows, changes, values
+from rowsets import FLAG, assert_changes_rebuild, assert_same_rows, changes, rows_of, values
 
 import parka
 
@@ -63,7 +63,7 @@ def test_a_delete_with_an_ordering_value_competes(tmp_path, version):
 @pytest.mark.parametrize(("delete", "ts", "winner"), [(None, 3, "base"), (9, 3, ""), (9, 9, "back"), (None, 5, "back")])
 def test_logs_are_folded_before_they_meet_the_base_row(tmp_path, delete, ts, winner):
     table = history(Forge(tmp_path), [row(1, 5, "base")], Deletes({1: delete}), Data([row(1, ts, "back")]))
-    assert shown(table.read_snapshot()) == winner
+    assert shown(table.read_snapshot()) == shown(table.read_incremental(at(2.5), deletes=True)) == winner
 
 
 @every_version
@@ -188,6 +188,8 @@ def test_payloads_that_order_and_fill(tmp_path, version, name, event_time, parti
     table = history(forge, base, Data([row(1, 6, "new")]), Data([row(2, 4, None, w="late")]))
     assert values(table.read_snapshot(), "id", "v", "w") == [(1, *wanted[0]), (2, *wanted[1])]
     assert values(table.read_snapshot(), "id", "ts") == [(1, 6), (2, 5 if event_time else 4)]
+    before = rows_of(table.read_snapshot(at(2)))
+    assert_changes_rebuild(table, at(2.5), None, before, rows_of(table.read_snapshot()), ["id"])
 
 
 @pytest.mark.parametrize("version", [6, 8, 9])
