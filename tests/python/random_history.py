@@ -91,9 +91,12 @@ class History:
         self.columns = self.key | self.ordering | self.partition | PAYLOAD
         self.identity = [*self.key, *self.partition]
         self.num_keys, self.spread = rng.choice([6, 40, soak_count(120, 600)]), rng.choice([4, 1000])
+        self.padding = "." * rng.choice([0, 0, 0, 4000])  # Enough to spill, and to fill several row groups.
         options = {
             "hoodie.logfile.data.block.format": rng.choice(["parquet", "avro"]),
-            "hoodie.parquet.max.file.size": rng.choice([3000 + 30 * self.num_keys, "120MB"]),
+            "hoodie.parquet.max.file.size": rng.choice(
+                [3000 + (30 + len(self.padding) // 10) * self.num_keys, "120MB"]
+            ),
             "hoodie.parquet.small.file.limit": rng.choice(["0", "0", "6KB", "100MB"]),
             "hoodie.parquet.page.size": rng.choice([64, 512, "1MB"]),
             "hoodie.parquet.compression.codec": rng.choice(["snappy", "zstd", "none"]),
@@ -115,13 +118,15 @@ class History:
         return self.mor and not (order == (0,) and self.columns["ts"] == pa.int32())
 
     def reopen(self):
-        limit, threads = self.rng.choice(["256KB", "4MB", None]), self.rng.choice([1, 2, 5])
+        limit, threads = self.rng.choice(["256KB", "256KB", "4MB", None]), self.rng.choice([1, 2, 5])
         self.table = parka.HudiTable(self.folder, memory_limit=limit, threads=threads)
 
     def payload_value(self, kind):
         odd = self.rng.random()
         if odd < 0.03 and pa.types.is_floating(kind):
             return float("nan")
+        if odd >= 0.15 and pa.types.is_string(kind):
+            return nth_value(kind, self.rng.randrange(self.spread)) + self.padding
         return None if odd < 0.15 else nth_value(kind, self.rng.randrange(self.spread))
 
     def random_row(self):

@@ -4,8 +4,9 @@ import pyarrow as pa
 import pytest
 from random_filters import passing, random_filter
 from random_history import History
-from rowsets import FLAG, assert_changes_rebuild, assert_same_rows, rows_of, without_nulls
+from rowsets import FLAG, assert_changes_rebuild, assert_same_rows, changes, rows_of, values, without_nulls
 
+import parka
 from support import soak_count
 
 STEPS = soak_count(10, 30)
@@ -89,3 +90,21 @@ def test_history(tmp_path, seed):
         check = check_range if first % 2 else check_filter
         check(history, first, history.rng.randrange(first, STEPS))
     check_filter(history, history.rng.randrange(STEPS), STEPS - 1)
+
+
+@pytest.mark.parametrize("table_type", ["cow", "mor"])
+@pytest.mark.parametrize("cdc", [False, True])
+def test_equal_rows_of_a_table_without_a_key_stay_apart(tmp_path, table_type, cdc):
+    batch = pa.table({"n": [1, 1, 2, 3]})
+    table = parka.HudiTable.create(tmp_path, batch.schema, table_type=table_type, cdc=cdc)
+    first = table.append(batch)
+    table.append(batch)
+    assert table.delete("n = 1").num_deletes == 4
+    table.append(batch)
+    assert values(table.read_snapshot(), "n") == [1, 1, 2, 2, 2, 3, 3, 3]
+    assert values(table.read_incremental(first), "n") == [1, 1, 2, 2, 3, 3]
+    assert changes(table.read_cdc(first), "n") == [("d", 1, None)] * 4 + [
+        ("i", None, n) for n in (1, 1, 1, 1, 2, 2, 3, 3)
+    ]
+    removed = table.read_incremental(first, deletes=True, filter=FLAG, meta=True)
+    assert len(set(values(removed, "_hoodie_record_key"))) == 2
