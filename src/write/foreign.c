@@ -51,7 +51,7 @@ static parka_status check_path(const tbl_config *config, const col_array *row, c
     const col_array *columns[KEYS_MAX_FIELDS];
     for (size_t i = 0; i < config->partition_fields.count; i++) {
         const char *name = config->partition_fields.at[i];
-        if ( !(columns[i] = col_at_path(row, name)))
+        if (!(columns[i] = col_at_path(row, name)))
             return err_set(err, PARKA_UNSUPPORTED, "the partition field '%s' is not a column", name);
     }
     buf ours = {.mem = col_mem(row)};
@@ -71,6 +71,10 @@ static parka_status check_first_row(const read_context *context, const view_file
     col_set columns;
     parka_status rc;
     TRY_DONE(stored_open_base(context, file, &base, err));
+    if (stored_column(&base, schema_operation_column(context->schema)) != COL_ABSENT) {
+        /* A rewrite would drop the column, and so make rows of its retractions. */
+        TRY_DONE(err_set(err, PARKA_UNSUPPORTED, "writing to a table with Flink's _hoodie_operation is not supported"));
+    }
     if (!pq_file_groups(base.parquet) || !pq_group_rows(base.parquet, 0)) goto done;
     TRY_DONE(col_set_init(a, context->schema->full.num_children, &columns, err));
     col_set_add(&columns, META_RECORD_KEY);

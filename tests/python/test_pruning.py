@@ -102,3 +102,30 @@ def test_change_files_spare_the_base_files(tmp_path, mode, base_files):
 def test_the_command_explains_too(tmp_path, cli):
     loaded(tmp_path, "cow")
     assert "partitions: 1 read, 2 skipped" in cli("read", tmp_path, "--where", "city = 'oslo'", "--explain").stdout
+
+
+@pytest.mark.parametrize("table_type", ["cow", "mor"])
+def test_columns_come_as_they_were_asked_for(tmp_path, table_type):
+    table, load = loaded(tmp_path, table_type, rows=6)
+    table.upsert(trips([1], 6))
+    table.delete_keys([2])
+    assert table.read_snapshot(columns=["ts", "_hoodie_record_key", "ID"]).schema.names == [
+        "ts",
+        "_hoodie_record_key",
+        "id",
+    ]
+    assert sum(batch.num_rows for batch in table.read_snapshot(columns=[], filter="id > 0")) == 4
+    assert values(table.read_snapshot(filter=f"_hoodie_commit_time > '{load.requested_time}'"), "id") == [1]
+    removed = table.read_incremental(load, deletes=True, columns="id", filter="ts > 6 OR _hoodie_is_deleted")
+    assert removed.to_arrow().to_pylist() == [{"id": 2, "_hoodie_is_deleted": True}]
+    update, _ = table.read_cdc(load, columns="ts", meta=True).to_arrow().to_pylist()
+    assert [update[side]["_hoodie_commit_time"] for side in ("before", "after")] == [
+        load.requested_time,
+        update["ts_ms"],
+    ]
+    assert values(table.read_cdc(load, columns="op", filter="before.city = 'pune'"), "op") == ["d"]
+    for query in (table.read_snapshot, table.read_incremental, table.read_cdc):
+        with pytest.raises(parka.BadInputError, match="'cty'; the nearest is 'city'"):
+            query(columns="cty")
+        with pytest.raises(parka.BadInputError, match="cty"):
+            query(filter="cty = 'oslo'")

@@ -240,3 +240,24 @@ def test_a_key_that_a_base_file_holds_twice_is_updated_twice(tmp_path):
     table = history(Forge(tmp_path), [row(1, 1, "a"), row(1, 1, "b"), row(2, 1, "c")], Data([row(1, 2, "new")]))
     assert shown(table.read_snapshot()) == "c new new"
     assert changes(table.read_cdc(at(1.5)), "v") == [("u", "a", "new"), ("u", "b", "new")]
+
+
+@pytest.mark.parametrize("mor", [False, True])
+@pytest.mark.parametrize("ids", [[1], [3], [9]])
+def test_a_write_over_a_key_that_is_stored_twice(tmp_path, mor, ids):
+    forge = Forge(tmp_path, mor=mor)
+    forge.commit(1, Base([row(1, 1, "a"), row(1, 1, "b"), row(3, 1, "c")]))
+    table = forge.open()
+    table.upsert(pa.Table.from_pylist([row(key, 2, "new") for key in ids]))
+    assert shown(table.read_snapshot()) == {1: "c new new", 3: "a b new", 9: "a b c new"}[ids[0]]
+    table.delete_keys([1])
+    assert 1 not in values(table.read_snapshot(), "id")
+
+
+@pytest.mark.parametrize("mor", [False, True])
+def test_a_write_does_not_bring_flinks_retractions_back(tmp_path, mor):
+    forge = Forge(tmp_path, mor=mor, schema=SCHEMA.insert(0, pa.field("_hoodie_operation", pa.string())))
+    forge.commit(1, Base([row(1, 1, "kept", _hoodie_operation="I"), row(2, 1, "gone", _hoodie_operation="D")]))
+    with pytest.raises(parka.UnsupportedError, match="_hoodie_operation"):
+        forge.open().upsert(pa.Table.from_pylist([row(1, 2, "new"), row(3, 1, "added")]))
+    assert shown(forge.open().read_snapshot()) == "kept"

@@ -54,11 +54,16 @@ def written_as(root, kind, stored, value, declared):
     ids=str,
 )
 def test_files_take_the_type_of_the_table(tmp_path, kind, stored, value, declared, wanted):
-    table = written_as(tmp_path, kind, stored, value, declared)
+    table = written_as(tmp_path / "mor", kind, stored, value, declared)
     assert table.read_snapshot().schema.field("x").type == declared
     assert values(table.read_snapshot(), "x") == [wanted, wanted]
     assert shown(table.read_snapshot(filter=[("x", "=", wanted)])) == "base log", "statistics are of the old type"
     assert table.read_snapshot(at(2)).schema.field("x").type == stored
+
+    cow = Forge(tmp_path / "cow", mor=False, schema=plus(x=declared))
+    cow.commit(1, Base([row(key, 1, "copied", x=value) for key in (1, 2)], schema=plus(x=stored)))
+    cow.open().upsert(pa.Table.from_pylist([row(key, 1, "new", x=wanted) for key in (2, 3)], cow.schema))
+    assert values(cow.open().read_snapshot(), "x") == [wanted] * 3, "a rewrite may not copy pages of the old type"
 
 
 @both_blocks
@@ -75,9 +80,11 @@ def test_a_list_of_maps(tmp_path, kind):
 
 
 def test_int96_timestamps(tmp_path):
-    forge = Forge(tmp_path, 6, schema=plus(x=pa.timestamp("us", "UTC")))
+    forge = Forge(tmp_path, mor=False, schema=plus(x=pa.timestamp("us", "UTC")))
     forge.commit(1, Base([row(1, 1, "a", x=MOMENT)], options={"use_deprecated_int96_timestamps": True}))
     assert values(forge.open().read_snapshot(filter=[("x", "=", MOMENT)]), "x") == [MOMENT]
+    forge.open().upsert(pa.Table.from_pylist([row(2, 1, "b", x=MOMENT)], forge.schema))
+    assert values(forge.open().read_snapshot(), "x") == [MOMENT] * 2
 
 
 @both_blocks
