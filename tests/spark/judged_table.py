@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import reduce
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -40,6 +41,10 @@ def assert_same_rows(who, found, wanted):
     assert found == wanted, "\n".join(report)
 
 
+def value_at(row, path):
+    return reduce(dict.get, path.split("."), row)
+
+
 def names(fields):
     return fields.split(",") if fields else []
 
@@ -57,11 +62,11 @@ class JudgedTable:
     # The model.
 
     def identity(self, row):
-        return repr([row.get(name) for name in self.key + self.partition] if self.key else row)
+        return repr([value_at(row, name) for name in self.key + self.partition] if self.key else row)
 
     def _wins(self, row, stored):
-        order = [row[name] for name in self.ordering]
-        return not stored or None in order or order >= [stored[name] for name in self.ordering]
+        order = [value_at(row, name) for name in self.ordering]
+        return not stored or None in order or order >= [value_at(stored, name) for name in self.ordering]
 
     def record(self, put=(), remove=(), newest=-1):
         """Applies the newest commit to the model. Removals are unconditional, and come first."""
@@ -165,7 +170,7 @@ class JudgedTable:
     def check_reader(self, reader, commit_times=True):
         found, wanted = self.read(reader).to_pylist(), self.rows.values()
         if reader.startswith("spark"):  # It takes partition values from the path, where empty and null look alike.
-            wanted = [row | {name: None for name in self.partition if row[name] == ""} for row in wanted]
+            wanted = [row | {name: None for name in self.partition if row.get(name) == ""} for row in wanted]
         if not commit_times:
             found, wanted = ([row | {COMMIT_TIME: None} for row in rows] for rows in (found, wanted))
         assert_same_rows(reader, found, wanted)

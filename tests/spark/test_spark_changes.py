@@ -42,6 +42,8 @@ def changes_of(table):
 def test_each_commit_is_read_incrementally_and_as_of_its_time(new_table, storage):
     table = new_table(TRIPS, storage)
     churn(table)
+    table.upsert(trips([1, 2], 5))  # All late, so the commit is empty.
+    table.upsert(trips([20, 25], 1))  # Deleted keys come back older than their base rows.
     versions = table.versions
     for start, end in [*pairwise(versions), (versions[0], versions[-1])]:
         found = table.spark.read(table.path, between(start.completed, end.completed)).to_pylist()
@@ -65,7 +67,8 @@ def test_cdc_gives_every_change_of_both_writers(new_table, storage, mode):
     table = new_table(TRIPS, storage, options=options)
     churn(table)
     table.spark_upsert(trips([1, 2, 90], 50))
-    table.upsert(trips([91, 92], 60))
+    table.upsert(trips([91, 92], 60) + trips([20, 25], 1))
+    table.upsert(trips([1, 2], 5))
     table.append(trips([93, 94], 60))
     table.delete(table.where(lambda row: row["city"] == "pune"))
     table.overwrite(trips([300, 303], 70), only_partitions=True)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import parka
 from spark_judge import WRITE
 from trip_rows import TRIPS, flagged, trips
 
@@ -42,7 +43,10 @@ CLOCKS = {
     "by_real": (pa.float64(), lambda ts: ts / 3),
     "era": (pa.int32(), lambda ts: ts // 20),
 }
-SCHEMA = pa.schema([("n", pa.int32()), *((name, type_) for name, (type_, _) in (COLUMNS | CLOCKS).items())])
+INNER = pa.struct({"code": pa.int64(), "zone": pa.string(), "at": pa.int64()})
+SCHEMA = pa.schema(
+    [("n", pa.int32()), ("inner", INNER), *((name, type_) for name, (type_, _) in (COLUMNS | CLOCKS).items())]
+)
 
 LAYOUTS = [
     ("small", "", "by_int", {}),
@@ -56,13 +60,19 @@ LAYOUTS = [
     ("large", "year,place", "", HIVE_STYLE | URL_ENCODED),
     ("text", "flag,year,gaps", "era,by_text", {}),
     ("gaps,small,flag,day,cents,real,moment", "", "by_long", {}),
+    ("inner.code", "inner.zone", "inner.at", HIVE_STYLE),
     ("text,gaps", "cents", "", URL_ENCODED),
 ]
 
 
 def rows_at(ts):
     clocks = {name: clock(ts) for name, (_, clock) in CLOCKS.items()}
-    return [{"n": n} | {name: values[n] for name, (_, values) in COLUMNS.items()} | clocks for n in range(6)]
+    return [
+        {"n": n, "inner": {"code": n, "zone": "ab"[n % 2], "at": ts}}
+        | {name: values[n] for name, (_, values) in COLUMNS.items()}
+        | clocks
+        for n in range(6)
+    ]
 
 
 def spellings(table):
@@ -85,15 +95,27 @@ def test_keys_and_paths_are_spelt_as_spark_spells_them(new_table, key, partition
         table.upsert(rows_at(20)[:4])
         table.upsert(rows_at(15)[2:3] + rows_at(15)[4:])
         # Deletes with and without an ordering value meet in one log.
-        unordered = rows_at(0)[0] | dict.fromkeys(table.ordering)
+        unordered = rows_at(0)[0] | dict.fromkeys(CLOCKS)
+        unordered["inner"]["at"] = None
         table.upsert(flagged([unordered, rows_at(25)[3]]))
     sparks.check_reader("parka")
-    if "," not in ordering:  # hudi-rs 0.5 refuses several ordering fields.
+    # hudi-rs 0.5 refuses several ordering fields, and nested partitions.
+    if "," not in ordering and "." not in partition:
         ours.check_reader("hudi-rs")
 
     # This index trusts the key range and the filter in each file's footer.
     ours.spark_upsert(rows_at(18)[1:3] + rows_at(30)[3:], {"hoodie.index.type": "BLOOM"})
     ours.check()
+
+
+def test_parka_refuses_keys_that_it_would_spell_otherwise(new_table):
+    """Spark's bulk insert spells a timestamp as a date and time, and its upsert as a number."""
+    table = new_table(SCHEMA, key="moment", partition="", ordering="")
+    table.spark_write(rows_at(10), "bulk_insert")
+    table.record(put=rows_at(10))
+    with pytest.raises(parka.UnsupportedError, match="spelt a key"):
+        table.upsert(rows_at(20))
+    table.check_reader("parka")
 
 
 @pytest.mark.parametrize("storage", ["cow", "mor"])

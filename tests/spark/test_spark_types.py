@@ -1,6 +1,8 @@
 """Every type, through both engines' writers and all three readers."""
 
-from datetime import UTC, date, datetime
+import json
+import re
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from random import Random
 
@@ -40,6 +42,19 @@ READ_ONLY_SAMPLES = {
     "digest": (pa.binary(3), [b"abc", b"\0\0\0"]),
     "sure": (pa.list_(pa.field("element", pa.struct([pa.field("x", pa.int32(), False)]), False)), [[], [{"x": 1}]]),
 }
+# parka gives no new column these types, but keeps those of a table that was made from an Avro schema.
+AVRO_ONLY_SAMPLES = {
+    "suit": (pa.string(), ["CLUBS", "HEARTS"]),
+    "token": (pa.string(), ["00000000-0000-4000-8000-000000000005"]),
+    "millis": (pa.timestamp("ms", "UTC"), [datetime(1969, 1, 1, 1, 1, 1, 1000, UTC)]),
+    "local_millis": (pa.timestamp("ms"), [datetime(2024, 3, 10, 2, 30, 0, 999000)]),
+}
+AVRO_TYPES = {
+    "suit": {"type": "enum", "name": "suit", "symbols": ["HEARTS", "CLUBS"]},
+    "token": {"type": "string", "logicalType": "uuid"},
+    "millis": {"type": "long", "logicalType": "timestamp-millis"},
+    "local_millis": {"type": "long", "logicalType": "local-timestamp-millis"},
+}
 
 
 def typed(samples):
@@ -78,12 +93,30 @@ def test_spark_reads_types_that_it_does_not_write(new_table, storage):
 
 @pytest.mark.parametrize("storage", STORAGES)
 def test_hudi_rs_reads_every_type_that_it_has(new_table, storage):
-    samples = SAMPLES | READ_ONLY_SAMPLES
+    # Spark 3.5 has no time of day, and refuses a Parquet column of one.
+    samples = SAMPLES | READ_ONLY_SAMPLES | {"time_of_day": (pa.time64("us"), [time(0), time(23, 59, 59, 999999)])}
     del samples["wall_clock"]  # hudi-rs 0.5 panics on a timestamp without a zone.
     schema, make_rows = typed(samples)
     table = new_table(schema, storage)
     churn(table, make_rows)
     table.check_reader("hudi-rs")
+
+
+@pytest.mark.parametrize("storage", ["mor", "mor-avro"])
+def test_types_that_only_an_avro_schema_can_declare(new_table, storage):
+    schema, make_rows = typed(AVRO_ONLY_SAMPLES)
+    table = new_table(schema, storage, partition="")
+    record = json.loads(table.parka.describe()["properties"]["hoodie.table.create.schema"])
+    for field in record["fields"][len(TRIPS) :]:
+        field["type"] = ["null", AVRO_TYPES[field["name"]]]
+    file = table.path / ".hoodie/hoodie.properties"
+    file.write_text(re.sub("(?<=create.schema=).*", json.dumps(record), file.read_text()))
+    assert table.parka.schema.field("millis").type.unit == "ms"
+
+    churn(table, make_rows)
+    table.check("spark by rows")
+    table.spark_compact()
+    table.check_reader("parka")
 
 
 @pytest.mark.parametrize("codec", ["uncompressed", "snappy", "gzip", "zstd"])

@@ -8,7 +8,7 @@ import parka
 from judged_table import STORAGES, assert_same_rows
 from spark_judge import QUERY_TYPE
 from support import files_under
-from trip_rows import TRIPS, churn, trips
+from trip_rows import TRIPS, churn, flagged, trips
 
 
 def write_on(table, ts):
@@ -40,6 +40,10 @@ def test_spark_sql_changes_rows_that_parka_carried_over(new_table, storage):
     table.record(put=[row | {"fare": row["fare"] + 100} for row in table.where(lambda row: row["id"] % 2 == 0)])
     table.sql("DELETE FROM {table} WHERE id % 9 = 0")
     table.record(remove=table.where(lambda row: row["id"] % 9 == 0))
+    # On MOR this writes partial blocks.
+    source = "SELECT id, city, 'merged' AS rider FROM VALUES (1L, 'oslo'), (14L, 'pune') AS rows(id, city)"
+    table.sql(f"MERGE INTO {{table}} t USING ({source}) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET rider = s.rider")
+    table.record(put=[row | {"rider": "merged"} for row in table.where(lambda row: row["id"] in (1, 14))])
     table.check_reader("parka")
     write_on(table, 60)
 
@@ -150,6 +154,27 @@ def test_parka_writes_while_a_compaction_is_pending(new_table):
     table.spark_compact()
     table.check()
     write_on(table, 50)
+
+
+def test_parka_leaves_a_group_in_a_pending_clustering_alone(new_table):
+    table = new_table(TRIPS)
+    table.append(trips(range(9), 10))
+    table.sql("CALL run_clustering(table => '{table}', op => 'schedule', order => 'fare')")
+    with pytest.raises(parka.CommitConflictError, match="pending clustering"):
+        table.upsert(trips([0], 20))
+    table.upsert(trips([100, 101], 20))
+    table.sql("CALL run_clustering(table => '{table}', op => 'execute')")
+    table.record()
+    write_on(table, 30)
+
+
+def test_spark_makes_the_first_commit_and_brings_its_delete_flag(new_table):
+    table = new_table(TRIPS, "mor")
+    assert table.parka.latest_commit() is None
+    table.spark_upsert(trips(range(9), 10) + flagged(trips([50], 10)))
+    table.upsert(trips([0, 20], 20) + flagged(trips([1, 21], 20) + trips([2], 5)))
+    table.upsert(trips([3], 30))
+    table.check()
 
 
 @pytest.mark.parametrize("zone", ["America/Los_Angeles", "Asia/Tokyo"])
