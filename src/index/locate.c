@@ -21,6 +21,8 @@ static located_key judge(const locator *l, uint32_t key, uint32_t position, cons
     found.wins = flags & ARRIVAL_FORCED || version_wins(arriving, log_decides ? logged : *base);
     if (flags & ARRIVAL_DELETE && !l->deletes_keep_order) arriving.orders = NULL;
     found.folds = version_wins(arriving, logged) && (!base || version_wins(arriving, *base));
+    /* Once a slice has had a partial block, Spark throws on a logged row that follows a logged delete. */
+    if (l->merge.gathers && entry && entry->deleted && !(flags & ARRIVAL_DELETE)) found.folds = false;
     return found;
 }
 

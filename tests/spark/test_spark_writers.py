@@ -44,8 +44,9 @@ def test_spark_sql_changes_rows_that_parka_carried_over(new_table, storage):
     source = "SELECT id, city, 'merged' AS rider FROM VALUES (1L, 'oslo'), (14L, 'pune') AS rows(id, city)"
     table.sql(f"MERGE INTO {{table}} t USING ({source}) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET rider = s.rider")
     table.record(put=[row | {"rider": "merged"} for row in table.where(lambda row: row["id"] in (1, 14))])
-    table.check_reader("parka")
-    write_on(table, 60)
+    table.upsert(trips([1, 2], 50))
+    table.check()
+    write_on(table, 60)  # Some deleted keys come back.
 
 
 @pytest.mark.parametrize("storage", ["mor", "mor-avro"])
