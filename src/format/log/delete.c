@@ -160,7 +160,7 @@ static bool has_ordering(const col_array *ordering, size_t row) {
 }
 
 static void put_ordering(buf *out, const col_array *ordering, size_t row) {
-    if (!has_ordering(ordering, row)) { /* On a null, Spark throws if an earlier log has the key. */
+    if (!ordering) { /* On a null, Spark throws if an earlier log has the key. */
         buf_put_zigzag(out, WRAP_INT);
         buf_put_zigzag(out, 0);
     } else if (ordering->num_children == 1) {
@@ -191,7 +191,7 @@ static parka_status put_block(const log_block *block, span partition, const col_
         avro_put_bytes(out, col_bytes_at(keys, row));
         buf_put_zigzag(out, 1);
         avro_put_bytes(out, partition);
-        put_ordering(out, ordering, row);
+        put_ordering(out, ordered ? ordering : NULL, row);
     }
     buf_put_zigzag(out, 0);
     TRY(buf_status(out, err));
