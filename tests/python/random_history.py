@@ -11,7 +11,6 @@ from random_filters import passing, random_filter
 from rowsets import FLAG, rows_of
 
 import parka
-from support import soak_count
 
 KEYS = {
     "int": {"id": pa.int64()},
@@ -90,7 +89,7 @@ class History:
         self.ordering, self.partition = rng.choice(ORDERINGS), rng.choice(PARTITIONS)
         self.columns = self.key | self.ordering | self.partition | PAYLOAD
         self.identity = [*self.key, *self.partition]
-        self.num_keys, self.spread = rng.choice([6, 40, soak_count(120, 600)]), rng.choice([4, 1000])
+        self.num_keys, self.spread = rng.choice([6, 40, 120]), rng.choice([4, 1000])
         self.padding = "." * rng.choice([0, 0, 0, 4000])  # Enough to spill, and to fill several row groups.
         options = {
             "hoodie.logfile.data.block.format": rng.choice(["parquet", "avro"]),

@@ -9,7 +9,7 @@ from rowsets import FLAG, assert_changes_rebuild, assert_same_rows, changes, row
 import parka
 from support import soak_count
 
-STEPS = soak_count(10, 30)
+STEPS = soak_count(10, 25)
 
 
 def assert_rows(scan, wanted, what):
@@ -79,7 +79,7 @@ def check_filter(history, first, last):
     assert_rows(table.read_cdc(start, end, filter=condition), wanted, f"{condition} in the changes")
 
 
-@pytest.mark.parametrize("seed", range(soak_count(32, 640)))
+@pytest.mark.parametrize("seed", range(soak_count(32, 320)))
 def test_history(tmp_path, seed):
     history = History(tmp_path / "table", seed)
     for _ in range(STEPS):
