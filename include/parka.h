@@ -204,10 +204,13 @@ typedef struct {
     int64_t num_updates;
     int64_t num_deletes; /* An overwrite or a dropped partition counts the rows that it replaced. */
     int64_t num_late;    /* Rows dropped because a stored row, or another in the batch, won. -1 if unknown. */
-    int64_t reserved[8];
+    /* PARKA_OK, or why a table service that ran after the commit failed; then `err` has the message. */
+    int64_t service_status;
+    int64_t reserved[7];
 } parka_commit;
 
-/* Makes one commit. On failure nothing is committed and nothing is left behind. `out` may be NULL. */
+/* Makes one commit, and then runs the table services that are due. On failure nothing is committed and nothing is left
+ * behind. `out` may be NULL. */
 PARKA_API parka_status parka_table_write(parka_table *table, const parka_input *input,
                                          const parka_write_options *options, parka_commit *out, parka_error *err);
 
@@ -224,6 +227,42 @@ PARKA_API parka_status parka_table_delete(parka_table *table, const char *filter
 /* `paths` are partition folders, such as "city=oslo". One that the table lacks is an error. */
 PARKA_API parka_status parka_table_drop_partitions(parka_table *table, const char *const *paths, size_t num_paths,
                                                    parka_commit *out, parka_error *err);
+
+/* ---- Table services; see docs/operations.md ---- */
+
+typedef enum {
+    PARKA_MAINTAIN,     /* Rolls back dead writes, and runs whichever of the next five are due. */
+    PARKA_COMPACT,      /* Finishes pending compactions, then merges every log into its base file. */
+    PARKA_COMPACT_LOGS, /* Merges the logs of each file group into one. */
+    PARKA_CLUSTER,      /* Merges small file groups, or with `sort_by` rewrites every partition in that order. */
+    PARKA_CLEAN,        /* Deletes the files that no retained commit needs. */
+    PARKA_ARCHIVE,      /* Moves old instants out of the active timeline. */
+    PARKA_SAVEPOINT,    /* Keeps the files of the commit at `timestamp`, or of the latest, from being cleaned. */
+    PARKA_DROP_SAVEPOINT,
+    PARKA_RESTORE,  /* Discards every commit after `timestamp`, or if that is NULL after the latest savepoint. */
+    PARKA_ROLLBACK, /* Undoes the instant at `timestamp`, which is pending or the latest commit. If that is NULL, undoes
+                     * every pending write that shows no sign of life. */
+} parka_service;
+
+typedef struct {
+    uint32_t version;
+    parka_service service;
+    bool dry_run;            /* Reports what would be done, and changes nothing. */
+    bool schedule_only;      /* PARKA_COMPACT: leaves the plan for a later call, or for Spark. */
+    const char *timestamp;   /* A time, as for a scan. */
+    const char *sort_by;     /* PARKA_CLUSTER: columns, separated by commas. */
+    uint32_t retain_commits; /* PARKA_CLEAN: in place of the table's policy, unless 0. */
+    parka_progress_fn *progress;
+    void *progress_data;
+} parka_service_options;
+#define PARKA_SERVICE_OPTIONS_INIT {.version = 1}
+
+/* Gives, unless `out_json` is NULL, a JSON array with an object for each step, which is empty if there was nothing to
+ * do: service ("compact", "compact_logs", "cluster", "clean", "archive", "savepoint", "drop_savepoint", "restore" or
+ * "rollback"), instant (its own on the timeline, or null), file_groups, files and bytes (that it merged, deleted or
+ * kept), and instants (a list of those that it archived or discarded). */
+PARKA_API parka_status parka_table_service(parka_table *table, const parka_service_options *options, char **out_json,
+                                           parka_error *err);
 
 /* ---- Reading ---- */
 

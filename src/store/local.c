@@ -27,7 +27,7 @@ static void parent_of(const char *path, char parent[PATH_MAX]) {
     parent[size] = 0;
 }
 
-static parka_status sync_parent(const char *path, parka_error *err) {
+parka_status local_sync_parent(const char *path, parka_error *err) {
     char parent[PATH_MAX];
     parent_of(path, parent);
     int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -44,7 +44,7 @@ static parka_status make_parent(const char *path, parka_error *err) {
         if (errno != ENOENT || attempt == FOLDER_ATTEMPTS) return err_system(err, "make the folder", parent);
         TRY(make_parent(parent, err));
     }
-    return sync_parent(parent, err);
+    return local_sync_parent(parent, err);
 }
 
 /* Opens `target`, making the folders that lead to `path` if it must. */
@@ -56,6 +56,11 @@ static parka_status open_within(const char *path, const char *target, int flags,
     return PARKA_OK;
 }
 
+static void name_draft(const char *parent, char draft[PATH_MAX]) {
+    util_clock *clock = clock_system();
+    (void)snprintf(draft, PATH_MAX, "%.4000s/.parka-%016llx", parent, (unsigned long long)clock->random(clock));
+}
+
 /* An unnamed file leaves nothing behind after a kill. Where there are none, `draft` is a hidden name to remove. */
 static parka_status open_draft(const char *path, char draft[PATH_MAX], bool *named, int *out_fd, parka_error *err) {
     char parent[PATH_MAX];
@@ -65,8 +70,7 @@ static parka_status open_draft(const char *path, char draft[PATH_MAX], bool *nam
         (void)snprintf(draft, PATH_MAX, "/proc/self/fd/%d", *out_fd);
         return PARKA_OK;
     }
-    util_clock *clock = clock_system();
-    (void)snprintf(draft, PATH_MAX, "%.4000s/.parka-%016llx", parent, (unsigned long long)clock->random(clock));
+    name_draft(parent, draft);
     return open_within(path, draft, O_CREAT | O_EXCL | O_RDWR, out_fd, err);
 }
 
@@ -90,7 +94,7 @@ parka_status local_publish(const char *path, span bytes, int *out_fd, parka_erro
     TRY_DONE(io_write_fd(fd, bytes, path, err));
     if (!out_fd && bytes.size && fsync(fd)) TRY_DONE(err_system(err, "sync", path));
     TRY_DONE(link_draft(draft, named, path, err));
-    if (!out_fd) rc = sync_parent(path, err);
+    if (!out_fd) rc = local_sync_parent(path, err);
 done:
     if (named) unlink(draft);
     if (rc || !out_fd) close(fd);
@@ -102,6 +106,26 @@ static parka_status local_create(store *self, const char *key, span bytes, parka
     char path[PATH_MAX];
     TRY(local_path(self, key, path, err));
     return local_publish(path, bytes, NULL, err);
+}
+
+/* A stale one would make the next file of this name unreadable to Hadoop. */
+static void remove_checksum(const char *path) {
+    char checksum[PATH_MAX + 8];
+    const char *name = strrchr(path, '/') + 1;
+    (void)snprintf(checksum, sizeof checksum, "%.*s.%s.crc", (int)(name - path), path, name);
+    unlink(checksum);
+}
+
+static parka_status local_replace(store *self, const char *key, span bytes, parka_error *err) {
+    char path[PATH_MAX], parent[PATH_MAX], draft[PATH_MAX];
+    TRY(local_path(self, key, path, err));
+    parent_of(path, parent);
+    name_draft(parent, draft);
+    parka_status rc = local_publish(draft, bytes, NULL, err);
+    if (!rc) remove_checksum(path);
+    if (!rc && rename(draft, path)) rc = err_system(err, "replace", path);
+    if (rc) unlink(draft);
+    return rc ? rc : local_sync_parent(path, err);
 }
 
 static parka_status local_open(store *self, const char *key, io_input **out, parka_error *err) {
@@ -130,7 +154,7 @@ static parka_status upload_write(io_output *self, span bytes, parka_error *err) 
 
 static parka_status upload_finish(store_upload *self, parka_error *err) {
     const local_upload *up = (local_upload *)self;
-    return fdatasync(up->fd) ? err_system(err, "sync", up->path) : sync_parent(up->path, err);
+    return fdatasync(up->fd) ? err_system(err, "sync", up->path) : local_sync_parent(up->path, err);
 }
 
 static void upload_free(store_upload *self) {
@@ -196,13 +220,13 @@ static parka_status local_list(store *self, const char *folder, bool sizes, aren
 }
 
 static parka_status local_remove(store *self, const char *key, bool durably, parka_error *err) {
-    char path[PATH_MAX], checksum[PATH_MAX + 8];
+    char path[PATH_MAX];
     TRY(local_path(self, key, path, err));
-    const char *name = strrchr(path, '/') + 1;
-    (void)snprintf(checksum, sizeof checksum, "%.*s.%s.crc", (int)(name - path), path, name);
-    unlink(checksum); /* A stale one would make the next file of this name unreadable to Hadoop. */
-    if (!unlink(path)) return durably ? sync_parent(path, err) : PARKA_OK;
-    return errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG ? PARKA_OK : err_system(err, "remove", path);
+    remove_checksum(path);
+    if (unlink(path) && errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG)
+        return err_system(err, "remove", path);
+    parka_status rc = durably ? local_sync_parent(path, err) : PARKA_OK;
+    return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
 }
 
 static parka_status local_make_folder(store *self, const char *folder, parka_error *err) {
@@ -220,8 +244,19 @@ static void local_prune(store *self, const char *folder) {
 static void local_free(store *self) { mem_free(self); }
 
 parka_status store_new_local(mem_pool *mem, const char *path, store **out, parka_error *err) {
-    static const store_ops ops = {local_open,        local_create, local_start_upload, local_list, local_remove,
-                                  local_make_folder, local_prune,  local_claim,        local_free};
+    static const store_ops ops = {
+        .open = local_open,
+        .create = local_create,
+        .replace = local_replace,
+        .upload = local_start_upload,
+        .list = local_list,
+        .remove = local_remove,
+        .make_folder = local_make_folder,
+        .prune = local_prune,
+        .claim = local_claim,
+        .examine_claim = local_examine_claim,
+        .free = local_free,
+    };
     char here[PATH_MAX] = ""; /* The table must not move when the program changes its folder. */
     if (*path != '/' && !getcwd(here, sizeof here)) return err_system(err, "find", "the current folder");
     size_t size = strlen(here) + strlen(path) + 2;

@@ -16,5 +16,7 @@ parka_status local_path(const store *self, const char *key, char path[PATH_MAX],
 /* Writes `bytes` to a file that has no name yet, then links it at `path` if that is free. With `out_fd`, the file is
  * locked before it appears and stays open, and nothing is synced; without, it is made durable and closed. */
 parka_status local_publish(const char *path, span bytes, int *out_fd, parka_error *err);
+parka_status local_sync_parent(const char *path, parka_error *err);
 
-parka_status local_claim(store *self, const char *key, store_claim **out, parka_error *err);
+parka_status local_claim(store *self, const char *key, bool durably, store_claim **out, parka_error *err);
+parka_status local_examine_claim(store *self, const char *key, claim_status *out, parka_error *err);

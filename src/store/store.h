@@ -29,7 +29,18 @@ typedef struct store_claim {
     /* Renews the file's time. PARKA_CONFLICT if it is no longer ours. */
     parka_status (*renew)(struct store_claim *self, parka_error *err);
     void (*release)(struct store_claim *self); /* Removes the file if it is still ours, and frees. */
+    void (*abandon)(struct store_claim *self); /* Frees, and leaves the file as a dead owner would. */
 } store_claim;
+
+typedef struct {
+    enum {
+        CLAIM_ABSENT,
+        CLAIM_LIVE,
+        CLAIM_DEAD,
+        CLAIM_UNKNOWN, /* Another engine's or another machine's, so only its age can tell. */
+    } owner;
+    int64_t renewed_ms;
+} claim_status;
 
 typedef struct store store;
 
@@ -38,18 +49,23 @@ typedef struct {
     parka_status (*open)(store *self, const char *key, io_input **out, parka_error *err);
     /* Appears whole and durable, or not at all; PARKA_EXISTS if taken. After PARKA_IO it may still have landed. */
     parka_status (*create)(store *self, const char *key, span bytes, parka_error *err);
+    /* The same, but in place of any file that is there. */
+    parka_status (*replace)(store *self, const char *key, span bytes, parka_error *err);
     /* PARKA_EXISTS if taken. */
     parka_status (*upload)(store *self, const char *key, store_upload **out, parka_error *err);
     /* The direct children, without Hadoop's checksum files. A missing folder is empty. */
     parka_status (*list)(store *self, const char *folder, bool sizes, arena *a, store_listing *out, parka_error *err);
-    /* A missing file is no error. With `durably`, the removal is not undone by a crash. */
+    /* A missing file is no error. With `durably`, a crash undoes neither this removal nor earlier ones in
+     * the same folder. */
     parka_status (*remove)(store *self, const char *key, bool durably, parka_error *err);
     /* Where folders exist. Files need none made for them. */
     parka_status (*make_folder)(store *self, const char *folder, parka_error *err);
     /* Removes a folder if it is empty, where folders exist. */
     void (*prune)(store *self, const char *folder);
-    /* PARKA_EXISTS while another holds it. A claim whose parka owner is known to be dead is taken over. */
-    parka_status (*claim)(store *self, const char *key, store_claim **out, parka_error *err);
+    /* PARKA_EXISTS while another holds it. A claim whose parka owner is known to be dead is taken over. With
+     * `durably`, the file outlives a crash. */
+    parka_status (*claim)(store *self, const char *key, bool durably, store_claim **out, parka_error *err);
+    parka_status (*examine_claim)(store *self, const char *key, claim_status *out, parka_error *err);
     void (*free)(store *self);
 } store_ops;
 

@@ -6,7 +6,7 @@
 parka_status tbl_lock(const tbl_env *env, uint64_t wait_ms, store_claim **out, parka_error *err) {
     uint64_t waited_us = 0;
     for (uint64_t pause_us = 200;; pause_us = MIN(2 * pause_us, LONGEST_PAUSE_US)) {
-        parka_status rc = env->store->ops->claim(env->store, LOCK_FILE, out, err);
+        parka_status rc = env->store->ops->claim(env->store, LOCK_FILE, false, out, err);
         if (rc != PARKA_EXISTS) return rc;
         if (waited_us / 1000 >= wait_ms) {
             return err_set(err, PARKA_CONFLICT,

@@ -51,7 +51,7 @@ parka_status heartbeat_start(const tbl_env *env, const char *instant, heartbeat 
     pthread_mutex_init(&h->lock, NULL);
     pthread_cond_init(&h->changed, NULL);
     (void)snprintf(key, sizeof key, ".hoodie/.heartbeat/%s", instant);
-    parka_status rc = env->store->ops->claim(env->store, key, &h->claim, err);
+    parka_status rc = env->store->ops->claim(env->store, key, true, &h->claim, err);
     if (!rc) {
         sigset_t all, before;
         sigfillset(&all);
