@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # The folders of src/, lowest first.
-LAYERS = ["util", "store", "column", "expr", "format", "table", "read", "index", "write", "ingest", "api"]
+LAYERS = ["util", "store", "column", "expr", "format", "table", "read", "index", "write", "service", "ingest", "api"]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 

@@ -7,11 +7,12 @@
 #include "table/schema.h"
 #include "table/view.h"
 
-typedef struct {
+typedef struct inspection {
     const tbl_state *state;
     arena a;
     buf out;
     const char *timestamp;
+    parka_status (*print)(struct inspection *in, parka_error *err);
 } inspection;
 
 /* Puts a comma unless this is the first item of its list or object. */
@@ -97,6 +98,7 @@ static parka_status list_slices(inspection *in, tl_cut cut, bool checked, view_s
     TRY(ARENA_NEW(&in->a, *out, view.count + 1, err));
     for (size_t i = 0; i < view.count; i++) {
         TRY(view_slice_at(&view, &view.at[i], cut, &in->a, *out + *count, err));
+        view_slice_shorten(*out + *count);
         if (checked) TRY(view_check_slice(&view, *out + *count, err));
         *count += view_slice_exists(*out + *count);
     }
@@ -193,19 +195,23 @@ static parka_status print_description(inspection *in, parka_error *err) {
     return PARKA_OK;
 }
 
+static parka_status print_state(void *context, tbl_state *state, parka_error *err) {
+    inspection *in = context;
+    in->state = state;
+    in->out.size = 0;
+    return in->print(in, err);
+}
+
 static parka_status inspect(parka_table *table, bool archive, const char *timestamp,
                             parka_status (*print)(inspection *, parka_error *), char **out_json, parka_error *err) {
-    tbl_state *state;
     API_REQUIRE(table, err);
     API_REQUIRE(out_json, err);
     *out_json = NULL;
-    TRY(tbl_state_load(table, archive, &state, err));
-    inspection in = {state, {.mem = table->env.mem}, {.mem = table->env.mem}, timestamp};
-    parka_status rc = print(&in, err);
+    inspection in = {NULL, {.mem = table->env.mem}, {.mem = table->env.mem}, timestamp, print};
+    parka_status rc = tbl_with_state(table, archive, print_state, &in, err);
     if (!rc) rc = api_text_out(&in.out, out_json, err);
     buf_clear(&in.out);
     arena_clear(&in.a);
-    tbl_state_release(state);
     return rc;
 }
 

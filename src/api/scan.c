@@ -4,6 +4,7 @@
 #include "column/arrow.h"
 #include "read/stream.h"
 #include "table/instant_time.h"
+#include "table/view_cache.h"
 
 struct parka_scan {
     atomic_size_t references; /* The caller's, and each stream's. */
@@ -33,7 +34,22 @@ static parka_status check_options(const parka_scan_options *options, parka_error
     return PARKA_OK;
 }
 
-static parka_status plan_query(tbl_state *state, const parka_scan_options *options, read_plan *out, parka_error *err) {
+typedef struct {
+    parka_scan *scan;
+    const parka_scan_options *options;
+} scan_request;
+
+static parka_status needs_archive(const tbl_state *state, const read_query *query, bool *out, parka_error *err) {
+    const char *earliest = query->kind == PARKA_CDC ? text_or(query->start, "0") : text_or(query->start, query->end);
+    bool reached = true;
+    if (earliest && !state->timeline.has_archive) TRY(view_cache_reaches(state, earliest, &reached, err));
+    *out = !reached;
+    return PARKA_OK;
+}
+
+static parka_status plan_query(void *context, tbl_state *state, parka_error *err) {
+    const scan_request *request = context;
+    const parka_scan_options *options = request->options;
     text_list columns = {options->num_columns, (const char **)options->columns};
     bool ranged = options->query == PARKA_INCREMENTAL || options->query == PARKA_CDC;
     read_query query = {.kind = options->query,
@@ -50,13 +66,16 @@ static parka_status plan_query(tbl_state *state, const parka_scan_options *optio
     if (query.start && query.end && strcmp(query.start, query.end) > 0) {
         return err_set(err, PARKA_BAD_INPUT, "the range starts at %s, after its end at %s", query.start, query.end);
     }
-    return plan_make(state, &query, out, err);
+    bool archive;
+    TRY(needs_archive(state, &query, &archive, err));
+    if (archive) return tbl_with_state(request->scan->table, true, plan_query, context, err);
+    plan_clear(&request->scan->plan);
+    return plan_make(state, &query, &request->scan->plan, err);
 }
 
 parka_status parka_scan_new(parka_table *table, const parka_scan_options *options, parka_scan **out, parka_error *err) {
     parka_scan_options taken = options ? *options : (parka_scan_options)PARKA_SCAN_OPTIONS_INIT;
     parka_scan *scan;
-    tbl_state *state = NULL;
     API_REQUIRE(table, err);
     API_REQUIRE(out, err);
     *out = NULL;
@@ -66,9 +85,7 @@ parka_status parka_scan_new(parka_table *table, const parka_scan_options *option
     TRY(MEM_NEW(table->env.mem, scan, 1, err));
     scan->references = 1;
     scan->table = tbl_handle_retain(table);
-    parka_status rc = tbl_state_load(table, taken.start || taken.end || taken.query == PARKA_CDC, &state, err);
-    if (!rc) rc = plan_query(state, &taken, &scan->plan, err);
-    tbl_state_release(state);
+    parka_status rc = tbl_with_state(table, false, plan_query, &(scan_request){scan, &taken}, err);
     if (rc) release_scan(scan);
     else *out = scan;
     return rc;

@@ -7,6 +7,7 @@
 #include "column/arrow.h"
 #include "ingest/files.h"
 #include "read/context.h"
+#include "service/service.h"
 #include "table/create.h"
 #include "table/options.h"
 
@@ -25,6 +26,19 @@ static parka_status take_options(const parka_write_options *given, parka_write_o
     return (unsigned)out->mode <= PARKA_DELETE_KEYS
                ? PARKA_OK
                : err_set(err, PARKA_BAD_INPUT, "unknown write mode %d", (int)out->mode);
+}
+
+/* The commit stands whatever becomes of the services. */
+static parka_status follow_commit(parka_table *table, parka_status rc, const parka_write_options *options,
+                                  parka_commit *commit, parka_commit *out, parka_error *err) {
+    if (rc) return rc;
+    parka_status failure = service_after_write(table, commit->requested_time, options, err);
+    if (failure)
+        err_prefix(err, failure, "the commit %s succeeded, but a table service after it did not",
+                   commit->requested_time);
+    commit->service_status = failure;
+    if (out) *out = *commit;
+    return PARKA_OK;
 }
 
 /* Text is read with the types of the table's columns, if there is a table. */
@@ -57,7 +71,9 @@ static parka_status write_to_table(write_call *call, parka_commit *out, parka_er
     TRY(options_check(&call->table->options, &call->state->config, err));
     TRY(config_check_writable(&call->state->config, err));
     if (!call->source) TRY(open_source(call, err));
-    return write_rows(call->table, call->state, call->source, &call->options, out, err);
+    parka_commit commit;
+    parka_status rc = write_rows(call->table, call->state, call->source, &call->options, &commit, err);
+    return follow_commit(call->table, rc, &call->options, &commit, out, err);
 }
 
 parka_status parka_table_write(parka_table *table, const parka_input *input, const parka_write_options *options,
@@ -124,12 +140,15 @@ parka_status parka_table_delete(parka_table *table, const char *filter, const pa
     API_REQUIRE(table, err);
     API_REQUIRE(filter, err);
     TRY(take_options(options, &taken, err));
-    return write_delete_where(table, filter, &taken, out, err);
+    parka_commit commit;
+    return follow_commit(table, write_delete_where(table, filter, &taken, &commit, err), &taken, &commit, out, err);
 }
 
 parka_status parka_table_drop_partitions(parka_table *table, const char *const *paths, size_t num_paths,
                                          parka_commit *out, parka_error *err) {
     API_REQUIRE(table, err);
     if (!paths || !num_paths) return err_set(err, PARKA_BAD_INPUT, "no partition was named");
-    return write_drop_partitions(table, &(text_list){num_paths, (const char **)paths}, out, err);
+    parka_commit commit;
+    parka_status rc = write_drop_partitions(table, &(text_list){num_paths, (const char **)paths}, &commit, err);
+    return follow_commit(table, rc, &(parka_write_options){0}, &commit, out, err);
 }

@@ -70,14 +70,17 @@ static bool has_whole_block(const slice_block *blocks, size_t count, span instan
     return false;
 }
 
-/* Log compaction restamps commit times, and leaves the blocks it read, so we read those instead. */
-static parka_status check_originals(const slice_block *blocks, size_t count, span listed, parka_error *err) {
+/* Spark's log compaction restamps commit times, and leaves the blocks it read, so we read those instead. */
+static parka_status check_originals(const view_file *summary, const slice_block *blocks, size_t count, span listed,
+                                    parka_error *err) {
     while (listed.size) {
         const uint8_t *comma = memchr(listed.at, ',', listed.size);
         span instant = {0}, separator;
         cur_take(&listed, comma ? (size_t)(comma - listed.at) : listed.size, &instant);
         cur_take(&listed, 1, &separator);
-        if (has_whole_block(blocks, count, instant)) continue;
+        if (has_whole_block(blocks, count, instant) ||
+            (summary && span_compare(instant, span_of_text(summary->instant)) <= 0))
+            continue;
         return err_set(err, PARKA_CORRUPT, "the log blocks of %s, which this one compacts, are missing",
                        time_of(instant).text);
     }
@@ -96,8 +99,8 @@ static parka_status settle(block_loader *l, slice_blocks *out, parka_error *err)
             bool committed = tl_find_write(&l->context->state->timeline, b->instant.text);
             if (committed && !has_whole_block(found, count, span_of_text(b->instant.text)))
                 rc = refuse_torn(&b->block, err);
-        } else if (compacts.size) {
-            rc = check_originals(found, count, compacts, err);
+        } else if (compacts.size && !b->file->summary) {
+            rc = check_originals(l->slice->summary, found, count, compacts, err);
         } else {
             slice_block *kept = &out->at[out->count++];
             *kept = *b;

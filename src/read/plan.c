@@ -28,6 +28,7 @@ static parka_status plan_snapshot(read_plan *plan, parka_error *err) {
         TRY(plan_allows(plan, group, &allowed, err));
         if (!allowed) continue;
         TRY(view_slice_at(&plan->view, group, cut, &plan->a, &task.after, err));
+        view_slice_shorten(&task.after);
         if (plan->query.kind == PARKA_READ_OPTIMIZED) task.after.num_logs = 0;
         TRY(view_check_slice(&plan->view, &task.after, err));
         if (view_slice_exists(&task.after)) BUF_PUSH(&plan->tasks, task);

@@ -80,7 +80,8 @@ parka_status local_examine_claim(store *self, const char *key, claim_status *out
     if (fd < 0) return errno == ENOENT ? PARKA_OK : err_system(err, "open", path);
     parka_status rc = fstat(fd, &status) ? err_system(err, "examine", path) : PARKA_OK;
     if (!rc) *out = (claim_status){CLAIM_UNKNOWN, status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1000000};
-    if (!rc && is_from_here(fd)) out->owner = flock(fd, LOCK_SH | LOCK_NB) ? CLAIM_LIVE : CLAIM_DEAD;
+    if (!rc && (is_from_here(fd) || was_emptied_by_a_crash(fd)))
+        out->owner = flock(fd, LOCK_SH | LOCK_NB) ? CLAIM_LIVE : CLAIM_DEAD;
     close(fd);
     return rc;
 }

@@ -3,6 +3,7 @@
 #include "format/avro/container.h"
 #include "format/log/block.h"
 #include "format/parquet/reader.h"
+#include "table/manifest.h"
 
 typedef struct {
     const tbl_env *env;
@@ -82,42 +83,14 @@ static parka_status read_parquet(archive_reader *r, const char *key, parka_error
     return rc ? err_wrap(err, rc, "%s", key) : PARKA_OK;
 }
 
-/* The one that _version_ names or, while that is being replaced, the highest. -1 if there is none. */
-static parka_status find_manifest(archive_reader *r, const store_listing *names, long *out, parka_error *err) {
-    *out = -1;
-    for (size_t i = 0; i < names->count; i++) {
-        const char *number = names->at[i].name + strlen("manifest_");
-        if (!text_starts(names->at[i].name, "manifest_") || !*number || number[text_digits(number)]) continue;
-        *out = MAX(*out, strtol(number, NULL, 10));
-    }
-    if (!store_find(names, "_version_")) return PARKA_OK;
-    buf text = {.mem = r->env->mem};
-    const char *key = store_join(r->a, r->folder, "_version_");
-    parka_status rc = key ? store_read(r->env->store, key, &text, err) : err_memory(err);
-    if (!rc && text_digits(buf_text(&text))) *out = strtol(buf_text(&text), NULL, 10);
-    buf_clear(&text);
-    return rc;
-}
-
 static parka_status read_levels(archive_reader *r, const store_listing *names, parka_error *err) {
-    long number;
-    TRY(find_manifest(r, names, &number, err));
-    if (number < 0) return PARKA_OK;
-    const char *key = arena_printf(r->a, "%s/manifest_%ld", r->folder, number);
-    if (!key) return err_memory(err);
-    buf text = {.mem = r->env->mem};
-    json_t *manifest = NULL;
-    parka_status rc = store_read(r->env->store, key, &text, err);
-    if (!rc && (rc = tl_body_parse(r->env->mem, buf_span(&text), &manifest, err))) err_prefix(err, rc, "%s", key);
-    const json_t *files = json_object_get(manifest, "files");
-    for (size_t i = 0; !rc && i < json_array_size(files); i++) {
-        const char *name = json_string_value(json_object_get(json_array_get(files, i), "fileName"));
-        const char *file = store_join(r->a, r->folder, text_or(name, ""));
-        rc = file ? read_parquet(r, file, err) : err_memory(err);
+    tl_manifest manifest;
+    TRY(tl_manifest_load(r->env, r->folder, names, r->a, &manifest, err));
+    for (size_t i = 0; i < manifest.count; i++) {
+        const char *key = store_join(r->a, r->folder, manifest.files[i].name);
+        TRY(key ? read_parquet(r, key, err) : err_memory(err));
     }
-    json_decref(manifest);
-    buf_clear(&text);
-    return rc;
+    return PARKA_OK;
 }
 
 static parka_status add_entry(archive_reader *r, const json_t *entry, parka_error *err) {

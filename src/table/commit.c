@@ -2,6 +2,7 @@
 
 #include "format/avro/container.h"
 #include "store/store.h"
+#include "table/models.h"
 
 int tl_group_order(const void *a, const void *b) {
     const tl_group_id *x = a, *y = b;
@@ -54,19 +55,16 @@ static const char *copy_partition(copier *c, const char *path) {
     return text_or(copy(c, path), "");
 }
 
-static const char *text_at(const json_t *object, const char *key) {
-    return json_string_value(json_object_get(object, key));
-}
 static int64_t number_at(const json_t *object, const char *key) {
     return json_integer_value(json_object_get(object, key));
 }
 
 static void copy_stat(copier *c, const json_t *json, const char *partition, tl_write_stat *stat) {
-    const char *previous = text_at(json, "prevCommit");
+    const char *previous = json_text_at(json, "prevCommit");
     *stat = (tl_write_stat){
         .partition = partition,
-        .file_id = text_or(copy(c, text_at(json, "fileId")), ""),
-        .name = copy_name(c, text_at(json, "path")),
+        .file_id = text_or(copy(c, json_text_at(json, "fileId")), ""),
+        .name = copy_name(c, json_text_at(json, "path")),
         .prev_commit = previous && text_digits(previous) ? copy(c, previous) : NULL,
         .offset = (uint64_t)MAX(0, number_at(json, "logOffset")),
         .size = (uint64_t)MAX(0, number_at(json, "fileSizeInBytes")),
@@ -120,16 +118,16 @@ static void copy_groups(copier *c, const json_t *json, tl_commit *commit) {
 
 static void copy_notes(copier *c, const json_t *json, tl_commit *commit) {
     const json_t *notes = json_object_get(json, "extraMetadata");
-    const char *late = text_at(notes, COMMIT_NOTE_LATE);
-    commit->operation = text_or(copy(c, text_at(json, "operationType")), "");
-    commit->schema = copy(c, text_at(notes, "schema"));
-    commit->schema_with_ids = copy(c, text_at(notes, "latest_schema"));
+    const char *late = json_text_at(notes, COMMIT_NOTE_LATE);
+    commit->operation = text_or(copy(c, json_text_at(json, "operationType")), "");
+    commit->schema = copy(c, json_text_at(notes, "schema"));
+    commit->schema_with_ids = copy(c, json_text_at(notes, "latest_schema"));
     commit->moves_rows_only = json_is_true(json_object_get(json, "compacted")) ||
                               text_ends(commit->operation, "COMPACT") || text_equal(commit->operation, "CLUSTER");
     commit->by_parka = late;
-    commit->log_rows_won = text_equal(text_at(notes, COMMIT_NOTE_LOGS_WON), "true");
+    commit->log_rows_won = text_equal(json_text_at(notes, COMMIT_NOTE_LOGS_WON), "true");
     commit->num_late = late ? strtoll(late, NULL, 10) : -1;
-    commit->num_replaced = strtoll(text_or(text_at(notes, COMMIT_NOTE_REPLACED), "0"), NULL, 10);
+    commit->num_replaced = strtoll(text_or(json_text_at(notes, COMMIT_NOTE_REPLACED), "0"), NULL, 10);
 }
 
 parka_status tl_commit_from_json(mem_pool *mem, const json_t *json, tl_commit **out, parka_error *err) {

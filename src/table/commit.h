@@ -70,6 +70,4 @@ tl_commit *tl_commit_retain(tl_commit *commit);
 void tl_commit_release(tl_commit *commit);
 
 /* The body of a completed commit, or with `replaces` of a replacecommit. */
-parka_status tl_commit_print(mem_pool *mem, const tl_commit *commit, bool replaces, buf *out, parka_error *err);
-/* The body of a requested overwrite. */
-parka_status tl_replace_request_print(mem_pool *mem, buf *out, parka_error *err);
+parka_status tl_commit_print(const tl_commit *commit, bool replaces, buf *out, parka_error *err);

@@ -158,6 +158,7 @@ static parka_status print_properties(parka_table *table, const col_field *column
     TRY(settle_layout(&props, &stored, err));
     set_defaults(&props, table->env.store->uri);
     TRY(props_status(&props, err));
+    TRY(options_settle(&table->options, &(tbl_config){.props = props}, &(tbl_settings){0}, err));
     TRY(avro_schema_from_field(&stored, props_get(&props, PROP_NAME), text, err));
     props_set(&props, PROP_CREATE_SCHEMA, arena_adopt(a, text));
     TRY(props_status(&props, err));

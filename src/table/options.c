@@ -16,7 +16,23 @@
 #define RETRIES "hoodie.write.num.retries.on.conflict.failures"
 #define SPILL_FOLDER "hoodie.memory.spillable.map.path"
 
-typedef enum { TEXT, CHOICE, NUMBER, SIZE, CODEC_NAME } option_type;
+#define COMPACT_INLINE "hoodie.compact.inline"
+#define TRIGGER "hoodie.compact.inline.trigger.strategy"
+#define TRIGGER_COMMITS "hoodie.compact.inline.max.delta.commits"
+#define TRIGGER_SECONDS "hoodie.compact.inline.max.delta.seconds"
+#define TRIGGER_RECORDS "hoodie.compact.inline.max.delta.records"
+#define COMPACT_LOGS_INLINE "hoodie.log.compaction.inline"
+#define CLUSTER_INLINE "hoodie.clustering.inline"
+#define CLEAN_AUTOMATIC "hoodie.clean.automatic"
+#define CLEAN_POLICY "hoodie.clean.policy"
+#define RETAINED_COMMITS "hoodie.clean.commits.retained"
+#define RETAINED_VERSIONS "hoodie.clean.fileversions.retained"
+#define RETAINED_HOURS "hoodie.clean.hours.retained"
+#define ARCHIVE_AUTOMATIC "hoodie.archive.automatic"
+#define KEEP_MIN "hoodie.keep.min.commits"
+#define KEEP_MAX "hoodie.keep.max.commits"
+
+typedef enum { TEXT, CHOICE, NUMBER, POSITIVE, SIZE, CODEC_NAME } option_type;
 
 typedef struct {
     const char *key, *alias;
@@ -51,11 +67,45 @@ static const option_spec specs[] = {
     {LOCK_WAIT, NULL, false, NUMBER, NULL, NULL},
     {RETRIES, NULL, false, NUMBER, NULL, NULL},
     {SPILL_FOLDER, NULL, false, TEXT, NULL, NULL},
+    {COMPACT_INLINE, NULL, false, FLAG},
+    {TRIGGER, NULL, false, CHOICE, "NUM_COMMITS TIME_ELAPSED NUM_OR_TIME NUM_AND_TIME ", NULL},
+    {TRIGGER_COMMITS, NULL, false, POSITIVE, NULL, NULL},
+    {TRIGGER_SECONDS, NULL, false, POSITIVE, NULL, NULL},
+    {TRIGGER_RECORDS, NULL, false, POSITIVE, NULL, NULL},
+    {COMPACT_LOGS_INLINE, NULL, false, FLAG},
+    {CLUSTER_INLINE, NULL, false, FLAG},
+    {CLEAN_AUTOMATIC, NULL, false, FLAG},
+    {CLEAN_POLICY, "hoodie.cleaner.policy", false, CHOICE,
+     "KEEP_LATEST_COMMITS KEEP_LATEST_FILE_VERSIONS KEEP_LATEST_BY_HOURS ", NULL},
+    {RETAINED_COMMITS, "hoodie.cleaner.commits.retained", false, POSITIVE, NULL, NULL},
+    {RETAINED_VERSIONS, "hoodie.cleaner.fileversions.retained", false, POSITIVE, NULL, NULL},
+    {RETAINED_HOURS, "hoodie.cleaner.hours.retained", false, NUMBER, NULL, NULL},
+    {ARCHIVE_AUTOMATIC, NULL, false, FLAG},
+    {KEEP_MIN, NULL, false, POSITIVE, NULL, NULL},
+    {KEEP_MAX, NULL, false, POSITIVE, NULL, NULL},
     /* What parka does anyway, so that options written for Spark can be passed on. */
     {"hoodie.metadata.enable", NULL, false, CHOICE, "false ", NULL},
-    {"hoodie.compact.inline", NULL, false, CHOICE, "false ", NULL},
-    {"hoodie.clean.automatic", NULL, false, CHOICE, "false ", NULL},
 };
+
+/* In the order of clean_policy. */
+static const struct {
+    const char *name, *key;
+    uint64_t fallback;
+} policies[] = {
+    {"KEEP_LATEST_COMMITS", RETAINED_COMMITS, 10},
+    {"KEEP_LATEST_FILE_VERSIONS", RETAINED_VERSIONS, 3},
+    {"KEEP_LATEST_BY_HOURS", RETAINED_HOURS, 168},
+};
+
+const char *options_policy_name(clean_policy policy) { return policies[policy].name; }
+
+/* The one that is named, or else the one whose amount is given, or NULL. */
+static const char *chosen_policy(const properties *options) {
+    const char *name = props_get(options, CLEAN_POLICY);
+    for (size_t i = 0; !name && i < COUNT_OF(policies); i++)
+        name = props_get(options, policies[i].key) ? policies[i].name : NULL;
+    return name;
+}
 
 static const option_spec *find_spec(const char *key) {
     for (size_t i = 0; i < COUNT_OF(specs); i++) {
@@ -82,8 +132,11 @@ static parka_status normalize(arena *a, const option_spec *spec, const char **va
     case TEXT: return PARKA_OK;
     case CODEC_NAME: return pq_codec_parse(*value, &codec, err);
     case NUMBER:
-        if (size && size < 16 && text_digits(*value) == size) return PARKA_OK;
-        return err_set(err, PARKA_BAD_INPUT, "'%s' is not a whole number", *value);
+    case POSITIVE:
+        if (size && size < 13 && text_digits(*value) == size && (spec->type == NUMBER || strspn(*value, "0") < size))
+            return PARKA_OK;
+        return err_set(err, PARKA_BAD_INPUT, "'%s' is not a whole number%s", *value,
+                       spec->type == POSITIVE ? " above 0" : "");
     case SIZE:
         TRY(parka_parse_size(*value, &number, err));
         if (!number && strcmp(spec->key, SMALL_FILE_LIMIT) != 0) return err_set(err, PARKA_BAD_INPUT, "it cannot be 0");
@@ -113,6 +166,8 @@ parka_status options_add(properties *options, const char *key, const char *value
 }
 
 void options_store(const properties *options, properties *table) {
+    props_set(table, STORED_PREFIX CLEAN_POLICY, text_or(chosen_policy(options), policies[KEEP_HOURS].name));
+    if (!chosen_policy(options)) props_set(table, STORED_PREFIX RETAINED_HOURS, "168");
     for (size_t i = 0; i < options->count; i++) {
         const parka_option *option = &options->at[i];
         const char *key =
@@ -155,6 +210,46 @@ static const char *setting(const properties *options, const tbl_config *config, 
 
 static uint64_t number_or(const char *text, uint64_t fallback) { return text ? strtoull(text, NULL, 10) : fallback; }
 
+static bool flag_or(const char *text, bool fallback) { return text ? !strcmp(text, "true") : fallback; }
+
+/* A table that has no policy, as one that another engine made, is cleaned only when asked. */
+static tbl_retention settle_retention(const properties *options, const tbl_config *config) {
+    const char *name = text_or(chosen_policy(options), setting(options, config, CLEAN_POLICY));
+    tbl_retention retention = {KEEP_HOURS, 0, flag_or(setting(options, config, CLEAN_AUTOMATIC), name)};
+    for (size_t i = 0; i < COUNT_OF(policies); i++) {
+        if (text_equal(name, policies[i].name)) retention.policy = (clean_policy)i;
+    }
+    retention.amount =
+        number_or(setting(options, config, policies[retention.policy].key), policies[retention.policy].fallback);
+    return retention;
+}
+
+static tbl_compaction_trigger settle_trigger(const properties *options, const tbl_config *config) {
+    const char *strategy = setting(options, config, TRIGGER);
+    tbl_compaction_trigger trigger = {number_or(setting(options, config, TRIGGER_COMMITS), strategy ? 5 : 0),
+                                      number_or(setting(options, config, TRIGGER_SECONDS), strategy ? 3600 : 0),
+                                      number_or(setting(options, config, TRIGGER_RECORDS), 0),
+                                      text_equal(strategy, "NUM_AND_TIME")};
+    if (text_equal(strategy, "NUM_COMMITS")) trigger.seconds = 0;
+    if (text_equal(strategy, "TIME_ELAPSED")) trigger.commits = 0;
+    return trigger;
+}
+
+static parka_status settle_services(const properties *options, const tbl_config *config, tbl_settings *out,
+                                    parka_error *err) {
+    const char *least = setting(options, config, KEEP_MIN), *most = setting(options, config, KEEP_MAX);
+    out->trigger = settle_trigger(options, config);
+    out->retention = settle_retention(options, config);
+    out->compacts_inline = flag_or(setting(options, config, COMPACT_INLINE), true);
+    out->compacts_logs_inline = flag_or(setting(options, config, COMPACT_LOGS_INLINE), out->compacts_inline);
+    out->clusters_inline = flag_or(setting(options, config, CLUSTER_INLINE), out->retention.automatic);
+    out->archives_inline = flag_or(setting(options, config, ARCHIVE_AUTOMATIC), true);
+    out->keep_max_commits = number_or(most, MAX(30, number_or(least, 0) + 10));
+    out->keep_min_commits = number_or(least, MAX(1, MIN(20, out->keep_max_commits * 2 / 3)));
+    if (out->keep_min_commits <= out->keep_max_commits) return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT, KEEP_MIN " is greater than " KEEP_MAX);
+}
+
 parka_status options_settle(const properties *options, const tbl_config *config, tbl_settings *out, parka_error *err) {
     *out = (tbl_settings){
         .parquet = pq_write_defaults(),
@@ -168,6 +263,7 @@ parka_status options_settle(const properties *options, const tbl_config *config,
     };
     uint64_t page_bytes = number_or(setting(options, config, PAGE_SIZE_BYTES), out->parquet.page_bytes);
     out->parquet.page_bytes = MIN(MAX(page_bytes, 64), 256 << 20);
+    TRY(settle_services(options, config, out, err));
     const char *codec = setting(options, config, CODEC);
     return codec ? pq_codec_parse(codec, &out->parquet.codec, err) : PARKA_OK;
 }

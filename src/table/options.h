@@ -4,7 +4,21 @@
 #include "format/parquet/writer.h"
 #include "table/config.h"
 
-/* What a write goes by: the handle's options, else those stored with the table, else the defaults. */
+typedef enum { KEEP_COMMITS, KEEP_VERSIONS, KEEP_HOURS } clean_policy;
+
+typedef struct {
+    clean_policy policy;
+    uint64_t amount;
+    bool automatic;
+} tbl_retention;
+
+/* A trigger that is 0 is off. With all off, compaction goes by the size of the logs. */
+typedef struct {
+    uint64_t commits, seconds, records;
+    bool needs_all;
+} tbl_compaction_trigger;
+
+/* What a write or a service goes by: the handle's options, else those stored with the table, else the defaults. */
 typedef struct {
     pq_write_options parquet;
     uint64_t max_file_bytes, small_file_bytes;
@@ -12,13 +26,20 @@ typedef struct {
     bool null_for_missing_columns;
     uint64_t lock_wait_ms, conflict_retries;
     const char *spill_folder; /* NULL for TMPDIR. */
+
+    bool compacts_inline, compacts_logs_inline, clusters_inline, archives_inline;
+    tbl_compaction_trigger trigger;
+    tbl_retention retention;
+    uint64_t keep_min_commits, keep_max_commits;
 } tbl_settings;
+
+const char *options_policy_name(clean_policy policy);
 
 /* Checks the name and the value, and stores the option under its main name. */
 parka_status options_add(properties *options, const char *key, const char *value, parka_error *err);
 
-/* Adds the options to a new table's properties. A writer's option gets a prefix there, since Spark refuses to write
- * with a value that differs from a stored one. */
+/* Adds the options, and the cleaning policy, to a new table's properties. A writer's option gets a prefix there, since
+ * Spark refuses to write with a value that differs from a stored one. */
 void options_store(const properties *options, properties *table);
 
 /* PARKA_BAD_INPUT if an option that is fixed at creation differs from the table's. */

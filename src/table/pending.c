@@ -10,36 +10,44 @@ static void add_groups(arena *a, const json_t *slices, buf *groups) {
     }
 }
 
-static parka_status read_plans(const tbl_state *state, arena *a, buf *compacting, buf *clustering, parka_error *err) {
-    for (size_t i = 0; i < state->timeline.count; i++) {
-        const tl_instant *instant = &state->timeline.at[i];
-        if (instant->completed || !(tl_is(instant, "compaction") || tl_is(instant, "clustering"))) continue;
-        json_t *plan;
-        parka_status rc = tl_read_body(state->env, &state->config, instant, ".requested", &plan, err);
-        if (rc == PARKA_NOT_FOUND) continue; /* It was called off just now. */
-        if (rc) return rc;
-        add_groups(a, json_object_get(plan, "operations"), compacting);
-        const json_t *inputs = json_object_get(json_object_get(plan, "clusteringPlan"), "inputGroups");
-        for (size_t j = 0; j < json_array_size(inputs); j++)
-            add_groups(a, json_object_get(json_array_get(inputs, j), "slices"), clustering);
-        json_decref(plan);
-    }
+static parka_status read_plan(const tbl_state *state, const tl_instant *instant, arena *a, buf *groups,
+                              parka_error *err) {
+    json_t *plan;
+    parka_status rc = tl_read_body(state->env, &state->config, instant, ".requested", &plan, err);
+    if (rc) return rc == PARKA_NOT_FOUND ? PARKA_OK : rc; /* It may have been called off just now. */
+    add_groups(a, json_object_get(plan, "operations"), groups);
+    const json_t *inputs = json_object_get(json_object_get(plan, "clusteringPlan"), "inputGroups");
+    for (size_t i = 0; i < json_array_size(inputs); i++)
+        add_groups(a, json_object_get(json_array_get(inputs, i), "slices"), groups);
+    json_decref(plan);
     return PARKA_OK;
 }
 
-static bool adopt(arena *a, buf *groups, tl_group_ids *out) {
-    size_t count = BUF_COUNT(groups, tl_group_id);
-    if (!(out->at = arena_adopt(a, groups))) return false;
-    out->count = count;
-    sort_items(out->at, count, sizeof *out->at, tl_group_order);
-    return true;
+parka_status pending_groups(const tbl_state *state, const char *action, const char *requested, arena *a,
+                            tl_group_ids *out, parka_error *err) {
+    buf groups = {.mem = a->mem};
+    parka_status rc = PARKA_OK;
+    for (const tl_instant *instant = state->timeline.at; !rc && instant < state->timeline.at + state->timeline.count;
+         instant++) {
+        if (instant->completed || !tl_is(instant, action) || (requested && strcmp(requested, instant->requested) != 0))
+            continue;
+        rc = read_plan(state, instant, a, &groups, err);
+    }
+    size_t count = BUF_COUNT(&groups, tl_group_id);
+    out->at = arena_adopt(a, &groups);
+    out->count = out->at ? count : 0;
+    sort_items(out->at, out->count, sizeof *out->at, tl_group_order);
+    return rc || out->at ? rc : err_memory(err);
 }
 
 parka_status pending_load(const tbl_state *state, arena *a, tbl_pending *out, parka_error *err) {
-    buf compacting = {.mem = a->mem}, clustering = compacting;
-    *out = (tbl_pending){0};
-    parka_status rc = read_plans(state, a, &compacting, &clustering, err);
-    if (!adopt(a, &compacting, &out->compacting) && !rc) rc = err_memory(err);
-    if (!adopt(a, &clustering, &out->clustering) && !rc) rc = err_memory(err);
-    return rc;
+    TRY(pending_groups(state, "compaction", NULL, a, &out->compacting, err));
+    TRY(pending_groups(state, "logcompaction", NULL, a, &out->compacting_logs, err));
+    return pending_groups(state, "clustering", NULL, a, &out->clustering, err);
+}
+
+bool pending_has(const tbl_pending *pending, const char *partition, const char *file_id) {
+    return tl_groups_have(&pending->compacting, partition, file_id) ||
+           tl_groups_have(&pending->compacting_logs, partition, file_id) ||
+           tl_groups_have(&pending->clustering, partition, file_id);
 }

@@ -2,6 +2,8 @@
 
 #include "table/options.h"
 
+#define MOST_READINGS 50
+
 void tbl_state_release(tbl_state *state) {
     if (!state || --state->references) return;
     tl_clear(&state->timeline);
@@ -42,6 +44,17 @@ parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, p
 done:
     tbl_state_release(known);
     if (rc) tbl_state_release(state);
+    return rc;
+}
+
+parka_status tbl_with_state(parka_table *table, bool archive, tbl_state_fn *use, void *context, parka_error *err) {
+    parka_status rc = PARKA_CONFLICT;
+    for (int attempt = 0; rc == PARKA_CONFLICT && attempt < MOST_READINGS; attempt++) {
+        tbl_state *state;
+        TRY(tbl_state_load(table, archive, &state, err));
+        rc = use(context, state, err);
+        tbl_state_release(state);
+    }
     return rc;
 }
 

@@ -23,12 +23,17 @@ struct parka_table {
     properties options;
     pthread_mutex_t lock;
     tbl_state *latest;
+    atomic_int_least64_t looked_to_clean_ms; /* When a clean last found nothing to do. */
 };
 
 /* Touches no file. */
 parka_status tbl_handle_new(const char *uri, const parka_open_options *options, parka_table **out, parka_error *err);
 parka_table *tbl_handle_retain(parka_table *table);
 void tbl_handle_release(parka_table *table); /* Accepts NULL. */
+
+/* Calls `use` with the table as it is now, and again with a newer state for as long as that gives PARKA_CONFLICT. */
+typedef parka_status tbl_state_fn(void *context, tbl_state *state, parka_error *err);
+parka_status tbl_with_state(parka_table *table, bool archive, tbl_state_fn *use, void *context, parka_error *err);
 
 /* Reads the table as it is now. Queries of the past need the `archive`. The state must not outlive the handle. */
 parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, parka_error *err);

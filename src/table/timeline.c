@@ -2,6 +2,7 @@
 #include "table/timeline.h"
 
 #include "table/archive.h"
+#include "table/timeline_undo.h"
 
 #define LISTING_ATTEMPTS 5
 
@@ -139,24 +140,48 @@ static parka_status list_steadily(const tbl_env *env, const char *folder, arena 
     return PARKA_OK;
 }
 
-static parka_status load_once(const tbl_env *env, const tbl_config *config, bool archive, const tl_timeline *known,
-                              arena *a, tl_timeline *out, parka_error *err) {
+parka_status tl_list(const tbl_env *env, const tbl_config *config, arena *a, tl_timeline *out, parka_error *err) {
     store_listing names;
+    *out = (tl_timeline){0};
     TRY(list_steadily(env, config->timeline_folder, a, &names, err));
-    tl_timeline old = {0}; /* Read second, so that an instant being archived is in one or both. */
-    parka_status rc = archive ? tl_archive_load(env, config, true, known, a, &old, err) : PARKA_OK;
-    if (!rc) rc = ARENA_NEW(a, out->at, names.count + old.count + 1, err);
-    if (rc) {
-        tl_clear(&old);
-        return rc;
-    }
-    for (; out->count < old.count; out->count++) out->at[out->count] = old.at[out->count];
+    TRY(ARENA_NEW(a, out->at, names.count + 1, err));
     for (size_t i = 0; i < names.count; i++) {
         if (names.at[i].is_folder) continue;
         TRY(parse_name(a, names.at[i].name, &out->at[out->count], err));
         out->count += out->at[out->count].action != NULL;
     }
     drop_repeats(out);
+    return PARKA_OK;
+}
+
+/* Read after the active timeline, so that an instant being archived is in one or both. */
+static parka_status add_archive(const tbl_env *env, const tbl_config *config, const tl_timeline *known, arena *a,
+                                tl_timeline *timeline, parka_error *err) {
+    tl_timeline old;
+    tl_instant *all;
+    const char *newest = timeline->count ? timeline->at[timeline->count - 1].requested : NULL;
+    parka_status rc = tl_archive_load(env, config, true, known, a, &old, err);
+    if (!rc) rc = ARENA_NEW(a, all, timeline->count + old.count + 1, err);
+    if (!rc && newest && old.count && strcmp(old.at[old.count - 1].requested, newest) > 0) {
+        rc = err_set(err, PARKA_NOT_FOUND, "the archive is ahead of the active timeline");
+    }
+    if (rc) {
+        tl_clear(&old);
+        return rc;
+    }
+    for (size_t i = 0; i < old.count + timeline->count; i++)
+        all[i] = i < old.count ? old.at[i] : timeline->at[i - old.count];
+    *timeline = (tl_timeline){.count = old.count + timeline->count, .at = all, .has_archive = true};
+    drop_repeats(timeline);
+    return PARKA_OK;
+}
+
+static parka_status load_once(const tbl_env *env, const tbl_config *config, bool archive, const tl_timeline *known,
+                              arena *a, tl_timeline *out, parka_error *err) {
+    TRY(tl_list(env, config, a, out, err));
+    /* A restore may be going back to an archived commit. */
+    if (archive || tl_is_restoring(out)) TRY(add_archive(env, config, known, a, out, err));
+    TRY(tl_hide_doomed(env, config, out, err));
     TRY(read_commits(env, config, known, out, err));
     out->first_active = find_first_active(out);
     return PARKA_OK;

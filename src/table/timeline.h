@@ -12,6 +12,7 @@ typedef struct {
     const char *action;    /* As in the file's name: a compaction completes as a "commit". */
     const char *file_name; /* NULL if archived. */
     tl_state state;
+    bool doomed;       /* A pending restore or rollback names it. */
     tl_commit *commit; /* Of a completed write; else NULL. */
 } tl_instant;
 
@@ -21,6 +22,7 @@ typedef struct {
     /* Files of an unknown instant before this one were committed, and the instant archived. NULL if there is no commit.
      */
     const char *first_active;
+    bool has_archive;
 } tl_timeline;
 
 static inline bool tl_is(const tl_instant *instant, const char *action) { return !strcmp(instant->action, action); }
@@ -31,6 +33,8 @@ bool tl_action_writes(const char *action);
  * not read again. The caller clears `out` even after a failure. */
 parka_status tl_load(const tbl_env *env, const tbl_config *config, bool archive, const tl_timeline *known, arena *a,
                      tl_timeline *out, parka_error *err);
+/* The active instants by their names alone, with no commits and nothing to clear. */
+parka_status tl_list(const tbl_env *env, const tbl_config *config, arena *a, tl_timeline *out, parka_error *err);
 void tl_clear(tl_timeline *timeline);
 
 /* The write that was requested at that time, in any state, or NULL. */

@@ -2,68 +2,28 @@
 #include "table/view.h"
 
 #include "table/archive.h"
+#include "table/listing.h"
+#include "table/timeline_undo.h"
+#include "table/view_cache.h"
 
 typedef struct {
     const tbl_state *state;
     const text_list *partitions;
     arena *a;
+    bool cached;
     buf files; /* First as found, where a file may be both listed and named. */
 } view_builder;
 
 static parka_status add_file(view_builder *b, view_file file, parka_error *err) {
     file_name_parts parts = file_name_parse(file.name);
-    if (parts.kind != FILE_BASE && parts.kind != FILE_LOG) return PARKA_OK;
+    if (parts.kind == FILE_OTHER) return PARKA_OK;
     file.kind = parts.kind;
     file.number = parts.number;
     file.file_id = arena_strndup(b->a, parts.file_id.at, parts.file_id.size);
-    file.completed = file.instant = arena_strndup(b->a, parts.instant.at, parts.instant.size);
+    file.instant = arena_strndup(b->a, parts.instant.at, parts.instant.size);
+    file.completed = text_or(file.completed, file.instant);
     BUF_PUSH(&b->files, file);
     return file.file_id && file.instant ? buf_status(&b->files, err) : err_memory(err);
-}
-
-static bool is_partition(const store_listing *names) {
-    return store_find(names, PARTITION_METADATA) || store_find(names, PARTITION_METADATA ".parquet") ||
-           store_find(names, PARTITION_METADATA ".orc");
-}
-
-static bool commits_name(const tl_commit *commit, const char *partition) {
-    size_t low = 0, high = commit->num_stats;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        int order = strcmp(commit->stats[middle].partition, partition);
-        if (!order) return true;
-        if (order < 0) low = middle + 1;
-        else high = middle;
-    }
-    return false;
-}
-
-static bool holds_data(const view_builder *b, const char *folder, const store_listing *names) {
-    const tl_timeline *timeline = &b->state->timeline;
-    if (is_partition(names)) return true;
-    for (size_t i = 0; i < timeline->count; i++) {
-        if (timeline->at[i].commit && commits_name(timeline->at[i].commit, folder)) return true;
-    }
-    return false;
-}
-
-static parka_status list_folder(view_builder *b, const char *folder, parka_error *err) {
-    store *s = b->state->env->store;
-    store_listing names;
-    TRY(s->ops->list(s, folder, true, b->a, &names, err));
-    if (*folder && store_find(&names, ".hoodie")) return PARKA_OK; /* Another table, kept inside this one. */
-    bool has_data = holds_data(b, folder, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        const store_entry *entry = &names.at[i];
-        if (!entry->is_folder) {
-            if (has_data)
-                TRY(add_file(b, (view_file){.partition = folder, .name = entry->name, .size = entry->size}, err));
-        } else if (!b->partitions && strcmp(entry->name, ".hoodie") != 0) {
-            const char *inner = store_join(b->a, folder, entry->name);
-            TRY(inner ? list_folder(b, inner, err) : err_memory(err));
-        }
-    }
-    return PARKA_OK;
 }
 
 static bool is_wanted(const view_builder *b, const char *partition) {
@@ -77,8 +37,13 @@ static parka_status add_named_files(view_builder *b, parka_error *err) {
         for (size_t i = 0; instant->commit && i < instant->commit->num_stats; i++) {
             const tl_write_stat *stat = &instant->commit->stats[i];
             if (!stat->name || !is_wanted(b, stat->partition)) continue;
-            view_file file = {
-                .partition = stat->partition, .name = stat->name, .missing = true, .writer = instant, .stat = stat};
+            view_file file = {.partition = stat->partition,
+                              .name = stat->name,
+                              .size = b->cached ? stat->size : 0,
+                              .missing = !b->cached,
+                              .unlisted = b->cached,
+                              .writer = instant,
+                              .stat = stat};
             TRY(add_file(b, file, err));
         }
     }
@@ -104,7 +69,8 @@ static bool is_committed(const tbl_state *state, view_file *file) {
     bool named = file->writer;
     file->writer = instant;
     file->completed = instant->completed;
-    return named || tl_commit_is_blank(instant->commit);
+    file->summary = instant->commit->by_parka && text_equal(instant->commit->operation, "LOG_COMPACT");
+    return named || file->kind == FILE_CHANGES || tl_commit_is_blank(instant->commit);
 }
 
 static size_t keep_committed(const tbl_state *state, view_file *files, size_t count) {
@@ -129,9 +95,11 @@ static parka_status form_groups(arena *a, const view_file *files, size_t count, 
         *group = (view_group){.partition = files[i].partition, .file_id = files[i].file_id, .bases = &files[i]};
         for (; i < count && !tl_group_order(group, &files[i]); i++) {
             if (files[i].kind == FILE_BASE) group->num_bases++;
-            else group->num_logs++;
+            else if (files[i].kind == FILE_LOG) group->num_logs++;
+            else group->num_changes++;
         }
         group->logs = group->bases + group->num_bases;
+        group->changes = group->logs + group->num_logs;
     }
     return PARKA_OK;
 }
@@ -153,7 +121,7 @@ static parka_status find_archived_completions(const tbl_view *view, arena *a, vi
     const tbl_state *state = view->state;
     tl_timeline archive = {0};
     for (view_file *file = files; state->config.has_completion_times && file < files + count; file++) {
-        if (file->kind != FILE_LOG || file->writer) continue;
+        if (file->kind != FILE_LOG || file->writer || file->unlisted) continue;
         const view_group *group = view_find(view, file->partition, file->file_id);
         if (!group->num_bases || strcmp(group->bases[group->num_bases - 1].instant, file->instant) <= 0) continue;
         if (!archive.at) TRY(tl_archive_load(state->env, &state->config, false, NULL, a, &archive, err));
@@ -195,9 +163,27 @@ static parka_status drop_archived_twins(view_builder *b, parka_error *err) {
     return rc;
 }
 
-static parka_status gather_files(view_builder *b, parka_error *err) {
-    if (!b->partitions) TRY(list_folder(b, "", err));
-    for (size_t i = 0; b->partitions && i < b->partitions->count; i++) TRY(list_folder(b, b->partitions->at[i], err));
+static parka_status add_listed_files(view_builder *b, parka_error *err) {
+    const tbl_state *state = b->state;
+    file_listing listed;
+    TRY(tbl_list_files(state, b->partitions, false, b->a, &listed, err));
+    for (const listed_file *file = listed.at; file < listed.at + listed.count; file++) {
+        TRY(add_file(b, (view_file){.partition = file->partition, .name = file->name, .size = file->size}, err));
+    }
+    /* No commit that we know names an archived file, so one that was cleaned just now would not be missed. */
+    return state->timeline.has_archive ? PARKA_OK
+                                       : tl_check_undisturbed(state->env, &state->config, &state->timeline, false, err);
+}
+
+static parka_status gather_files(view_builder *b, bool may_use_cache, parka_error *err) {
+    view_cache cache = {0};
+    if (may_use_cache) TRY(view_cache_load(b->state, b->a, &cache, err));
+    b->cached = cache.archived_until;
+    for (size_t i = 0; i < cache.count; i++) {
+        cache.files[i].unlisted = true;
+        if (is_wanted(b, cache.files[i].partition)) TRY(add_file(b, cache.files[i], err));
+    }
+    if (!b->cached) TRY(add_listed_files(b, err));
     TRY(add_named_files(b, err));
     view_file *files = BUF_ITEMS(&b->files, view_file);
     sort_items(files, BUF_COUNT(&b->files, view_file), sizeof *files, order_files);
@@ -205,16 +191,26 @@ static parka_status gather_files(view_builder *b, parka_error *err) {
     return drop_archived_twins(b, err);
 }
 
-parka_status view_load(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out, parka_error *err) {
-    view_builder b = {state, partitions, a, {.mem = a->mem}};
+static parka_status load(const tbl_state *state, const text_list *partitions, bool may_use_cache, arena *a,
+                         tbl_view *out, parka_error *err) {
+    view_builder b = {state, partitions, a, false, {.mem = a->mem}};
     *out = (tbl_view){.state = state};
-    parka_status rc = gather_files(&b, err);
+    parka_status rc = gather_files(&b, may_use_cache, err);
     size_t count = BUF_COUNT(&b.files, view_file);
     view_file *files = arena_adopt(a, &b.files);
     if (rc || !files) return rc ? rc : err_memory(err);
     TRY(form_groups(a, files, count, out, err));
     mark_replaced(out);
     return find_archived_completions(out, a, files, count, err);
+}
+
+parka_status view_load(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out, parka_error *err) {
+    return load(state, partitions, true, a, out, err);
+}
+
+parka_status view_load_listed(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out,
+                              parka_error *err) {
+    return load(state, partitions, false, a, out, err);
 }
 
 const view_group *view_find(const tbl_view *view, const char *partition, const char *file_id) {

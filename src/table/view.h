@@ -16,14 +16,16 @@ typedef struct {
     uint32_t number;
     uint64_t size;
     bool missing;
+    bool unlisted;             /* Known from the cache or a commit alone, so not yet seen to be there. */
+    bool summary;              /* A log of ours that holds the fold of all that completed before its instant. */
     const tl_instant *writer;  /* The first commit that names it; NULL if the timeline lacks that. */
     const tl_write_stat *stat; /* From the last commit that names it, or NULL. */
 } view_file;
 
 typedef struct {
     const char *partition, *file_id;
-    size_t num_bases, num_logs;
-    const view_file *bases, *logs; /* Each in the order in which they apply. */
+    size_t num_bases, num_logs, num_changes;
+    const view_file *bases, *logs, *changes; /* One after the other, each in the order in which they apply. */
     const tl_instant *replaced_by;
 } view_group;
 
@@ -38,11 +40,18 @@ typedef struct {
     const view_file *base; /* NULL in a group of logs alone. */
     size_t num_logs;
     const view_file **logs;
-    tl_cut cut; /* Before version 8 a log holds blocks of many commits, and this says which count. */
+    tl_cut cut;               /* Before version 8 a log holds blocks of many commits, and this says which count. */
+    const view_file *summary; /* The latest. It is among `logs` only after view_slice_shorten. */
 } view_slice;
 
-/* Lists the `partitions` (sorted, and each once), or the whole table if that is NULL. The view lives in `a`. */
+/* Lists the `partitions` (sorted, and each once), or the whole table if that is NULL. The view lives in `a`.
+ * It may come from the cache, and then lacks what was superseded before the active timeline. PARKA_CONFLICT, here and
+ * from view_check_slice, means that a service ran since `state` was read: read it again. */
 parka_status view_load(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out, parka_error *err);
+
+/* The same from a listing, with every file that is on storage. */
+parka_status view_load_listed(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out,
+                              parka_error *err);
 
 const view_group *view_find(const tbl_view *view, const char *partition, const char *file_id);
 /* Gives how many groups, from `*first` on, are in the partition. */
@@ -51,6 +60,8 @@ size_t view_partition(const tbl_view *view, const char *partition, const view_gr
 /* A group that does not exist at the cut gives a slice with no files. */
 parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_cut cut, arena *a, view_slice *out,
                            parka_error *err);
+/* Puts the summary in place of the logs that it stands for. The rows are the same, but not which commit has which. */
+void view_slice_shorten(view_slice *slice);
 /* PARKA_HISTORY_CLEANED or PARKA_CORRUPT unless every file of the slice is there, whole. */
 parka_status view_check_slice(const tbl_view *view, const view_slice *slice, parka_error *err);
 /* The traces of a deleted archive: a group that `commit` (which may be NULL) replaced and of which nothing is known,

@@ -1,6 +1,7 @@
 /* Picks a group's slice at a cut, and says why a slice cannot be read. */
 #include <inttypes.h>
 
+#include "table/timeline_undo.h"
 #include "table/view.h"
 
 static bool is_visible(const tbl_state *state, const view_file *file, tl_cut cut) {
@@ -25,9 +26,22 @@ parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_cut
         const view_file *log = &group->logs[i];
         if (out->base && strcmp(log->completed, out->base->instant) < 0 && strcmp(log->instant, out->base->instant) < 0)
             continue;
-        if (is_visible(view->state, log, cut)) out->logs[out->num_logs++] = log;
+        if (!is_visible(view->state, log, cut)) continue;
+        if (log->summary) out->summary = log;
+        else out->logs[out->num_logs++] = log;
     }
     return PARKA_OK;
+}
+
+void view_slice_shorten(view_slice *slice) {
+    size_t kept = 0;
+    if (!slice->summary || !slice->num_logs || slice->logs[0] == slice->summary) return;
+    for (size_t i = 0; i < slice->num_logs; i++) {
+        if (strcmp(slice->logs[i]->completed, slice->summary->instant) > 0) slice->logs[kept++] = slice->logs[i];
+    }
+    memmove(slice->logs + 1, slice->logs, kept * sizeof *slice->logs);
+    slice->logs[0] = slice->summary;
+    slice->num_logs = kept + 1;
 }
 
 uint64_t view_slice_bytes(const view_slice *slice) {
@@ -92,7 +106,7 @@ static const char *earliest_whole(const tbl_view *view) {
 parka_status view_refuse_cleaned(const tbl_state *state, const char *what, parka_error *err) {
     arena a = {.mem = state->env->mem};
     tbl_view whole;
-    parka_status rc = view_load(state, NULL, &a, &whole, err);
+    parka_status rc = view_load_listed(state, NULL, &a, &whole, err);
     if (!rc) {
         rc = err_set(err, PARKA_HISTORY_CLEANED,
                      "the history that this query needs was cleaned; the earliest usable instant is %s (%s is gone)",
@@ -102,12 +116,29 @@ parka_status view_refuse_cleaned(const tbl_state *state, const char *what, parka
     return rc;
 }
 
-static parka_status check_file(const tbl_view *view, const view_group *group, const view_file *file, parka_error *err) {
+static parka_status look_for(const tbl_env *env, view_file *file, parka_error *err) {
+    arena a = {.mem = env->mem};
+    io_input *in = NULL;
+    const char *key = store_join(&a, file->partition, file->name);
+    parka_status rc = key ? env->store->ops->open(env->store, key, &in, err) : err_memory(err);
+    file->missing = !in;
+    if (in) file->size = in->size;
+    io_close(in);
+    arena_clear(&a);
+    return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
+}
+
+static parka_status check_file(const tbl_view *view, const view_group *group, const view_file *known,
+                               parka_error *err) {
+    const tbl_state *state = view->state;
+    view_file found = *known, *file = &found;
+    if (file->unlisted) TRY(look_for(state->env, file, err));
     const char *uri = view->state->env->store->uri, *slash = *file->partition ? "/" : "";
     if (file->missing && superseded_at(group, file)) return view_refuse_cleaned(view->state, file->name, err);
     if (file->missing) {
+        TRY(tl_check_undisturbed(state->env, &state->config, &state->timeline, true, err));
         return err_set(err, PARKA_CORRUPT, "%s/%s%s%s, which commit %s wrote, is missing", uri, file->partition, slash,
-                       file->name, file->writer->requested);
+                       file->name, file->writer ? file->writer->requested : file->instant);
     }
     if (file->kind == FILE_BASE && !text_ends(file->name, ".parquet")) {
         return err_set(err, PARKA_UNSUPPORTED, "ORC, Lance and HFile base files are not supported: %s", file->name);

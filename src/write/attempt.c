@@ -5,7 +5,9 @@
 #include "read/merge.h"
 #include "table/lock.h"
 #include "write/conflict.h"
+#include "write/heartbeat.h"
 #include "write/output.h"
+#include "write/recover.h"
 #include "write/resolve.h"
 
 /* A short write that keeps losing holds the lock for a whole attempt, so that it is sure to finish. */
@@ -16,7 +18,10 @@ typedef struct {
     write_job *job;
     const text_list *dropped;
     store_claim *held_lock;
+    bool again;
     bool may_retry; /* Set by a conflict that another attempt can get past. */
+    bool waits;     /* For a service of another process, which does not count as a conflict. */
+    bool refused;   /* By a service that nobody is running. */
     view_slice *replaced;
     atomic_int_least64_t replaced_rows;
 } attempt;
@@ -56,6 +61,7 @@ static parka_status load_view(attempt *t, parka_error *err) {
 
 static parka_status live_slice(write_job *job, const view_group *group, view_slice *out, parka_error *err) {
     TRY(view_slice_at(&job->view, group, TL_NOW, &job->attempt, out, err));
+    view_slice_shorten(out);
     return view_check_slice(&job->view, out, err);
 }
 
@@ -123,7 +129,6 @@ static parka_status resolve_all(attempt *t, parka_error *err) {
     job->commit = (tl_commit){.operation = t->dropped ? "DELETE_PARTITION" : operations[job->options.mode],
                               .schema = job->schema_json,
                               .log_rows_won = job->state->config.mor};
-    TRY(conflict_check_schema(job, job->state, err));
     TRY(pending_load(job->state, &job->attempt, &job->pending, err));
     TRY(load_view(t, err));
     job_enter_phase(job, "locating", job->num_partitions);
@@ -133,7 +138,7 @@ static parka_status resolve_all(attempt *t, parka_error *err) {
     if (!t->dropped) TRY(pool_for(job->env->pool, job->num_partitions, resolve_one, job, err));
     for (size_t i = 0; i < job->num_partitions; i++) job->commit.num_late += job->partitions[i].late;
     output_pack_small_files(job);
-    return conflict_check_clustering(job, &job->pending, err);
+    return PARKA_OK;
 }
 
 static bool rewrites_any(const write_job *job) {
@@ -145,13 +150,30 @@ static bool rewrites_any(const write_job *job) {
     return false;
 }
 
+/* A clustering or restore that has a heartbeat will finish, or be recovered. */
+static parka_status check_services(attempt *t, const tbl_state *state, const tbl_pending *pending, parka_error *err) {
+    parka_status rc = conflict_check_services(t->job, state, pending, err);
+    bool waits = rc == PARKA_CONFLICT;
+    for (const tl_instant *other = state->timeline.at; waits && other < state->timeline.at + state->timeline.count;
+         other++) {
+        instant_pulse pulse;
+        if (other->completed || other->doomed || !(tl_is(other, "clustering") || tl_is(other, "restore"))) continue;
+        TRY(heartbeat_examine(t->job->env, other->requested, &pulse, err));
+        t->may_retry = true; /* Without a heartbeat it may still have finished just now. */
+        waits = pulse == PULSE_ALIVE || pulse == PULSE_DEAD;
+    }
+    t->waits = waits;
+    t->refused = t->may_retry && !waits;
+    return rc;
+}
+
 static parka_status check_under_lock(void *self, const tbl_state *fresh, parka_error *err) {
     attempt *t = self;
     write_job *job = t->job;
     tbl_pending pending;
     TRY(conflict_check_schema(job, fresh, err));
     TRY(pending_load(fresh, &job->attempt, &pending, err));
-    TRY(conflict_check_clustering(job, &pending, err));
+    TRY(check_services(t, fresh, &pending, err));
     parka_status rc = conflict_check_commits(job, fresh, &pending, err);
     t->may_retry = rc == PARKA_CONFLICT && !(job->streamed && rewrites_any(job));
     return rc;
@@ -168,19 +190,27 @@ static void report(const write_job *job, const tl_time *completed, parka_commit 
     }
 }
 
+/* The latest slices were not the latest any more, and have been cleaned or restored. */
+static parka_status retry_if_outdated(attempt *t, parka_status rc) {
+    t->may_retry = (rc == PARKA_CONFLICT || rc == PARKA_HISTORY_CLEANED) && !(t->job->streamed && rewrites_any(t->job));
+    return rc;
+}
+
 static parka_status run_attempt(attempt *t, parka_commit *out, parka_error *err) {
     write_job *job = t->job;
     tl_time completed;
-    TRY(resolve_all(t, err));
+    TRY(conflict_check_schema(job, job->state, err));
+    TRY(retry_if_outdated(t, resolve_all(t, err)));
+    TRY(check_services(t, job->state, &job->pending, err));
     /* Streamed files keep their instant, which is by now too old for a base file that follows another writer's. */
-    if (job->streamed && job->state != job->first_state && rewrites_any(job)) {
+    if (job->streamed && t->again && rewrites_any(job)) {
         return err_set(err, PARKA_CONFLICT, "another writer deleted keys that this append adds");
     }
-    if (!job->txn) TRY(txn_begin(job->table, &job->settings, job_replaces(job), t->held_lock, &job->txn, err));
-    TRY(output_write(job, err));
+    if (!job->txn) TRY(job_begin_txn(job, t->held_lock, err));
+    TRY(retry_if_outdated(t, output_write(job, err)));
     job_enter_phase(job, "committing", 0);
     TRY(job_poll(job, err));
-    TRY(txn_commit(job->txn, &job->commit, check_under_lock, t, &completed, err));
+    TRY(txn_commit(job->txn, t->held_lock, &job->commit, check_under_lock, t, &completed, err));
     if (out) report(job, &completed, out);
     return PARKA_OK;
 }
@@ -190,28 +220,40 @@ void attempt_back_off(const tbl_env *env, uint64_t conflicts) {
     env->clock->sleep_us(env->clock, (int64_t)(env->clock->random(env->clock) % most_us));
 }
 
+static parka_status load_state(write_job *job, bool first, store_claim *held_lock, parka_error *err) {
+    bool recovered;
+    TRY(recover_if_needed(job->table, &job->settings, job->first_state, held_lock, &recovered, err));
+    if (!first || recovered) return tbl_state_load(job->table, false, &job->state, err);
+    job->state = job->first_state;
+    job->state->references++;
+    return PARKA_OK;
+}
+
 parka_status attempt_until_committed(write_job *job, const text_list *dropped, bool *stale, parka_commit *out,
                                      parka_error *err) {
+    util_clock *clock = job->env->clock;
     int64_t took_ms = 0;
-    for (uint64_t conflicts = 0;; conflicts++) {
-        attempt t = {.job = job, .dropped = dropped};
-        parka_status rc = PARKA_OK;
+    for (uint64_t attempts = 0, conflicts = 0, refusals = 0;; attempts++) {
+        attempt t = {.job = job, .dropped = dropped, .again = attempts > 0};
         if (conflicts >= CONFLICTS_BEFORE_LOCKING && took_ms < LONGEST_LOCKED_ATTEMPT_MS && !job->streamed) {
             TRY(tbl_lock(job->env, job->settings.lock_wait_ms, &t.held_lock, err));
         }
-        int64_t began_ms = job->env->clock->now_ms(job->env->clock);
-        if (conflicts) rc = tbl_state_load(job->table, false, &job->state, err);
-        else (job->state = job->first_state)->references++;
+        int64_t began_ms = clock->now_ms(clock);
+        parka_status rc = load_state(job, !attempts, t.held_lock, err);
         if (!rc) rc = run_attempt(&t, out, err);
-        took_ms = job->env->clock->now_ms(job->env->clock) - began_ms;
+        took_ms = clock->now_ms(clock) - began_ms;
         if (t.held_lock) t.held_lock->release(t.held_lock);
+        conflicts = t.waits ? 0 : conflicts + 1;
+        refusals += t.refused;
+        t.may_retry &= conflicts <= job->settings.conflict_retries && refusals < 2;
         if (stale) *stale = t.may_retry;
-        if (!t.may_retry || stale || conflicts >= job->settings.conflict_retries) return rc;
+        if (!t.may_retry || stale) return rc;
         if (!job->streamed) {
             txn_end(job->txn);
             job->txn = NULL;
         }
         job_end_attempt(job);
-        attempt_back_off(job->env, conflicts);
+        attempt_back_off(job->env, attempts);
+        TRY(job_poll(job, err));
     }
 }

@@ -1,5 +1,7 @@
 #include "write/conflict.h"
 
+#include "table/timeline_undo.h"
+
 parka_status conflict_check_schema(write_job *job, const tbl_state *fresh, parka_error *err) {
     static const char *const fixed[] = {PROP_TYPE,       PROP_KEY_FIELDS, PROP_PARTITION_FIELDS, PROP_ORDERING_FIELDS,
                                         PROP_MERGE_MODE, PROP_HIVE_STYLE, PROP_URL_ENCODE,       PROP_CDC};
@@ -33,7 +35,10 @@ static const write_group *find_written(const write_job *job, const tl_group_id *
     return NULL;
 }
 
-parka_status conflict_check_clustering(const write_job *job, const tbl_pending *pending, parka_error *err) {
+parka_status conflict_check_services(const write_job *job, const tbl_state *state, const tbl_pending *pending,
+                                     parka_error *err) {
+    if (tl_is_restoring(&state->timeline))
+        return err_set(err, PARKA_CONFLICT, "a restore is pending; `parka rollback` finishes one that was cut short");
     for (const tl_group_id *id = pending->clustering.at; id < pending->clustering.at + pending->clustering.count;
          id++) {
         if (!find_written(job, id) && !tl_groups_have(&job->commit.replaced, id->partition, id->file_id)) continue;
@@ -72,10 +77,13 @@ static bool commit_conflicts(const write_job *job, const tl_commit *other) {
 }
 
 /* A restore removes commits that we built on, and archival hides some that we never saw. */
-static bool history_moved(const tl_timeline *seen, const tl_timeline *fresh) {
+bool conflict_history_moved(const tl_timeline *seen, const tl_timeline *fresh) {
     const tl_instant *latest = tl_latest_write(seen, TL_NOW);
     const tl_instant *still = latest ? tl_find_write(fresh, latest->requested) : NULL;
     if (latest && (!still || !still->completed)) return true;
+    for (const tl_instant *instant = seen->at; instant < seen->at + seen->count; instant++) {
+        if (instant->commit && instant->file_name && !tl_sees_time(fresh, TL_NOW, instant->requested)) return true;
+    }
     for (const tl_instant *instant = seen->at; fresh->first_active && instant < seen->at + seen->count; instant++) {
         bool vanished =
             !instant->completed && tl_action_writes(instant->action) && !tl_find_write(fresh, instant->requested);
@@ -87,7 +95,7 @@ static bool history_moved(const tl_timeline *seen, const tl_timeline *fresh) {
 parka_status conflict_check_commits(const write_job *job, const tbl_state *fresh, const tbl_pending *pending,
                                     parka_error *err) {
     const tl_timeline *seen = &job->state->timeline;
-    if (history_moved(seen, &fresh->timeline))
+    if (conflict_history_moved(seen, &fresh->timeline))
         return err_set(err, PARKA_CONFLICT, "commits were archived or undone during the write");
     for (const tl_instant *other = fresh->timeline.at; other < fresh->timeline.at + fresh->timeline.count; other++) {
         const tl_instant *known = tl_find_write(seen, other->requested);

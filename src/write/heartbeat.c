@@ -42,16 +42,50 @@ static void *beat(void *self) {
     return NULL;
 }
 
+typedef struct {
+    char text[64];
+} heartbeat_key;
+
+static heartbeat_key key_of(const char *instant) {
+    heartbeat_key key;
+    (void)snprintf(key.text, sizeof key.text, HEARTBEAT_FOLDER "/%s", instant);
+    return key;
+}
+
+parka_status heartbeat_examine(const tbl_env *env, const char *instant, instant_pulse *out, parka_error *err) {
+    claim_status claim;
+    heartbeat_key key = key_of(instant);
+    TRY(env->store->ops->examine_claim(env->store, key.text, &claim, err));
+    *out = claim.owner == CLAIM_ABSENT ? PULSE_NONE : PULSE_ALIVE;
+    if (claim.owner == CLAIM_DEAD) *out = PULSE_DEAD;
+    if (claim.owner == CLAIM_UNKNOWN && env->clock->now_ms(env->clock) - claim.renewed_ms > DEAD_AFTER_MS)
+        *out = PULSE_EXPIRED;
+    return PARKA_OK;
+}
+
+parka_status heartbeat_remove(const tbl_env *env, const char *instant, parka_error *err) {
+    heartbeat_key key = key_of(instant);
+    return env->store->ops->remove(env->store, key.text, false, err);
+}
+
+static parka_status claim(const tbl_env *env, const char *instant, store_claim **out, parka_error *err) {
+    heartbeat_key key = key_of(instant);
+    instant_pulse pulse;
+    parka_status rc = env->store->ops->claim(env->store, key.text, true, out, err);
+    if (rc != PARKA_EXISTS) return rc;
+    TRY(heartbeat_examine(env, instant, &pulse, err));
+    if (pulse_has_stopped(pulse)) TRY(heartbeat_remove(env, instant, err));
+    return env->store->ops->claim(env->store, key.text, true, out, err);
+}
+
 parka_status heartbeat_start(const tbl_env *env, const char *instant, heartbeat **out, parka_error *err) {
-    char key[64];
     heartbeat *h;
     TRY(MEM_NEW(env->mem, h, 1, err));
     h->clock = env->clock;
     h->renewed_ms = h->clock->now_ms(h->clock);
     pthread_mutex_init(&h->lock, NULL);
     pthread_cond_init(&h->changed, NULL);
-    (void)snprintf(key, sizeof key, ".hoodie/.heartbeat/%s", instant);
-    parka_status rc = env->store->ops->claim(env->store, key, true, &h->claim, err);
+    parka_status rc = claim(env, instant, &h->claim, err);
     if (!rc) {
         sigset_t all, before;
         sigfillset(&all);
@@ -60,7 +94,7 @@ parka_status heartbeat_start(const tbl_env *env, const char *instant, heartbeat 
         pthread_sigmask(SIG_SETMASK, &before, NULL);
         if (!h->started) rc = err_set(err, PARKA_NO_MEMORY, "cannot start the heartbeat's thread");
     }
-    if (rc) heartbeat_stop(h);
+    if (rc) heartbeat_stop(h, true);
     else *out = h;
     return rc;
 }
@@ -72,14 +106,14 @@ parka_status heartbeat_check(heartbeat *h, parka_error *err) {
     return rc;
 }
 
-void heartbeat_stop(heartbeat *h) {
+void heartbeat_stop(heartbeat *h, bool as_dead) {
     if (!h) return;
     pthread_mutex_lock(&h->lock);
     h->stopping = true;
     pthread_cond_signal(&h->changed);
     pthread_mutex_unlock(&h->lock);
     if (h->started) pthread_join(h->thread, NULL);
-    if (h->claim) h->claim->release(h->claim);
+    if (h->claim) (as_dead ? h->claim->abandon : h->claim->release)(h->claim);
     pthread_cond_destroy(&h->changed);
     pthread_mutex_destroy(&h->lock);
     mem_free(h);

@@ -3,9 +3,25 @@
 
 #include "table/env.h"
 
+#define HEARTBEAT_FOLDER ".hoodie/.heartbeat"
+
 typedef struct heartbeat heartbeat;
 
+/* PARKA_EXISTS if the instant has one that has not stopped. */
 parka_status heartbeat_start(const tbl_env *env, const char *instant, heartbeat **out, parka_error *err);
 /* PARKA_CONFLICT if it ever lapsed, since another writer may then have begun to roll the instant back. */
 parka_status heartbeat_check(heartbeat *h, parka_error *err);
-void heartbeat_stop(heartbeat *h); /* Accepts NULL. */
+/* With `as_dead` the file stays, for recovery to find. Accepts NULL. */
+void heartbeat_stop(heartbeat *h, bool as_dead);
+
+typedef enum {
+    PULSE_NONE, /* No heartbeat: a plan that waits, or a writer such as Spark by default, which may be alive. */
+    PULSE_ALIVE,
+    PULSE_EXPIRED, /* Another engine's or machine's, and too old. */
+    PULSE_DEAD,    /* A parka process of this machine that has ended. */
+} instant_pulse;
+
+static inline bool pulse_has_stopped(instant_pulse pulse) { return pulse >= PULSE_EXPIRED; }
+
+parka_status heartbeat_examine(const tbl_env *env, const char *instant, instant_pulse *out, parka_error *err);
+parka_status heartbeat_remove(const tbl_env *env, const char *instant, parka_error *err);

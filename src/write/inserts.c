@@ -1,7 +1,8 @@
 #include "write/inserts.h"
 
-#define MOST_FILE_ROWS ((int64_t)8 << 20) /* Bounds the memory of a file's bloom filter, and the cost of probing it.   \
-                                           */
+#define MOST_FILE_ROWS                                                                                                 \
+    ((int64_t)8 << 20) /* Bounds the memory of a file's bloom filter, and the cost of probing it.                      \
+                        */
 #define RECORD_KEY_BYTES 16
 
 struct insert_stream {
@@ -49,11 +50,12 @@ static size_t rows_that_fit(const insert_stream *s, size_t left, double row_byte
 
 static parka_status add_range(insert_stream *s, const col_array *rows, size_t first, size_t count, parka_error *err) {
     s->file->stat.num_inserts += (int64_t)count;
-    if (count == rows->length) return base_file_add_staged(s->file, rows, err);
+    bool stored = rows->field == &s->job->schema.stored;
+    if (count == rows->length) return (stored ? base_file_add_stored : base_file_add_staged)(s->file, rows, err);
     col_array part;
     TRY(col_init(col_mem(rows), rows->field, &part, err));
     parka_status rc = col_append_range(&part, rows, first, count, err);
-    if (!rc) rc = base_file_add_staged(s->file, &part, err);
+    if (!rc) rc = (stored ? base_file_add_stored : base_file_add_staged)(s->file, &part, err);
     col_clear(&part);
     return rc;
 }

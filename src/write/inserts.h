@@ -10,7 +10,7 @@ write_job *insert_stream_job(const insert_stream *s);
 
 /* Takes over a file that is being rewritten, to fill it first. */
 void insert_stream_adopt(insert_stream *s, base_file *file);
-/* Writes the staged rows from `first` on. */
+/* Writes the rows from `first` on. They are staged, or of the stored schema, and then keep their meta columns. */
 parka_status insert_stream_put(insert_stream *s, const col_array *rows, size_t first, parka_error *err);
 parka_status insert_stream_finish(insert_stream *s, parka_error *err);
 

@@ -44,6 +44,18 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
     return foreign_check(state, &out->table_schema, &out->keys, err);
 }
 
+parka_status job_begin_txn(write_job *job, store_claim *held_lock, parka_error *err) {
+    json_t *request = json_object();
+    tbl_guard guard;
+    parka_status rc = guard_enter(job->table, &job->settings, held_lock, &guard, err);
+    if (!rc && job_replaces(job))
+        rc = txn_begin_with(&guard, "replacecommit", MODEL_REPLACE_REQUEST, request, &job->txn, err);
+    else if (!rc) rc = txn_begin(&guard, guard.state->config.mor ? "deltacommit" : "commit", (span){0}, &job->txn, err);
+    guard_leave(&guard);
+    json_decref(request);
+    return rc ? rc : txn_start(job->txn, err);
+}
+
 void job_end_attempt(write_job *job) {
     for (write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
         for (write_group *group = p->groups; group < p->groups + p->num_groups; group++) {
@@ -82,6 +94,7 @@ void job_enter_phase(write_job *job, const char *phase, size_t steps) {
     job->progress.fraction = -1;
     job->steps = steps;
     job->steps_done = 0;
+    if (!strcmp(phase, "committing")) job->reported_ms = 0; /* The last chance to cancel. */
 }
 
 parka_status job_poll(write_job *job, parka_error *err) {

@@ -73,6 +73,7 @@ typedef struct {
     spill_area spill;
     buf inputs; /* Pointers to write_inputs. */
     bool streamed;
+    bool moves_rows_only; /* The job is a table service. */
     atomic_size_t files_made;
 
     /* Of the attempt. */
@@ -112,6 +113,9 @@ void job_close(write_job *job);
 parka_status job_set_schema(write_job *job, const col_field *columns, parka_error *err);
 /* Frees what the attempt made, but for its transaction. */
 void job_end_attempt(write_job *job);
+
+/* Requests the write's instant, and makes it inflight. `held_lock` is as for guard_enter. */
+parka_status job_begin_txn(write_job *job, store_claim *held_lock, parka_error *err);
 
 /* A phase of `steps` steps, or of unknown length if that is 0. */
 void job_enter_phase(write_job *job, const char *phase, size_t steps);

@@ -13,9 +13,7 @@ static bool is_small(const write_job *job, const write_group *group) {
     const view_group *id = group->slice.group;
     uint64_t limit =
         MIN(job->settings.small_file_bytes, job->settings.max_file_bytes - job->settings.max_file_bytes / 8);
-    return view_slice_bytes(&group->slice) < limit &&
-           !tl_groups_have(&job->pending.compacting, id->partition, id->file_id) &&
-           !tl_groups_have(&job->pending.clustering, id->partition, id->file_id);
+    return view_slice_bytes(&group->slice) < limit && !pending_has(&job->pending, id->partition, id->file_id);
 }
 
 /* A group that is rewritten anyway comes first, and then the smallest. */

@@ -56,7 +56,7 @@ parka_status streaming_offer(streamer *s, write_input *input, parka_error *err) 
     thread_pool *pool = job->env->pool;
     bool allowed = job->options.mode == PARKA_APPEND || (job_replaces(job) && !job_is_keyed(job));
     if (!allowed || !spool_tail_is_full(&input->input) || (!input->stream && !may_open_stream(s))) return PARKA_OK;
-    if (!job->txn) TRY(txn_begin(job->table, &job->settings, job_replaces(job), NULL, &job->txn, err));
+    if (!job->txn) TRY(job_begin_txn(job, NULL, err));
     job->streamed = true;
     if (!input->stream) {
         TRY(open_stream(job, input, err));

@@ -2,11 +2,9 @@
 
 #include <stdio.h>
 
-#include "table/lock.h"
 #include "write/folders.h"
 #include "write/heartbeat.h"
-
-#define LONGEST_CLOCK_WAIT_MS 5000
+#include "write/markers.h"
 
 typedef enum { PENDING, COMPLETED, IN_DOUBT } txn_outcome;
 
@@ -17,13 +15,14 @@ typedef struct {
 struct write_txn {
     parka_table *table;
     const tbl_env *env;
-    uint64_t lock_wait_ms;
-    store_claim *held_lock;
+    const tbl_settings *settings;
     tl_time instant;
-    const char *action, *timeline_folder;
-    const char *requested, *inflight; /* Keys; NULL until we may have made the file. */
+    const char *action;
+    const char *requested, *inflight; /* Keys; `requested` is NULL unless a failure is to remove it. */
+    bool started;
     heartbeat *heartbeat;
     txn_outcome outcome;
+    txn_remains remains;
 
     pthread_mutex_t lock; /* Of what follows. */
     arena a;
@@ -31,92 +30,60 @@ struct write_txn {
 };
 
 const char *txn_instant(const write_txn *txn) { return txn->instant.text; }
+void txn_leave_behind(write_txn *txn, txn_remains remains) { txn->remains = remains; }
 
-/* Takes the lock, and reads the table as it is under it. */
-static parka_status enter(write_txn *txn, store_claim **lock, tbl_state **fresh, parka_error *err) {
-    *lock = txn->held_lock;
-    if (!*lock) TRY(tbl_lock(txn->env, txn->lock_wait_ms, lock, err));
-    TRY(tbl_state_load(txn->table, false, fresh, err));
-    return config_check_writable(&(*fresh)->config, err);
-}
-
-static void leave(const write_txn *txn, store_claim *lock, tbl_state *fresh) {
-    if (lock && lock != txn->held_lock) lock->release(lock);
-    tbl_state_release(fresh);
-}
-
-/* Later than every time on the timeline, and never ahead of the clock, which is all that Spark goes by. */
-static parka_status draw_time(const tbl_state *state, tl_time *out, parka_error *err) {
-    util_clock *clock = state->env->clock;
-    const char *latest = "";
-    for (size_t i = 0; i < state->timeline.count; i++) {
-        const tl_instant *instant = &state->timeline.at[i];
-        if (strcmp(instant->requested, latest) > 0) latest = instant->requested;
-        if (instant->completed && strcmp(instant->completed, latest) > 0) latest = instant->completed;
-    }
-    for (int64_t waited_us = 0;;) {
-        int64_t now_ms = clock->now_ms(clock), latest_ms;
-        *out = tl_time_of_epoch(now_ms, state->config.utc);
-        if (strcmp(out->text, latest) > 0) return PARKA_OK;
-        if (!tl_time_to_epoch(latest, state->config.utc, &latest_ms) ||
-            latest_ms - now_ms + waited_us / 1000 > LONGEST_CLOCK_WAIT_MS) {
-            return err_set(err, PARKA_CONFLICT,
-                           "the timeline has the instant %s, but the clock says %s in %s; check the clock and the time "
-                           "zone of each writer",
-                           latest, out->text, state->config.utc ? "UTC" : "local time");
-        }
-        int64_t pause_us = MAX(latest_ms - now_ms, 0) * 1000 + 200;
-        clock->sleep_us(clock, pause_us);
-        waited_us += pause_us;
-    }
-}
-
-static parka_status create_instant_file(write_txn *txn, const char *suffix, span body, const char **key,
-                                        parka_error *err) {
-    bool bare = !strcmp(txn->action, ".commit") && !strcmp(suffix, ".inflight");
-    *key = arena_printf(&txn->a, "%s/%s%s%s", txn->timeline_folder, txn->instant.text, bare ? "" : txn->action, suffix);
-    parka_status rc = *key ? txn->env->store->ops->create(txn->env->store, *key, body, err) : err_memory(err);
-    if (rc == PARKA_EXISTS) *key = NULL;
-    return rc;
-}
-
-static parka_status request(write_txn *txn, bool replaces, parka_error *err) {
-    store_claim *lock = NULL;
-    tbl_state *fresh = NULL;
-    buf body = {.mem = txn->a.mem};
-    parka_status rc;
-    TRY_DONE(enter(txn, &lock, &fresh, err));
-    txn->action = fresh->config.mor ? ".deltacommit" : ".commit";
-    if (replaces) txn->action = ".replacecommit";
-    if (!(txn->timeline_folder = arena_strdup(&txn->a, fresh->config.timeline_folder))) TRY_DONE(err_memory(err));
-    if (replaces) TRY_DONE(tl_replace_request_print(body.mem, &body, err));
-    TRY_DONE(draw_time(fresh, &txn->instant, err));
-    TRY_DONE(heartbeat_start(txn->env, txn->instant.text, &txn->heartbeat, err));
-    rc = create_instant_file(txn, ".requested", buf_span(&body), &txn->requested, err);
-done:
-    buf_clear(&body);
-    leave(txn, lock, fresh);
-    return rc;
-}
-
-parka_status txn_begin(parka_table *table, const tbl_settings *settings, bool replaces, store_claim *held_lock,
-                       write_txn **out, parka_error *err) {
-    mem_pool *mem = table->env.mem;
+static parka_status start(const tbl_guard *guard, const char *instant, const char *action, write_txn **out,
+                          parka_error *err) {
+    const tbl_env *env = guard->state->env;
     write_txn *txn;
-    TRY(MEM_NEW(mem, txn, 1, err));
-    *txn = (write_txn){.table = table,
-                       .env = &table->env,
-                       .lock_wait_ms = settings->lock_wait_ms,
-                       .held_lock = held_lock,
-                       .a.mem = mem,
-                       .files.mem = mem,
-                       .stats.mem = mem};
+    TRY(MEM_NEW(env->mem, txn, 1, err));
+    *txn = (write_txn){.table = guard->table,
+                       .env = env,
+                       .settings = guard->settings,
+                       .a.mem = env->mem,
+                       .files.mem = env->mem,
+                       .stats.mem = env->mem};
     pthread_mutex_init(&txn->lock, NULL);
-    parka_status rc = request(txn, replaces, err);
-    if (!rc) rc = create_instant_file(txn, ".inflight", (span){0}, &txn->inflight, err);
-    if (rc) txn_end(txn);
-    else *out = txn;
+    *out = txn;
+    (void)snprintf(txn->instant.text, sizeof txn->instant.text, "%s", instant);
+    txn->action = arena_strdup(&txn->a, action);
+    txn->inflight = instant_key(&guard->state->config, instant, NULL, action, TL_INFLIGHT, &txn->a);
+    return txn->action && txn->inflight ? heartbeat_start(env, instant, &txn->heartbeat, err) : err_memory(err);
+}
+
+parka_status txn_begin(const tbl_guard *guard, const char *action, span plan, write_txn **out, parka_error *err) {
+    store *s = guard->state->env->store;
+    tl_time instant;
+    TRY(guard_draw_time(guard, &instant, err));
+    TRY(start(guard, instant.text, action, out, err));
+    write_txn *txn = *out;
+    txn->requested = instant_key(&guard->state->config, instant.text, NULL, action, TL_REQUESTED, &txn->a);
+    parka_status rc = txn->requested ? s->ops->create(s, txn->requested, plan, err) : err_memory(err);
+    if (rc == PARKA_EXISTS) txn->requested = NULL;
     return rc;
+}
+
+parka_status txn_begin_with(const tbl_guard *guard, const char *action, tl_model model, const json_t *plan,
+                            write_txn **out, parka_error *err) {
+    buf body = {.mem = guard->state->env->mem};
+    parka_status rc = tl_model_print(model, plan, &body, err);
+    if (!rc) rc = txn_begin(guard, action, buf_span(&body), out, err);
+    buf_clear(&body);
+    return rc;
+}
+
+parka_status txn_resume(const tbl_guard *guard, const tl_instant *instant, write_txn **out, parka_error *err) {
+    parka_status rc = start(guard, instant->requested, instant->action, out, err);
+    if (*out) (*out)->remains = TXN_WORK_TO_RESUME;
+    return rc == PARKA_EXISTS ? err_set(err, PARKA_CONFLICT, "another process is running the %s %s", instant->action,
+                                        instant->requested)
+                              : rc;
+}
+
+parka_status txn_start(write_txn *txn, parka_error *err) {
+    txn->started = true;
+    parka_status rc = txn->env->store->ops->create(txn->env->store, txn->inflight, (span){0}, err);
+    return rc == PARKA_EXISTS ? PARKA_OK : rc;
 }
 
 parka_status txn_upload(write_txn *txn, const char *partition, const char *name, bool rewrites, store_upload **out,
@@ -125,7 +92,7 @@ parka_status txn_upload(write_txn *txn, const char *partition, const char *name,
     pthread_mutex_lock(&txn->lock);
     marked_file made = {store_join(&txn->a, partition, name), NULL};
     if (made.file)
-        made.marker = arena_printf(&txn->a, ".hoodie/.temp/%s/%s.marker.%s", txn->instant.text, made.file,
+        made.marker = arena_printf(&txn->a, MARKERS_FOLDER "/%s/%s.marker.%s", txn->instant.text, made.file,
                                    rewrites ? "MERGE" : "CREATE");
     bool noted = made.marker && buf_reserve(&txn->files, sizeof made);
     if (noted) BUF_PUSH(&txn->files, made);
@@ -164,18 +131,8 @@ parka_status txn_add_stat(write_txn *txn, const tl_write_stat *stat, parka_error
 
 static parka_status check_not_rolled_back(const write_txn *txn, const tbl_state *fresh, parka_error *err) {
     const tl_instant *own = tl_find_write(&fresh->timeline, txn->instant.text);
-    bool doomed = !own || own->state != TL_INFLIGHT;
-    for (const tl_instant *other = own; !doomed && other < fresh->timeline.at + fresh->timeline.count; other++) {
-        if (other->completed || !tl_is(other, "rollback")) continue;
-        json_t *plan;
-        TRY(tl_read_body(txn->env, &fresh->config, other, ".requested", &plan, err));
-        doomed =
-            text_equal(json_string_value(json_object_get(json_object_get(plan, "instantToRollback"), "commitTime")),
-                       txn->instant.text);
-        json_decref(plan);
-    }
-    return doomed ? err_set(err, PARKA_CONFLICT, "another writer rolled back the instant %s", txn->instant.text)
-                  : PARKA_OK;
+    if (own && own->state == TL_INFLIGHT && !own->doomed) return PARKA_OK;
+    return err_set(err, PARKA_CONFLICT, "another writer rolled back the instant %s", txn->instant.text);
 }
 
 /* Done under the lock, so that a failed write can take its files back without hiding another writer's partition. */
@@ -188,10 +145,14 @@ static parka_status announce_partitions(write_txn *txn, const tl_commit *commit,
     return PARKA_OK;
 }
 
-static parka_status publish(write_txn *txn, const char *completed, span body, parka_error *err) {
+static parka_status publish(write_txn *txn, const tbl_guard *guard, span body, tl_time *out_completed,
+                            parka_error *err) {
     store *s = txn->env->store;
+    TRY(guard_draw_time(guard, out_completed, err));
+    TRY(heartbeat_check(txn->heartbeat, err));
+    TRY(guard->lock->renew(guard->lock, err));
     const char *key =
-        arena_printf(&txn->a, "%s/%s_%s%s", txn->timeline_folder, txn->instant.text, completed, txn->action);
+        instant_key(&guard->state->config, txn->instant.text, out_completed->text, txn->action, TL_COMPLETED, &txn->a);
     if (!key) return err_memory(err);
     parka_status rc = s->ops->create(s, key, body, err);
     if (!rc) txn->outcome = COMPLETED;
@@ -204,10 +165,9 @@ static parka_status publish(write_txn *txn, const char *completed, span body, pa
                     txn->instant.text);
 }
 
-parka_status txn_commit(write_txn *txn, tl_commit *commit, txn_check_fn *check, void *context, tl_time *out_completed,
-                        parka_error *err) {
-    store_claim *lock = NULL;
-    tbl_state *fresh = NULL;
+parka_status txn_commit(write_txn *txn, store_claim *held_lock, tl_commit *commit, txn_check_fn *check, void *context,
+                        tl_time *out_completed, parka_error *err) {
+    tbl_guard guard = {0};
     buf body = {.mem = txn->a.mem};
     const char **made;
     parka_status rc;
@@ -215,25 +175,36 @@ parka_status txn_commit(write_txn *txn, tl_commit *commit, txn_check_fn *check, 
     commit->num_stats = BUF_COUNT(&txn->stats, tl_write_stat);
     sort_items(commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order);
     TRY(ARENA_NEW(&txn->a, made, commit->num_stats + 1, err));
-    TRY_DONE(tl_commit_print(body.mem, commit, !strcmp(txn->action, ".replacecommit"), &body, err));
-    TRY_DONE(enter(txn, &lock, &fresh, err));
-    TRY_DONE(check_not_rolled_back(txn, fresh, err));
-    TRY_DONE(check(context, fresh, err));
+    TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"), &body,
+                             err));
+    TRY_DONE(guard_enter(txn->table, txn->settings, held_lock, &guard, err));
+    TRY_DONE(check_not_rolled_back(txn, guard.state, err));
+    if (check) TRY_DONE(check(context, guard.state, err));
     TRY_DONE(announce_partitions(txn, commit, made, err));
-    TRY_DONE(draw_time(fresh, out_completed, err));
-    TRY_DONE(heartbeat_check(txn->heartbeat, err));
-    TRY_DONE(lock->renew(lock, err));
-    rc = publish(txn, out_completed->text, buf_span(&body), err);
+    rc = publish(txn, &guard, buf_span(&body), out_completed, err);
 done:
     for (size_t i = 0; txn->outcome == PENDING && i < commit->num_stats; i++) {
         if (made[i]) txn->env->store->ops->remove(txn->env->store, made[i], false, NULL);
     }
     buf_clear(&body);
-    leave(txn, lock, fresh);
+    guard_leave(&guard);
     return rc;
 }
 
-/* If a file cannot be removed, the instant and its markers stay, so that the file remains invisible and can be rolled
+parka_status txn_complete(write_txn *txn, store_claim *held_lock, tl_model model, const json_t *record,
+                          parka_error *err) {
+    tbl_guard guard = {0};
+    buf body = {.mem = txn->a.mem};
+    tl_time completed;
+    parka_status rc = tl_model_print(model, record, &body, err);
+    if (!rc) rc = guard_enter(txn->table, txn->settings, held_lock, &guard, err);
+    if (!rc) rc = publish(txn, &guard, buf_span(&body), &completed, err);
+    buf_clear(&body);
+    guard_leave(&guard);
+    return rc;
+}
+
+/* If a file cannot be removed, the instant and its markers stay, so that the file remains invisible until it is rolled
  * back. */
 static bool undo(const write_txn *txn) {
     store *s = txn->env->store;
@@ -242,8 +213,8 @@ static bool undo(const write_txn *txn) {
         if (s->ops->remove(s, files[i].file, true, NULL)) return false;
         folder_prune_above(s, files[i].file);
     }
-    if (txn->inflight && s->ops->remove(s, txn->inflight, false, NULL)) return false;
-    return !txn->requested || !s->ops->remove(s, txn->requested, false, NULL);
+    if (txn->started && s->ops->remove(s, txn->inflight, true, NULL)) return false;
+    return txn->remains || !txn->requested || !s->ops->remove(s, txn->requested, true, NULL);
 }
 
 void txn_end(write_txn *txn) {
@@ -252,11 +223,11 @@ void txn_end(write_txn *txn) {
     const marked_file *files = BUF_ITEMS(&txn->files, marked_file);
     bool settled = txn->outcome == COMPLETED || (txn->outcome == PENDING && undo(txn));
     for (size_t i = 0; settled && i < BUF_COUNT(&txn->files, marked_file); i++) {
-        s->ops->remove(s, files[i].marker, false, NULL);
+        settled = !s->ops->remove(s, files[i].marker, false, NULL);
         folder_prune_above(s, files[i].marker);
     }
-    heartbeat_stop(txn->heartbeat);
-    if (txn->outcome == PENDING) s->ops->prune(s, ".hoodie/.heartbeat");
+    heartbeat_stop(txn->heartbeat, !settled || (txn->outcome == PENDING && txn->remains == TXN_WORK_TO_RESUME));
+    if (txn->outcome == PENDING) s->ops->prune(s, HEARTBEAT_FOLDER);
     pthread_mutex_destroy(&txn->lock);
     buf_clear(&txn->files);
     buf_clear(&txn->stats);

@@ -2,17 +2,31 @@
  * several threads. */
 #pragma once
 
-#include "table/instant_time.h"
-#include "table/options.h"
-#include "table/state.h"
+#include "table/models.h"
+#include "write/guard.h"
 
 typedef struct write_txn write_txn;
 
-/* `held_lock` is the table's lock if the caller holds it throughout, and else NULL. */
-parka_status txn_begin(parka_table *table, const tbl_settings *settings, bool replaces, store_claim *held_lock,
-                       write_txn **out, parka_error *err);
-/* Unless the instant completed, removes its files and then the instant. Accepts NULL. */
-void txn_end(write_txn *txn);
+/* Each of these leaves the instant requested. `*out` starts NULL, and the caller ends it even after a failure. The
+ * guard's settings must outlive it. */
+parka_status txn_begin(const tbl_guard *guard, const char *action, span plan, write_txn **out, parka_error *err);
+parka_status txn_begin_with(const tbl_guard *guard, const char *action, tl_model model, const json_t *plan,
+                            write_txn **out, parka_error *err);
+/* Takes over a pending instant that nobody is running. */
+parka_status txn_resume(const tbl_guard *guard, const tl_instant *instant, write_txn **out, parka_error *err);
+
+/* Makes it inflight. */
+parka_status txn_start(write_txn *txn, parka_error *err);
+
+/* What stays of an instant that ends without completing. Its data files never do. */
+typedef enum {
+    TXN_NOTHING,
+    TXN_PLAN,
+    TXN_WORK_TO_RESUME, /* The plan, and a dead heartbeat, which tells the next writer to finish it. */
+} txn_remains;
+
+void txn_leave_behind(write_txn *txn, txn_remains remains);
+void txn_end(write_txn *txn); /* Accepts NULL. */
 
 const char *txn_instant(const write_txn *txn);
 
@@ -25,6 +39,10 @@ parka_status txn_add_stat(write_txn *txn, const tl_write_stat *stat, parka_error
 /* Judges, under the lock, the timeline as it is then. */
 typedef parka_status txn_check_fn(void *context, const tbl_state *fresh, parka_error *err);
 
-/* Publishes `commit` with the stats that were added. After a refusal by `check` it may be called again. */
-parka_status txn_commit(write_txn *txn, tl_commit *commit, txn_check_fn *check, void *context, tl_time *out_completed,
-                        parka_error *err);
+/* Publishes `commit` with the stats that were added. After a refusal by `check`, which may be NULL, it may be called
+ * again. `held_lock` is as for guard_enter. */
+parka_status txn_commit(write_txn *txn, store_claim *held_lock, tl_commit *commit, txn_check_fn *check, void *context,
+                        tl_time *out_completed, parka_error *err);
+/* Completes an instant that wrote no data. */
+parka_status txn_complete(write_txn *txn, store_claim *held_lock, tl_model model, const json_t *record,
+                          parka_error *err);

@@ -1,0 +1,24 @@
+/* The public table services. */
+#include "service/service.h"
+
+#include "api/arguments.h"
+
+parka_status parka_table_service(parka_table *table, const parka_service_options *options, char **out_json,
+                                 parka_error *err) {
+    const parka_service_options defaults = PARKA_SERVICE_OPTIONS_INIT;
+    API_REQUIRE(table, err);
+    if (out_json) *out_json = NULL;
+    if (!options) options = &defaults;
+    TRY(api_check_version(options->version, "parka_service_options", err));
+    bool timed = options->service >= PARKA_SAVEPOINT;
+    if ((options->timestamp && !timed) || (options->sort_by && options->service != PARKA_CLUSTER) ||
+        (options->retain_commits && options->service != PARKA_CLEAN) ||
+        (options->schedule_only && options->service != PARKA_COMPACT)) {
+        return err_set(err, PARKA_BAD_INPUT, "the service was given an option that belongs to another");
+    }
+    buf report = {.mem = table->env.mem};
+    parka_status rc = service_call(table, options, &report, err);
+    if (!rc && out_json) rc = api_text_out(&report, out_json, err);
+    buf_clear(&report);
+    return rc;
+}

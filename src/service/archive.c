@@ -1,0 +1,107 @@
+#include "service/archive.h"
+
+#include "service/retention.h"
+#include "table/archive.h"
+#include "table/view_cache.h"
+#include "write/history.h"
+
+/* A trigger by commits or records counts on the active timeline, so what it counts has to stay there. */
+static uint64_t commits_to_keep(const tbl_state *state, const tbl_settings *settings) {
+    uint64_t since_a_log = 0;
+    for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
+         instant++) {
+        if (!instant->commit) continue;
+        if (tl_is(instant, "commit")) since_a_log = 0;
+        bool has_log = false;
+        for (size_t i = 0; i < instant->commit->num_stats; i++)
+            has_log |= text_starts(text_or(instant->commit->stats[i].name, ""), ".");
+        since_a_log += since_a_log || has_log;
+    }
+    uint64_t counted = settings->trigger.records ? since_a_log : MIN(settings->trigger.commits, UINT32_MAX);
+    return MAX(settings->keep_min_commits,
+               state->config.mor && (since_a_log || !settings->trigger.records) ? counted : 0);
+}
+
+/* A savepoint of an archived commit holds back nothing but its files. */
+static parka_status blocks(const tbl_state *state, const tl_instant *instant, const tl_instant *first, arena *a,
+                           bool *out, parka_error *err) {
+    *out = tl_is(instant, "savepoint") ? first != NULL : !instant->completed;
+    return instant->commit ? retention_needs_commit(state, instant->commit, a, out, err) : PARKA_OK;
+}
+
+parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, bool only_due, arena *a, archival *out,
+                          parka_error *err) {
+    const tl_instant *begin = state->timeline.at, *end = begin + state->timeline.count, *first = NULL;
+    uint64_t left = 0, keep = commits_to_keep(state, settings);
+    *out = (archival){0};
+    for (const tl_instant *instant = begin; instant < end; instant++) left += instant->commit && instant->file_name;
+    if (left <= keep || (only_due && left <= keep + settings->keep_max_commits - settings->keep_min_commits))
+        return PARKA_OK;
+    /* The last commit before a blocker stays too, since only what is older than the first active commit counts as
+     * archived. */
+    for (const tl_instant *instant = begin; instant < end && !out->blocker; instant++) {
+        bool blocked;
+        if (!instant->file_name) continue;
+        if (instant->commit) {
+            out->oldest_kept = instant;
+            if (!first) first = instant;
+            if (left-- == keep) break;
+        }
+        TRY(blocks(state, instant, first, a, &blocked, err));
+        if (blocked) out->blocker = instant;
+    }
+    TRY(ARENA_NEW(a, out->instants, state->timeline.count, err));
+    for (const tl_instant *instant = begin; out->oldest_kept != first && instant < out->oldest_kept; instant++) {
+        if (instant->file_name && !tl_is(instant, "savepoint")) out->instants[out->count++] = instant;
+    }
+    return PARKA_OK;
+}
+
+/* The latest completion among all that will have been archived. */
+static parka_status find_archived_until(const tbl_state *state, const archival *plan, arena *a, const char **out,
+                                        parka_error *err) {
+    view_cache cache;
+    tl_timeline older = {0};
+    TRY(view_cache_load(state, a, &cache, err));
+    if (!cache.archived_until) TRY(tl_archive_load(state->env, &state->config, false, NULL, a, &older, err));
+    *out = text_or(cache.archived_until, "0");
+    for (size_t i = 0; i < older.count + plan->count; i++) {
+        const char *completed = i < older.count ? older.at[i].completed : plan->instants[i - older.count]->completed;
+        if (strcmp(completed, *out) > 0) *out = completed;
+    }
+    return PARKA_OK;
+}
+
+/* The completed files go oldest first, and each for good before the next, or a gap would hide the files in it. */
+static parka_status execute(const tbl_state *state, const archival *plan, arena *a, parka_error *err) {
+    store *s = state->env->store;
+    store_listing names;
+    tbl_view view;
+    const char *until;
+    TRY(s->ops->list(s, state->config.timeline_folder, false, a, &names, err));
+    TRY(view_load(state, NULL, a, &view, err));
+    TRY(find_archived_until(state, plan, a, &until, err));
+    TRY(history_add(state, plan->instants, plan->count, &names, err));
+    for (size_t i = 0; i < plan->count; i++)
+        TRY(instant_remove(state, &names, plan->instants[i], REMOVE_PENDING | REMOVE_COMPLETED, err));
+    return view_cache_store(&view, plan->oldest_kept, until, err);
+}
+
+parka_status archive_instants(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+                              parka_error *err) {
+    arena a = {.mem = run->env->mem};
+    service_step step = {.service = "archive"};
+    archival plan;
+    parka_status rc;
+    TRY_DONE(archive_plan(state, &run->settings, run->only_due, &a, &plan, err));
+    *out_has_work = plan.count;
+    if (!plan.count || (!guard && !run->options.dry_run)) goto done;
+    TRY_DONE(ARENA_NEW(&a, step.instants.at, plan.count, err));
+    for (; step.instants.count < plan.count; step.instants.count++)
+        step.instants.at[step.instants.count] = plan.instants[step.instants.count]->requested;
+    TRY_DONE(service_report(run, &step, err));
+    if (guard) rc = execute(state, &plan, &a, err);
+done:
+    arena_clear(&a);
+    return rc;
+}

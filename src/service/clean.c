@@ -1,0 +1,184 @@
+#include "service/clean.h"
+
+#include "service/retention.h"
+#include "write/heartbeat.h"
+
+#define FILES_PER_POLL 256
+/* Under a policy of hours, an automatic clean waits until this part of that time has passed since the last. */
+#define RETENTION_PARTS 100
+
+typedef struct {
+    arena a;
+    json_t *plan;
+    file_listing files;
+    write_txn *txn;
+} cleaning;
+
+static json_t *make_plan(const tbl_state *state, clean_policy policy, const char *horizon, const file_listing *files) {
+    const tl_instant *latest = tl_latest_write(&state->timeline, TL_NOW);
+    json_t *plan = json_pack("{ss ss s{} s{} s[] s{}}", "lastCompletedCommitTimestamp", latest ? latest->requested : "",
+                             "policy", options_policy_name(policy), "filesToBeDeletedPerPartition",
+                             "filePathsToBeDeletedPerPartition", "partitionsToBeDeleted", "extraMetadata");
+    bool whole = plan;
+    if (latest && strcmp(latest->requested, horizon) < 0)
+        horizon = latest->requested; /* Spark reads nothing before it. */
+    if (whole && policy != KEEP_VERSIONS) {
+        whole = json_put(plan, "earliestInstantToRetain",
+                         json_pack("{ss ss ss}", "timestamp", horizon, "action",
+                                   state->config.mor ? "deltacommit" : "commit", "state", "COMPLETED"));
+    }
+    for (const listed_file *file = files->at; whole && file < files->at + files->count; file++) {
+        whole = json_add_to_list(json_object_get(plan, "filePathsToBeDeletedPerPartition"), file->partition,
+                                 json_pack("{so sb}", "filePath",
+                                           tbl_absolute_path(state->env, file->partition, file->name),
+                                           "isBootstrapBaseFile", false));
+    }
+    return json_if_whole(plan, whole);
+}
+
+static json_t *make_record(const cleaning *c) {
+    const char *policy = text_or(json_text_at(c->plan, "policy"), "");
+    json_t *record =
+        json_pack("{ss si sI ss ss s{} s{}}", "startCleanTime", txn_instant(c->txn), "timeTakenInMillis", 0,
+                  "totalFilesDeleted", (json_int_t)c->files.count, "earliestCommitToRetain",
+                  text_or(json_text_at(json_object_get(c->plan, "earliestInstantToRetain"), "timestamp"), ""),
+                  "lastCompletedCommitTimestamp", text_or(json_text_at(c->plan, "lastCompletedCommitTimestamp"), ""),
+                  "partitionMetadata", "extraMetadata");
+    json_t *partitions = json_object_get(record, "partitionMetadata");
+    bool whole = record;
+    for (const listed_file *file = c->files.at; whole && file < c->files.at + c->files.count; file++) {
+        if (!json_object_get(partitions, file->partition)) {
+            json_put(partitions, file->partition,
+                     json_pack("{ss ss s[] sb}", "partitionPath", file->partition, "policy", policy,
+                               "failedDeleteFiles", "isPartitionDeleted", false));
+        }
+        json_t *partition = json_object_get(partitions, file->partition);
+        whole = json_add_to_list(partition, "deletePathPatterns", json_string(file->name)) &&
+                json_add_to_list(partition, "successDeleteFiles", json_string(file->name));
+    }
+    return json_if_whole(record, whole);
+}
+
+static parka_status report(service_run *run, const cleaning *c, parka_error *err) {
+    service_step step = {"clean",        c->txn ? txn_instant(c->txn) : NULL, tbl_files_groups(&c->files),
+                         c->files.count, tbl_files_bytes(&c->files),          {0}};
+    return service_report(run, &step, err);
+}
+
+static parka_status execute(service_run *run, cleaning *c, parka_error *err) {
+    TRY(report(run, c, err));
+    txn_leave_behind(c->txn, TXN_WORK_TO_RESUME);
+    TRY(txn_start(c->txn, err));
+    for (size_t first = 0; first < c->files.count; first += FILES_PER_POLL) {
+        parka_progress progress = {"writing", 0, (double)first / (double)c->files.count};
+        if (first && run->options.progress && !run->options.progress(run->options.progress_data, &progress)) {
+            return err_set(err, PARKA_CANCELLED, "the clean was cancelled, and the next one will finish it");
+        }
+        TRY(tbl_remove_files(run->env,
+                             &(file_listing){MIN(FILES_PER_POLL, c->files.count - first), c->files.at + first}, err));
+    }
+    json_t *record = make_record(c);
+    parka_status rc = txn_complete(c->txn, NULL, MODEL_CLEAN, record, err);
+    json_decref(record);
+    return rc;
+}
+
+static parka_status end(cleaning *c, parka_status rc) {
+    txn_end(c->txn);
+    json_decref(c->plan);
+    arena_clear(&c->a);
+    return rc;
+}
+
+/* Spares a write the listing: nothing can be due until the table is older than what it retains. */
+static parka_status may_be_due(const service_run *run, const tbl_state *state, const char *horizon, arena *a, bool *out,
+                               parka_error *err) {
+    const tbl_retention *retention = &run->settings.retention;
+    int64_t pause_ms = (int64_t)retention->amount * 3600000 / RETENTION_PARTS,
+            now_ms = run->env->clock->now_ms(run->env->clock);
+    tl_time recent = tl_time_of_epoch(now_ms - pause_ms, state->config.utc);
+    store_listing archived;
+    *out = true;
+    if (!run->after_write || retention->policy != KEEP_HOURS) return PARKA_OK;
+    TRY(run->env->store->ops->list(run->env->store, state->config.history_folder, false, a, &archived, err));
+    const char *oldest = archived.count ? archived.at[0].name : text_or(state->timeline.first_active, horizon);
+    *out = strcmp(oldest, horizon) < 0 && llabs(now_ms - run->table->looked_to_clean_ms) >= pause_ms;
+    for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
+         instant++) {
+        *out &= !tl_is(instant, "clean") || strcmp(instant->requested, recent.text) <= 0;
+    }
+    return PARKA_OK;
+}
+
+/* The active timeline may hold fewer commits than are retained. */
+static parka_status find_horizon(const service_run *run, const tbl_state *state, const tbl_retention *retention,
+                                 tl_time *out, parka_error *err) {
+    tbl_state *whole;
+    *out = retention_horizon(state, retention);
+    if (*out->text || state->timeline.has_archive) return PARKA_OK;
+    TRY(tbl_state_load(run->table, true, &whole, err));
+    *out = retention_horizon(whole, retention);
+    tbl_state_release(whole);
+    return PARKA_OK;
+}
+
+static parka_status plan(const service_run *run, const tbl_state *state, cleaning *c, parka_error *err) {
+    tbl_retention retention = run->settings.retention;
+    tl_time horizon;
+    tbl_view view;
+    bool due;
+    if (run->options.retain_commits) retention = (tbl_retention){KEEP_COMMITS, run->options.retain_commits, true};
+    TRY(find_horizon(run, state, &retention, &horizon, err));
+    TRY(may_be_due(run, state, horizon.text, &c->a, &due, err));
+    for (size_t i = 0; i < state->timeline.count; i++)
+        due &= state->timeline.at[i].completed || !tl_is(&state->timeline.at[i], "clean");
+    if (!due || !*horizon.text) return PARKA_OK;
+    TRY(view_load_listed(state, NULL, &c->a, &view, err));
+    TRY(retention_unneeded(&view, &retention, horizon.text, &c->a, &c->files, err));
+    if (c->files.count) c->plan = make_plan(state, retention.policy, horizon.text, &c->files);
+    else run->table->looked_to_clean_ms = run->env->clock->now_ms(run->env->clock);
+    return PARKA_OK;
+}
+
+parka_status clean_files(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work, parka_error *err) {
+    cleaning c = {.a.mem = run->env->mem};
+    parka_status rc = plan(run, state, &c, err);
+    *out_has_work = c.files.count;
+    if (rc || !c.files.count) return end(&c, rc);
+    if (!guard) return end(&c, run->options.dry_run ? report(run, &c, err) : PARKA_OK);
+    rc = txn_begin_with(guard, "clean", MODEL_CLEAN_PLAN, c.plan, &c.txn, err);
+    guard_leave(guard);
+    return end(&c, rc ? rc : execute(run, &c, err));
+}
+
+static parka_status read_plan(const tbl_state *state, const tl_instant *instant, cleaning *c, parka_error *err) {
+    buf files = {.mem = c->a.mem};
+    const char *partition;
+    json_t *listed;
+    parka_status rc = tl_read_body(state->env, &state->config, instant, ".requested", &c->plan, err);
+    json_object_foreach(json_object_get(c->plan, "filePathsToBeDeletedPerPartition"), partition, listed) {
+        for (size_t i = 0; !rc && i < json_array_size(listed); i++) {
+            rc = tbl_planned_file(partition, json_text_at(json_array_get(listed, i), "filePath"), &c->a, &files, err);
+        }
+    }
+    return tbl_adopt_files(&c->a, &files, rc, &c->files, err);
+}
+
+parka_status clean_resume(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work, parka_error *err) {
+    const tl_instant *found = NULL;
+    for (const tl_instant *instant = state->timeline.at; !found && instant < state->timeline.at + state->timeline.count;
+         instant++) {
+        instant_pulse pulse;
+        if (instant->completed || !tl_is(instant, "clean")) continue;
+        TRY(heartbeat_examine(run->env, instant->requested, &pulse, err));
+        if (pulse_has_stopped(pulse) || (pulse == PULSE_NONE && !run->after_write)) found = instant;
+    }
+    *out_has_work = found;
+    if (!found || (!guard && !run->options.dry_run)) return PARKA_OK;
+    cleaning c = {.a.mem = run->env->mem};
+    parka_status rc = read_plan(state, found, &c, err);
+    if (rc || !guard) return end(&c, rc ? rc : report(run, &c, err));
+    rc = txn_resume(guard, found, &c.txn, err);
+    guard_leave(guard);
+    return end(&c, rc ? rc : execute(run, &c, err));
+}

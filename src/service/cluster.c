@@ -1,0 +1,209 @@
+#include "service/cluster.h"
+
+#include "read/slice.h"
+#include "service/sort.h"
+#include "write/inserts.h"
+
+#define LEAST_GROUPS_DUE 10
+#define TINY_BYTES ((uint64_t)2 << 20)
+
+typedef struct {
+    write_job job;
+    tbl_view view;
+    slice_list slices;
+    size_t num_bins;
+    slice_list *bins; /* Stretches of `slices`, one for each partition. */
+    text_list sort_by;
+    read_selection selection;
+} clustering;
+
+static int order_by_size(const void *left, const void *right) {
+    uint64_t a = view_slice_bytes(left), b = view_slice_bytes(right);
+    return a != b ? (a > b) - (a < b)
+                  : strcmp(((const view_slice *)left)->group->file_id, ((const view_slice *)right)->group->file_id);
+}
+
+/* A file joins a due merge only if the smaller ones together come to half of it, so a row is rewritten a logarithmic
+ * number of times. */
+size_t cluster_choose(const tbl_settings *settings, slice_list slices, bool only_due) {
+    uint64_t small_bytes = settings->small_file_bytes, total_bytes = 0;
+    if (!small_bytes && !only_due) small_bytes = UINT64_MAX; /* Packing is off, but the user asked. */
+    small_bytes = MIN(small_bytes, settings->max_file_bytes / 2);
+    size_t count = 0;
+    sort_items(slices.at, slices.count, sizeof *slices.at, order_by_size);
+    for (; count < slices.count; count++) {
+        uint64_t bytes = view_slice_bytes(&slices.at[count]);
+        if (bytes >= small_bytes || (only_due && count && bytes > MAX(2 * total_bytes, TINY_BYTES))) break;
+        total_bytes += bytes;
+    }
+    return count >= (only_due ? LEAST_GROUPS_DUE : 2) ? count : 0;
+}
+
+static int order_by_group(const void *left, const void *right) {
+    return tl_group_order(((const view_slice *)left)->group, ((const view_slice *)right)->group);
+}
+
+static parka_status choose(const service_run *run, const tbl_state *state, arena *a, clustering *c, parka_error *err) {
+    tbl_pending pending;
+    TRY(text_split(a, run->options.sort_by, &c->sort_by, err));
+    TRY(pending_load(state, a, &pending, err));
+    TRY(view_load(state, run->partitions, a, &c->view, err));
+    TRY(ARENA_NEW(a, c->slices.at, c->view.count + 1, err));
+    TRY(ARENA_NEW(a, c->bins, c->view.count + 1, err));
+    for (const view_group *group = c->view.at, *end = group; group < c->view.at + c->view.count; group = end) {
+        slice_list bin = {0, c->slices.at + c->slices.count};
+        for (; end < c->view.at + c->view.count && !strcmp(end->partition, group->partition); end++) {
+            TRY(view_slice_at(&c->view, end, TL_NOW, a, &bin.at[bin.count], err));
+            view_slice_shorten(&bin.at[bin.count]);
+            bin.count += view_slice_exists(&bin.at[bin.count]) && !pending_has(&pending, end->partition, end->file_id);
+        }
+        if (!c->sort_by.count) bin.count = cluster_choose(&run->settings, bin, run->only_due);
+        sort_items(bin.at, bin.count, sizeof *bin.at, order_by_group);
+        if (bin.count) c->bins[c->num_bins++] = bin;
+        c->slices.count += bin.count;
+    }
+    return PARKA_OK;
+}
+
+static json_t *make_plan(const service_run *run, const clustering *c) {
+    json_t *request = json_pack("{ss s{s[] s{ss s{}} s{} sb} s{}}", "operationType", "CLUSTER", "clusteringPlan",
+                                "inputGroups", "strategy", "strategyClassName",
+                                "org.apache.hudi.client.clustering.run.strategy.SparkSortAndSizeExecutionStrategy",
+                                "strategyParams", "extraMetadata", "preserveHoodieMetadata", true, "extraMetadata");
+    json_t *plan = json_object_get(request, "clusteringPlan");
+    bool whole = plan;
+    if (whole && c->sort_by.count) {
+        whole = json_put(json_object_get(json_object_get(plan, "strategy"), "strategyParams"),
+                         "hoodie.clustering.plan.strategy.sort.columns", json_string(run->options.sort_by));
+    }
+    for (const slice_list *bin = c->bins; whole && bin < c->bins + c->num_bins; bin++) {
+        json_int_t files = (json_int_t)(service_step_of("", NULL, *bin).bytes / run->settings.max_file_bytes) + 1;
+        json_t *group = json_pack("{so sI}", "metrics", service_plan_metrics(*bin), "numOutputFileGroups", files);
+        whole = json_add_to_list(plan, "inputGroups", group);
+        for (size_t i = 0; whole && i < bin->count; i++) {
+            json_t *slice = service_plan_slice(run->env, &bin->at[i], true);
+            whole = json_add_to_list(group, "slices", slice) && json_put(slice, "bootstrapFilePath", json_string(""));
+        }
+    }
+    return json_if_whole(request, whole);
+}
+
+/* The two meta columns that a new file makes anew are held as nulls. */
+static parka_status hold_rows(const clustering *c, const col_array *rows, spool *held, parka_error *err) {
+    TRY(spool_open_tail(held, err));
+    for (size_t i = 0; i < held->tail.num_children; i++) {
+        col_array *column = &held->tail.children[i];
+        TRY(col_set_has(&c->selection.columns, i) ? col_append_range(column, &rows->children[i], 0, rows->length, err)
+                                                  : col_append_nulls(column, rows->length, err));
+    }
+    return col_commit_rows(&held->tail, rows->length, NULL, err);
+}
+
+static parka_status put_rows(void *stream, const col_array *rows, parka_error *err) {
+    return insert_stream_put(stream, rows, 0, err);
+}
+
+static parka_status pass_on(spool *held, insert_stream *stream, parka_error *err) {
+    col_array rows = spool_take_tail(held);
+    parka_status rc = rows.length ? put_rows(stream, &rows, err) : PARKA_OK;
+    col_clear(&rows);
+    return rc;
+}
+
+static parka_status move_slice(clustering *c, const view_slice *slice, spool *held, insert_stream *stream,
+                               parka_error *err) {
+    slice_reader reader;
+    TRY(view_check_slice(&c->view, slice, err));
+    parka_status rc = slice_open(&c->job.reader, slice, &c->selection, NULL, &reader, err);
+    for (size_t part = 0; !rc && part < reader.num_parts; part++) {
+        col_array rows;
+        rc = slice_read_part(&reader, part, &rows, err);
+        if (!rc && rows.length) rc = hold_rows(c, &rows, held, err);
+        col_clear(&rows);
+        if (!rc && c->sort_by.count) rc = spool_settle(held, err);
+        else if (!rc && spool_tail_is_full(held)) rc = pass_on(held, stream, err);
+        if (!rc) rc = job_poll(&c->job, err);
+    }
+    slice_close(&reader);
+    return rc;
+}
+
+static parka_status move_bin(void *context, size_t index, parka_error *err) {
+    clustering *c = context;
+    const slice_list *bin = &c->bins[index];
+    spool held = {.area = &c->job.spill, .schema = &c->job.schema.stored};
+    insert_stream *stream;
+    parka_status rc = PARKA_OK;
+    TRY(insert_stream_new(&c->job, bin->at->group->partition, &stream, err));
+    for (size_t i = 0; i < bin->count; i++) TRY_DONE(move_slice(c, &bin->at[i], &held, stream, err));
+    if (c->sort_by.count) TRY_DONE(spool_seal(&held, err));
+    TRY_DONE(c->sort_by.count ? sort_spool(&c->job, &held, c->sort_by, put_rows, stream, err)
+                              : pass_on(&held, stream, err));
+    rc = insert_stream_finish(stream, err);
+done:
+    c->job.steps_done++;
+    spool_clear(&held);
+    insert_stream_free(stream);
+    return rc;
+}
+
+static parka_status check_under_lock(void *context, const tbl_state *fresh, parka_error *err) {
+    const clustering *c = context;
+    return service_check_untouched(&c->job, fresh, c->slices, true, err);
+}
+
+static parka_status prepare(clustering *c, parka_error *err) {
+    write_job *job = &c->job;
+    tl_group_ids *replaced = &job->commit.replaced;
+    col_set *columns = &c->selection.columns;
+    TRY(col_set_init(&job->a, job->schema.stored.num_children, columns, err));
+    for (size_t i = 0; i < job->schema.stored.num_children; i++) {
+        if (i != META_PARTITION && i != META_FILE_NAME) columns->at[columns->count++] = i;
+    }
+    TRY(ARENA_NEW(&job->a, replaced->at, c->slices.count, err));
+    for (; replaced->count < c->slices.count; replaced->count++) {
+        const view_group *group = c->slices.at[replaced->count].group;
+        replaced->at[replaced->count] = (tl_group_id){group->partition, group->file_id};
+    }
+    return PARKA_OK;
+}
+
+static parka_status execute(service_run *run, tbl_state *state, tbl_guard *guard, clustering *c, parka_error *err) {
+    json_t *plan = make_plan(run, c);
+    parka_status rc = service_open_job(run, state, "CLUSTER", &c->job, err);
+    if (!rc) rc = prepare(c, err);
+    if (!rc) rc = txn_begin_with(guard, "clustering", MODEL_REPLACE_REQUEST, plan, &c->job.txn, err);
+    guard_leave(guard);
+    json_decref(plan);
+    service_step step = service_step_of("cluster", &c->job, c->slices);
+    if (!rc) rc = service_execute(run, &c->job, &step, c->num_bins, move_bin, check_under_lock, c, err);
+    job_close(&c->job);
+    return rc;
+}
+
+static parka_status check_sort_columns(const tbl_state *state, text_list names, arena *a, parka_error *err) {
+    tbl_schema schema;
+    if (names.count > KEYS_MAX_FIELDS)
+        return err_set(err, PARKA_UNSUPPORTED, "sorting by more than %d columns is not supported", KEYS_MAX_FIELDS);
+    if (names.count) TRY(schema_load(state, TL_NOW, a, &schema, err));
+    for (size_t i = 0; i < names.count; i++) {
+        const col_field *field = col_field_at_path(&schema.stored, names.at[i], NULL);
+        if (!field) return err_set(err, PARKA_BAD_INPUT, "there is no column '%s' to sort by", names.at[i]);
+        if (col_is_nested(field))
+            return err_set(err, PARKA_BAD_INPUT, "column '%s' is a list, map or struct, and has no order", names.at[i]);
+    }
+    return PARKA_OK;
+}
+
+parka_status cluster_groups(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+                            parka_error *err) {
+    arena a = {.mem = run->env->mem};
+    clustering c = {0};
+    parka_status rc = choose(run, state, &a, &c, err);
+    if (!rc) rc = check_sort_columns(state, c.sort_by, &a, err);
+    *out_has_work = !rc && c.slices.count;
+    if (*out_has_work)
+        rc = guard ? execute(run, state, guard, &c, err) : service_report_plan(run, "cluster", c.slices, err);
+    arena_clear(&a);
+    return rc;
+}

@@ -1,0 +1,209 @@
+#include "service/compact.h"
+
+#include "write/heartbeat.h"
+#include "write/markers.h"
+#include "write/rewrite.h"
+#include "write/undo.h"
+
+/* A compaction costs the base file's bytes. Waiting until the logs weigh half of that keeps the cost of a stream of
+ * commits a fixed multiple of their size. A log weighs its bytes, and a little for having to be opened. */
+#define LOG_FILE_WEIGHT_BYTES ((uint64_t)8 << 10)
+#define LEAST_LOGS 5
+#define LEAST_DEBT_BYTES ((uint64_t)1 << 20)
+#define MANY_LOGS 20
+
+bool compact_is_due(const view_slice *slice) {
+    uint64_t base_bytes = slice->base ? slice->base->size : 0;
+    uint64_t debt_bytes = view_slice_bytes(slice) - base_bytes + slice->num_logs * LOG_FILE_WEIGHT_BYTES;
+    return slice->num_logs >= LEAST_LOGS && debt_bytes >= base_bytes / 2 &&
+           (debt_bytes >= LEAST_DEBT_BYTES || slice->num_logs >= MANY_LOGS);
+}
+
+parka_status compact_candidates(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *view,
+                                slice_list *out, parka_error *err) {
+    tbl_pending pending;
+    *out = (slice_list){0};
+    if (!state->config.mor) return PARKA_OK;
+    TRY(pending_load(state, a, &pending, err));
+    TRY(view_load(state, partitions, a, view, err));
+    TRY(ARENA_NEW(a, out->at, view->count + 1, err));
+    for (const view_group *group = view->at; group < view->at + view->count; group++) {
+        TRY(view_slice_at(view, group, TL_NOW, a, &out->at[out->count], err));
+        out->count += out->at[out->count].num_logs && !pending_has(&pending, group->partition, group->file_id);
+    }
+    return PARKA_OK;
+}
+
+json_t *compact_plan(const tbl_env *env, slice_list slices) {
+    json_t *plan = json_pack("{s[] sb}", "operations", "preserveHoodieMetadata", true);
+    bool whole = plan;
+    for (view_slice *slice = slices.at; whole && slice < slices.at + slices.count; slice++) {
+        json_t *operation = service_plan_slice(env, slice, false);
+        whole = json_add_to_list(plan, "operations", operation) &&
+                json_put(operation, "baseInstantTime", json_string(view_slice_instant(slice))) &&
+                json_put(operation, "metrics", service_plan_metrics((slice_list){1, slice}));
+    }
+    return json_if_whole(plan, whole);
+}
+
+static uint64_t count_delta_commits(const tl_timeline *timeline) {
+    uint64_t count = 0;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (tl_is(instant, "compaction") || tl_is(instant, "commit")) count = 0;
+        count += instant->commit && tl_is(instant, "deltacommit") && !instant->commit->moves_rows_only;
+    }
+    return count;
+}
+
+static bool is_triggered(const tbl_compaction_trigger *trigger, const tbl_state *state, slice_list slices) {
+    tl_time old = tl_time_of_epoch(state->env->clock->now_ms(state->env->clock) - (int64_t)trigger->seconds * 1000,
+                                   state->config.utc);
+    bool aged = false, counted = trigger->commits && count_delta_commits(&state->timeline) >= trigger->commits;
+    uint64_t records = 0;
+    for (const view_slice *slice = slices.at; slice < slices.at + slices.count; slice++) {
+        aged |= trigger->seconds && strcmp(slice->logs[0]->completed, old.text) <= 0;
+        for (size_t i = 0; i < slice->num_logs; i++) {
+            const tl_write_stat *stat = slice->logs[i]->stat;
+            if (stat) records += (uint64_t)(stat->num_writes + stat->num_deletes);
+        }
+    }
+    return (trigger->records && records >= trigger->records) ||
+           (trigger->needs_all ? aged && counted : aged || counted);
+}
+
+static parka_status choose(const service_run *run, const tbl_state *state, arena *a, tbl_view *view, slice_list *out,
+                           parka_error *err) {
+    const tbl_compaction_trigger *trigger = &run->settings.trigger;
+    bool by_size = !trigger->commits && !trigger->seconds && !trigger->records;
+    size_t kept = 0;
+    TRY(compact_candidates(state, by_size ? run->partitions : NULL, a, view, out, err));
+    bool all = !run->only_due || (!by_size && is_triggered(trigger, state, *out));
+    for (size_t i = 0; i < out->count; i++) {
+        if (all || (by_size && compact_is_due(&out->at[i]))) out->at[kept++] = out->at[i];
+    }
+    out->count = kept;
+    return PARKA_OK;
+}
+
+typedef struct {
+    write_job job;
+    tbl_view view;
+    slice_list slices;
+} compaction;
+
+static parka_status compact_slice(void *context, size_t index, parka_error *err) {
+    compaction *c = context;
+    write_group group = {.slice = c->slices.at[index]};
+    base_file *file;
+    size_t taken;
+    view_slice_shorten(&group.slice);
+    TRY(view_check_slice(&c->view, &group.slice, err));
+    TRY(base_file_open(&c->job, group.slice.group->partition, &group.slice, &file, err));
+    parka_status rc = rewrite_group(file, &group, NULL, &taken, err);
+    if (!rc) rc = base_file_finish(file, err);
+    base_file_free(file);
+    c->job.steps_done++;
+    return rc;
+}
+
+/* No check is needed at the end: a log that completes after the plan joins the new slice, and a writer of a base file
+ * gives way. */
+static parka_status execute(service_run *run, compaction *c, parka_error *err) {
+    service_step step = service_step_of("compact", &c->job, c->slices);
+    return service_execute(run, &c->job, &step, c->slices.count, compact_slice, NULL, c, err);
+}
+
+static parka_status schedule_and_execute(service_run *run, tbl_state *state, tbl_guard *guard, compaction *c,
+                                         parka_error *err) {
+    json_t *plan = compact_plan(run->env, c->slices);
+    parka_status rc = service_open_job(run, state, "COMPACT", &c->job, err);
+    if (!rc) rc = txn_begin_with(guard, "compaction", MODEL_COMPACTION_PLAN, plan, &c->job.txn, err);
+    json_decref(plan);
+    guard_leave(guard);
+    if (!rc && run->options.schedule_only) {
+        service_step step = service_step_of("compact", &c->job, c->slices);
+        rc = service_report(run, &step, err);
+        if (!rc) txn_leave_behind(c->job.txn, TXN_PLAN);
+    } else if (!rc) {
+        rc = execute(run, c, err);
+    }
+    job_close(&c->job);
+    return rc;
+}
+
+parka_status compact_base_files(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+                                parka_error *err) {
+    arena a = {.mem = run->env->mem};
+    compaction c;
+    parka_status rc = choose(run, state, &a, &c.view, &c.slices, err);
+    *out_has_work = !rc && c.slices.count;
+    if (*out_has_work)
+        rc = guard ? schedule_and_execute(run, state, guard, &c, err)
+                   : service_report_plan(run, "compact", c.slices, err);
+    arena_clear(&a);
+    return rc;
+}
+
+/* One that is inflight and has no heartbeat may be Spark's, at work, so it is taken only on the user's word. */
+static parka_status find_resumable(const service_run *run, const tbl_state *state, const tl_instant **out,
+                                   parka_error *err) {
+    *out = NULL;
+    for (const tl_instant *instant = state->timeline.at; !*out && instant < state->timeline.at + state->timeline.count;
+         instant++) {
+        instant_pulse pulse;
+        if (instant->completed || instant->doomed || !tl_is(instant, "compaction")) continue;
+        TRY(heartbeat_examine(run->env, instant->requested, &pulse, err));
+        bool waiting = !run->only_due || (!run->after_write && instant->state == TL_REQUESTED);
+        if (pulse_has_stopped(pulse) || (pulse == PULSE_NONE && waiting)) *out = instant;
+    }
+    return PARKA_OK;
+}
+
+/* The plan's slices are those of the moment at which it was requested. */
+static parka_status find_planned(const tbl_state *state, const tl_instant *instant, arena *a, compaction *c,
+                                 parka_error *err) {
+    tl_group_ids groups;
+    TRY(pending_groups(state, "compaction", instant->requested, a, &groups, err));
+    TRY(view_load(state, NULL, a, &c->view, err));
+    TRY(ARENA_NEW(a, c->slices.at, groups.count + 1, err));
+    for (const tl_group_id *id = groups.at; id < groups.at + groups.count; id++) {
+        const view_group *group = view_find(&c->view, id->partition, id->file_id);
+        if (!group || group->replaced_by) continue;
+        TRY(view_slice_at(&c->view, group, (tl_cut){instant->requested, true, true}, a, &c->slices.at[c->slices.count],
+                          err));
+        c->slices.count += view_slice_exists(&c->slices.at[c->slices.count]);
+    }
+    return PARKA_OK;
+}
+
+static parka_status resume(service_run *run, tbl_state *state, tbl_guard *guard, const tl_instant *instant,
+                           compaction *c, parka_error *err) {
+    const char *time = instant->requested;
+    file_listing leftovers;
+    parka_status rc;
+    TRY_DONE(service_open_job(run, state, "COMPACT", &c->job, err));
+    TRY_DONE(txn_resume(guard, instant, &c->job.txn, err));
+    guard_leave(guard);
+    TRY_DONE(undo_find_files(state, (text_list){1, &time}, true, &c->job.a, &leftovers, err));
+    TRY_DONE(tbl_remove_files(run->env, &leftovers, err));
+    TRY_DONE(markers_remove(run->env, time, err));
+    rc = execute(run, c, err);
+done:
+    job_close(&c->job);
+    return rc;
+}
+
+parka_status compact_resume(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+                            parka_error *err) {
+    const tl_instant *instant;
+    TRY(find_resumable(run, state, &instant, err));
+    *out_has_work = instant;
+    if (!instant) return PARKA_OK;
+    arena a = {.mem = run->env->mem};
+    compaction c = {0};
+    parka_status rc = find_planned(state, instant, &a, &c, err);
+    if (!rc)
+        rc = guard ? resume(run, state, guard, instant, &c, err) : service_report_plan(run, "compact", c.slices, err);
+    arena_clear(&a);
+    return rc;
+}

@@ -1,0 +1,18 @@
+/* Compaction merges a slice's logs into a new base file. Log compaction folds them into one log. */
+#pragma once
+
+#include "service/run.h"
+
+/* Whether the default trigger wants the slice, which is not shortened, compacted. */
+bool compact_is_due(const view_slice *slice);
+
+/* Runs the oldest pending compaction that nobody else is running. */
+service_fn compact_resume;
+service_fn compact_base_files;
+service_fn compact_logs;
+
+/* The live slices that have logs and are in no pending plan, not shortened. */
+parka_status compact_candidates(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *view,
+                                slice_list *out, parka_error *err);
+/* A CompactionPlan, or NULL when out of memory. */
+json_t *compact_plan(const tbl_env *env, slice_list slices);

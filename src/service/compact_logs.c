@@ -1,0 +1,177 @@
+/* The folded log keeps each row's commit time, and each delete with its ordering value. The logs that it stands for
+ * stay, for the queries that need to know which commit did what. */
+#include "format/log/delete.h"
+#include "read/merge.h"
+#include "service/compact.h"
+#include "write/log_writer.h"
+
+/* Folding rewrites every log's rows, so it waits for many files, and for more when they hold more. */
+#define LEAST_LOGS 32
+#define BYTES_PER_LOG ((uint64_t)32 << 10)
+
+typedef struct {
+    write_job job;
+    tbl_view view;
+    slice_list slices;
+} log_compaction;
+
+typedef struct {
+    slice_merge merge;
+    log_writer log;
+    col_set columns;
+    uint8_t *kept; /* For each log row. */
+    col_array rows, keys, ordering;
+} folder;
+
+static bool is_due(const service_run *run, const view_slice *slice) {
+    size_t count = slice->summary != NULL;
+    uint64_t bytes = slice->summary ? slice->summary->size : 0;
+    for (size_t i = 0; i < slice->num_logs; i++) {
+        if (slice->summary && strcmp(slice->logs[i]->completed, slice->summary->instant) < 0) continue;
+        count++;
+        bytes += slice->logs[i]->size;
+    }
+    return run->only_due ? count >= LEAST_LOGS && count * BYTES_PER_LOG >= bytes : count > 1;
+}
+
+static parka_status flush_rows(folder *f, size_t least_bytes, parka_error *err) {
+    if (!f->rows.length || col_size_bytes(&f->rows) < least_bytes) return PARKA_OK;
+    TRY(log_writer_add_rows(&f->log, &f->rows, err));
+    col_reset(&f->rows);
+    return PARKA_OK;
+}
+
+static parka_status take_rows(folder *f, const slice_block *block, parka_error *err) {
+    const write_job *job = f->log.job;
+    const uint8_t *keep = f->kept + block->first;
+    col_array rows;
+    parka_status rc =
+        col_init_sparse(job->env->mem, &job->schema.full, col_count_marked(keep, block->count), &rows, err);
+    if (!rc && rows.length)
+        rc = stored_read(&block->rows, &(row_range){.count = block->count}, &f->columns, keep, &rows, err);
+    if (!rc && rows.length) rc = col_append_range(&f->rows, &rows, 0, rows.length, err);
+    col_clear(&rows);
+    return rc ? rc : flush_rows(f, job->spill.run_bytes / 2, err);
+}
+
+static parka_status take_deletes(folder *f, const slice_block *block, parka_error *err) {
+    col_array keys = {0}, ordering = {0};
+    parka_status rc;
+    TRY_DONE(col_init(col_mem(&f->keys), f->keys.field, &keys, err));
+    if (f->ordering.field) TRY_DONE(col_init(col_mem(&f->keys), f->ordering.field, &ordering, err));
+    TRY_DONE(log_deletes_read(&block->block, &keys, ordering.field ? &ordering : NULL, err));
+    TRY_DONE(col_append_selected(&f->keys, &keys, f->kept + block->first, err));
+    if (ordering.field) rc = col_append_selected(&f->ordering, &ordering, f->kept + block->first, err);
+done:
+    col_clear(&keys);
+    col_clear(&ordering);
+    return rc;
+}
+
+static parka_status write_folded(folder *f, arena *a, parka_error *err) {
+    const write_job *job = f->log.job;
+    const slice_merge *m = &f->merge;
+    TRY(col_set_init(a, job->schema.stored.num_children, &f->columns, err));
+    for (; f->columns.count < job->schema.stored.num_children; f->columns.count++)
+        f->columns.at[f->columns.count] = f->columns.count;
+    TRY(ARENA_NEW(a, f->kept, m->num_log_rows + MEM_SLACK, err));
+    for (size_t i = 0; i < BUF_COUNT(&m->entries, merge_entry); i++)
+        f->kept[BUF_ITEMS(&m->entries, merge_entry)[i].ref] = 1;
+    TRY(col_init(a->mem, &job->schema.stored, &f->rows, err));
+    TRY(col_init(a->mem, &keymap_strings, &f->keys, err));
+    if (job->keys.order_type) TRY(col_init(a->mem, &job->keys.ordering, &f->ordering, err));
+    for (const slice_block *block = m->blocks.at; block < m->blocks.at + m->blocks.count; block++) {
+        TRY(block->rows.block ? take_rows(f, block, err) : take_deletes(f, block, err));
+    }
+    TRY(flush_rows(f, 0, err));
+    if (f->keys.length) TRY(log_writer_add_deletes(&f->log, &f->keys, f->ordering.field ? &f->ordering : NULL, err));
+    return log_writer_finish(&f->log, err);
+}
+
+/* Every log of the slice, earlier summaries too. */
+static const char *list_instants(const view_slice *slice, arena *a) {
+    const view_group *group = slice->group;
+    buf text = {.mem = a->mem};
+    const char *last = "";
+    for (const view_file *log = group->logs; log < group->logs + group->num_logs; log++) {
+        if ((slice->base && strcmp(log->completed, slice->base->instant) < 0) || !strcmp(log->instant, last)) continue;
+        buf_printf(&text, "%s%s", *last ? "," : "", log->instant);
+        last = log->instant;
+    }
+    return arena_adopt(a, &text);
+}
+
+static parka_status fold_slice(void *context, size_t index, parka_error *err) {
+    log_compaction *c = context;
+    view_slice *slice = &c->slices.at[index];
+    arena a = {.mem = c->job.env->mem};
+    const char *instants = list_instants(slice, &a);
+    folder f = {0};
+    parka_status rc;
+    view_slice_shorten(slice);
+    view_slice logs = *slice;
+    logs.base = NULL;
+    TRY_DONE(instants ? view_check_slice(&c->view, slice, err) : err_memory(err));
+    TRY_DONE(merge_open(&c->job.reader, &logs, NULL, &f.merge, err));
+    /* A fold of partial blocks has no one schema, so those wait for a compaction. */
+    if (f.merge.gathers || !f.merge.entries.size) goto done;
+    TRY_DONE(log_writer_open(&c->job, slice, instants, &f.log, err));
+    rc = write_folded(&f, &a, err);
+done:
+    c->job.steps_done++;
+    log_writer_close(&f.log);
+    merge_close(&f.merge);
+    col_clear(&f.rows);
+    col_clear(&f.keys);
+    col_clear(&f.ordering);
+    arena_clear(&a);
+    return rc;
+}
+
+/* Completing after a new base file, or the plan of one, would put the old logs' rows on top of it. */
+static parka_status check_under_lock(void *context, const tbl_state *fresh, parka_error *err) {
+    log_compaction *c = context;
+    tl_group_ids compacting;
+    TRY(pending_groups(fresh, "compaction", NULL, &c->job.a, &compacting, err));
+    for (const view_slice *slice = c->slices.at; slice < c->slices.at + c->slices.count; slice++) {
+        if (tl_groups_have(&compacting, slice->group->partition, slice->group->file_id))
+            return err_set(err, PARKA_CONFLICT, "a compaction was planned meanwhile");
+    }
+    return service_check_untouched(&c->job, fresh, c->slices, false, err);
+}
+
+static parka_status execute(service_run *run, tbl_state *state, tbl_guard *guard, log_compaction *c, parka_error *err) {
+    write_job *job = &c->job;
+    json_t *plan = compact_plan(run->env, c->slices);
+    plan =
+        json_if_whole(plan, json_put(plan, "strategy",
+                                     json_pack("{ss}", "compactorClassName",
+                                               "org.apache.hudi.table.action.compact.LogCompactionExecutionHelper")));
+    parka_status rc;
+    TRY_DONE(service_open_job(run, state, "LOG_COMPACT", job, err));
+    TRY_DONE(txn_begin_with(guard, "logcompaction", MODEL_COMPACTION_PLAN, plan, &job->txn, err));
+    guard_leave(guard);
+    service_step step = service_step_of("compact_logs", job, c->slices);
+    rc = service_execute(run, job, &step, c->slices.count, fold_slice, check_under_lock, c, err);
+done:
+    guard_leave(guard);
+    json_decref(plan);
+    job_close(job);
+    return rc;
+}
+
+parka_status compact_logs(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work, parka_error *err) {
+    arena a = {.mem = run->env->mem};
+    log_compaction c;
+    slice_list all;
+    parka_status rc = compact_candidates(state, run->partitions, &a, &c.view, &all, err);
+    c.slices = (slice_list){0, all.at};
+    for (size_t i = 0; !rc && i < all.count; i++) {
+        if (is_due(run, &all.at[i])) c.slices.at[c.slices.count++] = all.at[i];
+    }
+    *out_has_work = c.slices.count;
+    if (*out_has_work)
+        rc = guard ? execute(run, state, guard, &c, err) : service_report_plan(run, "compact_logs", c.slices, err);
+    arena_clear(&a);
+    return rc;
+}

@@ -1,0 +1,90 @@
+#include "service/retention.h"
+
+#define HOUR_MS INT64_C(3600000)
+
+static void lower(tl_time *time, const char *other) {
+    if (strcmp(other, time->text) < 0) *stpncpy(time->text, other, sizeof time->text - 1) = 0;
+}
+
+tl_time retention_horizon(const tbl_state *state, const tbl_retention *retention) {
+    const tl_timeline *timeline = &state->timeline;
+    int64_t age_ms = retention->policy == KEEP_HOURS ? (int64_t)retention->amount * HOUR_MS : -1;
+    tl_time horizon = tl_time_of_epoch(state->env->clock->now_ms(state->env->clock) - age_ms, state->config.utc);
+    uint64_t commits = 0;
+    for (size_t i = timeline->count; i > 0; i--) {
+        const tl_instant *instant = &timeline->at[i - 1];
+        bool counts = retention->policy == KEEP_COMMITS && instant->commit && !instant->commit->moves_rows_only &&
+                      commits < retention->amount;
+        commits += counts;
+        if (counts || (!instant->completed && tl_action_writes(instant->action))) lower(&horizon, instant->requested);
+    }
+    return retention->policy == KEEP_COMMITS && commits < retention->amount ? (tl_time){""} : horizon;
+}
+
+/* The oldest base file that stays: the newest one that was complete before the horizon, or by versions an older one. */
+static const view_file *oldest_needed(const view_group *group, const tbl_retention *retention, const char *horizon) {
+    size_t spare = retention->policy == KEEP_VERSIONS ? MIN(retention->amount - 1, group->num_bases) : 0;
+    for (size_t i = group->num_bases - spare; i > 0; i--) {
+        if (strcmp(group->bases[i - 1].completed, horizon) < 0) return &group->bases[i - 1];
+    }
+    return NULL;
+}
+
+static parka_status mark_savepointed(const tbl_view *view, const view_group *group, arena *a, uint8_t *saved,
+                                     parka_error *err) {
+    const tl_timeline *timeline = &view->state->timeline;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        view_slice slice;
+        if (!tl_is(instant, "savepoint")) continue;
+        TRY(view_slice_at(view, group, (tl_cut){.time = instant->requested}, a, &slice, err));
+        if (slice.base) saved[slice.base - group->bases] = 1;
+        if (slice.summary) saved[slice.summary - group->bases] = 1;
+        for (size_t i = 0; i < slice.num_logs; i++) saved[slice.logs[i] - group->bases] = 1;
+    }
+    return PARKA_OK;
+}
+
+static parka_status add_unneeded(const tbl_view *view, const view_group *group, const tbl_retention *retention,
+                                 const char *horizon, arena *a, buf *files, parka_error *err) {
+    bool replaced = group->replaced_by && strcmp(group->replaced_by->completed, horizon) < 0;
+    const view_file *oldest = oldest_needed(group, retention, horizon);
+    size_t count = group->num_bases + group->num_logs + group->num_changes;
+    uint8_t *saved;
+    if (!replaced && !oldest) return PARKA_OK;
+    TRY(ARENA_NEW(a, saved, count, err));
+    TRY(mark_savepointed(view, group, a, saved, err));
+    for (size_t i = 0; i < count; i++) {
+        const view_file *file = &group->bases[i];
+        bool superseded =
+            replaced || strcmp(file->kind == FILE_LOG ? file->completed : file->instant, oldest->instant) < 0;
+        listed_file listed = {file->partition, file->name, file->size, file_name_parse(file->name)};
+        if (superseded && !saved[i] && !file->missing) BUF_PUSH(files, listed);
+    }
+    return PARKA_OK;
+}
+
+parka_status retention_unneeded(const tbl_view *view, const tbl_retention *retention, const char *horizon, arena *a,
+                                file_listing *out, parka_error *err) {
+    buf files = {.mem = a->mem};
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; !rc && i < view->count; i++)
+        rc = add_unneeded(view, &view->at[i], retention, horizon, a, &files, err);
+    return tbl_adopt_files(a, &files, rc, out, err);
+}
+
+parka_status retention_needs_commit(const tbl_state *state, const tl_commit *commit, arena *a, bool *out,
+                                    parka_error *err) {
+    const tl_group_ids *replaced = &commit->replaced;
+    *out = false;
+    for (size_t i = 0; !*out && i < replaced->count; i++) {
+        file_listing files;
+        if (i && !strcmp(replaced->at[i - 1].partition, replaced->at[i].partition)) continue;
+        TRY(tbl_list_files(state, &(text_list){1, &replaced->at[i].partition}, true, a, &files, err));
+        for (const listed_file *file = files.at; !*out && file < files.at + files.count; file++) {
+            const char *file_id = arena_strndup(a, file->parts.file_id.at, file->parts.file_id.size);
+            if (!file_id) return err_memory(err);
+            *out = tl_groups_have(replaced, file->partition, file_id);
+        }
+    }
+    return PARKA_OK;
+}

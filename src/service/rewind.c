@@ -1,0 +1,244 @@
+#include "service/rewind.h"
+
+#include "write/heartbeat.h"
+#include "write/recover.h"
+#include "write/undo.h"
+
+static parka_status parse_time(const service_run *run, const tbl_state *state, tl_time *out, parka_error *err) {
+    return tl_time_parse(run->options.timestamp, state->config.utc, false, out, err);
+}
+
+/* The last instant of that kind, by requested time, at or before the call's time. */
+static parka_status find_last(const service_run *run, const tbl_state *state, bool savepoint, const tl_instant **out,
+                              parka_error *err) {
+    tl_time time = {"9"};
+    *out = NULL;
+    if (run->options.timestamp) TRY(parse_time(run, state, &time, err));
+    for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
+         instant++) {
+        if ((savepoint ? tl_is(instant, "savepoint") : instant->commit != NULL) &&
+            strcmp(instant->requested, time.text) <= 0)
+            *out = instant;
+    }
+    if (*out) return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT, "the table has no %s%s%s", savepoint ? "savepoint" : "commit",
+                   run->options.timestamp ? " at or before " : "", run->options.timestamp ? time.text : "");
+}
+
+/* PARKA_HISTORY_CLEANED unless the table can be read as of the cut. */
+static parka_status find_whole_slices(const tbl_state *state, tl_cut cut, arena *a, slice_list *out, parka_error *err) {
+    tbl_view view;
+    *out = (slice_list){0};
+    for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
+         instant++) {
+        if (!instant->completed && tl_is(instant, "clean"))
+            return err_set(err, PARKA_CONFLICT, "the clean %s has to finish first", instant->requested);
+    }
+    TRY(view_load_listed(state, NULL, a, &view, err));
+    TRY(ARENA_NEW(a, out->at, view.count + 1, err));
+    for (size_t i = 0; i < view.count; i++) {
+        TRY(view_slice_at(&view, &view.at[i], cut, a, &out->at[out->count], err));
+        TRY(view_check_slice(&view, &out->at[out->count], err));
+        out->count += view_slice_exists(&out->at[out->count]);
+    }
+    return PARKA_OK;
+}
+
+static json_t *savepoint_record(const tbl_env *env, slice_list slices) {
+    json_t *record = json_pack("{ss sI ss s{}}", "savepointedBy", "parka", "savepointedAt",
+                               (json_int_t)env->clock->now_ms(env->clock), "comments", "", "partitionMetadata");
+    json_t *partitions = json_object_get(record, "partitionMetadata");
+    bool whole = record;
+    for (const view_slice *slice = slices.at; whole && slice < slices.at + slices.count; slice++) {
+        const char *path = slice->group->partition;
+        if (!json_object_get(partitions, path)) json_put(partitions, path, json_pack("{ss}", "partitionPath", path));
+        for (size_t i = 0; whole && i < slice->num_logs + 2; i++) {
+            const view_file *others[] = {slice->base, slice->summary}, *file = i < 2 ? others[i] : slice->logs[i - 2];
+            whole = !file ||
+                    json_add_to_list(json_object_get(partitions, path), "savepointDataFile", json_string(file->name));
+        }
+    }
+    return json_if_whole(record, whole);
+}
+
+/* The completed file comes first, so that a crash cannot leave a savepoint pending. */
+static parka_status write_savepoint(const tbl_guard *guard, const char *time, slice_list slices, arena *a,
+                                    parka_error *err) {
+    const tbl_env *env = guard->state->env;
+    tl_time completed;
+    TRY(guard_draw_time(guard, &completed, err));
+    const char *key = instant_key(&guard->state->config, time, completed.text, "savepoint", TL_COMPLETED, a);
+    const char *inflight = instant_key(&guard->state->config, time, NULL, "savepoint", TL_INFLIGHT, a);
+    json_t *record = savepoint_record(env, slices);
+    buf body = {.mem = env->mem};
+    parka_status rc = key && inflight ? tl_model_print(MODEL_SAVEPOINT, record, &body, err) : err_memory(err);
+    if (!rc) rc = env->store->ops->create(env->store, key, buf_span(&body), err);
+    if (!rc) env->store->ops->create(env->store, inflight, (span){0}, NULL);
+    json_decref(record);
+    buf_clear(&body);
+    return rc;
+}
+
+parka_status rewind_savepoint(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    const tl_instant *commit;
+    slice_list slices;
+    TRY(guard_refresh(guard, true, err));
+    TRY(find_last(run, guard->state, false, &commit, err));
+    const tl_timeline *timeline = &guard->state->timeline;
+    for (const tl_instant *other = commit;
+         other < timeline->at + timeline->count && !strcmp(other->requested, commit->requested); other++) {
+        if (tl_is(other, "savepoint") && other->completed) return PARKA_OK;
+    }
+    TRY(find_whole_slices(guard->state, (tl_cut){.time = commit->requested}, a, &slices, err));
+    service_step step = service_step_of("savepoint", NULL, slices);
+    step.instant = commit->requested;
+    TRY(service_report(run, &step, err));
+    return run->options.dry_run ? PARKA_OK : write_savepoint(guard, commit->requested, slices, a, err);
+}
+
+parka_status rewind_drop_savepoint(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    const tbl_state *state = guard->state;
+    const tl_instant *savepoint, *commit;
+    store_listing names;
+    TRY(find_last(run, state, true, &savepoint, err));
+    if (run->options.timestamp && !find_last(run, state, false, &commit, NULL) &&
+        strcmp(commit->requested, savepoint->requested) > 0) {
+        return err_set(err, PARKA_BAD_INPUT, "the commit %s has no savepoint", commit->requested);
+    }
+    TRY(service_report(run, &(service_step){.service = "drop_savepoint", .instant = savepoint->requested}, err));
+    TRY(run->env->store->ops->list(run->env->store, state->config.timeline_folder, false, a, &names, err));
+    return run->options.dry_run ? PARKA_OK
+                                : instant_remove(state, &names, savepoint, REMOVE_PENDING | REMOVE_COMPLETED, err);
+}
+
+static parka_status refuse_if_alive(const tbl_env *env, const tl_instant *instant, parka_error *err) {
+    instant_pulse pulse = PULSE_NONE;
+    if (!instant->completed) TRY(heartbeat_examine(env, instant->requested, &pulse, err));
+    return pulse == PULSE_ALIVE
+               ? err_set(err, PARKA_CONFLICT, "the %s %s is still running", instant->action, instant->requested)
+               : PARKA_OK;
+}
+
+/* Reports the step, and unless this is a dry run takes it: a restore to `instant`, or else its rollback. */
+static parka_status discard(service_run *run, tbl_guard *guard, const tl_instant *instant, bool restores,
+                            text_list times, arena *a, parka_error *err) {
+    file_listing files;
+    tl_time own;
+    TRY(undo_find_files(guard->state, times, true, a, &files, err));
+    if (!run->options.dry_run)
+        TRY(restores ? undo_restore(guard, instant, &own, err) : undo_rollback(guard, instant, &files, &own, err));
+    service_step step = {restores ? "restore" : "rollback", run->options.dry_run ? NULL : own.text,
+                         tbl_files_groups(&files),          files.count,
+                         tbl_files_bytes(&files),           times};
+    return service_report(run, &step, err);
+}
+
+parka_status rewind_restore(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    const tl_instant *target;
+    text_list times = {0};
+    slice_list slices;
+    TRY(guard_refresh(guard, true, err));
+    TRY(find_last(run, guard->state, !run->options.timestamp, &target, err));
+    const tl_timeline *timeline = &guard->state->timeline;
+    TRY(ARENA_NEW(a, times.at, timeline->count, err));
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        TRY(refuse_if_alive(run->env, instant, err));
+        if (undo_discards(target, instant) && !(times.at[times.count++] = arena_strdup(a, instant->requested)))
+            return err_memory(err);
+    }
+    if (!times.count) return PARKA_OK;
+    TRY(find_whole_slices(guard->state, (tl_cut){.time = target->requested}, a, &slices, err));
+    return discard(run, guard, target, true, times, a, err);
+}
+
+/* Later instants may have built on it, and without another active commit no archived file would count. */
+static parka_status check_commit_can_go(const tbl_state *state, const tl_instant *commit, arena *a, parka_error *err) {
+    const tl_timeline *timeline = &state->timeline;
+    bool has_older = false, has_active = false;
+    slice_list slices;
+    for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++) {
+        if (other == commit || !(tl_action_writes(other->action) || tl_is(other, "savepoint"))) continue;
+        TRY(refuse_if_alive(state->env, other, err));
+        if (strcmp(other->requested, commit->requested) >= 0 ||
+            (other->commit && strcmp(other->completed, commit->completed) > 0)) {
+            return err_set(err, PARKA_BAD_INPUT, "the %s %s rests on the commit %s; use restore to go back further",
+                           other->action, other->requested, commit->requested);
+        }
+        has_older |= other->commit != NULL;
+        has_active |= other->commit && other->file_name;
+    }
+    if (has_older && !has_active)
+        return err_set(err, PARKA_BAD_INPUT, "the commits before %s are archived; use restore", commit->requested);
+    return find_whole_slices(state, (tl_cut){.time = commit->requested, .exclusive = true}, a, &slices, err);
+}
+
+/* A compaction's plan goes too, since the user asked for the instant to be gone. */
+static parka_status roll_back(service_run *run, tbl_guard *guard, const tl_instant *instant, arena *a,
+                              parka_error *err) {
+    const char *time = arena_strdup(a, instant->requested);
+    tl_instant whole = *instant;
+    if (tl_is(instant, "compaction")) whole.action = "commit";
+    return time ? discard(run, guard, &whole, false, (text_list){1, &time}, a, err) : err_memory(err);
+}
+
+static parka_status roll_back_named(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    tl_time time;
+    TRY(guard_refresh(guard, true, err));
+    TRY(parse_time(run, guard->state, &time, err));
+    const tl_instant *instant = tl_find_write(&guard->state->timeline, time.text);
+    if (!instant) return err_set(err, PARKA_BAD_INPUT, "the table has no write at the instant %s", time.text);
+    if (instant->doomed)
+        return err_set(err, PARKA_CONFLICT,
+                       "a pending rollback or restore already names %s; a rollback of no instant finishes it",
+                       time.text);
+    TRY(instant->completed ? check_commit_can_go(guard->state, instant, a, err)
+                           : refuse_if_alive(run->env, instant, err));
+    return roll_back(run, guard, instant, a, err);
+}
+
+/* The newest pending instant before `before` that is not alive: with `undoing` a rollback or restore, else a write. */
+static parka_status find_idle(const tbl_state *state, bool undoing, tl_time *before, const tl_instant **out,
+                              parka_error *err) {
+    *out = NULL;
+    for (size_t i = state->timeline.count; !*out && i > 0; i--) {
+        const tl_instant *instant = &state->timeline.at[i - 1];
+        instant_pulse pulse;
+        bool wanted = undoing ? tl_is(instant, "rollback") || tl_is(instant, "restore")
+                              : tl_action_writes(instant->action) && !tl_is(instant, "compaction");
+        if (!wanted || instant->completed || instant->doomed || strcmp(instant->requested, before->text) >= 0) continue;
+        TRY(heartbeat_examine(state->env, instant->requested, &pulse, err));
+        if (pulse != PULSE_ALIVE) *out = instant;
+    }
+    if (*out) *stpncpy(before->text, (*out)->requested, sizeof before->text - 1) = 0;
+    return PARKA_OK;
+}
+
+static parka_status finish_undoing(service_run *run, tbl_guard *guard, const tl_instant *pending, parka_error *err) {
+    TRY(service_report(run, &(service_step){.service = pending->action, .instant = pending->requested}, err));
+    return run->options.dry_run ? PARKA_OK : undo_resume(guard, pending, err);
+}
+
+parka_status rewind_rollback(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    if (run->options.timestamp) return roll_back_named(run, guard, a, err);
+    for (int undoing = 1; undoing >= 0; undoing--) {
+        const tl_instant *instant;
+        tl_time before = {"9"};
+        do {
+            TRY(find_idle(guard->state, undoing, &before, &instant, err));
+            if (instant)
+                TRY(undoing ? finish_undoing(run, guard, instant, err) : roll_back(run, guard, instant, a, err));
+        } while (instant);
+    }
+    return run->options.dry_run ? PARKA_OK : recover_dead(guard, false, NULL, err);
+}
+
+parka_status rewind_dead(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    buf undone = {.mem = a->mem};
+    parka_status rc = recover_dead(guard, run->options.dry_run, &undone, err);
+    for (size_t i = 0; !rc && i < BUF_COUNT(&undone, tl_time); i++) {
+        const char *time = BUF_ITEMS(&undone, tl_time)[i].text;
+        rc = service_report(run, &(service_step){.service = "rollback", .instants = {1, &time}}, err);
+    }
+    buf_clear(&undone);
+    return rc;
+}

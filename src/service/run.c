@@ -1,0 +1,138 @@
+#include "service/run.h"
+
+#include <inttypes.h>
+
+#include "table/listing.h"
+#include "table/timeline_undo.h"
+#include "write/conflict.h"
+#include "write/recover.h"
+
+parka_status service_report(service_run *run, const service_step *step, parka_error *err) {
+    buf *out = &run->report;
+    if (run->after_write) return PARKA_OK;
+    buf_printf(out, "%s{\"service\":\"%s\",\"instant\":", out->size ? "," : "", step->service);
+    if (step->instant) buf_printf(out, "\"%s\"", step->instant);
+    else buf_put_text(out, "null");
+    buf_printf(out, ",\"file_groups\":%zu,\"files\":%zu,\"bytes\":%" PRIu64 ",\"instants\":[", step->file_groups,
+               step->files, step->bytes);
+    for (size_t i = 0; i < step->instants.count; i++) buf_printf(out, "%s\"%s\"", i ? "," : "", step->instants.at[i]);
+    buf_put_text(out, "]}");
+    return buf_status(out, err);
+}
+
+typedef struct {
+    service_run *run;
+    service_fn *service;
+    bool has_work;
+} first_look;
+
+static parka_status look(void *context, tbl_state *state, parka_error *err) {
+    first_look *l = context;
+    return l->service(l->run, state, NULL, &l->has_work, err);
+}
+
+parka_status service_do(service_run *run, service_fn *service, parka_error *err) {
+    first_look l = {run, service, false};
+    tbl_guard guard;
+    TRY(run->first_look ? look(&l, run->first_look, err) : tbl_with_state(run->table, false, look, &l, err));
+    if (!l.has_work || run->options.dry_run) return PARKA_OK;
+    run->first_look = NULL;
+    parka_status rc = guard_enter(run->table, &run->settings, NULL, &guard, err);
+    if (!rc) rc = recover_dead(&guard, false, NULL, err);
+    if (!rc) {
+        tbl_state *state = guard.state;
+        state->references++;
+        rc = tl_is_restoring(&state->timeline) ? err_set(err, PARKA_CONFLICT, "a restore is pending")
+                                               : service(run, state, &guard, &l.has_work, err);
+        tbl_state_release(state);
+    }
+    guard_leave(&guard);
+    return rc;
+}
+
+parka_status service_open_job(service_run *run, tbl_state *state, const char *operation, write_job *job,
+                              parka_error *err) {
+    parka_write_options options = {.progress = run->options.progress, .progress_data = run->options.progress_data};
+    TRY(job_open(run->table, state, &options, job, err));
+    TRY(job_set_schema(job, &job->table_schema.user, err));
+    job->moves_rows_only = true;
+    job->state = state;
+    state->references++;
+    job->reader = (read_context){job->env, state, &job->schema, &job->keys, NULL};
+    job->commit = (tl_commit){.operation = operation, .schema = job->schema_json};
+    return PARKA_OK;
+}
+
+service_step service_step_of(const char *service, const write_job *job, slice_list slices) {
+    service_step step = {service, job && job->txn ? txn_instant(job->txn) : NULL, slices.count, 0, 0, {0}};
+    for (size_t i = 0; i < slices.count; i++) {
+        step.files += slices.at[i].num_logs + (slices.at[i].base != NULL);
+        step.bytes += view_slice_bytes(&slices.at[i]);
+    }
+    return step;
+}
+
+parka_status service_report_plan(service_run *run, const char *service, slice_list slices, parka_error *err) {
+    service_step step = service_step_of(service, NULL, slices);
+    return run->options.dry_run ? service_report(run, &step, err) : PARKA_OK;
+}
+
+parka_status service_execute(service_run *run, write_job *job, const service_step *step, size_t count, pool_fn *work,
+                             txn_check_fn *check, void *context, parka_error *err) {
+    tl_time completed;
+    TRY(txn_start(job->txn, err));
+    job_enter_phase(job, "writing", count);
+    TRY(pool_for(job->env->pool, count, work, context, err));
+    TRY(service_report(run, step, err));
+    job_enter_phase(job, "committing", 0);
+    TRY(job_poll(job, err));
+    return txn_commit(job->txn, NULL, &job->commit, check, context, &completed, err);
+}
+
+static json_t *planned_path(const tbl_env *env, const view_file *file, bool absolute) {
+    return absolute ? tbl_absolute_path(env, file->partition, file->name) : json_string(file->name);
+}
+
+json_t *service_plan_slice(const tbl_env *env, const view_slice *slice, bool absolute) {
+    json_t *json = json_pack("{ss ss s[]}", "fileId", slice->group->file_id, "partitionPath", slice->group->partition,
+                             "deltaFilePaths");
+    bool whole = json && (!slice->base || json_put(json, "dataFilePath", planned_path(env, slice->base, absolute)));
+    for (size_t i = 0; whole && i < slice->num_logs; i++)
+        whole = json_add_to_list(json, "deltaFilePaths", planned_path(env, slice->logs[i], absolute));
+    return json_if_whole(json, whole);
+}
+
+json_t *service_plan_metrics(slice_list slices) {
+    double logs = 0, log_bytes = 0, megabytes = 0;
+    for (const view_slice *slice = slices.at; slice < slices.at + slices.count; slice++) {
+        logs += (double)slice->num_logs;
+        log_bytes += (double)(view_slice_bytes(slice) - (slice->base ? slice->base->size : 0));
+        megabytes += (double)(view_slice_bytes(slice) >> 20);
+    }
+    return json_pack("{sf sf sf sf sf}", "TOTAL_LOG_FILES", logs, "TOTAL_LOG_FILES_SIZE", log_bytes, "TOTAL_IO_MB",
+                     2 * megabytes, "TOTAL_IO_READ_MB", megabytes, "TOTAL_IO_WRITE_MB", megabytes);
+}
+
+static bool touches(const tl_commit *commit, const view_group *group, bool logs_too) {
+    for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
+        if (!tl_group_order(stat, group) && stat->name && (logs_too || file_name_parse(stat->name).kind == FILE_BASE))
+            return true;
+    }
+    return tl_groups_have(&commit->replaced, group->partition, group->file_id);
+}
+
+parka_status service_check_untouched(const write_job *job, const tbl_state *fresh, slice_list slices, bool logs_too,
+                                     parka_error *err) {
+    const tl_timeline *seen = &job->state->timeline;
+    if (conflict_history_moved(seen, &fresh->timeline))
+        return err_set(err, PARKA_CONFLICT, "commits were undone meanwhile");
+    for (const tl_instant *other = fresh->timeline.at; other < fresh->timeline.at + fresh->timeline.count; other++) {
+        const tl_instant *known = tl_find_write(seen, other->requested);
+        for (size_t i = 0; other->commit && !(known && known->completed) && i < slices.count; i++) {
+            if (!touches(other->commit, slices.at[i].group, logs_too)) continue;
+            return err_set(err, PARKA_CONFLICT, "the commit %s changed the file group %s meanwhile", other->requested,
+                           slices.at[i].group->file_id);
+        }
+    }
+    return PARKA_OK;
+}

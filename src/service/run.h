@@ -1,0 +1,59 @@
+/* One call of the table services: what it goes by, and what it has done. */
+#pragma once
+
+#include "table/view.h"
+#include "write/job.h"
+
+typedef struct {
+    parka_table *table;
+    const tbl_env *env;
+    parka_service_options options;
+    tbl_settings settings;
+    bool only_due;               /* Else a service does all that it can. */
+    bool after_write;            /* It runs inline, and leaves alone the plans that wait for someone else. */
+    const text_list *partitions; /* The only ones in which something may have become due; NULL for all. */
+    tbl_state *first_look;       /* A borrowed state that is new enough to look at, or NULL. */
+    buf report;                  /* JSON objects, separated by commas. */
+} service_run;
+
+typedef struct {
+    const char *service;
+    const char *instant; /* NULL in a dry run, and for a step that has none. */
+    size_t file_groups, files;
+    uint64_t bytes;
+    text_list instants;
+} service_step;
+
+parka_status service_report(service_run *run, const service_step *step, parka_error *err);
+
+/* Plans on `state`. With a `guard`, whose state that is, it also requests its instant and may leave the guard and go
+ * on; without, it only sets `out_has_work`, and in a dry run reports. */
+typedef parka_status service_fn(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+                                parka_error *err);
+/* Looks without the lock, and only if there is work takes it and plans again. */
+parka_status service_do(service_run *run, service_fn *service, parka_error *err);
+
+/* A job that rewrites slices of `state`, which it retains. The caller closes it even after a failure. */
+parka_status service_open_job(service_run *run, tbl_state *state, const char *operation, write_job *job,
+                              parka_error *err);
+
+typedef struct {
+    size_t count;
+    view_slice *at;
+} slice_list;
+
+service_step service_step_of(const char *service, const write_job *job, slice_list slices);
+/* In a dry run, reports the step that would rewrite the slices. */
+parka_status service_report_plan(service_run *run, const char *service, slice_list slices, parka_error *err);
+/* Takes the job's requested instant through `count` calls of `work` to its commit, and reports `step`. */
+parka_status service_execute(service_run *run, write_job *job, const service_step *step, size_t count, pool_fn *work,
+                             txn_check_fn *check, void *context, parka_error *err);
+
+/* What a plan says of a slice: its files, by bare name or with `absolute` by path. NULL when out of memory. */
+json_t *service_plan_slice(const tbl_env *env, const view_slice *slice, bool absolute);
+json_t *service_plan_metrics(slice_list slices);
+
+/* PARKA_CONFLICT if a commit that `fresh` has and the job's state lacks replaced one of the slices' groups, or gave it
+ * a base file, or with `logs_too` wrote to it at all. */
+parka_status service_check_untouched(const write_job *job, const tbl_state *fresh, slice_list slices, bool logs_too,
+                                     parka_error *err);

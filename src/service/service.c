@@ -1,0 +1,131 @@
+#include "service/service.h"
+
+#include "service/archive.h"
+#include "service/clean.h"
+#include "service/cluster.h"
+#include "service/compact.h"
+#include "service/rewind.h"
+#include "write/attempt.h"
+#include "write/recover.h"
+
+#define MOST_ATTEMPTS 10
+#define MOST_RESUMED 100
+
+/* A service that lost to a writer is simply not due now; one that the user asked for tries again. */
+static parka_status run_service(service_run *run, service_fn *service, parka_error *err) {
+    for (uint64_t attempt = 1;; attempt++) {
+        size_t reported = run->report.size;
+        parka_status rc = service_do(run, service, err);
+        if (rc != PARKA_CONFLICT) return rc;
+        run->report.size = reported;
+        if (run->only_due || attempt == MOST_ATTEMPTS) return run->only_due ? PARKA_OK : rc;
+        attempt_back_off(run->env, attempt);
+    }
+}
+
+static parka_status resume_all(service_run *run, service_fn *resume, parka_error *err) {
+    for (int round = 0; round < MOST_RESUMED; round++) {
+        size_t reported = run->report.size;
+        TRY(run_service(run, resume, err));
+        if (run->report.size == reported || run->options.dry_run) break;
+    }
+    return PARKA_OK;
+}
+
+static parka_status under_lock(service_run *run, rewind_fn *first, rewind_fn *then, parka_error *err) {
+    arena a = {.mem = run->env->mem};
+    tbl_guard guard;
+    parka_status rc = guard_enter(run->table, &run->settings, NULL, &guard, err);
+    if (!rc && first) rc = first(run, &guard, &a, err);
+    if (!rc && then) rc = then(run, &guard, &a, err);
+    guard_leave(&guard);
+    arena_clear(&a);
+    return rc;
+}
+
+/* Clustering needs cleaning, without which its commit could never be archived. */
+static parka_status run_what_is_due(service_run *run, bool mor, parka_error *err) {
+    const tbl_settings *s = &run->settings;
+    bool asked = !run->after_write;
+    run->only_due = true;
+    if (mor && (asked || s->compacts_inline)) {
+        TRY(resume_all(run, compact_resume, err));
+        TRY(run_service(run, compact_base_files, err));
+    }
+    if (mor && (asked || s->compacts_logs_inline)) TRY(run_service(run, compact_logs, err));
+    if (s->clusters_inline || (asked && s->retention.automatic)) TRY(run_service(run, cluster_groups, err));
+    TRY(resume_all(run, clean_resume, err));
+    if (s->retention.automatic) TRY(run_service(run, clean_files, err));
+    return asked || s->archives_inline ? run_service(run, archive_instants, err) : PARKA_OK;
+}
+
+static parka_status dispatch(service_run *run, bool mor, parka_error *err) {
+    parka_service service = run->options.service;
+    bool needs_whole_files =
+        service == PARKA_SAVEPOINT || service == PARKA_RESTORE || (service == PARKA_ROLLBACK && run->options.timestamp);
+    if (service == PARKA_CLEAN || needs_whole_files) TRY(resume_all(run, clean_resume, err));
+    switch (service) {
+    case PARKA_MAINTAIN: TRY(under_lock(run, rewind_dead, NULL, err)); return run_what_is_due(run, mor, err);
+    case PARKA_COMPACT:
+        if (!run->options.schedule_only) TRY(resume_all(run, compact_resume, err));
+        return run_service(run, compact_base_files, err);
+    case PARKA_COMPACT_LOGS: return run_service(run, compact_logs, err);
+    case PARKA_CLUSTER: return run_service(run, cluster_groups, err);
+    case PARKA_CLEAN: return run_service(run, clean_files, err);
+    case PARKA_ARCHIVE: return run_service(run, archive_instants, err);
+    case PARKA_SAVEPOINT: return under_lock(run, rewind_dead, rewind_savepoint, err);
+    case PARKA_DROP_SAVEPOINT: return under_lock(run, NULL, rewind_drop_savepoint, err);
+    case PARKA_RESTORE: return under_lock(run, rewind_dead, rewind_restore, err);
+    case PARKA_ROLLBACK: return under_lock(run, NULL, rewind_rollback, err);
+    }
+    return err_set(err, PARKA_BAD_INPUT, "unknown service %d", (int)service);
+}
+
+static parka_status open_run(parka_table *table, service_run *run, tbl_state **state, parka_error *err) {
+    run->table = table;
+    run->env = &table->env;
+    run->report.mem = table->env.mem;
+    TRY(tbl_state_load(table, false, state, err));
+    TRY(config_check_writable(&(*state)->config, err));
+    return options_settle(&table->options, &(*state)->config, &run->settings, err);
+}
+
+parka_status service_call(parka_table *table, const parka_service_options *options, buf *report, parka_error *err) {
+    service_run run = {.options = *options};
+    tbl_state *state = NULL;
+    bool recovered;
+    parka_status rc = open_run(table, &run, &state, err);
+    /* Dead instants would hold back what the first look finds. The other services report them as they roll them back.
+     */
+    bool quietly = !options->dry_run && options->service >= PARKA_COMPACT && options->service <= PARKA_ARCHIVE;
+    if (!rc && quietly) rc = recover_if_needed(table, &run.settings, state, NULL, &recovered, err);
+    if (!rc) rc = dispatch(&run, state->config.mor, err);
+    buf_printf(report, "[%s]", buf_text(&run.report));
+    buf_clear(&run.report);
+    tbl_state_release(state);
+    return rc;
+}
+
+parka_status service_after_write(parka_table *table, const char *instant, const parka_write_options *options,
+                                 parka_error *err) {
+    text_list partitions = {0};
+    service_run run = {.options = {.progress = options->progress, .progress_data = options->progress_data},
+                       .after_write = true,
+                       .partitions = &partitions};
+    tbl_state *state = NULL;
+    parka_status rc;
+    TRY_DONE(open_run(table, &run, &state, err));
+    const tl_instant *own = tl_find_write(&state->timeline, instant);
+    size_t count = own && own->commit ? own->commit->num_stats : 0;
+    TRY_DONE(MEM_NEW(table->env.mem, partitions.at, count + 1, err));
+    for (size_t i = 0; i < count; i++) {
+        const char *path = own->commit->stats[i].partition;
+        if (!i || strcmp(path, partitions.at[partitions.count - 1]) != 0) partitions.at[partitions.count++] = path;
+    }
+    run.first_look = state;
+    rc = run_what_is_due(&run, state->config.mor, err);
+done:
+    mem_free(partitions.at);
+    tbl_state_release(state);
+    return rc;
+}

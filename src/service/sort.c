@@ -1,0 +1,186 @@
+#include "service/sort.h"
+
+#include "column/sortable.h"
+
+#define SAMPLES 4096
+#define MOST_RANGES 64
+#define MOST_SPLITS 6
+#define BYTES_PER_ROW 48 /* Of the sort's own lists. */
+
+typedef struct {
+    write_job *job;
+    text_list columns;
+    sorted_rows_fn *emit;
+    void *context;
+} sorter;
+
+/* Most comparisons are settled by the first eight bytes. */
+typedef struct {
+    uint64_t prefix;
+    uint32_t row;
+} sort_entry;
+
+static parka_status append_values(const sorter *s, const col_array *rows, col_array *out, parka_error *err) {
+    static const col_field flag = {.name = "valid", .kind = COL_BOOL};
+    col_array validity[KEYS_MAX_FIELDS];
+    const col_array *parts[2 * KEYS_MAX_FIELDS];
+    buf ones = {.mem = col_mem(rows)};
+    buf_fill(&ones, 1, rows->length);
+    for (size_t i = 0; i < s->columns.count; i++) {
+        const col_array *column = col_at_path(rows, s->columns.at[i]);
+        validity[i] =
+            (col_array){.field = &flag, .length = rows->length, .values = column->null_count ? column->valid : ones};
+        parts[2 * i] = &validity[i];
+        parts[2 * i + 1] = column;
+    }
+    parka_status rc = buf_status(&ones, err);
+    if (!rc && !out->field) rc = col_init(ones.mem, &keymap_strings, out, err);
+    if (!rc) rc = col_append_sortable(out, parts, 2 * s->columns.count, err);
+    buf_clear(&ones);
+    return rc;
+}
+
+static int order_entries(const void *left, const void *right, void *values) {
+    const sort_entry *a = left, *b = right;
+    if (a->prefix != b->prefix) return a->prefix < b->prefix ? -1 : 1;
+    int order = span_compare(col_bytes_at(values, a->row), col_bytes_at(values, b->row));
+    return order ? order : (a->row > b->row) - (a->row < b->row);
+}
+
+/* Gives the rows in order, for the caller to free. */
+static parka_status sort_values(col_array *values, uint32_t **out, parka_error *err) {
+    sort_entry *entries;
+    size_t shared = values->length ? col_bytes_at(values, 0).size : 0;
+    TRY(MEM_NEW(col_mem(values), entries, values->length + 1, err));
+    for (size_t row = 1; row < values->length; row++) {
+        span value = col_bytes_at(values, row);
+        size_t same = 0;
+        while (same < MIN(shared, value.size) && value.at[same] == values->values.data[same]) same++;
+        shared = same;
+    }
+    for (uint32_t row = 0; row < values->length; row++) {
+        span value = col_bytes_at(values, row);
+        memcpy(&entries[row].prefix, value.at + shared, MIN(value.size - shared, sizeof(uint64_t)));
+        entries[row] = (sort_entry){__builtin_bswap64(entries[row].prefix), row};
+    }
+    qsort_r(entries, values->length, sizeof *entries, order_entries, values);
+    parka_status rc = MEM_NEW(col_mem(values), *out, values->length + 1, err);
+    for (size_t i = 0; !rc && i < values->length; i++) (*out)[i] = entries[i].row;
+    mem_free(entries);
+    return rc;
+}
+
+static parka_status sort_in_memory(const sorter *s, const spool *rows, parka_error *err) {
+    size_t step = (size_t)MIN(SPOOL_RUN_ROWS, s->job->spill.run_bytes / (rows->bytes / rows->rows + 1) + 1);
+    col_array all = {0}, values = {0}, batch = {0};
+    uint32_t *order = NULL;
+    parka_status rc;
+    TRY_DONE(col_init(s->job->env->mem, rows->schema, &all, err));
+    TRY_DONE(col_init(s->job->env->mem, rows->schema, &batch, err));
+    TRY_DONE(spool_append_to(rows, &all, err));
+    TRY_DONE(append_values(s, &all, &values, err));
+    TRY_DONE(sort_values(&values, &order, err));
+    for (size_t first = 0; first < all.length; first += step) {
+        col_reset(&batch);
+        TRY_DONE(col_append_taken(&batch, &all, order + first, MIN(step, all.length - first), err));
+        TRY_DONE(s->emit(s->context, &batch, err));
+    }
+done:
+    mem_free(order);
+    col_clear(&all);
+    col_clear(&values);
+    col_clear(&batch);
+    return rc;
+}
+
+typedef struct {
+    col_array samples, bounds;
+    size_t stride, skip;
+    spool *ranges; /* Below each bound, equal to it, and last above them all. */
+} splitting;
+
+static parka_status take_samples(splitting *p, const col_array *rows, const col_array *values, parka_error *err) {
+    for (; p->skip < rows->length; p->skip += p->stride) TRY(col_append_range(&p->samples, values, p->skip, 1, err));
+    p->skip -= rows->length;
+    return PARKA_OK;
+}
+
+static parka_status deal_rows(splitting *p, const col_array *rows, const col_array *values, parka_error *err) {
+    uint8_t *range_of;
+    TRY(MEM_NEW(col_mem(rows), range_of, 2 * rows->length, err));
+    uint8_t *keep = range_of + rows->length;
+    for (size_t row = 0; row < rows->length; row++) {
+        size_t low = 0;
+        for (size_t high = p->bounds.length; low < high;) {
+            size_t middle = (low + high) / 2;
+            if (col_sortable_less(&p->bounds, middle, values, row)) low = middle + 1;
+            else high = middle;
+        }
+        range_of[row] =
+            (uint8_t)(2 * low + (low < p->bounds.length && !col_sortable_less(values, row, &p->bounds, low)));
+    }
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; !rc && i <= 2 * p->bounds.length; i++) {
+        for (size_t row = 0; row < rows->length; row++) keep[row] = range_of[row] == i;
+        rc = spool_open_tail(&p->ranges[i], err);
+        if (!rc) rc = col_append_selected(&p->ranges[i].tail, rows, keep, err);
+        if (!rc) rc = spool_settle(&p->ranges[i], err);
+    }
+    mem_free(range_of);
+    return rc;
+}
+
+typedef parka_status run_fn(splitting *p, const col_array *rows, const col_array *values, parka_error *err);
+
+/* With no `fn`, emits the runs as they are. */
+static parka_status each_run(const sorter *s, const spool *rows, run_fn *fn, splitting *p, parka_error *err) {
+    spool_reader reader = {.from = rows};
+    const col_array *run;
+    parka_status rc = spool_next(&reader, &run, err);
+    while (!rc && run) {
+        col_array values = {0};
+        rc = fn ? append_values(s, run, &values, err) : s->emit(s->context, run, err);
+        if (!rc && fn) rc = fn(p, run, &values, err);
+        col_clear(&values);
+        if (!rc) rc = job_poll(s->job, err);
+        if (!rc) rc = spool_next(&reader, &run, err);
+    }
+    spool_reader_clear(&reader);
+    return rc;
+}
+
+static parka_status sort_rows(const sorter *s, const spool *rows, unsigned depth, parka_error *err) {
+    mem_pool *mem = s->job->env->mem;
+    uint64_t room = MIN(MAX(mem_limit(mem) / 8 / pool_threads(s->job->env->pool), 1 << 20), 256 << 20);
+    size_t count = (size_t)MIN((rows->bytes + rows->rows * BYTES_PER_ROW) * 2 / room, MOST_RANGES), num_ranges = 0;
+    if (!rows->rows) return PARKA_OK;
+    if (count < 2 || depth == MOST_SPLITS) return sort_in_memory(s, rows, err);
+    splitting p = {.stride = (size_t)(rows->rows / SAMPLES + 1)};
+    uint32_t *order = NULL;
+    parka_status rc;
+    TRY_DONE(col_init(mem, &keymap_strings, &p.samples, err));
+    TRY_DONE(col_init(mem, &keymap_strings, &p.bounds, err));
+    TRY_DONE(each_run(s, rows, take_samples, &p, err));
+    TRY_DONE(sort_values(&p.samples, &order, err));
+    for (size_t i = 1; i < count; i++)
+        TRY_DONE(col_append_range(&p.bounds, &p.samples, order[p.samples.length * i / count], 1, err));
+    TRY_DONE(MEM_NEW(mem, p.ranges, 2 * count, err));
+    for (; num_ranges < 2 * count - 1; num_ranges++)
+        p.ranges[num_ranges] = (spool){.area = rows->area, .schema = rows->schema};
+    TRY_DONE(each_run(s, rows, deal_rows, &p, err));
+    for (size_t i = 0; i < num_ranges; i++) TRY_DONE(spool_spill(&p.ranges[i], err));
+    for (size_t i = 0; i < num_ranges; i++)
+        TRY_DONE(i % 2 ? each_run(s, &p.ranges[i], NULL, NULL, err) : sort_rows(s, &p.ranges[i], depth + 1, err));
+done:
+    for (size_t i = 0; i < num_ranges; i++) spool_clear(&p.ranges[i]);
+    mem_free(p.ranges);
+    mem_free(order);
+    col_clear(&p.samples);
+    col_clear(&p.bounds);
+    return rc;
+}
+
+parka_status sort_spool(write_job *job, const spool *rows, text_list columns, sorted_rows_fn *emit, void *context,
+                        parka_error *err) {
+    return sort_rows(&(sorter){job, columns, emit, context}, rows, 0, err);
+}

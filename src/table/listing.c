@@ -1,0 +1,101 @@
+#include "table/listing.h"
+
+typedef struct {
+    const tbl_state *state;
+    bool descends, anywhere;
+    arena *a;
+    buf files;
+} lister;
+
+static bool commit_names(const tl_commit *commit, const char *partition) {
+    return commit && commit->num_stats &&
+           bsearch(&partition, commit->stats, commit->num_stats, sizeof *commit->stats, text_order);
+}
+
+static bool holds_data(const lister *l, const char *folder, const store_listing *names) {
+    const tl_timeline *timeline = &l->state->timeline;
+    bool holds = l->anywhere || store_find(names, PARTITION_METADATA) ||
+                 store_find(names, PARTITION_METADATA ".parquet") || store_find(names, PARTITION_METADATA ".orc");
+    for (size_t i = 0; !holds && i < timeline->count; i++) holds = commit_names(timeline->at[i].commit, folder);
+    return holds;
+}
+
+static parka_status list_folder(lister *l, const char *folder, parka_error *err) {
+    store *s = l->state->env->store;
+    store_listing names;
+    TRY(s->ops->list(s, folder, true, l->a, &names, err));
+    if (*folder && store_find(&names, ".hoodie")) return PARKA_OK; /* Another table, kept inside this one. */
+    size_t count = holds_data(l, folder, &names) ? names.count : 0;
+    for (size_t i = 0; i < count; i++) {
+        listed_file file = {folder, names.at[i].name, names.at[i].size, file_name_parse(names.at[i].name)};
+        if (!names.at[i].is_folder && file.parts.kind != FILE_OTHER) BUF_PUSH(&l->files, file);
+    }
+    for (size_t i = 0; l->descends && i < names.count; i++) {
+        if (!names.at[i].is_folder || !strcmp(names.at[i].name, ".hoodie")) continue;
+        const char *inner = store_join(l->a, folder, names.at[i].name);
+        TRY(inner ? list_folder(l, inner, err) : err_memory(err));
+    }
+    return PARKA_OK;
+}
+
+parka_status tbl_list_files(const tbl_state *state, const text_list *partitions, bool anywhere, arena *a,
+                            file_listing *out, parka_error *err) {
+    lister l = {state, !partitions, anywhere, a, {.mem = a->mem}};
+    parka_status rc = partitions ? PARKA_OK : list_folder(&l, "", err);
+    for (size_t i = 0; !rc && partitions && i < partitions->count; i++) rc = list_folder(&l, partitions->at[i], err);
+    return tbl_adopt_files(a, &l.files, rc, out, err);
+}
+
+parka_status tbl_adopt_files(arena *a, buf *files, parka_status rc, file_listing *out, parka_error *err) {
+    size_t count = BUF_COUNT(files, listed_file);
+    out->at = arena_adopt(a, files);
+    out->count = out->at ? count : 0;
+    return rc || out->at ? rc : err_memory(err);
+}
+
+static int order_by_group(const void *left, const void *right) {
+    const listed_file *a = left, *b = right;
+    int order = strcmp(a->partition, b->partition);
+    return order ? order : span_compare(a->parts.file_id, b->parts.file_id);
+}
+
+size_t tbl_files_groups(const file_listing *files) {
+    size_t groups = 0;
+    sort_items(files->at, files->count, sizeof *files->at, order_by_group);
+    for (size_t i = 0; i < files->count; i++) groups += !i || order_by_group(&files->at[i - 1], &files->at[i]);
+    return groups;
+}
+
+uint64_t tbl_files_bytes(const file_listing *files) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < files->count; i++) bytes += files->at[i].size;
+    return bytes;
+}
+
+parka_status tbl_remove_files(const tbl_env *env, const file_listing *files, parka_error *err) {
+    arena a = {.mem = env->mem};
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; !rc && i < files->count; i++) {
+        const char *key = store_join(&a, files->at[i].partition, files->at[i].name);
+        bool ends_folder = i + 1 == files->count || strcmp(files->at[i].partition, files->at[i + 1].partition) != 0;
+        rc = key ? env->store->ops->remove(env->store, key, ends_folder, err) : err_memory(err);
+    }
+    arena_clear(&a);
+    return rc;
+}
+
+parka_status tbl_planned_file(const char *partition, const char *path, arena *a, buf *files, parka_error *err) {
+    const char *slash = path ? strrchr(path, '/') : NULL, *name = slash ? slash + 1 : path;
+    if (!partition || !name || (*partition && (!store_key_is_safe(partition) || text_starts(partition, ".hoodie")))) {
+        return err_set(err, PARKA_CORRUPT, "a plan names a file outside the table's partitions");
+    }
+    listed_file file = {.partition = arena_strdup(a, partition), .name = arena_strdup(a, name)};
+    if (!file.partition || !file.name) return err_memory(err);
+    file.parts = file_name_parse(file.name);
+    if (file.parts.kind != FILE_OTHER) BUF_PUSH(files, file);
+    return buf_status(files, err);
+}
+
+json_t *tbl_absolute_path(const tbl_env *env, const char *partition, const char *name) {
+    return json_sprintf("%s/%s%s%s", env->store->uri, partition, *partition ? "/" : "", name);
+}

@@ -1,0 +1,119 @@
+#include "table/view_cache.h"
+
+#include <libdeflate.h>
+
+#define CACHE_FILE ".hoodie/.aux/parka-view"
+#define CACHE_VERSION 1
+
+static void put_text(buf *out, const char *text) {
+    buf_put_varint(out, strlen(text));
+    buf_put_text(out, text);
+}
+
+static bool take_span(span *in, span *out) {
+    uint64_t size;
+    return cur_varint(in, &size) && cur_take(in, size, out);
+}
+
+static bool take_text(span *in, arena *a, const char **out, bool *out_of_memory) {
+    span text;
+    if (!take_span(in, &text)) return false;
+    *out = arena_strndup(a, text.at, text.size);
+    *out_of_memory |= !*out;
+    return *out;
+}
+
+/* The oldest active commit, or NULL if the active commits do not name all their files. */
+static const tl_instant *find_start(const tl_timeline *timeline) {
+    const tl_instant *oldest = NULL;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (instant->commit && tl_commit_is_blank(instant->commit)) return NULL;
+        if (instant->commit && !oldest) oldest = instant;
+    }
+    return oldest;
+}
+
+static parka_status parse(span in, const tl_instant *oldest, arena *a, view_cache *out, parka_error *err) {
+    uint64_t version, count, summary;
+    uint32_t sum;
+    span requested, completed;
+    view_cache cache = {0};
+    bool out_of_memory = false;
+    if (in.size < sizeof sum) return PARKA_OK;
+    in.size -= sizeof sum;
+    memcpy(&sum, in.at + in.size, sizeof sum);
+    bool whole = sum == libdeflate_crc32(0, in.at, in.size) && cur_varint(&in, &version) && version == CACHE_VERSION &&
+                 take_span(&in, &requested) && span_is(requested, oldest->requested) && take_span(&in, &completed) &&
+                 span_is(completed, oldest->completed) && take_text(&in, a, &cache.archived_until, &out_of_memory) &&
+                 cur_varint(&in, &count) && count <= in.size;
+    if (whole) TRY(ARENA_NEW(a, cache.files, count + 1, err));
+    for (; whole && cache.count < count; cache.count++) {
+        view_file *file = &cache.files[cache.count];
+        whole = take_text(&in, a, &file->partition, &out_of_memory) && take_text(&in, a, &file->name, &out_of_memory) &&
+                take_text(&in, a, &file->completed, &out_of_memory) && cur_varint(&in, &file->size) &&
+                cur_varint(&in, &summary);
+        file->summary = whole && summary;
+    }
+    if (whole) *out = cache;
+    return out_of_memory ? err_memory(err) : PARKA_OK;
+}
+
+parka_status view_cache_load(const tbl_state *state, arena *a, view_cache *out, parka_error *err) {
+    const tl_instant *oldest = find_start(&state->timeline);
+    *out = (view_cache){0};
+    if (!oldest || state->timeline.has_archive || !state->config.has_completion_times) return PARKA_OK;
+    buf bytes = {.mem = a->mem};
+    parka_status rc = store_read(state->env->store, CACHE_FILE, &bytes, err);
+    if (!rc) rc = parse(buf_span(&bytes), oldest, a, out, err);
+    buf_clear(&bytes);
+    return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
+}
+
+static size_t put_file(buf *out, const view_file *file) {
+    if (!file) return 0;
+    put_text(out, file->partition);
+    put_text(out, file->name);
+    put_text(out, file->completed);
+    buf_put_varint(out, file->size);
+    buf_put_varint(out, file->summary);
+    return 1;
+}
+
+parka_status view_cache_store(const tbl_view *view, const tl_instant *oldest, const char *archived_until,
+                              parka_error *err) {
+    store *s = view->state->env->store;
+    arena a = {.mem = view->state->env->mem};
+    buf files = {.mem = a.mem}, bytes = files;
+    size_t count = 0;
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; i < view->count; i++) {
+        view_slice slice;
+        TRY_DONE(
+            view_slice_at(view, &view->at[i], (tl_cut){.time = oldest->requested, .exclusive = true}, &a, &slice, err));
+        count += put_file(&files, slice.base) + put_file(&files, slice.summary);
+        for (size_t j = 0; j < slice.num_logs; j++) count += put_file(&files, slice.logs[j]);
+    }
+    buf_put_varint(&bytes, CACHE_VERSION);
+    put_text(&bytes, oldest->requested);
+    put_text(&bytes, oldest->completed);
+    put_text(&bytes, archived_until);
+    buf_put_varint(&bytes, count);
+    buf_put_span(&bytes, buf_span(&files));
+    buf_put_le32(&bytes, libdeflate_crc32(0, bytes.data, bytes.size));
+    rc = files.failed || bytes.failed ? err_memory(err) : s->ops->replace(s, CACHE_FILE, buf_span(&bytes), err);
+done:
+    buf_clear(&files);
+    buf_clear(&bytes);
+    arena_clear(&a);
+    return rc;
+}
+
+parka_status view_cache_reaches(const tbl_state *state, const char *time, bool *out, parka_error *err) {
+    arena a = {.mem = state->env->mem};
+    view_cache cache;
+    parka_status rc = view_cache_load(state, &a, &cache, err);
+    *out = cache.archived_until && strcmp(time, cache.archived_until) >= 0 &&
+           strcmp(time, find_start(&state->timeline)->completed) >= 0;
+    arena_clear(&a);
+    return rc;
+}

@@ -1,0 +1,24 @@
+/* The slices as of the start of the active timeline, written at each archival. With them a view needs no listing, so
+ * its cost does not grow with the history that is kept. The file is only a cache: one that is missing, damaged or made
+ * for another start is ignored.
+ *
+ *   version | oldest commit's two times | last archived completion | count | files... | CRC-32
+ *   file: partition | name | completion time | size | is a summary
+ * Numbers are varints, and a text is its size and its bytes. */
+#pragma once
+
+#include "table/view.h"
+
+typedef struct {
+    const char *archived_until; /* Every archived commit completed by then. NULL if there is no usable cache. */
+    size_t count;
+    view_file *files; /* With partition, name, completed, size and summary. */
+} view_cache;
+
+parka_status view_cache_load(const tbl_state *state, arena *a, view_cache *out, parka_error *err);
+/* `view` is of the whole table, and `oldest` the commit that is about to be the first active one. */
+parka_status view_cache_store(const tbl_view *view, const tl_instant *oldest, const char *archived_until,
+                              parka_error *err);
+
+/* Whether a query that goes back no further than `time`, on either clock, can do without the archive. */
+parka_status view_cache_reaches(const tbl_state *state, const char *time, bool *out, parka_error *err);

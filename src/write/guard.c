@@ -1,0 +1,92 @@
+#include "write/guard.h"
+
+#include "table/lock.h"
+
+#define LONGEST_CLOCK_WAIT_MS 5000
+
+parka_status guard_enter(parka_table *table, const tbl_settings *settings, store_claim *held_lock, tbl_guard *out,
+                         parka_error *err) {
+    *out = (tbl_guard){table, settings, held_lock, held_lock != NULL, NULL};
+    if (!held_lock) TRY(tbl_lock(&table->env, settings->lock_wait_ms, &out->lock, err));
+    return guard_refresh(out, false, err);
+}
+
+parka_status guard_refresh(tbl_guard *guard, bool archive, parka_error *err) {
+    tbl_state_release(guard->state);
+    guard->state = NULL;
+    TRY(tbl_state_load(guard->table, archive, &guard->state, err));
+    return config_check_writable(&guard->state->config, err);
+}
+
+void guard_leave(tbl_guard *guard) {
+    if (guard->lock && !guard->borrowed) guard->lock->release(guard->lock);
+    tbl_state_release(guard->state);
+    *guard = (tbl_guard){0};
+}
+
+parka_status guard_draw_time(const tbl_guard *guard, tl_time *out, parka_error *err) {
+    const tbl_state *state = guard->state;
+    util_clock *clock = state->env->clock;
+    const char *latest = "";
+    for (size_t i = 0; i < state->timeline.count; i++) {
+        const tl_instant *instant = &state->timeline.at[i];
+        if (strcmp(instant->requested, latest) > 0) latest = instant->requested;
+        if (instant->completed && strcmp(instant->completed, latest) > 0) latest = instant->completed;
+    }
+    for (int64_t waited_us = 0;;) {
+        int64_t now_ms = clock->now_ms(clock), latest_ms;
+        *out = tl_time_of_epoch(now_ms, state->config.utc);
+        if (strcmp(out->text, latest) > 0) return PARKA_OK;
+        if (!tl_time_to_epoch(latest, state->config.utc, &latest_ms) ||
+            latest_ms - now_ms + waited_us / 1000 > LONGEST_CLOCK_WAIT_MS) {
+            return err_set(err, PARKA_CONFLICT,
+                           "the timeline has the instant %s, but the clock says %s in %s; check the clock and the time "
+                           "zone of each writer",
+                           latest, out->text, state->config.utc ? "UTC" : "local time");
+        }
+        int64_t pause_us = MAX(latest_ms - now_ms, 0) * 1000 + 200;
+        clock->sleep_us(clock, pause_us);
+        waited_us += pause_us;
+    }
+}
+
+const char *instant_key(const tbl_config *config, const char *requested, const char *completed, const char *action,
+                        tl_state state, arena *a) {
+    static const struct {
+        const char *pending, *completed;
+    } renamed[] = {{"compaction", "commit"}, {"logcompaction", "deltacommit"}, {"clustering", "replacecommit"}};
+    const char *folder = config->timeline_folder;
+    if (state == TL_REQUESTED) return arena_printf(a, "%s/%s.%s.requested", folder, requested, action);
+    if (state == TL_INFLIGHT && !strcmp(action, "commit")) return arena_printf(a, "%s/%s.inflight", folder, requested);
+    if (state == TL_INFLIGHT) return arena_printf(a, "%s/%s.%s.inflight", folder, requested, action);
+    for (size_t i = 0; i < COUNT_OF(renamed); i++) {
+        if (!strcmp(action, renamed[i].pending)) action = renamed[i].completed;
+    }
+    return arena_printf(a, "%s/%s_%s.%s", folder, requested, completed, action);
+}
+
+/* A savepoint bears the time of its commit, and is another instant. */
+static bool is_file_of(const tl_instant *instant, const char *name, instant_files which) {
+    if (!text_starts(name, instant->requested) || text_digits(name) != strlen(instant->requested)) return false;
+    bool pending = text_ends(name, ".requested") || text_ends(name, ".inflight");
+    return (which & (pending ? REMOVE_PENDING : REMOVE_COMPLETED)) &&
+           !strstr(name, ".savepoint") != tl_is(instant, "savepoint");
+}
+
+parka_status instant_remove(const tbl_state *state, const store_listing *names, const tl_instant *instant,
+                            instant_files which, parka_error *err) {
+    store *s = state->env->store;
+    arena a = {.mem = state->env->mem};
+    parka_status rc = PARKA_OK;
+    size_t last = names->count;
+    for (size_t i = 0; i < names->count; i++)
+        last = is_file_of(instant, names->at[i].name, which & REMOVE_PENDING) ? i : last;
+    /* By name, an inflight file comes before its requested one, and both before the completed. */
+    for (size_t i = 0; !rc && i < names->count; i++) {
+        if (!is_file_of(instant, names->at[i].name, which)) continue;
+        const char *key = store_join(&a, state->config.timeline_folder, names->at[i].name);
+        rc = key ? s->ops->remove(s, key, i >= last || last == names->count, err) : err_memory(err);
+    }
+    arena_clear(&a);
+    return rc;
+}

@@ -1,0 +1,35 @@
+/* The table's lock together with the table as it is under it, and the files of the instants that it guards. */
+#pragma once
+
+#include "table/instant_time.h"
+#include "table/options.h"
+#include "table/state.h"
+
+typedef struct {
+    parka_table *table;
+    const tbl_settings *settings;
+    store_claim *lock;
+    bool borrowed;
+    tbl_state *state;
+} tbl_guard;
+
+/* `held_lock` is the lock if the caller has it already, and else NULL. Checks that parka can write the table. The
+ * caller leaves even after a failure. */
+parka_status guard_enter(parka_table *table, const tbl_settings *settings, store_claim *held_lock, tbl_guard *out,
+                         parka_error *err);
+/* Reads the table again. What was borrowed from the last state ends. */
+parka_status guard_refresh(tbl_guard *guard, bool archive, parka_error *err);
+void guard_leave(tbl_guard *guard); /* Accepts a zeroed one. */
+
+/* Later than every time on the timeline, and never ahead of the clock, which is all that Spark goes by. */
+parka_status guard_draw_time(const tbl_guard *guard, tl_time *out, parka_error *err);
+
+/* The key of an instant's file in one state. `completed` is needed only for that state. NULL when out of memory. */
+const char *instant_key(const tbl_config *config, const char *requested, const char *completed, const char *action,
+                        tl_state state, arena *a);
+
+typedef enum { REMOVE_PENDING = 1, REMOVE_COMPLETED = 2 } instant_files;
+/* Removes those files of the instant that `names`, a listing of the timeline, has: durably, and the pending ones first.
+ */
+parka_status instant_remove(const tbl_state *state, const store_listing *names, const tl_instant *instant,
+                            instant_files which, parka_error *err);

@@ -1,0 +1,12 @@
+/* Writes the archive: Parquet files named <first instant>_<last instant>_<level>.parquet, with a row for each instant.
+ * Ten files of one level merge into one of the next. The caller holds the lock. */
+#pragma once
+
+#include "table/state.h"
+
+/* Adds the instants, which are completed and active, in order. `names` is a listing of the timeline. */
+parka_status history_add(const tbl_state *state, const tl_instant *const *instants, size_t count,
+                         const store_listing *names, parka_error *err);
+
+/* Drops every instant from `target` on, and makes that commit active again if it was archived. */
+parka_status history_rewind(const tbl_state *state, const char *target, parka_error *err);

@@ -1,0 +1,72 @@
+#include "write/log_writer.h"
+
+#include "format/log/data.h"
+#include "format/log/delete.h"
+
+parka_status log_writer_open(write_job *job, const view_slice *slice, const char *compacts, log_writer *out,
+                             parka_error *err) {
+    const view_group *group = slice->group;
+    /* Spark's CDC query finds the state before this log from the logs that the stat lists. */
+    size_t listed = job->keys.config->cdc ? slice->num_logs : 0;
+    tl_write_stat *stat = &out->stat;
+    *out = (log_writer){.job = job, .a.mem = job->env->mem, .compacts = compacts, .blocks.mem = job->env->mem};
+    *stat = (tl_write_stat){.partition = group->partition,
+                            .file_id = group->file_id,
+                            .name = file_name_make(&out->a, FILE_LOG, group->file_id, txn_instant(job->txn)),
+                            .prev_commit = view_slice_instant(slice),
+                            .base_name = slice->base ? slice->base->name : NULL,
+                            .log_names.count = listed + 1};
+    TRY(stat->name ? ARENA_NEW(&out->a, stat->log_names.at, listed + 1, err) : err_memory(err));
+    for (size_t i = 0; i < listed; i++) stat->log_names.at[i] = slice->logs[i]->name;
+    stat->log_names.at[listed] = stat->name;
+    return txn_upload(job->txn, stat->partition, stat->name, false, &out->upload, err);
+}
+
+static parka_status name_compacted_instants(log_writer *w, parka_error *err) {
+    buf plain = w->blocks;
+    parka_status rc = PARKA_OK;
+    w->blocks = (buf){.mem = plain.mem};
+    for (uint64_t offset = 0; !rc && offset < plain.size;) {
+        log_block block;
+        rc = log_block_next(buf_span(&plain), &offset, &block, err);
+        block.header[LOG_KEY_COMPACTED_INSTANTS] = span_of_text(w->compacts);
+        if (!rc) log_block_write(&w->blocks, &block);
+    }
+    buf_clear(&plain);
+    return rc ? rc : buf_status(&w->blocks, err);
+}
+
+static parka_status emit(log_writer *w, parka_error *err) {
+    if (w->compacts) TRY(name_compacted_instants(w, err));
+    TRY(w->upload->output.write(&w->upload->output, buf_span(&w->blocks), err));
+    w->stat.size += w->blocks.size;
+    w->blocks.size = 0;
+    return job_poll(w->job, err);
+}
+
+parka_status log_writer_add_rows(log_writer *w, const col_array *rows, parka_error *err) {
+    const write_job *job = w->job;
+    TRY(log_data_write(job->settings.avro_logs ? LOG_AVRO : LOG_PARQUET, txn_instant(job->txn),
+                       span_of_text(job->stored_json), rows, &job->settings.parquet,
+                       rows->length < 1024 ? NULL : job->env->pool, &w->blocks, err));
+    w->stat.num_writes += (int64_t)rows->length;
+    return emit(w, err);
+}
+
+parka_status log_writer_add_deletes(log_writer *w, const col_array *record_keys, const col_array *ordering,
+                                    parka_error *err) {
+    TRY(log_deletes_write(txn_instant(w->job->txn), span_of_text(w->job->stored_json), w->stat.partition, record_keys,
+                          ordering, &w->blocks, err));
+    return emit(w, err);
+}
+
+parka_status log_writer_finish(log_writer *w, parka_error *err) {
+    TRY(w->upload->finish(w->upload, err));
+    return txn_add_stat(w->job->txn, &w->stat, err);
+}
+
+void log_writer_close(log_writer *w) {
+    if (w->upload) w->upload->free(w->upload);
+    buf_clear(&w->blocks);
+    arena_clear(&w->a);
+}

@@ -1,0 +1,26 @@
+/* A log file being written, block by block. */
+#pragma once
+
+#include "write/job.h"
+
+typedef struct {
+    write_job *job;
+    arena a;
+    const char *compacts;
+    tl_write_stat stat;
+    store_upload *upload;
+    buf blocks;
+} log_writer;
+
+/* `compacts`, unless NULL, lists the instants whose blocks these stand for. The caller closes `out` even after a
+ * failure. */
+parka_status log_writer_open(write_job *job, const view_slice *slice, const char *compacts, log_writer *out,
+                             parka_error *err);
+/* Rows of the stored schema. */
+parka_status log_writer_add_rows(log_writer *w, const col_array *rows, parka_error *err);
+/* As for log_deletes_write. */
+parka_status log_writer_add_deletes(log_writer *w, const col_array *record_keys, const col_array *ordering,
+                                    parka_error *err);
+/* Makes the file durable, and adds its stat to the transaction. */
+parka_status log_writer_finish(log_writer *w, parka_error *err);
+void log_writer_close(log_writer *w);

@@ -1,0 +1,10 @@
+/* The markers of an instant, which name the data files that it may have begun: an empty file
+ * <partition>/<name>.marker.<kind> for each, or by Spark's default such paths in files called MARKERS<n>. */
+#pragma once
+
+#include "table/listing.h"
+
+#define MARKERS_FOLDER ".hoodie/.temp"
+
+parka_status markers_read(const tbl_env *env, const char *instant, arena *a, file_listing *out, parka_error *err);
+parka_status markers_remove(const tbl_env *env, const char *instant, parka_error *err);

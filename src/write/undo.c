@@ -1,0 +1,223 @@
+#include "write/undo.h"
+
+#include <stdio.h>
+
+#include "write/folders.h"
+#include "write/heartbeat.h"
+#include "write/history.h"
+#include "write/markers.h"
+
+typedef struct {
+    tbl_guard *guard;
+    arena a;
+    write_txn *txn;
+    json_t *plan;
+} undoing;
+
+static bool is_among(text_list instants, span time) {
+    char text[PARKA_INSTANT_SIZE] = "";
+    const char *key = text;
+    if (time.size < sizeof text) memcpy(text, time.at, time.size);
+    return instants.count && bsearch(&key, instants.at, instants.count, sizeof *instants.at, text_order);
+}
+
+parka_status undo_find_files(const tbl_state *state, text_list instants, bool by_listing, arena *a, file_listing *out,
+                             parka_error *err) {
+    size_t kept = 0;
+    TRY(by_listing ? tbl_list_files(state, NULL, true, a, out, err)
+                   : markers_read(state->env, instants.at[0], a, out, err));
+    for (size_t i = 0; i < out->count; i++) {
+        if (is_among(instants, out->at[i].parts.instant)) out->at[kept++] = out->at[i];
+    }
+    out->count = kept;
+    return PARKA_OK;
+}
+
+static json_t *instant_info(const tl_instant *instant) {
+    return json_pack("{ss ss}", "commitTime", instant->requested, "action", instant->action);
+}
+
+/* A RollbackMetadata for those of `files` that are the named instant's. */
+static json_t *rollback_record(const undoing *u, json_t *named, const file_listing *files) {
+    const char *time = json_text_at(named, "commitTime");
+    json_t *record = json_pack("{ss si s[s] s[O] s{}}", "startRollbackTime", txn_instant(u->txn), "timeTakenInMillis",
+                               0, "commitsRollback", time, "instantsRollback", named, "partitionMetadata");
+    json_t *partitions = json_object_get(record, "partitionMetadata");
+    json_int_t count = 0;
+    bool whole = record;
+    for (const listed_file *file = files->at; whole && file < files->at + files->count; file++) {
+        if (!span_is(file->parts.instant, time)) continue;
+        if (!json_object_get(partitions, file->partition)) {
+            json_put(partitions, file->partition,
+                     json_pack("{ss s[] s{} s{}}", "partitionPath", file->partition, "failedDeleteFiles",
+                               "rollbackLogFiles", "logFilesFromFailedCommit"));
+        }
+        whole = json_add_to_list(json_object_get(partitions, file->partition), "successDeleteFiles",
+                                 tbl_absolute_path(u->guard->state->env, file->partition, file->name));
+        count++;
+    }
+    return json_if_whole(record, whole && json_put(record, "totalFilesDeleted", json_integer(count)));
+}
+
+/* A plan of compaction outlives its failed run. */
+static parka_status remove_instants(undoing *u, text_list times, bool keeps_plan, parka_error *err) {
+    const tbl_state *state = u->guard->state;
+    store *s = state->env->store;
+    store_listing names;
+    TRY(s->ops->list(s, state->config.timeline_folder, false, &u->a, &names, err));
+    for (size_t i = times.count; i > 0; i--) {
+        const char *time = times.at[i - 1];
+        const char *inflight = instant_key(&state->config, time, NULL, "compaction", TL_INFLIGHT, &u->a);
+        if (!inflight) return err_memory(err);
+        if (keeps_plan) {
+            TRY(s->ops->remove(s, inflight, true, err));
+        } else {
+            TRY(instant_remove(state, &names, &(tl_instant){.requested = time, .action = "savepoint"},
+                               REMOVE_PENDING | REMOVE_COMPLETED, err));
+            TRY(instant_remove(state, &names, &(tl_instant){.requested = time, .action = "commit"},
+                               REMOVE_PENDING | REMOVE_COMPLETED, err));
+        }
+        TRY(markers_remove(state->env, time, err));
+        TRY(heartbeat_remove(state->env, time, err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status remove_data(undoing *u, const file_listing *files, parka_error *err) {
+    const tbl_env *env = u->guard->state->env;
+    TRY(tbl_remove_files(env, files, err));
+    for (size_t i = 0; i < files->count; i++) {
+        const char *key = store_join(&u->a, files->at[i].partition, files->at[i].name);
+        if (key) folder_prune_above(env->store, key);
+    }
+    return PARKA_OK;
+}
+
+static parka_status complete(const undoing *u, tl_model model, json_t *record, parka_error *err) {
+    parka_status rc = txn_complete(u->txn, u->guard->lock, model, record, err);
+    json_decref(record);
+    return rc;
+}
+
+static parka_status planned_files(undoing *u, file_listing *out, parka_error *err) {
+    const json_t *requests = json_object_get(u->plan, "RollbackRequests");
+    buf files = {.mem = u->a.mem};
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; i < json_array_size(requests); i++) {
+        const json_t *request = json_array_get(requests, i), *paths = json_object_get(request, "filesToBeDeleted");
+        for (size_t j = 0; !rc && j < json_array_size(paths); j++) {
+            rc = tbl_planned_file(json_text_at(request, "partitionPath"), json_string_value(json_array_get(paths, j)),
+                                  &u->a, &files, err);
+        }
+    }
+    return tbl_adopt_files(&u->a, &files, rc, out, err);
+}
+
+static parka_status run_rollback(undoing *u, parka_error *err) {
+    json_t *named = json_object_get(u->plan, "instantToRollback");
+    const char *time = json_text_at(named, "commitTime");
+    file_listing files;
+    if (!time || !*time || time[text_digits(time)])
+        return err_set(err, PARKA_CORRUPT, "the rollback %s names no instant", txn_instant(u->txn));
+    TRY(planned_files(u, &files, err));
+    for (size_t i = 0; i < files.count; i++) {
+        if (span_is(files.at[i].parts.instant, time)) continue;
+        return err_set(err, PARKA_CORRUPT, "the rollback of %s names %s, which is another instant's", time,
+                       files.at[i].name);
+    }
+    TRY(remove_data(u, &files, err));
+    TRY(remove_instants(u, (text_list){1, &time}, text_equal(json_text_at(named, "action"), "compaction"), err));
+    return complete(u, MODEL_ROLLBACK, rollback_record(u, named, &files), err);
+}
+
+static json_t *restore_record(const undoing *u, json_t *named, const file_listing *files) {
+    json_t *record = json_pack("{ss si s[] s{} sO}", "startRestoreTime", txn_instant(u->txn), "timeTakenInMillis", 0,
+                               "instantsToRollback", "hoodieRestoreMetadata", "restoreInstantInfo", named);
+    bool whole = record;
+    for (size_t i = 0; whole && i < json_array_size(named); i++) {
+        const char *time = json_text_at(json_array_get(named, i), "commitTime");
+        whole = json_add_to_list(record, "instantsToRollback", json_string(time)) &&
+                json_add_to_list(json_object_get(record, "hoodieRestoreMetadata"), time,
+                                 rollback_record(u, json_array_get(named, i), files));
+    }
+    return json_if_whole(record, whole);
+}
+
+static parka_status run_restore(undoing *u, parka_error *err) {
+    json_t *named = json_object_get(u->plan, "instantsToRollback");
+    const char *target = json_text_at(u->plan, "savepointToRestoreTimestamp");
+    text_list times = {json_array_size(named), NULL};
+    file_listing files;
+    TRY(ARENA_NEW(&u->a, times.at, times.count + 1, err));
+    for (size_t i = 0; i < times.count; i++) {
+        times.at[i] = text_or(json_text_at(json_array_get(named, i), "commitTime"), "");
+        if (target && text_digits(times.at[i]) == strlen(times.at[i]) && strcmp(times.at[i], target) > 0) continue;
+        return err_set(err, PARKA_CORRUPT, "the plan of the restore %s is damaged", txn_instant(u->txn));
+    }
+    sort_items(times.at, times.count, sizeof *times.at, text_order);
+    TRY(undo_find_files(u->guard->state, times, true, &u->a, &files, err));
+    TRY(remove_data(u, &files, err));
+    if (target) TRY(history_rewind(u->guard->state, target, err));
+    TRY(remove_instants(u, times, false, err));
+    return complete(u, MODEL_RESTORE, restore_record(u, named, &files), err);
+}
+
+/* From here on a failure leaves the plan, since readers already go by it. */
+static parka_status finish(undoing *u, bool restores, parka_status rc, tl_time *out_instant, parka_error *err) {
+    if (!rc) {
+        txn_leave_behind(u->txn, TXN_WORK_TO_RESUME);
+        rc = txn_start(u->txn, err);
+        if (!rc) rc = restores ? run_restore(u, err) : run_rollback(u, err);
+        if (rc)
+            err_prefix(err, rc, "the %s has taken effect, and the next write will finish it",
+                       restores ? "restore" : "rollback");
+    }
+    if (!rc && out_instant) (void)snprintf(out_instant->text, sizeof out_instant->text, "%s", txn_instant(u->txn));
+    txn_end(u->txn);
+    json_decref(u->plan);
+    arena_clear(&u->a);
+    return rc ? rc : guard_refresh(u->guard, false, err);
+}
+
+parka_status undo_rollback(tbl_guard *guard, const tl_instant *instant, const file_listing *files, tl_time *out_instant,
+                           parka_error *err) {
+    const tbl_env *env = guard->state->env;
+    undoing u = {guard,
+                 {.mem = env->mem},
+                 NULL,
+                 json_pack("{so s[]}", "instantToRollback", instant_info(instant), "RollbackRequests")};
+    bool whole = u.plan;
+    for (const listed_file *file = files->at; whole && file < files->at + files->count; file++) {
+        whole = json_add_to_list(
+            u.plan, "RollbackRequests",
+            json_pack("{ss ss ss s[o] s{}}", "partitionPath", file->partition, "fileId", "", "latestBaseInstant", "",
+                      "filesToBeDeleted", tbl_absolute_path(env, file->partition, file->name), "logBlocksToBeDeleted"));
+    }
+    u.plan = json_if_whole(u.plan, whole);
+    return finish(&u, false, txn_begin_with(guard, "rollback", MODEL_ROLLBACK_PLAN, u.plan, &u.txn, err), out_instant,
+                  err);
+}
+
+parka_status undo_restore(tbl_guard *guard, const tl_instant *target, tl_time *out_instant, parka_error *err) {
+    const tl_timeline *timeline = &guard->state->timeline;
+    undoing u = {guard,
+                 {.mem = guard->state->env->mem},
+                 NULL,
+                 json_pack("{ss s[]}", "savepointToRestoreTimestamp", target->requested, "instantsToRollback")};
+    bool whole = u.plan;
+    for (size_t i = timeline->count; whole && i > 0; i--) {
+        if (undo_discards(target, &timeline->at[i - 1]))
+            whole = json_add_to_list(u.plan, "instantsToRollback", instant_info(&timeline->at[i - 1]));
+    }
+    u.plan = json_if_whole(u.plan, whole);
+    return finish(&u, true, txn_begin_with(guard, "restore", MODEL_RESTORE_PLAN, u.plan, &u.txn, err), out_instant,
+                  err);
+}
+
+parka_status undo_resume(tbl_guard *guard, const tl_instant *pending, parka_error *err) {
+    const tbl_state *state = guard->state;
+    undoing u = {guard, {.mem = state->env->mem}, NULL, NULL};
+    parka_status rc = tl_read_body(state->env, &state->config, pending, ".requested", &u.plan, err);
+    if (!rc) rc = txn_resume(guard, pending, &u.txn, err);
+    return finish(&u, tl_is(pending, "restore"), rc, NULL, err);
+}

@@ -1,0 +1,24 @@
+/* Rollback and restore, which remove instants and their files. Each runs under the lock from its plan to its end, takes
+ * effect for readers when the plan appears, and can be finished from the plan alone. */
+#pragma once
+
+#include "table/listing.h"
+#include "write/txn.h"
+
+/* The files of the given instants (sorted), from their markers, or with `by_listing` from all that is on storage. */
+parka_status undo_find_files(const tbl_state *state, text_list instants, bool by_listing, arena *a, file_listing *out,
+                             parka_error *err);
+
+/* These refresh the guard's state. `out_instant`, which may be NULL, gets the time of the rollback or restore itself.
+ */
+parka_status undo_rollback(tbl_guard *guard, const tl_instant *instant, const file_listing *files, tl_time *out_instant,
+                           parka_error *err);
+/* The guard's state has the archive. */
+parka_status undo_restore(tbl_guard *guard, const tl_instant *target, tl_time *out_instant, parka_error *err);
+/* Finishes a pending one of either kind. */
+parka_status undo_resume(tbl_guard *guard, const tl_instant *pending, parka_error *err);
+
+/* Whether a restore to `target` discards the instant. */
+static inline bool undo_discards(const tl_instant *target, const tl_instant *instant) {
+    return tl_action_writes(instant->action) && strcmp(instant->requested, target->requested) > 0;
+}
