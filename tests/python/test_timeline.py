@@ -99,4 +99,6 @@ def test_writers_in_several_processes_all_finish_and_lose_nothing(tmp_path, tabl
     assert [writer.wait() for writer in writers] == [0, 0, 0]
     found = sorted((entry["id"], entry["n"]) for entry in table.read_snapshot().to_arrow().to_pylist())
     assert found == [(100 * w + i, w or 3) for w in range(4) for i in range(25)]
-    assert [instant.state for instant in table.timeline()] == ["completed"] * 75
+    assert [instant.state for instant in table.timeline(archived=True) if instant.operation == "UPSERT"] == [
+        "completed"
+    ] * 75
