@@ -17,3 +17,6 @@ foreach(source ${TEST_PROGRAMS})
   # cmocka exits with 0 after a skip, and no C test has cause for one.
   set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "\\[ +SKIPPED +\\]")
 endforeach()
+
+# The simulation proves that it notices a missing safeguard by taking one away, with no switch in the product.
+target_link_options(test_simulation PRIVATE LINKER:--wrap=conflict_check_commits)

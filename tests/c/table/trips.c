@@ -7,6 +7,9 @@
 
 #include "column/arrow.h"
 #include "column/spell.h"
+#include "table/create.h"
+
+#define BATCH_ROWS 1024
 
 static col_field members[] = {
     {.name = "id", .kind = COL_INT64},
@@ -38,10 +41,12 @@ typedef struct {
 
 static parka_status next_trips(col_source *self, col_array *batch, parka_error *err) {
     trip_source *source = (trip_source *)self;
-    size_t count = source->count;
-    source->count = 0;
+    size_t count = MIN(source->count, BATCH_ROWS);
+    const trip *rows = source->rows;
+    source->rows += count;
+    source->count -= count;
     TRY(col_init(test_mem, &input_type, batch, err));
-    return fill(source->rows, count, batch, err);
+    return fill(rows, count, batch, err);
 }
 
 static void leave_alone(col_source *self) { (void)self; }
@@ -75,7 +80,8 @@ uint64_t trips_expected(const trip *rows, size_t count) {
     return sum;
 }
 
-parka_status trips_digest(parka_table *table, const parka_scan_options *options, uint64_t *out, parka_error *err) {
+parka_status trips_scan(parka_table *table, const parka_scan_options *options, trips_visit_fn *visit, void *context,
+                        parka_error *err) {
     parka_scan *scan;
     struct ArrowArrayStream stream;
     col_source *source = NULL;
@@ -83,32 +89,41 @@ parka_status trips_digest(parka_table *table, const parka_scan_options *options,
     parka_status rc = parka_scan_stream(scan, &stream, err);
     parka_scan_free(scan);
     if (!rc) rc = col_source_import(test_mem, &stream, 1 << 20, &source, err);
-    *out = 0;
     for (bool more = true; !rc && more;) {
         col_array batch = {0};
         rc = source->next(source, &batch, err);
         more = batch.length;
-        if (!rc) *out += digest_of(&batch);
+        if (!rc && more) visit(context, &batch);
         col_clear(&batch);
     }
     col_source_free(source);
     return rc;
 }
 
-void trips_create(trips_table *t, parka_table_type type, bool cdc, unsigned threads) {
-    struct ArrowSchema schema;
+static void add_digest(void *sum, const col_array *batch) { *(uint64_t *)sum += digest_of(batch); }
+
+parka_status trips_digest(parka_table *table, const parka_scan_options *options, uint64_t *out, parka_error *err) {
+    *out = 0;
+    return trips_scan(table, options, add_digest, out, err);
+}
+
+parka_status trips_define(parka_table *table, parka_table_type type, bool cdc, parka_error *err) {
     parka_layout layout = {.version = 1,
                            .record_key = "id",
                            .ordering_fields = "ts",
                            .partition_by = "city",
                            .table_type = type,
                            .cdc = cdc};
+    TRY(tbl_add_layout(table, &layout, err));
+    return tbl_create(table, &stored_type, err);
+}
+
+void trips_create(trips_table *t, parka_table_type type, bool cdc, unsigned threads) {
     (void)snprintf(t->folder, sizeof t->folder, "%s/parka-test-XXXXXX", access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm");
     assert_non_null(mkdtemp(t->folder));
-    CHECK_OK(col_schema_export(test_mem, &stored_type, &schema, &test_error));
-    CHECK_OK(parka_table_create(t->folder, &schema, &layout, &(parka_open_options){.version = 1, .threads = threads},
-                                &t->table, &test_error));
-    schema.release(&schema);
+    CHECK_OK(
+        tbl_handle_new(t->folder, &(parka_open_options){.version = 1, .threads = threads}, &t->table, &test_error));
+    CHECK_OK(trips_define(t->table, type, cdc, &test_error));
     faulty_store_init(&t->store, t->table->env.store);
     t->table->env.store = &t->store.base;
 }
@@ -119,15 +134,20 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 }
 
 /* The pool outlives the handle here, so that whatever the engine leaked shows. */
-void trips_destroy(trips_table *t) {
-    mem_pool *mem = t->table->env.mem;
+uint64_t trips_free_handle(parka_table *table) {
+    mem_pool *mem = table->env.mem;
     mem_fail_nth(mem, 0);
     uint64_t before = mem_live_bytes(mem);
     void *anchor = mem_alloc(mem, 1);
     uint64_t anchor_bytes = mem_live_bytes(mem) - before;
-    parka_table_free(t->table);
-    assert_in_range(mem_live_bytes(mem), 1, anchor_bytes);
+    parka_table_free(table);
+    uint64_t leaked = mem_live_bytes(mem) + 1 - anchor_bytes; /* A released pool counts one byte less. */
     mem_free(anchor);
+    return leaked;
+}
+
+void trips_destroy(trips_table *t) {
+    assert_int_equal(trips_free_handle(t->table), 0);
     assert_int_equal(nftw(t->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS), 0);
 }
 

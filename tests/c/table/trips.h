@@ -23,10 +23,17 @@ typedef struct {
 
 void trips_create(trips_table *t, parka_table_type type, bool cdc, unsigned threads);
 void trips_destroy(trips_table *t);
+/* Creates the table in the handle's store. */
+parka_status trips_define(parka_table *table, parka_table_type type, bool cdc, parka_error *err);
+/* Gives how many bytes the engine leaked. */
+uint64_t trips_free_handle(parka_table *table);
 
 /* Safe on any thread. */
 parka_status trips_write(parka_table *table, parka_write_mode mode, const trip *rows, size_t count, parka_commit *out,
                          parka_error *err);
+typedef void trips_visit_fn(void *context, const col_array *batch);
+parka_status trips_scan(parka_table *table, const parka_scan_options *options, trips_visit_fn *visit, void *context,
+                        parka_error *err);
 /* Reads the query to its end, and gives a sum over the rows that does not depend on their order. */
 parka_status trips_digest(parka_table *table, const parka_scan_options *options, uint64_t *out, parka_error *err);
 /* The digest that a snapshot of exactly these rows has. */

@@ -1,0 +1,56 @@
+/* What a table of a few keys should hold after each commit. It knows nothing of files. */
+#pragma once
+
+#include "table/trips.h"
+
+#define MODEL_KEYS 12
+#define MODEL_CITIES 3
+#define MODEL_MOST_VERSIONS 256
+
+/* No two writes give a row the same fare, so a fare names the write. It is 0 where there is no row. */
+typedef struct {
+    struct model_row {
+        int64_t ts, fare;
+    } at[MODEL_KEYS];
+} model_rows;
+
+typedef struct {
+    model_rows rows;
+    char requested[PARKA_INSTANT_SIZE], completed[PARKA_INSTANT_SIZE];
+} model_version;
+
+typedef struct {
+    model_version versions[MODEL_MOST_VERSIONS]; /* In the order of completion. The first is the empty table. */
+    size_t latest;
+    int64_t tombstones[MODEL_KEYS]; /* The greatest ordering value that a delete may have left in a log. */
+} model;
+
+typedef enum {
+    MODEL_UPSERT,
+    MODEL_APPEND,
+    MODEL_OVERWRITE,
+    MODEL_OVERWRITE_CITIES,
+    MODEL_DELETE,
+    MODEL_DROP
+} model_verb;
+
+typedef struct {
+    model_verb verb;
+    trip rows[MODEL_KEYS]; /* Of distinct keys. A drop takes the first one's city. */
+    size_t count;
+    int64_t below_fare; /* A delete takes the rows with a lower fare, and a key not above the first row's. */
+    size_t began;       /* The latest version when the write was called. */
+} model_write;
+
+const char *model_city(int64_t key);
+static inline bool model_same(const model_rows *a, const model_rows *b) { return !memcmp(a, b, sizeof *a); }
+
+/* Whether the write may turn the latest version into `found`. This is snapshot isolation: the write acts on some
+ * version since it began, and no key that it changes has changed since that one. */
+bool model_allows(const model *m, const model_write *write, const model_rows *found);
+/* Whether some version since the write began gives it cause to be refused as bad input. */
+bool model_may_refuse(const model *m, const model_write *write);
+/* Whether a cleaner that retains so many commits has to keep all that this version and later ones need. */
+bool model_retains(const model *m, size_t version, size_t commits);
+/* Whether the version holds just the commits that were requested no later than its own. */
+bool model_clocks_agree(const model *m, size_t version);

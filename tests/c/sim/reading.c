@@ -1,0 +1,97 @@
+#include "sim/reading.h"
+
+enum { ID, TS, CITY, FARE, FLAG };
+enum { OP, TS_MS, BEFORE, AFTER };
+
+/* A copy of the table, to which a query's rows are applied. */
+typedef struct {
+    model_rows rows;
+    bool seen[MODEL_KEYS];
+    bool wrong;
+    const model *m;
+    size_t version, last; /* Of CDC: the commit being replayed, and the last in the range. */
+} replica;
+
+static bool is_text(const col_array *column, size_t row, const char *text) {
+    span found = col_bytes_at(column, row);
+    return found.size == strlen(text) && !memcmp(found.at, text, found.size);
+}
+
+static int64_t key_at(replica *r, const col_array *rows, size_t row) {
+    int64_t key = col_integer_at(&rows->children[ID], row);
+    r->wrong |= key < 0 || key >= MODEL_KEYS || !is_text(&rows->children[CITY], row, model_city(key));
+    return r->wrong ? 0 : key;
+}
+
+/* A null reads as 0, so as no row. */
+static struct model_row row_at(const col_array *rows, size_t row) {
+    return (struct model_row){col_integer_at(&rows->children[TS], row), col_integer_at(&rows->children[FARE], row)};
+}
+
+/* Each row has to be news: a new fare, or the removal of a key that is there. */
+static void apply_rows(void *self, const col_array *batch) {
+    replica *r = self;
+    for (size_t row = 0; row < batch->length; row++) {
+        int64_t key = key_at(r, batch, row);
+        struct model_row found = row_at(batch, row);
+        bool removed = batch->num_children > FLAG && batch->children[FLAG].values.data[row];
+        r->wrong |= r->seen[key] || found.fare == r->rows.at[key].fare || removed != !found.fare;
+        r->seen[key] = true;
+        r->rows.at[key] = found;
+    }
+}
+
+static void finish_commit(replica *r) { r->wrong |= !model_same(&r->rows, &r->m->versions[r->version++].rows); }
+
+static void apply_changes(void *self, const col_array *batch) {
+    replica *r = self;
+    for (size_t row = 0; row < batch->length; row++) {
+        while (r->version <= r->last && !is_text(&batch->children[TS_MS], row, r->m->versions[r->version].requested))
+            finish_commit(r);
+        struct model_row before = row_at(&batch->children[BEFORE], row), after = row_at(&batch->children[AFTER], row);
+        int64_t key = key_at(r, &batch->children[after.fare ? AFTER : BEFORE], row);
+        const char *op = before.fare ? "u" : "i";
+        r->wrong |= r->version > r->last || !is_text(&batch->children[OP], row, after.fare ? op : "d") ||
+                    before.fare != r->rows.at[key].fare || before.fare == after.fare;
+        r->rows.at[key] = after;
+    }
+}
+
+parka_status reading_snapshot(parka_table *table, const parka_scan_options *options, model_rows *out,
+                              parka_error *err) {
+    replica r = {0};
+    TRY(trips_scan(table, options, apply_rows, &r, err));
+    *out = r.rows;
+    return r.wrong ? err_set(err, PARKA_CORRUPT, "the snapshot has a key twice, or a row that was never written")
+                   : PARKA_OK;
+}
+
+static parka_status judge_snapshot(parka_table *table, const model *m, reading query, bool *wrong, parka_error *err) {
+    const model_version *version = &m->versions[query.to];
+    parka_scan_options options = PARKA_SCAN_OPTIONS_INIT;
+    model_rows found;
+    if (query.kind == READ_AS_OF) options.clock = PARKA_CLOCK_COMPLETION;
+    if (query.kind != READ_LATEST) options.end = query.kind == READ_AS_OF ? version->completed : version->requested;
+    TRY(reading_snapshot(table, &options, &found, err));
+    *wrong = query.kind != READ_AS_REQUESTED || model_clocks_agree(m, query.to);
+    for (size_t i = query.to; i <= (query.kind == READ_LATEST ? m->latest : query.to); i++)
+        *wrong &= !model_same(&found, &m->versions[i].rows);
+    return PARKA_OK;
+}
+
+parka_status reading_judge(parka_table *table, const model *m, reading query, bool *wrong, parka_error *err) {
+    *wrong = false;
+    if (query.kind < READ_INCREMENTAL) return judge_snapshot(table, m, query, wrong, err);
+    bool cdc = query.kind == READ_CDC;
+    replica r = {
+        .rows = m->versions[query.from].rows, .m = m, .version = cdc ? query.from : query.to, .last = query.to};
+    parka_scan_options options = {.version = 1,
+                                  .query = cdc ? PARKA_CDC : PARKA_INCREMENTAL,
+                                  .start = m->versions[query.from].completed,
+                                  .end = m->versions[query.to].completed,
+                                  .deletes = !cdc};
+    TRY(trips_scan(table, &options, cdc ? apply_changes : apply_rows, &r, err));
+    while (r.version <= r.last) finish_commit(&r);
+    *wrong = r.wrong;
+    return PARKA_OK;
+}

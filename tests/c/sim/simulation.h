@@ -1,0 +1,36 @@
+/* Writers, services and readers on one table, with faults, kills, power cuts and clock steps, all drawn from one seed
+ * and judged by the model. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    bool ignores_sync;
+    bool verbose; /* Prints each operation and storage call. */
+} sim_options;
+
+/* What happened, so that tests can see that the seeds reach what they are meant to. */
+typedef enum {
+    SIM_COMMIT,
+    SIM_OVERLAP, /* A write committed after another that landed while it ran. */
+    SIM_COMPACTION,
+    SIM_CLUSTERING,
+    SIM_CLEAN,
+    SIM_ARCHIVAL,
+    SIM_ROLLBACK,
+    SIM_READ,
+    SIM_CLEANED_READ,
+    SIM_FAULT,
+    SIM_POWER_CUT,
+    SIM_CLOCK_STEP,
+    SIM_EVENTS,
+} sim_event;
+
+typedef struct {
+    char violation[1400]; /* The first; empty if there was none. */
+    uint64_t trace;       /* A hash of every storage call, in order. */
+    unsigned long events[SIM_EVENTS];
+} sim_report;
+
+sim_report simulate(uint64_t seed, sim_options options);

@@ -1,0 +1,79 @@
+/* PARKA_SEED=n replays one seed, and prints all that it does. */
+#include <stdio.h>
+
+#include "sim/effort.h"
+#include "sim/simulation.h"
+#include "write/conflict.h"
+
+#include "check.h"
+
+#define SEEDS_TO_NOTICE 200
+
+static enum { NOTHING, CONFLICT_CHECK, RETENTION } switched_off;
+
+/* The linker sends the engine's calls here; see CMakeLists.txt. */
+// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, misc-use-internal-linkage)
+__typeof__(conflict_check_commits) __real_conflict_check_commits;
+
+parka_status __wrap_conflict_check_commits(const write_job *job, const tbl_state *fresh, const tbl_pending *pending,
+                                           parka_error *err) {
+    return switched_off == CONFLICT_CHECK ? PARKA_OK : __real_conflict_check_commits(job, fresh, pending, err);
+}
+// NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, misc-use-internal-linkage)
+
+static void every_seed_keeps_to_the_model(void **state) {
+    (void)state;
+    const char *chosen = getenv("PARKA_SEED");
+    uint64_t first = chosen ? strtoull(chosen, NULL, 10) : 0, count = chosen ? 1 : soak_count(300 / SLOWDOWN, 10000);
+    unsigned long events[SIM_EVENTS] = {0}, failures = 0;
+    for (uint64_t seed = first; seed < first + count; seed++) {
+        sim_report report = simulate(seed, (sim_options){.verbose = chosen});
+        if (*report.violation) print_error("PARKA_SEED=%llu: %s\n", (unsigned long long)seed, report.violation);
+        failures += *report.violation != 0;
+        for (size_t i = 0; i < SIM_EVENTS; i++) events[i] += report.events[i];
+    }
+    assert_int_equal(failures, 0);
+    for (size_t i = 0; !chosen && i < SIM_EVENTS; i++) {
+        if (events[i] < count / 20) fail_msg("event %zu came only %lu times", i, events[i]);
+    }
+}
+
+static void a_seed_replays_call_for_call(void **state) {
+    (void)state;
+    uint64_t earlier = 0;
+    for (uint64_t seed = 0; seed < 10; seed++) {
+        uint64_t trace = simulate(seed, (sim_options){0}).trace;
+        assert_int_equal(simulate(seed, (sim_options){0}).trace, trace);
+        assert_int_not_equal(trace, earlier);
+        earlier = trace;
+    }
+}
+
+static bool some_seed_reports(sim_options options, const char *words) {
+    bool noticed = false;
+    for (uint64_t seed = 0; !noticed && seed < SEEDS_TO_NOTICE; seed++) {
+        sim_report report = simulate(seed, options);
+        noticed = strstr(report.violation, words);
+    }
+    switched_off = NOTHING;
+    return noticed;
+}
+
+static void it_notices_writers_that_skip_the_conflict_check(void **state) {
+    (void)state;
+    switched_off = CONFLICT_CHECK;
+    assert_true(some_seed_reports((sim_options){0}, "rows that the model forbids"));
+}
+
+static void it_notices_files_that_are_not_synced(void **state) {
+    (void)state;
+    assert_true(some_seed_reports((sim_options){.ignores_sync = true}, "after a power cut"));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {TEST(every_seed_keeps_to_the_model), TEST(a_seed_replays_call_for_call),
+                                       TEST(it_notices_writers_that_skip_the_conflict_check),
+                                       TEST(it_notices_files_that_are_not_synced)};
+    if (getenv("PARKA_SEED")) cmocka_set_test_filter("every_seed_*");
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

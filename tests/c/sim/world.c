@@ -1,0 +1,198 @@
+#include "sim/world.h"
+
+#include <stdio.h>
+#include <xxhash.h>
+
+#include "sim/audit.h"
+#include "sim/reading.h"
+
+#define OPERATIONS_EACH 8
+#define CALL_US 100
+#define TIMELINE ".hoodie/timeline/"
+
+void world_violate(world *w, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    if (!*w->report.violation) (void)vsnprintf(w->report.violation, sizeof w->report.violation, format, arguments);
+    va_end(arguments);
+    w->disk.power_cuts++; /* Which stops every actor. */
+}
+
+void world_log(const actor *a, const char *format, ...) {
+    if (!a->world->options.verbose) return;
+    va_list arguments;
+    va_start(arguments, format);
+    printf("actor %td: ", a - a->world->actors);
+    vprintf(format, arguments);
+    putchar('\n');
+    va_end(arguments);
+}
+
+static void let_others_run(process *p, int64_t duration_us) {
+    actor *a = (actor *)p;
+    baton *b = &a->world->baton;
+    if (b->count) baton_pass(b, (size_t)(a - a->world->actors), duration_us);
+    else p->disk->now_us += duration_us;
+}
+
+static parka_status observe(world *w, model_rows *out, parka_error *err) {
+    w->observer.power_cuts = w->disk.power_cuts;
+    return reading_snapshot(w->observer.table, NULL, out, err);
+}
+
+static void check_unchanged(world *w, const char *after) {
+    model_rows found;
+    parka_error err;
+    if (observe(w, &found, &err)) world_violate(w, "unreadable after %s: %s", after, err.message);
+    else if (!model_same(&found, &w->model.versions[w->model.latest].rows)) world_violate(w, "%s changed rows", after);
+}
+
+static void step_clock(world *w) {
+    static const int64_t steps_ms[] = {-3, -900, -20000, 40, 130000, 7200000};
+    w->disk.now_us += 1000 * steps_ms[disk_random(&w->disk, COUNT_OF(steps_ms))];
+    w->report.events[SIM_CLOCK_STEP]++;
+}
+
+static void before_call(process *p, const char *key) {
+    actor *a = (actor *)p;
+    world *w = a->world;
+    w->disk.now_us += CALL_US;
+    if (world_chance(w, w->clock_odds)) step_clock(w);
+    if (world_chance(w, w->stall_odds)) let_others_run(p, (int64_t)disk_random(&w->disk, 300000));
+    else if (world_chance(w, w->switch_odds)) let_others_run(p, 0);
+    w->report.trace = XXH64(key, strlen(key), w->report.trace + (uint64_t)(a - w->actors));
+    world_log(a, "  %s", key);
+    if (!world_chance(w, w->power_odds)) return;
+    world_log(a, "power cut");
+    disk_cut_power(&w->disk, world_chance(w, 2) ? LOSE_ALL : LOSE_SOME);
+    w->report.events[SIM_POWER_CUT]++;
+    check_unchanged(w, "a power cut");
+}
+
+static bool mentions(span bytes, const char *word) { return memmem(bytes.at, bytes.size, word, strlen(word)); }
+
+static void land_commit(actor *a, const char *name, span body) {
+    world *w = a->world;
+    model *m = &w->model;
+    model_version next = {.rows = m->versions[m->latest].rows};
+    parka_error err;
+    (void)sscanf(name, "%23[0-9]_%23[0-9]", next.requested, next.completed);
+    if (strcmp(next.completed, m->versions[m->latest].completed) <= 0) world_violate(w, "%s completed early", name);
+    if (mentions(body, "COMPACT") || mentions(body, "CLUSTER")) {
+        w->report.events[mentions(body, "COMPACT") ? SIM_COMPACTION : SIM_CLUSTERING]++;
+        check_unchanged(w, name);
+    } else if (!a->write) {
+        world_violate(w, "%s is a commit that nobody asked for", name);
+    } else {
+        if (observe(w, &next.rows, &err)) world_violate(w, "unreadable after %s: %s", name, err.message);
+        else if (!model_allows(m, a->write, &next.rows)) world_violate(w, "%s gave rows that the model forbids", name);
+        w->report.events[SIM_COMMIT]++;
+        w->report.events[SIM_OVERLAP] += a->write->began != m->latest;
+        a->write = NULL;
+        a->landed = m->latest + 1;
+    }
+    if (m->latest + 1 == MODEL_MOST_VERSIONS) world_violate(w, "commits never end");
+    else m->versions[++m->latest] = next;
+    world_log(a, "landed version %zu", m->latest);
+}
+
+static void created(process *p, const char *key, span bytes) {
+    actor *a = (actor *)p;
+    unsigned long *events = a->world->report.events;
+    if (!text_starts(key, TIMELINE)) return;
+    events[SIM_CLEAN] += text_ends(key, ".clean");
+    events[SIM_ROLLBACK] += text_ends(key, ".rollback");
+    events[SIM_ARCHIVAL] += text_ends(key, "_version_");
+    if (text_ends(key, "commit")) land_commit(a, key + strlen(TIMELINE), bytes);
+}
+
+void actor_start(actor *a) {
+    process_start(&a->process, &a->world->disk, &a->world->open_options);
+    a->process.hooks = (process_hooks){before_call, created, let_others_run};
+}
+
+void actor_stop(actor *a) {
+    if (process_stop(&a->process)) world_violate(a->world, "memory leaked");
+}
+
+/* The first two actors mostly write, the third serves and the rest read. */
+static void run_actor(void *self, size_t number) {
+    static void (*const roles[])(actor *) = {actor_write, actor_write, actor_serve, actor_read, actor_read};
+    world *w = self;
+    actor *a = &w->actors[number];
+    actor_start(a);
+    for (int i = 0; i < OPERATIONS_EACH && !*w->report.violation; i++) {
+        let_others_run(&a->process, (int64_t)disk_random(&w->disk, number < 2 ? 5000 : 40000));
+        if (process_is_dead(&a->process)) {
+            actor_stop(a);
+            actor_start(a);
+        }
+        roles[world_chance(w, 3) ? disk_random(&w->disk, 4) : number](a);
+    }
+    actor_stop(a);
+}
+
+/* Once the trouble stops, the table heals and takes writes. */
+static void settle(world *w) {
+    actor *a = w->actors;
+    parka_error err;
+    w->baton.count = w->switch_odds = w->stall_odds = w->clock_odds = w->power_odds = w->fault_odds = 0;
+    w->disk.now_us += INT64_C(3600000000);
+    actor_start(a);
+    if (parka_table_service(a->process.table, &(parka_service_options){.version = 1}, NULL, &err))
+        world_violate(w, "the last maintenance failed: %s", err.message);
+    actor_write(a);
+    check_unchanged(w, "the end");
+    if (!*w->report.violation && audit_files(&a->process, &err)) world_violate(w, "%s", err.message);
+    actor_stop(a);
+}
+
+static const char *pick(world *w, const char *one, const char *other) { return world_chance(w, 2) ? one : other; }
+static uint64_t sometimes(world *w, uint64_t odds) { return world_chance(w, 2) ? odds : 0; }
+
+/* Each seed leaves some kinds of trouble out, so that the others get far. */
+static void play(world *w) {
+    const char *retained = pick(w, "1", "3");
+    const parka_option options[] = {
+        {"hoodie.clean.policy", "KEEP_LATEST_COMMITS"},
+        {"hoodie.clean.commits.retained", retained},
+        {"hoodie.clean.automatic", pick(w, "true", "false")},
+        {"hoodie.keep.min.commits", "4"},
+        {"hoodie.keep.max.commits", "5"},
+        {"hoodie.archive.automatic", pick(w, "true", "false")},
+        {"hoodie.compact.inline", pick(w, "true", "false")},
+        {"hoodie.compact.inline.max.delta.commits", "3"},
+        {"hoodie.clustering.inline", pick(w, "true", "false")},
+        {"hoodie.parquet.small.file.limit", pick(w, "0", "1MB")},
+        {"hoodie.logfile.data.block.format", pick(w, "avro", "parquet")},
+    };
+    w->open_options = (parka_open_options){.version = 1, .options = options, .num_options = COUNT_OF(options)};
+    w->retained_commits = (size_t)(*retained - '0');
+    w->mor = world_chance(w, 2);
+    w->switch_odds = UINT64_C(4) << disk_random(&w->disk, 5);
+    w->stall_odds = sometimes(w, 150);
+    w->clock_odds = sometimes(w, 700);
+    w->power_odds = sometimes(w, 700);
+    w->fault_odds = sometimes(w, 3);
+    process_start(&w->observer, &w->disk, &w->open_options);
+    CHECK_OK(
+        trips_define(w->observer.table, w->mor ? PARKA_TABLE_MOR : PARKA_TABLE_COW, world_chance(w, 2), &test_error));
+    w->baton = (baton){.disk = &w->disk, .count = 4 + disk_random(&w->disk, 2), .run = run_actor, .context = w};
+    baton_race(&w->baton);
+    if (!*w->report.violation) settle(w);
+    if (process_stop(&w->observer)) world_violate(w, "memory leaked");
+}
+
+sim_report simulate(uint64_t seed, sim_options options) {
+    world *w;
+    CHECK_OK(MEM_NEW(test_mem, w, 1, &test_error));
+    w->options = options;
+    w->disk = disk_new(test_random(&seed));
+    w->disk.ignores_sync = options.ignores_sync;
+    for (size_t i = 0; i < COUNT_OF(w->actors); i++) w->actors[i].world = w;
+    play(w);
+    sim_report report = w->report;
+    disk_clear(&w->disk);
+    mem_free(w);
+    return report;
+}
