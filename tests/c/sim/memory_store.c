@@ -27,15 +27,20 @@ static parka_status enter(store *self, const char *key, parka_error *err) {
 static parka_status leave(store *self, parka_error *err) { return process_leave_call((process *)self, err); }
 static parka_status taken(const char *key, parka_error *err) { return err_set(err, PARKA_EXISTS, "%s exists", key); }
 
-static parka_status hold(store *self, const char *key, disk_content *content, open_file **out, parka_error *err) {
+static parka_status new_open_file(store *self, const char *key, open_file **out, parka_error *err) {
     process *p = (process *)self;
-    TRY(leave(self, err));
     TRY(MEM_NEW(p->table->env.mem, *out, 1, err));
     (*out)->owner = p;
-    (*out)->content = content;
-    content->references++;
     (void)snprintf((*out)->key, KEY_SIZE, "%s", key);
     return PARKA_OK;
+}
+
+/* Ends the call that opens the file, and frees the file if that fails. */
+static parka_status hold(open_file *file, disk_content *content, parka_error *err) {
+    parka_status rc = process_leave_call(file->owner, err);
+    if (rc) mem_free(file);
+    else (file->content = content)->references++;
+    return rc;
 }
 
 static void let_go(open_file *file) {
@@ -58,7 +63,8 @@ static parka_status memory_open(store *self, const char *key, io_input **out, pa
     TRY(enter(self, key, err));
     disk_content *content = disk_find(disk_of(self), key);
     if (!content) return err_set(err, PARKA_NOT_FOUND, "cannot open %s: no such file", key);
-    TRY(hold(self, key, content, &file, err));
+    TRY(new_open_file(self, key, &file, err));
+    TRY(hold(file, content, err));
     file->as.input = (io_input){content->bytes.size, input_read, input_close};
     *out = &file->as.input;
     return PARKA_OK;
@@ -103,7 +109,8 @@ static parka_status memory_upload(store *self, const char *key, store_upload **o
     open_file *file;
     TRY(enter(self, key, err));
     if (disk_find(disk_of(self), key)) return taken(key, err);
-    TRY(hold(self, key, disk_put(disk_of(self), key, (span){0}), &file, err));
+    TRY(new_open_file(self, key, &file, err));
+    TRY(hold(file, disk_put(disk_of(self), key, (span){0}), err));
     file->as.upload = (store_upload){{upload_append}, upload_sync, upload_close};
     *out = &file->as.upload;
     return PARKA_OK;
@@ -174,11 +181,12 @@ static parka_status memory_claim(store *self, const char *key, bool durably, sto
     TRY(enter(self, key, err));
     disk_content *content = disk_find(disk_of(self), key);
     if (content && (content->holder || !content->is_claim)) return taken(key, err);
+    TRY(new_open_file(self, key, &file, err));
     content = disk_put(disk_of(self), key, (span){0});
     content->is_claim = true;
     content->durable = durably;
     content->renewed_ms = disk_of(self)->now_us / 1000;
-    TRY(hold(self, key, content, &file, err));
+    TRY(hold(file, content, err));
     content->holder = self;
     file->as.claim = (store_claim){claim_renew, claim_release, claim_abandon};
     *out = &file->as.claim;

@@ -17,6 +17,7 @@ typedef enum { KILL, POWER_CUT, PARTIAL_POWER_CUT, CRASH_KINDS } crash_kind;
 typedef struct {
     const sweep_subject *subject;
     uint64_t kept_digest;
+    size_t evidence_count;
     char where[160];
 } sweeper;
 
@@ -58,11 +59,13 @@ static void recover_and_retry(const sweeper *s, const process *p, uint64_t found
         require(s, recovered == found || (subject->is_service && recovered == subject->after), "recovery changed rows");
         found = recovered;
     }
-    if (subject->is_service || found != subject->after)
-        require(s, !subject->run(subject, p->table, &commit) && !commit.service_status, "the retry failed");
+    bool is_done = found == subject->after && (!subject->is_service || subject->before != subject->after);
+    if (!is_done) require(s, !subject->run(subject, p->table, &commit) && !commit.service_status, "the retry failed");
     require(s, !recover(p), "the last recovery failed");
     require(s, check_whole(s, p) == subject->after, "the retry gave the wrong rows");
     require(s, !audit_files(p, &test_error), "files leaked");
+    require(s, !subject->evidence || disk_count(p->disk, subject->evidence) == s->evidence_count,
+            "the work was left undone, or done twice");
 }
 
 /* Gives false once the operation ends before the fault is due. */
@@ -157,14 +160,26 @@ static void sweep_crashes(sweeper *s) {
     require(s, points > CRASH_KINDS, "the operation changed no file");
 }
 
-void sweep(sweep_subject *subject) {
-    sweeper s = {.subject = subject};
+static void run_undisturbed(sweeper *s) {
+    const sweep_subject *subject = s->subject;
+    disk d = disk_copy(&subject->disk);
     process p;
-    process_start(&p, &subject->disk, &subject->options);
-    CHECK_OK(digest_kept(subject, p.table, &s.kept_digest));
-    assert_int_not_equal(s.kept_digest, 0);
-    assert_int_equal(check_whole(&s, &p), subject->before);
-    stop(&s, &p);
+    parka_commit commit;
+    process_start(&p, &d, &subject->options);
+    CHECK_OK(digest_kept(subject, p.table, &s->kept_digest));
+    require(s, s->kept_digest && check_whole(s, &p) == subject->before, "the table starts wrong");
+    require(s, !subject->run(subject, p.table, &commit) && !recover(&p), "it fails");
+    if (subject->evidence) {
+        s->evidence_count = disk_count(&d, subject->evidence);
+        require(s, s->evidence_count != disk_count(&subject->disk, subject->evidence), "there is nothing to do");
+    }
+    stop(s, &p);
+    disk_clear(&d);
+}
+
+void sweep(sweep_subject *subject) {
+    sweeper s = {.subject = subject, .where = "with no fault"};
+    run_undisturbed(&s);
     for (fault_kind fault = 0; fault < FAULT_KILL; fault++) {
         unsigned long step = stride(&s, fault == FAULT_ALLOCATION ? ALLOCATION_STRIDE : CALL_STRIDE);
         for (unsigned long nth = 1 + disk_random(&subject->disk, step); try_fault(&s, fault, nth);) nth += step;

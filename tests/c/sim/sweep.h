@@ -12,7 +12,9 @@ typedef struct sweep_subject {
     uint64_t before, after; /* The digests of the snapshot. */
     parka_commit kept;      /* Time travel to this commit must give the same rows throughout. */
     bool is_service;        /* So it may be run again whatever came of it, and recovery may finish it. */
-    unsigned thinning;      /* Outside soak, tries one in so many of the points that others try. 0 is 1. */
+    /* A service changes how many keys have this part, and after a retry there are as many as with no fault. */
+    const char *evidence;
+    unsigned thinning; /* Outside soak, tries one in so many of the points that others try. 0 is 1. */
 } sweep_subject;
 
 /* Fails each allocation and each storage call. Crashes at each call, and again at each call of the recovery. After
