@@ -1,6 +1,7 @@
 /* PARKA_SEED=n replays one seed, and prints all that it does. */
 #include <stdio.h>
 
+#include "service/retention.h"
 #include "sim/effort.h"
 #include "sim/simulation.h"
 #include "write/conflict.h"
@@ -14,10 +15,17 @@ static enum { NOTHING, CONFLICT_CHECK, RETENTION } switched_off;
 /* The linker sends the engine's calls here; see CMakeLists.txt. */
 // NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, misc-use-internal-linkage)
 __typeof__(conflict_check_commits) __real_conflict_check_commits;
+__typeof__(retention_unneeded) __real_retention_unneeded;
 
 parka_status __wrap_conflict_check_commits(const write_job *job, const tbl_state *fresh, const tbl_pending *pending,
                                            parka_error *err) {
     return switched_off == CONFLICT_CHECK ? PARKA_OK : __real_conflict_check_commits(job, fresh, pending, err);
+}
+
+/* With a horizon at the end of time, only the latest snapshot is needed. */
+parka_status __wrap_retention_unneeded(const tbl_view *view, const tbl_retention *retention, const char *horizon,
+                                       arena *a, file_listing *out, parka_error *err) {
+    return __real_retention_unneeded(view, retention, switched_off == RETENTION ? "9" : horizon, a, out, err);
 }
 // NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, misc-use-internal-linkage)
 
@@ -70,10 +78,16 @@ static void it_notices_files_that_are_not_synced(void **state) {
     assert_true(some_seed_reports((sim_options){.ignores_sync = true}, "after a power cut"));
 }
 
+static void it_notices_a_cleaner_that_deletes_what_is_still_needed(void **state) {
+    (void)state;
+    switched_off = RETENTION;
+    assert_true(some_seed_reports((sim_options){0}, "the history that this query needs was cleaned"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(every_seed_keeps_to_the_model), TEST(a_seed_replays_call_for_call),
                                        TEST(it_notices_writers_that_skip_the_conflict_check),
-                                       TEST(it_notices_files_that_are_not_synced)};
+                                       TEST(it_notices_files_that_are_not_synced), TEST(it_notices_a_cleaner_that_deletes_what_is_still_needed)};
     if (getenv("PARKA_SEED")) cmocka_set_test_filter("every_seed_*");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
