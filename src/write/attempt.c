@@ -220,10 +220,11 @@ void attempt_back_off(const tbl_env *env, uint64_t conflicts) {
     env->clock->sleep_us(env->clock, (int64_t)(env->clock->random(env->clock) % most_us));
 }
 
-static parka_status load_state(write_job *job, bool first, store_claim *held_lock, parka_error *err) {
+/* A `pinned` write has already acted on its first state, so only the conflict check may show it a later one. */
+static parka_status load_state(write_job *job, bool first, bool pinned, store_claim *held_lock, parka_error *err) {
     bool recovered;
     TRY(recover_if_needed(job->table, &job->settings, job->first_state, held_lock, &recovered, err));
-    if (!first || recovered) return tbl_state_load(job->table, false, &job->state, err);
+    if (!first || (recovered && !pinned)) return tbl_state_load(job->table, false, &job->state, err);
     job->state = job->first_state;
     job->state->references++;
     return PARKA_OK;
@@ -239,7 +240,7 @@ parka_status attempt_until_committed(write_job *job, const text_list *dropped, b
             TRY(tbl_lock(job->env, job->settings.lock_wait_ms, &t.held_lock, err));
         }
         int64_t began_ms = clock->now_ms(clock);
-        parka_status rc = load_state(job, !attempts, t.held_lock, err);
+        parka_status rc = load_state(job, !attempts, stale || job->streamed, t.held_lock, err);
         if (!rc) rc = run_attempt(&t, out, err);
         took_ms = clock->now_ms(clock) - began_ms;
         if (t.held_lock) t.held_lock->release(t.held_lock);

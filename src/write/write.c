@@ -42,7 +42,10 @@ parka_status write_delete_where(parka_table *table, const char *filter, const pa
         TRY(tbl_state_load(table, false, &state, err));
         parka_status rc = job_open(table, state, &deleting, &job, err);
         tbl_state_release(state);
-        if (!rc) rc = take_matches(&job, filter, err);
+        if (!rc) {
+            rc = take_matches(&job, filter, err);
+            stale = rc == PARKA_CONFLICT || rc == PARKA_HISTORY_CLEANED;
+        }
         if (!rc) rc = attempt_until_committed(&job, NULL, &stale, out, err);
         bool again = stale && conflicts < job.settings.conflict_retries;
         job_close(&job);
