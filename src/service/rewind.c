@@ -61,6 +61,14 @@ static json_t *savepoint_record(const tbl_env *env, slice_list slices) {
     return json_if_whole(record, whole);
 }
 
+/* Hudi expects it beside the completed file. */
+static parka_status add_inflight_file(const tbl_state *state, const char *time, arena *a, parka_error *err) {
+    store *s = state->env->store;
+    const char *key = instant_key(&state->config, time, NULL, "savepoint", TL_INFLIGHT, a);
+    parka_status rc = key ? s->ops->create(s, key, (span){0}, err) : err_memory(err);
+    return rc == PARKA_EXISTS ? PARKA_OK : rc;
+}
+
 /* The completed file comes first, so that a crash cannot leave a savepoint pending. */
 static parka_status write_savepoint(const tbl_guard *guard, const char *time, slice_list slices, arena *a,
                                     parka_error *err) {
@@ -68,12 +76,11 @@ static parka_status write_savepoint(const tbl_guard *guard, const char *time, sl
     tl_time completed;
     TRY(guard_draw_time(guard, &completed, err));
     const char *key = instant_key(&guard->state->config, time, completed.text, "savepoint", TL_COMPLETED, a);
-    const char *inflight = instant_key(&guard->state->config, time, NULL, "savepoint", TL_INFLIGHT, a);
     json_t *record = savepoint_record(env, slices);
     buf body = {.mem = env->mem};
-    parka_status rc = key && inflight ? tl_model_print(MODEL_SAVEPOINT, record, &body, err) : err_memory(err);
+    parka_status rc = key ? tl_model_print(MODEL_SAVEPOINT, record, &body, err) : err_memory(err);
     if (!rc) rc = env->store->ops->create(env->store, key, buf_span(&body), err);
-    if (!rc) env->store->ops->create(env->store, inflight, (span){0}, NULL);
+    if (!rc) rc = add_inflight_file(guard->state, time, a, err);
     json_decref(record);
     buf_clear(&body);
     return rc;
@@ -87,7 +94,8 @@ parka_status rewind_savepoint(service_run *run, tbl_guard *guard, arena *a, park
     const tl_timeline *timeline = &guard->state->timeline;
     for (const tl_instant *other = commit;
          other < timeline->at + timeline->count && !strcmp(other->requested, commit->requested); other++) {
-        if (tl_is(other, "savepoint") && other->completed) return PARKA_OK;
+        if (tl_is(other, "savepoint") && other->completed)
+            return run->options.dry_run ? PARKA_OK : add_inflight_file(guard->state, commit->requested, a, err);
     }
     TRY(find_whole_slices(guard->state, (tl_cut){.time = commit->requested}, a, &slices, err));
     service_step step = service_step_of("savepoint", NULL, slices);
