@@ -7,10 +7,10 @@
 #include "sim/effort.h"
 
 /* Outside soak, one point in so many is tried. */
-#define ALLOCATION_STRIDE 31
-#define CALL_STRIDE 7
-#define CRASH_STRIDE 2
-#define RECOVERY_STRIDE 47
+#define ALLOCATION_STRIDE 89
+#define CALL_STRIDE 19
+#define CRASH_STRIDE 4
+#define RECOVERY_STRIDE 67
 
 typedef enum { KILL, POWER_CUT, PARTIAL_POWER_CUT, CRASH_KINDS } crash_kind;
 

@@ -87,7 +87,8 @@ static void it_notices_a_cleaner_that_deletes_what_is_still_needed(void **state)
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(every_seed_keeps_to_the_model), TEST(a_seed_replays_call_for_call),
                                        TEST(it_notices_writers_that_skip_the_conflict_check),
-                                       TEST(it_notices_files_that_are_not_synced), TEST(it_notices_a_cleaner_that_deletes_what_is_still_needed)};
+                                       TEST(it_notices_files_that_are_not_synced),
+                                       TEST(it_notices_a_cleaner_that_deletes_what_is_still_needed)};
     if (getenv("PARKA_SEED")) cmocka_set_test_filter("every_seed_*");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

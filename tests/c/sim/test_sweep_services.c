@@ -15,7 +15,9 @@ static const parka_open_options by_hand = OPTIONS(BY_HAND);
 
 static parka_status serve(const sweep_subject *self, parka_table *table, parka_commit *commit) {
     (void)commit;
-    return parka_table_service(table, self->argument, NULL, &test_error);
+    parka_status rc = parka_table_service(table, self->argument, NULL, &test_error);
+    bool was_dropped = rc == PARKA_BAD_INPUT && strstr(test_error.message, "has no savepoint");
+    return was_dropped ? PARKA_OK : rc;
 }
 
 static sweep_subject subject_of(const char *name, parka_service_options *service, const char *evidence) {

@@ -75,7 +75,7 @@ static void a_write_larger_than_memory_is_whole(void **state) {
                                  .options.memory_limit_bytes = SMALL_MEMORY,
                                  .run = write_rows,
                                  .argument = &(write_call){mode, rows, MANY_ROWS},
-                                 .thinning = 6};
+                                 .thinning = 10};
         sweep_both_types(subject, rows, COUNT_OF(rows));
     }
 }

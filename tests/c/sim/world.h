@@ -26,7 +26,6 @@ struct world {
     parka_open_options open_options;
     bool mor;
     size_t retained_commits;
-    size_t saved; /* The version that has a savepoint, or 0. */
     int64_t last_fare;
     /* One storage call in so many has each. */
     uint64_t switch_odds, stall_odds, clock_odds, power_odds;
