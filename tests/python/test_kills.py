@@ -74,7 +74,7 @@ def test_killed_writers_lose_no_acknowledged_commit(tmp_path, table_type):
         committed = [whole_commits(rows, writer) for writer in range(len(committed))]
         assert all(found - told in (0, 1) for found, told in zip(committed, acknowledged, strict=True))
 
-    table.maintain()
+    table.upsert(pa.Table.from_pylist(counters(0, committed[0]), SCHEMA))  # Which clears up, and changes no row.
     assert {instant.state for instant in table.timeline()} == {"completed"}
     assert not [path for path in files_under(tmp_path) if {".temp", ".heartbeat", "lock"} & set(path.parts)]
     assert sorted(table.read_snapshot().to_arrow().to_pylist(), key=repr) == sorted(rows, key=repr)
