@@ -111,7 +111,7 @@ static uint64_t restart(const sweeper *s, disk *d, const uint64_t *expected, boo
 
 static void sweep_recovery(sweeper *s, disk *crashed, crash_kind kind, uint64_t found) {
     size_t place = strlen(s->where);
-    unsigned long step = stride(s, RECOVERY_STRIDE), changes = crashed->changes;
+    unsigned long step = MAX(stride(s, RECOVERY_STRIDE), s->subject->thinning), changes = crashed->changes;
     bool may_finish = s->subject->is_service && found != s->subject->after;
     for (unsigned long nth = 1 + disk_random(crashed, step), fired = true; fired; nth += step) {
         disk d = disk_copy(crashed);

@@ -14,7 +14,7 @@ typedef struct sweep_subject {
     bool is_service;        /* So it may be run again whatever came of it, and recovery may finish it. */
     /* A service changes how many keys have this part, and after a retry there are as many as with no fault. */
     const char *evidence;
-    unsigned thinning; /* Outside soak, tries one in so many of the points that others try. 0 is 1. */
+    unsigned thinning; /* For a slow one: tries so many times fewer points outside soak, and of recovery. */
 } sweep_subject;
 
 /* Fails each allocation and each storage call. Crashes at each call, and again at each call of the recovery. After
