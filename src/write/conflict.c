@@ -48,10 +48,13 @@ parka_status conflict_check_services(const write_job *job, const tbl_state *stat
     return PARKA_OK;
 }
 
-/* A compaction carries on beside a log, but not beside a base file, or a key that only the old base file had. */
+/* A compaction carries on beside a log, but not beside a base file, or a key that only the old base file had. Nor
+ * may its instant be later than that of the commit that replaces the group: archival would take that commit first, and
+ * the compaction's file would be live again. */
 static bool disturbs_compaction(const write_job *job, const tl_group_id *id) {
     const write_group *group = find_written(job, id);
-    return group && (group->rewrites || group->counts.inserts) &&
+    bool replaced = tl_groups_have(&job->commit.replaced, id->partition, id->file_id);
+    return (replaced || (group && (group->rewrites || group->counts.inserts))) &&
            !tl_groups_have(&job->pending.compacting, id->partition, id->file_id);
 }
 

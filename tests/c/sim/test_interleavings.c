@@ -32,7 +32,35 @@ static void a_delete_that_meets_a_dead_writer_spares_a_row_that_no_longer_matche
     }
 }
 
+static void compact_meanwhile(process *p, const char *key) {
+    if (!strstr(key, ".marker.")) return;
+    p->hooks.before_call = NULL;
+    CHECK_OK(parka_table_service(rival.table, &(parka_service_options){.version = 1, .service = PARKA_COMPACT}, NULL,
+                                 &test_error));
+}
+
+/* Else archival could take the overwrite and leave the compaction, whose files would then be live again. */
+static void an_overwrite_takes_an_instant_after_a_compaction_of_its_groups(void **state) {
+    (void)state;
+    sweep_subject subject = {.name = "overwrite"};
+    process writer;
+    tbl_state *after;
+    sweep_load(&subject, PARKA_TABLE_MOR, 1);
+    process_start(&writer, &subject.disk, &subject.options);
+    process_start(&rival, &subject.disk, &subject.options);
+    writer.hooks.before_call = compact_meanwhile;
+    CHECK_OK(trips_write(writer.table, PARKA_OVERWRITE, TRIPS({7, 1, "oslo", 70, false}), NULL, &test_error));
+    CHECK_OK(tbl_state_load(writer.table, false, &after, &test_error));
+    const tl_instant *last = &after->timeline.at[after->timeline.count - 1];
+    assert_string_equal(last[-1].action, "commit");
+    assert_string_equal(last->action, "replacecommit");
+    tbl_state_release(after);
+    assert_int_equal(process_stop(&writer) + process_stop(&rival), 0);
+    disk_clear(&subject.disk);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST(a_delete_that_meets_a_dead_writer_spares_a_row_that_no_longer_matches)};
+    const struct CMUnitTest tests[] = {TEST(a_delete_that_meets_a_dead_writer_spares_a_row_that_no_longer_matches),
+                                       TEST(an_overwrite_takes_an_instant_after_a_compaction_of_its_groups)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
