@@ -8,7 +8,7 @@
 #include "column/cast.h"
 #include "format/parquet/reader.h"
 
-#define MAX_BATCH_BYTES ((size_t)32 << 20)
+#define MAX_BATCH_BYTES ((size_t)8 << 20)
 enum { MAX_LANES = 16 };
 
 typedef struct {
@@ -134,7 +134,7 @@ parka_status parquet_source_open(mem_pool *mem, thread_pool *pool, io_input *inp
     self->mem = mem;
     self->pool = pool;
     /* Half of the budget is left for the pages that the readers hold. */
-    self->num_lanes = MAX(1U, MIN(MIN(pool_threads(pool), (size_t)MAX_LANES), budget_bytes / (MAX_BATCH_BYTES / 2)));
+    self->num_lanes = MAX(1U, MIN(MIN(pool_threads(pool), (size_t)MAX_LANES), budget_bytes / (2 * MAX_BATCH_BYTES)));
     self->batch_bytes = MAX(1U, MIN(budget_bytes / 2 / self->num_lanes, MAX_BATCH_BYTES));
     TRY_DONE(pq_file_open(mem, input, &self->file, err));
     TRY_DONE(match_columns(self, err));

@@ -125,14 +125,27 @@ static parka_status route(intake *in, parka_error *err) {
     return sort_rows(in, err);
 }
 
+/* A partition that has filled one run will likely fill the next, which then need not grow by copying. */
+static void reserve_run(const write_job *job, const col_array *rows, size_t column, size_t first_rows, col_array *to) {
+    const col_array *from = &rows->children[column];
+    double run_rows =
+        MIN(SPOOL_RUN_ROWS, (double)job->spill.run_bytes * (double)rows->length / (double)col_size_bytes(rows));
+    double scale = 1.03 * (run_rows + (double)first_rows) / (double)rows->length;
+    if (from->values.size) buf_reserve(&to->values, (size_t)(scale * (double)from->values.size));
+    if (from->offsets.size) buf_reserve(&to->offsets, (size_t)(scale * (double)from->offsets.size));
+}
+
 static parka_status deal_column(void *self, size_t column, parka_error *err) {
     const intake *in = self;
     const uint32_t *touched = BUF_ITEMS(&in->touched, uint32_t), *ends = BUF_ITEMS(&in->ends, uint32_t);
     const col_array *from = &in->rows.children[column];
     size_t count = BUF_COUNT(&in->touched, uint32_t);
     for (size_t i = 0; i < count; i++) {
-        col_array *to = &job_input(in->job, touched[i])->input.tail.children[column];
+        write_input *input = job_input(in->job, touched[i]);
+        col_array *to = &input->input.tail.children[column];
         uint32_t start = i ? ends[touched[i - 1]] : 0;
+        if (count > 1 && !to->length && input->stream)
+            reserve_run(in->job, &in->rows, column, ends[touched[i]] - start, to);
         TRY(count == 1
                 ? col_append_range(to, from, 0, from->length, err)
                 : col_append_taken(to, from, BUF_ITEMS(&in->order, uint32_t) + start, ends[touched[i]] - start, err));
