@@ -152,8 +152,13 @@ PARKA_API void parka_table_free(parka_table *table);
 PARKA_API parka_status parka_table_schema(parka_table *table, struct ArrowSchema *out, parka_error *err);
 
 /* A JSON object: name, uri, table_type ("cow" or "mor"), table_version, record_key, ordering_fields and partition_by
- * (lists), merge_mode, cdc, columns ([{name, type, nullable}]), commits, pending, latest_commit (as in
- * parka_table_timeline, or null), partitions, file_groups, log_files, bytes, and properties (an object). */
+ * (lists), merge_mode, cdc, columns ([{name, type, nullable}]), commits and pending (in the active timeline),
+ * latest_commit (as in parka_table_timeline, or null), and properties (an object). Lists no data file. */
+PARKA_API parka_status parka_table_outline(parka_table *table, char **out_json, parka_error *err);
+
+/* The outline, and: partitions, file_groups, log_files and bytes (of the live slices), history_bytes (of the other
+ * files), archived_commits, earliest_commit (the requested time of the first that queries reach, or null), and
+ * cleaning: {automatic, policy ("hours", "commits" or "file_versions"), retained (how many of those)}. */
 PARKA_API parka_status parka_table_describe(parka_table *table, char **out_json, parka_error *err);
 
 /* A JSON array, oldest first, of: requested_time, completion_time (or null), action, state ("requested", "inflight" or
@@ -254,6 +259,7 @@ typedef struct {
     uint32_t retain_commits; /* PARKA_CLEAN: in place of the table's policy, unless 0. */
     parka_progress_fn *progress;
     void *progress_data;
+    bool orphans; /* PARKA_CLEAN: deletes the data files that no commit owns, and no history. */
 } parka_service_options;
 #define PARKA_SERVICE_OPTIONS_INIT {.version = 1}
 
@@ -263,6 +269,31 @@ typedef struct {
  * kept), and instants (a list of those that it archived or discarded). */
 PARKA_API parka_status parka_table_service(parka_table *table, const parka_service_options *options, char **out_json,
                                            parka_error *err);
+
+/* ---- Health. These work on any table that parka can read, and change nothing. ----
+ *
+ * A finding is a JSON object: kind, message, fix (a shell command, or null), count and bytes (of what it is about), and
+ * items (the first 100 of those instants, paths or keys). Findings are no failure: the status is PARKA_OK. */
+
+/* Reads no rows. Gives a JSON object whose `findings` are of the kinds "stuck_instant", "archival_blocked", "log_debt",
+ * "small_files", "too_many_file_groups" and "orphan_files". */
+PARKA_API parka_status parka_table_doctor(parka_table *table, char **out_json, parka_error *err);
+
+typedef struct {
+    uint32_t version;
+    parka_progress_fn *progress; /* Its phases are "files" and "rows". */
+    void *progress_data;
+} parka_verify_options;
+#define PARKA_VERIFY_OPTIONS_INIT {.version = 1}
+
+/* Decodes every data file, those of retained history too, and compares it with its commit; then merges the live rows,
+ * and checks that no partition has a key twice. Gives a JSON object: files, bytes and rows (that were checked), and
+ * `findings` of the kinds "missing_file", "wrong_size", "wrong_row_count", "unreadable" and "duplicate_keys". */
+PARKA_API parka_status parka_table_verify(parka_table *table, const parka_verify_options *options, char **out_json,
+                                          parka_error *err);
+
+/* An HTML page that needs no other file: the doctor's findings, the timeline, and each partition's file groups. */
+PARKA_API parka_status parka_table_report(parka_table *table, char **out_html, parka_error *err);
 
 /* ---- Reading ---- */
 

@@ -1,64 +1,19 @@
 /* A table's description, timeline and file slices, as JSON. */
-#include <inttypes.h>
-
 #include "api/arguments.h"
-#include "column/spell.h"
+#include "api/json.h"
 #include "table/instant_time.h"
+#include "table/options.h"
 #include "table/schema.h"
-#include "table/view.h"
+#include "table/view_totals.h"
 
 typedef struct inspection {
+    const properties *options;
     const tbl_state *state;
     arena a;
     buf out;
     const char *timestamp;
     parka_status (*print)(struct inspection *in, parka_error *err);
 } inspection;
-
-/* Puts a comma unless this is the first item of its list or object. */
-static void put_separator(buf *out) {
-    if (out->size && !strchr("[{:", out->data[out->size - 1])) buf_put_byte(out, ',');
-}
-
-static void put_text(buf *out, const char *text) {
-    put_separator(out);
-    if (text) spell_json_string(out, span_of_text(text));
-    else buf_put_text(out, "null");
-}
-
-static void put_key(buf *out, const char *key) {
-    put_text(out, key);
-    buf_put_byte(out, ':');
-}
-
-static void put_text_at(buf *out, const char *key, const char *text) {
-    put_key(out, key);
-    put_text(out, text);
-}
-
-/* A negative number is unknown. */
-static void put_count_at(buf *out, const char *key, int64_t count) {
-    put_key(out, key);
-    if (count < 0) buf_put_text(out, "null");
-    else buf_printf(out, "%" PRId64, count);
-}
-
-static void put_flag_at(buf *out, const char *key, bool flag) {
-    put_key(out, key);
-    buf_put_text(out, flag ? "true" : "false");
-}
-
-static void open_nested(buf *out, const char *key, char bracket) {
-    if (key) put_key(out, key);
-    put_separator(out);
-    buf_put_byte(out, (uint8_t)bracket);
-}
-
-static void put_list_at(buf *out, const char *key, text_list list) {
-    open_nested(out, key, '[');
-    for (size_t i = 0; i < list.count; i++) put_text(out, list.at[i]);
-    buf_put_byte(out, ']');
-}
 
 static void put_instant(buf *out, const tl_instant *instant) {
     static const char *const states[] = {"requested", "inflight", "completed"};
@@ -90,8 +45,7 @@ static parka_status print_timeline(inspection *in, parka_error *err) {
     return buf_status(&in->out, err);
 }
 
-static parka_status list_slices(inspection *in, tl_cut cut, bool checked, view_slice **out, size_t *count,
-                                parka_error *err) {
+static parka_status list_slices(inspection *in, tl_cut cut, view_slice **out, size_t *count, parka_error *err) {
     tbl_view view;
     *count = 0;
     TRY(view_load(in->state, NULL, &in->a, &view, err));
@@ -99,7 +53,7 @@ static parka_status list_slices(inspection *in, tl_cut cut, bool checked, view_s
     for (size_t i = 0; i < view.count; i++) {
         TRY(view_slice_at(&view, &view.at[i], cut, &in->a, *out + *count, err));
         view_slice_shorten(*out + *count);
-        if (checked) TRY(view_check_slice(&view, *out + *count, err));
+        TRY(view_check_slice(&view, *out + *count, err));
         *count += view_slice_exists(*out + *count);
     }
     return PARKA_OK;
@@ -111,7 +65,7 @@ static parka_status print_slices(inspection *in, parka_error *err) {
     size_t count;
     tl_time time;
     if (in->timestamp) TRY(tl_time_parse(in->timestamp, in->state->config.utc, false, &time, err));
-    TRY(list_slices(in, (tl_cut){.time = in->timestamp ? time.text : NULL}, true, &slices, &count, err));
+    TRY(list_slices(in, (tl_cut){.time = in->timestamp ? time.text : NULL}, &slices, &count, err));
     buf_put_byte(out, '[');
     for (const view_slice *slice = slices; slice < slices + count; slice++) {
         int64_t base_bytes = slice->base ? (int64_t)slice->base->size : 0;
@@ -158,7 +112,7 @@ static void put_history(buf *out, const tl_timeline *timeline) {
     const tl_instant *latest = tl_latest_write(timeline, TL_NOW);
     int64_t commits = 0, pending = 0;
     for (size_t i = 0; i < timeline->count; i++) {
-        commits += timeline->at[i].commit != NULL;
+        commits += timeline->at[i].commit && timeline->at[i].file_name;
         pending += !timeline->at[i].completed;
     }
     put_count_at(out, "commits", commits);
@@ -168,30 +122,61 @@ static void put_history(buf *out, const tl_timeline *timeline) {
     else put_text(out, NULL);
 }
 
-static parka_status print_description(inspection *in, parka_error *err) {
+/* Leaves the object open. */
+static parka_status put_outline(inspection *in, parka_error *err) {
     const properties *props = &in->state->config.props;
     buf *out = &in->out;
     tbl_schema schema;
-    view_slice *slices;
-    size_t count;
-    int64_t partitions = 0, logs = 0, bytes = 0;
     TRY(schema_load(in->state, TL_NOW, &in->a, &schema, err));
-    TRY(list_slices(in, TL_NOW, false, &slices, &count, err));
-    for (size_t i = 0; i < count; i++) {
-        partitions += !i || strcmp(slices[i].group->partition, slices[i - 1].group->partition) != 0;
-        logs += (int64_t)slices[i].num_logs;
-        bytes += (int64_t)view_slice_bytes(&slices[i]);
-    }
     buf_put_byte(out, '{');
     put_definition(out, in->state, &schema.user);
     put_history(out, &in->state->timeline);
-    put_count_at(out, "partitions", partitions);
-    put_count_at(out, "file_groups", (int64_t)count);
-    put_count_at(out, "log_files", logs);
-    put_count_at(out, "bytes", bytes);
     open_nested(out, "properties", '{');
     for (size_t i = 0; i < props->count; i++) put_text_at(out, props->at[i].key, props->at[i].value);
-    buf_put_text(out, "}}");
+    buf_put_byte(out, '}');
+    return PARKA_OK;
+}
+
+static parka_status print_outline(inspection *in, parka_error *err) {
+    TRY(put_outline(in, err));
+    buf_put_byte(&in->out, '}');
+    return PARKA_OK;
+}
+
+static void put_reach(buf *out, const tbl_view *view, const tbl_retention *retention) {
+    static const char *const policies[] = {
+        [KEEP_COMMITS] = "commits", [KEEP_VERSIONS] = "file_versions", [KEEP_HOURS] = "hours"};
+    const tl_timeline *timeline = &view->state->timeline;
+    const char *earliest = view_earliest_whole(view);
+    int64_t archived = 0;
+    for (size_t i = 0; i < timeline->count; i++) archived += timeline->at[i].commit && !timeline->at[i].file_name;
+    put_count_at(out, "archived_commits", archived);
+    put_text_at(out, "earliest_commit", *earliest ? earliest : NULL);
+    open_nested(out, "cleaning", '{');
+    put_flag_at(out, "automatic", retention->automatic);
+    put_text_at(out, "policy", policies[retention->policy]);
+    put_count_at(out, "retained", (int64_t)retention->amount);
+    buf_put_byte(out, '}');
+}
+
+static parka_status print_description(inspection *in, parka_error *err) {
+    buf *out = &in->out;
+    tbl_settings settings;
+    tbl_view view;
+    view_slice *live;
+    TRY(options_settle(in->options, &in->state->config, &settings, err));
+    TRY(view_load_listed(in->state, NULL, &in->a, &view, err));
+    TRY(view_live_slices(&view, &in->a, &live, err));
+    for (size_t i = 0; i < view.count; i++) view_slice_shorten(&live[i]);
+    view_totals totals = view_add_up(live, view.count);
+    TRY(put_outline(in, err));
+    put_count_at(out, "partitions", (int64_t)totals.partitions);
+    put_count_at(out, "file_groups", (int64_t)totals.groups);
+    put_count_at(out, "log_files", (int64_t)totals.logs);
+    put_count_at(out, "bytes", (int64_t)(totals.base_bytes + totals.log_bytes));
+    put_count_at(out, "history_bytes", (int64_t)totals.history_bytes);
+    put_reach(out, &view, &settings.retention);
+    buf_put_byte(out, '}');
     return PARKA_OK;
 }
 
@@ -207,7 +192,7 @@ static parka_status inspect(parka_table *table, bool archive, const char *timest
     API_REQUIRE(table, err);
     API_REQUIRE(out_json, err);
     *out_json = NULL;
-    inspection in = {NULL, {.mem = table->env.mem}, {.mem = table->env.mem}, timestamp, print};
+    inspection in = {&table->options, NULL, {.mem = table->env.mem}, {.mem = table->env.mem}, timestamp, print};
     parka_status rc = tbl_with_state(table, archive, print_state, &in, err);
     if (!rc) rc = api_text_out(&in.out, out_json, err);
     buf_clear(&in.out);
@@ -215,8 +200,12 @@ static parka_status inspect(parka_table *table, bool archive, const char *timest
     return rc;
 }
 
+parka_status parka_table_outline(parka_table *table, char **out_json, parka_error *err) {
+    return inspect(table, false, NULL, print_outline, out_json, err);
+}
+
 parka_status parka_table_describe(parka_table *table, char **out_json, parka_error *err) {
-    return inspect(table, false, NULL, print_description, out_json, err);
+    return inspect(table, true, NULL, print_description, out_json, err);
 }
 
 parka_status parka_table_timeline(parka_table *table, bool archived, char **out_json, parka_error *err) {

@@ -1,5 +1,6 @@
 #include "service/clean.h"
 
+#include "service/orphans.h"
 #include "service/retention.h"
 #include "write/heartbeat.h"
 
@@ -140,9 +141,18 @@ static parka_status plan(const service_run *run, const tbl_state *state, cleanin
     return PARKA_OK;
 }
 
+/* Under the one policy whose plan names no earliest commit, since no history goes. */
+static parka_status plan_orphans(const tbl_state *state, cleaning *c, parka_error *err) {
+    tbl_view view;
+    TRY(view_load_listed(state, NULL, &c->a, &view, err));
+    TRY(orphans_find(&view, &c->a, &c->files, err));
+    if (c->files.count) c->plan = make_plan(state, KEEP_VERSIONS, "", &c->files);
+    return PARKA_OK;
+}
+
 parka_status clean_files(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work, parka_error *err) {
     cleaning c = {.a.mem = run->env->mem};
-    parka_status rc = plan(run, state, &c, err);
+    parka_status rc = run->options.orphans ? plan_orphans(state, &c, err) : plan(run, state, &c, err);
     *out_has_work = c.files.count;
     if (rc || !c.files.count) return end(&c, rc);
     if (!guard) return end(&c, run->options.dry_run ? report(run, &c, err) : PARKA_OK);

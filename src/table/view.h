@@ -68,6 +68,8 @@ parka_status view_check_slice(const tbl_view *view, const view_slice *slice, par
  * and a file of a commit, later than `after`, that no timeline lists. */
 bool view_lacks_replaced(const tbl_view *view, const tl_commit *commit);
 bool view_has_unlisted_commit(const tbl_view *view, const char *after);
+/* The earliest instant from which the table can be read, or "". The view is from a listing, with the archive. */
+const char *view_earliest_whole(const tbl_view *view);
 /* PARKA_HISTORY_CLEANED, naming the earliest instant from which the table can be read. */
 parka_status view_refuse_cleaned(const tbl_state *state, const char *what, parka_error *err);
 

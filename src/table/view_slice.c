@@ -86,7 +86,7 @@ bool view_has_unlisted_commit(const tbl_view *view, const char *after) {
     return false;
 }
 
-static const char *earliest_whole(const tbl_view *view) {
+const char *view_earliest_whole(const tbl_view *view) {
     const tl_timeline *timeline = &view->state->timeline;
     const char *earliest = "";
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
@@ -110,7 +110,7 @@ parka_status view_refuse_cleaned(const tbl_state *state, const char *what, parka
     if (!rc) {
         rc = err_set(err, PARKA_HISTORY_CLEANED,
                      "the history that this query needs was cleaned; the earliest usable instant is %s (%s is gone)",
-                     earliest_whole(&whole), what);
+                     view_earliest_whole(&whole), what);
     }
     arena_clear(&a);
     return rc;

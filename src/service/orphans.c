@@ -1,0 +1,46 @@
+#include "service/orphans.h"
+
+static parka_status list_owned(const tbl_view *view, arena *a, buf *paths, parka_error *err) {
+    for (const view_group *group = view->at; group < view->at + view->count; group++) {
+        for (const view_file *file = group->bases; file < group->changes + group->num_changes; file++) {
+            const char *path = store_join(a, file->partition, file->name);
+            if (!path) return err_memory(err);
+            BUF_PUSH(paths, path);
+        }
+    }
+    sort_items(paths->data, BUF_COUNT(paths, const char *), sizeof(const char *), text_order);
+    return buf_status(paths, err);
+}
+
+/* `now` was read after the files were listed, so it has every write that had made one, unless that was archived. */
+static bool may_have_owner(const tl_timeline *known, const tl_timeline *now, const char *time) {
+    const tl_instant *instant = tl_find_write(known, time);
+    if (instant) return !instant->completed;
+    for (instant = now->at; instant < now->at + now->count; instant++) {
+        if (tl_action_writes(instant->action)) return strcmp(time, instant->requested) < 0 || tl_find_write(now, time);
+    }
+    return false;
+}
+
+parka_status orphans_find(const tbl_view *view, arena *a, file_listing *out, parka_error *err) {
+    const tbl_state *state = view->state;
+    buf owned = {.mem = a->mem};
+    file_listing files;
+    tl_timeline now;
+    TRY(tbl_list_files(state, NULL, false, a, &files, err));
+    TRY(tl_list(state->env, &state->config, a, &now, err));
+    parka_status rc = list_owned(view, a, &owned, err);
+    *out = (file_listing){0, files.at};
+    for (const listed_file *file = files.at; !rc && file < files.at + files.count; file++) {
+        const char *path = store_join(a, file->partition, file->name);
+        const char *time = arena_strndup(a, file->parts.instant.at, file->parts.instant.size);
+        /* An old log bears the instant of its slice, not of its writer. */
+        if (file->parts.kind != FILE_BASE && !state->config.has_completion_times) continue;
+        if (!path || !time) rc = err_memory(err);
+        else if (owned.size && bsearch(&path, owned.data, BUF_COUNT(&owned, const char *), sizeof path, text_order))
+            continue;
+        else if (!may_have_owner(&state->timeline, &now, time)) out->at[out->count++] = *file;
+    }
+    buf_clear(&owned);
+    return rc;
+}

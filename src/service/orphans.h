@@ -1,0 +1,8 @@
+/* Data files that belong to no commit and to no write that may yet become one. */
+#pragma once
+
+#include "table/listing.h"
+#include "table/view.h"
+
+/* `view` is from a listing of the whole table. Writers may be at work meanwhile. */
+parka_status orphans_find(const tbl_view *view, arena *a, file_listing *out, parka_error *err);
