@@ -45,7 +45,7 @@ static bool starts_with(const char *text, const char *prefix) { return !strncmp(
 static int take_pair(invocation *call, flag_id id, char *pair) {
     char *equals = strchr(pair, '=');
     if (!equals || equals == pair) {
-        bool meant_output = id == FLAG_OPTION && command_takes(call->command, FLAG_OUTPUT);
+        bool meant_output = id == FLAG_OPTION && call->command->flags & (FLAG(OUTPUT) | FLAG(PAGE));
         return wrong_call(call->command, "--%s takes KEY=VALUE, not '%s'%s", flags[id].name, pair,
                           meant_output ? "; to write to a file, use --output" : "");
     }
@@ -87,6 +87,21 @@ static int take_memory_limit(invocation *call, const char *size) {
     return call->open.memory_limit_bytes ? 0 : wrong_call(call->command, "--memory-limit must be more than 0");
 }
 
+static int take_interval(invocation *call, const char *text) {
+    static const struct {
+        const char *name;
+        double ms;
+    } units[] = {{"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
+    char *unit;
+    double amount = strtod(text, &unit);
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        double ms = amount * units[i].ms;
+        if (!strcmp(unit, units[i].name) && ms >= 1 && ms < 1e15) call->every_ms = (int64_t)ms;
+    }
+    if (call->every_ms) return 0;
+    return wrong_call(call->command, "--every takes a time such as 500ms, 30s, 1m, 2h or 1d, not '%s'", text);
+}
+
 static int take_value(invocation *call, flag_id id, char *value) {
     const flag *given = &flags[id];
     if (id == FLAG_OPTION || id == FLAG_FILE_OPTION) return take_pair(call, id, value);
@@ -103,6 +118,8 @@ static int take_value(invocation *call, flag_id id, char *value) {
     case FLAG_NULL: call->file_options[call->num_file_options++] = (parka_option){given->name, value}; break;
     case FLAG_COLUMNS: return take_columns(call, value);
     case FLAG_LIMIT: return take_number(call, id, value, 0, INT64_MAX, &call->limit);
+    case FLAG_RETAIN_COMMITS: return take_number(call, id, value, 1, INT32_MAX, &call->retain_commits);
+    case FLAG_EVERY: return take_interval(call, value);
     case FLAG_MEMORY_LIMIT: return take_memory_limit(call, value);
     case FLAG_THREADS:
         status = take_number(call, id, value, 1, INT32_MAX, &threads);
@@ -133,8 +150,10 @@ static int take_flag(invocation *call, char *argument, char ***next) {
 
 static int check_together(const invocation *call) {
     static const flag_id clashes[][2] = {
-        {FLAG_CDC, FLAG_DELETES},    {FLAG_FOLLOW, FLAG_TO},      {FLAG_FOLLOW, FLAG_OUTPUT},
-        {FLAG_FOLLOW, FLAG_EXPLAIN}, {FLAG_EXPLAIN, FLAG_OUTPUT}, {FLAG_EXPLAIN, FLAG_LIMIT},
+        {FLAG_CDC, FLAG_DELETES},        {FLAG_FOLLOW, FLAG_TO},
+        {FLAG_FOLLOW, FLAG_OUTPUT},      {FLAG_FOLLOW, FLAG_EXPLAIN},
+        {FLAG_EXPLAIN, FLAG_OUTPUT},     {FLAG_EXPLAIN, FLAG_LIMIT},
+        {FLAG_LOGS, FLAG_SCHEDULE_ONLY}, {FLAG_ORPHANS, FLAG_RETAIN_COMMITS},
     };
     if (!call->table) return wrong_call(call->command, "%s needs a table", call->command->name);
     if (call->num_operands && !call->command->operands)

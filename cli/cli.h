@@ -39,6 +39,16 @@ typedef enum {
     FLAG_NULL,
     FLAG_FILE_OPTION,
     FLAG_ARCHIVED,
+    FLAG_PAGE,
+    FLAG_LOGS,
+    FLAG_SCHEDULE_ONLY,
+    FLAG_SORT_BY,
+    FLAG_RETAIN_COMMITS,
+    FLAG_ORPHANS,
+    FLAG_EVERY,
+    FLAG_DROP,
+    FLAG_YES,
+    FLAG_DRY_RUN,
     FLAG_JSON,
     FLAG_OPTION,
     FLAG_MEMORY_LIMIT,
@@ -80,7 +90,7 @@ struct invocation {
     int choices[NUM_FLAGS];        /* Which of the flag's choices the value is, from 1; 0 if not given. */
     const char **columns;
     size_t num_columns;
-    int64_t limit;
+    int64_t limit, retain_commits, every_ms;
     parka_option *options, *spark_options, *file_options;
     size_t num_options, num_spark_options, num_file_options;
     parka_open_options open;
@@ -120,6 +130,7 @@ typedef struct {
 } figure;
 figure format_count(int64_t count); /* 1,234,567 */
 figure format_size(int64_t bytes);  /* 1.2 MiB */
+static inline const char *plural(int64_t count) { return count == 1 ? "" : "s"; }
 
 /* The columns of the terminal behind `stream`, or 0 if it is none. */
 uint32_t terminal_width(FILE *stream);
@@ -136,3 +147,14 @@ int run_changes(const invocation *call);
 int run_describe(const invocation *call);
 int run_timeline(const invocation *call);
 int run_files(const invocation *call);
+int run_doctor(const invocation *call);
+int run_verify(const invocation *call);
+int run_report(const invocation *call);
+int run_compact(const invocation *call);
+int run_cluster(const invocation *call);
+int run_clean(const invocation *call);
+int run_archive(const invocation *call);
+int run_maintain(const invocation *call);
+int run_savepoint(const invocation *call);
+int run_restore(const invocation *call);
+int run_rollback(const invocation *call);

@@ -49,6 +49,20 @@ const flag flags[NUM_FLAGS] = {
                           .value = "KEY=VALUE",
                           .help = "decimal, date-order, encoding or skip-lines"},
     [FLAG_ARCHIVED] = {.name = "archived", .help = "include archived instants"},
+    [FLAG_PAGE] = {.name = "output", .value = "FILE", .help = "where the page goes; by default to standard output"},
+    [FLAG_LOGS] = {.name = "logs", .help = "merge each file group's logs into one, and keep its base file"},
+    [FLAG_SCHEDULE_ONLY] = {.name = "schedule-only", .help = "leave the plan for a later call, or for Spark"},
+    [FLAG_SORT_BY] = {.name = "sort-by", .value = "COLUMNS", .help = "rewrite every partition in this order"},
+    [FLAG_RETAIN_COMMITS] = {.name = "retain-commits",
+                             .value = "N",
+                             .help = "keep N commits readable, whatever the table's policy"},
+    [FLAG_ORPHANS] = {.name = "orphans", .help = "delete the data files that no commit owns, and no history"},
+    [FLAG_EVERY] = {.name = "every",
+                    .value = "INTERVAL",
+                    .help = "go on until Ctrl-C, starting a round every 30s, 1m, 2h..."},
+    [FLAG_DROP] = {.name = "drop", .help = "remove the savepoint, so that its files can be cleaned"},
+    [FLAG_YES] = {.name = "yes", .help = "do not ask; needed where there is no terminal", .letter = 'y'},
+    [FLAG_DRY_RUN] = {.name = "dry-run", .help = "say what would be done, and change nothing"},
     [FLAG_JSON] = {.name = "json", .help = "print the report as JSON, on standard output"},
     [FLAG_OPTION] = {.name = "option", .value = "KEY=VALUE", .help = "a Hudi option; may be repeated", .letter = 'o'},
     [FLAG_MEMORY_LIMIT] = {.name = "memory-limit",
@@ -60,6 +74,7 @@ const flag flags[NUM_FLAGS] = {
 
 #define COMMON_FLAGS (FLAG(OPTION) | FLAG(MEMORY_LIMIT) | FLAG(THREADS) | FLAG(HELP))
 #define REPORT_FLAGS (COMMON_FLAGS | FLAG(JSON))
+#define SERVICE_FLAGS (REPORT_FLAGS | FLAG(DRY_RUN))
 #define INPUT_FLAGS (REPORT_FLAGS | FLAG(INPUT_FORMAT) | FLAG(DELIMITER) | FLAG(NULL) | FLAG(FILE_OPTION))
 #define LOAD_FLAGS (INPUT_FLAGS | FLAG(KEY) | FLAG(ORDERING) | FLAG(PARTITION_BY) | FLAG(TYPE) | FLAG(KEEP_CDC))
 #define QUERY_FLAGS                                                                                                    \
@@ -143,7 +158,7 @@ const command commands[] = {
     },
     {
         .name = "describe",
-        .summary = "Show the table's layout, size and columns",
+        .summary = "Show the table's layout, size, history and columns",
         .details = "With --json, the report also holds every stored property.\n",
         .examples = "parka describe trips\n",
         .flags = REPORT_FLAGS,
@@ -164,6 +179,110 @@ const command commands[] = {
         .examples = "parka files trips\n",
         .flags = REPORT_FLAGS | FLAG(AS_OF),
         .run = run_files,
+    },
+    {
+        .name = "doctor",
+        .summary = "Find what slows the table down, and say what fixes it",
+        .details = "Looks for stuck instants, blocked archival, log debt, small files, too many file\n"
+                   "groups and orphan files. Changes nothing, and exits with 1 on a finding.\n",
+        .examples = "parka doctor trips\n",
+        .flags = REPORT_FLAGS,
+        .run = run_doctor,
+    },
+    {
+        .name = "verify",
+        .summary = "Read everything, and check files and keys",
+        .details = "Decodes every data file and compares it with its commit, then checks that no\n"
+                   "partition has a key twice. Changes nothing, and exits with 1 on a finding.\n",
+        .examples = "parka verify trips\n",
+        .flags = REPORT_FLAGS,
+        .run = run_verify,
+    },
+    {
+        .name = "report",
+        .summary = "Draw the timeline and the file groups as an HTML page",
+        .details = "The page needs no other file, and includes what `parka doctor` finds.\n",
+        .examples = "parka report trips --output trips.html\n",
+        .flags = COMMON_FLAGS | FLAG(PAGE),
+        .run = run_report,
+    },
+    {
+        .name = "compact",
+        .summary = "Merge logs into base files",
+        .details = "Finishes pending compactions, then compacts every file group that has logs.\n",
+        .examples = "parka compact trips --dry-run\n"
+                    "parka compact trips\n",
+        .flags = SERVICE_FLAGS | FLAG(LOGS) | FLAG(SCHEDULE_ONLY),
+        .run = run_compact,
+    },
+    {
+        .name = "cluster",
+        .summary = "Merge small file groups, or sort the rows",
+        .details = "Sorting lets queries that filter on those columns skip more.\n",
+        .examples = "parka cluster trips\n"
+                    "parka cluster trips --sort-by ts,fare\n",
+        .flags = SERVICE_FLAGS | FLAG(SORT_BY),
+        .run = run_cluster,
+    },
+    {
+        .name = "clean",
+        .summary = "Delete the files that no retained commit needs",
+        .details = "Queries no longer reach what was cleaned. `parka describe` shows the table's\n"
+                   "policy, and what its history costs.\n",
+        .examples = "parka clean trips --retain-commits 10 --dry-run\n",
+        .flags = SERVICE_FLAGS | FLAG(RETAIN_COMMITS) | FLAG(ORPHANS),
+        .run = run_clean,
+    },
+    {
+        .name = "archive",
+        .summary = "Move old instants out of the active timeline",
+        .details = "Queries still reach archived commits, until their files are cleaned.\n",
+        .examples = "parka archive trips -o hoodie.keep.min.commits=20 -o hoodie.keep.max.commits=30\n",
+        .flags = SERVICE_FLAGS,
+        .run = run_archive,
+    },
+    {
+        .name = "maintain",
+        .summary = "Run the table services that are due",
+        .details = "Rolls back dead writes, then compacts, clusters, cleans and archives as the table's\n"
+                   "options say. Writers may go on meanwhile. With --every, a round that fails is\n"
+                   "reported and the next one still runs.\n",
+        .examples = "parka maintain trips --dry-run\n"
+                    "parka maintain trips --every 1m\n",
+        .flags = SERVICE_FLAGS | FLAG(EVERY),
+        .run = run_maintain,
+    },
+    {
+        .name = "savepoint",
+        .operands = "[TIME]",
+        .summary = "Keep a commit's files from being cleaned",
+        .details = "Without TIME, takes the latest commit.\n" ABOUT_TIMES,
+        .examples = "parka savepoint trips\n"
+                    "parka savepoint trips --drop\n",
+        .flags = SERVICE_FLAGS | FLAG(DROP),
+        .run = run_savepoint,
+    },
+    {
+        .name = "restore",
+        .operands = "[TIME]",
+        .summary = "Discard every commit after a time",
+        .details = "Goes back to any retained commit, or without TIME to the latest savepoint. It\n"
+                   "lists what it will discard, and asks. This cannot be undone.\n" ABOUT_TIMES,
+        .examples = "parka savepoint trips\n"
+                    "parka delete trips --where \"fare > 5\"\n"
+                    "parka restore trips --yes\n",
+        .flags = SERVICE_FLAGS | FLAG(YES),
+        .run = run_restore,
+    },
+    {
+        .name = "rollback",
+        .operands = "[INSTANT]",
+        .summary = "Undo unfinished writes, or the latest commit",
+        .details = "INSTANT is a pending instant or the latest commit. Without it, every pending write\n"
+                   "that shows no sign of life is undone.\n",
+        .examples = "parka rollback trips --dry-run\n",
+        .flags = SERVICE_FLAGS,
+        .run = run_rollback,
     },
     {0},
 };

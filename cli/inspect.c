@@ -21,6 +21,23 @@ static void print_fields(const char *label, const json_t *names, const char *if_
     puts(json_array_size(names) ? "" : if_none);
 }
 
+static void print_history(const json_t *table) {
+    const json_t *cleaning = json_object_get(table, "cleaning");
+    const char *policy = member_text(cleaning, "policy");
+    const char *unit = !strcmp(policy, "hours") ? "hour" : !strcmp(policy, "commits") ? "commit" : "file version";
+    int64_t retained = member_number(cleaning, "retained");
+    if (!strcmp(unit, "hour") && retained % 24 == 0) {
+        unit = "day";
+        retained /= 24;
+    }
+    print_label("Cleaning");
+    printf("%s, keeps %s %s%s\n",
+           json_is_true(json_object_get(cleaning, "automatic")) ? "automatic" : "only when asked",
+           format_count(retained).text, unit, plural(retained));
+    if (*member_text(table, "earliest_commit")) print_fact("History from", member_text(table, "earliest_commit"));
+    print_fact("History size", format_size(member_number(table, "history_bytes")).text);
+}
+
 static void print_description(const json_t *table) {
     static const grid_column columns[] = {
         {"column", "name", CELL_TEXT}, {"type", "type", CELL_TEXT}, {"nullable", "nullable", CELL_BOOLEAN}};
@@ -34,13 +51,15 @@ static void print_description(const json_t *table) {
     print_fields("Partitioned by", json_object_get(table, "partition_by"), "nothing");
     print_fact("Merge mode", member_text(table, "merge_mode"));
     print_fact("CDC", json_is_true(json_object_get(table, "cdc")) ? "on" : "off");
-    print_fact("Commits", format_count(member_number(table, "commits")).text);
+    print_fact("Commits",
+               format_count(member_number(table, "commits") + member_number(table, "archived_commits")).text);
     if (member_number(table, "pending")) print_fact("Pending", format_count(member_number(table, "pending")).text);
     if (json_is_object(latest)) print_fact("Latest commit", member_text(latest, "requested_time"));
     print_fact("Partitions", format_count(member_number(table, "partitions")).text);
     print_fact("File groups", format_count(member_number(table, "file_groups")).text);
     print_fact("Log files", format_count(member_number(table, "log_files")).text);
     print_fact("Size", format_size(member_number(table, "bytes")).text);
+    print_history(table);
     if (!json_array_size(json_object_get(table, "columns"))) return;
     putchar('\n');
     print_grid(json_object_get(table, "columns"), columns, COUNT_OF(columns));
@@ -101,7 +120,7 @@ static int inspect(const invocation *call, fetch_fn *fetch, void (*print)(const 
 
     json_t *report = parse_report(text);
     if (!call->values[FLAG_JSON]) print(report);
-    else if (!json_dumpf(report, stdout, JSON_INDENT(2))) putchar('\n');
+    else print_report(report);
     json_decref(report);
     return EXIT_SUCCESS;
 }

@@ -8,16 +8,15 @@
 
 #define CLEAR_TO_END "\033[K"
 
-enum { BAR_CELLS = 24, PULSE_CELLS = 4, GRACE_SECONDS = 1 };
+enum { BAR_CELLS = 24, PULSE_CELLS = 4, GRACE_SECONDS = 1, NAP_MS = 100 };
 
 /* Atomic because a handler may run on any of the library's threads. */
 static atomic_int caught_signal;
 static atomic_bool under_way;
 
-void progress_exit_if_signalled(void) {
-    static const char message[] = "parka: cancelled; nothing was committed\n";
+void progress_exit_if_signalled(const char *message) {
     if (!caught_signal) return;
-    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    (void)!write(STDERR_FILENO, message, strlen(message));
     raise(caught_signal);
 }
 
@@ -29,7 +28,7 @@ static void note_signal(int number) {
 /* A write that has still not reported is waiting for its input or finding its types, and has nothing to undo. */
 static void end_grace(int number) {
     (void)number;
-    if (!under_way) progress_exit_if_signalled();
+    if (!under_way) progress_exit_if_signalled(WRITE_CANCELLED);
 }
 
 static void catch_signal(int number, void (*handler)(int)) {
@@ -61,26 +60,31 @@ static void draw(progress_bar *bar, const parka_progress *progress) {
     bar->frames++;
 }
 
-static bool on_progress(void *user_data, const parka_progress *progress) {
+bool progress_report(void *user_data, const parka_progress *progress) {
     progress_bar *bar = user_data;
     under_way = true;
     if (bar->width) draw(bar, progress);
     return !caught_signal;
 }
 
-void progress_begin(progress_bar *bar, parka_write_options *options) {
+void progress_begin(progress_bar *bar, bool awaits_input) {
     const char *terminal = getenv("TERM");
     *bar = (progress_bar){.width = terminal && !strcmp(terminal, "dumb") ? 0 : terminal_width(stderr)};
     clock_gettime(CLOCK_MONOTONIC, &bar->started);
-    if (options) {
-        options->progress = on_progress;
-        options->progress_data = bar;
-    }
-    under_way = !options;
+    under_way = !awaits_input;
     catch_signal(SIGALRM, end_grace);
     catch_signal(SIGINT, note_signal);
     catch_signal(SIGTERM, note_signal);
     catch_signal(SIGHUP, note_signal);
+}
+
+/* In naps, since the signal may wake another thread than this one. */
+bool progress_wait(const progress_bar *bar, int64_t interval_ms) {
+    for (;;) {
+        int64_t left_ms = interval_ms - (int64_t)(seconds_since(&bar->started) * 1e3);
+        if (caught_signal || left_ms <= 0) return !caught_signal;
+        usleep((useconds_t)(left_ms < NAP_MS ? left_ms : NAP_MS) * 1000);
+    }
 }
 
 double progress_end(progress_bar *bar) {

@@ -22,6 +22,10 @@ int64_t member_number(const json_t *object, const char *name) {
     return json_integer_value(json_object_get(object, name));
 }
 
+void print_report(const json_t *report) {
+    if (!json_dumpf(report, stdout, JSON_INDENT(2))) putchar('\n');
+}
+
 void print_lines(const char *text) { printf("%s%s", text, *text && text[strlen(text) - 1] == '\n' ? "" : "\n"); }
 
 void print_name(const char *name) {

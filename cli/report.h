@@ -12,6 +12,9 @@ json_t *parse_report(char *text);
 const char *member_text(const json_t *object, const char *name);
 int64_t member_number(const json_t *object, const char *name);
 
+/* For --json. */
+void print_report(const json_t *report);
+
 /* Prints text that may or may not end in a newline. */
 void print_lines(const char *text);
 

@@ -19,7 +19,9 @@ static void job_begin(write_job *job, const invocation *call, parka_write_mode m
     job->input.file_options = call->file_options;
     job->input.num_file_options = call->num_file_options;
     job->options.mode = mode;
-    progress_begin(&job->bar, &job->options);
+    job->options.progress = progress_report;
+    job->options.progress_data = &job->bar;
+    progress_begin(&job->bar, true);
 }
 
 static void print_json(const parka_commit *commit) {
@@ -44,11 +46,14 @@ static int job_end(write_job *job, const invocation *call, parka_status rc) {
     double seconds = progress_end(&job->bar);
     if (rc) {
         /* Input that the signal cut short may fail as malformed, which would mislead. */
-        if (rc == PARKA_CANCELLED || rc == PARKA_BAD_INPUT) progress_exit_if_signalled();
+        if (rc == PARKA_CANCELLED || rc == PARKA_BAD_INPUT) progress_exit_if_signalled(WRITE_CANCELLED);
         return failure(job->error.message);
     }
     if (call->values[FLAG_JSON]) print_json(&job->commit);
     else print_summary(&job->commit, seconds);
+    if (job->commit.service_status)
+        fprintf(stderr, "parka: warning: the commit succeeded, but a table service after it did not: %s\n",
+                job->error.message);
     return EXIT_SUCCESS;
 }
 
@@ -99,7 +104,7 @@ int run_drop_partitions(const invocation *call) {
     if (!table) return EXIT_FAILURE;
 
     write_job job;
-    progress_begin(&job.bar, NULL);
+    progress_begin(&job.bar, false);
     parka_status rc = parka_table_drop_partitions(table, call->operands, call->num_operands, &job.commit, &job.error);
     parka_table_free(table);
     return job_end(&job, call, rc);

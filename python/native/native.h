@@ -52,13 +52,19 @@ void input_clear(parka_input *input);
 
 PyObject *raise_error(parka_status rc, const char *message);
 PyObject *from_text(char *text);
-PyObject *from_commit(const parka_commit *commit);
+PyObject *from_commit(const parka_commit *commit, const parka_error *service_error);
 PyObject *from_table(parka_table *table);
 PyObject *from_scan(parka_scan *scan);
 PyObject *from_schema(struct ArrowSchema *schema);
 PyObject *from_array(struct ArrowArray *array);
 PyObject *from_stream(struct ArrowArrayStream *stream);
 
+/* ---- write.c ---- */
+
+/* For a call that runs without the GIL. Its data is the address of the saved PyThreadState pointer. A handler that
+ * raises, as Ctrl-C's does, cancels the call, and its exception waits in the thread state. */
+parka_progress_fn run_signal_handlers;
+
 /* ---- The module's functions, by subject ---- */
 
-extern PyMethodDef table_functions[], write_functions[], read_functions[];
+extern PyMethodDef table_functions[], write_functions[], read_functions[], service_functions[];

@@ -22,9 +22,11 @@ PyObject *from_text(char *text) {
     return result;
 }
 
-PyObject *from_commit(const parka_commit *commit) {
-    return Py_BuildValue("(ssLLLL)", commit->requested_time, commit->completion_time, (long long)commit->num_inserts,
-                         (long long)commit->num_updates, (long long)commit->num_deletes, (long long)commit->num_late);
+PyObject *from_commit(const parka_commit *commit, const parka_error *service_error) {
+    PyObject *warning = commit->service_status ? decode(service_error->message) : Py_NewRef(Py_None);
+    return Py_BuildValue("(ssLLLLN)", commit->requested_time, commit->completion_time, (long long)commit->num_inserts,
+                         (long long)commit->num_updates, (long long)commit->num_deletes, (long long)commit->num_late,
+                         warning);
 }
 
 static void table_dropped(PyObject *capsule) { parka_table_free(PyCapsule_GetPointer(capsule, TABLE_CAPSULE)); }

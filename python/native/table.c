@@ -43,14 +43,30 @@ static PyObject *table_schema(PyObject *Py_UNUSED(module), PyObject *capsule) {
     return rc ? raise_error(rc, err.message) : from_schema(&schema);
 }
 
-static PyObject *table_describe(PyObject *Py_UNUSED(module), PyObject *capsule) {
+static PyObject *fetch_text(PyObject *capsule, parka_status (*fetch)(parka_table *, char **, parka_error *)) {
     parka_table *table;
-    char *json;
+    char *text;
     parka_error err;
     parka_status rc;
     if (!to_table(capsule, &table)) return NULL;
-    WITHOUT_GIL(rc = parka_table_describe(table, &json, &err));
-    return rc ? raise_error(rc, err.message) : from_text(json);
+    WITHOUT_GIL(rc = fetch(table, &text, &err));
+    return rc ? raise_error(rc, err.message) : from_text(text);
+}
+
+static PyObject *table_outline(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    return fetch_text(capsule, parka_table_outline);
+}
+
+static PyObject *table_describe(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    return fetch_text(capsule, parka_table_describe);
+}
+
+static PyObject *table_doctor(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    return fetch_text(capsule, parka_table_doctor);
+}
+
+static PyObject *table_report(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    return fetch_text(capsule, parka_table_report);
 }
 
 static PyObject *table_timeline(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -79,7 +95,10 @@ PyMethodDef table_functions[] = {
     {"table_open", table_open, METH_VARARGS, NULL},
     {"table_create", table_create, METH_VARARGS, NULL},
     {"table_schema", table_schema, METH_O, NULL},
+    {"table_outline", table_outline, METH_O, NULL},
     {"table_describe", table_describe, METH_O, NULL},
+    {"table_doctor", table_doctor, METH_O, NULL},
+    {"table_report", table_report, METH_O, NULL},
     {"table_timeline", table_timeline, METH_VARARGS, NULL},
     {"table_file_slices", table_file_slices, METH_VARARGS, NULL},
     {0},

@@ -8,12 +8,11 @@ typedef struct {
     PyThreadState *thread;
 } write_call;
 
-/* A handler that raises, as Ctrl-C's does, cancels the write. Its exception waits in the thread state. */
-static bool run_signal_handlers(void *user_data, const parka_progress *Py_UNUSED(progress)) {
-    write_call *call = user_data;
-    PyEval_RestoreThread(call->thread);
+bool run_signal_handlers(void *user_data, const parka_progress *Py_UNUSED(progress)) {
+    PyThreadState **thread = user_data;
+    PyEval_RestoreThread(*thread);
     bool proceed = !PyErr_Occurred() && PyErr_CheckSignals() == 0;
-    call->thread = PyEval_SaveThread();
+    *thread = PyEval_SaveThread();
     return proceed;
 }
 
@@ -21,14 +20,25 @@ static void write_begin(write_call *call, int mode) {
     *call = (write_call){.options = PARKA_WRITE_OPTIONS_INIT};
     call->options.mode = (parka_write_mode)mode;
     call->options.progress = run_signal_handlers;
-    call->options.progress_data = call;
+    call->options.progress_data = &call->thread;
     call->thread = PyEval_SaveThread();
+}
+
+/* The exception is all that the caller gets, so it must say that the rows are in. */
+static void note_commit(const parka_commit *commit) {
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyErr_NormalizeException(&type, &value, &traceback);
+    PyObject *note = PyUnicode_FromFormat("commit %s had already succeeded", commit->requested_time);
+    Py_XDECREF(PyObject_CallMethod(value, "add_note", "N", note));
+    PyErr_Restore(type, value, traceback);
 }
 
 static PyObject *write_end(write_call *call, parka_status rc) {
     PyEval_RestoreThread(call->thread);
+    if (PyErr_Occurred() && !rc) note_commit(&call->commit);
     if (PyErr_Occurred()) return NULL;
-    return rc ? raise_error(rc, call->error.message) : from_commit(&call->commit);
+    return rc ? raise_error(rc, call->error.message) : from_commit(&call->commit, &call->error);
 }
 
 static PyObject *table_write(PyObject *Py_UNUSED(module), PyObject *args) {

@@ -9,13 +9,14 @@ from ._errors import (
     OutOfMemoryError,
     ParkaError,
     SchemaMismatchError,
+    ServiceWarning,
     StorageError,
     TableExistsError,
     TableNotFoundError,
     UnsupportedError,
 )
 from ._files import export, read_files
-from ._records import Commit, FileSlice, Instant
+from ._records import Commit, FileSlice, Finding, Instant, Step
 from ._rows import Rows, Scan
 from ._table import HudiTable, write_hudi
 
@@ -25,6 +26,7 @@ __all__ = [
     "CommitConflictError",
     "CorruptTableError",
     "FileSlice",
+    "Finding",
     "HistoryCleanedError",
     "HudiTable",
     "Instant",
@@ -33,6 +35,8 @@ __all__ = [
     "Rows",
     "Scan",
     "SchemaMismatchError",
+    "ServiceWarning",
+    "Step",
     "StorageError",
     "TableExistsError",
     "TableNotFoundError",

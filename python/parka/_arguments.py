@@ -143,7 +143,7 @@ def open_options(
     )
 
 
-def _field_list(what: str, value: Names | None) -> bytes | None:
+def field_list(what: str, value: Names | None) -> bytes | None:
     return None if value is None else b",".join(names(what, value)) or None
 
 
@@ -155,9 +155,9 @@ def layout(
     cdc: bool,
 ) -> Layout:
     return Layout(
-        _field_list("record_key", record_key),
-        _field_list("ordering_fields", ordering_fields),
-        _field_list("partition_by", partition_by),
+        field_list("record_key", record_key),
+        field_list("ordering_fields", ordering_fields),
+        field_list("partition_by", partition_by),
         0 if table_type is None else choice("table_type", table_type, {"cow": 1, "mor": 2}),
         cdc,
     )

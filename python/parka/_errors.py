@@ -45,6 +45,10 @@ class OutOfMemoryError(ParkaError, MemoryError):
     """The work does not fit in memory."""
 
 
+class ServiceWarning(RuntimeWarning):
+    """A commit succeeded, but a table service that ran after it failed. Do not repeat the write."""
+
+
 # By parka_status. A cancelled write needs no class: it raises whatever cancelled it.
 _CLASSES: dict[int, type[ParkaError]] = {
     1: TableNotFoundError,

@@ -1,4 +1,4 @@
-"""What a table reports about its commits and files."""
+"""What a table reports about its commits, files, services and health."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -51,3 +51,31 @@ class FileSlice(_Record):
     base_bytes: int
     log_files: list[str]
     log_bytes: int
+
+
+@dataclass(frozen=True)
+class Step(_Record):
+    """One thing that a table service did, or in a dry run would do.
+
+    `instant` is the step's own on the timeline, if it has one. The counts are of what it merged, deleted or kept, and
+    `instants` are those that it archived or discarded.
+    """
+
+    service: str
+    instant: str | None
+    file_groups: int
+    files: int
+    bytes: int
+    instants: list[str]
+
+
+@dataclass(frozen=True)
+class Finding(_Record):
+    """Something wrong with a table. `fix` is a shell command, and `items` the first 100 instants, paths or keys."""
+
+    kind: str
+    message: str
+    fix: str | None
+    count: int
+    bytes: int
+    items: list[str]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from enum import IntEnum
 from typing import Any, Literal, Self, TypeAlias
 
@@ -13,11 +14,12 @@ from . import _arguments as arguments
 from . import _native
 from ._arguments import Location, Names, Options, Time
 from ._data import Data, write_input
-from ._errors import BadInputError
+from ._errors import BadInputError, ServiceWarning
 from ._filters import Filter, filter_text
 from ._keys import Keys, as_data
 from ._records import Commit, FileSlice, Instant
 from ._rows import Scan, import_schema
+from ._upkeep import Upkeep
 
 Clock: TypeAlias = Literal["requested", "completion"]
 TableType: TypeAlias = Literal["cow", "mor"]
@@ -39,7 +41,11 @@ class _Query(IntEnum):
 
 
 def _commit(result: _native.Commit) -> Commit:
-    requested, completion, inserts, updates, deletes, late = result
+    """Called straight from each public write, so that a warning names the caller's line."""
+    requested, completion, inserts, updates, deletes, late, service_failure = result
+    if service_failure is not None:
+        message = f"commit {requested} succeeded, but a table service after it did not: {service_failure}"
+        warnings.warn(message, ServiceWarning, stacklevel=3)
     return Commit(requested, completion or None, inserts, updates, deletes, late if late >= 0 else None)
 
 
@@ -48,7 +54,7 @@ def _clock(name: Clock, default: Clock) -> int:
     return 0 if name == default else arguments.choice("clock", name, {"requested": 1, "completion": 2})
 
 
-class HudiTable:
+class HudiTable(Upkeep):
     """A handle on a table. Each call sees the newest commit, and several threads may share one handle.
 
     `options` take Hudi's names. `memory_limit` is bytes or text such as "1GB", and defaults to a quarter of the
@@ -106,23 +112,24 @@ class HudiTable:
 
     def upsert(self, data: Data, *, file_options: Options | None = None) -> Commit:
         """Inserts new keys, updates known ones, and deletes the rows whose `_hoodie_is_deleted` is true."""
-        return self._write(data, _Mode.UPSERT, file_options)
+        return _commit(self._write(data, _Mode.UPSERT, file_options))
 
     def append(self, data: Data, *, file_options: Options | None = None) -> Commit:
         """Loads new rows in bulk. A key that is repeated or already there is refused."""
-        return self._write(data, _Mode.APPEND, file_options)
+        return _commit(self._write(data, _Mode.APPEND, file_options))
 
     def overwrite(self, data: Data, only_partitions: bool = False, *, file_options: Options | None = None) -> Commit:
         """Replaces the whole table, or only the partitions that `data` has rows for."""
-        return self._write(data, _Mode.OVERWRITE_PARTITIONS if only_partitions else _Mode.OVERWRITE, file_options)
+        mode = _Mode.OVERWRITE_PARTITIONS if only_partitions else _Mode.OVERWRITE
+        return _commit(self._write(data, mode, file_options))
 
     def delete_keys(self, keys: Keys, *, file_options: Options | None = None) -> Commit:
         """Deletes by key. `keys` is data with the key columns, or a list of values (tuples, for a composite key).
 
         Without the partition columns, every partition is searched.
         """
-        data = as_data(keys, lambda: (self.describe()["record_key"], self.schema))
-        return self._write(data, _Mode.DELETE_KEYS, file_options)
+        data = as_data(keys, lambda: (self._outline()["record_key"], self.schema))
+        return _commit(self._write(data, _Mode.DELETE_KEYS, file_options))
 
     def delete(self, filter: Filter) -> Commit:
         """Deletes the rows that match."""
@@ -135,9 +142,9 @@ class HudiTable:
         """Drops partitions by their folders' names, as `file_slices` reports them."""
         return _commit(_native.table_drop_partitions(self._handle, arguments.names("paths", paths)))
 
-    def _write(self, data: Data, mode: _Mode, file_options: Options | None) -> Commit:
+    def _write(self, data: Data, mode: _Mode, file_options: Options | None) -> _native.Commit:
         with write_input(data, file_options) as rows:
-            return _commit(_native.table_write(self._handle, rows, mode))
+            return _native.table_write(self._handle, rows, mode)
 
     # Queries. `meta` adds the five _hoodie_* columns. A range is (start, end].
 
@@ -233,13 +240,16 @@ class HudiTable:
         return import_schema(_native.table_schema(self._handle))
 
     def describe(self) -> dict[str, Any]:
-        """The table's layout, size and properties, as `parka describe --json` prints them."""
+        """The table's layout, size, history and properties, as `parka describe --json` prints them."""
         description: dict[str, Any] = json.loads(_native.table_describe(self._handle))
         return description
 
+    def _outline(self) -> Any:
+        return json.loads(_native.table_outline(self._handle))
+
     def latest_commit(self) -> Commit | None:
         """The newest completed write, or None if there is none."""
-        latest = self.describe()["latest_commit"]
+        latest = self._outline()["latest_commit"]
         return None if latest is None else Commit._from_json(latest)
 
     def timeline(self, archived: bool = False) -> list[Instant]:

@@ -1,16 +1,10 @@
 """The `parka` command, as a person or a script uses it."""
 
-import contextlib
-import fcntl
 import json
 import os
-import pty
 import re
-import select
 import signal
-import struct
 import subprocess
-import termios
 import time
 from datetime import datetime, timedelta
 
@@ -18,11 +12,16 @@ import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet
 import pytest
+from processes import on_terminal, read_line, started
 
 import parka
 from support import code_blocks, files_under
 
-COMMANDS = "upsert append overwrite delete drop-partitions read changes describe timeline files".split()  # noqa: SIM905
+COMMANDS = [
+    *("upsert", "append", "overwrite", "delete", "drop-partitions", "read", "changes", "describe", "timeline", "files"),
+    *("doctor", "verify", "report"),
+    *("compact", "cluster", "clean", "archive", "maintain", "savepoint", "restore", "rollback"),
+]
 HEADER = "id,ts,city,fare\n"
 RIDES = HEADER + "1,100,oslo,12.5\n2,100,oslo,4.5\n3,100,lima,30.5\n"
 LAYOUT = ("--key", "id", "--ordering", "ts", "--partition-by", "city")
@@ -57,35 +56,6 @@ def cells(text):
     return [line.split() for line in text.splitlines()]
 
 
-@contextlib.contextmanager
-def started(cli, *arguments, **streams):
-    # A test run in the background would hand down an ignored SIGINT.
-    command = ["env", "--default-signal", cli.path, *arguments]
-    with subprocess.Popen(command, bufsize=0, **streams) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def read_line(stream):
-    assert select.select([stream], [], [], 60)[0], "no output for a minute"
-    return stream.readline()
-
-
-def on_terminal(cli, *arguments, columns=80):
-    """The exit status and all that was drawn."""
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
-    drawn = b""
-    with started(cli, *arguments, stdout=theirs, stderr=theirs, env={**os.environ, "TERM": "xterm"}) as process:
-        os.close(theirs)
-        with open(ours, "rb", buffering=0) as screen, contextlib.suppress(OSError):
-            while part := screen.read(4096):
-                drawn += part
-        return process.wait(60), drawn.decode()
-
-
 # Help and wrong calls.
 
 
@@ -104,6 +74,7 @@ def test_the_examples_in_help_run(cli, folder, loaded, command):
     assert cli("help", command).stdout == cli(command, "trips", "-h").stdout == text
     examples = text.split("Example:\n")[1]
     assert f"parka {command} " in examples
+    examples = examples.replace(" --every 1m", "")  # That would never end.
     subprocess.run(["bash", "-ec", examples], env=cli.environment, check=True)
 
 
@@ -131,6 +102,12 @@ def test_the_examples_in_the_manual_run(cli):
         ("delete t", "either files of keys or --where"),
         ("delete t f --where x", "either files of keys or --where"),
         ("delete t --where x --null NA", "takes no file flag"),
+        ("report t -o t.html", "to write to a file, use --output"),
+        ("maintain t --every 5", "a time such as 500ms, 30s, 1m"),
+        ("maintain t --every 0s", "not '0s'"),
+        ("clean t --retain-commits 0", "a whole number from 1 up"),
+        ("compact t --logs --schedule-only", "--logs cannot go with --schedule-only"),
+        ("restore t 2025-02-14 10:00", "quote a time that has a space"),
         ("read t --limit", "--limit needs a value"),
         ("upsert t f --key --cdc", "--key needs a value"),
         ("read t --limit -1", "a whole number from 0 up, not '-1'"),

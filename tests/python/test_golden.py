@@ -8,6 +8,7 @@ from itertools import combinations
 import pyarrow.parquet as pq
 import pytest
 from rowsets import FLAG, assert_changes_rebuild, assert_same_rows, rows_of
+from upkeep import assert_sound
 
 import parka
 from support import ROOT
@@ -118,3 +119,8 @@ def test_the_earliest_usable_instant_is_just_that(golden):
     with pytest.raises(parka.HistoryCleanedError):
         table.read_snapshot(writes[first - 1])
     assert FLAG in table.read_incremental(deletes=True).to_arrow().column_names
+
+
+@pytest.mark.parametrize("name", ARCHIVES)
+def test_health_checks_find_no_damage(golden, name):
+    assert_sound(golden / name / "table")

@@ -5,6 +5,7 @@ import zipfile
 import pyarrow.parquet as pq
 import pytest
 from rowsets import assert_same_rows, rows_of
+from upkeep import assert_sound
 
 import parka
 from support import ROOT
@@ -33,6 +34,14 @@ def test_rows(shared, tmp_path, answer):
     wanted = pq.read_table(shared / TABLES / "expected" / f"{answer}.parquet")
     assert sorted(found.column_names) == sorted(wanted.column_names)
     assert_same_rows(found, wanted)
+
+
+@pytest.mark.parametrize("name", sorted({answer.split(".")[0] for answer in ANSWERS}))
+def test_health_checks_find_no_damage(shared, tmp_path, name):
+    """A few of these tables were made with a plain insert, and Spark too finds a key twice."""
+    rows = pq.read_table(shared / TABLES / "expected" / f"{name}.snapshot.parquet").to_pylist()
+    keys = [(row["_hoodie_partition_path"], key) for row in rows if (key := row.get("_hoodie_record_key"))]
+    assert_sound(unpack(shared, name, tmp_path), repeated_keys=len(keys) - len(set(keys)))
 
 
 def test_lance_is_refused_by_name(shared, tmp_path):

@@ -1,0 +1,108 @@
+"""The table services and the health checks."""
+
+import json
+from enum import IntEnum
+
+from . import _arguments as arguments
+from . import _native
+from ._arguments import Names, Time
+from ._errors import BadInputError
+from ._records import Finding, Step
+
+
+class _Service(IntEnum):
+    MAINTAIN = 0
+    COMPACT = 1
+    COMPACT_LOGS = 2
+    CLUSTER = 3
+    CLEAN = 4
+    ARCHIVE = 5
+    SAVEPOINT = 6
+    DROP_SAVEPOINT = 7
+    RESTORE = 8
+    ROLLBACK = 9
+
+
+def _findings(report: str) -> list[Finding]:
+    return [Finding._from_json(entry) for entry in json.loads(report)["findings"]]
+
+
+class Upkeep:
+    """The part of `HudiTable` that looks after the table.
+
+    Each service returns its steps, so an empty list if there was nothing to do. With `dry_run` it changes nothing.
+    """
+
+    _handle: "_native.Table"
+
+    def compact(self, *, logs: bool = False, schedule_only: bool = False, dry_run: bool = False) -> list[Step]:
+        """Finishes pending compactions, then merges every log into its base file.
+
+        `logs` merges each file group's logs into one instead. `schedule_only` leaves the plan for a later call.
+        """
+        if logs and schedule_only:
+            raise BadInputError("logs cannot go with schedule_only")
+        return self._run(_Service.COMPACT_LOGS if logs else _Service.COMPACT, dry_run, schedule_only=schedule_only)
+
+    def cluster(self, sort_by: Names | None = None, *, dry_run: bool = False) -> list[Step]:
+        """Merges small file groups, or with `sort_by` rewrites every partition in that order."""
+        return self._run(_Service.CLUSTER, dry_run, sort_by=arguments.field_list("sort_by", sort_by))
+
+    def clean(self, retain_commits: int | None = None, *, orphans: bool = False, dry_run: bool = False) -> list[Step]:
+        """Deletes the files that no retained commit needs. `retain_commits` takes the place of the table's policy.
+
+        `orphans` deletes the data files that no commit owns instead, and no history.
+        """
+        if orphans and retain_commits is not None:
+            raise BadInputError("orphans cannot go with retain_commits")
+        commits = 0 if retain_commits is None else arguments.count("retain_commits", retain_commits, 1, 31)
+        return self._run(_Service.CLEAN, dry_run, retain_commits=commits, orphans=orphans)
+
+    def archive(self, *, dry_run: bool = False) -> list[Step]:
+        """Moves old instants out of the active timeline."""
+        return self._run(_Service.ARCHIVE, dry_run)
+
+    def maintain(self, *, dry_run: bool = False) -> list[Step]:
+        """Rolls back dead writes, and runs the services that are due. Writers may go on meanwhile."""
+        return self._run(_Service.MAINTAIN, dry_run)
+
+    def savepoint(self, timestamp: Time | None = None, *, drop: bool = False, dry_run: bool = False) -> list[Step]:
+        """Keeps the files of the commit at `timestamp`, or of the latest, from being cleaned. `drop` undoes that."""
+        service = _Service.DROP_SAVEPOINT if drop else _Service.SAVEPOINT
+        return self._run(service, dry_run, timestamp=arguments.time("timestamp", timestamp))
+
+    def restore(self, timestamp: Time | None = None, *, dry_run: bool = False) -> list[Step]:
+        """Discards, for good, every commit after `timestamp`, or after the latest savepoint."""
+        return self._run(_Service.RESTORE, dry_run, timestamp=arguments.time("timestamp", timestamp))
+
+    def rollback(self, instant: Time | None = None, *, dry_run: bool = False) -> list[Step]:
+        """Undoes a pending instant or the latest commit; by default, every pending write that shows no sign of life."""
+        return self._run(_Service.ROLLBACK, dry_run, timestamp=arguments.time("instant", instant))
+
+    def _run(
+        self,
+        service: _Service,
+        dry_run: bool,
+        *,
+        schedule_only: bool = False,
+        timestamp: bytes | None = None,
+        sort_by: bytes | None = None,
+        retain_commits: int = 0,
+        orphans: bool = False,
+    ) -> list[Step]:
+        steps = _native.table_service(
+            self._handle, service, dry_run, schedule_only, timestamp, sort_by, retain_commits, orphans
+        )
+        return [Step._from_json(step) for step in json.loads(steps)]
+
+    def doctor(self) -> list[Finding]:
+        """What slows the table down or wastes space, each with the command that fixes it. Reads no rows."""
+        return _findings(_native.table_doctor(self._handle))
+
+    def verify(self) -> list[Finding]:
+        """Reads every file, and returns the damage: files that differ from their commits, and repeated keys."""
+        return _findings(_native.table_verify(self._handle))
+
+    def report(self) -> str:
+        """An HTML page that draws the timeline and the file groups, and needs no other file."""
+        return _native.table_report(self._handle)
