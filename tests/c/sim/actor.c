@@ -77,6 +77,50 @@ void actor_write(actor *a) {
         world_violate(w, "a write landed, but reported: %s", err.message);
 }
 
+static size_t draw_version(actor *a, size_t latest) { return latest - draw(a, draw(a, 3) ? MIN(latest, 3) : latest); }
+
+/* Whether travel to the version's requested time has to find its files. */
+static bool is_kept(const world *w, size_t version) {
+    return model_clocks_agree(&w->model, version) &&
+           (version == w->saved || model_retains(&w->model, version, w->retained_commits));
+}
+
+static parka_status serve_version(actor *a, parka_service service, size_t version, parka_error *err) {
+    const char *time = a->world->model.versions[version].requested;
+    world_log(a, "service %d of version %zu", service, version);
+    return parka_table_service(
+        a->process.table, &(parka_service_options){.version = 1, .service = service, .timestamp = time}, NULL, err);
+}
+
+static void save(actor *a) {
+    world *w = a->world;
+    size_t version = draw_version(a, w->model.latest);
+    parka_error err;
+    maybe_arm(a, 60);
+    parka_status rc = serve_version(a, PARKA_SAVEPOINT, version, &err);
+    bool excused = is_excused(a, rc, &err) || (rc == PARKA_HISTORY_CLEANED && !is_kept(w, version)) ||
+                   (rc == PARKA_CONFLICT && strstr(err.message, "has to finish first"));
+    if (!excused) world_violate(w, "a savepoint failed: %s", err.message);
+    if (!rc) w->saved = version;
+    w->report.events[SIM_SAVEPOINT] += !rc;
+}
+
+void actor_restore(actor *a) {
+    world *w = a->world;
+    if (!w->model.latest) return;
+    size_t version = w->saved ? w->saved : draw_version(a, w->model.latest);
+    if (!model_clocks_agree(&w->model, version)) return;
+    parka_error err;
+    process_hooks hooks = a->process.hooks;
+    a->process.hooks.created = NULL; /* It may bring an archived commit back, which is no new one. */
+    parka_status rc = serve_version(a, PARKA_RESTORE, version, &err);
+    a->process.hooks = hooks;
+    if (rc && (rc != PARKA_HISTORY_CLEANED || is_kept(w, version)))
+        world_violate(w, "a restore failed: %s", err.message);
+    if (!rc) w->model.latest = version;
+    w->report.events[SIM_RESTORE] += !rc;
+}
+
 void actor_serve(actor *a) {
     static const parka_service services[] = {PARKA_MAINTAIN, PARKA_COMPACT, PARKA_COMPACT, PARKA_COMPACT_LOGS,
                                              PARKA_CLUSTER,  PARKA_CLEAN,   PARKA_CLEAN,   PARKA_ARCHIVE,
@@ -84,6 +128,10 @@ void actor_serve(actor *a) {
     world *w = a->world;
     parka_service_options options = {.version = 1, .service = services[draw(a, COUNT_OF(services))]};
     parka_error err;
+    if (w->model.latest && !draw(a, 16)) {
+        save(a);
+        return;
+    }
     if (!w->mor && (options.service == PARKA_COMPACT || options.service == PARKA_COMPACT_LOGS))
         options.service = PARKA_CLEAN;
     options.schedule_only = options.service == PARKA_COMPACT && !draw(a, 3);
@@ -94,13 +142,12 @@ void actor_serve(actor *a) {
     if (!is_excused(a, rc, &err)) world_violate(w, "service %d failed: %s", options.service, err.message);
 }
 
-static size_t draw_version(actor *a, size_t latest) { return latest - draw(a, draw(a, 3) ? MIN(latest, 3) : latest); }
-
 void actor_read(actor *a) {
     world *w = a->world;
     const model *m = &w->model;
     reading query = {m->latest ? (reading_kind)draw(a, READ_KINDS) : READ_LATEST, m->latest, m->latest};
     if (query.kind != READ_LATEST) query.from = query.to = draw_version(a, m->latest);
+    if (query.kind == READ_AS_REQUESTED && w->saved) query.from = query.to = w->saved;
     if (query.kind >= READ_INCREMENTAL) query.to += draw(a, m->latest - query.from + 1);
     parka_error err;
     bool wrong;
@@ -108,8 +155,8 @@ void actor_read(actor *a) {
     maybe_arm(a, 40);
     parka_status rc = reading_judge(a->process.table, m, query, &wrong, &err);
     bool excused = is_excused(a, rc, &err);
-    bool retained = model_retains(m, query.from, w->retained_commits);
-    if (query.kind == READ_AS_REQUESTED) retained &= model_clocks_agree(m, query.from);
+    bool retained =
+        query.kind == READ_AS_REQUESTED ? is_kept(w, query.from) : model_retains(m, query.from, w->retained_commits);
     if (rc == PARKA_HISTORY_CLEANED) excused |= !retained;
     w->report.events[SIM_READ] += !rc;
     w->report.events[SIM_CLEANED_READ] += rc == PARKA_HISTORY_CLEANED;

@@ -19,6 +19,8 @@ typedef enum {
     SIM_CLEAN,
     SIM_ARCHIVAL,
     SIM_ROLLBACK,
+    SIM_SAVEPOINT,
+    SIM_RESTORE,
     SIM_READ,
     SIM_CLEANED_READ,
     SIM_FAULT,

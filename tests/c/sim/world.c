@@ -141,6 +141,8 @@ static void settle(world *w) {
     actor_start(a);
     if (parka_table_service(a->process.table, &(parka_service_options){.version = 1}, NULL, &err))
         world_violate(w, "the last maintenance failed: %s", err.message);
+    if (world_chance(w, 2)) actor_restore(a);
+    check_unchanged(w, "the last maintenance or restore");
     actor_write(a);
     check_unchanged(w, "the end");
     if (!*w->report.violation && audit_files(&a->process, &err)) world_violate(w, "%s", err.message);

@@ -26,6 +26,7 @@ struct world {
     parka_open_options open_options;
     bool mor;
     size_t retained_commits;
+    size_t saved; /* The last version that was given a savepoint, or 0. */
     int64_t last_fare;
     /* One storage call in so many has each. */
     uint64_t switch_odds, stall_odds, clock_odds, power_odds;
@@ -42,3 +43,5 @@ void actor_stop(actor *a);
 void actor_write(actor *a);
 void actor_serve(actor *a);
 void actor_read(actor *a);
+/* With no other actor about: goes back to some version, and makes that the model's latest. */
+void actor_restore(actor *a);
