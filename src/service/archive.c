@@ -37,6 +37,8 @@ parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, 
     for (const tl_instant *instant = begin; instant < end; instant++) left += instant->commit && instant->file_name;
     if (left <= keep || (only_due && left <= keep + settings->keep_max_commits - settings->keep_min_commits))
         return PARKA_OK;
+    /* A slow commit may be old and yet the last to complete. New times are drawn after it, so it stays. */
+    const tl_instant *latest = tl_latest_write(&state->timeline, TL_NOW);
     /* The last commit before a blocker stays too, since only what is older than the first active commit counts as
      * archived. */
     for (const tl_instant *instant = begin; instant < end && !out->blocker; instant++) {
@@ -45,7 +47,7 @@ parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, 
         if (instant->commit) {
             out->oldest_kept = instant;
             if (!first) first = instant;
-            if (left-- == keep) break;
+            if (left-- == keep || instant == latest) break;
         }
         TRY(blocks(state, instant, first, a, &blocked, err));
         if (blocked) out->blocker = instant;

@@ -1,7 +1,26 @@
 /* Orders of events that the simulation found, fixed here so that they do not depend on its seeds. */
 #include "sim/sweep.h"
 
-static process rival;
+static sweep_subject subject;
+static process writer, rival;
+
+/* The rival acts from the hook, in the middle of the writer's operation. */
+static void start_race(parka_table_type type, const parka_open_options *options,
+                       void (*hook)(process *, const char *)) {
+    subject = (sweep_subject){.name = "race", .options = *options};
+    sweep_load(&subject, type, 1);
+    process_start(&writer, &subject.disk, options);
+    process_start(&rival, &subject.disk, options);
+    writer.hooks.before_call = hook;
+}
+
+static void end_race(void) {
+    assert_null(writer.hooks.before_call);
+    assert_int_equal(process_stop(&writer) + process_stop(&rival), 0);
+    disk_clear(&subject.disk);
+}
+
+static const parka_open_options defaults = PARKA_OPEN_OPTIONS_INIT;
 
 /* The delete has run its filter when it first looks for dead writers. */
 static void update_and_die(process *p, const char *key) {
@@ -17,18 +36,12 @@ static void update_and_die(process *p, const char *key) {
 static void a_delete_that_meets_a_dead_writer_spares_a_row_that_no_longer_matches(void **state) {
     (void)state;
     for (parka_table_type type = PARKA_TABLE_COW; type <= PARKA_TABLE_MOR; type++) {
-        sweep_subject subject = {.name = "delete"};
-        process deleter;
         uint64_t found;
-        sweep_load(&subject, type, 1);
-        process_start(&deleter, &subject.disk, &subject.options);
-        process_start(&rival, &subject.disk, &subject.options);
-        deleter.hooks.before_call = update_and_die;
-        CHECK_OK(parka_table_delete(deleter.table, "fare > 20", NULL, NULL, &test_error));
-        CHECK_OK(trips_digest(deleter.table, NULL, &found, &test_error));
+        start_race(type, &defaults, update_and_die);
+        CHECK_OK(parka_table_delete(writer.table, "fare > 20", NULL, NULL, &test_error));
+        CHECK_OK(trips_digest(writer.table, NULL, &found, &test_error));
         assert_int_equal(found, trips_expected(TRIPS(SWEEP_OSLO_ROWS, {4, 6, "rome", 1, false})));
-        assert_int_equal(process_stop(&deleter) + process_stop(&rival), 0);
-        disk_clear(&subject.disk);
+        end_race();
     }
 }
 
@@ -42,25 +55,41 @@ static void compact_meanwhile(process *p, const char *key) {
 /* Else archival could take the overwrite and leave the compaction, whose files would then be live again. */
 static void an_overwrite_takes_an_instant_after_a_compaction_of_its_groups(void **state) {
     (void)state;
-    sweep_subject subject = {.name = "overwrite"};
-    process writer;
     tbl_state *after;
-    sweep_load(&subject, PARKA_TABLE_MOR, 1);
-    process_start(&writer, &subject.disk, &subject.options);
-    process_start(&rival, &subject.disk, &subject.options);
-    writer.hooks.before_call = compact_meanwhile;
+    start_race(PARKA_TABLE_MOR, &defaults, compact_meanwhile);
     CHECK_OK(trips_write(writer.table, PARKA_OVERWRITE, TRIPS({7, 1, "oslo", 70, false}), NULL, &test_error));
     CHECK_OK(tbl_state_load(writer.table, false, &after, &test_error));
     const tl_instant *last = &after->timeline.at[after->timeline.count - 1];
     assert_string_equal(last[-1].action, "commit");
     assert_string_equal(last->action, "replacecommit");
     tbl_state_release(after);
-    assert_int_equal(process_stop(&writer) + process_stop(&rival), 0);
-    disk_clear(&subject.disk);
+    end_race();
+}
+
+static void commit_many_times(process *p, const char *key) {
+    if (!strstr(key, ".marker.")) return;
+    p->hooks.before_call = NULL;
+    for (int64_t fare = 0; fare < 6; fare++)
+        CHECK_OK(trips_write(rival.table, PARKA_UPSERT, TRIPS({4, 6, "rome", fare, false}), NULL, &test_error));
+}
+
+/* Else a reader of changes that has seen the slow commit would skip the next. */
+static void a_commit_completes_after_a_slow_one_though_the_clock_steps_back(void **state) {
+    (void)state;
+    const parka_option options[] = {{"hoodie.keep.min.commits", "2"}, {"hoodie.keep.max.commits", "3"}};
+    const parka_open_options short_history = {.version = 1, .options = options, .num_options = COUNT_OF(options)};
+    parka_commit slow, next;
+    start_race(PARKA_TABLE_COW, &short_history, commit_many_times);
+    CHECK_OK(trips_write(writer.table, PARKA_UPSERT, TRIPS({1, 7, "oslo", 12, false}), &slow, &test_error));
+    subject.disk.now_us -= 1000000;
+    CHECK_OK(trips_write(rival.table, PARKA_UPSERT, TRIPS({4, 7, "rome", 9, false}), &next, &test_error));
+    assert_true(strcmp(next.requested_time, slow.completion_time) > 0);
+    end_race();
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(a_delete_that_meets_a_dead_writer_spares_a_row_that_no_longer_matches),
-                                       TEST(an_overwrite_takes_an_instant_after_a_compaction_of_its_groups)};
+                                       TEST(an_overwrite_takes_an_instant_after_a_compaction_of_its_groups),
+                                       TEST(a_commit_completes_after_a_slow_one_though_the_clock_steps_back)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
