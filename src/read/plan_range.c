@@ -132,7 +132,9 @@ static void drop_older_files(read_plan *plan, view_slice *slice) {
         if (!writer || !writer->commit->log_rows_won || tl_sees(start, writer)) return;
     }
     if (!plan->state->config.has_completion_times || older == slice->num_logs) return;
-    *slice = (view_slice){slice->group, NULL, slice->num_logs - older, slice->logs + older, slice->cut, slice->summary};
+    slice->base = NULL;
+    slice->logs += older;
+    slice->num_logs -= older;
     plan->bases_skipped++;
 }
 

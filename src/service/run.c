@@ -97,8 +97,8 @@ json_t *service_plan_slice(const tbl_env *env, const view_slice *slice, bool abs
     json_t *json = json_pack("{ss ss s[]}", "fileId", slice->group->file_id, "partitionPath", slice->group->partition,
                              "deltaFilePaths");
     bool whole = json && (!slice->base || json_put(json, "dataFilePath", planned_path(env, slice->base, absolute)));
-    for (size_t i = 0; whole && i < slice->num_logs; i++)
-        whole = json_add_to_list(json, "deltaFilePaths", planned_path(env, slice->logs[i], absolute));
+    for (size_t i = 0; whole && i < slice->num_originals; i++)
+        whole = json_add_to_list(json, "deltaFilePaths", planned_path(env, slice->originals[i], absolute));
     return json_if_whole(json, whole);
 }
 

@@ -42,6 +42,9 @@ typedef struct {
     const view_file **logs;
     tl_cut cut;               /* Before version 8 a log holds blocks of many commits, and this says which count. */
     const view_file *summary; /* The latest. It is among `logs` only after view_slice_shorten. */
+    /* `logs` before view_slice_shorten. Plans and commits name these: Spark skips a summary that comes without them. */
+    size_t num_originals;
+    const view_file **originals;
 } view_slice;
 
 /* Lists the `partitions` (sorted, and each once), or the whole table if that is NULL. The view lives in `a`.

@@ -21,7 +21,8 @@ parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_cut
     for (size_t i = group->num_bases; !out->base && i-- > 0;) {
         if (is_visible(view->state, &group->bases[i], cut)) out->base = &group->bases[i];
     }
-    if (group->num_logs) TRY(ARENA_NEW(a, out->logs, group->num_logs, err));
+    /* The second half is for view_slice_shorten. */
+    if (group->num_logs) TRY(ARENA_NEW(a, out->logs, 2 * group->num_logs, err));
     for (size_t i = 0; i < group->num_logs; i++) {
         const view_file *log = &group->logs[i];
         if (out->base && strcmp(log->completed, out->base->instant) < 0 && strcmp(log->instant, out->base->instant) < 0)
@@ -30,18 +31,20 @@ parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_cut
         if (log->summary) out->summary = log;
         else out->logs[out->num_logs++] = log;
     }
+    out->originals = out->logs;
+    out->num_originals = out->num_logs;
     return PARKA_OK;
 }
 
 void view_slice_shorten(view_slice *slice) {
-    size_t kept = 0;
-    if (!slice->summary || !slice->num_logs || slice->logs[0] == slice->summary) return;
-    for (size_t i = 0; i < slice->num_logs; i++) {
-        if (strcmp(slice->logs[i]->completed, slice->summary->instant) > 0) slice->logs[kept++] = slice->logs[i];
-    }
-    memmove(slice->logs + 1, slice->logs, kept * sizeof *slice->logs);
+    if (!slice->summary || !slice->num_logs) return;
+    slice->logs = slice->originals + slice->num_originals;
     slice->logs[0] = slice->summary;
-    slice->num_logs = kept + 1;
+    slice->num_logs = 1;
+    for (size_t i = 0; i < slice->num_originals; i++) {
+        const view_file *log = slice->originals[i];
+        if (strcmp(log->completed, slice->summary->instant) > 0) slice->logs[slice->num_logs++] = log;
+    }
 }
 
 uint64_t view_slice_bytes(const view_slice *slice) {

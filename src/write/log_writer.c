@@ -7,7 +7,7 @@ parka_status log_writer_open(write_job *job, const view_slice *slice, const char
                              parka_error *err) {
     const view_group *group = slice->group;
     /* Spark's CDC query finds the state before this log from the logs that the stat lists. */
-    size_t listed = job->keys.config->cdc ? slice->num_logs : 0;
+    size_t listed = job->keys.config->cdc ? slice->num_originals : 0;
     tl_write_stat *stat = &out->stat;
     *out = (log_writer){.job = job, .a.mem = job->env->mem, .compacts = compacts, .blocks.mem = job->env->mem};
     *stat = (tl_write_stat){.partition = group->partition,
@@ -17,7 +17,7 @@ parka_status log_writer_open(write_job *job, const view_slice *slice, const char
                             .base_name = slice->base ? slice->base->name : NULL,
                             .log_names.count = listed + 1};
     TRY(stat->name ? ARENA_NEW(&out->a, stat->log_names.at, listed + 1, err) : err_memory(err));
-    for (size_t i = 0; i < listed; i++) stat->log_names.at[i] = slice->logs[i]->name;
+    for (size_t i = 0; i < listed; i++) stat->log_names.at[i] = slice->originals[i]->name;
     stat->log_names.at[listed] = stat->name;
     return txn_upload(job->txn, stat->partition, stat->name, false, &out->upload, err);
 }
