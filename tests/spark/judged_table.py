@@ -81,6 +81,9 @@ class JudgedTable:
         self.rows = {identity: row for identity, row in rows.items() if not row.get(DELETED)}
         self.versions.append(Version(requested, completed, self.rows))
 
+    def rewind(self, version):
+        self.rows, self.versions = version.rows, self.versions[: self.versions.index(version) + 1]
+
     def where(self, condition):
         return [row for row in self.rows.values() if condition(row)]
 
@@ -94,6 +97,13 @@ class JudgedTable:
     def files(self, pattern):
         return sorted(file for file in self.path.rglob(pattern) if file.suffix != ".crc")
 
+    def data_files(self):
+        return {file for file in self.files("*_*-*-*_*") if ".hoodie" not in file.parts}
+
+    def instants(self, action, completed=True):
+        chosen = (each for each in self.parka.timeline() if each.action == action)
+        return [each.requested_time for each in chosen if bool(each.completion_time) == completed]
+
     # Writes by parka.
 
     @property
@@ -102,6 +112,9 @@ class JudgedTable:
             return parka.HudiTable(self.path)
         fields = (fields or None for fields in (self.key, self.ordering, self.partition))
         return parka.HudiTable.create(self.path, self.schema, *fields, self.storage[:3], options=self.options)
+
+    def parka_with(self, options):
+        return parka.HudiTable(self.path, options)
 
     def append(self, rows):
         self.parka.append(self.arrow(rows))
@@ -145,9 +158,13 @@ class JudgedTable:
     def sql(self, statement, options=None):
         return self.spark.sql(self.path, statement, options)
 
+    def call(self, procedure, **arguments):
+        listed = "".join(f", {name} => {value!r}" for name, value in arguments.items())
+        return self.sql(f"CALL {procedure}(table => '{{table}}'{listed})")
+
     def spark_compact(self, operation="run"):
         now = "hoodie.compact.inline.max.delta.commits=1"
-        assert self.sql(f"CALL run_compaction(op => '{operation}', table => '{{table}}', options => '{now}')")
+        assert self.call("run_compaction", op=operation, options=now)
         if operation == "run":
             self.record()
 

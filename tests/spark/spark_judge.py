@@ -65,6 +65,16 @@ class Spark:
         self.session.read.format("hudi").options(**options or {}).load(str(path)).where(where).write.parquet(folder)
         return pq.read_table(folder)
 
+    def commits(self, path):
+        """The requested times of the completed commits, archived and active."""
+        jvm, hadoop = self.session._jvm, self.session._jsc.hadoopConfiguration()
+        storage = jvm.org.apache.hudi.hadoop.fs.HadoopFSUtils.getStorageConf(hadoop)
+        builder = jvm.org.apache.hudi.common.table.HoodieTableMetaClient.builder()
+        client = builder.setConf(storage).setBasePath(str(path)).build()
+        timelines = (client.getArchivedTimeline(), client.getActiveTimeline())
+        commits = (timeline.getCommitsTimeline().filterCompletedInstants().getInstants() for timeline in timelines)
+        return [instant.requestedTime() for instants in commits for instant in instants]
+
     @contextmanager
     def _configured(self, options):
         for name, value in options.items():

@@ -1,8 +1,12 @@
-"""Dead writes stay invisible to both engines, and Spark can roll them back."""
+"""Dead writes stay invisible to both engines, and each can undo or finish what the other left."""
 
+import os
+import shutil
 import signal
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from random import Random
 
 import pyarrow.parquet as pq
@@ -31,6 +35,43 @@ def pending_instant(table):
     return instant
 
 
+def fail_in_spark(table):
+    # A validator that fails stops the write after its files and markers, and before its commit.
+    validator = {
+        "hoodie.precommit.validators": "org.apache.hudi.client.validator.SqlQuerySingleResultPreCommitValidator",
+        "hoodie.precommit.validators.single.value.sql.queries": "select 1#2",
+    }
+    with pytest.raises(Exception, match="(?i)validat"):
+        table.spark_write(trips(range(100), 50), options=validator)
+    return pending_instant(table)
+
+
+def respell_markers_as_the_timeline_server_does(table, instant):
+    """The server itself would listen beyond loopback."""
+    folder = table.path / ".hoodie/.temp" / instant
+    markers = [str(file.relative_to(folder)) for file in table.files("*.marker.*")]
+    assert markers
+    shutil.rmtree(folder)
+    folder.mkdir()
+    (folder / "MARKERS.type").write_text("TIMELINE_SERVER_BASED")
+    for number in range(2):
+        (folder / f"MARKERS{number}").write_text("".join(f"{marker}\n" for marker in markers[number::2]))
+
+
+@contextmanager
+def cut_short(table, action, scratch):
+    """Leaves of the service in the block what a crash just after its start would: its plan and its inflight file."""
+    shutil.copytree(table.path, scratch)
+    before = table.files(f"*.{action}.*")
+    yield
+    inflight, plan = sorted(set(table.files(f"*.{action}.*")) - set(before))
+    for file in (inflight, plan):
+        shutil.copy(file, scratch / ".hoodie/timeline")
+    shutil.rmtree(table.path)
+    scratch.rename(table.path)
+    assert table.instants(action, completed=False) == [plan.name.partition(".")[0]]
+
+
 @pytest.mark.parametrize("storage", ["cow", "mor"])
 def test_spark_rolls_back_a_killed_write(new_table, tmp_path, storage):
     table = new_table(TRIPS, storage)
@@ -53,18 +94,90 @@ def test_spark_rolls_back_a_killed_write(new_table, tmp_path, storage):
 def test_parka_writes_past_a_failed_write_of_sparks(new_table, storage):
     table = new_table(TRIPS, storage)
     churn(table)
-    # A validator that fails stops the write after its files and markers, and before its commit.
-    validator = {
-        "hoodie.precommit.validators": "org.apache.hudi.client.validator.SqlQuerySingleResultPreCommitValidator",
-        "hoodie.precommit.validators.single.value.sql.queries": "select 1#2",
-    }
-    with pytest.raises(Exception, match="(?i)validat"):
-        table.spark_write(trips(range(100), 50), options=validator)
-    instant = pending_instant(table)
+    instant = fail_in_spark(table)
 
     table.upsert(trips(range(5), 60))
     table.check_reader("parka")
-    # parka rolls back no other writer's work, and Spark's default policy gives up once a later commit is there.
+    # parka cannot tell that a write without a heartbeat is dead, and
+    # Spark's default policy gives up once a later commit is there.
     table.spark_upsert(trips(range(3, 9), 70), {"hoodie.clean.failed.writes.policy": "LAZY"})
     assert files_of(table, instant) == []
     table.check()
+
+
+@pytest.mark.parametrize(("storage", "asked"), [("cow", True), ("mor", False)])
+def test_parka_rolls_back_a_failed_write_of_sparks(new_table, storage, asked):
+    table = new_table(TRIPS, storage)
+    churn(table)
+    instant = fail_in_spark(table)
+    respell_markers_as_the_timeline_server_does(table, instant)
+    heartbeat = table.path / ".hoodie/.heartbeat" / instant
+    table.upsert(trips([1], 60))
+    assert pending_instant(table) == instant
+    if asked:
+        assert [step.instants for step in table.parka.rollback()] == [[instant]]
+    else:
+        heartbeat.parent.mkdir(exist_ok=True)
+        heartbeat.touch()
+        table.upsert(trips([2], 60))
+        assert table.parka.rollback() == []
+        assert pending_instant(table) == instant
+        os.utime(heartbeat, (time.time() - 130,) * 2)
+        table.upsert(trips([3], 60))
+    assert table.files(f"*{instant}*") == []
+    table.spark_upsert(trips(range(3, 9), 70))
+    table.check("hudi-rs")
+
+
+def test_each_engine_finishes_the_others_clean(new_table, tmp_path):
+    table = new_table(TRIPS, options={"hoodie.clean.automatic": "false"})
+    churn(table)
+
+    def by_parka(retain_commits):
+        table.parka.clean(retain_commits)
+
+    def by_spark(retain_commits):
+        table.call("run_clean", retain_commits=retain_commits)
+
+    for retain_commits, begin, finish in ((3, by_parka, by_spark), (1, by_spark, by_parka)):
+        table.upsert(trips(range(3), 60 - retain_commits))
+        with cut_short(table, "clean", tmp_path / "copy"):
+            begin(retain_commits)
+            left = table.data_files()
+        assert left < table.data_files()
+        table.check_reader("parka")
+        finish(100)
+        assert table.instants("clean", completed=False) == []
+        assert table.data_files() == left
+    table.check("hudi-rs")
+
+
+@pytest.mark.parametrize(("storage", "begun_by"), [("cow", "parka"), ("mor", "parka"), ("mor", "spark")])
+def test_each_engine_finishes_the_others_rollback(new_table, tmp_path, storage, begun_by):
+    table = new_table(TRIPS, storage)
+    churn(table)
+    instant = fail_in_spark(table)
+    with cut_short(table, "rollback", tmp_path / "copy"):
+        if begun_by == "parka":
+            table.parka.rollback()
+        else:
+            table.spark_write(trips([1], 60))
+    pending = table.instants("rollback", completed=False)
+    table.check_reader("parka")
+    if begun_by == "spark":
+        table.parka.rollback()
+    table.spark_upsert(trips([1, 2], 70))
+    assert table.instants("rollback") == pending
+    assert files_of(table, instant) == []
+    table.check()
+
+
+def test_spark_runs_parkas_plan_of_clustering_over_compacted_logs(new_table, tmp_path):
+    table = new_table(TRIPS, "mor", partition="")
+    churn(table)
+    assert table.parka.compact(logs=True)
+    with cut_short(table, "clustering", tmp_path / "copy"):
+        table.parka.cluster("fare")
+    table.call("run_clustering", op="execute")
+    assert table.instants("replacecommit")
+    table.check("hudi-rs")
