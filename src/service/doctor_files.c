@@ -137,6 +137,25 @@ static parka_status check_orphans(checkup *c, parka_error *err) {
     return doctor_prescribe(c, f, message, arena_printf(&c->a, "parka clean %s --orphans", c->location), err);
 }
 
+/* Hudi takes any file from before the active timeline for an archived commit's. It may be, so no command deletes it. */
+static parka_status check_unaccounted(checkup *c, parka_error *err) {
+    finding f = {.kind = "orphan_files"};
+    for (const view_group *group = c->view.at; group < c->view.at + c->view.count; group++) {
+        const view_file *end = group->logs + (c->state->config.has_completion_times ? group->num_logs : 0);
+        for (const view_file *file = group->bases; file < end; file++) {
+            if (!file->writer)
+                TRY(finding_note(&c->a, &f, store_join(&c->a, file->partition, file->name), file->size, err));
+        }
+    }
+    if (!f.count) return PARKA_OK;
+    f.message =
+        arena_printf(&c->a,
+                     "no known commit wrote %s from before the active timeline, which queries read all the same; "
+                     "put back the archive if it was deleted, or else move such files away",
+                     figure_of_count(f.count, "data file").text);
+    return findings_add(&c->found, &f, err);
+}
+
 parka_status doctor_check_files(checkup *c, parka_error *err) {
     partition_list partitions;
     TRY(check_log_debt(c, err)); /* Compaction weighs all logs, while the rest goes by what a query reads. */
@@ -144,5 +163,6 @@ parka_status doctor_check_files(checkup *c, parka_error *err) {
     TRY(list_partitions(c, &partitions, err));
     TRY(check_small_files(c, &partitions, err));
     TRY(check_group_count(c, &partitions, err));
+    TRY(check_unaccounted(c, err));
     return check_orphans(c, err);
 }

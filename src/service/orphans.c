@@ -15,7 +15,8 @@ static parka_status list_owned(const tbl_view *view, arena *a, buf *paths, parka
 /* `now` was read after the files were listed, so it has every write that had made one, unless that was archived. */
 static bool may_have_owner(const tl_timeline *known, const tl_timeline *now, const char *time) {
     const tl_instant *instant = tl_find_write(known, time);
-    if (instant) return !instant->completed;
+    /* A reader without the archive shows every file of an archived commit. */
+    if (instant) return !instant->completed || !instant->file_name;
     for (instant = now->at; instant < now->at + now->count; instant++) {
         if (tl_action_writes(instant->action)) return strcmp(time, instant->requested) < 0 || tl_find_write(now, time);
     }

@@ -51,12 +51,12 @@ def test_a_table_that_looks_after_itself_has_no_finding(folder, table_type):
 
 
 def test_a_live_writer_is_neither_stuck_nor_the_owner_of_orphans(folder):
-    table = make_table(folder, "cow", options={})
+    table = make_table(folder, "cow", options={"hoodie.clean.commits.retained": 5})
     with ThreadPoolExecutor() as pool:
         writes = pool.submit(lambda: [table.upsert(rides([0], fare)) for fare in range(100)])
         while not writes.done():
-            assert table.doctor() == []
-    assert len(writes.result()) == 100
+            assert table.doctor() == table.clean(orphans=True) == []
+    assert (len(writes.result()), fares(table)[0], table.verify()) == (100, (0, 99), [])
 
 
 def test_a_dead_write(folder, cure):
@@ -154,3 +154,13 @@ def test_orphan_files(folder, cure):
     finding = cure("orphan_files")
     assert (sorted(finding.items), finding.bytes) == ([f"oslo/{name}" for name in names], 3 * base.stat().st_size)
     assert set(os.listdir(folder / "oslo")) & {*names, "notes.txt"} == {"notes.txt"}
+
+
+def test_a_file_from_before_the_timeline_is_reported_but_never_deleted(folder):
+    table = make_table(folder, "cow")
+    name = "oslo/other-0_0-0-0_20200101000000000.parquet"
+    shutil.copy(next(folder.glob("oslo/*.parquet")), folder / name)
+    assert [(finding.kind, finding.items, finding.fix) for finding in table.doctor()] == [
+        ("orphan_files", [name], None)
+    ]
+    assert table.clean(orphans=True) == []

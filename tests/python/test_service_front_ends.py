@@ -213,6 +213,19 @@ def test_ctrl_c_cancels_the_command(cli, folder, slow_to_compact):
     assert all(piece.log_files for piece in slow_to_compact.file_slices())
 
 
+def test_ctrl_c_after_the_commit_of_the_command_is_no_failure(cli, folder, slow_to_compact):
+    (folder.parent / "a.csv").write_text("id,city,fare\n0,0,7.5\n")
+    flags = [f"--option={key}={value}" for key, value in (EAGER | {"hoodie.compact.inline": "true"}).items()]
+    with started(cli, "upsert", "t", "a.csv", "--threads", "1", *flags, stderr=subprocess.PIPE) as process:
+        await_compaction(folder)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+        said = process.stderr.read().decode()
+    assert said.startswith(f"Committed {slow_to_compact.latest_commit().requested_time} ")
+    assert "cancelled" in said
+    assert "nothing was committed" not in said
+
+
 @pytest.mark.parametrize("inline", [False, True])
 def test_ctrl_c_in_a_service_is_raised(folder, slow_to_compact, inline):
     table = parka.HudiTable("t", EAGER | {"hoodie.compact.inline": True}, threads=1)
