@@ -51,9 +51,7 @@ static int job_end(write_job *job, const invocation *call, parka_status rc) {
     }
     if (call->values[FLAG_JSON]) print_json(&job->commit);
     else print_summary(&job->commit, seconds);
-    if (job->commit.service_status)
-        fprintf(stderr, "parka: warning: the commit succeeded, but a table service after it did not: %s\n",
-                job->error.message);
+    if (job->commit.service_status) fprintf(stderr, "parka: warning: %s\n", job->error.message);
     return EXIT_SUCCESS;
 }
 

@@ -44,8 +44,7 @@ def _commit(result: _native.Commit) -> Commit:
     """Called straight from each public write, so that a warning names the caller's line."""
     requested, completion, inserts, updates, deletes, late, service_failure = result
     if service_failure is not None:
-        message = f"commit {requested} succeeded, but a table service after it did not: {service_failure}"
-        warnings.warn(message, ServiceWarning, stacklevel=3)
+        warnings.warn(service_failure, ServiceWarning, stacklevel=3)
     return Commit(requested, completion or None, inserts, updates, deletes, late if late >= 0 else None)
 
 

@@ -33,6 +33,7 @@ static parka_status follow_commit(parka_table *table, parka_status rc, const par
                                   parka_commit *commit, parka_commit *out, parka_error *err) {
     if (rc) return rc;
     parka_status failure = service_after_write(table, commit->requested_time, options, err);
+    if (failure == PARKA_CANCELLED) err_describe(err, failure, "it was cancelled");
     if (failure)
         err_prefix(err, failure, "the commit %s succeeded, but a table service after it did not",
                    commit->requested_time);

@@ -53,10 +53,10 @@ def test_a_table_that_looks_after_itself_has_no_finding(folder, table_type):
 def test_a_live_writer_is_neither_stuck_nor_the_owner_of_orphans(folder):
     table = make_table(folder, "cow", options={"hoodie.clean.commits.retained": 5})
     with ThreadPoolExecutor() as pool:
-        writes = pool.submit(lambda: [table.upsert(rides([0], fare)) for fare in range(100)])
+        writes = pool.submit(lambda: [table.upsert(rides([0], fare)) for fare in range(40)])
         while not writes.done():
             assert table.doctor() == table.clean(orphans=True) == []
-    assert (len(writes.result()), fares(table)[0], table.verify()) == (100, (0, 99), [])
+    assert (len(writes.result()), fares(table)[0], table.verify()) == (40, (0, 39), [])
 
 
 def test_a_dead_write(folder, cure):

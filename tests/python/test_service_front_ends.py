@@ -177,7 +177,7 @@ def test_a_failed_service_after_a_commit_is_a_warning_of_the_command(cli, folder
     flags = [f"--option={key}={value}" for key, value in options.items()]
     done = cli("upsert", "t", "-", "--format", "csv", "--json", *flags, stdin="id,city,fare\n1,lima,2.5\n")
     assert json.loads(done.stdout)["requested_time"] == table.latest_commit().requested_time
-    assert done.stderr.startswith("parka: warning: the commit succeeded")
+    assert done.stderr.startswith(f"parka: warning: the commit {table.latest_commit().requested_time} succeeded")
     assert "is damaged" in done.stderr
 
 
