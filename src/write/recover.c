@@ -63,16 +63,17 @@ static parka_status recover_each(tbl_guard *guard, bool dry_run, buf *undone, ar
     return undone ? buf_status(undone, err) : PARKA_OK;
 }
 
-/* Markers are not removed durably, so a power cut can bring them back without their heartbeat. An instant that is newer
- * than the whole timeline may be another engine's, begun without the lock. */
+/* Markers are not removed durably, so a power cut can bring them back without their heartbeat. The timeline is listed
+ * after them, since another engine may have begun an instant without the lock. */
 static parka_status remove_stray_markers(const tbl_state *state, arena *a, parka_error *err) {
-    const tl_timeline *timeline = &state->timeline;
     store_listing names;
+    tl_timeline timeline;
     TRY(state->env->store->ops->list(state->env->store, MARKERS_FOLDER, false, a, &names, err));
-    for (size_t i = 0; timeline->count && i < names.count; i++) {
+    if (!names.count) return PARKA_OK;
+    TRY(tl_list(state->env, &state->config, a, &timeline, err));
+    for (size_t i = 0; i < names.count; i++) {
         const char *time = names.at[i].name;
-        bool is_past = !time[text_digits(time)] && strcmp(time, timeline->at[timeline->count - 1].requested) <= 0;
-        if (is_past && !find_pending(timeline, time)) TRY(markers_remove(state->env, time, err));
+        if (!time[text_digits(time)] && !find_pending(&timeline, time)) TRY(markers_remove(state->env, time, err));
     }
     return PARKA_OK;
 }
