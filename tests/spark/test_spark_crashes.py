@@ -181,3 +181,30 @@ def test_spark_runs_parkas_plan_of_clustering_over_compacted_logs(new_table, tmp
     table.call("run_clustering", op="execute")
     assert table.instants("replacecommit")
     table.check("hudi-rs")
+
+
+def test_each_engine_runs_again_a_compaction_that_the_other_died_in(new_table):
+    table = new_table(TRIPS, "mor", partition="")
+    churn(table)
+
+    def by_parka():
+        table.parka.compact()
+
+    def by_spark():
+        table.call("run_compaction", op="run", options="hoodie.compact.inline.max.delta.commits=1")
+
+    for ts, begin, finish in ((50, by_parka, by_spark), (60, by_spark, by_parka)):
+        table.upsert(trips([3, 4], ts))
+        begin()
+        instant = table.instants("commit")[-1]
+        table.files(f"{instant}_*.commit")[0].unlink()
+        markers = table.path / ".hoodie/.temp" / instant
+        markers.mkdir(parents=True)
+        written = table.files(f"*_{instant}.parquet")
+        for file in written:
+            (markers / f"{file.name}.marker.MERGE").touch()
+        table.upsert(trips([1, 2], ts))
+        finish()
+        assert instant in table.instants("commit")
+        assert len(table.files(f"*_{instant}.parquet")) == len(written)
+        table.check("hudi-rs")
