@@ -1,0 +1,7 @@
+/* A job's spooled rows as the input of another, for when the table's schema changed under it. */
+#pragma once
+
+#include "write/job.h"
+
+/* The source borrows from the job. */
+parka_status replay_open(write_job *job, col_source **out, parka_error *err);
