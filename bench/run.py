@@ -28,11 +28,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--only", nargs="+", choices=STEPS, default=list(STEPS), metavar="STEP", help=f"of: {', '.join(STEPS)}")
     add("--no-peers", action="store_true", help="time parka alone; answers are still checked")
     add("--runs", type=int, default=3, help="timings to take the median of (default: 3, the least)")
+    add("--commits", type=int, default=2000, help="the length of the long history (default: 2,000)")
     add("--memory", type=Path, metavar="DIR", default=Path("/dev/shm"), help="a tmpfs (default: /dev/shm)")
     add("--disk", type=Path, metavar="DIR", default=BUILD, help="where to time writes to disk (default: build)")
     arguments = parser.parse_args()
-    if arguments.runs < 3 or arguments.scale < 0.001:
-        parser.error("--runs must be at least 3, and --scale at least 0.001")
+    if arguments.runs < 3 or arguments.scale < 0.001 or arguments.commits < 100:
+        parser.error("--runs must be at least 3, --scale at least 0.001, and --commits at least 100")
     return arguments
 
 
@@ -52,7 +53,7 @@ def run(arguments: argparse.Namespace, memory: Path, disk: Path) -> Report:
         generate(data.folder, arguments.scale)
     report = Report(heading(data, arguments.runs, peers))
     report.sizes["The input, as plain Parquet"] = data.load.stat().st_size
-    bench = Bench(data, memory, disk, arguments.runs, peers, report)
+    bench = Bench(data, memory, disk, arguments.runs, peers, arguments.commits, report)
     for step in arguments.only:
         print(f"Timing {step}", file=sys.stderr)
         STEPS[step](bench)

@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 import parka
 from answers import Checksum, after_upserts, check, checksum
 from engines import DeltaRs, Parka, Writer, base_files, hudi_rs_scan, polars_scan
+from history import EARLY, early_and_late
 from report import Comparison, Report, Target, megabytes
 from workload import BATCHES, Workload, save_huge_batch, tenth_of
 
@@ -47,7 +48,10 @@ def cleared(path: Path) -> Path:
 
 
 class Bench:
-    def __init__(self, data: Workload, memory: Path, disk: Path, runs: int, peers: bool, report: Report) -> None:
+    def __init__(
+        self, data: Workload, memory: Path, disk: Path, runs: int, peers: bool, commits: int, report: Report
+    ) -> None:
+        self.commits = commits
         self.data, self.memory, self.disk, self.runs, self.peers, self.report = data, memory, disk, runs, peers, report
         self._delta_seconds: dict[str | None, float] = {}
 
@@ -139,6 +143,13 @@ class Bench:
         other = self._read_of_new_commit("The same on a tenth of the table", table, tenth.batch("uniform", 0))
         self._compare(step, ours, other, Target.within(1.5))
 
+    def history(self) -> None:
+        for kind in ("cow", "mor"):
+            early, late = early_and_late(self.memory, kind, self.commits)
+            for step, ours, other in zip(("Open and plan a scan", "Commit one row"), late, early, strict=True):
+                name = f"{step}, {kind.upper()}, after {self.commits:,} commits"
+                self.report.comparisons.append(Comparison(name, ours, f"After {EARLY}", other, Target.within(1.5)))
+
     def memory_limit(self) -> None:
         table, batch = self._copy(COW, self.disk), self.disk / "huge.parquet"
         input_bytes = save_huge_batch(self.data, batch)
@@ -172,5 +183,6 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "meta-scan": Bench.meta_scan,
     "mor-scan": Bench.mor_scan,
     "incremental": Bench.incremental,
+    "history": Bench.history,
     "memory": Bench.memory_limit,
 }

@@ -57,7 +57,7 @@ static parka_status open_source(write_call *call, parka_error *err) {
         TRY(schema_load(call->state, TL_NOW, &call->a, schema, err));
     }
     return files_open(env->mem, env->pool, input, schema ? &schema->user : NULL,
-                      call->options.mode == PARKA_DELETE_KEYS, &call->source, err);
+                      call->options.mode == PARKA_DELETE_KEYS, &call->options, &call->source, err);
 }
 
 static void end_call(write_call *call) {

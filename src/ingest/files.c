@@ -9,6 +9,7 @@
 #include "ingest/common_type.h"
 #include "ingest/input_file.h"
 #include "ingest/parquet_source.h"
+#include "ingest/watch.h"
 
 typedef struct {
     input_file file;
@@ -24,6 +25,7 @@ typedef struct {
     thread_pool *pool;
     text_options options;
     text_reader *texts;
+    input_watch watch;
     const part *first_parquet;
     col_field parquet_schema, schema;
     part *parts;
@@ -81,7 +83,8 @@ static parka_status settle_schema(file_list *self, const col_field *table_schema
         if (at->format == TEXT_PARQUET) continue;
         if (!self->texts) TRY(text_reader_new(self->memory.mem, self->pool, &self->options, known, &self->texts, err));
         TRY(reopen(self, at, err));
-        TRY(text_survey(self->texts, at->file.input, at->file.name, at->format, budget_bytes(self), &at->text, err));
+        TRY(text_survey(self->texts, input_watch_lend(&self->watch, at->file.input), at->file.name, at->format,
+                        budget_bytes(self), &at->text, err));
         input_file_rest(&at->file);
         any_header |= text_has_header(at->text);
     }
@@ -155,7 +158,7 @@ static void files_free(col_source *source) {
 }
 
 parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, const col_field *table_schema,
-                        bool only_named, col_source **out, parka_error *err) {
+                        bool only_named, const parka_write_options *write, col_source **out, parka_error *err) {
     *out = NULL;
     if (!input || !input->num_paths) return err_set(err, PARKA_BAD_INPUT, "no input file was given");
     file_list *self;
@@ -164,6 +167,8 @@ parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *inp
     self->source = (col_source){&self->schema, files_next, files_locate, files_fraction, files_free};
     self->memory.mem = mem;
     self->pool = pool;
+    self->watch.progress = write ? write->progress : NULL;
+    self->watch.progress_data = write ? write->progress_data : NULL;
     TRY_DONE(ARENA_NEW(&self->memory, self->parts, input->num_paths, err));
     TRY_DONE(text_options_parse(&self->memory, input->file_options, input->num_file_options, &self->options, err));
     for (size_t i = 0; i < input->num_paths; i++) TRY_DONE(add_part(self, input->paths[i], err));

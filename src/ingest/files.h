@@ -10,6 +10,6 @@
  * matches, and a JSON record may leave any of them out unless `only_named` is set, when the schema has just the columns
  * that the files name. Other text columns are inferred from the whole input. Every text column is nullable. Several
  * files must have the same columns, in any order. A missing, damaged or malformed file is PARKA_BAD_INPUT, with its
- * name and the line or column. */
+ * name and the line or column. `write`, unless NULL, has the progress callback for the first pass over text. */
 parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, const col_field *table_schema,
-                        bool only_named, col_source **out, parka_error *err);
+                        bool only_named, const parka_write_options *write, col_source **out, parka_error *err);

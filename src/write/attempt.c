@@ -171,10 +171,12 @@ static parka_status check_under_lock(void *self, const tbl_state *fresh, parka_e
     attempt *t = self;
     write_job *job = t->job;
     tbl_pending pending;
-    TRY(conflict_check_schema(job, fresh, err));
+    parka_status rc = conflict_check_schema(job, fresh, err);
+    t->may_retry = job->schema_moved;
+    if (rc) return rc;
     TRY(pending_load(fresh, &job->attempt, &pending, err));
     TRY(check_services(t, fresh, &pending, err));
-    parka_status rc = conflict_check_commits(job, fresh, &pending, err);
+    rc = conflict_check_commits(job, fresh, &pending, err);
     t->may_retry = rc == PARKA_CONFLICT && !(job->streamed && rewrites_any(job));
     return rc;
 }
@@ -199,7 +201,9 @@ static parka_status retry_if_outdated(attempt *t, parka_status rc) {
 static parka_status run_attempt(attempt *t, parka_commit *out, parka_error *err) {
     write_job *job = t->job;
     tl_time completed;
-    TRY(conflict_check_schema(job, job->state, err));
+    parka_status rc = conflict_check_schema(job, job->state, err);
+    if (job->schema_moved && (job->streamed || t->dropped)) rc = job_follow_schema(job, err);
+    if (rc) return rc;
     TRY(retry_if_outdated(t, resolve_all(t, err)));
     TRY(check_services(t, job->state, &job->pending, err));
     /* Streamed files keep their instant, which is by now too old for a base file that follows another writer's. */

@@ -6,6 +6,7 @@ parka_status conflict_check_schema(write_job *job, const tbl_state *fresh, parka
     static const char *const fixed[] = {PROP_TYPE,       PROP_KEY_FIELDS, PROP_PARTITION_FIELDS, PROP_ORDERING_FIELDS,
                                         PROP_MERGE_MODE, PROP_HIVE_STYLE, PROP_URL_ENCODE,       PROP_CDC};
     tbl_schema now;
+    job->schema_moved = false;
     if (fresh == job->first_state) return PARKA_OK;
     for (size_t i = 0; i < COUNT_OF(fixed); i++) {
         const char *before = text_or(props_get(&job->first_state->config.props, fixed[i]), "");
@@ -17,6 +18,7 @@ parka_status conflict_check_schema(write_job *job, const tbl_state *fresh, parka
     if (!now.history &&
         (col_same_type(&now.user, &job->table_schema.user) || col_same_type(&now.user, &job->schema.user)))
         return PARKA_OK;
+    job->schema_moved = !now.history;
     return err_set(err, PARKA_CONFLICT, "another writer changed the table's schema during the write");
 }
 

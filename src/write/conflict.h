@@ -3,7 +3,7 @@
 
 #include "write/job.h"
 
-/* PARKA_CONFLICT if the table's columns are no longer those that the rows were staged for. Trying again cannot help. */
+/* PARKA_CONFLICT if the table is no longer what the rows were staged for. May set the job's `schema_moved`. */
 parka_status conflict_check_schema(write_job *job, const tbl_state *fresh, parka_error *err);
 /* PARKA_CONFLICT if a restore is pending, or a clustering of a group that the write touches. */
 parka_status conflict_check_services(const write_job *job, const tbl_state *state, const tbl_pending *pending,

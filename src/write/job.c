@@ -1,5 +1,6 @@
 #include "write/job.h"
 
+#include "column/cast.h"
 #include "format/avro/schema.h"
 #include "write/foreign.h"
 #include "write/inserts.h"
@@ -22,6 +23,21 @@ parka_status job_set_schema(write_job *job, const col_field *columns, parka_erro
     job->schema_json = col_same_type(columns, &job->table_schema.user) ? job->table_schema.json : NULL;
     if (!job->schema_json) TRY(spell_schema(job, &job->schema.user, &job->schema_json, err));
     return spell_schema(job, &job->schema.stored, &job->stored_json, err);
+}
+
+parka_status job_follow_schema(write_job *job, parka_error *err) {
+    col_field both;
+    TRY(schema_load(job->state, TL_NOW, &job->a, &job->table_schema, err));
+    TRY(col_field_widen(&job->a, &job->table_schema.user, &job->schema.user, &both, err));
+    for (size_t i = 0; i < job->schema.user.num_children; i++) { /* Files that are written cannot be converted now. */
+        const col_field *own = &job->schema.user.children[i], *joint = &both.children[col_field_find(&both, own->name)];
+        col_field grown;
+        TRY(col_field_widen(&job->a, own, joint, &grown, err));
+        if (!col_same_type(&grown, joint))
+            return err_set(err, PARKA_SCHEMA_MISMATCH, "another writer gave column '%s' another type", own->name);
+    }
+    job->schema_moved = false;
+    return spell_schema(job, &both, &job->schema_json, err);
 }
 
 parka_status job_open(parka_table *table, tbl_state *state, const parka_write_options *options, write_job *out,

@@ -73,6 +73,7 @@ typedef struct {
     spill_area spill;
     buf inputs; /* Pointers to write_inputs. */
     bool streamed;
+    bool schema_moved;    /* Another writer changed the columns, so the staged rows have to be staged again. */
     bool moves_rows_only; /* The job is a table service. */
     atomic_size_t files_made;
 
@@ -111,6 +112,8 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
 void job_close(write_job *job);
 /* Makes `columns` the table's schema as of this write. */
 parka_status job_set_schema(write_job *job, const col_field *columns, parka_error *err);
+/* For a job that rewrites no stored row: commits the table's new columns together with its own. */
+parka_status job_follow_schema(write_job *job, parka_error *err);
 /* Frees what the attempt made, but for its transaction. */
 void job_end_attempt(write_job *job);
 

@@ -3,14 +3,38 @@
 #include "read/stream.h"
 #include "write/attempt.h"
 #include "write/intake.h"
+#include "write/replay.h"
+
+/* The columns that the other writer added are null in these rows. */
+static parka_status stage_again(write_job *old, write_job *job, parka_error *err) {
+    tbl_state *state;
+    col_source *rows;
+    TRY(replay_open(old, &rows, err));
+    TRY(tbl_state_load(old->table, false, &state, err));
+    parka_status rc = job_open(old->table, state, &old->options, job, err);
+    tbl_state_release(state);
+    job->settings.null_for_missing_columns = true;
+    if (!rc) rc = intake_run(job, rows, false, err);
+    col_source_free(rows);
+    return rc;
+}
 
 parka_status write_rows(parka_table *table, tbl_state *state, col_source *source, const parka_write_options *options,
                         parka_commit *out, parka_error *err) {
-    write_job job;
-    parka_status rc = job_open(table, state, options, &job, err);
-    if (!rc) rc = intake_run(&job, source, false, err);
-    if (!rc) rc = attempt_until_committed(&job, NULL, NULL, out, err);
-    job_close(&job);
+    write_job jobs[2] = {0}, *job = jobs;
+    parka_status rc = job_open(table, state, options, job, err);
+    if (!rc) rc = intake_run(job, source, false, err);
+    for (uint64_t changes = 1; !rc; changes++) {
+        rc = attempt_until_committed(job, NULL, NULL, out, err);
+        if (rc != PARKA_CONFLICT || !job->schema_moved || job->streamed || changes > job->settings.conflict_retries)
+            break;
+        write_job *old = job;
+        job = &jobs[changes % 2];
+        rc = stage_again(old, job, err);
+        job_close(old);
+        *old = (write_job){0};
+    }
+    job_close(job);
     return rc;
 }
 

@@ -393,3 +393,15 @@ def test_a_commit_stands_when_the_service_after_it_fails(tmp_path):
     with pytest.warns(Warning, match="succeeded, but a table service"):
         trips.upsert([1])
     assert_same_rows(trips.table.read_snapshot(), trips.rows.values())
+
+
+def test_services_retire_the_files_of_a_partition_with_an_encoded_name(tmp_path):
+    options = UNPACKED | {"hoodie.datasource.write.partitionpath.urlencode": "true"}
+    for ids in ([1], [1], [2]):
+        rows = pa.table({"id": ids, "p": ["a b/c%"]})
+        parka.write_hudi(tmp_path, rows, record_key="id", partition_by="p", options=options)
+    table = parka.HudiTable(tmp_path, options={"hoodie.clean.hours.retained": 0})
+    table.cluster()
+    table.clean()
+    assert [path.name for path in (tmp_path / "a b%2Fc%25").glob("*.parquet")] == [table.file_slices()[0].base_file]
+    assert sorted(table.read_snapshot().to_arrow()["id"].to_pylist()) == [1, 2]

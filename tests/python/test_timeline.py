@@ -102,3 +102,31 @@ def test_writers_in_several_processes_all_finish_and_lose_nothing(tmp_path, tabl
     assert [instant.state for instant in table.timeline(archived=True) if instant.operation == "UPSERT"] == [
         "completed"
     ] * 75
+
+
+def write_beside(table, write, ours, theirs):
+    def batches():
+        yield from ours.to_batches()
+        table.upsert(theirs)
+
+    return getattr(table, write)(pa.RecordBatchReader.from_batches(ours.schema, batches()))
+
+
+@pytest.mark.parametrize(("write", "rows"), [("upsert", 2), ("append", 300_000)])
+def test_a_write_finishes_when_another_changes_the_schema_under_it(tmp_path, write, rows):
+    table = parka.HudiTable.create(tmp_path, SCHEMA, record_key="id")
+    ours = pa.table({"id": range(1, rows + 1), "n": range(rows), "ours": range(rows)})
+    assert write_beside(table, write, ours, row(0).append_column("theirs", pa.array(["x"]))).num_inserts == rows
+    assert table.read_snapshot(filter="id < 2").to_arrow().sort_by("id").to_pylist() == [
+        {"id": 0, "n": 0, "theirs": "x", "ours": None},
+        {"id": 1, "n": 0, "theirs": None, "ours": 0},
+    ]
+
+
+@pytest.mark.parametrize(("write", "rows"), [("upsert", 2), ("append", 300_000)])
+def test_two_writers_cannot_give_a_new_column_two_types(tmp_path, write, rows):
+    table = parka.HudiTable.create(tmp_path, SCHEMA, record_key="id")
+    ours = pa.table({"id": range(1, rows + 1), "n": range(rows), "both": range(rows)})
+    with pytest.raises(parka.SchemaMismatchError, match="'both'"):
+        write_beside(table, write, ours, row(0).append_column("both", pa.array(["x"])))
+    assert table.read_snapshot().to_arrow().num_rows == 1
