@@ -176,6 +176,8 @@ void options_store(const properties *options, properties *table) {
     }
 }
 
+bool options_were_stored(const tbl_config *config) { return props_get(&config->props, STORED_PREFIX CLEAN_POLICY); }
+
 /* Lists of fields may differ in case and spaces. */
 static bool same_value(const char *a, const char *b) {
     for (;; a++, b++) {

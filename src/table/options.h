@@ -42,6 +42,9 @@ parka_status options_add(properties *options, const char *key, const char *value
  * Spark refuses to write with a value that differs from a stored one. */
 void options_store(const properties *options, properties *table);
 
+/* Whether parka made the table. */
+bool options_were_stored(const tbl_config *config);
+
 /* PARKA_BAD_INPUT if an option that is fixed at creation differs from the table's. */
 parka_status options_check(const properties *options, const tbl_config *config, parka_error *err);
 parka_status options_settle(const properties *options, const tbl_config *config, tbl_settings *out, parka_error *err);

@@ -2,6 +2,7 @@
 
 #include "column/parse.h"
 #include "read/stored.h"
+#include "table/options.h"
 #include "table/partition.h"
 
 static bool has_foreign_commit(const tl_timeline *timeline) {
@@ -108,7 +109,7 @@ parka_status foreign_check(const tbl_state *state, const tbl_schema *schema, tbl
     if (schema->history)
         return err_set(err, PARKA_UNSUPPORTED,
                        "writing to a table with schema-on-read (renamed or dropped columns) is not supported");
-    bool in_doubt = keys->names_in_keys && state->config.key_fields.count == 1;
+    bool in_doubt = keys->names_in_keys && state->config.key_fields.count == 1 && !options_were_stored(&state->config);
     if (!in_doubt && !has_foreign_commit(&state->timeline)) return PARKA_OK;
     arena a = {.mem = state->env->mem};
     parka_status rc = check_files(&(read_context){state->env, state, schema, keys, NULL}, keys, &a, err);
