@@ -3,13 +3,15 @@
 import statistics
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
 import parka
 from answers import WrongAnswerError
 
+TableType = Literal["cow", "mor"]
+TABLE_TYPES: tuple[TableType, ...] = ("cow", "mor")
 KEYS = 100
 EARLY = 100
 SAMPLES = 200
@@ -24,7 +26,7 @@ def _row(number: int) -> pa.Table:
     return pa.table({"id": [number % KEYS], "number": [number]})
 
 
-def _grow(path: Path, table_type: str, commits: int) -> None:
+def _grow(path: Path, table_type: TableType, commits: int) -> None:
     options = {"hoodie.clean.automatic": "false"}
     table = parka.HudiTable.create(path, _row(0).schema, record_key="id", table_type=table_type, options=options)
     table.append(pa.concat_tables(map(_row, range(KEYS))))
@@ -35,7 +37,7 @@ def _grow(path: Path, table_type: str, commits: int) -> None:
         raise WrongAnswerError(f"commit {number} of {commits} reads as {then.to_pylist()}")
 
 
-def early_and_late(folder: Path, table_type: str, commits: int) -> list[Costs]:
+def early_and_late(folder: Path, table_type: TableType, commits: int) -> list[Costs]:
     """The two tables take turns. Commits are averaged, so that the services that some of them run count."""
     paths = [folder / f"{table_type}-early", folder / f"{table_type}-late"]
     for path, count in zip(paths, (EARLY, commits), strict=True):

@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 import parka
 from answers import Checksum, after_upserts, check, checksum
 from engines import DeltaRs, Parka, Writer, base_files, hudi_rs_scan, polars_scan
-from history import EARLY, early_and_late
+from history import EARLY, TABLE_TYPES, early_and_late
 from report import Comparison, Report, Target, megabytes
 from workload import BATCHES, Workload, save_huge_batch, tenth_of
 
@@ -144,7 +144,7 @@ class Bench:
         self._compare(step, ours, other, Target.within(1.5))
 
     def history(self) -> None:
-        for kind in ("cow", "mor"):
+        for kind in TABLE_TYPES:
             early, late = early_and_late(self.memory, kind, self.commits)
             for step, ours, other in zip(("Open and plan a scan", "Commit one row"), late, early, strict=True):
                 name = f"{step}, {kind.upper()}, after {self.commits:,} commits"

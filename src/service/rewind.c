@@ -115,8 +115,7 @@ parka_status rewind_drop_savepoint(service_run *run, tbl_guard *guard, arena *a,
     }
     TRY(service_report(run, &(service_step){.service = "drop_savepoint", .instant = savepoint->requested}, err));
     TRY(run->env->store->ops->list(run->env->store, state->config.timeline_folder, false, a, &names, err));
-    return run->options.dry_run ? PARKA_OK
-                                : instant_remove(state, &names, savepoint, REMOVE_PENDING | REMOVE_COMPLETED, err);
+    return run->options.dry_run ? PARKA_OK : instant_remove(state, &names, savepoint, err);
 }
 
 static parka_status refuse_if_alive(const tbl_env *env, const tl_instant *instant, parka_error *err) {

@@ -87,7 +87,10 @@ static parka_status open_run(parka_table *table, service_run *run, tbl_state **s
     run->report.mem = table->env.mem;
     TRY(tbl_state_load(table, false, state, err));
     TRY(config_check_writable(&(*state)->config, err));
-    return options_settle(&table->options, &(*state)->config, &run->settings, err);
+    TRY(options_settle(&table->options, &(*state)->config, &run->settings, err));
+    run->settings.lock.progress = run->options.progress;
+    run->settings.lock.progress_data = run->options.progress_data;
+    return PARKA_OK;
 }
 
 parka_status service_call(parka_table *table, const parka_service_options *options, buf *report, parka_error *err) {

@@ -17,7 +17,8 @@ static void bind_key(const tbl_schema *schema, tbl_keys *keys) {
     if (trusted && (is_whole_number(only) || (only->kind == COL_STRING && !keys->names_in_keys))) {
         keys->source = KEYS_FROM_COLUMN;
         keys->sorted_column = only == &schema->full.children[top] ? top : COL_ABSENT;
-        col_set_add(&keys->stored_columns, top); return;
+        col_set_add(&keys->stored_columns, top);
+        return;
     }
     keys->source = KEYS_FROM_TEXT;
     keys->sorted_column = config->has_meta_columns ? META_RECORD_KEY : COL_ABSENT;
@@ -47,8 +48,10 @@ static parka_status bind_ordering(const tbl_schema *schema, arena *a, tbl_keys *
 
 parka_status keys_bind(const tbl_config *config, const tbl_schema *schema, arena *a, tbl_keys *out, parka_error *err) {
     *out = (tbl_keys){.config = config};
-    if (MAX(config->key_fields.count, MAX(config->partition_fields.count, config->ordering_fields.count)) > KEYS_MAX_FIELDS) {
-        return err_set(err, PARKA_UNSUPPORTED, "more than %d key, partition or ordering fields are not supported", KEYS_MAX_FIELDS);
+    if (MAX(config->key_fields.count, MAX(config->partition_fields.count, config->ordering_fields.count)) >
+        KEYS_MAX_FIELDS) {
+        return err_set(err, PARKA_UNSUPPORTED, "more than %d key, partition or ordering fields are not supported",
+                       KEYS_MAX_FIELDS);
     }
     TRY(col_set_init(a, config->key_fields.count + 1, &out->stored_columns, err));
     TRY(col_set_init(a, config->ordering_fields.count, &out->ordering_columns, err));

@@ -3,5 +3,11 @@
 
 #include "table/env.h"
 
-/* PARKA_CONFLICT if it is not free within `wait_ms`. */
-parka_status tbl_lock(const tbl_env *env, uint64_t wait_ms, store_claim **out, parka_error *err);
+typedef struct {
+    uint64_t wait_ms;
+    parka_progress_fn *progress; /* Unless NULL, it may cancel the wait. */
+    void *progress_data;
+} tbl_patience;
+
+/* PARKA_CONFLICT if it is not free in time. */
+parka_status tbl_lock(const tbl_env *env, tbl_patience patience, store_claim **out, parka_error *err);

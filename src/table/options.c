@@ -259,7 +259,7 @@ parka_status options_settle(const properties *options, const tbl_config *config,
         .small_file_bytes = number_or(setting(options, config, SMALL_FILE_LIMIT), 100 << 20),
         .avro_logs = text_equal(setting(options, config, LOG_FORMAT), "avro"),
         .null_for_missing_columns = text_equal(setting(options, config, NULL_FOR_MISSING), "true"),
-        .lock_wait_ms = number_or(setting(options, config, LOCK_WAIT), 60000),
+        .lock.wait_ms = number_or(setting(options, config, LOCK_WAIT), 60000),
         .conflict_retries = number_or(setting(options, config, RETRIES), 100),
         .spill_folder = setting(options, config, SPILL_FOLDER),
     };

@@ -3,6 +3,7 @@
 
 #include "format/parquet/writer.h"
 #include "table/config.h"
+#include "table/lock.h"
 
 typedef enum { KEEP_COMMITS, KEEP_VERSIONS, KEEP_HOURS } clean_policy;
 
@@ -24,7 +25,8 @@ typedef struct {
     uint64_t max_file_bytes, small_file_bytes;
     bool avro_logs;
     bool null_for_missing_columns;
-    uint64_t lock_wait_ms, conflict_retries;
+    tbl_patience lock;
+    uint64_t conflict_retries;
     const char *spill_folder; /* NULL for TMPDIR. */
 
     bool compacts_inline, compacts_logs_inline, clusters_inline, archives_inline;

@@ -241,7 +241,7 @@ parka_status attempt_until_committed(write_job *job, const text_list *dropped, b
     for (uint64_t attempts = 0, conflicts = 0, refusals = 0;; attempts++) {
         attempt t = {.job = job, .dropped = dropped, .again = attempts > 0};
         if (conflicts >= CONFLICTS_BEFORE_LOCKING && took_ms < LONGEST_LOCKED_ATTEMPT_MS && !job->streamed) {
-            TRY(tbl_lock(job->env, job->settings.lock_wait_ms, &t.held_lock, err));
+            TRY(tbl_lock(job->env, job->settings.lock, &t.held_lock, err));
         }
         int64_t began_ms = clock->now_ms(clock);
         parka_status rc = load_state(job, !attempts, stale || job->streamed, t.held_lock, err);

@@ -7,7 +7,7 @@
 parka_status guard_enter(parka_table *table, const tbl_settings *settings, store_claim *held_lock, tbl_guard *out,
                          parka_error *err) {
     *out = (tbl_guard){table, settings, held_lock, held_lock != NULL, NULL};
-    if (!held_lock) TRY(tbl_lock(&table->env, settings->lock_wait_ms, &out->lock, err));
+    if (!held_lock) TRY(tbl_lock(&table->env, settings->lock, &out->lock, err));
     return guard_refresh(out, false, err);
 }
 
@@ -66,26 +66,27 @@ const char *instant_key(const tbl_config *config, const char *requested, const c
 }
 
 /* A savepoint bears the time of its commit, and is another instant. */
-static bool is_file_of(const tl_instant *instant, const char *name, instant_files which) {
-    if (!text_starts(name, instant->requested) || text_digits(name) != strlen(instant->requested)) return false;
-    bool pending = text_ends(name, ".requested") || text_ends(name, ".inflight");
-    return (which & (pending ? REMOVE_PENDING : REMOVE_COMPLETED)) &&
+static bool is_file_of(const tl_instant *instant, const char *name) {
+    return text_starts(name, instant->requested) && text_digits(name) == strlen(instant->requested) &&
            !strstr(name, ".savepoint") != tl_is(instant, "savepoint");
 }
 
 parka_status instant_remove(const tbl_state *state, const store_listing *names, const tl_instant *instant,
-                            instant_files which, parka_error *err) {
+                            parka_error *err) {
     store *s = state->env->store;
     arena a = {.mem = state->env->mem};
     parka_status rc = PARKA_OK;
-    size_t last = names->count;
-    for (size_t i = 0; i < names->count; i++)
-        last = is_file_of(instant, names->at[i].name, which & REMOVE_PENDING) ? i : last;
-    /* By name, an inflight file comes before its requested one, and both before the completed. */
+    size_t last_pending = 0;
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->at[i].name;
+        if (is_file_of(instant, name) && (text_ends(name, ".requested") || text_ends(name, ".inflight")))
+            last_pending = i;
+    }
+    /* By name, the pending files come before the completed one. */
     for (size_t i = 0; !rc && i < names->count; i++) {
-        if (!is_file_of(instant, names->at[i].name, which)) continue;
+        if (!is_file_of(instant, names->at[i].name)) continue;
         const char *key = store_join(&a, state->config.timeline_folder, names->at[i].name);
-        rc = key ? s->ops->remove(s, key, i >= last || last == names->count, err) : err_memory(err);
+        rc = key ? s->ops->remove(s, key, i >= last_pending, err) : err_memory(err);
     }
     arena_clear(&a);
     return rc;

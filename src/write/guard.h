@@ -28,8 +28,7 @@ parka_status guard_draw_time(const tbl_guard *guard, tl_time *out, parka_error *
 const char *instant_key(const tbl_config *config, const char *requested, const char *completed, const char *action,
                         tl_state state, arena *a);
 
-typedef enum { REMOVE_PENDING = 1, REMOVE_COMPLETED = 2 } instant_files;
-/* Removes those files of the instant that `names`, a listing of the timeline, has: durably, and the pending ones first.
+/* Removes the files of the instant that `names`, a listing of the timeline, has: durably, and the pending ones first.
  */
 parka_status instant_remove(const tbl_state *state, const store_listing *names, const tl_instant *instant,
-                            instant_files which, parka_error *err);
+                            parka_error *err);

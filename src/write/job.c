@@ -54,6 +54,8 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
                        .caller = pthread_self()};
     TRY(config_check_writable(&state->config, err));
     TRY(options_settle(&table->options, &state->config, &out->settings, err));
+    out->settings.lock.progress = options->progress;
+    out->settings.lock.progress_data = options->progress_data;
     spill_init(&out->spill, mem, out->settings.spill_folder, read_batch_bytes(out->env));
     TRY(schema_load(state, TL_NOW, &out->a, &out->table_schema, err));
     TRY(keys_bind(&state->config, &out->table_schema, &out->a, &out->keys, err));

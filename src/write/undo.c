@@ -24,8 +24,8 @@ static bool is_among(text_list instants, span time) {
 parka_status undo_find_files(const tbl_state *state, text_list instants, bool by_listing, arena *a, file_listing *out,
                              parka_error *err) {
     size_t kept = 0;
-    TRY(by_listing ? tbl_list_files(state, NULL, true, a, out, err)
-                   : markers_read(state->env, instants.at[0], a, out, err));
+    if (!by_listing) TRY(markers_read(state->env, instants.at[0], a, out, err));
+    if (by_listing || !out->count) TRY(tbl_list_files(state, NULL, true, a, out, err));
     for (size_t i = 0; i < out->count; i++) {
         if (is_among(instants, out->at[i].parts.instant)) out->at[kept++] = out->at[i];
     }
@@ -72,10 +72,8 @@ static parka_status remove_instants(undoing *u, text_list times, bool keeps_plan
         if (keeps_plan) {
             TRY(s->ops->remove(s, inflight, true, err));
         } else {
-            TRY(instant_remove(state, &names, &(tl_instant){.requested = time, .action = "savepoint"},
-                               REMOVE_PENDING | REMOVE_COMPLETED, err));
-            TRY(instant_remove(state, &names, &(tl_instant){.requested = time, .action = "commit"},
-                               REMOVE_PENDING | REMOVE_COMPLETED, err));
+            TRY(instant_remove(state, &names, &(tl_instant){.requested = time, .action = "savepoint"}, err));
+            TRY(instant_remove(state, &names, &(tl_instant){.requested = time, .action = "commit"}, err));
         }
         TRY(markers_remove(state->env, time, err));
         TRY(heartbeat_remove(state->env, time, err));

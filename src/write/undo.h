@@ -5,7 +5,8 @@
 #include "table/listing.h"
 #include "write/txn.h"
 
-/* The files of the given instants (sorted), from their markers, or with `by_listing` from all that is on storage. */
+/* The files of the given instants (sorted), from the first one's markers, or with `by_listing` or no markers from all
+ * that is on storage. */
 parka_status undo_find_files(const tbl_state *state, text_list instants, bool by_listing, arena *a, file_listing *out,
                              parka_error *err);
 

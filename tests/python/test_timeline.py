@@ -69,6 +69,25 @@ def test_another_engines_lock_is_respected(tmp_path):
     assert table.upsert(row(1)).num_inserts == 1
 
 
+def test_ctrl_c_ends_the_wait_for_the_lock(tmp_path):
+    parka.HudiTable.create(tmp_path, SCHEMA, record_key="id")
+    (tmp_path / ".hoodie/lock").touch()
+    code = """
+import signal
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+rows = pa.table({'id': [1], 'n': [1]})
+signal.setitimer(signal.ITIMER_REAL, 0.5)
+try:
+    parka.HudiTable(sys.argv[1], options={'hoodie.write.lock.wait_time_ms': 10**9}).upsert(rows)
+except KeyboardInterrupt:
+    sys.exit(7)"""
+    with start_python(code, tmp_path) as writer:
+        try:
+            assert writer.wait(120) == 7
+        finally:
+            writer.kill()
+
+
 def test_a_killed_load_is_marked_and_invisible_and_blocks_nothing(tmp_path):
     table = parka.HudiTable.create(tmp_path, SCHEMA, record_key="id")
     code = """
