@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 import pyarrow as pa
 
 from . import _native
+from ._extras import require
 
 if TYPE_CHECKING:
     import pandas
@@ -69,12 +70,11 @@ class Rows(ABC):
 
     def to_pandas(self, **options: Any) -> pandas.DataFrame:
         """`options` go to `pyarrow.Table.to_pandas`."""
+        require("pandas", "pandas")
         return self.to_arrow().to_pandas(**options)
 
     def to_polars(self) -> polars.DataFrame:
-        import polars
-
-        return cast("polars.DataFrame", polars.from_arrow(self.to_arrow(), rechunk=False))
+        return cast("polars.DataFrame", require("polars", "polars").from_arrow(self.to_arrow(), rechunk=False))
 
     def __repr__(self) -> str:
         columns = ", ".join(f"{field.name}: {field.type}" for field in self._schema)
