@@ -111,6 +111,18 @@ bool command_takes(const command *chosen, flag_id id);
 /* Opens the call's table, or says why not and returns NULL. */
 parka_table *invocation_open(const invocation *call);
 
+/* ---- helper.c ---- */
+
+/* A command that the Python package runs. */
+typedef struct {
+    const char *name;
+    const char *summary;
+} helper;
+extern const helper helpers[]; /* Ends with an entry that has no name. */
+
+/* Becomes `python -m parka ARGV...`. Returns, with an exit status, only if that fails. */
+int helper_run(int argc, char **argv);
+
 /* ---- messages.c ---- */
 
 /* Each prints one message, and returns the exit status that goes with it. `chosen` may be NULL. */

@@ -10,6 +10,7 @@ static void print_overview(FILE *out) {
           "Usage: parka COMMAND TABLE [ARGUMENTS]\n\nCommands:\n",
           out);
     for (const command *each = commands; each->name; each++) fprintf(out, "  %-17s%s\n", each->name, each->summary);
+    for (const helper *each = helpers; each->name; each++) fprintf(out, "  %-17s%s\n", each->name, each->summary);
     fputs("\nExample:\n"
           "  parka upsert trips rides.csv --key id --ordering ts --partition-by city\n"
           "  parka read trips --where \"fare > 20\"\n\n"
@@ -42,6 +43,7 @@ static const command *find_command(const char *name) {
         if (!strcmp(each->name, name)) return each;
         nearest_offer(&best, each->name);
     }
+    for (const helper *each = helpers; each->name; each++) nearest_offer(&best, each->name);
     if (name[0] == '-') wrong_call(NULL, "the command comes first, before flags such as %s", name);
     else if (best.name) wrong_call(NULL, "unknown command '%s'; did you mean '%s'?", name, best.name);
     else wrong_call(NULL, "unknown command '%s'", name);
@@ -62,7 +64,12 @@ static int dispatch(int argc, char **argv) {
         print_overview(stdout);
         return EXIT_SUCCESS;
     }
-    const command *chosen = find_command(argv[wants_help ? 2 : 1]);
+    char *name = argv[wants_help ? 2 : 1];
+    for (const helper *each = helpers; each->name; each++) {
+        if (strcmp(each->name, name) != 0) continue;
+        return wants_help ? helper_run(2, (char *[]){name, "--help"}) : helper_run(argc - 1, argv + 1);
+    }
+    const command *chosen = find_command(name);
     if (!chosen) return EXIT_WRONG_CALL;
     if (wants_help) return print_help(chosen);
 

@@ -61,7 +61,7 @@ def cells(text):
 
 def test_the_overview_lists_every_command(cli):
     overview = cli("--help").stdout
-    assert re.findall(r"^  ([a-z-]+)  ", overview, re.MULTILINE) == COMMANDS
+    assert re.findall(r"^  ([a-z-]+)  ", overview, re.MULTILINE) == [*COMMANDS, "sql", "pipeline"]
     assert cli(status=2).stderr == overview
     assert cli("--version").stdout == f"parka {parka.__version__}\n"
 

@@ -1,0 +1,51 @@
+/* Hands the commands that need DuckDB to the Python package, as git does with its helpers. */
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli.h"
+
+const helper helpers[] = {
+    {"sql", "Query and change tables with SQL"},
+    {"pipeline", "Keep a chain of derived tables up to date"},
+    {0},
+};
+
+/* `python -m parka`, but with advice if the package is missing. */
+static const char launcher[] =
+    "import importlib.util, runpy, sys\n"
+    "if not importlib.util.find_spec('parka'):\n"
+    "    sys.exit(f'parka: {sys.argv[1]} needs the Python package, which {sys.executable} '\n"
+    "             'lacks; install it there, or set PARKA_PYTHON to a Python that has it')\n"
+    "runpy.run_module('parka', run_name='__main__')\n";
+
+/* Whether `name` exists in this program's own folder. */
+static bool find_beside(const char *name, char path[static PATH_MAX]) {
+    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - 1);
+    if (length <= 0) return false;
+    path[length] = 0;
+    char *slash = strrchr(path, '/');
+    if (!slash) return false;
+    size_t room = (size_t)(path + PATH_MAX - slash);
+    return (size_t)snprintf(slash, room, "/%s", name) < room && !access(path, X_OK);
+}
+
+int helper_run(int argc, char **argv) {
+    char beside[PATH_MAX];
+    const char *python = getenv("PARKA_PYTHON");
+    if (!python || !*python) python = find_beside("python3", beside) ? beside : "python3";
+
+    /* -P keeps the working folder off the import path, where a folder named parka would hide the package. */
+    const char *start[] = {python, "-P", "-c", launcher};
+    const char **arguments = (const char **)calloc(COUNT_OF(start) + (size_t)argc + 1, sizeof *arguments);
+    if (!arguments) return failure("out of memory");
+    for (size_t i = 0; i < COUNT_OF(start); i++) arguments[i] = start[i];
+    for (int i = 0; i < argc; i++) arguments[COUNT_OF(start) + (size_t)i] = argv[i];
+    execvp(python, (char *const *)arguments);
+    fprintf(stderr, "parka: %s needs Python, but cannot run %s: %s; PARKA_PYTHON names another\n", argv[0], python,
+            strerror(errno));
+    free((void *)arguments);
+    return EXIT_FAILURE;
+}
