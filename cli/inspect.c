@@ -60,6 +60,9 @@ static void print_description(const json_t *table) {
     print_fact("Log files", format_count(member_number(table, "log_files")).text);
     print_fact("Size", format_size(member_number(table, "bytes")).text);
     print_history(table);
+    const char *name;
+    json_t *text;
+    json_object_foreach(json_object_get(table, "checkpoints"), name, text) print_fact("Checkpoint", name);
     if (!json_array_size(json_object_get(table, "columns"))) return;
     putchar('\n');
     print_grid(json_object_get(table, "columns"), columns, COUNT_OF(columns));

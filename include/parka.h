@@ -157,8 +157,9 @@ PARKA_API parka_status parka_table_schema(parka_table *table, struct ArrowSchema
 PARKA_API parka_status parka_table_outline(parka_table *table, char **out_json, parka_error *err);
 
 /* The outline, and: partitions, file_groups, log_files and bytes (of the live slices), history_bytes (of the other
- * files), archived_commits, earliest_commit (the requested time of the first that queries reach, or null), and
- * cleaning: {automatic, policy ("hours", "commits" or "file_versions"), retained (how many of those)}. */
+ * files), archived_commits, earliest_commit (the requested time of the first that queries reach, or null),
+ * cleaning: {automatic, policy ("hours", "commits" or "file_versions"), retained (how many of those)}, and checkpoints
+ * (an object of names and texts). */
 PARKA_API parka_status parka_table_describe(parka_table *table, char **out_json, parka_error *err);
 
 /* A JSON array, oldest first, of: requested_time, completion_time (or null), action, state ("requested", "inflight" or
@@ -197,6 +198,10 @@ typedef struct {
     parka_write_mode mode;
     parka_progress_fn *progress;
     void *progress_data;
+    /* Names, each with a scan's checkpoint, to store in the commit. Unless each range starts where the stored one ends,
+     * the write fails with PARKA_CONFLICT. A range from the beginning may also follow any other in PARKA_OVERWRITE. */
+    const parka_option *checkpoints;
+    size_t num_checkpoints;
 } parka_write_options;
 #define PARKA_WRITE_OPTIONS_INIT {.version = 1}
 
@@ -232,6 +237,10 @@ PARKA_API parka_status parka_table_delete(parka_table *table, const char *filter
 /* `paths` are partition folders, such as "city=oslo". One that the table lacks is an error. */
 PARKA_API parka_status parka_table_drop_partitions(parka_table *table, const char *const *paths, size_t num_paths,
                                                    parka_commit *out, parka_error *err);
+
+/* The checkpoint that a write stored under `name`, or NULL if there is none. It is opaque text, to give as the `start`
+ * of the next scan of its source. */
+PARKA_API parka_status parka_table_checkpoint(parka_table *table, const char *name, char **out_text, parka_error *err);
 
 /* ---- Table services; see docs/operations.md ---- */
 
@@ -302,7 +311,8 @@ typedef enum { PARKA_SNAPSHOT, PARKA_READ_OPTIMIZED, PARKA_INCREMENTAL, PARKA_CD
 /* Which of a commit's two times a query compares. By default time travel takes the first and ranges the second. */
 typedef enum { PARKA_CLOCK_DEFAULT, PARKA_CLOCK_REQUESTED, PARKA_CLOCK_COMPLETION } parka_clock;
 
-/* A time is an instant, a date, ISO 8601, epoch seconds or milliseconds, or "<requested>_<completion>" for a commit. */
+/* A time is an instant, a date, ISO 8601, epoch seconds or milliseconds, "<requested>_<completion>" for a commit,
+ * or a checkpoint. */
 typedef struct {
     uint32_t version;
     parka_query query;
@@ -330,6 +340,10 @@ PARKA_API parka_status parka_scan_schema(parka_scan *scan, struct ArrowSchema *o
 /* Starts a pass over the rows, in no promised order. May be called again. The stream and its batches outlive the scan.
  */
 PARKA_API parka_status parka_scan_stream(parka_scan *scan, struct ArrowArrayStream *out, parka_error *err);
+
+/* Opaque text that names the table and the range that the scan reads. A scan that starts at a checkpoint fails with
+ * PARKA_HISTORY_CLEANED if the table has since been restored to before it. */
+PARKA_API parka_status parka_scan_checkpoint(parka_scan *scan, char **out_text, parka_error *err);
 
 /* Runs the scan and reports, in lines for people, what it read and what it skipped. */
 PARKA_API parka_status parka_scan_explain(parka_scan *scan, char **out_text, parka_error *err);

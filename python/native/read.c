@@ -50,14 +50,22 @@ static PyObject *scan_stream(PyObject *Py_UNUSED(module), PyObject *capsule) {
     return rc ? raise_error(rc, err.message) : from_stream(&stream);
 }
 
-static PyObject *scan_explain(PyObject *Py_UNUSED(module), PyObject *capsule) {
+static PyObject *fetch_text(PyObject *capsule, parka_status (*fetch)(parka_scan *, char **, parka_error *)) {
     parka_scan *scan;
     char *text;
     parka_error err;
     parka_status rc;
     if (!to_scan(capsule, &scan)) return NULL;
-    WITHOUT_GIL(rc = parka_scan_explain(scan, &text, &err));
+    WITHOUT_GIL(rc = fetch(scan, &text, &err));
     return rc ? raise_error(rc, err.message) : from_text(text);
+}
+
+static PyObject *scan_explain(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    return fetch_text(capsule, parka_scan_explain);
+}
+
+static PyObject *scan_checkpoint(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    return fetch_text(capsule, parka_scan_checkpoint);
 }
 
 static PyObject *files_read(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -120,13 +128,9 @@ static PyObject *stream_export(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 PyMethodDef read_functions[] = {
-    {"scan_new", scan_new, METH_VARARGS, NULL},
-    {"scan_schema", scan_schema, METH_O, NULL},
-    {"scan_stream", scan_stream, METH_O, NULL},
-    {"scan_explain", scan_explain, METH_O, NULL},
-    {"files_read", files_read, METH_VARARGS, NULL},
-    {"stream_schema", stream_schema, METH_O, NULL},
-    {"stream_next", stream_next, METH_O, NULL},
-    {"stream_export", stream_export, METH_VARARGS, NULL},
-    {0},
+    {"scan_new", scan_new, METH_VARARGS, NULL},           {"scan_schema", scan_schema, METH_O, NULL},
+    {"scan_stream", scan_stream, METH_O, NULL},           {"scan_explain", scan_explain, METH_O, NULL},
+    {"scan_checkpoint", scan_checkpoint, METH_O, NULL},   {"files_read", files_read, METH_VARARGS, NULL},
+    {"stream_schema", stream_schema, METH_O, NULL},       {"stream_next", stream_next, METH_O, NULL},
+    {"stream_export", stream_export, METH_VARARGS, NULL}, {0},
 };

@@ -91,7 +91,20 @@ static PyObject *table_file_slices(PyObject *Py_UNUSED(module), PyObject *args) 
     return rc ? raise_error(rc, err.message) : from_text(json);
 }
 
+static PyObject *table_checkpoint(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    const char *name;
+    char *text;
+    parka_error err;
+    parka_status rc;
+    if (!PyArg_ParseTuple(args, "O&y", to_table, &table, &name)) return NULL;
+    WITHOUT_GIL(rc = parka_table_checkpoint(table, name, &text, &err));
+    if (rc) return raise_error(rc, err.message);
+    return text ? from_text(text) : Py_NewRef(Py_None);
+}
+
 PyMethodDef table_functions[] = {
+    {"table_checkpoint", table_checkpoint, METH_VARARGS, NULL},
     {"table_open", table_open, METH_VARARGS, NULL},
     {"table_create", table_create, METH_VARARGS, NULL},
     {"table_schema", table_schema, METH_O, NULL},

@@ -16,9 +16,11 @@ bool run_signal_handlers(void *user_data, const parka_progress *Py_UNUSED(progre
     return proceed;
 }
 
-static void write_begin(write_call *call, int mode) {
+static void write_begin(write_call *call, int mode, option_list checkpoints) {
     *call = (write_call){.options = PARKA_WRITE_OPTIONS_INIT};
     call->options.mode = (parka_write_mode)mode;
+    call->options.checkpoints = checkpoints.items;
+    call->options.num_checkpoints = checkpoints.count;
     call->options.progress = run_signal_handlers;
     call->options.progress_data = &call->thread;
     call->thread = PyEval_SaveThread();
@@ -45,12 +47,14 @@ static PyObject *table_write(PyObject *Py_UNUSED(module), PyObject *args) {
     parka_table *table;
     parka_input input = PARKA_INPUT_INIT;
     int mode;
+    option_list checkpoints = {0};
     PyObject *result = NULL;
-    if (PyArg_ParseTuple(args, "O&O&i", to_table, &table, to_input, &input, &mode)) {
+    if (PyArg_ParseTuple(args, "O&O&iO&", to_table, &table, to_input, &input, &mode, to_option_list, &checkpoints)) {
         write_call call;
-        write_begin(&call, mode);
+        write_begin(&call, mode, checkpoints);
         result = write_end(&call, parka_table_write(table, &input, &call.options, &call.commit, &call.error));
     }
+    PyMem_Free(checkpoints.items);
     input_clear(&input);
     return result;
 }
@@ -61,14 +65,16 @@ static PyObject *write_uri(PyObject *Py_UNUSED(module), PyObject *args) {
     parka_open_options options = PARKA_OPEN_OPTIONS_INIT;
     parka_input input = PARKA_INPUT_INIT;
     int mode;
+    option_list checkpoints = {0};
     PyObject *result = NULL;
-    if (PyArg_ParseTuple(args, "yO&O&O&i", &uri, to_layout, &layout, to_open_options, &options, to_input, &input,
-                         &mode)) {
+    if (PyArg_ParseTuple(args, "yO&O&O&iO&", &uri, to_layout, &layout, to_open_options, &options, to_input, &input,
+                         &mode, to_option_list, &checkpoints)) {
         write_call call;
-        write_begin(&call, mode);
+        write_begin(&call, mode, checkpoints);
         result =
             write_end(&call, parka_write(uri, &layout, &options, &input, &call.options, &call.commit, &call.error));
     }
+    PyMem_Free(checkpoints.items);
     open_options_clear(&options);
     input_clear(&input);
     return result;
@@ -79,7 +85,7 @@ static PyObject *table_delete(PyObject *Py_UNUSED(module), PyObject *args) {
     const char *filter;
     write_call call;
     if (!PyArg_ParseTuple(args, "O&y", to_table, &table, &filter)) return NULL;
-    write_begin(&call, PARKA_DELETE_KEYS);
+    write_begin(&call, PARKA_DELETE_KEYS, (option_list){0});
     return write_end(&call, parka_table_delete(table, filter, &call.options, &call.commit, &call.error));
 }
 
@@ -89,7 +95,7 @@ static PyObject *table_drop_partitions(PyObject *Py_UNUSED(module), PyObject *ar
     PyObject *result = NULL;
     if (PyArg_ParseTuple(args, "O&O&", to_table, &table, to_text_list, &paths)) {
         write_call call;
-        write_begin(&call, PARKA_DELETE_KEYS);
+        write_begin(&call, PARKA_DELETE_KEYS, (option_list){0});
         result =
             write_end(&call, parka_table_drop_partitions(table, paths.items, paths.count, &call.commit, &call.error));
     }

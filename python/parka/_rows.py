@@ -91,6 +91,11 @@ class Scan(Rows):
     def _open(self) -> object:
         return _native.scan_stream(self._handle)
 
+    @property
+    def checkpoint(self) -> str:
+        """Opaque text that names the table and the range read. Store it with the rows, and start the next read at it."""
+        return _native.scan_checkpoint(self._handle)
+
     def explain(self) -> str:
         """Runs the query, and says what it read and what it skipped."""
         return _native.scan_explain(self._handle)

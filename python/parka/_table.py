@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import warnings
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any, Literal, Self, TypeAlias
 
@@ -23,6 +24,7 @@ from ._upkeep import Upkeep
 
 Clock: TypeAlias = Literal["requested", "completion"]
 TableType: TypeAlias = Literal["cow", "mor"]
+Checkpoints: TypeAlias = Mapping[str, str]
 
 
 class _Mode(IntEnum):
@@ -107,28 +109,42 @@ class HudiTable(Upkeep):
     def __repr__(self) -> str:
         return f"parka.HudiTable({self._uri!r})"
 
-    # Writes. Each makes one commit, or raises and leaves nothing behind.
+    # Writes. Each makes one commit, or raises and leaves nothing behind. `checkpoint` maps names to the checkpoints of
+    # the scans that the rows came from, and is stored in that commit.
 
-    def upsert(self, data: Data, *, file_options: Options | None = None) -> Commit:
+    def upsert(
+        self, data: Data, *, checkpoint: Checkpoints | None = None, file_options: Options | None = None
+    ) -> Commit:
         """Inserts new keys, updates known ones, and deletes the rows whose `_hoodie_is_deleted` is true."""
-        return _commit(self._write(data, _Mode.UPSERT, file_options))
+        return _commit(self._write(data, _Mode.UPSERT, checkpoint, file_options))
 
-    def append(self, data: Data, *, file_options: Options | None = None) -> Commit:
+    def append(
+        self, data: Data, *, checkpoint: Checkpoints | None = None, file_options: Options | None = None
+    ) -> Commit:
         """Loads new rows in bulk. A key that is repeated or already there is refused."""
-        return _commit(self._write(data, _Mode.APPEND, file_options))
+        return _commit(self._write(data, _Mode.APPEND, checkpoint, file_options))
 
-    def overwrite(self, data: Data, only_partitions: bool = False, *, file_options: Options | None = None) -> Commit:
+    def overwrite(
+        self,
+        data: Data,
+        only_partitions: bool = False,
+        *,
+        checkpoint: Checkpoints | None = None,
+        file_options: Options | None = None,
+    ) -> Commit:
         """Replaces the whole table, or only the partitions that `data` has rows for."""
         mode = _Mode.OVERWRITE_PARTITIONS if only_partitions else _Mode.OVERWRITE
-        return _commit(self._write(data, mode, file_options))
+        return _commit(self._write(data, mode, checkpoint, file_options))
 
-    def delete_keys(self, keys: Keys, *, file_options: Options | None = None) -> Commit:
+    def delete_keys(
+        self, keys: Keys, *, checkpoint: Checkpoints | None = None, file_options: Options | None = None
+    ) -> Commit:
         """Deletes by key. `keys` is data with the key columns, or a list of values (tuples, for a composite key).
 
         Without the partition columns, every partition is searched.
         """
         data = as_data(keys, lambda: (self._outline()["record_key"], self.schema))
-        return _commit(self._write(data, _Mode.DELETE_KEYS, file_options))
+        return _commit(self._write(data, _Mode.DELETE_KEYS, checkpoint, file_options))
 
     def delete(self, filter: Filter) -> Commit:
         """Deletes the rows that match."""
@@ -141,9 +157,15 @@ class HudiTable(Upkeep):
         """Drops partitions by their folders' names, as `file_slices` reports them."""
         return _commit(_native.table_drop_partitions(self._handle, arguments.names("paths", paths)))
 
-    def _write(self, data: Data, mode: _Mode, file_options: Options | None) -> _native.Commit:
+    def _write(
+        self, data: Data, mode: _Mode, checkpoint: Checkpoints | None, file_options: Options | None
+    ) -> _native.Commit:
         with write_input(data, file_options) as rows:
-            return _native.table_write(self._handle, rows, mode)
+            return _native.table_write(self._handle, rows, mode, arguments.pairs("checkpoint", checkpoint))
+
+    def checkpoint(self, name: str) -> str | None:
+        """The checkpoint that a write stored under `name`, or None. The next read of its source starts there."""
+        return _native.table_checkpoint(self._handle, arguments.text("name", name))
 
     # Queries. `meta` adds the five _hoodie_* columns. A range is (start, end].
 
@@ -275,6 +297,7 @@ def write_hudi(
     memory_limit: str | int | None = None,
     threads: int | None = None,
     *,
+    checkpoint: Checkpoints | None = None,
     file_options: Options | None = None,
 ) -> Commit:
     """Writes `data` to the table at `uri`, creating it from the data's schema if it is missing.
@@ -286,5 +309,6 @@ def write_hudi(
     )
     layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc)
     settings = arguments.open_options(options, storage_options, memory_limit, threads)
+    checkpoints = arguments.pairs("checkpoint", checkpoint)
     with write_input(data, file_options) as rows:
-        return _commit(_native.write(arguments.location("uri", uri), layout, settings, rows, code))
+        return _commit(_native.write(arguments.location("uri", uri), layout, settings, rows, code, checkpoints))

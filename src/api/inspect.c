@@ -2,12 +2,13 @@
 #include "api/arguments.h"
 #include "api/json.h"
 #include "table/instant_time.h"
+#include "table/ledger.h"
 #include "table/options.h"
 #include "table/schema.h"
 #include "table/view_totals.h"
 
 typedef struct inspection {
-    const properties *options;
+    parka_table *table;
     const tbl_state *state;
     arena a;
     buf out;
@@ -122,18 +123,21 @@ static void put_history(buf *out, const tl_timeline *timeline) {
     else put_text(out, NULL);
 }
 
+static void put_properties(buf *out, const char *key, const properties *props) {
+    open_nested(out, key, '{');
+    for (size_t i = 0; i < props->count; i++) put_text_at(out, props->at[i].key, props->at[i].value);
+    buf_put_byte(out, '}');
+}
+
 /* Leaves the object open. */
 static parka_status put_outline(inspection *in, parka_error *err) {
-    const properties *props = &in->state->config.props;
     buf *out = &in->out;
     tbl_schema schema;
     TRY(schema_load(in->state, TL_NOW, &in->a, &schema, err));
     buf_put_byte(out, '{');
     put_definition(out, in->state, &schema.user);
     put_history(out, &in->state->timeline);
-    open_nested(out, "properties", '{');
-    for (size_t i = 0; i < props->count; i++) put_text_at(out, props->at[i].key, props->at[i].value);
-    buf_put_byte(out, '}');
+    put_properties(out, "properties", &in->state->config.props);
     return PARKA_OK;
 }
 
@@ -164,7 +168,9 @@ static parka_status print_description(inspection *in, parka_error *err) {
     tbl_settings settings;
     tbl_view view;
     view_slice *live;
-    TRY(options_settle(in->options, &in->state->config, &settings, err));
+    properties checkpoints;
+    TRY(ledger_list(in->table, in->state, &in->a, &checkpoints, err));
+    TRY(options_settle(&in->table->options, &in->state->config, &settings, err));
     TRY(view_load_listed(in->state, NULL, &in->a, &view, err));
     TRY(view_live_slices(&view, &in->a, &live, err));
     for (size_t i = 0; i < view.count; i++) view_slice_shorten(&live[i]);
@@ -176,6 +182,7 @@ static parka_status print_description(inspection *in, parka_error *err) {
     put_count_at(out, "bytes", (int64_t)(totals.base_bytes + totals.log_bytes));
     put_count_at(out, "history_bytes", (int64_t)totals.history_bytes);
     put_reach(out, &view, &settings.retention);
+    put_properties(out, "checkpoints", &checkpoints);
     buf_put_byte(out, '}');
     return PARKA_OK;
 }
@@ -192,7 +199,7 @@ static parka_status inspect(parka_table *table, bool archive, const char *timest
     API_REQUIRE(table, err);
     API_REQUIRE(out_json, err);
     *out_json = NULL;
-    inspection in = {&table->options, NULL, {.mem = table->env.mem}, {.mem = table->env.mem}, timestamp, print};
+    inspection in = {table, NULL, {.mem = table->env.mem}, {.mem = table->env.mem}, timestamp, print};
     parka_status rc = tbl_with_state(table, archive, print_state, &in, err);
     if (!rc) rc = api_text_out(&in.out, out_json, err);
     buf_clear(&in.out);

@@ -2,7 +2,9 @@
 #include "api/arguments.h"
 #include "api/spark_options.h"
 #include "column/arrow.h"
+#include "read/position.h"
 #include "read/stream.h"
+#include "table/checkpoint.h"
 #include "table/instant_time.h"
 #include "table/view_cache.h"
 
@@ -10,12 +12,14 @@ struct parka_scan {
     atomic_size_t references; /* The caller's, and each stream's. */
     parka_table *table;
     read_plan plan;
+    checkpoint start; /* If that is how the start was given. */
 };
 
 static void release_scan(void *self) {
     parka_scan *scan = self;
     if (!scan || --scan->references) return;
     plan_clear(&scan->plan);
+    checkpoint_clear(&scan->start);
     tbl_handle_release(scan->table);
     mem_free(scan);
 }
@@ -66,8 +70,10 @@ static parka_status plan_query(void *context, tbl_state *state, parka_error *err
     if (query.start && query.end && strcmp(query.start, query.end) > 0) {
         return err_set(err, PARKA_BAD_INPUT, "the range starts at %s, after its end at %s", query.start, query.end);
     }
-    bool archive;
-    TRY(needs_archive(state, &query, &archive, err));
+    const checkpoint *resumed = &request->scan->start;
+    bool archive = false;
+    if (resumed->to) TRY(position_check(state, resumed->source, resumed->to, &archive, err));
+    if (!archive) TRY(needs_archive(state, &query, &archive, err));
     if (archive) return tbl_with_state(request->scan->table, true, plan_query, context, err);
     plan_clear(&request->scan->plan);
     return plan_make(state, &query, &request->scan->plan, err);
@@ -85,7 +91,9 @@ parka_status parka_scan_new(parka_table *table, const parka_scan_options *option
     TRY(MEM_NEW(table->env.mem, scan, 1, err));
     scan->references = 1;
     scan->table = tbl_handle_retain(table);
-    parka_status rc = tbl_with_state(table, false, plan_query, &(scan_request){scan, &taken}, err);
+    bool resumes = taken.start && checkpoint_is_spelt(taken.start);
+    parka_status rc = resumes ? checkpoint_parse(taken.start, &scan->start, err) : PARKA_OK;
+    if (!rc) rc = tbl_with_state(table, false, plan_query, &(scan_request){scan, &taken}, err);
     if (rc) release_scan(scan);
     else *out = scan;
     return rc;
@@ -104,6 +112,16 @@ parka_status parka_scan_stream(parka_scan *scan, struct ArrowArrayStream *out, p
     TRY(read_stream_open(&scan->plan, NULL, release_scan, scan, &source, err));
     scan->references++;
     return col_source_export(scan->table->env.mem, source, out, err);
+}
+
+parka_status parka_scan_checkpoint(parka_scan *scan, char **out_text, parka_error *err) {
+    API_REQUIRE(scan, err);
+    API_REQUIRE(out_text, err);
+    buf text = {.mem = scan->table->env.mem};
+    parka_status rc = position_checkpoint(&scan->plan, scan->start.to, &text, err);
+    if (!rc) rc = api_text_out(&text, out_text, err);
+    buf_clear(&text);
+    return rc;
 }
 
 parka_status parka_scan_explain(parka_scan *scan, char **out_text, parka_error *err) {

@@ -23,6 +23,7 @@ typedef struct {
 static parka_status take_options(const parka_write_options *given, parka_write_options *out, parka_error *err) {
     *out = given ? *given : (parka_write_options)PARKA_WRITE_OPTIONS_INIT;
     TRY(api_check_version(out->version, "parka_write_options", err));
+    if (out->num_checkpoints) API_REQUIRE(out->checkpoints, err);
     return (unsigned)out->mode <= PARKA_DELETE_KEYS
                ? PARKA_OK
                : err_set(err, PARKA_BAD_INPUT, "unknown write mode %d", (int)out->mode);

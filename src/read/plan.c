@@ -43,8 +43,7 @@ static void stop_before_pending(read_plan *plan) {
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         if (plan->query.end && strcmp(instant->requested, plan->query.end) > 0) return;
         if (instant->commit) last = instant->requested;
-        bool pending = !instant->completed &&
-                       (tl_is(instant, "commit") || tl_is(instant, "deltacommit") || tl_is(instant, "replacecommit"));
+        bool pending = !instant->completed && tl_changes_rows(instant);
         if (!pending || (plan->query.start && strcmp(instant->requested, plan->query.start) <= 0)) continue;
         plan->query.end = last;
         return;

@@ -116,14 +116,35 @@ static void copy_groups(copier *c, const json_t *json, tl_commit *commit) {
     sort_items(commit->replaced.at, commit->replaced.count, sizeof *commit->replaced.at, tl_group_order);
 }
 
+static const char *copy_checkpoints(copier *c, json_t *notes) {
+    json_t *picked = NULL, *value;
+    const char *key;
+    json_object_foreach(notes, key, value) {
+        bool wanted = text_starts(key, "deltastreamer.checkpoint.") || text_starts(key, "streamer.checkpoint.") ||
+                      !strcmp(key, COMMIT_NOTE_SINK) || !strcmp(key, COMMIT_NOTE_CHECKPOINTS);
+        if (!wanted || !json_is_string(value)) continue;
+        if (!picked) picked = json_object();
+        c->out_of_memory |= !json_put(picked, key, json_incref(value));
+    }
+    if (!picked) return NULL;
+    buf text = {.mem = c->a->mem};
+    c->out_of_memory |= json_print(picked, &text, NULL) != PARKA_OK;
+    const char *copied = copy(c, buf_text(&text));
+    c->out_of_memory |= text.failed;
+    buf_clear(&text);
+    json_decref(picked);
+    return copied;
+}
+
 static void copy_notes(copier *c, const json_t *json, tl_commit *commit) {
-    const json_t *notes = json_object_get(json, "extraMetadata");
+    json_t *notes = json_object_get(json, "extraMetadata");
     const char *late = json_text_at(notes, COMMIT_NOTE_LATE);
     commit->operation = text_or(copy(c, json_text_at(json, "operationType")), "");
     commit->schema = copy(c, json_text_at(notes, "schema"));
     commit->schema_with_ids = copy(c, json_text_at(notes, "latest_schema"));
     commit->moves_rows_only = json_is_true(json_object_get(json, "compacted")) ||
                               text_ends(commit->operation, "COMPACT") || text_equal(commit->operation, "CLUSTER");
+    commit->checkpoint_notes = copy_checkpoints(c, notes);
     commit->by_parka = late;
     commit->log_rows_won = text_equal(json_text_at(notes, COMMIT_NOTE_LOGS_WON), "true");
     commit->num_late = late ? strtoll(late, NULL, 10) : -1;

@@ -10,6 +10,12 @@
 #define COMMIT_NOTE_LATE "parka.num.late"
 #define COMMIT_NOTE_REPLACED "parka.num.replaced"
 #define COMMIT_NOTE_LOGS_WON "parka.log.rows.won"
+#define COMMIT_NOTE_CHECKPOINTS "parka.checkpoints"
+
+/* The checkpoints of Hudi's Streamer, in its two forms, and of Spark's streaming sink. */
+#define COMMIT_NOTE_STREAMER "deltastreamer.checkpoint.key"
+#define COMMIT_NOTE_STREAMER_V2 "streamer.checkpoint.key.v2"
+#define COMMIT_NOTE_SINK "_hudi_streaming_sink_checkpoint"
 
 typedef struct {
     const char *name;
@@ -44,9 +50,10 @@ bool tl_groups_have(const tl_group_ids *groups, const char *partition, const cha
 typedef struct {
     atomic_size_t references;
     arena a;
-    const char *operation;       /* "" if not recorded. */
-    const char *schema;          /* Avro, or NULL. */
-    const char *schema_with_ids; /* Of a table with schema-on-read, else NULL. */
+    const char *operation;        /* "" if not recorded. */
+    const char *schema;           /* Avro, or NULL. */
+    const char *schema_with_ids;  /* Of a table with schema-on-read, else NULL. */
+    const char *checkpoint_notes; /* A JSON object of the notes that are checkpoints, or NULL. */
     size_t num_stats;
     tl_write_stat *stats; /* Sorted by group. */
     tl_group_ids replaced;

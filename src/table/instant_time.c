@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "column/parse.h"
+#include "table/checkpoint.h"
 #include "util/text.h"
 
 #define LAST_EPOCH_MS INT64_C(253402300799999) /* The end of the year 9999. */
@@ -64,7 +65,7 @@ static bool parse_fractional_epoch(const char *text, size_t whole_digits, bool u
     return digits && !fraction[digits];
 }
 
-parka_status tl_time_parse(const char *text, bool utc, bool completion, tl_time *out, parka_error *err) {
+static parka_status parse_time(const char *text, bool utc, bool completion, tl_time *out, parka_error *err) {
     const char *time = text_equal(text, "earliest") ? "0" : text;
     size_t digits = text_digits(time);
     if (digits && time[digits] == '_') { /* A commit. */
@@ -86,4 +87,12 @@ parka_status tl_time_parse(const char *text, bool utc, bool completion, tl_time 
         err, PARKA_BAD_INPUT,
         "'%s' is not a time: give an instant (20250214100000000), a date, ISO 8601, or epoch seconds or milliseconds",
         text);
+}
+
+parka_status tl_time_parse(const char *text, bool utc, bool completion, tl_time *out, parka_error *err) {
+    checkpoint range = {.to = text};
+    parka_status rc = checkpoint_is_spelt(text) ? checkpoint_parse(text, &range, err) : PARKA_OK;
+    if (!rc) rc = parse_time(range.to, utc, completion, out, err);
+    checkpoint_clear(&range);
+    return rc;
 }

@@ -33,6 +33,9 @@ static inline bool json_put(json_t *object, const char *key, json_t *value) {
 }
 bool json_add_to_list(json_t *lists, const char *key, json_t *value);
 
+/* As compact text. A NULL `json` is one that could not be allocated. */
+parka_status json_print(const json_t *json, buf *out, parka_error *err);
+
 /* Gives the record, or frees it and gives NULL unless it is `whole`. */
 static inline json_t *json_if_whole(json_t *record, bool whole) {
     if (!whole) json_decref(record);

@@ -29,6 +29,13 @@ static inline bool tl_is(const tl_instant *instant, const char *action) { return
 /* Whether instants of this action write data files. */
 bool tl_action_writes(const char *action);
 
+/* Whether it is a write, in any state, and no service. A pending replacecommit may be either. */
+static inline bool tl_changes_rows(const tl_instant *instant) {
+    if (instant->commit) return !instant->commit->moves_rows_only;
+    return !instant->completed &&
+           (tl_is(instant, "commit") || tl_is(instant, "deltacommit") || tl_is(instant, "replacecommit"));
+}
+
 /* Reads the active timeline, and with `archive` the rest. Commits that `known` (which may be NULL) holds are shared,
  * not read again. The caller clears `out` even after a failure. */
 parka_status tl_load(const tbl_env *env, const tbl_config *config, bool archive, const tl_timeline *known, arena *a,

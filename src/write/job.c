@@ -53,6 +53,8 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
                        .attempt.mem = mem,
                        .caller = pthread_self()};
     TRY(config_check_writable(&state->config, err));
+    ledger_update checkpoints = job_checkpoints(out);
+    TRY(ledger_check(table, state, &checkpoints, err));
     TRY(options_settle(&table->options, &state->config, &out->settings, err));
     out->settings.lock.progress = options->progress;
     out->settings.lock.progress_data = options->progress_data;
@@ -71,7 +73,9 @@ parka_status job_begin_txn(write_job *job, store_claim *held_lock, parka_error *
     else if (!rc) rc = txn_begin(&guard, guard.state->config.mor ? "deltacommit" : "commit", (span){0}, &job->txn, err);
     guard_leave(&guard);
     json_decref(request);
-    return rc ? rc : txn_start(job->txn, err);
+    if (rc) return rc;
+    txn_set_checkpoints(job->txn, job_checkpoints(job));
+    return txn_start(job->txn, err);
 }
 
 void job_end_attempt(write_job *job) {

@@ -100,6 +100,10 @@ static inline bool job_is_keyed(const write_job *job) { return job->keys.config-
 static inline bool job_replaces(const write_job *job) {
     return job->options.mode == PARKA_OVERWRITE || job->options.mode == PARKA_OVERWRITE_PARTITIONS;
 }
+static inline ledger_update job_checkpoints(const write_job *job) {
+    return (ledger_update){job->options.checkpoints, job->options.num_checkpoints,
+                           job->options.mode == PARKA_OVERWRITE};
+}
 static inline write_input *job_input(const write_job *job, size_t index) {
     return BUF_ITEMS(&job->inputs, write_input *)[index];
 }

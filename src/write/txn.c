@@ -23,6 +23,7 @@ struct write_txn {
     heartbeat *heartbeat;
     txn_outcome outcome;
     txn_remains remains;
+    ledger_update checkpoints;
 
     pthread_mutex_t lock; /* Of what follows. */
     arena a;
@@ -31,6 +32,7 @@ struct write_txn {
 
 const char *txn_instant(const write_txn *txn) { return txn->instant.text; }
 void txn_leave_behind(write_txn *txn, txn_remains remains) { txn->remains = remains; }
+void txn_set_checkpoints(write_txn *txn, ledger_update update) { txn->checkpoints = update; }
 
 static parka_status start(const tbl_guard *guard, const char *instant, const char *action, write_txn **out,
                           parka_error *err) {
@@ -175,11 +177,13 @@ parka_status txn_commit(write_txn *txn, store_claim *held_lock, tl_commit *commi
     commit->num_stats = BUF_COUNT(&txn->stats, tl_write_stat);
     sort_items(commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order);
     TRY(ARENA_NEW(&txn->a, made, commit->num_stats + 1, err));
-    TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"), &body,
-                             err));
     TRY_DONE(guard_enter(txn->table, txn->settings, held_lock, &guard, err));
     TRY_DONE(check_not_rolled_back(txn, guard.state, err));
+    TRY_DONE(ledger_notes(txn->table, guard.state, txn->instant.text, &txn->checkpoints, &txn->a,
+                          &commit->checkpoint_notes, err));
     if (check) TRY_DONE(check(context, guard.state, err));
+    TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"), &body,
+                             err));
     TRY_DONE(announce_partitions(txn, commit, made, err));
     rc = publish(txn, &guard, buf_span(&body), out_completed, err);
 done:

@@ -2,6 +2,7 @@
  * several threads. */
 #pragma once
 
+#include "table/ledger.h"
 #include "table/models.h"
 #include "write/guard.h"
 
@@ -35,6 +36,9 @@ parka_status txn_upload(write_txn *txn, const char *partition, const char *name,
                         parka_error *err);
 /* Copies the stat. */
 parka_status txn_add_stat(write_txn *txn, const tl_write_stat *stat, parka_error *err);
+
+/* The checkpoints that its commit is to store. They must outlive it. */
+void txn_set_checkpoints(write_txn *txn, ledger_update update);
 
 /* Judges, under the lock, the timeline as it is then. */
 typedef parka_status txn_check_fn(void *context, const tbl_state *fresh, parka_error *err);

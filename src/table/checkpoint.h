@@ -1,0 +1,23 @@
+/* A checkpoint's text: which source was read, from where and up to where. Positions are spelt by their source. */
+#pragma once
+
+#include <jansson.h>
+
+#include "util/buf.h"
+
+/* A source whose name starts like this has its `to` written under the keys of Hudi's Streamer too. */
+#define CHECKPOINT_KAFKA "kafka:"
+
+typedef struct {
+    const char *source;
+    const char *from; /* NULL for the beginning. */
+    const char *to;
+    json_t *parsed; /* Holds the three after checkpoint_parse. */
+} checkpoint;
+
+static inline bool checkpoint_is_spelt(const char *text) { return text[0] == '{'; }
+
+parka_status checkpoint_spell(const checkpoint *range, buf *out, parka_error *err);
+/* The caller clears `out` even after a failure. */
+parka_status checkpoint_parse(const char *text, checkpoint *out, parka_error *err);
+void checkpoint_clear(checkpoint *range);

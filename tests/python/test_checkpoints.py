@@ -1,0 +1,182 @@
+"""Checkpoints live in the commit that holds their rows."""
+
+import random
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from upkeep import BY_HAND, NO_PACKING, SHORT_TIMELINE, fares, make_table, rides
+
+import parka
+from support import files_under, soak_count
+
+
+def target_of(folder, key="id", table_type="mor", options=None):
+    schema = rides([0], 0).schema
+    return parka.HudiTable.create(folder, schema, key, None, "city", table_type, options=options)
+
+
+def hop(source, target, name="source"):
+    changes = source.read_incremental(target.checkpoint(name), deletes=True)
+    return target.upsert(changes, checkpoint={name: changes.checkpoint})
+
+
+@pytest.fixture
+def source(tmp_path):
+    return make_table(tmp_path / "source")
+
+
+@pytest.fixture
+def target(tmp_path):
+    return target_of(tmp_path / "target")
+
+
+def test_a_hop_reads_each_change_once(source, target):
+    assert target.checkpoint("source") is None
+    assert hop(source, target).num_inserts == 10
+    source.upsert(rides([1, 20], 5))
+    source.delete_keys([2])
+    commit = hop(source, target)
+    assert (commit.num_inserts, commit.num_updates, commit.num_deletes) == (1, 1, 1)
+    idle = hop(source, target)
+    assert (idle.num_inserts, idle.num_updates, idle.num_deletes) == (0, 0, 0)
+    assert fares(target) == fares(source)
+    assert target.describe()["checkpoints"] == {"source": target.checkpoint("source")}
+
+
+def test_a_checkpoint_advances_though_no_row_passes(source, target):
+    nothing = source.read_incremental(filter="fare < 0")
+    target.upsert(nothing, checkpoint={"source": nothing.checkpoint})
+    assert target.checkpoint("source") == nothing.checkpoint
+    assert hop(source, target).num_inserts == 0
+
+
+def test_a_commit_after_the_scan_is_left_for_the_next(source, target):
+    changes = source.read_incremental()
+    source.upsert(rides([30], 1))
+    target.upsert(changes, checkpoint={"source": changes.checkpoint})
+    assert hop(source, target).num_inserts == 1
+
+
+def test_a_range_is_not_applied_twice_or_out_of_turn(source, target, tmp_path):
+    first = source.read_incremental()
+    source.upsert(rides([30], 1))
+    second = source.read_incremental(first.checkpoint)
+    with pytest.raises(parka.CommitConflictError, match="has no checkpoint 'source'"):
+        target.upsert(second, checkpoint={"source": second.checkpoint})
+    target.upsert(first, checkpoint={"source": first.checkpoint})
+    before = files_under(tmp_path / "target")
+    with pytest.raises(parka.CommitConflictError, match="stands at"):
+        target.upsert(first, checkpoint={"source": first.checkpoint})
+    assert files_under(tmp_path / "target") == before
+    target.upsert(second, checkpoint={"source": second.checkpoint})
+
+
+def test_of_racing_runners_one_applies_each_range(source, tmp_path):
+    target = target_of(tmp_path / "keyless", key=None, options=NO_PACKING)
+
+    def run(scan):
+        try:
+            return parka.HudiTable(tmp_path / "keyless").append(scan, checkpoint={"source": scan.checkpoint})
+        except parka.CommitConflictError:
+            return None
+
+    with ThreadPoolExecutor(4) as runners:
+        for turn in range(5):
+            source.upsert(rides([100 + turn], 1))
+            scan = source.read_incremental(target.checkpoint("source"))
+            assert sum(commit is not None for commit in runners.map(run, [scan] * 4)) == 1
+    assert fares(target) == fares(source)
+
+
+@pytest.mark.parametrize("table_type", ["cow", "mor"])
+def test_checkpoints_outlast_services_and_archival(source, tmp_path, table_type):
+    options = {**SHORT_TIMELINE, **NO_PACKING, "hoodie.clean.commits.retained": 1}
+    target = target_of(tmp_path / "target", table_type=table_type, options=options)
+    setter = hop(source, target)
+    hop(source, target, "other")
+    stored = target.describe()["checkpoints"]
+    for turn in range(12):
+        target.upsert(rides([0, 50 + turn], turn))
+        [target.cluster, target.compact if table_type == "mor" else target.clean, target.archive][turn % 3]()
+    assert setter.requested_time not in [instant.requested_time for instant in target.timeline()]
+    shutil.rmtree(tmp_path / "target/.hoodie/timeline/history")
+    assert {name: parka.HudiTable(tmp_path / "target").checkpoint(name) for name in ("source", "other")} == stored
+
+
+def test_a_checkpoint_follows_a_restore_or_rollback_of_its_table(source, target):
+    empty = target.upsert(rides([99], 0))
+    first = hop(source, target)
+    stored = target.checkpoint("source")
+    source.upsert(rides([1], 5))
+    target.rollback(hop(source, target))
+    assert target.checkpoint("source") == stored
+    hop(source, target)
+    target.restore(first)
+    assert target.checkpoint("source") == stored
+    target.restore(empty)
+    assert target.checkpoint("source") is None
+
+
+@pytest.mark.parametrize("later_commits", [0, 12])
+def test_a_restored_source_stops_the_hop_until_it_is_rebuilt(tmp_path, target, later_commits):
+    source = make_table(tmp_path / "source", options={**SHORT_TIMELINE, "hoodie.clean.automatic": False})
+    start = source.latest_commit()
+    source.upsert(rides([77], 7))
+    hop(source, target)
+    source.restore(start)
+    for turn in range(later_commits):
+        source.upsert(rides([1], turn))
+    with pytest.raises(parka.HistoryCleanedError, match="restored or replaced"):
+        hop(source, target)
+    snapshot = source.read_snapshot()
+    target.overwrite(snapshot, checkpoint={"source": snapshot.checkpoint})
+    source.upsert(rides([2], 8))
+    assert hop(source, target).num_updates == 1
+    assert fares(target) == fares(source)
+
+
+def test_a_checkpoint_is_tied_to_its_source(source, target, tmp_path):
+    hop(source, target)
+    other = make_table(tmp_path / "other")
+    with pytest.raises(parka.BadInputError, match="of the source source, not of the table other"):
+        hop(other, target)
+    shutil.rmtree(tmp_path / "source")
+    with pytest.raises(parka.HistoryCleanedError, match="restored or replaced"):
+        hop(make_table(tmp_path / "source"), target)
+
+
+def test_a_checkpoint_is_a_time(source):
+    checkpoint, then = source.read_snapshot().checkpoint, fares(source)
+    source.upsert(rides([1], 5))
+    assert fares(source, checkpoint) == fares(source, checkpoint, "completion") == then
+    assert source.read_cdc(checkpoint).to_arrow()["op"].to_pylist() == ["u"]
+
+
+@pytest.mark.parametrize("text", ["", "20250214", "{", '{"to": "0"}', None])
+def test_only_a_checkpoint_can_be_stored(target, text):
+    with pytest.raises(parka.BadInputError, match="checkpoint|source"):
+        target.upsert(rides([1], 1), checkpoint={"source": text})
+    assert target.latest_commit() is None
+
+
+def test_a_query_that_leaves_changes_out_has_no_checkpoint(source):
+    with pytest.raises(parka.BadInputError, match="read-optimized"):
+        assert source.read_optimized().checkpoint
+
+
+@pytest.mark.parametrize("seed", range(soak_count(4, 100)))
+def test_a_target_equals_its_source_at_its_checkpoint(tmp_path, seed):
+    draw = random.Random(seed)
+    options = {**BY_HAND, **SHORT_TIMELINE, **NO_PACKING}
+    source = make_table(tmp_path / "source", draw.choice(["cow", "mor"]), options=options)
+    target = target_of(tmp_path / "target", options=SHORT_TIMELINE)
+    for turn in range(25):
+        keys = draw.sample(range(30), 4)
+        write = draw.choices([source.upsert, source.delete_keys, source.overwrite], [6, 3, 1])[0]
+        write(rides(keys, turn, draw.choice(["oslo", "lima"])))
+        draw.choice([source.archive, source.cluster, source.maintain, target.compact])()
+        if draw.random() < 0.3:
+            hop(source, target)
+        if checkpoint := target.checkpoint("source"):
+            assert fares(target) == fares(source, checkpoint, "completion")
