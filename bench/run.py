@@ -17,7 +17,7 @@ from steps import STEPS, Bench
 from workload import Workload, generate
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
-PEERS = {"delta-rs": "deltalake", "Polars": "polars", "hudi-rs": "hudi"}
+PEERS = {"delta-rs": "deltalake", "Polars": "polars", "hudi-rs": "hudi", "DuckDB": "duckdb"}
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -20,6 +20,7 @@ from answers import Checksum, after_upserts, check, checksum
 from engines import DeltaRs, Parka, Writer, base_files, hudi_rs_scan, polars_scan
 from history import EARLY, TABLE_TYPES, early_and_late
 from report import Comparison, Report, Target, megabytes
+from text_load import duckdb_copy, save_as_csv, with_types_of
 from workload import BATCHES, Workload, save_huge_batch, tenth_of
 
 COW, MOR, DELTA = Parka("cow"), Parka("mor"), DeltaRs()
@@ -143,6 +144,23 @@ class Bench:
         other = self._read_of_new_commit("The same on a tenth of the table", table, tenth.batch("uniform", 0))
         self._compare(step, ours, other, Target.within(1.5))
 
+    def csv_load(self) -> None:
+        csv, copy, wanted = self.memory / "load.csv", self.memory / "copy.parquet", after_upserts(self.data.load)
+        save_as_csv(self.data.load, csv)
+        ours, theirs = [], []
+        for _ in range(self.runs):
+            table = cleared(self.memory / "written")
+            ours.append(timed(COW.load, table, csv)[0])
+            check(COW.name, checksum(with_types_of(self.data.load, COW.scan(table))), wanted)
+            if self.peers:
+                theirs.append(timed(duckdb_copy, csv, copy)[0])
+                check("DuckDB", checksum(with_types_of(self.data.load, pq.read_table(copy))), wanted)
+        csv.unlink()
+        other = statistics.median(theirs) if theirs else None
+        self.report.comparisons.append(
+            Comparison("Load from CSV", statistics.median(ours), "DuckDB, CSV to Parquet", other, Target.speedup(1))
+        )
+
     def history(self) -> None:
         for kind in TABLE_TYPES:
             early, late = early_and_late(self.memory, kind, self.commits)
@@ -174,6 +192,7 @@ class Bench:
 
 STEPS: dict[str, Callable[[Bench], None]] = {
     "load": lambda bench: bench.write("Load", COW, None, Target.speedup(1)),
+    "csv-load": Bench.csv_load,
     "cow-uniform": lambda bench: bench.write("COW upsert of 1%, keys anywhere", COW, "uniform", Target.speedup(1.5)),
     "cow-recent": lambda bench: bench.write("COW upsert of 1%, recent keys", COW, "recent", Target.speedup(5)),
     "mor-uniform": lambda bench: bench.write("MOR upsert of 1%, keys anywhere", MOR, "uniform", Target.speedup(10)),

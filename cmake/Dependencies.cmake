@@ -2,8 +2,8 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig)
 
-set(modules libdeflate libzstd snappy liblz4 libxxhash jansson)
-set(debian_packages libdeflate-dev libzstd-dev libsnappy-dev liblz4-dev libxxhash-dev libjansson-dev)
+set(modules libdeflate libzstd snappy liblz4 libxxhash jansson zlib)
+set(debian_packages libdeflate-dev libzstd-dev libsnappy-dev liblz4-dev libxxhash-dev libjansson-dev zlib1g-dev)
 
 if(PKG_CONFIG_FOUND)
   set(missing "")

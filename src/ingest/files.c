@@ -60,7 +60,7 @@ static parka_status add_part(file_list *self, const char *path, parka_error *err
     at->file.path = arena_strdup(&self->memory, path);
     if (!at->file.path) return err_memory(err);
     TRY(input_file_open(self->memory.mem, &at->file, err));
-    TRY(input_file_identify(self->memory.mem, &at->file, &self->options, &at->format, err));
+    TRY(input_file_identify(self->memory.mem, &at->file, &self->options, &self->watch, &at->format, err));
     self->total_bytes += at->size = at->file.input->size;
     if (at->format == TEXT_PARQUET) TRY(blame(at, survey_parquet(self, at, err), err));
     input_file_rest(&at->file);
@@ -97,6 +97,30 @@ static parka_status settle_schema(file_list *self, const col_field *table_schema
                        self->first_parquet->file.name, name);
     }
     return PARKA_OK;
+}
+
+static parka_status mend_encodings(file_list *self, bool *out_any, parka_error *err) {
+    for (part *at = self->parts; at < self->parts + self->num_parts; at++) {
+        bool mended;
+        if (at->format == TEXT_PARQUET) continue;
+        TRY(reopen(self, at, err));
+        TRY(input_file_mend(self->memory.mem, &at->file, &self->watch, &mended, err));
+        self->total_bytes += at->file.input->size - at->size;
+        at->size = at->file.input->size;
+        *out_any |= mended;
+        input_file_rest(&at->file);
+    }
+    return PARKA_OK;
+}
+
+static parka_status survey(file_list *self, const col_field *table_schema, bool only_named, parka_error *err) {
+    parka_status rc = settle_schema(self, table_schema, only_named, err);
+    bool mended = false;
+    if (rc == PARKA_BAD_INPUT && !self->options.encoding) TRY(mend_encodings(self, &mended, err));
+    if (!mended) return rc;
+    text_reader_free(self->texts);
+    self->texts = NULL;
+    return settle_schema(self, table_schema, only_named, err);
 }
 
 static parka_status start_part(file_list *self, size_t index, parka_error *err) {
@@ -172,7 +196,7 @@ parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *inp
     TRY_DONE(ARENA_NEW(&self->memory, self->parts, input->num_paths, err));
     TRY_DONE(text_options_parse(&self->memory, input->file_options, input->num_file_options, &self->options, err));
     for (size_t i = 0; i < input->num_paths; i++) TRY_DONE(add_part(self, input->paths[i], err));
-    TRY_DONE(settle_schema(self, table_schema, only_named, err));
+    TRY_DONE(survey(self, table_schema, only_named, err));
     *out = &self->source;
 done:
     if (rc) files_free(&self->source);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "format/text/encoding.h"
+#include "ingest/unpack.h"
 
 #define COPY_BYTES ((size_t)256 << 10)
 
@@ -61,22 +62,30 @@ void input_file_close(input_file *file) {
     file->input = NULL;
 }
 
+static bool drop_ending(const char *path, size_t *size, const char *ending) {
+    size_t length = strlen(ending);
+    bool found = *size >= length && !strncasecmp(path + *size - length, ending, length);
+    if (found) *size -= length;
+    return found;
+}
+
 static text_format format_of_name(const char *path) {
     static const struct {
         const char *ending;
         text_format format;
     } endings[] = {{".csv", TEXT_CSV},     {".tsv", TEXT_TSV},   {".tab", TEXT_TSV},         {".jsonl", TEXT_JSON},
                    {".ndjson", TEXT_JSON}, {".json", TEXT_JSON}, {".parquet", TEXT_PARQUET}, {".pq", TEXT_PARQUET}};
-    const char *ending = strrchr(path, '.');
-    for (size_t i = 0; ending && i < COUNT_OF(endings); i++)
-        if (!strcasecmp(ending, endings[i].ending)) return endings[i].format;
+    size_t size = strlen(path);
+    (void)(drop_ending(path, &size, ".gz") || drop_ending(path, &size, ".zst"));
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (drop_ending(path, &size, endings[i].ending)) return endings[i].format;
     return TEXT_ANY_FORMAT;
 }
 
 static parka_status refuse_other_formats(const input_file *file, const char *head, parka_error *err) {
     static const char *const formats[][2] = {
-        {"\x1F\x8B", "is compressed; pipe it in through gzip -dc, and give - as the file"},
-        {"\x28\xB5\x2F\xFD", "is compressed; pipe it in through zstd -dc, and give - as the file"},
+        {"\x1F\x8B", "is compressed twice; pipe it in through gzip -dc, and give - as the file"},
+        {"\x28\xB5\x2F\xFD", "is compressed twice; pipe it in through zstd -dc, and give - as the file"},
         {"\xFD\x37zXZ", "is compressed; pipe it in through xz -dc, and give - as the file"},
         {"BZh91AY", "is compressed; pipe it in through bzip2 -dc, and give - as the file"},
         {"PK\x03\x04", "is a zip archive or a workbook; unpack it, or save it as CSV"},
@@ -92,20 +101,41 @@ static parka_status refuse_other_formats(const input_file *file, const char *hea
     return PARKA_OK;
 }
 
-parka_status input_file_identify(mem_pool *mem, input_file *file, const text_options *options, text_format *format,
-                                 parka_error *err) {
-    char head[16] = "";
+/* Accepts NULL. */
+static void use_copy(input_file *file, io_input *copy) {
+    if (!copy) return;
+    io_close(file->input);
+    file->input = copy;
+    file->spooled = true;
+}
+
+static parka_status make_utf8(mem_pool *mem, input_file *file, const char *encoding, input_watch *watch,
+                              parka_error *err) {
     io_input *utf8;
+    TRY(text_to_utf8(mem, input_watch_lend(watch, file->input), file->name, encoding, &utf8, err));
+    use_copy(file, utf8);
+    return PARKA_OK;
+}
+
+parka_status input_file_mend(mem_pool *mem, input_file *file, input_watch *watch, bool *out_mended, parka_error *err) {
+    const io_input *before = file->input;
+    bool western;
+    TRY(text_is_windows_1252(mem, input_watch_lend(watch, file->input), &western, err));
+    if (western) TRY(make_utf8(mem, file, "WINDOWS-1252", watch, err));
+    *out_mended = file->input != before;
+    return PARKA_OK;
+}
+
+parka_status input_file_identify(mem_pool *mem, input_file *file, const text_options *options, input_watch *watch,
+                                 text_format *format, parka_error *err) {
+    char head[16] = "";
+    io_input *unpacked;
+    TRY(input_unpack(mem, input_watch_lend(watch, file->input), file->name, &unpacked, err));
+    use_copy(file, unpacked);
     TRY(io_read(file->input, 0, head, MIN(file->input->size, sizeof head - 1), err));
     TRY(refuse_other_formats(file, head, err));
     *format = options->format ? options->format : format_of_name(file->path);
     /* A header may begin with these letters too, but a page's first byte is no character. */
     if (!strncmp(head, "PAR1", 4) && (!*format || head[4] == 0x15)) *format = TEXT_PARQUET;
-    if (*format == TEXT_PARQUET) return PARKA_OK;
-    TRY(text_to_utf8(mem, file->input, file->name, options->encoding, &utf8, err));
-    if (!utf8) return PARKA_OK;
-    io_close(file->input);
-    file->input = utf8;
-    file->spooled = true;
-    return PARKA_OK;
+    return *format == TEXT_PARQUET ? PARKA_OK : make_utf8(mem, file, options->encoding, watch, err);
 }

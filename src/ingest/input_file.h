@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/text/options.h"
-#include "util/io.h"
+#include "ingest/watch.h"
 
 typedef struct {
     const char *path;
@@ -17,7 +17,9 @@ parka_status input_file_open(mem_pool *mem, input_file *file, parka_error *err);
 void input_file_rest(input_file *file);
 void input_file_close(input_file *file);
 
-/* Tells Parquet from text by content and name, and makes text UTF-8. Other formats are refused by name. For text,
- * `format` is what the name suggests, if anything. */
-parka_status input_file_identify(mem_pool *mem, input_file *file, const text_options *options, text_format *format,
-                                 parka_error *err);
+/* Unpacks the file, tells Parquet from text by content and name, and makes text UTF-8. Other formats are refused by
+ * name. For text, `format` is what the name suggests, if anything. */
+parka_status input_file_identify(mem_pool *mem, input_file *file, const text_options *options, input_watch *watch,
+                                 text_format *format, parka_error *err);
+/* Makes the text UTF-8 if it is Windows-1252. Telling that takes a pass, so it is for a file that failed as UTF-8. */
+parka_status input_file_mend(mem_pool *mem, input_file *file, input_watch *watch, bool *out_mended, parka_error *err);

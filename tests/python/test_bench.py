@@ -28,7 +28,8 @@ def run_bench(folder, *arguments):
 def test_a_tiny_run_judges_every_target_and_its_input_can_be_reused(tmp_path):
     report = run_bench(tmp_path, "--scale", "0.005", "--commits", "100")
     assert report.startswith("7,500 rows")
-    assert report.count("| met |") + report.count("| missed |") == 13
+    assert report.count("| met |") + report.count("| missed |") >= 14
+    assert "not compared" not in report
     assert "Peak RSS" in report
     assert "| delta-rs, loaded |" in report
 

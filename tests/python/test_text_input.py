@@ -53,11 +53,27 @@ def test_the_flights_equal_duckdbs(tmp_path):
     assert ours.equals(theirs.cast(ours.schema))
 
 
+@pytest.mark.parametrize("codec", ["gzip", "zstd"])
+def test_a_large_compressed_file_with_one_late_accent(read, codec):
+    draw = random.Random(0)
+    words = [f"w{draw.getrandbits(64):x}" for _ in range(60_000)] + ["x" * 100] * 20_000 + ["Zoë"]
+    content = pa.compress("".join(f"{word}\n" for word in ["word", *words]).encode("cp1252"), codec, asbytes=True)
+    assert read(content, "words.csv.gz")["word"].to_pylist() == words
+
+
 SAVED_AS = {
     "bom": "\ufeff" + PEOPLE,
     "utf-16": PEOPLE.encode("utf-16"),
     "utf-16 without a mark": PEOPLE.encode("utf-16-be"),
     "utf-32": PEOPLE.encode("utf-32"),
+    "windows-1252": PEOPLE.encode("cp1252"),
+    "gzip": gzip.compress(PEOPLE.encode()),
+    "gzip files end to end": gzip.compress(PEOPLE[:20].encode("cp1252")) + gzip.compress(PEOPLE[20:].encode("cp1252")),
+    "zstd": pa.compress(PEOPLE.encode("utf-16"), "zstd", asbytes=True),
+    "zstd json": pa.compress(PEOPLE_JSON.encode(), "zstd", asbytes=True),
+    "title": "People\n" + PEOPLE,
+    "title from a spreadsheet": "People,,\r\nAs of,2025-01-02,\r\n,,\r\n" + PEOPLE,
+    "title with another delimiter": 'People, by id\nid;name;amount\n1;Zoë;1234,5\n2;Doe, "J";-0,25\n3;;\n',
     "crlf": PEOPLE.replace("\n", "\r\n"),
     "cr": PEOPLE.replace("\n", "\r"),
     "no last newline": PEOPLE.rstrip(),
@@ -91,7 +107,7 @@ def test_files_as_people_save_them(read, way):
 @pytest.mark.parametrize(
     ("content", "options"),
     [
-        (PEOPLE.encode("cp1252"), {"encoding": "windows-1252"}),
+        (PEOPLE.encode("mac-roman"), {"encoding": "macintosh"}),
         ("Report\r\n\r\n" + PEOPLE, {"skip-lines": "2"}),
         (PEOPLE.replace("3,,", "3,-999,-999"), {"null": "-999"}),
         ('id name amount\n1 Zoë 1234.5\n2 "Doe, ""J""" -0.25\n3  \n', {"delimiter": "space"}),
@@ -216,16 +232,24 @@ def test_a_header_alone_gives_no_rows(read):
         ('a,b\n1,"say \\"hi\\""\n', {}, "line 2: text follows the closing quote"),
         ("a,b\n1,2\nTotal,2\n", {}, "line 3: .*totals"),
         ("a,b\n,kg\n1,2\n3,4\n5,6\n", {}, "line 2: 'kg' .*second header"),
-        ("Report\na;b\n1;2\n", {}, "line 1: .*skip-lines"),
-        ("Report,\na,b\n1,2\n3,4\n5,6\n", {}, "line 2: cell 2 holds 'b'.*skip-lines"),
+        ("name\nDoe, J\nRoe, K\nPoe, L\n", {}, "line 1: .*skip-lines"),
+        ("amount\n1,5\n2,5\n3,5\n", {}, "line 1: .*skip-lines"),
+        ("a,b\nr1,x,n\nr2,y,3\n", {}, "line 2: there are 3 cells"),
+        ("Report,\na,b\nc,d\n", {}, "line 2: cell 2 holds 'b'.*skip-lines"),
+        ("Report\n\na,b\n1,2\n3,4\n" + "5,6\n" * 60 + "7\n", {}, "line 66: there is 1 cell"),
         ("Ann,30\nBob,40\n", {}, "line 1: '30' is a value"),
         ("a b,A_B\n1,2\n", {}, "cells 1 and 2 .* 'a_b'"),
         ("a,x;b\n1,5;2\n", {}, "delimiter"),
         ("a;b\n1;1\n2;1.234\n", {}, "line 3: column 'b': '1.234' .* decimal"),
         ("a\n01/01/2024\n01/02/2024\n", {}, "line 3: column 'a': '01/02/2024' .* date-order"),
-        (PEOPLE.encode("cp1252"), {}, "line 2: the byte 0xEB is not UTF-8.*encoding"),
+        ("a\nМосква\n".encode("cp1251"), {}, "line 2: the byte 0xCC is not UTF-8.*encoding"),
+        (PEOPLE.encode() + "4,Zoë,1\n".encode("cp1252"), {}, "line 5: the byte 0xEB is not UTF-8"),
+        ("a\nZoë".encode()[:-1], {}, "line 2: the byte 0xC3 is not UTF-8; if the file is not cut off"),
+        (PEOPLE.encode("cp1252"), {"encoding": "utf-8"}, "line 2: the byte 0xEB is not UTF-8"),
         (PEOPLE.encode("utf-16")[:-1], {}, "line 4: .*cut off"),
-        (gzip.compress(PEOPLE.encode()), {}, "gzip -dc"),
+        (gzip.compress(PEOPLE.encode())[:-1], {}, "a.csv is compressed, and cut off"),
+        (gzip.compress(PEOPLE.encode())[:-8] + bytes(8), {}, "a.csv cannot be unpacked as gzip"),
+        (pa.compress(PEOPLE.encode(), "zstd", asbytes=True)[:-1], {}, "a.csv is compressed, and cut off"),
         (b"PK\x03\x04", {}, "workbook"),
         (bytes(100), {}, "not a text"),
         (PEOPLE, {"delimeter": ";"}, "no file option 'delimeter'"),

@@ -7,6 +7,10 @@
 /* Finds the delimiter and reads the header from `head`, the bytes of the file from `file->start`. */
 parka_status csv_open(text_file *file, span head, bool prefer_tabs, parka_error *err);
 extern const text_syntax csv_syntax;
+/* How many bytes of `head` are a title above the header, under whichever of the delimiters fits. */
+parka_status csv_measure_title(text_file *file, span head, span delimiters, size_t *out_bytes, parka_error *err);
+/* A number or a date, which is no column's name. */
+bool csv_looks_like_value(span text);
 
 typedef struct {
     uint32_t start;

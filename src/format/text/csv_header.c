@@ -9,6 +9,8 @@
 #define SKIP_HINT "if lines come before the header, set the file option skip-lines"
 enum { SAMPLE_RECORDS = 50 };
 
+static const uint8_t candidates[] = {'\t', ',', ';', '|'};
+
 typedef struct {
     text_file *file;
     span head;
@@ -63,7 +65,7 @@ static parka_status try_delimiter(head_reader *r, uint8_t delimiter, trial *out,
 }
 
 static parka_status find_delimiter(head_reader *r, bool prefer_tabs, uint8_t *out, parka_error *err) {
-    static const uint8_t candidates[] = {'\t', ',', ';', '|'};
+
     size_t best = 1, num_steady = 0;
     uint8_t below = 0, steady = 0;
     *out = prefer_tabs ? '\t' : ',';
@@ -100,9 +102,21 @@ static uint8_t take_sep_line(head_reader *r) {
     return delimiter;
 }
 
-static bool looks_like_value(span text) {
+static parka_status skip_title(head_reader *r, uint8_t delimiter, parka_error *err) {
+    span delimiters = delimiter ? (span){&delimiter, 1} : (span){candidates, sizeof candidates};
+    size_t bytes;
+    TRY(csv_measure_title(r->file, r->head, delimiters, &bytes, err));
+    r->file->start += bytes;
+    r->file->first_line += text_count_lines((span){r->head.at, bytes});
+    r->head = (span){r->head.at + bytes, r->head.size - bytes};
+    return PARKA_OK;
+}
+
+bool csv_looks_like_value(span text) {
     numeral number;
     local_moment local;
+    local_number plain;
+    if (local_number_respell(text, ',', &plain) && numeral_scan((span){plain.bytes, plain.size}, &number)) return true;
     return numeral_scan(text, &number) || parse_iso_moment(text, &local.moment) ||
            local_moment_parse(text, true, &local) || local_moment_parse(text, false, &local);
 }
@@ -118,7 +132,7 @@ static parka_status name_cell(head_reader *r, size_t index, span name, parka_err
     if (memchr(name.at, 0, name.size)) return err_set(err, PARKA_BAD_INPUT, "this is not a text or Parquet file");
     TRY(shape_key(file->tree, root, name, &key, err));
     size_t member = file->members[index] = root->keys[key].member;
-    if (!root->members[member]->known && looks_like_value(name)) {
+    if (!root->members[member]->known && csv_looks_like_value(name)) {
         return err_set(err, PARKA_BAD_INPUT,
                        "%s is a value, not a column's name; the file needs a header, and " SKIP_HINT,
                        parse_show(name, shown));
@@ -156,6 +170,7 @@ static parka_status read_header(head_reader *r, bool prefer_tabs, parka_error *e
     text_file *file = r->file;
     uint8_t stated = take_sep_line(r), delimiter = file->tree->options->delimiter;
     if (!delimiter) delimiter = stated;
+    if (!file->tree->options->skip_lines) TRY(skip_title(r, delimiter, err));
     if (!delimiter) TRY(find_delimiter(r, prefer_tabs, &delimiter, err));
     trial chosen;
     TRY(try_delimiter(r, delimiter, &chosen, err));

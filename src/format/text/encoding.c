@@ -6,6 +6,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "column/utf8.h"
+
 enum { STEP_BYTES = 64 << 10, MOST_GROWTH = 4 };
 
 size_t text_count_lines(span text) {
@@ -80,5 +82,43 @@ done:
     if (t.fd >= 0) close(t.fd);
     mem_free(t.space);
     iconv_close(t.converter);
+    return rc;
+}
+
+typedef struct {
+    size_t run; /* Of bytes that are not ASCII. */
+    size_t strays, sequences;
+    bool foreign;
+} western_evidence;
+
+/* Words in other scripts have no ASCII letter between theirs, and Windows-1252 leaves five bytes unused. */
+static void weigh(span text, size_t size, western_evidence *seen) {
+    enum { LONGEST_RUN = 3 };
+    for (size_t i = 0; i < size; i++) {
+        span rest = {text.at + i, text.size - i};
+        uint32_t character;
+        seen->run = *rest.at < 0x80 ? 0 : seen->run + 1;
+        if (!seen->run) continue;
+        seen->foreign |= seen->run > LONGEST_RUN || strchr("\x81\x8D\x8F\x90\x9D", *rest.at);
+        bool may_be_cut = *rest.at >= 0xC2 && (rest.size == 1 || (rest.size < 4 && utf8_is_continuation(rest.at[1])));
+        if (seen->run > 1) continue;
+        if (utf8_take(&rest, &character)) seen->sequences++;
+        else seen->strays += !may_be_cut;
+    }
+}
+
+/* A pair such as "ß" and a closing quote is valid UTF-8 by chance. More than a few mean UTF-8 that is damaged. */
+parka_status text_is_windows_1252(mem_pool *mem, io_input *input, bool *out, parka_error *err) {
+    enum { LOOK_AHEAD = 4, STRAYS_FOR_A_SEQUENCE = 100 };
+    western_evidence seen = {0};
+    uint8_t *bytes;
+    parka_status rc = MEM_NEW(mem, bytes, STEP_BYTES + LOOK_AHEAD, err);
+    for (uint64_t offset = 0; !rc && !seen.foreign && offset < input->size; offset += STEP_BYTES) {
+        size_t size = MIN(input->size - offset, (uint64_t)STEP_BYTES + LOOK_AHEAD);
+        rc = io_read(input, offset, bytes, size, err);
+        if (!rc) weigh((span){bytes, size}, MIN(size, (size_t)STEP_BYTES), &seen);
+    }
+    mem_free(bytes);
+    *out = !seen.foreign && seen.strays > STRAYS_FOR_A_SEQUENCE * seen.sequences;
     return rc;
 }

@@ -1,0 +1,129 @@
+/* Finds the title above a header. Passing over a line that is not one would lose a row, so the first line must fail as
+ * a header, and a later one must show that it is one. */
+#include <strings.h>
+
+#include "format/text/csv.h"
+#include "format/text/local.h"
+#include "format/text/names.h"
+
+enum { MOST_TITLE_LINES = 20, SAMPLE_LINES = 50, SAMPLE_CELLS = 64 };
+
+typedef struct {
+    csv_record record;
+    bool after_blank;
+    csv_cell cells[SAMPLE_CELLS];
+} sample_line;
+
+typedef struct {
+    text_file *file;
+    buf text, marks, name;
+    size_t count;
+    sample_line lines[SAMPLE_LINES];
+} sample;
+
+static parka_status take_sample(sample *s, span head, uint8_t delimiter, parka_error *err) {
+    csv_cursor cursor = {.delimiter = s->file->delimiter = delimiter};
+    bool whole = s->file->start + head.size == s->file->end, blank = false;
+    s->text.size = s->count = 0;
+    buf_put(&s->text, head.at, whole ? head.size : csv_cut(s->file, head));
+    TRY(buf_status(&s->text, err));
+    s->text.data[s->text.size] = '\n';
+    TRY(csv_cursor_start(&cursor, &s->text, &s->marks, err));
+    while (s->count < SAMPLE_LINES && cursor.at < cursor.size) {
+        sample_line *line = &s->lines[s->count];
+        if (csv_take_record(&cursor, line->cells, SAMPLE_CELLS, &line->record, NULL)) break;
+        line->after_blank = blank;
+        blank = !line->record.filled;
+        s->count += !blank;
+    }
+    return PARKA_OK;
+}
+
+static span cell_text(const sample *s, size_t line, size_t cell) {
+    return local_trim(csv_text(s->text.data, s->lines[line].cells[cell]));
+}
+
+static bool covers_later_lines(const sample *s, size_t header) {
+    size_t width = s->lines[header].record.filled;
+    for (size_t i = header + 1; i < s->count; i++) {
+        if (s->lines[i].record.filled > width || s->lines[i].record.count < width) return false;
+    }
+    return width > 1;
+}
+
+static bool has_values_below(const sample *s, size_t header, size_t cell) {
+    size_t values = 0;
+    for (size_t i = header + 1; i < s->count; i++) {
+        span text = cell_text(s, i, cell);
+        if (!text.size || text_marker(s->file->tree->options, text)) continue;
+        if (!csv_looks_like_value(text)) return false;
+        values++;
+    }
+    return values;
+}
+
+static bool is_known_column(sample *s, span spelled) {
+    const col_field *known = s->file->tree->root.known;
+    s->name.size = 0;
+    text_column_name(&s->name, spelled);
+    for (size_t i = 0; known && i < known->num_children; i++) {
+        if (!strcasecmp(known->children[i].name, buf_text(&s->name))) return true;
+    }
+    return false;
+}
+
+static bool shows_it_is_a_header(sample *s, size_t line) {
+    bool shown = s->lines[line].after_blank;
+    for (size_t cell = 0; cell < MIN(s->lines[line].record.filled, (size_t)SAMPLE_CELLS); cell++) {
+        span name = cell_text(s, line, cell);
+        if (!name.size) continue;
+        if (csv_looks_like_value(name) || text_marker(s->file->tree->options, name)) return false;
+        shown |= has_values_below(s, line, cell) || is_known_column(s, name);
+    }
+    return shown;
+}
+
+/* 0 if there is no title. A line that is one cell short of the next may be a header above rows with names, as R writes.
+ */
+static size_t count_title_lines(sample *s) {
+    size_t widest = 0;
+    for (size_t line = 1; line < MIN(s->count, (size_t)MOST_TITLE_LINES + 1); line++) {
+        const sample_line *header = &s->lines[line];
+        widest = MAX(widest, s->lines[line - 1].record.filled);
+        size_t margin = widest == 1 || header->after_blank ? 1 : 2;
+        if (widest + margin <= header->record.filled && covers_later_lines(s, line))
+            return shows_it_is_a_header(s, line) ? line : 0;
+    }
+    return 0;
+}
+
+static parka_status measure(sample *s, span head, span delimiters, size_t *out_bytes, parka_error *err) {
+    size_t widest = 0;
+    for (size_t i = 0; i < delimiters.size; i++) {
+        TRY(take_sample(s, head, delimiters.at[i], err));
+        if (s->count && covers_later_lines(s, 0)) {
+            *out_bytes = 0;
+            break;
+        }
+        size_t lines = count_title_lines(s);
+        if (!lines || s->lines[lines].record.filled <= widest) continue;
+        widest = s->lines[lines].record.filled;
+        *out_bytes = s->lines[lines].record.start;
+    }
+    return buf_status(&s->name, err);
+}
+
+parka_status csv_measure_title(text_file *file, span head, span delimiters, size_t *out_bytes, parka_error *err) {
+    mem_pool *mem = file->tree->memory.mem;
+    sample *s;
+    *out_bytes = 0;
+    TRY(MEM_NEW(mem, s, 1, err));
+    s->file = file;
+    s->text.mem = s->marks.mem = s->name.mem = mem;
+    parka_status rc = measure(s, head, delimiters, out_bytes, err);
+    buf_clear(&s->text);
+    buf_clear(&s->marks);
+    buf_clear(&s->name);
+    mem_free(s);
+    return rc;
+}
