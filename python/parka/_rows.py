@@ -93,7 +93,7 @@ class Scan(Rows):
 
     @property
     def checkpoint(self) -> str:
-        """Opaque text that names the table and the range read. Store it with the rows, and start the next read at it."""
+        """Opaque text that names the table and the range read. Store it with the rows, and read on from it."""
         return _native.scan_checkpoint(self._handle)
 
     def explain(self) -> str:

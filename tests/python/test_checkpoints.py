@@ -1,14 +1,21 @@
 """Checkpoints live in the commit that holds their rows."""
 
+import json
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import fastavro
+import pyarrow as pa
 import pytest
+from forged_blocks import at
+from forged_tables import Base, Forge, row
 from upkeep import BY_HAND, NO_PACKING, SHORT_TIMELINE, fares, make_table, rides
 
 import parka
 from support import files_under, soak_count
+
+SINK = "_hudi_streaming_sink_checkpoint"
 
 
 def target_of(folder, key="id", table_type="mor", options=None):
@@ -144,6 +151,56 @@ def test_a_checkpoint_is_tied_to_its_source(source, target, tmp_path):
     shutil.rmtree(tmp_path / "source")
     with pytest.raises(parka.HistoryCleanedError, match="restored or replaced"):
         hop(make_table(tmp_path / "source"), target)
+
+
+def last_notes(folder):
+    with max(folder.glob(".hoodie/timeline/*_*.deltacommit")).open("rb") as file:
+        return next(fastavro.reader(file))["extraMetadata"]
+
+
+def test_sparks_checkpoints_outlast_our_commits_and_archival(tmp_path):
+    forge, notes = (
+        Forge(tmp_path),
+        {"streamer.checkpoint.key.v2": "orders,0:17", "streamer.checkpoint.reset.key.v2": "r"},
+    )
+    for step, forge.notes in enumerate([{SINK: '{"a":"4"}'}, notes, {SINK: '{"b":"9"}'}, {}], 1):
+        forge.commit(step, Base([row(1, step, "v")]))
+    table = parka.HudiTable(tmp_path, options=SHORT_TIMELINE)
+    for turn in range(8):
+        table.upsert(pa.Table.from_pylist([row(1, 10 + turn, "w")]))
+    assert table.describe()["archived_commits"] >= 4
+    carried = last_notes(tmp_path)
+    assert carried.items() >= notes.items()
+    assert json.loads(carried[SINK]) == {"a": "4", "b": "9"}
+
+
+@pytest.mark.parametrize("archived", [False, True])
+def test_a_checkpoint_outlasts_the_commits_of_others(tmp_path, source, archived):
+    forge, checkpoint = Forge(tmp_path / "shared"), source.read_snapshot().checkpoint
+    entry = {"parka/source": {"commit": at(1), "value": checkpoint}}
+    forge.notes = {"parka.num.late": "0", "parka.checkpoints": json.dumps(entry)}
+    forge.commit(1, Base([row(1, 1, "v")]))
+    (forge.root / ".hoodie/parka.checkpoints").touch()
+    forge.notes = {}
+    forge.commit(2, Base([row(1, 2, "v")]))
+    if archived:
+        forge.archive(1)
+    assert forge.open().checkpoint("source") == checkpoint
+    forge.open().upsert(pa.Table.from_pylist([row(1, 3, "w")]))
+    assert json.loads(last_notes(forge.root)["parka.checkpoints"]) == entry
+
+
+def test_a_slow_writer_is_read_once(tmp_path):
+    forge = Forge(tmp_path)
+    forge.commit(1, Base([row(1, 1, "first")]))
+    forge.commit(3, Base([row(3, 1, "quick")], group="g3"))
+    checkpoint = forge.open().read_snapshot().checkpoint
+    forge.commit(2, Base([row(2, 1, "slow")], group="g2"), done=4)
+    changes = forge.open().read_incremental(checkpoint)
+    assert changes.to_arrow()["v"].to_pylist() == ["slow"]
+    assert forge.open().read_incremental(changes.checkpoint).to_arrow().num_rows == 0
+    with pytest.raises(parka.BadInputError, match="overlapped"):
+        assert forge.open().read_snapshot(at(2)).checkpoint
 
 
 def test_a_checkpoint_is_a_time(source):
