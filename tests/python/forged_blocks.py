@@ -98,7 +98,31 @@ class Data:
         avro = avro_type(schema, "row")
         if self.kind == AVRO:
             return avro_block(avro, rows, header)
-        return frame(self.kind, {**header, SCHEMA: json.dumps(avro)}, parquet_bytes(rows, schema))
+        content = hfile_bytes(avro, rows) if self.kind == HFILE else parquet_bytes(rows, schema)
+        return frame(self.kind, {**header, SCHEMA: json.dumps(avro)}, content)
+
+
+def hfile_bytes(avro, rows):
+    """One data block whose row keys count up, as Hudi's do where the schema has no field called `key`."""
+
+    def block(magic, payload):
+        return (
+            magic
+            + struct.pack(">iiqBii", len(payload) + 4, len(payload), -1, 0, 16384, 33 + len(payload))
+            + payload
+            + bytes(4)
+        )
+
+    cells = b""
+    for number, values in enumerate(rows):
+        value = datum(avro, values)
+        cells += struct.pack(">iih4s10x", 16, len(value), 4, b"%4d" % number) + value
+    data = block(b"DATABLK*", cells)
+    indexes = block(b"IDXROOT2", struct.pack(">qiBh4s", 0, len(data), 6, 4, b"   0")) + block(b"IDXROOT2", b"")
+    fields = {1: len(data + indexes), 2: len(data), 5: 1, 7: len(rows), 8: 1, 12: 2}
+    message = b"".join(varint(field << 3) + varint(value) for field, value in fields.items())
+    trailer = (b'TRABLK"$' + varint(len(message)) + message).ljust(4095, b"\0") + b"\x03"
+    return data + indexes + block(b"FILEINF2", b"PBUF\0") + trailer
 
 
 def varint(number):

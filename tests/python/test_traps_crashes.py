@@ -213,8 +213,7 @@ def test_an_orc_file_among_parquet_files_is_refused_before_any_row(tmp_path):
         forge.open().read_snapshot()
 
 
-def test_an_hfile_block_is_refused_by_name(tmp_path):
+def test_an_hfile_block_is_merged(tmp_path):
     forge = loaded(tmp_path)
     forge.commit(2, Log(Data([row(1, 2, "A")], HFILE)))
-    with pytest.raises(parka.UnsupportedError, match="HFile"):
-        forge.open().read_snapshot().to_arrow()
+    assert shown(forge.open().read_snapshot()) == "A b"

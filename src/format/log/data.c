@@ -1,12 +1,15 @@
-/* Avro and CDC content is `version i32 | count i32 | records`, alike in every version. Parquet content is a file. */
+/* Avro and CDC content is `version i32 | count i32 | records`, alike in every version. Parquet content is a file, and
+ * so is HFile content, whose values are Avro records. */
 #include "format/log/data.h"
 
 #include <inttypes.h>
 
 #include "format/avro/rows.h"
+#include "format/hfile/reader.h"
 #include "format/parquet/reader.h"
 
 #define CONTENT_VERSION 3
+#define HFILE_KEY_COLUMN "key" /* Hudi leaves a column of this name empty, since the row holds it. */
 
 struct log_data {
     arena arena;
@@ -16,7 +19,15 @@ struct log_data {
     span records;
     io_input *input;
     pq_file *parquet;
+    buf unpacked;       /* An HFile's values, laid out as an Avro block's. */
+    col_array row_keys; /* An HFile's keys, if a column is to be filled from them. */
 };
+
+static parka_status parse_schema(log_data *data, const log_block *block, parka_error *err) {
+    if (!block->header[LOG_KEY_SCHEMA].size) return err_set(err, PARKA_CORRUPT, "the log block has no schema");
+    TRY(avro_schema_parse(&data->arena, block->header[LOG_KEY_SCHEMA], &data->avro, err));
+    return avro_schema_to_field(&data->arena, data->avro, &data->schema, err);
+}
 
 static parka_status open_avro(log_data *data, const log_block *block, parka_error *err) {
     uint32_t version, count;
@@ -26,10 +37,33 @@ static parka_status open_avro(log_data *data, const log_block *block, parka_erro
         return err_set(err, PARKA_CORRUPT, "the Avro block is too short for its records");
     if (version > CONTENT_VERSION)
         return err_set(err, PARKA_UNSUPPORTED, "Avro block version %" PRIu32 " is not supported", version);
-    if (!block->header[LOG_KEY_SCHEMA].size) return err_set(err, PARKA_CORRUPT, "the Avro block has no schema");
     data->rows = count;
-    TRY(avro_schema_parse(&data->arena, block->header[LOG_KEY_SCHEMA], &data->avro, err));
-    return avro_schema_to_field(&data->arena, data->avro, &data->schema, err);
+    return parse_schema(data, block, err);
+}
+
+static parka_status open_hfile(log_data *data, const log_block *block, parka_error *err) {
+    hfile *file;
+    TRY(parse_schema(data, block, err));
+    for (const col_field *field = data->schema.children; field < data->schema.children + data->schema.num_children;
+         field++) {
+        if (field->kind == COL_STRING && !data->row_keys.field && !strcmp(field->name, HFILE_KEY_COLUMN))
+            TRY(col_init(data->arena.mem, field, &data->row_keys, err));
+    }
+    TRY(hfile_open_span(data->arena.mem, block->content, &file, err));
+    hfile_cursor row = hfile_cursor_of(file);
+    parka_status rc;
+    for (rc = hfile_seek(&row, (span){0}, err); !rc && row.valid; rc = hfile_next(&row, err)) {
+        buf_put_be32(&data->unpacked, (uint32_t)row.value.size);
+        buf_put_span(&data->unpacked, row.value);
+        if (data->row_keys.field) TRY_DONE(col_append_value(&data->row_keys, row.key, err));
+        data->rows++;
+    }
+    data->records = buf_span(&data->unpacked);
+    if (!rc && data->rows != hfile_num_rows(file)) rc = err_set(err, PARKA_CORRUPT, "the HFile miscounts its rows");
+done:
+    hfile_cursor_clear(&row);
+    hfile_free(file);
+    return rc ? rc : buf_status(&data->unpacked, err);
 }
 
 static parka_status open_parquet(log_data *data, const log_block *block, parka_error *err) {
@@ -42,12 +76,14 @@ static parka_status open_parquet(log_data *data, const log_block *block, parka_e
 
 parka_status log_data_open(mem_pool *mem, const log_block *block, log_data **out, parka_error *err) {
     *out = NULL;
-    if (block->type == LOG_HFILE) return err_set(err, PARKA_UNSUPPORTED, "HFile log blocks are not supported");
+
     if (block->type < LOG_AVRO) return err_set(err, PARKA_CORRUPT, "the log block holds no rows");
     log_data *data;
     TRY(MEM_NEW(mem, data, 1, err));
-    data->arena.mem = mem;
-    parka_status rc = block->type == LOG_PARQUET ? open_parquet(data, block, err) : open_avro(data, block, err);
+    data->arena.mem = data->unpacked.mem = mem;
+    parka_status rc = (block->type == LOG_PARQUET ? open_parquet
+                       : block->type == LOG_HFILE ? open_hfile
+                                                  : open_avro)(data, block, err);
     if (rc) log_data_free(data);
     else *out = data;
     return rc;
@@ -57,6 +93,8 @@ void log_data_free(log_data *data) {
     if (!data) return;
     if (data->parquet) pq_file_free(data->parquet);
     io_close(data->input);
+    buf_clear(&data->unpacked);
+    col_clear(&data->row_keys);
     arena_clear(&data->arena);
     mem_free(data);
 }
@@ -94,6 +132,11 @@ parka_status log_data_read(log_data *data, const size_t *columns, size_t count, 
         if (!rc && data->parquet) rc = read_parquet(data->parquet, columns[i], &out[i], err);
     }
     if (!rc && !data->parquet) rc = read_avro(data, out, count, err);
+    for (size_t i = 0; !rc && i < count; i++) {
+        if (out[i].field != data->row_keys.field || out[i].values.size) continue;
+        col_reset(&out[i]);
+        rc = col_append_range(&out[i], &data->row_keys, 0, data->rows, err);
+    }
     for (size_t i = 0; rc && i < count; i++) col_clear(&out[i]);
     return rc;
 }

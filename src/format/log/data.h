@@ -1,4 +1,4 @@
-/* The rows in Avro, CDC and Parquet log blocks. */
+/* The rows in Avro, CDC, HFile and Parquet log blocks. */
 #pragma once
 
 #include "column/array.h"
@@ -7,7 +7,7 @@
 
 typedef struct log_data log_data;
 
-/* The block's bytes must outlive the result. An HFile block is PARKA_UNSUPPORTED. */
+/* The block's bytes must outlive the result. */
 parka_status log_data_open(mem_pool *mem, const log_block *block, log_data **out, parka_error *err);
 void log_data_free(log_data *data);
 

@@ -118,7 +118,7 @@ static void versions_and_counts_are_checked(void **state) {
     CHECK_FAILS(read_content(sample_bytes("%00%00%00%03%00%00%00%00%00%00%00%01%02")), PARKA_CORRUPT, "more records");
     CHECK_FAILS(read_content(sample_bytes("%00%00%00%03%7f%00%00%00")), PARKA_CORRUPT, "too short");
     cached.type = LOG_HFILE;
-    CHECK_FAILS(read_content(sample_bytes("")), PARKA_UNSUPPORTED, "HFile");
+    CHECK_FAILS(read_content(sample_bytes("")), PARKA_CORRUPT, "HFile");
 }
 
 static void damage_and_lack_of_memory_are_errors(void **state) {
