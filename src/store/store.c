@@ -34,6 +34,7 @@ parka_status store_new(mem_pool *mem, const char *uri, store **out, parka_error 
 
 parka_status store_read(store *s, const char *key, buf *out, parka_error *err) {
     io_input *in;
+    if (s->ops->read) return s->ops->read(s, key, out, err);
     TRY(s->ops->open(s, key, &in, err));
     parka_status rc = io_read_all(in, out, err);
     io_close(in);

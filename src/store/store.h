@@ -3,6 +3,7 @@
 #pragma once
 
 #include "util/io.h"
+#include "util/pool.h"
 #include "util/text.h"
 
 typedef struct {
@@ -67,6 +68,17 @@ typedef struct {
     parka_status (*claim)(store *self, const char *key, bool durably, store_claim **out, parka_error *err);
     parka_status (*examine_claim)(store *self, const char *key, claim_status *out, parka_error *err);
     void (*free)(store *self);
+
+    /* The rest are NULL unless each call crosses a network. */
+
+    /* Threads that do nothing but wait for calls, so that many can be under way. */
+    thread_pool *(*waiters)(store *self);
+    /* Appends the whole file to `out`, in one call. */
+    parka_status (*read)(store *self, const char *key, buf *out, parka_error *err);
+    /* Hudi's storage lock: a file that stays, and says until when it is held. PARKA_EXISTS while another holds it. */
+    parka_status (*lock)(store *self, const char *key, store_claim **out, parka_error *err);
+    /* Discards the parts that a dead writer sent for the file, as far as the store allows. */
+    void (*abort_uploads)(store *self, const char *key);
 } store_ops;
 
 struct store {
@@ -77,6 +89,16 @@ struct store {
 /* `uri` is a path or a file: URI, and need not exist yet. */
 parka_status store_new(mem_pool *mem, const char *uri, store **out, parka_error *err);
 parka_status store_new_local(mem_pool *mem, const char *path, store **out, parka_error *err);
+
+/* The files under `folder` of `parent`, which must outlive the result. */
+parka_status store_new_within(mem_pool *mem, store *parent, const char *folder, store **out, parka_error *err);
+
+static inline bool store_is_remote(const store *s) { return s->ops->waiters; }
+
+/* Runs `fn` for each index: side by side on a remote store, and otherwise in order. */
+static inline parka_status store_for(store *s, size_t count, pool_fn *fn, void *context, parka_error *err) {
+    return pool_for(store_is_remote(s) ? s->ops->waiters(s) : NULL, count, fn, context, err);
+}
 
 static inline void store_free(store *s) {
     if (s) s->ops->free(s);

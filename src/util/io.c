@@ -38,7 +38,7 @@ static void span_close(io_input *self) { mem_free(self); }
 parka_status io_open_span(mem_pool *mem, span bytes, io_input **out, parka_error *err) {
     span_input *in;
     TRY(MEM_NEW(mem, in, 1, err));
-    *in = (span_input){{bytes.size, span_read, span_close}, bytes.at};
+    *in = (span_input){{.size = bytes.size, .read = span_read, .close = span_close}, bytes.at};
     *out = &in->input;
     return PARKA_OK;
 }
@@ -80,7 +80,7 @@ parka_status io_open_fd(mem_pool *mem, int fd, const char *path, io_input **out,
     size_t path_size = strlen(path) + 1;
     file_input *in = mem_alloc(mem, sizeof *in + path_size);
     if (!in) TRY_DONE(err_memory(err));
-    *in = (file_input){{(uint64_t)status.st_size, file_read, file_close}, fd};
+    *in = (file_input){{.size = (uint64_t)status.st_size, .read = file_read, .close = file_close}, fd};
     memcpy(in->path, path, path_size);
     *out = &in->input;
 done:

@@ -3,11 +3,23 @@
 
 #include "util/buf.h"
 
+typedef struct {
+    uint64_t offset, size;
+} io_extent;
+
+/* Keeps fetched bytes in memory until it is released. */
+typedef struct io_lease {
+    void (*release)(struct io_lease *self);
+} io_lease;
+
 typedef struct io_input {
     uint64_t size;
     /* Fills all of `into`; a short read is an error. Safe to call from several threads. */
     parka_status (*read)(struct io_input *self, uint64_t offset, void *into, size_t size, parka_error *err);
     void (*close)(struct io_input *self);
+    /* NULL where a read costs little. Fetches the extents side by side, so that reads within them do not wait. It may
+     * reorder them. The lease ends before the input does. */
+    parka_status (*hold)(struct io_input *self, io_extent *extents, size_t count, io_lease **out, parka_error *err);
 } io_input;
 
 typedef struct io_output {
@@ -16,6 +28,10 @@ typedef struct io_output {
 
 static inline void io_close(io_input *in) {
     if (in) in->close(in);
+}
+
+static inline void io_release(io_lease *lease) {
+    if (lease) lease->release(lease);
 }
 
 /* A range outside the input is PARKA_CORRUPT. */

@@ -65,7 +65,7 @@ static parka_status memory_open(store *self, const char *key, io_input **out, pa
     if (!content) return err_set(err, PARKA_NOT_FOUND, "cannot open %s: no such file", key);
     TRY(new_open_file(self, key, &file, err));
     TRY(hold(file, content, err));
-    file->as.input = (io_input){content->bytes.size, input_read, input_close};
+    file->as.input = (io_input){.size = content->bytes.size, .read = input_read, .close = input_close};
     *out = &file->as.input;
     return PARKA_OK;
 }
