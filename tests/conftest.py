@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from kafka_broker import Broker
 from support import ROOT, staging_tree
 
 
@@ -39,6 +40,15 @@ class Cli:
 @pytest.fixture(scope="session")
 def cli():
     return Cli()
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    """One Kafka broker for all tests, which are `slow`. Each makes its own topics, and leaves the broker running."""
+    if "PARKA_KAFKA_LIBS" not in os.environ:
+        pytest.skip("needs PARKA_KAFKA_LIBS")
+    with Broker(tmp_path_factory.mktemp("kafka")) as running:
+        yield running
 
 
 def fail_if_skipped(report):

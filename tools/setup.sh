@@ -3,6 +3,7 @@
 venv=${PARKA_VENV:-$PWD/.venv}
 hudi_bundle=hudi-spark3.5-bundle_2.12
 hudi_version=1.2.0
+kafka_version=4.1.2
 
 say() { printf '==> %s\n' "$*" >&2; }
 have() { command -v "$1" >/dev/null; }
@@ -99,12 +100,15 @@ find_java() {
 }
 
 # Spark 3.5 is made for Java 17. Releases that no longer package it get 21.
-need_spark() {
+need_java() {
     find_java 17 >/dev/null || { ! apt-get install --simulate openjdk-17-jre-headless && find_java 21; } >/dev/null 2>&1 ||
         install_packages 'openjdk-17-jre-headless|openjdk-21-jre-headless'
-    JAVA_HOME=$(find_java 17 || find_java 21) || die "the Spark tests need Java 17; set JAVA_HOME to it"
+    JAVA_HOME=$(find_java 17 || find_java 21) || die "Spark and Kafka need Java 17; set JAVA_HOME to it"
     export JAVA_HOME
+}
 
+need_spark() {
+    need_java
     if [[ -n ${PARKA_HUDI_JAR:-} ]]; then
         [[ -f $PARKA_HUDI_JAR ]] || die "PARKA_HUDI_JAR names $PARKA_HUDI_JAR, which is no file"
         return 0
@@ -118,4 +122,29 @@ need_spark() {
     mvn --quiet --batch-mode dependency:copy -Dartifact=org.apache.hudi:$hudi_bundle:$hudi_version \
         -DoutputDirectory="$folder/partial" -Dmdep.overWriteReleases=true
     mv "$folder/partial/${PARKA_HUDI_JAR##*/}" "$PARKA_HUDI_JAR"
+}
+
+need_kafka() {
+    need_java
+    if [[ -n ${PARKA_KAFKA_LIBS:-} ]]; then
+        [[ -d $PARKA_KAFKA_LIBS ]] || die "PARKA_KAFKA_LIBS names $PARKA_KAFKA_LIBS, which is no folder"
+        return 0
+    fi
+    export PARKA_KAFKA_LIBS=$PWD/build/jars/kafka-$kafka_version
+    [[ -d $PARKA_KAFKA_LIBS ]] && return 0
+    have mvn || install_packages maven
+    say "Fetching the Kafka broker with Maven into $PARKA_KAFKA_LIBS"
+    local partial=$PARKA_KAFKA_LIBS.partial
+    rm -rf "$partial"
+    mkdir -p "$partial"
+    cat >"$partial/pom.xml" <<EOF
+<project>
+  <modelVersion>4.0.0</modelVersion><groupId>parka</groupId><artifactId>broker</artifactId><version>1</version>
+  <dependencies><dependency>
+    <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>$kafka_version</version>
+  </dependency></dependencies>
+</project>
+EOF
+    mvn --quiet --batch-mode --file "$partial/pom.xml" dependency:copy-dependencies -DoutputDirectory="$partial"
+    mv "$partial" "$PARKA_KAFKA_LIBS"
 }
