@@ -3,9 +3,9 @@
 #pragma once
 
 #include "column/source.h"
+#include "column/spool.h"
 #include "read/context.h"
 #include "table/pending.h"
-#include "write/spool.h"
 #include "write/txn.h"
 
 typedef struct insert_stream insert_stream;

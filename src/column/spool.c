@@ -1,4 +1,4 @@
-#include "write/spool.h"
+#include "column/spool.h"
 
 #include <errno.h>
 #include <unistd.h>

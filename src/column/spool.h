@@ -1,4 +1,4 @@
-/* Rows held for a later step of a write: in memory while the budget lasts, and then in one scratch file that has no
+/* Rows held for a later step: in memory while the budget lasts, and then in one scratch file that has no
  * name. A spool belongs to one thread while it grows, and once sealed may be read any number of times. */
 #pragma once
 
