@@ -6,7 +6,21 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # The folders of src/, lowest first.
-LAYERS = ["util", "store", "column", "expr", "format", "table", "read", "index", "write", "service", "ingest", "api"]
+LAYERS = [
+    "util",
+    "store",
+    "column",
+    "expr",
+    "format",
+    "table",
+    "metadata",
+    "read",
+    "index",
+    "write",
+    "service",
+    "ingest",
+    "api",
+]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
