@@ -63,6 +63,7 @@ static void print_description(const json_t *table) {
     const char *name;
     json_t *text;
     json_object_foreach(json_object_get(table, "checkpoints"), name, text) print_fact("Checkpoint", name);
+    json_object_foreach(json_object_get(table, "holds"), name, text) print_fact("Held by", name);
     if (!json_array_size(json_object_get(table, "columns"))) return;
     putchar('\n');
     print_grid(json_object_get(table, "columns"), columns, COUNT_OF(columns));

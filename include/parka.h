@@ -158,8 +158,8 @@ PARKA_API parka_status parka_table_outline(parka_table *table, char **out_json, 
 
 /* The outline, and: partitions, file_groups, log_files and bytes (of the live slices), history_bytes (of the other
  * files), archived_commits, earliest_commit (the requested time of the first that queries reach, or null),
- * cleaning: {automatic, policy ("hours", "commits" or "file_versions"), retained (how many of those)}, and checkpoints
- * (an object of names and texts). */
+ * cleaning: {automatic, policy ("hours", "commits" or "file_versions"), retained (how many of those)}, checkpoints
+ * (an object of names and texts), and holds (an object of names and completion times). */
 PARKA_API parka_status parka_table_describe(parka_table *table, char **out_json, parka_error *err);
 
 /* A JSON array, oldest first, of: requested_time, completion_time (or null), action, state ("requested", "inflight" or
@@ -202,6 +202,10 @@ typedef struct {
      * the write fails with PARKA_CONFLICT. A range from the beginning may also follow any other in PARKA_OVERWRITE. */
     const parka_option *checkpoints;
     size_t num_checkpoints;
+    /* Refuses a row whose key is earlier in the input or in the table, unless a delete of that key comes between. */
+    bool unique_keys;
+    /* PARKA_OVERWRITE: the input's columns become the table's. Key, partition and ordering columns have to stay. */
+    bool replace_schema;
 } parka_write_options;
 #define PARKA_WRITE_OPTIONS_INIT {.version = 1}
 
@@ -241,6 +245,10 @@ PARKA_API parka_status parka_table_drop_partitions(parka_table *table, const cha
 /* The checkpoint that a write stored under `name`, or NULL if there is none. It is opaque text, to give as the `start`
  * of the next scan of its source. */
 PARKA_API parka_status parka_table_checkpoint(parka_table *table, const char *name, char **out_text, parka_error *err);
+
+/* Keeps parka from cleaning the snapshot at `timestamp`, by completion, and the changes after it. The hold is stored
+ * with the table until one of the same name replaces it, or a NULL `timestamp` ends it. */
+PARKA_API parka_status parka_table_hold(parka_table *table, const char *name, const char *timestamp, parka_error *err);
 
 /* ---- Table services; see docs/operations.md ---- */
 
@@ -306,7 +314,8 @@ PARKA_API parka_status parka_table_report(parka_table *table, char **out_html, p
 
 /* ---- Reading ---- */
 
-typedef enum { PARKA_SNAPSHOT, PARKA_READ_OPTIMIZED, PARKA_INCREMENTAL, PARKA_CDC } parka_query;
+/* PARKA_REPLACED gives the rows of the snapshot at a range's start that are changed or gone at its end. */
+typedef enum { PARKA_SNAPSHOT, PARKA_READ_OPTIMIZED, PARKA_INCREMENTAL, PARKA_CDC, PARKA_REPLACED } parka_query;
 
 /* Which of a commit's two times a query compares. By default time travel takes the first and ranges the second. */
 typedef enum { PARKA_CLOCK_DEFAULT, PARKA_CLOCK_REQUESTED, PARKA_CLOCK_COMPLETION } parka_clock;
@@ -316,7 +325,7 @@ typedef enum { PARKA_CLOCK_DEFAULT, PARKA_CLOCK_REQUESTED, PARKA_CLOCK_COMPLETIO
 typedef struct {
     uint32_t version;
     parka_query query;
-    const char *start; /* Exclusive; incremental and CDC only. NULL or "0" is the beginning. */
+    const char *start; /* Exclusive; only for a range. NULL or "0" is the beginning. */
     const char *end;   /* Inclusive. For a snapshot, the time to travel to. NULL is now. */
     parka_clock clock;
     const char *const *columns; /* NULL selects all. */

@@ -103,7 +103,18 @@ static PyObject *table_checkpoint(PyObject *Py_UNUSED(module), PyObject *args) {
     return text ? from_text(text) : Py_NewRef(Py_None);
 }
 
+static PyObject *table_hold(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    const char *name, *timestamp;
+    parka_error err;
+    parka_status rc;
+    if (!PyArg_ParseTuple(args, "O&yO&", to_table, &table, &name, to_text, &timestamp)) return NULL;
+    WITHOUT_GIL(rc = parka_table_hold(table, name, timestamp, &err));
+    return rc ? raise_error(rc, err.message) : Py_NewRef(Py_None);
+}
+
 PyMethodDef table_functions[] = {
+    {"table_hold", table_hold, METH_VARARGS, NULL},
     {"table_checkpoint", table_checkpoint, METH_VARARGS, NULL},
     {"table_open", table_open, METH_VARARGS, NULL},
     {"table_create", table_create, METH_VARARGS, NULL},

@@ -33,6 +33,9 @@ class _Mode(IntEnum):
     OVERWRITE = 2
     OVERWRITE_PARTITIONS = 3
     DELETE_KEYS = 4
+    # Flags to add to one of those.
+    UNIQUE_KEYS = 0x100
+    REPLACE_SCHEMA = 0x200
 
 
 class _Query(IntEnum):
@@ -40,6 +43,7 @@ class _Query(IntEnum):
     READ_OPTIMIZED = 1
     INCREMENTAL = 2
     CDC = 3
+    REPLACED = 4
 
 
 def _commit(result: _native.Commit) -> Commit:
@@ -113,10 +117,20 @@ class HudiTable(Upkeep):
     # the scans that the rows came from, and is stored in that commit.
 
     def upsert(
-        self, data: Data, *, checkpoint: Checkpoints | None = None, file_options: Options | None = None
+        self,
+        data: Data,
+        *,
+        checkpoint: Checkpoints | None = None,
+        unique_keys: bool = False,
+        file_options: Options | None = None,
     ) -> Commit:
-        """Inserts new keys, updates known ones, and deletes the rows whose `_hoodie_is_deleted` is true."""
-        return _commit(self._write(data, _Mode.UPSERT, checkpoint, file_options))
+        """Inserts new keys, updates known ones, and deletes the rows whose `_hoodie_is_deleted` is true.
+
+        `unique_keys` refuses a row whose key is earlier in `data` or in the table, unless a delete comes between.
+        """
+        return _commit(
+            self._write(data, _Mode.UPSERT | (_Mode.UNIQUE_KEYS if unique_keys else 0), checkpoint, file_options)
+        )
 
     def append(
         self, data: Data, *, checkpoint: Checkpoints | None = None, file_options: Options | None = None
@@ -130,11 +144,17 @@ class HudiTable(Upkeep):
         only_partitions: bool = False,
         *,
         checkpoint: Checkpoints | None = None,
+        unique_keys: bool = False,
+        replace_schema: bool = False,
         file_options: Options | None = None,
     ) -> Commit:
-        """Replaces the whole table, or only the partitions that `data` has rows for."""
+        """Replaces the whole table, or only the partitions that `data` has rows for.
+
+        `unique_keys` refuses a repeated key. With `replace_schema`, the columns of `data` become the table's.
+        """
         mode = _Mode.OVERWRITE_PARTITIONS if only_partitions else _Mode.OVERWRITE
-        return _commit(self._write(data, mode, checkpoint, file_options))
+        flags = (_Mode.UNIQUE_KEYS if unique_keys else 0) | (_Mode.REPLACE_SCHEMA if replace_schema else 0)
+        return _commit(self._write(data, mode | flags, checkpoint, file_options))
 
     def delete_keys(
         self, keys: Keys, *, checkpoint: Checkpoints | None = None, file_options: Options | None = None
@@ -158,7 +178,7 @@ class HudiTable(Upkeep):
         return _commit(_native.table_drop_partitions(self._handle, arguments.names("paths", paths)))
 
     def _write(
-        self, data: Data, mode: _Mode, checkpoint: Checkpoints | None, file_options: Options | None
+        self, data: Data, mode: int, checkpoint: Checkpoints | None, file_options: Options | None
     ) -> _native.Commit:
         with write_input(data, file_options) as rows:
             return _native.table_write(self._handle, rows, mode, arguments.pairs("checkpoint", checkpoint))
@@ -209,6 +229,18 @@ class HudiTable(Upkeep):
         """
         start, end = arguments.time("start_timestamp", start_timestamp), arguments.time("end_timestamp", end_timestamp)
         return self._scan(_Query.INCREMENTAL, columns, filter, meta, start=start, end=end, deletes=deletes)
+
+    def read_replaced(
+        self,
+        start_timestamp: Time,
+        end_timestamp: Time | None = None,
+        *,
+        columns: Names | None = None,
+        meta: bool = False,
+    ) -> Scan:
+        """The rows of the snapshot at the range's start that are changed or gone at its end."""
+        start, end = arguments.time("start_timestamp", start_timestamp), arguments.time("end_timestamp", end_timestamp)
+        return self._scan(_Query.REPLACED, columns, None, meta, start=start, end=end)
 
     def read_cdc(
         self,

@@ -71,6 +71,13 @@ class Upkeep:
         service = _Service.DROP_SAVEPOINT if drop else _Service.SAVEPOINT
         return self._run(service, dry_run, timestamp=arguments.time("timestamp", timestamp))
 
+    def hold(self, name: str, timestamp: Time | None) -> None:
+        """Keeps parka from cleaning the snapshot at a checkpoint or completion time, and the changes after it.
+
+        The hold is stored with the table until one of the same name replaces it, or None ends it.
+        """
+        _native.table_hold(self._handle, arguments.text("name", name), arguments.time("timestamp", timestamp))
+
     def restore(self, timestamp: Time | None = None, *, dry_run: bool = False) -> list[Step]:
         """Discards, for good, every commit after `timestamp`, or after the latest savepoint."""
         return self._run(_Service.RESTORE, dry_run, timestamp=arguments.time("timestamp", timestamp))

@@ -1,6 +1,7 @@
 /* A table's description, timeline and file slices, as JSON. */
 #include "api/arguments.h"
 #include "api/json.h"
+#include "table/holds.h"
 #include "table/instant_time.h"
 #include "table/ledger.h"
 #include "table/options.h"
@@ -168,7 +169,8 @@ static parka_status print_description(inspection *in, parka_error *err) {
     tbl_settings settings;
     tbl_view view;
     view_slice *live;
-    properties checkpoints;
+    properties checkpoints, holds;
+    TRY(holds_load(in->state->env, &in->a, &holds, err));
     TRY(ledger_list(in->table, in->state, &in->a, &checkpoints, err));
     TRY(options_settle(&in->table->options, &in->state->config, &settings, err));
     TRY(view_load_listed(in->state, NULL, &in->a, &view, err));
@@ -183,6 +185,7 @@ static parka_status print_description(inspection *in, parka_error *err) {
     put_count_at(out, "history_bytes", (int64_t)totals.history_bytes);
     put_reach(out, &view, &settings.retention);
     put_properties(out, "checkpoints", &checkpoints);
+    put_properties(out, "holds", &holds);
     buf_put_byte(out, '}');
     return PARKA_OK;
 }

@@ -27,11 +27,13 @@ static void release_scan(void *self) {
 void parka_scan_free(parka_scan *scan) { release_scan(scan); }
 
 static parka_status check_options(const parka_scan_options *options, parka_error *err) {
-    bool ranged = options->query == PARKA_INCREMENTAL || options->query == PARKA_CDC;
-    if ((unsigned)options->query > PARKA_CDC || (unsigned)options->clock > PARKA_CLOCK_COMPLETION)
+    bool ranged = query_is_ranged(options->query);
+    if ((unsigned)options->query > PARKA_REPLACED || (unsigned)options->clock > PARKA_CLOCK_COMPLETION)
         return err_set(err, PARKA_BAD_INPUT, "unknown query type or clock");
     if (options->start && !ranged)
         return err_set(err, PARKA_BAD_INPUT, "only incremental and CDC queries have a start");
+    if (options->filter && options->query == PARKA_REPLACED)
+        return err_set(err, PARKA_UNSUPPORTED, "a query of replaced rows takes no filter");
     if (options->deletes && options->query != PARKA_INCREMENTAL)
         return err_set(err, PARKA_BAD_INPUT, "only an incremental query can add deletes");
     for (size_t i = 0; options->columns && i < options->num_columns; i++) API_REQUIRE(options->columns[i], err);
@@ -55,7 +57,7 @@ static parka_status plan_query(void *context, tbl_state *state, parka_error *err
     const scan_request *request = context;
     const parka_scan_options *options = request->options;
     text_list columns = {options->num_columns, (const char **)options->columns};
-    bool ranged = options->query == PARKA_INCREMENTAL || options->query == PARKA_CDC;
+    bool ranged = query_is_ranged(options->query);
     read_query query = {.kind = options->query,
                         .by_completion = options->clock ? options->clock == PARKA_CLOCK_COMPLETION : ranged,
                         .columns = columns.at ? &columns : NULL,

@@ -92,6 +92,19 @@ parka_status expr_build_comparison(arena *a, const expr_operand *left, unsigned 
 static int order_keys(const void *a, const void *b) { return expr_compare(false, a, b); }
 static int order_bytes(const void *a, const void *b) { return expr_compare(true, a, b); }
 
+/* With 64 bits or more for each value, a row that is not in the list seldom needs a search. */
+static parka_status add_sieve(arena *a, expr_node *set, parka_error *err) {
+    unsigned bits = 12;
+    while (bits < 28 && (size_t)1 << (bits - 6) < set->num_values) bits++;
+    set->sieve_shift = 64 - bits;
+    TRY(ARENA_NEW(a, set->sieve, (size_t)1 << (bits - 3), err));
+    for (size_t i = 0; i < set->num_values; i++) {
+        size_t bit = expr_sieve_bit(set, expr_is_bytes(set->column.field), &set->values[i]);
+        set->sieve[bit / 8] |= (uint8_t)(1 << bit % 8);
+    }
+    return PARKA_OK;
+}
+
 /* Plain literals go into a sorted set. Any other item is compared on its own. */
 parka_status expr_build_in(arena *a, const expr_operand *subject, const expr_operand *items, size_t count, bool negated,
                            expr_node **out, parka_error *err) {
@@ -111,6 +124,7 @@ parka_status expr_build_in(arena *a, const expr_operand *subject, const expr_ope
     }
     if (!set.num_values) return PARKA_OK;
     qsort(set.values, set.num_values, sizeof *set.values, expr_is_bytes(field) ? order_bytes : order_keys);
+    if (set.num_values > EXPR_FEW_VALUES) TRY(add_sieve(a, &set, err));
     TRY(new_node(a, set, &added, err));
     return expr_build_join(a, join, out, added, err);
 }

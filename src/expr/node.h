@@ -3,6 +3,8 @@
 #pragma once
 
 #include <math.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "expr/expr.h"
 
@@ -50,6 +52,8 @@ typedef struct expr_node {
     expr_column column, other;
     expr_value *values; /* Sorted. A comparison has one. */
     size_t num_values;
+    uint8_t *sieve; /* Of a long IN list, else NULL: a bit for each value, at expr_sieve_bit. */
+    unsigned sieve_shift;
     expr_pattern pattern;
     struct expr_node *first, *last, *next; /* Children and siblings. */
 } expr_node;
@@ -61,6 +65,7 @@ struct expr {
     size_t num_columns;
 };
 
+#define EXPR_FEW_VALUES 8 /* Up to here, an IN list is compared value by value. */
 #define EXPR_NAN_KEY INT64_MAX
 #define EXPR_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -101,6 +106,11 @@ static inline size_t expr_lower_bound(const expr_node *node, bool bytes, const e
         else high = middle;
     }
     return low;
+}
+
+static inline size_t expr_sieve_bit(const expr_node *node, bool bytes, const expr_value *value) {
+    uint64_t word = bytes ? XXH3_64bits(value->bytes.at, value->bytes.size) : (uint64_t)value->key;
+    return (size_t)((word ^ word >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> node->sieve_shift);
 }
 
 static inline bool expr_has_value(const expr_node *node, bool bytes, const expr_value *value) {

@@ -110,13 +110,34 @@ static void select_compare(const expr_node *node, const col_array *array, const 
     if (inverse) invert(out, rows->count);
 }
 
+static inline uint8_t in_sieve(const expr_node *node, bool bytes, expr_value value) {
+    size_t bit = expr_sieve_bit(node, bytes, &value);
+    return node->sieve[bit / 8] >> bit % 8 & 1;
+}
+
+static void select_sieved(const expr_node *node, const col_array *array, const block *rows, uint8_t *restrict out) {
+    bool bytes = expr_is_bytes(array->field);
+    size_t first = rows->first, count = rows->count,
+           width = col_is_integer(array->field) ? col_value_width(array->field) : 0;
+    if (width == 8)
+        for (size_t i = 0; i < count; i++)
+            out[i] = in_sieve(node, false, (expr_value){.key = COL_VALUES(array, int64_t)[first + i]});
+    else if (width == 4)
+        for (size_t i = 0; i < count; i++)
+            out[i] = in_sieve(node, false, (expr_value){.key = COL_VALUES(array, int32_t)[first + i]});
+    else
+        for (size_t i = 0; i < count; i++) out[i] = in_sieve(node, bytes, expr_value_at(array, first + i));
+    for (uint8_t *hit = out; (hit = memchr(hit, 1, (size_t)(out + count - hit))); hit++) {
+        expr_value value = expr_value_at(array, first + (size_t)(hit - out));
+        *hit = expr_has_value(node, bytes, &value);
+    }
+}
+
 static void select_in(const expr_node *node, const col_array *array, const block *rows, uint8_t *restrict out) {
-    enum { FEW = 8 };
     uint8_t equal[BLOCK_ROWS];
     size_t done = 0, count = rows->count;
     memset(out, 0, count);
-    while (done < node->num_values && node->num_values <= FEW &&
-           compare_quickly(array, rows, EXPR_EQUAL, &node->values[done], equal)) {
+    while (done < node->num_values && compare_quickly(array, rows, EXPR_EQUAL, &node->values[done], equal)) {
         for (size_t i = 0; i < count; i++) out[i] |= equal[i];
         done++;
     }
@@ -148,7 +169,7 @@ static void select_leaf(const expr_node *node, const block *rows, uint8_t *out) 
     if (node->kind == EXPR_COMPARE) {
         select_compare(node, array, rows, out);
     } else if (node->kind == EXPR_IN) {
-        select_in(node, array, rows, out);
+        (node->sieve ? select_sieved : select_in)(node, array, rows, out);
     } else if (node->kind == EXPR_LIKE) {
         for (size_t i = 0; i < rows->count; i++)
             out[i] = expr_pattern_matches(&node->pattern, col_bytes_at(array, rows->first + i));

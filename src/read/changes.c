@@ -229,6 +229,73 @@ done:
     return rc;
 }
 
+/* Drops the rows of `old` that the slice has with the same key and commit time. */
+static parka_status drop_standing(const read_context *context, const view_slice *slice, keyed_rows *old,
+                                  parka_error *err) {
+    size_t time_column = META_COMMIT_TIME;
+    col_set stamp = {1, &time_column};
+    keymap keys = {.mem = context->env->mem};
+    change_set set = {.changes.mem = keys.mem};
+    keyed_rows now = {0};
+    uint8_t *keep = NULL;
+    parka_status rc;
+    TRY_DONE(keymap_add(&keys, &old->keys, NULL, err));
+    TRY_DONE(read_keyed(context, slice, &stamp, &keys, &now, err));
+    set.before = old->rows; /* Both are borrowed. */
+    set.after = now.rows;
+    TRY_DONE(join(&set, &old->keys, &now.keys, &stamp, err));
+    TRY_DONE(MEM_NEW(keys.mem, keep, old->keys.length, err));
+    for (size_t i = 0; i < BUF_COUNT(&set.changes, row_change); i++) {
+        uint32_t row = BUF_ITEMS(&set.changes, row_change)[i].before;
+        if (row != KEY_ABSENT) keep[row] = 1;
+    }
+    TRY_DONE(col_retain(&old->keys, keep, err));
+    rc = col_retain_sparse(&old->rows, keep, err);
+done:
+    mem_free(keep);
+    buf_clear(&set.changes);
+    keyed_clear(&now);
+    keymap_clear(&keys);
+    return rc;
+}
+
+static parka_status read_replaced(const read_context *context, const view_slice *before,
+                                  const view_slice *const *afters, size_t num_afters, const col_set *columns,
+                                  const keymap *only, keyed_rows *out, parka_error *err) {
+    TRY(read_keyed(context, before, columns, only, out, err));
+    for (size_t i = 0; i < num_afters && out->keys.length; i++) TRY(drop_standing(context, afters[i], out, err));
+    return PARKA_OK;
+}
+
+parka_status changes_replaced(const read_context *context, const view_slice *before, const view_slice *after,
+                              const view_slice *const *afters, size_t num_afters, const col_set *columns,
+                              col_array *out, parka_error *err) {
+    arena a = {.mem = context->env->mem};
+    keymap suspects = {.mem = a.mem};
+    keyed_rows old = {0};
+    col_set wanted;
+    parka_status rc;
+    *out = (col_array){0};
+    TRY_DONE(col_set_init(&a, context->schema->full.num_children, &wanted, err));
+    if (num_afters) col_set_add(&wanted, META_COMMIT_TIME);
+    if (view_slice_exists(after) && after->base == before->base) {
+        TRY_DONE(suspect_log_keys(context, before, after, false, &suspects, err));
+    } else { /* Keys and commit times come first, so that only the rows that changed are decoded whole. */
+        TRY_DONE(read_replaced(context, before, afters, num_afters, &wanted, NULL, &old, err));
+        TRY_DONE(keymap_add(&suspects, &old.keys, NULL, err));
+        keyed_clear(&old);
+    }
+    if (!keymap_count(&suspects)) goto done;
+    col_set_add_all(&wanted, columns);
+    TRY_DONE(read_replaced(context, before, afters, num_afters, &wanted, &suspects, &old, err));
+    *out = col_move(&old.rows);
+done:
+    keyed_clear(&old);
+    keymap_clear(&suspects);
+    arena_clear(&a);
+    return rc;
+}
+
 parka_status changes_unstamped(const read_context *context, const view_slice *before, const view_slice *after,
                                const keymap *commits, const col_set *columns, col_array *out, parka_error *err) {
     keymap suspects = {.mem = context->env->mem};

@@ -32,6 +32,12 @@ parka_status changes_from_files(const read_context *context, const tl_write_stat
 parka_status changes_removed(const read_context *context, const view_slice *before, const view_slice *const *afters,
                              size_t num_afters, const col_set *columns, col_array *out, parka_error *err);
 
+/* The rows of `before` that none of the `afters` has with the same key and commit time. `after` is the same group's
+ * slice. If it only adds logs, rows of other keys than theirs are taken to stand. */
+parka_status changes_replaced(const read_context *context, const view_slice *before, const view_slice *after,
+                              const view_slice *const *afters, size_t num_afters, const col_set *columns,
+                              col_array *out, parka_error *err);
+
 /* The rows of `after` that differ from `before`, but whose commit time is not among `commits`. Another engine's logs
  * can bring an old row back, by deleting its key and then losing to it, or fill in its columns under a partial update
  * mode. */

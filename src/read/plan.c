@@ -63,14 +63,14 @@ parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out
     kept->filter = NULL;
     TRY(keep_time(&out->a, &kept->start, err));
     TRY(keep_time(&out->a, &kept->end, err));
-    bool ranged = query->kind == PARKA_INCREMENTAL || query->kind == PARKA_CDC;
-    if (ranged && !state->config.has_completion_times) stop_before_pending(out);
+    if (query_is_ranged(query->kind) && !state->config.has_completion_times) stop_before_pending(out);
     TRY(schema_load(state, (tl_cut){.time = kept->end, .by_completion = kept->by_completion}, &out->a, &out->schema,
                     err));
     TRY(keys_bind(&state->config, &out->schema, &out->a, &out->keys, err));
     out->context = (read_context){state->env, state, &out->schema, &out->keys, NULL};
     TRY(plan_shape(out, query, err));
     if (query->kind == PARKA_CDC) TRY(plan_cdc(out, err));
+    else if (query->kind == PARKA_REPLACED) TRY(plan_replaced(out, err));
     else TRY(query->kind == PARKA_INCREMENTAL && query->start ? plan_incremental(out, err) : plan_snapshot(out, err));
     return buf_status(&out->tasks, err);
 }

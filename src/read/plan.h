@@ -12,6 +12,8 @@ typedef struct {
     bool meta, deletes;
 } read_query;
 
+static inline bool query_is_ranged(parka_query kind) { return kind >= PARKA_INCREMENTAL; }
+
 typedef enum {
     TASK_ROWS,      /* The selected rows of `after`. */
     TASK_REMOVED,   /* The keys of `before` that none of `afters` has. */
@@ -19,6 +21,8 @@ typedef enum {
     TASK_INSERTED,  /* CDC: every row of `after`. */
     TASK_DELETED,   /* CDC: every row of `before`. */
     TASK_CHANGED,   /* CDC: from `logged` change files, or else by comparing the two. */
+    TASK_REPLACED, /* The rows of `before` that stand in none of `afters`; with none, those that the new logs of `after`
+                      name. */
 } task_kind;
 
 typedef struct {
@@ -66,6 +70,7 @@ void plan_clear(read_plan *plan);
 /* The steps of plan_make. */
 parka_status plan_shape(read_plan *plan, const read_query *query, parka_error *err);
 parka_status plan_incremental(read_plan *plan, parka_error *err);
+parka_status plan_replaced(read_plan *plan, parka_error *err);
 parka_status plan_cdc(read_plan *plan, parka_error *err);
 /* Whether the filter lets rows of the partition through. Asked in the order of the view, it counts each once. */
 parka_status plan_allows(read_plan *plan, const view_group *group, bool *allowed, parka_error *err);

@@ -109,6 +109,7 @@ static void note_touched(const commit_range *range, touched_group *touched) {
             const view_group *group = view_find(view, stat->partition, stat->file_id);
             if (!group) continue;
             touched[group - view->at].written = true;
+
             touched[group - view->at].by_others |= !commit->by_parka;
             touched[group - view->at].may_lose_keys |= stat->num_deletes || !commit->by_parka;
         }
@@ -120,38 +121,47 @@ static void note_touched(const commit_range *range, touched_group *touched) {
 }
 
 /* If all that the range added to a slice is logs whose writer saw every row win, they are the answer by themselves. */
-static void drop_older_files(read_plan *plan, view_slice *slice) {
+static bool drop_older_files(const read_plan *plan, view_slice *slice) {
     tl_cut start = cut_at(plan, plan->query.start);
     size_t older = 0;
     if (plan->state->config.partial || !slice->base ||
         !tl_sees_time(&plan->state->timeline, start, slice->base->instant))
-        return;
+        return false;
     while (older < slice->num_logs && tl_sees_time(&plan->state->timeline, start, slice->logs[older]->instant)) older++;
     for (size_t i = older; i < slice->num_logs; i++) {
         const tl_instant *writer = slice->logs[i]->writer;
-        if (!writer || !writer->commit->log_rows_won || tl_sees(start, writer)) return;
+        if (!writer || !writer->commit->log_rows_won || tl_sees(start, writer)) return false;
     }
-    if (!plan->state->config.has_completion_times || older == slice->num_logs) return;
+    if (!plan->state->config.has_completion_times || older == slice->num_logs) return false;
     slice->base = NULL;
     slice->logs += older;
     slice->num_logs -= older;
-    plan->bases_skipped++;
+    return true;
+}
+
+/* Gives the task the group's slice at the start, and if there is one, the slices in which its keys may be at the end.
+ */
+static parka_status bracket_group(read_plan *plan, const touched_group *touched, const view_group *group,
+                                  read_task *task, parka_error *err) {
+    const view_group *first;
+    size_t count = view_partition(&plan->view, group->partition, &first);
+    TRY(view_slice_at(&plan->view, group, cut_at(plan, plan->query.start), &plan->a, &task->before, err));
+    TRY(view_check_slice(&plan->view, &task->before, err));
+    if (!view_slice_exists(&task->before)) return PARKA_OK;
+    TRY(ARENA_NEW(&plan->a, task->afters, count, err));
+    task->afters[task->num_afters++] = &touched[group - plan->view.at].after;
+    for (const view_group *other = first; other < first + count; other++) {
+        const touched_group *t = &touched[other - plan->view.at];
+        if (other != group && t->written && view_slice_exists(&t->after)) task->afters[task->num_afters++] = &t->after;
+    }
+    return PARKA_OK;
 }
 
 static parka_status plan_removed(read_plan *plan, const touched_group *touched, const view_group *group,
                                  parka_error *err) {
     read_task task = {.kind = TASK_REMOVED};
-    const view_group *first;
-    size_t count = view_partition(&plan->view, group->partition, &first);
-    TRY(view_slice_at(&plan->view, group, cut_at(plan, plan->query.start), &plan->a, &task.before, err));
-    TRY(view_check_slice(&plan->view, &task.before, err));
-    if (!view_slice_exists(&task.before)) return PARKA_OK;
-    TRY(ARENA_NEW(&plan->a, task.afters, count, err));
-    task.afters[task.num_afters++] = &touched[group - plan->view.at].after;
-    for (const view_group *other = first; other < first + count; other++) {
-        const touched_group *t = &touched[other - plan->view.at];
-        if (other != group && t->written && view_slice_exists(&t->after)) task.afters[task.num_afters++] = &t->after;
-    }
+    TRY(bracket_group(plan, touched, group, &task, err));
+    if (!task.num_afters) return PARKA_OK;
     BUF_PUSH(&plan->tasks, task);
 
     const tbl_config *config = &plan->state->config;
@@ -162,33 +172,70 @@ static parka_status plan_removed(read_plan *plan, const touched_group *touched, 
     return PARKA_OK;
 }
 
-parka_status plan_incremental(read_plan *plan, parka_error *err) {
+/* Gives, for each group of the view, what the range did to it. */
+static parka_status open_touched(read_plan *plan, commit_range *range, touched_group **out, parka_error *err) {
     if (!plan->state->config.has_meta_columns) {
         return err_set(
             err, PARKA_UNSUPPORTED,
             "an incremental query needs _hoodie_commit_time, and this table has no meta columns; a CDC query works");
     }
-    commit_range range;
     touched_group *touched;
-    TRY(open_range(plan, &range, err));
-    TRY(note_commits(&range, err));
+    TRY(open_range(plan, range, err));
     TRY(ARENA_NEW(&plan->a, touched, plan->view.count + 1, err));
-    note_touched(&range, touched);
+    note_touched(range, touched);
     for (size_t i = 0; i < plan->view.count; i++) {
         TRY(view_slice_at(&plan->view, &plan->view.at[i], cut_at(plan, plan->query.end), &plan->a, &touched[i].after,
                           err));
+        if (range->allowed[i] && touched[i].written) TRY(view_check_slice(&plan->view, &touched[i].after, err));
+    }
+    *out = touched;
+    return PARKA_OK;
+}
+
+static parka_status check_replaced_groups_remain(const commit_range *range, parka_error *err) {
+    for (size_t i = 0; i < range->count; i++) {
+        if (view_lacks_replaced(&range->plan->view, range->commits[i]->commit))
+            return view_refuse_cleaned(range->plan->state, "a replaced file group", err);
+    }
+    return PARKA_OK;
+}
+
+parka_status plan_incremental(read_plan *plan, parka_error *err) {
+    commit_range range;
+    touched_group *touched;
+    TRY(open_touched(plan, &range, &touched, err));
+    TRY(note_commits(&range, err));
+    for (size_t i = 0; i < plan->view.count; i++) {
         if (!range.allowed[i] || !touched[i].written) continue;
         read_task task = {.kind = TASK_ROWS, .after = touched[i].after};
-        TRY(view_check_slice(&plan->view, &task.after, err));
-        drop_older_files(plan, &task.after);
+        plan->bases_skipped += drop_older_files(plan, &task.after);
         if (view_slice_exists(&task.after)) BUF_PUSH(&plan->tasks, task);
     }
-    for (size_t i = 0; plan->query.deletes && i < range.count; i++) {
-        if (view_lacks_replaced(&plan->view, range.commits[i]->commit))
-            return view_refuse_cleaned(plan->state, "a replaced file group", err);
-    }
+    if (plan->query.deletes) TRY(check_replaced_groups_remain(&range, err));
     for (size_t i = 0; plan->query.deletes && i < plan->view.count; i++) {
         if (range.allowed[i] && touched[i].may_lose_keys) TRY(plan_removed(plan, touched, &plan->view.at[i], err));
+    }
+    return PARKA_OK;
+}
+
+parka_status plan_replaced(read_plan *plan, parka_error *err) {
+    if (plan->state->config.partial)
+        return err_set(err, PARKA_UNSUPPORTED,
+                       "a query of replaced rows cannot follow a partial update mode; a CDC query works");
+    commit_range range;
+    touched_group *touched;
+    TRY(open_touched(plan, &range, &touched, err));
+    if (!plan->query.start) return PARKA_OK;
+    TRY(check_replaced_groups_remain(&range, err));
+    for (size_t i = 0; i < plan->view.count; i++) {
+        read_task task = {.kind = TASK_REPLACED};
+        if (!range.allowed[i] || (!touched[i].may_lose_keys && !touched[i].written)) continue;
+        TRY(bracket_group(plan, touched, &plan->view.at[i], &task, err));
+        if (!task.num_afters) continue;
+        task.after = touched[i].after;
+        view_slice logs = task.after;
+        if (drop_older_files(plan, &logs)) task.num_afters = 0; /* Each key in those logs lost its row. */
+        BUF_PUSH(&plan->tasks, task);
     }
     return PARKA_OK;
 }

@@ -133,7 +133,7 @@ parka_status read_stream_open(const read_plan *plan, read_counts *counts, void (
 }
 
 static void print_counts(const read_plan *plan, read_counts *counts, uint64_t rows, buf *out) {
-    static const char *const kinds[] = {"snapshot", "read-optimized", "incremental", "CDC"};
+    static const char *const kinds[] = {"snapshot", "read-optimized", "incremental", "CDC", "replaced"};
     const read_query *query = &plan->query;
     buf_printf(out, "query: %s", kinds[query->kind]);
     if (query->start) buf_printf(out, " after %s", query->start);

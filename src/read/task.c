@@ -12,6 +12,10 @@ parka_status task_open(const read_plan *plan, const read_context *context, const
         TRY(changes_removed(context, &task->before, task->afters, task->num_afters, &plan->shape.removed, &out->rows,
                             err));
         out->num_parts = out->rows.length > 0;
+    } else if (task->kind == TASK_REPLACED) {
+        TRY(changes_replaced(context, &task->before, &task->after, task->afters, task->num_afters, columns, &out->rows,
+                             err));
+        out->num_parts = out->rows.length > 0;
     } else if (task->kind == TASK_UNSTAMPED) {
         TRY(changes_unstamped(context, &task->before, &task->after, &plan->commits, columns, &out->rows, err));
         out->num_parts = out->rows.length > 0;

@@ -134,6 +134,7 @@ static parka_status plan(const service_run *run, const tbl_state *state, cleanin
     for (size_t i = 0; i < state->timeline.count; i++)
         due &= state->timeline.at[i].completed || !tl_is(&state->timeline.at[i], "clean");
     if (!due || !*horizon.text) return PARKA_OK;
+    TRY(retention_heed_holds(state, &c->a, &horizon, err));
     TRY(view_load_listed(state, NULL, &c->a, &view, err));
     TRY(retention_unneeded(&view, &retention, horizon.text, &c->a, &c->files, err));
     if (c->files.count) c->plan = make_plan(state, retention.policy, horizon.text, &c->files);

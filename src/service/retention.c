@@ -1,5 +1,7 @@
 #include "service/retention.h"
 
+#include "table/holds.h"
+
 #define HOUR_MS INT64_C(3600000)
 
 static void lower(tl_time *time, const char *other) {
@@ -19,6 +21,13 @@ tl_time retention_horizon(const tbl_state *state, const tbl_retention *retention
         if (counts || (!instant->completed && tl_action_writes(instant->action))) lower(&horizon, instant->requested);
     }
     return retention->policy == KEEP_COMMITS && commits < retention->amount ? (tl_time){""} : horizon;
+}
+
+parka_status retention_heed_holds(const tbl_state *state, arena *a, tl_time *horizon, parka_error *err) {
+    properties holds;
+    TRY(holds_load(state->env, a, &holds, err));
+    for (size_t i = 0; i < holds.count; i++) lower(horizon, holds.at[i].value);
+    return PARKA_OK;
 }
 
 /* The oldest base file that stays: the newest one that was complete before the horizon, or by versions an older one. */

@@ -10,6 +10,9 @@
  * pending write. Empty if all history is retained. A policy of commits needs the archive if too few are active. */
 tl_time retention_horizon(const tbl_state *state, const tbl_retention *retention);
 
+/* Lowers a horizon to the earliest of the table's holds. */
+parka_status retention_heed_holds(const tbl_state *state, arena *a, tl_time *horizon, parka_error *err);
+
 /* The files of a listed view that neither the policy nor a savepoint needs. */
 parka_status retention_unneeded(const tbl_view *view, const tbl_retention *retention, const char *horizon, arena *a,
                                 file_listing *out, parka_error *err);

@@ -9,11 +9,13 @@ parka_status dedupe_keys_of(const write_job *job, const col_array *rows, col_arr
     return col_append_range(out, rows->children, 0, rows->length, err);
 }
 
-parka_status dedupe_refuse_key(const keymap *keys, uint32_t key, const char *why, parka_error *err) {
+parka_status dedupe_refuse_key(const write_job *job, const keymap *keys, uint32_t key, const char *why,
+                               parka_error *err) {
     char shown[PARSE_SHOWN_SIZE];
     if (keys->keys.offsets.size) parse_show(col_bytes_at(&keys->keys, key), shown);
     else shown[spell_integer(shown, COL_VALUES(&keys->keys, int64_t)[key])] = 0;
-    return err_set(err, PARKA_BAD_INPUT, "the key %s %s; append takes only new keys, and upsert takes any", shown, why);
+    return err_set(err, PARKA_BAD_INPUT, "the key %s %s%s", shown, why,
+                   job->options.unique_keys ? "" : "; append takes only new keys, and upsert takes any");
 }
 
 static parka_status append_flags(const write_job *job, const col_array *rows, arrivals *out, parka_error *err) {
@@ -57,6 +59,12 @@ static void unorder_forced_deletes(arrivals *incoming) {
     }
 }
 
+static bool may_follow(const write_job *job, const arrivals *incoming, uint32_t winner, uint32_t row) {
+    const uint8_t *flags = incoming->flags.data;
+    return job->options.mode != PARKA_APPEND &&
+           (!job->options.unique_keys || (flags[winner] | flags[row]) & ARRIVAL_DELETE);
+}
+
 static parka_status add_rows(const write_job *job, const col_array *rows, arrivals *out, parka_error *err) {
     uint32_t first = (uint32_t)out->flags.size;
     uint32_t *numbers = mem_alloc(job->env->mem, rows->length * sizeof *numbers);
@@ -68,9 +76,9 @@ static parka_status add_rows(const write_job *job, const col_array *rows, arriva
     TRY_DONE(keymap_add(&out->keys, &keys, numbers, err));
     for (uint32_t i = 0; i < rows->length; i++) {
         if (numbers[i] == BUF_COUNT(&out->winners, uint32_t)) buf_put_le32(&out->winners, first + i);
-        else if (job->options.mode != PARKA_APPEND)
+        else if (may_follow(job, out, BUF_ITEMS(&out->winners, uint32_t)[numbers[i]], first + i))
             contest(out, BUF_ITEMS(&out->winners, uint32_t) + numbers[i], first + i);
-        else TRY_DONE(dedupe_refuse_key(&out->keys, numbers[i], "is repeated in the input", err));
+        else TRY_DONE(dedupe_refuse_key(job, &out->keys, numbers[i], "is repeated in the input", err));
     }
 done:
     col_clear(&keys);

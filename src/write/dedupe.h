@@ -13,4 +13,5 @@ parka_status dedupe_rows(write_job *job, const spool *rows, arrivals *out, buf *
 void arrivals_clear(arrivals *incoming);
 
 /* Says which key an append is refused for: "the key 7 <why>". */
-parka_status dedupe_refuse_key(const keymap *keys, uint32_t key, const char *why, parka_error *err);
+parka_status dedupe_refuse_key(const write_job *job, const keymap *keys, uint32_t key, const char *why,
+                               parka_error *err);

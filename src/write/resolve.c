@@ -78,13 +78,20 @@ static parka_status place_in_group(resolver *r, size_t index, parka_error *err) 
     return buf_status(&r->placements, err);
 }
 
+static bool must_be_new(const resolver *r, uint32_t key) {
+    const parka_write_options *options = &r->job->options;
+    if (!options->unique_keys || options->mode == PARKA_APPEND) return options->mode == PARKA_APPEND;
+    return !(r->incoming.flags.data[BUF_ITEMS(&r->incoming.winners, uint32_t)[key]] &
+             (ARRIVAL_DELETE | ARRIVAL_FORCED));
+}
+
 static parka_status mark_live_keys(const resolver *r, parka_error *err) {
     for (size_t group = 0; group < r->partition->num_groups; group++) {
         const located_key *found = BUF_ITEMS(&r->found[group], located_key);
         for (size_t i = 0; i < BUF_COUNT(&r->found[group], located_key); i++) {
             if (!found[i].live) continue;
-            if (r->job->options.mode == PARKA_APPEND)
-                return dedupe_refuse_key(&r->incoming.keys, found[i].key, "is already in the table", err);
+            if (must_be_new(r, found[i].key))
+                return dedupe_refuse_key(r->job, &r->incoming.keys, found[i].key, "is already in the table", err);
             r->states[found[i].key] = KEY_LIVE;
         }
     }
@@ -115,7 +122,7 @@ static parka_status resolve_piece(write_job *job, write_partition *partition, co
     buf run_ends = {.mem = mem};
     parka_status rc;
     TRY_DONE(dedupe_rows(job, rows, &r.incoming, &run_ends, err));
-    if (job->options.mode != PARKA_DELETE_KEYS)
+    if (job->options.mode != PARKA_DELETE_KEYS && !job->options.unique_keys)
         partition->late += (int64_t)(rows->rows - keymap_count(&r.incoming.keys));
     TRY_DONE(MEM_NEW(mem, r.states, keymap_count(&r.incoming.keys) + 1, err));
     TRY_DONE(MEM_NEW(mem, r.found, partition->num_groups + 1, err));

@@ -31,6 +31,24 @@ static void pin_types(const col_field *table, text_list paths, bool allows_long,
     }
 }
 
+static bool has_paths(const col_field *input, text_list paths) {
+    for (size_t i = 0; i < paths.count; i++) {
+        if (!col_field_at_path(input, paths.at[i], NULL)) return false;
+    }
+    return true;
+}
+
+static parka_status replace_schema(write_job *job, const col_field *input, col_field *out, parka_error *err) {
+    const tbl_config *config = job->keys.config;
+    if (job->table_schema.history)
+        return err_set(err, PARKA_UNSUPPORTED, "the schema of a table with schema-on-read cannot be replaced");
+    if (!has_paths(input, config->key_fields) || !has_paths(input, config->partition_fields) ||
+        !has_paths(input, config->ordering_fields))
+        return err_set(err, PARKA_SCHEMA_MISMATCH,
+                       "the input lacks one of the table's key, partition or ordering columns");
+    return col_field_for_table(&job->a, input, out, err);
+}
+
 static parka_status grow_schema(write_job *job, const col_field *input, parka_error *err) {
     const tbl_config *config = job->keys.config;
     const col_field *table = &job->table_schema.user;
@@ -42,19 +60,13 @@ static parka_status grow_schema(write_job *job, const col_field *input, parka_er
         if (!schema_is_meta(name) && strcasecmp(name, DELETED_FLAG) != 0) col_set_add(&columns, i);
     }
     TRY(col_field_pick(&job->a, input, &columns, 0, &data, err));
-    TRY(col_field_widen(&job->a, table, &data, &widened, err));
+    TRY(job->options.replace_schema ? replace_schema(job, &data, &widened, err)
+                                    : col_field_widen(&job->a, table, &data, &widened, err));
     TRY(col_field_copy(&job->a, &widened, &own, err));
     pin_types(table, config->key_fields, true, &own);
     pin_types(table, config->partition_fields, true, &own);
     pin_types(table, config->ordering_fields, false, &own);
     return job_set_schema(job, &own, err);
-}
-
-static bool has_paths(const col_field *input, text_list paths) {
-    for (size_t i = 0; i < paths.count; i++) {
-        if (!col_field_at_path(input, paths.at[i], NULL)) return false;
-    }
-    return true;
 }
 
 static parka_status choose_delete_columns(stager *s, col_set *columns, parka_error *err) {

@@ -89,6 +89,13 @@ def apply_incremental(rows, incremental, identity):
     return list(state.values())
 
 
+def assert_replaced_rows_balance(table, start, end, before, after):
+    """The rows `before`, less the replaced ones and with the changed ones, are the rows `after`."""
+    changed = [row for row in rows_of(table.read_incremental(start, end, deletes=True)) if not row[FLAG]]
+    sides = [*before, *changed], [*after, *rows_of(table.read_replaced(start, end))]
+    assert_same_rows(*([without_nulls(row | {FLAG: None}) for row in side] for side in sides), f"({start}, {end}]")
+
+
 def assert_changes_rebuild(table, start, end, before, after, identity):
     """Both kinds of change query must lead from the rows `before` to the rows `after`."""
     wanted = [without_nulls(row) for row in after]

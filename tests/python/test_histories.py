@@ -4,7 +4,16 @@ import pyarrow as pa
 import pytest
 from random_filters import passing, random_filter
 from random_history import History
-from rowsets import FLAG, assert_changes_rebuild, assert_same_rows, changes, rows_of, values, without_nulls
+from rowsets import (
+    FLAG,
+    assert_changes_rebuild,
+    assert_replaced_rows_balance,
+    assert_same_rows,
+    changes,
+    rows_of,
+    values,
+    without_nulls,
+)
 
 import parka
 from support import soak_count
@@ -50,6 +59,7 @@ def check_range(history, first, last):
     start, before = (history.steps[first - 1].commit, history.steps[first - 1].rows) if first else (None, [])
     end = steps[-1].commit
     assert_changes_rebuild(table, start, end, before, steps[-1].rows, history.identity)
+    assert_replaced_rows_balance(table, start, end, before, steps[-1].rows)
     assert_rows(table.read_incremental(start, end), changed_rows(history, steps), f"({start}, {end}]")
     assert_rows(table.read_cdc(start, end, "requested"), cdc_rows(steps), f"changes of ({start}, {end}]")
 

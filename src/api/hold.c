@@ -1,0 +1,27 @@
+/* Holds on a table's history. */
+#include "api/arguments.h"
+#include "column/utf8.h"
+#include "table/holds.h"
+#include "table/instant_time.h"
+#include "table/options.h"
+
+parka_status parka_table_hold(parka_table *table, const char *name, const char *timestamp, parka_error *err) {
+    API_REQUIRE(table, err);
+    API_REQUIRE(name, err);
+    if (!*name || utf8_valid_bytes(span_of_text(name)) != strlen(name))
+        return err_set(err, PARKA_BAD_INPUT, "a hold needs a name in UTF-8");
+    tbl_state *state;
+    tbl_settings settings;
+    tl_time time;
+    store_claim *lock = NULL;
+    parka_status rc;
+    TRY(tbl_state_load(table, false, &state, err));
+    if (timestamp) TRY_DONE(tl_time_parse(timestamp, state->config.utc, true, &time, err));
+    TRY_DONE(options_settle(&table->options, &state->config, &settings, err));
+    TRY_DONE(tbl_lock(&table->env, settings.lock, &lock, err));
+    rc = holds_set(&table->env, name, timestamp ? time.text : NULL, err);
+done:
+    if (lock) lock->release(lock);
+    tbl_state_release(state);
+    return rc;
+}
