@@ -14,6 +14,12 @@ typedef struct col_source {
     void (*free)(struct col_source *self);
 } col_source;
 
+/* Takes the rows of a source that its reader cannot use. `row` is of the latest batch. */
+typedef struct col_rejecter {
+    parka_status (*reject)(struct col_rejecter *self, const col_array *batch, size_t row, const char *reason,
+                           parka_error *err);
+} col_rejecter;
+
 static inline void col_source_free(col_source *source) {
     if (source) source->free(source);
 }

@@ -113,14 +113,21 @@ static parka_status mend_encodings(file_list *self, bool *out_any, parka_error *
     return PARKA_OK;
 }
 
-static parka_status survey(file_list *self, const col_field *table_schema, bool only_named, parka_error *err) {
-    parka_status rc = settle_schema(self, table_schema, only_named, err);
-    bool mended = false;
-    if (rc == PARKA_BAD_INPUT && !self->options.encoding) TRY(mend_encodings(self, &mended, err));
-    if (!mended) return rc;
+static parka_status survey_again(file_list *self, const col_field *table_schema, bool only_named, parka_error *err) {
     text_reader_free(self->texts);
     self->texts = NULL;
     return settle_schema(self, table_schema, only_named, err);
+}
+
+/* The sieve comes last, or it would take the records of another encoding for bad ones. */
+static parka_status survey(file_list *self, const col_field *table_schema, bool only_named, text_sieve *sieve,
+                           parka_error *err) {
+    parka_status rc = settle_schema(self, table_schema, only_named, err);
+    bool mended = false;
+    if (rc == PARKA_BAD_INPUT && !self->options.encoding) TRY(mend_encodings(self, &mended, err));
+    if (mended) rc = survey_again(self, table_schema, only_named, err);
+    self->options.sieve = sieve;
+    return rc == PARKA_BAD_INPUT && sieve ? survey_again(self, table_schema, only_named, err) : rc;
 }
 
 static parka_status start_part(file_list *self, size_t index, parka_error *err) {
@@ -181,8 +188,9 @@ static void files_free(col_source *source) {
     mem_free(self);
 }
 
-parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, const col_field *table_schema,
-                        bool only_named, const parka_write_options *write, col_source **out, parka_error *err) {
+static parka_status open_list(mem_pool *mem, thread_pool *pool, const parka_input *input, const col_field *table_schema,
+                              bool only_named, const parka_write_options *write, text_sieve *sieve, col_source **out,
+                              parka_error *err) {
     *out = NULL;
     if (!input || !input->num_paths) return err_set(err, PARKA_BAD_INPUT, "no input file was given");
     file_list *self;
@@ -196,9 +204,19 @@ parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *inp
     TRY_DONE(ARENA_NEW(&self->memory, self->parts, input->num_paths, err));
     TRY_DONE(text_options_parse(&self->memory, input->file_options, input->num_file_options, &self->options, err));
     for (size_t i = 0; i < input->num_paths; i++) TRY_DONE(add_part(self, input->paths[i], err));
-    TRY_DONE(survey(self, table_schema, only_named, err));
+    TRY_DONE(survey(self, table_schema, only_named, sieve, err));
     *out = &self->source;
 done:
     if (rc) files_free(&self->source);
     return rc;
+}
+
+parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, const col_field *table_schema,
+                        bool only_named, const parka_write_options *write, col_source **out, parka_error *err) {
+    return open_list(mem, pool, input, table_schema, only_named, write, NULL, out, err);
+}
+
+parka_status files_open_sifted(mem_pool *mem, thread_pool *pool, const parka_input *input,
+                               const col_field *table_schema, text_sieve *sieve, col_source **out, parka_error *err) {
+    return open_list(mem, pool, input, table_schema, false, NULL, sieve, out, err);
 }

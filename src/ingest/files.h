@@ -2,6 +2,7 @@
 #pragma once
 
 #include "column/source.h"
+#include "format/text/options.h"
 #include "util/pool.h"
 
 /* Reads `input->paths` in order, decoding ahead on `pool` with at most about an eighth of the memory limit.
@@ -13,3 +14,7 @@
  * name and the line or column. `write`, unless NULL, has the progress callback for the first pass over text. */
 parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, const col_field *table_schema,
                         bool only_named, const parka_write_options *write, col_source **out, parka_error *err);
+
+/* The same for whole rows, but a bad record of text goes to `sieve`, unless that is NULL, and fails no file. */
+parka_status files_open_sifted(mem_pool *mem, thread_pool *pool, const parka_input *input,
+                               const col_field *table_schema, text_sieve *sieve, col_source **out, parka_error *err);

@@ -4,8 +4,8 @@
 
 parka_status checkpoint_spell(const checkpoint *range, buf *out, parka_error *err) {
     json_error_t problem;
-    json_t *json =
-        json_pack_ex(&problem, 0, "{ss ss? ss}", "source", range->source, "from", range->from, "to", range->to);
+    json_t *json = json_pack_ex(&problem, 0, "{ss ss? ss sO*}", "source", range->source, "from", range->from, "to",
+                                range->to, "details", range->details);
     if (!json && json_error_code(&problem) == json_error_invalid_utf8)
         return err_set(err, PARKA_BAD_INPUT, "a checkpoint must be UTF-8");
     parka_status rc = json_print(json, out, err);
@@ -15,7 +15,8 @@ parka_status checkpoint_spell(const checkpoint *range, buf *out, parka_error *er
 
 parka_status checkpoint_parse(const char *text, checkpoint *out, parka_error *err) {
     json_t *json = json_loads(text, 0, NULL);
-    *out = (checkpoint){json_text_at(json, "source"), json_text_at(json, "from"), json_text_at(json, "to"), json};
+    *out = (checkpoint){json_text_at(json, "source"), json_text_at(json, "from"), json_text_at(json, "to"), json,
+                        json_object_get(json, "details")};
     return out->source && out->to ? PARKA_OK
                                   : err_set(err, PARKA_BAD_INPUT,
                                             "'%.200s' is not a checkpoint: give the one of a scan or of a table", text);

@@ -12,7 +12,8 @@ typedef struct {
     const char *source;
     const char *from; /* NULL for the beginning. */
     const char *to;
-    json_t *parsed; /* Holds the three after checkpoint_parse. */
+    json_t *parsed;  /* Holds the others after checkpoint_parse. */
+    json_t *details; /* Whatever else the source's reader must know when it starts again, or NULL. */
 } checkpoint;
 
 static inline bool checkpoint_is_spelt(const char *text) { return text[0] == '{'; }

@@ -133,6 +133,22 @@ parka_status ledger_find(parka_table *table, const tbl_state *state, const char 
     return PARKA_OK;
 }
 
+parka_status ledger_find_streamer(parka_table *table, const tbl_state *state, arena *a, const char **out,
+                                  parka_error *err) {
+    json_t *ledger, *entry;
+    const char *key;
+    parka_status rc = read_ledger(table, state, &ledger, err);
+    json_t *streamer = json_object_get(ledger, STREAMER), *notes = json_object_get(streamer, "value");
+    const char *text = text_or(json_text_at(notes, COMMIT_NOTE_STREAMER_V2), json_text_at(notes, COMMIT_NOTE_STREAMER));
+    json_object_foreach(ledger, key, entry) {
+        if (text_starts(key, OURS) && text_equal(json_text_at(entry, "commit"), json_text_at(streamer, "commit")))
+            text = NULL;
+    }
+    *out = text ? arena_strdup(a, text) : NULL;
+    json_decref(ledger);
+    return !rc && text && !*out ? err_memory(err) : rc;
+}
+
 static parka_status check_follows(const char *name, const checkpoint *range, const char *stored, parka_error *err) {
     checkpoint last = {0};
     parka_status rc = stored ? checkpoint_parse(stored, &last, err) : PARKA_OK;

@@ -13,6 +13,10 @@ parka_status ledger_find(parka_table *table, const tbl_state *state, const char 
 /* The same for every name. */
 parka_status ledger_list(parka_table *table, const tbl_state *state, arena *a, properties *out, parka_error *err);
 
+/* The position that Hudi's Streamer stored, in `a`; or NULL if there is none, or parka has stored one since. */
+parka_status ledger_find_streamer(parka_table *table, const tbl_state *state, arena *a, const char **out,
+                                  parka_error *err);
+
 /* Checkpoints that a write is to store. */
 typedef struct {
     const parka_option *at;

@@ -174,14 +174,40 @@ static parka_status deal(intake *in, parka_error *err) {
     return PARKA_OK;
 }
 
+static parka_status take_rows(intake *in, col_array *batch, parka_error *err) {
+    TRY(staging_convert(&in->stager, batch, &in->rows, err));
+    return route(in, err);
+}
+
+/* Halves a range that fails until each fault has a row to itself. Staging takes its batch apart, so it gets a copy. */
+static parka_status sift_rows(intake *in, const col_array *batch, size_t first, size_t count, parka_error *err) {
+    col_rejecter *rejecter = in->job->rejecter;
+    col_array part;
+    parka_error fault;
+    TRY(col_init(col_mem(batch), batch->field, &part, err));
+    parka_status rc = col_append_range(&part, batch, first, count, &fault);
+    if (!rc) rc = take_rows(in, &part, &fault);
+    bool has_bad_row = rc == PARKA_BAD_INPUT;
+    rc = rc ? err_set(err, rc, "%s", fault.message) : deal(in, err);
+    col_clear(&part);
+    col_clear(&in->rows);
+    if (!has_bad_row) return rc;
+    if (count == 1) return rejecter->reject(rejecter, batch, first, fault.message, err);
+    TRY(sift_rows(in, batch, first, count / 2, err));
+    return sift_rows(in, batch, first + count / 2, count - count / 2, err);
+}
+
 static parka_status take_batch(intake *in, col_source *source, bool *more, parka_error *err) {
     col_array batch = {0};
     parka_status rc;
     TRY_DONE(source->next(source, &batch, err));
     if (!(*more = batch.length > 0)) goto done;
-    TRY_DONE(staging_convert(&in->stager, &batch, &in->rows, err));
-    TRY_DONE(route(in, err));
-    TRY_DONE(deal(in, err));
+    if (in->job->rejecter) {
+        TRY_DONE(sift_rows(in, &batch, 0, batch.length, err));
+    } else {
+        TRY_DONE(take_rows(in, &batch, err));
+        TRY_DONE(deal(in, err));
+    }
     in->job->progress.rows += batch.length;
     if (source->fraction) in->job->progress.fraction = source->fraction(source);
     rc = job_poll(in->job, err);

@@ -68,6 +68,7 @@ typedef struct {
 
     /* Staged rows have the table's columns, or for a delete those that find a row, and then any flag. */
     col_field staged, edit, key_row;
+    col_rejecter *rejecter; /* Takes bad rows, which otherwise fail the write. */
     bool has_flag;
     bool everywhere; /* A delete that names no partition. */
     spill_area spill;

@@ -21,8 +21,14 @@ static parka_status stage_again(write_job *old, write_job *job, parka_error *err
 
 parka_status write_rows(parka_table *table, tbl_state *state, col_source *source, const parka_write_options *options,
                         parka_commit *out, parka_error *err) {
+    return write_rows_sifted(table, state, source, NULL, options, out, err);
+}
+
+parka_status write_rows_sifted(parka_table *table, tbl_state *state, col_source *source, col_rejecter *rejecter,
+                               const parka_write_options *options, parka_commit *out, parka_error *err) {
     write_job jobs[2] = {0}, *job = jobs;
     parka_status rc = job_open(table, state, options, job, err);
+    job->rejecter = rejecter;
     if (!rc) rc = intake_run(job, source, false, err);
     for (uint64_t changes = 1; !rc; changes++) {
         rc = attempt_until_committed(job, NULL, NULL, out, err);

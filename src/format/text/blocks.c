@@ -4,6 +4,7 @@
 
 #include "column/utf8.h"
 #include "format/text/encoding.h"
+#include "format/text/sieve.h"
 
 #define LEAST_BLOCK_BYTES ((size_t)4 << 10)
 #define MOST_BLOCK_BYTES ((size_t)1000 << 10)
@@ -50,10 +51,22 @@ parka_status text_check_utf8(span text, const uint8_t **fault, parka_error *err)
                    end == text.size ? "if the file is not cut off, " : "");
 }
 
-static parka_status work(void *context, size_t index, parka_error *err) {
-    (void)index;
-    text_block *block = context;
-    const text_blocks *self = block->owner;
+void text_block_init(const text_file *file, text_block *block) {
+    mem_pool *mem = file->tree->memory.mem;
+    block->bytes = block->row_starts = block->rejects = block->facts = block->cells = (buf){.mem = mem};
+    block->marks = block->valid = block->scratch = (buf){.mem = mem};
+    shape_tree_init(&block->tree, mem, file->tree->options, file->tree->root.known);
+}
+
+void text_block_clear(text_block *block) {
+    buf *buffers[] = {&block->bytes, &block->row_starts, &block->rejects, &block->facts,
+                      &block->cells, &block->marks,      &block->valid,   &block->scratch};
+    for (size_t each = 0; each < COUNT_OF(buffers); each++) buf_clear(buffers[each]);
+    col_clear(&block->batch);
+    arena_clear(&block->tree.memory);
+}
+
+parka_status text_block_work(const text_file *file, const col_field *schema, text_block *block, parka_error *err) {
     buf *bytes = &block->bytes;
     bytes->data[bytes->size] = 0;
     block->lines = text_count_lines(buf_span(bytes));
@@ -61,10 +74,17 @@ static parka_status work(void *context, size_t index, parka_error *err) {
     block->fault = bytes->data;
     block->rows = block->row_starts.size = 0;
     TRY(text_check_utf8(buf_span(bytes), &block->fault, err));
-    if (self->schema) TRY(col_init(bytes->mem, self->schema, &block->batch, err));
-    TRY((self->schema ? self->file->syntax->fill : self->file->syntax->survey)(self->file, block, err));
+    if (schema) TRY(col_init(bytes->mem, schema, &block->batch, err));
+    TRY((schema ? file->syntax->fill : file->syntax->survey)(file, block, err));
     block->batch.length = block->rows;
     return buf_status(&block->row_starts, err);
+}
+
+static parka_status work(void *context, size_t index, parka_error *err) {
+    (void)index;
+    text_block *block = context;
+    const text_blocks *self = block->owner;
+    return (self->file->tree->options->sieve ? sieve_work : text_block_work)(self->file, self->schema, block, err);
 }
 
 static uint64_t record_limit(const text_blocks *self) {
@@ -120,7 +140,7 @@ parka_status text_blocks_next(text_blocks *self, text_block **out, parka_error *
     if (rc) return text_blame(self->file, text_block_line(block, block->fault), rc, err);
     self->line += block->lines;
     *out = block;
-    return PARKA_OK;
+    return self->schema ? sieve_report(self->file, block, err) : PARKA_OK;
 }
 
 /* What a row takes in a batch even when all of it is null. */
@@ -148,22 +168,15 @@ parka_status text_blocks_open(thread_pool *pool, const text_file *file, io_input
     self->block_bytes = MAX(LEAST_BLOCK_BYTES, MIN(text_bytes / capacity, MOST_BLOCK_BYTES));
     for (text_block *block = self->ring; block < self->ring + capacity; block++) {
         block->owner = self;
-        block->bytes = block->row_starts = block->facts = block->cells = (buf){.mem = mem};
-        block->marks = block->valid = block->scratch = (buf){.mem = mem};
-        shape_tree_init(&block->tree, mem, file->tree->options, file->tree->root.known);
+        text_block_init(file, block);
     }
     return start_blocks(self, err);
 }
 
 void text_blocks_free(text_blocks *self) {
     for (size_t i = 0; self && i < self->capacity; i++) {
-        text_block *block = &self->ring[i];
-        buf *buffers[] = {&block->bytes, &block->row_starts, &block->facts,  &block->cells,
-                          &block->marks, &block->valid,      &block->scratch};
-        pool_cancel(self->pool, &block->job);
-        for (size_t each = 0; each < COUNT_OF(buffers); each++) buf_clear(buffers[each]);
-        col_clear(&block->batch);
-        arena_clear(&block->tree.memory);
+        pool_cancel(self->pool, &self->ring[i].job);
+        text_block_clear(&self->ring[i]);
     }
     mem_free(self);
 }

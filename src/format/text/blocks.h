@@ -18,6 +18,7 @@ typedef struct {
     /* The work's results and scratch, which the next block in this place of the ring inherits. */
     col_array batch;
     buf row_starts; /* A uint32 for each row of the batch. */
+    buf rejects;    /* What the sieve took out. */
     shape_tree tree;
     buf facts, cells, marks, valid, scratch;
     struct text_blocks *owner;
@@ -41,6 +42,7 @@ struct text_file {
     shape_tree *tree;
     uint64_t start, end, first_line; /* Of the records. */
     uint64_t rows;
+    bool survey_rejected;
     /* CSV. */
     uint8_t delimiter;
     bool padded; /* Spaces around the delimiters are layout. */
@@ -62,6 +64,11 @@ parka_status text_blocks_open(thread_pool *pool, const text_file *file, io_input
 /* The block is a loan until the next call, and NULL at the end. A failure names the file and line. */
 parka_status text_blocks_next(text_blocks *blocks, text_block **out, parka_error *err);
 void text_blocks_free(text_blocks *blocks);
+
+void text_block_init(const text_file *file, text_block *block);
+void text_block_clear(text_block *block);
+/* Fills a batch of `schema` from the block's bytes, or without one surveys them. */
+parka_status text_block_work(const text_file *file, const col_field *schema, text_block *block, parka_error *err);
 
 uint64_t text_block_line(const text_block *block, const uint8_t *place);
 /* Merges facts that were gathered in `block`. */

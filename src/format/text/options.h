@@ -10,6 +10,8 @@ typedef enum { TEXT_ANY_ORDER, TEXT_DAY_FIRST, TEXT_MONTH_FIRST, TEXT_ISO_ONLY }
 /* A marker is a word that may stand for null. Sets of them are masks, with a bit for each. */
 enum { TEXT_MAX_MARKERS = 16 };
 
+typedef struct text_sieve text_sieve;
+
 typedef struct {
     text_format format;
     uint8_t delimiter, decimal; /* 0 when the files are to tell. */
@@ -19,6 +21,7 @@ typedef struct {
     span markers[TEXT_MAX_MARKERS];
     uint16_t markers_by_first_byte[256];
     unsigned sure_markers; /* Null in a string column too, whatever else the input shows. */
+    text_sieve *sieve;     /* Takes bad records, which otherwise fail the file. No user sets it. */
 } text_options;
 
 parka_status text_options_parse(arena *a, const parka_option *given, size_t count, text_options *out, parka_error *err);

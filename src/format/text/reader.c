@@ -91,6 +91,7 @@ parka_status text_survey(text_reader *reader, io_input *input, const char *name,
     if (!rc) rc = text_blocks_open(reader->pool, file, input, NULL, budget_bytes, &blocks, err);
     for (text_block *block; !rc && !(rc = text_blocks_next(blocks, &block, err)) && block;) {
         file->rows += block->rows;
+        file->survey_rejected |= block->rejects.size > 0;
         rc = file->syntax->merge(file, block, err);
     }
     text_blocks_free(blocks);

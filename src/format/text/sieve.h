@@ -1,0 +1,16 @@
+/* Takes bad records out of a block, so that the others can be read. A block that fails is halved at record boundaries
+ * until each fault has a record to itself. Those records are overwritten with spaces, which keeps the lines' numbers.
+ */
+#pragma once
+
+#include "format/text/blocks.h"
+
+struct text_sieve {
+    /* Hears of each bad record once: in the second pass, on the caller's thread, before the rows of its block. */
+    parka_status (*reject)(text_sieve *self, const char *name, uint64_t line, span record, const char *reason,
+                           parka_error *err);
+};
+
+/* text_block_work on what is left after the bad records have gone to `block->rejects`. */
+parka_status sieve_work(const text_file *file, const col_field *schema, text_block *block, parka_error *err);
+parka_status sieve_report(const text_file *file, const text_block *block, parka_error *err);
