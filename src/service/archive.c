@@ -94,6 +94,13 @@ parka_status archive_instants(service_run *run, tbl_state *state, tbl_guard *gua
     service_step step = {.service = "archive"};
     archival plan;
     parka_status rc;
+    if (!state->config.has_completion_times) {
+        *out_has_work = false;
+        return run->only_due ? PARKA_OK
+                             : err_set(err, PARKA_UNSUPPORTED,
+                                       "archiving a table of version %d is not supported; Spark's next write does it",
+                                       state->config.version);
+    }
     TRY_DONE(archive_plan(state, &run->settings, run->only_due, &a, &plan, err));
     *out_has_work = plan.count;
     if (!plan.count || (!guard && !run->options.dry_run)) goto done;

@@ -61,7 +61,8 @@ static bool is_triggered(const tbl_compaction_trigger *trigger, const tbl_state 
     bool aged = false, counted = trigger->commits && count_delta_commits(&state->timeline) >= trigger->commits;
     uint64_t records = 0;
     for (const view_slice *slice = slices.at; slice < slices.at + slices.count; slice++) {
-        aged |= trigger->seconds && strcmp(slice->logs[0]->completed, old.text) <= 0;
+        const view_file *first = slice->logs[0];
+        aged |= trigger->seconds && strcmp(first->writer ? first->writer->completed : first->completed, old.text) <= 0;
         for (size_t i = 0; i < slice->num_logs; i++) {
             const tl_write_stat *stat = slice->logs[i]->stat;
             if (stat) records += (uint64_t)(stat->num_writes + stat->num_deletes);
@@ -113,12 +114,27 @@ static parka_status execute(service_run *run, compaction *c, parka_error *err) {
     return service_execute(run, &c->job, &step, c->slices.count, compact_slice, NULL, c, err);
 }
 
+/* Before version 8 such a write's log would join the slice that the compaction ends. */
+static parka_status check_no_write_is_pending(const tl_timeline *timeline, parka_error *err) {
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (instant->completed || !tl_is(instant, "deltacommit")) continue;
+        return err_set(err, PARKA_CONFLICT,
+                       "the deltacommit %s has to finish or be rolled back before a compaction is planned",
+                       instant->requested);
+    }
+    return PARKA_OK;
+}
+
 static parka_status schedule_and_execute(service_run *run, tbl_state *state, tbl_guard *guard, compaction *c,
                                          parka_error *err) {
+    bool old = !state->config.has_completion_times;
+    if (old) TRY(check_no_write_is_pending(&state->timeline, err));
     json_t *plan = compact_plan(run->env, c->slices);
     parka_status rc = service_open_job(run, state, "COMPACT", &c->job, err);
     if (!rc) rc = txn_begin_with(guard, "compaction", MODEL_COMPACTION_PLAN, plan, &c->job.txn, err);
     json_decref(plan);
+    /* From now on writers name their logs for it, so it cannot be called off. */
+    if (old && c->job.txn) txn_leave_behind(c->job.txn, TXN_WORK_TO_RESUME);
     guard_leave(guard);
     if (!rc && run->options.schedule_only) {
         service_step step = service_step_of("compact", &c->job, c->slices);
@@ -131,15 +147,20 @@ static parka_status schedule_and_execute(service_run *run, tbl_state *state, tbl
     return rc;
 }
 
+parka_status compact_slices(service_run *run, tbl_state *state, tbl_guard *guard, const tbl_view *view,
+                            slice_list slices, parka_error *err) {
+    compaction c = {.view = *view, .slices = slices};
+    return guard ? schedule_and_execute(run, state, guard, &c, err) : service_report_plan(run, "compact", slices, err);
+}
+
 parka_status compact_base_files(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
                                 parka_error *err) {
     arena a = {.mem = run->env->mem};
-    compaction c;
-    parka_status rc = choose(run, state, &a, &c.view, &c.slices, err);
-    *out_has_work = !rc && c.slices.count;
-    if (*out_has_work)
-        rc = guard ? schedule_and_execute(run, state, guard, &c, err)
-                   : service_report_plan(run, "compact", c.slices, err);
+    tbl_view view;
+    slice_list slices;
+    parka_status rc = choose(run, state, &a, &view, &slices, err);
+    *out_has_work = !rc && slices.count;
+    if (*out_has_work) rc = compact_slices(run, state, guard, &view, slices, err);
     arena_clear(&a);
     return rc;
 }
@@ -184,7 +205,7 @@ static parka_status resume(service_run *run, tbl_state *state, tbl_guard *guard,
     TRY_DONE(service_open_job(run, state, "COMPACT", &c->job, err));
     TRY_DONE(txn_resume(guard, instant, &c->job.txn, err));
     guard_leave(guard);
-    TRY_DONE(undo_find_files(state, (text_list){1, &time}, true, &c->job.a, &leftovers, err));
+    TRY_DONE(undo_find_compacted(state, time, &c->job.a, &leftovers, err));
     TRY_DONE(tbl_remove_files(run->env, &leftovers, err));
     TRY_DONE(markers_remove(run->env, time, err));
     rc = execute(run, c, err);

@@ -11,6 +11,10 @@ service_fn compact_resume;
 service_fn compact_base_files;
 service_fn compact_logs;
 
+/* Compacts slices of the view, or without a `guard` reports as a service_fn does. */
+parka_status compact_slices(service_run *run, tbl_state *state, tbl_guard *guard, const tbl_view *view,
+                            slice_list slices, parka_error *err);
+
 /* The live slices that have logs and are in no pending plan, not shortened. */
 parka_status compact_candidates(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *view,
                                 slice_list *out, parka_error *err);

@@ -170,7 +170,10 @@ parka_status compact_logs(service_run *run, tbl_state *state, tbl_guard *guard, 
         if (is_due(run, &all.at[i])) c.slices.at[c.slices.count++] = all.at[i];
     }
     *out_has_work = c.slices.count;
-    if (*out_has_work)
+    /* Before version 8, readers would apply the folded log on top of the others, so those go into a base file. */
+    if (*out_has_work && !state->config.has_completion_times)
+        rc = compact_slices(run, state, guard, &c.view, c.slices, err);
+    else if (*out_has_work)
         rc = guard ? execute(run, state, guard, &c, err) : service_report_plan(run, "compact_logs", c.slices, err);
     arena_clear(&a);
     return rc;

@@ -1,6 +1,7 @@
 #include "service/rewind.h"
 
 #include "write/heartbeat.h"
+#include "write/old_logs.h"
 #include "write/recover.h"
 #include "write/undo.h"
 
@@ -140,6 +141,12 @@ static parka_status discard(service_run *run, tbl_guard *guard, const tl_instant
     return service_report(run, &step, err);
 }
 
+static parka_status check_can_return_to(const tbl_state *state, const tl_instant *target, parka_error *err) {
+    if (target->file_name || state->config.has_completion_times) return PARKA_OK;
+    return err_set(err, PARKA_UNSUPPORTED, "restoring a table of version %d to an archived commit is not supported",
+                   state->config.version);
+}
+
 parka_status rewind_restore(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
     const tl_instant *target;
     text_list times = {0};
@@ -154,6 +161,7 @@ parka_status rewind_restore(service_run *run, tbl_guard *guard, arena *a, parka_
             return err_memory(err);
     }
     if (!times.count) return PARKA_OK;
+    TRY(check_can_return_to(guard->state, target, err));
     TRY(find_whole_slices(guard->state, (tl_cut){.time = target->requested}, a, &slices, err));
     return discard(run, guard, target, true, times, a, err);
 }
@@ -185,6 +193,8 @@ static parka_status roll_back(service_run *run, tbl_guard *guard, const tl_insta
     const char *time = arena_strdup(a, instant->requested);
     tl_instant whole = *instant;
     if (tl_is(instant, "compaction")) whole.action = "commit";
+    if (tl_is(instant, "compaction") && !guard->state->config.has_completion_times)
+        TRY(old_logs_check_plan_unused(guard->state, instant, err));
     return time ? discard(run, guard, &whole, false, (text_list){1, &time}, a, err) : err_memory(err);
 }
 

@@ -76,5 +76,5 @@ parka_status tl_commit_parse(mem_pool *mem, span body, tl_commit **out, parka_er
 tl_commit *tl_commit_retain(tl_commit *commit);
 void tl_commit_release(tl_commit *commit);
 
-/* The body of a completed commit, or with `replaces` of a replacecommit. */
-parka_status tl_commit_print(const tl_commit *commit, bool replaces, buf *out, parka_error *err);
+/* The body of a completed commit, or with `replaces` of a replacecommit. Before version 8 it is JSON, not `avro`. */
+parka_status tl_commit_print(const tl_commit *commit, bool replaces, bool avro, buf *out, parka_error *err);

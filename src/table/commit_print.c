@@ -1,5 +1,6 @@
-/* Writes a commit as Avro. */
+/* Writes a commit as Avro or JSON. */
 #include "table/commit.h"
+#include "table/files.h"
 #include "table/models.h"
 
 static json_t *path_of(const tl_write_stat *stat, const char *name) {
@@ -8,7 +9,8 @@ static json_t *path_of(const tl_write_stat *stat, const char *name) {
 
 static bool add_log_fields(json_t *json, const tl_write_stat *stat) {
     bool ok = json_put(json, "baseFile", json_string(text_or(stat->base_name, ""))) &&
-              json_put(json, "logVersion", json_integer(1)) && json_put(json, "logOffset", json_integer(0));
+              json_put(json, "logVersion", json_integer(file_name_parse(stat->name).number)) &&
+              json_put(json, "logOffset", json_integer(0));
     for (size_t i = 0; ok && i < stat->log_names.count; i++)
         ok = json_add_to_list(json, "logFiles", json_string(stat->log_names.at[i]));
     return ok;
@@ -47,7 +49,7 @@ static bool add_notes(json_t *notes, const tl_commit *commit, bool replaces) {
            (!commit->log_rows_won || json_put(notes, COMMIT_NOTE_LOGS_WON, json_string("true")));
 }
 
-parka_status tl_commit_print(const tl_commit *commit, bool replaces, buf *out, parka_error *err) {
+parka_status tl_commit_print(const tl_commit *commit, bool replaces, bool avro, buf *out, parka_error *err) {
     json_t *json = json_pack("{s{} s{} sb ss}", "partitionToWriteStats", "extraMetadata", "compacted",
                              text_equal(commit->operation, "COMPACT"), "operationType", commit->operation);
     bool ok = add_notes(json_object_get(json, "extraMetadata"), commit, replaces);
@@ -60,7 +62,8 @@ parka_status tl_commit_print(const tl_commit *commit, bool replaces, buf *out, p
                               json_string(id->file_id));
     }
     json = json_if_whole(json, ok);
-    parka_status rc = tl_model_print(replaces ? MODEL_REPLACE_COMMIT : MODEL_COMMIT, json, out, err);
+    parka_status rc = avro ? tl_model_print(replaces ? MODEL_REPLACE_COMMIT : MODEL_COMMIT, json, out, err)
+                           : json_print(json, out, err);
     json_decref(json);
     return rc;
 }

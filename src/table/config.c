@@ -4,8 +4,6 @@
 #include <strings.h>
 
 #define MERGE_PROPERTY "hoodie.record.merge.property."
-#define STRATEGY_EVENT_TIME "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5"
-#define STRATEGY_COMMIT_TIME "ce9acb64-bde0-424c-9b91-f6ebba25356d"
 #define STRATEGY_PAYLOAD "00000000-0000-0000-0000-000000000000"
 
 uint32_t config_checksum(const properties *props) {
@@ -29,8 +27,8 @@ static const char *short_class(const char *name) {
 static parka_status interpret_layout(tbl_config *c, parka_error *err) {
     const properties *p = &c->props;
     c->name = text_or(props_get(p, PROP_NAME), "table");
-    c->version = (int)strtol(text_or(props_get(p, "hoodie.table.version"), "0"), NULL, 10);
-    if (c->version < 3 || c->version > CONFIG_WRITTEN_VERSION) {
+    c->version = (int)strtol(text_or(props_get(p, PROP_VERSION), "0"), NULL, 10);
+    if (c->version < 3 || c->version > CONFIG_NEWEST_VERSION) {
         return err_set(err, PARKA_UNSUPPORTED, "table version %d is not supported; parka reads 3 to 9", c->version);
     }
     const char *type = text_or(props_get(p, PROP_TYPE), "COPY_ON_WRITE");
@@ -75,7 +73,7 @@ static void interpret_keygen(tbl_config *c) {
         {"CUSTOM", "Custom", KEYGEN_SIMPLE, true},
     };
     const char *type = props_get(&c->props, PROP_KEYGEN);
-    const char *class_name = short_class(props_get(&c->props, "hoodie.table.keygenerator.class"));
+    const char *class_name = short_class(props_get(&c->props, PROP_KEYGEN_CLASS));
     c->keygen_name = text_or(class_name, type);
     c->keygen = KEYGEN_FOREIGN;
     for (size_t i = 0; c->keygen_name && i < COUNT_OF(known); i++) {
@@ -144,8 +142,8 @@ static parka_status interpret_payload(tbl_config *c, const char *name, const cha
 static parka_status interpret_mode(tbl_config *c, const char **ordering, parka_error *err) {
     const properties *p = &c->props;
     const char *mode = props_get(p, PROP_MERGE_MODE);
-    const char *payload = either(p, "hoodie.compaction.payload.class", "hoodie.table.legacy.payload.class");
-    const char *strategy = either(p, "hoodie.record.merge.strategy.id", "hoodie.compaction.record.merger.strategy");
+    const char *payload = either(p, PROP_PAYLOAD, "hoodie.table.legacy.payload.class");
+    const char *strategy = either(p, PROP_STRATEGY, "hoodie.compaction.record.merger.strategy");
     if (mode && !is_word(mode, "CUSTOM")) {
         c->event_time = is_word(mode, "EVENT_TIME_ORDERING");
         if (c->event_time || is_word(mode, "COMMIT_TIME_ORDERING")) return PARKA_OK;
@@ -164,7 +162,7 @@ static parka_status interpret_mode(tbl_config *c, const char **ordering, parka_e
 
 static parka_status interpret_merging(tbl_config *c, parka_error *err) {
     const properties *p = &c->props;
-    const char *ordering = either(p, PROP_ORDERING_FIELDS, "hoodie.table.precombine.field");
+    const char *ordering = either(p, PROP_ORDERING_FIELDS, PROP_PRECOMBINE_FIELD);
     TRY(interpret_mode(c, &ordering, err));
     TRY(text_split(p->a, ordering, &c->ordering_fields, err));
     c->event_time &= c->ordering_fields.count > 0;
@@ -220,8 +218,10 @@ parka_status config_load(const tbl_env *env, arena *a, tbl_config *out, parka_er
 parka_status config_check_writable(const tbl_config *c, parka_error *err) {
     const char *listed =
         either(&c->props, "hoodie.table.metadata.partitions", "hoodie.table.metadata.partitions.inflight");
-    if (c->version != CONFIG_WRITTEN_VERSION) {
-        return err_set(err, PARKA_UNSUPPORTED, "writing table version %d is not supported; parka writes version 9",
+    if (c->version < 6 || c->version == 7) {
+        return err_set(err, PARKA_UNSUPPORTED,
+                       "table version %d is read-only: parka writes versions 6, 8 and 9, and never upgrades a table; a "
+                       "write from Spark with Hudi 0.14 or later does",
                        c->version);
     }
     if (listed) {

@@ -5,15 +5,20 @@
 #include "table/properties.h"
 
 #define CONFIG_FILE ".hoodie/hoodie.properties"
-#define CONFIG_WRITTEN_VERSION 9
+#define CONFIG_NEWEST_VERSION 9
 
 #define PROP_NAME "hoodie.table.name"
 #define PROP_DATABASE "hoodie.database.name"
+#define PROP_VERSION "hoodie.table.version"
 #define PROP_TYPE "hoodie.table.type"
 #define PROP_KEY_FIELDS "hoodie.table.recordkey.fields"
 #define PROP_PARTITION_FIELDS "hoodie.table.partition.fields"
 #define PROP_ORDERING_FIELDS "hoodie.table.ordering.fields"
+#define PROP_PRECOMBINE_FIELD "hoodie.table.precombine.field"
 #define PROP_KEYGEN "hoodie.table.keygenerator.type"
+#define PROP_KEYGEN_CLASS "hoodie.table.keygenerator.class"
+#define PROP_PAYLOAD "hoodie.compaction.payload.class"
+#define PROP_STRATEGY "hoodie.record.merge.strategy.id"
 #define PROP_MERGE_MODE "hoodie.record.merge.mode"
 #define PROP_TIMEZONE "hoodie.table.timeline.timezone"
 #define PROP_HIVE_STYLE "hoodie.datasource.write.hive_style_partitioning"
@@ -21,6 +26,9 @@
 #define PROP_CDC "hoodie.table.cdc.enabled"
 #define PROP_CDC_MODE "hoodie.table.cdc.supplemental.logging.mode"
 #define PROP_CREATE_SCHEMA "hoodie.table.create.schema"
+
+#define STRATEGY_EVENT_TIME "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5"
+#define STRATEGY_COMMIT_TIME "ce9acb64-bde0-424c-9b91-f6ebba25356d"
 
 typedef enum {
     KEYGEN_SIMPLE,  /* One key field is its bare value. */

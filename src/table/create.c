@@ -113,8 +113,7 @@ static const char *name_from_path(arena *a, const char *uri) {
 static void set_defaults(properties *props, const char *uri) {
     static const parka_option defaults[] = {
         {PROP_TYPE, "COPY_ON_WRITE"},
-        {"hoodie.table.version", "9"},
-        {"hoodie.table.initial.version", "9"},
+        {PROP_VERSION, "9"},
         {"hoodie.timeline.layout.version", "2"},
         {"hoodie.timeline.path", "timeline"},
         {"hoodie.timeline.history.path", "history"},
@@ -129,9 +128,50 @@ static void set_defaults(properties *props, const char *uri) {
         {"hoodie.datasource.write.drop.partition.columns", "false"},
     };
     set_default(props, PROP_NAME, name_from_path(props->a, uri));
+    /* Hudi 0.x draws instants in the zone of its JVM, whatever the table says. */
+    if (text_equal(props_get(props, PROP_VERSION), "6")) set_default(props, PROP_TIMEZONE, "LOCAL");
     for (size_t i = 0; i < COUNT_OF(defaults); i++) set_default(props, defaults[i].key, defaults[i].value);
+    props_set(props, "hoodie.table.initial.version", props_get(props, PROP_VERSION));
     if (props_flag(props, PROP_CDC, false)) set_default(props, PROP_CDC_MODE, "DATA_BEFORE_AFTER");
     props_set(props, "hoodie.table.checksum", arena_printf(props->a, "%u", config_checksum(props)));
+}
+
+static void rename_property(properties *props, const char *key, const char *older_key) {
+    const char *value = props_get(props, key);
+    if (value) props_set(props, older_key, value);
+    props_remove(props, key);
+}
+
+static void spell_for_version_6(properties *props) {
+    static const char *const unknown[] = {"hoodie.table.initial.version",
+                                          "hoodie.timeline.path",
+                                          "hoodie.timeline.history.path",
+                                          PROP_KEYGEN,
+                                          PROP_MERGE_MODE,
+                                          PROP_STRATEGY};
+    const char *keygen = props_get(props, PROP_KEYGEN), *class_name = "Nonpartitioned";
+    if (text_equal(keygen, "SIMPLE")) class_name = "Simple";
+    if (text_equal(keygen, "COMPLEX")) class_name = "Complex";
+    props_set(props, PROP_KEYGEN_CLASS, arena_printf(props->a, "org.apache.hudi.keygen.%sKeyGenerator", class_name));
+    props_set(props, "hoodie.timeline.layout.version", "1");
+    props_set(props, "hoodie.archivelog.folder", "archived");
+    for (size_t i = 0; i < COUNT_OF(unknown); i++) props_remove(props, unknown[i]);
+}
+
+/* Before version 9 there is one ordering field, and a Java class names the way of merging. */
+static parka_status spell_for_version(properties *props, parka_error *err) {
+    bool event_time = text_equal(props_get(props, PROP_MERGE_MODE), "EVENT_TIME_ORDERING");
+    if (text_equal(props_get(props, PROP_VERSION), "9")) return PARKA_OK;
+    if (strchr(text_or(props_get(props, PROP_ORDERING_FIELDS), ""), ','))
+        return err_set(err, PARKA_BAD_INPUT, "several ordering fields need table version 9");
+    rename_property(props, PROP_ORDERING_FIELDS, PROP_PRECOMBINE_FIELD);
+    props_set(props, PROP_PAYLOAD,
+              event_time ? "org.apache.hudi.common.model.DefaultHoodieRecordPayload"
+                         : "org.apache.hudi.common.model.OverwriteWithLatestAvroPayload");
+    props_set(props, PROP_STRATEGY, event_time ? STRATEGY_EVENT_TIME : STRATEGY_COMMIT_TIME);
+    props_remove(props, "hoodie.table.format");
+    if (text_equal(props_get(props, PROP_VERSION), "6")) spell_for_version_6(props);
+    return PARKA_OK;
 }
 
 static parka_status check_names(const col_field *columns, parka_error *err) {
@@ -157,6 +197,7 @@ static parka_status print_properties(parka_table *table, const col_field *column
     options_store(&table->options, &props);
     TRY(settle_layout(&props, &stored, err));
     set_defaults(&props, table->env.store->uri);
+    TRY(spell_for_version(&props, err));
     TRY(props_status(&props, err));
     TRY(options_settle(&table->options, &(tbl_config){.props = props}, &(tbl_settings){0}, err));
     TRY(avro_schema_from_field(&stored, props_get(&props, PROP_NAME), text, err));
@@ -176,8 +217,9 @@ parka_status tbl_create(parka_table *table, const col_field *columns, parka_erro
     TRY_DONE(print_properties(table, columns, &a, &text, err));
     TRY_DONE(s->ops->list(s, ".hoodie", false, &a, &names, err));
     /* Another engine's table lacks its properties for a moment while it replaces them. */
-    rc =
-        store_find(&names, "hoodie.properties.backup") ? PARKA_EXISTS : s->ops->make_folder(s, ".hoodie/timeline", err);
+    const char *folder =
+        text_equal(props_get(&table->options, PROP_VERSION), "6") ? ".hoodie/archived" : ".hoodie/timeline";
+    rc = store_find(&names, "hoodie.properties.backup") ? PARKA_EXISTS : s->ops->make_folder(s, folder, err);
     if (!rc) rc = s->ops->create(s, CONFIG_FILE, buf_span(&text), err);
     if (rc == PARKA_EXISTS) err_describe(err, rc, "a Hudi table already exists at %s", s->uri);
 done:
@@ -187,7 +229,8 @@ done:
 }
 
 void tbl_remove_if_unused(parka_table *table, bool remove_root) {
-    static const char *const folders[] = {".hoodie/timeline", ".hoodie/.temp", ".hoodie/.heartbeat", ".hoodie"};
+    static const char *const folders[] = {".hoodie/timeline", ".hoodie/archived", ".hoodie/.temp", ".hoodie/.heartbeat",
+                                          ".hoodie"};
     store *s = table->env.store;
     store_claim *lock;
     tbl_state *state = NULL;

@@ -28,3 +28,19 @@ const char *file_name_make(arena *a, file_kind kind, const char *file_id, const 
     if (kind == FILE_BASE) return arena_printf(a, "%s_0-0-0_%s.parquet", file_id, instant);
     return arena_printf(a, ".%s_%s.log.1_0-0-0%s", file_id, instant, kind == FILE_CHANGES ? ".cdc" : "");
 }
+
+const char *file_name_of_old_log(arena *a, const char *file_id, const char *slice, uint32_t number,
+                                 const char *writer) {
+    return arena_printf(a, ".%s_%s.log.%u_%.8s-%.6s-%s", file_id, slice, number, writer, writer + 8, writer + 14);
+}
+
+tl_time file_name_writer(const char *name) {
+    static const size_t widths[] = {8, 6, 3};
+    const char *token = strrchr(name, '_');
+    tl_time writer = {0};
+    for (size_t i = 0, size = 0; token && i < COUNT_OF(widths); token += widths[i], size += widths[i++]) {
+        if (!*token++ || text_digits(token) != widths[i]) return (tl_time){0};
+        memcpy(writer.text + size, token, widths[i]);
+    }
+    return writer;
+}

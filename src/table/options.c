@@ -47,6 +47,7 @@ typedef struct {
 static const option_spec specs[] = {
     {PROP_NAME, "hoodie.datasource.write.table.name", true, TEXT, NULL, ""},
     {PROP_DATABASE, NULL, true, TEXT, NULL, ""},
+    {PROP_VERSION, "hoodie.write.table.version", true, CHOICE, "6 8 9 ", ""},
     {PROP_TYPE, "hoodie.datasource.write.table.type", true, CHOICE, "COPY_ON_WRITE MERGE_ON_READ ", ""},
     {PROP_KEY_FIELDS, "hoodie.datasource.write.recordkey.field", true, TEXT, NULL, ""},
     {PROP_PARTITION_FIELDS, "hoodie.datasource.write.partitionpath.field", true, TEXT, NULL, ""},
@@ -195,7 +196,7 @@ parka_status options_check(const properties *options, const tbl_config *config, 
         if (!spec->fixed) continue;
         const char *stored = props_get(&config->props, spec->key);
         if (!stored && !strcmp(spec->key, PROP_ORDERING_FIELDS))
-            stored = props_get(&config->props, "hoodie.table.precombine.field");
+            stored = props_get(&config->props, PROP_PRECOMBINE_FIELD);
         if (same_value(text_or(stored, spec->fallback), option->value)) continue;
         return err_set(err, PARKA_BAD_INPUT,
                        "the table has %s='%s', not '%s', and that is fixed when a table is created", spec->key,
@@ -257,7 +258,8 @@ parka_status options_settle(const properties *options, const tbl_config *config,
         .parquet = pq_write_defaults(),
         .max_file_bytes = MAX(1, number_or(setting(options, config, MAX_FILE_SIZE), 120 << 20)),
         .small_file_bytes = number_or(setting(options, config, SMALL_FILE_LIMIT), 100 << 20),
-        .avro_logs = text_equal(setting(options, config, LOG_FORMAT), "avro"),
+        .avro_logs =
+            text_equal(text_or(setting(options, config, LOG_FORMAT), config->version < 8 ? "avro" : NULL), "avro"),
         .null_for_missing_columns = text_equal(setting(options, config, NULL_FOR_MISSING), "true"),
         .lock.wait_ms = number_or(setting(options, config, LOCK_WAIT), 60000),
         .conflict_retries = number_or(setting(options, config, RETRIES), 100),

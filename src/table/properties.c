@@ -146,3 +146,11 @@ void props_print(const properties *props, buf *out) {
         buf_put_byte(out, '\n');
     }
 }
+
+void props_remove(properties *props, const char *key) {
+    size_t kept = 0;
+    for (size_t i = 0; i < props->count; i++) {
+        if (strcmp(props->at[i].key, key) != 0) props->at[kept++] = props->at[i];
+    }
+    props->count = kept;
+}

@@ -14,6 +14,8 @@ const char *props_get(const properties *props, const char *key); /* NULL if abse
 bool props_flag(const properties *props, const char *key, bool fallback);
 void props_set(properties *props, const char *key, const char *value); /* Copies both. A NULL is a failed allocation. */
 
+void props_remove(properties *props, const char *key);
+
 static inline parka_status props_status(const properties *props, parka_error *err) {
     return props->failed ? err_memory(err) : PARKA_OK;
 }

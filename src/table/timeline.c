@@ -79,7 +79,8 @@ tl_commit *tl_known_commit(const tl_timeline *known, const char *requested, cons
 parka_status tl_read_body(const tbl_env *env, const tbl_config *config, const tl_instant *instant, const char *suffix,
                           json_t **out, parka_error *err) {
     buf key = {.mem = env->mem}, body = key;
-    if (suffix) buf_printf(&key, "%s/%s.%s%s", config->timeline_folder, instant->requested, instant->action, suffix);
+    const char *action = tl_stored_action(config, instant->action);
+    if (suffix) buf_printf(&key, "%s/%s.%s%s", config->timeline_folder, instant->requested, action, suffix);
     else buf_printf(&key, "%s/%s", config->timeline_folder, instant->file_name);
     const char *name = buf_text(&key);
     parka_status rc = key.failed ? err_memory(err) : store_read(env->store, name, &body, err);
@@ -176,9 +177,23 @@ static parka_status add_archive(const tbl_env *env, const tbl_config *config, co
     return PARKA_OK;
 }
 
+static parka_status find_old_clusterings(const tbl_env *env, const tbl_config *config, tl_timeline *timeline,
+                                         parka_error *err) {
+    for (tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        json_t *request = NULL;
+        if (instant->completed || !tl_is(instant, "replacecommit")) continue;
+        parka_status rc = tl_read_body(env, config, instant, ".requested", &request, err);
+        if (rc && rc != PARKA_NOT_FOUND) return rc;
+        if (json_is_object(json_object_get(request, "clusteringPlan"))) instant->action = "clustering";
+        json_decref(request);
+    }
+    return PARKA_OK;
+}
+
 static parka_status load_once(const tbl_env *env, const tbl_config *config, bool archive, const tl_timeline *known,
                               arena *a, tl_timeline *out, parka_error *err) {
     TRY(tl_list(env, config, a, out, err));
+    if (!config->has_completion_times) TRY(find_old_clusterings(env, config, out, err));
     /* A restore may be going back to an archived commit. */
     if (archive || tl_is_restoring(out)) TRY(add_archive(env, config, known, a, out, err));
     TRY(tl_hide_doomed(env, config, out, err));

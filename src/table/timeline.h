@@ -26,6 +26,10 @@ typedef struct {
 } tl_timeline;
 
 static inline bool tl_is(const tl_instant *instant, const char *action) { return !strcmp(instant->action, action); }
+/* The action as files and plans name it: before version 8, a pending clustering is a replacecommit. */
+static inline const char *tl_stored_action(const tbl_config *config, const char *action) {
+    return !config->has_completion_times && !strcmp(action, "clustering") ? "replacecommit" : action;
+}
 /* Whether instants of this action write data files. */
 bool tl_action_writes(const char *action);
 

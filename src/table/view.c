@@ -62,7 +62,11 @@ static int order_files(const void *left, const void *right) {
 }
 
 static bool is_committed(const tbl_state *state, view_file *file) {
-    if (file->kind == FILE_LOG && !state->config.has_completion_times) return true; /* Its blocks decide. */
+    if (file->kind == FILE_LOG && !state->config.has_completion_times) {
+        /* Its blocks decide, but one of ours that is not committed may be deleted before they are read. */
+        tl_time writer = file_name_writer(file->name);
+        return file->writer || !*writer.text || tl_sees_time(&state->timeline, TL_NOW, writer.text);
+    }
     const tl_instant *instant = file->writer ? file->writer : tl_find_write(&state->timeline, file->instant);
     if (!instant) return tl_sees_time(&state->timeline, TL_NOW, file->instant);
     if (!instant->commit) return false;

@@ -4,7 +4,8 @@
 
 parka_status conflict_check_schema(write_job *job, const tbl_state *fresh, parka_error *err) {
     static const char *const fixed[] = {PROP_TYPE,       PROP_KEY_FIELDS, PROP_PARTITION_FIELDS, PROP_ORDERING_FIELDS,
-                                        PROP_MERGE_MODE, PROP_HIVE_STYLE, PROP_URL_ENCODE,       PROP_CDC};
+                                        PROP_MERGE_MODE, PROP_HIVE_STYLE, PROP_URL_ENCODE,       PROP_CDC,
+                                        PROP_VERSION};
     tbl_schema now;
     job->schema_moved = false;
     if (fresh == job->first_state) return PARKA_OK;
@@ -52,11 +53,12 @@ parka_status conflict_check_services(const write_job *job, const tbl_state *stat
 
 /* A compaction carries on beside a log, but not beside a base file, or a key that only the old base file had. Nor
  * may its instant be later than that of the commit that replaces the group: archival would take that commit first, and
- * the compaction's file would be live again. */
+ * the compaction's file would be live again. Before version 8 a log has to be named for the compaction. */
 static bool disturbs_compaction(const write_job *job, const tl_group_id *id) {
     const write_group *group = find_written(job, id);
     bool replaced = tl_groups_have(&job->commit.replaced, id->partition, id->file_id);
-    return (replaced || (group && (group->rewrites || group->counts.inserts))) &&
+    bool old = !job->keys.config->has_completion_times;
+    return (replaced || (group && (old || group->rewrites || group->counts.inserts))) &&
            !tl_groups_have(&job->pending.compacting, id->partition, id->file_id);
 }
 
@@ -97,11 +99,23 @@ bool conflict_history_moved(const tl_timeline *seen, const tl_timeline *fresh) {
     return false;
 }
 
+/* Where the schema goes by requested time, a later instant with the old columns would undo the change. */
+static bool changes_schema_too_late(const write_job *job, const tl_timeline *fresh) {
+    if (job->keys.config->has_completion_times && !job->table_schema.history) return false;
+    for (const tl_instant *other = fresh->at; other < fresh->at + fresh->count; other++) {
+        if (tl_action_writes(other->action) && strcmp(other->requested, txn_instant(job->txn)) > 0)
+            return !col_same_type(&job->schema.user, &job->table_schema.user);
+    }
+    return false;
+}
+
 parka_status conflict_check_commits(const write_job *job, const tbl_state *fresh, const tbl_pending *pending,
                                     parka_error *err) {
     const tl_timeline *seen = &job->state->timeline;
     if (conflict_history_moved(seen, &fresh->timeline))
         return err_set(err, PARKA_CONFLICT, "commits were archived or undone during the write");
+    if (changes_schema_too_late(job, &fresh->timeline))
+        return err_set(err, PARKA_CONFLICT, "another write began while this one was changing the schema");
     for (const tl_instant *other = fresh->timeline.at; other < fresh->timeline.at + fresh->timeline.count; other++) {
         const tl_instant *known = tl_find_write(seen, other->requested);
         if (!other->commit || (known && known->completed) || !commit_conflicts(job, other->commit)) continue;

@@ -2,6 +2,7 @@
 
 #include "format/log/data.h"
 #include "format/log/delete.h"
+#include "write/old_logs.h"
 
 parka_status log_writer_open(write_job *job, const view_slice *slice, const char *compacts, log_writer *out,
                              parka_error *err) {
@@ -16,6 +17,8 @@ parka_status log_writer_open(write_job *job, const view_slice *slice, const char
                             .prev_commit = view_slice_instant(slice),
                             .base_name = slice->base ? slice->base->name : NULL,
                             .log_names.count = listed + 1};
+    if (!job->keys.config->has_completion_times)
+        TRY(old_log_name(job->state, slice, txn_instant(job->txn), &out->a, &stat->name, &stat->prev_commit, err));
     TRY(stat->name ? ARENA_NEW(&out->a, stat->log_names.at, listed + 1, err) : err_memory(err));
     for (size_t i = 0; i < listed; i++) stat->log_names.at[i] = slice->originals[i]->name;
     stat->log_names.at[listed] = stat->name;
@@ -55,6 +58,8 @@ parka_status log_writer_add_rows(log_writer *w, const col_array *rows, parka_err
 
 parka_status log_writer_add_deletes(log_writer *w, const col_array *record_keys, const col_array *ordering,
                                     parka_error *err) {
+    /* A value of several fields came with version 9. The delete has won, so it can do without. */
+    if (ordering && ordering->num_children > 1 && w->job->keys.config->version < 9) ordering = NULL;
     TRY(log_deletes_write(txn_instant(w->job->txn), span_of_text(w->job->stored_json), w->stat.partition, record_keys,
                           ordering, &w->blocks, err));
     return emit(w, err);

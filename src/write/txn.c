@@ -17,6 +17,7 @@ struct write_txn {
     const tbl_env *env;
     const tbl_settings *settings;
     tl_time instant;
+    int version; /* Of the table. */
     const char *action;
     const char *requested, *inflight; /* Keys; `requested` is NULL unless a failure is to remove it. */
     bool started;
@@ -42,6 +43,7 @@ static parka_status start(const tbl_guard *guard, const char *instant, const cha
     *txn = (write_txn){.table = guard->table,
                        .env = env,
                        .settings = guard->settings,
+                       .version = guard->state->config.version,
                        .a.mem = env->mem,
                        .files.mem = env->mem,
                        .stats.mem = env->mem};
@@ -93,9 +95,10 @@ parka_status txn_upload(write_txn *txn, const char *partition, const char *name,
     store *s = txn->env->store;
     pthread_mutex_lock(&txn->lock);
     marked_file made = {store_join(&txn->a, partition, name), NULL};
+    const char *kind = rewrites ? "MERGE" : "CREATE";
+    if (txn->version < 8 && *name == '.') kind = "APPEND"; /* Spark's rollback throws on any other for a log. */
     if (made.file)
-        made.marker = arena_printf(&txn->a, MARKERS_FOLDER "/%s/%s.marker.%s", txn->instant.text, made.file,
-                                   rewrites ? "MERGE" : "CREATE");
+        made.marker = arena_printf(&txn->a, MARKERS_FOLDER "/%s/%s.marker.%s", txn->instant.text, made.file, kind);
     bool noted = made.marker && buf_reserve(&txn->files, sizeof made);
     if (noted) BUF_PUSH(&txn->files, made);
     pthread_mutex_unlock(&txn->lock);
@@ -150,7 +153,10 @@ static parka_status announce_partitions(write_txn *txn, const tl_commit *commit,
 static parka_status publish(write_txn *txn, const tbl_guard *guard, span body, tl_time *out_completed,
                             parka_error *err) {
     store *s = txn->env->store;
-    TRY(guard_draw_time(guard, out_completed, err));
+    if (guard->state->config.version != txn->version)
+        return err_set(err, PARKA_CONFLICT, "another writer changed the table's version meanwhile");
+    *out_completed = txn->instant;
+    if (guard->state->config.has_completion_times) TRY(guard_draw_time(guard, out_completed, err));
     TRY(heartbeat_check(txn->heartbeat, err));
     TRY(guard->lock->renew(guard->lock, err));
     const char *key =
@@ -182,8 +188,8 @@ parka_status txn_commit(write_txn *txn, store_claim *held_lock, tl_commit *commi
     TRY_DONE(ledger_notes(txn->table, guard.state, txn->instant.text, &txn->checkpoints, &txn->a,
                           &commit->checkpoint_notes, err));
     if (check) TRY_DONE(check(context, guard.state, err));
-    TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"), &body,
-                             err));
+    TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"),
+                             guard.state->config.has_completion_times, &body, err));
     TRY_DONE(announce_partitions(txn, commit, made, err));
     rc = publish(txn, &guard, buf_span(&body), out_completed, err);
 done:

@@ -6,6 +6,7 @@
 #include "write/heartbeat.h"
 #include "write/history.h"
 #include "write/markers.h"
+#include "write/old_logs.h"
 
 typedef struct {
     tbl_guard *guard;
@@ -27,14 +28,32 @@ parka_status undo_find_files(const tbl_state *state, text_list instants, bool by
     if (!by_listing) TRY(markers_read(state->env, instants.at[0], a, out, err));
     if (by_listing || !out->count) TRY(tbl_list_files(state, NULL, true, a, out, err));
     for (size_t i = 0; i < out->count; i++) {
-        if (is_among(instants, out->at[i].parts.instant)) out->at[kept++] = out->at[i];
+        listed_file file = out->at[i];
+        const char *owner = NULL;
+        if (file.parts.kind == FILE_LOG && !state->config.has_completion_times &&
+            !is_among(instants, file.parts.instant))
+            TRY(old_log_owner(state->env, &file, instants, &owner, err));
+        if (owner) file.parts.instant = span_of_text(owner);
+        if (is_among(instants, file.parts.instant)) out->at[kept++] = file;
     }
     out->count = kept;
     return PARKA_OK;
 }
 
-static json_t *instant_info(const tl_instant *instant) {
-    return json_pack("{ss ss}", "commitTime", instant->requested, "action", instant->action);
+parka_status undo_find_compacted(const tbl_state *state, const char *instant, arena *a, file_listing *out,
+                                 parka_error *err) {
+    size_t kept = 0;
+    TRY(tbl_list_files(state, NULL, true, a, out, err));
+    for (const listed_file *file = out->at; file < out->at + out->count; file++) {
+        if (file->parts.kind != FILE_LOG && span_is(file->parts.instant, instant)) out->at[kept++] = *file;
+    }
+    out->count = kept;
+    return PARKA_OK;
+}
+
+static json_t *instant_info(const tbl_guard *guard, const tl_instant *instant) {
+    return json_pack("{ss ss}", "commitTime", instant->requested, "action",
+                     tl_stored_action(&guard->state->config, instant->action));
 }
 
 /* A RollbackMetadata for those of `files` that are the named instant's. */
@@ -117,14 +136,19 @@ static parka_status run_rollback(undoing *u, parka_error *err) {
     file_listing files;
     if (!time || !*time || time[text_digits(time)])
         return err_set(err, PARKA_CORRUPT, "the rollback %s names no instant", txn_instant(u->txn));
-    TRY(planned_files(u, &files, err));
+    const tbl_state *state = u->guard->state;
+    bool keeps_plan = text_equal(json_text_at(named, "action"), "compaction");
+    /* Spark's plan for an old table lists no log to delete. */
+    if (state->config.has_completion_times || !state->config.mor) TRY(planned_files(u, &files, err));
+    else if (keeps_plan) TRY(undo_find_compacted(state, time, &u->a, &files, err));
+    else TRY(undo_find_files(state, (text_list){1, &time}, true, &u->a, &files, err));
     for (size_t i = 0; i < files.count; i++) {
         if (span_is(files.at[i].parts.instant, time)) continue;
         return err_set(err, PARKA_CORRUPT, "the rollback of %s names %s, which is another instant's", time,
                        files.at[i].name);
     }
     TRY(remove_data(u, &files, err));
-    TRY(remove_instants(u, (text_list){1, &time}, text_equal(json_text_at(named, "action"), "compaction"), err));
+    TRY(remove_instants(u, (text_list){1, &time}, keeps_plan, err));
     return complete(u, MODEL_ROLLBACK, rollback_record(u, named, &files), err);
 }
 
@@ -155,7 +179,7 @@ static parka_status run_restore(undoing *u, parka_error *err) {
     sort_items(times.at, times.count, sizeof *times.at, text_order);
     TRY(undo_find_files(u->guard->state, times, true, &u->a, &files, err));
     TRY(remove_data(u, &files, err));
-    if (target) TRY(history_rewind(u->guard->state, target, err));
+    if (target && u->guard->state->config.has_completion_times) TRY(history_rewind(u->guard->state, target, err));
     TRY(remove_instants(u, times, false, err));
     return complete(u, MODEL_RESTORE, restore_record(u, named, &files), err);
 }
@@ -183,7 +207,7 @@ parka_status undo_rollback(tbl_guard *guard, const tl_instant *instant, const fi
     undoing u = {guard,
                  {.mem = env->mem},
                  NULL,
-                 json_pack("{so s[]}", "instantToRollback", instant_info(instant), "RollbackRequests")};
+                 json_pack("{so s[]}", "instantToRollback", instant_info(guard, instant), "RollbackRequests")};
     bool whole = u.plan;
     for (const listed_file *file = files->at; whole && file < files->at + files->count; file++) {
         whole = json_add_to_list(
@@ -205,7 +229,7 @@ parka_status undo_restore(tbl_guard *guard, const tl_instant *target, tl_time *o
     bool whole = u.plan;
     for (size_t i = timeline->count; whole && i > 0; i--) {
         if (undo_discards(target, &timeline->at[i - 1]))
-            whole = json_add_to_list(u.plan, "instantsToRollback", instant_info(&timeline->at[i - 1]));
+            whole = json_add_to_list(u.plan, "instantsToRollback", instant_info(guard, &timeline->at[i - 1]));
     }
     u.plan = json_if_whole(u.plan, whole);
     return finish(&u, true, txn_begin_with(guard, "restore", MODEL_RESTORE_PLAN, u.plan, &u.txn, err), out_instant,

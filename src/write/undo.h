@@ -6,9 +6,13 @@
 #include "write/txn.h"
 
 /* The files of the given instants (sorted), from the first one's markers, or with `by_listing` or no markers from all
- * that is on storage. */
+ * that is on storage. Each has its writer in `parts.instant`, also where its name has another instant. */
 parka_status undo_find_files(const tbl_state *state, text_list instants, bool by_listing, arena *a, file_listing *out,
                              parka_error *err);
+
+/* What a run of the compaction wrote. Before version 8, the logs that bear its instant are later commits'. */
+parka_status undo_find_compacted(const tbl_state *state, const char *instant, arena *a, file_listing *out,
+                                 parka_error *err);
 
 /* These refresh the guard's state. `out_instant`, which may be NULL, gets the time of the rollback or restore itself.
  */

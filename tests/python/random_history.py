@@ -83,10 +83,11 @@ class Step:
 class History:
     """The seed's low digits walk through table types, CDC modes and keys, so that a few seeds cover them all."""
 
-    def __init__(self, folder, seed):
+    def __init__(self, folder, seed, version=9):
         self.rng = rng = random.Random(seed)
         self.mor, cdc, self.key = seed % 2, CDC_MODES[seed // 2 % 4], list(KEYS.values())[seed // 8 % 4]
         self.ordering, self.partition = rng.choice(ORDERINGS), rng.choice(PARTITIONS)
+        self.ordering = dict(list(self.ordering.items())[: 1 if version < 9 else None])
         self.columns = self.key | self.ordering | self.partition | PAYLOAD
         self.identity = [*self.key, *self.partition]
         self.num_keys, self.spread = rng.choice([6, 40, 120]), rng.choice([4, 1000])
@@ -97,6 +98,7 @@ class History:
                 [3000 + (30 + len(self.padding) // 10) * self.num_keys, "120MB"]
             ),
             "hoodie.parquet.small.file.limit": rng.choice(["0", "0", "6KB", "100MB"]),
+            "hoodie.write.table.version": version,
             "hoodie.parquet.page.size": rng.choice([64, 512, "1MB"]),
             "hoodie.parquet.compression.codec": rng.choice(["snappy", "zstd", "none"]),
             "hoodie.datasource.write.hive_style_partitioning": rng.random() < 0.5,

@@ -89,9 +89,12 @@ def check_filter(history, first, last):
     assert_rows(table.read_cdc(start, end, filter=condition), wanted, f"{condition} in the changes")
 
 
-@pytest.mark.parametrize("seed", range(soak_count(32, 320)))
-def test_history(tmp_path, seed):
-    history = History(tmp_path / "table", seed)
+@pytest.mark.parametrize(
+    ("seed", "version"),
+    [(seed, 9) for seed in range(soak_count(32, 320))] + [(seed, 6) for seed in range(1001, soak_count(1009, 1100))],
+)
+def test_history(tmp_path, seed, version):
+    history = History(tmp_path / "table", seed, version)
     for _ in range(STEPS):
         check_commit(history, history.step())
     history.reopen()
