@@ -293,7 +293,7 @@ PARKA_API parka_status parka_table_service(parka_table *table, const parka_servi
  * items (the first 100 of those instants, paths or keys). Findings are no failure: the status is PARKA_OK. */
 
 /* Reads no rows. Gives a JSON object whose `findings` are of the kinds "stuck_instant", "archival_blocked", "log_debt",
- * "small_files", "too_many_file_groups" and "orphan_files". */
+ * "small_files", "too_many_file_groups", "orphan_files" and "archival_left_to_spark". */
 PARKA_API parka_status parka_table_doctor(parka_table *table, char **out_json, parka_error *err);
 
 typedef struct {

@@ -3,6 +3,7 @@
 venv=${PARKA_VENV:-$PWD/.venv}
 hudi_bundle=hudi-spark3.5-bundle_2.12
 hudi_version=1.2.0
+old_hudi_version=0.15.0
 kafka_version=4.1.2
 
 say() { printf '==> %s\n' "$*" >&2; }
@@ -107,21 +108,28 @@ need_java() {
     export JAVA_HOME
 }
 
-need_spark() {
-    need_java
-    if [[ -n ${PARKA_HUDI_JAR:-} ]]; then
-        [[ -f $PARKA_HUDI_JAR ]] || die "PARKA_HUDI_JAR names $PARKA_HUDI_JAR, which is no file"
+# Takes the name of the variable that points at the jar, and Hudi's release.
+need_hudi_bundle() {
+    local variable=$1 release=$2 folder=$PWD/build/jars
+    if [[ -n ${!variable:-} ]]; then
+        [[ -f ${!variable} ]] || die "$variable names ${!variable}, which is no file"
         return 0
     fi
-    local folder=$PWD/build/jars
-    export PARKA_HUDI_JAR=$folder/$hudi_bundle-$hudi_version.jar
-    [[ -f $PARKA_HUDI_JAR ]] && return 0
+    local jar=$folder/$hudi_bundle-$release.jar
+    export "$variable=$jar"
+    [[ -f $jar ]] && return 0
     have mvn || install_packages maven
-    say "Fetching Hudi's Spark bundle with Maven into $folder"
+    say "Fetching the Spark bundle of Hudi $release with Maven into $folder"
     # By way of another folder, so that an interrupted copy is never taken for the jar.
-    mvn --quiet --batch-mode dependency:copy -Dartifact=org.apache.hudi:$hudi_bundle:$hudi_version \
+    mvn --quiet --batch-mode dependency:copy -Dartifact="org.apache.hudi:$hudi_bundle:$release" \
         -DoutputDirectory="$folder/partial" -Dmdep.overWriteReleases=true
-    mv "$folder/partial/${PARKA_HUDI_JAR##*/}" "$PARKA_HUDI_JAR"
+    mv "$folder/partial/${jar##*/}" "$jar"
+}
+
+need_spark() {
+    need_java
+    need_hudi_bundle PARKA_HUDI_JAR "$hudi_version"
+    need_hudi_bundle PARKA_OLD_HUDI_JAR "$old_hudi_version"
 }
 
 need_kafka() {

@@ -122,7 +122,7 @@ def test_a_path_that_is_no_table(tmp_path):
     [
         ("hoodie.table.metadata.partitions=files", "metadata table"),
         ("hoodie.table.metadata.partitions.inflight=record_index", "metadata table"),
-        ("hoodie.table.version=8", "version 8"),
+        ("hoodie.table.version=5", "version 5 is read-only"),
         ("hoodie.table.keygenerator.type=TIMESTAMP", "TIMESTAMP"),
         ("hoodie.populate.meta.fields=false", "no meta columns"),
     ],

@@ -99,7 +99,7 @@ def test_replaced_files_that_block_archival(folder, cure):
 
 
 def test_no_fix_is_offered_for_a_table_that_parka_cannot_write(folder):
-    forge = Forge(folder, version=6)
+    forge = Forge(folder, version=5)
     forge.commit(1, Base([row(1, 1, "a")]))
     forge.begin(2, Base([row(1, 2, "b")]))
     (finding,) = forge.open().doctor()

@@ -134,18 +134,21 @@ void actor_serve(actor *a) {
     }
     if (!w->mor && (options.service == PARKA_COMPACT || options.service == PARKA_COMPACT_LOGS))
         options.service = PARKA_CLEAN;
+    if (w->options.old_table && options.service == PARKA_ARCHIVE) options.service = PARKA_MAINTAIN;
     options.schedule_only = options.service == PARKA_COMPACT && !draw(a, 3);
     if (options.service == PARKA_CLUSTER && !draw(a, 2)) options.sort_by = "fare";
     world_log(a, "service %d", options.service);
     maybe_arm(a, 100);
     parka_status rc = parka_table_service(a->process.table, &options, NULL, &err);
-    if (!is_excused(a, rc, &err)) world_violate(w, "service %d failed: %s", options.service, err.message);
+    bool waits = w->options.old_table && rc == PARKA_CONFLICT && strstr(err.message, "before a compaction is planned");
+    if (!is_excused(a, rc, &err) && !waits) world_violate(w, "service %d failed: %s", options.service, err.message);
 }
 
 void actor_read(actor *a) {
     world *w = a->world;
     const model *m = &w->model;
     reading query = {m->latest ? (reading_kind)draw(a, READ_KINDS) : READ_LATEST, m->latest, m->latest};
+    if (w->options.old_table && query.kind != READ_LATEST) query.kind = READ_AS_REQUESTED;
     if (query.kind != READ_LATEST) query.from = query.to = draw_version(a, m->latest);
     if (query.kind == READ_AS_REQUESTED && w->saved) query.from = query.to = w->saved;
     if (query.kind >= READ_INCREMENTAL) query.to += draw(a, m->latest - query.from + 1);

@@ -12,7 +12,7 @@ static bool commit_names(const tl_commit *commit, const char *key) {
 
 static bool belongs(const tl_timeline *timeline, const char *key) {
     if (text_starts(key, ".hoodie/timeline/") || text_starts(key, ".hoodie/.aux/")) return true;
-    if (text_starts(key, ".hoodie/")) return !strcmp(key, CONFIG_FILE);
+    if (text_starts(key, ".hoodie/")) return !strcmp(key, CONFIG_FILE) || text_digits(key + strlen(".hoodie/"));
     for (size_t i = 0; i < timeline->count; i++) {
         if (timeline->at[i].commit && commit_names(timeline->at[i].commit, key)) return true;
     }

@@ -7,7 +7,8 @@
 
 typedef struct {
     bool ignores_sync;
-    bool verbose; /* Prints each operation and storage call. */
+    bool old_table; /* Version 6, which has no completion times and which parka does not archive. */
+    bool verbose;   /* Prints each operation and storage call. */
 } sim_options;
 
 /* What happened, so that tests can see that the seeds reach what they are meant to. */

@@ -29,21 +29,32 @@ parka_status __wrap_retention_unneeded(const tbl_view *view, const tbl_retention
 }
 // NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, misc-use-internal-linkage)
 
-static void every_seed_keeps_to_the_model(void **state) {
-    (void)state;
+static void run_seeds(sim_options options, uint64_t count) {
     const char *chosen = getenv("PARKA_SEED");
-    uint64_t first = chosen ? strtoull(chosen, NULL, 10) : 0, count = chosen ? 1 : soak_count(300 / SLOWDOWN, 10000);
+    uint64_t first = chosen ? strtoull(chosen, NULL, 10) : 0;
+    if ((options.verbose = chosen)) count = 1;
     unsigned long events[SIM_EVENTS] = {0}, failures = 0;
     for (uint64_t seed = first; seed < first + count; seed++) {
-        sim_report report = simulate(seed, (sim_options){.verbose = chosen});
+        sim_report report = simulate(seed, options);
         if (*report.violation) print_error("PARKA_SEED=%llu: %s\n", (unsigned long long)seed, report.violation);
         failures += *report.violation != 0;
         for (size_t i = 0; i < SIM_EVENTS; i++) events[i] += report.events[i];
     }
     assert_int_equal(failures, 0);
     for (size_t i = 0; !chosen && i < SIM_EVENTS; i++) {
+        if (options.old_table && i == SIM_ARCHIVAL) continue;
         if (events[i] < count / 20) fail_msg("event %zu came only %lu times", i, events[i]);
     }
+}
+
+static void every_seed_keeps_to_the_model(void **state) {
+    (void)state;
+    run_seeds((sim_options){0}, soak_count(300 / SLOWDOWN, 10000));
+}
+
+static void every_seed_keeps_to_the_model_in_version_6(void **state) {
+    (void)state;
+    run_seeds((sim_options){.old_table = true}, soak_count(100 / SLOWDOWN, 3000));
 }
 
 static void a_seed_replays_call_for_call(void **state) {
@@ -85,10 +96,10 @@ static void it_notices_a_cleaner_that_deletes_what_is_still_needed(void **state)
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST(every_seed_keeps_to_the_model), TEST(a_seed_replays_call_for_call),
-                                       TEST(it_notices_writers_that_skip_the_conflict_check),
-                                       TEST(it_notices_files_that_are_not_synced),
-                                       TEST(it_notices_a_cleaner_that_deletes_what_is_still_needed)};
+    const struct CMUnitTest tests[] = {
+        TEST(every_seed_keeps_to_the_model),        TEST(every_seed_keeps_to_the_model_in_version_6),
+        TEST(a_seed_replays_call_for_call),         TEST(it_notices_writers_that_skip_the_conflict_check),
+        TEST(it_notices_files_that_are_not_synced), TEST(it_notices_a_cleaner_that_deletes_what_is_still_needed)};
     if (getenv("PARKA_SEED")) cmocka_set_test_filter("every_seed_*");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

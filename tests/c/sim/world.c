@@ -77,7 +77,9 @@ static void land_commit(actor *a, const char *name, span body) {
     model_version next = {.rows = m->versions[m->latest].rows};
     parka_error err;
     (void)sscanf(name, "%23[0-9]_%23[0-9]", next.requested, next.completed);
-    if (strcmp(next.completed, m->versions[m->latest].completed) <= 0) world_violate(w, "%s completed early", name);
+    if (w->options.old_table) memcpy(next.completed, next.requested, sizeof next.completed);
+    else if (strcmp(next.completed, m->versions[m->latest].completed) <= 0)
+        world_violate(w, "%s completed early", name);
     if (mentions(body, "COMPACT") || mentions(body, "CLUSTER")) {
         w->report.events[mentions(body, "COMPACT") ? SIM_COMPACTION : SIM_CLUSTERING]++;
         check_unchanged(w, name);
@@ -99,11 +101,12 @@ static void land_commit(actor *a, const char *name, span body) {
 static void created(process *p, const char *key, span bytes) {
     actor *a = (actor *)p;
     unsigned long *events = a->world->report.events;
-    if (!text_starts(key, TIMELINE)) return;
+    const char *timeline = a->world->options.old_table ? ".hoodie/" : TIMELINE;
+    if (!text_starts(key, timeline)) return;
     events[SIM_CLEAN] += text_ends(key, ".clean");
     events[SIM_ROLLBACK] += text_ends(key, ".rollback");
     events[SIM_ARCHIVAL] += text_ends(key, "_version_");
-    if (text_ends(key, "commit")) land_commit(a, key + strlen(TIMELINE), bytes);
+    if (text_ends(key, "commit")) land_commit(a, key + strlen(timeline), bytes);
 }
 
 void actor_start(actor *a) {
@@ -158,6 +161,7 @@ static void play(world *w) {
     const parka_option options[] = {
         {"hoodie.clean.policy", "KEEP_LATEST_COMMITS"},
         {"hoodie.clean.commits.retained", retained},
+        {"hoodie.table.version", w->options.old_table ? "6" : "9"},
         {"hoodie.clean.automatic", pick(w, "true", "false")},
         {"hoodie.keep.min.commits", "4"},
         {"hoodie.keep.max.commits", "5"},
