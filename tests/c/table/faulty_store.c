@@ -82,6 +82,6 @@ static void faulty_free(store *self) { store_free(inner(self)); }
 void faulty_store_init(faulty_store *s, store *wrapped) {
     static const store_ops ops = {faulty_open,  faulty_create,        faulty_replace,     faulty_start_upload,
                                   faulty_list,  faulty_remove,        faulty_make_folder, faulty_prune,
-                                  faulty_claim, faulty_examine_claim, faulty_free};
+                                  faulty_claim, faulty_examine_claim, .free = faulty_free};
     *s = (faulty_store){.base = {&ops, wrapped->uri}, .inner = wrapped};
 }
