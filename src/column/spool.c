@@ -155,9 +155,14 @@ static parka_status append_run(const spool *s, const spool_run *run, col_array *
     return rc;
 }
 
+size_t spool_count_runs(const spool *s) { return BUF_COUNT(&s->runs, spool_run); }
+
+parka_status spool_append_run(const spool *s, size_t run, col_array *out, parka_error *err) {
+    return append_run(s, BUF_ITEMS(&s->runs, spool_run) + run, out, err);
+}
+
 parka_status spool_append_to(const spool *s, col_array *out, parka_error *err) {
-    for (size_t i = 0; i < BUF_COUNT(&s->runs, spool_run); i++)
-        TRY(append_run(s, BUF_ITEMS(&s->runs, spool_run) + i, out, err));
+    for (size_t i = 0; i < spool_count_runs(s); i++) TRY(spool_append_run(s, i, out, err));
     return PARKA_OK;
 }
 

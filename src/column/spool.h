@@ -56,6 +56,9 @@ typedef struct {
 /* Lends the next rows until the next call, or gives NULL at the end. Small runs are joined, in the same way on each
  * pass. */
 parka_status spool_next(spool_reader *reader, const col_array **out, parka_error *err);
+/* One sealed run, for any thread. `out` has the spool's schema. */
+size_t spool_count_runs(const spool *s);
+parka_status spool_append_run(const spool *s, size_t run, col_array *out, parka_error *err);
 /* Appends every row to `out`. */
 parka_status spool_append_to(const spool *s, col_array *out, parka_error *err);
 static inline void spool_reader_clear(spool_reader *reader) { col_clear(&reader->loaded); }

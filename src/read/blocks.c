@@ -6,6 +6,7 @@ typedef struct {
     const read_context *context;
     const view_slice *slice;
     buf blocks; /* Those that count so far, and torn or log-compacted ones until the end. */
+    uint64_t held_bytes;
 } block_loader;
 
 static tl_time time_of(span text) {
@@ -112,37 +113,80 @@ static parka_status settle(block_loader *l, slice_blocks *out, parka_error *err)
     return PARKA_OK;
 }
 
-parka_status blocks_read_file(const read_context *context, const char *partition, const char *name, buf *out,
-                              parka_error *err) {
+/* Opens its file for each read, since a slice may have more logs than a process may have descriptors. */
+typedef struct {
+    io_input input;
+    const read_context *context;
+    const char *partition, *name;
+} resting_file;
+
+static parka_status read_resting(io_input *self, uint64_t offset, void *into, size_t size, parka_error *err) {
+    const resting_file *file = (resting_file *)self;
     io_input *in;
-    TRY(stored_open_input(context, partition, name, &in, err));
-    parka_status rc = io_read_all(in, out, err);
+    TRY(stored_open_input(file->context, file->partition, file->name, &in, err));
+    parka_status rc = io_read(in, offset, into, size, err);
     io_close(in);
     return rc;
 }
 
-static parka_status load_file(block_loader *l, const view_file *file, buf *bytes, parka_error *err) {
-    TRY(blocks_read_file(l->context, file->partition, file->name, bytes, err));
-    READ_COUNT(l->context, log_files, 1);
-    parka_status rc = PARKA_OK;
-    for (uint64_t offset = 0; !rc && offset < bytes->size;) {
+static parka_status list_resting(resting_file file, io_input *in, arena *a, buf *blocks, parka_error *err) {
+    resting_file *kept;
+    TRY(ARENA_NEW(a, kept, 1, err));
+    *kept = file;
+    kept->input = (io_input){.size = in->size, .read = read_resting};
+    TRY(log_blocks_list(in, a, blocks, err));
+    for (size_t i = 0; i < BUF_COUNT(blocks, log_block); i++) BUF_ITEMS(blocks, log_block)[i].file = &kept->input;
+    return PARKA_OK;
+}
+
+static parka_status list_held(io_input *in, buf *bytes, buf *blocks, parka_error *err) {
+    TRY(io_read_all(in, bytes, err));
+    for (uint64_t offset = 0; offset < bytes->size;) {
         log_block block;
-        rc = log_block_next(buf_span(bytes), &offset, &block, err);
-        if (!rc) rc = take_block(l, file, &block, offset, err);
+        TRY(log_block_next(buf_span(bytes), &offset, &block, err));
+        BUF_PUSH(blocks, block);
     }
-    return stored_blame(l->context, file->partition, file->name, rc, err);
+    return buf_status(blocks, err);
+}
+
+parka_status blocks_of_file(const read_context *context, const char *partition, const char *name, bool held, arena *a,
+                            buf *bytes, buf *blocks, uint64_t *out_size, parka_error *err) {
+    io_input *in;
+    TRY(stored_open_input(context, partition, name, &in, err));
+    *out_size = in->size;
+    blocks->size = 0;
+    parka_status rc = held ? PARKA_OK : list_resting((resting_file){{0}, context, partition, name}, in, a, blocks, err);
+    if (!rc && !blocks->size) rc = list_held(in, bytes, blocks, err);
+    io_close(in);
+    return stored_blame(context, partition, name, rc, err);
+}
+
+static parka_status load_file(block_loader *l, const view_file *file, arena *a, buf *bytes, parka_error *err) {
+    buf listed = {.mem = a->mem};
+    uint64_t size;
+    bool held = l->held_bytes + file->size <= read_room_bytes(l->context->env) / 4;
+    parka_status rc = blocks_of_file(l->context, file->partition, file->name, held, a, bytes, &listed, &size, err);
+    l->held_bytes += bytes->size;
+    READ_COUNT(l->context, log_files, 1);
+    const log_block *blocks = BUF_ITEMS(&listed, log_block);
+    for (size_t i = 0, count = BUF_COUNT(&listed, log_block); !rc && i < count; i++) {
+        rc = take_block(l, file, &blocks[i], i + 1 < count ? blocks[i + 1].offset_bytes : size, err);
+        rc = stored_blame(l->context, file->partition, file->name, rc, err);
+    }
+    buf_clear(&listed);
+    return rc;
 }
 
 parka_status blocks_load(const read_context *context, const view_slice *slice, slice_blocks *out, parka_error *err) {
     mem_pool *mem = context->env->mem;
-    block_loader l = {context, slice, {.mem = mem}};
+    block_loader l = {context, slice, {.mem = mem}, 0};
     parka_status rc = PARKA_OK;
-    *out = (slice_blocks){0};
+    *out = (slice_blocks){.headers.mem = mem};
     if (!slice->num_logs) return PARKA_OK;
     TRY(MEM_NEW(mem, out->files, slice->num_logs, err));
     for (; !rc && out->num_files < slice->num_logs; out->num_files++) {
         out->files[out->num_files].mem = mem;
-        rc = load_file(&l, slice->logs[out->num_files], &out->files[out->num_files], err);
+        rc = load_file(&l, slice->logs[out->num_files], &out->headers, &out->files[out->num_files], err);
     }
     if (!rc) rc = settle(&l, out, err);
     buf_clear(&l.blocks);
@@ -152,6 +196,7 @@ parka_status blocks_load(const read_context *context, const view_slice *slice, s
 void blocks_clear(slice_blocks *blocks) {
     for (size_t i = 0; i < blocks->count; i++) stored_close(&blocks->at[i].rows);
     for (size_t i = 0; i < blocks->num_files; i++) buf_clear(&blocks->files[i]);
+    arena_clear(&blocks->headers);
     mem_free(blocks->at);
     mem_free(blocks->files);
     *blocks = (slice_blocks){0};

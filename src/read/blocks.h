@@ -17,13 +17,16 @@ typedef struct {
     size_t count;
     slice_block *at;
     size_t num_files;
-    buf *files;
+    buf *files; /* The bytes of those that are held. */
+    arena headers;
 } slice_blocks;
 
-/* Reads the logs into memory. The caller clears `out` even after a failure. */
+/* Holds the logs in memory as far as there is room, and leaves the rest in their files. The caller clears `out` even
+ * after a failure. */
 parka_status blocks_load(const read_context *context, const view_slice *slice, slice_blocks *out, parka_error *err);
 void blocks_clear(slice_blocks *blocks);
 
-/* Appends a whole file of the partition to `out`. */
-parka_status blocks_read_file(const read_context *context, const char *partition, const char *name, buf *out,
-                              parka_error *err);
+/* Fills `blocks` with the log_blocks of a file. They borrow from `bytes` if it is to be `held`, or
+ * has a torn block, and otherwise from `a`. */
+parka_status blocks_of_file(const read_context *context, const char *partition, const char *name, bool held, arena *a,
+                            buf *bytes, buf *blocks, uint64_t *out_size, parka_error *err);

@@ -1,55 +1,50 @@
-/* Reads the change files that a writer left beside a base file. By logging mode, a record is
- *   {op, ts_ms, before, after}, {op, record_key, before} or {op, record_key}. */
+/* By logging mode, a record is {op, ts_ms, before, after}, {op, record_key, before} or {op, record_key}. */
+#include "read/change_files.h"
+
 #include "column/cast.h"
-#include "read/changes.h"
+
+#define LEAST_PART_BYTES ((size_t)256 << 10)
 
 enum { OP, RECORD_KEY, BEFORE, AFTER, PARTS };
 
 typedef struct {
+    const char *file_name;
+    log_block block;
+} named_block;
+
+typedef struct {
     const read_context *context;
     arena a;
-    col_field image;        /* The user's columns under the names of the commit's time. */
+    const col_field *image;
     col_array parts[PARTS]; /* Zeroed where the mode has none. */
 } logged_changes;
 
-static parka_status append_part(logged_changes *l, log_data *data, size_t part, parka_error *err) {
-    static const char *const names[PARTS] = {"op", "record_key", "before", "after"};
-    const col_field *type = part >= BEFORE ? &l->image : &meta_fields[META_RECORD_KEY];
-    size_t column = col_field_find(log_data_schema(data), names[part]);
-    if (column == COL_ABSENT) return PARKA_OK;
-    col_array values = {0};
-    parka_status rc;
-    TRY_DONE(log_data_read(data, &column, 1, &values, err));
-    TRY_DONE(col_cast(&values, type, COL_CAST_STORED, NULL, err));
-    if (!l->parts[part].field) TRY_DONE(col_init(l->a.mem, type, &l->parts[part], err));
-    rc = col_append_range(&l->parts[part], &values, 0, values.length, err);
-done:
-    col_clear(&values);
-    return rc;
+static parka_status append_part(logged_changes *l, size_t part, col_array *values, parka_error *err) {
+    TRY(col_cast(values, part >= BEFORE ? l->image : &meta_fields[META_RECORD_KEY], COL_CAST_STORED, NULL, err));
+    if (l->parts[part].field) return col_append_range(&l->parts[part], values, 0, values->length, err);
+    l->parts[part] = col_move(values);
+    return PARKA_OK;
 }
 
 static parka_status append_block(logged_changes *l, const log_block *block, parka_error *err) {
+    static const char *const names[PARTS] = {"op", "record_key", "before", "after"};
     if (block->type != LOG_CDC) return err_set(err, PARKA_CORRUPT, "a block of the change file is damaged");
+    size_t columns[PARTS], parts[PARTS], count = 0;
+    col_array values[PARTS] = {0};
     log_data *data;
     TRY(log_data_open(l->a.mem, block, &data, err));
-    parka_status rc = PARKA_OK;
-    for (size_t part = 0; !rc && part < PARTS; part++) rc = append_part(l, data, part, err);
+    for (size_t part = 0; part < PARTS; part++) {
+        parts[count] = part;
+        columns[count] = col_field_find(log_data_schema(data), names[part]);
+        count += columns[count] != COL_ABSENT;
+    }
+    parka_status rc = count ? log_data_read(data, columns, count, values, err) : PARKA_OK;
+    for (size_t i = 0; i < count; i++) {
+        if (!rc) rc = append_part(l, parts[i], &values[i], err);
+        col_clear(&values[i]);
+    }
     log_data_free(data);
     return rc;
-}
-
-static parka_status append_file(logged_changes *l, const char *partition, const tl_named_file *file, parka_error *err) {
-    buf bytes = {.mem = l->a.mem};
-    parka_status rc = blocks_read_file(l->context, partition, file->name, &bytes, err);
-    if (!rc && bytes.size < file->size) rc = err_set(err, PARKA_CORRUPT, "the change file is cut short");
-    for (uint64_t offset = 0; !rc && offset < bytes.size;) {
-        log_block block;
-        rc = log_block_next(buf_span(&bytes), &offset, &block, err);
-        if (!rc) rc = append_block(l, &block, err);
-    }
-    buf_clear(&bytes);
-    READ_COUNT(l->context, change_files, 1);
-    return stored_blame(l->context, partition, file->name, rc, err);
 }
 
 /* Moves a logged image's members into a sparse batch. */
@@ -113,26 +108,90 @@ static parka_status list_changes(const col_array *ops, change_set *set, parka_er
     return buf_status(&set->changes, err);
 }
 
-parka_status changes_from_files(const read_context *context, const tl_write_stat *stat, const view_slice *before,
-                                const view_slice *after, const col_set *columns, change_set *out, parka_error *err) {
-    logged_changes l = {.context = context, .a.mem = context->env->mem, .image = context->schema->user};
-    const col_field *written;
-    parka_status rc;
+static parka_status read_part(logged_changes *l, const change_files *files, size_t part, const col_set *columns,
+                              change_set *out, parka_error *err) {
+    const uint32_t *ends = BUF_ITEMS(&files->part_ends, uint32_t);
+    for (size_t i = part ? ends[part - 1] : 0; i < ends[part]; i++) {
+        const named_block *block = BUF_ITEMS(&files->blocks, named_block) + i;
+        TRY(stored_blame(l->context, files->partition, block->file_name, append_block(l, &block->block, err), err));
+    }
+    size_t count = l->parts[OP].length;
+    if (!count) return PARKA_OK;
+    TRY(list_changes(&l->parts[OP], out, err));
+    TRY(l->parts[BEFORE].length == count ? spread(l->context, &l->parts[BEFORE], &out->before, err)
+                                         : look_up(l, files->before, false, columns, out, err));
+    return l->parts[AFTER].length == count ? spread(l->context, &l->parts[AFTER], &out->after, err)
+                                           : look_up(l, files->after, true, columns, out, err);
+}
+
+parka_status change_files_read(const change_files *files, size_t part, const col_set *columns, change_set *out,
+                               parka_error *err) {
+    logged_changes l = {.context = files->context, .a.mem = files->a.mem, .image = &files->image};
     *out = (change_set){.changes.mem = l.a.mem};
-    TRY_DONE(schema_as_written(context->schema, after->base->instant, &l.a, &written, err));
-    l.image.children = written->children + META_COUNT;
-    l.image.nullable = true;
-    for (size_t i = 0; i < stat->num_change_files; i++)
-        TRY_DONE(append_file(&l, stat->partition, &stat->change_files[i], err));
-    if (!l.parts[OP].length) goto done;
-    TRY_DONE(list_changes(&l.parts[OP], out, err));
-    size_t count = l.parts[OP].length;
-    TRY_DONE(l.parts[BEFORE].length == count ? spread(context, &l.parts[BEFORE], &out->before, err)
-                                             : look_up(&l, before, false, columns, out, err));
-    TRY_DONE(l.parts[AFTER].length == count ? spread(context, &l.parts[AFTER], &out->after, err)
-                                            : look_up(&l, after, true, columns, out, err));
-done:
-    for (size_t part = 0; part < PARTS; part++) col_clear(&l.parts[part]);
+    parka_status rc = read_part(&l, files, part, columns, out, err);
+    for (size_t i = 0; i < PARTS; i++) col_clear(&l.parts[i]);
     arena_clear(&l.a);
     return rc;
+}
+
+static parka_status list_blocks(change_files *files, const tl_named_file *file, buf *bytes, parka_error *err) {
+    buf listed = {.mem = files->a.mem};
+    uint64_t size;
+    parka_status rc = blocks_of_file(files->context, files->partition, file->name, file->size <= LEAST_PART_BYTES,
+                                     &files->a, bytes, &listed, &size, err);
+    for (size_t i = 0; !rc && i < BUF_COUNT(&listed, log_block); i++) {
+        named_block block = {file->name, BUF_ITEMS(&listed, log_block)[i]};
+        BUF_PUSH(&files->blocks, block);
+    }
+    buf_clear(&listed);
+    READ_COUNT(files->context, change_files, 1);
+    if (rc || size >= file->size) return rc ? rc : buf_status(&files->blocks, err);
+    return stored_blame(files->context, files->partition, file->name,
+                        err_set(err, PARKA_CORRUPT, "the change file is cut short"), err);
+}
+
+/* A part that has to look rows up reads the slices, so such parts are as few as memory allows. */
+static parka_status divide(change_files *files, parka_error *err) {
+    static const size_t growth[] = {[CDC_BEFORE] = 4, [CDC_KEY_ONLY] = 64};
+    cdc_mode mode = files->context->state->config.cdc_mode;
+    size_t most = mode == CDC_BEFORE_AFTER ? LEAST_PART_BYTES : read_batch_bytes(files->context->env) / growth[mode];
+    for (size_t i = 0, bytes = 0, count = BUF_COUNT(&files->blocks, named_block); i < count; i++) {
+        bytes += BUF_ITEMS(&files->blocks, named_block)[i].block.content.size;
+        if (bytes < most && i + 1 < count) continue;
+        buf_put_le32(&files->part_ends, (uint32_t)i + 1);
+        bytes = 0;
+    }
+    return buf_status(&files->part_ends, err);
+}
+
+parka_status change_files_open(const read_context *context, const tl_write_stat *stat, const view_slice *before,
+                               const view_slice *after, change_files *out, parka_error *err) {
+    mem_pool *mem = context->env->mem;
+    const col_field *written;
+    *out = (change_files){context,
+                          before,
+                          after,
+                          stat->partition,
+                          {.mem = mem},
+                          context->schema->user,
+                          .blocks.mem = mem,
+                          .part_ends.mem = mem};
+    TRY(schema_as_written(context->schema, after->base->instant, &out->a, &written, err));
+    out->image.children = written->children + META_COUNT;
+    out->image.nullable = true;
+    TRY(ARENA_NEW(&out->a, out->files, stat->num_change_files, err));
+    while (out->num_files < stat->num_change_files) {
+        size_t i = out->num_files++;
+        out->files[i].mem = mem;
+        TRY(list_blocks(out, &stat->change_files[i], &out->files[i], err));
+    }
+    return divide(out, err);
+}
+
+void change_files_close(change_files *files) {
+    for (size_t i = 0; i < files->num_files; i++) buf_clear(&files->files[i]);
+    buf_clear(&files->blocks);
+    buf_clear(&files->part_ends);
+    arena_clear(&files->a);
+    *files = (change_files){0};
 }

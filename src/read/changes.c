@@ -1,23 +1,31 @@
 #include "read/changes.h"
 
+#include "read/pieces.h"
+
 /* A slice's rows, and their keys. */
 typedef struct {
     col_array rows, keys;
 } keyed_rows;
 
-static parka_status read_keyed(const read_context *context, const view_slice *slice, const col_set *columns,
-                               const keymap *only, keyed_rows *out, parka_error *err) {
+static parka_status read_keyed_of(const read_context *context, const view_slice *slice, const col_set *columns,
+                                  const keymap *only, const keymap *commits, keyed_rows *out, parka_error *err) {
     arena a = {.mem = context->env->mem};
     col_set all;
     parka_status rc;
     TRY_DONE(col_set_init(&a, context->schema->full.num_children, &all, err));
     col_set_add_all(&all, columns);
     col_set_add_all(&all, &context->keys->stored_columns);
-    TRY_DONE(slice_read_whole(context, slice, &all, only, &out->rows, err));
+    TRY_DONE(slice_read_selected(context, slice, &(read_selection){.columns = all, .commits = commits}, only,
+                                 &out->rows, err));
     rc = keys_of_batch(context->keys, &out->rows, &out->keys, err);
 done:
     arena_clear(&a);
     return rc;
+}
+
+static parka_status read_keyed(const read_context *context, const view_slice *slice, const col_set *columns,
+                               const keymap *only, keyed_rows *out, parka_error *err) {
+    return read_keyed_of(context, slice, columns, only, NULL, out, err);
 }
 
 static void keyed_clear(keyed_rows *keyed) {
@@ -34,6 +42,18 @@ static parka_status add_marked(keymap *map, const col_array *keys, const uint8_t
     return rc;
 }
 
+static parka_status add_logged(const slice_merge *m, bool deleted_only, keymap *out, parka_error *err) {
+    size_t count = keymap_count(&m->log_keys);
+    uint8_t *marks;
+    if (!count) return PARKA_OK;
+    TRY(MEM_NEW(out->mem, marks, count, err));
+    for (size_t i = 0; i < count; i++) marks[i] = !deleted_only || BUF_ITEMS(&m->entries, merge_entry)[i].deleted;
+    piece_narrow(m->context, &m->log_keys.keys, marks);
+    parka_status rc = add_marked(out, &m->log_keys.keys, marks, err);
+    mem_free(marks);
+    return rc ? rc : piece_check_room(m->context, &out->keys, m->piece + 1, m->num_pieces, err);
+}
+
 /* Two slices on one base file differ only in the keys of the logs that the later one added. */
 static parka_status suspect_log_keys(const read_context *context, const view_slice *before, const view_slice *after,
                                      bool deleted_only, keymap *out, parka_error *err) {
@@ -46,33 +66,24 @@ static parka_status suspect_log_keys(const read_context *context, const view_sli
         added.num_logs--;
     }
     slice_merge merge;
-    uint8_t *marks = NULL;
-    parka_status rc;
-    TRY_DONE(merge_open(context, &added, NULL, &merge, err));
-    size_t count = keymap_count(&merge.log_keys);
-    TRY_DONE(MEM_NEW(out->mem, marks, count + 1, err));
-    for (size_t i = 0; i < count; i++) marks[i] = !deleted_only || BUF_ITEMS(&merge.entries, merge_entry)[i].deleted;
-    if (count) rc = add_marked(out, &merge.log_keys.keys, marks, err);
-done:
-    mem_free(marks);
+    parka_status rc = merge_begin(context, &added, NULL, &merge, err);
+    for (size_t piece = 0; !rc && piece < merge.num_pieces; piece++) {
+        rc = merge_decide(&merge, piece, err);
+        if (!rc) rc = add_logged(&merge, deleted_only, out, err);
+    }
     merge_close(&merge);
     return rc;
 }
 
-/* After a rewrite: the keys stamped with its instant, and those that are gone. */
-static parka_status suspect_stamped_keys(const read_context *context, const view_slice *before, const view_slice *after,
-                                         const char *instant, keymap *out, parka_error *err) {
-    size_t time_column = META_COMMIT_TIME;
+static parka_status suspect_gone_keys(const read_context *context, const view_slice *before, const view_slice *after,
+                                      keymap *out, parka_error *err) {
     keyed_rows old = {0}, new = {0};
     keymap present = {.mem = out->mem};
     uint8_t *marks = NULL;
     parka_status rc;
     TRY_DONE(read_keyed(context, before, &(col_set){0}, NULL, &old, err));
-    TRY_DONE(read_keyed(context, after, &(col_set){1, &time_column}, NULL, &new, err));
-    TRY_DONE(MEM_NEW(out->mem, marks, MAX(old.keys.length, new.keys.length) + 1, err));
-    for (size_t row = 0; row < new.keys.length; row++)
-        marks[row] = span_is(col_bytes_at(&new.rows.children[time_column], row), instant);
-    TRY_DONE(add_marked(out, &new.keys, marks, err));
+    TRY_DONE(read_keyed(context, after, &(col_set){0}, NULL, &new, err));
+    TRY_DONE(MEM_NEW(out->mem, marks, old.keys.length + 1, err));
     TRY_DONE(keymap_add(&present, &new.keys, NULL, err));
     TRY_DONE(keymap_mark(&present, &old.keys, marks, err));
     for (size_t row = 0; row < old.keys.length; row++) marks[row] ^= 1;
@@ -82,6 +93,45 @@ done:
     keymap_clear(&present);
     keyed_clear(&old);
     keyed_clear(&new);
+    return rc;
+}
+
+/* Of a slice that is a base file alone. */
+static parka_status count_other_rows(const read_context *context, const view_slice *slice, const keymap *keys,
+                                     uint64_t *out, parka_error *err) {
+    slice_merge merge;
+    parka_status rc = merge_open(context, slice, keys, &merge, err);
+    if (!rc) *out = pq_file_rows(merge.base.parquet) - merge.hits.count;
+    merge_close(&merge);
+    return rc;
+}
+
+static bool is_base_alone(const view_slice *slice) { return slice->base && !slice->num_logs; }
+
+/* After a rewrite: the keys stamped with its instant, and those that are gone. The other rows of a new base file were
+ * carried over, so none is gone if the old file has as many. */
+static parka_status suspect_stamped_keys(const read_context *context, const view_slice *before, const view_slice *after,
+                                         const char *instant, keymap *out, parka_error *err) {
+    keymap commits = {.mem = out->mem};
+    keyed_rows stamped = {0};
+    col_array time;
+    uint64_t had = 1, carried = 0;
+    parka_status rc;
+    TRY_DONE(col_init(out->mem, &keymap_strings, &time, err));
+    TRY_DONE(col_append_value(&time, span_of_text(instant), err));
+    TRY_DONE(keymap_add(&commits, &time, NULL, err));
+    TRY_DONE(read_keyed_of(context, after, &(col_set){0}, NULL, &commits, &stamped, err));
+    TRY_DONE(keymap_add(out, &stamped.keys, NULL, err));
+    keyed_clear(&stamped);
+    if (is_base_alone(before) && is_base_alone(after) && piece_is_whole(context) && *instant) {
+        TRY_DONE(count_other_rows(context, before, out, &had, err));
+        TRY_DONE(count_other_rows(context, after, out, &carried, err));
+    }
+    if (had != carried) rc = suspect_gone_keys(context, before, after, out, err);
+done:
+    keyed_clear(&stamped);
+    keymap_clear(&commits);
+    col_clear(&time);
     return rc;
 }
 

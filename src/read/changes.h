@@ -1,7 +1,7 @@
-/* What differs between two versions of a file group. */
+/* What differs between two versions of a file group. Under pieces_run, each of these keeps to the piece's keys. */
 #pragma once
 
-#include "read/slice.h"
+#include "read/whole.h"
 
 typedef struct {
     uint32_t before, after; /* Rows of the two batches; KEY_ABSENT for an insert's before and a delete's after. */
@@ -22,11 +22,6 @@ static inline const char *change_op(row_change change) {
 parka_status changes_between(const read_context *context, const view_slice *before, const view_slice *after,
                              const char *instant, const keymap *suspects, const col_set *columns, change_set *out,
                              parka_error *err);
-
-/* The same from the change files that `stat` lists, which hold no meta columns. Reads the slices only for what the
- * logging mode left out. */
-parka_status changes_from_files(const read_context *context, const tl_write_stat *stat, const view_slice *before,
-                                const view_slice *after, const col_set *columns, change_set *out, parka_error *err);
 
 /* The rows of `before`, each key once, whose key is in none of the `afters`. The first of those is the same group's. */
 parka_status changes_removed(const read_context *context, const view_slice *before, const view_slice *const *afters,

@@ -14,7 +14,8 @@ typedef struct {
     const tbl_state *state;
     const tbl_schema *schema;
     const tbl_keys *keys;
-    read_counts *counts; /* May be NULL. */
+    read_counts *counts;     /* May be NULL. */
+    struct key_piece *piece; /* Set by pieces_run. */
 } read_context;
 
 #define READ_COUNT(context, counter, amount)                                                                           \
@@ -24,4 +25,9 @@ typedef struct {
 static inline size_t read_batch_bytes(const tbl_env *env) {
     uint64_t share = mem_limit(env->mem) / 16 / pool_threads(env->pool);
     return (size_t)MIN(MAX(share, 256 << 10), 32 << 20);
+}
+
+/* What one thread may hold of a slice beyond its batches: the state of a merge, or the changed rows. */
+static inline uint64_t read_room_bytes(const tbl_env *env) {
+    return mem_limit(env->mem) / 4 / pool_threads(env->pool) + 2;
 }

@@ -1,119 +1,12 @@
 #include "read/merge.h"
 
-#include "format/log/delete.h"
+#include "read/heads.h"
 
-/* The part of a block that the merge looks at. */
-typedef struct {
-    col_array keys, orders;
-    buf live;      /* A byte for each row: 0 for a delete. */
-    buf unordered; /* A byte for each row: it goes by commit order. */
-} block_heads;
-
-typedef struct {
-    slice_merge *merge;
-    block_heads *heads;
-} merger;
-
-static parka_status start_heads(const read_context *context, size_t rows, block_heads *heads, parka_error *err) {
-    buf_fill(&heads->live, 1, rows);
-    buf_fill(&heads->unordered, 1, rows);
-    if (heads->live.failed || heads->unordered.failed) return err_memory(err);
-    return context->keys->order_type ? col_init(context->env->mem, context->keys->order_type, &heads->orders, err)
-                                     : PARKA_OK;
-}
-
-static parka_status read_delete_heads(const read_context *context, const slice_block *block, block_heads *heads,
-                                      parka_error *err) {
-    const tbl_keys *keys = context->keys;
-    const col_array *members[KEYS_MAX_FIELDS];
-    col_array text = {0}, ordering = {0};
-    parka_status rc;
-    TRY_DONE(col_init(context->env->mem, &keymap_strings, &text, err));
-    if (keys->order_type) TRY_DONE(col_init(context->env->mem, &keys->ordering, &ordering, err));
-    TRY_DONE(log_deletes_read(&block->block, &text, keys->order_type ? &ordering : NULL, err));
-    TRY_DONE(keys_of_text(keys, &text, &heads->keys, err));
-    TRY_DONE(start_heads(context, text.length, heads, err));
-    for (size_t row = 0; row < text.length; row++) {
-        heads->live.data[row] = 0;
-        heads->unordered.data[row] = !keys->order_type || col_is_null(&ordering, row);
-    }
-    for (size_t i = 0; i < ordering.num_children; i++) members[i] = &ordering.children[i];
-    if (keys->order_type) rc = col_append_sortable(&heads->orders, members, ordering.num_children, err);
-done:
-    col_clear(&text);
-    col_clear(&ordering);
-    return stored_blame(context, block->file->partition, block->file->name, rc, err);
-}
-
-static bool has_all(const stored_rows *rows, const col_set *columns) {
-    for (size_t i = 0; i < columns->count; i++) {
-        if (stored_column(rows, columns->at[i]) == COL_ABSENT) return false;
-    }
-    return true;
-}
-
-static parka_status head_columns(const read_context *context, const stored_rows *rows, arena *a, col_set *out,
-                                 parka_error *err) {
-    const tbl_config *config = &context->state->config;
-    const col_field *full = &context->schema->full;
-    /* From version 9 on the marker acts when writing, and a marked row that reached a log is a row. */
-    size_t marks[] = {col_field_find(full, DELETED_FLAG), schema_operation_column(context->schema),
-                      config->delete_field && config->version < 9 ? col_field_find(full, config->delete_field)
-                                                                  : COL_ABSENT};
-    TRY(col_set_init(a, full->num_children, out, err));
-    if (has_all(rows, &context->keys->stored_columns)) col_set_add_all(out, &context->keys->stored_columns);
-    else col_set_add(out, META_RECORD_KEY);
-    col_set_add_all(out, &context->keys->ordering_columns);
-    for (size_t i = 0; i < COUNT_OF(marks); i++) {
-        if (marks[i] != COL_ABSENT && stored_column(rows, marks[i]) != COL_ABSENT) col_set_add(out, marks[i]);
-    }
-    return PARKA_OK;
-}
-
-static void mark_deletes(const read_context *context, const col_array *batch, uint8_t *live) {
-    const tbl_config *config = &context->state->config;
-    const col_array *flag = col_at_path(batch, DELETED_FLAG);
-    for (size_t row = 0; flag && flag->field->kind == COL_BOOL && row < batch->length; row++)
-        live[row] &= !flag->values.data[row];
-    stored_unmark_retracted(context->schema, batch, live);
-    if (config->delete_field && config->version < 9)
-        stored_unmark_equal(col_at_path(batch, config->delete_field), config->delete_marker, live);
-}
-
-static parka_status read_data_heads(const read_context *context, const slice_block *block, block_heads *heads,
-                                    parka_error *err) {
-    const tbl_keys *keys = context->keys;
-    arena a = {.mem = context->env->mem};
-    row_range all = {.count = log_data_rows(block->rows.block)};
-    col_array batch = {0};
-    col_set columns;
-    parka_status rc;
-    TRY_DONE(head_columns(context, &block->rows, &a, &columns, err));
-    TRY_DONE(col_init_sparse(a.mem, &context->schema->full, all.count, &batch, err));
-    TRY_DONE(stored_read(&block->rows, &all, &columns, NULL, &batch, err));
-    TRY_DONE(stored_blame(context, block->file->partition, block->file->name,
-                          keys_of_batch(keys, &batch, &heads->keys, err), err));
-    TRY_DONE(start_heads(context, all.count, heads, err));
-    if (!all.count) goto done;
-    mark_deletes(context, &batch, heads->live.data);
-    if (!keys->order_type) goto done;
-    TRY_DONE(keys_append_order(keys, &batch, &heads->orders, err));
-    if (block->partial && !has_all(&block->rows, &keys->ordering_columns)) goto done;
-    keys_mark_null_order(keys, &batch, heads->unordered.data);
-    for (size_t row = 0; row < all.count; row++) heads->unordered.data[row] &= !heads->live.data[row];
-done:
-    col_clear(&batch);
-    arena_clear(&a);
-    return rc;
-}
-
-static parka_status read_heads(void *self, size_t index, parka_error *err) {
-    const merger *m = self;
-    const slice_block *block = &m->merge->blocks.at[index];
-    block_heads *heads = &m->heads[index];
-    heads->live.mem = heads->unordered.mem = m->merge->context->env->mem;
-    return (block->rows.block ? read_data_heads : read_delete_heads)(m->merge->context, block, heads, err);
-}
+#define BYTES_PER_LOG_ROW 96 /* Of the hash table and the lists of a merge, with room to grow. */
+#define BYTES_PER_TEXT_KEY 80
+#define LEAST_BYTES_PER_DELETE 16
+#define DECODED_BYTES_PER_BYTE 4
+#define MOST_PIECES 64 /* Each reads the keys again, so a limit that is far too small is exceeded instead. */
 
 static uint32_t blend(slice_merge *m, uint32_t winner, uint32_t loser) {
     merge_blend made = {winner, loser};
@@ -132,38 +25,40 @@ static void fold_row(slice_merge *m, merge_entry *entry, merge_entry later, bool
     if (wins) *entry = later;
 }
 
-/* Gives the block's rows that the merge is about, and their keys' numbers. */
-static parka_status number_keys(slice_merge *m, const col_array *keys, uint32_t *rows, uint32_t *numbers, size_t *count,
-                                parka_error *err) {
-    if (!m->only) {
-        for (*count = 0; *count < keys->length; ++*count) rows[*count] = (uint32_t)*count;
-        return keymap_add(&m->log_keys, keys, numbers, err);
+/* Lists the rows of `keys` that the merge is about. */
+static size_t select_rows(const slice_merge *m, const col_array *keys, uint32_t *rows, uint32_t *scratch) {
+    size_t count = 0;
+    if (m->only) return keymap_find(m->only, keys, rows, scratch);
+    for (size_t row = 0; row < keys->length; row++) {
+        rows[count] = (uint32_t)row;
+        count += m->num_pieces == 1 || keymap_piece(keys, row, m->num_pieces) == m->piece;
     }
+    return count;
+}
+
+static parka_status number_keys(slice_merge *m, const col_array *keys, const uint32_t *rows, size_t count,
+                                uint32_t *numbers, parka_error *err) {
+    if (count == keys->length) return keymap_add(&m->log_keys, keys, numbers, err);
     col_array wanted;
-    *count = keymap_find(m->only, keys, rows, numbers);
     TRY(col_init(col_mem(keys), keys->field, &wanted, err));
-    parka_status rc = col_append_taken(&wanted, keys, rows, *count, err);
+    parka_status rc = col_append_taken(&wanted, keys, rows, count, err);
     if (!rc) rc = keymap_add(&m->log_keys, &wanted, numbers, err);
     col_clear(&wanted);
     return rc;
 }
 
-static parka_status fold_block(slice_merge *m, slice_block *block, const block_heads *heads, parka_error *err) {
-    block->first = m->num_log_rows;
-    block->count = heads->keys.length;
-    m->num_log_rows += block->count;
-    if (m->num_log_rows > INT32_MAX / 2)
-        return err_set(err, PARKA_UNSUPPORTED, "the logs of one file group hold more than 2^30 rows");
-    if (m->orders.field) TRY(col_append_range(&m->orders, &heads->orders, 0, block->count, err));
+static parka_status fold_block(slice_merge *m, const slice_block *block, const block_heads *heads, parka_error *err) {
     uint32_t *rows = mem_alloc(m->entries.mem, 2 * block->count * sizeof *rows);
     if (!rows) return err_memory(err);
-    uint32_t *numbers = rows + block->count;
-    size_t count;
-    parka_status rc = number_keys(m, &heads->keys, rows, numbers, &count, err);
+    uint32_t *numbers = rows + block->count, first_order = (uint32_t)m->orders.length;
+    size_t count = select_rows(m, &heads->keys, rows, numbers);
+    parka_status rc = number_keys(m, &heads->keys, rows, count, numbers, err);
+    if (!rc && m->orders.field) rc = col_append_taken(&m->orders, &heads->orders, rows, count, err);
     if (!rc && !buf_reserve(&m->entries, count * sizeof(merge_entry))) rc = err_memory(err);
-    for (size_t i = 0; !rc && i < count; i++) {
-        uint32_t ref = (uint32_t)block->first + rows[i];
-        merge_entry later = {ref, heads->unordered.data[rows[i]] ? KEY_ABSENT : ref, !heads->live.data[rows[i]], false};
+    for (uint32_t i = 0; !rc && i < count; i++) {
+        merge_entry later = {.ref = (uint32_t)block->first + rows[i],
+                             .order = heads->unordered.data[rows[i]] ? KEY_ABSENT : first_order + i,
+                             .deleted = !heads->live.data[rows[i]]};
         if (numbers[i] == BUF_COUNT(&m->entries, merge_entry)) BUF_PUSH(&m->entries, later);
         else fold_row(m, BUF_ITEMS(&m->entries, merge_entry) + numbers[i], later, !block->rows.block);
     }
@@ -171,22 +66,54 @@ static parka_status fold_block(slice_merge *m, slice_block *block, const block_h
     return rc;
 }
 
+static parka_status number_rows(slice_merge *m, slice_block *block, const block_heads *heads, parka_error *err) {
+    block->first = m->num_log_rows;
+    block->count = heads->keys.length;
+    m->num_log_rows += block->count;
+    return m->num_log_rows > INT32_MAX / 2
+               ? err_set(err, PARKA_UNSUPPORTED, "the logs of one file group hold more than 2^30 rows")
+               : PARKA_OK;
+}
+
+static uint64_t estimate_rows(const slice_block *block) {
+    return block->rows.block ? log_data_rows(block->rows.block) : block->block.content.size / LEAST_BYTES_PER_DELETE;
+}
+
+static uint64_t bytes_per_row(const slice_merge *m) {
+    return BYTES_PER_LOG_ROW + (m->context->keys->type == &keymap_strings ? BYTES_PER_TEXT_KEY : 0);
+}
+
+/* Blocks whose heads are read side by side. */
+typedef struct {
+    const read_context *context;
+    slice_block *blocks;
+    block_heads *heads;
+} block_wave;
+
+static parka_status read_heads(void *self, size_t index, parka_error *err) {
+    const block_wave *wave = self;
+    return heads_read(wave->context, &wave->blocks[index], &wave->heads[index], err);
+}
+
 static parka_status fold_logs(slice_merge *m, parka_error *err) {
     const tbl_env *env = m->context->env;
-    merger state = {.merge = m};
-    TRY(MEM_NEW(env->mem, state.heads, m->blocks.count, err));
-    parka_status rc = pool_for(env->pool, m->blocks.count, read_heads, &state, err);
-    m->gathers = m->context->state->config.partial != PARTIAL_NONE;
-    for (size_t i = 0; i < m->blocks.count; i++) m->gathers |= m->blocks.at[i].partial;
-    for (size_t i = 0; i < m->blocks.count; i++) {
-        block_heads *heads = &state.heads[i];
-        if (!rc) rc = fold_block(m, &m->blocks.at[i], heads, err);
-        col_clear(&heads->keys);
-        col_clear(&heads->orders);
-        buf_clear(&heads->live);
-        buf_clear(&heads->unordered);
+    const slice_block *end = m->blocks.at + m->blocks.count;
+    uint64_t most_rows = read_room_bytes(env) / bytes_per_row(m) / 2;
+    bool numbered = m->num_log_rows;
+    block_wave wave = {m->context, m->blocks.at, NULL};
+    parka_status rc = MEM_NEW(env->mem, wave.heads, m->blocks.count, err);
+    for (size_t count; !rc && wave.blocks < end; wave.blocks += count) {
+        uint64_t rows = 0;
+        for (count = 0; wave.blocks + count < end && rows <= most_rows; count++)
+            rows += estimate_rows(&wave.blocks[count]);
+        rc = pool_for(env->pool, count, read_heads, &wave, err);
+        for (size_t i = 0; i < count; i++) {
+            if (!rc && !numbered) rc = number_rows(m, &wave.blocks[i], &wave.heads[i], err);
+            if (!rc) rc = fold_block(m, &wave.blocks[i], &wave.heads[i], err);
+            heads_clear(&wave.heads[i]);
+        }
     }
-    mem_free(state.heads);
+    mem_free(wave.heads);
     return rc;
 }
 
@@ -220,40 +147,83 @@ static void decide(slice_merge *m) {
     m->gathers |= repeats;
 }
 
-parka_status merge_open(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
-                        parka_error *err) {
-    mem_pool *mem = context->env->mem;
-    buf empty = {.mem = mem};
-    *out = (slice_merge){.context = context,
-                         .only = only,
-                         .log_keys.mem = mem,
-                         .entries = empty,
-                         .hit_entries = empty,
-                         .base_rows = empty,
-                         .shown = empty,
-                         .blends = empty};
-    if (context->keys->order_type) TRY(col_init(mem, context->keys->order_type, &out->orders, err));
+static bool may_blend(const slice_merge *m) {
+    bool blends = m->blocks.count && m->context->state->config.partial != PARTIAL_NONE;
+    for (size_t i = 0; i < m->blocks.count; i++) blends |= m->blocks.at[i].partial;
+    return blends;
+}
+
+/* Blended rows are assembled in memory, so there the rows count as well as their keys. */
+static size_t count_pieces(const slice_merge *m) {
+    uint64_t bytes = 0, per_byte = may_blend(m) ? 2 * DECODED_BYTES_PER_BYTE : 0;
+    for (const slice_block *block = m->blocks.at; block < m->blocks.at + m->blocks.count; block++)
+        bytes += estimate_rows(block) * bytes_per_row(m) + block->block.content.size * per_byte;
+    return (size_t)MIN(bytes / read_room_bytes(m->context->env) + 1, MOST_PIECES);
+}
+
+parka_status merge_begin(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
+                         parka_error *err) {
+    *out = (slice_merge){.context = context, .only = only, .num_pieces = 1};
     if (slice->base) TRY(stored_open_base(context, slice->base, &out->base, err));
     TRY(blocks_load(context, slice, &out->blocks, err));
-    if (out->blocks.count) TRY(fold_logs(out, err));
-    if (slice->base) TRY(probe_base(&out->base, only ? only : &out->log_keys, &out->hits, &out->orders, err));
-    decide(out);
-    bool failed = out->hit_entries.failed || out->base_rows.failed || out->shown.failed || out->blends.failed;
-    return failed ? err_memory(err) : PARKA_OK;
+    if (!only) out->num_pieces = count_pieces(out);
+    return PARKA_OK;
 }
 
-uint64_t merge_count_rows(const slice_merge *m) {
-    uint64_t listed = BUF_COUNT(&m->base_rows, uint32_t);
-    uint64_t in_base = m->only || !m->base.parquet ? listed : pq_file_rows(m->base.parquet) - listed;
-    return in_base + BUF_COUNT(&m->shown, uint32_t);
-}
-
-void merge_close(slice_merge *m) {
-    stored_close(&m->base);
-    blocks_clear(&m->blocks);
+void merge_forget(slice_merge *m) {
     keymap_clear(&m->log_keys);
     probe_hits_clear(&m->hits);
     col_clear(&m->orders);
     buf *buffers[] = {&m->entries, &m->hit_entries, &m->base_rows, &m->shown, &m->blends};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
+}
+
+parka_status merge_decide(slice_merge *m, size_t piece, parka_error *err) {
+    const read_context *context = m->context;
+    mem_pool *mem = context->env->mem;
+    merge_forget(m);
+    m->entries = m->hit_entries = m->base_rows = m->shown = m->blends = (buf){.mem = mem};
+    m->log_keys.mem = mem;
+    m->piece = piece;
+    m->gathers = may_blend(m);
+    if (context->keys->order_type) TRY(col_init(mem, context->keys->order_type, &m->orders, err));
+    if (m->blocks.count) TRY(fold_logs(m, err));
+    m->first_hit_order = m->orders.length;
+    if (m->base.parquet) TRY(probe_base(&m->base, m->only ? m->only : &m->log_keys, &m->hits, &m->orders, err));
+    decide(m);
+    bool failed = m->hit_entries.failed || m->base_rows.failed || m->shown.failed || m->blends.failed;
+    return failed ? err_memory(err) : PARKA_OK;
+}
+
+parka_status merge_open(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
+                        parka_error *err) {
+    TRY(merge_begin(context, slice, only, out, err));
+    out->num_pieces = 1;
+    return merge_decide(out, 0, err);
+}
+
+slice_merge merge_borrow(const slice_merge *m) {
+    return (slice_merge){.context = m->context,
+                         .base = m->base,
+                         .blocks = m->blocks,
+                         .num_log_rows = m->num_log_rows,
+                         .num_pieces = m->num_pieces};
+}
+
+parka_status merge_count_rows(const read_context *context, const view_slice *slice, uint64_t *out, parka_error *err) {
+    slice_merge m;
+    parka_status rc = merge_begin(context, slice, NULL, &m, err);
+    *out = m.base.parquet ? pq_file_rows(m.base.parquet) : 0;
+    for (size_t piece = 0; !rc && piece < m.num_pieces; piece++) {
+        rc = merge_decide(&m, piece, err);
+        *out = *out + BUF_COUNT(&m.shown, uint32_t) - BUF_COUNT(&m.base_rows, uint32_t);
+    }
+    merge_close(&m);
+    return rc;
+}
+
+void merge_close(slice_merge *m) {
+    merge_forget(m);
+    stored_close(&m->base);
+    blocks_clear(&m->blocks);
 }

@@ -1,6 +1,8 @@
 /* The merge of a file slice, decided from keys and ordering values alone, so that rows can then be read in any order.
  * As in Hudi, the logs are folded first, and the result meets the base row.
  *
+ * Logs with too many keys for memory are merged in pieces, by the hash of the key.
+ *
  * A reference numbers the log rows across all blocks, then the base rows that were hit. Blends count down from
  * KEY_ABSENT - 1. */
 #pragma once
@@ -27,12 +29,16 @@ typedef struct {
     const keymap *only; /* NULL for all keys. */
     stored_rows base;   /* Zeroed if there is none. */
     slice_blocks blocks;
-    size_t num_log_rows;
+    size_t num_log_rows, num_pieces;
+
+    /* Of the piece that was last decided. */
+    size_t piece;
     keymap log_keys;
     buf entries;      /* A merge_entry for each of `log_keys`. */
     probe_hits hits;  /* Base rows whose key is in `only`, or without that in the logs. */
     buf hit_entries;  /* For each hit a uint32: its entry, or KEY_ABSENT. */
     col_array orders; /* Of the log rows, then the hits. */
+    size_t first_hit_order;
 
     buf base_rows; /* Rising uint32s: with `only` the base rows that are shown, else those that are not. */
     buf shown;     /* The uint32 references of the other rows that are shown. */
@@ -40,7 +46,17 @@ typedef struct {
     bool gathers; /* `shown` may hold blends or repeats, so a mask over the blocks cannot stand for it. */
 } slice_merge;
 
-/* `only` must outlive the result. The caller closes `out` even after a failure. */
+/* Opens the files. `only` must outlive the result, and makes it one piece. The caller closes `out` even after a
+ * failure. */
+parka_status merge_begin(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
+                         parka_error *err);
+parka_status merge_decide(slice_merge *merge, size_t piece, parka_error *err);
+/* Frees what was decided. */
+void merge_forget(slice_merge *merge);
+/* For another thread, once a piece has been decided. It shares the files, so it is forgotten and not closed. */
+slice_merge merge_borrow(const slice_merge *merge);
+
+/* Begins, and decides every key as one piece. */
 parka_status merge_open(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
                         parka_error *err);
 void merge_close(slice_merge *merge);
@@ -50,7 +66,7 @@ static inline key_version merge_entry_version(const slice_merge *m, const merge_
 }
 
 static inline key_version merge_hit_version(const slice_merge *m, size_t hit) {
-    return (key_version){m->orders.field ? &m->orders : NULL, m->num_log_rows + hit};
+    return (key_version){m->orders.field ? &m->orders : NULL, m->first_hit_order + hit};
 }
 
 static inline const merge_entry *merge_hit_entry(const slice_merge *m, size_t hit) {
@@ -58,7 +74,7 @@ static inline const merge_entry *merge_hit_entry(const slice_merge *m, size_t hi
     return entry == KEY_ABSENT ? NULL : BUF_ITEMS(&m->entries, merge_entry) + entry;
 }
 
-uint64_t merge_count_rows(const slice_merge *merge);
+parka_status merge_count_rows(const read_context *context, const view_slice *slice, uint64_t *out, parka_error *err);
 
 /* Fills `sparse` with the rows of `shown`. */
 parka_status merge_gather(const slice_merge *merge, const col_set *columns, col_array *sparse, parka_error *err);

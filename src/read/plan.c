@@ -67,7 +67,7 @@ parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out
     TRY(schema_load(state, (tl_cut){.time = kept->end, .by_completion = kept->by_completion}, &out->a, &out->schema,
                     err));
     TRY(keys_bind(&state->config, &out->schema, &out->a, &out->keys, err));
-    out->context = (read_context){state->env, state, &out->schema, &out->keys, NULL};
+    out->context = (read_context){state->env, state, &out->schema, &out->keys, .counts = NULL};
     TRY(plan_shape(out, query, err));
     if (query->kind == PARKA_CDC) TRY(plan_cdc(out, err));
     else if (query->kind == PARKA_REPLACED) TRY(plan_replaced(out, err));

@@ -9,33 +9,81 @@ typedef struct {
     uint8_t *marks; /* A byte for each row of the batch. */
 } part_read;
 
+static parka_status note_shown(slice_reader *reader, parka_error *err) {
+    const slice_merge *m = &reader->merge;
+    if (!m->shown.size) return PARKA_OK;
+    if (m->gathers) {
+        buf_put_le32(&reader->gathered_pieces, (uint32_t)m->piece);
+        return buf_status(&reader->gathered_pieces, err);
+    }
+    if (!reader->shown_log_rows) TRY(MEM_NEW(m->context->env->mem, reader->shown_log_rows, m->num_log_rows, err));
+    for (size_t i = 0; i < BUF_COUNT(&m->shown, uint32_t); i++)
+        reader->shown_log_rows[BUF_ITEMS(&m->shown, uint32_t)[i]] = 1;
+    return PARKA_OK;
+}
+
+static parka_status decide_whole(slice_reader *reader, parka_error *err) {
+    slice_merge *m = &reader->merge;
+    TRY(merge_decide(m, 0, err));
+    TRY(note_shown(reader, err));
+    reader->base_rows = m->base_rows;
+    m->base_rows = (buf){0};
+    if (!m->gathers) merge_forget(m);
+    return PARKA_OK;
+}
+
+static parka_status decide_in_pieces(slice_reader *reader, parka_error *err) {
+    slice_merge *m = &reader->merge;
+    size_t count = m->base.parquet ? (size_t)pq_file_rows(m->base.parquet) : 0;
+    uint8_t *hidden;
+    parka_status rc;
+    TRY(MEM_NEW(m->context->env->mem, hidden, count + 1, err));
+    for (size_t piece = 0; piece < m->num_pieces; piece++) {
+        TRY_DONE(merge_decide(m, piece, err));
+        TRY_DONE(note_shown(reader, err));
+        for (size_t i = 0; i < BUF_COUNT(&m->base_rows, uint32_t); i++)
+            hidden[BUF_ITEMS(&m->base_rows, uint32_t)[i]] = 1;
+    }
+    merge_forget(m);
+    uint32_t *rows = buf_extend(&reader->base_rows, col_count_marked(hidden, count) * sizeof *rows);
+    if (rows) col_marked_rows(hidden, count, rows);
+    rc = buf_status(&reader->base_rows, err);
+done:
+    mem_free(hidden);
+    return rc;
+}
+
+static size_t count_masked_blocks(const slice_reader *reader) {
+    return reader->shown_log_rows ? reader->merge.blocks.count : 0;
+}
+
 parka_status slice_open(const read_context *context, const view_slice *slice, const read_selection *selection,
                         const keymap *only, slice_reader *out, parka_error *err) {
-    const slice_merge *m = &out->merge;
-    *out = (slice_reader){.selection = selection, .ranges.mem = context->env->mem};
-    TRY(merge_open(context, slice, only, &out->merge, err));
-    if (slice->base && (!only || m->base_rows.size)) TRY(selection_plan_base(selection, &m->base, &out->ranges, err));
-    out->num_parts = BUF_COUNT(&out->ranges, row_range);
-    if (!m->shown.size) return PARKA_OK;
-    out->num_parts += m->gathers ? 1 : m->blocks.count;
-    if (m->gathers) return PARKA_OK;
-    TRY(MEM_NEW(context->env->mem, out->shown_log_rows, m->num_log_rows, err));
-    for (size_t i = 0; i < BUF_COUNT(&m->shown, uint32_t); i++)
-        out->shown_log_rows[BUF_ITEMS(&m->shown, uint32_t)[i]] = 1;
+    buf empty = {.mem = context->env->mem};
+    *out = (slice_reader){.selection = selection, .ranges = empty, .base_rows = empty, .gathered_pieces = empty};
+    TRY(merge_begin(context, slice, only, &out->merge, err));
+    TRY((out->merge.num_pieces == 1 ? decide_whole : decide_in_pieces)(out, err));
+    if (slice->base && (!only || out->base_rows.size))
+        TRY(selection_plan_base(selection, &out->merge.base, &out->ranges, err));
+    out->num_parts =
+        BUF_COUNT(&out->ranges, row_range) + count_masked_blocks(out) + BUF_COUNT(&out->gathered_pieces, uint32_t);
     return PARKA_OK;
 }
 
 void slice_close(slice_reader *reader) {
     merge_close(&reader->merge);
     buf_clear(&reader->ranges);
+    buf_clear(&reader->base_rows);
+    buf_clear(&reader->gathered_pieces);
     mem_free(reader->shown_log_rows);
     reader->shown_log_rows = NULL;
 }
 
-static void mark_base_rows(const slice_merge *m, const row_range *range, uint8_t *keep) {
-    const uint32_t *rows = BUF_ITEMS(&m->base_rows, uint32_t);
+static void mark_base_rows(const slice_reader *reader, const row_range *range, uint8_t *keep) {
+    const slice_merge *m = &reader->merge;
+    const uint32_t *rows = BUF_ITEMS(&reader->base_rows, uint32_t);
     uint64_t start = range->group_start + range->first;
-    size_t count = BUF_COUNT(&m->base_rows, uint32_t), low = 0;
+    size_t count = BUF_COUNT(&reader->base_rows, uint32_t), low = 0;
     for (size_t high = count; low < high;) {
         size_t middle = (low + high) / 2;
         if (rows[middle] < start) low = middle + 1;
@@ -95,7 +143,17 @@ static parka_status select_rows(const part_read *p, parka_error *err) {
     return load(p, &selection->columns, err);
 }
 
-static parka_status gather(const slice_reader *reader, col_array *out, parka_error *err) {
+static parka_status gather_piece(const slice_merge *m, size_t piece, const col_set *columns, col_array *out,
+                                 parka_error *err) {
+    if (m->num_pieces == 1) return merge_gather(m, columns, out, err);
+    slice_merge own = merge_borrow(m);
+    parka_status rc = merge_decide(&own, piece, err);
+    if (!rc) rc = merge_gather(&own, columns, out, err);
+    merge_forget(&own);
+    return rc;
+}
+
+static parka_status gather(const slice_reader *reader, size_t piece, col_array *out, parka_error *err) {
     arena a = {.mem = col_mem(out)};
     col_set columns;
     parka_status rc = col_set_init(&a, out->num_children, &columns, err);
@@ -103,7 +161,7 @@ static parka_status gather(const slice_reader *reader, col_array *out, parka_err
         col_set_add_all(&columns, &reader->selection->columns);
         col_set_add_all(&columns, &reader->selection->filter_columns);
         if (reader->selection->commits) col_set_add(&columns, META_COMMIT_TIME);
-        rc = merge_gather(&reader->merge, &columns, out, err);
+        rc = gather_piece(&reader->merge, piece, &columns, out, err);
     }
     arena_clear(&a);
     return rc;
@@ -118,8 +176,8 @@ static bool block_is_selected(const read_selection *selection, const slice_block
 
 parka_status slice_read_part(const slice_reader *reader, size_t part, col_array *out, parka_error *err) {
     const slice_merge *m = &reader->merge;
-    size_t num_ranges = BUF_COUNT(&reader->ranges, row_range);
-    const slice_block *block = part < num_ranges || m->gathers ? NULL : &m->blocks.at[part - num_ranges];
+    size_t num_ranges = BUF_COUNT(&reader->ranges, row_range), num_masked = num_ranges + count_masked_blocks(reader);
+    const slice_block *block = part < num_ranges || part >= num_masked ? NULL : &m->blocks.at[part - num_ranges];
     part_read p = {.reader = reader, .batch = out};
     TRY(col_init_sparse(m->context->env->mem, &m->context->schema->full, 0, out, err));
     if (part < num_ranges) {
@@ -130,49 +188,16 @@ parka_status slice_read_part(const slice_reader *reader, size_t part, col_array 
         p.rows = &block->rows;
         p.range.count = block->count;
     } else {
-        TRY(gather(reader, out, err));
+        TRY(gather(reader, BUF_ITEMS(&reader->gathered_pieces, uint32_t)[part - num_masked], out, err));
         p.range.count = out->length;
     }
     if (!(p.keep = mem_alloc(col_mem(out), 2 * p.range.count))) return err_memory(err);
     p.marks = p.keep + p.range.count;
     if (block) memcpy(p.keep, reader->shown_log_rows + block->first, block->count);
-    else if (p.rows) mark_base_rows(m, &p.range, p.keep);
+    else if (p.rows) mark_base_rows(reader, &p.range, p.keep);
     if (p.rows) out->length = col_count_marked(p.keep, p.range.count);
     READ_COUNT(m->context, rows_decoded, out->length);
     parka_status rc = select_rows(&p, err);
     mem_free(p.keep);
-    return rc;
-}
-
-typedef struct {
-    slice_reader reader;
-    col_array *parts;
-} whole_read;
-
-static parka_status read_one_part(void *self, size_t part, parka_error *err) {
-    const whole_read *w = self;
-    return slice_read_part(&w->reader, part, &w->parts[part], err);
-}
-
-parka_status slice_read_whole(const read_context *context, const view_slice *slice, const col_set *columns,
-                              const keymap *only, col_array *out, parka_error *err) {
-    const tbl_env *env = context->env;
-    const col_field *full = &context->schema->full;
-    read_selection selection = {.columns = *columns};
-    whole_read w = {0};
-    parka_status rc;
-    TRY(col_init_sparse(env->mem, full, 0, out, err));
-    for (size_t i = 0; i < columns->count; i++)
-        TRY(col_init(env->mem, &full->children[columns->at[i]], &out->children[columns->at[i]], err));
-    TRY_DONE(slice_open(context, slice, &selection, only, &w.reader, err));
-    TRY_DONE(MEM_NEW(env->mem, w.parts, w.reader.num_parts + 1, err));
-    rc = pool_for(env->pool, w.reader.num_parts, read_one_part, &w, err);
-    for (size_t i = 0; i < w.reader.num_parts; i++) {
-        if (!rc && w.parts[i].length) rc = col_append_sparse(out, &w.parts[i], err);
-        col_clear(&w.parts[i]);
-    }
-done:
-    mem_free(w.parts);
-    slice_close(&w.reader);
     return rc;
 }

@@ -9,7 +9,9 @@ typedef struct {
     slice_merge merge;
     const read_selection *selection;
     buf ranges;
-    uint8_t *shown_log_rows; /* A byte for each. */
+    buf base_rows;           /* As the merge's, of all its pieces. */
+    uint8_t *shown_log_rows; /* A byte for each; NULL if no block is read under a mask. */
+    buf gathered_pieces;     /* uint32s. */
     size_t num_parts;
 } slice_reader;
 
@@ -22,7 +24,3 @@ void slice_close(slice_reader *reader);
 /* Gives a sparse batch of the full schema, which the caller clears even after a failure. Unless it is empty, it has at
  * least the selected columns. */
 parka_status slice_read_part(const slice_reader *reader, size_t part, col_array *out, parka_error *err);
-
-/* All of a slice at once, as a sparse batch with exactly the given columns. */
-parka_status slice_read_whole(const read_context *context, const view_slice *slice, const col_set *columns,
-                              const keymap *only, col_array *out, parka_error *err);

@@ -1,43 +1,10 @@
 #include "read/task.h"
 
+#include "read/pieces.h"
+
 #define CHANGES_PER_PART ((size_t)64 << 10)
 
-static size_t count_changes(const task_reader *r) { return BUF_COUNT(&r->changes.changes, row_change); }
-
-parka_status task_open(const read_plan *plan, const read_context *context, const read_task *task, task_reader *out,
-                       parka_error *err) {
-    const col_set *columns = &plan->selection.columns;
-    *out = (task_reader){.plan = plan, .task = task};
-    if (task->kind == TASK_REMOVED) {
-        TRY(changes_removed(context, &task->before, task->afters, task->num_afters, &plan->shape.removed, &out->rows,
-                            err));
-        out->num_parts = out->rows.length > 0;
-    } else if (task->kind == TASK_REPLACED) {
-        TRY(changes_replaced(context, &task->before, &task->after, task->afters, task->num_afters, columns, &out->rows,
-                             err));
-        out->num_parts = out->rows.length > 0;
-    } else if (task->kind == TASK_UNSTAMPED) {
-        TRY(changes_unstamped(context, &task->before, &task->after, &plan->commits, columns, &out->rows, err));
-        out->num_parts = out->rows.length > 0;
-    } else if (task->kind == TASK_CHANGED) {
-        TRY(task->logged
-                ? changes_from_files(context, task->logged, &task->before, &task->after, columns, &out->changes, err)
-                : changes_between(context, &task->before, &task->after, task->instant, NULL, columns, &out->changes,
-                                  err));
-        out->num_parts = (count_changes(out) + CHANGES_PER_PART - 1) / CHANGES_PER_PART;
-    } else {
-        TRY(slice_open(context, task->kind == TASK_DELETED ? &task->before : &task->after, &plan->selection, NULL,
-                       &out->slice, err));
-        out->num_parts = out->slice.num_parts;
-    }
-    return PARKA_OK;
-}
-
-void task_close(task_reader *reader) {
-    slice_close(&reader->slice);
-    change_set_clear(&reader->changes);
-    col_clear(&reader->rows);
-}
+static size_t count_changes(const change_set *set) { return BUF_COUNT(&set->changes, row_change); }
 
 static parka_status fill_repeated(col_array *batch, size_t column, span value, parka_error *err) {
     TRY(col_init(col_mem(batch), &batch->field->children[column], &batch->children[column], err));
@@ -77,20 +44,31 @@ static parka_status make_one_sided(const task_reader *r, col_array *sparse, col_
     return col_project(sparse, &r->plan->selection.columns, &wide->field->children[side], &wide->children[side], err);
 }
 
-static parka_status make_changes(const task_reader *r, size_t part, col_array *wide, parka_error *err) {
-    size_t first = part * CHANGES_PER_PART, count = MIN(CHANGES_PER_PART, count_changes(r) - first);
+static parka_status make_changes(const task_reader *r, const change_set *set, size_t first, size_t most,
+                                 col_array *wide, parka_error *err) {
+    size_t count = MIN(most, count_changes(set) - first);
     TRY(start_changes(r, count, wide, err));
     TRY(col_init(col_mem(wide), &wide->field->children[CDC_OP], &wide->children[CDC_OP], err));
-    TRY(changes_ops(&r->changes, first, count, &wide->children[CDC_OP], err));
+    TRY(changes_ops(set, first, count, &wide->children[CDC_OP], err));
     for (size_t side = CDC_BEFORE_IMAGE; side < CDC_COLUMNS; side++) {
-        TRY(changes_image(&r->changes, first, count, side == CDC_AFTER_IMAGE, &r->plan->selection.columns,
+        TRY(changes_image(set, first, count, side == CDC_AFTER_IMAGE, &r->plan->selection.columns,
                           &wide->field->children[side], &wide->children[side], err));
     }
     return PARKA_OK;
 }
 
+static parka_status make_logged_changes(const task_reader *r, size_t part, col_array *wide, parka_error *err) {
+    change_set set;
+    parka_status rc = change_files_read(&r->logged, part, &r->plan->selection.columns, &set, err);
+    if (!rc && count_changes(&set)) rc = make_changes(r, &set, 0, SIZE_MAX, wide, err);
+    change_set_clear(&set);
+    return rc;
+}
+
 static parka_status make_wide(task_reader *r, size_t part, col_array *wide, parka_error *err) {
-    if (r->task->kind == TASK_CHANGED) return make_changes(r, part, wide, err);
+    if (r->logged.num_files) return make_logged_changes(r, part, wide, err);
+    if (r->task->kind == TASK_CHANGED)
+        return make_changes(r, &r->changes, part * CHANGES_PER_PART, CHANGES_PER_PART, wide, err);
     if (r->rows.length) return make_rows(r->plan, &r->rows, r->task->kind == TASK_REMOVED, wide, err);
     col_array sparse;
     parka_status rc = slice_read_part(&r->slice, part, &sparse, err);
@@ -125,7 +103,7 @@ static void trim_images(const read_shape *shape, col_array *wide) {
     }
 }
 
-parka_status task_read(task_reader *reader, size_t part, col_array *out, parka_error *err) {
+static parka_status read_part(task_reader *reader, size_t part, col_array *out, parka_error *err) {
     const read_shape *shape = &reader->plan->shape;
     col_array wide = {0};
     parka_status rc = make_wide(reader, part, &wide, err);
@@ -136,4 +114,78 @@ parka_status task_read(task_reader *reader, size_t part, col_array *out, parka_e
     }
     col_clear(&wide);
     return rc;
+}
+
+static parka_status compare(task_reader *r, const read_context *context, parka_error *err) {
+    const read_plan *plan = r->plan;
+    const read_task *task = r->task;
+    const col_set *columns = &plan->selection.columns;
+    switch (task->kind) {
+    case TASK_REMOVED:
+        return changes_removed(context, &task->before, task->afters, task->num_afters, &plan->shape.removed, &r->rows,
+                               err);
+    case TASK_REPLACED:
+        return changes_replaced(context, &task->before, &task->after, task->afters, task->num_afters, columns, &r->rows,
+                                err);
+    case TASK_UNSTAMPED:
+        return changes_unstamped(context, &task->before, &task->after, &plan->commits, columns, &r->rows, err);
+    default:
+        return changes_between(context, &task->before, &task->after, task->instant, NULL, columns, &r->changes, err);
+    }
+}
+
+static parka_status spill_parts(task_reader *r, const tbl_env *env, parka_error *err) {
+    if (!r->spill.mem) spill_init(&r->spill, env->mem, env->spill_folder, read_batch_bytes(env));
+    r->spilled.area = &r->spill;
+    r->spilled.schema = &r->plan->shape.schema;
+    for (size_t part = 0; part < r->num_parts; part++) {
+        col_clear(&r->spilled.tail);
+        TRY(read_part(r, part, &r->spilled.tail, err));
+        TRY(spool_spill(&r->spilled, err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status compare_piece(void *self, const read_context *context, parka_error *err) {
+    task_reader *r = self;
+    parka_status rc = compare(r, context, err);
+    r->num_parts = (count_changes(&r->changes) + CHANGES_PER_PART - 1) / CHANGES_PER_PART + (r->rows.length > 0);
+    if (!rc && piece_is_whole(context)) return PARKA_OK;
+    if (!rc) rc = spill_parts(r, context->env, err);
+    change_set_clear(&r->changes);
+    col_clear(&r->rows);
+    r->num_parts = spool_count_runs(&r->spilled);
+    return rc;
+}
+
+parka_status task_open(const read_plan *plan, const read_context *context, const read_task *task, task_reader *out,
+                       parka_error *err) {
+    *out = (task_reader){.plan = plan, .task = task};
+    if (task->kind == TASK_CHANGED && task->logged) {
+        TRY(change_files_open(context, task->logged, &task->before, &task->after, &out->logged, err));
+        out->num_parts = change_files_parts(&out->logged);
+    } else if (task->kind == TASK_ROWS || task->kind == TASK_INSERTED || task->kind == TASK_DELETED) {
+        TRY(slice_open(context, task->kind == TASK_DELETED ? &task->before : &task->after, &plan->selection, NULL,
+                       &out->slice, err));
+        out->num_parts = out->slice.num_parts;
+    } else {
+        TRY(pieces_run(context, compare_piece, out, err));
+    }
+    return PARKA_OK;
+}
+
+void task_close(task_reader *reader) {
+    slice_close(&reader->slice);
+    change_files_close(&reader->logged);
+    change_set_clear(&reader->changes);
+    col_clear(&reader->rows);
+    spool_clear(&reader->spilled);
+    spill_clear(&reader->spill);
+    reader->spill.mem = NULL;
+}
+
+parka_status task_read(task_reader *reader, size_t part, col_array *out, parka_error *err) {
+    if (!reader->spill.mem) return read_part(reader, part, out, err);
+    TRY(col_init(reader->spill.mem, reader->spilled.schema, out, err));
+    return spool_append_run(&reader->spilled, part, out, err);
 }

@@ -1,7 +1,8 @@
 /* Runs one task of a plan: it is opened once, and its parts may then be read by different threads at once. */
 #pragma once
 
-#include "read/changes.h"
+#include "column/spool.h"
+#include "read/change_files.h"
 #include "read/plan.h"
 
 typedef struct {
@@ -9,8 +10,11 @@ typedef struct {
     const read_task *task;
     size_t num_parts;
     slice_reader slice;
+    change_files logged;
     change_set changes;
-    col_array rows; /* Of a task that finds removed or unstamped rows. */
+    col_array rows; /* Of a task that finds removed, replaced or unstamped rows. */
+    spill_area spill;
+    spool spilled; /* The batches of a comparison that had to be made in pieces. */
 } task_reader;
 
 /* `context` is the plan's, but for its counts. The caller closes `out` even after a failure. */

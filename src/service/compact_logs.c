@@ -68,15 +68,27 @@ done:
     return rc;
 }
 
+/* Leaves `kept` NULL if there is nothing to fold. Partial blocks have no one schema, so they wait for a compaction. */
+static parka_status mark_kept(folder *f, arena *a, parka_error *err) {
+    slice_merge *m = &f->merge;
+    for (size_t piece = 0; piece < m->num_pieces; piece++) {
+        TRY(merge_decide(m, piece, err));
+        if (m->gathers || !m->num_log_rows) break;
+        if (!f->kept) TRY(ARENA_NEW(a, f->kept, m->num_log_rows + MEM_SLACK, err));
+        for (size_t i = 0; i < BUF_COUNT(&m->entries, merge_entry); i++)
+            f->kept[BUF_ITEMS(&m->entries, merge_entry)[i].ref] = 1;
+    }
+    merge_forget(m);
+    return PARKA_OK;
+}
+
 static parka_status write_folded(folder *f, arena *a, parka_error *err) {
     const write_job *job = f->log.job;
     const slice_merge *m = &f->merge;
     TRY(col_set_init(a, job->schema.stored.num_children, &f->columns, err));
     for (; f->columns.count < job->schema.stored.num_children; f->columns.count++)
         f->columns.at[f->columns.count] = f->columns.count;
-    TRY(ARENA_NEW(a, f->kept, m->num_log_rows + MEM_SLACK, err));
-    for (size_t i = 0; i < BUF_COUNT(&m->entries, merge_entry); i++)
-        f->kept[BUF_ITEMS(&m->entries, merge_entry)[i].ref] = 1;
+
     TRY(col_init(a->mem, &job->schema.stored, &f->rows, err));
     TRY(col_init(a->mem, &keymap_strings, &f->keys, err));
     if (job->keys.order_type) TRY(col_init(a->mem, &job->keys.ordering, &f->ordering, err));
@@ -112,9 +124,9 @@ static parka_status fold_slice(void *context, size_t index, parka_error *err) {
     view_slice logs = *slice;
     logs.base = NULL;
     TRY_DONE(instants ? view_check_slice(&c->view, slice, err) : err_memory(err));
-    TRY_DONE(merge_open(&c->job.reader, &logs, NULL, &f.merge, err));
-    /* A fold of partial blocks has no one schema, so those wait for a compaction. */
-    if (f.merge.gathers || !f.merge.entries.size) goto done;
+    TRY_DONE(merge_begin(&c->job.reader, &logs, NULL, &f.merge, err));
+    TRY_DONE(mark_kept(&f, &a, err));
+    if (!f.kept) goto done;
     TRY_DONE(log_writer_open(&c->job, slice, instants, &f.log, err));
     rc = write_folded(&f, &a, err);
 done:

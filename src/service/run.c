@@ -58,7 +58,7 @@ parka_status service_open_job(service_run *run, tbl_state *state, const char *op
     job->moves_rows_only = true;
     job->state = state;
     state->references++;
-    job->reader = (read_context){job->env, state, &job->schema, &job->keys, NULL};
+    job->reader = (read_context){job->env, state, &job->schema, &job->keys, .counts = NULL};
     job->commit = (tl_commit){.operation = operation, .schema = job->schema_json};
     return PARKA_OK;
 }

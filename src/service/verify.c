@@ -61,7 +61,7 @@ parka_status verify_table(parka_table *table, const parka_verify_options *option
     const tbl_state *state = job.state;
     TRY_DONE(schema_load(state, TL_NOW, &job.a, &schema, err));
     TRY_DONE(keys_bind(&state->config, &schema, &job.a, &keys, err));
-    job.context = (read_context){state->env, state, &schema, &keys, NULL};
+    job.context = (read_context){state->env, state, &schema, &keys, .counts = NULL};
     TRY_DONE(view_live_slices(&job.view, &job.a, &job.live, err));
     TRY_DONE(ARENA_NEW(&job.a, job.damaged, job.view.count + 1, err));
     job.steps = 2 * job.view.count;

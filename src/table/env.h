@@ -10,4 +10,5 @@ typedef struct {
     thread_pool *pool;
     store *store;
     util_clock *clock;
+    const char *spill_folder; /* The handle's option, for queries; NULL for TMPDIR. */
 } tbl_env;

@@ -14,8 +14,6 @@
 #define NULL_FOR_MISSING "hoodie.write.set.null.for.missing.columns"
 #define LOCK_WAIT "hoodie.write.lock.wait_time_ms"
 #define RETRIES "hoodie.write.num.retries.on.conflict.failures"
-#define SPILL_FOLDER "hoodie.memory.spillable.map.path"
-
 #define COMPACT_INLINE "hoodie.compact.inline"
 #define TRIGGER "hoodie.compact.inline.trigger.strategy"
 #define TRIGGER_COMMITS "hoodie.compact.inline.max.delta.commits"

@@ -35,6 +35,8 @@ typedef struct {
     uint64_t keep_min_commits, keep_max_commits;
 } tbl_settings;
 
+#define SPILL_FOLDER "hoodie.memory.spillable.map.path"
+
 const char *options_policy_name(clean_policy policy);
 
 /* Checks the name and the value, and stores the option under its main name. */

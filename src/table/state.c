@@ -81,6 +81,7 @@ parka_status tbl_handle_new(const char *uri, const parka_open_options *options, 
     table->options.a = &table->a;
     pthread_mutex_init(&table->lock, NULL);
     TRY_DONE(take_options(table, options, err));
+    table->env.spill_folder = props_get(&table->options, SPILL_FOLDER);
     TRY_DONE(store_new(mem, uri, &table->env.store, err));
     TRY_DONE(pool_new(mem, options->threads, &table->env.pool, err));
     *out = table;

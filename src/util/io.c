@@ -45,6 +45,27 @@ parka_status io_open_span(mem_pool *mem, span bytes, io_input **out, parka_error
 
 typedef struct {
     io_input input;
+    io_input *whole;
+    uint64_t offset;
+} part_input;
+
+static parka_status part_read(io_input *self, uint64_t offset, void *into, size_t size, parka_error *err) {
+    const part_input *in = (part_input *)self;
+    if (offset > self->size || size > self->size - offset) return err_set(err, PARKA_CORRUPT, "read past the end");
+    return io_read(in->whole, in->offset + offset, into, size, err);
+}
+
+parka_status io_open_part(mem_pool *mem, io_input *whole, uint64_t offset, uint64_t size, io_input **out,
+                          parka_error *err) {
+    part_input *in;
+    TRY(MEM_NEW(mem, in, 1, err));
+    *in = (part_input){{.size = size, .read = part_read, .close = span_close}, whole, offset};
+    *out = &in->input;
+    return PARKA_OK;
+}
+
+typedef struct {
+    io_input input;
     int fd;
     char path[];
 } file_input;

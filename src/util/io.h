@@ -40,6 +40,9 @@ parka_status io_read_all(io_input *in, buf *out, parka_error *err);
 
 /* `bytes` must outlive the input. */
 parka_status io_open_span(mem_pool *mem, span bytes, io_input **out, parka_error *err);
+/* `size` bytes of `whole` from `offset`, which must lie inside it. `whole` must outlive the input. */
+parka_status io_open_part(mem_pool *mem, io_input *whole, uint64_t offset, uint64_t size, io_input **out,
+                          parka_error *err);
 /* A regular file on this machine. */
 parka_status io_open_path(mem_pool *mem, const char *path, io_input **out, parka_error *err);
 

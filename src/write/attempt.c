@@ -80,11 +80,10 @@ static parka_status list_groups(write_job *job, write_partition *partition, park
 
 static parka_status count_replaced(void *self, size_t index, parka_error *err) {
     attempt *t = self;
-    slice_merge merge;
-    parka_status rc = merge_open(&t->job->reader, &t->replaced[index], NULL, &merge, err);
-    if (!rc) t->replaced_rows += (int64_t)merge_count_rows(&merge);
-    merge_close(&merge);
-    return rc ? rc : job_poll(t->job, err);
+    uint64_t rows;
+    TRY(merge_count_rows(&t->job->reader, &t->replaced[index], &rows, err));
+    t->replaced_rows += (int64_t)rows;
+    return job_poll(t->job, err);
 }
 
 static bool replaces_some_of(const tl_group_ids *replaced, const char *partition) {
@@ -125,7 +124,7 @@ static parka_status resolve_all(attempt *t, parka_error *err) {
     static const char *const operations[] = {"UPSERT", "INSERT", "INSERT_OVERWRITE_TABLE", "INSERT_OVERWRITE",
                                              "DELETE"};
     write_job *job = t->job;
-    job->reader = (read_context){job->env, job->state, &job->schema, &job->keys, NULL};
+    job->reader = (read_context){job->env, job->state, &job->schema, &job->keys, .counts = NULL};
     job->commit = (tl_commit){.operation = t->dropped ? "DELETE_PARTITION" : operations[job->options.mode],
                               .schema = job->schema_json,
                               .log_rows_won = job->state->config.mor};

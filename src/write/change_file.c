@@ -2,8 +2,9 @@
 
 #include "format/avro/schema.h"
 #include "read/changes.h"
+#include "read/pieces.h"
 
-#define CHANGES_PER_BLOCK ((size_t)32 << 10)
+#define CHANGES_PER_BLOCK ((size_t)4 << 10) /* Few enough for a reader's threads to share a file. */
 
 /* Unlike every other schema of Hudi's, this one has null last. */
 static const char key_only_schema[] = "{\"type\":\"record\",\"name\":\"Record\",\"fields\":["
@@ -16,7 +17,11 @@ typedef struct {
     col_field members[4], record;
     buf json, block;
     col_set images; /* The user's columns. */
+    col_set columns;
+    const view_slice *before, *after;
     change_set changes;
+    store_upload *upload;
+    uint64_t bytes;
 } change_writer;
 
 static parka_status make_schema(change_writer *w, arena *a, parka_error *err) {
@@ -51,7 +56,7 @@ static parka_status append_record_keys(const change_set *set, size_t first, size
     return PARKA_OK;
 }
 
-static parka_status make_block(change_writer *w, size_t first, size_t count, parka_error *err) {
+static parka_status write_block(change_writer *w, size_t first, size_t count, parka_error *err) {
     const write_job *job = w->job;
     const char *instant = txn_instant(job->txn);
     col_array batch;
@@ -65,16 +70,40 @@ static parka_status make_block(change_writer *w, size_t first, size_t count, par
         TRY_DONE(changes_image(&w->changes, first, count, i == 3, &w->images, &w->members[i], &batch.children[i], err));
     }
     w->block.size = 0;
-    rc = log_data_write(LOG_CDC, instant, buf_span(&w->json), &batch, &job->settings.parquet, NULL, &w->block, err);
+    TRY_DONE(
+        log_data_write(LOG_CDC, instant, buf_span(&w->json), &batch, &job->settings.parquet, NULL, &w->block, err));
+    w->bytes += w->block.size;
+    rc = w->upload->output.write(&w->upload->output, buf_span(&w->block), err);
 done:
     col_clear(&batch);
     return rc;
 }
 
-static parka_status find_changes(change_writer *w, const view_slice *previous, const tl_write_stat *base, arena *a,
-                                 parka_error *err) {
-    const write_job *job = w->job;
-    size_t width = job->schema.stored.num_children;
+static parka_status choose_columns(change_writer *w, arena *a, parka_error *err) {
+    size_t width = w->job->schema.stored.num_children;
+    TRY(col_set_init(a, width, &w->images, err));
+    TRY(col_set_init(a, width, &w->columns, err));
+    for (size_t i = META_COUNT; w->mode != CDC_KEY_ONLY && i < width; i++) col_set_add(&w->images, i);
+    col_set_add_all(&w->columns, &w->images);
+    if (w->mode != CDC_BEFORE_AFTER) col_set_add(&w->columns, META_RECORD_KEY);
+    return PARKA_OK;
+}
+
+static parka_status write_piece(void *self, const read_context *context, parka_error *err) {
+    change_writer *w = self;
+    parka_status rc = job_poll(w->job, err);
+    if (!rc)
+        rc = changes_between(context, w->before, w->after, txn_instant(w->job->txn), NULL, &w->columns, &w->changes,
+                             err);
+    size_t count = BUF_COUNT(&w->changes.changes, row_change);
+    for (size_t first = 0; !rc && first < count; first += CHANGES_PER_BLOCK)
+        rc = write_block(w, first, MIN(count - first, CHANGES_PER_BLOCK), err);
+    change_set_clear(&w->changes);
+    return rc;
+}
+
+parka_status change_file_write(write_job *job, const view_slice *previous, const tl_write_stat *base, arena *a,
+                               tl_named_file *out, parka_error *err) {
     view_file written = {.partition = base->partition,
                          .file_id = base->file_id,
                          .name = base->name,
@@ -82,34 +111,23 @@ static parka_status find_changes(change_writer *w, const view_slice *previous, c
                          .kind = FILE_BASE,
                          .size = base->size};
     view_slice next = {.group = previous->group, .base = &written};
-    col_set columns;
-    TRY(col_set_init(a, width, &w->images, err));
-    TRY(col_set_init(a, width, &columns, err));
-    for (size_t i = META_COUNT; w->mode != CDC_KEY_ONLY && i < width; i++) col_set_add(&w->images, i);
-    col_set_add_all(&columns, &w->images);
-    if (w->mode != CDC_BEFORE_AFTER) col_set_add(&columns, META_RECORD_KEY);
-    return changes_between(&job->reader, previous, &next, written.instant, NULL, &columns, &w->changes, err);
-}
-
-parka_status change_file_write(write_job *job, const view_slice *previous, const tl_write_stat *base, arena *a,
-                               tl_named_file *out, parka_error *err) {
-    change_writer w = {.job = job, .mode = job->keys.config->cdc_mode, .json.mem = a->mem, .block.mem = a->mem};
-    store_upload *upload = NULL;
+    change_writer w = {.job = job,
+                       .mode = job->keys.config->cdc_mode,
+                       .json.mem = a->mem,
+                       .block.mem = a->mem,
+                       .before = previous,
+                       .after = &next};
     parka_status rc;
     *out = (tl_named_file){file_name_make(a, FILE_CHANGES, base->file_id, txn_instant(job->txn)), 0};
     TRY_DONE(out->name ? make_schema(&w, a, err) : err_memory(err));
-    TRY_DONE(find_changes(&w, previous, base, a, err));
-    TRY_DONE(txn_upload(job->txn, base->partition, out->name, false, &upload, err));
-    size_t count = BUF_COUNT(&w.changes.changes, row_change);
-    for (size_t first = 0; !first || first < count; first += CHANGES_PER_BLOCK) {
-        TRY_DONE(make_block(&w, first, MIN(count - first, CHANGES_PER_BLOCK), err));
-        TRY_DONE(upload->output.write(&upload->output, buf_span(&w.block), err));
-        out->size += w.block.size;
-    }
-    rc = upload->finish(upload, err);
+    TRY_DONE(choose_columns(&w, a, err));
+    TRY_DONE(txn_upload(job->txn, base->partition, out->name, false, &w.upload, err));
+    TRY_DONE(pieces_run(&job->reader, write_piece, &w, err));
+    if (!w.bytes) TRY_DONE(write_block(&w, 0, 0, err));
+    out->size = w.bytes;
+    rc = w.upload->finish(w.upload, err);
 done:
-    if (upload) upload->free(upload);
-    change_set_clear(&w.changes);
+    if (w.upload) w.upload->free(w.upload);
     buf_clear(&w.json);
     buf_clear(&w.block);
     return rc;

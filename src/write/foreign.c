@@ -112,7 +112,7 @@ parka_status foreign_check(const tbl_state *state, const tbl_schema *schema, tbl
     bool in_doubt = keys->names_in_keys && state->config.key_fields.count == 1 && !options_were_stored(&state->config);
     if (!in_doubt && !has_foreign_commit(&state->timeline)) return PARKA_OK;
     arena a = {.mem = state->env->mem};
-    parka_status rc = check_files(&(read_context){state->env, state, schema, keys, NULL}, keys, &a, err);
+    parka_status rc = check_files(&(read_context){state->env, state, schema, keys, .counts = NULL}, keys, &a, err);
     arena_clear(&a);
     return rc;
 }

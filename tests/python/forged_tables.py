@@ -128,8 +128,8 @@ class Forge:
         lines = [f"hoodie.{name}={value}\n" for name, value in self.properties.items() if value is not None]
         (self.root / ".hoodie/hoodie.properties").write_text("".join(lines))
 
-    def open(self):
-        return parka.HudiTable(self.root, threads=2)
+    def open(self, memory_limit=None):
+        return parka.HudiTable(self.root, threads=2, memory_limit=memory_limit)
 
     def put(self, step, file):
         """Writes a data file that no instant knows of yet, and gives its write stat."""

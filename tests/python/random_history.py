@@ -119,7 +119,7 @@ class History:
         return self.mor and not (order == (0,) and self.columns["ts"] == pa.int32())
 
     def reopen(self):
-        limit, threads = self.rng.choice(["256KB", "256KB", "4MB", None]), self.rng.choice([1, 2, 5])
+        limit, threads = self.rng.choice(["16KB", "256KB", "4MB", None]), self.rng.choice([1, 2, 5])
         self.table = parka.HudiTable(self.folder, memory_limit=limit, threads=threads)
 
     def payload_value(self, kind):

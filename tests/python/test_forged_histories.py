@@ -84,7 +84,7 @@ def test_history(tmp_path, seed):
     states = [(writer.write(step), at(step + 0.5), writer.rows()) for step in range(1, 15)]
     if seed % 7 < 3:
         writer.forge.archive(*sorted(begun for begun, _, _ in states)[:6])
-    table = writer.forge.open()
+    table = writer.forge.open(writer.rng.choice([None, "2KB"]))  # Under the second, all work is done in pieces.
     for _, time, rows in states:
         assert_same_rows(table.read_snapshot(time, "completion", columns=[STAMP, *SCHEMA.names]), rows, time)
     for first, last in writer.rng.sample(list(combinations(range(len(states)), 2)), 10):

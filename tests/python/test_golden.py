@@ -72,10 +72,10 @@ def test_no_case_is_left_out():
     assert (len(ARCHIVES), len(list(list_cases()))) == (18, 263)
 
 
-@pytest.mark.parametrize("ask", [by_method, by_spark_options])
+@pytest.mark.parametrize(("ask", "memory_limit"), [(by_method, None), (by_spark_options, None), (by_method, "4KB")])
 @pytest.mark.parametrize(("name", "case"), list(list_cases()))
-def test_case(golden, name, case, ask):
-    table = parka.HudiTable(golden / name / "table", threads=2)
+def test_case(golden, name, case, ask, memory_limit):
+    table = parka.HudiTable(golden / name / "table", threads=2, memory_limit=memory_limit)
     if "expect_error" in case:
         with pytest.raises(parka.HistoryCleanedError, match=r"earliest usable instant is \d{17}"):
             ask(table, case)

@@ -26,10 +26,11 @@ def test_every_table_has_an_answer(shared):
     assert tables - {answer.split(".")[0] for answer in ANSWERS} == {"cow_v9_lance_nonpartitioned"}
 
 
+@pytest.mark.parametrize("memory_limit", [None, "4KB"])
 @pytest.mark.parametrize("answer", ANSWERS)
-def test_rows(shared, tmp_path, answer):
+def test_rows(shared, tmp_path, answer, memory_limit):
     name, query = answer.split(".")
-    table = parka.HudiTable(unpack(shared, name, tmp_path))
+    table = parka.HudiTable(unpack(shared, name, tmp_path), memory_limit=memory_limit)
     found = table.read({"hoodie.datasource.query.type": query}, meta="no_metafields" not in name).to_arrow()
     wanted = pq.read_table(shared / TABLES / "expected" / f"{answer}.parquet")
     assert sorted(found.column_names) == sorted(wanted.column_names)

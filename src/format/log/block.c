@@ -6,6 +6,8 @@
 #define MAGIC "#HUDI#"
 #define MAGIC_BYTES 6
 #define FORMAT_VERSION 1
+#define HEAD_BYTES 4096
+#define MOST_TAIL_BYTES 256
 
 /* Also true at the file's end, and of a magic that the end or a later block cut short: that is not this block's fault.
  */
@@ -73,6 +75,64 @@ parka_status log_block_next(span file, uint64_t *offset, log_block *out, parka_e
     if (rc) return err_wrap(err, rc, "the log block at byte %" PRIu64, *offset);
     *offset = file.size - rest.size;
     return PARKA_OK;
+}
+
+/* Takes what comes before the content. */
+static bool take_head(span *in, uint64_t *size, log_block *out) {
+    span magic;
+    uint32_t version, type;
+    uint64_t content_size;
+    if (!cur_take(in, MAGIC_BYTES, &magic) || !span_is(magic, MAGIC) || !cur_be64(in, size) ||
+        !cur_be32(in, &version) || version != FORMAT_VERSION || !cur_be32(in, &type) || type > LOG_CDC ||
+        !take_entries(in, out->header) || !cur_be64(in, &content_size))
+        return false;
+    out->type = (log_block_type)type;
+    out->content.size = (size_t)content_size;
+    return true;
+}
+
+/* Gives the size of the whole block, or 0 if it is torn or odd. */
+static parka_status read_frame(log_block *block, arena *a, uint64_t *out_bytes, parka_error *err) {
+    uint64_t left = block->file->size - block->offset_bytes, size = 0, total;
+    *out_bytes = 0;
+    for (size_t wanted = HEAD_BYTES; !block->content_offset; wanted *= 4) {
+        uint8_t *head;
+        span rest = {NULL, (size_t)MIN(wanted, left)};
+        TRY(ARENA_NEW(a, head, rest.size, err));
+        TRY(io_read(block->file, block->offset_bytes, head, rest.size, err));
+        rest.at = head;
+        if (take_head(&rest, &size, block)) block->content_offset = block->offset_bytes + (uint64_t)(rest.at - head);
+        else if (wanted >= MIN(left, size)) return PARKA_OK;
+    }
+    if (block->content.size > block->file->size - block->content_offset) return PARKA_OK;
+    uint8_t bytes[MOST_TAIL_BYTES];
+    uint64_t end = block->content_offset + block->content.size;
+    span tail = {bytes, (size_t)MIN(sizeof bytes, block->file->size - end)}, footer[LOG_KEY_COUNT];
+    TRY(io_read(block->file, end, bytes, tail.size, err));
+    if (!take_entries(&tail, footer) || !cur_be64(&tail, &total) || total != size + MAGIC_BYTES) return PARKA_OK;
+    end += (uint64_t)(tail.at - bytes);
+    if (end - block->offset_bytes == total + sizeof size) *out_bytes = end - block->offset_bytes;
+    return PARKA_OK;
+}
+
+parka_status log_blocks_list(io_input *file, arena *a, buf *blocks, parka_error *err) {
+    size_t had = blocks->size;
+    for (uint64_t offset = 0, bytes = 1; bytes && offset < file->size; offset += bytes) {
+        log_block block = {.offset_bytes = offset, .file = file};
+        TRY(read_frame(&block, a, &bytes, err));
+        if (bytes) BUF_PUSH(blocks, block);
+        else blocks->size = had;
+    }
+    return buf_status(blocks, err);
+}
+
+parka_status log_block_content(const log_block *block, size_t most_bytes, buf *scratch, span *out, parka_error *err) {
+    *out = (span){block->content.at, MIN(block->content.size, most_bytes)};
+    if (!block->file) return PARKA_OK;
+    scratch->size = 0;
+    if (!buf_extend(scratch, out->size)) return err_memory(err);
+    out->at = scratch->data;
+    return io_read(block->file, block->content_offset, scratch->data, out->size, err);
 }
 
 static void patch_be64(buf *out, size_t at, uint64_t value) {

@@ -4,7 +4,8 @@
  * follows. Blocks borrow from the bytes they were cut from. */
 #pragma once
 
-#include "util/buf.h"
+#include "util/arena.h"
+#include "util/io.h"
 
 typedef enum { LOG_COMMAND, LOG_DELETE, LOG_CORRUPT, LOG_AVRO, LOG_HFILE, LOG_PARQUET, LOG_CDC } log_block_type;
 
@@ -24,13 +25,21 @@ typedef enum {
 typedef struct {
     log_block_type type;
     span header[LOG_KEY_COUNT]; /* Empty where absent. */
-    span content;
+    span content;               /* Just its size, if it was left in `file`. */
     uint64_t offset_bytes;
+    io_input *file;
+    uint64_t content_offset;
 } log_block;
 
 /* Cuts the block at `*offset` and moves past it; call while `*offset < file.size`. A torn span comes back as one
  * LOG_CORRUPT block that reaches to the next magic, with whatever of its header could still be read. */
 parka_status log_block_next(span file, uint64_t *offset, log_block *out, parka_error *err);
+
+/* Appends every log_block of a file to `blocks`, with its header in `a` and its content left in the file. Appends none
+ * if any is torn or odd, since log_block_next is needed to judge those. */
+parka_status log_blocks_list(io_input *file, arena *a, buf *blocks, parka_error *err);
+/* At most `most_bytes` from the start of the content, which is read into `scratch` if it was left in the file. */
+parka_status log_block_content(const log_block *block, size_t most_bytes, buf *scratch, span *out, parka_error *err);
 
 void log_block_write(buf *out, const log_block *block);
 

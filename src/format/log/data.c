@@ -9,6 +9,7 @@
 #include "format/parquet/reader.h"
 
 #define CONTENT_VERSION 3
+#define AVRO_HEAD_BYTES 8
 #define HFILE_KEY_COLUMN "key" /* Hudi leaves a column of this name empty, since the row holds it. */
 
 struct log_data {
@@ -16,7 +17,7 @@ struct log_data {
     col_field schema;
     size_t rows;
     const avro_schema *avro;
-    span records;
+    log_block block;
     io_input *input;
     pq_file *parquet;
     buf unpacked;       /* An HFile's values, laid out as an Avro block's. */
@@ -29,11 +30,18 @@ static parka_status parse_schema(log_data *data, const log_block *block, parka_e
     return avro_schema_to_field(&data->arena, data->avro, &data->schema, err);
 }
 
+static parka_status open_input(log_data *data, const log_block *block, parka_error *err) {
+    return block->file ? io_open_part(data->arena.mem, block->file, block->content_offset, block->content.size,
+                                      &data->input, err)
+                       : io_open_span(data->arena.mem, block->content, &data->input, err);
+}
+
 static parka_status open_avro(log_data *data, const log_block *block, parka_error *err) {
     uint32_t version, count;
-    data->records = block->content;
-    if (!cur_be32(&data->records, &version) || !cur_be32(&data->records, &count) ||
-        count > data->records.size / sizeof(uint32_t))
+    span head;
+    TRY(log_block_content(block, AVRO_HEAD_BYTES, &data->unpacked, &head, err));
+    if (!cur_be32(&head, &version) || !cur_be32(&head, &count) ||
+        count > (block->content.size - AVRO_HEAD_BYTES) / sizeof(uint32_t))
         return err_set(err, PARKA_CORRUPT, "the Avro block is too short for its records");
     if (version > CONTENT_VERSION)
         return err_set(err, PARKA_UNSUPPORTED, "Avro block version %" PRIu32 " is not supported", version);
@@ -49,7 +57,8 @@ static parka_status open_hfile(log_data *data, const log_block *block, parka_err
         if (field->kind == COL_STRING && !data->row_keys.field && !strcmp(field->name, HFILE_KEY_COLUMN))
             TRY(col_init(data->arena.mem, field, &data->row_keys, err));
     }
-    TRY(hfile_open_span(data->arena.mem, block->content, &file, err));
+    TRY(open_input(data, block, err));
+    TRY(hfile_open(data->arena.mem, data->input, &file, err));
     hfile_cursor row = hfile_cursor_of(file);
     parka_status rc;
     for (rc = hfile_seek(&row, (span){0}, err); !rc && row.valid; rc = hfile_next(&row, err)) {
@@ -58,7 +67,7 @@ static parka_status open_hfile(log_data *data, const log_block *block, parka_err
         if (data->row_keys.field) TRY_DONE(col_append_value(&data->row_keys, row.key, err));
         data->rows++;
     }
-    data->records = buf_span(&data->unpacked);
+
     if (!rc && data->rows != hfile_num_rows(file)) rc = err_set(err, PARKA_CORRUPT, "the HFile miscounts its rows");
 done:
     hfile_cursor_clear(&row);
@@ -67,7 +76,7 @@ done:
 }
 
 static parka_status open_parquet(log_data *data, const log_block *block, parka_error *err) {
-    TRY(io_open_span(data->arena.mem, block->content, &data->input, err));
+    TRY(open_input(data, block, err));
     TRY(pq_file_open(data->arena.mem, data->input, &data->parquet, err));
     data->schema = *pq_file_schema(data->parquet);
     data->rows = (size_t)pq_file_rows(data->parquet);
@@ -81,6 +90,7 @@ parka_status log_data_open(mem_pool *mem, const log_block *block, log_data **out
     log_data *data;
     TRY(MEM_NEW(mem, data, 1, err));
     data->arena.mem = data->unpacked.mem = mem;
+    data->block = *block;
     parka_status rc = (block->type == LOG_PARQUET ? open_parquet
                        : block->type == LOG_HFILE ? open_hfile
                                                   : open_avro)(data, block, err);
@@ -107,8 +117,15 @@ static parka_status read_avro(const log_data *data, col_array *columns, size_t c
     TRY(MEM_NEW(data->arena.mem, subset.children, count, err));
     for (size_t i = 0; i < count; i++) subset.children[i] = *columns[i].field;
     col_array batch = {.field = &subset, .values.mem = data->arena.mem, .children = columns, .num_children = count};
-    span records = data->records;
-    parka_status rc = avro_rows_decode(data->avro, &records, data->rows, &batch, err);
+    buf scratch = {.mem = data->arena.mem};
+    span records = buf_span(&data->unpacked), head;
+    parka_status rc = PARKA_OK;
+    if (data->block.type != LOG_HFILE) {
+        rc = log_block_content(&data->block, SIZE_MAX, &scratch, &records, err);
+        if (!rc) cur_take(&records, AVRO_HEAD_BYTES, &head);
+    }
+    if (!rc) rc = avro_rows_decode(data->avro, &records, data->rows, &batch, err);
+    buf_clear(&scratch);
     mem_free(subset.children);
     return !rc && records.size ? err_set(err, PARKA_CORRUPT, "the Avro block has more records than it counts") : rc;
 }

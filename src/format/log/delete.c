@@ -101,8 +101,7 @@ static parka_status read_entries(span in, col_array *keys, col_array *ordering, 
     return err_set(err, PARKA_CORRUPT, "the delete block's entries are damaged");
 }
 
-parka_status log_deletes_read(const log_block *block, col_array *keys, col_array *ordering, parka_error *err) {
-    span in = block->content;
+static parka_status read_content(span in, col_array *keys, col_array *ordering, parka_error *err) {
     uint32_t version, size;
     if (!cur_be32(&in, &version) || !cur_be32(&in, &size) || size != in.size)
         return err_set(err, PARKA_CORRUPT, "the delete block's size is not that of its entries");
@@ -112,6 +111,15 @@ parka_status log_deletes_read(const log_block *block, col_array *keys, col_array
     buf values = {.mem = col_mem(keys)};
     parka_status rc = read_entries(in, keys, ordering, &values, err);
     buf_clear(&values);
+    return rc;
+}
+
+parka_status log_deletes_read(const log_block *block, col_array *keys, col_array *ordering, parka_error *err) {
+    buf scratch = {.mem = col_mem(keys)};
+    span content;
+    parka_status rc = log_block_content(block, SIZE_MAX, &scratch, &content, err);
+    if (!rc) rc = read_content(content, keys, ordering, err);
+    buf_clear(&scratch);
     return rc;
 }
 
