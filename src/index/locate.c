@@ -26,32 +26,47 @@ static located_key judge(const locator *l, uint32_t key, uint32_t position, cons
     return found;
 }
 
-static void list_keys(const locator *l, buf *found) {
+static void list_keys(const locator *l, const locate_request *request, buf *found) {
     const slice_merge *m = &l->merge;
     for (size_t hit = 0; hit < m->hits.count; hit++) {
         key_version base = merge_hit_version(m, hit);
-        located_key one = judge(l, BUF_ITEMS(&m->hits.numbers, uint32_t)[hit], BUF_ITEMS(&m->hits.rows, uint32_t)[hit],
-                                &base, merge_hit_entry(m, hit));
+        uint32_t key = BUF_ITEMS(&m->hits.numbers, uint32_t)[hit];
+        if (request->keys != &l->incoming->keys) key = keymap_find_one(&l->incoming->keys, &request->keys->keys, key);
+        located_key one = judge(l, key, BUF_ITEMS(&m->hits.rows, uint32_t)[hit], &base, merge_hit_entry(m, hit));
         BUF_PUSH(found, one);
     }
     for (size_t i = 0; i < BUF_COUNT(&m->entries, merge_entry); i++) {
         const merge_entry *entry = BUF_ITEMS(&m->entries, merge_entry) + i;
-        if (entry->in_base || entry->deleted) continue;
+        if (entry->in_base || (entry->deleted && !request->keeps_log_keys)) continue;
         located_key one = judge(l, keymap_find_one(&l->incoming->keys, &m->log_keys.keys, i), KEY_ABSENT, NULL, entry);
         BUF_PUSH(found, one);
     }
 }
 
-parka_status locate_keys(const read_context *context, const view_slice *slice, const arrivals *incoming, buf *found,
-                         buf *group_ends, parka_error *err) {
-    locator l = {.incoming = incoming,
+parka_status locate_keys(const read_context *context, const locate_request *request, buf *found, buf *group_ends,
+                         parka_error *err) {
+    locator l = {.incoming = request->incoming,
                  .deletes_keep_order =
                      context->keys->order_type && log_deletes_keep_ordering(&context->keys->ordering)};
-    parka_status rc = merge_open(context, slice, &incoming->keys, &l.merge, err);
-    if (!rc) list_keys(&l, found);
+    parka_status rc = merge_open(context, request->slice, request->keys, &l.merge, err);
+    if (!rc) list_keys(&l, request, found);
     const pq_file *base = rc || group_ends->size ? NULL : l.merge.base.parquet;
     for (uint64_t group = 0, end = 0; base && group < pq_file_groups(base); group++)
         buf_put_le64(group_ends, end += pq_group_rows(base, group));
     merge_close(&l.merge);
     return !rc && (found->failed || group_ends->failed) ? err_memory(err) : rc;
+}
+
+parka_status locate_deleted(const read_context *context, const view_slice *slice, const keymap *keys, buf *numbers,
+                            parka_error *err) {
+    view_slice logs = *slice;
+    slice_merge m;
+    logs.base = NULL;
+    parka_status rc = merge_open(context, &logs, keys, &m, err);
+    for (size_t i = 0; !rc && i < BUF_COUNT(&m.entries, merge_entry); i++) {
+        if (BUF_ITEMS(&m.entries, merge_entry)[i].deleted)
+            buf_put_le32(numbers, keymap_find_one(keys, &m.log_keys.keys, i));
+    }
+    merge_close(&m);
+    return rc;
 }

@@ -20,13 +20,24 @@ typedef struct {
 typedef struct {
     uint32_t key;
     uint32_t position; /* In the base file, or KEY_ABSENT for a key that only the logs have. */
-    bool live;         /* Else it is deleted, but still in the base file. */
+    bool live;         /* Else it is deleted, but still in the group's files. */
     bool tombstone;    /* It is deleted with an ordering value. */
     bool wins;         /* The incoming row replaces what is there. */
     bool folds;        /* A reader would agree with that if the row went to a log. */
 } located_key;
 
+typedef struct {
+    const view_slice *slice;
+    const arrivals *incoming;
+    const keymap *keys;  /* The incoming ones, or some of them. */
+    bool keeps_log_keys; /* A deleted key that only the logs have comes back to this group, as to its bucket. */
+} locate_request;
+
 /* Appends located_keys to `found`, those in the base file first and in its order. Appends to `group_ends`, if that is
  * empty, a uint64 for each row group of the base file. */
-parka_status locate_keys(const read_context *context, const view_slice *slice, const arrivals *incoming, buf *found,
-                         buf *group_ends, parka_error *err);
+parka_status locate_keys(const read_context *context, const locate_request *request, buf *found, buf *group_ends,
+                         parka_error *err);
+
+/* Appends the uint32 numbers of those `keys` whose last word in the slice's logs is a delete. Reads no base file. */
+parka_status locate_deleted(const read_context *context, const view_slice *slice, const keymap *keys, buf *numbers,
+                            parka_error *err);

@@ -2,6 +2,7 @@
 
 #include "read/slice.h"
 #include "service/sort.h"
+#include "table/bucket.h"
 #include "write/inserts.h"
 
 #define LEAST_GROUPS_DUE 10
@@ -29,7 +30,9 @@ size_t cluster_choose(const tbl_settings *settings, slice_list slices, bool only
     uint64_t small_bytes = settings->small_file_bytes, total_bytes = 0;
     if (!small_bytes && !only_due) small_bytes = UINT64_MAX; /* Packing is off, but the user asked. */
     small_bytes = MIN(small_bytes, settings->max_file_bytes / 2);
-    size_t count = 0;
+    size_t count = 0, buckets = 0;
+    for (size_t i = 0; i < slices.count; i++) buckets += bucket_of_file(slices.at[i].group->file_id) != BUCKET_NONE;
+    if (buckets == slices.count) return 0;
     sort_items(slices.at, slices.count, sizeof *slices.at, order_by_size);
     for (; count < slices.count; count++) {
         uint64_t bytes = view_slice_bytes(&slices.at[count]);
@@ -48,6 +51,8 @@ static parka_status choose(const service_run *run, const tbl_state *state, arena
     TRY(text_split(a, run->options.sort_by, &c->sort_by, err));
     TRY(pending_load(state, a, &pending, err));
     TRY(view_load(state, run->partitions, a, &c->view, err));
+    if (c->sort_by.count && bucket_shapes_view(&c->view))
+        return err_set(err, PARKA_UNSUPPORTED, "sorting a table with a bucket index is not supported");
     TRY(ARENA_NEW(a, c->slices.at, c->view.count + 1, err));
     TRY(ARENA_NEW(a, c->bins, c->view.count + 1, err));
     for (const view_group *group = c->view.at, *end = group; group < c->view.at + c->view.count; group = end) {

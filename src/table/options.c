@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <strings.h>
 
-#define STORED_PREFIX "parka.option."
-
 #define MAX_FILE_SIZE "hoodie.parquet.max.file.size"
 #define SMALL_FILE_LIMIT "hoodie.parquet.small.file.limit"
 #define PAGE_SIZE_BYTES "hoodie.parquet.page.size"
@@ -82,7 +80,14 @@ static const option_spec specs[] = {
     {ARCHIVE_AUTOMATIC, NULL, false, FLAG},
     {KEEP_MIN, NULL, false, POSITIVE, NULL, NULL},
     {KEEP_MAX, NULL, false, POSITIVE, NULL, NULL},
+    {OPTION_INDEX_TYPE, NULL, false, CHOICE, "SIMPLE BLOOM GLOBAL_SIMPLE GLOBAL_BLOOM BUCKET ", NULL},
+    {OPTION_BUCKETS, NULL, false, POSITIVE, NULL, NULL},
+    {OPTION_HASH_FIELDS, NULL, false, TEXT, NULL, NULL},
     /* What parka does anyway, so that options written for Spark can be passed on. */
+    {"hoodie.index.bucket.engine", NULL, false, CHOICE, "SIMPLE ", NULL},
+    {"hoodie.simple.index.update.partition.path", NULL, false, CHOICE, "true ", NULL},
+    {"hoodie.bloom.index.update.partition.path", NULL, false, CHOICE, "true ", NULL},
+    {"hoodie.record.index.update.partition.path", NULL, false, CHOICE, "true ", NULL},
     {"hoodie.metadata.enable", NULL, false, CHOICE, "false ", NULL},
 };
 
@@ -165,17 +170,20 @@ parka_status options_add(properties *options, const char *key, const char *value
 }
 
 void options_store(const properties *options, properties *table) {
-    props_set(table, STORED_PREFIX CLEAN_POLICY, text_or(chosen_policy(options), policies[KEEP_HOURS].name));
-    if (!chosen_policy(options)) props_set(table, STORED_PREFIX RETAINED_HOURS, "168");
+    props_set(table, OPTIONS_STORED_PREFIX CLEAN_POLICY, text_or(chosen_policy(options), policies[KEEP_HOURS].name));
+    if (!chosen_policy(options)) props_set(table, OPTIONS_STORED_PREFIX RETAINED_HOURS, "168");
     for (size_t i = 0; i < options->count; i++) {
         const parka_option *option = &options->at[i];
-        const char *key =
-            find_spec(option->key)->fixed ? option->key : arena_printf(table->a, STORED_PREFIX "%s", option->key);
+        const char *key = find_spec(option->key)->fixed
+                              ? option->key
+                              : arena_printf(table->a, OPTIONS_STORED_PREFIX "%s", option->key);
         props_set(table, key, option->value);
     }
 }
 
-bool options_were_stored(const tbl_config *config) { return props_get(&config->props, STORED_PREFIX CLEAN_POLICY); }
+bool options_were_stored(const tbl_config *config) {
+    return props_get(&config->props, OPTIONS_STORED_PREFIX CLEAN_POLICY);
+}
 
 /* Lists of fields may differ in case and spaces. */
 static bool same_value(const char *a, const char *b) {
@@ -205,8 +213,12 @@ parka_status options_check(const properties *options, const tbl_config *config, 
 
 static const char *setting(const properties *options, const tbl_config *config, const char *key) {
     char stored[128];
-    (void)snprintf(stored, sizeof stored, STORED_PREFIX "%s", key);
+    (void)snprintf(stored, sizeof stored, OPTIONS_STORED_PREFIX "%s", key);
     return text_or(props_get(options, key), props_get(&config->props, stored));
+}
+
+const char *options_setting(const properties *options, const tbl_config *config, const char *key) {
+    return setting(options, config, key);
 }
 
 static uint64_t number_or(const char *text, uint64_t fallback) { return text ? strtoull(text, NULL, 10) : fallback; }
@@ -266,6 +278,7 @@ parka_status options_settle(const properties *options, const tbl_config *config,
     uint64_t page_bytes = number_or(setting(options, config, PAGE_SIZE_BYTES), out->parquet.page_bytes);
     out->parquet.page_bytes = MIN(MAX(page_bytes, 64), 256 << 20);
     TRY(settle_services(options, config, out, err));
+    TRY(index_choice_settle(options, config, &out->index, err));
     const char *codec = setting(options, config, CODEC);
     return codec ? pq_codec_parse(codec, &out->parquet.codec, err) : PARKA_OK;
 }

@@ -3,7 +3,10 @@
 
 #include "format/parquet/writer.h"
 #include "table/config.h"
+#include "table/index_choice.h"
 #include "table/lock.h"
+
+#define OPTIONS_STORED_PREFIX "parka.option."
 
 typedef enum { KEEP_COMMITS, KEEP_VERSIONS, KEEP_HOURS } clean_policy;
 
@@ -28,6 +31,7 @@ typedef struct {
     tbl_patience lock;
     uint64_t conflict_retries;
     const char *spill_folder; /* NULL for TMPDIR. */
+    tbl_index index;
 
     bool compacts_inline, compacts_logs_inline, clusters_inline, archives_inline;
     tbl_compaction_trigger trigger;
@@ -45,6 +49,9 @@ parka_status options_add(properties *options, const char *key, const char *value
 /* Adds the options, and the cleaning policy, to a new table's properties. A writer's option gets a prefix there, since
  * Spark refuses to write with a value that differs from a stored one. */
 void options_store(const properties *options, properties *table);
+
+/* A writer's option: the handle's, else the one stored with the table, else NULL. */
+const char *options_setting(const properties *options, const tbl_config *config, const char *key);
 
 /* Whether parka made the table. */
 bool options_were_stored(const tbl_config *config);

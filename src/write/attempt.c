@@ -26,9 +26,10 @@ typedef struct {
     atomic_int_least64_t replaced_rows;
 } attempt;
 
+static const write_input nothing;
+
 static parka_status list_partitions(attempt *t, parka_error *err) {
     write_job *job = t->job;
-    static const write_input nothing;
     size_t count = job->everywhere ? job->view.count * job_count_inputs(job) : job_count_inputs(job);
     if (t->dropped) count = t->dropped->count;
     TRY(ARENA_NEW(&job->attempt, job->partitions, count + 1, err));
@@ -46,11 +47,34 @@ static parka_status list_partitions(attempt *t, parka_error *err) {
     return PARKA_OK;
 }
 
+/* Those of the input, and then the others of the table. */
+static parka_status list_all_partitions(write_job *job, parka_error *err) {
+    write_partition *at;
+    size_t count = 0;
+    TRY(ARENA_NEW(&job->attempt, at, job_count_inputs(job) + job->view.count, err));
+    for (size_t i = 0; i < job_count_inputs(job); i++) {
+        const write_input *input = job_input(job, i);
+        if (input != job->mixed) at[count++] = (write_partition){.path = input->path, .input = input};
+    }
+    size_t named = count;
+    sort_items(at, named, sizeof *at, text_order);
+    for (size_t i = 0; job->options.mode != PARKA_OVERWRITE && i < job->view.count; i++) {
+        const char *path = job->view.at[i].partition;
+        if ((i && !strcmp(job->view.at[i - 1].partition, path)) || bsearch(&path, at, named, sizeof *at, text_order))
+            continue;
+        at[count++] = (write_partition){.path = path, .input = &nothing, .only_searched = true};
+    }
+    sort_items(at, count, sizeof *at, text_order);
+    job->partitions = at;
+    job->num_partitions = count;
+    return PARKA_OK;
+}
+
 static parka_status load_view(attempt *t, parka_error *err) {
     write_job *job = t->job;
-    if (job->everywhere || job->options.mode == PARKA_OVERWRITE) {
+    if (job->global || job->everywhere || job->options.mode == PARKA_OVERWRITE) {
         TRY(view_load(job->state, NULL, &job->attempt, &job->view, err));
-        return list_partitions(t, err);
+        return job->global ? list_all_partitions(job, err) : list_partitions(t, err);
     }
     TRY(list_partitions(t, err));
     text_list paths = {job->num_partitions, NULL};
@@ -93,13 +117,15 @@ static bool replaces_some_of(const tl_group_ids *replaced, const char *partition
     return false;
 }
 
-/* The view holds just the partitions that are replaced. */
+/* The view holds just the partitions that are replaced, and those that are only searched. */
 static parka_status list_replaced(attempt *t, parka_error *err) {
     write_job *job = t->job;
     tl_group_ids *replaced = &job->commit.replaced;
     TRY(ARENA_NEW(&job->attempt, replaced->at, job->view.count + 1, err));
     TRY(ARENA_NEW(&job->attempt, t->replaced, job->view.count + 1, err));
     for (const view_group *group = job->view.at; group < job->view.at + job->view.count; group++) {
+        const write_partition *partition = job_find_partition(job, group->partition);
+        if (partition && partition->only_searched) continue;
         TRY(live_slice(job, group, &t->replaced[replaced->count], err));
         if (view_slice_exists(&t->replaced[replaced->count]))
             replaced->at[replaced->count++] = (tl_group_id){group->partition, group->file_id};
@@ -120,6 +146,16 @@ static parka_status resolve_one(void *self, size_t index, parka_error *err) {
     return PARKA_OK;
 }
 
+static void count_late_rows(write_job *job) {
+    bool unjudged = false;
+    for (const write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
+        job->commit.num_late += p->late;
+        for (size_t i = 0; i < p->num_groups; i++) unjudged |= p->groups[i].unjudged;
+    }
+    job->commit.log_rows_won &= !unjudged;
+    if (unjudged) job->commit.num_late = -1;
+}
+
 static parka_status resolve_all(attempt *t, parka_error *err) {
     static const char *const operations[] = {"UPSERT", "INSERT", "INSERT_OVERWRITE_TABLE", "INSERT_OVERWRITE",
                                              "DELETE"};
@@ -132,10 +168,12 @@ static parka_status resolve_all(attempt *t, parka_error *err) {
     TRY(load_view(t, err));
     job_enter_phase(job, "locating", job->num_partitions);
     if (job_replaces(job)) TRY(list_replaced(t, err));
-    for (size_t i = 0; !job_replaces(job) && i < job->num_partitions; i++)
-        TRY(list_groups(job, &job->partitions[i], err));
-    if (!t->dropped) TRY(pool_for(job->env->pool, job->num_partitions, resolve_one, job, err));
-    for (size_t i = 0; i < job->num_partitions; i++) job->commit.num_late += job->partitions[i].late;
+    for (size_t i = 0; i < job->num_partitions; i++) {
+        if (!job_replaces(job) || job->partitions[i].only_searched) TRY(list_groups(job, &job->partitions[i], err));
+    }
+    if (job->global) TRY(resolve_table(job, err));
+    else if (!t->dropped) TRY(pool_for(job->env->pool, job->num_partitions, resolve_one, job, err));
+    count_late_rows(job);
     output_pack_small_files(job);
     return PARKA_OK;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "column/spell.h"
+#include "table/bucket.h"
 #include "write/change_file.h"
 
 #define FOOTER_BYTES_PER_CHUNK 160
@@ -17,20 +18,24 @@ typedef struct {
     pq_chunk **chunks;
 } group_encoding;
 
-/* A version 4 UUID. Its first digit is never 0, so it cannot be taken for a bucket's. */
-static const char *new_file_id(util_clock *clock, arena *a) {
+/* A version 4 UUID. Unless it is a bucket's, its first digit is never 0, so it cannot be taken for one. */
+const char *base_file_new_id(const write_job *job, uint32_t bucket, arena *a) {
+    util_clock *clock = job->env->clock;
     uint64_t high = clock->random(clock) | UINT64_C(1) << 60, low = clock->random(clock);
-    return arena_printf(a, "%08" PRIx64 "-%04" PRIx64 "-4%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64 "-0", high >> 32,
-                        high >> 16 & 0xFFFF, high & 0xFFF, low >> 50 | 0x8000, low & 0xFFFFFFFFFFFF);
+    const char *head =
+        bucket == BUCKET_NONE ? arena_printf(a, "%08" PRIx64, high >> 32) : arena_printf(a, "%08" PRIu32, bucket);
+    if (!head) return NULL;
+    return arena_printf(a, "%s-%04" PRIx64 "-4%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64 "-0", head, high >> 16 & 0xFFFF,
+                        high & 0xFFF, low >> 50 | 0x8000, low & 0xFFFFFFFFFFFF);
 }
 
-static parka_status start(base_file *file, const char *partition, parka_error *err) {
+static parka_status start(base_file *file, const char *partition, uint32_t bucket, parka_error *err) {
     write_job *job = file->job;
     const view_slice *previous = file->previous;
     const char *instant = txn_instant(job->txn);
     tl_write_stat *stat = &file->stat;
     stat->partition = partition;
-    stat->file_id = previous ? previous->group->file_id : new_file_id(job->env->clock, &file->a);
+    stat->file_id = previous ? previous->group->file_id : base_file_new_id(job, bucket, &file->a);
     stat->prev_commit = previous ? view_slice_instant(previous) : NULL;
     if (stat->file_id) stat->name = file_name_make(&file->a, FILE_BASE, stat->file_id, instant);
     file->number = job->files_made++;
@@ -40,15 +45,25 @@ static parka_status start(base_file *file, const char *partition, parka_error *e
     return pq_writer_open(job->env->mem, &job->schema.stored, &file->upload->output, &file->writer, err);
 }
 
-parka_status base_file_open(write_job *job, const char *partition, const view_slice *previous, base_file **out,
-                            parka_error *err) {
+static parka_status open_file(write_job *job, const char *partition, const view_slice *previous, uint32_t bucket,
+                              base_file **out, parka_error *err) {
     base_file *file;
     TRY(MEM_NEW(job->env->mem, file, 1, err));
     *file = (base_file){.job = job, .a.mem = job->env->mem, .previous = previous, .bloom = bloom_new(job->env->mem)};
-    parka_status rc = start(file, partition, err);
+    parka_status rc = start(file, partition, bucket, err);
     if (rc) base_file_free(file);
     else *out = file;
     return rc;
+}
+
+parka_status base_file_open(write_job *job, const char *partition, const view_slice *previous, base_file **out,
+                            parka_error *err) {
+    return open_file(job, partition, previous, BUCKET_NONE, out, err);
+}
+
+parka_status base_file_open_bucket(write_job *job, const char *partition, uint32_t bucket, base_file **out,
+                                   parka_error *err) {
+    return open_file(job, partition, NULL, bucket, out, err);
 }
 
 void base_file_free(base_file *file) {

@@ -23,6 +23,10 @@ typedef struct {
 /* `previous` is NULL for a new file group. */
 parka_status base_file_open(write_job *job, const char *partition, const view_slice *previous, base_file **out,
                             parka_error *err);
+parka_status base_file_open_bucket(write_job *job, const char *partition, uint32_t bucket, base_file **out,
+                                   parka_error *err);
+/* The id of a new file group, of `bucket` unless that is BUCKET_NONE. NULL when out of memory. */
+const char *base_file_new_id(const write_job *job, uint32_t bucket, arena *a);
 void base_file_free(base_file *file); /* Accepts NULL. */
 
 /* Each of these adds one row group. */

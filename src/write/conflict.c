@@ -1,6 +1,16 @@
 #include "write/conflict.h"
 
+#include "read/routes.h"
 #include "table/timeline_undo.h"
+
+static parka_status check_index(const write_job *job, const tbl_state *fresh, parka_error *err) {
+    const tbl_index *ours = &job->settings.index;
+    tbl_index now;
+    TRY(routes_settle_index(&job->table->options, &fresh->config, &now, err));
+    bool fits = now.buckets == ours->buckets && (ours->global || !now.global || !fresh->config.partition_fields.count);
+    return fits || job->moves_rows_only ? PARKA_OK
+                                        : err_set(err, PARKA_CONFLICT, "the table's index changed during the write");
+}
 
 parka_status conflict_check_schema(write_job *job, const tbl_state *fresh, parka_error *err) {
     static const char *const fixed[] = {PROP_TYPE,       PROP_KEY_FIELDS, PROP_PARTITION_FIELDS, PROP_ORDERING_FIELDS,
@@ -15,6 +25,7 @@ parka_status conflict_check_schema(write_job *job, const tbl_state *fresh, parka
             return err_set(err, PARKA_CONFLICT, "the table's %s changed during the write", fixed[i]);
         }
     }
+    TRY(check_index(job, fresh, err));
     TRY(schema_load(fresh, TL_NOW, &job->attempt, &now, err));
     if (!now.history &&
         (col_same_type(&now.user, &job->table_schema.user) || col_same_type(&now.user, &job->schema.user)))
@@ -23,14 +34,8 @@ parka_status conflict_check_schema(write_job *job, const tbl_state *fresh, parka
     return err_set(err, PARKA_CONFLICT, "another writer changed the table's schema during the write");
 }
 
-static const write_partition *find_partition(const write_job *job, const char *path) {
-    return job->num_partitions
-               ? bsearch(&path, job->partitions, job->num_partitions, sizeof *job->partitions, text_order)
-               : NULL;
-}
-
 static const write_group *find_written(const write_job *job, const tl_group_id *id) {
-    const write_partition *partition = find_partition(job, id->partition);
+    const write_partition *partition = job_find_partition(job, id->partition);
     for (size_t i = 0; partition && i < partition->num_groups; i++) {
         const write_group *group = &partition->groups[i];
         if (group_is_written(group) && !strcmp(group->slice.group->file_id, id->file_id)) return group;
@@ -62,18 +67,32 @@ static bool disturbs_compaction(const write_job *job, const tl_group_id *id) {
            !tl_groups_have(&job->pending.compacting, id->partition, id->file_id);
 }
 
-/* Beyond Hudi, two writers that add keys to one partition conflict, since they may have added the same. */
+/* Beyond Hudi, two writers that add keys to one partition conflict, since they may have added the same. Under a global
+ * index that holds for the whole table. */
 static bool overlaps(const write_job *job, const tl_group_id *id, bool adds_keys) {
-    const write_partition *partition = find_partition(job, id->partition);
-    if (job->options.mode == PARKA_OVERWRITE || (partition && job_replaces(job))) return true;
+    const write_partition *partition = job_find_partition(job, id->partition);
+    if (job->options.mode == PARKA_OVERWRITE || (partition && !partition->only_searched && job_replaces(job)))
+        return true;
     bool inserts = partition && (partition->inserts->rows || partition->input->streamed_rows);
     return find_written(job, id) || (adds_keys && inserts && job_is_keyed(job));
 }
 
+static bool adds_keys_anywhere(const write_job *job) {
+    for (const write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
+        if (p->inserts->rows || p->input->streamed_rows) return true;
+        for (size_t i = 0; i < p->num_groups; i++) {
+            if (p->groups[i].counts.inserts) return true;
+        }
+    }
+    return false;
+}
+
 static bool commit_conflicts(const write_job *job, const tl_commit *other) {
+    bool may_share_keys = job->global && !other->moves_rows_only && adds_keys_anywhere(job);
     bool compaction = other->moves_rows_only && !other->replaced.count;
     for (const tl_write_stat *stat = other->stats; stat < other->stats + other->num_stats; stat++) {
         tl_group_id id = {stat->partition, stat->file_id};
+        if (may_share_keys && (stat->num_inserts || !other->by_parka)) return true;
         if (compaction ? disturbs_compaction(job, &id) : overlaps(job, &id, stat->num_inserts || !other->by_parka))
             return true;
     }

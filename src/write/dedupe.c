@@ -1,6 +1,5 @@
 #include "write/dedupe.h"
 
-#include "column/parse.h"
 #include "write/staging.h"
 
 parka_status dedupe_keys_of(const write_job *job, const col_array *rows, col_array *out, parka_error *err) {
@@ -9,12 +8,17 @@ parka_status dedupe_keys_of(const write_job *job, const col_array *rows, col_arr
     return col_append_range(out, rows->children, 0, rows->length, err);
 }
 
+const char *dedupe_show_key(const keymap *keys, uint32_t key, char shown[PARSE_SHOWN_SIZE]) {
+    if (keys->keys.offsets.size) return parse_show(col_bytes_at(&keys->keys, key), shown);
+    shown[spell_integer(shown, COL_VALUES(&keys->keys, int64_t)[key])] = 0;
+    return shown;
+}
+
 parka_status dedupe_refuse_key(const write_job *job, const keymap *keys, uint32_t key, const char *why,
                                parka_error *err) {
     char shown[PARSE_SHOWN_SIZE];
-    if (keys->keys.offsets.size) parse_show(col_bytes_at(&keys->keys, key), shown);
-    else shown[spell_integer(shown, COL_VALUES(&keys->keys, int64_t)[key])] = 0;
-    return err_set(err, PARKA_BAD_INPUT, "the key %s %s%s", shown, why,
+
+    return err_set(err, PARKA_BAD_INPUT, "the key %s %s%s", dedupe_show_key(keys, key, shown), why,
                    job->options.unique_keys ? "" : "; append takes only new keys, and upsert takes any");
 }
 

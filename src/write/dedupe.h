@@ -1,6 +1,7 @@
 /* Reduces spooled rows to one for each key. */
 #pragma once
 
+#include "column/parse.h"
 #include "index/locate.h"
 #include "write/job.h"
 
@@ -12,6 +13,8 @@ parka_status dedupe_keys_of(const write_job *job, const col_array *rows, col_arr
 parka_status dedupe_rows(write_job *job, const spool *rows, arrivals *out, buf *run_ends, parka_error *err);
 void arrivals_clear(arrivals *incoming);
 
+/* For a message. Returns `shown`. */
+const char *dedupe_show_key(const keymap *keys, uint32_t key, char shown[PARSE_SHOWN_SIZE]);
 /* Says which key an append is refused for: "the key 7 <why>". */
 parka_status dedupe_refuse_key(const write_job *job, const keymap *keys, uint32_t key, const char *why,
                                parka_error *err);

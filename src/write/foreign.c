@@ -12,19 +12,6 @@ static bool has_foreign_commit(const tl_timeline *timeline) {
     return false;
 }
 
-/* A bucket's number takes the place of the first eight characters of a UUID. */
-static parka_status refuse_buckets(const tbl_view *view, arena *a, parka_error *err) {
-    store *s = view->state->env->store;
-    store_listing names;
-    size_t numbered = 0;
-    TRY(s->ops->list(s, ".hoodie/.bucket_index", false, a, &names, err));
-    for (size_t i = 0; i < view->count; i++)
-        numbered += text_starts(view->at[i].file_id, "000") && text_digits(view->at[i].file_id) == 8;
-    bool declared = text_equal(props_get(&view->state->config.props, "hoodie.index.type"), "BUCKET");
-    if (!declared && !names.count && (!numbered || numbered < view->count)) return PARKA_OK;
-    return err_set(err, PARKA_UNSUPPORTED, "writing to a table with a bucket index is not supported");
-}
-
 static parka_status refuse_spelling(const char *what, span stored, span ours, parka_error *err) {
     char shown[2][PARSE_SHOWN_SIZE];
     return err_set(err, PARKA_UNSUPPORTED,
@@ -95,7 +82,6 @@ static parka_status check_files(const read_context *context, tbl_keys *keys, are
     tbl_view view;
     bool checked = false;
     TRY(view_load(context->state, NULL, a, &view, err));
-    TRY(refuse_buckets(&view, a, err));
     for (size_t i = 0; !checked && i < view.count; i++) {
         view_slice slice;
         TRY(view_slice_at(&view, &view.at[i], TL_NOW, a, &slice, err));

@@ -40,8 +40,10 @@ parka_status insert_stream_finish(insert_stream *s, parka_error *err) {
 static size_t rows_that_fit(const insert_stream *s, size_t left, double row_bytes) {
     double most = (double)s->job->settings.max_file_bytes, room = most - (double)base_file_bytes(s->file);
     double fitting = MAX(room, 0) / (row_bytes * s->shrink);
-    bool empty = !s->file->stat.num_writes;
-    if (!empty && (s->file->stat.num_writes >= MOST_FILE_ROWS || (room < most / 16 && fitting < (double)left)))
+    bool empty = !s->file->stat.num_writes, is_bucket = s->job->settings.index.buckets;
+    if (is_bucket) fitting = (double)left; /* A bucket is one file, whatever its size. */
+    if (!empty && !is_bucket &&
+        (s->file->stat.num_writes >= MOST_FILE_ROWS || (room < most / 16 && fitting < (double)left)))
         return 0;
     size_t groups = MAX(left / SPOOL_RUN_ROWS, (size_t)((double)left * row_bytes) / s->job->spill.run_bytes);
     size_t even = groups > 1 ? (left + groups - 1) / groups : left;

@@ -2,6 +2,7 @@
 
 #include "column/sortable.h"
 #include "table/partition.h"
+#include "write/buckets.h"
 #include "write/staging.h"
 #include "write/streaming.h"
 
@@ -36,8 +37,7 @@ static parka_status find_input(intake *in, span path, uint32_t *out, parka_error
     return !input->path || job->inputs.failed || in->ends.failed ? err_memory(err) : PARKA_OK;
 }
 
-/* Numbers the rows by their values in `columns`. Null is a value of its own. */
-static parka_status number_values(const col_array *const *columns, size_t count, uint32_t *numbers, size_t *distinct,
+parka_status intake_number_values(const col_array *const *columns, size_t count, uint32_t *numbers, size_t *distinct,
                                   parka_error *err) {
     mem_pool *mem = col_mem(columns[0]);
     static const col_field valid_field = {.name = "valid", .kind = COL_BOOL};
@@ -66,7 +66,7 @@ static parka_status number_values(const col_array *const *columns, size_t count,
 static parka_status number_rows(intake *in, const col_array *const *columns, size_t count, parka_error *err) {
     uint32_t *numbers = BUF_ITEMS(&in->numbers, uint32_t), *inputs;
     size_t distinct, known = 0;
-    TRY(number_values(columns, count, numbers, &distinct, err));
+    TRY(intake_number_values(columns, count, numbers, &distinct, err));
     TRY(MEM_NEW(in->job->env->mem, inputs, distinct, err));
     buf path = {.mem = in->job->env->mem};
     parka_status rc = PARKA_OK;
@@ -101,17 +101,19 @@ static parka_status sort_rows(intake *in, parka_error *err) {
     return PARKA_OK;
 }
 
+static parka_status route_together(intake *in, parka_error *err) {
+    uint32_t only;
+    TRY(find_input(in, (span){0}, &only, err));
+    BUF_PUSH(&in->touched, only);
+    return buf_status(&in->touched, err);
+}
+
 static parka_status route(intake *in, parka_error *err) {
     const text_list *fields = &in->job->keys.config->partition_fields;
     const col_array *columns[KEYS_MAX_FIELDS];
     size_t count = in->job->everywhere ? 0 : fields->count;
     in->touched.size = 0;
-    if (!count) {
-        uint32_t only;
-        TRY(find_input(in, (span){0}, &only, err));
-        BUF_PUSH(&in->touched, only);
-        return buf_status(&in->touched, err);
-    }
+    if (!count) return route_together(in, err);
     if (in->stager.by_meta) count = 1;
     for (size_t i = 0; i < count; i++) {
         const char *name = in->stager.by_meta ? meta_fields[META_PARTITION].name : fields->at[i];
@@ -122,7 +124,8 @@ static parka_status route(intake *in, parka_error *err) {
     size_t bytes = in->rows.length * sizeof(uint32_t);
     if (!buf_reserve(&in->numbers, bytes) || !buf_reserve(&in->order, bytes)) return err_memory(err);
     TRY(number_rows(in, columns, count, err));
-    return sort_rows(in, err);
+    bool order_matters = in->job->global && in->job->options.mode != PARKA_APPEND;
+    return order_matters ? route_together(in, err) : sort_rows(in, err);
 }
 
 /* A partition that has filled one run will likely fill the next, which then need not grow by copying. */
@@ -217,6 +220,36 @@ done:
     return rc;
 }
 
+static parka_status move_rows(spool *from, spool *to, parka_error *err) {
+    spool_reader reader = {.from = from};
+    const col_array *run;
+    parka_status rc;
+    TRY(spool_seal(from, err));
+    while (!(rc = spool_next(&reader, &run, err)) && run) {
+        TRY_DONE(spool_open_tail(to, err));
+        TRY_DONE(col_append_range(&to->tail, run, 0, run->length, err));
+        TRY_DONE(spool_settle(to, err));
+    }
+done:
+    spool_reader_clear(&reader);
+    spool_clear(from);
+    *from = (spool){.area = to->area, .schema = to->schema};
+    return rc;
+}
+
+/* An append's rows went to their partitions, so that they could be streamed. */
+static parka_status mix_inputs(intake *in, parka_error *err) {
+    write_job *job = in->job;
+    uint32_t number;
+    TRY(find_input(in, (span){0}, &number, err));
+    job->mixed = job_input(job, number);
+    if (job->streamed) job->mixed->input.schema = &job->key_row;
+    for (size_t i = 0; i < job_count_inputs(job); i++) {
+        if (i != number) TRY(move_rows(&job_input(job, i)->input, &job->mixed->input, err));
+    }
+    return PARKA_OK;
+}
+
 /* Once anything has spilled, everything does, which frees the budget for the steps that follow. */
 static parka_status seal_inputs(write_job *job, parka_error *err) {
     bool spills = job->spill.fd >= 0;
@@ -236,8 +269,10 @@ parka_status intake_run(write_job *job, col_source *source, bool by_meta, parka_
                  .order = empty};
     job_enter_phase(job, "reading", 0);
     parka_status rc = staging_bind(job, source, by_meta, &in.stager, err);
+    if (!rc) rc = buckets_check(job, err);
     for (bool more = true; !rc && more;) rc = take_batch(&in, source, &more, err);
     if (!rc) rc = streaming_finish(&in.streamer, err);
+    if (!rc && job->global) rc = mix_inputs(&in, err);
     if (!rc) rc = seal_inputs(job, err);
     keymap_clear(&in.paths);
     buf *buffers[] = {&in.numbers, &in.touched, &in.ends, &in.order};

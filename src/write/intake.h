@@ -5,3 +5,7 @@
 
 /* `by_meta` is as for staging_bind. */
 parka_status intake_run(write_job *job, col_source *source, bool by_meta, parka_error *err);
+
+/* Numbers the rows by their values in `columns`, from 0 in the order of first arrival. Null is a value of its own. */
+parka_status intake_number_values(const col_array *const *columns, size_t count, uint32_t *numbers, size_t *distinct,
+                                  parka_error *err);

@@ -2,6 +2,8 @@
 
 #include "column/cast.h"
 #include "format/avro/schema.h"
+#include "read/routes.h"
+#include "write/buckets.h"
 #include "write/foreign.h"
 #include "write/inserts.h"
 
@@ -56,6 +58,7 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
     ledger_update checkpoints = job_checkpoints(out);
     TRY(ledger_check(table, state, &checkpoints, err));
     TRY(options_settle(&table->options, &state->config, &out->settings, err));
+    TRY(routes_settle_index(&table->options, &state->config, &out->settings.index, err));
     out->settings.lock.progress = options->progress;
     out->settings.lock.progress_data = options->progress_data;
     spill_init(&out->spill, mem, out->settings.spill_folder, read_batch_bytes(out->env));
@@ -64,10 +67,19 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
     return foreign_check(state, &out->table_schema, &out->keys, err);
 }
 
+/* Before the first file, so that no later writer can take the table for one with another index. */
+static parka_status remember_index(const write_job *job, const tbl_state *fresh, parka_error *err) {
+    tbl_index index;
+    TRY(index_choice_settle(&job->table->options, &fresh->config, &index, err));
+    return index.is_new ? index_choice_remember(job->env, &index, err) : PARKA_OK;
+}
+
 parka_status job_begin_txn(write_job *job, store_claim *held_lock, parka_error *err) {
+    TRY(buckets_check(job, err));
     json_t *request = json_object();
     tbl_guard guard;
     parka_status rc = guard_enter(job->table, &job->settings, held_lock, &guard, err);
+    if (!rc) rc = remember_index(job, guard.state, err);
     if (!rc && job_replaces(job))
         rc = txn_begin_with(&guard, "replacecommit", MODEL_REPLACE_REQUEST, request, &job->txn, err);
     else if (!rc) rc = txn_begin(&guard, guard.state->config.mor ? "deltacommit" : "commit", (span){0}, &job->txn, err);
@@ -86,6 +98,10 @@ void job_end_attempt(write_job *job) {
             buf_clear(&group->group_ends);
         }
         spool_clear(&p->new_rows);
+        for (write_bucket *bucket; (bucket = p->buckets); mem_free(bucket)) {
+            p->buckets = bucket->next;
+            spool_clear(&bucket->rows);
+        }
     }
     job->num_partitions = 0;
     arena_clear(&job->attempt);

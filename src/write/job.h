@@ -26,9 +26,21 @@ typedef struct {
     write_counts counts; /* An insert here is a deleted key coming back. */
     bool rewrites;       /* It gets a new base file, not a log. */
     bool takes_inserts;
+    bool blind;           /* Its edits were placed without reading it, so it can only get a log. */
+    bool unjudged;        /* Some of those may lose to the stored rows. */
+    const spool *inserts; /* The new rows of its bucket, or NULL. */
 } write_group;
 
-static inline bool group_is_written(const write_group *group) { return group->edits || group->rewrites; }
+static inline bool group_is_written(const write_group *group) {
+    return group->edits || group->rewrites || group->inserts;
+}
+
+typedef struct write_bucket {
+    uint32_t number;
+    bool is_new; /* It has no file group yet. */
+    spool rows;
+    struct write_bucket *next;
+} write_bucket;
 
 typedef struct {
     const char *path;
@@ -51,8 +63,10 @@ typedef struct {
     size_t num_groups;
     write_group *groups;
     spool new_rows;
-    const spool *inserts; /* `new_rows`, or the input itself if all of it is new. */
+    const spool *inserts;  /* `new_rows`, or the input itself if all of it is new. */
+    write_bucket *buckets; /* Under a bucket index, the same rows by bucket. */
     int64_t late;
+    bool only_searched; /* The input has no rows for it, but a global index has to look there. */
 } write_partition;
 
 typedef struct {
@@ -70,7 +84,10 @@ typedef struct {
     col_field staged, edit, key_row;
     col_rejecter *rejecter; /* Takes bad rows, which otherwise fail the write. */
     bool has_flag;
-    bool everywhere; /* A delete that names no partition. */
+    bool everywhere;    /* A delete that names no partition. */
+    bool global;        /* A row may meet its key in any partition. */
+    write_input *mixed; /* If so, this input has every row, in their order, and the others only name partitions. */
+    bool buckets_checked;
     spill_area spill;
     buf inputs; /* Pointers to write_inputs. */
     bool streamed;
@@ -109,6 +126,12 @@ static inline write_input *job_input(const write_job *job, size_t index) {
     return BUF_ITEMS(&job->inputs, write_input *)[index];
 }
 static inline size_t job_count_inputs(const write_job *job) { return BUF_COUNT(&job->inputs, write_input *); }
+
+static inline const write_partition *job_find_partition(const write_job *job, const char *path) {
+    return job->num_partitions
+               ? bsearch(&path, job->partitions, job->num_partitions, sizeof *job->partitions, text_order)
+               : NULL;
+}
 
 /* Checks that parka can write the table. Retains `state`. `out` must not move, and the caller closes it even after a
  * failure. */

@@ -77,13 +77,31 @@ done:
     return rc;
 }
 
+static parka_status flush_full_puts(edit_logger *w, parka_error *err) {
+    bool full = w->puts.length >= SPOOL_RUN_ROWS || col_size_bytes(&w->puts) >= w->job->spill.run_bytes / 2;
+    return full ? flush_puts(w, err) : PARKA_OK;
+}
+
+static parka_status hold_inserts(edit_logger *w, const spool *inserts, parka_error *err) {
+    spool_reader reader = {.from = inserts};
+    const col_array *rows;
+    parka_status rc;
+    while (!(rc = spool_next(&reader, &rows, err)) && rows) {
+        if (!w->puts.field) TRY_DONE(col_init(w->job->env->mem, &w->job->staged, &w->puts, err));
+        TRY_DONE(col_append_range(&w->puts, rows, 0, rows->length, err));
+        TRY_DONE(flush_full_puts(w, err));
+    }
+done:
+    spool_reader_clear(&reader);
+    return rc;
+}
+
 static parka_status hold_edits(void *self, const col_array *edits, parka_error *err) {
     edit_logger *w = self;
     const write_job *job = w->job;
     TRY(edits_append_puts(job, edits, &w->puts, err));
     TRY(hold_deletes(w, edits, err));
-    if (w->puts.length >= SPOOL_RUN_ROWS || col_size_bytes(&w->puts) >= job->spill.run_bytes / 2)
-        TRY(flush_puts(w, err));
+    TRY(flush_full_puts(w, err));
     return w->deleted_keys.length >= SPOOL_RUN_ROWS ? flush_deletes(w, err) : PARKA_OK;
 }
 
@@ -94,9 +112,10 @@ parka_status log_file_write(write_job *job, const write_group *group, parka_erro
     TRY_DONE(col_init(job->env->mem, &keymap_strings, &w.deleted_keys, err));
     if (job->keys.order_type) TRY_DONE(col_init(job->env->mem, &job->keys.ordering, &w.deleted_orders, err));
     TRY_DONE(edits_visit(group, hold_edits, &w, err));
+    if (group->inserts) TRY_DONE(hold_inserts(&w, group->inserts, err));
     TRY_DONE(flush_puts(&w, err));
     TRY_DONE(flush_deletes(&w, err));
-    w.log.stat.num_inserts = group->counts.inserts;
+    w.log.stat.num_inserts = group->counts.inserts + (group->inserts ? (int64_t)group->inserts->rows : 0);
     w.log.stat.num_updates = group->counts.updates;
     w.log.stat.num_deletes = group->counts.deletes;
     rc = log_writer_finish(&w.log, err);

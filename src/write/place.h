@@ -9,6 +9,17 @@ typedef struct {
     edit_kind kind;
 } row_placement;
 
-/* `run_ends` is as dedupe_rows gave it, and `is_new` has a byte for each row. */
+typedef struct {
+    const uint8_t *is_new; /* A byte for each row. */
+    const uint32_t *homes; /* For each row its spool, or KEY_ABSENT unless it is new. NULL if there is one spool. */
+    spool **spools;
+    size_t count;
+} new_row_placement;
+
+/* `run_ends` is as dedupe_rows gave it. */
 parka_status place_rows(write_job *job, const spool *rows, const buf *run_ends, const buf *placements,
-                        const uint8_t *is_new, spool *new_rows, parka_error *err);
+                        const new_row_placement *fresh, parka_error *err);
+
+/* Appends each row of `run` to the one of `spools` that its number says, unless that is KEY_ABSENT. */
+parka_status place_deal(const col_array *run, const uint32_t *numbers, spool *const *spools, size_t count,
+                        parka_error *err);

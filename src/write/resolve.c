@@ -2,170 +2,115 @@
  * and each piece is resolved by itself. */
 #include "write/resolve.h"
 
+#include "table/partition.h"
+#include "write/buckets.h"
 #include "write/dedupe.h"
+#include "write/intake.h"
 #include "write/place.h"
+#include "write/verdicts.h"
 
 #define BYTES_PER_ROW 96 /* Of the hash table and the lists below, with room to grow. */
 #define MOST_PIECES 64
 #define MOST_SPLITS 4
 
-enum { KEY_LIVE = 1, KEY_TAKEN = 2 };
-
-typedef struct {
-    write_job *job;
-    write_partition *partition;
-    arrivals incoming;
-    buf *found;      /* For each group, its located_keys. */
-    uint8_t *states; /* For each key. */
-    buf placements;
-} resolver;
-
-static parka_status locate_in_group(void *self, size_t index, parka_error *err) {
-    const resolver *r = self;
-    write_group *group = &r->partition->groups[index];
-    r->found[index].mem = r->job->env->mem;
-    TRY(job_poll(r->job, err));
-    return locate_keys(&r->job->reader, &group->slice, &r->incoming, &r->found[index], &group->group_ends, err);
-}
-
-static parka_status open_edits(write_job *job, write_group *group, parka_error *err) {
-    size_t count = MAX(BUF_COUNT(&group->group_ends, uint64_t), 1);
-    TRY(MEM_NEW(job->env->mem, group->edits, count, err));
-    group->num_spools = count;
-    for (size_t i = 0; i < count; i++) group->edits[i] = (spool){.area = &job->spill, .schema = &job->edit};
-    return PARKA_OK;
-}
-
-/* Counts what the row does to a stored key, and gives whether it has to be written there. */
-static bool count_verdict(resolver *r, write_group *group, const located_key *found, bool deletes) {
-    uint8_t *state = &r->states[found->key];
-    if (!found->live && *state) return false; /* The key lives in another group, or came back in one. */
-    *state |= KEY_TAKEN;
-    if (!found->wins) {
-        r->partition->late += found->live || !deletes;
-        return false;
-    }
-    if (!found->live && deletes) return found->tombstone;
-    if (deletes) group->counts.deletes++;
-    else if (found->live) group->counts.updates++;
-    else group->counts.inserts++;
-    return true;
-}
-
-static parka_status place_in_group(resolver *r, size_t index, parka_error *err) {
-    write_job *job = r->job;
-    write_group *group = &r->partition->groups[index];
-    const located_key *found = BUF_ITEMS(&r->found[index], located_key);
-    const uint64_t *ends = BUF_ITEMS(&group->group_ends, uint64_t);
-    /* The compaction will drop a deleted key from the base file, and a key in a log alone is lost to Spark's index. */
-    bool compacting = tl_groups_have(&job->pending.compacting, r->partition->path, group->slice.group->file_id);
-    for (size_t i = 0, row_group = 0; i < BUF_COUNT(&r->found[index], located_key); i++) {
-        if (job->streamed) { /* The key is in a new file already, so its dead copy has to go. */
-            group->rewrites = true;
-            break;
-        }
-        uint32_t row = BUF_ITEMS(&r->incoming.winners, uint32_t)[found[i].key];
-        uint8_t flags = r->incoming.flags.data[row];
-        if (!count_verdict(r, group, &found[i], flags & ARRIVAL_DELETE)) continue;
-        if (!group->edits) TRY(open_edits(job, group, err));
-        group->rewrites |= !job->keys.config->mor || !found[i].folds || (!found[i].live && compacting);
-        while (found[i].position != KEY_ABSENT && found[i].position >= ends[row_group]) row_group++;
-        edit_kind kind = flags & ARRIVAL_UNORDERED ? EDIT_DELETE : EDIT_DELETE_IF_NEWER;
-        row_placement placed = {&group->edits[row_group], row, found[i].position,
-                                flags & ARRIVAL_DELETE ? kind : EDIT_PUT};
-        BUF_PUSH(&r->placements, placed);
-    }
-    return buf_status(&r->placements, err);
-}
-
-static bool must_be_new(const resolver *r, uint32_t key) {
-    const parka_write_options *options = &r->job->options;
-    if (!options->unique_keys || options->mode == PARKA_APPEND) return options->mode == PARKA_APPEND;
-    return !(r->incoming.flags.data[BUF_ITEMS(&r->incoming.winners, uint32_t)[key]] &
-             (ARRIVAL_DELETE | ARRIVAL_FORCED));
-}
-
-static parka_status mark_live_keys(const resolver *r, parka_error *err) {
-    for (size_t group = 0; group < r->partition->num_groups; group++) {
-        const located_key *found = BUF_ITEMS(&r->found[group], located_key);
-        for (size_t i = 0; i < BUF_COUNT(&r->found[group], located_key); i++) {
-            if (!found[i].live) continue;
-            if (must_be_new(r, found[i].key))
-                return dedupe_refuse_key(r->job, &r->incoming.keys, found[i].key, "is already in the table", err);
-            r->states[found[i].key] = KEY_LIVE;
-        }
-    }
-    return PARKA_OK;
-}
-
-static parka_status place_all(resolver *r, const spool *rows, const buf *run_ends, parka_error *err) {
-    uint8_t *is_new;
-    size_t num_new = 0;
-    TRY(MEM_NEW(r->job->env->mem, is_new, rows->rows + 1, err));
-    for (size_t key = 0; key < keymap_count(&r->incoming.keys); key++) {
-        uint32_t row = BUF_ITEMS(&r->incoming.winners, uint32_t)[key];
-        is_new[row] = !r->states[key] && !(r->incoming.flags.data[row] & ARRIVAL_DELETE);
-        num_new += is_new[row];
-    }
-    arrivals_clear(&r->incoming);
+/* Only the first row with each set of values has its path spelt. Intake has seen to it that the scope has them all. */
+static parka_status find_homes_of_run(const write_job *job, key_scope scope, const col_array *run, uint32_t *homes,
+                                      parka_error *err) {
+    const tbl_config *config = job->keys.config;
+    const col_array *columns[KEYS_MAX_FIELDS];
+    buf path = {.mem = job->env->mem};
+    uint32_t *of_value;
+    size_t distinct, known = 0;
     parka_status rc = PARKA_OK;
-    if (num_new == rows->rows && rows == &r->partition->input->input) r->partition->inserts = rows;
-    else if (num_new || r->placements.size)
-        rc = place_rows(r->job, rows, run_ends, &r->placements, is_new, &r->partition->new_rows, err);
-    mem_free(is_new);
+    for (size_t i = 0; i < config->partition_fields.count; i++)
+        columns[i] = col_at_path(run, config->partition_fields.at[i]);
+    TRY(intake_number_values(columns, config->partition_fields.count, homes, &distinct, err));
+    TRY(MEM_NEW(path.mem, of_value, distinct, err));
+    for (size_t row = 0; row < run->length; row++) {
+        if (homes[row] == known) {
+            TRY_DONE(partition_spell(config, columns, row, &path, err));
+            const char *text = buf_text(&path);
+            TRY_DONE(buf_status(&path, err));
+            const write_partition *home = bsearch(&text, scope.at, scope.count, sizeof *scope.at, text_order);
+            of_value[known++] = (uint32_t)(home - scope.at);
+        }
+        homes[row] = of_value[homes[row]];
+    }
+done:
+    buf_clear(&path);
+    mem_free(of_value);
     return rc;
 }
 
-static parka_status resolve_piece(write_job *job, write_partition *partition, const spool *rows, parka_error *err) {
-    mem_pool *mem = job->env->mem;
-    resolver r = {.job = job, .partition = partition, .placements.mem = mem};
-    buf run_ends = {.mem = mem};
+static parka_status find_homes(const write_job *job, key_scope scope, const spool *rows, uint32_t **out,
+                               parka_error *err) {
+    spool_reader reader = {.from = rows};
+    const col_array *run;
     parka_status rc;
-    TRY_DONE(dedupe_rows(job, rows, &r.incoming, &run_ends, err));
-    if (job->options.mode != PARKA_DELETE_KEYS && !job->options.unique_keys)
-        partition->late += (int64_t)(rows->rows - keymap_count(&r.incoming.keys));
-    TRY_DONE(MEM_NEW(mem, r.states, keymap_count(&r.incoming.keys) + 1, err));
-    TRY_DONE(MEM_NEW(mem, r.found, partition->num_groups + 1, err));
-    TRY_DONE(pool_for(job->env->pool, partition->num_groups, locate_in_group, &r, err));
-    TRY_DONE(mark_live_keys(&r, err));
-    for (size_t i = 0; i < partition->num_groups; i++) {
-        TRY_DONE(place_in_group(&r, i, err));
-        buf_clear(&r.found[i]);
-    }
-    if (!job->streamed) rc = place_all(&r, rows, &run_ends, err);
+    if (!job->global || job->everywhere || job->streamed) return PARKA_OK;
+    TRY(MEM_NEW(job->env->mem, *out, rows->rows, err));
+    for (uint32_t *homes = *out; !(rc = spool_next(&reader, &run, err)) && run; homes += run->length)
+        TRY_DONE(find_homes_of_run(job, scope, run, homes, err));
 done:
-    for (size_t i = 0; r.found && i < partition->num_groups; i++) buf_clear(&r.found[i]);
-    mem_free(r.found);
-    mem_free(r.states);
-    buf_clear(&r.placements);
+    spool_reader_clear(&reader);
+    return rc;
+}
+
+static parka_status place_all(write_job *job, key_scope scope, const spool *rows, const buf *run_ends,
+                              const buf *placements, const uint8_t *is_new, uint32_t *homes, parka_error *err) {
+    size_t num_new = col_count_marked(is_new, rows->rows);
+    if (num_new == rows->rows && !job->global && rows == &scope.at->input->input) scope.at->inserts = rows;
+    if ((!num_new && !placements->size) || (!job->global && scope.at->inserts == rows)) return PARKA_OK;
+    new_row_placement fresh = {is_new, homes, mem_zalloc(job->env->mem, scope.count, sizeof(spool *)), scope.count};
+    if (!fresh.spools) return err_memory(err);
+    for (size_t i = 0; i < scope.count; i++) fresh.spools[i] = &scope.at[i].new_rows;
+    for (size_t row = 0; homes && row < rows->rows; row++) homes[row] = is_new[row] ? homes[row] : KEY_ABSENT;
+    parka_status rc = place_rows(job, rows, run_ends, placements, &fresh, err);
+    mem_free(fresh.spools);
+    return rc;
+}
+
+static parka_status resolve_piece(write_job *job, key_scope scope, const spool *rows, bool whole, parka_error *err) {
+    buf run_ends = {.mem = job->env->mem}, placements = run_ends;
+    arrivals incoming;
+    key_search search = {.job = job, .scope = scope, .incoming = &incoming, .whole = whole};
+    uint32_t *homes = NULL;
+    uint8_t *is_new = NULL;
+    parka_status rc;
+    TRY_DONE(dedupe_rows(job, rows, &incoming, &run_ends, err));
+    if (job->options.mode != PARKA_DELETE_KEYS && !job->options.unique_keys)
+        scope.at->late += (int64_t)(rows->rows - keymap_count(&incoming.keys));
+    TRY_DONE(find_homes(job, scope, rows, &homes, err));
+    search.homes = homes;
+    TRY_DONE(MEM_NEW(job->env->mem, is_new, rows->rows + 1, err));
+    TRY_DONE(search_run(&search, err));
+    rc = verdicts_reach(&search, &placements, is_new, err);
+done:
+    search_clear(&search);
+    arrivals_clear(&incoming);
+    if (!rc && !job->streamed) rc = place_all(job, scope, rows, &run_ends, &placements, is_new, homes, err);
+    mem_free(homes);
+    mem_free(is_new);
+    buf_clear(&placements);
     buf_clear(&run_ends);
-    arrivals_clear(&r.incoming);
     return rc;
 }
 
 static parka_status split_run(const write_job *job, const col_array *run, unsigned depth, spool *pieces, size_t count,
                               parka_error *err) {
-    uint32_t *order = mem_alloc(job->env->mem, run->length * (sizeof *order + 1));
-    if (!order) return err_memory(err);
-    uint8_t *piece_of = (uint8_t *)(order + run->length);
-    size_t ends[MOST_PIECES + 1] = {0};
+    spool *spools[MOST_PIECES];
     col_array keys = {0};
+    uint32_t *numbers;
     parka_status rc;
+    TRY(MEM_NEW(job->env->mem, numbers, run->length, err));
     TRY_DONE(dedupe_keys_of(job, run, &keys, err));
-    for (size_t row = 0; row < run->length; row++) {
-        piece_of[row] = (uint8_t)((keymap_spread(&keys, row) >> 16 * depth & 0xFFFF) * count >> 16);
-        ends[piece_of[row] + 1]++;
-    }
-    for (size_t i = 1; i < count; i++) ends[i] += ends[i - 1];
-    for (size_t row = 0; row < run->length; row++) order[ends[piece_of[row]]++] = (uint32_t)row;
-    for (size_t i = 0, start = 0; i < count; start = ends[i++]) {
-        TRY_DONE(spool_open_tail(&pieces[i], err));
-        TRY_DONE(col_append_taken(&pieces[i].tail, run, order + start, ends[i] - start, err));
-        TRY_DONE(spool_settle(&pieces[i], err));
-    }
+    for (size_t row = 0; row < run->length; row++)
+        numbers[row] = (uint32_t)((keymap_spread(&keys, row) >> 16 * depth & 0xFFFF) * count >> 16);
+    for (size_t i = 0; i < count; i++) spools[i] = &pieces[i];
+    rc = place_deal(run, numbers, spools, count, err);
 done:
     col_clear(&keys);
-    mem_free(order);
+    mem_free(numbers);
     return rc;
 }
 
@@ -175,10 +120,9 @@ static size_t count_pieces(const write_job *job, const spool *rows) {
     return (size_t)MIN((rows->rows * BYTES_PER_ROW + key_bytes) / MIN(room, UINT64_C(2) << 30) + 1, MOST_PIECES);
 }
 
-static parka_status resolve_rows(write_job *job, write_partition *partition, const spool *rows, unsigned depth,
-                                 parka_error *err) {
+static parka_status resolve_rows(write_job *job, key_scope scope, const spool *rows, unsigned depth, parka_error *err) {
     size_t count = depth < MOST_SPLITS ? count_pieces(job, rows) : 1;
-    if (count == 1) return rows->rows ? resolve_piece(job, partition, rows, err) : PARKA_OK;
+    if (count == 1) return rows->rows ? resolve_piece(job, scope, rows, !depth, err) : PARKA_OK;
     if (count < MOST_PIECES) count++; /* So that an uneven piece need not be split again. */
     spool_reader reader = {.from = rows};
     const col_array *run;
@@ -192,12 +136,20 @@ static parka_status resolve_rows(write_job *job, write_partition *partition, con
     }
     spool_reader_clear(&reader);
     for (size_t i = 0; !rc && i < count; i++) rc = spool_spill(&pieces[i], err);
-    for (size_t i = 0; !rc && i < count; i++) rc = resolve_rows(job, partition, &pieces[i], depth + 1, err);
+    for (size_t i = 0; !rc && i < count; i++) rc = resolve_rows(job, scope, &pieces[i], depth + 1, err);
 done:
     spool_reader_clear(&reader);
     for (size_t i = 0; i < count; i++) spool_clear(&pieces[i]);
     mem_free(pieces);
     return rc;
+}
+
+static parka_status seal_partition(write_job *job, write_partition *partition, parka_error *err) {
+    for (write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
+        for (size_t i = 0; i < group->num_spools; i++) TRY(spool_seal(&group->edits[i], err));
+    }
+    TRY(spool_seal(&partition->new_rows, err));
+    return buckets_deal(job, partition, err);
 }
 
 parka_status resolve_partition(write_job *job, write_partition *partition, parka_error *err) {
@@ -206,9 +158,17 @@ parka_status resolve_partition(write_job *job, write_partition *partition, parka
     partition->new_rows = (spool){.area = &job->spill, .schema = &job->staged};
     partition->inserts = by_key || job->streamed ? &partition->new_rows : &input->input;
     if (!by_key || (job->streamed && !input->unsorted && !partition->num_groups)) return PARKA_OK;
-    TRY(resolve_rows(job, partition, &input->input, 0, err));
-    for (write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
-        for (size_t i = 0; i < group->num_spools; i++) TRY(spool_seal(&group->edits[i], err));
+    TRY(resolve_rows(job, (key_scope){partition, 1}, &input->input, 0, err));
+    return seal_partition(job, partition, err);
+}
+
+parka_status resolve_table(write_job *job, parka_error *err) {
+    key_scope scope = {job->partitions, job->num_partitions};
+    for (write_partition *partition = scope.at; partition < scope.at + scope.count; partition++) {
+        partition->new_rows = (spool){.area = &job->spill, .schema = &job->staged};
+        partition->inserts = &partition->new_rows;
     }
-    return spool_seal(&partition->new_rows, err);
+    if (scope.count) TRY(resolve_rows(job, scope, &job->mixed->input, 0, err));
+    for (size_t i = 0; i < scope.count; i++) TRY(seal_partition(job, &scope.at[i], err));
+    return PARKA_OK;
 }

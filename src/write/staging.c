@@ -79,8 +79,8 @@ static parka_status choose_delete_columns(stager *s, col_set *columns, parka_err
         col_set_add(columns, META_PARTITION);
         return PARKA_OK;
     }
-    job->everywhere = !has_paths(s->source->schema, config->partition_fields);
-    for (size_t i = 0; job->everywhere && i < config->partition_fields.count; i++) {
+    job->everywhere = job->global || !has_paths(s->source->schema, config->partition_fields);
+    for (size_t i = 0; job->everywhere && !job->global && i < config->partition_fields.count; i++) {
         const char *name = config->partition_fields.at[i];
         if (text_list_has(config->key_fields, name) || !col_field_at_path(s->source->schema, name, NULL)) continue;
         return err_set(err, PARKA_SCHEMA_MISMATCH,
@@ -129,6 +129,8 @@ parka_status staging_bind(write_job *job, col_source *source, bool by_meta, stag
                        deleting ? "deleted by key" : "upserted");
     }
     TRY(check_names(input, err));
+    job->global =
+        job->settings.index.global && job_is_keyed(job) && job->keys.config->partition_fields.count && !by_meta;
     TRY(col_set_init(&job->a, job->table_schema.full.num_children + input->num_children, &columns, err));
     TRY(deleting ? choose_delete_columns(out, &columns, err) : grow_schema(job, input, err));
     for (size_t i = META_COUNT; !deleting && i < job->schema.stored.num_children; i++) columns.at[columns.count++] = i;

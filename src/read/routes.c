@@ -1,0 +1,82 @@
+#include "read/routes.h"
+
+#include "read/key_texts.h"
+#include "table/bucket.h"
+#include "table/options.h"
+
+parka_status routes_settle_index(const properties *options, const tbl_config *config, tbl_index *out,
+                                 parka_error *err) {
+    return index_choice_settle(options, config, out, err);
+}
+
+/* A counting sort of the texts by slot. */
+static parka_status gather(key_routes *routes, const uint32_t *slots, size_t count, size_t num_keys, parka_error *err) {
+    TRY(ARENA_NEW(&routes->a, routes->starts, routes->num_slots + 3, err));
+    TRY(ARENA_NEW(&routes->a, routes->numbers, count, err));
+    uint32_t *next = routes->starts + 1;
+    for (size_t i = 0; i < count; i++) {
+        if (slots[i] != KEY_ABSENT) next[slots[i] + 1]++;
+    }
+    for (size_t slot = 0; slot <= routes->num_slots; slot++) next[slot + 1] += next[slot];
+    for (size_t i = 0; i < count; i++) {
+        if (slots[i] != KEY_ABSENT) routes->numbers[next[slots[i]]++] = (uint32_t)(i % num_keys);
+    }
+    return PARKA_OK;
+}
+
+static parka_status route_by_bucket(const tbl_config *config, const tbl_index *index, const col_array *texts,
+                                    size_t num_keys, key_routes *routes, parka_error *err) {
+    bool may_be_old = !options_were_stored(config); /* Only recent releases can write a table that parka made. */
+    uint32_t *slots;
+    TRY(ARENA_NEW(&routes->a, slots, texts->length, err));
+    routes->kind = INDEX_BUCKET;
+    routes->num_slots = index->buckets;
+    for (size_t i = 0; i < texts->length; i++) {
+        span key = col_bytes_at(texts, i);
+        slots[i] = may_be_old && bucket_is_disputed(config, key) ? routes->num_slots : bucket_of_key(index, key);
+    }
+    return gather(routes, slots, texts->length, num_keys, err);
+}
+
+parka_status routes_find(const read_context *context, const tbl_index *index, const tbl_view *view, const keymap *keys,
+                         key_routes *out, parka_error *err) {
+    size_t count = keymap_count(keys);
+    key_texts spelt;
+    *out = (key_routes){.a.mem = context->env->mem};
+    if (index->kind == INDEX_PROBE || !view->count || !count) return PARKA_OK;
+    parka_status rc = key_texts_of(context->keys, &keys->keys, &spelt, err);
+    if (!rc && index->kind == INDEX_BUCKET)
+        rc = route_by_bucket(&context->state->config, index, spelt.texts, count, out, err);
+    key_texts_clear(&spelt);
+    return rc;
+}
+
+static void put_slot(const key_routes *routes, size_t slot, buf *numbers) {
+    buf_put(numbers, routes->numbers + routes->starts[slot],
+            (routes->starts[slot + 1] - routes->starts[slot]) * sizeof *routes->numbers);
+}
+
+bool routes_into(const key_routes *routes, const view_group *group, buf *numbers) {
+    if (routes->kind == INDEX_PROBE) return false;
+    if (routes->kind == INDEX_BUCKET) {
+        uint32_t bucket = bucket_of_file(group->file_id);
+        if (bucket >= routes->num_slots) return false;
+        put_slot(routes, bucket, numbers);
+    } else if (routes->num_slots) {
+        const tl_group_id *named = bsearch(group, routes->groups.at, routes->num_slots, sizeof *named, tl_group_order);
+        if (named) put_slot(routes, (size_t)(named - routes->groups.at), numbers);
+    }
+    put_slot(routes, routes->num_slots, numbers);
+    return true;
+}
+
+parka_status routes_pick(const keymap *keys, const buf *numbers, keymap *out, parka_error *err) {
+    col_array picked;
+    TRY(buf_status(numbers, err));
+    TRY(col_init(keys->mem, keys->keys.field, &picked, err));
+    parka_status rc =
+        col_append_taken(&picked, &keys->keys, BUF_ITEMS(numbers, uint32_t), BUF_COUNT(numbers, uint32_t), err);
+    if (!rc) rc = keymap_add(out, &picked, NULL, err);
+    col_clear(&picked);
+    return rc;
+}

@@ -1,0 +1,91 @@
+#include "table/index_choice.h"
+
+#include "table/options.h"
+
+#define DEFAULT_BUCKETS 256
+#define MOST_BUCKETS 100000
+
+static bool take_field(const char **fields, span *name) {
+    *fields += strspn(*fields, ", ");
+    *name = (span){(const uint8_t *)*fields, strcspn(*fields, ", ")};
+    *fields += name->size;
+    return name->size;
+}
+
+bool index_fields_have(const char *fields, span name) {
+    for (span field; take_field(&fields, &field);) {
+        if (span_equal(field, name)) return true;
+    }
+    return false;
+}
+
+static bool fields_within(const char *some, const char *all) {
+    for (span field; take_field(&some, &field);) {
+        if (!index_fields_have(all, field)) return false;
+    }
+    return true;
+}
+
+static parka_status check_buckets(const tbl_index *index, const char *key_fields, parka_error *err) {
+    if (!index->buckets || index->buckets > MOST_BUCKETS)
+        return err_set(err, PARKA_UNSUPPORTED, OPTION_BUCKETS " has to be from 1 to %d", MOST_BUCKETS);
+    if (fields_within(index->hash_fields, key_fields)) return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT, OPTION_HASH_FIELDS " is '%s', which is not part of the record key '%s'",
+                   index->hash_fields, key_fields);
+}
+
+static parka_status interpret(const properties *options, const tbl_config *config, tbl_index *out, parka_error *err) {
+    const char *key_fields = props_get(&config->props, PROP_KEY_FIELDS);
+    const char *count = options_setting(options, config, OPTION_BUCKETS);
+    const char *type = text_or(options_setting(options, config, OPTION_INDEX_TYPE), count ? "BUCKET" : NULL);
+    *out = (tbl_index){.type = type};
+    if (!type) return PARKA_OK;
+    if (strstr(type, "RECORD")) out->kind = INDEX_RECORD;
+    if (text_equal(type, "BUCKET")) out->kind = INDEX_BUCKET;
+    out->global = out->kind == INDEX_RECORD || text_starts(type, "GLOBAL");
+    if (!key_fields && (out->global || out->kind == INDEX_BUCKET))
+        return err_set(err, PARKA_BAD_INPUT, "the index %s needs a record key, and the table has none", type);
+    if (out->kind != INDEX_BUCKET) return PARKA_OK;
+    out->buckets = count ? (uint32_t)MIN(strtoull(count, NULL, 10), UINT32_MAX) : DEFAULT_BUCKETS;
+    out->buckets_given = count;
+    out->hash_fields = text_or(options_setting(options, config, OPTION_HASH_FIELDS), key_fields);
+    return check_buckets(out, key_fields, err);
+}
+
+parka_status index_choice_settle(const properties *options, const tbl_config *config, tbl_index *out,
+                                 parka_error *err) {
+    static const properties none;
+    tbl_index stored;
+    TRY(interpret(&none, config, &stored, err));
+    TRY(interpret(options ? options : &none, config, out, err));
+    out->is_new = out->type && !text_equal(out->type, stored.type);
+    if (stored.kind != INDEX_BUCKET ||
+        (out->buckets == stored.buckets && fields_within(out->hash_fields, stored.hash_fields) &&
+         fields_within(stored.hash_fields, out->hash_fields)))
+        return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT, "the table has a bucket index of %u buckets on '%s', and that cannot change",
+                   stored.buckets, stored.hash_fields);
+}
+
+parka_status index_choice_remember(const tbl_env *env, const tbl_index *index, parka_error *err) {
+    arena a = {.mem = env->mem};
+    buf text = {.mem = env->mem};
+    properties props = {.a = &a};
+    parka_status rc;
+    TRY_DONE(store_read(env->store, CONFIG_FILE, &text, err));
+    TRY_DONE(props_parse(&props, buf_span(&text), err));
+    props_set(&props, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE, index->type);
+    if (index->kind == INDEX_BUCKET) {
+        props_set(&props, OPTIONS_STORED_PREFIX OPTION_BUCKETS, arena_printf(&a, "%u", index->buckets));
+        props_set(&props, OPTIONS_STORED_PREFIX OPTION_HASH_FIELDS, index->hash_fields);
+    }
+    TRY_DONE(props_status(&props, err));
+    text.size = 0;
+    props_print(&props, &text);
+    TRY_DONE(buf_status(&text, err));
+    rc = env->store->ops->replace(env->store, CONFIG_FILE, buf_span(&text), err);
+done:
+    buf_clear(&text);
+    arena_clear(&a);
+    return rc;
+}

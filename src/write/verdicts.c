@@ -1,0 +1,145 @@
+#include "write/verdicts.h"
+
+#include "write/dedupe.h"
+#include "write/place.h"
+
+enum {
+    KEY_LIVE = 1,
+    KEY_AT_HOME = 2, /* It is live in the row's own partition. */
+    KEY_TAKEN = 4,   /* A group has dealt with the row. */
+    KEY_LATE = 8,
+};
+
+typedef enum { LEAVE, APPLY, EVICT } verdict;
+
+typedef struct {
+    write_job *job;
+    const key_search *search;
+    uint8_t *states; /* For each key. */
+    buf *placements;
+} judging;
+
+static parka_status check_live_key(const judging *j, const searched_group *in, uint32_t key, parka_error *err) {
+    const write_job *job = j->job;
+    const keymap *keys = &j->search->incoming->keys;
+    uint8_t flags = search_flags(j->search, key);
+    if (job->options.mode == PARKA_APPEND || (job->options.unique_keys && !(flags & (ARRIVAL_DELETE | ARRIVAL_FORCED))))
+        return dedupe_refuse_key(job, keys, key, "is already in the table", err);
+    if (flags & ARRIVAL_DELETE || search_home(j->search, key) == in->partition) return PARKA_OK;
+    char shown[PARSE_SHOWN_SIZE];
+    if (job_replaces(job)) {
+        return err_set(err, PARKA_BAD_INPUT,
+                       "the key %s is in partition '%s', which is not overwritten, and the table's index keeps a key "
+                       "in one partition",
+                       dedupe_show_key(keys, key, shown), in->partition->path);
+    }
+    if (!job->keys.config->partial) return PARKA_OK;
+    return err_set(err, PARKA_UNSUPPORTED,
+                   "moving the key %s out of partition '%s' is not supported under a partial update mode",
+                   dedupe_show_key(keys, key, shown), in->partition->path);
+}
+
+static parka_status mark_live_keys(const judging *j, const searched_group *in, parka_error *err) {
+    const located_key *found = BUF_ITEMS(&in->found, located_key);
+    for (size_t i = 0; i < BUF_COUNT(&in->found, located_key); i++) {
+        if (!found[i].live) continue;
+        TRY(check_live_key(j, in, found[i].key, err));
+        j->states[found[i].key] |= KEY_LIVE | (search_home(j->search, found[i].key) == in->partition ? KEY_AT_HOME : 0);
+    }
+    return PARKA_OK;
+}
+
+/* Under a global index a row has to beat its key in every partition. A tombstone counts only if no row is live. */
+static void mark_late_keys(const judging *j, const searched_group *in) {
+    const located_key *found = BUF_ITEMS(&in->found, located_key);
+    for (size_t i = 0; i < BUF_COUNT(&in->found, located_key); i++) {
+        uint8_t *state = &j->states[found[i].key];
+        if (found[i].wins || *state & KEY_LATE || (!found[i].live && *state & KEY_LIVE)) continue;
+        *state |= KEY_LATE | KEY_TAKEN;
+        in->partition->late += found[i].live || !(search_flags(j->search, found[i].key) & ARRIVAL_DELETE);
+    }
+}
+
+static verdict count_applied(write_counts *counts, const located_key *found, bool deletes) {
+    if (!found->live && deletes) return found->tombstone ? APPLY : LEAVE;
+    if (deletes) counts->deletes++;
+    else if (found->live) counts->updates++;
+    else counts->inserts++;
+    return APPLY;
+}
+
+static verdict judge_in_partition(const judging *j, const searched_group *in, const located_key *found, bool deletes) {
+    uint8_t *state = &j->states[found->key];
+    if (!found->live && *state) return LEAVE; /* The key lives in another group, or came back in one. */
+    *state |= KEY_TAKEN;
+    if (found->wins) return count_applied(&in->group->counts, found, deletes);
+    in->partition->late += found->live || !deletes;
+    return LEAVE;
+}
+
+/* A tombstone that the row has beaten is evicted too, or it would stand again once the row is deleted. */
+static verdict judge_in_table(const judging *j, const searched_group *in, const located_key *found, bool deletes) {
+    uint8_t *state = &j->states[found->key];
+    bool at_home = !deletes && search_home(j->search, found->key) == in->partition;
+    if (*state & KEY_LATE) return LEAVE;
+    if (!found->live && *state & (at_home ? KEY_AT_HOME | KEY_TAKEN : KEY_LIVE)) return LEAVE;
+    if (at_home) *state |= KEY_TAKEN;
+    verdict reached = count_applied(&in->group->counts, found, !at_home);
+    return reached == APPLY && !at_home && !deletes ? EVICT : reached;
+}
+
+static parka_status open_edits(write_job *job, write_group *group, parka_error *err) {
+    size_t count = MAX(BUF_COUNT(&group->group_ends, uint64_t), 1);
+    TRY(MEM_NEW(job->env->mem, group->edits, count, err));
+    group->num_spools = count;
+    for (size_t i = 0; i < count; i++) group->edits[i] = (spool){.area = &job->spill, .schema = &job->edit};
+    return PARKA_OK;
+}
+
+static edit_kind kind_of(verdict reached, uint8_t flags) {
+    if (reached == APPLY && !(flags & ARRIVAL_DELETE)) return EDIT_PUT;
+    return reached == EVICT || flags & ARRIVAL_UNORDERED ? EDIT_DELETE : EDIT_DELETE_IF_NEWER;
+}
+
+static parka_status place_in_group(const judging *j, const searched_group *in, parka_error *err) {
+    write_job *job = j->job;
+    write_group *group = in->group;
+    const located_key *found = BUF_ITEMS(&in->found, located_key);
+    const uint64_t *ends = BUF_ITEMS(&group->group_ends, uint64_t);
+    /* The compaction will drop a deleted key from the base file, and a key in a log alone is lost to Spark's index. */
+    bool compacting = tl_groups_have(&job->pending.compacting, in->partition->path, group->slice.group->file_id);
+    for (size_t i = 0, row_group = 0; i < BUF_COUNT(&in->found, located_key); i++) {
+        if (job->streamed) { /* The key is in a new file already, so its dead copy has to go. */
+            group->rewrites = true;
+            break;
+        }
+        uint8_t flags = search_flags(j->search, found[i].key);
+        verdict reached = (job->global ? judge_in_table : judge_in_partition)(j, in, &found[i], flags & ARRIVAL_DELETE);
+        if (reached == LEAVE) continue;
+        if (!group->edits) TRY(open_edits(job, group, err));
+        group->rewrites |=
+            !job->keys.config->mor || (reached == APPLY && (!found[i].folds || (!found[i].live && compacting)));
+        while (found[i].position != KEY_ABSENT && found[i].position >= ends[row_group]) row_group++;
+        row_placement placed = {&group->edits[row_group], search_row(j->search, found[i].key), found[i].position,
+                                kind_of(reached, flags)};
+        BUF_PUSH(j->placements, placed);
+    }
+    return buf_status(j->placements, err);
+}
+
+parka_status verdicts_reach(const key_search *search, buf *placements, uint8_t *is_new, parka_error *err) {
+    write_job *job = search->job;
+    size_t num_keys = keymap_count(&search->incoming->keys);
+    size_t edited = job_replaces(job) ? 0 : search->count; /* An overwrite touches no group that it keeps. */
+    judging j = {job, search, NULL, placements};
+    parka_status rc = PARKA_OK;
+    TRY(MEM_NEW(job->env->mem, j.states, num_keys + 1, err));
+    for (size_t i = 0; i < search->count; i++) TRY_DONE(mark_live_keys(&j, &search->groups[i], err));
+    for (size_t i = 0; job->global && i < edited; i++) mark_late_keys(&j, &search->groups[i]);
+    for (size_t i = 0; i < edited; i++) TRY_DONE(place_in_group(&j, &search->groups[i], err));
+    for (uint32_t key = 0; key < num_keys; key++)
+        is_new[search_row(search, key)] = !(j.states[key] & KEY_TAKEN) && !(search_flags(search, key) & ARRIVAL_DELETE);
+done:
+    mem_free(j.states);
+    return rc;
+}
