@@ -133,6 +133,7 @@ typedef struct {
 #define PARKA_LAYOUT_INIT {.version = 1}
 
 typedef struct parka_table parka_table;
+typedef struct parka_scan parka_scan;
 
 /* Parses a size such as "512MB" or "1.5GiB". Units are powers of 1024. */
 PARKA_API parka_status parka_parse_size(const char *text, uint64_t *out_bytes, parka_error *err);
@@ -164,7 +165,8 @@ PARKA_API parka_status parka_table_describe(parka_table *table, char **out_json,
 
 /* A JSON array, oldest first, of: requested_time, completion_time (or null), action, state ("requested", "inflight" or
  * "completed"), archived, and for completed writes (else null) operation, num_inserts, num_updates, num_deletes,
- * num_late, files and bytes. */
+ * num_late, files, bytes, new_files (that start a group), partitions and rows (that the files hold); and file_name (of
+ * the instant, or null). */
 PARKA_API parka_status parka_table_timeline(parka_table *table, bool archived, char **out_json, parka_error *err);
 
 /* A JSON array of the live file slices, as of `timestamp` or now if NULL: partition, file_id, base_instant, base_file
@@ -206,6 +208,12 @@ typedef struct {
     bool unique_keys;
     /* PARKA_OVERWRITE: the input's columns become the table's. Key, partition and ordering columns have to stay. */
     bool replace_schema;
+    /* The snapshot that the rows were computed from, or NULL. If a write has since changed the columns, or a partition
+     * that its filter allows, this one fails with PARKA_CONFLICT: compute the rows again. */
+    const parka_scan *unchanged_since;
+    /* PARKA_OVERWRITE_PARTITIONS: folders that are replaced even if the input has no rows for them. */
+    const char *const *partitions;
+    size_t num_partitions;
 } parka_write_options;
 #define PARKA_WRITE_OPTIONS_INIT {.version = 1}
 
@@ -224,7 +232,7 @@ typedef struct {
 } parka_commit;
 
 /* Makes one commit, and then runs the table services that are due. On failure nothing is committed and nothing is left
- * behind. `out` may be NULL. */
+ * behind. `out` may be NULL. A table with no key deletes by _hoodie_record_key and _hoodie_partition_path. */
 PARKA_API parka_status parka_table_write(parka_table *table, const parka_input *input,
                                          const parka_write_options *options, parka_commit *out, parka_error *err);
 
@@ -336,15 +344,25 @@ typedef struct {
     /* Spark's read options (hoodie.datasource.query.type and its kin), in place of query, start, end and clock. */
     const parka_option *spark_options;
     size_t num_spark_options;
+    /* A scan of the same handle, whose state of the table this one is to share; or NULL. PARKA_CONFLICT means that the
+     * state does not serve: make this scan first, and the other after it. */
+    const parka_scan *same_state_as;
 } parka_scan_options;
 #define PARKA_SCAN_OPTIONS_INIT {.version = 1}
-
-typedef struct parka_scan parka_scan;
 
 /* Plans a query and pins it to the table's present state. No rows are read yet. */
 PARKA_API parka_status parka_scan_new(parka_table *table, const parka_scan_options *options, parka_scan **out,
                                       parka_error *err);
 PARKA_API parka_status parka_scan_schema(parka_scan *scan, struct ArrowSchema *out, parka_error *err);
+
+/* A scan of those of `scan`'s rows that also pass `filter`, which may be NULL. `columns` are any of the table's, the
+ * meta columns too. Touches no file, so an engine can push its columns and filters down late. Only for snapshots, and
+ * incremental queries without `deletes`. */
+PARKA_API parka_status parka_scan_narrow(parka_scan *scan, const char *const *columns, size_t num_columns,
+                                         const char *filter, parka_scan **out, parka_error *err);
+
+/* Roughly how many rows the scan's files hold, for an optimizer. Touches no file. */
+PARKA_API uint64_t parka_scan_estimate_rows(const parka_scan *scan);
 
 /* Starts a pass over the rows, in no promised order. May be called again. The stream and its batches outlive the scan.
  */

@@ -44,6 +44,7 @@ static int to_pointer(PyObject *object, const char *capsule_name, void *out_poin
 
 int to_table(PyObject *object, void *out_table) { return to_pointer(object, TABLE_CAPSULE, out_table); }
 int to_scan(PyObject *object, void *out_scan) { return to_pointer(object, SCAN_CAPSULE, out_scan); }
+int to_scan_or_none(PyObject *object, void *out_scan) { return object == Py_None || to_scan(object, out_scan); }
 int to_schema(PyObject *object, void *out_schema) { return to_pointer(object, SCHEMA_CAPSULE, out_schema); }
 
 int to_stream(PyObject *object, void *out_stream) {

@@ -38,6 +38,7 @@ int to_text_list(PyObject *object, void *out_list);
 int to_option_list(PyObject *object, void *out_list);
 int to_table(PyObject *object, void *out_table);
 int to_scan(PyObject *object, void *out_scan);
+int to_scan_or_none(PyObject *object, void *out_scan);
 int to_schema(PyObject *object, void *out_schema);
 int to_stream(PyObject *object, void *out_stream);
 int to_layout(PyObject *object, void *out_layout);
@@ -64,6 +65,8 @@ PyObject *from_stream(struct ArrowArrayStream *stream);
 /* For a call that runs without the GIL. Its data is the address of the saved PyThreadState pointer. A handler that
  * raises, as Ctrl-C's does, cancels the call, and its exception waits in the thread state. */
 parka_progress_fn run_signal_handlers;
+/* Wipes the progress line that it may have drawn. Needs the GIL, and keeps a waiting exception. */
+void end_progress(void);
 
 /* ---- The module's functions, by subject ---- */
 

@@ -8,9 +8,9 @@ static PyObject *scan_new(PyObject *Py_UNUSED(module), PyObject *args) {
     text_list columns = {0};
     option_list spark = {0};
     PyObject *result = NULL;
-    if (PyArg_ParseTuple(args, "O&iO&O&iO&O&ppO&", to_table, &table, &query, to_text, &options.start, to_text,
+    if (PyArg_ParseTuple(args, "O&iO&O&iO&O&ppO&|O&", to_table, &table, &query, to_text, &options.start, to_text,
                          &options.end, &clock, to_text_list, &columns, to_text, &options.filter, &meta, &deletes,
-                         to_option_list, &spark)) {
+                         to_option_list, &spark, to_scan_or_none, &options.same_state_as)) {
         options.query = (parka_query)query;
         options.clock = (parka_clock)clock;
         options.columns = columns.items;
@@ -29,6 +29,26 @@ static PyObject *scan_new(PyObject *Py_UNUSED(module), PyObject *args) {
     PyMem_Free(columns.items);
     PyMem_Free(spark.items);
     return result;
+}
+
+static PyObject *scan_narrow(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_scan *scan, *narrow;
+    text_list columns = {0};
+    const char *filter;
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "O&O&O&", to_scan, &scan, to_text_list, &columns, to_text, &filter)) {
+        parka_error err;
+        parka_status rc;
+        WITHOUT_GIL(rc = parka_scan_narrow(scan, columns.items, columns.count, filter, &narrow, &err));
+        result = rc ? raise_error(rc, err.message) : from_scan(narrow);
+    }
+    PyMem_Free(columns.items);
+    return result;
+}
+
+static PyObject *scan_estimate_rows(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    parka_scan *scan;
+    return to_scan(capsule, &scan) ? PyLong_FromUnsignedLongLong(parka_scan_estimate_rows(scan)) : NULL;
 }
 
 static PyObject *scan_schema(PyObject *Py_UNUSED(module), PyObject *capsule) {
@@ -128,9 +148,16 @@ static PyObject *stream_export(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 PyMethodDef read_functions[] = {
-    {"scan_new", scan_new, METH_VARARGS, NULL},           {"scan_schema", scan_schema, METH_O, NULL},
-    {"scan_stream", scan_stream, METH_O, NULL},           {"scan_explain", scan_explain, METH_O, NULL},
-    {"scan_checkpoint", scan_checkpoint, METH_O, NULL},   {"files_read", files_read, METH_VARARGS, NULL},
-    {"stream_schema", stream_schema, METH_O, NULL},       {"stream_next", stream_next, METH_O, NULL},
-    {"stream_export", stream_export, METH_VARARGS, NULL}, {0},
+    {"scan_new", scan_new, METH_VARARGS, NULL},
+    {"scan_schema", scan_schema, METH_O, NULL},
+    {"scan_stream", scan_stream, METH_O, NULL},
+    {"scan_explain", scan_explain, METH_O, NULL},
+    {"scan_checkpoint", scan_checkpoint, METH_O, NULL},
+    {"files_read", files_read, METH_VARARGS, NULL},
+    {"stream_schema", stream_schema, METH_O, NULL},
+    {"stream_next", stream_next, METH_O, NULL},
+    {"stream_export", stream_export, METH_VARARGS, NULL},
+    {"scan_narrow", scan_narrow, METH_VARARGS, NULL},
+    {"scan_estimate_rows", scan_estimate_rows, METH_O, NULL},
+    {0},
 };

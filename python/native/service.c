@@ -3,6 +3,7 @@
 
 static PyObject *call_end(PyThreadState *thread, parka_status rc, char *json, const parka_error *err) {
     PyEval_RestoreThread(thread);
+    end_progress();
     if (!rc && !PyErr_Occurred()) return from_text(json);
     parka_text_free(json);
     return PyErr_Occurred() ? NULL : raise_error(rc, err->message);

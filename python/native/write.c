@@ -8,10 +8,29 @@ typedef struct {
     PyThreadState *thread;
 } write_call;
 
-bool run_signal_handlers(void *user_data, const parka_progress *Py_UNUSED(progress)) {
+/* NULL wipes the line. */
+static bool draw_progress(const parka_progress *progress) {
+    PyObject *module = PyImport_ImportModule("parka._progress"), *result = NULL;
+    if (module && !progress) result = PyObject_CallMethod(module, "finish", NULL);
+    else if (module)
+        result = PyObject_CallMethod(module, "report", "sKd", progress->phase, (unsigned long long)progress->rows,
+                                     progress->fraction);
+    Py_XDECREF(result);
+    Py_XDECREF(module);
+    return result != NULL;
+}
+
+void end_progress(void) {
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    draw_progress(NULL);
+    if (type) PyErr_Restore(type, value, traceback);
+}
+
+bool run_signal_handlers(void *user_data, const parka_progress *progress) {
     PyThreadState **thread = user_data;
     PyEval_RestoreThread(*thread);
-    bool proceed = !PyErr_Occurred() && PyErr_CheckSignals() == 0;
+    bool proceed = !PyErr_Occurred() && PyErr_CheckSignals() == 0 && draw_progress(progress);
     *thread = PyEval_SaveThread();
     return proceed;
 }
@@ -43,6 +62,7 @@ static void note_commit(const parka_commit *commit) {
 
 static PyObject *write_end(write_call *call, parka_status rc) {
     PyEval_RestoreThread(call->thread);
+    end_progress();
     if (PyErr_Occurred() && !rc) note_commit(&call->commit);
     if (PyErr_Occurred()) return NULL;
     return rc ? raise_error(rc, call->error.message) : from_commit(&call->commit, &call->error);
@@ -60,6 +80,27 @@ static PyObject *table_write(PyObject *Py_UNUSED(module), PyObject *args) {
         result = write_end(&call, parka_table_write(table, &input, &call.options, &call.commit, &call.error));
     }
     PyMem_Free(checkpoints.items);
+    input_clear(&input);
+    return result;
+}
+
+static PyObject *table_change(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    parka_input input = PARKA_INPUT_INIT;
+    int mode;
+    parka_scan *unchanged_since = NULL;
+    text_list partitions = {0};
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "O&O&iO&O&", to_table, &table, to_input, &input, &mode, to_scan_or_none,
+                         &unchanged_since, to_text_list, &partitions)) {
+        write_call call;
+        write_begin(&call, mode, (option_list){0});
+        call.options.unchanged_since = unchanged_since;
+        call.options.partitions = partitions.items;
+        call.options.num_partitions = partitions.count;
+        result = write_end(&call, parka_table_write(table, &input, &call.options, &call.commit, &call.error));
+    }
+    PyMem_Free(partitions.items);
     input_clear(&input);
     return result;
 }
@@ -110,6 +151,7 @@ static PyObject *table_drop_partitions(PyObject *Py_UNUSED(module), PyObject *ar
 
 PyMethodDef write_functions[] = {
     {"table_write", table_write, METH_VARARGS, NULL},
+    {"table_change", table_change, METH_VARARGS, NULL},
     {"write", write_uri, METH_VARARGS, NULL},
     {"table_delete", table_delete, METH_VARARGS, NULL},
     {"table_drop_partitions", table_drop_partitions, METH_VARARGS, NULL},

@@ -16,6 +16,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._files import export, read_files
+from ._progress import show_progress
 from ._records import Commit, FileSlice, Finding, Instant, Step
 from ._rows import Rows, Scan
 from ._table import HudiTable, write_hudi
@@ -43,6 +44,7 @@ __all__ = [
     "UnsupportedError",
     "export",
     "read_files",
+    "show_progress",
     "write_hudi",
 ]
 __version__ = _native.version()

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
 
-from . import _native
+from . import _arguments as arguments
+from . import _html, _native, _progress
+from ._errors import UnsupportedError
 from ._extras import require
 
 if TYPE_CHECKING:
@@ -47,6 +49,7 @@ class Rows(ABC):
 
     @property
     def schema(self) -> pa.Schema:
+        """The columns, known before any row is read."""
         return self._schema
 
     def __arrow_c_schema__(self) -> object:
@@ -66,7 +69,24 @@ class Rows(ABC):
             yield pa.RecordBatch.from_pylist([], schema=self._schema)
 
     def to_arrow(self) -> pa.Table:
-        return pa.Table.from_batches(list(self), self._schema)
+        """Reads every row into memory."""
+        batches, rows = [], 0
+        try:
+            for batch in self:
+                batches.append(batch)
+                rows += len(batch)
+                _progress.report("reading", rows, -1)
+        finally:
+            _progress.finish()
+        return pa.Table.from_batches(batches, self._schema)
+
+    def _head(self, count: int) -> pa.Table:
+        batches: list[pa.RecordBatch] = []
+        for batch in self:
+            batches.append(batch)
+            if sum(map(len, batches)) >= count:
+                break
+        return pa.Table.from_batches(batches, self._schema).slice(0, count)
 
     def to_pandas(self, **options: Any) -> pandas.DataFrame:
         """`options` go to `pyarrow.Table.to_pandas`."""
@@ -74,6 +94,7 @@ class Rows(ABC):
         return self.to_arrow().to_pandas(**options)
 
     def to_polars(self) -> polars.DataFrame:
+        """Reads every row into a Polars frame."""
         return cast("polars.DataFrame", require("polars", "polars").from_arrow(self.to_arrow(), rechunk=False))
 
     def __repr__(self) -> str:
@@ -95,6 +116,20 @@ class Scan(Rows):
     def checkpoint(self) -> str:
         """Opaque text that names the table and the range read. Store it with the rows, and read on from it."""
         return _native.scan_checkpoint(self._handle)
+
+    def _narrow(self, columns: Iterable[str], filter: str | None) -> Scan:
+        condition = None if filter is None else arguments.text("filter", filter)
+        return Scan(_native.scan_narrow(self._handle, arguments.names("columns", columns), condition))
+
+    def _can_narrow(self) -> bool:
+        try:
+            self._narrow([], None)
+        except UnsupportedError:
+            return False
+        return True
+
+    def _repr_html_(self) -> str:
+        return _html.rows_page(self._head(_html.PREVIEW_ROWS + 1))
 
     def explain(self) -> str:
         """Runs the query, and says what it read and what it skipped."""

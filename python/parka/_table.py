@@ -12,7 +12,7 @@ from typing import Any, Literal, Self, TypeAlias
 import pyarrow as pa
 
 from . import _arguments as arguments
-from . import _native
+from . import _html, _native
 from ._arguments import Location, Names, Options, Time
 from ._data import Data, write_input
 from ._errors import BadInputError, ServiceWarning
@@ -112,6 +112,9 @@ class HudiTable(Upkeep):
 
     def __repr__(self) -> str:
         return f"parka.HudiTable({self._uri!r})"
+
+    def _repr_html_(self) -> str:
+        return _html.table_page(self._outline())
 
     # Writes. Each makes one commit, or raises and leaves nothing behind. `checkpoint` maps names to the checkpoints of
     # the scans that the rows came from, and is stored in that commit.
@@ -279,11 +282,15 @@ class HudiTable(Upkeep):
         clock: int = 0,
         deletes: bool = False,
         spark_options: Options | None = None,
+        same_state_as: Scan | None = None,
     ) -> Scan:
         selected = None if columns is None else arguments.names("columns", columns)
         condition = filter_text(filter)
         spark = arguments.pairs("options", spark_options)
-        return Scan(_native.scan_new(self._handle, query, start, end, clock, selected, condition, meta, deletes, spark))
+        pin = None if same_state_as is None else same_state_as._handle
+        return Scan(
+            _native.scan_new(self._handle, query, start, end, clock, selected, condition, meta, deletes, spark, pin)
+        )
 
     # Reports.
 

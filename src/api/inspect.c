@@ -19,7 +19,8 @@ typedef struct inspection {
 
 static void put_instant(buf *out, const tl_instant *instant) {
     static const char *const states[] = {"requested", "inflight", "completed"};
-    static const char *const names[] = {"num_inserts", "num_updates", "num_deletes", "num_late", "files", "bytes"};
+    static const char *const names[] = {"num_inserts", "num_updates", "num_deletes", "num_late", "files",
+                                        "bytes",       "new_files",   "partitions",  "rows"};
     const tl_commit *commit = instant->commit;
     int64_t counts[COUNT_OF(names)] = {0, 0, commit ? commit->num_replaced : 0, commit ? commit->num_late : 0};
     for (size_t i = 0; commit && i < commit->num_stats; i++) {
@@ -28,6 +29,9 @@ static void put_instant(buf *out, const tl_instant *instant) {
         counts[2] += commit->stats[i].num_deletes;
         counts[4]++;
         counts[5] += (int64_t)commit->stats[i].size;
+        counts[6] += !commit->stats[i].prev_commit;
+        counts[7] += !i || strcmp(commit->stats[i - 1].partition, commit->stats[i].partition) != 0;
+        counts[8] += commit->stats[i].num_writes;
     }
     open_nested(out, NULL, '{');
     put_text_at(out, "requested_time", instant->requested);
@@ -35,6 +39,7 @@ static void put_instant(buf *out, const tl_instant *instant) {
     put_text_at(out, "action", instant->action);
     put_text_at(out, "state", states[instant->state]);
     put_flag_at(out, "archived", !instant->file_name);
+    put_text_at(out, "file_name", instant->file_name);
     put_text_at(out, "operation", commit ? commit->operation : NULL);
     for (size_t i = 0; i < COUNT_OF(names); i++) put_count_at(out, names[i], commit ? counts[i] : -1);
     buf_put_byte(out, '}');

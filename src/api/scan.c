@@ -1,4 +1,6 @@
 /* The public queries. */
+#include "read/scan.h"
+
 #include "api/arguments.h"
 #include "api/spark_options.h"
 #include "column/arrow.h"
@@ -8,18 +10,12 @@
 #include "table/instant_time.h"
 #include "table/view_cache.h"
 
-struct parka_scan {
-    atomic_size_t references; /* The caller's, and each stream's. */
-    parka_table *table;
-    read_plan plan;
-    checkpoint start; /* If that is how the start was given. */
-};
-
 static void release_scan(void *self) {
     parka_scan *scan = self;
     if (!scan || --scan->references) return;
     plan_clear(&scan->plan);
     checkpoint_clear(&scan->start);
+    release_scan(scan->whole);
     tbl_handle_release(scan->table);
     mem_free(scan);
 }
@@ -76,6 +72,8 @@ static parka_status plan_query(void *context, tbl_state *state, parka_error *err
     bool archive = false;
     if (resumed->to) TRY(position_check(state, resumed->source, resumed->to, &archive, err));
     if (!archive) TRY(needs_archive(state, &query, &archive, err));
+    if (archive && options->same_state_as)
+        return err_set(err, PARKA_CONFLICT, "the query needs the archived timeline, which the other scan did not read");
     if (archive) return tbl_with_state(request->scan->table, true, plan_query, context, err);
     plan_clear(&request->scan->plan);
     return plan_make(state, &query, &request->scan->plan, err);
@@ -90,16 +88,58 @@ parka_status parka_scan_new(parka_table *table, const parka_scan_options *option
     TRY(api_check_version(taken.version, "parka_scan_options", err));
     if (taken.num_spark_options) TRY(api_apply_spark_options(&taken, err));
     TRY(check_options(&taken, err));
+    if (taken.same_state_as && taken.same_state_as->table != table)
+        return err_set(err, PARKA_BAD_INPUT, "same_state_as is a scan of another handle");
     TRY(MEM_NEW(table->env.mem, scan, 1, err));
     scan->references = 1;
     scan->table = tbl_handle_retain(table);
     bool resumes = taken.start && checkpoint_is_spelt(taken.start);
     parka_status rc = resumes ? checkpoint_parse(taken.start, &scan->start, err) : PARKA_OK;
-    if (!rc) rc = tbl_with_state(table, false, plan_query, &(scan_request){scan, &taken}, err);
+    scan_request request = {scan, &taken};
+    if (!rc && taken.same_state_as) rc = plan_query(&request, taken.same_state_as->plan.state, err);
+    else if (!rc) rc = tbl_with_state(table, false, plan_query, &request, err);
+    if (!rc && taken.filter && !(scan->filter = arena_strdup(&scan->plan.a, taken.filter))) rc = err_memory(err);
     if (rc) release_scan(scan);
     else *out = scan;
     return rc;
 }
+
+static parka_status narrow_plan(parka_scan *scan, const text_list *columns, const char *filter, parka_error *err) {
+    const char *earlier = scan->whole->filter;
+    buf both = {.mem = scan->table->env.mem};
+    expr *alone = NULL;
+    /* Parsed by itself first, so that stray parentheses cannot reach into the earlier filter. */
+    if (earlier && filter) TRY(expr_parse(both.mem, filter, &scan->whole->plan.schema.full, &alone, err));
+    expr_free(alone);
+    if (earlier && filter) buf_printf(&both, "(%s) AND (%s)", earlier, filter);
+    const char *text = earlier && filter ? buf_text(&both) : text_or(earlier, filter);
+    parka_status rc = buf_status(&both, err);
+    if (!rc) rc = plan_narrow(&scan->whole->plan, columns, text, &scan->plan, err);
+    if (!rc && text && !(scan->filter = arena_strdup(&scan->plan.a, text))) rc = err_memory(err);
+    buf_clear(&both);
+    return rc;
+}
+
+parka_status parka_scan_narrow(parka_scan *scan, const char *const *columns, size_t num_columns, const char *filter,
+                               parka_scan **out, parka_error *err) {
+    parka_scan *narrow;
+    API_REQUIRE(scan, err);
+    API_REQUIRE(out, err);
+    *out = NULL;
+    API_REQUIRE(columns, err);
+    for (size_t i = 0; i < num_columns; i++) API_REQUIRE(columns[i], err);
+    TRY(MEM_NEW(scan->table->env.mem, narrow, 1, err));
+    narrow->references = 1;
+    narrow->table = tbl_handle_retain(scan->table);
+    narrow->whole = scan;
+    scan->references++;
+    parka_status rc = narrow_plan(narrow, &(text_list){num_columns, (const char **)columns}, filter, err);
+    if (rc) release_scan(narrow);
+    else *out = narrow;
+    return rc;
+}
+
+uint64_t parka_scan_estimate_rows(const parka_scan *scan) { return scan ? plan_estimate_rows(&scan->plan) : 0; }
 
 parka_status parka_scan_schema(parka_scan *scan, struct ArrowSchema *out, parka_error *err) {
     API_REQUIRE(scan, err);
@@ -119,6 +159,7 @@ parka_status parka_scan_stream(parka_scan *scan, struct ArrowArrayStream *out, p
 parka_status parka_scan_checkpoint(parka_scan *scan, char **out_text, parka_error *err) {
     API_REQUIRE(scan, err);
     API_REQUIRE(out_text, err);
+    while (scan->whole) scan = scan->whole;
     buf text = {.mem = scan->table->env.mem};
     parka_status rc = position_checkpoint(&scan->plan, scan->start.to, &text, err);
     if (!rc) rc = api_text_out(&text, out_text, err);

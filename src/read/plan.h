@@ -67,6 +67,13 @@ typedef struct {
 parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out, parka_error *err);
 void plan_clear(read_plan *plan);
 
+/* The same files as `whole`, less those that `filter` rules out. `whole` must outlive `out`, and the caller clears that
+ * even after a failure. */
+parka_status plan_narrow(const read_plan *whole, const text_list *columns, const char *filter, read_plan *out,
+                         parka_error *err);
+/* Roughly how many rows the plan's files hold. Opens none of them. */
+uint64_t plan_estimate_rows(const read_plan *plan);
+
 /* The steps of plan_make. */
 parka_status plan_shape(read_plan *plan, const read_query *query, parka_error *err);
 parka_status plan_incremental(read_plan *plan, parka_error *err);

@@ -7,6 +7,7 @@
 #include "write/conflict.h"
 #include "write/heartbeat.h"
 #include "write/output.h"
+#include "write/premise.h"
 #include "write/recover.h"
 #include "write/resolve.h"
 
@@ -32,7 +33,7 @@ static parka_status list_partitions(attempt *t, parka_error *err) {
     write_job *job = t->job;
     size_t count = job->everywhere ? job->view.count * job_count_inputs(job) : job_count_inputs(job);
     if (t->dropped) count = t->dropped->count;
-    TRY(ARENA_NEW(&job->attempt, job->partitions, count + 1, err));
+    TRY(ARENA_NEW(&job->attempt, job->partitions, count + job->options.num_partitions + 1, err));
     for (size_t i = 0; i < count; i++) {
         const write_input *input = t->dropped ? &nothing : job_input(job, job->everywhere ? 0 : i);
         const char *path = job->everywhere ? job->view.at[i].partition : input->path;
@@ -44,6 +45,15 @@ static parka_status list_partitions(attempt *t, parka_error *err) {
         if (!i || strcmp(job->partitions[i - 1].path, job->partitions[i].path) != 0)
             job->partitions[job->num_partitions++] = job->partitions[i];
     }
+    text_list emptied = {job->options.num_partitions, (const char **)job->options.partitions};
+    for (size_t i = 0, with_rows = job->num_partitions; i < emptied.count; i++) {
+        if (bsearch(&emptied.at[i], job->partitions, with_rows, sizeof *job->partitions, text_order) ||
+            text_list_has((text_list){i, emptied.at}, emptied.at[i]))
+            continue;
+        job->partitions[job->num_partitions++] =
+            (write_partition){.path = emptied.at[i], .input = &nothing, .inserts = &nothing.input};
+    }
+    if (emptied.count) sort_items(job->partitions, job->num_partitions, sizeof *job->partitions, text_order);
     return PARKA_OK;
 }
 
@@ -208,6 +218,7 @@ static parka_status check_under_lock(void *self, const tbl_state *fresh, parka_e
     attempt *t = self;
     write_job *job = t->job;
     tbl_pending pending;
+    TRY(premise_check(job->options.unchanged_since, fresh, err));
     parka_status rc = conflict_check_schema(job, fresh, err);
     t->may_retry = job->schema_moved;
     if (rc) return rc;
@@ -238,6 +249,7 @@ static parka_status retry_if_outdated(attempt *t, parka_status rc) {
 static parka_status run_attempt(attempt *t, parka_commit *out, parka_error *err) {
     write_job *job = t->job;
     tl_time completed;
+    TRY(premise_check(job->options.unchanged_since, job->state, err));
     parka_status rc = conflict_check_schema(job, job->state, err);
     if (job->schema_moved && (job->streamed || t->dropped)) rc = job_follow_schema(job, err);
     if (rc) return rc;

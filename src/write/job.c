@@ -6,6 +6,7 @@
 #include "write/buckets.h"
 #include "write/foreign.h"
 #include "write/inserts.h"
+#include "write/premise.h"
 
 #define REPORT_EVERY_MS 50
 
@@ -57,6 +58,7 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
     TRY(config_check_writable(&state->config, err));
     ledger_update checkpoints = job_checkpoints(out);
     TRY(ledger_check(table, state, &checkpoints, err));
+    TRY(premise_check(options->unchanged_since, state, err));
     TRY(options_settle(&table->options, &state->config, &out->settings, err));
     TRY(routes_settle_index(&table->options, &state->config, &out->settings.index, err));
     out->settings.lock.progress = options->progress;

@@ -122,6 +122,7 @@ static inline ledger_update job_checkpoints(const write_job *job) {
     return (ledger_update){job->options.checkpoints, job->options.num_checkpoints,
                            job->options.mode == PARKA_OVERWRITE};
 }
+
 static inline write_input *job_input(const write_job *job, size_t index) {
     return BUF_ITEMS(&job->inputs, write_input *)[index];
 }

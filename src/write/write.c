@@ -19,6 +19,11 @@ static parka_status stage_again(write_job *old, write_job *job, parka_error *err
     return rc;
 }
 
+static bool names_stored_rows(const write_job *job, const col_field *input) {
+    return job->options.mode == PARKA_DELETE_KEYS && !job_is_keyed(job) &&
+           col_field_find(input, meta_fields[META_RECORD_KEY].name) != COL_ABSENT;
+}
+
 parka_status write_rows(parka_table *table, tbl_state *state, col_source *source, const parka_write_options *options,
                         parka_commit *out, parka_error *err) {
     return write_rows_sifted(table, state, source, NULL, options, out, err);
@@ -29,7 +34,7 @@ parka_status write_rows_sifted(parka_table *table, tbl_state *state, col_source 
     write_job jobs[2] = {0}, *job = jobs;
     parka_status rc = job_open(table, state, options, job, err);
     job->rejecter = rejecter;
-    if (!rc) rc = intake_run(job, source, false, err);
+    if (!rc) rc = intake_run(job, source, names_stored_rows(job, source->schema), err);
     for (uint64_t changes = 1; !rc; changes++) {
         rc = attempt_until_committed(job, NULL, NULL, out, err);
         if (rc != PARKA_CONFLICT || !job->schema_moved || job->streamed || changes > job->settings.conflict_retries)
@@ -84,12 +89,17 @@ parka_status write_delete_where(parka_table *table, const char *filter, const pa
     }
 }
 
-parka_status write_drop_partitions(parka_table *table, const text_list *paths, parka_commit *out, parka_error *err) {
+parka_status write_check_partitions(const text_list *paths, parka_error *err) {
     for (size_t i = 0; i < paths->count; i++) {
         const char *path = text_or(paths->at[i], "");
         if (!store_key_is_safe(path) || text_starts(path, ".hoodie"))
             return err_set(err, PARKA_BAD_INPUT, "'%s' is not a partition path", path);
     }
+    return PARKA_OK;
+}
+
+parka_status write_drop_partitions(parka_table *table, const text_list *paths, parka_commit *out, parka_error *err) {
+    TRY(write_check_partitions(paths, err));
     tbl_state *state;
     write_job job;
     TRY(tbl_state_load(table, false, &state, err));

@@ -12,4 +12,5 @@ parka_status write_rows_sifted(parka_table *table, tbl_state *state, col_source 
                                const parka_write_options *options, parka_commit *out, parka_error *err);
 parka_status write_delete_where(parka_table *table, const char *filter, const parka_write_options *options,
                                 parka_commit *out, parka_error *err);
+parka_status write_check_partitions(const text_list *paths, parka_error *err);
 parka_status write_drop_partitions(parka_table *table, const text_list *paths, parka_commit *out, parka_error *err);

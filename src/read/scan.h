@@ -1,0 +1,14 @@
+/* The scan handle. */
+#pragma once
+
+#include "read/plan.h"
+#include "table/checkpoint.h"
+
+struct parka_scan {
+    atomic_size_t references; /* The caller's, each stream's, and each narrower scan's. */
+    parka_table *table;
+    read_plan plan;
+    checkpoint start;   /* If that is how the start was given. */
+    parka_scan *whole;  /* The scan that this one narrows, whose plan it borrows from; or NULL. */
+    const char *filter; /* As text, in the plan's arena; or NULL. */
+};
