@@ -8,7 +8,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from workload import KEY, ORDERING, PARTITION
+from workload import ORDERING, ORDERS, Layout
 
 
 class Checksum(NamedTuple):
@@ -21,7 +21,7 @@ class WrongAnswerError(Exception):
     pass
 
 
-def _checksum(relation: duckdb.DuckDBPyRelation) -> Checksum:
+def checksum_of(relation: duckdb.DuckDBPyRelation) -> Checksum:
     columns = tuple(sorted(relation.columns))
     # A row's hash is hashed again, or values that two rows swapped could cancel out in the sum.
     [(rows, hashes)] = relation.aggregate(f"count(*), sum(hash(hash({', '.join(columns)})))").fetchall()
@@ -31,19 +31,19 @@ def _checksum(relation: duckdb.DuckDBPyRelation) -> Checksum:
 def checksum(rows: pa.Table) -> Checksum:
     if coded := [field.name for field in rows.schema if pa.types.is_dictionary(field.type)]:
         raise WrongAnswerError(f"a scan left columns as dictionaries: {', '.join(coded)}")
-    return _checksum(duckdb.from_arrow(rows))
+    return checksum_of(duckdb.from_arrow(rows))
 
 
 @cache
-def after_upserts(load: Path, *batches: Path) -> Checksum:
+def after_upserts(load: Path, *batches: Path, layout: Layout = ORDERS) -> Checksum:
     """The table that `load` becomes. Each batch has distinct keys, and is newer than all before it."""
-    same_row = f"older.{KEY} = newer.{KEY} AND older.{PARTITION} = newer.{PARTITION}"
+    same_row = layout.same_row("older", "newer")
     relation = duckdb.read_parquet(str(load))
     for file in batches:
         newer = duckdb.from_arrow(pq.read_table(file)).set_alias("newer")
         superseded = f"{same_row} AND older.{ORDERING} <= newer.{ORDERING}"
         relation = relation.set_alias("older").join(newer, superseded, "anti").union(newer)
-    return _checksum(relation)
+    return checksum_of(relation)
 
 
 def check(who: str, found: Checksum, wanted: Checksum) -> None:

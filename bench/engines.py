@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import parka
-from workload import KEY, ORDERING, PARTITION
+from workload import ORDERING, ORDERS, Layout
 
 
 class Writer(Protocol):
@@ -23,23 +23,28 @@ class Writer(Protocol):
 @dataclass(frozen=True)
 class Parka:
     table_type: Literal["cow", "mor"]
+    layout: Layout = ORDERS
+    cdc: bool = False
+    threads: int | None = None
 
     @property
     def name(self) -> str:
-        return f"parka {self.table_type.upper()}"
+        return f"parka {self.table_type.upper()}{' with CDC' if self.cdc else ''}"
 
     def load(self, table: Path, file: Path) -> None:
-        parka.write_hudi(table, file, "append", KEY, ORDERING, PARTITION, self.table_type)
+        layout = self.layout.key, ORDERING, self.layout.partition
+        parka.write_hudi(table, file, "append", *layout, self.table_type, self.cdc, threads=self.threads)
 
     def upsert(self, table: Path, file: Path) -> None:
-        parka.HudiTable(table).upsert(file)
+        parka.HudiTable(table, threads=self.threads).upsert(file)
 
     def scan(self, table: Path, meta: bool = False) -> pa.Table:
-        return parka.HudiTable(table).read_snapshot(meta=meta).to_arrow()
+        return parka.HudiTable(table, threads=self.threads).read_snapshot(meta=meta).to_arrow()
 
 
 @dataclass(frozen=True)
 class DeltaRs:
+    layout: Layout = ORDERS
     name: str = "delta-rs"
 
     def load(self, table: Path, file: Path) -> None:
@@ -47,19 +52,21 @@ class DeltaRs:
 
         source = pq.ParquetFile(file)
         reader = pa.RecordBatchReader.from_batches(source.schema_arrow, source.iter_batches())
-        write_deltalake(table, reader, partition_by=[PARTITION])
+        write_deltalake(table, reader, partition_by=[self.layout.partition])
 
     def upsert(self, table: Path, file: Path) -> None:
         from deltalake import DeltaTable
 
-        same_row = f"t.{KEY} = s.{KEY} and t.{PARTITION} = s.{PARTITION}"
+        same_row = self.layout.same_row("t", "s")
         merge = DeltaTable(table).merge(pq.read_table(file), same_row, source_alias="s", target_alias="t")
         merge.when_matched_update_all(f"s.{ORDERING} >= t.{ORDERING}").when_not_matched_insert_all().execute()
 
-    def scan(self, table: Path) -> pa.Table:
+    def scan(self, table: Path, where: str = "true") -> pa.Table:
         from deltalake import DeltaTable, QueryBuilder
 
-        return pa.table(QueryBuilder().register("t", DeltaTable(table)).execute("select * from t").read_all())
+        return pa.table(
+            QueryBuilder().register("t", DeltaTable(table)).execute(f"select * from t where {where}").read_all()
+        )
 
 
 def base_files(table: Path) -> list[Path]:
@@ -71,6 +78,19 @@ def polars_scan(files: Sequence[Path], columns: list[str]) -> object:
     import polars
 
     return polars.read_parquet(list(files), columns=columns, hive_partitioning=False)
+
+
+def polars_copy(files: Sequence[Path], columns: list[str], copy: Path) -> None:
+    import polars
+
+    polars.scan_parquet(list(files), hive_partitioning=False).select(columns).sink_parquet(copy, compression="snappy")
+
+
+def hudi_rs_changes(table: Path, start: str) -> pa.Table:
+    from hudi import HudiQueryType, HudiReadOptions, HudiTable
+
+    options = HudiReadOptions().with_query_type(HudiQueryType.Incremental).with_start_timestamp(start)
+    return pa.Table.from_batches(HudiTable(str(table)).read(options))
 
 
 def hudi_rs_scan(table: Path) -> pa.Table:

@@ -9,6 +9,8 @@ import pyarrow as pa
 
 import parka
 from answers import WrongAnswerError
+from harness import Bench, cleared
+from report import Target
 
 TableType = Literal["cow", "mor"]
 TABLE_TYPES: tuple[TableType, ...] = ("cow", "mor")
@@ -53,4 +55,14 @@ def early_and_late(folder: Path, table_type: TableType, commits: int) -> list[Co
             table.upsert(_row(number))
             opened.append(middle - start)
             written.append(time.perf_counter() - middle)
+    for path in paths:
+        cleared(path)
     return [Costs(statistics.median(o), statistics.mean(w)) for o, w in zip(opens, writes, strict=True)]
+
+
+def history(bench: Bench) -> None:
+    for kind in TABLE_TYPES:
+        early, late = early_and_late(bench.memory, kind, bench.commits)
+        for step, ours, other in zip(("Open and plan a scan", "Commit one row"), late, early, strict=True):
+            name = f"{step}, {kind.upper()}, after {bench.commits:,} commits"
+            bench.add(name, ours, f"After {EARLY}", other, Target.within(1.5))

@@ -47,7 +47,7 @@ def megabytes(size_bytes: float) -> str:
     return f"{size_bytes / 1e6:,.1f} MB"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *rows])
 
 
@@ -62,7 +62,9 @@ class Report:
         parts = [self.heading]
         if self.comparisons:
             header = ["Step", "parka, s", "On disk, s", "Against", "Its time, s", "parka is", "Target", "Result"]
-            parts.append(_table(header, (comparison.cells() for comparison in self.comparisons)))
+            parts.append(markdown_table(header, (comparison.cells() for comparison in self.comparisons)))
         if self.sizes:
-            parts.append(_table(["Stored", "Size"], ((name, megabytes(size)) for name, size in self.sizes.items())))
+            parts.append(
+                markdown_table(["Stored", "Size"], ((name, megabytes(size)) for name, size in self.sizes.items()))
+            )
         return "\n\n".join([*parts, *self.notes])

@@ -12,8 +12,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from answers import WrongAnswerError
+from harness import Bench
 from report import Report
-from steps import STEPS, Bench
+from steps import ON_REQUEST, STEPS
 from workload import Workload, generate
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
@@ -25,7 +26,8 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--scale", type=float, default=4, help="TPC-H's scale factor (default: 4, which is 6,000,000 rows)")
     add("--data", type=Path, metavar="DIR", help="use the input in DIR, whatever its scale, or generate it there")
-    add("--only", nargs="+", choices=STEPS, default=list(STEPS), metavar="STEP", help=f"of: {', '.join(STEPS)}")
+    add("--only", nargs="+", choices=STEPS, metavar="STEP", help=f"of: {', '.join(STEPS)}")
+    add("--all", action="store_true", help=f"also the slow steps: {', '.join(sorted(ON_REQUEST))}")
     add("--no-peers", action="store_true", help="time parka alone; answers are still checked")
     add("--runs", type=int, default=3, help="timings to take the median of (default: 3, the least)")
     add("--commits", type=int, default=2000, help="the length of the long history (default: 2,000)")
@@ -54,7 +56,7 @@ def run(arguments: argparse.Namespace, memory: Path, disk: Path) -> Report:
     report = Report(heading(data, arguments.runs, peers))
     report.sizes["The input, as plain Parquet"] = data.load.stat().st_size
     bench = Bench(data, memory, disk, arguments.runs, peers, arguments.commits, report)
-    for step in arguments.only:
+    for step in arguments.only or [name for name in STEPS if arguments.all or name not in ON_REQUEST]:
         print(f"Timing {step}", file=sys.stderr)
         STEPS[step](bench)
     return report

@@ -9,6 +9,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,8 +20,21 @@ BATCHES = {"uniform": 5, "recent": 3, "small": 10}
 
 
 @dataclass(frozen=True)
+class Layout:
+    key: tuple[str, ...] = (KEY,)
+    partition: str = PARTITION
+
+    def same_row(self, left: str, right: str) -> str:
+        return " AND ".join(f"{left}.{column} = {right}.{column}" for column in (*self.key, self.partition))
+
+
+ORDERS = Layout()
+
+
+@dataclass(frozen=True)
 class Workload:
     folder: Path
+    layout: Layout = ORDERS
 
     @property
     def load(self) -> Path:
@@ -32,6 +46,9 @@ class Workload:
 
     def batch(self, kind: str, number: int) -> Path:
         return self.folder / f"{kind}-{number % BATCHES[kind]}.parquet"
+
+    def batches(self, kind: str) -> list[Path]:
+        return [self.batch(kind, number) for number in range(BATCHES[kind])]
 
     def is_complete(self) -> bool:
         return self.load.exists() and all(self.batch(kind, -1).exists() for kind in BATCHES)
@@ -84,8 +101,15 @@ def tenth_of(workload: Workload, folder: Path) -> Workload:
     return tenth
 
 
-def save_huge_batch(workload: Workload, file: Path) -> int:
-    """Writes a batch with as many rows as the table, and returns its size in Arrow memory."""
-    batch = changes(pq.read_table(workload.load), workload.rows, 0, 1)
-    save(batch, file)
-    return batch.nbytes
+def reshaped(workload: Workload, folder: Path, rows: int, columns: str, layout: Layout) -> Workload:
+    """The first `rows` of the table and their uniform batches, through a select list."""
+    made, table = Workload(folder, layout), pq.read_table(workload.load).slice(0, rows)
+    batches = {file: changes(table, max(rows // 100, 1), 0, ts) for ts, file in enumerate(made.batches("uniform"), 1)}
+    for file, source in {made.load: table, **batches}.items():
+        save(pa.table(duckdb.from_arrow(source).select(columns)), file)
+    return made
+
+
+def small_batches(workload: Workload, count: int) -> list[pa.Table]:
+    table = pq.read_table(workload.load).combine_chunks()
+    return [changes(table, min(1000, len(table) // 100), 0, ts) for ts in range(1, count + 1)]

@@ -16,28 +16,37 @@ def bench_module(monkeypatch):
     return importlib.import_module
 
 
-def run_bench(folder, *arguments):
+def run_bench(cli, folder, *arguments):
     places = ["--data", folder / "input", "--memory", folder, "--disk", folder]
     done = subprocess.run(
-        [sys.executable, ROOT / "bench/run.py", *places, *arguments], capture_output=True, text=True, check=False
+        [sys.executable, ROOT / "bench/run.py", *places, *arguments],
+        env=cli.environment,
+        capture_output=True,
+        text=True,
+        check=False,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
-def test_a_tiny_run_judges_every_target_and_its_input_can_be_reused(tmp_path):
-    report = run_bench(tmp_path, "--scale", "0.005", "--commits", "100")
+def test_a_tiny_run_judges_every_target_and_its_input_can_be_reused(cli, tmp_path):
+    report = run_bench(cli, tmp_path, "--scale", "0.005", "--commits", "100")
     assert report.startswith("7,500 rows")
     assert report.count("| met |") + report.count("| missed |") >= 14
     assert "not compared" not in report
-    assert "Peak RSS" in report
     assert "| delta-rs, loaded |" in report
 
-    alone = run_bench(tmp_path, "--no-peers", "--only", "cow-recent", "cow-scan")
+    alone = run_bench(cli, tmp_path, "--no-peers", "--only", "cow-recent", "cow-scan")
     assert alone.startswith("7,500 rows")
     assert alone.count("| not compared |") == 2
     assert "delta-rs" not in alone
     assert [path.name for path in tmp_path.iterdir()] == ["input"]
+
+
+@pytest.mark.slow
+def test_the_slow_steps_run(cli, tmp_path):
+    report = run_bench(cli, tmp_path, "--scale", "0.001", "--only", "shapes", "growth", "memory")
+    assert report.count("| met |") + report.count("| missed |") == 30 + 7 + 13
 
 
 def test_a_checksum_ignores_order_and_nothing_else(bench_module):

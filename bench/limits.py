@@ -1,0 +1,125 @@
+"""Runs the command on ten copies of the orders, on disk and under a memory limit, and reports its peak memory."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+
+import parka
+from answers import check, checksum_of
+from harness import Bench, cleared, size_bytes
+from report import markdown_table, megabytes
+from workload import KEY, ORDERING, PARTITION
+
+COPIES = 10
+UPDATED_COPIES = 4
+REWRITES_OF_ONE_GROUP = 7
+LIMIT_BYTES_PER_ROW = (512 << 20) / 60_000_000
+LEAST_LIMIT_BYTES = 64 << 20
+MOST_RESIDENT = 1.25
+LAYOUT = ("--key", KEY, "--ordering", ORDERING)
+BY_HAND = ("-o", "hoodie.compact.inline=false", "-o", "hoodie.log.compaction.inline=false")
+
+
+class Limited:
+    def __init__(self, bench: Bench) -> None:
+        self.folder, self.rows = bench.disk / "limited", COPIES * bench.data.rows
+        self.limit = max(int(self.rows * LIMIT_BYTES_PER_ROW), LEAST_LIMIT_BYTES)
+        self.lines: list[list[str]] = []
+        self.sql = duckdb.connect()
+        self.sql.read_parquet(str(bench.data.load)).create_view("orders")
+        self.folder.mkdir()
+
+    def copies(self, first: int, end: int, ts: int, where: str = "true") -> str:
+        """Each copy has keys of its own. A later `ts` changes the customer."""
+        changed = f"{KEY} + copy * 1000000000 AS {KEY}, {ts}::BIGINT AS {ORDERING}, o_custkey + {ts} AS o_custkey"
+        return f"SELECT orders.* REPLACE ({changed}) FROM range({first}, {end}) AS copies(copy), orders WHERE {where}"
+
+    def save(self, name: str, query: str) -> Path:
+        self.sql.sql(query).to_parquet(str(self.folder / name))
+        return self.folder / name
+
+    def run(self, step: str | None, *arguments: object) -> None:
+        command = [sys.executable, str(Path(__file__).with_name("peak.py")), "parka", *map(str, arguments)]
+        done = subprocess.run(
+            [*command, "--memory-limit", str(self.limit)], capture_output=True, text=True, check=False
+        )
+        if done.returncode:
+            sys.exit(done.stderr)
+        seconds, peak = map(float, done.stdout.split())
+        verdict = "met" if peak <= MOST_RESIDENT * self.limit else "missed"
+        if step:
+            self.lines.append([step, f"{seconds:.1f}", megabytes(peak), f"{peak / self.limit:.2f}", verdict])
+
+    def query(self, step: str, *arguments: object) -> duckdb.DuckDBPyRelation:
+        output = self.folder / "output.parquet"
+        self.run(step, *arguments, "--format", "parquet", "--output", output)
+        return self.sql.read_parquet(str(output))
+
+    def check(self, found: duckdb.DuckDBPyRelation, query: str) -> None:
+        check("parka", checksum_of(found), checksum_of(self.sql.sql(query)))
+
+    def check_table(self, table: Path, query: str) -> None:
+        self.check(self.sql.from_arrow(parka.HudiTable(table).read_snapshot()), query)
+
+    def whole_table(self, table_type: str, load: Path, batch: Path, *flags: str) -> None:
+        table, name = self.folder / "table", table_type.upper()
+        changed = self.copies(0, UPDATED_COPIES, 1)
+        wanted = f"{changed} UNION ALL {self.copies(UPDATED_COPIES, COPIES, 0)}"
+        layout = (*LAYOUT, "--partition-by", PARTITION, "--type", table_type, *flags, *BY_HAND)
+        self.run(f"{name} load", "append", table, load, *layout)
+        loaded = parka.HudiTable(table).timeline()[0].completion_time
+        self.run(f"{name} upsert of the large batch{', CDC on' if flags else ''}", "upsert", table, batch)
+        changes = self.query(f"{name} CDC of that commit", "changes", table, "--cdc", "--from", loaded)
+        self.check(changes.select("after.*"), changed)
+        self.check(self.query(f"{name} scan", "read", table), wanted)
+        if table_type == "mor":
+            self.run("Compaction", "compact", table)
+        else:
+            self.run("Sorted clustering", "cluster", table, "--sort-by", "o_clerk")
+        self.check_table(table, wanted)
+        cleared(table)
+
+    def one_group(self) -> None:
+        table, where = self.folder / "table", f"{PARTITION} % 2 = 0"
+        self.run(
+            None,
+            "append",
+            table,
+            self.save("part", self.copies(0, 1, 0, where)),
+            *LAYOUT,
+            "--type",
+            "mor",
+            *BY_HAND,
+            "-o",
+            "hoodie.parquet.max.file.size=1GB",
+        )
+        base_bytes = size_bytes(table)
+        for ts in range(1, REWRITES_OF_ONE_GROUP + 1):
+            last = ts == REWRITES_OF_ONE_GROUP
+            batch = self.save("part", self.copies(0, 1, ts, where))
+            self.run("Upsert into one file group, on top of those logs" if last else None, "upsert", table, batch)
+        wanted = self.copies(0, 1, REWRITES_OF_ONE_GROUP, where)
+        step = f"Scan of one file group with {megabytes(size_bytes(table) - base_bytes)} of logs"
+        self.check(self.query(step, "read", table), wanted)
+        self.run("Compaction of that group", "compact", table)
+        self.check_table(table, wanted)
+        cleared(table)
+
+
+def memory_limit(bench: Bench) -> None:
+    trial = Limited(bench)
+    load = trial.save("load.parquet", trial.copies(0, COPIES, 0))
+    batch = trial.save("batch.parquet", f"{trial.copies(0, UPDATED_COPIES, 1)} ORDER BY hash({KEY}, copy)")
+    batch_bytes = sum(rows.nbytes for rows in parka.read_files(batch))
+    trial.whole_table("cow", load, batch, "--cdc")
+    trial.whole_table("mor", load, batch)
+    trial.one_group()
+    cleared(trial.folder)
+    header = ["Step", "Seconds", "Peak resident", "Of the limit", f"At most {MOST_RESIDENT}"]
+    bench.report.notes += [
+        f"The command on {trial.rows:,} rows on disk, with a memory limit of {megabytes(trial.limit)}. The large batch "
+        f"is shuffled, and takes {megabytes(batch_bytes)} as Arrow, {batch_bytes / trial.limit:.1f} times the limit.",
+        markdown_table(header, trial.lines),
+    ]
