@@ -107,6 +107,10 @@ bool conflict_history_moved(const tl_timeline *seen, const tl_timeline *fresh) {
     const tl_instant *latest = tl_latest_write(seen, TL_NOW);
     const tl_instant *still = latest ? tl_find_write(fresh, latest->requested) : NULL;
     if (latest && (!still || !still->completed)) return true;
+    /* With no commit to hold archival back, as when there was none or it is savepointed, any later one may be gone. */
+    if (fresh->first_active && !text_equal(seen->first_active, fresh->first_active) &&
+        (!latest || strcmp(latest->requested, fresh->first_active) < 0))
+        return true;
     for (const tl_instant *instant = seen->at; instant < seen->at + seen->count; instant++) {
         if (instant->commit && instant->file_name && !tl_sees_time(fresh, TL_NOW, instant->requested)) return true;
     }

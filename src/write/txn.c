@@ -55,13 +55,25 @@ static parka_status start(const tbl_guard *guard, const char *instant, const cha
     return txn->action && txn->inflight ? heartbeat_start(env, instant, &txn->heartbeat, err) : err_memory(err);
 }
 
+/* A write that failed within this millisecond has left the timeline, and may still hold its heartbeat. */
+static parka_status start_at_a_free_time(const tbl_guard *guard, const char *action, write_txn **out,
+                                         parka_error *err) {
+    util_clock *clock = guard->state->env->clock;
+    for (;; clock->sleep_us(clock, 1000)) {
+        tl_time instant;
+        TRY(guard_draw_time(guard, &instant, err));
+        parka_status rc = start(guard, instant.text, action, out, err);
+        if (rc != PARKA_EXISTS) return rc;
+        txn_end(*out);
+        *out = NULL;
+    }
+}
+
 parka_status txn_begin(const tbl_guard *guard, const char *action, span plan, write_txn **out, parka_error *err) {
     store *s = guard->state->env->store;
-    tl_time instant;
-    TRY(guard_draw_time(guard, &instant, err));
-    TRY(start(guard, instant.text, action, out, err));
+    TRY(start_at_a_free_time(guard, action, out, err));
     write_txn *txn = *out;
-    txn->requested = instant_key(&guard->state->config, instant.text, NULL, action, TL_REQUESTED, &txn->a);
+    txn->requested = instant_key(&guard->state->config, txn->instant.text, NULL, action, TL_REQUESTED, &txn->a);
     parka_status rc = txn->requested ? s->ops->create(s, txn->requested, plan, err) : err_memory(err);
     if (rc == PARKA_EXISTS) txn->requested = NULL;
     return rc;

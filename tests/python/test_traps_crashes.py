@@ -1,9 +1,11 @@
 """What failed writes, retried tasks and damage leave in a table must never become, or hide, a row."""
 
+import pyarrow as pa
 import pytest
 from forged_blocks import HFILE, MAGIC, Data, Deletes, Rollback, Torn, at
 from forged_tables import OLD_VERSIONS, VERSIONS, Base, Forge, Log, Place, row, shown
 from rowsets import changes
+from upkeep import NO_PACKING, SHORT_TIMELINE, fares, rides
 
 import parka
 
@@ -217,3 +219,16 @@ def test_an_hfile_block_is_merged(tmp_path):
     forge = loaded(tmp_path)
     forge.commit(2, Log(Data([row(1, 2, "A")], HFILE)))
     assert shown(forge.open().read_snapshot()) == "A b"
+
+
+def test_a_first_write_sees_keys_whose_commit_was_archived_meanwhile(tmp_path):
+    options = {**SHORT_TIMELINE, **NO_PACKING}
+    table = parka.HudiTable.create(tmp_path, rides([0], 0).schema, "id", partition_by="city", options=options)
+
+    def slow_rows():
+        for fare in range(8):
+            parka.HudiTable(tmp_path).upsert(rides([1], fare))
+        yield from rides([1], 99).to_batches()
+
+    table.upsert(pa.RecordBatchReader.from_batches(table.schema, slow_rows()))
+    assert fares(table) == [(1, 99.0)]

@@ -87,9 +87,26 @@ static void a_commit_completes_after_a_slow_one_though_the_clock_steps_back(void
     end_race();
 }
 
+static store_claim *lingering;
+
+static void hold_the_same_heartbeat(process *p, const char *key) {
+    if (!strstr(key, ".heartbeat/")) return;
+    p->hooks.before_call = NULL;
+    CHECK_OK(memory_store_ops.claim(&rival.store, key, true, &lingering, &test_error));
+}
+
+static void a_write_passes_over_the_instant_of_one_that_is_still_failing(void **state) {
+    (void)state;
+    start_race(PARKA_TABLE_COW, &defaults, hold_the_same_heartbeat);
+    CHECK_OK(trips_write(writer.table, PARKA_UPSERT, TRIPS({1, 7, "oslo", 12, false}), NULL, &test_error));
+    lingering->release(lingering);
+    end_race();
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(a_delete_that_meets_a_dead_writer_spares_a_row_that_no_longer_matches),
                                        TEST(an_overwrite_takes_an_instant_after_a_compaction_of_its_groups),
+                                       TEST(a_write_passes_over_the_instant_of_one_that_is_still_failing),
                                        TEST(a_commit_completes_after_a_slow_one_though_the_clock_steps_back)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
