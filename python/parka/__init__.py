@@ -16,9 +16,12 @@ from ._errors import (
     UnsupportedError,
 )
 from ._files import export, read_files
+from ._polars_scan import scan_polars
 from ._progress import show_progress
 from ._records import Commit, FileSlice, Finding, Instant, Step
+from ._result import Result
 from ._rows import Rows, Scan
+from ._statements import TableMerger, sql
 from ._table import HudiTable, write_hudi
 
 __all__ = [
@@ -33,6 +36,7 @@ __all__ = [
     "Instant",
     "OutOfMemoryError",
     "ParkaError",
+    "Result",
     "Rows",
     "Scan",
     "SchemaMismatchError",
@@ -40,11 +44,14 @@ __all__ = [
     "Step",
     "StorageError",
     "TableExistsError",
+    "TableMerger",
     "TableNotFoundError",
     "UnsupportedError",
     "export",
     "read_files",
+    "scan_polars",
     "show_progress",
+    "sql",
     "write_hudi",
 ]
 __version__ = _native.version()

@@ -8,7 +8,9 @@ from importlib import import_module
 from ._errors import ParkaError
 
 # Each module has `main(arguments: list[str]) -> int`, which returns the exit status.
-_COMMANDS: dict[str, str] = {}
+_COMMANDS: dict[str, str] = {
+    "sql": "parka._sql.command",
+}
 
 
 def main(arguments: list[str]) -> int:

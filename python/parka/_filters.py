@@ -7,6 +7,8 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any, TypeAlias
 
+import pyarrow as pa
+
 from ._arguments import text, wrong_type
 from ._errors import BadInputError
 
@@ -21,12 +23,24 @@ def _quoted(value: str, mark: str) -> str:
     return mark + value.replace(mark, mark * 2) + mark
 
 
+def column_text(path: Iterable[str]) -> str:
+    return ".".join(_quoted(part, "`") for part in path)
+
+
+def type_at(schema: pa.Schema, path: Iterable[str]) -> Any:
+    """The type of a column or of a struct's member, or None if there is none."""
+    kind: Any = pa.struct(list(schema))
+    for name in path:
+        kind = kind.field(name).type if isinstance(kind, pa.StructType) and kind.get_field_index(name) >= 0 else None
+    return kind
+
+
 def _from_numpy(scalar: Any) -> object:
     """`item` would turn a time in nanoseconds into a bare number."""
     return str(scalar) if scalar.dtype.kind == "M" else scalar.item() if scalar.ndim == 0 else scalar
 
 
-def _literal(value: object) -> str:
+def literal_text(value: object) -> str:
     if type(value).__module__ == "numpy":
         value = _from_numpy(value)
     if isinstance(value, bool):
@@ -59,14 +73,14 @@ def _condition(triple: object) -> str:
         case _:
             raise BadInputError(f"a filter is SQL text or a list of (column, operator, value), not {triple!r}")
     # No Avro name has a dot, so a dot leads into a struct.
-    column = ".".join(_quoted(part, "`") for part in name.split("."))
+    column = column_text(name.split("."))
     if operator in _COMPARISONS:
-        return f"{column} {operator} {_literal(value)}"
+        return f"{column} {operator} {literal_text(value)}"
     if operator not in _MEMBERSHIPS:
         raise BadInputError(f"unknown filter operator {operator!r}; use {', '.join(_COMPARISONS + _MEMBERSHIPS)}")
     if not (members := _members(value)):
         raise BadInputError(f"the filter {name} {operator} needs at least one value")
-    return f"{column} {operator} ({', '.join(map(_literal, members))})"
+    return f"{column} {operator} ({', '.join(map(literal_text, members))})"
 
 
 def filter_text(condition: Filter | None) -> bytes | None:

@@ -15,6 +15,7 @@ from ._errors import UnsupportedError
 from ._extras import require
 
 if TYPE_CHECKING:
+    import duckdb
     import pandas
     import polars
 
@@ -117,9 +118,18 @@ class Scan(Rows):
         """Opaque text that names the table and the range read. Store it with the rows, and read on from it."""
         return _native.scan_checkpoint(self._handle)
 
+    def register(self, connection: duckdb.DuckDBPyConnection, name: str) -> None:
+        """Makes these rows a view of a DuckDB connection, whose queries push their columns and filters down."""
+        from ._duckdb_scan import as_source
+
+        connection.register(name, as_source(self))
+
     def _narrow(self, columns: Iterable[str], filter: str | None) -> Scan:
         condition = None if filter is None else arguments.text("filter", filter)
         return Scan(_native.scan_narrow(self._handle, arguments.names("columns", columns), condition))
+
+    def _estimate_rows(self) -> int:
+        return _native.scan_estimate_rows(self._handle)
 
     def _can_narrow(self) -> bool:
         try:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 import warnings
 from collections.abc import Mapping
 from enum import IntEnum
-from typing import Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import pyarrow as pa
 
@@ -20,7 +21,11 @@ from ._filters import Filter, filter_text
 from ._keys import Keys, as_data
 from ._records import Commit, FileSlice, Instant
 from ._rows import Scan, import_schema
+from ._statements import TableMerger, Updates, sql_module
 from ._upkeep import Upkeep
+
+if TYPE_CHECKING:
+    import duckdb
 
 Clock: TypeAlias = Literal["requested", "completion"]
 TableType: TypeAlias = Literal["cow", "mor"]
@@ -74,8 +79,8 @@ class HudiTable(Upkeep):
         memory_limit: str | int | None = None,
         threads: int | None = None,
     ) -> None:
-        settings = arguments.open_options(options, storage_options, memory_limit, threads)
-        self._handle = _native.table_open(arguments.location("uri", uri), settings)
+        self._settings = arguments.open_options(options, storage_options, memory_limit, threads)
+        self._handle = _native.table_open(arguments.location("uri", uri), self._settings)
         self._uri = os.fspath(uri)
 
     @classmethod
@@ -101,13 +106,23 @@ class HudiTable(Upkeep):
         if export_schema is None:
             raise arguments.wrong_type("schema", "an Arrow schema", schema)
         table = cls.__new__(cls)
+        table._settings = arguments.open_options(options, storage_options, memory_limit, threads)
         table._handle = _native.table_create(
             arguments.location("uri", uri),
             export_schema(),
             arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc),
-            arguments.open_options(options, storage_options, memory_limit, threads),
+            table._settings,
         )
         table._uri = os.fspath(uri)
+        return table
+
+    def _with_options(self, options: Options) -> Self:
+        if not options:
+            return self
+        table = copy.copy(self)
+        merged = dict(self._settings.options) | dict(arguments.pairs("options", options))
+        table._settings = self._settings._replace(options=tuple(merged.items()))
+        table._handle = _native.table_open(arguments.location("uri", self._outline()["uri"]), table._settings)
         return table
 
     def __repr__(self) -> str:
@@ -175,6 +190,27 @@ class HudiTable(Upkeep):
         if condition is None:
             raise BadInputError("delete needs a filter")
         return _commit(_native.table_delete(self._handle, condition))
+
+    def update(
+        self,
+        updates: Updates | None = None,
+        new_values: Mapping[str, Any] | None = None,
+        predicate: str | None = None,
+        *,
+        parameters: Mapping[str, Any] | None = None,
+    ) -> Commit:
+        """Sets columns in the rows where `predicate` holds: to SQL expressions in `updates`, or to `new_values`.
+
+        `parameters` fills each `:name` in the SQL. If another writer changes those rows first, it runs again.
+        """
+        commit: Commit = sql_module("builders").update(self, updates or {}, new_values or {}, predicate, parameters)
+        return commit
+
+    def merge(
+        self, source: HudiTable | Data, predicate: str, source_alias: str = "source", target_alias: str = "target"
+    ) -> TableMerger:
+        """Starts a MERGE of `source` into the table, with rows matched by the SQL in `predicate`."""
+        return TableMerger(self, source, predicate, source_alias, target_alias)
 
     def drop_partitions(self, paths: Names) -> Commit:
         """Drops partitions by their folders' names, as `file_slices` reports them."""
@@ -269,6 +305,13 @@ class HudiTable(Upkeep):
     ) -> Scan:
         """Any of the queries, through Spark's `hoodie.datasource.*` options and with Spark's clocks."""
         return self._scan(_Query.SNAPSHOT, columns, filter, meta, spark_options=options)
+
+    def register(self, connection: duckdb.DuckDBPyConnection, name: str) -> None:
+        """Makes the present snapshot a view of a DuckDB connection, with columns and filters pushed down.
+
+        Register again to see later commits.
+        """
+        self.read_snapshot().register(connection, name)
 
     def _scan(
         self,

@@ -1,0 +1,178 @@
+"""Puts a pinned scan in place of each table in a statement, so that it sees one instant of each."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from .._duckdb_scan import Pushdown, as_source
+from .._errors import BadInputError, CommitConflictError
+from .._result import Result
+from .._rows import Scan
+from .._table import HudiTable, _Query
+from . import reports
+from .catalog import QUERY_TYPE, Catalog, Name
+from .columns import META_COLUMNS
+from .dialect import translate
+from .engine import Engine
+from .syntax import allow_only, constant, refuse
+
+ReadOptions = tuple[tuple[str, str], ...]
+_PRESENT: ReadOptions = ()
+_REPORTS: dict[str, Callable[..., Result]] = {
+    "hudi_query_timeline": reports.timeline,
+    "hudi_filesystem_view": reports.file_system_view,
+}
+# How many arguments each takes.
+_FUNCTIONS = {
+    "hudi_query": (2, "(table, 'snapshot' or 'read_optimized')"),
+    "hudi_table_changes": (3, "(table, 'latest_state' or 'cdc', start[, end])"),
+    "hudi_query_timeline": (1, "(table[, archived])"),
+    "hudi_filesystem_view": (1, "(table[, partition])"),
+}
+
+
+def _names_common_table(table: exp.Table) -> bool:
+    """A common table sees only those before it, unless it is recursive."""
+    inner: exp.Expr = table
+    while inner.parent is not None and not table.db:
+        outer, visible = inner.parent, []
+        if isinstance(outer, exp.With):
+            visible = outer.expressions if outer.recursive else outer.expressions[: inner.index]
+        elif not isinstance(inner, exp.With) and outer.args.get("with_"):
+            visible = outer.args["with_"].expressions
+        if any(common.alias.lower() == table.name.lower() for common in visible):
+            return True
+        inner = outer
+    return False
+
+
+def _plan_together(table: HudiTable, queries: list[ReadOptions], meta: bool) -> dict[ReadOptions, Scan]:
+    """The first scan fixes the state. One that needs more history than that has goes first in the next round."""
+    while True:
+        scans: dict[ReadOptions, Scan] = {}
+        for options in queries:
+            first = next(iter(scans.values()), None)
+            try:
+                scans[options] = table._scan(
+                    _Query.SNAPSHOT, None, None, meta, spark_options=dict(options), same_state_as=first
+                )
+            except CommitConflictError:
+                if first is None:
+                    raise
+                queries = [options, *(other for other in queries if other != options)]
+                break
+        else:
+            return scans
+
+
+def _stand_in(table: exp.Table, name: str) -> None:
+    if not table.alias:
+        table.set("alias", exp.TableAlias(this=exp.to_identifier(table.name or name, True)))
+    table.set("this", exp.to_identifier(name, True))
+    for part in ("db", "catalog"):
+        table.set(part, None)
+
+
+@dataclass
+class Binding:
+    catalog: Catalog
+    engine: Engine
+    _wanted: dict[HudiTable, dict[ReadOptions, list[exp.Table]]] = field(default_factory=dict)
+    _sources: dict[HudiTable, dict[ReadOptions, Pushdown]] = field(default_factory=dict)
+
+    def _want(self, table: HudiTable, options: dict[str, str], node: exp.Table) -> None:
+        options = options | node.meta.get("options", {})
+        if version := node.args.get("version"):
+            if version.name != "TIMESTAMP" or version.args.get("kind") != "AS OF":
+                raise refuse(f"{version.name} {version.args.get('kind')}, unlike TIMESTAMP AS OF,")
+            options["as.of.instant"] = self._time(version.pop().expression)
+        self._wanted.setdefault(table, {}).setdefault(tuple(sorted(options.items())), []).append(node)
+
+    def _time(self, node: exp.Expr) -> str:
+        if isinstance(node.unnest(), exp.Literal):
+            return constant(node, "a time")
+        if node.find(exp.Table, exp.Column):
+            raise refuse("a time that reads a table or a column")
+        with self.engine.connect() as connection:
+            [(value,)] = connection.rows(f"SELECT {translate(node)}")
+        return str(value)
+
+    def _function(self, node: exp.Table) -> None:
+        function = node.this.name.lower()
+        if function not in _FUNCTIONS:
+            if function == "range" and not node.alias_column_names:
+                alias = exp.to_identifier(node.alias or function, True)
+                node.set("alias", exp.TableAlias(this=alias, columns=[exp.to_identifier("id")]))
+            return
+        least, signature = _FUNCTIONS[function]
+        given = node.this.expressions
+        if not least <= len(given) <= least + ("[" in signature):
+            raise BadInputError(f"{function} takes {signature}")
+        table = self.catalog.table(Name.of_text(constant(given[0], "the table")))
+        rest = [constant(value, f"an argument of {function}") for value in given[1:2]]
+        if function in _REPORTS:
+            _stand_in(node, self.engine.add(_REPORTS[function](table, *rest).to_arrow()))
+        elif function == "hudi_query":
+            if rest[0] not in ("snapshot", "read_optimized"):
+                raise BadInputError(f"{function} takes {signature}, not '{rest[0]}'")
+            self._want(table, {QUERY_TYPE: rest[0]}, node)
+        else:
+            ends = ["hoodie.datasource.read.begin.instanttime", "hoodie.datasource.read.end.instanttime"]
+            options = {QUERY_TYPE: "incremental", "hoodie.datasource.query.incremental.format": rest[0]}
+            self._want(table, options | dict(zip(ends, map(self._time, given[2:]), strict=False)), node)
+
+    def _view(self, node: exp.Table, query: exp.Expr) -> None:
+        allow_only(node, "a view", "this", "alias")
+        self._visit(query.find_all(exp.Table))
+        node.replace(exp.Subquery(this=query, alias=node.args.get("alias") or exp.TableAlias(this=node.this)))
+
+    def _visit(self, tables: Iterable[exp.Table]) -> None:
+        for node in list(tables):
+            if isinstance(node.this, exp.Anonymous):
+                self._function(node)
+            elif isinstance(node.this, exp.Identifier | exp.Literal) and not _names_common_table(node):
+                self._named(node)
+
+    def _named(self, node: exp.Table) -> None:
+        name = Name.of_table(node)
+        if name.key in self.catalog.views:
+            self._view(node, self.catalog.views[name.key].copy())
+            return
+        found, options = self.catalog.find(name)
+        if isinstance(found, HudiTable):
+            self._want(found, options, node)
+        elif node.meta.get("options"):
+            raise BadInputError(f"{name} is not a Hudi table, so it takes no OPTIONS")
+        else:
+            _stand_in(node, self.engine.add(as_source(found) if isinstance(found, Scan) else found))
+
+    def bind(self, tree: exp.Expr, target: exp.Table | None = None, meta: bool = False) -> None:
+        """Rewrites the tables in `tree`. A `target` stands for its table as it is now, whatever else has its name."""
+        if target is not None:
+            self._want(self.catalog.table(Name.of_table(target)), {}, target)
+        self._visit(node for node in tree.find_all(exp.Table) if node is not target)
+        meta = meta or any(name.name.lower() in META_COLUMNS for name in tree.find_all(exp.Identifier))
+        for table, nodes in self._wanted.items():
+            scans = _plan_together(table, list(nodes), meta)
+            self._sources[table] = {options: as_source(scan) for options, scan in scans.items()}
+            for options, source in self._sources[table].items():
+                name = self.engine.add(source)
+                for node in nodes[options]:
+                    _stand_in(node, name)
+
+    def snapshot(self, table: HudiTable) -> Scan:
+        """Of the target."""
+        return self._sources[table][_PRESENT].obj
+
+    def reads(self, table: HudiTable) -> bool:
+        """Whether the statement names the target more than once."""
+        return sum(map(len, self._wanted[table].values())) > 1
+
+    def part_read(self, table: HudiTable) -> Scan:
+        """The target, narrowed to what the queries that have run so far asked for."""
+        sources = self._sources[table]
+        filters = {condition for _, condition in sources[_PRESENT].opened}
+        if len(sources) > 1 or not filters or None in filters:
+            return self.snapshot(table)
+        return self.snapshot(table)._narrow([], " OR ".join(f"({condition})" for condition in filters))

@@ -1,0 +1,98 @@
+"""The statements behind `HudiTable.update` and `HudiTable.merge`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlglot import exp
+
+from .._arguments import wrong_type
+from .._records import Commit
+from .._statements import Clause, TableMerger, Updates
+from .._table import HudiTable
+from .session import Session
+from .syntax import expression, fill, literal
+
+_TARGET, _SOURCE = "$target", "$source"
+
+
+def _table(name: str, alias: str) -> exp.Table:
+    return exp.Table(this=exp.to_identifier(name, True), alias=exp.TableAlias(this=exp.to_identifier(alias, True)))
+
+
+def _column(name: object) -> exp.Column:
+    """Dots lead into a struct. Backticks, which delta-rs wants around some names, may be left out."""
+    if not isinstance(name, str):
+        raise wrong_type("a column's name", "a string", name)
+    return exp.Column(
+        **dict(
+            zip(
+                ("this", "table", "db", "catalog"),
+                (exp.to_identifier(part.strip("`"), True) for part in reversed(name.split(".", 3))),
+                strict=False,
+            )
+        )
+    )
+
+
+def _pairs(what: str, values: object) -> list[tuple[exp.Column, Any]]:
+    if not isinstance(values, Mapping):
+        raise wrong_type(what, "a dict", values)
+    return [(_column(name), value) for name, value in values.items()]
+
+
+def _setting(updates: Updates) -> list[exp.Expr]:
+    return [exp.EQ(this=column, expression=expression(text)) for column, text in _pairs("updates", updates)]
+
+
+def _run(statement: exp.Expr, tables: dict[str, Any], parameters: Mapping[str, Any] | None) -> Commit:
+    fill(statement, parameters or {})
+    settings = tables[_TARGET]._settings
+    session = Session(tables, memory_limit=settings.memory_limit_bytes or None, threads=settings.threads or None)
+    commit = session.execute(statement).commit
+    assert commit is not None
+    return commit
+
+
+def update(
+    table: HudiTable,
+    updates: Updates,
+    new_values: Mapping[str, Any],
+    predicate: str | None,
+    parameters: Mapping[str, Any] | None,
+) -> Commit:
+    constants = [exp.EQ(this=column, expression=literal(value)) for column, value in _pairs("new_values", new_values)]
+    where = None if predicate is None else exp.Where(this=expression(predicate))
+    statement = exp.Update(this=_table(_TARGET, _TARGET), expressions=_setting(updates) + constants, where=where)
+    return _run(statement, {_TARGET: table}, parameters)
+
+
+def _action(clause: Clause) -> exp.Expr:
+    if clause.action == "delete":
+        return exp.var("DELETE")
+    if clause.updates is None:
+        star = exp.Star(except_=[_column(name) for name in clause.excepted or ()])
+        return exp.Update(expressions=[star]) if clause.action == "update" else exp.Insert(this=star)
+    pairs = _setting(clause.updates)
+    if clause.action == "update":
+        return exp.Update(expressions=pairs)
+    names, values = ([pair.args[side] for pair in pairs] for side in ("this", "expression"))
+    return exp.Insert(this=exp.Tuple(expressions=names), expression=exp.Tuple(expressions=values))
+
+
+def merge(merger: TableMerger, parameters: Mapping[str, Any] | None) -> Commit:
+    whens = [
+        exp.When(
+            matched=clause.when == "matched",
+            source=clause.when == "not matched by source",
+            condition=None if clause.predicate is None else expression(clause.predicate),
+            then=_action(clause),
+        )
+        for clause in merger._clauses
+    ]
+    statement = exp.Merge(
+        this=_table(_TARGET, merger._target_alias),
+        using=_table(_SOURCE, merger._source_alias),
+        on=expression(merger._predicate),
+        whens=exp.Whens(expressions=whens),
+    )
+    return _run(statement, {_TARGET: merger._table, _SOURCE: merger._source}, parameters)

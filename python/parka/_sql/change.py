@@ -1,0 +1,247 @@
+"""UPDATE, DELETE and MERGE. DuckDB works out the changed rows, and one upsert commits them.
+
+The rows wait in a temporary table, which has for each its action, its new columns (new0, new1, ...) and the old values
+that find it in the table (old0, old1, ...). They are checked there before any is written.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+from sqlglot import exp
+
+from .._errors import BadInputError, SchemaMismatchError, UnsupportedError
+from .._records import Commit
+from .._table import _Mode
+from . import commits
+from .binding import Binding
+from .catalog import Name
+from .clauses import Action, Clause, Match, clauses_of
+from .columns import DELETED_FLAG, META_COLUMNS, PARTITION_PATH, RECORD_KEY, find, null_of, packed, stored
+from .dialect import quoted, translate
+from .engine import Connection
+from .syntax import allow_only, literal, spelt
+
+Path = tuple[str, ...]
+_SOURCE, _CHANGES = '"$source"', '"$changes"'
+
+
+def _dotted(*parts: str) -> str:
+    return ".".join(map(quoted, parts))
+
+
+class _Layout:
+    """The target's columns, and which of them identify and order its rows."""
+
+    def __init__(self, outline: Any, scanned: pa.Schema) -> None:
+        self.schema = pa.schema([field for field in scanned if field.name not in META_COLUMNS])
+        self.keyed = bool(outline["record_key"])
+        by_event = outline["merge_mode"] != "COMMIT_TIME_ORDERING"
+
+        def paths(names: list[str]) -> list[Path]:
+            return [(find(scanned.names, name.split(".")[0]), *name.split(".")[1:]) for name in names]
+
+        self.key = paths(outline["record_key"])
+        self.partition = paths(outline["partition_by"]) if self.keyed else []
+        self.ordering = paths(outline["ordering_fields"]) if by_event else []
+        identity = [path[0] for path in self.key + self.partition] if self.keyed else [RECORD_KEY, PARTITION_PATH]
+        self.identity = [scanned.field(name) for name in dict.fromkeys(identity) if name in scanned.names]
+        self.old = [*self.identity, *(scanned.field(path[0]) for path in self.ordering)]
+
+    def values(self, side: str, paths: list[Path]) -> str:
+        """A row of the waiting table's `side`, "old" or "new"."""
+        names = [field.name for field in (self.old if side == "old" else self.schema)]
+        return f"row({', '.join(_dotted(f'{side}{names.index(path[0])}', *path[1:]) for path in paths)})"
+
+    def differ(self, paths: list[Path]) -> str:
+        return f"{self.values('old', paths)} IS DISTINCT FROM {self.values('new', paths)}" if paths else "false"
+
+
+class _Change:
+    def __init__(self, statement: exp.Expr, layout: _Layout, connection: Connection) -> None:
+        self._layout, self._connection = layout, connection
+        common = statement.args.get("with_")
+        self._with = translate(common) if common else ""
+        self._table, self._alias = quoted(statement.this.name), statement.this.alias
+        self._on: exp.Expr | None = statement.args.get("on")
+        self._source_alias, self._source_schema = "", pa.schema([])
+        if using := statement.args.get("using"):
+            # Read once, so that every clause sees the same rows.
+            connection.store(_SOURCE, f"{self._with} SELECT * FROM {translate(using)}")
+            self._source_alias, self._source_schema = using.alias or "$source", connection.schema(f"FROM {_SOURCE}")
+            if self._source_alias.lower() == self._alias.lower():
+                raise BadInputError(f"the source and the target of MERGE are both called {self._alias}")
+
+    def _joined_columns(self) -> Iterator[tuple[str, str]]:
+        """The target's and the source's columns that ON holds equal, where they compare without a cast."""
+        assert self._on is not None
+        on = self._on.unnest()
+        for test in on.flatten() if isinstance(on, exp.And) else [on]:
+            sides = [test.this, test.expression] if isinstance(test, exp.EQ) else []
+            names = {
+                side.table.lower(): side.name.lower() for side in sides if isinstance(side, exp.Column) and not side.db
+            }
+            own = [f for f in self._layout.schema if f.name.lower() == names.get(self._alias.lower())]
+            other = [f for f in self._source_schema if f.name.lower() == names.get(self._source_alias.lower())]
+            kinds = (pa.types.is_integer, pa.types.is_string, pa.types.is_date32)
+            if own and other and any(kind(own[0].type) and kind(other[0].type) for kind in kinds):
+                yield own[0].name, other[0].name
+
+    def _reachable_target(self) -> str:
+        """The rows that lie within the source's range, so that the scan skips partitions and pages."""
+        bounds = ["true"]
+        for own, other in self._joined_columns():
+            ends = f"SELECT CAST(min({quoted(other)}) AS VARCHAR), CAST(max({quoted(other)}) AS VARCHAR) FROM {_SOURCE}"
+            [(least, most)] = self._connection.rows(ends)
+            whole = pa.types.is_integer(self._source_schema.field(other).type)
+            if least is not None:
+                least, most = (translate(literal(int(end) if whole else end)) for end in (least, most))
+                bounds.append(f"{quoted(own)} BETWEEN {least} AND {most}")
+        return f"(FROM {self._table} WHERE {' AND '.join(bounds)})"
+
+    def _scope(self, match: Match) -> str:
+        """Each kind of clause sees only the side that has a row."""
+        target, source = f"AS {quoted(self._alias)}", f"{_SOURCE} AS {quoted(self._source_alias or '$source')}"
+        if self._on is None:
+            return f"{self._table} {target}"
+        on = translate(self._on)
+        if match == Match.TARGET_ONLY:
+            return f"{self._table} {target} ANTI JOIN {source} ON {on}"
+        return f"{source} {'' if match == Match.BOTH else 'ANTI'} JOIN {self._reachable_target()} {target} ON {on}"
+
+    def _path(self, column: exp.Expr) -> Path:
+        parts = [part.name for part in column.parts] if isinstance(column, exp.Column) else [column.name]
+        if len(parts) > 1 and parts[0].lower() == self._alias.lower():
+            parts = parts[1:]
+        path: list[str] = []
+        members: Any = self._layout.schema
+        for part in parts:
+            if not isinstance(members, pa.Schema | pa.StructType):
+                raise BadInputError(f"{spelt(column)} cannot be set, since {path[-1]} is not a struct")
+            path.append(find((member.name for member in members), part, path[-1] if path else "the table"))
+            members = members.field(path[-1]).type
+        return tuple(path)
+
+    def _assigned(self, clause: Clause) -> dict[Path, str]:
+        names = self._layout.schema.names
+        if clause.star:
+            left_out = {find(names, column.name) for column in clause.star.args.get("except_") or ()}
+            offered = self._source_schema.names
+            taken = (name for name in names if name not in left_out)
+            return {(name,): _dotted(self._source_alias, find(offered, name, "the source")) for name in taken}
+        if clause.assignments and clause.assignments[0][0] is None and len(clause.assignments) != len(names):
+            raise SchemaMismatchError(f"MERGE's INSERT has {len(clause.assignments)} values for {len(names)} columns")
+        assigned: dict[Path, str] = {}
+        for position, (column, value) in enumerate(clause.assignments):
+            path = (names[position],) if column is None else self._path(column)
+            if any(path[: len(other)] == other[: len(path)] for other in assigned):
+                raise BadInputError(f"column '{'.'.join(path)}' is set twice")
+            assigned[path] = translate(value)
+        return assigned
+
+    def _new_value(self, action: Action, path: Path, kind: Any, assigned: dict[Path, tuple[str, Any]]) -> str:
+        if path in assigned:
+            return stored(*assigned[path], kind, ".".join(path))
+        if any(other[: len(path)] == path for other in assigned):
+            return packed((m.name, self._new_value(action, (*path, m.name), m.type, assigned)) for m in kind)
+        return _dotted(self._alias, *path) if action == Action.UPDATE else null_of(kind)
+
+    def _outcome(self, clause: Clause, scope: str) -> str:
+        values = self._assigned(clause)
+        probe = f"{self._with} SELECT {', '.join(f'({value})' for value in values.values())} FROM {scope}"
+        kinds = self._connection.schema(probe).types if values else []
+        assigned = {path: (value, kind) for (path, value), kind in zip(values.items(), kinds, strict=True)}
+        new = (self._new_value(clause.action, (field.name,), field.type, assigned) for field in self._layout.schema)
+        inserts = clause.action == Action.INSERT
+        old = (null_of(field.type) if inserts else _dotted(self._alias, field.name) for field in self._layout.old)
+        sides = [
+            (f"{side}{number}", value) for side, row in (("new", new), ("old", old)) for number, value in enumerate(row)
+        ]
+        return packed([("action", str(clause.action.value)), *sides])
+
+    def _rows_of(self, clauses: list[Clause]) -> str:
+        scope = self._scope(clauses[0].match)
+        tests = [translate(clause.condition) if clause.condition else "true" for clause in clauses]
+        if len(clauses) == 1:
+            return f'SELECT {self._outcome(clauses[0], scope)} AS "$row" FROM {scope} WHERE {tests[0]}'
+        cases = (
+            f"WHEN {test} THEN {self._outcome(clause, scope)}" for test, clause in zip(tests, clauses, strict=True)
+        )
+        return f'SELECT * FROM (SELECT CASE {" ".join(cases)} END AS "$row" FROM {scope}) WHERE "$row" IS NOT NULL'
+
+    def compute(self, clauses: list[Clause]) -> None:
+        groups = ([clause for clause in clauses if clause.match == match] for match in Match)
+        rows = " UNION ALL ".join(self._rows_of(group) for group in groups if group)
+        self._connection.store(_CHANGES, f'{self._with} SELECT "$row".* FROM ({rows})')
+
+
+def _check(layout: _Layout, connection: Connection, clauses: list[Clause]) -> None:
+    updated = f"action = {Action.UPDATE}"
+    if layout.keyed and connection.rows(f"FROM {_CHANGES} WHERE {updated} AND {layout.differ(layout.key)} LIMIT 1"):
+        raise UnsupportedError("changing a record key is not supported; delete the row, and insert another")
+    if not any(clause.match == Match.BOTH for clause in clauses):
+        return
+    # An ordering field decides between updates in place, as it does in an upsert.
+    settled = f"bool_and({updated} AND NOT ({layout.differ(layout.partition)}))" if layout.ordering else "false"
+    identity = ", ".join(f"old{number}" for number in range(len(layout.identity)))
+    twice = connection.rows(
+        f"SELECT {identity} FROM {_CHANGES} WHERE action != {Action.INSERT} GROUP BY ALL "
+        f"HAVING count(*) > 1 AND NOT ({settled} OR bool_and(action = {Action.DELETE})) LIMIT 1"
+    )
+    if twice:
+        row = ", ".join(f"{field.name} = {value}" for field, value in zip(layout.identity, twice[0], strict=True))
+        raise BadInputError(f"several rows of the source change the row with {row}; keep one for each")
+
+
+def _upserts(layout: _Layout) -> tuple[str, str]:
+    """The deletes, and the rows to put. A row that changes its partition is in both, unless it is late."""
+    moves = f"action = {Action.UPDATE} AND {layout.differ(layout.partition)}"
+    late = (
+        f"{layout.values('new', layout.ordering)} < {layout.values('old', layout.ordering)}"
+        if layout.ordering
+        else "false"
+    )
+    old = {field.name: f"old{number}" for number, field in enumerate(layout.identity)}
+    deleted = {field.name: old.get(field.name) or null_of(field.type) for field in layout.schema} | {
+        DELETED_FLAG: "true"
+    }
+    put = {field.name: f"new{number}" for number, field in enumerate(layout.schema)}
+    put.setdefault(DELETED_FLAG, "false")
+
+    def select(values: dict[str, str], where: str) -> str:
+        columns = ", ".join(f"{value} AS {quoted(name)}" for name, value in values.items())
+        return f"SELECT {columns} FROM {_CHANGES} WHERE {where}"
+
+    return (
+        select(deleted, f"action = {Action.DELETE} OR ({moves} AND ({late}) IS NOT TRUE)"),
+        select(put, f"action != {Action.DELETE} AND ({moves} AND {late}) IS NOT TRUE"),
+    )
+
+
+def _queries(layout: _Layout, actions: set[Action]) -> tuple[_Mode, tuple[str, ...]]:
+    if actions != {Action.DELETE} and layout.keyed:
+        return _Mode.UPSERT, _upserts(layout)
+    mode, side, fields = (
+        (_Mode.APPEND, "new", list(layout.schema))
+        if Action.INSERT in actions
+        else (_Mode.DELETE_KEYS, "old", layout.identity)
+    )
+    return mode, (
+        f"SELECT {', '.join(f'{side}{n} AS {quoted(f.name)}' for n, f in enumerate(fields))} FROM {_CHANGES}",
+    )
+
+
+def change(statement: exp.Expr, binding: Binding) -> Commit:
+    target, actions = statement.this, {clause.action for clause in clauses_of(statement)}
+    table = binding.catalog.table(Name.of_table(target))
+    allow_only(target, f"the target of {statement.key.upper()}", "this", "db", "catalog", "alias")
+    outline = table._outline()
+    if not outline["record_key"] and actions not in ({Action.DELETE}, {Action.INSERT}):
+        raise UnsupportedError("on a table with no record key, UPDATE and a MERGE that mixes actions are not supported")
+    binding.bind(statement, target, meta=not outline["record_key"] and Action.DELETE in actions)
+    layout, clauses = _Layout(outline, binding.snapshot(table).schema), clauses_of(statement)
+    with binding.engine.connect() as connection:
+        _Change(statement, layout, connection).compute(clauses)
+        _check(layout, connection, clauses)
+        mode, queries = _queries(layout, actions)
+        return commits.write(table, connection.reader(*queries), mode, binding.part_read(table))

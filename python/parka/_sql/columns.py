@@ -1,0 +1,142 @@
+"""Column types in Spark's, Arrow's and DuckDB's spellings, and how a value is stored in a column."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+from sqlglot import exp
+
+from .._errors import BadInputError, SchemaMismatchError
+from .dialect import quoted
+from .syntax import constant, refuse, spelt
+
+RECORD_KEY, PARTITION_PATH = "_hoodie_record_key", "_hoodie_partition_path"
+META_COLUMNS = ("_hoodie_commit_time", "_hoodie_commit_seqno", RECORD_KEY, PARTITION_PATH, "_hoodie_file_name")
+DELETED_FLAG = "_hoodie_is_deleted"
+
+# An Arrow type, its names in Spark and in DuckDB, and what sqlglot parses into it.
+_PLAIN: list[tuple[pa.DataType, str, str, str]] = [
+    (pa.bool_(), "boolean", "BOOLEAN", "BOOLEAN"),
+    (pa.int32(), "int", "INTEGER", "TINYINT SMALLINT INT"),
+    (pa.int64(), "bigint", "BIGINT", "BIGINT"),
+    (pa.float32(), "float", "FLOAT", "FLOAT"),
+    (pa.float64(), "double", "DOUBLE", "DOUBLE"),
+    (pa.string(), "string", "VARCHAR", "TEXT VARCHAR CHAR"),
+    (pa.binary(), "binary", "BLOB", "BINARY VARBINARY"),
+    (pa.date32(), "date", "DATE", "DATE"),
+    (pa.time64("us"), "time", "TIME", "TIME"),
+    (pa.timestamp("us", "UTC"), "timestamp", "TIMESTAMPTZ", "TIMESTAMPTZ TIMESTAMPLTZ"),
+    (pa.timestamp("us"), "timestamp_ntz", "TIMESTAMP", "TIMESTAMPNTZ"),
+    (pa.null(), "void", "INTEGER", ""),
+]
+
+
+def find(names: Iterable[str], name: str, what: str = "the table") -> str:
+    """The spelling that `names` has for `name`."""
+    known = list(names)
+    for candidate in known:
+        if candidate.lower() == name.lower():
+            return candidate
+    raise BadInputError(f"{what} has no column '{name}'; it has {', '.join(known)}")
+
+
+def _arrow_type(kind: exp.DataType) -> pa.DataType:
+    match kind.this.name:
+        case "DECIMAL":
+            digits = [int(constant(part.this, "a decimal's size")) for part in kind.expressions] or [10]
+            precision, scale = [*digits, 0][:2]
+            if not (0 < precision <= 38 and scale <= precision):
+                raise BadInputError(f"{spelt(kind)} needs 1 to 38 digits, and no more than those after the point")
+            return pa.decimal128(precision, scale)
+        case "ARRAY" if len(kind.expressions) == 1:
+            return pa.list_(_arrow_type(kind.expressions[0]))
+        case "MAP" if len(kind.expressions) == 2:
+            return pa.map_(_arrow_type(kind.expressions[0]), _arrow_type(kind.expressions[1]))
+        case "STRUCT":
+            return pa.struct([arrow_field(member) for member in kind.expressions])
+    for arrow, _, _, parsed in _PLAIN:
+        if kind.this.name in parsed.split():
+            return arrow
+    raise refuse(f"the type {spelt(kind)}")
+
+
+def arrow_field(column: exp.Expr) -> "pa.Field[Any]":
+    if not isinstance(column, exp.ColumnDef):
+        raise refuse(f"{spelt(column)} among the columns")
+    if column.kind is None:
+        raise BadInputError(f"the column '{column.name}' has no type")
+    if column.args.get("position"):
+        raise refuse(f"{spelt(column.args['position'])} on a new column, which goes last,")
+    nullable = True
+    for constraint in column.constraints:
+        if isinstance(constraint.kind, exp.NotNullColumnConstraint):
+            nullable = bool(constraint.kind.args.get("allow_null"))
+        elif not isinstance(constraint.kind, exp.CommentColumnConstraint):
+            raise refuse(f"the constraint {constraint.sql()}")
+    return pa.field(column.name, _arrow_type(column.kind), nullable)
+
+
+def _plain_names(kind: Any) -> tuple[str, str]:
+    if pa.types.is_decimal(kind):
+        return f"decimal({kind.precision},{kind.scale})", f"DECIMAL({kind.precision},{kind.scale})"
+    if pa.types.is_timestamp(kind):
+        kind = pa.timestamp("us", kind.tz and "UTC")
+    elif pa.types.is_time(kind) or pa.types.is_fixed_size_binary(kind):
+        kind = pa.time64("us") if pa.types.is_time(kind) else pa.binary()
+    return next(((spark, duck) for arrow, spark, duck, _ in _PLAIN if arrow == kind), (str(kind), str(kind)))
+
+
+def spark_name(kind: Any) -> str:
+    if pa.types.is_struct(kind):
+        return f"struct<{','.join(f'{member.name}:{spark_name(member.type)}' for member in kind)}>"
+    if pa.types.is_map(kind):
+        return f"map<{spark_name(kind.key_type)},{spark_name(kind.item_type)}>"
+    return f"array<{spark_name(kind.value_type)}>" if pa.types.is_list(kind) else _plain_names(kind)[0]
+
+
+def duckdb_name(kind: Any) -> str:
+    if pa.types.is_struct(kind):
+        return f"STRUCT({', '.join(f'{quoted(member.name)} {duckdb_name(member.type)}' for member in kind)})"
+    if pa.types.is_map(kind):
+        return f"MAP({duckdb_name(kind.key_type)}, {duckdb_name(kind.item_type)})"
+    return f"{duckdb_name(kind.value_type)}[]" if pa.types.is_list(kind) else _plain_names(kind)[1]
+
+
+def null_of(kind: pa.DataType) -> str:
+    return f"CAST(NULL AS {duckdb_name(kind)})"
+
+
+def packed(members: Iterable[tuple[str, str]]) -> str:
+    return f"struct_pack({', '.join(f'{quoted(name)} := {value}' for name, value in members)})"
+
+
+def _stored_struct(value: str, given: Any, wanted: Any, column: str) -> str:
+    """DuckDB's own cast would drop the members whose names differ."""
+    if len(given) != len(wanted):
+        raise SchemaMismatchError(f"column '{column}' is {spark_name(wanted)}, and cannot take {spark_name(given)}")
+    by_name = {member.name.lower(): number for number, member in enumerate(given)}
+    named = by_name.keys() == {member.name.lower() for member in wanted}
+    members = []
+    for position, member in enumerate(wanted):
+        number = by_name[member.name.lower()] if named else position
+        part = f"struct_extract_at({value}, {number + 1})"
+        members.append((member.name, stored(part, given[number].type, member.type, f"{column}.{member.name}")))
+    return f"CASE WHEN {value} IS NOT NULL THEN {packed(members)} END"
+
+
+def stored(value: str, given: Any, wanted: Any, column: str) -> str:
+    """DuckDB's SQL for `value` in the column's type. A value that does not fit is an error."""
+    item = quoted(f"${column}")
+    if pa.types.is_struct(given) and pa.types.is_struct(wanted):
+        value = _stored_struct(f"({value})", given, wanted, column)
+    elif pa.types.is_map(given) and pa.types.is_map(wanted):
+        entry = stored(f"{item}.value", given.item_type, wanted.item_type, f"{column}.value")
+        value = f"map_from_entries(list_transform(map_entries({value}), lambda {item}: ({item}.key, {entry})))"
+    elif pa.types.is_list(given) and pa.types.is_list(wanted):
+        element = stored(item, given.value_type, wanted.value_type, f"{column}.element")
+        value = f"list_transform({value}, lambda {item}: {element})"
+    elif pa.types.is_integer(wanted) and (
+        pa.types.is_floating(given) or pa.types.is_decimal(given) or given == pa.string()
+    ):
+        value = f"parka_whole({value})"
+    return f"CAST({value} AS {duckdb_name(wanted)})"

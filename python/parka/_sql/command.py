@@ -1,0 +1,72 @@
+"""`parka sql`: one script from the arguments or standard input, or a shell on a terminal."""
+
+import argparse
+import sys
+from typing import Any
+
+from .._statements import sql_module
+
+_EXAMPLES = """examples:
+  parka sql --table trips=lake/trips "SELECT city, sum(fare) FROM trips GROUP BY city"
+  parka sql --warehouse lake < nightly.sql
+  parka sql --param least=20 "SELECT * FROM 'lake/trips' WHERE fare > :least" --output dear.csv
+"""
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not '{text}'")
+    return name, value
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="parka sql",
+        description="Query and change tables with Hudi's Spark SQL.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    pairs: dict[str, Any] = {"type": _pair, "action": "append", "default": []}
+    add("query", nargs="?", metavar="QUERY", help="statements; by default standard input, or a shell on a terminal")
+    add("--table", metavar="NAME=PATH", help="name a table or a file; may be repeated", **pairs)
+    add("--warehouse", metavar="DIR", help="a folder whose tables go by their folders' names")
+    add("--param", metavar="NAME=TEXT", help="the value of :NAME, as a string; may be repeated", **pairs)
+    add("--format", choices=["table", "csv", "jsonl", "parquet"], help="of the rows (default: table, or by --output)")
+    add("--output", metavar="FILE", help="write the last statement's rows there")
+    add("-o", "--option", metavar="KEY=VALUE", help="a Hudi option for every table; may be repeated", **pairs)
+    add("--storage-option", metavar="KEY=VALUE", help="an option of the storage; may be repeated", **pairs)
+    add("--memory-limit", metavar="SIZE", help="such as 512MB, for parka and for DuckDB each")
+    add("--threads", type=int, metavar="N", help="default: one for each core")
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = _parser()
+    given = parser.parse_args(arguments)
+    interactive = given.query is None and sys.stdin.isatty()
+    if interactive and (given.output or given.format == "parquet"):
+        parser.error("--output and --format parquet need a QUERY or a script")
+    if given.format == "parquet" and given.output is None and sys.stdout.isatty():
+        parser.error("--format parquet needs --output, or a pipe")
+    session = sql_module("session").Session(
+        dict(given.table),
+        given.warehouse,
+        dict(given.option),
+        dict(given.storage_option),
+        given.memory_limit,
+        given.threads,
+    )
+    console = sql_module("console").Console(session, dict(given.param), given.format)
+    if interactive:
+        console.converse()
+    else:
+        script = (
+            given.query
+            if given.query not in (None, "-")
+            else sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
+        )
+        console.run(script, given.output)
+    return 0

@@ -1,0 +1,48 @@
+"""Commits a statement's rows, and runs the statement again if another writer changed what it read."""
+
+import random
+import time
+from collections.abc import Callable, Iterable
+
+import pyarrow as pa
+
+from .. import _arguments as arguments
+from .. import _native
+from .._data import write_input
+from .._errors import CommitConflictError, HistoryCleanedError, SchemaMismatchError
+from .._records import Commit
+from .._rows import Scan
+from .._table import HudiTable, _commit, _Mode
+
+_RETRIES = "hoodie.write.num.retries.on.conflict.failures"
+_DEFAULT_RETRIES = 100
+_LONGEST_WAIT_SECONDS = 0.25
+
+
+def write(
+    table: HudiTable,
+    rows: pa.RecordBatchReader,
+    mode: _Mode,
+    unchanged_since: Scan | None = None,
+    partitions: Iterable[str] = (),
+) -> Commit:
+    premise = None if unchanged_since is None else unchanged_since._handle
+    with write_input(rows, None) as given:
+        return _commit(_native.table_change(table._handle, given, mode, premise, arguments.names("paths", partitions)))
+
+
+def until_committed(table: HudiTable, attempt: Callable[[], Commit]) -> Commit:
+    """A failure is final if the table has not changed since the attempt began."""
+    before = table._outline()
+    given = dict(table._settings.options).get(_RETRIES.encode())
+    retries = int(given or before["properties"].get(f"parka.option.{_RETRIES}", _DEFAULT_RETRIES))
+    for losses in range(retries):
+        try:
+            return attempt()
+        except (CommitConflictError, HistoryCleanedError, SchemaMismatchError) as error:
+            moved = "columns" if isinstance(error, SchemaMismatchError) else "latest_commit"
+            if table._outline()[moved] == before[moved]:
+                raise
+        time.sleep(random.SystemRandom().uniform(0, min(0.005 * 2 ** min(losses, 10), _LONGEST_WAIT_SECONDS)))
+        before = table._outline()
+    return attempt()

@@ -1,0 +1,154 @@
+"""CREATE TABLE, and the columns that ALTER TABLE adds."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+from sqlglot import exp
+
+from .._errors import BadInputError, TableExistsError, TableNotFoundError
+from .._records import Commit
+from .._table import HudiTable, _Mode, write_hudi
+from . import commits
+from .binding import Binding
+from .catalog import Catalog, Name
+from .columns import META_COLUMNS, arrow_field, find
+from .insert import query_text, target_of
+from .syntax import allow_only, constant, refuse, spelt
+
+_KEY_FIELDS = ("hoodie.table.recordkey.fields", "hoodie.datasource.write.recordkey.field")
+_TYPES = {"cow": "COPY_ON_WRITE", "mor": "MERGE_ON_READ"}
+_SQL_NAMES = {
+    "primarykey": _KEY_FIELDS[0],
+    "type": "hoodie.table.type",
+    "precombinefield": "hoodie.table.ordering.fields",
+    "orderingfields": "hoodie.table.ordering.fields",
+    "recordmergemode": "hoodie.record.merge.mode",
+    "payloadclass": "hoodie.datasource.write.payload.class",
+}
+
+
+@dataclass
+class _Definition:
+    columns: list["pa.Field[Any]"] = field(default_factory=list)
+    partition_by: list[str] = field(default_factory=list)
+    options: dict[str, str] = field(default_factory=dict)
+    location: str | None = None
+
+    def take(self, part: exp.Expr) -> None:
+        match part:
+            case exp.FileFormatProperty() if part.name.lower() in ("hudi", "org.apache.hudi"):
+                pass
+            case exp.FileFormatProperty():
+                raise refuse(f"a table USING {part.name or spelt(part)}")
+            case exp.LocationProperty():
+                self.location = constant(part.this, "LOCATION")
+            case exp.PartitionedByProperty():
+                self._take_partitioning(part.this)
+            case exp.OptionsProperty():
+                for option in part.expressions:
+                    self.take(option)
+            case exp.Property() if type(part) is exp.Property:
+                name = part.this.name if isinstance(part.this, exp.Literal | exp.Var) else part.this.sql()
+                given = part.args["value"]
+                value = given.name if isinstance(given, exp.Var) else constant(given, f"the property {name}")
+                is_type = name.lower() == "type"
+                self.options[_SQL_NAMES.get(name.lower(), name)] = (
+                    _TYPES.get(value.lower(), value) if is_type else value
+                )
+            case exp.SchemaCommentProperty() | exp.ExternalProperty():
+                pass
+            case _:
+                raise refuse(f"{spelt(part) or part.key.removesuffix('property').upper()} in CREATE TABLE")
+
+    def _take_partitioning(self, columns: exp.Expr) -> None:
+        for column in columns.expressions or [columns]:
+            if isinstance(column, exp.ColumnDef):
+                self.columns.append(arrow_field(column))
+            elif not isinstance(column, exp.Identifier | exp.Column):
+                raise refuse(f"PARTITIONED BY {spelt(column)}")
+            self.partition_by.append(column.name)
+
+    def ordered(self, columns: list[str]) -> list[str]:
+        """Spark puts the partition columns last."""
+        self.partition_by = [find(columns, name) for name in self.partition_by]
+        return [name for name in columns if name not in self.partition_by] + self.partition_by
+
+
+def _existing(catalog: Catalog, place: HudiTable | str) -> HudiTable | None:
+    try:
+        return catalog.open(place)
+    except TableNotFoundError:
+        return None
+
+
+def _make(statement: exp.Create, name: Name, uri: str, definition: _Definition, binding: Binding) -> Commit | None:
+    # As Spark SQL names partitions.
+    options = {"hoodie.datasource.write.hive_style_partitioning": "true"} | binding.catalog.options | definition.options
+    if name.name.isidentifier():
+        options.setdefault("hoodie.table.name", name.name.lower())
+    # The options alone say of which type the table is.
+    settings: dict[str, Any] = binding.catalog.settings | {"options": options, "table_type": None}
+    if not statement.expression:
+        columns = {column.name: column for column in definition.columns}
+        if len({name.lower() for name in columns}) < len(definition.columns):
+            raise BadInputError("two columns have the same name")
+        schema = pa.schema([columns[name] for name in definition.ordered(list(columns))])
+        HudiTable.create(uri, schema, partition_by=definition.partition_by, **settings)
+        return None
+    binding.bind(statement.expression)
+    rows = binding.engine.result(query_text(statement.expression))
+    names = definition.ordered([name for name in rows.schema.names if name.lower() not in META_COLUMNS])
+    if len({name.lower() for name in names}) < len(names):
+        raise BadInputError("two columns of the query have the same name")
+    schema = pa.schema([rows.schema.field(name) for name in names])
+    reader = pa.RecordBatchReader.from_batches(schema, (batch.select(names) for batch in rows))
+    keyed = any(options.get(option) for option in _KEY_FIELDS)
+    return write_hudi(uri, reader, "upsert" if keyed else "append", partition_by=definition.partition_by, **settings)
+
+
+def create_table(statement: exp.Create, binding: Binding) -> Commit | None:
+    """With a LOCATION and no columns, it names a table that is already there."""
+    allow_only(statement, "CREATE TABLE", "this", "kind", "exists", "properties", "expression")
+    catalog, name = binding.catalog, Name.of_table(target_of(statement))
+    definition = _Definition([arrow_field(column) for column in statement.this.expressions])
+    for part in statement.args["properties"].expressions if statement.args.get("properties") else ():
+        definition.take(part)
+    if statement.expression and definition.columns:
+        raise BadInputError("CREATE TABLE takes its columns from a list or from a query, not from both")
+    own_place = catalog.place_for(name)
+    place = definition.location or own_place
+    if place is None:
+        raise BadInputError(f"there is no place for the table {name}: give a LOCATION, or a warehouse")
+    named, there = own_place and _existing(catalog, own_place), _existing(catalog, place)
+    defines = bool(definition.columns or statement.expression)
+    if name.key in catalog.views or ((named or (there and defines)) and not statement.args.get("exists")):
+        raise TableExistsError(
+            f"the table {name} already exists" if named or not there else f"there is a table at {place}"
+        )
+    if named:
+        return None
+    if not there and not defines:
+        raise BadInputError(f"there is no table at {place}, so CREATE TABLE needs columns or a query")
+    commit = None
+    if there:
+        there._with_options(definition.options)  # What they state must be true of it.
+    else:
+        assert isinstance(place, str)
+        commit = _make(statement, name, place, definition, binding)
+    catalog.named[name.key] = place
+    return commit
+
+
+def add_columns(table: HudiTable, columns: list[exp.Expr]) -> Commit:
+    """A commit of no rows carries the new schema."""
+    snapshot = table.read_snapshot()
+    schema = snapshot.schema
+    for column in map(arrow_field, columns):
+        if column.name.lower() in (*META_COLUMNS, *map(str.lower, schema.names)):
+            raise BadInputError(f"the table already has a column '{column.name}'")
+        if not column.nullable:
+            raise refuse("NOT NULL on a new column")
+        schema = schema.append(column)
+    # The filter allows no partition, so only a change of columns conflicts.
+    return commits.write(table, schema.empty_table().to_reader(), _Mode.APPEND, snapshot._narrow([], "FALSE"))

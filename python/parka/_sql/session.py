@@ -1,0 +1,198 @@
+"""Runs statements, and keeps what one leaves for the next: names, views and settings."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from sqlglot import exp
+
+from .. import _arguments as arguments
+from .._arguments import Location, Options
+from .._errors import BadInputError, StorageError, TableExistsError, TableNotFoundError
+from .._records import Commit
+from .._result import Result, of_commit, of_nothing, of_rows
+from .._statements import Parameters
+from .._table import HudiTable
+from . import define, insert, procedures, reports
+from .binding import Binding
+from .catalog import Catalog, Name
+from .change import change
+from .columns import spark_name
+from .commits import until_committed
+from .engine import Engine
+from .syntax import allow_only, constant, expression, parse, refuse, spelt
+
+_TIME_ZONE = "spark.sql.session.timezone"
+_OVERWRITE_MODES = ("hoodie.datasource.overwrite.mode", "spark.sql.sources.partitionoverwritemode")
+
+
+def _of_any_commit(commit: Commit | None) -> Result:
+    return of_nothing() if commit is None else of_commit(commit)
+
+
+class Session:
+    def __init__(
+        self,
+        tables: Mapping[str, Any],
+        warehouse: Location | None = None,
+        options: Options | None = None,
+        storage_options: Options | None = None,
+        memory_limit: str | int | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self._limits = arguments.open_options(options, storage_options, memory_limit, threads)
+        settings = {
+            "options": options,
+            "storage_options": storage_options,
+            "memory_limit": memory_limit,
+            "threads": threads,
+        }
+        self._catalog = Catalog(tables, warehouse, settings)
+        self._time_zone: str | None = None
+        self._dynamic_overwrite = False
+
+    def run(self, script: str, parameters: Parameters | None = None) -> Iterator[Result]:
+        """Runs each statement as its result is taken. A script of none gives one empty result."""
+        statements = parse(script, parameters)
+        yield from map(self.execute, statements) if statements else [of_nothing()]
+
+    def _binding(self) -> Binding:
+        return Binding(self._catalog, Engine(self._limits.memory_limit_bytes, self._limits.threads, self._time_zone))
+
+    def _table(self, node: exp.Expr) -> HudiTable:
+        name = Name.of_table(node)
+        allow_only(node, "a table's name", "this", "db", "catalog")
+        return self._catalog.table(name)
+
+    def _query(self, query: exp.Expr) -> Result:
+        binding = self._binding()
+        binding.bind(query)
+        return binding.engine.result(insert.query_text(query))
+
+    def _write(self, statement: exp.Expr, run: Callable[[Any, Binding], Commit]) -> Result:
+        target = insert.target_of(statement)
+        if isinstance(target, exp.Directory):
+            raise refuse("INSERT OVERWRITE DIRECTORY")
+        table = self._catalog.table(Name.of_table(target))
+        if target.meta.get("options"):
+            raise refuse("an OPTIONS hint on the table that is written")
+        return of_commit(until_committed(table, lambda: run(statement.copy(), self._binding())))
+
+    def execute(self, statement: exp.Expr) -> Result:
+        match statement:
+            case exp.Query() | exp.Values():
+                return self._query(statement)
+            case exp.Insert():
+                return self._write(
+                    statement, lambda tree, binding: insert.insert(tree, binding, self._dynamic_overwrite)
+                )
+            case exp.Update() | exp.Delete() | exp.Merge():
+                return self._write(statement, change)
+            case exp.Create() if statement.kind == "TABLE":
+                return _of_any_commit(define.create_table(statement, self._binding()))
+            case exp.Create() if statement.kind == "VIEW" and statement.find(exp.TemporaryProperty):
+                return self._create_view(statement)
+            case exp.Alter() if statement.kind == "TABLE":
+                return _of_any_commit(self._alter(statement))
+            case exp.TruncateTable() if len(statement.expressions) == 1:
+                allow_only(statement, "TRUNCATE", "expressions")
+                table = self._table(statement.expressions[0])
+                return of_commit(until_committed(table, lambda: table.overwrite(table.schema.empty_table())))
+            case exp.Describe():
+                return self._describe(statement)
+            case exp.Command():
+                return self._command(statement.name, statement.expression)
+            case exp.Condition() | exp.Alias():
+                raise BadInputError(f"syntax error: no statement starts with {spelt(statement).split()[0]}")
+        raise refuse(" ".join(spelt(statement).split()[: 2 if statement.args.get("kind") else 1]))
+
+    def _create_view(self, statement: exp.Create) -> Result:
+        allow_only(statement, "CREATE VIEW", "this", "kind", "replace", "properties", "expression")
+        if not isinstance(statement.expression, exp.Query) or not isinstance(statement.this, exp.Table):
+            raise refuse("a view that is not `name AS SELECT ...`")
+        name, views = Name.of_table(statement.this), self._catalog.views
+        if name.key in views and not statement.args.get("replace"):
+            raise TableExistsError(f"the view {name} already exists")
+        # Binding it without its own name shows that no chain of views leads back to it.
+        self._catalog.views = {key: query for key, query in views.items() if key != name.key}
+        try:
+            with suppress(TableNotFoundError):
+                self._catalog.find(name)
+                raise TableExistsError(f"{name} already names a table")
+            self._query(statement.expression.copy())
+        finally:
+            self._catalog.views = views
+        views[name.key] = statement.expression.copy()
+        return of_nothing()
+
+    def _alter(self, statement: exp.Alter) -> Commit | None:
+        allow_only(statement, "ALTER TABLE", "this", "kind", "actions")
+        table, actions = self._table(statement.this), statement.actions
+        if len(actions) == 1 and isinstance(actions[0], exp.DropPartition):
+            return insert.drop_partitions(statement.this, actions[0], self._binding())
+        for action in actions:
+            if not isinstance(action, exp.Schema | exp.ColumnDef):
+                raise refuse(f"ALTER TABLE {action.sql()}")
+        columns = [
+            c for action in actions for c in (action.expressions if isinstance(action, exp.Schema) else [action])
+        ]
+        return until_committed(table, lambda: define.add_columns(table, columns))
+
+    def _describe(self, statement: exp.Describe) -> Result:
+        allow_only(statement, "DESCRIBE", "this", "kind", "style")
+        subject = statement.this
+        if isinstance(subject, exp.Table):
+            name = Name.of_table(subject)
+            found = None if name.key in self._catalog.views else self._catalog.find(name)[0]
+            if isinstance(found, HudiTable) and not subject.args.get("version"):
+                return reports.description(found, bool(statement.args.get("style")))
+            subject = exp.select("*").from_(subject)
+        if not isinstance(subject, exp.Query):
+            raise refuse(f"DESCRIBE {subject.key.upper()}")
+        rows = [(field.name, spark_name(field.type), None) for field in self._query(subject).schema]
+        return of_rows(reports.columns("col_name data_type comment"), rows)
+
+    def _command(self, words: str, rest: exp.Expr) -> Result:
+        match words:
+            case "CALL":
+                return procedures.call(rest, self._catalog)
+            case "SHOW TABLES":
+                return of_rows(reports.columns("tableName"), ([name] for name in self._catalog.names()))
+            case "SHOW PARTITIONS":
+                return reports.partitions(self._table(rest))
+            case "SHOW TBLPROPERTIES":
+                return reports.properties(self._table(rest))
+            case "EXPLAIN" if isinstance(rest, exp.Query):
+                binding = self._binding()
+                binding.bind(rest)
+                with binding.engine.connect() as connection:
+                    plan = connection.plan(insert.query_text(rest))
+                return of_rows(reports.columns("plan"), ([line] for line in plan.splitlines()))
+            case "EXPLAIN":
+                raise refuse("EXPLAIN of anything but a query")
+            case "RESET":
+                return self._set(rest.name, None)
+        if zone := re.fullmatch(r"TIME\s+ZONE\s+(.*)", rest.name, re.IGNORECASE | re.DOTALL):
+            return self._set(_TIME_ZONE, constant(expression(zone[1]), "the time zone"))
+        name, equals, value = (part.strip() for part in rest.name.partition("="))
+        if not equals:
+            raise refuse("SET without `name = value`")
+        return self._set(name, constant(expression(value), name) if value.startswith(("'", '"')) else value)
+
+    def _set(self, name: str, value: str | None) -> Result:
+        if name.lower() == _TIME_ZONE:
+            with Engine(self._limits.memory_limit_bytes, self._limits.threads, value).connect():
+                self._time_zone = value
+        elif name.lower() in _OVERWRITE_MODES:
+            modes = {"static": 0, "dynamic": 1}
+            self._dynamic_overwrite = bool(arguments.choice(name, (value or "static").lower(), modes))
+        elif not name.startswith("hoodie."):
+            raise refuse(f"the setting '{name}'")
+        else:
+            # Opening checks the options before it looks for a table.
+            with suppress(TableNotFoundError, StorageError):
+                HudiTable(os.devnull, {} if value is None else {name: value})
+            self._catalog.set_option(name, value)
+        return of_nothing()
