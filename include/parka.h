@@ -174,6 +174,8 @@ PARKA_API parka_status parka_table_timeline(parka_table *table, bool archived, c
 PARKA_API parka_status parka_table_file_slices(parka_table *table, const char *timestamp, char **out_json,
                                                parka_error *err);
 
+typedef struct parka_executor parka_executor; /* See "Tasks". */
+
 /* ---- Writing ---- */
 
 /* Rows to write: an Arrow stream, or else files. */
@@ -214,6 +216,8 @@ typedef struct {
     /* PARKA_OVERWRITE_PARTITIONS: folders that are replaced even if the input has no rows for them. */
     const char *const *partitions;
     size_t num_partitions;
+    /* Runs the write, and the services after it, as tasks. The input then gives a schema and no rows. */
+    const parka_executor *executor;
 } parka_write_options;
 #define PARKA_WRITE_OPTIONS_INIT {.version = 1}
 
@@ -284,7 +288,8 @@ typedef struct {
     uint32_t retain_commits; /* PARKA_CLEAN: in place of the table's policy, unless 0. */
     parka_progress_fn *progress;
     void *progress_data;
-    bool orphans; /* PARKA_CLEAN: deletes the data files that no commit owns, and no history. */
+    bool orphans;                   /* PARKA_CLEAN: deletes the data files that no commit owns, and no history. */
+    const parka_executor *executor; /* Runs compaction and clustering as tasks. */
 } parka_service_options;
 #define PARKA_SERVICE_OPTIONS_INIT {.version = 1}
 
@@ -375,6 +380,54 @@ PARKA_API parka_status parka_scan_checkpoint(parka_scan *scan, char **out_text, 
 /* Runs the scan and reports, in lines for people, what it read and what it skipped. */
 PARKA_API parka_status parka_scan_explain(parka_scan *scan, char **out_text, parka_error *err);
 PARKA_API void parka_scan_free(parka_scan *scan);
+
+/* ---- Tasks: work for other processes and machines; see docs/scale.md ----
+ *
+ * A task is bytes, and so is its result. A worker needs the same version of parka and the same storage under the same
+ * URI. A task may be run again after a kill, or twice at once. It holds the handle's options, but no storage options.
+ */
+
+typedef struct {
+    const void *data;
+    size_t size;
+    int64_t part;         /* The part of the input whose rows it needs, or -1. */
+    uint64_t input_bytes; /* About what it reads from storage. */
+} parka_task;
+
+typedef struct parka_tasks parka_tasks;
+
+PARKA_API size_t parka_tasks_count(const parka_tasks *tasks);
+/* Borrowed from the list. NULL past its end. */
+PARKA_API const parka_task *parka_tasks_at(const parka_tasks *tasks, size_t index);
+/* Copies the result of one of the tasks, in any order and from any thread. Of two for one task, the first counts. */
+PARKA_API parka_status parka_tasks_report(parka_tasks *tasks, const void *result, size_t size, parka_error *err);
+
+/* The caller of a write or service is its driver: it plans, holds the instant and commits, and sees no row. */
+struct parka_executor {
+    uint32_t version;
+    /* Called on the caller's thread for each round of independent tasks, whose list it borrows. Has parka_task_run run
+     * each somewhere, and reports its result; or passes on the status and message of one that failed. */
+    parka_status (*run)(void *user_data, parka_tasks *tasks, parka_error *err);
+    void *user_data;
+    size_t num_parts;    /* Of a write's input, which the executor holds until the write ends. Later parts win ties. */
+    uint32_t workers;    /* How many tasks can run at once. */
+    uint64_t task_bytes; /* About the most that a task should read; 0 is 256 MB. */
+};
+#define PARKA_EXECUTOR_INIT {.version = 1}
+
+/* `rows` is the task's part, in the schema that the write declared, or NULL if it needs none. It is released whatever
+ * the outcome. */
+PARKA_API parka_status parka_task_run(const void *task, size_t size, const parka_open_options *options,
+                                      struct ArrowArrayStream *rows, void **out_result, size_t *out_size,
+                                      parka_error *err);
+PARKA_API void parka_result_free(void *result); /* Accepts NULL. */
+
+/* Splits a scan into at most `wanted` tasks of like size, which together have its rows. */
+PARKA_API parka_status parka_scan_split(parka_scan *scan, size_t wanted, parka_tasks **out, parka_error *err);
+PARKA_API void parka_tasks_free(parka_tasks *tasks); /* Accepts NULL. */
+/* The scan of one of those tasks. */
+PARKA_API parka_status parka_task_scan(const void *task, size_t size, const parka_open_options *options,
+                                       parka_scan **out, parka_error *err);
 
 /* ---- Plain files ---- */
 

@@ -24,7 +24,8 @@ PyMODINIT_FUNC PyInit__native(void) { /* NOLINT(misc-use-internal-linkage): the 
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "parka._native", .m_methods = functions};
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddFunctions(module, table_functions) || PyModule_AddFunctions(module, write_functions) ||
-                   PyModule_AddFunctions(module, read_functions) || PyModule_AddFunctions(module, service_functions)))
+                   PyModule_AddFunctions(module, read_functions) || PyModule_AddFunctions(module, service_functions) ||
+                   PyModule_AddFunctions(module, task_functions)))
         Py_CLEAR(module);
     return module;
 }

@@ -68,6 +68,18 @@ parka_progress_fn run_signal_handlers;
 /* Wipes the progress line that it may have drawn. Needs the GIL, and keeps a waiting exception. */
 void end_progress(void);
 
+/* ---- tasks.c ---- */
+
+/* An executor that calls Python, for a call that runs without the GIL. */
+typedef struct {
+    parka_executor base;
+    PyObject *run;          /* Borrowed. NULL if the argument was None. */
+    PyThreadState **thread; /* As for run_signal_handlers. */
+} python_executor;
+
+int to_executor(PyObject *object, void *out_executor);
+const parka_executor *executor_bind(python_executor *executor, PyThreadState **thread);
+
 /* ---- The module's functions, by subject ---- */
 
-extern PyMethodDef table_functions[], write_functions[], read_functions[], service_functions[];
+extern PyMethodDef table_functions[], write_functions[], read_functions[], service_functions[], task_functions[];

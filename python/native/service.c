@@ -13,8 +13,10 @@ static PyObject *table_service(PyObject *Py_UNUSED(module), PyObject *args) {
     parka_table *table;
     parka_service_options options = PARKA_SERVICE_OPTIONS_INIT;
     int service, dry_run, schedule_only, orphans;
-    if (!PyArg_ParseTuple(args, "O&ippO&O&Ip", to_table, &table, &service, &dry_run, &schedule_only, to_text,
-                          &options.timestamp, to_text, &options.sort_by, &options.retain_commits, &orphans))
+    python_executor executor = {0};
+    if (!PyArg_ParseTuple(args, "O&ippO&O&Ip|O&", to_table, &table, &service, &dry_run, &schedule_only, to_text,
+                          &options.timestamp, to_text, &options.sort_by, &options.retain_commits, &orphans, to_executor,
+                          &executor))
         return NULL;
     char *json = NULL;
     parka_error err;
@@ -23,6 +25,7 @@ static PyObject *table_service(PyObject *Py_UNUSED(module), PyObject *args) {
     options.dry_run = dry_run;
     options.schedule_only = schedule_only;
     options.orphans = orphans;
+    options.executor = executor_bind(&executor, &thread);
     options.progress = run_signal_handlers;
     options.progress_data = &thread;
     parka_status rc = parka_table_service(table, &options, &json, &err);

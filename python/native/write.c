@@ -113,10 +113,12 @@ static PyObject *write_uri(PyObject *Py_UNUSED(module), PyObject *args) {
     int mode;
     option_list checkpoints = {0};
     PyObject *result = NULL;
-    if (PyArg_ParseTuple(args, "yO&O&O&iO&", &uri, to_layout, &layout, to_open_options, &options, to_input, &input,
-                         &mode, to_option_list, &checkpoints)) {
+    python_executor executor = {0};
+    if (PyArg_ParseTuple(args, "yO&O&O&iO&|O&", &uri, to_layout, &layout, to_open_options, &options, to_input, &input,
+                         &mode, to_option_list, &checkpoints, to_executor, &executor)) {
         write_call call;
         write_begin(&call, mode, checkpoints);
+        call.options.executor = executor_bind(&executor, &call.thread);
         result =
             write_end(&call, parka_write(uri, &layout, &options, &input, &call.options, &call.commit, &call.error));
     }

@@ -1,6 +1,8 @@
 """A native Apache Hudi engine: upserts and queries with no JVM."""
 
 from . import _native
+from . import ray as ray
+from . import tasks as tasks
 from ._errors import (
     BadInputError,
     CommitConflictError,

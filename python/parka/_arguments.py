@@ -128,7 +128,7 @@ def file_pairs(options: Options | None) -> Pairs:
     return pairs("file_options", others) + tuple((b"null", word) for word in names("option null", words or ""))
 
 
-def _size(what: str, value: str | int) -> int:
+def size(what: str, value: str | int) -> int:
     return count(what, _native.parse_size(text(what, value)) if isinstance(value, str) else value, 1, 63)
 
 
@@ -138,7 +138,7 @@ def open_options(
     return OpenOptions(
         pairs("options", options),
         pairs("storage_options", storage_options),
-        0 if memory_limit is None else _size("memory_limit", memory_limit),
+        0 if memory_limit is None else size("memory_limit", memory_limit),
         0 if threads is None else count("threads", threads, 1, 31),
     )
 

@@ -67,3 +67,9 @@ _CLASSES: dict[int, type[ParkaError]] = {
 def error_class(status: int) -> type[ParkaError]:
     """Called by the native module."""
     return _CLASSES.get(status, ParkaError)
+
+
+def status_of(error: ParkaError) -> int:
+    """The parka_status for an error; that of a storage failure if it has none of its own."""
+    codes = {kind: status for status, kind in _CLASSES.items()}
+    return next((codes[kind] for kind in type(error).__mro__ if kind in codes), codes[StorageError])

@@ -7,6 +7,7 @@ from . import _arguments as arguments
 from . import _native
 from ._arguments import Names, Time
 from ._errors import BadInputError
+from ._executor import Executor, bound
 from ._records import Finding, Step
 
 
@@ -31,22 +32,23 @@ class Upkeep:
     """The part of `HudiTable` that looks after the table.
 
     Each service returns its steps, so an empty list if there was nothing to do. With `dry_run` it changes nothing.
+    With an `executor`, compaction and clustering run as its tasks.
     """
 
     _handle: "_native.Table"
 
-    def compact(self, *, logs: bool = False, schedule_only: bool = False, dry_run: bool = False) -> list[Step]:
+    def compact(self, *, logs: bool = False, schedule_only: bool = False, dry_run: bool = False, executor: Executor | None = None) -> list[Step]:
         """Finishes pending compactions, then merges every log into its base file.
 
         `logs` merges each file group's logs into one instead. `schedule_only` leaves the plan for a later call.
         """
         if logs and schedule_only:
             raise BadInputError("logs cannot go with schedule_only")
-        return self._run(_Service.COMPACT_LOGS if logs else _Service.COMPACT, dry_run, schedule_only=schedule_only)
+        return self._run(_Service.COMPACT_LOGS if logs else _Service.COMPACT, dry_run, schedule_only=schedule_only, executor=executor)
 
-    def cluster(self, sort_by: Names | None = None, *, dry_run: bool = False) -> list[Step]:
+    def cluster(self, sort_by: Names | None = None, *, dry_run: bool = False, executor: Executor | None = None) -> list[Step]:
         """Merges small file groups, or with `sort_by` rewrites every partition in that order."""
-        return self._run(_Service.CLUSTER, dry_run, sort_by=arguments.field_list("sort_by", sort_by))
+        return self._run(_Service.CLUSTER, dry_run, sort_by=arguments.field_list("sort_by", sort_by), executor=executor)
 
     def clean(self, retain_commits: int | None = None, *, orphans: bool = False, dry_run: bool = False) -> list[Step]:
         """Deletes the files that no retained commit needs. `retain_commits` takes the place of the table's policy.
@@ -62,9 +64,9 @@ class Upkeep:
         """Moves old instants out of the active timeline."""
         return self._run(_Service.ARCHIVE, dry_run)
 
-    def maintain(self, *, dry_run: bool = False) -> list[Step]:
+    def maintain(self, *, dry_run: bool = False, executor: Executor | None = None) -> list[Step]:
         """Rolls back dead writes, and runs the services that are due. Writers may go on meanwhile."""
-        return self._run(_Service.MAINTAIN, dry_run)
+        return self._run(_Service.MAINTAIN, dry_run, executor=executor)
 
     def savepoint(self, timestamp: Time | None = None, *, drop: bool = False, dry_run: bool = False) -> list[Step]:
         """Keeps the files of the commit at `timestamp`, or of the latest, from being cleaned. `drop` undoes that."""
@@ -96,10 +98,12 @@ class Upkeep:
         sort_by: bytes | None = None,
         retain_commits: int = 0,
         orphans: bool = False,
+        executor: Executor | None = None,
     ) -> list[Step]:
-        steps = _native.table_service(
-            self._handle, service, dry_run, schedule_only, timestamp, sort_by, retain_commits, orphans
-        )
+        with bound(executor) as runner:
+            steps = _native.table_service(
+                self._handle, service, dry_run, schedule_only, timestamp, sort_by, retain_commits, orphans, runner
+            )
         return [Step._from_json(step) for step in json.loads(steps)]
 
     def doctor(self) -> list[Finding]:

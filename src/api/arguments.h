@@ -1,7 +1,7 @@
 /* What the public functions check before they begin. */
 #pragma once
 
-#include "table/state.h"
+#include "table/tasks.h"
 
 #define API_REQUIRE(argument, err)                                                                                     \
     TRY((argument) ? PARKA_OK : err_set((err), PARKA_BAD_INPUT, "the argument '" #argument "' is NULL"))
@@ -16,6 +16,11 @@ static inline parka_status api_check_version(uint32_t version, const char *type,
 /* A handle with the options and the layout, either of which may be NULL. Touches no file. */
 parka_status api_new_handle(const char *uri, const parka_open_options *options, const parka_layout *layout,
                             parka_table **out, parka_error *err);
+
+parka_status api_check_executor(const parka_executor *executor, parka_error *err); /* Accepts NULL. */
+/* `out` starts zeroed, and the caller closes it even after a failure. */
+parka_status api_open_task(const void *task, size_t size, const parka_open_options *options, opened_task *out,
+                           parka_error *err);
 
 /* Hands the text to the caller, for parka_text_free. Clears `text`. */
 parka_status api_text_out(buf *text, char **out, parka_error *err);

@@ -5,6 +5,7 @@
 #include "api/spark_options.h"
 #include "column/arrow.h"
 #include "read/position.h"
+#include "read/split.h"
 #include "read/stream.h"
 #include "table/checkpoint.h"
 #include "table/instant_time.h"
@@ -160,10 +161,43 @@ parka_status parka_scan_checkpoint(parka_scan *scan, char **out_text, parka_erro
     API_REQUIRE(scan, err);
     API_REQUIRE(out_text, err);
     while (scan->whole) scan = scan->whole;
+    if (scan->plan.state->is_excerpt)
+        return err_set(err, PARKA_BAD_INPUT, "a task's scan has no checkpoint; ask the scan that was split");
     buf text = {.mem = scan->table->env.mem};
     parka_status rc = position_checkpoint(&scan->plan, scan->start.to, &text, err);
     if (!rc) rc = api_text_out(&text, out_text, err);
     buf_clear(&text);
+    return rc;
+}
+
+parka_status parka_scan_split(parka_scan *scan, size_t wanted, parka_tasks **out, parka_error *err) {
+    parka_tasks *tasks = NULL;
+    API_REQUIRE(scan, err);
+    API_REQUIRE(out, err);
+    parka_status rc = plan_split(scan->table, &scan->plan, MAX(wanted, 1), &tasks, err);
+    if (rc) parka_tasks_free(tasks);
+    *out = rc ? NULL : tasks;
+    return rc;
+}
+
+parka_status parka_task_scan(const void *task, size_t size, const parka_open_options *options, parka_scan **out,
+                             parka_error *err) {
+    opened_task opened = {0};
+    parka_scan *scan = NULL;
+    parka_status rc;
+    API_REQUIRE(out, err);
+    TRY_DONE(api_open_task(task, size, options, &opened, err));
+    if (opened.kind != WORK_READ)
+        TRY_DONE(err_set(err, PARKA_BAD_INPUT, "the task is no scan's, so it is run and not read"));
+    TRY_DONE(MEM_NEW(opened.table->env.mem, scan, 1, err));
+    scan->references = 1;
+    scan->table = tbl_handle_retain(opened.table);
+    rc = plan_of_task(&opened, &scan->plan, err);
+    scan->filter = scan->plan.query.filter;
+done:
+    if (rc) release_scan(scan);
+    *out = rc ? NULL : scan;
+    opened_task_close(&opened);
     return rc;
 }
 

@@ -10,6 +10,7 @@ parka_status parka_table_service(parka_table *table, const parka_service_options
     if (out_json) *out_json = NULL;
     if (!options) options = &defaults;
     TRY(api_check_version(options->version, "parka_service_options", err));
+    TRY(api_check_executor(options->executor, err));
     bool timed = options->service >= PARKA_SAVEPOINT;
     if ((options->timestamp && !timed) || (options->sort_by && options->service != PARKA_CLUSTER) ||
         (options->retain_commits && options->service != PARKA_CLEAN) ||

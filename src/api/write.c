@@ -23,6 +23,7 @@ typedef struct {
 static parka_status take_options(const parka_write_options *given, parka_write_options *out, parka_error *err) {
     *out = given ? *given : (parka_write_options)PARKA_WRITE_OPTIONS_INIT;
     TRY(api_check_version(out->version, "parka_write_options", err));
+    TRY(api_check_executor(out->executor, err));
     if (out->num_checkpoints) API_REQUIRE(out->checkpoints, err);
     if (out->replace_schema && out->mode != PARKA_OVERWRITE)
         return err_set(err, PARKA_BAD_INPUT, "only an overwrite of the whole table can replace its schema");

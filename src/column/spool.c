@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "column/pack.h"
 #include "util/io.h"
 
 #define SCRATCH_NAME "the scratch file"
@@ -12,11 +13,6 @@ typedef struct {
     size_t length, bytes, resident_bytes;
     uint64_t offset;
 } spool_run;
-
-/* Before each array's buffers in the scratch file, depth first. */
-typedef struct {
-    size_t length, null_count, sizes[3];
-} array_head;
 
 void spill_init(spill_area *area, mem_pool *mem, const char *folder, size_t run_bytes) {
     *area = (spill_area){
@@ -41,36 +37,20 @@ static parka_status write_at(int fd, uint64_t *offset, span bytes, parka_error *
     return PARKA_OK;
 }
 
-static void serialize(const col_array *array, buf *out) {
-    const buf *parts[] = {&array->valid, &array->values, &array->offsets};
-    array_head head = {array->length, array->null_count, {parts[0]->size, parts[1]->size, parts[2]->size}};
-    BUF_PUSH(out, head);
-    for (size_t i = 0; i < COUNT_OF(parts); i++) buf_put_span(out, buf_span(parts[i]));
-    for (size_t i = 0; i < array->num_children; i++) serialize(&array->children[i], out);
-}
+typedef struct {
+    int fd;
+    uint64_t offset;
+} scratch_place;
 
-static parka_status load_array(int fd, uint64_t *offset, col_array *array, parka_error *err) {
-    buf *parts[] = {&array->valid, &array->values, &array->offsets};
-    array_head head;
-    TRY(io_read_fd(fd, *offset, &head, sizeof head, SCRATCH_NAME, err));
-    *offset += sizeof head;
-    array->length = head.length;
-    array->null_count = head.null_count;
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        parts[i]->size = 0;
-        if (!head.sizes[i]) continue;
-        void *into = buf_extend(parts[i], head.sizes[i]);
-        TRY(into ? io_read_fd(fd, *offset, into, head.sizes[i], SCRATCH_NAME, err) : err_memory(err));
-        *offset += head.sizes[i];
-    }
-    for (size_t i = 0; i < array->num_children; i++) TRY(load_array(fd, offset, &array->children[i], err));
-    return PARKA_OK;
+static parka_status read_on(void *from, void *into, size_t size, parka_error *err) {
+    scratch_place *place = from;
+    place->offset += size;
+    return io_read_fd(place->fd, place->offset - size, into, size, SCRATCH_NAME, err);
 }
 
 static parka_status spill_run(spill_area *area, spool_run *run, parka_error *err) {
     buf bytes = {.mem = area->mem};
-    buf_reserve(&bytes, run->bytes + run->rows.num_children * 2 * sizeof(array_head));
-    serialize(&run->rows, &bytes);
+    col_pack(&run->rows, &bytes);
     parka_status rc = buf_status(&bytes, err);
     pthread_mutex_lock(&area->lock);
     if (!rc && area->fd < 0) rc = io_scratch_file(area->folder, &area->fd, err);
@@ -138,18 +118,19 @@ void spool_clear(spool *s) {
         s->area->resident_bytes -= (int64_t)runs[i].resident_bytes;
     }
     buf_clear(&s->runs);
+    buf_clear(&s->parcels);
     col_clear(&s->tail);
     count_tail(s);
     s->rows = s->bytes = 0;
 }
 
 static parka_status append_run(const spool *s, const spool_run *run, col_array *out, parka_error *err) {
-    uint64_t offset = run->offset;
+    scratch_place place = {s->area->fd, run->offset};
     if (run->rows.field) return col_append_range(out, &run->rows, 0, run->length, err);
-    if (!out->length) return load_array(s->area->fd, &offset, out, err);
+    if (!out->length) return col_unpack(read_on, &place, out, err);
     col_array loaded;
     TRY(col_init(s->area->mem, s->schema, &loaded, err));
-    parka_status rc = load_array(s->area->fd, &offset, &loaded, err);
+    parka_status rc = col_unpack(read_on, &place, &loaded, err);
     if (!rc) rc = col_append_range(out, &loaded, 0, loaded.length, err);
     col_clear(&loaded);
     return rc;

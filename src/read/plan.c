@@ -50,8 +50,25 @@ static void stop_before_pending(read_plan *plan) {
     }
 }
 
-static parka_status keep_time(arena *a, const char **time, parka_error *err) {
-    return !*time || (*time = arena_strdup(a, *time)) ? PARKA_OK : err_memory(err);
+static parka_status keep_text(arena *a, const char **text, parka_error *err) {
+    return !*text || (*text = arena_strdup(a, *text)) ? PARKA_OK : err_memory(err);
+}
+
+parka_status plan_keep_query(arena *a, read_query *query, parka_error *err) {
+    const text_list *given = query->columns;
+    text_list *columns;
+    TRY(keep_text(a, &query->start, err));
+    TRY(keep_text(a, &query->end, err));
+    TRY(keep_text(a, &query->filter, err));
+    if (!given) return PARKA_OK;
+    TRY(ARENA_NEW(a, columns, 1, err));
+    TRY(ARENA_NEW(a, columns->at, given->count + 1, err));
+    query->columns = columns;
+    for (; columns->count < given->count; columns->count++) {
+        columns->at[columns->count] = given->at[columns->count];
+        TRY(keep_text(a, &columns->at[columns->count], err));
+    }
+    return PARKA_OK;
 }
 
 parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out, parka_error *err) {
@@ -59,16 +76,14 @@ parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out
     read_query *kept = &out->query;
     state->references++;
     *out = (read_plan){.state = state, .a.mem = mem, .query = *query, .commits.mem = mem, .tasks.mem = mem};
-    kept->columns = NULL;
-    kept->filter = NULL;
-    TRY(keep_time(&out->a, &kept->start, err));
-    TRY(keep_time(&out->a, &kept->end, err));
+    TRY(plan_keep_query(&out->a, kept, err));
     if (query_is_ranged(query->kind) && !state->config.has_completion_times) stop_before_pending(out);
     TRY(schema_load(state, (tl_cut){.time = kept->end, .by_completion = kept->by_completion}, &out->a, &out->schema,
                     err));
     TRY(keys_bind(&state->config, &out->schema, &out->a, &out->keys, err));
     out->context = (read_context){state->env, state, &out->schema, &out->keys, .counts = NULL};
     TRY(plan_shape(out, query, err));
+    if (state->is_excerpt) return PARKA_OK;
     if (query->kind == PARKA_CDC) TRY(plan_cdc(out, err));
     else if (query->kind == PARKA_REPLACED) TRY(plan_replaced(out, err));
     else TRY(query->kind == PARKA_INCREMENTAL && query->start ? plan_incremental(out, err) : plan_snapshot(out, err));

@@ -50,7 +50,7 @@ typedef struct {
 typedef struct {
     tbl_state *state;
     arena a;
-    read_query query; /* Its times, kind and flags; the rest is not kept. */
+    read_query query;
     tbl_schema schema;
     tbl_keys keys;
     read_context context;
@@ -63,7 +63,7 @@ typedef struct {
 } read_plan;
 
 /* Retains `state`, which needs the archive if the query has a time. `out` must not move, and the caller clears it even
- * after a failure. */
+ * after a failure. The plan of an excerpt gets no tasks. */
 parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out, parka_error *err);
 void plan_clear(read_plan *plan);
 
@@ -73,6 +73,11 @@ parka_status plan_narrow(const read_plan *whole, const text_list *columns, const
                          parka_error *err);
 /* Roughly how many rows the plan's files hold. Opens none of them. */
 uint64_t plan_estimate_rows(const read_plan *plan);
+
+/* Lets through only the rows that these instants wrote. Sorts them. */
+parka_status plan_select_commits(read_plan *plan, text_list instants, parka_error *err);
+/* Copies into `a` what the query points to. */
+parka_status plan_keep_query(arena *a, read_query *query, parka_error *err);
 
 /* The steps of plan_make. */
 parka_status plan_shape(read_plan *plan, const read_query *query, parka_error *err);

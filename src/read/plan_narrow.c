@@ -37,8 +37,11 @@ parka_status plan_narrow(const read_plan *whole, const text_list *columns, const
     if (whole->query.kind > PARKA_INCREMENTAL || whole->query.deletes)
         return err_set(err, PARKA_UNSUPPORTED,
                        "only a snapshot, or an incremental query without deletes, can be narrowed");
-    read_query query = {.kind = whole->query.kind, .columns = columns, .filter = filter};
-    TRY(plan_shape(out, &query, err));
+    out->query.columns = columns;
+    out->query.filter = filter;
+    out->query.meta = false;
+    TRY(plan_keep_query(&out->a, &out->query, err));
+    TRY(plan_shape(out, &out->query, err));
     return keep_allowed_tasks(whole, out, err);
 }
 

@@ -84,19 +84,22 @@ typedef struct {
     view_slice after;
 } touched_group;
 
-static parka_status note_commits(const commit_range *range, parka_error *err) {
-    read_plan *plan = range->plan;
-    const char **times;
+parka_status plan_select_commits(read_plan *plan, text_list instants, parka_error *err) {
     col_array keys;
-    TRY(ARENA_NEW(&plan->a, times, range->count + 1, err));
-    for (size_t i = 0; i < range->count; i++) times[i] = range->commits[i]->requested;
-    sort_items(times, range->count, sizeof *times, text_order);
+    sort_items(instants.at, instants.count, sizeof *instants.at, text_order);
     parka_status rc = col_init(plan->a.mem, &keymap_strings, &keys, err);
-    for (size_t i = 0; !rc && i < range->count; i++) rc = col_append_value(&keys, span_of_text(times[i]), err);
+    for (size_t i = 0; !rc && i < instants.count; i++) rc = col_append_value(&keys, span_of_text(instants.at[i]), err);
     if (!rc) rc = keymap_add(&plan->commits, &keys, NULL, err);
     col_clear(&keys);
     plan->selection.commits = &plan->commits;
     return rc;
+}
+
+static parka_status note_commits(const commit_range *range, parka_error *err) {
+    text_list times = {range->count, NULL};
+    TRY(ARENA_NEW(&range->plan->a, times.at, times.count + 1, err));
+    for (size_t i = 0; i < times.count; i++) times.at[i] = range->commits[i]->requested;
+    return plan_select_commits(range->plan, times, err);
 }
 
 static void note_touched(const commit_range *range, touched_group *touched) {

@@ -3,17 +3,19 @@
 #include "read/slice.h"
 #include "service/sort.h"
 #include "table/bucket.h"
+#include "write/driver.h"
 #include "write/inserts.h"
 
 #define LEAST_GROUPS_DUE 10
+#define TASKS_PER_BIN 8
 #define TINY_BYTES ((uint64_t)2 << 20)
 
 typedef struct {
-    write_job job;
+    write_job *job;
     tbl_view view;
     slice_list slices;
     size_t num_bins;
-    slice_list *bins; /* Stretches of `slices`, one for each partition. */
+    slice_list *bins; /* Stretches of `slices`, each in one partition. */
     text_list sort_by;
     read_selection selection;
 } clustering;
@@ -46,6 +48,21 @@ static int order_by_group(const void *left, const void *right) {
     return tl_group_order(((const view_slice *)left)->group, ((const view_slice *)right)->group);
 }
 
+/* For workers, a large partition is cut into several bins, each sorted by itself, as Hudi's are. */
+static void add_bins(const service_run *run, slice_list partition, clustering *c) {
+    const parka_executor *executor = run->options.executor;
+    uint64_t task_bytes = executor ? driver_task_bytes(executor) : UINT64_MAX, bytes = 0;
+    for (size_t i = 0; i < partition.count; i++) {
+        bool full = bytes / TASKS_PER_BIN >= task_bytes && bytes >= run->settings.max_file_bytes;
+        if (!i || full) {
+            c->bins[c->num_bins++] = (slice_list){0, &partition.at[i]};
+            bytes = 0;
+        }
+        c->bins[c->num_bins - 1].count++;
+        bytes += view_slice_bytes(&partition.at[i]);
+    }
+}
+
 static parka_status choose(const service_run *run, const tbl_state *state, arena *a, clustering *c, parka_error *err) {
     tbl_pending pending;
     TRY(text_split(a, run->options.sort_by, &c->sort_by, err));
@@ -64,7 +81,7 @@ static parka_status choose(const service_run *run, const tbl_state *state, arena
         }
         if (!c->sort_by.count) bin.count = cluster_choose(&run->settings, bin, run->only_due);
         sort_items(bin.at, bin.count, sizeof *bin.at, order_by_group);
-        if (bin.count) c->bins[c->num_bins++] = bin;
+        add_bins(run, bin, c);
         c->slices.count += bin.count;
     }
     return PARKA_OK;
@@ -119,7 +136,7 @@ static parka_status move_slice(clustering *c, const view_slice *slice, spool *he
                                parka_error *err) {
     slice_reader reader;
     TRY(view_check_slice(&c->view, slice, err));
-    parka_status rc = slice_open(&c->job.reader, slice, &c->selection, NULL, &reader, err);
+    parka_status rc = slice_open(&c->job->reader, slice, &c->selection, NULL, &reader, err);
     for (size_t part = 0; !rc && part < reader.num_parts; part++) {
         col_array rows;
         rc = slice_read_part(&reader, part, &rows, err);
@@ -127,7 +144,7 @@ static parka_status move_slice(clustering *c, const view_slice *slice, spool *he
         col_clear(&rows);
         if (!rc && c->sort_by.count) rc = spool_settle(held, err);
         else if (!rc && spool_tail_is_full(held)) rc = pass_on(held, stream, err);
-        if (!rc) rc = job_poll(&c->job, err);
+        if (!rc) rc = job_poll(c->job, err);
     }
     slice_close(&reader);
     return rc;
@@ -136,17 +153,17 @@ static parka_status move_slice(clustering *c, const view_slice *slice, spool *he
 static parka_status move_bin(void *context, size_t index, parka_error *err) {
     clustering *c = context;
     const slice_list *bin = &c->bins[index];
-    spool held = {.area = &c->job.spill, .schema = &c->job.schema.stored};
+    spool held = {.area = &c->job->spill, .schema = &c->job->schema.stored};
     insert_stream *stream;
     parka_status rc = PARKA_OK;
-    TRY(insert_stream_new(&c->job, bin->at->group->partition, &stream, err));
+    TRY(insert_stream_new(c->job, bin->at->group->partition, &stream, err));
     for (size_t i = 0; i < bin->count; i++) TRY_DONE(move_slice(c, &bin->at[i], &held, stream, err));
     if (c->sort_by.count) TRY_DONE(spool_seal(&held, err));
-    TRY_DONE(c->sort_by.count ? sort_spool(&c->job, &held, c->sort_by, put_rows, stream, err)
+    TRY_DONE(c->sort_by.count ? sort_spool(c->job, &held, c->sort_by, put_rows, stream, err)
                               : pass_on(&held, stream, err));
     rc = insert_stream_finish(stream, err);
 done:
-    c->job.steps_done++;
+    c->job->steps_done++;
     spool_clear(&held);
     insert_stream_free(stream);
     return rc;
@@ -154,11 +171,11 @@ done:
 
 static parka_status check_under_lock(void *context, const tbl_state *fresh, parka_error *err) {
     const clustering *c = context;
-    return service_check_untouched(&c->job, fresh, c->slices, true, err);
+    return service_check_untouched(c->job, fresh, c->slices, true, err);
 }
 
 static parka_status prepare(clustering *c, parka_error *err) {
-    write_job *job = &c->job;
+    write_job *job = c->job;
     tl_group_ids *replaced = &job->commit.replaced;
     col_set *columns = &c->selection.columns;
     TRY(col_set_init(&job->a, job->schema.stored.num_children, columns, err));
@@ -173,16 +190,26 @@ static parka_status prepare(clustering *c, parka_error *err) {
     return PARKA_OK;
 }
 
+parka_status cluster_task(task_worker *w, parka_error *err) {
+    service_work work;
+    TRY(service_unpack(w->task, &work, err));
+    clustering c = {
+        .job = &w->job, .view = w->job.view, .slices = work.slices, .bins = work.bins, .sort_by = work.sort_by};
+    TRY(prepare(&c, err));
+    return pool_for(w->job.env->pool, work.num_bins, move_bin, &c, err);
+}
+
 static parka_status execute(service_run *run, tbl_state *state, tbl_guard *guard, clustering *c, parka_error *err) {
     json_t *plan = make_plan(run, c);
-    parka_status rc = service_open_job(run, state, "CLUSTER", &c->job, err);
+    parka_status rc = service_open_job(run, state, "CLUSTER", c->job, err);
     if (!rc) rc = prepare(c, err);
-    if (!rc) rc = txn_begin_with(guard, "clustering", MODEL_REPLACE_REQUEST, plan, &c->job.txn, err);
+    if (!rc) rc = txn_begin_with(guard, "clustering", MODEL_REPLACE_REQUEST, plan, &c->job->txn, err);
     guard_leave(guard);
     json_decref(plan);
-    service_step step = service_step_of("cluster", &c->job, c->slices);
-    if (!rc) rc = service_execute(run, &c->job, &step, c->num_bins, move_bin, check_under_lock, c, err);
-    job_close(&c->job);
+    service_step step = service_step_of("cluster", c->job, c->slices);
+    service_work work = {WORK_CLUSTER, c->slices, c->bins, c->num_bins, c->sort_by};
+    if (!rc) rc = service_execute(run, c->job, &step, &work, move_bin, check_under_lock, c, err);
+    job_close(c->job);
     return rc;
 }
 
@@ -203,7 +230,8 @@ static parka_status check_sort_columns(const tbl_state *state, text_list names, 
 parka_status cluster_groups(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
                             parka_error *err) {
     arena a = {.mem = run->env->mem};
-    clustering c = {0};
+    write_job job;
+    clustering c = {.job = &job};
     parka_status rc = choose(run, state, &a, &c, err);
     if (!rc) rc = check_sort_columns(state, c.sort_by, &a, err);
     *out_has_work = !rc && c.slices.count;

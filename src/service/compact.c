@@ -87,7 +87,7 @@ static parka_status choose(const service_run *run, const tbl_state *state, arena
 }
 
 typedef struct {
-    write_job job;
+    write_job *job;
     tbl_view view;
     slice_list slices;
 } compaction;
@@ -99,19 +99,27 @@ static parka_status compact_slice(void *context, size_t index, parka_error *err)
     size_t taken;
     view_slice_shorten(&group.slice);
     TRY(view_check_slice(&c->view, &group.slice, err));
-    TRY(base_file_open(&c->job, group.slice.group->partition, &group.slice, &file, err));
+    TRY(base_file_open(c->job, group.slice.group->partition, &group.slice, &file, err));
     parka_status rc = rewrite_group(file, &group, NULL, &taken, err);
     if (!rc) rc = base_file_finish(file, err);
     base_file_free(file);
-    c->job.steps_done++;
+    c->job->steps_done++;
     return rc;
 }
 
 /* No check is needed at the end: a log that completes after the plan joins the new slice, and a writer of a base file
  * gives way. */
 static parka_status execute(service_run *run, compaction *c, parka_error *err) {
-    service_step step = service_step_of("compact", &c->job, c->slices);
-    return service_execute(run, &c->job, &step, c->slices.count, compact_slice, NULL, c, err);
+    service_step step = service_step_of("compact", c->job, c->slices);
+    service_work work = {.kind = WORK_COMPACT, .slices = c->slices};
+    return service_execute(run, c->job, &step, &work, compact_slice, NULL, c, err);
+}
+
+parka_status compact_task(task_worker *w, parka_error *err) {
+    service_work work;
+    TRY(service_unpack(w->task, &work, err));
+    compaction c = {&w->job, w->job.view, work.slices};
+    return pool_for(w->job.env->pool, c.slices.count, compact_slice, &c, err);
 }
 
 /* Before version 8 such a write's log would join the slice that the compaction ends. */
@@ -130,26 +138,27 @@ static parka_status schedule_and_execute(service_run *run, tbl_state *state, tbl
     bool old = !state->config.has_completion_times;
     if (old) TRY(check_no_write_is_pending(&state->timeline, err));
     json_t *plan = compact_plan(run->env, c->slices);
-    parka_status rc = service_open_job(run, state, "COMPACT", &c->job, err);
-    if (!rc) rc = txn_begin_with(guard, "compaction", MODEL_COMPACTION_PLAN, plan, &c->job.txn, err);
+    parka_status rc = service_open_job(run, state, "COMPACT", c->job, err);
+    if (!rc) rc = txn_begin_with(guard, "compaction", MODEL_COMPACTION_PLAN, plan, &c->job->txn, err);
     json_decref(plan);
     /* From now on writers name their logs for it, so it cannot be called off. */
-    if (old && c->job.txn) txn_leave_behind(c->job.txn, TXN_WORK_TO_RESUME);
+    if (old && c->job->txn) txn_leave_behind(c->job->txn, TXN_WORK_TO_RESUME);
     guard_leave(guard);
     if (!rc && run->options.schedule_only) {
-        service_step step = service_step_of("compact", &c->job, c->slices);
+        service_step step = service_step_of("compact", c->job, c->slices);
         rc = service_report(run, &step, err);
-        if (!rc) txn_leave_behind(c->job.txn, TXN_PLAN);
+        if (!rc) txn_leave_behind(c->job->txn, TXN_PLAN);
     } else if (!rc) {
         rc = execute(run, c, err);
     }
-    job_close(&c->job);
+    job_close(c->job);
     return rc;
 }
 
 parka_status compact_slices(service_run *run, tbl_state *state, tbl_guard *guard, const tbl_view *view,
                             slice_list slices, parka_error *err) {
-    compaction c = {.view = *view, .slices = slices};
+    write_job job;
+ compaction c = {&job, *view, slices};
     return guard ? schedule_and_execute(run, state, guard, &c, err) : service_report_plan(run, "compact", slices, err);
 }
 
@@ -202,15 +211,15 @@ static parka_status resume(service_run *run, tbl_state *state, tbl_guard *guard,
     const char *time = instant->requested;
     file_listing leftovers;
     parka_status rc;
-    TRY_DONE(service_open_job(run, state, "COMPACT", &c->job, err));
-    TRY_DONE(txn_resume(guard, instant, &c->job.txn, err));
+    TRY_DONE(service_open_job(run, state, "COMPACT", c->job, err));
+    TRY_DONE(txn_resume(guard, instant, &c->job->txn, err));
     guard_leave(guard);
-    TRY_DONE(undo_find_compacted(state, time, &c->job.a, &leftovers, err));
+    TRY_DONE(undo_find_compacted(state, time, &c->job->a, &leftovers, err));
     TRY_DONE(tbl_remove_files(run->env, &leftovers, err));
     TRY_DONE(markers_remove(run->env, time, err));
     rc = execute(run, c, err);
 done:
-    job_close(&c->job);
+    job_close(c->job);
     return rc;
 }
 
@@ -221,7 +230,8 @@ parka_status compact_resume(service_run *run, tbl_state *state, tbl_guard *guard
     *out_has_work = instant;
     if (!instant) return PARKA_OK;
     arena a = {.mem = run->env->mem};
-    compaction c = {0};
+    write_job job;
+    compaction c = {.job = &job};
     parka_status rc = find_planned(state, instant, &a, &c, err);
     if (!rc)
         rc = guard ? resume(run, state, guard, instant, &c, err) : service_report_plan(run, "compact", c.slices, err);

@@ -1,7 +1,7 @@
 /* Compaction merges a slice's logs into a new base file. Log compaction folds them into one log. */
 #pragma once
 
-#include "service/run.h"
+#include "service/spread.h"
 
 /* Whether the default trigger wants the slice, which is not shortened, compacted. */
 bool compact_is_due(const view_slice *slice);
@@ -10,6 +10,7 @@ bool compact_is_due(const view_slice *slice);
 service_fn compact_resume;
 service_fn compact_base_files;
 service_fn compact_logs;
+worker_fn compact_task, compact_logs_task;
 
 /* Compacts slices of the view, or without a `guard` reports as a service_fn does. */
 parka_status compact_slices(service_run *run, tbl_state *state, tbl_guard *guard, const tbl_view *view,

@@ -10,7 +10,7 @@
 #define BYTES_PER_LOG ((uint64_t)32 << 10)
 
 typedef struct {
-    write_job job;
+    write_job *job;
     tbl_view view;
     slice_list slices;
 } log_compaction;
@@ -116,7 +116,7 @@ static const char *list_instants(const view_slice *slice, arena *a) {
 static parka_status fold_slice(void *context, size_t index, parka_error *err) {
     log_compaction *c = context;
     view_slice *slice = &c->slices.at[index];
-    arena a = {.mem = c->job.env->mem};
+    arena a = {.mem = c->job->env->mem};
     const char *instants = list_instants(slice, &a);
     folder f = {0};
     parka_status rc;
@@ -124,13 +124,13 @@ static parka_status fold_slice(void *context, size_t index, parka_error *err) {
     view_slice logs = *slice;
     logs.base = NULL;
     TRY_DONE(instants ? view_check_slice(&c->view, slice, err) : err_memory(err));
-    TRY_DONE(merge_begin(&c->job.reader, &logs, NULL, &f.merge, err));
+    TRY_DONE(merge_begin(&c->job->reader, &logs, NULL, &f.merge, err));
     TRY_DONE(mark_kept(&f, &a, err));
     if (!f.kept) goto done;
-    TRY_DONE(log_writer_open(&c->job, slice, instants, &f.log, err));
+    TRY_DONE(log_writer_open(c->job, slice, instants, &f.log, err));
     rc = write_folded(&f, &a, err);
 done:
-    c->job.steps_done++;
+    c->job->steps_done++;
     log_writer_close(&f.log);
     merge_close(&f.merge);
     col_clear(&f.rows);
@@ -140,20 +140,27 @@ done:
     return rc;
 }
 
+parka_status compact_logs_task(task_worker *w, parka_error *err) {
+    service_work work;
+    TRY(service_unpack(w->task, &work, err));
+    log_compaction c = {&w->job, w->job.view, work.slices};
+    return pool_for(w->job.env->pool, c.slices.count, fold_slice, &c, err);
+}
+
 /* Completing after a new base file, or the plan of one, would put the old logs' rows on top of it. */
 static parka_status check_under_lock(void *context, const tbl_state *fresh, parka_error *err) {
     log_compaction *c = context;
     tl_group_ids compacting;
-    TRY(pending_groups(fresh, "compaction", NULL, &c->job.a, &compacting, err));
+    TRY(pending_groups(fresh, "compaction", NULL, &c->job->a, &compacting, err));
     for (const view_slice *slice = c->slices.at; slice < c->slices.at + c->slices.count; slice++) {
         if (tl_groups_have(&compacting, slice->group->partition, slice->group->file_id))
             return err_set(err, PARKA_CONFLICT, "a compaction was planned meanwhile");
     }
-    return service_check_untouched(&c->job, fresh, c->slices, false, err);
+    return service_check_untouched(c->job, fresh, c->slices, false, err);
 }
 
 static parka_status execute(service_run *run, tbl_state *state, tbl_guard *guard, log_compaction *c, parka_error *err) {
-    write_job *job = &c->job;
+    write_job *job = c->job;
     json_t *plan = compact_plan(run->env, c->slices);
     plan =
         json_if_whole(plan, json_put(plan, "strategy",
@@ -164,7 +171,8 @@ static parka_status execute(service_run *run, tbl_state *state, tbl_guard *guard
     TRY_DONE(txn_begin_with(guard, "logcompaction", MODEL_COMPACTION_PLAN, plan, &job->txn, err));
     guard_leave(guard);
     service_step step = service_step_of("compact_logs", job, c->slices);
-    rc = service_execute(run, job, &step, c->slices.count, fold_slice, check_under_lock, c, err);
+    service_work work = {.kind = WORK_COMPACT_LOGS, .slices = c->slices};
+    rc = service_execute(run, job, &step, &work, fold_slice, check_under_lock, c, err);
 done:
     guard_leave(guard);
     json_decref(plan);
@@ -174,7 +182,8 @@ done:
 
 parka_status compact_logs(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work, parka_error *err) {
     arena a = {.mem = run->env->mem};
-    log_compaction c;
+    write_job job;
+    log_compaction c = {.job = &job};
     slice_list all;
     parka_status rc = compact_candidates(state, run->partitions, &a, &c.view, &all, err);
     c.slices = (slice_list){0, all.at};

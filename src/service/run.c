@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "service/spread.h"
 #include "table/listing.h"
 #include "table/timeline_undo.h"
 #include "write/conflict.h"
@@ -52,7 +53,9 @@ parka_status service_do(service_run *run, service_fn *service, parka_error *err)
 
 parka_status service_open_job(service_run *run, tbl_state *state, const char *operation, write_job *job,
                               parka_error *err) {
-    parka_write_options options = {.progress = run->options.progress, .progress_data = run->options.progress_data};
+    parka_write_options options = {.progress = run->options.progress,
+                                   .progress_data = run->options.progress_data,
+                                   .executor = run->options.executor};
     TRY(job_open(run->table, state, &options, job, err));
     TRY(job_set_schema(job, &job->table_schema.user, err));
     job->moves_rows_only = true;
@@ -77,12 +80,14 @@ parka_status service_report_plan(service_run *run, const char *service, slice_li
     return run->options.dry_run ? service_report(run, &step, err) : PARKA_OK;
 }
 
-parka_status service_execute(service_run *run, write_job *job, const service_step *step, size_t count, pool_fn *work,
-                             txn_check_fn *check, void *context, parka_error *err) {
+parka_status service_execute(service_run *run, write_job *job, const service_step *step, const service_work *work,
+                             pool_fn *do_unit, txn_check_fn *check, void *context, parka_error *err) {
+    size_t count = service_count_units(work);
     tl_time completed;
     TRY(txn_start(job->txn, err));
     job_enter_phase(job, "writing", count);
-    TRY(pool_for(job->env->pool, count, work, context, err));
+    TRY(job->options.executor ? service_spread(job, work, err)
+                              : pool_for(job->env->pool, count, do_unit, context, err));
     TRY(service_report(run, step, err));
     job_enter_phase(job, "committing", 0);
     TRY(job_poll(job, err));

@@ -1,7 +1,7 @@
 /* One call of the table services: what it goes by, and what it has done. */
 #pragma once
 
-#include "table/view.h"
+#include "table/tasks.h"
 #include "write/job.h"
 
 typedef struct {
@@ -45,9 +45,23 @@ typedef struct {
 service_step service_step_of(const char *service, const write_job *job, slice_list slices);
 /* In a dry run, reports the step that would rewrite the slices. */
 parka_status service_report_plan(service_run *run, const char *service, slice_list slices, parka_error *err);
-/* Takes the job's requested instant through `count` calls of `work` to its commit, and reports `step`. */
-parka_status service_execute(service_run *run, write_job *job, const service_step *step, size_t count, pool_fn *work,
-                             txn_check_fn *check, void *context, parka_error *err);
+/* What a service rewrites, in units: its bins, or if it has none its slices. */
+typedef struct {
+    work_kind kind;
+    slice_list slices;
+    slice_list *bins; /* Stretches of `slices`. */
+    size_t num_bins;
+    text_list sort_by;
+} service_work;
+
+static inline size_t service_count_units(const service_work *work) {
+    return work->bins ? work->num_bins : work->slices.count;
+}
+
+/* Takes the job's requested instant to its commit, and reports `step`. Each unit is a call of `do_unit`, here or in a
+ * worker. */
+parka_status service_execute(service_run *run, write_job *job, const service_step *step, const service_work *work,
+                             pool_fn *do_unit, txn_check_fn *check, void *context, parka_error *err);
 
 /* What a plan says of a slice: its files, by bare name or with `absolute` by path. NULL when out of memory. */
 json_t *service_plan_slice(const tbl_env *env, const view_slice *slice, bool absolute);

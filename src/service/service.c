@@ -112,7 +112,9 @@ parka_status service_call(parka_table *table, const parka_service_options *optio
 parka_status service_after_write(parka_table *table, const char *instant, const parka_write_options *options,
                                  parka_error *err) {
     text_list partitions = {0};
-    service_run run = {.options = {.progress = options->progress, .progress_data = options->progress_data},
+    service_run run = {.options = {.progress = options->progress,
+                                   .progress_data = options->progress_data,
+                                   .executor = options->executor},
                        .after_write = true,
                        .partitions = &partitions};
     tbl_state *state = NULL;

@@ -24,9 +24,9 @@ file_name_parts file_name_parse(const char *name) {
     return (file_name_parts){FILE_BASE, between(name, id_end), between(instant + 1, extension), 0};
 }
 
-const char *file_name_make(arena *a, file_kind kind, const char *file_id, const char *instant) {
-    if (kind == FILE_BASE) return arena_printf(a, "%s_0-0-0_%s.parquet", file_id, instant);
-    return arena_printf(a, ".%s_%s.log.1_0-0-0%s", file_id, instant, kind == FILE_CHANGES ? ".cdc" : "");
+const char *file_name_make(arena *a, file_kind kind, const char *file_id, const char *instant, const char *token) {
+    if (kind == FILE_BASE) return arena_printf(a, "%s_%s_%s.parquet", file_id, token, instant);
+    return arena_printf(a, ".%s_%s.log.1_%s%s", file_id, instant, token, kind == FILE_CHANGES ? ".cdc" : "");
 }
 
 const char *file_name_of_old_log(arena *a, const char *file_id, const char *slice, uint32_t number,
@@ -39,7 +39,7 @@ tl_time file_name_writer(const char *name) {
     const char *token = strrchr(name, '_');
     tl_time writer = {0};
     for (size_t i = 0, size = 0; token && i < COUNT_OF(widths); token += widths[i], size += widths[i++]) {
-        if (!*token++ || text_digits(token) != widths[i]) return (tl_time){0};
+        if (!*token++ || (text_digits(token) != widths[i] && !(i == 2 && text_digits(token) == 9))) return (tl_time){0};
         memcpy(writer.text + size, token, widths[i]);
     }
     return writer;

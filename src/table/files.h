@@ -18,10 +18,10 @@ typedef struct {
 
 /* A base file may be in any of Hudi's formats. */
 file_name_parts file_name_parse(const char *name);
-const char *file_name_make(arena *a, file_kind kind, const char *file_id, const char *instant);
+const char *file_name_make(arena *a, file_kind kind, const char *file_id, const char *instant, const char *token);
 
 /* Before version 8 a log bears the instant of its slice. Ours have the instant of their `writer` as the token, cut into
- * three numbers, so that two writers never choose one name. */
+ * three numbers, so that two writers never choose one name. A task adds six digits to the last. */
 const char *file_name_of_old_log(arena *a, const char *file_id, const char *slice, uint32_t number, const char *writer);
 /* The instant in such a token, or "". */
 tl_time file_name_writer(const char *name);

@@ -11,6 +11,7 @@ typedef struct {
     arena a;
     tbl_config config;
     tl_timeline timeline;
+    bool is_excerpt; /* A task's, whose commits name no files. */
 } tbl_state;
 
 void tbl_state_release(tbl_state *state); /* Accepts NULL. */

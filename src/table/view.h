@@ -45,6 +45,7 @@ typedef struct {
     /* `logs` before view_slice_shorten. Plans and commits name these: Spark skips a summary that comes without them. */
     size_t num_originals;
     const view_file **originals;
+    const char *next_log, *next_log_slice; /* In a task before version 8: what old_log_name gave its driver. */
 } view_slice;
 
 /* Lists the `partitions` (sorted, and each once), or the whole table if that is NULL. The view lives in `a`.

@@ -10,6 +10,7 @@
 #include "write/premise.h"
 #include "write/recover.h"
 #include "write/resolve.h"
+#include "write/spread.h"
 
 /* A short write that keeps losing holds the lock for a whole attempt, so that it is sure to finish. */
 #define CONFLICTS_BEFORE_LOCKING 3
@@ -144,6 +145,7 @@ static parka_status list_replaced(attempt *t, parka_error *err) {
         if (!replaces_some_of(replaced, t->dropped->at[i]))
             return err_set(err, PARKA_BAD_INPUT, "the table has no partition '%s'", t->dropped->at[i]);
     }
+    if (job_has_workers(job)) return spread_count_replaced(job, t->replaced, replaced->count, err);
     TRY(pool_for(job->env->pool, replaced->count, count_replaced, t, err));
     job->commit.num_replaced = t->replaced_rows;
     return PARKA_OK;
@@ -181,7 +183,8 @@ static parka_status resolve_all(attempt *t, parka_error *err) {
     for (size_t i = 0; i < job->num_partitions; i++) {
         if (!job_replaces(job) || job->partitions[i].only_searched) TRY(list_groups(job, &job->partitions[i], err));
     }
-    if (job->global) TRY(resolve_table(job, err));
+    if (job_has_workers(job)) TRY(spread_resolve(job, err));
+    else if (job->global) TRY(resolve_table(job, err));
     else if (!t->dropped) TRY(pool_for(job->env->pool, job->num_partitions, resolve_one, job, err));
     count_late_rows(job);
     output_pack_small_files(job);
@@ -260,7 +263,7 @@ static parka_status run_attempt(attempt *t, parka_commit *out, parka_error *err)
         return err_set(err, PARKA_CONFLICT, "another writer deleted keys that this append adds");
     }
     if (!job->txn) TRY(job_begin_txn(job, t->held_lock, err));
-    TRY(retry_if_outdated(t, output_write(job, err)));
+    TRY(retry_if_outdated(t, job_has_workers(job) ? spread_output(job, err) : output_write(job, err)));
     job_enter_phase(job, "committing", 0);
     TRY(job_poll(job, err));
     TRY(txn_commit(job->txn, t->held_lock, &job->commit, check_under_lock, t, &completed, err));

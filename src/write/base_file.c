@@ -37,7 +37,7 @@ static parka_status start(base_file *file, const char *partition, uint32_t bucke
     stat->partition = partition;
     stat->file_id = previous ? previous->group->file_id : base_file_new_id(job, bucket, &file->a);
     stat->prev_commit = previous ? view_slice_instant(previous) : NULL;
-    if (stat->file_id) stat->name = file_name_make(&file->a, FILE_BASE, stat->file_id, instant);
+    if (stat->file_id) stat->name = txn_file_name(job->txn, &file->a, FILE_BASE, stat->file_id);
     file->number = job->files_made++;
     file->sequence = arena_printf(&file->a, "%s_%zu_0", instant, file->number);
     if (!stat->name || !file->sequence) return err_memory(err);

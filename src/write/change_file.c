@@ -118,7 +118,7 @@ parka_status change_file_write(write_job *job, const view_slice *previous, const
                        .before = previous,
                        .after = &next};
     parka_status rc;
-    *out = (tl_named_file){file_name_make(a, FILE_CHANGES, base->file_id, txn_instant(job->txn)), 0};
+    *out = (tl_named_file){txn_file_name(job->txn, a, FILE_CHANGES, base->file_id), 0};
     TRY_DONE(out->name ? make_schema(&w, a, err) : err_memory(err));
     TRY_DONE(choose_columns(&w, a, err));
     TRY_DONE(txn_upload(job->txn, base->partition, out->name, false, &w.upload, err));

@@ -20,12 +20,11 @@ typedef struct {
     buf order;   /* The uint32 rows, input by input. */
 } intake;
 
-static parka_status find_input(intake *in, span path, uint32_t *out, parka_error *err) {
-    write_job *job = in->job;
+parka_status intake_find_input(write_job *job, keymap *paths, span path, uint32_t *out, parka_error *err) {
     col_array one;
     TRY(col_init(job->env->mem, &keymap_strings, &one, err));
     parka_status rc = col_append_value(&one, path, err);
-    if (!rc) rc = keymap_add(&in->paths, &one, out, err);
+    if (!rc) rc = keymap_add(paths, &one, out, err);
     col_clear(&one);
     if (rc || *out < job_count_inputs(job)) return rc;
     write_input *input;
@@ -33,8 +32,13 @@ static parka_status find_input(intake *in, span path, uint32_t *out, parka_error
     input->path = arena_strndup(&job->a, path.size ? (const void *)path.at : "", path.size);
     input->input = (spool){.area = &job->spill, .schema = &job->staged};
     buf_put(&job->inputs, &input, sizeof(write_input *));
-    buf_put_le32(&in->ends, 0);
-    return !input->path || job->inputs.failed || in->ends.failed ? err_memory(err) : PARKA_OK;
+    return input->path ? buf_status(&job->inputs, err) : err_memory(err);
+}
+
+static parka_status find_input(intake *in, span path, uint32_t *out, parka_error *err) {
+    TRY(intake_find_input(in->job, &in->paths, path, out, err));
+    if (*out == BUF_COUNT(&in->ends, uint32_t)) buf_put_le32(&in->ends, 0);
+    return buf_status(&in->ends, err);
 }
 
 parka_status intake_number_values(const col_array *const *columns, size_t count, uint32_t *numbers, size_t *distinct,

@@ -4,6 +4,7 @@
 #include "format/avro/schema.h"
 #include "read/routes.h"
 #include "write/buckets.h"
+#include "write/driver.h"
 #include "write/foreign.h"
 #include "write/inserts.h"
 #include "write/premise.h"
@@ -66,7 +67,7 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
     spill_init(&out->spill, mem, out->settings.spill_folder, read_batch_bytes(out->env));
     TRY(schema_load(state, TL_NOW, &out->a, &out->table_schema, err));
     TRY(keys_bind(&state->config, &out->table_schema, &out->a, &out->keys, err));
-    return foreign_check(state, &out->table_schema, &out->keys, err);
+    return state->is_excerpt ? PARKA_OK : foreign_check(state, &out->table_schema, &out->keys, err);
 }
 
 /* Before the first file, so that no later writer can take the table for one with another index. */
@@ -92,19 +93,21 @@ parka_status job_begin_txn(write_job *job, store_claim *held_lock, parka_error *
     return txn_start(job->txn, err);
 }
 
-void job_end_attempt(write_job *job) {
-    for (write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
-        for (write_group *group = p->groups; group < p->groups + p->num_groups; group++) {
-            for (size_t i = 0; i < group->num_spools; i++) spool_clear(&group->edits[i]);
-            mem_free(group->edits);
-            buf_clear(&group->group_ends);
-        }
-        spool_clear(&p->new_rows);
+void write_partition_clear(write_partition *p) {
+    for (write_group *group = p->groups; group < p->groups + p->num_groups; group++) {
+        for (size_t i = 0; i < group->num_spools; i++) spool_clear(&group->edits[i]);
+        mem_free(group->edits);
+        buf_clear(&group->group_ends);
+    }
+    spool_clear(&p->new_rows);
         for (write_bucket *bucket; (bucket = p->buckets); mem_free(bucket)) {
             p->buckets = bucket->next;
             spool_clear(&bucket->rows);
         }
-    }
+}
+
+void job_end_attempt(write_job *job) {
+    for (size_t i = 0; i < job->num_partitions; i++) write_partition_clear(&job->partitions[i]);
     job->num_partitions = 0;
     arena_clear(&job->attempt);
     tbl_state_release(job->state);
@@ -122,6 +125,7 @@ void job_close(write_job *job) {
         spool_clear(&input->input);
     }
     txn_end(job->txn);
+    driver_close(job);
     job_end_attempt(job);
     buf_clear(&job->inputs);
     spill_clear(&job->spill);

@@ -6,6 +6,7 @@
 #include "column/spool.h"
 #include "read/context.h"
 #include "table/pending.h"
+#include "write/heartbeat.h"
 #include "write/txn.h"
 
 typedef struct insert_stream insert_stream;
@@ -69,6 +70,14 @@ typedef struct {
     bool only_searched; /* The input has no rows for it, but a global index has to look there. */
 } write_partition;
 
+void write_partition_clear(write_partition *partition);
+
+/* A heartbeat by which workers know that their driver waits for them. */
+typedef struct {
+    tl_time name;
+    heartbeat *beat;
+} job_lease;
+
 typedef struct {
     parka_table *table;
     const tbl_env *env;
@@ -94,6 +103,10 @@ typedef struct {
     bool schema_moved;    /* Another writer changed the columns, so the staged rows have to be staged again. */
     bool moves_rows_only; /* The job is a table service. */
     atomic_size_t files_made;
+
+    /* Where the steps run as tasks. */
+    const col_field *input_schema; /* NULL in a service. */
+    job_lease scratch;
 
     /* Of the attempt. */
     arena attempt;

@@ -13,7 +13,7 @@ parka_status log_writer_open(write_job *job, const view_slice *slice, const char
     *out = (log_writer){.job = job, .a.mem = job->env->mem, .compacts = compacts, .blocks.mem = job->env->mem};
     *stat = (tl_write_stat){.partition = group->partition,
                             .file_id = group->file_id,
-                            .name = file_name_make(&out->a, FILE_LOG, group->file_id, txn_instant(job->txn)),
+                            .name = txn_file_name(job->txn, &out->a, FILE_LOG, group->file_id),
                             .prev_commit = view_slice_exists(slice) ? view_slice_instant(slice) : txn_instant(job->txn),
                             .base_name = slice->base ? slice->base->name : NULL,
                             .log_names.count = listed + 1};

@@ -17,10 +17,22 @@ static parka_status find_open_slice(const tbl_state *state, const view_slice *sl
     return PARKA_OK;
 }
 
+/* Two runs of one task need two names, so the token's last number gets six more digits. */
+static parka_status name_for_run(const tbl_state *state, const view_slice *slice, arena *a, const char **out_name,
+                                 const char **out_slice_instant, parka_error *err) {
+    util_clock *clock = state->env->clock;
+    if (!slice->next_log)
+        return err_set(err, PARKA_UNSUPPORTED, "before table version 8, only a write's logs can be a task's");
+    *out_slice_instant = slice->next_log_slice;
+    *out_name = arena_printf(a, "%s%06u", slice->next_log, (unsigned)(clock->random(clock) % 1000000));
+    return *out_name ? PARKA_OK : err_memory(err);
+}
+
 parka_status old_log_name(const tbl_state *state, const view_slice *slice, const char *instant, arena *a,
                           const char **out_name, const char **out_slice_instant, parka_error *err) {
     const view_group *group = slice->group;
     uint32_t last = 0;
+    if (state->is_excerpt) return name_for_run(state, slice, a, out_name, out_slice_instant, err);
     TRY(find_open_slice(state, slice, a, out_slice_instant, err));
     for (const view_file *log = group->logs; log < group->changes + group->num_changes; log++) {
         if (!strcmp(log->instant, *out_slice_instant)) last = MAX(last, log->number);

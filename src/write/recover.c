@@ -73,7 +73,10 @@ static parka_status remove_stray_markers(const tbl_state *state, arena *a, parka
     TRY(tl_list(state->env, &state->config, a, &timeline, err));
     for (size_t i = 0; i < names.count; i++) {
         const char *time = names.at[i].name;
-        if (!time[text_digits(time)] && !find_pending(&timeline, time)) TRY(markers_remove(state->env, time, err));
+        instant_pulse pulse;
+        if (time[text_digits(time)] || find_pending(&timeline, time)) continue;
+        TRY(heartbeat_examine(state->env, time, &pulse, err)); /* A driver keeps its tasks' rows in such a folder. */
+        if (pulse != PULSE_ALIVE) TRY(markers_remove(state->env, time, err));
     }
     return PARKA_OK;
 }

@@ -55,6 +55,7 @@ parka_status streaming_offer(streamer *s, write_input *input, parka_error *err) 
     write_job *job = s->job;
     thread_pool *pool = job->env->pool;
     bool allowed = job->options.mode == PARKA_APPEND || (job_replaces(job) && !job_is_keyed(job));
+    allowed &= !job->first_state->is_excerpt; /* A task only stages its rows. */
     if (!allowed || job->settings.index.buckets || !spool_tail_is_full(&input->input) ||
         (!input->stream && !may_open_stream(s)))
         return PARKA_OK;

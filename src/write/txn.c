@@ -6,7 +6,7 @@
 #include "write/heartbeat.h"
 #include "write/markers.h"
 
-typedef enum { PENDING, COMPLETED, IN_DOUBT } txn_outcome;
+typedef enum { PENDING, COMPLETED, IN_DOUBT, HANDED_OVER } txn_outcome;
 
 typedef struct {
     const char *file, *marker;
@@ -24,6 +24,10 @@ struct write_txn {
     heartbeat *heartbeat;
     txn_outcome outcome;
     txn_remains remains;
+    bool shared;
+    const char *token;
+    txn_wanted_fn *check_wanted; /* Of another process's instant; else NULL. */
+    void *check_context;
     ledger_update checkpoints;
 
     pthread_mutex_t lock; /* Of what follows. */
@@ -35,21 +39,44 @@ const char *txn_instant(const write_txn *txn) { return txn->instant.text; }
 void txn_leave_behind(write_txn *txn, txn_remains remains) { txn->remains = remains; }
 void txn_set_checkpoints(write_txn *txn, ledger_update update) { txn->checkpoints = update; }
 
-static parka_status start(const tbl_guard *guard, const char *instant, const char *action, write_txn **out,
-                          parka_error *err) {
-    const tbl_env *env = guard->state->env;
+void txn_share(write_txn *txn) { txn->shared = true; }
+void txn_hand_over(write_txn *txn) { txn->outcome = HANDED_OVER; }
+
+const char *txn_file_name(const write_txn *txn, arena *a, file_kind kind, const char *file_id) {
+    return file_name_make(a, kind, file_id, txn->instant.text, txn->token);
+}
+
+const tl_write_stat *txn_stats(const write_txn *txn, size_t *out_count) {
+    *out_count = BUF_COUNT(&txn->stats, tl_write_stat);
+    return BUF_ITEMS(&txn->stats, tl_write_stat);
+}
+
+parka_status txn_join(parka_table *table, const tbl_settings *settings, int version, const char *instant, const char *token,
+                      txn_wanted_fn *check, void *context, write_txn **out, parka_error *err) {
+    const tbl_env *env = &table->env;
     write_txn *txn;
     TRY(MEM_NEW(env->mem, txn, 1, err));
-    *txn = (write_txn){.table = guard->table,
+    *txn = (write_txn){.table = table,
                        .env = env,
-                       .settings = guard->settings,
-                       .version = guard->state->config.version,
+                       .settings = settings,
+                       .token = token,
+                       .check_wanted = check,
+                       .check_context = context,
+.version = version,
                        .a.mem = env->mem,
                        .files.mem = env->mem,
                        .stats.mem = env->mem};
     pthread_mutex_init(&txn->lock, NULL);
-    *out = txn;
     (void)snprintf(txn->instant.text, sizeof txn->instant.text, "%s", instant);
+    *out = txn;
+    return PARKA_OK;
+}
+
+static parka_status start(const tbl_guard *guard, const char *instant, const char *action, write_txn **out,
+                          parka_error *err) {
+    const tbl_env *env = guard->state->env;
+    TRY(txn_join(guard->table, guard->settings, guard->state->config.version, instant, "0-0-0", NULL, NULL, out, err));
+    write_txn *txn = *out;
     txn->action = arena_strdup(&txn->a, action);
     txn->inflight = instant_key(&guard->state->config, instant, NULL, action, TL_INFLIGHT, &txn->a);
     return txn->action && txn->inflight ? heartbeat_start(env, instant, &txn->heartbeat, err) : err_memory(err);
@@ -116,7 +143,8 @@ parka_status txn_upload(write_txn *txn, const char *partition, const char *name,
     pthread_mutex_unlock(&txn->lock);
     if (!noted) return err_memory(err);
     TRY(s->ops->create(s, made.marker, (span){0}, err));
-    return s->ops->upload(s, made.file, out, err);
+    TRY(s->ops->upload(s, made.file, out, err));
+    return txn->check_wanted ? txn->check_wanted(txn->check_context, err) : PARKA_OK;
 }
 
 static bool keep_text(arena *a, const char **text) { return !*text || (*text = arena_strdup(a, *text)); }
@@ -226,6 +254,20 @@ parka_status txn_complete(write_txn *txn, store_claim *held_lock, tl_model model
     return rc;
 }
 
+static bool undo_marked(const write_txn *txn) {
+    arena a = {.mem = txn->a.mem};
+    file_listing files;
+    bool undone =
+        !markers_read(txn->env, txn->instant.text, &a, &files, NULL) && !tbl_remove_files(txn->env, &files, NULL);
+    for (size_t i = 0; undone && i < files.count; i++) {
+        if (i && !strcmp(files.at[i - 1].partition, files.at[i].partition)) continue;
+        const char *key = store_join(&a, files.at[i].partition, files.at[i].name);
+        if (key) folder_prune_above(txn->env->store, key);
+    }
+    arena_clear(&a);
+    return undone;
+}
+
 /* If a file cannot be removed, the instant and its markers stay, so that the file remains invisible until it is rolled
  * back. */
 static bool undo(const write_txn *txn) {
@@ -235,6 +277,7 @@ static bool undo(const write_txn *txn) {
         if (s->ops->remove(s, files[i].file, true, NULL)) return false;
         folder_prune_above(s, files[i].file);
     }
+    if (txn->shared && !undo_marked(txn)) return false;
     if (txn->started && s->ops->remove(s, txn->inflight, true, NULL)) return false;
     return txn->remains || !txn->requested || !s->ops->remove(s, txn->requested, true, NULL);
 }
@@ -247,6 +290,10 @@ void txn_end(write_txn *txn) {
     for (size_t i = 0; settled && i < BUF_COUNT(&txn->files, marked_file); i++) {
         settled = !s->ops->remove(s, files[i].marker, false, NULL);
         folder_prune_above(s, files[i].marker);
+    }
+    if (settled && txn->shared) {
+        settled = !markers_remove(txn->env, txn->instant.text, NULL);
+        s->ops->prune(s, MARKERS_FOLDER);
     }
     heartbeat_stop(txn->heartbeat, !settled || (txn->outcome == PENDING && txn->remains == TXN_WORK_TO_RESUME));
     if (txn->outcome == PENDING) s->ops->prune(s, HEARTBEAT_FOLDER);

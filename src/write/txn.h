@@ -2,6 +2,7 @@
  * several threads. */
 #pragma once
 
+#include "table/files.h"
 #include "table/ledger.h"
 #include "table/models.h"
 #include "write/guard.h"
@@ -31,11 +32,25 @@ void txn_end(write_txn *txn); /* Accepts NULL. */
 
 const char *txn_instant(const write_txn *txn);
 
+/* NULL when out of memory. */
+const char *txn_file_name(const write_txn *txn, arena *a, file_kind kind, const char *file_id);
 /* Marks the file, and then starts it. */
 parka_status txn_upload(write_txn *txn, const char *partition, const char *name, bool rewrites, store_upload **out,
                         parka_error *err);
 /* Copies the stat. */
 parka_status txn_add_stat(write_txn *txn, const tl_write_stat *stat, parka_error *err);
+
+/* Borrowed until the next is added. */
+const tl_write_stat *txn_stats(const write_txn *txn, size_t *out_count);
+
+/* Other processes will add files, so from now on only the markers know them all. */
+void txn_share(write_txn *txn);
+/* Such a process's share of the instant, which can only add files. They bear `token`, which must outlive it, and
+ * `check` is asked as each begins whether they are still wanted. They go at txn_end unless they were handed over. */
+typedef parka_status txn_wanted_fn(void *context, parka_error *err);
+parka_status txn_join(parka_table *table, const tbl_settings *settings, int version, const char *instant, const char *token,
+                      txn_wanted_fn *check, void *context, write_txn **out, parka_error *err);
+void txn_hand_over(write_txn *txn);
 
 /* The checkpoints that its commit is to store. They must outlive it. */
 void txn_set_checkpoints(write_txn *txn, ledger_update update);

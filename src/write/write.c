@@ -4,17 +4,20 @@
 #include "write/attempt.h"
 #include "write/intake.h"
 #include "write/replay.h"
+#include "write/spread.h"
 
-/* The columns that the other writer added are null in these rows. */
-static parka_status stage_again(write_job *old, write_job *job, parka_error *err) {
+
+
+/* The columns that the other writer added are null in these rows. An executor still has the parts of `source`. */
+static parka_status stage_again(write_job *old, col_source *source, write_job *job, parka_error *err) {
     tbl_state *state;
-    col_source *rows;
-    TRY(replay_open(old, &rows, err));
+    col_source *rows = NULL;
+    if (!job_has_workers(old)) TRY(replay_open(old, &rows, err));
     TRY(tbl_state_load(old->table, false, &state, err));
     parka_status rc = job_open(old->table, state, &old->options, job, err);
     tbl_state_release(state);
     job->settings.null_for_missing_columns = true;
-    if (!rc) rc = intake_run(job, rows, false, err);
+    if (!rc) rc = rows ? intake_run(job, rows, false, err) : spread_intake(job, source, err);
     col_source_free(rows);
     return rc;
 }
@@ -34,14 +37,15 @@ parka_status write_rows_sifted(parka_table *table, tbl_state *state, col_source 
     write_job jobs[2] = {0}, *job = jobs;
     parka_status rc = job_open(table, state, options, job, err);
     job->rejecter = rejecter;
-    if (!rc) rc = intake_run(job, source, names_stored_rows(job, source->schema), err);
+    if (!rc && job_has_workers(job)) rc = spread_intake(job, source, err);
+    else if (!rc) rc = intake_run(job, source, names_stored_rows(job, source->schema), err);
     for (uint64_t changes = 1; !rc; changes++) {
         rc = attempt_until_committed(job, NULL, NULL, out, err);
         if (rc != PARKA_CONFLICT || !job->schema_moved || job->streamed || changes > job->settings.conflict_retries)
             break;
         write_job *old = job;
         job = &jobs[changes % 2];
-        rc = stage_again(old, job, err);
+        rc = stage_again(old, source, job, err);
         job_close(old);
         *old = (write_job){0};
     }
@@ -69,6 +73,7 @@ static parka_status take_matches(write_job *job, const char *filter, parka_error
 parka_status write_delete_where(parka_table *table, const char *filter, const parka_write_options *options,
                                 parka_commit *out, parka_error *err) {
     parka_write_options deleting = *options;
+    if (options->executor) return err_set(err, PARKA_UNSUPPORTED, "a delete by filter does not run as tasks");
     deleting.mode = PARKA_DELETE_KEYS;
     for (uint64_t conflicts = 0;; conflicts++) {
         tbl_state *state;

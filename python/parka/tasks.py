@@ -1,0 +1,86 @@
+"""Reads, writes and services as tasks, for any pool of processes or machines. `parka.ray` is built on this."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pyarrow as pa
+
+from . import _arguments as arguments
+from . import _native
+from ._arguments import Location, Names, Options
+from ._data import ArrowStream, write_input
+from ._executor import Executor, Task, as_tasks, bound
+from ._records import Commit
+from ._rows import Scan
+from ._table import Checkpoints, TableType, _commit, _Mode
+
+__all__ = ["Executor", "Task", "Worker", "split", "write_hudi"]
+
+Mode = Literal["upsert", "append", "overwrite", "overwrite_partitions"]
+
+
+@dataclass(frozen=True)
+class Worker:
+    """Runs tasks in this process. The arguments are those of `HudiTable`; `options` come before the driver's."""
+
+    options: Options | None = None
+    storage_options: Options | None = field(default=None, repr=False)
+    memory_limit: str | int | None = None
+    threads: int | None = None
+
+    def _settings(self) -> arguments.OpenOptions:
+        return arguments.open_options(self.options, self.storage_options, self.memory_limit, self.threads)
+
+    def run(self, task: Task, rows: ArrowStream | None = None) -> bytes:
+        """Runs a task of a write or service, with the rows of its part if it has one, and gives its result."""
+        if rows is None:
+            return _native.task_run(task.data, self._settings())
+        with write_input(rows, None) as part:
+            return _native.task_run(task.data, self._settings(), part)
+
+    def scan(self, task: Task) -> Scan:
+        """The rows of a task that `split` made."""
+        return Scan(_native.task_scan(task.data, self._settings()))
+
+
+def split(scan: Scan, count: int) -> list[Task]:
+    """At most `count` tasks of like size, which together have the scan's rows."""
+    if not isinstance(scan, Scan):
+        raise arguments.wrong_type("scan", "a scan", scan)
+    return as_tasks(_native.scan_split(scan._handle, arguments.count("count", count, 1, 63)))
+
+
+def write_hudi(
+    uri: Location,
+    schema: pa.Schema,
+    num_parts: int,
+    executor: Executor,
+    mode: Mode = "upsert",
+    record_key: Names | None = None,
+    ordering_fields: Names | None = None,
+    partition_by: Names | None = None,
+    table_type: TableType | None = None,
+    cdc: bool = False,
+    options: Options | None = None,
+    storage_options: Options | None = None,
+    *,
+    checkpoint: Checkpoints | None = None,
+) -> Commit:
+    """Drives `parka.write_hudi` of rows that the executor holds, in `num_parts` parts that each have `schema`."""
+    modes = {mode.name.lower(): mode for mode in _Mode if mode != _Mode.DELETE_KEYS}
+    code = arguments.choice("mode", mode, modes)
+    layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc)
+    settings = arguments.open_options(options, storage_options, None, None)
+    checkpoints = arguments.pairs("checkpoint", checkpoint)
+    if not isinstance(schema, pa.Schema):
+        raise arguments.wrong_type("schema", "an Arrow schema", schema)
+    if executor is None:
+        raise arguments.wrong_type("executor", "a parka.tasks.Executor", executor)
+    with (
+        bound(executor, arguments.count("num_parts", num_parts, 0, 31)) as runner,
+        write_input(pa.Table.from_batches([], schema), None) as declared,
+    ):
+        location = arguments.location("uri", uri)
+        return _commit(_native.write(location, layout, settings, declared, code, checkpoints, runner))

@@ -1,0 +1,53 @@
+#include "service/spread.h"
+
+#include "write/driver.h"
+
+typedef struct {
+    const tbl_state *state;
+    const service_work *work;
+} service_units;
+
+static slice_list unit_at(const service_work *work, size_t index) {
+    return work->bins ? work->bins[index] : (slice_list){1, &work->slices.at[index]};
+}
+
+static uint64_t weigh_unit(void *context, size_t index) {
+    return service_step_of("", NULL, unit_at(((service_units *)context)->work, index)).bytes;
+}
+
+static void pack_unit(void *context, size_t index, buf *out) {
+    const service_units *units = context;
+    slice_list bin = unit_at(units->work, index);
+    wire_put_texts(out, units->work->sort_by);
+    buf_put_varint(out, bin.count);
+    for (size_t i = 0; i < bin.count; i++) excerpt_pack_slice(units->state, &bin.at[i], out);
+}
+
+parka_status service_spread(write_job *job, const service_work *work, parka_error *err) {
+    work_units units = {service_count_units(work), &(service_units){job->state, work}, weigh_unit, pack_unit};
+    for (view_slice *slice = work->slices.at; slice < work->slices.at + work->slices.count; slice++) {
+        view_slice shortened = *slice;
+        view_slice_shorten(&shortened);
+        TRY(view_check_slice(&(tbl_view){.state = job->state}, &shortened, err));
+    }
+    return driver_run_writers(job, work->kind, &units, err);
+}
+
+parka_status service_unpack(opened_task *task, service_work *out, parka_error *err) {
+    wire_reader *r = &task->in;
+    buf slices = {.mem = r->a->mem};
+    *out = (service_work){.kind = task->kind, .bins = wire_alloc(r, task->num_units, sizeof *out->bins)};
+    for (; out->bins && out->num_bins < task->num_units; out->num_bins++) {
+        out->sort_by = wire_texts(r);
+        out->bins[out->num_bins].count = wire_number_below(r, r->in.size);
+        for (size_t i = 0; i < out->bins[out->num_bins].count; i++) {
+            view_slice slice;
+            excerpt_unpack_slice(r, task->state, &slice);
+            BUF_PUSH(&slices, slice);
+        }
+    }
+    if (!(out->slices.at = arena_adopt(r->a, &slices))) return err_memory(err);
+    for (size_t i = 0; i < out->num_bins; out->slices.count += out->bins[i++].count)
+        out->bins[i].at = out->slices.at + out->slices.count;
+    return wire_status(r, err);
+}

@@ -1,0 +1,240 @@
+#include "table/excerpt.h"
+
+#include "format/avro/schema.h"
+
+/* ---- The state ---- */
+
+/* No commit of an excerpt has a schema, so the one given at creation is what counts. */
+static parka_status pack_properties(const tbl_config *config, const tbl_schema *schema, buf *out, parka_error *err) {
+    buf spelt = {.mem = out->mem};
+    parka_status rc = schema->json ? PARKA_OK : avro_schema_from_field(&schema->user, config->name, &spelt, err);
+    for (const parka_option *p = config->props.at; p < config->props.at + config->props.count; p++) {
+        if (!strcmp(p->key, PROP_CREATE_SCHEMA)) continue;
+        wire_put_text(out, p->key);
+        wire_put_text(out, p->value);
+    }
+    wire_put_text(out, PROP_CREATE_SCHEMA);
+    wire_put_text(out, text_or(schema->json, buf_text(&spelt)));
+    wire_put_text(out, NULL);
+    if (!rc) rc = buf_status(&spelt, err);
+    buf_clear(&spelt);
+    return rc;
+}
+
+/* From version 8 on, a log that the view let through is whole, so the archive has nothing to say of its blocks. */
+static bool is_needed(const tbl_state *state, const tl_instant *instant, const tl_instant *latest) {
+    if (!tl_action_writes(instant->action)) return false;
+    return instant->file_name || instant == latest || !state->config.has_completion_times;
+}
+
+parka_status excerpt_pack_state(const tbl_state *state, const tbl_schema *schema, tl_cut cut, buf *out,
+                                parka_error *err) {
+    const tl_timeline *timeline = &state->timeline;
+    const tl_instant *latest = tl_latest_write(timeline, cut), *end = timeline->at + timeline->count;
+    size_t count = 0;
+    TRY(pack_properties(&state->config, schema, out, err));
+    wire_put_text(out, timeline->first_active);
+    for (const tl_instant *instant = timeline->at; instant < end; instant++) count += is_needed(state, instant, latest);
+    buf_put_varint(out, count);
+    for (const tl_instant *instant = timeline->at; instant < end; instant++) {
+        if (!is_needed(state, instant, latest)) continue;
+        wire_put_text(out, instant->requested);
+        wire_put_text(out, instant->completed);
+        wire_put_text(out, instant->action);
+        buf_put_varint(out, instant->state);
+        buf_put_varint(out, instant->doomed);
+        wire_put_text(out, instant->commit ? instant->commit->operation : NULL);
+        if (instant->commit) wire_put_text(out, instant == latest ? instant->commit->schema_with_ids : NULL);
+    }
+    return buf_status(out, err);
+}
+
+static parka_status unpack_instant(wire_reader *r, tl_instant *out, parka_error *err) {
+    out->requested = wire_text(r);
+    out->completed = wire_text_or_null(r);
+    out->action = wire_text(r);
+    out->state = (tl_state)wire_number_below(r, TL_COMPLETED + 1);
+    out->doomed = wire_number(r);
+    const char *operation = wire_text_or_null(r);
+    if (!operation) return PARKA_OK;
+    TRY(MEM_NEW(r->a->mem, out->commit, 1, err));
+    *out->commit = (tl_commit){
+        .references = 1, .a.mem = r->a->mem, .operation = operation, .schema_with_ids = wire_text_or_null(r)};
+    return PARKA_OK;
+}
+
+parka_status excerpt_unpack_state(wire_reader *r, tbl_state *state, parka_error *err) {
+    tl_timeline *timeline = &state->timeline;
+    state->is_excerpt = true;
+    state->config.props.a = &state->a;
+    for (const char *key; (key = wire_text_or_null(r));) props_set(&state->config.props, key, wire_text(r));
+    timeline->first_active = wire_text_or_null(r);
+    WIRE_ITEMS(r, timeline->at, timeline->count);
+    for (size_t i = 0; i < timeline->count; i++) TRY(unpack_instant(r, &timeline->at[i], err));
+    TRY(wire_status(r, err));
+    TRY(props_status(&state->config.props, err));
+    return config_interpret(&state->config, err);
+}
+
+/* ---- Stats ---- */
+
+void excerpt_pack_stat(const tl_write_stat *stat, buf *out) {
+    const char *texts[] = {stat->partition, stat->file_id, stat->name, stat->prev_commit, stat->base_name};
+    const int64_t counts[] = {stat->num_writes, stat->num_inserts, stat->num_updates, stat->num_deletes};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) wire_put_text(out, texts[i]);
+    for (size_t i = 0; i < COUNT_OF(counts); i++) buf_put_zigzag(out, counts[i]);
+    buf_put_varint(out, stat->offset);
+    buf_put_varint(out, stat->size);
+    wire_put_texts(out, stat->log_names);
+    buf_put_varint(out, stat->num_change_files);
+    for (size_t i = 0; i < stat->num_change_files; i++) {
+        wire_put_text(out, stat->change_files[i].name);
+        buf_put_varint(out, stat->change_files[i].size);
+    }
+}
+
+void excerpt_unpack_stat(wire_reader *r, tl_write_stat *out) {
+    const char **texts[] = {&out->name, &out->prev_commit, &out->base_name};
+    int64_t *counts[] = {&out->num_writes, &out->num_inserts, &out->num_updates, &out->num_deletes};
+    *out = (tl_write_stat){.partition = wire_text(r)};
+    out->file_id = wire_text(r);
+    for (size_t i = 0; i < COUNT_OF(texts); i++) *texts[i] = wire_text_or_null(r);
+    for (size_t i = 0; i < COUNT_OF(counts); i++) *counts[i] = wire_signed(r);
+    out->offset = wire_number(r);
+    out->size = wire_number(r);
+    out->log_names = wire_texts(r);
+    WIRE_ITEMS(r, out->change_files, out->num_change_files);
+    for (size_t i = 0; i < out->num_change_files; i++) {
+        out->change_files[i].name = wire_text(r);
+        out->change_files[i].size = wire_number(r);
+    }
+}
+
+/* Before version 8, only the commits can tell a damaged block from the scar of a crash. */
+static void pack_log_stats(const tbl_state *state, const view_group *group, buf *out) {
+    const tl_timeline *timeline = &state->timeline;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        const tl_commit *commit = instant->commit;
+        if (!commit || !commit->num_stats) continue;
+        const tl_write_stat *stat = bsearch(group, commit->stats, commit->num_stats, sizeof *stat, tl_group_order);
+        while (stat && stat > commit->stats && !tl_group_order(stat - 1, group)) stat--;
+        for (; stat && stat < commit->stats + commit->num_stats && !tl_group_order(stat, group); stat++) {
+            wire_put_text(out, instant->requested);
+            excerpt_pack_stat(stat, out);
+        }
+    }
+}
+
+static void unpack_log_stats(wire_reader *r, const tbl_state *state) {
+    for (const char *requested; (requested = wire_text_or_null(r));) {
+        const tl_instant *instant = tl_find_write(&state->timeline, requested);
+        tl_commit *commit = instant ? instant->commit : NULL;
+        tl_write_stat stat;
+        excerpt_unpack_stat(r, &stat);
+        if (!commit) continue;
+        if (!(commit->num_stats & (commit->num_stats - 1))) { /* Room doubles at each power of two. */
+            tl_write_stat *grown = wire_alloc(r, 2 * commit->num_stats, sizeof *grown);
+            if (!grown) return;
+            if (commit->num_stats) memcpy(grown, commit->stats, commit->num_stats * sizeof *grown);
+            commit->stats = grown;
+        }
+        commit->stats[commit->num_stats++] = stat;
+    }
+}
+
+/* ---- Slices ---- */
+
+static void pack_file(const view_file *file, buf *out) {
+    wire_put_text(out, file->name);
+    wire_put_text(out, file->instant);
+    wire_put_text(out, file->completed == file->instant ? NULL : file->completed);
+    buf_put_varint(out, file->number);
+    buf_put_varint(out, file->size);
+    buf_put_varint(out, file->summary);
+}
+
+static void unpack_file(wire_reader *r, const view_group *group, file_kind kind, view_file *out) {
+    *out = (view_file){.partition = group->partition, .file_id = group->file_id, .kind = kind, .name = wire_text(r)};
+    out->instant = wire_text(r);
+    out->completed = text_or(wire_text_or_null(r), out->instant);
+    out->number = (uint32_t)wire_number(r);
+    out->size = wire_number(r);
+    out->summary = wire_number(r);
+}
+
+static void pack_choice(const view_file *const *logs, size_t count, const view_file *first, buf *out) {
+    buf_put_varint(out, count);
+    for (size_t i = 0; i < count; i++) buf_put_varint(out, (uint64_t)(logs[i] - first));
+}
+
+/* With room behind them for view_slice_shorten. */
+static const view_file **unpack_choice(wire_reader *r, const view_group *group, size_t *out_count) {
+    const view_file **logs = wire_items(r, 3 * sizeof(view_file *), out_count);
+    for (size_t i = 0; i < *out_count; i++) logs[i] = &group->logs[wire_number_below(r, group->num_logs)];
+    return logs;
+}
+
+/* The stretch of the group's logs that holds the slice's, and then which of those it has. */
+static void pack_logs(const view_slice *slice, buf *out) {
+    const view_file *first = slice->originals[0], *last = slice->originals[slice->num_originals - 1];
+    if (slice->summary) {
+        first = MIN(first, slice->summary);
+        last = MAX(last, slice->summary);
+    }
+    buf_put_varint(out, (uint64_t)(last - first) + 1);
+    for (const view_file *log = first; log <= last; log++) pack_file(log, out);
+    pack_choice(slice->logs, slice->num_logs, first, out);
+    pack_choice(slice->originals, slice->num_originals, first, out);
+    pack_choice(&slice->summary, slice->summary != NULL, first, out);
+}
+
+void excerpt_pack_slice(const tbl_state *state, const view_slice *slice, buf *out) {
+    wire_put_text(out, slice->group ? slice->group->partition : NULL);
+    if (!slice->group) return;
+    wire_put_text(out, slice->group->file_id);
+    wire_put_text(out, slice->cut.time);
+    buf_put_varint(out, slice->cut.by_completion);
+    buf_put_varint(out, slice->cut.exclusive);
+    buf_put_varint(out, slice->base != NULL);
+    if (slice->base) pack_file(slice->base, out);
+    if (!slice->num_logs) {
+        buf_put_varint(out, 0);
+        return;
+    }
+    pack_logs(slice, out);
+    if (!state->config.has_completion_times) pack_log_stats(state, slice->group, out);
+    wire_put_text(out, NULL);
+}
+
+void excerpt_unpack_slice(wire_reader *r, tbl_state *state, view_slice *out) {
+    const char *partition = wire_text_or_null(r);
+    view_group *group = partition ? wire_alloc(r, 1, sizeof *group) : NULL;
+    view_file base;
+    *out = (view_slice){.group = group};
+    if (!group) return;
+    *group = (view_group){.partition = partition, .file_id = wire_text(r)};
+    out->cut.time = wire_text_or_null(r);
+    out->cut.by_completion = wire_number(r);
+    out->cut.exclusive = wire_number(r);
+    size_t num_bases = wire_number_below(r, 2);
+    if (num_bases) unpack_file(r, group, FILE_BASE, &base);
+    size_t num_logs = wire_number_below(r, r->in.size), num_summaries;
+    view_file *files = wire_alloc(r, num_bases + num_logs, sizeof *files);
+    if (!files) return;
+    *group = (view_group){.partition = partition,
+                          .file_id = group->file_id,
+                          .num_bases = num_bases,
+                          .num_logs = num_logs,
+                          .bases = files,
+                          .logs = files + num_bases,
+                          .changes = files + num_bases + num_logs};
+    if (num_bases) files[0] = base;
+    out->base = num_bases ? files : NULL;
+    if (!num_logs) return;
+    for (size_t i = 0; i < num_logs; i++) unpack_file(r, group, FILE_LOG, &files[num_bases + i]);
+    out->logs = unpack_choice(r, group, &out->num_logs);
+    out->originals = unpack_choice(r, group, &out->num_originals);
+    const view_file **summaries = unpack_choice(r, group, &num_summaries);
+    out->summary = num_summaries ? summaries[0] : NULL;
+    unpack_log_stats(r, state);
+}

@@ -1,0 +1,226 @@
+#include "write/parcel.h"
+
+#include "column/pack.h"
+#include "write/dedupe.h"
+
+#define FULL_PARCEL_BYTES ((size_t)8 << 20)
+
+/* The bits are mixed again, since a worker splits a piece that is too large for it by the same hash. */
+static uint32_t piece_of(const col_array *keys, size_t row, uint32_t pieces) {
+    return (uint32_t)((keymap_spread(keys, row) * UINT64_C(0x9E3779B97F4A7C15) >> 32) * pieces >> 32);
+}
+
+/* ---- Lists. Each ends with a parcel of no size, and names a file only where it changes. ---- */
+
+static void pack_parcel(const parcel *p, const char *last_file, buf *out) {
+    const uint64_t numbers[] = {p->size, p->offset, p->rows, p->spools, p->piece, p->pieces, p->mixed};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) buf_put_varint(out, numbers[i]);
+    wire_put_text(out, p->file == last_file ? NULL : p->file);
+}
+
+void parcels_pack(const parcel *parcels, size_t count, buf *out) {
+    for (size_t i = 0; i < count; i++) pack_parcel(&parcels[i], i ? parcels[i - 1].file : NULL, out);
+    buf_put_varint(out, 0);
+}
+
+static void note(spool *absent, parcel p) {
+    absent->parcels.mem = absent->area->mem;
+    BUF_PUSH(&absent->parcels, p);
+    absent->rows += p.rows;
+    absent->bytes += p.size;
+}
+
+parka_status parcels_note(wire_reader *r, arena *a, spool *absent, parka_error *err) {
+    for (parcel p = {.file = ""}; (p.size = wire_number(r));) {
+        p.offset = wire_number(r);
+        p.rows = wire_number(r);
+        p.spools = (uint32_t)wire_number_below(r, UINT32_MAX);
+        p.piece = (uint32_t)wire_number_below(r, PARCEL_MOST_PIECES);
+        p.pieces = (uint32_t)wire_number_below(r, PARCEL_MOST_PIECES + 1);
+        p.mixed = wire_number(r);
+        const char *file = wire_text_or_null(r);
+        if (file) p.file = a ? arena_strdup(a, file) : file;
+        if (!p.file) return err_memory(err);
+        note(absent, p);
+    }
+    TRY(wire_status(r, err));
+    return buf_status(&absent->parcels, err);
+}
+
+parka_status parcels_note_piece(const spool *from, uint32_t piece, uint32_t pieces, spool *absent, parka_error *err) {
+    for (size_t i = 0; i < parcels_count(from); i++) {
+        parcel p = parcels_of(from)[i];
+        bool coarser = p.pieces < pieces;
+        if (coarser ? piece * p.pieces / pieces != p.piece : p.piece * pieces / p.pieces != piece) continue;
+        if (coarser) p = (parcel){p.file, p.offset, p.size, p.rows, p.spools, piece, pieces, true};
+        note(absent, p);
+    }
+    return buf_status(&absent->parcels, err);
+}
+
+/* ---- Writing ---- */
+
+static parka_status send(parcel_writer *w, buf *bytes, parcel *p, buf *out, parka_error *err) {
+    store *s = w->job->env->store;
+    if (!p->rows) return PARKA_OK;
+    wire_seal(bytes);
+    TRY(buf_status(bytes, err));
+    if (!w->upload) TRY(s->ops->upload(s, w->file, &w->upload, err));
+    TRY(w->upload->output.write(&w->upload->output, buf_span(bytes), err));
+    p->offset = w->offset;
+    p->size = bytes->size;
+    pack_parcel(p, w->named, out);
+    w->named = p->file;
+    w->offset += bytes->size;
+    bytes->size = p->rows = 0;
+    return PARKA_OK;
+}
+
+static parka_status send_spools(parcel_writer *w, const spool *spools, parcel p, buf *out, parka_error *err) {
+    buf bytes = {.mem = w->job->env->mem};
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; !rc && i < p.spools; i++) {
+        spool_reader reader = {.from = &spools[i]};
+        const col_array *run;
+        while (!rc && !(rc = spool_next(&reader, &run, err)) && run) {
+            buf_put_varint(&bytes, i);
+            col_pack(run, &bytes);
+            p.rows += run->length;
+            if (bytes.size >= FULL_PARCEL_BYTES) rc = send(w, &bytes, &p, out, err);
+        }
+        spool_reader_clear(&reader);
+    }
+    if (!rc) rc = send(w, &bytes, &p, out, err);
+    buf_clear(&bytes);
+    return rc;
+}
+
+parka_status parcels_write(parcel_writer *w, const spool *spools, size_t count, buf *out, parka_error *err) {
+    w->named = NULL;
+    TRY(send_spools(w, spools, (parcel){.file = w->file, .spools = (uint32_t)count, .pieces = 1}, out, err));
+    parcels_pack(NULL, 0, out);
+    return PARKA_OK;
+}
+
+/* A counting sort, which keeps the rows of each piece in their order. */
+static parka_status deal_run(const write_job *job, const col_array *run, spool *pieces, uint32_t count,
+                             parka_error *err) {
+    col_array keys = {0};
+    uint32_t *order;
+    parka_status rc;
+    TRY(MEM_NEW(job->env->mem, order, 2 * run->length + count + 1, err));
+    uint32_t *numbers = order + run->length, *ends = numbers + run->length;
+    TRY_DONE(dedupe_keys_of(job, run, &keys, err));
+    for (size_t row = 0; row < run->length; row++) {
+        numbers[row] = piece_of(&keys, row, count);
+        ends[numbers[row] + 1]++;
+    }
+    for (size_t i = 1; i < count; i++) ends[i] += ends[i - 1];
+    for (size_t row = 0; row < run->length; row++) order[ends[numbers[row]]++] = (uint32_t)row;
+    for (uint32_t i = 0, start = 0; i < count; start = ends[i++]) {
+        if (ends[i] == start) continue;
+        TRY_DONE(spool_open_tail(&pieces[i], err));
+        TRY_DONE(col_append_taken(&pieces[i].tail, run, order + start, ends[i] - start, err));
+        TRY_DONE(spool_settle(&pieces[i], err));
+    }
+done:
+    col_clear(&keys);
+    mem_free(order);
+    return rc;
+}
+
+parka_status parcels_write_pieces(parcel_writer *w, const spool *rows, uint32_t pieces, buf *out, parka_error *err) {
+    if (pieces == 1) return parcels_write(w, rows, 1, out, err);
+    spool_reader reader = {.from = rows};
+    const col_array *run;
+    spool *dealt;
+    parka_status rc;
+    w->named = NULL;
+    TRY(MEM_NEW(w->job->env->mem, dealt, pieces, err));
+    for (uint32_t i = 0; i < pieces; i++) dealt[i] = (spool){.area = rows->area, .schema = rows->schema};
+    while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(deal_run(w->job, run, dealt, pieces, err));
+    for (uint32_t i = 0; !rc && i < pieces; i++) {
+        parcel like = {.file = w->file, .spools = 1, .piece = i, .pieces = pieces};
+        rc = spool_seal(&dealt[i], err);
+        if (!rc) rc = send_spools(w, &dealt[i], like, out, err);
+        spool_clear(&dealt[i]);
+    }
+    parcels_pack(NULL, 0, out);
+done:
+    spool_reader_clear(&reader);
+    for (uint32_t i = 0; i < pieces; i++) spool_clear(&dealt[i]);
+    mem_free(dealt);
+    return rc;
+}
+
+/* ---- Loading ---- */
+
+static parka_status refuse_damaged(parka_error *err) {
+    return err_set(err, PARKA_CORRUPT, "the rows that another task left there are damaged");
+}
+
+static parka_status next_bytes(void *from, void *into, size_t size, parka_error *err) {
+    return cur_read(from, into, size) ? PARKA_OK : refuse_damaged(err);
+}
+
+static parka_status drop_other_pieces(const write_job *job, const parcel *p, col_array *rows, parka_error *err) {
+    col_array keys = {0};
+    uint8_t *keep;
+    TRY(MEM_NEW(job->env->mem, keep, rows->length, err));
+    parka_status rc = dedupe_keys_of(job, rows, &keys, err);
+    for (size_t row = 0; !rc && row < rows->length; row++) keep[row] = piece_of(&keys, row, p->pieces) == p->piece;
+    if (!rc) rc = col_retain(rows, keep, err);
+    col_clear(&keys);
+    mem_free(keep);
+    return rc;
+}
+
+static parka_status load_frame(const write_job *job, const parcel *p, span *bytes, spool *into, parka_error *err) {
+    col_array rows;
+    parka_status rc;
+    TRY(col_init(job->env->mem, into->schema, &rows, err));
+    TRY_DONE(col_unpack(next_bytes, bytes, &rows, err));
+    if (p->mixed) TRY_DONE(drop_other_pieces(job, p, &rows, err));
+    if (!rows.length) goto done;
+    if (into->tail.field) TRY_DONE(col_append_range(&into->tail, &rows, 0, rows.length, err));
+    else into->tail = col_move(&rows);
+    rc = spool_settle(into, err);
+done:
+    col_clear(&rows);
+    return rc;
+}
+
+static parka_status load_parcel(const write_job *job, const parcel *p, io_input *in, buf *fetched, spool *spools,
+                                size_t count, parka_error *err) {
+    if (!buf_reserve(fetched, p->size)) return err_memory(err);
+    span bytes = {fetched->data, p->size};
+    TRY(io_read(in, p->offset, fetched->data, p->size, err));
+    if (!wire_unseal(&bytes)) return refuse_damaged(err);
+    for (uint64_t number; bytes.size;) {
+        if (!cur_varint(&bytes, &number) || number >= count) return refuse_damaged(err);
+        TRY(load_frame(job, p, &bytes, &spools[number], err));
+    }
+    return PARKA_OK;
+}
+
+parka_status parcels_load(write_job *job, const spool *absent, spool *spools, size_t count, parka_error *err) {
+    store *s = job->env->store;
+    buf fetched = {.mem = job->env->mem};
+    io_input *in = NULL;
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; !rc && i < parcels_count(absent); i++) {
+        const parcel *p = &parcels_of(absent)[i];
+        if (!i || strcmp(p[-1].file, p->file) != 0) {
+            io_close(in);
+            in = NULL;
+            rc = s->ops->open(s, p->file, &in, err);
+        }
+        if (!rc) rc = load_parcel(job, p, in, &fetched, spools, count, err);
+        if (rc == PARKA_NOT_FOUND) rc = PARKA_IO;
+        if (rc) err_prefix(err, rc, "the scratch file %s", p->file);
+    }
+    for (size_t i = 0; !rc && i < count; i++) rc = spool_seal(&spools[i], err);
+    io_close(in);
+    buf_clear(&fetched);
+    return rc;
+}

@@ -1,0 +1,31 @@
+/* The steps of a write, spread over workers. Each has a function for the driver, in place of the step's own, and one
+ * for the worker, which calls the step's own.
+ *
+ *   stage   a part of the input  ->  parcels by partition and by the hash of the key
+ *   locate  a piece of a partition's keys  ->  parcels of edits by file group, and of new rows
+ *   write   a file group's edits, or new rows  ->  files */
+#pragma once
+
+#include "write/driver.h"
+#include "write/worker.h"
+
+/* `declared` has the parts' schema and no rows, and outlives the job. */
+parka_status spread_intake(write_job *job, col_source *declared, parka_error *err);
+worker_fn spread_stage_task;
+
+parka_status spread_resolve(write_job *job, parka_error *err);
+worker_fn spread_locate_task;
+
+/* Adds to the commit the count of the rows in the slices that it replaces. */
+parka_status spread_count_replaced(write_job *job, const view_slice *slices, size_t count, parka_error *err);
+worker_fn spread_count_task;
+
+parka_status spread_output(write_job *job, parka_error *err);
+worker_fn spread_write_task;
+
+/* The least power of two of pieces that makes each at most `piece_bytes`. */
+static inline uint32_t spread_pieces(uint64_t bytes, uint64_t piece_bytes) {
+    uint32_t pieces = 1;
+    while (pieces < PARCEL_MOST_PIECES && bytes / pieces > piece_bytes) pieces *= 2;
+    return pieces;
+}

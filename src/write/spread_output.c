@@ -1,0 +1,139 @@
+#include "write/old_logs.h"
+#include "write/output.h"
+#include "write/spread.h"
+
+#define NEW_ROWS_PER_TASK                                                                                              \
+    2 /* In tasks' bytes. Rows shrink in a file, and each unit ends with one that is not full.                         \
+       */
+
+typedef struct {
+    const write_partition *partition;
+    const write_group *group;        /* NULL for new files alone. */
+    size_t first_parcel, end_parcel; /* Of the partition's new rows. */
+    uint64_t bytes;
+} output_unit;
+
+typedef struct {
+    write_job *job;
+    buf units;
+} outputs;
+
+/* ---- The driver ---- */
+
+static uint64_t weigh_unit(void *context, size_t index) {
+    return BUF_ITEMS(&((outputs *)context)->units, output_unit)[index].bytes;
+}
+
+static void pack_unit(void *context, size_t index, buf *out) {
+    const outputs *o = context;
+    const output_unit *unit = BUF_ITEMS(&o->units, output_unit) + index;
+    const write_group *group = unit->group;
+    size_t count = unit->end_parcel - unit->first_parcel;
+    wire_put_text(out, unit->partition->path);
+    parcels_pack(count ? parcels_of(unit->partition->inserts) + unit->first_parcel : NULL, count, out);
+    buf_put_varint(out, group != NULL);
+    if (!group) return;
+    excerpt_pack_slice(o->job->state, &group->slice, out);
+    wire_put_text(out, group->slice.next_log);
+    wire_put_text(out, group->slice.next_log_slice);
+    buf_put_zigzag(out, group->counts.inserts);
+    buf_put_zigzag(out, group->counts.updates);
+    buf_put_zigzag(out, group->counts.deletes);
+    buf_put_varint(out, group->rewrites);
+    buf_put_varint(out, group->takes_inserts);
+    parcels_pack(group->edits ? parcels_of(group->edits) : NULL, group->edits ? parcels_count(group->edits) : 0, out);
+}
+
+/* Gives the unit the next of equal shares of its partition's new rows. */
+static void take_share(const write_job *job, output_unit *unit, size_t *next_parcel) {
+    const spool *inserts = unit->partition->inserts;
+    uint64_t share =
+                 inserts->bytes / (inserts->bytes / NEW_ROWS_PER_TASK / driver_task_bytes(job->options.executor) + 1),
+             taken = 0;
+    unit->first_parcel = *next_parcel;
+    while (*next_parcel < parcels_count(inserts) && taken <= share) taken += parcels_of(inserts)[(*next_parcel)++].size;
+    unit->end_parcel = *next_parcel;
+    unit->bytes += taken;
+}
+
+static void list_units(outputs *o, const write_partition *partition) {
+    size_t next_parcel = 0;
+    for (const write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
+        if (!group_is_written(group)) continue;
+        output_unit unit = {.partition = partition, .group = group, .bytes = group->edits ? group->edits->bytes : 0};
+        if (group->rewrites) unit.bytes += view_slice_bytes(&group->slice);
+        if (group->takes_inserts) take_share(o->job, &unit, &next_parcel);
+        BUF_PUSH(&o->units, unit);
+    }
+    while (next_parcel < parcels_count(partition->inserts)) {
+        output_unit unit = {.partition = partition};
+        take_share(o->job, &unit, &next_parcel);
+        BUF_PUSH(&o->units, unit);
+    }
+}
+
+static parka_status name_old_logs(write_job *job, const write_partition *partition, parka_error *err) {
+    for (write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
+        view_slice *slice = &group->slice;
+        if (!group_is_written(group) || group->rewrites) continue;
+        TRY(old_log_name(job->state, slice, txn_instant(job->txn), &job->attempt, &slice->next_log, &slice->next_log_slice, err));
+    }
+    return PARKA_OK;
+}
+
+parka_status spread_output(write_job *job, parka_error *err) {
+    outputs o = {job, {.mem = job->env->mem}};
+    for (size_t i = 0; !job->state->config.has_completion_times && i < job->num_partitions; i++)
+        TRY(name_old_logs(job, &job->partitions[i], err));
+    for (size_t i = 0; i < job->num_partitions; i++) list_units(&o, &job->partitions[i]);
+    work_units units = {BUF_COUNT(&o.units, output_unit), &o, weigh_unit, pack_unit};
+    job_enter_phase(job, "writing", units.count);
+    parka_status rc = o.units.failed ? err_memory(err) : driver_run_writers(job, WORK_WRITE, &units, err);
+    buf_clear(&o.units);
+    return rc;
+}
+
+/* ---- The worker ---- */
+
+static parka_status load_edits(write_job *job, const spool *absent, write_group *group, parka_error *err) {
+    if (!parcels_count(absent)) return PARKA_OK;
+    TRY(MEM_NEW(job->env->mem, group->edits, parcels_of(absent)->spools, err));
+    group->num_spools = parcels_of(absent)->spools;
+    for (size_t i = 0; i < group->num_spools; i++) group->edits[i] = (spool){.area = &job->spill, .schema = &job->edit};
+    return parcels_load(job, absent, group->edits, group->num_spools, err);
+}
+
+static parka_status unpack_unit(task_worker *w, write_partition *out, parka_error *err) {
+    write_job *job = &w->job;
+    wire_reader *r = &w->task->in;
+    spool absent = {.area = &job->spill};
+    parka_status rc;
+    *out = (write_partition){
+        .path = wire_text(r), .new_rows = {.area = &job->spill, .schema = &job->staged}, .inserts = &out->new_rows};
+    TRY_DONE(parcels_note(r, NULL, &absent, err));
+    TRY_DONE(parcels_load(job, &absent, &out->new_rows, 1, err));
+    spool_clear(&absent);
+    WIRE_ITEMS(r, out->groups, out->num_groups);
+    if (!out->num_groups) return wire_status(r, err);
+    write_group *group = out->groups;
+    excerpt_unpack_slice(r, job->state, &group->slice);
+    group->slice.next_log = wire_text_or_null(r);
+    group->slice.next_log_slice = wire_text_or_null(r);
+    group->counts.inserts = wire_signed(r);
+    group->counts.updates = wire_signed(r);
+    group->counts.deletes = wire_signed(r);
+    group->rewrites = wire_number(r);
+    group->takes_inserts = wire_number(r);
+    TRY_DONE(parcels_note(r, NULL, &absent, err));
+    rc = load_edits(job, &absent, group, err);
+done:
+    spool_clear(&absent);
+    return rc;
+}
+
+parka_status spread_write_task(task_worker *w, parka_error *err) {
+    write_job *job = &w->job;
+    TRY(ARENA_NEW(&job->attempt, job->partitions, w->task->num_units + 1, err));
+    while (job->num_partitions < w->task->num_units) TRY(unpack_unit(w, &job->partitions[job->num_partitions++], err));
+    return output_write(job, err);
+}

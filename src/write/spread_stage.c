@@ -1,0 +1,100 @@
+#include "write/buckets.h"
+#include "write/intake.h"
+#include "write/spread.h"
+#include "write/staging.h"
+
+#define PARCELS_PER_TASK 256 /* A part's rows are cut no finer than a task's bytes over this. */
+
+typedef struct {
+    write_job *job;
+    keymap paths; /* Numbered as the job's inputs are. */
+} staged_parts;
+
+static uint64_t weigh_part(void *context, size_t part) {
+    (void)context;
+    (void)part;
+    return 0;
+}
+
+static void pack_part(void *context, size_t part, buf *out) {
+    const write_job *job = ((const staged_parts *)context)->job;
+    buf_put_varint(out, part);
+    buf_put_varint(out, job->options.executor->num_parts);
+    buf_put_varint(out, driver_task_bytes(job->options.executor));
+}
+
+static parka_status take_part(void *context, size_t part, wire_reader *r, parka_error *err) {
+    staged_parts *s = context;
+    (void)part;
+    s->job->progress.rows += wire_number(r);
+    for (const char *path; (path = wire_text_or_null(r));) {
+        uint32_t number;
+        TRY(intake_find_input(s->job, &s->paths, span_of_text(path), &number, err));
+        TRY(parcels_note(r, &s->job->a, &job_input(s->job, number)->input, err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status check_declared(const write_job *job, col_source *declared, parka_error *err) {
+    col_array batch = {0};
+    if (job->options.mode == PARKA_DELETE_KEYS) {
+        return err_set(err, PARKA_UNSUPPORTED,
+                       "a delete does not run as tasks; upsert rows whose " DELETED_FLAG " is true instead");
+    }
+    parka_status rc = declared->next(declared, &batch, err);
+    if (!rc && batch.length) {
+        rc = err_set(err, PARKA_BAD_INPUT,
+                     "with an executor the input gives only a schema; the rows are the parts that the executor holds");
+    }
+    col_clear(&batch);
+    return rc;
+}
+
+parka_status spread_intake(write_job *job, col_source *declared, parka_error *err) {
+    staged_parts s = {job, {.mem = job->env->mem}};
+    work_units parts = {job->options.executor->num_parts, &s, weigh_part, pack_part};
+    stager unused;
+    TRY(check_declared(job, declared, err));
+    TRY(staging_bind(job, declared, false, &unused, err));
+    TRY(buckets_check(job, err));
+    if (job->global || job->settings.index.buckets)
+        return err_set(err, PARKA_UNSUPPORTED, "a write under a global or bucket index does not run as tasks");
+    job->input_schema = declared->schema;
+    job_enter_phase(job, "reading", 0);
+    parka_status rc = driver_run(job, WORK_STAGE, &parts, take_part, err);
+    keymap_clear(&s.paths);
+    return rc;
+}
+
+/* The other parts are taken to be like this one. Where they are not, whoever locates the keys cuts again. */
+static uint32_t count_pieces(const write_job *job, const spool *rows, uint64_t num_parts, uint64_t task_bytes) {
+    if (!job_is_keyed(job)) return 1;
+    return spread_pieces(rows->bytes, MAX(task_bytes / MAX(num_parts, 1), task_bytes / PARCELS_PER_TASK));
+}
+
+static parka_status take_rows(task_worker *w, parka_error *err) {
+    char given[COL_TYPE_TEXT_SIZE], declared[COL_TYPE_TEXT_SIZE];
+    if (col_same_type(w->rows->schema, w->job.input_schema)) return intake_run(&w->job, w->rows, false, err);
+    return err_set(err, PARKA_SCHEMA_MISMATCH, "it is a %s, where the write declared a %s",
+                   col_type_text(w->rows->schema, given), col_type_text(w->job.input_schema, declared));
+}
+
+parka_status spread_stage_task(task_worker *w, parka_error *err) {
+    write_job *job = &w->job;
+    wire_reader *r = &w->task->in;
+    buf *result = &w->task->result;
+    size_t part = wire_number(r);
+    uint64_t num_parts = wire_number(r), task_bytes = wire_number(r);
+    TRY(wire_status(r, err));
+    parka_status rc = take_rows(w, err);
+    if (rc) return err_wrap(err, rc, "part %zu", part);
+    buf_put_varint(result, job->progress.rows);
+    for (size_t i = 0; i < job_count_inputs(job); i++) {
+        spool *rows = &job_input(job, i)->input;
+        wire_put_text(result, job_input(job, i)->path);
+        TRY(parcels_write_pieces(&w->parcels, rows, count_pieces(job, rows, num_parts, task_bytes), result, err));
+        spool_clear(rows);
+    }
+    wire_put_text(result, NULL);
+    return PARKA_OK;
+}

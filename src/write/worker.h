@@ -1,0 +1,18 @@
+/* The worker's end of a job whose steps run as tasks: a job like the driver's, on an excerpt of the table. */
+#pragma once
+
+#include "table/tasks.h"
+#include "write/parcel.h"
+
+typedef struct {
+    opened_task *task;
+    write_job job;
+    col_source *rows; /* The task's part of the input, or NULL. */
+    parcel_writer parcels;
+} task_worker;
+
+/* Reads the task's units, does them, and adds to its result. */
+typedef parka_status worker_fn(task_worker *w, parka_error *err);
+
+/* Leaves the result sealed. After a failure, or if the driver no longer waits, none of its files remain. */
+parka_status worker_run(opened_task *task, col_source *rows, worker_fn *work, parka_error *err);

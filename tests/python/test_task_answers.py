@@ -1,0 +1,132 @@
+"""Work that runs as tasks gives the answers of Spark and of the model, however it is cut, ordered and repeated."""
+
+import shutil
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import test_golden
+import test_histories
+from random_history import History
+from rowsets import assert_same_rows, rows_of, values
+from task_pools import SpreadTable, in_process, read, unowned_files, write
+from test_golden import golden  # noqa: F401
+from upkeep import BY_HAND, NO_PACKING, assert_sound, fares, make_table, rides
+
+import parka
+from parka import tasks
+from support import soak_count
+
+STEPS = soak_count(8, 20)
+
+
+class SpreadHistory(History):
+    def reopen(self):
+        limit, threads = self.rng.choice(["256KB", None]), self.rng.choice([1, 3])
+        self.table = SpreadTable(self.folder, self.rng.random(), memory_limit=limit, threads=threads)
+
+
+@pytest.mark.parametrize("seed", range(0, soak_count(48, 900), 3))
+def test_history(tmp_path, seed):
+    history = SpreadHistory(tmp_path / "a table%41", seed)
+    history.reopen()
+    for _ in range(STEPS):
+        test_histories.check_commit(history, history.step())
+    for first, step in enumerate(history.steps):
+        test_histories.check_time_travel(history, step)
+        check = test_histories.check_range if first % 2 else test_histories.check_filter
+        check(history, first, history.rng.randrange(first, STEPS))
+    table, before = history.table, rows_of(history.table.read_snapshot())
+    services = [lambda **how: table.compact(logs=True, **how), table.compact, table.cluster]
+    for service in [*services, lambda **how: table.cluster(history.identity[0], **how)]:
+        service(executor=table.executor())
+        assert_same_rows(table.read_snapshot(), before)
+    assert_same_rows(table.read_optimized(), before)
+    assert not unowned_files(history.folder)
+    assert_sound(history.folder)
+
+
+@pytest.mark.parametrize(("name", "case"), [case for case in test_golden.list_cases() if "expected" in case.values[1]])
+def test_golden_case(golden, name, case):  # noqa: F811
+    found = read(test_golden.by_method(parka.HudiTable(golden / name / "table", threads=1), case))
+    wanted = pq.read_table(golden / name / case["expected"])
+    if case["query"] == "cdc":
+        assert_same_rows(test_golden.plain_changes(found), test_golden.plain_changes(wanted))
+    else:
+        assert_same_rows(found.select(wanted.column_names), wanted)
+
+
+def test_a_split_scan_is_even_and_pinned_and_needs_no_timeline(tmp_path):
+    table = make_table(tmp_path / "table", updates=2, options=BY_HAND | NO_PACKING)
+    for first in range(10, 120, 10):
+        table.append(rides(range(first, first + 10), 1, f"city{first // 40}"))
+    scan = table.read_snapshot(columns="id", filter="id != 5")
+    assert [len(tasks.split(scan, count)) for count in (1, 4, 12, 1000)] == [1, 4, 12, 12]
+    listed = tasks.split(scan, 4)
+    assert len(tasks.split(table.read_snapshot(filter="city = 'city2'"), 1000)) == 4
+    table.delete("id < 50")
+    (tmp_path / "table/.hoodie").rename(tmp_path / "elsewhere")
+    found = [values(tasks.Worker().scan(task), "id") for task in listed]
+    assert sorted(map(len, found)) == [29, 30, 30, 30]
+    assert {key for keys in found for key in keys} == set(range(120)) - {5}
+
+
+def test_a_task_reports_a_damaged_block_of_an_old_table(golden, tmp_path):  # noqa: F811
+    folder = shutil.copytree(golden / "v6_mor/table", tmp_path / "table")
+    table = parka.HudiTable(folder)
+    piece = next(piece for piece in table.file_slices() if piece.log_files)
+    log = folder / piece.partition / piece.log_files[0]
+    log.write_bytes(bytes(100) + log.read_bytes()[100:])
+    with pytest.raises(parka.CorruptTableError, match="committed log block"):
+        read(table.read_snapshot())
+
+
+def test_rows_without_a_key_get_keys_of_their_own(tmp_path):
+    rows = pa.table({"n": range(3000)})
+    write(tmp_path, rows, "append", 6, lambda parts: in_process(parts, 6, 2000))
+    table = parka.HudiTable(tmp_path)
+    assert len(table.file_slices()) > 3
+    assert len(set(values(table.read_snapshot(meta=True), "_hoodie_record_key"))) == 3000
+    assert write(tmp_path, rows.slice(0, 10), "overwrite").num_deletes == 3000
+
+
+def test_one_large_partition_is_spread_at_every_step(tmp_path):
+    rounds = []
+
+    def counting(parts):
+        inner = in_process(parts, 4, "16KB")
+        return tasks.Executor(lambda listed: rounds.append(len(listed)) or inner.run(listed), 4, "16KB")
+
+    write(tmp_path, rides(range(10_000), 0), "append", 8, counting, record_key="id", options=BY_HAND)
+    commit = write(tmp_path, rides(range(5000, 15_000), 1), "upsert", 8, counting)
+    assert len(rounds) == 6 and min(rounds) >= 4
+    assert (commit.num_inserts, commit.num_updates) == (5000, 5000)
+    assert fares(parka.HudiTable(tmp_path)) == [(key, float(key >= 5000)) for key in range(15_000)]
+
+
+def test_parts_of_very_different_sizes_meet_in_the_right_pieces(tmp_path):
+    parts = [rides(range(3), 1), rides(range(5000), 2), rides([2], 3), rides(range(4000, 4200), 4)]
+    commit = tasks.write_hudi(tmp_path, parts[0].schema, 4, in_process(parts, 2, "8KB"), record_key="id")
+    assert (commit.num_inserts, commit.num_late) == (5000, 204)
+    wanted = {row["id"]: row["fare"] for part in parts for row in part.to_pylist()}
+    assert fares(parka.HudiTable(tmp_path)) == sorted(wanted.items())
+
+
+def test_the_services_after_a_write_run_as_tasks_too(tmp_path):
+    inline = {"hoodie.compact.inline": True, "hoodie.compact.inline.max.delta.commits": 2}
+    table = make_table(tmp_path, options=BY_HAND)
+    write(tmp_path, rides([1], 7), options=inline)
+    (piece,) = table.file_slices()
+    assert not piece.log_files and "_0-0-0_" not in piece.base_file
+    assert fares(table)[1] == (1, 7.0)
+
+
+def test_a_checkpoint_is_stored_carried_and_checked(tmp_path):
+    source, sink = make_table(tmp_path / "source"), make_table(tmp_path / "sink")
+    scan = source.read_incremental()
+    write(tmp_path / "sink", read(scan), checkpoint={"source": scan.checkpoint})
+    write(tmp_path / "sink", rides([3], 3))
+    assert sink.compact(executor=in_process())
+    assert sink.checkpoint("source") == scan.checkpoint
+    with pytest.raises(parka.CommitConflictError):
+        write(tmp_path / "sink", read(scan), checkpoint={"source": scan.checkpoint})
