@@ -156,6 +156,7 @@ int run_delete(const invocation *call);
 int run_drop_partitions(const invocation *call);
 int run_read(const invocation *call);
 int run_changes(const invocation *call);
+int run_lookup(const invocation *call);
 int run_describe(const invocation *call);
 int run_timeline(const invocation *call);
 int run_files(const invocation *call);

@@ -157,6 +157,17 @@ const command commands[] = {
         .run = run_changes,
     },
     {
+        .name = "lookup",
+        .operands = "KEY...",
+        .summary = "Print the rows that have the given keys",
+        .details = "A composite KEY is its values between commas, or name:value,name:value as Hudi\n"
+                   "stores it. Put -- before a key that starts with a minus. A key that no row has\n"
+                   "prints nothing.\n" ABOUT_TIMES,
+        .examples = "parka lookup trips 1 3 --columns id,fare\n",
+        .flags = QUERY_FLAGS | FLAG(AS_OF),
+        .run = run_lookup,
+    },
+    {
         .name = "describe",
         .summary = "Show the table's layout, size, history and columns",
         .details = "With --json, the report also holds every stored property.\n",

@@ -125,7 +125,9 @@ static parka_status follow(query *self) {
 
 static parka_status answer(query *self, const invocation *call) {
     parka_scan *scan;
-    parka_status rc = parka_scan_new(self->table, &self->scan, &scan, &self->error);
+    parka_status rc = call->num_operands ? parka_table_lookup_text(self->table, call->operands, call->num_operands,
+                                                                   &self->scan, &scan, &self->error)
+                                         : parka_scan_new(self->table, &self->scan, &scan, &self->error);
     if (rc) return rc;
     if (call->values[FLAG_EXPLAIN]) rc = print_explanation(self, scan);
     else if (!call->values[FLAG_FOLLOW]) rc = print_rows(self, scan);
@@ -167,6 +169,11 @@ int run_read(const invocation *call) {
         return wrong_call(call->command, "%s picks the query, so --as-of, --read-optimized and --clock cannot",
                           call->spark_options[0].key);
     return run_query(call, optimized ? PARKA_READ_OPTIMIZED : PARKA_SNAPSHOT, NULL, as_of);
+}
+
+int run_lookup(const invocation *call) {
+    if (!call->num_operands) return wrong_call(call->command, "lookup needs at least one key");
+    return run_query(call, PARKA_SNAPSHOT, NULL, call->values[FLAG_AS_OF]);
 }
 
 int run_changes(const invocation *call) {

@@ -358,11 +358,19 @@ typedef struct {
 /* Plans a query and pins it to the table's present state. No rows are read yet. */
 PARKA_API parka_status parka_scan_new(parka_table *table, const parka_scan_options *options, parka_scan **out,
                                       parka_error *err);
+/* A scan of the rows that have the given keys, in any partition; a key that no row has gives none. `keys` has the key
+ * columns, and any others are passed over. `options` are those of a snapshot or read-optimized query. */
+PARKA_API parka_status parka_table_lookup(parka_table *table, const parka_input *keys,
+                                          const parka_scan_options *options, parka_scan **out, parka_error *err);
+/* The same for keys as text: a value, or for a composite key "7,oslo" or, as Hudi stores it, "id:7,city:oslo". */
+PARKA_API parka_status parka_table_lookup_text(parka_table *table, const char *const *keys, size_t num_keys,
+                                               const parka_scan_options *options, parka_scan **out, parka_error *err);
+
 PARKA_API parka_status parka_scan_schema(parka_scan *scan, struct ArrowSchema *out, parka_error *err);
 
 /* A scan of those of `scan`'s rows that also pass `filter`, which may be NULL. `columns` are any of the table's, the
- * meta columns too. Touches no file, so an engine can push its columns and filters down late. Only for snapshots, and
- * incremental queries without `deletes`. */
+ * meta columns too. Reads nothing but an index, so an engine can push its columns and filters down late. Only for
+ * snapshots, and incremental queries without `deletes`. */
 PARKA_API parka_status parka_scan_narrow(parka_scan *scan, const char *const *columns, size_t num_columns,
                                          const char *filter, parka_scan **out, parka_error *err);
 

@@ -51,6 +51,30 @@ static PyObject *scan_estimate_rows(PyObject *Py_UNUSED(module), PyObject *capsu
     return to_scan(capsule, &scan) ? PyLong_FromUnsignedLongLong(parka_scan_estimate_rows(scan)) : NULL;
 }
 
+static PyObject *table_lookup(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    parka_input keys = PARKA_INPUT_INIT;
+    parka_scan_options options = PARKA_SCAN_OPTIONS_INIT;
+    text_list columns = {0};
+    int meta;
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "O&O&O&O&O&p", to_table, &table, to_input, &keys, to_text, &options.end, to_text_list,
+                         &columns, to_text, &options.filter, &meta)) {
+        options.columns = columns.items;
+        options.num_columns = columns.count;
+        options.meta = meta;
+
+        parka_scan *scan;
+        parka_error err;
+        parka_status rc;
+        WITHOUT_GIL(rc = parka_table_lookup(table, &keys, &options, &scan, &err));
+        result = rc ? raise_error(rc, err.message) : from_scan(scan);
+    }
+    input_clear(&keys);
+    PyMem_Free(columns.items);
+    return result;
+}
+
 static PyObject *scan_schema(PyObject *Py_UNUSED(module), PyObject *capsule) {
     parka_scan *scan;
     struct ArrowSchema schema;
@@ -149,6 +173,7 @@ static PyObject *stream_export(PyObject *Py_UNUSED(module), PyObject *args) {
 
 PyMethodDef read_functions[] = {
     {"scan_new", scan_new, METH_VARARGS, NULL},
+    {"table_lookup", table_lookup, METH_VARARGS, NULL},
     {"scan_schema", scan_schema, METH_O, NULL},
     {"scan_stream", scan_stream, METH_O, NULL},
     {"scan_explain", scan_explain, METH_O, NULL},

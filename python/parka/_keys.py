@@ -64,3 +64,14 @@ def as_data(keys: Any, key_columns: Callable[[], tuple[Sequence[str], pa.Schema]
     if items and all(isinstance(item, os.PathLike) for item in items):
         return items
     return _key_table(items, *key_columns())
+
+
+def one_or_many(keys: Any, key_columns: Callable[[], tuple[Sequence[str], pa.Schema]]) -> Any:
+    """As `as_data`, but a lone key is taken too. Text is a key, and so is a tuple of values where keys are composite."""
+    if isinstance(keys, tuple) and keys and not any(isinstance(part, tuple | list | dict) for part in keys):
+        names, schema = key_columns()
+        return _key_table([keys] if len(names) > 1 else list(keys), names, schema)
+    many = isinstance(keys, Iterable | os.PathLike) or hasattr(keys, "__arrow_c_stream__")
+    if many and not isinstance(keys, str | bytes | dict):
+        return as_data(keys, key_columns)
+    return _key_table([keys], *key_columns())

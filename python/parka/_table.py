@@ -18,7 +18,7 @@ from ._arguments import Location, Names, Options, Time
 from ._data import Data, write_input
 from ._errors import BadInputError, ServiceWarning
 from ._filters import Filter, filter_text
-from ._keys import Keys, as_data
+from ._keys import Keys, as_data, one_or_many
 from ._records import Commit, FileSlice, Instant
 from ._rows import Scan, import_schema
 from ._statements import TableMerger, Updates, sql_module
@@ -305,6 +305,21 @@ class HudiTable(Upkeep):
     ) -> Scan:
         """Any of the queries, through Spark's `hoodie.datasource.*` options and with Spark's clocks."""
         return self._scan(_Query.SNAPSHOT, columns, filter, meta, spark_options=options)
+
+    def lookup(
+        self,
+        keys: Any,
+        timestamp: Time | None = None,
+        *,
+        columns: Names | None = None,
+        filter: Filter | None = None,
+        meta: bool = False,
+    ) -> Scan:
+        """The rows that have the keys, in any partition. `keys` is one key, or several as `delete_keys` takes them."""
+        end = arguments.time("timestamp", timestamp)
+        selected = None if columns is None else arguments.names("columns", columns)
+        with write_input(one_or_many(keys, lambda: (self._outline()["record_key"], self.schema)), None) as rows:
+            return Scan(_native.table_lookup(self._handle, rows, end, selected, filter_text(filter), meta))
 
     def register(self, connection: duckdb.DuckDBPyConnection, name: str) -> None:
         """Makes the present snapshot a view of a DuckDB connection, with columns and filters pushed down.

@@ -1,6 +1,7 @@
 /* What the public functions check before they begin. */
 #pragma once
 
+#include "column/array.h"
 #include "table/tasks.h"
 
 #define API_REQUIRE(argument, err)                                                                                     \
@@ -21,6 +22,10 @@ parka_status api_check_executor(const parka_executor *executor, parka_error *err
 /* `out` starts zeroed, and the caller closes it even after a failure. */
 parka_status api_open_task(const void *task, size_t size, const parka_open_options *options, opened_task *out,
                            parka_error *err);
+
+/* parka_scan_new, of the keys in `key_rows` unless that is NULL. */
+parka_status api_scan_new(parka_table *table, const parka_scan_options *options, const col_array *key_rows,
+                          parka_scan **out, parka_error *err);
 
 /* Hands the text to the caller, for parka_text_free. Clears `text`. */
 parka_status api_text_out(buf *text, char **out, parka_error *err);

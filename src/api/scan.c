@@ -40,6 +40,7 @@ static parka_status check_options(const parka_scan_options *options, parka_error
 typedef struct {
     parka_scan *scan;
     const parka_scan_options *options;
+    const col_array *key_rows;
 } scan_request;
 
 static parka_status needs_archive(const tbl_state *state, const read_query *query, bool *out, parka_error *err) {
@@ -60,7 +61,8 @@ static parka_status plan_query(void *context, tbl_state *state, parka_error *err
                         .columns = columns.at ? &columns : NULL,
                         .filter = options->filter,
                         .meta = options->meta,
-                        .deletes = options->deletes};
+                        .deletes = options->deletes,
+                        .key_rows = request->key_rows};
     tl_time start = {"0"}, end;
     if (options->start) TRY(tl_time_parse(options->start, state->config.utc, query.by_completion, &start, err));
     if (options->end) TRY(tl_time_parse(options->end, state->config.utc, query.by_completion, &end, err));
@@ -81,6 +83,11 @@ static parka_status plan_query(void *context, tbl_state *state, parka_error *err
 }
 
 parka_status parka_scan_new(parka_table *table, const parka_scan_options *options, parka_scan **out, parka_error *err) {
+    return api_scan_new(table, options, NULL, out, err);
+}
+
+parka_status api_scan_new(parka_table *table, const parka_scan_options *options, const col_array *key_rows,
+                          parka_scan **out, parka_error *err) {
     parka_scan_options taken = options ? *options : (parka_scan_options)PARKA_SCAN_OPTIONS_INIT;
     parka_scan *scan;
     API_REQUIRE(table, err);
@@ -96,7 +103,7 @@ parka_status parka_scan_new(parka_table *table, const parka_scan_options *option
     scan->table = tbl_handle_retain(table);
     bool resumes = taken.start && checkpoint_is_spelt(taken.start);
     parka_status rc = resumes ? checkpoint_parse(taken.start, &scan->start, err) : PARKA_OK;
-    scan_request request = {scan, &taken};
+    scan_request request = {scan, &taken, key_rows};
     if (!rc && taken.same_state_as) rc = plan_query(&request, taken.same_state_as->plan.state, err);
     else if (!rc) rc = tbl_with_state(table, false, plan_query, &request, err);
     if (!rc && taken.filter && !(scan->filter = arena_strdup(&scan->plan.a, taken.filter))) rc = err_memory(err);

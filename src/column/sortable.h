@@ -14,3 +14,6 @@ static inline bool col_sortable_less(const col_array *a, size_t a_row, const col
     if (!a->offsets.size) return COL_VALUES(a, int64_t)[a_row] < COL_VALUES(b, int64_t)[b_row];
     return span_compare(col_bytes_at(a, a_row), col_bytes_at(b, b_row)) < 0;
 }
+
+/* Gives the numbers of the rows in rising order of their sortable values, for the caller to free. It is stable. */
+parka_status col_sort_rows(const col_array *values, uint32_t **out, parka_error *err);

@@ -22,6 +22,11 @@ bool expr_uses(const expr *filter, size_t column);
 parka_status expr_select(const expr *filter, const col_array *const *columns, size_t rows, uint8_t *keep,
                          parka_error *err);
 
+/* Sets `pinned` if only a list of values of `field`, a string or integer of the schema, can pass. Appends those to
+ * `out`, perhaps with repeats and others. */
+parka_status expr_pinned_values(const expr *filter, const col_field *field, col_array *out, bool *pinned,
+                                parka_error *err);
+
 /* What is known of one column over some rows. Zeroed, it says nothing. */
 typedef struct {
     const col_array *min, *max; /* Of the column's type; `row` holds the bounds. NULL, or a null there, if unknown. */

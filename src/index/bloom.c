@@ -1,16 +1,11 @@
 #include "index/bloom.h"
 
+#include "read/key_filter.h"
 #include "util/base64.h"
-
-#define FILTER_KEY "org.apache.hudi.bloomfilter"
-#define TYPE_KEY "hoodie_bloom_filter_type_code"
-#define LEAST_KEY "hoodie_min_record_key"
-#define GREATEST_KEY "hoodie_max_record_key"
 
 #define HASHES 2
 #define BITS_PER_KEY 11      /* 2.8% false positives, each of which costs Spark a look at one file's keys. */
 #define LEAST_BITS_PER_KEY 7 /* 6.2%. */
-#define HEAD_BYTES 13
 
 bloom_builder bloom_new(mem_pool *mem) {
     buf empty = {.mem = mem};
@@ -20,21 +15,6 @@ bloom_builder bloom_new(mem_pool *mem) {
 void bloom_clear(bloom_builder *b) {
     buf *buffers[] = {&b->hashes, &b->least, &b->greatest, &b->type, &b->text};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
-}
-
-/* MurmurHash2 as Hudi has it: the tail is read backwards, and its bytes are signed. */
-static inline uint32_t murmur(span key, uint32_t seed) {
-    const uint32_t m = 0x5BD1E995;
-    uint32_t h = seed ^ (uint32_t)key.size, word;
-    for (size_t i = 0; i + 4 <= key.size; i += 4) {
-        memcpy(&word, key.at + i, 4);
-        word *= m;
-        h = h * m ^ (word ^ word >> 24) * m;
-    }
-    for (size_t i = 0; i < key.size % 4; i++) h ^= (uint32_t)(int8_t)key.at[key.size - 1 - i] << 8 * i;
-    if (key.size % 4) h *= m;
-    h = (h ^ h >> 13) * m;
-    return h ^ h >> 15;
 }
 
 /* Java compares by UTF-16, in which the four-byte characters come before U+E000 to U+FFFF. */
@@ -80,8 +60,8 @@ parka_status bloom_add(bloom_builder *b, const col_array *record_keys, parka_err
     for (size_t row = 0; row < record_keys->length; row++) {
         span key = col_bytes_at(record_keys, row);
         uint64_t prefix = prefix_of(key);
-        hashes[HASHES * row] = murmur(key, 0);
-        hashes[HASHES * row + 1] = murmur(key, hashes[HASHES * row]);
+        hashes[HASHES * row] = key_filter_hash(key, 0);
+        hashes[HASHES * row + 1] = key_filter_hash(key, hashes[HASHES * row]);
         if (is_before(greatest, greatest_prefix, key, prefix)) {
             greatest = key;
             greatest_prefix = prefix;
@@ -118,7 +98,7 @@ static void set_bits(const buf *hashes, uint8_t *filter, uint32_t bits) {
 
 static parka_status print_filter(bloom_builder *b, buf *filter, uint32_t bits, parka_error *err) {
     TRY(buf_status(filter, err));
-    set_bits(&b->hashes, filter->data + HEAD_BYTES, bits);
+    set_bits(&b->hashes, filter->data + KEY_FILTER_HEAD_BYTES, bits);
     b->hashes.size = b->text.size = 0;
     base64_encode(&b->text, buf_span(filter));
     set_text(&b->type, span_of_text("SIMPLE"));
@@ -130,10 +110,10 @@ parka_status bloom_inherit(bloom_builder *b, const pq_file *old, uint64_t total_
     bool found[4];
     parka_status rc;
     *taken = false;
-    TRY_DONE(pq_file_metadata(old, FILTER_KEY, &b->text, &found[0], err));
-    TRY_DONE(pq_file_metadata(old, TYPE_KEY, &b->type, &found[1], err));
-    TRY_DONE(pq_file_metadata(old, LEAST_KEY, &least, &found[2], err));
-    TRY_DONE(pq_file_metadata(old, GREATEST_KEY, &greatest, &found[3], err));
+    TRY_DONE(pq_file_metadata(old, KEY_FILTER_ENTRY, &b->text, &found[0], err));
+    TRY_DONE(pq_file_metadata(old, KEY_FILTER_TYPE_ENTRY, &b->type, &found[1], err));
+    TRY_DONE(pq_file_metadata(old, KEY_FILTER_LEAST_ENTRY, &least, &found[2], err));
+    TRY_DONE(pq_file_metadata(old, KEY_FILTER_GREATEST_ENTRY, &greatest, &found[3], err));
     if (!b->text.size || !found[1] || !found[2] || !found[3]) goto done;
     if (b->hashes.size) {
         bool plain = span_is(buf_span(&b->type), "SIMPLE") && base64_decode(&filter, buf_span(&b->text));
@@ -169,10 +149,10 @@ static parka_status make_filter(bloom_builder *b, parka_error *err) {
 parka_status bloom_finish(bloom_builder *b, pq_key_value entries[BLOOM_FOOTER_ENTRIES], size_t *count,
                           parka_error *err) {
     if (!b->text.size) TRY(make_filter(b, err));
-    entries[0] = (pq_key_value){FILTER_KEY, buf_span(&b->text)};
-    entries[1] = (pq_key_value){TYPE_KEY, buf_span(&b->type)};
-    entries[2] = (pq_key_value){LEAST_KEY, buf_span(&b->least)};
-    entries[3] = (pq_key_value){GREATEST_KEY, buf_span(&b->greatest)};
+    entries[0] = (pq_key_value){KEY_FILTER_ENTRY, buf_span(&b->text)};
+    entries[1] = (pq_key_value){KEY_FILTER_TYPE_ENTRY, buf_span(&b->type)};
+    entries[2] = (pq_key_value){KEY_FILTER_LEAST_ENTRY, buf_span(&b->least)};
+    entries[3] = (pq_key_value){KEY_FILTER_GREATEST_ENTRY, buf_span(&b->greatest)};
     *count = b->has_range ? 4 : 2;
     return b->text.failed || b->type.failed || b->least.failed || b->greatest.failed ? err_memory(err) : PARKA_OK;
 }

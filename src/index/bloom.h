@@ -1,5 +1,4 @@
-/* What a base file's footer says of its keys, for Spark's BLOOM index: a filter, and the least and greatest key.
- *   i32 -1 | i32 hashes | u8 1 | i32 bits | the bits        big-endian, then base64
+/* Writes what a base file's footer says of its keys, as read/key_filter.h lays it out and Spark's BLOOM index needs it.
  * The filter describes itself, so ours uses two hashes where Spark's uses thirty. Start as bloom_new gives. */
 #pragma once
 

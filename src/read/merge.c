@@ -189,7 +189,8 @@ parka_status merge_decide(slice_merge *m, size_t piece, parka_error *err) {
     if (context->keys->order_type) TRY(col_init(mem, context->keys->order_type, &m->orders, err));
     if (m->blocks.count) TRY(fold_logs(m, err));
     m->first_hit_order = m->orders.length;
-    if (m->base.parquet) TRY(probe_base(&m->base, m->only ? m->only : &m->log_keys, &m->hits, &m->orders, err));
+    if (m->base.parquet)
+        TRY(probe_base(&m->base, m->only ? m->only : &m->log_keys, !m->only, &m->hits, &m->orders, err));
     decide(m);
     bool failed = m->hit_entries.failed || m->base_rows.failed || m->shown.failed || m->blends.failed;
     return failed ? err_memory(err) : PARKA_OK;

@@ -1,5 +1,7 @@
 #include "read/plan.h"
 
+#include "read/wanted.h"
+
 parka_status plan_allows(read_plan *plan, const view_group *group, bool *allowed, parka_error *err) {
     if (group > plan->view.at && !strcmp(group[-1].partition, group->partition)) return PARKA_OK;
     TRY(selection_allows_partition(plan->shape.filter, &plan->context, group->partition, allowed, err));
@@ -18,15 +20,13 @@ static bool past_is_unknown(const read_plan *plan, tl_cut cut) {
     return !tl_latest_write(timeline, cut) && view_has_unlisted_commit(&plan->view, "0");
 }
 
-static parka_status plan_snapshot(read_plan *plan, parka_error *err) {
-    tl_cut cut = {.time = plan->query.end, .by_completion = plan->query.by_completion};
-    bool allowed = true;
-    TRY(view_load(plan->state, NULL, &plan->a, &plan->view, err));
-    if (past_is_unknown(plan, cut)) return view_refuse_cleaned(plan->state, "the archived timeline", err);
+static parka_status plan_groups(read_plan *plan, tl_cut cut, const key_routes *routes, parka_error *err) {
+    bool allowed = true, admitted = false;
     for (const view_group *group = plan->view.at; group < plan->view.at + plan->view.count; group++) {
         read_task task = {.kind = TASK_ROWS};
         TRY(plan_allows(plan, group, &allowed, err));
-        if (!allowed) continue;
+        if (allowed) TRY(wanted_admits(plan, routes, group, &task, &admitted, err));
+        if (!allowed || !admitted) continue;
         TRY(view_slice_at(&plan->view, group, cut, &plan->a, &task.after, err));
         view_slice_shorten(&task.after);
         if (plan->query.kind == PARKA_READ_OPTIMIZED) task.after.num_logs = 0;
@@ -34,6 +34,17 @@ static parka_status plan_snapshot(read_plan *plan, parka_error *err) {
         if (view_slice_exists(&task.after)) BUF_PUSH(&plan->tasks, task);
     }
     return PARKA_OK;
+}
+
+static parka_status plan_snapshot(read_plan *plan, parka_error *err) {
+    tl_cut cut = {.time = plan->query.end, .by_completion = plan->query.by_completion};
+    key_routes routes;
+    TRY(view_load(plan->state, NULL, &plan->a, &plan->view, err));
+    if (past_is_unknown(plan, cut)) return view_refuse_cleaned(plan->state, "the archived timeline", err);
+    parka_status rc = wanted_route(plan, &plan->view, &routes, err);
+    if (!rc) rc = plan_groups(plan, cut, &routes, err);
+    routes_clear(&routes);
+    return rc;
 }
 
 /* Without completion times, a write that is still pending could later appear inside a range that was already read. */
@@ -83,6 +94,8 @@ parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out
     TRY(keys_bind(&state->config, &out->schema, &out->a, &out->keys, err));
     out->context = (read_context){state->env, state, &out->schema, &out->keys, .counts = NULL};
     TRY(plan_shape(out, query, err));
+    kept->key_rows = NULL;
+    TRY(wanted_settle(out, query->key_rows, err));
     if (state->is_excerpt) return PARKA_OK;
     if (query->kind == PARKA_CDC) TRY(plan_cdc(out, err));
     else if (query->kind == PARKA_REPLACED) TRY(plan_replaced(out, err));
@@ -95,6 +108,7 @@ void plan_clear(read_plan *plan) {
     expr_free(plan->shape.wide_filter);
     expr_free(plan->shape.image_filter);
     keymap_clear(&plan->commits);
+    wanted_clear(plan);
     buf_clear(&plan->tasks);
     arena_clear(&plan->a);
     tbl_state_release(plan->state);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "read/selection.h"
+#include "table/index_choice.h"
 
 typedef struct {
     parka_query kind;
@@ -10,6 +11,7 @@ typedef struct {
     const text_list *columns; /* NULL for all. */
     const char *filter;
     bool meta, deletes;
+    const col_array *key_rows; /* For a lookup, a batch of the key columns. */
 } read_query;
 
 static inline bool query_is_ranged(parka_query kind) { return kind >= PARKA_INCREMENTAL; }
@@ -32,6 +34,7 @@ typedef struct {
     const tl_write_stat *logged;
     const view_slice **afters;
     size_t num_afters;
+    const keymap *only; /* Those of the selection's keys that an index places here; NULL for all of them. */
 } read_task;
 
 enum { CDC_OP, CDC_TIME, CDC_BEFORE_IMAGE, CDC_AFTER_IMAGE, CDC_COLUMNS };
@@ -56,7 +59,10 @@ typedef struct {
     read_context context;
     read_selection selection;
     read_shape shape;
-    keymap commits;
+    keymap commits, wanted;
+    buf task_keys; /* Pointers to the tasks' keymaps. */
+    index_kind index_used;
+    bool is_lookup;
     tbl_view view;
     buf tasks;
     size_t partitions_read, partitions_skipped, bases_skipped;

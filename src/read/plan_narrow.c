@@ -1,9 +1,10 @@
 /* What another engine's optimizer asks of a query that is already planned: fewer columns and rows, and its size. */
-#include "read/plan.h"
+#include "read/wanted.h"
 
 #define GUESSED_BYTES_PER_ROW 100
 
-static parka_status keep_allowed_tasks(const read_plan *whole, read_plan *plan, parka_error *err) {
+static parka_status keep_allowed_tasks(const read_plan *whole, read_plan *plan, const key_routes *routes,
+                                       parka_error *err) {
     const read_task *tasks = BUF_ITEMS(&whole->tasks, read_task);
     const char *partition = NULL;
     bool allowed = true;
@@ -14,7 +15,10 @@ static parka_status keep_allowed_tasks(const read_plan *whole, read_plan *plan, 
             plan->partitions_read += allowed;
             plan->partitions_skipped += !allowed;
         }
-        if (allowed) BUF_PUSH(&plan->tasks, tasks[i]);
+        read_task task = tasks[i];
+        bool admitted = false;
+        if (allowed) TRY(wanted_admits(plan, routes, task.after.group, &task, &admitted, err));
+        if (admitted) BUF_PUSH(&plan->tasks, task);
     }
     return buf_status(&plan->tasks, err);
 }
@@ -29,7 +33,12 @@ parka_status plan_narrow(const read_plan *whole, const text_list *columns, const
                        .schema = whole->schema,
                        .keys = whole->keys,
                        .context = whole->context,
-                       .selection.commits = whole->selection.commits,
+                       .selection = {.commits = whole->selection.commits,
+                                     .keys = whole->selection.keys,
+                                     .spelt_keys = whole->selection.spelt_keys},
+                       .view = whole->view,
+                       .index_used = whole->index_used,
+                       .is_lookup = whole->is_lookup,
                        .commits.mem = mem,
                        .tasks.mem = mem,
                        .partitions_skipped = whole->partitions_skipped,
@@ -42,7 +51,12 @@ parka_status plan_narrow(const read_plan *whole, const text_list *columns, const
     out->query.meta = false;
     TRY(plan_keep_query(&out->a, &out->query, err));
     TRY(plan_shape(out, &out->query, err));
-    return keep_allowed_tasks(whole, out, err);
+    TRY(wanted_settle(out, NULL, err));
+    key_routes routes = {0};
+    parka_status rc = whole->selection.keys ? PARKA_OK : wanted_route(out, &out->view, &routes, err);
+    if (!rc) rc = keep_allowed_tasks(whole, out, &routes, err);
+    routes_clear(&routes);
+    return rc;
 }
 
 /* A base file's commit says how many rows it has. Logs beside one mostly replace its rows. */

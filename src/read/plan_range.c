@@ -203,21 +203,23 @@ static parka_status check_replaced_groups_remain(const commit_range *range, park
     return PARKA_OK;
 }
 
+/* Removed keys come first, so that a row that moved survives an upsert into a table with a global index. */
 parka_status plan_incremental(read_plan *plan, parka_error *err) {
     commit_range range;
     touched_group *touched;
     TRY(open_touched(plan, &range, &touched, err));
     TRY(note_commits(&range, err));
+    if (plan->query.deletes) TRY(check_replaced_groups_remain(&range, err));
+    for (size_t i = 0; plan->query.deletes && i < plan->view.count; i++) {
+        if (range.allowed[i] && touched[i].may_lose_keys) TRY(plan_removed(plan, touched, &plan->view.at[i], err));
+    }
     for (size_t i = 0; i < plan->view.count; i++) {
         if (!range.allowed[i] || !touched[i].written) continue;
         read_task task = {.kind = TASK_ROWS, .after = touched[i].after};
         plan->bases_skipped += drop_older_files(plan, &task.after);
         if (view_slice_exists(&task.after)) BUF_PUSH(&plan->tasks, task);
     }
-    if (plan->query.deletes) TRY(check_replaced_groups_remain(&range, err));
-    for (size_t i = 0; plan->query.deletes && i < plan->view.count; i++) {
-        if (range.allowed[i] && touched[i].may_lose_keys) TRY(plan_removed(plan, touched, &plan->view.at[i], err));
-    }
+
     return PARKA_OK;
 }
 

@@ -1,9 +1,13 @@
 #include "read/probe.h"
 
 #include "column/sortable.h"
+#include "read/key_filter.h"
 
 #define RANGE_ROWS ((size_t)256 << 10)
 #define FEW_KEYS 2048 /* Up to here, comparing each key with a page's bounds is cheaper than reading the page. */
+
+/* Asking the footer's filter for a key costs about as much as reading this many. */
+#define ROWS_PER_FILTERED_KEY 8
 
 typedef struct {
     probe_hits hits;
@@ -135,12 +139,29 @@ static parka_status plan_ranges(prober *p, parka_error *err) {
     return PARKA_OK;
 }
 
-parka_status probe_base(const stored_rows *base, const keymap *wanted, probe_hits *out, col_array *orders,
-                        parka_error *err) {
+static uint64_t count_rows(const buf *ranges) {
+    uint64_t rows = 0;
+    for (size_t i = 0; i < BUF_COUNT(ranges, row_range); i++) rows += BUF_ITEMS(ranges, row_range)[i].count;
+    return rows;
+}
+
+static parka_status ask_filter(prober *p, parka_error *err) {
+    bool possible = true;
+    if (keymap_count(p->wanted) * ROWS_PER_FILTERED_KEY <= count_rows(&p->ranges))
+        TRY(key_filter_may_hold(p->base, &p->wanted->keys, &possible, err));
+    if (!possible) p->ranges.size = 0;
+    READ_COUNT(p->base->context, files_ruled_out, !p->ranges.size);
+    READ_COUNT(p->base->context, keys_compared, count_rows(&p->ranges));
+    return PARKA_OK;
+}
+
+parka_status probe_base(const stored_rows *base, const keymap *wanted, bool expected, probe_hits *out,
+                        col_array *orders, parka_error *err) {
     const tbl_env *env = base->context->env;
     prober p = {.base = base, .wanted = wanted, .ranges.mem = env->mem};
     *out = (probe_hits){.rows.mem = env->mem, .numbers.mem = env->mem};
     parka_status rc = keymap_count(wanted) ? plan_ranges(&p, err) : PARKA_OK;
+    if (!rc && !expected) rc = ask_filter(&p, err);
     size_t count = BUF_COUNT(&p.ranges, row_range);
     if (!rc) rc = MEM_NEW(env->mem, p.results, count + 1, err);
     if (!rc) rc = pool_for(env->pool, count, probe_range, &p, err);

@@ -9,9 +9,10 @@ typedef struct {
     buf numbers; /* uint32s: of each row's key in the map. */
 } probe_hits;
 
-/* Appends the hits' ordering values to `orders`, if the table has any. The caller clears `out` even after a failure. */
-parka_status probe_base(const stored_rows *base, const keymap *wanted, probe_hits *out, col_array *orders,
-                        parka_error *err);
+/* Appends the hits' ordering values to `orders`, if the table has any. Unless the keys are `expected` there, the
+ * footer's filter is asked first. The caller clears `out` even after a failure. */
+parka_status probe_base(const stored_rows *base, const keymap *wanted, bool expected, probe_hits *out,
+                        col_array *orders, parka_error *err);
 void probe_hits_clear(probe_hits *hits);
 
 /* Appends to `ranges` the rows from `first` to `end` of a group, joined to the last range if they follow it. */

@@ -8,7 +8,9 @@ typedef struct {
     col_set columns;
     const expr *filter; /* Bound to the full schema, or NULL. */
     col_set filter_columns;
-    const keymap *commits; /* Only rows that these instants wrote, numbered in rising order; NULL for any. */
+    const keymap *commits;    /* Only rows that these instants wrote, numbered in rising order; NULL for any. */
+    const keymap *keys;       /* Only the rows of these keys, for whoever opens the slices; NULL for any. */
+    const keymap *spelt_keys; /* The same where the stored keys cannot be foretold: each row's is spelt anew. */
 } read_selection;
 
 /* Appends to `ranges` the row_ranges of a base file that may hold selected rows, each the size of a batch. */

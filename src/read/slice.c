@@ -1,5 +1,7 @@
 #include "read/slice.h"
 
+#define FEW_ROWS 1024 /* So few wanted rows make a batch, whatever their width. */
+
 typedef struct {
     const slice_reader *reader;
     const stored_rows *rows; /* NULL once everything is in the batch. */
@@ -57,14 +59,32 @@ static size_t count_masked_blocks(const slice_reader *reader) {
     return reader->shown_log_rows ? reader->merge.blocks.count : 0;
 }
 
+/* In each row group, from the first of the wanted rows to the last. */
+static parka_status plan_found_rows(slice_reader *reader, parka_error *err) {
+    const slice_merge *m = &reader->merge;
+    const uint32_t *rows = BUF_ITEMS(&reader->base_rows, uint32_t);
+    size_t count = BUF_COUNT(&reader->base_rows, uint32_t), next = 0;
+    for (uint64_t group = 0, start = 0, end; group < pq_file_groups(m->base.parquet); group++, start = end) {
+        size_t first = next;
+        end = start + pq_group_rows(m->base.parquet, group);
+        while (next < count && rows[next] < end) next++;
+        if (next > first)
+            ranges_add(&reader->ranges, group, start, rows[first] - start, rows[next - 1] + 1 - start, SIZE_MAX);
+        READ_COUNT(m->context, groups_read, next > first);
+        READ_COUNT(m->context, groups_skipped, next == first);
+    }
+    return buf_status(&reader->ranges, err);
+}
+
 parka_status slice_open(const read_context *context, const view_slice *slice, const read_selection *selection,
                         const keymap *only, slice_reader *out, parka_error *err) {
     buf empty = {.mem = context->env->mem};
     *out = (slice_reader){.selection = selection, .ranges = empty, .base_rows = empty, .gathered_pieces = empty};
     TRY(merge_begin(context, slice, only, &out->merge, err));
     TRY((out->merge.num_pieces == 1 ? decide_whole : decide_in_pieces)(out, err));
-    if (slice->base && (!only || out->base_rows.size))
-        TRY(selection_plan_base(selection, &out->merge.base, &out->ranges, err));
+    bool few = only && BUF_COUNT(&out->base_rows, uint32_t) <= FEW_ROWS;
+    if (slice->base)
+        TRY(few ? plan_found_rows(out, err) : selection_plan_base(selection, &out->merge.base, &out->ranges, err));
     out->num_parts =
         BUF_COUNT(&out->ranges, row_range) + count_masked_blocks(out) + BUF_COUNT(&out->gathered_pieces, uint32_t);
     return PARKA_OK;
@@ -131,10 +151,21 @@ static parka_status keep_commits(const part_read *p, const keymap *commits, park
     return narrow(p, err);
 }
 
+static parka_status keep_spelt_keys(const part_read *p, parka_error *err) {
+    const read_selection *selection = p->reader->selection;
+    col_array keys = {0};
+    TRY(load(p, &selection->filter_columns, err));
+    parka_status rc = keys_spell(p->reader->merge.context->keys, p->batch, &keys, err);
+    if (!rc) rc = keymap_mark(selection->spelt_keys, &keys, p->marks, err);
+    col_clear(&keys);
+    return rc ? rc : narrow(p, err);
+}
+
 static parka_status select_rows(const part_read *p, parka_error *err) {
     const read_selection *selection = p->reader->selection;
     TRY(drop_retracted(p, err));
     if (selection->commits && p->batch->length) TRY(keep_commits(p, selection->commits, err));
+    if (selection->spelt_keys && p->batch->length) TRY(keep_spelt_keys(p, err));
     if (selection->filter && p->batch->length) {
         TRY(load(p, &selection->filter_columns, err));
         TRY(selection_mark(selection->filter, p->batch, p->marks, err));

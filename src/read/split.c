@@ -85,6 +85,7 @@ parka_status plan_split(const parka_table *table, const read_plan *plan, size_t 
                         parka_error *err) {
     tl_cut cut = {.time = plan->query.end, .by_completion = plan->query.by_completion};
     work_units units = {BUF_COUNT(&plan->tasks, read_task), (void *)plan, weigh_unit, pack_unit};
+    if (plan->is_lookup) return err_set(err, PARKA_UNSUPPORTED, "a lookup cannot be split into tasks");
     if (plan->state->is_excerpt) return err_set(err, PARKA_BAD_INPUT, "a task's scan cannot be split again");
     TRY(tasks_new(table, WORK_READ, plan->state, &plan->schema, cut, out, err));
     pack_query(plan, &(*out)->head);

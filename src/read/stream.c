@@ -141,7 +141,14 @@ static void print_counts(const read_plan *plan, read_counts *counts, uint64_t ro
     if (query->start || query->end) buf_printf(out, ", by %s time", query->by_completion ? "completion" : "requested");
     buf_printf(out, "\ncolumns: %zu of %zu\n", plan->selection.columns.count, plan->schema.stored.num_children);
     buf_printf(out, "partitions: %zu read, %zu skipped\n", plan->partitions_read, plan->partitions_skipped);
-    buf_printf(out, "base files: %" PRIu64 " read, %zu skipped\n", (uint64_t)counts->base_files, plan->bases_skipped);
+    if (plan->selection.keys) {
+        static const char *const indexes[] = {"key ranges and filters", "the record index", "the bucket index"};
+        buf_printf(out, "keys: by %s, %" PRIu64 " compared\n", indexes[plan->index_used],
+                   (uint64_t)counts->keys_compared);
+    }
+    buf_printf(out, "base files: %" PRIu64 " read, %zu skipped\n",
+               (uint64_t)(counts->base_files - counts->files_ruled_out),
+               plan->bases_skipped + (size_t)counts->files_ruled_out);
     buf_printf(out, "log files: %" PRIu64 " read\n", (uint64_t)counts->log_files);
     if (query->kind == PARKA_CDC) buf_printf(out, "change files: %" PRIu64 " read\n", (uint64_t)counts->change_files);
     buf_printf(out, "row groups: %" PRIu64 " read, %" PRIu64 " skipped\n", (uint64_t)counts->groups_read,

@@ -165,8 +165,8 @@ parka_status task_open(const read_plan *plan, const read_context *context, const
         TRY(change_files_open(context, task->logged, &task->before, &task->after, &out->logged, err));
         out->num_parts = change_files_parts(&out->logged);
     } else if (task->kind == TASK_ROWS || task->kind == TASK_INSERTED || task->kind == TASK_DELETED) {
-        TRY(slice_open(context, task->kind == TASK_DELETED ? &task->before : &task->after, &plan->selection, NULL,
-                       &out->slice, err));
+        TRY(slice_open(context, task->kind == TASK_DELETED ? &task->before : &task->after, &plan->selection,
+                       task->only ? task->only : plan->selection.keys, &out->slice, err));
         out->num_parts = out->slice.num_parts;
     } else {
         TRY(pieces_run(context, compare_piece, out, err));

@@ -14,12 +14,6 @@ typedef struct {
     void *context;
 } sorter;
 
-/* Most comparisons are settled by the first eight bytes. */
-typedef struct {
-    uint64_t prefix;
-    uint32_t row;
-} sort_entry;
-
 static parka_status append_values(const sorter *s, const col_array *rows, col_array *out, parka_error *err) {
     static const col_field flag = {.name = "valid", .kind = COL_BOOL};
     col_array validity[KEYS_MAX_FIELDS];
@@ -40,36 +34,6 @@ static parka_status append_values(const sorter *s, const col_array *rows, col_ar
     return rc;
 }
 
-static int order_entries(const void *left, const void *right, void *values) {
-    const sort_entry *a = left, *b = right;
-    if (a->prefix != b->prefix) return a->prefix < b->prefix ? -1 : 1;
-    int order = span_compare(col_bytes_at(values, a->row), col_bytes_at(values, b->row));
-    return order ? order : (a->row > b->row) - (a->row < b->row);
-}
-
-/* Gives the rows in order, for the caller to free. */
-static parka_status sort_values(col_array *values, uint32_t **out, parka_error *err) {
-    sort_entry *entries;
-    size_t shared = values->length ? col_bytes_at(values, 0).size : 0;
-    TRY(MEM_NEW(col_mem(values), entries, values->length + 1, err));
-    for (size_t row = 1; row < values->length; row++) {
-        span value = col_bytes_at(values, row);
-        size_t same = 0;
-        while (same < MIN(shared, value.size) && value.at[same] == values->values.data[same]) same++;
-        shared = same;
-    }
-    for (uint32_t row = 0; row < values->length; row++) {
-        span value = col_bytes_at(values, row);
-        memcpy(&entries[row].prefix, value.at + shared, MIN(value.size - shared, sizeof(uint64_t)));
-        entries[row] = (sort_entry){__builtin_bswap64(entries[row].prefix), row};
-    }
-    qsort_r(entries, values->length, sizeof *entries, order_entries, values);
-    parka_status rc = MEM_NEW(col_mem(values), *out, values->length + 1, err);
-    for (size_t i = 0; !rc && i < values->length; i++) (*out)[i] = entries[i].row;
-    mem_free(entries);
-    return rc;
-}
-
 static parka_status sort_in_memory(const sorter *s, const spool *rows, parka_error *err) {
     size_t step = (size_t)MIN(SPOOL_RUN_ROWS, s->job->spill.run_bytes / (rows->bytes / rows->rows + 1) + 1);
     col_array all = {0}, values = {0}, batch = {0};
@@ -79,7 +43,7 @@ static parka_status sort_in_memory(const sorter *s, const spool *rows, parka_err
     TRY_DONE(col_init(s->job->env->mem, rows->schema, &batch, err));
     TRY_DONE(spool_append_to(rows, &all, err));
     TRY_DONE(append_values(s, &all, &values, err));
-    TRY_DONE(sort_values(&values, &order, err));
+    TRY_DONE(col_sort_rows(&values, &order, err));
     for (size_t first = 0; first < all.length; first += step) {
         col_reset(&batch);
         TRY_DONE(col_append_taken(&batch, &all, order + first, MIN(step, all.length - first), err));
@@ -161,7 +125,7 @@ static parka_status sort_rows(const sorter *s, const spool *rows, unsigned depth
     TRY_DONE(col_init(mem, &keymap_strings, &p.samples, err));
     TRY_DONE(col_init(mem, &keymap_strings, &p.bounds, err));
     TRY_DONE(each_run(s, rows, take_samples, &p, err));
-    TRY_DONE(sort_values(&p.samples, &order, err));
+    TRY_DONE(col_sort_rows(&p.samples, &order, err));
     for (size_t i = 1; i < count; i++)
         TRY_DONE(col_append_range(&p.bounds, &p.samples, order[p.samples.length * i / count], 1, err));
     TRY_DONE(MEM_NEW(mem, p.ranges, 2 * count, err));

@@ -1,8 +1,10 @@
-/* Reads the live rows as a query would, and looks for a key that a partition has twice. If a partition's keys do not
+/* Reads the live rows as a query would, and looks for a key that a partition has twice. Under a global index the
+ * table counts as one partition. If a partition's keys do not
  * fit in memory, they are split by hash, and read again once for each share. */
 #include <inttypes.h>
 
 #include "column/parse.h"
+#include "read/routes.h"
 #include "read/slice.h"
 #include "service/verify.h"
 
@@ -105,6 +107,7 @@ static parka_status check_slice(void *self, size_t index, parka_error *err) {
 static parka_status report_repeats(partition_check *p, parka_error *err) {
     findings *found = p->job->found;
     const char *partition = p->job->view.at[p->first].partition;
+    if (strcmp(partition, p->job->view.at[p->first + p->count - 1].partition) != 0) partition = "";
     finding f = {.kind = "duplicate_keys"};
     sort_items(p->repeats.items.at, p->repeats.items.count, sizeof *p->repeats.items.at, text_order);
     for (size_t i = 0; i < p->repeats.items.count; i++)
@@ -157,12 +160,14 @@ static parka_status check_partition(void *self, size_t index, parka_error *err) 
 
 parka_status verify_rows(verify_job *job, parka_error *err) {
     const tbl_view *view = &job->view;
+    tbl_index index;
+    TRY(routes_settle_index(NULL, &job->context.state->config, &index, err));
     partition_list list = {.job = job};
     TRY(ARENA_NEW(&job->a, list.starts, view->count + 1, err));
     for (size_t i = 0; i < view->count; i++) view_slice_shorten(&job->live[i]);
     for (size_t at = 0; at < view->count;) {
         const view_group *first;
-        at += view_partition(view, view->at[at].partition, &first);
+        at += index.global ? view->count : view_partition(view, view->at[at].partition, &first);
         list.starts[++list.count] = at;
     }
     return pool_for(job->context.env->pool, list.count, check_partition, &list, err);

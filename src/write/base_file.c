@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "column/sortable.h"
 #include "column/spell.h"
 #include "table/bucket.h"
 #include "write/change_file.h"
@@ -16,6 +17,7 @@ typedef struct {
     size_t group;
     const pq_edits *edits;
     pq_chunk **chunks;
+    uint32_t *order; /* In which the rows are written; NULL for as they are. */
 } group_encoding;
 
 /* A version 4 UUID. Unless it is a bucket's, its first digit is never 0, so it cannot be taken for one. */
@@ -145,6 +147,18 @@ static parka_status patch_user(const group_encoding *g, size_t column, parka_err
     return rewrite_chunk(g, column, &edits, err);
 }
 
+static parka_status encode_in_order(const group_encoding *g, size_t column, const col_array *values, parka_error *err) {
+    const write_job *job = g->file->job;
+    col_array sorted = {0};
+    parka_status rc = g->order ? col_init(job->env->mem, values->field, &sorted, err) : PARKA_OK;
+    if (!rc && g->order) rc = col_append_taken(&sorted, values, g->order, g->rows, err);
+    if (!rc)
+        rc = pq_chunk_encode(job->env->mem, &job->settings.parquet, &job->schema.stored.children[column],
+                             g->order ? &sorted : values, &g->chunks[column], err);
+    col_clear(&sorted);
+    return rc;
+}
+
 static parka_status encode_column(const group_encoding *g, size_t column, col_array *scratch, parka_error *err) {
     base_file *file = g->file;
     const write_job *job = file->job;
@@ -159,7 +173,7 @@ static parka_status encode_column(const group_encoding *g, size_t column, col_ar
     else if (column == META_RECORD_KEY) TRY(make_record_keys(g, g->batch, scratch, err));
     else values = &g->batch->children[column - META_COUNT];
     if (column == META_RECORD_KEY) TRY(bloom_add(&file->bloom, values, err));
-    return pq_chunk_encode(job->env->mem, &job->settings.parquet, field, values, &g->chunks[column], err);
+    return encode_in_order(g, column, values, err);
 }
 
 static parka_status run_column(void *self, size_t column, parka_error *err) {
@@ -171,15 +185,32 @@ static parka_status run_column(void *self, size_t column, parka_error *err) {
     return rc;
 }
 
+/* An index names only the file. With each row group in order of key, the pages' statistics then name the page. A
+ * clustering has an order of its own. */
+static parka_status order_by_key(group_encoding *g, parka_error *err) {
+    const write_job *job = g->file->job;
+    if (job->settings.index.kind == INDEX_PROBE || g->edits || text_equal(job->commit.operation, "CLUSTER"))
+        return PARKA_OK;
+    col_array keys = {0};
+    parka_status rc = keys_of_batch(&job->keys, g->batch, &keys, err);
+    size_t rising = 1;
+    while (!rc && rising < g->rows && col_sortable_less(&keys, rising - 1, &keys, rising)) rising++;
+    if (!rc && rising < g->rows) rc = col_sort_rows(&keys, &g->order, err);
+    col_clear(&keys);
+    return rc;
+}
+
 static parka_status add_group(group_encoding *g, parka_error *err) {
     base_file *file = g->file;
     size_t width = file->job->schema.stored.num_children;
     if (!g->rows) return PARKA_OK;
     TRY(MEM_NEW(file->a.mem, g->chunks, width, err));
-    parka_status rc = pool_for(g->rows < 1024 ? NULL : file->job->env->pool, width, run_column, g, err);
+    parka_status rc = order_by_key(g, err);
+    if (!rc) rc = pool_for(g->rows < 1024 ? NULL : file->job->env->pool, width, run_column, g, err);
     if (!rc) rc = pq_writer_add_group(file->writer, g->chunks, err);
     for (size_t i = 0; i < width; i++) pq_chunk_free(g->chunks[i]);
     mem_free(g->chunks);
+    mem_free(g->order);
     file->stat.num_writes += (int64_t)g->rows;
     file->num_groups++;
     return rc;

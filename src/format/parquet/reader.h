@@ -24,6 +24,9 @@ uint64_t pq_column_decoded_bytes(const pq_file *file, size_t group, size_t colum
 /* Appends the footer's value for `key` to `out`. */
 parka_status pq_file_metadata(const pq_file *file, const char *key, buf *out, bool *found, parka_error *err);
 
+/* Where that value lies in the file, for reading a part of a large one. */
+bool pq_file_metadata_extent(const pq_file *file, const char *key, io_extent *out);
+
 /* Starts at the group's first row. Holds a bounded window of the chunk, and reads nothing until asked. */
 parka_status pq_column_open(const pq_file *file, size_t group, size_t column, pq_column **out, parka_error *err);
 void pq_column_free(pq_column *column);

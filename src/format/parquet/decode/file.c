@@ -58,6 +58,14 @@ uint64_t pq_column_decoded_bytes(const pq_file *file, size_t group, size_t colum
     return bytes;
 }
 
+bool pq_file_metadata_extent(const pq_file *file, const char *key, io_extent *out) {
+    for (const pq_footer_entry *entry = file->entries; entry < file->entries + file->num_entries; entry++) {
+        *out = (io_extent){entry->offset, entry->value.size};
+        if (span_is(entry->key, key)) return true;
+    }
+    return false;
+}
+
 parka_status pq_file_metadata(const pq_file *file, const char *key, buf *out, bool *found, parka_error *err) {
     *found = false;
     for (size_t i = 0; i < file->num_entries; i++) {

@@ -1,0 +1,159 @@
+/* Lookups: the keys, as a stream, files or text, become a batch of the table's key columns. */
+#include "api/arguments.h"
+#include "column/arrow.h"
+#include "column/cast.h"
+#include "column/parse.h"
+#include "ingest/files.h"
+#include "read/context.h"
+
+typedef struct {
+    parka_table *table;
+    tbl_state *state;
+    arena a;
+    tbl_schema schema;
+    tbl_keys keys;
+    col_field key_columns;
+    col_array rows;
+    col_source *source;
+} lookup;
+
+static parka_status begin(lookup *l, const parka_scan_options *options, parka_error *err) {
+    API_REQUIRE(l->table, err);
+    if (options && (options->query > PARKA_READ_OPTIMIZED || options->num_spark_options))
+        return err_set(err, PARKA_BAD_INPUT,
+                       "a lookup is a snapshot or read-optimized query, and takes no Spark options");
+    l->a.mem = l->table->env.mem;
+    TRY(tbl_state_load(l->table, false, &l->state, err));
+    const text_list *names = &l->state->config.key_fields;
+    col_set columns;
+    if (!names->count) return err_set(err, PARKA_BAD_INPUT, "the table has no record key to look up");
+    TRY(schema_load(l->state, TL_NOW, &l->a, &l->schema, err));
+    TRY(keys_bind(&l->state->config, &l->schema, &l->a, &l->keys, err));
+    for (size_t i = 0; i < names->count; i++) {
+        if (!col_field_at_path(&l->schema.user, names->at[i], NULL))
+            return err_set(err, PARKA_UNSUPPORTED, "the key field '%s' is not a column", names->at[i]);
+    }
+    TRY(col_set_init(&l->a, names->count, &columns, err));
+    col_set_add_paths(&columns, &l->schema.user, *names);
+    TRY(col_field_pick(&l->a, &l->schema.user, &columns, 0, &l->key_columns, err));
+    return col_init(l->a.mem, &l->key_columns, &l->rows, err);
+}
+
+static parka_status finish(lookup *l, parka_status rc, const parka_scan_options *options, parka_scan **out,
+                           parka_error *err) {
+    size_t bad_row = 0;
+    if (!rc && (rc = keys_check(&l->keys, &l->rows, &bad_row, err)) == PARKA_BAD_INPUT)
+        err_prefix(err, rc, "key %zu", bad_row + 1);
+    if (!rc) rc = api_scan_new(l->table, options, &l->rows, out, err);
+    col_source_free(l->source);
+    col_clear(&l->rows);
+    arena_clear(&l->a);
+    tbl_state_release(l->state);
+    return rc;
+}
+
+static parka_status add_batch(lookup *l, col_array *batch, parka_error *err) {
+    for (col_array *to = l->rows.children; to < l->rows.children + l->rows.num_children; to++) {
+        col_array *column = &batch->children[col_field_find(l->source->schema, to->field->name)];
+        TRY(col_cast(column, to->field, COL_CAST_INPUT, NULL, err));
+        TRY(col_append_range(to, column, 0, batch->length, err));
+    }
+    return col_commit_rows(&l->rows, batch->length, NULL, err);
+}
+
+static parka_status read_input(lookup *l, const parka_input *input, parka_error *err) {
+    const tbl_env *env = &l->table->env;
+    API_REQUIRE(input, err);
+    TRY(api_check_version(input->version, "parka_input", err));
+    if (input->stream && input->num_paths)
+        return err_set(err, PARKA_BAD_INPUT, "the input has both a stream and paths");
+    if (input->stream) TRY(col_source_import(env->mem, input->stream, read_batch_bytes(env), &l->source, err));
+    else TRY(files_open(env->mem, env->pool, input, &l->schema.user, true, NULL, &l->source, err));
+    for (size_t i = 0; i < l->key_columns.num_children; i++) {
+        const col_field *wanted = &l->key_columns.children[i];
+        size_t column = col_field_find(l->source->schema, wanted->name);
+        if (column == COL_ABSENT)
+            return err_set(err, PARKA_SCHEMA_MISMATCH, "the input lacks the key column '%s'", wanted->name);
+        TRY(col_cast_check(&l->source->schema->children[column], wanted, COL_CAST_INPUT, err));
+    }
+    parka_status rc = PARKA_OK;
+    for (bool more = true; !rc && more;) {
+        col_array batch = {0};
+        rc = l->source->next(l->source, &batch, err);
+        more = batch.length;
+        if (!rc && more) rc = add_batch(l, &batch, err);
+        col_clear(&batch);
+    }
+    return rc;
+}
+
+parka_status parka_table_lookup(parka_table *table, const parka_input *keys, const parka_scan_options *options,
+                                parka_scan **out, parka_error *err) {
+    lookup l = {.table = table};
+    if (out) *out = NULL;
+    parka_status rc = begin(&l, options, err);
+    if (!rc) rc = read_input(&l, keys, err);
+    rc = finish(&l, rc, options, out, err);
+    if (keys && keys->stream && keys->stream->release) keys->stream->release(keys->stream);
+    return rc;
+}
+
+static bool starts_with_name(const char *text, const char *name) {
+    return text_starts(text, name) && text[strlen(name)] == ':';
+}
+
+/* Cuts `a:1,b:x` before each field's name, and `1,x` at each comma. */
+static bool cut_values(const text_list *names, const char *text, bool named, span *values) {
+    for (size_t i = 0; i < names->count; i++) {
+        const char *next = i + 1 < names->count ? names->at[i + 1] : NULL;
+        if (named) text += strlen(names->at[i]) + 1;
+        const char *end = next ? strchr(text, ',') : text + strlen(text);
+        while (next && end && named && !starts_with_name(end + 1, next)) end = strchr(end + 1, ',');
+        if (!end || (i && !next && !named && strchr(text, ','))) return false;
+        values[i] = (span){(const uint8_t *)text, (size_t)(end - text)};
+        text = end + 1;
+    }
+    return true;
+}
+
+/* Gives each struct as many rows as its longest member, with nulls in the members that are no part of the key. */
+static parka_status complete_row(col_array *array, size_t length, parka_error *err) {
+    if (array->length == length) return PARKA_OK;
+    if (array->field->kind != COL_STRUCT) return col_append_nulls(array, 1, err);
+    for (size_t i = 0; i < array->num_children; i++) TRY(complete_row(&array->children[i], length, err));
+    return col_append_nested(array, err);
+}
+
+static parka_status add_text(lookup *l, const char *text, parka_error *err) {
+    const text_list *names = &l->state->config.key_fields;
+    span values[KEYS_MAX_FIELDS];
+    API_REQUIRE(text, err);
+    bool named = starts_with_name(text, names->at[0]) &&
+                 (names->count > 1 || col_at_path(&l->rows, names->at[0])->field->kind != COL_STRING);
+    if (!cut_values(names, text, named, values)) {
+        return err_set(err, PARKA_BAD_INPUT,
+                       "it needs a value for each of %s, separated by commas, as name:value if one has a comma",
+                       props_get(&l->state->config.props, PROP_KEY_FIELDS));
+    }
+    for (size_t i = 0; i < names->count; i++) {
+        col_array *column = (col_array *)col_at_path(&l->rows, names->at[i]);
+        if (named && span_is(values[i], "__empty__")) values[i].size = 0;
+        if (!named || !span_is(values[i], "__null__")) TRY(spell_parse(column, values[i], err));
+    }
+    return complete_row(&l->rows, l->rows.length + 1, err);
+}
+
+parka_status parka_table_lookup_text(parka_table *table, const char *const *keys, size_t num_keys,
+                                     const parka_scan_options *options, parka_scan **out, parka_error *err) {
+    lookup l = {.table = table};
+    if (out) *out = NULL;
+    if (num_keys) API_REQUIRE(keys, err);
+    parka_status rc = begin(&l, options, err);
+    for (size_t i = 0; !rc && i < num_keys; i++) {
+        char shown[PARSE_SHOWN_SIZE];
+        rc = add_text(&l, keys[i], err);
+        if (rc == PARKA_BAD_INPUT && keys[i])
+            err_prefix(err, rc, "the key %s", parse_show(span_of_text(keys[i]), shown));
+    }
+    return finish(&l, rc, options, out, err);
+}
