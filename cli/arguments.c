@@ -54,6 +54,7 @@ static int take_pair(invocation *call, flag_id id, char *pair) {
     bool picks_query = starts_with(pair, "hoodie.datasource.query.") || starts_with(pair, "hoodie.datasource.read.") ||
                        !strcmp(pair, "as.of.instant");
     if (id == FLAG_FILE_OPTION) call->file_options[call->num_file_options++] = option;
+    else if (id == FLAG_KAFKA_OPTION) call->kafka_options[call->num_kafka_options++] = option;
     else if (picks_query && call->command->run == run_read) call->spark_options[call->num_spark_options++] = option;
     else call->options[call->num_options++] = option;
     return 0;
@@ -87,7 +88,7 @@ static int take_memory_limit(invocation *call, const char *size) {
     return call->open.memory_limit_bytes ? 0 : wrong_call(call->command, "--memory-limit must be more than 0");
 }
 
-static int take_interval(invocation *call, const char *text) {
+static int take_interval(invocation *call, flag_id id, const char *text) {
     static const struct {
         const char *name;
         double ms;
@@ -99,12 +100,13 @@ static int take_interval(invocation *call, const char *text) {
         if (!strcmp(unit, units[i].name) && ms >= 1 && ms < 1e15) call->every_ms = (int64_t)ms;
     }
     if (call->every_ms) return 0;
-    return wrong_call(call->command, "--every takes a time such as 500ms, 30s, 1m, 2h or 1d, not '%s'", text);
+    return wrong_call(call->command, "--%s takes a time such as 500ms, 30s, 1m, 2h or 1d, not '%s'", flags[id].name,
+                      text);
 }
 
 static int take_value(invocation *call, flag_id id, char *value) {
     const flag *given = &flags[id];
-    if (id == FLAG_OPTION || id == FLAG_FILE_OPTION) return take_pair(call, id, value);
+    if (id == FLAG_OPTION || id == FLAG_FILE_OPTION || id == FLAG_KAFKA_OPTION) return take_pair(call, id, value);
     if (call->values[id] && id != FLAG_NULL) return wrong_call(call->command, "--%s is given twice", given->name);
     call->values[id] = value;
     if (given->choices && !(call->choices[id] = find_choice(given->choices, value)))
@@ -119,7 +121,8 @@ static int take_value(invocation *call, flag_id id, char *value) {
     case FLAG_COLUMNS: return take_columns(call, value);
     case FLAG_LIMIT: return take_number(call, id, value, 0, INT64_MAX, &call->limit);
     case FLAG_RETAIN_COMMITS: return take_number(call, id, value, 1, INT32_MAX, &call->retain_commits);
-    case FLAG_EVERY: return take_interval(call, value);
+    case FLAG_COMMIT_EVERY:
+    case FLAG_EVERY: return take_interval(call, id, value);
     case FLAG_MEMORY_LIMIT: return take_memory_limit(call, value);
     case FLAG_THREADS:
         status = take_number(call, id, value, 1, INT32_MAX, &threads);
@@ -174,7 +177,9 @@ int invocation_parse(const command *chosen, int argc, char **argv, invocation *o
     out->options = calloc(most, sizeof *out->options);
     out->spark_options = calloc(most, sizeof *out->spark_options);
     out->file_options = calloc(most, sizeof *out->file_options);
-    if (!out->operands || !out->options || !out->spark_options || !out->file_options) return failure("out of memory");
+    out->kafka_options = calloc(most, sizeof *out->kafka_options);
+    if (!out->operands || !out->kafka_options || !out->options || !out->spark_options || !out->file_options)
+        return failure("out of memory");
 
     bool flags_ended = false;
     while (*argv && !out->values[FLAG_HELP]) {
@@ -197,6 +202,17 @@ void invocation_clear(invocation *call) {
     free(call->options);
     free(call->spark_options);
     free(call->file_options);
+    free(call->kafka_options);
+}
+
+parka_layout invocation_layout(const invocation *call) {
+    parka_layout layout = PARKA_LAYOUT_INIT;
+    layout.record_key = call->values[FLAG_KEY];
+    layout.ordering_fields = call->values[FLAG_ORDERING];
+    layout.partition_by = call->values[FLAG_PARTITION_BY];
+    layout.table_type = (parka_table_type)call->choices[FLAG_TYPE];
+    layout.cdc = call->values[FLAG_KEEP_CDC];
+    return layout;
 }
 
 parka_table *invocation_open(const invocation *call) {

@@ -12,6 +12,18 @@ enum { EXIT_WRONG_CALL = 2 };
 
 /* In the order of --help. Flags that share a name belong to different commands. */
 typedef enum {
+    FLAG_KAFKA,
+    FLAG_TOPIC,
+    FLAG_KAFKA_OPTION,
+    FLAG_KAFKA_CONFIG,
+    FLAG_SKIP_LOST,
+    FLAG_FOLDER,
+    FLAG_RECORD_FORMAT,
+    FLAG_COMMIT_EVERY,
+    FLAG_ONCE,
+    FLAG_ON_ERROR,
+    FLAG_QUARANTINE,
+    FLAG_NAME,
     FLAG_KEY,
     FLAG_ORDERING,
     FLAG_PARTITION_BY,
@@ -58,6 +70,7 @@ typedef enum {
 } flag_id;
 
 typedef uint64_t flag_set;
+_Static_assert(NUM_FLAGS <= 64, "a flag_set has a bit for each flag");
 #define FLAG(name) ((flag_set)1 << FLAG_##name)
 
 typedef struct {
@@ -91,8 +104,8 @@ struct invocation {
     const char **columns;
     size_t num_columns;
     int64_t limit, retain_commits, every_ms;
-    parka_option *options, *spark_options, *file_options;
-    size_t num_options, num_spark_options, num_file_options;
+    parka_option *options, *spark_options, *file_options, *kafka_options;
+    size_t num_options, num_spark_options, num_file_options, num_kafka_options;
     parka_open_options open;
 };
 
@@ -107,6 +120,8 @@ extern const command commands[]; /* Ends with an entry that has no name. */
 int invocation_parse(const command *chosen, int argc, char **argv, invocation *out);
 void invocation_clear(invocation *call);
 bool command_takes(const command *chosen, flag_id id);
+
+parka_layout invocation_layout(const invocation *call);
 
 /* Opens the call's table, or says why not and returns NULL. */
 parka_table *invocation_open(const invocation *call);
@@ -147,6 +162,11 @@ static inline const char *plural(int64_t count) { return count == 1 ? "" : "s"; 
 /* The columns of the terminal behind `stream`, or 0 if it is none. */
 uint32_t terminal_width(FILE *stream);
 
+/* ---- write.c ---- */
+
+void print_commit_members(const parka_commit *commit); /* To stdout, as a JSON object that is left open. */
+void print_commit_counts(const parka_commit *commit);  /* To stderr. */
+
 /* ---- The commands ---- */
 
 int run_upsert(const invocation *call);
@@ -154,6 +174,7 @@ int run_append(const invocation *call);
 int run_overwrite(const invocation *call);
 int run_delete(const invocation *call);
 int run_drop_partitions(const invocation *call);
+int run_ingest(const invocation *call);
 int run_read(const invocation *call);
 int run_changes(const invocation *call);
 int run_lookup(const invocation *call);

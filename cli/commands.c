@@ -3,6 +3,31 @@
 
 /* A flag's choices are in the order of the enum in parka.h that they stand for. */
 const flag flags[NUM_FLAGS] = {
+    [FLAG_KAFKA] = {.name = "kafka",
+                    .value = "BROKERS",
+                    .help = "such as localhost:9092; several are separated by commas"},
+    [FLAG_TOPIC] = {.name = "topic", .value = "NAME", .help = "the Kafka topic"},
+    [FLAG_KAFKA_OPTION] = {.name = "kafka-option",
+                           .value = "KEY=VALUE",
+                           .help = "a setting of librdkafka; may be repeated"},
+    [FLAG_KAFKA_CONFIG] = {.name = "kafka-config",
+                           .value = "FILE",
+                           .help = "such settings, one on each line; the place for passwords"},
+    [FLAG_SKIP_LOST] = {.name = "skip-lost", .help = "go on if Kafka has deleted messages that were not read"},
+    [FLAG_FOLDER] = {.name = "folder", .value = "DIR", .help = "take each new file under this folder"},
+    [FLAG_RECORD_FORMAT] = {.name = "format",
+                            .value = "FORMAT",
+                            .help = "json or debezium; for files parquet, csv, tsv or jsonl"},
+    [FLAG_COMMIT_EVERY] = {.name = "commit-every", .value = "INTERVAL", .help = "such as 500ms or 5m; by default 30s"},
+    [FLAG_ONCE] = {.name = "once", .help = "take what is there now, and end"},
+    [FLAG_ON_ERROR] = {.name = "on-error",
+                       .value = "ACTION",
+                       .help = "at a bad record: stop (the default) or quarantine",
+                       .choices = "stop|quarantine"},
+    [FLAG_QUARANTINE] = {.name = "quarantine",
+                         .value = "TABLE",
+                         .help = "where bad records go; by default TABLE_quarantine"},
+    [FLAG_NAME] = {.name = "name", .value = "NAME", .help = "the checkpoint's; by default kafka:TOPIC or folder"},
     [FLAG_KEY] = {.name = "key", .value = "COLUMNS", .help = "the record key; a table without one is append-only"},
     [FLAG_ORDERING] = {.name = "ordering",
                        .value = "COLUMNS",
@@ -77,6 +102,10 @@ const flag flags[NUM_FLAGS] = {
 #define SERVICE_FLAGS (REPORT_FLAGS | FLAG(DRY_RUN))
 #define INPUT_FLAGS (REPORT_FLAGS | FLAG(INPUT_FORMAT) | FLAG(DELIMITER) | FLAG(NULL) | FLAG(FILE_OPTION))
 #define LOAD_FLAGS (INPUT_FLAGS | FLAG(KEY) | FLAG(ORDERING) | FLAG(PARTITION_BY) | FLAG(TYPE) | FLAG(KEEP_CDC))
+#define INGEST_FLAGS                                                                                                   \
+    ((LOAD_FLAGS & ~FLAG(INPUT_FORMAT)) | FLAG(KAFKA) | FLAG(TOPIC) | FLAG(KAFKA_OPTION) | FLAG(KAFKA_CONFIG) |        \
+     FLAG(SKIP_LOST) | FLAG(FOLDER) | FLAG(RECORD_FORMAT) | FLAG(COMMIT_EVERY) | FLAG(ONCE) | FLAG(ON_ERROR) |         \
+     FLAG(QUARANTINE) | FLAG(NAME))
 #define QUERY_FLAGS                                                                                                    \
     (COMMON_FLAGS | FLAG(CLOCK) | FLAG(COLUMNS) | FLAG(WHERE) | FLAG(LIMIT) | FLAG(META) | FLAG(EXPLAIN) |             \
      FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(COMPRESSION))
@@ -136,6 +165,18 @@ const command commands[] = {
         .examples = "parka drop-partitions trips lima\n",
         .flags = REPORT_FLAGS,
         .run = run_drop_partitions,
+    },
+    {
+        .name = "ingest",
+        .summary = "Stream a Kafka topic or a folder's files in, exactly once",
+        .details = "Give --kafka with --topic, or --folder. It goes on from the table's checkpoint,\n"
+                   "and runs until Ctrl-C or SIGTERM, when it commits what it has read. A missing\n"
+                   "table is created from the first rows and the flags --key to --cdc.\n",
+        .examples = "mkdir landing && cp rides.csv landing\n"
+                    "parka ingest bronze --folder landing --key id --ordering ts --type mor --once\n"
+                    "# parka ingest bronze --kafka localhost:9092 --topic rides --on-error quarantine\n",
+        .flags = INGEST_FLAGS,
+        .run = run_ingest,
     },
     {
         .name = "read",

@@ -24,20 +24,29 @@ static void job_begin(write_job *job, const invocation *call, parka_write_mode m
     progress_begin(&job->bar, true);
 }
 
-static void print_json(const parka_commit *commit) {
+void print_commit_members(const parka_commit *commit) {
     printf("{\"requested_time\": \"%s\", \"completion_time\": \"%s\", \"num_inserts\": %" PRId64
            ", \"num_updates\": %" PRId64 ", \"num_deletes\": %" PRId64 ", \"num_late\": ",
            commit->requested_time, commit->completion_time, commit->num_inserts, commit->num_updates,
            commit->num_deletes);
-    if (commit->num_late < 0) puts("null}");
-    else printf("%" PRId64 "}\n", commit->num_late);
+    if (commit->num_late < 0) fputs("null", stdout);
+    else printf("%" PRId64, commit->num_late);
+}
+
+void print_commit_counts(const parka_commit *commit) {
+    fprintf(stderr, "%s inserted, %s updated, %s deleted", format_count(commit->num_inserts).text,
+            format_count(commit->num_updates).text, format_count(commit->num_deletes).text);
+    if (commit->num_late >= 0) fprintf(stderr, ", %s late", format_count(commit->num_late).text);
+}
+
+static void print_json(const parka_commit *commit) {
+    print_commit_members(commit);
+    puts("}");
 }
 
 static void print_summary(const parka_commit *commit, double seconds) {
-    fprintf(stderr, "Committed %s in %.2f s: %s inserted, %s updated, %s deleted", commit->requested_time, seconds,
-            format_count(commit->num_inserts).text, format_count(commit->num_updates).text,
-            format_count(commit->num_deletes).text);
-    if (commit->num_late >= 0) fprintf(stderr, ", %s late", format_count(commit->num_late).text);
+    fprintf(stderr, "Committed %s in %.2f s: ", commit->requested_time, seconds);
+    print_commit_counts(commit);
     fputc('\n', stderr);
 }
 
@@ -59,13 +68,7 @@ static int load(const invocation *call, parka_write_mode mode) {
     if (!call->num_operands)
         return wrong_call(call->command, "%s needs a table and then files, or - for standard input",
                           call->command->name);
-    parka_layout layout = PARKA_LAYOUT_INIT;
-    layout.record_key = call->values[FLAG_KEY];
-    layout.ordering_fields = call->values[FLAG_ORDERING];
-    layout.partition_by = call->values[FLAG_PARTITION_BY];
-    layout.table_type = (parka_table_type)call->choices[FLAG_TYPE];
-    layout.cdc = call->values[FLAG_KEEP_CDC];
-
+    parka_layout layout = invocation_layout(call);
     write_job job;
     job_begin(&job, call, mode);
     parka_status rc = parka_write(call->table, &layout, &call->open, &job.input, &job.options, &job.commit, &job.error);

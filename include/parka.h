@@ -262,6 +262,59 @@ PARKA_API parka_status parka_table_checkpoint(parka_table *table, const char *na
  * with the table until one of the same name replaces it, or a NULL `timestamp` ends it. */
 PARKA_API parka_status parka_table_hold(parka_table *table, const char *name, const char *timestamp, parka_error *err);
 
+/* ---- Ingest; see docs/ingest.md ---- */
+
+typedef enum { PARKA_ON_ERROR_STOP, PARKA_ON_ERROR_QUARANTINE } parka_on_error;
+
+typedef struct {
+    parka_commit commit;
+    uint64_t num_records; /* With the quarantined ones. */
+    uint64_t num_quarantined;
+    int64_t lag;            /* The Kafka offsets, or the files, that still wait. */
+    const char *checkpoint; /* Borrowed for the callback. */
+} parka_ingest_commit;
+
+typedef struct {
+    uint32_t version;
+    const char *kafka; /* Brokers, separated by commas. Give these and a topic, or else a folder. */
+    const char *topic;
+    const parka_option *kafka_options; /* librdkafka's. */
+    size_t num_kafka_options;
+    const char *folder;
+    const char *format; /* For Kafka "json", the default, or "debezium". For a folder, as the file option. */
+    const parka_option *file_options;
+    size_t num_file_options;
+    const char *name;         /* The checkpoint's. NULL takes "kafka:<topic>" or "folder". */
+    uint64_t commit_every_ms; /* 0 takes 30 s. */
+    bool once;                /* Returns when it has taken what the source had at the start. */
+    bool skip_lost;           /* Offsets that Kafka no longer has are a notice, not PARKA_HISTORY_CLEANED. */
+    parka_on_error on_error;
+    const char *quarantine_uri; /* NULL takes the table's, with "_quarantine" added. */
+    /* Each may be NULL, and is called only on the caller's thread. */
+    bool (*proceed)(void *user_data); /* Asked some ten times a second. False commits what was read, and returns. */
+    void (*on_commit)(void *user_data, const parka_ingest_commit *commit);
+    void (*on_notice)(void *user_data, const char *message); /* Trouble that is no failure, as a broker that is down. */
+    void *user_data;
+} parka_ingest_options;
+#define PARKA_INGEST_OPTIONS_INIT {.version = 1}
+
+typedef struct {
+    uint64_t num_commits, num_records, num_quarantined;
+    int64_t lag;
+    int64_t reserved[4];
+} parka_ingest_totals;
+
+/* Puts each record of the source into the table at `uri` exactly once, going on from the table's checkpoint: as
+ * upserts, or as appends if it has no key. A missing table is created from the first rows and `layout`. Runs the
+ * services that are due after each commit. `out`, which may be NULL, is filled after a failure too, since earlier
+ * commits stand. */
+PARKA_API parka_status parka_ingest(const char *uri, const parka_layout *layout, const parka_open_options *open_options,
+                                    const parka_ingest_options *options, parka_ingest_totals *out, parka_error *err);
+
+/* How many Kafka offsets, or files, such an ingest has yet to commit. Changes nothing. */
+PARKA_API parka_status parka_ingest_lag(const char *uri, const parka_open_options *open_options,
+                                        const parka_ingest_options *options, int64_t *out, parka_error *err);
+
 /* ---- Table services; see docs/operations.md ---- */
 
 typedef enum {

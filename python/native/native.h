@@ -83,3 +83,4 @@ const parka_executor *executor_bind(python_executor *executor, PyThreadState **t
 /* ---- The module's functions, by subject ---- */
 
 extern PyMethodDef table_functions[], write_functions[], read_functions[], service_functions[], task_functions[];
+extern PyMethodDef ingest_functions[];

@@ -18,6 +18,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._files import export, read_files
+from ._ingest import IngestCommit, IngestTotals, ingest, ingest_lag
 from ._polars_scan import scan_polars
 from ._progress import show_progress
 from ._records import Commit, FileSlice, Finding, Instant, Step
@@ -35,6 +36,8 @@ __all__ = [
     "Finding",
     "HistoryCleanedError",
     "HudiTable",
+    "IngestCommit",
+    "IngestTotals",
     "Instant",
     "OutOfMemoryError",
     "ParkaError",
@@ -50,6 +53,8 @@ __all__ = [
     "TableNotFoundError",
     "UnsupportedError",
     "export",
+    "ingest",
+    "ingest_lag",
     "read_files",
     "scan_polars",
     "show_progress",

@@ -2,6 +2,7 @@ from collections.abc import Callable
 from typing import NewType, TypeAlias
 
 from ._arguments import Input, Layout, OpenOptions, Pairs
+from ._ingest import Source
 
 Table = NewType("Table", object)
 Scan = NewType("Scan", object)
@@ -30,7 +31,14 @@ def table_change(
     table: Table, rows: Input, mode: int, unchanged_since: Scan | None, partitions: tuple[bytes, ...], /
 ) -> Commit: ...
 def write(
-    uri: bytes, layout: Layout, options: OpenOptions, rows: Input, mode: int, checkpoints: Pairs, executor: Executor | None = None, /
+    uri: bytes,
+    layout: Layout,
+    options: OpenOptions,
+    rows: Input,
+    mode: int,
+    checkpoints: Pairs,
+    executor: Executor | None = None,
+    /,
 ) -> Commit: ...
 def table_delete(table: Table, filter: bytes, /) -> Commit: ...
 def table_drop_partitions(table: Table, paths: tuple[bytes, ...], /) -> Commit: ...
@@ -82,3 +90,14 @@ def stream_export(stream: object, path: bytes, format: int, compression: bytes |
 def scan_split(scan: Scan, wanted: int, /) -> list[Task]: ...
 def task_scan(task: bytes, options: OpenOptions, /) -> Scan: ...
 def task_run(task: bytes, options: OpenOptions, rows: Input = ..., /) -> bytes: ...
+def ingest(
+    uri: bytes,
+    layout: Layout,
+    options: OpenOptions,
+    source: Source,
+    stop: Callable[[], object],
+    on_commit: Callable[[Commit, int, int, int, str], None],
+    on_notice: Callable[[bytes], None],
+    /,
+) -> tuple[int, int, int, int]: ...
+def ingest_lag(uri: bytes, options: OpenOptions, source: Source, stop: Callable[[], object], /) -> int: ...

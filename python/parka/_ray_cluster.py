@@ -63,7 +63,10 @@ class HudiDatasource(Datasource):
         sizes = [GROWTH_IN_MEMORY * task.input_bytes for task in self._tasks]
         return [
             ReadTask(
-                read, BlockMetadata(num_rows=None, size_bytes=size, exec_stats=None, input_files=None), schema, per_task_row_limit
+                read,
+                BlockMetadata(num_rows=None, size_bytes=size, exec_stats=None, input_files=None),
+                schema,
+                per_task_row_limit,
             )
             for read, size in zip(reads or [lambda: [schema.empty_table()]], sizes or [0], strict=True)
         ]

@@ -37,16 +37,27 @@ class Upkeep:
 
     _handle: "_native.Table"
 
-    def compact(self, *, logs: bool = False, schedule_only: bool = False, dry_run: bool = False, executor: Executor | None = None) -> list[Step]:
+    def compact(
+        self,
+        *,
+        logs: bool = False,
+        schedule_only: bool = False,
+        dry_run: bool = False,
+        executor: Executor | None = None,
+    ) -> list[Step]:
         """Finishes pending compactions, then merges every log into its base file.
 
         `logs` merges each file group's logs into one instead. `schedule_only` leaves the plan for a later call.
         """
         if logs and schedule_only:
             raise BadInputError("logs cannot go with schedule_only")
-        return self._run(_Service.COMPACT_LOGS if logs else _Service.COMPACT, dry_run, schedule_only=schedule_only, executor=executor)
+        return self._run(
+            _Service.COMPACT_LOGS if logs else _Service.COMPACT, dry_run, schedule_only=schedule_only, executor=executor
+        )
 
-    def cluster(self, sort_by: Names | None = None, *, dry_run: bool = False, executor: Executor | None = None) -> list[Step]:
+    def cluster(
+        self, sort_by: Names | None = None, *, dry_run: bool = False, executor: Executor | None = None
+    ) -> list[Step]:
         """Merges small file groups, or with `sort_by` rewrites every partition in that order."""
         return self._run(_Service.CLUSTER, dry_run, sort_by=arguments.field_list("sort_by", sort_by), executor=executor)
 

@@ -79,7 +79,9 @@ def read_hudi(
     method, accepted = _QUERIES[query_type]
     times = {"timestamp": timestamp, "start_timestamp": start_timestamp, "end_timestamp": end_timestamp}
     given = {
-        name: value for name, value in {**times, "clock": clock, "deletes": deletes or None}.items() if value is not None
+        name: value
+        for name, value in {**times, "clock": clock, "deletes": deletes or None}.items()
+        if value is not None
     }
     if unfit := sorted(given.keys() - accepted):
         raise BadInputError(f"a query of type {query_type!r} takes no {unfit[0]}")

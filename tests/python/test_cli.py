@@ -18,7 +18,20 @@ import parka
 from support import code_blocks, files_under
 
 COMMANDS = [
-    *("upsert", "append", "overwrite", "delete", "drop-partitions", "read", "changes", "lookup", "describe", "timeline", "files"),
+    *(
+        "upsert",
+        "append",
+        "overwrite",
+        "delete",
+        "drop-partitions",
+        "ingest",
+        "read",
+        "changes",
+        "lookup",
+        "describe",
+        "timeline",
+        "files",
+    ),
     *("doctor", "verify", "report"),
     *("compact", "cluster", "clean", "archive", "maintain", "savepoint", "restore", "rollback"),
 ]

@@ -1,0 +1,124 @@
+/* parka ingest. A signal commits what has been read and ends with success, and a second one ends the process. */
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "progress.h"
+
+typedef struct {
+    const invocation *call;
+    progress_bar bar;
+    char *settings_text;
+    parka_option *settings;
+    size_t num_settings;
+} ingest_run;
+
+static bool proceed(void *user_data) { return progress_wait(&((ingest_run *)user_data)->bar, 0); }
+
+static void print_notice(void *user_data, const char *message) {
+    (void)user_data;
+    fprintf(stderr, "parka: %s\n", message);
+}
+
+static void print_commit(void *user_data, const parka_ingest_commit *made) {
+    const invocation *call = ((ingest_run *)user_data)->call;
+    const char *unit = call->values[FLAG_KAFKA] ? "message" : "file";
+    if (call->values[FLAG_JSON]) {
+        print_commit_members(&made->commit);
+        printf(", \"num_records\": %" PRIu64 ", \"num_quarantined\": %" PRIu64 ", \"lag\": %" PRId64 "}\n",
+               made->num_records, made->num_quarantined, made->lag);
+        fflush(stdout);
+        return;
+    }
+    fprintf(stderr, "Committed %s: %s record%s, ", made->commit.requested_time,
+            format_count((int64_t)made->num_records).text, plural((int64_t)made->num_records));
+    print_commit_counts(&made->commit);
+    if (made->num_quarantined) fprintf(stderr, ", %s quarantined", format_count((int64_t)made->num_quarantined).text);
+    if (made->lag) fprintf(stderr, "; %s %s%s to go", format_count(made->lag).text, unit, plural(made->lag));
+    fputc('\n', stderr);
+}
+
+static char *trimmed(char *text) {
+    while (isspace((unsigned char)*text)) text++;
+    for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);) *--end = 0;
+    return text;
+}
+
+static int read_text(const char *path, char **out) {
+    FILE *file = fopen(path, "re");
+    size_t capacity = 0;
+    bool empty = file && getdelim(out, &capacity, 0, file) < 0;
+    int status = file && !ferror(file) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (status) fprintf(stderr, "parka: cannot read %s: %s\n", path, strerror(errno));
+    if (empty && *out) **out = 0;
+    if (file) fclose(file);
+    return status;
+}
+
+/* Those of --kafka-config, and then those of --kafka-option, which win. No line is shown, since it may be a secret. */
+static int gather_settings(ingest_run *run) {
+    const invocation *call = run->call;
+    const char *path = call->values[FLAG_KAFKA_CONFIG];
+    if (path && read_text(path, &run->settings_text)) return EXIT_FAILURE;
+    char *rest = run->settings_text;
+    run->settings = calloc((rest ? strlen(rest) : 0) + call->num_kafka_options + 1, sizeof *run->settings);
+    if (!run->settings) return failure("out of memory");
+    for (size_t number = 1; rest; number++) {
+        char *line = trimmed(strsep(&rest, "\n")), *value = line;
+        if (!*line || *line == '#') continue;
+        char *key = strsep(&value, "=");
+        if (!value) return wrong_call(call->command, "%s, line %zu: expected KEY=VALUE", path, number);
+        run->settings[run->num_settings++] = (parka_option){trimmed(key), trimmed(value)};
+    }
+    for (size_t i = 0; i < call->num_kafka_options; i++) run->settings[run->num_settings++] = call->kafka_options[i];
+    return EXIT_SUCCESS;
+}
+
+static int ingest(ingest_run *run) {
+    const invocation *call = run->call;
+    parka_layout layout = invocation_layout(call);
+    parka_ingest_options options = PARKA_INGEST_OPTIONS_INIT;
+    options.kafka = call->values[FLAG_KAFKA];
+    options.topic = call->values[FLAG_TOPIC];
+    options.kafka_options = run->settings;
+    options.num_kafka_options = run->num_settings;
+    options.folder = call->values[FLAG_FOLDER];
+    options.format = call->values[FLAG_RECORD_FORMAT];
+    options.file_options = call->file_options;
+    options.num_file_options = call->num_file_options;
+    options.name = call->values[FLAG_NAME];
+    options.commit_every_ms = (uint64_t)call->every_ms;
+    options.once = call->values[FLAG_ONCE];
+    options.skip_lost = call->values[FLAG_SKIP_LOST];
+    options.on_error =
+        call->choices[FLAG_ON_ERROR] ? (parka_on_error)(call->choices[FLAG_ON_ERROR] - 1) : PARKA_ON_ERROR_STOP;
+    options.quarantine_uri = call->values[FLAG_QUARANTINE];
+    options.proceed = proceed;
+    options.on_commit = print_commit;
+    options.on_notice = print_notice;
+    options.user_data = run;
+
+    parka_ingest_totals totals;
+    parka_error err;
+    progress_begin(&run->bar, false);
+    if (parka_ingest(call->table, &layout, &call->open, &options, &totals, &err)) return failure(err.message);
+    if (!totals.num_commits && !call->values[FLAG_JSON]) fputs("Nothing new.\n", stderr);
+    return EXIT_SUCCESS;
+}
+
+int run_ingest(const invocation *call) {
+    const char *const *values = call->values;
+    if (!values[FLAG_KAFKA] == !values[FLAG_FOLDER])
+        return wrong_call(call->command, "ingest takes either --kafka with --topic, or --folder");
+    if (!values[FLAG_KAFKA] != !values[FLAG_TOPIC]) return wrong_call(call->command, "--kafka and --topic go together");
+    if (values[FLAG_FOLDER] && (values[FLAG_KAFKA_CONFIG] || call->num_kafka_options || values[FLAG_SKIP_LOST]))
+        return wrong_call(call->command, "--folder cannot go with the flags for Kafka");
+    ingest_run run = {.call = call};
+    int status = gather_settings(&run);
+    if (!status) status = ingest(&run);
+    free(run.settings);
+    free(run.settings_text);
+    return status;
+}

@@ -1,0 +1,164 @@
+"""Streams a Kafka topic, or the files that arrive in a folder, into a table."""
+
+import logging
+import re
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal, NamedTuple, TypeAlias
+
+from . import _arguments as arguments
+from . import _native
+from ._arguments import Location, Names, Options, Pairs
+from ._errors import BadInputError
+from ._records import Commit
+
+Interval: TypeAlias = str | float | timedelta
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+@dataclass(frozen=True)
+class IngestCommit(Commit):
+    """A commit of an ingest. `lag` counts the messages or files that still wait."""
+
+    num_records: int
+    num_quarantined: int
+    lag: int
+    checkpoint: str
+
+
+@dataclass(frozen=True)
+class IngestTotals:
+    """What one call of `ingest` did. `num_records` includes the quarantined ones."""
+
+    num_commits: int
+    num_records: int
+    num_quarantined: int
+    lag: int
+
+
+class Source(NamedTuple):
+    kafka: bytes | None
+    topic: bytes | None
+    kafka_options: Pairs
+    folder: bytes | None
+    format: bytes | None = None
+    file_options: Pairs = ()
+    name: bytes | None = None
+    commit_every_ms: int = 0
+    once: bool = False
+    skip_lost: bool = False
+    on_error: int = 0
+    quarantine: bytes | None = None
+
+
+def _milliseconds(what: str, value: Interval) -> int:
+    seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    if isinstance(value, str) and (match := re.fullmatch(r"(\d+(?:\.\d+)?)(ms|[smhd])", value)):
+        seconds = float(match[1]) * _SECONDS[match[2]]
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not 0.001 <= seconds < 1e12:
+        raise BadInputError(f"{what} must be a time such as '500ms', '30s', '1m' or '2h', or seconds, not {value!r}")
+    return round(seconds * 1000)
+
+
+def _text(what: str, value: str | None) -> bytes | None:
+    return None if value is None else arguments.text(what, value)
+
+
+def _source(
+    kafka: Names | None, topic: str | None, kafka_options: Options | None, folder: Location | None, name: str | None
+) -> Source:
+    return Source(
+        None if kafka is None else b",".join(arguments.names("kafka", kafka)),
+        _text("topic", topic),
+        arguments.pairs("kafka_options", kafka_options),
+        None if folder is None else arguments.location("folder", folder),
+        name=_text("name", name),
+    )
+
+
+def _never() -> bool:
+    return False
+
+
+def ingest(
+    uri: Location,
+    *,
+    kafka: Names | None = None,
+    topic: str | None = None,
+    folder: Location | None = None,
+    format: str | None = None,
+    kafka_options: Options | None = None,
+    file_options: Options | None = None,
+    name: str | None = None,
+    commit_every: Interval = "30s",
+    once: bool = False,
+    on_error: Literal["stop", "quarantine"] = "stop",
+    quarantine: Location | None = None,
+    skip_lost: bool = False,
+    record_key: Names | None = None,
+    ordering_fields: Names | None = None,
+    partition_by: Names | None = None,
+    table_type: Literal["cow", "mor"] | None = None,
+    cdc: bool = False,
+    options: Options | None = None,
+    storage_options: Options | None = None,
+    memory_limit: str | int | None = None,
+    threads: int | None = None,
+    stop: threading.Event | Callable[[], object] | None = None,
+    on_commit: Callable[[IngestCommit], object] | None = None,
+    on_notice: Callable[[str], object] | None = None,
+) -> IngestTotals:
+    """Puts each record of a Kafka topic, or of the files under a folder, into the table at `uri` exactly once.
+
+    It goes on from the table's checkpoint, and creates a missing table from the first rows. It returns when `stop` is
+    set or gives true, or with `once` when it has caught up. That, Ctrl-C and an exception in a callback all first commit
+    what has been read. Notices, as of a broker that is down, go by default to the logger "parka".
+    """
+    source = _source(kafka, topic, kafka_options, folder, name)._replace(
+        format=_text("format", format),
+        file_options=arguments.file_pairs(file_options),
+        commit_every_ms=_milliseconds("commit_every", commit_every),
+        once=once,
+        skip_lost=skip_lost,
+        on_error=arguments.choice("on_error", on_error, {"stop": 0, "quarantine": 1}),
+        quarantine=None if quarantine is None else arguments.location("quarantine", quarantine),
+    )
+
+    def committed(made: "_native.Commit", records: int, quarantined: int, lag: int, checkpoint: str) -> None:
+        requested, completion, inserts, updates, deletes, late, _ = made
+        if on_commit:
+            counts = (inserts, updates, deletes, late if late >= 0 else None, records, quarantined, lag)
+            on_commit(IngestCommit(requested, completion or None, *counts, checkpoint))
+
+    def noticed(message: bytes) -> None:
+        (on_notice or logging.getLogger("parka").warning)(message.decode(errors="backslashreplace"))
+
+    totals = _native.ingest(
+        arguments.location("uri", uri),
+        arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc),
+        arguments.open_options(options, storage_options, memory_limit, threads),
+        source,
+        stop.is_set if isinstance(stop, threading.Event) else stop or _never,
+        committed,
+        noticed,
+    )
+    return IngestTotals(*totals)
+
+
+def ingest_lag(
+    uri: Location,
+    *,
+    kafka: Names | None = None,
+    topic: str | None = None,
+    folder: Location | None = None,
+    kafka_options: Options | None = None,
+    name: str | None = None,
+    storage_options: Options | None = None,
+) -> int:
+    """How many Kafka offsets, or files, `ingest` has yet to commit to the table at `uri`. Changes nothing."""
+    settings = arguments.open_options(None, storage_options, None, 1)
+    source = _source(kafka, topic, kafka_options, folder, name)
+    return _native.ingest_lag(arguments.location("uri", uri), settings, source, _never)

@@ -1,0 +1,77 @@
+/* The public ingest. */
+#include "api/arguments.h"
+#include "ingest/folder_feed.h"
+#include "ingest/kafka/feed.h"
+#include "table/checkpoint.h"
+
+#define DEFAULT_COMMIT_EVERY_MS 30000
+#define MOST_COMMIT_EVERY_MS (UINT64_C(1) << 50)
+
+typedef struct {
+    parka_open_options open_options;
+    parka_ingest_options options;
+    parka_table *table;
+    ingest_sink sink;
+    parka_error error; /* The steps read each other's messages, so they need one whatever the caller gave. */
+} ingest_call;
+
+/* Kafka's own rule, on which the spelling of offsets relies. */
+static bool is_topic_name(const char *name) {
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    return *name && strlen(name) <= 249 && !name[strspn(name, allowed)];
+}
+
+static const char *options_fault(const parka_ingest_options *o) {
+    if (!o->kafka == !o->folder) return "an ingest reads either Kafka or a folder; name one of them";
+    if (!*text_or(o->kafka, o->folder)) return "the source to ingest is empty text";
+    if (o->kafka && !o->topic) return "reading Kafka needs a topic";
+    if (o->kafka && !is_topic_name(o->topic)) return "a topic's name has only letters, digits, '.', '_' and '-'";
+    if (o->folder && (o->topic || o->num_kafka_options || o->skip_lost))
+        return "a folder has no topic, Kafka options or lost offsets";
+    if (o->name && !*o->name) return "the checkpoint's name is empty";
+    if (o->commit_every_ms > MOST_COMMIT_EVERY_MS) return "the time between commits is too long";
+    return (unsigned)o->on_error > PARKA_ON_ERROR_QUARANTINE ? "on_error is neither stop nor quarantine" : NULL;
+}
+
+static parka_status begin_call(ingest_call *call, const char *uri, const parka_layout *layout,
+                               const parka_open_options *open_options, const parka_ingest_options *options) {
+    parka_error *err = &call->error;
+    API_REQUIRE(options, err);
+    TRY(api_check_version(options->version, "parka_ingest_options", err));
+    const char *fault = options_fault(options);
+    if (fault) return err_set(err, PARKA_BAD_INPUT, "%s", fault);
+    call->options = *options;
+    if (!options->commit_every_ms) call->options.commit_every_ms = DEFAULT_COMMIT_EVERY_MS;
+    call->open_options = open_options ? *open_options : (parka_open_options)PARKA_OPEN_OPTIONS_INIT;
+    TRY(api_new_handle(uri, open_options, layout, &call->table, err));
+    const char *source =
+        options->kafka ? arena_printf(&call->table->a, CHECKPOINT_KAFKA "%s", options->topic) : FOLDER_SOURCE;
+    if (!source) return err_memory(err);
+    return sink_open(call->table, &call->open_options, &call->options, source, &call->sink, err);
+}
+
+static parka_status end_call(ingest_call *call, parka_status rc, parka_error *err) {
+    sink_close(&call->sink);
+    tbl_handle_release(call->table);
+    return rc ? err_set(err, rc, "%s", call->error.message) : PARKA_OK;
+}
+
+parka_status parka_ingest(const char *uri, const parka_layout *layout, const parka_open_options *open_options,
+                          const parka_ingest_options *options, parka_ingest_totals *out, parka_error *err) {
+    ingest_call call = {0};
+    parka_status rc = begin_call(&call, uri, layout, open_options, options);
+    if (!rc) rc = sink_recover(&call.sink, &call.error);
+    if (!rc) rc = (call.options.kafka ? kafka_feed_run : folder_feed_run)(&call.sink, &call.error);
+    if (out) *out = call.sink.totals;
+    return end_call(&call, rc, err);
+}
+
+parka_status parka_ingest_lag(const char *uri, const parka_open_options *open_options,
+                              const parka_ingest_options *options, int64_t *out, parka_error *err) {
+    API_REQUIRE(out, err);
+    ingest_call call = {0};
+    parka_status rc = begin_call(&call, uri, NULL, open_options, options);
+    call.options.once = true;
+    if (!rc) rc = (call.options.kafka ? kafka_feed_lag : folder_feed_lag)(&call.sink, out, &call.error);
+    return end_call(&call, rc, err);
+}

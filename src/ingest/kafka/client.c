@@ -1,0 +1,243 @@
+#include "ingest/kafka/client.h"
+
+enum { ASK_MS = 2000, POLL_MESSAGES = 512, MOST_QUEUED_KB = 64 << 10, LEAST_QUEUED_KB = 1 << 10 };
+
+/* The user may change these. A library that lacks one does without. */
+static const parka_option defaults[] = {
+    {"client.id", "parka"},
+    {"check.crcs", "true"},
+    {"socket.timeout.ms", "30000"},
+    {"reconnect.backoff.max.ms", "1000"},
+    /* Other requests wait behind a fetch, and the queue is full after each commit. */
+    {"fetch.wait.max.ms", "100"},
+    {"fetch.error.backoff.ms", "20"},
+    {"fetch.queue.backoff.ms", "10"},
+    {"allow.auto.create.topics", "false"},
+    {"log_level", "0"},
+};
+
+/* Exactly once depends on these. */
+static const parka_option fixed[] = {
+    {"isolation.level", "read_committed"}, {"enable.partition.eof", "true"},      {"enable.auto.commit", "false"},
+    {"auto.commit.enable", "false"},       {"enable.auto.offset.store", "false"},
+};
+
+static void note_trouble(kafka_client *client, const char *reason) {
+    if (client->trouble.code) return;
+    err_describe(&client->trouble, PARKA_OK, "%s", reason);
+    if (!client->is_troubled) sink_notice(client->sink, "waiting for Kafka: %s", reason);
+    client->is_troubled = true;
+}
+
+static void note_answer(kafka_client *client) {
+    if (client->is_troubled) sink_notice(client->sink, "Kafka answers again");
+    client->is_troubled = false;
+    client->was_reached = true;
+}
+
+/* A login that once worked may be refused for a while by a broker that is starting. */
+static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opaque) {
+    kafka_client *client = opaque;
+    (void)handle;
+    bool refused =
+        !client->was_reached && (code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL);
+    if (refused || code == RD_KAFKA_RESP_ERR__FATAL)
+        err_describe(&client->trouble, PARKA_IO, "cannot read from Kafka: %s", reason);
+    else if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) note_trouble(client, reason);
+}
+
+static parka_status check_trouble(kafka_client *client, parka_error *err) {
+    client->api.poll(client->handle, 0);
+    return client->trouble.code ? err_set(err, client->trouble.code, "%s", client->trouble.message) : PARKA_OK;
+}
+
+/* Any other error is final: after some of them librdkafka goes on past the messages that it could not read. */
+static bool may_pass(rd_kafka_resp_err_t code) {
+    enum { UNKNOWN_TOPIC_ID = 100 }; /* Older headers lack it. */
+    switch (code) {
+    case RD_KAFKA_RESP_ERR__TRANSPORT:
+    case RD_KAFKA_RESP_ERR__RESOLVE:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE:
+    case RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN:
+    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
+    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+    case RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE:
+    case RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION:
+    case RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT:
+    case RD_KAFKA_RESP_ERR_BROKER_NOT_AVAILABLE:
+    case RD_KAFKA_RESP_ERR_REPLICA_NOT_AVAILABLE:
+    case RD_KAFKA_RESP_ERR_NETWORK_EXCEPTION:
+    case RD_KAFKA_RESP_ERR_KAFKA_STORAGE_ERROR:
+    case RD_KAFKA_RESP_ERR_FENCED_LEADER_EPOCH:
+    case RD_KAFKA_RESP_ERR_UNKNOWN_LEADER_EPOCH:
+    case RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE: return true;
+    default: return (int)code == UNKNOWN_TOPIC_ID;
+    }
+}
+
+static parka_status judge(kafka_client *client, rd_kafka_resp_err_t code, const char *detail, parka_error *err) {
+    parka_error words;
+    TRY(check_trouble(client, err));
+    if (!code) return PARKA_OK;
+    err_describe(&words, PARKA_IO, "topic %s: %s", client->sink->options->topic,
+                 text_or(detail, client->api.err2str(code)));
+    if (!may_pass(code)) return err_set(err, PARKA_IO, "cannot read from Kafka: %s", words.message);
+    if (!client->is_troubled) note_trouble(client, words.message);
+    return PARKA_OK;
+}
+
+static parka_status set(const kafka_client *client, rd_kafka_conf_t *conf, parka_option setting, parka_error *err) {
+    char reason[512];
+    if (client->api.conf_set(conf, setting.key, setting.value, reason, sizeof reason) == RD_KAFKA_CONF_OK)
+        return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT, "the Kafka option %s: %s", setting.key, reason);
+}
+
+static parka_status set_given(kafka_client *client, rd_kafka_conf_t *conf, parka_option given, parka_error *err) {
+    if (!given.key || !given.value) return err_set(err, PARKA_BAD_INPUT, "a Kafka option lacks its name or its value");
+    for (size_t i = 0; i < COUNT_OF(fixed); i++) {
+        if (strcmp(given.key, fixed[i].key) != 0 || !strcmp(given.value, fixed[i].value)) continue;
+        return err_set(err, PARKA_BAD_INPUT, "the Kafka option %s must stay %s, or records could be lost or wrong",
+                       given.key, fixed[i].value);
+    }
+    if (!strcmp(given.key, "auto.offset.reset"))
+        client->starts_at_end =
+            text_list_has((text_list){3, (const char *[]){"latest", "largest", "end"}}, given.value);
+    if (!strcmp(given.key, "debug")) TRY(set(client, conf, (parka_option){"log_level", "7"}, err));
+    return set(client, conf, given, err);
+}
+
+static parka_status configure(kafka_client *client, rd_kafka_conf_t *conf, parka_error *err) {
+    const parka_ingest_options *options = client->sink->options;
+    char number[32];
+    size_t size = sizeof number;
+    uint64_t queued_kb =
+        MAX(MIN(mem_limit(client->fetching.mem) / 16 >> 10, (uint64_t)MOST_QUEUED_KB), (uint64_t)LEAST_QUEUED_KB);
+    (void)snprintf(number, sizeof number, "%" PRIu64, queued_kb);
+    TRY(set(client, conf, (parka_option){"queued.max.messages.kbytes", number}, err));
+    /* A queued message takes some 400 bytes beyond its own. */
+    (void)snprintf(number, sizeof number, "%" PRIu64, 2 * queued_kb);
+    TRY(set(client, conf, (parka_option){"queued.min.messages", number}, err));
+    for (size_t i = 0; i < COUNT_OF(defaults); i++) (void)set(client, conf, defaults[i], NULL);
+    for (size_t i = 0; i < options->num_kafka_options; i++)
+        TRY(set_given(client, conf, options->kafka_options[i], err));
+    for (size_t i = 0; i < COUNT_OF(fixed); i++) TRY(set(client, conf, fixed[i], err));
+    TRY(set(client, conf, (parka_option){"auto.offset.reset", "error"}, err));
+    TRY(set(client, conf, (parka_option){"bootstrap.servers", options->kafka}, err));
+    client->api.conf_get(conf, "socket.timeout.ms", number, &size);
+    client->patience_ms = strtoll(number, NULL, 10);
+    client->api.conf_set_opaque(conf, client);
+    client->api.conf_set_error_cb(conf, on_error);
+    return PARKA_OK;
+}
+
+parka_status kafka_open(const ingest_sink *sink, kafka_client *out, parka_error *err) {
+    const kafka_library *api = &out->api;
+    char reason[512];
+    *out = (kafka_client){.sink = sink, .fetching.mem = sink->a.mem};
+    TRY(kafka_library_load(&out->api, err));
+    rd_kafka_conf_t *conf = api->conf_new();
+    parka_status rc = configure(out, conf, err);
+    if (!rc && !(out->handle = api->new(RD_KAFKA_CONSUMER, conf, reason, sizeof reason)))
+        rc = err_set(err, PARKA_BAD_INPUT, "the Kafka options: %s", reason);
+    if (rc) {
+        api->conf_destroy(conf);
+        return rc;
+    }
+    out->queue = api->queue_new(out->handle);
+    out->topic = api->topic_new(out->handle, sink->options->topic, NULL);
+    return out->topic ? PARKA_OK
+                      : err_set(err, PARKA_BAD_INPUT, "the topic %s: %s", sink->options->topic,
+                                api->err2str(api->last_error()));
+}
+
+static void stop_fetching(kafka_client *client, size_t partition) {
+    if (client->fetching.data[partition]) client->api.consume_stop(client->topic, (int32_t)partition);
+    client->fetching.data[partition] = false;
+}
+
+void kafka_close(kafka_client *client) {
+    client->is_troubled = true; /* Nobody needs to hear of it any more. */
+    for (size_t i = 0; i < client->fetching.size; i++) stop_fetching(client, i);
+    if (client->queue) client->api.queue_destroy(client->queue);
+    if (client->topic) client->api.topic_destroy(client->topic);
+    if (client->handle) client->api.destroy(client->handle);
+    buf_clear(&client->fetching);
+}
+
+parka_status kafka_count_partitions(kafka_client *client, size_t *out, parka_error *err) {
+    const struct rd_kafka_metadata *answer = NULL;
+    rd_kafka_resp_err_t code = client->api.metadata(client->handle, 0, client->topic, &answer, ASK_MS);
+    if (!code) code = answer->topic_cnt == 1 ? answer->topics->err : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+    *out = code ? 0 : (size_t)answer->topics->partition_cnt;
+    if (answer) client->api.metadata_destroy(answer);
+    if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && client->sink->options->once && !client->was_reached)
+        return err_set(err, PARKA_BAD_INPUT, "Kafka has no topic %s", client->sink->options->topic);
+    TRY(judge(client, code, NULL, err));
+    if (!code) note_answer(client);
+    return PARKA_OK;
+}
+
+parka_status kafka_ask_range(kafka_client *client, int32_t partition, int64_t *out_first, int64_t *out_end,
+                             bool *out_answered, parka_error *err) {
+    rd_kafka_resp_err_t code = client->api.query_watermark_offsets(client->handle, client->sink->options->topic,
+                                                                   partition, out_first, out_end, ASK_MS);
+    *out_answered = !code && *out_first >= 0 && *out_end >= 0;
+    /* Older releases call an answer that lacks the partition a bad message. */
+    return judge(client, code == RD_KAFKA_RESP_ERR__BAD_MSG ? RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION : code, NULL, err);
+}
+
+void kafka_cluster_id(kafka_client *client, char *out, size_t size) {
+    char *id = client->api.clusterid(client->handle, ASK_MS);
+    (void)snprintf(out, size, "%s", text_or(id, ""));
+    if (id) client->api.mem_free(client->handle, id);
+}
+
+int64_t kafka_latest_end(kafka_client *client, int32_t partition) {
+    int64_t first, end;
+    return client->api.get_watermark_offsets(client->handle, client->sink->options->topic, partition, &first, &end)
+               ? -1
+               : end;
+}
+
+parka_status kafka_fetch_from(kafka_client *client, int32_t partition, int64_t offset, parka_error *err) {
+    buf *fetching = &client->fetching;
+    if (fetching->size <= (size_t)partition) buf_fill(fetching, false, (size_t)partition + 1 - fetching->size);
+    TRY(buf_status(fetching, err));
+    stop_fetching(client, (size_t)partition);
+    if (client->api.consume_start_queue(client->topic, partition, offset, client->queue))
+        return err_set(err, PARKA_IO, "cannot read partition %d: %s", partition,
+                       client->api.err2str(client->api.last_error()));
+    fetching->data[partition] = true;
+    return PARKA_OK;
+}
+
+static parka_status hand_over(kafka_client *client, const rd_kafka_message_t *message, kafka_take_fn *take,
+                              void *context, parka_error *err) {
+    kafka_event event = {KAFKA_MESSAGE,
+                         message->partition,
+                         message->offset,
+                         {message->key, message->key_len},
+                         {message->payload, message->len}};
+    if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) event.kind = KAFKA_AT_END;
+    else if (message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
+             message->err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE)
+        event.kind = KAFKA_OUT_OF_RANGE;
+    else if (message->err) return judge(client, message->err, client->api.message_errstr(message), err);
+    return take(context, &event, err);
+}
+
+parka_status kafka_poll(kafka_client *client, int timeout_ms, kafka_take_fn *take, void *context, parka_error *err) {
+    rd_kafka_message_t *messages[POLL_MESSAGES];
+    /* The call waits until it has as many as it was asked for. */
+    ssize_t count = client->api.consume_batch_queue(client->queue, 0, messages, POLL_MESSAGES);
+    if (!count) count = client->api.consume_batch_queue(client->queue, timeout_ms, messages, 1);
+    parka_status rc = PARKA_OK;
+    for (ssize_t i = 0; i < count; i++) {
+        if (!rc) rc = hand_over(client, messages[i], take, context, err);
+        client->api.message_destroy(messages[i]);
+    }
+    return rc ? rc : check_trouble(client, err);
+}

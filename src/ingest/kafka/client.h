@@ -1,0 +1,49 @@
+/* A connection that reads the partitions of one topic from given offsets. It joins no group and stores nothing in
+ * Kafka. Trouble that may pass is reported through the sink's notices, and is no failure. */
+#pragma once
+
+#include "ingest/kafka/library.h"
+#include "ingest/sink.h"
+
+typedef struct {
+    kafka_library api;
+    const ingest_sink *sink;
+    rd_kafka_t *handle;
+    rd_kafka_topic_t *topic;
+    rd_kafka_queue_t *queue;
+    buf fetching; /* A byte for each partition. */
+    int64_t patience_ms;
+    bool starts_at_end; /* Where there is no checkpoint. */
+    bool was_reached, is_troubled;
+    parka_error trouble; /* The latest. It has a code if it will not pass. */
+} kafka_client;
+
+/* `out` must not move, and the caller closes it even after a failure. */
+parka_status kafka_open(const ingest_sink *sink, kafka_client *out, parka_error *err);
+void kafka_close(kafka_client *client);
+
+/* These ask the cluster. With no answer in a moment they give 0 partitions, or leave `*out_answered` false. */
+parka_status kafka_count_partitions(kafka_client *client, size_t *out, parka_error *err);
+parka_status kafka_ask_range(kafka_client *client, int32_t partition, int64_t *out_first, int64_t *out_end,
+                             bool *out_answered, parka_error *err);
+/* Empty if it is unknown. */
+void kafka_cluster_id(kafka_client *client, char *out, size_t size);
+/* The partition's end as of the latest fetch, or a negative number. */
+int64_t kafka_latest_end(kafka_client *client, int32_t partition);
+
+parka_status kafka_fetch_from(kafka_client *client, int32_t partition, int64_t offset, parka_error *err);
+
+typedef struct {
+    enum {
+        KAFKA_MESSAGE,
+        KAFKA_AT_END,       /* Everything committed before `offset` has been given. */
+        KAFKA_OUT_OF_RANGE, /* The partition is no longer fetched. */
+    } kind;
+    int32_t partition;
+    int64_t offset;
+    span key, value; /* `at` is NULL for null. */
+} kafka_event;
+
+/* Calls `take` for what arrives within about `timeout_ms`, and after a failure drops the rest. */
+typedef parka_status kafka_take_fn(void *context, const kafka_event *event, parka_error *err);
+parka_status kafka_poll(kafka_client *client, int timeout_ms, kafka_take_fn *take, void *context, parka_error *err);

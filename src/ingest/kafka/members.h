@@ -1,0 +1,37 @@
+/* The members of a JSON object as runs of its text, for moving them about without reading their values. */
+#pragma once
+
+#include "format/text/json_scan.h"
+
+/* Start as members_of(...). A name lasts until the next call, and the text must have MEM_SLACK after it. */
+typedef struct {
+    json_cursor cursor;
+    bool begun;
+    span name, value;
+    span spelt; /* The name with its quotes and colon, and the value. */
+} json_members;
+
+static inline bool json_is_object_text(span text) { return text.size && text.at[0] == '{'; }
+static inline bool json_is_null_text(span text) { return !text.size || span_is(text, "null"); }
+
+/* `object` starts with its brace. */
+static inline json_members members_of(span object, buf *scratch, parka_error *err) {
+    return (json_members){.cursor = {object.at, object.at + object.size, true, scratch, err}};
+}
+
+static inline parka_status members_next(json_members *m, bool *more) {
+    json_cursor *c = &m->cursor;
+    TRY(json_next_item(c, !m->begun, '}', more));
+    m->begun = true;
+    if (!*more) return PARKA_OK;
+    json_peek(c);
+    json_cursor name = *c;
+    TRY(json_take_key(c, &m->name));
+    json_peek(c);
+    const uint8_t *value = c->at;
+    TRY(json_skip_value(c, 1));
+    m->value = (span){value, (size_t)(c->at - value)};
+    m->spelt = (span){name.at, (size_t)(c->at - name.at)};
+    /* The value may have taken the scratch from a name with escapes. */
+    return m->name.at == name.at + 1 ? PARKA_OK : json_take_key(&name, &m->name);
+}

@@ -1,0 +1,161 @@
+#include "ingest/quarantine.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "column/utf8.h"
+#include "format/parquet/writer.h"
+#include "ingest/parquet_source.h"
+#include "service/service.h"
+#include "table/create.h"
+#include "util/base64.h"
+#include "write/write.h"
+
+enum { ID, SOURCE, POSITION, PARTITION, OFFSET, REASON, KEY, RECORD, BASE64, QUARANTINED_AT, NUM_COLUMNS };
+
+static const col_field columns[NUM_COLUMNS] = {
+    [ID] = {.name = "id", .kind = COL_STRING},
+    [SOURCE] = {.name = "source", .kind = COL_STRING},
+    [POSITION] = {.name = "position", .kind = COL_STRING},
+    [PARTITION] = {.name = "partition", .kind = COL_INT32, .nullable = true},
+    [OFFSET] = {.name = "offset", .kind = COL_INT64, .nullable = true},
+    [REASON] = {.name = "reason", .kind = COL_STRING},
+    [KEY] = {.name = "key", .kind = COL_STRING, .nullable = true},
+    [RECORD] = {.name = "record", .kind = COL_STRING, .nullable = true},
+    [BASE64] = {.name = "base64", .kind = COL_BOOL},
+    [QUARANTINED_AT] = {.name = "quarantined_at", .kind = COL_TIMESTAMP, .unit = COL_MICROS, .utc = true},
+};
+static const col_field schema = {
+    .name = "", .kind = COL_STRUCT, .num_children = NUM_COLUMNS, .children = (col_field *)columns};
+
+static bool is_text(span bytes) { return !bytes.size || utf8_valid_bytes(bytes) == bytes.size; }
+
+/* A file's name may be in any encoding, and a message may have been cut short inside a character. */
+static parka_status append_words(col_array *column, const char *words, buf *scratch, parka_error *err) {
+    span rest = span_of_text(words), part;
+    scratch->size = 0;
+    while (cur_take(&rest, utf8_valid_bytes(rest), &part)) {
+        buf_put_span(scratch, part);
+        if (!cur_take(&rest, 1, &part)) break;
+        buf_printf(scratch, "\\x%02X", part.at[0]);
+    }
+    TRY(buf_status(scratch, err));
+    return col_append_value(column, buf_span(scratch), err);
+}
+
+static parka_status append_bytes(col_array *column, span bytes, bool encoded, buf *scratch, parka_error *err) {
+    if (!bytes.at) return col_append_nulls(column, 1, err);
+    scratch->size = 0;
+    if (encoded) base64_encode(scratch, bytes);
+    TRY(buf_status(scratch, err));
+    return col_append_value(column, encoded ? buf_span(scratch) : bytes, err);
+}
+
+/* The bytes count too, since a place can be used again: by a file of the same name, or a topic that was made anew. */
+static parka_status append_id(col_array *column, const bad_record *bad, buf *scratch, parka_error *err) {
+    span place = span_of_text(bad->position);
+    uint64_t seed = XXH3_64bits_withSeed(bad->source, strlen(bad->source), XXH3_64bits(bad->key.at, bad->key.size));
+    scratch->size = 0;
+    buf_printf(scratch, "%016" PRIx64 "%016" PRIx64, (uint64_t)XXH3_64bits_withSeed(place.at, place.size, seed),
+               (uint64_t)XXH3_64bits(bad->record.at, bad->record.size));
+    TRY(buf_status(scratch, err));
+    return col_append_value(column, buf_span(scratch), err);
+}
+
+static parka_status append_row(quarantine *q, const bad_record *bad, buf *scratch, parka_error *err) {
+    col_array *to = q->rows.children;
+    uint8_t encoded = !is_text(bad->key) || !is_text(bad->record);
+    bool has_offset = bad->offset >= 0;
+    TRY(append_id(&to[ID], bad, scratch, err));
+    TRY(append_words(&to[SOURCE], bad->source, scratch, err));
+    TRY(append_words(&to[POSITION], bad->position, scratch, err));
+    TRY(has_offset ? col_append_integer(&to[PARTITION], bad->partition, err)
+                   : col_append_nulls(&to[PARTITION], 1, err));
+    TRY(has_offset ? col_append_integer(&to[OFFSET], bad->offset, err) : col_append_nulls(&to[OFFSET], 1, err));
+    TRY(append_words(&to[REASON], bad->reason, scratch, err));
+    TRY(append_bytes(&to[KEY], bad->key, encoded, scratch, err));
+    TRY(append_bytes(&to[RECORD], bad->record, encoded, scratch, err));
+    TRY(col_append_value(&to[BASE64], (span){&encoded, 1}, err));
+    TRY(col_append_integer(&to[QUARANTINED_AT], q->env->clock->now_ms(q->env->clock) * 1000, err));
+    return col_append_nested(&q->rows, err);
+}
+
+parka_status quarantine_add(quarantine *q, const bad_record *bad, parka_error *err) {
+    buf scratch = {.mem = q->env->mem};
+    if (!q->rows.field) TRY(col_init(scratch.mem, &schema, &q->rows, err));
+    parka_status rc = append_row(q, bad, &scratch, err);
+    buf_clear(&scratch);
+    return rc;
+}
+
+parka_status quarantine_stage(quarantine *q, const char *key, parka_error *err) {
+    if (!q->rows.length) return PARKA_OK;
+    buf file = {.mem = q->env->mem};
+    io_buf_output output = io_output_to_buf(&file);
+    pq_write_options options = pq_write_defaults();
+    pq_writer *writer = NULL;
+    parka_status rc = pq_writer_open(file.mem, &schema, &output.output, &writer, err);
+    if (!rc) rc = pq_writer_add_batch(writer, &options, q->env->pool, &q->rows, err);
+    if (!rc) rc = pq_writer_finish(writer, NULL, 0, err);
+    if (!rc) rc = q->env->store->ops->create(q->env->store, key, buf_span(&file), err);
+    pq_writer_free(writer);
+    buf_clear(&file);
+    return rc;
+}
+
+static parka_status open_table(quarantine *q, tbl_state **out, parka_error *err) {
+    if (!q->table) {
+        parka_open_options options = *q->open_options;
+        options.options = &(parka_option){PROP_KEY_FIELDS, columns[ID].name};
+        options.num_options = options.threads = 1;
+        options.memory_limit_bytes = mem_limit(q->env->mem) / 2;
+        TRY(tbl_handle_new(q->uri, &options, &q->table, err));
+    }
+    parka_status rc = tbl_state_load(q->table, false, out, err);
+    if (rc != PARKA_NOT_FOUND) return rc;
+    rc = tbl_create(q->table, &schema, err);
+    return rc && rc != PARKA_EXISTS ? rc : tbl_state_load(q->table, false, out, err);
+}
+
+static parka_status check_table(const tbl_state *state, parka_error *err) {
+    arena a = {.mem = state->env->mem};
+    tbl_schema stored;
+    parka_status rc = schema_load(state, TL_NOW, &a, &stored, err);
+    if (!rc && !(col_same_type(&stored.user, &schema) && text_list_has(state->config.key_fields, columns[ID].name)))
+        rc = err_set(err, PARKA_SCHEMA_MISMATCH, "a table of another kind is there; name another place");
+    arena_clear(&a);
+    return rc;
+}
+
+parka_status quarantine_deliver(quarantine *q, const char *key, parka_error *err) {
+    const parka_write_options upsert = PARKA_WRITE_OPTIONS_INIT;
+    store *s = q->env->store;
+    buf file = {.mem = q->env->mem};
+    io_input *input = NULL;
+    col_source *rows = NULL;
+    tbl_state *state = NULL;
+    parka_commit commit;
+    parka_status rc = store_read(s, key, &file, err);
+    if (rc) {
+        buf_clear(&file);
+        return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
+    }
+    TRY_DONE(open_table(q, &state, err));
+    TRY_DONE(check_table(state, err));
+    TRY_DONE(io_open_span(file.mem, buf_span(&file), &input, err));
+    TRY_DONE(parquet_source_open(q->table->env.mem, NULL, input, &schema, mem_limit(file.mem) / 16, &rows, err));
+    TRY_DONE(write_rows(q->table, state, rows, &upsert, &commit, err));
+    TRY_DONE(s->ops->remove(s, key, false, err));
+    rc = service_after_write(q->table, commit.requested_time, &upsert, err);
+done:
+    col_source_free(rows);
+    io_close(input);
+    tbl_state_release(state);
+    buf_clear(&file);
+    return rc ? err_wrap(err, rc, "the quarantine table %s, whose records are kept for the next run", q->uri) : rc;
+}
+
+void quarantine_clear(quarantine *q) {
+    quarantine_forget(q);
+    tbl_handle_release(q->table);
+}

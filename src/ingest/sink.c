@@ -1,0 +1,298 @@
+#include "ingest/sink.h"
+
+#include <stdarg.h>
+#include <strings.h>
+#include <xxhash.h>
+
+#include "column/batch.h"
+#include "ingest/new_columns.h"
+#include "service/service.h"
+#include "table/checkpoint.h"
+#include "table/create.h"
+#include "table/ledger.h"
+#include "table/models.h"
+#include "table/options.h"
+#include "write/write.h"
+
+#define DRAFTS_FOLDER ".hoodie/parka.ingest"
+#define STAGED_SUFFIX ".bad"
+
+bool sink_proceeds(const ingest_sink *sink) {
+    return !sink->options->proceed || sink->options->proceed(sink->options->user_data);
+}
+
+void sink_notice(const ingest_sink *sink, const char *format, ...) {
+    parka_error notice;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(notice.message, sizeof notice.message, format, arguments);
+    va_end(arguments);
+    if (sink->options->on_notice) sink->options->on_notice(sink->options->user_data, notice.message);
+}
+
+static parka_status look_at_table(ingest_sink *sink, parka_error *err) {
+    const properties *options = &sink->table->options;
+    tbl_state_release(sink->state);
+    sink->state = NULL;
+    arena_clear(&sink->look);
+    parka_status rc = tbl_state_load(sink->table, false, &sink->state, err);
+    if (rc == PARKA_NOT_FOUND) {
+        TRY(text_split(&sink->look, props_get(options, PROP_KEY_FIELDS), &sink->key_fields, err));
+        TRY(text_split(&sink->look, props_get(options, PROP_PARTITION_FIELDS), &sink->partition_fields, err));
+        return text_split(&sink->look, props_get(options, PROP_ORDERING_FIELDS), &sink->ordering_fields, err);
+    }
+    TRY(rc);
+    const tbl_config *config = &sink->state->config;
+    sink->key_fields = config->key_fields;
+    sink->partition_fields = config->partition_fields;
+    sink->ordering_fields = config->ordering_fields;
+    TRY(options_check(options, config, err));
+    TRY(config_check_writable(config, err));
+    return schema_load(sink->state, TL_NOW, &sink->look, &sink->schema, err);
+}
+
+static parka_status move_to(ingest_sink *sink, const char *position, parka_error *err) {
+    mem_free(sink->position);
+    sink->position = mem_strdup(sink->a.mem, position);
+    return sink->position ? PARKA_OK : err_memory(err);
+}
+
+static parka_status read_checkpoint(ingest_sink *sink, parka_error *err) {
+    const char *text = NULL;
+    checkpoint stored;
+    if (sink->state) TRY(ledger_find(sink->table, sink->state, sink->name, &sink->look, &text, err));
+    if (!text) return PARKA_OK;
+    parka_status rc = checkpoint_parse(text, &stored, err);
+    if (!rc && strcmp(stored.source, sink->source) != 0) {
+        rc =
+            err_set(err, PARKA_BAD_INPUT, "the table's checkpoint '%s' is of %s, not of %s; give this one another name",
+                    sink->name, stored.source, sink->source);
+    }
+    if (!rc && !draft_parse(text_or(json_text_at(stored.details, "draft"), ""), &sink->draft))
+        rc = err_set(err, PARKA_CORRUPT, "the checkpoint '%s' was not stored by an ingest", sink->name);
+    (void)snprintf(sink->cluster, sizeof sink->cluster, "%s", text_or(json_text_at(stored.details, "cluster"), ""));
+    if (!rc) rc = move_to(sink, stored.to, err);
+    checkpoint_clear(&stored);
+    return rc;
+}
+
+parka_status sink_open(parka_table *table, const parka_open_options *open_options, const parka_ingest_options *options,
+                       const char *source, ingest_sink *out, parka_error *err) {
+    *out = (ingest_sink){table, options, .a.mem = table->env.mem, .look.mem = table->env.mem};
+    out->source = source;
+    out->name = text_or(options->name, source);
+    out->folder =
+        arena_printf(&out->a, DRAFTS_FOLDER "/%016" PRIx64, (uint64_t)XXH3_64bits(out->name, strlen(out->name)));
+    const char *beside = arena_printf(&out->a, "%s_quarantine", table->env.store->uri);
+    out->bad = (quarantine){&table->env, text_or(options->quarantine_uri, beside), .open_options = open_options};
+    if (!out->folder || !beside) return err_memory(err);
+    TRY(look_at_table(out, err));
+    return read_checkpoint(out, err);
+}
+
+void sink_close(ingest_sink *sink) {
+    quarantine_clear(&sink->bad);
+    tbl_state_release(sink->state);
+    mem_free(sink->position);
+    arena_clear(&sink->look);
+    arena_clear(&sink->a);
+}
+
+static parka_status staged_key(ingest_sink *sink, draft_id draft, const char **out, parka_error *err) {
+    *out = arena_printf(&sink->look, "%s/%s" STAGED_SUFFIX, sink->folder, draft_spell(draft).text);
+    return *out ? PARKA_OK : err_memory(err);
+}
+
+/* Any other draft whose number is taken either lost, or was delivered before the next commit was made. */
+parka_status sink_recover(ingest_sink *sink, parka_error *err) {
+    store *s = sink->table->env.store;
+    store_listing files;
+    if (!sink->position) return PARKA_OK;
+    TRY(s->ops->list(s, sink->folder, false, &sink->look, &files, err));
+    for (const store_entry *file = files.at; file < files.at + files.count; file++) {
+        draft_id draft;
+        const char *key;
+        if (!text_ends(file->name, STAGED_SUFFIX) || !draft_parse(file->name, &draft)) continue;
+        if (draft.number > sink->draft.number) continue;
+        TRY(staged_key(sink, draft, &key, err));
+        TRY(draft.token == sink->draft.token ? quarantine_deliver(&sink->bad, key, err)
+                                             : s->ops->remove(s, key, false, err));
+    }
+    return PARKA_OK;
+}
+
+parka_status sink_reject(ingest_sink *sink, bad_record bad, parka_error *err) {
+    bad.source = sink->source;
+    if (sink->options->on_error == PARKA_ON_ERROR_QUARANTINE) return quarantine_add(&sink->bad, &bad, err);
+    return err_set(err, PARKA_BAD_INPUT, "%s: %s", bad.position, bad.reason);
+}
+
+parka_status sink_refuse_founding(const ingest_sink *sink, parka_error *err) {
+    return err_set(err, PARKA_BAD_INPUT,
+                   "there is no table at %s, and no good row to take its columns from; create the table first",
+                   sink->table->env.store->uri);
+}
+
+/* One reading of a load, as the source of a write. */
+typedef struct {
+    col_source source;
+    col_rejecter rejecter;
+    ingest_sink *sink;
+    ingest_load *load;
+    draft_id draft;
+    col_source *records;
+    new_columns *columns;
+    bool creates, made_root;
+    enum { PASS_FINAL, PASS_AGAIN, PASS_EMPTY } outcome;
+    uint64_t rows;
+} pass;
+
+static parka_status end_pass(pass *p, parka_error *err) {
+    const char *key;
+    p->rows = new_columns_rows(p->columns);
+    bool again = !new_columns_confirm(p->columns), empty = p->creates && !p->rows;
+    if (!again && !empty) TRY(p->load->seal(p->load, p->draft, &again, err));
+    if (again || empty) {
+        p->outcome = empty ? PASS_EMPTY : PASS_AGAIN;
+        return err_set(err, PARKA_CANCELLED, "the pass was given up");
+    }
+    TRY(staged_key(p->sink, p->draft, &key, err));
+    return quarantine_stage(&p->sink->bad, key, err);
+}
+
+static parka_status pass_next(col_source *source, col_array *batch, parka_error *err) {
+    pass *p = (pass *)source;
+    parka_status rc = new_columns_next(p->columns, batch, err);
+    p->load->reading_failed = rc != PARKA_OK;
+    return rc || batch->length ? rc : end_pass(p, err);
+}
+
+static parka_status pass_reject(col_rejecter *rejecter, const col_array *batch, size_t row, const char *reason,
+                                parka_error *err) {
+    pass *p = (pass *)((char *)rejecter - offsetof(pass, rejecter));
+    col_rejecter *own = &p->load->rejecter;
+    parka_status rc = own->reject(own, new_columns_reject(p->columns, batch, row), row, reason, err);
+    p->load->reading_failed = rc != PARKA_OK;
+    return rc;
+}
+
+static parka_status open_rows(pass *p, buf *shown, parka_error *err) {
+    ingest_sink *sink = p->sink;
+    const text_list layout[] = {sink->key_fields, sink->partition_fields, sink->ordering_fields};
+    column_plan plan = {.table = sink->state ? &sink->schema.user : NULL, .shown = shown};
+    TRY(ARENA_NEW(&sink->look, plan.needed.at, layout[0].count + layout[1].count + layout[2].count + 1, err));
+    for (size_t i = 0; i < COUNT_OF(layout); i++) {
+        for (size_t j = 0; j < layout[i].count; j++) plan.needed.at[plan.needed.count++] = layout[i].at[j];
+    }
+    TRY(p->load->open(p->load, plan.table, &p->records, err));
+    TRY(new_columns_open(p->records, &plan, &p->columns, err));
+    p->source = (col_source){.schema = new_columns_schema(p->columns), .next = pass_next};
+    p->rejecter.reject = pass_reject;
+    return PARKA_OK;
+}
+
+static parka_status create_table(pass *p, parka_error *err) {
+    ingest_sink *sink = p->sink;
+    store *s = sink->table->env.store;
+    const col_field *given = p->source.schema;
+    io_input *root = NULL;
+    col_field columns;
+    col_set kept;
+    TRY(col_set_init(&sink->look, given->num_children, &kept, err));
+    for (size_t i = 0; i < given->num_children; i++) {
+        if (strcasecmp(given->children[i].name, DELETED_FLAG) != 0) col_set_add(&kept, i);
+    }
+    if (!kept.count || !new_columns_rows(p->columns)) {
+        p->outcome = PASS_EMPTY;
+        return PARKA_CANCELLED;
+    }
+    TRY(col_field_pick(&sink->look, given, &kept, 0, &columns, err));
+    p->made_root = s->ops->open(s, "", &root, NULL) == PARKA_NOT_FOUND;
+    io_close(root);
+    parka_status rc = tbl_create(sink->table, &columns, err);
+    if (rc == PARKA_EXISTS) p->outcome = PASS_AGAIN; /* Another writer was quicker. */
+    if (rc) return err_wrap(err, rc, "the first rows of %s make no table", sink->source);
+    p->creates = true;
+    return tbl_state_load(sink->table, false, &sink->state, err);
+}
+
+static parka_status spell_checkpoint(const pass *p, buf *out, parka_error *err) {
+    const ingest_sink *sink = p->sink;
+    draft_name draft = draft_spell(p->draft);
+    checkpoint range = {.source = sink->source, .from = sink->position, .to = text_or(p->load->position, draft.text)};
+    range.details = json_pack("{ss ss*}", "draft", draft.text, "cluster", *sink->cluster ? sink->cluster : NULL);
+    out->size = 0;
+    parka_status rc = range.details ? checkpoint_spell(&range, out, err) : err_memory(err);
+    json_decref(range.details);
+    return rc;
+}
+
+static parka_status run_pass(pass *p, buf *shown, buf *text, parka_commit *out, parka_error *err) {
+    ingest_sink *sink = p->sink;
+    quarantine_forget(&sink->bad);
+    p->load->reading_failed = false;
+    TRY(look_at_table(sink, err));
+    parka_status rc = open_rows(p, shown, err);
+    p->load->reading_failed = rc != PARKA_OK;
+    TRY(rc);
+    if (!sink->state) TRY(create_table(p, err));
+    TRY(spell_checkpoint(p, text, err));
+    parka_write_options options = PARKA_WRITE_OPTIONS_INIT;
+    options.mode = sink->state->config.key_fields.count ? PARKA_UPSERT : PARKA_APPEND;
+    options.checkpoints = &(parka_option){sink->name, buf_text(text)};
+    options.num_checkpoints = 1;
+    return write_rows_sifted(sink->table, sink->state, &p->source, &p->rejecter, &options, out, err);
+}
+
+static parka_status follow_commit(const pass *p, parka_ingest_commit *made, parka_error *err) {
+    ingest_sink *sink = p->sink;
+    parka_error failure;
+    const char *key;
+    made->num_quarantined = sink->bad.rows.length;
+    made->num_records = p->load->records ? p->load->records : p->rows + made->num_quarantined;
+    made->lag = sink->totals.lag = p->load->lag;
+    sink->totals.num_commits++;
+    sink->totals.num_records += made->num_records;
+    sink->totals.num_quarantined += made->num_quarantined;
+    sink->draft = p->draft;
+    quarantine_forget(&sink->bad);
+    TRY(move_to(sink, p->load->position ? p->load->position : draft_spell(p->draft).text, err));
+    TRY(staged_key(sink, p->draft, &key, err));
+    if (made->num_quarantined) TRY(quarantine_deliver(&sink->bad, key, err));
+    made->commit.service_status =
+        service_after_write(sink->table, made->commit.requested_time, &(parka_write_options){0}, &failure);
+    if (made->commit.service_status) {
+        sink_notice(sink, "the commit %s succeeded, but a table service after it did not: %s",
+                    made->commit.requested_time, failure.message);
+    }
+    if (sink->options->on_commit) sink->options->on_commit(sink->options->user_data, made);
+    return PARKA_OK;
+}
+
+parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committed, parka_error *err) {
+    util_clock *clock = sink->table->env.clock;
+    buf shown = {.mem = sink->a.mem}, text = shown;
+    parka_ingest_commit made = {0};
+    parka_status rc;
+    pass p;
+    do {
+        p = (pass){.sink = sink, .load = load, .draft = {sink->draft.number + 1, clock->random(clock)}};
+        rc = run_pass(&p, &shown, &text, &made.commit, err);
+        new_columns_free(p.columns);
+        col_source_free(p.records);
+        if (rc && p.creates) {
+            tbl_state_release(sink->state);
+            sink->state = NULL;
+            tbl_remove_if_unused(sink->table, p.made_root);
+        }
+    } while (p.outcome == PASS_AGAIN);
+    *out_committed = !rc;
+    made.checkpoint = buf_text(&text);
+    if (!rc) rc = follow_commit(&p, &made, err);
+    else if (rc == PARKA_CONFLICT)
+        err_prefix(err, rc, "is another ingest of %s running, or was the table restored?", sink->source);
+    else if (p.outcome == PASS_EMPTY) rc = PARKA_OK;
+    buf_clear(&shown);
+    buf_clear(&text);
+    return rc;
+}
