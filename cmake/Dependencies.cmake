@@ -26,13 +26,21 @@ else()
   list(APPEND missing librdkafka-dev)
 endif()
 
+# libcurl is loaded when S3 is first used, so the build needs only its header.
+find_path(CURL_INCLUDE_DIR curl/curl.h)
+if(CURL_INCLUDE_DIR)
+  include_directories(SYSTEM ${CURL_INCLUDE_DIR})
+else()
+  list(APPEND missing libcurl4-openssl-dev)
+endif()
+
 if(missing)
   list(JOIN missing " " missing)
   list(JOIN modules ", " modules)
   message(FATAL_ERROR
     "parka needs system libraries that are not installed. On Debian or Ubuntu, run:\n"
     "  sudo apt-get install ${missing}\n"
-    "Elsewhere, install pkg-config and the development files of librdkafka, ${modules}.")
+    "Elsewhere, install pkg-config and the development files of libcurl, librdkafka, ${modules}.")
 endif()
 
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET ${modules})

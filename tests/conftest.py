@@ -11,6 +11,15 @@ from kafka_broker import Broker
 from support import ROOT, staging_tree
 
 
+def pytest_configure():
+    """Whatever keys the developer has, no test can find them, and so none can send a request to AWS."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "PARKA_S3_"))]:
+        del os.environ[name]
+    os.environ.update(
+        AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull
+    )
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder beside the repository that holds golden tables and public files."""

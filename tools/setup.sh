@@ -61,7 +61,7 @@ need_build_tools() {
     done
     cc -E - <<<'#include <stdio.h>' >/dev/null 2>&1 || missing+=(libc6-dev)
     for pair in libdeflate:libdeflate libzstd:libzstd snappy:libsnappy liblz4:liblz4 libxxhash:libxxhash \
-        jansson:libjansson zlib:zlib1g rdkafka:librdkafka cmocka:libcmocka; do
+        jansson:libjansson zlib:zlib1g rdkafka:librdkafka libcurl:libcurl4-openssl cmocka:libcmocka; do
         pkg-config --exists "${pair%:*}" 2>/dev/null || missing+=("${pair#*:}-dev")
     done
     find_python >/dev/null || missing+=(python3-venv python3-dev ca-certificates)

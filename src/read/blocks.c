@@ -7,6 +7,7 @@ typedef struct {
     const view_slice *slice;
     buf blocks; /* Those that count so far, and torn or log-compacted ones until the end. */
     uint64_t held_bytes;
+    buf *files;
 } block_loader;
 
 static tl_time time_of(span text) {
@@ -139,8 +140,7 @@ static parka_status list_resting(resting_file file, io_input *in, arena *a, buf 
     return PARKA_OK;
 }
 
-static parka_status list_held(io_input *in, buf *bytes, buf *blocks, parka_error *err) {
-    TRY(io_read_all(in, bytes, err));
+static parka_status list_held(const buf *bytes, buf *blocks, parka_error *err) {
     for (uint64_t offset = 0; offset < bytes->size;) {
         log_block block;
         TRY(log_block_next(buf_span(bytes), &offset, &block, err));
@@ -156,16 +156,43 @@ parka_status blocks_of_file(const read_context *context, const char *partition, 
     *out_size = in->size;
     blocks->size = 0;
     parka_status rc = held ? PARKA_OK : list_resting((resting_file){{0}, context, partition, name}, in, a, blocks, err);
-    if (!rc && !blocks->size) rc = list_held(in, bytes, blocks, err);
+    if (!rc && !blocks->size && !(rc = io_read_all(in, bytes, err))) rc = list_held(bytes, blocks, err);
     io_close(in);
     return stored_blame(context, partition, name, rc, err);
 }
 
+static bool fits(const block_loader *l, uint64_t bytes) { return bytes <= read_room_bytes(l->context->env) / 4; }
+
+static parka_status fetch_log(void *self, size_t index, parka_error *err) {
+    const block_loader *l = self;
+    const view_file *file = l->slice->logs[index];
+    arena a = {.mem = l->context->env->mem};
+    const char *key = store_join(&a, file->partition, file->name);
+    parka_status rc = key ? store_read(l->context->env->store, key, &l->files[index], err) : err_memory(err);
+    arena_clear(&a);
+    return rc == PARKA_NOT_FOUND ? PARKA_OK : rc; /* Opening it will say so. */
+}
+
+/* From a remote store, the first logs that fit come side by side. */
+static parka_status fetch_logs(block_loader *l, parka_error *err) {
+    size_t count = 0;
+    for (uint64_t bytes = 0; count < l->slice->num_logs; count++) {
+        bytes += l->slice->logs[count]->size;
+        if (!fits(l, bytes)) break;
+    }
+    return store_for(l->context->env->store, count, fetch_log, l, err);
+}
+
 static parka_status load_file(block_loader *l, const view_file *file, arena *a, buf *bytes, parka_error *err) {
     buf listed = {.mem = a->mem};
-    uint64_t size;
-    bool held = l->held_bytes + file->size <= read_room_bytes(l->context->env) / 4;
-    parka_status rc = blocks_of_file(l->context, file->partition, file->name, held, a, bytes, &listed, &size, err);
+    uint64_t size = bytes->size;
+    parka_status rc = size ? stored_blame(l->context, file->partition, file->name, list_held(bytes, &listed, err), err)
+                           : blocks_of_file(l->context, file->partition, file->name,
+                                            fits(l, l->held_bytes + file->size), a, bytes, &listed, &size, err);
+    if (!rc && size < file->size) { /* It may have lost whole blocks. */
+        rc = err_set(err, PARKA_CORRUPT, "it is cut short, at %" PRIu64 " of %" PRIu64 " bytes", size, file->size);
+        rc = stored_blame(l->context, file->partition, file->name, rc, err);
+    }
     l->held_bytes += bytes->size;
     READ_COUNT(l->context, log_files, 1);
     const log_block *blocks = BUF_ITEMS(&listed, log_block);
@@ -179,15 +206,15 @@ static parka_status load_file(block_loader *l, const view_file *file, arena *a, 
 
 parka_status blocks_load(const read_context *context, const view_slice *slice, slice_blocks *out, parka_error *err) {
     mem_pool *mem = context->env->mem;
-    block_loader l = {context, slice, {.mem = mem}, 0};
+    block_loader l = {.context = context, .slice = slice, .blocks.mem = mem};
     parka_status rc = PARKA_OK;
     *out = (slice_blocks){.headers.mem = mem};
     if (!slice->num_logs) return PARKA_OK;
     TRY(MEM_NEW(mem, out->files, slice->num_logs, err));
-    for (; !rc && out->num_files < slice->num_logs; out->num_files++) {
-        out->files[out->num_files].mem = mem;
-        rc = load_file(&l, slice->logs[out->num_files], &out->headers, &out->files[out->num_files], err);
-    }
+    for (l.files = out->files; out->num_files < slice->num_logs; out->num_files++) out->files[out->num_files].mem = mem;
+    if (store_is_remote(context->env->store)) rc = fetch_logs(&l, err);
+    for (size_t i = 0; !rc && i < slice->num_logs; i++)
+        rc = load_file(&l, slice->logs[i], &out->headers, &out->files[i], err);
     if (!rc) rc = settle(&l, out, err);
     buf_clear(&l.blocks);
     return rc;

@@ -161,11 +161,21 @@ static size_t count_pieces(const slice_merge *m) {
     return (size_t)MIN(bytes / read_room_bytes(m->context->env) + 1, MOST_PIECES);
 }
 
+typedef struct {
+    slice_merge *merge;
+    const view_slice *slice;
+} slice_opener;
+
+static parka_status open_base_or_logs(void *self, size_t index, parka_error *err) {
+    const slice_opener *o = self;
+    if (index) return blocks_load(o->merge->context, o->slice, &o->merge->blocks, err);
+    return o->slice->base ? stored_open_base(o->merge->context, o->slice->base, &o->merge->base, err) : PARKA_OK;
+}
+
 parka_status merge_begin(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
                          parka_error *err) {
     *out = (slice_merge){.context = context, .only = only, .num_pieces = 1};
-    if (slice->base) TRY(stored_open_base(context, slice->base, &out->base, err));
-    TRY(blocks_load(context, slice, &out->blocks, err));
+    TRY(store_for(context->env->store, slice->num_logs ? 2 : 1, open_base_or_logs, &(slice_opener){out, slice}, err));
     if (!only) out->num_pieces = count_pieces(out);
     return PARKA_OK;
 }

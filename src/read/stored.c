@@ -111,15 +111,32 @@ static parka_status read_parquet(const stored_rows *rows, const row_range *range
     return rc;
 }
 
+/* Of those of `columns` that `sparse` lacks. */
+static parka_status hold_pages(const stored_rows *rows, const row_range *range, const col_set *columns,
+                               const uint8_t *keep, const col_array *sparse, io_lease **out, parka_error *err) {
+    size_t *own, count = 0;
+    TRY(MEM_NEW(rows->a.mem, own, columns->count + 1, err));
+    for (size_t i = 0; i < columns->count; i++) {
+        own[count] = stored_column(rows, columns->at[i]);
+        count += own[count] != COL_ABSENT && !sparse->children[columns->at[i]].field;
+    }
+    parka_status rc = pq_file_hold(rows->parquet, range->group, own, count, range->first, range->count, keep, out, err);
+    mem_free(own);
+    return rc;
+}
+
 static parka_status read_base(const stored_rows *rows, const row_range *range, const col_set *columns,
                               const uint8_t *keep, col_array *sparse, parka_error *err) {
-    for (size_t i = 0; i < columns->count; i++) {
+    io_lease *pages = NULL;
+    parka_status rc = rows->input->hold ? hold_pages(rows, range, columns, keep, sparse, &pages, err) : PARKA_OK;
+    for (size_t i = 0; !rc && i < columns->count; i++) {
         size_t column = columns->at[i], own = stored_column(rows, column);
         if (sparse->children[column].field || own == COL_ABSENT) continue;
-        TRY(read_parquet(rows, range, own, keep, &sparse->children[column], err));
-        TRY(convert(rows, column, &sparse->children[column], err));
+        rc = read_parquet(rows, range, own, keep, &sparse->children[column], err);
+        if (!rc) rc = convert(rows, column, &sparse->children[column], err);
     }
-    return PARKA_OK;
+    io_release(pages);
+    return rc;
 }
 
 /* Avro is decoded row by row, so all columns are asked for at once. */

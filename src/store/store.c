@@ -18,15 +18,21 @@ static parka_status path_of_uri(const char *uri, buf *path, parka_error *err) {
     else if (text_starts(uri, "file://")) return err_set(err, PARKA_UNSUPPORTED, "%s names another host", uri);
     else if (text_starts(uri, "file:/")) put_decoded(path, uri + strlen("file:"));
     else if (scheme && text_starts(uri + scheme, "://"))
-        return err_set(err, PARKA_UNSUPPORTED, "%.*s:// storage is not supported: give a local path", (int)scheme, uri);
+        return err_set(err, PARKA_UNSUPPORTED, "%.*s:// storage is not supported: give a local path or s3://",
+                       (int)scheme, uri);
     else buf_put_text(path, uri);
     buf_text(path);
     return buf_status(path, err);
 }
 
-parka_status store_new(mem_pool *mem, const char *uri, store **out, parka_error *err) {
+parka_status store_new(mem_pool *mem, const char *uri, const parka_option *options, size_t num_options, store **out,
+                       parka_error *err) {
+    if (store_names_s3(uri)) return store_new_s3(mem, uri, options, num_options, out, err);
     buf path = {.mem = mem};
     parka_status rc = path_of_uri(uri, &path, err);
+    if (!rc && num_options)
+        rc = err_set(err, PARKA_BAD_INPUT, "unknown storage option '%s': a local table takes none",
+                     text_or(options->key, ""));
     if (!rc) rc = store_new_local(mem, buf_text(&path), out, err);
     buf_clear(&path);
     return rc;

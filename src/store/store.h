@@ -22,7 +22,7 @@ typedef struct store_upload {
     io_output output;
     /* Makes the file durable. */
     parka_status (*finish)(struct store_upload *self, parka_error *err);
-    void (*free)(struct store_upload *self); /* Leaves whatever was written. */
+    void (*free)(struct store_upload *self); /* May leave whatever was written. */
 } store_upload;
 
 /* A file that says "I am alive and this is mine": a lock or a heartbeat. */
@@ -52,7 +52,7 @@ typedef struct {
     parka_status (*create)(store *self, const char *key, span bytes, parka_error *err);
     /* The same, but in place of any file that is there. */
     parka_status (*replace)(store *self, const char *key, span bytes, parka_error *err);
-    /* PARKA_EXISTS if taken. */
+    /* PARKA_EXISTS if taken, from here or from its finish. */
     parka_status (*upload)(store *self, const char *key, store_upload **out, parka_error *err);
     /* The direct children, without Hadoop's checksum files. A missing folder is empty. */
     parka_status (*list)(store *self, const char *folder, bool sizes, arena *a, store_listing *out, parka_error *err);
@@ -86,8 +86,13 @@ struct store {
     const char *uri; /* Absolute, with no slash at the end. */
 };
 
-/* `uri` is a path or a file: URI, and need not exist yet. */
-parka_status store_new(mem_pool *mem, const char *uri, store **out, parka_error *err);
+static inline bool store_names_s3(const char *uri) { return text_starts(uri, "s3://") || text_starts(uri, "s3a://"); }
+
+/* `uri` is a path, or a file:, s3: or s3a: URI, and need not exist yet. Only S3 takes options. */
+parka_status store_new(mem_pool *mem, const char *uri, const parka_option *options, size_t num_options, store **out,
+                       parka_error *err);
+parka_status store_new_s3(mem_pool *mem, const char *uri, const parka_option *options, size_t num_options, store **out,
+                          parka_error *err);
 parka_status store_new_local(mem_pool *mem, const char *path, store **out, parka_error *err);
 
 /* The files under `folder` of `parent`, which must outlive the result. */

@@ -1,10 +1,13 @@
 #include "table/listing.h"
 
+#include "store/ahead.h"
+
 typedef struct {
     const tbl_state *state;
     bool descends, anywhere;
     arena *a;
     buf files;
+    store_ahead *ahead; /* For a remote store, where the folders in one folder are listed side by side. */
 } lister;
 
 static bool commit_names(const tl_commit *commit, const char *partition) {
@@ -20,8 +23,10 @@ static bool holds_data(const lister *l, const char *folder, const store_listing 
     return holds;
 }
 
+static parka_status list_folders(lister *l, text_list folders, parka_error *err);
+
 static parka_status list_folder(lister *l, const char *folder, parka_error *err) {
-    store *s = l->state->env->store;
+    store *s = l->ahead ? &l->ahead->base : l->state->env->store;
     store_listing names;
     TRY(s->ops->list(s, folder, true, l->a, &names, err));
     if (*folder && store_find(&names, ".hoodie")) return PARKA_OK; /* Another table, kept inside this one. */
@@ -30,19 +35,28 @@ static parka_status list_folder(lister *l, const char *folder, parka_error *err)
         listed_file file = {folder, names.at[i].name, names.at[i].size, file_name_parse(names.at[i].name)};
         if (!names.at[i].is_folder && file.parts.kind != FILE_OTHER) BUF_PUSH(&l->files, file);
     }
+    text_list inner = {0};
     for (size_t i = 0; l->descends && i < names.count; i++) {
         if (!names.at[i].is_folder || !strcmp(names.at[i].name, ".hoodie")) continue;
-        const char *inner = store_join(l->a, folder, names.at[i].name);
-        TRY(inner ? list_folder(l, inner, err) : err_memory(err));
+        if (!inner.at) TRY(ARENA_NEW(l->a, inner.at, names.count, err));
+        if (!(inner.at[inner.count++] = store_join(l->a, folder, names.at[i].name))) return err_memory(err);
     }
+    return list_folders(l, inner, err);
+}
+
+static parka_status list_folders(lister *l, text_list folders, parka_error *err) {
+    for (size_t i = 0; l->ahead && i < folders.count; i++) ahead_want_listing(l->ahead, folders.at[i]);
+    if (l->ahead) TRY(ahead_fetch(l->ahead, err));
+    for (size_t i = 0; i < folders.count; i++) TRY(list_folder(l, folders.at[i], err));
     return PARKA_OK;
 }
 
 parka_status tbl_list_files(const tbl_state *state, const text_list *partitions, bool anywhere, arena *a,
                             file_listing *out, parka_error *err) {
-    lister l = {state, !partitions, anywhere, a, {.mem = a->mem}};
-    parka_status rc = partitions ? PARKA_OK : list_folder(&l, "", err);
-    for (size_t i = 0; !rc && partitions && i < partitions->count; i++) rc = list_folder(&l, partitions->at[i], err);
+    store_ahead ahead = ahead_new(a->mem, state->env->store);
+    lister l = {state, !partitions, anywhere, a, {.mem = a->mem}, store_is_remote(ahead.inner) ? &ahead : NULL};
+    parka_status rc = partitions ? list_folders(&l, *partitions, err) : list_folder(&l, "", err);
+    ahead_clear(&ahead);
     return tbl_adopt_files(a, &l.files, rc, out, err);
 }
 
@@ -72,16 +86,24 @@ uint64_t tbl_files_bytes(const file_listing *files) {
     return bytes;
 }
 
-parka_status tbl_remove_files(const tbl_env *env, const file_listing *files, parka_error *err) {
-    arena a = {.mem = env->mem};
-    parka_status rc = PARKA_OK;
-    for (size_t i = 0; !rc && i < files->count; i++) {
-        const char *key = store_join(&a, files->at[i].partition, files->at[i].name);
-        bool ends_folder = i + 1 == files->count || strcmp(files->at[i].partition, files->at[i + 1].partition) != 0;
-        rc = key ? env->store->ops->remove(env->store, key, ends_folder, err) : err_memory(err);
-    }
+typedef struct {
+    const tbl_env *env;
+    const file_listing *files;
+} remover;
+
+static parka_status remove_file(void *self, size_t index, parka_error *err) {
+    const remover *r = self;
+    const listed_file *file = &r->files->at[index];
+    arena a = {.mem = r->env->mem};
+    const char *key = store_join(&a, file->partition, file->name);
+    bool ends_folder = index + 1 == r->files->count || strcmp(file->partition, file[1].partition) != 0;
+    parka_status rc = key ? r->env->store->ops->remove(r->env->store, key, ends_folder, err) : err_memory(err);
     arena_clear(&a);
     return rc;
+}
+
+parka_status tbl_remove_files(const tbl_env *env, const file_listing *files, parka_error *err) {
+    return store_for(env->store, files->count, remove_file, &(remover){env, files}, err);
 }
 
 parka_status tbl_planned_file(const char *partition, const char *path, arena *a, buf *files, parka_error *err) {

@@ -1,4 +1,4 @@
-/* The table's lock, which is the file that Hudi's FileSystemBasedLockProvider uses. */
+/* The table's lock: the file of Hudi's FileSystemBasedLockProvider, or on S3 that of its StorageBasedLockProvider. */
 #pragma once
 
 #include "table/env.h"

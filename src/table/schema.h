@@ -4,6 +4,8 @@
 #include "column/field.h"
 #include "table/state.h"
 
+#define SCHEMA_HISTORY_FOLDER ".hoodie/.schema"
+
 enum { META_COMMIT_TIME, META_SEQUENCE, META_RECORD_KEY, META_PARTITION, META_FILE_NAME, META_COUNT };
 extern const col_field meta_fields[META_COUNT];
 

@@ -2,7 +2,6 @@
  * selects the version that it was written with. Only ids and names matter here: types come from the Avro schema. */
 #include "table/schema.h"
 
-#define HISTORY_FOLDER ".hoodie/.schema"
 #define NO_SUCH_NAME "(added later)"
 
 typedef struct id_node {
@@ -63,7 +62,7 @@ static const schema_version *version_at(const schema_history *history, int64_t i
 
 static parka_status read_versions(const tbl_state *state, const char *name, arena *a, schema_history *history,
                                   parka_error *err) {
-    const char *key = store_join(a, HISTORY_FOLDER, name);
+    const char *key = store_join(a, SCHEMA_HISTORY_FOLDER, name);
     buf text = {.mem = a->mem};
     json_t *json = NULL;
     parka_status rc;
@@ -95,7 +94,8 @@ parka_status schema_history_load(const tbl_state *state, tl_cut cut, arena *a, c
     store_listing names;
     const char *newest = NULL;
     *out = NULL;
-    TRY(state->env->store->ops->list(state->env->store, HISTORY_FOLDER, false, a, &names, err));
+    if (state->lacks_schema_history) return PARKA_OK;
+    TRY(state->env->store->ops->list(state->env->store, SCHEMA_HISTORY_FOLDER, false, a, &names, err));
     for (size_t i = 0; i < names.count; i++) {
         const char *time = arena_strndup(a, names.at[i].name, text_digits(names.at[i].name));
         if (!time) return err_memory(err);
@@ -106,7 +106,8 @@ parka_status schema_history_load(const tbl_state *state, tl_cut cut, arena *a, c
     if (!latest) return PARKA_OK;
     if (!newest && !latest->commit->schema_with_ids) return PARKA_OK;
     if (!newest)
-        return err_set(err, PARKA_CORRUPT, "the table uses schema-on-read, but " HISTORY_FOLDER " has no history");
+        return err_set(err, PARKA_CORRUPT,
+                       "the table uses schema-on-read, but " SCHEMA_HISTORY_FOLDER " has no history");
     schema_history *history;
     TRY(ARENA_NEW(a, history, 1, err));
     TRY(read_versions(state, newest, a, history, err));

@@ -1,8 +1,10 @@
 #include "table/state.h"
 
 #include "table/options.h"
+#include "table/state_remote.h"
 
 #define MOST_READINGS 50
+#define REMOTE_THREADS 16 /* At least, since they spend much of their time waiting. */
 
 void tbl_state_release(tbl_state *state) {
     if (!state || --state->references) return;
@@ -28,6 +30,12 @@ static void set_latest(parka_table *table, tbl_state *state) {
     tbl_state_release(earlier);
 }
 
+static parka_status read_in_turn(tbl_state *state, const tbl_state *known, bool archive, parka_error *err) {
+    TRY(config_load(state->env, &state->a, &state->config, err));
+    return tl_load(state->env, &state->config, archive, known ? &known->timeline : NULL, &state->a, &state->timeline,
+                   err);
+}
+
 parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, parka_error *err) {
     tbl_state *state;
     parka_status rc;
@@ -36,9 +44,7 @@ parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, p
     state->env = &table->env;
     state->a.mem = table->env.mem;
     tbl_state *known = take_latest(table);
-    TRY_DONE(config_load(state->env, &state->a, &state->config, err));
-    TRY_DONE(tl_load(state->env, &state->config, archive, known ? &known->timeline : NULL, &state->a, &state->timeline,
-                     err));
+    TRY_DONE((store_is_remote(table->env.store) ? state_read_remote : read_in_turn)(state, known, archive, err));
     set_latest(table, state);
     *out = state;
 done:
@@ -59,10 +65,7 @@ parka_status tbl_with_state(parka_table *table, bool archive, tbl_state_fn *use,
 }
 
 static parka_status take_options(parka_table *table, const parka_open_options *options, parka_error *err) {
-    if (options->num_storage_options) {
-        return err_set(err, PARKA_BAD_INPUT, "unknown storage option '%s': a local table takes none",
-                       text_or(options->storage_options[0].key, ""));
-    }
+
     for (size_t i = 0; i < options->num_options; i++) {
         TRY(options_add(&table->options, options->options[i].key, options->options[i].value, err));
     }
@@ -82,8 +85,9 @@ parka_status tbl_handle_new(const char *uri, const parka_open_options *options, 
     pthread_mutex_init(&table->lock, NULL);
     TRY_DONE(take_options(table, options, err));
     table->env.spill_folder = props_get(&table->options, SPILL_FOLDER);
-    TRY_DONE(store_new(mem, uri, &table->env.store, err));
-    TRY_DONE(pool_new(mem, options->threads, &table->env.pool, err));
+    TRY_DONE(store_new(mem, uri, options->storage_options, options->num_storage_options, &table->env.store, err));
+    bool waits = !options->threads && store_is_remote(table->env.store);
+    TRY_DONE(pool_new(mem, waits ? MAX(pool_usable_cores(), REMOTE_THREADS) : options->threads, &table->env.pool, err));
     *out = table;
 done:
     if (rc) tbl_handle_release(table);

@@ -12,6 +12,9 @@ typedef struct {
     tbl_config config;
     tl_timeline timeline;
     bool is_excerpt; /* A task's, whose commits name no files. */
+    /* What was fetched ahead from a remote store, and is otherwise zero. */
+    span view_cache;
+    bool lacks_schema_history;
 } tbl_state;
 
 void tbl_state_release(tbl_state *state); /* Accepts NULL. */

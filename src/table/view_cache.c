@@ -2,7 +2,6 @@
 
 #include <libdeflate.h>
 
-#define CACHE_FILE ".hoodie/.aux/parka-view"
 #define CACHE_VERSION 1
 
 static void put_text(buf *out, const char *text) {
@@ -62,8 +61,9 @@ parka_status view_cache_load(const tbl_state *state, arena *a, view_cache *out, 
     const tl_instant *oldest = find_start(&state->timeline);
     *out = (view_cache){0};
     if (!oldest || state->timeline.has_archive || !state->config.has_completion_times) return PARKA_OK;
+    if (state->view_cache.at) return parse(state->view_cache, oldest, a, out, err);
     buf bytes = {.mem = a->mem};
-    parka_status rc = store_read(state->env->store, CACHE_FILE, &bytes, err);
+    parka_status rc = store_read(state->env->store, VIEW_CACHE_FILE, &bytes, err);
     if (!rc) rc = parse(buf_span(&bytes), oldest, a, out, err);
     buf_clear(&bytes);
     return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
@@ -100,12 +100,22 @@ parka_status view_cache_store(const tbl_view *view, const tl_instant *oldest, co
     buf_put_varint(&bytes, count);
     buf_put_span(&bytes, buf_span(&files));
     buf_put_le32(&bytes, libdeflate_crc32(0, bytes.data, bytes.size));
-    rc = files.failed || bytes.failed ? err_memory(err) : s->ops->replace(s, CACHE_FILE, buf_span(&bytes), err);
+    rc = files.failed || bytes.failed ? err_memory(err) : s->ops->replace(s, VIEW_CACHE_FILE, buf_span(&bytes), err);
 done:
     buf_clear(&files);
     buf_clear(&bytes);
     arena_clear(&a);
     return rc;
+}
+
+void view_cache_begin(const tbl_state *state, const char *requested, const char *completed) {
+    store *s = state->env->store;
+    arena a = {.mem = state->env->mem};
+    store_listing archived;
+    if (!s->ops->list(s, state->config.history_folder, false, &a, &archived, NULL) && !archived.count)
+        view_cache_store(&(tbl_view){.state = state}, &(tl_instant){.requested = requested, .completed = completed},
+                         "0", NULL);
+    arena_clear(&a);
 }
 
 parka_status view_cache_reaches(const tbl_state *state, const char *time, bool *out, parka_error *err) {

@@ -9,6 +9,8 @@
 
 #include "table/view.h"
 
+#define VIEW_CACHE_FILE ".hoodie/.aux/parka-view"
+
 typedef struct {
     const char *archived_until; /* Every archived commit completed by then. NULL if there is no usable cache. */
     size_t count;
@@ -19,6 +21,9 @@ parka_status view_cache_load(const tbl_state *state, arena *a, view_cache *out, 
 /* `view` is of the whole table, and `oldest` the commit that is about to be the first active one. */
 parka_status view_cache_store(const tbl_view *view, const tl_instant *oldest, const char *archived_until,
                               parka_error *err);
+
+/* For a table that has no commit yet, and is about to get the one with these times. A failure only costs speed. */
+void view_cache_begin(const tbl_state *state, const char *requested, const char *completed);
 
 /* Whether a query that goes back no further than `time`, on either clock, can do without the archive. */
 parka_status view_cache_reaches(const tbl_state *state, const char *time, bool *out, parka_error *err);

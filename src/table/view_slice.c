@@ -135,7 +135,9 @@ static parka_status check_file(const tbl_view *view, const view_group *group, co
                                parka_error *err) {
     const tbl_state *state = view->state;
     view_file found = *known, *file = &found;
-    if (file->unlisted) TRY(look_for(state->env, file, err));
+    /* Far away, a look costs as much as a read. Only damage takes a latest file, and reading it shows that. */
+    if (file->unlisted && (!store_is_remote(state->env->store) || superseded_at(group, file)))
+        TRY(look_for(state->env, file, err));
     const char *uri = view->state->env->store->uri, *slash = *file->partition ? "/" : "";
     if (file->missing && superseded_at(group, file)) return view_refuse_cleaned(view->state, file->name, err);
     if (file->missing) {

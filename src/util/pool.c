@@ -77,13 +77,13 @@ static void start_workers(thread_pool *pool, size_t wanted) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static unsigned usable_cores(void) {
+unsigned pool_usable_cores(void) {
     cpu_set_t allowed;
     return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (unsigned)CPU_COUNT(&allowed);
 }
 
 parka_status pool_new(mem_pool *mem, unsigned threads, thread_pool **out, parka_error *err) {
-    threads = MIN(threads ? threads : usable_cores(), MAX_THREADS);
+    threads = MIN(threads ? threads : pool_usable_cores(), MAX_THREADS);
     thread_pool *pool = mem_zalloc(mem, 1, sizeof *pool + threads * sizeof(pthread_t));
     if (!pool) return err_memory(err);
     pool->threads = threads;

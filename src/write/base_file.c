@@ -226,10 +226,16 @@ parka_status base_file_add_stored(base_file *file, const col_array *rows, parka_
 
 parka_status base_file_add_patched(base_file *file, size_t group, const pq_edits *edits, const col_array *appended,
                                    parka_error *err) {
-    size_t rows = pq_group_rows(file->old.parquet, group) + edits->append_count;
+    const pq_file *old = file->old.parquet;
+    size_t rows = pq_group_rows(old, group) + edits->append_count;
+    io_lease *pages;
     for (size_t i = 0; i < edits->count; i++) rows -= edits->sources[i] == PQ_EDIT_DELETE;
-    return add_group(&(group_encoding){.file = file, .rows = rows, .group = group, .edits = edits, .batch = appended},
-                     err);
+    TRY(pq_file_hold(old, group, NULL, pq_file_schema(old)->num_children, 0, pq_group_rows(old, group), NULL, &pages,
+                     err));
+    parka_status rc = add_group(
+        &(group_encoding){.file = file, .rows = rows, .group = group, .edits = edits, .batch = appended}, err);
+    io_release(pages);
+    return rc;
 }
 
 uint64_t base_file_bytes(const base_file *file) {

@@ -39,27 +39,65 @@ static parka_status check_below(store *s, const char *partition, const char *fol
     return PARKA_OK;
 }
 
-parka_status folder_announce(const tbl_env *env, const char *partition, const char *instant, arena *a,
-                             const char **made, parka_error *err) {
-    store *s = env->store;
+static size_t depth_of(const char *partition) {
     size_t depth = *partition != 0;
+    for (; *partition; partition++) depth += *partition == '/';
+    return depth;
+}
+
+static parka_status announce(store *s, const char *partition, const char *key, const char *instant, arena *a,
+                             const char **made, parka_error *err) {
     bool announced;
-    *made = NULL;
     TRY(is_announced(s, partition, a, &announced, err));
     if (announced) return PARKA_OK;
-    for (const char *slash = strchr(partition, '/'); slash; slash = strchr(slash + 1, '/'), depth++) {
+    for (const char *slash = strchr(partition, '/'); slash; slash = strchr(slash + 1, '/')) {
         const char *outer = arena_strndup(a, partition, (size_t)(slash - partition));
         TRY(outer ? is_announced(s, outer, a, &announced, err) : err_memory(err));
         if (announced) return refuse_nested(outer, partition, err);
     }
     if (*partition) TRY(check_below(s, partition, partition, a, err));
-    const char *key = store_join(a, partition, PARTITION_METADATA);
-    const char *text = arena_printf(a, "#partition metadata\ncommitTime=%s\npartitionDepth=%zu\n", instant, depth);
-    if (!key || !text) return err_memory(err);
+    const char *text =
+        arena_printf(a, "#partition metadata\ncommitTime=%s\npartitionDepth=%zu\n", instant, depth_of(partition));
+    if (!text) return err_memory(err);
     parka_status rc = s->ops->create(s, key, span_of_text(text), err);
     if (rc == PARKA_EXISTS) return PARKA_OK; /* Spark makes its own outside the lock. */
     *made = key;
     return rc;
+}
+
+typedef struct {
+    const tbl_env *env;
+    const tl_write_stat *stats;
+    const char *instant;
+    const char **keys, **made; /* For each stat. Only the first of a partition has a key. */
+    size_t depth;
+} announcer;
+
+static parka_status announce_one(void *self, size_t index, parka_error *err) {
+    const announcer *n = self;
+    const char *partition = n->stats[index].partition;
+    if (!n->keys[index] || depth_of(partition) != n->depth) return PARKA_OK;
+    arena a = {.mem = n->env->mem};
+    parka_status rc = announce(n->env->store, partition, n->keys[index], n->instant, &a, &n->made[index], err);
+    arena_clear(&a);
+    return rc;
+}
+
+/* Partitions of one depth cannot lie inside each other, so they may go side by side. */
+parka_status folders_announce(const tbl_env *env, const tl_commit *commit, const char *instant, arena *a,
+                              const char **made, parka_error *err) {
+    announcer n = {env, commit->stats, instant, NULL, made, SIZE_MAX};
+    size_t deepest = 0;
+    TRY(ARENA_NEW(a, n.keys, commit->num_stats + 1, err));
+    for (size_t i = 0; i < commit->num_stats; i++) {
+        const char *partition = commit->stats[i].partition;
+        if (i && !strcmp(partition, commit->stats[i - 1].partition)) continue;
+        if (!(n.keys[i] = store_join(a, partition, PARTITION_METADATA))) return err_memory(err);
+        n.depth = MIN(n.depth, depth_of(partition));
+        deepest = MAX(deepest, depth_of(partition));
+    }
+    for (; n.depth <= deepest; n.depth++) TRY(store_for(env->store, commit->num_stats, announce_one, &n, err));
+    return PARKA_OK;
 }
 
 void folder_prune_above(store *s, const char *key) {

@@ -62,9 +62,32 @@ static parka_status remove_marker(marker_walk *w, const char *key, parka_error *
     return w->env->store->ops->remove(w->env->store, key, false, err);
 }
 
+typedef struct {
+    const tbl_env *env;
+    file_listing files;
+} marked_files;
+
+static parka_status abort_upload(void *self, size_t index, parka_error *err) {
+    const marked_files *marked = self;
+    store *s = marked->env->store;
+    arena a = {.mem = marked->env->mem};
+    const char *key = store_join(&a, marked->files.at[index].partition, marked->files.at[index].name);
+    if (key) s->ops->abort_uploads(s, key);
+    arena_clear(&a);
+    return key ? PARKA_OK : err_memory(err);
+}
+
+/* The markers are the only trace of an upload that was never finished. */
+static parka_status abort_uploads(const tbl_env *env, const char *instant, arena *a, parka_error *err) {
+    marked_files marked = {.env = env};
+    TRY(markers_read(env, instant, a, &marked.files, err));
+    return store_for(env->store, marked.files.count, abort_upload, &marked, err);
+}
+
 parka_status markers_remove(const tbl_env *env, const char *instant, parka_error *err) {
     arena a = {.mem = env->mem};
-    parka_status rc = walk(&(marker_walk){.env = env, .a = &a, .visit = remove_marker, .prunes = true}, instant, err);
+    parka_status rc = env->store->ops->abort_uploads ? abort_uploads(env, instant, &a, err) : PARKA_OK;
+    if (!rc) rc = walk(&(marker_walk){.env = env, .a = &a, .visit = remove_marker, .prunes = true}, instant, err);
     arena_clear(&a);
     return rc;
 }

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "table/view_cache.h"
 #include "write/folders.h"
 #include "write/heartbeat.h"
 #include "write/markers.h"
@@ -180,16 +181,6 @@ static parka_status check_not_rolled_back(const write_txn *txn, const tbl_state 
     return err_set(err, PARKA_CONFLICT, "another writer rolled back the instant %s", txn->instant.text);
 }
 
-/* Done under the lock, so that a failed write can take its files back without hiding another writer's partition. */
-static parka_status announce_partitions(write_txn *txn, const tl_commit *commit, const char **made, parka_error *err) {
-    for (size_t i = 0; i < commit->num_stats; i++) {
-        const char *partition = commit->stats[i].partition;
-        if (!i || strcmp(partition, commit->stats[i - 1].partition) != 0)
-            TRY(folder_announce(txn->env, partition, txn->instant.text, &txn->a, &made[i], err));
-    }
-    return PARKA_OK;
-}
-
 static parka_status publish(write_txn *txn, const tbl_guard *guard, span body, tl_time *out_completed,
                             parka_error *err) {
     store *s = txn->env->store;
@@ -197,6 +188,9 @@ static parka_status publish(write_txn *txn, const tbl_guard *guard, span body, t
         return err_set(err, PARKA_CONFLICT, "another writer changed the table's version meanwhile");
     *out_completed = txn->instant;
     if (guard->state->config.has_completion_times) TRY(guard_draw_time(guard, out_completed, err));
+    /* With the cache, even a young table is planned from its commits alone. */
+    if (store_is_remote(s) && tl_action_writes(txn->action) && !tl_latest_write(&guard->state->timeline, TL_NOW))
+        view_cache_begin(guard->state, txn->instant.text, out_completed->text);
     TRY(heartbeat_check(txn->heartbeat, err));
     TRY(guard->lock->renew(guard->lock, err));
     const char *key =
@@ -206,7 +200,8 @@ static parka_status publish(write_txn *txn, const tbl_guard *guard, span body, t
     if (!rc) txn->outcome = COMPLETED;
     if (rc != PARKA_IO) return rc;
     io_input *in = NULL;
-    if (s->ops->open(s, key, &in, NULL) == PARKA_NOT_FOUND) return rc;
+    /* A request to a remote store may land after we have looked. */
+    if (!store_is_remote(s) && s->ops->open(s, key, &in, NULL) == PARKA_NOT_FOUND) return rc;
     io_close(in);
     txn->outcome = IN_DOUBT;
     return err_wrap(err, rc, "the commit %s may have been published, so look for it on the timeline",
@@ -230,7 +225,7 @@ parka_status txn_commit(write_txn *txn, store_claim *held_lock, tl_commit *commi
     if (check) TRY_DONE(check(context, guard.state, err));
     TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"),
                              guard.state->config.has_completion_times, &body, err));
-    TRY_DONE(announce_partitions(txn, commit, made, err));
+    TRY_DONE(folders_announce(txn->env, commit, txn->instant.text, &txn->a, made, err));
     rc = publish(txn, &guard, buf_span(&body), out_completed, err);
 done:
     for (size_t i = 0; txn->outcome == PENDING && i < commit->num_stats; i++) {
@@ -268,15 +263,27 @@ static bool undo_marked(const write_txn *txn) {
     return undone;
 }
 
+static parka_status remove_file(void *self, size_t index, parka_error *err) {
+    const write_txn *txn = self;
+    const char *key = BUF_ITEMS(&txn->files, marked_file)[index].file;
+    TRY(txn->env->store->ops->remove(txn->env->store, key, true, err));
+    folder_prune_above(txn->env->store, key);
+    return PARKA_OK;
+}
+
+static parka_status remove_marker(void *self, size_t index, parka_error *err) {
+    const write_txn *txn = self;
+    const char *key = BUF_ITEMS(&txn->files, marked_file)[index].marker;
+    parka_status rc = txn->env->store->ops->remove(txn->env->store, key, false, err);
+    folder_prune_above(txn->env->store, key);
+    return rc;
+}
+
 /* If a file cannot be removed, the instant and its markers stay, so that the file remains invisible until it is rolled
  * back. */
-static bool undo(const write_txn *txn) {
+static bool undo(write_txn *txn) {
     store *s = txn->env->store;
-    const marked_file *files = BUF_ITEMS(&txn->files, marked_file);
-    for (size_t i = 0; i < BUF_COUNT(&txn->files, marked_file); i++) {
-        if (s->ops->remove(s, files[i].file, true, NULL)) return false;
-        folder_prune_above(s, files[i].file);
-    }
+    if (store_for(s, BUF_COUNT(&txn->files, marked_file), remove_file, txn, NULL)) return false;
     if (txn->shared && !undo_marked(txn)) return false;
     if (txn->started && s->ops->remove(s, txn->inflight, true, NULL)) return false;
     return txn->remains || !txn->requested || !s->ops->remove(s, txn->requested, true, NULL);
@@ -285,12 +292,8 @@ static bool undo(const write_txn *txn) {
 void txn_end(write_txn *txn) {
     if (!txn) return;
     store *s = txn->env->store;
-    const marked_file *files = BUF_ITEMS(&txn->files, marked_file);
     bool settled = txn->outcome == COMPLETED || (txn->outcome == PENDING && undo(txn));
-    for (size_t i = 0; settled && i < BUF_COUNT(&txn->files, marked_file); i++) {
-        settled = !s->ops->remove(s, files[i].marker, false, NULL);
-        folder_prune_above(s, files[i].marker);
-    }
+    if (settled) settled = !store_for(s, BUF_COUNT(&txn->files, marked_file), remove_marker, txn, NULL);
     if (settled && txn->shared) {
         settled = !markers_remove(txn->env, txn->instant.text, NULL);
         s->ops->prune(s, MARKERS_FOLDER);

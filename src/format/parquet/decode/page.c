@@ -61,7 +61,7 @@ pq_page_walk pq_walk_start(const pq_file *file, const pq_stored_chunk *chunk) {
                           .next_offset = chunk->pages.offset,
                           .end = chunk->pages.offset + chunk->pages.size,
                           .window.mem = file->mem,
-                          .read_ahead = READ_AHEAD_BYTES};
+                          .read_ahead = file->input->hold ? 0 : READ_AHEAD_BYTES};
 }
 
 void pq_walk_clear(pq_page_walk *walk) { buf_clear(&walk->window); }

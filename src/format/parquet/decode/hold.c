@@ -1,0 +1,59 @@
+/* Tells a remote input which pages are about to be read. */
+#include "format/parquet/decode/page_index.h"
+
+#define PEEK_BYTES 2048 /* A reader looks past a page, for the next one's header. */
+
+typedef struct {
+    uint64_t first, end;
+    const uint8_t *keep;
+} wanted_rows;
+
+static void add_extent(buf *extents, const pq_stored_chunk *chunk, uint64_t offset, uint64_t size) {
+    io_extent extent = {offset, MIN(size + PEEK_BYTES, chunk->pages.offset + chunk->pages.size - offset)};
+    BUF_PUSH(extents, extent);
+}
+
+static bool wants_any(const wanted_rows *wanted, uint64_t first, uint64_t end) {
+    first = MAX(first, wanted->first);
+    end = MIN(end, wanted->end);
+    return first < end && (!wanted->keep || memchr(wanted->keep + (first - wanted->first), 1, end - first));
+}
+
+static parka_status add_chunk(const pq_file *file, const pq_stored_chunk *chunk, uint64_t rows,
+                              const wanted_rows *wanted, buf *extents, parka_error *err) {
+    buf locations = {.mem = file->mem};
+    bool all = !wanted->keep && !wanted->first && wanted->end == rows;
+    parka_status rc = all ? PARKA_OK : pq_offset_index_read(file, chunk, rows, &locations, err);
+    const pq_page_location *pages = BUF_ITEMS(&locations, pq_page_location);
+    size_t count = rc ? 0 : BUF_COUNT(&locations, pq_page_location);
+    /* The dictionary, or without an index the whole chunk. */
+    if (!count) add_extent(extents, chunk, chunk->pages.offset, chunk->pages.size);
+    else if (pages->offset > chunk->pages.offset)
+        add_extent(extents, chunk, chunk->pages.offset, pages->offset - chunk->pages.offset);
+    for (size_t i = 0; i < count; i++) {
+        if (wants_any(wanted, pages[i].first_row, i + 1 < count ? pages[i + 1].first_row : rows))
+            add_extent(extents, chunk, pages[i].offset, pages[i].size);
+    }
+    buf_clear(&locations);
+    return rc == PARKA_CORRUPT ? PARKA_OK : rc; /* That is for the reader to find, if it needs the index. */
+}
+
+parka_status pq_file_hold(const pq_file *file, size_t group, const size_t *columns, size_t num_columns, uint64_t first,
+                          size_t rows, const uint8_t *keep, io_lease **out, parka_error *err) {
+    const pq_stored_group *stored = &file->groups[group];
+    wanted_rows wanted = {first, first + rows, keep};
+    buf extents = {.mem = file->mem};
+    parka_status rc = PARKA_OK;
+    *out = NULL;
+    if (!file->input->hold) return PARKA_OK;
+    for (size_t i = 0; i < num_columns; i++) {
+        size_t column = columns ? columns[i] : i;
+        for (size_t leaf = file->first_leaves[column]; leaf < file->first_leaves[column + 1]; leaf++)
+            TRY_DONE(add_chunk(file, &stored->chunks[leaf], stored->rows, &wanted, &extents, err));
+    }
+    TRY_DONE(buf_status(&extents, err));
+    rc = file->input->hold(file->input, BUF_ITEMS(&extents, io_extent), BUF_COUNT(&extents, io_extent), out, err);
+done:
+    buf_clear(&extents);
+    return rc;
+}

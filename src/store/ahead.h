@@ -1,0 +1,30 @@
+/* Lets code that calls a store one step at a time have its answers fetched side by side. Say what it will ask, fetch,
+ * and hand it `base` in place of the store. Each answer is given once, and any other call goes to the store.
+ * It serves reading alone, on one thread. */
+#pragma once
+
+#include "store/store.h"
+
+typedef struct {
+    store base;
+    store *inner;
+    arena a;
+    buf answers;
+    size_t fetched, first_unused;
+    bool failed; /* For want of memory. */
+} store_ahead;
+
+/* Unless `inner` is remote, only ahead_clear may follow. */
+store_ahead ahead_new(mem_pool *mem, store *inner);
+void ahead_clear(store_ahead *ahead);
+
+/* A NULL key counts as a failed allocation. */
+void ahead_want_file(store_ahead *ahead, const char *key);
+void ahead_want_listing(store_ahead *ahead, const char *folder);
+/* A file that is not found is an answer, and no failure. */
+parka_status ahead_fetch(store_ahead *ahead, parka_error *err);
+
+/* The next answer for the folder, which is not used up; NULL if there is none. Borrowed until the next call. */
+const store_listing *ahead_peek(const store_ahead *ahead, const char *folder);
+/* Has that answer given once more. */
+void ahead_repeat(store_ahead *ahead, const char *folder);

@@ -1,0 +1,64 @@
+/* Signed requests to one bucket, with their retries. Thread-safe. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "store/s3/credentials.h"
+#include "store/store.h"
+
+#define S3_ETAG_SIZE 128
+#define S3_REGION_SIZE 64
+
+typedef struct {
+    store base;
+    mem_pool *mem;
+    arena a;
+    s3_settings settings;
+    credential_cache credentials;
+    thread_pool *waiters;
+
+    atomic_int_least64_t server_ahead_ms; /* Of this machine's clock, or up to a second more. */
+    atomic_bool signs_by_server_time;
+    atomic_bool honours_conditions;
+    atomic_size_t buffered_bytes; /* By all uploads. */
+
+    /* While the table's lock is held through this store, when its lease ends by s3_uptime_ms; else 0. */
+    atomic_int_least64_t locked_until_ms;
+    atomic_bool write_in_doubt; /* One that was made under the lock may yet land. */
+
+    pthread_mutex_t lock; /* Of what follows. */
+    char region[S3_REGION_SIZE];
+    char freed_lock_etag[S3_ETAG_SIZE]; /* As we left the lock, which saves reading it. */
+} s3_store;
+
+typedef struct {
+    const char *method;
+    const char *key; /* From the table's root; NULL for the bucket. */
+    bool is_folder;  /* The key gets a slash at its end. */
+    http_pairs query, headers;
+    io_input *body;
+    const char *body_hash; /* NULL leaves a body unsigned, and then a header should have its checksum. */
+    bool at_most_once;     /* As in http_request. */
+    int64_t patience_ms;   /* Unless 0, the time for all tries together. For leases, which no lease holds back. */
+} s3_call;
+
+typedef struct {
+    http_reply http;
+    bool in_doubt; /* A try that got no clear answer may have taken effect, or may yet. */
+} s3_reply;
+
+static inline s3_reply s3_reply_new(const s3_store *s) { return (s3_reply){http_reply_new(s->mem), false}; }
+static inline void s3_reply_clear(s3_reply *reply) { http_reply_clear(&reply->http); }
+
+/* PARKA_NOT_FOUND for a missing key or upload, PARKA_EXISTS for a failed condition, and PARKA_CONFLICT for a change
+ * that was not sent because the lock had lapsed. */
+parka_status s3_send(s3_store *s, const s3_call *call, s3_reply *reply, parka_error *err);
+/* The same with a body in memory, which is signed. */
+parka_status s3_send_bytes(s3_store *s, s3_call call, span body, s3_reply *reply, parka_error *err);
+
+/* Adds what the settings ask of every new object. */
+void s3_add_object_headers(const s3_store *s, s3_call *call);
+/* PARKA_IO if the reply has none. */
+parka_status s3_take_etag(const s3_reply *reply, char etag[S3_ETAG_SIZE], parka_error *err);
+/* Never steps, and goes on while the machine sleeps. */
+int64_t s3_uptime_ms(void);

@@ -1,0 +1,281 @@
+#include "store/s3/http.h"
+
+#include <assert.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <strings.h>
+#include <time.h>
+
+#define CURL_DISABLE_TYPECHECK
+#include <curl/curl.h>
+
+#include "util/clock.h"
+
+#define MOST_IDLE 64
+#define BUFFER_BYTES (256L << 10)
+#define MOST_RESERVED_BYTES ((uint64_t)256 << 20) /* On the word of a Content-Length. */
+
+#define EACH_FUNCTION(X)                                                                                               \
+    X(global_init)                                                                                                     \
+    X(easy_init)                                                                                                       \
+    X(easy_reset) X(easy_cleanup) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) X(slist_append)      \
+        X(slist_free_all)
+
+static struct {
+#define DECLARE(name) __typeof__(curl_##name) *(name);
+    EACH_FUNCTION(DECLARE)
+    bool loaded;
+} curl;
+
+/* Each handle keeps its own connections. */
+static struct {
+    pthread_mutex_t lock;
+    size_t count, inherited;
+    CURL *at[MOST_IDLE];
+} idle = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void lock_idle(void) { pthread_mutex_lock(&idle.lock); }
+static void unlock_idle(void) { pthread_mutex_unlock(&idle.lock); }
+
+/* A forked child may neither use nor close its parent's connections. */
+static void disown_idle(void) {
+    idle.inherited = idle.count;
+    unlock_idle();
+}
+
+static void load_library(void) {
+    void *library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
+    if (!library) library = dlopen("libcurl-gnutls.so.4", RTLD_NOW | RTLD_LOCAL);
+    if (!library) return;
+#define FIND(name)                                                                                                     \
+    if (!(*(void **)&curl.name = dlsym(library, "curl_" #name))) return;
+    EACH_FUNCTION(FIND)
+    curl.loaded = !curl.global_init(CURL_GLOBAL_DEFAULT) && !pthread_atfork(lock_idle, unlock_idle, disown_idle);
+}
+
+static parka_status take_handle(CURL **out, parka_error *err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_library);
+    if (!curl.loaded)
+        return err_set(err, PARKA_UNSUPPORTED, "S3 needs libcurl.so.4, which cannot be loaded; install libcurl4");
+    lock_idle();
+    *out = idle.count > idle.inherited ? idle.at[--idle.count] : NULL;
+    unlock_idle();
+    return *out || (*out = curl.easy_init()) ? PARKA_OK : err_memory(err);
+}
+
+static void give_back(CURL *handle) {
+    curl.easy_reset(handle);
+    lock_idle();
+    bool kept = idle.count < MOST_IDLE;
+    if (kept) idle.at[idle.count++] = handle;
+    unlock_idle();
+    if (!kept) curl.easy_cleanup(handle);
+}
+
+void http_add(http_pairs *pairs, const char *name, const char *value) {
+    assert(pairs->count < HTTP_MOST_PAIRS);
+    if (value) pairs->at[pairs->count++] = (parka_option){name, value};
+}
+
+void http_reply_clear(http_reply *reply) {
+    buf_clear(&reply->headers);
+    buf_clear(&reply->body);
+}
+
+/* The lines lie one after the other, each ended by a NUL. */
+const char *http_header(const http_reply *reply, const char *name) {
+    size_t size = strlen(name);
+    for (size_t at = 0; at < reply->headers.size;) {
+        const char *line = (const char *)reply->headers.data + at;
+        if (!strncasecmp(line, name, size) && line[size] == ':')
+            return line + size + 1 + strspn(line + size + 1, " \t");
+        at += strlen(line) + 1;
+    }
+    return NULL;
+}
+
+typedef struct {
+    const http_request *request;
+    http_reply *reply;
+    uint64_t body_offset;
+    int64_t stall_ms, moved_ms;
+    curl_off_t moved_bytes;
+    parka_status failure; /* Of reading the body. */
+    parka_error *err;
+    char reason[CURL_ERROR_SIZE];
+} exchange;
+
+static size_t on_header(const char *line, size_t one, size_t count, void *self) {
+    buf *headers = &((exchange *)self)->reply->headers;
+    size_t size = one * count;
+    if (size > 5 && !memcmp(line, "HTTP/", 5)) headers->size = 0; /* Those so far were a proxy's. */
+    while (size && (uint8_t)line[size - 1] <= ' ') size--;
+    char *into = buf_extend(headers, size + 1);
+    if (!into) return 0;
+    memcpy(into, line, size);
+    into[size] = 0;
+    return one * count;
+}
+
+static size_t on_body(const char *bytes, size_t one, size_t count, void *self) {
+    http_reply *reply = ((exchange *)self)->reply;
+    const char *length = reply->body.size ? NULL : http_header(reply, "content-length");
+    if (length) buf_reserve(&reply->body, MIN(strtoull(length, NULL, 10), MOST_RESERVED_BYTES));
+    buf_put(&reply->body, bytes, one * count);
+    return reply->body.failed ? 0 : one * count;
+}
+
+static size_t on_send(char *into, size_t one, size_t count, void *self) {
+    exchange *x = self;
+    io_input *body = x->request->body;
+    size_t size = body ? (size_t)MIN(one * count, body->size - x->body_offset) : 0;
+    if (size && (x->failure = io_read(body, x->body_offset, into, size, x->err))) return CURL_READFUNC_ABORT;
+    x->body_offset += size;
+    return size;
+}
+
+static int on_rewind(void *self, curl_off_t offset, int origin) {
+    ((exchange *)self)->body_offset = (uint64_t)offset;
+    ((exchange *)self)->reply->sent = true;
+    return origin == SEEK_SET ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_CANTSEEK;
+}
+
+static int on_progress(void *self, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent) {
+    (void)to_get, (void)to_send;
+    exchange *x = self;
+    int64_t now_ms = clock_steady_ms();
+    if (got + sent != x->moved_bytes) x->moved_ms = now_ms;
+    x->moved_bytes = got + sent;
+    return now_ms - x->moved_ms > x->stall_ms;
+}
+
+static bool add_line(struct curl_slist **list, const char *line) {
+    struct curl_slist *longer = curl.slist_append(*list, line);
+    if (longer) *list = longer;
+    return longer;
+}
+
+static parka_status list_headers(const http_request *request, mem_pool *mem, struct curl_slist **out,
+                                 parka_error *err) {
+    buf line = {.mem = mem};
+    parka_status rc = add_line(out, "Expect:") ? PARKA_OK : err_memory(err);
+    for (const parka_option *h = request->headers.at; !rc && h < request->headers.at + request->headers.count; h++) {
+        line.size = 0;
+        buf_printf(&line, "%s: %s", h->key, h->value);
+        if (strpbrk(h->value, "\r\n"))
+            rc = err_set(err, PARKA_BAD_INPUT, "the value for %s holds a line break", h->key);
+        else if (!add_line(out, buf_text(&line)) || line.failed) rc = err_memory(err);
+    }
+    buf_clear(&line);
+    return rc;
+}
+
+#define SET(option, value) (code = code ? code : curl.easy_setopt(handle, CURLOPT_##option, value))
+
+static CURLcode configure(CURL *handle, const http_settings *settings, exchange *x, struct curl_slist *headers) {
+    const http_request *request = x->request;
+    CURLcode code = CURLE_OK;
+    SET(URL, request->url);
+    SET(PATH_AS_IS, 1L);
+    SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    SET(HTTPHEADER, headers);
+    SET(USERAGENT, "parka/" PARKA_VERSION);
+    SET(NOSIGNAL, 1L);
+    SET(TCP_KEEPALIVE, 1L);
+    SET(BUFFERSIZE, BUFFER_BYTES);
+    SET(CONNECTTIMEOUT_MS, (long)settings->connect_ms);
+    SET(FRESH_CONNECT, (long)request->at_most_once);
+    SET(ERRORBUFFER, x->reason);
+    if (settings->ca_file) SET(CAINFO, settings->ca_file);
+    if (settings->proxy) SET(PROXY, settings->proxy);
+    SET(HEADERFUNCTION, on_header);
+    SET(HEADERDATA, x);
+    SET(WRITEFUNCTION, on_body);
+    SET(WRITEDATA, x);
+    SET(XFERINFOFUNCTION, on_progress);
+    SET(XFERINFODATA, x);
+    SET(NOPROGRESS, 0L);
+    if (request->method[0] == 'P') {
+        SET(UPLOAD, 1L);
+        SET(INFILESIZE_LARGE, (curl_off_t)(request->body ? request->body->size : 0));
+        SET(READFUNCTION, on_send);
+        SET(READDATA, x);
+        SET(SEEKFUNCTION, on_rewind);
+        SET(SEEKDATA, x);
+    }
+    SET(NOBODY, (long)!strcmp(request->method, "HEAD"));
+    SET(CUSTOMREQUEST, request->method);
+    return code;
+}
+
+/* A TLS library may write to a closed socket, and SIGPIPE must not end our caller. */
+static CURLcode perform(CURL *handle) {
+    sigset_t pipe_signal, before;
+    sigemptyset(&pipe_signal);
+    sigaddset(&pipe_signal, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
+    CURLcode code = curl.easy_perform(handle);
+    sigtimedwait(&pipe_signal, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return code;
+}
+
+static bool is_transient(CURLcode code) {
+    switch (code) {
+    case CURLE_COULDNT_RESOLVE_PROXY:
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_WEIRD_SERVER_REPLY:
+    case CURLE_PARTIAL_FILE:
+    case CURLE_OPERATION_TIMEDOUT:
+    case CURLE_SSL_CONNECT_ERROR:
+    case CURLE_ABORTED_BY_CALLBACK:
+    case CURLE_GOT_NOTHING:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+    case CURLE_SEND_FAIL_REWIND: return true;
+    default: return false;
+    }
+}
+
+static parka_status judge(CURL *handle, const exchange *x, CURLcode code, parka_error *err) {
+    http_reply *reply = x->reply;
+    long status = 0, request_bytes = 0;
+    curl.easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
+    curl.easy_getinfo(handle, CURLINFO_REQUEST_SIZE, &request_bytes);
+    reply->sent |= request_bytes > 0 || !code;
+    if (x->failure) return x->failure;
+    if (reply->headers.failed || reply->body.failed || code == CURLE_OUT_OF_MEMORY) return err_memory(err);
+    if (!code) {
+        reply->status = (int)status;
+        return PARKA_OK;
+    }
+    reply->transient = is_transient(code);
+    if (code == CURLE_ABORTED_BY_CALLBACK)
+        return err_set(err, PARKA_IO, "the server was silent for %lld ms", (long long)x->stall_ms);
+    /* The long reason may quote a proxy's address, with its password. */
+    return err_set(err, PARKA_IO, "%s", *x->reason && !strchr(x->reason, '@') ? x->reason : curl.easy_strerror(code));
+}
+
+parka_status http_send(const http_settings *settings, const http_request *request, http_reply *reply,
+                       parka_error *err) {
+    exchange x = {
+        .request = request, .reply = reply, .stall_ms = settings->stall_ms, .moved_ms = clock_steady_ms(), .err = err};
+    struct curl_slist *headers = NULL;
+    CURL *handle;
+    reply->headers.size = reply->body.size = 0;
+    reply->status = 0;
+    reply->transient = reply->sent = false;
+    TRY(take_handle(&handle, err));
+    parka_status rc = list_headers(request, reply->body.mem, &headers, err);
+    if (!rc) {
+        CURLcode code = configure(handle, settings, &x, headers);
+        rc = judge(handle, &x, code ? code : perform(handle), err);
+    }
+    give_back(handle);
+    curl.slist_free_all(headers);
+    return rc;
+}

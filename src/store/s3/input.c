@@ -1,0 +1,285 @@
+/* An open object, as the segments of it that are in memory. A reader pins those that it needs and fetches the gaps
+ * between them side by side, so threads that want the same bytes wait for one request. Every request after the first
+ * names the ETag, so all bytes are of one version. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "store/s3/s3.h"
+
+#define KIB ((uint64_t)1 << 10)
+#define TAIL_BYTES (512 * KIB)    /* Opening fetches this: a small file whole, or a footer. */
+#define PIECE_BYTES (4096 * KIB)  /* The most in one request. */
+#define BRIDGED_BYTES (256 * KIB) /* A gap that costs less to read than to skip. */
+#define BEHIND_BYTES (256 * KIB)  /* Around a read that nobody announced. Page indexes lie just before a footer. */
+#define AHEAD_BYTES (512 * KIB)
+#define IDLE_BYTES (3072 * KIB) /* Kept with no pin. */
+
+typedef struct segment {
+    struct segment *next; /* By offset. */
+    uint64_t offset, size;
+    buf bytes;
+    enum { FETCHING, READY, FAILED } state;
+    size_t pins;
+    uint64_t last_use;
+} segment;
+
+typedef struct {
+    io_input input;
+    s3_store *s;
+    char etag[S3_ETAG_SIZE];
+    pthread_mutex_t lock; /* Of what follows, and of each segment's state and pins. */
+    pthread_cond_t arrived;
+    segment *segments;
+    uint64_t uses;
+    parka_error failure; /* Why a segment last failed. */
+    char key[];
+} s3_input;
+
+typedef struct {
+    io_lease base;
+    s3_input *in;
+    buf pinned, own; /* Pointers to segments, by offset. We fetch our own. */
+} segment_lease;
+
+static uint64_t end_of(const segment *g) { return g->offset + g->size; }
+
+static void drop(segment **link) {
+    segment *g = *link;
+    *link = g->next;
+    buf_clear(&g->bytes);
+    mem_free(g);
+}
+
+/* A large segment is column data, which is read once. Small ones are footers, indexes and dictionaries. */
+static void drop_idle(s3_input *in) {
+    for (;;) {
+        segment **oldest = NULL;
+        uint64_t idle_bytes = 0;
+        for (segment **link = &in->segments; *link;) {
+            const segment *g = *link;
+            if (!g->pins && (g->state == FAILED || g->size > BEHIND_BYTES + AHEAD_BYTES)) {
+                drop(link);
+                continue;
+            }
+            if (!g->pins) idle_bytes += g->size;
+            if (!g->pins && (!oldest || g->last_use < (*oldest)->last_use)) oldest = link;
+            link = &(*link)->next;
+        }
+        if (!oldest || idle_bytes <= IDLE_BYTES) return;
+        drop(oldest);
+    }
+}
+
+static void unpin(segment_lease *lease) {
+    s3_input *in = lease->in;
+    pthread_mutex_lock(&in->lock);
+    for (size_t i = 0; i < BUF_COUNT(&lease->pinned, segment *); i++) BUF_ITEMS(&lease->pinned, segment *)[i]->pins--;
+    drop_idle(in);
+    pthread_mutex_unlock(&in->lock);
+    buf_clear(&lease->pinned);
+    buf_clear(&lease->own);
+}
+
+/* With the lock held. */
+static parka_status pin(segment_lease *lease, io_extent extent, parka_error *err) {
+    s3_input *in = lease->in;
+    segment **link = &in->segments;
+    for (uint64_t at = extent.offset, end = at + extent.size; at < end; at = end_of(*link)) {
+        while (*link && end_of(*link) <= at) link = &(*link)->next;
+        if (!buf_reserve(&lease->pinned, sizeof(segment *)) || !buf_reserve(&lease->own, sizeof(segment *)))
+            return err_memory(err);
+        if (!*link || (*link)->offset > at) {
+            uint64_t gap = (*link ? MIN(end, (*link)->offset) : end) - at, pieces = (gap - 1) / PIECE_BYTES + 1;
+            segment *g;
+            TRY(MEM_NEW(in->s->mem, g, 1, err));
+            *g = (segment){.next = *link, .offset = at, .size = (gap - 1) / pieces + 1};
+            *link = g;
+            buf_put(&lease->own, (const void *)link, sizeof(segment *));
+        }
+        (*link)->pins++;
+        (*link)->last_use = ++in->uses;
+        buf_put(&lease->pinned, (const void *)link, sizeof(segment *));
+    }
+    return PARKA_OK;
+}
+
+/* From "bytes 0-9/443". A server may ignore the range, and send the whole object. */
+static bool find_range(const http_reply *reply, uint64_t *offset, uint64_t *object_bytes) {
+    const char *range = http_header(reply, "content-range"), *total = range ? strchr(range, '/') : NULL;
+    *offset = 0;
+    *object_bytes = reply->body.size;
+    if (reply->status != 206) return true;
+    if (!total || !text_starts(range, "bytes ") || !text_digits(total + 1)) return false;
+    *offset = strtoull(range + strlen("bytes "), NULL, 10);
+    *object_bytes = strtoull(total + 1, NULL, 10);
+    return true;
+}
+
+static parka_status wrong_range(const s3_input *in, parka_error *err) {
+    return err_set(err, PARKA_IO, "the store sent other bytes of %s/%s than were asked for", in->s->base.uri, in->key);
+}
+
+static parka_status fetch_segment(s3_input *in, segment *g, parka_error *err) {
+    char range[64];
+    uint64_t offset, object_bytes;
+    (void)snprintf(range, sizeof range, "bytes=%" PRIu64 "-%" PRIu64, g->offset, end_of(g) - 1);
+    s3_call call = {.method = "GET", .key = in->key, .headers = {2, {{"range", range}, {"if-match", in->etag}}}};
+    s3_reply reply = s3_reply_new(in->s);
+    parka_status rc = s3_send(in->s, &call, &reply, err);
+    if (rc == PARKA_EXISTS)
+        rc = err_set(err, PARKA_IO, "%s/%s was replaced while it was read", in->s->base.uri, in->key);
+    if (rc == PARKA_NOT_FOUND)
+        rc = err_set(err, PARKA_HISTORY_CLEANED, "%s/%s was cleaned while it was read", in->s->base.uri, in->key);
+    if (!rc && !(find_range(&reply.http, &offset, &object_bytes) && offset == g->offset &&
+                 object_bytes == in->input.size && reply.http.body.size == g->size))
+        rc = wrong_range(in, err);
+    g->bytes = reply.http.body;
+    buf_clear(&reply.http.headers);
+    return rc;
+}
+
+static parka_status fetch_own(void *self, size_t index, parka_error *err) {
+    const segment_lease *lease = self;
+    segment *g = BUF_ITEMS(&lease->own, segment *)[index];
+    TRY(fetch_segment(lease->in, g, err));
+    pthread_mutex_lock(&lease->in->lock);
+    g->state = READY;
+    pthread_cond_broadcast(&lease->in->arrived);
+    pthread_mutex_unlock(&lease->in->lock);
+    return PARKA_OK;
+}
+
+/* Entered with the lock held and `rc` the outcome of pinning, and left without it. */
+static parka_status await(segment_lease *lease, parka_status rc, parka_error *failure) {
+    s3_input *in = lease->in;
+    size_t count = BUF_COUNT(&lease->own, segment *);
+    if (!rc && count) {
+        pthread_mutex_unlock(&in->lock);
+        rc = pool_for(in->s->waiters, count, fetch_own, lease, failure);
+        pthread_mutex_lock(&in->lock);
+    }
+    for (size_t i = 0; rc && i < count; i++) {
+        segment *g = BUF_ITEMS(&lease->own, segment *)[i];
+        if (g->state == FETCHING) g->state = FAILED;
+        in->failure = *failure;
+        pthread_cond_broadcast(&in->arrived);
+    }
+    for (size_t i = 0; !rc && i < BUF_COUNT(&lease->pinned, segment *); i++) {
+        const segment *g = BUF_ITEMS(&lease->pinned, segment *)[i];
+        while (g->state == FETCHING) pthread_cond_wait(&in->arrived, &in->lock);
+        if (g->state == READY) continue;
+        *failure = in->failure;
+        rc = failure->code;
+    }
+    pthread_mutex_unlock(&in->lock);
+    return rc;
+}
+
+static segment_lease lease_new(s3_input *in) {
+    return (segment_lease){.in = in, .pinned.mem = in->s->mem, .own.mem = in->s->mem};
+}
+
+static bool is_covered(const s3_input *in, uint64_t at, uint64_t end) {
+    for (const segment *g = in->segments; g && g->offset <= at && at < end; g = g->next) at = MAX(at, end_of(g));
+    return at >= end;
+}
+
+static parka_status input_read(io_input *self, uint64_t offset, void *into, size_t size, parka_error *err) {
+    s3_input *in = (s3_input *)self;
+    segment_lease lease = lease_new(in);
+    parka_error failure;
+    uint64_t first = offset, end = offset + size;
+    pthread_mutex_lock(&in->lock);
+    if (!is_covered(in, first, end)) {
+        first -= size < AHEAD_BYTES ? MIN(first, BEHIND_BYTES) : 0;
+        end = MAX(end, MIN(offset + AHEAD_BYTES, self->size));
+    }
+    parka_status rc = await(&lease, pin(&lease, (io_extent){first, end - first}, &failure), &failure);
+    for (size_t i = 0; !rc && i < BUF_COUNT(&lease.pinned, segment *); i++) {
+        const segment *g = BUF_ITEMS(&lease.pinned, segment *)[i];
+        uint64_t from = MAX(offset, g->offset), to = MIN(offset + size, end_of(g));
+        if (from < to) memcpy((uint8_t *)into + (from - offset), g->bytes.data + (from - g->offset), to - from);
+    }
+    unpin(&lease);
+    if (rc && err) *err = failure;
+    return rc;
+}
+
+static int order_extents(const void *left, const void *right) {
+    const io_extent *a = left, *b = right;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+static void lease_release(io_lease *self) {
+    unpin((segment_lease *)self);
+    mem_free(self);
+}
+
+static parka_status input_hold(io_input *self, io_extent *extents, size_t count, io_lease **out, parka_error *err) {
+    s3_input *in = (s3_input *)self;
+    segment_lease *lease;
+    parka_error failure;
+    parka_status rc = PARKA_OK;
+    TRY(MEM_NEW(in->s->mem, lease, 1, err));
+    *lease = lease_new(in);
+    lease->base.release = lease_release;
+    sort_items(extents, count, sizeof *extents, order_extents);
+    pthread_mutex_lock(&in->lock);
+    for (size_t i = 0; !rc && i < count && extents[i].offset < self->size;) {
+        uint64_t first = extents[i].offset, end = first;
+        for (; i < count && extents[i].offset <= end + BRIDGED_BYTES; i++)
+            end = MAX(end, extents[i].offset + extents[i].size);
+        rc = pin(lease, (io_extent){first, MIN(end, self->size) - first}, &failure);
+    }
+    rc = await(lease, rc, &failure);
+    if (rc) lease_release(&lease->base);
+    else *out = &lease->base;
+    if (rc && err) *err = failure;
+    return rc;
+}
+
+static void input_close(io_input *self) {
+    s3_input *in = (s3_input *)self;
+    while (in->segments) drop(&in->segments);
+    pthread_cond_destroy(&in->arrived);
+    pthread_mutex_destroy(&in->lock);
+    mem_free(in);
+}
+
+static parka_status fetch_tail(s3_input *in, s3_reply *reply, parka_error *err) {
+    char range[32];
+    uint64_t offset;
+    (void)snprintf(range, sizeof range, "bytes=-%" PRIu64, TAIL_BYTES);
+    parka_status rc =
+        s3_send(in->s, &(s3_call){.method = "GET", .key = in->key, .headers = {1, {{"range", range}}}}, reply, err);
+    if (reply->http.status == 416) return PARKA_OK; /* An empty object has no last bytes. */
+    if (rc || !reply->http.body.size) return rc;
+    TRY(s3_take_etag(reply, in->etag, err));
+    if (!find_range(&reply->http, &offset, &in->input.size) || offset + reply->http.body.size != in->input.size)
+        return wrong_range(in, err);
+    TRY(MEM_NEW(in->s->mem, in->segments, 1, err));
+    /* It has a pin of its own, and so stays. */
+    *in->segments = (segment){
+        .offset = offset, .size = reply->http.body.size, .bytes = reply->http.body, .state = READY, .pins = 1};
+    reply->http.body = (buf){0};
+    return PARKA_OK;
+}
+
+parka_status s3_open(store *self, const char *key, io_input **out, parka_error *err) {
+    s3_store *s = (s3_store *)self;
+    size_t key_size = strlen(key) + 1;
+    if (!*key) return err_set(err, PARKA_NOT_FOUND, "%s is no file", self->uri);
+    s3_input *in = mem_zalloc(s->mem, 1, sizeof *in + key_size);
+    if (!in) return err_memory(err);
+    in->input = (io_input){.read = input_read, .close = input_close, .hold = input_hold};
+    in->s = s;
+    memcpy(in->key, key, key_size);
+    pthread_mutex_init(&in->lock, NULL);
+    pthread_cond_init(&in->arrived, NULL);
+    s3_reply reply = s3_reply_new(s);
+    parka_status rc = fetch_tail(in, &reply, err);
+    s3_reply_clear(&reply);
+    if (rc) input_close(&in->input);
+    else *out = &in->input;
+    return rc;
+}

@@ -1,0 +1,89 @@
+/* Listings, by ListObjectsV2. Keys come URL-encoded, since XML cannot carry every key. */
+#include "store/s3/s3.h"
+
+typedef struct {
+    const char *prefix;
+    bool encoded;
+    arena *a;
+    buf entries;
+} lister;
+
+static bool is_hidden(const store_entry *entry) {
+    if (!*entry->name) return true; /* The marker of the folder itself. */
+    if (entry->is_folder) return false;
+    return (entry->name[0] == '.' && text_ends(entry->name, ".crc")) || text_ends(entry->name, "_$folder$");
+}
+
+static parka_status add_entry(lister *l, span element, bool is_folder, parka_error *err) {
+    char *key = xml_text(l->a, element, is_folder ? "Prefix" : "Key");
+    const char *size = is_folder ? "0" : xml_text(l->a, element, "Size");
+    if (!key || !size) return err_memory(err);
+    if (l->encoded) wire_decode(key);
+    if (!text_starts(key, l->prefix) || !text_digits(size))
+        return err_set(err, PARKA_IO, "the listing has a wrong entry for '%s'", key);
+    char *name = key + strlen(l->prefix), *slash = strchr(name, '/');
+    if (slash) *slash = 0;
+    store_entry entry = {name, slash != NULL, strtoull(size, NULL, 10)};
+    if (!is_hidden(&entry)) BUF_PUSH(&l->entries, entry);
+    return PARKA_OK;
+}
+
+/* A page may be empty and yet not the last. `*token` becomes NULL after the last. */
+static parka_status add_page(lister *l, span page, const char **token, parka_error *err) {
+    static const char end[] = "</ListBucketResult>";
+    span element;
+    bool more = xml_is(page, "IsTruncated", "true");
+    if (!page.size || !memmem(page.at, page.size, end, strlen(end)) || (!more && !xml_is(page, "IsTruncated", "false")))
+        return err_set(err, PARKA_IO, "the answer is no S3 listing");
+    l->encoded = xml_is(page, "EncodingType", "url");
+    for (span rest = page; xml_next(&rest, "Contents", &element);) TRY(add_entry(l, element, false, err));
+    for (span rest = page; xml_next(&rest, "CommonPrefixes", &element);) TRY(add_entry(l, element, true, err));
+    const char *next = xml_text(l->a, page, "NextContinuationToken");
+    if (!next) return err_memory(err);
+    if (more && (!*next || text_equal(next, *token)))
+        return err_set(err, PARKA_IO, "the listing is cut short, and does not say where it goes on");
+    *token = more ? next : NULL;
+    return PARKA_OK;
+}
+
+static parka_status add_pages(s3_store *s, lister *l, parka_error *err) {
+    s3_reply reply = s3_reply_new(s);
+    const char *token = NULL;
+    parka_status rc;
+    do {
+        s3_call call = {
+            .method = "GET",
+            .query = {4, {{"list-type", "2"}, {"delimiter", "/"}, {"encoding-type", "url"}, {"prefix", l->prefix}}}};
+        http_add(&call.query, "continuation-token", token);
+        rc = s3_send(s, &call, &reply, err);
+        if (!rc) rc = add_page(l, buf_span(&reply.http.body), &token, err);
+    } while (!rc && token);
+    s3_reply_clear(&reply);
+    return rc == PARKA_NOT_FOUND ? PARKA_IO : rc; /* A missing folder is an empty listing, so this is something else. */
+}
+
+static int order_entries(const void *left, const void *right) {
+    const store_entry *a = left, *b = right;
+    int order = strcmp(a->name, b->name);
+    return order ? order : a->is_folder - b->is_folder;
+}
+
+parka_status s3_list(store *self, const char *folder, bool sizes, arena *a, store_listing *out, parka_error *err) {
+    (void)sizes;
+    s3_store *s = (s3_store *)self;
+    *out = (store_listing){0};
+    if (*folder && !store_key_is_safe(folder))
+        return err_set(err, PARKA_CORRUPT, "the path '%s' leaves the table", folder);
+    lister l = {arena_printf(a, "%s%s%s", s->settings.root, folder, *folder ? "/" : ""), false, a, {.mem = a->mem}};
+    parka_status rc = l.prefix ? add_pages(s, &l, err) : err_memory(err);
+    size_t count = BUF_COUNT(&l.entries, store_entry), kept = 0;
+    store_entry *at = arena_adopt(a, &l.entries);
+    if (rc) return err_wrap(err, rc, "cannot list %s/%s", self->uri, folder);
+    if (!at) return err_memory(err);
+    sort_items(at, count, sizeof *at, order_entries);
+    for (size_t i = 0; i < count; i++) { /* Two pages may name one folder. */
+        if (!kept || order_entries(&at[kept - 1], &at[i])) at[kept++] = at[i];
+    }
+    *out = (store_listing){kept, at};
+    return PARKA_OK;
+}

@@ -1,0 +1,90 @@
+/* Writing one object, and learning whether it was written. */
+#include <stdio.h>
+
+#include "store/s3/s3.h"
+#include "util/clock.h"
+
+#define PROBE_KEY ".hoodie/.locks/parka-probe"
+#define NO_SUCH_ETAG "\"00000000000000000000000000000000\""
+
+s3_mark s3_mark_new(void) {
+    util_clock *clock = clock_system();
+    s3_mark mark;
+    (void)snprintf(mark.text, sizeof mark.text, "%016llx%016llx", (unsigned long long)clock->random(clock),
+                   (unsigned long long)clock->random(clock));
+    return mark;
+}
+
+s3_checksum s3_checksum_of(uint32_t crc) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    s3_checksum sum = {"......=="};
+    for (int i = 0; i < 6; i++) sum.text[i] = digits[(uint64_t)crc << 4 >> (30 - 6 * i) & 63];
+    return sum;
+}
+
+/* Even a first try is read back, since libcurl may have sent it twice. */
+parka_status s3_settle(s3_store *s, const char *key, const s3_mark *mark, const s3_reply *reply, parka_status rc,
+                       parka_error *err) {
+    if (!rc || (rc != PARKA_EXISTS && rc != PARKA_NOT_FOUND && !reply->in_doubt)) return rc;
+    s3_reply found = s3_reply_new(s);
+    parka_status looked = s3_send(s, &(s3_call){.method = "HEAD", .key = key}, &found, NULL);
+    bool ours = !looked && text_equal(http_header(&found.http, S3_MARK_HEADER), mark->text);
+    s3_reply_clear(&found);
+    if (ours) return PARKA_OK;
+    if (!looked || (looked == PARKA_NOT_FOUND && rc == PARKA_EXISTS))
+        return err_set(err, PARKA_EXISTS, "%s/%s already exists", s->base.uri, key);
+    if (s->locked_until_ms && (reply->in_doubt || looked != PARKA_NOT_FOUND)) s->write_in_doubt = true;
+    if (err) err->code = PARKA_IO;
+    return PARKA_IO;
+}
+
+parka_status s3_put(s3_store *s, const char *key, io_input *body, uint32_t crc, bool if_absent, parka_error *err) {
+    s3_mark mark = s3_mark_new();
+    s3_checksum sum = s3_checksum_of(crc);
+    s3_call call = {.method = "PUT",
+                    .key = key,
+                    .body = body,
+                    .headers = {2, {{S3_MARK_HEADER, mark.text}, {S3_CHECKSUM_HEADER, sum.text}}}};
+    s3_reply reply = s3_reply_new(s);
+    s3_add_object_headers(s, &call);
+    if (if_absent) http_add(&call.headers, "if-none-match", "*");
+    parka_status rc = s3_send(s, &call, &reply, err);
+    if (if_absent) rc = s3_settle(s, key, &mark, &reply, rc, err);
+    s3_reply_clear(&reply);
+    return rc;
+}
+
+static const parka_option failing_conditions[] = {{"if-none-match", "*"}, {"if-match", NO_SUCH_ETAG}};
+
+typedef struct {
+    s3_store *s;
+    bool refused[COUNT_OF(failing_conditions)];
+} probe;
+
+static parka_status try_condition(void *self, size_t index, parka_error *err) {
+    probe *p = self;
+    s3_checksum sum = s3_checksum_of(0); /* A bucket with Object Lock takes no write without one. */
+    s3_call call = {
+        .method = "PUT", .key = PROBE_KEY, .headers = {2, {failing_conditions[index], {S3_CHECKSUM_HEADER, sum.text}}}};
+    s3_reply reply = s3_reply_new(p->s);
+    s3_add_object_headers(p->s, &call);
+    parka_status rc = s3_send(p->s, &call, &reply, err);
+    p->refused[index] = rc == PARKA_EXISTS;
+    bool answered = rc == PARKA_EXISTS || rc == PARKA_NOT_FOUND || reply.http.status == 501;
+    s3_reply_clear(&reply);
+    return answered ? PARKA_OK : rc;
+}
+
+/* The probe's object stays, so that one round is enough for every writer but the first. */
+parka_status s3_check_conditions(s3_store *s, parka_error *err) {
+    probe p = {.s = s};
+    for (int round = 0; round < 2 && !s->honours_conditions; round++) {
+        TRY(pool_for(s->waiters, COUNT_OF(failing_conditions), try_condition, &p, err));
+        if (p.refused[0] && p.refused[1]) s->honours_conditions = true;
+    }
+    if (s->honours_conditions) return PARKA_OK;
+    return err_set(err, PARKA_UNSUPPORTED,
+                   "the store of %s does not honour %s on a PUT, so two writers could overwrite each other; parka can "
+                   "read from it, but not write",
+                   s->base.uri, p.refused[0] ? "If-Match" : "If-None-Match");
+}

@@ -1,0 +1,68 @@
+/* How to reach a bucket: the storage options, then the environment, then the profile. docs/s3.md lists them. */
+#pragma once
+
+#include "store/s3/profile.h"
+#include "store/s3/wire.h"
+
+typedef enum {
+    S3_ACCESS_KEY_ID,
+    S3_SECRET_ACCESS_KEY,
+    S3_SESSION_TOKEN,
+    S3_SKIP_SIGNATURE,
+    S3_PROFILE,
+    S3_CONFIG_FILE,
+    S3_CREDENTIALS_FILE,
+    S3_ROLE_ARN,
+    S3_ROLE_SESSION_NAME,
+    S3_WEB_IDENTITY_FILE,
+    S3_STS_ENDPOINT,
+    S3_CONTAINER_RELATIVE_URI,
+    S3_CONTAINER_FULL_URI,
+    S3_CONTAINER_TOKEN,
+    S3_CONTAINER_TOKEN_FILE,
+    S3_METADATA_ENDPOINT,
+    S3_METADATA_DISABLED,
+    S3_REGION,
+    S3_ENDPOINT,
+    S3_ALLOW_HTTP,
+    S3_VIRTUAL_HOSTED,
+    S3_FORCE_PATH_STYLE,
+    S3_ADDRESSING_STYLE,
+    S3_CA_BUNDLE,
+    S3_PROXY,
+    S3_ENCRYPTION,
+    S3_KMS_KEY,
+    S3_REQUEST_PAYER,
+    S3_CONNECT_TIMEOUT,
+    S3_TIMEOUT,
+    S3_RETRY_TIMEOUT,
+    S3_MAX_RETRIES,
+    S3_LOCK_LEASE,
+    S3_HEARTBEAT_LEASE,
+    S3_CONDITIONAL_PUT,
+    S3_UNSAFE_RENAME,
+    S3_SETTING_COUNT,
+} s3_setting;
+
+typedef struct {
+    const char *text[S3_SETTING_COUNT]; /* NULL if unset. The region is always set. */
+    int64_t number[S3_SETTING_COUNT];   /* Of a flag or a count, or a duration in milliseconds. */
+    bool given[S3_SETTING_COUNT];       /* As an option, and not by the environment. */
+    profile_files files;
+    const char *bucket;
+    const char *root;      /* The table's key: "", or with a slash at its end. */
+    wire_address endpoint; /* Its host is NULL for AWS itself. */
+    bool bucket_in_host;
+    http_settings http;
+} s3_settings;
+
+/* Everything is copied into `a`. No message quotes a value. */
+parka_status s3_settings_load(arena *a, const char *uri, const parka_option *options, size_t count, s3_settings *out,
+                              parka_error *err);
+
+/* Of a service of AWS itself, such as "s3.eu-west-1.amazonaws.com". NULL when out of memory. */
+const char *aws_host(arena *a, const char *service, const char *region);
+bool aws_region_is_sound(const char *region);
+/* Where requests for the bucket go while it is taken to be in `region`. */
+parka_status s3_bucket_address(arena *a, const s3_settings *settings, const char *region, wire_address *out,
+                               parka_error *err);

@@ -1,0 +1,100 @@
+#include "table/state_remote.h"
+
+#include <stdio.h>
+
+#include "store/ahead.h"
+#include "table/schema.h"
+#include "table/view_cache.h"
+
+#define USUAL_TIMELINE ".hoodie/timeline"
+
+static bool names_a_commit(const store_entry *entry) {
+    const char *name = entry->name;
+    return !entry->is_folder && text_digits(name) &&
+           (text_ends(name, ".commit") || text_ends(name, ".deltacommit") || text_ends(name, ".replacecommit"));
+}
+
+static bool is_known(const tbl_state *known, const char *name) {
+    tl_time requested;
+    (void)snprintf(requested.text, sizeof requested.text, "%.*s", (int)text_digits(name), name);
+    const tl_instant *found = known ? tl_find_write(&known->timeline, requested.text) : NULL;
+    return found && found->commit && text_equal(found->file_name, name);
+}
+
+static size_t count_active(const tbl_state *state, const char **oldest) {
+    size_t count = 0;
+    for (size_t i = 0; state && i < state->timeline.count; i++) {
+        const tl_instant *instant = &state->timeline.at[i];
+        if (instant->commit && instant->file_name && !count++) *oldest = instant->file_name;
+    }
+    return count;
+}
+
+/* Asks for the commits that are new. If there are none, and none has gone, this listing and the known one are the two
+ * alike that show one moment. The view's cache changes with the oldest commit. */
+static void want_commits(store_ahead *ahead, const char *folder, const tbl_state *known, bool *keeps_cache) {
+    store_listing names = *ahead_peek(ahead, folder);
+    const char *known_oldest = NULL, *oldest = NULL;
+    size_t num_known = count_active(known, &known_oldest), num_kept = 0, num_new = 0;
+    for (const store_entry *entry = names.at; entry < names.at + names.count; entry++) {
+        if (!names_a_commit(entry)) continue;
+        bool kept = is_known(known, entry->name);
+        oldest = text_or(oldest, entry->name);
+        num_kept += kept;
+        num_new += !kept;
+        if (!kept) ahead_want_file(ahead, store_join(&ahead->a, folder, entry->name));
+    }
+    if (!num_new && num_kept == num_known) ahead_repeat(ahead, folder);
+    else ahead_want_listing(ahead, folder);
+    *keeps_cache = !oldest || text_equal(oldest, known_oldest);
+    if (!*keeps_cache) ahead_want_file(ahead, VIEW_CACHE_FILE);
+}
+
+static parka_status take_view_cache(tbl_state *state, store_ahead *ahead, const tbl_state *known, bool keeps,
+                                    parka_error *err) {
+    buf bytes = {.mem = state->a.mem};
+    parka_status rc = keeps ? PARKA_OK : store_read(&ahead->base, VIEW_CACHE_FILE, &bytes, err);
+    if (keeps && known) buf_put_span(&bytes, known->view_cache);
+    state->view_cache.size = bytes.size;
+    state->view_cache.at = arena_adopt(&state->a, &bytes);
+    if (rc && rc != PARKA_NOT_FOUND) return rc;
+    return state->view_cache.at ? PARKA_OK : err_memory(err);
+}
+
+/* A commit that starts the history says so. It cannot have come and gone unseen while a known commit is still here. */
+static bool still_lacks_history(const tbl_state *state, const tbl_state *known) {
+    const tl_instant *last = known ? tl_latest_write(&known->timeline, TL_NOW) : NULL;
+    for (size_t i = 0; i < state->timeline.count; i++) {
+        const tl_commit *commit = state->timeline.at[i].commit;
+        if (commit && commit->schema_with_ids) return false;
+    }
+    return !last || (known->lacks_schema_history && is_known(state, text_or(last->file_name, "")));
+}
+
+static parka_status read_through(store_ahead *ahead, tbl_state *state, const tbl_state *known, bool archive,
+                                 parka_error *err) {
+    tbl_env env = *state->env;
+    bool keeps_cache, first = !known || !tl_latest_write(&known->timeline, TL_NOW);
+    env.store = &ahead->base;
+    ahead_want_file(ahead, CONFIG_FILE);
+    ahead_want_listing(ahead, known ? known->config.timeline_folder : USUAL_TIMELINE);
+    if (first) ahead_want_listing(ahead, SCHEMA_HISTORY_FOLDER);
+    TRY(ahead_fetch(ahead, err));
+    TRY(config_load(&env, &state->a, &state->config, err));
+    const char *folder = state->config.timeline_folder;
+    if (!ahead_peek(ahead, folder)) ahead_want_listing(ahead, folder);
+    TRY(ahead_fetch(ahead, err));
+    want_commits(ahead, folder, known, &keeps_cache);
+    TRY(ahead_fetch(ahead, err));
+    TRY(tl_load(&env, &state->config, archive, known ? &known->timeline : NULL, &state->a, &state->timeline, err));
+    state->lacks_schema_history =
+        still_lacks_history(state, known) && !(first && ahead_peek(ahead, SCHEMA_HISTORY_FOLDER)->count);
+    return take_view_cache(state, ahead, known, keeps_cache, err);
+}
+
+parka_status state_read_remote(tbl_state *state, const tbl_state *known, bool archive, parka_error *err) {
+    store_ahead ahead = ahead_new(state->env->mem, state->env->store);
+    parka_status rc = read_through(&ahead, state, known, archive, err);
+    ahead_clear(&ahead);
+    return rc;
+}
