@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from kafka_broker import Broker
+from minio_server import running_minio
+from s3_lake import Lake, aim_at, boto_client
 from support import ROOT, staging_tree
 
 
@@ -58,6 +60,24 @@ def broker(tmp_path_factory):
         pytest.skip("needs PARKA_KAFKA_LIBS")
     with Broker(tmp_path_factory.mktemp("kafka")) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def new_lake(tmp_path_factory):
+    """One MinIO for all tests."""
+    if "PARKA_MINIO" not in os.environ:
+        pytest.skip("needs PARKA_MINIO, the path of MinIO's server, which ./dev test installs if it has micromamba")
+    with running_minio(tmp_path_factory.mktemp("minio")) as port:
+        client = boto_client(port)
+        yield lambda: Lake(port, client)
+
+
+@pytest.fixture
+def lake(new_lake, monkeypatch):
+    """An empty place on S3, with the AWS_* variables set to reach it."""
+    place = new_lake()
+    aim_at(monkeypatch, place.port)
+    return place
 
 
 def fail_if_skipped(report):

@@ -5,6 +5,8 @@ hudi_bundle=hudi-spark3.5-bundle_2.12
 hudi_version=1.2.0
 old_hudi_version=0.15.0
 kafka_version=4.1.2
+minio_version=2025.01.20.14.49.07
+s3a_artifacts=(org.apache.hadoop:hadoop-aws:3.3.4 com.amazonaws:aws-java-sdk-bundle:1.12.262)
 
 say() { printf '==> %s\n' "$*" >&2; }
 have() { command -v "$1" >/dev/null; }
@@ -130,6 +132,36 @@ need_spark() {
     need_java
     need_hudi_bundle PARKA_HUDI_JAR "$hudi_version"
     need_hudi_bundle PARKA_OLD_HUDI_JAR "$old_hudi_version"
+}
+
+# Where it cannot be installed, its tests are skipped, which CI counts as a failure.
+need_minio() {
+    local folder=$PWD/build/minio
+    [[ -n ${PARKA_MINIO:-} ]] && return 0
+    if [[ ! -x $folder/bin/minio ]] && have micromamba; then
+        say "Installing conda-forge's MinIO with micromamba into $folder"
+        micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "minio-server=$minio_version" || true
+    fi
+    if [[ -x $folder/bin/minio ]]; then
+        export PARKA_MINIO=$folder/bin/minio
+    else
+        say "Skipping what needs S3: install micromamba, or set PARKA_MINIO to MinIO's server"
+    fi
+}
+
+# What Spark needs to reach s3a://.
+need_s3a() {
+    local artifact
+    [[ -n ${PARKA_S3A_JARS:-} ]] && return 0
+    export PARKA_S3A_JARS=$PWD/build/jars/s3a
+    [[ -d $PARKA_S3A_JARS ]] && return 0
+    have mvn || install_packages maven
+    say "Fetching Hadoop's S3A with Maven into $PARKA_S3A_JARS"
+    for artifact in "${s3a_artifacts[@]}"; do
+        mvn --quiet --batch-mode dependency:copy -Dartifact="$artifact" -DoutputDirectory="$PARKA_S3A_JARS.partial" \
+            -Dmdep.overWriteReleases=true
+    done
+    mv "$PARKA_S3A_JARS.partial" "$PARKA_S3A_JARS"
 }
 
 need_kafka() {

@@ -72,15 +72,12 @@ def test_no_case_is_left_out():
     assert (len(ARCHIVES), len(list(list_cases()))) == (18, 263)
 
 
-@pytest.mark.parametrize(("ask", "memory_limit"), [(by_method, None), (by_spark_options, None), (by_method, "4KB")])
-@pytest.mark.parametrize(("name", "case"), list(list_cases()))
-def test_case(golden, name, case, ask, memory_limit):
-    table = parka.HudiTable(golden / name / "table", threads=2, memory_limit=memory_limit)
+def check_case(table, folder, case, ask):
     if "expect_error" in case:
         with pytest.raises(parka.HistoryCleanedError, match=r"earliest usable instant is \d{17}"):
             ask(table, case)
         return
-    found, wanted = ask(table, case).to_arrow(), pq.read_table(golden / name / case["expected"])
+    found, wanted = ask(table, case).to_arrow(), pq.read_table(folder / case["expected"])
     if case["query"] == "cdc":
         assert_same_rows(plain_changes(found), plain_changes(wanted))
         return
@@ -88,6 +85,12 @@ def test_case(golden, name, case, ask, memory_limit):
         found = found.select(wanted.column_names)
     assert sorted(found.column_names) == sorted(wanted.column_names)
     assert_same_rows(found, wanted)
+
+
+@pytest.mark.parametrize(("ask", "memory_limit"), [(by_method, None), (by_spark_options, None), (by_method, "4KB")])
+@pytest.mark.parametrize(("name", "case"), list(list_cases()))
+def test_case(golden, name, case, ask, memory_limit):
+    check_case(parka.HudiTable(golden / name / "table", threads=2, memory_limit=memory_limit), golden / name, case, ask)
 
 
 def test_types_are_those_that_spark_gives(golden):
