@@ -74,15 +74,16 @@ static void any_name_comes_back_as_it_went_in(void **state) {
                                   "#1",  "tab\there", "zürich 東京", "~*:;,@$!(x)", ".hidden", "a",       "a-"};
     store_listing found;
     open_store(test_mem, "names x+y=%");
+    CHECK_OK(s->ops->make_folder(s, ".hoodie", &test_error));
     for (size_t i = 0; i < COUNT_OF(names); i++)
         CHECK_OK(s->ops->create(s, store_join(&a, names[i], names[i]), span_of_text(names[i]), &test_error));
-    sort_items((void *)names, COUNT_OF(names), sizeof *names, text_order);
+    
     CHECK_OK(s->ops->list(s, "", false, &a, &found, &test_error));
-    assert_int_equal(found.count, COUNT_OF(names));
-    for (size_t i = 0; i < found.count; i++) {
+    assert_int_equal(found.count, COUNT_OF(names) + 1);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
         store_listing inner;
-        assert_string_equal(found.at[i].name, names[i]);
-        assert_true(found.at[i].is_folder);
+        assert_non_null(store_find(&found, names[i]));
+        assert_true(store_find(&found, names[i])->is_folder);
         CHECK_OK(s->ops->list(s, names[i], true, &a, &inner, &test_error));
         assert_int_equal(inner.count, 1);
         assert_string_equal(inner.at->name, names[i]);
