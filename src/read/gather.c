@@ -87,22 +87,24 @@ static parka_status fill_pool(gathering *g, const col_set *columns, parka_error 
     return PARKA_OK;
 }
 
+void merge_unmark_withheld(const tbl_config *config, const col_array *values, uint8_t *given) {
+    const char *fallback = values->field->avro_default;
+    if (config->partial == PARTIAL_FILL_UNAVAILABLE && config->unavailable_value)
+        stored_unmark_equal(values, config->unavailable_value, given);
+    if (config->partial != PARTIAL_IGNORE_DEFAULTS || (fallback && strcmp(fallback, "null") != 0)) return;
+    for (size_t row = 0; row < values->length; row++) given[row] &= !col_is_null(values, row);
+}
+
 /* Marks the rows of the pool that have something to say in the column. */
 static void mark_given(const gathering *g, size_t column, const col_array *values, uint8_t *given) {
     const slice_merge *m = g->merge;
-    const tbl_config *config = &m->context->state->config;
-    const char *fallback = values->field->avro_default;
     memset(given, 1, values->length);
     for (const slice_block *block = m->blocks.at; block < m->blocks.at + m->blocks.count; block++) {
         if (!block->partial || !block->rows.block || stored_column(&block->rows, column) != COL_ABSENT) continue;
         size_t first = count_refs_below(g, block->first);
         memset(given + first, 0, count_refs_below(g, block->first + block->count) - first);
     }
-    if (column < META_COUNT) return;
-    if (config->partial == PARTIAL_FILL_UNAVAILABLE && config->unavailable_value)
-        stored_unmark_equal(values, config->unavailable_value, given);
-    if (config->partial != PARTIAL_IGNORE_DEFAULTS || (fallback && strcmp(fallback, "null") != 0)) return;
-    for (size_t row = 0; row < values->length; row++) given[row] &= !col_is_null(values, row);
+    if (column >= META_COUNT) merge_unmark_withheld(&m->context->state->config, values, given);
 }
 
 static uint32_t source_of(uint32_t place, size_t pool_rows, const uint32_t *blended) {

@@ -76,5 +76,8 @@ static inline const merge_entry *merge_hit_entry(const slice_merge *m, size_t hi
 
 parka_status merge_count_rows(const read_context *context, const view_slice *slice, uint64_t *out, parka_error *err);
 
+/* Unmarks in `given` the values that the table's partial update mode takes for no value. */
+void merge_unmark_withheld(const tbl_config *config, const col_array *values, uint8_t *given);
+
 /* Fills `sparse` with the rows of `shown`. */
 parka_status merge_gather(const slice_merge *merge, const col_set *columns, col_array *sparse, parka_error *err);

@@ -158,7 +158,7 @@ static parka_status schedule_and_execute(service_run *run, tbl_state *state, tbl
 parka_status compact_slices(service_run *run, tbl_state *state, tbl_guard *guard, const tbl_view *view,
                             slice_list slices, parka_error *err) {
     write_job job;
- compaction c = {&job, *view, slices};
+    compaction c = {&job, *view, slices};
     return guard ? schedule_and_execute(run, state, guard, &c, err) : service_report_plan(run, "compact", slices, err);
 }
 
@@ -212,6 +212,7 @@ static parka_status resume(service_run *run, tbl_state *state, tbl_guard *guard,
     file_listing leftovers;
     parka_status rc;
     TRY_DONE(service_open_job(run, state, "COMPACT", c->job, err));
+    TRY_DONE(job_set_schema_as_of(c->job, time, err));
     TRY_DONE(txn_resume(guard, instant, &c->job->txn, err));
     guard_leave(guard);
     TRY_DONE(undo_find_compacted(state, time, &c->job->a, &leftovers, err));

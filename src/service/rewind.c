@@ -142,7 +142,11 @@ static parka_status discard(service_run *run, tbl_guard *guard, const tl_instant
 }
 
 static parka_status check_can_return_to(const tbl_state *state, const tl_instant *target, parka_error *err) {
-    if (target->file_name || state->config.has_completion_times) return PARKA_OK;
+    if (target->file_name) return PARKA_OK;
+    if (target->commit && target->commit->schema_with_ids) /* Its schema history went with it. */
+        return err_set(err, PARKA_UNSUPPORTED,
+                       "restoring a table with schema-on-read to an archived commit is not supported");
+    if (state->config.has_completion_times) return PARKA_OK;
     return err_set(err, PARKA_UNSUPPORTED, "restoring a table of version %d to an archived commit is not supported",
                    state->config.version);
 }

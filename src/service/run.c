@@ -84,6 +84,7 @@ parka_status service_execute(service_run *run, write_job *job, const service_ste
                              pool_fn *do_unit, txn_check_fn *check, void *context, parka_error *err) {
     size_t count = service_count_units(work);
     tl_time completed;
+    txn_set_schema_history(job->txn, job->schema.history);
     TRY(txn_start(job->txn, err));
     job_enter_phase(job, "writing", count);
     TRY(job->options.executor ? service_spread(job, work, err)

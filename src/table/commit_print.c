@@ -43,6 +43,7 @@ static bool add_notes(json_t *notes, const tl_commit *commit, bool replaces) {
     return (!commit->checkpoint_notes ||
             !json_object_update_new(notes, json_loads(commit->checkpoint_notes, 0, NULL))) &&
            json_put(notes, "schema", json_string(commit->schema)) &&
+           (!commit->schema_with_ids || json_put(notes, "latest_schema", json_string(commit->schema_with_ids))) &&
            json_put(notes, COMMIT_NOTE_LATE, json_sprintf("%lld", (long long)commit->num_late)) &&
            (!replaces ||
             json_put(notes, COMMIT_NOTE_REPLACED, json_sprintf("%lld", (long long)commit->num_replaced))) &&

@@ -64,13 +64,12 @@ static void interpret_keygen(tbl_config *c) {
     static const struct {
         const char *type, *class_name;
         keygen_kind kind;
-        bool plain_partitions;
     } known[] = {
-        {"SIMPLE", "Simple", KEYGEN_SIMPLE, true},
-        {"COMPLEX", "Complex", KEYGEN_COMPLEX, true},
-        {"NON_PARTITION", "Nonpartitioned", KEYGEN_SIMPLE, true},
-        {"TIMESTAMP", "TimestampBased", KEYGEN_SIMPLE, false},
-        {"CUSTOM", "Custom", KEYGEN_SIMPLE, true},
+        {"SIMPLE", "Simple", KEYGEN_SIMPLE},
+        {"COMPLEX", "Complex", KEYGEN_COMPLEX},
+        {"NON_PARTITION", "Nonpartitioned", KEYGEN_SIMPLE},
+        {"TIMESTAMP", "TimestampBased", KEYGEN_SIMPLE},
+        {"CUSTOM", "Custom", KEYGEN_SIMPLE},
     };
     const char *type = props_get(&c->props, PROP_KEYGEN);
     const char *class_name = short_class(props_get(&c->props, PROP_KEYGEN_CLASS));
@@ -79,13 +78,39 @@ static void interpret_keygen(tbl_config *c) {
     for (size_t i = 0; c->keygen_name && i < COUNT_OF(known); i++) {
         if (!text_starts(c->keygen_name, class_name ? known[i].class_name : known[i].type)) continue;
         c->keygen = known[i].kind;
-        c->plain_partitions = known[i].plain_partitions;
     }
     if (!c->keygen_name && c->version >= 6) { /* Spark infers it from the fields, and so do we. */
         c->keygen = c->partition_fields.count > 1 ? KEYGEN_COMPLEX : KEYGEN_SIMPLE;
-        c->plain_partitions = true;
     }
     c->keygen_name = text_or(c->keygen_name, "(not recorded)");
+}
+
+/* A failure here stops only writes. */
+static parka_status load_time_path(tbl_config *c, parka_error *err) {
+    parka_error why;
+    parka_status rc = time_path_load(&c->props, &c->time_path, &why);
+    if (rc == PARKA_UNSUPPORTED && (c->why_unspellable = arena_strdup(c->props.a, why.message))) return PARKA_OK;
+    return rc ? err_memory(err) : PARKA_OK;
+}
+
+static parka_status interpret_paths(tbl_config *c, parka_error *err) {
+    bool all_timed = !strncasecmp(c->keygen_name, "timestamp", strlen("timestamp"));
+    bool custom = !strncasecmp(c->keygen_name, "custom", strlen("custom"));
+    for (size_t i = 0; i < c->partition_fields.count; i++) { /* The custom generator's are `name:TYPE`. */
+        const char *field = c->partition_fields.at[i], *colon = strchr(field, ':');
+        if ((all_timed || (colon && !is_word(colon + 1, "SIMPLE"))) && i < 64) c->timed_fields |= UINT64_C(1) << i;
+        if (custom && !colon)
+            c->why_unspellable =
+                "the table does not record the types of its custom key generator's fields; give them as Spark was "
+                "given them, such as hoodie.datasource.write.partitionpath.field=city:SIMPLE,day:TIMESTAMP";
+        if (colon && !(c->partition_fields.at[i] = arena_strndup(c->props.a, field, (size_t)(colon - field))))
+            return err_memory(err);
+    }
+    c->slashes_in_dates = props_flag(&c->props, PROP_SLASHED_DATES, false);
+    c->plain_partitions =
+        c->keygen != KEYGEN_FOREIGN && !c->timed_fields && !c->slashes_in_dates && !c->why_unspellable;
+    c->slashes_in_dates &= custom || c->partition_fields.count == 1;
+    return c->timed_fields ? load_time_path(c, err) : PARKA_OK;
 }
 
 static parka_status interpret_keys(tbl_config *c, parka_error *err) {
@@ -93,14 +118,7 @@ static parka_status interpret_keys(tbl_config *c, parka_error *err) {
     TRY(text_split(p->a, props_get(p, PROP_KEY_FIELDS), &c->key_fields, err));
     TRY(text_split(p->a, props_get(p, PROP_PARTITION_FIELDS), &c->partition_fields, err));
     interpret_keygen(c);
-    for (size_t i = 0; i < c->partition_fields.count; i++) { /* The custom generator's are `name:TYPE`. */
-        const char *field = c->partition_fields.at[i], *colon = strchr(field, ':');
-        if (!colon && !strncasecmp(c->keygen_name, "custom", strlen("custom"))) c->plain_partitions = false;
-        if (!colon) continue;
-        if (!is_word(colon + 1, "SIMPLE")) c->plain_partitions = false;
-        if (!(c->partition_fields.at[i] = arena_strndup(p->a, field, (size_t)(colon - field)))) return err_memory(err);
-    }
-    if (props_flag(p, "hoodie.datasource.write.slash.separated.date.partitioning", false)) c->plain_partitions = false;
+    TRY(interpret_paths(c, err));
     c->hive_style = props_flag(p, PROP_HIVE_STYLE, false);
     c->url_encode = props_flag(p, PROP_URL_ENCODE, false);
     c->drops_partition_columns = props_flag(p, "hoodie.datasource.write.drop.partition.columns", false);
@@ -167,7 +185,7 @@ static parka_status interpret_merging(tbl_config *c, parka_error *err) {
     TRY(text_split(p->a, ordering, &c->ordering_fields, err));
     c->event_time &= c->ordering_fields.count > 0;
 
-    const char *partial = props_get(p, "hoodie.table.partial.update.mode");
+    const char *partial = props_get(p, PROP_PARTIAL_MODE);
     if (is_word(partial, "IGNORE_DEFAULTS")) c->partial = PARTIAL_IGNORE_DEFAULTS;
     else if (is_word(partial, "FILL_UNAVAILABLE")) c->partial = PARTIAL_FILL_UNAVAILABLE;
     else if (partial && !is_word(partial, "NONE") && !is_word(partial, "KEEP_VALUES"))
@@ -231,12 +249,13 @@ parka_status config_check_writable(const tbl_config *c, parka_error *err) {
             "hoodie.metadata.enable=false removes it",
             listed);
     }
-    if (c->keygen == KEYGEN_FOREIGN || !c->plain_partitions) {
+    if (c->keygen == KEYGEN_FOREIGN) {
         return err_set(err, PARKA_UNSUPPORTED, "writing with the key generator %s is not supported", c->keygen_name);
     }
+    if (c->why_unspellable) return err_set(err, PARKA_UNSUPPORTED, "%s", c->why_unspellable);
     const char *feature = NULL;
-    if (!c->has_meta_columns) feature = "no meta columns";
-    if (c->drops_partition_columns) feature = "dropped partition columns";
-    if (c->partial) feature = "a partial update mode";
+    if (c->cdc && !c->has_meta_columns) feature = "change data capture and no meta columns";
+    if (c->cdc && c->drops_partition_columns) feature = "change data capture and dropped partition columns";
+    if (!c->plain_partitions && c->drops_partition_columns) feature = "time-based paths and dropped partition columns";
     return feature ? err_set(err, PARKA_UNSUPPORTED, "writing to a table with %s is not supported", feature) : PARKA_OK;
 }

@@ -3,6 +3,7 @@
 
 #include "table/env.h"
 #include "table/properties.h"
+#include "table/time_path.h"
 
 #define CONFIG_FILE ".hoodie/hoodie.properties"
 #define CONFIG_NEWEST_VERSION 9
@@ -23,6 +24,8 @@
 #define PROP_TIMEZONE "hoodie.table.timeline.timezone"
 #define PROP_HIVE_STYLE "hoodie.datasource.write.hive_style_partitioning"
 #define PROP_URL_ENCODE "hoodie.datasource.write.partitionpath.urlencode"
+#define PROP_PARTIAL_MODE "hoodie.table.partial.update.mode"
+#define PROP_SLASHED_DATES "hoodie.datasource.write.slash.separated.date.partitioning"
 #define PROP_CDC "hoodie.table.cdc.enabled"
 #define PROP_CDC_MODE "hoodie.table.cdc.supplemental.logging.mode"
 #define PROP_CREATE_SCHEMA "hoodie.table.create.schema"
@@ -52,7 +55,10 @@ typedef struct {
     keygen_kind keygen;
     const char *keygen_name;
     bool plain_partitions; /* A path is made of the partition values themselves, not of formatted times. */
-    bool hive_style, url_encode, drops_partition_columns, has_meta_columns;
+    uint64_t timed_fields; /* A bit for each partition field that goes through `time_path`. */
+    time_path time_path;
+    const char *why_unspellable; /* NULL if we can make its partition paths. */
+    bool slashes_in_dates, hive_style, url_encode, drops_partition_columns, has_meta_columns;
 
     bool event_time; /* The ordering fields decide merges. */
     partial_mode partial;

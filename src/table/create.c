@@ -91,6 +91,12 @@ static parka_status settle_layout(properties *props, const col_field *columns, p
     if (asked && strcmp(asked, keygen) != 0 && strcmp(asked, "COMPLEX") != 0) {
         return err_set(err, PARKA_BAD_INPUT, "the key generator %s does not fit these key and partition fields", asked);
     }
+    for (size_t i = 0; i < props->count; i++) {
+        if (text_starts(props->at[i].key, TIME_PATH_PREFIX))
+            return err_set(err, PARKA_UNSUPPORTED,
+                           "making a table with the timestamp key generator is not supported; partition by a column "
+                           "that holds the path");
+    }
     if (!orderings && text_equal(props_get(props, PROP_MERGE_MODE), "EVENT_TIME_ORDERING")) {
         return err_set(err, PARKA_BAD_INPUT, "EVENT_TIME_ORDERING needs ordering fields");
     }
@@ -128,8 +134,7 @@ static void set_defaults(properties *props, const char *uri) {
         {"hoodie.datasource.write.drop.partition.columns", "false"},
     };
     set_default(props, PROP_NAME, name_from_path(props->a, uri));
-    /* Hudi 0.x draws instants in the zone of its JVM, whatever the table says. */
-    if (text_equal(props_get(props, PROP_VERSION), "6")) set_default(props, PROP_TIMEZONE, "LOCAL");
+
     for (size_t i = 0; i < COUNT_OF(defaults); i++) set_default(props, defaults[i].key, defaults[i].value);
     props_set(props, "hoodie.table.initial.version", props_get(props, PROP_VERSION));
     if (props_flag(props, PROP_CDC, false)) set_default(props, PROP_CDC_MODE, "DATA_BEFORE_AFTER");
@@ -164,6 +169,8 @@ static parka_status spell_for_version(properties *props, parka_error *err) {
     if (text_equal(props_get(props, PROP_VERSION), "9")) return PARKA_OK;
     if (strchr(text_or(props_get(props, PROP_ORDERING_FIELDS), ""), ','))
         return err_set(err, PARKA_BAD_INPUT, "several ordering fields need table version 9");
+    if (props_get(props, PROP_PARTIAL_MODE))
+        return err_set(err, PARKA_BAD_INPUT, PROP_PARTIAL_MODE " needs table version 9");
     rename_property(props, PROP_ORDERING_FIELDS, PROP_PRECOMBINE_FIELD);
     props_set(props, PROP_PAYLOAD,
               event_time ? "org.apache.hudi.common.model.DefaultHoodieRecordPayload"

@@ -38,9 +38,10 @@ tl_time file_name_writer(const char *name) {
     static const size_t widths[] = {8, 6, 3};
     const char *token = strrchr(name, '_');
     tl_time writer = {0};
-    for (size_t i = 0, size = 0; token && i < COUNT_OF(widths); token += widths[i], size += widths[i++]) {
-        if (!*token++ || (text_digits(token) != widths[i] && !(i == 2 && text_digits(token) == 9))) return (tl_time){0};
-        memcpy(writer.text + size, token, widths[i]);
+    for (size_t i = 0, size = 0; token && i < COUNT_OF(widths); token += widths[i] + 1, size += widths[i++]) {
+        size_t digits = *token ? text_digits(token + 1) : 0;
+        if (digits != widths[i] && !(i == 2 && digits == 9)) return (tl_time){0};
+        memcpy(writer.text + size, token + 1, widths[i]);
     }
     return writer;
 }

@@ -39,6 +39,7 @@ typedef struct {
 } option_spec;
 
 #define FLAG CHOICE, "true false ", "false"
+#define TIME_PATH(name) {TIME_PATH_PREFIX name, TIME_PATH_OLD_PREFIX name, true, TEXT, NULL, ""}
 
 static const option_spec specs[] = {
     {PROP_NAME, "hoodie.datasource.write.table.name", true, TEXT, NULL, ""},
@@ -53,6 +54,15 @@ static const option_spec specs[] = {
     {PROP_TIMEZONE, NULL, true, CHOICE, "UTC LOCAL ", "LOCAL"},
     {PROP_HIVE_STYLE, NULL, true, FLAG},
     {PROP_URL_ENCODE, NULL, true, FLAG},
+    {PROP_PARTIAL_MODE, NULL, true, CHOICE, "IGNORE_DEFAULTS ", ""},
+    TIME_PATH("timestamp.type"),
+    TIME_PATH("timestamp.scalar.time.unit"),
+    TIME_PATH("input.dateformat"),
+    TIME_PATH("output.dateformat"),
+    TIME_PATH("timezone"),
+    TIME_PATH("input.timezone"),
+    TIME_PATH("output.timezone"),
+    {PROP_SLASHED_DATES, NULL, true, FLAG},
     {PROP_CDC, NULL, true, FLAG},
     {PROP_CDC_MODE, NULL, true, CHOICE, "DATA_BEFORE_AFTER DATA_BEFORE OP_KEY_ONLY ", "DATA_BEFORE_AFTER"},
     {MAX_FILE_SIZE, NULL, false, SIZE, NULL, NULL},
@@ -193,6 +203,41 @@ static bool same_value(const char *a, const char *b) {
         if (tolower((uint8_t)*a) != tolower((uint8_t)*b)) return false;
         if (!*a) return true;
     }
+}
+
+/* Whether `typed` is `fields` with a type after each name. */
+static bool adds_types(const char *typed, const char *fields) {
+    for (; *typed; typed++) {
+        if (*typed == ':') typed += strcspn(typed, ",") - 1;
+        else if (*typed != ' ' && *typed != *fields++) return false;
+    }
+    return !*fields;
+}
+
+/* What the table's properties lack under the option's name, or NULL. */
+static const char *missing_value(const tbl_config *config, const parka_option *option) {
+    const char *stored = props_get(&config->props, option->key);
+    if (text_equal(option->key, PROP_SLASHED_DATES)) return text_equal(stored, "true") ? NULL : option->value;
+    if (config->plain_partitions) return NULL;
+    if (text_equal(option->key, PROP_PARTITION_FIELDS))
+        return stored && adds_types(option->value, stored) ? option->value : NULL;
+    if (stored || !text_starts(option->key, TIME_PATH_PREFIX)) return NULL;
+    return text_or(props_get(&config->props, find_spec(option->key)->alias), option->value);
+}
+
+parka_status options_complete(const properties *options, tbl_config *config, parka_error *err) {
+    properties props = config->props;
+    bool changed = false;
+    if (options_were_stored(config)) return PARKA_OK;
+    for (const parka_option *option = options->at; option < options->at + options->count; option++) {
+        const char *value = missing_value(config, option);
+        if (value) props_set(&props, option->key, value);
+        changed |= value != NULL;
+    }
+    if (!changed) return PARKA_OK;
+    TRY(props_status(&props, err));
+    *config = (tbl_config){.props = props};
+    return config_interpret(config, err);
 }
 
 parka_status options_check(const properties *options, const tbl_config *config, parka_error *err) {

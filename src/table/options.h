@@ -56,6 +56,9 @@ const char *options_setting(const properties *options, const tbl_config *config,
 /* Whether parka made the table. */
 bool options_were_stored(const tbl_config *config);
 
+/* Spark's tables do not always record how their partition paths are made. Takes what is missing from the options. */
+parka_status options_complete(const properties *options, tbl_config *config, parka_error *err);
+
 /* PARKA_BAD_INPUT if an option that is fixed at creation differs from the table's. */
 parka_status options_check(const properties *options, const tbl_config *config, parka_error *err);
 parka_status options_settle(const properties *options, const tbl_config *config, tbl_settings *out, parka_error *err);

@@ -26,11 +26,14 @@ static const char *path_fault(const char *path, size_t size) {
     return NULL;
 }
 
-static parka_status spell_part(const tbl_config *config, const char *name, const col_array *column, size_t row,
-                               buf *value, buf *out, parka_error *err) {
+static parka_status spell_part(const tbl_config *config, size_t field, const col_array *column, size_t row, buf *value,
+                               buf *out, parka_error *err) {
+    const char *name = config->partition_fields.at[field];
+    bool timed = config->timed_fields >> field & 1;
     size_t start = out->size;
     value->size = 0;
-    if (!col_is_null(column, row)) spell_java(value, column, row);
+    if (timed) TRY(time_path_spell(&config->time_path, column, row, value, err));
+    else if (!col_is_null(column, row)) spell_java(value, column, row);
     if (!value->size) buf_put_text(value, DEFAULT_PARTITION);
     if (!value->data || value->failed) return err_memory(err);
     if (config->hive_style) buf_printf(out, "%s=", name);
@@ -38,6 +41,9 @@ static parka_status spell_part(const tbl_config *config, const char *name, const
     else buf_put_span(out, buf_span(value));
     const char *path = buf_text(out);
     TRY(buf_status(out, err));
+    for (size_t i = start; config->slashes_in_dates && !timed && i < out->size; i++) {
+        if (out->data[i] == '-') out->data[i] = '/';
+    }
     const char *fault = path_fault(path + start, out->size - start);
     if (!fault) return PARKA_OK;
     char shown[PARSE_SHOWN_SIZE];
@@ -52,7 +58,7 @@ parka_status partition_spell(const tbl_config *config, const col_array *const *c
     out->size = 0;
     for (size_t i = 0; !rc && i < config->partition_fields.count; i++) {
         if (i) buf_put_byte(out, '/');
-        rc = spell_part(config, config->partition_fields.at[i], columns[i], row, &value, out, err);
+        rc = spell_part(config, i, columns[i], row, &value, out, err);
     }
     buf_clear(&value);
     return rc;

@@ -46,7 +46,7 @@ static parka_status parse_columns(arena *a, const char *json, col_field *out, pa
 }
 
 /* A compaction or clustering may have been planned under an older schema, so it speaks only if nothing else does. */
-static const char *committed_schema(const tl_timeline *timeline, tl_cut cut) {
+const tl_instant *schema_source(const tl_timeline *timeline, tl_cut cut) {
     const tl_instant *best = NULL;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         const tl_commit *commit = instant->commit;
@@ -54,7 +54,12 @@ static const char *committed_schema(const tl_timeline *timeline, tl_cut cut) {
         int better = best ? best->commit->moves_rows_only - commit->moves_rows_only : 1;
         if (better > 0 || (!better && strcmp(instant->completed, best->completed) >= 0)) best = instant;
     }
-    return best ? best->commit->schema : NULL;
+    return best;
+}
+
+static const char *committed_schema(const tl_timeline *timeline, tl_cut cut) {
+    const tl_instant *source = schema_source(timeline, cut);
+    return source ? source->commit->schema : NULL;
 }
 
 static parka_status columns_of_newest_file(const tbl_state *state, arena *a, col_field *out, parka_error *err) {
@@ -112,8 +117,11 @@ parka_status schema_load(const tbl_state *state, tl_cut cut, arena *a, tbl_schem
     if (!json) json = props_get(&config->props, PROP_CREATE_SCHEMA);
     col_field columns = {.kind = COL_STRUCT};
     TRY(json ? parse_columns(a, json, &columns, err) : columns_of_newest_file(state, a, &columns, err));
+    size_t recorded = columns.num_children;
     if (config->drops_partition_columns) TRY(add_dropped_partition_columns(config, a, &columns, err));
     TRY(schema_from_columns(a, &columns, out, err));
     if (out->user.num_children == columns.num_children && !config->drops_partition_columns) out->json = json;
+    out->lacks_partition_columns =
+        columns.num_children > recorded || (config->drops_partition_columns && !schema_source(&state->timeline, cut));
     return schema_history_load(state, cut, a, &out->history, err);
 }

@@ -11,7 +11,25 @@ extern const col_field meta_fields[META_COUNT];
 
 #define DELETED_FLAG "_hoodie_is_deleted"
 
-typedef struct schema_history schema_history;
+typedef struct id_node {
+    int64_t id;
+    const char *name;
+    size_t num_children;
+    struct id_node *children; /* A record's fields, a list's element, or a map's entry of key and value. */
+} id_node;
+
+typedef struct {
+    int64_t from; /* The instant that introduced it, as a number. */
+    id_node root;
+} schema_version;
+
+typedef struct {
+    const char *file_name, *json;
+    size_t count;
+    schema_version *at;
+    const schema_version *current;
+    bool is_draft; /* A write has made `current`, and not yet committed it. */
+} schema_history;
 
 typedef struct {
     col_field user;
@@ -19,6 +37,7 @@ typedef struct {
     col_field full;                /* Those, then Flink's _hoodie_operation. Readers number columns by this. */
     const char *json;              /* The stored Avro text of `user`, or NULL if there is none that says just that. */
     const schema_history *history; /* NULL without schema-on-read. */
+    bool lacks_partition_columns;  /* Commits and files do. `user` has them all the same. */
 } tbl_schema;
 
 static inline size_t schema_operation_column(const tbl_schema *schema) { return schema->stored.num_children; }
@@ -30,10 +49,16 @@ parka_status schema_load(const tbl_state *state, tl_cut cut, arena *a, tbl_schem
 /* Leaves out any meta columns of `columns`, and borrows the rest. */
 parka_status schema_from_columns(arena *a, const col_field *columns, tbl_schema *out, parka_error *err);
 
+/* The commit whose schema is the table's at the cut, or NULL. */
+const tl_instant *schema_source(const tl_timeline *timeline, tl_cut cut);
+
+/* Borrows `text`, and leaves `current` unset. */
+parka_status schema_history_parse(arena *a, const char *text, schema_history **out, parka_error *err);
 /* Gives NULL unless the table has schema-on-read. */
 parka_status schema_history_load(const tbl_state *state, tl_cut cut, arena *a, const schema_history **out,
                                  parka_error *err);
 
+bool schema_is_as_written(const tbl_schema *schema, const char *instant);
 /* The full schema with today's types and the names of `instant`. What did not exist then has a name that no file has.
  */
 parka_status schema_as_written(const tbl_schema *schema, const char *instant, arena *a, const col_field **out,

@@ -4,24 +4,6 @@
 
 #define NO_SUCH_NAME "(added later)"
 
-typedef struct id_node {
-    int64_t id;
-    const char *name;
-    size_t num_children;
-    struct id_node *children; /* A record's fields, a list's element, or a map's entry of key and value. */
-} id_node;
-
-typedef struct {
-    int64_t from; /* The instant that introduced it, as a number. */
-    id_node root;
-} schema_version;
-
-struct schema_history {
-    size_t count;
-    schema_version *at;
-    const schema_version *current;
-};
-
 static parka_status make_children(arena *a, id_node *node, size_t count, parka_error *err) {
     node->num_children = count;
     return ARENA_NEW(a, node->children, count + 1, err);
@@ -60,14 +42,14 @@ static const schema_version *version_at(const schema_history *history, int64_t i
     return found ? found : oldest;
 }
 
-static parka_status read_versions(const tbl_state *state, const char *name, arena *a, schema_history *history,
-                                  parka_error *err) {
-    const char *key = store_join(a, SCHEMA_HISTORY_FOLDER, name);
-    buf text = {.mem = a->mem};
+parka_status schema_history_parse(arena *a, const char *text, schema_history **out, parka_error *err) {
+    schema_history *history;
     json_t *json = NULL;
     parka_status rc;
-    TRY_DONE(key ? store_read(state->env->store, key, &text, err) : err_memory(err));
-    TRY_DONE(tl_body_parse(a->mem, buf_span(&text), &json, err));
+    TRY(ARENA_NEW(a, history, 1, err));
+    *out = history;
+    history->json = text;
+    TRY_DONE(tl_body_parse(a->mem, span_of_text(text), &json, err));
     const json_t *schemas = json_object_get(json, "schemas");
     TRY_DONE(ARENA_NEW(a, history->at, json_array_size(schemas) + 1, err));
     for (size_t i = 0; i < json_array_size(schemas); i++) {
@@ -78,7 +60,16 @@ static parka_status read_versions(const tbl_state *state, const char *name, aren
     }
 done:
     json_decref(json);
-    buf_clear(&text);
+    return rc;
+}
+
+static parka_status read_versions(const tbl_state *state, const char *name, arena *a, schema_history **out,
+                                  parka_error *err) {
+    const char *key = store_join(a, SCHEMA_HISTORY_FOLDER, name);
+    buf bytes = {.mem = a->mem};
+    parka_status rc = key ? store_read(state->env->store, key, &bytes, err) : err_memory(err);
+    const char *text = arena_adopt(a, &bytes);
+    if (!rc) rc = text ? schema_history_parse(a, text, out, err) : err_memory(err);
     return rc ? err_wrap(err, rc, "the schema history %s", name) : PARKA_OK;
 }
 
@@ -109,10 +100,11 @@ parka_status schema_history_load(const tbl_state *state, tl_cut cut, arena *a, c
         return err_set(err, PARKA_CORRUPT,
                        "the table uses schema-on-read, but " SCHEMA_HISTORY_FOLDER " has no history");
     schema_history *history;
-    TRY(ARENA_NEW(a, history, 1, err));
-    TRY(read_versions(state, newest, a, history, err));
+    TRY(read_versions(state, newest, a, &history, err));
+    history->file_name = newest;
     if (!history->count) return PARKA_OK;
-    history->current = version_of(history, latest);
+    const tl_instant *source = schema_source(&state->timeline, cut);
+    history->current = version_of(history, source ? source : latest);
     *out = history;
     return PARKA_OK;
 }
@@ -148,12 +140,17 @@ static void rename_members(col_field *field, bool by_name, const id_node *now, c
     }
 }
 
+bool schema_is_as_written(const tbl_schema *schema, const char *instant) {
+    return !schema->history || version_at(schema->history, number_of(instant)) == schema->history->current;
+}
+
 parka_status schema_as_written(const tbl_schema *schema, const char *instant, arena *a, const col_field **out,
                                parka_error *err) {
     const schema_history *history = schema->history;
-    const schema_version *then = history ? version_at(history, number_of(instant)) : NULL;
+
     *out = &schema->full;
-    if (!history || then == history->current) return PARKA_OK;
+    if (schema_is_as_written(schema, instant)) return PARKA_OK;
+    const schema_version *then = version_at(history, number_of(instant));
     col_field *renamed;
     TRY(ARENA_NEW(a, renamed, 1, err));
     TRY(col_field_copy(a, &schema->full, renamed, err));

@@ -45,6 +45,7 @@ parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, p
     state->a.mem = table->env.mem;
     tbl_state *known = take_latest(table);
     TRY_DONE((store_is_remote(table->env.store) ? state_read_remote : read_in_turn)(state, known, archive, err));
+    TRY_DONE(options_complete(&table->options, &state->config, err));
     set_latest(table, state);
     *out = state;
 done:

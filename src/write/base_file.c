@@ -44,7 +44,7 @@ static parka_status start(base_file *file, const char *partition, uint32_t bucke
     file->sequence = arena_printf(&file->a, "%s_%zu_0", instant, file->number);
     if (!stat->name || !file->sequence) return err_memory(err);
     TRY(txn_upload(job->txn, partition, stat->name, previous, &file->upload, err));
-    return pq_writer_open(job->env->mem, &job->schema.stored, &file->upload->output, &file->writer, err);
+    return pq_writer_open(job->env->mem, &job->filed, &file->upload->output, &file->writer, err);
 }
 
 static parka_status open_file(write_job *job, const char *partition, const view_slice *previous, uint32_t bucket,
@@ -163,6 +163,11 @@ static parka_status encode_column(const group_encoding *g, size_t column, col_ar
     base_file *file = g->file;
     const write_job *job = file->job;
     const col_field *field = &job->schema.stored.children[column];
+    if (column < META_COUNT && !job->keys.config->has_meta_columns) {
+        TRY(col_init(job->env->mem, field, scratch, err));
+        TRY(col_append_nulls(scratch, g->rows, err));
+        return pq_chunk_encode(job->env->mem, &job->settings.parquet, field, scratch, &g->chunks[column], err);
+    }
     bool constant = column == META_PARTITION || column == META_FILE_NAME || (g->staged && column < META_RECORD_KEY);
     if (constant)
         return pq_chunk_constant(job->env->mem, &job->settings.parquet, field, meta_value(file, column), g->rows,
@@ -176,11 +181,11 @@ static parka_status encode_column(const group_encoding *g, size_t column, col_ar
     return encode_in_order(g, column, values, err);
 }
 
-static parka_status run_column(void *self, size_t column, parka_error *err) {
+static parka_status run_column(void *self, size_t index, parka_error *err) {
     const group_encoding *g = self;
     col_array scratch = {0};
     parka_status rc = job_poll(g->file->job, err);
-    if (!rc) rc = encode_column(g, column, &scratch, err);
+    if (!rc) rc = encode_column(g, g->file->job->filed_columns.at[index], &scratch, err);
     col_clear(&scratch);
     return rc;
 }
@@ -202,11 +207,13 @@ static parka_status order_by_key(group_encoding *g, parka_error *err) {
 
 static parka_status add_group(group_encoding *g, parka_error *err) {
     base_file *file = g->file;
-    size_t width = file->job->schema.stored.num_children;
+    const col_set *filed = &file->job->filed_columns;
+    size_t width = filed->count;
     if (!g->rows) return PARKA_OK;
-    TRY(MEM_NEW(file->a.mem, g->chunks, width, err));
+    TRY(MEM_NEW(file->a.mem, g->chunks, file->job->schema.stored.num_children, err));
     parka_status rc = order_by_key(g, err);
     if (!rc) rc = pool_for(g->rows < 1024 ? NULL : file->job->env->pool, width, run_column, g, err);
+    for (size_t i = 0; i < width; i++) g->chunks[i] = g->chunks[filed->at[i]];
     if (!rc) rc = pq_writer_add_group(file->writer, g->chunks, err);
     for (size_t i = 0; i < width; i++) pq_chunk_free(g->chunks[i]);
     mem_free(g->chunks);
@@ -265,9 +272,10 @@ static parka_status inherit_keys(base_file *file, parka_error *err) {
 parka_status base_file_finish(base_file *file, parka_error *err) {
     pq_key_value footer[BLOOM_FOOTER_ENTRIES];
     tl_named_file changes;
-    size_t count;
-    if (file->old.parquet) TRY(inherit_keys(file, err));
-    TRY(bloom_finish(&file->bloom, footer, &count, err));
+    size_t count = 0;
+    bool has_keys = file->job->keys.config->has_meta_columns;
+    if (has_keys && file->old.parquet) TRY(inherit_keys(file, err));
+    if (has_keys) TRY(bloom_finish(&file->bloom, footer, &count, err));
     TRY(pq_writer_finish(file->writer, footer, count, err));
     TRY(file->upload->finish(file->upload, err));
     file->stat.size = pq_writer_bytes(file->writer);

@@ -27,8 +27,10 @@ parka_status conflict_check_schema(write_job *job, const tbl_state *fresh, parka
     }
     TRY(check_index(job, fresh, err));
     TRY(schema_load(fresh, TL_NOW, &job->attempt, &now, err));
-    if (!now.history &&
-        (col_same_type(&now.user, &job->table_schema.user) || col_same_type(&now.user, &job->schema.user)))
+    const schema_history *seen = job->table_schema.history;
+    if (now.history ? seen && seen->current->from == now.history->current->from &&
+                          col_same_type(&now.user, &job->table_schema.user)
+                    : col_same_type(&now.user, &job->table_schema.user) || col_same_type(&now.user, &job->schema.user))
         return PARKA_OK;
     job->schema_moved = !now.history;
     return err_set(err, PARKA_CONFLICT, "another writer changed the table's schema during the write");

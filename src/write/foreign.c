@@ -69,7 +69,7 @@ static parka_status check_first_row(const read_context *context, const view_file
     for (size_t i = 0; i < COUNT_OF(lists); i++) col_set_add_paths(&columns, &context->schema->full, *lists[i]);
     TRY_DONE(col_init_sparse(a->mem, &context->schema->full, 1, &row, err));
     TRY_DONE(stored_read(&base, &(row_range){.count = 1}, &columns, NULL, &row, err));
-    if (config->key_fields.count) TRY_DONE(check_key(keys, &row, err));
+    if (config->key_fields.count && config->has_meta_columns) TRY_DONE(check_key(keys, &row, err));
     rc = check_path(config, &row, file->partition, err);
     *checked = true;
 done:
@@ -92,10 +92,11 @@ static parka_status check_files(const read_context *context, tbl_keys *keys, are
 }
 
 parka_status foreign_check(const tbl_state *state, const tbl_schema *schema, tbl_keys *keys, parka_error *err) {
-    if (schema->history)
+    if (schema->history && schema->lacks_partition_columns)
         return err_set(err, PARKA_UNSUPPORTED,
-                       "writing to a table with schema-on-read (renamed or dropped columns) is not supported");
+                       "writing to a table with both schema-on-read and dropped partition columns is not supported");
     bool in_doubt = keys->names_in_keys && state->config.key_fields.count == 1 && !options_were_stored(&state->config);
+    in_doubt |= !state->config.plain_partitions; /* The caller's options may say how they are spelt. */
     if (!in_doubt && !has_foreign_commit(&state->timeline)) return PARKA_OK;
     arena a = {.mem = state->env->mem};
     parka_status rc = check_files(&(read_context){state->env, state, schema, keys, .counts = NULL}, keys, &a, err);

@@ -3,6 +3,7 @@
 #include "column/cast.h"
 #include "format/avro/schema.h"
 #include "read/routes.h"
+#include "table/schema_ids.h"
 #include "write/buckets.h"
 #include "write/driver.h"
 #include "write/foreign.h"
@@ -11,9 +12,25 @@
 
 #define REPORT_EVERY_MS 50
 
+static parka_status pick_filed(write_job *job, const col_field *columns, col_set *picked, col_field *out,
+                               parka_error *err) {
+    text_list dropped =
+        job->table_schema.lacks_partition_columns ? job->first_state->config.partition_fields : (text_list){0};
+    TRY(col_set_init(&job->a, columns->num_children, picked, err));
+    for (size_t i = 0; i < columns->num_children; i++) {
+        if (!text_list_has(dropped, columns->children[i].name)) picked->at[picked->count++] = i;
+    }
+    TRY(col_field_pick(&job->a, columns, picked, 0, out, err));
+    out->avro_name = columns->avro_name;
+    return PARKA_OK;
+}
+
 static parka_status spell_schema(write_job *job, const col_field *columns, const char **out, parka_error *err) {
+    col_set picked;
+    col_field filed;
+    TRY(pick_filed(job, columns, &picked, &filed, err));
     buf json = {.mem = job->a.mem};
-    parka_status rc = avro_schema_from_field(columns, job->first_state->config.name, &json, err);
+    parka_status rc = avro_schema_from_field(&filed, job->first_state->config.name, &json, err);
     *out = arena_adopt(&job->a, &json);
     return rc || *out ? rc : err_memory(err);
 }
@@ -21,12 +38,23 @@ static parka_status spell_schema(write_job *job, const col_field *columns, const
 parka_status job_set_schema(write_job *job, const col_field *columns, parka_error *err) {
     bool names_in_keys = job->keys.names_in_keys;
     TRY(schema_from_columns(&job->a, columns, &job->schema, err));
+    if (job->table_schema.history)
+        TRY(schema_ids_evolve(job->first_state, &job->table_schema, columns, &job->a, &job->schema.history, err));
+    TRY(pick_filed(job, &job->schema.stored, &job->filed_columns, &job->filed, err));
     TRY(keys_bind(&job->first_state->config, &job->schema, &job->a, &job->keys, err));
     job->keys.names_in_keys = names_in_keys;
     /* The stored text keeps what we would not spell again, such as docs. */
     job->schema_json = col_same_type(columns, &job->table_schema.user) ? job->table_schema.json : NULL;
     if (!job->schema_json) TRY(spell_schema(job, &job->schema.user, &job->schema_json, err));
     return spell_schema(job, &job->schema.stored, &job->stored_json, err);
+}
+
+parka_status job_set_schema_as_of(write_job *job, const char *instant, parka_error *err) {
+    if (!job->table_schema.history) return PARKA_OK;
+    TRY(schema_load(job->first_state, (tl_cut){.time = instant}, &job->a, &job->table_schema, err));
+    TRY(job_set_schema(job, &job->table_schema.user, err));
+    job->commit.schema = job->schema_json;
+    return PARKA_OK;
 }
 
 parka_status job_follow_schema(write_job *job, parka_error *err) {
@@ -89,6 +117,7 @@ parka_status job_begin_txn(write_job *job, store_claim *held_lock, parka_error *
     guard_leave(&guard);
     json_decref(request);
     if (rc) return rc;
+    txn_set_schema_history(job->txn, job->schema.history);
     txn_set_checkpoints(job->txn, job_checkpoints(job));
     return txn_start(job->txn, err);
 }
@@ -100,10 +129,10 @@ void write_partition_clear(write_partition *p) {
         buf_clear(&group->group_ends);
     }
     spool_clear(&p->new_rows);
-        for (write_bucket *bucket; (bucket = p->buckets); mem_free(bucket)) {
-            p->buckets = bucket->next;
-            spool_clear(&bucket->rows);
-        }
+    for (write_bucket *bucket; (bucket = p->buckets); mem_free(bucket)) {
+        p->buckets = bucket->next;
+        spool_clear(&bucket->rows);
+    }
 }
 
 void job_end_attempt(write_job *job) {

@@ -86,6 +86,8 @@ typedef struct {
     tbl_state *first_state; /* What the schema and keys were made from. */
     tbl_settings settings;
     tbl_schema table_schema, schema; /* Before and after this write's new columns. */
+    col_set filed_columns; /* Those of `schema.stored` that go into files: all but dropped partition columns. */
+    col_field filed;
     const char *schema_json, *stored_json;
     tbl_keys keys;
 
@@ -154,6 +156,8 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
 void job_close(write_job *job);
 /* Makes `columns` the table's schema as of this write. */
 parka_status job_set_schema(write_job *job, const col_field *columns, parka_error *err);
+/* For a service that was planned at `instant`: its files have to be in the schema of that time. */
+parka_status job_set_schema_as_of(write_job *job, const char *instant, parka_error *err);
 /* For a job that rewrites no stored row: commits the table's new columns together with its own. */
 parka_status job_follow_schema(write_job *job, parka_error *err);
 /* Frees what the attempt made, but for its transaction. */

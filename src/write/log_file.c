@@ -15,12 +15,14 @@ static parka_status add_meta_columns(const edit_logger *w, col_array *batch, par
     char sequence[PARKA_INSTANT_SIZE + 4];
     stpcpy(stpcpy(sequence, instant), "_0_0");
     const char *values[META_COUNT] = {instant, sequence, NULL, w->log.stat.partition, w->log.stat.file_id};
+    bool filled = w->job->keys.config->has_meta_columns;
     for (size_t i = 0; i < META_COUNT; i++) {
-        if (!values[i]) continue;
+        if (filled && !values[i]) continue;
         TRY(col_init(col_mem(batch), &meta_fields[i], &batch->children[i], err));
-        TRY(col_append_repeated(&batch->children[i], span_of_text(values[i]), batch->length, err));
+        TRY(filled ? col_append_repeated(&batch->children[i], span_of_text(values[i]), batch->length, err)
+                   : col_append_nulls(&batch->children[i], batch->length, err));
     }
-    return keys_spell(&w->job->keys, &w->puts, &batch->children[META_RECORD_KEY], err);
+    return filled ? keys_spell(&w->job->keys, &w->puts, &batch->children[META_RECORD_KEY], err) : PARKA_OK;
 }
 
 static parka_status flush_puts(edit_logger *w, parka_error *err) {

@@ -49,8 +49,13 @@ static parka_status emit(log_writer *w, parka_error *err) {
 
 parka_status log_writer_add_rows(log_writer *w, const col_array *rows, parka_error *err) {
     const write_job *job = w->job;
+    col_array filed = *rows; /* It borrows the columns. */
+    filed.field = &job->filed;
+    filed.num_children = job->filed_columns.count;
+    TRY(ARENA_NEW(&w->a, filed.children, filed.num_children, err));
+    for (size_t i = 0; i < filed.num_children; i++) filed.children[i] = rows->children[job->filed_columns.at[i]];
     TRY(log_data_write(job->settings.avro_logs ? LOG_AVRO : LOG_PARQUET, txn_instant(job->txn),
-                       span_of_text(job->stored_json), rows, &job->settings.parquet,
+                       span_of_text(job->stored_json), &filed, &job->settings.parquet,
                        rows->length < 1024 ? NULL : job->env->pool, &w->blocks, err));
     w->stat.num_writes += (int64_t)rows->length;
     return emit(w, err);

@@ -3,9 +3,11 @@
 #include "write/resolve.h"
 
 #include "table/partition.h"
+#include "write/blend.h"
 #include "write/buckets.h"
 #include "write/dedupe.h"
 #include "write/intake.h"
+#include "write/old_merge.h"
 #include "write/place.h"
 #include "write/verdicts.h"
 
@@ -96,6 +98,16 @@ done:
     return rc;
 }
 
+static parka_status blend_and_resolve(write_job *job, key_scope scope, const spool *rows, bool whole,
+                                      parka_error *err) {
+    if (!blend_is_needed(job)) return resolve_piece(job, scope, rows, whole, err);
+    spool blended = {.area = &job->spill, .schema = rows->schema};
+    parka_status rc = blend_rows(job, scope, rows, &blended, err);
+    if (!rc && blended.rows) rc = resolve_piece(job, scope, &blended, whole, err);
+    spool_clear(&blended);
+    return rc;
+}
+
 static parka_status split_run(const write_job *job, const col_array *run, unsigned depth, spool *pieces, size_t count,
                               parka_error *err) {
     spool *spools[MOST_PIECES];
@@ -117,12 +129,14 @@ done:
 static size_t count_pieces(const write_job *job, const spool *rows) {
     uint64_t room = MAX(mem_limit(job->env->mem) / 4 / pool_threads(job->env->pool), 1 << 20);
     uint64_t key_bytes = job->keys.type == &keymap_strings ? MIN(rows->bytes, rows->rows * 128) : 0;
-    return (size_t)MIN((rows->rows * BYTES_PER_ROW + key_bytes) / MIN(room, UINT64_C(2) << 30) + 1, MOST_PIECES);
+    uint64_t blended_bytes = blend_is_needed(job) ? 4 * rows->bytes : 0;
+    return (size_t)MIN((rows->rows * BYTES_PER_ROW + key_bytes + blended_bytes) / MIN(room, UINT64_C(2) << 30) + 1,
+                       MOST_PIECES);
 }
 
 static parka_status resolve_rows(write_job *job, key_scope scope, const spool *rows, unsigned depth, parka_error *err) {
     size_t count = depth < MOST_SPLITS ? count_pieces(job, rows) : 1;
-    if (count == 1) return rows->rows ? resolve_piece(job, scope, rows, !depth, err) : PARKA_OK;
+    if (count == 1) return rows->rows ? blend_and_resolve(job, scope, rows, !depth, err) : PARKA_OK;
     if (count < MOST_PIECES) count++; /* So that an uneven piece need not be split again. */
     spool_reader reader = {.from = rows};
     const col_array *run;
@@ -149,6 +163,7 @@ static parka_status seal_partition(write_job *job, write_partition *partition, p
         for (size_t i = 0; i < group->num_spools; i++) TRY(spool_seal(&group->edits[i], err));
     }
     TRY(spool_seal(&partition->new_rows, err));
+    TRY(old_merge_avoid_misfolds(job, partition, err));
     return buckets_deal(job, partition, err);
 }
 

@@ -165,11 +165,17 @@ done:
     return rc;
 }
 
+/* Pages are copied by name, and hold no value that only the path gives. */
+static bool can_patch(const write_job *job, const view_slice *slice) {
+    return !slice->num_logs && schema_is_as_written(&job->schema, slice->base->instant) &&
+           job->keys.config->drops_partition_columns == job->table_schema.lacks_partition_columns;
+}
+
 parka_status rewrite_group(base_file *file, const write_group *group, const col_array *inserts, size_t *taken,
                            parka_error *err) {
     file->stat.num_inserts = group->counts.inserts;
     file->stat.num_updates = group->counts.updates;
     file->stat.num_deletes = group->counts.deletes;
     *taken = 0;
-    return group->slice.num_logs ? merge(file, group, err) : patch(file, group, inserts, taken, err);
+    return can_patch(file->job, &group->slice) ? patch(file, group, inserts, taken, err) : merge(file, group, err);
 }

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "table/schema_ids.h"
 #include "table/view_cache.h"
 #include "write/folders.h"
 #include "write/heartbeat.h"
@@ -30,6 +31,7 @@ struct write_txn {
     txn_wanted_fn *check_wanted; /* Of another process's instant; else NULL. */
     void *check_context;
     ledger_update checkpoints;
+    const schema_history *history;
 
     pthread_mutex_t lock; /* Of what follows. */
     arena a;
@@ -38,6 +40,7 @@ struct write_txn {
 
 const char *txn_instant(const write_txn *txn) { return txn->instant.text; }
 void txn_leave_behind(write_txn *txn, txn_remains remains) { txn->remains = remains; }
+void txn_set_schema_history(write_txn *txn, const schema_history *history) { txn->history = history; }
 void txn_set_checkpoints(write_txn *txn, ledger_update update) { txn->checkpoints = update; }
 
 void txn_share(write_txn *txn) { txn->shared = true; }
@@ -52,8 +55,8 @@ const tl_write_stat *txn_stats(const write_txn *txn, size_t *out_count) {
     return BUF_ITEMS(&txn->stats, tl_write_stat);
 }
 
-parka_status txn_join(parka_table *table, const tbl_settings *settings, int version, const char *instant, const char *token,
-                      txn_wanted_fn *check, void *context, write_txn **out, parka_error *err) {
+parka_status txn_join(parka_table *table, const tbl_settings *settings, int version, const char *instant,
+                      const char *token, txn_wanted_fn *check, void *context, write_txn **out, parka_error *err) {
     const tbl_env *env = &table->env;
     write_txn *txn;
     TRY(MEM_NEW(env->mem, txn, 1, err));
@@ -63,7 +66,7 @@ parka_status txn_join(parka_table *table, const tbl_settings *settings, int vers
                        .token = token,
                        .check_wanted = check,
                        .check_context = context,
-.version = version,
+                       .version = version,
                        .a.mem = env->mem,
                        .files.mem = env->mem,
                        .stats.mem = env->mem};
@@ -208,6 +211,13 @@ static parka_status publish(write_txn *txn, const tbl_guard *guard, span body, t
                     txn->instant.text);
 }
 
+static parka_status store_schema_history(write_txn *txn, const tbl_guard *guard, tl_commit *commit, parka_error *err) {
+    tl_time now;
+    TRY(guard_draw_time(guard, &now, err));
+    return schema_ids_store(guard->state, txn->history, txn->instant.text, now.text, &txn->a, &commit->schema_with_ids,
+                            err);
+}
+
 parka_status txn_commit(write_txn *txn, store_claim *held_lock, tl_commit *commit, txn_check_fn *check, void *context,
                         tl_time *out_completed, parka_error *err) {
     tbl_guard guard = {0};
@@ -223,6 +233,7 @@ parka_status txn_commit(write_txn *txn, store_claim *held_lock, tl_commit *commi
     TRY_DONE(ledger_notes(txn->table, guard.state, txn->instant.text, &txn->checkpoints, &txn->a,
                           &commit->checkpoint_notes, err));
     if (check) TRY_DONE(check(context, guard.state, err));
+    if (txn->history) TRY_DONE(store_schema_history(txn, &guard, commit, err));
     TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"),
                              guard.state->config.has_completion_times, &body, err));
     TRY_DONE(folders_announce(txn->env, commit, txn->instant.text, &txn->a, made, err));

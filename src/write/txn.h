@@ -5,6 +5,7 @@
 #include "table/files.h"
 #include "table/ledger.h"
 #include "table/models.h"
+#include "table/schema.h"
 #include "write/guard.h"
 
 typedef struct write_txn write_txn;
@@ -54,6 +55,9 @@ void txn_hand_over(write_txn *txn);
 
 /* The checkpoints that its commit is to store. They must outlive it. */
 void txn_set_checkpoints(write_txn *txn, ledger_update update);
+
+/* The schema-on-read history that its files are written with, or NULL. It must outlive it. */
+void txn_set_schema_history(write_txn *txn, const schema_history *history);
 
 /* Judges, under the lock, the timeline as it is then. */
 typedef parka_status txn_check_fn(void *context, const tbl_state *fresh, parka_error *err);

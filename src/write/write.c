@@ -54,16 +54,24 @@ parka_status write_rows_sifted(parka_table *table, tbl_state *state, col_source 
 }
 
 static parka_status take_matches(write_job *job, const char *filter, parka_error *err) {
-    const char *names[KEYS_MAX_FIELDS + 2] = {meta_fields[META_RECORD_KEY].name, meta_fields[META_PARTITION].name};
-    text_list columns = {2, names};
-    for (size_t i = 0; i < job->keys.stored_columns.count; i++)
-        names[columns.count++] = job->table_schema.full.children[job->keys.stored_columns.at[i]].name;
+    const tbl_config *config = job->keys.config;
+    const char *names[2 * KEYS_MAX_FIELDS + 2];
+    col_set found;
+    if (!config->has_meta_columns && !job_is_keyed(job))
+        return err_set(err, PARKA_UNSUPPORTED,
+                       "deleting from a table with neither a key nor meta columns is not supported");
+    TRY(col_set_init(&job->a, COUNT_OF(names), &found, err));
+    if (config->has_meta_columns) col_set_add_all(&found, &(col_set){2, (size_t[]){META_RECORD_KEY, META_PARTITION}});
+    else col_set_add_paths(&found, &job->table_schema.full, config->partition_fields);
+    col_set_add_all(&found, &job->keys.stored_columns);
+    text_list columns = {found.count, names};
+    for (size_t i = 0; i < found.count; i++) names[i] = job->table_schema.full.children[found.at[i]].name;
     read_plan plan;
     col_source *matches = NULL;
     parka_status rc = plan_make(
         job->first_state, &(read_query){.kind = PARKA_SNAPSHOT, .columns = &columns, .filter = filter}, &plan, err);
     if (!rc) rc = read_stream_open(&plan, NULL, NULL, NULL, &matches, err);
-    if (!rc) rc = intake_run(job, matches, true, err);
+    if (!rc) rc = intake_run(job, matches, config->has_meta_columns, err);
     col_source_free(matches);
     plan_clear(&plan);
     return rc;

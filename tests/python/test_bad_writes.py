@@ -123,8 +123,8 @@ def test_a_path_that_is_no_table(tmp_path):
         ("hoodie.table.metadata.partitions=files", "metadata table"),
         ("hoodie.table.metadata.partitions.inflight=record_index", "metadata table"),
         ("hoodie.table.version=5", "version 5 is read-only"),
-        ("hoodie.table.keygenerator.type=TIMESTAMP", "TIMESTAMP"),
-        ("hoodie.populate.meta.fields=false", "no meta columns"),
+        ("hoodie.table.keygenerator.type=TIMESTAMP", "does not record how"),
+        ("hoodie.table.keygenerator.type=USER_PROVIDED", "USER_PROVIDED"),
     ],
 )
 def test_a_table_that_a_write_could_break_is_refused(tmp_path, line, message):

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from judged_table import JudgedTable
-from spark_judge import Spark
+from other_spark import OtherSpark
+from spark_judge import WRITE, Spark
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -47,3 +48,32 @@ def set_zone(spark):
 @pytest.fixture
 def new_table(spark, set_zone, tmp_path_factory):
     return lambda *arguments, **layout: JudgedTable(spark, tmp_path_factory.mktemp("table"), *arguments, **layout)
+
+
+@pytest.fixture(scope="session")
+def old_spark(tmp_path_factory):
+    jar = os.environ.get("PARKA_OLD_HUDI_JAR")
+    if not jar:
+        pytest.skip("needs PARKA_OLD_HUDI_JAR, the path of Hudi 0.15.0's bundle for Spark 3.5")
+    judge = OtherSpark(jar, tmp_path_factory.mktemp("old-spark"))
+    judge.set_zone("UTC")
+    yield judge
+    judge.close()
+
+
+@pytest.fixture
+def old_table(request, new_table):
+    """Makes a table that Spark writes in the given version: 6 with Hudi 0.15.0, and the others with 1.2.0."""
+
+    def make(version, *arguments, spark_options=None, **layout):
+        table = new_table(*arguments, **layout)
+        table.spark_options = dict(spark_options or {})
+        if version == 6:  # That release takes nothing from the table's properties but its keys.
+            table.spark = request.getfixturevalue("old_spark")
+            needed = {name: value for name, value in table.layout().items() if "ordering" not in name}
+            table.spark_options = needed | {WRITE + "precombine.field": ",".join(table.ordering)} | table.spark_options
+        if version == 8:
+            table.spark_options |= {"hoodie.write.table.version": "8", "hoodie.write.auto.upgrade": "false"}
+        return table
+
+    return make

@@ -14,7 +14,7 @@ COMMIT_TIME = "_hoodie_commit_time"
 DELETED = "_hoodie_is_deleted"
 LOG_FORMAT = "hoodie.logfile.data.block.format"
 STORAGES = ("cow", "mor", "mor-avro")
-COMPLETED_WRITE = re.compile(r"(\d{17})_(\d{17})\.(?:commit|deltacommit|replacecommit)")
+COMPLETED_WRITE = re.compile(r"(\d{17})(?:_(\d{17}))?\.(?:commit|deltacommit|replacecommit)")
 
 
 class Version(NamedTuple):
@@ -56,6 +56,7 @@ class JudgedTable:
         self.spark, self.path, self.schema, self.storage = spark, path, schema, storage
         self.key, self.partition, self.ordering = names(key), names(partition), names(ordering)
         self.options = (options or {}) | ({LOG_FORMAT: "avro"} if storage == "mor-avro" else {})
+        self.spark_options = {}  # For each of Spark's writes.
         self.rows = {}
         self.versions = []
 
@@ -70,8 +71,9 @@ class JudgedTable:
 
     def record(self, put=(), remove=(), newest=-1):
         """Applies the newest commit to the model. Removals are unconditional, and come first."""
-        files = (COMPLETED_WRITE.fullmatch(file.name) for file in (self.path / ".hoodie/timeline").iterdir())
-        requested, completed = sorted((match.groups() for match in files if match), key=lambda times: times[1])[newest]
+        files = [*self.path.glob(".hoodie/timeline/*"), *self.path.glob(".hoodie/*")]
+        matches = filter(None, (COMPLETED_WRITE.fullmatch(file.name) for file in files))
+        completed, requested = sorted((match[2] or match[1], match[1]) for match in matches)[newest]
         assert requested not in (version.requested for version in self.versions), "no commit was made"
         removed = set(map(self.identity, remove))
         rows = {identity: row for identity, row in self.rows.items() if identity not in removed}
@@ -136,7 +138,7 @@ class JudgedTable:
 
     # Writes by Spark, which must find the layout of a table that exists in its properties.
 
-    def spark_write(self, rows, operation="upsert", options=None):
+    def layout(self):
         layout = {
             "hoodie.table.name": self.path.name,
             WRITE + "table.type": "COPY_ON_WRITE" if self.storage == "cow" else "MERGE_ON_READ",
@@ -144,7 +146,10 @@ class JudgedTable:
             WRITE + "partitionpath.field": ",".join(self.partition),
             "hoodie.table.ordering.fields": ",".join(self.ordering),
         }
-        layout = {} if self._exists() else {name: value for name, value in layout.items() if value} | self.options
+        return {name: value for name, value in layout.items() if value}
+
+    def spark_write(self, rows, operation="upsert", options=None):
+        layout = ({} if self._exists() else self.layout() | self.options) | self.spark_options
         self.spark.write(self.path, self.arrow(rows), layout | {WRITE + "operation": operation} | (options or {}))
 
     def spark_upsert(self, rows, options=None):
@@ -156,7 +161,8 @@ class JudgedTable:
         self.record(remove=rows)
 
     def sql(self, statement, options=None):
-        return self.spark.sql(self.path, statement, options)
+        versions = {name: value for name, value in self.spark_options.items() if name.startswith("hoodie.write.")}
+        return self.spark.sql(self.path, statement, versions | (options or {}))
 
     def call(self, procedure, **arguments):
         listed = "".join(f", {name} => {value!r}" for name, value in arguments.items())

@@ -40,13 +40,16 @@ class Spark:
         self.session.sparkContext.setLogLevel("OFF")
         self._files = (str(scratch / f"rows-{number}") for number in itertools.count())
 
+    def stop(self):
+        self.session.stop()
+
     def set_zone(self, name):
         jvm = self.session._jvm
         jvm.java.util.TimeZone.setDefault(jvm.java.util.TimeZone.getTimeZone(name))
         # Hudi remembers the JVM's last instant, and would spin for hours until a zone further west had passed it.
         loader = jvm.Thread.currentThread().getContextClassLoader()
         generator = loader.loadClass("org.apache.hudi.common.table.timeline.HoodieInstantTimeGenerator")
-        last_instant = generator.getDeclaredField("LAST_INSTANT_TIME")
+        (last_instant,) = (field for field in generator.getDeclaredFields() if field.getName().lower().startswith("last"))
         last_instant.setAccessible(True)
         last_instant.get(None).set("0")
 
@@ -57,6 +60,15 @@ class Spark:
 
     def write(self, path, rows, options):
         self.frame(rows).write.format("hudi").options(**WRITER_DEFAULTS | options).mode("append").save(str(path))
+
+    def stream(self, path, rows, folder, options):
+        """Adds the rows to the source in `folder`, and runs the streaming sink until it has caught up."""
+        source = folder / "source"
+        source.mkdir(exist_ok=True)
+        pq.write_table(rows, source / f"{len(list(source.iterdir()))}.parquet")
+        frame = self.session.readStream.schema(self.frame(rows).schema).parquet(str(source))
+        sink = frame.writeStream.format("hudi").options(**WRITER_DEFAULTS | options)
+        sink.trigger(availableNow=True).start(str(path), checkpointLocation=str(folder / "progress")).awaitTermination()
 
     def read(self, path, options=None, vectorized=True, where="true"):
         # An incremental query switches the vectorized reader off for the rest of the session, so set it every time.

@@ -6,7 +6,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-import parka
 from judged_table import COMMIT_TIME, assert_same_rows
 from spark_judge import WRITE
 from trip_rows import TRIPS, trips
@@ -39,19 +38,56 @@ def test_a_partial_update_fills_its_nulls_from_the_other_row(new_table, payload,
         + trips([2], 30, rider="third", fare=2.0)
         + trips([3], **last),
     )
-    with pytest.raises(parka.UnsupportedError, match="partial update"):
-        table.upsert(trips([0], 40))
 
 
-def test_parka_turns_a_delete_marker_into_a_delete(new_table):
+@pytest.mark.parametrize(("version", "storage"), [(9, "cow"), (9, "mor"), (8, "mor"), (6, "mor")])
+def test_parka_writes_partial_updates_as_spark_would(old_table, version, storage):
+    options = {PAYLOAD: MODELS + "PartialUpdateAvroPayload", "hoodie.payload.ordering.field": "ts"}
+    table = old_table(version, TRIPS, storage, partition="", spark_options=options)
+    table.spark_write(trips(range(5), 10, rider="first", fare=1.0) + trips([5], 10, rider=None, fare=1.0))
+    twice = trips([1], 21, rider="second", fare=None) + trips([1], 20, rider="lost", fare=3.0)
+    table.parka.upsert(table.arrow(trips([0], 20, rider=None, fare=2.0) + twice + trips([2, 5], 5, rider="late")))
+    table.parka.delete("id = 3")
+    table.parka.upsert(table.arrow(trips([3], 30, rider=None, fare=None)))
+    table.spark_write(trips([0], 40, rider=None, fare=None))
+    check_values(
+        table,
+        trips([0], 40, rider="first", fare=2.0)
+        + trips([1], 21, rider="second", fare=3.0)
+        + trips([2, 4], 10, rider="first", fare=1.0)
+        + trips([3], 30, rider=None, fare=None)
+        + trips([5], 10, rider="late", fare=1.0),
+    )
+
+
+@pytest.mark.parametrize("version", [6, 9])
+def test_parka_turns_a_delete_marker_into_a_delete(old_table, version):
     """Spark would show a marked row that sat in a data block."""
-    schema = TRIPS.append(pa.field("Op", pa.string()))
-    table = new_table(schema, "mor", ordering="", options={PAYLOAD: MODELS + "AWSDmsAvroPayload"})
+    schema, options = TRIPS.append(pa.field("Op", pa.string())), {PAYLOAD: MODELS + "AWSDmsAvroPayload"}
+    table = old_table(version, schema, "mor", ordering="ts" if version == 6 else "", spark_options=options)
     table.spark_upsert(trips(range(9), 10, Op="I"))
     kept, marked = trips([0, 20], 20, Op="U"), trips([1, 2, 21], 20, Op="D")
     table.parka.upsert(table.arrow(kept + marked))
     table.record(put=kept, remove=marked)
     table.check()
+
+
+@pytest.mark.parametrize(("version", "database"), [(9, "Postgres"), (9, "MySql"), (6, "Postgres"), (6, "MySql")])
+def test_debezium_events_go_by_their_place_in_the_database_s_log(old_table, version, database):
+    unavailable = "__debezium_unavailable_value" if database == "Postgres" else "first"
+
+    def events(numbers, place, operation, rider):
+        where = {"_event_lsn": place, "_event_bin_file": "bin.1", "_event_pos": place, "_event_seq": f"1.{place}"}
+        return trips(numbers, 0, rider=rider, _change_operation_type=operation, **where)
+
+    loaded = events(range(4), 10, "c", "first")
+    options = {PAYLOAD: f"{MODELS}debezium.{database}DebeziumAvroPayload"}
+    ordering = "_event_lsn" if database == "Postgres" else "_event_seq"
+    table = old_table(version, pa.Table.from_pylist(loaded).schema, "mor", ordering=ordering, spark_options=options)
+    table.spark_write(loaded)
+    late = events([2], 5, "u", "late") + events([3], 5, "d", None)
+    table.parka.upsert(table.arrow(events([0], 20, "u", unavailable) + events([1], 20, "d", None) + late))
+    check_values(table, events([0], 20, "u", "first") + loaded[2:])
 
 
 @pytest.mark.parametrize(("storage", "hive_style"), [("cow", "false"), ("mor", "true")])
@@ -68,14 +104,17 @@ def test_dropped_partition_columns_come_from_the_path(new_table, storage, hive_s
 
     table.spark_write(rows(range(6), 10), "insert")  # An upsert would make a MOR table that keeps the columns.
     table.record(put=rows(range(6), 10))
+    table.upsert(rows([2, 9], 15))
+    assert not any("city" in pq.read_schema(file).names for file in table.files("*.parquet"))
+    table.check()
     table.spark_upsert(rows(range(4, 8), 20))
     table.spark_upsert(rows([0, 7], 30), {"hoodie.parquet.small.file.limit": "0"})
     assert "city" not in pq.read_schema(table.files(f"*_{table.versions[0].requested}.parquet")[0]).names
     table.check()
     found = table.parka.read_snapshot(filter="city = 'a/b: c' AND day < '2000-01-01'", meta=True).to_arrow()
     assert_same_rows("parka", found.to_pylist(), table.where(lambda row: row["id"] == 100))
-    with pytest.raises(parka.UnsupportedError, match="dropped partition columns"):
-        table.upsert(rows([0], 40))
+    table.upsert(rows([0, 1, 30], 40))
+    table.check()
 
 
 def test_dropped_partition_columns_have_the_types_that_sql_declared(new_table):

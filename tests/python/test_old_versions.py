@@ -1,0 +1,102 @@
+"""What is peculiar to writing tables of versions 6 and 8. Spark judges the files in tests/spark."""
+
+import json
+
+import pyarrow as pa
+import pytest
+from forged_tables import Base, Forge, row
+from rowsets import values
+
+import parka
+
+BY_HAND = {"hoodie.compact.inline": False}
+
+
+def rides(ts, *keys):
+    return pa.table({"id": keys, "ts": [ts] * len(keys)})
+
+
+@pytest.fixture
+def table(tmp_path):
+    options = BY_HAND | {"hoodie.write.table.version": 6}
+    parka.write_hudi(tmp_path, rides(1, 1, 2), record_key="id", ordering_fields="ts", table_type="mor", options=options)
+    table = parka.HudiTable(tmp_path)
+    table.upsert(rides(2, 1))
+    return table
+
+
+@pytest.mark.parametrize("version", [3, 4, 5])
+def test_older_versions_are_read_only(tmp_path, version):
+    forge = Forge(tmp_path, version=version)
+    forge.commit(1, Base([row(1, 1, "a")]))
+    table = forge.open()
+    for change in (lambda: table.delete("id = 1"), table.clean):
+        with pytest.raises(parka.UnsupportedError, match=f"version {version} is read-only"):
+            change()
+    assert values(table.read_snapshot(), "id") == [1]
+
+
+@pytest.mark.parametrize("version", [6, 8])
+def test_an_older_version_has_one_ordering_field(tmp_path, version):
+    with pytest.raises(parka.BadInputError, match="need table version 9"):
+        parka.write_hudi(tmp_path, rides(1, 1), record_key="id", ordering_fields=["ts", "id"], options={"hoodie.write.table.version": version})
+
+
+def test_a_commit_is_json_with_one_time_and_its_log_is_named_for_the_slice(table, tmp_path):
+    first, second = (instant.requested_time for instant in table.timeline())
+    assert table.latest_commit().completion_time == second
+    (stat,) = json.loads((tmp_path / f".hoodie/{second}.deltacommit").read_text())["partitionToWriteStats"][""]
+    assert f"_{first}.log.1_" in stat["path"]
+    assert not (tmp_path / ".hoodie/timeline").exists()
+
+
+def test_a_compaction_that_logs_are_named_for_cannot_be_called_off(table, tmp_path):
+    table.compact(schedule_only=True)
+    plan = table.timeline()[-1].requested_time
+    table.upsert(rides(3, 2))
+    assert len(list(tmp_path.glob(f".*_{plan}.log.1_*"))) == 1
+    with pytest.raises(parka.BadInputError, match="rests on the compaction"):
+        table.rollback(plan)
+    table.compact()
+    assert values(table.read_snapshot(), "ts") == [2, 3]
+
+
+def test_no_compaction_is_planned_past_a_pending_write(table, tmp_path):
+    (tmp_path / f".hoodie/{table.upsert(rides(3, 2)).requested_time}.deltacommit").unlink()
+    with pytest.raises(parka.CommitConflictError, match="has to finish or be rolled back"):
+        table.compact()
+    table.rollback()
+    assert len(list(tmp_path.glob(".*.log.*"))) == 1
+    table.compact()
+    assert values(table.read_optimized(), "ts") == [1, 2]
+
+
+def test_a_log_that_two_commits_share_is_never_deleted(table, tmp_path):
+    """Hudi appends where the file system can."""
+    last = table.upsert(rides(3, 2)).requested_time
+    first, second = sorted(tmp_path.glob(".*.log.*"))
+    first.write_bytes(first.read_bytes() + second.read_bytes())
+    with pytest.raises(parka.UnsupportedError, match="other commits have appended"):
+        table.rollback(last)
+    assert values(table.read_snapshot(), "ts") == [2, 3]
+
+
+def test_archival_is_left_to_spark_and_the_doctor_says_so(table, tmp_path):
+    table = parka.HudiTable(tmp_path, {"hoodie.keep.max.commits": 2})
+    assert table.doctor() == []
+    table.upsert(rides(3, 2))
+    table.maintain()
+    with pytest.raises(parka.UnsupportedError, match="archiving a table of version 6"):
+        table.archive()
+    assert [(finding.kind, finding.count) for finding in table.doctor()] == [("archival_left_to_spark", 3)]
+
+
+def test_a_write_gives_way_to_an_upgrade(table, tmp_path):
+    def batches():
+        with (tmp_path / ".hoodie/hoodie.properties").open("a") as properties:
+            properties.write("hoodie.table.version=8\n")
+        yield from rides(3, 2).to_batches()
+
+    with pytest.raises(parka.CommitConflictError, match=r"hoodie\.table\.version changed"):
+        table.upsert(pa.RecordBatchReader.from_batches(rides(3, 2).schema, batches()))
+    assert len(table.timeline()) == 2
