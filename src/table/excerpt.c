@@ -1,5 +1,8 @@
 #include "table/excerpt.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "format/avro/schema.h"
 
 /* ---- The state ---- */
@@ -32,6 +35,9 @@ parka_status excerpt_pack_state(const tbl_state *state, const tbl_schema *schema
     const tl_timeline *timeline = &state->timeline;
     const tl_instant *latest = tl_latest_write(timeline, cut), *end = timeline->at + timeline->count;
     size_t count = 0;
+    char version[48] = ""; /* Which is all that the worker needs of the commit's schema with ids. */
+    if (schema->history)
+        (void)snprintf(version, sizeof version, "{\"version_id\":%" PRId64 "}", schema->history->current->from);
     TRY(pack_properties(&state->config, schema, out, err));
     wire_put_text(out, timeline->first_active);
     for (const tl_instant *instant = timeline->at; instant < end; instant++) count += is_needed(state, instant, latest);
@@ -44,7 +50,7 @@ parka_status excerpt_pack_state(const tbl_state *state, const tbl_schema *schema
         buf_put_varint(out, instant->state);
         buf_put_varint(out, instant->doomed);
         wire_put_text(out, instant->commit ? instant->commit->operation : NULL);
-        if (instant->commit) wire_put_text(out, instant == latest ? instant->commit->schema_with_ids : NULL);
+        if (instant->commit) wire_put_text(out, instant == latest && schema->history ? version : NULL);
     }
     return buf_status(out, err);
 }
