@@ -39,7 +39,13 @@ def test_older_versions_are_read_only(tmp_path, version):
 @pytest.mark.parametrize("version", [6, 8])
 def test_an_older_version_has_one_ordering_field(tmp_path, version):
     with pytest.raises(parka.BadInputError, match="need table version 9"):
-        parka.write_hudi(tmp_path, rides(1, 1), record_key="id", ordering_fields=["ts", "id"], options={"hoodie.write.table.version": version})
+        parka.write_hudi(
+            tmp_path,
+            rides(1, 1),
+            record_key="id",
+            ordering_fields=["ts", "id"],
+            options={"hoodie.write.table.version": version},
+        )
 
 
 def test_a_commit_is_json_with_one_time_and_its_log_is_named_for_the_slice(table, tmp_path):

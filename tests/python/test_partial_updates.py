@@ -10,7 +10,9 @@ import parka
 from support import soak_count
 
 UNAVAILABLE = "__debezium_unavailable_value"
-SCHEMA = pa.schema({"id": pa.int64(), "ts": pa.int64(), "zone": pa.int32(), "note": pa.string(), "tags": pa.list_(pa.int32())})
+SCHEMA = pa.schema(
+    {"id": pa.int64(), "ts": pa.int64(), "zone": pa.int32(), "note": pa.string(), "tags": pa.list_(pa.int32())}
+)
 
 
 class Model:
@@ -50,7 +52,9 @@ def random_row(rng, keys):
 def test_gaps_are_filled_from_the_other_row(tmp_path, seed):
     rng, ordered, gap = random.Random(seed), seed & 2, UNAVAILABLE if seed & 4 else None
     options = {"hoodie.table.partial.update.mode": "IGNORE_DEFAULTS"}
-    parka.HudiTable.create(tmp_path, SCHEMA, "id", "ts" if ordered else None, "zone", ("cow", "mor")[seed & 1], options=options)
+    parka.HudiTable.create(
+        tmp_path, SCHEMA, "id", "ts" if ordered else None, "zone", ("cow", "mor")[seed & 1], options=options
+    )
     if gap:
         with (tmp_path / ".hoodie/hoodie.properties").open("a") as properties:
             properties.write("hoodie.table.partial.update.mode=FILL_UNAVAILABLE\n")

@@ -49,7 +49,9 @@ class Spark:
         # Hudi remembers the JVM's last instant, and would spin for hours until a zone further west had passed it.
         loader = jvm.Thread.currentThread().getContextClassLoader()
         generator = loader.loadClass("org.apache.hudi.common.table.timeline.HoodieInstantTimeGenerator")
-        (last_instant,) = (field for field in generator.getDeclaredFields() if field.getName().lower().startswith("last"))
+        (last_instant,) = (
+            field for field in generator.getDeclaredFields() if field.getName().lower().startswith("last")
+        )
         last_instant.setAccessible(True)
         last_instant.get(None).set("0")
 

@@ -24,7 +24,9 @@ def timed(kind, output, **more):
 
 
 def places(table):
-    return sorted(table.parka.read_snapshot(meta=True).to_arrow().select(["id", "_hoodie_partition_path"]).to_pylist(), key=str)
+    return sorted(
+        table.parka.read_snapshot(meta=True).to_arrow().select(["id", "_hoodie_partition_path"]).to_pylist(), key=str
+    )
 
 
 SECONDS = [0, 1711846799, 1711846800, 1729990799, 1729990800, -1, 4118083200, None]
@@ -49,14 +51,18 @@ def test_a_time_goes_to_the_partition_that_spark_gave_it(new_table, set_zone, ki
     table.spark_write([row for n, value in enumerate(values) for row in trips([n], 10, at=value)])
     stored = places(table)
     given = {name: value for name, value in options.items() if name.startswith(TIMED)}
-    commit = table.parka_with(given).upsert(table.arrow([row for n, at in enumerate(values) for row in trips([n], 20, at=at)]))
+    commit = table.parka_with(given).upsert(
+        table.arrow([row for n, at in enumerate(values) for row in trips([n], 20, at=at)])
+    )
     assert (commit.num_inserts, commit.num_updates) == (0, len(values))
     assert places(table) == stored
 
 
 @pytest.mark.parametrize("version", [6, 9])
 def test_the_custom_key_generator_asks_for_what_the_table_does_not_record(old_table, version):
-    given = timed("EPOCHMILLISECONDS", "yyyy-MM-dd", timezone="UTC") | {WRITE + "partitionpath.field": "city:SIMPLE,at:TIMESTAMP"}
+    given = timed("EPOCHMILLISECONDS", "yyyy-MM-dd", timezone="UTC") | {
+        WRITE + "partitionpath.field": "city:SIMPLE,at:TIMESTAMP"
+    }
     layout = {KEYGEN: "org.apache.hudi.keygen.CustomKeyGenerator", WRITE + "hive_style_partitioning": "true"}
     table = old_table(version, TRIPS.append(pa.field("at", pa.int64())), "mor", spark_options=given | layout)
     table.spark_write(trips(range(3), 10, at=1709164800000))

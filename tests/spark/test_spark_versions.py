@@ -1,11 +1,9 @@
 """Tables of versions 6 and 8, judged by Hudi 0.15.0 and by 1.2.0 writing version 8."""
 
 import json
-import shutil
 
 import pytest
 
-import parka
 from judged_table import assert_same_rows
 from spark_judge import QUERY_TYPE, WRITE
 from trip_rows import TRIPS, churn, trips
@@ -55,7 +53,9 @@ def test_each_engine_goes_on_from_the_other_s_writes_and_services(old_table, ver
 
 @pytest.mark.parametrize("version", [6, 8])
 def test_spark_takes_over_a_table_that_parka_made_in_an_older_version(old_table, version):
-    table = old_table(version, TRIPS, "mor", options={"hoodie.write.table.version": version}, spark_options=BY_EVENT_TIME)
+    table = old_table(
+        version, TRIPS, "mor", options={"hoodie.write.table.version": version}, spark_options=BY_EVENT_TIME
+    )
     table.append(trips(range(9), 10))
     table.upsert(trips(range(4), 20))
     table.spark_upsert(trips([0, 10], 30) + trips([1], 15))
