@@ -61,12 +61,17 @@ static int order_files(const void *left, const void *right) {
     return order ? order : strcmp(a->writer ? a->writer->requested : "", b->writer ? b->writer->requested : "");
 }
 
+/* Such an old log of ours may be deleted before it is read. One that Spark rolled back stays, and has to be cleaned. */
+static bool is_being_written(const tl_timeline *timeline, const char *name) {
+    tl_time writer = file_name_writer(name);
+    const tl_instant *instant = tl_find_write(timeline, writer.text);
+    if (instant) return !instant->completed;
+    return timeline->count && strcmp(writer.text, timeline->at[timeline->count - 1].requested) > 0;
+}
+
 static bool is_committed(const tbl_state *state, view_file *file) {
-    if (file->kind == FILE_LOG && !state->config.has_completion_times) {
-        /* Its blocks decide, but one of ours that is not committed may be deleted before they are read. */
-        tl_time writer = file_name_writer(file->name);
-        return file->writer || !*writer.text || tl_sees_time(&state->timeline, TL_NOW, writer.text);
-    }
+    if (file->kind == FILE_LOG && !state->config.has_completion_times) /* Its blocks decide. */
+        return file->writer || !is_being_written(&state->timeline, file->name);
     const tl_instant *instant = file->writer ? file->writer : tl_find_write(&state->timeline, file->instant);
     if (!instant) return tl_sees_time(&state->timeline, TL_NOW, file->instant);
     if (!instant->commit) return false;

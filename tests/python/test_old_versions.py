@@ -106,3 +106,13 @@ def test_a_write_gives_way_to_an_upgrade(table, tmp_path):
     with pytest.raises(parka.CommitConflictError, match=r"hoodie\.table\.version changed"):
         table.upsert(pa.RecordBatchReader.from_batches(rides(3, 2).schema, batches()))
     assert len(table.timeline()) == 2
+
+
+def test_a_log_of_ours_that_spark_rolled_back_and_left_is_cleaned_with_its_group(table, tmp_path):
+    """Once the overwrite was archived, it would be all that is left of the group, and show its rows."""
+    for file in tmp_path.glob(f".hoodie/{table.upsert(rides(3, 2)).requested_time}.*"):
+        file.unlink()
+    table.overwrite(rides(4, 1))
+    table.append(rides(4, 2))
+    table.clean(retain_commits=1)
+    assert list(tmp_path.glob(".*.log.*")) == []
