@@ -67,7 +67,7 @@ def as_data(keys: Any, key_columns: Callable[[], tuple[Sequence[str], pa.Schema]
 
 
 def one_or_many(keys: Any, key_columns: Callable[[], tuple[Sequence[str], pa.Schema]]) -> Any:
-    """As `as_data`, but a lone key is taken too. Text is a key, and so is a tuple of values where keys are composite."""
+    """As `as_data`, but takes a lone key too. Text is a key, and so is a tuple where keys are composite."""
     if isinstance(keys, tuple) and keys and not any(isinstance(part, tuple | list | dict) for part in keys):
         names, schema = key_columns()
         return _key_table([keys] if len(names) > 1 else list(keys), names, schema)

@@ -106,7 +106,7 @@ static bool starts_with_name(const char *text, const char *name) {
 static bool cut_values(const text_list *names, const char *text, bool named, span *values) {
     for (size_t i = 0; i < names->count; i++) {
         const char *next = i + 1 < names->count ? names->at[i + 1] : NULL;
-        if (named) text += strlen(names->at[i]) + 1;
+        if (named) text += strcspn(text, ":") + 1;
         const char *end = next ? strchr(text, ',') : text + strlen(text);
         while (next && end && named && !starts_with_name(end + 1, next)) end = strchr(end + 1, ',');
         if (!end || (i && !next && !named && strchr(text, ','))) return false;

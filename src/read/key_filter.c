@@ -45,18 +45,17 @@ static parka_status read_bytes(footer_filter *f, uint64_t offset, size_t size, s
 }
 
 static parka_status read_head(footer_filter *f, parka_error *err) {
-    uint32_t version, ignored, rows = 1;
+    uint32_t version, rows = 1;
     uint8_t hash_kind;
     bool found;
-    span in;
+    span in, counts;
     TRY(pq_file_metadata(f->base->parquet, KEY_FILTER_TYPE_ENTRY, &f->scratch, &found, err));
     bool dynamic = span_is(buf_span(&f->scratch), "DYNAMIC_V0");
     if (found && !dynamic && !span_is(buf_span(&f->scratch), "SIMPLE")) return PARKA_OK;
     if (!pq_file_metadata_extent(f->base->parquet, KEY_FILTER_ENTRY, &f->text)) return PARKA_OK;
     TRY(read_bytes(f, 0, DYNAMIC_HEAD_BYTES, &in, err));
     bool whole = cur_be32(&in, &version) && cur_be32(&in, &f->hashes) && cur_read(&in, &hash_kind, 1) &&
-                 cur_be32(&in, &f->bits) &&
-                 (!dynamic || (cur_be32(&in, &ignored) && cur_be32(&in, &ignored) && cur_be32(&in, &rows)));
+                 cur_be32(&in, &f->bits) && (!dynamic || (cur_take(&in, 8, &counts) && cur_be32(&in, &rows)));
     if (!whole || version != UINT32_MAX || hash_kind != 1 || !f->bits || f->hashes > MOST_HASHES) return PARKA_OK;
     uint64_t start = dynamic ? DYNAMIC_HEAD_BYTES : 0;
     f->first_bits = start + KEY_FILTER_HEAD_BYTES;
@@ -106,7 +105,7 @@ static parka_status ask_keys(footer_filter *f, const col_array *keys, buf *text,
         text->size = name_size;
         if (keys->offsets.size) buf_put_span(text, col_bytes_at(keys, i));
         else buf_put(text, digits, spell_integer(digits, COL_VALUES(keys, int64_t)[i]));
-        TRY(buf_status(text, err));
+        if (!text->data || text->failed) return err_memory(err);
         TRY(text_may_be_there(f, (span){text->data + name_size, text->size - name_size}, out, err));
         if (!*out && name_size) TRY(text_may_be_there(f, buf_span(text), out, err));
     }

@@ -25,12 +25,14 @@ static size_t count_bytes(span text, uint8_t byte) {
 }
 
 uint32_t bucket_of_key(const tbl_index *index, span record_key) {
-    bool has_parts = count_bytes(record_key, ',') && count_bytes(record_key, ':');
-    uint32_t hash = has_parts ? 1 : 31 + (uint32_t)java_string_hash(record_key);
-    for (span name = {0}, value = {0}; has_parts && take_part(&record_key, &name, &value);) {
-        if (index_fields_have(index->hash_fields, name))
-            hash = 31 * hash + (is_placeholder(value) ? 0 : (uint32_t)java_string_hash(value));
+    bool has_parts = count_bytes(record_key, ',') && count_bytes(record_key, ':'), hashed = false;
+    uint32_t hash = 1;
+    for (span rest = record_key, name = {0}, value = {0}; has_parts && take_part(&rest, &name, &value);) {
+        if (!index_fields_have(index->hash_fields, name)) continue;
+        hash = 31 * hash + (is_placeholder(value) ? 0 : (uint32_t)java_string_hash(value));
+        hashed = true;
     }
+    if (!hashed) hash = 31 + (uint32_t)java_string_hash(record_key);
     return (hash & INT32_MAX) % index->buckets;
 }
 

@@ -46,14 +46,17 @@ static parka_status judge_keys(key_sample *s, const col_array *keys, uint32_t bu
 }
 
 static parka_status sample_slice(key_sample *s, const view_slice *slice, parka_error *err) {
+    const tbl_keys *keys = s->context->keys;
+    bool is_stored = keys->config->has_meta_columns;
     size_t column = META_RECORD_KEY, seen = 0;
-    read_selection selection = {.columns = {1, &column}};
+    read_selection selection = {.columns = is_stored ? (col_set){1, &column} : keys->stored_columns};
     slice_reader reader;
     parka_status rc = slice_open(s->context, slice, &selection, NULL, &reader, err);
     for (size_t part = 0; !rc && !seen && part < reader.num_parts; part++) {
         col_array rows;
         rc = slice_read_part(&reader, part, &rows, err);
         seen = rows.length;
+        if (!rc && seen && !is_stored) rc = keys_spell(keys, &rows, &rows.children[column], err);
         if (!rc && seen) rc = judge_keys(s, &rows.children[column], bucket_of_file(slice->group->file_id), err);
         col_clear(&rows);
     }

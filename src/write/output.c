@@ -8,7 +8,8 @@
 #define MOR_ALWAYS_BYTES ((uint64_t)256 << 10)
 #define MOR_CROWDED_LEAST_BYTES ((uint64_t)1 << 20)
 #define MOR_CROWDED_MOST_BYTES ((uint64_t)16 << 20)
-/* As with Spark, an upsert starts a bucket with a log. With more rows than this, a compaction would soon follow. */
+/* An upsert starts a bucket with a log, which needs no filter. With more rows than this, a compaction would soon
+ * follow. */
 #define FIRST_LOG_MOST_BYTES ((uint64_t)1 << 20)
 
 static bool is_small(const write_job *job, const write_group *group) {
