@@ -187,6 +187,7 @@ int invocation_parse(const command *chosen, int argc, char **argv, invocation *o
         int status = 0;
         if (!flags_ended && !strcmp(argument, "--")) flags_ended = true;
         else if (!flags_ended && argument[0] == '-' && argument[1]) status = take_flag(out, argument, &argv);
+        else if (chosen->verbs && !out->verb) out->verb = argument;
         else if (!out->table) out->table = argument;
         else out->operands[out->num_operands++] = argument;
         if (status) return status;

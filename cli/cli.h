@@ -85,6 +85,7 @@ typedef struct invocation invocation;
 
 typedef struct {
     const char *name;
+    const char *verbs;    /* One of these, between bars, comes before TABLE; NULL if none does. */
     const char *operands; /* After TABLE, as --help shows them; NULL if there are none. */
     const char *summary;
     const char *details;
@@ -96,7 +97,7 @@ typedef struct {
 /* A checked command line. Its text points into argv. */
 struct invocation {
     const command *command;
-    const char *table;
+    const char *verb, *table;
     const char **operands;
     size_t num_operands;
     const char *values[NUM_FLAGS]; /* NULL if not given, and "" for a flag that takes no value. */
@@ -191,4 +192,5 @@ int run_archive(const invocation *call);
 int run_maintain(const invocation *call);
 int run_savepoint(const invocation *call);
 int run_restore(const invocation *call);
+int run_index(const invocation *call);
 int run_rollback(const invocation *call);

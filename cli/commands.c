@@ -305,6 +305,20 @@ const command commands[] = {
         .run = run_maintain,
     },
     {
+        .name = "index",
+        .verbs = "build|drop",
+        .operands = "[NAME,...]",
+        .summary = "Build or drop the metadata table's indexes",
+        .details =
+            "A NAME is files, column_stats, partition_stats or record_index, or for drop any other that Spark made.\n"
+            "build makes the named ones, and those that the table has, anew from the data files.\n"
+            "Without names, a table that has none gets the first three, and drop removes them all.\n",
+        .examples = "parka index build trips\n"
+                    "parka index drop trips column_stats\n",
+        .flags = SERVICE_FLAGS,
+        .run = run_index,
+    },
+    {
         .name = "savepoint",
         .operands = "[TIME]",
         .summary = "Keep a commit's files from being cleaned",

@@ -29,6 +29,9 @@ static const wording *wording_of(const json_t *step) {
         {"archive", "Archived", "archive", false},
         {"savepoint", "Made a savepoint", "make a savepoint", false},
         {"drop_savepoint", "Dropped the savepoint", "drop the savepoint", false},
+        {"compact_metadata", "Compacted the metadata table", "compact the metadata table", false},
+        {"build_index", "Built indexes", "build indexes", false},
+        {"drop_index", "Dropped indexes", "drop indexes", false},
         {"restore", "Restored", "restore", true},
         {"rollback", "Rolled back", "roll back", true},
     };
@@ -52,6 +55,9 @@ static void print_step(FILE *out, const json_t *step, const char *mood, bool sch
     if (mood) fprintf(out, "%s %s", mood, scheduled ? "schedule a compaction" : words->planned);
     else fputs(scheduled ? "Scheduled a compaction" : words->done, out);
     if (*instant) fprintf(out, " at %s", instant);
+    const json_t *indexes = json_object_get(step, "indexes");
+    for (size_t i = 0; i < json_array_size(indexes); i++)
+        fprintf(out, "%s%s", i ? ", " : ": ", json_string_value(json_array_get(indexes, i)));
     print_amount(out, &separator, (int64_t)json_array_size(instants), "instant");
     print_amount(out, &separator, member_number(step, "file_groups"), "file group");
     print_amount(out, &separator, member_number(step, "files"), "file");
@@ -143,6 +149,10 @@ static int run_confirmed(service_job *job) {
 }
 
 static int serve(const invocation *call, parka_service service, int (*run)(service_job *job)) {
+    bool takes_names = service == PARKA_BUILD_INDEX || service == PARKA_DROP_INDEX;
+    if (call->num_operands > 1 && takes_names)
+        return wrong_call(call->command, "index takes names separated by commas, but '%s' follows them",
+                          call->operands[1]);
     if (call->num_operands > 1) {
         return wrong_call(call->command, "%s takes one time, but '%s' follows it; quote a time that has a space",
                           call->command->name, call->operands[1]);
@@ -152,7 +162,7 @@ static int serve(const invocation *call, parka_service service, int (*run)(servi
     job.options.service = service;
     job.options.dry_run = call->values[FLAG_DRY_RUN];
     job.options.schedule_only = call->values[FLAG_SCHEDULE_ONLY];
-    job.options.timestamp = call->num_operands ? call->operands[0] : NULL;
+    if (call->num_operands) *(takes_names ? &job.options.indexes : &job.options.timestamp) = call->operands[0];
     job.options.sort_by = call->values[FLAG_SORT_BY];
     job.options.retain_commits = (uint32_t)call->retain_commits;
     job.options.orphans = call->values[FLAG_ORPHANS];
@@ -171,6 +181,12 @@ int run_cluster(const invocation *call) { return serve(call, PARKA_CLUSTER, run_
 int run_clean(const invocation *call) { return serve(call, PARKA_CLEAN, run_once); }
 int run_archive(const invocation *call) { return serve(call, PARKA_ARCHIVE, run_once); }
 int run_rollback(const invocation *call) { return serve(call, PARKA_ROLLBACK, run_once); }
+
+int run_index(const invocation *call) {
+    if (!strcmp(call->verb, "build")) return serve(call, PARKA_BUILD_INDEX, run_once);
+    if (!strcmp(call->verb, "drop")) return serve(call, PARKA_DROP_INDEX, run_once);
+    return wrong_call(call->command, "index takes build or drop before the table, not '%s'", call->verb);
+}
 
 int run_maintain(const invocation *call) {
     return serve(call, PARKA_MAINTAIN, call->every_ms ? run_repeatedly : run_once);

@@ -329,6 +329,10 @@ typedef enum {
     PARKA_RESTORE,  /* Discards every commit after `timestamp`, or if that is NULL after the latest savepoint. */
     PARKA_ROLLBACK, /* Undoes the instant at `timestamp`, which is pending or the latest commit. If that is NULL, undoes
                      * every pending write that shows no sign of life. */
+    /* Builds the metadata table anew from the data files: the indexes that it has, and those named in `indexes`. A
+       table that has none gets Spark's default ones, unless some are named. */
+    PARKA_BUILD_INDEX,
+    PARKA_DROP_INDEX, /* Drops the `indexes` and those that need them, or if that is NULL the whole metadata table. */
 } parka_service;
 
 typedef struct {
@@ -343,13 +347,17 @@ typedef struct {
     void *progress_data;
     bool orphans;                   /* PARKA_CLEAN: deletes the data files that no commit owns, and no history. */
     const parka_executor *executor; /* Runs compaction and clustering as tasks. */
+    /* PARKA_BUILD_INDEX and PARKA_DROP_INDEX: names, separated by commas, such as files, column_stats, partition_stats
+     * and record_index. */
+    const char *indexes;
 } parka_service_options;
 #define PARKA_SERVICE_OPTIONS_INIT {.version = 1}
 
 /* Gives, unless `out_json` is NULL, a JSON array with an object for each step, which is empty if there was nothing to
- * do: service ("compact", "compact_logs", "cluster", "clean", "archive", "savepoint", "drop_savepoint", "restore" or
- * "rollback"), instant (its own on the timeline, or null), file_groups, files and bytes (that it merged, deleted or
- * kept), and instants (a list of those that it archived or discarded). */
+ * do: service ("compact", "compact_logs", "cluster", "clean", "archive", "savepoint", "drop_savepoint", "restore",
+ * "rollback", "compact_metadata", "build_index" or "drop_index"), instant (its own on the timeline, or null),
+ * file_groups, files and bytes (that it merged, deleted or kept), and instants (a list of those that it archived or
+ * discarded). A step that builds or drops indexes also lists them, as indexes. */
 PARKA_API parka_status parka_table_service(parka_table *table, const parka_service_options *options, char **out_json,
                                            parka_error *err);
 
@@ -371,7 +379,8 @@ typedef struct {
 
 /* Decodes every data file, those of retained history too, and compares it with its commit; then merges the live rows,
  * and checks that no partition has a key twice. Gives a JSON object: files, bytes and rows (that were checked), and
- * `findings` of the kinds "missing_file", "wrong_size", "wrong_row_count", "unreadable" and "duplicate_keys". */
+ * `findings` of the kinds "missing_file", "wrong_size", "wrong_row_count", "unreadable", "duplicate_keys" and
+ * "metadata_differs" (the metadata table and the files, or its record index and the keys). */
 PARKA_API parka_status parka_table_verify(parka_table *table, const parka_verify_options *options, char **out_json,
                                           parka_error *err);
 

@@ -14,9 +14,9 @@ static PyObject *table_service(PyObject *Py_UNUSED(module), PyObject *args) {
     parka_service_options options = PARKA_SERVICE_OPTIONS_INIT;
     int service, dry_run, schedule_only, orphans;
     python_executor executor = {0};
-    if (!PyArg_ParseTuple(args, "O&ippO&O&Ip|O&", to_table, &table, &service, &dry_run, &schedule_only, to_text,
+    if (!PyArg_ParseTuple(args, "O&ippO&O&Ip|O&O&", to_table, &table, &service, &dry_run, &schedule_only, to_text,
                           &options.timestamp, to_text, &options.sort_by, &options.retain_commits, &orphans, to_executor,
-                          &executor))
+                          &executor, to_text, &options.indexes))
         return NULL;
     char *json = NULL;
     parka_error err;

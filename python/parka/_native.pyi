@@ -52,6 +52,7 @@ def table_service(
     retain_commits: int,
     orphans: bool,
     executor: Executor | None = None,
+    indexes: bytes | None = None,
     /,
 ) -> str: ...
 def scan_new(

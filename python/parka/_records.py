@@ -58,7 +58,7 @@ class Step(_Record):
     """One thing that a table service did, or in a dry run would do.
 
     `instant` is the step's own on the timeline, if it has one. The counts are of what it merged, deleted or kept, and
-    `instants` are those that it archived or discarded.
+    `instants` are those that it archived or discarded, and `indexes` those that it built or dropped.
     """
 
     service: str
@@ -67,6 +67,7 @@ class Step(_Record):
     files: int
     bytes: int
     instants: list[str]
+    indexes: list[str]
 
 
 @dataclass(frozen=True)

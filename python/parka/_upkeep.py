@@ -22,6 +22,8 @@ class _Service(IntEnum):
     DROP_SAVEPOINT = 7
     RESTORE = 8
     ROLLBACK = 9
+    BUILD_INDEX = 10
+    DROP_INDEX = 11
 
 
 def _findings(report: str) -> list[Finding]:
@@ -99,6 +101,20 @@ class Upkeep:
         """Undoes a pending instant or the latest commit; by default, every pending write that shows no sign of life."""
         return self._run(_Service.ROLLBACK, dry_run, timestamp=arguments.time("instant", instant))
 
+    def build_index(self, names: Names | None = None, *, dry_run: bool = False) -> list[Step]:
+        """Builds the metadata table anew from the data files: the indexes that it has, and those named.
+
+        They are `files`, `column_stats`, `partition_stats` and `record_index`. A table that has none gets the first
+        three, unless some are named.
+        """
+        return self._run(_Service.BUILD_INDEX, dry_run, indexes=arguments.field_list("names", names))
+
+    def drop_index(self, names: Names | None = None, *, dry_run: bool = False) -> list[Step]:
+        """Drops the named indexes and those that need them; by default, the whole metadata table."""
+        if names is not None and not names:
+            raise BadInputError("names is empty; leave it out to drop the whole metadata table")
+        return self._run(_Service.DROP_INDEX, dry_run, indexes=arguments.field_list("names", names))
+
     def _run(
         self,
         service: _Service,
@@ -109,11 +125,12 @@ class Upkeep:
         sort_by: bytes | None = None,
         retain_commits: int = 0,
         orphans: bool = False,
+        indexes: bytes | None = None,
         executor: Executor | None = None,
     ) -> list[Step]:
         with bound(executor) as runner:
             steps = _native.table_service(
-                self._handle, service, dry_run, schedule_only, timestamp, sort_by, retain_commits, orphans, runner
+                self._handle, service, dry_run, schedule_only, timestamp, sort_by, retain_commits, orphans, runner, indexes
             )
         return [Step._from_json(step) for step in json.loads(steps)]
 

@@ -11,8 +11,9 @@ parka_status parka_table_service(parka_table *table, const parka_service_options
     if (!options) options = &defaults;
     TRY(api_check_version(options->version, "parka_service_options", err));
     TRY(api_check_executor(options->executor, err));
-    bool timed = options->service >= PARKA_SAVEPOINT;
+    bool timed = options->service >= PARKA_SAVEPOINT && options->service <= PARKA_ROLLBACK;
     if ((options->timestamp && !timed) || (options->sort_by && options->service != PARKA_CLUSTER) ||
+        (options->indexes && options->service != PARKA_BUILD_INDEX && options->service != PARKA_DROP_INDEX) ||
         (options->retain_commits && options->service != PARKA_CLEAN) ||
         (options->schedule_only && options->service != PARKA_COMPACT)) {
         return err_set(err, PARKA_BAD_INPUT, "the service was given an option that belongs to another");

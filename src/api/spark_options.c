@@ -6,7 +6,7 @@
 
 enum { QUERY_TYPE, FORMAT, BEGIN, END, AS_OF, SCHEMA_ON_READ, METADATA, NAMES };
 
-/* The last two change nothing here: parka always follows renames, and always lists files. */
+/* The last two change no rows: parka always follows renames, and finds the same files either way. */
 static const char *const names[NAMES] = {
     "hoodie.datasource.query.type",
     "hoodie.datasource.query.incremental.format",

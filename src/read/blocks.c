@@ -60,7 +60,8 @@ static parka_status take_block(block_loader *l, const view_file *file, const log
         return refuse_torn(block, err);
     if (block->type != LOG_CORRUPT && !*taken.instant.text)
         return err_set(err, PARKA_CORRUPT, "a log block names no instant");
-    if (*taken.instant.text && tl_sees_time(&state->timeline, l->slice->cut, taken.instant.text))
+    if (*taken.instant.text && (text_equal(l->slice->pending, taken.instant.text) ||
+                                tl_sees_time(&state->timeline, l->slice->cut, taken.instant.text)))
         BUF_PUSH(&l->blocks, taken);
     return buf_status(&l->blocks, err);
 }
@@ -194,6 +195,10 @@ static parka_status load_file(block_loader *l, const view_file *file, arena *a, 
         rc = stored_blame(l->context, file->partition, file->name, rc, err);
     }
     l->held_bytes += bytes->size;
+    if (!rc && size < file->size) { /* The size that the view has may be the metadata table's. */
+        rc = err_set(err, PARKA_CORRUPT, "it is cut short: it has %" PRIu64 " of %" PRIu64 " bytes", size, file->size);
+        rc = stored_blame(l->context, file->partition, file->name, rc, err);
+    }
     READ_COUNT(l->context, log_files, 1);
     const log_block *blocks = BUF_ITEMS(&listed, log_block);
     for (size_t i = 0, count = BUF_COUNT(&listed, log_block); !rc && i < count; i++) {

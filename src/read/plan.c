@@ -1,5 +1,6 @@
 #include "read/plan.h"
 
+#include "metadata/file_list.h"
 #include "read/wanted.h"
 
 parka_status plan_allows(read_plan *plan, const view_group *group, bool *allowed, parka_error *err) {
@@ -33,13 +34,15 @@ static parka_status plan_groups(read_plan *plan, tl_cut cut, const key_routes *r
         TRY(view_check_slice(&plan->view, &task.after, err));
         if (view_slice_exists(&task.after)) BUF_PUSH(&plan->tasks, task);
     }
-    return PARKA_OK;
+    return plan_skip_slices(plan, err);
 }
 
 static parka_status plan_snapshot(read_plan *plan, parka_error *err) {
     tl_cut cut = {.time = plan->query.end, .by_completion = plan->query.by_completion};
     key_routes routes;
-    TRY(view_load(plan->state, NULL, &plan->a, &plan->view, err));
+    /* A clean strikes files from the metadata table only after it has deleted them, which the past would not notice. */
+    TRY(cut.time ? view_load(plan->state, NULL, &plan->a, &plan->view, err)
+                 : mdt_view_load(plan->state, &plan->a, &plan->view, &plan->listed_by_metadata, err));
     if (past_is_unknown(plan, cut)) return view_refuse_cleaned(plan->state, "the archived timeline", err);
     parka_status rc = wanted_route(plan, &plan->view, &routes, err);
     if (!rc) rc = plan_groups(plan, cut, &routes, err);

@@ -66,6 +66,8 @@ typedef struct {
     tbl_view view;
     buf tasks;
     size_t partitions_read, partitions_skipped, bases_skipped;
+    size_t slices_skipped; /* By the metadata table's statistics. */
+    bool listed_by_metadata;
 } read_plan;
 
 /* Retains `state`, which needs the archive if the query has a time. `out` must not move, and the caller clears it even
@@ -90,5 +92,7 @@ parka_status plan_shape(read_plan *plan, const read_query *query, parka_error *e
 parka_status plan_incremental(read_plan *plan, parka_error *err);
 parka_status plan_replaced(read_plan *plan, parka_error *err);
 parka_status plan_cdc(read_plan *plan, parka_error *err);
+/* Every task is of the kind TASK_ROWS. */
+parka_status plan_skip_slices(read_plan *plan, parka_error *err);
 /* Whether the filter lets rows of the partition through. Asked in the order of the view, it counts each once. */
 parka_status plan_allows(read_plan *plan, const view_group *group, bool *allowed, parka_error *err);

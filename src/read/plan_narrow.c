@@ -42,7 +42,8 @@ parka_status plan_narrow(const read_plan *whole, const text_list *columns, const
                        .commits.mem = mem,
                        .tasks.mem = mem,
                        .partitions_skipped = whole->partitions_skipped,
-                       .bases_skipped = whole->bases_skipped};
+                       .bases_skipped = whole->bases_skipped,
+                       .listed_by_metadata = whole->listed_by_metadata};
     if (whole->query.kind > PARKA_INCREMENTAL || whole->query.deletes)
         return err_set(err, PARKA_UNSUPPORTED,
                        "only a snapshot, or an incremental query without deletes, can be narrowed");
@@ -56,6 +57,8 @@ parka_status plan_narrow(const read_plan *whole, const text_list *columns, const
     parka_status rc = whole->selection.keys ? PARKA_OK : wanted_route(out, &out->view, &routes, err);
     if (!rc) rc = keep_allowed_tasks(whole, out, &routes, err);
     routes_clear(&routes);
+    if (!rc) rc = plan_skip_slices(out, err);
+    out->slices_skipped += whole->slices_skipped;
     return rc;
 }
 

@@ -141,6 +141,10 @@ static void print_counts(const read_plan *plan, read_counts *counts, uint64_t ro
     if (query->start || query->end) buf_printf(out, ", by %s time", query->by_completion ? "completion" : "requested");
     buf_printf(out, "\ncolumns: %zu of %zu\n", plan->selection.columns.count, plan->schema.stored.num_children);
     buf_printf(out, "partitions: %zu read, %zu skipped\n", plan->partitions_read, plan->partitions_skipped);
+    if (plan->listed_by_metadata || plan->slices_skipped) {
+        buf_printf(out, "metadata table: %s%zu file slices skipped\n",
+                   plan->listed_by_metadata ? "gave the files; " : "", plan->slices_skipped);
+    }
     if (plan->selection.keys) {
         static const char *const indexes[] = {"key ranges and filters", "the record index", "the bucket index"};
         buf_printf(out, "keys: by %s, %" PRIu64 " compared\n", indexes[plan->index_used],

@@ -4,6 +4,7 @@
 #include "table/archive.h"
 #include "table/view_cache.h"
 #include "write/history.h"
+#include "write/mirror/upkeep.h"
 
 /* A trigger by commits or records counts on the active timeline, so what it counts has to stay there. */
 static uint64_t commits_to_keep(const tbl_state *state, const tbl_settings *settings) {
@@ -29,14 +30,16 @@ static parka_status blocks(const tbl_state *state, const tl_instant *instant, co
     return instant->commit ? retention_needs_commit(state, instant->commit, a, out, err) : PARKA_OK;
 }
 
-parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, bool only_due, arena *a, archival *out,
-                          parka_error *err) {
+parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, bool only_due, bool heeds_metadata,
+                          arena *a, archival *out, parka_error *err) {
     const tl_instant *begin = state->timeline.at, *end = begin + state->timeline.count, *first = NULL;
     uint64_t left = 0, keep = commits_to_keep(state, settings);
     *out = (archival){0};
     for (const tl_instant *instant = begin; instant < end; instant++) left += instant->commit && instant->file_name;
     if (left <= keep || (only_due && left <= keep + settings->keep_max_commits - settings->keep_min_commits))
         return PARKA_OK;
+    tl_time unfolded = {"9"};
+    if (heeds_metadata) TRY(upkeep_unfolded_from(state, &unfolded, err));
     /* A slow commit may be old and yet the last to complete. New times are drawn after it, so it stays. */
     const tl_instant *latest = tl_latest_write(&state->timeline, TL_NOW);
     /* The last commit before a blocker stays too, since only what is older than the first active commit counts as
@@ -47,7 +50,7 @@ parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, 
         if (instant->commit) {
             out->oldest_kept = instant;
             if (!first) first = instant;
-            if (left-- == keep || instant == latest) break;
+            if (left-- == keep || instant == latest || strcmp(instant->completed, unfolded.text) >= 0) break;
         }
         TRY(blocks(state, instant, first, a, &blocked, err));
         if (blocked) out->blocker = instant;
@@ -101,7 +104,7 @@ parka_status archive_instants(service_run *run, tbl_state *state, tbl_guard *gua
                                        "archiving a table of version %d is not supported; Spark's next write does it",
                                        state->config.version);
     }
-    TRY_DONE(archive_plan(state, &run->settings, run->only_due, &a, &plan, err));
+    TRY_DONE(archive_plan(state, &run->settings, run->only_due, !run->options.dry_run, &a, &plan, err));
     *out_has_work = plan.count;
     if (!plan.count || (!guard && !run->options.dry_run)) goto done;
     TRY_DONE(ARENA_NEW(&a, step.instants.at, plan.count, err));

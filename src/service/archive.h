@@ -12,8 +12,9 @@ typedef struct {
     const tl_instant *blocker;
 } archival;
 
-/* With `only_due`, nothing is archived, or blocks, until there are more commits than hoodie.keep.max.commits. */
-parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, bool only_due, arena *a, archival *out,
-                          parka_error *err);
+/* With `only_due`, nothing is archived, or blocks, until there are more commits than hoodie.keep.max.commits. With
+ * `heeds_metadata`, commits stay until the metadata table has compacted them. */
+parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, bool only_due, bool heeds_metadata,
+                          arena *a, archival *out, parka_error *err);
 
 service_fn archive_instants;

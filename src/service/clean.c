@@ -61,8 +61,8 @@ static json_t *make_record(const cleaning *c) {
 }
 
 static parka_status report(service_run *run, const cleaning *c, parka_error *err) {
-    service_step step = {"clean",        c->txn ? txn_instant(c->txn) : NULL, tbl_files_groups(&c->files),
-                         c->files.count, tbl_files_bytes(&c->files),          {0}};
+    service_step step = {"clean", c->txn ? txn_instant(c->txn) : NULL, tbl_files_groups(&c->files), c->files.count,
+                         .bytes = tbl_files_bytes(&c->files)};
     return service_report(run, &step, err);
 }
 

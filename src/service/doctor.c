@@ -1,5 +1,7 @@
 #include "service/doctor.h"
 
+#include "write/guard.h"
+
 const char *doctor_quote(arena *a, const char *text) {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-,=:";
     if (!text || !text[strspn(text, plain)]) return text;
@@ -15,7 +17,7 @@ const char *doctor_quote(arena *a, const char *text) {
 
 parka_status doctor_prescribe(checkup *c, finding f, const char *message, const char *fix, parka_error *err) {
     if (!message || !fix) return err_memory(err);
-    bool writable = !config_check_writable(&c->state->config, NULL);
+    bool writable = !guard_check_writable(c->state, NULL);
     f.message = writable
                     ? message
                     : arena_printf(&c->a, "%s. parka cannot write to this table, so use the engine that does", message);

@@ -91,7 +91,7 @@ static parka_status check_archival(checkup *c, parka_error *err) {
     instant_pulse pulse = PULSE_NONE;
     uint64_t held = 0, limit = c->settings.keep_max_commits;
     archival plan;
-    TRY(archive_plan(c->state, &c->settings, true, &c->a, &plan, err));
+    TRY(archive_plan(c->state, &c->settings, true, false, &c->a, &plan, err));
     if (!plan.blocker) return PARKA_OK;
     for (const tl_instant *instant = plan.oldest_kept ? plan.oldest_kept : timeline->at;
          instant < timeline->at + timeline->count; instant++)

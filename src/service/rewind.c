@@ -137,7 +137,7 @@ static parka_status discard(service_run *run, tbl_guard *guard, const tl_instant
         TRY(restores ? undo_restore(guard, instant, &own, err) : undo_rollback(guard, instant, &files, &own, err));
     service_step step = {restores ? "restore" : "rollback", run->options.dry_run ? NULL : own.text,
                          tbl_files_groups(&files),          files.count,
-                         tbl_files_bytes(&files),           times};
+                         tbl_files_bytes(&files),           .instants = times};
     return service_report(run, &step, err);
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "column/spell.h"
 #include "service/spread.h"
 #include "table/listing.h"
 #include "table/timeline_undo.h"
@@ -17,6 +18,11 @@ parka_status service_report(service_run *run, const service_step *step, parka_er
     buf_printf(out, ",\"file_groups\":%zu,\"files\":%zu,\"bytes\":%" PRIu64 ",\"instants\":[", step->file_groups,
                step->files, step->bytes);
     for (size_t i = 0; i < step->instants.count; i++) buf_printf(out, "%s\"%s\"", i ? "," : "", step->instants.at[i]);
+    buf_put_text(out, "],\"indexes\":[");
+    for (size_t i = 0; i < step->indexes.count; i++) {
+        if (i) buf_put_byte(out, ',');
+        spell_json_string(out, span_of_text(step->indexes.at[i]));
+    }
     buf_put_text(out, "]}");
     return buf_status(out, err);
 }
@@ -67,7 +73,7 @@ parka_status service_open_job(service_run *run, tbl_state *state, const char *op
 }
 
 service_step service_step_of(const char *service, const write_job *job, slice_list slices) {
-    service_step step = {service, job && job->txn ? txn_instant(job->txn) : NULL, slices.count, 0, 0, {0}};
+    service_step step = {service, job && job->txn ? txn_instant(job->txn) : NULL, .file_groups = slices.count};
     for (size_t i = 0; i < slices.count; i++) {
         step.files += slices.at[i].num_logs + (slices.at[i].base != NULL);
         step.bytes += view_slice_bytes(&slices.at[i]);
@@ -92,7 +98,7 @@ parka_status service_execute(service_run *run, write_job *job, const service_ste
     TRY(service_report(run, step, err));
     job_enter_phase(job, "committing", 0);
     TRY(job_poll(job, err));
-    return txn_commit(job->txn, NULL, &job->commit, check, context, &completed, err);
+    return txn_commit(job->txn, NULL, &job->reader, &job->commit, check, context, &completed, err);
 }
 
 static json_t *planned_path(const tbl_env *env, const view_file *file, bool absolute) {

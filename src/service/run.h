@@ -21,7 +21,7 @@ typedef struct {
     const char *instant; /* NULL in a dry run, and for a step that has none. */
     size_t file_groups, files;
     uint64_t bytes;
-    text_list instants;
+    text_list instants, indexes;
 } service_step;
 
 parka_status service_report(service_run *run, const service_step *step, parka_error *err);

@@ -4,6 +4,7 @@
 #include "service/clean.h"
 #include "service/cluster.h"
 #include "service/compact.h"
+#include "service/metadata.h"
 #include "service/rewind.h"
 #include "write/attempt.h"
 #include "write/recover.h"
@@ -56,6 +57,7 @@ static parka_status run_what_is_due(service_run *run, bool mor, parka_error *err
     if (s->clusters_inline || (asked && s->retention.automatic)) TRY(run_service(run, cluster_groups, err));
     TRY(resume_all(run, clean_resume, err));
     if (s->retention.automatic) TRY(run_service(run, clean_files, err));
+    TRY(run_service(run, metadata_compact, err));
     return asked || s->archives_inline ? run_service(run, archive_instants, err) : PARKA_OK;
 }
 
@@ -72,11 +74,13 @@ static parka_status dispatch(service_run *run, bool mor, parka_error *err) {
     case PARKA_COMPACT_LOGS: return run_service(run, compact_logs, err);
     case PARKA_CLUSTER: return run_service(run, cluster_groups, err);
     case PARKA_CLEAN: return run_service(run, clean_files, err);
-    case PARKA_ARCHIVE: return run_service(run, archive_instants, err);
+    case PARKA_ARCHIVE: TRY(run_service(run, metadata_compact, err)); return run_service(run, archive_instants, err);
     case PARKA_SAVEPOINT: return under_lock(run, rewind_dead, rewind_savepoint, err);
     case PARKA_DROP_SAVEPOINT: return under_lock(run, NULL, rewind_drop_savepoint, err);
     case PARKA_RESTORE: return under_lock(run, rewind_dead, rewind_restore, err);
     case PARKA_ROLLBACK: return under_lock(run, NULL, rewind_rollback, err);
+    case PARKA_BUILD_INDEX: return metadata_build(run, err);
+    case PARKA_DROP_INDEX: return metadata_drop(run, err);
     }
     return err_set(err, PARKA_BAD_INPUT, "unknown service %d", (int)service);
 }
@@ -86,7 +90,8 @@ static parka_status open_run(parka_table *table, service_run *run, tbl_state **s
     run->env = &table->env;
     run->report.mem = table->env.mem;
     TRY(tbl_state_load(table, false, state, err));
-    TRY(config_check_writable(&(*state)->config, err));
+    TRY(run->options.service == PARKA_DROP_INDEX ? config_check_writable(&(*state)->config, err)
+                                                 : guard_check_writable(*state, err));
     TRY(options_settle(&table->options, &(*state)->config, &run->settings, err));
     run->settings.lock.progress = run->options.progress;
     run->settings.lock.progress_data = run->options.progress_data;

@@ -70,6 +70,7 @@ parka_status verify_table(parka_table *table, const parka_verify_options *option
     TRY_DONE(pool_for(table->env.pool, job.view.count, verify_files, &job, err));
     job.phase = "rows";
     TRY_DONE(verify_rows(&job, err));
+    TRY_DONE(verify_metadata(&job, err));
     sort_items(out->found.data, findings_count(out), sizeof(finding), order_findings);
     *totals = (verify_totals){job.files, job.bytes, job.rows};
 done:

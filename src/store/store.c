@@ -47,6 +47,21 @@ parka_status store_read(store *s, const char *key, buf *out, parka_error *err) {
     return rc;
 }
 
+parka_status store_remove_tree(store *s, const char *folder, mem_pool *mem, parka_error *err) {
+    arena a = {.mem = mem};
+    store_listing names;
+    parka_status rc = s->ops->list(s, folder, false, &a, &names, err);
+    for (size_t i = 0; !rc && i < names.count; i++) {
+        const char *key = store_join(&a, folder, names.at[i].name);
+        bool ends_run = i + 1 == names.count || names.at[i + 1].is_folder;
+        if (!key) rc = err_memory(err);
+        else rc = names.at[i].is_folder ? store_remove_tree(s, key, mem, err) : s->ops->remove(s, key, ends_run, err);
+    }
+    if (!rc) s->ops->prune(s, folder);
+    arena_clear(&a);
+    return rc;
+}
+
 const store_entry *store_find(const store_listing *listing, const char *name) {
     return listing->count ? bsearch(&name, listing->at, listing->count, sizeof *listing->at, text_order) : NULL;
 }

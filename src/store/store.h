@@ -111,6 +111,8 @@ static inline void store_free(store *s) {
 
 /* Appends the whole file to `out`. */
 parka_status store_read(store *s, const char *key, buf *out, parka_error *err);
+/* Removes a folder with all that is in it, durably. */
+parka_status store_remove_tree(store *s, const char *folder, mem_pool *mem, parka_error *err);
 const store_entry *store_find(const store_listing *listing, const char *name);
 /* "folder/name", or "name" under the root. NULL when out of memory. */
 const char *store_join(arena *a, const char *folder, const char *name);

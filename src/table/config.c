@@ -234,20 +234,11 @@ parka_status config_load(const tbl_env *env, arena *a, tbl_config *out, parka_er
 }
 
 parka_status config_check_writable(const tbl_config *c, parka_error *err) {
-    const char *listed =
-        either(&c->props, "hoodie.table.metadata.partitions", "hoodie.table.metadata.partitions.inflight");
     if (c->version < 6 || c->version == 7) {
         return err_set(err, PARKA_UNSUPPORTED,
                        "table version %d is read-only: parka writes versions 6, 8 and 9, and never upgrades a table; a "
                        "write from Spark with Hudi 0.14 or later does",
                        c->version);
-    }
-    if (listed) {
-        return err_set(
-            err, PARKA_UNSUPPORTED,
-            "the table has a metadata table (%s), which parka cannot keep up to date; a write from Spark with "
-            "hoodie.metadata.enable=false removes it",
-            listed);
     }
     if (c->keygen == KEYGEN_FOREIGN) {
         return err_set(err, PARKA_UNSUPPORTED, "writing with the key generator %s is not supported", c->keygen_name);

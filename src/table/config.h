@@ -39,6 +39,12 @@ typedef enum {
     KEYGEN_FOREIGN, /* Java code, or not recorded: only the stored keys are known. */
 } keygen_kind;
 
+/* What a metadata table may hold, as far as parka knows. src/metadata has the rest. */
+typedef enum { MDT_FILES, MDT_COLUMN_STATS, MDT_PARTITION_STATS, MDT_RECORD_INDEX, MDT_INDEXES } mdt_index;
+typedef unsigned mdt_indexes;
+#define MDT_BIT(index) (1U << (index))
+#define MDT_ALL (MDT_BIT(MDT_INDEXES) - 1)
+
 typedef enum { PARTIAL_NONE, PARTIAL_IGNORE_DEFAULTS, PARTIAL_FILL_UNAVAILABLE } partial_mode;
 typedef enum { CDC_BEFORE_AFTER, CDC_BEFORE, CDC_KEY_ONLY } cdc_mode;
 

@@ -245,6 +245,8 @@ void tbl_remove_if_unused(parka_table *table, bool remove_root) {
     bool unused = !tbl_state_load(table, false, &state, NULL) && !state->timeline.count &&
                   !s->ops->remove(s, CONFIG_FILE, true, NULL);
     tbl_state_release(state);
+    if (unused) store_remove_tree(s, ".hoodie/metadata", table->env.mem, NULL);
+    if (unused) store_remove_tree(s, ".hoodie/.index_defs", table->env.mem, NULL);
     lock->release(lock);
     for (size_t i = 0; unused && i < COUNT_OF(folders); i++) s->ops->prune(s, folders[i]);
     if (unused && remove_root) s->ops->prune(s, "");

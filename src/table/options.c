@@ -28,6 +28,11 @@
 #define KEEP_MIN "hoodie.keep.min.commits"
 #define KEEP_MAX "hoodie.keep.max.commits"
 
+#define COLUMN_STATS "hoodie.metadata.index.column.stats.enable"
+#define RECORD_INDEX "hoodie.metadata.global.record.level.index.enable"
+#define RECORD_INDEX_GROUPS "hoodie.metadata.global.record.level.index.min.filegroup.count"
+#define METADATA_COMMITS "hoodie.metadata.compact.max.delta.commits"
+
 typedef enum { TEXT, CHOICE, NUMBER, POSITIVE, SIZE, CODEC_NAME } option_type;
 
 typedef struct {
@@ -98,7 +103,12 @@ static const option_spec specs[] = {
     {"hoodie.simple.index.update.partition.path", NULL, false, CHOICE, "true ", NULL},
     {"hoodie.bloom.index.update.partition.path", NULL, false, CHOICE, "true ", NULL},
     {"hoodie.record.index.update.partition.path", NULL, false, CHOICE, "true ", NULL},
-    {"hoodie.metadata.enable", NULL, false, CHOICE, "false ", NULL},
+    {OPTION_METADATA, NULL, false, FLAG},
+    {COLUMN_STATS, NULL, false, FLAG},
+    {RECORD_INDEX, "hoodie.metadata.record.index.enable", false, FLAG},
+    {RECORD_INDEX_GROUPS, "hoodie.metadata.record.index.min.filegroup.count", false, POSITIVE, NULL, NULL},
+    {METADATA_COMMITS, NULL, false, POSITIVE, NULL, NULL},
+    {OPTION_DATA_SKIPPING, NULL, false, FLAG},
 };
 
 /* In the order of clean_policy. */
@@ -308,6 +318,33 @@ static parka_status settle_services(const properties *options, const tbl_config 
     return err_set(err, PARKA_BAD_INPUT, KEEP_MIN " is greater than " KEEP_MAX);
 }
 
+/* Each of these options asks for some of the metadata table's indexes. */
+static const struct {
+    const char *key, *stored_key;
+    mdt_indexes indexes;
+} wishes[] = {
+    {OPTION_METADATA, OPTIONS_STORED_PREFIX OPTION_METADATA, MDT_BIT(MDT_FILES)},
+    {COLUMN_STATS, OPTIONS_STORED_PREFIX COLUMN_STATS, MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_PARTITION_STATS)},
+    {RECORD_INDEX, OPTIONS_STORED_PREFIX RECORD_INDEX, MDT_BIT(MDT_RECORD_INDEX)},
+};
+
+void options_stop_wanting(properties *table, mdt_indexes indexes) {
+    for (size_t i = 0; i < COUNT_OF(wishes); i++) {
+        if (indexes & wishes[i].indexes && props_get(table, wishes[i].stored_key))
+            props_set(table, wishes[i].stored_key, "false");
+    }
+}
+
+static void settle_metadata(const properties *options, const tbl_config *config, tbl_settings *out) {
+    for (size_t i = 0; i < COUNT_OF(wishes); i++) {
+        if (flag_or(setting(options, config, wishes[i].key), false)) out->metadata_partitions |= wishes[i].indexes;
+    }
+    if (out->index.kind == INDEX_RECORD) out->metadata_partitions |= MDT_BIT(MDT_RECORD_INDEX);
+    if (!props_flag(options, OPTION_METADATA, true)) out->metadata_partitions = 0;
+    out->metadata_commits = number_or(setting(options, config, METADATA_COMMITS), 0);
+    out->record_index_groups = number_or(setting(options, config, RECORD_INDEX_GROUPS), 10);
+}
+
 parka_status options_settle(const properties *options, const tbl_config *config, tbl_settings *out, parka_error *err) {
     *out = (tbl_settings){
         .parquet = pq_write_defaults(),
@@ -324,6 +361,7 @@ parka_status options_settle(const properties *options, const tbl_config *config,
     out->parquet.page_bytes = MIN(MAX(page_bytes, 64), 256 << 20);
     TRY(settle_services(options, config, out, err));
     TRY(index_choice_settle(options, config, &out->index, err));
+    settle_metadata(options, config, out);
     const char *codec = setting(options, config, CODEC);
     return codec ? pq_codec_parse(codec, &out->parquet.codec, err) : PARKA_OK;
 }

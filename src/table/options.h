@@ -37,8 +37,14 @@ typedef struct {
     tbl_compaction_trigger trigger;
     tbl_retention retention;
     uint64_t keep_min_commits, keep_max_commits;
+
+    mdt_indexes metadata_partitions; /* A write builds those that the table lacks. */
+    uint64_t metadata_commits;       /* Between its compactions; 0 to go by their cost. */
+    uint64_t record_index_groups;    /* The fewest that a new record index gets. */
 } tbl_settings;
 
+#define OPTION_METADATA "hoodie.metadata.enable"
+#define OPTION_DATA_SKIPPING "hoodie.enable.data.skipping"
 #define SPILL_FOLDER "hoodie.memory.spillable.map.path"
 
 const char *options_policy_name(clean_policy policy);
@@ -52,6 +58,9 @@ void options_store(const properties *options, properties *table);
 
 /* A writer's option: the handle's, else the one stored with the table, else NULL. */
 const char *options_setting(const properties *options, const tbl_config *config, const char *key);
+
+/* Turns off, in a table's properties, the stored options that would have the next write build these again. */
+void options_stop_wanting(properties *table, mdt_indexes indexes);
 
 /* Whether parka made the table. */
 bool options_were_stored(const tbl_config *config);

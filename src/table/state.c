@@ -43,6 +43,8 @@ parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, p
     state->references = 1;
     state->env = &table->env;
     state->a.mem = table->env.mem;
+    state->ignores_metadata = !props_flag(&table->options, OPTION_METADATA, true);
+    state->ignores_statistics = !props_flag(&table->options, OPTION_DATA_SKIPPING, true);
     tbl_state *known = take_latest(table);
     TRY_DONE((store_is_remote(table->env.store) ? state_read_remote : read_in_turn)(state, known, archive, err));
     TRY_DONE(options_complete(&table->options, &state->config, err));

@@ -11,7 +11,8 @@ typedef struct {
     arena a;
     tbl_config config;
     tl_timeline timeline;
-    bool is_excerpt; /* A task's, whose commits name no files. */
+    bool is_excerpt;                           /* A task's, whose commits name no files. */
+    bool ignores_metadata, ignores_statistics; /* The handle's options keep queries from the metadata table. */
     /* What was fetched ahead from a remote store, and is otherwise zero. */
     span view_cache;
     bool lacks_schema_history;

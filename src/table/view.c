@@ -2,13 +2,14 @@
 #include "table/view.h"
 
 #include "table/archive.h"
-#include "table/listing.h"
+
 #include "table/timeline_undo.h"
 #include "table/view_cache.h"
 
 typedef struct {
     const tbl_state *state;
     const text_list *partitions;
+    const file_listing *given; /* In place of a listing, or NULL. */
     arena *a;
     bool cached;
     buf files; /* First as found, where a file may be both listed and named. */
@@ -174,8 +175,8 @@ static parka_status drop_archived_twins(view_builder *b, parka_error *err) {
 
 static parka_status add_listed_files(view_builder *b, parka_error *err) {
     const tbl_state *state = b->state;
-    file_listing listed;
-    TRY(tbl_list_files(state, b->partitions, false, b->a, &listed, err));
+    file_listing listed = b->given ? *b->given : (file_listing){0};
+    if (!b->given) TRY(tbl_list_files(state, b->partitions, false, b->a, &listed, err));
     for (const listed_file *file = listed.at; file < listed.at + listed.count; file++) {
         TRY(add_file(b, (view_file){.partition = file->partition, .name = file->name, .size = file->size}, err));
     }
@@ -200,9 +201,9 @@ static parka_status gather_files(view_builder *b, bool may_use_cache, parka_erro
     return drop_archived_twins(b, err);
 }
 
-static parka_status load(const tbl_state *state, const text_list *partitions, bool may_use_cache, arena *a,
-                         tbl_view *out, parka_error *err) {
-    view_builder b = {state, partitions, a, false, {.mem = a->mem}};
+static parka_status load(const tbl_state *state, const text_list *partitions, const file_listing *given,
+                         bool may_use_cache, arena *a, tbl_view *out, parka_error *err) {
+    view_builder b = {state, partitions, given, a, false, {.mem = a->mem}};
     *out = (tbl_view){.state = state};
     if (state->is_excerpt) return err_set(err, PARKA_UNSUPPORTED, "this needs the whole table, so it cannot be a task");
     parka_status rc = gather_files(&b, may_use_cache, err);
@@ -215,12 +216,17 @@ static parka_status load(const tbl_state *state, const text_list *partitions, bo
 }
 
 parka_status view_load(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out, parka_error *err) {
-    return load(state, partitions, true, a, out, err);
+    return load(state, partitions, NULL, true, a, out, err);
 }
 
 parka_status view_load_listed(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out,
                               parka_error *err) {
-    return load(state, partitions, false, a, out, err);
+    return load(state, partitions, NULL, false, a, out, err);
+}
+
+parka_status view_load_given(const tbl_state *state, const file_listing *files, arena *a, tbl_view *out,
+                             parka_error *err) {
+    return load(state, NULL, files, false, a, out, err);
 }
 
 const view_group *view_find(const tbl_view *view, const char *partition, const char *file_id) {

@@ -4,8 +4,7 @@
  * that is named but gone stays in as `missing`, so that a query that needs it fails instead of returning fewer rows. */
 #pragma once
 
-#include "table/files.h"
-#include "table/state.h"
+#include "table/listing.h"
 
 typedef struct {
     const char *partition, *file_id;
@@ -46,6 +45,7 @@ typedef struct {
     size_t num_originals;
     const view_file **originals;
     const char *next_log, *next_log_slice; /* In a task before version 8: what old_log_name gave its driver. */
+    const char *pending; /* A writer's own instant, whose blocks count before it completes; else NULL. */
 } view_slice;
 
 /* Lists the `partitions` (sorted, and each once), or the whole table if that is NULL. The view lives in `a`.
@@ -56,6 +56,10 @@ parka_status view_load(const tbl_state *state, const text_list *partitions, aren
 /* The same from a listing, with every file that is on storage. */
 parka_status view_load_listed(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out,
                               parka_error *err);
+
+/* The same from a record of every file that is on storage, in place of the listing. */
+parka_status view_load_given(const tbl_state *state, const file_listing *files, arena *a, tbl_view *out,
+                             parka_error *err);
 
 const view_group *view_find(const tbl_view *view, const char *partition, const char *file_id);
 /* Gives how many groups, from `*first` on, are in the partition. */

@@ -1,8 +1,10 @@
 #include "write/guard.h"
 
+#include "metadata/layout.h"
 #include "table/lock.h"
 
 #define LONGEST_CLOCK_WAIT_MS 5000
+#define TIME_DIGITS 17
 
 parka_status guard_enter(parka_table *table, const tbl_settings *settings, store_claim *held_lock, tbl_guard *out,
                          parka_error *err) {
@@ -15,7 +17,12 @@ parka_status guard_refresh(tbl_guard *guard, bool archive, parka_error *err) {
     tbl_state_release(guard->state);
     guard->state = NULL;
     TRY(tbl_state_load(guard->table, archive, &guard->state, err));
-    return config_check_writable(&guard->state->config, err);
+    return guard_check_writable(guard->state, err);
+}
+
+parka_status guard_check_writable(const tbl_state *state, parka_error *err) {
+    TRY(config_check_writable(&state->config, err));
+    return mdt_check_writable(state, err);
 }
 
 void guard_leave(tbl_guard *guard) {
@@ -24,15 +31,33 @@ void guard_leave(tbl_guard *guard) {
     *guard = (tbl_guard){0};
 }
 
+/* An old metadata table adds digits to some times, which are left out. */
+static void raise_to_latest(const tl_timeline *timeline, tl_time *latest) {
+    for (size_t i = 0; i < 2 * timeline->count; i++) {
+        const char *time = i % 2 ? timeline->at[i / 2].completed : timeline->at[i / 2].requested;
+        if (time && strcmp(time, latest->text) > 0) *stpncpy(latest->text, time, TIME_DIGITS) = 0;
+    }
+}
+
+static parka_status find_latest(const tbl_state *state, tl_time *out, parka_error *err) {
+    *out = (tl_time){""};
+    raise_to_latest(&state->timeline, out);
+    if (!mdt_listed(&state->config)) return PARKA_OK;
+    arena a = {.mem = state->env->mem};
+    tbl_config config = mdt_config(&state->config);
+    tl_timeline timeline;
+    parka_status rc = tl_list(state->env, &config, &a, &timeline, err);
+    if (!rc) raise_to_latest(&timeline, out);
+    arena_clear(&a);
+    return rc;
+}
+
 parka_status guard_draw_time(const tbl_guard *guard, tl_time *out, parka_error *err) {
     const tbl_state *state = guard->state;
     util_clock *clock = state->env->clock;
-    const char *latest = "";
-    for (size_t i = 0; i < state->timeline.count; i++) {
-        const tl_instant *instant = &state->timeline.at[i];
-        if (strcmp(instant->requested, latest) > 0) latest = instant->requested;
-        if (instant->completed && strcmp(instant->completed, latest) > 0) latest = instant->completed;
-    }
+    tl_time found;
+    const char *latest = found.text;
+    TRY(find_latest(state, &found, err));
     for (int64_t waited_us = 0;;) {
         int64_t now_ms = clock->now_ms(clock), latest_ms;
         *out = tl_time_of_epoch(now_ms, state->config.utc);

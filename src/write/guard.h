@@ -21,7 +21,11 @@ parka_status guard_enter(parka_table *table, const tbl_settings *settings, store
 parka_status guard_refresh(tbl_guard *guard, bool archive, parka_error *err);
 void guard_leave(tbl_guard *guard); /* Accepts a zeroed one. */
 
-/* Later than every time on the timeline, and never ahead of the clock, which is all that Spark goes by. */
+/* PARKA_UNSUPPORTED, with the feature's name, if a write of ours could break the table or its metadata table. */
+parka_status guard_check_writable(const tbl_state *state, parka_error *err);
+
+/* Later than every time on the timeline and the metadata table's, and never ahead of the clock, which is all that Spark
+ * goes by. */
 parka_status guard_draw_time(const tbl_guard *guard, tl_time *out, parka_error *err);
 
 /* The key of an instant's file in one state. `completed` is needed only for that state. NULL when out of memory. */

@@ -8,6 +8,7 @@
 #include "write/driver.h"
 #include "write/foreign.h"
 #include "write/inserts.h"
+#include "write/mirror/build.h"
 #include "write/premise.h"
 
 #define REPORT_EVERY_MS 50
@@ -84,7 +85,7 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
                        .inputs.mem = mem,
                        .attempt.mem = mem,
                        .caller = pthread_self()};
-    TRY(config_check_writable(&state->config, err));
+    TRY(guard_check_writable(state, err));
     ledger_update checkpoints = job_checkpoints(out);
     TRY(ledger_check(table, state, &checkpoints, err));
     TRY(premise_check(options->unchanged_since, state, err));
@@ -111,6 +112,7 @@ parka_status job_begin_txn(write_job *job, store_claim *held_lock, parka_error *
     tbl_guard guard;
     parka_status rc = guard_enter(job->table, &job->settings, held_lock, &guard, err);
     if (!rc) rc = remember_index(job, guard.state, err);
+    if (!rc) rc = build_wanted(&guard, err);
     if (!rc && job_replaces(job))
         rc = txn_begin_with(&guard, "replacecommit", MODEL_REPLACE_REQUEST, request, &job->txn, err);
     else if (!rc) rc = txn_begin(&guard, guard.state->config.mor ? "deltacommit" : "commit", (span){0}, &job->txn, err);

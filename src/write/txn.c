@@ -2,11 +2,13 @@
 
 #include <stdio.h>
 
+#include "metadata/layout.h"
 #include "table/schema_ids.h"
 #include "table/view_cache.h"
 #include "write/folders.h"
 #include "write/heartbeat.h"
 #include "write/markers.h"
+#include "write/mirror/mirror.h"
 
 typedef enum { PENDING, COMPLETED, IN_DOUBT, HANDED_OVER } txn_outcome;
 
@@ -25,6 +27,7 @@ struct write_txn {
     bool started;
     heartbeat *heartbeat;
     txn_outcome outcome;
+    tbl_state *mirrored; /* Retained once the metadata table may have this instant. */
     txn_remains remains;
     bool shared;
     const char *token;
@@ -184,6 +187,12 @@ static parka_status check_not_rolled_back(const write_txn *txn, const tbl_state 
     return err_set(err, PARKA_CONFLICT, "another writer rolled back the instant %s", txn->instant.text);
 }
 
+static void note_mirroring(write_txn *txn, tbl_state *state) {
+    if (txn->mirrored || !mdt_listed(&state->config)) return;
+    txn->mirrored = state;
+    state->references++;
+}
+
 static parka_status publish(write_txn *txn, const tbl_guard *guard, span body, tl_time *out_completed,
                             parka_error *err) {
     store *s = txn->env->store;
@@ -218,16 +227,19 @@ static parka_status store_schema_history(write_txn *txn, const tbl_guard *guard,
                             err);
 }
 
-parka_status txn_commit(write_txn *txn, store_claim *held_lock, tl_commit *commit, txn_check_fn *check, void *context,
-                        tl_time *out_completed, parka_error *err) {
+parka_status txn_commit(write_txn *txn, store_claim *held_lock, const read_context *basis, tl_commit *commit,
+                        txn_check_fn *check, void *context, tl_time *out_completed, parka_error *err) {
     tbl_guard guard = {0};
     buf body = {.mem = txn->a.mem};
     const char **made;
+    mirror *changes = NULL;
     parka_status rc;
     commit->stats = BUF_ITEMS(&txn->stats, tl_write_stat);
     commit->num_stats = BUF_COUNT(&txn->stats, tl_write_stat);
     sort_items(commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order);
     TRY(ARENA_NEW(&txn->a, made, commit->num_stats + 1, err));
+    TRY_DONE(mirror_new(basis, txn->settings, txn->instant.text, commit, &changes, err));
+    TRY_DONE(mirror_prepare(changes, err));
     TRY_DONE(guard_enter(txn->table, txn->settings, held_lock, &guard, err));
     TRY_DONE(check_not_rolled_back(txn, guard.state, err));
     TRY_DONE(ledger_notes(txn->table, guard.state, txn->instant.text, &txn->checkpoints, &txn->a,
@@ -237,8 +249,11 @@ parka_status txn_commit(write_txn *txn, store_claim *held_lock, tl_commit *commi
     TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"),
                              guard.state->config.has_completion_times, &body, err));
     TRY_DONE(folders_announce(txn->env, commit, txn->instant.text, &txn->a, made, err));
+    note_mirroring(txn, guard.state);
+    TRY_DONE(mirror_publish(changes, &guard, err));
     rc = publish(txn, &guard, buf_span(&body), out_completed, err);
 done:
+    mirror_free(changes);
     for (size_t i = 0; txn->outcome == PENDING && i < commit->num_stats; i++) {
         if (made[i]) txn->env->store->ops->remove(txn->env->store, made[i], false, NULL);
     }
@@ -254,6 +269,10 @@ parka_status txn_complete(write_txn *txn, store_claim *held_lock, tl_model model
     tl_time completed;
     parka_status rc = tl_model_print(model, record, &body, err);
     if (!rc) rc = guard_enter(txn->table, txn->settings, held_lock, &guard, err);
+    if (!rc && model == MODEL_CLEAN) {
+        note_mirroring(txn, guard.state);
+        rc = mirror_publish_clean(&guard, txn->instant.text, record, err);
+    }
     if (!rc) rc = publish(txn, &guard, buf_span(&body), &completed, err);
     buf_clear(&body);
     guard_leave(&guard);
@@ -294,6 +313,7 @@ static parka_status remove_marker(void *self, size_t index, parka_error *err) {
  * back. */
 static bool undo(write_txn *txn) {
     store *s = txn->env->store;
+    if (txn->mirrored && mirror_withdraw(txn->mirrored, txn->instant.text, NULL)) return false;
     if (store_for(s, BUF_COUNT(&txn->files, marked_file), remove_file, txn, NULL)) return false;
     if (txn->shared && !undo_marked(txn)) return false;
     if (txn->started && s->ops->remove(s, txn->inflight, true, NULL)) return false;
@@ -311,6 +331,7 @@ void txn_end(write_txn *txn) {
     }
     heartbeat_stop(txn->heartbeat, !settled || (txn->outcome == PENDING && txn->remains == TXN_WORK_TO_RESUME));
     if (txn->outcome == PENDING) s->ops->prune(s, HEARTBEAT_FOLDER);
+    tbl_state_release(txn->mirrored);
     pthread_mutex_destroy(&txn->lock);
     buf_clear(&txn->files);
     buf_clear(&txn->stats);

@@ -2,6 +2,7 @@
  * several threads. */
 #pragma once
 
+#include "read/context.h"
 #include "table/files.h"
 #include "table/ledger.h"
 #include "table/models.h"
@@ -49,8 +50,8 @@ void txn_share(write_txn *txn);
 /* Such a process's share of the instant, which can only add files. They bear `token`, which must outlive it, and
  * `check` is asked as each begins whether they are still wanted. They go at txn_end unless they were handed over. */
 typedef parka_status txn_wanted_fn(void *context, parka_error *err);
-parka_status txn_join(parka_table *table, const tbl_settings *settings, int version, const char *instant, const char *token,
-                      txn_wanted_fn *check, void *context, write_txn **out, parka_error *err);
+parka_status txn_join(parka_table *table, const tbl_settings *settings, int version, const char *instant,
+                      const char *token, txn_wanted_fn *check, void *context, write_txn **out, parka_error *err);
 void txn_hand_over(write_txn *txn);
 
 /* The checkpoints that its commit is to store. They must outlive it. */
@@ -63,9 +64,9 @@ void txn_set_schema_history(write_txn *txn, const schema_history *history);
 typedef parka_status txn_check_fn(void *context, const tbl_state *fresh, parka_error *err);
 
 /* Publishes `commit` with the stats that were added. After a refusal by `check`, which may be NULL, it may be called
- * again. `held_lock` is as for guard_enter. */
-parka_status txn_commit(write_txn *txn, store_claim *held_lock, tl_commit *commit, txn_check_fn *check, void *context,
-                        tl_time *out_completed, parka_error *err);
+ * again. `held_lock` is as for guard_enter, and `basis` is what the files were made from. */
+parka_status txn_commit(write_txn *txn, store_claim *held_lock, const read_context *basis, tl_commit *commit,
+                        txn_check_fn *check, void *context, tl_time *out_completed, parka_error *err);
 /* Completes an instant that wrote no data. */
 parka_status txn_complete(write_txn *txn, store_claim *held_lock, tl_model model, const json_t *record,
                           parka_error *err);

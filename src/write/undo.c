@@ -6,6 +6,7 @@
 #include "write/heartbeat.h"
 #include "write/history.h"
 #include "write/markers.h"
+#include "write/mirror/mirror.h"
 #include "write/old_logs.h"
 
 typedef struct {
@@ -147,6 +148,7 @@ static parka_status run_rollback(undoing *u, parka_error *err) {
         return err_set(err, PARKA_CORRUPT, "the rollback of %s names %s, which is another instant's", time,
                        files.at[i].name);
     }
+    TRY(mirror_undo(u->guard, (text_list){1, &time}, err));
     TRY(remove_data(u, &files, err));
     TRY(remove_instants(u, (text_list){1, &time}, keeps_plan, err));
     return complete(u, MODEL_ROLLBACK, rollback_record(u, named, &files), err);
@@ -177,6 +179,7 @@ static parka_status run_restore(undoing *u, parka_error *err) {
         return err_set(err, PARKA_CORRUPT, "the plan of the restore %s is damaged", txn_instant(u->txn));
     }
     sort_items(times.at, times.count, sizeof *times.at, text_order);
+    TRY(mirror_undo(u->guard, times, err));
     TRY(undo_find_files(u->guard->state, times, true, &u->a, &files, err));
     TRY(remove_data(u, &files, err));
     if (target && u->guard->state->config.has_completion_times) TRY(history_rewind(u->guard->state, target, err));

@@ -99,7 +99,7 @@ def test_a_layout_must_be_true_of_the_table(table, tmp_path):
         ({"record_key": ["id", "id"]}, "'id' twice"),
         ({"options": {"hoodie.parquet.max.filesize": "1"}}, "the nearest is 'hoodie.parquet.max.file.size'"),
         ({"options": {"hoodie.parquet.max.file.size": "big"}}, "hoodie.parquet.max.file.size"),
-        ({"options": {"hoodie.metadata.enable": "true"}}, "hoodie.metadata.enable"),
+        ({"options": {"hoodie.metadata.enable": "maybe"}}, "hoodie.metadata.enable"),
     ],
 )
 def test_a_bad_definition_makes_no_table(tmp_path, arguments, message):
@@ -120,7 +120,7 @@ def test_a_path_that_is_no_table(tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("hoodie.table.metadata.partitions=files", "metadata table"),
+        ("hoodie.table.metadata.partitions=files,bloom_filters", "index drop TABLE bloom_filters"),
         ("hoodie.table.metadata.partitions.inflight=record_index", "metadata table"),
         ("hoodie.table.version=5", "version 5 is read-only"),
         ("hoodie.table.keygenerator.type=TIMESTAMP", "does not record how"),

@@ -14,6 +14,8 @@ WRITER_DEFAULTS = {
     "hoodie.embed.timeline.server": "false",
     "hoodie.compact.inline": "false",
 }
+# Given as options, these leave the choice to Hudi.
+HUDI_DEFAULTS = {"hoodie.metadata.enable": None, "hoodie.compact.inline": None}
 SETTINGS = {
     "spark.driver.memory": "2g",
     "spark.driver.host": "127.0.0.1",
@@ -29,6 +31,10 @@ SETTINGS = {
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
 }
+
+
+def writer_options(options):
+    return {name: value for name, value in (WRITER_DEFAULTS | (options or {})).items() if value is not None}
 
 
 class Spark:
@@ -61,7 +67,7 @@ class Spark:
         return self.session.read.parquet(file)
 
     def write(self, path, rows, options):
-        self.frame(rows).write.format("hudi").options(**WRITER_DEFAULTS | options).mode("append").save(str(path))
+        self.frame(rows).write.format("hudi").options(**writer_options(options)).mode("append").save(str(path))
 
     def stream(self, path, rows, folder, options):
         """Adds the rows to the source in `folder`, and runs the streaming sink until it has caught up."""
@@ -101,7 +107,7 @@ class Spark:
 
     def sql(self, path, statement, options=None):
         """`{table}` in the statement stands for the table at `path`."""
-        with self._configured(WRITER_DEFAULTS | (options or {})):
+        with self._configured(writer_options(options)):
             self.session.sql(f"CREATE TABLE IF NOT EXISTS {path.name} USING hudi LOCATION '{path}'")
             self.session.catalog.refreshTable(path.name)
             return self.session.sql(statement.format(table=path.name)).collect()

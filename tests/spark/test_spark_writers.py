@@ -116,22 +116,6 @@ def test_a_filter_on_the_key_gives_only_the_newest_row(new_table, storage):
         assert_same_rows(where, found, table.where(lambda row: row["id"] in (9, 16, 44)))
 
 
-def test_parka_stops_writing_while_there_is_a_metadata_table(new_table):
-    table = new_table(TRIPS)
-    churn(table)
-    opened_before = table.parka
-    table.spark_upsert(trips(range(4), 50), {"hoodie.metadata.enable": "true"})
-    before = files_under(table.path)
-    for handle in (opened_before, table.parka):
-        with pytest.raises(parka.UnsupportedError, match="metadata table"):
-            handle.upsert(table.arrow(trips(range(4), 60)))
-    assert files_under(table.path) == before
-    table.check()
-
-    table.spark_upsert(trips(range(4), 55))  # As the message advises.
-    write_on(table, 60)
-
-
 @pytest.mark.parametrize("storage", ["cow", "mor"])
 def test_parka_writes_into_a_table_that_spark_made(new_table, storage):
     table = new_table(TRIPS, storage)

@@ -1,0 +1,68 @@
+#include "metadata/file_list.h"
+
+#include "column/keymap.h"
+#include "metadata/search.h"
+
+typedef struct {
+    arena *a;
+    col_array partitions;
+    buf entries, files;
+} lister;
+
+static parka_status take_partitions(void *self, size_t row, mdt_values values, parka_error *err) {
+    lister *l = self;
+    (void)row;
+    TRY(mdt_entries_read(values, &l->entries, err));
+    for (size_t i = 0; i < BUF_COUNT(&l->entries, mdt_entry); i++)
+        TRY(col_append_value(&l->partitions, BUF_ITEMS(&l->entries, mdt_entry)[i].name, err));
+    return PARKA_OK;
+}
+
+static parka_status take_files(void *self, size_t row, mdt_values values, parka_error *err) {
+    lister *l = self;
+    span name = col_bytes_at(&l->partitions, row);
+    const char *partition = span_is(name, mdt_partition_name("")) ? "" : arena_strndup(l->a, name.at, name.size);
+    if (!partition) return err_memory(err);
+    if (*partition && !store_key_is_safe(partition))
+        return err_set(err, PARKA_CORRUPT, "the partition '%s' leaves the table", partition);
+    TRY(mdt_entries_read(values, &l->entries, err));
+    for (size_t i = 0; i < BUF_COUNT(&l->entries, mdt_entry); i++) {
+        const mdt_entry *entry = BUF_ITEMS(&l->entries, mdt_entry) + i;
+        listed_file file = {partition, arena_strndup(l->a, entry->name.at, entry->name.size), .size = entry->size};
+        if (!file.name) return err_memory(err);
+        if (strchr(file.name, '/')) return err_set(err, PARKA_CORRUPT, "the file '%s' leaves its partition", file.name);
+        file.parts = file_name_parse(file.name);
+        if (file.parts.kind != FILE_OTHER) BUF_PUSH(&l->files, file);
+    }
+    return PARKA_OK;
+}
+
+parka_status mdt_list_files(const mdt_snapshot *snapshot, arena *a, file_listing *out, parka_error *err) {
+    lister l = {.a = a, .entries.mem = a->mem, .files.mem = a->mem};
+    col_array key = {0};
+    parka_status rc;
+    TRY_DONE(col_init(a->mem, &keymap_strings, &key, err));
+    TRY_DONE(col_init(a->mem, &keymap_strings, &l.partitions, err));
+    TRY_DONE(col_append_value(&key, span_of_text(MDT_PARTITIONS_KEY), err));
+    TRY_DONE(mdt_find(snapshot, MDT_FILES, &key, NULL, take_partitions, &l, err));
+    rc = mdt_find(snapshot, MDT_FILES, &l.partitions, NULL, take_files, &l, err);
+done:
+    col_clear(&key);
+    col_clear(&l.partitions);
+    buf_clear(&l.entries);
+    return tbl_adopt_files(a, &l.files, rc, out, err);
+}
+
+parka_status mdt_view_load(const tbl_state *state, arena *a, tbl_view *out, bool *out_used, parka_error *err) {
+    mdt_snapshot snapshot = {0};
+    file_listing files;
+    parka_status rc = PARKA_OK;
+    if (mdt_listed(&state->config) && !state->ignores_metadata)
+        rc = mdt_open(state, MDT_BIT(MDT_FILES), &snapshot, err);
+    if (!rc && snapshot.answers) rc = mdt_list_files(&snapshot, a, &files, err);
+    bool used = !rc && snapshot.answers;
+    mdt_close(&snapshot);
+    if (out_used) *out_used = used;
+    if (rc && !mdt_can_do_without(rc)) return rc;
+    return used ? view_load_given(state, &files, a, out, err) : view_load(state, NULL, a, out, err);
+}

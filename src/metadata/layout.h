@@ -1,0 +1,36 @@
+/* Where the metadata table keeps what, and everything about it that differs between table versions.
+ *
+ * It is a merge-on-read table of HFiles inside the data table, with a timeline of its own. Hudi calls its folders
+ * partitions; here they are indexes, and a partition is always the data table's. */
+#pragma once
+
+#include "table/state.h"
+
+#define MDT_ROOT ".hoodie/metadata"
+#define MDT_LISTED "hoodie.table.metadata.partitions"
+#define MDT_BEING_BUILT "hoodie.table.metadata.partitions.inflight"
+
+const char *mdt_index_name(mdt_index index);
+mdt_index mdt_index_named(const char *name); /* MDT_INDEXES for one that parka does not know. */
+const char *mdt_folder(mdt_index index);
+/* What the ids of its file groups start with. The group's number follows, in four digits. */
+const char *mdt_id_prefix(mdt_index index);
+
+/* Those of ours that the data table's properties promise. None without `files`. */
+mdt_indexes mdt_listed(const tbl_config *config);
+/* The indexes with those that they need, and without those that the table cannot have. */
+mdt_indexes mdt_complete_set(const tbl_config *config, mdt_indexes indexes);
+/* PARKA_UNSUPPORTED, with its name, if the table has an index that a write of ours would leave stale. */
+parka_status mdt_check_writable(const tbl_state *state, parka_error *err);
+
+/* Enough of the metadata table's config to read and write its timeline through the data table's store. */
+tbl_config mdt_config(const tbl_config *data);
+/* The text of its hoodie.properties. */
+parka_status mdt_print_properties(const tbl_config *data, buf *out, parka_error *err);
+
+/* Whether logs bear the instant of their slice and a rising number, rather than that of their commit. */
+static inline bool mdt_logs_name_slices(const tbl_config *config) { return !config->has_completion_times; }
+/* Whether statistics that are built now say which type their values have. */
+static inline bool mdt_new_stats_are_typed(const tbl_config *config) { return config->version >= 9; }
+static inline bool mdt_has_definitions(const tbl_config *config) { return config->version >= 8; }
+static inline bool mdt_can_archive(const tbl_config *config) { return config->has_completion_times; }

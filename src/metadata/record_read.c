@@ -1,0 +1,198 @@
+/* Finds the fields of a value by name, without building anything. */
+#include "column/decimal.h"
+#include "column/parse.h"
+#include "column/spell.h"
+#include "format/avro/type.h"
+#include "metadata/records.h"
+
+/* A value with any union resolved. Zeroed, it is absent or null. */
+typedef struct {
+    const avro_schema *type;
+    size_t branch;
+    int64_t integer;
+    double real;
+    span bytes; /* Of a string; of a record or map, all of its encoding. */
+} datum;
+
+static parka_status damaged(parka_error *err) { return err_set(err, PARKA_CORRUPT, "a record is damaged"); }
+
+static bool take(const avro_schema *type, span *in, unsigned depth, datum *out);
+
+static bool skip_members(const avro_schema *type, span *in, unsigned depth) {
+    datum member;
+    span key;
+    for (size_t i = 0; type->type == AVRO_RECORD; i++) {
+        if (i == type->count) return true;
+        if (!take(type->members[i].type, in, depth, &member)) return false;
+    }
+    for (size_t count; avro_take_block(in, &count);) {
+        if (!count) return true;
+        while (count--) {
+            if ((type->type == AVRO_MAP && !avro_take_bytes(in, &key)) ||
+                !take(type->members->type, in, depth, &member))
+                return false;
+        }
+    }
+    return false;
+}
+
+static bool take(const avro_schema *type, span *in, unsigned depth, datum *out) {
+    float single;
+    *out = (datum){0};
+    if (type->type == AVRO_UNION) {
+        if (!avro_take_index(in, type->count, &out->branch)) return false;
+        type = type->members[out->branch].type;
+    }
+    if (type->type == AVRO_NULL) return true;
+    out->type = type;
+    switch (type->type) {
+    case AVRO_BOOLEAN: return cur_read(in, &out->integer, 1);
+    case AVRO_INT:
+    case AVRO_LONG:
+    case AVRO_ENUM: return avro_take_long(in, &out->integer);
+    case AVRO_FLOAT:
+        if (!cur_read(in, &single, sizeof single)) return false;
+        out->real = single;
+        return true;
+    case AVRO_DOUBLE: return cur_read(in, &out->real, sizeof out->real);
+    case AVRO_BYTES:
+    case AVRO_STRING: return avro_take_bytes(in, &out->bytes);
+    case AVRO_FIXED: return cur_take(in, (uint64_t)type->column.width, &out->bytes);
+    default:
+        out->bytes = *in;
+        if (depth > AVRO_MAX_DEPTH || type->type == AVRO_UNION || !skip_members(type, in, depth + 1)) return false;
+        out->bytes.size -= in->size;
+        return true;
+    }
+}
+
+/* `names` are in the schema's order, and any that it lacks come last. */
+static bool take_fields(const avro_schema *record, span *in, const char *const *names, size_t count, datum *out) {
+    memset(out, 0, count * sizeof *out);
+    if (!record || record->type != AVRO_RECORD) return false;
+    for (size_t i = 0, found = 0; i < record->count; i++) {
+        datum field;
+        if (!take(record->members[i].type, in, 0, &field)) return false;
+        if (found < count && !strcmp(record->members[i].name, names[found])) out[found++] = field;
+    }
+    return true;
+}
+
+static bool fields_of(datum record, const char *const *names, size_t count, datum *out) {
+    return take_fields(record.type, &record.bytes, names, count, out);
+}
+
+static bool body_of(const mdt_value *value, const char *name, datum *out) {
+    return fields_of((datum){value->schema, .bytes = value->bytes}, &name, 1, out);
+}
+
+static parka_status add_entries(const mdt_value *value, buf *out, parka_error *err) {
+    static const char *const names[] = {"size", "isDeleted"};
+    datum map, fields[COUNT_OF(names)];
+    if (!body_of(value, "filesystemMetadata", &map) || (map.type && map.type->type != AVRO_MAP)) return damaged(err);
+    for (size_t count; map.type && avro_take_block(&map.bytes, &count) && count;) {
+        while (count--) {
+            mdt_entry entry = {.order = (uint32_t)BUF_COUNT(out, mdt_entry)};
+            if (!avro_take_bytes(&map.bytes, &entry.name) ||
+                !take_fields(map.type->members->type, &map.bytes, names, COUNT_OF(names), fields))
+                return damaged(err);
+            entry.size = (uint64_t)fields[0].integer;
+            entry.deleted = fields[1].integer;
+            BUF_PUSH(out, entry);
+        }
+    }
+    return buf_status(out, err);
+}
+
+static int order_entries(const void *left, const void *right) {
+    const mdt_entry *a = left, *b = right;
+    int order = span_compare(a->name, b->name);
+    return order ? order : (a->order > b->order) - (a->order < b->order);
+}
+
+parka_status mdt_entries_read(mdt_values values, buf *out, parka_error *err) {
+    out->size = 0;
+    for (size_t i = 0; i < values.count; i++) TRY(add_entries(&values.at[i], out, err));
+    mdt_entry *entries = BUF_ITEMS(out, mdt_entry);
+    size_t count = BUF_COUNT(out, mdt_entry), kept = 0;
+    sort_items(entries, count, sizeof *entries, order_entries);
+    for (size_t i = 0; i < count;) {
+        mdt_entry entry = entries[i++];
+        for (; i < count && span_equal(entry.name, entries[i].name); i++) {
+            entry.size = entries[i].deleted ? 0 : MAX(entry.size, entries[i].size); /* An old log grows. */
+            entry.deleted = entries[i].deleted;
+        }
+        if (!entry.deleted) entries[kept++] = entry;
+    }
+    out->size = kept * sizeof *entries;
+    return PARKA_OK;
+}
+
+static bool read_bound(datum wrapped, const mdt_stats *stats, mdt_bound *out) {
+    const char *name = "value";
+    datum value;
+    if (!fields_of(wrapped, &name, 1, &value) || !value.type) return false;
+    *out = (mdt_bound){value.integer, value.real, value.bytes};
+    bool decimal = stats->wrapper == MDT_DECIMAL || stats->ordinal == MDT_DECIMAL_ORDINAL;
+    return !decimal || decimal_from_bytes(value.bytes, &out->integer);
+}
+
+static bool read_type(datum type, mdt_stats *out) {
+    static const char *const names[] = {"typeOrdinal", "additionalInfo"};
+    datum fields[COUNT_OF(names)];
+    if (!fields_of(type, names, COUNT_OF(names), fields)) return false;
+    span digits = fields[1].bytes;
+    out->ordinal = (int32_t)fields[0].integer;
+    return out->ordinal != MDT_DECIMAL_ORDINAL ||
+           (parse_take_digits(&digits, 1, 3, &out->precision) && parse_take_byte(&digits, ',') &&
+            parse_take_digits(&digits, 1, 3, &out->scale));
+}
+
+parka_status mdt_stats_read(const mdt_value *value, mdt_stats *out, parka_error *err) {
+    enum { NAME, COLUMN, LEAST, GREATEST, VALUES, NULLS, STORED, DECODED, DELETED, TIGHT, TYPE, FIELDS };
+    static const char *const names[FIELDS] = {"fileName",   "columnName",   "minValue",  "maxValue",
+                                              "valueCount", "nullCount",    "totalSize", "totalUncompressedSize",
+                                              "isDeleted",  "isTightBound", "valueType"};
+    datum body, f[FIELDS];
+    if (!body_of(value, "ColumnStatsMetadata", &body) || !fields_of(body, names, FIELDS, f)) return damaged(err);
+    *out = (mdt_stats){.file = f[NAME].bytes,
+                       .column = f[COLUMN].bytes,
+                       .wrapper = (mdt_wrapper)MIN(f[LEAST].branch, MDT_LOCAL_DATE),
+                       .num_values = f[VALUES].integer,
+                       .num_nulls = f[NULLS].integer,
+                       .stored_bytes = f[STORED].integer,
+                       .decoded_bytes = f[DECODED].integer,
+                       .deleted = f[DELETED].integer,
+                       .tight = f[TIGHT].integer};
+    bool whole = f[LEAST].branch == out->wrapper && f[GREATEST].branch == out->wrapper &&
+                 (!f[TYPE].type || read_type(f[TYPE], out)) &&
+                 (!out->wrapper || (read_bound(f[LEAST], out, &out->min) && read_bound(f[GREATEST], out, &out->max)));
+    return whole ? PARKA_OK : damaged(err);
+}
+
+static span spell_id(uint64_t high, uint64_t low, int64_t number, char *text) {
+    size_t size = 0;
+    for (unsigned digit = 0; digit < 32; digit++) {
+        if (digit == 8 || digit == 12 || digit == 16 || digit == 20) text[size++] = '-';
+        text[size++] = "0123456789abcdef"[(digit < 16 ? high : low) >> (60 - digit % 16 * 4) & 15];
+    }
+    if (number != -1) {
+        text[size++] = '-';
+        size += spell_integer(text + size, (int32_t)number);
+    }
+    return (span){(const uint8_t *)text, size};
+}
+
+parka_status mdt_location_read(const mdt_value *value, mdt_location *out, parka_error *err) {
+    enum { PARTITION, HIGH, LOW, NUMBER, ID, TIME, AS_TEXT, FIELDS };
+    static const char *const names[FIELDS] = {"partitionName", "fileIdHighBits", "fileIdLowBits", "fileIndex",
+                                              "fileId",        "instantTime",    "fileIdEncoding"};
+    datum body, f[FIELDS];
+    if (!body_of(value, "recordIndexMetadata", &body) || !fields_of(body, names, FIELDS, f)) return damaged(err);
+    out->partition = f[PARTITION].bytes;
+    out->instant_ms = f[TIME].integer;
+    out->file_id = f[AS_TEXT].integer
+                       ? f[ID].bytes
+                       : spell_id((uint64_t)f[HIGH].integer, (uint64_t)f[LOW].integer, f[NUMBER].integer, out->uuid);
+    return PARKA_OK;
+}

@@ -1,0 +1,100 @@
+/* The rows of the metadata table: their keys, and their values, which are bare Avro of HoodieMetadataRecord.
+ * Releases have added fields, so a value is read by the schema of its own file. It is written by ours. */
+#pragma once
+
+#include "column/array.h"
+#include "format/avro/schema.h"
+#include "table/commit.h"
+#include "table/config.h"
+
+extern const char mdt_schema_json[];
+
+/* One file's value for a key. */
+typedef struct {
+    const avro_schema *schema;
+    bool as_ours; /* Our schema would spell it alike. */
+    span bytes;
+} mdt_value;
+
+/* A key's values since it was last deleted, oldest first. */
+typedef struct {
+    size_t count;
+    const mdt_value *at;
+} mdt_values;
+
+/* Which of `num_groups` file groups holds the key. */
+size_t mdt_group_of(span key, size_t num_groups);
+/* The root is ".". */
+static inline const char *mdt_partition_name(const char *partition) { return *partition ? partition : "."; }
+
+/* ---- files: a partition's name gives its files, and MDT_PARTITIONS_KEY the partitions ---- */
+
+#define MDT_PARTITIONS_KEY "__all_partitions__"
+
+typedef struct {
+    span name;
+    uint64_t size;
+    bool deleted;
+    uint32_t order; /* For folding. */
+} mdt_entry;
+
+void mdt_entries_write(bool of_partitions, const mdt_entry *entries, size_t count, buf *out);
+/* Fills `out` with the live mdt_entries, by name. They borrow from the values. */
+parka_status mdt_entries_read(mdt_values values, buf *out, parka_error *err);
+
+/* ---- column_stats and partition_stats ---- */
+
+/* The branches of a bound's union. */
+typedef enum {
+    MDT_NO_BOUND,
+    MDT_BOOLEAN,
+    MDT_INT,
+    MDT_LONG,
+    MDT_FLOAT,
+    MDT_DOUBLE,
+    MDT_BYTES,
+    MDT_STRING,
+    MDT_DATE,
+    MDT_DECIMAL,
+    MDT_TIME,
+    MDT_TIMESTAMP,
+    MDT_LOCAL_DATE,
+} mdt_wrapper;
+
+#define MDT_DECIMAL_ORDINAL 10
+
+typedef struct {
+    col_decimal integer;
+    double real;
+    span bytes;
+} mdt_bound;
+
+typedef struct {
+    span file, column; /* A partition's has its name for a file. */
+    mdt_wrapper wrapper;
+    mdt_bound min, max;
+    int64_t num_values, num_nulls;       /* The first includes the second. */
+    int64_t stored_bytes, decoded_bytes; /* parka leaves them 0. */
+    bool deleted;
+    bool tight;      /* It takes the place of older records, instead of widening them. */
+    int32_t ordinal; /* Hudi's ValueType; 0 if untyped. */
+    int32_t precision, scale;
+} mdt_stats;
+
+/* Without a `file` it is the key of the partition's statistics. */
+void mdt_stats_key(const char *column, const char *partition, const char *file, buf *out);
+void mdt_stats_write(mdt_index index, const mdt_stats *stats, buf *out);
+/* Borrows from the value. */
+parka_status mdt_stats_read(const mdt_value *value, mdt_stats *out, parka_error *err);
+
+/* ---- record_index: a record key gives its file group ---- */
+
+typedef struct {
+    span partition, file_id;
+    int64_t instant_ms;
+    char uuid[52]; /* What `file_id` may point at. */
+} mdt_location;
+
+void mdt_location_write(span partition, span file_id, int64_t instant_ms, buf *out);
+/* `out` must not move. */
+parka_status mdt_location_read(const mdt_value *value, mdt_location *out, parka_error *err);

@@ -1,0 +1,40 @@
+/* A slice of the metadata table as sorted runs of rows: its base file, then each log block that counts. Large files
+ * stay on storage, so a lookup reads a few blocks of each. */
+#pragma once
+
+#include "format/hfile/reader.h"
+#include "metadata/records.h"
+#include "metadata/snapshot.h"
+
+typedef struct {
+    const mdt_file *from;
+    const char *instant;
+    bool deletes; /* Its keys are deleted. */
+    const avro_schema *schema;
+    bool as_ours;
+    buf bytes; /* Of a run that was sorted here. */
+    hfile *file;
+    hfile_cursor cursor;
+} mdt_run;
+
+typedef struct {
+    const mdt_snapshot *snapshot;
+    const mdt_group *group;
+    arena a;
+    buf inputs;
+    buf runs; /* Pointers, oldest first. */
+    const avro_schema *our_schema;
+} mdt_runs;
+
+static inline size_t mdt_runs_count(const mdt_runs *runs) { return BUF_COUNT(&runs->runs, mdt_run *); }
+static inline mdt_run *mdt_run_at(const mdt_runs *runs, size_t i) { return BUF_ITEMS(&runs->runs, mdt_run *)[i]; }
+
+/* The caller closes `out` even after a failure. */
+parka_status mdt_runs_open(const mdt_snapshot *snapshot, const mdt_group *group, mdt_runs *out, parka_error *err);
+void mdt_runs_close(mdt_runs *runs);
+
+/* Sorts, in memory, any run that Spark left in Java's order of strings. */
+parka_status mdt_runs_order(mdt_runs *runs, parka_error *err);
+
+/* Says which file a failure is about. */
+parka_status mdt_runs_blame(const mdt_runs *runs, const mdt_file *file, parka_status rc, parka_error *err);

@@ -1,0 +1,127 @@
+#include "metadata/search.h"
+
+#include "metadata/runs.h"
+#include "metadata/sorted_keys.h"
+
+typedef struct {
+    const mdt_snapshot *snapshot;
+    const mdt_groups *groups;
+    buf *wanted; /* mdt_keys for each group. */
+    mdt_found_fn *found;
+    void *context;
+} search;
+
+static mdt_value value_at_cursor(const mdt_run *run) {
+    return (mdt_value){run->schema, run->as_ours, run->cursor.value};
+}
+
+static parka_status blame_group(const mdt_group *group, parka_status rc, parka_error *err) {
+    return rc == PARKA_CORRUPT ? err_wrap(err, rc, "%s/%s", mdt_folder(group->index), group->file_id) : rc;
+}
+
+/* Goes from the newest run back, and fills `values` from its end. */
+static parka_status find_key(const search *s, const mdt_runs *runs, const mdt_key *key, mdt_value *values,
+                             parka_error *err) {
+    size_t end = mdt_runs_count(runs), first = end;
+    for (size_t i = end; i-- > 0;) {
+        mdt_run *run = mdt_run_at(runs, i);
+        bool found;
+        TRY(mdt_runs_blame(runs, run->from, hfile_find(&run->cursor, mdt_key_span(key), &found, err), err));
+        if (found && !run->deletes) values[--first] = value_at_cursor(run);
+        if (found && (run->deletes || runs->group->index == MDT_RECORD_INDEX)) break;
+    }
+    if (first == end) return PARKA_OK;
+    return blame_group(runs->group, s->found(s->context, key->number, (mdt_values){end - first, values + first}, err),
+                       err);
+}
+
+static parka_status search_group(void *self, size_t number, parka_error *err) {
+    const search *s = self;
+    buf *wanted = &s->wanted[number];
+    mdt_runs runs;
+    mdt_value *values;
+    parka_status rc;
+    TRY(mdt_keys_sort(wanted, err));
+    if (!wanted->size) return PARKA_OK;
+    TRY_DONE(mdt_runs_open(s->snapshot, &s->groups->at[number], &runs, err));
+    TRY_DONE(ARENA_NEW(&runs.a, values, mdt_runs_count(&runs) + 1, err));
+    for (size_t i = 0; i < BUF_COUNT(wanted, mdt_key); i++)
+        TRY_DONE(find_key(s, &runs, BUF_ITEMS(wanted, mdt_key) + i, values, err));
+done:
+    mdt_runs_close(&runs);
+    return rc;
+}
+
+parka_status mdt_find(const mdt_snapshot *snapshot, mdt_index index, const col_array *keys, thread_pool *pool,
+                      mdt_found_fn *found, void *context, parka_error *err) {
+    search s = {snapshot, &snapshot->groups[index], NULL, found, context};
+    size_t count = s.groups->count;
+    TRY(MEM_NEW(snapshot->a.mem, s.wanted, count + 1, err));
+    for (size_t i = 0; i < count; i++) s.wanted[i].mem = snapshot->a.mem;
+    for (uint32_t row = 0; count && row < keys->length; row++) {
+        mdt_key key = mdt_key_of(col_bytes_at(keys, row), row);
+        BUF_PUSH(&s.wanted[mdt_group_of(mdt_key_span(&key), count)], key);
+    }
+    parka_status rc = pool_for(keys->length > 1 ? pool : NULL, count, search_group, &s, err);
+    for (size_t i = 0; i < count; i++) buf_clear(&s.wanted[i]);
+    mem_free(s.wanted);
+    return rc;
+}
+
+typedef struct {
+    mdt_runs runs;
+    size_t num_leaders;
+    mdt_run **leaders;        /* Those at the least key, oldest first. */
+    const mdt_run *runner_up; /* One at the next key, or NULL. */
+    mdt_value *values;
+} scan;
+
+/* A base file mostly leads for many rows on end, which then cost one comparison each. */
+static void find_leaders(scan *s) {
+    const hfile_cursor *only = s->num_leaders == 1 ? &s->leaders[0]->cursor : NULL;
+    if (only && only->valid && (!s->runner_up || span_compare(only->key, s->runner_up->cursor.key) < 0)) return;
+    s->num_leaders = 0;
+    s->runner_up = NULL;
+    for (size_t i = 0; i < mdt_runs_count(&s->runs); i++) {
+        mdt_run *run = mdt_run_at(&s->runs, i);
+        if (!run->cursor.valid) continue;
+        int order = s->num_leaders ? span_compare(run->cursor.key, s->leaders[0]->cursor.key) : 0;
+        if (order < 0) {
+            s->runner_up = s->leaders[0];
+            s->num_leaders = 0;
+        }
+        if (order <= 0) s->leaders[s->num_leaders++] = run;
+        else if (!s->runner_up || span_compare(run->cursor.key, s->runner_up->cursor.key) < 0) s->runner_up = run;
+    }
+}
+
+static parka_status scan_runs(scan *s, mdt_row_fn *visit, void *context, parka_error *err) {
+    mdt_runs *runs = &s->runs;
+    TRY(mdt_runs_order(runs, err));
+    TRY(ARENA_NEW(&runs->a, s->leaders, mdt_runs_count(runs) + 1, err));
+    TRY(ARENA_NEW(&runs->a, s->values, mdt_runs_count(runs) + 1, err));
+    for (size_t i = 0; i < mdt_runs_count(runs); i++) {
+        mdt_run *run = mdt_run_at(runs, i);
+        TRY(mdt_runs_blame(runs, run->from, hfile_seek(&run->cursor, (span){0}, err), err));
+    }
+    for (find_leaders(s); s->num_leaders; find_leaders(s)) {
+        mdt_values values = {0, s->values};
+        for (size_t i = 0; i < s->num_leaders; i++) {
+            if (s->leaders[i]->deletes) values.count = 0;
+            else s->values[values.count++] = value_at_cursor(s->leaders[i]);
+        }
+        if (values.count) TRY(blame_group(runs->group, visit(context, s->leaders[0]->cursor.key, values, err), err));
+        for (size_t i = 0; i < s->num_leaders; i++)
+            TRY(mdt_runs_blame(runs, s->leaders[i]->from, hfile_next(&s->leaders[i]->cursor, err), err));
+    }
+    return PARKA_OK;
+}
+
+parka_status mdt_scan(const mdt_snapshot *snapshot, const mdt_group *group, mdt_row_fn *visit, void *context,
+                      parka_error *err) {
+    scan s = {0};
+    parka_status rc = mdt_runs_open(snapshot, group, &s.runs, err);
+    if (!rc) rc = scan_runs(&s, visit, context, err);
+    mdt_runs_close(&s.runs);
+    return rc;
+}

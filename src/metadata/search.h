@@ -1,0 +1,18 @@
+/* Reads the rows of an index, merged across base file and logs: some keys, or all of a group. */
+#pragma once
+
+#include "metadata/records.h"
+#include "metadata/snapshot.h"
+
+/* The values are borrowed for the call. */
+typedef parka_status mdt_found_fn(void *context, size_t row, mdt_values values, parka_error *err);
+typedef parka_status mdt_row_fn(void *context, span key, mdt_values values, parka_error *err);
+
+/* Calls `found` for each row of `keys`, a string array, that the index has; with a `pool`, from several threads. Of the
+ * record index it gets the newest value alone. */
+parka_status mdt_find(const mdt_snapshot *snapshot, mdt_index index, const col_array *keys, thread_pool *pool,
+                      mdt_found_fn *found, void *context, parka_error *err);
+
+/* Calls `visit` for each key of the group, in rising order. */
+parka_status mdt_scan(const mdt_snapshot *snapshot, const mdt_group *group, mdt_row_fn *visit, void *context,
+                      parka_error *err);

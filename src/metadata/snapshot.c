@@ -1,0 +1,172 @@
+/* The folders are listed first, then the timeline, then if need be the data table's again. So every log that counts was
+ * there to be listed, and whatever happened since the state was read is seen. */
+#include "metadata/snapshot.h"
+
+static bool is_hidden(const mdt_snapshot *s, const char *instant) {
+    size_t count = BUF_COUNT(&s->hidden, const char *);
+    return count && bsearch(&instant, s->hidden.data, count, sizeof instant, text_order);
+}
+
+/* An instant from before the active timeline was archived, and so is complete. */
+static const char *completion_of(const mdt_snapshot *s, const char *instant) {
+    const tl_timeline *timeline = &s->own.timeline;
+    const tl_instant *found = tl_find_write(timeline, instant);
+    if (found) return found->completed;
+    return timeline->first_active && strcmp(instant, timeline->first_active) < 0 ? instant : NULL;
+}
+
+bool mdt_counts(const mdt_snapshot *s, const char *instant) {
+    return completion_of(s, instant) && !is_hidden(s, instant);
+}
+
+const tl_instant *mdt_last_compaction(const mdt_snapshot *s) {
+    for (size_t i = s->own.timeline.count; i-- > 0;) {
+        const tl_instant *instant = &s->own.timeline.at[i];
+        if (instant->completed && tl_is(instant, "commit")) return instant;
+    }
+    return NULL;
+}
+
+/* A commit that completed before any here was taken in when the table was built, or has been archived here. */
+bool mdt_missed(const mdt_snapshot *s, const tl_instant *instant) {
+    const tl_timeline *own = &s->own.timeline;
+    if (!instant->commit || !instant->file_name || !instant->commit->num_stats) return false;
+    const tl_instant *mirrored = tl_find_write(own, instant->requested);
+    if (mirrored) return !mirrored->completed;
+    for (size_t i = 0; i < own->count; i++) {
+        if (own->at[i].completed && strcmp(own->at[i].completed, instant->completed) < 0) return true;
+    }
+    return false;
+}
+
+static const tl_instant *find_same(const tl_timeline *timeline, const tl_instant *wanted) {
+    if (tl_action_writes(wanted->action)) return tl_find_write(timeline, wanted->requested);
+    for (size_t i = timeline->count; i-- > 0 && strcmp(timeline->at[i].requested, wanted->requested) >= 0;) {
+        if (text_equal(timeline->at[i].requested, wanted->requested) && tl_is(&timeline->at[i], wanted->action))
+            return &timeline->at[i];
+    }
+    return NULL;
+}
+
+static const char *latest_time(const tl_timeline *timeline) {
+    const char *latest = "";
+    for (size_t i = 0; i < timeline->count; i++) {
+        const char *time = text_or(timeline->at[i].completed, timeline->at[i].requested);
+        if (strcmp(time, latest) > 0) latest = time;
+    }
+    return latest;
+}
+
+/* Gives in `horizon` a time from which on a base file may hold what the state does not see, or NULL. */
+static parka_status hide_unseen(mdt_snapshot *s, const char **horizon, parka_error *err) {
+    const tl_timeline *seen = &s->data->timeline;
+    tl_timeline now = *seen;
+    *horizon = NULL;
+    if (strcmp(latest_time(&s->own.timeline), latest_time(seen)) > 0)
+        TRY(tl_list(s->data->env, &s->data->config, &s->a, &now, err));
+    for (const tl_instant *instant = now.at; instant < now.at + now.count; instant++) {
+        const tl_instant *known = find_same(seen, instant);
+        if ((known && known->completed) || tl_is(instant, "savepoint")) continue;
+        const char *time = tl_is(instant, "rollback") || tl_is(instant, "restore") ? "" : instant->completed;
+        if (time && (!*horizon || strcmp(time, *horizon) < 0)) *horizon = time;
+        BUF_PUSH(&s->hidden, instant->requested);
+    }
+    return buf_status(&s->hidden, err);
+}
+
+static int order_files(const void *left, const void *right) {
+    const mdt_file *a = left, *b = right;
+    int order = span_compare(a->parts.file_id, b->parts.file_id);
+    if (!order) order = strcmp(a->instant, b->instant);
+    if (!order) order = (a->parts.number > b->parts.number) - (a->parts.number < b->parts.number);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static parka_status find_slice(mdt_snapshot *s, mdt_group *group, parka_error *err) {
+    const mdt_file *end = group->files + group->num_files;
+    bool by_slice = mdt_logs_name_slices(&s->own.config);
+    TRY(ARENA_NEW(&s->a, group->logs, group->num_files, err));
+    for (const mdt_file *file = group->files; file < end; file++) {
+        if (file->parts.kind == FILE_BASE && file->completed) group->base = file;
+    }
+    for (const mdt_file *log = group->files; log < end; log++) {
+        if (log->parts.kind != FILE_LOG || !(by_slice || mdt_counts(s, log->instant))) continue;
+        if (!group->base || strcmp(log->completed, group->base->instant) >= 0) group->logs[group->num_logs++] = log;
+    }
+    return PARKA_OK;
+}
+
+bool mdt_group_has_number(const mdt_group *group, size_t number) {
+    const char *prefix = mdt_id_prefix(group->index), *digits = group->file_id + strlen(prefix);
+    return text_starts(group->file_id, prefix) && text_digits(digits) && strtoull(digits, NULL, 10) == number;
+}
+
+static parka_status form_groups(mdt_snapshot *s, mdt_index index, const store_listing *names, parka_error *err) {
+    mdt_groups *groups = &s->groups[index];
+    mdt_file *files;
+    size_t count = 0;
+    TRY(ARENA_NEW(&s->a, files, names->count + 1, err));
+    TRY(ARENA_NEW(&s->a, groups->at, names->count + 1, err));
+    for (const store_entry *entry = names->at; entry < names->at + names->count; entry++) {
+        mdt_file file = {.name = entry->name, .parts = file_name_parse(entry->name), .size = entry->size};
+        if (file.parts.kind != FILE_BASE && file.parts.kind != FILE_LOG) continue;
+        if (!(file.instant = arena_strndup(&s->a, file.parts.instant.at, file.parts.instant.size)))
+            return err_memory(err);
+        bool blocks_decide = file.parts.kind == FILE_LOG && mdt_logs_name_slices(&s->own.config);
+        file.completed = blocks_decide ? file.instant : completion_of(s, file.instant);
+        files[count++] = file;
+    }
+    sort_items(files, count, sizeof *files, order_files);
+    for (size_t first = 0, end; first < count; first = end) {
+        span id = files[first].parts.file_id;
+        mdt_group *group = &groups->at[groups->count];
+        for (end = first; end < count && span_equal(id, files[end].parts.file_id);) end++;
+        *group = (mdt_group){index, arena_strndup(&s->a, id.at, id.size), end - first, &files[first], NULL, 0, NULL};
+        TRY(group->file_id ? find_slice(s, group, err) : err_memory(err));
+        s->whole &= mdt_group_has_number(group, groups->count++) && (group->base || group->num_logs);
+    }
+    s->whole &= groups->count > 0;
+    return PARKA_OK;
+}
+
+static bool has_base_after(const mdt_snapshot *s, const char *horizon) {
+    for (const mdt_groups *groups = s->groups; groups < s->groups + MDT_INDEXES; groups++) {
+        for (size_t i = 0; i < groups->count; i++) {
+            if (groups->at[i].base && strcmp(groups->at[i].base->completed, horizon) >= 0) return true;
+        }
+    }
+    return false;
+}
+
+parka_status mdt_open(const tbl_state *data, mdt_indexes indexes, mdt_snapshot *out, parka_error *err) {
+    const tbl_env *env = data->env;
+    tl_timeline *timeline = &out->own.timeline;
+    store_listing names[MDT_INDEXES];
+    const char *horizon;
+    *out = (mdt_snapshot){.data = data,
+                          .own = {.env = env, .config = mdt_config(&data->config)},
+                          .a.mem = env->mem,
+                          .hidden.mem = env->mem};
+    for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
+        if (indexes & MDT_BIT(i)) TRY(env->store->ops->list(env->store, mdt_folder(i), true, &out->a, &names[i], err));
+    }
+    TRY(tl_list(env, &out->own.config, &out->a, timeline, err));
+    for (size_t i = timeline->count; i-- > 0;) {
+        if (timeline->at[i].completed && tl_action_writes(timeline->at[i].action))
+            timeline->first_active = timeline->at[i].requested;
+    }
+    TRY(hide_unseen(out, &horizon, err));
+    out->whole = timeline->first_active;
+    for (size_t i = 0; i < data->timeline.count; i++) out->whole &= !mdt_missed(out, &data->timeline.at[i]);
+    for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
+        if (indexes & MDT_BIT(i)) TRY(form_groups(out, i, &names[i], err));
+    }
+    out->answers = out->whole && !(horizon && (!*horizon || has_base_after(out, horizon)));
+    return PARKA_OK;
+}
+
+void mdt_close(mdt_snapshot *snapshot) {
+    buf_clear(&snapshot->hidden);
+    arena_clear(&snapshot->a);
+    *snapshot = (mdt_snapshot){0};
+}

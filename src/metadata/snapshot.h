@@ -1,0 +1,61 @@
+/* The metadata table as it belongs to one state of the data table: its timeline, and the latest slice of each group.
+ *
+ * A log counts once its deltacommit is complete, unless the data table has that instant and the state does not see it
+ * completed. */
+#pragma once
+
+#include "metadata/layout.h"
+#include "table/files.h"
+
+typedef struct {
+    const char *name, *instant;
+    const char *completed; /* Decides which slice a log joins. NULL while pending. */
+    file_name_parts parts;
+    uint64_t size;
+} mdt_file;
+
+typedef struct {
+    mdt_index index;
+    const char *file_id;
+    size_t num_files;
+    const mdt_file *files; /* All that are on storage, oldest first. */
+    const mdt_file *base;  /* Or NULL. */
+    size_t num_logs;
+    const mdt_file **logs; /* Those that count, in the order in which they apply. */
+} mdt_group;
+
+typedef struct {
+    size_t count;
+    mdt_group *at; /* By number. */
+} mdt_groups;
+
+typedef struct {
+    const tbl_state *data;
+    tbl_state own; /* Its timeline has names alone. */
+    arena a;
+    mdt_groups groups[MDT_INDEXES];
+    buf hidden; /* Sorted times of the data table's instants that do not count. */
+    /* Every index has its groups, and no commit of the data table passed it by. Else it has to be built again. */
+    bool whole;
+    /* It is whole, and holds nothing that the state does not see. Else it must not answer queries. */
+    bool answers;
+} mdt_snapshot;
+
+/* Lists the groups of the `indexes`, and reads no file. `data` must outlive `out`, which the caller closes even after a
+ * failure. */
+parka_status mdt_open(const tbl_state *data, mdt_indexes indexes, mdt_snapshot *out, parka_error *err);
+void mdt_close(mdt_snapshot *snapshot); /* Accepts a zeroed one. */
+
+/* Keys find their group by its place among the others, so none may be missing. */
+bool mdt_group_has_number(const mdt_group *group, size_t number);
+bool mdt_counts(const mdt_snapshot *snapshot, const char *instant);
+/* Whether the data table's instant is a commit that the metadata table should have and lacks. */
+bool mdt_missed(const mdt_snapshot *snapshot, const tl_instant *instant);
+/* The last one that completed, or NULL. */
+const tl_instant *mdt_last_compaction(const mdt_snapshot *snapshot);
+
+/* Whether a query that failed to read the metadata table can do without it: it was cleaned or dropped just now, or is
+ * damaged, which `verify` reports. */
+static inline bool mdt_can_do_without(parka_status rc) {
+    return rc == PARKA_NOT_FOUND || rc == PARKA_CORRUPT || rc == PARKA_UNSUPPORTED;
+}

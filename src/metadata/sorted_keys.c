@@ -1,0 +1,48 @@
+#include "metadata/sorted_keys.h"
+
+#include "metadata/records.h"
+
+#define FEW_KEYS 48
+
+static int order_keys(const void *left, const void *right) {
+    const mdt_key *a = left, *b = right;
+    if (a->start != b->start) return a->start < b->start ? -1 : 1;
+    int order = span_compare(mdt_key_span(a), mdt_key_span(b));
+    return order ? order : (a->number > b->number) - (a->number < b->number);
+}
+
+/* A radix sort from the top byte of `start`, which leaves small runs, and keys that begin alike, to comparisons. */
+static void sort_from(mdt_key *keys, mdt_key *spare, size_t count, int shift) {
+    size_t ends[256] = {0};
+    if (count <= FEW_KEYS || shift < 0) {
+        sort_items(keys, count, sizeof *keys, order_keys);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) ends[keys[i].start >> shift & 255]++;
+    for (size_t byte = 0, sum = 0; byte < 256; byte++) {
+        size_t size = ends[byte];
+        ends[byte] = sum;
+        sum += size;
+    }
+    for (size_t i = 0; i < count; i++) spare[ends[keys[i].start >> shift & 255]++] = keys[i];
+    memcpy(keys, spare, count * sizeof *keys);
+    for (size_t byte = 0, first = 0; byte < 256; first = ends[byte++])
+        sort_from(keys + first, spare, ends[byte] - first, shift - 8);
+}
+
+parka_status mdt_keys_sort(buf *keys, parka_error *err) {
+    TRY(buf_status(keys, err));
+    if (!keys->size) return PARKA_OK;
+    mdt_key *spare = mem_alloc(keys->mem, keys->size);
+    if (!spare) return err_memory(err);
+    sort_from(BUF_ITEMS(keys, mdt_key), spare, BUF_COUNT(keys, mdt_key), 56);
+    mem_free(spare);
+    return PARKA_OK;
+}
+
+parka_status mdt_hfile_start(const tbl_env *env, io_output *to, bool compressed, hfile_writer **out, parka_error *err) {
+    hfile_options options = {.gzip = compressed, .created_ms = env->clock->now_ms(env->clock)};
+    TRY(hfile_writer_new(env->mem, to, options, out, err));
+    TRY(hfile_write_info(*out, "schema", span_of_text(mdt_schema_json), err));
+    return hfile_write_info(*out, MDT_INFO_ORDERED, span_of_text("true"), err);
+}

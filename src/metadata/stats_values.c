@@ -1,0 +1,177 @@
+#include "metadata/stats_values.h"
+
+#include <math.h>
+
+#include "column/decimal.h"
+
+#define UNTYPED_SCALE 15 /* An untyped decimal has as many digits on each side of its point. */
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+bool mdt_stats_cover(const col_field *field, bool typed) {
+    if (col_is_nested(field) || field->num_symbols) return false;
+    return typed || field->kind != COL_DECIMAL ||
+           (field->scale <= UNTYPED_SCALE && field->precision - field->scale <= UNTYPED_SCALE);
+}
+
+static int32_t ordinal_of(const col_field *field) {
+    static const int32_t ordinals[] = {
+        [COL_NULL] = 1,   [COL_BOOL] = 2,   [COL_INT32] = 3,      [COL_INT64] = 4,  [COL_FLOAT] = 5,
+        [COL_DOUBLE] = 6, [COL_STRING] = 7, [COL_BINARY] = 8,     [COL_FIXED] = 9,  [COL_DECIMAL] = MDT_DECIMAL_ORDINAL,
+        [COL_DATE] = 12,  [COL_TIME] = 13,  [COL_TIMESTAMP] = 15, [COL_STRUCT] = 0,
+    };
+    int32_t ordinal = ordinals[field->kind];
+    if (field->kind == COL_TIME || field->kind == COL_TIMESTAMP) ordinal += (int32_t)field->unit;
+    return field->kind == COL_TIMESTAMP && !field->utc ? ordinal + 3 : ordinal;
+}
+
+static mdt_wrapper wrapper_of(const col_field *field, bool typed) {
+    switch (field->kind) {
+    case COL_BOOL: return MDT_BOOLEAN;
+    case COL_FLOAT: return MDT_FLOAT;
+    case COL_DOUBLE: return MDT_DOUBLE;
+    case COL_STRING: return MDT_STRING;
+    case COL_BINARY:
+    case COL_FIXED: return MDT_BYTES;
+    case COL_DECIMAL: return typed ? MDT_BYTES : MDT_DECIMAL;
+    case COL_DATE: return typed ? MDT_INT : MDT_DATE;
+    default: return col_value_width(field) == 4 ? MDT_INT : MDT_LONG;
+    }
+}
+
+mdt_stats mdt_stats_empty(const col_field *field, bool typed) {
+    bool has_digits = typed && field->kind == COL_DECIMAL;
+    return (mdt_stats){.ordinal = typed ? ordinal_of(field) : 0,
+                       .precision = has_digits ? field->precision : 0,
+                       .scale = has_digits ? field->scale : 0};
+}
+
+static mdt_bound bound_at(const col_array *array, size_t row, bool typed) {
+    const col_field *field = array->field;
+    if (col_is_integer(field)) return (mdt_bound){.integer = col_integer_at(array, row)};
+    switch (field->kind) {
+    case COL_BOOL: return (mdt_bound){.integer = array->values.data[row]};
+    case COL_FLOAT: return (mdt_bound){.real = COL_VALUES(array, float)[row]};
+    case COL_DOUBLE: return (mdt_bound){.real = COL_VALUES(array, double)[row]};
+    case COL_DECIMAL:
+        return (mdt_bound){.integer = COL_VALUES(array, col_decimal)[row] *
+                                      decimal_power(typed ? 0 : UNTYPED_SCALE - field->scale)};
+    default: return (mdt_bound){.bytes = col_value_at(array, row)};
+    }
+}
+
+void mdt_stats_set_bounds(mdt_stats *stats, const col_array *min, size_t min_row, const col_array *max,
+                          size_t max_row) {
+    stats->wrapper = wrapper_of(min->field, stats->ordinal);
+    stats->min = bound_at(min, min_row, stats->ordinal);
+    stats->max = bound_at(max, max_row, stats->ordinal);
+}
+
+bool mdt_stats_alike(const mdt_stats *a, const mdt_stats *b) {
+    return a->ordinal == b->ordinal && a->precision == b->precision && a->scale == b->scale &&
+           (!a->wrapper || !b->wrapper || a->wrapper == b->wrapper);
+}
+
+typedef enum { INTEGERS, REALS, DECIMALS, BYTES } bound_class;
+
+static bound_class class_of(const mdt_stats *stats) {
+    if (stats->wrapper == MDT_DECIMAL || stats->ordinal == MDT_DECIMAL_ORDINAL) return DECIMALS;
+    if (stats->wrapper == MDT_FLOAT || stats->wrapper == MDT_DOUBLE) return REALS;
+    return stats->wrapper == MDT_BYTES || stats->wrapper == MDT_STRING ? BYTES : INTEGERS;
+}
+
+static int compare(bound_class class, const mdt_bound *a, const mdt_bound *b) {
+    if (class == BYTES) return span_compare(a->bytes, b->bytes);
+    if (class != REALS) return ORDER(a->integer, b->integer);
+    return isnan(a->real) || isnan(b->real) ? ORDER(!!isnan(a->real), !!isnan(b->real)) : ORDER(a->real, b->real);
+}
+
+static parka_status take_bound(mdt_bound *into, const mdt_bound *bound, arena *a, parka_error *err) {
+    *into = *bound;
+    if (!a || !bound->bytes.size) return PARKA_OK;
+    into->bytes.at = (const uint8_t *)arena_strndup(a, bound->bytes.at, bound->bytes.size);
+    return into->bytes.at ? PARKA_OK : err_memory(err);
+}
+
+parka_status mdt_stats_widen(mdt_stats *stats, const mdt_stats *more, arena *a, parka_error *err) {
+    bound_class class = class_of(more);
+    bool first = !stats->wrapper;
+    if (!first && more->wrapper && (class != class_of(stats) || stats->scale != more->scale)) {
+        return err_set(err, PARKA_UNSUPPORTED, "the statistics of column '%.*s' mix types", (int)more->column.size,
+                       more->column.at);
+    }
+    stats->num_values += more->num_values;
+    stats->num_nulls += more->num_nulls;
+    stats->stored_bytes += more->stored_bytes;
+    stats->decoded_bytes += more->decoded_bytes;
+    if (!more->wrapper) return PARKA_OK;
+    if (first || compare(class, &more->min, &stats->min) < 0) TRY(take_bound(&stats->min, &more->min, a, err));
+    if (first || compare(class, &more->max, &stats->max) > 0) TRY(take_bound(&stats->max, &more->max, a, err));
+    bool narrower = !first && (more->wrapper == MDT_INT || more->wrapper == MDT_FLOAT);
+    if (narrower) return PARKA_OK;
+    stats->wrapper = more->wrapper;
+    stats->ordinal = more->ordinal;
+    stats->precision = MAX(stats->precision, more->precision);
+    stats->scale = more->scale;
+    return PARKA_OK;
+}
+
+parka_status mdt_stats_fold(mdt_values values, mdt_stats *out, parka_error *err) {
+    *out = (mdt_stats){.deleted = true};
+    for (size_t i = 0; i < values.count; i++) {
+        mdt_stats newer;
+        TRY(mdt_stats_read(&values.at[i], &newer, err));
+        if (newer.tight || newer.deleted || out->deleted) {
+            *out = newer;
+        } else {
+            out->tight = false;
+            TRY(mdt_stats_widen(out, &newer, NULL, err));
+        }
+    }
+    return PARKA_OK;
+}
+
+/* Java orders strings by UTF-16, which parts from the order of bytes only at U+E000 and above. */
+static bool has_high_character(span text) {
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.at[i] >= 0xEE) return true;
+    }
+    return false;
+}
+
+/* Spark merges the bounds of row groups, and passes over one that has none: one with a NaN, or with a long string,
+ * whose rows it counts as nulls. It compares binary values as signed bytes, and has mislabelled milliseconds. */
+static bool is_trusted(const mdt_stats *stats, const col_field *field) {
+    bool ours = !stats->stored_bytes && !stats->decoded_bytes;
+    bool same_type = !stats->ordinal || stats->ordinal == ordinal_of(field);
+    mdt_wrapper wrapper = stats->wrapper;
+    switch (field->kind) {
+    case COL_BOOL: return wrapper == MDT_BOOLEAN;
+    case COL_INT32: return same_type && wrapper == MDT_INT;
+    case COL_INT64: return wrapper == MDT_INT || (same_type && wrapper == MDT_LONG);
+    case COL_DATE: return same_type && (wrapper == MDT_INT || wrapper == MDT_DATE || wrapper == MDT_LOCAL_DATE);
+    case COL_TIMESTAMP: return same_type && field->unit == COL_MICROS && wrapper == MDT_LONG;
+    case COL_FLOAT: return ours && wrapper == MDT_FLOAT;
+    case COL_DOUBLE: return ours && wrapper == MDT_DOUBLE;
+    case COL_DECIMAL: return stats->ordinal == MDT_DECIMAL_ORDINAL && stats->scale == field->scale;
+    case COL_STRING:
+        return same_type && wrapper == MDT_STRING && (ours || !stats->num_nulls) &&
+               !has_high_character(stats->min.bytes) && !has_high_character(stats->max.bytes);
+    default: return false;
+    }
+}
+
+static parka_status append_bound(col_array *array, const mdt_bound *bound, parka_error *err) {
+    const col_field *field = array->field;
+    float single = (float)bound->real;
+    if (field->kind == COL_STRING) return col_append_value(array, bound->bytes, err);
+    /* The low bytes of an integer come first. */
+    const void *value = field->kind == COL_DOUBLE ? (const void *)&bound->real : &bound->integer;
+    return col_append_value(
+        array, (span){field->kind == COL_FLOAT ? (const void *)&single : value, col_value_width(field)}, err);
+}
+
+parka_status mdt_stats_trusted_bounds(const mdt_stats *stats, col_array *pair, parka_error *err) {
+    if (stats->deleted || !stats->wrapper || !is_trusted(stats, pair->field)) return PARKA_OK;
+    TRY(append_bound(pair, &stats->min, err));
+    return append_bound(pair, &stats->max, err);
+}

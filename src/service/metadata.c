@@ -1,0 +1,143 @@
+#include "service/metadata.h"
+
+#include "write/mirror/build.h"
+#include "write/mirror/upkeep.h"
+#include "write/recover.h"
+
+#define SPARK_DEFAULTS (MDT_BIT(MDT_FILES) | MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_PARTITION_STATS))
+
+static parka_status weigh(const service_run *run, const tbl_state *state, upkeep_debt *out, parka_error *err) {
+    mdt_snapshot snapshot;
+    parka_status rc = mdt_open(state, 0, &snapshot, err);
+    if (!rc && (!run->only_due || upkeep_may_be_due(&snapshot, &run->settings))) {
+        mdt_close(&snapshot);
+        rc = mdt_open(state, mdt_listed(&state->config), &snapshot, err);
+        if (!rc) *out = upkeep_weigh(&snapshot);
+    }
+    mdt_close(&snapshot);
+    return rc;
+}
+
+parka_status metadata_compact(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+                              parka_error *err) {
+    upkeep_debt debt = {0};
+    tl_time instant;
+    if (mdt_listed(&state->config)) TRY(weigh(run, state, &debt, err));
+    *out_has_work = debt.groups && !debt.blocked && (!run->only_due || upkeep_is_due(&debt, &run->settings));
+    if (!*out_has_work || (!guard && !run->options.dry_run)) return PARKA_OK;
+    if (guard) TRY(upkeep_run(guard, &instant, err));
+    service_step step = {.service = "compact_metadata",
+                         .instant = guard ? instant.text : NULL,
+                         .file_groups = debt.groups,
+                         .files = debt.files,
+                         .bytes = debt.base_bytes + debt.log_bytes};
+    return service_report(run, &step, err);
+}
+
+static parka_status refuse_obstacle(const tbl_state *state, parka_error *err) {
+    const tl_instant *obstacle = build_obstacle(state);
+    if (!obstacle) return PARKA_OK;
+    return err_set(err, PARKA_CONFLICT,
+                   "the %s %s is under way, and has to finish before indexes change; if its writer has died, "
+                   "`parka rollback` undoes it",
+                   obstacle->action, obstacle->requested);
+}
+
+static parka_status choose_to_build(const tbl_config *config, text_list names, mdt_indexes *out, parka_error *err) {
+    *out = names.count ? 0 : mdt_listed(config);
+    if (!names.count && !*out) *out = mdt_has_definitions(config) ? SPARK_DEFAULTS : MDT_BIT(MDT_FILES);
+    for (size_t i = 0; i < names.count; i++) {
+        mdt_index index = mdt_index_named(names.at[i]);
+        if (index == MDT_INDEXES) {
+            return err_set(err, PARKA_UNSUPPORTED,
+                           "parka builds the indexes files, column_stats, partition_stats and record_index, not '%s'",
+                           names.at[i]);
+        }
+        if (!(mdt_complete_set(config, MDT_BIT(index)) & MDT_BIT(index)))
+            return err_set(err, PARKA_BAD_INPUT, "%s needs a partitioned table of version 8 or later", names.at[i]);
+        *out |= MDT_BIT(index);
+    }
+    /* Spark would add it from the statistics of the files, and the two are only of use to it together. */
+    if (*out & MDT_BIT(MDT_COLUMN_STATS)) *out |= MDT_BIT(MDT_PARTITION_STATS);
+    *out = mdt_complete_set(config, *out) | mdt_listed(config);
+    return PARKA_OK;
+}
+
+static parka_status build(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    const char *built[MDT_INDEXES];
+    service_step step = {.service = "build_index", .indexes.at = built};
+    text_list names;
+    mdt_indexes indexes;
+    tl_time instant;
+    TRY(text_split(a, run->options.indexes, &names, err));
+    TRY(choose_to_build(&guard->state->config, names, &indexes, err));
+    for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
+        if (indexes & MDT_BIT(i)) built[step.indexes.count++] = mdt_index_name(i);
+    }
+    if (run->options.dry_run) return service_report(run, &step, err);
+    TRY(recover_dead(guard, false, NULL, err));
+    TRY(refuse_obstacle(guard->state, err));
+    TRY(build_indexes(guard, indexes, &instant, err));
+    step.instant = instant.text;
+    return service_report(run, &step, err);
+}
+
+parka_status metadata_build(service_run *run, parka_error *err) {
+    arena a = {.mem = run->env->mem};
+    tbl_guard guard;
+    parka_status rc = guard_enter(run->table, &run->settings, NULL, &guard, err);
+    if (!rc) rc = build(run, &guard, &a, err);
+    guard_leave(&guard);
+    arena_clear(&a);
+    return rc;
+}
+
+static bool goes_with(text_list names, const char *index) {
+    return !names.count || text_list_has(names, index) || text_list_has(names, mdt_index_name(MDT_FILES)) ||
+           (mdt_index_named(index) == MDT_PARTITION_STATS && text_list_has(names, mdt_index_name(MDT_COLUMN_STATS))) ||
+           (text_starts(index, "secondary_index_") && text_list_has(names, mdt_index_name(MDT_RECORD_INDEX)));
+}
+
+static parka_status choose_to_drop(const tbl_config *config, text_list names, arena *a, text_list *out,
+                                   parka_error *err) {
+    const char *present = arena_printf(a, "%s,%s", text_or(props_get(&config->props, MDT_LISTED), ""),
+                                       text_or(props_get(&config->props, MDT_BEING_BUILT), ""));
+    size_t kept = 0;
+    TRY(present ? text_split(a, present, out, err) : err_memory(err));
+    for (size_t i = 0; i < names.count; i++) {
+        if (text_list_has(*out, names.at[i]) || mdt_index_named(names.at[i]) < MDT_INDEXES) continue;
+        return err_set(err, PARKA_BAD_INPUT, "the table has no index '%s'; it has: %s", names.at[i],
+                       text_or(props_get(&config->props, MDT_LISTED), "none"));
+    }
+    for (size_t i = 0; i < out->count; i++) {
+        if (goes_with(names, out->at[i])) out->at[kept++] = out->at[i];
+    }
+    out->count = kept;
+    return PARKA_OK;
+}
+
+/* It takes the lock without a guard, which would refuse the very indexes that are to go. */
+parka_status metadata_drop(service_run *run, parka_error *err) {
+    arena a = {.mem = run->env->mem};
+    service_step step = {.service = "drop_index"};
+    store_claim *lock;
+    tbl_state *state = NULL;
+    text_list names;
+    parka_status rc;
+    TRY(tbl_lock(run->env, run->settings.lock, &lock, err));
+    TRY_DONE(tbl_state_load(run->table, false, &state, err));
+    TRY_DONE(text_split(&a, run->options.indexes, &names, err));
+    if (run->options.indexes && !names.count)
+        TRY_DONE(err_set(err, PARKA_BAD_INPUT, "the list of indexes to drop is empty"));
+    TRY_DONE(choose_to_drop(&state->config, names, &a, &step.indexes, err));
+    if (!step.indexes.count) goto done;
+    TRY_DONE(service_report(run, &step, err));
+    if (run->options.dry_run) goto done;
+    TRY_DONE(refuse_obstacle(state, err));
+    rc = build_drop(state, step.indexes, err);
+done:
+    tbl_state_release(state);
+    lock->release(lock);
+    arena_clear(&a);
+    return rc;
+}

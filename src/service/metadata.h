@@ -1,0 +1,11 @@
+/* The services of the metadata table. */
+#pragma once
+
+#include "service/run.h"
+
+/* Compacts it, and then cleans and archives it. */
+service_fn metadata_compact;
+
+/* These take the names of the indexes from the run's options. */
+parka_status metadata_build(service_run *run, parka_error *err);
+parka_status metadata_drop(service_run *run, parka_error *err);

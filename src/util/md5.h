@@ -1,0 +1,6 @@
+/* MD5, which Hudi uses to shorten names. It protects nothing. */
+#pragma once
+
+#include "util/cursor.h"
+
+void md5_digest(span bytes, uint8_t out[16]);

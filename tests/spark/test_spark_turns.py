@@ -1,0 +1,14 @@
+"""Spark with its default options, and so with a metadata table, takes turns with parka."""
+
+import pytest
+
+from support import soak_count
+from turns import Turns
+
+
+@pytest.mark.parametrize("record_index", [False, True], ids=["plain", "record_index"])
+@pytest.mark.parametrize("storage", ["cow", "mor"])
+@pytest.mark.usefixtures("set_zone")
+def test_the_engines_take_turns(spark, tmp_path_factory, storage, record_index):
+    turns = Turns(spark, tmp_path_factory.mktemp("turns"), storage, f"{storage} {record_index}", record_index)
+    turns.run(soak_count(5, 50))

@@ -1,0 +1,267 @@
+"""Spark, with its default options, and parka take turns at seeded random steps on one table."""
+
+import random
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+
+import pyarrow as pa
+
+import parka
+from judged_table import assert_same_rows
+from spark_judge import HUDI_DEFAULTS, WRITE
+
+CITIES = ("lima", "oslo", "pune")
+KEYS = 90
+SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "ts": pa.int64(),
+        "rider": pa.string(),
+        "fare": pa.float64(),
+        "tip": pa.decimal128(9, 2),
+        "day": pa.date32(),
+        "seen": pa.timestamp("us", "UTC"),
+        "city": pa.string(),
+    }
+)
+RECORD_INDEX = {
+    "hoodie.metadata.record.index.enable": "true",
+    "hoodie.metadata.record.index.min.filegroup.count": "3",
+    "hoodie.index.type": "RECORD_INDEX",
+}
+SHORT_TIMELINE = {"hoodie.keep.min.commits": 3, "hoodie.keep.max.commits": 4}
+FIRST_DAY = date(2025, 1, 1)
+FIRST_SEEN = datetime(2025, 1, 1, tzinfo=UTC)
+
+
+def trip(number, ts):
+    """Every value rises with `ts`, so bounds that are out of date lose the newest rows."""
+    return {
+        "id": f"k{number:03}",
+        "ts": ts,
+        "rider": None if number % 11 == 0 else f"r{ts:04}",
+        "fare": ts + number / 128,
+        "tip": Decimal(ts * 100 + number) / 100,
+        "day": FIRST_DAY + timedelta(ts),
+        "seen": FIRST_SEEN + timedelta(hours=ts),
+        "city": CITIES[number % 3],
+    }
+
+
+def filters(ts, key):
+    """SQL that both engines take, each with what it means."""
+    row = trip(1, ts)
+    return [
+        (f"ts >= {ts}", lambda r: r["ts"] >= ts),
+        (f"rider = '{row['rider']}'", lambda r: r["rider"] == row["rider"]),
+        (f"fare >= {ts} AND fare < {ts + 1}", lambda r: ts <= r["fare"] < ts + 1),
+        (f"tip >= {ts}.00", lambda r: r["tip"] >= ts),
+        (f"day = '{row['day']}'", lambda r: r["day"] == row["day"]),
+        (f"seen >= '{row['seen']:%Y-%m-%d %H:%M:%S}'", lambda r: r["seen"] >= row["seen"]),
+        (f"ts < {ts} AND rider IS NULL", lambda r: r["ts"] < ts and r["rider"] is None),
+        (f"id = '{key}'", lambda r: r["id"] == key),
+    ]
+
+
+def arrow(rows):
+    return pa.Table.from_pylist(list(rows), SCHEMA)
+
+
+class Turns:
+    """Spark makes the table. `options` go to each of its calls, and steps named in `left_out` are never taken."""
+
+    def __init__(self, spark, path, storage, seed, record_index=False, options=None, left_out=()):
+        self.spark, self.path, self.storage = spark, path, storage
+        self.options = HUDI_DEFAULTS | (RECORD_INDEX if record_index else {}) | (options or {})
+        self.record_index = record_index
+        self.left_out = set(left_out) | (set() if storage == "mor" else {"spark_compact", "parka_compact_logs"})
+        self.random = random.Random(seed)
+        self.rows, self.ts, self.taken = {}, 0, []
+        self.restorable = []  # The latest commit after each step, with its rows.
+
+    def run(self, steps):
+        self.take("spark_create")
+        for number in range(steps):
+            weights = self.SPARK_STEPS if number % 2 else self.PARKA_STEPS
+            weights = {name: weight for name, weight in weights if name not in self.left_out}
+            (name,) = self.random.choices(list(weights), list(weights.values()))
+            # parka's steps are cheap, and several of them together reach its compactions and archival.
+            for _ in range(0 if number % 2 else self.random.choice([0, 0, 4, 12])):
+                self.take(self.random.choice(["parka_upsert", "parka_delete"]), check=False)
+            self.take(name)
+
+    def take(self, name, check=True):
+        self.ts += 1
+        self.taken.append(name)
+        try:
+            getattr(self, name)()
+            self.restorable.append((self.parka.latest_commit(), dict(self.rows)))
+            if check:
+                self.check()
+        except Exception as error:
+            error.add_note(f"after {' '.join(self.taken)}")
+            raise
+
+    # The judges.
+
+    @property
+    def parka(self):
+        return parka.HudiTable(self.path)
+
+    def check(self, every_filter=False):
+        self.check_reads(filters(self.ts, f"k{self.random.randrange(KEYS):03}"), every_filter)
+        assert self.parka.verify() == []
+        listed = (self.path / ".hoodie/hoodie.properties").read_text().split("metadata.partitions=")[1].split("\n")[0]
+        assert "files" in listed
+        assert ("record_index" in listed) == self.record_index
+        assert self.call("validate_metadata_table_files") == []
+
+    def check_reads(self, conditions, every_filter):
+        everything = ("true", lambda _: True)
+        newest = max((row["ts"] for row in self.rows.values()), default=0)
+        for_spark = [self.random.choice(filters(newest, "")[:6])]
+        for_spark += conditions if every_filter else conditions[-1:] * self.record_index
+        for where, holds in [everything, *for_spark]:
+            found = self.spark.read(self.path, where=where).select(SCHEMA.names).cast(SCHEMA)
+            assert_same_rows(f"Spark where {where}", found.to_pylist(), filter(holds, self.rows.values()))
+        for where, holds in [everything, *conditions, *filters(newest, "")]:
+            found = self.parka.read_snapshot(filter=where).to_arrow().select(SCHEMA.names).cast(SCHEMA)
+            assert_same_rows(f"parka where {where}", found.to_pylist(), filter(holds, self.rows.values()))
+
+    # The model.
+
+    def some_trips(self, city=None):
+        numbers = [n for n in range(KEYS) if city in (None, CITIES[n % 3])]
+        return [trip(number, self.ts) for number in self.random.sample(numbers, self.random.randint(1, 12))]
+
+    def some_stored(self):
+        return self.random.sample(list(self.rows.values()), min(len(self.rows), 4)) or self.some_trips()
+
+    def put(self, rows, replacing=lambda _: False):
+        kept = {key: row for key, row in self.rows.items() if not replacing(row)}
+        self.rows = kept | {row["id"]: row for row in rows}
+        return rows
+
+    def remove(self, rows):
+        self.put([], lambda stored: stored["id"] in {row["id"] for row in rows})
+        return [row | {"ts": self.ts} for row in rows]
+
+    def replace_partition(self):
+        city = self.random.choice(CITIES)
+        return self.put(self.some_trips(city), lambda row: row["city"] == city)
+
+    # Spark's steps.
+
+    SPARK_STEPS = (
+        ("spark_upsert", 6),
+        ("spark_delete", 2),
+        ("spark_overwrite", 1),
+        ("spark_compact", 1),
+        ("spark_cluster", 1),
+        ("spark_clean", 1),
+    )
+
+    def write(self, rows, operation, options=None):
+        self.spark.write(self.path, arrow(rows), self.options | {WRITE + "operation": operation} | (options or {}))
+
+    def call(self, procedure, options=None, **arguments):
+        listed = "".join(f", {name} => {value!r}" for name, value in arguments.items())
+        statement = f"CALL {procedure}(table => '{{table}}'{listed})"
+        return self.spark.sql(self.path, statement, self.options | (options or {}))
+
+    def spark_create(self):
+        layout = {
+            "hoodie.table.name": self.path.name,
+            WRITE + "table.type": "COPY_ON_WRITE" if self.storage == "cow" else "MERGE_ON_READ",
+            WRITE + "recordkey.field": "id",
+            WRITE + "partitionpath.field": "city",
+            WRITE + "precombine.field": "ts",
+        }
+        self.options |= layout
+        self.write(self.put([trip(number, self.ts) for number in range(KEYS // 2)]), "upsert")
+
+    def spark_upsert(self):
+        self.write(self.put(self.some_trips()), "upsert")
+
+    def spark_delete(self):
+        self.write(self.remove(self.some_stored()), "delete")
+
+    def spark_overwrite(self):
+        self.write(self.replace_partition(), "insert_overwrite")
+
+    def spark_compact(self):
+        self.call("run_compaction", {"hoodie.compact.inline.max.delta.commits": "1"}, op="run")
+
+    def spark_cluster(self):
+        self.call("run_clustering", order="ts")
+
+    def spark_clean(self):
+        self.call("run_clean", retain_commits=2)
+
+    # parka's steps.
+
+    PARKA_STEPS = (
+        ("parka_upsert", 4),
+        ("parka_delete", 2),
+        ("parka_overwrite", 1),
+        ("parka_overwrite_table", 1),
+        ("parka_drop_partition", 1),
+        ("parka_compact", 1),
+        ("parka_compact_logs", 1),
+        ("parka_cluster", 1),
+        ("parka_clean", 1),
+        ("parka_archive", 2),
+        ("parka_rollback", 1),
+        ("parka_restore", 1),
+        ("parka_build_index", 1),
+    )
+
+    def parka_upsert(self):
+        self.parka.upsert(arrow(self.put(self.some_trips())))
+
+    def parka_delete(self):
+        self.parka.delete_keys(arrow(self.remove(self.some_stored())).select(["id", "city"]))
+
+    def parka_overwrite(self):
+        self.parka.overwrite(arrow(self.replace_partition()), only_partitions=True)
+
+    def parka_overwrite_table(self):
+        self.parka.overwrite(arrow(self.put(self.some_trips(), lambda _: True)))
+
+    def parka_drop_partition(self):
+        if len(cities := sorted({row["city"] for row in self.rows.values()})) > 1:
+            city = self.random.choice(cities)
+            self.put([], lambda row: row["city"] == city)
+            self.parka.drop_partitions([city])
+
+    def parka_compact(self):
+        self.parka.compact()
+
+    def parka_compact_logs(self):
+        self.parka.compact(logs=True)
+
+    def parka_cluster(self):
+        self.parka.cluster("fare")
+
+    def parka_clean(self):
+        self.parka.clean(retain_commits=2)
+
+    def parka_archive(self):
+        self.parka_clean()
+        parka.HudiTable(self.path, SHORT_TIMELINE).archive()
+
+    def parka_rollback(self):
+        table = parka.HudiTable(self.path, {"hoodie.compact.inline": False})
+        table.rollback(table.upsert(arrow(self.some_trips())))
+
+    def parka_restore(self):
+        place = self.random.randrange(max(0, len(self.restorable) - 6), len(self.restorable))
+        commit, rows = self.restorable[place]
+        try:
+            self.parka.restore(commit)
+        except parka.HistoryCleanedError:
+            return
+        self.rows, self.restorable = dict(rows), self.restorable[: place + 1]
+
+    def parka_build_index(self):
+        self.parka.build_index()
