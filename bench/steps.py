@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import hops
 import reads
 import writes
 from growth import growth
@@ -27,6 +28,8 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "incremental": reads.incremental,
     "cdc": reads.cdc,
     "one-key": reads.one_key,
+    "silver-hop": hops.silver,
+    "gold-hop": hops.gold,
     "threads": writes.two_threads,
     "shapes": shapes,
     "growth": growth,

@@ -10,14 +10,17 @@ import csv
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import textwrap
 import time
 import zipfile
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
+PIPELINE = Path(__file__).resolve().with_name("flights.toml")
 KEY = "year,month,day,carrier,flight,origin"
 ONE_FLIGHT = "month = 7 AND day = 4 AND carrier = 'AA' AND flight = 1"
 SHOWN = "month,day,carrier,flight,origin,dest,dep_delay,distance"
@@ -49,12 +52,12 @@ def unpack_flights() -> None:
         archive.extract("flights.csv")
 
 
-def add_a_mile(source: str, target: str) -> None:
+def rewrite(source: str, target: str, changes: Callable[[dict[str, str]], dict[str, object]]) -> None:
     with open(source, newline="") as rows, open(target, "w", newline="") as out:
         reader = csv.DictReader(rows)
         writer = csv.DictWriter(out, reader.fieldnames or [])
         writer.writeheader()
-        writer.writerows({**row, "distance": int(row["distance"]) + 1} for row in reader)
+        writer.writerows({**row, **changes(row)} for row in reader)
 
 
 def commit_times() -> list[dict[str, str]]:
@@ -68,7 +71,7 @@ def write_table() -> None:
 
     say("Suppose that the route from JFK to Los Angeles turns out a mile longer. Fetch its flights, and correct them.")
     run("""parka read flights --where "origin = 'JFK' AND dest = 'LAX'" --output route.csv""")
-    add_a_mile("route.csv", "corrections.csv")
+    rewrite("route.csv", "corrections.csv", lambda row: {"distance": int(row["distance"]) + 1})
     run("parka upsert flights corrections.csv")
 
     say("Delete the cancelled flights, which never departed.")
@@ -94,6 +97,27 @@ def query_table() -> None:
     run("parka read flights --output flights.parquet")
 
 
+def run_pipeline() -> None:
+    say(
+        "Now a pipeline. Files land in a folder; bronze ingests them, silver keeps the flights that arrived, and gold "
+        "sums them up by airline."
+    )
+    shutil.copy(PIPELINE, ".")
+    print(Path("flights.toml").read_text().partition("\n\n")[2], flush=True)
+    os.mkdir("landing")
+    run("parka read flights --output landing/2013.parquet")
+    run("parka pipeline run flights.toml --once")
+    top = 'parka read lake/gold --where "flights < 700"'
+    run(top)
+
+    say("Suppose that SkyWest's flights never arrived. Each hop reads only that change, and the airline leaves gold.")
+    run("""parka read flights --where "carrier = 'OO'" --output skywest.csv""")
+    rewrite("skywest.csv", "landing/skywest.csv", lambda row: {"arr_delay": ""})
+    run("parka pipeline run flights.toml --once")
+    run(top)
+    run("parka pipeline status flights.toml")
+
+
 def main() -> None:
     if len(sys.argv) != 2 or os.path.exists(sys.argv[1]):
         sys.exit(f"usage: {sys.argv[0]} NEW_FOLDER")
@@ -102,6 +126,7 @@ def main() -> None:
     unpack_flights()
     write_table()
     query_table()
+    run_pipeline()
     say(f"The table is in {Path(sys.argv[1]) / 'flights'}. Spark can read it and go on writing it.")
 
 

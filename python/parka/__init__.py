@@ -19,6 +19,9 @@ from ._errors import (
 )
 from ._files import export, read_files
 from ._ingest import IngestCommit, IngestTotals, ingest, ingest_lag
+from ._pipeline.hop import Hop
+from ._pipeline.pipeline import Pipeline
+from ._pipeline.stage import HopStatus
 from ._polars_scan import scan_polars
 from ._progress import show_progress
 from ._records import Commit, FileSlice, Finding, Instant, Step
@@ -35,12 +38,15 @@ __all__ = [
     "FileSlice",
     "Finding",
     "HistoryCleanedError",
+    "Hop",
+    "HopStatus",
     "HudiTable",
     "IngestCommit",
     "IngestTotals",
     "Instant",
     "OutOfMemoryError",
     "ParkaError",
+    "Pipeline",
     "Result",
     "Rows",
     "Scan",

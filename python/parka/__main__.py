@@ -9,6 +9,7 @@ from ._errors import ParkaError
 
 # Each module has `main(arguments: list[str]) -> int`, which returns the exit status.
 _COMMANDS: dict[str, str] = {
+    "pipeline": "parka._pipeline.command",
     "sql": "parka._sql.command",
 }
 

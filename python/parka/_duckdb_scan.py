@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -22,6 +22,7 @@ from ._filters import column_text, literal_text, type_at
 from ._rows import Scan
 
 _TESTED_RELEASE = "2.0."
+_Source = TypeVar("_Source")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -89,12 +90,13 @@ class Pushdown:
 
 
 @cache
-def _source_class() -> type[Pushdown]:
+def with_protocol(source: type[_Source]) -> type[_Source]:
+    """The class, as one whose `rows`, `accepts` and `stream` DuckDB calls, if this release is known to."""
     if not require("duckdb", "sql").__version__.startswith(_TESTED_RELEASE):
-        return Pushdown
-    return type("ParkaScan", (Pushdown, require("duckdb._sources", "sql").ArrowScanSource), {})
+        return source
+    return type("ParkaScan", (source, require("duckdb._sources", "sql").ArrowScanSource), {})
 
 
 def as_source(scan: Scan) -> Pushdown:
     """What to register with DuckDB."""
-    return (_source_class() if scan._can_narrow() else Pushdown)(scan)
+    return (with_protocol(Pushdown) if scan._can_narrow() else Pushdown)(scan)

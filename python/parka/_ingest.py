@@ -54,7 +54,7 @@ class Source(NamedTuple):
     quarantine: bytes | None = None
 
 
-def _milliseconds(what: str, value: Interval) -> int:
+def milliseconds(what: str, value: Interval) -> int:
     seconds = value.total_seconds() if isinstance(value, timedelta) else value
     if isinstance(value, str) and (match := re.fullmatch(r"(\d+(?:\.\d+)?)(ms|[smhd])", value)):
         seconds = float(match[1]) * _SECONDS[match[2]]
@@ -120,7 +120,7 @@ def ingest(
     source = _source(kafka, topic, kafka_options, folder, name)._replace(
         format=_text("format", format),
         file_options=arguments.file_pairs(file_options),
-        commit_every_ms=_milliseconds("commit_every", commit_every),
+        commit_every_ms=milliseconds("commit_every", commit_every),
         once=once,
         skip_lost=skip_lost,
         on_error=arguments.choice("on_error", on_error, {"stop": 0, "quarantine": 1}),

@@ -115,6 +115,13 @@ static inline uint8_t in_sieve(const expr_node *node, bool bytes, expr_value val
     return node->sieve[bit / 8] >> bit % 8 & 1;
 }
 
+/* Without branches, which the rows that pass the sieve would mispredict at every step. */
+static inline bool has_key(const expr_node *node, col_decimal key) {
+    const expr_value *at = node->values;
+    for (size_t left = node->num_values; left > 1; left -= left / 2) at += (at[left / 2].key <= key) * (left / 2);
+    return at->key == key;
+}
+
 static void select_sieved(const expr_node *node, const col_array *array, const block *rows, uint8_t *restrict out) {
     bool bytes = expr_is_bytes(array->field);
     size_t first = rows->first, count = rows->count,
@@ -129,7 +136,7 @@ static void select_sieved(const expr_node *node, const col_array *array, const b
         for (size_t i = 0; i < count; i++) out[i] = in_sieve(node, bytes, expr_value_at(array, first + i));
     for (uint8_t *hit = out; (hit = memchr(hit, 1, (size_t)(out + count - hit))); hit++) {
         expr_value value = expr_value_at(array, first + (size_t)(hit - out));
-        *hit = expr_has_value(node, bytes, &value);
+        *hit = bytes ? expr_has_value(node, true, &value) : has_key(node, value.key);
     }
 }
 

@@ -54,7 +54,8 @@ static bool may_open_stream(const streamer *s) {
 parka_status streaming_offer(streamer *s, write_input *input, parka_error *err) {
     write_job *job = s->job;
     thread_pool *pool = job->env->pool;
-    bool allowed = job->options.mode == PARKA_APPEND || (job_replaces(job) && !job_is_keyed(job));
+    bool no_row_loses = !job_is_keyed(job) || (job->options.unique_keys && !job->has_flag && !job->global);
+    bool allowed = job->options.mode == PARKA_APPEND || (job_replaces(job) && no_row_loses);
     allowed &= !job->first_state->is_excerpt; /* A task only stages its rows. */
     if (!allowed || job->settings.index.buckets || !spool_tail_is_full(&input->input) ||
         (!input->stream && !may_open_stream(s)))

@@ -68,6 +68,18 @@ def test_the_demo_leaves_the_rows_that_duckdb_computes(demo):
     assert_same_rows(judge, pq.read_table(folder / "flights.parquet"), "FROM final")
 
 
+def test_the_demo_s_pipeline_leaves_the_rows_that_duckdb_computes(demo):
+    folder, printed, judge = demo
+    wanted = """
+        SELECT carrier, count(*) AS flights, count(*) FILTER (arr_delay > 15) AS late, max(arr_delay) AS worst_delay
+        FROM final WHERE arr_delay IS NOT NULL AND carrier != 'OO' GROUP BY carrier"""
+    gold = parka.HudiTable(folder / "lake/gold")
+    assert_same_rows(judge, gold.read_snapshot().to_arrow(), wanted)
+    assert (gold.latest_commit().num_updates, gold.latest_commit().num_deletes) == (0, 1)
+    before, after = (part.split("\n(")[0] for part in printed.split("$ parka read lake/gold")[1:])
+    assert "OO" in before and "OO" not in after
+
+
 def test_the_demo_prints_the_rows_that_duckdb_computes(demo):
     _, printed, judge = demo
     # Each command's rows follow its own line, the names and a rule, and are followed by its time.

@@ -113,3 +113,15 @@ def test_a_long_list_of_values_selects_just_those(tmp_path, kind):
     table = parka.HudiTable(tmp_path)
     assert values(table.read_snapshot(filter=("n", "IN", listed)), "n") == sorted(listed, key=lambda n: repr((n,)))
     assert len(table.read_snapshot(filter=("n", "NOT IN", listed)).to_arrow()) == 5300
+
+
+def test_a_streamed_overwrite_still_finds_a_repeated_key(tmp_path):
+    ids = list(range(200_000))
+    table = parka.HudiTable.create(tmp_path, rows([1], 0).schema, "id", memory_limit="4MB")
+    table.append(rows([1], 0))
+    with pytest.raises(parka.BadInputError, match="the key 17 is repeated"):
+        table.overwrite(rows([*ids, 17], 1).to_reader(10_000), unique_keys=True)
+    assert rows_of(table.read_snapshot()) == [{"id": 1, "n": 0}]
+    commit = table.overwrite(rows(ids, 1).to_reader(10_000), unique_keys=True)
+    assert (commit.num_inserts, commit.num_deletes) == (200_000, 1)
+    assert table.read_snapshot().to_arrow().sort_by("id") == rows(ids, 1)

@@ -1,0 +1,93 @@
+"""What a hop writes: the keys that leave its table, and then the rows that enter."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._errors import BadInputError
+from .change import DELETED
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The fields that tell a table's rows apart."""
+
+    key: list[str]
+    partition: list[str]
+    is_plain: bool = True
+    """Whether a row's key and folder follow from those fields' own values, and a key is unique only in its folder."""
+
+    @classmethod
+    def of(cls, outline: Any) -> "Identity":
+        settings = [f"{name}={value}".upper() for name, value in outline["properties"].items()]
+        odd = (("KEYGEN", "TIMESTAMP"), ("KEYGEN", "CUSTOM"), ("INDEX.TYPE", "GLOBAL"), ("INDEX.TYPE", "RECORD"))
+        is_plain = not any(name in setting and value in setting for setting in settings for name, value in odd)
+        return cls(outline["record_key"], outline["partition_by"], is_plain)
+
+    def columns(self, schema: pa.Schema) -> list[str]:
+        """The columns that are, or hold, those fields."""
+        return list(dict.fromkeys(_column(schema, path) for path in self.key + self.partition))
+
+
+def _column(schema: pa.Schema, path: str) -> str:
+    for name in schema.names:
+        if name.lower() == path.partition(".")[0].lower():
+            return name
+    raise BadInputError(f"its rows lack the key or partition column '{path}'; they have {', '.join(schema.names)}")
+
+
+@dataclass(frozen=True)
+class Edits:
+    """`leaving` has the columns of the table's identity. Both are lazy, and are read in this order."""
+
+    schema: pa.Schema
+    entering: Iterable[pa.RecordBatch]
+    leaving: Iterable[pa.RecordBatch] = ()
+
+
+def _checked(batch: pa.RecordBatch, key: list[str]) -> pa.RecordBatch:
+    """The writer would store a composite key of which a part is null."""
+    for path in key:
+        values = batch.column(_column(batch.schema, path))
+        for member in path.split(".")[1:]:
+            values = pc.struct_field(values, member)
+        if values.null_count:
+            raise BadInputError(f"the key column '{path}' is null in one of its rows")
+    return batch
+
+
+def _conformed(batch: pa.RecordBatch, schema: pa.Schema, deleted: bool | None) -> pa.RecordBatch:
+    names, count = set(batch.schema.names), batch.num_rows
+    columns = [
+        batch.column(f.name) if f.name in names else pa.nulls(count, f.type) for f in schema if f.name != DELETED
+    ]
+    if deleted is not None:
+        columns.append(pa.repeat(pa.scalar(deleted), count))
+    typed = [
+        column if column.type == f.type else column.cast(f.type) for column, f in zip(columns, schema, strict=True)
+    ]
+    return pa.RecordBatch.from_arrays(typed, schema=schema)
+
+
+def as_input(edits: Edits, identity: Identity, flagged: bool) -> pa.RecordBatchReader:
+    """Input for a write with unique keys. Only a `flagged` one, for an upsert, has the keys that leave."""
+    if DELETED in (name.lower() for name in edits.schema.names):
+        raise BadInputError(f"its rows have the column {DELETED}; to keep a row out of the table, filter it out")
+    names = [name.lower() for name in edits.schema.names]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise BadInputError(f"its rows have two columns named '{repeated[0]}'")
+    identity.columns(edits.schema)
+    schema = pa.schema(pa.field(field.name, field.type) for field in edits.schema)
+    if flagged:
+        schema = schema.append(pa.field(DELETED, pa.bool_()))
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for batch in edits.leaving if flagged else ():
+            yield _conformed(batch, schema, True)
+        for batch in edits.entering:
+            yield _conformed(_checked(batch, identity.key), schema, False if flagged else None)
+
+    return pa.RecordBatchReader.from_batches(schema, batches())

@@ -1,0 +1,38 @@
+"""A hop that reads Kafka or a folder."""
+
+import logging
+from collections.abc import Callable
+from threading import Event
+
+from .._ingest import ingest, ingest_lag
+from .._records import Commit
+from .stage import HopStatus, Stage
+
+_log = logging.getLogger("parka")
+
+
+class Feed(Stage):
+    def run(self, once: bool, stop: Event, on_commit: Callable[[Commit], None], on_health: Callable[[], None]) -> None:
+        hop = self.hop
+        ingest(
+            hop.table,
+            **hop.source,
+            **self._layout(),
+            **self._settings(),
+            commit_every=hop.commit_every or "30s",
+            once=once,
+            on_error=hop.on_error,
+            quarantine=hop.quarantine,
+            stop=stop.is_set,
+            on_commit=on_commit,
+            on_notice=lambda text: _log.warning("hop %s: %s", hop.name, text),
+        )
+        on_health()
+
+    def report(self, status: HopStatus) -> None:
+        source, target = self.hop.source, self.target()
+        status.strategy, status.lag_unit = "ingest", "messages" if "kafka" in source else "files"
+        if target is not None:
+            status.checkpoint = target.checkpoint(f"kafka:{source['topic']}" if "kafka" in source else "folder")
+        where = {key: source[key] for key in ("kafka", "topic", "folder", "kafka_options") if key in source}
+        status.lag = ingest_lag(self.hop.table, **where, storage_options=self.hop.storage_options)

@@ -1,0 +1,197 @@
+"""What a hop is told to do, from Python or from TOML."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import unquote, urlsplit
+
+import pyarrow as pa
+
+from .. import _arguments as arguments
+from .._arguments import Location, Names, Options
+from .._errors import BadInputError
+from .._ingest import Interval, milliseconds
+from .._table import TableType
+
+_SOURCE_KEYS = {
+    "table": ("storage_options",),
+    "kafka": ("topic", "format", "kafka_options", "skip_lost"),
+    "folder": ("format", "file_options"),
+}
+
+
+def _check_keys(given: Iterable[str], known: Iterable[str], where: str) -> None:
+    names = list(known)
+    for key in given:
+        if key not in names:
+            nearest = difflib.get_close_matches(str(key), names, 1, 0)[0]
+            raise BadInputError(f"{where} has the unknown key '{key}'; the nearest is '{nearest}'")
+
+
+def place(location: Location) -> str:
+    """One spelling for each table: a real path, or a URI."""
+    text = os.fspath(location)
+    if text.startswith("file:"):
+        return os.path.realpath(unquote(urlsplit(text).path))
+    return text.rstrip("/") if "://" in text else os.path.realpath(text)
+
+
+@dataclass(frozen=True)
+class Hop:
+    """One table of a pipeline, and where its rows come from. The fields are the keys of a `[[hop]]` in TOML.
+
+    `source` is `{"table": uri}`, `{"kafka": brokers, "topic": name}` or `{"folder": path}`. A table's rows go through
+    `sql`, which calls it `source`, or through `function`, which takes and returns an Arrow table. A function sees the
+    whole source each time, unless `row_wise` promises that it treats each row by itself. A change to its code needs a
+    rebuild; if `version` is given, a change to that does instead.
+    """
+
+    name: str
+    source: Mapping[str, Any]
+    table: Location
+    _: KW_ONLY
+    sql: str | None = None
+    function: Callable[[pa.Table], Any] | None = None
+    row_wise: bool = False
+    version: str | None = None
+    record_key: Names | None = None
+    ordering_fields: Names | None = None
+    partition_by: Names | None = None
+    table_type: TableType | None = None
+    cdc: bool = False
+    commit_every: Interval | None = None
+    on_error: Literal["stop", "quarantine"] = "stop"
+    quarantine: Location | None = None
+    options: Options | None = None
+    storage_options: Options | None = None
+    memory_limit: str | int | None = None
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        if not arguments.text("a hop's name", self.name):
+            raise BadInputError("a hop needs a name")
+        try:
+            self._check_source()
+            self._check_transform()
+            arguments.location("table", self.table)
+            arguments.choice("on_error", self.on_error, {"stop": 0, "quarantine": 1})
+            arguments.layout(self.record_key, self.ordering_fields, self.partition_by, self.table_type, self.cdc)
+            arguments.open_options(self.options, self.storage_options, self.memory_limit, self.threads)
+            if self.commit_every is not None:
+                milliseconds("commit_every", self.commit_every)
+        except BadInputError as error:
+            raise BadInputError(f"hop {self.name}: {error}") from None
+
+    def __repr__(self) -> str:
+        """Options may hold secrets."""
+        return f"<parka.Hop {self.name}>"
+
+    def _check_source(self) -> None:
+        kinds = [kind for kind in _SOURCE_KEYS if isinstance(self.source, Mapping) and kind in self.source]
+        if len(kinds) != 1:
+            raise BadInputError("its source needs exactly one of the keys table, kafka and folder")
+        _check_keys(self.source, (kinds[0], *_SOURCE_KEYS[kinds[0]]), f"a {kinds[0]} source")
+        arguments.location(kinds[0], self.source[kinds[0]])
+        if kinds == ["kafka"] and "topic" not in self.source:
+            raise BadInputError("a kafka source needs a topic")
+
+    def _check_transform(self) -> None:
+        if self.sql is not None:
+            arguments.text("sql", self.sql)
+        if self.function is not None and not callable(self.function):
+            raise arguments.wrong_type("function", "a Python function", self.function)
+        if self.sql is not None and self.function is not None:
+            raise BadInputError("give sql or a function, not both")
+        if self.function is None and (self.row_wise or self.version is not None):
+            raise BadInputError("row_wise and version describe a function, and there is none")
+        if "table" not in self.source and (self.sql is not None or self.function is not None):
+            raise BadInputError("it stores what it ingests as it is; transform the rows in a hop that reads its table")
+        if "table" in self.source and (self.on_error != "stop" or self.quarantine is not None):
+            raise BadInputError("only a hop that reads Kafka or a folder can quarantine rows")
+
+
+def _flat(options: object, prefix: str = "") -> Any:
+    """TOML reads an unquoted hoodie.clean.automatic as three nested tables."""
+    if not isinstance(options, dict):
+        return options
+    flat: dict[str, Any] = {}
+    for key, value in options.items():
+        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
+def _settled(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
+    def settle(key: str, value: object) -> object:
+        if key in ("table", "folder", "quarantine") and isinstance(value, str):
+            return value if "://" in value or value.startswith("file:") else str(folder / value)
+        if key == "source" and isinstance(value, dict):
+            return _settled(value, folder)
+        return _flat(value) if key.endswith("options") else value
+
+    return {key: settle(key, value) for key, value in keys.items()}
+
+
+def hop_of(keys: Hop | Mapping[str, Any]) -> Hop:
+    if isinstance(keys, Hop):
+        return keys
+    if not isinstance(keys, Mapping):
+        raise arguments.wrong_type("a hop", "a Hop or a dict", keys)
+    where = f"hop {keys['name']}" if "name" in keys else "a hop"
+    _check_keys(keys, (field.name for field in fields(Hop)), where)
+    for needed in ("name", "source", "table"):
+        if needed not in keys:
+            raise BadInputError(f"{where} lacks the key '{needed}'")
+    return Hop(**keys)
+
+
+def load_hops(file: Path) -> list[Hop]:
+    try:
+        document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise BadInputError(f"cannot read {file}: {error.strerror}") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise BadInputError(f"{file} is not TOML: {error}") from None
+    _check_keys(document, ["hop"], str(file))
+    hops = document.get("hop")
+    if not isinstance(hops, list) or not all(isinstance(keys, dict) for keys in hops):
+        raise BadInputError(f"{file} needs a [[hop]] section for each table")
+    return [hop_of(_settled(keys, file.absolute().parent)) for keys in hops]
+
+
+def with_defaults(hop: Hop, options: Options | None, memory_limit: str | int | None, threads: int | None) -> Hop:
+    return replace(
+        hop,
+        options={**(options or {}), **(hop.options or {})},
+        memory_limit=hop.memory_limit or memory_limit,
+        threads=hop.threads or threads,
+    )
+
+
+def in_order(hops: list[Hop]) -> list[Hop]:
+    """Each hop after the one that writes its source."""
+    if not hops:
+        raise BadInputError("a pipeline needs at least one hop")
+    for number, hop in enumerate(hops):
+        for other in hops[:number]:
+            if other.name == hop.name:
+                raise BadInputError(f"two hops are named {hop.name}")
+            if place(other.table) == place(hop.table):
+                raise BadInputError(f"the hops {other.name} and {hop.name} write the same table")
+    ordered: list[Hop] = []
+    waiting = list(hops)
+    while waiting:
+        ready = next((hop for hop in waiting if writer_of_source(hop, waiting) is None), None)
+        if ready is None:
+            raise BadInputError(f"these hops read from a circle: {', '.join(hop.name for hop in waiting)}")
+        ordered.append(ready)
+        waiting.remove(ready)
+    return ordered
+
+
+def writer_of_source(hop: Hop, hops: Iterable[Hop]) -> Hop | None:
+    source = place(hop.source["table"]) if "table" in hop.source else None
+    return next((other for other in hops if place(other.table) == source), None)

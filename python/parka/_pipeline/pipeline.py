@@ -1,0 +1,194 @@
+"""Runs hops in order, or side by side for ever."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from threading import Event, Thread
+from typing import Any, Self
+
+from .._arguments import Location, Names, Options
+from .._errors import BadInputError, CommitConflictError, ParkaError, StorageError
+from .._records import Commit
+from .derived import Derived
+from .errors_file import LastErrors
+from .feed import Feed
+from .hop import Hop, hop_of, in_order, load_hops, with_defaults, writer_of_source
+from .stage import HopStatus, Stage
+
+_LONGEST_PAUSE_SECONDS = 60
+_log = logging.getLogger("parka")
+
+
+class _Run:
+    """One call of `Pipeline.run`."""
+
+    def __init__(self, errors: LastErrors, stop: Event, on_commit: Callable[[str, Commit], None] | None) -> None:
+        self.commits: dict[str, Commit] = {}
+        self.failures: list[BaseException] = []
+        self._errors, self._stop, self._on_commit = errors, stop, on_commit
+        self._pauses: dict[str, int] = {}
+
+    def _note_health(self, name: str) -> None:
+        self._pauses.pop(name, None)
+        self._errors.set(name, None)
+
+    def _note_commit(self, name: str, commit: Commit) -> None:
+        self._note_health(name)
+        self.commits[name] = commit
+        if self._on_commit is not None:
+            self._on_commit(name, commit)
+
+    def work(self, stage: Stage, once: bool) -> None:
+        """Returns when the hop is done or has failed. One that follows its source waits out faults that may pass."""
+        name = stage.hop.name
+        while True:
+            try:
+                stage.run(once, self._stop, lambda made: self._note_commit(name, made), lambda: self._note_health(name))
+                return
+            except ParkaError as error:
+                self._errors.set(name, str(error))
+                error.args = (f"hop {name}: {error}",)
+                if once or not isinstance(error, StorageError | CommitConflictError):
+                    if not once or self.failures:
+                        _log.error("%s", error)
+                    self.failures.append(error)
+                    return
+                pause = self._pauses[name] = min(2 * self._pauses.get(name, 0) or 1, _LONGEST_PAUSE_SECONDS)
+                _log.warning("%s; trying again in %d s", error, pause)
+            if self._stop.wait(pause):
+                return
+
+    def _work_in_thread(self, stage: Stage, done: Event) -> None:
+        try:
+            self.work(stage, once=False)
+        except BaseException as error:
+            self.failures.append(error)
+            self._stop.set()
+        finally:
+            done.set()
+
+    def follow(self, stages: list[Stage]) -> None:
+        """Ends at `stop`, or when every hop that reads from outside the pipeline has failed."""
+        hops, done = [stage.hop for stage in stages], [Event() for _ in stages]
+        threads = [Thread(target=self._work_in_thread, args=pair) for pair in zip(stages, done, strict=True)]
+        heads = [ended for hop, ended in zip(hops, done, strict=True) if writer_of_source(hop, hops) is None]
+        for thread in threads:
+            thread.start()
+        try:
+            for ended in heads:
+                ended.wait()
+        finally:
+            self._stop.set()
+            for thread in threads:
+                thread.join()
+
+
+class Pipeline:
+    """Tables that feed each other. Each hop is a `Hop`, or a dict of its fields.
+
+    `options`, `memory_limit` and `threads` are defaults for every hop. `errors_file` is where the hops' last errors
+    are kept for `status`.
+    """
+
+    def __init__(
+        self,
+        hops: Iterable[Hop | Mapping[str, Any]],
+        *,
+        options: Options | None = None,
+        memory_limit: str | int | None = None,
+        threads: int | None = None,
+        errors_file: Location | None = None,
+    ) -> None:
+        self.hops = in_order([with_defaults(hop_of(hop), options, memory_limit, threads) for hop in hops])
+        self._errors = LastErrors(None if errors_file is None else Path(errors_file).absolute())
+
+    @classmethod
+    def load(
+        cls,
+        path: Location,
+        *,
+        options: Options | None = None,
+        memory_limit: str | int | None = None,
+        threads: int | None = None,
+    ) -> Self:
+        """Reads a TOML file, from whose folder its relative paths start."""
+        file = Path(path)
+        errors_file = file.with_name(f".{file.name}.errors")
+        return cls(
+            load_hops(file), options=options, memory_limit=memory_limit, threads=threads, errors_file=errors_file
+        )
+
+    def __repr__(self) -> str:
+        return f"<parka.Pipeline {', '.join(hop.name for hop in self.hops)}>"
+
+    @contextmanager
+    def _stages(self) -> Iterator[list[Stage]]:
+        def stage(hop: Hop) -> Stage:
+            return Derived(hop, writer_of_source(hop, self.hops) is not None) if "table" in hop.source else Feed(hop)
+
+        with ExitStack() as stack:
+            yield [stack.enter_context(closing(stage(hop))) for hop in self.hops]
+
+    @staticmethod
+    def _derived(stages: list[Stage], names: Names | None) -> list[Derived]:
+        derived = {stage.hop.name: stage for stage in stages if isinstance(stage, Derived)}
+        chosen = list(derived) if names is None else [names] if isinstance(names, str) else list(names)
+        for name in chosen:
+            if name not in derived:
+                raise BadInputError(f"{name} is not one of the hops that read a table: {', '.join(derived) or 'none'}")
+        return [derived[name] for name in chosen]
+
+    def run(
+        self,
+        once: bool = False,
+        rebuild: bool | Names = False,
+        *,
+        stop: Event | None = None,
+        on_commit: Callable[[str, Commit], None] | None = None,
+    ) -> dict[str, Commit]:
+        """Brings every table up to date, and unless `once` keeps it so until `stop` is set or Ctrl-C is pressed.
+
+        `rebuild` starts the named hops, or all that read a table, again from a snapshot. A hop that fails stops, and
+        the others go on; its error is raised at the end. Returns the last commit of each hop that made one.
+        """
+        run = _Run(self._errors, stop or Event(), on_commit)
+        with self._stages() as stages:
+            for derived in self._derived(stages, None if rebuild is True else rebuild or ()):
+                derived.rebuilds = True
+            # Before any hop can clean. One that cannot hold its source now says so when it runs.
+            for derived in self._derived(stages, None):
+                with suppress(ParkaError):
+                    derived.hold_source()
+            if once:
+                for stage in stages:
+                    run.work(stage, once=True)
+            else:
+                run.follow(stages)
+        if run.failures:
+            raise run.failures[0]
+        return run.commits
+
+    def _status(self, stage: Stage) -> HopStatus:
+        status = HopStatus(stage.hop.name, os.fspath(stage.hop.table), last_error=self._errors.get(stage.hop.name))
+        try:
+            if (target := stage.target()) is not None:
+                latest, column = target.latest_commit(), target.schema.names[0]
+                status.updated = None if latest is None else latest.completion_time
+                status.rows = sum(batch.num_rows for batch in target.read_snapshot(columns=column))
+            stage.report(status)
+        except ParkaError as error:
+            status.last_error = status.last_error or str(error)
+        return status
+
+    def status(self) -> list[HopStatus]:
+        """Where each hop stands. Writes nothing, and works while another process runs the pipeline."""
+        with self._stages() as stages:
+            return [self._status(stage) for stage in stages]
+
+    def release(self, hops: Names | None = None) -> None:
+        """Lets the sources of these hops, or of all, be cleaned past their checkpoints, until they run again."""
+        with self._stages() as stages:
+            for derived in self._derived(stages, hops):
+                derived.release_source()

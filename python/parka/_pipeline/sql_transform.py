@@ -1,0 +1,86 @@
+"""Runs a hop's SQL over a snapshot, or over as little as a change requires."""
+
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._filters import literal_text
+from .._table import HudiTable
+from .change import Change, View, loosened, snapshot
+from .duck import Duck, quoted
+from .edits import Edits, Identity
+from .shape import TOUCHED, Grouped, RowWise, Whole, analyze, group_column
+
+_MOST_LISTED_VALUES = 200_000
+_TOKEN = re.compile(r"""(?:'[^']*'|"[^"]*"|--[^\n]*|\w+|\S)""")
+
+
+def definition_of(sql: str) -> str:
+    """The SQL without its layout and line comments, unless it has quoting that only a parser could follow."""
+    if any(mark in sql for mark in ("$", "\\", "/*")):
+        return sql.strip()
+    return " ".join(token for token in _TOKEN.findall(sql) if not token.startswith("--"))
+
+
+def _listing(columns: list[str | None], groups: pa.Table) -> str | None:
+    """A filter that lets through all rows of the groups, so that a scan can skip most of the others."""
+    conditions = []
+    for name, values in zip(columns, groups.columns, strict=True):
+        exact = pa.types.is_integer, pa.types.is_string, pa.types.is_date32, pa.types.is_boolean
+        if name is None or not any(test(values.type) for test in exact):
+            continue
+        listed = pc.unique(values.drop_null()).to_pylist()
+        if len(listed) > _MOST_LISTED_VALUES or any("\0" in value for value in listed if isinstance(value, str)):
+            continue
+        literals = ", ".join(map(str if pa.types.is_integer(values.type) else literal_text, listed))
+        tests = [f"`{name}` IN ({literals})"] * bool(listed)
+        conditions.append(" OR ".join(tests + [f"`{name}` IS NULL"] * bool(values.null_count)))
+    return " AND ".join(f"({condition})" for condition in conditions) or None
+
+
+class SqlTransform:
+    """A query, bound to one schema of its source."""
+
+    def __init__(self, duck: Duck, sql: str, source: pa.Schema) -> None:
+        self._duck, self._sql = duck, sql
+        self._schema, self._shape = analyze(duck, sql, source)
+        self.strategy = {RowWise: "row-wise", Grouped: "grouped", Whole: "whole"}[type(self._shape)]
+        self.reason = self._shape.reason if isinstance(self._shape, Whole) else None
+        self.copies = self._shape.copies if isinstance(self._shape, RowWise) else {}
+
+    def answer(self, rows: View) -> Edits:
+        return Edits(self._schema, self._duck.batches(self._sql, source=rows))
+
+    def _keys(self, sql: str, identity: Identity, rows: View) -> Iterator[pa.RecordBatch]:
+        names = ", ".join(map(quoted, identity.columns(self._schema)))
+        yield from self._duck.batches(f"SELECT {names} FROM ({self._duck.as_subquery(sql)})", source=rows)
+
+    def edits(self, change: Change, target: HudiTable, identity: Identity) -> Edits:
+        if isinstance(self._shape, Grouped):
+            return self._regroup(self._shape, change, target, identity)
+        leaving = self._keys(self._sql, identity, change.old())
+        return Edits(self._schema, self._duck.batches(self._sql, source=change.new()), leaving)
+
+    def _regroup(self, shape: Grouped, change: Change, target: HudiTable, identity: Identity) -> Edits:
+        old, new = change.old(), change.new()
+        both = View(change.schema, lambda names: (batch for side in (old, new) for batch in side.scan(names)))
+        self._duck.execute(f"CREATE OR REPLACE TEMP TABLE {TOUCHED} AS {shape.touched_sql}", source=both)
+        groups = self._duck.table(f"FROM {TOUCHED} LIMIT {10 * _MOST_LISTED_VALUES}")
+        if not groups.num_rows:
+            return Edits(self._schema, ())
+        is_listed = groups.num_rows < 10 * _MOST_LISTED_VALUES
+        condition = _listing(shape.source_columns, groups) if is_listed else None
+        entering = self._duck.batches(shape.restricted_sql, source=change.after(condition))
+        shown = [name for name in shape.answer_columns if name is not None]
+        if len(shown) < len(shape.answer_columns):
+            return Edits(self._schema, entering, self._keys(shape.restricted_sql, identity, change.before(condition)))
+        # The table itself says which rows those groups have, which spares a second pass over the source.
+        tests = (f"{quoted(name)} IS NOT DISTINCT FROM {group_column(number)}" for number, name in enumerate(shown))
+        names = ", ".join(map(quoted, identity.columns(self._schema)))
+        stored = snapshot(
+            target, loosened(target.schema), None, _listing(shape.answer_columns, groups) if is_listed else None
+        )
+        sql = f"SELECT {names} FROM stored SEMI JOIN {TOUCHED} ON {' AND '.join(tests)}"
+        return Edits(self._schema, entering, self._duck.batches(sql, stored=stored))

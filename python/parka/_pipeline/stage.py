@@ -1,0 +1,66 @@
+"""A hop at work."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from threading import Event
+from typing import Any
+
+from .._errors import TableNotFoundError
+from .._records import Commit
+from .._table import HudiTable
+from .hop import Hop
+
+
+@dataclass
+class HopStatus:
+    """Where a hop stands. What is not known is None.
+
+    `strategy` is "ingest", "row-wise", "grouped" or "whole", and `reason` says why a hop is recomputed whole. `lag`
+    counts the "commits", "messages" or "files" (`lag_unit`) that it has yet to read, and `lag_seconds` is the age of
+    the first such commit. `rows` are those of its table, and `updated` is the completion time of its latest commit.
+    """
+
+    name: str
+    table: str
+    strategy: str | None = None
+    reason: str | None = None
+    checkpoint: str | None = None
+    lag: int | None = None
+    lag_unit: str = "commits"
+    lag_seconds: float | None = None
+    rows: int | None = None
+    updated: str | None = None
+    last_error: str | None = None
+
+
+class Stage(ABC):
+    def __init__(self, hop: Hop) -> None:
+        self.hop = hop
+        self._target: HudiTable | None = None
+
+    def target(self) -> HudiTable | None:
+        """None until the hop has made its table."""
+        if self._target is None:
+            with suppress(TableNotFoundError):
+                self._target = HudiTable(self.hop.table, **self._settings())
+        return self._target
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self.hop, name) for name in ("options", "storage_options", "memory_limit", "threads")}
+
+    def _layout(self) -> dict[str, Any]:
+        names = ("record_key", "ordering_fields", "partition_by", "table_type", "cdc")
+        return {name: getattr(self.hop, name) for name in names}
+
+    @abstractmethod
+    def run(self, once: bool, stop: Event, on_commit: Callable[[Commit], None], on_health: Callable[[], None]) -> None:
+        """Catches up with the source, and unless `once` follows it until `stop`. Calls `on_health` when all is well."""
+
+    @abstractmethod
+    def report(self, status: HopStatus) -> None:
+        """Fills in what it knows, and may then raise what would stop the hop."""
+
+    def close(self) -> None:
+        self._target = None
