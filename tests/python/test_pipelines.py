@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pyarrow as pa
@@ -291,6 +292,17 @@ def test_a_runner_that_is_overtaken_applies_nothing_twice(bronze, key):
         overtakes.append(lambda: run(silver))
         assert run(silver) == {}
         assert ids() == list(range(1, new + 1))
+
+
+def test_several_runners_of_a_whole_pipeline_apply_each_row_once(tmp_path):
+    hops = [parka.Hop("bronze", {"folder": "landing"}, "bronze"), hop(None, record_key=None)]
+    (tmp_path / "landing").mkdir()
+    with ThreadPoolExecutor(3) as runners:
+        for n in range(4):
+            (tmp_path / f"landing/{n}.csv").write_text(f"id\n{n}\n")
+            for runner in [runners.submit(run, *hops) for _ in range(3)]:
+                runner.result()
+            assert ids("bronze") == ids() == list(range(n + 1))
 
 
 def test_a_function_s_failure_and_change_are_reported(bronze):

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from threading import Event
 
+from .._errors import CommitConflictError
 from .._ingest import ingest, ingest_lag
 from .._records import Commit
 from .stage import HopStatus, Stage
@@ -12,7 +13,23 @@ _log = logging.getLogger("parka")
 
 
 class Feed(Stage):
+    def _checkpoint(self) -> str | None:
+        source, target = self.hop.source, self.target()
+        name = f"kafka:{source['topic']}" if "kafka" in source else "folder"
+        return None if target is None else target.checkpoint(name)
+
     def run(self, once: bool, stop: Event, on_commit: Callable[[Commit], None], on_health: Callable[[], None]) -> None:
+        while True:
+            start = self._checkpoint()
+            try:
+                self._ingest(once, stop, on_commit)
+                break
+            except CommitConflictError:
+                if self._checkpoint() == start:  # Otherwise another runner may have been quicker.
+                    raise
+        on_health()
+
+    def _ingest(self, once: bool, stop: Event, on_commit: Callable[[Commit], None]) -> None:
         hop = self.hop
         ingest(
             hop.table,
@@ -27,12 +44,9 @@ class Feed(Stage):
             on_commit=on_commit,
             on_notice=lambda text: _log.warning("hop %s: %s", hop.name, text),
         )
-        on_health()
 
     def report(self, status: HopStatus) -> None:
-        source, target = self.hop.source, self.target()
+        source, status.checkpoint = self.hop.source, self._checkpoint()
         status.strategy, status.lag_unit = "ingest", "messages" if "kafka" in source else "files"
-        if target is not None:
-            status.checkpoint = target.checkpoint(f"kafka:{source['topic']}" if "kafka" in source else "folder")
         where = {key: source[key] for key in ("kafka", "topic", "folder", "kafka_options") if key in source}
         status.lag = ingest_lag(self.hop.table, **where, storage_options=self.hop.storage_options)
