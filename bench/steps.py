@@ -12,6 +12,7 @@ from limits import memory_limit
 from report import Target
 from shapes import shapes
 from spark_peer import spark
+from streams import ingest_memory, kafka_rate
 
 STEPS: dict[str, Callable[[Bench], None]] = {
     "load": writes.load,
@@ -36,6 +37,8 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "history": history,
     "memory": memory_limit,
     "spark": spark,
+    "kafka": kafka_rate,
+    "ingest-memory": ingest_memory,
 }
 # These take minutes, or need servers, so they run only when they are named or with --all.
-ON_REQUEST = {"shapes", "growth", "memory", "spark"}
+ON_REQUEST = {"kafka", "ingest-memory", "shapes", "growth", "memory", "spark"}

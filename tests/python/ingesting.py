@@ -9,8 +9,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
-import parka
 from processes import read_line, started
+
+import parka
 
 
 def rows(uri, *columns):

@@ -15,10 +15,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-
-import parka
 from ingesting import eventually, kill_at_random, rows, running, types
 from processes import read_line, started
+
+import parka
 from support import code_blocks, files_under, soak_count
 
 

@@ -14,11 +14,11 @@ from pathlib import Path
 import fastavro
 import pyarrow as pa
 import pytest
+from ingesting import eventually, kill_at_random, rows, running, types
+from processes import read_line, started
 
 import parka
-from ingesting import eventually, kill_at_random, rows, running, types
 from kafka_broker import PASSWORD, USER
-from processes import read_line, started
 from support import soak_count
 
 pytestmark = pytest.mark.slow
@@ -338,7 +338,8 @@ def test_sigterm_commits_what_was_read(topic, cli):
 def test_settings_reach_librdkafka(topic, broker, cli):
     topic.send(*numbered(1))
     Path("kafka.conf").write_text(
-        f"# A login\nsecurity.protocol = SASL_PLAINTEXT\nsasl.mechanism=PLAIN\r\n\nsasl.username={USER}\nsasl.password={PASSWORD}"
+        "# A login\nsecurity.protocol = SASL_PLAINTEXT\nsasl.mechanism=PLAIN\r\n\n"
+        f"sasl.username={USER}\nsasl.password={PASSWORD}"
     )
     arguments = ["ingest", "t", "--kafka", broker.sasl_address, "--topic", topic.name, "--kafka-config", "kafka.conf"]
     assert "Authentication failed" in cli(*arguments, "--kafka-option", "sasl.password=wrong", status=1).stderr

@@ -74,6 +74,7 @@ static parka_status sift(const text_file *file, const col_field *schema, text_bl
 parka_status sieve_work(const text_file *file, const col_field *schema, text_block *block, parka_error *err) {
     buf untouched = {.mem = block->bytes.mem}; /* The work on CSV edits its text. */
     block->rejects.size = 0;
+    block->fault = block->bytes.data;
     if (schema && file->survey_rejected) TRY(sift(file, NULL, block, err));
     buf_put_span(&untouched, buf_span(&block->bytes));
     parka_status rc = untouched.failed ? err_memory(err) : text_block_work(file, schema, block, err);

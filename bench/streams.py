@@ -1,0 +1,151 @@
+"""`parka ingest`: its rate from a real Kafka broker beside a bare consumer's, and its memory over many commits."""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import duckdb
+
+import parka
+from answers import WrongAnswerError, check, checksum, checksum_of
+from harness import Bench, cleared, timed
+from report import markdown_table, megabytes
+from workload import KEY, ORDERING
+
+if TYPE_CHECKING:
+    from kafka_broker import Broker
+
+PARTITIONS = 4
+MOST_ORDERS = 3_000_000
+LEAST_ROWS_PER_SECOND = 200_000
+LAYOUT = ("--key", KEY, "--ordering", ORDERING, "--type", "mor")
+COMMITS_PER_HISTORY = 5
+KEYS = 100
+MOST_GROWTH = 1.15
+
+
+@contextmanager
+def _broker(bench: Bench) -> Iterator["Broker"]:
+    """The tests' own. It is imported late, since no other step needs a Kafka client."""
+    sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
+    from kafka_broker import Broker
+
+    with Broker(cleared(bench.disk / "broker"), quick_start=False) as broker:
+        yield broker
+    cleared(bench.disk / "broker")
+
+
+def _events(bench: Bench) -> duckdb.DuckDBPyConnection:
+    """The view `events` has each order, and for a fifth of them an update that comes after all the orders."""
+    sql = duckdb.connect()
+    sql.read_parquet(str(bench.data.load)).limit(MOST_ORDERS).create("orders")
+    updates = f"SELECT * REPLACE ({ORDERING} + 1 AS {ORDERING}, o_custkey + 1 AS o_custkey) FROM orders"
+    sql.sql(f"FROM orders UNION ALL {updates} WHERE hash({KEY}) % 5 = 0").create_view("events")
+    return sql
+
+
+def _run(*command: object) -> str:
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"{command[0]} failed: {done.stderr}")
+    return done.stdout
+
+
+def kafka_rate(bench: Bench) -> None:
+    sql, table, bare = _events(bench), bench.memory / "ingested", bench.disk / "bare_consumer"
+    _run("cc", "-O2", Path(__file__).with_name("bare_consumer.c"), "-o", bare, "-lrdkafka")
+    [(count, size)] = sql.sql("SELECT count(*), sum(strlen(to_json(events))) FROM events").fetchall()
+    latest = sql.sql(f"FROM events QUALIFY row_number() OVER (PARTITION BY {KEY} ORDER BY {ORDERING} DESC) = 1")
+    wanted = checksum_of(latest)
+    runs = {"Default settings": (), "A commit every 250 ms": ("--commit-every", "250ms")}
+    seconds: dict[str, list[float]] = {name: [] for name in ["bare", *runs]}
+    with _broker(bench) as broker:
+        topic = broker.create_topic(PARTITIONS)
+        batches = sql.sql(f"SELECT {KEY}::VARCHAR, to_json(events)::VARCHAR FROM events").to_arrow_reader()
+        broker.produce(topic, (pair for batch in batches for pair in zip(*batch.to_pydict().values(), strict=True)))
+        for _ in range(bench.runs + 1):  # The first round warms the broker up.
+            elapsed, output = timed(_run, bare, broker.address, topic, PARTITIONS, count)
+            seconds["bare"].append(elapsed)
+            if int(output) != size:
+                raise WrongAnswerError(f"the bare consumer read {output} bytes, not {size}")
+            for name, flags in runs.items():
+                parka.HudiTable.create(
+                    cleared(table), latest.limit(0).to_arrow_table().schema, KEY, ORDERING, None, "mor"
+                )
+                source = ("--kafka", broker.address, "--topic", topic, "--once")
+                seconds[name].append(timed(_run, "parka", "ingest", table, *source, *flags)[0])
+                check("parka", checksum(parka.HudiTable(table).read_snapshot().to_arrow()), wanted)
+    cleared(table)
+    rates = {name: count / statistics.median(times[1:]) for name, times in seconds.items()}
+    most = rates.pop("bare")
+    lines = [
+        [name, f"{rate:,.0f}", f"{rate / most:.0%}", "met" if rate >= LEAST_ROWS_PER_SECOND else "missed"]
+        for name, rate in rates.items()
+    ]
+    bench.report.notes += [
+        f"Kafka JSON into MOR: {count:,} messages of {size / count:.0f} bytes in {PARTITIONS} partitions, a sixth of "
+        f"them updates. The broker shares the cores. A bare librdkafka consumer reads {most:,.0f} a second.",
+        markdown_table(
+            ["Ingest", "Rows a second", "Of the bare consumer", f"At least {LEAST_ROWS_PER_SECOND:,}"], lines
+        ),
+    ]
+
+
+def _resident_bytes(process: int) -> int:
+    status = dict(line.split(":", 1) for line in Path(f"/proc/{process}/status").read_text().splitlines())
+    return int(status["VmRSS"].split()[0]) * 1024
+
+
+def _many_commits(bench: Bench, source: tuple[str, ...], send: Callable[[int, str], None]) -> list[str]:
+    """One record for each commit. The second tenth of the run is compared with the last."""
+    table, commits = cleared(bench.memory / "ingested"), COMMITS_PER_HISTORY * bench.commits
+    command = ["parka", "ingest", str(table), *source, *LAYOUT, "--commit-every", "1ms", "--json"]
+    resident, times = [], []
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        try:
+            for number in range(commits):
+                send(number, json.dumps({KEY: number % KEYS, ORDERING: number}))
+                if json.loads(process.stdout.readline())["num_records"] != 1:
+                    raise WrongAnswerError(f"commit {number} does not hold one record")
+                resident.append(_resident_bytes(process.pid))
+                times.append(time.perf_counter())
+        finally:
+            process.terminate()
+    found = parka.HudiTable(table).read_snapshot().to_arrow()[ORDERING].sort().to_pylist()
+    if found != list(range(commits - KEYS, commits)):
+        raise WrongAnswerError(f"after {commits} commits the table has {found}")
+    cleared(table)
+    tenth = commits // 10
+    early, late = max(resident[tenth : 2 * tenth]), max(resident[-tenth:])
+    milliseconds = [f"{(times[end] - times[end - tenth]) / tenth * 1000:.1f}" for end in (2 * tenth, commits - 1)]
+    return [megabytes(early), megabytes(late), *milliseconds, "met" if late <= MOST_GROWTH * early else "missed"]
+
+
+def ingest_memory(bench: Bench) -> None:
+    landing = bench.memory / "landing"
+    landing.mkdir()
+
+    def land(number: int, record: str) -> None:
+        (landing / f"{number - 1}.jsonl").unlink(missing_ok=True)
+        (landing / "next.tmp").write_text(record)
+        (landing / "next.tmp").rename(landing / f"{number}.jsonl")
+
+    lines = [["Folder", *_many_commits(bench, ("--folder", str(landing)), land)]]
+    cleared(landing)
+    with _broker(bench) as broker:
+        topic, producer = broker.create_topic(1), broker.producer({"linger.ms": 0})
+        source = ("--kafka", broker.address, "--topic", topic)
+        lines.append(["Kafka", *_many_commits(bench, source, lambda _, record: producer.produce(topic, record))])
+        producer.flush(10)
+    header = ["Source", "Resident, early", "Late", "ms a commit, early", "Late", f"Memory at most {MOST_GROWTH} times"]
+    bench.report.notes += [
+        f"One ingest into MOR over {COMMITS_PER_HISTORY * bench.commits:,} commits, in their second tenth and their last.",
+        markdown_table(header, lines),
+    ]

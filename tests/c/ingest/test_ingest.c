@@ -1,0 +1,203 @@
+/* An ingest under failing allocations and storage, and with damaged messages. Kafka's side needs no broker here: the
+ * tests hand the backlog its messages. */
+#include <sys/stat.h>
+
+#include "ingest/folder_feed.h"
+#include "ingest/kafka/backlog.h"
+#include "soak.h"
+#include "table/trips.h"
+
+typedef struct {
+    trips_table trips;
+    char landing[128], quarantine[128];
+    parka_ingest_options options;
+    ingest_sink sink;
+} fixture;
+
+static void land(const fixture *f, const char *name, const char *text) {
+    char path[256];
+    snprintf(path, sizeof path, "%s/%s", f->landing, name);
+    FILE *file = fopen(path, "w");
+    assert_true(file && fputs(text, file) >= 0 && !fclose(file));
+}
+
+static void fixture_open(fixture *f) {
+    *f =
+        (fixture){.options = {.version = 1, .once = true, .on_error = PARKA_ON_ERROR_QUARANTINE, .format = "debezium"}};
+    trips_create(&f->trips, PARKA_TABLE_MOR, false, 1);
+    snprintf(f->landing, sizeof f->landing, "%s/.hoodie/landing", f->trips.folder);
+    snprintf(f->quarantine, sizeof f->quarantine, "%s/.hoodie/quarantine", f->trips.folder);
+    f->options.quarantine_uri = f->quarantine;
+    f->options.topic = "trips";
+    CHECK_OK(trips_write(f->trips.table, PARKA_UPSERT, TRIPS({1, 1, "oslo", 10, false}, {2, 1, "oslo", 20, false}),
+                         NULL, &test_error));
+}
+
+static parka_status open_sink(fixture *f, const char *source) {
+    static const parka_open_options defaults = PARKA_OPEN_OPTIONS_INIT;
+    TRY(sink_open(f->trips.table, &defaults, &f->options, source, &f->sink, &test_error));
+    return sink_recover(&f->sink, &test_error);
+}
+
+static void count_rows(void *context, const col_array *batch) { *(size_t *)context += batch->length; }
+
+static size_t count_quarantined(const fixture *f) {
+    parka_table *table;
+    size_t count = 0;
+    if (parka_table_open(f->quarantine, NULL, &table, NULL)) return 0;
+    CHECK_OK(trips_scan(table, NULL, count_rows, &count, &test_error));
+    parka_table_free(table);
+    return count;
+}
+
+static parka_status ingest_folder(fixture *f) {
+    f->options.folder = f->landing;
+    f->options.format = NULL;
+    if (!mkdir(f->landing, 0700)) {
+        land(f, "a.csv", "id,ts,city,fare\n1,2,rome,11\nx,2,rome,0\n,2,rome,0\n");
+        land(f, "b.jsonl",
+             "{\"id\":3,\"ts\":2,\"city\":\"rome\",\"fare\":30}\n{\"id\n"
+             "{\"id\":1,\"city\":\"oslo\",\"_hoodie_is_deleted\":true}\n{\"id\":2,\"city\":\"oslo\",\"_hoodie_is_"
+             "deleted\":true}\n");
+        land(f, "c.parquet", "PAR1");
+    }
+    parka_status rc = open_sink(f, FOLDER_SOURCE);
+    if (!rc) rc = folder_feed_run(&f->sink, &test_error);
+    sink_close(&f->sink);
+    return rc;
+}
+
+#define SCHEMA                                                                                                         \
+    "\"schema\":{\"fields\":[{\"field\":\"after\",\"fields\":[{\"field\":\"fare\",\"type\":\"bytes\","                 \
+    "\"name\":\"org.apache.kafka.connect.data.Decimal\",\"parameters\":{\"scale\":\"0\"}},{\"field\":\"day\","         \
+    "\"name\":\"io.debezium.time.Date\"}]}]}"
+
+static const char *const messages[][2] = {
+    {NULL, "{" SCHEMA ",\"payload\":{\"op\":\"u\",\"after\":{\"id\":1,\"ts\":2,\"city\":\"rome\",\"fare\":\"Cw==\"}}}"},
+    {"{\"\\u0069d\":2}", NULL},
+    {NULL, "{\"op\":\"c\",\"after\":{\"id\":3,\"ts\":2,\n\"city\":\"rome\",\"fare\":30}}"},
+    {NULL, "{\"op\":\"u\",\"before\":{\"city\":\"rome\"},\"after\":{\"id\":3,\"city\":\"lima\",\"junk\":1}}"},
+    {"x", "null"},
+    {"9", "{\"op\":\"d\",\"before\":{\"id\":9}}"},
+    {NULL, "{\"op\n"},
+    {NULL, "{" SCHEMA ",\"payload\":{\"op\":\"r\",\"after\":{\"day\":7}}}"},
+};
+
+static span span_or_null(const char *text) { return text ? span_of_text(text) : (span){0}; }
+
+static parka_status commit_backlog(fixture *f, kafka_backlog *backlog) {
+    bool committed;
+    backlog->load.position = "trips,0:1";
+    return sink_commit(&f->sink, &backlog->load, &committed, &test_error);
+}
+
+static parka_status ingest_messages(fixture *f) {
+    kafka_backlog backlog = {0};
+    parka_status rc = open_sink(f, "kafka:trips");
+    if (!rc) rc = backlog_init(&f->sink, &backlog, &test_error);
+    for (size_t i = 0; !rc && i < COUNT_OF(messages); i++) {
+        kafka_event event = {KAFKA_MESSAGE, 0, (int64_t)i, span_or_null(messages[i][0]), span_or_null(messages[i][1])};
+        rc = backlog_add(&backlog, &event, &test_error);
+    }
+    if (!rc && !f->sink.position) rc = commit_backlog(f, &backlog);
+    backlog_clear(&backlog);
+    sink_close(&f->sink);
+    return rc;
+}
+
+typedef enum { FAIL_ALLOCATION, FAIL_CALL, FAIL_CALL_THAT_LANDS, FAIL_FOR_GOOD } fault;
+
+/* Whatever fails, a second run leaves each record in its table, and a good one is never taken for bad. */
+static bool survives(parka_status (*ingest)(fixture *), fault kind, unsigned nth) {
+    fixture f;
+    uint64_t digest;
+    fixture_open(&f);
+    mem_pool *mem = f.trips.table->env.mem;
+    faulty_store *s = &f.trips.store;
+    if (kind == FAIL_ALLOCATION) mem_fail_nth(mem, nth);
+    else s->fail_at = s->calls + nth;
+    s->lands = kind == FAIL_CALL_THAT_LANDS;
+    s->keeps_failing = kind == FAIL_FOR_GOOD;
+    parka_status rc = ingest(&f);
+    bool fired = kind == FAIL_ALLOCATION ? mem_fault_fired(mem) : faulty_store_fired(s);
+    if (rc) check_status(rc, kind == FAIL_ALLOCATION ? PARKA_NO_MEMORY : PARKA_IO, "", __FILE__, __LINE__);
+    assert_true(fired || !rc);
+    mem_fail_nth(mem, 0);
+    s->fail_at = 0;
+    CHECK_OK(ingest(&f));
+    CHECK_OK(trips_digest(f.trips.table, NULL, &digest, &test_error));
+    assert_int_equal(digest, trips_expected(TRIPS({1, 2, "rome", 11, false}, {3, 2, "rome", 30, false})));
+    assert_int_equal(count_quarantined(&f), 4);
+    trips_destroy(&f.trips);
+    return fired;
+}
+
+static void sweep_faults(parka_status (*ingest)(fixture *)) {
+    for (fault kind = FAIL_ALLOCATION; kind <= FAIL_FOR_GOOD; kind++) {
+        unsigned nth = 1, step = soak_count(kind == FAIL_ALLOCATION ? 29 : 3, 1);
+        while (survives(ingest, kind, nth + kind % step)) nth += step;
+        assert_true(nth > 20);
+    }
+}
+
+static void a_folder_is_ingested_once_whatever_fails(void **state) {
+    (void)state;
+    sweep_faults(ingest_folder);
+}
+
+static void messages_are_ingested_once_whatever_fails(void **state) {
+    (void)state;
+    sweep_faults(ingest_messages);
+}
+
+static span damaged(const char *text, uint64_t *seed, buf *into) {
+    static const char letters[] = "{}[]\",:\\\n\r -0e.nu\xC3\xFF";
+    if (!text) return (span){0};
+    into->size = 0;
+    buf_put_text(into, text);
+    for (uint64_t edits = test_random(seed) % 3; edits; edits--)
+        into->data[test_random(seed) % into->size] = (uint8_t)letters[test_random(seed) % sizeof letters];
+    if (test_random(seed) % 8 == 0) into->size = test_random(seed) % into->size;
+    return buf_span(into);
+}
+
+static void no_damaged_message_stops_an_ingest_that_quarantines(void **state) {
+    (void)state;
+    enum { MESSAGES = 1000 };
+    buf key = {.mem = test_mem}, value = key;
+    for (uint64_t round = 0, seed = 1; round < soak_count(10, 400); round++) {
+        fixture f;
+        kafka_backlog backlog;
+        fixture_open(&f);
+        f.options.format = round % 2 ? "json" : "debezium";
+        CHECK_OK(open_sink(&f, "kafka:trips"));
+        CHECK_OK(backlog_init(&f.sink, &backlog, &test_error));
+        for (int64_t i = 0; i < MESSAGES; i++) {
+            const char *const *message = messages[test_random(&seed) % COUNT_OF(messages)];
+            const char *text = round % 2 && message[1]
+                                   ? "{\"id\":3,\"ts\":2,\"city\":\"rome\",\"fare\":30,\"o\":{\"a\":[1]}}"
+                                   : message[1];
+            CHECK_OK(backlog_add(
+                &backlog,
+                &(kafka_event){KAFKA_MESSAGE, 0, i, damaged(message[0], &seed, &key), damaged(text, &seed, &value)},
+                &test_error));
+        }
+        CHECK_OK(commit_backlog(&f, &backlog));
+        assert_in_range(f.sink.totals.num_quarantined, MESSAGES / 10, MESSAGES - MESSAGES / 10);
+        assert_int_equal(count_quarantined(&f), f.sink.totals.num_quarantined);
+        backlog_clear(&backlog);
+        sink_close(&f.sink);
+        trips_destroy(&f.trips);
+    }
+    buf_clear(&key);
+    buf_clear(&value);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(a_folder_is_ingested_once_whatever_fails),
+        TEST(messages_are_ingested_once_whatever_fails),
+        TEST(no_damaged_message_stops_an_ingest_that_quarantines),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
