@@ -47,7 +47,8 @@ static parka_status take_commit(const tbl_state *state, const tl_instant *instan
     json_t *notes = json_loads(instant->commit->checkpoint_notes, 0, NULL), *carried = NULL, *entry;
     const char *key, *text = json_text_at(notes, COMMIT_NOTE_CHECKPOINTS);
     parka_status rc = notes && (text || take_foreign(ledger, instant->requested, notes)) ? PARKA_OK : err_memory(err);
-    bool damaged = text && !json_is_object(carried = json_loads(text, 0, NULL));
+    if (text) carried = json_loads(text, 0, NULL);
+    bool damaged = text && !json_is_object(carried);
     json_object_foreach(carried, key, entry) {
         const char *setter = json_text_at(entry, "commit");
         damaged |= !setter || (text_starts(key, OURS) && !json_text_at(entry, "value"));
