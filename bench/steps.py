@@ -8,6 +8,7 @@ import writes
 from growth import growth
 from harness import COW, MOR, Bench
 from history import history
+from indexes import record_index
 from limits import memory_limit
 from report import Target
 from shapes import shapes
@@ -31,6 +32,7 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "one-key": reads.one_key,
     "silver-hop": hops.silver,
     "gold-hop": hops.gold,
+    "record-index": record_index,
     "threads": writes.two_threads,
     "shapes": shapes,
     "growth": growth,
@@ -41,4 +43,4 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "ingest-memory": ingest_memory,
 }
 # These take minutes, or need servers, so they run only when they are named or with --all.
-ON_REQUEST = {"kafka", "ingest-memory", "shapes", "growth", "memory", "spark"}
+ON_REQUEST = {"record-index", "kafka", "ingest-memory", "shapes", "growth", "memory", "spark"}

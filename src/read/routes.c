@@ -1,12 +1,15 @@
 #include "read/routes.h"
 
+#include "metadata/record_index.h"
 #include "read/key_texts.h"
 #include "table/bucket.h"
 #include "table/options.h"
 
 parka_status routes_settle_index(const properties *options, const tbl_config *config, tbl_index *out,
                                  parka_error *err) {
-    return index_choice_settle(options, config, out, err);
+    TRY(index_choice_settle(options, config, out, err));
+    if (record_index_is_listed(config)) index_choice_add_record_index(out);
+    return PARKA_OK;
 }
 
 /* A counting sort of the texts by slot. */
@@ -38,15 +41,57 @@ static parka_status route_by_bucket(const tbl_config *config, const tbl_index *i
     return gather(routes, slots, texts->length, num_keys, err);
 }
 
+static parka_status route_by_record(const tbl_view *view, const col_array *texts, size_t num_keys, key_routes *routes,
+                                    parka_error *err) {
+    record_locations found;
+    TRY(record_index_find(view->state, texts, &routes->a, &found, err));
+    if (!found.answered) return PARKA_OK;
+    routes->kind = INDEX_RECORD;
+    routes->groups = found.groups;
+    routes->num_slots = (uint32_t)found.groups.count;
+    routes->slots = found.group_of;
+    bool *gone; /* Old releases left the entries of replaced groups in the index. */
+    TRY(ARENA_NEW(&routes->a, gone, found.groups.count + 1, err));
+    for (size_t i = 0; i < found.groups.count; i++) {
+        const view_group *group = view_find(view, found.groups.at[i].partition, found.groups.at[i].file_id);
+        gone[i] = !group || group->replaced_by;
+    }
+    for (size_t i = 0; i < texts->length; i++) {
+        uint32_t slot = found.group_of[i];
+        if (slot != KEY_ABSENT) routes->slots[i % num_keys] = gone[slot] ? routes->num_slots : slot;
+    }
+    return gather(routes, routes->slots, num_keys, num_keys, err);
+}
+
+/* The record index has one place for a key, but Spark's inserts, and its upserts under another index, can store a key
+ * twice. So it is believed only of a table that parka made or was told has this index, and in which no such commit is
+ * in sight. The first cannot have repeated a key, or Spark could not have indexed it. */
+static bool record_index_is_whole(const tbl_state *state, const tbl_index *index) {
+    const tl_timeline *timeline = &state->timeline;
+    bool chosen = index->type && strstr(index->type, "RECORD"), is_first = true;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        const tl_commit *commit = instant->commit;
+        if (!commit) continue;
+        bool looks_up =
+            commit->by_parka || commit->moves_rows_only || (chosen && text_starts(commit->operation, "UPSERT"));
+        for (size_t i = 0; !looks_up && !is_first && i < commit->num_stats; i++) {
+            if (commit->stats[i].num_inserts) return false;
+        }
+        is_first = false;
+    }
+    return chosen || options_were_stored(&state->config);
+}
+
 parka_status routes_find(const read_context *context, const tbl_index *index, const tbl_view *view, const keymap *keys,
                          key_routes *out, parka_error *err) {
     size_t count = keymap_count(keys);
     key_texts spelt;
     *out = (key_routes){.a.mem = context->env->mem};
     if (index->kind == INDEX_PROBE || !view->count || !count) return PARKA_OK;
+    if (index->kind == INDEX_RECORD && !record_index_is_whole(context->state, index)) return PARKA_OK;
     parka_status rc = key_texts_of(context->keys, &keys->keys, &spelt, err);
-    if (!rc && index->kind == INDEX_BUCKET)
-        rc = route_by_bucket(&context->state->config, index, spelt.texts, count, out, err);
+    if (!rc && index->kind == INDEX_RECORD) rc = route_by_record(view, spelt.texts, count, out, err);
+    else if (!rc) rc = route_by_bucket(&context->state->config, index, spelt.texts, count, out, err);
     key_texts_clear(&spelt);
     return rc;
 }

@@ -22,6 +22,12 @@ typedef struct {
 /* The choice of `options`, which may be NULL, or else the table's. The result borrows from both. */
 parka_status index_choice_settle(const properties *options, const tbl_config *config, tbl_index *out, parka_error *err);
 
+/* A record index has one place for a key, so a table that has one is global whatever was chosen. */
+static inline void index_choice_add_record_index(tbl_index *index) {
+    if (index->kind == INDEX_PROBE && !index->global) index->kind = INDEX_RECORD;
+    index->global = true;
+}
+
 /* Replaces the table's properties, so the caller holds the lock. */
 parka_status index_choice_remember(const tbl_env *env, const tbl_index *index, parka_error *err);
 

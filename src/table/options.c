@@ -95,7 +95,8 @@ static const option_spec specs[] = {
     {ARCHIVE_AUTOMATIC, NULL, false, FLAG},
     {KEEP_MIN, NULL, false, POSITIVE, NULL, NULL},
     {KEEP_MAX, NULL, false, POSITIVE, NULL, NULL},
-    {OPTION_INDEX_TYPE, NULL, false, CHOICE, "SIMPLE BLOOM GLOBAL_SIMPLE GLOBAL_BLOOM BUCKET ", NULL},
+    {OPTION_INDEX_TYPE, NULL, false, CHOICE,
+     "SIMPLE BLOOM GLOBAL_SIMPLE GLOBAL_BLOOM RECORD_INDEX GLOBAL_RECORD_LEVEL_INDEX BUCKET ", NULL},
     {OPTION_BUCKETS, NULL, false, POSITIVE, NULL, NULL},
     {OPTION_HASH_FIELDS, NULL, false, TEXT, NULL, NULL},
     /* What parka does anyway, so that options written for Spark can be passed on. */
@@ -333,6 +334,9 @@ void options_stop_wanting(properties *table, mdt_indexes indexes) {
         if (indexes & wishes[i].indexes && props_get(table, wishes[i].stored_key))
             props_set(table, wishes[i].stored_key, "false");
     }
+    const char *type = props_get(table, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE);
+    if (indexes & MDT_BIT(MDT_RECORD_INDEX) && type && strstr(type, "RECORD"))
+        props_set(table, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE, "GLOBAL_SIMPLE");
 }
 
 static void settle_metadata(const properties *options, const tbl_config *config, tbl_settings *out) {

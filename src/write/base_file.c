@@ -194,7 +194,8 @@ static parka_status run_column(void *self, size_t index, parka_error *err) {
  * clustering has an order of its own. */
 static parka_status order_by_key(group_encoding *g, parka_error *err) {
     const write_job *job = g->file->job;
-    if (job->settings.index.kind == INDEX_PROBE || g->edits || text_equal(job->commit.operation, "CLUSTER"))
+    if (job->settings.index.kind == INDEX_PROBE || !job_is_keyed(job) || g->edits ||
+        text_equal(job->commit.operation, "CLUSTER"))
         return PARKA_OK;
     col_array keys = {0};
     parka_status rc = keys_of_batch(&job->keys, g->batch, &keys, err);

@@ -91,6 +91,8 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
     TRY(premise_check(options->unchanged_since, state, err));
     TRY(options_settle(&table->options, &state->config, &out->settings, err));
     TRY(routes_settle_index(&table->options, &state->config, &out->settings.index, err));
+    if (out->settings.metadata_partitions & MDT_BIT(MDT_RECORD_INDEX))
+        index_choice_add_record_index(&out->settings.index);
     out->settings.lock.progress = options->progress;
     out->settings.lock.progress_data = options->progress_data;
     spill_init(&out->spill, mem, out->settings.spill_folder, read_batch_bytes(out->env));

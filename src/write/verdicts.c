@@ -1,5 +1,6 @@
 #include "write/verdicts.h"
 
+#include "metadata/record_index.h"
 #include "write/dedupe.h"
 #include "write/place.h"
 
@@ -8,6 +9,7 @@ enum {
     KEY_AT_HOME = 2, /* It is live in the row's own partition. */
     KEY_TAKEN = 4,   /* A group has dealt with the row. */
     KEY_LATE = 8,
+    KEY_AWAY = 16, /* It is live in another partition. */
 };
 
 typedef enum { LEAVE, APPLY, EVICT } verdict;
@@ -39,12 +41,23 @@ static parka_status check_live_key(const judging *j, const searched_group *in, u
                    dedupe_show_key(keys, key, shown), in->partition->path);
 }
 
+/* To the record index, evicting the twin of a row that stays in place would look like the key's delete. */
+static parka_status check_twin(const judging *j, uint32_t key, parka_error *err) {
+    char shown[PARSE_SHOWN_SIZE];
+    if (search_flags(j->search, key) & ARRIVAL_DELETE || !record_index_is_listed(j->job->keys.config)) return PARKA_OK;
+    return err_set(err, PARKA_CORRUPT,
+                   "the key %s is in two partitions, which the table's record index cannot express; delete it first",
+                   dedupe_show_key(&j->search->incoming->keys, key, shown));
+}
+
 static parka_status mark_live_keys(const judging *j, const searched_group *in, parka_error *err) {
     const located_key *found = BUF_ITEMS(&in->found, located_key);
     for (size_t i = 0; i < BUF_COUNT(&in->found, located_key); i++) {
         if (!found[i].live) continue;
         TRY(check_live_key(j, in, found[i].key, err));
-        j->states[found[i].key] |= KEY_LIVE | (search_home(j->search, found[i].key) == in->partition ? KEY_AT_HOME : 0);
+        uint8_t *state = &j->states[found[i].key];
+        *state |= KEY_LIVE | (search_home(j->search, found[i].key) == in->partition ? KEY_AT_HOME : KEY_AWAY);
+        if (*state & KEY_AT_HOME && *state & KEY_AWAY) TRY(check_twin(j, found[i].key, err));
     }
     return PARKA_OK;
 }

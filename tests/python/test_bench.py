@@ -72,3 +72,9 @@ def test_a_verdict_follows_the_ratio(bench_module):
 
     assert [verdict(seconds, report.Target.speedup(5)) for seconds in (1.9, 2.1)] == ["met", "missed"]
     assert [verdict(seconds, report.Target.within(1.5)) for seconds in (14, 16)] == ["met", "missed"]
+
+
+@pytest.mark.slow
+def test_the_record_index_step_runs(cli, tmp_path):
+    report = run_bench(cli, tmp_path, "--scale", "0.002", "--only", "record-index")
+    assert report.count("| met |") + report.count("| missed |") == 5

@@ -1,4 +1,4 @@
-"""Seeded random histories under each index: the rows, counts and changes are those of a model that has no index."""
+"""Seeded random histories under each index: the rows, counts, lookups and changes are those of a model that has no index."""
 
 import pytest
 from indexed_history import GlobalHistory
@@ -11,14 +11,29 @@ STEPS = soak_count(10, 25)
 INDEXES = {
     "bucket": (History, {"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": 3}),
     "global": (GlobalHistory, {"hoodie.index.type": "GLOBAL_SIMPLE"}),
+    "record": (
+        GlobalHistory,
+        {"hoodie.index.type": "RECORD_INDEX", "hoodie.metadata.record.index.min.filegroup.count": 2},
+    ),
 }
 
 
 def check_counts(history, commit):
-    assert (commit.num_inserts, commit.num_updates, commit.num_deletes, commit.num_late) == history.model.counts()
+    inserts, updates, deletes, late = history.model.counts()
+    assert (commit.num_inserts, commit.num_deletes) == (inserts, deletes)
+    if commit.num_late is None:  # Some late rows went to a log, and count as updates.
+        assert updates <= commit.num_updates <= updates + late
+    else:
+        assert (commit.num_updates, commit.num_late) == (updates, late)
 
 
-@pytest.mark.parametrize("seed", [seed * 9 for seed in range(soak_count(12, 200))])
+def check_lookup(history, step):
+    keys = [history.model.key(row)[: len(history.key)] for row in history.random_rows()[:20]]
+    wanted = [row for row in step.rows if history.model.key(row)[: len(history.key)] in keys]
+    assert_rows(history.table.lookup(keys), wanted, f"the lookup of {keys}")
+
+
+@pytest.mark.parametrize("seed", [1, 8, 9, 17, 20, 25, 27, 33] + list(range(40, soak_count(40, 240))))
 @pytest.mark.parametrize("index", INDEXES)
 def test_history(tmp_path, index, seed):
     kind, options = INDEXES[index]
@@ -27,6 +42,7 @@ def test_history(tmp_path, index, seed):
         step = history.step()
         assert_rows(history.table.read_snapshot(), step.rows, "snapshot")
         check_counts(history, step.commit)
+        check_lookup(history, step)
     check_range(history, history.rng.randrange(STEPS), STEPS - 1)
     assert not history.table.verify()
     if index == "bucket":

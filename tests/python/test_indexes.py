@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pytest
 from forged_tables import Base, Forge, row, shown
-from rowsets import FLAG, assert_same_rows, rows_of, values
+from rowsets import FLAG, assert_same_rows, changes, rows_of, values
 from test_golden import golden  # noqa: F401
 
 import parka
-from support import files_under
+from support import code_blocks, files_under
 
 TYPE, BUCKETS, FIELDS = "hoodie.index.type", "hoodie.bucket.index.num.buckets", "hoodie.bucket.index.hash.field"
-GLOBALS = ["GLOBAL_SIMPLE"]
+GLOBALS = ["GLOBAL_SIMPLE", "RECORD_INDEX"]
 both_types = pytest.mark.parametrize("table_type", ["cow", "mor"])
 
 
@@ -82,6 +82,50 @@ def test_writers_to_different_partitions_cannot_both_add_a_key(tmp_path, index):
     assert values(parka.HudiTable(tmp_path).read_snapshot(), "id") == list(range(8))
 
 
+def test_the_record_index_lets_an_update_go_to_a_log_unread(tmp_path):
+    table = create(tmp_path, {TYPE: "RECORD_INDEX"}, "mor")
+    loaded = table.append(trips([1, 2, 3], "oslo", 5))
+    batch = pa.concat_tables([trips([1], "oslo", 6), trips([2], "oslo", 4)])
+    commit = table.upsert(batch)
+    assert (commit.num_updates, commit.num_late, table.latest_commit()) == (2, None, commit)
+    assert values(table.read_snapshot(), "id", "ts") == [(1, 6), (2, 5), (3, 5)]
+    assert values(table.read_incremental(loaded), "id") == [1]
+    assert changes(table.read_cdc(loaded), "ts") == [("u", 5, 6)]
+    assert parka.HudiTable(tmp_path, {"hoodie.metadata.enable": False}).upsert(batch).num_late == 1
+    table.compact()
+    assert values(table.read_optimized(), "id", "ts") == [(1, 6), (2, 5), (3, 5)]
+
+
+def test_a_deleted_key_that_the_record_index_forgot_comes_back_to_its_group(tmp_path):
+    table = create(tmp_path, {TYPE: "RECORD_INDEX", "hoodie.parquet.small.file.limit": 0}, "mor")
+    table.append(trips([1, 2], "oslo", 5))
+    table.delete_keys([1])
+    table.upsert(trips([2], "lima", 5))
+    table.upsert(trips([1, 2], "oslo", 6))
+    assert [piece.partition for piece in table.file_slices()] == ["lima", "oslo"]
+    assert places(table) == [(1, "oslo"), (2, "oslo")]
+
+
+@pytest.mark.parametrize("options", [{TYPE: "GLOBAL_RECORD_LEVEL_INDEX"}, {"hoodie.metadata.record.index.enable": True}])
+def test_the_write_that_asks_for_a_record_index_builds_it_and_is_global(tmp_path, options):
+    table = create(tmp_path, {})
+    table.append(trips([1, 2], "oslo"))
+    parka.HudiTable(tmp_path, options).upsert(trips([1], "lima"))
+    table.upsert(trips([2], "pune"))
+    assert places(table) == [(1, "lima"), (2, "pune")]
+    assert "by the record index" in table.lookup(1).explain()
+
+
+def test_a_table_stays_global_when_its_record_index_is_dropped(tmp_path, cli):
+    table = create(tmp_path, {TYPE: "RECORD_INDEX"})
+    table.append(trips([1], "oslo"))
+    cli("index", "drop", tmp_path, "record_index")
+    table = parka.HudiTable(tmp_path)
+    table.upsert(trips([1], "lima"))
+    assert places(table) == [(1, "lima")]
+    assert "by key ranges" in table.lookup(1).explain()
+
+
 def test_a_later_choice_is_remembered_and_verify_finds_the_keys_that_break_it(tmp_path):
     table = create(tmp_path, {})
     table.upsert(pa.concat_tables([trips([1, 2], "oslo"), trips([1], "lima")]))
@@ -138,7 +182,9 @@ def test_a_bucket_is_one_group_through_logs_and_services(tmp_path):
     table = create(tmp_path, {BUCKETS: 12, "hoodie.parquet.max.file.size": "2KB"}, "mor")
     table.upsert(trips(range(100), "oslo"))
     groups = [piece.file_id for piece in table.file_slices()]
-    assert [(int(piece.file_id[:8]), piece.base_file) for piece in table.file_slices()] == [(n, None) for n in range(12)]
+    assert [(int(piece.file_id[:8]), piece.base_file) for piece in table.file_slices()] == [
+        (n, None) for n in range(12)
+    ]
     table.append(trips(range(100, 5000), "oslo"))
     table.compact()
     assert not table.cluster()
@@ -175,7 +221,8 @@ def test_a_foreign_bucket_table_is_written_only_with_its_count(golden, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("folder", "words"), [("consistent_hashing_metadata", "consistent hashing"), ("partition_bucket_index_meta", "each")]
+    ("folder", "words"),
+    [("consistent_hashing_metadata", "consistent hashing"), ("partition_bucket_index_meta", "each")],
 )
 def test_other_kinds_of_bucket_are_refused_by_name(tmp_path, folder, words):
     Forge(tmp_path).commit(1, Base([row(1, 1, "a")]))
@@ -207,3 +254,9 @@ def test_every_write_spells_null_and_empty_parts_of_a_key_alike(tmp_path, table_
         assert values(table.lookup(rows, meta=True), "_hoodie_record_key") == spelt
     assert table.delete_keys(rows[:1]).num_deletes == 1
     assert table.upsert(rows.append_column(FLAG, [[True] * 3])).num_deletes == 2
+
+
+def test_the_examples_of_the_page_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(compile("".join(code_blocks("docs/indexes.md", "python")), "docs/indexes.md", "exec"), {})
+    assert len(parka.HudiTable("trips").timeline()) >= 2

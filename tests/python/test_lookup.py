@@ -50,6 +50,12 @@ def test_keys_of_the_public_tables(shared, tmp_path, name):
     check_every_key(parka.HudiTable(unpack(shared, name, tmp_path)))
 
 
+def test_a_key_that_spark_inserted_twice_is_found_twice_though_the_record_index_has_it_once(shared, tmp_path):
+    table = parka.HudiTable(unpack(shared, "mor_v9_nonpartitioned_rollback", tmp_path))
+    assert "record_index" in table.describe()["properties"]["hoodie.table.metadata.partitions"]
+    assert values(table.lookup("TXN-002"), "txn_id") == ["TXN-002"] * 2
+
+
 def test_sparks_filter_rules_a_file_out(golden):  # noqa: F811
     """Each key is in one partition, and within the key range of the others."""
     table = parka.HudiTable(golden / "cow_defaults" / "table")
@@ -92,7 +98,7 @@ def test_the_footers_filter_rules_out_files_of_random_keys(tmp_path, random_keys
     assert values(table.lookup(keys[:200] + absent), "n") == sorted(range(200), key=repr)
 
 
-@pytest.mark.parametrize("options", [{"hoodie.bucket.index.num.buckets": 8}])
+@pytest.mark.parametrize("options", [{"hoodie.bucket.index.num.buckets": 8}, {"hoodie.index.type": "RECORD_INDEX"}])
 def test_an_index_leads_to_one_page_of_random_keys(tmp_path, random_keys, options):
     table = load(tmp_path, random_keys, options)
     key = random_keys["id"][77].as_py()
@@ -227,7 +233,9 @@ def test_a_lone_field_is_found_with_or_without_its_name(tmp_path, spelling, kind
     forge = Forge(tmp_path, schema=schema, properties={"table.keygenerator.type": "COMPLEX"})
     forge.spell_key = lambda stored: spelling.format(stored["id"])
     forge.commit(1, Base([row(keys[0], 1, "a"), row(keys[1], 1, "b")]))
-    assert shown(forge.open().lookup(keys[1])) == shown(forge.open().read_snapshot(filter=[("id", "=", keys[1])])) == "b"
+    assert (
+        shown(forge.open().lookup(keys[1])) == shown(forge.open().read_snapshot(filter=[("id", "=", keys[1])])) == "b"
+    )
 
 
 @pytest.mark.parametrize(
@@ -242,4 +250,6 @@ def test_keys_of_an_unknown_spelling_are_found_by_value(tmp_path, properties, ke
     forge = Forge(tmp_path, schema=schema, properties=properties)
     forge.spell_key = lambda stored: f"<{stored['id']}>"
     forge.commit(1, Base([row(keys[0], 1, "a"), row(keys[1], 1, "b")]))
-    assert shown(forge.open().lookup(keys[1])) == shown(forge.open().read_snapshot(filter=[("id", "=", keys[1])])) == "b"
+    assert (
+        shown(forge.open().lookup(keys[1])) == shown(forge.open().read_snapshot(filter=[("id", "=", keys[1])])) == "b"
+    )
