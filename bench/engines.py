@@ -15,9 +15,9 @@ from workload import ORDERING, ORDERS, Layout
 class Writer(Protocol):
     @property
     def name(self) -> str: ...
-    def load(self, table: Path, file: Path) -> None: ...
-    def upsert(self, table: Path, file: Path) -> None: ...
-    def scan(self, table: Path) -> pa.Table: ...
+    def load(self, table: Path | str, file: Path) -> None: ...
+    def upsert(self, table: Path | str, file: Path) -> None: ...
+    def scan(self, table: Path | str) -> pa.Table: ...
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,14 @@ class Parka:
     def name(self) -> str:
         return f"parka {self.table_type.upper()}{' with CDC' if self.cdc else ''}"
 
-    def load(self, table: Path, file: Path) -> None:
+    def load(self, table: Path | str, file: Path) -> None:
         layout = self.layout.key, ORDERING, self.layout.partition
         parka.write_hudi(table, file, "append", *layout, self.table_type, self.cdc, threads=self.threads)
 
-    def upsert(self, table: Path, file: Path) -> None:
+    def upsert(self, table: Path | str, file: Path) -> None:
         parka.HudiTable(table, threads=self.threads).upsert(file)
 
-    def scan(self, table: Path, meta: bool = False) -> pa.Table:
+    def scan(self, table: Path | str, meta: bool = False) -> pa.Table:
         return parka.HudiTable(table, threads=self.threads).read_snapshot(meta=meta).to_arrow()
 
 
@@ -47,21 +47,21 @@ class DeltaRs:
     layout: Layout = ORDERS
     name: str = "delta-rs"
 
-    def load(self, table: Path, file: Path) -> None:
+    def load(self, table: Path | str, file: Path) -> None:
         from deltalake import write_deltalake
 
         source = pq.ParquetFile(file)
         reader = pa.RecordBatchReader.from_batches(source.schema_arrow, source.iter_batches())
         write_deltalake(table, reader, partition_by=[self.layout.partition])
 
-    def upsert(self, table: Path, file: Path) -> None:
+    def upsert(self, table: Path | str, file: Path) -> None:
         from deltalake import DeltaTable
 
         same_row = self.layout.same_row("t", "s")
         merge = DeltaTable(table).merge(pq.read_table(file), same_row, source_alias="s", target_alias="t")
         merge.when_matched_update_all(f"s.{ORDERING} >= t.{ORDERING}").when_not_matched_insert_all().execute()
 
-    def scan(self, table: Path, where: str = "true") -> pa.Table:
+    def scan(self, table: Path | str, where: str = "true") -> pa.Table:
         from deltalake import DeltaTable, QueryBuilder
 
         return pa.table(
@@ -93,7 +93,7 @@ def hudi_rs_changes(table: Path, start: str) -> pa.Table:
     return pa.Table.from_batches(HudiTable(str(table)).read(options))
 
 
-def hudi_rs_scan(table: Path) -> pa.Table:
+def hudi_rs_scan(table: Path | str) -> pa.Table:
     from hudi import HudiReadOptions, HudiTable
 
     return pa.Table.from_batches(HudiTable(str(table)).read(HudiReadOptions()))

@@ -11,6 +11,7 @@ from history import history
 from indexes import record_index
 from limits import memory_limit
 from report import Target
+from s3 import s3
 from shapes import shapes
 from spark_peer import spark
 from streams import ingest_memory, kafka_rate
@@ -38,9 +39,10 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "growth": growth,
     "history": history,
     "memory": memory_limit,
+    "s3": s3,
     "spark": spark,
     "kafka": kafka_rate,
     "ingest-memory": ingest_memory,
 }
 # These take minutes, or need servers, so they run only when they are named or with --all.
-ON_REQUEST = {"record-index", "kafka", "ingest-memory", "shapes", "growth", "memory", "spark"}
+ON_REQUEST = {"s3", "record-index", "kafka", "ingest-memory", "shapes", "growth", "memory", "spark"}

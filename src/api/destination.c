@@ -11,6 +11,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "store/s3/copy.h"
+
 #define OPEN_FILES "/proc/self/fd"
 
 /* A library must not let SIGPIPE end its caller, so the signal is held back and then discarded. */
@@ -60,6 +62,12 @@ parka_status destination_open(const char *path, destination *out, parka_error *e
     *out = (destination){.output = {write_bytes}, .name = "standard output", .fd = STDOUT_FILENO};
     if (!path || !strcmp(path, "-")) return PARKA_OK;
     if (!*path || strlen(path) >= PATH_MAX) return err_set(err, PARKA_BAD_INPUT, "'%s' is not a file name", path);
+    if (store_names_s3(path)) {
+        out->name = path;
+        TRY(io_scratch_file(NULL, &out->fd, err));
+        out->owned = out->is_on_s3 = true;
+        return PARKA_OK;
+    }
     struct stat existing;
     bool exists = !stat(path, &existing);
     if (exists && is_standard_output(&existing)) return PARKA_OK;
@@ -77,7 +85,20 @@ parka_status destination_open(const char *path, destination *out, parka_error *e
     return PARKA_OK;
 }
 
+static parka_status upload(destination *to, parka_error *err) {
+    mem_pool *mem = mem_pool_new(0);
+    io_input *file = NULL;
+    if (!mem) return err_memory(err);
+    to->owned = false;
+    parka_status rc = io_open_fd(mem, to->fd, to->name, &file, err);
+    if (!rc) rc = s3_copy_up(mem, file, to->name, (store_options){0}, err);
+    io_close(file);
+    mem_pool_release(mem);
+    return rc;
+}
+
 parka_status destination_publish(destination *to, parka_error *err) {
+    if (to->is_on_s3) return upload(to, err);
     if (!to->path[0]) return PARKA_OK;
     if (fdatasync(to->fd)) return err_system(err, "write", to->name);
     if (!to->draft[0]) {

@@ -34,7 +34,8 @@ parka_status parka_files_read(const parka_input *input, const parka_open_options
     parka_status rc;
     TRY_DONE(MEM_NEW(mem, self, 1, err));
     TRY_DONE(pool_new(mem, options ? options->threads : 0, &self->pool, err));
-    TRY_DONE(files_open(mem, self->pool, input, NULL, false, NULL, &self->files, err));
+    store_options storage = {options ? options->num_storage_options : 0, options ? options->storage_options : NULL};
+    TRY_DONE(files_open(mem, self->pool, input, storage, NULL, false, NULL, &self->files, err));
     self->source = (col_source){.schema = self->files->schema, .next = owned_next, .free = owned_free};
     rc = col_source_export(mem, &self->source, out, err);
     self = NULL;

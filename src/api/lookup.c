@@ -68,7 +68,9 @@ static parka_status read_input(lookup *l, const parka_input *input, parka_error 
     if (input->stream && input->num_paths)
         return err_set(err, PARKA_BAD_INPUT, "the input has both a stream and paths");
     if (input->stream) TRY(col_source_import(env->mem, input->stream, read_batch_bytes(env), &l->source, err));
-    else TRY(files_open(env->mem, env->pool, input, &l->schema.user, true, NULL, &l->source, err));
+    else
+        TRY(files_open(env->mem, env->pool, input, l->table->storage_options, &l->schema.user, true, NULL, &l->source,
+                       err));
     for (size_t i = 0; i < l->key_columns.num_children; i++) {
         const col_field *wanted = &l->key_columns.children[i];
         size_t column = col_field_find(l->source->schema, wanted->name);

@@ -64,7 +64,7 @@ static parka_status open_source(write_call *call, parka_error *err) {
         TRY(ARENA_NEW(&call->a, schema, 1, err));
         TRY(schema_load(call->state, TL_NOW, &call->a, schema, err));
     }
-    return files_open(env->mem, env->pool, input, schema ? &schema->user : NULL,
+    return files_open(env->mem, env->pool, input, call->table->storage_options, schema ? &schema->user : NULL,
                       call->options.mode == PARKA_DELETE_KEYS, &call->options, &call->source, err);
 }
 

@@ -52,11 +52,12 @@ static parka_status survey_parquet(file_list *self, const part *at, parka_error 
     return rc;
 }
 
-static parka_status add_part(file_list *self, const char *path, parka_error *err) {
+static parka_status add_part(file_list *self, const char *path, store_options storage, parka_error *err) {
     part *at = &self->parts[self->num_parts++];
     if (!path) return err_set(err, PARKA_BAD_INPUT, "the path of an input file is NULL");
     for (const part *earlier = self->parts; !strcmp(path, "-") && earlier < at; earlier++)
         if (!strcmp(earlier->file.path, "-")) return err_set(err, PARKA_BAD_INPUT, "standard input is named twice");
+    at->file.storage_options = storage;
     at->file.path = arena_strdup(&self->memory, path);
     if (!at->file.path) return err_memory(err);
     TRY(input_file_open(self->memory.mem, &at->file, err));
@@ -188,9 +189,9 @@ static void files_free(col_source *source) {
     mem_free(self);
 }
 
-static parka_status open_list(mem_pool *mem, thread_pool *pool, const parka_input *input, const col_field *table_schema,
-                              bool only_named, const parka_write_options *write, text_sieve *sieve, col_source **out,
-                              parka_error *err) {
+static parka_status open_list(mem_pool *mem, thread_pool *pool, const parka_input *input, store_options storage,
+                              const col_field *table_schema, bool only_named, const parka_write_options *write,
+                              text_sieve *sieve, col_source **out, parka_error *err) {
     *out = NULL;
     if (!input || !input->num_paths) return err_set(err, PARKA_BAD_INPUT, "no input file was given");
     file_list *self;
@@ -203,7 +204,7 @@ static parka_status open_list(mem_pool *mem, thread_pool *pool, const parka_inpu
     self->watch.progress_data = write ? write->progress_data : NULL;
     TRY_DONE(ARENA_NEW(&self->memory, self->parts, input->num_paths, err));
     TRY_DONE(text_options_parse(&self->memory, input->file_options, input->num_file_options, &self->options, err));
-    for (size_t i = 0; i < input->num_paths; i++) TRY_DONE(add_part(self, input->paths[i], err));
+    for (size_t i = 0; i < input->num_paths; i++) TRY_DONE(add_part(self, input->paths[i], storage, err));
     TRY_DONE(survey(self, table_schema, only_named, sieve, err));
     *out = &self->source;
 done:
@@ -211,12 +212,13 @@ done:
     return rc;
 }
 
-parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, const col_field *table_schema,
-                        bool only_named, const parka_write_options *write, col_source **out, parka_error *err) {
-    return open_list(mem, pool, input, table_schema, only_named, write, NULL, out, err);
+parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, store_options storage,
+                        const col_field *table_schema, bool only_named, const parka_write_options *write,
+                        col_source **out, parka_error *err) {
+    return open_list(mem, pool, input, storage, table_schema, only_named, write, NULL, out, err);
 }
 
 parka_status files_open_sifted(mem_pool *mem, thread_pool *pool, const parka_input *input,
                                const col_field *table_schema, text_sieve *sieve, col_source **out, parka_error *err) {
-    return open_list(mem, pool, input, table_schema, false, NULL, sieve, out, err);
+    return open_list(mem, pool, input, (store_options){0}, table_schema, false, NULL, sieve, out, err);
 }

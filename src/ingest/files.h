@@ -3,7 +3,7 @@
 
 #include "column/source.h"
 #include "format/text/options.h"
-#include "util/pool.h"
+#include "store/store.h"
 
 /* Reads `input->paths` in order, decoding ahead on `pool` with at most about an eighth of the memory limit.
  *
@@ -12,8 +12,9 @@
  * that the files name. Other text columns are inferred from the whole input. Every text column is nullable. Several
  * files must have the same columns, in any order. A missing, damaged or malformed file is PARKA_BAD_INPUT, with its
  * name and the line or column. `write`, unless NULL, has the progress callback for the first pass over text. */
-parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, const col_field *table_schema,
-                        bool only_named, const parka_write_options *write, col_source **out, parka_error *err);
+parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, store_options storage,
+                        const col_field *table_schema, bool only_named, const parka_write_options *write,
+                        col_source **out, parka_error *err);
 
 /* The same for whole rows, but a bad record of text goes to `sieve`, unless that is NULL, and fails no file. */
 parka_status files_open_sifted(mem_pool *mem, thread_pool *pool, const parka_input *input,

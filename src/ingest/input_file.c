@@ -9,6 +9,8 @@
 #include "format/text/encoding.h"
 #include "ingest/unpack.h"
 
+#include "store/s3/copy.h"
+
 #define COPY_BYTES ((size_t)256 << 10)
 
 static parka_status copy_bytes(int from, int to, uint8_t *block, const char *name, parka_error *err) {
@@ -33,8 +35,20 @@ static parka_status spool(mem_pool *mem, int fd, input_file *file, parka_error *
     return rc;
 }
 
+static parka_status download(mem_pool *mem, input_file *file, parka_error *err) {
+    int scratch;
+    TRY(io_scratch_file(NULL, &scratch, err));
+    file->name = file->path;
+    file->spooled = true;
+    parka_status rc = s3_copy_down(mem, file->path, file->storage_options, scratch, err);
+    if (!rc) return io_open_fd(mem, scratch, file->name, &file->input, err);
+    close(scratch);
+    return rc == PARKA_NOT_FOUND ? err_wrap(err, PARKA_BAD_INPUT, "cannot open the input") : rc;
+}
+
 parka_status input_file_open(mem_pool *mem, input_file *file, parka_error *err) {
     if (file->input) return PARKA_OK;
+    if (store_names_s3(file->path)) return download(mem, file, err);
     bool standard = !strcmp(file->path, "-");
     file->name = standard ? "standard input" : file->path;
     int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(file->path, O_RDONLY | O_CLOEXEC);

@@ -3,15 +3,17 @@
 
 #include "format/text/options.h"
 #include "ingest/watch.h"
+#include "store/store.h"
 
 typedef struct {
     const char *path;
     const char *name; /* For messages. */
     io_input *input;  /* NULL while closed. */
     bool spooled;     /* `input` is a private copy, of a pipe for one, and must stay open. */
+    store_options storage_options;
 } input_file;
 
-/* Opens `file->path`, unless it is open. "-" is standard input. */
+/* Opens `file->path`, unless it is open. "-" is standard input, and a file on S3 is copied. */
 parka_status input_file_open(mem_pool *mem, input_file *file, parka_error *err);
 /* Gives the descriptor back if the file can be opened again, so that any number of files can be read. */
 void input_file_rest(input_file *file);

@@ -43,6 +43,11 @@ typedef struct {
     int64_t renewed_ms;
 } claim_status;
 
+typedef struct {
+    size_t count;
+    const parka_option *at;
+} store_options;
+
 typedef struct store store;
 
 typedef struct {

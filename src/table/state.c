@@ -69,6 +69,15 @@ parka_status tbl_with_state(parka_table *table, bool archive, tbl_state_fn *use,
 
 static parka_status take_options(parka_table *table, const parka_open_options *options, parka_error *err) {
 
+    parka_option *kept;
+    TRY(ARENA_NEW(&table->a, kept, options->num_storage_options + 1, err));
+    table->storage_options = (store_options){options->num_storage_options, kept};
+    for (size_t i = 0; i < options->num_storage_options; i++) {
+        const parka_option *given = &options->storage_options[i];
+        kept[i] = (parka_option){arena_strdup(&table->a, text_or(given->key, "")),
+                                 arena_strdup(&table->a, text_or(given->value, ""))};
+        if (!kept[i].key || !kept[i].value) return err_memory(err);
+    }
     for (size_t i = 0; i < options->num_options; i++) {
         TRY(options_add(&table->options, options->options[i].key, options->options[i].value, err));
     }

@@ -26,6 +26,7 @@ struct parka_table {
     tbl_env env;
     arena a;
     properties options;
+    store_options storage_options; /* For input files on S3. They may be secret. */
     pthread_mutex_t lock;
     tbl_state *latest;
     atomic_int_least64_t looked_to_clean_ms; /* When a clean last found nothing to do. */

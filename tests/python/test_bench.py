@@ -49,6 +49,14 @@ def test_the_slow_steps_run(cli, tmp_path):
     assert report.count("| met |") + report.count("| missed |") == 30 + 7 + 13
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("lake")  # Which is skipped where there is no MinIO.
+def test_the_s3_step_runs_and_counts_requests(cli, tmp_path):
+    report = run_bench(cli, tmp_path, "--scale", "0.001", "--only", "s3")
+    assert report.count("| met |") + report.count("| missed |") == 6
+    assert "| open, parka COW | 6 |" in report
+
+
 def test_a_checksum_ignores_order_and_nothing_else(bench_module):
     answers = bench_module("answers")
     wanted = answers.checksum(pa.table({"a": [1, 2], "b": ["x", "y"]}))

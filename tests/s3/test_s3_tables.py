@@ -1,5 +1,6 @@
 """What holds for tables on a disk holds on S3, also while requests fail."""
 
+import os
 import random
 import subprocess
 import tarfile
@@ -69,7 +70,7 @@ def test_writes_and_services_give_what_they_give_on_a_disk(lake, weather, table_
         table.savepoint(kept)
         yield table, table.delete("id < 2")
         table.restore(kept)
-        table.drop_savepoint(kept)
+        table.savepoint(kept, drop=True)
         yield table, table.overwrite(rides([1], 3, "são paulo + 1%"), only_partitions=True)
         table.compact()
         table.cluster(sort_by="fare")
@@ -162,3 +163,24 @@ def test_a_latest_file_that_is_gone_or_cut_short_fails_the_query(lake):
     with pytest.raises(parka.ParkaError, match=log.split("/")[-1]):
         fares(table)
     assert [finding.kind for finding in table.verify()] == ["missing_file"]
+
+
+def test_input_and_output_files_may_be_on_s3(lake, cli, monkeypatch):
+    lake.put("landing/day 1.csv", b"id,fare\n1,2.5\n")
+    cli("upsert", f"{lake.uri}/table", f"{lake.uri}/landing/day 1.csv", "--key", "id")
+    cli("read", f"{lake.uri}/table", "--output", f"{lake.uri}/out/rows.parquet")
+    assert pq.read_table(pa.BufferReader(lake.get("out/rows.parquet"))).to_pylist() == [{"id": 1, "fare": 2.5}]
+    assert (
+        "already exists"
+        in cli("read", f"{lake.uri}/table", "--output", f"{lake.uri}/out/rows.parquet", status=1).stderr
+    )
+
+    options = {
+        "access_key_id": os.environ["AWS_ACCESS_KEY_ID"],
+        "secret_access_key": os.environ["AWS_SECRET_ACCESS_KEY"],
+    }
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    table = parka.HudiTable(f"{lake.uri}/table", storage_options=options)
+    assert table.upsert(f"{lake.uri}/out/rows.parquet").num_updates == 1
+    with pytest.raises(parka.BadInputError, match="NoSuchKey"):
+        table.upsert(f"{lake.uri}/landing/day 2.csv")

@@ -1,7 +1,9 @@
 """Spark's side of the tests. Rows cross in Parquet files, which pyarrow writes and reads."""
 
 import itertools
+import os
 from contextlib import contextmanager
+from pathlib import Path
 
 import pyarrow.parquet as pq
 
@@ -41,7 +43,10 @@ class Spark:
     def __init__(self, jar, scratch):
         from pyspark.sql import SparkSession
 
-        places = {"spark.jars": jar, "spark.sql.warehouse.dir": str(scratch / "warehouse")}
+        s3a = sorted(Path(folder).glob("*.jar")) if (folder := os.environ.get("PARKA_S3A_JARS")) else []
+        # On the class path from the start, since copying the AWS SDK into a session takes seconds.
+        places = {"spark.driver.extraClassPath": os.pathsep.join(map(str, s3a))} if s3a else {}
+        places |= {"spark.jars": jar, "spark.sql.warehouse.dir": str(scratch / "warehouse")}
         self.session = SparkSession.builder.master("local[1]").config(map=SETTINGS | places).getOrCreate()
         self.session.sparkContext.setLogLevel("OFF")
         self._files = (str(scratch / f"rows-{number}") for number in itertools.count())

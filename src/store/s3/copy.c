@@ -1,0 +1,73 @@
+#include "store/s3/copy.h"
+
+#define BLOCK_BYTES ((size_t)1 << 20)
+#define WINDOW_BYTES (16 * BLOCK_BYTES) /* Fetched side by side. */
+
+static parka_status open_folder(mem_pool *mem, const char *uri, store_options options, store **out, const char **name,
+                                parka_error *err) {
+    const char *slash = strrchr(uri, '/');
+    if (slash[-1] == '/' || !store_key_is_safe(slash + 1))
+        return err_set(err, PARKA_BAD_INPUT, "a file on S3 is s3://bucket/key");
+    arena a = {.mem = mem};
+    const char *folder = arena_strndup(&a, uri, (size_t)(slash - uri));
+    parka_status rc = folder ? store_new_s3(mem, folder, options.at, options.count, out, err) : err_memory(err);
+    arena_clear(&a);
+    *name = slash + 1;
+    return rc;
+}
+
+static parka_status copy_window(io_input *from, io_extent window, uint8_t *block, io_output *to, parka_error *err) {
+    io_lease *lease = NULL;
+    parka_status rc = from->hold ? from->hold(from, &window, 1, &lease, err) : PARKA_OK;
+    for (uint64_t done = 0; !rc && done < window.size; done += BLOCK_BYTES) {
+        size_t size = MIN(BLOCK_BYTES, window.size - done);
+        rc = io_read(from, window.offset + done, block, size, err);
+        if (!rc) rc = to->write(to, (span){block, size}, err);
+    }
+    io_release(lease);
+    return rc;
+}
+
+static parka_status copy(mem_pool *mem, io_input *from, io_output *to, parka_error *err) {
+    uint8_t *block = mem_alloc(mem, BLOCK_BYTES);
+    parka_status rc = block ? PARKA_OK : err_memory(err);
+    for (uint64_t offset = 0; !rc && offset < from->size; offset += WINDOW_BYTES)
+        rc = copy_window(from, (io_extent){offset, MIN(WINDOW_BYTES, from->size - offset)}, block, to, err);
+    mem_free(block);
+    return rc;
+}
+
+typedef struct {
+    io_output output;
+    int fd;
+} fd_output;
+
+static parka_status write_to_fd(io_output *self, span bytes, parka_error *err) {
+    return io_write_fd(((fd_output *)self)->fd, bytes, "a scratch file", err);
+}
+
+parka_status s3_copy_down(mem_pool *mem, const char *uri, store_options options, int fd, parka_error *err) {
+    store *s;
+    const char *name;
+    io_input *in = NULL;
+    fd_output to = {{write_to_fd}, fd};
+    TRY(open_folder(mem, uri, options, &s, &name, err));
+    parka_status rc = s->ops->open(s, name, &in, err);
+    if (!rc) rc = copy(mem, in, &to.output, err);
+    io_close(in);
+    store_free(s);
+    return rc;
+}
+
+parka_status s3_copy_up(mem_pool *mem, io_input *file, const char *uri, store_options options, parka_error *err) {
+    store *s;
+    const char *name;
+    store_upload *up = NULL;
+    TRY(open_folder(mem, uri, options, &s, &name, err));
+    parka_status rc = s->ops->upload(s, name, &up, err);
+    if (!rc) rc = copy(mem, file, &up->output, err);
+    if (!rc) rc = up->finish(up, err);
+    if (up) up->free(up);
+    store_free(s);
+    return rc;
+}

@@ -1,0 +1,9 @@
+/* Plain files on S3, which are no table's: the input of a write, and the output of an export. */
+#pragma once
+
+#include "store/store.h"
+
+/* Writes the object at `uri` to `fd`. */
+parka_status s3_copy_down(mem_pool *mem, const char *uri, store_options options, int fd, parka_error *err);
+/* Makes `file` the object at `uri`, whole or not at all. PARKA_EXISTS if there is one. */
+parka_status s3_copy_up(mem_pool *mem, io_input *file, const char *uri, store_options options, parka_error *err);
