@@ -68,8 +68,9 @@ def old_table(request, new_table):
     def make(version, *arguments, spark_options=None, **layout):
         table = new_table(*arguments, **layout)
         table.spark_options = dict(spark_options or {})
-        if version == 6:  # That release takes nothing from the table's properties but its keys.
+        if version == 6:
             table.spark = request.getfixturevalue("old_spark")
+        if version < 9:  # Older releases have to be told the layout each time, under older names.
             needed = {name: value for name, value in table.layout().items() if "ordering" not in name}
             table.spark_options = needed | {WRITE + "precombine.field": ",".join(table.ordering)} | table.spark_options
         if version == 8:
