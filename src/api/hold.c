@@ -16,7 +16,7 @@ parka_status parka_table_hold(parka_table *table, const char *name, const char *
     store_claim *lock = NULL;
     parka_status rc;
     TRY(tbl_state_load(table, false, &state, err));
-    if (timestamp) TRY_DONE(tl_time_parse(timestamp, state->config.utc, true, &time, err));
+    if (timestamp) TRY_DONE(tl_time_parse(timestamp, state->config.zone, true, &time, err));
     TRY_DONE(options_settle(&table->options, &state->config, &settings, err));
     TRY_DONE(tbl_lock(&table->env, settings.lock, &lock, err));
     rc = holds_set(&table->env, name, timestamp ? time.text : NULL, err);

@@ -71,7 +71,7 @@ static parka_status print_slices(inspection *in, parka_error *err) {
     view_slice *slices;
     size_t count;
     tl_time time;
-    if (in->timestamp) TRY(tl_time_parse(in->timestamp, in->state->config.utc, false, &time, err));
+    if (in->timestamp) TRY(tl_time_parse(in->timestamp, in->state->config.zone, false, &time, err));
     TRY(list_slices(in, (tl_cut){.time = in->timestamp ? time.text : NULL}, &slices, &count, err));
     buf_put_byte(out, '[');
     for (const view_slice *slice = slices; slice < slices + count; slice++) {

@@ -64,8 +64,8 @@ static parka_status plan_query(void *context, tbl_state *state, parka_error *err
                         .deletes = options->deletes,
                         .key_rows = request->key_rows};
     tl_time start = {"0"}, end;
-    if (options->start) TRY(tl_time_parse(options->start, state->config.utc, query.by_completion, &start, err));
-    if (options->end) TRY(tl_time_parse(options->end, state->config.utc, query.by_completion, &end, err));
+    if (options->start) TRY(tl_time_parse(options->start, state->config.zone, query.by_completion, &start, err));
+    if (options->end) TRY(tl_time_parse(options->end, state->config.zone, query.by_completion, &end, err));
     if (strcmp(start.text, "0") != 0) query.start = start.text;
     if (options->end) query.end = end.text;
     if (query.start && query.end && strcmp(query.start, query.end) > 0) {

@@ -97,7 +97,7 @@ static parka_status may_be_due(const service_run *run, const tbl_state *state, c
     const tbl_retention *retention = &run->settings.retention;
     int64_t pause_ms = (int64_t)retention->amount * 3600000 / RETENTION_PARTS,
             now_ms = run->env->clock->now_ms(run->env->clock);
-    tl_time recent = tl_time_of_epoch(now_ms - pause_ms, state->config.utc);
+    tl_time recent = tl_time_of_epoch(now_ms - pause_ms, state->config.zone);
     store_listing archived;
     *out = true;
     if (!run->after_write || retention->policy != KEEP_HOURS) return PARKA_OK;

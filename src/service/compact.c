@@ -57,7 +57,7 @@ static uint64_t count_delta_commits(const tl_timeline *timeline) {
 
 static bool is_triggered(const tbl_compaction_trigger *trigger, const tbl_state *state, slice_list slices) {
     tl_time old = tl_time_of_epoch(state->env->clock->now_ms(state->env->clock) - (int64_t)trigger->seconds * 1000,
-                                   state->config.utc);
+                                   state->config.zone);
     bool aged = false, counted = trigger->commits && count_delta_commits(&state->timeline) >= trigger->commits;
     uint64_t records = 0;
     for (const view_slice *slice = slices.at; slice < slices.at + slices.count; slice++) {

@@ -28,7 +28,7 @@ static bool is_fresh_plan(const tbl_state *state, const tl_instant *instant) {
     bool is_plan =
         instant->state == TL_REQUESTED && (text_ends(instant->action, "compaction") || tl_is(instant, "clustering"));
     return is_plan && strcmp(instant->requested,
-                             tl_time_of_epoch(clock->now_ms(clock) - PLAN_PATIENCE_MS, state->config.utc).text) > 0;
+                             tl_time_of_epoch(clock->now_ms(clock) - PLAN_PATIENCE_MS, state->config.zone).text) > 0;
 }
 
 /* A writer that has just finished has no heartbeat either. */

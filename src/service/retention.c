@@ -11,7 +11,7 @@ static void lower(tl_time *time, const char *other) {
 tl_time retention_horizon(const tbl_state *state, const tbl_retention *retention) {
     const tl_timeline *timeline = &state->timeline;
     int64_t age_ms = retention->policy == KEEP_HOURS ? (int64_t)retention->amount * HOUR_MS : 0;
-    tl_time horizon = tl_time_of_epoch(state->env->clock->now_ms(state->env->clock) - age_ms + 1, state->config.utc);
+    tl_time horizon = tl_time_of_epoch(state->env->clock->now_ms(state->env->clock) - age_ms + 1, state->config.zone);
     uint64_t commits = 0;
     for (size_t i = timeline->count; i > 0; i--) {
         const tl_instant *instant = &timeline->at[i - 1];

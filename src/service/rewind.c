@@ -6,7 +6,7 @@
 #include "write/undo.h"
 
 static parka_status parse_time(const service_run *run, const tbl_state *state, tl_time *out, parka_error *err) {
-    return tl_time_parse(run->options.timestamp, state->config.utc, false, out, err);
+    return tl_time_parse(run->options.timestamp, state->config.zone, false, out, err);
 }
 
 /* The last instant of that kind, by requested time, at or before the call's time. */

@@ -49,6 +49,7 @@ static parka_status interpret_layout(tbl_config *c, parka_error *err) {
     const char *layout = props_get(p, "hoodie.timeline.layout.version");
     c->has_completion_times = layout ? text_equal(layout, "2") : c->version >= 8;
     c->utc = is_word(props_get(p, PROP_TIMEZONE), "UTC");
+    c->zone.local = !c->utc;
     if (c->has_completion_times) {
         c->timeline_folder = store_join(p->a, ".hoodie", text_or(props_get(p, "hoodie.timeline.path"), "timeline"));
         c->history_folder =

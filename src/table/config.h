@@ -2,6 +2,7 @@
 #pragma once
 
 #include "table/env.h"
+#include "table/instant_time.h"
 #include "table/properties.h"
 #include "table/time_path.h"
 
@@ -55,6 +56,7 @@ typedef struct {
     bool mor;
     bool has_completion_times; /* Timeline layout 2, from version 8 on. */
     bool utc;
+    tl_zone zone; /* That of its instants. */
     const char *timeline_folder, *history_folder;
 
     text_list key_fields, partition_fields, ordering_fields;

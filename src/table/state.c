@@ -2,6 +2,7 @@
 
 #include "table/options.h"
 #include "table/state_remote.h"
+#include "table/writer_zone.h"
 
 #define MOST_READINGS 50
 #define REMOTE_THREADS 16 /* At least, since they spend much of their time waiting. */
@@ -48,6 +49,7 @@ parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, p
     tbl_state *known = take_latest(table);
     TRY_DONE((store_is_remote(table->env.store) ? state_read_remote : read_in_turn)(state, known, archive, err));
     TRY_DONE(options_complete(&table->options, &state->config, err));
+    TRY_DONE(writer_zone_follow(state, known, err));
     set_latest(table, state);
     *out = state;
 done:

@@ -14,7 +14,7 @@ uint64_t driver_task_bytes(const parka_executor *executor) {
 /* A heartbeat that is no instant's. Once it stops, recovery removes it and the markers' folder of its name. */
 static parka_status start_lease(const write_job *job, job_lease *out, parka_error *err) {
     util_clock *clock = job->env->clock;
-    tl_time now = tl_time_of_epoch(clock->now_ms(clock), true);
+    tl_time now = tl_time_of_epoch(clock->now_ms(clock), TL_UTC);
     (void)snprintf(out->name.text, sizeof out->name.text, "%.17s%06u", now.text,
                    (unsigned)(clock->random(clock) % 1000000));
     return heartbeat_start(job->env, out->name.text, &out->beat, err);
@@ -33,7 +33,7 @@ void driver_close(write_job *job) {
 static void pack_job(const write_job *job, const job_lease *lease, bool writes, buf *out) {
     buf_put_varint(out, job->options.mode);
     buf_put_varint(out, job->options.unique_keys);
-buf_put_varint(out, job->options.replace_schema);
+    buf_put_varint(out, job->options.replace_schema);
     wire_put_text(out, lease->name.text);
     wire_put_text(out, writes ? txn_instant(job->txn) : NULL);
     buf_put_varint(out, job->keys.names_in_keys);

@@ -60,9 +60,9 @@ parka_status guard_draw_time(const tbl_guard *guard, tl_time *out, parka_error *
     TRY(find_latest(state, &found, err));
     for (int64_t waited_us = 0;;) {
         int64_t now_ms = clock->now_ms(clock), latest_ms;
-        *out = tl_time_of_epoch(now_ms, state->config.utc);
+        *out = tl_time_of_epoch(now_ms, state->config.zone);
         if (strcmp(out->text, latest) > 0) return PARKA_OK;
-        if (!tl_time_to_epoch(latest, state->config.utc, &latest_ms) ||
+        if (!tl_time_to_epoch(latest, state->config.zone, &latest_ms) ||
             latest_ms - now_ms + waited_us / 1000 > LONGEST_CLOCK_WAIT_MS) {
             return err_set(err, PARKA_CONFLICT,
                            "the timeline has the instant %s, but the clock says %s in %s; check the clock and the time "
