@@ -21,8 +21,10 @@ static located_key judge(const locator *l, uint32_t key, uint32_t position, cons
     found.wins = flags & ARRIVAL_FORCED || version_wins(arriving, log_decides ? logged : *base);
     if (flags & ARRIVAL_DELETE && !l->deletes_keep_order) arriving.orders = NULL;
     found.folds = version_wins(arriving, logged) && (!base || version_wins(arriving, *base));
-    /* Once a slice has had a partial block, Spark throws on a logged row that follows a logged delete. */
-    if (l->merge.gathers && entry && entry->deleted && !(flags & ARRIVAL_DELETE)) found.folds = false;
+    /* Once a slice has had a partial block, Spark throws on a logged row that follows a logged delete. Hudi 1.0 does if
+     * the delete has no ordering value and the row has. */
+    bool uneven = l->merge.context->state->config.version < 9 && arriving.orders && !logged.orders;
+    if ((l->merge.gathers || uneven) && entry && entry->deleted && !(flags & ARRIVAL_DELETE)) found.folds = false;
     return found;
 }
 

@@ -111,6 +111,16 @@ static parka_status remove_data(undoing *u, const file_listing *files, parka_err
     return PARKA_OK;
 }
 
+/* The name of an old log of Spark's does not say whose it is, so a build of the metadata table lists it as long as it
+ * is there, and one may have done so already. */
+static parka_status remove_everywhere(undoing *u, text_list times, const file_listing *files, parka_error *err) {
+    const tbl_config *config = &u->guard->state->config;
+    bool old_logs = config->mor && !config->has_completion_times;
+    if (old_logs) TRY(remove_data(u, files, err));
+    TRY(mirror_undo(u->guard, times, old_logs, err));
+    return old_logs ? PARKA_OK : remove_data(u, files, err);
+}
+
 static parka_status complete(const undoing *u, tl_model model, json_t *record, parka_error *err) {
     parka_status rc = txn_complete(u->txn, u->guard->lock, model, record, err);
     json_decref(record);
@@ -148,8 +158,7 @@ static parka_status run_rollback(undoing *u, parka_error *err) {
         return err_set(err, PARKA_CORRUPT, "the rollback of %s names %s, which is another instant's", time,
                        files.at[i].name);
     }
-    TRY(mirror_undo(u->guard, (text_list){1, &time}, err));
-    TRY(remove_data(u, &files, err));
+    TRY(remove_everywhere(u, (text_list){1, &time}, &files, err));
     TRY(remove_instants(u, (text_list){1, &time}, keeps_plan, err));
     return complete(u, MODEL_ROLLBACK, rollback_record(u, named, &files), err);
 }
@@ -179,9 +188,8 @@ static parka_status run_restore(undoing *u, parka_error *err) {
         return err_set(err, PARKA_CORRUPT, "the plan of the restore %s is damaged", txn_instant(u->txn));
     }
     sort_items(times.at, times.count, sizeof *times.at, text_order);
-    TRY(mirror_undo(u->guard, times, err));
     TRY(undo_find_files(u->guard->state, times, true, &u->a, &files, err));
-    TRY(remove_data(u, &files, err));
+    TRY(remove_everywhere(u, times, &files, err));
     if (target && u->guard->state->config.has_completion_times) TRY(history_rewind(u->guard->state, target, err));
     TRY(remove_instants(u, times, false, err));
     return complete(u, MODEL_RESTORE, restore_record(u, named, &files), err);

@@ -96,13 +96,14 @@ def result_of(process):
 
 def unowned_files(folder):
     """What no commit names: stray data files, markers, scratch files and heartbeats."""
-    orphans = [item for found in parka.HudiTable(folder).doctor() if found.kind == "orphan_files" for item in found.items]
+    orphans = [
+        item for found in parka.HudiTable(folder).doctor() if found.kind == "orphan_files" for item in found.items
+    ]
     temporary = [path for name in (".temp", ".heartbeat") for path in Path(folder, ".hoodie", name).rglob("*")]
     return orphans + [path for path in temporary if path.is_file()]
 
 
 def die_at_file_size(limit):
-
 
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -57,10 +57,13 @@ def test_queries_go_by_the_file_list(tmp_path):
 
 
 class RandomHistory:
-    def __init__(self, folder, table_type, seed):
+    def __init__(self, folder, table_type, seed, version):
         self.random = random.Random(seed)
         self.folder = folder
-        options = EVERY_INDEX | SHORT_TIMELINE | self.random.choice([{}, NO_PACKING])
+        self.archive = "archive" if version > 6 else "maintain"
+        options = (
+            EVERY_INDEX | SHORT_TIMELINE | self.random.choice([{}, NO_PACKING]) | {"hoodie.table.version": version}
+        )
         self.table = make_table(folder, table_type, options, cdc=self.random.random() < 0.3)
         self.rows = dict.fromkeys(range(30), 0)
         self.past = []
@@ -88,7 +91,7 @@ class RandomHistory:
         leave_unfinished(self.folder, parka.HudiTable(self.folder, BY_HAND | {COMMITS: 999}).upsert(rides([70], ts)))
 
     def service(self, _):
-        name = self.random.choice(["compact", "cluster", "archive", "maintain", "logs", "clean"])
+        name = self.random.choice(["compact", "cluster", self.archive, "maintain", "logs", "clean"])
         special = {"logs": lambda: self.table.compact(logs=True), "clean": lambda: self.table.clean(2)}
         special.get(name, lambda: getattr(self.table, name)())()
 
@@ -110,9 +113,9 @@ COMMITS = "hoodie.metadata.compact.max.delta.commits"
 
 
 @TYPES
-@pytest.mark.parametrize("seed", range(soak_count(2, 40)))
+@pytest.mark.parametrize("seed", range(soak_count(3, 60)))
 def test_every_index_follows_a_random_history(tmp_path, table_type, seed):
-    history = RandomHistory(tmp_path, table_type, seed)
+    history = RandomHistory(tmp_path, table_type, seed, version=(9, 9, 6)[seed % 3])
     for ts in range(1, 50):
         history.step(ts)
         wanted, least = sorted(history.rows.items()), history.random.randrange(ts + 1)

@@ -50,7 +50,11 @@ def leave_heartbeat(folder, instant):
 
 def leave_unfinished(folder, commit):
     """As if the commit's writer had died just before publishing it."""
-    (completed,) = Path(folder, ".hoodie/timeline").glob(f"{commit.requested_time}_*")
+    (completed,) = (
+        Path(folder, ".hoodie").glob(f"{commit.requested_time}.*commit")
+        if commit.requested_time == commit.completion_time
+        else Path(folder, ".hoodie/timeline").glob(f"{commit.requested_time}_*")
+    )
     completed.unlink()
     leave_heartbeat(folder, commit.requested_time)
 

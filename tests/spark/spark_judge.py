@@ -80,7 +80,7 @@ class Spark:
         source.mkdir(exist_ok=True)
         pq.write_table(rows, source / f"{len(list(source.iterdir()))}.parquet")
         frame = self.session.readStream.schema(self.frame(rows).schema).parquet(str(source))
-        sink = frame.writeStream.format("hudi").options(**WRITER_DEFAULTS | options)
+        sink = frame.writeStream.format("hudi").options(**writer_options(options))
         sink.trigger(availableNow=True).start(str(path), checkpointLocation=str(folder / "progress")).awaitTermination()
 
     def read(self, path, options=None, vectorized=True, where="true"):

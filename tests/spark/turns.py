@@ -73,7 +73,7 @@ class Turns:
     def __init__(self, spark, path, storage, seed, record_index=False, options=None, left_out=()):
         self.spark, self.path, self.storage = spark, path, storage
         self.options = HUDI_DEFAULTS | (RECORD_INDEX if record_index else {}) | (options or {})
-        self.record_index = record_index
+        self.record_index, self.read_options = record_index, {}
         self.left_out = set(left_out) | (set() if storage == "mor" else {"spark_compact", "parka_compact_logs"})
         self.random = random.Random(seed)
         self.rows, self.ts, self.taken = {}, 0, []
@@ -122,7 +122,7 @@ class Turns:
         for_spark = [self.random.choice(filters(newest, "")[:6])]
         for_spark += conditions if every_filter else conditions[-1:] * self.record_index
         for where, holds in [everything, *for_spark]:
-            found = self.spark.read(self.path, where=where).select(SCHEMA.names).cast(SCHEMA)
+            found = self.spark.read(self.path, self.read_options, where=where).select(SCHEMA.names).cast(SCHEMA)
             assert_same_rows(f"Spark where {where}", found.to_pylist(), filter(holds, self.rows.values()))
         for where, holds in [everything, *conditions, *filters(newest, "")]:
             found = self.parka.read_snapshot(filter=where).to_arrow().select(SCHEMA.names).cast(SCHEMA)
@@ -262,6 +262,10 @@ class Turns:
         except parka.HistoryCleanedError:
             return
         self.rows, self.restorable = dict(rows), self.restorable[: place + 1]
+
+    def parka_compact_metadata(self):
+        table = parka.HudiTable(self.path, {"hoodie.metadata.compact.max.delta.commits": 1})
+        table.upsert(arrow(self.put(self.some_trips())))
 
     def parka_build_index(self):
         self.parka.build_index()

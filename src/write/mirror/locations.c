@@ -37,7 +37,7 @@ static parka_status add_keys(const locator *l, const view_slice *slice, const co
     if (!slice) return mdt_edits_add_all(l->edits, keys, skipped, NULL, err);
     buf value = {.mem = col_mem(keys)};
     int64_t instant_ms = 0;
-    tl_time_to_epoch(text_or(slice->pending, view_slice_instant(slice)), l->context->state->config.utc, &instant_ms);
+    tl_time_to_epoch(text_or(slice->pending, view_slice_instant(slice)), l->context->state->config.zone, &instant_ms);
     mdt_location_write(span_of_text(slice->group->partition), span_of_text(slice->group->file_id), instant_ms, &value);
     parka_status rc = mdt_edits_add_all(l->edits, keys, skipped, &value, err);
     buf_clear(&value);

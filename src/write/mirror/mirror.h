@@ -23,5 +23,6 @@ parka_status mirror_publish_clean(tbl_guard *guard, const char *instant, const j
 
 /* Takes back what a failed publication left. The instant is still pending, and `state` may be out of date. */
 parka_status mirror_withdraw(const tbl_state *state, const char *instant, parka_error *err);
-/* For a rollback or restore whose plan is on the timeline and names the `instants`. */
-parka_status mirror_undo(const tbl_guard *guard, text_list instants, parka_error *err);
+/* For a rollback or restore whose plan is on the timeline and names the `instants`. With `builds`, files went that it
+ * may list under other instants. */
+parka_status mirror_undo(const tbl_guard *guard, text_list instants, bool builds, parka_error *err);

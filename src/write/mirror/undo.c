@@ -42,10 +42,9 @@ static bool is_built_on(const mdt_snapshot *snapshot, const char *time, text_lis
     return false;
 }
 
-parka_status mirror_undo(const tbl_guard *guard, text_list instants, parka_error *err) {
+parka_status mirror_undo(const tbl_guard *guard, text_list instants, bool builds, parka_error *err) {
     tbl_state *without;
     mdt_snapshot snapshot;
-    bool builds = false;
     if (!mdt_listed(&guard->state->config)) return PARKA_OK;
     TRY(tbl_state_load(guard->table, false, &without, err));
     parka_status rc = mdt_open(without, MDT_ALL, &snapshot, err);

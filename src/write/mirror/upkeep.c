@@ -1,5 +1,7 @@
 #include "write/mirror/upkeep.h"
 
+#include <stdio.h>
+
 #include "table/models.h"
 #include "write/history.h"
 #include "write/mirror/instant.h"
@@ -194,6 +196,19 @@ static parka_status reopen(const tbl_guard *guard, mdt_snapshot *snapshot, parka
     return mdt_open(guard->state, mdt_listed(&guard->state->config), snapshot, err);
 }
 
+/* Before version 8 Spark names its next compaction for the last deltacommit, and fails if any instant is later. */
+static parka_status name_compaction(const tbl_guard *guard, const mdt_snapshot *snapshot, tl_time *out,
+                                    parka_error *err) {
+    const tl_timeline *timeline = &snapshot->own.timeline;
+    const char *last = "";
+    if (!mdt_logs_name_slices(&snapshot->own.config)) return guard_draw_time(guard, out, err);
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (instant->completed && tl_is(instant, "deltacommit")) last = instant->requested;
+    }
+    if (snprintf(out->text, sizeof out->text, "%s001", last) < (int)sizeof out->text) return PARKA_OK;
+    return err_set(err, PARKA_CORRUPT, "the metadata table's instant %s is too long", last);
+}
+
 static parka_status run(const tbl_guard *guard, mdt_snapshot *snapshot, tl_time *out_instant, parka_error *err) {
     const char *savepoint = first_instant(&guard->state->timeline, true);
     TRY(reopen(guard, snapshot, err));
@@ -202,8 +217,9 @@ static parka_status run(const tbl_guard *guard, mdt_snapshot *snapshot, tl_time 
         TRY(upkeep_finish_compaction(guard, snapshot, err));
         TRY(reopen(guard, snapshot, err));
     }
-    TRY(guard_draw_time(guard, out_instant, err));
-    TRY(compact(guard, snapshot, out_instant->text, false, err));
+    TRY(name_compaction(guard, snapshot, out_instant, err));
+    if (!tl_find_write(&snapshot->own.timeline, out_instant->text))
+        TRY(compact(guard, snapshot, out_instant->text, false, err));
     TRY(reopen(guard, snapshot, err));
     FOR_EACH_GROUP(group, snapshot) TRY(clean_group(snapshot, group, savepoint, err));
     return archive(snapshot, err);

@@ -1,0 +1,56 @@
+"""Spark with its default options takes turns with parka in older table versions, and from another time zone."""
+
+import time
+
+import pytest
+
+from support import soak_count
+from turns import Turns
+
+IN_VERSION_8 = {"hoodie.write.table.version": "8", "hoodie.write.auto.upgrade": "false"}
+# Hudi 0.15.0 lists folders unless it is told to use the metadata table.
+BY_METADATA = {"hoodie.metadata.enable": "true", "hoodie.enable.data.skipping": "true"}
+STATISTICS = {"hoodie.metadata.index.column.stats.enable": "true"}
+STEPS = soak_count(4, 30)
+
+
+def version_of(turns):
+    return (turns.path / ".hoodie/hoodie.properties").read_text().split("hoodie.table.version=")[1][0]
+
+
+@pytest.mark.parametrize(
+    ("storage", "indexed"), [("mor", True), ("cow", False), ("mor", False), ("cow", True)][: soak_count(1, 4)]
+)
+@pytest.mark.usefixtures("set_zone")
+def test_turns_in_version_6(old_spark, tmp_path_factory, storage, indexed):
+    options = STATISTICS if indexed else {}
+    turns = Turns(
+        old_spark, tmp_path_factory.mktemp("turns"), storage, f"6 {storage}", indexed, options, ["parka_archive"]
+    )
+    turns.read_options = BY_METADATA
+    turns.run(STEPS)
+    # Spark must go on from a compaction of the metadata table that parka has only just made.
+    turns.take("parka_compact_metadata", check=False)
+    turns.take("spark_upsert")
+    assert version_of(turns) == "6"
+
+
+@pytest.mark.parametrize(("storage", "indexed"), [("mor", False), ("cow", True)][: soak_count(1, 2)])
+@pytest.mark.usefixtures("set_zone")
+def test_turns_in_version_8(spark, tmp_path_factory, storage, indexed):
+    turns = Turns(spark, tmp_path_factory.mktemp("turns"), storage, f"8 {storage}", indexed, IN_VERSION_8)
+    turns.run(STEPS)
+    assert version_of(turns) == "8"
+
+
+@pytest.mark.parametrize(
+    ("spark_zone", "parka_zone"),
+    [("America/Los_Angeles", "Asia/Kolkata"), ("Asia/Tokyo", "America/New_York")][: soak_count(1, 2)],
+)
+def test_turns_from_different_time_zones(spark, set_zone, tmp_path_factory, spark_zone, parka_zone):
+    set_zone(parka_zone)
+    spark.set_zone(spark_zone)
+    turns = Turns(spark, tmp_path_factory.mktemp("turns"), "cow", spark_zone)
+    turns.run(soak_count(2, 20))
+    instants = [instant.requested_time for instant in turns.parka.timeline()]
+    assert max(instants)[:10] != time.strftime("%Y%m%d%H")
