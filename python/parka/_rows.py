@@ -67,7 +67,7 @@ class Rows(ABC):
             empty = False
             yield pa.record_batch(cast(Any, _Exported(_native.stream_schema(stream), array)))
         if empty:
-            yield pa.RecordBatch.from_pylist([], schema=self._schema)
+            yield pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in self._schema], schema=self._schema)
 
     def to_arrow(self) -> pa.Table:
         """Reads every row into memory."""

@@ -130,7 +130,16 @@ class Upkeep:
     ) -> list[Step]:
         with bound(executor) as runner:
             steps = _native.table_service(
-                self._handle, service, dry_run, schedule_only, timestamp, sort_by, retain_commits, orphans, runner, indexes
+                self._handle,
+                service,
+                dry_run,
+                schedule_only,
+                timestamp,
+                sort_by,
+                retain_commits,
+                orphans,
+                runner,
+                indexes,
             )
         return [Step._from_json(step) for step in json.loads(steps)]
 

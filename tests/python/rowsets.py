@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import parka
+
 FLAG = "_hoodie_is_deleted"
 
 
@@ -97,7 +99,7 @@ def assert_replaced_rows_balance(table, start, end, before, after):
 
 
 def assert_changes_rebuild(table, start, end, before, after, identity):
-    """Both kinds of change query must lead from the rows `before` to the rows `after`."""
+    """Each kind of change query must lead from the rows `before` to the rows `after`."""
     wanted = [without_nulls(row) for row in after]
     replayed = replay_cdc(before, table.read_cdc(start, end), identity)
     assert_same_rows(map(without_nulls, replayed), wanted, f"CDC of ({start}, {end}]")
@@ -107,3 +109,7 @@ def assert_changes_rebuild(table, start, end, before, after, identity):
         [without_nulls(row | {FLAG: None}) for row in after],
         f"incremental of ({start}, {end}]",
     )
+    try:
+        assert_replaced_rows_balance(table, start, end, before, after)
+    except parka.UnsupportedError as refusal:
+        assert "partial update mode" in str(refusal)

@@ -7,7 +7,6 @@ from random_history import History
 from rowsets import (
     FLAG,
     assert_changes_rebuild,
-    assert_replaced_rows_balance,
     assert_same_rows,
     changes,
     rows_of,
@@ -59,7 +58,6 @@ def check_range(history, first, last):
     start, before = (history.steps[first - 1].commit, history.steps[first - 1].rows) if first else (None, [])
     end = steps[-1].commit
     assert_changes_rebuild(table, start, end, before, steps[-1].rows, history.identity)
-    assert_replaced_rows_balance(table, start, end, before, steps[-1].rows)
     assert_rows(table.read_incremental(start, end), changed_rows(history, steps), f"({start}, {end}]")
     assert_rows(table.read_cdc(start, end, "requested"), cdc_rows(steps), f"changes of ({start}, {end}]")
 

@@ -77,8 +77,10 @@ def test_rows_that_a_service_moved_are_not_replaced(tmp_path, table_type, key):
 
 
 @pytest.mark.parametrize("table_type", ["cow", "mor"])
-def test_unique_keys_lets_a_row_in_only_after_a_delete_of_its_key(tmp_path, table_type):
-    table = parka.HudiTable.create(tmp_path, rows([1], 0).schema, "id", "n", table_type=table_type)
+@pytest.mark.parametrize("index", ["SIMPLE", "BUCKET", "GLOBAL_SIMPLE"])
+def test_unique_keys_lets_a_row_in_only_after_a_delete_of_its_key(tmp_path, table_type, index):
+    options = {"hoodie.index.type": index}
+    table = parka.HudiTable.create(tmp_path, rows([1], 0).schema, "id", "n", table_type=table_type, options=options)
     table.append(rows([1, 2], 5))
     with pytest.raises(parka.BadInputError, match="the key 1 is already in the table$"):
         table.upsert(rows([3, 1], 9), unique_keys=True)

@@ -166,6 +166,30 @@ def test_a_null_or_repeated_key_stops_the_hop_until_the_source_is_put_right(bron
     assert pipeline.status()[0].last_error is None
 
 
+@pytest.mark.parametrize(
+    ("sql", "key", "strategy"),
+    [
+        ("SELECT {'id': id, 'who': customer} AS k, amount FROM source", "k.id", "row-wise"),
+        ("SELECT ID, amount::TINYINT AS small, amount::UINTEGER AS large FROM Source", "Id", "row-wise"),
+        ("SELECT md5(customer)::UUID AS k, sum(amount) AS total FROM source GROUP BY k", "k", "grouped"),
+        ("SELECT status::ENUM('new', 'cancelled') AS k, count(*) AS n FROM source GROUP BY 1", "k", "grouped"),
+        ("SELECT epoch_ms(amount)::TIMESTAMP_MS AS k, count(*) AS n FROM source GROUP BY ALL", "k", "grouped"),
+        ("SELECT amount / 4 AS amount, count(*) AS n FROM source GROUP BY amount", "amount", "grouped"),
+        ("SELECT customer::INT AS k, count(*) AS n FROM source WHERE customer ~ '[0-9]+' GROUP BY k", "k", "grouped"),
+        ("SELECT min(id) AS k, [customer] AS who FROM source GROUP BY who", "k", "grouped"),
+        ("SELECT min(id) AS k, count(*) AS n FROM source GROUP BY customer COLLATE NOCASE", "k", "whole"),
+        ("SELECT id, rate FROM source JOIN (VALUES ('ann', 2)) rates(customer, rate) USING (customer)", "id", "whole"),
+    ],
+)
+def test_odd_keys_and_groups(bronze, sql, key, strategy):
+    pipeline = parka.Pipeline([hop(sql, record_key=key)])
+    pipeline.run(once=True)
+    bronze.upsert(orders((1, "BOB", "new", 20), (3, "bob", "new", 7), (4, "ann", "new", 7), (5, "12", "new", 1)))
+    pipeline.run(once=True)
+    assert_promise(pipeline.hops[0])
+    assert pipeline.status()[0].strategy == strategy
+
+
 def test_one_key_in_two_partitions_is_repeated_in_a_table_that_has_none():
     bronze = parka.HudiTable.create("bronze", orders().schema, "id", partition_by="customer")
     bronze.append(orders((1, "ann", "new", 10)))

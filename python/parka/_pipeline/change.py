@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .._records import Instant
 from .._table import HudiTable
@@ -89,9 +88,11 @@ class Change:
         return View(self.schema, lambda names: self.table.read_incremental(self.start, self.end, True, columns=names))
 
     def new(self) -> View:
+        import pyarrow.compute as pc  # Too slow to load with the package.
+
         def live(names: list[str]) -> Iterator[pa.RecordBatch]:
             for batch in self.touched().scan(names):
                 gone = batch.column(DELETED)
-                yield batch.filter(pc.invert(gone)) if pc.any(gone).as_py() else batch
+                yield batch.filter(pc.invert(gone)) if gone.true_count else batch
 
         return View(self.schema, live)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .._errors import BadInputError
 from .change import DELETED
@@ -48,12 +47,16 @@ class Edits:
     leaving: Iterable[pa.RecordBatch] = ()
 
 
+def _member_index(struct: pa.StructType, name: str) -> int:
+    return [member.name.lower() for member in struct].index(name.lower())
+
+
 def _checked(batch: pa.RecordBatch, key: list[str]) -> pa.RecordBatch:
     """The writer would store a composite key of which a part is null."""
     for path in key:
         values = batch.column(_column(batch.schema, path))
         for member in path.split(".")[1:]:
-            values = pc.struct_field(values, member)
+            values = values.flatten()[_member_index(values.type, member)]
         if values.null_count:
             raise BadInputError(f"the key column '{path}' is null in one of its rows")
     return batch
@@ -65,7 +68,9 @@ def _conformed(batch: pa.RecordBatch, schema: pa.Schema, deleted: bool | None) -
         batch.column(f.name) if f.name in names else pa.nulls(count, f.type) for f in schema if f.name != DELETED
     ]
     if deleted is not None:
-        columns.append(pa.repeat(pa.scalar(deleted), count))
+        # Making a scalar would import pandas, where that is installed.
+        bits = pa.py_buffer((b"\xff" if deleted else b"\0") * (count // 8 + 1))
+        columns.append(pa.Array.from_buffers(pa.bool_(), count, [None, bits]))
     typed = [
         column if column.type == f.type else column.cast(f.type) for column, f in zip(columns, schema, strict=True)
     ]
