@@ -33,13 +33,15 @@ def _encoded(value: object) -> bytes | None:
 
 
 class Broker:
-    """`address` is open to all, and `sasl_address` takes SASL PLAIN with USER and PASSWORD. A restart keeps both."""
+    """`address` is open to all. `sasl_address` has TLS by `certificate`, and takes SASL PLAIN with USER and PASSWORD."""
 
     def __init__(self, folder: Path, quick_start: bool = True) -> None:
         plain, sasl, controller = self._ports = _free_ports(3)
         self.address, self.sasl_address = f"127.0.0.1:{plain}", f"127.0.0.1:{sasl}"
         self._process: subprocess.Popen[bytes] | None = None
         self._folder, self._properties = folder, folder / "server.properties"
+        self.certificate = folder / "certificate.pem"
+        folder.mkdir(parents=True, exist_ok=True)
         java = Path(os.environ["JAVA_HOME"], "bin", "java") if "JAVA_HOME" in os.environ else "java"
         self._java = [str(java), "-Xmx512m", "-XX:+UseSerialGC", "-cp", f"{os.environ['PARKA_KAFKA_LIBS']}/*"]
         if quick_start:
@@ -49,12 +51,14 @@ class Broker:
             "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@127.0.0.1:{controller}",
-            "listeners": f"PLAINTEXT://{self.address},SASL_PLAINTEXT://{self.sasl_address},"
+            "listeners": f"PLAINTEXT://{self.address},SASL_SSL://{self.sasl_address},"
             f"CONTROLLER://127.0.0.1:{controller}",
             "controller.listener.names": "CONTROLLER",
-            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT",
+            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
             "sasl.enabled.mechanisms": "PLAIN",
-            "listener.name.sasl_plaintext.plain.sasl.jaas.config": login,
+            "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": self._make_keys(),
             "log.dirs": folder / "data",
             "log.cleaner.enable": "false",
             "auto.create.topics.enable": "false",
@@ -66,10 +70,17 @@ class Broker:
             "transaction.state.log.num.partitions": 1,
             "transaction.state.log.min.isr": 1,
         }
-        folder.mkdir(parents=True, exist_ok=True)
         self._properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         tool = ["kafka.tools.StorageTool", "format", "-t", "parkaTestCluster000000", "-c", str(self._properties)]
         subprocess.run([*self._java, *tool], capture_output=True, check=True)
+
+    def _make_keys(self) -> Path:
+        keys = self._folder / "keys.pem"
+        request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=127.0.0.1"
+        names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", str(keys), "-out", str(self.certificate)]
+        subprocess.run([*request.split(), *names], capture_output=True, check=True)
+        keys.write_text(keys.read_text() + self.certificate.read_text())
+        return keys
 
     def __enter__(self) -> Self:
         self.start()
@@ -152,7 +163,9 @@ class Broker:
 
         A message is a value or a tuple of key and value. Bytes and text go as they are, None as null, the rest as JSON.
         """
+        # A new producer takes a second to find the topic, unless it is asked to.
         producer = self.producer()
+        producer.list_topics(topic, PATIENCE_SECONDS)
         failures: list[KafkaError] = []
 
         def note(error: KafkaError | None, _: object) -> None:

@@ -166,6 +166,7 @@ need_s3a() {
 
 need_kafka() {
     need_java
+    have openssl || install_packages openssl
     if [[ -n ${PARKA_KAFKA_LIBS:-} ]]; then
         [[ -d $PARKA_KAFKA_LIBS ]] || die "PARKA_KAFKA_LIBS names $PARKA_KAFKA_LIBS, which is no folder"
         return 0

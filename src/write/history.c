@@ -9,7 +9,7 @@
 
 #define FILES_PER_LEVEL 10
 #define MANIFESTS_KEPT 3
-#define GROUP_BYTES ((size_t)4 << 20)
+#define GROUP_BYTES ((size_t)256 << 10) /* Small, or a merge would be the peak of a long-running writer's memory. */
 #define LARGEST_MERGE_BYTES ((uint64_t)1 << 30)
 
 enum { REQUESTED, COMPLETED, ACTION, METADATA, PLAN, VERSION, COLUMNS };

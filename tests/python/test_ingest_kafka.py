@@ -56,6 +56,15 @@ def notes():
         return next(fastavro.reader(file))["extraMetadata"]
 
 
+def forge_notes(changed):
+    with latest_commit_file().open("rb") as file:
+        reader = fastavro.reader(file)
+        [commit] = reader
+    commit["extraMetadata"] |= changed
+    with latest_commit_file().open("wb") as file:
+        fastavro.writer(file, reader.writer_schema, [commit])
+
+
 def test_rows_are_upserted_and_offsets_stored_as_hudi_s_streamer_spells_them(topic):
     assert topic.once() == parka.IngestTotals(0, 0, 0, 0)
     assert os.listdir() == []
@@ -74,12 +83,7 @@ def test_rows_are_upserted_and_offsets_stored_as_hudi_s_streamer_spells_them(top
 def test_it_goes_on_from_where_hudi_s_streamer_stopped(topic):
     topic.send(*numbered(0, 1, 2))
     parka.write_hudi("t", pa.table({"n": [0, 1]}), mode="append")
-    with latest_commit_file().open("rb") as file:
-        reader = fastavro.reader(file)
-        [commit] = reader
-    commit["extraMetadata"]["streamer.checkpoint.key.v2"] = f"{topic.name},0:2,1:0"
-    with latest_commit_file().open("wb") as file:
-        fastavro.writer(file, reader.writer_schema, [commit])
+    forge_notes({"streamer.checkpoint.key.v2": f"{topic.name},0:2,1:0"})
     assert [topic.once().num_records for _ in range(2)] == [1, 0]
     assert rows("t", "n") == [0, 1, 2]
 
@@ -112,7 +116,14 @@ def test_two_topics_share_a_table_and_a_name_is_bound_to_its_source(topic, broke
         other.once(name=f"kafka:{topic.name}")
 
 
-@pytest.mark.parametrize("layout", [{"table_type": "mor", "partition_by": "city"}, {}])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {},
+        {"table_type": "mor", "partition_by": "city"},
+        {"partition_by": "city", "options": {"hoodie.index.type": "GLOBAL_SIMPLE"}},
+    ],
+)
 def test_a_tombstone_deletes_its_key_however_that_is_spelt(topic, layout):
     topic.send(*({"id": number, "ts": 9, "city": "ab"[number % 2]} for number in range(7)), ("0", None))
     topic.once(record_key="id", ordering_fields="ts", **layout)
@@ -264,6 +275,14 @@ def test_offsets_that_are_gone_are_reported(topic, broker):
     assert rows("t", "n") == [1, 4, 9]
 
 
+def test_offsets_of_another_cluster_are_refused(topic):
+    topic.send(*numbered(0))
+    topic.once()
+    forge_notes({name: text.replace("parkaTestCluster", "another") for name, text in notes().items()})
+    with pytest.raises(parka.HistoryCleanedError, match="of the cluster another000000, but this is parkaTestCluster"):
+        topic.once()
+
+
 def test_offsets_that_go_while_it_runs_are_reported(topic, broker):
     topic.send(*({"n": number, "pad": "x" * 100_000} for number in range(40)))
     slow = {"queued.min.messages": 1, "max.partition.fetch.bytes": 1000}
@@ -335,10 +354,10 @@ def test_sigterm_commits_what_was_read(topic, cli):
     assert (process.returncode, json.loads(output)["num_records"], rows("t", "n")) == (0, 2, [1, 2])
 
 
-def test_settings_reach_librdkafka(topic, broker, cli):
+def test_settings_reach_librdkafka_so_tls_and_sasl_work(topic, broker, cli):
     topic.send(*numbered(1))
     Path("kafka.conf").write_text(
-        "# A login\nsecurity.protocol = SASL_PLAINTEXT\nsasl.mechanism=PLAIN\r\n\n"
+        f"# A login\nsecurity.protocol = SASL_SSL\nsasl.mechanism=PLAIN\r\n\nssl.ca.location={broker.certificate}\n"
         f"sasl.username={USER}\nsasl.password={PASSWORD}"
     )
     arguments = ["ingest", "t", "--kafka", broker.sasl_address, "--topic", topic.name, "--kafka-config", "kafka.conf"]

@@ -2,6 +2,9 @@
 
 #include "ingest/kafka/rehome.h"
 
+#define MOST_BYTES ((uint64_t)256 << 20)
+#define FEW_BYTES ((size_t)2 << 20)
+
 typedef struct {
     int64_t offset;
     size_t line_start, kept_start;
@@ -32,8 +35,10 @@ typedef struct backlog_rows {
 } backlog_rows;
 
 size_t backlog_count(const kafka_backlog *backlog) { return BUF_COUNT(&backlog->messages, held_message); }
-size_t backlog_bytes(const kafka_backlog *backlog) {
-    return backlog->messages.size + backlog->lines.size + backlog->kept.size;
+static size_t most_bytes(const kafka_backlog *backlog) { return MIN(mem_limit(backlog->lines.mem) / 8, MOST_BYTES); }
+
+bool backlog_is_full(const kafka_backlog *backlog) {
+    return backlog->messages.size + backlog->lines.size + backlog->kept.size >= most_bytes(backlog);
 }
 
 static held_message *message_at(const kafka_backlog *backlog, size_t index) {
@@ -60,6 +65,9 @@ static int32_t keep(kafka_backlog *backlog, span bytes) {
 parka_status backlog_add(kafka_backlog *backlog, const kafka_event *event, parka_error *err) {
     held_message held = {event->offset, backlog->lines.size,    backlog->kept.size, event->partition,
                          WAS_NULL,      .value_bytes = SEE_LINE};
+    /* Growing by doubling would copy the text again and again, and pages that are never touched cost nothing. */
+    if (backlog->lines.size > FEW_BYTES && backlog->lines.capacity < most_bytes(backlog))
+        buf_reserve(&backlog->lines, most_bytes(backlog));
     message_kind kind = MESSAGE_ROW;
     parka_error fault;
     parka_status rc = message_read(&backlog->reader, event->key, event->value, &backlog->lines, &kind, &fault);

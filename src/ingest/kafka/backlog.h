@@ -28,7 +28,7 @@ void backlog_clear(kafka_backlog *backlog);
 /* Unless bad messages are quarantined, one that cannot be read is a failure, and is not added. */
 parka_status backlog_add(kafka_backlog *backlog, const kafka_event *event, parka_error *err);
 size_t backlog_count(const kafka_backlog *backlog);
-size_t backlog_bytes(const kafka_backlog *backlog);
+bool backlog_is_full(const kafka_backlog *backlog);
 void backlog_reset(kafka_backlog *backlog);
 /* Drops the stopper and all after it, and moves the positions back to them. */
 void backlog_cut_at_stopper(kafka_backlog *backlog, kafka_positions *positions);

@@ -2,8 +2,6 @@
 
 #include "ingest/kafka/backlog.h"
 
-#define MOST_BACKLOG_BYTES ((uint64_t)256 << 20)
-
 /* How often the topic is asked for new partitions: at each commit, but within these bounds. */
 enum { LEAST_LOOK_MS = 1000, MOST_LOOK_MS = 10000 };
 
@@ -36,10 +34,6 @@ static parka_status take_event(void *context, const kafka_event *event, parka_er
     return PARKA_OK;
 }
 
-static bool is_full(const kafka_feed *feed) {
-    return backlog_bytes(&feed->backlog) >= MIN(mem_limit(feed->sink->a.mem) / 8, MOST_BACKLOG_BYTES);
-}
-
 static parka_status commit_backlog(kafka_feed *feed, bool is_last, parka_error *err) {
     ingest_sink *sink = feed->sink;
     kafka_backlog *backlog = &feed->backlog;
@@ -56,7 +50,7 @@ static parka_status commit_backlog(kafka_feed *feed, bool is_last, parka_error *
     if (committed) backlog_reset(backlog);
     if (rc || committed) return rc;
     sink->totals.lag += (int64_t)backlog_count(backlog);
-    return backlog_count(backlog) && (is_last || is_full(feed)) ? sink_refuse_founding(sink, err) : PARKA_OK;
+    return backlog_count(backlog) && (is_last || backlog_is_full(backlog)) ? sink_refuse_founding(sink, err) : PARKA_OK;
 }
 
 /* A bad message stops the ingest, but what came before it is committed. `err` keeps the earliest failure. */
@@ -109,7 +103,7 @@ static parka_status run(kafka_feed *feed, parka_error *err) {
             feed->stopping = !sink_proceeds(feed->sink);
         }
         bool ends = rc || feed->stopping || (options->once && positions_caught_up(&feed->positions));
-        if (!ends && feed->now_ms < feed->commit_due_ms && !is_full(feed)) continue;
+        if (!ends && feed->now_ms < feed->commit_due_ms && !backlog_is_full(&feed->backlog)) continue;
         int64_t began_ms = feed->now_ms;
         if (rc != PARKA_NO_MEMORY) rc = commit(feed, rc, err);
         if (rc || ends) return rc;
