@@ -184,6 +184,14 @@ done:
     return rc;
 }
 
+/* A new key may have been deleted in the logs, and Hudi 1.0 throws if that delete has no ordering value. */
+static bool may_trip_old_readers(const write_job *job, const view_slice *slice) {
+    for (size_t i = 0; job->keys.config->version < 9 && job->keys.order_type && i < slice->num_originals; i++) {
+        if (!slice->originals[i]->stat || slice->originals[i]->stat->num_deletes) return true;
+    }
+    return false;
+}
+
 parka_status buckets_deal(write_job *job, write_partition *partition, parka_error *err) {
     uint32_t count = job->settings.index.buckets;
     spool_reader reader = {.from = partition->inserts};
@@ -197,7 +205,7 @@ parka_status buckets_deal(write_job *job, write_partition *partition, parka_erro
         uint32_t number = bucket_of_file(group->slice.group->file_id);
         if (number >= count || !spools[number]) continue;
         group->inserts = spools[number];
-        group->rewrites |= !job->keys.config->mor;
+        group->rewrites |= !job->keys.config->mor || may_trip_old_readers(job, &group->slice);
         spools[number] = NULL;
     }
     for (write_bucket *bucket = partition->buckets; !rc && bucket; bucket = bucket->next) {

@@ -188,7 +188,7 @@ static parka_status is_written_by(const mdt_snapshot *snapshot, const mdt_group 
         *out = span_is(block.header[LOG_KEY_INSTANT], instant);
     }
     buf_clear(&bytes);
-    return rc;
+    return rc == PARKA_NOT_FOUND ? PARKA_OK : rc; /* It went with another instant of the same restore. */
 }
 
 static parka_status remove_files(const mdt_snapshot *snapshot, const char *instant, arena *a, parka_error *err) {
