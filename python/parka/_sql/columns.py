@@ -135,8 +135,8 @@ def stored(value: str, given: Any, wanted: Any, column: str) -> str:
     elif pa.types.is_list(given) and pa.types.is_list(wanted):
         element = stored(item, given.value_type, wanted.value_type, f"{column}.element")
         value = f"list_transform({value}, lambda {item}: {element})"
-    elif pa.types.is_integer(wanted) and (
-        pa.types.is_floating(given) or pa.types.is_decimal(given) or given == pa.string()
-    ):
-        value = f"parka_whole({value})"
+    elif pa.types.is_integer(wanted) and (pa.types.is_floating(given) or pa.types.is_decimal(given)):
+        value = f"trunc({value})"
+    elif pa.types.is_integer(wanted) and given == pa.string():
+        value = f"parka_without_fraction({value})"
     return f"CAST({value} AS {duckdb_name(wanted)})"

@@ -6,17 +6,18 @@ from sqlglot.errors import UnsupportedError as UntranslatableError
 from .._errors import UnsupportedError
 from .syntax import refuse, spelt
 
-# DuckDB picks among a macro's forms by the argument's type. Spark cuts a fraction off where DuckDB rounds, and counts
-# an array's elements from 0.
+# Spark cuts a fraction off where DuckDB rounds, and counts an array's elements from 0. DuckDB settles `typeof`, and the
+# choice among a macro's forms, before it runs a query.
 MACROS = r"""
-CREATE MACRO parka_whole
-    (x VARCHAR) AS regexp_replace(x, '^(\s*[-+]?\d+)\.\d*\s*$', '\1'),
-    (x BOOLEAN) AS x,
-    (x TIMESTAMPTZ) AS floor(epoch(x)),
-    (x) AS trunc(x);
-CREATE MACRO parka_element
-    (x, key VARCHAR) AS x[key],
-    (x, position) AS x[CASE WHEN position >= 0 THEN position + 1 END];
+CREATE MACRO parka_without_fraction(text) AS regexp_replace(text, '^(\s*[-+]?)(\d*)\.\d*\s*$', '\10\2');
+CREATE MACRO parka_whole(x) AS CASE
+    WHEN typeof(x) IN ('FLOAT', 'DOUBLE') THEN TRY_CAST(trunc(TRY_CAST(x AS DOUBLE)) AS BIGINT)
+    WHEN typeof(x) = 'VARCHAR' OR starts_with(typeof(x), 'DECIMAL')
+        THEN TRY_CAST(parka_without_fraction(CAST(x AS VARCHAR)) AS BIGINT)
+    WHEN starts_with(typeof(x), 'TIMESTAMP') THEN CAST(floor(epoch(TRY_CAST(x AS TIMESTAMPTZ))) AS BIGINT)
+    ELSE TRY_CAST(x AS BIGINT) END;
+CREATE MACRO parka_at(x, position) AS list_extract(x, CASE WHEN position >= 0 THEN position + 1 END);
+CREATE MACRO parka_element(x, key VARCHAR) AS x[key], (x, position BIGINT) AS parka_at(x, position);
 """
 
 _INTEGERS = (exp.DType.TINYINT, exp.DType.SMALLINT, exp.DType.INT, exp.DType.BIGINT)
@@ -44,6 +45,13 @@ def _mend_like(like: exp.Like | exp.ILike) -> None:
     if not (plain or isinstance(like.parent, exp.Escape) or isinstance(pattern, exp.Any | exp.All)):
         escaped = like.replace(exp.Escape(expression=exp.Literal.string("\\")))
         escaped.set("this", like)
+
+
+def _mend_subscript(bracket: exp.Bracket) -> None:
+    (index,) = bracket.expressions
+    if not index.is_string:
+        macro = "parka_at" if index.is_int else "parka_element"
+        bracket.replace(exp.Anonymous(this=macro, expressions=[bracket.this, index]))
 
 
 def _mend_values(values: exp.Values) -> None:
@@ -79,7 +87,7 @@ def _mend(node: exp.Expr) -> None:
         case exp.DataType() if node.is_type(exp.DType.DECIMAL) and not node.expressions:
             node.set("expressions", [exp.DataTypeParam(this=exp.Literal.number(digits)) for digits in (10, 0)])
         case exp.Bracket() if len(node.expressions) == 1 and not any(map(node.args.get, ("offset", "source_offset"))):
-            node.replace(exp.Anonymous(this="parka_element", expressions=[node.this, *node.expressions]))
+            _mend_subscript(node)
         case exp.Select():
             node.set("hint", None)
 
