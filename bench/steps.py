@@ -15,6 +15,7 @@ from s3 import s3
 from shapes import shapes
 from spark_peer import spark
 from streams import ingest_memory, kafka_rate
+from tpch import tpch
 
 STEPS: dict[str, Callable[[Bench], None]] = {
     "load": writes.load,
@@ -40,9 +41,10 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "history": history,
     "memory": memory_limit,
     "s3": s3,
+    "tpch": tpch,
     "spark": spark,
     "kafka": kafka_rate,
     "ingest-memory": ingest_memory,
 }
 # These take minutes, or need servers, so they run only when they are named or with --all.
-ON_REQUEST = {"s3", "record-index", "kafka", "ingest-memory", "shapes", "growth", "memory", "spark"}
+ON_REQUEST = {"tpch", "s3", "record-index", "kafka", "ingest-memory", "shapes", "growth", "memory", "spark"}

@@ -45,8 +45,7 @@ def load(source: Path, warehouse: Path, table_type: Literal["cow", "mor"]) -> No
         file = source / f"{name}.parquet"
         # At the smallest scales the generator repeats a key of partsupp.
         mode: Any = "upsert" if pq.read_metadata(file).num_rows < 100_000 else "append"
-        options = {"hoodie.compact.inline": False}
-        parka.write_hudi(warehouse / name, file, mode, key.split(", "), table_type=table_type, options=options)
+        parka.write_hudi(warehouse / name, file, mode, key.split(", "), table_type=table_type)
 
 
 def upsert_one_percent(source: Path, *warehouses: Path) -> None:

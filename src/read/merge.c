@@ -1,5 +1,6 @@
 #include "read/merge.h"
 
+#include "format/log/targets.h"
 #include "read/heads.h"
 
 #define BYTES_PER_LOG_ROW 96 /* Of the hash table and the lists of a merge, with room to grow. */
@@ -47,12 +48,36 @@ static parka_status number_keys(slice_merge *m, const col_array *keys, const uin
     return rc;
 }
 
+static parka_status note_targets(slice_merge *m, const slice_block *block, const uint32_t *rows,
+                                 const uint32_t *numbers, size_t count, parka_error *err) {
+    mem_pool *mem = m->targets.mem;
+    buf note = {.mem = mem};
+    uint32_t *positions = NULL;
+    parka_status rc = PARKA_OK;
+    m->targeted = false;
+    if (block->rows.block) TRY_DONE(log_data_note(block->rows.block, LOG_TARGETS_KEY, &note, &m->targeted, err));
+    if (!m->targeted) goto done;
+    TRY_DONE(MEM_NEW(mem, positions, block->count + 1, err));
+    TRY_DONE(log_targets_parse(mem, buf_span(&note), m->base.name, pq_file_rows(m->base.parquet), positions,
+                               block->count, &m->targeted, err));
+    for (size_t i = 0; m->targeted && i < count; i++) {
+        probe_target target = {positions[rows[i]], numbers[i]};
+        BUF_PUSH(&m->targets, target);
+    }
+    rc = buf_status(&m->targets, err);
+done:
+    mem_free(positions);
+    buf_clear(&note);
+    return stored_blame(m->context, block->file->partition, block->file->name, rc, err);
+}
+
 static parka_status fold_block(slice_merge *m, const slice_block *block, const block_heads *heads, parka_error *err) {
     uint32_t *rows = mem_alloc(m->entries.mem, 2 * block->count * sizeof *rows);
     if (!rows) return err_memory(err);
     uint32_t *numbers = rows + block->count, first_order = (uint32_t)m->orders.length;
     size_t count = select_rows(m, &heads->keys, rows, numbers);
     parka_status rc = number_keys(m, &heads->keys, rows, count, numbers, err);
+    if (!rc && m->targeted) rc = note_targets(m, block, rows, numbers, count, err);
     if (!rc && m->orders.field) rc = col_append_taken(&m->orders, &heads->orders, rows, count, err);
     if (!rc && !buf_reserve(&m->entries, count * sizeof(merge_entry))) rc = err_memory(err);
     for (uint32_t i = 0; !rc && i < count; i++) {
@@ -184,7 +209,7 @@ void merge_forget(slice_merge *m) {
     keymap_clear(&m->log_keys);
     probe_hits_clear(&m->hits);
     col_clear(&m->orders);
-    buf *buffers[] = {&m->entries, &m->hit_entries, &m->base_rows, &m->shown, &m->blends};
+    buf *buffers[] = {&m->targets, &m->entries, &m->hit_entries, &m->base_rows, &m->shown, &m->blends};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
 }
 
@@ -192,15 +217,20 @@ parka_status merge_decide(slice_merge *m, size_t piece, parka_error *err) {
     const read_context *context = m->context;
     mem_pool *mem = context->env->mem;
     merge_forget(m);
-    m->entries = m->hit_entries = m->base_rows = m->shown = m->blends = (buf){.mem = mem};
+    m->targets = m->entries = m->hit_entries = m->base_rows = m->shown = m->blends = (buf){.mem = mem};
     m->log_keys.mem = mem;
     m->piece = piece;
     m->gathers = may_blend(m);
+    m->targeted = m->base.parquet && !m->only && !m->gathers;
     if (context->keys->order_type) TRY(col_init(mem, context->keys->order_type, &m->orders, err));
     if (m->blocks.count) TRY(fold_logs(m, err));
     m->first_hit_order = m->orders.length;
-    if (m->base.parquet)
+    if (m->targeted)
+        TRY(probe_targets(&m->base, BUF_ITEMS(&m->targets, probe_target), BUF_COUNT(&m->targets, probe_target),
+                          &m->hits, &m->orders, err));
+    else if (m->base.parquet)
         TRY(probe_base(&m->base, m->only ? m->only : &m->log_keys, !m->only, &m->hits, &m->orders, err));
+    buf_clear(&m->targets);
     decide(m);
     bool failed = m->hit_entries.failed || m->base_rows.failed || m->shown.failed || m->blends.failed;
     return failed ? err_memory(err) : PARKA_OK;

@@ -35,6 +35,8 @@ typedef struct {
     size_t piece;
     keymap log_keys;
     buf entries;      /* A merge_entry for each of `log_keys`. */
+    buf targets;      /* While `targeted`, a probe_target for each log row. */
+    bool targeted;    /* Every block so far says which base rows it replaces. */
     probe_hits hits;  /* Base rows whose key is in `only`, or without that in the logs. */
     buf hit_entries;  /* For each hit a uint32: its entry, or KEY_ABSENT. */
     col_array orders; /* Of the log rows, then the hits. */

@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
     const stored_rows *base;
     const keymap *wanted;
-    size_t least, greatest; /* Numbers of keys. */
+    const probe_hits *known; /* In place of `wanted`. */
+    size_t least, greatest;  /* Numbers of keys. */
     buf ranges;
     range_result *results;
 } prober;
@@ -95,6 +96,26 @@ done:
     return rc;
 }
 
+static size_t count_below(const probe_hits *hits, uint64_t row) {
+    size_t low = 0;
+    for (size_t high = hits->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (BUF_ITEMS(&hits->rows, uint32_t)[middle] < row) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+static parka_status take_known(const probe_hits *known, const row_range *range, probe_hits *hits, parka_error *err) {
+    uint64_t start = range->group_start + range->first;
+    size_t first = count_below(known, start);
+    hits->count = count_below(known, start + range->count) - first;
+    for (size_t i = first; i < first + hits->count; i++)
+        buf_put_le32(&hits->rows, BUF_ITEMS(&known->rows, uint32_t)[i] - (uint32_t)start);
+    buf_put(&hits->numbers, BUF_ITEMS(&known->numbers, uint32_t) + first, hits->count * sizeof(uint32_t));
+    return hits->rows.failed || hits->numbers.failed ? err_memory(err) : PARKA_OK;
+}
+
 static parka_status read_orders(const prober *p, const row_range *range, range_result *result, parka_error *err) {
     const read_context *context = p->base->context;
     mem_pool *mem = context->env->mem;
@@ -118,7 +139,7 @@ static parka_status probe_range(void *self, size_t index, parka_error *err) {
     const row_range *range = BUF_ITEMS(&p->ranges, row_range) + index;
     range_result *result = &p->results[index];
     result->hits.rows.mem = result->hits.numbers.mem = p->ranges.mem;
-    TRY(find_in_range(p, range, &result->hits, err));
+    TRY(p->known ? take_known(p->known, range, &result->hits, err) : find_in_range(p, range, &result->hits, err));
     if (result->hits.count && p->base->context->keys->order_type) TRY(read_orders(p, range, result, err));
     uint32_t *rows = BUF_ITEMS(&result->hits.rows, uint32_t);
     for (size_t i = 0; i < result->hits.count; i++) rows[i] += (uint32_t)(range->group_start + range->first);
@@ -155,17 +176,12 @@ static parka_status ask_filter(prober *p, parka_error *err) {
     return PARKA_OK;
 }
 
-parka_status probe_base(const stored_rows *base, const keymap *wanted, bool expected, probe_hits *out,
-                        col_array *orders, parka_error *err) {
-    const tbl_env *env = base->context->env;
-    prober p = {.base = base, .wanted = wanted, .ranges.mem = env->mem};
-    *out = (probe_hits){.rows.mem = env->mem, .numbers.mem = env->mem};
-    parka_status rc = keymap_count(wanted) ? plan_ranges(&p, err) : PARKA_OK;
-    if (!rc && !expected) rc = ask_filter(&p, err);
-    size_t count = BUF_COUNT(&p.ranges, row_range);
-    if (!rc) rc = MEM_NEW(env->mem, p.results, count + 1, err);
-    if (!rc) rc = pool_for(env->pool, count, probe_range, &p, err);
-    for (range_result *result = p.results; result && result < p.results + count; result++) {
+static parka_status probe_ranges(prober *p, probe_hits *out, col_array *orders, parka_error *err) {
+    const tbl_env *env = p->base->context->env;
+    size_t count = BUF_COUNT(&p->ranges, row_range);
+    parka_status rc = MEM_NEW(env->mem, p->results, count + 1, err);
+    if (!rc) rc = pool_for(env->pool, count, probe_range, p, err);
+    for (range_result *result = p->results; result && result < p->results + count; result++) {
         out->count += result->hits.count;
         buf_put_span(&out->rows, buf_span(&result->hits.rows));
         buf_put_span(&out->numbers, buf_span(&result->hits.numbers));
@@ -173,9 +189,74 @@ parka_status probe_base(const stored_rows *base, const keymap *wanted, bool expe
         probe_hits_clear(&result->hits);
         col_clear(&result->orders);
     }
-    mem_free(p.results);
-    buf_clear(&p.ranges);
+    mem_free(p->results);
     return !rc && (out->rows.failed || out->numbers.failed) ? err_memory(err) : rc;
+}
+
+parka_status probe_base(const stored_rows *base, const keymap *wanted, bool expected, probe_hits *out,
+                        col_array *orders, parka_error *err) {
+    mem_pool *mem = base->context->env->mem;
+    prober p = {.base = base, .wanted = wanted, .ranges.mem = mem};
+    *out = (probe_hits){.rows.mem = mem, .numbers.mem = mem};
+    parka_status rc = keymap_count(wanted) ? plan_ranges(&p, err) : PARKA_OK;
+    if (!rc && !expected) rc = ask_filter(&p, err);
+    if (!rc) rc = probe_ranges(&p, out, orders, err);
+    buf_clear(&p.ranges);
+    return rc;
+}
+
+/* A bitmap of the rows gives each its place in the order. */
+static parka_status sort_targets(const probe_target *targets, size_t count, uint64_t base_rows, probe_hits *out,
+                                 parka_error *err) {
+    struct {
+        uint32_t bits, before;
+    } *words;
+    size_t num_words = (size_t)base_rows / 32 + 1;
+    TRY(MEM_NEW(out->rows.mem, words, num_words, err));
+    for (size_t i = 0; i < count; i++) words[targets[i].row / 32].bits |= UINT32_C(1) << targets[i].row % 32;
+    for (size_t i = 0; i < num_words; i++) {
+        words[i].before = (uint32_t)out->count;
+        if (words[i].bits) out->count += (size_t)__builtin_popcount(words[i].bits);
+    }
+    bool room = buf_extend(&out->rows, out->count * sizeof(uint32_t)) &&
+                buf_extend(&out->numbers, out->count * sizeof(uint32_t));
+    for (size_t i = 0; room && i < count; i++) {
+        uint32_t row = targets[i].row, lower = words[row / 32].bits & ((UINT32_C(1) << row % 32) - 1);
+        size_t place = words[row / 32].before + (size_t)__builtin_popcount(lower);
+        BUF_ITEMS(&out->rows, uint32_t)[place] = row;
+        BUF_ITEMS(&out->numbers, uint32_t)[place] = targets[i].number;
+    }
+    mem_free(words);
+    return room ? PARKA_OK : err_memory(err);
+}
+
+/* From the first to the last known row of each group. */
+static parka_status plan_known(prober *p, parka_error *err) {
+    const uint32_t *rows = BUF_ITEMS(&p->known->rows, uint32_t);
+    uint64_t start = 0;
+    for (size_t group = 0; group < pq_file_groups(p->base->parquet); group++) {
+        uint64_t end = start + pq_group_rows(p->base->parquet, group);
+        size_t first = count_below(p->known, start), past = count_below(p->known, end);
+        if (first < past)
+            ranges_add(&p->ranges, group, start, rows[first] - start, rows[past - 1] + 1 - start, RANGE_ROWS);
+        start = end;
+    }
+    return buf_status(&p->ranges, err);
+}
+
+parka_status probe_targets(const stored_rows *base, const probe_target *targets, size_t count, probe_hits *out,
+                           col_array *orders, parka_error *err) {
+    mem_pool *mem = base->context->env->mem;
+    probe_hits known = {.rows.mem = mem, .numbers.mem = mem};
+    prober p = {.base = base, .known = &known, .ranges.mem = mem};
+    *out = known;
+    if (!count) return PARKA_OK;
+    parka_status rc = sort_targets(targets, count, pq_file_rows(base->parquet), &known, err);
+    if (!rc) rc = plan_known(&p, err);
+    if (!rc) rc = probe_ranges(&p, out, orders, err);
+    buf_clear(&p.ranges);
+    probe_hits_clear(&known);
+    return rc;
 }
 
 void probe_hits_clear(probe_hits *hits) {

@@ -36,7 +36,7 @@ static bool is_due(const service_run *run, const view_slice *slice) {
 
 static parka_status flush_rows(folder *f, size_t least_bytes, parka_error *err) {
     if (!f->rows.length || col_size_bytes(&f->rows) < least_bytes) return PARKA_OK;
-    TRY(log_writer_add_rows(&f->log, &f->rows, err));
+    TRY(log_writer_add_rows(&f->log, &f->rows, NULL, err));
     col_reset(&f->rows);
     return PARKA_OK;
 }

@@ -70,8 +70,8 @@ static parka_status write_block(change_writer *w, size_t first, size_t count, pa
         TRY_DONE(changes_image(&w->changes, first, count, i == 3, &w->images, &w->members[i], &batch.children[i], err));
     }
     w->block.size = 0;
-    TRY_DONE(
-        log_data_write(LOG_CDC, instant, buf_span(&w->json), &batch, &job->settings.parquet, NULL, &w->block, err));
+    TRY_DONE(log_data_write(LOG_CDC, instant, buf_span(&w->json), &batch, NULL, &job->settings.parquet, NULL, &w->block,
+                            err));
     w->bytes += w->block.size;
     rc = w->upload->output.write(&w->upload->output, buf_span(&w->block), err);
 done:

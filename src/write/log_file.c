@@ -7,6 +7,7 @@ typedef struct {
     write_job *job;
     log_writer log;
     col_array puts;
+    buf positions; /* A uint32 for each of `puts` that replaces a known row of the base file. */
     col_array deleted_keys, deleted_orders;
 } edit_logger;
 
@@ -34,10 +35,12 @@ static parka_status flush_puts(edit_logger *w, parka_error *err) {
     TRY_DONE(add_meta_columns(w, &batch, err));
     for (size_t i = META_COUNT; i < batch.num_children; i++)
         batch.children[i] = col_move(&w->puts.children[i - META_COUNT]);
-    rc = log_writer_add_rows(&w->log, &batch, err);
+    bool all_known = BUF_COUNT(&w->positions, uint32_t) == batch.length;
+    rc = log_writer_add_rows(&w->log, &batch, all_known ? BUF_ITEMS(&w->positions, uint32_t) : NULL, err);
 done:
     col_clear(&batch);
     col_clear(&w->puts);
+    w->positions.size = 0;
     return rc;
 }
 
@@ -98,17 +101,26 @@ done:
     return rc;
 }
 
+static parka_status hold_positions(edit_logger *w, const col_array *edits, parka_error *err) {
+    const uint32_t *kinds = edits_column(edits, EDIT_KIND), *positions = edits_column(edits, EDIT_POSITION);
+    for (size_t row = 0; row < edits->length; row++) {
+        if (kinds[row] == EDIT_PUT && positions[row] != KEY_ABSENT) BUF_PUSH(&w->positions, positions[row]);
+    }
+    return buf_status(&w->positions, err);
+}
+
 static parka_status hold_edits(void *self, const col_array *edits, parka_error *err) {
     edit_logger *w = self;
     const write_job *job = w->job;
     TRY(edits_append_puts(job, edits, &w->puts, err));
+    TRY(hold_positions(w, edits, err));
     TRY(hold_deletes(w, edits, err));
     TRY(flush_full_puts(w, err));
     return w->deleted_keys.length >= SPOOL_RUN_ROWS ? flush_deletes(w, err) : PARKA_OK;
 }
 
 parka_status log_file_write(write_job *job, const write_group *group, parka_error *err) {
-    edit_logger w = {.job = job};
+    edit_logger w = {.job = job, .positions.mem = job->env->mem};
     parka_status rc;
     TRY_DONE(log_writer_open(job, &group->slice, NULL, &w.log, err));
     TRY_DONE(col_init(job->env->mem, &keymap_strings, &w.deleted_keys, err));
@@ -124,6 +136,7 @@ parka_status log_file_write(write_job *job, const write_group *group, parka_erro
 done:
     log_writer_close(&w.log);
     col_clear(&w.puts);
+    buf_clear(&w.positions);
     col_clear(&w.deleted_keys);
     col_clear(&w.deleted_orders);
     return rc;

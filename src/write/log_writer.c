@@ -2,6 +2,7 @@
 
 #include "format/log/data.h"
 #include "format/log/delete.h"
+#include "format/log/targets.h"
 #include "write/old_logs.h"
 
 parka_status log_writer_open(write_job *job, const view_slice *slice, const char *compacts, log_writer *out,
@@ -47,16 +48,23 @@ static parka_status emit(log_writer *w, parka_error *err) {
     return job_poll(w->job, err);
 }
 
-parka_status log_writer_add_rows(log_writer *w, const col_array *rows, parka_error *err) {
+parka_status log_writer_add_rows(log_writer *w, const col_array *rows, const uint32_t *positions, parka_error *err) {
     const write_job *job = w->job;
     col_array filed = *rows; /* It borrows the columns. */
     filed.field = &job->filed;
     filed.num_children = job->filed_columns.count;
     TRY(ARENA_NEW(&w->a, filed.children, filed.num_children, err));
     for (size_t i = 0; i < filed.num_children; i++) filed.children[i] = rows->children[job->filed_columns.at[i]];
-    TRY(log_data_write(job->settings.avro_logs ? LOG_AVRO : LOG_PARQUET, txn_instant(job->txn),
-                       span_of_text(job->stored_json), &filed, &job->settings.parquet,
-                       rows->length < 1024 ? NULL : job->env->pool, &w->blocks, err));
+    buf targets = {.mem = w->a.mem};
+    parka_status rc =
+        positions ? log_targets_spell(w->stat.base_name, positions, rows->length, &targets, err) : PARKA_OK;
+    pq_key_value note = {LOG_TARGETS_KEY, buf_span(&targets)};
+    if (!rc)
+        rc = log_data_write(job->settings.avro_logs ? LOG_AVRO : LOG_PARQUET, txn_instant(job->txn),
+                            span_of_text(job->stored_json), &filed, positions ? &note : NULL, &job->settings.parquet,
+                            rows->length < 1024 ? NULL : job->env->pool, &w->blocks, err);
+    buf_clear(&targets);
+    TRY(rc);
     w->stat.num_writes += (int64_t)rows->length;
     return emit(w, err);
 }

@@ -16,8 +16,8 @@ typedef struct {
  * failure. */
 parka_status log_writer_open(write_job *job, const view_slice *slice, const char *compacts, log_writer *out,
                              parka_error *err);
-/* Rows of the stored schema. */
-parka_status log_writer_add_rows(log_writer *w, const col_array *rows, parka_error *err);
+/* Rows of the stored schema. `positions`, unless NULL, has the row of the base file that each replaces. */
+parka_status log_writer_add_rows(log_writer *w, const col_array *rows, const uint32_t *positions, parka_error *err);
 /* As for log_deletes_write. */
 parka_status log_writer_add_deletes(log_writer *w, const col_array *record_keys, const col_array *ordering,
                                     parka_error *err);

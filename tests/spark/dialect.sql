@@ -21,12 +21,15 @@ USING (SELECT * FROM VALUES (1L, 30L, 'x', 1D, 7, 'u'), (2L, 30L, 'y', 2D, 8, 'd
   (50L, 1L, 'new', 4D, 1, 'i'), (51L, 1L, 'no', 5D, 1, 'd') AS v(id, ts, rider, fare, n, op)) s
 ON t.id = s.id
 WHEN MATCHED AND s.op = 'd' THEN DELETE
-WHEN MATCHED AND s.op = 'u' THEN UPDATE SET ts = s.ts, rider = s.rider, fare = t.fare + s.fare, n = t.n + s.n
+WHEN MATCHED AND s.op = 'u' THEN UPDATE SET ts = s.ts, rider = s.rider, fare = s.fare * 2, n = s.n
 WHEN NOT MATCHED AND s.op != 'd' THEN INSERT (id, ts, rider, fare, n) VALUES (s.id, s.ts, s.rider, s.fare, s.n);
 MERGE INTO sql_events t
 USING (SELECT * FROM VALUES (4L, 40L, 'older', 1D, 1), (4L, 41L, 'newer', 2D, 2), (5L, 1L, 'late', 3D, 3),
   (60L, 1L, 'new', 4D, 4) AS v(id, ts, rider, fare, n)) s
 ON t.id = s.id WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *;
+MERGE INTO sql_trips t USING (SELECT e.*, city FROM sql_events e JOIN sql_trips USING (id)) e
+ON t.id = e.id AND t.city = e.city
+WHEN MATCHED AND e.n > t.km THEN UPDATE SET ts = e.ts, fare = t.fare + e.n;
 DELETE FROM sql_events WHERE rider = 'second';
 SELECT id, ts, rider, n FROM hudi_query('sql_events', 'snapshot');
 SELECT id, ts, rider FROM hudi_query('sql_events', 'read_optimized') WHERE id < 50;

@@ -21,7 +21,7 @@ def plain(value):
         return tuple(map(plain, value))
     if isinstance(value, datetime):
         return value.astimezone(UTC)
-    return "NaN" if value != value else bytes(value) if isinstance(value, bytearray) else value  # noqa: PLR0124
+    return "NaN" if value != value else bytes(value) if isinstance(value, bytearray) else value
 
 
 def members(value, kind):

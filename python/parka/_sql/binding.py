@@ -149,6 +149,8 @@ class Binding:
 
     def bind(self, tree: exp.Expr, target: exp.Table | None = None, meta: bool = False) -> None:
         """Rewrites the tables in `tree`. A `target` stands for its table as it is now, whatever else has its name."""
+        if tree.find(exp.Into):
+            raise refuse("SELECT INTO")
         if target is not None:
             self._want(self.catalog.table(Name.of_table(target)), {}, target)
         self._visit(node for node in tree.find_all(exp.Table) if node is not target)

@@ -23,7 +23,6 @@ CREATE MACRO parka_element(x, key VARCHAR) AS x[key], (x, position BIGINT) AS pa
 _INTEGERS = (exp.DType.TINYINT, exp.DType.SMALLINT, exp.DType.INT, exp.DType.BIGINT)
 _FOREIGN: dict[type, str] = {
     exp.QueryTransform: "TRANSFORM",
-    exp.Into: "SELECT INTO",
     exp.Lock: "FOR UPDATE",
     exp.Version: "time travel on anything but a Hudi table",
     exp.Parameter: "a variable",

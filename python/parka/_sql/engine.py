@@ -97,7 +97,7 @@ class Engine:
             # What follows the message quotes the translated query.
             message = str(error).partition("\n\nLINE ")[0].strip()
             kind = re.match(r"([\w ]+) Error: ", message)
-            if "get_next failed" in message or "exporting a stream" in message:
+            if re.search(r"registered as '\$table\d+' failed", message):
                 self._reread_sources()
             if isinstance(error, duckdb.InterruptException) or message.startswith("INTERRUPT"):
                 raise KeyboardInterrupt from None
@@ -134,7 +134,7 @@ class Connection:
     def schema(self, query: str) -> pa.Schema:
         """Binds the query without running it. A sum of integers is a BIGINT, as in Spark."""
         relation = self.cursor.sql(query)
-        types = relation.limit(0).to_arrow_table().schema.types
+        types = self.cursor.sql(f"FROM ({query}) WHERE false").to_arrow_table().schema.types
         described = zip(relation.columns, relation.types, types, strict=True)
         return pa.schema([(name, pa.int64() if str(own) == "HUGEINT" else kind) for name, own, kind in described])
 

@@ -112,6 +112,11 @@ void log_data_free(log_data *data) {
 const col_field *log_data_schema(const log_data *data) { return &data->schema; }
 size_t log_data_rows(const log_data *data) { return data->rows; }
 
+parka_status log_data_note(const log_data *data, const char *key, buf *out, bool *found, parka_error *err) {
+    *found = false;
+    return data->parquet ? pq_file_metadata(data->parquet, key, out, found, err) : PARKA_OK;
+}
+
 static parka_status read_avro(const log_data *data, col_array *columns, size_t count, parka_error *err) {
     col_field subset = {.name = "", .kind = COL_STRUCT, .num_children = count};
     TRY(MEM_NEW(data->arena.mem, subset.children, count, err));
@@ -169,21 +174,23 @@ static parka_status write_avro(span schema_json, const col_array *batch, buf *ou
     return rc;
 }
 
-static parka_status write_parquet(const col_array *batch, const pq_write_options *options, thread_pool *pool, buf *out,
-                                  parka_error *err) {
+static parka_status write_parquet(const col_array *batch, const pq_key_value *note, const pq_write_options *options,
+                                  thread_pool *pool, buf *out, parka_error *err) {
     io_buf_output sink = io_output_to_buf(out);
     pq_writer *writer;
     TRY(pq_writer_open(out->mem, batch->field, &sink.output, &writer, err));
     parka_status rc = pq_writer_add_batch(writer, options, pool, batch, err);
-    if (!rc) rc = pq_writer_finish(writer, NULL, 0, err);
+    if (!rc) rc = pq_writer_finish(writer, note, note != NULL, err);
     pq_writer_free(writer);
     return rc;
 }
 
 parka_status log_data_write(log_block_type type, const char *instant, span schema_json, const col_array *batch,
-                            const pq_write_options *options, thread_pool *pool, buf *out, parka_error *err) {
+                            const pq_key_value *note, const pq_write_options *options, thread_pool *pool, buf *out,
+                            parka_error *err) {
     log_block block = {type, .header = {[LOG_KEY_INSTANT] = span_of_text(instant), [LOG_KEY_SCHEMA] = schema_json}};
     log_frame frame = log_block_begin(out, &block);
-    TRY(type == LOG_PARQUET ? write_parquet(batch, options, pool, out, err) : write_avro(schema_json, batch, out, err));
+    TRY(type == LOG_PARQUET ? write_parquet(batch, note, options, pool, out, err)
+                            : write_avro(schema_json, batch, out, err));
     return log_block_end(out, frame, err);
 }

@@ -14,9 +14,14 @@ void log_data_free(log_data *data);
 const col_field *log_data_schema(const log_data *data);
 size_t log_data_rows(const log_data *data);
 
+/* A value from a Parquet block's footer. Other blocks have none. */
+parka_status log_data_note(const log_data *data, const char *key, buf *out, bool *found, parka_error *err);
+
 /* Fills `out[i]` with all rows of the schema's column `columns[i]`, in its own type. The columns are distinct. */
 parka_status log_data_read(log_data *data, const size_t *columns, size_t count, col_array *out, parka_error *err);
 
-/* Appends a whole block of `type` (Avro, CDC or Parquet). `schema_json` describes the columns of `batch`. */
+/* Appends a whole block of `type` (Avro, CDC or Parquet). `schema_json` describes the columns of `batch`. `note`, which
+ * may be NULL, goes in a Parquet block's footer. */
 parka_status log_data_write(log_block_type type, const char *instant, span schema_json, const col_array *batch,
-                            const pq_write_options *options, thread_pool *pool, buf *out, parka_error *err);
+                            const pq_key_value *note, const pq_write_options *options, thread_pool *pool, buf *out,
+                            parka_error *err);

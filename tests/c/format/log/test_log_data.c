@@ -90,8 +90,8 @@ static void written_blocks_hold_the_same_rows(void **state) {
     CHECK_OK(read_all(&spark, &original));
     for (size_t i = 0; i < COUNT_OF(TYPES); i++) {
         rows back = {0};
-        CHECK_OK(log_data_write(TYPES[i], "t1", spark.header[LOG_KEY_SCHEMA], &original.batch, &options, NULL, &file,
-                                &test_error));
+        CHECK_OK(log_data_write(TYPES[i], "t1", spark.header[LOG_KEY_SCHEMA], &original.batch, NULL, &options, NULL,
+                                &file, &test_error));
         CHECK_OK(log_block_next(buf_span(&file), &offset, &block, &test_error));
         assert_true(block.type == TYPES[i] && span_is(block.header[LOG_KEY_INSTANT], "t1"));
         if (block.type != LOG_PARQUET) check_bytes(block.content, spark.content);

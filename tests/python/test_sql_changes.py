@@ -1,0 +1,294 @@
+"""INSERT, UPDATE, DELETE and MERGE: against DuckDB's own, beside other writers, and through `update` and `merge`."""
+
+import random
+import subprocess
+import sys
+
+import duckdb
+import pyarrow as pa
+import pytest
+
+import parka
+from parka._sql import commits
+from support import soak_count
+
+COLUMNS = "(id INT, n BIGINT, note STRING, part STRING)"
+
+
+def tuples(rows):
+    return sorted(zip(*(column.to_pylist() for column in rows.columns), strict=True), key=repr)
+
+
+def contents(table):
+    return tuples(table.read_snapshot().to_arrow())
+
+
+def make(path, properties="primaryKey = 'id'", values="(1, 0, 'a', 'x'), (2, 0, 'b', 'y')"):
+    create = f"CREATE TABLE t {COLUMNS} USING hudi TBLPROPERTIES ({properties}) PARTITIONED BY (part)"
+    parka.sql(f"{create}; INSERT INTO t VALUES {values}", t=path)
+    return parka.HudiTable(path)
+
+
+def random_test(rng, sides):
+    side = rng.choice(sides)
+    return rng.choice(
+        [
+            f"{side}.n % 3 = {rng.randrange(3)}",
+            f"{side}.id < {rng.randrange(30)}",
+            f"{side}.note IS NULL",
+            f"{side}.part = 'x'",
+            f"{side}.note > 'c'",
+        ]
+    )
+
+
+def random_assignments(rng, sides):
+    values = {
+        "n": f"{rng.choice(sides)}.n + {rng.randrange(5)}",
+        "note": rng.choice(["NULL", "'e'", f"{rng.choice(sides)}.note"]),
+        "part": rng.choice(["'x'", "'y'", f"{rng.choice(sides)}.part"]),
+    }
+    return ", ".join(f"{name} = {values[name]}" for name in rng.sample(list(values), rng.randint(1, 3)))
+
+
+def random_merge(rng):
+    kinds = {
+        "MATCHED": (["t", "s"], ["DELETE", "UPDATE SET *", f"UPDATE SET {random_assignments(rng, ['t', 's'])}"]),
+        "NOT MATCHED": (["s"], ["INSERT *", "INSERT *", "INSERT (part, id) VALUES ('z', id)"]),
+        "NOT MATCHED BY SOURCE": (["t"], ["DELETE", f"UPDATE SET {random_assignments(rng, ['t'])}"]),
+    }
+    clauses = []
+    for kind in rng.sample(list(kinds), rng.randint(1, 3)):
+        sides, actions = kinds[kind]
+        clauses += [
+            f"WHEN {kind} AND {random_test(rng, sides)} THEN {rng.choice(actions)}" for _ in range(rng.randint(1, 2))
+        ]
+        clauses += [f"WHEN {kind} THEN {rng.choice(actions[1:])}"] * (rng.random() < 0.6)
+    return f"MERGE INTO t USING s ON {rng.choice(['t.id = s.id', 's.id = t.id', 't.id + 1 = s.id + 1'])} {' '.join(clauses)}"
+
+
+def random_statement(rng):
+    where = rng.choice([random_test(rng, ["t"]), "id IN (SELECT id FROM s)", "n >= (SELECT avg(n) FROM t)"])
+    simple = [
+        f"UPDATE t SET {random_assignments(rng, ['t'])} WHERE {where}",
+        f"DELETE FROM t WHERE {where}",
+        "INSERT INTO t SELECT * FROM s WHERE id NOT IN (SELECT id FROM t)",
+    ]
+    return random_merge(rng) if rng.random() < 0.55 else rng.choice(simple)
+
+
+@pytest.mark.parametrize("table_type", ["cow", "mor"])
+def test_random_statements_do_what_duckdb_does_to_its_own_table(tmp_path, table_type):
+    table, judge = make(tmp_path, f"primaryKey = 'id', type = '{table_type}'"), duckdb.connect()
+    judge.execute(f"CREATE TABLE t {COLUMNS}; INSERT INTO t VALUES (1, 0, 'a', 'x'), (2, 0, 'b', 'y')")
+    sizes = set()
+    for seed in range(soak_count(40, 2000)):
+        rng = random.Random(f"{table_type} {seed}")
+        low = rng.randrange(20)
+        rows = [
+            (key, rng.choice([None, *range(9)]), rng.choice([None, *"bcd"]), rng.choice("xyz"))
+            for key in rng.sample(range(low, low + 12), rng.randrange(12))
+        ]
+        source = pa.Table.from_pylist([dict(zip(table.schema.names, row, strict=True)) for row in rows], table.schema)
+        statement = random_statement(rng)
+        judge.register("s", source)
+        judge.execute(statement)
+        commit = parka.sql(statement, t=table, s=source).commit
+        assert contents(table) == tuples(judge.sql("FROM t").to_arrow_table()), statement
+        assert commit.requested_time in (instant.requested_time for instant in table.timeline())
+        sizes.add(len(contents(table)))
+    assert len(sizes) > 8
+
+
+def test_four_processes_lose_no_increment(tmp_path):
+    table, rounds = make(tmp_path, "primaryKey = 'id', type = 'mor'"), soak_count(8, 200)
+    statements = [
+        "UPDATE t SET n = n + 1",
+        "UPDATE t SET n = n + 1 WHERE part IN ('x', 'y')",
+        "INSERT INTO t SELECT id, n + 1, note, part FROM t",
+        "MERGE INTO t USING t s ON t.id = s.id WHEN MATCHED THEN UPDATE SET n = s.n + 1",
+    ]
+    program = """
+import sys, parka
+parka.sql("SELECT 1")
+print(flush=True), sys.stdin.read()
+for _ in range(int(sys.argv[3])):
+    parka.sql(sys.argv[2], t=sys.argv[1])"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    writers = [
+        subprocess.Popen([sys.executable, "-c", program, tmp_path, each, str(rounds)], **pipes) for each in statements
+    ]
+    try:
+        for writer in writers:
+            writer.stdout.readline()
+        for writer in writers:
+            writer.stdin.close()
+        assert [writer.wait(600) for writer in writers] == [0] * 4
+    finally:
+        for writer in writers:
+            writer.kill()
+            writer.stdout.close()
+    assert contents(table) == [(1, 4 * rounds, "a", "x"), (2, 4 * rounds, "b", "y")]
+
+
+def upsert_two(table):
+    table.upsert(pa.table({"id": [2], "n": [50], "note": ["b"], "part": ["y"]}))
+
+
+@pytest.mark.parametrize("moment", ["before the write", "during the write"])
+@pytest.mark.parametrize(
+    ("statement", "rival", "attempts", "wanted"),
+    [
+        ("UPDATE t SET n = n + 1", upsert_two, 2, [1, 51]),
+        ("UPDATE t SET n = n + 1 WHERE part = 'x'", upsert_two, 1, [1, 50]),
+        ("UPDATE t SET n = (SELECT sum(n) FROM t) WHERE part = 'x'", upsert_two, 2, [50, 50]),
+        ("DELETE FROM t WHERE n = 0", upsert_two, 2, [50]),
+        ("INSERT INTO t VALUES (2, 7, 'b', 'y')", upsert_two, 1, [0, 7]),
+        ("INSERT OVERWRITE t SELECT id, n + 1, note, part FROM t", upsert_two, 2, [1, 51]),
+        ("UPDATE t SET n = n + 1", lambda table: table.drop_partitions("part=y"), 2, [1]),
+        ("UPDATE t SET n = n + 1", lambda table: table.cluster("n"), 1, [1, 1]),
+        ("UPDATE t SET n = n + 1", lambda table: table.rollback(table.latest_commit()), 2, []),
+        (
+            "UPDATE t SET n = 1",
+            lambda table: table.append(table.schema.append(pa.field("z", pa.int32())).empty_table()),
+            2,
+            [1, 1],
+        ),
+    ],
+)
+def test_a_statement_runs_again_only_if_what_it_read_changed(
+    tmp_path, monkeypatch, moment, statement, rival, attempts, wanted
+):
+    table, calls, write = make(tmp_path), [], commits.write
+
+    def interfere():
+        if len(calls) == 1:
+            rival(parka.HudiTable(tmp_path))
+
+    def late_batches(rows):
+        yield from rows
+        interfere()
+
+    def contested_write(handle, rows, *arguments):
+        calls.append(moment)
+        if moment == "before the write":
+            interfere()
+            return write(handle, rows, *arguments)
+        return write(handle, pa.RecordBatchReader.from_batches(rows.schema, late_batches(rows)), *arguments)
+
+    monkeypatch.setattr(commits, "write", contested_write)
+    parka.sql(statement, t=table)
+    assert (len(calls), [row[1] for row in contents(table)]) == (attempts, wanted)
+
+
+def test_retries_are_bounded(tmp_path, monkeypatch):
+    table, calls, write = make(tmp_path), [], commits.write
+    monkeypatch.setattr(commits, "write", lambda *arguments: (calls.append(upsert_two(table)), write(*arguments))[1])
+    with pytest.raises(parka.CommitConflictError, match="after it was read"):
+        parka.sql("UPDATE t SET n = n + 1", t=tmp_path, options={"hoodie.write.num.retries.on.conflict.failures": 2})
+    assert (len(calls), [row[1] for row in contents(table)]) == (3, [0, 50])
+
+
+def test_several_matches_need_an_ordering_field(tmp_path):
+    merge = "MERGE INTO t USING VALUES (1, 5), (1, 9), (1, 7) s(id, n) ON t.id = s.id WHEN MATCHED {}"
+    plain, ordered = make(tmp_path / "plain"), make(tmp_path / "ordered", "primaryKey = 'id', orderingFields = 'n'")
+    update = "THEN UPDATE SET n = s.n"
+    for table, clauses in ((plain, update), (ordered, f"AND s.n = 7 THEN DELETE WHEN MATCHED {update}")):
+        with pytest.raises(parka.BadInputError, match="several rows of the source change the row with id = 1"):
+            parka.sql(merge.format(clauses), t=table)
+    parka.sql(merge.format(update), t=ordered)
+    assert contents(ordered)[0] == (1, 9, "a", "x")
+    assert parka.sql(merge.format("THEN DELETE"), t=plain).commit.num_deletes == 1
+
+
+@pytest.mark.parametrize("table_type", ["cow", "mor"])
+def test_a_late_row_neither_updates_nor_moves(tmp_path, table_type):
+    table = make(tmp_path, f"primaryKey = 'id', orderingFields = 'n', type = '{table_type}'")
+    assert parka.sql("UPDATE t SET n = -1, note = 'late'", t=table).commit.num_late == 2
+    parka.sql("UPDATE t SET n = id - 2, part = 'z'", t=table)
+    assert contents(table) == [(1, 0, "a", "x"), (2, 0, "b", "z")]
+    parka.sql("DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (1, -5, 'back', 'x')", t=table)
+    assert contents(table)[0] == (1, -5, "back", "x")
+
+
+def test_overwrites(tmp_path):
+    def after(statement):
+        parka.sql(statement, t=tmp_path)
+        return contents(parka.HudiTable(tmp_path))
+
+    after("CREATE TABLE t (id INT) PARTITIONED BY (a INT, b INT); INSERT INTO t VALUES (1, 1, 1), (2, 1, 2), (3, 2, 1)")
+    assert after("INSERT OVERWRITE t PARTITION (a, b) VALUES (4, 1, 2)") == [(1, 1, 1), (3, 2, 1), (4, 1, 2)]
+    assert after("INSERT OVERWRITE t PARTITION (a = 1, b) VALUES (5, 2), (6, 3)") == [(3, 2, 1), (5, 1, 2), (6, 1, 3)]
+    assert after("INSERT OVERWRITE t PARTITION (a = 1, b = 2) SELECT 1 WHERE false") == [(3, 2, 1), (6, 1, 3)]
+    dynamic = "SET hoodie.datasource.overwrite.mode = dynamic"
+    assert after(f"{dynamic}; INSERT OVERWRITE t VALUES (7, 2, 1)") == [(6, 1, 3), (7, 2, 1)]
+    assert after("ALTER TABLE t DROP PARTITION (a = 2)") == [(6, 1, 3)]
+    assert after("INSERT OVERWRITE t VALUES (8, 9, 9)") == [(8, 9, 9)]
+    assert after("TRUNCATE TABLE t") == []
+    assert len(parka.HudiTable(tmp_path).timeline()) == 8
+
+
+@pytest.mark.parametrize("table_type", ["cow", "mor"])
+def test_a_table_with_no_key(tmp_path, table_type):
+    table = make(tmp_path, f"type = '{table_type}'", "(1, 0, 'a', 'x'), (1, 0, 'a', 'x'), (2, 0, 'bb', 'x')")
+    parka.sql("DELETE FROM t WHERE length(note) = 2", t=table)
+    parka.sql(
+        "MERGE INTO t USING VALUES (1), (3) s(id) ON t.id = s.id WHEN NOT MATCHED THEN INSERT (id) VALUES (id)", t=table
+    )
+    assert contents(table) == [(1, 0, "a", "x"), (1, 0, "a", "x"), (3, None, None, None)]
+    with pytest.raises(parka.UnsupportedError, match="no record key"):
+        parka.sql("UPDATE t SET n = 1", t=table)
+
+
+def test_nested_values_are_stored_member_for_member(tmp_path):
+    script = """
+        CREATE TABLE t (k STRUCT<id: INT, tag: STRING>, l ARRAY<STRUCT<a: INT, b: INT>>, m MAP<STRING, STRUCT<a: INT>>,
+                        _hoodie_is_deleted BOOLEAN) TBLPROPERTIES (primaryKey = 'k.id');
+        INSERT INTO t (k, l, m) VALUES (named_struct('tag', 'x', 'id', 1), array(named_struct('b', 1.9, 'c', 2), NULL), map('k', struct(-1.9)));
+        INSERT INTO t BY NAME SELECT struct(2, 'y') AS k;
+        UPDATE t SET k.tag = upper(k.tag);
+        UPDATE t SET _hoodie_is_deleted = true WHERE k.id = 2;
+        SELECT k, l, m FROM t"""
+    wanted = [({"id": 1, "tag": "X"}, [{"a": 1, "b": 2}, None], [("k", {"a": -1})])]
+    assert tuples(parka.sql(script, t=tmp_path).to_arrow()) == wanted
+    with pytest.raises(parka.SchemaMismatchError, match="column 'k' is struct<id:int,tag:string>"):
+        parka.sql("INSERT INTO t (k) SELECT named_struct('id', 3)", t=tmp_path)
+    with pytest.raises(parka.UnsupportedError, match="record key"):
+        parka.sql("UPDATE t SET k.id = 5", t=tmp_path)
+
+
+def test_update_in_python(tmp_path):
+    table = make(tmp_path)
+    commit = table.update({"n": "n + :step"}, {"note": "it's"}, "id > :least", parameters={"step": 5, "least": 1})
+    assert (commit, commit.num_updates) == (table.latest_commit(), 1)
+    assert contents(table) == [(1, 0, "a", "x"), (2, 5, "it's", "y")]
+    for wrong in ({"updates": {"n": 1}}, {}, {"updates": {"n": "1; DELETE FROM t"}}, {"new_values": {"nope": 1}}):
+        with pytest.raises(parka.BadInputError):
+            table.update(**wrong)
+    assert table.latest_commit() == commit
+
+
+def test_merge_in_python_does_what_delta_rs_does(tmp_path):
+    from deltalake import DeltaTable, write_deltalake
+
+    table = make(tmp_path / "hudi", values=", ".join(f"({key}, {key}, 'old', 'x')" for key in range(1, 7)))
+    write_deltalake(tmp_path / "delta", table.read_snapshot().to_arrow())
+    delta = DeltaTable(tmp_path / "delta")
+    source = pa.table(
+        {"id": [1, 2, 3, 7, 8], "n": [10, 20, 30, 70, 80], "note": ["new"] * 5, "part": ["y"] * 5}, table.schema
+    )
+    for target in (table, delta):
+        (
+            target.merge(source, predicate="t.id = s.id", source_alias="s", target_alias="t")
+            .when_matched_delete("s.n = 10")
+            .when_matched_update({"n": "t.n + s.n"}, "s.n = 20")
+            .when_matched_update_all(except_cols=["note"])
+            .when_not_matched_insert({"id": "s.id", "part": "'z'"}, "s.id = 7")
+            .when_not_matched_insert_all()
+            .when_not_matched_by_source_delete("t.id = 4")
+            .when_not_matched_by_source_update({"note": "'unseen'"}, "t.id = 5")
+            .execute()
+        )
+        target.update(updates={"n": "n * 2"}, predicate="id > 5")
+    assert contents(table) == tuples(delta.to_pyarrow_table(engine="datafusion"))
+    assert len(table.timeline()) == 3

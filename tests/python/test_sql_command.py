@@ -1,0 +1,92 @@
+"""`parka sql`: a query, a script and the shell."""
+
+import os
+import pty
+import select
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import parka
+from support import code_blocks
+
+SCRIPT = """CREATE TABLE trips (id INT, city STRING, fare DOUBLE) USING hudi TBLPROPERTIES (primaryKey = 'id');
+-- A comment; with a semicolon.
+INSERT INTO trips VALUES (1, 'oslo;', 12.5), (2, 'lima', 30);
+"""
+
+
+@pytest.fixture(autouse=True)
+def lake(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PARKA_PYTHON", sys.executable)
+    parka.sql(SCRIPT, warehouse="lake")
+
+
+def test_a_script_prints_rows_and_commits_apart_and_stops_at_a_failure(cli):
+    script = "UPDATE t SET fare = 1 WHERE city = :city; SELECT id, fare, INTERVAL 1 DAY AS d FROM t ORDER BY id; SELECT nope; DELETE FROM t"
+    done = cli("sql", "--table", "t=lake/trips", "--param", "city=oslo;", "--format", "csv", stdin=script, status=1)
+    assert done.stdout.splitlines() == [
+        "id,fare,d",
+        *(f"{row},0 months 1 days 0 seconds" for row in ("1,1.0", "2,30.0")),
+    ]
+    committed, failure = done.stderr.splitlines()[:2]
+    assert committed.endswith("0 inserted, 1 updated, 0 deleted, 0 late")
+    assert failure.startswith("parka: statement 3: ")
+    assert len(parka.HudiTable("lake/trips").timeline()) == 2
+
+
+def test_a_wrong_call(cli):
+    assert "NAME=VALUE" in cli("sql", "--table", "trips", "SELECT 1", status=2).stderr
+
+
+def test_the_examples(cli, tmp_path):
+    (tmp_path / "nightly.sql").write_text("DELETE FROM trips WHERE fare < 0")
+    examples = textwrap.dedent(cli("sql", "--help").stdout.partition("examples:\n")[2])
+    script = examples + "".join(code_blocks("docs/sql.md", "sh"))
+    done = subprocess.run(
+        ["bash", "-ec", script],
+        env=cli.environment | {"PARKA_PYTHON": sys.executable},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "oslo;" in done.stdout
+    assert (tmp_path / "dear.csv").read_text() == "id,city,fare\n2,lima,30.0\n"
+
+
+def converse(cli, state, *exchanges):
+    """Types each text into a shell once the one before has brought its answer."""
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"XDG_STATE_HOME": str(state), "TERM": "xterm", "INPUTRC": os.devnull}
+    with subprocess.Popen(
+        [cli.path, "sql", "--warehouse", "lake"], stdin=theirs, stdout=theirs, stderr=theirs, env=environment
+    ) as shell:
+        try:
+            for typed, answer in [("", ""), *exchanges]:
+                os.write(ours, typed.encode())
+                seen = ""
+                while answer not in seen or not seen.endswith(("parka> ", "... ")):
+                    assert select.select([ours], [], [], 120)[0], seen
+                    seen += os.read(ours, 4096).decode()
+            os.write(ours, b"\x04")
+            assert shell.wait(120) == 0
+        finally:
+            shell.kill()
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_the_shell_goes_on_after_an_error_and_keeps_its_history(cli, tmp_path):
+    converse(
+        cli,
+        tmp_path,
+        ("SELEC 1;\n", "syntax error"),
+        ("UPDATE trips SET city = 'a;\n", "... "),
+        ("b' WHERE id = 1;\n", "1 updated"),
+        ("SELECT sum(fare) * 2 FROM trips;\n", "85.0"),
+    )
+    converse(cli, tmp_path, ("\x1b[A\n", "85.0"))
