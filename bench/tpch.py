@@ -19,8 +19,11 @@ import pyarrow.parquet as pq
 import parka
 from answers import WrongAnswerError
 from engines import base_files
-from report import Comparison, Report, Target
+from harness import Bench, cleared
+from report import Target
 
+# The default workload has this many rows, and goes with scale 1. A smaller one makes a trial run.
+ROWS_AT_FULL_SCALE = 6_000_000
 QUERIES = Path(__file__).with_name("tpch_queries.sql").read_text().split(";")[:-1]
 # Each table's key, and the change that the upsert makes.
 TABLES = {
@@ -92,22 +95,24 @@ def time_queries(
     return medians
 
 
-def _record(report: Report, step: str, medians: list[tuple[float, float]], most: float) -> None:
+def _record(bench: Bench, step: str, medians: list[tuple[float, float]], most: float) -> None:
     ours, theirs = map(sum, zip(*medians, strict=True))
-    report.comparisons.append(Comparison(step, ours, "DuckDB on the Parquet files", theirs, Target.within(most)))
+    bench.add(step, ours, "DuckDB on the Parquet files", theirs, Target.within(most))
     ratios = ", ".join(f"Q{number} {own / other:.2f}" for number, (own, other) in enumerate(medians, 1))
-    report.notes.append(f"{step}, parka's time as a multiple of DuckDB's: {ratios}.")
+    bench.report.notes.append(f"{step}, parka's time as a multiple of DuckDB's: {ratios}.")
 
 
-def compare(folder: Path, scale: float, runs: int, report: Report) -> None:
+def tpch(bench: Bench) -> None:
     """For merge-on-read, DuckDB reads the files of a copy-on-write table that took the same upsert."""
+    scale, folder = min(1, bench.data.rows / ROWS_AT_FULL_SCALE), bench.memory / "tpch"
     source, cow, mor = folder / "source", folder / "cow", folder / "mor"
     generate(source, scale)
     load(source, cow, "cow")
     load(source, mor, "mor")
-    _record(report, f"TPC-H at scale {scale:g}, COW", time_queries(cow, over_base_files(cow), runs), 1.3)
+    _record(bench, f"TPC-H at scale {scale:g}, COW", time_queries(cow, over_base_files(cow), bench.runs), 1.3)
     upsert_one_percent(source, cow, mor)
     if not any(each.log_files for each in parka.HudiTable(mor / "lineitem").file_slices()):
         raise WrongAnswerError("the upsert left no log to merge")
-    medians = time_queries(mor, over_base_files(cow), runs)
-    _record(report, f"TPC-H at scale {scale:g}, MOR after a 1% upsert", medians, 1.6)
+    medians = time_queries(mor, over_base_files(cow), bench.runs)
+    _record(bench, f"TPC-H at scale {scale:g}, MOR after a 1% upsert", medians, 1.6)
+    cleared(folder)

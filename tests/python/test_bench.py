@@ -86,3 +86,15 @@ def test_a_verdict_follows_the_ratio(bench_module):
 def test_the_record_index_step_runs(cli, tmp_path):
     report = run_bench(cli, tmp_path, "--scale", "0.002", "--only", "record-index")
     assert report.count("| met |") + report.count("| missed |") == 5
+
+
+def test_tpch_has_equal_answers_and_its_check_can_fail(bench_module, tmp_path):
+    tpch = bench_module("tpch")
+    tpch.generate(tmp_path / "source", 0.01)
+    for table_type in ("cow", "mor"):
+        tpch.load(tmp_path / "source", tmp_path / table_type, table_type)
+    stale = tpch.over_base_files(tmp_path / "cow")
+    tpch.upsert_one_percent(tmp_path / "source", tmp_path / "cow", tmp_path / "mor")
+    assert len(tpch.time_queries(tmp_path / "mor", tpch.over_base_files(tmp_path / "cow"), 1)) == 22
+    with pytest.raises(tpch.WrongAnswerError, match="query 1 gave"):
+        tpch.time_queries(tmp_path / "mor", stale, 1)

@@ -132,7 +132,7 @@ for _ in range(int(sys.argv[3])):
 
 
 def upsert_two(table):
-    table.upsert(pa.table({"id": [2], "n": [50], "note": ["b"], "part": ["y"]}))
+    table.upsert(pa.table({"id": [2], "n": [50], "note": ["b"], "part": ["y"]}, table.schema))
 
 
 @pytest.mark.parametrize("moment", ["before the write", "during the write"])
@@ -209,6 +209,12 @@ def test_a_late_row_neither_updates_nor_moves(tmp_path, table_type):
     assert contents(table) == [(1, 0, "a", "x"), (2, 0, "b", "z")]
     parka.sql("DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (1, -5, 'back', 'x')", t=table)
     assert contents(table)[0] == (1, -5, "back", "x")
+
+
+def test_an_insert_can_be_told_to_refuse_a_known_key(tmp_path):
+    table = make(tmp_path)
+    with pytest.raises(parka.BadInputError, match="already in the table"):
+        parka.sql("SET hoodie.spark.sql.insert.into.operation = insert; INSERT INTO t SELECT * FROM t", t=table)
 
 
 def test_overwrites(tmp_path):

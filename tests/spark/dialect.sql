@@ -1,3 +1,4 @@
+SET hoodie.spark.sql.insert.into.operation = upsert;
 CREATE TABLE sql_trips (id BIGINT, city STRING, ts BIGINT, rider STRING, fare DECIMAL(10, 2), km DOUBLE)
 USING hudi TBLPROPERTIES (type = 'cow', primaryKey = 'id', orderingFields = 'ts') PARTITIONED BY (city);
 INSERT INTO sql_trips VALUES (1, 10, 'ann', 12.5, 3.2, 'oslo'), (2, 10, 'bo''b', 4, NULL, 'oslo'),
@@ -46,20 +47,22 @@ INSERT INTO sql_events VALUES (70, 1, 'tagged', 1.5, 2.9, array('a', 'b'), TIMES
 SELECT id, tags[0], tags[n - 1], element_at(tags, 1), size(tags), hour(seen) FROM sql_events WHERE seen IS NOT NULL;
 SELECT id, tag FROM sql_events LATERAL VIEW explode(tags) x AS tag;
 
-CREATE TABLE sql_days (id INT, place STRUCT<lat: DOUBLE, name: STRING>, marks MAP<STRING, INT>, raw BINARY, ok BOOLEAN)
-USING hudi OPTIONS (primaryKey 'id') PARTITIONED BY (day DATE, shift INT);
-INSERT INTO sql_days VALUES (1, named_struct('lat', 1.5, 'name', 'a'), map('k', 1), X'00ff', true, DATE '2025-01-01', 1),
-  (2, NULL, NULL, NULL, false, DATE '2025-01-01', 2), (3, named_struct('lat', 2, 'name', 'b'), map('j', 2), X'', NULL, DATE '2025-01-02', 1);
+CREATE TABLE sql_days (id INT, place STRUCT<lat: DOUBLE, name: STRING>, marks MAP<STRING, INT>, raw BINARY, ok BOOLEAN, day DATE)
+USING hudi OPTIONS (primaryKey 'id') PARTITIONED BY (zone STRING, shift STRING);
+INSERT INTO sql_days VALUES (1, named_struct('lat', 1.5, 'name', 'a'), map('k', 1), X'00ff', true, DATE '2025-01-01', 'n', 'am'),
+  (2, NULL, NULL, NULL, false, DATE '2025-01-01', 'n', 'pm'), (3, named_struct('lat', 2, 'name', 'b'), map('j', 2), X'', NULL, DATE '2025-01-02', 's', 'am');
 SELECT id, place.name, marks['k'], date_add(day, 31), datediff(day, DATE '2024-12-25'), year(day) FROM sql_days;
-INSERT OVERWRITE sql_days PARTITION (day = '2025-01-01', shift) SELECT 4, NULL, NULL, NULL, true, 3;
-INSERT OVERWRITE TABLE sql_days PARTITION (day = '2025-01-02', shift = 1) SELECT 5, struct(3D, 'c'), NULL, NULL, true;
-ALTER TABLE sql_days DROP PARTITION (day = '2025-01-02', shift = 1);
-INSERT OVERWRITE sql_days SELECT 6, NULL, map('z', 0), NULL, false, DATE '2025-03-01', 1;
+INSERT OVERWRITE sql_days PARTITION (zone = 'n', shift) SELECT 4, NULL, NULL, NULL, true, NULL, 'night';
+INSERT OVERWRITE TABLE sql_days PARTITION (zone = 's', shift = 'am') SELECT 5, struct(3D, 'c'), NULL, NULL, true, NULL;
+ALTER TABLE sql_days DROP PARTITION (zone = 's', shift = 'am');
+INSERT OVERWRITE sql_days SELECT 6, NULL, map('z', 0), NULL, false, DATE '2025-03-01', 'w', 'am';
 
+RESET hoodie.spark.sql.insert.into.operation;
 CREATE TABLE sql_log (id INT, note STRING) USING hudi;
 INSERT INTO sql_log VALUES (1, 'a'), (1, 'a'), (2, 'bb'), (3, NULL);
 DELETE FROM sql_log WHERE length(note) = 2;
 INSERT INTO sql_log (note, id) SELECT rider, id FROM sql_trips WHERE city = 'lima';
+INSERT INTO sql_log SELECT '8' AS note, 9 AS id;
 
 CALL run_clustering(table => 'sql_trips', order => 'fare');
 CREATE TEMPORARY VIEW sql_dear AS SELECT id, fare FROM sql_trips WHERE fare > 7;

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+import parka
 from parka._sql.session import Session
 from spark_judge import WRITER_DEFAULTS
 
@@ -59,7 +60,12 @@ def test_a_script_gives_the_same_tables(spark, set_zone, tmp_path):
     ours("SET hoodie.compact.inline = false")
     with spark._configured(WRITER_DEFAULTS):
         for statement in map(str.strip, STATEMENTS):
-            result, frame = ours(statement), spark.session.sql(statement)
+            result = ours(statement)
+            try:
+                frame = spark.session.sql(statement)
+            except Exception as error:
+                differences.append(f"{statement}\n  Spark refused it: {str(error)[:500]}")
+                continue
             if statement.startswith(("SELECT", "WITH", "SHOW")):
                 assert parkas(result), statement
                 compare(statement, result, frame)
@@ -75,3 +81,10 @@ def test_a_script_gives_the_same_tables(spark, set_zone, tmp_path):
             written = without_meta(spark.session.read.format("hudi").load(str(tmp_path / name)))
             compare(f"Spark reading parka's {name}", ours(f"SELECT * FROM {name}"), written)
     assert not differences, "\n".join(differences)
+
+
+def test_expressions_give_the_same_values(spark, set_zone):
+    expressions = Path(__file__).with_name("expressions.txt").read_text().splitlines()
+    query = f"SELECT {', '.join(expressions)}"
+    (found,), (wanted,) = parkas(parka.sql(f"SET TIME ZONE 'UTC'; {query}")), sparks(spark.session.sql(query))
+    assert dict(zip(expressions, found, strict=True)) == dict(zip(expressions, wanted, strict=True))

@@ -138,5 +138,5 @@ def stored(value: str, given: Any, wanted: Any, column: str) -> str:
     elif pa.types.is_integer(wanted) and (pa.types.is_floating(given) or pa.types.is_decimal(given)):
         value = f"trunc({value})"
     elif pa.types.is_integer(wanted) and given == pa.string():
-        value = f"parka_without_fraction({value})"
+        value = f"spark_without_fraction({value})"
     return f"CAST({value} AS {duckdb_name(wanted)})"

@@ -13,7 +13,7 @@ from . import commits
 from .binding import Binding
 from .catalog import Catalog, Name
 from .columns import META_COLUMNS, arrow_field, find
-from .insert import query_text, target_of
+from .insert import INSERT_OPERATION, query_text, target_of
 from .syntax import allow_only, constant, refuse, spelt
 
 _KEY_FIELDS = ("hoodie.table.recordkey.fields", "hoodie.datasource.write.recordkey.field")
@@ -114,6 +114,8 @@ def create_table(statement: exp.Create, binding: Binding) -> Commit | None:
     definition = _Definition([arrow_field(column) for column in statement.this.expressions])
     for part in statement.args["properties"].expressions if statement.args.get("properties") else ():
         definition.take(part)
+    if definition.options.pop(INSERT_OPERATION, "upsert").lower() != "upsert":
+        raise refuse(f"{INSERT_OPERATION} as a property, unlike in SET,")
     if statement.expression and definition.columns:
         raise BadInputError("CREATE TABLE takes its columns from a list or from a query, not from both")
     own_place = catalog.place_for(name)

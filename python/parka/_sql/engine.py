@@ -19,7 +19,7 @@ from .._duckdb_scan import Pushdown
 from .._errors import BadInputError, OutOfMemoryError, ParkaError, StorageError, UnsupportedError
 from .._result import Result
 from .._rows import Rows
-from .dialect import MACROS
+from .functions import MACROS
 
 _BATCH_ROWS = 122_880
 _TICK_SECONDS = 0.1

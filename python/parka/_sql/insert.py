@@ -1,7 +1,9 @@
 """INSERT INTO, INSERT OVERWRITE, and the statements that empty partitions."""
 
-import pyarrow as pa
+from dataclasses import dataclass
+
 from sqlglot import exp
+import pyarrow as pa
 
 from .._errors import BadInputError, SchemaMismatchError
 from .._records import Commit
@@ -13,6 +15,15 @@ from .columns import META_COLUMNS, PARTITION_PATH, find, null_of, stored
 from .dialect import quoted, translate
 from .engine import Connection
 from .syntax import allow_only, refuse, spelt
+
+
+INSERT_OPERATION = "hoodie.spark.sql.insert.into.operation"
+
+
+@dataclass
+class InsertSettings:
+    appends: bool = False
+    dynamic_overwrite: bool = False
 
 
 def target_of(statement: exp.Expr) -> exp.Table:
@@ -52,12 +63,16 @@ def _partitions_with(connection: Connection, target: exp.Table, values: dict[str
 def _selection(statement: exp.Insert, given: pa.Schema, schema: pa.Schema, fixed: dict[str, str]) -> str:
     """The table's columns, from a query whose own are called c0, c1 and so on. Its meta columns are passed over."""
     offered = [number for number, name in enumerate(given.names) if name.lower() not in META_COLUMNS]
+    own_names = [given.names[number] for number in offered]
     if statement.args.get("by_name"):
-        listed = [given.names[number] for number in offered]
+        listed = own_names
     elif isinstance(statement.this, exp.Schema):
         listed = [name.name for name in statement.this.expressions]
     else:
         listed = [name for name in schema.names if name not in fixed]
+        # As in Hudi, a query that has just these names may have them in any order.
+        if sorted(name.lower() for name in own_names) == sorted(name.lower() for name in listed):
+            listed = own_names
     names = [find(schema.names, name) for name in listed]
     if len({*names, *fixed}) != len(names) + len(fixed):
         raise BadInputError("the INSERT gives a column twice")
@@ -70,7 +85,7 @@ def _selection(statement: exp.Insert, given: pa.Schema, schema: pa.Schema, fixed
     return ", ".join(f"{values.get(field.name) or null_of(field.type)} AS {quoted(field.name)}" for field in schema)
 
 
-def insert(statement: exp.Insert, binding: Binding, dynamic_overwrite: bool) -> Commit:
+def insert(statement: exp.Insert, binding: Binding, settings: InsertSettings) -> Commit:
     allow_only(statement, "INSERT", "this", "expression", "overwrite", "by_name", "with_")
     target = target_of(statement)
     table = binding.catalog.table(Name.of_table(target))
@@ -78,13 +93,13 @@ def insert(statement: exp.Insert, binding: Binding, dynamic_overwrite: bool) -> 
     spec, overwrites = target.args.get("partition"), statement.args.get("overwrite")
     if not statement.expression:
         raise BadInputError("INSERT needs VALUES or a query")
-    empties = bool(overwrites and spec and spec.find(exp.EQ) and not dynamic_overwrite)
+    empties = bool(overwrites and spec and spec.find(exp.EQ) and not settings.dynamic_overwrite)
     binding.bind(statement, target, meta=empties)
     outline = table._outline()
     if not overwrites:
-        mode = _Mode.UPSERT if outline["record_key"] else _Mode.APPEND
+        mode = _Mode.UPSERT if outline["record_key"] and not settings.appends else _Mode.APPEND
     else:
-        partial = outline["partition_by"] and (spec or dynamic_overwrite)
+        partial = outline["partition_by"] and (spec or settings.dynamic_overwrite)
         mode = _Mode.OVERWRITE_PARTITIONS if partial else _Mode.OVERWRITE
 
     snapshot = binding.snapshot(table)

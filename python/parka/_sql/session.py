@@ -51,7 +51,7 @@ class Session:
         }
         self._catalog = Catalog(tables, warehouse, settings)
         self._time_zone: str | None = None
-        self._dynamic_overwrite = False
+        self._inserts = insert.InsertSettings()
 
     def run(self, script: str, parameters: Parameters | None = None) -> Iterator[Result]:
         """Runs each statement as its result is taken. A script of none gives one empty result."""
@@ -85,9 +85,7 @@ class Session:
             case exp.Query() | exp.Values():
                 return self._query(statement)
             case exp.Insert():
-                return self._write(
-                    statement, lambda tree, binding: insert.insert(tree, binding, self._dynamic_overwrite)
-                )
+                return self._write(statement, lambda tree, binding: insert.insert(tree, binding, self._inserts))
             case exp.Update() | exp.Delete() | exp.Merge():
                 return self._write(statement, change)
             case exp.Create() if statement.kind == "TABLE":
@@ -187,7 +185,10 @@ class Session:
                 self._time_zone = value
         elif name.lower() in _OVERWRITE_MODES:
             modes = {"static": 0, "dynamic": 1}
-            self._dynamic_overwrite = bool(arguments.choice(name, (value or "static").lower(), modes))
+            self._inserts.dynamic_overwrite = bool(arguments.choice(name, (value or "static").lower(), modes))
+        elif name == insert.INSERT_OPERATION:
+            operations = {"upsert": 0, "insert": 1, "bulk_insert": 1}
+            self._inserts.appends = bool(arguments.choice(name, (value or "upsert").lower(), operations))
         elif not name.startswith("hoodie."):
             raise refuse(f"the setting '{name}'")
         else:
