@@ -64,7 +64,8 @@ def random_merge(rng):
             f"WHEN {kind} AND {random_test(rng, sides)} THEN {rng.choice(actions)}" for _ in range(rng.randint(1, 2))
         ]
         clauses += [f"WHEN {kind} THEN {rng.choice(actions[1:])}"] * (rng.random() < 0.6)
-    return f"MERGE INTO t USING s ON {rng.choice(['t.id = s.id', 's.id = t.id', 't.id + 1 = s.id + 1'])} {' '.join(clauses)}"
+    on = rng.choice(["t.id = s.id", "s.id = t.id", "t.id + 1 = s.id + 1"])
+    return f"MERGE INTO t USING s ON {on} {' '.join(clauses)}"
 
 
 def random_statement(rng):
@@ -250,7 +251,8 @@ def test_nested_values_are_stored_member_for_member(tmp_path):
     script = """
         CREATE TABLE t (k STRUCT<id: INT, tag: STRING>, l ARRAY<STRUCT<a: INT, b: INT>>, m MAP<STRING, STRUCT<a: INT>>,
                         _hoodie_is_deleted BOOLEAN) TBLPROPERTIES (primaryKey = 'k.id');
-        INSERT INTO t (k, l, m) VALUES (named_struct('tag', 'x', 'id', 1), array(named_struct('b', 1.9, 'c', 2), NULL), map('k', struct(-1.9)));
+        INSERT INTO t (k, l, m)
+        VALUES (named_struct('tag', 'x', 'id', 1), array(named_struct('b', 1.9, 'c', 2), NULL), map('k', struct(-1.9)));
         INSERT INTO t BY NAME SELECT struct(2, 'y') AS k;
         UPDATE t SET k.tag = upper(k.tag);
         UPDATE t SET _hoodie_is_deleted = true WHERE k.id = 2;

@@ -26,7 +26,8 @@ def lake(tmp_path, monkeypatch):
 
 
 def test_a_script_prints_rows_and_commits_apart_and_stops_at_a_failure(cli):
-    script = "UPDATE t SET fare = 1 WHERE city = :city; SELECT id, fare, INTERVAL 1 DAY AS d FROM t ORDER BY id; SELECT nope; DELETE FROM t"
+    script = """UPDATE t SET fare = 1 WHERE city = :city; SELECT id, fare, INTERVAL 1 DAY AS d FROM t ORDER BY id;
+                SELECT nope; DELETE FROM t"""
     done = cli("sql", "--table", "t=lake/trips", "--param", "city=oslo;", "--format", "csv", stdin=script, status=1)
     assert done.stdout.splitlines() == [
         "id,fare,d",

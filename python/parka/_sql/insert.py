@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from sqlglot import exp
 import pyarrow as pa
+from sqlglot import exp
 
 from .._errors import BadInputError, SchemaMismatchError
 from .._records import Commit
@@ -15,7 +15,6 @@ from .columns import META_COLUMNS, PARTITION_PATH, find, null_of, stored
 from .dialect import quoted, translate
 from .engine import Connection
 from .syntax import allow_only, refuse, spelt
-
 
 INSERT_OPERATION = "hoodie.spark.sql.insert.into.operation"
 
