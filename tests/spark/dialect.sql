@@ -28,7 +28,7 @@ MERGE INTO sql_events t
 USING (SELECT * FROM VALUES (4L, 40L, 'older', 1D, 1), (4L, 41L, 'newer', 2D, 2), (5L, 1L, 'late', 3D, 3),
   (60L, 1L, 'new', 4D, 4) AS v(id, ts, rider, fare, n)) s
 ON t.id = s.id WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *;
-MERGE INTO sql_trips t USING (SELECT e.*, city FROM sql_events e JOIN sql_trips USING (id)) e
+MERGE INTO sql_trips t USING (SELECT id, ts, n, 'oslo' AS city FROM sql_events) e
 ON t.id = e.id AND t.city = e.city
 WHEN MATCHED AND e.n > t.km THEN UPDATE SET ts = e.ts, fare = t.fare + e.n;
 DELETE FROM sql_events WHERE rider = 'second';
