@@ -68,12 +68,14 @@ static parka_status list_all_partitions(write_job *job, parka_error *err) {
         if (input != job->mixed) at[count++] = (write_partition){.path = input->path, .input = input};
     }
     size_t named = count;
+    text_list emptied = {job->options.num_partitions, (const char **)job->options.partitions};
     sort_items(at, named, sizeof *at, text_order);
     for (size_t i = 0; job->options.mode != PARKA_OVERWRITE && i < job->view.count; i++) {
         const char *path = job->view.at[i].partition;
         if ((i && !strcmp(job->view.at[i - 1].partition, path)) || bsearch(&path, at, named, sizeof *at, text_order))
             continue;
-        at[count++] = (write_partition){.path = path, .input = &nothing, .only_searched = true};
+        at[count++] =
+            (write_partition){.path = path, .input = &nothing, .only_searched = !text_list_has(emptied, path)};
     }
     sort_items(at, count, sizeof *at, text_order);
     job->partitions = at;

@@ -82,6 +82,15 @@ def test_writers_to_different_partitions_cannot_both_add_a_key(tmp_path, index):
     assert values(parka.HudiTable(tmp_path).read_snapshot(), "id") == list(range(8))
 
 
+@pytest.mark.parametrize("index", GLOBALS)
+def test_statements_move_rows_and_empty_partitions(tmp_path, index):
+    table = create(tmp_path, {TYPE: index}, "mor")
+    table.append(pa.concat_tables([trips([1, 2], "oslo"), trips([3], "pune")]))
+    parka.sql("UPDATE t SET city = 'lima' WHERE id = 1", t=table)
+    parka.sql("INSERT OVERWRITE t PARTITION (city = 'pune') SELECT 7, 1 WHERE false", t=table)
+    assert places(table) == [(1, "lima"), (2, "oslo")]
+
+
 def test_the_record_index_lets_an_update_go_to_a_log_unread(tmp_path):
     table = create(tmp_path, {TYPE: "RECORD_INDEX"}, "mor")
     loaded = table.append(trips([1, 2, 3], "oslo", 5))
