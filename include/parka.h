@@ -112,7 +112,7 @@ typedef struct {
     uint32_t version;
     const parka_option *options; /* Hudi's names; see docs/options.md. An unknown one is an error. */
     size_t num_options;
-    const parka_option *storage_options;
+    const parka_option *storage_options; /* For S3; see docs/s3.md. */
     size_t num_storage_options;
     uint64_t memory_limit_bytes; /* 0 takes a quarter of what the machine or its cgroup has. */
     uint32_t threads;            /* 0 takes every core. */
@@ -138,7 +138,7 @@ typedef struct parka_scan parka_scan;
 /* Parses a size such as "512MB" or "1.5GiB". Units are powers of 1024. */
 PARKA_API parka_status parka_parse_size(const char *text, uint64_t *out_bytes, parka_error *err);
 
-/* `uri` is a path or a file: URI. Each later call on the handle sees the newest commit. */
+/* `uri` is a path, or a file:, s3: or s3a: URI. Each later call on the handle sees the newest commit. */
 PARKA_API parka_status parka_table_open(const char *uri, const parka_open_options *options, parka_table **out,
                                         parka_error *err);
 
@@ -151,6 +151,9 @@ PARKA_API void parka_table_free(parka_table *table);
 
 /* The user's columns, without the five meta columns. The caller releases `out`. */
 PARKA_API parka_status parka_table_schema(parka_table *table, struct ArrowSchema *out, parka_error *err);
+
+/* The fields of the record key, separated by commas, as the handle last saw them. It asks nothing of the store. */
+PARKA_API parka_status parka_table_record_key(parka_table *table, char **out_fields, parka_error *err);
 
 /* A JSON object: name, uri, table_type ("cow" or "mor"), table_version, record_key, ordering_fields and partition_by
  * (lists), merge_mode, cdc, columns ([{name, type, nullable}]), commits and pending (in the active timeline),

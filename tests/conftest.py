@@ -6,9 +6,9 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+from minio_server import running_minio
 
 from kafka_broker import Broker
-from minio_server import running_minio
 from s3_lake import Lake, aim_at, boto_client
 from support import ROOT, staging_tree
 

@@ -53,6 +53,10 @@ static PyObject *fetch_text(PyObject *capsule, parka_status (*fetch)(parka_table
     return rc ? raise_error(rc, err.message) : from_text(text);
 }
 
+static PyObject *table_record_key(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    return fetch_text(capsule, parka_table_record_key);
+}
+
 static PyObject *table_outline(PyObject *Py_UNUSED(module), PyObject *capsule) {
     return fetch_text(capsule, parka_table_outline);
 }
@@ -119,6 +123,7 @@ PyMethodDef table_functions[] = {
     {"table_open", table_open, METH_VARARGS, NULL},
     {"table_create", table_create, METH_VARARGS, NULL},
     {"table_schema", table_schema, METH_O, NULL},
+    {"table_record_key", table_record_key, METH_O, NULL},
     {"table_outline", table_outline, METH_O, NULL},
     {"table_describe", table_describe, METH_O, NULL},
     {"table_doctor", table_doctor, METH_O, NULL},

@@ -10,6 +10,7 @@ from ._data import Data
 from ._errors import BadInputError
 
 Keys: TypeAlias = Data | Iterable[Any]
+KeyColumns: TypeAlias = Callable[[], tuple[Sequence[str], Callable[[], pa.Schema]]]
 
 _COLLECTIONS = (list, tuple, set, frozenset, range, KeysView, Iterator)
 _FILE_SUFFIXES = (".parquet", ".csv", ".tsv", ".json", ".jsonl", ".ndjson")
@@ -40,24 +41,24 @@ def _as_row(key: Any, names: Sequence[str]) -> Sequence[Any]:
     return row
 
 
-def _key_table(keys: list[Any], names: Sequence[str], schema: pa.Schema) -> pa.Table:
+def _key_table(keys: list[Any], names: Sequence[str], schema: Callable[[], pa.Schema]) -> pa.Table:
     if not names:
         raise BadInputError("the table has no record key")
     rows = [_as_row(key, names) for key in keys]
     columns = {}
     for position, name in enumerate(names):
-        if name not in schema.names:
+        if ("." in name or not rows) and name not in schema().names:
             raise BadInputError(f"the key field {name} is no top-level column, so give the keys as a table")
         try:
             # The library converts to the column's type, and refuses what would lose anything.
-            columns[name] = pa.array([row[position] for row in rows], None if rows else schema.field(name).type)
+            columns[name] = pa.array([row[position] for row in rows], None if rows else schema().field(name).type)
         except (pa.ArrowException, OverflowError) as error:
             raise BadInputError(f"key column {name}: {error}") from error
     return pa.table(columns)
 
 
-def as_data(keys: Any, key_columns: Callable[[], tuple[Sequence[str], pa.Schema]]) -> Any:
-    """`keys` as data to write. `key_columns` gives the key's names and the table's schema, if they are needed."""
+def as_data(keys: Any, key_columns: KeyColumns) -> Any:
+    """`keys` as data to write. `key_columns` gives the key's names and a way to read the schema, if needed."""
     items = _listed(keys)
     if items is None:
         return keys
@@ -66,7 +67,7 @@ def as_data(keys: Any, key_columns: Callable[[], tuple[Sequence[str], pa.Schema]
     return _key_table(items, *key_columns())
 
 
-def one_or_many(keys: Any, key_columns: Callable[[], tuple[Sequence[str], pa.Schema]]) -> Any:
+def one_or_many(keys: Any, key_columns: KeyColumns) -> Any:
     """As `as_data`, but takes a lone key too. Text is a key, and so is a tuple where keys are composite."""
     if isinstance(keys, tuple) and keys and not any(isinstance(part, tuple | list | dict) for part in keys):
         names, schema = key_columns()

@@ -6,7 +6,7 @@ import copy
 import json
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
@@ -181,7 +181,7 @@ class HudiTable(Upkeep):
 
         Without the partition columns, every partition is searched.
         """
-        data = as_data(keys, lambda: (self._outline()["record_key"], self.schema))
+        data = as_data(keys, self._key_columns)
         return _commit(self._write(data, _Mode.DELETE_KEYS, checkpoint, file_options))
 
     def delete(self, filter: Filter) -> Commit:
@@ -318,7 +318,7 @@ class HudiTable(Upkeep):
         """The rows that have the keys, in any partition. `keys` is one key, or several as `delete_keys` takes them."""
         end = arguments.time("timestamp", timestamp)
         selected = None if columns is None else arguments.names("columns", columns)
-        with write_input(one_or_many(keys, lambda: (self._outline()["record_key"], self.schema)), None) as rows:
+        with write_input(one_or_many(keys, self._key_columns), None) as rows:
             return Scan(_native.table_lookup(self._handle, rows, end, selected, filter_text(filter), meta))
 
     def register(self, connection: duckdb.DuckDBPyConnection, name: str) -> None:
@@ -361,6 +361,11 @@ class HudiTable(Upkeep):
         """The table's layout, size, history and properties, as `parka describe --json` prints them."""
         description: dict[str, Any] = json.loads(_native.table_describe(self._handle))
         return description
+
+    def _key_columns(self) -> tuple[list[str], Callable[[], pa.Schema]]:
+        """The library checks the name of a lone key, so that can come from memory. It cannot check an order."""
+        known = _native.table_record_key(self._handle).split(",")
+        return known if len(known) == 1 and known[0] else self._outline()["record_key"], lambda: self.schema
 
     def _outline(self) -> Any:
         return json.loads(_native.table_outline(self._handle))

@@ -25,7 +25,7 @@ parka_status api_open_task(const void *task, size_t size, const parka_open_optio
 
 /* parka_scan_new, of the keys in `key_rows` unless that is NULL. */
 parka_status api_scan_new(parka_table *table, const parka_scan_options *options, const col_array *key_rows,
-                          parka_scan **out, parka_error *err);
+                          tbl_state *just_read, parka_scan **out, parka_error *err);
 
 /* Hands the text to the caller, for parka_text_free. Clears `text`. */
 parka_status api_text_out(buf *text, char **out, parka_error *err);

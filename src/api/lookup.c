@@ -44,7 +44,7 @@ static parka_status finish(lookup *l, parka_status rc, const parka_scan_options 
     size_t bad_row = 0;
     if (!rc && (rc = keys_check(&l->keys, &l->rows, &bad_row, err)) == PARKA_BAD_INPUT)
         err_prefix(err, rc, "key %zu", bad_row + 1);
-    if (!rc) rc = api_scan_new(l->table, options, &l->rows, out, err);
+    if (!rc) rc = api_scan_new(l->table, options, &l->rows, l->state, out, err);
     col_source_free(l->source);
     col_clear(&l->rows);
     arena_clear(&l->a);

@@ -82,12 +82,18 @@ static parka_status plan_query(void *context, tbl_state *state, parka_error *err
     return plan_make(state, &query, &request->scan->plan, err);
 }
 
+/* `just_read`, unless NULL, saves reading the table once more. */
+static parka_status plan_newest(scan_request *request, tbl_state *just_read, parka_error *err) {
+    parka_status rc = just_read ? plan_query(request, just_read, err) : PARKA_CONFLICT;
+    return rc == PARKA_CONFLICT ? tbl_with_state(request->scan->table, false, plan_query, request, err) : rc;
+}
+
 parka_status parka_scan_new(parka_table *table, const parka_scan_options *options, parka_scan **out, parka_error *err) {
-    return api_scan_new(table, options, NULL, out, err);
+    return api_scan_new(table, options, NULL, NULL, out, err);
 }
 
 parka_status api_scan_new(parka_table *table, const parka_scan_options *options, const col_array *key_rows,
-                          parka_scan **out, parka_error *err) {
+                          tbl_state *just_read, parka_scan **out, parka_error *err) {
     parka_scan_options taken = options ? *options : (parka_scan_options)PARKA_SCAN_OPTIONS_INIT;
     parka_scan *scan;
     API_REQUIRE(table, err);
@@ -105,7 +111,7 @@ parka_status api_scan_new(parka_table *table, const parka_scan_options *options,
     parka_status rc = resumes ? checkpoint_parse(taken.start, &scan->start, err) : PARKA_OK;
     scan_request request = {scan, &taken, key_rows};
     if (!rc && taken.same_state_as) rc = plan_query(&request, taken.same_state_as->plan.state, err);
-    else if (!rc) rc = tbl_with_state(table, false, plan_query, &request, err);
+    else if (!rc) rc = plan_newest(&request, just_read, err);
     if (!rc && taken.filter && !(scan->filter = arena_strdup(&scan->plan.a, taken.filter))) rc = err_memory(err);
     if (rc) release_scan(scan);
     else *out = scan;

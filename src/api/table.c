@@ -72,3 +72,15 @@ parka_status parka_table_schema(parka_table *table, struct ArrowSchema *out, par
     tbl_state_release(state);
     return rc;
 }
+
+parka_status parka_table_record_key(parka_table *table, char **out_fields, parka_error *err) {
+    API_REQUIRE(table, err);
+    API_REQUIRE(out_fields, err);
+    tbl_state *state = tbl_state_latest(table);
+    buf text = {.mem = table->env.mem};
+    if (!state) TRY(tbl_state_load(table, false, &state, err));
+    for (size_t i = 0; i < state->config.key_fields.count; i++)
+        buf_printf(&text, "%s%s", i ? "," : "", state->config.key_fields.at[i]);
+    tbl_state_release(state);
+    return api_text_out(&text, out_fields, err);
+}

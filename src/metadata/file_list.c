@@ -2,6 +2,10 @@
 
 #include "column/keymap.h"
 #include "metadata/search.h"
+#include "store/ahead.h"
+#include "table/view_cache.h"
+
+#define FETCHED_WHOLE_BYTES ((uint64_t)4 << 20)
 
 typedef struct {
     arena *a;
@@ -53,13 +57,35 @@ done:
     return tbl_adopt_files(a, &l.files, rc, out, err);
 }
 
+static void want_if_small(store_ahead *ahead, const mdt_file *file) {
+    if (file && file->size <= FETCHED_WHOLE_BYTES)
+        ahead_want_file(ahead, store_join(&ahead->a, mdt_folder(MDT_FILES), file->name));
+}
+
+/* The list reads each file twice, in turn. From a remote store they come once, side by side. */
+static parka_status list_from_afar(mdt_snapshot *snapshot, arena *a, file_listing *out, parka_error *err) {
+    store_ahead ahead = ahead_new(a->mem, snapshot->files);
+    const mdt_group *group = snapshot->groups[MDT_FILES].at;
+    want_if_small(&ahead, group->base);
+    for (size_t i = 0; i < group->num_logs; i++) want_if_small(&ahead, group->logs[i]);
+    parka_status rc = ahead_fetch(&ahead, err);
+    snapshot->files = &ahead.base;
+    if (!rc) rc = mdt_list_files(snapshot, a, out, err);
+    snapshot->files = ahead.inner;
+    ahead_clear(&ahead);
+    return rc;
+}
+
 parka_status mdt_view_load(const tbl_state *state, arena *a, tbl_view *out, bool *out_used, parka_error *err) {
     mdt_snapshot snapshot = {0};
     file_listing files;
     parka_status rc = PARKA_OK;
-    if (mdt_listed(&state->config) && !state->ignores_metadata)
+    /* A cache that came with the state answers with no request at all. */
+    if (mdt_listed(&state->config) && !state->ignores_metadata && !view_cache_is_at_hand(state))
         rc = mdt_open(state, MDT_BIT(MDT_FILES), &snapshot, err);
-    if (!rc && snapshot.answers) rc = mdt_list_files(&snapshot, a, &files, err);
+    if (!rc && snapshot.answers)
+        rc = store_is_remote(snapshot.files) ? list_from_afar(&snapshot, a, &files, err)
+                                             : mdt_list_files(&snapshot, a, &files, err);
     bool used = !rc && snapshot.answers;
     mdt_close(&snapshot);
     if (out_used) *out_used = used;

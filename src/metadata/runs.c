@@ -28,7 +28,7 @@ parka_status mdt_runs_blame(const mdt_runs *runs, const mdt_file *file, parka_st
 }
 
 static parka_status open_file(mdt_runs *r, const mdt_file *file, window *out, parka_error *err) {
-    store *s = r->snapshot->data->env->store;
+    store *s = r->snapshot->files;
     const char *key = store_join(&r->a, mdt_folder(r->group->index), file->name);
     io_input *in;
     if (!key || !buf_reserve(&r->inputs, sizeof(io_input *))) return err_memory(err);

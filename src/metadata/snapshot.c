@@ -144,6 +144,7 @@ parka_status mdt_open(const tbl_state *data, mdt_indexes indexes, mdt_snapshot *
     store_listing names[MDT_INDEXES];
     const char *horizon;
     *out = (mdt_snapshot){.data = data,
+                          .files = env->store,
                           .own = {.env = env, .config = mdt_config(&data->config)},
                           .a.mem = env->mem,
                           .hidden.mem = env->mem};

@@ -31,6 +31,7 @@ typedef struct {
 
 typedef struct {
     const tbl_state *data;
+    store *files;  /* Where its files are opened: the table's store, unless they were fetched ahead. */
     tbl_state own; /* Its timeline has names alone. */
     arena a;
     mdt_groups groups[MDT_INDEXES];

@@ -51,8 +51,10 @@ static parka_status ahead_list(store *self, const char *folder, bool sizes, aren
 }
 
 static parka_status ahead_open(store *self, const char *key, io_input **out, parka_error *err) {
-    store *inner = ((store_ahead *)self)->inner;
-    return inner->ops->open(inner, key, out, err);
+    const store_ahead *ahead = (store_ahead *)self;
+    const answer *found = find(ahead, key, false);
+    if (found && !found->missing) return io_open_span(ahead->a.mem, buf_span(&found->bytes), out, err);
+    return ahead->inner->ops->open(ahead->inner, key, out, err);
 }
 
 static thread_pool *ahead_waiters(store *self) {

@@ -1,6 +1,7 @@
 /* Lets code that calls a store one step at a time have its answers fetched side by side. Say what it will ask, fetch,
  * and hand it `base` in place of the store. Each answer is given once, and any other call goes to the store.
- * It serves reading alone, on one thread. */
+ * It serves reading alone, on one thread. Opening uses up no answer, and the input must close before this is cleared.
+ */
 #pragma once
 
 #include "store/store.h"

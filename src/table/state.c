@@ -14,7 +14,7 @@ void tbl_state_release(tbl_state *state) {
     mem_free(state);
 }
 
-static tbl_state *take_latest(parka_table *table) {
+tbl_state *tbl_state_latest(parka_table *table) {
     pthread_mutex_lock(&table->lock);
     tbl_state *latest = table->latest;
     if (latest) latest->references++;
@@ -46,7 +46,7 @@ parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, p
     state->a.mem = table->env.mem;
     state->ignores_metadata = !props_flag(&table->options, OPTION_METADATA, true);
     state->ignores_statistics = !props_flag(&table->options, OPTION_DATA_SKIPPING, true);
-    tbl_state *known = take_latest(table);
+    tbl_state *known = tbl_state_latest(table);
     TRY_DONE((store_is_remote(table->env.store) ? state_read_remote : read_in_turn)(state, known, archive, err));
     TRY_DONE(options_complete(&table->options, &state->config, err));
     TRY_DONE(writer_zone_follow(state, known, err));

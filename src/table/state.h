@@ -41,5 +41,8 @@ void tbl_handle_release(parka_table *table); /* Accepts NULL. */
 typedef parka_status tbl_state_fn(void *context, tbl_state *state, parka_error *err);
 parka_status tbl_with_state(parka_table *table, bool archive, tbl_state_fn *use, void *context, parka_error *err);
 
+/* The state that was read last, for the caller to release, or NULL. */
+tbl_state *tbl_state_latest(parka_table *table);
+
 /* Reads the table as it is now. Queries of the past need the `archive`. The state must not outlive the handle. */
 parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, parka_error *err);

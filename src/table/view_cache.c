@@ -69,6 +69,14 @@ parka_status view_cache_load(const tbl_state *state, arena *a, view_cache *out, 
     return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
 }
 
+bool view_cache_is_at_hand(const tbl_state *state) {
+    arena a = {.mem = state->env->mem};
+    view_cache cache;
+    bool usable = state->view_cache.size && !view_cache_load(state, &a, &cache, NULL) && cache.archived_until;
+    arena_clear(&a);
+    return usable;
+}
+
 static size_t put_file(buf *out, const view_file *file) {
     if (!file) return 0;
     put_text(out, file->partition);

@@ -18,6 +18,8 @@ typedef struct {
 } view_cache;
 
 parka_status view_cache_load(const tbl_state *state, arena *a, view_cache *out, parka_error *err);
+/* Whether one that can be used was fetched with the state. */
+bool view_cache_is_at_hand(const tbl_state *state);
 /* `view` is of the whole table, and `oldest` the commit that is about to be the first active one. */
 parka_status view_cache_store(const tbl_view *view, const tl_instant *oldest, const char *archived_until,
                               parka_error *err);

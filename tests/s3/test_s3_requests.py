@@ -17,7 +17,7 @@ def test_a_query_of_a_young_table_lists_only_the_timeline(lake, proxy):
     for query in (lambda: fares(table), lambda: table.lookup(3).to_arrow()):
         requests = asked(proxy, query)
         assert {place for _, place in requests if place.endswith("/")} == {f"{lake.root}/.hoodie/timeline/"}
-        assert len(requests) <= 4 + 3  # And one for each file.
+        assert len(requests) <= 2 + 3  # And one for each file.
 
 
 def test_a_new_table_has_the_files_partition_and_plans_by_it(lake, proxy):

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 from minio_server import KEY_ID, SECRET
 from rowsets import assert_same_rows
-from spark_judge import WRITE
 
 import parka
+from spark_judge import WRITE
 
 LOCK = ".hoodie/.locks/table_lock.json"
 
