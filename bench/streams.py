@@ -146,6 +146,6 @@ def ingest_memory(bench: Bench) -> None:
         producer.flush(10)
     header = ["Source", "Resident, early", "Late", "ms a commit, early", "Late", f"Memory at most {MOST_GROWTH} times"]
     bench.report.notes += [
-        f"One ingest into MOR over {COMMITS_PER_HISTORY * bench.commits:,} commits, in their second tenth and their last.",
+        f"An ingest into MOR over {COMMITS_PER_HISTORY * bench.commits:,} commits: their second tenth, and their last.",
         markdown_table(header, lines),
     ]

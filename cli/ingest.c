@@ -10,10 +10,13 @@
 typedef struct {
     const invocation *call;
     progress_bar bar;
-    char *settings_text;
-    parka_option *settings;
-    size_t num_settings;
 } ingest_run;
+
+typedef struct {
+    char *text; /* Of the file. */
+    parka_option *at;
+    size_t count;
+} kafka_settings;
 
 static bool proceed(void *user_data) { return progress_wait(&((ingest_run *)user_data)->bar, 0); }
 
@@ -53,37 +56,39 @@ static int read_text(const char *path, char **out) {
     int status = file && !ferror(file) ? EXIT_SUCCESS : EXIT_FAILURE;
     if (status) fprintf(stderr, "parka: cannot read %s: %s\n", path, strerror(errno));
     if (empty && *out) **out = 0;
-    if (file) fclose(file);
+    if (file) (void)fclose(file);
     return status;
 }
 
 /* Those of --kafka-config, and then those of --kafka-option, which win. No line is shown, since it may be a secret. */
-static int gather_settings(ingest_run *run) {
-    const invocation *call = run->call;
+static int gather_settings(const invocation *call, kafka_settings *settings) {
     const char *path = call->values[FLAG_KAFKA_CONFIG];
-    if (path && read_text(path, &run->settings_text)) return EXIT_FAILURE;
-    char *rest = run->settings_text;
-    run->settings = calloc((rest ? strlen(rest) : 0) + call->num_kafka_options + 1, sizeof *run->settings);
-    if (!run->settings) return failure("out of memory");
+    if (path && read_text(path, &settings->text)) return EXIT_FAILURE;
+    char *rest = settings->text;
+    settings->at = calloc((rest ? strlen(rest) : 0) + call->num_kafka_options + 1, sizeof *settings->at);
+    if (!settings->at) {
+        failure("out of memory");
+        return EXIT_FAILURE;
+    }
     for (size_t number = 1; rest; number++) {
         char *line = trimmed(strsep(&rest, "\n")), *value = line;
         if (!*line || *line == '#') continue;
         char *key = strsep(&value, "=");
         if (!value) return wrong_call(call->command, "%s, line %zu: expected KEY=VALUE", path, number);
-        run->settings[run->num_settings++] = (parka_option){trimmed(key), trimmed(value)};
+        settings->at[settings->count++] = (parka_option){trimmed(key), trimmed(value)};
     }
-    for (size_t i = 0; i < call->num_kafka_options; i++) run->settings[run->num_settings++] = call->kafka_options[i];
+    for (size_t i = 0; i < call->num_kafka_options; i++) settings->at[settings->count++] = call->kafka_options[i];
     return EXIT_SUCCESS;
 }
 
-static int ingest(ingest_run *run) {
-    const invocation *call = run->call;
+static int ingest(const invocation *call, const kafka_settings *settings) {
+    ingest_run run = {.call = call};
     parka_layout layout = invocation_layout(call);
     parka_ingest_options options = PARKA_INGEST_OPTIONS_INIT;
     options.kafka = call->values[FLAG_KAFKA];
     options.topic = call->values[FLAG_TOPIC];
-    options.kafka_options = run->settings;
-    options.num_kafka_options = run->num_settings;
+    options.kafka_options = settings->at;
+    options.num_kafka_options = settings->count;
     options.folder = call->values[FLAG_FOLDER];
     options.format = call->values[FLAG_RECORD_FORMAT];
     options.file_options = call->file_options;
@@ -98,11 +103,11 @@ static int ingest(ingest_run *run) {
     options.proceed = proceed;
     options.on_commit = print_commit;
     options.on_notice = print_notice;
-    options.user_data = run;
+    options.user_data = &run;
 
     parka_ingest_totals totals;
     parka_error err;
-    progress_begin(&run->bar, false);
+    progress_begin(&run.bar, false);
     if (parka_ingest(call->table, &layout, &call->open, &options, &totals, &err)) return failure(err.message);
     if (!totals.num_commits && !call->values[FLAG_JSON]) fputs("Nothing new.\n", stderr);
     return EXIT_SUCCESS;
@@ -115,10 +120,10 @@ int run_ingest(const invocation *call) {
     if (!values[FLAG_KAFKA] != !values[FLAG_TOPIC]) return wrong_call(call->command, "--kafka and --topic go together");
     if (values[FLAG_FOLDER] && (values[FLAG_KAFKA_CONFIG] || call->num_kafka_options || values[FLAG_SKIP_LOST]))
         return wrong_call(call->command, "--folder cannot go with the flags for Kafka");
-    ingest_run run = {.call = call};
-    int status = gather_settings(&run);
-    if (!status) status = ingest(&run);
-    free(run.settings);
-    free(run.settings_text);
+    kafka_settings settings = {0};
+    int status = gather_settings(call, &settings);
+    if (!status) status = ingest(call, &settings);
+    free(settings.at);
+    free(settings.text);
     return status;
 }

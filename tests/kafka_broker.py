@@ -33,7 +33,7 @@ def _encoded(value: object) -> bytes | None:
 
 
 class Broker:
-    """`address` is open to all. `sasl_address` has TLS by `certificate`, and takes SASL PLAIN with USER and PASSWORD."""
+    """`address` is open to all. `sasl_address` has TLS by `certificate`, and SASL PLAIN for USER and PASSWORD."""
 
     def __init__(self, folder: Path, quick_start: bool = True) -> None:
         plain, sasl, controller = self._ports = _free_ports(3)

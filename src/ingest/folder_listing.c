@@ -81,11 +81,13 @@ static parka_status walk(walker *w, unsigned depth, parka_error *err) {
     if (depth > MAX_DEPTH) return err_set(err, PARKA_BAD_INPUT, "%s lies more than %d folders deep", path, MAX_DEPTH);
     DIR *folder = opendir(path);
     if (!folder && depth && errno == ENOENT) return PARKA_OK;
-    if (!folder) {
+    int fd = folder ? dirfd(folder) : -1;
+    if (fd < 0) {
+        if (folder) closedir(folder);
         err_system(err, "list", path);
         return err->code = depth ? PARKA_IO : PARKA_BAD_INPUT;
     }
-    bool is_table = !faccessat(dirfd(folder), ".hoodie", F_OK, 0);
+    bool is_table = !faccessat(fd, ".hoodie", F_OK, 0);
     parka_status rc = is_table && !depth
                           ? err_set(err, PARKA_BAD_INPUT, "%s is a Hudi table, not a folder of input files", path)
                           : PARKA_OK;
@@ -95,7 +97,7 @@ static parka_status walk(walker *w, unsigned depth, parka_error *err) {
         w->path.size = size;
         if (!entry && errno) rc = err_system(err, "list", buf_text(&w->path));
         if (!entry) break;
-        if (!folder_name_is_temporary(entry->d_name)) rc = visit(w, dirfd(folder), entry->d_name, depth, err);
+        if (!folder_name_is_temporary(entry->d_name)) rc = visit(w, fd, entry->d_name, depth, err);
     }
     closedir(folder);
     return rc;

@@ -226,6 +226,16 @@ def test_bad_records_wait_for_a_quarantine_that_cannot_be_written():
     assert (rows("t", "id"), rows("t_quarantine", "record"), rows("other", "id")) == ([1], ["x"], ["x"])
 
 
+@pytest.mark.slow
+def test_a_table_and_its_quarantine_may_be_on_s3(lake):
+    for number in (1, 2):
+        land(f"{number}.csv", f"n\n{number}\nbad,{number}\n")
+        assert parka.ingest(f"{lake.uri}/t/", folder="landing", once=True, on_error="quarantine").num_records == 2
+    assert (rows(f"{lake.uri}/t", "n"), rows(f"{lake.uri}/t_quarantine", "record")) == ([1, 2], ["bad,1", "bad,2"])
+    with pytest.raises(parka.UnsupportedError, match="local folder only"):
+        parka.ingest("t", folder=lake.uri, once=True)
+
+
 def test_a_wrong_setting_quarantines_nothing():
     land("a.csv", "id\n1\n")
     for arguments, message in [
