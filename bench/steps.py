@@ -5,6 +5,7 @@ from collections.abc import Callable
 import hops
 import reads
 import writes
+from driver import driver
 from growth import growth
 from harness import COW, MOR, Bench
 from history import history
@@ -42,9 +43,10 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "memory": memory_limit,
     "s3": s3,
     "tpch": tpch,
+    "driver": driver,
     "spark": spark,
     "kafka": kafka_rate,
     "ingest-memory": ingest_memory,
 }
 # These take minutes, or need servers, so they run only when they are named or with --all.
-ON_REQUEST = {"tpch", "s3", "record-index", "kafka", "ingest-memory", "shapes", "growth", "memory", "spark"}
+ON_REQUEST = {"driver", "tpch", "s3", "record-index", "kafka", "ingest-memory", "shapes", "growth", "memory", "spark"}

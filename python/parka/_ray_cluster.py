@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
 from typing import Any, cast
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ from ray.data import Dataset, Datasource, ReadTask
 from ray.data.block import BlockAccessor, BlockMetadata
 
 from . import _arguments as arguments
-from ._errors import ParkaError, SchemaMismatchError, StorageError
+from ._errors import BadInputError, ParkaError, SchemaMismatchError, StorageError
 from ._rows import Scan
 from .tasks import Executor, Task, Worker, split
 
@@ -40,17 +41,22 @@ def _run(worker: Worker, task: Task, schema: pa.Schema | None = None, block: Any
     return worker.run(task, rows)
 
 
-def _read(worker: Worker, task: Task) -> Iterator[pa.Table]:
-    for batch in worker.scan(task):
+def _read(worker: Worker, task: Task, columns: list[str] | None) -> Iterator[pa.Table]:
+    scan = worker.scan(task)
+    for batch in scan if columns is None else scan._narrow(columns, None):
         yield pa.Table.from_batches([batch])
 
 
 class HudiDatasource(Datasource):
     """Holds tasks and no scan, since Ray copies and pickles its plans."""
 
-    def __init__(self, worker: Worker, tasks: list[Task], schema: pa.Schema) -> None:
+    def __init__(self, worker: Worker, tasks: list[Task], scan: Scan) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._worker, self._tasks, self._schema = worker, tasks, schema
+        self._worker, self._tasks, self._schema, self._narrows = worker, tasks, scan.schema, scan._can_narrow()
+        self._projection_map: dict[str, str] | None = None
+
+    def supports_projection_pushdown(self) -> bool:
+        return self._narrows
 
     def estimate_inmemory_data_size(self) -> int:
         return GROWTH_IN_MEMORY * sum(task.input_bytes for task in self._tasks)
@@ -58,18 +64,19 @@ class HudiDatasource(Datasource):
     def get_read_tasks(
         self, parallelism: int, per_task_row_limit: int | None = None, data_context: object = None
     ) -> list[ReadTask]:
-        schema = self._schema
-        reads: list[Any] = [partial(_read, self._worker, task) for task in self._tasks]
-        sizes = [GROWTH_IN_MEMORY * task.input_bytes for task in self._tasks]
-        return [
-            ReadTask(
-                read,
-                BlockMetadata(num_rows=None, size_bytes=size, exec_stats=None, input_files=None),
-                schema,
-                per_task_row_limit,
-            )
-            for read, size in zip(reads or [lambda: [schema.empty_table()]], sizes or [0], strict=True)
-        ]
+        # For a count Ray asks for no column, and then loses the rows of a block that has none.
+        columns = None if self._projection_map is None else list(self._projection_map) or self._schema.names[:1]
+        if unknown := set(columns or ()) - set(self._schema.names):
+            raise BadInputError(f"the query has no column '{min(unknown)}'")
+        schema = self._schema if columns is None else pa.schema([self._schema.field(name) for name in columns])
+
+        def for_ray(read: Callable[[], Iterable[pa.Table]], stored_bytes: int) -> ReadTask:
+            size = GROWTH_IN_MEMORY * stored_bytes
+            metadata = BlockMetadata(num_rows=None, size_bytes=size, exec_stats=None, input_files=None)
+            return ReadTask(read, metadata, schema, per_task_row_limit)
+
+        reads = [for_ray(partial(_read, self._worker, task, columns), task.input_bytes) for task in self._tasks]
+        return reads or [for_ray(lambda: [schema.empty_table()], 0)]
 
 
 def _gather(refs: list[Any]) -> list[Any]:
@@ -102,9 +109,11 @@ class Cluster:
         task_bytes = READ_TASK_BYTES if self.task_bytes is None else arguments.size("task_bytes", self.task_bytes)
         total_bytes = sum(task.input_bytes for task in split(scan, 1))
         tasks = split(scan, max(2 * self._count_workers(), total_bytes // task_bytes))
-        source = HudiDatasource(self.worker, tasks, scan.schema)
+        source = HudiDatasource(self.worker, tasks, scan)
+        rest = dict(self.remote_args)
+        named = {name: rest.pop(name) for name in signature(ray.data.read_datasource).parameters if name in rest}
         return ray.data.read_datasource(
-            source, ray_remote_args=dict(self.remote_args), override_num_blocks=max(len(tasks), 1)
+            source, override_num_blocks=max(len(tasks), 1), ray_remote_args=rest or None, **named
         )
 
     def hold(self, dataset: Dataset) -> tuple[list[Any], pa.Schema | None]:

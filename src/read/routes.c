@@ -87,7 +87,7 @@ parka_status routes_find(const read_context *context, const tbl_index *index, co
     size_t count = keymap_count(keys);
     key_texts spelt;
     *out = (key_routes){.a.mem = context->env->mem};
-    if (index->kind == INDEX_PROBE || !view->count || !count) return PARKA_OK;
+    if (index->kind == INDEX_PROBE || (!view->count && index->kind != INDEX_BUCKET) || !count) return PARKA_OK;
     if (index->kind == INDEX_RECORD && !record_index_is_whole(context->state, index)) return PARKA_OK;
     parka_status rc = key_texts_of(context->keys, &keys->keys, &spelt, err);
     if (!rc && index->kind == INDEX_RECORD) rc = route_by_record(view, spelt.texts, count, out, err);

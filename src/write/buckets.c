@@ -154,8 +154,7 @@ parka_status buckets_check(write_job *job, parka_error *err) {
 
 /* ---- Routing ---- */
 
-static parka_status open_bucket(write_job *job, write_partition *partition, uint32_t number, spool **out,
-                                parka_error *err) {
+parka_status buckets_open(write_job *job, write_partition *partition, uint32_t number, spool **out, parka_error *err) {
     write_bucket *bucket;
     TRY(MEM_NEW(job->env->mem, bucket, 1, err));
     *bucket = (write_bucket){number, .rows = {.area = &job->spill, .schema = &job->staged}, .next = partition->buckets};
@@ -174,7 +173,7 @@ static parka_status deal_run(write_job *job, write_partition *partition, const c
     TRY_DONE(keys_spell(&job->keys, run, &keys, err));
     for (size_t row = 0; row < run->length; row++) {
         uint32_t number = numbers[row] = bucket_of_key(index, col_bytes_at(&keys, row));
-        if (!spools[number]) TRY_DONE(open_bucket(job, partition, number, &spools[number], err));
+        if (!spools[number]) TRY_DONE(buckets_open(job, partition, number, &spools[number], err));
     }
     TRY_DONE(place_deal(run, numbers, spools, index->buckets, err));
     rc = job_poll(job, err);
@@ -192,6 +191,11 @@ static bool may_trip_old_readers(const write_job *job, const view_slice *slice) 
     return false;
 }
 
+void buckets_give(const write_job *job, write_group *group, const spool *rows) {
+    group->inserts = rows;
+    group->rewrites |= !job->keys.config->mor || may_trip_old_readers(job, &group->slice);
+}
+
 parka_status buckets_deal(write_job *job, write_partition *partition, parka_error *err) {
     uint32_t count = job->settings.index.buckets;
     spool_reader reader = {.from = partition->inserts};
@@ -204,8 +208,7 @@ parka_status buckets_deal(write_job *job, write_partition *partition, parka_erro
     for (write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
         uint32_t number = bucket_of_file(group->slice.group->file_id);
         if (number >= count || !spools[number]) continue;
-        group->inserts = spools[number];
-        group->rewrites |= !job->keys.config->mor || may_trip_old_readers(job, &group->slice);
+        buckets_give(job, group, spools[number]);
         spools[number] = NULL;
     }
     for (write_bucket *bucket = partition->buckets; !rc && bucket; bucket = bucket->next) {

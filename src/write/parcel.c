@@ -1,13 +1,27 @@
 #include "write/parcel.h"
 
 #include "column/pack.h"
+#include "table/bucket.h"
 #include "write/dedupe.h"
+#include "write/place.h"
 
 #define FULL_PARCEL_BYTES ((size_t)8 << 20)
 
-/* The bits are mixed again, since a worker splits a piece that is too large for it by the same hash. */
-static uint32_t piece_of(const col_array *keys, size_t row, uint32_t pieces) {
-    return (uint32_t)((keymap_spread(keys, row) * UINT64_C(0x9E3779B97F4A7C15) >> 32) * pieces >> 32);
+/* A piece is an equal stretch of 32 bits. A bucket stays together, so its piece probes no other. A hash is
+ * mixed again, since a worker splits a piece that is too large for it by the same one. */
+static parka_status number_pieces(const write_job *job, const col_array *rows, uint32_t pieces, uint32_t *out,
+                                  parka_error *err) {
+    const tbl_index *index = &job->settings.index;
+    col_array keys = {0};
+    parka_status rc = index->buckets ? keys_spell(&job->keys, rows, &keys, err) : dedupe_keys_of(job, rows, &keys, err);
+    for (size_t row = 0; !rc && row < rows->length; row++) {
+        uint64_t place = index->buckets
+                             ? ((uint64_t)bucket_of_key(index, col_bytes_at(&keys, row)) << 32) / index->buckets
+                             : keymap_spread(&keys, row) * UINT64_C(0x9E3779B97F4A7C15) >> 32;
+        out[row] = (uint32_t)(place * pieces >> 32);
+    }
+    col_clear(&keys);
+    return rc;
 }
 
 /* ---- Lists. Each ends with a parcel of no size, and names a file only where it changes. ---- */
@@ -102,30 +116,15 @@ parka_status parcels_write(parcel_writer *w, const spool *spools, size_t count, 
     return PARKA_OK;
 }
 
-/* A counting sort, which keeps the rows of each piece in their order. */
 static parka_status deal_run(const write_job *job, const col_array *run, spool *pieces, uint32_t count,
                              parka_error *err) {
-    col_array keys = {0};
-    uint32_t *order;
-    parka_status rc;
-    TRY(MEM_NEW(job->env->mem, order, 2 * run->length + count + 1, err));
-    uint32_t *numbers = order + run->length, *ends = numbers + run->length;
-    TRY_DONE(dedupe_keys_of(job, run, &keys, err));
-    for (size_t row = 0; row < run->length; row++) {
-        numbers[row] = piece_of(&keys, row, count);
-        ends[numbers[row] + 1]++;
-    }
-    for (size_t i = 1; i < count; i++) ends[i] += ends[i - 1];
-    for (size_t row = 0; row < run->length; row++) order[ends[numbers[row]]++] = (uint32_t)row;
-    for (uint32_t i = 0, start = 0; i < count; start = ends[i++]) {
-        if (ends[i] == start) continue;
-        TRY_DONE(spool_open_tail(&pieces[i], err));
-        TRY_DONE(col_append_taken(&pieces[i].tail, run, order + start, ends[i] - start, err));
-        TRY_DONE(spool_settle(&pieces[i], err));
-    }
-done:
-    col_clear(&keys);
-    mem_free(order);
+    spool **spools = mem_alloc(job->env->mem, count * sizeof(spool *) + run->length * sizeof(uint32_t));
+    if (!spools) return err_memory(err);
+    uint32_t *numbers = (uint32_t *)(spools + count);
+    for (uint32_t i = 0; i < count; i++) spools[i] = &pieces[i];
+    parka_status rc = number_pieces(job, run, count, numbers, err);
+    if (!rc) rc = place_deal(run, numbers, spools, count, err);
+    mem_free(spools);
     return rc;
 }
 
@@ -164,14 +163,13 @@ static parka_status next_bytes(void *from, void *into, size_t size, parka_error 
 }
 
 static parka_status drop_other_pieces(const write_job *job, const parcel *p, col_array *rows, parka_error *err) {
-    col_array keys = {0};
-    uint8_t *keep;
-    TRY(MEM_NEW(job->env->mem, keep, rows->length, err));
-    parka_status rc = dedupe_keys_of(job, rows, &keys, err);
-    for (size_t row = 0; !rc && row < rows->length; row++) keep[row] = piece_of(&keys, row, p->pieces) == p->piece;
+    uint32_t *numbers = mem_alloc(job->env->mem, rows->length * (sizeof *numbers + 1));
+    if (!numbers) return err_memory(err);
+    uint8_t *keep = (uint8_t *)(numbers + rows->length);
+    parka_status rc = number_pieces(job, rows, p->pieces, numbers, err);
+    for (size_t row = 0; !rc && row < rows->length; row++) keep[row] = numbers[row] == p->piece;
     if (!rc) rc = col_retain(rows, keep, err);
-    col_clear(&keys);
-    mem_free(keep);
+    mem_free(numbers);
     return rc;
 }
 

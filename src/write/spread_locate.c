@@ -1,15 +1,22 @@
-/* A key is in one piece, so each piece is deduplicated by itself. Each probes every file group of its partition. */
+/* A key is in one piece, so each piece is deduplicated by itself. Each is looked for in every file group of its scope:
+ * its partition, or under a global index the table. */
 #include "read/merge.h"
+#include "write/buckets.h"
 #include "write/resolve.h"
+#include "write/search.h"
 #include "write/spread.h"
 
 #define KEY_SHARE 16 /* A probe reads about a file's bytes over this. */
 
+/* What starts each entry of a partition's result. All but the first go on with a number, and end with parcels. */
+typedef enum { FOUND_END, FOUND_EDITS, FOUND_FOR_GROUP, FOUND_FOR_NEW_BUCKET, FOUND_KINDS } found_kind;
+
 typedef struct {
-    write_partition *partition;
+    key_scope scope;
+    const spool *rows;
     uint32_t piece, pieces;
     uint64_t bytes;
-    bool all_new;
+    bool all_new; /* In this piece and those before it. */
 } locate_unit;
 
 typedef struct {
@@ -28,16 +35,18 @@ static uint64_t weigh_unit(void *context, size_t index) { return unit_at(context
 static void pack_unit(void *context, size_t index, buf *out) {
     write_job *job = ((locating *)context)->job;
     const locate_unit *unit = unit_at(context, index);
-    const write_partition *partition = unit->partition;
     spool rows = {.area = &job->spill};
-    wire_put_text(out, partition->path);
-    out->failed |= parcels_note_piece(&partition->input->input, unit->piece, unit->pieces, &rows, NULL) != PARKA_OK;
+    out->failed |= parcels_note_piece(unit->rows, unit->piece, unit->pieces, &rows, NULL) != PARKA_OK;
     parcels_pack(parcels_of(&rows), parcels_count(&rows), out);
     spool_clear(&rows);
-    buf_put_varint(out, partition->num_groups);
-    for (const write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
-        excerpt_pack_slice(job->state, &group->slice, out);
-        buf_put_varint(out, tl_groups_have(&job->pending.compacting, partition->path, group->slice.group->file_id));
+    buf_put_varint(out, unit->scope.count);
+    for (const write_partition *p = unit->scope.at; p < unit->scope.at + unit->scope.count; p++) {
+        wire_put_text(out, p->path);
+        buf_put_varint(out, p->num_groups);
+        for (const write_group *group = p->groups; group < p->groups + p->num_groups; group++) {
+            excerpt_pack_slice(job->state, &group->slice, out);
+            buf_put_varint(out, tl_groups_have(&job->pending.compacting, p->path, group->slice.group->file_id));
+        }
     }
 }
 
@@ -54,36 +63,64 @@ static parka_status take_edits(write_job *job, write_group *group, wire_reader *
     return parcels_note(r, &job->attempt, group->edits, err);
 }
 
+/* `group` is NULL for a bucket that has none yet. A bucket is in one piece, so it comes once. */
+static parka_status take_bucket(write_job *job, write_partition *partition, write_group *group, uint32_t number,
+                                wire_reader *r, parka_error *err) {
+    spool *rows;
+    TRY(buckets_open(job, partition, number, &rows, err));
+    TRY(parcels_note(r, &job->attempt, rows, err));
+    partition->new_rows.rows += rows->rows;
+    partition->buckets->is_new = !group;
+    if (group) buckets_give(job, group, rows);
+    return PARKA_OK;
+}
+
+static parka_status take_partition(write_job *job, write_partition *partition, wire_reader *r, parka_error *err) {
+    partition->late += wire_signed(r);
+    TRY(parcels_note(r, &job->attempt, &partition->new_rows, err));
+    for (found_kind kind; (kind = (found_kind)wire_number_below(r, FOUND_KINDS)) != FOUND_END;) {
+        uint32_t number =
+            (uint32_t)wire_number_below(r, kind == FOUND_FOR_NEW_BUCKET ? UINT32_MAX : partition->num_groups);
+        TRY(wire_status(r, err));
+        write_group *group = kind == FOUND_FOR_NEW_BUCKET ? NULL : &partition->groups[number];
+        TRY(kind == FOUND_EDITS ? take_edits(job, group, r, err) : take_bucket(job, partition, group, number, r, err));
+    }
+    return PARKA_OK;
+}
+
+/* Rows that are all new stay where they were staged. */
 static parka_status take_unit(void *context, size_t index, wire_reader *r, parka_error *err) {
     write_job *job = ((locating *)context)->job;
     locate_unit *unit = unit_at(context, index);
-    write_partition *partition = unit->partition;
-    partition->late += wire_signed(r);
-    unit->all_new = wire_number(r);
-    TRY(unit->all_new
-            ? parcels_note_piece(&partition->input->input, unit->piece, unit->pieces, &partition->new_rows, err)
-            : parcels_note(r, &job->attempt, &partition->new_rows, err));
-    for (size_t number; (number = wire_number_below(r, partition->num_groups + 1));)
-        TRY(take_edits(job, &partition->groups[number - 1], r, err));
-    if (unit->piece) unit->all_new &= unit[-1].all_new;
+    write_partition *first = unit->scope.at;
+    bool all_new = wire_number(r);
+    if (all_new) TRY(parcels_note_piece(unit->rows, unit->piece, unit->pieces, &first->new_rows, err));
+    for (size_t i = 0; !all_new && i < unit->scope.count; i++) TRY(take_partition(job, &first[i], r, err));
+    unit->all_new = all_new && (!unit->piece || unit[-1].all_new);
     /* In the order of the parts, so that each file of a sorted load gets a narrow range of keys. */
-    if (unit->all_new && unit->piece + 1 == unit->pieces) partition->inserts = &partition->input->input;
+    if (unit->all_new && unit->piece + 1 == unit->pieces) first->inserts = unit->rows;
     return PARKA_OK;
+}
+
+static void list_units(locating *l, key_scope scope, const spool *rows) {
+    const write_job *job = l->job;
+    locate_unit unit = {scope, rows, .pieces = spread_pieces(rows->bytes, driver_task_bytes(job->options.executor))};
+    for (const write_partition *p = scope.at; p < scope.at + scope.count; p++) {
+        for (size_t i = 0; i < p->num_groups; i++) unit.bytes += view_slice_bytes(&p->groups[i].slice) / KEY_SHARE;
+    }
+    if (job->settings.index.buckets) unit.bytes /= unit.pieces;
+    unit.bytes += rows->bytes / unit.pieces;
+    for (; rows->rows && unit.piece < unit.pieces; unit.piece++) BUF_PUSH(&l->units, unit);
 }
 
 parka_status spread_resolve(write_job *job, parka_error *err) {
     locating l = {job, {.mem = job->env->mem}};
     for (write_partition *partition = job->partitions; partition < job->partitions + job->num_partitions; partition++) {
-        const spool *rows = &partition->input->input;
-        locate_unit unit = {.partition = partition,
-                            .pieces = spread_pieces(rows->bytes, driver_task_bytes(job->options.executor))};
         partition->new_rows = (spool){.area = &job->spill};
-        partition->inserts = job_is_keyed(job) ? &partition->new_rows : rows;
-        unit.bytes = rows->bytes / unit.pieces;
-        for (size_t i = 0; i < partition->num_groups; i++)
-            unit.bytes += view_slice_bytes(&partition->groups[i].slice) / KEY_SHARE;
-        for (; job_is_keyed(job) && unit.piece < unit.pieces; unit.piece++) BUF_PUSH(&l.units, unit);
+        partition->inserts = job_is_keyed(job) ? &partition->new_rows : &partition->input->input;
+        if (job_is_keyed(job) && !job->global) list_units(&l, (key_scope){partition, 1}, &partition->input->input);
     }
+    if (job->global) list_units(&l, (key_scope){job->partitions, job->num_partitions}, &job->mixed->input);
     work_units units = {BUF_COUNT(&l.units, locate_unit), &l, weigh_unit, pack_unit};
     parka_status rc = l.units.failed ? err_memory(err) : driver_run(job, WORK_LOCATE, &units, take_unit, err);
     buf_clear(&l.units);
@@ -92,57 +129,82 @@ parka_status spread_resolve(write_job *job, parka_error *err) {
 
 /* ---- The worker ---- */
 
-static parka_status unpack_unit(task_worker *w, write_input *input, write_partition *out, parka_error *err) {
+static parka_status unpack_scope(task_worker *w, const write_input *input, parka_error *err) {
     write_job *job = &w->job;
     wire_reader *r = &w->task->in;
-    tl_group_ids *compacting = &job->pending.compacting;
-    spool absent = {.area = &job->spill};
-    *input = (write_input){.path = wire_text(r), .input = {.area = &job->spill, .schema = &job->staged}};
-    *out = (write_partition){.path = input->path, .input = input};
-    parka_status rc = parcels_note(r, NULL, &absent, err);
-    if (!rc) rc = parcels_load(job, &absent, &input->input, 1, err);
-    spool_clear(&absent);
-    if (rc) return rc;
-    WIRE_ITEMS(r, out->groups, out->num_groups);
-    *compacting = (tl_group_ids){0, wire_alloc(r, out->num_groups, sizeof *compacting->at)};
-    for (write_group *group = out->groups; group < out->groups + out->num_groups; group++) {
-        group->group_ends.mem = job->env->mem;
-        excerpt_unpack_slice(r, job->state, &group->slice);
-        if (wire_number(r)) compacting->at[compacting->count++] = (tl_group_id){out->path, group->slice.group->file_id};
+    buf compacting = {.mem = job->env->mem};
+    WIRE_ITEMS(r, job->partitions, job->num_partitions);
+    for (write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
+        *p = (write_partition){.path = wire_text(r), .input = input};
+        WIRE_ITEMS(r, p->groups, p->num_groups);
+        for (write_group *group = p->groups; group < p->groups + p->num_groups; group++) {
+            group->group_ends.mem = job->env->mem;
+            excerpt_unpack_slice(r, job->state, &group->slice);
+            if (wire_number(r)) buf_put(&compacting, group->slice.group, sizeof(tl_group_id));
+        }
     }
-    return wire_status(r, err);
+    job->pending.compacting.count = BUF_COUNT(&compacting, tl_group_id);
+    job->pending.compacting.at = arena_adopt(&job->attempt, &compacting);
+    return job->pending.compacting.at ? wire_status(r, err) : err_memory(err);
 }
 
-static parka_status give_unit(task_worker *w, const write_partition *partition, parka_error *err) {
+static void begin_entry(buf *result, found_kind kind, size_t number) {
+    buf_put_varint(result, kind);
+    buf_put_varint(result, number);
+}
+
+static parka_status give_partition(task_worker *w, const write_partition *partition, parka_error *err) {
     buf *result = &w->task->result;
-    bool all_new = partition->inserts == &partition->input->input || !partition->input->input.rows;
     buf_put_zigzag(result, partition->late);
-    buf_put_varint(result, all_new);
-    if (!all_new) TRY(parcels_write(&w->parcels, partition->inserts, 1, result, err));
+    TRY(parcels_write(&w->parcels, partition->inserts, partition->buckets ? 0 : 1, result, err));
     for (size_t i = 0; i < partition->num_groups; i++) {
         const write_group *group = &partition->groups[i];
+        if (group->inserts) {
+            begin_entry(result, FOUND_FOR_GROUP, i);
+            TRY(parcels_write(&w->parcels, group->inserts, 1, result, err));
+        }
         if (!group->edits) continue;
-        buf_put_varint(result, i + 1);
+        begin_entry(result, FOUND_EDITS, i);
         buf_put_zigzag(result, group->counts.inserts);
         buf_put_zigzag(result, group->counts.updates);
         buf_put_zigzag(result, group->counts.deletes);
         buf_put_varint(result, group->rewrites);
         TRY(parcels_write(&w->parcels, group->edits, group->num_spools, result, err));
     }
-    buf_put_varint(result, 0);
+    for (const write_bucket *bucket = partition->buckets; bucket; bucket = bucket->next) {
+        if (!bucket->is_new) continue;
+        begin_entry(result, FOUND_FOR_NEW_BUCKET, bucket->number);
+        TRY(parcels_write(&w->parcels, &bucket->rows, 1, result, err));
+    }
+    buf_put_varint(result, FOUND_END);
+    return PARKA_OK;
+}
+
+static parka_status locate_piece(task_worker *w, write_input *input, spool *absent, parka_error *err) {
+    write_job *job = &w->job;
+    TRY(parcels_note(&w->task->in, NULL, absent, err));
+    TRY(parcels_load(job, absent, &input->input, 1, err));
+    TRY(unpack_scope(w, input, err));
+    job->mixed = input;
+    TRY(job->global ? resolve_table(job, err) : resolve_partition(job, job->partitions, err));
+    bool all_new = !job->global && !job->settings.index.buckets &&
+                   (job->partitions->inserts == &input->input || !input->input.rows);
+    buf_put_varint(&w->task->result, all_new);
+    for (size_t i = 0; !all_new && i < job->num_partitions; i++) TRY(give_partition(w, &job->partitions[i], err));
     return PARKA_OK;
 }
 
 parka_status spread_locate_task(task_worker *w, parka_error *err) {
+    write_job *job = &w->job;
     parka_status rc = PARKA_OK;
     for (size_t i = 0; !rc && i < w->task->num_units; i++) {
-        write_input input;
-        write_partition partition;
-        rc = unpack_unit(w, &input, &partition, err);
-        if (!rc) rc = resolve_partition(&w->job, &partition, err);
-        if (!rc) rc = give_unit(w, &partition, err);
-        write_partition_clear(&partition);
+        spool absent = {.area = &job->spill};
+        write_input input = {.input = {.area = &job->spill, .schema = &job->staged}};
+        rc = locate_piece(w, &input, &absent, err);
+        while (job->num_partitions) write_partition_clear(&job->partitions[--job->num_partitions]);
+        job->mixed = NULL;
         spool_clear(&input.input);
+        spool_clear(&absent);
     }
     return rc;
 }

@@ -1,3 +1,4 @@
+#include "write/buckets.h"
 #include "write/old_logs.h"
 #include "write/output.h"
 #include "write/spread.h"
@@ -8,8 +9,10 @@
 
 typedef struct {
     const write_partition *partition;
-    const write_group *group;        /* NULL for new files alone. */
-    size_t first_parcel, end_parcel; /* Of the partition's new rows. */
+    const write_group *group;   /* NULL for new files alone. */
+    const write_bucket *bucket; /* The one that the new file starts, or NULL. */
+    const parcel *new_rows;
+    size_t num_parcels;
     uint64_t bytes;
 } output_unit;
 
@@ -28,9 +31,10 @@ static void pack_unit(void *context, size_t index, buf *out) {
     const outputs *o = context;
     const output_unit *unit = BUF_ITEMS(&o->units, output_unit) + index;
     const write_group *group = unit->group;
-    size_t count = unit->end_parcel - unit->first_parcel;
+
     wire_put_text(out, unit->partition->path);
-    parcels_pack(count ? parcels_of(unit->partition->inserts) + unit->first_parcel : NULL, count, out);
+    buf_put_varint(out, unit->bucket ? unit->bucket->number + 1 : 0);
+    parcels_pack(unit->new_rows, unit->num_parcels, out);
     buf_put_varint(out, group != NULL);
     if (!group) return;
     excerpt_pack_slice(o->job->state, &group->slice, out);
@@ -50,10 +54,17 @@ static void take_share(const write_job *job, output_unit *unit, size_t *next_par
     uint64_t share =
                  inserts->bytes / (inserts->bytes / NEW_ROWS_PER_TASK / driver_task_bytes(job->options.executor) + 1),
              taken = 0;
-    unit->first_parcel = *next_parcel;
+    size_t first = *next_parcel;
     while (*next_parcel < parcels_count(inserts) && taken <= share) taken += parcels_of(inserts)[(*next_parcel)++].size;
-    unit->end_parcel = *next_parcel;
+    unit->new_rows = parcels_of(inserts) + first;
+    unit->num_parcels = *next_parcel - first;
     unit->bytes += taken;
+}
+
+static void take_bucket(output_unit *unit, const spool *rows) {
+    unit->new_rows = parcels_of(rows);
+    unit->num_parcels = parcels_count(rows);
+    unit->bytes += rows->bytes;
 }
 
 static void list_units(outputs *o, const write_partition *partition) {
@@ -62,8 +73,14 @@ static void list_units(outputs *o, const write_partition *partition) {
         if (!group_is_written(group)) continue;
         output_unit unit = {.partition = partition, .group = group, .bytes = group->edits ? group->edits->bytes : 0};
         if (group->rewrites) unit.bytes += view_slice_bytes(&group->slice);
+        if (group->inserts) take_bucket(&unit, group->inserts);
         if (group->takes_inserts) take_share(o->job, &unit, &next_parcel);
         BUF_PUSH(&o->units, unit);
+    }
+    for (const write_bucket *bucket = partition->buckets; bucket; bucket = bucket->next) {
+        output_unit unit = {.partition = partition, .bucket = bucket};
+        take_bucket(&unit, &bucket->rows);
+        if (bucket->is_new) BUF_PUSH(&o->units, unit);
     }
     while (next_parcel < parcels_count(partition->inserts)) {
         output_unit unit = {.partition = partition};
@@ -76,7 +93,8 @@ static parka_status name_old_logs(write_job *job, const write_partition *partiti
     for (write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
         view_slice *slice = &group->slice;
         if (!group_is_written(group) || group->rewrites) continue;
-        TRY(old_log_name(job->state, slice, txn_instant(job->txn), &job->attempt, &slice->next_log, &slice->next_log_slice, err));
+        TRY(old_log_name(job->state, slice, txn_instant(job->txn), &job->attempt, &slice->next_log,
+                         &slice->next_log_slice, err));
     }
     return PARKA_OK;
 }
@@ -110,8 +128,12 @@ static parka_status unpack_unit(task_worker *w, write_partition *out, parka_erro
     parka_status rc;
     *out = (write_partition){
         .path = wire_text(r), .new_rows = {.area = &job->spill, .schema = &job->staged}, .inserts = &out->new_rows};
+    spool *new_rows = &out->new_rows;
+    uint32_t bucket = (uint32_t)wire_number_below(r, UINT32_MAX);
+    if (job->settings.index.buckets) TRY(buckets_open(job, out, bucket - 1, &new_rows, err));
+    if (out->buckets) out->buckets->is_new = bucket;
     TRY_DONE(parcels_note(r, NULL, &absent, err));
-    TRY_DONE(parcels_load(job, &absent, &out->new_rows, 1, err));
+    TRY_DONE(parcels_load(job, &absent, new_rows, 1, err));
     spool_clear(&absent);
     WIRE_ITEMS(r, out->groups, out->num_groups);
     if (!out->num_groups) return wire_status(r, err);
@@ -124,6 +146,7 @@ static parka_status unpack_unit(task_worker *w, write_partition *out, parka_erro
     group->counts.deletes = wire_signed(r);
     group->rewrites = wire_number(r);
     group->takes_inserts = wire_number(r);
+    if (out->buckets && new_rows->rows) group->inserts = new_rows;
     TRY_DONE(parcels_note(r, NULL, &absent, err));
     rc = load_edits(job, &absent, group, err);
 done:

@@ -57,11 +57,13 @@ parka_status spread_intake(write_job *job, col_source *declared, parka_error *er
     TRY(check_declared(job, declared, err));
     TRY(staging_bind(job, declared, false, &unused, err));
     TRY(buckets_check(job, err));
-    if (job->global || job->settings.index.buckets)
-        return err_set(err, PARKA_UNSUPPORTED, "a write under a global or bucket index does not run as tasks");
+
     job->input_schema = declared->schema;
     job_enter_phase(job, "reading", 0);
     parka_status rc = driver_run(job, WORK_STAGE, &parts, take_part, err);
+    uint32_t number;
+    if (!rc && job->global) rc = intake_find_input(job, &s.paths, (span){0}, &number, err);
+    if (!rc && job->global) job->mixed = job_input(job, number);
     keymap_clear(&s.paths);
     return rc;
 }

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 import test_golden
 import test_histories
+from indexed_history import GlobalHistory
 from random_history import History
 from rowsets import assert_same_rows, rows_of, values
 from task_pools import SpreadTable, in_process, read, unowned_files, write
@@ -20,15 +21,27 @@ from support import soak_count
 STEPS = soak_count(8, 20)
 
 
-class SpreadHistory(History):
+class Spreading:
     def reopen(self):
         limit, threads = self.rng.choice(["256KB", None]), self.rng.choice([1, 3])
         self.table = SpreadTable(self.folder, self.rng.random(), memory_limit=limit, threads=threads)
 
 
-@pytest.mark.parametrize("seed", range(0, soak_count(48, 900), 3))
-def test_history(tmp_path, seed):
-    history = SpreadHistory(tmp_path / "a table%41", seed)
+KINDS = {
+    "plain": (History, 9, {}),
+    "version 8": (History, 8, {}),
+    "version 6": (History, 6, {}),
+    "bucket": (History, 9, {"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": 3}),
+    "global": (GlobalHistory, 9, {"hoodie.index.type": "GLOBAL_SIMPLE"}),
+}
+
+
+@pytest.mark.parametrize("number", range(soak_count(3, 100)))
+@pytest.mark.parametrize("kind", KINDS)
+def test_history(tmp_path, kind, number):
+    base, version, options = KINDS[kind]
+    seed = 9 * number + 2 * list(KINDS).index(kind)
+    history = type("SpreadHistory", (Spreading, base), {})(tmp_path / "a table%41", seed, version, options)
     history.reopen()
     for _ in range(STEPS):
         test_histories.check_commit(history, history.step())
@@ -38,7 +51,9 @@ def test_history(tmp_path, seed):
         check(history, first, history.rng.randrange(first, STEPS))
     table, before = history.table, rows_of(history.table.read_snapshot())
     services = [lambda **how: table.compact(logs=True, **how), table.compact, table.cluster]
-    for service in [*services, lambda **how: table.cluster(history.identity[0], **how)]:
+    if kind != "bucket":
+        services.append(lambda **how: table.cluster(history.identity[0], **how))
+    for service in services:
         service(executor=table.executor())
         assert_same_rows(table.read_snapshot(), before)
     assert_same_rows(table.read_optimized(), before)

@@ -49,13 +49,19 @@ static parka_status next_trips(col_source *self, col_array *batch, parka_error *
     return fill(rows, count, batch, err);
 }
 
-static void leave_alone(col_source *self) { (void)self; }
+static void free_trips(col_source *self) { mem_free(self); }
+
+parka_status trips_stream(const trip *rows, size_t count, struct ArrowArrayStream *out, parka_error *err) {
+    trip_source *source;
+    TRY(MEM_NEW(test_mem, source, 1, err));
+    *source = (trip_source){{.schema = &input_type, .next = next_trips, .free = free_trips}, rows, count};
+    return col_source_export(test_mem, &source->base, out, err);
+}
 
 parka_status trips_write(parka_table *table, parka_write_mode mode, const trip *rows, size_t count, parka_commit *out,
                          parka_error *err) {
-    trip_source source = {{.schema = &input_type, .next = next_trips, .free = leave_alone}, rows, count};
     struct ArrowArrayStream stream;
-    TRY(col_source_export(test_mem, &source.base, &stream, err));
+    TRY(trips_stream(rows, count, &stream, err));
     return parka_table_write(table, &(parka_input){.version = 1, .stream = &stream},
                              &(parka_write_options){.version = 1, .mode = mode}, out, err);
 }

@@ -29,6 +29,7 @@ parka_status trips_define(parka_table *table, parka_table_type type, bool cdc, p
 uint64_t trips_free_handle(parka_table *table);
 
 /* Safe on any thread. */
+parka_status trips_stream(const trip *rows, size_t count, struct ArrowArrayStream *out, parka_error *err);
 parka_status trips_write(parka_table *table, parka_write_mode mode, const trip *rows, size_t count, parka_commit *out,
                          parka_error *err);
 typedef void trips_visit_fn(void *context, const col_array *batch);
