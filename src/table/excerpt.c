@@ -39,6 +39,8 @@ parka_status excerpt_pack_state(const tbl_state *state, const tbl_schema *schema
     if (schema->history)
         (void)snprintf(version, sizeof version, "{\"version_id\":%" PRId64 "}", schema->history->current->from);
     TRY(pack_properties(&state->config, schema, out, err));
+    buf_put_varint(out, schema->lacks_partition_columns);
+    buf_put_varint(out, !schema->history);
     wire_put_text(out, timeline->first_active);
     for (const tl_instant *instant = timeline->at; instant < end; instant++) count += is_needed(state, instant, latest);
     buf_put_varint(out, count);
@@ -74,6 +76,8 @@ parka_status excerpt_unpack_state(wire_reader *r, tbl_state *state, parka_error 
     state->is_excerpt = true;
     state->config.props.a = &state->a;
     for (const char *key; (key = wire_text_or_null(r));) props_set(&state->config.props, key, wire_text(r));
+    state->lacks_partition_columns = wire_number(r);
+    state->lacks_schema_history = wire_number(r);
     timeline->first_active = wire_text_or_null(r);
     WIRE_ITEMS(r, timeline->at, timeline->count);
     for (size_t i = 0; i < timeline->count; i++) TRY(unpack_instant(r, &timeline->at[i], err));

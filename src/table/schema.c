@@ -123,5 +123,6 @@ parka_status schema_load(const tbl_state *state, tl_cut cut, arena *a, tbl_schem
     if (out->user.num_children == columns.num_children && !config->drops_partition_columns) out->json = json;
     out->lacks_partition_columns =
         columns.num_children > recorded || (config->drops_partition_columns && !schema_source(&state->timeline, cut));
+    if (state->is_excerpt) out->lacks_partition_columns = state->lacks_partition_columns;
     return schema_history_load(state, cut, a, &out->history, err);
 }

@@ -95,6 +95,7 @@ static parka_status take_options(opened_task *task, parka_error *err) {
         const char *value = wire_text(&task->in);
         if (!props_get(options, key)) props_set(options, key, value);
     }
+    task->table->env.spill_folder = props_get(options, SPILL_FOLDER);
     return props_status(options, err);
 }
 

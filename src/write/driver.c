@@ -23,8 +23,8 @@ static parka_status start_lease(const write_job *job, job_lease *out, parka_erro
 void driver_close(write_job *job) {
     job_lease *scratch = &job->scratch;
     if (!scratch->beat) return;
-    heartbeat_stop(scratch->beat, markers_remove(job->env, scratch->name.text, NULL));
-    markers_remove(job->env, scratch->name.text, NULL); /* What a stray worker added meanwhile. */
+    heartbeat_stop(scratch->beat, markers_forget(job->env, scratch->name.text, NULL));
+    markers_forget(job->env, scratch->name.text, NULL); /* What a stray worker added meanwhile. */
     job->env->store->ops->prune(job->env->store, MARKERS_FOLDER);
     job->env->store->ops->prune(job->env->store, HEARTBEAT_FOLDER);
 }
@@ -115,6 +115,7 @@ static parka_status remove_unnamed(write_job *job, const buf *names, arena *a, p
     if (marked.count - strays < count)
         return err_set(err, PARKA_CONFLICT, "another writer rolled back the instant %s", txn_instant(job->txn));
     marked.count = strays;
+    TRY(markers_abort_uploads(job->env, &marked, err));
     return tbl_remove_files(job->env, &marked, err);
 }
 

@@ -1,11 +1,14 @@
 #include "write/markers.h"
 
+#include <limits.h>
+#include <stdio.h>
+
 typedef struct marker_walk {
     const tbl_env *env;
     arena *a;
     size_t root_size; /* Of the instant's folder, with its slash. */
     parka_status (*visit)(struct marker_walk *w, const char *key, parka_error *err);
-    bool prunes;
+
     buf files;
 } marker_walk;
 
@@ -17,7 +20,7 @@ static parka_status walk_folder(marker_walk *w, const char *folder, parka_error 
         if (!key) return err_memory(err);
         TRY(names.at[i].is_folder ? walk_folder(w, key, err) : w->visit(w, key, err));
     }
-    if (w->prunes) w->env->store->ops->prune(w->env->store, folder);
+
     return PARKA_OK;
 }
 
@@ -58,8 +61,41 @@ parka_status markers_read(const tbl_env *env, const char *instant, arena *a, fil
     return PARKA_OK;
 }
 
-static parka_status remove_marker(marker_walk *w, const char *key, parka_error *err) {
-    return w->env->store->ops->remove(w->env->store, key, false, err);
+typedef struct {
+    store *s;
+    const char *folder;
+    store_listing names;
+} marker_folder;
+
+static parka_status remove_marker(void *self, size_t index, parka_error *err) {
+    const marker_folder *f = self;
+    char key[PATH_MAX];
+    if (f->names.at[index].is_folder) return PARKA_OK;
+    size_t size = (size_t)snprintf(key, sizeof key, "%s/%s", f->folder, f->names.at[index].name);
+    if (size >= sizeof key) return err_set(err, PARKA_IO, "a marker in %s has too long a name", f->folder);
+    TRY(f->s->ops->remove(f->s, key, false, err));
+    if (!f->s->ops->abort_uploads || !text_ends(key, MARKER_OF_SCRATCH)) return PARKA_OK;
+    key[size - strlen(MARKER_OF_SCRATCH)] = 0;
+    f->s->ops->abort_uploads(f->s, key);
+    return PARKA_OK;
+}
+
+static parka_status remove_folder(store *s, const char *folder, arena *a, parka_error *err) {
+    marker_folder f = {.s = s, .folder = folder};
+    TRY(folder ? s->ops->list(s, folder, false, a, &f.names, err) : err_memory(err));
+    TRY(store_for(s, f.names.count, remove_marker, &f, err));
+    for (size_t i = 0; i < f.names.count; i++) {
+        if (f.names.at[i].is_folder) TRY(remove_folder(s, store_join(a, folder, f.names.at[i].name), a, err));
+    }
+    s->ops->prune(s, folder);
+    return PARKA_OK;
+}
+
+parka_status markers_forget(const tbl_env *env, const char *instant, parka_error *err) {
+    arena a = {.mem = env->mem};
+    parka_status rc = remove_folder(env->store, store_join(&a, MARKERS_FOLDER, instant), &a, err);
+    arena_clear(&a);
+    return rc;
 }
 
 typedef struct {
@@ -77,17 +113,17 @@ static parka_status abort_upload(void *self, size_t index, parka_error *err) {
     return key ? PARKA_OK : err_memory(err);
 }
 
-/* The markers are the only trace of an upload that was never finished. */
-static parka_status abort_uploads(const tbl_env *env, const char *instant, arena *a, parka_error *err) {
-    marked_files marked = {.env = env};
-    TRY(markers_read(env, instant, a, &marked.files, err));
-    return store_for(env->store, marked.files.count, abort_upload, &marked, err);
+parka_status markers_abort_uploads(const tbl_env *env, const file_listing *files, parka_error *err) {
+    return store_for(env->store, env->store->ops->abort_uploads ? files->count : 0, abort_upload,
+                     &(marked_files){env, *files}, err);
 }
 
+/* The markers are the only trace of an upload that was never finished. */
 parka_status markers_remove(const tbl_env *env, const char *instant, parka_error *err) {
     arena a = {.mem = env->mem};
-    parka_status rc = env->store->ops->abort_uploads ? abort_uploads(env, instant, &a, err) : PARKA_OK;
-    if (!rc) rc = walk(&(marker_walk){.env = env, .a = &a, .visit = remove_marker, .prunes = true}, instant, err);
+    file_listing files = {0};
+    parka_status rc = env->store->ops->abort_uploads ? markers_read(env, instant, &a, &files, err) : PARKA_OK;
+    if (!rc) rc = markers_abort_uploads(env, &files, err);
     arena_clear(&a);
-    return rc;
+    return rc ? rc : markers_forget(env, instant, err);
 }

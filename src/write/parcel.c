@@ -79,6 +79,7 @@ static parka_status send(parcel_writer *w, buf *bytes, parcel *p, buf *out, park
     if (!p->rows) return PARKA_OK;
     wire_seal(bytes);
     TRY(buf_status(bytes, err));
+    if (!w->upload && w->marker) TRY(s->ops->create(s, w->marker, (span){0}, err));
     if (!w->upload) TRY(s->ops->upload(s, w->file, &w->upload, err));
     TRY(w->upload->output.write(&w->upload->output, buf_span(bytes), err));
     p->offset = w->offset;

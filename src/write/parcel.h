@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     const write_job *job;
     const char *file;
+    const char *marker; /* Made before the file, or NULL. */
     store_upload *upload;
     uint64_t offset;
     const char *named; /* The file, once the list in hand has named it. */

@@ -326,7 +326,7 @@ void txn_end(write_txn *txn) {
     bool settled = txn->outcome == COMPLETED || (txn->outcome == PENDING && undo(txn));
     if (settled) settled = !store_for(s, BUF_COUNT(&txn->files, marked_file), remove_marker, txn, NULL);
     if (settled && txn->shared) {
-        settled = !markers_remove(txn->env, txn->instant.text, NULL);
+        settled = !(txn->outcome == COMPLETED ? markers_forget : markers_remove)(txn->env, txn->instant.text, NULL);
         s->ops->prune(s, MARKERS_FOLDER);
     }
     heartbeat_stop(txn->heartbeat, !settled || (txn->outcome == PENDING && txn->remains == TXN_WORK_TO_RESUME));

@@ -43,7 +43,7 @@ static parka_status open_job(task_worker *w, driver_signs *signs, parka_error *e
     wire_reader *r = &task->in;
     parka_write_options options = {.mode = (parka_write_mode)wire_number_below(r, PARKA_DELETE_KEYS)};
     options.unique_keys = wire_number(r);
- options.replace_schema = wire_number(r);
+    options.replace_schema = wire_number(r);
     signs->lease = wire_text(r);
     signs->instant = wire_text_or_null(r);
     TRY(job_open(task->table, task->state, &options, job, err));
@@ -69,8 +69,12 @@ static parka_status open_outputs(task_worker *w, driver_signs *signs, parka_erro
     w->parcels.job = job;
     w->parcels.file = token ? arena_printf(&job->a, MARKERS_FOLDER "/%s/%s.rows", signs->lease, token) : NULL;
     if (!w->parcels.file) return err_memory(err);
+    if (job->env->store->ops->abort_uploads &&
+        !(w->parcels.marker = arena_printf(&job->a, "%s" MARKER_OF_SCRATCH, w->parcels.file)))
+        return err_memory(err);
     if (!signs->instant) return PARKA_OK;
-    return txn_join(job->table, &job->settings, job->state->config.version, signs->instant, token, check_driver, signs, &job->txn, err);
+    return txn_join(job->table, &job->settings, job->state->config.version, signs->instant, token, check_driver, signs,
+                    &job->txn, err);
 }
 
 static parka_status finish(task_worker *w, driver_signs *signs, parka_error *err) {
@@ -101,6 +105,7 @@ parka_status worker_run(opened_task *task, col_source *rows, worker_fn *work, pa
     if (w.parcels.upload) {
         w.parcels.upload->free(w.parcels.upload);
         if (rc) s->ops->remove(s, w.parcels.file, false, NULL);
+        if (w.parcels.marker) s->ops->remove(s, w.parcels.marker, false, NULL);
     }
     job_close(&w.job);
     return rc;
