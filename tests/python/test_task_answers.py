@@ -8,6 +8,7 @@ import pytest
 import test_golden
 import test_histories
 from indexed_history import GlobalHistory
+from metadata_tables import EVERY_INDEX, STATISTICS, listed
 from random_history import History
 from rowsets import assert_same_rows, rows_of, values
 from task_pools import SpreadTable, in_process, read, unowned_files, write
@@ -33,10 +34,12 @@ KINDS = {
     "version 6": (History, 6, {}),
     "bucket": (History, 9, {"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": 3}),
     "global": (GlobalHistory, 9, {"hoodie.index.type": "GLOBAL_SIMPLE"}),
+    "statistics": (History, 9, STATISTICS),
+    "record index": (GlobalHistory, 9, EVERY_INDEX | {"hoodie.index.type": "RECORD_INDEX"}),
 }
 
 
-@pytest.mark.parametrize("number", range(soak_count(3, 100)))
+@pytest.mark.parametrize("number", range(soak_count(2, 60)))
 @pytest.mark.parametrize("kind", KINDS)
 def test_history(tmp_path, kind, number):
     base, version, options = KINDS[kind]
@@ -58,7 +61,8 @@ def test_history(tmp_path, kind, number):
         assert_same_rows(table.read_snapshot(), before)
     assert_same_rows(table.read_optimized(), before)
     assert not unowned_files(history.folder)
-    assert_sound(history.folder)
+    assert_sound(history.folder)  # Which also compares any metadata table with the files.
+    assert ("column_stats" in listed(history.folder)) == (STATISTICS.items() <= options.items())
 
 
 @pytest.mark.parametrize(("name", "case"), [case for case in test_golden.list_cases() if "expected" in case.values[1]])
@@ -77,11 +81,11 @@ def test_a_split_scan_is_even_and_pinned_and_needs_no_timeline(tmp_path):
         table.append(rides(range(first, first + 10), 1, f"city{first // 40}"))
     scan = table.read_snapshot(columns="id", filter="id != 5")
     assert [len(tasks.split(scan, count)) for count in (1, 4, 12, 1000)] == [1, 4, 12, 12]
-    listed = tasks.split(scan, 4)
+    pieces = tasks.split(scan, 4)
     assert len(tasks.split(table.read_snapshot(filter="city = 'city2'"), 1000)) == 4
     table.delete("id < 50")
     (tmp_path / "table/.hoodie").rename(tmp_path / "elsewhere")
-    found = [values(tasks.Worker().scan(task), "id") for task in listed]
+    found = [values(tasks.Worker().scan(task), "id") for task in pieces]
     assert sorted(map(len, found)) == [29, 30, 30, 30]
     assert {key for keys in found for key in keys} == set(range(120)) - {5}
 
@@ -110,7 +114,7 @@ def test_one_large_partition_is_spread_at_every_step(tmp_path):
 
     def counting(parts):
         inner = in_process(parts, 4, "16KB")
-        return tasks.Executor(lambda listed: rounds.append(len(listed)) or inner.run(listed), 4, "16KB")
+        return tasks.Executor(lambda given: rounds.append(len(given)) or inner.run(given), 4, "16KB")
 
     write(tmp_path, rides(range(10_000), 0), "append", 8, counting, record_key="id", options=BY_HAND)
     commit = write(tmp_path, rides(range(5000, 15_000), 1), "upsert", 8, counting)
