@@ -28,7 +28,11 @@ SMALL_FILES = BY_HAND | {"hoodie.parquet.max.file.size": "24KB"}
 def ray():
     """Ray is not even imported until nothing that it does can leave the machine."""
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "run this through test_ray.py"
-    with socket.socket() as sink, tempfile.TemporaryDirectory(dir="/tmp") as home, pytest.MonkeyPatch.context() as patch:
+    with (
+        socket.socket() as sink,
+        tempfile.TemporaryDirectory(dir="/tmp") as home,
+        pytest.MonkeyPatch.context() as patch,
+    ):
         fcntl.ioctl(sink, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
         sink.bind(("127.0.0.1", 0))
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")  # With it, Ray probes no cloud's metadata address.
@@ -146,7 +150,9 @@ def test_every_query_type(ray, twins):
 def test_rays_own_choice_of_columns_and_a_query_without_rows(ray, twins):
     uri = twins[0] / "ray"
     table, dataset = parka.HudiTable(uri), parka.ray.read_hudi(uri)
-    assert_same_rows(collected(ray, dataset.select_columns(["fare", "id"])), table.read_snapshot(columns=["fare", "id"]))
+    assert_same_rows(
+        collected(ray, dataset.select_columns(["fare", "id"])), table.read_snapshot(columns=["fare", "id"])
+    )
     assert dataset.count() == table.read_snapshot().to_arrow().num_rows
     nothing = parka.ray.read_hudi(uri, filter="city = 'nowhere'")
     assert (nothing.count(), nothing.schema().names) == (0, table.schema.names)

@@ -18,7 +18,14 @@ ISOLATION += ["--map-root-user"] if os.geteuid() else []
 def test_a_cluster_of_two_nodes(tmp_path):
     if subprocess.run([*ISOLATION, "true"], capture_output=True, check=False).returncode:
         pytest.skip("needs a network namespace, since Ray's defaults reach outside the machine")
-    cases = [Path(__file__).with_name("ray_cases.py"), "--show-capture=no", "--tb=short", "--durations=0", "--basetemp", tmp_path / "cases"]
+    cases = [
+        Path(__file__).with_name("ray_cases.py"),
+        "--show-capture=no",
+        "--tb=short",
+        "--durations=0",
+        "--basetemp",
+        tmp_path / "cases",
+    ]
     command = [*ISOLATION, sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *cases]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
     print(done.stdout, done.stderr)

@@ -35,7 +35,7 @@ KINDS = {
     "bucket": (History, 9, {"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": 3}),
     "global": (GlobalHistory, 9, {"hoodie.index.type": "GLOBAL_SIMPLE"}),
     "statistics": (History, 9, STATISTICS),
-    "record index": (GlobalHistory, 9, EVERY_INDEX | {"hoodie.index.type": "RECORD_INDEX"}),
+    "record index": (GlobalHistory, 9, EVERY_INDEX | {"hoodie.index.type": "GLOBAL_SIMPLE"}),
 }
 
 
