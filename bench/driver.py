@@ -2,9 +2,11 @@
 another process, so that its CPU time and memory are the driver's alone."""
 
 import multiprocessing
+import os
+import statistics
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import parka
-from answers import WrongAnswerError
-from harness import Bench, cleared
+from answers import WrongAnswerError, check, checksum
+from harness import COW, MOR, Bench, cleared, timed
 from parka import tasks
 from report import markdown_table
 
@@ -22,7 +24,7 @@ GROUPS_PER_PARTITION = 100
 GROUPS_PER_TASK = 10
 PARTS = 4
 # A file for each row, and no service but those that are timed.
-OPTIONS = {
+OPTIONS: dict[str, object] = {
     "hoodie.parquet.max.file.size": 1,
     "hoodie.parquet.small.file.limit": 0,
     "hoodie.compact.inline": False,
@@ -62,12 +64,16 @@ class Driver:
 
         return tasks.Executor(run, max(len(keys) // GROUPS_PER_TASK, 1))
 
-    def write(self, keys: range, version: int) -> None:
+    def write(self, keys: range, version: int, options: dict[str, object] = OPTIONS) -> None:
         executor = self.executor(keys, version)
-        tasks.write_hudi(self.table, SCHEMA, PARTS, executor, "upsert", "id", None, "day", "mor", options=OPTIONS)
+        tasks.write_hudi(self.table, SCHEMA, PARTS, executor, "upsert", "id", None, "day", "mor", options=options)
 
     def load(self) -> None:
         self.write(range(self.groups), 0)
+
+    def load_with_statistics(self) -> None:
+        self.table = cleared(self.table.with_suffix(".statistics"))
+        self.write(range(self.groups), 0, OPTIONS | {"hoodie.metadata.index.column.stats.enable": True})
 
     def plan(self) -> None:
         listed = tasks.split(parka.HudiTable(self.table).read_snapshot(), self.groups // GROUPS_PER_TASK)
@@ -85,10 +91,11 @@ class Driver:
 
 ACTIONS: list[tuple[str, Callable[[Driver], None]]] = [
     ("Load, a new file group for each row", Driver.load),
+    ("The same with a metadata table and column statistics", Driver.load_with_statistics),
     ("Open, plan a snapshot and split it", Driver.plan),
     ("Upsert into every file group", Driver.upsert_all),
     ("Compact every file group", Driver.compact),
-    ("Open and plan after those three commits", Driver.plan),
+    ("Open and plan after the load, upsert and compaction", Driver.plan),
     ("Open and upsert one row after them", Driver.upsert_one),
 ]
 
@@ -120,13 +127,39 @@ def _costs(table: Path, groups: int) -> list[Cost]:
     return costs
 
 
+def _upsert_by_tasks(table: Path, batch: Path) -> None:
+    rows, workers, worker = parka.read_files(batch).to_arrow(), os.cpu_count() or 1, tasks.Worker(threads=1)
+    size = rows.num_rows // PARTS + 1
+
+    def run_one(task: tasks.Task) -> bytes:
+        return worker.run(task, None if task.part is None else rows.slice(task.part * size, size))
+
+    with ThreadPoolExecutor(workers) as pool:
+        tasks.write_hudi(table, rows.schema, PARTS, tasks.Executor(partial(pool.map, run_one), workers))
+
+
+def _overhead(bench: Bench) -> None:
+    """What the rounds and the scratch files cost, on the same cores."""
+    for writer in (COW, MOR):
+        seconds = []
+        for number in range(bench.runs):
+            table, batch = bench.copy(writer), bench.data.batch("uniform", number)
+            seconds.append(timed(_upsert_by_tasks, table, batch)[0])
+            check("tasks", checksum(writer.scan(table)), bench.wanted(batch))
+        alone = bench.time_write(writer, bench.memory, "uniform")
+        bench.add(f"{writer.name} upsert of 1% as tasks", statistics.median(seconds), "the thread pool", alone, None)
+
+
 def driver(bench: Bench) -> None:
     """The cost of a file group is the slope between a small table and one with as many groups as --commits says."""
+    _overhead(bench)
     few, many = GROUPS_PER_TASK, max(bench.commits, 2 * GROUPS_PER_TASK)
     table = bench.memory / "driver"
     small, large = (_costs(cleared(table), groups) for groups in (few, many))
     commit_bytes = max(path.stat().st_size for path in table.glob(".hoodie/timeline/*_*.deltacommit"))
     cleared(table)
+
+    cleared(table.with_suffix(".statistics"))
 
     def cells(name: str, fixed: Cost, grown: Cost) -> list[str]:
         cpu, memory, messages = ((high - low) / (many - few) for low, high in zip(fixed, grown, strict=True))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from inspect import signature
-from typing import Any, cast
+from typing import Any
 
 import pyarrow as pa
 import ray
@@ -24,7 +24,7 @@ SETTLE_SECONDS = 60
 
 
 def _as_arrow(block: Any) -> pa.Table:
-    return cast(pa.Table, BlockAccessor.for_block(block).to_arrow())
+    return BlockAccessor.for_block(block).to_arrow()
 
 
 def _describe(block: Any) -> tuple[pa.Schema, int]:
@@ -82,7 +82,7 @@ class HudiDatasource(Datasource):
 def _gather(refs: list[Any]) -> list[Any]:
     """After a failure the other tasks are cancelled, and given a while to end, so that they leave nothing behind."""
     try:
-        return cast(list[Any], ray.get(refs))
+        return ray.get(refs)
     except BaseException as error:
         for ref in refs:
             ray.cancel(ref)
@@ -112,9 +112,10 @@ class Cluster:
         source = HudiDatasource(self.worker, tasks, scan)
         rest = dict(self.remote_args)
         named = {name: rest.pop(name) for name in signature(ray.data.read_datasource).parameters if name in rest}
-        return ray.data.read_datasource(
+        dataset: Dataset = ray.data.read_datasource(
             source, override_num_blocks=max(len(tasks), 1), ray_remote_args=rest or None, **named
         )
+        return dataset
 
     def hold(self, dataset: Dataset) -> tuple[list[Any], pa.Schema | None]:
         """Runs the Dataset, and gives its blocks that have rows, in order, and a schema that holds them all."""

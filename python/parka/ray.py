@@ -74,7 +74,7 @@ def read_hudi(
     storage_options: Options | None = None,
     **resources: Any,
 ) -> Dataset:
-    """A query as a lazy Dataset, pinned to the table's present state. The arguments are those of `HudiTable`'s reads."""
+    """A query as a lazy Dataset, pinned to the table's present state. It takes the arguments of `HudiTable`'s."""
     arguments.choice("query_type", query_type, dict.fromkeys(_QUERIES, 0))
     method, accepted = _QUERIES[query_type]
     times = {"timestamp": timestamp, "start_timestamp": start_timestamp, "end_timestamp": end_timestamp}

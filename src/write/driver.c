@@ -34,6 +34,7 @@ static void pack_job(const write_job *job, const job_lease *lease, bool writes, 
     buf_put_varint(out, job->options.mode);
     buf_put_varint(out, job->options.unique_keys);
     buf_put_varint(out, job->options.replace_schema);
+    wire_put_text(out, job->commit.operation);
     wire_put_text(out, lease->name.text);
     wire_put_text(out, writes ? txn_instant(job->txn) : NULL);
     buf_put_varint(out, job->keys.names_in_keys);

@@ -44,9 +44,11 @@ static parka_status open_job(task_worker *w, driver_signs *signs, parka_error *e
     parka_write_options options = {.mode = (parka_write_mode)wire_number_below(r, PARKA_DELETE_KEYS)};
     options.unique_keys = wire_number(r);
     options.replace_schema = wire_number(r);
+    const char *operation = wire_text_or_null(r);
     signs->lease = wire_text(r);
     signs->instant = wire_text_or_null(r);
     TRY(job_open(task->table, task->state, &options, job, err));
+    job->commit.operation = operation;
     job->keys.names_in_keys = wire_number(r);
     job->settings.null_for_missing_columns = wire_number(r);
     job->moves_rows_only = !wire_number(r);

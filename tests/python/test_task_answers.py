@@ -35,7 +35,7 @@ KINDS = {
     "bucket": (History, 9, {"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": 3}),
     "global": (GlobalHistory, 9, {"hoodie.index.type": "GLOBAL_SIMPLE"}),
     "statistics": (History, 9, STATISTICS),
-    "record index": (GlobalHistory, 9, EVERY_INDEX | {"hoodie.index.type": "GLOBAL_SIMPLE"}),
+    "record index": (GlobalHistory, 9, EVERY_INDEX | {"hoodie.index.type": "RECORD_INDEX"}),
 }
 
 
@@ -129,6 +129,15 @@ def test_parts_of_very_different_sizes_meet_in_the_right_pieces(tmp_path):
     assert (commit.num_inserts, commit.num_late) == (5000, 204)
     wanted = {row["id"]: row["fare"] for part in parts for row in part.to_pylist()}
     assert fares(parka.HudiTable(tmp_path)) == sorted(wanted.items())
+
+
+def test_a_clustering_keeps_its_order_where_an_index_would_sort_by_key(tmp_path):
+    rows = pa.table({"id": range(5000), "fare": range(5000, 0, -1)})
+    write(tmp_path, rows, record_key="id", options=EVERY_INDEX)
+    table = parka.HudiTable(tmp_path)
+    assert table.cluster("fare", executor=in_process())
+    (piece,) = table.file_slices()
+    assert pq.read_table(tmp_path / piece.base_file)["fare"].to_pylist() == list(range(1, 5001))
 
 
 def test_the_services_after_a_write_run_as_tasks_too(tmp_path):

@@ -4,12 +4,12 @@ import random
 
 import pyarrow as pa
 from faulty_proxy import RESET
+from minio_server import SECRET, storage_options
 from rowsets import assert_same_rows
 from task_pools import in_process, read, rows_for, start_worker, write
 from upkeep import BY_HAND, rides
 
 import parka
-from minio_server import SECRET, storage_options
 from parka import tasks
 
 
