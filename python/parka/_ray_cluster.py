@@ -20,6 +20,7 @@ from .tasks import Executor, Task, Worker, split
 
 READ_TASK_BYTES = 128 << 20
 GROWTH_IN_MEMORY = 4  # A guess at rows in memory over their files' bytes, by which Ray sizes its blocks.
+LEAST_AHEAD = 64  # Tasks that wait tell an autoscaler to add machines.
 SETTLE_SECONDS = 60
 
 
@@ -79,15 +80,25 @@ class HudiDatasource(Datasource):
         return reads or [for_ray(lambda: [schema.empty_table()], 0)]
 
 
-def _gather(refs: list[Any]) -> list[Any]:
-    """After a failure the other tasks are cancelled, and given a while to end, so that they leave nothing behind."""
+def _gather(started: Iterable[Any], workers: int) -> list[Any]:
+    """The results, in order, of the tasks that iterating starts.
+
+    Ray 2.61 can abort the driver if it cancels a task that is just finishing. So only some are started ahead, and after
+    a failure those are given a while to end by themselves, so that they leave nothing behind.
+    """
+    refs: list[Any] = []
+    running: list[Any] = []
     try:
+        for ref in started:
+            refs.append(ref)
+            running.append(ref)
+            if len(running) >= max(LEAST_AHEAD, 2 * workers):
+                done, running = ray.wait(running, num_returns=len(running) // 8)
+                ray.get(done)
         return ray.get(refs)
-    except BaseException as error:
-        for ref in refs:
-            ray.cancel(ref)
-        if isinstance(error, Exception):
-            ray.wait(refs, num_returns=len(refs), timeout=SETTLE_SECONDS, fetch_local=False)
+    except Exception as error:
+        if running:
+            ray.wait(running, num_returns=len(running), timeout=SETTLE_SECONDS, fetch_local=False)
         if isinstance(cause := getattr(error, "cause", None), ParkaError):
             raise cause from None
         raise
@@ -125,7 +136,7 @@ class Cluster:
         ordered.context.execution_options.preserve_order = True  # The later of two rows wins a tie.
         blocks = [block for bundle in ordered.iter_internal_ref_bundles() for block in bundle.block_refs]
         describe = ray.remote(_describe)
-        described = _gather([describe.remote(block) for block in blocks])
+        described = _gather(map(describe.remote, blocks), self._count_workers())
         schemas = [schema for schema, rows in described if rows] or [schema for schema, _ in described if schema.names]
         try:
             schema = pa.unify_schemas(schemas, promote_options="permissive") if schemas else None
@@ -140,4 +151,5 @@ class Cluster:
             rows = () if task.part is None else (schema, blocks[task.part])
             return remote.remote(self.worker, task, *rows)
 
-        return Executor(lambda tasks: _gather([start(task) for task in tasks]), self._count_workers(), self.task_bytes)
+        workers = self._count_workers()
+        return Executor(lambda tasks: _gather(map(start, tasks), workers), workers, self.task_bytes)

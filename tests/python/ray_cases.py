@@ -168,6 +168,12 @@ def test_blocks_of_several_shapes_and_a_bad_row(ray, tmp_path):
     assert not unowned_files(tmp_path)
 
 
+def test_more_tasks_than_are_started_at_once(ray, tmp_path):
+    blocks = [pa.table({"id": [number % 7], "number": [number]}) for number in range(70)]
+    parka.ray.write_hudi(ray.data.from_arrow(blocks), tmp_path, record_key="id")
+    assert_same_rows(parka.HudiTable(tmp_path).read_snapshot(), pa.concat_tables(blocks[-7:]))
+
+
 def test_the_examples_of_the_page_on_scale(ray, twins, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(twins[0] / "ray", "trips")

@@ -13,6 +13,9 @@ class SpreadJudgedTable(JudgedTable):
         super().parka  # noqa: B018 - which creates it.
         return SpreadTable(self.path, len(self.versions))
 
+    def read(self, reader):
+        return self.parka.read_snapshot(meta=True) if reader == "parka" else super().read(reader)
+
 
 @pytest.mark.parametrize("version", [9, 6])
 def test_a_table_that_tasks_wrote(spark, set_zone, tmp_path, version):
