@@ -56,11 +56,11 @@ parka_status writer_zone_follow(tbl_state *state, const tbl_state *known, parka_
         state->config.zone = known->config.zone;
         return PARKA_OK;
     }
-    for (size_t i = timeline->count; i-- > 0 && timeline->count - i <= MOST_LOOKS;) {
+    for (size_t back = 1; back <= MIN(timeline->count, MOST_LOOKS); back++) {
         sighting seen;
         int32_t offset_s;
         bool copied;
-        TRY(look_at(state, &timeline->at[i], &seen, err));
+        TRY(look_at(state, &timeline->at[timeline->count - back], &seen, err));
         if (seen.found && llabs(seen.ahead_ms) > (MOST_QUARTERS + 1) * QUARTER_HOUR_MS) break;
         if (!seen.found || !is_an_offset(seen.ahead_ms, lag_ms, &offset_s)) continue;
         if (offset_s == zone_offset_at(NULL, seen.written_ms)) break;
