@@ -1,6 +1,9 @@
 """Queries, definitions and procedures in SQL. test_sql_changes.py has the statements that change rows."""
 
+import os
+import signal
 import sys
+import threading
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -311,6 +314,14 @@ def test_a_refused_statement_names_its_cause_and_changes_nothing(still_lake, sta
         still_lake.sql(statement).to_arrow()
     assert files_under(still_lake.folder) == before
     assert capfd.readouterr() == ("", "")
+
+
+def test_ctrl_c_ends_a_long_query():
+    endless = parka.sql("SELECT sum(id % 7) FROM range(1000000000000000)")
+    timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        endless.to_arrow()
 
 
 def test_a_damaged_file_keeps_its_error_class(lake):

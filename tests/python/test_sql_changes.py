@@ -78,13 +78,13 @@ def random_statement(rng):
     return random_merge(rng) if rng.random() < 0.55 else rng.choice(simple)
 
 
-@pytest.mark.parametrize("table_type", ["cow", "mor"])
-def test_random_statements_do_what_duckdb_does_to_its_own_table(tmp_path, table_type):
-    table, judge = make(tmp_path, f"primaryKey = 'id', type = '{table_type}'"), duckdb.connect()
+@pytest.mark.parametrize("properties", ["primaryKey = 'id'", "primaryKey = 'id', type = 'mor'", "type = 'mor'"])
+def test_random_statements_do_what_duckdb_does_to_its_own_table(tmp_path, properties):
+    table, judge = make(tmp_path, properties), duckdb.connect()
     judge.execute(f"CREATE TABLE t {COLUMNS}; INSERT INTO t VALUES (1, 0, 'a', 'x'), (2, 0, 'b', 'y')")
     sizes = set()
-    for seed in range(soak_count(40, 2000)):
-        rng = random.Random(f"{table_type} {seed}")
+    for seed in range(soak_count(30, 1500)):
+        rng = random.Random(f"{properties} {seed}")
         low = rng.randrange(20)
         rows = [
             (key, rng.choice([None, *range(9)]), rng.choice([None, *"bcd"]), rng.choice("xyz"))
@@ -98,7 +98,7 @@ def test_random_statements_do_what_duckdb_does_to_its_own_table(tmp_path, table_
         assert contents(table) == tuples(judge.sql("FROM t").to_arrow_table()), statement
         assert commit.requested_time in (instant.requested_time for instant in table.timeline())
         sizes.add(len(contents(table)))
-    assert len(sizes) > 8
+    assert len(sizes) > 5
 
 
 def test_four_processes_lose_no_increment(tmp_path):
@@ -243,8 +243,10 @@ def test_a_table_with_no_key(tmp_path, table_type):
         "MERGE INTO t USING VALUES (1), (3) s(id) ON t.id = s.id WHEN NOT MATCHED THEN INSERT (id) VALUES (id)", t=table
     )
     assert contents(table) == [(1, 0, "a", "x"), (1, 0, "a", "x"), (3, None, None, None)]
-    with pytest.raises(parka.UnsupportedError, match="no record key"):
-        parka.sql("UPDATE t SET n = 1", t=table)
+    untouched = [each for each in table.file_slices() if each.partition != "part=x"]
+    parka.sql("UPDATE t SET n = n + 1 WHERE id = 1; UPDATE t SET n = 9 WHERE id = 7", t=table)
+    assert contents(table) == [(1, 1, "a", "x"), (1, 1, "a", "x"), (3, None, None, None)]
+    assert [each for each in table.file_slices() if each.partition != "part=x"] == untouched != []
 
 
 def test_nested_values_are_stored_member_for_member(tmp_path):

@@ -36,17 +36,17 @@ class _Layout:
     def __init__(self, outline: Any, scanned: pa.Schema) -> None:
         self.schema = pa.schema([field for field in scanned if field.name not in META_COLUMNS])
         self.keyed = bool(outline["record_key"])
-        by_event = outline["merge_mode"] != "COMMIT_TIME_ORDERING"
+        by_event = self.keyed and outline["merge_mode"] != "COMMIT_TIME_ORDERING"
 
         def paths(names: list[str]) -> list[Path]:
             return [(find(scanned.names, name.split(".")[0]), *name.split(".")[1:]) for name in names]
 
         self.key = paths(outline["record_key"])
-        self.partition = paths(outline["partition_by"]) if self.keyed else []
+        self.partition = paths(outline["partition_by"])
         self.ordering = paths(outline["ordering_fields"]) if by_event else []
         identity = [path[0] for path in self.key + self.partition] if self.keyed else [RECORD_KEY, PARTITION_PATH]
         self.identity = [scanned.field(name) for name in dict.fromkeys(identity) if name in scanned.names]
-        self.old = [*self.identity, *(scanned.field(path[0]) for path in self.ordering)]
+        self.old = [*self.identity, *(scanned.field(path[0]) for path in self.ordering + self.partition)]
 
     def values(self, side: str, paths: list[Path]) -> str:
         """A row of the waiting table's `side`, "old" or "new"."""
@@ -218,6 +218,28 @@ def _upserts(layout: _Layout) -> tuple[str, str]:
     )
 
 
+def _rewrite(layout: _Layout, connection: Connection, target: exp.Table) -> tuple[_Mode, list[str], tuple[str, ...]]:
+    """With no key to upsert by, the changed partitions are written anew; all of them, if a row enters one."""
+    enters = f"action = {Action.INSERT} OR (action = {Action.UPDATE} AND {layout.differ(layout.partition)})"
+    whole = bool(connection.rows(f"FROM {_CHANGES} WHERE {enters} LIMIT 1"))
+    changed = [path for (path,) in connection.rows(f"SELECT DISTINCT old1 FROM {_CHANGES} WHERE old1 IS NOT NULL")]
+    reach = (
+        "true"
+        if whole
+        else f"{PARTITION_PATH} IN ({', '.join(translate(literal(path)) for path in changed or [None])})"
+    )
+    names = [quoted(name) for name in layout.schema.names]
+    kept = (
+        f"SELECT {', '.join(f'stored.{name}' for name in names)} FROM {quoted(target.name)} AS stored "
+        f"ANTI JOIN {_CHANGES} AS gone ON gone.old0 = {RECORD_KEY} AND gone.old1 = {PARTITION_PATH} WHERE {reach}"
+    )
+    new = ", ".join(f"new{number} AS {name}" for number, name in enumerate(names))
+    queries = (f"SELECT {new} FROM {_CHANGES} WHERE action != {Action.DELETE}", kept)
+    if whole or (changed and not layout.partition):
+        return _Mode.OVERWRITE, [], queries
+    return _Mode.OVERWRITE_PARTITIONS if changed else _Mode.APPEND, changed, queries
+
+
 def _queries(layout: _Layout, actions: set[Action]) -> tuple[_Mode, tuple[str, ...]]:
     if actions != {Action.DELETE} and layout.keyed:
         return _Mode.UPSERT, _upserts(layout)
@@ -236,12 +258,16 @@ def change(statement: exp.Expr, binding: Binding) -> Commit:
     table = binding.catalog.table(Name.of_table(target))
     allow_only(target, f"the target of {statement.key.upper()}", "this", "db", "catalog", "alias")
     outline = table._outline()
-    if not outline["record_key"] and actions not in ({Action.DELETE}, {Action.INSERT}):
-        raise UnsupportedError("on a table with no record key, UPDATE and a MERGE that mixes actions are not supported")
-    binding.bind(statement, target, meta=not outline["record_key"] and Action.DELETE in actions)
+    needs_meta = not outline["record_key"] and actions != {Action.INSERT}
+    if needs_meta and outline["properties"].get("hoodie.populate.meta.fields", "true").lower() != "true":
+        raise UnsupportedError("changing rows is not supported on a table with neither a record key nor meta columns")
+    binding.bind(statement, target, meta=needs_meta)
     layout, clauses = _Layout(outline, binding.snapshot(table).schema), clauses_of(statement)
     with binding.engine.connect() as connection:
         _Change(statement, layout, connection).compute(clauses)
         _check(layout, connection, clauses)
+        if needs_meta and actions != {Action.DELETE}:
+            mode, partitions, queries = _rewrite(layout, connection, target)
+            return commits.write(table, connection.reader(*queries), mode, binding.snapshot(table), partitions)
         mode, queries = _queries(layout, actions)
         return commits.write(table, connection.reader(*queries), mode, binding.part_read(table))

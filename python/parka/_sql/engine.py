@@ -104,6 +104,10 @@ class Engine:
             unknown = re.match(r"Catalog Error: \w+ Function with name", message)
             error_class = UnsupportedError if unknown else _ERROR_CLASSES.get(kind[1] if kind else "", BadInputError)
             raise error_class(message[kind.end() :] if kind else message) from None
+        except RuntimeError as error:
+            if str(error) != "Query interrupted":
+                raise
+            raise (error.__cause__ or KeyboardInterrupt()) from None
 
     @contextmanager
     def connect(self) -> Iterator["Connection"]:
