@@ -11,6 +11,7 @@ from harness import COW, MOR, Bench
 from history import history
 from indexes import record_index
 from limits import memory_limit
+from planning import planning
 from report import Target
 from s3 import s3
 from shapes import shapes
@@ -40,6 +41,7 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "shapes": shapes,
     "growth": growth,
     "history": history,
+    "planning": planning,
     "memory": memory_limit,
     "s3": s3,
     "tpch": tpch,

@@ -1,5 +1,8 @@
 #include "sim/audit.h"
 
+#include "metadata/snapshot.h"
+#include "service/verify.h"
+
 static bool commit_names(const tl_commit *commit, const char *key) {
     for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
         if (stat->name && text_ends(key, stat->name)) return true;
@@ -12,11 +15,27 @@ static bool commit_names(const tl_commit *commit, const char *key) {
 
 static bool belongs(const tl_timeline *timeline, const char *key) {
     if (text_starts(key, ".hoodie/timeline/") || text_starts(key, ".hoodie/.aux/")) return true;
+    if (text_starts(key, MDT_ROOT "/") || text_starts(key, ".hoodie/.index_defs/")) return true;
     if (text_starts(key, ".hoodie/")) return !strcmp(key, CONFIG_FILE) || text_digits(key + strlen(".hoodie/"));
     for (size_t i = 0; i < timeline->count; i++) {
         if (timeline->at[i].commit && commit_names(timeline->at[i].commit, key)) return true;
     }
     return text_ends(key, "/.hoodie_partition_metadata");
+}
+
+/* It must be fit to answer queries, or a fault would hide behind the listing that they fall back on. */
+static parka_status audit_metadata(const process *p, const tbl_state *state, parka_error *err) {
+    mdt_snapshot snapshot;
+    parka_status rc = mdt_open(state, mdt_listed(&state->config), &snapshot, err);
+    if (!rc && !snapshot.answers) rc = err_set(err, PARKA_CORRUPT, "the metadata table answers no query");
+    mdt_close(&snapshot);
+    arena a = {.mem = state->env->mem};
+    findings found = {&a, {.mem = a.mem}};
+    if (!rc) rc = verify_table(p->table, &(parka_verify_options){.version = 1}, &found, &(verify_totals){0}, err);
+    if (!rc && findings_count(&found)) rc = err_set(err, PARKA_CORRUPT, "%s", findings_at(&found, 0)->message);
+    buf_clear(&found.found);
+    arena_clear(&a);
+    return rc;
 }
 
 parka_status audit_files(const process *p, parka_error *err) {
@@ -31,6 +50,7 @@ parka_status audit_files(const process *p, parka_error *err) {
         if (!file->removed && !belongs(timeline, file->key))
             rc = err_set(err, PARKA_CORRUPT, "%s was left behind", file->key);
     }
+    if (!rc && mdt_listed(&state->config)) rc = audit_metadata(p, state, err);
     tbl_state_release(state);
     return rc;
 }

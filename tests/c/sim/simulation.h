@@ -8,6 +8,7 @@
 typedef struct {
     bool ignores_sync;
     bool old_table; /* Version 6, which has no completion times and which parka does not archive. */
+    bool metadata;  /* The table has a metadata table, with some or all of its indexes. */
     bool verbose;   /* Prints each operation and storage call. */
 } sim_options;
 
@@ -27,6 +28,7 @@ typedef enum {
     SIM_FAULT,
     SIM_POWER_CUT,
     SIM_CLOCK_STEP,
+    SIM_METADATA_COMPACTION,
     SIM_EVENTS,
 } sim_event;
 

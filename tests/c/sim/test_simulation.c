@@ -42,7 +42,7 @@ static void run_seeds(sim_options options, uint64_t count) {
     }
     assert_int_equal(failures, 0);
     for (size_t i = 0; !chosen && i < SIM_EVENTS; i++) {
-        if (options.old_table && i == SIM_ARCHIVAL) continue;
+        if ((options.old_table && i == SIM_ARCHIVAL) || (!options.metadata && i == SIM_METADATA_COMPACTION)) continue;
         if (events[i] < count / 20) fail_msg("event %zu came only %lu times", i, events[i]);
     }
 }
@@ -55,6 +55,12 @@ static void every_seed_keeps_to_the_model(void **state) {
 static void every_seed_keeps_to_the_model_in_version_6(void **state) {
     (void)state;
     run_seeds((sim_options){.old_table = true}, soak_count(100 / SLOWDOWN, 3000));
+}
+
+static void every_seed_keeps_to_the_model_with_a_metadata_table(void **state) {
+    (void)state;
+    run_seeds((sim_options){.metadata = true}, soak_count(100 / SLOWDOWN, 3000));
+    run_seeds((sim_options){.metadata = true, .old_table = true}, soak_count(30 / SLOWDOWN, 1000));
 }
 
 static void a_seed_replays_call_for_call(void **state) {
@@ -96,10 +102,13 @@ static void it_notices_a_cleaner_that_deletes_what_is_still_needed(void **state)
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        TEST(every_seed_keeps_to_the_model),        TEST(every_seed_keeps_to_the_model_in_version_6),
-        TEST(a_seed_replays_call_for_call),         TEST(it_notices_writers_that_skip_the_conflict_check),
-        TEST(it_notices_files_that_are_not_synced), TEST(it_notices_a_cleaner_that_deletes_what_is_still_needed)};
+    const struct CMUnitTest tests[] = {TEST(every_seed_keeps_to_the_model),
+                                       TEST(every_seed_keeps_to_the_model_in_version_6),
+                                       TEST(every_seed_keeps_to_the_model_with_a_metadata_table),
+                                       TEST(a_seed_replays_call_for_call),
+                                       TEST(it_notices_writers_that_skip_the_conflict_check),
+                                       TEST(it_notices_files_that_are_not_synced),
+                                       TEST(it_notices_a_cleaner_that_deletes_what_is_still_needed)};
     if (getenv("PARKA_SEED")) cmocka_set_test_filter("every_seed_*");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,7 @@
 
 #define OPERATIONS_EACH 8
 #define CALL_US 100
+#define METADATA_OPTIONS 5 /* The last of the table's options. */
 #define TIMELINE ".hoodie/timeline/"
 
 void world_violate(world *w, const char *format, ...) {
@@ -102,7 +103,8 @@ static void created(process *p, const char *key, span bytes) {
     actor *a = (actor *)p;
     unsigned long *events = a->world->report.events;
     const char *timeline = a->world->options.old_table ? ".hoodie/" : TIMELINE;
-    if (!text_starts(key, timeline)) return;
+    events[SIM_METADATA_COMPACTION] += text_starts(key, ".hoodie/metadata/") && text_ends(key, ".commit");
+    if (!text_starts(key, timeline) || text_starts(key, ".hoodie/metadata/")) return;
     events[SIM_CLEAN] += text_ends(key, ".clean");
     events[SIM_ROLLBACK] += text_ends(key, ".rollback");
     events[SIM_ARCHIVAL] += text_ends(key, "_version_");
@@ -171,8 +173,16 @@ static void play(world *w) {
         {"hoodie.clustering.inline", pick(w, "true", "false")},
         {"hoodie.parquet.small.file.limit", pick(w, "0", "1MB")},
         {"hoodie.logfile.data.block.format", pick(w, "avro", "parquet")},
+        {"hoodie.metadata.enable", "true"},
+        {"hoodie.metadata.index.column.stats.enable", w->options.metadata ? pick(w, "true", "false") : ""},
+        {"hoodie.metadata.record.index.enable", w->options.metadata ? pick(w, "true", "false") : ""},
+        {"hoodie.metadata.record.index.min.filegroup.count", "2"},
+        {"hoodie.metadata.compact.max.delta.commits", "3"},
     };
-    w->open_options = (parka_open_options){.version = 1, .options = options, .num_options = COUNT_OF(options)};
+    w->open_options =
+        (parka_open_options){.version = 1,
+                             .options = options,
+                             .num_options = COUNT_OF(options) - (w->options.metadata ? 0 : METADATA_OPTIONS)};
     w->retained_commits = (size_t)(*retained - '0');
     w->mor = world_chance(w, 2);
     w->switch_odds = UINT64_C(4) << disk_random(&w->disk, 5);
