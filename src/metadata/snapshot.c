@@ -2,6 +2,8 @@
  * there to be listed, and whatever happened since the state was read is seen. */
 #include "metadata/snapshot.h"
 
+#include <stdio.h>
+
 static bool is_hidden(const mdt_snapshot *s, const char *instant) {
     size_t count = BUF_COUNT(&s->hidden, const char *);
     return count && bsearch(&instant, s->hidden.data, count, sizeof instant, text_order);
@@ -97,8 +99,9 @@ static parka_status find_slice(mdt_snapshot *s, mdt_group *group, parka_error *e
 }
 
 bool mdt_group_has_number(const mdt_group *group, size_t number) {
-    const char *prefix = mdt_id_prefix(group->index), *digits = group->file_id + strlen(prefix);
-    return text_starts(group->file_id, prefix) && text_digits(digits) && strtoull(digits, NULL, 10) == number;
+    char id[64];
+size_t size = (size_t)snprintf(id, sizeof id, "%s%04zu", mdt_id_prefix(group->index), number);
+return text_starts(group->file_id, id) && (!group->file_id[size] || !strcmp(group->file_id + size, "-0"));
 }
 
 static parka_status form_groups(mdt_snapshot *s, mdt_index index, const store_listing *names, parka_error *err) {

@@ -341,6 +341,24 @@ def test_keys_beyond_the_memory_limit_wait_in_a_scratch_file(tmp_path):
     assert problems(table) == []
 
 
+def test_a_slow_append_keeps_a_key_that_a_later_commit_added_and_deleted(tmp_path):
+    other = make_table(tmp_path, options=RECORD_INDEX)
+    timeline = tmp_path / ".hoodie/timeline"
+
+    def batches():
+        for first in range(99, 10**7, 6000):
+            yield from rides(range(first, first + 6000, 3), 1).to_batches()
+            if len(list(timeline.glob("*.inflight"))) > 1:
+                break
+        other.upsert(rides([99], 1))
+        other.delete_keys(rides([99], 1).select(["id", "city"]))
+
+    slow = parka.HudiTable(tmp_path, memory_limit="4MB")
+    commit = slow.append(pa.RecordBatchReader.from_batches(rides([], 0).schema, batches()))
+    assert commit.requested_time < max(each.requested_time for each in other.timeline())
+    assert (stamps(other, filter="id = 99"), problems(other)) == ([(99, 1)], [])
+
+
 def test_parka_takes_over_a_table_that_spark_made_with_its_defaults(tmp_path):
     with tarfile.open(ROOT / "tests/golden/cow_defaults.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")

@@ -116,6 +116,29 @@ static parka_status widen_again(const mirror *m, const tbl_guard *guard, const m
     return mirror_commit_logs(guard, snapshot, instant.text, &edits, err);
 }
 
+/* Logs apply in the order of their instants. A write that kept its instant through a retry may add a key that a later
+ * instant has deleted, and would lose it unless that delete is in a base file by then. */
+static bool follows_later_deletes(const mirror *m) {
+    const tl_timeline *seen = &m->basis->state->timeline;
+    if (!m->edits.of[MDT_RECORD_INDEX] || text_ends(m->commit->operation, "COMPACT")) return false;
+    for (size_t i = seen->count; i-- > 0 && strcmp(seen->at[i].requested, m->instant) > 0;) {
+        const tl_commit *later = seen->at[i].commit;
+        for (size_t j = 0; later && j < later->num_stats; j++) {
+            if (later->stats[j].num_deletes) return true;
+        }
+        if (later && later->replaced.count) return true;
+    }
+    return false;
+}
+
+static parka_status fold_later_deletes(const mirror *m, const tbl_guard *guard, mdt_snapshot *snapshot, parka_error *err) {
+    tl_time instant;
+    if (mdt_logs_name_slices(&snapshot->own.config) || !follows_later_deletes(m)) return PARKA_OK;
+    if (upkeep_weigh(snapshot).blocked) return err_set(err, PARKA_CONFLICT, "another writer deleted keys during this write");
+    TRY(upkeep_run(guard, &instant, err));
+    return reopen(guard, snapshot, err);
+}
+
 static parka_status advise(parka_status rc, parka_error *err) {
     return rc == PARKA_CORRUPT ? err_wrap(err, rc, "the metadata table, which `parka index build` makes anew") : rc;
 }
@@ -127,7 +150,8 @@ parka_status mirror_publish(mirror *m, tbl_guard *guard, parka_error *err) {
     TRY_DONE(open_for_logs(guard, m->instant, &snapshot, err));
     TRY_DONE(check_preparation(m, &snapshot, err));
     if (!m->prepared) TRY_DONE(prepare(m, &snapshot, err));
-    mdt_edits *bounds = m->edits.of[MDT_PARTITION_STATS];
+    TRY_DONE(fold_later_deletes(m, guard, &snapshot, err));
+mdt_edits *bounds = m->edits.of[MDT_PARTITION_STATS];
     if (bounds)
         TRY_DONE(advise(partitions_add_edits(m->basis, &snapshot, &m->columns, &m->written, &m->a, bounds, err), err));
     TRY_DONE(mirror_commit_logs(guard, &snapshot, m->instant, &m->edits, err));
