@@ -2,102 +2,48 @@
 #include "column/decimal.h"
 #include "column/parse.h"
 #include "column/spell.h"
-#include "format/avro/type.h"
+#include "format/avro/value.h"
 #include "metadata/records.h"
-
-/* A value with any union resolved. Zeroed, it is absent or null. */
-typedef struct {
-    const avro_schema *type;
-    size_t branch;
-    int64_t integer;
-    double real;
-    span bytes; /* Of a string; of a record or map, all of its encoding. */
-} datum;
 
 static parka_status damaged(parka_error *err) { return err_set(err, PARKA_CORRUPT, "a record is damaged"); }
 
-static bool take(const avro_schema *type, span *in, unsigned depth, datum *out);
-
-static bool skip_members(const avro_schema *type, span *in, unsigned depth) {
-    datum member;
-    span key;
-    for (size_t i = 0; type->type == AVRO_RECORD; i++) {
-        if (i == type->count) return true;
-        if (!take(type->members[i].type, in, depth, &member)) return false;
-    }
-    for (size_t count; avro_take_block(in, &count);) {
-        if (!count) return true;
-        while (count--) {
-            if ((type->type == AVRO_MAP && !avro_take_bytes(in, &key)) ||
-                !take(type->members->type, in, depth, &member))
-                return false;
-        }
-    }
-    return false;
-}
-
-static bool take(const avro_schema *type, span *in, unsigned depth, datum *out) {
-    float single;
-    *out = (datum){0};
-    if (type->type == AVRO_UNION) {
-        if (!avro_take_index(in, type->count, &out->branch)) return false;
-        type = type->members[out->branch].type;
-    }
-    if (type->type == AVRO_NULL) return true;
-    out->type = type;
-    switch (type->type) {
-    case AVRO_BOOLEAN: return cur_read(in, &out->integer, 1);
-    case AVRO_INT:
-    case AVRO_LONG:
-    case AVRO_ENUM: return avro_take_long(in, &out->integer);
-    case AVRO_FLOAT:
-        if (!cur_read(in, &single, sizeof single)) return false;
-        out->real = single;
-        return true;
-    case AVRO_DOUBLE: return cur_read(in, &out->real, sizeof out->real);
-    case AVRO_BYTES:
-    case AVRO_STRING: return avro_take_bytes(in, &out->bytes);
-    case AVRO_FIXED: return cur_take(in, (uint64_t)type->column.width, &out->bytes);
-    default:
-        out->bytes = *in;
-        if (depth > AVRO_MAX_DEPTH || type->type == AVRO_UNION || !skip_members(type, in, depth + 1)) return false;
-        out->bytes.size -= in->size;
-        return true;
-    }
-}
-
 /* `names` are in the schema's order, and any that it lacks come last. */
-static bool take_fields(const avro_schema *record, span *in, const char *const *names, size_t count, datum *out) {
+static bool take_fields(const avro_schema *record, span *in, const char *const *names, size_t count, avro_value *out) {
     memset(out, 0, count * sizeof *out);
     if (!record || record->type != AVRO_RECORD) return false;
     for (size_t i = 0, found = 0; i < record->count; i++) {
-        datum field;
-        if (!take(record->members[i].type, in, 0, &field)) return false;
+        avro_value field;
+        if (!avro_take_value(record->members[i].type, in, 0, &field)) return false;
         if (found < count && !strcmp(record->members[i].name, names[found])) out[found++] = field;
     }
     return true;
 }
 
-static bool fields_of(datum record, const char *const *names, size_t count, datum *out) {
+static bool fields_of(avro_value record, const char *const *names, size_t count, avro_value *out) {
     return take_fields(record.type, &record.bytes, names, count, out);
 }
 
-static bool body_of(const mdt_value *value, const char *name, datum *out) {
-    return fields_of((datum){value->schema, .bytes = value->bytes}, &name, 1, out);
+static bool body_of(const mdt_value *value, const char *name, avro_value *out) {
+    return fields_of((avro_value){value->schema, .bytes = value->bytes}, &name, 1, out);
 }
 
 static parka_status add_entries(const mdt_value *value, buf *out, parka_error *err) {
-    static const char *const names[] = {"size", "isDeleted"};
-    datum map, fields[COUNT_OF(names)];
+    avro_value map;
     if (!body_of(value, "filesystemMetadata", &map) || (map.type && map.type->type != AVRO_MAP)) return damaged(err);
-    for (size_t count; map.type && avro_take_block(&map.bytes, &count) && count;) {
+    const avro_schema *info = map.type ? map.type->members->type : NULL;
+    if (info && (info->type != AVRO_RECORD || info->count != 2 || info->members[0].type->type != AVRO_LONG ||
+                 info->members[1].type->type != AVRO_BOOLEAN))
+        return err_set(err, PARKA_UNSUPPORTED, "its entries are not a size and a flag");
+    for (size_t count; info && avro_take_block(&map.bytes, &count) && count;) {
         while (count--) {
             mdt_entry entry = {.order = (uint32_t)BUF_COUNT(out, mdt_entry)};
-            if (!avro_take_bytes(&map.bytes, &entry.name) ||
-                !take_fields(map.type->members->type, &map.bytes, names, COUNT_OF(names), fields))
+            int64_t size;
+            uint8_t deleted;
+            if (!avro_take_bytes(&map.bytes, &entry.name) || !avro_take_long(&map.bytes, &size) ||
+                !cur_read(&map.bytes, &deleted, 1))
                 return damaged(err);
-            entry.size = (uint64_t)fields[0].integer;
-            entry.deleted = fields[1].integer;
+            entry.size = (uint64_t)size;
+            entry.deleted = deleted;
             BUF_PUSH(out, entry);
         }
     }
@@ -115,7 +61,7 @@ parka_status mdt_entries_read(mdt_values values, buf *out, parka_error *err) {
     for (size_t i = 0; i < values.count; i++) TRY(add_entries(&values.at[i], out, err));
     mdt_entry *entries = BUF_ITEMS(out, mdt_entry);
     size_t count = BUF_COUNT(out, mdt_entry), kept = 0;
-    sort_items(entries, count, sizeof *entries, order_entries);
+    sort_runs(entries, count, sizeof *entries, order_entries);
     for (size_t i = 0; i < count;) {
         mdt_entry entry = entries[i++];
         for (; i < count && span_equal(entry.name, entries[i].name); i++) {
@@ -128,18 +74,18 @@ parka_status mdt_entries_read(mdt_values values, buf *out, parka_error *err) {
     return PARKA_OK;
 }
 
-static bool read_bound(datum wrapped, const mdt_stats *stats, mdt_bound *out) {
+static bool read_bound(avro_value wrapped, const mdt_stats *stats, mdt_bound *out) {
     const char *name = "value";
-    datum value;
+    avro_value value;
     if (!fields_of(wrapped, &name, 1, &value) || !value.type) return false;
     *out = (mdt_bound){value.integer, value.real, value.bytes};
     bool decimal = stats->wrapper == MDT_DECIMAL || stats->ordinal == MDT_DECIMAL_ORDINAL;
     return !decimal || decimal_from_bytes(value.bytes, &out->integer);
 }
 
-static bool read_type(datum type, mdt_stats *out) {
+static bool read_type(avro_value type, mdt_stats *out) {
     static const char *const names[] = {"typeOrdinal", "additionalInfo"};
-    datum fields[COUNT_OF(names)];
+    avro_value fields[COUNT_OF(names)];
     if (!fields_of(type, names, COUNT_OF(names), fields)) return false;
     span digits = fields[1].bytes;
     out->ordinal = (int32_t)fields[0].integer;
@@ -153,7 +99,7 @@ parka_status mdt_stats_read(const mdt_value *value, mdt_stats *out, parka_error 
     static const char *const names[FIELDS] = {"fileName",   "columnName",   "minValue",  "maxValue",
                                               "valueCount", "nullCount",    "totalSize", "totalUncompressedSize",
                                               "isDeleted",  "isTightBound", "valueType"};
-    datum body, f[FIELDS];
+    avro_value body, f[FIELDS];
     if (!body_of(value, "ColumnStatsMetadata", &body) || !fields_of(body, names, FIELDS, f)) return damaged(err);
     *out = (mdt_stats){.file = f[NAME].bytes,
                        .column = f[COLUMN].bytes,
@@ -187,7 +133,7 @@ parka_status mdt_location_read(const mdt_value *value, mdt_location *out, parka_
     enum { PARTITION, HIGH, LOW, NUMBER, ID, TIME, AS_TEXT, FIELDS };
     static const char *const names[FIELDS] = {"partitionName", "fileIdHighBits", "fileIdLowBits", "fileIndex",
                                               "fileId",        "instantTime",    "fileIdEncoding"};
-    datum body, f[FIELDS];
+    avro_value body, f[FIELDS];
     if (!body_of(value, "recordIndexMetadata", &body) || !fields_of(body, names, FIELDS, f)) return damaged(err);
     out->partition = f[PARTITION].bytes;
     out->instant_ms = f[TIME].integer;

@@ -23,6 +23,9 @@ static bool past_is_unknown(const read_plan *plan, tl_cut cut) {
 
 static parka_status plan_groups(read_plan *plan, tl_cut cut, const key_routes *routes, parka_error *err) {
     bool allowed = true, admitted = false;
+    if (!plan->shape.filter && !plan->selection.keys &&
+        !buf_reserve(&plan->tasks, plan->view.count * sizeof(read_task)))
+        return err_memory(err);
     for (const view_group *group = plan->view.at; group < plan->view.at + plan->view.count; group++) {
         read_task task = {.kind = TASK_ROWS};
         TRY(plan_allows(plan, group, &allowed, err));

@@ -1,12 +1,15 @@
 #include "table/commit.h"
 
 #include "format/avro/container.h"
+#include "format/avro/value.h"
 #include "store/store.h"
 #include "table/models.h"
 
+#define STATS_FIELD "partitionToWriteStats"
+
 int tl_group_order(const void *a, const void *b) {
     const tl_group_id *x = a, *y = b;
-    int order = strcmp(x->partition, y->partition);
+    int order = x->partition == y->partition ? 0 : strcmp(x->partition, y->partition);
     return order ? order : strcmp(x->file_id, y->file_id);
 }
 
@@ -29,6 +32,7 @@ typedef struct {
     arena *a;
     bool out_of_memory;
     const char *unsafe_path;
+    buf stats;
 } copier;
 
 static void *new_items(copier *c, size_t count, size_t size) {
@@ -45,42 +49,113 @@ static const char *copy(copier *c, const char *text) {
     return text_or(copied, "");
 }
 
-static const char *copy_name(copier *c, const char *path) {
-    const char *slash = path ? strrchr(path, '/') : NULL;
-    return copy(c, slash ? slash + 1 : path);
+static const char *copy_span(copier *c, span text) {
+    const char *copied = text.size ? arena_strndup(c->a, text.at, text.size) : NULL;
+    c->out_of_memory |= text.size && !copied;
+    return text.size ? text_or(copied, "") : NULL;
 }
 
-static const char *copy_partition(copier *c, const char *path) {
-    if (*path && !store_key_is_safe(path)) c->unsafe_path = path;
-    return text_or(copy(c, path), "");
+static const char *copy_name(copier *c, span path) {
+    const uint8_t *slash = path.size ? memrchr(path.at, '/', path.size) : NULL;
+    return copy_span(c, slash ? (span){slash + 1, path.size - (size_t)(slash + 1 - path.at)} : path);
 }
 
-static int64_t number_at(const json_t *object, const char *key) {
-    return json_integer_value(json_object_get(object, key));
+static const char *copy_partition(copier *c, span path) {
+    const char *copied = text_or(copy_span(c, path), "");
+    if (*copied && !store_key_is_safe(copied)) c->unsafe_path = copied;
+    return copied;
 }
 
-static void copy_stat(copier *c, const json_t *json, const char *partition, tl_write_stat *stat) {
-    const char *previous = json_text_at(json, "prevCommit");
-    *stat = (tl_write_stat){
+enum { FILE_ID, PATH, PREVIOUS, OFFSET, SIZE, WRITES, INSERTS, UPDATES, DELETES, CHANGES, STAT_FIELDS };
+static const char *const stat_names[STAT_FIELDS] = {"fileId",          "path",      "prevCommit", "logOffset",
+                                                    "fileSizeInBytes", "numWrites", "numInserts", "numUpdateWrites",
+                                                    "numDeletes",      "cdcStats"};
+
+static void add_stat(copier *c, const avro_value *fields, json_t *changes, const char *partition) {
+    span previous = fields[PREVIOUS].bytes;
+    tl_write_stat stat = {
         .partition = partition,
-        .file_id = text_or(copy(c, json_text_at(json, "fileId")), ""),
-        .name = copy_name(c, json_text_at(json, "path")),
-        .prev_commit = previous && text_digits(previous) ? copy(c, previous) : NULL,
-        .offset = (uint64_t)MAX(0, number_at(json, "logOffset")),
-        .size = (uint64_t)MAX(0, number_at(json, "fileSizeInBytes")),
-        .num_writes = number_at(json, "numWrites"),
-        .num_inserts = number_at(json, "numInserts"),
-        .num_updates = number_at(json, "numUpdateWrites"),
-        .num_deletes = number_at(json, "numDeletes"),
+        .file_id = text_or(copy_span(c, fields[FILE_ID].bytes), ""),
+        .name = copy_name(c, fields[PATH].bytes),
+        .prev_commit = previous.size && previous.at[0] >= '0' && previous.at[0] <= '9' ? copy_span(c, previous) : NULL,
+        .offset = (uint64_t)MAX(0, fields[OFFSET].integer),
+        .size = (uint64_t)MAX(0, fields[SIZE].integer),
+        .num_writes = fields[WRITES].integer,
+        .num_inserts = fields[INSERTS].integer,
+        .num_updates = fields[UPDATES].integer,
+        .num_deletes = fields[DELETES].integer,
     };
-    json_t *changes = json_object_get(json, "cdcStats"), *size;
     const char *path;
-    if (!json_object_size(changes)) return;
-    if (!(stat->change_files = new_items(c, json_object_size(changes), sizeof *stat->change_files))) return;
+    json_t *size;
+    if (json_object_size(changes) &&
+        !(stat.change_files = new_items(c, json_object_size(changes), sizeof *stat.change_files)))
+        return;
     json_object_foreach(changes, path, size) {
-        tl_named_file file = {text_or(copy_name(c, path), ""), (uint64_t)json_integer_value(size)};
-        stat->change_files[stat->num_change_files++] = file;
+        tl_named_file file = {text_or(copy_name(c, span_of_text(path)), ""), (uint64_t)json_integer_value(size)};
+        if (stat.change_files) stat.change_files[stat.num_change_files++] = file;
     }
+    BUF_PUSH(&c->stats, stat);
+}
+
+static void add_json_stat(copier *c, const json_t *json, const char *partition) {
+    avro_value fields[STAT_FIELDS];
+    for (size_t i = 0; i < STAT_FIELDS; i++) {
+        const json_t *value = json_object_get(json, stat_names[i]);
+        fields[i] = (avro_value){.integer = json_integer_value(value),
+                                 .bytes = span_of_text(text_or(json_string_value(value), ""))};
+    }
+    add_stat(c, fields, json_object_get(json, stat_names[CHANGES]), partition);
+}
+
+static parka_status damaged_stats(parka_error *err) {
+    return err_set(err, PARKA_CORRUPT, "field '" STATS_FIELD "' is damaged");
+}
+
+/* `slots` has, for each member of the record, its place among `stat_names`, or else the one after them. */
+static parka_status add_avro_stat(copier *c, const avro_schema *record, const uint8_t *slots, span *in,
+                                  const char *partition, parka_error *err) {
+    avro_value fields[STAT_FIELDS + 1] = {0};
+    json_t *changes = NULL;
+    for (size_t i = 0; i < record->count; i++) {
+        if (!avro_take_value(record->members[i].type, in, 0, &fields[slots[i]])) return damaged_stats(err);
+    }
+    if (fields[CHANGES].type && fields[CHANGES].type->type == AVRO_MAP)
+        TRY(avro_datum_read(fields[CHANGES].type, &fields[CHANGES].bytes, &changes, err));
+    add_stat(c, fields, changes, partition);
+    json_decref(changes);
+    return PARKA_OK;
+}
+
+/* The record of a write stat, if `map` has lists of them as Hudi's has; else NULL. */
+static const avro_schema *stat_type(const avro_schema *map) {
+    const avro_schema *list = map->type == AVRO_MAP ? map->members->type : NULL;
+    return list && list->type == AVRO_ARRAY && list->members->type->type == AVRO_RECORD ? list->members->type : NULL;
+}
+
+/* A commit may have many thousands, so they are not made into JSON on the way. */
+static parka_status add_avro_stats(copier *c, const avro_schema *type, span *in, arena *scratch, parka_error *err) {
+    avro_optional optional = avro_unwrap(type);
+    const avro_schema *record = stat_type(optional.value);
+    size_t branch = 0, partitions, count;
+    uint8_t *slots;
+    if (type->type == AVRO_UNION && !avro_take_index(in, type->count, &branch)) return damaged_stats(err);
+    if ((int)branch == optional.null_branch) return PARKA_OK;
+    TRY(ARENA_NEW(scratch, slots, record->count + 1, err));
+    for (size_t i = 0; i < record->count; i++) {
+        while (slots[i] < STAT_FIELDS && strcmp(stat_names[slots[i]], record->members[i].name) != 0) slots[i]++;
+    }
+    while (avro_take_block(in, &partitions)) {
+        if (!partitions) return PARKA_OK;
+        for (span path; partitions; partitions--) {
+            if (!avro_take_bytes(in, &path)) return damaged_stats(err);
+            const char *partition = copy_partition(c, path);
+            do {
+                if (!avro_take_block(in, &count)) return damaged_stats(err);
+                for (size_t i = 0; i < count; i++) TRY(add_avro_stat(c, record, slots, in, partition, err));
+            } while (count);
+        }
+    }
+    return damaged_stats(err);
 }
 
 static size_t count_listed(json_t *lists) {
@@ -92,27 +167,25 @@ static size_t count_listed(json_t *lists) {
 }
 
 static void copy_groups(copier *c, const json_t *json, tl_commit *commit) {
-    json_t *written = json_object_get(json, "partitionToWriteStats");
-    json_t *replaced = json_object_get(json, "partitionToReplaceFileIds");
-    commit->stats = new_items(c, count_listed(written), sizeof *commit->stats);
-    commit->replaced.at = new_items(c, count_listed(replaced), sizeof *commit->replaced.at);
-    if (c->out_of_memory) return;
+    json_t *written = json_object_get(json, STATS_FIELD),
+           *replaced = json_object_get(json, "partitionToReplaceFileIds"), *list;
     const char *path;
-    json_t *list;
     json_object_foreach(written, path, list) {
-        const char *partition = copy_partition(c, path);
-        for (size_t i = 0; i < json_array_size(list); i++) {
-            copy_stat(c, json_array_get(list, i), partition, &commit->stats[commit->num_stats++]);
-        }
+        const char *partition = copy_partition(c, span_of_text(path));
+        for (size_t i = 0; i < json_array_size(list); i++) add_json_stat(c, json_array_get(list, i), partition);
     }
+    commit->num_stats = BUF_COUNT(&c->stats, tl_write_stat);
+    commit->stats = arena_adopt(c->a, &c->stats);
+    commit->replaced.at = new_items(c, count_listed(replaced), sizeof *commit->replaced.at);
+    if ((c->out_of_memory |= !commit->stats)) return;
     json_object_foreach(replaced, path, list) {
-        const char *partition = copy_partition(c, path);
+        const char *partition = copy_partition(c, span_of_text(path));
         for (size_t i = 0; i < json_array_size(list); i++) {
             tl_group_id id = {partition, text_or(copy(c, json_string_value(json_array_get(list, i))), "")};
             commit->replaced.at[commit->replaced.count++] = id;
         }
     }
-    sort_items(commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order);
+    sort_runs(commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order);
     sort_items(commit->replaced.at, commit->replaced.count, sizeof *commit->replaced.at, tl_group_order);
 }
 
@@ -151,25 +224,57 @@ static void copy_notes(copier *c, const json_t *json, tl_commit *commit) {
     commit->num_replaced = strtoll(text_or(json_text_at(notes, COMMIT_NOTE_REPLACED), "0"), NULL, 10);
 }
 
-parka_status tl_commit_from_json(mem_pool *mem, const json_t *json, tl_commit **out, parka_error *err) {
+/* Gives the other fields as JSON. The caller frees that even after a failure. */
+static parka_status read_avro(copier *c, span body, json_t **out, parka_error *err) {
+    arena a = {.mem = c->a->mem};
+    buf scratch = {.mem = a.mem};
+    const avro_schema *schema;
+    span in;
+    parka_status rc =
+        (*out = json_object()) ? avro_container_open(&a, body, &scratch, &schema, &in, err) : err_memory(err);
+    if (!rc && schema->type != AVRO_RECORD) rc = err_set(err, PARKA_CORRUPT, "it holds no Avro record");
+    for (size_t i = 0; !rc && i < schema->count; i++) {
+        const avro_member *field = &schema->members[i];
+        json_t *value;
+        if (!strcmp(field->name, STATS_FIELD) && stat_type(avro_unwrap(field->type).value))
+            rc = add_avro_stats(c, field->type, &in, &a, err);
+        else if ((rc = avro_datum_read(field->type, &in, &value, err))) err_prefix(err, rc, "field '%s'", field->name);
+        else if (json_object_set_new_nocheck(*out, field->name, value)) rc = err_memory(err);
+    }
+    buf_clear(&scratch);
+    arena_clear(&a);
+    return rc;
+}
+
+/* From the Avro `body`, or if that is empty from `json`. */
+static parka_status make_commit(mem_pool *mem, const json_t *json, span body, tl_commit **out, parka_error *err) {
     tl_commit *commit;
+    json_t *rest = NULL;
     TRY(MEM_NEW(mem, commit, 1, err));
     commit->references = 1;
     commit->a.mem = mem;
-    copier c = {.a = &commit->a};
-    copy_notes(&c, json, commit);
-    copy_groups(&c, json, commit);
-    if (!c.out_of_memory && !c.unsafe_path) {
-        *out = commit;
-        return PARKA_OK;
+    copier c = {.a = &commit->a, .stats.mem = mem};
+    parka_status rc = body.size ? read_avro(&c, body, &rest, err) : PARKA_OK;
+    if (!rc) {
+        copy_notes(&c, rest ? rest : json, commit);
+        copy_groups(&c, rest ? rest : json, commit);
+        if (c.out_of_memory) rc = err_memory(err);
+        else if (c.unsafe_path) rc = err_set(err, PARKA_CORRUPT, "the partition '%s' leaves the table", c.unsafe_path);
     }
-    tl_commit_release(commit);
-    return c.unsafe_path ? err_set(err, PARKA_CORRUPT, "the partition '%s' leaves the table", c.unsafe_path)
-                         : err_memory(err);
+    buf_clear(&c.stats);
+    json_decref(rest);
+    if (rc) tl_commit_release(commit);
+    else *out = commit;
+    return rc;
+}
+
+parka_status tl_commit_from_json(mem_pool *mem, const json_t *json, tl_commit **out, parka_error *err) {
+    return make_commit(mem, json, (span){0}, out, err);
 }
 
 parka_status tl_commit_parse(mem_pool *mem, span body, tl_commit **out, parka_error *err) {
     json_t *json;
+    if (avro_is_container(body)) return make_commit(mem, NULL, body, out, err);
     TRY(tl_body_parse(mem, body, &json, err));
     parka_status rc = tl_commit_from_json(mem, json, out, err);
     json_decref(json);

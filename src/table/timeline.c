@@ -91,17 +91,25 @@ parka_status tl_read_body(const tbl_env *env, const tbl_config *config, const tl
     return rc;
 }
 
+static parka_status read_commit(const tbl_env *env, const tbl_config *config, tl_instant *instant, parka_error *err) {
+    buf key = {.mem = env->mem}, body = key;
+    buf_printf(&key, "%s/%s", config->timeline_folder, instant->file_name);
+    const char *name = buf_text(&key);
+    parka_status rc = key.failed ? err_memory(err) : store_read(env->store, name, &body, err);
+    if (!rc && (rc = tl_commit_parse(env->mem, buf_span(&body), &instant->commit, err)))
+        err_prefix(err, rc, "%s/%s", env->store->uri, name);
+    buf_clear(&key);
+    buf_clear(&body);
+    return rc;
+}
+
 static parka_status read_commits(const tbl_env *env, const tbl_config *config, const tl_timeline *known,
                                  tl_timeline *timeline, parka_error *err) {
     for (size_t i = 0; i < timeline->count; i++) {
         tl_instant *instant = &timeline->at[i];
         if (!instant->completed || instant->commit || !tl_action_writes(instant->action)) continue;
         if ((instant->commit = tl_known_commit(known, instant->requested, instant->completed))) continue;
-        json_t *json;
-        TRY(tl_read_body(env, config, instant, NULL, &json, err));
-        parka_status rc = tl_commit_from_json(env->mem, json, &instant->commit, err);
-        json_decref(json);
-        if (rc) return err_wrap(err, rc, "%s", instant->file_name);
+        TRY(read_commit(env, config, instant, err));
     }
     return PARKA_OK;
 }
@@ -219,7 +227,8 @@ void tl_clear(tl_timeline *timeline) {
 }
 
 bool tl_sees_time(const tl_timeline *timeline, tl_cut cut, const char *requested) {
-    const tl_instant *instant = tl_find_write(timeline, requested);
+    bool is_older = timeline->count && strcmp(requested, timeline->at->requested) < 0; /* As most files are. */
+    const tl_instant *instant = is_older ? NULL : tl_find_write(timeline, requested);
     if (instant) return tl_sees(cut, instant);
     tl_instant archived = {.requested = requested, .completed = requested};
     return timeline->first_active && strcmp(requested, timeline->first_active) < 0 && tl_sees(cut, &archived);

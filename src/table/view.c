@@ -15,8 +15,7 @@ typedef struct {
     buf files; /* First as found, where a file may be both listed and named. */
 } view_builder;
 
-static parka_status add_file(view_builder *b, view_file file, parka_error *err) {
-    file_name_parts parts = file_name_parse(file.name);
+static parka_status add_parsed_file(view_builder *b, view_file file, file_name_parts parts, parka_error *err) {
     if (parts.kind == FILE_OTHER) return PARKA_OK;
     file.kind = parts.kind;
     file.number = parts.number;
@@ -25,6 +24,10 @@ static parka_status add_file(view_builder *b, view_file file, parka_error *err) 
     file.completed = text_or(file.completed, file.instant);
     BUF_PUSH(&b->files, file);
     return file.file_id && file.instant ? buf_status(&b->files, err) : err_memory(err);
+}
+
+static parka_status add_file(view_builder *b, view_file file, parka_error *err) {
+    return add_parsed_file(b, file, file_name_parse(file.name), err);
 }
 
 static bool is_wanted(const view_builder *b, const char *partition) {
@@ -73,6 +76,8 @@ static bool is_being_written(const tl_timeline *timeline, const char *name) {
 static bool is_committed(const tbl_state *state, view_file *file) {
     if (file->kind == FILE_LOG && !state->config.has_completion_times) /* Its blocks decide. */
         return file->writer || !is_being_written(&state->timeline, file->name);
+    if (!file->writer && state->timeline.first_active && strcmp(file->instant, state->timeline.at->requested) < 0)
+        return true; /* Archived, as most are. */
     const tl_instant *instant = file->writer ? file->writer : tl_find_write(&state->timeline, file->instant);
     if (!instant) return tl_sees_time(&state->timeline, TL_NOW, file->instant);
     if (!instant->commit) return false;
@@ -177,8 +182,13 @@ static parka_status add_listed_files(view_builder *b, parka_error *err) {
     const tbl_state *state = b->state;
     file_listing listed = b->given ? *b->given : (file_listing){0};
     if (!b->given) TRY(tbl_list_files(state, b->partitions, false, b->a, &listed, err));
+    size_t room = listed.count; /* Growing would touch twice the pages. */
+    for (size_t i = 0; !b->partitions && i < state->timeline.count; i++)
+        room += state->timeline.at[i].commit ? state->timeline.at[i].commit->num_stats : 0;
+    if (!buf_reserve(&b->files, room * sizeof(view_file))) return err_memory(err);
     for (const listed_file *file = listed.at; file < listed.at + listed.count; file++) {
-        TRY(add_file(b, (view_file){.partition = file->partition, .name = file->name, .size = file->size}, err));
+        TRY(add_parsed_file(b, (view_file){.partition = file->partition, .name = file->name, .size = file->size},
+                            file->parts, err));
     }
     /* No commit that we know names an archived file, so one that was cleaned just now would not be missed. */
     return state->timeline.has_archive ? PARKA_OK
@@ -196,7 +206,7 @@ static parka_status gather_files(view_builder *b, bool may_use_cache, parka_erro
     if (!b->cached) TRY(add_listed_files(b, err));
     TRY(add_named_files(b, err));
     view_file *files = BUF_ITEMS(&b->files, view_file);
-    sort_items(files, BUF_COUNT(&b->files, view_file), sizeof *files, order_files);
+    sort_runs(files, BUF_COUNT(&b->files, view_file), sizeof *files, order_files);
     b->files.size = keep_committed(b->state, files, BUF_COUNT(&b->files, view_file)) * sizeof *files;
     return drop_archived_twins(b, err);
 }

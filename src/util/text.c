@@ -45,3 +45,23 @@ void *arena_adopt(arena *a, buf *items) {
     buf_clear(items);
     return copy;
 }
+
+void sort_runs(void *items, size_t count, size_t size, int (*order)(const void *, const void *)) {
+    uint8_t *at = items;
+    size_t head = MIN(count, 1);
+    while (head < count && order(at + (head - 1) * size, at + head * size) <= 0) head++;
+    size_t tail = count - head;
+    /* As qsort does, it borrows from libc, and does without if it must. */
+    uint8_t *rest = tail && tail < head ? malloc(tail * size) : NULL;
+    if (!rest) {
+        sort_items(items, tail ? count : 0, size, order);
+        return;
+    }
+    sort_items(memcpy(rest, at + head * size, tail * size), tail, size, order);
+    while (tail) {
+        bool from_head = head && order(at + (head - 1) * size, rest + (tail - 1) * size) > 0;
+        uint8_t *into = at + (head + tail - 1) * size;
+        memcpy(into, from_head ? at + --head * size : rest + --tail * size, size);
+    }
+    free(rest);
+}

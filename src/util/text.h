@@ -35,5 +35,8 @@ static inline void sort_items(void *items, size_t count, size_t size, int (*orde
     if (items && count > 1) qsort(items, count, size, order);
 }
 
+/* The same, and faster for items that begin with a long run that is in order. */
+void sort_runs(void *items, size_t count, size_t size, int (*order)(const void *, const void *));
+
 /* Copies a buffer's contents into `a` and clears it. Gives NULL if either ran out of memory. */
 void *arena_adopt(arena *a, buf *items);

@@ -8,8 +8,6 @@ from pathlib import Path
 import hudi
 import pyarrow as pa
 import pytest
-
-import parka
 from metadata_tables import (
     ALL_NAMES,
     BY_LISTING,
@@ -26,9 +24,12 @@ from metadata_tables import (
     rides,
     stamps,
 )
-from support import ROOT, files_under, soak_count
 from upkeep import BY_HAND, NO_PACKING, SHORT_TIMELINE, leave_unfinished
 
+import parka
+from support import ROOT, files_under, soak_count
+
+COMMITS = "hoodie.metadata.compact.max.delta.commits"
 TYPES = pytest.mark.parametrize("table_type", ["cow", "mor"])
 
 
@@ -91,9 +92,9 @@ class RandomHistory:
         leave_unfinished(self.folder, parka.HudiTable(self.folder, BY_HAND | {COMMITS: 999}).upsert(rides([70], ts)))
 
     def service(self, _):
-        name = self.random.choice(["compact", "cluster", self.archive, "maintain", "logs", "clean"])
-        special = {"logs": lambda: self.table.compact(logs=True), "clean": lambda: self.table.clean(2)}
-        special.get(name, lambda: getattr(self.table, name)())()
+        table = self.table
+        services = [table.compact, table.cluster, getattr(table, self.archive), table.maintain]
+        self.random.choice([*services, lambda: table.compact(logs=True), lambda: table.clean(2)])()
 
     def restore(self, _):
         place = self.random.randrange(len(self.past))
@@ -107,9 +108,6 @@ class RandomHistory:
         self.past.append((self.table.latest_commit(), dict(self.rows)))
         steps = [self.upsert, self.delete, self.overwrite, self.crash, self.service, self.restore]
         self.random.choices(steps, [8, 3, 1, 1, 3, 1])[0](ts)
-
-
-COMMITS = "hoodie.metadata.compact.max.delta.commits"
 
 
 @TYPES

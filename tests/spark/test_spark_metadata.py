@@ -10,7 +10,6 @@ import pyarrow as pa
 import pytest
 
 import parka
-
 from support import soak_count
 from turns import KEYS, RECORD_INDEX, SCHEMA, Turns, arrow, trip
 
@@ -33,7 +32,9 @@ pytestmark = pytest.mark.usefixtures("set_zone")
 def made_by_parka(spark, tmp_path_factory):
     def make(storage, record_index=False, options=None):
         turns = Turns(spark, tmp_path_factory.mktemp("shared"), storage, 0, record_index, options)
-        indexes = STATISTICS | (RECORD_INDEX if record_index else {})
+        indexes = STATISTICS | {
+            name: RECORD_INDEX[name] for name in RECORD_INDEX if record_index and "metadata" in name
+        }
         parka.HudiTable.create(turns.path, SCHEMA, "id", "ts", "city", storage, options=indexes)
         turns.parka.append(arrow(turns.put([trip(number, 0) for number in range(KEYS // 2)])))
         return turns
@@ -55,10 +56,10 @@ def test_spark_skips_files_by_the_statistics_of_every_type(spark, tmp_path):
         "raw": b"\x01",
         "day": date(1960, 1, 1),
         "moment": datetime(1960, 1, 1, tzinfo=UTC),
-        "wall": datetime(1960, 1, 1),  # noqa: DTZ001
+        "wall": datetime(1960, 1, 1),
     }
     high = [True, 2, 2**40, 2.0, float("nan"), Decimal("2.25"), Decimal(10**30), "é" * 200, b"\x02", date(2030, 1, 1)]
-    high += [datetime(2030, 1, 1, tzinfo=UTC), datetime(2030, 1, 1)]  # noqa: DTZ001
+    high += [datetime(2030, 1, 1, tzinfo=UTC), datetime(2030, 1, 1)]
     types = {"small": pa.int32(), "single": pa.float32(), "money": pa.decimal128(9, 2), "huge": pa.decimal128(38, 0)}
     schema = pa.schema({"id": pa.int64()} | {name: types.get(name, pa.scalar(low[name]).type) for name in low})
     table = parka.HudiTable.create(tmp_path, schema, "id", options=STATISTICS | {"hoodie.parquet.small.file.limit": 0})
@@ -68,7 +69,7 @@ def test_spark_skips_files_by_the_statistics_of_every_type(spark, tmp_path):
     (second,) = set(tmp_path.glob("*.parquet")) - {first}
     shutil.copy(second, tmp_path / "planted-0_0-0-0_20200101000000000.parquet")
     first.write_bytes(bytes(first.stat().st_size))
-    conditions = ["flag = true", "small > 1", "large > 1", "single > 1", "real > 1", "money > 0", "huge > 1"]
+    conditions = ["flag > false", "small > 1", "large > 1", "single > 1", "real > 1", "money > 0", "huge > 1"]
     conditions += ["text > 'b'", "raw > X'01'", "day > '2000-01-01'", "moment > '2000-01-01'", "wall > '2000-01-01'"]
     assert spark.read(tmp_path, where=" OR ".join(conditions))["id"].to_pylist() == [2]
     assert spark.read(tmp_path, where=" AND ".join(conditions))["id"].to_pylist() == [2]

@@ -7,7 +7,6 @@ import pytest
 import parka
 from judged_table import STORAGES, assert_same_rows
 from spark_judge import QUERY_TYPE
-from support import files_under
 from trip_rows import TRIPS, churn, flagged, trips
 
 

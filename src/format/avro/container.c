@@ -104,22 +104,25 @@ static parka_status take_first_block(span in, const header *head, span *out, par
     return PARKA_OK;
 }
 
-parka_status avro_container_read(mem_pool *mem, span file, json_t **out, parka_error *err) {
-    arena a = {.mem = mem};
-    buf scratch = {.mem = mem};
+parka_status avro_container_open(arena *a, span file, buf *scratch, const avro_schema **out_schema, span *out_record,
+                                 parka_error *err) {
     header head = {0};
-    const avro_schema *schema;
-    span block;
-    parka_status rc;
-    *out = NULL;
     if (!avro_is_container(file)) return err_set(err, PARKA_CORRUPT, "it is not an Avro file");
     if (!take_header(&file, &head))
         return err_set(err, PARKA_CORRUPT, "the Avro file's header is cut short or damaged");
-    TRY_DONE(avro_schema_parse(&a, head.schema, &schema, err));
-    TRY_DONE(take_first_block(file, &head, &block, err));
-    TRY_DONE(decompress(head.codec, &block, &scratch, err));
-    rc = avro_datum_read(schema, &block, out, err);
-done:
+    TRY(avro_schema_parse(a, head.schema, out_schema, err));
+    TRY(take_first_block(file, &head, out_record, err));
+    return decompress(head.codec, out_record, scratch, err);
+}
+
+parka_status avro_container_read(mem_pool *mem, span file, json_t **out, parka_error *err) {
+    arena a = {.mem = mem};
+    buf scratch = {.mem = mem};
+    const avro_schema *schema;
+    span record;
+    *out = NULL;
+    parka_status rc = avro_container_open(&a, file, &scratch, &schema, &record, err);
+    if (!rc) rc = avro_datum_read(schema, &record, out, err);
     buf_clear(&scratch);
     arena_clear(&a);
     return rc;

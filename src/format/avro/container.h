@@ -12,6 +12,10 @@ bool avro_is_container(span file);
 /* Decodes the first record by the file's own schema. Fields that are null are left out of their object. */
 parka_status avro_container_read(mem_pool *mem, span file, json_t **out, parka_error *err);
 
+/* Finds the first record without decoding it. The schema lives in `a`, and the bytes in `file` or `scratch`. */
+parka_status avro_container_open(arena *a, span file, buf *scratch, const avro_schema **out_schema, span *out_record,
+                                 parka_error *err);
+
 /* Decodes one bare datum from the front of `in` in the same way. */
 parka_status avro_datum_read(const avro_schema *schema, span *in, json_t **out, parka_error *err);
 

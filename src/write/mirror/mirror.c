@@ -48,7 +48,10 @@ static parka_status new_edits(const mdt_snapshot *snapshot, const tbl_settings *
     return PARKA_OK;
 }
 
+/* Under the lock the snapshot's state is newer than the basis, and no conflict means that it has the same keys. */
 static parka_status prepare(mirror *m, const mdt_snapshot *snapshot, parka_error *err) {
+    read_context context = *m->basis;
+    context.state = snapshot->data;
     mdt_edits **edits = m->edits.of;
     source_files files;
     discard(m);
@@ -57,9 +60,9 @@ static parka_status prepare(mirror *m, const mdt_snapshot *snapshot, parka_error
     TRY(sources_list(&files, false, m->a.mem, edits[MDT_FILES], err));
     if (edits[MDT_COLUMN_STATS] || edits[MDT_PARTITION_STATS]) {
         TRY(mdt_columns_load(snapshot->data, m->basis->schema, &m->a, &m->columns, err));
-        TRY(statistics_gather(m->basis, &m->columns, &files, edits[MDT_COLUMN_STATS], &m->a, &m->written, err));
+        TRY(statistics_gather(&context, &m->columns, &files, edits[MDT_COLUMN_STATS], &m->a, &m->written, err));
     }
-    if (edits[MDT_RECORD_INDEX]) TRY(locations_of_commit(m->basis, m->commit, &files, edits[MDT_RECORD_INDEX], err));
+    if (edits[MDT_RECORD_INDEX]) TRY(locations_of_commit(&context, m->commit, &files, edits[MDT_RECORD_INDEX], err));
     m->prepared = true;
     return PARKA_OK;
 }
@@ -131,10 +134,12 @@ static bool follows_later_deletes(const mirror *m) {
     return false;
 }
 
-static parka_status fold_later_deletes(const mirror *m, const tbl_guard *guard, mdt_snapshot *snapshot, parka_error *err) {
+static parka_status fold_later_deletes(const mirror *m, const tbl_guard *guard, mdt_snapshot *snapshot,
+                                       parka_error *err) {
     tl_time instant;
     if (mdt_logs_name_slices(&snapshot->own.config) || !follows_later_deletes(m)) return PARKA_OK;
-    if (upkeep_weigh(snapshot).blocked) return err_set(err, PARKA_CONFLICT, "another writer deleted keys during this write");
+    if (upkeep_weigh(snapshot).blocked)
+        return err_set(err, PARKA_CONFLICT, "another writer deleted keys during this write");
     TRY(upkeep_run(guard, &instant, err));
     return reopen(guard, snapshot, err);
 }
@@ -151,7 +156,7 @@ parka_status mirror_publish(mirror *m, tbl_guard *guard, parka_error *err) {
     TRY_DONE(check_preparation(m, &snapshot, err));
     if (!m->prepared) TRY_DONE(prepare(m, &snapshot, err));
     TRY_DONE(fold_later_deletes(m, guard, &snapshot, err));
-mdt_edits *bounds = m->edits.of[MDT_PARTITION_STATS];
+    mdt_edits *bounds = m->edits.of[MDT_PARTITION_STATS];
     if (bounds)
         TRY_DONE(advise(partitions_add_edits(m->basis, &snapshot, &m->columns, &m->written, &m->a, bounds, err), err));
     TRY_DONE(mirror_commit_logs(guard, &snapshot, m->instant, &m->edits, err));
