@@ -41,7 +41,7 @@ def trip(number, ts):
         "ts": ts,
         "rider": None if number % 11 == 0 else f"r{ts:04}",
         "fare": ts + number / 128,
-        "tip": Decimal(ts * 100 + number) / 100,
+        "tip": Decimal(ts * 100 + number).scaleb(-2),
         "day": FIRST_DAY + timedelta(ts),
         "seen": FIRST_SEEN + timedelta(hours=ts),
         "city": CITIES[number % 3],
