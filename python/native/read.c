@@ -55,11 +55,11 @@ static PyObject *table_lookup(PyObject *Py_UNUSED(module), PyObject *args) {
     parka_table *table;
     parka_input keys = PARKA_INPUT_INIT;
     parka_scan_options options = PARKA_SCAN_OPTIONS_INIT;
-    text_list columns = {0};
+    text_list texts = {0}, columns = {0};
     int meta;
     PyObject *result = NULL;
-    if (PyArg_ParseTuple(args, "O&O&O&O&O&p", to_table, &table, to_input, &keys, to_text, &options.end, to_text_list,
-                         &columns, to_text, &options.filter, &meta)) {
+    if (PyArg_ParseTuple(args, "O&O&O&O&O&O&p", to_table, &table, to_text_list, &texts, to_input, &keys, to_text,
+                         &options.end, to_text_list, &columns, to_text, &options.filter, &meta)) {
         options.columns = columns.items;
         options.num_columns = columns.count;
         options.meta = meta;
@@ -67,10 +67,12 @@ static PyObject *table_lookup(PyObject *Py_UNUSED(module), PyObject *args) {
         parka_scan *scan;
         parka_error err;
         parka_status rc;
-        WITHOUT_GIL(rc = parka_table_lookup(table, &keys, &options, &scan, &err));
+        WITHOUT_GIL(rc = texts.count ? parka_table_lookup_text(table, texts.items, texts.count, &options, &scan, &err)
+                                     : parka_table_lookup(table, &keys, &options, &scan, &err));
         result = rc ? raise_error(rc, err.message) : from_scan(scan);
     }
     input_clear(&keys);
+    PyMem_Free(texts.items);
     PyMem_Free(columns.items);
     return result;
 }

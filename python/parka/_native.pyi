@@ -74,6 +74,7 @@ def scan_narrow(scan: Scan, columns: tuple[bytes, ...], filter: bytes | None, /)
 def scan_estimate_rows(scan: Scan, /) -> int: ...
 def table_lookup(
     table: Table,
+    texts: tuple[bytes, ...] | None,
     keys: Input,
     end: bytes | None,
     columns: tuple[bytes, ...] | None,

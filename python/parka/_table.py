@@ -18,7 +18,7 @@ from ._arguments import Location, Names, Options, Time
 from ._data import Data, write_input
 from ._errors import BadInputError, ServiceWarning
 from ._filters import Filter, filter_text
-from ._keys import Keys, as_data, one_or_many
+from ._keys import Keys, as_data, as_texts, one_or_many
 from ._records import Commit, FileSlice, Instant
 from ._rows import Scan, import_schema
 from ._statements import TableMerger, Updates, sql_module
@@ -318,8 +318,11 @@ class HudiTable(Upkeep):
         """The rows that have the keys, in any partition. `keys` is one key, or several as `delete_keys` takes them."""
         end = arguments.time("timestamp", timestamp)
         selected = None if columns is None else arguments.names("columns", columns)
+        query = end, selected, filter_text(filter), meta
+        if texts := as_texts(keys, self._key_columns):
+            return Scan(_native.table_lookup(self._handle, texts, (None, (), ()), *query))
         with write_input(one_or_many(keys, self._key_columns), None) as rows:
-            return Scan(_native.table_lookup(self._handle, rows, end, selected, filter_text(filter), meta))
+            return Scan(_native.table_lookup(self._handle, None, rows, *query))
 
     def register(self, connection: duckdb.DuckDBPyConnection, name: str) -> None:
         """Makes the present snapshot a view of a DuckDB connection, with columns and filters pushed down.

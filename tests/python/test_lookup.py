@@ -3,6 +3,8 @@
 import json
 import random
 import re
+import subprocess
+import sys
 import uuid
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -139,6 +141,11 @@ def test_keys_in_every_shape(trips, keys, fares):
     assert values(trips.lookup(keys), "fare") == fares
 
 
+def test_plain_keys_need_no_import_of_pandas(trips, tmp_path):
+    script = "import parka, sys; print(len(parka.HudiTable(sys.argv[1]).lookup(3).to_arrow()), 'pandas' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "trips"], text=True) == "2 False\n"
+
+
 def test_a_lookup_takes_columns_a_filter_and_a_time(trips, tmp_path):
     first = trips.timeline()[0].requested_time
     assert rows_of(trips.lookup(3, columns="fare", filter="city = 'lima'")) == [{"fare": 4}]
@@ -175,6 +182,7 @@ def test_only_a_filter_that_pins_the_key_takes_its_path(trips, condition, fares,
     ("keys", "error", "words"),
     [
         ("2", parka.SchemaMismatchError, "id"),
+        (2**63, parka.BadInputError, "9223372036854775808"),
         ([1.5], parka.BadInputError, "1.5"),
         ([2, None], parka.BadInputError, "key 2: .* null"),
         ([(1, 2)], parka.BadInputError, "no key of this table"),
