@@ -33,7 +33,7 @@ rows = pa.table(found.read_all())""",
     "hudi-rs": (
         "from hudi import HudiReadOptions, HudiTable",
         """batches = HudiTable(table).read(HudiReadOptions().with_filters([("id", "=", key)]))
-rows = pa.Table.from_batches(batches).filter(pc.field("id") == key)""",
+rows = pa.Table.from_batches(batches)""",
     ),
 }
 SCRIPT = """import json, sys, time

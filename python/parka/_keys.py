@@ -78,7 +78,7 @@ def one_or_many(keys: Any, key_columns: KeyColumns) -> Any:
     return _key_table([keys], *key_columns())
 
 
-def as_texts(keys: Any, key_columns: Callable[[], tuple[Sequence[str], pa.Schema]]) -> tuple[bytes, ...] | None:
+def as_texts(keys: Any, key_columns: KeyColumns) -> tuple[bytes, ...] | None:
     """A string or integer, or a list of them, as text if that is the key's type.
 
     Building an Arrow array would make pyarrow import pandas, which takes many times as long as a lookup.
@@ -87,7 +87,8 @@ def as_texts(keys: Any, key_columns: Callable[[], tuple[Sequence[str], pa.Schema
     kinds = set(map(type, items))
     if kinds not in ({str}, {int}) or any("\0" in str(item) for item in items):
         return None
-    names, schema = key_columns()
+    names, load_schema = key_columns()
+    schema = load_schema()
     fits = pa.types.is_string if kinds == {str} else pa.types.is_integer
     if len(names) != 1 or names[0] not in schema.names or not fits(schema.field(names[0]).type):
         return None
