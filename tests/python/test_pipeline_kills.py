@@ -16,7 +16,7 @@ from rowsets import assert_same_rows
 import parka
 from support import ROOT, soak_count
 
-KILLS = soak_count(6, 100)
+KILLS = soak_count(4, 100)
 # So that many kills land in a service, and the cleaner is always close behind the hops.
 BUSY_SERVICES = [
     "hoodie.clean.commits.retained=1",

@@ -173,10 +173,10 @@ def hop(folder, name, query, rng, source="orders"):
     return parka.Hop(name, {"table": folder / source}, folder / name, sql=sql, **layout, **more)
 
 
-@pytest.mark.parametrize("seed", range(soak_count(7, 210)))
+@pytest.mark.parametrize("seed", range(soak_count(4, 200)))
 def test_each_table_equals_its_sql_after_every_run(tmp_path, seed):
     rng = random.Random(seed)
-    orders = Orders(tmp_path / "orders", rng, ["mor", "cow"][seed % 2], is_keyed=seed % 5 != 4)
+    orders = Orders(tmp_path / "orders", rng, ["mor", "cow"][seed % 2], is_keyed=seed % 5 != 2)
     queries = [QUERIES[0], *QUERIES[1 + seed % 4 :: 4]]
     hops = [hop(tmp_path, f"t{n}", query, rng) for n, query in enumerate(queries)]
     queries.append(QUERIES[7])

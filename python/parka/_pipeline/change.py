@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import pyarrow as pa
 
@@ -92,7 +93,7 @@ class Change:
 
         def live(names: list[str]) -> Iterator[pa.RecordBatch]:
             for batch in self.touched().scan(names):
-                gone = batch.column(DELETED)
+                gone = cast("pa.BooleanArray", batch.column(DELETED))
                 yield batch.filter(pc.invert(gone)) if gone.true_count else batch
 
         return View(self.schema, live)

@@ -5,10 +5,7 @@ then adds the rows that they give now, as a write with unique keys: so the write
 is what finds a repeated one, and no ordering value can hold a new row back.
 """
 
-import hashlib
 import json
-import logging
-import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -23,7 +20,6 @@ from .._errors import (
     BadInputError,
     HistoryCleanedError,
     ParkaError,
-    StorageError,
     TableNotFoundError,
     UnsupportedError,
 )
@@ -32,11 +28,12 @@ from .._ingest import milliseconds
 from .._records import Commit
 from .._rows import Scan
 from .._table import HudiTable, write_hudi
-from . import function_transform
 from .change import Change, loosened, position, snapshot, writes_after
+from .definition import Definition
 from .edits import Edits, Identity, as_input
 from .function_transform import FunctionTransform
-from .hop import Hop, place
+from .hold import SourceHold
+from .hop import Hop
 from .stage import HopStatus, Stage
 
 if TYPE_CHECKING:
@@ -45,11 +42,7 @@ if TYPE_CHECKING:
 
 Transform: TypeAlias = "SqlTransform | FunctionTransform"
 
-# Beside its checkpoint a table has this one, which names the query that made its rows. Since it too is checked at each
-# commit, a runner of an older query cannot write after a rebuild.
-_DEFINITION = "pipeline.definition"
 _REBUILD = "run the pipeline with --rebuild to start the hop again from a snapshot"
-_log = logging.getLogger("parka")
 
 
 def _names(value: arguments.Names | None) -> list[str]:
@@ -66,8 +59,7 @@ class Derived(Stage):
         self._source: HudiTable | None = None
         self._duck: Duck | None = None
         self._bound: tuple[pa.Schema, Transform] | None = None
-        self._held: str | None = None
-        self._may_hold = True
+        self._hold, self._definition = SourceHold(hop, is_needed=awaits_source), Definition(hop)
         if hop.function is None:
             require("duckdb", "sql")
 
@@ -88,39 +80,16 @@ class Derived(Stage):
         target = self.target()
         return None if target is None else target.checkpoint(self.hop.name)
 
-    # The hold on the source.
-
-    def _hold_name(self) -> str:
-        """Relative, so that tables may move together."""
-        source, target = place(self.hop.source["table"]), place(self.hop.table)
-        return f"pipeline:{target if '://' in source + target else os.path.relpath(target, source)}"
-
-    def _hold(self, source: HudiTable, checkpoint: str) -> None:
-        if not self._may_hold or self._held == position(checkpoint):
-            return
-        try:
-            source.hold(self._hold_name(), checkpoint)
-        except StorageError as error:
-            # A source that is read-only here has its cleaner elsewhere. One that this pipeline writes must be held.
-            if self._awaits_source or self._held is not None:
-                raise
-            self._may_hold = False
-            _log.warning("hop %s: nothing keeps its source from being cleaned: %s", self.hop.name, error)
-        self._held = position(checkpoint)
-
     def hold_source(self) -> None:
         checkpoint = self._checkpoint()
         if checkpoint is not None and (source := self.source()) is not None:
-            self._hold(source, checkpoint)
+            self._hold.move(source, checkpoint)
 
     def release_source(self) -> None:
         if (source := self.source()) is not None:
-            source.hold(self._hold_name(), None)
+            self._hold.release(source)
 
     # The query.
-
-    def _sql(self) -> str:
-        return "SELECT * FROM source" if self.hop.sql is None else self.hop.sql
 
     def _transform(self, schema: pa.Schema) -> Transform:
         if self.hop.function is not None:
@@ -133,23 +102,11 @@ class Derived(Stage):
             limits = arguments.open_options(None, None, self.hop.memory_limit, self.hop.threads)
             self._duck = Duck(limits.memory_limit_bytes, limits.threads)
         if self._bound is None or self._bound[0] != schema:
-            self._bound = schema, SqlTransform(self._duck, self._sql(), schema)
+            self._bound = schema, SqlTransform(self._duck, self.hop.sql or "SELECT * FROM source", schema)
         return self._bound[1]
 
-    def _definition(self, is_first: bool) -> str:
-        hop = self.hop
-        if hop.function is None:
-            from .sql_transform import definition_of
-
-            text = definition_of(self._sql())
-        else:
-            text = function_transform.definition_of(hop.function) if hop.version is None else hop.version
-        digest = hashlib.sha256(f"{hop.name}\n{text}".encode()).hexdigest()[:32]
-        return json.dumps({"source": "query", "from": None if is_first else digest, "to": digest})
-
     def _check_definition(self, target: HudiTable) -> None:
-        stored = target.checkpoint(_DEFINITION)
-        if stored is None or position(stored) != position(self._definition(False)):
+        if not self._definition.made(target):
             what = "SQL" if self.hop.function is None else "function"
             raise BadInputError(f"its {what} is not the one that made the table's rows; {_REBUILD}")
 
@@ -202,9 +159,9 @@ class Derived(Stage):
         if not answer.schema.names:
             return None
         rows = as_input(answer, identity, False)
-        if self._held is None:
-            self._hold(source, scan.checkpoint)
-        checkpoints = {self.hop.name: scan.checkpoint, _DEFINITION: self._definition(True)}
+        if self._hold.position is None:
+            self._hold.move(source, scan.checkpoint)
+        checkpoints = {self.hop.name: scan.checkpoint} | self._definition.checkpoints(is_first=True)
         if target is None or (is_new and target.schema.names == rows.schema.names):
             settings = self._layout() | self._settings()
             return write_hudi(self.hop.table, rows, "append", **settings, checkpoint=checkpoints)
@@ -217,7 +174,7 @@ class Derived(Stage):
         identity = self._identity(target)
         if position(end) == position(start):
             return None
-        checkpoints = {self.hop.name: end, _DEFINITION: self._definition(False)}
+        checkpoints = {self.hop.name: end} | self._definition.checkpoints(is_first=False)
         before, after = (loosened(_schema_at(source, checkpoint)) for checkpoint in (start, end))
         change, transform = Change(source, after, start, end), self._transform(after)
         edits = None

@@ -54,7 +54,7 @@ def _member_index(struct: pa.StructType, name: str) -> int:
 def _checked(batch: pa.RecordBatch, key: list[str]) -> pa.RecordBatch:
     """The writer would store a composite key of which a part is null."""
     for path in key:
-        values = batch.column(_column(batch.schema, path))
+        values: Any = batch.column(_column(batch.schema, path))
         for member in path.split(".")[1:]:
             values = values.flatten()[_member_index(values.type, member)]
         if values.null_count:

@@ -1,8 +1,5 @@
 """Runs a hop's Python function."""
 
-import ast
-import inspect
-import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -15,16 +12,6 @@ from .._errors import BadInputError, SchemaMismatchError
 from .._table import HudiTable
 from .change import Change, View
 from .edits import Edits, Identity
-
-
-def definition_of(function: Callable[..., Any]) -> str:
-    """Its code without layout and comments, or where the code is not to be had, its name."""
-    if inspect.isfunction(function) and function.__name__ != "<lambda>":
-        try:
-            return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function))))
-        except (OSError, SyntaxError):
-            pass
-    return str(getattr(function, "__name__", type(function).__name__))
 
 
 class FunctionTransform:

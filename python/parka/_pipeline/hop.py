@@ -100,8 +100,8 @@ class Hop:
             raise BadInputError("a kafka source needs a topic")
 
     def _check_transform(self) -> None:
-        if self.sql is not None:
-            arguments.text("sql", self.sql)
+        if self.sql is not None and not arguments.text("sql", self.sql):
+            raise BadInputError("its sql is empty")
         if self.function is not None and not callable(self.function):
             raise arguments.wrong_type("function", "a Python function", self.function)
         if self.sql is not None and self.function is not None:

@@ -1,6 +1,5 @@
 """Runs a hop's SQL over a snapshot, or over as little as a change requires."""
 
-import re
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -14,14 +13,6 @@ from .edits import Edits, Identity
 from .shape import TOUCHED, Grouped, RowWise, Whole, analyze, group_column
 
 _MOST_LISTED_VALUES = 200_000
-_TOKEN = re.compile(r"""(?:'[^']*'|"[^"]*"|--[^\n]*|\w+|\S)""")
-
-
-def definition_of(sql: str) -> str:
-    """The SQL without its layout and line comments, unless it has quoting that only a parser could follow."""
-    if any(mark in sql for mark in ("$", "\\", "/*")):
-        return sql.strip()
-    return " ".join(token for token in _TOKEN.findall(sql) if not token.startswith("--"))
 
 
 def _listing(columns: list[str | None], groups: pa.Table) -> str | None:

@@ -1,0 +1,37 @@
+"""The hold that keeps a hop's source from being cleaned past its checkpoint."""
+
+import logging
+import os
+
+from .._errors import StorageError
+from .._table import HudiTable
+from .change import position
+from .hop import Hop, place
+
+_log = logging.getLogger("parka")
+
+
+class SourceHold:
+    """Unless it `is_needed`, it is given up where the source is read-only, since the cleaner then runs elsewhere."""
+
+    def __init__(self, hop: Hop, is_needed: bool) -> None:
+        source, target = place(hop.source["table"]), place(hop.table)
+        # Relative, so that the tables may move together.
+        self._name = f"pipeline:{target if '://' in source + target else os.path.relpath(target, source)}"
+        self._hop, self._is_needed, self._is_given_up = hop.name, is_needed, False
+        self.position: str | None = None
+
+    def move(self, source: HudiTable, checkpoint: str) -> None:
+        if self._is_given_up or self.position == position(checkpoint):
+            return
+        try:
+            source.hold(self._name, checkpoint)
+        except StorageError as error:
+            if self._is_needed or self.position is not None:
+                raise
+            self._is_given_up = True
+            _log.warning("hop %s: nothing keeps its source from being cleaned: %s", self._hop, error)
+        self.position = position(checkpoint)
+
+    def release(self, source: HudiTable) -> None:
+        source.hold(self._name, None)
