@@ -72,7 +72,9 @@ def translate(tree: exp.Expr) -> str:
     for node in reversed(list(holder.this.walk())):
         _mend(node)
     try:
-        text: str = holder.this.pop().sql("duckdb", unsupported_level=ErrorLevel.RAISE, identify=True, comments=False)
+        text: str = holder.this.pop().sql(
+            "duckdb", copy=False, unsupported_level=ErrorLevel.RAISE, identify=True, comments=False
+        )
     except UntranslatableError as error:
         raise UnsupportedError(f"DuckDB cannot run this: {error}") from None
     return text

@@ -191,6 +191,8 @@ class _Script:
         self.question_marks = 0
 
     def _numbered(self, text: str) -> str:
+        if "?" not in text:
+            return text
         marks = [token for token in _tokens(text) if token.token_type == TokenType.PLACEHOLDER]
         for number, mark in reversed(list(enumerate(marks, self.question_marks))):
             text = f"{text[: mark.start]} :_{number} {text[mark.end + 1 :]}"
