@@ -320,7 +320,7 @@ class HudiTable(Upkeep):
         selected = None if columns is None else arguments.names("columns", columns)
         query = end, selected, filter_text(filter), meta
         if texts := as_texts(keys, self._key_columns):
-            return Scan(_native.table_lookup(self._handle, texts, (None, (), ()), *query))
+            return Scan(_native.table_lookup(self._handle, texts, arguments.Input(None, None, ()), *query))
         with write_input(one_or_many(keys, self._key_columns), None) as rows:
             return Scan(_native.table_lookup(self._handle, None, rows, *query))
 

@@ -4,6 +4,7 @@
 static const parka_option INDEXES[] = {
     {"hoodie.bucket.index.num.buckets", "2"},
     {"hoodie.index.type", "GLOBAL_SIMPLE"},
+    {"hoodie.index.type", "RECORD_INDEX"},
 };
 
 static sweep_subject subject_with(const parka_option *index) {
