@@ -26,6 +26,11 @@ def code_blocks(page, language):
     return blocks
 
 
+def soak_cases(count, *cases):
+    """The first `count` of the cases, or under soak all."""
+    return cases[: soak_count(count, len(cases))]
+
+
 def files_under(folder):
     """Every file's path and size, to show that a failed write left nothing behind."""
     return {path: path.stat().st_size for path in Path(folder).rglob("*") if path.is_file()}

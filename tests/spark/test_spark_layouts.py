@@ -9,6 +9,7 @@ import pytest
 import parka
 from judged_table import COMMIT_TIME, assert_same_rows
 from spark_judge import WRITE
+from support import soak_cases
 from trip_rows import TRIPS, trips
 
 KEYGEN, TIMED = WRITE + "keygenerator.class", "hoodie.keygen.timebased."
@@ -58,7 +59,7 @@ def test_a_time_goes_to_the_partition_that_spark_gave_it(new_table, set_zone, ki
     assert places(table) == stored
 
 
-@pytest.mark.parametrize("version", [6, 9])
+@pytest.mark.parametrize("version", soak_cases(1, 6, 9))
 def test_the_custom_key_generator_asks_for_what_the_table_does_not_record(old_table, version):
     given = timed("EPOCHMILLISECONDS", "yyyy-MM-dd", timezone="UTC") | {
         WRITE + "partitionpath.field": "city:SIMPLE,at:TIMESTAMP"
@@ -86,7 +87,7 @@ def test_slashes_in_dates(new_table):
     assert [place["_hoodie_partition_path"] for place in places(table)] == ["2024/02/29", "2024/03/01"]
 
 
-@pytest.mark.parametrize("storage", ["cow", "mor"])
+@pytest.mark.parametrize("storage", soak_cases(1, "mor", "cow"))
 def test_a_table_without_meta_columns_stays_without(new_table, storage):
     options = {"hoodie.populate.meta.fields": "false"}
     table = new_table(TRIPS, storage, options=options)
@@ -104,7 +105,7 @@ def test_a_table_without_meta_columns_stays_without(new_table, storage):
     assert set(table.read("parka")[COMMIT_TIME].to_pylist()) == {None}
 
 
-@pytest.mark.parametrize(("version", "storage"), [(9, "cow"), (9, "mor"), (6, "mor")])
+@pytest.mark.parametrize(("version", "storage"), soak_cases(1, (9, "mor"), (9, "cow"), (6, "mor")))
 def test_schema_on_read_outlives_parka_s_commits(old_table, version, storage):
     point = pa.struct({"x": pa.int32(), "y": pa.int32()})
     table = old_table(version, TRIPS.append(pa.field("at", point)), storage, spark_options=SCHEMA_ON_READ)

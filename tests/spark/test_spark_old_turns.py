@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from support import soak_count
+from support import soak_cases, soak_count
 from turns import Turns
 
 IN_VERSION_8 = {"hoodie.write.table.version": "8", "hoodie.write.auto.upgrade": "false"}
@@ -19,7 +19,7 @@ def version_of(turns):
 
 
 @pytest.mark.parametrize(
-    ("storage", "indexed"), [("mor", True), ("cow", False), ("mor", False), ("cow", True)][: soak_count(1, 4)]
+    ("storage", "indexed"), soak_cases(1, ("mor", True), ("cow", False), ("mor", False), ("cow", True))
 )
 @pytest.mark.usefixtures("set_zone")
 def test_turns_in_version_6(old_spark, tmp_path_factory, storage, indexed):
@@ -35,7 +35,7 @@ def test_turns_in_version_6(old_spark, tmp_path_factory, storage, indexed):
     assert version_of(turns) == "6"
 
 
-@pytest.mark.parametrize(("storage", "indexed"), [("mor", False), ("cow", True)][: soak_count(1, 2)])
+@pytest.mark.parametrize(("storage", "indexed"), soak_cases(1, ("mor", False), ("cow", True)))
 @pytest.mark.usefixtures("set_zone")
 def test_turns_in_version_8(spark, tmp_path_factory, storage, indexed):
     turns = Turns(spark, tmp_path_factory.mktemp("turns"), storage, f"8 {storage}", indexed, IN_VERSION_8)
@@ -45,7 +45,7 @@ def test_turns_in_version_8(spark, tmp_path_factory, storage, indexed):
 
 @pytest.mark.parametrize(
     ("spark_zone", "parka_zone"),
-    [("America/Los_Angeles", "Asia/Kolkata"), ("Asia/Tokyo", "America/New_York")][: soak_count(1, 2)],
+    soak_cases(1, ("America/Los_Angeles", "Asia/Kolkata"), ("Asia/Tokyo", "America/New_York")),
 )
 def test_turns_from_different_time_zones(spark, set_zone, tmp_path_factory, spark_zone, parka_zone):
     set_zone(parka_zone)

@@ -8,6 +8,7 @@ import pytest
 
 from judged_table import COMMIT_TIME, assert_same_rows
 from spark_judge import WRITE
+from support import soak_cases
 from trip_rows import TRIPS, trips
 
 PAYLOAD, MODELS = WRITE + "payload.class", "org.apache.hudi.common.model."
@@ -40,7 +41,7 @@ def test_a_partial_update_fills_its_nulls_from_the_other_row(new_table, payload,
     )
 
 
-@pytest.mark.parametrize(("version", "storage"), [(9, "cow"), (9, "mor"), (8, "mor"), (6, "mor")])
+@pytest.mark.parametrize(("version", "storage"), soak_cases(2, (9, "mor"), (6, "mor"), (9, "cow"), (8, "mor")))
 def test_parka_writes_partial_updates_as_spark_would(old_table, version, storage):
     options = {PAYLOAD: MODELS + "PartialUpdateAvroPayload", "hoodie.payload.ordering.field": "ts"}
     table = old_table(version, TRIPS, storage, partition="", spark_options=options)
@@ -72,7 +73,9 @@ def test_parka_turns_a_delete_marker_into_a_delete(old_table, version):
     table.check()
 
 
-@pytest.mark.parametrize(("version", "database"), [(9, "Postgres"), (9, "MySql"), (6, "Postgres"), (6, "MySql")])
+@pytest.mark.parametrize(
+    ("version", "database"), soak_cases(2, (9, "Postgres"), (6, "MySql"), (9, "MySql"), (6, "Postgres"))
+)
 def test_debezium_events_go_by_their_place_in_the_database_s_log(old_table, version, database):
     unavailable = "__debezium_unavailable_value" if database == "Postgres" else "first"
 

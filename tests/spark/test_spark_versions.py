@@ -6,6 +6,7 @@ import pytest
 
 from judged_table import assert_same_rows
 from spark_judge import QUERY_TYPE, WRITE
+from support import soak_cases
 from trip_rows import TRIPS, churn, trips
 
 PAYLOAD, MODELS = WRITE + "payload.class", "org.apache.hudi.common.model."
@@ -18,7 +19,7 @@ def properties(table):
     return sorted(line for line in lines if not line.startswith("#"))
 
 
-@pytest.mark.parametrize(("version", "storage"), [(6, "cow"), (6, "mor"), (8, "mor")])
+@pytest.mark.parametrize(("version", "storage"), soak_cases(1, (6, "mor"), (8, "mor"), (6, "cow"), (8, "cow")))
 def test_each_engine_goes_on_from_the_other_s_writes_and_services(old_table, version, storage):
     table = old_table(version, TRIPS, storage, spark_options=BY_EVENT_TIME)
     table.spark_upsert(trips(range(100, 106), 10))
@@ -126,7 +127,7 @@ def test_a_complex_key_of_one_field_keeps_the_spelling_of_hudi_0_15(old_table):
     assert sorted(table.read("parka")["_hoodie_record_key"].to_pylist()) == list("0123456")
 
 
-@pytest.mark.parametrize("storage", ["cow", "mor"])
+@pytest.mark.parametrize("storage", soak_cases(1, "mor", "cow"))
 def test_hudi_0_15_reads_the_changes_of_parka_s_commits(old_table, storage):
     table = old_table(6, TRIPS, storage, partition="", spark_options={"hoodie.table.cdc.enabled": "true"})
     table.spark_upsert(trips(range(3), 10))
