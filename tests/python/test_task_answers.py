@@ -10,7 +10,7 @@ import test_histories
 from indexed_history import GlobalHistory
 from metadata_tables import EVERY_INDEX, STATISTICS, listed
 from random_history import History
-from rowsets import assert_same_rows, rows_of, values
+from rowsets import FLAG, assert_same_rows, rows_of, values
 from task_pools import SpreadTable, in_process, read, unowned_files, write
 from test_golden import golden  # noqa: F401
 from upkeep import BY_HAND, NO_PACKING, assert_sound, fares, make_table, rides
@@ -73,6 +73,19 @@ def test_golden_case(golden, name, case):  # noqa: F811
         assert_same_rows(test_golden.plain_changes(found), test_golden.plain_changes(wanted))
     else:
         assert_same_rows(found.select(wanted.column_names), wanted)
+
+
+@pytest.mark.parametrize("name", ["cow_defaults", "cow_cdc_before", "mor_all_types", "mor_partial_updates", "v6_mor"])
+def test_an_upsert_into_a_table_of_sparks_is_that_of_one_process(golden, tmp_path, name):  # noqa: F811
+    ours, theirs = (shutil.copytree(golden / name / "table", tmp_path / copy) for copy in ("tasks", "alone"))
+    tables = SpreadTable(ours), parka.HudiTable(theirs)
+    rows = tables[1].read_snapshot().to_arrow()
+    rows = rows.append_column(FLAG, [[number % 3 == 0 for number in range(rows.num_rows)]])
+    found, wanted = (table.upsert(rows) for table in tables)
+    assert (found.num_updates, found.num_deletes) == (wanted.num_updates, wanted.num_deletes)
+    assert found.num_updates and found.num_deletes
+    assert_same_rows(*(table.read_snapshot() for table in tables))
+    assert_sound(ours)
 
 
 def test_a_split_scan_is_even_and_pinned_and_needs_no_timeline(tmp_path):
