@@ -32,6 +32,14 @@ static const struct {
     {"string", AS_IT_IS, {.kind = COL_STRING}},
 };
 
+/* A lack of memory must not pass for a bad record. */
+static parka_status parse_json(span text, const char *what, json_t **out, parka_error *err) {
+    json_error_t problem;
+    if ((*out = json_loadb((const char *)text.at, text.size, JSON_DECODE_ANY, &problem))) return PARKA_OK;
+    if (!*problem.text || json_error_code(&problem) == json_error_out_of_memory) return err_memory(err);
+    return err_set(err, PARKA_BAD_INPUT, "%s: %s", what, problem.text);
+}
+
 static int32_t parameter(const json_t *field, const char *name, int32_t fallback) {
     const char *text = json_text_at(json_object_get(field, "parameters"), name);
     return text ? (int32_t)strtol(text, NULL, 10) : fallback;
@@ -76,10 +84,9 @@ parka_status connect_types_use(connect_types *types, span schema, const char *me
     arena_clear(&types->a);
     *types = (connect_types){.a = types->a, .fields = {.name = "", .kind = COL_STRUCT}, .is_fresh = true};
     if (!schema.size) return PARKA_OK;
-    json_error_t problem;
-    json_t *json = json_loadb((const char *)schema.at, schema.size, JSON_DECODE_ANY, &problem);
-    parka_status rc =
-        json ? take_fields(types, json, member, err) : err_set(err, PARKA_BAD_INPUT, "the schema: %s", problem.text);
+    json_t *json;
+    TRY(parse_json(schema, "the schema", &json, err));
+    parka_status rc = take_fields(types, json, member, err);
     const char *copy = rc ? NULL : arena_strndup(&types->a, schema.at, schema.size);
     json_decref(json);
     if (!copy) types->fields.num_children = 0;
@@ -98,21 +105,23 @@ static parka_status put_spelt(const col_field *field, const void *value, buf *ou
     return rc;
 }
 
-static bool read_unscaled(mem_pool *mem, const char *base64, col_decimal *out) {
-    buf bytes = {.mem = mem};
-    bool ok = base64 && base64_decode(&bytes, span_of_text(base64)) && bytes.size &&
-              decimal_from_bytes(buf_span(&bytes), out);
-    buf_clear(&bytes);
-    return ok && decimal_fits(*out, decimal_power(DECIMAL_MAX_DIGITS));
+static bool read_unscaled(const char *base64, buf *bytes, col_decimal *out) {
+    return base64 && base64_decode(bytes, span_of_text(base64)) && bytes->size &&
+           decimal_from_bytes(buf_span(bytes), out) && decimal_fits(*out, decimal_power(DECIMAL_MAX_DIGITS));
 }
 
 static parka_status put_decimal(const col_field *field, span value, buf *out, parka_error *err) {
-    json_t *json = json_loadb((const char *)value.at, value.size, JSON_DECODE_ANY, NULL);
+    json_t *json;
+    TRY(parse_json(value, field->name, &json, err));
+    buf bytes = {.mem = out->mem};
     const json_t *own_scale = json_object_get(json, "scale");
     json_int_t scale = own_scale ? json_integer_value(own_scale) : field->scale;
     col_decimal unscaled;
-    bool ok = read_unscaled(out->mem, own_scale ? json_text_at(json, "value") : json_string_value(json), &unscaled);
+    bool ok = read_unscaled(own_scale ? json_text_at(json, "value") : json_string_value(json), &bytes, &unscaled);
+    parka_status rc = buf_status(&bytes, err);
     json_decref(json);
+    buf_clear(&bytes);
+    TRY(rc);
     if (ok && scale >= 0 && scale <= DECIMAL_MAX_DIGITS)
         return put_spelt(
             &(col_field){.name = "", .kind = COL_DECIMAL, .precision = DECIMAL_MAX_DIGITS, .scale = (int32_t)scale},
