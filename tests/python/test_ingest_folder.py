@@ -189,9 +189,17 @@ def test_every_line_of_a_large_file_ends_in_exactly_one_table(seed):
         line += 1 + (seed % 2 and row["city"].count("\n"))
     create(record_key="id", ordering_fields="ts")
     land("f", text.getvalue())
-    once(on_error="quarantine", memory_limit="4MB", format="csv" if seed % 2 else "jsonl")
+    once(on_error="quarantine", memory_limit="8MB", format="csv" if seed % 2 else "jsonl")
     assert rows("t", "id", "city") == good
     assert rows("t_quarantine", "position") == sorted(bad)
+
+
+def test_a_file_with_more_bad_records_than_memory_holds_is_quarantined_whole():
+    create()
+    land("a.csv", "id\n1\n" + "x\n" * 20_000)
+    assert once(on_error="quarantine", memory_limit="4MB") == parka.IngestTotals(1, 1, 1, 0)
+    [(position, reason)] = rows("t_quarantine", "position", "reason")
+    assert (rows("t", "id"), position, "more records are bad" in reason) == ([], "a.csv", True)
 
 
 def test_a_file_that_cannot_be_read_is_quarantined_whole_once_there_is_a_table():
