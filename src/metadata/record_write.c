@@ -56,7 +56,7 @@ const char mdt_schema_json[] =
 
 /* A record fills one of its last five fields. */
 enum { BODY_FILES, BODY_BLOOM, BODY_STATS, BODY_LOCATION, BODY_SECONDARY, BODIES };
-enum { TYPE_PARTITIONS = 1, TYPE_FILES, TYPE_COLUMN_STATS, TYPE_LOCATION = 5, TYPE_PARTITION_STATS };
+enum { TYPE_PARTITIONS = 1, TYPE_FILES, TYPE_COLUMN_STATS, TYPE_BLOOM, TYPE_LOCATION, TYPE_PARTITION_STATS };
 
 /* The key is left empty, since the row has it. */
 static void begin_record(buf *out, int type, size_t body) {

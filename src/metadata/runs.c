@@ -236,7 +236,7 @@ static parka_status check_order(mdt_run *run, bool *rises, parka_error *err) {
     parka_status rc;
     *rises = true;
     for (rc = hfile_seek(c, (span){0}, err); !rc && c->valid && *rises; rc = hfile_next(c, err)) {
-        *rises = span_compare(buf_span(&last), c->key) < 0;
+        *rises = !last.data || span_compare(buf_span(&last), c->key) < 0;
         last.size = 0;
         buf_put_span(&last, c->key);
     }

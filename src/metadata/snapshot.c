@@ -43,9 +43,9 @@ bool mdt_missed(const mdt_snapshot *s, const tl_instant *instant) {
 
 static const tl_instant *find_same(const tl_timeline *timeline, const tl_instant *wanted) {
     if (tl_action_writes(wanted->action)) return tl_find_write(timeline, wanted->requested);
-    for (size_t i = timeline->count; i-- > 0 && strcmp(timeline->at[i].requested, wanted->requested) >= 0;) {
-        if (text_equal(timeline->at[i].requested, wanted->requested) && tl_is(&timeline->at[i], wanted->action))
-            return &timeline->at[i];
+    for (size_t i = timeline->count; i && strcmp(timeline->at[i - 1].requested, wanted->requested) >= 0; i--) {
+        const tl_instant *instant = &timeline->at[i - 1];
+        if (text_equal(instant->requested, wanted->requested) && tl_is(instant, wanted->action)) return instant;
     }
     return NULL;
 }
@@ -100,8 +100,8 @@ static parka_status find_slice(mdt_snapshot *s, mdt_group *group, parka_error *e
 
 bool mdt_group_has_number(const mdt_group *group, size_t number) {
     char id[64];
-size_t size = (size_t)snprintf(id, sizeof id, "%s%04zu", mdt_id_prefix(group->index), number);
-return text_starts(group->file_id, id) && (!group->file_id[size] || !strcmp(group->file_id + size, "-0"));
+    size_t size = (size_t)snprintf(id, sizeof id, "%s%04zu", mdt_id_prefix(group->index), number);
+    return text_starts(group->file_id, id) && (!group->file_id[size] || !strcmp(group->file_id + size, "-0"));
 }
 
 static parka_status form_groups(mdt_snapshot *s, mdt_index index, const store_listing *names, parka_error *err) {

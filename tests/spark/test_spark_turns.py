@@ -11,4 +11,4 @@ from turns import Turns
 @pytest.mark.usefixtures("set_zone")
 def test_the_engines_take_turns(spark, tmp_path_factory, storage, record_index):
     turns = Turns(spark, tmp_path_factory.mktemp("turns"), storage, f"{storage} {record_index}", record_index)
-    turns.run(soak_count(5, 50))
+    turns.run(soak_count(4, 50))

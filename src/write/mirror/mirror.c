@@ -124,8 +124,8 @@ static parka_status widen_again(const mirror *m, const tbl_guard *guard, const m
 static bool follows_later_deletes(const mirror *m) {
     const tl_timeline *seen = &m->basis->state->timeline;
     if (!m->edits.of[MDT_RECORD_INDEX] || text_ends(m->commit->operation, "COMPACT")) return false;
-    for (size_t i = seen->count; i-- > 0 && strcmp(seen->at[i].requested, m->instant) > 0;) {
-        const tl_commit *later = seen->at[i].commit;
+    for (size_t i = seen->count; i && strcmp(seen->at[i - 1].requested, m->instant) > 0; i--) {
+        const tl_commit *later = seen->at[i - 1].commit;
         for (size_t j = 0; later && j < later->num_stats; j++) {
             if (later->stats[j].num_deletes) return true;
         }

@@ -72,8 +72,9 @@ parka_status partitions_add_edits(const read_context *basis, const mdt_snapshot 
 
 bool partitions_are_overtaken(const tbl_state *state, const char *instant) {
     const tl_timeline *timeline = &state->timeline;
-    for (size_t i = timeline->count; i-- > 0 && strcmp(timeline->at[i].requested, instant) > 0;) {
-        if (timeline->at[i].commit && !timeline->at[i].commit->by_parka) return true;
+    for (size_t i = timeline->count; i && strcmp(timeline->at[i - 1].requested, instant) > 0; i--) {
+        const tl_commit *later = timeline->at[i - 1].commit;
+        if (later && !later->by_parka) return true;
     }
     return false;
 }

@@ -13,7 +13,7 @@
 
 #define FOR_EACH_GROUP(group, snapshot)                                                                                \
     for (const mdt_groups *groups = (snapshot)->groups; groups < (snapshot)->groups + MDT_INDEXES; groups++)           \
-        for (const mdt_group *group = groups->at; (group) < groups->at + groups->count; (group)++)
+        for (const mdt_group *(group) = groups->at; (group) < groups->at + groups->count; (group)++)
 
 static uint64_t count_commits(const mdt_snapshot *snapshot) {
     const tl_timeline *timeline = &snapshot->own.timeline;
