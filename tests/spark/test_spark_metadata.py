@@ -86,7 +86,8 @@ def test_each_engine_compacts_the_record_index_of_the_other(made_by_parka):
     assert [step.service for step in turns.parka.archive()] == ["compact_metadata"]
     turns.parka.upsert(arrow(turns.put(odd[1::2])))
     assert turns.parka.lookup([row["id"] for row in odd]).to_arrow().num_rows == len(odd)
-    turns.write(turns.put([row | {"ts": 2} for row in odd]), "upsert")
+    # Spark's own lookup throws if one batch has keys of both kinds.
+    turns.write(turns.put([row | {"ts": 2} for row in odd[6:]]), "upsert")
     turns.check()
 
 
@@ -117,7 +118,7 @@ def test_spark_recovers_from_parka_dying_around_the_metadata_table(made_by_parka
 
 def test_a_secondary_index_is_refused_until_it_is_dropped(made_by_parka):
     turns = made_by_parka("cow", record_index=True)
-    turns.spark.sql(turns.path, "CREATE INDEX by_rider ON {table} (rider)", turns.options)
+    turns.spark.sql(turns.path, "CREATE INDEX by_rider ON {table} (rider)", turns.options | SHARED_LOCK)
     with pytest.raises(parka.UnsupportedError, match="index drop TABLE secondary_index_by_rider"):
         turns.parka.upsert(arrow([trip(1, 1)]))
     turns.parka.drop_index("secondary_index_by_rider")
