@@ -24,6 +24,13 @@ typedef struct {
 
 /* Which of `num_groups` file groups holds the key. */
 size_t mdt_group_of(span key, size_t num_groups);
+/* Java orders strings by UTF-16, which parts from the order of bytes only at U+E000 and above. */
+static inline bool mdt_java_may_reorder(span text) {
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.at[i] >= 0xEE) return true;
+    }
+    return false;
+}
 /* The root is ".". */
 static inline const char *mdt_partition_name(const char *partition) { return *partition ? partition : "."; }
 

@@ -35,6 +35,14 @@ static parka_status find_key(const search *s, const mdt_runs *runs, const mdt_ke
                        err);
 }
 
+/* Spark's compaction merges runs of both orders as if they had one, and leaves such keys in neither. */
+static bool wants_reordered(const buf *wanted) {
+    for (size_t i = 0; i < BUF_COUNT(wanted, mdt_key); i++) {
+        if (mdt_java_may_reorder(mdt_key_span(BUF_ITEMS(wanted, mdt_key) + i))) return true;
+    }
+    return false;
+}
+
 static parka_status search_group(void *self, size_t number, parka_error *err) {
     const search *s = self;
     buf *wanted = &s->wanted[number];
@@ -44,6 +52,7 @@ static parka_status search_group(void *self, size_t number, parka_error *err) {
     TRY(mdt_keys_sort(wanted, err));
     if (!wanted->size) return PARKA_OK;
     TRY_DONE(mdt_runs_open(s->snapshot, &s->groups->at[number], &runs, err));
+    if (wants_reordered(wanted)) TRY_DONE(mdt_runs_order(&runs, err));
     TRY_DONE(ARENA_NEW(&runs.a, values, mdt_runs_count(&runs) + 1, err));
     for (size_t i = 0; i < BUF_COUNT(wanted, mdt_key); i++)
         TRY_DONE(find_key(s, &runs, BUF_ITEMS(wanted, mdt_key) + i, values, err));

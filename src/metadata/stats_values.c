@@ -130,14 +130,6 @@ parka_status mdt_stats_fold(mdt_values values, mdt_stats *out, parka_error *err)
     return PARKA_OK;
 }
 
-/* Java orders strings by UTF-16, which parts from the order of bytes only at U+E000 and above. */
-static bool has_high_character(span text) {
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.at[i] >= 0xEE) return true;
-    }
-    return false;
-}
-
 /* Spark merges the bounds of row groups, and passes over one that has none: one with a NaN, or with a long string,
  * whose rows it counts as nulls. It compares binary values as signed bytes, and has mislabelled milliseconds. */
 static bool is_trusted(const mdt_stats *stats, const col_field *field) {
@@ -155,7 +147,7 @@ static bool is_trusted(const mdt_stats *stats, const col_field *field) {
     case COL_DECIMAL: return stats->ordinal == MDT_DECIMAL_ORDINAL && stats->scale == field->scale;
     case COL_STRING:
         return same_type && wrapper == MDT_STRING && (ours || !stats->num_nulls) &&
-               !has_high_character(stats->min.bytes) && !has_high_character(stats->max.bytes);
+               !mdt_java_may_reorder(stats->min.bytes) && !mdt_java_may_reorder(stats->max.bytes);
     default: return false;
     }
 }
