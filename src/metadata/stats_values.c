@@ -45,13 +45,16 @@ mdt_stats mdt_stats_empty(const col_field *field, bool typed) {
                        .scale = has_digits ? field->scale : 0};
 }
 
+/* NaN is the greatest value, but as a bound it makes Spark skip the file for `x > 1`. */
+static mdt_bound real_bound(double value) { return (mdt_bound){.real = isnan(value) ? INFINITY : value}; }
+
 static mdt_bound bound_at(const col_array *array, size_t row, bool typed) {
     const col_field *field = array->field;
     if (col_is_integer(field)) return (mdt_bound){.integer = col_integer_at(array, row)};
     switch (field->kind) {
     case COL_BOOL: return (mdt_bound){.integer = array->values.data[row]};
-    case COL_FLOAT: return (mdt_bound){.real = COL_VALUES(array, float)[row]};
-    case COL_DOUBLE: return (mdt_bound){.real = COL_VALUES(array, double)[row]};
+    case COL_FLOAT: return real_bound(COL_VALUES(array, float)[row]);
+    case COL_DOUBLE: return real_bound(COL_VALUES(array, double)[row]);
     case COL_DECIMAL:
         return (mdt_bound){.integer = COL_VALUES(array, col_decimal)[row] *
                                       decimal_power(typed ? 0 : UNTYPED_SCALE - field->scale)};
