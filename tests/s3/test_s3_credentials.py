@@ -93,7 +93,7 @@ def test_a_profile_gives_keys_and_a_region(uri, proxy, profiles, monkeypatch):
     monkeypatch.delenv("AWS_REGION")
     profiles(
         "[profile work] # a note\r\nregion = eu-north-1\r\ns3 =\r\n  region = nested\r\n[work]\nregion = wrong\n",
-        f"[default]\naws_access_key_id=no\n[work]\n; note\naws_access_key_id = {KEY_ID}\naws_secret_access_key={SECRET}",
+        f"[default]\naws_access_key_id=no\n[work]\n; note\naws_access_key_id ={KEY_ID}\naws_secret_access_key={SECRET}",
     )
     assert can_read(uri, profile="work")
     assert "/eu-north-1/" in proxy.requests[0].headers["authorization"]

@@ -10,7 +10,10 @@ static parka_status s3_read(store *self, const char *key, buf *out, parka_error 
     s3_store *s = (s3_store *)self;
     s3_reply reply = s3_reply_new(s);
     parka_status rc = s3_send(s, &(s3_call){.method = "GET", .key = key}, &reply, err);
-    if (!rc && !out->data && !out->failed && reply.http.body.data) {
+    if (!rc) buf_reserve(&reply.http.body, 0);
+    if (!rc && !reply.http.body.data) {
+        rc = err_memory(err);
+    } else if (!rc && !out->data && !out->failed) {
         *out = reply.http.body;
         reply.http.body = (buf){0};
     } else if (!rc) {
