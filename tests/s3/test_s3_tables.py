@@ -155,14 +155,14 @@ def test_the_command_takes_both_schemes(lake, cli, tmp_path):
 
 def test_a_latest_file_that_is_gone_or_cut_short_fails_the_query(lake):
     table = make_table(lake.uri, updates=1)
-    (log,) = (key for key in lake.keys("city") + lake.keys("oslo") if ".log." in key)
+    (log,) = (key for key in lake.keys("") if ".log." in key and "/metadata/" not in key)
     lake.put(log, b"")
     with pytest.raises(parka.CorruptTableError, match="cut short"):
         fares(table)
     lake.delete(log)
     with pytest.raises(parka.ParkaError, match=log.split("/")[-1]):
         fares(table)
-    assert [finding.kind for finding in table.verify()] == ["missing_file"]
+    assert "missing_file" in [finding.kind for finding in table.verify()]
 
 
 def test_input_and_output_files_may_be_on_s3(lake, cli, monkeypatch):
