@@ -16,6 +16,7 @@ typedef struct {
     bool staged;
     size_t group;
     const pq_edits *edits;
+    bool merged; /* The edits' values are stored rows. */
     pq_chunk **chunks;
     uint32_t *order; /* In which the rows are written; NULL for as they are. */
 } group_encoding;
@@ -138,10 +139,10 @@ static parka_status patch_meta(const group_encoding *g, size_t column, col_array
     return rewrite_uniformly(g, column, values->field ? values : NULL, 0, column != META_RECORD_KEY, err);
 }
 
-static parka_status patch_user(const group_encoding *g, size_t column, parka_error *err) {
+static parka_status patch_from_rows(const group_encoding *g, size_t column, parka_error *err) {
     const tbl_keys *keys = &g->file->job->keys;
     pq_edits edits = *g->edits;
-    if (edits.values) edits.values = &edits.values->children[column - META_COUNT];
+    if (edits.values) edits.values = &edits.values->children[column - (g->merged ? 0 : META_COUNT)];
     if (keys->source == KEYS_FROM_COLUMN && keys->sorted_column == column)
         return rewrite_uniformly(g, column, edits.values, edits.append_first, false, err);
     return rewrite_chunk(g, column, &edits, err);
@@ -172,7 +173,8 @@ static parka_status encode_column(const group_encoding *g, size_t column, col_ar
     if (constant)
         return pq_chunk_constant(job->env->mem, &job->settings.parquet, field, meta_value(file, column), g->rows,
                                  &g->chunks[column], err);
-    if (g->edits) return column < META_COUNT ? patch_meta(g, column, scratch, err) : patch_user(g, column, err);
+    bool from_rows = column >= META_COUNT || (g->merged && column < META_RECORD_KEY);
+    if (g->edits) return from_rows ? patch_from_rows(g, column, err) : patch_meta(g, column, scratch, err);
     const col_array *values = scratch;
     if (!g->staged) values = &g->batch->children[column];
     else if (column == META_RECORD_KEY) TRY(make_record_keys(g, g->batch, scratch, err));
@@ -232,18 +234,25 @@ parka_status base_file_add_stored(base_file *file, const col_array *rows, parka_
     return add_group(&(group_encoding){.file = file, .rows = rows->length, .batch = rows}, err);
 }
 
-parka_status base_file_add_patched(base_file *file, size_t group, const pq_edits *edits, const col_array *appended,
-                                   parka_error *err) {
-    const pq_file *old = file->old.parquet;
-    size_t rows = pq_group_rows(old, group) + edits->append_count;
+static parka_status add_edited(group_encoding g, parka_error *err) {
+    const pq_file *old = g.file->old.parquet;
     io_lease *pages;
-    for (size_t i = 0; i < edits->count; i++) rows -= edits->sources[i] == PQ_EDIT_DELETE;
-    TRY(pq_file_hold(old, group, NULL, pq_file_schema(old)->num_children, 0, pq_group_rows(old, group), NULL, &pages,
-                     err));
-    parka_status rc = add_group(
-        &(group_encoding){.file = file, .rows = rows, .group = group, .edits = edits, .batch = appended}, err);
+    g.rows = pq_group_rows(old, g.group) + g.edits->append_count;
+    for (size_t i = 0; i < g.edits->count; i++) g.rows -= g.edits->sources[i] == PQ_EDIT_DELETE;
+    TRY(pq_file_hold(old, g.group, NULL, pq_file_schema(old)->num_children, 0, pq_group_rows(old, g.group), NULL,
+                     &pages, err));
+    parka_status rc = add_group(&g, err);
     io_release(pages);
     return rc;
+}
+
+parka_status base_file_add_patched(base_file *file, size_t group, const pq_edits *edits, const col_array *appended,
+                                   parka_error *err) {
+    return add_edited((group_encoding){.file = file, .group = group, .edits = edits, .batch = appended}, err);
+}
+
+parka_status base_file_add_merged(base_file *file, size_t group, const pq_edits *edits, parka_error *err) {
+    return add_edited((group_encoding){.file = file, .group = group, .edits = edits, .merged = true}, err);
 }
 
 uint64_t base_file_bytes(const base_file *file) {

@@ -37,6 +37,9 @@ parka_status base_file_add_stored(base_file *file, const col_array *rows, parka_
 parka_status base_file_add_patched(base_file *file, size_t group, const pq_edits *edits, const col_array *appended,
                                    parka_error *err);
 
+/* The same, where `edits->values` is a sparse batch of the full schema, whose commit times are kept. */
+parka_status base_file_add_merged(base_file *file, size_t group, const pq_edits *edits, parka_error *err);
+
 /* About what the file would take if it were finished now. */
 uint64_t base_file_bytes(const base_file *file);
 

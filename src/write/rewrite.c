@@ -1,7 +1,9 @@
-/* A base file alone is patched page by page. A slice with logs is merged and encoded anew. */
+/* A base file is patched page by page, with the write's edits or with its logs. A slice with both is merged and encoded
+ * anew. */
 #include "write/rewrite.h"
 
 #include "read/slice.h"
+#include "write/absorb.h"
 #include "write/edits.h"
 #include "write/inserts.h"
 
@@ -167,7 +169,7 @@ done:
 
 /* Pages are copied by name, and hold no value that only the path gives. */
 static bool can_patch(const write_job *job, const view_slice *slice) {
-    return !slice->num_logs && schema_is_as_written(&job->schema, slice->base->instant) &&
+    return slice->base && schema_is_as_written(&job->schema, slice->base->instant) &&
            job->keys.config->drops_partition_columns == job->table_schema.lacks_partition_columns;
 }
 
@@ -177,5 +179,8 @@ parka_status rewrite_group(base_file *file, const write_group *group, const col_
     file->stat.num_updates = group->counts.updates;
     file->stat.num_deletes = group->counts.deletes;
     *taken = 0;
-    return can_patch(file->job, &group->slice) ? patch(file, group, inserts, taken, err) : merge(file, group, err);
+    bool patches = can_patch(file->job, &group->slice), absorbed = false;
+    if (patches && !group->slice.num_logs) return patch(file, group, inserts, taken, err);
+    if (patches && !group->edits) TRY(absorb_logs(file, &group->slice, &absorbed, err));
+    return absorbed ? PARKA_OK : merge(file, group, err);
 }

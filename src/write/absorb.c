@@ -1,0 +1,77 @@
+#include "write/absorb.h"
+
+#include "read/merge.h"
+
+#define DECODED_BYTES_PER_BYTE 8 /* Gathering holds the rows twice. */
+
+typedef struct {
+    base_file *file;
+    slice_merge merge;
+    col_array winners;
+    uint32_t *rows, *sources; /* For each base row that lost. */
+    size_t count;
+} absorber;
+
+/* The merge shows the rows that replace base rows first, and in their order. Gives how many those are. */
+static size_t list_edits(absorber *b) {
+    const slice_merge *m = &b->merge;
+    const uint32_t *hits = BUF_ITEMS(&m->hits.rows, uint32_t), *lost = BUF_ITEMS(&m->base_rows, uint32_t);
+    uint32_t replaced = 0;
+    for (size_t hit = 0; b->count < BUF_COUNT(&m->base_rows, uint32_t); hit++) {
+        if (hits[hit] != lost[b->count]) continue;
+        b->rows[b->count] = hits[hit];
+        b->sources[b->count++] = merge_hit_entry(m, hit)->deleted ? PQ_EDIT_DELETE : replaced++;
+    }
+    return replaced;
+}
+
+static parka_status gather_winners(absorber *b, parka_error *err) {
+    const tbl_schema *schema = &b->file->job->schema;
+    col_set columns;
+    TRY(col_set_init(&b->file->a, schema->stored.num_children, &columns, err));
+    for (size_t i = 0; i < schema->stored.num_children; i++) {
+        if (i < META_RECORD_KEY || i >= META_COUNT) columns.at[columns.count++] = i;
+    }
+    TRY(col_init_sparse(b->file->a.mem, &schema->full, 0, &b->winners, err));
+    return merge_gather(&b->merge, &columns, &b->winners, err);
+}
+
+static parka_status patch_groups(absorber *b, parka_error *err) {
+    const pq_file *old = b->file->old.parquet;
+    for (size_t group = 0, start = 0, next = 0; group < pq_file_groups(old); start += pq_group_rows(old, group++)) {
+        pq_edits edits = {.rows = b->rows + next, .sources = b->sources + next, .values = &b->winners};
+        for (; next < b->count && b->rows[next] < start + pq_group_rows(old, group); next++, edits.count++)
+            b->rows[next] -= (uint32_t)start;
+        TRY(base_file_add_merged(b->file, group, &edits, err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status absorb(absorber *b, const view_slice *slice, bool *out_absorbed, parka_error *err) {
+    const read_context *context = &b->file->job->reader;
+    slice_merge *m = &b->merge;
+    if ((view_slice_bytes(slice) - slice->base->size) * DECODED_BYTES_PER_BYTE > read_room_bytes(context->env))
+        return PARKA_OK;
+    TRY(merge_begin(context, slice, NULL, m, err));
+    if (m->num_pieces > 1) return PARKA_OK;
+    TRY(merge_decide(m, 0, err));
+    size_t lost = BUF_COUNT(&m->base_rows, uint32_t);
+    TRY(MEM_NEW(context->env->mem, b->rows, 2 * lost + 1, err));
+    b->sources = b->rows + lost;
+    if (list_edits(b) < BUF_COUNT(&m->shown, uint32_t)) return PARKA_OK;
+    TRY(gather_winners(b, err));
+    merge_forget(m);
+    TRY(stored_open_base(context, slice->base, &b->file->old, err));
+    *out_absorbed = true;
+    return patch_groups(b, err);
+}
+
+parka_status absorb_logs(base_file *file, const view_slice *slice, bool *out_absorbed, parka_error *err) {
+    absorber b = {.file = file};
+    *out_absorbed = false;
+    parka_status rc = absorb(&b, slice, out_absorbed, err);
+    merge_close(&b.merge);
+    col_clear(&b.winners);
+    mem_free(b.rows);
+    return rc;
+}

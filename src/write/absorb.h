@@ -1,0 +1,8 @@
+/* Compacts a slice by patching its base file with the log rows that won, so that the pages they leave alone are copied.
+ */
+#pragma once
+
+#include "write/base_file.h"
+
+/* Writes nothing, and says so, if the logs add keys or their rows do not fit in memory. */
+parka_status absorb_logs(base_file *file, const view_slice *slice, bool *out_absorbed, parka_error *err);
