@@ -54,8 +54,8 @@ static inline void occupy(keymap *map, uint64_t *slot, uint64_t entry) {
     *slot = entry;
 }
 
-/* Keeps the slots at most half full with `count` keys. */
-static parka_status reserve(keymap *map, size_t count, parka_error *err) {
+/* Keeps the slots at most half full. */
+parka_status keymap_reserve(keymap *map, size_t count, parka_error *err) {
     keymap old = *map;
     if (old.slots && count <= (size_t)1 << (old.slot_bits - 1)) return PARKA_OK;
     if (count > INT32_MAX) return err_set(err, PARKA_UNSUPPORTED, "more than 2^31 keys at once");
@@ -94,7 +94,7 @@ parka_status keymap_add(keymap *map, const col_array *keys, uint32_t *numbers, p
     uint32_t hashes[CHUNK];
     for (size_t first = 0; first < keys->length; first += CHUNK) {
         size_t count = MIN(CHUNK, keys->length - first);
-        TRY(reserve(map, map->keys.length + count, err));
+        TRY(keymap_reserve(map, map->keys.length + count, err));
         if (keys->offsets.size) {
             size_t bytes = (size_t)(col_offsets(keys)[first + count] - col_offsets(keys)[first]);
             TRY(col_check_size(&map->keys, map->keys.values.size + bytes, err));
@@ -136,6 +136,14 @@ size_t keymap_find(const keymap *map, const col_array *keys, uint32_t *rows, uin
         }
     }
     return found;
+}
+
+void keymap_find_rows(const keymap *map, const col_array *keys, const uint32_t *rows, size_t count, uint32_t *numbers) {
+    for (size_t i = 0; i < count; i++) hash_rows(keys, rows[i], 1, &numbers[i]);
+    for (size_t i = 0; i < count; i++) {
+        if (i + 8 < count) __builtin_prefetch(&map->slots[home_slot(map, numbers[i + 8])]);
+        numbers[i] = (uint32_t)*probe(map, keys, rows[i], numbers[i]) - 1;
+    }
 }
 
 parka_status keymap_mark(const keymap *map, const col_array *keys, uint8_t *marks, parka_error *err) {

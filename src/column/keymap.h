@@ -18,11 +18,15 @@ typedef struct {
 
 static inline size_t keymap_count(const keymap *map) { return map->keys.length; }
 
+/* Makes room for `count` keys in all, so that adding them moves none. */
+parka_status keymap_reserve(keymap *map, size_t count, parka_error *err);
 /* Gives each row's number in `numbers`, which may be NULL. */
 parka_status keymap_add(keymap *map, const col_array *keys, uint32_t *numbers, parka_error *err);
 /* Lists the rows of `keys` that are in the map, rising, with their numbers, and gives how many. Each list has room for
  * every row. */
 size_t keymap_find(const keymap *map, const col_array *keys, uint32_t *rows, uint32_t *numbers);
+/* Gives the numbers of `count` listed rows. */
+void keymap_find_rows(const keymap *map, const col_array *keys, const uint32_t *rows, size_t count, uint32_t *numbers);
 /* Sets each byte of `marks` to whether its row is in the map. */
 parka_status keymap_mark(const keymap *map, const col_array *keys, uint8_t *marks, parka_error *err);
 uint32_t keymap_find_one(const keymap *map, const col_array *keys, size_t row);

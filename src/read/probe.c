@@ -1,5 +1,6 @@
 #include "read/probe.h"
 
+#include "column/keybits.h"
 #include "column/sortable.h"
 #include "read/key_filter.h"
 
@@ -18,7 +19,8 @@ typedef struct {
     const stored_rows *base;
     const keymap *wanted;
     const probe_hits *known; /* In place of `wanted`. */
-    size_t least, greatest;  /* Numbers of keys. */
+    keybits bits;
+    size_t least, greatest; /* Numbers of keys. */
     buf ranges;
     range_result *results;
 } prober;
@@ -84,7 +86,7 @@ static parka_status find_in_range(const prober *p, const row_range *range, probe
     TRY_DONE(buf_status(&hits->rows, err));
     buf scratch = hits->rows; /* Room for every row is needed only for a moment. */
     uint32_t *rows = BUF_ITEMS(&scratch, uint32_t), *numbers = rows + range->count;
-    hits->count = keymap_find(p->wanted, &keys, rows, numbers);
+    hits->count = keybits_find(&p->bits, p->wanted, &keys, rows, numbers);
     hits->rows = (buf){.mem = scratch.mem};
     buf_put(&hits->rows, rows, hits->count * sizeof *rows);
     buf_put(&hits->numbers, numbers, hits->count * sizeof *numbers);
@@ -179,6 +181,7 @@ static parka_status ask_filter(prober *p, parka_error *err) {
 static parka_status probe_ranges(prober *p, probe_hits *out, col_array *orders, parka_error *err) {
     const tbl_env *env = p->base->context->env;
     size_t count = BUF_COUNT(&p->ranges, row_range);
+    if (!p->known) TRY(keybits_make(p->wanted, count_rows(&p->ranges), &p->bits, err));
     parka_status rc = MEM_NEW(env->mem, p->results, count + 1, err);
     if (!rc) rc = pool_for(env->pool, count, probe_range, p, err);
     for (range_result *result = p->results; result && result < p->results + count; result++) {
@@ -190,6 +193,7 @@ static parka_status probe_ranges(prober *p, probe_hits *out, col_array *orders, 
         col_clear(&result->orders);
     }
     mem_free(p->results);
+    keybits_clear(&p->bits);
     return !rc && (out->rows.failed || out->numbers.failed) ? err_memory(err) : rc;
 }
 
