@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from answers import WrongAnswerError
+from chart import chart
 from harness import Bench
 from report import Report
 from steps import ON_REQUEST, STEPS
@@ -28,6 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--data", type=Path, metavar="DIR", help="use the input in DIR, whatever its scale, or generate it there")
     add("--only", nargs="+", choices=STEPS, metavar="STEP", help=f"of: {', '.join(STEPS)}")
     add("--all", action="store_true", help=f"also the slow steps: {', '.join(sorted(ON_REQUEST))}")
+    add("--chart", type=Path, metavar="FILE", help="draw the ratios to the peers as SVG")
     add("--no-peers", action="store_true", help="time parka alone; answers are still checked")
     add("--runs", type=int, default=3, help="timings to take the median of (default: 3, the least)")
     add("--commits", type=int, default=2000, help="the length of the long history (default: 2,000)")
@@ -70,9 +72,12 @@ def main() -> None:
         TemporaryDirectory(prefix="parka-bench-", dir=arguments.disk) as disk,
     ):
         try:
-            print(run(arguments, Path(memory).resolve(), Path(disk).resolve()).markdown())
+            report = run(arguments, Path(memory).resolve(), Path(disk).resolve())
         except WrongAnswerError as error:
             sys.exit(f"Wrong answer: {error}")
+    print(report.markdown())
+    if arguments.chart:
+        arguments.chart.write_text(chart(report.comparisons))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import importlib
 import subprocess
 import sys
+import xml.etree.ElementTree as ET
 
 import pyarrow as pa
 import pytest
@@ -98,3 +99,10 @@ def test_tpch_has_equal_answers_and_its_check_can_fail(bench_module, tmp_path):
     assert len(tpch.time_queries(tmp_path / "mor", tpch.over_base_files(tmp_path / "cow"), 1)) == 22
     with pytest.raises(tpch.WrongAnswerError, match="query 1 gave"):
         tpch.time_queries(tmp_path / "mor", stale, 1)
+
+
+def test_the_chart_has_a_bar_for_each_peer_on_a_log_scale(bench_module):
+    row = bench_module("report").Comparison
+    rows = [row("a < b", 1, "delta-rs", 10), row("c", 1, "Spark, tuned", 100), row("d", 1, "One thread", 2)]
+    bars = ET.fromstring(bench_module("chart").chart(rows)).findall("{*}rect")[1:]
+    assert [int(bar.get("width")) for bar in bars] == [120, 240]
