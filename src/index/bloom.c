@@ -74,6 +74,14 @@ parka_status bloom_add(bloom_builder *b, const col_array *record_keys, parka_err
     return PARKA_OK;
 }
 
+parka_status bloom_join(bloom_builder *b, const bloom_builder *more, parka_error *err) {
+    if (!more->has_range) return PARKA_OK;
+    if (more->least.failed || more->greatest.failed) return err_memory(err);
+    buf_put_span(&b->hashes, buf_span(&more->hashes));
+    widen_range(b, buf_span(&more->least), buf_span(&more->greatest));
+    return buf_status(&b->hashes, err);
+}
+
 /* How many bits a filter has if it is of our kind, and else 0. */
 static uint32_t own_filter_bits(span bytes) {
     uint32_t version, hashes, bits;

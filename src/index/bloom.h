@@ -20,6 +20,9 @@ void bloom_clear(bloom_builder *b);
 
 parka_status bloom_add(bloom_builder *b, const col_array *record_keys, parka_error *err);
 
+/* Adds the keys that were added to `more`. */
+parka_status bloom_join(bloom_builder *b, const bloom_builder *more, parka_error *err);
+
 /* Takes over the filter and range of the file that this one rewrites, after the new keys were added. Sets `taken` false
  * if it has none, or one that `total_keys` would overfill: then the caller adds the old keys too. */
 parka_status bloom_inherit(bloom_builder *b, const pq_file *old, uint64_t total_keys, bool *taken, parka_error *err);

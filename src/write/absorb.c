@@ -10,6 +10,7 @@ typedef struct {
     col_array winners;
     uint32_t *rows, *sources; /* For each base row that lost. */
     size_t count;
+    pq_edits *edits;
 } absorber;
 
 /* The merge shows the rows that replace base rows first, and in their order. Gives how many those are. */
@@ -36,15 +37,21 @@ static parka_status gather_winners(absorber *b, parka_error *err) {
     return merge_gather(&b->merge, &columns, &b->winners, err);
 }
 
-static parka_status patch_groups(absorber *b, parka_error *err) {
+/* Splits the edits by row group, in which their rows then count. */
+static parka_status divide_edits(absorber *b, parka_error *err) {
     const pq_file *old = b->file->old.parquet;
+    TRY(ARENA_NEW(&b->file->a, b->edits, pq_file_groups(old) + 1, err));
     for (size_t group = 0, start = 0, next = 0; group < pq_file_groups(old); start += pq_group_rows(old, group++)) {
-        pq_edits edits = {.rows = b->rows + next, .sources = b->sources + next, .values = &b->winners};
-        for (; next < b->count && b->rows[next] < start + pq_group_rows(old, group); next++, edits.count++)
+        b->edits[group] = (pq_edits){.rows = b->rows + next, .sources = b->sources + next, .values = &b->winners};
+        for (; next < b->count && b->rows[next] < start + pq_group_rows(old, group); next++, b->edits[group].count++)
             b->rows[next] -= (uint32_t)start;
-        TRY(base_file_add_merged(b->file, group, &edits, err));
     }
     return PARKA_OK;
+}
+
+static parka_status patch_group(void *self, size_t index, row_group *out, parka_error *err) {
+    const absorber *b = self;
+    return row_group_merged(b->file, index, &b->edits[index], out, err);
 }
 
 static parka_status absorb(absorber *b, const view_slice *slice, bool *out_absorbed, parka_error *err) {
@@ -63,7 +70,8 @@ static parka_status absorb(absorber *b, const view_slice *slice, bool *out_absor
     merge_forget(m);
     TRY(stored_open_base(context, slice->base, &b->file->old, err));
     *out_absorbed = true;
-    return patch_groups(b, err);
+    TRY(divide_edits(b, err));
+    return base_file_add_made(b->file, pq_file_groups(b->file->old.parquet), patch_group, b, err);
 }
 
 parka_status absorb_logs(base_file *file, const view_slice *slice, bool *out_absorbed, parka_error *err) {

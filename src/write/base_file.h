@@ -1,12 +1,30 @@
-/* A base file being written, row group by row group. The columns of each are encoded side by side on the pool. */
+/* A base file being written, row group by row group. Where a job has fewer files open than threads to fill, several
+ * groups of one file are encoded at once. */
 #pragma once
 
-#include "format/parquet/rewrite.h"
-#include "index/bloom.h"
 #include "read/stored.h"
 #include "write/job.h"
+#include "write/row_group.h"
 
+#define BASE_FILE_MOST_IN_FLIGHT 32
+
+typedef parka_status group_maker(void *self, size_t index, row_group *out, parka_error *err);
+
+/* A row group in the making, from `rows` or else by `make`. */
 typedef struct {
+    pool_job job;
+    const base_file *file;
+    const col_array *rows;
+    col_array copy;
+    bool staged;
+    int64_t first_row;
+    group_maker *make;
+    void *maker;
+    size_t index;
+    row_group group;
+} group_slot;
+
+struct base_file {
     write_job *job;
     arena a;
     tl_write_stat stat;
@@ -17,8 +35,10 @@ typedef struct {
     store_upload *upload;
     pq_writer *writer;
     bloom_builder bloom;
-    size_t num_groups;
-} base_file;
+    uint64_t rows_encoded;
+    size_t groups_started, groups_finished;
+    group_slot slots[BASE_FILE_MOST_IN_FLIGHT];
+};
 
 /* `previous` is NULL for a new file group. */
 parka_status base_file_open(write_job *job, const char *partition, const view_slice *previous, base_file **out,
@@ -33,12 +53,8 @@ void base_file_free(base_file *file); /* Accepts NULL. */
 parka_status base_file_add_staged(base_file *file, const col_array *rows, parka_error *err);
 /* A sparse batch of the full schema, whose commit times, sequence numbers and keys are kept. */
 parka_status base_file_add_stored(base_file *file, const col_array *rows, parka_error *err);
-/* A row group of `file->old`. `edits->values` is staged rows; `appended` is those that it appends, by themselves. */
-parka_status base_file_add_patched(base_file *file, size_t group, const pq_edits *edits, const col_array *appended,
-                                   parka_error *err);
-
-/* The same, where `edits->values` is a sparse batch of the full schema, whose commit times are kept. */
-parka_status base_file_add_merged(base_file *file, size_t group, const pq_edits *edits, parka_error *err);
+/* Adds `count` row groups, which `make` encodes, several at once. */
+parka_status base_file_add_made(base_file *file, size_t count, group_maker *make, void *maker, parka_error *err);
 
 /* About what the file would take if it were finished now. */
 uint64_t base_file_bytes(const base_file *file);

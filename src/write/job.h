@@ -104,7 +104,7 @@ typedef struct {
     bool streamed;
     bool schema_moved;    /* Another writer changed the columns, so the staged rows have to be staged again. */
     bool moves_rows_only; /* The job is a table service. */
-    atomic_size_t files_made;
+    atomic_size_t files_made, files_open;
 
     /* Where the steps run as tasks. */
     const col_field *input_schema; /* NULL in a service. */

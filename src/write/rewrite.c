@@ -34,14 +34,25 @@ static parka_status list_edits(const col_array *values, uint64_t group_start, ui
     return PARKA_OK;
 }
 
-static parka_status patch_group(base_file *file, size_t index, uint64_t start, const spool *spooled,
-                                const col_array *inserts, size_t appends, parka_error *err) {
-    const write_job *job = file->job;
+typedef struct {
+    const base_file *file;
+    const write_group *group;
+    const col_array *inserts;
+    size_t appends; /* To the last row group. */
+} patching;
+
+static parka_status patch_group(void *self, size_t index, row_group *out, parka_error *err) {
+    const patching *p = self;
+    const write_job *job = p->file->job;
+    const pq_file *old = p->file->old.parquet;
+    uint64_t start = 0;
+    for (size_t i = 0; i < index; i++) start += pq_group_rows(old, i);
+    size_t appends = index + 1 == pq_file_groups(old) ? p->appends : 0;
     col_array values, appended = {0};
     uint32_t *rows = NULL;
     parka_status rc;
     TRY(col_init(job->env->mem, &job->edit, &values, err));
-    if (spooled) TRY_DONE(spool_append_to(spooled, &values, err));
+    if (p->group->edits) TRY_DONE(spool_append_to(&p->group->edits[index], &values, err));
     TRY_DONE(MEM_NEW(job->env->mem, rows, 2 * values.length + 1, err));
     TRY_DONE(list_edits(&values, start, rows, rows + values.length, err));
     pq_edits edits = {values.length,        rows,
@@ -49,11 +60,11 @@ static parka_status patch_group(base_file *file, size_t index, uint64_t start, c
                       values.length,        appends};
     if (appends) {
         TRY_DONE(col_init(job->env->mem, &job->staged, &appended, err));
-        TRY_DONE(col_append_range(&appended, inserts, 0, appends, err));
+        TRY_DONE(col_append_range(&appended, p->inserts, 0, appends, err));
         for (size_t i = 0; i < appended.num_children; i++)
             TRY_DONE(col_append_range(&values.children[i], &appended.children[i], 0, appends, err));
     }
-    rc = base_file_add_patched(file, index, &edits, &appended, err);
+    rc = row_group_patched(p->file, index, &edits, &appended, out, err);
 done:
     mem_free(rows);
     col_clear(&values);
@@ -75,12 +86,9 @@ static parka_status patch(base_file *file, const write_group *group, const col_a
                           parka_error *err) {
     TRY(stored_open_base(&file->job->reader, group->slice.base, &file->old, err));
     size_t count = pq_file_groups(file->old.parquet);
-    for (uint64_t index = 0, start = 0; index < count; start += pq_group_rows(file->old.parquet, index++)) {
-        if (index + 1 == count) *taken = count_appends(file, pq_group_rows(file->old.parquet, index), inserts);
-        TRY(patch_group(file, index, start, group->edits ? &group->edits[index] : NULL, inserts, *taken, err));
-    }
+    if (count) *taken = count_appends(file, pq_group_rows(file->old.parquet, count - 1), inserts);
     file->stat.num_inserts += (int64_t)*taken;
-    return PARKA_OK;
+    return base_file_add_made(file, count, patch_group, &(patching){file, group, inserts, *taken}, err);
 }
 
 /* ---- Merging ---- */

@@ -99,3 +99,26 @@ def test_an_upsert_of_three_times_the_memory_limit(cli, tmp_path, table_type, co
                    from read_parquet({files}, file_row_number = true) group by id"""
     digest = "select count(*), sum(hash(id, c0)) from"
     assert judge.sql(f"{digest} found").fetchall() == judge.sql(f"{digest} ({expected})").fetchall()
+
+
+@pytest.mark.parametrize("table_type", ["cow", "mor"])
+@pytest.mark.parametrize("key", ["id", None])
+def test_many_threads_share_one_file_group(tmp_path, table_type, key):
+    """The limit makes the row groups small, so that many are in flight."""
+    rows = pa.table({"id": range(300_000), "text": [f"row {n * n}" for n in range(300_000)]})
+    changed = pa.table({"id": range(0, 300_000, 97), "text": ["changed"] * 3093})
+    found = []
+    for threads in (1, 16):
+        limits = {"threads": threads, "memory_limit": threads * (8 << 20)}
+        table = parka.HudiTable.create(tmp_path / str(threads), rows.schema, key, table_type=table_type, **limits)
+        table.append(rows)
+        (table.upsert if key else table.append)(changed)
+        table.delete("id BETWEEN 5000 AND 5100")
+        table.compact()
+        assert not table.verify()
+        largest = max(table.file_slices(), key=lambda each: each.base_bytes)
+        file = pq.ParquetFile(tmp_path / str(threads) / largest.base_file)
+        assert file.num_row_groups > 8
+        found.append(file.read(["id", "text"]))
+    assert found[0].equals(found[1])
+    assert found[0].num_rows >= 299_899

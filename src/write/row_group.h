@@ -1,0 +1,27 @@
+/* Encodes one row group of a base file, its columns side by side. Several threads may do so for one file at once. */
+#pragma once
+
+#include "format/parquet/rewrite.h"
+#include "index/bloom.h"
+
+typedef struct base_file base_file;
+
+/* Starts zeroed, and is cleared even after a failure. */
+typedef struct {
+    size_t rows, num_chunks;
+    pq_chunk **chunks;
+    bloom_builder keys; /* Those that the file did not have. */
+} row_group;
+
+/* Unless `staged`, `rows` is a sparse batch of the full schema, whose commit times, sequence numbers and keys are kept.
+ */
+parka_status row_group_of_rows(const base_file *file, const col_array *rows, bool staged, int64_t first_row,
+                               row_group *out, parka_error *err);
+/* From a row group of `file->old`. `edits->values` is staged rows; `appended` is those that it appends, by themselves.
+ */
+parka_status row_group_patched(const base_file *file, size_t group, const pq_edits *edits, const col_array *appended,
+                               row_group *out, parka_error *err);
+/* The same, where `edits->values` is a sparse batch of the full schema, whose commit times are kept. */
+parka_status row_group_merged(const base_file *file, size_t group, const pq_edits *edits, row_group *out,
+                              parka_error *err);
+void row_group_clear(row_group *group);
