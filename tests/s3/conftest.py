@@ -17,7 +17,7 @@ def proxy(lake, monkeypatch):
 
 @pytest.fixture(params=["calm", "stormy"])
 def weather(request, lake, monkeypatch):
-    """Runs a test directly against MinIO, and again through every kind of fault."""
+    """Runs a test directly against MinIO, and through every kind of fault."""
     if request.param == "calm":
         yield request.param
         return

@@ -14,10 +14,11 @@ def asked(proxy, action):
 def test_a_query_of_a_young_table_lists_only_the_timeline(lake, proxy):
     table = make_table(lake.uri, updates=2)
     assert len(asked(proxy, lambda: parka.HudiTable(lake.uri))) == 5 + 3  # And one for each commit.
-    for query in (lambda: fares(table), lambda: table.lookup(3).to_arrow()):
+    # A lookup reads the table once more, for the type of its key.
+    for query, most in [(lambda: fares(table), 2), (lambda: table.lookup(3).to_arrow(), 4)]:
         requests = asked(proxy, query)
         assert {place for _, place in requests if place.endswith("/")} == {f"{lake.root}/.hoodie/timeline/"}
-        assert len(requests) <= 2 + 3  # And one for each file.
+        assert len(requests) <= most + 3  # And one for each file.
 
 
 def test_a_new_table_has_the_files_partition_and_plans_by_it(lake, proxy):

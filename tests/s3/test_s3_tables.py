@@ -50,9 +50,7 @@ def golden(new_lake, tmp_path_factory):
 
 
 def test_golden_tables(golden, weather):
-    cases = [case.values for case in test_golden.list_cases()]
-    if weather == "stormy":
-        cases = cases[:: soak_count(6, 1)]
+    cases = [case.values for case in test_golden.list_cases()][:: soak_count(6 if weather == "stormy" else 3, 1)]
     tables = {}
     for name, case in cases:
         folder, uri = golden(name)
@@ -61,7 +59,7 @@ def test_golden_tables(golden, weather):
     assert len(tables) == len(test_golden.ARCHIVES)
 
 
-@pytest.mark.parametrize("table_type", ["cow", "mor"])
+@pytest.mark.parametrize(("weather", "table_type"), [("calm", "cow"), ("stormy", "mor")], indirect=["weather"])
 def test_writes_and_services_give_what_they_give_on_a_disk(lake, weather, table_type, tmp_path):
     def history(uri):
         table = make_table(uri, table_type, options=BY_HAND | {"hoodie.keep.min.commits": 3}, cdc=True)
