@@ -115,7 +115,9 @@ def test_a_deleted_key_that_the_record_index_forgot_comes_back_to_its_group(tmp_
     assert places(table) == [(1, "oslo"), (2, "oslo")]
 
 
-@pytest.mark.parametrize("options", [{TYPE: "GLOBAL_RECORD_LEVEL_INDEX"}, {"hoodie.metadata.record.index.enable": True}])
+@pytest.mark.parametrize(
+    "options", [{TYPE: "GLOBAL_RECORD_LEVEL_INDEX"}, {"hoodie.metadata.record.index.enable": True}]
+)
 def test_the_write_that_asks_for_a_record_index_builds_it_and_is_global(tmp_path, options):
     table = create(tmp_path, {})
     table.append(trips([1, 2], "oslo"))
