@@ -227,6 +227,19 @@ def test_the_source_is_held_until_the_hop_has_read_it_or_is_released(bronze):
     assert_promise(gold)
 
 
+def test_the_first_snapshot_is_held_while_it_is_read(bronze):
+    overtakes = [4, 5, 6]
+
+    def copy(rows):
+        while overtakes:
+            bronze.upsert(orders((overtakes.pop(), "cy", "new", 1)))
+        return rows
+
+    run(hop(None, function=copy))
+    checkpoint = parka.HudiTable("silver").checkpoint("silver")
+    assert values(bronze.read_snapshot(checkpoint, "completion"), "id") == ids() == [1, 2, 3]
+
+
 @pytest.mark.parametrize("how", ["restored", "made again"])
 def test_a_source_that_went_back_stops_the_hop_until_a_rebuild(bronze, how):
     first = bronze.latest_commit()

@@ -153,14 +153,16 @@ class Derived(Stage):
             raise BadInputError(
                 "its table has rows that the hop did not write; run the pipeline with --rebuild to replace them"
             )
+        if self._hold.position is None:
+            # The snapshot is taken after the hold, or it could be cleaned first. SQL that is wrong leaves no hold.
+            self._transform(loosened(source.schema))
+            self._hold.move(source, source.read_incremental().checkpoint)
         scan = source.read_incremental()
         schema, identity = loosened(scan.schema), self._identity(target)
         answer = self._transform(schema).answer(snapshot(source, schema, scan.checkpoint))
         if not answer.schema.names:
             return None
         rows = as_input(answer, identity, False)
-        if self._hold.position is None:
-            self._hold.move(source, scan.checkpoint)
         checkpoints = {self.hop.name: scan.checkpoint} | self._definition.checkpoints(is_first=True)
         if target is None or (is_new and target.schema.names == rows.schema.names):
             settings = self._layout() | self._settings()
