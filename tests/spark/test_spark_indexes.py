@@ -5,6 +5,7 @@ import pytest
 
 import parka
 from judged_table import JudgedTable
+from support import soak_count
 from trip_rows import TRIPS, flagged, trips
 
 TYPE, BUCKETS, FIELDS = "hoodie.index.type", "hoodie.bucket.index.num.buckets", "hoodie.bucket.index.hash.field"
@@ -46,7 +47,9 @@ def test_each_key_gets_the_bucket_that_spark_gives_it(new_table, key, fields):
     assert sparks.parka_with(options).upsert(sparks.arrow(rows)).num_updates == len(rows)
 
 
-@pytest.mark.parametrize(("storage", "maker"), [("cow", "parka"), ("mor", "spark")])
+@pytest.mark.parametrize(
+    ("storage", "maker"), [("mor", "spark"), ("cow", "parka"), ("mor", "parka")][: soak_count(1, 3)]
+)
 def test_turns_on_a_bucket_table(new_table, storage, maker):
     options = {TYPE: "BUCKET", BUCKETS: "3"}
     table = new_table(TRIPS, storage, options=options)
@@ -88,7 +91,9 @@ GLOBAL_INDEXES = {
 
 @pytest.mark.parametrize(
     ("index", "storage", "maker"),
-    [("simple", "mor", "parka"), ("bloom", "cow", "spark"), ("record", "mor", "spark"), ("record", "cow", "parka")],
+    [("simple", "mor", "parka"), ("record", "mor", "spark"), ("bloom", "cow", "spark"), ("record", "cow", "parka")][
+        : soak_count(2, 4)
+    ],
 )
 def test_turns_on_a_global_table(spark, set_zone, tmp_path, index, storage, maker):
     options = GLOBAL_INDEXES[index]
