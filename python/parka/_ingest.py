@@ -114,8 +114,8 @@ def ingest(
     """Puts each record of a Kafka topic, or of the files under a folder, into the table at `uri` exactly once.
 
     It goes on from the table's checkpoint, and creates a missing table from the first rows. It returns when `stop` is
-    set or gives true, or with `once` when it has caught up. That, Ctrl-C and an exception in a callback all first commit
-    what has been read. Notices, as of a broker that is down, go by default to the logger "parka".
+    set or gives true, or with `once` when it has caught up. That, Ctrl-C and an exception in a callback all first
+    commit what has been read. Notices, as of a broker that is down, go by default to the logger "parka".
     """
     source = _source(kafka, topic, kafka_options, folder, name)._replace(
         format=_text("format", format),

@@ -133,7 +133,8 @@ static parka_status fold_logs(slice_merge *m, parka_error *err) {
             rows += estimate_rows(&wave.blocks[count]);
         rc = pool_for(env->pool, count, read_heads, &wave, err);
         if (!rc && !m->only) rc = keymap_reserve(&m->log_keys, keymap_count(&m->log_keys) + rows / m->num_pieces, err);
-for (size_t i = 0; i < count; i++) { if (!rc && !numbered) rc = number_rows(m, &wave.blocks[i], &wave.heads[i], err);
+        for (size_t i = 0; i < count; i++) {
+            if (!rc && !numbered) rc = number_rows(m, &wave.blocks[i], &wave.heads[i], err);
             if (!rc) rc = fold_block(m, &wave.blocks[i], &wave.heads[i], err);
             heads_clear(&wave.heads[i]);
         }

@@ -198,7 +198,8 @@ parka_status plan_skip_slices(read_plan *plan, parka_error *err) {
     TRY(buf_status(&plan->tasks, err));
     /* Statistics go by name, which under schema-on-read may have been another column's. */
     if (!(indexes & MDT_BIT(MDT_COLUMN_STATS)) || !plan->selection.filter || !plan->tasks.size ||
-        plan->schema.history || state->ignores_metadata || state->ignores_statistics || plan->index_used == INDEX_RECORD)
+        plan->schema.history || state->ignores_metadata || state->ignores_statistics ||
+        plan->index_used == INDEX_RECORD)
         return PARKA_OK;
     skipper s = {.plan = plan, .a.mem = plan->a.mem, .extent_of.mem = plan->a.mem};
     parka_status rc = skip_tasks(&s, partition_bounds_hold(plan) ? indexes : MDT_BIT(MDT_COLUMN_STATS), err);

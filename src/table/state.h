@@ -13,7 +13,7 @@ typedef struct {
     tl_timeline timeline;
     bool is_excerpt;                           /* A task's, whose commits name no files. */
     bool ignores_metadata, ignores_statistics; /* The handle's options keep queries from the metadata table. */
-    bool lacks_partition_columns; /* Of an excerpt: what its driver's schema said. */
+    bool lacks_partition_columns;              /* Of an excerpt: what its driver's schema said. */
     /* What was fetched ahead from a remote store, and is otherwise zero. */
     span view_cache;
     bool lacks_schema_history;

@@ -6,8 +6,6 @@
 #include "write/replay.h"
 #include "write/spread.h"
 
-
-
 /* The columns that the other writer added are null in these rows. An executor still has the parts of `source`. */
 static parka_status stage_again(write_job *old, col_source *source, write_job *job, parka_error *err) {
     tbl_state *state;

@@ -20,8 +20,8 @@
 #define EACH_FUNCTION(X)                                                                                               \
     X(global_init)                                                                                                     \
     X(easy_init)                                                                                                       \
-    X(easy_reset) X(easy_cleanup) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) X(slist_append)      \
-        X(slist_free_all)
+    X(easy_reset)                                                                                                      \
+    X(easy_cleanup) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) X(slist_append) X(slist_free_all)
 
 static struct {
 #define DECLARE(name) __typeof__(curl_##name) *(name);

@@ -77,7 +77,7 @@ static void any_name_comes_back_as_it_went_in(void **state) {
     CHECK_OK(s->ops->make_folder(s, ".hoodie", &test_error));
     for (size_t i = 0; i < COUNT_OF(names); i++)
         CHECK_OK(s->ops->create(s, store_join(&a, names[i], names[i]), span_of_text(names[i]), &test_error));
-    
+
     CHECK_OK(s->ops->list(s, "", false, &a, &found, &test_error));
     assert_int_equal(found.count, COUNT_OF(names) + 1);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
