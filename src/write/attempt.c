@@ -229,7 +229,7 @@ static parka_status check_under_lock(void *self, const tbl_state *fresh, parka_e
     if (rc) return rc;
     TRY(pending_load(fresh, &job->attempt, &pending, err));
     TRY(check_services(t, fresh, &pending, err));
-    rc = conflict_check_commits(job, fresh, &pending, err);
+    rc = conflict_check_commits(job, fresh, err);
     t->may_retry = rc == PARKA_CONFLICT && !(job->streamed && rewrites_any(job));
     return rc;
 }

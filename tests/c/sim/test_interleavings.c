@@ -66,6 +66,32 @@ static void an_overwrite_takes_an_instant_after_a_compaction_of_its_groups(void 
     end_race();
 }
 
+static void compact_with(const process *p, bool schedule_only) {
+    parka_service_options options = {.version = 1, .service = PARKA_COMPACT, .schedule_only = schedule_only};
+    CHECK_OK(parka_table_service(p->table, &options, NULL, &test_error));
+}
+
+static void compact_twice_meanwhile(process *p, const char *key) {
+    if (!strstr(key, ".marker.")) return;
+    p->hooks.before_call = NULL;
+    compact_with(&rival, false);
+    compact_with(&rival, false);
+}
+
+/* The deleted key 3 comes back in a new base file, which the second compaction's would hide. */
+static void a_write_that_allowed_for_one_compaction_gives_way_to_the_next(void **state) {
+    (void)state;
+    uint64_t found;
+    start_race(PARKA_TABLE_MOR, &defaults, compact_twice_meanwhile);
+    compact_with(&rival, true);
+    CHECK_OK(trips_write(rival.table, PARKA_UPSERT, TRIPS({4, 6, "rome", 41, false}), NULL, &test_error));
+    CHECK_OK(trips_write(writer.table, PARKA_UPSERT, TRIPS({3, 7, "rome", 31, false}), NULL, &test_error));
+    CHECK_OK(trips_digest(writer.table, NULL, &found, &test_error));
+    assert_int_equal(found,
+                     trips_expected(TRIPS(SWEEP_OSLO_ROWS, {3, 7, "rome", 31, false}, {4, 6, "rome", 41, false})));
+    end_race();
+}
+
 static void commit_many_times(process *p, const char *key) {
     if (!strstr(key, ".marker.")) return;
     p->hooks.before_call = NULL;
@@ -106,6 +132,7 @@ static void a_write_passes_over_the_instant_of_one_that_is_still_failing(void **
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(a_delete_that_meets_a_dead_writer_spares_a_row_that_no_longer_matches),
                                        TEST(an_overwrite_takes_an_instant_after_a_compaction_of_its_groups),
+                                       TEST(a_write_that_allowed_for_one_compaction_gives_way_to_the_next),
                                        TEST(a_write_passes_over_the_instant_of_one_that_is_still_failing),
                                        TEST(a_commit_completes_after_a_slow_one_though_the_clock_steps_back)};
     return cmocka_run_group_tests(tests, NULL, NULL);
