@@ -193,7 +193,7 @@ void sweep_load(sweep_subject *subject, parka_table_type type, unsigned rounds) 
     subject->disk = disk_new(XXH64(subject->name, strlen(subject->name), type));
     subject->before = subject->after = trips_expected(TRIPS(SWEEP_ROWS));
     process_start(&p, &subject->disk, &subject->options);
-    CHECK_OK(trips_define(p.table, type, true, &test_error));
+    CHECK_OK(trips_define(p.table, type, !subject->without_cdc, &test_error));
     CHECK_OK(trips_write(p.table, PARKA_APPEND,
                          TRIPS({1, 5, "oslo", 10, false}, {3, 5, "rome", 30, false}, SWEEP_ROME_ROWS), NULL,
                          &test_error));

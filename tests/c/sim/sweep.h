@@ -11,7 +11,8 @@ typedef struct sweep_subject {
     const void *argument;
     uint64_t before, after; /* The digests of the snapshot. */
     parka_commit kept;      /* Time travel to this commit must give the same rows throughout. */
-    bool is_service;        /* So it may be run again whatever came of it, and recovery may finish it. */
+    bool without_cdc;
+    bool is_service; /* So it may be run again whatever came of it, and recovery may finish it. */
     /* A service changes how many keys have this part, and after a retry there are as many as with no fault. */
     const char *evidence;
     unsigned thinning; /* For a slow one: tries so many times fewer points outside soak, and of recovery. */

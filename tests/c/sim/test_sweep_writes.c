@@ -3,6 +3,8 @@
 
 #define MANY_ROWS 12000 /* More than a quarter of SMALL_MEMORY, and than one run of a spool. */
 #define SMALL_MEMORY (1 << 20)
+#define ROWS_OF_PIECES 100 /* Their changes take twice the eighth of TINY_MEMORY that a comparison may hold. */
+#define TINY_MEMORY (64 << 10)
 
 typedef struct {
     parka_write_mode mode;
@@ -75,9 +77,23 @@ static void a_write_larger_than_memory_is_whole(void **state) {
                                  .options.memory_limit_bytes = SMALL_MEMORY,
                                  .run = write_rows,
                                  .argument = &(write_call){mode, rows, MANY_ROWS},
+                                 .without_cdc = true,
                                  .thinning = 10};
         sweep_both_types(subject, rows, COUNT_OF(rows));
     }
+}
+
+static void changes_larger_than_memory_are_whole(void **state) {
+    (void)state;
+    static trip rows[ROWS_OF_PIECES + 3] = {[ROWS_OF_PIECES] = SWEEP_ROWS};
+    for (int64_t i = 0; i < ROWS_OF_PIECES; i++) rows[i] = (trip){100 + i, 1, "oslo", 0, false};
+    sweep_subject subject = {.name = "change file in pieces",
+                             .options.memory_limit_bytes = TINY_MEMORY,
+                             .run = write_rows,
+                             .argument = &(write_call){PARKA_UPSERT, rows, ROWS_OF_PIECES}};
+    sweep_load(&subject, PARKA_TABLE_COW, 1);
+    subject.after = trips_expected(rows, COUNT_OF(rows));
+    sweep(&subject);
 }
 
 static void sweep_query(process *p, const parka_scan_options *options, fault_kind fault) {
@@ -119,6 +135,7 @@ int main(void) {
                                        TEST(an_overwrite_is_whole),
                                        TEST(a_delete_is_whole),
                                        TEST(a_write_larger_than_memory_is_whole),
+                                       TEST(changes_larger_than_memory_are_whole),
                                        TEST(a_query_fails_or_is_whole)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
