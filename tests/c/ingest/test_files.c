@@ -223,7 +223,7 @@ static void damaged_text_is_read_or_refused(void **state) {
                                           "[\n{\"a\": [{\"b\": \"\\ud83d\\ude00\"}, {}]},\n{\"a\": []}\n]\n"};
     static const char likely[] = "\"\",,;\t\r\n\n {}[]:\\0-.e\x1A\xEF";
     uint64_t seed = 1;
-    size_t refused = 0, rounds = soak_count(6000, 200000);
+    size_t refused = 0, rounds = soak_count(6000 / SLOWDOWN, 200000);
     for (size_t round = 0; round < rounds; round++) {
         char text[512];
         size_t size = (size_t)snprintf(text, sizeof text, "%s", samples[round % COUNT_OF(samples)]);

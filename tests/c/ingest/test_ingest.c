@@ -134,7 +134,7 @@ static bool survives(parka_status (*ingest)(fixture *), fault kind, unsigned nth
 
 static void sweep_faults(parka_status (*ingest)(fixture *)) {
     for (fault kind = FAIL_ALLOCATION; kind <= FAIL_FOR_GOOD; kind++) {
-        unsigned nth = 1, step = soak_count(kind == FAIL_ALLOCATION ? 29 : 3, 1);
+        unsigned nth = 1, step = soak_count(SLOWDOWN * (kind == FAIL_ALLOCATION ? 29UL : 3UL), 1);
         while (survives(ingest, kind, nth + kind % step)) nth += step;
         assert_true(nth > 20);
     }

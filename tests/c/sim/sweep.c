@@ -1,10 +1,11 @@
 #include "sim/sweep.h"
 
+#include "soak.h"
+
 #include <stdio.h>
 #include <xxhash.h>
 
 #include "sim/audit.h"
-#include "sim/effort.h"
 
 /* Outside soak, one point in so many is tried. */
 #define ALLOCATION_STRIDE 89

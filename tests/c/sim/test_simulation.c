@@ -2,11 +2,11 @@
 #include <stdio.h>
 
 #include "service/retention.h"
-#include "sim/effort.h"
 #include "sim/simulation.h"
 #include "write/conflict.h"
 
 #include "check.h"
+#include "soak.h"
 
 #define SEEDS_TO_NOTICE 200
 
