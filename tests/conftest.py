@@ -1,6 +1,7 @@
 """Fixtures for every Python test, and the rule that CI allows no skip."""
 
 import os
+import signal
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -20,6 +21,8 @@ def pytest_configure():
     os.environ.update(
         AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull
     )
+    # A shell starts background jobs with SIGINT ignored, and the tests of Ctrl-C would then never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -116,6 +116,7 @@ static void prepare(pool_job *job, size_t count, pool_fn *fn, void *context) {
     job->context = context;
     job->count = count;
     job->next = job->running = 0;
+    job->later = NULL;
     job->depth = current_depth;
     job->error.code = PARKA_OK;
 }
