@@ -84,7 +84,8 @@ parka_status retention_unneeded(const tbl_view *view, const tbl_retention *reten
 parka_status retention_needs_commit(const tbl_state *state, const tl_commit *commit, arena *a, bool *out,
                                     parka_error *err) {
     const tl_group_ids *replaced = &commit->replaced;
-    *out = false;
+    /* The metadata table lists a deleted file until its clean completes. */
+    *out = replaced->count && tl_has_pending(&state->timeline, "clean");
     for (size_t i = 0; !*out && i < replaced->count; i++) {
         file_listing files;
         if (i && !strcmp(replaced->at[i - 1].partition, replaced->at[i].partition)) continue;

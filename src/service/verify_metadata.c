@@ -25,13 +25,6 @@ static int order_files(const void *left, const void *right) {
     return order ? order : strcmp(a->name, b->name);
 }
 
-static bool is_being_cleaned(const tl_timeline *timeline) {
-    for (size_t i = 0; i < timeline->count; i++) {
-        if (!timeline->at[i].completed && tl_is(&timeline->at[i], "clean")) return true;
-    }
-    return false;
-}
-
 /* A file that no commit owns may be on either side alone. */
 static parka_status check_files(metadata_check *c, parka_error *err) {
     verify_job *job = c->job;
@@ -52,7 +45,7 @@ static parka_status check_files(metadata_check *c, parka_error *err) {
         if (found && found->size != file->size && !blocks_decide)
             TRY(note(c, file->partition, file->name, "the metadata table gives it another size", err));
     }
-    for (size_t i = 0; !is_being_cleaned(&job->state->timeline) && i < listed.count; i++) {
+    for (size_t i = 0; !tl_has_pending(&job->state->timeline, "clean") && i < listed.count; i++) {
         const listed_file *file = &listed.at[i];
         io_input *in = NULL;
         if (seen[i]) continue;

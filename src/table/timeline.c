@@ -60,6 +60,13 @@ static void drop_repeats(tl_timeline *timeline) {
     timeline->count = kept;
 }
 
+bool tl_has_pending(const tl_timeline *timeline, const char *action) {
+    for (size_t i = 0; i < timeline->count; i++) {
+        if (!timeline->at[i].completed && tl_is(&timeline->at[i], action)) return true;
+    }
+    return false;
+}
+
 const tl_instant *tl_find_write(const tl_timeline *timeline, const char *requested) {
     size_t low = 0, high = timeline->count;
     while (low < high) {

@@ -32,6 +32,7 @@ static inline const char *tl_stored_action(const tbl_config *config, const char 
 }
 /* Whether instants of this action write data files. */
 bool tl_action_writes(const char *action);
+bool tl_has_pending(const tl_timeline *timeline, const char *action);
 
 /* Whether it is a write, in any state, and no service. A pending replacecommit may be either. */
 static inline bool tl_changes_rows(const tl_instant *instant) {

@@ -2,12 +2,7 @@
 
 #include "table/models.h"
 
-bool tl_is_restoring(const tl_timeline *timeline) {
-    for (size_t i = 0; i < timeline->count; i++) {
-        if (!timeline->at[i].completed && tl_is(&timeline->at[i], "restore")) return true;
-    }
-    return false;
-}
+bool tl_is_restoring(const tl_timeline *timeline) { return tl_has_pending(timeline, "restore"); }
 
 static void hide(tl_timeline *timeline, const json_t *named) {
     const tl_instant *found = tl_find_write(timeline, text_or(json_text_at(named, "commitTime"), ""));

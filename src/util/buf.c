@@ -11,7 +11,7 @@ bool buf_grow(buf *b, size_t extra) {
         b->capacity = b->size; /* So that smaller puts fail too. */
         return false;
     }
-    if (b->size) memcpy(larger, b->data, b->size);
+    if (b->data) memcpy(larger, b->data, b->size);
     mem_free(b->data);
     b->data = larger;
     b->capacity = mem_usable(larger);

@@ -113,6 +113,35 @@ static void a_commit_completes_after_a_slow_one_though_the_clock_steps_back(void
     end_race();
 }
 
+static void archive_meanwhile(process *p, const char *key) {
+    uint64_t found;
+    if (strcmp(key, ".hoodie/lock") != 0 || disk_count(p->disk, "rome/") > disk_count(p->disk, "rome/.hoodie")) return;
+    p->hooks.before_call = NULL;
+    CHECK_OK(parka_table_service(rival.table, &(parka_service_options){.version = 1, .service = PARKA_ARCHIVE}, NULL,
+                                 &test_error));
+    CHECK_OK(trips_digest(rival.table, NULL, &found, &test_error));
+    assert_int_equal(found, trips_expected(TRIPS(SWEEP_OSLO_ROWS)));
+}
+
+/* The clean has deleted the dropped partition's files, and the metadata table still lists them. */
+static void a_replacing_commit_is_not_archived_until_its_clean_completes(void **state) {
+    (void)state;
+    const parka_option options[] = {{"hoodie.keep.min.commits", "2"},
+                                    {"hoodie.keep.max.commits", "3"},
+                                    {"hoodie.archive.automatic", "false"},
+                                    {"hoodie.metadata.enable", "true"},
+                                    {"hoodie.metadata.compact.max.delta.commits", "1"}};
+    start_race(PARKA_TABLE_COW,
+               &(parka_open_options){.version = 1, .options = options, .num_options = COUNT_OF(options)},
+               archive_meanwhile);
+    CHECK_OK(parka_table_drop_partitions(rival.table, (const char *[]){"rome"}, 1, NULL, &test_error));
+    for (int i = 0; i < 4; i++)
+        CHECK_OK(trips_write(rival.table, PARKA_UPSERT, TRIPS(SWEEP_OSLO_ROWS), NULL, &test_error));
+    parka_service_options clean = {.version = 1, .service = PARKA_CLEAN, .retain_commits = 1};
+    CHECK_OK(parka_table_service(writer.table, &clean, NULL, &test_error));
+    end_race();
+}
+
 static store_claim *lingering;
 
 static void hold_the_same_heartbeat(process *p, const char *key) {
@@ -133,6 +162,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {TEST(a_delete_that_meets_a_dead_writer_spares_a_row_that_no_longer_matches),
                                        TEST(an_overwrite_takes_an_instant_after_a_compaction_of_its_groups),
                                        TEST(a_write_that_allowed_for_one_compaction_gives_way_to_the_next),
+                                       TEST(a_replacing_commit_is_not_archived_until_its_clean_completes),
                                        TEST(a_write_passes_over_the_instant_of_one_that_is_still_failing),
                                        TEST(a_commit_completes_after_a_slow_one_though_the_clock_steps_back)};
     return cmocka_run_group_tests(tests, NULL, NULL);
