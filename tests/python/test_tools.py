@@ -55,10 +55,10 @@ def test_the_closing_count(tmp_path, cases, failed_steps, last_line, status):
 
 @pytest.mark.parametrize(("ci", "summary"), [("", "1 skipped"), ("true", "1 failed")])
 def test_ci_allows_no_skip(tmp_path, ci, summary):
-    for name in ("conftest.py", "support.py"):
-        shutil.copy(ROOT / "tests" / name, tmp_path)
+    shutil.copy(ROOT / "tests/conftest.py", tmp_path)
+    helpers = f"pythonpath={ROOT / 'tests'} {ROOT / 'tools'}"
     (tmp_path / "test_one.py").write_text("import pytest\ndef test_it(): pytest.skip('no data')\n")
-    assert summary in run(sys.executable, "-m", "pytest", "-q", cwd=tmp_path, CI=ci).stdout
+    assert summary in run(sys.executable, "-m", "pytest", "-q", "-o", helpers, cwd=tmp_path, CI=ci).stdout
 
 
 def test_dev_names_the_packages_where_it_cannot_install_them(tmp_path):
