@@ -195,10 +195,6 @@ static parka_status load_file(block_loader *l, const view_file *file, arena *a, 
         rc = stored_blame(l->context, file->partition, file->name, rc, err);
     }
     l->held_bytes += bytes->size;
-    if (!rc && size < file->size) { /* The size that the view has may be the metadata table's. */
-        rc = err_set(err, PARKA_CORRUPT, "it is cut short: it has %" PRIu64 " of %" PRIu64 " bytes", size, file->size);
-        rc = stored_blame(l->context, file->partition, file->name, rc, err);
-    }
     READ_COUNT(l->context, log_files, 1);
     const log_block *blocks = BUF_ITEMS(&listed, log_block);
     for (size_t i = 0, count = BUF_COUNT(&listed, log_block); !rc && i < count; i++) {
