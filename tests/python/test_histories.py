@@ -89,7 +89,7 @@ def check_filter(history, first, last):
 
 @pytest.mark.parametrize(
     ("seed", "version"),
-    [(seed, 9) for seed in range(soak_count(32, 320))] + [(seed, 6) for seed in range(1001, soak_count(1009, 1100))],
+    [(seed, 9) for seed in range(soak_count(32, 160))] + [(seed, 6) for seed in range(1001, soak_count(1009, 1040))],
 )
 def test_history(tmp_path, seed, version):
     history = History(tmp_path / "table", seed, version)

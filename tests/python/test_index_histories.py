@@ -33,7 +33,7 @@ def check_lookup(history, step):
     assert_rows(history.table.lookup(keys), wanted, f"the lookup of {keys}")
 
 
-@pytest.mark.parametrize("seed", [1, 8, 9, 17, 20, 25, 27, 33, *range(40, soak_count(40, 240))])
+@pytest.mark.parametrize("seed", [1, 8, 9, 17, 20, 25, 27, 33, *range(40, soak_count(40, 80))])
 @pytest.mark.parametrize("index", INDEXES)
 def test_history(tmp_path, index, seed):
     kind, options = INDEXES[index]

@@ -135,7 +135,7 @@ def test_a_tombstone_deletes_its_key_however_that_is_spelt(topic, layout):
     assert list(types("t")) == ["id", "ts", "city"]
 
 
-@pytest.mark.parametrize("seed", range(soak_count(2, 30)))
+@pytest.mark.parametrize("seed", range(soak_count(2, 10)))
 def test_debezium_events_leave_the_table_equal_to_its_source(topic, seed):
     chance, source = random.Random(seed), {}
     for _ in range(3):

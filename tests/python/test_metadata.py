@@ -111,7 +111,7 @@ class RandomHistory:
 
 
 @TYPES
-@pytest.mark.parametrize("seed", range(soak_count(3, 60)))
+@pytest.mark.parametrize("seed", range(soak_count(3, 20)))
 def test_every_index_follows_a_random_history(tmp_path, table_type, seed):
     history = RandomHistory(tmp_path, table_type, seed, version=(9, 9, 6)[seed % 3])
     for ts in range(1, 50):

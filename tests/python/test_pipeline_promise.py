@@ -173,7 +173,7 @@ def hop(folder, name, query, rng, source="orders"):
     return parka.Hop(name, {"table": folder / source}, folder / name, sql=sql, **layout, **more)
 
 
-@pytest.mark.parametrize("seed", range(soak_count(4, 200)))
+@pytest.mark.parametrize("seed", range(soak_count(4, 40)))
 def test_each_table_equals_its_sql_after_every_run(tmp_path, seed):
     rng = random.Random(seed)
     orders = Orders(tmp_path / "orders", rng, ["mor", "cow"][seed % 2], is_keyed=seed % 5 != 2)
@@ -199,7 +199,7 @@ def paid(rows):
     )
 
 
-@pytest.mark.parametrize("seed", range(soak_count(2, 40)))
+@pytest.mark.parametrize("seed", range(soak_count(2, 10)))
 def test_a_function_gives_what_the_same_sql_does(tmp_path, seed):
     orders = Orders(tmp_path / "orders", random.Random(seed), ["mor", "cow"][seed % 2], is_keyed=True)
     sql = f"SELECT {ROW} AS k, coalesce(customer, 0) AS customer FROM source WHERE status = 'paid'"

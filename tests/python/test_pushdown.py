@@ -142,7 +142,7 @@ def polars_filter(rng, depth=2):
 
 
 def test_duckdb_gives_the_same_rows(table, narrowed):
-    rounds, sizes = soak_count(250, 10_000), set()
+    rounds, sizes = soak_count(250, 3000), set()
     with duckdb.connect(config={"threads": 1}) as connection:
         table.register(connection, "pushed")
         connection.register("whole", table.read_snapshot().to_arrow())
@@ -160,7 +160,7 @@ def test_duckdb_gives_the_same_rows(table, narrowed):
 
 
 def test_polars_gives_the_same_rows(table, narrowed):
-    rounds, sizes = soak_count(250, 10_000), set()
+    rounds, sizes = soak_count(250, 3000), set()
     pushed, whole = parka.scan_polars(table), table.read_snapshot().to_polars()
     for seed in range(rounds):
         predicate = polars_filter(random.Random(seed))

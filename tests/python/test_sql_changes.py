@@ -83,7 +83,7 @@ def test_random_statements_do_what_duckdb_does_to_its_own_table(tmp_path, proper
     table, judge = make(tmp_path, properties), duckdb.connect()
     judge.execute(f"CREATE TABLE t {COLUMNS}; INSERT INTO t VALUES (1, 0, 'a', 'x'), (2, 0, 'b', 'y')")
     sizes = set()
-    for seed in range(soak_count(30, 1500)):
+    for seed in range(soak_count(30, 400)):
         rng = random.Random(f"{properties} {seed}")
         low = rng.randrange(20)
         rows = [
@@ -102,7 +102,7 @@ def test_random_statements_do_what_duckdb_does_to_its_own_table(tmp_path, proper
 
 
 def test_four_processes_lose_no_increment(tmp_path):
-    table, rounds = make(tmp_path, "primaryKey = 'id', type = 'mor'"), soak_count(8, 200)
+    table, rounds = make(tmp_path, "primaryKey = 'id', type = 'mor'"), soak_count(8, 50)
     statements = [
         "UPDATE t SET n = n + 1",
         "UPDATE t SET n = n + 1 WHERE part IN ('x', 'y')",

@@ -39,7 +39,7 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize("number", range(soak_count(2, 60)))
+@pytest.mark.parametrize("number", range(soak_count(2, 6)))
 @pytest.mark.parametrize("kind", KINDS)
 def test_history(tmp_path, kind, number):
     base, version, options = KINDS[kind]

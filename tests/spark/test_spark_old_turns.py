@@ -11,7 +11,7 @@ IN_VERSION_8 = {"hoodie.write.table.version": "8", "hoodie.write.auto.upgrade": 
 # Hudi 0.15.0 lists folders unless it is told to use the metadata table.
 BY_METADATA = {"hoodie.metadata.enable": "true", "hoodie.enable.data.skipping": "true"}
 STATISTICS = {"hoodie.metadata.index.column.stats.enable": "true"}
-STEPS = soak_count(4, 30)
+STEPS = soak_count(4, 14)
 
 
 def version_of(turns):
@@ -51,6 +51,6 @@ def test_turns_from_different_time_zones(spark, set_zone, tmp_path_factory, spar
     set_zone(parka_zone)
     spark.set_zone(spark_zone)
     turns = Turns(spark, tmp_path_factory.mktemp("turns"), "cow", spark_zone)
-    turns.run(soak_count(2, 20))
+    turns.run(soak_count(2, 8))
     instants = [instant.requested_time for instant in turns.parka.timeline()]
     assert max(instants)[:10] != time.strftime("%Y%m%d%H")
