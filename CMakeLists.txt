@@ -49,12 +49,15 @@ add_executable(parka_cli ${CLI_SOURCES})
 target_link_libraries(parka_cli PRIVATE parka_static)
 set_target_properties(parka_cli PROPERTIES OUTPUT_NAME parka)
 
+include(cmake/Completion.cmake)
 # A wheel holds the library inside its module and its command, so it needs no shared one.
 if(SKBUILD)
   install(TARGETS parka_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install_completion(${SKBUILD_DATA_DIR}/share)
 else()
   include(cmake/SharedLibrary.cmake)
   install(TARGETS parka_cli)
+  install_completion(${CMAKE_INSTALL_DATADIR})
 endif()
 
 if(PARKA_PYTHON)

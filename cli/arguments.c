@@ -11,13 +11,12 @@ static int unknown_flag(const command *chosen, const char *typed) {
     const char *name = typed + strspn(typed, "-");
     nearest best = {.typed = name};
     for (flag_id id = 0; id < NUM_FLAGS; id++)
-        if (command_takes(chosen, id)) nearest_offer(&best, flags[id].name);
+        if (command_takes(chosen, id)) nearest_offer(&best, flags[id].name, flags[id].synonyms);
     if (best.name) return wrong_call(chosen, "unknown flag %s; did you mean --%s?", typed, best.name);
     return wrong_call(chosen, "%s has no flag %s", chosen->name, typed);
 }
 
-/* NUM_FLAGS if there is none. `out_attached` is a value in the same argument, or NULL. */
-static flag_id find_flag(const command *chosen, char *argument, char **out_attached) {
+flag_id find_flag(const command *chosen, char *argument, char **out_attached) {
     bool is_long = argument[1] == '-';
     *out_attached = is_long ? strchr(argument, '=') : argument[2] ? argument + 2 : NULL;
     if (is_long && *out_attached) *(*out_attached)++ = 0;
@@ -31,7 +30,8 @@ static flag_id find_flag(const command *chosen, char *argument, char **out_attac
     return NUM_FLAGS;
 }
 
-static int find_choice(const char *choices, const char *value) {
+int find_choice(const char *choices, const char *value) {
+    if (!choices) return 0;
     for (int position = 1;; position++) {
         size_t length = strcspn(choices, "|");
         if (length == strlen(value) && !strncasecmp(choices, value, length)) return position;
@@ -55,6 +55,7 @@ static int take_pair(invocation *call, flag_id id, char *pair) {
                        !strcmp(pair, "as.of.instant");
     if (id == FLAG_FILE_OPTION) call->file_options[call->num_file_options++] = option;
     else if (id == FLAG_KAFKA_OPTION) call->kafka_options[call->num_kafka_options++] = option;
+    else if (id == FLAG_STORAGE_OPTION) call->storage_options[call->open.num_storage_options++] = option;
     else if (picks_query && call->command->run == run_read) call->spark_options[call->num_spark_options++] = option;
     else call->options[call->num_options++] = option;
     return 0;
@@ -89,16 +90,7 @@ static int take_memory_limit(invocation *call, const char *size) {
 }
 
 static int take_interval(invocation *call, flag_id id, const char *text) {
-    static const struct {
-        const char *name;
-        double ms;
-    } units[] = {{"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
-    char *unit;
-    double amount = strtod(text, &unit);
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        double ms = amount * units[i].ms;
-        if (!strcmp(unit, units[i].name) && ms >= 1 && ms < 1e15) call->every_ms = (int64_t)ms;
-    }
+    call->every_ms = parse_interval_ms(text);
     if (call->every_ms) return 0;
     return wrong_call(call->command, "--%s takes a time such as 500ms, 30s, 1m, 2h or 1d, not '%s'", flags[id].name,
                       text);
@@ -106,8 +98,10 @@ static int take_interval(invocation *call, flag_id id, const char *text) {
 
 static int take_value(invocation *call, flag_id id, char *value) {
     const flag *given = &flags[id];
-    if (id == FLAG_OPTION || id == FLAG_FILE_OPTION || id == FLAG_KAFKA_OPTION) return take_pair(call, id, value);
-    if (call->values[id] && id != FLAG_NULL) return wrong_call(call->command, "--%s is given twice", given->name);
+    if (id == FLAG_OPTION || id == FLAG_FILE_OPTION || id == FLAG_KAFKA_OPTION || id == FLAG_STORAGE_OPTION)
+        return take_pair(call, id, value);
+    if (call->values[id] && id != FLAG_NULL && id != FLAG_COLUMN_TYPES)
+        return wrong_call(call->command, "--%s is given twice", given->name);
     call->values[id] = value;
     if (given->choices && !(call->choices[id] = find_choice(given->choices, value)))
         return wrong_call(call->command, "--%s takes %s, not '%s'", given->name, given->choices, value);
@@ -117,7 +111,11 @@ static int take_value(invocation *call, flag_id id, char *value) {
     switch (id) {
     case FLAG_INPUT_FORMAT:
     case FLAG_DELIMITER:
+    case FLAG_COLUMN_TYPES:
     case FLAG_NULL: call->file_options[call->num_file_options++] = (parka_option){given->name, value}; break;
+    case FLAG_AS_OF:
+    case FLAG_FROM:
+    case FLAG_TO: call->values[id] = absolute_time(value, &call->times[id]); break;
     case FLAG_COLUMNS: return take_columns(call, value);
     case FLAG_LIMIT: return take_number(call, id, value, 0, INT64_MAX, &call->limit);
     case FLAG_RETAIN_COMMITS: return take_number(call, id, value, 1, INT32_MAX, &call->retain_commits);
@@ -157,7 +155,13 @@ static int check_together(const invocation *call) {
         {FLAG_FOLLOW, FLAG_OUTPUT},      {FLAG_FOLLOW, FLAG_EXPLAIN},
         {FLAG_EXPLAIN, FLAG_OUTPUT},     {FLAG_EXPLAIN, FLAG_LIMIT},
         {FLAG_LOGS, FLAG_SCHEDULE_ONLY}, {FLAG_ORPHANS, FLAG_RETAIN_COMMITS},
+        {FLAG_COUNT, FLAG_FOLLOW},       {FLAG_COUNT, FLAG_EXPLAIN},
+        {FLAG_COUNT, FLAG_OUTPUT},       {FLAG_COUNT, FLAG_FORMAT},
+        {FLAG_COUNT, FLAG_LIMIT},        {FLAG_REPLACE_SCHEMA, FLAG_ONLY_PARTITIONS},
     };
+    const char *verbs = call->command->verbs;
+    if (verbs && !(call->verb && find_choice(verbs, call->verb)))
+        return wrong_call(call->command, "%s takes %s, and then the table", call->command->name, verbs);
     if (!call->table) return wrong_call(call->command, "%s needs a table", call->command->name);
     if (call->num_operands && !call->command->operands)
         return wrong_call(call->command, "%s takes one table, but '%s' follows it", call->command->name,
@@ -178,7 +182,9 @@ int invocation_parse(const command *chosen, int argc, char **argv, invocation *o
     out->spark_options = calloc(most, sizeof *out->spark_options);
     out->file_options = calloc(most, sizeof *out->file_options);
     out->kafka_options = calloc(most, sizeof *out->kafka_options);
-    if (!out->operands || !out->kafka_options || !out->options || !out->spark_options || !out->file_options)
+    out->open.storage_options = out->storage_options = calloc(most, sizeof *out->storage_options);
+    if (!out->operands || !out->storage_options || !out->kafka_options || !out->options || !out->spark_options ||
+        !out->file_options)
         return failure("out of memory");
 
     bool flags_ended = false;
@@ -204,6 +210,7 @@ void invocation_clear(invocation *call) {
     free(call->spark_options);
     free(call->file_options);
     free(call->kafka_options);
+    free(call->storage_options);
 }
 
 parka_layout invocation_layout(const invocation *call) {

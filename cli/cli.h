@@ -30,6 +30,8 @@ typedef enum {
     FLAG_TYPE,
     FLAG_KEEP_CDC,
     FLAG_ONLY_PARTITIONS,
+    FLAG_REPLACE_SCHEMA,
+    FLAG_UNIQUE_KEYS,
     FLAG_AS_OF,
     FLAG_READ_OPTIMIZED,
     FLAG_FROM,
@@ -42,13 +44,16 @@ typedef enum {
     FLAG_WHERE,
     FLAG_LIMIT,
     FLAG_META,
+    FLAG_COUNT,
     FLAG_EXPLAIN,
     FLAG_FORMAT,
     FLAG_OUTPUT,
     FLAG_COMPRESSION,
+    FLAG_NO_HEADER,
     FLAG_INPUT_FORMAT,
     FLAG_DELIMITER,
     FLAG_NULL,
+    FLAG_COLUMN_TYPES,
     FLAG_FILE_OPTION,
     FLAG_ARCHIVED,
     FLAG_PAGE,
@@ -63,21 +68,25 @@ typedef enum {
     FLAG_DRY_RUN,
     FLAG_JSON,
     FLAG_OPTION,
+    FLAG_STORAGE_OPTION,
     FLAG_MEMORY_LIMIT,
     FLAG_THREADS,
     FLAG_HELP,
     NUM_FLAGS,
 } flag_id;
 
-typedef uint64_t flag_set;
-_Static_assert(NUM_FLAGS <= 64, "a flag_set has a bit for each flag");
+typedef unsigned __int128 flag_set;
+_Static_assert(NUM_FLAGS <= 128, "a flag_set has a bit for each flag");
 #define FLAG(name) ((flag_set)1 << FLAG_##name)
+#define COMMON_FLAGS (FLAG(OPTION) | FLAG(STORAGE_OPTION) | FLAG(MEMORY_LIMIT) | FLAG(THREADS) | FLAG(HELP))
 
 typedef struct {
     const char *name;
     const char *value; /* What --help calls its value; NULL if it takes none. */
     const char *help;
-    const char *choices; /* The values allowed, between bars; NULL for any. */
+    const char *choices;  /* The values allowed, between bars; NULL for any. */
+    const char *examples; /* For completion, the usual values where the library does the checking. */
+    const char *synonyms; /* What other tools call it, for the advice after an unknown flag. */
     char letter;
 } flag;
 
@@ -87,6 +96,7 @@ typedef struct {
     const char *name;
     const char *verbs;    /* One of these, between bars, comes before TABLE; NULL if none does. */
     const char *operands; /* After TABLE, as --help shows them; NULL if there are none. */
+    const char *synonyms; /* Likewise. */
     const char *summary;
     const char *details;
     const char *examples;
@@ -94,18 +104,23 @@ typedef struct {
     int (*run)(const invocation *call); /* Returns the exit status. */
 } command;
 
+typedef struct {
+    char text[32];
+} figure;
+
 /* A checked command line. Its text points into argv. */
 struct invocation {
     const command *command;
     const char *verb, *table;
-    const char **operands;
+    const char **operands; /* Ends with NULL. */
     size_t num_operands;
     const char *values[NUM_FLAGS]; /* NULL if not given, and "" for a flag that takes no value. */
     int choices[NUM_FLAGS];        /* Which of the flag's choices the value is, from 1; 0 if not given. */
+    figure times[NUM_FLAGS];       /* Room for the values that were given as, say, "2h ago". */
     const char **columns;
     size_t num_columns;
     int64_t limit, retain_commits, every_ms;
-    parka_option *options, *spark_options, *file_options, *kafka_options;
+    parka_option *options, *spark_options, *file_options, *kafka_options, *storage_options;
     size_t num_options, num_spark_options, num_file_options, num_kafka_options;
     parka_open_options open;
 };
@@ -121,18 +136,38 @@ extern const command commands[]; /* Ends with an entry that has no name. */
 int invocation_parse(const command *chosen, int argc, char **argv, invocation *out);
 void invocation_clear(invocation *call);
 bool command_takes(const command *chosen, flag_id id);
+/* NUM_FLAGS if there is none. `out_attached` is a value in the same argument, or NULL. */
+flag_id find_flag(const command *chosen, char *argument, char **out_attached);
+/* Which of the words between bars `value` is, from 1; or 0. `choices` may be NULL. */
+int find_choice(const char *choices, const char *value);
 
 parka_layout invocation_layout(const invocation *call);
 
 /* Opens the call's table, or says why not and returns NULL. */
 parka_table *invocation_open(const invocation *call);
 
+/* ---- times.c ---- */
+
+/* Such as "30s" or "2 hours". 0 if it is none. */
+int64_t parse_interval_ms(const char *text);
+/* Spells "now", "yesterday" or "2h ago" in `room` as the library takes it. Other text, and NULL, come back as they are.
+ */
+const char *absolute_time(const char *text, figure *room);
+
+/* ---- completion.c ---- */
+
+#define COMPLETION_SUMMARY "Print the completion script of bash, zsh or fish"
+
+/* Each takes the arguments after its name. */
+int run_completion(int argc, char **argv);
+int run_complete(int argc, char **argv);
+
 /* ---- helper.c ---- */
 
 /* A command that the Python package runs. */
 typedef struct {
-    const char *name;
-    const char *summary;
+    command syntax;        /* For help and completion. The package does the parsing. */
+    const char *own_flags; /* Those that no other command has, between bars. */
 } helper;
 extern const helper helpers[]; /* Ends with an entry that has no name. */
 
@@ -151,11 +186,8 @@ typedef struct {
     const char *name; /* NULL while none is near enough. */
     size_t distance;
 } nearest;
-void nearest_offer(nearest *best, const char *name);
+void nearest_offer(nearest *best, const char *name, const char *synonyms);
 
-typedef struct {
-    char text[32];
-} figure;
 figure format_count(int64_t count); /* 1,234,567 */
 figure format_size(int64_t bytes);  /* 1.2 MiB */
 static inline const char *plural(int64_t count) { return count == 1 ? "" : "s"; }
@@ -191,6 +223,7 @@ int run_clean(const invocation *call);
 int run_archive(const invocation *call);
 int run_maintain(const invocation *call);
 int run_savepoint(const invocation *call);
+int run_hold(const invocation *call);
 int run_restore(const invocation *call);
 int run_index(const invocation *call);
 int run_rollback(const invocation *call);

@@ -17,7 +17,8 @@ const flag flags[NUM_FLAGS] = {
     [FLAG_FOLDER] = {.name = "folder", .value = "DIR", .help = "take each new file under this folder"},
     [FLAG_RECORD_FORMAT] = {.name = "format",
                             .value = "FORMAT",
-                            .help = "json or debezium; for files parquet, csv, tsv or jsonl"},
+                            .help = "json or debezium; for files parquet, csv, tsv or jsonl",
+                            .examples = "json|debezium|parquet|csv|tsv|jsonl"},
     [FLAG_COMMIT_EVERY] = {.name = "commit-every", .value = "INTERVAL", .help = "such as 500ms or 5m; by default 30s"},
     [FLAG_ONCE] = {.name = "once", .help = "take what is there now, and end"},
     [FLAG_ON_ERROR] = {.name = "on-error",
@@ -31,7 +32,8 @@ const flag flags[NUM_FLAGS] = {
     [FLAG_KEY] = {.name = "key", .value = "COLUMNS", .help = "the record key; a table without one is append-only"},
     [FLAG_ORDERING] = {.name = "ordering",
                        .value = "COLUMNS",
-                       .help = "the greater value wins; by default the later write does"},
+                       .help = "the greater value wins; by default the later write does",
+                       .synonyms = "precombine|order-by"},
     [FLAG_PARTITION_BY] = {.name = "partition-by", .value = "COLUMNS", .help = "the columns that name a row's folder"},
     [FLAG_TYPE] = {.name = "type",
                    .value = "TYPE",
@@ -39,37 +41,71 @@ const flag flags[NUM_FLAGS] = {
                    .choices = "cow|mor"},
     [FLAG_KEEP_CDC] = {.name = "cdc", .help = "keep change logs, as Spark's CDC query needs"},
     [FLAG_ONLY_PARTITIONS] = {.name = "only-partitions", .help = "replace only the partitions that have input rows"},
-    [FLAG_AS_OF] = {.name = "as-of", .value = "TIME", .help = "the table as it was then"},
+    [FLAG_REPLACE_SCHEMA] = {.name = "replace-schema", .help = "the input's columns and types become the table's"},
+    [FLAG_UNIQUE_KEYS] = {.name = "unique-keys", .help = "refuse a key that is repeated or already there"},
+    [FLAG_AS_OF] = {.name = "as-of",
+                    .value = "TIME",
+                    .help = "the table as it was then",
+                    .examples = "yesterday",
+                    .synonyms = "at|time|timestamp|version"},
     [FLAG_READ_OPTIMIZED] = {.name = "read-optimized", .help = "base files only, without the changes in logs"},
-    [FLAG_FROM] = {.name = "from", .value = "TIME", .help = "after this time; by default from the beginning"},
-    [FLAG_TO] = {.name = "to", .value = "TIME", .help = "up to and including this time; by default now"},
+    [FLAG_FROM] = {.name = "from",
+                   .value = "TIME",
+                   .help = "after this time; by default from the beginning",
+                   .examples = "now|yesterday",
+                   .synonyms = "since|after|start|begin"},
+    [FLAG_TO] = {.name = "to",
+                 .value = "TIME",
+                 .help = "up to and including this time; by default now",
+                 .examples = "yesterday",
+                 .synonyms = "until|end"},
     [FLAG_CLOCK] = {.name = "clock",
                     .value = "CLOCK",
                     .help = "compare a commit's requested or completion time",
                     .choices = "requested|completion"},
     [FLAG_CDC] = {.name = "cdc", .help = "every change, with the row before and after it"},
     [FLAG_DELETES] = {.name = "deletes", .help = "add removed keys, marked by _hoodie_is_deleted"},
-    [FLAG_FOLLOW] = {.name = "follow", .help = "keep printing changes as they are committed"},
-    [FLAG_COLUMNS] = {.name = "columns", .value = "COLUMNS", .help = "only these columns, separated by commas"},
-    [FLAG_WHERE] = {.name = "where", .value = "EXPR", .help = "only the rows that match this SQL condition"},
-    [FLAG_LIMIT] = {.name = "limit", .value = "N", .help = "at most this many rows"},
+    [FLAG_FOLLOW] = {.name = "follow",
+                     .help = "keep printing changes as they are committed",
+                     .synonyms = "f|watch|tail"},
+    [FLAG_COLUMNS] = {.name = "columns",
+                      .value = "COLUMNS",
+                      .help = "only these columns, separated by commas",
+                      .synonyms = "select|fields"},
+    [FLAG_WHERE] = {.name = "where",
+                    .value = "EXPR",
+                    .help = "only the rows that match this SQL condition",
+                    .synonyms = "filter|predicate"},
+    [FLAG_LIMIT] = {.name = "limit", .value = "N", .help = "at most this many rows", .synonyms = "n|head"},
     [FLAG_META] = {.name = "meta", .help = "add the five _hoodie_* columns"},
+    [FLAG_COUNT] = {.name = "count", .help = "print how many rows there are, not the rows"},
     [FLAG_EXPLAIN] = {.name = "explain", .help = "print what the query reads and skips, not its rows"},
     [FLAG_FORMAT] = {.name = "format",
                      .value = "FORMAT",
                      .help = "table (the default), csv, jsonl or parquet",
-                     .choices = "table|csv|jsonl|parquet"},
+                     .choices = "table|csv|jsonl|parquet",
+                     .synonyms = "json|jsonl|csv|parquet"},
     [FLAG_OUTPUT] = {.name = "output",
                      .value = "FILE",
                      .help = "write to a file, whose suffix sets the default format"},
     [FLAG_COMPRESSION] = {.name = "compression",
                           .value = "CODEC",
-                          .help = "for Parquet: none, snappy, gzip, zstd or lz4_raw"},
+                          .help = "for Parquet: none, snappy, gzip, zstd or lz4_raw",
+                          .examples = "none|snappy|gzip|zstd|lz4_raw"},
+    [FLAG_NO_HEADER] = {.name = "no-header", .help = "for CSV: leave out the line of names"},
     [FLAG_INPUT_FORMAT] = {.name = "format",
                            .value = "FORMAT",
-                           .help = "what the files are: parquet, csv, tsv or jsonl"},
-    [FLAG_DELIMITER] = {.name = "delimiter", .value = "CHAR", .help = "what separates the fields of CSV"},
+                           .help = "what the files are: parquet, csv, tsv or jsonl",
+                           .examples = "parquet|csv|tsv|jsonl"},
+    [FLAG_DELIMITER] = {.name = "delimiter",
+                        .value = "CHAR",
+                        .help = "what separates the fields of CSV",
+                        .synonyms = "sep|separator"},
     [FLAG_NULL] = {.name = "null", .value = "TEXT", .help = "a word for null in CSV, such as NA; may be repeated"},
+    [FLAG_COLUMN_TYPES] = {.name = "column-types",
+                           .value = "TYPES",
+                           .help = "for text, such as zip:string,fare:double",
+                           .synonyms = "types|schema"},
     [FLAG_FILE_OPTION] = {.name = "file-option",
                           .value = "KEY=VALUE",
                           .help = "decimal, date-order, encoding or skip-lines"},
@@ -85,11 +121,14 @@ const flag flags[NUM_FLAGS] = {
     [FLAG_EVERY] = {.name = "every",
                     .value = "INTERVAL",
                     .help = "go on until Ctrl-C, starting a round every 30s, 1m, 2h..."},
-    [FLAG_DROP] = {.name = "drop", .help = "remove the savepoint, so that its files can be cleaned"},
+    [FLAG_DROP] = {.name = "drop", .help = "remove it, so that its files can be cleaned"},
     [FLAG_YES] = {.name = "yes", .help = "do not ask; needed where there is no terminal", .letter = 'y'},
     [FLAG_DRY_RUN] = {.name = "dry-run", .help = "say what would be done, and change nothing"},
     [FLAG_JSON] = {.name = "json", .help = "print the report as JSON, on standard output"},
     [FLAG_OPTION] = {.name = "option", .value = "KEY=VALUE", .help = "a Hudi option; may be repeated", .letter = 'o'},
+    [FLAG_STORAGE_OPTION] = {.name = "storage-option",
+                             .value = "KEY=VALUE",
+                             .help = "for S3, such as region=eu-north-1; may be repeated"},
     [FLAG_MEMORY_LIMIT] = {.name = "memory-limit",
                            .value = "SIZE",
                            .help = "such as 512MB; by default a quarter of the memory"},
@@ -97,10 +136,10 @@ const flag flags[NUM_FLAGS] = {
     [FLAG_HELP] = {.name = "help", .help = "print this help", .letter = 'h'},
 };
 
-#define COMMON_FLAGS (FLAG(OPTION) | FLAG(MEMORY_LIMIT) | FLAG(THREADS) | FLAG(HELP))
 #define REPORT_FLAGS (COMMON_FLAGS | FLAG(JSON))
 #define SERVICE_FLAGS (REPORT_FLAGS | FLAG(DRY_RUN))
-#define INPUT_FLAGS (REPORT_FLAGS | FLAG(INPUT_FORMAT) | FLAG(DELIMITER) | FLAG(NULL) | FLAG(FILE_OPTION))
+#define INPUT_FLAGS                                                                                                    \
+    (REPORT_FLAGS | FLAG(INPUT_FORMAT) | FLAG(DELIMITER) | FLAG(NULL) | FLAG(COLUMN_TYPES) | FLAG(FILE_OPTION))
 #define LOAD_FLAGS (INPUT_FLAGS | FLAG(KEY) | FLAG(ORDERING) | FLAG(PARTITION_BY) | FLAG(TYPE) | FLAG(KEEP_CDC))
 #define INGEST_FLAGS                                                                                                   \
     ((LOAD_FLAGS & ~FLAG(INPUT_FORMAT)) | FLAG(KAFKA) | FLAG(TOPIC) | FLAG(KAFKA_OPTION) | FLAG(KAFKA_CONFIG) |        \
@@ -108,28 +147,32 @@ const flag flags[NUM_FLAGS] = {
      FLAG(QUARANTINE) | FLAG(NAME))
 #define QUERY_FLAGS                                                                                                    \
     (COMMON_FLAGS | FLAG(CLOCK) | FLAG(COLUMNS) | FLAG(WHERE) | FLAG(LIMIT) | FLAG(META) | FLAG(EXPLAIN) |             \
-     FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(COMPRESSION))
+     FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(COMPRESSION) | FLAG(COUNT) | FLAG(NO_HEADER))
 
 #define ABOUT_FILES "FILE is Parquet, CSV, TSV or JSON Lines, or - for standard input.\n"
 #define ABOUT_LOADS                                                                                                    \
     ABOUT_FILES "A missing table is created from the files' columns and the flags --key to --cdc.\n"                   \
                 "COLUMNS is one name, or several separated by commas.\n"
-#define ABOUT_TIMES "TIME is an instant (see `parka timeline`), a date, ISO 8601 or an epoch.\n"
+#define ABOUT_TIMES                                                                                                    \
+    "TIME is an instant (see `parka timeline`), a date, ISO 8601, an epoch, or\n"                                      \
+    "now, yesterday (24 hours ago) or the like of \"2h ago\".\n"
 
 const command commands[] = {
     {
         .name = "upsert",
+        .synonyms = "write|create|insert|put",
         .operands = "FILE...",
         .summary = "Insert new keys and update known ones",
         .details = "A row whose _hoodie_is_deleted is true deletes its key. A row that loses to a\n"
                    "stored row, or to another in the input, is dropped and counted as late.\n" ABOUT_LOADS,
         .examples = "parka upsert trips rides.csv --key id --ordering ts --partition-by city\n"
                     "parka upsert trips corrections.jsonl\n",
-        .flags = LOAD_FLAGS,
+        .flags = LOAD_FLAGS | FLAG(UNIQUE_KEYS),
         .run = run_upsert,
     },
     {
         .name = "append",
+        .synonyms = "load|import|add",
         .operands = "FILE...",
         .summary = "Load new rows in bulk",
         .details = "On a table with a key, a key that is repeated or already there is refused.\n" ABOUT_LOADS,
@@ -143,11 +186,12 @@ const command commands[] = {
         .summary = "Replace the table's rows",
         .details = "The replaced rows can still be read with `parka read --as-of`.\n" ABOUT_LOADS,
         .examples = "parka overwrite trips rides.csv --only-partitions\n",
-        .flags = LOAD_FLAGS | FLAG(ONLY_PARTITIONS),
+        .flags = LOAD_FLAGS | FLAG(ONLY_PARTITIONS) | FLAG(REPLACE_SCHEMA) | FLAG(UNIQUE_KEYS),
         .run = run_overwrite,
     },
     {
         .name = "delete",
+        .synonyms = "remove|rm",
         .operands = "(FILE... | --where EXPR)",
         .summary = "Delete rows by key or by condition",
         .details = "The files hold the key columns. Without the partition columns, every partition\n"
@@ -180,15 +224,17 @@ const command commands[] = {
     },
     {
         .name = "read",
+        .synonyms = "show|cat|head|scan|export|count",
         .summary = "Print or export the table's rows",
         .details = "Rows come in no promised order.\n" ABOUT_TIMES,
         .examples = "parka read trips --columns id,fare --where \"fare > 20\" --limit 10\n"
-                    "parka read trips --output trips.parquet\n",
+                    "parka read trips --as-of yesterday --output trips.parquet\n",
         .flags = QUERY_FLAGS | FLAG(AS_OF) | FLAG(READ_OPTIMIZED),
         .run = run_read,
     },
     {
         .name = "changes",
+        .synonyms = "diff|cdc|tail|follow|incremental",
         .summary = "Print the rows that changed between two times",
         .details = "Each changed row is printed once, as it stands at the end of the range.\n"
                    "Commits count from when they completed, so a slow writer is never skipped.\n" ABOUT_TIMES,
@@ -199,6 +245,7 @@ const command commands[] = {
     },
     {
         .name = "lookup",
+        .synonyms = "get|find",
         .operands = "KEY...",
         .summary = "Print the rows that have the given keys",
         .details = "A composite KEY is its values between commas, or name:value,name:value as Hudi\n"
@@ -210,6 +257,7 @@ const command commands[] = {
     },
     {
         .name = "describe",
+        .synonyms = "info|schema|status",
         .summary = "Show the table's layout, size, history and columns",
         .details = "With --json, the report also holds every stored property.\n",
         .examples = "parka describe trips\n",
@@ -218,6 +266,7 @@ const command commands[] = {
     },
     {
         .name = "timeline",
+        .synonyms = "history|log|commits",
         .summary = "List the table's commits and other instants",
         .details = "The oldest comes first.\n",
         .examples = "parka timeline trips\n",
@@ -226,6 +275,7 @@ const command commands[] = {
     },
     {
         .name = "files",
+        .synonyms = "ls|partitions",
         .summary = "List the table's live file slices",
         .details = "A file slice is a base file and the logs that follow it; --json names them.\n" ABOUT_TIMES,
         .examples = "parka files trips\n",
@@ -269,6 +319,7 @@ const command commands[] = {
     },
     {
         .name = "cluster",
+        .synonyms = "optimize|sort",
         .summary = "Merge small file groups, or sort the rows",
         .details = "Sorting lets queries that filter on those columns skip more.\n",
         .examples = "parka cluster trips\n"
@@ -278,6 +329,7 @@ const command commands[] = {
     },
     {
         .name = "clean",
+        .synonyms = "vacuum|gc",
         .summary = "Delete the files that no retained commit needs",
         .details = "Queries no longer reach what was cleaned. `parka describe` shows the table's\n"
                    "policy, and what its history costs.\n",
@@ -329,6 +381,17 @@ const command commands[] = {
         .run = run_savepoint,
     },
     {
+        .name = "hold",
+        .operands = "NAME [TIME]",
+        .summary = "Keep the history from a time on for a reader",
+        .details = "No parka writer cleans the snapshot at TIME, by default now, or the changes after it,\n"
+                   "until the hold is moved or dropped. `parka describe` lists the holds.\n" ABOUT_TIMES,
+        .examples = "parka hold trips audit yesterday\n"
+                    "parka hold trips audit --drop\n",
+        .flags = COMMON_FLAGS | FLAG(DROP),
+        .run = run_hold,
+    },
+    {
         .name = "restore",
         .operands = "[TIME]",
         .summary = "Discard every commit after a time",
@@ -342,6 +405,7 @@ const command commands[] = {
     },
     {
         .name = "rollback",
+        .synonyms = "undo|recover",
         .operands = "[INSTANT]",
         .summary = "Undo unfinished writes, or the latest commit",
         .details = "INSTANT is a pending instant or the latest commit. Without it, every pending write\n"

@@ -8,9 +8,21 @@
 #include "cli.h"
 
 const helper helpers[] = {
-    {"sql", "Query and change tables with SQL"},
-    {"pipeline", "Keep a chain of derived tables up to date"},
-    {0},
+    {
+        .syntax = {.name = "sql",
+                   .synonyms = "select|query|update|merge|alter",
+                   .summary = "Query and change tables with SQL",
+                   .flags = COMMON_FLAGS | FLAG(FORMAT) | FLAG(OUTPUT)},
+        .own_flags = "--table|--warehouse|--param",
+    },
+    {
+        .syntax = {.name = "pipeline",
+                   .verbs = "run|status|release",
+                   .summary = "Keep a chain of derived tables up to date",
+                   .flags = COMMON_FLAGS | FLAG(ONCE) | FLAG(JSON)},
+        .own_flags = "--rebuild",
+    },
+    {.own_flags = NULL},
 };
 
 /* `python -m parka`, but with advice if the package is missing. */

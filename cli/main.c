@@ -10,7 +10,9 @@ static void print_overview(FILE *out) {
           "Usage: parka COMMAND TABLE [ARGUMENTS]\n\nCommands:\n",
           out);
     for (const command *each = commands; each->name; each++) fprintf(out, "  %-17s%s\n", each->name, each->summary);
-    for (const helper *each = helpers; each->name; each++) fprintf(out, "  %-17s%s\n", each->name, each->summary);
+    for (const helper *each = helpers; each->syntax.name; each++)
+        fprintf(out, "  %-17s%s\n", each->syntax.name, each->syntax.summary);
+    fprintf(out, "  %-17s%s\n", "completion", COMPLETION_SUMMARY);
     fputs("\nExample:\n"
           "  parka upsert trips rides.csv --key id --ordering ts --partition-by city\n"
           "  parka read trips --where \"fare > 20\"\n\n"
@@ -22,7 +24,7 @@ static void print_flag(const flag *shown) {
     char letter[8] = "", left[48];
     if (shown->letter) snprintf(letter, sizeof letter, "-%c, ", shown->letter);
     snprintf(left, sizeof left, "%s--%s %s", letter, shown->name, shown->value ? shown->value : "");
-    printf("  %-25s%s\n", left, shown->help);
+    printf("  %-28s%s\n", left, shown->help);
 }
 
 static int print_help(const command *chosen) {
@@ -42,9 +44,11 @@ static const command *find_command(const char *name) {
     nearest best = {.typed = name};
     for (const command *each = commands; each->name; each++) {
         if (!strcmp(each->name, name)) return each;
-        nearest_offer(&best, each->name);
+        nearest_offer(&best, each->name, each->synonyms);
     }
-    for (const helper *each = helpers; each->name; each++) nearest_offer(&best, each->name);
+    for (const helper *each = helpers; each->syntax.name; each++)
+        nearest_offer(&best, each->syntax.name, each->syntax.synonyms);
+    nearest_offer(&best, "completion", NULL);
     if (name[0] == '-') wrong_call(NULL, "the command comes first, before flags such as %s", name);
     else if (best.name) wrong_call(NULL, "unknown command '%s'; did you mean '%s'?", name, best.name);
     else wrong_call(NULL, "unknown command '%s'", name);
@@ -56,7 +60,8 @@ static int dispatch(int argc, char **argv) {
         print_overview(stderr);
         return EXIT_WRONG_CALL;
     }
-    if (!strcmp(argv[1], "--version")) {
+    if (!strcmp(argv[1], "__complete")) return run_complete(argc - 2, argv + 2);
+    if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "version")) {
         printf("parka %s\n", parka_version());
         return EXIT_SUCCESS;
     }
@@ -66,8 +71,10 @@ static int dispatch(int argc, char **argv) {
         return EXIT_SUCCESS;
     }
     char *name = argv[wants_help ? 2 : 1];
-    for (const helper *each = helpers; each->name; each++) {
-        if (strcmp(each->name, name) != 0) continue;
+    if (!strcmp(name, "completion"))
+        return wants_help ? run_completion(1, (char *[]){"--help"}) : run_completion(argc - 2, argv + 2);
+    for (const helper *each = helpers; each->syntax.name; each++) {
+        if (strcmp(each->syntax.name, name) != 0) continue;
         return wants_help ? helper_run(2, (char *[]){name, "--help"}) : helper_run(argc - 1, argv + 1);
     }
     const command *chosen = find_command(name);

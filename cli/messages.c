@@ -44,8 +44,9 @@ static size_t edit_distance(const char *a, const char *b) {
     return cost[rows][columns];
 }
 
-void nearest_offer(nearest *best, const char *name) {
-    size_t length = strlen(best->typed), distance = edit_distance(best->typed, name);
+void nearest_offer(nearest *best, const char *name, const char *synonyms) {
+    size_t length = strlen(best->typed);
+    size_t distance = find_choice(synonyms, best->typed) ? 0 : edit_distance(best->typed, name);
     /* "partition" for "partition-by", and "record-key" for "key". */
     bool is_part = length >= 3 && strlen(name) >= 3 && (strstr(name, best->typed) || strstr(best->typed, name));
     if (!is_part && distance > (length + 1) / 3) return;

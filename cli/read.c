@@ -14,6 +14,7 @@ typedef struct {
     parka_export_options output;
     uint64_t rows;                                                /* Of the last export. */
     char printed[PARKA_INSTANT_SIZE], newest[PARKA_INSTANT_SIZE]; /* While following. */
+    char *header;                                                 /* The columns of the CSV printed so far. */
     parka_error error;
 } query;
 
@@ -38,6 +39,7 @@ static int choose_output(const invocation *call, parka_export_options *out) {
     out->path = path && strcmp(path, "-") ? path : NULL;
     out->limit = call->limit;
     out->compression = call->values[FLAG_COMPRESSION];
+    out->no_header = call->values[FLAG_NO_HEADER];
     out->width = out->path ? 0 : terminal_width(stdout);
     if (call->choices[FLAG_FORMAT]) out->format = (parka_format)(call->choices[FLAG_FORMAT] - 1);
     else if (out->path && !format_of_name(path, &out->format))
@@ -45,8 +47,10 @@ static int choose_output(const invocation *call, parka_export_options *out) {
 
     bool parquet = out->format == PARKA_FORMAT_PARQUET;
     if (out->compression && !parquet) return wrong_call(call->command, "--compression is only for Parquet");
-    if (call->values[FLAG_FOLLOW] && (parquet || out->format == PARKA_FORMAT_CSV))
-        return wrong_call(call->command, "--follow prints a table or jsonl, which can take new columns as they come");
+    if (out->no_header && out->format != PARKA_FORMAT_CSV)
+        return wrong_call(call->command, "--no-header is only for CSV");
+    if (call->values[FLAG_FOLLOW] && parquet)
+        return wrong_call(call->command, "--follow prints a table, csv or jsonl; a Parquet file has to end");
     if (parquet && out->width) return wrong_call(call->command, "Parquet is not for a terminal; add --output");
     return 0;
 }
@@ -55,6 +59,23 @@ static parka_status print_rows(query *self, parka_scan *scan) {
     struct ArrowArrayStream stream;
     parka_status rc = parka_scan_stream(scan, &stream, &self->error);
     return rc ? rc : parka_export(&stream, &self->output, &self->rows, &self->error);
+}
+
+static parka_status print_count(query *self, parka_scan *scan) {
+    struct ArrowArrayStream stream;
+    struct ArrowArray batch;
+    parka_status rc = parka_scan_stream(scan, &stream, &self->error);
+    if (rc) return rc;
+    int code;
+    while (!(code = stream.get_next(&stream, &batch)) && batch.release) {
+        self->rows += (uint64_t)batch.length;
+        batch.release(&batch);
+    }
+    rc = code ? parka_stream_status(&stream) : PARKA_OK;
+    if (rc) snprintf(self->error.message, sizeof self->error.message, "%s", stream.get_last_error(&stream));
+    else printf("%llu\n", (unsigned long long)self->rows);
+    stream.release(&stream);
+    return rc;
 }
 
 static parka_status print_explanation(query *self, parka_scan *scan) {
@@ -95,12 +116,48 @@ static parka_status find_newest(query *self) {
     return PARKA_OK;
 }
 
+/* NULL if there is no memory. */
+static char *joined_names(const struct ArrowSchema *schema) {
+    char *text = NULL;
+    size_t size;
+    FILE *names = open_memstream(&text, &size);
+    if (!names) return NULL;
+    for (int64_t i = 0; i < schema->n_children; i++) fprintf(names, "%s,", schema->children[i]->name);
+    if (!fclose(names)) return text;
+    free(text);
+    return NULL;
+}
+
+/* CSV has one header, so later rounds must have the columns of the first. */
+static parka_status continue_csv(query *self, parka_scan *scan) {
+    struct ArrowSchema schema;
+    parka_status rc = parka_scan_schema(scan, &schema, &self->error);
+    if (rc) return rc;
+    char *header = joined_names(&schema), *message = self->error.message;
+    schema.release(&schema);
+    if (!header) {
+        rc = PARKA_NO_MEMORY;
+        snprintf(message, sizeof self->error.message, "out of memory");
+    } else if (self->header && strcmp(header, self->header) != 0) {
+        rc = PARKA_SCHEMA_MISMATCH;
+        snprintf(
+            message, sizeof self->error.message,
+            "the table's columns have changed, and CSV has one header; go on with --from %s, or name the --columns",
+            self->printed);
+    }
+    if (self->header) self->output.no_header = true;
+    free(self->header);
+    self->header = header;
+    return rc;
+}
+
 static parka_status print_up_to_newest(query *self) {
     parka_scan *scan;
     self->scan.end = self->newest;
     parka_status rc = parka_scan_new(self->table, &self->scan, &scan, &self->error);
     /* The query was sound without an end, so the commits have not yet reached --from. */
     if (rc == PARKA_BAD_INPUT && self->scan.start && !*self->printed) return PARKA_OK;
+    if (!rc && self->output.format == PARKA_FORMAT_CSV) rc = continue_csv(self, scan);
     if (!rc) rc = print_rows(self, scan);
     parka_scan_free(scan);
     self->scan.start = memcpy(self->printed, self->newest, sizeof self->printed);
@@ -120,6 +177,7 @@ static parka_status follow(query *self) {
         rc = find_newest(self);
         if (!rc && strcmp(self->newest, self->printed) > 0) rc = print_up_to_newest(self);
     } while (!rc && self->output.limit && wait_for_commits());
+    free(self->header);
     return rc;
 }
 
@@ -130,12 +188,14 @@ static parka_status answer(query *self, const invocation *call) {
                                          : parka_scan_new(self->table, &self->scan, &scan, &self->error);
     if (rc) return rc;
     if (call->values[FLAG_EXPLAIN]) rc = print_explanation(self, scan);
+    else if (call->values[FLAG_COUNT]) rc = print_count(self, scan);
     else if (!call->values[FLAG_FOLLOW]) rc = print_rows(self, scan);
     parka_scan_free(scan);
     return call->values[FLAG_FOLLOW] ? follow(self) : rc;
 }
 
 static int run_query(const invocation *call, parka_query kind, const char *start, const char *end) {
+    static const char *const no_columns[] = {NULL};
     query self = {.scan = PARKA_SCAN_OPTIONS_INIT};
     self.scan.query = kind;
     self.scan.start = start;
@@ -143,6 +203,8 @@ static int run_query(const invocation *call, parka_query kind, const char *start
     self.scan.clock = (parka_clock)call->choices[FLAG_CLOCK];
     self.scan.columns = call->columns;
     self.scan.num_columns = call->num_columns;
+    /* A count needs no column. In CDC, though, the columns say what the filter means. */
+    if (call->values[FLAG_COUNT] && !call->columns && kind != PARKA_CDC) self.scan.columns = no_columns;
     self.scan.filter = call->values[FLAG_WHERE];
     self.scan.meta = call->values[FLAG_META];
     self.scan.deletes = call->values[FLAG_DELETES];
@@ -156,6 +218,9 @@ static int run_query(const invocation *call, parka_query kind, const char *start
     parka_table_free(self.table);
     if (rc == PARKA_CANCELLED) return EXIT_SUCCESS; /* The reader had enough, as `head` does. */
     if (rc) return failure(self.error.message);
+    if (kind == PARKA_SNAPSHOT && end && !self.rows && !self.scan.filter && !call->num_operands && call->limit &&
+        !call->values[FLAG_EXPLAIN])
+        fprintf(stderr, "The table had no rows at %s; `parka timeline` lists its commits.\n", end);
     if (self.output.path)
         fprintf(stderr, "Wrote %s row%s to %s\n", format_count((int64_t)self.rows).text, self.rows == 1 ? "" : "s",
                 self.output.path);

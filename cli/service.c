@@ -162,7 +162,9 @@ static int serve(const invocation *call, parka_service service, int (*run)(servi
     job.options.service = service;
     job.options.dry_run = call->values[FLAG_DRY_RUN];
     job.options.schedule_only = call->values[FLAG_SCHEDULE_ONLY];
-    if (call->num_operands) *(takes_names ? &job.options.indexes : &job.options.timestamp) = call->operands[0];
+    figure room;
+    if (takes_names) job.options.indexes = call->operands[0];
+    else job.options.timestamp = absolute_time(call->operands[0], &room);
     job.options.sort_by = call->values[FLAG_SORT_BY];
     job.options.retain_commits = (uint32_t)call->retain_commits;
     job.options.orphans = call->values[FLAG_ORPHANS];
@@ -183,9 +185,7 @@ int run_archive(const invocation *call) { return serve(call, PARKA_ARCHIVE, run_
 int run_rollback(const invocation *call) { return serve(call, PARKA_ROLLBACK, run_once); }
 
 int run_index(const invocation *call) {
-    if (!strcmp(call->verb, "build")) return serve(call, PARKA_BUILD_INDEX, run_once);
-    if (!strcmp(call->verb, "drop")) return serve(call, PARKA_DROP_INDEX, run_once);
-    return wrong_call(call->command, "index takes build or drop before the table, not '%s'", call->verb);
+    return serve(call, strcasecmp(call->verb, "build") ? PARKA_DROP_INDEX : PARKA_BUILD_INDEX, run_once);
 }
 
 int run_maintain(const invocation *call) {

@@ -19,6 +19,8 @@ static void job_begin(write_job *job, const invocation *call, parka_write_mode m
     job->input.file_options = call->file_options;
     job->input.num_file_options = call->num_file_options;
     job->options.mode = mode;
+    job->options.replace_schema = call->values[FLAG_REPLACE_SCHEMA];
+    job->options.unique_keys = call->values[FLAG_UNIQUE_KEYS];
     job->options.progress = progress_report;
     job->options.progress_data = &job->bar;
     progress_begin(&job->bar, true);

@@ -7,15 +7,15 @@ target_include_directories(parka INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(parka PRIVATE PkgConfig::DEPS Threads::Threads m)
 target_link_options(parka PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
-set_target_properties(parka PROPERTIES
-  LINKER_LANGUAGE C VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+# The interface only grows, so the name that programs link to never changes.
+set_target_properties(parka PROPERTIES LINKER_LANGUAGE C VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 install(TARGETS parka EXPORT parka)
 install(FILES include/parka.h TYPE INCLUDE)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/parka)
 install(EXPORT parka NAMESPACE parka:: FILE parkaConfig.cmake DESTINATION ${package_dir})
-write_basic_package_version_file(parkaConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(parkaConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/parkaConfigVersion.cmake DESTINATION ${package_dir})
 
 # Paths in the .pc file are relative to it, so that `cmake --install --prefix` works.

@@ -1,7 +1,8 @@
 /* parka: a native Apache Hudi engine. This header is the whole C interface and its reference.
  *
  * A function that can fail returns a parka_status and describes the failure in `err`, which may be NULL.
- * Option structs start from their _INIT macro and grow only at their end; a NULL pointer means the defaults.
+ * Option structs start from their _INIT macro; a NULL pointer means the defaults. They grow only at their end, each
+ * time with a new `version`, and enums only gain values, so a program keeps working with later libraries (docs/c.md).
  * Rows cross the boundary as Arrow C streams. A table or scan may be used from several threads at once. */
 #ifndef PARKA_H
 #define PARKA_H
@@ -517,6 +518,7 @@ typedef struct {
     int64_t limit;           /* At most this many rows; negative for all. */
     const char *compression; /* Parquet only: none, snappy, gzip, zstd or lz4_raw. */
     uint32_t width;          /* Table only: the terminal's columns, or 0 for no bound. */
+    bool no_header;          /* CSV only: leaves out the line of names. */
 } parka_export_options;
 #define PARKA_EXPORT_OPTIONS_INIT {.version = 1, .limit = -1}
 

@@ -42,6 +42,13 @@ install_packages() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${chosen[@]}" >/dev/null
 }
 
+# For commands that are named like their packages.
+need_commands() {
+    local name missing=()
+    for name; do have "$name" || missing+=("$name"); done
+    install_packages "${missing[@]}"
+}
+
 # Prints a Python that is new enough, can make a virtual environment and has its headers.
 find_python() {
     local name
@@ -166,7 +173,7 @@ need_s3a() {
 
 need_kafka() {
     need_java
-    have openssl || install_packages openssl
+    need_commands openssl
     if [[ -n ${PARKA_KAFKA_LIBS:-} ]]; then
         [[ -d $PARKA_KAFKA_LIBS ]] || die "PARKA_KAFKA_LIBS names $PARKA_KAFKA_LIBS, which is no folder"
         return 0

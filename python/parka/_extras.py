@@ -10,7 +10,6 @@ def require(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         package = module.partition(".")[0]
-        message = f"this needs {package}, which is not installed; run: pip install 'parka[{extra}]'"
-        if error.name != package:
-            message = f"{package} needs {error.name}, which is not installed; run: pip install 'parka[{extra}]'"
+        lack = f"this needs {package}" if error.name == package else f"{package} needs {error.name}"
+        message = f"{lack}, which is not installed; in parka's source folder, run: pip install '.[{extra}]'"
         raise ModuleNotFoundError(message, name=error.name) from None

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 Clock: TypeAlias = Literal["requested", "completion"]
 TableType: TypeAlias = Literal["cow", "mor"]
+Mode: TypeAlias = Literal["upsert", "append", "overwrite", "overwrite_partitions"]
 Checkpoints: TypeAlias = Mapping[str, str]
 
 
@@ -41,6 +42,9 @@ class _Mode(IntEnum):
     # Flags to add to one of those.
     UNIQUE_KEYS = 0x100
     REPLACE_SCHEMA = 0x200
+
+
+LOAD_MODES = {mode.name.lower(): mode for mode in _Mode if mode < _Mode.DELETE_KEYS}
 
 
 class _Query(IntEnum):
@@ -391,7 +395,7 @@ class HudiTable(Upkeep):
 def write_hudi(
     uri: Location,
     data: Data,
-    mode: Literal["upsert", "append", "overwrite"] = "upsert",
+    mode: Mode = "upsert",
     record_key: Names | None = None,
     ordering_fields: Names | None = None,
     partition_by: Names | None = None,
@@ -409,9 +413,7 @@ def write_hudi(
 
     The arguments are those of `HudiTable.create`. Where the table exists, whatever they state must be true of it.
     """
-    code = arguments.choice(
-        "mode", mode, {"upsert": _Mode.UPSERT, "append": _Mode.APPEND, "overwrite": _Mode.OVERWRITE}
-    )
+    code = arguments.choice("mode", mode, LOAD_MODES)
     layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc)
     settings = arguments.open_options(options, storage_options, memory_limit, threads)
     checkpoints = arguments.pairs("checkpoint", checkpoint)

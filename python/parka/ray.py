@@ -16,7 +16,7 @@ from ._extras import require
 from ._filters import Filter
 from ._records import Commit, Step
 from ._rows import Scan
-from ._table import Checkpoints, Clock, HudiTable, TableType
+from ._table import Checkpoints, Clock, HudiTable, Mode, TableType
 
 if TYPE_CHECKING:
     from ray.data import Dataset
@@ -93,7 +93,7 @@ def read_hudi(
 def write_hudi(
     dataset: Dataset,
     uri: Location,
-    mode: tasks.Mode = "upsert",
+    mode: Mode = "upsert",
     record_key: Names | None = None,
     ordering_fields: Names | None = None,
     partition_by: Names | None = None,

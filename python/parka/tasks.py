@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 import pyarrow as pa
 
@@ -14,11 +13,9 @@ from ._data import ArrowStream, write_input
 from ._executor import Executor, Task, as_tasks, bound
 from ._records import Commit
 from ._rows import Scan
-from ._table import Checkpoints, TableType, _commit, _Mode
+from ._table import LOAD_MODES, Checkpoints, Mode, TableType, _commit
 
 __all__ = ["Executor", "Task", "Worker", "split", "write_hudi"]
-
-Mode = Literal["upsert", "append", "overwrite", "overwrite_partitions"]
 
 
 @dataclass(frozen=True)
@@ -69,8 +66,7 @@ def write_hudi(
     checkpoint: Checkpoints | None = None,
 ) -> Commit:
     """Drives `parka.write_hudi` of rows that the executor holds, in `num_parts` parts that each have `schema`."""
-    modes = {mode.name.lower(): mode for mode in _Mode if mode != _Mode.DELETE_KEYS}
-    code = arguments.choice("mode", mode, modes)
+    code = arguments.choice("mode", mode, LOAD_MODES)
     layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc)
     settings = arguments.open_options(options, storage_options, None, None)
     checkpoints = arguments.pairs("checkpoint", checkpoint)

@@ -10,7 +10,9 @@
 /* An options struct that was not started from its _INIT macro, or is from a newer parka, is refused. */
 static inline parka_status api_check_version(uint32_t version, const char *type, parka_error *err) {
     return version == 1 ? PARKA_OK
-                        : err_set(err, PARKA_BAD_INPUT, "%s has the unknown version %u; start it from its _INIT macro",
+                        : err_set(err, PARKA_BAD_INPUT,
+                                  "%s has the unknown version %u; start it from its _INIT macro, and use a library no "
+                                  "older than parka.h",
                                   type, version);
 }
 

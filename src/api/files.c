@@ -1,5 +1,6 @@
 #include "ingest/files.h"
 
+#include "api/arguments.h"
 #include "column/arrow.h"
 
 /* A source together with the threads that it runs on. */
@@ -23,11 +24,14 @@ static void owned_free(col_source *source) {
 
 parka_status parka_files_read(const parka_input *input, const parka_open_options *options, struct ArrowArrayStream *out,
                               parka_error *err) {
+    API_REQUIRE(out, err);
     *out = (struct ArrowArrayStream){0};
     if (input && input->stream) {
         if (input->stream->release) input->stream->release(input->stream);
         return err_set(err, PARKA_BAD_INPUT, "parka_files_read takes paths, not a stream");
     }
+    if (input) TRY(api_check_version(input->version, "parka_input", err));
+    if (options) TRY(api_check_version(options->version, "parka_open_options", err));
     mem_pool *mem = mem_pool_new(options ? options->memory_limit_bytes : 0);
     if (!mem) return err_memory(err);
     owned_files *self = NULL;

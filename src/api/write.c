@@ -65,7 +65,8 @@ static parka_status open_source(write_call *call, parka_error *err) {
         TRY(schema_load(call->state, TL_NOW, &call->a, schema, err));
     }
     return files_open(env->mem, env->pool, input, call->table->storage_options, schema ? &schema->user : NULL,
-                      call->options.mode == PARKA_DELETE_KEYS, &call->options, &call->source, err);
+                      call->options.mode == PARKA_DELETE_KEYS || call->options.replace_schema, &call->options,
+                      &call->source, err);
 }
 
 static void end_call(write_call *call) {
@@ -101,7 +102,8 @@ static parka_status create_from_input(write_call *call, parka_error *err) {
     col_field columns;
     col_set kept;
     if (call->options.mode == PARKA_UPSERT && !props_get(&call->table->options, PROP_KEY_FIELDS)) {
-        return err_set(err, PARKA_BAD_INPUT, "there is no table at %s, and an upsert needs a record key to create one",
+        return err_set(err, PARKA_BAD_INPUT,
+                       "there is no table at %s, and an upsert needs a record key to create one (--key, or record_key)",
                        call->table->env.store->uri);
     }
     TRY(col_set_init(&call->a, given->num_children, &kept, err));

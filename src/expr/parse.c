@@ -49,8 +49,12 @@ static parka_status expected(parser *p, const char *what) {
 
 static parka_status refuse_name(parser *p, const col_field *parent, const token *name) {
     buf known = {.mem = p->memory->mem};
-    for (size_t i = 0; i < parent->num_children && known.size < MAX_NAMES_SHOWN; i++)
-        buf_printf(&known, "%s%s", i ? ", " : "", parent->children[i].name);
+    for (size_t i = 0; i < parent->num_children && known.size < MAX_NAMES_SHOWN; i++) {
+        const char *other = parent->children[i].name;
+        /* The meta columns would crowd out the user's own. */
+        if (name->text.at[0] == '_' || strncmp(other, "_hoodie_", strlen("_hoodie_")) != 0)
+            buf_printf(&known, "%s%s", known.size ? ", " : "", other);
+    }
     if (known.size >= MAX_NAMES_SHOWN) buf_put_text(&known, ", ...");
     const char *hint = *name->start == '"' ? " (text goes in single quotes)" : "";
     err_describe(p->err, PARKA_BAD_INPUT, "there is no %s '%s'%s; there are %s",

@@ -79,6 +79,9 @@ static parka_status reopen(file_list *self, part *at, parka_error *err) {
 static parka_status settle_schema(file_list *self, const col_field *table_schema, bool only_named, parka_error *err) {
     const col_field *known = self->first_parquet ? &self->parquet_schema : table_schema;
     bool any_header = false;
+    if (self->first_parquet && self->options.declared.num_children)
+        return err_set(err, PARKA_BAD_INPUT, "column-types is for text, and %s is Parquet",
+                       self->first_parquet->file.name);
     self->schema = self->parquet_schema;
     for (part *at = self->parts; at < self->parts + self->num_parts; at++) {
         if (at->format == TEXT_PARQUET) continue;

@@ -11,6 +11,8 @@
 
 parka_status tbl_add_layout(parka_table *table, const parka_layout *layout, parka_error *err) {
     properties *options = &table->options;
+    if ((unsigned)layout->table_type > PARKA_TABLE_MOR)
+        return err_set(err, PARKA_BAD_INPUT, "unknown table type %d", (int)layout->table_type);
     if (layout->record_key) TRY(options_add(options, PROP_KEY_FIELDS, layout->record_key, err));
     if (layout->ordering_fields) TRY(options_add(options, PROP_ORDERING_FIELDS, layout->ordering_fields, err));
     if (layout->partition_by) TRY(options_add(options, PROP_PARTITION_FIELDS, layout->partition_by, err));

@@ -145,7 +145,8 @@ static parka_status list_replaced(attempt *t, parka_error *err) {
     }
     for (size_t i = 0; t->dropped && i < t->dropped->count; i++) {
         if (!replaces_some_of(replaced, t->dropped->at[i]))
-            return err_set(err, PARKA_BAD_INPUT, "the table has no partition '%s'", t->dropped->at[i]);
+            return err_set(err, PARKA_BAD_INPUT, "the table has no partition '%s'; `parka files` lists their names",
+                           t->dropped->at[i]);
     }
     if (job_has_workers(job)) return spread_count_replaced(job, t->replaced, replaced->count, err);
     TRY(pool_for(job->env->pool, replaced->count, count_replaced, t, err));

@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 import time
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pyarrow.csv
 import pyarrow.json
@@ -33,7 +33,7 @@ COMMANDS = [
         "files",
     ),
     *("doctor", "verify", "report"),
-    *("compact", "cluster", "clean", "archive", "maintain", "savepoint", "restore", "rollback"),
+    *("compact", "cluster", "clean", "archive", "maintain", "index", "savepoint", "hold", "restore", "rollback"),
 ]
 HEADER = "id,ts,city,fare\n"
 RIDES = HEADER + "1,100,oslo,12.5\n2,100,oslo,4.5\n3,100,lima,30.5\n"
@@ -74,7 +74,7 @@ def cells(text):
 
 def test_the_overview_lists_every_command(cli):
     overview = cli("--help").stdout
-    assert re.findall(r"^  ([a-z-]+)  ", overview, re.MULTILINE) == [*COMMANDS, "sql", "pipeline"]
+    assert re.findall(r"^  ([a-z-]+)  ", overview, re.MULTILINE) == [*COMMANDS, "sql", "pipeline", "completion"]
     assert cli(status=2).stderr == overview
     assert cli("--version").stdout == f"parka {parka.__version__}\n"
 
@@ -141,7 +141,16 @@ def test_the_examples_in_the_manual_run(cli):
         ("read t --read-optimized -o as.of.instant=0", "picks the query"),
         ("changes t --cdc --deletes", "--cdc cannot go with --deletes"),
         ("changes t --follow --to 0", "--follow cannot go with --to"),
-        ("changes t --follow --format csv", "--follow prints a table or jsonl"),
+        ("changes t --follow --format parquet", "--follow prints a table, csv or jsonl"),
+        ("load t f", "did you mean 'append'?"),
+        ("history t", "did you mean 'timeline'?"),
+        ("changes t --since 0", "did you mean --from?"),
+        ("read t --json", "did you mean --format?"),
+        ("read t --no-header", "only for CSV"),
+        ("read t --count --limit 1", "--count cannot go with --limit"),
+        ("index t", "index takes build|drop, and then the table"),
+        ("hold t audit now --drop", "a time or --drop"),
+        ("completion csh", "bash|zsh|fish"),
     ],
 )
 def test_a_wrong_call_exits_with_2(cli, call, message):
@@ -164,6 +173,12 @@ def test_a_wrong_call_exits_with_2(cli, call, message):
         (["read", "trips", "--columns", "fares"], "fares"),
         (["read", "trips", "--where", "fare > 'high'"], "high"),
         (["read", "trips", "--as-of", "teatime"], "teatime"),
+        (["read", "trips", "--as-of", "2 moons ago"], "2 moons ago"),
+        (["read", "trips", "--where", "town = 1"], "there are id, ts, city, fare"),
+        (["read", "trips", "--storage-option", "region=x"], "storage"),
+        (["upsert", "new", "rides.csv"], "--key"),
+        (["upsert", "trips", "rides.csv", "--unique-keys"], "key"),
+        (["hold", "trips", "audit", "--drop"], "audit"),
         (["read", "trips", "--output", "absent/out.csv"], "absent/out.csv"),
         (["files", "trips", "-o", "hoodie.parquet.max.file.sise=1"], "hoodie.parquet.max.file.size"),
     ],
@@ -338,6 +353,58 @@ def test_follow_from_now_skips_the_past_and_ends_with_its_reader(cli, loaded):
         assert json.loads(read_line(process.stdout))["id"] == 9
         process.stdout.close()
         assert process.wait(60) == 0
+
+
+def test_follow_prints_csv_under_one_header_until_the_columns_change(cli, loaded):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with started(cli, "changes", "trips", "--follow", "--format", "csv", **streams) as process:
+        assert sorted(read_line(process.stdout).decode() for _ in range(4)) == sorted(RIDES.splitlines(keepends=True))
+        write(cli, "upsert", "4,200,oslo,14.5\n")
+        assert read_line(process.stdout) == b"4,200,oslo,14.5\n"
+        cli("upsert", "trips", "-", stdin="id,ts,city,fare,tip\n5,200,oslo,1.5,2\n")
+        rest, message = process.communicate(timeout=60)
+    assert (process.returncode, rest) == (1, b"")
+    resumed = re.search(r"--from (\d+)", message.decode())[1]
+    assert cli("changes", "trips", "--from", resumed, "--format", "csv", "--no-header").stdout == "5,200,oslo,1.5,2\n"
+
+
+def test_times_count_back_from_now(cli, loaded):
+    assert fares(cli, "--as-of", "now") == fares(cli, "--from", "1 hour ago", command="changes") != []
+    assert fares(cli, "--from", "now", command="changes") == fares(cli, "--as-of", "9999 weeks ago") == []
+    assert "had no rows" in cli("read", "trips", "--as-of", "yesterday").stderr
+    for spelling, hours in {"yesterday": 24, "90m ago": 1.5, "2 days ago": 48, "1.5h ago": 1.5, "1w ago": 168}.items():
+        earliest = datetime.now(UTC) - timedelta(hours=hours, milliseconds=1)
+        cli("hold", "trips", "audit", spelling)
+        held = parka.HudiTable("trips").describe()["holds"]["audit"]
+        assert (
+            earliest <= datetime.strptime(held + "Z", "%Y%m%d%H%M%S%f%z") <= datetime.now(UTC) - timedelta(hours=hours)
+        )
+    cli("hold", "trips", "audit", "--drop")
+    assert parka.HudiTable("trips").describe()["holds"] == {}
+
+
+def test_count(cli, loaded):
+    write(cli, "upsert", "1,200,oslo,14.5\n4,200,oslo,1.5\n")
+    cli("delete", "trips", "--where", "id = 2")
+    since = ("--from", loaded["completion_time"])
+    for wanted, command, *flags in [
+        (3, "read"),
+        (2, "read", "--where", "fare > 5"),
+        (2, "changes", *since),
+        (3, "changes", *since, "--deletes"),
+        (1, "changes", *since, "--cdc", "--where", "op = 'd'"),
+        (1, "lookup", "1", "2"),
+    ]:
+        assert cli(command, "trips", *flags, "--count").stdout == f"{wanted}\n"
+
+
+def test_a_column_takes_a_given_type_and_an_overwrite_can_change_it(cli, folder):
+    (folder / "whole.csv").write_text(HEADER + "1,100,oslo,12\n")
+    cli("upsert", "trips", "whole.csv", *LAYOUT)
+    assert "int64" in cli("upsert", "trips", "rides.csv", status=1).stderr
+    cli("overwrite", "trips", "whole.csv", "--replace-schema", "--column-types", "fare:double")
+    cli("upsert", "trips", "rides.csv")
+    assert fares(cli) == [(1, 12.5), (2, 4.5), (3, 30.5)]
 
 
 def test_follow_refuses_a_bad_query_at_once(cli, loaded):

@@ -35,7 +35,7 @@ def test_a_cluster_of_two_nodes(tmp_path):
 def test_ray_is_imported_only_when_it_is_used_and_named_when_it_is_missing():
     script = "import sys, parka; assert 'ray' not in sys.modules; sys.modules['ray'] = None; parka.ray.from_scan(None)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
-    assert "pip install 'parka[ray]'" in done.stderr
+    assert "pip install '.[ray]'" in done.stderr
 
 
 def test_an_argument_of_another_query_type_is_refused(tmp_path):

@@ -316,8 +316,9 @@ def test_a_refused_statement_names_its_cause_and_changes_nothing(still_lake, sta
     assert capfd.readouterr() == ("", "")
 
 
-def test_ctrl_c_ends_a_long_query():
-    endless = parka.sql("SELECT sum(id % 7) FROM range(1000000000000000)")
+@pytest.mark.parametrize(("value", "condition"), [("sum(id % 7)", "true"), ("id", "id < 400000 OR id % 7 = 9")])
+def test_ctrl_c_ends_a_long_query_before_or_after_its_first_rows(value, condition):
+    endless = parka.sql(f"SELECT {value} FROM range(1000000000000000) WHERE {condition}")
     timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
     with pytest.raises(KeyboardInterrupt):
         timer.start()
@@ -342,7 +343,7 @@ def test_a_damaged_file_keeps_its_error_class(lake):
 )
 def test_a_missing_extra_is_named(still_lake, monkeypatch, package, extra, use):
     monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(ImportError, match=rf"pip install 'parka\[{extra}\]'"):
+    with pytest.raises(ImportError, match=rf"pip install '\.\[{extra}\]'"):
         use(still_lake.table)
 
 

@@ -39,6 +39,13 @@ def test_a_script_prints_rows_and_commits_apart_and_stops_at_a_failure(cli):
     assert len(parka.HudiTable("lake/trips").timeline()) == 2
 
 
+def test_the_working_folder_is_the_default_warehouse(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir("lake")
+    parka.write_hudi("Trips", parka.sql("SELECT 7 AS id"), "append")
+    script = "SELECT max(id) AS n FROM trips; SELECT max(id) AS n FROM 'Trips'"
+    assert cli("sql", script, "--format", "csv").stdout.split() == ["n", "2", "n", "7"]
+
+
 def test_a_wrong_call(cli):
     assert "NAME=VALUE" in cli("sql", "--table", "trips", "SELECT 1", status=2).stderr
 

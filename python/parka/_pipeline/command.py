@@ -34,7 +34,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     add("--once", action="store_true", help="catch up, and end")
     add("--rebuild", action="store_true", help="start these hops, or all that read a table, again from a snapshot")
     add("--json", action="store_true", help="print the status as JSON")
-    add("-o", "--option", action="append", default=[], metavar="NAME=VALUE", help="a Hudi option for every hop")
+    add("-o", "--option", action="append", default=[], metavar="KEY=VALUE", help="a Hudi option for every hop")
+    add("--storage-option", action="append", default=[], metavar="KEY=VALUE", help="for S3, where a hop has none")
     add("--memory-limit", metavar="SIZE", help="of each hop, such as 512MB")
     add("--threads", type=int, metavar="N", help="of each hop")
     call = parser.parse_intermixed_args(arguments)
@@ -43,8 +44,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
             parser.error(f"--{flag} belongs to `parka pipeline {action}`")
     if call.hops and not call.rebuild and call.action != "release":
         parser.error(f"unexpected argument: {call.hops[0]}")
-    if not all("=" in option for option in call.option):
-        parser.error("-o takes NAME=VALUE")
+    if not all("=" in option for option in call.option + call.storage_option):
+        parser.error("-o and --storage-option take KEY=VALUE")
     return call
 
 
@@ -106,8 +107,10 @@ def _print_status(hops: list[HopStatus]) -> None:
 def main(arguments: list[str]) -> int:
     call = _parse(arguments)
     logging.basicConfig(format="parka: %(message)s")
-    options = dict(option.split("=", 1) for option in call.option)
-    pipeline = Pipeline.load(call.file, options=options, memory_limit=call.memory_limit, threads=call.threads)
+    options, storage = (dict(pair.split("=", 1) for pair in pairs) for pairs in (call.option, call.storage_option))
+    pipeline = Pipeline.load(
+        call.file, options=options, storage_options=storage, memory_limit=call.memory_limit, threads=call.threads
+    )
     if call.action == "run":
         return _run(pipeline, call)
     if call.action == "release":

@@ -162,10 +162,17 @@ def load_hops(file: Path) -> list[Hop]:
     return [hop_of(_settled(keys, file.absolute().parent)) for keys in hops]
 
 
-def with_defaults(hop: Hop, options: Options | None, memory_limit: str | int | None, threads: int | None) -> Hop:
+def with_defaults(
+    hop: Hop,
+    options: Options | None,
+    storage_options: Options | None,
+    memory_limit: str | int | None,
+    threads: int | None,
+) -> Hop:
     return replace(
         hop,
         options={**(options or {}), **(hop.options or {})},
+        storage_options=hop.storage_options or storage_options,
         memory_limit=hop.memory_limit or memory_limit,
         threads=hop.threads or threads,
     )

@@ -88,8 +88,8 @@ class _Run:
 class Pipeline:
     """Tables that feed each other. Each hop is a `Hop`, or a dict of its fields.
 
-    `options`, `memory_limit` and `threads` are defaults for every hop. `errors_file` is where the hops' last errors
-    are kept for `status`.
+    `options`, `storage_options`, `memory_limit` and `threads` are defaults for every hop. `errors_file` is where the
+    hops' last errors are kept for `status`.
     """
 
     def __init__(
@@ -97,11 +97,14 @@ class Pipeline:
         hops: Iterable[Hop | Mapping[str, Any]],
         *,
         options: Options | None = None,
+        storage_options: Options | None = None,
         memory_limit: str | int | None = None,
         threads: int | None = None,
         errors_file: Location | None = None,
     ) -> None:
-        self.hops = in_order([with_defaults(hop_of(hop), options, memory_limit, threads) for hop in hops])
+        self.hops = in_order(
+            [with_defaults(hop_of(hop), options, storage_options, memory_limit, threads) for hop in hops]
+        )
         self._errors = LastErrors(None if errors_file is None else Path(errors_file).absolute())
 
     @classmethod
@@ -110,6 +113,7 @@ class Pipeline:
         path: Location,
         *,
         options: Options | None = None,
+        storage_options: Options | None = None,
         memory_limit: str | int | None = None,
         threads: int | None = None,
     ) -> Self:
@@ -117,7 +121,12 @@ class Pipeline:
         file = Path(path)
         errors_file = file.with_name(f".{file.name}.errors")
         return cls(
-            load_hops(file), options=options, memory_limit=memory_limit, threads=threads, errors_file=errors_file
+            load_hops(file),
+            options=options,
+            storage_options=storage_options,
+            memory_limit=memory_limit,
+            threads=threads,
+            errors_file=errors_file,
         )
 
     def __repr__(self) -> str:

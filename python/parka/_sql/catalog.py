@@ -98,7 +98,7 @@ class Catalog:
             return
         parents = [f"{name.database.lower()}.db", name.database] if "." in name.key and name.database else [""]
         for parent in parents:
-            for folder in dict.fromkeys([name.name.lower(), name.name]):
+            for folder in dict.fromkeys([name.name, name.name.lower()]):
                 yield os.path.join(self._warehouse, parent, folder)
 
     def place_for(self, name: Name) -> HudiTable | str | None:
@@ -111,7 +111,8 @@ class Catalog:
         if name.may_be_path and (name.database.lower() == "hudi" or not _is_folder_name(name.name)):
             return name.name
         existing = (folder for folder in self._folders(name) if os.path.isdir(folder))
-        return next(existing, None) or next(self._folders(name), name.name if name.may_be_path else None)
+        new = self._folders(Name(name.name.lower(), name.database))
+        return next(existing, None) or next(new, name.name if name.may_be_path else None)
 
     def _files(self, paths: Any, format_name: str | None = None) -> Rows:
         options = {"format": format_name} if format_name else None

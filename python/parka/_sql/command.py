@@ -32,7 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     pairs: dict[str, Any] = {"type": _pair, "action": "append", "default": []}
     add("query", nargs="?", metavar="QUERY", help="statements; by default standard input, or a shell on a terminal")
     add("--table", metavar="NAME=PATH", help="name a table or a file; may be repeated", **pairs)
-    add("--warehouse", metavar="DIR", help="a folder whose tables go by their folders' names")
+    add("--warehouse", metavar="DIR", default=".", help="where tables go by their folders' names (default: here)")
     add("--param", metavar="NAME=TEXT", help="the value of :NAME, as a string; may be repeated", **pairs)
     add("--format", choices=["table", "csv", "jsonl", "parquet"], help="of the rows (default: table, or by --output)")
     add("--output", metavar="FILE", help="write the last statement's rows there")

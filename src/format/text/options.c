@@ -1,6 +1,7 @@
 #include "format/text/options.h"
 
 #include "column/parse.h"
+#include "format/text/column_types.h"
 
 typedef struct {
     const char *word;
@@ -77,13 +78,17 @@ parka_status text_options_parse(arena *a, const parka_option *given, size_t coun
         char *key = arena_strdup(a, given[i].key), *value = arena_strdup(a, given[i].value);
         if (!key || !value) return err_memory(err);
         for (char *at = key; (at = strchr(at, '_'));) *at = '-';
+        if (!strcmp(key, "column-types")) {
+            TRY(text_parse_column_types(a, value, &out->declared, err));
+            continue;
+        }
         const char *wanted = set(out, &num_markers, span_of_text(key), span_of_text(value));
         if (wanted && *wanted)
             return err_set(err, PARKA_BAD_INPUT, "the file option %s must be %s, not '%s'", key, wanted, value);
         if (wanted) {
             return err_set(err, PARKA_BAD_INPUT,
                            "there is no file option '%s'; there are format, delimiter, null, date-order, decimal, "
-                           "encoding and skip-lines",
+                           "encoding, skip-lines and column-types",
                            given[i].key);
         }
     }

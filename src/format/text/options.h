@@ -1,7 +1,7 @@
 /* The options of input files; docs/input.md describes them. */
 #pragma once
 
-#include "util/arena.h"
+#include "column/field.h"
 #include "util/cursor.h"
 
 typedef enum { TEXT_ANY_FORMAT, TEXT_CSV, TEXT_TSV, TEXT_JSON, TEXT_PARQUET } text_format;
@@ -18,6 +18,7 @@ typedef struct {
     text_date_order date_order;
     const char *encoding;
     uint64_t skip_lines;
+    col_field declared; /* Its children are the columns whose types were given. They outrank a known schema's. */
     span markers[TEXT_MAX_MARKERS];
     uint16_t markers_by_first_byte[256];
     unsigned sure_markers; /* Null in a string column too, whatever else the input shows. */

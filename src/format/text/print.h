@@ -12,9 +12,9 @@ typedef struct text_printer {
     void (*free)(struct text_printer *self);
 } text_printer;
 
-/* JSON Lines, or else CSV with a header, in which a null is an empty cell and an empty string is "". */
-parka_status print_lines_open(mem_pool *mem, thread_pool *pool, const col_field *schema, bool json, io_output *output,
-                              text_printer **out, parka_error *err);
+/* JSON Lines, or else CSV, in which a null is an empty cell and an empty string is "". */
+parka_status print_lines_open(mem_pool *mem, thread_pool *pool, const col_field *schema, bool json, bool header,
+                              io_output *output, text_printer **out, parka_error *err);
 
 /* Aligned columns for people. With a `width`, long text is cut, and the columns that do not fit are named below. */
 parka_status print_table_open(mem_pool *mem, const col_field *schema, size_t width, io_output *output,

@@ -117,12 +117,11 @@ static parka_status spell_names(line_printer *self, const col_field *schema, par
         BUF_PUSH(&self->key_ends, self->keys.size);
     }
     buf_put_byte(&self->keys, '\n');
-    if (self->keys.failed || self->key_ends.failed) return err_memory(err);
-    return self->json ? PARKA_OK : self->output->write(self->output, buf_span(&self->keys), err);
+    return self->keys.failed || self->key_ends.failed ? err_memory(err) : PARKA_OK;
 }
 
-parka_status print_lines_open(mem_pool *mem, thread_pool *pool, const col_field *schema, bool json, io_output *output,
-                              text_printer **out, parka_error *err) {
+parka_status print_lines_open(mem_pool *mem, thread_pool *pool, const col_field *schema, bool json, bool header,
+                              io_output *output, text_printer **out, parka_error *err) {
     line_printer *self;
     TRY(MEM_NEW(mem, self, 1, err));
     self->printer = (text_printer){.add = lines_add, .free = lines_free};
@@ -132,6 +131,7 @@ parka_status print_lines_open(mem_pool *mem, thread_pool *pool, const col_field 
     self->keys.mem = self->key_ends.mem = mem;
     for (size_t i = 0; i < MAX_PIECES; i++) self->pieces[i].mem = mem;
     parka_status rc = spell_names(self, schema, err);
+    if (!rc && header && !json) rc = output->write(output, buf_span(&self->keys), err);
     if (rc) lines_free(&self->printer);
     else *out = &self->printer;
     return rc;

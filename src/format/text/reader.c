@@ -113,7 +113,25 @@ static parka_status check_header(const text_file *file, const col_field *schema,
     return PARKA_OK;
 }
 
+/* JSON records may all leave a declared column out. A header that does so shows a slip in its name. */
+static parka_status add_declared(text_reader *reader, parka_error *err) {
+    shape_tree *tree = &reader->tree;
+    for (size_t i = 0; i < tree->options->declared.num_children; i++) {
+        const col_field *column = &tree->options->declared.children[i];
+        const char *name = column->name;
+        size_t named = tree->root.num_members, key = 0;
+        TRY(shape_key(tree, &tree->root, span_of_text(name), &key, err));
+        bool typed = tree->root.members[tree->root.keys[key].member]->known == column;
+        if (!typed || (tree->root.num_members > named && text_has_header(reader->files))) {
+            return err_set(err, PARKA_BAD_INPUT, "column-types names '%s', but %s has no column of that name", name,
+                           reader->files->name);
+        }
+    }
+    return PARKA_OK;
+}
+
 parka_status text_settle(text_reader *reader, bool all_known, col_field *schema, parka_error *err) {
+    TRY(add_declared(reader, err));
     TRY(shape_settle(&reader->tree, all_known, schema, err));
     if (!schema->num_children)
         return err_set(err, PARKA_BAD_INPUT, "%s is empty: it has no columns", reader->files->name);

@@ -32,18 +32,19 @@ static void *with_room(arena *a, void *items, size_t count, size_t size) {
     return larger && count ? memcpy(larger, items, count * size) : larger;
 }
 
-static const col_field *known_member(const text_shape *shape, const char *name) {
-    size_t found = shape->known ? col_field_find(shape->known, name) : COL_ABSENT;
-    return found == COL_ABSENT ? NULL : &shape->known->children[found];
+static const col_field *child_named(const col_field *parent, const char *spelled, const char *name) {
+    size_t found = parent ? col_field_find(parent, spelled) : COL_ABSENT;
+    if (parent && found == COL_ABSENT) found = col_field_find(parent, name);
+    return found == COL_ABSENT ? NULL : &parent->children[found];
 }
 
 static parka_status member_named(shape_tree *tree, text_shape *shape, const char *spelled, const char *name,
                                  size_t *member, parka_error *err) {
     static const col_field delete_flag = {.name = "_hoodie_is_deleted", .kind = COL_BOOL};
-    const col_field *known = known_member(shape, spelled);
-    if (!known) known = known_member(shape, name);
+    const col_field *known = child_named(shape->known, spelled, name);
     if (!known && shape == &tree->root && !strcasecmp(name, delete_flag.name)) known = &delete_flag;
     if (known) name = known->name;
+    const col_field *declared = shape == &tree->root ? child_named(&tree->options->declared, spelled, name) : NULL;
     for (*member = 0; *member < shape->num_members; ++*member) {
         const char *other = shape->members[*member]->name;
         if (known ? !strcmp(other, name) : !strcasecmp(other, name)) return PARKA_OK;
@@ -53,7 +54,7 @@ static parka_status member_named(shape_tree *tree, text_shape *shape, const char
     if (!members) return err_memory(err);
     shape->members = members;
     TRY(new_shape(tree, arena_strdup(a, name), arena_printf(a, "%s%s%s", shape->path, *shape->path ? "." : "", name),
-                  known, &members[*member], err));
+                  declared ? declared : known, &members[*member], err));
     shape->num_members++;
     return PARKA_OK;
 }

@@ -268,7 +268,7 @@ parka_status backlog_init(ingest_sink *sink, kafka_backlog *out, parka_error *er
     TRY(text_options_parse(&sink->a, options->file_options, options->num_file_options, text, err));
     if (text->format || text->delimiter || text->encoding || text->skip_lines)
         return err_set(err, PARKA_BAD_INPUT,
-                       "of the file options, only date-order and decimal apply to Kafka messages");
+                       "of the file options, only date-order, decimal and column-types apply to Kafka messages");
     /* How a value is read must not depend on which others share its commit. */
     text->date_order = text->date_order ? text->date_order : TEXT_ISO_ONLY;
     text->decimal = text->decimal ? text->decimal : '.';

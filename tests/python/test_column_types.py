@@ -1,0 +1,67 @@
+"""The file option column-types."""
+
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import parka
+
+COLUMNS = {
+    "boolean": ("yes", pa.scalar(True)),
+    "int32": ("7", pa.scalar(7, pa.int32())),
+    "INT64": ("007", pa.scalar(7)),
+    "float": ("1", pa.scalar(1, pa.float32())),
+    "double": ("12", pa.scalar(12.0)),
+    "decimal(9, 2)": ("1.5", pa.scalar(Decimal("1.50"), pa.decimal128(9, 2))),
+    "date": ("2025-02-14", pa.scalar(date(2025, 2, 14))),
+    "timestamp": ("2025-02-14", pa.scalar(datetime(2025, 2, 14))),
+    "timestamptz": ("2025-02-14T01:00:00+01:00", pa.scalar(datetime(2025, 2, 14, tzinfo=UTC))),
+    "string": ("12", pa.scalar("12")),
+    "binary": ("6162", pa.scalar(b"ab")),
+}
+
+
+def read(folder, name, text, types):
+    (folder / name).write_text(text)
+    return parka.read_files(folder / name, file_options={"column-types": types}).to_arrow()
+
+
+def test_each_type(tmp_path):
+    header = ",".join(f"c{number}" for number in range(len(COLUMNS)))
+    line = ",".join(text for text, _ in COLUMNS.values())
+    types = ", ".join(f"c{number}: {name}" for number, name in enumerate(COLUMNS))
+    rows = read(tmp_path, "a.csv", f"{header}\n{line}\n", types)
+    assert [column[0] for column in rows.columns] == [value for _, value in COLUMNS.values()]
+
+
+def test_other_columns_are_inferred_and_json_may_lack_a_given_one(tmp_path):
+    rows = read(tmp_path, "a.jsonl", '{"id": 1, "Unit Price": 2}\n', "Unit_Price:double,tip:double")
+    assert rows.schema == pa.schema({"id": pa.int64(), "Unit_Price": pa.float64(), "tip": pa.float64()})
+    assert rows.to_pylist() == [{"id": 1, "Unit_Price": 2.0, "tip": None}]
+
+
+@pytest.mark.parametrize(
+    ("types", "message"),
+    [
+        ("fare", "takes NAME:TYPE, not 'fare'"),
+        ("", "takes NAME:TYPE"),
+        ("fare:real", "the types are boolean"),
+        ("fare:decimal(39,0)", "not 'fare:decimal"),
+        ("fare:decimal(2,3)", "not 'fare:decimal"),
+        ("fare:double,FARE:float", "twice"),
+        ("fares:double", "'fares', but .*a.csv has no column of that name"),
+        ("fare:int64", "line 2: column 'fare': '1.5' is not a valid int64"),
+    ],
+)
+def test_refusals(tmp_path, types, message):
+    with pytest.raises(parka.BadInputError, match=message):
+        read(tmp_path, "a.csv", "id,fare\n1,1.5\n", types)
+
+
+def test_parquet_keeps_its_own_types(tmp_path):
+    pq.write_table(pa.table({"id": [1]}), tmp_path / "a.parquet")
+    with pytest.raises(parka.BadInputError, match="a.parquet is Parquet"):
+        parka.read_files(tmp_path / "a.parquet", file_options={"column-types": "id:double"})
