@@ -21,7 +21,7 @@ def show_progress(shown: bool | None) -> None:
     _wanted = shown
 
 
-def is_shown() -> bool:
+def _is_shown() -> bool:
     if _wanted is not None or sys.stderr is None:
         return bool(_wanted)
     return "ipykernel" in sys.modules or (
@@ -49,7 +49,7 @@ def report(phase: str, rows: int, fraction: float) -> None:
     now = time.monotonic()
     if _line.started is None:
         _line.started = now
-    if now - _line.started < _QUIET_SECONDS or now - _line.drawn < _REDRAW_SECONDS or not is_shown():
+    if now - _line.started < _QUIET_SECONDS or now - _line.drawn < _REDRAW_SECONDS or not _is_shown():
         return
     parts = [f"{phase:<10}"]
     if fraction >= 0:

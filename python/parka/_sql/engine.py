@@ -3,13 +3,13 @@
 import os
 import re
 import tempfile
-import threading
 import uuid
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -21,6 +21,7 @@ from .._result import Result
 from .._rows import Rows
 from .functions import MACROS
 
+_T = TypeVar("_T")
 _BATCH_ROWS = 122_880
 _TICK_SECONDS = 0.1
 _ERROR_CLASSES: dict[str, type[ParkaError]] = {
@@ -46,26 +47,6 @@ def _database(_process: int, memory_limit_bytes: int, threads: int) -> duckdb.Du
     database = duckdb.connect(config=config)
     database.execute(MACROS)
     return database
-
-
-@contextmanager
-def _ticking() -> Iterator[None]:
-    done = threading.Event()
-
-    def tick() -> None:
-        while not done.wait(_TICK_SECONDS):
-            _progress.report("computing", 0, -1)
-        _progress.finish()
-
-    ticker = threading.Thread(target=tick, daemon=True)
-    if _progress.is_shown():
-        ticker.start()
-    try:
-        yield
-    finally:
-        done.set()
-        if ticker.ident:
-            ticker.join()
 
 
 @dataclass
@@ -135,6 +116,34 @@ class Connection:
     engine: Engine
     cursor: duckdb.DuckDBPyConnection
 
+    def _compute(self, work: Callable[[], _T], shown: bool = True) -> _T:
+        """On another thread, since DuckDB can miss a Ctrl-C on its own, or wait for ever for its workers after one."""
+        with ThreadPoolExecutor(1) as pool:
+            result = pool.submit(work)
+            try:
+                while wait([result], _TICK_SECONDS).not_done:
+                    if shown:
+                        _progress.report("computing", 0, -1)
+            except BaseException:
+                self.cursor.interrupt()
+                while wait([result], _TICK_SECONDS).not_done:  # The first may have come before the query began.
+                    self.cursor.interrupt()
+                raise
+            finally:
+                if shown:
+                    _progress.finish()
+            return result.result()
+
+    @contextmanager
+    def _stopped_if_left(self) -> Iterator[None]:
+        """Freeing a reader waits for DuckDB's workers, which go on until they are told to stop."""
+        try:
+            yield
+        except BaseException:
+            with suppress(duckdb.ConnectionException):
+                self.cursor.interrupt()
+            raise
+
     def schema(self, query: str) -> pa.Schema:
         """Binds the query without running it. A sum of integers is a BIGINT, as in Spark."""
         relation = self.cursor.sql(query)
@@ -144,26 +153,23 @@ class Connection:
 
     def store(self, name: str, query: str) -> None:
         """In a temporary table, which spills to disk and ends with the connection."""
-        with _ticking():
-            self.cursor.execute(f"CREATE TEMP TABLE {name} AS {query}")
+        self._compute(lambda: self.cursor.execute(f"CREATE TEMP TABLE {name} AS {query}"))
 
     def plan(self, query: str) -> str:
         return str(self.cursor.execute(f"EXPLAIN {query}").fetchall()[0][1])
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        with _ticking():
-            table = self.cursor.sql(query).to_arrow_table()
+        table = self._compute(lambda: self.cursor.sql(query).to_arrow_table())
         return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
 
     def batches(self, query: str, schema: pa.Schema) -> Generator[pa.RecordBatch]:
-        with self.engine._errors():
-            with _ticking():
-                reader = self.cursor.sql(query).to_arrow_reader(_BATCH_ROWS)
-                batch = next(iter(reader), None)
+        with self.engine._errors(), self._stopped_if_left():
+            reader = iter(self._compute(lambda: self.cursor.sql(query).to_arrow_reader(_BATCH_ROWS)))
+            batch = self._compute(lambda: next(reader, None))
             while batch is not None:
                 columns = [column.cast(kind) for column, kind in zip(batch.columns, schema.types, strict=True)]
                 yield pa.RecordBatch.from_arrays(columns, schema=schema)
-                batch = next(iter(reader), None)
+                batch = self._compute(lambda: next(reader, None), shown=False)
 
     def reader(self, *queries: str) -> pa.RecordBatchReader:
         """The rows of each query in turn."""
