@@ -60,13 +60,14 @@ parka_status conflict_check_services(const write_job *job, const tbl_state *stat
 
 /* A compaction carries on beside a log, but not beside a base file, or a key that only the old base file had. Nor
  * may its instant be later than that of the commit that replaces the group: archival would take that commit first, and
- * the compaction's file would be live again. Before version 8 a log has to be named for the compaction. */
-static bool disturbs_compaction(const write_job *job, const tl_group_id *id) {
+ * the compaction's file would be live again. Before version 8 a log has to be named for the compaction. A
+ * write has allowed for a plan that it `knew` of, but not for a later one of the same group. */
+static bool disturbs_compaction(const write_job *job, const tl_group_id *id, bool knew) {
     const write_group *group = find_written(job, id);
     bool replaced = tl_groups_have(&job->commit.replaced, id->partition, id->file_id);
     bool old = !job->keys.config->has_completion_times;
     return (replaced || (group && (old || group->rewrites || group->counts.inserts))) &&
-           !tl_groups_have(&job->pending.compacting, id->partition, id->file_id);
+           !(knew && tl_groups_have(&job->pending.compacting, id->partition, id->file_id));
 }
 
 /* Beyond Hudi, two writers that add keys to one partition conflict, since they may have added the same. Under a global
@@ -89,13 +90,14 @@ static bool adds_keys_anywhere(const write_job *job) {
     return false;
 }
 
-static bool commit_conflicts(const write_job *job, const tl_commit *other) {
+static bool commit_conflicts(const write_job *job, const tl_commit *other, bool knew) {
     bool may_share_keys = job->global && !other->moves_rows_only && adds_keys_anywhere(job);
     bool compaction = other->moves_rows_only && !other->replaced.count;
     for (const tl_write_stat *stat = other->stats; stat < other->stats + other->num_stats; stat++) {
         tl_group_id id = {stat->partition, stat->file_id};
         if (may_share_keys && (stat->num_inserts || !other->by_parka)) return true;
-        if (compaction ? disturbs_compaction(job, &id) : overlaps(job, &id, stat->num_inserts || !other->by_parka))
+        if (compaction ? disturbs_compaction(job, &id, knew)
+                       : overlaps(job, &id, stat->num_inserts || !other->by_parka))
             return true;
     }
     for (size_t i = 0; i < other->replaced.count; i++) {
@@ -141,13 +143,15 @@ parka_status conflict_check_commits(const write_job *job, const tbl_state *fresh
         return err_set(err, PARKA_CONFLICT, "commits were archived or undone during the write");
     if (changes_schema_too_late(job, &fresh->timeline))
         return err_set(err, PARKA_CONFLICT, "another write began while this one was changing the schema");
+    bool knew_every_plan = true;
     for (const tl_instant *other = fresh->timeline.at; other < fresh->timeline.at + fresh->timeline.count; other++) {
         const tl_instant *known = tl_find_write(seen, other->requested);
-        if (!other->commit || (known && known->completed) || !commit_conflicts(job, other->commit)) continue;
+        knew_every_plan &= known || !tl_is(other, "compaction");
+        if (!other->commit || (known && known->completed) || !commit_conflicts(job, other->commit, known)) continue;
         return err_set(err, PARKA_CONFLICT, "the commit %s changed the same data first", other->requested);
     }
     for (size_t i = 0; i < pending->compacting.count; i++) {
-        if (disturbs_compaction(job, &pending->compacting.at[i]))
+        if (disturbs_compaction(job, &pending->compacting.at[i], knew_every_plan))
             return err_set(err, PARKA_CONFLICT, "a compaction was planned during the write");
     }
     return PARKA_OK;
