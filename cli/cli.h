@@ -50,6 +50,7 @@ typedef enum {
     FLAG_OUTPUT,
     FLAG_COMPRESSION,
     FLAG_NO_HEADER,
+    FLAG_ESCAPE_FORMULAS,
     FLAG_INPUT_FORMAT,
     FLAG_DELIMITER,
     FLAG_NULL,
@@ -179,6 +180,10 @@ int helper_run(int argc, char **argv);
 /* Each prints one message, and returns the exit status that goes with it. `chosen` may be NULL. */
 __attribute__((format(printf, 2, 3))) int wrong_call(const command *chosen, const char *format, ...);
 int failure(const char *message);
+
+/* Prints text that may come from a table, and so must not drive the terminal. */
+void print_escaped(FILE *out, const char *text, bool keep_layout);
+char *escaped(const char *text, bool keep_layout); /* For parka_text_free. Ends the process without memory. */
 
 /* Keeps, of the names that it is offered, the one that `typed` most likely meant. */
 typedef struct {

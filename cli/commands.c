@@ -93,6 +93,7 @@ const flag flags[NUM_FLAGS] = {
                           .help = "for Parquet: none, snappy, gzip, zstd or lz4_raw",
                           .examples = "none|snappy|gzip|zstd|lz4_raw"},
     [FLAG_NO_HEADER] = {.name = "no-header", .help = "for CSV: leave out the line of names"},
+    [FLAG_ESCAPE_FORMULAS] = {.name = "escape-formulas", .help = "for CSV: keep a spreadsheet from computing any text"},
     [FLAG_INPUT_FORMAT] = {.name = "format",
                            .value = "FORMAT",
                            .help = "what the files are: parquet, csv, tsv or jsonl",
@@ -147,7 +148,7 @@ const flag flags[NUM_FLAGS] = {
      FLAG(QUARANTINE) | FLAG(NAME))
 #define QUERY_FLAGS                                                                                                    \
     (COMMON_FLAGS | FLAG(CLOCK) | FLAG(COLUMNS) | FLAG(WHERE) | FLAG(LIMIT) | FLAG(META) | FLAG(EXPLAIN) |             \
-     FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(COMPRESSION) | FLAG(COUNT) | FLAG(NO_HEADER))
+     FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(COMPRESSION) | FLAG(COUNT) | FLAG(NO_HEADER) | FLAG(ESCAPE_FORMULAS))
 
 #define ABOUT_FILES "FILE is Parquet, CSV, TSV or JSON Lines, or - for standard input.\n"
 #define ABOUT_LOADS                                                                                                    \

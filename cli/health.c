@@ -91,7 +91,7 @@ static int save_page(const char *path, const char *page) {
 
 int run_report(const invocation *call) {
     const char *path = call->values[FLAG_PAGE];
-    if (!path && terminal_width(stdout))
+    if ((!path || !strcmp(path, "-")) && terminal_width(stdout))
         return wrong_call(call->command, "the report is HTML; name a file with --output");
     if (path && strstr(path, "://")) return wrong_call(call->command, "the report's --output must be a local file");
     char *page = fetch_text(call, parka_table_report);

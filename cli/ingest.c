@@ -22,7 +22,7 @@ static bool proceed(void *user_data) { return progress_wait(&((ingest_run *)user
 
 static void print_notice(void *user_data, const char *message) {
     (void)user_data;
-    fprintf(stderr, "parka: %s\n", message);
+    failure(message);
 }
 
 static void print_commit(void *user_data, const parka_ingest_commit *made) {

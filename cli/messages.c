@@ -10,16 +10,32 @@
 int wrong_call(const command *chosen, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    fputs("parka: ", stderr);
-    vfprintf(stderr, format, arguments);
+    char message[2048];
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "\nTry 'parka %s%s--help'.\n", chosen ? chosen->name : "", chosen ? " " : "");
+    failure(message);
+    fprintf(stderr, "Try 'parka %s%s--help'.\n", chosen ? chosen->name : "", chosen ? " " : "");
     return EXIT_WRONG_CALL;
 }
 
 int failure(const char *message) {
-    fprintf(stderr, "parka: %s\n", message);
+    char *safe = escaped(message, true);
+    fprintf(stderr, "parka: %s\n", safe);
+    parka_text_free(safe);
     return EXIT_FAILURE;
+}
+
+char *escaped(const char *text, bool keep_layout) {
+    char *safe;
+    if (!parka_text_escape(text, keep_layout, &safe, NULL)) return safe;
+    fputs("parka: out of memory\n", stderr);
+    exit(EXIT_FAILURE);
+}
+
+void print_escaped(FILE *out, const char *text, bool keep_layout) {
+    char *safe = escaped(text, keep_layout);
+    fputs(safe, out);
+    parka_text_free(safe);
 }
 
 enum { LONGEST_NAME = 32 };

@@ -40,6 +40,7 @@ static int choose_output(const invocation *call, parka_export_options *out) {
     out->limit = call->limit;
     out->compression = call->values[FLAG_COMPRESSION];
     out->no_header = call->values[FLAG_NO_HEADER];
+    out->escape_formulas = call->values[FLAG_ESCAPE_FORMULAS];
     out->width = out->path ? 0 : terminal_width(stdout);
     if (call->choices[FLAG_FORMAT]) out->format = (parka_format)(call->choices[FLAG_FORMAT] - 1);
     else if (out->path && !format_of_name(path, &out->format))
@@ -49,6 +50,8 @@ static int choose_output(const invocation *call, parka_export_options *out) {
     if (out->compression && !parquet) return wrong_call(call->command, "--compression is only for Parquet");
     if (out->no_header && out->format != PARKA_FORMAT_CSV)
         return wrong_call(call->command, "--no-header is only for CSV");
+    if (out->escape_formulas && out->format != PARKA_FORMAT_CSV)
+        return wrong_call(call->command, "--escape-formulas is only for CSV");
     if (call->values[FLAG_FOLLOW] && parquet)
         return wrong_call(call->command, "--follow prints a table, csv or jsonl; a Parquet file has to end");
     if (parquet && out->width) return wrong_call(call->command, "Parquet is not for a terminal; add --output");

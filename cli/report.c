@@ -22,19 +22,26 @@ int64_t member_number(const json_t *object, const char *name) {
     return json_integer_value(json_object_get(object, name));
 }
 
-void print_report(const json_t *report) {
-    if (!json_dumpf(report, stdout, JSON_INDENT(2))) putchar('\n');
+void print_json(const json_t *report, size_t layout) {
+    char *text = json_dumps(report, layout);
+    if (!text) exit(failure("out of memory"));
+    print_lines(text);
+    free(text);
 }
 
-void print_lines(const char *text) { printf("%s%s", text, *text && text[strlen(text) - 1] == '\n' ? "" : "\n"); }
-
-void print_name(const char *name) {
-    for (; *name; name++) putchar((uint8_t)*name < ' ' || *name == 0x7F ? '?' : *name);
+void print_lines(const char *text) {
+    print_escaped(stdout, text, true);
+    if (!*text || text[strlen(text) - 1] != '\n') putchar('\n');
 }
 
+void print_name(const char *name) { print_escaped(stdout, name, false); }
+
+/* As print_name shows them. */
 static size_t count_characters(const char *text) {
+    char *shown = escaped(text, false);
     size_t count = 0;
-    for (; *text; text++) count += ((uint8_t)*text & 0xC0) != 0x80;
+    for (const char *at = shown; *at; at++) count += ((uint8_t)*at & 0xC0) != 0x80;
+    parka_text_free(shown);
     return count;
 }
 

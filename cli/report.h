@@ -13,7 +13,8 @@ const char *member_text(const json_t *object, const char *name);
 int64_t member_number(const json_t *object, const char *name);
 
 /* For --json. */
-void print_report(const json_t *report);
+void print_json(const json_t *report, size_t layout);
+static inline void print_report(const json_t *report) { print_json(report, JSON_INDENT(2)); }
 
 /* Prints text that may or may not end in a newline. */
 void print_lines(const char *text);

@@ -54,25 +54,30 @@ static void print_step(FILE *out, const json_t *step, const char *mood, bool sch
     const char *instant = member_text(step, "instant"), *separator = ": ";
     if (mood) fprintf(out, "%s %s", mood, scheduled ? "schedule a compaction" : words->planned);
     else fputs(scheduled ? "Scheduled a compaction" : words->done, out);
-    if (*instant) fprintf(out, " at %s", instant);
+    if (*instant) fputs(" at ", out);
+    print_escaped(out, instant, false);
     const json_t *indexes = json_object_get(step, "indexes");
-    for (size_t i = 0; i < json_array_size(indexes); i++)
-        fprintf(out, "%s%s", i ? ", " : ": ", json_string_value(json_array_get(indexes, i)));
+    for (size_t i = 0; i < json_array_size(indexes); i++) {
+        fputs(i ? ", " : ": ", out);
+        print_escaped(out, json_string_value(json_array_get(indexes, i)), false);
+    }
     print_amount(out, &separator, (int64_t)json_array_size(instants), "instant");
     print_amount(out, &separator, member_number(step, "file_groups"), "file group");
     print_amount(out, &separator, member_number(step, "files"), "file");
     if (member_number(step, "bytes")) fprintf(out, "%s%s", separator, format_size(member_number(step, "bytes")).text);
     fputc('\n', out);
-    for (size_t i = 0; words->lists_instants && i < json_array_size(instants); i++)
-        fprintf(out, "  %s %s\n", mood ? "discard" : "discarded", json_string_value(json_array_get(instants, i)));
+    for (size_t i = 0; words->lists_instants && i < json_array_size(instants); i++) {
+        fputs(mood ? "  discard " : "  discarded ", out);
+        print_escaped(out, json_string_value(json_array_get(instants, i)), false);
+        fputc('\n', out);
+    }
 }
 
 /* A plan is a report, so it goes to standard output; what was done is a message, as for a write. */
 static void print_steps(const service_job *job, const json_t *steps) {
     bool dry_run = job->options.dry_run, repeats = job->call->every_ms;
     if (job->call->values[FLAG_JSON]) {
-        if (!repeats) print_report(steps);
-        else if (!json_dumpf(steps, stdout, 0)) putchar('\n');
+        print_json(steps, repeats ? 0 : JSON_INDENT(2));
         return;
     }
     for (size_t i = 0; i < json_array_size(steps); i++)

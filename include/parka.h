@@ -90,6 +90,11 @@ PARKA_API const char *parka_version(void);
 /* Frees text that a parka function returned through `char **`. Accepts NULL. */
 PARKA_API void parka_text_free(char *text);
 
+/* A copy that cannot drive a terminal: control characters, marks of direction and bytes that are not UTF-8 are spelled
+ * as escapes, line feeds and tabs too unless `keep_layout`. JSON keeps its meaning. Error messages are escaped already.
+ */
+PARKA_API parka_status parka_text_escape(const char *text, bool keep_layout, char **out_text, parka_error *err);
+
 /* Why `get_next` last failed on a stream that parka made. PARKA_BAD_INPUT for anyone else's stream. */
 PARKA_API parka_status parka_stream_status(const struct ArrowArrayStream *stream);
 
@@ -519,6 +524,7 @@ typedef struct {
     const char *compression; /* Parquet only: none, snappy, gzip, zstd or lz4_raw. */
     uint32_t width;          /* Table only: the terminal's columns, or 0 for no bound. */
     bool no_header;          /* CSV only: leaves out the line of names. */
+    bool escape_formulas;    /* CSV only: an apostrophe goes before text that a spreadsheet would compute. */
 } parka_export_options;
 #define PARKA_EXPORT_OPTIONS_INIT {.version = 1, .limit = -1}
 

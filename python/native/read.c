@@ -156,11 +156,12 @@ static PyObject *stream_next(PyObject *Py_UNUSED(module), PyObject *capsule) {
 static PyObject *stream_export(PyObject *Py_UNUSED(module), PyObject *args) {
     struct ArrowArrayStream *stream;
     parka_export_options options = PARKA_EXPORT_OPTIONS_INIT;
-    int format;
+    int format, escape_formulas;
     long long limit;
-    if (!PyArg_ParseTuple(args, "O&yiO&L", to_stream, &stream, &options.path, &format, to_text, &options.compression,
-                          &limit))
+    if (!PyArg_ParseTuple(args, "O&yiO&Lp", to_stream, &stream, &options.path, &format, to_text, &options.compression,
+                          &limit, &escape_formulas))
         return NULL;
+    options.escape_formulas = escape_formulas;
     options.format = (parka_format)format;
     options.limit = limit;
 

@@ -6,6 +6,7 @@ import sys
 from importlib import import_module
 
 from ._errors import ParkaError
+from ._terminal import escape_terminal_output
 
 # Each module has `main(arguments: list[str]) -> int`, which returns the exit status.
 _COMMANDS: dict[str, str] = {
@@ -18,6 +19,7 @@ def main(arguments: list[str]) -> int:
     if not arguments or arguments[0] not in _COMMANDS:
         print(f"Usage: python -m parka {'|'.join(_COMMANDS)} [ARGUMENTS]", file=sys.stderr)
         return 2
+    escape_terminal_output()
     try:
         status: int = import_module(_COMMANDS[arguments[0]]).main(arguments[1:])
         sys.stdout.flush()

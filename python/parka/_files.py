@@ -51,11 +51,12 @@ def export(
     format: Literal["table", "csv", "jsonl", "parquet"] | None = None,
     compression: str | None = None,
     limit: int | None = None,
+    escape_formulas: bool = False,
 ) -> int:
     """Writes rows to a file, which appears whole or not at all, and returns how many. "-" is standard output.
 
     The format defaults to what the name's suffix says. `compression` is for Parquet: none, snappy, gzip, zstd or
-    lz4_raw.
+    lz4_raw. `escape_formulas` is for CSV: an apostrophe goes before text that a spreadsheet would compute.
     """
     target = arguments.location("path", path)
     format_name = format or ("table" if target == b"-" else _SUFFIXES.get(os.path.splitext(target)[1].lower()))
@@ -70,4 +71,4 @@ def export(
     if target == b"-":
         sys.stdout.flush()
     with relayed(source) as stream:
-        return _native.stream_export(stream, target, format_code, codec, most_rows)
+        return _native.stream_export(stream, target, format_code, codec, most_rows, escape_formulas)

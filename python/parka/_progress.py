@@ -38,10 +38,15 @@ class _Line(threading.local):
 _line = _Line()
 
 
+class Drawing(str):
+    """Text whose control characters are meant."""
+
+
 def _draw(text: str) -> None:
     # A closed standard error is no reason to fail a write.
     with suppress(OSError, ValueError):
-        print(f"\r{text}", end="", file=sys.stderr, flush=True)
+        sys.stderr.write(Drawing(f"\r{text}"))
+        sys.stderr.flush()
 
 
 def report(phase: str, rows: int, fraction: float) -> None:

@@ -1,9 +1,23 @@
 #include "column/numeral.h"
 #include "column/parse.h"
+#include "util/escape.h"
 
 const char *parka_version(void) { return PARKA_VERSION; }
 
 void parka_text_free(char *text) { mem_free(text); }
+
+parka_status parka_text_escape(const char *text, bool keep_layout, char **out_text, parka_error *err) {
+    buf escaped = {.mem = mem_pool_new(0)};
+    *out_text = NULL;
+    if (!escaped.mem) return err_memory(err);
+    escape_put(&escaped, span_of_text(text ? text : ""), keep_layout);
+    buf_put_byte(&escaped, 0);
+    parka_status rc = buf_status(&escaped, err);
+    if (rc) buf_clear(&escaped);
+    else *out_text = (char *)escaped.data;
+    mem_pool_release(escaped.mem);
+    return rc;
+}
 
 /* The power of 1024 that a unit such as "", "B", "M", "MB" or "MiB" stands for, or -1. */
 static int unit_power(span unit) {

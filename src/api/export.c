@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "api/arguments.h"
 #include "api/destination.h"
 #include "column/arrow.h"
@@ -26,6 +28,8 @@ static parka_status check_options(const parka_export_options *options, pq_write_
         return err_set(err, PARKA_BAD_INPUT, "there is no format number %d", (int)options->format);
     if (options->no_header && options->format != PARKA_FORMAT_CSV)
         return err_set(err, PARKA_BAD_INPUT, "only CSV output can go without its header");
+    if (options->escape_formulas && options->format != PARKA_FORMAT_CSV)
+        return err_set(err, PARKA_BAD_INPUT, "only CSV output escapes formulas");
     *parquet = pq_write_defaults();
     if (!options->compression) return PARKA_OK;
     if (options->format != PARKA_FORMAT_PARQUET)
@@ -42,8 +46,9 @@ static parka_status begin(exporter *self, const parka_export_options *options, p
     if (options->format == PARKA_FORMAT_TABLE)
         return print_table_open(self->mem, schema, options->width, output, &self->printer, err);
     if (options->format != PARKA_FORMAT_PARQUET) {
-        return print_lines_open(self->mem, self->pool, schema, options->format == PARKA_FORMAT_JSONL,
-                                !options->no_header, output, &self->printer, err);
+        line_style style = {options->format == PARKA_FORMAT_JSONL, !options->no_header, options->escape_formulas,
+                            isatty(self->to.fd)};
+        return print_lines_open(self->mem, self->pool, schema, style, output, &self->printer, err);
     }
     TRY(col_init(self->mem, schema, &self->group, err));
     return pq_writer_open(self->mem, schema, output, &self->writer, err);

@@ -1,9 +1,9 @@
 /* Holds on a table's history. */
 #include "api/arguments.h"
-#include "column/utf8.h"
 #include "table/holds.h"
 #include "table/instant_time.h"
 #include "table/options.h"
+#include "util/utf8.h"
 
 parka_status parka_table_hold(parka_table *table, const char *name, const char *timestamp, parka_error *err) {
     API_REQUIRE(table, err);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "column/spell.h"
-#include "column/utf8.h"
+#include "util/utf8.h"
 
 /* Puts a comma unless this is the first item of its list or object. */
 static void put_separator(buf *out) {

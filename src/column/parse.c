@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "column/numeral.h"
-#include "column/utf8.h"
+#include "util/utf8.h"
 
 bool parse_is_word(span text, const char *word) {
     for (size_t i = 0; i < text.size; i++) {

@@ -1,6 +1,6 @@
 #include "column/parse.h"
-#include "column/utf8.h"
 #include "expr/node.h"
+#include "util/utf8.h"
 
 static bool take_prefix(span *text, span prefix) {
     span part;

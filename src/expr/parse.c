@@ -5,9 +5,9 @@
  *           | [NOT] (IN "(" operands ")" | BETWEEN operand AND operand | LIKE string [ESCAPE string]) */
 #include "column/parse.h"
 
-#include "column/utf8.h"
 #include "expr/build.h"
 #include "expr/token.h"
+#include "util/utf8.h"
 
 enum { MAX_NESTING = 200, MAX_NAMES_SHOWN = 400 };
 

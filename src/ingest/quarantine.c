@@ -3,12 +3,12 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
-#include "column/utf8.h"
 #include "format/parquet/writer.h"
 #include "ingest/parquet_source.h"
 #include "service/service.h"
 #include "table/create.h"
 #include "util/base64.h"
+#include "util/utf8.h"
 #include "write/write.h"
 
 enum { ID, SOURCE, POSITION, PARTITION, OFFSET, REASON, KEY, RECORD, BASE64, QUARANTINED_AT, NUM_COLUMNS };
@@ -152,6 +152,7 @@ done:
     io_close(input);
     tbl_state_release(state);
     buf_clear(&file);
+    if (rc == PARKA_CORRUPT) err_prefix(err, rc, "delivering %s/%s", s->uri, key);
     return rc ? err_wrap(err, rc, "the quarantine table %s, whose records are kept for the next run", q->uri) : rc;
 }
 

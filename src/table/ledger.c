@@ -1,8 +1,8 @@
 #include "table/ledger.h"
 
-#include "column/utf8.h"
 #include "table/checkpoint.h"
 #include "table/models.h"
+#include "util/utf8.h"
 
 /* Says that the archive is worth reading when other engines' commits have pushed ours out of the active timeline. */
 #define LEDGER_SIGN ".hoodie/parka.checkpoints"

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "util/escape.h"
+
 void err_describe(parka_error *err, parka_status code, const char *format, ...) {
     if (!err) return;
     char message[sizeof err->message]; /* An argument may be the old message. */
@@ -13,7 +15,17 @@ void err_describe(parka_error *err, parka_status code, const char *format, ...) 
     (void)vsnprintf(message, sizeof message, format, args);
     va_end(args);
     err->code = code;
-    memcpy(err->message, message, strlen(message) + 1);
+    size_t size = 0;
+    for (span rest = span_of_text(message); rest.size;) { /* It may quote a table, and will be printed. */
+        span part = rest;
+        uint32_t character;
+        escape spelled = escape_take(&rest, &character);
+        part = *spelled.text ? span_of_text(spelled.text) : (span){part.at, part.size - rest.size};
+        if (size + part.size >= sizeof err->message) break;
+        memcpy(err->message + size, part.at, part.size);
+        size += part.size;
+    }
+    err->message[size] = 0;
 }
 
 void err_prefix(parka_error *err, parka_status code, const char *format, ...) {

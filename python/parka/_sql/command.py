@@ -36,6 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--param", metavar="NAME=TEXT", help="the value of :NAME, as a string; may be repeated", **pairs)
     add("--format", choices=["table", "csv", "jsonl", "parquet"], help="of the rows (default: table, or by --output)")
     add("--output", metavar="FILE", help="write the last statement's rows there")
+    add("--escape-formulas", action="store_true", help="for CSV: keep a spreadsheet from computing any text")
     add("-o", "--option", metavar="KEY=VALUE", help="a Hudi option for every table; may be repeated", **pairs)
     add("--storage-option", metavar="KEY=VALUE", help="an option of the storage; may be repeated", **pairs)
     add("--memory-limit", metavar="SIZE", help="such as 512MB, for parka and for DuckDB each")
@@ -51,6 +52,9 @@ def main(arguments: list[str]) -> int:
         parser.error("--output and --format parquet need a QUERY or a script")
     if given.format == "parquet" and given.output is None and sys.stdout.isatty():
         parser.error("--format parquet needs --output, or a pipe")
+    is_csv = given.format == "csv" if given.format else (given.output or "").lower().endswith(".csv")
+    if given.escape_formulas and not is_csv:
+        parser.error("--escape-formulas is only for CSV")
     session = sql_module("session").Session(
         dict(given.table),
         given.warehouse,
@@ -59,7 +63,7 @@ def main(arguments: list[str]) -> int:
         given.memory_limit,
         given.threads,
     )
-    console = sql_module("console").Console(session, dict(given.param), given.format)
+    console = sql_module("console").Console(session, dict(given.param), given.format, given.escape_formulas)
     if interactive:
         console.converse()
     else:

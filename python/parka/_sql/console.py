@@ -45,6 +45,7 @@ class Console:
     session: Session
     parameters: dict[str, str]
     format: Any
+    escape_formulas: bool
 
     def run(self, script: str, output: str | None = None) -> None:
         statements = parse(script, self.parameters)
@@ -71,7 +72,13 @@ class Console:
         if output is not None and not result.schema.names:
             raise BadInputError("the last statement gives no rows for --output")
         if output is not None or (result.schema.names and not commit):
-            export(_printable(result), output or "-", format=self.format if output or not to_file else None)
+            asked_for = bool(output) or not to_file
+            export(
+                _printable(result),
+                output or "-",
+                format=self.format if asked_for else None,
+                escape_formulas=self.escape_formulas and asked_for,
+            )
 
     def _read_statements(self) -> str:
         text = input("parka> ")

@@ -5,8 +5,8 @@
  * first time by the name. A mark is 0 for null, 1 for a new object, or 2 + the number of an earlier one. */
 #include "column/decimal.h"
 #include "column/spell.h"
-#include "column/utf8.h"
 #include "format/log/ordering.h"
+#include "util/utf8.h"
 
 #define MODEL "org.apache.hudi.common.model."
 #define MILLIS_PER_HOUR INT64_C(3600000)

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "column/utf8.h"
 #include "format/text/encoding.h"
 #include "format/text/sieve.h"
+#include "util/utf8.h"
 
 #define LEAST_BLOCK_BYTES ((size_t)4 << 10)
 #define MOST_BLOCK_BYTES ((size_t)1000 << 10)

@@ -6,7 +6,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "column/utf8.h"
+#include "util/utf8.h"
 
 enum { STEP_BYTES = 64 << 10, MOST_GROWTH = 4 };
 

@@ -1,8 +1,8 @@
 #include "format/text/json_scan.h"
 
 #include "column/numeral.h"
-#include "column/utf8.h"
 #include "format/text/local.h"
+#include "util/utf8.h"
 
 void json_describe_expected(json_cursor *c, const char *what) {
     char shown[PARSE_SHOWN_SIZE];

@@ -1,6 +1,6 @@
 #include "format/text/names.h"
 
-#include "column/utf8.h"
+#include "util/utf8.h"
 
 static bool is_name_character(uint32_t c) {
     return c == '_' || (c >= '0' && c <= '9') || (c < 0x80 && (c | 0x20) >= 'a' && (c | 0x20) <= 'z');

@@ -12,8 +12,14 @@ typedef struct text_printer {
     void (*free)(struct text_printer *self);
 } text_printer;
 
-/* JSON Lines, or else CSV, in which a null is an empty cell and an empty string is "". */
-parka_status print_lines_open(mem_pool *mem, thread_pool *pool, const col_field *schema, bool json, bool header,
+typedef struct {
+    bool json; /* JSON Lines, or else CSV, in which a null is an empty cell and an empty string is "". */
+    bool header;
+    bool escapes_formulas; /* In CSV, text that a spreadsheet would compute gets an apostrophe before it. */
+    bool escapes_controls; /* For a terminal. */
+} line_style;
+
+parka_status print_lines_open(mem_pool *mem, thread_pool *pool, const col_field *schema, line_style style,
                               io_output *output, text_printer **out, parka_error *err);
 
 /* Aligned columns for people. With a `width`, long text is cut, and the columns that do not fit are named below. */

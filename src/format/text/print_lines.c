@@ -1,6 +1,7 @@
 /* CSV and JSON Lines. A batch is cut into pieces, which are spelled side by side and written in order. */
 #include "column/spell.h"
 #include "format/text/print.h"
+#include "util/escape.h"
 
 enum { MAX_PIECES = 64, PIECE_ROWS = 2048 };
 
@@ -8,7 +9,7 @@ typedef struct {
     text_printer printer;
     thread_pool *pool;
     io_output *output;
-    bool json;
+    line_style style;
     buf keys;     /* What goes before each value of a JSON record. */
     buf key_ends; /* A size_t for each column. */
     const col_array *batch;
@@ -25,12 +26,16 @@ static bool needs_quotes(span text) {
     return found;
 }
 
-static void put_csv_text(buf *out, span text) {
-    if (!needs_quotes(text)) {
+static bool starts_formula(span text) { return text.size && text.at[0] && strchr("=+-@\t\r\n", text.at[0]); }
+
+static void put_csv_text(buf *out, span text, line_style style) {
+    bool is_formula = style.escapes_formulas && starts_formula(text);
+    if (!is_formula && !needs_quotes(text)) {
         buf_put_span(out, text);
         return;
     }
     buf_put_byte(out, '"');
+    if (is_formula) buf_put_byte(out, '\'');
     while (text.size) {
         const uint8_t *quote = memchr(text.at, '"', text.size);
         if (!quote) break;
@@ -43,17 +48,17 @@ static void put_csv_text(buf *out, span text) {
     buf_put_byte(out, '"');
 }
 
-static void put_csv_row(buf *out, const col_array *batch, size_t row, buf *scratch) {
+static void put_csv_row(buf *out, const col_array *batch, size_t row, line_style style, buf *scratch) {
     for (size_t i = 0; i < batch->num_children; i++) {
         const col_array *column = &batch->children[i];
         if (i) buf_put_byte(out, ',');
         if (col_is_null(column, row)) continue;
         if (column->field->kind == COL_STRING) {
-            put_csv_text(out, col_bytes_at(column, row));
+            put_csv_text(out, col_bytes_at(column, row), style);
         } else if (column->field->kind > COL_STRING) {
             scratch->size = 0;
             spell_plain(scratch, column, row);
-            put_csv_text(out, buf_span(scratch));
+            put_csv_text(out, buf_span(scratch), style);
         } else {
             spell_plain(out, column, row);
         }
@@ -78,13 +83,22 @@ static parka_status spell_piece(void *context, size_t index, parka_error *err) {
     size_t first = self->first + index * PIECE_ROWS;
     out.size = 0;
     for (size_t row = first; row < MIN(first + PIECE_ROWS, self->end); row++) {
-        if (self->json) put_json_row(&out, self, row);
-        else put_csv_row(&out, self->batch, row, &scratch);
+        if (self->style.json) put_json_row(&out, self, row);
+        else put_csv_row(&out, self->batch, row, self->style, &scratch);
     }
     out.failed |= scratch.failed;
     buf_clear(&scratch);
     self->pieces[index] = out;
     return buf_status(&out, err);
+}
+
+static parka_status write_lines(const line_printer *self, const buf *lines, parka_error *err) {
+    if (!self->style.escapes_controls) return self->output->write(self->output, buf_span(lines), err);
+    buf escaped = {.mem = lines->mem};
+    escape_put(&escaped, buf_span(lines), true);
+    parka_status rc = escaped.failed ? err_memory(err) : self->output->write(self->output, buf_span(&escaped), err);
+    buf_clear(&escaped);
+    return rc;
 }
 
 static parka_status lines_add(text_printer *printer, const col_array *batch, size_t rows, parka_error *err) {
@@ -94,7 +108,7 @@ static parka_status lines_add(text_printer *printer, const col_array *batch, siz
         self->end = MIN(rows, self->first + (size_t)MAX_PIECES * PIECE_ROWS);
         size_t count = (self->end - self->first + PIECE_ROWS - 1) / PIECE_ROWS;
         TRY(pool_for(self->pool, count, spell_piece, self, err));
-        for (size_t i = 0; i < count; i++) TRY(self->output->write(self->output, buf_span(&self->pieces[i]), err));
+        for (size_t i = 0; i < count; i++) TRY(write_lines(self, &self->pieces[i], err));
     }
     return PARKA_OK;
 }
@@ -111,27 +125,27 @@ static parka_status spell_names(line_printer *self, const col_field *schema, par
     for (size_t i = 0; i < schema->num_children; i++) {
         span name = span_of_text(schema->children[i].name);
         if (i) buf_put_byte(&self->keys, ',');
-        if (self->json) spell_json_string(&self->keys, name);
-        else put_csv_text(&self->keys, name);
-        if (self->json) buf_put_byte(&self->keys, ':');
+        if (self->style.json) spell_json_string(&self->keys, name);
+        else put_csv_text(&self->keys, name, self->style);
+        if (self->style.json) buf_put_byte(&self->keys, ':');
         BUF_PUSH(&self->key_ends, self->keys.size);
     }
     buf_put_byte(&self->keys, '\n');
     return self->keys.failed || self->key_ends.failed ? err_memory(err) : PARKA_OK;
 }
 
-parka_status print_lines_open(mem_pool *mem, thread_pool *pool, const col_field *schema, bool json, bool header,
+parka_status print_lines_open(mem_pool *mem, thread_pool *pool, const col_field *schema, line_style style,
                               io_output *output, text_printer **out, parka_error *err) {
     line_printer *self;
     TRY(MEM_NEW(mem, self, 1, err));
     self->printer = (text_printer){.add = lines_add, .free = lines_free};
     self->pool = pool;
     self->output = output;
-    self->json = json;
+    self->style = style;
     self->keys.mem = self->key_ends.mem = mem;
     for (size_t i = 0; i < MAX_PIECES; i++) self->pieces[i].mem = mem;
     parka_status rc = spell_names(self, schema, err);
-    if (!rc && header && !json) rc = output->write(output, buf_span(&self->keys), err);
+    if (!rc && style.header && !style.json) rc = write_lines(self, &self->keys, err);
     if (rc) lines_free(&self->printer);
     else *out = &self->printer;
     return rc;

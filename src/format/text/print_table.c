@@ -1,7 +1,8 @@
 /* An aligned table. Rows are measured a page at a time, and the header is repeated when a page needs wider columns. */
 #include "column/spell.h"
-#include "column/utf8.h"
 #include "format/text/print.h"
+#include "util/escape.h"
+#include "util/utf8.h"
 
 enum { PAGE_ROWS = 10000, PAGE_BYTES = 8 << 20, GAP = 2, LEAST_TEXT_WIDTH = 20 };
 
@@ -45,19 +46,10 @@ static void add_cell(table_printer *self, size_t column, span text) {
     while (text.at && text.size) {
         const uint8_t *start = text.at;
         uint32_t c;
-        bool valid = utf8_take(&text, &c);
-        if (!valid) {
-            c = *start;
-            text = (span){start + 1, text.size - 1};
-        }
-        size_t before = self->text.size;
-        bool plain = valid && c >= ' ' && (c < 0x7F || c > 0x9F);
-        if (plain) buf_put(&self->text, start, (size_t)(text.at - start));
-        else if (c == '\n') buf_put_text(&self->text, "\\n");
-        else if (c == '\t') buf_put_text(&self->text, "\\t");
-        else if (c == '\r') buf_put_text(&self->text, "\\r");
-        else buf_printf(&self->text, "\\x%02x", c);
-        width += plain ? character_width(c) : self->text.size - before;
+        escape spelled = escape_take(&text, &c);
+        if (*spelled.text) buf_put_text(&self->text, spelled.text);
+        else buf_put(&self->text, start, (size_t)(text.at - start));
+        width += *spelled.text ? strlen(spelled.text) : character_width(c);
     }
     cell added = {self->text.size, width};
     BUF_PUSH(&self->cells, added);

@@ -3,11 +3,11 @@
 #include <strings.h>
 
 #include "column/cast.h"
-#include "column/utf8.h"
 #include "format/text/encoding.h"
 #include "format/text/local.h"
 #include "format/text/names.h"
 #include "ingest/kafka/members.h"
+#include "util/utf8.h"
 
 #define UNAVAILABLE "__debezium_unavailable_value"
 

@@ -1,8 +1,8 @@
 #include "format/parquet/encode/bounds.h"
 
 #include "column/decimal.h"
-#include "column/utf8.h"
 #include "format/parquet/encode/kernels.h"
+#include "util/utf8.h"
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
