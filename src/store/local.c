@@ -15,12 +15,6 @@
 #define FOLDER_ATTEMPTS 8
 #define WRITEBACK_BYTES ((size_t)4 << 20)
 
-parka_status local_path(const store *self, const char *key, char path[PATH_MAX], parka_error *err) {
-    if (*key && !store_key_is_safe(key)) return err_set(err, PARKA_CORRUPT, "the path '%s' leaves the table", key);
-    if (snprintf(path, PATH_MAX, "%s%s%s", self->uri, *key ? "/" : "", key) < PATH_MAX) return PARKA_OK;
-    return err_set(err, PARKA_IO, "the path %s/%s is too long", self->uri, key);
-}
-
 static void parent_of(const char *path, char parent[PATH_MAX]) {
     size_t size = MAX(1, strrchr(path, '/') - path);
     memcpy(parent, path, size);
@@ -128,12 +122,6 @@ static parka_status local_replace(store *self, const char *key, span bytes, park
     return rc ? rc : local_sync_parent(path, err);
 }
 
-static parka_status local_open(store *self, const char *key, io_input **out, parka_error *err) {
-    char path[PATH_MAX];
-    TRY(local_path(self, key, path, err));
-    return io_open_path(((local_store *)self)->mem, path, out, err);
-}
-
 typedef struct {
     store_upload base;
     int fd;
@@ -205,7 +193,7 @@ static parka_status local_list(store *self, const char *folder, bool sizes, aren
                                parka_error *err) {
     char path[PATH_MAX];
     *out = (store_listing){0};
-    TRY(local_path(self, folder, path, err));
+    TRY(local_followed_path(self, folder, path, err));
     DIR *dir = opendir(path);
     if (!dir) return errno == ENOENT || errno == ENOTDIR ? PARKA_OK : err_system(err, "list", path);
     buf entries = {.mem = a->mem};
@@ -231,7 +219,7 @@ static parka_status local_remove(store *self, const char *key, bool durably, par
 
 static parka_status local_make_folder(store *self, const char *folder, parka_error *err) {
     char path[PATH_MAX], inside[PATH_MAX + 2];
-    TRY(local_path(self, folder, path, err));
+    TRY(local_followed_path(self, folder, path, err));
     (void)snprintf(inside, sizeof inside, "%s/", path);
     return make_parent(inside, err);
 }

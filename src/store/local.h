@@ -1,4 +1,4 @@
-/* What the two halves of the local store share. */
+/* What the parts of the local store share. */
 #pragma once
 
 #include <limits.h>
@@ -11,7 +11,11 @@ typedef struct {
     char root[];
 } local_store;
 
+/* PARKA_CORRUPT if the key leaves the table, by its text or by a symbolic link among its folders. */
 parka_status local_path(const store *self, const char *key, char path[PATH_MAX], parka_error *err);
+/* The same for a call that would also follow the last part, if that is a link. */
+parka_status local_followed_path(const store *self, const char *key, char path[PATH_MAX], parka_error *err);
+parka_status local_open(store *self, const char *key, io_input **out, parka_error *err);
 
 /* Writes `bytes` to a file that has no name yet, then links it at `path` if that is free. With `out_fd`, the file is
  * locked before it appears and stays open, and nothing is synced; without, it is made durable and closed. */

@@ -75,8 +75,8 @@ parka_status local_examine_claim(store *self, const char *key, claim_status *out
     char path[PATH_MAX];
     struct stat status;
     *out = (claim_status){CLAIM_ABSENT, 0};
-    TRY(local_path(self, key, path, err));
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    TRY(local_followed_path(self, key, path, err));
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0) return errno == ENOENT ? PARKA_OK : err_system(err, "open", path);
     parka_status rc = fstat(fd, &status) ? err_system(err, "examine", path) : PARKA_OK;
     if (!rc) *out = (claim_status){CLAIM_UNKNOWN, status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1000000};
@@ -114,7 +114,7 @@ parka_status local_claim(store *self, const char *key, bool durably, store_claim
     TRY(MEM_NEW(((local_store *)self)->mem, held, 1, err));
     held->base = (store_claim){held_renew, held_release, held_abandon};
     own_token(token);
-    parka_status rc = local_path(self, key, held->path, err);
+    parka_status rc = local_followed_path(self, key, held->path, err);
     for (bool again = !rc; again; again = rc == PARKA_EXISTS && remove_if_dead(held->path)) {
         rc = local_publish(held->path, span_of_text(token), &held->fd, err);
     }

@@ -1,5 +1,6 @@
 /* All of a table's I/O crosses this interface, which is shaped like an object store. A key is a path from the table's
- * root, and "" is the root. Every call is safe from several threads. */
+ * root, and "" is the root. Any call is PARKA_CORRUPT if its key leaves the table. Every call is safe from several
+ * threads. */
 #pragma once
 
 #include "util/io.h"
