@@ -34,3 +34,13 @@ def soak_cases(count, *cases):
 def files_under(folder):
     """Every file's path and size, to show that a failed write left nothing behind."""
     return {path: path.stat().st_size for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def edit_properties(folder, change):
+    """Passes the text of hoodie.properties through `change`, without the checksum, as an edit by hand must."""
+    path = Path(folder, ".hoodie/hoodie.properties")
+    path.write_text(change(re.sub(r"\A#parka.crc32 .*\n", "", path.read_text())))
+
+
+def add_properties(folder, *lines):
+    edit_properties(folder, lambda text: text + "".join(line + "\n" for line in lines))

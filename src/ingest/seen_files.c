@@ -1,5 +1,7 @@
 #include "ingest/seen_files.h"
 
+#include "util/checksum.h"
+
 #define SEGMENT_SUFFIX ".files"
 
 enum { FAN_OUT = 16, MOST_READINGS = 10 };
@@ -42,6 +44,11 @@ static parka_status read_segment(const seen_files *seen, const char *key, chain 
     span rest = {arena_adopt(&c->a, &file), size};
     TRY(rc);
     if (!rest.at) return err_memory(err);
+    if (!checksum_is_there(rest) || checksum_fails(rest))
+        return err_set(err, PARKA_CORRUPT,
+                       "%s/%s, a record of the files that were ingested, does not match its checksum",
+                       seen->env->store->uri, key);
+    rest.size -= CHECKSUM_BYTES;
     for (group each; rest.size; BUF_PUSH(&c->groups, each)) {
         if (!take_group(&rest, &each)) return refuse_damage(seen, err);
     }
@@ -162,6 +169,7 @@ static parka_status write_segment(const seen_files *seen, uint64_t first, draft_
     buf key = {.mem = bytes->mem};
     buf_printf(&key, "%s/%s.%" PRIu64 SEGMENT_SUFFIX, seen->folder, draft_spell(last).text, first);
     const char *text = buf_text(&key);
+    checksum_put(bytes, 0);
     parka_status rc = key.failed || bytes->failed ? err_memory(err) : s->ops->create(s, text, buf_span(bytes), err);
     buf_clear(&key);
     buf_clear(bytes);

@@ -1,5 +1,6 @@
 /* Which files of a folder a table has taken. Each commit's draft is a segment with one group:
  *
+ *   segment: groups, then a checksum as in util/checksum.h
  *   group: number, token, the token of the group before, size of the entries, entries   (varints; tokens are u64)
  *   entry: size of the name, name, size of the file, stamp u64, hash u64
  *

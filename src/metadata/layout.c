@@ -70,6 +70,7 @@ tbl_config mdt_config(const tbl_config *data) {
         .name = data->name,
         .version = data->version,
         .mor = true,
+        .no_empty_commits = true,
         .has_completion_times = data->has_completion_times,
         .utc = data->utc,
         .timeline_folder = nested ? MDT_ROOT "/.hoodie/timeline" : MDT_ROOT "/.hoodie",

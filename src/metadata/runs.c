@@ -130,7 +130,7 @@ done:
     return rc;
 }
 
-static parka_status add_deletes(mdt_runs *r, const mdt_file *from, const char *instant, window range,
+static parka_status add_deletes(mdt_runs *r, const mdt_file *from, const char *instant, log_block block, window range,
                                 parka_error *err) {
     buf content = {.mem = r->a.mem};
     col_array keys = {0};
@@ -138,7 +138,9 @@ static parka_status add_deletes(mdt_runs *r, const mdt_file *from, const char *i
     parka_status rc;
     TRY_DONE(io_read_all(&range.input, &content, err));
     TRY_DONE(col_init(r->a.mem, &keymap_strings, &keys, err));
-    TRY_DONE(log_deletes_read(&(log_block){LOG_DELETE, .content = buf_span(&content)}, &keys, NULL, err));
+    block.file = NULL;
+    block.content = buf_span(&content);
+    TRY_DONE(log_deletes_read(&block, &keys, NULL, err));
     if (!keys.length) goto done;
     TRY_DONE(new_run(r, from, instant, &run, err));
     run->deletes = true;
@@ -169,13 +171,13 @@ static parka_status add_block(mdt_runs *r, const mdt_file *log, const log_block 
     if (block->type == LOG_COMMAND || block->header[LOG_KEY_COMPACTED_INSTANTS].size ||
         !mdt_counts(r->snapshot, instant))
         return PARKA_OK;
-    if (block->type == LOG_DELETE) return add_deletes(r, log, instant, content, err);
+    if (block->type == LOG_DELETE) return add_deletes(r, log, instant, *block, content, err);
     if (block->type == LOG_HFILE) return add_rows(r, log, instant, content, block->header[LOG_KEY_SCHEMA], err);
     return err_set(err, PARKA_CORRUPT, "a block holds no HFile");
 }
 
 /* Before version 8 a torn block may be a crashed write's, with whole ones around it. */
-static parka_status list_whole_blocks(mdt_runs *r, window *file, buf *blocks, parka_error *err) {
+static parka_status list_whole_blocks(mdt_runs *r, const mdt_file *log, window *file, buf *blocks, parka_error *err) {
     uint8_t *bytes;
     TRY(ARENA_NEW(&r->a, bytes, file->input.size + 1, err));
     TRY(io_read(&file->input, 0, bytes, file->input.size, err));
@@ -184,6 +186,8 @@ static parka_status list_whole_blocks(mdt_runs *r, window *file, buf *blocks, pa
         TRY(log_block_next((span){bytes, file->input.size}, &offset, &block, err));
         block.content_offset = (uint64_t)(block.content.at - bytes);
         if (block.type != LOG_CORRUPT) BUF_PUSH(blocks, block);
+        else if (offset > log->committed.offset && block.offset_bytes < log->committed.offset + log->committed.size)
+            return err_set(err, PARKA_CORRUPT, "a block is damaged");
     }
     return buf_status(blocks, err);
 }
@@ -194,7 +198,7 @@ static parka_status add_log(mdt_runs *r, const mdt_file *log, parka_error *err) 
     parka_status rc = open_file(r, log, &file, err);
     if (!rc) rc = log_blocks_list(&file.input, &r->a, &blocks, err);
     if (!rc && !blocks.size) {
-        rc = mdt_logs_name_slices(&r->snapshot->own.config) ? list_whole_blocks(r, &file, &blocks, err)
+        rc = mdt_logs_name_slices(&r->snapshot->own.config) ? list_whole_blocks(r, log, &file, &blocks, err)
                                                             : err_set(err, PARKA_CORRUPT, "a block is damaged");
     }
     for (size_t i = 0; !rc && i < BUF_COUNT(&blocks, log_block); i++) {

@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+#include "metadata/losses.h"
+
 static bool is_hidden(const mdt_snapshot *s, const char *instant) {
     size_t count = BUF_COUNT(&s->hidden, const char *);
     return count && bsearch(&instant, s->hidden.data, count, sizeof instant, text_order);
@@ -165,6 +167,8 @@ parka_status mdt_open(const tbl_state *data, mdt_indexes indexes, mdt_snapshot *
     for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
         if (indexes & MDT_BIT(i)) TRY(form_groups(out, i, &names[i], err));
     }
+    if (out->whole && indexes) TRY(mdt_find_loss(out, err));
+    out->whole &= !out->lost;
     out->answers = out->whole && !(horizon && (!*horizon || has_base_after(out, horizon)));
     return PARKA_OK;
 }

@@ -12,14 +12,15 @@ typedef struct {
     const char *completed; /* Decides which slice a log joins. NULL while pending. */
     file_name_parts parts;
     uint64_t size;
+    io_extent committed; /* The bytes that the last commit to name it wrote, if that was read. */
 } mdt_file;
 
 typedef struct {
     mdt_index index;
     const char *file_id;
     size_t num_files;
-    const mdt_file *files; /* All that are on storage, oldest first. */
-    const mdt_file *base;  /* Or NULL. */
+    mdt_file *files;      /* All that are on storage, oldest first. */
+    const mdt_file *base; /* Or NULL. */
     size_t num_logs;
     const mdt_file **logs; /* Those that count, in the order in which they apply. */
 } mdt_group;
@@ -35,15 +36,17 @@ typedef struct {
     tbl_state own; /* Its timeline has names alone. */
     arena a;
     mdt_groups groups[MDT_INDEXES];
-    buf hidden; /* Sorted times of the data table's instants that do not count. */
-    /* Every index has its groups, and no commit of the data table passed it by. Else it has to be built again. */
+    buf hidden;       /* Sorted times of the data table's instants that do not count. */
+    const char *lost; /* A file that is gone or cut short, or the folder that lacks one; else NULL. */
+    /* Every index has its groups and files, and no commit of the data table passed it by. Else it has to be built
+     * again. */
     bool whole;
     /* It is whole, and holds nothing that the state does not see. Else it must not answer queries. */
     bool answers;
 } mdt_snapshot;
 
-/* Lists the groups of the `indexes`, and reads no file. `data` must outlive `out`, which the caller closes even after a
- * failure. */
+/* Lists the groups of the `indexes`, and reads none of their files. `data` must outlive `out`, which the caller closes
+ * even after a failure. */
 parka_status mdt_open(const tbl_state *data, mdt_indexes indexes, mdt_snapshot *out, parka_error *err);
 void mdt_close(mdt_snapshot *snapshot); /* Accepts a zeroed one. */
 

@@ -190,10 +190,6 @@ static parka_status load_file(block_loader *l, const view_file *file, arena *a, 
     parka_status rc = size ? stored_blame(l->context, file->partition, file->name, list_held(bytes, &listed, err), err)
                            : blocks_of_file(l->context, file->partition, file->name,
                                             fits(l, l->held_bytes + file->size), a, bytes, &listed, &size, err);
-    if (!rc && size < file->size) { /* It may have lost whole blocks. */
-        rc = err_set(err, PARKA_CORRUPT, "it is cut short, at %" PRIu64 " of %" PRIu64 " bytes", size, file->size);
-        rc = stored_blame(l->context, file->partition, file->name, rc, err);
-    }
     l->held_bytes += bytes->size;
     if (!rc && size < file->size) { /* The size that the view has may be the metadata table's. */
         rc = err_set(err, PARKA_CORRUPT, "it is cut short: it has %" PRIu64 " of %" PRIu64 " bytes", size, file->size);

@@ -21,7 +21,8 @@ typedef struct {
 static parka_status decode_text(footer_filter *f, uint64_t first, uint64_t size, buf *out, parka_error *err) {
     buf text = {.mem = out->mem};
     void *into = buf_extend(&text, size);
-    parka_status rc = into ? io_read(f->base->input, f->text.offset + first, into, size, err) : err_memory(err);
+    parka_status rc =
+        into ? pq_file_footer_bytes(f->base->parquet, f->text.offset + first, into, size, err) : err_memory(err);
     if (!rc) f->damaged |= !base64_decode(out, buf_span(&text));
     buf_clear(&text);
     return rc ? rc : buf_status(out, err);
@@ -128,5 +129,5 @@ parka_status key_filter_may_hold(const stored_rows *base, const col_array *keys,
 done:;
     buf *held[] = {&f.least, &f.greatest, &f.scratch, &f.decoded, &text};
     for (size_t i = 0; i < COUNT_OF(held); i++) buf_clear(held[i]);
-    return rc;
+    return stored_blame(base->context, base->partition, base->name, rc, err);
 }

@@ -47,6 +47,8 @@ static parka_status mark_savepointed(const tbl_view *view, const view_group *gro
         if (!tl_is(instant, "savepoint")) continue;
         TRY(view_slice_at(view, group, (tl_cut){.time = instant->requested}, a, &slice, err));
         if (slice.base) saved[slice.base - group->bases] = 1;
+        for (const view_file *file = group->changes; slice.base && file < group->changes + group->num_changes; file++)
+            saved[file - group->bases] |= !strcmp(file->instant, slice.base->instant);
         if (slice.summary) saved[slice.summary - group->bases] = 1;
         for (size_t i = 0; i < slice.num_logs; i++) saved[slice.logs[i] - group->bases] = 1;
     }

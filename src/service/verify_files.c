@@ -150,7 +150,23 @@ static parka_status check_file(verify_job *job, const view_file *file, const vie
     return rc == PARKA_UNSUPPORTED ? stored_blame(&job->context, file->partition, file->name, rc, err) : rc;
 }
 
-static parka_status check_change_files(verify_job *job, const view_file *file, parka_error *err) {
+static bool is_cleaning(const tl_timeline *timeline) {
+    for (size_t i = 0; i < timeline->count; i++) {
+        if (!timeline->at[i].completed && tl_is(&timeline->at[i], "clean")) return true;
+    }
+    return false;
+}
+
+static bool has_change_file(const view_group *group, const char *name) {
+    for (size_t i = 0; i < group->num_changes; i++) {
+        if (!strcmp(group->changes[i].name, name)) return true;
+    }
+    return false;
+}
+
+/* A change file is cleaned together with its base file, so it must be there as long as that is. */
+static parka_status check_change_files(verify_job *job, const view_group *group, const view_file *file,
+                                       parka_error *err) {
     for (size_t i = 0; file->stat && !file->missing && i < file->stat->num_change_files; i++) {
         const tl_named_file *named = &file->stat->change_files[i];
         tl_write_stat stat = {.size = named->size};
@@ -159,7 +175,10 @@ static parka_status check_change_files(verify_job *job, const view_file *file, p
                              .kind = FILE_CHANGES,
                              .writer = file->writer,
                              .stat = &stat};
-        TRY(check_file(job, &changes, NULL, err));
+        if (has_change_file(group, named->name)) TRY(check_file(job, &changes, NULL, err));
+        else if (!is_cleaning(&job->state->timeline))
+            TRY(verify_blame(job, "missing_file", file->partition, named->name, "its base file is there, but it is not",
+                             err));
     }
     return PARKA_OK;
 }
@@ -174,7 +193,7 @@ parka_status verify_files(void *self, size_t index, parka_error *err) {
         next_log += is_live_log;
         TRY(verify_poll(job, err));
         TRY(check_file(job, file, is_live_log || file == slice->base || file == slice->summary ? slice : NULL, err));
-        TRY(check_change_files(job, file, err));
+        TRY(check_change_files(job, group, file, err));
     }
     job->steps_done++;
     return PARKA_OK;

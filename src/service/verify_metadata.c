@@ -124,6 +124,8 @@ static parka_status check(metadata_check *c, parka_error *err) {
         return note(c, job->state->config.timeline_folder, instant->file_name, "the metadata table lacks this commit",
                     err);
     }
+    if (c->snapshot.lost)
+        return note(c, "", c->snapshot.lost, "the metadata table has lost this, or a part of it", err);
     if (!c->snapshot.whole) return note(c, "", MDT_ROOT, "its timeline or some of its file groups are gone", err);
     if (!c->snapshot.answers) return PARKA_OK;
     TRY(count_rows(c, err));

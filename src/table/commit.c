@@ -4,6 +4,7 @@
 #include "format/avro/value.h"
 #include "store/store.h"
 #include "table/models.h"
+#include "util/checksum.h"
 
 #define STATS_FIELD "partitionToWriteStats"
 
@@ -21,7 +22,10 @@ bool tl_groups_have(const tl_group_ids *groups, const char *partition, const cha
 parka_status tl_body_parse(mem_pool *mem, span body, json_t **out, parka_error *err) {
     if (avro_is_container(body)) return avro_container_read(mem, body, out, err);
     json_error_t problem = {0};
+    *out = NULL;
+    if (checksum_text_fails(body, 0, JSON_CHECKSUM_LABEL)) return checksum_refuse(err, "the JSON file");
     *out = body.size ? json_loadb((const char *)body.at, body.size, 0, &problem) : json_object();
+    json_object_del(*out, JSON_CHECKSUM_KEY);
     if (json_is_object(*out)) return PARKA_OK;
     json_decref(*out);
     *out = NULL;
@@ -218,6 +222,7 @@ static void copy_notes(copier *c, const json_t *json, tl_commit *commit) {
     commit->moves_rows_only = json_is_true(json_object_get(json, "compacted")) ||
                               text_ends(commit->operation, "COMPACT") || text_equal(commit->operation, "CLUSTER");
     commit->checkpoint_notes = copy_checkpoints(c, notes);
+    commit->follows = copy(c, json_text_at(notes, COMMIT_NOTE_FOLLOWS));
     commit->by_parka = late;
     commit->log_rows_won = text_equal(json_text_at(notes, COMMIT_NOTE_LOGS_WON), "true");
     commit->num_late = late ? strtoll(late, NULL, 10) : -1;

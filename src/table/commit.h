@@ -10,6 +10,7 @@
 #define COMMIT_NOTE_LATE "parka.num.late"
 #define COMMIT_NOTE_REPLACED "parka.num.replaced"
 #define COMMIT_NOTE_LOGS_WON "parka.log.rows.won"
+#define COMMIT_NOTE_FOLLOWS "parka.follows"
 #define COMMIT_NOTE_CHECKPOINTS "parka.checkpoints"
 
 /* The checkpoints of Hudi's Streamer, in its two forms, and of Spark's streaming sink. */
@@ -54,6 +55,7 @@ typedef struct {
     const char *schema;           /* Avro, or NULL. */
     const char *schema_with_ids;  /* Of a table with schema-on-read, else NULL. */
     const char *checkpoint_notes; /* A JSON object of the notes that are checkpoints, or NULL. */
+    const char *follows;          /* The file of the commit that completed last before this one, or NULL. */
     size_t num_stats;
     tl_write_stat *stats; /* Sorted by group. */
     tl_group_ids replaced;

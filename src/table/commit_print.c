@@ -44,6 +44,7 @@ static bool add_notes(json_t *notes, const tl_commit *commit, bool replaces) {
             !json_object_update_new(notes, json_loads(commit->checkpoint_notes, 0, NULL))) &&
            json_put(notes, "schema", json_string(commit->schema)) &&
            (!commit->schema_with_ids || json_put(notes, "latest_schema", json_string(commit->schema_with_ids))) &&
+           (!commit->follows || json_put(notes, COMMIT_NOTE_FOLLOWS, json_string(commit->follows))) &&
            json_put(notes, COMMIT_NOTE_LATE, json_sprintf("%lld", (long long)commit->num_late)) &&
            (!replaces ||
             json_put(notes, COMMIT_NOTE_REPLACED, json_sprintf("%lld", (long long)commit->num_replaced))) &&
@@ -64,7 +65,7 @@ parka_status tl_commit_print(const tl_commit *commit, bool replaces, bool avro, 
     }
     json = json_if_whole(json, ok);
     parka_status rc = avro ? tl_model_print(replaces ? MODEL_REPLACE_COMMIT : MODEL_COMMIT, json, out, err)
-                           : json_print(json, out, err);
+                           : json_print_checked(json, out, err);
     json_decref(json);
     return rc;
 }

@@ -48,6 +48,7 @@ static parka_status interpret_layout(tbl_config *c, parka_error *err) {
 
     const char *layout = props_get(p, "hoodie.timeline.layout.version");
     c->has_completion_times = layout ? text_equal(layout, "2") : c->version >= 8;
+    c->no_empty_commits = props_get(p, PROP_CREATOR);
     c->utc = is_word(props_get(p, PROP_TIMEZONE), "UTC");
     c->zone.local = !c->utc;
     if (c->has_completion_times) {
@@ -58,7 +59,9 @@ static parka_status interpret_layout(tbl_config *c, parka_error *err) {
         c->timeline_folder = ".hoodie";
         c->history_folder = store_join(p->a, ".hoodie", text_or(props_get(p, "hoodie.archivelog.folder"), "archived"));
     }
-    return c->history_folder ? PARKA_OK : err_memory(err);
+    if (!c->history_folder) return err_memory(err);
+    if (store_key_is_safe(c->history_folder)) return PARKA_OK;
+    return err_set(err, PARKA_CORRUPT, "the path '%s' leaves the table", c->history_folder);
 }
 
 static void interpret_keygen(tbl_config *c) {
@@ -214,6 +217,11 @@ static parka_status load_file(const tbl_env *env, const char *key, properties *p
     buf text = {.mem = env->mem};
     *props = (properties){.a = props->a};
     parka_status rc = store_read(env->store, key, &text, err);
+    if (!rc && props_fail_check(buf_span(&text))) {
+        rc = err_set(err, PARKA_CORRUPT,
+                     "%s/%s does not match its checksum; if it was edited on purpose, delete its first line",
+                     env->store->uri, key);
+    }
     if (!rc) rc = props_parse(props, buf_span(&text), err);
     buf_clear(&text);
     if (rc) return rc;
@@ -231,7 +239,9 @@ parka_status config_load(const tbl_env *env, arena *a, tbl_config *out, parka_er
         if (rc) rc = load_file(env, CONFIG_FILE, &out->props, err);
     }
     if (rc == PARKA_NOT_FOUND) return err_set(err, rc, "no Hudi table at %s: it has no " CONFIG_FILE, env->store->uri);
-    return rc ? rc : config_interpret(out, err);
+    if (rc) return rc;
+    rc = config_interpret(out, err);
+    return rc == PARKA_CORRUPT ? err_wrap(err, rc, "%s/" CONFIG_FILE, env->store->uri) : rc;
 }
 
 parka_status config_check_writable(const tbl_config *c, parka_error *err) {

@@ -22,6 +22,7 @@
 #define PROP_PAYLOAD "hoodie.compaction.payload.class"
 #define PROP_STRATEGY "hoodie.record.merge.strategy.id"
 #define PROP_MERGE_MODE "hoodie.record.merge.mode"
+#define PROP_CREATOR "parka.created.by"
 #define PROP_TIMEZONE "hoodie.table.timeline.timezone"
 #define PROP_HIVE_STYLE "hoodie.datasource.write.hive_style_partitioning"
 #define PROP_URL_ENCODE "hoodie.datasource.write.partitionpath.urlencode"
@@ -75,6 +76,7 @@ typedef struct {
 
     bool cdc;
     cdc_mode cdc_mode;
+    bool no_empty_commits; /* parka made the table, so no Hudi old enough to leave one has written to it. */
 } tbl_config;
 
 /* PARKA_NOT_FOUND if there is no table, and PARKA_UNSUPPORTED if parka could not read it rightly. */

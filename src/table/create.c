@@ -126,6 +126,7 @@ static void set_defaults(properties *props, const char *uri) {
         {"hoodie.timeline.path", "timeline"},
         {"hoodie.timeline.history.path", "history"},
         {"hoodie.archivelog.folder", "history"},
+        {PROP_CREATOR, PARKA_VERSION},
         {PROP_TIMEZONE, "UTC"},
         {"hoodie.table.format", "native"},
         {"hoodie.table.base.file.format", "PARQUET"},

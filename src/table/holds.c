@@ -1,5 +1,6 @@
 #include "table/holds.h"
 
+#include "table/commit.h"
 #include "table/models.h"
 
 #define HOLDS_FILE ".hoodie/parka.holds"
@@ -18,7 +19,7 @@ static parka_status read_holds(const tbl_env *env, json_t **out, parka_error *er
     parka_status rc = store_read(env->store, HOLDS_FILE, &text, err);
     *out = NULL;
     if (rc == PARKA_NOT_FOUND) rc = (*out = json_object()) ? PARKA_OK : err_memory(err);
-    else if (!rc && !is_sound(*out = json_loadb((const char *)text.data, text.size, 0, NULL)))
+    else if (!rc && (!text.size || tl_body_parse(env->mem, buf_span(&text), out, NULL) || !is_sound(*out)))
         rc = err_set(err, PARKA_CORRUPT, HOLDS_FILE " is damaged; delete it, and start the table's readers again");
     buf_clear(&text);
     return rc;
@@ -43,7 +44,7 @@ parka_status holds_set(const tbl_env *env, const char *name, const char *time, p
     const char *stored = json_text_at(holds, name);
     if (time ? text_equal(stored, time) : !stored) goto done;
     if (!time) json_object_del(holds, name);
-    TRY_DONE(json_print(!time || json_put(holds, name, json_string(time)) ? holds : NULL, &text, err));
+    TRY_DONE(json_print_checked(!time || json_put(holds, name, json_string(time)) ? holds : NULL, &text, err));
     rc = s->ops->replace(s, HOLDS_FILE, buf_span(&text), err);
 done:
     buf_clear(&text);

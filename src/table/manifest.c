@@ -22,6 +22,11 @@ static parka_status list_files(const json_t *files, arena *a, tl_manifest *out, 
     return PARKA_OK;
 }
 
+static parka_status parse(const tbl_env *env, span text, json_t **out, parka_error *err) {
+    TRY(tl_body_parse(env->mem, text, out, err));
+    return json_is_array(json_object_get(*out, "files")) ? PARKA_OK : err_set(err, PARKA_CORRUPT, "it lists no files");
+}
+
 parka_status tl_manifest_read(const tbl_env *env, const char *folder, long number, arena *a, tl_manifest *out,
                               parka_error *err) {
     const char *key = arena_printf(a, "%s/manifest_%ld", folder, number);
@@ -30,45 +35,52 @@ parka_status tl_manifest_read(const tbl_env *env, const char *folder, long numbe
     parka_status rc = key ? PARKA_OK : err_memory(err);
     *out = (tl_manifest){.number = number};
     if (!rc && number) rc = store_read(env->store, key, &text, err);
-    if (!rc && (rc = tl_body_parse(env->mem, buf_span(&text), &json, err))) err_prefix(err, rc, "%s", key);
+    if (!rc && number && (rc = parse(env, buf_span(&text), &json, err))) err_prefix(err, rc, "%s", key);
     if (!rc) rc = list_files(json_object_get(json, "files"), a, out, err);
     json_decref(json);
     buf_clear(&text);
     return rc;
 }
 
-/* While Hudi replaces the version file, the highest manifest counts. */
+/* A manifest is written after its files, so the highest is sound even if a crash or damage has left the version file
+ * behind. That file counts if it is ahead: its manifest came after the listing, or is lost. */
 parka_status tl_manifest_load(const tbl_env *env, const char *folder, const store_listing *names, arena *a,
                               tl_manifest *out, parka_error *err) {
-    long number = 0;
-    for (size_t i = 0; i < names->count; i++) number = MAX(number, tl_manifest_number(names->at[i].name));
+    const char *key = store_join(a, folder, VERSION_FILE);
+    long highest = 0, stated = 0;
+    if (!key) return err_memory(err);
+    for (size_t i = 0; i < names->count; i++) highest = MAX(highest, tl_manifest_number(names->at[i].name));
     if (store_find(names, VERSION_FILE)) {
         buf text = {.mem = env->mem};
-        const char *key = store_join(a, folder, VERSION_FILE);
-        parka_status rc = key ? store_read(env->store, key, &text, err) : err_memory(err);
-        if (!rc && text_digits(buf_text(&text))) number = strtol(buf_text(&text), NULL, 10);
+        parka_status rc = store_read(env->store, key, &text, err);
+        stated = strtol(buf_text(&text), NULL, 10);
         buf_clear(&text);
         if (rc) return rc;
     }
-    return tl_manifest_read(env, folder, number, a, out, err);
+    parka_status rc = tl_manifest_read(env, folder, MAX(highest, stated), a, out, err);
+    out->unannounced = highest > stated;
+    return rc == PARKA_NOT_FOUND ? err_wrap(err, rc, "the manifest that %s names", key) : rc;
+}
+
+parka_status tl_manifest_announce(const tbl_env *env, const char *folder, const tl_manifest *manifest, arena *a,
+                                  parka_error *err) {
+    const char *number = arena_printf(a, "%ld", manifest->number), *key = store_join(a, folder, VERSION_FILE);
+    return number && key ? env->store->ops->replace(env->store, key, span_of_text(number), err) : err_memory(err);
 }
 
 parka_status tl_manifest_publish(const tbl_env *env, const char *folder, tl_manifest *manifest, arena *a,
                                  parka_error *err) {
     store *s = env->store;
-    const char *number = arena_printf(a, "%ld", ++manifest->number);
-    const char *key = arena_printf(a, "%s/manifest_%ld", folder, manifest->number),
-               *version = store_join(a, folder, VERSION_FILE);
+    const char *key = arena_printf(a, "%s/manifest_%ld", folder, ++manifest->number);
     buf text = {.mem = env->mem};
-    buf_put_text(&text, "{\"files\":[");
-    for (size_t i = 0; i < manifest->count; i++) {
-        buf_printf(&text, "%s{\"fileName\":\"%s\",\"fileLen\":%llu}", i ? "," : "", manifest->files[i].name,
-                   (unsigned long long)manifest->files[i].size);
-    }
-    buf_put_text(&text, "]}");
-    /* A crash may have left a manifest of this number that never became current. */
-    parka_status rc =
-        !number || !key || !version || text.failed ? err_memory(err) : s->ops->replace(s, key, buf_span(&text), err);
+    json_t *json = json_pack("{s[]}", "files");
+    bool whole = json && key;
+    for (const tl_named_file *file = manifest->files; whole && file < manifest->files + manifest->count; file++)
+        whole = json_add_to_list(json, "files",
+                                 json_pack("{ss sI}", "fileName", file->name, "fileLen", (json_int_t)file->size));
+    parka_status rc = json_print_checked(whole ? json : NULL, &text, err);
+    if (!rc) rc = s->ops->replace(s, key, buf_span(&text), err);
+    json_decref(json);
     buf_clear(&text);
-    return rc ? rc : s->ops->replace(s, version, span_of_text(number), err);
+    return rc ? rc : tl_manifest_announce(env, folder, manifest, a, err);
 }

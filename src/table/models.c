@@ -1,6 +1,7 @@
 #include "table/models.h"
 
 #include "format/avro/container.h"
+#include "util/checksum.h"
 
 /* clang-format off */
 #define STRING "{\"type\":\"string\",\"avro.java.string\":\"String\"}"
@@ -113,4 +114,15 @@ static int put_printed(const char *text, size_t size, void *out) {
 
 parka_status json_print(const json_t *json, buf *out, parka_error *err) {
     return json && !json_dump_callback(json, put_printed, out, JSON_COMPACT) ? buf_status(out, err) : err_memory(err);
+}
+
+/* The checksum's member takes the place of the opening brace. */
+parka_status json_print_checked(const json_t *object, buf *out, parka_error *err) {
+    size_t start = out->size;
+    buf_put_text(out, JSON_CHECKSUM_LABEL CHECKSUM_BLANK "\"");
+    size_t brace = out->size;
+    TRY(json_print(object, out, err));
+    out->data[brace] = json_object_size(object) ? ',' : ' ';
+    checksum_fill(out->data + start, out->size - start, strlen(JSON_CHECKSUM_LABEL));
+    return PARKA_OK;
 }

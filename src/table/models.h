@@ -36,6 +36,11 @@ bool json_add_to_list(json_t *lists, const char *key, json_t *value);
 /* As compact text. A NULL `json` is one that could not be allocated. */
 parka_status json_print(const json_t *json, buf *out, parka_error *err);
 
+/* The same for a file, whose first member is then its checksum. tl_body_parse checks that, and leaves it out. */
+#define JSON_CHECKSUM_KEY "parka.crc32"
+#define JSON_CHECKSUM_LABEL "{\"" JSON_CHECKSUM_KEY "\":\""
+parka_status json_print_checked(const json_t *object, buf *out, parka_error *err);
+
 /* Gives the record, or frees it and gives NULL unless it is `whole`. */
 static inline json_t *json_if_whole(json_t *record, bool whole) {
     if (!whole) json_decref(record);

@@ -3,6 +3,9 @@
 #include <strings.h>
 
 #include "column/parse.h"
+#include "util/checksum.h"
+
+#define CHECKSUM_LABEL "#parka.crc32 "
 
 static parka_option *find(const properties *props, const char *key) {
     for (size_t i = 0; i < props->count; i++) {
@@ -138,13 +141,18 @@ static void put_escaped(buf *out, const char *text, bool is_key) {
     }
 }
 
+bool props_fail_check(span text) { return checksum_text_fails(text, 0, CHECKSUM_LABEL); }
+
 void props_print(const properties *props, buf *out) {
+    size_t start = out->size;
+    buf_put_text(out, CHECKSUM_LABEL CHECKSUM_BLANK " (delete this line if you edit the file)\n");
     for (size_t i = 0; i < props->count; i++) {
         put_escaped(out, props->at[i].key, true);
         buf_put_byte(out, '=');
         put_escaped(out, props->at[i].value, false);
         buf_put_byte(out, '\n');
     }
+    if (!out->failed) checksum_fill(out->data + start, out->size - start, strlen(CHECKSUM_LABEL));
 }
 
 void props_remove(properties *props, const char *key) {

@@ -21,4 +21,6 @@ static inline parka_status props_status(const properties *props, parka_error *er
 }
 
 parka_status props_parse(properties *props, span text, parka_error *err);
+/* The first line is a checksum. As a comment, it is gone once Hudi has rewritten the file, and so is never stale. */
 void props_print(const properties *props, buf *out);
+bool props_fail_check(span text);

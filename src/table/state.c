@@ -93,7 +93,7 @@ parka_status tbl_handle_new(const char *uri, const parka_open_options *options, 
     if (!table) return err_memory(err);
     parka_status rc;
     table->references = 1;
-    table->env = (tbl_env){.mem = mem, .clock = clock_system()};
+    table->env = (tbl_env){.mem = mem, .clock = clock_system(), .metadata_commits = &table->metadata_commits};
     table->a.mem = mem;
     table->options.a = &table->a;
     pthread_mutex_init(&table->lock, NULL);
@@ -117,6 +117,7 @@ void tbl_handle_release(parka_table *table) {
     if (!table || --table->references) return;
     mem_pool *mem = table->env.mem;
     tbl_state_release(table->latest);
+    tbl_state_release(table->metadata_commits);
     pool_free(table->env.pool);
     store_free(table->env.store);
     pthread_mutex_destroy(&table->lock);

@@ -5,7 +5,7 @@
 
 #include "table/timeline.h"
 
-typedef struct {
+typedef struct tbl_state {
     atomic_size_t references;
     const tbl_env *env;
     arena a;
@@ -30,6 +30,7 @@ struct parka_table {
     store_options storage_options; /* For input files on S3. They may be secret. */
     pthread_mutex_t lock;
     tbl_state *latest;
+    _Atomic(tbl_state *) metadata_commits;
     atomic_int_least64_t looked_to_clean_ms; /* When a clean last found nothing to do. */
 };
 

@@ -91,11 +91,13 @@ parka_status tl_read_body(const tbl_env *env, const tbl_config *config, const tl
     return rc;
 }
 
-static parka_status read_commit(const tbl_env *env, const tbl_config *config, tl_instant *instant, parka_error *err) {
+parka_status tl_read_commit(const tbl_env *env, const tbl_config *config, tl_instant *instant, parka_error *err) {
     buf key = {.mem = env->mem}, body = key;
     buf_printf(&key, "%s/%s", config->timeline_folder, instant->file_name);
     const char *name = buf_text(&key);
     parka_status rc = key.failed ? err_memory(err) : store_read(env->store, name, &body, err);
+    if (!rc && !body.size && config->no_empty_commits)
+        rc = err_set(err, PARKA_CORRUPT, "%s/%s is empty", env->store->uri, name);
     if (!rc && (rc = tl_commit_parse(env->mem, buf_span(&body), &instant->commit, err)))
         err_prefix(err, rc, "%s/%s", env->store->uri, name);
     buf_clear(&key);
@@ -109,7 +111,23 @@ static parka_status read_commits(const tbl_env *env, const tbl_config *config, c
         tl_instant *instant = &timeline->at[i];
         if (!instant->completed || instant->commit || !tl_action_writes(instant->action)) continue;
         if ((instant->commit = tl_known_commit(known, instant->requested, instant->completed))) continue;
-        TRY(read_commit(env, config, instant, err));
+        TRY(tl_read_commit(env, config, instant, err));
+    }
+    return PARKA_OK;
+}
+
+/* Without its completed file, a commit would pass for a write that never finished. */
+static parka_status check_none_lost(const tbl_env *env, const tbl_config *config, const tl_timeline *timeline,
+                                    parka_error *err) {
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        const char *name = instant->commit ? instant->commit->follows : NULL;
+        tl_time requested = {0};
+        if (!name) continue;
+        memcpy(requested.text, name, MIN(text_digits(name), sizeof requested.text - 1));
+        const tl_instant *before = tl_find_write(timeline, requested.text);
+        if (!before || before->state != TL_INFLIGHT || before->doomed) continue;
+        return err_set(err, PARKA_NOT_FOUND, "%s/%s/%s, which commit %s follows, is missing", env->store->uri,
+                       config->timeline_folder, name, instant->requested);
     }
     return PARKA_OK;
 }
@@ -207,7 +225,7 @@ static parka_status load_once(const tbl_env *env, const tbl_config *config, bool
     TRY(tl_hide_doomed(env, config, out, err));
     TRY(read_commits(env, config, known, out, err));
     out->first_active = find_first_active(out);
-    return PARKA_OK;
+    return check_none_lost(env, config, out, err);
 }
 
 parka_status tl_load(const tbl_env *env, const tbl_config *config, bool archive, const tl_timeline *known, arena *a,

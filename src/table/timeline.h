@@ -53,6 +53,8 @@ const tl_instant *tl_find_write(const tl_timeline *timeline, const char *request
 /* The commit that `known` (which may be NULL) has for that instant, retained, or NULL. */
 tl_commit *tl_known_commit(const tl_timeline *known, const char *requested, const char *completed);
 
+/* Fills in the commit of a completed, active write. */
+parka_status tl_read_commit(const tbl_env *env, const tbl_config *config, tl_instant *instant, parka_error *err);
 /* The body of one of an active instant's files: `suffix` is ".requested", ".inflight", or NULL for its furthest. */
 parka_status tl_read_body(const tbl_env *env, const tbl_config *config, const tl_instant *instant, const char *suffix,
                           json_t **out, parka_error *err);

@@ -172,7 +172,8 @@ static parka_status inherit_keys(base_file *file, parka_error *err) {
     const pq_file *old = file->old.parquet;
     size_t column = META_RECORD_KEY;
     bool taken;
-    TRY(bloom_inherit(&file->bloom, old, (uint64_t)file->stat.num_writes, &taken, err));
+    TRY(stored_blame(&file->job->reader, file->old.partition, file->old.name,
+                     bloom_inherit(&file->bloom, old, (uint64_t)file->stat.num_writes, &taken, err), err));
     for (row_range range = {0}; !taken && range.group < pq_file_groups(old); range.group++) {
         col_array keys;
         range.count = pq_group_rows(old, range.group);

@@ -57,6 +57,7 @@ static parka_status open_history(const tbl_state *state, history *h, parka_error
     TRY(col_init(h->a.mem, &row_type, &h->rows, err));
     TRY(state->env->store->ops->list(state->env->store, h->folder, false, &h->a, &names, err));
     TRY(tl_manifest_load(state->env, h->folder, &names, &h->a, &h->manifest, err));
+    if (h->manifest.unannounced) TRY(tl_manifest_announce(state->env, h->folder, &h->manifest, &h->a, err));
     sort_items(h->manifest.files, h->manifest.count, sizeof *h->manifest.files, text_order);
     return PARKA_OK;
 }

@@ -246,6 +246,8 @@ parka_status txn_commit(write_txn *txn, store_claim *held_lock, const read_conte
                           &commit->checkpoint_notes, err));
     if (check) TRY_DONE(check(context, guard.state, err));
     if (txn->history) TRY_DONE(store_schema_history(txn, &guard, commit, err));
+    const tl_instant *latest = tl_latest_write(&guard.state->timeline, TL_NOW);
+    commit->follows = latest ? latest->file_name : NULL;
     TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"),
                              guard.state->config.has_completion_times, &body, err));
     TRY_DONE(folders_announce(txn->env, commit, txn->instant.text, &txn->a, made, err));
@@ -253,6 +255,7 @@ parka_status txn_commit(write_txn *txn, store_claim *held_lock, const read_conte
     TRY_DONE(mirror_publish(changes, &guard, err));
     rc = publish(txn, &guard, buf_span(&body), out_completed, err);
 done:
+    commit->follows = NULL; /* It was the guard's. */
     mirror_free(changes);
     for (size_t i = 0; txn->outcome == PENDING && i < commit->num_stats; i++) {
         if (made[i]) txn->env->store->ops->remove(txn->env->store, made[i], false, NULL);

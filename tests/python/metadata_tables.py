@@ -50,11 +50,6 @@ def properties(folder):
     return Path(folder, ".hoodie/hoodie.properties")
 
 
-def add_properties(folder, *lines):
-    with properties(folder).open("a") as file:
-        file.writelines(line + "\n" for line in lines)
-
-
 def metadata_files(folder, pattern):
     return sorted(Path(folder, ".hoodie/metadata").glob(pattern))
 

@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import parka
-from support import files_under
+from support import add_properties, files_under
 
 SCHEMA = pa.schema([("id", pa.string()), ("ts", pa.int64()), ("p", pa.string()), pa.field("n", pa.int32(), False)])
 GOOD = {"id": ["a", "b"], "ts": [1, 2], "p": ["x", "y/z"], "n": pa.array([1, 2], pa.int32())}
@@ -132,8 +132,7 @@ def test_a_table_that_a_write_could_break_is_refused(tmp_path, line, message):
     table = parka.HudiTable.create(tmp_path, SCHEMA, **LAYOUT)
 
     def batches():
-        with (tmp_path / ".hoodie/hoodie.properties").open("a") as properties:
-            properties.write(line + "\n")
+        add_properties(tmp_path, line)
         yield pa.record_batch(GOOD, schema=SCHEMA)
 
     with pytest.raises(parka.UnsupportedError, match=message):

@@ -15,7 +15,6 @@ from metadata_tables import (
     EVERY_INDEX,
     RECORD_INDEX,
     STATISTICS,
-    add_properties,
     listed,
     make_table,
     metadata_files,
@@ -27,7 +26,7 @@ from metadata_tables import (
 from upkeep import BY_HAND, NO_PACKING, SHORT_TIMELINE, leave_unfinished
 
 import parka
-from support import ROOT, files_under, soak_count
+from support import ROOT, add_properties, files_under, soak_count
 
 COMMITS = "hoodie.metadata.compact.max.delta.commits"
 TYPES = pytest.mark.parametrize("table_type", ["cow", "mor"])
@@ -231,7 +230,10 @@ def test_verify_finds_a_file_that_is_listed_and_gone_and_keys_that_differ(tmp_pa
     first.unlink()
     (log,) = metadata_files(tmp_path, f"record_index/.*{commit.requested_time}*")
     log.unlink()
-    gone, keys = sorted(problems(table), key=lambda problem: "record index" in problem)
+    assert [log.name in problem for problem in problems(table)] == [True]
+    (naming_the_log,) = metadata_files(tmp_path, f".hoodie/timeline/{commit.requested_time}_*")
+    naming_the_log.write_text("{}")
+    gone, keys = sorted(problems(parka.HudiTable(tmp_path)), key=lambda problem: "record index" in problem)
     assert first.name in gone
     assert "lacks keys" in keys
 

@@ -8,6 +8,7 @@ from forged_tables import Base, Forge, row
 from rowsets import values
 
 import parka
+from support import add_properties
 
 BY_HAND = {"hoodie.compact.inline": False}
 
@@ -99,8 +100,7 @@ def test_archival_is_left_to_spark_and_the_doctor_says_so(table, tmp_path):
 
 def test_a_write_gives_way_to_an_upgrade(table, tmp_path):
     def batches():
-        with (tmp_path / ".hoodie/hoodie.properties").open("a") as properties:
-            properties.write("hoodie.table.version=8\n")
+        add_properties(tmp_path, "hoodie.table.version=8")
         yield from rides(3, 2).to_batches()
 
     with pytest.raises(parka.CommitConflictError, match=r"hoodie\.table\.version changed"):

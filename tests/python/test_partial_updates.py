@@ -7,7 +7,7 @@ import pytest
 from rowsets import FLAG, assert_same_rows, rows_of
 
 import parka
-from support import soak_count
+from support import add_properties, soak_count
 
 UNAVAILABLE = "__debezium_unavailable_value"
 SCHEMA = pa.schema(
@@ -56,9 +56,11 @@ def test_gaps_are_filled_from_the_other_row(tmp_path, seed):
         tmp_path, SCHEMA, "id", "ts" if ordered else None, "zone", ("cow", "mor")[seed & 1], options=options
     )
     if gap:
-        with (tmp_path / ".hoodie/hoodie.properties").open("a") as properties:
-            properties.write("hoodie.table.partial.update.mode=FILL_UNAVAILABLE\n")
-            properties.write(f"hoodie.record.merge.property.hoodie.write.partial.update.unavailable.value={gap}\n")
+        add_properties(
+            tmp_path,
+            "hoodie.table.partial.update.mode=FILL_UNAVAILABLE",
+            f"hoodie.record.merge.property.hoodie.write.partial.update.unavailable.value={gap}",
+        )
     table, model = parka.HudiTable(tmp_path, memory_limit="256KB"), Model(ordered, gap)
     keys = 1000 if seed % 8 == 3 else 12  # Enough to be blended in pieces.
     for _ in range(12):

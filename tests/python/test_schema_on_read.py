@@ -10,6 +10,7 @@ from rowsets import assert_same_rows, rows_of, without_nulls
 from task_pools import SpreadTable
 
 import parka
+from support import add_properties
 
 SHORT_TIMELINE = {"hoodie.keep.min.commits": 2, "hoodie.keep.max.commits": 2}
 
@@ -22,8 +23,7 @@ def folder(tmp_path):
 
 
 def make_merge_on_read(folder):
-    with (folder / ".hoodie/hoodie.properties").open("a") as properties:
-        properties.write("hoodie.table.type=MERGE_ON_READ\n")
+    add_properties(folder, "hoodie.table.type=MERGE_ON_READ")
 
 
 def versions(folder):

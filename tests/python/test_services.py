@@ -13,7 +13,7 @@ import pytest
 from rowsets import assert_same_rows
 
 import parka
-from support import files_under
+from support import edit_properties, files_under
 
 SCHEMA = pa.schema({"id": pa.int64(), "ts": pa.int64(), "p": pa.string(), "v": pa.float64()})
 BY_HAND = {"hoodie.compact.inline": "false", "hoodie.clean.automatic": "false", "hoodie.archive.automatic": "false"}
@@ -243,8 +243,7 @@ def test_the_stored_policy_runs_after_each_write(tmp_path, options, kept):
 
 def test_a_table_with_no_stored_policy_is_cleaned_only_when_asked(tmp_path):
     trips = Trips(tmp_path, "cow", {"hoodie.clean.hours.retained": 0})
-    properties = tmp_path / ".hoodie/hoodie.properties"
-    properties.write_text(re.sub(r"parka.option.hoodie.clean.policy.*\n", "", properties.read_text()))
+    edit_properties(tmp_path, lambda text: re.sub(r"parka.option.hoodie.clean.policy.*\n", "", text))
     versions(trips, 3)
     trips.table.maintain()
     assert len(trips.data_files()) == 6

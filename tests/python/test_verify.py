@@ -85,6 +85,20 @@ def test_a_damaged_change_file_is_named(tmp_path):
     assert found(table) == [("unreadable", f"oslo/{path.name}")]
 
 
+def test_a_change_file_is_missing_unless_it_was_cleaned_with_its_base_file(tmp_path):
+    table = make_table(tmp_path, "cow", updates=1, cdc=True)
+    saved = max(tmp_path.glob("oslo/.*.cdc"))
+    table.savepoint()
+    for fare in range(4):
+        table.upsert(rides([0], 10 + fare))
+    table.clean(1)
+    left = sorted(tmp_path.glob("oslo/.*.cdc"))
+    assert (len(left), left[0], found(table)) == (3, saved, [])
+    for path in left:
+        path.unlink()
+    assert found(table) == [("missing_file", f"oslo/{path.name}") for path in left]
+
+
 def test_a_damaged_archive_is_named(tmp_path):
     table = make_table(tmp_path, updates=6, options=BY_HAND | SHORT_TIMELINE)
     table.archive()

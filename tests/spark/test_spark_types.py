@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 from judged_table import STORAGES
+from support import edit_properties
 from trip_rows import TRIPS, churn, trips
 
 STOP = pa.struct({"toll": pa.decimal128(5, 2), "tags": pa.list_(pa.string())})
@@ -109,8 +110,7 @@ def test_types_that_only_an_avro_schema_can_declare(new_table, storage):
     record = json.loads(table.parka.describe()["properties"]["hoodie.table.create.schema"])
     for field in record["fields"][len(TRIPS) :]:
         field["type"] = ["null", AVRO_TYPES[field["name"]]]
-    file = table.path / ".hoodie/hoodie.properties"
-    file.write_text(re.sub("(?<=create.schema=).*", json.dumps(record), file.read_text()))
+    edit_properties(table.path, lambda text: re.sub("(?<=create.schema=).*", json.dumps(record), text))
     assert table.parka.schema.field("millis").type.unit == "ms"
 
     churn(table, make_rows)

@@ -1,4 +1,5 @@
-/*   "Obj" 1 | metadata, a map of bytes | marker, 16 bytes | blocks of: record count, bytes, the marker again */
+/*   "Obj" 1 | metadata, a map of bytes | marker, 16 bytes | blocks of: record count, bytes, the marker again
+ * The marker need only be unlike the data, so parka's is "parka.v1" and an XXH3 of the schema and the record. */
 #include "format/avro/container.h"
 
 #include <libdeflate.h>
@@ -8,10 +9,12 @@
 #include <zstd_errors.h>
 
 #include "format/avro/type.h"
+#include "util/checksum.h"
 
 #define MAGIC "Obj\1"
 #define MAGIC_BYTES 4
 #define MARKER_BYTES 16
+#define OWN_MARKER "parka.v1"
 #define MAX_BLOCK_BYTES ((size_t)1 << 31) /* Java's limit. */
 #define SNAPPY_MAX_RATIO 32
 #define MAX_RATIO 32768 /* Zstandard's, the greatest. A damaged frame may ask for more room however much it has. */
@@ -93,6 +96,23 @@ static bool take_header(span *in, header *out) {
     return false;
 }
 
+typedef struct {
+    char label[sizeof OWN_MARKER - 1];
+    uint64_t hash;
+} own_marker;
+
+static own_marker marker_for(span schema, span record) {
+    own_marker marker = {.hash = XXH3_64bits_withSeed(record.at, record.size, XXH3_64bits(schema.at, schema.size))};
+    memcpy(marker.label, OWN_MARKER, sizeof marker.label);
+    return marker;
+}
+
+static parka_status check_marker(const header *head, span record, parka_error *err) {
+    if (memcmp(head->marker.at, OWN_MARKER, strlen(OWN_MARKER)) != 0) return PARKA_OK;
+    own_marker expected = marker_for(head->schema, record);
+    return memcmp(head->marker.at, &expected, MARKER_BYTES) ? checksum_refuse(err, "the Avro file") : PARKA_OK;
+}
+
 static parka_status take_first_block(span in, const header *head, span *out, parka_error *err) {
     for (int64_t count = 0; count <= 0;) {
         span marker;
@@ -110,8 +130,9 @@ parka_status avro_container_open(arena *a, span file, buf *scratch, const avro_s
     if (!avro_is_container(file)) return err_set(err, PARKA_CORRUPT, "it is not an Avro file");
     if (!take_header(&file, &head))
         return err_set(err, PARKA_CORRUPT, "the Avro file's header is cut short or damaged");
-    TRY(avro_schema_parse(a, head.schema, out_schema, err));
     TRY(take_first_block(file, &head, out_record, err));
+    TRY(check_marker(&head, *out_record, err));
+    TRY(avro_schema_parse(a, head.schema, out_schema, err));
     return decompress(head.codec, out_record, scratch, err);
 }
 
@@ -136,8 +157,7 @@ parka_status avro_container_write(mem_pool *mem, const char *schema_json, const 
     parka_status rc;
     TRY_DONE(avro_schema_parse(&a, span_of_text(schema_json), &schema, err));
     TRY_DONE(avro_datum_write(schema, record, &datum, err));
-    /* The marker need only be unlike the data, and a hash keeps the file repeatable. */
-    XXH128_hash_t marker = XXH3_128bits(datum.data, datum.size);
+    own_marker marker = marker_for(span_of_text(schema_json), buf_span(&datum));
     buf_put_text(out, MAGIC);
     buf_put_zigzag(out, 1);
     avro_put_bytes(out, span_of_text("avro.schema"));

@@ -3,6 +3,7 @@
 
 #include "format/hfile/file.h"
 #include "format/hfile/spec.h"
+#include "util/checksum.h"
 
 #define MAX_LEVELS 16
 #define TAIL_GUESS_BYTES (16 << 10)
@@ -56,6 +57,7 @@ static parka_status parse_trailer(span in, uint64_t fields[HFILE_NUM_TRAILER_FIE
     const uint8_t *end = in.at + in.size;
     unsigned version = (unsigned)end[-3] << 16 | (unsigned)end[-2] << 8 | end[-1];
     span message;
+    if (checksum_fails((span){in.at, in.size - 4})) return checksum_refuse(err, "the HFile's trailer");
     if (!take_message(&in, HFILE_TRAILER_MAGIC, &message)) return err_set(err, PARKA_CORRUPT, "this is not an HFile");
     if (version != HFILE_VERSION) return err_set(err, PARKA_UNSUPPORTED, "HFile version %u is not supported", version);
     fields[HFILE_CODEC] = HFILE_UNCOMPRESSED;

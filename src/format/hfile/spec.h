@@ -7,6 +7,7 @@
  *   leaf     count u32 | count + 1 starts u32 | per block: offset u64 | size u32 | key
  *   info     "PBUF" | size varint | protobuf pairs
  *   trailer  magic | size varint | protobuf | zeros | minor version u8 | major version u24
+ * The last of the zeros in parka's trailers are a checksum, as in util/checksum.h.
  * Follows org.apache.hudi.io.hfile, and HBase for the files that Hudi 0.x wrote with it. */
 #pragma once
 

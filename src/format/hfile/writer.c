@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 
 #include "format/hfile/spec.h"
+#include "util/checksum.h"
 
 #define DEFAULT_BLOCK_BYTES (16 << 10)
 #define BYTES_PER_CHECKSUM 16384
@@ -109,10 +110,13 @@ static parka_status send_block(hfile_writer *w, const char *magic, span payload,
     buf_put_be32(out, (uint32_t)(size - HFILE_HEADER_BYTES));
     buf_put_be32(out, (uint32_t)payload.size);
     buf_put_be64(out, UINT64_MAX);
-    buf_put_byte(out, HFILE_NO_CHECKSUM);
+    buf_put_byte(out, HFILE_CRC32);
     buf_put_be32(out, BYTES_PER_CHECKSUM);
     buf_put_be32(out, (uint32_t)covered);
-    out->size = size;
+    for (out->size = covered; out->size < size;) {
+        size_t at = (out->size - covered) / 4 * BYTES_PER_CHECKSUM;
+        buf_put_be32(out, libdeflate_crc32(0, out->data + at, MIN(covered - at, BYTES_PER_CHECKSUM)));
+    }
     if (index) {
         buf_put_be64(index, w->offset);
         buf_put_be32(index, (uint32_t)size);
@@ -220,7 +224,8 @@ static parka_status send_trailer(hfile_writer *w, uint64_t root_offset, uint64_t
     buf_put_text(out, HFILE_TRAILER_MAGIC);
     buf_put_varint(out, fields->size);
     buf_put_span(out, buf_span(fields));
-    buf_fill(out, 0, HFILE_TRAILER_BYTES - 4 - out->size);
+    buf_fill(out, 0, HFILE_TRAILER_BYTES - 4 - CHECKSUM_BYTES - out->size);
+    checksum_put(out, 0);
     buf_put_be32(out, HFILE_VERSION);
     return send(w, out, err);
 }

@@ -3,11 +3,39 @@
 
 #include <inttypes.h>
 
+#include "util/checksum.h"
+
 #define MAGIC "#HUDI#"
 #define MAGIC_BYTES 6
 #define FORMAT_VERSION 1
 #define HEAD_BYTES 4096
 #define MOST_TAIL_BYTES 256
+#define SUMS_LABEL "parka:"
+#define SUMS_AT 34 /* Where the text of a header's first entry starts. */
+#define HEAD_SUM_AT (SUMS_AT + sizeof SUMS_LABEL - 1)
+#define CONTENT_SUM_AT (HEAD_SUM_AT + CHECKSUM_DIGITS)
+#define COUNTS_BYTES ((size_t)8) /* What opens the content is read alone, so the head's checksum covers it. */
+
+/* Parquet and HFile content has checksums of its own, and is read in parts. */
+static bool has_plain_content(log_block_type type) { return type != LOG_PARQUET && type != LOG_HFILE; }
+
+/* The block starts at `start`, and `content` is the first of its own that is at hand. */
+static parka_status check_head(const uint8_t *start, span content, parka_error *err) {
+    span head = {start, (size_t)(content.at - start) + MIN(content.size, COUNTS_BYTES)};
+    return checksum_text_fails(head, SUMS_AT, SUMS_LABEL) ? checksum_refuse(err, "its header") : PARKA_OK;
+}
+
+static parka_status check_content(const log_block *block, span content, parka_error *err) {
+    span sums = block->header[LOG_KEY_COMMAND], label, head_sum;
+    uint8_t digits[CHECKSUM_DIGITS];
+    if (!cur_take(&sums, strlen(SUMS_LABEL), &label) || !span_is(label, SUMS_LABEL) ||
+        !cur_take(&sums, CHECKSUM_DIGITS, &head_sum) || !sums.size)
+        return PARKA_OK;
+    checksum_spell(content, digits);
+    if (span_equal(sums, (span){digits, sizeof digits})) return PARKA_OK;
+    return err_set(err, PARKA_CORRUPT, "the log block at byte %" PRIu64 " does not match its checksum",
+                   block->offset_bytes);
+}
 
 /* Also true at the file's end, and of a magic that the end or a later block cut short: that is not this block's fault.
  */
@@ -72,6 +100,7 @@ parka_status log_block_next(span file, uint64_t *offset, log_block *out, parka_e
         return PARKA_OK;
     }
     parka_status rc = parse_body(body, out, err);
+    if (!rc) rc = check_head(start.at, out->content, err);
     if (rc) return err_wrap(err, rc, "the log block at byte %" PRIu64, *offset);
     *offset = file.size - rest.size;
     return PARKA_OK;
@@ -101,8 +130,12 @@ static parka_status read_frame(log_block *block, arena *a, uint64_t *out_bytes, 
         TRY(ARENA_NEW(a, head, rest.size, err));
         TRY(io_read(block->file, block->offset_bytes, head, rest.size, err));
         rest.at = head;
-        if (take_head(&rest, &size, block)) block->content_offset = block->offset_bytes + (uint64_t)(rest.at - head);
-        else if (wanted >= MIN(left, size)) return PARKA_OK;
+        if (take_head(&rest, &size, block) && rest.size >= MIN(block->content.size, COUNTS_BYTES)) {
+            if (check_head(head, (span){rest.at, block->content.size}, NULL)) return PARKA_OK;
+            block->content_offset = block->offset_bytes + (uint64_t)(rest.at - head);
+        } else if (wanted >= MIN(left, size)) {
+            return PARKA_OK;
+        }
     }
     if (block->content.size > block->file->size - block->content_offset) return PARKA_OK;
     uint8_t bytes[MOST_TAIL_BYTES];
@@ -128,11 +161,13 @@ parka_status log_blocks_list(io_input *file, arena *a, buf *blocks, parka_error 
 
 parka_status log_block_content(const log_block *block, size_t most_bytes, buf *scratch, span *out, parka_error *err) {
     *out = (span){block->content.at, MIN(block->content.size, most_bytes)};
-    if (!block->file) return PARKA_OK;
-    scratch->size = 0;
-    if (!buf_extend(scratch, out->size)) return err_memory(err);
-    out->at = scratch->data;
-    return io_read(block->file, block->content_offset, scratch->data, out->size, err);
+    if (block->file) {
+        scratch->size = 0;
+        if (!buf_extend(scratch, out->size)) return err_memory(err);
+        out->at = scratch->data;
+        TRY(io_read(block->file, block->content_offset, scratch->data, out->size, err));
+    }
+    return out->size == block->content.size ? check_content(block, *out, err) : PARKA_OK;
 }
 
 static void patch_be64(buf *out, size_t at, uint64_t value) {
@@ -140,32 +175,51 @@ static void patch_be64(buf *out, size_t at, uint64_t value) {
     if (!out->failed) memcpy(out->data + at, &value, sizeof value);
 }
 
+static void put_entry(buf *out, uint32_t key, span text) {
+    buf_put_be32(out, key);
+    buf_put_be32(out, (uint32_t)text.size);
+    buf_put_span(out, text);
+}
+
 log_frame log_block_begin(buf *out, const log_block *block) {
-    log_frame frame = {.block_at = out->size};
-    uint32_t count = 0;
-    for (size_t key = 0; key < LOG_KEY_COUNT; key++) count += block->header[key].size > 0;
+    log_frame frame = {.type = block->type, .block_at = out->size};
+    span command = block->header[LOG_KEY_COMMAND];
+    if (block->type != LOG_COMMAND) {
+        command = span_of_text(has_plain_content(block->type) ? SUMS_LABEL CHECKSUM_BLANK CHECKSUM_BLANK
+                                                              : SUMS_LABEL CHECKSUM_BLANK);
+    }
+    uint32_t count = command.size > 0;
+    for (size_t key = 0; key < LOG_KEY_COUNT; key++) count += key != LOG_KEY_COMMAND && block->header[key].size;
     buf_put_text(out, MAGIC);
     buf_put_be64(out, 0);
     buf_put_be32(out, FORMAT_VERSION);
     buf_put_be32(out, block->type);
     buf_put_be32(out, count);
+    if (command.size) put_entry(out, LOG_KEY_COMMAND, command);
     for (uint32_t key = 0; key < LOG_KEY_COUNT; key++) {
-        if (!block->header[key].size) continue;
-        buf_put_be32(out, key);
-        buf_put_be32(out, (uint32_t)block->header[key].size);
-        buf_put_span(out, block->header[key]);
+        if (key != LOG_KEY_COMMAND && block->header[key].size) put_entry(out, key, block->header[key]);
     }
     buf_put_be64(out, 0);
     frame.content_at = out->size;
     return frame;
 }
 
+static void fill_sums(buf *out, log_frame frame, size_t content_size) {
+    if (out->failed || frame.type == LOG_COMMAND) return;
+    uint8_t *start = out->data + frame.block_at;
+    if (has_plain_content(frame.type))
+        checksum_spell((span){out->data + frame.content_at, content_size}, start + CONTENT_SUM_AT);
+    checksum_fill(start, frame.content_at - frame.block_at + MIN(content_size, COUNTS_BYTES), HEAD_SUM_AT);
+}
+
 parka_status log_block_end(buf *out, log_frame frame, parka_error *err) {
-    patch_be64(out, frame.content_at - sizeof(uint64_t), out->size - frame.content_at);
+    size_t content_size = out->size - frame.content_at;
+    patch_be64(out, frame.content_at - sizeof(uint64_t), content_size);
     buf_put_be32(out, 0);
     size_t total = out->size - frame.block_at;
     buf_put_be64(out, total);
     patch_be64(out, frame.block_at + MAGIC_BYTES, total - MAGIC_BYTES);
+    fill_sums(out, frame, content_size);
     if (total > INT32_MAX)
         return err_set(err, PARKA_BAD_INPUT, "a log block is larger than the 2 GB that Hudi can read");
     return buf_status(out, err);

@@ -1,7 +1,11 @@
 /* Splits a Hudi log file into blocks, and frames new ones. Integers are big-endian.
  *   "#HUDI#" | size u64 | version u32 | type u32 | header | content size u64 | content | footer | total u64
  * A writer can die mid-block, so a block is trusted only when its two sizes agree and the magic or the file's end
- * follows. Blocks borrow from the bytes they were cut from. */
+ * follows. Blocks borrow from the bytes they were cut from.
+ *
+ * Hudi refuses a header key that it does not know, and looks at a command's kind only in a command. So in other blocks
+ * parka's first entry has that key, and holds "parka:" and checksums as in util/checksum.h: one of the block up to the
+ * eighth byte of its content, then one of the content unless that is Parquet or an HFile. */
 #pragma once
 
 #include "util/arena.h"
@@ -38,13 +42,15 @@ parka_status log_block_next(span file, uint64_t *offset, log_block *out, parka_e
 /* Appends every log_block of a file to `blocks`, with its header in `a` and its content left in the file. Appends none
  * if any is torn or odd, since log_block_next is needed to judge those. */
 parka_status log_blocks_list(io_input *file, arena *a, buf *blocks, parka_error *err);
-/* At most `most_bytes` from the start of the content, which is read into `scratch` if it was left in the file. */
+/* At most `most_bytes` from the start of the content, which is read into `scratch` if it was left in the file. All
+ * of it is checked against its checksum. */
 parka_status log_block_content(const log_block *block, size_t most_bytes, buf *scratch, span *out, parka_error *err);
 
 void log_block_write(buf *out, const log_block *block);
 
 /* The same without a copy: between these two calls the caller appends the content to `out`. */
 typedef struct {
+    log_block_type type;
     size_t block_at, content_at;
 } log_frame;
 log_frame log_block_begin(buf *out, const log_block *block);

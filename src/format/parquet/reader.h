@@ -26,6 +26,7 @@ parka_status pq_file_metadata(const pq_file *file, const char *key, buf *out, bo
 
 /* Where that value lies in the file, for reading a part of a large one. */
 bool pq_file_metadata_extent(const pq_file *file, const char *key, io_extent *out);
+parka_status pq_file_footer_bytes(const pq_file *file, uint64_t offset, void *into, size_t size, parka_error *err);
 
 /* Has a remote input fetch, side by side, the pages in which `columns` (NULL for the first `num_columns`) hold `rows`
  * rows from `first`, or those of them that `keep` marks. `*out` is NULL for any other input. */

@@ -32,12 +32,14 @@ static const char *slice_instant(const mdt_group *group) {
     return group->num_logs ? group->logs[0]->instant : group->files->instant;
 }
 
+/* metadata/losses.h says what a name's write token holds. */
 static const char *name_log(instant_writer *w, const mdt_group *group) {
+    size_t groups = group->base ? w->snapshot->groups[group->index].count : 0;
     if (!mdt_logs_name_slices(&w->snapshot->own.config))
-        return arena_printf(&w->a, ".%s_%s.log.1_0-0-0", group->file_id, w->instant);
+        return arena_printf(&w->a, ".%s_%s.log.1_%zu-0-0", group->file_id, w->instant, groups);
     const mdt_file *last = group->num_logs ? group->logs[group->num_logs - 1] : NULL;
-    return arena_printf(&w->a, ".%s_%s.log.%u_0-0-0", group->file_id, last ? last->instant : slice_instant(group),
-                        last ? last->parts.number + 1 : 1);
+    return arena_printf(&w->a, ".%s_%s.log.%u_%zu-0-0", group->file_id, last ? last->instant : slice_instant(group),
+                        last ? last->parts.number + 1 : 1, groups);
 }
 
 static parka_status add_write(instant_writer *w, mdt_index index, group_write write, parka_error *err) {
@@ -52,7 +54,8 @@ static parka_status add_write(instant_writer *w, mdt_index index, group_write wr
         stat.log_names.at[stat.log_names.count++] = stat.name = name_log(w, group);
         stat.base_name = group->base ? group->base->name : NULL;
     } else if (stat.file_id) {
-        stat.name = arena_printf(&w->a, "%s_0-0-0_%s.hfile", stat.file_id, w->instant);
+        size_t groups = write.edits ? mdt_edits_groups(write.edits) : w->snapshot->groups[index].count;
+        stat.name = arena_printf(&w->a, "%s_%zu-0-0_%s.hfile", stat.file_id, groups, w->instant);
     }
     if (!(write.key = store_join(&w->a, mdt_folder(index), stat.name))) return err_memory(err);
     BUF_PUSH(&w->writes, write);

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "format/hfile/reader.h"
+#include "format/hfile/spec.h"
 #include "format/hfile/writer.h"
 #include "format/log/data.h"
 #include "sample.h"
@@ -144,6 +145,7 @@ static void keys_in_the_order_of_utf16_are_found(void **state) {
     for (size_t i = 0, swapped = 0; swapped < 2; i++) { /* The first of each is in its cell. */
         if (memcmp(bytes.data + i, keys[1 + swapped], 4) == 0) memcpy(bytes.data + i, keys[2 - swapped++], 4);
     }
+    bytes.data[HFILE_MAGIC_BYTES + 16] = HFILE_NO_CHECKSUM;
     CHECK_OK(hfile_open_span(test_mem, buf_span(&bytes), &file, &test_error));
     hfile_cursor cursor = hfile_cursor_of(file);
     for (size_t i = 0; i < COUNT_OF(keys); i++) {

@@ -176,7 +176,7 @@ static void a_constant_chunk_does_not_grow_with_its_rows(void **state) {
     CHECK_OK(pq_chunk_constant(test_mem, &options, &field, span_of_text("2026"), 1 << 30, &chunk, &test_error));
     written_file file = written_open(&field, chunk);
     assert_int_equal(pq_file_rows(file.file), 1 << 30);
-    assert_true(stored(&file)->pages.size < 100 && mem_peak_bytes(test_mem) < 1 << 20);
+    assert_true(stored(&file)->pages.size < 128 && mem_peak_bytes(test_mem) < 1 << 20);
     written_close(&file);
 }
 

@@ -24,7 +24,8 @@ static void properties_are_written_in_ascii(void **state) {
     buf text = {.mem = test_mem};
     props_set(&props, "a key", " {\"x\":é😀}\n#");
     props_print(&props, &text);
-    assert_string_equal(buf_text(&text), "a\\ key=\\ {\"x\"\\:\\u00E9\\uD83D\\uDE00}\\u000A\\#\n");
+    assert_string_equal(buf_text(&text), "#parka.crc32 b0899913 (delete this line if you edit the file)\n"
+                                         "a\\ key=\\ {\"x\"\\:\\u00E9\\uD83D\\uDE00}\\u000A\\#\n");
     props_set(&props, PROP_NAME, "t");
     assert_int_equal(config_checksum(&props), 498511606); /* As Spark has it. */
     buf_clear(&text);

@@ -18,6 +18,7 @@ parka_status pq_file_open(mem_pool *mem, io_input *input, pq_file **out, parka_e
 
 void pq_file_free(pq_file *file) {
     if (!file) return;
+    buf_clear(&file->sums.sums);
     arena_clear(&file->arena);
     mem_free(file);
 }
@@ -66,6 +67,10 @@ bool pq_file_metadata_extent(const pq_file *file, const char *key, io_extent *ou
     return false;
 }
 
+parka_status pq_file_footer_bytes(const pq_file *file, uint64_t offset, void *into, size_t size, parka_error *err) {
+    return pq_footer_sums_read(&file->sums, file->input, offset, into, size, err);
+}
+
 parka_status pq_file_metadata(const pq_file *file, const char *key, buf *out, bool *found, parka_error *err) {
     *found = false;
     for (size_t i = 0; i < file->num_entries; i++) {
@@ -74,7 +79,7 @@ parka_status pq_file_metadata(const pq_file *file, const char *key, buf *out, bo
         *found = true;
         void *into = buf_extend(out, entry->value.size);
         if (!into) return err_memory(err);
-        if (!entry->value.at) return io_read(file->input, entry->offset, into, entry->value.size, err);
+        if (!entry->value.at) return pq_file_footer_bytes(file, entry->offset, into, entry->value.size, err);
         memcpy(into, entry->value.at, entry->value.size);
         break;
     }

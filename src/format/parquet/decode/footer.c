@@ -18,8 +18,9 @@
 typedef struct {
     thrift_in t; /* First, so that a refill can find the rest. */
     pq_file *file;
-    uint64_t end, tail_offset;
+    uint64_t end;
     buf tail, window;
+    span checked; /* The end of the footer, within `tail`. */
     size_t window_bytes;
     pq_schema_node *nodes;
     bool *type_ordered;
@@ -42,12 +43,12 @@ static bool refill(thrift_in *t, size_t size) {
     parser *p = (parser *)t;
     uint64_t left = thrift_left(t);
     uint64_t offset = p->end - left;
-    if (offset >= p->tail_offset) {
-        t->in = (span){p->tail.data + (offset - p->tail_offset), left};
+    if (left <= p->checked.size) {
+        t->in = (span){p->checked.at + (p->checked.size - left), left};
     } else {
         p->window.size = 0;
         void *into = buf_extend(&p->window, MIN(MAX(size, p->window_bytes), left));
-        p->status = into ? io_read(p->file->input, offset, into, p->window.size, p->err) : err_memory(p->err);
+        p->status = into ? pq_file_footer_bytes(p->file, offset, into, p->window.size, p->err) : err_memory(p->err);
         p->window_bytes *= 2;
         t->in = buf_span(&p->window);
     }
@@ -266,9 +267,8 @@ static parka_status find_footer(parser *p) {
         return err_set(p->err, PARKA_CORRUPT, "not a Parquet file: it has only %" PRIu64 " bytes", input->size);
     }
     if (!buf_extend(&p->tail, MIN(input->size, WINDOW_BYTES))) return err_memory(p->err);
-    p->tail_offset = input->size - p->tail.size;
     p->end = input->size - TRAILER_BYTES;
-    TRY(io_read(input, p->tail_offset, p->tail.data, p->tail.size, p->err));
+    TRY(io_read(input, input->size - p->tail.size, p->tail.data, p->tail.size, p->err));
     span trailer = {p->tail.data + p->tail.size - TRAILER_BYTES, TRAILER_BYTES};
     uint32_t size = 0;
     cur_read(&trailer, &size, sizeof size);
@@ -278,7 +278,10 @@ static parka_status find_footer(parser *p) {
     }
     if (size > p->end - MAGIC_BYTES) return err_set(p->err, PARKA_CORRUPT, "the footer is longer than the file");
     p->t = (thrift_in){.beyond = size, .refill = refill};
-    return PARKA_OK;
+    size_t held = MIN(size, p->tail.size - TRAILER_BYTES);
+    p->checked = (span){p->tail.data + p->tail.size - TRAILER_BYTES - held, held};
+    return pq_footer_sums_load(p->file->mem, input, (io_extent){p->end - size, size}, &p->checked, &p->file->sums,
+                               p->err);
 }
 
 parka_status pq_footer_read(pq_file *file, parka_error *err) {

@@ -1,6 +1,7 @@
 /* What a footer says: the leaves of the schema, and where each one's pages lie in each row group. */
 #pragma once
 
+#include "format/parquet/checksums.h"
 #include "format/parquet/reader.h"
 #include "format/parquet/spec.h"
 
@@ -84,6 +85,7 @@ struct pq_file {
     pq_footer_entry *entries;
     size_t num_entries;
     const char *created_by; /* "" if absent. */
+    pq_footer_sums sums;
 };
 
 /* Whether the chunk's `min` and `max` are there and were made in the order of the leaf's type. */

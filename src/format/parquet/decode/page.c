@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 
 #include "format/parquet/decode/thrift.h"
+#include "util/checksum.h"
 
 #define READ_AHEAD_BYTES ((size_t)256 << 10)
 #define USUAL_HEADER_BYTES ((size_t)256)
@@ -97,6 +98,8 @@ parka_status pq_walk_next(pq_page_walk *walk, parka_error *err) {
         if (tried >= MIN(left, MAX_HEADER_BYTES)) return err_set(err, PARKA_CORRUPT, "the page header is damaged");
         TRY(hold(walk, MIN(tried * 4 + 1, left), err));
     }
+    if (pq_struct_fails_check((span){held(walk).at, walk->header.header_bytes}))
+        return checksum_refuse(err, "the page header");
     uint64_t size = (uint64_t)walk->header.header_bytes + walk->header.stored_bytes;
     if (size > left) return err_set(err, PARKA_CORRUPT, "the page runs past the end of its column");
     walk->next_offset += size;
@@ -111,7 +114,7 @@ parka_status pq_walk_page(pq_page_walk *walk, span *page, parka_error *err) {
     if (!header->has_crc || libdeflate_crc32(0, page->at + header->header_bytes, header->stored_bytes) == header->crc) {
         return PARKA_OK;
     }
-    return err_set(err, PARKA_CORRUPT, "the page does not match its checksum");
+    return checksum_refuse(err, "the page");
 }
 
 static bool read_legacy_levels(pq_levels *levels, size_t count, uint8_t *out) {

@@ -1,6 +1,7 @@
 #include "format/parquet/decode/page_index.h"
 
 #include "format/parquet/decode/thrift.h"
+#include "util/checksum.h"
 
 static parka_status damaged(const char *index, parka_error *err) {
     return err_set(err, PARKA_CORRUPT, "the %s index is damaged", index);
@@ -15,7 +16,8 @@ static parka_status read_extent(const pq_file *file, pq_extent extent, arena *a,
     if (!lies_in(extent, (pq_extent){0, file->input->size})) return damaged("page", err);
     TRY(ARENA_NEW(a, bytes, extent.size, err));
     *out = (thrift_in){.in = {bytes, extent.size}};
-    return io_read(file->input, extent.offset, bytes, extent.size, err);
+    TRY(io_read(file->input, extent.offset, bytes, extent.size, err));
+    return pq_struct_fails_check(out->in) ? checksum_refuse(err, "the page index") : PARKA_OK;
 }
 
 static void parse_locations(thrift_in *t, thrift_wire_type type, buf *out) {

@@ -1,4 +1,5 @@
 /* What the footer and the page index say of one leaf's pages. */
+#include "format/parquet/checksums.h"
 #include "format/parquet/encode/bounds.h"
 #include "format/parquet/encode/chunk.h"
 
@@ -131,7 +132,7 @@ static uint32_t boundary_order(const pq_leaf *leaf, const pq_leaf_pages *pages) 
 void pq_put_column_index(buf *out, const pq_leaf *leaf, const pq_leaf_pages *pages) {
     if (has_nan(pages)) return;
     const pq_page_note *notes = NOTES(pages);
-    size_t count = NUM_NOTES(pages);
+    size_t count = NUM_NOTES(pages), start = out->size;
     pq_struct index = {.out = out};
     pq_put_list(&index, 1, PQ_WIRE_FALSE, count);
     for (size_t i = 0; i < count; i++) buf_put_byte(out, all_null(&notes[i]) ? PQ_WIRE_TRUE : PQ_WIRE_FALSE);
@@ -142,10 +143,11 @@ void pq_put_column_index(buf *out, const pq_leaf *leaf, const pq_leaf_pages *pag
     pq_put_i32(&index, 4, boundary_order(leaf, pages));
     pq_put_list(&index, 5, PQ_WIRE_I64, count);
     for (size_t i = 0; i < count; i++) buf_put_zigzag(out, notes[i].null_count);
-    pq_put_end(&index);
+    pq_end_checked_struct(out, start);
 }
 
 void pq_put_offset_index(buf *out, const pq_leaf_pages *pages, uint64_t offset) {
+    size_t start = out->size;
     pq_struct index = {.out = out};
     pq_put_list(&index, 1, PQ_WIRE_STRUCT, NUM_NOTES(pages));
     uint64_t row = 0;
@@ -159,5 +161,5 @@ void pq_put_offset_index(buf *out, const pq_leaf_pages *pages, uint64_t offset) 
         offset += NOTES(pages)[i].stored_bytes;
         row += NOTES(pages)[i].rows;
     }
-    pq_put_end(&index);
+    pq_end_checked_struct(out, start);
 }

@@ -2,6 +2,7 @@
 
 #include <libdeflate.h>
 
+#include "format/parquet/checksums.h"
 #include "format/parquet/encode/bounds.h"
 #include "format/parquet/encode/integers.h"
 #include "format/parquet/encode/kernels.h"
@@ -62,7 +63,7 @@ static parka_status put_page(pq_encoder *e, buf *out, pq_page_note *note, parka_
         pq_put_i32(&details, 4, PQ_RLE);
     }
     pq_put_end(&details);
-    pq_put_end(&header);
+    pq_end_checked_struct(out, start);
     note->uncompressed_bytes = (uint32_t)(out->size - start + e->body.size);
     buf_put_span(out, stored);
     note->stored_bytes = (uint32_t)(out->size - start);

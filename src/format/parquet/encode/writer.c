@@ -1,4 +1,5 @@
 /* Lays out a file:  "PAR1" | row groups | column indexes | offset indexes | footer | its size u32 | "PAR1" */
+#include "format/parquet/checksums.h"
 #include "format/parquet/encode/chunk.h"
 
 /* The three structs that describe a leaf in a group. Each kind gathers in a buffer of its own until the end. */
@@ -164,6 +165,7 @@ static void put_groups(const pq_writer *w, pq_struct *file) {
 }
 
 static void put_footer(const pq_writer *w, const pq_key_value *metadata, size_t count, buf *out) {
+    size_t start = out->size;
     pq_struct file = {.out = out};
     pq_put_i32(&file, 1, 1);
     pq_put_schema(&file, 2, w->schema);
@@ -183,7 +185,7 @@ static void put_footer(const pq_writer *w, const pq_key_value *metadata, size_t 
         pq_put_empty_struct(&order, 1); /* Bounds follow the order of the column's type. */
         pq_put_end(&order);
     }
-    pq_put_end(&file);
+    pq_end_checked_footer(out, start);
 }
 
 parka_status pq_writer_finish(pq_writer *writer, const pq_key_value *metadata, size_t count, parka_error *err) {

@@ -48,8 +48,9 @@ static void written_blocks_have_hudis_framing(void **state) {
     (void)state;
     buf file = {.mem = test_mem};
     add_block(&file, "t1", "abc");
-    check_bytes(buf_span(&file), sample_bytes("#HUDI#" U64("%2d") U32("%01") U32("%03") U32("%01") U32("%00")
-                                                  U32("%02") "t1" U64("%03") "abc" U32("%00") U64("%33")));
+    check_bytes(buf_span(&file), sample_bytes("#HUDI#" U64("%4b") U32("%01") U32("%03") U32("%02") U32("%03")
+                                                  U32("%16") "parka:ef56002c352441c2" U32("%00")
+                                                      U32("%02") "t1" U64("%03") "abc" U32("%00") U64("%51")));
     buf_clear(&file);
 }
 
@@ -63,7 +64,7 @@ static void whole_blocks_that_cannot_be_read_are_errors(void **state) {
 
 static void a_block_torn_anywhere_costs_only_itself(void **state) {
     (void)state;
-    const size_t through_instant = 36, whole = 59;
+    const size_t through_instant = 66, whole = 89;
     for (size_t kept = 1; kept < whole; kept++) {
         buf file = {.mem = test_mem};
         add_block(&file, "t1", "abc");
@@ -79,10 +80,12 @@ static void a_block_torn_anywhere_costs_only_itself(void **state) {
 static void a_later_block_cannot_stand_in_for_a_torn_tail(void **state) {
     (void)state;
     buf file = {.mem = test_mem};
-    add_block(&file, "t1", "long enough to lose as many bytes as the next block has, and to hold the magic: #HUDI#.");
+    add_block(
+        &file, "t1",
+        "long enough to lose as many bytes as the next block has with its checksums, and to hold the magic: #HUDI#.");
     size_t whole = file.size;
     CHECK_OK(list_blocks(buf_span(&file), " t1"));
-    file.size -= 59;
+    file.size -= 89;
     add_block(&file, "t2", "abc");
     assert_int_equal(file.size, whole);
     CHECK_OK(list_blocks(buf_span(&file), " !t1 t2"));
