@@ -33,21 +33,19 @@ static const char launcher[] =
     "             'lacks; install it there, or set PARKA_PYTHON to a Python that has it')\n"
     "runpy.run_module('parka', run_name='__main__')\n";
 
-/* Whether `name` exists in this program's own folder. */
-static bool find_beside(const char *name, char path[static PATH_MAX]) {
-    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - 1);
-    if (length <= 0) return false;
-    path[length] = 0;
-    char *slash = strrchr(path, '/');
+static bool find_python_beside(const char *program, char path[static PATH_MAX]) {
+    char *slash = strchr(program, '/') && realpath(program, path) ? strrchr(path, '/') : NULL;
     if (!slash) return false;
     size_t room = (size_t)(path + PATH_MAX - slash);
-    return (size_t)snprintf(slash, room, "/%s", name) < room && !access(path, X_OK);
+    return (size_t)snprintf(slash, room, "/python3") < room && !access(path, X_OK);
 }
 
 int helper_run(int argc, char **argv) {
     char beside[PATH_MAX];
     const char *python = getenv("PARKA_PYTHON");
-    if (!python || !*python) python = find_beside("python3", beside) ? beside : "python3";
+    /* A wheel that holds its libraries keeps this program with them, and starts it from a script beside Python. */
+    bool found = find_python_beside("/proc/self/exe", beside) || find_python_beside(program_invocation_name, beside);
+    if (!python || !*python) python = found ? beside : "python3";
 
     /* -P keeps the working folder off the import path, where a folder named parka would hide the package. */
     const char *start[] = {python, "-P", "-c", launcher};
