@@ -1,9 +1,11 @@
 """What the Python tests need before fixtures exist."""
 
 import os
-import re
+import subprocess
 from importlib.util import find_spec
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -19,11 +21,14 @@ def staging_tree():
     return tree if (tree / "CMakeCache.txt").exists() else None
 
 
-def code_blocks(page, language):
-    """The fenced examples of a page such as "docs/cli.md", in order."""
-    blocks = re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
-    assert blocks, f"{page} has no {language} example"
-    return blocks
+def compiled(source, folder):
+    """A C program, built in `folder` against the shared library that belongs to the package under test."""
+    program, tree = Path(folder).absolute() / Path(source).stem, staging_tree()
+    if not tree:
+        pytest.skip("needs a build tree with the shared library")
+    flags = ["-std=c11", "-pedantic-errors", "-Wall", "-Werror", f"-I{ROOT}/include", f"-L{tree}", f"-Wl,-rpath,{tree}"]
+    subprocess.run(["cc", *flags, source, "-lparka", "-o", program], check=True)
+    return program
 
 
 def soak_cases(count, *cases):

@@ -68,8 +68,8 @@ check_cmake_install() {
 
 # Takes a folder for a new virtual environment, and then pip's arguments.
 install_afresh() {
-    python -m venv --without-pip "$1"
-    python -m pip --python "$1/bin/python" install --quiet --disable-pip-version-check --no-compile \
+    python -m venv "$1"
+    "$1/bin/pip" install --quiet --disable-pip-version-check --no-compile \
         --constraint source/tools/constraints.txt "${@:2}"
     check_command "$1"
     check_package "$1"
@@ -109,7 +109,7 @@ check_installs() {
     unset PYTHONPATH PARKA_PYTHON
     # Each build lies in build/ of its own copy of the source, so ccache compiles the library once for all three.
     export TMPDIR=$scratch CCACHE_BASEDIR=$scratch CMAKE_C_COMPILER_LAUNCHER=ccache SKBUILD_BUILD_DIR=build
-    export CCACHE_DIR=${CCACHE_DIR:-$scratch/ccache}
+    export CC=${CC:-cc} CCACHE_DIR=${CCACHE_DIR:-$scratch/ccache}
     check_cmake_install
     check_git_install
     check_wheel "$dist"

@@ -95,7 +95,7 @@ class HudiTable(Upkeep):
         record_key: Names | None = None,
         ordering_fields: Names | None = None,
         partition_by: Names | None = None,
-        table_type: TableType = "cow",
+        table_type: TableType | None = None,
         cdc: bool = False,
         options: Options | None = None,
         storage_options: Options | None = None,
@@ -104,7 +104,8 @@ class HudiTable(Upkeep):
     ) -> Self:
         """Makes an empty table, and stores `options` with it.
 
-        Without a record key the table is append-only. Without ordering fields the later write wins.
+        Without a record key the table is append-only. Without ordering fields the later write wins. The type is
+        "cow" unless `table_type` or an option says otherwise.
         """
         export_schema = getattr(schema, "__arrow_c_schema__", None)
         if export_schema is None:

@@ -10,6 +10,7 @@ import struct
 import tempfile
 from pathlib import Path
 
+import manual
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -18,7 +19,6 @@ from task_pools import cut, unowned_files
 from upkeep import BY_HAND, assert_sound
 
 import parka
-from support import code_blocks
 
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 SMALL_FILES = BY_HAND | {"hoodie.parquet.max.file.size": "24KB"}
@@ -174,14 +174,11 @@ def test_more_tasks_than_are_started_at_once(ray, tmp_path):
     assert_same_rows(parka.HudiTable(tmp_path).read_snapshot(), pa.concat_tables(blocks[-7:]))
 
 
-def test_the_examples_of_the_page_on_scale(ray, twins, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", [page for page in manual.PAGES if manual.uses_ray(page)])
+def test_the_manual_s_examples(ray, cli, tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(twins[0] / "ray", "trips")
-    wanted = parka.HudiTable("trips").read_snapshot().to_arrow()
-    for example in code_blocks("docs/scale.md", "python"):
-        exec(example, {})
-    for name in ("trips", "copy"):
-        assert_same_rows(parka.HudiTable(name).read_optimized(), wanted)
-    assert {"commit", "replacecommit"} <= {instant.action for instant in parka.HudiTable("trips").timeline()}
+    manual.run(page, cli)
+    assert_same_rows(parka.HudiTable("copy").read_snapshot(), parka.HudiTable("trips").read_optimized().to_arrow())
+    assert "replacecommit" in {instant.action for instant in parka.HudiTable("trips").timeline()}
     assert parka.HudiTable("copy").checkpoint("trips")
     assert not parka.ray.maintain("trips")

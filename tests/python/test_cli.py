@@ -15,7 +15,7 @@ import pytest
 from processes import on_terminal, read_line, started
 
 import parka
-from support import code_blocks, files_under
+from support import files_under
 
 COMMANDS = [
     *(
@@ -89,11 +89,6 @@ def test_the_examples_in_help_run(cli, folder, loaded, command):
     assert f"parka {command} " in examples
     examples = examples.replace(" --every 1m", "")  # That would never end.
     subprocess.run(["bash", "-ec", examples], env=cli.environment, check=True)
-
-
-def test_the_examples_in_the_manual_run(cli):
-    subprocess.run(["bash", "-ec", "".join(code_blocks("docs/cli.md", "sh"))], env=cli.environment, check=True)
-    assert fares(cli) == [(1, 14.0), (3, 30.0)]
 
 
 @pytest.mark.parametrize(

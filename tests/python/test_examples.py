@@ -1,6 +1,5 @@
 """The programs in examples/."""
 
-import os
 import subprocess
 import sys
 
@@ -9,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import parka
-from support import ROOT, staging_tree
+from support import ROOT, compiled
 
 
 def output_of(*command, **options):
@@ -18,16 +17,8 @@ def output_of(*command, **options):
     return done.stdout
 
 
-def test_the_c_example_builds_against_the_installed_library(tmp_path):
-    if not staging_tree():
-        pytest.skip("needs a build tree to install from")
-    output_of("cmake", "--install", staging_tree(), "--prefix", tmp_path)
-    (pc_file,) = tmp_path.rglob("parka.pc")
-    flags = output_of("pkg-config", "--cflags", "--libs", pc_file).split()
-    output_of("cc", "-std=c11", "-pedantic-errors", ROOT / "examples/upsert.c", *flags, "-o", tmp_path / "upsert")
-
-    environment = {**os.environ, "LD_LIBRARY_PATH": str(pc_file.parents[1])}
-    lines = output_of(tmp_path / "upsert", tmp_path / "fares", env=environment).splitlines()
+def test_the_c_example(tmp_path):
+    lines = output_of(compiled(ROOT / "examples/upsert.c", tmp_path), tmp_path / "fares").splitlines()
     assert lines[:2] == ["3 inserted, 0 updated, 0 late", "1 inserted, 1 updated, 1 late"]
     assert sorted(lines[2:]) == ["trip 1 cost 14.00", "trip 3 cost 30.00", "trip 4 cost 21.00"]
 

@@ -10,7 +10,7 @@ from rowsets import FLAG, assert_same_rows, changes, rows_of, values
 from test_golden import golden  # noqa: F401
 
 import parka
-from support import code_blocks, files_under
+from support import files_under
 
 TYPE, BUCKETS, FIELDS = "hoodie.index.type", "hoodie.bucket.index.num.buckets", "hoodie.bucket.index.hash.field"
 GLOBALS = ["GLOBAL_SIMPLE", "RECORD_INDEX"]
@@ -265,9 +265,3 @@ def test_every_write_spells_null_and_empty_parts_of_a_key_alike(tmp_path, table_
         assert values(table.lookup(rows, meta=True), "_hoodie_record_key") == spelt
     assert table.delete_keys(rows[:1]).num_deletes == 1
     assert table.upsert(rows.append_column(FLAG, [[True] * 3])).num_deletes == 2
-
-
-def test_the_examples_of_the_page_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    exec(compile("".join(code_blocks("docs/indexes.md", "python")), "docs/indexes.md", "exec"), {})
-    assert len(parka.HudiTable("trips").timeline()) >= 2

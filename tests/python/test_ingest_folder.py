@@ -19,7 +19,7 @@ from ingesting import eventually, kill_at_random, rows, running, types
 from processes import read_line, started
 
 import parka
-from support import code_blocks, files_under, soak_count
+from support import files_under, soak_count
 
 
 @pytest.fixture(autouse=True)
@@ -363,10 +363,3 @@ def test_without_librdkafka_the_message_says_how_to_get_it(monkeypatch):
     monkeypatch.setenv("PARKA_LIBRDKAFKA", "./absent.so")
     with pytest.raises(parka.UnsupportedError, match="apt-get install librdkafka1"):
         parka.ingest("t", kafka="127.0.0.1:1", topic="orders")
-
-
-def test_the_manual_s_example_runs(cli):
-    [example] = [block for block in code_blocks("docs/ingest.md", "sh") if "--kafka" not in block]
-    done = subprocess.run(["bash", "-ec", example], env=cli.environment, check=True, capture_output=True, text=True)
-    assert rows("bronze", "id", "fare") == [(1, 14.0), (2, 9.5)]
-    assert "tuesday.csv, line 3" in done.stdout

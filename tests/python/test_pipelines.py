@@ -13,10 +13,10 @@ import pyarrow as pa
 import pytest
 from pipeline_judge import assert_promise
 from processes import started
-from rowsets import rows_of, values
+from rowsets import values
 
 import parka
-from support import code_blocks, files_under
+from support import files_under
 
 OPEN = "SELECT * FROM source WHERE status != 'cancelled'"
 TOTALS = "SELECT customer, sum(amount) AS total FROM source GROUP BY customer"
@@ -454,18 +454,3 @@ def test_the_command_follows_a_folder_until_sigterm_and_reports_a_failure(cli, t
     assert silver["checkpoint"] == parka.HudiTable(tmp_path / "silver").checkpoint("silver")
     assert bronze["checkpoint"] == parka.HudiTable(tmp_path / "bronze").checkpoint("folder") is not None
     assert "belongs to" in cli("pipeline", "status", file, "--once", status=2).stderr
-
-
-def test_the_manual_s_examples(cli, tmp_path):
-    page = "docs/pipelines.md"
-    (tmp_path / "orders.toml").write_text(code_blocks(page, "toml")[0])
-    script = "".join(code_blocks(page, "sh"))
-    done = subprocess.run(["bash", "-ec", script], env=cli.environment, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    for shown in code_blocks(page, "text"):
-        for line in shown.splitlines():
-            assert line.split()[:3] in [printed.split()[:3] for printed in done.stdout.splitlines()]
-    exec(compile("".join(code_blocks(page, "python")), page, "exec"), {})
-    assert rows_of(parka.HudiTable("lake/gold").read_snapshot()) == [{"customer": "ann", "orders": 1, "revenue": 20.0}]
-    (tmp_path / "kafka.toml").write_text(code_blocks(page, "toml")[1])
-    assert parka.Pipeline.load("kafka.toml").hops[0].source["kafka_options"]["security.protocol"] == "SASL_SSL"

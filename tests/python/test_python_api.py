@@ -24,7 +24,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import parka
-from support import ROOT, code_blocks, files_under
+from support import ROOT, files_under
 
 RIDES = pa.table({"id": [1, 2, 3], "ts": [100] * 3, "city": ["oslo", "oslo", "lima"], "fare": [12.5, 4.5, 30.5]})
 LOADED = [(1, 12.5), (2, 4.5), (3, 30.5)]
@@ -63,17 +63,6 @@ def reader_that_calls(action):
         yield from ride(8, 8.5).to_batches()
 
     return pa.RecordBatchReader.from_batches(RIDES.schema, batches())
-
-
-def test_the_examples_in_the_manual_run():
-    script = "".join(code_blocks("docs/python.md", "python"))
-    exec(compile(script, "docs/python.md", "exec"), {})
-    assert fares(parka.HudiTable("copy").read_snapshot()) == [(1, 14.0), (3, 30.0)]
-
-
-def test_the_example_in_the_readme_runs():
-    exec(compile("".join(code_blocks("README.md", "python")), "README.md", "exec"), {})
-    assert len(parka.HudiTable("trips").timeline()) == 2
 
 
 def test_importing_loads_no_optional_package():

@@ -14,7 +14,7 @@ import pytest
 
 import parka
 from parka._sql import binding
-from support import code_blocks, files_under
+from support import files_under
 
 CREATE = """CREATE TABLE hudi_table (id INT, ts INT, fare DOUBLE, city STRING) USING hudi
     TBLPROPERTIES (type = 'mor', primaryKey = 'id', orderingFields = 'ts', hoodie.compact.inline = false)
@@ -368,12 +368,3 @@ def test_long_work_draws_a_line_and_wipes_it(lake, monkeypatch, capsys):
         parka.show_progress(None)
     *_, last, wipe, rest = capsys.readouterr().err.split("\r")
     assert (last.split()[:3], wipe.strip(), rest) == (["committing", "2", "rows"], "", "")
-
-
-def test_the_examples_of_the_page(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for script in code_blocks("docs/sql.md", "sql"):
-        for result in parka._sql.session.Session({}, "lake").run(script):
-            result.to_arrow()
-    exec(compile("".join(code_blocks("docs/sql.md", "python")), "docs/sql.md", "exec"), {})
-    assert len(parka.HudiTable("lake/trips").timeline()) > 5

@@ -10,7 +10,6 @@ import textwrap
 import pytest
 
 import parka
-from support import code_blocks
 
 SCRIPT = """CREATE TABLE trips (id INT, city STRING, fare DOUBLE) USING hudi TBLPROPERTIES (primaryKey = 'id');
 -- A comment; with a semicolon.
@@ -46,6 +45,11 @@ def test_the_working_folder_is_the_default_warehouse(cli, tmp_path, monkeypatch)
     assert cli("sql", script, "--format", "csv").stdout.split() == ["n", "2", "n", "7"]
 
 
+def test_columns_of_one_name_are_told_apart(cli):
+    query = "SELECT a.id, b.id, 7 AS id_1, 8 AS ID FROM trips a JOIN trips b ON a.id < b.id"
+    assert cli("sql", "--warehouse", "lake", query, "--format", "csv").stdout == "id,id_2,id_1,ID_3\n1,2,7,8\n"
+
+
 def test_a_wrong_call(cli):
     assert "NAME=VALUE" in cli("sql", "--table", "trips", "SELECT 1", status=2).stderr
 
@@ -53,9 +57,8 @@ def test_a_wrong_call(cli):
 def test_the_examples(cli, tmp_path):
     (tmp_path / "nightly.sql").write_text("DELETE FROM trips WHERE fare < 0")
     examples = textwrap.dedent(cli("sql", "--help").stdout.partition("examples:\n")[2])
-    script = examples + "".join(code_blocks("docs/sql.md", "sh"))
     done = subprocess.run(
-        ["bash", "-ec", script],
+        ["bash", "-ec", examples],
         env=cli.environment | {"PARKA_PYTHON": sys.executable},
         capture_output=True,
         text=True,

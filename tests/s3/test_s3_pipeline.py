@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
+import manual
 from rowsets import values
 
 import parka
-from support import code_blocks
 
 HEADER = "order_id,ts,customer,status,amount,exchange_rate\n"
 
 
 def test_a_pipeline_carries_changes_through_three_tables(lake, weather, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("orders.toml").write_text(code_blocks("docs/pipelines.md", "toml")[0].replace('"lake/', f'"{lake.uri}/'))
+    Path("orders.toml").write_text(manual.examples("docs/pipelines.md", "toml")[0].replace('"lake/', f'"{lake.uri}/'))
     Path("landing").mkdir()
     days = [
         ("1,100,ann,paid,10,2.0\n2,100,bob,paid,30,1.5\n", [("ann", 1, 20.0), ("bob", 1, 45.0)]),

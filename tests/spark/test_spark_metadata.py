@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import manual
 import pyarrow as pa
 import pytest
 
@@ -14,16 +15,7 @@ from support import soak_count
 from turns import KEYS, RECORD_INDEX, SCHEMA, Turns, arrow, trip
 
 STATISTICS = {"hoodie.metadata.index.column.stats.enable": "true"}
-# As in docs/spark.md.
-SHARED_LOCK = {
-    "hoodie.write.concurrency.mode": "OPTIMISTIC_CONCURRENCY_CONTROL",
-    "hoodie.write.lock.provider": "org.apache.hudi.client.transaction.lock.FileSystemBasedLockProvider",
-    "hoodie.clean.failed.writes.policy": "LAZY",
-    "hoodie.write.lock.wait_time_ms_between_retry": "50",
-    "hoodie.write.lock.client.wait_time_ms_between_retry": "50",
-    "hoodie.write.lock.num_retries": "1000",
-    "hoodie.write.lock.client.num_retries": "1000",
-}
+SHARED_LOCK = manual.settings(manual.examples("docs/spark.md", "properties")[0])
 
 pytestmark = pytest.mark.usefixtures("set_zone")
 

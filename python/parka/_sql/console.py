@@ -5,6 +5,7 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,21 @@ def _printable(result: Result) -> Result:
         texts = pa.array(list(map(_interval_text, table.column(number).to_pylist())), pa.string())
         table = table.set_column(number, table.column_names[number], texts)
     return Result(table.schema, table.to_batches)
+
+
+def _named_apart(result: Result) -> Result:
+    """A join may give two columns one name, which no file format allows. The second becomes, say, id_1."""
+    names = result.schema.names
+    taken, seen = {name.lower() for name in names}, set()
+    if len(taken) == len(names):
+        return result
+    for number, name in enumerate(names):
+        if name.lower() in seen:
+            names[number] = next(new for suffix in count(1) if (new := f"{name}_{suffix}").lower() not in taken)
+            taken.add(names[number].lower())
+        seen.add(name.lower())
+    schema = pa.schema(zip(names, result.schema.types, strict=True))
+    return Result(schema, lambda: (pa.RecordBatch.from_arrays(batch.columns, schema=schema) for batch in result))
 
 
 def _history_file() -> Path:
@@ -67,14 +83,14 @@ class Console:
                 "deleted": commit.num_deletes,
                 "late": commit.num_late,
             }
-            rows = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count is not None)
+            rows = ", ".join(f"{amount:,} {word}" for word, amount in counts.items() if amount is not None)
             print(f"Committed {commit.requested_time} in {time.monotonic() - started:.2f} s: {rows}", file=sys.stderr)
         if output is not None and not result.schema.names:
             raise BadInputError("the last statement gives no rows for --output")
         if output is not None or (result.schema.names and not commit):
             asked_for = bool(output) or not to_file
             export(
-                _printable(result),
+                _printable(_named_apart(result)),
                 output or "-",
                 format=self.format if asked_for else None,
                 escape_formulas=self.escape_formulas and asked_for,

@@ -1,0 +1,77 @@
+"""The README and docs/: their examples run, their links lead somewhere, and their references are whole."""
+
+import re
+
+import manual
+import pytest
+
+import parka
+from support import ROOT
+
+KAFKA = "localhost:9092"
+
+
+def case(page):
+    return pytest.param(page, marks=[pytest.mark.slow] if manual.mentions(page, KAFKA) else [])
+
+
+@pytest.mark.parametrize(
+    "page", [case(page) for page in manual.PAGES if manual.blocks(page) and not manual.uses_ray(page)]
+)
+def test_the_examples_run(cli, tmp_path, monkeypatch, request, page):
+    monkeypatch.chdir(tmp_path)
+    stand_ins = []
+    if manual.mentions(page, KAFKA):
+        broker = request.getfixturevalue("broker")
+        broker.produce(broker.create_topic(name="orders"), [{"order_id": 1, "ts": 100, "amount": 2.5}])
+        request.addfinalizer(lambda: broker.delete_topic("orders"))
+        stand_ins += [(KAFKA, broker.address)]
+    if manual.mentions(page, "s3://"):
+        lake = request.getfixturevalue("lake")
+        stand_ins += [("s3://lake/", f"{lake.uri}/"), ("localhost:9000", f"127.0.0.1:{lake.port}")]
+    manual.run(page, cli, stand_ins)
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        "```sh\nfalse | true\n```",
+        "```sh\necho 1 row\n```\n```text\n2 …\n```",
+        "```python\nassert False\n```",
+        "```\nparka read trips\n```",
+    ],
+)
+def test_a_wrong_example_fails(cli, tmp_path, example):
+    (tmp_path / "page.md").write_text(example + "\n")
+    with pytest.raises(AssertionError):
+        manual.run(str(tmp_path / "page.md"), cli)
+
+
+def anchors(path):
+    titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", manual.PAGES)
+def test_the_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", (ROOT / page).read_text()):
+        path = (ROOT / page).parent / target if target else ROOT / page
+        assert path.exists(), target
+        assert not anchor or anchor in anchors(path), f"{target}#{anchor}"
+    assert page == "README.md" or f"({page})" in (ROOT / "README.md").read_text()
+
+
+def missing(names, *pages):
+    words = set(re.findall(r"[\w-]+", "".join((ROOT / page).read_text() for page in pages)))
+    return set(names) - words
+
+
+def test_the_references_name_everything(cli):
+    functions = re.findall(r"^PARKA_API .*?(\w+)\(", (ROOT / "include/parka.h").read_text(), re.MULTILINE)
+    assert functions and not missing(functions, "docs/c.md")
+    methods = [name for name in dir(parka.HudiTable) if not name.startswith("_")]
+    assert not missing([*parka.__all__, *methods], "docs/python.md")
+    commands = re.findall(r"^[\w-]+", cli("__complete", "").stdout, re.MULTILINE)
+    assert not missing(commands, "docs/cli.md")
+    flags = re.findall(r"^--[\w-]+", "".join(cli("__complete", name, "--").stdout for name in commands), re.MULTILINE)
+    assert missing(flags, *manual.PAGES) <= {"--option"}  # The pages spell it -o.
