@@ -12,7 +12,7 @@ const helper helpers[] = {
         .syntax = {.name = "sql",
                    .synonyms = "select|query|update|merge|alter",
                    .summary = "Query and change tables with SQL",
-                   .flags = COMMON_FLAGS | FLAG(FORMAT) | FLAG(OUTPUT)},
+                   .flags = COMMON_FLAGS | FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(ESCAPE_FORMULAS)},
         .own_flags = "--table|--warehouse|--param",
     },
     {
