@@ -1,6 +1,7 @@
 """What the Python tests need before fixtures exist."""
 
 import os
+import re
 import subprocess
 from importlib.util import find_spec
 from pathlib import Path
