@@ -190,11 +190,11 @@ static parka_status load_file(block_loader *l, const view_file *file, arena *a, 
     parka_status rc = size ? stored_blame(l->context, file->partition, file->name, list_held(bytes, &listed, err), err)
                            : blocks_of_file(l->context, file->partition, file->name,
                                             fits(l, l->held_bytes + file->size), a, bytes, &listed, &size, err);
+    l->held_bytes += bytes->size;
     if (!rc && size < file->size) { /* It may have lost whole blocks. */
-        rc = err_set(err, PARKA_CORRUPT, "it is cut short, at %" PRIu64 " of %" PRIu64 " bytes", size, file->size);
+        rc = err_set(err, PARKA_CORRUPT, "it is cut short: it has %" PRIu64 " of %" PRIu64 " bytes", size, file->size);
         rc = stored_blame(l->context, file->partition, file->name, rc, err);
     }
-    l->held_bytes += bytes->size;
     READ_COUNT(l->context, log_files, 1);
     const log_block *blocks = BUF_ITEMS(&listed, log_block);
     for (size_t i = 0, count = BUF_COUNT(&listed, log_block); !rc && i < count; i++) {

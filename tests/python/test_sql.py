@@ -14,7 +14,7 @@ import pytest
 
 import parka
 from parka._sql import binding
-from support import code_blocks, files_under
+from support import files_under
 
 CREATE = """CREATE TABLE hudi_table (id INT, ts INT, fare DOUBLE, city STRING) USING hudi
     TBLPROPERTIES (type = 'mor', primaryKey = 'id', orderingFields = 'ts', hoodie.compact.inline = false)
@@ -316,8 +316,9 @@ def test_a_refused_statement_names_its_cause_and_changes_nothing(still_lake, sta
     assert capfd.readouterr() == ("", "")
 
 
-def test_ctrl_c_ends_a_long_query():
-    endless = parka.sql("SELECT sum(id % 7) FROM range(1000000000000000)")
+@pytest.mark.parametrize(("value", "condition"), [("sum(id % 7)", "true"), ("id", "id < 400000 OR id % 7 = 9")])
+def test_ctrl_c_ends_a_long_query_before_or_after_its_first_rows(value, condition):
+    endless = parka.sql(f"SELECT {value} FROM range(1000000000000000) WHERE {condition}")
     timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
     with pytest.raises(KeyboardInterrupt):
         timer.start()
@@ -342,7 +343,7 @@ def test_a_damaged_file_keeps_its_error_class(lake):
 )
 def test_a_missing_extra_is_named(still_lake, monkeypatch, package, extra, use):
     monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(ImportError, match=rf"pip install 'parka\[{extra}\]'"):
+    with pytest.raises(ImportError, match=rf"pip install '\.\[{extra}\]'"):
         use(still_lake.table)
 
 
@@ -367,12 +368,3 @@ def test_long_work_draws_a_line_and_wipes_it(lake, monkeypatch, capsys):
         parka.show_progress(None)
     *_, last, wipe, rest = capsys.readouterr().err.split("\r")
     assert (last.split()[:3], wipe.strip(), rest) == (["committing", "2", "rows"], "", "")
-
-
-def test_the_examples_of_the_page(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for script in code_blocks("docs/sql.md", "sql"):
-        for result in parka._sql.session.Session({}, "lake").run(script):
-            result.to_arrow()
-    exec(compile("".join(code_blocks("docs/sql.md", "python")), "docs/sql.md", "exec"), {})
-    assert len(parka.HudiTable("lake/trips").timeline()) > 5

@@ -3,11 +3,10 @@
 import os
 import re
 import tempfile
-import threading
 import uuid
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypeVar
@@ -117,24 +116,33 @@ class Connection:
     engine: Engine
     cursor: duckdb.DuckDBPyConnection
 
-    def _compute(self, work: Callable[[], _T], ticks: bool = True) -> _T:
-        """DuckDB, met by Ctrl-C, may wait for its own threads without stopping them. So the main thread stays out."""
-        if threading.current_thread() is not threading.main_thread():
-            return work()
-        ticks = ticks and _progress.is_shown()
+    def _compute(self, work: Callable[[], _T], shown: bool = True) -> _T:
+        """On another thread, since DuckDB can miss a Ctrl-C on its own, or wait for ever for its workers after one."""
         with ThreadPoolExecutor(1) as pool:
             result = pool.submit(work)
             try:
-                while not wait([result], _TICK_SECONDS).done:
-                    if ticks:
+                while wait([result], _TICK_SECONDS).not_done:
+                    if shown:
                         _progress.report("computing", 0, -1)
-            finally:
-                while not result.done():
+            except BaseException:
+                self.cursor.interrupt()
+                while wait([result], _TICK_SECONDS).not_done:  # The first may have come before the query began.
                     self.cursor.interrupt()
-                    wait([result], _TICK_SECONDS)
-                if ticks:
+                raise
+            finally:
+                if shown:
                     _progress.finish()
-        return result.result()
+            return result.result()
+
+    @contextmanager
+    def _stopped_if_left(self) -> Iterator[None]:
+        """Freeing a reader waits for DuckDB's workers, which go on until they are told to stop."""
+        try:
+            yield
+        except BaseException:
+            with suppress(duckdb.ConnectionException):
+                self.cursor.interrupt()
+            raise
 
     def schema(self, query: str) -> pa.Schema:
         """Binds the query without running it. A sum of integers is a BIGINT, as in Spark."""
@@ -155,13 +163,13 @@ class Connection:
         return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
 
     def batches(self, query: str, schema: pa.Schema) -> Generator[pa.RecordBatch]:
-        with self.engine._errors():
-            reader = self._compute(lambda: self.cursor.sql(query).to_arrow_reader(_BATCH_ROWS))
-            batch = self._compute(lambda: next(iter(reader), None))
+        with self.engine._errors(), self._stopped_if_left():
+            reader = iter(self._compute(lambda: self.cursor.sql(query).to_arrow_reader(_BATCH_ROWS)))
+            batch = self._compute(lambda: next(reader, None))
             while batch is not None:
                 columns = [column.cast(kind) for column, kind in zip(batch.columns, schema.types, strict=True)]
                 yield pa.RecordBatch.from_arrays(columns, schema=schema)
-                batch = self._compute(lambda: next(iter(reader), None), ticks=False)
+                batch = self._compute(lambda: next(reader, None), shown=False)
 
     def reader(self, *queries: str) -> pa.RecordBatchReader:
         """The rows of each query in turn."""
