@@ -23,7 +23,8 @@ static bool is_temporary_part(const char *part) {
            !strncasecmp(part, "inprogress", 10);
 }
 
-bool folder_name_is_temporary(const char *name) {
+/* Whether a file or folder of this name is hidden, or by some tool's custom still being written. */
+static bool folder_name_is_temporary(const char *name) {
     static const char *const endings[] = {"~",           ".part",     ".partial",   ".filepart",
                                           ".crdownload", ".download", ".uploading", "._COPYING_",
                                           ".incomplete", ".swp",      ".lock"};

@@ -11,8 +11,6 @@ typedef struct {
     uint64_t stamp; /* Differs once the file has been written to or replaced, whatever its date was set to. */
 } folder_file;
 
-/* Whether a file or folder of this name is hidden, or by some tool's custom still being written. */
-bool folder_name_is_temporary(const char *name);
 
 /* Calls `take`, which borrows the file, for each that is neither empty nor temporary. Hudi tables are left out. */
 typedef parka_status folder_take_fn(void *context, const folder_file *file, parka_error *err);

@@ -101,9 +101,6 @@ parka_status store_new_s3(mem_pool *mem, const char *uri, const parka_option *op
                           parka_error *err);
 parka_status store_new_local(mem_pool *mem, const char *path, store **out, parka_error *err);
 
-/* The files under `folder` of `parent`, which must outlive the result. */
-parka_status store_new_within(mem_pool *mem, store *parent, const char *folder, store **out, parka_error *err);
-
 static inline bool store_is_remote(const store *s) { return s->ops->waiters; }
 
 /* Runs `fn` for each index: side by side on a remote store, and otherwise in order. */

@@ -109,15 +109,6 @@ size_t mem_usable(const void *block) {
     return ((const block_header *)block)[-1].total - sizeof(block_header) - MEM_SLACK;
 }
 
-void *mem_realloc(mem_pool *mem, void *block, size_t size) {
-    if (block && size <= mem_usable(block)) return block;
-    void *larger = mem_alloc(mem, size);
-    if (!larger || !block) return larger;
-    memcpy(larger, block, mem_usable(block));
-    mem_free(block);
-    return larger;
-}
-
 char *mem_strdup(mem_pool *mem, const char *text) {
     size_t size = strlen(text) + 1;
     char *copy = mem_alloc(mem, size);

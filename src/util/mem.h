@@ -22,7 +22,6 @@ bool mem_fault_fired(const mem_pool *mem);
 /* All return NULL when out of memory. Blocks are aligned to 16 bytes. */
 void *mem_alloc(mem_pool *mem, size_t size);
 void *mem_zalloc(mem_pool *mem, size_t count, size_t size);
-void *mem_realloc(mem_pool *mem, void *block, size_t size);
 char *mem_strdup(mem_pool *mem, const char *text);
 size_t mem_usable(const void *block); /* At least the size asked for. */
 void mem_free(void *block);           /* Accepts NULL. */

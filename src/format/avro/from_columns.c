@@ -22,7 +22,7 @@ static bool is_name_byte(char c, bool first) {
     return c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || (!first && c >= '0' && c <= '9');
 }
 
-bool avro_name_is_valid(const char *name) {
+static bool avro_name_is_valid(const char *name) {
     for (const char *at = name; *at; at++)
         if (!is_name_byte(*at, at == name)) return false;
     return *name;

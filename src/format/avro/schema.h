@@ -18,4 +18,3 @@ parka_status avro_schema_to_field(arena *a, const avro_schema *schema, col_field
  * defined once however often it appears. */
 parka_status avro_schema_from_field(const col_field *schema, const char *table_name, buf *out_json, parka_error *err);
 
-bool avro_name_is_valid(const char *name);

@@ -17,7 +17,6 @@ const col_field *pq_file_schema(const pq_file *file);
 uint64_t pq_file_rows(const pq_file *file);
 size_t pq_file_groups(const pq_file *file);
 uint64_t pq_group_rows(const pq_file *file, size_t group);
-uint64_t pq_column_stored_bytes(const pq_file *file, size_t group, size_t column);
 /* About what the column takes once decoded, for sizing batches. */
 uint64_t pq_column_decoded_bytes(const pq_file *file, size_t group, size_t column);
 

@@ -97,18 +97,15 @@ static void a_listing_has_only_the_direct_children(void **state) {
     (void)state;
     static const char *const keys[] = {"in/file", "in/.file.crc", "in/deep/er/file", "inner/file"};
     store_listing found;
-    store *inner;
     open_store(test_mem, "listing");
     CHECK_OK(s->ops->make_folder(s, "in", &test_error));
     for (size_t i = 0; i < COUNT_OF(keys); i++) CHECK_OK(s->ops->create(s, keys[i], (span){0}, &test_error));
-    CHECK_OK(store_new_within(test_mem, s, "in", &inner, &test_error));
-    CHECK_OK(inner->ops->list(inner, "", false, &a, &found, &test_error));
+    CHECK_OK(s->ops->list(s, "in", false, &a, &found, &test_error));
     assert_int_equal(found.count, 2);
     assert_true(store_find(&found, "deep")->is_folder);
     assert_false(store_find(&found, "file")->is_folder);
     CHECK_OK(s->ops->list(s, "i", false, &a, &found, &test_error));
     assert_int_equal(found.count, 0);
-    store_free(inner);
     close_store();
 }
 

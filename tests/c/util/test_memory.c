@@ -10,9 +10,10 @@ static void blocks_keep_their_bytes_and_are_counted(void **state) {
     uint64_t seed = 3;
     for (int round = 0; round < 400; round++) {
         size_t slot = test_random(&seed) % 16, size = test_random(&seed) % ((size_t)2 << round % 20), total = 0;
-        blocks[slot] = mem_realloc(test_mem, blocks[slot], size);
+        for (size_t i = 0; i < sizes[slot]; i += 97) assert_int_equal(blocks[slot][i], slot);
+        mem_free(blocks[slot]);
+        blocks[slot] = mem_alloc(test_mem, size);
         assert_true(blocks[slot] && (uintptr_t)blocks[slot] % 16 == 0 && mem_usable(blocks[slot]) >= size);
-        for (size_t i = 0; i < MIN(size, sizes[slot]); i += 97) assert_int_equal(blocks[slot][i], slot);
         memset(blocks[slot], (int)slot, mem_usable(blocks[slot]) + MEM_SLACK);
         sizes[slot] = size;
         for (size_t i = 0; i < 16; i++) total += sizes[i];

@@ -28,14 +28,6 @@ uint64_t pq_file_rows(const pq_file *file) { return file->rows; }
 size_t pq_file_groups(const pq_file *file) { return file->num_groups; }
 uint64_t pq_group_rows(const pq_file *file, size_t group) { return file->groups[group].rows; }
 
-uint64_t pq_column_stored_bytes(const pq_file *file, size_t group, size_t column) {
-    uint64_t bytes = 0;
-    for (size_t i = file->first_leaves[column]; i < file->first_leaves[column + 1]; i++) {
-        bytes += file->groups[group].chunks[i].pages.size;
-    }
-    return bytes;
-}
-
 static uint64_t string_bytes(const pq_stored_chunk *chunk, uint64_t values) {
     const uint32_t sharing = 1U << PQ_PLAIN_DICTIONARY | 1U << PQ_RLE_DICTIONARY | 1U << PQ_DELTA_BYTE_ARRAY;
     if (chunk->string_bytes >= 0) return (uint64_t)chunk->string_bytes;
