@@ -2,7 +2,6 @@
 
 import random
 import shutil
-import tarfile
 from pathlib import Path
 
 import hudi
@@ -360,8 +359,7 @@ def test_a_slow_append_keeps_a_key_that_a_later_commit_added_and_deleted(tmp_pat
 
 
 def test_parka_takes_over_a_table_that_spark_made_with_its_defaults(tmp_path):
-    with tarfile.open(ROOT / "tests/golden/cow_defaults.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(ROOT / "tests/golden/cow_defaults.tar.gz", tmp_path)
     folder = Path(tmp_path, "table")
     table = parka.HudiTable(folder)
     rows = table.read_snapshot().to_arrow()

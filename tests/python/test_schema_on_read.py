@@ -1,7 +1,7 @@
 """Writes to a table in which Spark renamed `rider`, widened `stops`, and dropped `fare` and added it again."""
 
 import json
-import tarfile
+import shutil
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,8 +17,7 @@ SHORT_TIMELINE = {"hoodie.keep.min.commits": 2, "hoodie.keep.max.commits": 2}
 
 @pytest.fixture
 def folder(tmp_path):
-    with tarfile.open(Path(__file__).parents[1] / "golden/cow_schema_on_read.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(Path(__file__).parents[1] / "golden/cow_schema_on_read.tar.gz", tmp_path)
     return tmp_path / "table"
 
 
