@@ -82,6 +82,10 @@ static parka_status malformed(const arrow_layout *layout, parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT, "the Arrow schema of column '%s' is malformed", layout->path);
 }
 
+static parka_status blame_column(const arrow_layout *layout, parka_status rc, parka_error *err) {
+    return err_wrap(err, rc, "column '%.200s'", layout->path);
+}
+
 /* Reads a number that is not negative, and the comma after it. */
 static bool take_number(const char **text, int32_t *out) {
     char *end;
@@ -150,6 +154,7 @@ static parka_status parse_children(arena *a, const struct ArrowSchema *schema, u
                                    col_field *field, arrow_layout *layout, parka_error *err) {
     size_t count = field->num_children = (size_t)schema->n_children;
     if ((col_is_repeated(field) && count != 1) || (is_entry && count != 2)) return malformed(layout, err);
+    if (count > LIMIT_COLUMNS) return limit_refuse_columns(err);
     TRY(ARENA_NEW(a, field->children, count, err));
     TRY(ARENA_NEW(a, layout->children, count, err));
     for (size_t i = 0; i < count; i++) {
@@ -183,8 +188,7 @@ static parka_status parse_children(arena *a, const struct ArrowSchema *schema, u
 static parka_status parse_type(arena *a, const struct ArrowSchema *schema, unsigned depth, col_field *field,
                                arrow_layout *layout, parka_error *err) {
     layout->field = field;
-    if (depth >= COL_MAX_DEPTH)
-        return err_set(err, PARKA_UNSUPPORTED, "column '%.200s' nests more than %d deep", layout->path, COL_MAX_DEPTH);
+    if (depth > LIMIT_NESTING) return blame_column(layout, limit_refuse_nesting(err), err);
     if (!schema || !schema->format || schema->n_children < 0 || (schema->n_children && !schema->children))
         return malformed(layout, err);
     if (schema->dictionary) {
@@ -197,6 +201,7 @@ static parka_status parse_type(arena *a, const struct ArrowSchema *schema, unsig
         return parse_encoded(a, schema->children[0], schema->children[1], depth, field, layout, err);
     }
     if (!parse_format(schema->format, field, layout)) return refuse_format(layout, schema->format, err);
+    if (field->width > LIMIT_FIXED_BYTES) return blame_column(layout, limit_refuse_fixed(err), err);
     return col_is_nested(field) ? parse_children(a, schema, depth, false, field, layout, err) : PARKA_OK;
 }
 
@@ -207,7 +212,8 @@ parka_status arrow_layout_parse(arena *a, const struct ArrowSchema *schema, col_
     if (!schema || !schema->release) return err_set(err, PARKA_BAD_INPUT, "the Arrow schema was already released");
     if (!schema->format || strcmp(schema->format, "+s") != 0 || schema->dictionary)
         return err_set(err, PARKA_BAD_INPUT, "the Arrow data is a single column, not a struct of named columns");
-    return parse_type(a, schema, 0, field, layout, err);
+    TRY(parse_type(a, schema, 0, field, layout, err));
+    return col_count_leaves(field, 1) > LIMIT_COLUMNS ? limit_refuse_columns(err) : PARKA_OK;
 }
 
 parka_status col_schema_import(arena *a, const struct ArrowSchema *schema, col_field *out, parka_error *err) {

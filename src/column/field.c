@@ -75,6 +75,13 @@ static bool copy_text(arena *a, const char **text) {
     return *text;
 }
 
+size_t col_count_leaves(const col_field *fields, size_t count) {
+    size_t leaves = 0;
+    for (size_t i = 0; i < count; i++)
+        leaves += col_is_nested(&fields[i]) ? col_count_leaves(fields[i].children, fields[i].num_children) : 1;
+    return leaves;
+}
+
 parka_status col_field_copy(arena *a, const col_field *from, col_field *to, parka_error *err) {
     col_field copy = *from;
     if (!copy_text(a, &copy.name) || !copy_text(a, &copy.avro_name) || !copy_text(a, &copy.avro_default)) {

@@ -4,8 +4,9 @@
 
 #include "util/arena.h"
 #include "util/buf.h"
+#include "util/limits.h"
 
-#define COL_MAX_DEPTH 64
+#define COL_MAX_DEPTH (LIMIT_NESTING + 1) /* With the schema itself. */
 
 typedef enum {
     COL_NULL,
@@ -63,6 +64,8 @@ int32_t col_decimal_bytes(const col_field *field);
 size_t col_field_find(const col_field *parent, const char *name);
 /* The same type at every depth, struct members' names included. Nullability does not count. */
 bool col_same_type(const col_field *a, const col_field *b);
+/* How many of the fields, and of those under them, are not nested. */
+size_t col_count_leaves(const col_field *fields, size_t count);
 parka_status col_field_copy(arena *a, const col_field *from, col_field *to, parka_error *err);
 
 /* For people: "decimal(9,2)", "list<string>". Cut short to fit; returns `text`. */

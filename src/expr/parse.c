@@ -9,7 +9,7 @@
 #include "expr/token.h"
 #include "util/utf8.h"
 
-enum { MAX_NESTING = 200, MAX_NAMES_SHOWN = 400 };
+enum { MAX_NAMES_SHOWN = 400 };
 
 typedef struct {
     expr *filter;
@@ -203,8 +203,9 @@ static parka_status parse_joined(parser *p, expr_kind written, bool negated, exp
 static parka_status parse_term(parser *p, bool negated, expr_node **out) {
     while (take(p, "not")) negated = !negated;
     if (!take(p, "(")) return parse_predicate(p, negated, out);
-    if (++p->nesting > MAX_NESTING)
-        return err_set(p->err, PARKA_BAD_INPUT, "parentheses nest more than %d deep", MAX_NESTING);
+    if (++p->nesting > LIMIT_FILTER_NESTING)
+        return err_set(p->err, PARKA_BAD_INPUT, "parentheses nest more than %d deep, which is the limit",
+                       LIMIT_FILTER_NESTING);
     TRY(parse_joined(p, EXPR_OR, negated, out));
     p->nesting--;
     return take(p, ")") ? PARKA_OK : expected(p, "AND, OR or ')'");

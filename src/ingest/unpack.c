@@ -4,6 +4,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "util/limits.h"
+
 enum { STEP_BYTES = 256 << 10, GZIP_ONLY = 16 };
 
 typedef struct {
@@ -42,12 +44,14 @@ static parka_status step_gzip(unpacker *u, ZSTD_inBuffer *in, size_t *made, park
 }
 
 static parka_status unpack_into(unpacker *u, io_input *input, int fd, parka_error *err) {
+    uint64_t bytes_left = limit_expanded_bytes(input->size);
     for (uint64_t offset = 0; offset < input->size; offset += STEP_BYTES) {
         ZSTD_inBuffer in = {u->packed, MIN(input->size - offset, (uint64_t)STEP_BYTES), 0};
         size_t made = 0;
         TRY(io_read(input, offset, u->packed, in.size, err));
         while (in.pos < in.size || (made == sizeof u->plain && !u->between_frames)) {
             TRY((u->zstd ? step_zstd : step_gzip)(u, &in, &made, err));
+            if (!limit_spend(&bytes_left, made)) return limit_refuse_ratio(err, u->name);
             TRY(io_write_fd(fd, (span){u->plain, made}, "a scratch file", err));
         }
     }

@@ -1,5 +1,6 @@
 #include "table/commit.h"
 
+#include "column/spell.h"
 #include "format/avro/container.h"
 #include "format/avro/value.h"
 #include "store/store.h"
@@ -34,7 +35,7 @@ parka_status tl_body_parse(mem_pool *mem, span body, json_t **out, parka_error *
 
 typedef struct {
     arena *a;
-    bool out_of_memory;
+    bool out_of_memory, not_utf8;
     const char *unsafe_path;
     buf stats;
 } copier;
@@ -46,18 +47,16 @@ static void *new_items(copier *c, size_t count, size_t size) {
 }
 
 /* NULL for what is absent or empty, and "" after a failure. */
-static const char *copy(copier *c, const char *text) {
-    if (!text || !*text) return NULL;
-    const char *copied = arena_strdup(c->a, text);
-    c->out_of_memory |= !copied;
-    return text_or(copied, "");
-}
-
 static const char *copy_span(copier *c, span text) {
+    uint8_t bits = 0;
+    for (size_t i = 0; i < text.size; i++) bits |= text.at[i];
+    c->not_utf8 |= bits >= 0x80 && !spell_is_utf8(text);
     const char *copied = text.size ? arena_strndup(c->a, text.at, text.size) : NULL;
     c->out_of_memory |= text.size && !copied;
     return text.size ? text_or(copied, "") : NULL;
 }
+
+static const char *copy(copier *c, const char *text) { return copy_span(c, span_of_text(text_or(text, ""))); }
 
 static const char *copy_name(copier *c, span path) {
     const uint8_t *slash = path.size ? memrchr(path.at, '/', path.size) : NULL;
@@ -200,6 +199,7 @@ static const char *copy_checkpoints(copier *c, json_t *notes) {
         bool wanted = text_starts(key, "deltastreamer.checkpoint.") || text_starts(key, "streamer.checkpoint.") ||
                       !strcmp(key, COMMIT_NOTE_SINK) || !strcmp(key, COMMIT_NOTE_CHECKPOINTS);
         if (!wanted || !json_is_string(value)) continue;
+        c->not_utf8 |= !spell_is_utf8((span){(const uint8_t *)json_string_value(value), json_string_length(value)});
         if (!picked) picked = json_object();
         c->out_of_memory |= !json_put(picked, key, json_incref(value));
     }
@@ -263,7 +263,8 @@ static parka_status make_commit(mem_pool *mem, const json_t *json, span body, tl
     if (!rc) {
         copy_notes(&c, rest ? rest : json, commit);
         copy_groups(&c, rest ? rest : json, commit);
-        if (c.out_of_memory) rc = err_memory(err);
+        if (c.not_utf8) rc = err_set(err, PARKA_CORRUPT, "it holds text that is not UTF-8");
+        else if (c.out_of_memory) rc = err_memory(err);
         else if (c.unsafe_path) rc = err_set(err, PARKA_CORRUPT, "the partition '%s' leaves the table", c.unsafe_path);
     }
     buf_clear(&c.stats);

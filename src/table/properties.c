@@ -101,6 +101,7 @@ static void take_until(span *in, const char *stops, buf *out) {
 
 parka_status props_parse(properties *props, span text, parka_error *err) {
     buf key = {.mem = props->a->mem}, value = key;
+    size_t count = 0;
     for (skip(&text, " \t\f\r\n"); text.size; skip(&text, " \t\f\r\n")) {
         if (is_among(&text, "#!")) {
             while (text.size && !is_among(&text, "\r\n")) text = (span){text.at + 1, text.size - 1};
@@ -111,10 +112,12 @@ parka_status props_parse(properties *props, span text, parka_error *err) {
         if (parse_take_byte(&text, '=') || parse_take_byte(&text, ':')) skip(&text, " \t\f");
         take_until(&text, "\r\n", &value);
         props_set(props, buf_text(&key), buf_text(&value));
+        if (++count > LIMIT_PROPERTIES) break;
     }
     props->failed |= key.failed || value.failed;
     buf_clear(&key);
     buf_clear(&value);
+    if (count > LIMIT_PROPERTIES) return limit_refuse(err, "the file", LIMIT_PROPERTIES, "properties");
     return props_status(props, err);
 }
 

@@ -9,7 +9,10 @@
 #include "util/pages.h"
 
 /* Sanitizers see only what malloc hands out. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifndef __has_feature
+#define __has_feature(feature) 0 /* NOLINT: GCC before 14 lacks it. */
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || __has_feature(address_sanitizer)
 #define LARGE_BLOCK SIZE_MAX
 #else
 #define LARGE_BLOCK PAGES_SMALLEST

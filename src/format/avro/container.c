@@ -15,7 +15,6 @@
 #define MAGIC_BYTES 4
 #define MARKER_BYTES 16
 #define OWN_MARKER "parka.v1"
-#define MAX_BLOCK_BYTES ((size_t)1 << 31) /* Java's limit. */
 #define SNAPPY_MAX_RATIO 32
 #define MAX_RATIO 32768 /* Zstandard's, the greatest. A damaged frame may ask for more room however much it has. */
 
@@ -69,8 +68,10 @@ static parka_status decompress(span codec, span *block, buf *scratch, parka_erro
         return err_set(err, PARKA_UNSUPPORTED, "the Avro codec '%.*s' is not supported", (int)MIN(codec.size, 40),
                        (const char *)codec.at);
     outcome result = NEEDS_ROOM;
-    size_t most = MIN(block->size * MAX_RATIO, MAX_BLOCK_BYTES);
-    for (size_t room = 4 * block->size + 1024; result == NEEDS_ROOM && room / 4 < most; room *= 4) {
+    size_t possible = block->size * MAX_RATIO, allowed = MIN(limit_expanded_bytes(block->size), LIMIT_PAGE_BYTES);
+    for (size_t room = block->size + 256; result == NEEDS_ROOM && room < MAX(possible, 1024);) {
+        if (room >= allowed) return limit_check_page("an Avro block", block->size, room + 1, err);
+        room = MIN(room * 4, allowed);
         buf_clear(scratch);
         result = buf_reserve(scratch, room) ? expand(*block, scratch) : NO_MEMORY;
     }

@@ -1,13 +1,25 @@
 /* One Avro datum to and from a JSON tree. */
 #include <math.h>
 
+#include "column/spell.h"
 #include "format/avro/container.h"
 #include "format/avro/type.h"
 
-static parka_status read_value(const avro_schema *type, span *in, unsigned depth, json_t **out, parka_error *err);
+#define VALUE_BYTES 256 /* What a node of the tree may take. */
+
+typedef struct {
+    span *in;
+    uint64_t bytes_left; /* Of the tree, which repeats the schema's names and symbols. */
+} reader;
+
+static parka_status read_value(const avro_schema *type, reader *r, unsigned depth, json_t **out, parka_error *err);
 
 static parka_status damaged(const avro_schema *type, parka_error *err) {
     return err_set(err, PARKA_CORRUPT, "an Avro %s is damaged", avro_type_name(type->type));
+}
+
+static parka_status spend(reader *r, size_t bytes, parka_error *err) {
+    return limit_spend(&r->bytes_left, bytes) ? PARKA_OK : limit_refuse_ratio(err, "an Avro record");
 }
 
 static json_t *real_to_json(double value) {
@@ -48,19 +60,21 @@ static bool read_leaf(const avro_schema *type, span *in, json_t **out) {
         if (!(type->type == AVRO_FIXED ? cur_take(in, (uint64_t)type->column.width, &bytes)
                                        : avro_take_bytes(in, &bytes)))
             return false;
+        if (type->type == AVRO_STRING && !spell_is_utf8(bytes)) return false;
         *out = json_stringn_nocheck((const char *)bytes.at, bytes.size);
         return true;
     }
 }
 
-static parka_status read_items(const avro_schema *type, span *in, unsigned depth, json_t *into, parka_error *err) {
+static parka_status read_items(const avro_schema *type, reader *r, unsigned depth, json_t *into, parka_error *err) {
+    span *in = r->in;
     for (size_t count; avro_take_block(in, &count);) {
         if (!count) return PARKA_OK;
         while (count--) {
             span key = {0};
             json_t *item;
-            if (type->type == AVRO_MAP && !avro_take_bytes(in, &key)) return damaged(type, err);
-            TRY(read_value(type->members->type, in, depth, &item, err));
+            if (type->type == AVRO_MAP && !(avro_take_bytes(in, &key) && spell_is_utf8(key))) return damaged(type, err);
+            TRY(read_value(type->members->type, r, depth, &item, err));
             if (type->type == AVRO_MAP ? json_object_setn_new_nocheck(into, (const char *)key.at, key.size, item)
                                        : json_array_append_new(into, item))
                 return err_memory(err);
@@ -69,18 +83,20 @@ static parka_status read_items(const avro_schema *type, span *in, unsigned depth
     return damaged(type, err);
 }
 
-static parka_status read_fields(const avro_schema *type, span *in, unsigned depth, json_t *into, parka_error *err) {
+static parka_status read_fields(const avro_schema *type, reader *r, unsigned depth, json_t *into, parka_error *err) {
     for (size_t i = 0; i < type->count; i++) {
         const avro_member *field = &type->members[i];
         json_t *value;
-        parka_status rc = read_value(field->type, in, depth, &value, err);
+        TRY(spend(r, strlen(field->name), err));
+        parka_status rc = read_value(field->type, r, depth, &value, err);
         if (rc) return err_wrap(err, rc, "field '%s'", field->name);
         if (!json_is_null(value) && json_object_set_new_nocheck(into, field->name, value)) return err_memory(err);
     }
     return PARKA_OK;
 }
 
-static parka_status read_value(const avro_schema *type, span *in, unsigned depth, json_t **out, parka_error *err) {
+static parka_status read_value(const avro_schema *type, reader *r, unsigned depth, json_t **out, parka_error *err) {
+    span *in = r->in;
     *out = NULL;
     if (type->type == AVRO_UNION) {
         size_t branch;
@@ -91,8 +107,9 @@ static parka_status read_value(const avro_schema *type, span *in, unsigned depth
     if (type->type >= AVRO_ARRAY) *out = type->type == AVRO_ARRAY ? json_array() : json_object();
     else if (!read_leaf(type, in, out)) return damaged(type, err);
     if (!*out) return err_memory(err);
-    if (type->type < AVRO_ARRAY) return PARKA_OK;
-    parka_status rc = (type->type == AVRO_RECORD ? read_fields : read_items)(type, in, depth + 1, *out, err);
+    parka_status rc = spend(r, VALUE_BYTES + json_string_length(*out), err);
+    if (!rc && type->type >= AVRO_ARRAY)
+        rc = (type->type == AVRO_RECORD ? read_fields : read_items)(type, r, depth + 1, *out, err);
     if (rc) {
         json_decref(*out);
         *out = NULL;
@@ -101,7 +118,7 @@ static parka_status read_value(const avro_schema *type, span *in, unsigned depth
 }
 
 parka_status avro_datum_read(const avro_schema *schema, span *in, json_t **out, parka_error *err) {
-    return read_value(schema, in, 0, out, err);
+    return read_value(schema, &(reader){in, limit_expanded_bytes(in->size)}, 0, out, err);
 }
 
 static span bytes_of(const json_t *text) {

@@ -11,12 +11,17 @@ typedef struct {
     span *cursors;
     const uint8_t *present; /* 0 where the value, or a record around it, is null. */
     size_t count;
+    uint64_t *bytes_left; /* Of the columns, in which a null or a symbol takes more than it did in the block. */
 } run;
 
 static parka_status decode(const avro_schema *schema, run rows, col_array *out, parka_error *err);
 
 static parka_status damaged(const avro_schema *type, parka_error *err) {
     return err_set(err, PARKA_CORRUPT, "an Avro %s is cut short or out of range", avro_type_name(type->type));
+}
+
+static parka_status spend(run rows, size_t bytes, parka_error *err) {
+    return limit_spend(rows.bytes_left, bytes) ? PARKA_OK : limit_refuse_ratio(err, "an Avro block");
 }
 
 static bool skip(const avro_schema *type, span *in, unsigned depth);
@@ -134,6 +139,7 @@ static parka_status decode_bytes(const avro_schema *type, run rows, col_array *o
         if (rows.present[i]) {
             if (!(type->type == AVRO_ENUM ? take_symbol(type, in, &value) : avro_take_bytes(in, &value)))
                 return damaged(type, err);
+            if (type->type == AVRO_ENUM) TRY(spend(rows, value.size, err));
             uint8_t *into = buf_extend(&out->values, value.size);
             if (!into) return err_memory(err);
             /* Where the record is long enough, a constant size makes the copy two moves. The slack takes the excess. */
@@ -145,8 +151,9 @@ static parka_status decode_bytes(const avro_schema *type, run rows, col_array *o
     return PARKA_OK;
 }
 
-static parka_status decode_items(const avro_schema *type, span *in, col_array *items, parka_error *err) {
-    run one = {in, (const uint8_t[]){1}, 1};
+static parka_status decode_items(const avro_schema *type, span *in, uint64_t *bytes_left, col_array *items,
+                                 parka_error *err) {
+    run one = {in, (const uint8_t[]){1}, 1, bytes_left};
     for (size_t count; avro_take_block(in, &count);) {
         if (!count) return PARKA_OK;
         for (size_t i = 0; i < count; i++) {
@@ -170,18 +177,20 @@ static parka_status decode(const avro_schema *schema, run rows, col_array *out, 
         if (!take_branches(optional, rows, present)) return damaged(schema, err);
         rows.present = present;
     }
+    size_t width = col_value_width(out->field);
+    TRY(spend(rows, rows.count * MAX(width, sizeof(int32_t)), err));
     if (type->type == AVRO_NULL) return col_append_nulls(out, rows.count, err);
     if (type->type == AVRO_RECORD) {
         for (size_t i = 0; i < type->count; i++) TRY(decode(type->members[i].type, rows, &out->children[i], err));
     } else if (col_is_repeated(out->field)) {
         for (size_t i = 0; i < rows.count; i++) {
-            if (rows.present[i]) TRY(decode_items(type, &rows.cursors[i], out->children, err));
+            if (rows.present[i]) TRY(decode_items(type, &rows.cursors[i], rows.bytes_left, out->children, err));
             buf_put_le32(&out->offsets, (uint32_t)out->children->length);
         }
     } else if (col_is_bytes(out->field)) {
         TRY(decode_bytes(type, rows, out, err));
     } else {
-        void *into = buf_extend(&out->values, rows.count * col_value_width(out->field));
+        void *into = buf_extend(&out->values, rows.count * width);
         if (!into) return err_memory(err);
         if (!take_fixed_widths(type, rows, into)) return damaged(type, err);
     }
@@ -191,9 +200,10 @@ static parka_status decode(const avro_schema *schema, run rows, col_array *out, 
 /* Gives each of the record's fields its column or NULL, and counts the fields up to the last that has one. */
 static parka_status match_columns(const avro_schema *record, col_array *batch, col_array **targets, size_t *needed,
                                   parka_error *err) {
-    for (size_t column = 0; column < batch->num_children; column++) {
+    for (size_t column = 0, untaken = 0; column < batch->num_children; column++) {
         const col_field *field = &batch->field->children[column];
-        size_t i = 0;
+        while (untaken < record->count && targets[untaken]) untaken++;
+        size_t i = untaken;
         while (i < record->count && (targets[i] || strcmp(record->members[i].name, field->name) != 0)) i++;
         if (i == record->count)
             return err_set(err, PARKA_SCHEMA_MISMATCH, "column '%s' is not in the Avro schema", field->name);
@@ -211,11 +221,11 @@ static parka_status skip_run(const avro_schema *type, run rows, parka_error *err
 }
 
 static parka_status decode_run(const avro_schema *schema, span *in, size_t count, col_array *const *targets,
-                               size_t needed, parka_error *err) {
+                               size_t needed, uint64_t *bytes_left, parka_error *err) {
     avro_optional record = avro_unwrap(schema);
     span cursors[RUN_ROWS];
     uint8_t present[RUN_ROWS];
-    run rows = {cursors, memset(present, 1, count), count};
+    run rows = {cursors, memset(present, 1, count), count, bytes_left};
     for (size_t i = 0; i < count; i++) {
         uint32_t size;
         if (!cur_be32(in, &size) || !cur_take(in, size, &cursors[i]))
@@ -249,10 +259,14 @@ parka_status avro_rows_decode(const avro_schema *schema, span *in, size_t count,
     parka_status rc = match_columns(record, batch, targets, &needed, err);
     bool was_empty = !batch->length;
     size_t total_bytes = in->size;
+    const uint64_t most_bytes = limit_expanded_bytes(total_bytes);
+    uint64_t bytes_left = most_bytes;
     for (size_t first = 0; !rc && first < count; first += RUN_ROWS) {
-        if (first == RUN_ROWS && was_empty)
-            reserve_like(batch, MIN(count / RUN_ROWS, total_bytes / (total_bytes - in->size)));
-        rc = decode_run(schema, in, MIN(count - first, RUN_ROWS), targets, needed, err);
+        if (first == RUN_ROWS && was_empty) {
+            size_t runs = MIN(count / RUN_ROWS, total_bytes / (total_bytes - in->size));
+            if ((most_bytes - bytes_left) * runs < most_bytes) reserve_like(batch, runs);
+        }
+        rc = decode_run(schema, in, MIN(count - first, RUN_ROWS), targets, needed, &bytes_left, err);
     }
     mem_free((void *)targets);
     return rc ? rc : col_commit_rows(batch, count, NULL, err);

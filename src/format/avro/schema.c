@@ -5,7 +5,7 @@
 
 #include "format/avro/type.h"
 
-#define MAX_WEIGHT 1000000 /* Names can double a schema at each level. */
+#define TEXT_BYTES_PER_WEIGHT 128 /* About what a column's type takes in memory. */
 
 static const struct {
     const char *name;
@@ -37,7 +37,9 @@ const char *avro_logical_name(const col_field *field) {
 
 typedef struct {
     arena *arena;
-    buf named; /* Pointers to the types that have been defined. */
+    buf named;                /* Pointers to the types that have been defined. */
+    json_t *places;           /* Where each full name is among those. */
+    uint64_t name_bytes_left; /* A namespace is spelt once, and becomes part of many names. */
 } parser;
 
 static parka_status parse(parser *self, const json_t *json, span space, unsigned depth, const avro_schema **out,
@@ -48,21 +50,23 @@ static const char *text_of(const json_t *object, const char *key) {
 }
 
 static avro_schema *find_named(const parser *self, const char *name) {
-    for (size_t i = 0; i < BUF_COUNT(&self->named, avro_schema *); i++) {
-        avro_schema *type = BUF_ITEMS(&self->named, avro_schema *)[i];
-        if (!strcmp(type->column.avro_name, name)) return type;
-    }
-    return NULL;
+    const json_t *place = json_object_get(self->places, name);
+    return place ? BUF_ITEMS(&self->named, avro_schema *)[json_integer_value(place)] : NULL;
 }
 
-static const char *qualify(parser *self, const char *name, span space) {
-    if (strchr(name, '.') || !space.size) return arena_strdup(self->arena, name);
-    return arena_printf(self->arena, "%.*s.%s", (int)space.size, (const char *)space.at, name);
+static parka_status qualify(parser *self, const char *name, span space, const char **out, parka_error *err) {
+    if (!limit_spend(&self->name_bytes_left, space.size)) return limit_refuse_ratio(err, "the Avro schema");
+    *out = strchr(name, '.') || !space.size
+               ? arena_strdup(self->arena, name)
+               : arena_printf(self->arena, "%.*s.%s", (int)space.size, (const char *)space.at, name);
+    return *out ? PARKA_OK : err_memory(err);
 }
+
+static size_t weight_of_text(const char *text) { return text ? strlen(text) / TEXT_BYTES_PER_WEIGHT : 0; }
 
 static parka_status refer(parser *self, const char *name, span space, const avro_schema **out, parka_error *err) {
-    const char *full = qualify(self, name, space);
-    if (!full) return err_memory(err);
+    const char *full;
+    TRY(qualify(self, name, space, &full, err));
     avro_schema *type = find_named(self, full);
     if (!type) type = find_named(self, name);
     if (!type) return err_set(err, PARKA_CORRUPT, "the type '%s' is not defined", name);
@@ -75,12 +79,15 @@ static parka_status refer(parser *self, const char *name, span space, const avro
 static parka_status define(parser *self, const json_t *json, avro_schema *type, span *space, parka_error *err) {
     const char *name = text_of(json, "name"), *own_space = text_of(json, "namespace");
     if (!name) return err_set(err, PARKA_CORRUPT, "a %s has no name", TYPES[type->type].name);
-    const char *full = qualify(self, name, own_space ? span_of_text(own_space) : *space);
-    if (!full) return err_memory(err);
+    const char *full;
+    TRY(qualify(self, name, own_space ? span_of_text(own_space) : *space, &full, err));
     if (find_named(self, full)) return err_set(err, PARKA_CORRUPT, "the type '%s' is defined twice", full);
     const char *dot = strrchr(full, '.');
     *space = (span){(const uint8_t *)full, dot ? (size_t)(dot - full) : 0};
     type->column.avro_name = full;
+    if (json_object_set_new_nocheck(self->places, full,
+                                    json_integer((json_int_t)BUF_COUNT(&self->named, avro_schema *))))
+        return err_memory(err);
     buf_put(&self->named, (const void *)&type, sizeof(avro_schema *));
     return buf_status(&self->named, err);
 }
@@ -111,13 +118,30 @@ static parka_status parse_field(parser *self, const json_t *json, span space, un
     return rc ? err_wrap(err, rc, "field '%s'", name) : PARKA_OK;
 }
 
+/* Values that take no bytes could make a short datum of any size. A record that is still being parsed counts as one
+ * that takes a byte, since it cannot hold itself without a union, an array or a map. */
+static parka_status count_values(avro_schema *type, parka_error *err) {
+    if (type->type == AVRO_ARRAY && !type->members->type->stored_values)
+        return err_set(err, PARKA_UNSUPPORTED, "an Avro array of items that can only be empty is not supported");
+    if (type->type != AVRO_RECORD) return PARKA_OK;
+    size_t values = 1, stored_values = 0;
+    for (size_t i = 0; i < type->count; i++) {
+        values += type->members[i].type->values;
+        stored_values += type->members[i].type->stored_values;
+    }
+    type->values = values;
+    type->stored_values = stored_values;
+    if (values <= LIMIT_AVRO_VALUES_PER_BYTE * MAX(stored_values, 1)) return PARKA_OK;
+    return limit_refuse(err, "an Avro record", LIMIT_AVRO_VALUES_PER_BYTE, "values for each that takes a byte");
+}
+
 static parka_status parse_members(parser *self, const json_t *json, span space, unsigned depth, avro_schema *type,
                                   parka_error *err) {
     bool single = type->type == AVRO_ARRAY || type->type == AVRO_MAP;
     if (!single && !json_is_array(json)) return err_set(err, PARKA_CORRUPT, "a record has no list of fields");
     type->count = single ? 1 : json_array_size(json);
     TRY(ARENA_NEW(self->arena, type->members, type->count, err));
-    size_t weight = 1;
+    size_t weight = 1 + weight_of_text(type->column.avro_name), leaves = type->type == AVRO_MAP;
     for (size_t i = 0; i < type->count; i++) {
         avro_member *member = &type->members[i];
         const json_t *item = single ? json : json_array_get(json, i);
@@ -125,20 +149,24 @@ static parka_status parse_members(parser *self, const json_t *json, span space, 
                                       : parse(self, item, space, depth + 1, &member->type, err));
         if (type->type == AVRO_UNION && member->type->type == AVRO_UNION)
             return err_set(err, PARKA_CORRUPT, "a union holds a union");
-        if ((weight += member->type->weight) > MAX_WEIGHT)
-            return err_set(err, PARKA_CORRUPT, "it expands to more than %d types", MAX_WEIGHT);
+        weight += member->type->weight + weight_of_text(member->name) + weight_of_text(member->default_json);
+        if (weight > LIMIT_AVRO_TYPES) return limit_refuse(err, "the Avro schema", LIMIT_AVRO_TYPES, "types");
+        leaves = type->type == AVRO_UNION ? MAX(leaves, member->type->leaves) : leaves + member->type->leaves;
     }
     type->weight = weight;
-    return PARKA_OK;
+    type->leaves = leaves;
+    return count_values(type, err);
 }
 
-static parka_status parse_symbols(parser *self, const json_t *symbols, col_field *column, parka_error *err) {
+static parka_status parse_symbols(parser *self, const json_t *symbols, avro_schema *type, parka_error *err) {
+    col_field *column = &type->column;
     if (!(column->num_symbols = json_array_size(symbols))) return err_set(err, PARKA_CORRUPT, "an enum has no symbols");
     TRY(ARENA_NEW(self->arena, column->symbols, column->num_symbols, err));
     for (size_t i = 0; i < column->num_symbols; i++) {
         const char *symbol = json_string_value(json_array_get(symbols, i));
         if (!symbol) return err_set(err, PARKA_CORRUPT, "an enum's symbol is not a string");
         if (!(column->symbols[i] = arena_strdup(self->arena, symbol))) return err_memory(err);
+        type->weight += (i % 4 == 3) + weight_of_text(symbol);
     }
     return PARKA_OK;
 }
@@ -177,7 +205,7 @@ static bool find_type(const json_t *json, const char *name, avro_type *out) {
 
 static parka_status parse(parser *self, const json_t *json, span space, unsigned depth, const avro_schema **out,
                           parka_error *err) {
-    if (depth > AVRO_MAX_DEPTH) return err_set(err, PARKA_CORRUPT, "types nest more than %d deep", AVRO_MAX_DEPTH);
+    if (depth > AVRO_MAX_DEPTH) return limit_refuse_nesting(err);
     avro_type which = AVRO_UNION;
     if (!json_is_array(json)) {
         const char *name = json_is_object(json) ? text_of(json, "type") : json_string_value(json);
@@ -186,11 +214,13 @@ static parka_status parse(parser *self, const json_t *json, span space, unsigned
     }
     avro_schema *type;
     TRY(ARENA_NEW(self->arena, type, 1, err));
-    *type = (avro_schema){.type = which, .column.kind = TYPES[which].kind, .weight = which < AVRO_ARRAY};
+    *type = (avro_schema){
+        .type = which, .column.kind = TYPES[which].kind, .leaves = 1, .values = 1, .stored_values = which != AVRO_NULL};
     *out = type;
     if (which == AVRO_FIXED || which == AVRO_ENUM || which == AVRO_RECORD) TRY(define(self, json, type, &space, err));
+    if (which < AVRO_ARRAY) type->weight = 1 + weight_of_text(type->column.avro_name);
     switch (which) {
-    case AVRO_ENUM: return parse_symbols(self, json_object_get(json, "symbols"), &type->column, err);
+    case AVRO_ENUM: return parse_symbols(self, json_object_get(json, "symbols"), type, err);
     case AVRO_ARRAY: return parse_members(self, json_object_get(json, "items"), space, depth, type, err);
     case AVRO_MAP: return parse_members(self, json_object_get(json, "values"), space, depth, type, err);
     case AVRO_RECORD: return parse_members(self, json_object_get(json, "fields"), space, depth, type, err);
@@ -208,8 +238,9 @@ parka_status avro_schema_parse(arena *a, span json, const avro_schema **out, par
     json_t *tree =
         json_loadb(json.size ? (const char *)json.at : "", json.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
     if (!tree) return err_set(err, PARKA_CORRUPT, "the Avro schema is not JSON: %s", fault.text);
-    parser self = {.arena = a, .named.mem = a->mem};
-    parka_status rc = parse(&self, tree, (span){0}, 0, out, err);
+    parser self = {a, {.mem = a->mem}, json_object(), limit_expanded_bytes(json.size)};
+    parka_status rc = self.places ? parse(&self, tree, (span){0}, 0, out, err) : err_memory(err);
+    json_decref(self.places);
     buf_clear(&self.named);
     json_decref(tree);
     return rc == PARKA_CORRUPT ? err_wrap(err, rc, "the Avro schema is invalid") : rc;

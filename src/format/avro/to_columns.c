@@ -2,16 +2,16 @@
 #include "column/decimal.h"
 #include "format/avro/type.h"
 
-#define MAX_FIXED_BYTES (1 << 24) /* A null takes as much memory as a value, however few bytes it took in the file. */
-
 static parka_status refuse_type(const avro_schema *type, const col_path *path, unsigned depth, parka_error *err) {
     const char *what = NULL;
     if (type->type == AVRO_UNION) what = "is a union of several types";
     else if (type->recursive) what = "has a recursive type";
     else if (type->column.precision > DECIMAL_MAX_DIGITS) what = "is a decimal of more than 38 digits";
-    else if (type->column.width > MAX_FIXED_BYTES) what = "is a fixed of more than 16 MB";
-    else if (depth >= COL_MAX_DEPTH) what = "is nested too deeply";
-    return what ? err_column(err, PARKA_UNSUPPORTED, path, "%s, which parka cannot read", what) : PARKA_OK;
+    if (what) return err_column(err, PARKA_UNSUPPORTED, path, "%s, which parka cannot read", what);
+    if (type->column.width > LIMIT_FIXED_BYTES)
+        return err_column(err, PARKA_UNSUPPORTED, path, "is a fixed binary over the limit of %d bytes",
+                          LIMIT_FIXED_BYTES);
+    return depth > LIMIT_NESTING ? limit_refuse_nesting(err) : PARKA_OK;
 }
 
 static parka_status add_children(arena *a, col_field *field, size_t count, parka_error *err) {
@@ -51,6 +51,7 @@ static parka_status convert(arena *a, const avro_member *member, const col_path 
 parka_status avro_schema_to_field(arena *a, const avro_schema *schema, col_field *out, parka_error *err) {
     const avro_schema *record = avro_unwrap(schema).value;
     if (record->type != AVRO_RECORD) return err_set(err, PARKA_CORRUPT, "the Avro schema is not a record");
+    if (record->leaves > LIMIT_COLUMNS) return limit_refuse_columns(err);
     return convert(a, &(avro_member){record, "", NULL}, NULL, 0, out, err);
 }
 

@@ -35,7 +35,10 @@ struct avro_schema {
     size_t count;
     avro_member *members; /* A record's fields, a union's branches, or the one item of an array or map. */
     bool recursive;       /* A record that holds itself. */
-    size_t weight;        /* How many types it has once every name is expanded. */
+    /* Once every name is expanded: its types, of which long texts count as several, and the columns that it makes. */
+    size_t weight, leaves;
+    /* The values that are in every datum, and how many of those take a byte or more. */
+    size_t values, stored_values;
 };
 
 const char *avro_type_name(avro_type type);

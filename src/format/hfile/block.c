@@ -3,6 +3,7 @@
 
 #include "format/hfile/file.h"
 #include "format/hfile/spec.h"
+#include "util/limits.h"
 
 #define GREATEST_GZIP_RATIO 1032
 
@@ -31,6 +32,7 @@ static parka_status inflate(hfile_cursor *cursor, span in, size_t size, span *ou
     if (size > in.size * GREATEST_GZIP_RATIO) {
         return err_set(err, PARKA_CORRUPT, "%zu gzip bytes cannot hold %zu", in.size, size);
     }
+    TRY(limit_check_page("an HFile block", in.size, size, err));
     if (!cursor->inflater) cursor->inflater = libdeflate_alloc_decompressor();
     cursor->expanded.size = 0;
     if (!cursor->inflater || !buf_extend(&cursor->expanded, size)) return err_memory(err);

@@ -10,6 +10,7 @@
 
 #define CONTENT_VERSION 3
 #define AVRO_HEAD_BYTES 8
+#define LEAST_ROW_BYTES 16     /* In memory, where a block is held whole. */
 #define HFILE_KEY_COLUMN "key" /* Hudi leaves a column of this name empty, since the row holds it. */
 
 struct log_data {
@@ -78,6 +79,8 @@ done:
 static parka_status open_parquet(log_data *data, const log_block *block, parka_error *err) {
     TRY(open_input(data, block, err));
     TRY(pq_file_open(data->arena.mem, data->input, &data->parquet, err));
+    if (pq_file_rows(data->parquet) > limit_expanded_bytes(block->content.size) / LEAST_ROW_BYTES)
+        return limit_refuse_ratio(err, "the log block");
     data->schema = *pq_file_schema(data->parquet);
     data->rows = (size_t)pq_file_rows(data->parquet);
     return PARKA_OK;

@@ -285,8 +285,11 @@ static parka_status read_entries(reader *self, uint32_t version, col_array *keys
         !take_unsigned(&self->in, &size) || !size)
         return damaged(err);
     BUF_PUSH(&self->objects, entry);
+    uint64_t bytes_left = limit_expanded_bytes(self->in.size); /* An entry may name earlier texts. */
     while (--size) {
         TRY(read_model(self, version == 1 ? CLASS_KEY : CLASS_RECORD, &entry, err));
+        if (!limit_spend(&bytes_left, entry.key.size + entry.value.bytes.size))
+            return limit_refuse_ratio(err, "the delete block");
         TRY(col_append_value(keys, entry.key, err));
         TRY(log_ordering_append(ordering, &entry.value, 1, err));
     }

@@ -8,8 +8,6 @@
 
 #define LEAST_BLOCK_BYTES ((size_t)4 << 10)
 #define MOST_BLOCK_BYTES ((size_t)1000 << 10)
-#define LEAST_RECORD_LIMIT ((uint64_t)16 << 20)
-#define MOST_RECORD_LIMIT ((uint64_t)512 << 20)
 enum { MAX_BLOCKS = 64 };
 
 struct text_blocks {
@@ -88,7 +86,7 @@ static parka_status work(void *context, size_t index, parka_error *err) {
 }
 
 static uint64_t record_limit(const text_blocks *self) {
-    return MAX(LEAST_RECORD_LIMIT, MIN(mem_limit(self->file->tree->memory.mem) / 4, MOST_RECORD_LIMIT));
+    return MAX(LIMIT_LEAST_ROW_BYTES, MIN(mem_limit(self->file->tree->memory.mem) / 4, LIMIT_ROW_BYTES));
 }
 
 static parka_status read_block(text_blocks *self, text_block *block, parka_error *err) {
@@ -130,7 +128,8 @@ parka_status text_blocks_next(text_blocks *self, text_block **out, parka_error *
     if (self->taken == self->started) {
         if (!self->overlong) return PARKA_OK;
         err_describe(err, PARKA_BAD_INPUT,
-                     "the record that starts here is longer than %" PRIu64 " MB; is a quote or bracket never closed?",
+                     "the record that starts here is longer than %" PRIu64
+                     " MB, which is the limit; is a quote or bracket never closed?",
                      record_limit(self) >> 20);
         return text_blame(self->file, self->line, PARKA_BAD_INPUT, err);
     }

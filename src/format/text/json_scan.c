@@ -106,8 +106,9 @@ parka_status json_skip_value(json_cursor *c, unsigned depth) {
         TRY(json_take_word(c, &text));
         return json_check_word(c, text);
     }
-    if (depth >= JSON_MAX_DEPTH)
-        return err_set(c->err, PARKA_BAD_INPUT, "values nest more than %d deep", JSON_MAX_DEPTH);
+    if (depth >= LIMIT_JSON_NESTING)
+        return err_set(c->err, PARKA_BAD_INPUT, "values nest more than %d deep, which is the limit",
+                       LIMIT_JSON_NESTING);
     for (bool start = true, more;; start = false) {
         TRY(json_next_item(c, start, first == '{' ? '}' : ']', &more));
         if (!more) return PARKA_OK;

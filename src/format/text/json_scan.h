@@ -4,7 +4,7 @@
 
 #include "format/text/json.h"
 
-enum { JSON_END = -1, JSON_MAX_DEPTH = 40 };
+enum { JSON_END = -1 };
 
 typedef struct {
     const uint8_t *at, *end; /* MEM_SLACK follows the end. */

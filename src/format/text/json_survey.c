@@ -68,7 +68,7 @@ static parka_status survey_value(json_cursor *c, shape_tree *tree, text_shape *s
     if (first != '{' && first != '[') return survey_word(c, tree->options, &shape->facts);
     col_kind natural = first == '{' ? COL_STRUCT : COL_LIST, kind = shape->known ? shape->known->kind : natural;
     bool map = kind == COL_MAP && first == '{';
-    if (depth >= JSON_MAX_DEPTH || (kind != natural && !map)) return json_skip_value(c, depth);
+    if (depth >= LIMIT_JSON_NESTING || (kind != natural && !map)) return json_skip_value(c, depth);
     shape->facts.seen |= first == '{' ? SEEN_OBJECT : SEEN_ARRAY;
     return kind == COL_STRUCT ? survey_members(c, tree, shape, depth) : survey_elements(c, tree, shape, map, depth);
 }

@@ -5,18 +5,17 @@
 #include "format/text/local.h"
 #include "format/text/names.h"
 
-enum { MAX_COLUMNS = 20000 };
-
 void shape_tree_init(shape_tree *tree, mem_pool *mem, const text_options *options, const col_field *known) {
     *tree = (shape_tree){.memory.mem = mem, .options = options, .root = {.name = "", .path = "", .known = known}};
 }
 
 static parka_status new_shape(shape_tree *tree, const char *name, const char *path, const col_field *known,
                               text_shape **out, parka_error *err) {
-    if (++tree->size > MAX_COLUMNS) {
+    if (++tree->size > LIMIT_TEXT_COLUMNS) {
         return err_set(err, PARKA_BAD_INPUT,
-                       "the input has more than %d columns; objects with ever new keys need a table with a map column",
-                       MAX_COLUMNS);
+                       "the input has more than %d columns, which is the limit; objects with ever new keys need a "
+                       "table with a map column",
+                       LIMIT_TEXT_COLUMNS);
     }
     if (!name || !path) return err_memory(err);
     if (known && known->kind == COL_NULL) known = NULL;
@@ -53,7 +52,8 @@ static parka_status member_named(shape_tree *tree, text_shape *shape, const char
     text_shape **members = with_room(a, shape->members, shape->num_members, sizeof(text_shape *));
     if (!members) return err_memory(err);
     shape->members = members;
-    TRY(new_shape(tree, arena_strdup(a, name), arena_printf(a, "%s%s%s", shape->path, *shape->path ? "." : "", name),
+    TRY(new_shape(tree, arena_strdup(a, name),
+                  arena_printf(a, "%.500s%s%s", shape->path, *shape->path ? "." : "", name),
                   declared ? declared : known, &members[*member], err));
     shape->num_members++;
     return PARKA_OK;
@@ -62,7 +62,9 @@ static parka_status member_named(shape_tree *tree, text_shape *shape, const char
 parka_status shape_key(shape_tree *tree, text_shape *shape, span spelled, size_t *key, parka_error *err) {
     *key = shape_find_key(shape, spelled, *key);
     if (*key != COL_ABSENT) return PARKA_OK;
-    if (shape->num_keys == 2 * MAX_COLUMNS) return err_set(err, PARKA_BAD_INPUT, "an object has too many keys");
+    if (shape->num_keys == 2 * LIMIT_TEXT_COLUMNS)
+        return err_set(err, PARKA_BAD_INPUT, "an object spells its keys in more ways than the limit of %d",
+                       2 * LIMIT_TEXT_COLUMNS);
     text_key *keys = with_room(&tree->memory, shape->keys, shape->num_keys, sizeof *keys);
     const char *copy = arena_strndup(&tree->memory, spelled.at, spelled.size);
     if (!keys || !copy) return err_memory(err);

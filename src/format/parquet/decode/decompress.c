@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "format/parquet/decode/snappy.h"
+#include "util/limits.h"
 
 static const struct {
     const char *name;
@@ -95,6 +96,7 @@ parka_status pq_decompress(pq_decompressor *decompressor, span in, size_t size, 
         return err_set(err, PARKA_CORRUPT, "%zu %s bytes cannot hold %zu", in.size, codecs[codec].name, size);
     }
     if (codec == PQ_UNCOMPRESSED) return PARKA_OK;
+    TRY(limit_check_page("a Parquet page", in.size, size, err));
     scratch->size = 0;
     if (!buf_extend(scratch, size) || !make_state(decompressor)) return err_memory(err);
     *out = buf_span(scratch);

@@ -59,10 +59,12 @@ static bool refill(thrift_in *t, size_t size) {
 /* Starts a list, with zeroed room for its items. */
 static void *begin_list(parser *p, thrift_wire_type *type, size_t least_bytes, size_t item_size, size_t *count) {
     *count = thrift_list(&p->t, *type, least_bytes, type);
-    void *items = arena_alloc(&p->file->arena, *count, item_size);
+    bool too_many = *count > LIMIT_FOOTER_ITEMS;
+    void *items = too_many ? NULL : arena_alloc(&p->file->arena, *count, item_size);
     if (items) return items;
     *count = 0;
-    stop(p, err_memory(p->err));
+    stop(p, too_many ? limit_refuse(p->err, "a list in the Parquet footer", LIMIT_FOOTER_ITEMS, "items")
+                     : err_memory(p->err));
     return NULL;
 }
 
@@ -277,6 +279,7 @@ static parka_status find_footer(parser *p) {
         return err_set(p->err, PARKA_CORRUPT, "not a Parquet file, or one that was cut off: it does not end in PAR1");
     }
     if (size > p->end - MAGIC_BYTES) return err_set(p->err, PARKA_CORRUPT, "the footer is longer than the file");
+    if (size > LIMIT_FOOTER_BYTES) return limit_refuse_bytes(p->err, "the Parquet footer", LIMIT_FOOTER_BYTES);
     p->t = (thrift_in){.beyond = size, .refill = refill};
     size_t held = MIN(size, p->tail.size - TRAILER_BYTES);
     p->checked = (span){p->tail.data + p->tail.size - TRAILER_BYTES - held, held};

@@ -29,6 +29,7 @@ typedef struct {
     uint8_t *reps, *defs;
     size_t next_level, num_levels;
     uint8_t last_def;
+    size_t open_row_levels; /* In the blocks that lie wholly within the latest row. */
 } pq_leaf_reader;
 
 pq_leaf_reader pq_leaf_start(const pq_file *file, size_t group, size_t leaf);

@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
     const col_field *field;
-    const char *path; /* As the file names it, joined by dots. */
+    const char *path; /* For messages: the file's names, joined by dots. */
     pq_type type;
     size_t width; /* Of a PLAIN value; 0 for booleans and BYTE_ARRAY. */
     pq_conversion conversion;
@@ -36,6 +36,11 @@ typedef struct {
     bool signed_order; /* Its order is that of signed numbers, which even the oldest writers followed. */
     bool known_order;  /* The writer is known to have ordered bounds by the column's type. */
 } pq_leaf;
+
+/* The least that each element of a list takes once decoded. */
+static inline size_t pq_level_bytes(const pq_leaf *leaf) {
+    return col_is_bytes(leaf->field) ? sizeof(int32_t) : MAX(col_value_width(leaf->field), 1);
+}
 
 typedef struct {
     span min, max;      /* As PLAIN values without a length; `at` is NULL when absent. */

@@ -27,6 +27,13 @@ static bool continuations_are_sound(pq_leaf_reader *r) {
     return !unsound;
 }
 
+/* A few bytes of runs can make one list of any length. */
+static parka_status check_row_size(pq_leaf_reader *r, parka_error *err) {
+    r->open_row_levels = memchr(r->reps, 0, r->num_levels) ? 0 : r->open_row_levels + r->num_levels;
+    if (r->open_row_levels * pq_level_bytes(r->leaf) <= LIMIT_ROW_BYTES) return PARKA_OK;
+    return limit_refuse_bytes(err, "a row", LIMIT_ROW_BYTES);
+}
+
 static parka_status decode_levels(pq_leaf_reader *r, uint64_t wanted_row, parka_error *err) {
     if (!r->reps) {
         TRY(MEM_NEW(r->file->mem, r->reps, 2 * PQ_BLOCK_ROOM, err));
@@ -39,7 +46,7 @@ static parka_status decode_levels(pq_leaf_reader *r, uint64_t wanted_row, parka_
     bool sound = pq_levels_read(&r->page.rep, r->num_levels, r->reps) &&
                  pq_levels_read(&r->page.def, r->num_levels, r->defs) &&
                  (!r->leaf->max_rep || continuations_are_sound(r));
-    return sound ? PARKA_OK : pq_levels_damaged(err);
+    return sound ? check_row_size(r, err) : pq_levels_damaged(err);
 }
 
 /* Counts the levels at the front in which at most `*starts` rows start, and lowers that to how many do. */

@@ -7,7 +7,6 @@
 
 #define READ_AHEAD_BYTES ((size_t)256 << 10)
 #define USUAL_HEADER_BYTES ((size_t)256)
-#define MAX_HEADER_BYTES ((size_t)16 << 20) /* Old writers put whole values in a header's statistics. */
 
 static uint32_t parse_natural(thrift_in *t, thrift_wire_type type) {
     return (uint32_t)thrift_natural(t, type, INT32_MAX);
@@ -95,8 +94,12 @@ parka_status pq_walk_next(pq_page_walk *walk, parka_error *err) {
     uint64_t left = walk->end - walk->page_offset;
     while (!pq_page_header_parse(held(walk), &walk->header)) {
         size_t tried = held(walk).size;
-        if (tried >= MIN(left, MAX_HEADER_BYTES)) return err_set(err, PARKA_CORRUPT, "the page header is damaged");
-        TRY(hold(walk, MIN(tried * 4 + 1, left), err));
+        if (tried >= left) return err_set(err, PARKA_CORRUPT, "the page header is damaged");
+        if (tried >= LIMIT_PAGE_HEADER_BYTES) {
+            return err_set(err, PARKA_CORRUPT, "the page header is damaged, or over the limit of %d MB",
+                           (int)(LIMIT_PAGE_HEADER_BYTES >> 20));
+        }
+        TRY(hold(walk, MIN(tried * 4 + 1, MIN(left, LIMIT_PAGE_HEADER_BYTES)), err));
     }
     if (pq_struct_fails_check((span){held(walk).at, walk->header.header_bytes}))
         return checksum_refuse(err, "the page header");
@@ -109,6 +112,8 @@ parka_status pq_walk_next(pq_page_walk *walk, parka_error *err) {
 parka_status pq_walk_page(pq_page_walk *walk, span *page, parka_error *err) {
     const pq_page_header *header = &walk->header;
     size_t size = (size_t)header->header_bytes + header->stored_bytes;
+    if (MIN(header->stored_bytes, header->uncompressed_bytes) > LIMIT_PAGE_BYTES)
+        return limit_refuse_bytes(err, "a Parquet page", LIMIT_PAGE_BYTES);
     TRY(hold(walk, size, err));
     *page = (span){walk->window.data + (walk->page_offset - walk->window_offset), size};
     if (!header->has_crc || libdeflate_crc32(0, page->at + header->header_bytes, header->stored_bytes) == header->crc) {

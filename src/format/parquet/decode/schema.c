@@ -28,7 +28,7 @@ static parka_status take_node(builder *b, place *at, const pq_schema_node **out)
     const pq_schema_node *node = *out = b->next;
     if (node == b->end) return malformed(b, at);
     b->next++;
-    at->path = at->path ? arena_printf(&b->file->arena, "%s.%s", at->path, node->name) : node->name;
+    at->path = at->path ? arena_printf(&b->file->arena, "%.500s.%s", at->path, node->name) : node->name;
     if (!at->path) return err_memory(b->err);
     if (node->num_children > (size_t)(b->end - b->next)) return malformed(b, at);
     return PARKA_OK;
@@ -36,9 +36,7 @@ static parka_status take_node(builder *b, place *at, const pq_schema_node **out)
 
 /* Records the step to `field`, and turns `at` into the place of its first child. */
 static parka_status enter(builder *b, place *at, col_field *field) {
-    if (at->depth + 1 >= COL_MAX_DEPTH) {
-        return err_set(b->err, PARKA_UNSUPPORTED, "the schema nests more than %d levels deep", COL_MAX_DEPTH - 1);
-    }
+    if (at->depth >= LIMIT_NESTING) return limit_refuse_nesting(b->err);
     b->steps[at->depth++] = (pq_step){field, at->child, at->rep, at->row_def, at->def};
     at->child = 0;
     return PARKA_OK;
@@ -58,6 +56,7 @@ static parka_status begin_repeated(builder *b, place *at, col_field *field, col_
 }
 
 static parka_status build_leaf(builder *b, const place *at, const pq_schema_node *node, col_field *field) {
+    if (b->file->num_leaves == LIMIT_COLUMNS) return limit_refuse_columns(b->err);
     pq_leaf *leaf = &b->file->leaves[b->file->num_leaves++];
     pq_step *steps;
     TRY(ARENA_NEW(&b->file->arena, steps, at->depth, b->err));
@@ -68,6 +67,10 @@ static parka_status build_leaf(builder *b, const place *at, const pq_schema_node
                       .max_rep = at->rep,
                       .steps = steps,
                       .num_steps = at->depth};
+    if (node->type == PQ_FIXED_LEN_BYTE_ARRAY && node->type_length > LIMIT_FIXED_BYTES) {
+        parka_status rc = limit_refuse_fixed(b->err);
+        return err_wrap(b->err, rc, "column '%s'", at->path);
+    }
     TRY(pq_leaf_set_type(node, field, leaf, b->err));
     if (field->kind == COL_NULL) {
         field->nullable = true;
@@ -146,7 +149,7 @@ parka_status pq_schema_build(pq_file *file, const pq_schema_node *nodes, size_t 
     if (columns >= count) return malformed(&b, &root);
     file->schema.name = "";
     TRY(add_children(&b, &file->schema, COL_STRUCT, columns));
-    TRY(ARENA_NEW(&file->arena, file->leaves, count, err));
+    TRY(ARENA_NEW(&file->arena, file->leaves, MIN(count, LIMIT_COLUMNS), err));
     TRY(ARENA_NEW(&file->arena, file->first_leaves, columns + 1, err));
     for (; root.child < columns; root.child++) {
         TRY(build_node(&b, root, &file->schema.children[root.child]));

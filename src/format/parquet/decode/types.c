@@ -2,9 +2,6 @@
 #include "column/decimal.h"
 #include "format/parquet/decode/schema.h"
 
-/* A null takes the full width in memory, so without a limit a tiny file could ask for any amount. */
-#define MAX_FIXED_BYTES 65536
-
 static pq_annotation from_converted_type(uint64_t converted) {
     enum { FIRST_UNSIGNED = 11, FIRST_SIGNED = 15, LAST_SIGNED = 18 };
     static const pq_annotation others[] = {
@@ -186,7 +183,6 @@ static const char *refused_type(const pq_schema_node *node) {
     if (a->meaning == PQ_MEANS_FLOAT16) return "float16";
     if (a->meaning == PQ_MEANS_INTERVAL) return "interval";
     if (a->meaning == PQ_MEANS_DECIMAL && a->precision > DECIMAL_MAX_DIGITS) return "decimal of over 38 digits";
-    if (node->type == PQ_FIXED_LEN_BYTE_ARRAY && node->type_length > MAX_FIXED_BYTES) return "fixed of over 64 KB";
     return NULL;
 }
 

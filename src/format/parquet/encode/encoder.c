@@ -8,9 +8,6 @@
 #include "format/parquet/encode/kernels.h"
 #include "format/parquet/encode/values.h"
 
-/* Leaves room below 2^31 for a codec that makes a page larger. */
-#define MAX_BODY_BYTES ((size_t)1600 << 20)
-
 parka_status pq_encoder_init(pq_encoder *e, const pq_write_options *options, pq_chunk *chunk, size_t leaf,
                              parka_error *err) {
     mem_pool *mem = chunk->arena.mem;
@@ -44,11 +41,13 @@ bool pq_encoder_overflows(pq_encoder *e) {
 /* Compresses `body` and appends it under its header. Fills in the note's sizes. */
 static parka_status put_page(pq_encoder *e, buf *out, pq_page_note *note, parka_error *err) {
     TRY(buf_status(&e->body, err));
-    if (e->body.size > MAX_BODY_BYTES) {
-        return err_set(err, PARKA_BAD_INPUT, "a row of '%s' is too large for a Parquet page", e->leaf->field->name);
-    }
-    span stored;
-    TRY(pq_compress(&e->compressor, buf_span(&e->body), &e->compressed, &stored, err));
+    span stored = buf_span(&e->body);
+    if (stored.size <= LIMIT_PAGE_BYTES) TRY(pq_compress(&e->compressor, stored, &e->compressed, &stored, err));
+    parka_status rc = limit_check_page("a Parquet page", stored.size, e->body.size, err);
+    if (!rc && note->type == PQ_DATA_PAGE && note->num_values * pq_level_bytes(e->leaf) > LIMIT_ROW_BYTES &&
+        e->leaf->max_rep)
+        rc = limit_refuse_bytes(err, "a row", LIMIT_ROW_BYTES);
+    if (rc) return err_wrap(err, rc, "column '%s'", e->leaf->field->name);
     size_t start = out->size;
     pq_struct header = {.out = out};
     pq_put_i32(&header, 1, note->type);

@@ -41,14 +41,6 @@ static pq_repetition repetition(const col_field *field, role as) {
 
 /* ---- Leaves ---- */
 
-static size_t count_leaves(const col_field *fields, size_t count) {
-    size_t leaves = 0;
-    for (size_t i = 0; i < count; i++) {
-        leaves += col_is_nested(&fields[i]) ? count_leaves(fields[i].children, fields[i].num_children) : 1;
-    }
-    return leaves;
-}
-
 static parka_status add_leaf(arena *a, const pq_step *steps, size_t count, pq_layout *out, parka_error *err) {
     const pq_step *last = &steps[count - 1];
     if (last->field->kind == COL_FIXED && last->field->width <= 0) {
@@ -75,7 +67,7 @@ static parka_status add_leaves(arena *a, pq_step *steps, size_t depth, role as, 
     if (!field->num_children) {
         return err_set(err, PARKA_UNSUPPORTED, "Parquet cannot hold '%s', a struct with no members", field->name);
     }
-    if (depth == COL_MAX_DEPTH) return err_set(err, PARKA_UNSUPPORTED, "'%s' is nested too deeply", field->name);
+    if (depth + 1 == LIMIT_NESTING) return limit_refuse_nesting(err);
     for (size_t i = 0; i < field->num_children; i++) {
         pq_step child = *step;
         child.field = &field->children[i];
@@ -92,8 +84,10 @@ static parka_status add_leaves(arena *a, pq_step *steps, size_t depth, role as, 
 
 parka_status pq_layout_make(arena *a, const col_field *columns, size_t count, pq_layout *out, parka_error *err) {
     *out = (pq_layout){0};
-    TRY(ARENA_NEW(a, out->leaves, count_leaves(columns, count), err));
-    pq_step steps[COL_MAX_DEPTH + 1];
+    size_t leaves = col_count_leaves(columns, count);
+    if (leaves > LIMIT_COLUMNS) return limit_refuse_columns(err);
+    TRY(ARENA_NEW(a, out->leaves, leaves, err));
+    pq_step steps[LIMIT_NESTING];
     for (size_t i = 0; i < count; i++) {
         steps[0] = (pq_step){.field = &columns[i], .child = i};
         TRY(add_leaves(a, steps, 0, AS_MEMBER, out, err));

@@ -38,7 +38,7 @@ static inline size_t long_match(const uint8_t *a, const uint8_t *b, size_t most)
 /* Looks for matches that begin from `at` up to `stop`. Bytes after the last are left pending.
  * The time goes into the chain of loads from one match to the next, which is shorter where positions fit 16 bits. */
 static inline __attribute__((always_inline)) void search(pq_snappy_writer *w, size_t at, size_t stop, bool wraps) {
-    size_t end = w->size;
+    size_t end = w->size - MIN(w->size, 7); /* Of matches, so that no word that is looked at reaches into the slack. */
     const uint8_t *in = w->in;
     uint8_t *out = w->out;
     size_t done = w->done;

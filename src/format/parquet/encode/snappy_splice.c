@@ -110,7 +110,8 @@ static bool take_copy(splicer *s, const range *r) {
     at += (size_t)r->shift;
     if (s->writer.done < at) pq_snappy_advance(&s->writer, at);
     if (s->writer.done > at) return false; /* The search goes on until it falls into step with the old elements. */
-    s->writer.seen[pq_snappy_hash(pq_snappy_word(s->writer.in + at))] = (uint16_t)at;
+    if (at + sizeof(uint64_t) <= s->writer.size) /* Else the hash would be of the slack. */
+        s->writer.seen[pq_snappy_hash(pq_snappy_word(s->writer.in + at))] = (uint16_t)at;
     s->writer.out = pq_snappy_put_copy(s->writer.out, distance, size);
     s->writer.done = at + size;
     return true;

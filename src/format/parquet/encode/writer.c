@@ -198,7 +198,8 @@ parka_status pq_writer_finish(pq_writer *writer, const pq_key_value *metadata, s
     buf_put_le32(&tail, (uint32_t)footer_bytes);
     buf_put_text(&tail, "PAR1");
     parka_status rc = buf_status(&tail, err);
-    if (!rc && footer_bytes > INT32_MAX) rc = err_set(err, PARKA_BAD_INPUT, "a Parquet footer cannot pass 2 GB");
+    if (!rc && footer_bytes > LIMIT_FOOTER_BYTES)
+        rc = limit_refuse_bytes(err, "the Parquet footer", LIMIT_FOOTER_BYTES);
     if (!rc) rc = emit(writer, buf_span(&tail), err);
     buf_clear(&tail);
     return rc;

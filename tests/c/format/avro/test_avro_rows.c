@@ -100,7 +100,7 @@ static void impossible_values_are_errors(void **state) {
         {ONE("'boolean'"), "struct<a: boolean>", "%00%00%00%01%02", "Avro boolean"},
         {ONE("['null','int']"), "struct<a: int32>", "%00%00%00%01%04", "Avro union"},
         {ONE("'string'"), "struct<a: string>", "%00%00%00%02%04abc", "Avro string"},
-        {ONE("{'type':'array','items':'null'}"), "struct<a: list<null>>", "%00%00%00%04%fe%ff%7f%00", "Avro array"},
+        {ONE("{'type':'array','items':'int'}"), "struct<a: list<int32>>", "%00%00%00%04%fe%ff%7f%00", "Avro array"},
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++)
         CHECK_FAILS(decode(CASES[i][0], CASES[i][1], sample_bytes(CASES[i][2]), 1, ""), PARKA_CORRUPT, CASES[i][3]);

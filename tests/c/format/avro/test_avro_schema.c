@@ -85,9 +85,9 @@ static void names_cannot_make_a_schema_explode(void **state) {
     (void)state;
     buf text = {.mem = test_mem};
     for (int i = 40; i > 0; i--) buf_printf(&text, "{'type':'record','name':'r%d','fields':[{'name':'a','type':", i);
-    buf_put_text(&text, "{'type':'record','name':'r0','fields':[]}");
+    buf_put_text(&text, "{'type':'record','name':'r0','fields':[{'name':'a','type':'int'}]}");
     for (int i = 0; i < 40; i++) buf_printf(&text, "},{'name':'b','type':'r%d'}]}", i);
-    CHECK_FAILS(read_only(json_of(buf_text(&text))), PARKA_CORRUPT, "expands to more than");
+    CHECK_FAILS(read_only(json_of(buf_text(&text))), PARKA_UNSUPPORTED, "limit of 1000000 types");
     buf_clear(&text);
 }
 
