@@ -27,6 +27,8 @@ if(PARKA_SANITIZE)
   add_compile_options(-fsanitize=${PARKA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   # Instrumented code makes GCC guess wrongly here. The release build keeps the warning.
   add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  # Clang also counts NULL + 0, the end of an empty array, as an overflow. GCC keeps the check.
+  add_compile_options($<$<C_COMPILER_ID:Clang>:-fno-sanitize=pointer-overflow>)
   add_link_options(-fsanitize=${PARKA_SANITIZE})
 endif()
 

@@ -20,3 +20,5 @@ endforeach()
 
 # The simulation proves that it notices a missing safeguard by taking one away, with no switch in the product.
 target_link_options(test_simulation PRIVATE LINKER:--wrap=conflict_check_commits,--wrap=retention_unneeded)
+
+add_subdirectory(../fuzz fuzz)

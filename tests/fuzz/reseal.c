@@ -1,0 +1,51 @@
+#include "reseal.h"
+
+#include <libdeflate.h>
+
+#include "format/log/block.h"
+#include "format/parquet/decode/page.h"
+
+#define MOST_PAGES 256
+
+/* Spells the sum in as many bytes as the old one has, which a varint allows if it is not longer. */
+static void replace_sum(span header, uint32_t old, uint32_t sum) {
+    buf spelt = {.mem = test_mem};
+    buf_put_zigzag(&spelt, (int32_t)old);
+    uint8_t *at = memmem(header.at, header.size, spelt.data, spelt.size);
+    uint32_t zigzag = sum << 1 ^ (0 - (sum >> 31));
+    for (size_t i = 0; at && i < spelt.size; i++, zigzag >>= 7)
+        at[i] = (uint8_t)((zigzag & 0x7F) | (i + 1 < spelt.size ? 0x80 : 0));
+    buf_clear(&spelt);
+}
+
+static void reseal_chunk(span file, pq_extent pages, size_t *pages_left) {
+    span rest = file, head, body;
+    pq_page_header header;
+    if (!cur_take(&rest, pages.offset, &head)) return;
+    rest.size = MIN(rest.size, pages.size);
+    while (*pages_left && pq_page_header_parse(rest, &header) && cur_take(&rest, header.header_bytes, &head) &&
+           cur_take(&rest, header.stored_bytes, &body)) {
+        uint32_t sum = libdeflate_crc32(0, body.at, body.size);
+        if (header.has_crc && sum != header.crc) replace_sum(head, header.crc, sum);
+        --*pages_left;
+    }
+}
+
+void fuzz_reseal_parquet(span file) {
+    io_input *in;
+    pq_file *parquet;
+    size_t pages_left = MOST_PAGES;
+    CHECK_OK(io_open_span(test_mem, file, &in, &test_error));
+    if (!pq_file_open(test_mem, in, &parquet, NULL)) {
+        for (const pq_stored_group *group = parquet->groups; group < parquet->groups + parquet->num_groups; group++)
+            for (size_t i = 0; i < group->num_chunks; i++) reseal_chunk(file, group->chunks[i].pages, &pages_left);
+    }
+    pq_file_free(parquet);
+    io_close(in);
+}
+
+void fuzz_reseal_log(span file) {
+    log_block block;
+    for (uint64_t offset = 0; offset < file.size && !log_block_next(file, &offset, &block, NULL);)
+        if (block.type == LOG_PARQUET) fuzz_reseal_parquet(block.content);
+}

@@ -1,0 +1,77 @@
+/* hoodie.properties, and the partition paths that it describes. */
+#include "table/partition.h"
+#include "tables.h"
+
+#define MOST_FIELDS 8
+
+static void spell_partitions(const tbl_config *config, arena *a) {
+    const col_array *rows = fuzz_rows();
+    const col_array *columns[MOST_FIELDS];
+    size_t count = config->partition_fields.count;
+    if (count > MOST_FIELDS || config->why_unspellable) return;
+    for (size_t i = 0; i < count; i++) {
+        size_t found = col_field_find(rows->field, config->partition_fields.at[i]);
+        if (found == COL_ABSENT || col_is_nested(rows->children[found].field)) return;
+        columns[i] = &rows->children[found];
+    }
+    buf path = {.mem = a->mem};
+    for (size_t row = 0; row < rows->length; row++, path.size = 0) {
+        if (!fuzz_ok(partition_spell(config, columns, row, &path, &test_error))) continue;
+        for (size_t i = 0; i < count; i++) {
+            col_array value;
+            bool known;
+            CHECK_OK(col_init(a->mem, columns[i]->field, &value, &test_error));
+            fuzz_ok(partition_value(config, buf_text(&path), i, &value, &known, &test_error));
+            col_clear(&value);
+        }
+    }
+    buf_clear(&path);
+}
+
+static void check_printing(const properties *props) {
+    buf text = {.mem = test_mem};
+    properties back = {.a = props->a};
+    props_print(props, &text);
+    CHECK_OK(props_parse(&back, buf_span(&text), &test_error));
+    assert_int_equal(back.count, props->count);
+    for (size_t i = 0; i < back.count; i++) assert_string_equal(back.at[i].value, props->at[i].value);
+    buf_clear(&text);
+}
+
+static bool run(span input) {
+    arena a = {.mem = test_mem};
+    tbl_config config = {.props.a = &a};
+    bool parsed = fuzz_ok(props_parse(&config.props, input, &test_error));
+    /* Halves of a surrogate pair that came apart are printed as a whole one. */
+    if (parsed && !memmem(input.at, input.size, "\\uD", 3) && !memmem(input.at, input.size, "\\ud", 3))
+        check_printing(&config.props);
+    bool accepted = parsed && fuzz_ok(config_interpret(&config, &test_error));
+    if (accepted && fuzz_ok(config_check_writable(&config, &test_error))) spell_partitions(&config, &a);
+    arena_clear(&a);
+    return accepted;
+}
+
+static void add_file(fuzz_seeds *seeds, const char *key, span bytes) {
+    (void)key;
+    fuzz_add(seeds, (span){0}, bytes);
+}
+
+#define TABLE PROP_NAME "=t\n" PROP_VERSION "=9\n" PROP_KEY_FIELDS "=l\n"
+#define TIMED TABLE PROP_KEYGEN "=TIMESTAMP\n" TIME_PATH_PREFIX "output.dateformat=yyyy/MM/dd HH\n" TIME_PATH_PREFIX
+
+static void seed(fuzz_seeds *out) {
+    static const char *const texts[] = {
+        TABLE PROP_PARTITION_FIELDS " : s,\\\n  day,m\n" PROP_KEYGEN "=COMPLEX\n" PROP_HIVE_STYLE
+                                    "=true\n" PROP_URL_ENCODE "=true\n! \\u00e9\nk\\ y \\uD83D\\uDE00\\t",
+        TABLE PROP_PARTITION_FIELDS "=day\n" PROP_KEYGEN "=SIMPLE\n" PROP_SLASHED_DATES "=true\n",
+        TIMED "timestamp.type=EPOCHMILLISECONDS\n" TIME_PATH_PREFIX "timezone=Europe/Oslo\n" PROP_PARTITION_FIELDS
+              "=l\n",
+        TIMED "timestamp.type=DATE_STRING\n" TIME_PATH_PREFIX "input.dateformat='oslo',yyyy\n" TIME_PATH_PREFIX
+              "timezone=GMT+8:00\n" PROP_PARTITION_FIELDS "=s\n",
+        TIMED "timestamp.type=SCALAR\n" PROP_KEYGEN "=CUSTOM\n" PROP_PARTITION_FIELDS "=s:SIMPLE,i:TIMESTAMP\n",
+    };
+    fuzz_add_texts(out, texts, COUNT_OF(texts));
+    fuzz_each_file("hoodie.properties", 2, add_file, out);
+}
+
+const fuzz_target fuzz_properties = {"properties", run, seed, 1500};
