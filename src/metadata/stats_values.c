@@ -102,10 +102,11 @@ parka_status mdt_stats_widen(mdt_stats *stats, const mdt_stats *more, arena *a, 
         return err_set(err, PARKA_UNSUPPORTED, "the statistics of column '%.*s' mix types", (int)more->column.size,
                        more->column.at);
     }
-    stats->num_values += more->num_values;
-    stats->num_nulls += more->num_nulls;
-    stats->stored_bytes += more->stored_bytes;
-    stats->decoded_bytes += more->decoded_bytes;
+    if (__builtin_add_overflow(stats->num_values, more->num_values, &stats->num_values) ||
+        __builtin_add_overflow(stats->num_nulls, more->num_nulls, &stats->num_nulls) ||
+        __builtin_add_overflow(stats->stored_bytes, more->stored_bytes, &stats->stored_bytes) ||
+        __builtin_add_overflow(stats->decoded_bytes, more->decoded_bytes, &stats->decoded_bytes))
+        return err_set(err, PARKA_CORRUPT, "the counts in its statistics are impossible");
     if (!more->wrapper) return PARKA_OK;
     if (first || compare(class, &more->min, &stats->min) < 0) TRY(take_bound(&stats->min, &more->min, a, err));
     if (first || compare(class, &more->max, &stats->max) > 0) TRY(take_bound(&stats->max, &more->max, a, err));

@@ -21,7 +21,7 @@ static void pack_query(const read_plan *plan, buf *out) {
 
 static parka_status unpack_query(opened_task *task, read_plan *out, parka_error *err) {
     wire_reader *r = &task->in;
-    read_query query = {.kind = (parka_query)wire_number(r)};
+    read_query query = {.kind = (parka_query)wire_number_below(r, PARKA_REPLACED + 1)};
     bool has_columns, has_commits;
     query.start = wire_text_or_null(r);
     query.end = wire_text_or_null(r);
@@ -62,6 +62,22 @@ static void share_files(const view_slice *before, view_slice *after) {
     }
 }
 
+/* Whether the unit is one that a plan of this query makes, with all that its kind needs. */
+static bool is_whole(const read_task *unit, parka_query query) {
+    bool before = view_slice_exists(&unit->before), after = view_slice_exists(&unit->after);
+    bool cdc = query == PARKA_CDC && unit->instant;
+    switch (unit->kind) {
+    case TASK_ROWS: return query != PARKA_CDC && after;
+    case TASK_REMOVED: return query == PARKA_INCREMENTAL && before && unit->num_afters;
+    case TASK_UNSTAMPED: return query == PARKA_INCREMENTAL && before && after;
+    case TASK_INSERTED: return cdc && after;
+    case TASK_DELETED: return cdc && unit->before.group;
+    case TASK_CHANGED: return cdc && (unit->logged ? unit->after.base != NULL : before && after);
+    case TASK_REPLACED: return query == PARKA_REPLACED && before && (unit->num_afters || unit->after.group);
+    default: return false;
+    }
+}
+
 static void unpack_unit(opened_task *task, read_task *out) {
     wire_reader *r = &task->in;
     *out = (read_task){.kind = (task_kind)wire_number(r)};
@@ -95,9 +111,10 @@ parka_status plan_split(const parka_table *table, const read_plan *plan, size_t 
 parka_status plan_of_task(opened_task *task, read_plan *out, parka_error *err) {
     TRY(unpack_query(task, out, err));
     task_reach_units(task);
-    for (size_t i = 0; i < task->num_units; i++) {
+    for (size_t i = 0; i < task->num_units && !task->in.status; i++) {
         read_task unit;
         unpack_unit(task, &unit);
+        wire_require(&task->in, is_whole(&unit, out->query.kind));
         BUF_PUSH(&out->tasks, unit);
     }
     TRY(wire_status(&task->in, err));

@@ -33,8 +33,8 @@ parka_status stored_open_base(const read_context *context, const view_file *file
     TRY(begin(context, file, file->instant, out, err));
     TRY(stored_open_input(context, file->partition, file->name, &out->input, err));
     parka_status rc = pq_file_open(context->env->mem, out->input, &out->parquet, err);
-    if (!rc && pq_file_rows(out->parquet) >= INT32_MAX)
-        rc = err_set(err, PARKA_UNSUPPORTED, "it has more than 2^31 rows");
+    if (!rc && pq_file_rows(out->parquet) > LIMIT_FILE_ROWS)
+        rc = limit_refuse(err, "the base file", LIMIT_FILE_ROWS, "rows");
     if (!rc) out->own = pq_file_schema(out->parquet);
     READ_COUNT(context, base_files, 1);
     return stored_blame(context, out->partition, out->name, rc, err);

@@ -5,6 +5,8 @@
 #include "format/parquet/reader.h"
 #include "table/manifest.h"
 
+#define INSTANT_BYTES 128 /* About what one takes in memory. */
+
 typedef struct {
     const tbl_env *env;
     const char *folder;
@@ -77,6 +79,8 @@ static parka_status read_parquet(archive_reader *r, const char *key, parka_error
     pq_file *file = NULL;
     TRY(r->env->store->ops->open(r->env->store, key, &in, err));
     parka_status rc = pq_file_open(r->env->mem, in, &file, err);
+    if (!rc && pq_file_rows(file) > limit_expanded_bytes(in->size) / INSTANT_BYTES)
+        rc = limit_refuse_ratio(err, "the archive");
     for (size_t group = 0; !rc && group < pq_file_groups(file); group++) rc = read_group(r, file, group, err);
     pq_file_free(file);
     io_close(in);

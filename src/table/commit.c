@@ -8,6 +8,7 @@
 #include "util/checksum.h"
 
 #define STATS_FIELD "partitionToWriteStats"
+#define MOST_COUNT (INT64_C(1) << 40)
 
 int tl_group_order(const void *a, const void *b) {
     const tl_group_id *x = a, *y = b;
@@ -35,7 +36,7 @@ parka_status tl_body_parse(mem_pool *mem, span body, json_t **out, parka_error *
 
 typedef struct {
     arena *a;
-    bool out_of_memory, not_utf8;
+    bool out_of_memory, bad_text;
     const char *unsafe_path;
     buf stats;
 } copier;
@@ -50,7 +51,7 @@ static void *new_items(copier *c, size_t count, size_t size) {
 static const char *copy_span(copier *c, span text) {
     uint8_t bits = 0;
     for (size_t i = 0; i < text.size; i++) bits |= text.at[i];
-    c->not_utf8 |= bits >= 0x80 && !spell_is_utf8(text);
+    c->bad_text |= bits >= 0x80 && !spell_is_utf8(text);
     const char *copied = text.size ? arena_strndup(c->a, text.at, text.size) : NULL;
     c->out_of_memory |= text.size && !copied;
     return text.size ? text_or(copied, "") : NULL;
@@ -74,6 +75,9 @@ static const char *const stat_names[STAT_FIELDS] = {"fileId",          "path",  
                                                     "fileSizeInBytes", "numWrites", "numInserts", "numUpdateWrites",
                                                     "numDeletes",      "cdcStats"};
 
+/* So that no sum of them overflows. */
+static int64_t plausible(int64_t count) { return MAX(-MOST_COUNT, MIN(count, MOST_COUNT)); }
+
 static void add_stat(copier *c, const avro_value *fields, json_t *changes, const char *partition) {
     span previous = fields[PREVIOUS].bytes;
     tl_write_stat stat = {
@@ -83,10 +87,10 @@ static void add_stat(copier *c, const avro_value *fields, json_t *changes, const
         .prev_commit = previous.size && previous.at[0] >= '0' && previous.at[0] <= '9' ? copy_span(c, previous) : NULL,
         .offset = (uint64_t)MAX(0, fields[OFFSET].integer),
         .size = (uint64_t)MAX(0, fields[SIZE].integer),
-        .num_writes = fields[WRITES].integer,
-        .num_inserts = fields[INSERTS].integer,
-        .num_updates = fields[UPDATES].integer,
-        .num_deletes = fields[DELETES].integer,
+        .num_writes = plausible(fields[WRITES].integer),
+        .num_inserts = plausible(fields[INSERTS].integer),
+        .num_updates = plausible(fields[UPDATES].integer),
+        .num_deletes = plausible(fields[DELETES].integer),
     };
     const char *path;
     json_t *size;
@@ -199,7 +203,8 @@ static const char *copy_checkpoints(copier *c, json_t *notes) {
         bool wanted = text_starts(key, "deltastreamer.checkpoint.") || text_starts(key, "streamer.checkpoint.") ||
                       !strcmp(key, COMMIT_NOTE_SINK) || !strcmp(key, COMMIT_NOTE_CHECKPOINTS);
         if (!wanted || !json_is_string(value)) continue;
-        c->not_utf8 |= !spell_is_utf8((span){(const uint8_t *)json_string_value(value), json_string_length(value)});
+        span text = span_of_text(json_string_value(value));
+        c->bad_text |= text.size != json_string_length(value) || !spell_is_utf8(text);
         if (!picked) picked = json_object();
         c->out_of_memory |= !json_put(picked, key, json_incref(value));
     }
@@ -225,8 +230,8 @@ static void copy_notes(copier *c, const json_t *json, tl_commit *commit) {
     commit->follows = copy(c, json_text_at(notes, COMMIT_NOTE_FOLLOWS));
     commit->by_parka = late;
     commit->log_rows_won = text_equal(json_text_at(notes, COMMIT_NOTE_LOGS_WON), "true");
-    commit->num_late = late ? strtoll(late, NULL, 10) : -1;
-    commit->num_replaced = strtoll(text_or(json_text_at(notes, COMMIT_NOTE_REPLACED), "0"), NULL, 10);
+    commit->num_late = late ? plausible(strtoll(late, NULL, 10)) : -1;
+    commit->num_replaced = plausible(strtoll(text_or(json_text_at(notes, COMMIT_NOTE_REPLACED), "0"), NULL, 10));
 }
 
 /* Gives the other fields as JSON. The caller frees that even after a failure. */
@@ -263,7 +268,7 @@ static parka_status make_commit(mem_pool *mem, const json_t *json, span body, tl
     if (!rc) {
         copy_notes(&c, rest ? rest : json, commit);
         copy_groups(&c, rest ? rest : json, commit);
-        if (c.not_utf8) rc = err_set(err, PARKA_CORRUPT, "it holds text that is not UTF-8");
+        if (c.bad_text) rc = err_set(err, PARKA_CORRUPT, "it holds text that is not UTF-8, or has a NUL");
         else if (c.out_of_memory) rc = err_memory(err);
         else if (c.unsafe_path) rc = err_set(err, PARKA_CORRUPT, "the partition '%s' leaves the table", c.unsafe_path);
     }

@@ -64,6 +64,7 @@ static parka_status unpack_instant(wire_reader *r, tl_instant *out, parka_error 
     out->state = (tl_state)wire_number_below(r, TL_COMPLETED + 1);
     out->doomed = wire_number(r);
     const char *operation = wire_text_or_null(r);
+    wire_require(r, !operation == !out->completed);
     if (!operation) return PARKA_OK;
     TRY(MEM_NEW(r->a->mem, out->commit, 1, err));
     *out->commit = (tl_commit){

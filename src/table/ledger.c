@@ -51,7 +51,9 @@ static parka_status take_commit(const tbl_state *state, const tl_instant *instan
     bool damaged = text && !json_is_object(carried);
     json_object_foreach(carried, key, entry) {
         const char *setter = json_text_at(entry, "commit");
-        damaged |= !setter || (text_starts(key, OURS) && !json_text_at(entry, "value"));
+        const json_t *value = json_object_get(entry, "value");
+        damaged |= !setter || !value || (text_starts(key, OURS) && !json_is_string(value)) ||
+                   (!strcmp(key, STREAMER) && !json_is_object(value));
         if (damaged || keeps_entry(ledger, key, setter, state->config.has_completion_times)) continue;
         if (!tl_sees_time(&state->timeline, TL_NOW, setter)) *whole = false;
         else if (json_object_set(ledger, key, entry)) rc = err_memory(err);

@@ -14,6 +14,7 @@
 #define LIMIT_AVRO_TYPES 1000000 /* Names can double a schema at each level. */
 #define LIMIT_AVRO_VALUES_PER_BYTE 256
 #define LIMIT_FOOTER_ITEMS 1000000 /* Row groups, or nodes of the schema. */
+#define LIMIT_FILE_ROWS (INT32_MAX - 1)
 #define LIMIT_PROPERTIES 10000
 
 #define LIMIT_FIXED_BYTES 65536 /* A null takes as much memory as a value, however few bytes it took in the file. */

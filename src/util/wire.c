@@ -30,6 +30,10 @@ static void fail(wire_reader *r, parka_status why) {
     r->in.size = 0;
 }
 
+void wire_require(wire_reader *r, bool holds) {
+    if (!holds) fail(r, PARKA_CORRUPT);
+}
+
 uint64_t wire_number(wire_reader *r) {
     uint64_t value = 0;
     if (!cur_varint(&r->in, &value)) fail(r, PARKA_CORRUPT);

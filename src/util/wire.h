@@ -18,6 +18,9 @@ typedef struct {
 /* Takes the checksum off, or gives false if it is wrong. */
 bool wire_unseal(span *message);
 
+/* Fails the reader unless what it has given so far makes sense. */
+void wire_require(wire_reader *r, bool holds);
+
 uint64_t wire_number(wire_reader *r);
 uint64_t wire_number_below(wire_reader *r, uint64_t limit);
 int64_t wire_signed(wire_reader *r);

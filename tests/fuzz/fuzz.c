@@ -1,6 +1,7 @@
 #include "fuzz.h"
 
 #include "column/spell.h"
+#include "reseal.h"
 
 #define SPELT_ROWS 8
 #define MOST_SPELT_BYTES ((size_t)1 << 20)
@@ -60,6 +61,7 @@ void fuzz_add(fuzz_seeds *seeds, span head, span body) {
     buf_put_span(&whole, head);
     buf_put_span(&whole, body);
     span seed = {arena_adopt(&seeds->a, &whole), head.size + body.size};
+    if (BUF_COUNT(&seeds->spans, span) % 7 != 6) fuzz_drop_checksums(seed);
     BUF_PUSH(&seeds->spans, seed);
 }
 

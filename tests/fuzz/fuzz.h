@@ -36,7 +36,7 @@ uint8_t fuzz_take_byte(span *in);
 span fuzz_take_until(span *in, uint8_t stop);
 const char *fuzz_take_text(arena *a, span *in, uint8_t stop);
 
-/* A seed is `head` and then `body`. One that is too long is left out. */
+/* A seed is `head` and then `body`. One that is too long is left out, and few keep their checksums. */
 void fuzz_add(fuzz_seeds *seeds, span head, span body);
 void fuzz_add_texts(fuzz_seeds *seeds, const char *const *texts, size_t count); /* As sample_bytes reads them. */
 #define FUZZ_HEAD(...) ((span){(const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__})})

@@ -2,10 +2,13 @@
 
 #include <libdeflate.h>
 
+#include "format/hfile/spec.h"
 #include "format/log/block.h"
 #include "format/parquet/decode/page.h"
+#include "util/checksum.h"
 
 #define MOST_PAGES 256
+#define HFILE_CHECKSUM_TYPE_AT 24
 
 /* Spells the sum in as many bytes as the old one has, which a varint allows if it is not longer. */
 static void replace_sum(span header, uint32_t old, uint32_t sum) {
@@ -42,6 +45,20 @@ void fuzz_reseal_parquet(span file) {
     }
     pq_file_free(parquet);
     io_close(in);
+}
+
+/* Sets the byte that is `offset` past each `label`. */
+static void set_after(span file, const char *label, size_t offset, uint8_t byte) {
+    const uint8_t *end = file.at + file.size;
+    for (uint8_t *at = (uint8_t *)file.at; (at = memmem(at, (size_t)(end - at), label, strlen(label))); at++)
+        if (offset < (size_t)(end - at)) at[offset] = byte;
+}
+
+void fuzz_drop_checksums(span file) {
+    static const char *const labels[] = {CHECKSUM_TAG, "parka.v1", "parka:", "parka.crc32"};
+    static const char *const blocks[] = {HFILE_DATA_MAGIC, HFILE_META_MAGIC, HFILE_ROOT_MAGIC, HFILE_INFO_MAGIC};
+    for (size_t i = 0; i < COUNT_OF(labels); i++) set_after(file, labels[i], 0, 'X');
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) set_after(file, blocks[i], HFILE_CHECKSUM_TYPE_AT, HFILE_NO_CHECKSUM);
 }
 
 void fuzz_reseal_log(span file) {

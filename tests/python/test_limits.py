@@ -233,6 +233,22 @@ def test_a_commit_that_expands_is_refused(make, refused, tmp_path):
     refused(RATIO, "read", tmp_path)
 
 
+def test_a_base_file_of_too_many_rows_is_refused(refused, tmp_path):
+    (path,) = Forge(tmp_path).commit(1, Base([row(1, 1, "a")]))
+    path.write_bytes(parquet([ROOT, LONG], page(path.read_bytes(), 1), 1 << 31))
+    refused("over the limit of 2147483646 rows", "read", tmp_path)
+
+
+def test_an_archive_of_too_many_instants_is_refused(refused, tmp_path):
+    forge = Forge(tmp_path)
+    for step in (1, 2):
+        forge.commit(step, Base([row(1, step, "a")]))
+    forge.archive(1)
+    (path,) = forge.timeline.glob("history/*.parquet")
+    path.write_bytes(parquet([ROOT, LONG], page(b"", 1), 1 << 30))
+    refused(RATIO, "timeline", tmp_path, "--archived")
+
+
 def test_too_many_properties_are_refused(refused, tmp_path):
     Forge(tmp_path, properties=dict.fromkeys(range(300000), ""))
     refused("over the limit of 10000 properties", "read", tmp_path)

@@ -24,7 +24,7 @@ static void check_splice(span packed, span plain, uint64_t seed) {
     const pq_kept_range kept[] = {{plain.size, edited.size, at}, {tail, tail, tail}};
     pq_snappy_splice(buf_span(&edited), &(pq_old_version){packed, plain, kept, COUNT_OF(kept)}, &spliced);
     assert_true(library_expands(buf_span(&spliced), edited.size, &back));
-    assert_true(span_equal(buf_span(&back), buf_span(&edited)));
+    check_bytes(buf_span(&back), buf_span(&edited));
     buf_clear(&edited);
     buf_clear(&spliced);
     buf_clear(&back);

@@ -5,6 +5,7 @@
 #include "read/split.h"
 #include "read/stream.h"
 #include "tables.h"
+#include "util/checksum.h"
 
 #define SEEN_FILES 255
 #define SEEN_FOLDER "seen"
@@ -84,7 +85,7 @@ static bool run_task(span input, process *p) {
 static bool load_seen(span input, process *p) {
     seen_files seen;
     seen_file *found;
-    disk_put(p->disk, SEEN_KEY, input);
+    checksum_put(&disk_put(p->disk, SEEN_KEY, input)->bytes, 0);
     bool loaded = fuzz_ok(seen_files_load(&p->table->env, SEEN_FOLDER, (draft_id){2, 7}, &seen, &test_error)) &&
                   fuzz_ok(seen_files_find(&seen, "a.csv", &found, &test_error));
     seen_files_clear(&seen);
@@ -114,7 +115,7 @@ static void add_seen(fuzz_seeds *seeds) {
         CHECK_OK(seen_files_draft(&seen, (draft_id){number, 5 + number}, (draft_id){number - 1, 4 + number},
                                   buf_span(&entries), &test_error));
     for (const disk_file *file = disk_begin(&d); file < disk_end(&d); file++)
-        buf_put_span(&segment, buf_span(&file->content->bytes));
+        buf_put(&segment, file->content->bytes.data, file->content->bytes.size - CHECKSUM_BYTES);
     fuzz_add(seeds, FUZZ_HEAD(SEEN_FILES), buf_span(&segment));
     seen_files_clear(&seen);
     buf_clear(&entries);
