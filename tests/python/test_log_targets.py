@@ -66,7 +66,7 @@ def test_damaged_targets_are_an_error(table, tmp_path):
     table.upsert(rows([1, 2, 3], 2))
     (only,) = table.file_slices()
     log = tmp_path / only.log_files[0]
-    stored = log.read_bytes()
+    stored = log.read_bytes().replace(b"PRKA", b"none")  # Else a checksum would speak first.
     assert NOTE in stored
     start = stored.index(f"{only.base_file}/".encode()) + len(only.base_file) + 1
     log.write_bytes(stored[:start] + b"////" + stored[start + 4 :])

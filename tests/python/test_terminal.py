@@ -76,7 +76,7 @@ def test_errors_and_findings_are_escaped(cli, folder, tmp_path):
 
 
 def test_sql_escapes_values_column_names_and_errors(cli, folder):
-    script = f"""SELECT v AS `{UNSAFE}` FROM t; SELECT CAST(v AS INT) FROM t"""
+    script = f"""SELECT v AS `{UNSAFE}` FROM t; SELECT `{UNSAFE}` FROM t"""
     assert drawn(cli, "sql", "--table", f"t={folder}", script, status=1).count(SPELT) >= 3
 
 
