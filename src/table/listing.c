@@ -1,12 +1,15 @@
 #include "table/listing.h"
 
 #include "store/ahead.h"
+#include "table/view_cache.h"
 
 typedef struct {
     const tbl_state *state;
     bool descends, anywhere;
     arena *a;
     buf files;
+    view_cache cache;
+    bool cache_is_read;
     store_ahead *ahead; /* For a remote store, where the folders in one folder are listed side by side. */
 } lister;
 
@@ -23,6 +26,19 @@ static bool holds_data(const lister *l, const char *folder, const store_listing 
     return holds;
 }
 
+/* A partition that has lost its metadata file, and whose commits are archived. */
+static parka_status is_in_cache(lister *l, const char *folder, const store_listing *names, bool *out,
+                                parka_error *err) {
+    bool has_files = false;
+    for (size_t i = 0; !has_files && i < names->count; i++)
+        has_files = file_name_parse(names->at[i].name).kind != FILE_OTHER;
+    if (!has_files) return PARKA_OK;
+    if (!l->cache_is_read) TRY(view_cache_load(l->state, l->a, &l->cache, err));
+    l->cache_is_read = true;
+    for (size_t i = 0; !*out && i < l->cache.count; i++) *out = !strcmp(l->cache.files[i].partition, folder);
+    return PARKA_OK;
+}
+
 static parka_status list_folders(lister *l, text_list folders, parka_error *err);
 
 static parka_status list_folder(lister *l, const char *folder, parka_error *err) {
@@ -30,8 +46,9 @@ static parka_status list_folder(lister *l, const char *folder, parka_error *err)
     store_listing names;
     TRY(s->ops->list(s, folder, true, l->a, &names, err));
     if (*folder && store_find(&names, ".hoodie")) return PARKA_OK; /* Another table, kept inside this one. */
-    size_t count = holds_data(l, folder, &names) ? names.count : 0;
-    for (size_t i = 0; i < count; i++) {
+    bool holds = holds_data(l, folder, &names);
+    if (!holds) TRY(is_in_cache(l, folder, &names, &holds, err));
+    for (size_t i = 0; holds && i < names.count; i++) {
         listed_file file = {folder, names.at[i].name, names.at[i].size, file_name_parse(names.at[i].name)};
         if (!names.at[i].is_folder && file.parts.kind != FILE_OTHER) BUF_PUSH(&l->files, file);
     }
@@ -54,7 +71,8 @@ static parka_status list_folders(lister *l, text_list folders, parka_error *err)
 parka_status tbl_list_files(const tbl_state *state, const text_list *partitions, bool anywhere, arena *a,
                             file_listing *out, parka_error *err) {
     store_ahead ahead = ahead_new(a->mem, state->env->store);
-    lister l = {state, !partitions, anywhere, a, {.mem = a->mem}, store_is_remote(ahead.inner) ? &ahead : NULL};
+    lister l = {state, !partitions,     anywhere,
+                a,     {.mem = a->mem}, .ahead = store_is_remote(ahead.inner) ? &ahead : NULL};
     parka_status rc = partitions ? list_folders(&l, *partitions, err) : list_folder(&l, "", err);
     ahead_clear(&ahead);
     return tbl_adopt_files(a, &l.files, rc, out, err);

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from damaged_tables import KEYS, copy_on_write, cut, delete, files_by_kind, flip, merge_on_read, put, rides, version_6
-from upkeep import BY_HAND, make_table
+from upkeep import BY_HAND, SHORT_TIMELINE, make_table
 
 import parka
 from support import add_properties, soak_count
@@ -216,6 +216,20 @@ def test_the_loss_of_the_newest_commit_looks_like_a_write_that_died(tmp_path):
     max(tmp_path.glob(".hoodie/timeline/*.deltacommit")).unlink()
     assert set(table.read_snapshot().to_arrow()["fare"].to_pylist()) == {0}
     assert [instant.state for instant in table.timeline()] == ["completed", "inflight"]
+
+
+def test_an_index_is_not_built_over_the_loss_of_an_archived_commits_files(tmp_path):
+    table = parka.HudiTable.create(tmp_path, rides([1], 0).schema, "id", None, "city", options=BY_HAND | SHORT_TIMELINE)
+    for ts in range(8):
+        table.upsert(rides([20] if ts else [1, 20], ts))
+    assert table.archive()
+    (tmp_path / "lima/.hoodie_partition_metadata").unlink()
+    table.build_index("record_index")
+    assert table.read_snapshot().to_arrow().num_rows == table.lookup([1, 20]).to_arrow().num_rows == 2
+    (path,) = tmp_path.glob("lima/*.parquet")
+    path.unlink()
+    with pytest.raises(parka.CorruptTableError, match=f"{path.name}.* is missing"):
+        table.build_index()
 
 
 def test_a_damaged_record_of_ingested_files_never_takes_a_file_twice(tmp_path):

@@ -2,6 +2,7 @@
 
 #include "read/stored.h"
 #include "table/timeline_undo.h"
+#include "table/view_cache.h"
 #include "table/view_totals.h"
 #include "write/mirror/instant.h"
 #include "write/mirror/locations.h"
@@ -76,10 +77,27 @@ static parka_status clear_ground(builder *b, mdt_indexes *out_new, parka_error *
     return mdt_open(b->state, b->indexes, &b->snapshot, err);
 }
 
+/* A listing cannot show that an archived commit's file is gone, and an index made from it would hide that for good. */
+static parka_status check_cached_files(builder *b, parka_error *err) {
+    view_cache cache;
+    tbl_view view;
+    view_slice *live;
+    TRY(view_cache_load(b->state, &b->a, &cache, err));
+    if (!cache.count) return PARKA_OK;
+    TRY(view_load(b->state, NULL, &b->a, &view, err));
+    TRY(view_live_slices(&view, &b->a, &live, err));
+    for (size_t i = 0; i < view.count; i++) {
+        view_slice_shorten(&live[i]);
+        TRY(view_check_slice(&view, &live[i], err));
+    }
+    return PARKA_OK;
+}
+
 static parka_status open_table(builder *b, parka_error *err) {
     TRY(schema_load(b->state, TL_NOW, &b->a, &b->schema, err));
     TRY(keys_bind(&b->state->config, &b->schema, &b->a, &b->keys, err));
     b->context = (read_context){.env = b->state->env, .state = b->state, .schema = &b->schema, .keys = &b->keys};
+    TRY(check_cached_files(b, err));
     TRY(view_load_listed(b->state, NULL, &b->a, &b->view, err));
     TRY(view_live_slices(&b->view, &b->a, &b->live, err));
     for (size_t i = 0; i < b->view.count; i++) {
