@@ -75,6 +75,8 @@ class Turns:
         self.options = HUDI_DEFAULTS | (RECORD_INDEX if record_index else {}) | (options or {})
         self.record_index, self.read_options = record_index, {}
         self.left_out = set(left_out) | (set() if storage == "mor" else {"spark_compact", "parka_compact_logs"})
+        if record_index:  # Hudi 1.2.0 throws on this step, also on a table that only Spark has written.
+            self.left_out.add("spark_overwrite")
         self.random = random.Random(seed)
         self.rows, self.ts, self.taken = {}, 0, []
         self.restorable = []  # The latest commit after each step, with its rows.
