@@ -11,7 +11,6 @@ typedef struct {
     uint64_t stamp; /* Differs once the file has been written to or replaced, whatever its date was set to. */
 } folder_file;
 
-
 /* Calls `take`, which borrows the file, for each that is neither empty nor temporary. Hudi tables are left out. */
 typedef parka_status folder_take_fn(void *context, const folder_file *file, parka_error *err);
 parka_status folder_walk(mem_pool *mem, const char *folder, folder_take_fn *take, void *context, parka_error *err);

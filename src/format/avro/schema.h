@@ -17,4 +17,3 @@ parka_status avro_schema_to_field(arena *a, const avro_schema *schema, col_field
  * is PARKA_UNSUPPORTED with the column's name. A type with an `avro_name`, the outermost too, keeps it, and is
  * defined once however often it appears. */
 parka_status avro_schema_from_field(const col_field *schema, const char *table_name, buf *out_json, parka_error *err);
-
