@@ -51,7 +51,7 @@ static const char *text_of(const json_t *object, const char *key) {
 
 static avro_schema *find_named(const parser *self, const char *name) {
     const json_t *place = json_object_get(self->places, name);
-    return place ? BUF_ITEMS(&self->named, avro_schema *)[json_integer_value(place)] : NULL;
+    return place && self->named.data ? BUF_ITEMS(&self->named, avro_schema *)[json_integer_value(place)] : NULL;
 }
 
 static parka_status qualify(parser *self, const char *name, span space, const char **out, parka_error *err) {
