@@ -12,7 +12,7 @@ IN_VERSION_8 = {"hoodie.write.table.version": "8", "hoodie.write.auto.upgrade": 
 BY_METADATA = {"hoodie.metadata.enable": "true", "hoodie.enable.data.skipping": "true"}
 STATISTICS = {"hoodie.metadata.index.column.stats.enable": "true"}
 # Hudi 0.15.0 clusters short decimals into integers, and its next merge of such a file drops their scale.
-NO_ROW_WRITER = {"hoodie.datasource.write.row.writer.enable": "false"}
+FIXED_DECIMALS = {"hoodie.parquet.writelegacyformat.enabled": "true"}
 STEPS = soak_count(4, 14)
 
 
@@ -25,7 +25,7 @@ def version_of(turns):
 )
 @pytest.mark.usefixtures("set_zone")
 def test_turns_in_version_6(old_spark, tmp_path_factory, storage, indexed):
-    options = NO_ROW_WRITER | (STATISTICS if indexed else {})
+    options = FIXED_DECIMALS | (STATISTICS if indexed else {})
     turns = Turns(
         old_spark, tmp_path_factory.mktemp("turns"), storage, f"6 {storage}", indexed, options, ["parka_archive"]
     )
