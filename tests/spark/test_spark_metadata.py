@@ -1,6 +1,5 @@
 """Spark goes by the metadata table that parka wrote, recovers it, and shares it while both write."""
 
-import itertools
 import shutil
 from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import UTC, date, datetime
@@ -152,9 +151,13 @@ def test_both_write_at_once_under_a_shared_lock(made_by_parka, storage):
     with ThreadPoolExecutor(1) as pool:
         for round_number in range(soak_count(3, 12)):
             by_spark += (rows := [trip(number, round_number + 1) for number in (0, 3 * round_number + 300)])
+            since, may_contest = turns.parka.timeline()[-1].requested_time, round_number % 3 == 1
             running = pool.submit(spark_writes, rows)
-            for beside in itertools.count():
-                ts, contests = len(by_parka) + 1, round_number % 3 == 1 and beside < 6
+            while True:
+                # Only once Spark's write is inflight. Before that it misses the conflict; see docs/spark.md.
+                later = (each for each in turns.parka.timeline() if each.requested_time > since)
+                contests = may_contest and any(each.state == "inflight" and "commit" in each.action for each in later)
+                ts, may_contest = len(by_parka) + 1, may_contest and not contests
                 by_parka += (rows := [trip(3 if contests else 1, ts), trip(3 * ts + 1001, ts)])
                 turns.parka.upsert(arrow(rows))
                 if wait([running], 0.4).done:
