@@ -90,6 +90,7 @@ parka_status service_execute(service_run *run, write_job *job, const service_ste
                              pool_fn *do_unit, txn_check_fn *check, void *context, parka_error *err) {
     size_t count = service_count_units(work);
     tl_time completed;
+    store_claim *no_lock = NULL;
     txn_set_schema_history(job->txn, job->schema.history);
     TRY(txn_start(job->txn, err));
     job_enter_phase(job, "writing", count);
@@ -98,7 +99,7 @@ parka_status service_execute(service_run *run, write_job *job, const service_ste
     TRY(service_report(run, step, err));
     job_enter_phase(job, "committing", 0);
     TRY(job_poll(job, err));
-    return txn_commit(job->txn, NULL, &job->reader, &job->commit, check, context, &completed, err);
+    return txn_commit(job->txn, &no_lock, &job->reader, &job->commit, check, context, &completed, err);
 }
 
 static json_t *planned_path(const tbl_env *env, const view_file *file, bool absolute) {

@@ -230,7 +230,7 @@ static parka_status check_under_lock(void *self, const tbl_state *fresh, parka_e
     if (rc) return rc;
     TRY(pending_load(fresh, &job->attempt, &pending, err));
     TRY(check_services(t, fresh, &pending, err));
-    rc = conflict_check_commits(job, fresh, err);
+    rc = conflict_check_commits(job, fresh, &pending, err);
     t->may_retry = rc == PARKA_CONFLICT && !(job->streamed && rewrites_any(job));
     return rc;
 }
@@ -269,7 +269,7 @@ static parka_status run_attempt(attempt *t, parka_commit *out, parka_error *err)
     TRY(retry_if_outdated(t, job_has_workers(job) ? spread_output(job, err) : output_write(job, err)));
     job_enter_phase(job, "committing", 0);
     TRY(job_poll(job, err));
-    TRY(txn_commit(job->txn, t->held_lock, &job->reader, &job->commit, check_under_lock, t, &completed, err));
+    TRY(txn_commit(job->txn, &t->held_lock, &job->reader, &job->commit, check_under_lock, t, &completed, err));
     if (out) report(job, &completed, out);
     return PARKA_OK;
 }

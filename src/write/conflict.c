@@ -135,7 +135,12 @@ static bool changes_schema_too_late(const write_job *job, const tl_timeline *fre
     return false;
 }
 
-static parka_status check_planned_compactions(write_job *job, const tbl_state *fresh, parka_error *err) {
+static parka_status check_planned_compactions(write_job *job, const tbl_state *fresh, const tbl_pending *pending,
+                                              parka_error *err) {
+    bool shares_groups = false;
+    for (size_t i = 0; i < pending->compacting.count; i++)
+        shares_groups |= disturbs_compaction(job, &pending->compacting.at[i], false);
+    if (!shares_groups) return PARKA_OK;
     for (const tl_instant *plan = fresh->timeline.at; plan < fresh->timeline.at + fresh->timeline.count; plan++) {
         tl_group_ids groups;
         if (plan->completed || !tl_is(plan, "compaction")) continue;
@@ -149,7 +154,8 @@ static parka_status check_planned_compactions(write_job *job, const tbl_state *f
     return PARKA_OK;
 }
 
-parka_status conflict_check_commits(write_job *job, const tbl_state *fresh, parka_error *err) {
+parka_status conflict_check_commits(write_job *job, const tbl_state *fresh, const tbl_pending *pending,
+                                    parka_error *err) {
     const tl_timeline *seen = &job->state->timeline;
     if (conflict_history_moved(seen, &fresh->timeline))
         return err_set(err, PARKA_CONFLICT, "commits were archived or undone during the write");
@@ -160,5 +166,5 @@ parka_status conflict_check_commits(write_job *job, const tbl_state *fresh, park
         if (!other->commit || (known && known->completed) || !commit_conflicts(job, other->commit, known)) continue;
         return err_set(err, PARKA_CONFLICT, "the commit %s changed the same data first", other->requested);
     }
-    return check_planned_compactions(job, fresh, err);
+    return check_planned_compactions(job, fresh, pending, err);
 }

@@ -11,4 +11,5 @@ parka_status conflict_check_services(const write_job *job, const tbl_state *stat
 /* Whether commits that `seen` has were undone since, or some that it lacks may have been archived. */
 bool conflict_history_moved(const tl_timeline *seen, const tl_timeline *fresh);
 /* PARKA_CONFLICT if the write has to be resolved again. */
-parka_status conflict_check_commits(write_job *job, const tbl_state *fresh, parka_error *err);
+parka_status conflict_check_commits(write_job *job, const tbl_state *fresh, const tbl_pending *pending,
+                                    parka_error *err);

@@ -52,14 +52,25 @@ static heartbeat_key key_of(const char *instant) {
     return key;
 }
 
+static bool is_overdue(const tbl_env *env, const claim_status *claim) {
+    return env->clock->now_ms(env->clock) - claim->renewed_ms > DEAD_AFTER_MS;
+}
+
 parka_status heartbeat_examine(const tbl_env *env, const char *instant, instant_pulse *out, parka_error *err) {
     claim_status claim;
     heartbeat_key key = key_of(instant);
     TRY(env->store->ops->examine_claim(env->store, key.text, &claim, err));
     *out = claim.owner == CLAIM_ABSENT ? PULSE_NONE : PULSE_ALIVE;
     if (claim.owner == CLAIM_DEAD) *out = PULSE_DEAD;
-    if (claim.owner == CLAIM_UNKNOWN && env->clock->now_ms(env->clock) - claim.renewed_ms > DEAD_AFTER_MS)
-        *out = PULSE_EXPIRED;
+    if (claim.owner == CLAIM_UNKNOWN && is_overdue(env, &claim)) *out = PULSE_EXPIRED;
+    return PARKA_OK;
+}
+
+parka_status heartbeat_beats_elsewhere(const tbl_env *env, const char *instant, bool *out, parka_error *err) {
+    claim_status claim;
+    heartbeat_key key = key_of(instant);
+    TRY(env->store->ops->examine_claim(env->store, key.text, &claim, err));
+    *out = claim.owner == CLAIM_UNKNOWN && !is_overdue(env, &claim);
     return PARKA_OK;
 }
 

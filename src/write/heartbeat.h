@@ -24,4 +24,6 @@ typedef enum {
 static inline bool pulse_has_stopped(instant_pulse pulse) { return pulse >= PULSE_EXPIRED; }
 
 parka_status heartbeat_examine(const tbl_env *env, const char *instant, instant_pulse *out, parka_error *err);
+/* Whether it is alive, and is not known to be parka's. */
+parka_status heartbeat_beats_elsewhere(const tbl_env *env, const char *instant, bool *out, parka_error *err);
 parka_status heartbeat_remove(const tbl_env *env, const char *instant, parka_error *err);

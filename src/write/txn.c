@@ -9,6 +9,7 @@
 #include "write/heartbeat.h"
 #include "write/markers.h"
 #include "write/mirror/mirror.h"
+#include "write/precedence.h"
 
 typedef enum { PENDING, COMPLETED, IN_DOUBT, HANDED_OVER } txn_outcome;
 
@@ -227,7 +228,7 @@ static parka_status store_schema_history(write_txn *txn, const tbl_guard *guard,
                             err);
 }
 
-parka_status txn_commit(write_txn *txn, store_claim *held_lock, const read_context *basis, tl_commit *commit,
+parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_context *basis, tl_commit *commit,
                         txn_check_fn *check, void *context, tl_time *out_completed, parka_error *err) {
     tbl_guard guard = {0};
     buf body = {.mem = txn->a.mem};
@@ -240,7 +241,7 @@ parka_status txn_commit(write_txn *txn, store_claim *held_lock, const read_conte
     TRY(ARENA_NEW(&txn->a, made, commit->num_stats + 1, err));
     TRY_DONE(mirror_new(basis, txn->settings, txn->instant.text, commit, &changes, err));
     TRY_DONE(mirror_prepare(changes, err));
-    TRY_DONE(guard_enter(txn->table, txn->settings, held_lock, &guard, err));
+    TRY_DONE(precedence_enter(txn->table, txn->settings, txn->instant.text, held_lock, &guard, err));
     TRY_DONE(check_not_rolled_back(txn, guard.state, err));
     TRY_DONE(ledger_notes(txn->table, guard.state, txn->instant.text, &txn->checkpoints, &txn->a,
                           &commit->checkpoint_notes, err));

@@ -1,9 +1,11 @@
 """Spark goes by the metadata table that parka wrote, recovers it, and shares it while both write."""
 
+import itertools
 import shutil
 from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import manual
 import pyarrow as pa
@@ -134,30 +136,41 @@ def test_a_slow_write_keeps_its_bounds_when_spark_overtakes_it(made_by_parka):
     assert turns.parka.read_snapshot(filter="ts >= 50").to_arrow().num_rows == newest
 
 
+def upsert_until_it_wins(turns, rows):
+    while True:
+        try:
+            return turns.write(rows, "upsert")
+        except Exception as error:
+            if "HoodieWriteConflictException" not in str(error):
+                raise
+
+
+def test_a_commit_just_after_spark_draws_its_instant_hides_nothing(made_by_parka):
+    turns = made_by_parka("cow", options=SHARED_LOCK)
+    timeline = Path(turns.path, ".hoodie/timeline")
+    before = set(timeline.glob("*.requested"))
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(upsert_until_it_wins, turns, [trip(0, 5)])
+        while set(timeline.glob("*.requested")) == before and not wait([running], 0.001).done:
+            pass
+        turns.parka.upsert(arrow([trip(3, 5)]))
+        running.result()
+    turns.put([trip(0, 5), trip(3, 5)])
+    turns.check()
+
+
 @pytest.mark.parametrize("storage", ["cow", "mor"][: soak_count(1, 2)])
 def test_both_write_at_once_under_a_shared_lock(made_by_parka, storage):
     """Each has keys of its own. parka mostly keeps to a partition that Spark leaves alone, or Spark would never win."""
     turns = made_by_parka(storage, record_index=True, options=SHARED_LOCK)
     by_spark, by_parka = [], []
 
-    def spark_writes(rows):
-        while True:
-            try:
-                return turns.write(rows, "upsert")
-            except Exception as error:
-                if "HoodieWriteConflictException" not in str(error):
-                    raise
-
     with ThreadPoolExecutor(1) as pool:
         for round_number in range(soak_count(3, 12)):
             by_spark += (rows := [trip(number, round_number + 1) for number in (0, 3 * round_number + 300)])
-            since, may_contest = turns.parka.timeline()[-1].requested_time, round_number % 3 == 1
-            running = pool.submit(spark_writes, rows)
-            while True:
-                # Only once Spark's write is inflight. Before that it misses the conflict; see docs/spark.md.
-                later = (each for each in turns.parka.timeline() if each.requested_time > since)
-                contests = may_contest and any(each.state == "inflight" and "commit" in each.action for each in later)
-                ts, may_contest = len(by_parka) + 1, may_contest and not contests
+            running = pool.submit(upsert_until_it_wins, turns, rows)
+            for beside in itertools.count():
+                ts, contests = len(by_parka) + 1, round_number % 3 == 1 and beside < 6
                 by_parka += (rows := [trip(3 if contests else 1, ts), trip(3 * ts + 1001, ts)])
                 turns.parka.upsert(arrow(rows))
                 if wait([running], 0.4).done:

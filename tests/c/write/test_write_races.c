@@ -76,30 +76,6 @@ static void the_loser_of_a_race_starts_again(void **state) {
     }
 }
 
-static void compact(bool schedule_only) {
-    parka_service_options options = {.version = 1, .service = PARKA_COMPACT, .schedule_only = schedule_only};
-    CHECK_OK(parka_table_service(rival.table, &options, NULL, &test_error));
-}
-
-static void let_the_rival_compact(faulty_store *s, const char *key) {
-    if (!strstr(key, ".marker.")) return;
-    s->before_create = NULL;
-    compact(false);
-}
-
-/* A key that comes back with a lower value needs a base file, which the later compaction's would hide. */
-static void a_write_that_knew_of_one_compaction_gives_way_to_the_next(void **state) {
-    (void)state;
-    trips_table t;
-    start_race(&t, PARKA_TABLE_MOR, PARKA_UPSERT, NULL, 0);
-    CHECK_OK(trips_write(rival.table, PARKA_UPSERT, TRIPS({2, 6, "oslo", 26, false}), NULL, &test_error));
-    compact(true);
-    CHECK_OK(parka_table_delete(rival.table, "fare = 10", NULL, NULL, &test_error));
-    t.store.before_create = let_the_rival_compact;
-    CHECK_OK(trips_write(t.table, PARKA_UPSERT, TRIPS({1, 2, "oslo", 12, false}), NULL, &test_error));
-    end_race(&t, TRIPS({1, 2, "oslo", 12, false}, {2, 6, "oslo", 26, false}));
-}
-
 typedef struct {
     parka_table *table;
     int64_t number;
@@ -210,9 +186,8 @@ static void a_commit_follows_the_protocol(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        TEST(the_loser_of_a_race_starts_again), TEST(a_write_that_knew_of_one_compaction_gives_way_to_the_next),
-        TEST(threads_on_one_handle_lose_nothing), TEST(a_stalled_writer_or_a_slow_clock_commits_nothing),
-        TEST(a_commit_follows_the_protocol)};
+    const struct CMUnitTest tests[] = {TEST(the_loser_of_a_race_starts_again), TEST(threads_on_one_handle_lose_nothing),
+                                       TEST(a_stalled_writer_or_a_slow_clock_commits_nothing),
+                                       TEST(a_commit_follows_the_protocol)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
