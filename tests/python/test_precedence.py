@@ -1,4 +1,4 @@
-"""A commit waits for an earlier write of another engine to be inflight, since Spark would miss the conflict until then."""
+"""A commit waits until an earlier write of Spark is inflight, since Spark would miss the conflict before that."""
 
 import os
 import signal
@@ -6,9 +6,9 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
+from upkeep import fares, make_table, rides
 
 import parka
-from upkeep import fares, make_table, rides
 
 WORK = {
     "upsert": lambda table: table.upsert(rides([1], 9)),
