@@ -110,6 +110,30 @@ parka_status spool_settle(spool *s, parka_error *err) {
     return spool_tail_is_full(s) ? spool_seal(s, err) : PARKA_OK;
 }
 
+parka_status spool_deal(const col_array *run, const uint32_t *numbers, spool *const *spools, size_t count,
+                        parka_error *err) {
+    uint32_t *order;
+    parka_status rc = PARKA_OK;
+    TRY(MEM_NEW(col_mem(run), order, run->length + count + 1, err));
+    uint32_t *ends = order + run->length;
+    for (size_t row = 0; row < run->length; row++) {
+        if (numbers[row] != UINT32_MAX) ends[numbers[row] + 1]++;
+    }
+    for (size_t i = 1; i < count; i++) ends[i] += ends[i - 1];
+    for (uint32_t row = 0; row < run->length; row++) {
+        if (numbers[row] != UINT32_MAX) order[ends[numbers[row]]++] = row;
+    }
+    for (size_t i = 0, start = 0; i < count; start = ends[i++]) {
+        if (start == ends[i]) continue;
+        TRY_DONE(spool_open_tail(spools[i], err));
+        TRY_DONE(col_append_taken(&spools[i]->tail, run, order + start, ends[i] - start, err));
+        TRY_DONE(spool_settle(spools[i], err));
+    }
+done:
+    mem_free(order);
+    return rc;
+}
+
 void spool_clear(spool *s) {
     if (!s->area) return;
     spool_run *runs = BUF_ITEMS(&s->runs, spool_run);

@@ -1,5 +1,7 @@
 #include "read/changes.h"
 
+#include <stdio.h>
+
 #include "read/pieces.h"
 
 /* A slice's rows, and their keys. */
@@ -42,37 +44,66 @@ static parka_status add_marked(keymap *map, const col_array *keys, const uint8_t
     return rc;
 }
 
-static parka_status add_logged(const slice_merge *m, bool deleted_only, keymap *out, parka_error *err) {
+typedef struct {
+    const read_context *context;
+    view_slice logs;
+    bool deleted_only;
+    keymap *out;
+} logged_keys;
+
+static parka_status add_keys(void *self, const col_array *keys, parka_error *err) {
+    const logged_keys *l = self;
+    return keymap_add(l->out, keys, NULL, err);
+}
+
+static parka_status take_decided(logged_keys *l, const slice_merge *m, piece_deck *deck, parka_error *err) {
     size_t count = keymap_count(&m->log_keys);
+    col_array keys = {0};
     uint8_t *marks;
+    parka_status rc;
     if (!count) return PARKA_OK;
-    TRY(MEM_NEW(out->mem, marks, count, err));
-    for (size_t i = 0; i < count; i++) marks[i] = !deleted_only || BUF_ITEMS(&m->entries, merge_entry)[i].deleted;
-    piece_narrow(m->context, &m->log_keys.keys, marks);
-    parka_status rc = add_marked(out, &m->log_keys.keys, marks, err);
+    TRY(MEM_NEW(l->out->mem, marks, count, err));
+    for (size_t i = 0; i < count; i++) marks[i] = !l->deleted_only || BUF_ITEMS(&m->entries, merge_entry)[i].deleted;
+    TRY_DONE(col_init(l->out->mem, m->log_keys.keys.field, &keys, err));
+    TRY_DONE(col_append_selected(&keys, &m->log_keys.keys, marks, err));
+    TRY_DONE(deck ? piece_deal(deck, &keys, &keys, err) : add_keys(l, &keys, err));
+    if (!deck) rc = piece_check_room(l->context, &l->out->keys, m->piece + 1, m->num_pieces, err);
+done:
+    col_clear(&keys);
     mem_free(marks);
-    return rc ? rc : piece_check_room(m->context, &out->keys, m->piece + 1, m->num_pieces, err);
+    return rc;
+}
+
+/* They go to `deck`, or if that is NULL to the result. */
+static parka_status read_logged_keys(void *self, piece_deck *deck, parka_error *err) {
+    logged_keys *l = self;
+    slice_merge merge;
+    parka_status rc = merge_begin(l->context, &l->logs, NULL, &merge, err);
+    for (size_t piece = 0; !rc && piece < merge.num_pieces; piece++) {
+        rc = merge_decide(&merge, piece, err);
+        if (!rc) rc = take_decided(l, &merge, deck, err);
+    }
+    merge_close(&merge);
+    return rc;
 }
 
 /* Two slices on one base file differ only in the keys of the logs that the later one added. */
 static parka_status suspect_log_keys(const read_context *context, const view_slice *before, const view_slice *after,
                                      bool deleted_only, keymap *out, parka_error *err) {
-    view_slice added = *after;
-    added.base = NULL;
-    for (size_t i = 0; context->state->config.has_completion_times && i < before->num_logs && added.num_logs &&
-                       *added.logs == before->logs[i];
+    logged_keys l = {context, *after, deleted_only, out};
+    char name[64];
+    l.logs.base = NULL;
+    for (size_t i = 0; context->state->config.has_completion_times && i < before->num_logs && l.logs.num_logs &&
+                       *l.logs.logs == before->logs[i];
          i++) {
-        added.logs++;
-        added.num_logs--;
+        l.logs.logs++;
+        l.logs.num_logs--;
     }
-    slice_merge merge;
-    parka_status rc = merge_begin(context, &added, NULL, &merge, err);
-    for (size_t piece = 0; !rc && piece < merge.num_pieces; piece++) {
-        rc = merge_decide(&merge, piece, err);
-        if (!rc) rc = add_logged(&merge, deleted_only, out, err);
-    }
-    merge_close(&merge);
-    return rc;
+    if (piece_is_whole(context)) return read_logged_keys(&l, NULL, err);
+    (void)snprintf(name, sizeof name, "keys %p %zu %d", (const void *)after, l.logs.num_logs, deleted_only);
+    return piece_draw(
+        context, &(piece_source){span_of_text(name), context->keys->type, read_logged_keys, add_keys, &l, &out->keys},
+        err);
 }
 
 static parka_status suspect_gone_keys(const read_context *context, const view_slice *before, const view_slice *after,

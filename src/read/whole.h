@@ -1,5 +1,6 @@
-/* A slice's rows all at once, as a sparse batch with exactly the selected columns. Under pieces_run, and without
- * `only`, they are those of the piece, and the key's columns must be among the selected. */
+/* A slice's rows all at once, as a sparse batch with exactly the selected columns. Under pieces_run they are those of
+ * the piece. The key's columns must then be among the selected, and a slice and any commits be the same in each piece.
+ */
 #pragma once
 
 #include "read/slice.h"

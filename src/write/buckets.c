@@ -175,7 +175,7 @@ static parka_status deal_run(write_job *job, write_partition *partition, const c
         uint32_t number = numbers[row] = bucket_of_key(index, col_bytes_at(&keys, row));
         if (!spools[number]) TRY_DONE(buckets_open(job, partition, number, &spools[number], err));
     }
-    TRY_DONE(place_deal(run, numbers, spools, index->buckets, err));
+    TRY_DONE(spool_deal(run, numbers, spools, index->buckets, err));
     rc = job_poll(job, err);
 done:
     col_clear(&keys);

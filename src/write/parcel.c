@@ -124,7 +124,7 @@ static parka_status deal_run(const write_job *job, const col_array *run, spool *
     uint32_t *numbers = (uint32_t *)(spools + count);
     for (uint32_t i = 0; i < count; i++) spools[i] = &pieces[i];
     parka_status rc = number_pieces(job, run, count, numbers, err);
-    if (!rc) rc = place_deal(run, numbers, spools, count, err);
+    if (!rc) rc = spool_deal(run, numbers, spools, count, err);
     mem_free(spools);
     return rc;
 }

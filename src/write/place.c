@@ -48,34 +48,10 @@ static parka_status place_run(const row_placement *all, uint32_t *chosen, size_t
     return PARKA_OK;
 }
 
-parka_status place_deal(const col_array *run, const uint32_t *numbers, spool *const *spools, size_t count,
-                        parka_error *err) {
-    uint32_t *order;
-    parka_status rc = PARKA_OK;
-    TRY(MEM_NEW(col_mem(run), order, run->length + count + 1, err));
-    uint32_t *ends = order + run->length;
-    for (size_t row = 0; row < run->length; row++) {
-        if (numbers[row] != KEY_ABSENT) ends[numbers[row] + 1]++;
-    }
-    for (size_t i = 1; i < count; i++) ends[i] += ends[i - 1];
-    for (uint32_t row = 0; row < run->length; row++) {
-        if (numbers[row] != KEY_ABSENT) order[ends[numbers[row]]++] = row;
-    }
-    for (size_t i = 0, start = 0; i < count; start = ends[i++]) {
-        if (start == ends[i]) continue;
-        TRY_DONE(spool_open_tail(spools[i], err));
-        TRY_DONE(col_append_taken(&spools[i]->tail, run, order + start, ends[i] - start, err));
-        TRY_DONE(spool_settle(spools[i], err));
-    }
-done:
-    mem_free(order);
-    return rc;
-}
-
 static parka_status place_new(const new_row_placement *fresh, const col_array *run, uint32_t first_row,
                               parka_error *err) {
     if (!memchr(fresh->is_new + first_row, 1, run->length)) return PARKA_OK;
-    if (fresh->homes) return place_deal(run, fresh->homes + first_row, fresh->spools, fresh->count, err);
+    if (fresh->homes) return spool_deal(run, fresh->homes + first_row, fresh->spools, fresh->count, err);
     TRY(spool_open_tail(fresh->spools[0], err));
     TRY(col_append_selected(&fresh->spools[0]->tail, run, fresh->is_new + first_row, err));
     return spool_settle(fresh->spools[0], err);

@@ -19,7 +19,3 @@ typedef struct {
 /* `run_ends` is as dedupe_rows gave it. */
 parka_status place_rows(write_job *job, const spool *rows, const buf *run_ends, const buf *placements,
                         const new_row_placement *fresh, parka_error *err);
-
-/* Appends each row of `run` to the one of `spools` that its number says, unless that is KEY_ABSENT. */
-parka_status place_deal(const col_array *run, const uint32_t *numbers, spool *const *spools, size_t count,
-                        parka_error *err);

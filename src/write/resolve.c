@@ -119,7 +119,7 @@ static parka_status split_run(const write_job *job, const col_array *run, unsign
     for (size_t row = 0; row < run->length; row++)
         numbers[row] = (uint32_t)((keymap_spread(&keys, row) >> 16 * depth & 0xFFFF) * count >> 16);
     for (size_t i = 0; i < count; i++) spools[i] = &pieces[i];
-    rc = place_deal(run, numbers, spools, count, err);
+    rc = spool_deal(run, numbers, spools, count, err);
 done:
     col_clear(&keys);
     mem_free(numbers);

@@ -1,5 +1,6 @@
 """The sizes of files, and of memory."""
 
+import re
 import subprocess
 import sys
 
@@ -122,3 +123,17 @@ def test_many_threads_share_one_file_group(tmp_path, table_type, key):
         found.append(file.read(["id", "text"]))
     assert found[0].equals(found[1])
     assert found[0].num_rows >= 299_899
+
+
+@pytest.mark.parametrize(("table_type", "cdc"), [("cow", False), ("cow", True), ("mor", False)])
+def test_changes_that_do_not_fit_are_compared_without_reading_the_files_for_each_piece(tmp_path, table_type, cdc):
+    count, options = 200_000, {"hoodie.compact.inline": False}
+    old, new = rows(range(count), 0, 1), rows(range(0, count, 2), 1, 1)
+    start = parka.write_hudi(tmp_path, old, "append", "id", "ts", table_type=table_type, cdc=cdc, options=options)
+    table = parka.HudiTable(tmp_path, options=options, memory_limit="8MB", threads=2)
+    table.upsert(new)
+    scan = table.read_cdc(start)
+    changes = scan.to_arrow()
+    for side, wanted in (("before", old.take(np.arange(0, count, 2))), ("after", new)):
+        assert pa.Table.from_struct_array(changes[side]).sort_by("id").to_pydict() == wanted.to_pydict()
+    assert int(re.search(r"base files: (\d+) read", scan.explain())[1]) < 20
