@@ -1,6 +1,7 @@
 """Times the same steps on a small table and on one with ten times the rows, file groups, partitions or columns."""
 
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from harness import Bench, cleared, timed
 from report import Target
 
 CHANGED_ROWS = 100
+READS = 5
 FOLLOWS_THE_CHANGE = "Incremental read"
 
 
@@ -30,6 +32,12 @@ def _rows(size: Size, version: int) -> pa.Table:
     return pa.table({"id": keys, "part": keys * size.partitions // size.rows, **values})
 
 
+def _time_read(scan: Callable[[], parka.Scan]) -> tuple[float, pa.Table]:
+    """The median of several, since the first finds the caches as a far larger step has left them."""
+    seconds = [timed(lambda: scan().to_arrow())[0] for _ in range(READS)]
+    return statistics.median(seconds), scan().to_arrow()
+
+
 def _time_steps(path: Path, size: Size) -> dict[str, float]:
     """The small commit is of the first keys, so it touches one file group at any size."""
     first, second = _rows(size, 0), _rows(size, 1)
@@ -40,10 +48,10 @@ def _time_steps(path: Path, size: Size) -> dict[str, float]:
     pieces = [first.filter(np.arange(size.rows) * loads // size.rows == n) for n in range(loads)]
     seconds = {"Load": timed(lambda: [table.append(piece) for piece in pieces])[0]}
     seconds["Upsert of 1%"], before = timed(table.upsert, spread)
-    seconds["Scan"], scanned = timed(lambda: parka.HudiTable(path).read_snapshot().to_arrow())
+    seconds["Scan"], scanned = _time_read(lambda: parka.HudiTable(path).read_snapshot())
     check("parka", checksum(scanned.filter(scanned["id"].to_numpy() % 100 == 0)), checksum(spread))
     seconds["Small commit"] = timed(table.upsert, few)[0]
-    seconds[FOLLOWS_THE_CHANGE], changes = timed(lambda: table.read_incremental(before, columns=["id"]).to_arrow())
+    seconds[FOLLOWS_THE_CHANGE], changes = _time_read(lambda: table.read_incremental(before, columns=["id"]))
     check("parka", checksum(changes), checksum(few.select(["id"])))
     seconds["Compaction"] = timed(table.compact)[0]
     return seconds

@@ -4,7 +4,7 @@ import os
 import shutil
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -79,18 +79,22 @@ class Bench:
     def copy(self, writer: Writer, place: Path | None = None, name: str = "written") -> Path:
         return linked_copy(self.stored(writer, place), (place or self.memory) / name)
 
-    def time_write(self, writer: Writer, place: Path, kind: str | None) -> float:
-        """Times upserts of batches of one kind, or with no kind the load."""
-        seconds = []
+    def time_writes(self, writers: Sequence[Writer], place: Path, kind: str | None) -> list[float]:
+        """Times upserts of batches of one kind, or with no kind the load. Writers take turns."""
+        seconds: list[list[float]] = [[] for _ in writers]
         for number in range(self.runs):
-            if kind:
-                table, batches = self.copy(writer, place), [self.data.batch(kind, number)]
-                seconds.append(timed(writer.upsert, table, *batches)[0])
-            else:
-                table, batches = cleared(place / "written"), []
-                seconds.append(timed(writer.load, table, self.data.load)[0])
-            check(writer.name, checksum(writer.scan(table)), self.wanted(*batches))
-        return statistics.median(seconds)
+            for writer, times in zip(writers, seconds, strict=True):
+                if kind:
+                    table, batches = self.copy(writer, place), [self.data.batch(kind, number)]
+                    times.append(timed(writer.upsert, table, *batches)[0])
+                else:
+                    table, batches = cleared(place / "written"), []
+                    times.append(timed(writer.load, table, self.data.load)[0])
+                check(writer.name, checksum(writer.scan(table)), self.wanted(*batches))
+        return [statistics.median(times) for times in seconds]
+
+    def time_write(self, writer: Writer, place: Path, kind: str | None) -> float:
+        return self.time_writes([writer], place, kind)[0]
 
     def delta_seconds(self, kind: str | None) -> float | None:
         if self.peers and kind not in self._delta_seconds:

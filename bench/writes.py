@@ -77,7 +77,7 @@ def compaction(bench: Bench) -> None:
 def two_threads(bench: Bench) -> None:
     writers, target = [replace(COW, threads=count) for count in (2, 1)], Target.speedup(1.7)
     for step, kind in (("Load", None), ("COW upsert of 1%", "uniform")):
-        two, one = (bench.time_write(writer, bench.memory, kind) for writer in writers)
+        two, one = bench.time_writes(writers, bench.memory, kind)
         bench.add(f"{step}, two threads", two, "One thread", one, target)
     scans = (Read("One thread", partial(writer.scan, bench.stored(COW)), bench.wanted()) for writer in writers)
     bench.compare("COW scan, two threads", next(scans), next(scans), target)
