@@ -56,12 +56,11 @@ size_t col_count_marked(const uint8_t *marks, size_t count) {
     typedef uint64_t words __attribute__((vector_size(16)));
     size_t total = 0;
     size_t i = 0;
-    while (i + sizeof(words) <= count) {
+    for (words next[4]; i + sizeof next <= count;) {
         words lanes = {0}; /* A counter in each byte, emptied before the sum of eight can pass 255. */
-        for (size_t end = MIN(i + 31 * sizeof lanes, count - sizeof lanes + 1); i < end; i += sizeof lanes) {
-            words next;
-            memcpy(&next, marks + i, sizeof next);
-            lanes += next;
+        for (size_t end = MIN(i + 7 * sizeof next, count - sizeof next + 1); i < end; i += sizeof next) {
+            for (size_t part = 0; part < 4; part++) memcpy(&next[part], marks + i + part * sizeof *next, sizeof *next);
+            lanes += (next[0] + next[1]) + (next[2] + next[3]);
         }
         for (size_t word = 0; word < 2; word++) total += (lanes[word] * 0x0101010101010101U) >> 56;
     }

@@ -1,15 +1,15 @@
-/* A bit for every integer from a set's least key to its greatest. Stored keys tend to rise, so testing them here walks
- * memory in order, where a hash would jump about. Start as {0}. */
+/* A ring of bits in which each integer key of a set marks its place. Stored keys tend to rise, so testing them here
+ * walks memory in order, where a hash would jump about. Start as {0}. */
 #pragma once
 
 #include "column/keymap.h"
 
 typedef struct {
-    uint64_t least, count;
-    uint64_t *words; /* NULL unless it was made. */
+    unsigned size_bits; /* The ring has two to this power. */
+    uint64_t *words;    /* NULL unless it was made. */
 } keybits;
 
-/* Makes it only if the map holds integers, and they lie close enough to repay that over `searches` searches. */
+/* Makes it only if the map holds integers, and `searches` searches will repay that. */
 parka_status keybits_make(const keymap *map, uint64_t searches, keybits *out, parka_error *err);
 /* As keymap_find, for the map that it was made from. */
 size_t keybits_find(const keybits *bits, const keymap *map, const col_array *keys, uint32_t *rows, uint32_t *numbers);

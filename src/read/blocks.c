@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 
+#define SMALL_LOG_BYTES ((uint64_t)128 << 10) /* Reading it whole costs less than reading its keys in parts. */
+
 typedef struct {
     const read_context *context;
     const view_slice *slice;
     buf blocks; /* Those that count so far, and torn or log-compacted ones until the end. */
-    uint64_t held_bytes;
+    uint64_t held_bytes, largest_held_bytes;
     buf *files;
 } block_loader;
 
@@ -187,9 +189,10 @@ static parka_status fetch_logs(block_loader *l, parka_error *err) {
 static parka_status load_file(block_loader *l, const view_file *file, arena *a, buf *bytes, parka_error *err) {
     buf listed = {.mem = a->mem};
     uint64_t size = bytes->size;
-    parka_status rc = size ? stored_blame(l->context, file->partition, file->name, list_held(bytes, &listed, err), err)
-                           : blocks_of_file(l->context, file->partition, file->name,
-                                            fits(l, l->held_bytes + file->size), a, bytes, &listed, &size, err);
+    bool held = file->size <= l->largest_held_bytes && fits(l, l->held_bytes + file->size);
+    parka_status rc =
+        size ? stored_blame(l->context, file->partition, file->name, list_held(bytes, &listed, err), err)
+             : blocks_of_file(l->context, file->partition, file->name, held, a, bytes, &listed, &size, err);
     l->held_bytes += bytes->size;
     if (!rc && size < file->size) { /* It may have lost whole blocks. */
         rc = err_set(err, PARKA_CORRUPT, "it is cut short: it has %" PRIu64 " of %" PRIu64 " bytes", size, file->size);
@@ -205,9 +208,11 @@ static parka_status load_file(block_loader *l, const view_file *file, arena *a, 
     return rc;
 }
 
-parka_status blocks_load(const read_context *context, const view_slice *slice, slice_blocks *out, parka_error *err) {
+parka_status blocks_load(const read_context *context, const view_slice *slice, bool few_rows, slice_blocks *out,
+                         parka_error *err) {
     mem_pool *mem = context->env->mem;
     block_loader l = {.context = context, .slice = slice, .blocks.mem = mem};
+    l.largest_held_bytes = few_rows && !store_is_remote(context->env->store) ? SMALL_LOG_BYTES : UINT64_MAX;
     parka_status rc = PARKA_OK;
     *out = (slice_blocks){.headers.mem = mem};
     if (!slice->num_logs) return PARKA_OK;

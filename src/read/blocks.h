@@ -21,9 +21,10 @@ typedef struct {
     arena headers;
 } slice_blocks;
 
-/* Holds the logs in memory as far as there is room, and leaves the rest in their files. The caller clears `out` even
- * after a failure. */
-parka_status blocks_load(const read_context *context, const view_slice *slice, slice_blocks *out, parka_error *err);
+/* Holds the logs in memory as far as there is room, and leaves the rest in their files. So it does with the larger ones
+ * on a local disk if the caller wants `few_rows`. The caller clears `out` even after a failure. */
+parka_status blocks_load(const read_context *context, const view_slice *slice, bool few_rows, slice_blocks *out,
+                         parka_error *err);
 void blocks_clear(slice_blocks *blocks);
 
 /* Fills `blocks` with the log_blocks of a file. They borrow from `bytes` if it is to be `held`, or

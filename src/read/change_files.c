@@ -38,7 +38,7 @@ static parka_status append_block(logged_changes *l, const log_block *block, park
         columns[count] = col_field_find(log_data_schema(data), names[part]);
         count += columns[count] != COL_ABSENT;
     }
-    parka_status rc = count ? log_data_read(data, columns, count, values, err) : PARKA_OK;
+    parka_status rc = count ? log_data_read(data, columns, count, NULL, values, err) : PARKA_OK;
     for (size_t i = 0; i < count; i++) {
         if (!rc) rc = append_part(l, parts[i], &values[i], err);
         col_clear(&values[i]);

@@ -29,7 +29,7 @@ static void fold_row(slice_merge *m, merge_entry *entry, merge_entry later, bool
 /* Lists the rows of `keys` that the merge is about. */
 static size_t select_rows(const slice_merge *m, const col_array *keys, uint32_t *rows, uint32_t *scratch) {
     size_t count = 0;
-    if (m->only) return keymap_find(m->only, keys, rows, scratch);
+    if (m->only) return keybits_find(&m->only_bits, m->only, keys, rows, scratch);
     for (size_t row = 0; row < keys->length; row++) {
         rows[count] = (uint32_t)row;
         count += m->num_pieces == 1 || keymap_piece(keys, row, m->num_pieces) == m->piece;
@@ -102,6 +102,12 @@ static parka_status number_rows(slice_merge *m, slice_block *block, const block_
 
 static uint64_t estimate_rows(const slice_block *block) {
     return block->rows.block ? log_data_rows(block->rows.block) : block->block.content.size / LEAST_BYTES_PER_DELETE;
+}
+
+static uint64_t count_log_rows(const slice_merge *m) {
+    uint64_t rows = 0;
+    for (size_t i = 0; i < m->blocks.count; i++) rows += estimate_rows(&m->blocks.at[i]);
+    return rows;
 }
 
 static uint64_t bytes_per_row(const slice_merge *m) {
@@ -194,7 +200,7 @@ typedef struct {
 
 static parka_status open_base_or_logs(void *self, size_t index, parka_error *err) {
     const slice_opener *o = self;
-    if (index) return blocks_load(o->merge->context, o->slice, &o->merge->blocks, err);
+    if (index) return blocks_load(o->merge->context, o->slice, o->merge->only, &o->merge->blocks, err);
     return o->slice->base ? stored_open_base(o->merge->context, o->slice->base, &o->merge->base, err) : PARKA_OK;
 }
 
@@ -208,6 +214,7 @@ parka_status merge_begin(const read_context *context, const view_slice *slice, c
 
 void merge_forget(slice_merge *m) {
     keymap_clear(&m->log_keys);
+    keybits_clear(&m->only_bits);
     probe_hits_clear(&m->hits);
     col_clear(&m->orders);
     buf *buffers[] = {&m->targets, &m->entries, &m->hit_entries, &m->base_rows, &m->shown, &m->blends};
@@ -224,6 +231,7 @@ parka_status merge_decide(slice_merge *m, size_t piece, parka_error *err) {
     m->gathers = may_blend(m);
     m->targeted = m->base.parquet && !m->only && !m->gathers;
     if (context->keys->order_type) TRY(col_init(mem, context->keys->order_type, &m->orders, err));
+    if (m->only) TRY(keybits_make(m->only, count_log_rows(m), &m->only_bits, err));
     if (m->blocks.count) TRY(fold_logs(m, err));
     m->first_hit_order = m->orders.length;
     if (m->targeted)

@@ -7,6 +7,7 @@
  * KEY_ABSENT - 1. */
 #pragma once
 
+#include "column/keybits.h"
 #include "read/blocks.h"
 #include "read/probe.h"
 #include "read/version.h"
@@ -33,6 +34,7 @@ typedef struct {
 
     /* Of the piece that was last decided. */
     size_t piece;
+    keybits only_bits;
     keymap log_keys;
     buf entries;      /* A merge_entry for each of `log_keys`. */
     buf targets;      /* While `targeted`, a probe_target for each log row. */

@@ -153,9 +153,8 @@ static parka_status read_block(const stored_rows *rows, const col_set *columns, 
         own[count] = stored_column(rows, columns->at[i]);
         count += own[count] != COL_ABSENT && !sparse->children[columns->at[i]].field;
     }
-    if (count) TRY_DONE(log_data_read(rows->block, own, count, arrays, err));
+    if (count) TRY_DONE(log_data_read(rows->block, own, count, keep, arrays, err));
     for (size_t i = 0; i < count; i++) {
-        if (keep) TRY_DONE(col_retain(&arrays[i], keep, err));
         TRY_DONE(convert(rows, wanted[i], &arrays[i], err));
         sparse->children[wanted[i]] = col_move(&arrays[i]);
     }

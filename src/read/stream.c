@@ -110,6 +110,12 @@ static void stream_free(col_source *self) {
     mem_free(s);
 }
 
+/* Where memory allows, enough that a run of small parts, such as log blocks, leaves no thread idle. */
+static size_t count_in_flight(const tbl_env *env) {
+    size_t threads = pool_threads(env->pool), fitting = (size_t)(mem_limit(env->mem) / 8 / read_batch_bytes(env));
+    return MAX(2 * threads, MIN(fitting, 8 * threads)) + 1;
+}
+
 parka_status read_stream_open(const read_plan *plan, read_counts *counts, void (*release)(void *owner), void *owner,
                               col_source **out, parka_error *err) {
     const tbl_env *env = plan->context.env;
@@ -118,7 +124,7 @@ parka_status read_stream_open(const read_plan *plan, read_counts *counts, void (
     *s = (read_stream){.base = {.schema = &plan->shape.schema, .next = stream_next, .free = stream_free},
                        .plan = plan,
                        .context = plan->context,
-                       .ring_size = 2 * pool_threads(env->pool) + 1};
+                       .ring_size = count_in_flight(env)};
     s->context.counts = counts;
     parka_status rc = MEM_NEW(env->mem, s->tasks, s->ring_size, err);
     if (!rc) rc = MEM_NEW(env->mem, s->parts, s->ring_size, err);

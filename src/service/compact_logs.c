@@ -5,9 +5,10 @@
 #include "service/compact.h"
 #include "write/log_writer.h"
 
-/* Folding rewrites every log's rows, so it waits for many files, and for more when they hold more. */
+/* Folding rewrites every log's rows, and until then each commit opens every log. The sum of the two is least if the
+ * number of logs that it waits for goes with the square root of their bytes. */
 #define LEAST_LOGS 32
-#define BYTES_PER_LOG ((uint64_t)32 << 10)
+#define BYTES_PER_SQUARED_LOG ((uint64_t)2 << 10)
 
 typedef struct {
     write_job *job;
@@ -31,7 +32,7 @@ static bool is_due(const service_run *run, const view_slice *slice) {
         count++;
         bytes += slice->logs[i]->size;
     }
-    return run->only_due ? count >= LEAST_LOGS && count * BYTES_PER_LOG >= bytes : count > 1;
+    return run->only_due ? count >= LEAST_LOGS && count * count * BYTES_PER_SQUARED_LOG >= bytes : count > 1;
 }
 
 static parka_status flush_rows(folder *f, size_t least_bytes, parka_error *err) {

@@ -67,7 +67,7 @@ static parka_status decode_rows(mem_pool *mem, const log_block *block, parka_err
     TRY_DONE(MEM_NEW(mem, columns, count + 1, err));
     TRY_DONE(MEM_NEW(mem, arrays, count + 1, err));
     for (size_t i = 0; i < count; i++) columns[i] = i;
-    rc = log_data_read(data, columns, count, arrays, err);
+    rc = log_data_read(data, columns, count, NULL, arrays, err);
     for (size_t i = 0; i < count; i++) col_clear(&arrays[i]);
 done:
     mem_free(arrays);

@@ -176,6 +176,19 @@ parka_status keys_of_batch(const tbl_keys *keys, const col_array *batch, col_arr
     return col_append_sortable(out, &column, 1, err);
 }
 
+parka_status keys_take(const tbl_keys *keys, col_array *batch, col_array *out, parka_error *err) {
+    const char *name =
+        keys->source == KEYS_FROM_COLUMN ? keys->config->key_fields.at[0] : meta_fields[META_RECORD_KEY].name;
+    col_array *column = (col_array *)col_at_path(batch, name);
+    bool as_stored =
+        column && !column->null_count && column->field->kind == keys->type->kind &&
+        (keys->source == KEYS_FROM_COLUMN || (keys->type == &keymap_strings && keys->config->has_meta_columns));
+    if (!as_stored) return keys_of_batch(keys, batch, out, err);
+    *out = col_move(column);
+    col_relabel(out, keys->type);
+    return PARKA_OK;
+}
+
 parka_status keys_append_order(const tbl_keys *keys, const col_array *batch, col_array *out, parka_error *err) {
     const col_array *columns[KEYS_MAX_FIELDS];
     TRY(find_columns(batch, &keys->config->ordering_fields, columns, err));

@@ -32,6 +32,8 @@ parka_status keys_bind(const tbl_config *config, const tbl_schema *schema, arena
 
 /* Gives a new array of `keys->type`. */
 parka_status keys_of_batch(const tbl_keys *keys, const col_array *batch, col_array *out, parka_error *err);
+/* The same, but it may move the key's column out of the batch. */
+parka_status keys_take(const tbl_keys *keys, col_array *batch, col_array *out, parka_error *err);
 /* From record keys as they are stored. */
 parka_status keys_of_text(const tbl_keys *keys, const col_array *text, col_array *out, parka_error *err);
 /* Gives a new string array of the record keys, as the JVM spells them. */

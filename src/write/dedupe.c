@@ -98,6 +98,7 @@ parka_status dedupe_rows(write_job *job, const spool *rows, arrivals *out, buf *
     *out = (arrivals){.keys.mem = mem, .winners.mem = mem, .flags.mem = mem};
     if (rows->rows > INT32_MAX) return err_set(err, PARKA_UNSUPPORTED, "one key has more than 2^31 rows in the input");
     if (job->keys.order_type) TRY(col_init(mem, job->keys.order_type, &out->orders, err));
+    TRY(keymap_reserve(&out->keys, (size_t)rows->rows, err));
     while (!(rc = spool_next(&reader, &run, err)) && run) {
         TRY_DONE(add_rows(job, run, out, err));
         TRY_DONE(job_poll(job, err));

@@ -138,23 +138,26 @@ static parka_status read_avro(const log_data *data, col_array *columns, size_t c
     return !rc && records.size ? err_set(err, PARKA_CORRUPT, "the Avro block has more records than it counts") : rc;
 }
 
-static parka_status read_parquet(const pq_file *file, size_t column, col_array *out, parka_error *err) {
+static parka_status read_parquet(const pq_file *file, size_t column, const uint8_t *keep, col_array *out,
+                                 parka_error *err) {
     for (size_t group = 0; group < pq_file_groups(file); group++) {
         pq_column *reader;
         TRY(pq_column_open(file, group, column, &reader, err));
-        parka_status rc = pq_column_read(reader, (size_t)pq_group_rows(file, group), NULL, out, err);
+        parka_status rc = pq_column_read(reader, (size_t)pq_group_rows(file, group), keep, out, err);
+        if (keep) keep += pq_group_rows(file, group);
         pq_column_free(reader);
         TRY(rc);
     }
     return PARKA_OK;
 }
 
-parka_status log_data_read(log_data *data, const size_t *columns, size_t count, col_array *out, parka_error *err) {
+parka_status log_data_read(log_data *data, const size_t *columns, size_t count, const uint8_t *keep, col_array *out,
+                           parka_error *err) {
     parka_status rc = PARKA_OK;
     for (size_t i = 0; i < count; i++) out[i] = (col_array){0};
     for (size_t i = 0; !rc && i < count; i++) {
         rc = col_init(data->arena.mem, &data->schema.children[columns[i]], &out[i], err);
-        if (!rc && data->parquet) rc = read_parquet(data->parquet, columns[i], &out[i], err);
+        if (!rc && data->parquet) rc = read_parquet(data->parquet, columns[i], keep, &out[i], err);
     }
     if (!rc && !data->parquet) rc = read_avro(data, out, count, err);
     for (size_t i = 0; !rc && i < count; i++) {
@@ -162,6 +165,7 @@ parka_status log_data_read(log_data *data, const size_t *columns, size_t count, 
         col_reset(&out[i]);
         rc = col_append_range(&out[i], &data->row_keys, 0, data->rows, err);
     }
+    for (size_t i = 0; !rc && keep && !data->parquet && i < count; i++) rc = col_retain(&out[i], keep, err);
     for (size_t i = 0; rc && i < count; i++) col_clear(&out[i]);
     return rc;
 }

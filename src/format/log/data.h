@@ -17,8 +17,10 @@ size_t log_data_rows(const log_data *data);
 /* A value from a Parquet block's footer. Other blocks have none. */
 parka_status log_data_note(const log_data *data, const char *key, buf *out, bool *found, parka_error *err);
 
-/* Fills `out[i]` with all rows of the schema's column `columns[i]`, in its own type. The columns are distinct. */
-parka_status log_data_read(log_data *data, const size_t *columns, size_t count, col_array *out, parka_error *err);
+/* Fills `out[i]` with the schema's column `columns[i]`, in its own type. The columns are distinct. `keep` has a byte
+ * for each row, or is NULL for all. */
+parka_status log_data_read(log_data *data, const size_t *columns, size_t count, const uint8_t *keep, col_array *out,
+                           parka_error *err);
 
 /* Appends a whole block of `type` (Avro, CDC or Parquet). `schema_json` describes the columns of `batch`. `note`, which
  * may be NULL, goes in a Parquet block's footer. */

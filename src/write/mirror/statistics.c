@@ -91,8 +91,9 @@ static parka_status add_log(file_gathering *f, const view_file *file, parka_erro
     const view_file *logs[] = {&alone};
     slice_blocks blocks;
     alone.summary = true; /* Blocks that stand for others are to be read as they are. */
-    parka_status rc = blocks_load(
-        f->g->context, &(view_slice){.num_logs = 1, .logs = logs, .pending = f->g->files->pending}, &blocks, err);
+    parka_status rc =
+        blocks_load(f->g->context, &(view_slice){.num_logs = 1, .logs = logs, .pending = f->g->files->pending}, false,
+                    &blocks, err);
     for (size_t i = 0; !rc && i < blocks.count; i++) {
         const stored_rows *rows = &blocks.at[i].rows;
         if (rows->block) rc = add_rows(f, rows, &(row_range){.count = log_data_rows(rows->block)}, err);

@@ -1,5 +1,5 @@
 /* The key map and sortable values, against plain loops. */
-#include "column/keymap.h"
+#include "column/keybits.h"
 #include "column/sortable.h"
 #include "column/spell.h"
 #include "sample.h"
@@ -52,6 +52,35 @@ static void keys_are_numbered_by_first_arrival(void **state) {
     for (uint64_t seed = 1; seed <= 4; seed++) check_map(seed % 2 ? &keymap_integers : &keymap_strings, seed);
 }
 
+/* Keys that lie close, that lap the ring, and that are alike in their low bits. */
+static void the_ring_of_bits_finds_what_the_map_does(void **state) {
+    (void)state;
+    static uint32_t rows[2][UNIVERSE], numbers[2][UNIVERSE];
+    const int64_t strides[] = {1, 7919, INT64_C(1) << 16, INT64_C(1) << 40, INT64_MAX / UNIVERSE};
+    for (const int64_t *stride = strides; stride < strides + COUNT_OF(strides); stride++) {
+        col_array stored, wanted;
+        keymap map = {.mem = test_mem};
+        keybits bits;
+        CHECK_OK(col_init(test_mem, &keymap_integers, &stored, &test_error));
+        CHECK_OK(col_init(test_mem, &keymap_integers, &wanted, &test_error));
+        for (int64_t i = -UNIVERSE / 2; i < UNIVERSE / 2; i++) {
+            CHECK_OK(col_append_integer(&stored, i * *stride, &test_error));
+            if (i % 100 == 0) CHECK_OK(col_append_integer(&wanted, i * *stride, &test_error));
+        }
+        CHECK_OK(keymap_add(&map, &wanted, NULL, &test_error));
+        CHECK_OK(keybits_make(&map, UNIVERSE, &bits, &test_error));
+        assert_non_null(bits.words);
+        assert_int_equal(keybits_find(&bits, &map, &stored, rows[0], numbers[0]), wanted.length);
+        assert_int_equal(keymap_find(&map, &stored, rows[1], numbers[1]), wanted.length);
+        assert_memory_equal(rows[0], rows[1], wanted.length * sizeof **rows);
+        assert_memory_equal(numbers[0], numbers[1], wanted.length * sizeof **numbers);
+        keybits_clear(&bits);
+        keymap_clear(&map);
+        col_clear(&stored);
+        col_clear(&wanted);
+    }
+}
+
 static void check_rising(const char *type, const char *rows) {
     col_array batch = sample_column(type, rows), values;
     const col_array *columns[4];
@@ -81,6 +110,7 @@ static void sortable_values_keep_the_order_of_their_parts(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(keys_are_numbered_by_first_arrival),
+                                       TEST(the_ring_of_bits_finds_what_the_map_does),
                                        TEST(sortable_values_keep_the_order_of_their_parts)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -169,7 +169,7 @@ static void a_log_block_gets_its_key_column_from_the_rows(void **state) {
     log_block block = {LOG_HFILE, .header[LOG_KEY_SCHEMA] = span_of_text(sample_json(schema)),
                        .content = buf_span(&bytes)};
     CHECK_OK(log_data_open(test_mem, &block, &data, &test_error));
-    CHECK_OK(log_data_read(data, (size_t[]){0, 1}, 2, columns, &test_error));
+    CHECK_OK(log_data_read(data, (size_t[]){0, 1}, 2, NULL, columns, &test_error));
     CHECK_ROWS(&columns[0], "['a','bc']");
     CHECK_ROWS(&columns[1], "[0,1]");
     col_clear(&columns[0]);

@@ -57,7 +57,8 @@ static bool read_rows(const log_block *block, uint8_t choice) {
     if (!fuzz_ok(log_data_open(test_mem, block, &data, &test_error))) return false;
     for (size_t i = choice % 2; i < MIN(log_data_schema(data)->num_children, MOST_COLUMNS); i += 1 + choice % 2)
         numbers[count++] = i;
-    bool read = log_data_rows(data) <= MOST_ROWS && fuzz_ok(log_data_read(data, numbers, count, columns, &test_error));
+    bool read =
+        log_data_rows(data) <= MOST_ROWS && fuzz_ok(log_data_read(data, numbers, count, NULL, columns, &test_error));
     for (size_t i = 0; read && i < count; i++) {
         assert_int_equal(columns[i].length, log_data_rows(data));
         fuzz_use_array(&columns[i]);

@@ -118,11 +118,29 @@ static inline size_t compact_width(const uint8_t *in, size_t width, const uint8_
     return kept + pq_decode_scalar.compact(in, width, keep + i, count - i, out + kept * width);
 }
 
+/* Values of 2 to 8 bytes, eight to a move, which starts again after each one that is dropped. */
+static size_t compact_runs(const uint8_t *in, size_t width, const uint8_t *keep, size_t count, uint8_t *out) {
+    size_t kept = 0;
+    size_t i = 0;
+    for (; i + 32 <= count; i += 32) {
+        uint64_t marks = (uint32_t)_mm256_movemask_epi8(_mm256_slli_epi16(load(keep + i), 7));
+        while (marks) {
+            unsigned first = (unsigned)__builtin_ctzll(marks),
+                     run = MIN((unsigned)__builtin_ctzll(~(marks >> first)), 8);
+            memcpy(out + kept * width, in + (i + first) * width, 64);
+            kept += run;
+            marks &= UINT64_MAX << (first + run);
+        }
+    }
+    return kept + pq_decode_scalar.compact(in + i * width, width, keep + i, count - i, out + kept * width);
+}
+
 static size_t compact(const uint8_t *in, size_t width, const uint8_t *keep, size_t count, uint8_t *out) {
     if (width == 1) return compact_width(in, 1, keep, count, out);
     if (width == 4) return compact_width(in, 4, keep, count, out);
     if (width == 8) return compact_width(in, 8, keep, count, out);
-    return pq_decode_scalar.compact(in, width, keep, count, out);
+    return width < 8 ? compact_runs(in, width, keep, count, out)
+                     : pq_decode_scalar.compact(in, width, keep, count, out);
 }
 
 static void widen_decimals(const uint8_t *in, size_t width, size_t count, uint8_t *out) {

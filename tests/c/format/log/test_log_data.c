@@ -26,7 +26,7 @@ static parka_status read_all(const log_block *block, rows *out) {
                              .values.mem = test_mem,
                              .children = out->columns,
                              .num_children = count};
-    return log_data_read(out->data, all, count, out->columns, &test_error);
+    return log_data_read(out->data, all, count, NULL, out->columns, &test_error);
 }
 
 static void rows_clear(rows *self) {
@@ -70,7 +70,7 @@ static void sparks_block_is_read_by_column(void **state) {
     col_array columns[COUNT_OF(CASES)];
     CHECK_OK(log_data_open(test_mem, &block, &data, &test_error));
     for (size_t i = 0; i < COUNT_OF(CASES); i++) numbers[i] = col_field_find(log_data_schema(data), CASES[i][0]);
-    CHECK_OK(log_data_read(data, numbers, COUNT_OF(CASES), columns, &test_error));
+    CHECK_OK(log_data_read(data, numbers, COUNT_OF(CASES), NULL, columns, &test_error));
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         assert_int_equal(columns[i].length, log_data_rows(data));
         check_first_rows(&columns[i], CASES[i][1]);
