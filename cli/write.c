@@ -1,6 +1,8 @@
 /* The commands that make a commit. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "progress.h"
 
@@ -84,6 +86,10 @@ int run_overwrite(const invocation *call) {
     return load(call, call->values[FLAG_ONLY_PARTITIONS] ? PARKA_OVERWRITE_PARTITIONS : PARKA_OVERWRITE);
 }
 
+static bool looks_like_a_key(const char *operand) {
+    return strcmp(operand, "-") != 0 && !strpbrk(operand, "./*") && access(operand, F_OK);
+}
+
 int run_delete(const invocation *call) {
     const char *filter = call->values[FLAG_WHERE];
     if (!filter == !call->num_operands)
@@ -98,7 +104,10 @@ int run_delete(const invocation *call) {
     parka_status rc = filter ? parka_table_delete(table, filter, &job.options, &job.commit, &job.error)
                              : parka_table_write(table, &job.input, &job.options, &job.commit, &job.error);
     parka_table_free(table);
-    return job_end(&job, call, rc);
+    int status = job_end(&job, call, rc);
+    if (status && !filter && looks_like_a_key(call->operands[0]))
+        fputs("delete takes files of keys; to name a row, use --where, as in --where \"id = 1\".\n", stderr);
+    return status;
 }
 
 int run_drop_partitions(const invocation *call) {

@@ -229,6 +229,11 @@ def test_overwrite_replaces_partitions_or_everything(cli, loaded):
     assert fares(cli) == [(8, 8.5)]
 
 
+def test_a_key_given_to_delete_is_pointed_to_where(cli, loaded):
+    assert "use --where" in cli("delete", "trips", "1", status=1).stderr
+    assert "--where" not in cli("delete", "trips", "missing.csv", status=1).stderr
+
+
 def test_the_three_ways_to_delete(cli, loaded):
     cli("delete", "trips", "-", "--format", "jsonl", stdin='{"id": 1}\n')
     assert fares(cli) == [(2, 4.5), (3, 30.5)]
