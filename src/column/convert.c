@@ -135,7 +135,7 @@ static bool to_real(job *self, size_t row, void *into, size_t width) {
     if (from->kind == COL_DECIMAL) return decimal_to_real(self, row, into, width);
     if (is_real(from)) {
         double value = real_at(self->from, row);
-        if (width == 8) *(double *)into = value;
+        if (width == 8) *(double *)into = self->stored ? spell_float_as_double((float)value) : value;
         else *(float *)into = (float)value;
         return width == 8 || isnan(value) || *(float *)into == value;
     }
@@ -255,7 +255,6 @@ parka_status col_convert(col_array *array, const col_field *to, col_cast_mode mo
                 .to_one = decimal_power(scale_of(to)),
                 .text = {.mem = col_mem(array)}};
     conversion how = choose(from, to, self.stored);
-    if (self.stored && from->kind == COL_FLOAT && to->kind == COL_DOUBLE) how = PARSE; /* 0.1f becomes 0.1. */
 
     col_array out = {0};
     bool in_place = how <= CHECK_TEXT;

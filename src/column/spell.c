@@ -97,6 +97,15 @@ static numeral_short java_digits(double value, bool single) {
     return result;
 }
 
+double spell_float_as_double(float value) {
+    if (value == 0 || !isfinite(value)) return isnan(value) ? NAN : value;
+    numeral_short number = java_digits(fabsf(value), true);
+    char digits[DIGITS_SIZE];
+    span whole = {(const uint8_t *)digits, spell_integer(digits, (int64_t)number.digits)};
+    return numeral_to_double(
+        &(numeral){.negative = value < 0, .whole = whole, .exponent = number.exponent, .digits = number.digits});
+}
+
 static void put_floating(buf *out, double value, bool single, bool java) {
     if (signbit(value) && !isnan(value)) buf_put_byte(out, '-');
     if (value == 0 || !isfinite(value)) {

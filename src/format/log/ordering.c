@@ -1,6 +1,7 @@
 #include "format/log/ordering.h"
 
 #include "column/decimal.h"
+#include "column/spell.h"
 
 typedef union {
     col_decimal number; /* Little-endian, so its first bytes are also the narrower integer. */
@@ -16,7 +17,7 @@ static bool rescale(col_decimal *value, int64_t digits) {
     return !rest;
 }
 
-/* A value from before its column was promoted still counts. */
+/* A value from before its column was promoted still counts, and changes as stored rows do, or a tie would be lost. */
 static bool fit(const log_value *value, const col_field *field, slot *room, span *out) {
     bool plain = value->kind == COL_INT32 || value->kind == COL_INT64, same = value->kind == field->kind;
     *out = (span){(const uint8_t *)room, col_value_width(field)};
@@ -32,6 +33,7 @@ static bool fit(const log_value *value, const col_field *field, slot *room, span
     case COL_FLOAT: room->single = plain ? (float)value->number : (float)value->real; return plain || same;
     case COL_DOUBLE:
         room->real = plain ? (double)value->number : value->real;
+        if (value->kind == COL_FLOAT) room->real = spell_float_as_double((float)value->real);
         return plain || same || value->kind == COL_FLOAT;
     case COL_DECIMAL: return (plain || same) && rescale(&room->number, (int64_t)field->scale - value->scale);
     case COL_STRING:

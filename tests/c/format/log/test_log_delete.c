@@ -65,6 +65,8 @@ static void ordering_values_are_fitted_to_the_table(void **state) {
         {AVRO("%06%02"), "struct<a: timestamp[ms]>", "['1970-01-01T00:00:00.001']"},
         {AVRO("%06%80%80%80%80%80@"), "struct<a: int32>", "[null]"},
         {AVRO("%08%00%00%c0%3f"), "struct<a: float>", "[1.5]"},
+        {AVRO("%08%33%33%33%3f"), "struct<a: double>", "[0.7]"}, /* As a stored row's 0.7f is promoted. */
+        {AVRO("%08%00%00%80%ce"), "struct<a: double>", "[-1073741820.0]"},
         {AVRO("%0a%00%00%00%00%00%00%02%c0"), "struct<a: double>", "[-2.25]"},
         {AVRO("%0c%04%00%ff"), "struct<a: binary>", "['00ff']"},
         {AVRO("%0e%08late"), "struct<a: string>", "['late']"},
