@@ -56,7 +56,7 @@ static void set_after(span file, const char *label, size_t offset, uint8_t byte)
 
 void fuzz_drop_checksums(span file) {
     static const char *const labels[] = {CHECKSUM_TAG, "parka.v1", "parka:", "parka.crc32"};
-    static const char *const blocks[] = {HFILE_DATA_MAGIC, HFILE_META_MAGIC, HFILE_ROOT_MAGIC, HFILE_INFO_MAGIC};
+    static const char *const blocks[] = {HFILE_DATA_MAGIC, HFILE_ROOT_MAGIC, HFILE_INFO_MAGIC};
     for (size_t i = 0; i < COUNT_OF(labels); i++) set_after(file, labels[i], 0, 'X');
     for (size_t i = 0; i < COUNT_OF(blocks); i++) set_after(file, blocks[i], HFILE_CHECKSUM_TYPE_AT, HFILE_NO_CHECKSUM);
 }

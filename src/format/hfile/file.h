@@ -7,7 +7,7 @@
 typedef struct {
     uint64_t offset;
     uint32_t size;
-    span key; /* No row of the block is below it, and every row of the block before is. Or a meta block's name. */
+    span key; /* No row of the block is below it, and every row of the block before is. */
 } hfile_extent;
 
 struct hfile {
@@ -16,7 +16,7 @@ struct hfile {
     bool owns_input, gzip;
     bool has_tags, has_versions; /* What follows a cell's value. */
     uint64_t num_rows;
-    buf blocks, metas; /* Of hfile_extent. */
+    buf blocks; /* Of hfile_extent. */
     span info;
 };
 

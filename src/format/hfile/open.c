@@ -79,7 +79,8 @@ static parka_status keep(hfile *file, span *bytes, parka_error *err) {
 }
 
 /* Blocks follow one another, which bounds an index by the file's size whatever it claims. */
-static bool add_extent(const hfile *file, buf *extents, hfile_extent at) {
+static bool add_extent(hfile *file, hfile_extent at) {
+    buf *extents = &file->blocks;
     size_t count = BUF_COUNT(extents, hfile_extent);
     const hfile_extent *last = count ? BUF_ITEMS(extents, hfile_extent) + count - 1 : NULL;
     if (last && at.offset < last->offset + last->size) return false;
@@ -89,8 +90,7 @@ static bool add_extent(const hfile *file, buf *extents, hfile_extent at) {
     return true;
 }
 
-static parka_status parse_root(hfile_cursor *scratch, hfile *file, span *tail, uint64_t count, buf *extents,
-                               parka_error *err) {
+static parka_status parse_root(hfile_cursor *scratch, hfile *file, span *tail, uint64_t count, parka_error *err) {
     span in;
     TRY(hfile_unpack_block(scratch, tail, HFILE_ROOT_MAGIC, &in, err));
     TRY(keep(file, &in, err));
@@ -99,19 +99,14 @@ static parka_status parse_root(hfile_cursor *scratch, hfile *file, span *tail, u
         uint64_t key_size;
         span key;
         if (!cur_be64(&in, &at.offset) || !cur_be32(&in, &at.size) || !hfile_take_vint(&in, &key_size) ||
-            !cur_take(&in, key_size, &key)) {
-            return damaged(err, "index");
-        }
-        at.key = key;
-        bool is_name = extents == &file->metas;
-        if ((!is_name && !hfile_take_short(&key, &at.key)) || !add_extent(file, extents, at)) {
+            !cur_take(&in, key_size, &key) || !hfile_take_short(&key, &at.key) || !add_extent(file, at)) {
             return damaged(err, "index");
         }
     }
-    return buf_status(extents, err);
+    return buf_status(&file->blocks, err);
 }
 
-static bool parse_leaf(const hfile *file, span in, buf *extents) {
+static bool parse_leaf(hfile *file, span in) {
     uint32_t count, start, end;
     span starts, entry;
     if (!cur_be32(&in, &count) || !cur_take(&in, ((uint64_t)count + 1) * 4, &starts) || !cur_be32(&starts, &start)) {
@@ -120,7 +115,7 @@ static bool parse_leaf(const hfile *file, span in, buf *extents) {
     for (; cur_be32(&starts, &end); start = end) {
         hfile_extent at;
         if (end < start || !cur_take(&in, end - start, &entry) || !cur_be64(&entry, &at.offset) ||
-            !cur_be32(&entry, &at.size) || !hfile_take_short(&entry, &at.key) || !add_extent(file, extents, at)) {
+            !cur_be32(&entry, &at.size) || !hfile_take_short(&entry, &at.key) || !add_extent(file, at)) {
             return false;
         }
     }
@@ -136,7 +131,7 @@ static parka_status descend(hfile_cursor *scratch, hfile *file, const char *magi
         span in;
         TRY_DONE(hfile_load_block(scratch, BUF_ITEMS(&upper, hfile_extent)[i], magic, &in, err));
         TRY_DONE(keep(file, &in, err));
-        if (!parse_leaf(file, in, &file->blocks)) TRY_DONE(damaged(err, "index"));
+        if (!parse_leaf(file, in)) TRY_DONE(damaged(err, "index"));
     }
     rc = buf_status(&file->blocks, err);
 done:
@@ -183,9 +178,9 @@ static parka_status load(hfile *file, parka_error *err) {
 
     uint64_t tail_size = size - trailer[HFILE_ROOT_OFFSET];
     TRY_DONE(read_tail(file, tail_size, &tail, err));
-    span in = {tail.data + tail.size - tail_size, tail_size - HFILE_TRAILER_BYTES};
-    TRY_DONE(parse_root(&scratch, file, &in, trailer[HFILE_NUM_ROOT_ENTRIES], &file->blocks, err));
-    TRY_DONE(parse_root(&scratch, file, &in, trailer[HFILE_NUM_META_BLOCKS], &file->metas, err));
+    span in = {tail.data + tail.size - tail_size, tail_size - HFILE_TRAILER_BYTES}, meta_index;
+    TRY_DONE(parse_root(&scratch, file, &in, trailer[HFILE_NUM_ROOT_ENTRIES], err));
+    TRY_DONE(hfile_unpack_block(&scratch, &in, HFILE_ROOT_MAGIC, &meta_index, err));
     TRY_DONE(parse_info(&scratch, file, &in, err));
     for (uint64_t level = trailer[HFILE_NUM_LEVELS]; level > 1; level--) {
         TRY_DONE(descend(&scratch, file, level > 2 ? HFILE_BRANCH_MAGIC : HFILE_LEAF_MAGIC, err));
@@ -201,7 +196,7 @@ parka_status hfile_open(mem_pool *mem, io_input *in, hfile **out, parka_error *e
     hfile *file;
     *out = NULL;
     TRY(MEM_NEW(mem, file, 1, err));
-    *file = (hfile){.memory = {.mem = mem}, .in = in, .blocks = {.mem = mem}, .metas = {.mem = mem}};
+    *file = (hfile){.memory = {.mem = mem}, .in = in, .blocks = {.mem = mem}};
     parka_status rc = load(file, err);
     if (rc) hfile_free(file);
     else *out = file;
@@ -222,23 +217,8 @@ void hfile_free(hfile *file) {
     if (!file) return;
     if (file->owns_input) io_close(file->in);
     buf_clear(&file->blocks);
-    buf_clear(&file->metas);
     arena_clear(&file->memory);
     mem_free(file);
 }
 
 uint64_t hfile_num_rows(const hfile *file) { return file->num_rows; }
-
-parka_status hfile_read_meta(const hfile *file, const char *name, buf *out, parka_error *err) {
-    for (size_t i = 0; i < BUF_COUNT(&file->metas, hfile_extent); i++) {
-        hfile_extent at = BUF_ITEMS(&file->metas, hfile_extent)[i];
-        if (!span_is(at.key, name)) continue;
-        hfile_cursor scratch = hfile_cursor_of(file);
-        span content;
-        parka_status rc = hfile_load_block(&scratch, at, HFILE_META_MAGIC, &content, err);
-        if (!rc) buf_put_span(out, content);
-        hfile_cursor_clear(&scratch);
-        return rc ? rc : buf_status(out, err);
-    }
-    return err_set(err, PARKA_NOT_FOUND, "the HFile has no meta block %s", name);
-}

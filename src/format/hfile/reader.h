@@ -15,8 +15,6 @@ void hfile_free(hfile *file);
 uint64_t hfile_num_rows(const hfile *file);
 /* An entry of the file info, such as "schema". Borrowed until hfile_free. */
 bool hfile_info(const hfile *file, const char *name, span *value);
-/* Appends a meta block, such as "bloomFilter", to `out`. PARKA_NOT_FOUND if the file has none of that name. */
-parka_status hfile_read_meta(const hfile *file, const char *name, buf *out, parka_error *err);
 
 /* A place among the rows. It keeps one block, so seeks in rising order read each block at most once. */
 typedef struct {

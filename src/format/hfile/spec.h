@@ -7,12 +7,12 @@
  *   leaf     count u32 | count + 1 starts u32 | per block: offset u64 | size u32 | key
  *   info     "PBUF" | size varint | protobuf pairs
  *   trailer  magic | size varint | protobuf | zeros | minor version u8 | major version u24
+ * parka neither reads nor writes meta blocks, where Hudi may keep a bloom filter.
  * The last of the zeros in parka's trailers are a checksum, as in util/checksum.h.
  * Follows org.apache.hudi.io.hfile, and HBase for the files that Hudi 0.x wrote with it. */
 #pragma once
 
 #define HFILE_DATA_MAGIC "DATABLK*"
-#define HFILE_META_MAGIC "METABLKc"
 #define HFILE_ROOT_MAGIC "IDXROOT2"
 #define HFILE_BRANCH_MAGIC "IDXINTE2"
 #define HFILE_LEAF_MAGIC "IDXLEAF2"

@@ -17,8 +17,8 @@ struct hfile_writer {
     io_output *to;
     hfile_options options;
     struct libdeflate_compressor *deflater;
-    buf cells, block, index, meta_index, info, first_key, last_key;
-    uint64_t offset, last_data_offset, num_rows, num_blocks, num_metas, key_bytes, value_bytes, data_bytes;
+    buf cells, block, index, info, first_key, last_key;
+    uint64_t offset, last_data_offset, num_rows, num_blocks, key_bytes, value_bytes, data_bytes;
 };
 
 parka_status hfile_writer_new(mem_pool *mem, io_output *to, hfile_options options, hfile_writer **out,
@@ -29,7 +29,7 @@ parka_status hfile_writer_new(mem_pool *mem, io_output *to, hfile_options option
     w->to = to;
     w->options = options;
     if (!options.block_bytes) w->options.block_bytes = DEFAULT_BLOCK_BYTES;
-    w->cells = w->block = w->index = w->meta_index = w->info = w->first_key = w->last_key = (buf){.mem = mem};
+    w->cells = w->block = w->index = w->info = w->first_key = w->last_key = (buf){.mem = mem};
     w->deflater = options.gzip ? libdeflate_alloc_compressor(GZIP_LEVEL) : NULL;
     if (options.gzip && !w->deflater) {
         hfile_writer_free(w);
@@ -41,7 +41,7 @@ parka_status hfile_writer_new(mem_pool *mem, io_output *to, hfile_options option
 
 void hfile_writer_free(hfile_writer *writer) {
     if (!writer) return;
-    buf *held[] = {&writer->cells, &writer->block,     &writer->index,   &writer->meta_index,
+    buf *held[] = {&writer->cells, &writer->block,     &writer->index,
                    &writer->info,  &writer->first_key, &writer->last_key};
     for (size_t i = 0; i < COUNT_OF(held); i++) buf_clear(held[i]);
     libdeflate_free_compressor(writer->deflater);
@@ -143,7 +143,7 @@ parka_status hfile_write_row(hfile_writer *writer, span key, span value, parka_e
         return err_set(err, PARKA_BAD_INPUT, "a key of %zu bytes is too long for an HFile, which allows %d", key.size,
                        HFILE_MAX_KEY_BYTES);
     }
-    if (writer->num_metas || (writer->num_rows && span_compare(buf_span(&writer->last_key), key) >= 0)) {
+    if (writer->num_rows && span_compare(buf_span(&writer->last_key), key) >= 0) {
         return err_set(err, PARKA_BAD_INPUT, "the HFile key '%.*s' is out of order", (int)key.size, key.at);
     }
     buf *cells = &writer->cells;
@@ -169,15 +169,6 @@ parka_status hfile_write_info(hfile_writer *writer, const char *name, span value
     put_bytes(&writer->info, 1, span_of_text(name));
     put_bytes(&writer->info, 2, value);
     return buf_status(&writer->info, err);
-}
-
-parka_status hfile_write_meta(hfile_writer *writer, const char *name, span content, parka_error *err) {
-    TRY(flush_rows(writer, err));
-    TRY(send_block(writer, HFILE_META_MAGIC, content, &writer->meta_index, err));
-    put_vint(&writer->meta_index, strlen(name));
-    buf_put_text(&writer->meta_index, name);
-    writer->num_metas++;
-    return buf_status(&writer->meta_index, err);
 }
 
 static parka_status info_number(hfile_writer *w, const char *name, uint64_t value, size_t size, parka_error *err) {
@@ -210,7 +201,7 @@ static parka_status send_trailer(hfile_writer *w, uint64_t root_offset, uint64_t
     put_number(fields, HFILE_INDEX_BYTES, w->index.size);
     put_number(fields, HFILE_EXPANDED_BYTES, w->data_bytes);
     put_number(fields, HFILE_NUM_ROOT_ENTRIES, w->num_blocks);
-    put_number(fields, HFILE_NUM_META_BLOCKS, w->num_metas);
+    put_number(fields, HFILE_NUM_META_BLOCKS, 0);
     put_number(fields, HFILE_NUM_CELLS, w->num_rows);
     put_number(fields, HFILE_NUM_LEVELS, 1);
     put_number(fields, HFILE_FIRST_DATA_OFFSET, w->num_rows ? 0 : UINT64_MAX);
@@ -234,7 +225,7 @@ parka_status hfile_writer_finish(hfile_writer *writer, uint64_t *out_bytes, park
     TRY(flush_rows(writer, err));
     uint64_t root_offset = writer->offset;
     TRY(send_block(writer, HFILE_ROOT_MAGIC, buf_span(&writer->index), NULL, err));
-    TRY(send_block(writer, HFILE_ROOT_MAGIC, buf_span(&writer->meta_index), NULL, err));
+    TRY(send_block(writer, HFILE_ROOT_MAGIC, (span){0}, NULL, err)); /* The meta index. */
     uint64_t info_offset = writer->offset;
     TRY(send_info(writer, &writer->cells, err));
     TRY(send_trailer(writer, root_offset, info_offset, &writer->cells, err));

@@ -22,7 +22,5 @@ void hfile_writer_free(hfile_writer *writer);
 parka_status hfile_write_row(hfile_writer *writer, span key, span value, parka_error *err);
 /* Adds to the file info, at any time before finishing. Hudi needs "schema"; the writer adds the format's own. */
 parka_status hfile_write_info(hfile_writer *writer, const char *name, span value, parka_error *err);
-/* After the last row, in rising order of name. */
-parka_status hfile_write_meta(hfile_writer *writer, const char *name, span content, parka_error *err);
 /* `out_bytes`, the file's size, may be NULL. */
 parka_status hfile_writer_finish(hfile_writer *writer, uint64_t *out_bytes, parka_error *err);

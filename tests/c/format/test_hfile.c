@@ -94,7 +94,6 @@ static parka_status write_numbered(hfile_options options, unsigned keys, buf *ou
         TRY_DONE(hfile_write_row(writer, numbered(key, LONG_START, i, TEN_AS), numbered(value, "hudi-value-", i, ""),
                                  &test_error));
     TRY_DONE(hfile_write_info(writer, "schema", span_of_text("\"bytes\""), &test_error));
-    TRY_DONE(hfile_write_meta(writer, "bloomFilter", span_of_text("bits"), &test_error));
     rc = hfile_writer_finish(writer, NULL, &test_error);
 done:
     hfile_writer_free(writer);
@@ -105,18 +104,14 @@ static void what_is_written_is_read_back(void **state) {
     (void)state;
     static const unsigned counts[] = {0, 1, 3000};
     for (size_t i = 0; i < 2 * COUNT_OF(counts); i++) {
-        buf bytes = {.mem = test_mem}, meta = bytes;
+        buf bytes = {.mem = test_mem};
         hfile *file;
         span schema;
         CHECK_OK(write_numbered((hfile_options){.gzip = i % 2, .block_bytes = 1000}, counts[i / 2], &bytes));
         check_numbered(buf_span(&bytes), &(numbered_file){"", LONG_START, TEN_AS, counts[i / 2], 1});
         CHECK_OK(hfile_open_span(test_mem, buf_span(&bytes), &file, &test_error));
         assert_true(hfile_info(file, "schema", &schema) && span_is(schema, "\"bytes\""));
-        CHECK_OK(hfile_read_meta(file, "bloomFilter", &meta, &test_error));
-        check_bytes(buf_span(&meta), span_of_text("bits"));
-        CHECK_FAILS(hfile_read_meta(file, "other", &meta, &test_error), PARKA_NOT_FOUND, "other");
         hfile_free(file);
-        buf_clear(&meta);
         buf_clear(&bytes);
     }
 }

@@ -51,17 +51,14 @@ static bool read_record(const avro_schema *schema, span bytes) {
 static bool read_file(const hfile *file, arena *a) {
     const avro_schema *schema = our_schema();
     hfile_cursor row = hfile_cursor_of(file), probe = row;
-    buf meta = {.mem = test_mem};
     span json;
     bool found;
     if (hfile_info(file, "schema", &json) && !fuzz_ok(avro_schema_parse(a, json, &schema, &test_error))) return false;
-    fuzz_ok(hfile_read_meta(file, "bloomFilter", &meta, &test_error));
     bool read = fuzz_ok(hfile_seek(&row, (span){0}, &test_error));
     for (size_t i = 0; read && row.valid && i < MOST_ROWS; i++) {
         read_record(schema, row.value);
         read = fuzz_ok(hfile_find(&probe, row.key, &found, &test_error)) && fuzz_ok(hfile_next(&row, &test_error));
     }
-    buf_clear(&meta);
     hfile_cursor_clear(&row);
     hfile_cursor_clear(&probe);
     return read;
@@ -96,7 +93,6 @@ static void add_hfile(fuzz_seeds *seeds, const char *key, span bytes) {
     }
     if (strstr(key, "stats") && hfile_info(file, "schema", &schema))
         CHECK_OK(hfile_write_info(writer, "schema", schema, &test_error));
-    CHECK_OK(hfile_write_meta(writer, "bloomFilter", span_of_text("bits"), &test_error));
     CHECK_OK(hfile_writer_finish(writer, NULL, &test_error));
     fuzz_add(seeds, FUZZ_HEAD(0), buf_span(&plain));
     hfile_cursor_clear(&row);
