@@ -2,8 +2,6 @@
 
 #include "column/array.h"
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 bool col_rows_equal(const col_array *a, size_t a_row, const col_array *b, size_t b_row) {
     bool a_null = col_is_null(a, a_row);
     bool b_null = col_is_null(b, b_row);

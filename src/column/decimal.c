@@ -3,41 +3,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static bool is_digit(uint8_t byte) { return byte >= '0' && byte <= '9'; }
+#include "column/numeral.h"
 
-static bool take_byte(span *text, char wanted) {
-    span taken;
-    return text->size && text->at[0] == (uint8_t)wanted && cur_take(text, 1, &taken);
-}
-
-static bool take_minus(span *text) { return !take_byte(text, '+') && take_byte(text, '-'); }
-
-static span take_digits(span *text) {
-    span digits = {0};
-    size_t count = 0;
-    while (count < text->size && is_digit(text->at[count])) count++;
-    cur_take(text, count, &digits);
-    return digits;
-}
-
-static bool take_exponent(span *text, int64_t *out) {
-    *out = 0;
-    if (!take_byte(text, 'e') && !take_byte(text, 'E')) return true;
-    bool negative = take_minus(text);
-    span digits = take_digits(text);
-    if (!digits.size || digits.size > 9) return false;
-    for (size_t i = 0; i < digits.size; i++) *out = *out * 10 + (digits.at[i] - '0');
-    if (negative) *out = -*out;
-    return true;
-}
+#define MOST_EXPONENT 999999999 /* About where BigDecimal's range ends. */
 
 bool decimal_parse(span text, int32_t scale, bool round, col_decimal *out) {
-    bool negative = take_minus(&text);
-    span whole = take_digits(&text), fraction = take_byte(&text, '.') ? take_digits(&text) : (span){0};
-    int64_t exponent, count = (int64_t)(whole.size + fraction.size);
-    if (!count || !take_exponent(&text, &exponent) || text.size) return false;
-
-    int64_t kept = (int64_t)whole.size + exponent + scale;
+    numeral number;
+    if (!numeral_scan(text, &number) || llabs(number.exponent) > MOST_EXPONENT) return false;
+    span whole = number.whole, fraction = number.fraction;
+    int64_t count = (int64_t)(whole.size + fraction.size), kept = (int64_t)whole.size + number.exponent + scale;
     col_decimal value = 0, most = decimal_power(DECIMAL_MAX_DIGITS - 1);
     for (int64_t i = 0; i < count || (value && i < kept); i++) {
         size_t at = (size_t)i;
@@ -46,7 +20,7 @@ bool decimal_parse(span text, int32_t scale, bool round, col_decimal *out) {
         if (i < kept) value = value * 10 + digit;
         else if (i == kept) value += digit >= 5;
     }
-    *out = negative ? -value : value;
+    *out = number.negative ? -value : value;
     return value < most * 10;
 }
 

@@ -2,9 +2,8 @@
 
 #define BITS_PER_KEY 1024
 #define MOST_SIZE_BITS 25
-#define MOST_CACHED_SIZE_BITS                                                                                          \
-    20 /* Keys that lie far apart jump about in the ring, which then has to fit in a cache.                            \
-        */
+/* Keys that lie far apart jump about in the ring, which then has to fit in a cache. */
+#define MOST_CACHED_SIZE_BITS 20
 #define LEAST_BITS_PER_KEY 16
 #define MOST_BITS_PER_SEARCH 64
 #define LEAST_SEARCHES_PER_KEY 4 /* A hit still goes to the map. */

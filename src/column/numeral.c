@@ -115,7 +115,7 @@ numeral_fit numeral_floor(const numeral *number, int64_t scale, col_decimal *out
     } else {
         significant_digits digits = significant(number);
         int64_t kept = digits.count ? (int64_t)digits.count + digits.exponent + scale : 0;
-        if (kept > NUMERAL_MAX_PRECISION) return NUMERAL_TOO_LARGE;
+        if (kept > DECIMAL_MAX_DIGITS) return NUMERAL_TOO_LARGE;
         for (int64_t i = 0; i < kept; i++)
             value = value * 10 + ((size_t)i < digits.count ? digit_at(number, digits.first + (size_t)i) : 0);
         rounded = kept < (int64_t)digits.count;

@@ -1,9 +1,7 @@
 /* Numbers between their decimal and binary forms, exactly and without the locale. */
 #pragma once
 
-#include "column/array.h"
-
-#define NUMERAL_MAX_PRECISION 38
+#include "column/decimal.h"
 
 /* A number as it was written: [sign] digits [. digits] [e [sign] digits]. Borrows from the text. */
 typedef struct {

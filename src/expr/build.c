@@ -57,7 +57,7 @@ static parka_status compare_literals(arena *a, const expr_literal *left, unsigne
                                      expr_node **out, parka_error *err) {
     static const col_field types[] = {
         [LITERAL_BOOL] = {.name = "", .kind = COL_BOOL},
-        [LITERAL_NUMBER] = {.name = "", .kind = COL_DECIMAL, .precision = NUMERAL_MAX_PRECISION, .scale = 18},
+        [LITERAL_NUMBER] = {.name = "", .kind = COL_DECIMAL, .precision = DECIMAL_MAX_DIGITS, .scale = 18},
         [LITERAL_STRING] = {.name = "", .kind = COL_STRING}};
     expr_value x, y;
     bool x_exact = false, y_exact = false;

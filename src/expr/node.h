@@ -67,9 +67,8 @@ struct expr {
 
 #define EXPR_FEW_VALUES 8 /* Up to here, an IN list is compared value by value. */
 #define EXPR_NAN_KEY INT64_MAX
-#define EXPR_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-static inline unsigned expr_outcome(int order) { return 1U << (1 + EXPR_ORDER(order, 0)); }
+static inline unsigned expr_outcome(int order) { return 1U << (1 + ORDER(order, 0)); }
 static inline bool expr_is_bytes(const col_field *f) { return col_is_bytes(f) || f->kind == COL_FIXED; }
 static inline bool expr_is_real(const col_field *f) { return f->kind == COL_FLOAT || f->kind == COL_DOUBLE; }
 
@@ -94,7 +93,7 @@ static inline expr_value expr_value_at(const col_array *array, size_t row) {
 }
 
 static inline int expr_compare(bool bytes, const expr_value *a, const expr_value *b) {
-    return bytes ? span_compare(a->bytes, b->bytes) : EXPR_ORDER(a->key, b->key);
+    return bytes ? span_compare(a->bytes, b->bytes) : ORDER(a->key, b->key);
 }
 
 /* The first of the node's values that is not below `value`, or their number. */

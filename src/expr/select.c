@@ -165,7 +165,7 @@ static long double number_at(const col_array *array, size_t row) {
 static int order_of_row(const col_array *left, const col_array *right, size_t row) {
     if (expr_is_real(left->field) != expr_is_real(right->field)) {
         long double x = number_at(left, row), y = number_at(right, row);
-        return isnan(x) || isnan(y) ? !isnan(y) - !isnan(x) : EXPR_ORDER(x, y);
+        return isnan(x) || isnan(y) ? !isnan(y) - !isnan(x) : ORDER(x, y);
     }
     expr_value x = expr_value_at(left, row), y = expr_value_at(right, row);
     return expr_compare(expr_is_bytes(left->field), &x, &y);

@@ -7,6 +7,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* Returns a failure at once: for functions that hold nothing. */
 #define TRY(call)                                                                                                      \

@@ -21,7 +21,7 @@ static void replace_sum(span header, uint32_t old, uint32_t sum) {
     buf_clear(&spelt);
 }
 
-static void reseal_chunk(span file, pq_extent pages, size_t *pages_left) {
+static void reseal_chunk(span file, io_extent pages, size_t *pages_left) {
     span rest = file, head, body;
     pq_page_header header;
     if (!cur_take(&rest, pages.offset, &head)) return;

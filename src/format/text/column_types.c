@@ -1,5 +1,6 @@
 #include "format/text/column_types.h"
 
+#include "column/decimal.h"
 #include "column/parse.h"
 
 static span trimmed(span text) {
@@ -16,7 +17,7 @@ static bool parse_decimal_type(span text, col_field *out) {
     text = trimmed(text);
     if (!parse_take_digits(&text, 1, 2, &scale) || !span_is(text, ")")) return false;
     *out = (col_field){.kind = COL_DECIMAL, .precision = precision, .scale = scale};
-    return precision >= 1 && precision <= 38 && scale <= precision;
+    return precision >= 1 && precision <= DECIMAL_MAX_DIGITS && scale <= precision;
 }
 
 static bool parse_type(span text, col_field *out) {

@@ -56,9 +56,9 @@ static void infer_number(const number_facts *numbers, col_field *field) {
         field->kind = COL_INT64;
     } else if (traits & NUMBER_REAL && !(traits & NUMBER_PAST_DOUBLE)) {
         field->kind = COL_DOUBLE;
-    } else if (!(traits & NUMBER_NOT_FINITE) && numbers->whole_digits + numbers->scale <= NUMERAL_MAX_PRECISION) {
+    } else if (!(traits & NUMBER_NOT_FINITE) && numbers->whole_digits + numbers->scale <= DECIMAL_MAX_DIGITS) {
         field->kind = COL_DECIMAL;
-        field->precision = NUMERAL_MAX_PRECISION;
+        field->precision = DECIMAL_MAX_DIGITS;
         field->scale = (int32_t)numbers->scale;
     }
 }

@@ -270,7 +270,7 @@ static void bad_edits_and_damaged_pages_are_refused(void **state) {
         }
         pq_edits null = {1, (uint32_t[]){0}, (uint32_t[]){300}, &values, 0, 0};
         CHECK_FAILS(try_rewrite(&file, &int_field, &null), PARKA_BAD_INPUT, "'c' may not be null");
-        const pq_extent *pages = &file.file->groups->chunks->pages;
+        const io_extent *pages = &file.file->groups->chunks->pages;
         file.bytes.data[pages->offset + pages->size - 1] ^= 1;
         CHECK_FAILS(try_rewrite(&file, &int_field, &(pq_edits){0}), PARKA_CORRUPT, "column 'c'");
         written_close(&file);

@@ -46,7 +46,3 @@ parka_status pq_flat_read(pq_leaf_reader *reader, uint64_t first, size_t rows, c
                           parka_error *err);
 parka_status pq_nested_read(pq_leaf_reader *reader, uint64_t first, size_t rows, const uint8_t *keep, col_array *out,
                             parka_error *err);
-
-static inline parka_status pq_levels_damaged(parka_error *err) {
-    return err_set(err, PARKA_CORRUPT, "the page's levels are damaged");
-}

@@ -48,19 +48,15 @@ typedef struct {
     int64_t null_count; /* -1 if absent. */
 } pq_raw_statistics;
 
-typedef struct {
-    uint64_t offset, size; /* A size of 0 means absent. */
-} pq_extent;
-
 /* One leaf in one row group. */
 typedef struct {
     pq_codec codec;
     uint32_t encodings; /* A bit for each pq_encoding listed. */
     uint64_t num_values;
-    pq_extent pages; /* From the first page, be it a dictionary, to the end of the last. */
+    io_extent pages; /* From the first page, be it a dictionary, to the end of the last. */
     uint64_t uncompressed_bytes;
-    int64_t string_bytes; /* Of all BYTE_ARRAY values once decoded; -1 if absent. */
-    pq_extent offset_index, column_index;
+    int64_t string_bytes;                 /* Of all BYTE_ARRAY values once decoded; -1 if absent. */
+    io_extent offset_index, column_index; /* Of size 0 if absent. */
     pq_raw_statistics statistics;
 } pq_stored_chunk;
 

@@ -166,10 +166,6 @@ static bool take_v1_levels(span *body, pq_encoding encoding, size_t count, uint8
     return encoding == PQ_RLE && cur_read(body, &size, sizeof size) && cur_take(body, size, &out->rle.in);
 }
 
-static parka_status bad_levels(parka_error *err) {
-    return err_set(err, PARKA_CORRUPT, "the page's levels are damaged");
-}
-
 parka_status pq_page_open(const pq_leaf *leaf, const pq_page_header *header, span page, pq_decompressor *decompressor,
                           buf *scratch, pq_page_parts *out, parka_error *err) {
     span body = {page.at + header->header_bytes, header->stored_bytes};
@@ -179,8 +175,8 @@ parka_status pq_page_open(const pq_leaf *leaf, const pq_page_header *header, spa
         span rep;
         span def;
         if (!cur_take(&body, header->rep_bytes, &rep) || !cur_take(&body, header->def_bytes, &def))
-            return bad_levels(err);
-        if (rep.size + def.size > size) return bad_levels(err);
+            return pq_levels_damaged(err);
+        if (rep.size + def.size > size) return pq_levels_damaged(err);
         size -= rep.size + def.size;
         *out = (pq_page_parts){levels_start(rep, leaf->max_rep), levels_start(def, leaf->max_def), body};
         if (!header->compressed) return PARKA_OK;
@@ -189,5 +185,5 @@ parka_status pq_page_open(const pq_leaf *leaf, const pq_page_header *header, spa
     if (header->type != PQ_DATA_PAGE) return PARKA_OK;
     bool whole = take_v1_levels(&out->values, header->rep_encoding, header->num_values, leaf->max_rep, &out->rep) &&
                  take_v1_levels(&out->values, header->def_encoding, header->num_values, leaf->max_def, &out->def);
-    return whole ? PARKA_OK : bad_levels(err);
+    return whole ? PARKA_OK : pq_levels_damaged(err);
 }

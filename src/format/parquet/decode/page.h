@@ -53,6 +53,10 @@ bool pq_levels_read(pq_levels *levels, size_t count, uint8_t *out);
 /* Passes `count` levels if one run shows that all are the greatest; else does nothing and returns false. */
 bool pq_levels_take_max(pq_levels *levels, size_t count);
 
+static inline parka_status pq_levels_damaged(parka_error *err) {
+    return err_set(err, PARKA_CORRUPT, "the page's levels are damaged");
+}
+
 typedef struct {
     pq_levels rep, def; /* Not for a dictionary page. */
     span values;        /* With MEM_SLACK after it. */

@@ -7,13 +7,13 @@ static parka_status damaged(const char *index, parka_error *err) {
     return err_set(err, PARKA_CORRUPT, "the %s index is damaged", index);
 }
 
-static bool lies_in(pq_extent part, pq_extent whole) {
+static bool lies_in(io_extent part, io_extent whole) {
     return part.offset >= whole.offset && part.offset + part.size <= whole.offset + whole.size;
 }
 
-static parka_status read_extent(const pq_file *file, pq_extent extent, arena *a, thrift_in *out, parka_error *err) {
+static parka_status read_extent(const pq_file *file, io_extent extent, arena *a, thrift_in *out, parka_error *err) {
     uint8_t *bytes;
-    if (!lies_in(extent, (pq_extent){0, file->input->size})) return damaged("page", err);
+    if (!lies_in(extent, (io_extent){0, file->input->size})) return damaged("page", err);
     TRY(ARENA_NEW(a, bytes, extent.size, err));
     *out = (thrift_in){.in = {bytes, extent.size}};
     TRY(io_read(file->input, extent.offset, bytes, extent.size, err));
@@ -33,10 +33,10 @@ static void parse_locations(thrift_in *t, thrift_wire_type type, buf *out) {
     }
 }
 
-static bool locations_are_sound(const buf *locations, pq_extent chunk, uint64_t rows) {
+static bool locations_are_sound(const buf *locations, io_extent chunk, uint64_t rows) {
     const pq_page_location *pages = BUF_ITEMS(locations, pq_page_location);
     for (size_t i = 0; i < BUF_COUNT(locations, pq_page_location); i++) {
-        if (!pages[i].size || !lies_in((pq_extent){pages[i].offset, pages[i].size}, chunk)) return false;
+        if (!pages[i].size || !lies_in((io_extent){pages[i].offset, pages[i].size}, chunk)) return false;
         if (pages[i].first_row > (i ? rows : 0)) return false;
         if (i && (pages[i].first_row < pages[i - 1].first_row || pages[i].offset <= pages[i - 1].offset)) return false;
     }

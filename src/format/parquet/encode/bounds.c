@@ -4,8 +4,6 @@
 #include "format/parquet/encode/kernels.h"
 #include "util/utf8.h"
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int64_t load_integer(const uint8_t *at, size_t width) {
     int32_t narrow;
     int64_t wide;

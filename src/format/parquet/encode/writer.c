@@ -6,7 +6,7 @@
 enum { METADATA, COLUMN_INDEX, OFFSET_INDEX, NUM_PARTS };
 
 typedef struct {
-    pq_extent parts[NUM_PARTS]; /* Within those buffers. */
+    io_extent parts[NUM_PARTS]; /* Within those buffers. */
 } leaf_record;
 
 typedef struct {
@@ -134,7 +134,7 @@ parka_status pq_writer_add_batch(pq_writer *writer, const pq_write_options *opti
 /* ---- The footer, made while `bytes` is still where the indexes begin ---- */
 
 static void put_column_chunk(const pq_writer *w, const leaf_record *record, buf *out) {
-    const pq_extent *parts = record->parts;
+    const io_extent *parts = record->parts;
     pq_struct chunk = {.out = out};
     pq_put_i64(&chunk, 2, 0);
     pq_put_field(&chunk, 3, PQ_WIRE_STRUCT);
