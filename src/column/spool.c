@@ -149,8 +149,8 @@ void spool_clear(spool *s) {
 }
 
 static parka_status append_run(const spool *s, const spool_run *run, col_array *out, parka_error *err) {
-    scratch_place place = {s->area->fd, run->offset};
     if (run->rows.field) return col_append_range(out, &run->rows, 0, run->length, err);
+    scratch_place place = {s->area->fd, run->offset}; /* Until a run is spilled, another thread may be setting `fd`. */
     if (!out->length) return col_unpack(read_on, &place, out, err);
     col_array loaded;
     TRY(col_init(s->area->mem, s->schema, &loaded, err));
