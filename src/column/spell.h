@@ -21,6 +21,7 @@ void spell_java(buf *out, const col_array *array, size_t row);
 
 /* The double that a float's Java spelling reads as, which is how Hudi promotes a stored one: 0.1f becomes 0.1. */
 double spell_float_as_double(float value);
+
 /* A value for people and CSV: shortest round-trip floats, ISO 8601 times, hex for binary, JSON for nested, and nothing
  * for null. */
 void spell_plain(buf *out, const col_array *array, size_t row);
