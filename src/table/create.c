@@ -197,14 +197,9 @@ static parka_status check_names(const col_field *columns, parka_error *err) {
 }
 
 /* On a remote store a listing is slow, so the first write builds the metadata table's list of files. */
-static parka_status ask_for_file_list(const parka_table *table, properties *props, parka_error *err) {
-    properties wanted = {.a = props->a};
-    bool is_newest = text_equal(props_get(props, "hoodie.table.version"), "9");
-    if (!store_is_remote(table->env.store) || !is_newest || props_get(&table->options, OPTION_METADATA))
-        return PARKA_OK;
-    TRY(options_add(&wanted, OPTION_METADATA, "true", err));
-    options_store(&wanted, props);
-    return PARKA_OK;
+static void ask_for_file_list(const parka_table *table, properties *props) {
+    if (store_is_remote(table->env.store) && text_equal(props_get(props, PROP_VERSION), "9"))
+        set_default(props, OPTIONS_STORED_PREFIX OPTION_METADATA, "true");
 }
 
 static parka_status print_properties(parka_table *table, const col_field *columns, arena *a, buf *text,
@@ -219,7 +214,7 @@ static parka_status print_properties(parka_table *table, const col_field *column
     TRY(settle_layout(&props, &stored, err));
     set_defaults(&props, table->env.store->uri);
     TRY(spell_for_version(&props, err));
-    TRY(ask_for_file_list(table, &props, err));
+    ask_for_file_list(table, &props);
     TRY(props_status(&props, err));
     TRY(options_settle(&table->options, &(tbl_config){.props = props}, &(tbl_settings){0}, err));
     TRY(avro_schema_from_field(&stored, props_get(&props, PROP_NAME), text, err));

@@ -182,3 +182,17 @@ def test_input_and_output_files_may_be_on_s3(lake, cli, monkeypatch):
     assert table.upsert(f"{lake.uri}/out/rows.parquet").num_updates == 1
     with pytest.raises(parka.BadInputError, match="NoSuchKey"):
         table.upsert(f"{lake.uri}/landing/day 2.csv")
+
+
+@pytest.mark.parametrize(
+    ("option", "policy"),
+    [
+        ("hoodie.clean.hours.retained", "KEEP_LATEST_BY_HOURS"),
+        ("hoodie.clean.commits.retained", "KEEP_LATEST_COMMITS"),
+    ],
+)
+def test_a_new_table_keeps_the_retention_that_it_was_given(lake, option, policy):
+    make_table(lake.uri, options={option: 720})
+    stored = set(lake.get(".hoodie/hoodie.properties").decode().splitlines())
+    wanted = {option: 720, "hoodie.clean.policy": policy, "hoodie.metadata.enable": "true"}
+    assert {f"parka.option.{key}={value}" for key, value in wanted.items()} <= stored
