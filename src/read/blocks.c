@@ -75,17 +75,25 @@ static bool has_whole_block(const slice_block *blocks, size_t count, span instan
     return false;
 }
 
+/* Whether the slice's summary stands for the instant's log, or its reader asked only for later ones. */
+static bool is_left_out(const view_slice *slice, span instant) {
+    if (slice->summary && span_compare(instant, span_of_text(slice->summary->instant)) <= 0) return true;
+    for (size_t i = 0; i < slice->num_originals; i++) {
+        const char *written = slice->originals[i]->instant;
+        if (span_is(instant, written)) return strcmp(written, slice->logs[0]->instant) < 0;
+    }
+    return false;
+}
+
 /* Spark's log compaction restamps commit times, and leaves the blocks it read, so we read those instead. */
-static parka_status check_originals(const view_file *summary, const slice_block *blocks, size_t count, span listed,
+static parka_status check_originals(const view_slice *slice, const slice_block *blocks, size_t count, span listed,
                                     parka_error *err) {
     while (listed.size) {
         const uint8_t *comma = memchr(listed.at, ',', listed.size);
         span instant = {0}, separator;
         cur_take(&listed, comma ? (size_t)(comma - listed.at) : listed.size, &instant);
         cur_take(&listed, 1, &separator);
-        if (has_whole_block(blocks, count, instant) ||
-            (summary && span_compare(instant, span_of_text(summary->instant)) <= 0))
-            continue;
+        if (has_whole_block(blocks, count, instant) || is_left_out(slice, instant)) continue;
         return err_set(err, PARKA_CORRUPT, "the log blocks of %s, which this one compacts, are missing",
                        time_of(instant).text);
     }
@@ -105,7 +113,7 @@ static parka_status settle(block_loader *l, slice_blocks *out, parka_error *err)
             if (committed && !has_whole_block(found, count, span_of_text(b->instant.text)))
                 rc = refuse_torn(&b->block, err);
         } else if (compacts.size && !b->file->summary) {
-            rc = check_originals(l->slice->summary, found, count, compacts, err);
+            rc = check_originals(l->slice, found, count, compacts, err);
         } else {
             slice_block *kept = &out->at[out->count++];
             *kept = *b;

@@ -115,6 +115,9 @@ def test_log_compaction_changes_no_row_and_no_commit_time(tmp_path, version):
     assert shown(table.read_incremental(at(3.5), at(4.5))) == ""
     assert shown(table.read_incremental(at(1.5), at(4.5))) == "two"
     assert changes(table.read_cdc(at(3.5)), "v") == [("u", "two", "five")]
+    # These ranges start after some or all of the logs that were compacted.
+    assert values(table.read_incremental(at(2.7), deletes=True), "id") == [1, 3]
+    assert shown(table.read_incremental(at(3.7), deletes=True)) == "five"
 
 
 @pytest.mark.parametrize("kind", [AVRO, PARQUET])
