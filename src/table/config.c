@@ -82,6 +82,7 @@ static void interpret_keygen(tbl_config *c) {
     for (size_t i = 0; c->keygen_name && i < COUNT_OF(known); i++) {
         if (!text_starts(c->keygen_name, class_name ? known[i].class_name : known[i].type)) continue;
         c->keygen = known[i].kind;
+        c->keygen_type = known[i].type;
     }
     if (!c->keygen_name && c->version >= 6) { /* Spark infers it from the fields, and so do we. */
         c->keygen = c->partition_fields.count > 1 ? KEYGEN_COMPLEX : KEYGEN_SIMPLE;

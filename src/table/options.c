@@ -251,14 +251,21 @@ parka_status options_complete(const properties *options, tbl_config *config, par
     return config_interpret(config, err);
 }
 
+/* Older table versions say some things under other names, or by a Java class. */
+static const char *fixed_value(const tbl_config *config, const char *key) {
+    const char *stored = props_get(&config->props, key);
+    if (stored) return stored;
+    if (!strcmp(key, PROP_ORDERING_FIELDS)) return props_get(&config->props, PROP_PRECOMBINE_FIELD);
+    if (!strcmp(key, PROP_MERGE_MODE)) return config->event_time ? "EVENT_TIME_ORDERING" : "COMMIT_TIME_ORDERING";
+    return !strcmp(key, PROP_KEYGEN) ? config->keygen_type : NULL;
+}
+
 parka_status options_check(const properties *options, const tbl_config *config, parka_error *err) {
     for (size_t i = 0; i < options->count; i++) {
         const parka_option *option = &options->at[i];
         const option_spec *spec = find_spec(option->key);
         if (!spec->fixed) continue;
-        const char *stored = props_get(&config->props, spec->key);
-        if (!stored && !strcmp(spec->key, PROP_ORDERING_FIELDS))
-            stored = props_get(&config->props, PROP_PRECOMBINE_FIELD);
+        const char *stored = fixed_value(config, spec->key);
         if (same_value(text_or(stored, spec->fallback), option->value)) continue;
         return err_set(err, PARKA_BAD_INPUT,
                        "the table has %s='%s', not '%s', and that is fixed when a table is created", spec->key,

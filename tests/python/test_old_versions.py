@@ -116,3 +116,20 @@ def test_a_log_of_ours_that_spark_rolled_back_and_left_is_cleaned_with_its_group
     table.append(rides(4, 2))
     table.clean(retain_commits=1)
     assert list(tmp_path.glob(".*.log.*")) == []
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "other", "kept"),
+    [
+        ("hoodie.record.merge.mode", "COMMIT_TIME_ORDERING", "EVENT_TIME_ORDERING", 1),
+        ("hoodie.record.merge.mode", "EVENT_TIME_ORDERING", "COMMIT_TIME_ORDERING", 2),
+        ("hoodie.table.keygenerator.type", "COMPLEX", "SIMPLE", 2),
+    ],
+)
+def test_version_6_takes_the_options_that_it_stores_as_classes(tmp_path, option, value, other, kept):
+    options = {"hoodie.write.table.version": 6, option: value}
+    for ts in (2, 1):
+        parka.write_hudi(tmp_path, rides(ts, 1), record_key="id", ordering_fields="ts", options=options)
+    assert values(parka.HudiTable(tmp_path, options=options).read_snapshot(), "ts") == [kept]
+    with pytest.raises(parka.BadInputError, match=f"has {option}='{value}', not '{other}'"):
+        parka.HudiTable(tmp_path, options={option: other})
