@@ -6,6 +6,11 @@
 #include "write/replay.h"
 #include "write/spread.h"
 
+static bool names_stored_rows(const write_job *job, const col_field *input) {
+    return job->options.mode == PARKA_DELETE_KEYS && !job_is_keyed(job) &&
+           col_field_find(input, meta_fields[META_RECORD_KEY].name) != COL_ABSENT;
+}
+
 /* The columns that the other writer added are null in these rows. An executor still has the parts of `source`. */
 static parka_status stage_again(write_job *old, col_source *source, write_job *job, parka_error *err) {
     tbl_state *state;
@@ -15,14 +20,10 @@ static parka_status stage_again(write_job *old, col_source *source, write_job *j
     parka_status rc = job_open(old->table, state, &old->options, job, err);
     tbl_state_release(state);
     job->settings.null_for_missing_columns = true;
-    if (!rc) rc = rows ? intake_run(job, rows, false, err) : spread_intake(job, source, err);
+    if (!rc)
+        rc = rows ? intake_run(job, rows, names_stored_rows(job, rows->schema), err) : spread_intake(job, source, err);
     col_source_free(rows);
     return rc;
-}
-
-static bool names_stored_rows(const write_job *job, const col_field *input) {
-    return job->options.mode == PARKA_DELETE_KEYS && !job_is_keyed(job) &&
-           col_field_find(input, meta_fields[META_RECORD_KEY].name) != COL_ABSENT;
 }
 
 parka_status write_rows(parka_table *table, tbl_state *state, col_source *source, const parka_write_options *options,

@@ -135,3 +135,16 @@ def test_a_value_that_the_column_cannot_hold_exactly_is_refused(tmp_path):
     with pytest.raises(parka.BadInputError, match=r"'x'.*8\.5"):
         table.upsert(rows([3], pa.float64(), 8.5))
     assert (table.schema.field("x").type, values(table.read_snapshot(), "x")) == (LONG, [7, 8])
+
+
+def test_a_delete_of_keyless_rows_outlasts_a_new_column(tmp_path):
+    parka.write_hudi(tmp_path, rows([1, 2], INT, 1), mode="append")
+    table = parka.HudiTable(tmp_path)
+    doomed = table.read_snapshot(filter="id = 1", meta=True).to_arrow()
+
+    def batches():
+        yield from doomed.to_batches()
+        parka.HudiTable(tmp_path).append(rows([3], INT, 1).append_column("y", pa.array(["new"])))
+
+    assert table.delete_keys(pa.RecordBatchReader.from_batches(doomed.schema, batches())).num_deletes == 1
+    assert values(table.read_snapshot(), "id") == [2, 3]
