@@ -154,7 +154,7 @@ static parka_status suspect_stamped_keys(const read_context *context, const view
     TRY_DONE(read_keyed_of(context, after, &(col_set){0}, NULL, &commits, &stamped, err));
     TRY_DONE(keymap_add(out, &stamped.keys, NULL, err));
     keyed_clear(&stamped);
-    if (is_base_alone(before) && is_base_alone(after) && piece_is_whole(context) && *instant) {
+    if (is_base_alone(before) && is_base_alone(after) && piece_is_whole(context)) {
         TRY_DONE(count_other_rows(context, before, out, &had, err));
         TRY_DONE(count_other_rows(context, after, out, &carried, err));
     }

@@ -195,15 +195,12 @@ parka_status keys_append_order(const tbl_keys *keys, const col_array *batch, col
     return col_append_sortable(out, columns, keys->config->ordering_fields.count, err);
 }
 
-const char *keys_mark_null_order(const tbl_keys *keys, const col_array *batch, uint8_t *marks) {
+void keys_mark_null_order(const tbl_keys *keys, const col_array *batch, uint8_t *marks) {
     const text_list *names = &keys->config->ordering_fields;
-    const char *first = NULL;
     memset(marks, 0, batch->length);
     for (size_t i = 0; i < names->count; i++) {
         const col_array *column = col_at_path(batch, names->at[i]);
         if (column && !column->null_count) continue;
-        first = text_or(first, names->at[i]);
         for (size_t row = 0; row < batch->length; row++) marks[row] |= !column || col_is_null(column, row);
     }
-    return first;
 }

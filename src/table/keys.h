@@ -43,5 +43,5 @@ parka_status keys_check(const tbl_keys *keys, const col_array *batch, size_t *ba
 
 /* Appends each row's ordering value to `out`, an array of `order_type`. */
 parka_status keys_append_order(const tbl_keys *keys, const col_array *batch, col_array *out, parka_error *err);
-/* Sets a byte for each row in which any ordering field is null. Gives the first such field, or NULL. */
-const char *keys_mark_null_order(const tbl_keys *keys, const col_array *batch, uint8_t *marks);
+/* Sets a byte for each row in which any ordering field is null. */
+void keys_mark_null_order(const tbl_keys *keys, const col_array *batch, uint8_t *marks);

@@ -274,14 +274,10 @@ parka_status options_check(const properties *options, const tbl_config *config, 
     return PARKA_OK;
 }
 
-static const char *setting(const properties *options, const tbl_config *config, const char *key) {
+const char *options_setting(const properties *options, const tbl_config *config, const char *key) {
     char stored[128];
     (void)snprintf(stored, sizeof stored, OPTIONS_STORED_PREFIX "%s", key);
     return text_or(props_get(options, key), props_get(&config->props, stored));
-}
-
-const char *options_setting(const properties *options, const tbl_config *config, const char *key) {
-    return setting(options, config, key);
 }
 
 static uint64_t number_or(const char *text, uint64_t fallback) { return text ? strtoull(text, NULL, 10) : fallback; }
@@ -290,21 +286,21 @@ static bool flag_or(const char *text, bool fallback) { return text ? !strcmp(tex
 
 /* A table that has no policy, as one that another engine made, is cleaned only when asked. */
 static tbl_retention settle_retention(const properties *options, const tbl_config *config) {
-    const char *name = text_or(chosen_policy(options), setting(options, config, CLEAN_POLICY));
-    tbl_retention retention = {KEEP_HOURS, 0, flag_or(setting(options, config, CLEAN_AUTOMATIC), name)};
+    const char *name = text_or(chosen_policy(options), options_setting(options, config, CLEAN_POLICY));
+    tbl_retention retention = {KEEP_HOURS, 0, flag_or(options_setting(options, config, CLEAN_AUTOMATIC), name)};
     for (size_t i = 0; i < COUNT_OF(policies); i++) {
         if (text_equal(name, policies[i].name)) retention.policy = (clean_policy)i;
     }
-    retention.amount =
-        number_or(setting(options, config, policies[retention.policy].key), policies[retention.policy].fallback);
+    retention.amount = number_or(options_setting(options, config, policies[retention.policy].key),
+                                 policies[retention.policy].fallback);
     return retention;
 }
 
 static tbl_compaction_trigger settle_trigger(const properties *options, const tbl_config *config) {
-    const char *strategy = setting(options, config, TRIGGER);
-    tbl_compaction_trigger trigger = {number_or(setting(options, config, TRIGGER_COMMITS), strategy ? 5 : 0),
-                                      number_or(setting(options, config, TRIGGER_SECONDS), strategy ? 3600 : 0),
-                                      number_or(setting(options, config, TRIGGER_RECORDS), 0),
+    const char *strategy = options_setting(options, config, TRIGGER);
+    tbl_compaction_trigger trigger = {number_or(options_setting(options, config, TRIGGER_COMMITS), strategy ? 5 : 0),
+                                      number_or(options_setting(options, config, TRIGGER_SECONDS), strategy ? 3600 : 0),
+                                      number_or(options_setting(options, config, TRIGGER_RECORDS), 0),
                                       text_equal(strategy, "NUM_AND_TIME")};
     if (text_equal(strategy, "NUM_COMMITS")) trigger.seconds = 0;
     if (text_equal(strategy, "TIME_ELAPSED")) trigger.commits = 0;
@@ -313,13 +309,13 @@ static tbl_compaction_trigger settle_trigger(const properties *options, const tb
 
 static parka_status settle_services(const properties *options, const tbl_config *config, tbl_settings *out,
                                     parka_error *err) {
-    const char *least = setting(options, config, KEEP_MIN), *most = setting(options, config, KEEP_MAX);
+    const char *least = options_setting(options, config, KEEP_MIN), *most = options_setting(options, config, KEEP_MAX);
     out->trigger = settle_trigger(options, config);
     out->retention = settle_retention(options, config);
-    out->compacts_inline = flag_or(setting(options, config, COMPACT_INLINE), true);
-    out->compacts_logs_inline = flag_or(setting(options, config, COMPACT_LOGS_INLINE), out->compacts_inline);
-    out->clusters_inline = flag_or(setting(options, config, CLUSTER_INLINE), out->retention.automatic);
-    out->archives_inline = flag_or(setting(options, config, ARCHIVE_AUTOMATIC), true);
+    out->compacts_inline = flag_or(options_setting(options, config, COMPACT_INLINE), true);
+    out->compacts_logs_inline = flag_or(options_setting(options, config, COMPACT_LOGS_INLINE), out->compacts_inline);
+    out->clusters_inline = flag_or(options_setting(options, config, CLUSTER_INLINE), out->retention.automatic);
+    out->archives_inline = flag_or(options_setting(options, config, ARCHIVE_AUTOMATIC), true);
     out->keep_max_commits = number_or(most, MAX(30, number_or(least, 0) + 10));
     out->keep_min_commits = number_or(least, MAX(1, MIN(20, out->keep_max_commits * 2 / 3)));
     if (out->keep_min_commits <= out->keep_max_commits) return PARKA_OK;
@@ -348,31 +344,32 @@ void options_stop_wanting(properties *table, mdt_indexes indexes) {
 
 static void settle_metadata(const properties *options, const tbl_config *config, tbl_settings *out) {
     for (size_t i = 0; i < COUNT_OF(wishes); i++) {
-        if (flag_or(setting(options, config, wishes[i].key), false)) out->metadata_partitions |= wishes[i].indexes;
+        if (flag_or(options_setting(options, config, wishes[i].key), false))
+            out->metadata_partitions |= wishes[i].indexes;
     }
     if (out->index.kind == INDEX_RECORD) out->metadata_partitions |= MDT_BIT(MDT_RECORD_INDEX);
     if (!props_flag(options, OPTION_METADATA, true)) out->metadata_partitions = 0;
-    out->metadata_commits = number_or(setting(options, config, METADATA_COMMITS), 0);
-    out->record_index_groups = number_or(setting(options, config, RECORD_INDEX_GROUPS), 10);
+    out->metadata_commits = number_or(options_setting(options, config, METADATA_COMMITS), 0);
+    out->record_index_groups = number_or(options_setting(options, config, RECORD_INDEX_GROUPS), 10);
 }
 
 parka_status options_settle(const properties *options, const tbl_config *config, tbl_settings *out, parka_error *err) {
     *out = (tbl_settings){
         .parquet = pq_write_defaults(),
-        .max_file_bytes = MAX(1, number_or(setting(options, config, MAX_FILE_SIZE), 120 << 20)),
-        .small_file_bytes = number_or(setting(options, config, SMALL_FILE_LIMIT), 100 << 20),
-        .avro_logs =
-            text_equal(text_or(setting(options, config, LOG_FORMAT), config->version < 8 ? "avro" : NULL), "avro"),
-        .null_for_missing_columns = text_equal(setting(options, config, NULL_FOR_MISSING), "true"),
-        .lock.wait_ms = number_or(setting(options, config, LOCK_WAIT), 60000),
-        .conflict_retries = number_or(setting(options, config, RETRIES), 100),
-        .spill_folder = setting(options, config, SPILL_FOLDER),
+        .max_file_bytes = MAX(1, number_or(options_setting(options, config, MAX_FILE_SIZE), 120 << 20)),
+        .small_file_bytes = number_or(options_setting(options, config, SMALL_FILE_LIMIT), 100 << 20),
+        .avro_logs = text_equal(
+            text_or(options_setting(options, config, LOG_FORMAT), config->version < 8 ? "avro" : NULL), "avro"),
+        .null_for_missing_columns = text_equal(options_setting(options, config, NULL_FOR_MISSING), "true"),
+        .lock.wait_ms = number_or(options_setting(options, config, LOCK_WAIT), 60000),
+        .conflict_retries = number_or(options_setting(options, config, RETRIES), 100),
+        .spill_folder = options_setting(options, config, SPILL_FOLDER),
     };
-    uint64_t page_bytes = number_or(setting(options, config, PAGE_SIZE_BYTES), out->parquet.page_bytes);
+    uint64_t page_bytes = number_or(options_setting(options, config, PAGE_SIZE_BYTES), out->parquet.page_bytes);
     out->parquet.page_bytes = MIN(MAX(page_bytes, 64), 256 << 20);
     TRY(settle_services(options, config, out, err));
     TRY(index_choice_settle(options, config, &out->index, err));
     settle_metadata(options, config, out);
-    const char *codec = setting(options, config, CODEC);
+    const char *codec = options_setting(options, config, CODEC);
     return codec ? pq_codec_parse(codec, &out->parquet.codec, err) : PARKA_OK;
 }
