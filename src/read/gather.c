@@ -18,15 +18,7 @@ static int order_refs(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-static size_t count_refs_below(const gathering *g, size_t ref) {
-    size_t low = 0;
-    for (size_t high = g->num_refs; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (g->refs[middle] < ref) low = middle + 1;
-        else high = middle;
-    }
-    return low;
-}
+static size_t count_refs_below(const gathering *g, size_t ref) { return rows_below(g->refs, g->num_refs, ref); }
 
 /* `named` is the blends and then the shown rows, as references; they become places. */
 static void number_rows(gathering *g, uint32_t *named, size_t count) {

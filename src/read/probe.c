@@ -99,13 +99,7 @@ done:
 }
 
 static size_t count_below(const probe_hits *hits, uint64_t row) {
-    size_t low = 0;
-    for (size_t high = hits->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (BUF_ITEMS(&hits->rows, uint32_t)[middle] < row) low = middle + 1;
-        else high = middle;
-    }
-    return low;
+    return rows_below(BUF_ITEMS(&hits->rows, uint32_t), hits->count, row);
 }
 
 static parka_status take_known(const probe_hits *known, const row_range *range, probe_hits *hits, parka_error *err) {

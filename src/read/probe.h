@@ -21,5 +21,16 @@ parka_status probe_targets(const stored_rows *base, const probe_target *targets,
                            col_array *orders, parka_error *err);
 void probe_hits_clear(probe_hits *hits);
 
+/* How many of the rising `rows` are less than `row`. */
+static inline size_t rows_below(const uint32_t *rows, size_t count, uint64_t row) {
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (rows[middle] < row) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
 /* Appends to `ranges` the rows from `first` to `end` of a group, joined to the last range if they follow it. */
 void ranges_add(buf *ranges, size_t group, uint64_t group_start, uint64_t first, uint64_t end, size_t most_rows);

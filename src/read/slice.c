@@ -103,12 +103,7 @@ static void mark_base_rows(const slice_reader *reader, const row_range *range, u
     const slice_merge *m = &reader->merge;
     const uint32_t *rows = BUF_ITEMS(&reader->base_rows, uint32_t);
     uint64_t start = range->group_start + range->first;
-    size_t count = BUF_COUNT(&reader->base_rows, uint32_t), low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (rows[middle] < start) low = middle + 1;
-        else high = middle;
-    }
+    size_t count = BUF_COUNT(&reader->base_rows, uint32_t), low = rows_below(rows, count, start);
     memset(keep, !m->only, range->count);
     for (; low < count && rows[low] < start + range->count; low++) keep[rows[low] - start] = m->only != NULL;
 }

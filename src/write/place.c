@@ -1,13 +1,9 @@
 #include "write/place.h"
 
+#include "read/probe.h"
+
 static size_t run_of(const uint32_t *ends, size_t count, uint32_t row) {
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (ends[middle] <= row) low = middle + 1;
-        else high = middle;
-    }
-    return low;
+    return rows_below(ends, count, (uint64_t)row + 1);
 }
 
 /* A stable sort by run, after which `starts` has where each run's placements end. */
