@@ -27,6 +27,11 @@ void mirror_edits_clear(mirror_edits *edits) {
     *edits = (mirror_edits){0};
 }
 
+parka_status mirror_reopen(const tbl_guard *guard, mdt_snapshot *snapshot, parka_error *err) {
+    mdt_close(snapshot);
+    return mdt_open(guard->state, mdt_listed(&guard->state->config), snapshot, err);
+}
+
 static const char *slice_instant(const mdt_group *group) {
     if (group->base) return group->base->instant;
     return group->num_logs ? group->logs[0]->instant : group->files->instant;

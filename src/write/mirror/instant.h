@@ -12,6 +12,9 @@ typedef struct {
 
 void mirror_edits_clear(mirror_edits *edits);
 
+/* Reads the listed indexes again, into a snapshot that is open or zeroed. */
+parka_status mirror_reopen(const tbl_guard *guard, mdt_snapshot *snapshot, parka_error *err);
+
 /* A deltacommit that gives each group with edits a log. */
 parka_status mirror_commit_logs(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
                                 const mirror_edits *edits, parka_error *err);

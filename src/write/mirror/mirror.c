@@ -89,23 +89,18 @@ static parka_status check_preparation(mirror *m, const mdt_snapshot *snapshot, p
     return PARKA_OK;
 }
 
-static parka_status reopen(const tbl_guard *guard, mdt_snapshot *snapshot, parka_error *err) {
-    mdt_close(snapshot);
-    return mdt_open(guard->state, mdt_listed(&guard->state->config), snapshot, err);
-}
-
 /* An instant that is run again may have been here before. Old logs bear their slice's instant, which a pending
  * compaction leaves open. */
 static parka_status open_for_logs(tbl_guard *guard, const char *instant, mdt_snapshot *out, parka_error *err) {
     TRY(mdt_open(guard->state, mdt_listed(&guard->state->config), out, err));
     if (tl_find_write(&out->own.timeline, instant)) {
         TRY(mirror_forget(out, instant, err));
-        TRY(reopen(guard, out, err));
+        TRY(mirror_reopen(guard, out, err));
     }
     bool unsettled = mdt_logs_name_slices(&out->own.config) && upkeep_pending_compaction(out);
     if (out->whole && !unsettled) return PARKA_OK;
     TRY(out->whole ? upkeep_finish_compaction(guard, out, err) : build_again(guard, guard->state, err));
-    TRY(reopen(guard, out, err));
+    TRY(mirror_reopen(guard, out, err));
     return out->whole ? PARKA_OK : err_set(err, PARKA_CORRUPT, "the metadata table is incomplete");
 }
 
@@ -141,7 +136,7 @@ static parka_status fold_later_deletes(const mirror *m, const tbl_guard *guard, 
     if (upkeep_weigh(snapshot).blocked)
         return err_set(err, PARKA_CONFLICT, "another writer deleted keys during this write");
     TRY(upkeep_run(guard, &instant, err));
-    return reopen(guard, snapshot, err);
+    return mirror_reopen(guard, snapshot, err);
 }
 
 static parka_status advise(parka_status rc, parka_error *err) {

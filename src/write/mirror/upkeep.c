@@ -191,11 +191,6 @@ static parka_status forget_strays(const mdt_snapshot *snapshot, parka_error *err
     return PARKA_OK;
 }
 
-static parka_status reopen(const tbl_guard *guard, mdt_snapshot *snapshot, parka_error *err) {
-    mdt_close(snapshot);
-    return mdt_open(guard->state, mdt_listed(&guard->state->config), snapshot, err);
-}
-
 /* Before version 8 Spark names its next compaction for the last deltacommit, and fails if any instant is later. */
 static parka_status name_compaction(const tbl_guard *guard, const mdt_snapshot *snapshot, tl_time *out,
                                     parka_error *err) {
@@ -211,16 +206,16 @@ static parka_status name_compaction(const tbl_guard *guard, const mdt_snapshot *
 
 static parka_status run(const tbl_guard *guard, mdt_snapshot *snapshot, tl_time *out_instant, parka_error *err) {
     const char *savepoint = first_instant(&guard->state->timeline, true);
-    TRY(reopen(guard, snapshot, err));
+    TRY(mirror_reopen(guard, snapshot, err));
     TRY(forget_strays(snapshot, err));
     while (upkeep_pending_compaction(snapshot)) {
         TRY(upkeep_finish_compaction(guard, snapshot, err));
-        TRY(reopen(guard, snapshot, err));
+        TRY(mirror_reopen(guard, snapshot, err));
     }
     TRY(name_compaction(guard, snapshot, out_instant, err));
     if (!tl_find_write(&snapshot->own.timeline, out_instant->text))
         TRY(compact(guard, snapshot, out_instant->text, false, err));
-    TRY(reopen(guard, snapshot, err));
+    TRY(mirror_reopen(guard, snapshot, err));
     FOR_EACH_GROUP(group, snapshot) TRY(clean_group(snapshot, group, savepoint, err));
     return archive(snapshot, err);
 }
