@@ -124,6 +124,8 @@ def test_volatile_sql_is_refused_by_name(bronze, tmp_path, sql, named):
         ("FROM source; FROM source", "one SELECT"),
         ("SELECT id, nope FROM source", "nope"),
         ("FROM 'rates.csv'", "rates.csv"),
+        ("FROM bronze", "names the table bronze, but a hop's SQL reads the table `source`"),
+        ("FROM source JOIN lake.rates USING (id)", "rates.*reads the table `source`"),
         ("SELECT amount FROM source", "lack the key or partition column 'id'"),
         ("SELECT id, amount AS ID FROM source", "two columns named 'id'"),
         ("SELECT *, true AS _hoodie_is_deleted FROM source", "filter it out"),
@@ -454,3 +456,28 @@ def test_the_command_follows_a_folder_until_sigterm_and_reports_a_failure(cli, t
     assert silver["checkpoint"] == parka.HudiTable(tmp_path / "silver").checkpoint("silver")
     assert bronze["checkpoint"] == parka.HudiTable(tmp_path / "bronze").checkpoint("folder") is not None
     assert "belongs to" in cli("pipeline", "status", file, "--once", status=2).stderr
+
+
+ENDLESS = "SELECT id, sum(r.range % 7)::BIGINT AS n FROM source, range(1000000000000000) AS r GROUP BY id"
+
+
+def test_ctrl_c_ends_a_single_run_of_the_command_amid_a_query(bronze, cli, tmp_path):
+    (tmp_path / "p.toml").write_text(f'{SILVER}sql = "{ENDLESS}"')
+    with started(cli, "pipeline", "run", "p.toml", "--once") as process:
+        wait_until((tmp_path / "silver").exists)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 128 + signal.SIGINT
+    assert not (tmp_path / "silver").exists()
+    assert not (tmp_path / ".p.toml.errors").exists()
+
+
+def test_ctrl_c_amid_a_query_is_no_failure_of_the_hop(bronze, tmp_path):
+    def interrupt():
+        wait_until((tmp_path / "silver").exists)
+        signal.raise_signal(signal.SIGINT)
+
+    with ThreadPoolExecutor() as pool, pytest.raises(KeyboardInterrupt):
+        pool.submit(interrupt)
+        run(hop(ENDLESS))
+    assert not (tmp_path / "silver").exists()
+    assert counts(run(hop())["silver"]) == (2, 0, 0)

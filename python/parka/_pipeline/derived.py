@@ -45,6 +45,10 @@ Transform: TypeAlias = "SqlTransform | FunctionTransform"
 _REBUILD = "run the pipeline with --rebuild to start the hop again from a snapshot"
 
 
+class _Stopped(BaseException):
+    """Gives up a step. It is no Exception, so that the write hands it on as it is."""
+
+
 def _names(value: arguments.Names | None) -> list[str]:
     return [name.strip() for name in (arguments.field_list("a field", value) or b"").decode().split(",") if name]
 
@@ -58,6 +62,7 @@ class Derived(Stage):
         self._awaits_source = awaits_source
         self._source: HudiTable | None = None
         self._duck: Duck | None = None
+        self._gives_up: Event | None = None
         self._bound: tuple[pa.Schema, Transform] | None = None
         self._hold, self._definition = SourceHold(hop, is_needed=awaits_source), Definition(hop)
         if hop.function is None:
@@ -91,6 +96,10 @@ class Derived(Stage):
 
     # The query.
 
+    def _check_stop(self) -> None:
+        if self._gives_up is not None and self._gives_up.is_set():
+            raise _Stopped
+
     def _transform(self, schema: pa.Schema) -> Transform:
         if self.hop.function is not None:
             target = self.target()
@@ -100,7 +109,7 @@ class Derived(Stage):
 
         if self._duck is None:
             limits = arguments.open_options(None, None, self.hop.memory_limit, self.hop.threads)
-            self._duck = Duck(limits.memory_limit_bytes, limits.threads)
+            self._duck = Duck(limits.memory_limit_bytes, limits.threads, self._check_stop)
         if self._bound is None or self._bound[0] != schema:
             self._bound = schema, SqlTransform(self._duck, self.hop.sql or "SELECT * FROM source", schema)
         return self._bound[1]
@@ -237,8 +246,13 @@ class Derived(Stage):
         return commit
 
     def run(self, once: bool, stop: Event, on_commit: Callable[[Commit], None], on_health: Callable[[], None]) -> None:
+        """A hop that follows its source finishes its step when it is stopped. With `once` it gives up its query."""
+        self._gives_up = stop if once else None
         while not stop.is_set():
-            commit = self.step()
+            try:
+                commit = self.step()
+            except _Stopped:
+                return
             on_health()
             if commit is not None:
                 on_commit(commit)

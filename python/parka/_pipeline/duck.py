@@ -1,42 +1,26 @@
 """DuckDB, set up so that a query's answer depends on its source alone."""
 
 import json
-import os
-import tempfile
-import uuid
-from collections.abc import Generator, Iterator, Sequence
+import re
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from threading import Lock
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import duckdb
 import pyarrow as pa
 
+from .. import _duckdb
 from .._duckdb_scan import with_protocol
-from .._errors import BadInputError, OutOfMemoryError
+from .._errors import BadInputError, OutOfMemoryError, ParkaError
 from .change import View
 
-BATCH_ROWS = 120_000
+_T = TypeVar("_T")
+_BATCH_ROWS = 120_000
+_LEAST_MEMORY_BYTES = 128 << 20
+_SETUP = "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET GLOBAL enable_external_access = false"
 _connecting = Lock()
-
-
-@cache
-def _database(memory_limit_bytes: int, threads: int) -> duckdb.DuckDBPyConnection:
-    """Hops with the same limits share one. What each registers is its own connection's."""
-    config: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "temp_directory": os.path.join(tempfile.gettempdir(), f"parka-{uuid.uuid4().hex}"),
-    }
-    if memory_limit_bytes:
-        config["memory_limit"] = f"{max(memory_limit_bytes, 128 << 20)}B"
-    if threads:
-        config["threads"] = threads
-    database = duckdb.connect(config=config)
-    for setting in ("TimeZone = 'UTC'", "Calendar = 'gregorian'", "enable_external_access = false"):
-        database.execute(f"SET GLOBAL {setting}").fetchall()
-    return database
 
 
 @cache
@@ -46,8 +30,11 @@ def volatile_functions() -> frozenset[str]:
         return frozenset(name for (name,) in names.fetchall())
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+def _failure(error: Exception) -> ParkaError:
+    if unknown := re.match(r"Catalog Error: Table with name (.+?) does not exist", str(error)):
+        return BadInputError(f"its SQL names the table {unknown[1]}, but a hop's SQL reads the table `source`")
+    kind = OutOfMemoryError if isinstance(error, duckdb.OutOfMemoryException) else BadInputError
+    return kind(f"its SQL failed: {error}")
 
 
 class _Source:
@@ -87,11 +74,13 @@ class _Source:
 
 
 class Duck:
-    """One hop's connection."""
+    """One hop's connection, to which what it registers is private. `check_stop` raises to end a query."""
 
-    def __init__(self, memory_limit_bytes: int, threads: int) -> None:
+    def __init__(self, memory_limit_bytes: int, threads: int, check_stop: Callable[[], None]) -> None:
+        limit_bytes = memory_limit_bytes and max(memory_limit_bytes, _LEAST_MEMORY_BYTES)
         with _connecting:
-            self._connection = _database(memory_limit_bytes, threads).cursor()
+            self._connection = _duckdb.connect(limit_bytes, threads, _SETUP, autoloads=False)
+        self._check_stop = check_stop
         self._raised: list[BaseException] = []
         self._streams: list[Generator[pa.RecordBatch, None, None]] = []
 
@@ -115,35 +104,45 @@ class Duck:
         except (duckdb.Error, OSError, pa.ArrowException) as error:
             if self._raised:
                 raise self._raised[0] from None
-            kind = OutOfMemoryError if isinstance(error, duckdb.OutOfMemoryException) else BadInputError
-            raise kind(f"its SQL failed: {error}") from None
+            raise _failure(error) from None
         finally:
             self._connection.abort()
             for name in views:
                 self._connection.unregister(name)
 
+    def _compute(self, work: Callable[[], _T]) -> _T:
+        return _duckdb.compute(self._connection, work, self._check_stop)
+
     def execute(self, statement: str, **views: View) -> None:
         with self._running(views):
-            self._connection.execute(statement).fetchall()
+            self._compute(lambda: self._connection.execute(statement).fetchall())
 
     def table(self, sql: str, **views: View) -> pa.Table:
         with self._running(views):
-            rows: pa.Table = self._connection.sql(sql).to_arrow_table()
+            rows: pa.Table = self._compute(lambda: self._connection.sql(sql).to_arrow_table())
             return rows
 
     def batches(self, sql: str, **views: View) -> Iterator[pa.RecordBatch]:
         """The query starts when its first batch is asked for, and no other may until its last has been."""
 
         def stream() -> Generator[pa.RecordBatch, None, None]:
-            with self._running(views), self._connection.sql(sql).to_arrow_reader(BATCH_ROWS) as reader:
-                yield from reader
+            with (
+                self._running(views),
+                self._compute(lambda: self._connection.sql(sql).to_arrow_reader(_BATCH_ROWS)) as reader,
+                _duckdb.stopped_if_left(self._connection),
+            ):
+                rest = iter(reader)
+                while (batch := self._compute(lambda: next(rest, None))) is not None:
+                    self._check_stop()
+                    yield batch
 
         self._streams.append(stream())
         return self._streams[-1]
 
     def _call(self, function: str, argument: str, options: str = "") -> str:
+        query = f"SELECT {function}(?{options})"
         with self._running({}):
-            return str(self._connection.execute(f"SELECT {function}(?{options})", [argument]).fetchall()[0][0])
+            return str(self._compute(lambda: self._connection.execute(query, [argument]).fetchall())[0][0])
 
     def syntax(self, sql: str) -> Any:
         """DuckDB's parse tree, or an object with `error` set."""

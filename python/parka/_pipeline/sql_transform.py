@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._duckdb import quoted
 from .._filters import literal_text
 from .._table import HudiTable
 from .change import Change, View, loosened, snapshot
-from .duck import Duck, quoted
+from .duck import Duck
 from .edits import Edits, Identity
 from .shape import TOUCHED, Grouped, RowWise, Whole, analyze, group_column
 

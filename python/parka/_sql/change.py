@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 from sqlglot import exp
 
+from .._duckdb import quoted
 from .._errors import BadInputError, SchemaMismatchError, UnsupportedError
 from .._records import Commit
 from .._table import _Mode
@@ -18,7 +19,7 @@ from .binding import Binding
 from .catalog import Name
 from .clauses import Action, Clause, Match, clauses_of
 from .columns import DELETED_FLAG, META_COLUMNS, PARTITION_PATH, RECORD_KEY, find, null_of, packed, stored
-from .dialect import quoted, translate
+from .dialect import translate
 from .engine import Connection
 from .syntax import allow_only, literal, spelt
 

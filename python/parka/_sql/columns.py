@@ -6,8 +6,8 @@ from typing import Any
 import pyarrow as pa
 from sqlglot import exp
 
+from .._duckdb import quoted
 from .._errors import BadInputError, SchemaMismatchError
-from .dialect import quoted
 from .syntax import constant, refuse, spelt
 
 RECORD_KEY, PARTITION_PATH = "_hoodie_record_key", "_hoodie_partition_path"

@@ -15,10 +15,6 @@ _FOREIGN: dict[type, str] = {
 }
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def _mend_like(like: exp.Like | exp.ILike) -> None:
     pattern = like.expression
     plain = pattern.is_string and "\\" not in pattern.name

@@ -1,20 +1,15 @@
 """DuckDB: one database for the process, and a connection for each pass over a query."""
 
-import os
 import re
-import tempfile
-import uuid
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
 
-from .. import _progress
+from .. import _duckdb, _progress
 from .._duckdb_scan import Pushdown
 from .._errors import BadInputError, OutOfMemoryError, ParkaError, StorageError, UnsupportedError
 from .._result import Result
@@ -23,30 +18,12 @@ from .functions import MACROS
 
 _T = TypeVar("_T")
 _BATCH_ROWS = 122_880
-_TICK_SECONDS = 0.1
 _ERROR_CLASSES: dict[str, type[ParkaError]] = {
     "Out of Memory": OutOfMemoryError,
     "IO": StorageError,
     "Not implemented": UnsupportedError,
     "Parser": UnsupportedError,
 }
-
-
-@cache
-def _database(_process: int, memory_limit_bytes: int, threads: int) -> duckdb.DuckDBPyConnection:
-    """A forked child has none of its parent's threads, so it gets a database of its own."""
-    config: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "python_enable_replacements": False,
-        "temp_directory": os.path.join(tempfile.gettempdir(), f"parka-sql-{uuid.uuid4().hex}"),
-    }
-    if memory_limit_bytes:
-        config["memory_limit"] = f"{memory_limit_bytes}B"
-    if threads:
-        config["threads"] = threads
-    database = duckdb.connect(config=config)
-    database.execute(MACROS)
-    return database
 
 
 @dataclass
@@ -92,7 +69,7 @@ class Engine:
 
     @contextmanager
     def connect(self) -> Iterator["Connection"]:
-        with self._errors(), _database(os.getpid(), self.memory_limit_bytes, self.threads).cursor() as cursor:
+        with self._errors(), _duckdb.connect(self.memory_limit_bytes, self.threads, MACROS, autoloads=True) as cursor:
             cursor.execute("SET enable_progress_bar = false")
             if self.time_zone is not None:
                 cursor.execute("SET TimeZone = ?", [self.time_zone])
@@ -117,32 +94,12 @@ class Connection:
     cursor: duckdb.DuckDBPyConnection
 
     def _compute(self, work: Callable[[], _T], shown: bool = True) -> _T:
-        """On another thread, since DuckDB can miss a Ctrl-C on its own, or wait for ever for its workers after one."""
-        with ThreadPoolExecutor(1) as pool:
-            result = pool.submit(work)
-            try:
-                while wait([result], _TICK_SECONDS).not_done:
-                    if shown:
-                        _progress.report("computing", 0, -1)
-            except BaseException:
-                self.cursor.interrupt()
-                while wait([result], _TICK_SECONDS).not_done:  # The first may have come before the query began.
-                    self.cursor.interrupt()
-                raise
-            finally:
-                if shown:
-                    _progress.finish()
-            return result.result()
-
-    @contextmanager
-    def _stopped_if_left(self) -> Iterator[None]:
-        """Freeing a reader waits for DuckDB's workers, which go on until they are told to stop."""
+        if not shown:
+            return _duckdb.compute(self.cursor, work, lambda: None)
         try:
-            yield
-        except BaseException:
-            with suppress(duckdb.ConnectionException):
-                self.cursor.interrupt()
-            raise
+            return _duckdb.compute(self.cursor, work, lambda: _progress.report("computing", 0, -1))
+        finally:
+            _progress.finish()
 
     def schema(self, query: str) -> pa.Schema:
         """Binds the query without running it. A sum of integers is a BIGINT, as in Spark."""
@@ -163,7 +120,7 @@ class Connection:
         return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
 
     def batches(self, query: str, schema: pa.Schema) -> Generator[pa.RecordBatch]:
-        with self.engine._errors(), self._stopped_if_left():
+        with self.engine._errors(), _duckdb.stopped_if_left(self.cursor):
             reader = iter(self._compute(lambda: self.cursor.sql(query).to_arrow_reader(_BATCH_ROWS)))
             batch = self._compute(lambda: next(reader, None))
             while batch is not None:

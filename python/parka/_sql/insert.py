@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 from sqlglot import exp
 
+from .._duckdb import quoted
 from .._errors import BadInputError, SchemaMismatchError
 from .._records import Commit
 from .._table import HudiTable, _Mode
@@ -12,7 +13,7 @@ from . import commits
 from .binding import Binding
 from .catalog import Name
 from .columns import META_COLUMNS, PARTITION_PATH, find, null_of, stored
-from .dialect import quoted, translate
+from .dialect import translate
 from .engine import Connection
 from .syntax import allow_only, refuse, spelt
 

@@ -1,0 +1,85 @@
+"""What SQL and pipelines both need of DuckDB: a database, and queries that can be stopped."""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from functools import cache
+from threading import Thread
+from typing import Any, TypeVar
+
+import duckdb
+
+_T = TypeVar("_T")
+_TICK_SECONDS = 0.1
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+@cache
+def _database(
+    _process: int, memory_limit_bytes: int, threads: int, setup: str, autoloads: bool
+) -> duckdb.DuckDBPyConnection:
+    config: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "python_enable_replacements": False,
+        "temp_directory": os.path.join(tempfile.gettempdir(), f"parka-{uuid.uuid4().hex}"),
+    }
+    if not autoloads:
+        config["autoload_known_extensions"] = False
+    if memory_limit_bytes:
+        config["memory_limit"] = f"{memory_limit_bytes}B"
+    if threads:
+        config["threads"] = threads
+    database = duckdb.connect(config=config)
+    database.execute(setup).fetchall()
+    return database
+
+
+def connect(memory_limit_bytes: int, threads: int, setup: str, *, autoloads: bool) -> duckdb.DuckDBPyConnection:
+    """A new connection to the database that all calls with these arguments share, and on which `setup` has run.
+
+    A forked child has none of its parent's threads, so it gets a database of its own.
+    """
+    return _database(os.getpid(), memory_limit_bytes, threads, setup, autoloads).cursor()
+
+
+def compute(connection: duckdb.DuckDBPyConnection, work: Callable[[], _T], on_tick: Callable[[], object]) -> _T:
+    """Runs `work` until it ends, or until a signal's handler or `on_tick` raises.
+
+    On another thread, since DuckDB can miss a Ctrl-C on its own, or wait for ever for its workers after one. That is
+    not an executor's, which takes no work once the main thread has ended.
+    """
+    result: Future[_T] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except BaseException as error:
+            result.set_exception(error)
+
+    Thread(target=run).start()
+    try:
+        while wait([result], _TICK_SECONDS).not_done:
+            on_tick()
+    except BaseException:
+        connection.interrupt()
+        while wait([result], _TICK_SECONDS).not_done:  # The first may have come before the query began.
+            connection.interrupt()
+        raise
+    return result.result()
+
+
+@contextmanager
+def stopped_if_left(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """Freeing a reader waits for DuckDB's workers, which go on until they are told to stop."""
+    try:
+        yield
+    except BaseException:
+        with suppress(duckdb.ConnectionException):
+            connection.interrupt()
+        raise
