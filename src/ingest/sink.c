@@ -16,6 +16,7 @@
 
 #define DRAFTS_FOLDER ".hoodie/parka.ingest"
 #define STAGED_SUFFIX ".bad"
+#define MOST_FOUNDINGS 10
 
 bool sink_proceeds(const ingest_sink *sink) {
     return !sink->options->proceed || sink->options->proceed(sink->options->user_data);
@@ -143,7 +144,7 @@ typedef struct {
     col_source *records;
     new_columns *columns;
     bool creates, made_root;
-    enum { PASS_FINAL, PASS_AGAIN, PASS_EMPTY } outcome;
+    enum { PASS_FINAL, PASS_AGAIN, PASS_EMPTY, PASS_PLACE_TAKEN } outcome;
     uint64_t rows;
 } pass;
 
@@ -210,7 +211,7 @@ static parka_status create_table(pass *p, parka_error *err) {
     p->made_root = s->ops->open(s, "", &root, NULL) == PARKA_NOT_FOUND;
     io_close(root);
     parka_status rc = tbl_create(sink->table, &columns, err);
-    if (rc == PARKA_EXISTS) p->outcome = PASS_AGAIN; /* Another writer was quicker. */
+    if (rc == PARKA_EXISTS) p->outcome = PASS_PLACE_TAKEN; /* Another writer may have been quicker. */
     if (rc) return err_wrap(err, rc, "the first rows of %s make no table", sink->source);
     p->creates = true;
     return tbl_state_load(sink->table, false, &sink->state, err);
@@ -274,6 +275,7 @@ parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committ
     buf shown = {.mem = sink->a.mem}, text = shown;
     parka_ingest_commit made = {0};
     parka_status rc;
+    unsigned foundings = 0;
     pass p;
     do {
         p = (pass){.sink = sink, .load = load, .draft = {sink->draft.number + 1, clock->random(clock)}};
@@ -285,12 +287,17 @@ parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committ
             sink->state = NULL;
             tbl_remove_if_unused(sink->table, p.made_root);
         }
-    } while (p.outcome == PASS_AGAIN);
+    } while (p.outcome == PASS_AGAIN || (p.outcome == PASS_PLACE_TAKEN && ++foundings < MOST_FOUNDINGS));
     *out_committed = !rc;
     made.checkpoint = buf_text(&text);
     if (!rc) rc = follow_commit(&p, &made, err);
     else if (rc == PARKA_CONFLICT)
         err_prefix(err, rc, "is another ingest of %s running, or was the table restored?", sink->source);
+    else if (p.outcome == PASS_PLACE_TAKEN)
+        rc = err_set(
+            err, PARKA_CORRUPT,
+            "%s/.hoodie is left of a table whose hoodie.properties is gone; put that back, or remove the folder",
+            sink->table->env.store->uri);
     else if (p.outcome == PASS_EMPTY) rc = PARKA_OK;
     buf_clear(&shown);
     buf_clear(&text);

@@ -244,6 +244,16 @@ def test_a_table_and_its_quarantine_may_be_on_s3(lake):
         parka.ingest("t", folder=lake.uri, once=True)
 
 
+def test_what_is_left_of_a_table_is_refused_and_not_founded_for_ever():
+    Path("t/.hoodie").mkdir(parents=True)
+    Path("t/.hoodie/hoodie.properties.backup").touch()
+    land("a.csv", "id\n1\n")
+    with pytest.raises(parka.CorruptTableError, match=r"hoodie\.properties is gone"):
+        once(record_key="id", on_error="quarantine")
+    shutil.rmtree("t")
+    assert once(record_key="id").num_records == 1
+
+
 def test_a_wrong_setting_quarantines_nothing():
     land("a.csv", "id\n1\n")
     for arguments, message in [
