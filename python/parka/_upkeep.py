@@ -68,8 +68,6 @@ class Upkeep:
 
         `orphans` deletes the data files that no commit owns instead, and no history.
         """
-        if orphans and retain_commits is not None:
-            raise BadInputError("orphans cannot go with retain_commits")
         commits = 0 if retain_commits is None else arguments.count("retain_commits", retain_commits, 1, 31)
         return self._run(_Service.CLEAN, dry_run, retain_commits=commits, orphans=orphans)
 
@@ -111,9 +109,10 @@ class Upkeep:
 
     def drop_index(self, names: Names | None = None, *, dry_run: bool = False) -> list[Step]:
         """Drops the named indexes and those that need them; by default, the whole metadata table."""
-        if names is not None and not names:
+        indexes = arguments.field_list("names", names)
+        if names is not None and indexes is None:
             raise BadInputError("names is empty; leave it out to drop the whole metadata table")
-        return self._run(_Service.DROP_INDEX, dry_run, indexes=arguments.field_list("names", names))
+        return self._run(_Service.DROP_INDEX, dry_run, indexes=indexes)
 
     def _run(
         self,

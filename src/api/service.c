@@ -14,10 +14,12 @@ parka_status parka_table_service(parka_table *table, const parka_service_options
     bool timed = options->service >= PARKA_SAVEPOINT && options->service <= PARKA_ROLLBACK;
     if ((options->timestamp && !timed) || (options->sort_by && options->service != PARKA_CLUSTER) ||
         (options->indexes && options->service != PARKA_BUILD_INDEX && options->service != PARKA_DROP_INDEX) ||
-        (options->retain_commits && options->service != PARKA_CLEAN) ||
+        ((options->retain_commits || options->orphans) && options->service != PARKA_CLEAN) ||
         (options->schedule_only && options->service != PARKA_COMPACT)) {
         return err_set(err, PARKA_BAD_INPUT, "the service was given an option that belongs to another");
     }
+    if (options->orphans && options->retain_commits)
+        return err_set(err, PARKA_BAD_INPUT, "orphans cannot go with retain_commits");
     buf report = {.mem = table->env.mem};
     parka_status rc = service_call(table, options, &report, err);
     if (!rc && out_json) rc = api_text_out(&report, out_json, err);

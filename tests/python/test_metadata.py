@@ -302,6 +302,9 @@ def test_wrong_names_are_refused(tmp_path, cli):
         table.build_index("partition_stats")
     with pytest.raises(parka.BadInputError, match="no index 'file'"):
         table.drop_index("file")
+    for nothing in ("", [], [""], iter([])):
+        with pytest.raises(parka.BadInputError, match="names is empty"):
+            table.drop_index(nothing)
     assert "build|drop" in cli("index", "make", tmp_path, status=2).stderr
     assert "empty" in cli("index", "drop", tmp_path, "", status=1).stderr
 

@@ -56,6 +56,18 @@ static void a_fault_is_an_error_and_never_a_finding(void **state) {
     trips_destroy(&t);
 }
 
+static void only_a_plain_clean_takes_orphans(void **state) {
+    (void)state;
+    parka_service_options options = {.version = 1, .service = PARKA_MAINTAIN, .orphans = true};
+    trips_table t;
+    load(&t, 1);
+    CHECK_FAILS(parka_table_service(t.table, &options, NULL, &test_error), PARKA_BAD_INPUT, "belongs to another");
+    options.service = PARKA_CLEAN;
+    options.retain_commits = 1;
+    CHECK_FAILS(parka_table_service(t.table, &options, NULL, &test_error), PARKA_BAD_INPUT, "cannot go with");
+    trips_destroy(&t);
+}
+
 static bool refuse(void *calls, const parka_progress *progress) {
     assert_non_null(progress->phase);
     ++*(int *)calls;
@@ -89,6 +101,6 @@ static void figures_read_well(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(a_fault_is_an_error_and_never_a_finding),
                                        TEST(verification_runs_on_threads_and_can_be_cancelled),
-                                       TEST(figures_read_well)};
+                                       TEST(only_a_plain_clean_takes_orphans), TEST(figures_read_well)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
