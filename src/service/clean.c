@@ -131,9 +131,7 @@ static parka_status plan(const service_run *run, const tbl_state *state, cleanin
     if (run->options.retain_commits) retention = (tbl_retention){KEEP_COMMITS, run->options.retain_commits, true};
     TRY(find_horizon(run, state, &retention, &horizon, err));
     TRY(may_be_due(run, state, horizon.text, &c->a, &due, err));
-    for (size_t i = 0; i < state->timeline.count; i++)
-        due &= state->timeline.at[i].completed || !tl_is(&state->timeline.at[i], "clean");
-    if (!due || !*horizon.text) return PARKA_OK;
+    if (!due || !*horizon.text || tl_has_pending(&state->timeline, "clean")) return PARKA_OK;
     TRY(retention_heed_holds(state, &c->a, &horizon, err));
     TRY(view_load_listed(state, NULL, &c->a, &view, err));
     TRY(retention_unneeded(&view, &retention, horizon.text, &c->a, &c->files, err));

@@ -63,7 +63,7 @@ static parka_status choose_to_build(const tbl_config *config, text_list names, m
     return PARKA_OK;
 }
 
-static parka_status build(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+parka_status metadata_build(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
     const char *built[MDT_INDEXES];
     service_step step = {.service = "build_index", .indexes.at = built};
     text_list names;
@@ -80,16 +80,6 @@ static parka_status build(service_run *run, tbl_guard *guard, arena *a, parka_er
     TRY(build_indexes(guard, indexes, &instant, err));
     step.instant = instant.text;
     return service_report(run, &step, err);
-}
-
-parka_status metadata_build(service_run *run, parka_error *err) {
-    arena a = {.mem = run->env->mem};
-    tbl_guard guard;
-    parka_status rc = guard_enter(run->table, &run->settings, NULL, &guard, err);
-    if (!rc) rc = build(run, &guard, &a, err);
-    guard_leave(&guard);
-    arena_clear(&a);
-    return rc;
 }
 
 static bool goes_with(text_list names, const char *index) {

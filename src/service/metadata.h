@@ -7,5 +7,5 @@
 service_fn metadata_compact;
 
 /* These take the names of the indexes from the run's options. */
-parka_status metadata_build(service_run *run, parka_error *err);
+locked_fn metadata_build;
 parka_status metadata_drop(service_run *run, parka_error *err);

@@ -33,6 +33,9 @@ typedef parka_status service_fn(service_run *run, tbl_state *state, tbl_guard *g
 /* Looks without the lock, and only if there is work takes it and plans again. */
 parka_status service_do(service_run *run, service_fn *service, parka_error *err);
 
+/* A service that holds the lock throughout. `a` is its scratch. */
+typedef parka_status locked_fn(service_run *run, tbl_guard *guard, arena *a, parka_error *err);
+
 /* A job that rewrites slices of `state`, which it retains. The caller closes it even after a failure. */
 parka_status service_open_job(service_run *run, tbl_state *state, const char *operation, write_job *job,
                               parka_error *err);

@@ -33,11 +33,11 @@ static parka_status resume_all(service_run *run, service_fn *resume, parka_error
     return PARKA_OK;
 }
 
-static parka_status under_lock(service_run *run, rewind_fn *first, rewind_fn *then, parka_error *err) {
+static parka_status under_lock(service_run *run, locked_fn *first, locked_fn *then, parka_error *err) {
     arena a = {.mem = run->env->mem};
     tbl_guard guard;
     parka_status rc = guard_enter(run->table, &run->settings, NULL, &guard, err);
-    if (!rc && first) rc = first(run, &guard, &a, err);
+    if (!rc) rc = first(run, &guard, &a, err);
     if (!rc && then) rc = then(run, &guard, &a, err);
     guard_leave(&guard);
     arena_clear(&a);
@@ -76,10 +76,10 @@ static parka_status dispatch(service_run *run, bool mor, parka_error *err) {
     case PARKA_CLEAN: return run_service(run, clean_files, err);
     case PARKA_ARCHIVE: TRY(run_service(run, metadata_compact, err)); return run_service(run, archive_instants, err);
     case PARKA_SAVEPOINT: return under_lock(run, rewind_dead, rewind_savepoint, err);
-    case PARKA_DROP_SAVEPOINT: return under_lock(run, NULL, rewind_drop_savepoint, err);
+    case PARKA_DROP_SAVEPOINT: return under_lock(run, rewind_drop_savepoint, NULL, err);
     case PARKA_RESTORE: return under_lock(run, rewind_dead, rewind_restore, err);
-    case PARKA_ROLLBACK: return under_lock(run, NULL, rewind_rollback, err);
-    case PARKA_BUILD_INDEX: return metadata_build(run, err);
+    case PARKA_ROLLBACK: return under_lock(run, rewind_rollback, NULL, err);
+    case PARKA_BUILD_INDEX: return under_lock(run, metadata_build, NULL, err);
     case PARKA_DROP_INDEX: return metadata_drop(run, err);
     }
     return err_set(err, PARKA_BAD_INPUT, "unknown service %d", (int)service);

@@ -150,13 +150,6 @@ static parka_status check_file(verify_job *job, const view_file *file, const vie
     return rc == PARKA_UNSUPPORTED ? stored_blame(&job->context, file->partition, file->name, rc, err) : rc;
 }
 
-static bool is_cleaning(const tl_timeline *timeline) {
-    for (size_t i = 0; i < timeline->count; i++) {
-        if (!timeline->at[i].completed && tl_is(&timeline->at[i], "clean")) return true;
-    }
-    return false;
-}
-
 static bool has_change_file(const view_group *group, const char *name) {
     for (size_t i = 0; i < group->num_changes; i++) {
         if (!strcmp(group->changes[i].name, name)) return true;
@@ -176,7 +169,7 @@ static parka_status check_change_files(verify_job *job, const view_group *group,
                              .writer = file->writer,
                              .stat = &stat};
         if (has_change_file(group, named->name)) TRY(check_file(job, &changes, NULL, err));
-        else if (!is_cleaning(&job->state->timeline))
+        else if (!tl_has_pending(&job->state->timeline, "clean"))
             TRY(verify_blame(job, "missing_file", file->partition, named->name, "its base file is there, but it is not",
                              err));
     }

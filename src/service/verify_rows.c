@@ -1,6 +1,6 @@
 /* Reads the live rows as a query would, and looks for a key that a partition has twice. Under a global index the
- * table counts as one partition. If a partition's keys do not
- * fit in memory, they are split by hash, and read again once for each share. */
+ * table counts as one partition. If a partition's keys do not fit in memory, they are split by hash, and read again
+ * once for each share. */
 #include <inttypes.h>
 
 #include "column/parse.h"
