@@ -6,9 +6,11 @@
 #define DECIMAL_MAX_DIGITS 38
 
 static inline col_decimal decimal_power(int32_t digits) {
-    col_decimal power = 1;
-    while (digits-- > 0) power *= 10;
-    return power;
+    unsigned __int128 power = 1, square = 10;
+    for (; digits > 0; digits >>= 1, square *= square) {
+        if (digits & 1) power *= square;
+    }
+    return (col_decimal)power;
 }
 
 /* `limit` is the power of the precision. */

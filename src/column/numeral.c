@@ -46,13 +46,6 @@ static uint128 power_bits(int power) {
 
 static int log2_of_power(int power) { return (power * 1741647) >> 19; }
 
-col_decimal numeral_power_of_ten(int exponent) {
-    uint128 power = 1, square = 10;
-    for (; exponent; exponent >>= 1, square *= square)
-        if (exponent & 1) power *= square;
-    return (col_decimal)power;
-}
-
 static inline span scan_digits(const uint8_t **at, const uint8_t *end, uint64_t *digits) {
     const uint8_t *start = *at, *next = start;
     uint64_t value = *digits;
@@ -111,7 +104,7 @@ numeral_fit numeral_floor(const numeral *number, int64_t scale, col_decimal *out
     col_decimal value = 0;
     bool rounded = false;
     if (digit_count(number) <= 19 && shift >= 0 && shift <= 19) {
-        value = number->digits * numeral_power_of_ten((int)shift);
+        value = number->digits * decimal_power((int)shift);
     } else {
         significant_digits digits = significant(number);
         int64_t kept = digits.count ? (int64_t)digits.count + digits.exponent + scale : 0;

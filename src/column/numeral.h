@@ -33,5 +33,3 @@ typedef struct {
 
 /* The fewest digits that read back as `value`, which is positive and finite; with `single`, as a float. */
 numeral_short numeral_shortest(double value, bool single);
-
-col_decimal numeral_power_of_ten(int exponent); /* From 0 to 38. */

@@ -118,7 +118,7 @@ static bool parse_exact(const col_field *field, span text, void *out) {
     if (!numeral_scan(text, &number) || numeral_floor(&number, decimal ? field->scale : 0, &value)) return false;
     if (!decimal) return store_integer(value, field->kind == COL_INT64 ? 8 : 4, out);
     memcpy(out, &value, sizeof value);
-    return (value < 0 ? -value : value) < numeral_power_of_ten(field->precision);
+    return (value < 0 ? -value : value) < decimal_power(field->precision);
 }
 
 static bool parse_floating(span text, bool single, void *out) {

@@ -91,7 +91,7 @@ static numeral_short java_digits(double value, bool single) {
     if (value >= 0x1p63 || value != floor(value)) return numeral_shortest(value, single);
     int spare_bits = ilogb(value) - (single ? FLT_MANT_DIG : DBL_MANT_DIG) - 1;
     int dropped = spare_bits > 0 ? (int)count_digits(UINT64_C(1) << spare_bits) - 1 : 0;
-    uint64_t unit = (uint64_t)numeral_power_of_ten(dropped);
+    uint64_t unit = (uint64_t)decimal_power(dropped);
     numeral_short result = {((uint64_t)value + unit / 2) / unit, dropped};
     for (; result.digits % 10 == 0; result.digits /= 10) result.exponent++;
     return result;

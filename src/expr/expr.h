@@ -19,8 +19,7 @@ bool expr_uses(const expr *filter, size_t column);
 
 /* Sets `keep[row]` to 1 where the filter is true, else 0. `columns` has an entry for each of the schema's columns, and
  * those that the filter uses point at arrays of `rows` rows. */
-parka_status expr_select(const expr *filter, const col_array *const *columns, size_t rows, uint8_t *keep,
-                         parka_error *err);
+void expr_select(const expr *filter, const col_array *const *columns, size_t rows, uint8_t *keep);
 
 /* Sets `pinned` if only a list of values of `field`, a string or integer of the schema, can pass. Appends those to
  * `out`, perhaps with repeats and others. */

@@ -7,7 +7,7 @@ static bool bind_exact_number(span text, const col_field *field, col_decimal *ke
     numeral number;
     if (!numeral_scan(text, &number)) return false;
     numeral_fit fit = numeral_floor(&number, field->kind == COL_DECIMAL ? field->scale : 0, key);
-    if (fit == NUMERAL_TOO_LARGE) *key = numeral_power_of_ten(DECIMAL_MAX_DIGITS) * (number.negative ? -1 : 1);
+    if (fit == NUMERAL_TOO_LARGE) *key = decimal_power(DECIMAL_MAX_DIGITS) * (number.negative ? -1 : 1);
     *exact = fit == NUMERAL_EXACT;
     return true;
 }

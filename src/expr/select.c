@@ -212,10 +212,7 @@ static void select_node(const expr_node *node, const block *rows, uint8_t *restr
     }
 }
 
-parka_status expr_select(const expr *filter, const col_array *const *columns, size_t rows, uint8_t *keep,
-                         parka_error *err) {
-    (void)err;
+void expr_select(const expr *filter, const col_array *const *columns, size_t rows, uint8_t *keep) {
     for (size_t first = 0; first < rows; first += BLOCK_ROWS)
         select_node(filter->root, &(block){columns, first, MIN(rows - first, (size_t)BLOCK_ROWS)}, keep + first);
-    return PARKA_OK;
 }

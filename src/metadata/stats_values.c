@@ -5,7 +5,6 @@
 #include "column/decimal.h"
 
 #define UNTYPED_SCALE 15 /* An untyped decimal has as many digits on each side of its point. */
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 bool mdt_stats_cover(const col_field *field, bool typed) {
     if (col_is_nested(field) || field->num_symbols) return false;

@@ -142,7 +142,7 @@ parka_status selection_mark(const expr *filter, const col_array *sparse, uint8_t
     const col_array **columns;
     TRY(MEM_NEW(col_mem(sparse), columns, sparse->num_children + 1, err));
     for (size_t i = 0; i < sparse->num_children; i++) columns[i] = &sparse->children[i];
-    parka_status rc = expr_select(filter, columns, sparse->length, marks, err);
+    expr_select(filter, columns, sparse->length, marks);
     mem_free(columns);
-    return rc;
+    return PARKA_OK;
 }

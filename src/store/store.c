@@ -13,6 +13,8 @@ static void put_decoded(buf *out, const char *text) {
 static parka_status path_of_uri(const char *uri, buf *path, parka_error *err) {
     size_t scheme = strspn(uri, "abcdefghijklmnopqrstuvwxyz0123456789+");
     if (!*uri) return err_set(err, PARKA_BAD_INPUT, "the table's path is empty");
+    if (text_starts(uri, "file:/") && strstr(uri, "%00"))
+        return err_set(err, PARKA_BAD_INPUT, "%s holds a null character, which no path can", uri);
     if (text_starts(uri, "file:///")) put_decoded(path, uri + strlen("file://"));
     else if (text_starts(uri, "file://localhost/")) put_decoded(path, uri + strlen("file://localhost"));
     else if (text_starts(uri, "file://")) return err_set(err, PARKA_UNSUPPORTED, "%s names another host", uri);

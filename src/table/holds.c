@@ -14,13 +14,18 @@ static bool is_sound(json_t *holds) {
 }
 
 /* The caller frees `*out` even after a failure. */
+static parka_status parse_holds(const tbl_env *env, span text, json_t **out, parka_error *err) {
+    parka_status rc = text.size ? tl_body_parse(env->mem, text, out, err) : PARKA_CORRUPT;
+    if (rc == PARKA_NO_MEMORY || (!rc && is_sound(*out))) return rc;
+    return err_set(err, PARKA_CORRUPT, HOLDS_FILE " is damaged; delete it, and start the table's readers again");
+}
+
 static parka_status read_holds(const tbl_env *env, json_t **out, parka_error *err) {
     buf text = {.mem = env->mem};
     parka_status rc = store_read(env->store, HOLDS_FILE, &text, err);
     *out = NULL;
     if (rc == PARKA_NOT_FOUND) rc = (*out = json_object()) ? PARKA_OK : err_memory(err);
-    else if (!rc && (!text.size || tl_body_parse(env->mem, buf_span(&text), out, NULL) || !is_sound(*out)))
-        rc = err_set(err, PARKA_CORRUPT, HOLDS_FILE " is damaged; delete it, and start the table's readers again");
+    else if (!rc) rc = parse_holds(env, buf_span(&text), out, err);
     buf_clear(&text);
     return rc;
 }

@@ -454,3 +454,9 @@ def test_bad_arguments_are_named_and_change_nothing(trips, folder, call, message
     with pytest.raises(parka.BadInputError, match=message):
         call(trips)
     assert files_under(folder) == before
+
+
+def test_a_file_uri_is_not_cut_at_a_null_character(tmp_path):
+    parka.write_hudi(tmp_path, pa.table({"id": [1]}), record_key="id")
+    with pytest.raises(parka.BadInputError, match="null character"):
+        parka.HudiTable(f"{tmp_path.as_uri()}%00other")

@@ -104,7 +104,7 @@ static void filters_select_the_rows_that_sql_would(void **state) {
         uint8_t keep[ROWS + 1] = {0};
         CHECK_OK(expr_parse(test_mem, cases[i][0], &schema, &filter, &test_error));
         for (size_t c = 0; c < COUNT_OF(fields); c++) columns[c] = expr_uses(filter, c) ? &batch.children[c] : NULL;
-        CHECK_OK(expr_select(filter, columns, ROWS, keep, &test_error));
+        expr_select(filter, columns, ROWS, keep);
         for (size_t row = 0; row < ROWS; row++) keep[row] += '0';
         if (strcmp((char *)keep, cases[i][1]) != 0) fail_msg("%s kept %s", cases[i][0], keep);
         expr_free(filter);

@@ -184,7 +184,7 @@ static void random_filters_agree_with_the_model(void **state) {
         expr *filter;
         put_filter(&text, pick(4), truth);
         CHECK_OK(expr_parse(test_mem, buf_text(&text), &schema, &filter, &test_error));
-        CHECK_OK(expr_select(filter, columns, ROWS, keep, &test_error));
+        expr_select(filter, columns, ROWS, keep);
         for (size_t row = 0; row < ROWS; row++)
             if (keep[row] != (truth[row] == YES)) fail_msg("row %zu of %s", row, buf_text(&text));
         for (unsigned run = 0; run < 20; run++) {

@@ -9,7 +9,7 @@ static void check_filter(const expr *filter, const col_array *rows) {
     expr_bounds bounds[MOST_COLUMNS];
     uint8_t keep[MEM_SLACK * 2];
     for (size_t i = 0; i < rows->num_children; i++) columns[i] = &rows->children[i];
-    CHECK_OK(expr_select(filter, columns, rows->length, keep, &test_error));
+    expr_select(filter, columns, rows->length, keep);
     for (size_t row = 0; row < 2; row++) { /* The third has a NaN, which bounds leave out. */
         for (size_t i = 0; i < rows->num_children; i++) {
             bool null = col_is_null(columns[i], row);
