@@ -7,6 +7,18 @@
 
 #define MOST_EXPONENT 999999999 /* About where BigDecimal's range ends. */
 
+parka_status decimal_check_digits(const col_array *array, parka_error *err) {
+    for (size_t i = 0; i < array->num_children; i++) TRY(decimal_check_digits(&array->children[i], err));
+    if (array->field->kind != COL_DECIMAL) return PARKA_OK;
+    const col_decimal *values = COL_VALUES(array, col_decimal), limit = decimal_power(array->field->precision);
+    for (size_t row = 0; row < array->length; row++) {
+        if (decimal_fits(values[row], limit) || col_is_null(array, row)) continue;
+        return err_set(err, PARKA_BAD_INPUT, "column '%s' has a decimal of more than its %d digits", array->field->name,
+                       array->field->precision);
+    }
+    return PARKA_OK;
+}
+
 bool decimal_parse(span text, int32_t scale, bool round, col_decimal *out) {
     numeral number;
     if (!numeral_scan(text, &number) || llabs(number.exponent) > MOST_EXPONENT) return false;

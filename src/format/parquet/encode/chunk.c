@@ -1,3 +1,4 @@
+#include "column/decimal.h"
 #include "format/parquet/encode/encoder.h"
 #include "format/parquet/encode/values.h"
 
@@ -60,7 +61,8 @@ static parka_status encode_leaf(pq_encoder *e, const col_array *column, parka_er
 parka_status pq_chunk_encode(mem_pool *mem, const pq_write_options *options, const col_field *field,
                              const col_array *values, pq_chunk **out, parka_error *err) {
     pq_chunk *chunk = NULL;
-    parka_status rc = pq_chunk_new(mem, options, field, values->length, &chunk, err);
+    parka_status rc = decimal_check_digits(values, err);
+    if (!rc) rc = pq_chunk_new(mem, options, field, values->length, &chunk, err);
     for (size_t i = 0; !rc && i < chunk->layout.count; i++) {
         pq_encoder e;
         rc = pq_encoder_init(&e, options, chunk, i, err);

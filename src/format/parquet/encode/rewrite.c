@@ -1,6 +1,7 @@
 /* Decides whether a stored chunk can be patched page by page, and else encodes it anew. */
 #include <inttypes.h>
 
+#include "column/decimal.h"
 #include "format/parquet/encode/patch.h"
 
 static parka_status check_edits(const pq_edits *edits, uint64_t rows, parka_error *err) {
@@ -56,6 +57,7 @@ parka_status pq_chunk_rewrite(mem_pool *mem, const pq_write_options *options, co
     uint64_t rows = pq_group_rows(file, group);
     parka_status rc;
     TRY_DONE(check_edits(edits, rows, err));
+    if (edits->values) TRY_DONE(decimal_check_digits(edits->values, err));
     TRY_DONE(pq_chunk_new(mem, options, field, rows - pq_edits_deletes(edits) + edits->append_count, &chunk, err));
     bool patched = can_patch(&r, &chunk->layout);
     for (size_t i = 0; patched && i < chunk->layout.count; i++) {
