@@ -36,6 +36,9 @@ class Limited:
         changed = f"{KEY} + copy * 1000000000 AS {KEY}, {ts}::BIGINT AS {ORDERING}, o_custkey + {ts} AS o_custkey"
         return f"SELECT orders.* REPLACE ({changed}) FROM range({first}, {end}) AS copies(copy), orders WHERE {where}"
 
+    def after_the_batch(self) -> str:
+        return f"{self.copies(0, UPDATED_COPIES, 1)} UNION ALL {self.copies(UPDATED_COPIES, COPIES, 0)}"
+
     def save(self, name: str, query: str) -> Path:
         self.sql.sql(query).to_parquet(str(self.folder / name))
         return self.folder / name
@@ -65,8 +68,7 @@ class Limited:
 
     def whole_table(self, table_type: str, load: Path, batch: Path, *flags: str) -> None:
         table, name = self.folder / "table", table_type.upper()
-        changed = self.copies(0, UPDATED_COPIES, 1)
-        wanted = f"{changed} UNION ALL {self.copies(UPDATED_COPIES, COPIES, 0)}"
+        changed, wanted = self.copies(0, UPDATED_COPIES, 1), self.after_the_batch()
         layout = (*LAYOUT, "--partition-by", PARTITION, "--type", table_type, *flags, *BY_HAND)
         self.run(f"{name} load", "append", table, load, *layout)
         loaded = parka.HudiTable(table).timeline()[0].completion_time
@@ -107,19 +109,42 @@ class Limited:
         self.check_table(table, wanted)
         cleared(table)
 
+    def indexed(self, load: Path, batch: Path) -> None:
+        table, layout = self.folder / "table", (*LAYOUT, "--partition-by", PARTITION, "--type", "mor", *BY_HAND)
+        self.run("Ingest of a folder, as one commit", "ingest", table, "--folder", load.parent, "--once", *layout)
+        self.run("Building the record index", "index", "build", table, "record_index")
+        by_index = ("-o", "hoodie.index.type=RECORD_INDEX")
+        self.run("MOR upsert of the large batch through that index", "upsert", table, batch, *by_index)
+        self.check_table(table, self.after_the_batch())
+
+    def inputs(self) -> tuple[Path, Path]:
+        (self.folder / "landing").mkdir()
+        load = self.save("landing/load.parquet", self.copies(0, COPIES, 0))
+        return load, self.save("batch.parquet", f"{self.copies(0, UPDATED_COPIES, 1)} ORDER BY hash({KEY}, copy)")
+
+    def conclude(self, bench: Bench, batch: Path) -> None:
+        batch_bytes = sum(rows.nbytes for rows in parka.read_files(batch))
+        cleared(self.folder)
+        header = ["Step", "Seconds", "Peak resident", "Of the limit", f"At most {MOST_RESIDENT}"]
+        bench.report.notes += [
+            f"The command on {self.rows:,} rows on disk, with a memory limit of {megabytes(self.limit)}. "
+            f"The large batch is shuffled, and takes {megabytes(batch_bytes)} as Arrow, "
+            f"{batch_bytes / self.limit:.1f} times the limit.",
+            markdown_table(header, self.lines),
+        ]
+
 
 def memory_limit(bench: Bench) -> None:
     trial = Limited(bench)
-    load = trial.save("load.parquet", trial.copies(0, COPIES, 0))
-    batch = trial.save("batch.parquet", f"{trial.copies(0, UPDATED_COPIES, 1)} ORDER BY hash({KEY}, copy)")
-    batch_bytes = sum(rows.nbytes for rows in parka.read_files(batch))
+    load, batch = trial.inputs()
     trial.whole_table("cow", load, batch, "--cdc")
     trial.whole_table("mor", load, batch)
     trial.one_group()
-    cleared(trial.folder)
-    header = ["Step", "Seconds", "Peak resident", "Of the limit", f"At most {MOST_RESIDENT}"]
-    bench.report.notes += [
-        f"The command on {trial.rows:,} rows on disk, with a memory limit of {megabytes(trial.limit)}. The large batch "
-        f"is shuffled, and takes {megabytes(batch_bytes)} as Arrow, {batch_bytes / trial.limit:.1f} times the limit.",
-        markdown_table(header, trial.lines),
-    ]
+    trial.conclude(bench, batch)
+
+
+def memory_limit_with_index(bench: Bench) -> None:
+    trial = Limited(bench)
+    load, batch = trial.inputs()
+    trial.indexed(load, batch)
+    trial.conclude(bench, batch)

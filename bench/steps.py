@@ -10,7 +10,7 @@ from growth import growth
 from harness import COW, MOR, Bench
 from history import history
 from indexes import record_index
-from limits import memory_limit
+from limits import memory_limit, memory_limit_with_index
 from planning import planning
 from report import Target
 from s3 import s3
@@ -43,6 +43,7 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "history": history,
     "planning": planning,
     "memory": memory_limit,
+    "index-memory": memory_limit_with_index,
     "s3": s3,
     "tpch": tpch,
     "driver": driver,
@@ -51,4 +52,5 @@ STEPS: dict[str, Callable[[Bench], None]] = {
     "ingest-memory": ingest_memory,
 }
 # These take minutes, or need servers, so they run only when they are named or with --all.
-ON_REQUEST = {"driver", "tpch", "s3", "record-index", "kafka", "ingest-memory", "shapes", "growth", "memory", "spark"}
+ON_REQUEST = {"driver", "tpch", "s3", "record-index", "kafka", "shapes", "growth", "spark"}
+ON_REQUEST |= {"memory", "index-memory", "ingest-memory"}

@@ -46,8 +46,8 @@ def test_a_tiny_run_judges_every_target_and_its_input_can_be_reused(cli, tmp_pat
 
 @pytest.mark.slow
 def test_the_slow_steps_run(cli, tmp_path):
-    report = run_bench(cli, tmp_path, "--scale", "0.001", "--only", "shapes", "growth", "memory")
-    assert report.count("| met |") + report.count("| missed |") == 30 + 7 + 13
+    report = run_bench(cli, tmp_path, "--scale", "0.001", "--only", "shapes", "growth", "memory", "index-memory")
+    assert report.count("| met |") + report.count("| missed |") == 30 + 7 + 13 + 3
 
 
 @pytest.mark.slow
