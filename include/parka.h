@@ -528,7 +528,8 @@ typedef struct {
 } parka_export_options;
 #define PARKA_EXPORT_OPTIONS_INIT {.version = 1, .limit = -1}
 
-/* Writes the rows of `stream` out and releases it. `out_rows` may be NULL. */
+/* Writes the rows of `stream` out and releases it. A stream of parka's brings its memory limit. `out_rows` may be NULL.
+ */
 PARKA_API parka_status parka_export(struct ArrowArrayStream *stream, const parka_export_options *options,
                                     uint64_t *out_rows, parka_error *err);
 

@@ -8,6 +8,7 @@
 
 #define BATCH_BYTES ((size_t)8 << 20)
 #define GROUP_BYTES ((size_t)128 << 20)
+#define LEAST_GROUP_BYTES ((size_t)1 << 20)
 #define GROUP_ROWS ((size_t)1 << 20)
 
 typedef struct {
@@ -61,7 +62,7 @@ static parka_status write_group(exporter *self, parka_error *err) {
 }
 
 static parka_status add_to_groups(exporter *self, const col_array *batch, size_t rows, parka_error *err) {
-    size_t group_bytes = MIN(GROUP_BYTES, mem_limit(self->mem) / 8);
+    size_t group_bytes = MIN(GROUP_BYTES, MAX(mem_limit(self->mem) / 8, LEAST_GROUP_BYTES));
     for (size_t first = 0, count; first < rows; first += count) {
         count = MIN(rows - first, GROUP_ROWS - self->group.length);
         TRY(col_append_range(&self->group, batch, first, count, err));
@@ -101,7 +102,7 @@ parka_status parka_export(struct ArrowArrayStream *stream, const parka_export_op
     static const parka_export_options defaults = PARKA_EXPORT_OPTIONS_INIT;
     if (!options) options = &defaults;
     if (out_rows) *out_rows = 0;
-    exporter self = {.mem = mem_pool_new(0)};
+    exporter self = {.mem = mem_pool_new(col_stream_memory_limit(stream) / 4)};
     if (!self.mem) {
         if (stream && stream->release) stream->release(stream);
         return err_memory(err);

@@ -19,3 +19,5 @@ parka_status col_source_import(mem_pool *mem, struct ArrowArrayStream *stream, s
                                parka_error *err);
 /* Takes over `source`, also on failure. A failure of the stream sticks, and parka_stream_status reports it. */
 parka_status col_source_export(mem_pool *mem, col_source *source, struct ArrowArrayStream *out, parka_error *err);
+/* The memory limit behind a stream that col_source_export made, or 0 for any other. */
+uint64_t col_stream_memory_limit(const struct ArrowArrayStream *stream);

@@ -180,6 +180,10 @@ parka_status col_source_export(mem_pool *mem, col_source *source, struct ArrowAr
     return PARKA_OK;
 }
 
+uint64_t col_stream_memory_limit(const struct ArrowArrayStream *stream) {
+    return stream && stream->release == exported_release ? mem_limit(((const exported *)stream->private_data)->mem) : 0;
+}
+
 parka_status parka_stream_status(const struct ArrowArrayStream *stream) {
     if (!stream || stream->release != exported_release) return PARKA_BAD_INPUT;
     return ((const exported *)stream->private_data)->error.code;

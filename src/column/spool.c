@@ -110,6 +110,11 @@ parka_status spool_settle(spool *s, parka_error *err) {
     return spool_tail_is_full(s) ? spool_seal(s, err) : PARKA_OK;
 }
 
+parka_status spool_shelve(spool *s, parka_error *err) {
+    TRY(spool_seal(s, err));
+    return s->area->resident_bytes > s->area->budget_bytes / 2 ? spool_spill(s, err) : PARKA_OK;
+}
+
 parka_status spool_deal(const col_array *run, const uint32_t *numbers, spool *const *spools, size_t count,
                         parka_error *err) {
     uint32_t *order;

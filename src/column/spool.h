@@ -49,6 +49,8 @@ parka_status spool_deal(const col_array *run, const uint32_t *numbers, spool *co
 
 parka_status spool_seal(spool *s, parka_error *err);
 parka_status spool_spill(spool *s, parka_error *err); /* Seals too. */
+/* Seals rows that no step needs soon. They give way, at half the budget, to the tails that are still filling. */
+parka_status spool_shelve(spool *s, parka_error *err);
 void spool_clear(spool *s);
 
 /* Start as {.from = spool}. */

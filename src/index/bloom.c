@@ -7,14 +7,23 @@
 #define BITS_PER_KEY 11      /* 2.8% false positives, each of which costs Spark a look at one file's keys. */
 #define LEAST_BITS_PER_KEY 7 /* 6.2%. */
 
-bloom_builder bloom_new(mem_pool *mem) {
-    buf empty = {.mem = mem};
-    return (bloom_builder){.hashes = empty, .least = empty, .greatest = empty, .type = empty, .text = empty};
+static const col_field hashes_of_a_key = {.name = "hashes", .kind = COL_INT64};
+_Static_assert(HASHES * sizeof(uint32_t) == sizeof(int64_t), "a key's hashes are one value");
+
+bloom_builder bloom_new(spill_area *area) {
+    buf empty = {.mem = area->mem};
+    return (bloom_builder){.hashes = empty,
+                           .joined = {.area = area, .schema = &hashes_of_a_key},
+                           .least = empty,
+                           .greatest = empty,
+                           .type = empty,
+                           .text = empty};
 }
 
 void bloom_clear(bloom_builder *b) {
     buf *buffers[] = {&b->hashes, &b->least, &b->greatest, &b->type, &b->text};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
+    spool_clear(&b->joined);
 }
 
 /* Java compares by UTF-16, in which the four-byte characters come before U+E000 to U+FFFF. */
@@ -74,13 +83,20 @@ parka_status bloom_add(bloom_builder *b, const col_array *record_keys, parka_err
     return PARKA_OK;
 }
 
-parka_status bloom_join(bloom_builder *b, const bloom_builder *more, parka_error *err) {
+parka_status bloom_join(bloom_builder *b, bloom_builder *more, parka_error *err) {
     if (!more->has_range) return PARKA_OK;
     if (more->least.failed || more->greatest.failed) return err_memory(err);
-    buf_put_span(&b->hashes, buf_span(&more->hashes));
     widen_range(b, buf_span(&more->least), buf_span(&more->greatest));
-    return buf_status(&b->hashes, err);
+    TRY(spool_open_tail(&b->joined, err));
+    col_array *tail = &b->joined.tail;
+    buf_clear(&tail->values);
+    tail->values = more->hashes;
+    more->hashes = (buf){.mem = tail->values.mem};
+    TRY(col_commit_rows(tail, BUF_COUNT(&tail->values, int64_t), NULL, err));
+    return spool_shelve(&b->joined, err);
 }
+
+static uint64_t count_keys(const bloom_builder *b) { return BUF_COUNT(&b->hashes, int64_t) + b->joined.rows; }
 
 /* How many bits a filter has if it is of our kind, and else 0. */
 static uint32_t own_filter_bits(span bytes) {
@@ -106,11 +122,18 @@ static void set_bits(const buf *hashes, uint8_t *filter, uint32_t bits) {
 
 static parka_status print_filter(bloom_builder *b, buf *filter, uint32_t bits, parka_error *err) {
     TRY(buf_status(filter, err));
+    spool_reader reader = {.from = &b->joined};
+    const col_array *run;
+    parka_status rc;
     set_bits(&b->hashes, filter->data + KEY_FILTER_HEAD_BYTES, bits);
+    while (!(rc = spool_next(&reader, &run, err)) && run)
+        set_bits(&run->values, filter->data + KEY_FILTER_HEAD_BYTES, bits);
+    spool_reader_clear(&reader);
+    spool_clear(&b->joined);
     b->hashes.size = b->text.size = 0;
     base64_encode(&b->text, buf_span(filter));
     set_text(&b->type, span_of_text("SIMPLE"));
-    return PARKA_OK;
+    return rc;
 }
 
 parka_status bloom_inherit(bloom_builder *b, const pq_file *old, uint64_t total_keys, bool *taken, parka_error *err) {
@@ -123,7 +146,7 @@ parka_status bloom_inherit(bloom_builder *b, const pq_file *old, uint64_t total_
     TRY_DONE(pq_file_metadata(old, KEY_FILTER_LEAST_ENTRY, &least, &found[2], err));
     TRY_DONE(pq_file_metadata(old, KEY_FILTER_GREATEST_ENTRY, &greatest, &found[3], err));
     if (!b->text.size || !found[1] || !found[2] || !found[3]) goto done;
-    if (b->hashes.size) {
+    if (count_keys(b)) {
         bool plain = span_is(buf_span(&b->type), "SIMPLE") && base64_decode(&filter, buf_span(&b->text));
         uint32_t bits = plain ? own_filter_bits(buf_span(&filter)) : 0;
         TRY_DONE(buf_status(&filter, err));
@@ -141,7 +164,7 @@ done:
 }
 
 static parka_status make_filter(bloom_builder *b, parka_error *err) {
-    uint64_t wanted = BUF_COUNT(&b->hashes, uint32_t) / HASHES * BITS_PER_KEY;
+    uint64_t wanted = count_keys(b) * BITS_PER_KEY;
     uint32_t bits = (uint32_t)MIN(MAX(wanted, 512), 1U << 28);
     buf filter = {.mem = b->text.mem};
     buf_put_be32(&filter, UINT32_MAX);

@@ -2,6 +2,7 @@
  * The filter describes itself, so ours uses two hashes where Spark's uses thirty. Start as bloom_new gives. */
 #pragma once
 
+#include "column/spool.h"
 #include "format/parquet/reader.h"
 #include "format/parquet/writer.h"
 
@@ -9,19 +10,21 @@
 #define BLOOM_FOOTER_BYTES_PER_KEY 2
 
 typedef struct {
-    buf hashes; /* Kept until the number of keys, and so the filter's size, is known. */
+    /* Kept until the number of keys, and so the filter's size, is known: those that were added, and those joined. */
+    buf hashes;
+    spool joined;
     buf least, greatest;
     bool has_range;
     buf type, text; /* An inherited filter, and at the end the new one. */
 } bloom_builder;
 
-bloom_builder bloom_new(mem_pool *mem);
+bloom_builder bloom_new(spill_area *area);
 void bloom_clear(bloom_builder *b);
 
 parka_status bloom_add(bloom_builder *b, const col_array *record_keys, parka_error *err);
 
-/* Adds the keys that were added to `more`. */
-parka_status bloom_join(bloom_builder *b, const bloom_builder *more, parka_error *err);
+/* Takes the keys that were added to `more`. */
+parka_status bloom_join(bloom_builder *b, bloom_builder *more, parka_error *err);
 
 /* Takes over the filter and range of the file that this one rewrites, after the new keys were added. Sets `taken` false
  * if it has none, or one that `total_keys` would overfill: then the caller adds the old keys too. */

@@ -2,7 +2,8 @@
 
 #include "column/spool.h"
 
-#define PILES 128        /* A piece has at least one, so a limit that is far too small is exceeded instead. */
+#define PILES 128 /* A piece has at least one, so a limit that is far too small is exceeded instead. */
+#define FEW_PIECES 8
 #define BYTES_PER_ROW 64 /* Of the hash table and lists that find a row's partner. */
 
 struct piece_deck {
@@ -51,6 +52,8 @@ parka_status pieces_run(const read_context *context, piece_fn *work, void *self,
 }
 
 bool piece_is_whole(const read_context *context) { return !context->piece || context->piece->size == PILES; }
+
+bool piece_is_one_of_few(const read_context *context) { return context->piece->size >= PILES / FEW_PIECES; }
 
 parka_status piece_check_room(const read_context *context, const col_array *held, size_t done, size_t total,
                               parka_error *err) {

@@ -11,6 +11,8 @@ typedef parka_status piece_fn(void *self, const read_context *context, parka_err
 parka_status pieces_run(const read_context *context, piece_fn *work, void *self, parka_error *err);
 
 bool piece_is_whole(const read_context *context);
+/* Whether there are so few pieces that each had better look its keys up in the files than have every row dealt. */
+bool piece_is_one_of_few(const read_context *context);
 
 /* Fails the piece, so that it is split, if it holds too much after `done` of `total` like steps. */
 parka_status piece_check_room(const read_context *context, const col_array *held, size_t done, size_t total,

@@ -115,6 +115,6 @@ parka_status slice_read_selected(const read_context *context, const view_slice *
     TRY(col_init_sparse(mem, full, 0, out, err));
     for (size_t i = 0; i < columns->count; i++)
         TRY(col_init(mem, &full->children[columns->at[i]], &out->children[columns->at[i]], err));
-    if (piece_is_whole(context)) return read_parts(&w, NULL, err);
+    if (piece_is_whole(context) || (only && piece_is_one_of_few(context))) return read_parts(&w, NULL, err);
     return only && !keymap_count(only) ? PARKA_OK : draw_piece(&w, err);
 }

@@ -38,7 +38,7 @@ static parka_status open_file(write_job *job, const char *partition, const view_
                               base_file **out, parka_error *err) {
     base_file *file;
     TRY(MEM_NEW(job->env->mem, file, 1, err));
-    *file = (base_file){.job = job, .a.mem = job->env->mem, .previous = previous, .bloom = bloom_new(job->env->mem)};
+    *file = (base_file){.job = job, .a.mem = job->env->mem, .previous = previous, .bloom = bloom_new(&job->spill)};
     job->files_open++;
     parka_status rc = start(file, partition, bucket, err);
     if (rc) base_file_free(file);

@@ -149,7 +149,7 @@ static parka_status encode(group_encoding *g, parka_error *err) {
     const write_job *job = g->file->job;
     const col_set *filed = &job->filed_columns;
     row_group *out = g->out;
-    *out = (row_group){.rows = g->rows, .keys = bloom_new(job->env->mem)};
+    *out = (row_group){.rows = g->rows, .keys = bloom_new(&g->file->job->spill)};
     if (!g->rows) return PARKA_OK;
     TRY(MEM_NEW(job->env->mem, out->chunks, job->schema.stored.num_children, err));
     parka_status rc = order_by_key(g, err);

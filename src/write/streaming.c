@@ -21,8 +21,7 @@ static parka_status spool_keys(write_job *job, write_input *input, const col_arr
     TRY(col_init_sparse(job->env->mem, &job->key_row, rows->length, &keys->tail, err));
     TRY(keys_of_batch(&job->keys, rows, keys->tail.children, err));
     TRY(note_order(input, keys->tail.children, err));
-    TRY(spool_seal(keys, err));
-    return spool_settle(keys, err);
+    return spool_shelve(keys, err);
 }
 
 static parka_status put_rows(write_input *input, const col_array *rows, parka_error *err) {
@@ -45,7 +44,7 @@ static parka_status open_stream(write_job *job, write_input *input, parka_error 
     return insert_stream_new(job, input->path, &input->stream, err);
 }
 
-/* An open file keeps its footer and its keys' hashes in memory. */
+/* An open file keeps its footer and a row group in memory. */
 static bool may_open_stream(const streamer *s) {
     uint64_t most = mem_limit(s->job->env->mem) / (32 << 20);
     return s->open_streams < MIN(MAX(most, 1), MOST_OPEN_STREAMS);

@@ -137,3 +137,15 @@ def test_changes_that_do_not_fit_are_compared_without_reading_the_files_for_each
     for side, wanted in (("before", old.take(np.arange(0, count, 2))), ("after", new)):
         assert pa.Table.from_struct_array(changes[side]).sort_by("id").to_pydict() == wanted.to_pydict()
     assert int(re.search(r"base files: (\d+) read", scan.explain())[1]) < 20
+
+
+def test_a_load_of_many_keys_and_their_export_keep_to_the_memory_limit(cli, tmp_path):
+    """Each open file's filter waits for the hashes of all its keys, and an export gathers row groups."""
+    limit, ids = 128 << 20, np.arange(16_000_000)
+    pq.write_table(pa.table({"id": ids, "part": ids % 2, "a": ids, "b": ids}), tmp_path / "load.parquet", 100_000)
+    layout, common = ["--key", "id", "--partition-by", "part"], ["--memory-limit", limit, "--threads", 2]
+    assert peak_bytes(cli.path, "append", tmp_path / "t", tmp_path / "load.parquet", *layout, *common) < 1.25 * limit
+    assert peak_bytes(cli.path, "read", tmp_path / "t", "--output", tmp_path / "out.parquet", *common) < 1.25 * limit
+    assert pq.read_metadata(tmp_path / "out.parquet").num_rows == len(ids)
+    table = parka.HudiTable(tmp_path / "t")
+    assert sorted(table.lookup([0, 8_000_001, 15_999_999]).to_arrow()["a"].to_pylist()) == [0, 8_000_001, 15_999_999]
