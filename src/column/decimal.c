@@ -13,8 +13,8 @@ parka_status decimal_check_digits(const col_array *array, parka_error *err) {
     const col_decimal *values = COL_VALUES(array, col_decimal), limit = decimal_power(array->field->precision);
     for (size_t row = 0; row < array->length; row++) {
         if (decimal_fits(values[row], limit) || col_is_null(array, row)) continue;
-        return err_set(err, PARKA_BAD_INPUT, "column '%s' has a decimal of more than its %d digits", array->field->name,
-                       array->field->precision);
+        return err_set(err, PARKA_CORRUPT, "column '%s' has a stored decimal of more than its %d digits",
+                       array->field->name, array->field->precision);
     }
     return PARKA_OK;
 }

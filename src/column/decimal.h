@@ -44,9 +44,8 @@ static inline void decimal_put_bytes(buf *out, col_decimal value, size_t size) {
  * from zero if `round`, and else refused, as is a result of more than 38 digits. */
 bool decimal_parse(span text, int32_t scale, bool round, col_decimal *out);
 
-/* PARKA_BAD_INPUT if a value at any depth has more digits than its type, as a stored file may hold in a wider physical
- * type.
- */
+/* PARKA_CORRUPT if a value at any depth has more digits than its type. Input is checked as it arrives, but a stored
+ * file may hold one in a wider physical type. */
 parka_status decimal_check_digits(const col_array *array, parka_error *err);
 
 double decimal_to_double(col_decimal value, int32_t scale); /* Correctly rounded. */
