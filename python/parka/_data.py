@@ -67,8 +67,9 @@ def relayed(source: ArrowStream) -> Iterator[object]:
         raise BadInputError(f"the data is no Arrow stream of named columns: {error}") from error
     raised: list[BaseException] = []
 
-    def batches() -> Iterator[pa.RecordBatch]:
+    def batches() -> Iterator[Any]:
         try:
+            yield None
             yield from reader
         except GeneratorExit:
             raise
@@ -76,8 +77,10 @@ def relayed(source: ArrowStream) -> Iterator[object]:
             raised.append(error)
             raise
 
+    started = batches()
+    next(started)  # Into its `try`, or a Ctrl-C that is pending at the first batch would be raised outside it.
     try:
-        yield cast(Any, pa.RecordBatchReader.from_batches(reader.schema, batches())).__arrow_c_stream__()
+        yield cast(Any, pa.RecordBatchReader.from_batches(reader.schema, started)).__arrow_c_stream__()
     except ParkaError:
         if not raised:
             raise

@@ -58,18 +58,20 @@ def compute(connection: duckdb.DuckDBPyConnection, work: Callable[[], _T], on_ti
 
     def run() -> None:
         try:
-            result.set_result(work())
+            if result.set_running_or_notify_cancel():
+                result.set_result(work())
         except BaseException as error:
             result.set_exception(error)
 
-    Thread(target=run).start()
     try:
+        Thread(target=run).start()
         while wait([result], _TICK_SECONDS).not_done:
             on_tick()
     except BaseException:
-        connection.interrupt()
-        while wait([result], _TICK_SECONDS).not_done:  # The first may have come before the query began.
+        result.cancel()
+        while not result.done():  # An interrupt may come before the query begins.
             connection.interrupt()
+            wait([result], _TICK_SECONDS)
         raise
     return result.result()
 

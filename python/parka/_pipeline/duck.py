@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from threading import Lock
 from typing import Any, TypeVar, cast
 
@@ -98,8 +98,8 @@ class Duck:
         """A scan's error crosses DuckDB only as text, so it is kept and raised as it was."""
         self._raised.clear()
         try:
-            for name, view in views.items():
-                self._connection.register(name, with_protocol(_Source)(view, self._raised))
+            for name, view in views.items():  # DuckDB calls the source, and would take a Ctrl-C there for its failure.
+                self._compute(partial(self._connection.register, name, with_protocol(_Source)(view, self._raised)))
             yield
         except (duckdb.Error, OSError, pa.ArrowException) as error:
             if self._raised:

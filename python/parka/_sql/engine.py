@@ -55,6 +55,8 @@ class Engine:
             # What follows the message quotes the translated query.
             message = str(error).partition("\n\nLINE ")[0].strip()
             kind = re.match(r"([\w ]+) Error: ", message)
+            if "failed: KeyboardInterrupt" in message:
+                raise KeyboardInterrupt from None
             if re.search(r"registered as '\$table\d+' failed", message):
                 self._reread_sources()
             if isinstance(error, duckdb.InterruptException) or message.startswith("INTERRUPT"):
