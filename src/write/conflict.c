@@ -70,22 +70,25 @@ static bool disturbs_compaction(const write_job *job, const tl_group_id *id, boo
            !(saw && tl_groups_have(&job->pending.compacting, id->partition, id->file_id));
 }
 
+/* A deleted key that comes back to its group counts, since a compaction may have freed it for any other by now. */
+static bool adds_keys_to(const write_partition *partition) {
+    bool adds = partition->inserts->rows || partition->input->streamed_rows;
+    for (size_t i = 0; i < partition->num_groups; i++) adds |= partition->groups[i].counts.inserts > 0;
+    return adds;
+}
+
 /* Beyond Hudi, two writers that add keys to one partition conflict, since they may have added the same. Under a global
  * index that holds for the whole table. */
 static bool overlaps(const write_job *job, const tl_group_id *id, bool adds_keys) {
     const write_partition *partition = job_find_partition(job, id->partition);
     if (job->options.mode == PARKA_OVERWRITE || (partition && !partition->only_searched && job_replaces(job)))
         return true;
-    bool inserts = partition && (partition->inserts->rows || partition->input->streamed_rows);
-    return find_written(job, id) || (adds_keys && inserts && job_is_keyed(job));
+    return find_written(job, id) || (adds_keys && partition && adds_keys_to(partition) && job_is_keyed(job));
 }
 
 static bool adds_keys_anywhere(const write_job *job) {
     for (const write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
-        if (p->inserts->rows || p->input->streamed_rows) return true;
-        for (size_t i = 0; i < p->num_groups; i++) {
-            if (p->groups[i].counts.inserts) return true;
-        }
+        if (adds_keys_to(p)) return true;
     }
     return false;
 }

@@ -92,6 +92,29 @@ static void a_write_that_allowed_for_one_compaction_gives_way_to_the_next(void *
     end_race();
 }
 
+static void compact_and_add_the_key_meanwhile(process *p, const char *key) {
+    if (!strstr(key, ".marker.")) return;
+    p->hooks.before_call = NULL;
+    compact_with(&rival, false);
+    CHECK_OK(trips_write(rival.table, PARKA_UPSERT, TRIPS({3, 8, "rome", 32, false}), NULL, &test_error));
+}
+
+/* The compaction drops the deleted key 3 from its group, so the rival is free to put it in another. */
+static void a_key_that_comes_back_conflicts_with_its_insert_elsewhere(void **state) {
+    (void)state;
+    const parka_option option = {"hoodie.parquet.small.file.limit", "0"};
+    const parka_open_options no_packing = {.version = 1, .options = &option, .num_options = 1};
+    uint64_t found;
+    start_race(PARKA_TABLE_MOR, &no_packing, compact_and_add_the_key_meanwhile);
+    CHECK_OK(trips_write(rival.table, PARKA_UPSERT, TRIPS({4, 6, "rome", 41, false}), NULL, &test_error));
+    compact_with(&rival, true);
+    CHECK_OK(trips_write(writer.table, PARKA_UPSERT, TRIPS({3, 7, "rome", 31, false}), NULL, &test_error));
+    CHECK_OK(trips_digest(writer.table, NULL, &found, &test_error));
+    assert_int_equal(found,
+                     trips_expected(TRIPS(SWEEP_OSLO_ROWS, {3, 8, "rome", 32, false}, {4, 6, "rome", 41, false})));
+    end_race();
+}
+
 static void commit_many_times(process *p, const char *key) {
     if (!strstr(key, ".marker.")) return;
     p->hooks.before_call = NULL;
@@ -162,6 +185,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {TEST(a_delete_that_meets_a_dead_writer_spares_a_row_that_no_longer_matches),
                                        TEST(an_overwrite_takes_an_instant_after_a_compaction_of_its_groups),
                                        TEST(a_write_that_allowed_for_one_compaction_gives_way_to_the_next),
+                                       TEST(a_key_that_comes_back_conflicts_with_its_insert_elsewhere),
                                        TEST(a_replacing_commit_is_not_archived_until_its_clean_completes),
                                        TEST(a_write_passes_over_the_instant_of_one_that_is_still_failing),
                                        TEST(a_commit_completes_after_a_slow_one_though_the_clock_steps_back)};
