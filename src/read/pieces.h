@@ -1,5 +1,6 @@
 /* Work that holds rows of a slice in memory is tried whole, and if they do not fit, in pieces by the hash of the key.
- * What the pieces read is then dealt once into piles in a scratch file, and each piece draws its own. */
+ * What the pieces read is then dealt once into piles in a scratch file, and each piece draws its own. If they are few,
+ * each looks given keys up in the files instead. */
 #pragma once
 
 #include "read/context.h"

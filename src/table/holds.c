@@ -13,13 +13,13 @@ static bool is_sound(json_t *holds) {
     return sound;
 }
 
-/* The caller frees `*out` even after a failure. */
 static parka_status parse_holds(const tbl_env *env, span text, json_t **out, parka_error *err) {
     parka_status rc = text.size ? tl_body_parse(env->mem, text, out, err) : PARKA_CORRUPT;
     if (rc == PARKA_NO_MEMORY || (!rc && is_sound(*out))) return rc;
     return err_set(err, PARKA_CORRUPT, HOLDS_FILE " is damaged; delete it, and start the table's readers again");
 }
 
+/* The caller frees `*out` even after a failure. */
 static parka_status read_holds(const tbl_env *env, json_t **out, parka_error *err) {
     buf text = {.mem = env->mem};
     parka_status rc = store_read(env->store, HOLDS_FILE, &text, err);
