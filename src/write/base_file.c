@@ -39,6 +39,7 @@ static parka_status open_file(write_job *job, const char *partition, const view_
     base_file *file;
     TRY(MEM_NEW(job->env->mem, file, 1, err));
     *file = (base_file){.job = job, .a.mem = job->env->mem, .previous = previous, .bloom = bloom_new(&job->spill)};
+    file->shrunk_groups.mem = job->env->mem;
     job->files_open++;
     parka_status rc = start(file, partition, bucket, err);
     if (rc) base_file_free(file);
@@ -73,6 +74,7 @@ void base_file_free(base_file *file) {
     if (file->upload) file->upload->free(file->upload);
     stored_close(&file->old);
     bloom_clear(&file->bloom);
+    buf_clear(&file->shrunk_groups);
     arena_clear(&file->a);
     mem_free(file);
 }
@@ -88,6 +90,7 @@ static parka_status finish_oldest(base_file *file, parka_error *err) {
     group_slot *slot = &file->slots[file->groups_finished++ % BASE_FILE_MOST_IN_FLIGHT];
     parka_status rc = pool_finish(file->job->env->pool, &slot->job, err);
     if (!rc) rc = append_group(file, &slot->group, err);
+    if (slot->group.lost_rows) BUF_PUSH(&file->shrunk_groups, slot->index);
     if (!slot->rows) file->stat.num_writes += (int64_t)slot->group.rows;
     row_group_clear(&slot->group);
     col_clear(&slot->copy);
@@ -167,21 +170,23 @@ uint64_t base_file_bytes(const base_file *file) {
     return bytes + rows * BLOOM_FOOTER_BYTES_PER_KEY + chunks * FOOTER_BYTES_PER_CHUNK;
 }
 
-/* Deleted keys stay in the filter, where they do no harm. */
+/* Nothing can be taken out of a filter, so the old file's is of use only if all its keys are still here. Otherwise the
+ * row groups that lost rows have added their keys, and the others' are added now. */
 static parka_status inherit_keys(base_file *file, parka_error *err) {
     const pq_file *old = file->old.parquet;
-    size_t column = META_RECORD_KEY;
-    bool taken;
-    TRY(stored_blame(&file->job->reader, file->old.partition, file->old.name,
-                     bloom_inherit(&file->bloom, old, (uint64_t)file->stat.num_writes, &taken, err), err));
-    for (row_range range = {0}; !taken && range.group < pq_file_groups(old); range.group++) {
-        col_array keys;
-        range.count = pq_group_rows(old, range.group);
-        parka_status rc = col_init_sparse(file->a.mem, &file->job->schema.full, range.count, &keys, err);
-        if (!rc) rc = stored_read(&file->old, &range, &(col_set){1, &column}, NULL, &keys, err);
-        if (!rc) rc = bloom_add(&file->bloom, &keys.children[column], err);
-        col_clear(&keys);
-        if (rc) return rc;
+    const size_t *shrunk = BUF_ITEMS(&file->shrunk_groups, size_t);
+    size_t num_shrunk = BUF_COUNT(&file->shrunk_groups, size_t);
+    TRY(buf_status(&file->shrunk_groups, err));
+    if (!num_shrunk && !pq_file_may_hold_residue(old)) {
+        bool taken;
+        TRY(stored_blame(&file->job->reader, file->old.partition, file->old.name,
+                         bloom_inherit(&file->bloom, old, (uint64_t)file->stat.num_writes, &taken, err), err));
+        if (taken) return PARKA_OK;
+    }
+
+    for (size_t group = 0, next = 0; group < pq_file_groups(old); group++) {
+        if (next < num_shrunk && shrunk[next] == group) next++;
+        else TRY(row_group_add_old_keys(file, group, &(pq_edits){0}, &file->bloom, err));
     }
     return PARKA_OK;
 }

@@ -35,6 +35,7 @@ struct base_file {
     store_upload *upload;
     pq_writer *writer;
     bloom_builder bloom;
+    buf shrunk_groups; /* A size_t for each row group of `old` that lost rows, in rising order. */
     uint64_t rows_encoded;
     size_t groups_started, groups_finished;
     group_slot slots[BASE_FILE_MOST_IN_FLIGHT];

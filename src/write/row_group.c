@@ -12,6 +12,7 @@ typedef struct {
     size_t group;
     const pq_edits *edits;
     bool merged;       /* The edits' values are stored rows. */
+    bool lost_rows;    /* Some of the edits are deletes. */
     int64_t first_row; /* In the file, of `batch`. */
     row_group *out;
     uint32_t *order; /* In which the rows are written; NULL for as they are. */
@@ -65,6 +66,26 @@ static parka_status rewrite_uniformly(const group_encoding *g, size_t column, co
     return rc;
 }
 
+parka_status row_group_add_old_keys(const base_file *file, size_t group, const pq_edits *edits, bloom_builder *keys,
+                                    parka_error *err) {
+    row_range range = {.group = group, .count = pq_group_rows(file->old.parquet, group)};
+    size_t column = META_RECORD_KEY;
+    uint8_t *keep = mem_alloc(file->a.mem, range.count);
+    if (!keep) return err_memory(err);
+    memset(keep, 1, range.count);
+    for (size_t i = 0; i < edits->count; i++) keep[edits->rows[i]] = edits->sources[i] != PQ_EDIT_DELETE;
+
+    col_array rows;
+    parka_status rc;
+    TRY_DONE(col_init_sparse(file->a.mem, &file->job->schema.full, col_count_marked(keep, range.count), &rows, err));
+    TRY_DONE(stored_read(&file->old, &range, &(col_set){1, &column}, keep, &rows, err));
+    rc = bloom_add(keys, &rows.children[column], err);
+done:
+    col_clear(&rows);
+    mem_free(keep);
+    return rc;
+}
+
 static parka_status patch_meta(const group_encoding *g, size_t column, col_array *values, parka_error *err) {
     if (column != META_RECORD_KEY) {
         TRY(col_init(g->file->a.mem, &meta_fields[column], values, err));
@@ -73,7 +94,10 @@ static parka_status patch_meta(const group_encoding *g, size_t column, col_array
         TRY(make_record_keys(g, g->batch, values, err));
         TRY(bloom_add(&g->out->keys, values, err));
     }
-    return rewrite_uniformly(g, column, values->field ? values : NULL, 0, column != META_RECORD_KEY, err);
+    TRY(rewrite_uniformly(g, column, values->field ? values : NULL, 0, column != META_RECORD_KEY, err));
+
+    if (column != META_RECORD_KEY || !g->lost_rows) return PARKA_OK;
+    return row_group_add_old_keys(g->file, g->group, g->edits, &g->out->keys, err);
 }
 
 static parka_status patch_from_rows(const group_encoding *g, size_t column, parka_error *err) {
@@ -149,7 +173,7 @@ static parka_status encode(group_encoding *g, parka_error *err) {
     const write_job *job = g->file->job;
     const col_set *filed = &job->filed_columns;
     row_group *out = g->out;
-    *out = (row_group){.rows = g->rows, .keys = bloom_new(&g->file->job->spill)};
+    *out = (row_group){.rows = g->rows, .lost_rows = g->lost_rows, .keys = bloom_new(&g->file->job->spill)};
     if (!g->rows) return PARKA_OK;
     TRY(MEM_NEW(job->env->mem, out->chunks, job->schema.stored.num_children, err));
     parka_status rc = order_by_key(g, err);
@@ -172,8 +196,9 @@ static parka_status encode_edited(group_encoding g, parka_error *err) {
     const pq_file *old = g.file->old.parquet;
     io_lease *pages;
     g.first_row = (int64_t)pq_file_rows(old);
-    g.rows = pq_group_rows(old, g.group) + g.edits->append_count;
-    for (size_t i = 0; i < g.edits->count; i++) g.rows -= g.edits->sources[i] == PQ_EDIT_DELETE;
+    size_t deletes = pq_edits_deletes(g.edits);
+    g.rows = pq_group_rows(old, g.group) + g.edits->append_count - deletes;
+    g.lost_rows = deletes > 0;
     TRY(pq_file_hold(old, g.group, NULL, pq_file_schema(old)->num_children, 0, pq_group_rows(old, g.group), NULL,
                      &pages, err));
     parka_status rc = encode(&g, err);

@@ -10,7 +10,8 @@ typedef struct base_file base_file;
 typedef struct {
     size_t rows, num_chunks;
     pq_chunk **chunks;
-    bloom_builder keys; /* Those that the file did not have. */
+    bool lost_rows;     /* It was patched, and some of its rows were deleted. */
+    bloom_builder keys; /* Those that the old file did not have; but all of them if it lost rows. */
 } row_group;
 
 /* Unless `staged`, `rows` is a sparse batch of the full schema, whose commit times, sequence numbers and keys are kept.
@@ -24,4 +25,7 @@ parka_status row_group_patched(const base_file *file, size_t group, const pq_edi
 /* The same, where `edits->values` is a sparse batch of the full schema, whose commit times are kept. */
 parka_status row_group_merged(const base_file *file, size_t group, const pq_edits *edits, row_group *out,
                               parka_error *err);
+/* Adds to `keys` the record keys of a row group of `file->old`, but for the rows that `edits` deletes. */
+parka_status row_group_add_old_keys(const base_file *file, size_t group, const pq_edits *edits, bloom_builder *keys,
+                                    parka_error *err);
 void row_group_clear(row_group *group);

@@ -161,7 +161,7 @@ def test_every_encoding_is_read_by_other_engines(tmp_path):
     assert_engines_agree(table, path)
     check_metadata(path)
     metadata = pq.read_metadata(path)
-    assert metadata.created_by == f"parka version {parka.__version__} (build 0)"
+    assert metadata.created_by == f"parka version {parka.__version__} (build 1)"
     for chunk in map(metadata.row_group(0).column, range(len(columns))):
         assert chunk.path_in_schema in chunk.encodings
         assert chunk.compression == "SNAPPY"

@@ -1,6 +1,6 @@
 /* Makes a column chunk from a stored one and a few edits. Pages in which no value changes are copied compressed, also
- * when their rows were replaced by equal values, and dictionary pages are patched as codes. A dictionary
- * only grows, so it keeps values that no row has any more until the chunk is next encoded anew. */
+ * when their rows were replaced by equal values, and dictionary pages are patched as codes. The new
+ * chunk holds no value that no row has, neither in its dictionary nor in its bounds. */
 #pragma once
 
 #include "format/parquet/reader.h"
@@ -15,6 +15,8 @@ typedef struct {
     const col_array *values;           /* Of the type to be written; may be NULL if nothing is replaced or appended. */
     size_t append_first, append_count; /* Rows of `values` to add after the group's last. */
 } pq_edits;
+
+size_t pq_edits_deletes(const pq_edits *edits);
 
 typedef struct {
     uint64_t pages_copied, pages_encoded;

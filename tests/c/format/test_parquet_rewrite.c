@@ -158,6 +158,28 @@ static void a_changed_member_leaves_the_others_pages_alone(void **state) {
     col_clear(&m.pool);
 }
 
+static void a_value_leaves_the_dictionary_and_other_pages_stay(void **state) {
+    (void)state;
+    model m = {.pool = counting(&text_field, 1000, 1000), .count = 1000};
+    for (uint32_t row = 0; row < 1000; row++) m.picks[row] = row % 7;
+    m.picks[150] = 500;
+    m.picks[350] = 501;
+    m.picks[950] = 502;
+    col_array values = model_values(&m);
+    written_file file = written_encode(&hundreds, &values);
+
+    m.rows[0] = 150; /* The value that replaces it takes over its code. */
+    m.sources[0] = 600;
+    assert_pages(model_edit(&m, &file, &hundreds, 1, 0, 0), 9, 1);
+    m.rows[0] = 350; /* The last entry does, and so its one page changes too. */
+    m.sources[0] = PQ_EDIT_DELETE;
+    assert_pages(model_edit(&m, &file, &hundreds, 1, 0, 0), 8, 2);
+
+    written_close(&file);
+    col_clear(&values);
+    col_clear(&m.pool);
+}
+
 static bool uses(const written_file *file, pq_encoding encoding) {
     return file->file->groups->chunks->encodings >> encoding & 1;
 }
@@ -306,6 +328,7 @@ int main(void) {
         TEST(random_edits_follow_a_plain_model),
         TEST(only_pages_that_change_are_encoded),
         TEST(a_changed_member_leaves_the_others_pages_alone),
+        TEST(a_value_leaves_the_dictionary_and_other_pages_stay),
         TEST(a_trickle_fills_pages_and_earns_a_dictionary),
         TEST(a_dictionary_that_keeps_growing_is_given_up),
         TEST(a_column_of_nulls_gets_its_encoding_from_its_first_values),

@@ -2,8 +2,9 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-#include "format/parquet/decode/metadata.h"
+#include "format/parquet/decode/leaf.h"
 
 static size_t below(uint64_t *seed, size_t limit) { return test_random(seed) % limit; }
 
@@ -153,6 +154,10 @@ static bool is_nan(const col_array *array, size_t row) {
     return array->field->kind == COL_DOUBLE && isnan(COL_VALUES(array, double)[row]);
 }
 
+static bool was_cut_from(span bound, span value) {
+    return bound.size >= 64 && value.size > bound.size && !memcmp(bound.at, value.at, bound.size - 1);
+}
+
 /* `sign` is 1 for a lower bound and -1 for an upper one. */
 static void check_bound(const col_array *bounds, size_t zone, int sign, const col_array *values, size_t first,
                         size_t end) {
@@ -163,11 +168,11 @@ static void check_bound(const col_array *bounds, size_t zone, int sign, const co
         assert_false(col_is_null(bounds, zone));
         int order = sign * col_rows_compare(values, row, bounds, zone);
         assert_true(order >= 0);
-        reached |= order == 0;
+        reached |= order == 0 || was_cut_from(col_value_at(bounds, zone), col_value_at(values, row));
         present++;
     }
     if (!present) assert_true(col_is_null(bounds, zone));
-    else assert_true(reached || col_value_at(bounds, zone).size >= 64);
+    else assert_true(reached);
 }
 
 static void check_zones(const pq_file *file, bool pages, const col_array *values) {
@@ -188,6 +193,41 @@ static void check_zones(const pq_file *file, bool pages, const col_array *values
         check_bound(&zones.max, z, -1, values, rows[z], rows[z + 1]);
     }
     pq_zones_clear(&zones);
+}
+
+static int order_spans(const void *a, const void *b) { return span_compare(*(const span *)a, *(const span *)b); }
+
+/* Gives the values that are not null, sorted. The caller frees them. */
+static span *sorted_values(const col_array *values, size_t *count) {
+    span *sorted = mem_alloc(test_mem, (values->length + 1) * sizeof *sorted);
+    *count = 0;
+    for (size_t row = 0; row < values->length; row++) {
+        if (!col_is_null(values, row)) sorted[(*count)++] = col_value_at(values, row);
+    }
+    qsort(sorted, *count, sizeof *sorted, order_spans);
+    return sorted;
+}
+
+/* Each entry of each dictionary is some row's value, and none comes twice. Returns the leaf after the last. */
+static size_t check_dictionaries(const pq_file *file, size_t leaf, const col_array *values) {
+    for (size_t i = 0; i < values->num_children; i++) leaf = check_dictionaries(file, leaf, &values->children[i]);
+    if (values->num_children) return leaf;
+
+    pq_leaf_reader reader = pq_leaf_start(file, 0, leaf);
+    CHECK_OK(pq_leaf_next_page(&reader, 0, &test_error));
+    if (reader.has_dictionary) {
+        size_t num_entries, num_values;
+        span *entries = sorted_values(&reader.dictionary.values, &num_entries);
+        span *sorted = sorted_values(values, &num_values);
+        for (size_t i = 0; i < num_entries; i++) {
+            assert_non_null(bsearch(&entries[i], sorted, num_values, sizeof *sorted, order_spans));
+            assert_false(i && span_equal(entries[i - 1], entries[i]));
+        }
+        mem_free(entries);
+        mem_free(sorted);
+    }
+    pq_leaf_clear(&reader);
+    return leaf + 1;
 }
 
 /* Returns the stored leaf after the last under `values`. */
@@ -213,6 +253,7 @@ void written_check(const written_file *file, const col_array *wanted) {
     pq_column_free(column);
     col_clear(&got);
     check_string_bytes(file->file->groups->chunks, wanted);
+    check_dictionaries(file->file, 0, wanted);
     if (col_is_nested(wanted->field)) return;
     check_zones(file->file, false, wanted);
     check_zones(file->file, true, wanted);

@@ -24,6 +24,6 @@ void written_close(written_file *file);
 pq_rewrite_counts written_rewrite(written_file *file, const pq_write_options *options, const col_field *field,
                                   const pq_edits *edits);
 
-/* The file holds exactly these rows, and its statistics and page index are true and tight. */
+/* The file holds exactly these rows, and its dictionaries, statistics and page index are true and tight. */
 void written_check(const written_file *file, const col_array *wanted);
 size_t written_pages(const written_file *file);

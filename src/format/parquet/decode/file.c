@@ -1,5 +1,6 @@
 /* An open file, and what its footer alone can answer. */
 #include "format/parquet/decode/footer.h"
+#include "util/text.h"
 
 /* A guess at the length of a string that a dictionary hides, where the writer did not count the bytes. */
 #define USUAL_STRING_BYTES 32
@@ -27,6 +28,12 @@ const col_field *pq_file_schema(const pq_file *file) { return &file->schema; }
 uint64_t pq_file_rows(const pq_file *file) { return file->rows; }
 size_t pq_file_groups(const pq_file *file) { return file->num_groups; }
 uint64_t pq_group_rows(const pq_file *file, size_t group) { return file->groups[group].rows; }
+
+bool pq_file_is_ours(const pq_file *file) { return text_starts(file->created_by, PQ_CREATOR); }
+
+bool pq_file_may_hold_residue(const pq_file *file) {
+    return pq_file_is_ours(file) && text_ends(file->created_by, PQ_BUILD_WITH_RESIDUE);
+}
 
 static uint64_t string_bytes(const pq_stored_chunk *chunk, uint64_t values) {
     const uint32_t sharing = 1U << PQ_PLAIN_DICTIONARY | 1U << PQ_RLE_DICTIONARY | 1U << PQ_DELTA_BYTE_ARRAY;

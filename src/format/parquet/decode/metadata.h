@@ -5,6 +5,12 @@
 #include "format/parquet/reader.h"
 #include "format/parquet/spec.h"
 
+/* Our `created_by` is PQ_CREATOR, the release and PQ_BUILD. Files of build 0 may still hold values of rows that were
+ * deleted from them: in dictionaries, in bounds that were cut, and in the footer's entries. */
+#define PQ_CREATOR "parka version "
+#define PQ_BUILD " (build 1)"
+#define PQ_BUILD_WITH_RESIDUE " (build 0)"
+
 /* How a stored value becomes one of its column's kind. */
 typedef enum {
     PQ_AS_STORED,

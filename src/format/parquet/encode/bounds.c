@@ -147,6 +147,8 @@ int pq_bounds_compare(const pq_leaf *leaf, span a, span b) {
 }
 
 bool pq_bound_rests_on(const pq_leaf *leaf, span bound, span value) {
+    /* A bound that was cut is the front of its value, but for a last byte that may have been raised. */
+    if (!pq_bound_is_exact(leaf, bound)) return value.size >= bound.size && !memcmp(bound.at, value.at, bound.size - 1);
     if (leaf->type != PQ_FLOAT && leaf->type != PQ_DOUBLE) return span_equal(bound, value);
     /* A zero stands for both signs. */
     return !((load_integer(bound.at, leaf->width) ^ load_integer(value.at, leaf->width)) & magnitude_mask(leaf->width));

@@ -10,6 +10,7 @@ typedef struct {
     uint32_t stored_bytes, uncompressed_bytes; /* Both with the header. */
     uint32_t rows, num_values, null_count;
     bool has_nan;
+    bool copied; /* From another file, byte for byte. */
     /* The bounds lie one after the other in the leaf's `bounds`, unless there is a NaN or nothing but nulls. */
     size_t bounds_at, min_bytes, max_bytes;
 } pq_page_note;

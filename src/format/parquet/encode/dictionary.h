@@ -1,4 +1,4 @@
-/* Gives values their codes. Entries are only ever added, so a code keeps its meaning. */
+/* Gives values their codes. Coding only adds entries, so a code keeps its meaning. */
 #pragma once
 
 #include "format/parquet/encode/shred.h"

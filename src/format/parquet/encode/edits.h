@@ -3,8 +3,6 @@
 
 #include "format/parquet/rewrite.h"
 
-size_t pq_edits_deletes(const pq_edits *edits);
-
 /* Whether some row of a flat column differs from the value that replaces it; none may be deleted. The stored rows begin
  * at the group's `first_row`. They are those of `stored`, or with `codes`, the ones in it that these pick, where a code
  * past its end is a null. */

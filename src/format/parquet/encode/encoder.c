@@ -17,7 +17,7 @@ parka_status pq_encoder_init(pq_encoder *e, const pq_write_options *options, pq_
                       .max_entries = SIZE_MAX,
                       .shredder = pq_shredder_new(mem),
                       .compressor.codec = options->codec};
-    e->body = e->compressed = e->codes = e->scratch = e->marks = (buf){.mem = mem};
+    e->body = e->compressed = e->codes = e->scratch = e->marks = e->written_codes = (buf){.mem = mem};
     TRY(col_init(mem, e->leaf->field, &e->used, err));
     return pq_coder_init(mem, e->leaf->field, &e->coder, err);
 }
@@ -27,7 +27,7 @@ void pq_encoder_clear(pq_encoder *e) {
     pq_shredder_clear(&e->shredder);
     pq_compressor_clear(&e->compressor);
     col_clear(&e->used);
-    buf *buffers[] = {&e->body, &e->compressed, &e->codes, &e->scratch, &e->marks};
+    buf *buffers[] = {&e->body, &e->compressed, &e->codes, &e->scratch, &e->marks, &e->written_codes};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
 }
 
@@ -151,13 +151,17 @@ static parka_status gather_used(pq_encoder *e, const uint32_t *codes, size_t cou
     return PARKA_OK;
 }
 
+void pq_encoder_put_codes(pq_encoder *e, const uint32_t *codes, size_t count) {
+    buf_put_byte(&e->body, (uint8_t)code_width(e));
+    pq_put_runs(&e->body, codes, count, code_width(e));
+}
+
 /* Of the values, `shreds` need only have the count. */
 static parka_status add_coded_page(pq_encoder *e, const pq_shreds *shreds, const uint32_t *codes, parka_error *err) {
     pq_dense distinct = shreds->values;
     if (!distinct.data || !col_is_integer(e->leaf->field)) TRY(gather_used(e, codes, distinct.count, &distinct, err));
     TRY(pq_encoder_begin_page(e, shreds, err));
-    buf_put_byte(&e->body, (uint8_t)code_width(e));
-    pq_put_runs(&e->body, codes, shreds->values.count, code_width(e));
+    pq_encoder_put_codes(e, codes, shreds->values.count);
     return end_page(e, shreds, PQ_RLE_DICTIONARY, &distinct, err);
 }
 
@@ -219,6 +223,17 @@ parka_status pq_encoder_add_rows(pq_encoder *e, const col_array *column, size_t 
     return PARKA_OK;
 }
 
+/* Adds the marks of the last page to `written_codes`. */
+static parka_status note_written_codes(pq_encoder *e, parka_error *err) {
+    size_t count = e->marks.size;
+    buf_fill(&e->written_codes, 0, count - e->written_codes.size);
+    TRY(buf_status(&e->written_codes, err));
+    uint8_t *restrict written = e->written_codes.data;
+    const uint8_t *marks = e->marks.data;
+    for (size_t code = 0; code < count; code++) written[code] |= marks[code];
+    return PARKA_OK;
+}
+
 parka_status pq_encoder_add_codes(pq_encoder *e, const uint8_t *valid, size_t rows, const uint32_t *codes,
                                   parka_error *err) {
     for (size_t first = 0; first < rows; first += e->options->page_rows) {
@@ -226,6 +241,7 @@ parka_status pq_encoder_add_codes(pq_encoder *e, const uint8_t *valid, size_t ro
         size_t present = valid ? col_count_marked(valid + first, count) : count;
         pq_shreds shreds = {count, count, .def = present < count ? valid + first : NULL, .values.count = present};
         TRY(add_coded_page(e, &shreds, codes, err));
+        TRY(note_written_codes(e, err));
         codes += present;
     }
     return PARKA_OK;
@@ -240,6 +256,13 @@ parka_status pq_encoder_describe(pq_encoder *e, const col_array *column, size_t 
     pq_shreds shreds;
     TRY(pq_shred(&e->shredder, e->leaf, column, first, count, &shreds, err));
     return describe(e, &shreds, &shreds.values, note, err);
+}
+
+parka_status pq_encoder_describe_codes(pq_encoder *e, const uint32_t *codes, size_t present, size_t rows,
+                                       pq_page_note *note, parka_error *err) {
+    pq_dense distinct;
+    TRY(gather_used(e, codes, present, &distinct, err));
+    return describe(e, &(pq_shreds){.rows = rows, .count = rows, .values.count = present}, &distinct, note, err);
 }
 
 parka_status pq_encoder_put_dictionary(pq_encoder *e, parka_error *err) {

@@ -18,6 +18,7 @@ typedef struct {
     pq_compressor compressor;
     col_array used; /* The entries that a page refers to. */
     buf body, compressed, codes, scratch, marks;
+    buf written_codes; /* A byte for each entry, set if a page that was made from codes has it. May be short. */
 } pq_encoder;
 
 /* Fills leaf number `leaf` of `chunk`. Clear the encoder even after a failure. */
@@ -35,8 +36,13 @@ parka_status pq_encoder_add_run(pq_encoder *e, uint32_t code, size_t rows, parka
 /* Fills in the counts and bounds of a page that holds these rows. */
 parka_status pq_encoder_describe(pq_encoder *e, const col_array *column, size_t first, size_t count, pq_page_note *note,
                                  parka_error *err);
+/* The same for a page of a flat column that has `present` codes. */
+parka_status pq_encoder_describe_codes(pq_encoder *e, const uint32_t *codes, size_t present, size_t rows,
+                                       pq_page_note *note, parka_error *err);
 /* A page by hand: this puts its levels in `body`, the caller adds the values, and the next call ends it. */
 parka_status pq_encoder_begin_page(pq_encoder *e, const pq_shreds *shreds, parka_error *err);
+/* Adds the values of such a page as codes. */
+void pq_encoder_put_codes(pq_encoder *e, const uint32_t *codes, size_t count);
 /* `note` needs all but its sizes. */
 parka_status pq_encoder_end_page(pq_encoder *e, pq_page_note note, parka_error *err);
 parka_status pq_encoder_put_dictionary(pq_encoder *e, parka_error *err);

@@ -6,8 +6,6 @@
 #include "format/parquet/decode/metadata.h"
 #include "format/parquet/encode/thrift.h"
 
-#define PQ_CREATOR "parka version "
-
 /* The leaves of top-level columns, in the file's order. They borrow the fields, and have no `path`. */
 typedef struct {
     pq_leaf *leaves;

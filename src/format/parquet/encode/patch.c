@@ -1,5 +1,7 @@
 #include "format/parquet/encode/patch.h"
 
+#include "format/parquet/encode/bounds.h"
+
 typedef struct {
     pq_patcher patcher;
     pq_page_walk walk;
@@ -9,7 +11,6 @@ typedef struct {
     size_t pages, rows, edits, deletes; /* Passed so far. */
     size_t appended;
     pq_encoding last_encoding;
-    uint64_t copied;
     bool usable;
     bool ours;            /* We wrote the file. */
     int64_t string_bytes; /* Of the pages that were described from their values. */
@@ -22,7 +23,8 @@ static parka_status read_indexes(leaf_job *job, parka_error *err) {
     const pq_stored_chunk *stored = job->patcher.stored;
     TRY(pq_offset_index_read(r->file, stored, pq_group_rows(r->file, r->group), &job->locations, err));
     size_t pages = BUF_COUNT(&job->locations, pq_page_location);
-    job->ours = !strncmp(r->file->created_by, PQ_CREATOR, strlen(PQ_CREATOR));
+    job->ours = pq_file_is_ours(r->file);
+    job->patcher.any_entry_may_be_unused = !job->ours || pq_file_may_hold_residue(r->file);
     if (!pages || !job->ours) return PARKA_OK;
     return pq_column_index_read(r->file, stored, pages, &job->arena, &job->bounds, err);
 }
@@ -40,6 +42,9 @@ static bool carry_bounds(leaf_job *job, pq_page_note *note) {
     if (!s->min.at || !s->max.at || !is_whole(job->patcher.leaf, s->min) || !is_whole(job->patcher.leaf, s->max)) {
         return false;
     }
+    bool was_cut = !pq_bound_is_exact(job->patcher.leaf, s->min) || !pq_bound_is_exact(job->patcher.leaf, s->max);
+    if (was_cut && pq_file_may_hold_residue(job->patcher.revision->file)) return false;
+
     buf *bounds = &job->patcher.encoder.out->bounds;
     note->bounds_at = bounds->size;
     note->min_bytes = s->min.size;
@@ -62,9 +67,10 @@ static parka_status note_page(leaf_job *job, pq_old_page *page, parka_error *err
 
 static parka_status copy_page(leaf_job *job, const pq_old_page *page, parka_error *err) {
     pq_leaf_pages *out = job->patcher.encoder.out;
+    pq_page_note note = page->note;
+    note.copied = true;
     buf_put_span(&out->pages, page->bytes);
-    BUF_PUSH(&out->notes, page->note);
-    job->copied++;
+    BUF_PUSH(&out->notes, note);
     return out->pages.failed || out->notes.failed ? err_memory(err) : PARKA_OK;
 }
 
@@ -145,6 +151,19 @@ static parka_status pass_page(leaf_job *job, parka_error *err) {
     return buf_status(&out->dictionary, err);
 }
 
+/* Keeps the stored dictionary page unless entries came or went. */
+static parka_status finish_dictionary(leaf_job *job, parka_error *err) {
+    pq_patcher *p = &job->patcher;
+    const col_array *entries = &p->encoder.coder.entries;
+    bool grew = entries->length > p->dictionary.values.length;
+    bool pruned;
+    TRY(pq_patch_prune_dictionary(p, &pruned, err));
+
+    /* With no entry left, the chunk is better encoded without a dictionary. */
+    job->usable = !pruned || entries->length;
+    return job->usable && (grew || pruned) ? pq_encoder_put_dictionary(&p->encoder, err) : PARKA_OK;
+}
+
 static parka_status pass_pages(leaf_job *job, parka_error *err) {
     pq_patcher *p = &job->patcher;
     pq_encoder *e = &p->encoder;
@@ -160,14 +179,13 @@ static parka_status pass_pages(leaf_job *job, parka_error *err) {
         TRY(pq_encoder_add_rows(e, edits->values, edits->append_first, edits->append_count, err));
         job->usable = !e->overflowed;
     }
-    if (job->usable && e->coder.entries.length > p->dictionary.values.length) TRY(pq_encoder_put_dictionary(e, err));
+    if (job->usable) TRY(finish_dictionary(job, err));
     /* So far it holds the difference that the edits made. */
     e->out->string_bytes += job->ours ? p->stored->string_bytes : job->string_bytes;
     return PARKA_OK;
 }
 
-parka_status pq_patch_leaf(pq_revision *r, pq_chunk *chunk, size_t leaf, bool *patched, uint64_t *pages_copied,
-                           parka_error *err) {
+parka_status pq_patch_leaf(pq_revision *r, pq_chunk *chunk, size_t leaf, bool *patched, parka_error *err) {
     size_t stored_leaf = r->file->first_leaves[r->column] + leaf;
     leaf_job job = {.arena.mem = r->mem, .usable = true};
     pq_patcher *p = &job.patcher;
@@ -175,8 +193,8 @@ parka_status pq_patch_leaf(pq_revision *r, pq_chunk *chunk, size_t leaf, bool *p
                       .leaf = &r->file->leaves[stored_leaf],
                       .stored = &r->file->groups[r->group].chunks[stored_leaf],
                       .decompressor.codec = r->options->codec};
-    buf *buffers[] = {&p->body,  &p->valid,     &p->numbers,     &p->cuts,      &p->kept,
-                      &p->fresh, &p->new_valid, &p->new_lengths, &job.locations};
+    buf *buffers[] = {&p->body,  &p->valid,     &p->numbers,     &p->cuts,           &p->kept,
+                      &p->fresh, &p->new_valid, &p->new_lengths, &p->released_codes, &job.locations};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buffers[i]->mem = r->mem;
     p->decoder = pq_values_new(r->mem, p->leaf);
     job.walk = pq_walk_start(r->file, p->stored);
@@ -186,7 +204,6 @@ parka_status pq_patch_leaf(pq_revision *r, pq_chunk *chunk, size_t leaf, bool *p
     TRY_DONE(col_init(r->mem, p->leaf->field, &p->after, err));
     TRY_DONE(pass_pages(&job, err));
     *patched = job.usable;
-    *pages_copied += job.copied;
 done:
     pq_encoder_clear(&p->encoder);
     pq_decompressor_clear(&p->decompressor);

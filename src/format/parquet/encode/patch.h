@@ -7,10 +7,9 @@
 #include "format/parquet/encode/edits.h"
 #include "format/parquet/encode/encoder.h"
 
-/* Fills leaf number `leaf` of `chunk`, and adds to `pages_copied`. Where the stored pages turn out to be of no use, it
+/* Fills leaf number `leaf` of `chunk`. Where the stored pages turn out to be of no use, it
  * sets `*patched` to false and leaves the chunk fit only to be freed. */
-parka_status pq_patch_leaf(pq_revision *r, pq_chunk *chunk, size_t leaf, bool *patched, uint64_t *pages_copied,
-                           parka_error *err);
+parka_status pq_patch_leaf(pq_revision *r, pq_chunk *chunk, size_t leaf, bool *patched, parka_error *err);
 
 /* A decompressed page of a flat column. */
 typedef struct {
@@ -46,6 +45,8 @@ typedef struct {
     buf body, valid;                               /* What a pq_flat_page borrows. */
     buf numbers;                                   /* A page's codes, or the lengths of its strings. */
     buf cuts, kept, fresh, new_valid, new_lengths; /* For pq_patch_bytes. */
+    buf released_codes;                            /* A uint32 for each code that an edit took from a row. */
+    bool any_entry_may_be_unused;                  /* Not only those in `released_codes`. */
 } pq_patcher;
 
 /* Encodes the page anew if its edits change anything; else only sets `*changed` to false. */
@@ -55,6 +56,15 @@ parka_status pq_patch_describe(pq_patcher *p, pq_old_page *page, int64_t *string
 /* Readies the encoder for pages that follow, or stand in for, one of that encoding. */
 parka_status pq_patch_follow(pq_patcher *p, pq_encoding stored, parka_error *err);
 parka_status pq_patch_damaged(const char *what, parka_error *err);
+
+/* Decodes the `count` codes of a page, checks them, and gives the greatest plus one. `out` needs MEM_SLACK. */
+parka_status pq_patch_read_codes(span values, size_t count, size_t num_entries, uint32_t *out, uint32_t *code_end,
+                                 parka_error *err);
+/* As pq_patch_describe, for an opened dictionary page of a flat column. */
+parka_status pq_patch_describe_codes(pq_patcher *p, pq_old_page *page, int64_t *string_bytes, parka_error *err);
+/* Once all data pages are made, drops the encoder's entries that none of them uses, which may be all. After that no
+ * value can be coded, and if `*pruned` the caller has to put the dictionary again. */
+parka_status pq_patch_prune_dictionary(pq_patcher *p, bool *pruned, parka_error *err);
 
 /* What the values of a nested column's page take, once the revision is decoded. */
 int64_t pq_patch_nested_bytes(const pq_patcher *p, const pq_old_page *page);

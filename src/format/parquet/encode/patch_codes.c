@@ -6,19 +6,45 @@
 #define NULL_CODE UINT32_MAX
 #define DELETED_CODE (UINT32_MAX - 1)
 
-/* Gives each row its code or NULL_CODE, with room for the rows to be appended. */
+parka_status pq_patch_read_codes(span values, size_t count, size_t num_entries, uint32_t *out, uint32_t *code_end,
+                                 parka_error *err) {
+    pq_rle runs;
+    *code_end = 0;
+    if (!count) return PARKA_OK;
+    if (!pq_rle_start_codes(values, &runs) || !pq_rle_read(&runs, count, out)) return pq_patch_damaged("codes", err);
+
+    pq_range range = pq_encode_kernels_pick()->range32((const int32_t *)out, count);
+    if (range.min < 0 || (size_t)range.max >= num_entries) return pq_patch_damaged("codes", err);
+    *code_end = (uint32_t)range.max + 1;
+    return PARKA_OK;
+}
+
+/* Puts in `numbers` the codes of the rows that are not null, with room for every row and those to be appended. */
+static parka_status read_present_codes(pq_patcher *p, const pq_old_page *page, parka_error *err) {
+    uint32_t code_end;
+    if (!buf_reserve(&p->numbers, (page->rows + page->edits.append_count) * sizeof(uint32_t))) return err_memory(err);
+    return pq_patch_read_codes(page->flat.values, page->flat.present, p->dictionary.values.length,
+                               BUF_ITEMS(&p->numbers, uint32_t), &code_end, err);
+}
+
+/* The values are not decoded, since a page of codes can stand for gigabytes of them. */
+parka_status pq_patch_describe_codes(pq_patcher *p, pq_old_page *page, int64_t *string_bytes, parka_error *err) {
+    const col_array *entries = &p->dictionary.values;
+    TRY(read_present_codes(p, page, err));
+    const uint32_t *codes = BUF_ITEMS(&p->numbers, uint32_t);
+    if (col_is_bytes(entries->field)) {
+        for (size_t i = 0; i < page->flat.present; i++) *string_bytes += (int64_t)col_bytes_at(entries, codes[i]).size;
+    }
+
+    TRY(pq_patch_follow(p, page->header.encoding, err));
+    return pq_encoder_describe_codes(&p->encoder, codes, page->flat.present, page->rows, &page->note, err);
+}
+
+/* Gives each row its code or NULL_CODE. */
 static parka_status read_codes(pq_patcher *p, const pq_old_page *page, parka_error *err) {
     const pq_flat_page flat = page->flat;
-    if (!buf_reserve(&p->numbers, (page->rows + page->edits.append_count) * sizeof(uint32_t))) return err_memory(err);
+    TRY(read_present_codes(p, page, err));
     uint32_t *codes = BUF_ITEMS(&p->numbers, uint32_t);
-    if (flat.present) {
-        pq_rle runs;
-        if (!pq_rle_start_codes(flat.values, &runs) || !pq_rle_read(&runs, flat.present, codes)) {
-            return pq_patch_damaged("codes", err);
-        }
-        pq_range range = pq_encode_kernels_pick()->range32((const int32_t *)codes, flat.present);
-        if (range.min < 0 || (size_t)range.max >= p->dictionary.values.length) return pq_patch_damaged("codes", err);
-    }
     for (size_t row = page->rows, left = flat.present; left < row;) {
         left -= flat.valid[--row];
         codes[row] = codes[left] | (flat.valid[row] - 1U);
@@ -29,7 +55,10 @@ static parka_status read_codes(pq_patcher *p, const pq_old_page *page, parka_err
 static parka_status replace_code(pq_patcher *p, const col_array *values, uint32_t source, uint32_t *code,
                                  parka_error *err) {
     pq_encoder *e = &p->encoder;
-    if (*code != NULL_CODE) e->out->string_bytes -= (int64_t)col_value_at(&e->coder.entries, *code).size;
+    if (*code != NULL_CODE) {
+        e->out->string_bytes -= (int64_t)col_value_at(&e->coder.entries, *code).size;
+        BUF_PUSH(&p->released_codes, *code);
+    }
     *code = source == PQ_EDIT_DELETE ? DELETED_CODE : NULL_CODE;
     if (source == PQ_EDIT_DELETE || col_is_null(values, source)) return PARKA_OK;
     pq_dense value = pq_dense_view(values, source, 1);

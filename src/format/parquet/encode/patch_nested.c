@@ -42,6 +42,7 @@ parka_status pq_patch_nested(pq_patcher *p, const pq_old_page *page, bool *chang
         *changed = !equal_in_leaf(leaf, 0, &r->before, edits->rows[i], edits->values, edits->sources[i]);
     }
     if (!*changed) return PARKA_OK;
+    p->any_entry_may_be_unused = true; /* The page is made from values, so we do not see which codes it had. */
     p->encoder.out->string_bytes -= pq_patch_nested_bytes(p, page);
     TRY(pq_patch_follow(p, page->header.encoding, err));
     size_t rows = page->rows - pq_edits_deletes(edits) + edits->append_count;

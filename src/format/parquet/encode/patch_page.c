@@ -100,6 +100,7 @@ parka_status pq_patch_describe(pq_patcher *p, pq_old_page *page, int64_t *string
     pq_page_note *note = &page->note;
     if (p->leaf->num_steps == 1) {
         TRY(open_flat(p, page, err));
+        if (pq_uses_dictionary(page->header.encoding)) return pq_patch_describe_codes(p, page, string_bytes, err);
         TRY(read_values(p, page, err));
         *string_bytes += (int64_t)p->before.values.size;
         return pq_encoder_describe(&p->encoder, &p->before, 0, page->rows, note, err);

@@ -48,12 +48,21 @@ static bool can_patch(const pq_revision *r, const pq_layout *layout) {
     return true;
 }
 
+static void count_pages(const pq_chunk *chunk, pq_rewrite_counts *counts) {
+    for (size_t leaf = 0; leaf < chunk->layout.count; leaf++) {
+        const buf *notes = &chunk->leaves[leaf].notes;
+        for (size_t page = 0; page < BUF_COUNT(notes, pq_page_note); page++) {
+            if (BUF_ITEMS(notes, pq_page_note)[page].copied) counts->pages_copied++;
+            else counts->pages_encoded++;
+        }
+    }
+}
+
 parka_status pq_chunk_rewrite(mem_pool *mem, const pq_write_options *options, const col_field *field,
                               const pq_file *file, size_t group, size_t column, const pq_edits *edits, pq_chunk **out,
                               pq_rewrite_counts *counts, parka_error *err) {
     pq_revision r = {mem, options, field, file, group, column, edits, {0}, {0}};
     pq_chunk *chunk = NULL;
-    uint64_t copied = 0;
     uint64_t rows = pq_group_rows(file, group);
     parka_status rc;
     TRY_DONE(check_edits(edits, rows, err));
@@ -61,22 +70,16 @@ parka_status pq_chunk_rewrite(mem_pool *mem, const pq_write_options *options, co
     TRY_DONE(pq_chunk_new(mem, options, field, rows - pq_edits_deletes(edits) + edits->append_count, &chunk, err));
     bool patched = can_patch(&r, &chunk->layout);
     for (size_t i = 0; patched && i < chunk->layout.count; i++) {
-        TRY_DONE(pq_patch_leaf(&r, chunk, i, &patched, &copied, err));
+        TRY_DONE(pq_patch_leaf(&r, chunk, i, &patched, err));
     }
     if (!patched) {
-        copied = 0;
         pq_chunk_free(chunk);
         chunk = NULL;
         TRY_DONE(pq_revision_decode(&r, err));
         col_clear(&r.before);
         TRY_DONE(pq_chunk_encode(mem, options, field, &r.after, &chunk, err));
     }
-    if (counts) {
-        uint64_t pages = 0;
-        for (size_t i = 0; i < chunk->layout.count; i++) pages += BUF_COUNT(&chunk->leaves[i].notes, pq_page_note);
-        counts->pages_copied += copied;
-        counts->pages_encoded += pages - copied;
-    }
+    if (counts) count_pages(chunk, counts);
 done:
     pq_revision_clear(&r);
     return pq_chunk_hand_over(rc, chunk, out);

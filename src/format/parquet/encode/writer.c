@@ -178,7 +178,7 @@ static void put_footer(const pq_writer *w, const pq_key_value *metadata, size_t 
         pq_put_binary(&entry, 2, metadata[i].value);
         pq_put_end(&entry);
     }
-    pq_put_binary(&file, 6, span_of_text(PQ_CREATOR PARKA_VERSION " (build 0)"));
+    pq_put_binary(&file, 6, span_of_text(PQ_CREATOR PARKA_VERSION PQ_BUILD));
     pq_put_list(&file, 7, PQ_WIRE_STRUCT, w->layout.count);
     for (size_t i = 0; i < w->layout.count; i++) {
         pq_struct order = {.out = out};
