@@ -80,6 +80,7 @@ static void print_timeline(const json_t *instants) {
         {"updated", "num_updates", CELL_COUNT},
         {"deleted", "num_deletes", CELL_COUNT},
         {"late", "num_late", CELL_COUNT},
+        {"moved", "num_moved", CELL_COUNT},
         {"files", "files", CELL_COUNT},
         {"written", "bytes", CELL_SIZE},
         {"archived", "archived", CELL_BOOLEAN},

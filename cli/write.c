@@ -35,12 +35,14 @@ void print_commit_members(const parka_commit *commit) {
            commit->num_deletes);
     if (commit->num_late < 0) fputs("null", stdout);
     else printf("%" PRId64, commit->num_late);
+    printf(", \"num_moved\": %" PRId64, commit->num_moved);
 }
 
 void print_commit_counts(const parka_commit *commit) {
     fprintf(stderr, "%s inserted, %s updated, %s deleted", format_count(commit->num_inserts).text,
             format_count(commit->num_updates).text, format_count(commit->num_deletes).text);
     if (commit->num_late >= 0) fprintf(stderr, ", %s late", format_count(commit->num_late).text);
+    if (commit->num_moved) fprintf(stderr, ", %s moved to another partition", format_count(commit->num_moved).text);
 }
 
 static void print_json(const parka_commit *commit) {

@@ -163,7 +163,8 @@ PARKA_API parka_status parka_table_record_key(parka_table *table, char **out_fie
 
 /* A JSON object: name, uri, table_type ("cow" or "mor"), table_version, record_key, ordering_fields and partition_by
  * (lists), merge_mode, cdc, columns ([{name, type, nullable}]), commits and pending (in the active timeline),
- * latest_commit (as in parka_table_timeline, or null), and properties (an object). Lists no data file. */
+ * latest_commit (as in parka_table_timeline, or null), properties (an object), and global_index (whether the index
+ * keeps a key in one partition). Lists no data file. */
 PARKA_API parka_status parka_table_outline(parka_table *table, char **out_json, parka_error *err);
 
 /* The outline, and: partitions, file_groups, log_files and bytes (of the live slices), history_bytes (of the other
@@ -174,8 +175,8 @@ PARKA_API parka_status parka_table_describe(parka_table *table, char **out_json,
 
 /* A JSON array, oldest first, of: requested_time, completion_time (or null), action, state ("requested", "inflight" or
  * "completed"), archived, and for completed writes (else null) operation, num_inserts, num_updates, num_deletes,
- * num_late, files, bytes, new_files (that start a group), partitions and rows (that the files hold); and file_name (of
- * the instant, or null). */
+ * num_late, num_moved, files, bytes, new_files (that start a group), partitions and rows (that the files hold); and
+ * file_name (of the instant, or null). */
 PARKA_API parka_status parka_table_timeline(parka_table *table, bool archived, char **out_json, parka_error *err);
 
 /* A JSON array of the live file slices, as of `timestamp` or now if NULL: partition, file_id, base_instant, base_file
@@ -241,7 +242,8 @@ typedef struct {
     int64_t num_late;    /* Rows dropped because a stored row, or another in the batch, won. -1 if unknown. */
     /* PARKA_OK, or why a table service that ran after the commit failed; then `err` has the message. */
     int64_t service_status;
-    int64_t reserved[7];
+    int64_t num_moved; /* Rows that changed their partition. Each also counts as a delete and an insert. */
+    int64_t reserved[6];
 } parka_commit;
 
 /* Makes one commit, and then runs the table services that are due. On failure nothing is committed and nothing is left

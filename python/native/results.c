@@ -24,9 +24,9 @@ PyObject *from_text(char *text) {
 
 PyObject *from_commit(const parka_commit *commit, const parka_error *service_error) {
     PyObject *warning = commit->service_status ? decode(service_error->message) : Py_NewRef(Py_None);
-    return Py_BuildValue("(ssLLLLN)", commit->requested_time, commit->completion_time, (long long)commit->num_inserts,
+    return Py_BuildValue("(ssLLLLLN)", commit->requested_time, commit->completion_time, (long long)commit->num_inserts,
                          (long long)commit->num_updates, (long long)commit->num_deletes, (long long)commit->num_late,
-                         warning);
+                         (long long)commit->num_moved, warning);
 }
 
 static void table_dropped(PyObject *capsule) { parka_table_free(PyCapsule_GetPointer(capsule, TABLE_CAPSULE)); }

@@ -128,10 +128,10 @@ def ingest(
     )
 
     def committed(made: "_native.Commit", records: int, quarantined: int, lag: int, checkpoint: str) -> None:
-        requested, completion, inserts, updates, deletes, late, _ = made
+        requested, completion, inserts, updates, deletes, late, moved, _ = made
         if on_commit:
             counts = (inserts, updates, deletes, late if late >= 0 else None, records, quarantined, lag)
-            on_commit(IngestCommit(requested, completion or None, *counts, checkpoint))
+            on_commit(IngestCommit(requested, completion or None, *counts, checkpoint, num_moved=moved))
 
     def noticed(message: bytes) -> None:
         (on_notice or logging.getLogger("parka").warning)(message.decode(errors="backslashreplace"))

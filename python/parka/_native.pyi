@@ -7,7 +7,7 @@ from ._ingest import Source
 Table = NewType("Table", object)
 Scan = NewType("Scan", object)
 # The two times, then rows inserted, updated, deleted and late, then why a service after the commit failed.
-Commit: TypeAlias = tuple[str, str, int, int, int, int, str | None]
+Commit: TypeAlias = tuple[str, str, int, int, int, int, int, str | None]
 Task: TypeAlias = tuple[bytes, int, int]
 # What runs tasks and gives a status, its message and the results; then parts, workers and a task's bytes.
 Executor: TypeAlias = tuple[Callable[[list[Task]], tuple[int, bytes, tuple[bytes, ...]]], int, int, int]

@@ -1,7 +1,7 @@
 """What a table reports about its commits, files, services and health."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 
@@ -9,15 +9,16 @@ from typing import Any, Self
 class _Record:
     @classmethod
     def _from_json(cls, members: Mapping[str, Any]) -> Self:
-        return cls(**{field.name: members[field.name] for field in fields(cls)})
+        return cls(**{member.name: members[member.name] for member in fields(cls)})
 
 
 @dataclass(frozen=True)
 class Commit(_Record):
     """A write and the rows that it changed. Given as a time, it means this very commit.
 
-    `num_late` counts the rows that lost to a stored row or to another in the batch. A count is None where the writer
-    did not record it. On a table too old to record completion, both times are the requested one.
+    `num_late` counts the rows that lost to a stored row or to another in the batch. `num_moved` counts the rows that
+    changed their partition, each of which is also a delete and an insert. A count is None where the writer did not
+    record it. On a table too old to record completion, both times are the requested one.
     """
 
     requested_time: str
@@ -26,6 +27,7 @@ class Commit(_Record):
     num_updates: int | None
     num_deletes: int | None
     num_late: int | None
+    num_moved: int | None = field(default=0, kw_only=True)
 
 
 @dataclass(frozen=True)

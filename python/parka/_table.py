@@ -57,10 +57,12 @@ class _Query(IntEnum):
 
 def _commit(result: _native.Commit) -> Commit:
     """Called straight from each public write, so that a warning names the caller's line."""
-    requested, completion, inserts, updates, deletes, late, service_failure = result
+    requested, completion, inserts, updates, deletes, late, moved, service_failure = result
     if service_failure is not None:
         warnings.warn(service_failure, ServiceWarning, stacklevel=3)
-    return Commit(requested, completion or None, inserts, updates, deletes, late if late >= 0 else None)
+    return Commit(
+        requested, completion or None, inserts, updates, deletes, late if late >= 0 else None, num_moved=moved
+    )
 
 
 def _clock(name: Clock, default: Clock) -> int:

@@ -1,6 +1,7 @@
 /* A table's description, timeline and file slices, as JSON. */
 #include "api/arguments.h"
 #include "api/json.h"
+#include "read/routes.h"
 #include "table/holds.h"
 #include "table/instant_time.h"
 #include "table/ledger.h"
@@ -42,6 +43,7 @@ static void put_instant(buf *out, const tl_instant *instant) {
     put_text_at(out, "file_name", instant->file_name);
     put_text_at(out, "operation", commit ? commit->operation : NULL);
     for (size_t i = 0; i < COUNT_OF(names); i++) put_count_at(out, names[i], commit ? counts[i] : -1);
+    put_count_at(out, "num_moved", commit ? commit->num_moved : -1);
     buf_put_byte(out, '}');
 }
 
@@ -148,7 +150,10 @@ static parka_status put_outline(inspection *in, parka_error *err) {
 }
 
 static parka_status print_outline(inspection *in, parka_error *err) {
+    tbl_index index;
+    TRY(routes_settle_index(&in->table->options, &in->state->config, &index, err));
     TRY(put_outline(in, err));
+    put_flag_at(&in->out, "global_index", index.global);
     buf_put_byte(&in->out, '}');
     return PARKA_OK;
 }

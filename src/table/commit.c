@@ -231,6 +231,7 @@ static void copy_notes(copier *c, const json_t *json, tl_commit *commit) {
     commit->by_parka = late;
     commit->log_rows_won = text_equal(json_text_at(notes, COMMIT_NOTE_LOGS_WON), "true");
     commit->num_late = late ? plausible(strtoll(late, NULL, 10)) : -1;
+    commit->num_moved = late ? plausible(strtoll(text_or(json_text_at(notes, COMMIT_NOTE_MOVED), "0"), NULL, 10)) : -1;
     commit->num_replaced = plausible(strtoll(text_or(json_text_at(notes, COMMIT_NOTE_REPLACED), "0"), NULL, 10));
 }
 

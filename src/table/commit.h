@@ -8,6 +8,7 @@
 
 /* Notes of parka's own in a commit's extraMetadata. */
 #define COMMIT_NOTE_LATE "parka.num.late"
+#define COMMIT_NOTE_MOVED "parka.num.moved"
 #define COMMIT_NOTE_REPLACED "parka.num.replaced"
 #define COMMIT_NOTE_LOGS_WON "parka.log.rows.won"
 #define COMMIT_NOTE_FOLLOWS "parka.follows"
@@ -62,6 +63,7 @@ typedef struct {
     bool moves_rows_only; /* A compaction or clustering. */
     bool by_parka, log_rows_won;
     int64_t num_late;     /* -1 if unknown. */
+    int64_t num_moved;    /* Rows that changed their partition; -1 if unknown. */
     int64_t num_replaced; /* Rows in the replaced groups; 0 if unknown. */
 } tl_commit;
 

@@ -212,6 +212,7 @@ static parka_status print_properties(parka_table *table, const col_field *column
     TRY(col_field_for_table(a, &given.user, &stored, err));
     options_store(&table->options, &props);
     TRY(settle_layout(&props, &stored, err));
+    TRY(index_choice_set_default(&props, err));
     set_defaults(&props, table->env.store->uri);
     TRY(spell_for_version(&props, err));
     ask_for_file_list(table, &props);

@@ -2,6 +2,7 @@
 
 #include "table/options.h"
 
+#define DEFAULT_INDEX "GLOBAL_SIMPLE"
 #define DEFAULT_BUCKETS 256
 #define MOST_BUCKETS 100000
 
@@ -38,6 +39,8 @@ static parka_status interpret(const properties *options, const tbl_config *confi
     const char *key_fields = props_get(&config->props, PROP_KEY_FIELDS);
     const char *count = options_setting(options, config, OPTION_BUCKETS);
     const char *type = text_or(options_setting(options, config, OPTION_INDEX_TYPE), count ? "BUCKET" : NULL);
+    bool asks_for_buckets = props_get(options, OPTION_BUCKETS) && !props_get(options, OPTION_INDEX_TYPE);
+    if (asks_for_buckets && text_equal(type, DEFAULT_INDEX)) type = "BUCKET";
     *out = (tbl_index){.type = type};
     if (!type) return PARKA_OK;
     if (strstr(type, "RECORD")) out->kind = INDEX_RECORD;
@@ -65,6 +68,26 @@ parka_status index_choice_settle(const properties *options, const tbl_config *co
         return PARKA_OK;
     return err_set(err, PARKA_BAD_INPUT, "the table has a bucket index of %u buckets on '%s', and that cannot change",
                    stored.buckets, stored.hash_fields);
+}
+
+bool index_key_spans_partitions(text_list key_fields, text_list partition_fields) {
+    for (size_t i = 0; key_fields.count && i < partition_fields.count; i++) {
+        if (!text_list_has(key_fields, partition_fields.at[i])) return true;
+    }
+    return false;
+}
+
+parka_status index_choice_set_default(properties *props, parka_error *err) {
+    bool is_chosen = props_get(props, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE) ||
+                     props_get(props, OPTIONS_STORED_PREFIX OPTION_BUCKETS);
+    if (is_chosen) return PARKA_OK;
+
+    text_list key_fields, partition_fields;
+    TRY(text_split(props->a, props_get(props, PROP_KEY_FIELDS), &key_fields, err));
+    TRY(text_split(props->a, props_get(props, PROP_PARTITION_FIELDS), &partition_fields, err));
+    if (index_key_spans_partitions(key_fields, partition_fields))
+        props_set(props, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE, DEFAULT_INDEX);
+    return props_status(props, err);
 }
 
 parka_status index_choice_remember(const tbl_env *env, const tbl_index *index, parka_error *err) {

@@ -22,9 +22,16 @@ typedef struct {
 /* The choice of `options`, which may be NULL, or else the table's. The result borrows from both. */
 parka_status index_choice_settle(const properties *options, const tbl_config *config, tbl_index *out, parka_error *err);
 
+/* Whether two rows with one key could be in different partitions, which they cannot if the key has every partition
+ * field. */
+bool index_key_spans_partitions(text_list key_fields, text_list partition_fields);
+
+/* For the properties of a new table: makes its key unique in the whole table, unless they choose an index. */
+parka_status index_choice_set_default(properties *props, parka_error *err);
+
 /* A record index has one place for a key, so a table that has one is global whatever was chosen. */
 static inline void index_choice_add_record_index(tbl_index *index) {
-    if (index->kind == INDEX_PROBE && !index->global) index->kind = INDEX_RECORD;
+    if (index->kind == INDEX_PROBE) index->kind = INDEX_RECORD;
     index->global = true;
 }
 

@@ -165,6 +165,7 @@ static void count_late_rows(write_job *job) {
     bool unjudged = false;
     for (const write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
         job->commit.num_late += p->late;
+        job->commit.num_moved += p->moved;
         for (size_t i = 0; i < p->num_groups; i++) unjudged |= p->groups[i].unjudged;
     }
     job->commit.log_rows_won &= !unjudged;
@@ -236,7 +237,8 @@ static parka_status check_under_lock(void *self, const tbl_state *fresh, parka_e
 }
 
 static void report(const write_job *job, const tl_time *completed, parka_commit *out) {
-    *out = (parka_commit){.num_late = job->commit.num_late, .num_deletes = job->commit.num_replaced};
+    *out = (parka_commit){
+        .num_late = job->commit.num_late, .num_deletes = job->commit.num_replaced, .num_moved = job->commit.num_moved};
     (void)snprintf(out->requested_time, sizeof out->requested_time, "%s", txn_instant(job->txn));
     (void)snprintf(out->completion_time, sizeof out->completion_time, "%s", completed->text);
     for (const tl_write_stat *stat = job->commit.stats; stat < job->commit.stats + job->commit.num_stats; stat++) {

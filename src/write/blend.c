@@ -156,7 +156,8 @@ static parka_status blend_columns(blender *b, col_array *out, parka_error *err) 
     TRY(ARENA_NEW(&b->a, given, b->pool.length, err));
     for (size_t i = 0; i < b->pool.num_children; i++) {
         const col_array *values = &b->pool.children[i];
-        if (text_list_has(config->partition_fields, values->field->name)) { /* The row has been routed by it. */
+        /* Across partitions the blended values say where the row goes. Within one, it has been routed already. */
+        if (!b->job->global && text_list_has(config->partition_fields, values->field->name)) {
             TRY(col_append_range(&out->children[i], values, 0, b->count, err));
             continue;
         }

@@ -67,6 +67,7 @@ typedef struct {
     const spool *inserts;  /* `new_rows`, or the input itself if all of it is new. */
     write_bucket *buckets; /* Under a bucket index, the same rows by bucket. */
     int64_t late;
+    int64_t moved;      /* Rows that leave it for another partition. */
     bool only_searched; /* The input has no rows for it, but a global index has to look there. */
 } write_partition;
 

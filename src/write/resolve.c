@@ -34,6 +34,10 @@ static parka_status find_homes_of_run(const write_job *job, key_scope scope, con
             const char *text = buf_text(&path);
             TRY_DONE(buf_status(&path, err));
             const write_partition *home = bsearch(&text, scope.at, scope.count, sizeof *scope.at, text_order);
+            if (!home) { /* A partial update took the values from a stored row whose folder has another name. */
+                TRY_DONE(
+                    err_set(err, PARKA_UNSUPPORTED, "a stored row's values put it in '%s', but it is not there", text));
+            }
             of_value[known++] = (uint32_t)(home - scope.at);
         }
         homes[row] = of_value[homes[row]];

@@ -77,6 +77,7 @@ static parka_status take_bucket(write_job *job, write_partition *partition, writ
 
 static parka_status take_partition(write_job *job, write_partition *partition, wire_reader *r, parka_error *err) {
     partition->late += wire_signed(r);
+    partition->moved += wire_signed(r);
     TRY(parcels_note(r, &job->attempt, &partition->new_rows, err));
     for (found_kind kind; (kind = (found_kind)wire_number_below(r, FOUND_KINDS)) != FOUND_END;) {
         uint32_t number =
@@ -156,6 +157,7 @@ static void begin_entry(buf *result, found_kind kind, size_t number) {
 static parka_status give_partition(task_worker *w, const write_partition *partition, parka_error *err) {
     buf *result = &w->task->result;
     buf_put_zigzag(result, partition->late);
+    buf_put_zigzag(result, partition->moved);
     TRY(parcels_write(&w->parcels, partition->inserts, partition->buckets ? 0 : 1, result, err));
     for (size_t i = 0; i < partition->num_groups; i++) {
         const write_group *group = &partition->groups[i];

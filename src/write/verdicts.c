@@ -28,16 +28,11 @@ static parka_status check_live_key(const judging *j, const searched_group *in, u
     if (job->options.mode == PARKA_APPEND || (job->options.unique_keys && !(flags & (ARRIVAL_DELETE | ARRIVAL_FORCED))))
         return dedupe_refuse_key(job, keys, key, "is already in the table", err);
     if (flags & ARRIVAL_DELETE || search_home(j->search, key) == in->partition) return PARKA_OK;
+    if (!job_replaces(job)) return PARKA_OK;
     char shown[PARSE_SHOWN_SIZE];
-    if (job_replaces(job)) {
-        return err_set(err, PARKA_BAD_INPUT,
-                       "the key %s is in partition '%s', which is not overwritten, and the table's index keeps a key "
-                       "in one partition",
-                       dedupe_show_key(keys, key, shown), in->partition->path);
-    }
-    if (!job->keys.config->partial) return PARKA_OK;
-    return err_set(err, PARKA_UNSUPPORTED,
-                   "moving the key %s out of partition '%s' is not supported under a partial update mode",
+    return err_set(err, PARKA_BAD_INPUT,
+                   "the key %s is in partition '%s', which is not overwritten, and a key is unique in the whole table; "
+                   "an upsert moves a row",
                    dedupe_show_key(keys, key, shown), in->partition->path);
 }
 
@@ -97,6 +92,7 @@ static verdict judge_in_table(const judging *j, const searched_group *in, const 
     if (*state & KEY_LATE) return LEAVE;
     if (!found->live && *state & (at_home ? KEY_AT_HOME | KEY_TAKEN : KEY_LIVE)) return LEAVE;
     if (at_home) *state |= KEY_TAKEN;
+    in->partition->moved += found->live && !deletes && !(*state & KEY_AT_HOME);
     verdict reached = count_applied(&in->group->counts, found, !at_home);
     return reached == APPLY && !at_home && !deletes ? EVICT : reached;
 }

@@ -31,6 +31,8 @@ class GlobalModel(Model):
 
 
 class GlobalHistory(History):
+    INDEX = None  # The default.
+
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.model = GlobalModel(len(self.key), self.identity, list(self.ordering), self.is_remembered)

@@ -83,6 +83,8 @@ class Step:
 class History:
     """The seed's low digits walk through table types, CDC modes and keys, so that a few seeds cover them all."""
 
+    INDEX = "SIMPLE"  # Unless the options choose one. The model has a key for each partition.
+
     def __init__(self, folder, seed, version=9, more_options=None):
         self.rng = rng = random.Random(seed)
         self.mor, cdc, self.key = seed % 2, CDC_MODES[seed // 2 % 4], list(KEYS.values())[seed // 8 % 4]
@@ -104,6 +106,8 @@ class History:
             "hoodie.datasource.write.hive_style_partitioning": rng.random() < 0.5,
         } | ({"hoodie.table.cdc.supplemental.logging.mode": cdc} if cdc else {})
         options |= more_options or {}
+        if self.INDEX and not any("index" in name and "column.stats" not in name for name in options):
+            options["hoodie.index.type"] = self.INDEX
         self.folder, self.steps, self.clock = folder, [], 0
         layout = [list(self.key), list(self.ordering), list(self.partition), "mor" if self.mor else "cow", bool(cdc)]
         self.table = parka.HudiTable.create(folder, self.schema, *layout, options)

@@ -10,7 +10,7 @@ from support import soak_count
 STEPS = soak_count(10, 25)
 INDEXES = {
     "bucket": (History, {"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": 3}),
-    "global": (GlobalHistory, {"hoodie.index.type": "GLOBAL_SIMPLE"}),
+    "global": (GlobalHistory, {}),
     "record": (
         GlobalHistory,
         {"hoodie.index.type": "RECORD_INDEX", "hoodie.metadata.record.index.min.filegroup.count": 2},

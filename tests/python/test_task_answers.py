@@ -33,7 +33,7 @@ KINDS = {
     "version 8": (History, 8, {}),
     "version 6": (History, 6, {}),
     "bucket": (History, 9, {"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": 3}),
-    "global": (GlobalHistory, 9, {"hoodie.index.type": "GLOBAL_SIMPLE"}),
+    "global": (GlobalHistory, 9, {}),
     "statistics": (History, 9, STATISTICS),
     "record index": (GlobalHistory, 9, EVERY_INDEX | {"hoodie.index.type": "RECORD_INDEX"}),
 }

@@ -51,7 +51,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
 def _print_commit(hop: str, commit: Commit) -> None:
     counts = {"inserted": commit.num_inserts, "updated": commit.num_updates, "deleted": commit.num_deletes}
-    counts |= {"late": commit.num_late, "quarantined": getattr(commit, "num_quarantined", 0)}
+    counts |= {"late": commit.num_late, "moved": commit.num_moved, "quarantined": getattr(commit, "num_quarantined", 0)}
     shown = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count) or "no row changed"
     sys.stderr.write(f"{hop}: committed {commit.requested_time}: {shown}\n")
 

@@ -44,6 +44,7 @@ class _Layout:
 
         self.key = paths(outline["record_key"])
         self.partition = paths(outline["partition_by"])
+        self.upsert_moves_rows = self.keyed and outline["global_index"]
         self.ordering = paths(outline["ordering_fields"]) if by_event else []
         identity = [path[0] for path in self.key + self.partition] if self.keyed else [RECORD_KEY, PARTITION_PATH]
         self.identity = [scanned.field(name) for name in dict.fromkeys(identity) if name in scanned.names]
@@ -53,6 +54,10 @@ class _Layout:
         """A row of the waiting table's `side`, "old" or "new"."""
         names = [field.name for field in (self.old if side == "old" else self.schema)]
         return f"row({', '.join(_dotted(f'{side}{names.index(path[0])}', *path[1:]) for path in paths)})"
+
+    def needs_own_delete(self) -> str:
+        """Whether an update takes its row to another partition, where an upsert would not look for the old one."""
+        return "false" if self.upsert_moves_rows else self.differ(self.partition)
 
     def differ(self, paths: list[Path]) -> str:
         return f"{self.values('old', paths)} IS DISTINCT FROM {self.values('new', paths)}" if paths else "false"
@@ -183,7 +188,7 @@ def _check(layout: _Layout, connection: Connection, clauses: list[Clause]) -> No
     if not any(clause.match == Match.BOTH for clause in clauses):
         return
     # An ordering field decides between updates in place, as it does in an upsert.
-    settled = f"bool_and({updated} AND NOT ({layout.differ(layout.partition)}))" if layout.ordering else "false"
+    settled = f"bool_and({updated} AND NOT ({layout.needs_own_delete()}))" if layout.ordering else "false"
     identity = ", ".join(f"old{number}" for number in range(len(layout.identity)))
     twice = connection.rows(
         f"SELECT {identity} FROM {_CHANGES} WHERE action != {Action.INSERT} GROUP BY ALL "
@@ -195,8 +200,8 @@ def _check(layout: _Layout, connection: Connection, clauses: list[Clause]) -> No
 
 
 def _upserts(layout: _Layout) -> tuple[str, str]:
-    """The deletes, and the rows to put. A row that changes its partition is in both, unless it is late."""
-    moves = f"action = {Action.UPDATE} AND {layout.differ(layout.partition)}"
+    """The deletes, and the rows to put. A row that needs its own delete is in both, unless it is late."""
+    moves = f"action = {Action.UPDATE} AND {layout.needs_own_delete()}"
     late = (
         f"{layout.values('new', layout.ordering)} < {layout.values('old', layout.ordering)}"
         if layout.ordering

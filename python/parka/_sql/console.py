@@ -82,6 +82,7 @@ class Console:
                 "updated": commit.num_updates,
                 "deleted": commit.num_deletes,
                 "late": commit.num_late,
+                "moved to another partition": commit.num_moved or None,
             }
             rows = ", ".join(f"{amount:,} {word}" for word, amount in counts.items() if amount is not None)
             print(f"Committed {commit.requested_time} in {time.monotonic() - started:.2f} s: {rows}", file=sys.stderr)

@@ -223,7 +223,7 @@ static parka_status start_rows(backlog_rows *rows, const col_field *table, parka
         seeks_homes |= held->kind != MESSAGE_ROW;
         if (held->unreadable) TRY(reject_message(backlog, i, NULL, err));
     }
-    seeks_homes &= rehome_is_needed(backlog->sink);
+    if (seeks_homes) TRY(rehome_is_needed(backlog->sink, &seeks_homes, err));
     TRY(list_known(rows, table, seeks_homes || !table, err));
     TRY(io_open_span(env->mem, backlog->lines.size ? buf_span(&backlog->lines) : span_of_text("\n"), &rows->input,
                      err));

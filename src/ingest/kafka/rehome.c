@@ -2,6 +2,7 @@
 
 #include "column/cast.h"
 #include "column/sortable.h"
+#include "read/routes.h"
 #include "read/stream.h"
 
 #define NO_HOME UINT32_MAX
@@ -20,11 +21,20 @@ struct rehomer {
     buf rows, numbers;
 };
 
-bool rehome_is_needed(const ingest_sink *sink) {
-    for (size_t i = 0; sink->key_fields.count && i < sink->partition_fields.count; i++) {
-        if (!text_list_has(sink->key_fields, sink->partition_fields.at[i])) return true;
+parka_status rehome_is_needed(const ingest_sink *sink, bool *out, parka_error *err) {
+    const properties *options = &sink->table->options;
+    tbl_index index;
+    *out = index_key_spans_partitions(sink->key_fields, sink->partition_fields);
+    if (!*out) return PARKA_OK;
+
+    if (sink->state) {
+        TRY(routes_settle_index(options, &sink->state->config, &index, err));
+        *out = !index.global;
+    } else { /* A new table gets a global index unless the options choose another. */
+        TRY(index_choice_settle(options, &(tbl_config){.props = *options}, &index, err));
+        *out = index.type && !index.global;
     }
-    return false;
+    return PARKA_OK;
 }
 
 static bool has_plain_fields(const col_field *schema, text_list paths) {

@@ -1,5 +1,6 @@
-/* Makes deletes and moves reach their key in every partition, where a write looks only in the row's own. Before each
- * such row goes a delete for each other partition that has the key, in the table or by an earlier row. */
+/* For a table whose key is unique only in its partition, where a write looks nowhere else. Makes deletes and moves
+ * reach their key in every partition: before each such row goes a delete for each other partition that has the key, in
+ * the table or by an earlier row. */
 #pragma once
 
 #include "column/source.h"
@@ -7,8 +8,8 @@
 
 typedef struct rehomer rehomer;
 
-/* Whether a key can be in any partition but the one that its own fields name. */
-bool rehome_is_needed(const ingest_sink *sink);
+/* Whether a key can be in a partition where the write would not look for it. */
+parka_status rehome_is_needed(const ingest_sink *sink, bool *out, parka_error *err);
 
 /* `schema` is that of every batch, and has the delete flag. The caller frees `out` even after a failure. */
 parka_status rehome_new(const ingest_sink *sink, const col_field *schema, rehomer **out, parka_error *err);
