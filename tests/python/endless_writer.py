@@ -17,7 +17,7 @@ def entry(writer, n):
 
 
 def counters(writer, n):
-    return [{"id": f"{writer}-counter", "writer": writer, "n": n, "city": city} for city in CITIES]
+    return [{"id": f"{writer}-counter-{city}", "writer": writer, "n": n, "city": city} for city in CITIES]
 
 
 def main(uri, writer, first):

@@ -123,7 +123,7 @@ def test_small_files(folder, cure):
 def test_too_many_file_groups(folder, cure, max_file_size):
     table = make_table(folder, "cow", options=BY_HAND | NO_PACKING | {"hoodie.parquet.max.file.size": max_file_size})
     for key in range(10, 15):
-        table.append(pa.concat_tables(rides([key], 0, str(city)) for city in range(200)))
+        table.append(pa.concat_tables(rides([key * 1000 + city], 0, str(city)) for city in range(200)))
     finding = cure("too_many_file_groups")
     assert (finding.count, "max.file.size" in finding.fix) == (1001, max_file_size == "4KB")
 

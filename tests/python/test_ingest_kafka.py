@@ -121,7 +121,7 @@ def test_two_topics_share_a_table_and_a_name_is_bound_to_its_source(topic, broke
     [
         {},
         {"table_type": "mor", "partition_by": "city"},
-        {"partition_by": "city", "options": {"hoodie.index.type": "GLOBAL_SIMPLE"}},
+        {"partition_by": "city", "options": {"hoodie.index.type": "SIMPLE"}},
     ],
 )
 def test_a_tombstone_deletes_its_key_however_that_is_spelt(topic, layout):
@@ -136,7 +136,8 @@ def test_a_tombstone_deletes_its_key_however_that_is_spelt(topic, layout):
 
 
 @pytest.mark.parametrize("seed", range(soak_count(2, 10)))
-def test_debezium_events_leave_the_table_equal_to_its_source(topic, seed):
+@pytest.mark.parametrize("options", [{}, {"hoodie.index.type": "SIMPLE"}])
+def test_debezium_events_leave_the_table_equal_to_its_source(topic, seed, options):
     chance, source = random.Random(seed), {}
     for _ in range(3):
         events = []
@@ -153,7 +154,11 @@ def test_debezium_events_leave_the_table_equal_to_its_source(topic, seed):
             events.append((key, {"before": told, "after": after, "op": "u" if before else chance.choice("cr")}))
         topic.send(*events)
         topic.once(
-            format="debezium", record_key=["shop", "id"], partition_by="city", table_type=["mor", "cow"][seed % 2]
+            format="debezium",
+            record_key=["shop", "id"],
+            partition_by="city",
+            table_type=["mor", "cow"][seed % 2],
+            options=options,
         )
         assert rows("t", "shop", "id", "city", "v") == sorted(tuple(row.values()) for row in source.values())
 

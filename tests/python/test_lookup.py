@@ -115,7 +115,14 @@ def test_an_index_leads_to_one_page_of_random_keys(tmp_path, random_keys, option
 @pytest.fixture
 def trips(tmp_path):
     rows = pa.table({"id": [1, 2, 3, 3, -4], "city": ["oslo", "oslo", "oslo", "lima", "lima"], "fare": [1, 2, 3, 4, 5]})
-    table = parka.HudiTable.create(tmp_path / "trips", rows.schema, "id", partition_by="city", table_type="mor")
+    table = parka.HudiTable.create(
+        tmp_path / "trips",
+        rows.schema,
+        "id",
+        partition_by="city",
+        table_type="mor",
+        options={"hoodie.index.type": "SIMPLE"},
+    )
     table.append(rows)
     table.upsert(pa.table({"id": [2], "city": ["oslo"], "fare": [20]}))
     table.delete_keys([1])

@@ -319,7 +319,7 @@ def test_indexes_do_not_change_beside_a_write(tmp_path):
 
 
 def test_a_record_index_needs_keys_that_are_unique_across_partitions(tmp_path):
-    table = make_table(tmp_path, options=STATISTICS)
+    table = make_table(tmp_path, options=STATISTICS | {"hoodie.index.type": "SIMPLE"})
     table.upsert(rides([1], 1).set_column(3, "city", [[CITIES[0]]]))
     with pytest.raises(parka.BadInputError, match="'1' is in two file groups"):
         table.build_index("record_index")

@@ -25,7 +25,7 @@ COLUMNS = {
 }
 INDEXES = [
     {"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": 3},
-    {"hoodie.index.type": "GLOBAL_SIMPLE"},
+    {"hoodie.index.type": "SIMPLE"},
 ]
 ROW = "id || '/' || coalesce(city, '')"  # Unique even where an id is in two partitions.
 
@@ -117,6 +117,7 @@ class Orders:
             "hoodie.parquet.small.file.limit": rng.choice(["0", "100MB"]),
         }
         options |= rng.choice([{}, {}, *INDEXES]) if is_keyed else {}
+        self.has_key_per_partition = not is_keyed or "hoodie.index.type" in options
         layout = "id" if is_keyed else None, rng.choice(["ts", None]) if is_keyed else None
         partition = "city" if self.is_partitioned else None
         schema = pa.schema(self.columns)
@@ -159,16 +160,17 @@ class Orders:
             lambda: "hoodie.bucket.index.num.buckets" in self.options or table.cluster("amount"),
             lambda: table.delete(f"customer = {rng.randrange(14)} OR amount > {rng.randrange(9)}"),
             lambda: table.delete(f"customer = {rng.randrange(14)}"),
-            lambda: table.overwrite(self.rows(), self.is_partitioned and "GLOBAL_SIMPLE" not in self.options.values()),
+            lambda: table.overwrite(self.rows(), self.is_partitioned and self.has_key_per_partition),
         ]
         self.clock += rng.randrange(2)
         (self.write if rng.random() < 0.6 else rng.choice(rare))()
 
 
-def hop(folder, name, query, rng, source="orders"):
+def hop(folder, name, query, rng, source="orders", keys_repeat=False):
+    """With `keys_repeat` the source may have an id in two partitions, which a table-wide key would refuse."""
     _, sql, key, partition, ordering = query
-    indexes = [] if key is None else INDEXES if key == "k" else INDEXES[:1]
-    more = {"table_type": rng.choice(["cow", "mor"]), "options": rng.choice([{}, {}, *indexes])}
+    indexes = [{}] if key is None else INDEXES if keys_repeat and key != "k" else [{}, {}, *INDEXES]
+    more = {"table_type": rng.choice(["cow", "mor"]), "options": rng.choice(indexes)}
     layout = {"record_key": key, "partition_by": partition, "ordering_fields": ordering}
     return parka.Hop(name, {"table": folder / source}, folder / name, sql=sql, **layout, **more)
 
@@ -178,9 +180,11 @@ def test_each_table_equals_its_sql_after_every_run(tmp_path, seed):
     rng = random.Random(seed)
     orders = Orders(tmp_path / "orders", rng, ["mor", "cow"][seed % 2], is_keyed=seed % 5 != 2)
     queries = [QUERIES[0], *QUERIES[1 + seed % 4 :: 4]]
-    hops = [hop(tmp_path, f"t{n}", query, rng) for n, query in enumerate(queries)]
+    hops = [
+        hop(tmp_path, f"t{n}", query, rng, keys_repeat=orders.has_key_per_partition) for n, query in enumerate(queries)
+    ]
     queries.append(QUERIES[7])
-    hops.append(hop(tmp_path, "gold", queries[-1], rng, source="t0"))
+    hops.append(hop(tmp_path, "gold", queries[-1], rng, source="t0", keys_repeat=orders.has_key_per_partition))
     pipeline = parka.Pipeline(hops)
     for _ in range(soak_count(5, 12)):
         for _ in range(rng.choice([0, 1, 1, 1, 2, 7])):

@@ -193,7 +193,9 @@ def test_odd_keys_and_groups(bronze, sql, key, strategy):
 
 
 def test_one_key_in_two_partitions_is_repeated_in_a_table_that_has_none():
-    bronze = parka.HudiTable.create("bronze", orders().schema, "id", partition_by="customer")
+    bronze = parka.HudiTable.create(
+        "bronze", orders().schema, "id", partition_by="customer", options={"hoodie.index.type": "SIMPLE"}
+    )
     bronze.append(orders((1, "ann", "new", 10)))
     run(hop())
     bronze.upsert(orders((1, "bob", "cancelled", 20)))

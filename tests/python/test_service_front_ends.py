@@ -166,7 +166,7 @@ EAGER = {"hoodie.compact.inline.max.delta.commits": 2, "hoodie.compact.inline.tr
 
 def break_compaction(folder):
     """The next write, to another partition, starts a compaction that cannot read its log."""
-    table = make_table("t", updates=1)
+    table = make_table("t", updates=1, options=BY_HAND | PER_PARTITION)
     (log,) = folder.glob("oslo/.*.log.*")
     log.write_bytes(bytes(log.stat().st_size))
     return table, EAGER | {"hoodie.compact.inline": "true"}

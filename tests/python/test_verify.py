@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from forged_blocks import Data
 from forged_tables import Base, Forge, Log, at, row
-from upkeep import BY_HAND, SHORT_TIMELINE, make_table, rides
+from upkeep import BY_HAND, PER_PARTITION, SHORT_TIMELINE, make_table, rides
 
 import parka
 
@@ -130,14 +130,14 @@ def test_repeated_keys_are_counted_whether_or_not_the_keys_fit_in_memory(tmp_pat
 
 
 def test_a_key_may_be_in_two_partitions_and_a_table_may_have_none(tmp_path):
-    table = make_table(tmp_path / "keyed")
+    table = make_table(tmp_path / "keyed", options=BY_HAND | PER_PARTITION)
     table.append(rides([1], 0, "lima"))
     parka.write_hudi(tmp_path / "keyless", rides([1, 1], 0), "append")
     assert table.verify() == parka.HudiTable(tmp_path / "keyless").verify() == []
 
 
 def test_the_command_reports_all_damage_and_exits_with_1(cli, tmp_path):
-    make_table(tmp_path, updates=1).append(rides([1], 0, "lima"))
+    make_table(tmp_path, updates=1).append(rides([10], 0, "lima"))
     assert cli("verify", tmp_path).stdout.endswith(" and 11 live rows. No findings.\n")
     files = [*tmp_path.glob("*/*.parquet"), *tmp_path.glob("*/.*.log.*")]
     totals = {"files": 3, "bytes": sum(path.stat().st_size for path in files), "rows": 11, "findings": []}

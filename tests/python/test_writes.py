@@ -138,7 +138,7 @@ def test_a_partition_keeps_its_identity_through_writes(tmp_path, options, path):
 
 def test_keys_without_their_partition_are_deleted_everywhere(tmp_path):
     rows = pa.table({"id": [1, 1, 2, 2], "p": ["a", "b", "a", "b"]})
-    parka.write_hudi(tmp_path, rows, record_key="id", partition_by="p")
+    parka.write_hudi(tmp_path, rows, record_key="id", partition_by="p", options={"hoodie.index.type": "SIMPLE"})
     table = parka.HudiTable(tmp_path)
     assert table.delete_keys(pa.table({"id": [2], "p": ["a"]})).num_deletes == 1
     assert table.delete_keys(pa.table({"id": [1]})).num_deletes == 2

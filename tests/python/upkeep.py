@@ -21,6 +21,9 @@ NO_PACKING = {"hoodie.parquet.small.file.limit": 0}
 SHORT_TIMELINE = {"hoodie.keep.min.commits": 3, "hoodie.keep.max.commits": 4}
 
 
+PER_PARTITION = {"hoodie.index.type": "SIMPLE"}
+
+
 def rides(keys, fare, city="oslo"):
     keys = list(keys)
     return pa.table({"id": keys, "city": [city] * len(keys), "fare": [float(fare)] * len(keys)})

@@ -304,7 +304,7 @@ def _keeps_identity(transform: Transform, source: Identity, target: Identity) ->
         return {transform.copies.get(name) for name in names}
 
     same = origins(target.key) == set(source.key) and origins(target.partition) == set(source.partition)
-    return same and source.is_plain and target.is_plain
+    return same and source.is_plain and target.is_plain and source.is_global == target.is_global
 
 
 def _touched_keys(transform: Transform, change: Change, identity: Identity) -> Iterator[pa.RecordBatch]:

@@ -17,14 +17,17 @@ class Identity:
     key: list[str]
     partition: list[str]
     is_plain: bool = True
-    """Whether a row's key and folder follow from those fields' own values, and a key is unique only in its folder."""
+    """Whether a row's key and folder follow from those fields' own values."""
+    is_global: bool = False
+    """Whether a key is unique in the whole table, though it does not name its partition."""
 
     @classmethod
     def of(cls, outline: Any) -> "Identity":
         settings = [f"{name}={value}".upper() for name, value in outline["properties"].items()]
-        odd = (("KEYGEN", "TIMESTAMP"), ("KEYGEN", "CUSTOM"), ("INDEX.TYPE", "GLOBAL"), ("INDEX.TYPE", "RECORD"))
+        odd = (("KEYGEN", "TIMESTAMP"), ("KEYGEN", "CUSTOM"))
         is_plain = not any(name in setting and value in setting for setting in settings for name, value in odd)
-        return cls(outline["record_key"], outline["partition_by"], is_plain)
+        key, partition = outline["record_key"], outline["partition_by"]
+        return cls(key, partition, is_plain, outline["global_index"] and not set(partition) <= set(key))
 
     def columns(self, schema: pa.Schema) -> list[str]:
         """The columns that are, or hold, those fields."""
