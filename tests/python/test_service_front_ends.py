@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pytest
 from processes import on_terminal, read_line, started
-from upkeep import BY_HAND, NO_PACKING, SHORT_TIMELINE, fares, leave_unfinished, make_table, rides
+from upkeep import BY_HAND, NO_PACKING, PER_PARTITION, SHORT_TIMELINE, fares, leave_unfinished, make_table, rides
 
 import parka
 from support import files_under
