@@ -138,7 +138,8 @@ def test_a_table_stays_global_when_its_record_index_is_dropped(tmp_path, cli):
 
 
 def test_a_later_choice_is_remembered_and_verify_finds_the_keys_that_break_it(tmp_path):
-    table = create(tmp_path, {TYPE: "SIMPLE"})
+    create(tmp_path, {TYPE: "SIMPLE"})
+    table = parka.HudiTable(tmp_path)
     table.upsert(pa.concat_tables([trips([1, 2], "oslo"), trips([1], "lima")]))
     assert not table.verify()
     parka.HudiTable(tmp_path, {TYPE: "global_bloom"}).upsert(trips([3], "oslo"))
