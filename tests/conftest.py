@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from minio_server import running_minio
+from system_faults import build_faults
 
 from kafka_broker import Broker
 from s3_lake import Lake, aim_at, boto_client
@@ -54,6 +55,12 @@ class Cli:
 @pytest.fixture(scope="session")
 def cli():
     return Cli()
+
+
+@pytest.fixture(scope="session")
+def faulty(tmp_path_factory):
+    """Gives the start of a command line that runs what follows with a fault of system_faults.c."""
+    return build_faults(tmp_path_factory.mktemp("faults"))
 
 
 @pytest.fixture(scope="session")

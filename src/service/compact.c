@@ -216,6 +216,7 @@ static parka_status resume(service_run *run, tbl_state *state, tbl_guard *guard,
     TRY_DONE(txn_resume(guard, instant, &c->job->txn, err));
     guard_leave(guard);
     TRY_DONE(undo_find_compacted(state, time, &c->job->a, &leftovers, err));
+    TRY_DONE(txn_check_alive(c->job->txn, err)); /* Else they may be the files of a later run, which has committed. */
     TRY_DONE(tbl_remove_files(run->env, &leftovers, err));
     TRY_DONE(markers_remove(run->env, time, err));
     rc = execute(run, c, err);

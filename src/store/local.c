@@ -5,17 +5,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/file.h>
-#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "util/clock.h"
 
 /* Another writer may prune a folder between our making it and our using it. */
 #define FOLDER_ATTEMPTS 8
+#define SETTLED_AFTER_S 3600
 #define WRITEBACK_BYTES ((size_t)4 << 20)
 
-static void parent_of(const char *path, char parent[PATH_MAX]) {
+void local_parent(const char *path, char parent[PATH_MAX]) {
     size_t size = MAX(1, strrchr(path, '/') - path);
     memcpy(parent, path, size);
     parent[size] = 0;
@@ -23,7 +23,7 @@ static void parent_of(const char *path, char parent[PATH_MAX]) {
 
 parka_status local_sync_parent(const char *path, parka_error *err) {
     char parent[PATH_MAX];
-    parent_of(path, parent);
+    local_parent(path, parent);
     int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0) return err_system(err, "open", parent);
     parka_status rc = fsync(fd) && errno != EINVAL ? err_system(err, "sync", parent) : PARKA_OK;
@@ -33,7 +33,7 @@ parka_status local_sync_parent(const char *path, parka_error *err) {
 
 static parka_status make_parent(const char *path, parka_error *err) {
     char parent[PATH_MAX];
-    parent_of(path, parent);
+    local_parent(path, parent);
     for (int attempt = 0; mkdir(parent, 0777) && errno != EEXIST; attempt++) {
         if (errno != ENOENT || attempt == FOLDER_ATTEMPTS) return err_system(err, "make the folder", parent);
         TRY(make_parent(parent, err));
@@ -50,56 +50,115 @@ static parka_status open_within(const char *path, const char *target, int flags,
     return PARKA_OK;
 }
 
-static void name_draft(const char *parent, char draft[PATH_MAX]) {
+void draft_name_in(const char *folder, char path[PATH_MAX]) {
     util_clock *clock = clock_system();
-    (void)snprintf(draft, PATH_MAX, "%.4000s/.parka-%016llx", parent, (unsigned long long)clock->random(clock));
+    (void)snprintf(path, PATH_MAX, "%.4060s/.parka-%016llx", folder, (unsigned long long)clock->random(clock));
 }
 
-/* An unnamed file leaves nothing behind after a kill. Where there are none, `draft` is a hidden name to remove. */
-static parka_status open_draft(const char *path, char draft[PATH_MAX], bool *named, int *out_fd, parka_error *err) {
+/* Describes `errno`. A name that is not found may be that of a fence which was revoked. */
+static parka_status fail_behind(const local_fence *fence, const char *verb, const char *path, parka_error *err) {
+    int number = errno;
+    if (fence && (number == ENOENT || number == ESTALE)) TRY(fence_check(fence, err));
+    errno = number;
+    return err_system(err, verb, path);
+}
+
+static parka_status open_named_draft(const char *target, const local_fence *fence, local_draft *out, parka_error *err) {
     char parent[PATH_MAX];
-    parent_of(path, parent);
-    *named = access("/proc/self/fd", F_OK) || open_within(path, parent, O_TMPFILE | O_RDWR, out_fd, err);
-    if (!*named) {
-        (void)snprintf(draft, PATH_MAX, "/proc/self/fd/%d", *out_fd);
-        return PARKA_OK;
-    }
-    name_draft(parent, draft);
-    return open_within(path, draft, O_CREAT | O_EXCL | O_RDWR, out_fd, err);
+    local_parent(target, parent);
+    *out = (local_draft){.fd = -1, .named = true, .fence = fence};
+    draft_name_in(fence ? fence->path : parent, out->path);
+    if (!fence) return open_within(target, out->path, O_CREAT | O_EXCL | O_RDWR, &out->fd, err);
+
+    out->fd = open(out->path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+    return out->fd < 0 ? fail_behind(fence, "create", target, err) : PARKA_OK;
 }
 
-static parka_status link_draft(const char *draft, bool named, const char *path, parka_error *err) {
-    for (int attempt = 0; linkat(AT_FDCWD, draft, AT_FDCWD, path, AT_SYMLINK_FOLLOW); attempt++) {
-        bool no_links = errno == EPERM || errno == ENOTSUP;
-        if (named && no_links && !renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_NOREPLACE)) break;
-        if (errno != ENOENT || attempt == FOLDER_ATTEMPTS) return err_system(err, "create", path);
-        TRY(make_parent(path, err));
-    }
+/* An unnamed file leaves nothing behind after a kill, but not every file system has them, and none can be revoked. */
+parka_status draft_open(const char *target, const local_fence *fence, local_draft *out, parka_error *err) {
+    char parent[PATH_MAX];
+    local_parent(target, parent);
+    *out = (local_draft){.fd = -1};
+    if (fence || access("/proc/self/fd", F_OK) || open_within(target, parent, O_TMPFILE | O_RDWR, &out->fd, err))
+        return open_named_draft(target, fence, out, err);
+    (void)snprintf(out->path, PATH_MAX, "/proc/self/fd/%d", out->fd);
     return PARKA_OK;
 }
 
-parka_status local_publish(const char *path, span bytes, int *out_fd, parka_error *err) {
-    char draft[PATH_MAX];
-    bool named;
-    int fd;
-    parka_status rc;
-    TRY(open_draft(path, draft, &named, &fd, err));
-    if (out_fd && flock(fd, LOCK_EX | LOCK_NB)) TRY_DONE(err_system(err, "lock", path));
-    TRY_DONE(io_write_fd(fd, bytes, path, err));
-    if (!out_fd && bytes.size && fsync(fd)) TRY_DONE(err_system(err, "sync", path));
-    TRY_DONE(link_draft(draft, named, path, err));
-    if (!out_fd) rc = local_sync_parent(path, err);
-done:
-    if (named) unlink(draft);
-    if (rc || !out_fd) close(fd);
-    else *out_fd = fd;
-    return rc;
+parka_status draft_close(local_draft *draft, parka_error *err) {
+    if (!draft->named) return PARKA_OK;
+    int fd = draft->fd;
+    draft->fd = -1;
+    return close(fd) ? fail_behind(draft->fence, "write", draft->path, err) : PARKA_OK;
+}
+
+void draft_discard(local_draft *draft) {
+    if (draft->fd >= 0) close(draft->fd);
+    if (draft->named) unlink(draft->path);
+}
+
+static parka_status draft_fill(local_draft *draft, span bytes, const char *target, parka_error *err) {
+    TRY(io_write_fd(draft->fd, bytes, target, err));
+    if (bytes.size && fsync(draft->fd)) return fail_behind(draft->fence, "sync", target, err);
+    return draft_close(draft, err);
+}
+
+/* The time and size count too, since the number of an inode that was removed is soon given out again. */
+static bool is_now_at(const struct stat *drafted, const char *target) {
+    struct stat found;
+    return !local_stat_fresh(AT_FDCWD, target, &found) && found.st_dev == drafted->st_dev &&
+           found.st_ino == drafted->st_ino && found.st_size == drafted->st_size &&
+           found.st_mtim.tv_sec == drafted->st_mtim.tv_sec && found.st_mtim.tv_nsec == drafted->st_mtim.tv_nsec;
+}
+
+/* Gives 0 or an errno: ENOTSUP if the file system has no way to add a name only where it is free. */
+static int name_if_free(const local_draft *draft, const char *target) {
+    if (!linkat(AT_FDCWD, draft->path, AT_FDCWD, target, AT_SYMLINK_FOLLOW)) return 0;
+    bool no_links = errno == EPERM || errno == ENOTSUP || errno == ENOSYS;
+    if (!no_links || !draft->named) return errno;
+
+    if (!renameat2(AT_FDCWD, draft->path, AT_FDCWD, target, RENAME_NOREPLACE)) return 0;
+    return errno == EINVAL || errno == ENOSYS ? ENOTSUP : errno;
+}
+
+static int name_anyway(const local_draft *draft, const char *target) { return rename(draft->path, target) ? errno : 0; }
+
+static parka_status draft_place(const local_draft *draft, const char *target, bool replaces, parka_error *err) {
+    const char *verb = replaces ? "replace" : "create";
+    struct stat drafted;
+    if (stat(draft->path, &drafted)) return fail_behind(draft->fence, verb, target, err);
+
+    for (int attempt = 0;; attempt++) {
+        int number = replaces ? name_anyway(draft, target) : name_if_free(draft, target);
+        /* If NFS loses the answer to a call it sends the call again, and that one fails because the first worked. */
+        if (!number || is_now_at(&drafted, target)) return PARKA_OK;
+
+        if (number == ENOTSUP) {
+            return err_set(err, PARKA_UNSUPPORTED,
+                           "the file system of %s has neither hard links nor a rename that never replaces, so two "
+                           "writers could overwrite each other; parka can read from it, but not write",
+                           target);
+        }
+        errno = number;
+        parka_status rc = fail_behind(draft->fence, verb, target, err);
+        if (rc != PARKA_NOT_FOUND || number != ENOENT || attempt == FOLDER_ATTEMPTS) return rc;
+        TRY(make_parent(target, err));
+    }
+}
+
+parka_status draft_link(const local_draft *draft, const char *target, parka_error *err) {
+    return draft_place(draft, target, false, err);
 }
 
 static parka_status local_create(store *self, const char *key, span bytes, parka_error *err) {
     char path[PATH_MAX];
+    local_draft draft;
     TRY(local_path(self, key, path, err));
-    return local_publish(path, bytes, NULL, err);
+    parka_status rc = draft_open(path, fence_for(self, key), &draft, err);
+    if (!rc) rc = draft_fill(&draft, bytes, path, err);
+    if (!rc) rc = draft_link(&draft, path, err);
+    draft_discard(&draft);
+    return rc ? rc : local_sync_parent(path, err);
 }
 
 /* A stale one would make the next file of this name unreadable to Hadoop. */
@@ -111,14 +170,14 @@ static void remove_checksum(const char *path) {
 }
 
 static parka_status local_replace(store *self, const char *key, span bytes, parka_error *err) {
-    char path[PATH_MAX], parent[PATH_MAX], draft[PATH_MAX];
+    char path[PATH_MAX];
+    local_draft draft;
     TRY(local_path(self, key, path, err));
-    parent_of(path, parent);
-    name_draft(parent, draft);
-    parka_status rc = local_publish(draft, bytes, NULL, err);
+    parka_status rc = open_named_draft(path, fence_for(self, key), &draft, err);
+    if (!rc) rc = draft_fill(&draft, bytes, path, err);
     if (!rc) remove_checksum(path);
-    if (!rc && rename(draft, path)) rc = err_system(err, "replace", path);
-    if (rc) unlink(draft);
+    if (!rc) rc = draft_place(&draft, path, true, err);
+    draft_discard(&draft);
     return rc ? rc : local_sync_parent(path, err);
 }
 
@@ -167,7 +226,15 @@ static bool is_hidden(const struct dirent *found) {
     return checksum || !strcmp(name, ".") || !strcmp(name, "..");
 }
 
-static parka_status read_folder(DIR *dir, const char *path, bool sizes, arena *a, buf *entries, parka_error *err) {
+/* A mount may have cached the size of a file while another machine was still writing it. */
+static int stat_listed(store *self, int folder_fd, const char *name, struct stat *out) {
+    if (fstatat(folder_fd, name, out, 0)) return -1;
+    bool may_be_stale = local_is_mount(self) && out->st_mtime > time(NULL) - SETTLED_AFTER_S;
+    return may_be_stale ? local_stat_fresh(folder_fd, name, out) : 0;
+}
+
+static parka_status read_folder(store *self, DIR *dir, const char *path, bool sizes, arena *a, buf *entries,
+                                parka_error *err) {
     for (;;) {
         errno = 0;
         const struct dirent *found = readdir(dir);
@@ -178,8 +245,8 @@ static parka_status read_folder(DIR *dir, const char *path, bool sizes, arena *a
         if (!entry.is_folder && (sizes || found->d_type != DT_REG)) {
             struct stat status;
             int fd = dirfd(dir);
-            if (fd < 0 || fstatat(fd, entry.name, &status, 0)) {
-                if (errno == ENOENT) continue;
+            if (fd < 0 || stat_listed(self, fd, entry.name, &status)) {
+                if (errno == ENOENT || errno == ESTALE) continue;
                 return err_system(err, "examine a file in", path);
             }
             entry.is_folder = S_ISDIR(status.st_mode);
@@ -189,15 +256,27 @@ static parka_status read_folder(DIR *dir, const char *path, bool sizes, arena *a
     }
 }
 
+/* A mount may answer from a cached listing, which would hide another writer's commit from the check for conflicts. It
+ * drops that cache when it changes the folder itself. */
+static void drop_cached_listing(const char *folder) {
+    char path[PATH_MAX];
+    draft_name_in(folder, path);
+    int fd = open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+    if (fd < 0) return;
+    close(fd);
+    unlink(path);
+}
+
 static parka_status local_list(store *self, const char *folder, bool sizes, arena *a, store_listing *out,
                                parka_error *err) {
     char path[PATH_MAX];
     *out = (store_listing){0};
     TRY(local_followed_path(self, folder, path, err));
+    if (fence_for(self, folder) && local_is_mount(self)) drop_cached_listing(path);
     DIR *dir = opendir(path);
     if (!dir) return errno == ENOENT || errno == ENOTDIR ? PARKA_OK : err_system(err, "list", path);
     buf entries = {.mem = a->mem};
-    parka_status rc = read_folder(dir, path, sizes, a, &entries, err);
+    parka_status rc = read_folder(self, dir, path, sizes, a, &entries, err);
     closedir(dir);
     size_t count = BUF_COUNT(&entries, store_entry);
     store_entry *at = arena_adopt(a, &entries);
@@ -210,9 +289,13 @@ static parka_status local_list(store *self, const char *folder, bool sizes, aren
 static parka_status local_remove(store *self, const char *key, bool durably, parka_error *err) {
     char path[PATH_MAX];
     TRY(local_path(self, key, path, err));
+    const local_fence *fence = fence_for(self, key);
     remove_checksum(path);
-    if (unlink(path) && errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG)
-        return err_system(err, "remove", path);
+    if (fence ? fence_unlink(fence, path) : unlink(path)) {
+        bool is_absent = errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG;
+        if (!is_absent) return fail_behind(fence, "remove", path, err);
+        if (fence) TRY(fence_check(fence, err));
+    }
     parka_status rc = durably ? local_sync_parent(path, err) : PARKA_OK;
     return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
 }
@@ -244,13 +327,15 @@ parka_status store_new_local(mem_pool *mem, const char *path, store **out, parka
         .claim = local_claim,
         .examine_claim = local_examine_claim,
         .free = local_free,
+        .lock = local_lock,
+        .evict = local_evict,
     };
     char here[PATH_MAX] = ""; /* The table must not move when the program changes its folder. */
     if (*path != '/' && !getcwd(here, sizeof here)) return err_system(err, "find", "the current folder");
     size_t size = strlen(here) + strlen(path) + 2;
     local_store *local = mem_alloc(mem, sizeof *local + size);
     if (!local) return err_memory(err);
-    *local = (local_store){{&ops, local->root}, mem};
+    *local = (local_store){{&ops, local->root}, mem, PLACE_UNKNOWN};
     size_t end = (size_t)snprintf(local->root, size, "%s%s%s", here, *here && here[1] ? "/" : "", path);
     while (end > 1 && local->root[end - 1] == '/') local->root[--end] = 0;
     *out = &local->base;

@@ -1,13 +1,17 @@
-/* What the parts of the local store share. */
+/* What the parts of the local store share. "Local" means reached by a path: on a disk of this machine, or through a
+ * mount such as NFS, SMB or FUSE, behind which others may change the same files. */
 #pragma once
 
 #include <limits.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
 
 #include "store/store.h"
 
 typedef struct {
     store base;
     mem_pool *mem;
+    _Atomic enum { PLACE_UNKNOWN, PLACE_OWN_DISK, PLACE_MOUNT } place;
     char root[];
 } local_store;
 
@@ -16,11 +20,65 @@ parka_status local_path(const store *self, const char *key, char path[PATH_MAX],
 /* The same for a call that would also follow the last part, if that is a link. */
 parka_status local_followed_path(const store *self, const char *key, char path[PATH_MAX], parka_error *err);
 parka_status local_open(store *self, const char *key, io_input **out, parka_error *err);
-
-/* Writes `bytes` to a file that has no name yet, then links it at `path` if that is free. With `out_fd`, the file is
- * locked before it appears and stays open, and nothing is synced; without, it is made durable and closed. */
-parka_status local_publish(const char *path, span bytes, int *out_fd, parka_error *err);
+void local_parent(const char *path, char parent[PATH_MAX]);
 parka_status local_sync_parent(const char *path, parka_error *err);
+
+/* ---- Mounts (local_mount.c) ---- */
+
+/* Whether the file system is known to be this kernel's alone, so that its OS locks and caches tell the truth. */
+bool local_is_own_disk(int fd);
+/* The opposite, for the table's folder. It is false while there is no such folder. */
+bool local_is_mount(store *self);
+/* As fstatat, but past the attributes that a mount has cached. An empty `name` means `fd` itself. */
+int local_stat_fresh(int fd, const char *name, struct stat *out);
+
+/* ---- Fences (local_fence.c) ---- */
+
+#define FENCE_PREFIX ".parka-fence-"
+#define TAKER_FENCE_PREFIX FENCE_PREFIX "taker-"
+
+typedef struct local_fence {
+    const store *owner;
+    struct local_fence *outer; /* That of another table's lock, which the same thread holds. */
+    char path[PATH_MAX];
+} local_fence;
+
+/* Chooses a new name beside the lock's file. */
+void fence_name(local_fence *fence, const char *lock_path, const char *prefix);
+parka_status fence_make(const local_fence *fence, parka_error *err);
+/* Removes the other fences whose names start with `prefix` or occur in `token`. */
+parka_status fence_revoke_others(const local_fence *fence, const char *prefix, const char *token, parka_error *err);
+/* Until fence_remove, this thread's changes to the table's metadata pass through the fence. */
+void fence_enter(local_fence *fence, const store *owner);
+void fence_remove(local_fence *fence);
+/* The fence that a change to `key` by this thread must pass through, or NULL. */
+const local_fence *fence_for(const store *self, const char *key);
+/* As unlink, but fails with ENOENT if the fence is gone. */
+int fence_unlink(const local_fence *fence, const char *path);
+/* PARKA_CONFLICT if it was revoked. */
+parka_status fence_check(const local_fence *fence, parka_error *err);
+
+/* ---- A file that is written under no name or a hidden one, and then given its own (local.c) ---- */
+
+typedef struct {
+    int fd; /* -1 once closed. */
+    bool named;
+    const local_fence *fence;
+    char path[PATH_MAX];
+} local_draft;
+
+/* `fence` may be NULL. The caller discards the draft even after a failure. */
+parka_status draft_open(const char *target, const local_fence *fence, local_draft *out, parka_error *err);
+/* Closes it if it has a name. A mount may send the bytes only then, and cannot remove a file that is open. */
+parka_status draft_close(local_draft *draft, parka_error *err);
+/* PARKA_EXISTS if `target` is taken. */
+parka_status draft_link(const local_draft *draft, const char *target, parka_error *err);
+void draft_discard(local_draft *draft);
+void draft_name_in(const char *folder, char path[PATH_MAX]);
+
+/* ---- Locks and heartbeats (local_claim.c) ---- */
 
 parka_status local_claim(store *self, const char *key, bool durably, store_claim **out, parka_error *err);
 parka_status local_examine_claim(store *self, const char *key, claim_status *out, parka_error *err);
+parka_status local_lock(store *self, const char *key, store_claim **out, parka_error *err);
+parka_status local_evict(store *self, const char *key, int64_t renewed_ms, int64_t idle_ms, parka_error *err);

@@ -1,52 +1,134 @@
-/* Locks and heartbeats on a local disk. To Hudi, the file's existence is the claim. Ours also holds the boot id and an
- * OS lock, which the kernel drops when the owner dies: so a dead parka owner is recognised at once, with no timeout. */
+/* Locks and heartbeats as files. To Hudi, the file's existence is the claim. Ours holds a token that names its owner:
+ *
+ *   parka <host>                          or "parka-lease <host>" from an owner that sees the file through a mount
+ *   <boot id>
+ *   <pid namespace> <pid> <fence>         the fence's name, which a heartbeat has only to be unique
+ *   ended                                 only once the owner has given the claim up
+ *
+ * On a disk of this machine the owner also holds an OS lock, which the kernel drops when it dies, so a dead owner is
+ * recognised at once. Through a mount an OS lock may not show, or may be lost. It is therefore trusted only if both the
+ * owner and the examiner reach the disk directly. Otherwise the claim is a lease, which runs from the file's time. */
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "store/local.h"
 
-#define TOKEN_SIZE 384
+#define TOKEN_SIZE 512
+#define WITH_OS_LOCK "parka "
+#define WITH_LEASE "parka-lease "
+#define ENDED "ended\n"
 #define CRASH_MARGIN_S 120
+#define TOKEN_READINGS 3
 
-typedef struct {
+typedef struct local_held {
     store_claim base;
-    int fd;
-    char path[PATH_MAX];
+    int fd;      /* -1 on a mount, which cannot remove a file that is open. */
+    int os_lock; /* Another opening of the file, which has the OS lock; or -1. */
+    struct local_held *next;
+    bool is_lock;
+    local_fence fence;
+    char token[TOKEN_SIZE], path[PATH_MAX];
 } local_held;
+
+/* ---- OS locks. A forked child shares them, and would keep a dead parent's alive, so it closes them at once. ---- */
+
+static pthread_mutex_t os_locks_mutex = PTHREAD_MUTEX_INITIALIZER;
+static local_held *os_locks;
+
+static void before_fork(void) { pthread_mutex_lock(&os_locks_mutex); }
+static void after_fork_in_parent(void) { pthread_mutex_unlock(&os_locks_mutex); }
+
+static void after_fork_in_child(void) {
+    for (; os_locks; os_locks = os_locks->next) {
+        close(os_locks->os_lock);
+        os_locks->os_lock = -1;
+    }
+    pthread_mutex_unlock(&os_locks_mutex);
+}
+
+static void watch_forks(void) { pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child); }
+
+static parka_status take_os_lock(local_held *held, const char *draft, parka_error *err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+
+    pthread_mutex_lock(&os_locks_mutex);
+    held->os_lock = open(draft, O_RDONLY | O_CLOEXEC);
+    bool locked = held->os_lock >= 0 && !flock(held->os_lock, LOCK_EX | LOCK_NB);
+    parka_status rc = locked ? PARKA_OK : err_system(err, "lock", held->path);
+    if (held->os_lock >= 0) {
+        held->next = os_locks;
+        os_locks = held;
+    }
+    pthread_mutex_unlock(&os_locks_mutex);
+    return rc;
+}
+
+static void close_files(local_held *held) {
+    pthread_mutex_lock(&os_locks_mutex);
+    if (held->os_lock >= 0) {
+        local_held **link = &os_locks;
+        while (*link != held) link = &(*link)->next;
+        *link = held->next;
+        flock(held->os_lock, LOCK_UN); /* A child may not have run far enough to close its copy. */
+        close(held->os_lock);
+    }
+    pthread_mutex_unlock(&os_locks_mutex);
+
+    if (held->fd >= 0) close(held->fd);
+    held->fd = held->os_lock = -1;
+}
+
+/* ---- Whose a claim is, and whether that owner lives ---- */
 
 static void read_text(int fd, char *text, size_t size) {
     ssize_t got = fd < 0 ? 0 : pread(fd, text, size - 1, 0);
     text[MAX(got, 0)] = 0;
 }
 
-/* "parka <host>\n<boot id>\n". Gives the length of the first line. */
-static size_t own_token(char token[TOKEN_SIZE]) {
-    char host[256] = "", boot[64];
-    gethostname(host, sizeof host - 1);
+/* The parts of a token that this process would write. */
+typedef struct {
+    char host[256];
+    char kernel[64];     /* The boot id, between line feeds. */
+    char processes[128]; /* The same, and the pid namespace. */
+    bool knows_processes;
+} identity;
+
+static identity own_identity(void) {
+    identity own = {0};
+    char boot[48];
+    struct stat space = {0};
+    gethostname(own.host, sizeof own.host - 1);
     int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     read_text(fd, boot, sizeof boot);
     if (fd >= 0) close(fd);
-    (void)snprintf(token, TOKEN_SIZE, "parka %s\n%s", host, boot);
-    return strcspn(token, "\n") + 1;
+    boot[strcspn(boot, "\n")] = 0;
+
+    own.knows_processes = *boot && !stat("/proc/self/ns/pid", &space);
+    (void)snprintf(own.kernel, sizeof own.kernel, "\n%s\n", boot);
+    (void)snprintf(own.processes, sizeof own.processes, "%s%llu ", own.kernel, (unsigned long long)space.st_ino);
+    return own;
 }
 
 /* The OS lock speaks only for owners under this kernel, or on this host before it restarted. */
-static bool is_from_here(int fd) {
-    char own[TOKEN_SIZE], found[TOKEN_SIZE];
-    size_t host_size = own_token(own);
-    read_text(fd, found, sizeof found);
-    if (!strncmp(own, found, host_size)) return true;
-    return text_starts(found, "parka ") && own[host_size] && text_ends(found, own + host_size);
+static bool has_os_lock_here(const char *token, const identity *own) {
+    if (!text_starts(token, WITH_OS_LOCK)) return false;
+    const char *host = token + strlen(WITH_OS_LOCK);
+    bool same_host = text_starts(host, own->host) && host[strlen(own->host)] == '\n';
+    return same_host || (own->knows_processes && strstr(token, own->kernel));
 }
 
-static bool still_at(int fd, const char *path) {
-    struct stat held, named;
-    return !fstat(fd, &held) && !stat(path, &named) && held.st_ino == named.st_ino && held.st_dev == named.st_dev;
+/* A pid that is in use proves nothing, since it may have been given out again. */
+static bool process_has_ended(const char *token, const identity *own) {
+    const char *found = own->knows_processes ? strstr(token, own->processes) : NULL;
+    long pid = found ? strtol(found + strlen(own->processes), NULL, 10) : 0;
+    return pid > 0 && pid <= INT_MAX && kill((pid_t)pid, 0) && errno == ESRCH;
 }
 
 static int64_t boot_time_s(void) {
@@ -57,69 +139,243 @@ static int64_t boot_time_s(void) {
 }
 
 /* A power cut can leave a claim's name without its text. */
-static bool was_emptied_by_a_crash(int fd) {
-    struct stat status;
-    return !fstat(fd, &status) && !status.st_size && status.st_mtime < MIN(boot_time_s(), time(NULL) - CRASH_MARGIN_S);
+static bool was_emptied_by_a_crash(const struct stat *file) {
+    return !file->st_size && file->st_mtime < MIN(boot_time_s(), time(NULL) - CRASH_MARGIN_S);
 }
 
-static bool remove_if_dead(const char *path) {
-    int fd = open(path, O_RDWR | O_CLOEXEC);
-    if (fd < 0) return false;
-    bool from_here = is_from_here(fd) || was_emptied_by_a_crash(fd);
-    bool removed = from_here && !flock(fd, LOCK_EX | LOCK_NB) && still_at(fd, path) && !unlink(path);
-    close(fd);
-    return removed;
+static claim_owner judge_owner(int fd, const struct stat *file, const char *token) {
+    bool is_parkas = text_starts(token, WITH_OS_LOCK) || text_starts(token, WITH_LEASE);
+    if (!is_parkas) return was_emptied_by_a_crash(file) && local_is_own_disk(fd) ? CLAIM_DEAD : CLAIM_UNKNOWN;
+    if (text_ends(token, "\n" ENDED)) return CLAIM_DEAD;
+
+    identity own = own_identity();
+    if (has_os_lock_here(token, &own) && local_is_own_disk(fd))
+        return flock(fd, LOCK_SH | LOCK_NB) ? CLAIM_LIVE : CLAIM_DEAD;
+    return process_has_ended(token, &own) ? CLAIM_DEAD : CLAIM_LEASED;
+}
+
+static int64_t modified_ms(const struct stat *file) {
+    return file->st_mtim.tv_sec * 1000 + file->st_mtim.tv_nsec / 1000000;
+}
+
+typedef struct {
+    claim_status status;
+    char token[TOKEN_SIZE];
+} found_claim;
+
+static parka_status read_claim(const char *path, found_claim *out, parka_error *err) {
+    struct stat file;
+    *out = (found_claim){.status.owner = CLAIM_ABSENT};
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool found = fd >= 0 && !local_stat_fresh(fd, "", &file);
+    parka_status rc = found || errno == ENOENT || errno == ESTALE ? PARKA_OK : err_system(err, "open", path);
+    if (found) {
+        read_text(fd, out->token, sizeof out->token);
+        out->status = (claim_status){judge_owner(fd, &file, out->token), modified_ms(&file)};
+    }
+    if (fd >= 0) close(fd);
+    return rc;
+}
+
+static bool is_same_claim(const found_claim *a, const found_claim *b) {
+    return a->status.owner == b->status.owner && a->status.renewed_ms == b->status.renewed_ms &&
+           !strcmp(a->token, b->token);
+}
+
+/* An owner that released the claim while we looked seems dead too, so only a second sight of it counts. */
+static parka_status examine(const char *path, found_claim *out, parka_error *err) {
+    TRY(read_claim(path, out, err));
+    while (out->status.owner == CLAIM_DEAD) {
+        found_claim first = *out;
+        TRY(read_claim(path, out, err));
+        if (is_same_claim(&first, out)) break;
+    }
+    return PARKA_OK;
 }
 
 parka_status local_examine_claim(store *self, const char *key, claim_status *out, parka_error *err) {
     char path[PATH_MAX];
-    struct stat status;
+    found_claim found;
     *out = (claim_status){CLAIM_ABSENT, 0};
     TRY(local_followed_path(self, key, path, err));
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0) return errno == ENOENT ? PARKA_OK : err_system(err, "open", path);
-    parka_status rc = fstat(fd, &status) ? err_system(err, "examine", path) : PARKA_OK;
-    if (!rc) *out = (claim_status){CLAIM_UNKNOWN, status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1000000};
-    if (!rc && (is_from_here(fd) || was_emptied_by_a_crash(fd)))
-        out->owner = flock(fd, LOCK_SH | LOCK_NB) ? CLAIM_LIVE : CLAIM_DEAD;
-    close(fd);
+    TRY(examine(path, &found, err));
+    *out = found.status;
+    return PARKA_OK;
+}
+
+/* ---- Taking a lock away ---- */
+
+/* Removes the lock if it is still `stale`. No call deletes a file only if it is unchanged. So a taker first revokes the
+ * fences of all who might remove the file, its holder's and other takers', then looks again, and then removes it
+ * through a fence of its own. However long it is paused, it cannot remove a later holder's. */
+static parka_status take_away(const char *path, const found_claim *stale, int64_t idle_ms, parka_error *err) {
+    local_fence fence = {0};
+    struct stat made;
+    found_claim again;
+    parka_status rc;
+    fence_name(&fence, path, TAKER_FENCE_PREFIX);
+    TRY(fence_make(&fence, err));
+
+    /* The file system's clock dates both, so a file server whose clock is behind ours cuts no lease short. */
+    bool is_idle = !idle_ms || (!stat(fence.path, &made) && modified_ms(&made) - stale->status.renewed_ms >= idle_ms);
+    if (!is_idle) TRY_DONE(err_set(err, PARKA_EXISTS, "the lease of %s has not ended", path));
+
+    TRY_DONE(fence_revoke_others(&fence, TAKER_FENCE_PREFIX, stale->token, err));
+    TRY_DONE(read_claim(path, &again, err));
+    if (!is_same_claim(stale, &again)) TRY_DONE(err_set(err, PARKA_EXISTS, "%s has changed", path));
+    if (fence_unlink(&fence, path)) {
+        bool lost_race = errno == ENOENT || errno == ESTALE;
+        rc = lost_race ? err_set(err, PARKA_EXISTS, "another process took %s", path) : err_system(err, "remove", path);
+    }
+done:
+    fence_remove(&fence);
     return rc;
 }
 
+parka_status local_evict(store *self, const char *key, int64_t renewed_ms, int64_t idle_ms, parka_error *err) {
+    char path[PATH_MAX];
+    found_claim found;
+    TRY(local_followed_path(self, key, path, err));
+    TRY(examine(path, &found, err));
+    if (found.status.owner == CLAIM_ABSENT || found.status.renewed_ms != renewed_ms)
+        return err_set(err, PARKA_EXISTS, "%s has changed", path);
+    return take_away(path, &found, idle_ms, err);
+}
+
+/* ---- Holding one ---- */
+
 /* Hadoop's create can truncate a file that is there, so the size counts too. */
-static bool is_still_held(const local_held *held) {
-    return still_at(held->fd, held->path) && lseek(held->fd, 0, SEEK_END) > 0;
+static bool is_still_at_path(const local_held *held) {
+    struct stat own, named;
+    return !fstat(held->fd, &own) && !stat(held->path, &named) && own.st_ino == named.st_ino &&
+           own.st_dev == named.st_dev && own.st_size;
+}
+
+/* Gives the file, open for writing, or -1 if it is no longer ours. A mount's inode numbers may mean nothing, so there
+ * the token tells. It is read again if it differs, since a mount may serve a page of the last file of that name. */
+static int open_if_ours(const local_held *held) {
+    if (held->fd >= 0) return is_still_at_path(held) ? fcntl(held->fd, F_DUPFD_CLOEXEC, 0) : -1;
+
+    for (int reading = 0; reading < TOKEN_READINGS; reading++) {
+        char token[TOKEN_SIZE] = "";
+        struct stat file;
+        int fd = open(held->path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+        if (fd < 0) break;
+        if (!local_stat_fresh(fd, "", &file)) read_text(fd, token, sizeof token);
+        if (!strcmp(token, held->token)) return fd;
+        close(fd);
+    }
+    return -1;
 }
 
 static parka_status held_renew(store_claim *self, parka_error *err) {
     const local_held *held = (local_held *)self;
-    if (!is_still_held(held)) return err_set(err, PARKA_CONFLICT, "another process took %s", held->path);
-    return futimens(held->fd, NULL) ? err_system(err, "renew", held->path) : PARKA_OK;
+    int fd = open_if_ours(held);
+    if (fd < 0) return err_set(err, PARKA_CONFLICT, "another process took %s", held->path);
+
+    parka_status rc = futimens(fd, NULL) ? err_system(err, "renew", held->path) : PARKA_OK;
+    close(fd);
+    return rc;
+}
+
+static void held_free(local_held *held) {
+    if (held->is_lock) fence_remove(&held->fence);
+    close_files(held);
+    mem_free(held);
 }
 
 static void held_abandon(store_claim *self) {
-    close(((local_held *)self)->fd);
-    mem_free(self);
+    local_held *held = (local_held *)self;
+    int fd = open_if_ours(held);
+    if (fd >= 0) {
+        /* Should this fail, those who cannot see the OS lock wait for the lease. */
+        if (lseek(fd, (off_t)strlen(held->token), SEEK_SET) > 0) io_write_fd(fd, span_of_text(ENDED), held->path, NULL);
+        close(fd);
+    }
+    held_free(held);
 }
 
 static void held_release(store_claim *self) {
-    const local_held *held = (local_held *)self;
-    if (is_still_held(held)) unlink(held->path);
-    held_abandon(self);
+    local_held *held = (local_held *)self;
+    int fd = open_if_ours(held);
+    if (fd >= 0) close(fd);
+
+    bool stays = fd >= 0 && (held->is_lock ? fence_unlink(&held->fence, held->path) : unlink(held->path));
+    if (stays) held_abandon(self);
+    else held_free(held);
 }
 
-parka_status local_claim(store *self, const char *key, bool durably, store_claim **out, parka_error *err) {
-    char token[TOKEN_SIZE];
+static parka_status publish_token(local_held *held, parka_error *err) {
+    identity own = own_identity();
+    local_draft draft;
+    parka_status rc;
+    TRY_DONE(draft_open(held->path, NULL, &draft, err));
+
+    bool own_disk = local_is_own_disk(draft.fd);
+    (void)snprintf(held->token, sizeof held->token, "%s%s%s%d %.40s\n", own_disk ? WITH_OS_LOCK : WITH_LEASE, own.host,
+                   own.processes, (int)getpid(), strrchr(held->fence.path, '/') + 1);
+    TRY_DONE(io_write_fd(draft.fd, span_of_text(held->token), held->path, err));
+    TRY_DONE(own_disk ? take_os_lock(held, draft.path, err) : draft_close(&draft, err));
+    TRY_DONE(draft_link(&draft, held->path, err));
+    if (own_disk) {
+        held->fd = draft.fd;
+        draft.fd = -1;
+    }
+done:
+    draft_discard(&draft);
+    if (rc) close_files(held);
+    return rc;
+}
+
+/* Heartbeats are taken over only under the table's lock, so they need no more care than this. */
+static parka_status remove_dead(const local_held *held, const found_claim *dead, parka_error *err) {
+    if (held->is_lock) return take_away(held->path, dead, 0, err);
+    return unlink(held->path) && errno != ENOENT ? err_system(err, "remove", held->path) : PARKA_OK;
+}
+
+static parka_status publish_or_take_over(local_held *held, parka_error *err) {
+    found_claim found;
+    parka_status rc = publish_token(held, err);
+    if (rc != PARKA_EXISTS || examine(held->path, &found, NULL) || found.status.owner != CLAIM_DEAD) return rc;
+    TRY(remove_dead(held, &found, err));
+    return publish_token(held, err);
+}
+
+static parka_status acquire(store *self, const char *key, bool is_lock, local_held **out, parka_error *err) {
     local_held *held;
     TRY(MEM_NEW(((local_store *)self)->mem, held, 1, err));
     held->base = (store_claim){held_renew, held_release, held_abandon};
-    own_token(token);
+    held->fd = held->os_lock = -1;
+    held->is_lock = is_lock;
+
     parka_status rc = local_followed_path(self, key, held->path, err);
-    for (bool again = !rc; again; again = rc == PARKA_EXISTS && remove_if_dead(held->path)) {
-        rc = local_publish(held->path, span_of_text(token), &held->fd, err);
-    }
+    if (!rc) fence_name(&held->fence, held->path, FENCE_PREFIX);
+    if (!rc) rc = publish_or_take_over(held, err);
     if (rc) mem_free(held);
-    else if (durably && (rc = local_sync_parent(held->path, err))) held_release(&held->base);
+    else *out = held;
+    return rc;
+}
+
+parka_status local_claim(store *self, const char *key, bool durably, store_claim **out, parka_error *err) {
+    local_held *held;
+    TRY(acquire(self, key, false, &held, err));
+    parka_status rc = durably ? local_sync_parent(held->path, err) : PARKA_OK;
+    if (rc) held_release(&held->base);
     else *out = &held->base;
     return rc;
+}
+
+parka_status local_lock(store *self, const char *key, store_claim **out, parka_error *err) {
+    local_held *held;
+    TRY(acquire(self, key, true, &held, err));
+    parka_status rc = fence_make(&held->fence, err);
+    if (!rc) rc = fence_revoke_others(&held->fence, FENCE_PREFIX, "", err);
+    if (rc) {
+        held_release(&held->base);
+        return rc;
+    }
+
+    fence_enter(&held->fence, self);
+    *out = &held->base;
+    return PARKA_OK;
 }

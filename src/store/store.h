@@ -34,13 +34,16 @@ typedef struct store_claim {
     void (*abandon)(struct store_claim *self); /* Frees, and leaves the file as a dead owner would. */
 } store_claim;
 
+typedef enum {
+    CLAIM_ABSENT,
+    CLAIM_LIVE,
+    CLAIM_DEAD,
+    CLAIM_UNKNOWN, /* Another engine's, so only its age can tell. */
+    CLAIM_LEASED,  /* parka's, from another machine or through a mount. It is renewed for as long as its owner runs. */
+} claim_owner;
+
 typedef struct {
-    enum {
-        CLAIM_ABSENT,
-        CLAIM_LIVE,
-        CLAIM_DEAD,
-        CLAIM_UNKNOWN, /* Another engine's or another machine's, so only its age can tell. */
-    } owner;
+    claim_owner owner;
     int64_t renewed_ms;
 } claim_status;
 
@@ -75,14 +78,20 @@ typedef struct {
     parka_status (*examine_claim)(store *self, const char *key, claim_status *out, parka_error *err);
     void (*free)(store *self);
 
+    /* The table's lock; NULL where a claim serves. PARKA_EXISTS while another holds it. On a remote store it is Hudi's
+     * storage lock, a file that stays and says until when it is held. Should a holder lose it, that holder's calls to
+     * create, replace or remove a file under .hoodie fail with PARKA_CONFLICT, until it releases the lock. */
+    parka_status (*lock)(store *self, const char *key, store_claim **out, parka_error *err);
+    /* Takes the lock from its holder, if it was last renewed at `renewed_ms`, and by the storage's own clock that is at
+     * least `idle_ms` ago; else PARKA_EXISTS. NULL where a lock ends by itself. */
+    parka_status (*evict)(store *self, const char *key, int64_t renewed_ms, int64_t idle_ms, parka_error *err);
+
     /* The rest are NULL unless each call crosses a network. */
 
     /* Threads that do nothing but wait for calls, so that many can be under way. */
     thread_pool *(*waiters)(store *self);
     /* Appends the whole file to `out`, in one call. */
     parka_status (*read)(store *self, const char *key, buf *out, parka_error *err);
-    /* Hudi's storage lock: a file that stays, and says until when it is held. PARKA_EXISTS while another holds it. */
-    parka_status (*lock)(store *self, const char *key, store_claim **out, parka_error *err);
     /* Discards the parts that a dead writer sent for the file, as far as the store allows. */
     void (*abort_uploads)(store *self, const char *key);
 } store_ops;

@@ -1,6 +1,7 @@
 #include "table/lock.h"
 
-#define LOCK_FILE ".hoodie/lock"
+#include "table/lease.h"
+
 #define STORAGE_LOCK_FILE ".hoodie/.locks/table_lock.json"
 #define FIRST_PAUSE_US 200
 #define LONGEST_PAUSE_US 20000
@@ -8,25 +9,65 @@
 #define REPORT_EVERY_US 100000
 
 static parka_status give_up(const store *s, uint64_t wait_ms, parka_error *err) {
-    if (s->ops->lock) {
+    if (store_is_remote(s)) {
         return err_wrap(err, PARKA_CONFLICT, "%s/" STORAGE_LOCK_FILE " has been held for %llu ms", s->uri,
                         (unsigned long long)wait_ms);
     }
     return err_set(err, PARKA_CONFLICT,
-                   "%s/" LOCK_FILE " has been held for %llu ms; if no writer is running, delete it", s->uri,
-                   (unsigned long long)wait_ms);
+                   "%s/" LOCK_FILE " has been held for %llu ms; if no writer is running, `parka doctor` says how to "
+                   "remove it",
+                   s->uri, (unsigned long long)wait_ms);
+}
+
+/* A lock on a remote store renews itself. */
+static parka_status try_lock(const tbl_env *env, store_claim **out, parka_error *err) {
+    store *s = env->store;
+    store_claim *claim;
+    if (store_is_remote(s)) return s->ops->lock(s, STORAGE_LOCK_FILE, out, err);
+    TRY(s->ops->lock ? s->ops->lock(s, LOCK_FILE, &claim, err) : s->ops->claim(s, LOCK_FILE, false, &claim, err));
+
+    parka_status rc = lease_keep(env, claim, 0, (lease_terms){.renew_every_ms = LEASE_RENEW_EVERY_MS}, out, err);
+    if (rc) claim->release(claim);
+    return rc;
+}
+
+/* The holder's last renewal that a waiter has seen, and how long it had waited by then. */
+typedef struct {
+    int64_t renewed_ms;
+    uint64_t seen_after_ms;
+} lease_watch;
+
+/* PARKA_EXISTS unless it removed the lock. Only parka's own can run out: Spark never renews its lock, and nothing could
+ * stop a Spark that was merely slow from committing afterwards. */
+static parka_status evict_if_expired(const tbl_env *env, lease_watch *watch, uint64_t waited_ms, parka_error *err) {
+    store *s = env->store;
+    claim_status lock;
+    TRY(s->ops->examine_claim(s, LOCK_FILE, &lock, err));
+    if (lock.owner != CLAIM_LEASED) return PARKA_EXISTS;
+    if (lock.renewed_ms != watch->renewed_ms) *watch = (lease_watch){lock.renewed_ms, waited_ms};
+
+    /* This needs no two clocks to agree, so it also ends a lease that is dated in the future. */
+    if (waited_ms - watch->seen_after_ms > LOCK_LEASE_MS) return s->ops->evict(s, LOCK_FILE, lock.renewed_ms, 0, err);
+
+    bool is_overdue = env->clock->now_ms(env->clock) - lock.renewed_ms > LOCK_LEASE_MS;
+    return is_overdue ? s->ops->evict(s, LOCK_FILE, lock.renewed_ms, LOCK_LEASE_MS, err) : PARKA_EXISTS;
 }
 
 parka_status tbl_lock(const tbl_env *env, tbl_patience patience, store_claim **out, parka_error *err) {
     store *s = env->store;
-    uint64_t waited_us = 0, factor = s->ops->lock ? REMOTE_PAUSE_FACTOR : 1;
+    uint64_t waited_us = 0, factor = store_is_remote(s) ? REMOTE_PAUSE_FACTOR : 1;
     int64_t began_ms = clock_steady_ms();
+    lease_watch watch = {0};
     for (uint64_t pause_us = FIRST_PAUSE_US * factor;; pause_us = MIN(2 * pause_us, LONGEST_PAUSE_US * factor)) {
-        parka_status rc =
-            s->ops->lock ? s->ops->lock(s, STORAGE_LOCK_FILE, out, err) : s->ops->claim(s, LOCK_FILE, false, out, err);
+        parka_status rc = try_lock(env, out, err);
+        if (rc == PARKA_EXISTS && s->ops->evict) {
+            rc = evict_if_expired(env, &watch, waited_us / 1000, err);
+            if (!rc) rc = try_lock(env, out, err);
+        }
         if (rc != PARKA_EXISTS) return rc;
+
         /* Asking a remote store takes time too. */
-        uint64_t waited_ms = s->ops->lock ? (uint64_t)(clock_steady_ms() - began_ms) : waited_us / 1000;
+        uint64_t waited_ms = store_is_remote(s) ? (uint64_t)(clock_steady_ms() - began_ms) : waited_us / 1000;
         if (waited_ms >= patience.wait_ms) return give_up(s, patience.wait_ms, err);
         uint64_t jittered_us = pause_us / 2 + env->clock->random(env->clock) % pause_us;
         env->clock->sleep_us(env->clock, (int64_t)jittered_us);

@@ -3,11 +3,15 @@
 
 #include "table/env.h"
 
+#define LOCK_FILE ".hoodie/lock"
+/* Under the default wait, so that the first write after a crash on another machine succeeds. */
+#define LOCK_LEASE_MS 45000
+
 typedef struct {
     uint64_t wait_ms;
     parka_progress_fn *progress; /* Unless NULL, it may cancel the wait. */
     void *progress_data;
 } tbl_patience;
 
-/* PARKA_CONFLICT if it is not free in time. */
+/* PARKA_CONFLICT if it is not free in time. The calling thread is the one to use and release it. */
 parka_status tbl_lock(const tbl_env *env, tbl_patience patience, store_claim **out, parka_error *err);

@@ -5,7 +5,7 @@
 
 #define HEARTBEAT_FOLDER ".hoodie/.heartbeat"
 
-typedef struct heartbeat heartbeat;
+typedef store_claim heartbeat;
 
 /* PARKA_EXISTS if the instant has one that has not stopped. */
 parka_status heartbeat_start(const tbl_env *env, const char *instant, heartbeat **out, parka_error *err);
@@ -17,8 +17,8 @@ void heartbeat_stop(heartbeat *h, bool as_dead);
 typedef enum {
     PULSE_NONE, /* No heartbeat: a plan that waits, or a writer such as Spark by default, which may be alive. */
     PULSE_ALIVE,
-    PULSE_EXPIRED, /* Another engine's or machine's, and too old. */
-    PULSE_DEAD,    /* A parka process of this machine that has ended. */
+    PULSE_EXPIRED, /* Another engine's, and too old. */
+    PULSE_DEAD,    /* Of a parka process that has ended, or whose lease has. */
 } instant_pulse;
 
 static inline bool pulse_has_stopped(instant_pulse pulse) { return pulse >= PULSE_EXPIRED; }

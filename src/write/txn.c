@@ -32,6 +32,7 @@ struct write_txn {
     txn_remains remains;
     bool shared;
     const char *token;
+    char own_token[16];
     txn_wanted_fn *check_wanted; /* Of another process's instant; else NULL. */
     void *check_context;
     ledger_update checkpoints;
@@ -46,6 +47,8 @@ const char *txn_instant(const write_txn *txn) { return txn->instant.text; }
 void txn_leave_behind(write_txn *txn, txn_remains remains) { txn->remains = remains; }
 void txn_set_schema_history(write_txn *txn, const schema_history *history) { txn->history = history; }
 void txn_set_checkpoints(write_txn *txn, ledger_update update) { txn->checkpoints = update; }
+
+parka_status txn_check_alive(const write_txn *txn, parka_error *err) { return heartbeat_check(txn->heartbeat, err); }
 
 void txn_share(write_txn *txn) { txn->shared = true; }
 void txn_hand_over(write_txn *txn) { txn->outcome = HANDED_OVER; }
@@ -125,7 +128,14 @@ parka_status txn_begin_with(const tbl_guard *guard, const char *action, tl_model
 
 parka_status txn_resume(const tbl_guard *guard, const tl_instant *instant, write_txn **out, parka_error *err) {
     parka_status rc = start(guard, instant->requested, instant->action, out, err);
-    if (*out) (*out)->remains = TXN_WORK_TO_RESUME;
+    if (*out) {
+        /* The last runner may only be paused. When it wakes it deletes its files, so ours must have other names. */
+        util_clock *clock = guard->state->env->clock;
+        (void)snprintf((*out)->own_token, sizeof(*out)->own_token, "0-1-%u",
+                       (unsigned)(clock->random(clock) % INT32_MAX));
+        (*out)->token = (*out)->own_token;
+        (*out)->remains = TXN_WORK_TO_RESUME;
+    }
     return rc == PARKA_EXISTS ? err_set(err, PARKA_CONFLICT, "another process is running the %s %s", instant->action,
                                         instant->requested)
                               : rc;
@@ -317,8 +327,11 @@ static parka_status remove_marker(void *self, size_t index, parka_error *err) {
  * back. */
 static bool undo(write_txn *txn) {
     store *s = txn->env->store;
-    if (txn->mirrored && mirror_withdraw(txn->mirrored, txn->instant.text, NULL)) return false;
-    if (store_for(s, BUF_COUNT(&txn->files, marked_file), remove_file, txn, NULL)) return false;
+    /* After a stall another process may have resumed the plan. All but our own files are then that one's. */
+    bool is_resumable = txn->heartbeat && (!tl_action_writes(txn->action) || !strcmp(txn->action, "compaction"));
+    bool may_be_resumed = is_resumable && txn_check_alive(txn, NULL) == PARKA_CONFLICT;
+    if (!may_be_resumed && txn->mirrored && mirror_withdraw(txn->mirrored, txn->instant.text, NULL)) return false;
+    if (store_for(s, BUF_COUNT(&txn->files, marked_file), remove_file, txn, NULL) || may_be_resumed) return false;
     if (txn->shared && !undo_marked(txn)) return false;
     if (txn->started && s->ops->remove(s, txn->inflight, true, NULL)) return false;
     return txn->remains || !txn->requested || !s->ops->remove(s, txn->requested, true, NULL);

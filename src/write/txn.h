@@ -19,6 +19,9 @@ parka_status txn_begin_with(const tbl_guard *guard, const char *action, tl_model
 /* Takes over a pending instant that nobody is running. */
 parka_status txn_resume(const tbl_guard *guard, const tl_instant *instant, write_txn **out, parka_error *err);
 
+/* PARKA_CONFLICT if this process ever stalled for so long that another may have taken the instant over. */
+parka_status txn_check_alive(const write_txn *txn, parka_error *err);
+
 /* Makes it inflight. */
 parka_status txn_start(write_txn *txn, parka_error *err);
 

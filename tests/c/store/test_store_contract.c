@@ -5,6 +5,7 @@
 
 #include "check.h"
 #include "store/store.h"
+#include "table/lease.h"
 
 #define MIB ((size_t)1 << 20)
 #define RIVALS 8
@@ -221,6 +222,66 @@ static void a_claim_has_one_owner_until_it_is_released_or_abandoned(void **state
     close_store();
 }
 
+/* The rest is of local stores alone, whose lock can be taken away. Each store stands for a process. */
+static store *open_rival(void) {
+    store *rival;
+    CHECK_OK(store_new(a.mem, s->uri, NULL, 0, &rival, &test_error));
+    return rival;
+}
+
+static void a_holder_whose_lock_was_evicted_can_change_nothing(void **state) {
+    (void)state;
+    store_claim *first, *second;
+    claim_status seen;
+    open_store(test_mem, "fence");
+    if (!s->ops->evict) {
+        close_store();
+        return;
+    }
+    store *rival = open_rival();
+    CHECK_OK(s->ops->lock(s, ".hoodie/lock", &first, &test_error));
+    CHECK_OK(s->ops->create(s, ".hoodie/kept", span_of_text("first"), &test_error));
+    CHECK_OK(rival->ops->examine_claim(rival, ".hoodie/lock", &seen, &test_error));
+    assert_int_equal(rival->ops->evict(rival, ".hoodie/lock", seen.renewed_ms, 60000, NULL), PARKA_EXISTS);
+    assert_int_equal(rival->ops->evict(rival, ".hoodie/lock", seen.renewed_ms - 1, 0, NULL), PARKA_EXISTS);
+    CHECK_OK(s->ops->replace(s, ".hoodie/kept", span_of_text("still first"), &test_error));
+
+    CHECK_OK(rival->ops->evict(rival, ".hoodie/lock", seen.renewed_ms, 0, &test_error));
+    CHECK_OK(rival->ops->lock(rival, ".hoodie/lock", &second, &test_error));
+    CHECK_FAILS(s->ops->create(s, ".hoodie/timeline/late", (span){0}, &test_error), PARKA_CONFLICT, "took over");
+    CHECK_FAILS(s->ops->replace(s, ".hoodie/kept", (span){0}, &test_error), PARKA_CONFLICT, "took over");
+    CHECK_FAILS(s->ops->remove(s, ".hoodie/kept", true, &test_error), PARKA_CONFLICT, "took over");
+    assert_int_equal(first->renew(first, NULL), PARKA_CONFLICT);
+    first->release(first);
+
+    check_holds(".hoodie/kept", span_of_text("still first"));
+    CHECK_OK(second->renew(second, &test_error));
+    CHECK_OK(rival->ops->create(rival, ".hoodie/timeline/late", (span){0}, &test_error));
+    second->release(second);
+    store_free(rival);
+    close_store();
+}
+
+static void a_lease_is_renewed_for_as_long_as_it_is_kept(void **state) {
+    (void)state;
+    store_claim *claim, *kept;
+    claim_status first, later;
+    open_store(test_mem, "lease");
+    tbl_env env = {.mem = test_mem, .store = s, .clock = clock_system()};
+    CHECK_OK(s->ops->claim(s, "beat", false, &claim, &test_error));
+    CHECK_OK(s->ops->examine_claim(s, "beat", &first, &test_error));
+    CHECK_OK(lease_keep(&env, claim, 0, (lease_terms){.renew_every_ms = 5}, &kept, &test_error));
+    later = first;
+    for (int looks = 0; !store_is_remote(s) && later.renewed_ms == first.renewed_ms; looks++) {
+        assert_in_range(looks, 0, 10000);
+        env.clock->sleep_us(env.clock, 5000);
+        CHECK_OK(s->ops->examine_claim(s, "beat", &later, &test_error));
+    }
+    kept->release(kept);
+    check_owner(CLAIM_ABSENT);
+    close_store();
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
     (void)status, (void)kind, (void)place;
     return remove(path);
@@ -235,6 +296,8 @@ int main(void) {
         TEST(uploads_at_the_edge_of_a_part_are_whole),
         TEST(of_rivals_for_one_key_just_one_is_told_that_it_won),
         TEST(a_claim_has_one_owner_until_it_is_released_or_abandoned),
+        TEST(a_holder_whose_lock_was_evicted_can_change_nothing),
+        TEST(a_lease_is_renewed_for_as_long_as_it_is_kept),
     };
     (void)snprintf(scratch, sizeof scratch, "/tmp/parka-store-XXXXXX");
     if (!mkdtemp(scratch)) return 1;

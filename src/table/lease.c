@@ -1,0 +1,106 @@
+#include "table/lease.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <time.h>
+
+typedef struct {
+    store_claim base;
+    store_claim *inner;
+    util_clock *clock;
+    lease_terms terms;
+    pthread_t thread;
+    pthread_mutex_t lock; /* Of what follows. */
+    pthread_cond_t stop;
+    int64_t renewed_ms;
+    bool stopping, lapsed;
+} kept_lease;
+
+/* With the lock held. */
+static parka_status renew(kept_lease *lease, parka_error *err) {
+    int64_t now_ms = lease->clock->now_ms(lease->clock), longest_ms = lease->terms.lapses_after_ms;
+    lease->lapsed |= longest_ms && now_ms - lease->renewed_ms > longest_ms;
+    if (lease->lapsed) {
+        return err_set(err, PARKA_CONFLICT, "the write stalled for over %d seconds, so others may take it for dead",
+                       (int)(longest_ms / 1000));
+    }
+
+    TRY(lease->inner->renew(lease->inner, err));
+    lease->renewed_ms = now_ms;
+    return PARKA_OK;
+}
+
+static void *keep_renewing(void *self) {
+    kept_lease *lease = self;
+    pthread_mutex_lock(&lease->lock);
+    while (!lease->stopping) {
+        int64_t wake_ms = clock_steady_ms() + lease->terms.renew_every_ms;
+        struct timespec wake = {wake_ms / 1000, wake_ms % 1000 * 1000000};
+        if (pthread_cond_timedwait(&lease->stop, &lease->lock, &wake)) renew(lease, NULL);
+    }
+    pthread_mutex_unlock(&lease->lock);
+    return NULL;
+}
+
+static parka_status renew_now(store_claim *self, parka_error *err) {
+    kept_lease *lease = (kept_lease *)self;
+    pthread_mutex_lock(&lease->lock);
+    parka_status rc = renew(lease, err);
+    pthread_mutex_unlock(&lease->lock);
+    return rc;
+}
+
+static void free_lease(kept_lease *lease) {
+    pthread_cond_destroy(&lease->stop);
+    pthread_mutex_destroy(&lease->lock);
+    mem_free(lease);
+}
+
+/* Frees the lease, and gives the claim that it kept. */
+static store_claim *stop_keeping(store_claim *self) {
+    kept_lease *lease = (kept_lease *)self;
+    store_claim *inner = lease->inner;
+    pthread_mutex_lock(&lease->lock);
+    lease->stopping = true;
+    pthread_cond_signal(&lease->stop);
+    pthread_mutex_unlock(&lease->lock);
+
+    pthread_join(lease->thread, NULL);
+    free_lease(lease);
+    return inner;
+}
+
+static void release(store_claim *self) {
+    store_claim *inner = stop_keeping(self);
+    inner->release(inner);
+}
+
+static void abandon(store_claim *self) {
+    store_claim *inner = stop_keeping(self);
+    inner->abandon(inner);
+}
+
+parka_status lease_keep(const tbl_env *env, store_claim *claim, int64_t claimed_ms, lease_terms terms,
+                        store_claim **out, parka_error *err) {
+    kept_lease *lease;
+    pthread_condattr_t steady;
+    TRY(MEM_NEW(env->mem, lease, 1, err));
+    *lease = (kept_lease){{renew_now, release, abandon}, claim, env->clock, terms, .renewed_ms = claimed_ms};
+    pthread_mutex_init(&lease->lock, NULL);
+    pthread_condattr_init(&steady);
+    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
+    pthread_cond_init(&lease->stop, &steady);
+    pthread_condattr_destroy(&steady);
+
+    sigset_t all, before; /* Signals are for the program's own threads. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = !pthread_create(&lease->thread, NULL, keep_renewing, lease);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!started) {
+        free_lease(lease);
+        return err_set(err, PARKA_NO_MEMORY, "cannot start a lease's thread");
+    }
+    *out = &lease->base;
+    return PARKA_OK;
+}

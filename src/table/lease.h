@@ -1,0 +1,16 @@
+/* Keeps a lock or a heartbeat from running out, by renewing it from a thread of its own. */
+#pragma once
+
+#include "table/env.h"
+
+#define LEASE_RENEW_EVERY_MS 5000
+
+typedef struct {
+    int64_t renew_every_ms;
+    int64_t lapses_after_ms; /* After such a gap, every later renewal is PARKA_CONFLICT. 0 allows any gap. */
+} lease_terms;
+
+/* Takes over `claim`, which was made no earlier than `claimed_ms`, and gives one that stands for it. After a failure
+ * `claim` is still the caller's. */
+parka_status lease_keep(const tbl_env *env, store_claim *claim, int64_t claimed_ms, lease_terms terms,
+                        store_claim **out, parka_error *err);
