@@ -53,6 +53,7 @@ const col_array *col_at_path(const col_array *batch, const char *path) {
 parka_status col_field_pick(arena *a, const col_field *schema, const col_set *columns, size_t spare, col_field *out,
                             parka_error *err) {
     *out = (col_field){.name = schema->name, .kind = COL_STRUCT, .num_children = columns->count};
+    out->avro_type_attributes = schema->avro_type_attributes;
     TRY(ARENA_NEW(a, out->children, columns->count + spare + 1, err));
     for (size_t i = 0; i < columns->count; i++) out->children[i] = schema->children[columns->at[i]];
     return PARKA_OK;

@@ -30,3 +30,9 @@ bool civil_is_valid(civil_date date) {
     if (date.day <= lengths[date.month - 1]) return true;
     return date.month == 2 && date.day == 29 && date.year % 4 == 0 && (date.year % 100 || date.year % 400 == 0);
 }
+
+bool civil_is_ancient(const col_field *field, int64_t value) {
+    static const int64_t per_second[] = {[COL_MILLIS] = 1000, [COL_MICROS] = 1000000, [COL_NANOS] = 1000000000};
+    if (field->kind == COL_DATE) return value < CIVIL_FIRST_GREGORIAN_DAY;
+    return field->kind == COL_TIMESTAMP && value < CIVIL_1900_S * per_second[field->unit];
+}

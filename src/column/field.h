@@ -45,6 +45,11 @@ typedef struct col_field {
     const char **symbols;     /* Of an enum, which is a COL_STRING. */
     size_t num_symbols;
     bool uuid; /* A COL_STRING of that logical type. */
+    /* JSON objects of the attributes that mean nothing to us, such as doc and aliases: the type's, and the field's. */
+    const char *avro_type_attributes, *avro_field_attributes;
+    const char *avro_logical_type; /* One that we do not know, such as vector. It is among the type's attributes. */
+    bool from_avro;                /* It was a record's field, so its name is allowed, and its default was chosen. */
+    bool null_last;                /* In its union. */
 } col_field;
 
 #define COL_ABSENT ((size_t)-1)

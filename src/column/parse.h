@@ -84,3 +84,9 @@ static inline int parse_hex_digit(uint8_t c) {
     if (c >= '0' && c <= '9') return c - '0';
     return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
 }
+
+/* From these on, the proleptic Gregorian calendar agrees with the one of Spark 2 and of java.sql. */
+#define CIVIL_FIRST_GREGORIAN_DAY (-141427) /* 1582-10-15 */
+#define CIVIL_1900_S INT64_C(-2208988800)
+/* Whether `value` is a date or timestamp that is earlier. */
+bool civil_is_ancient(const col_field *field, int64_t value);

@@ -54,7 +54,7 @@ static parka_status add_members(arena *a, col_field *field, const col_field *inc
         TRY(col_field_copy(a, &incoming->children[i], added, err));
         TRY(fit_for_table(added, &inner, err));
         added->nullable = true;
-        added->avro_default = NULL;
+        added->avro_default = added->from_avro ? "null" : NULL;
     }
     field->children = members;
     field->num_children = count;
@@ -64,6 +64,9 @@ static parka_status add_members(arena *a, col_field *field, const col_field *inc
 static parka_status widen(arena *a, col_field *field, const col_field *incoming, bool is_entry, const col_path *path,
                           parka_error *err) {
     col_kind have = field->kind, want = incoming->kind;
+    /* A logical type such as Hudi's blob or variant prescribes the members, and Spark refuses a table with others. */
+    if (have == COL_STRUCT && field->avro_logical_type) return PARKA_OK;
+
     if ((have == COL_INT32 && want == COL_INT64) || ((have == COL_INT32 || have == COL_FLOAT) && want == COL_DOUBLE))
         field->kind = want;
     if (have != want) return PARKA_OK;

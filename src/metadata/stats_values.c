@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "column/decimal.h"
+#include "column/parse.h"
 
 #define UNTYPED_SCALE 15 /* An untyped decimal has as many digits on each side of its point. */
 
@@ -139,6 +140,9 @@ static bool is_trusted(const mdt_stats *stats, const col_field *field) {
     bool ours = !stats->stored_bytes && !stats->decoded_bytes;
     bool same_type = !stats->ordinal || stats->ordinal == ordinal_of(field);
     mdt_wrapper wrapper = stats->wrapper;
+    /* It takes them from footers as they are, also those of files in its legacy calendar. */
+    if (!ours && civil_is_ancient(field, (int64_t)stats->min.integer)) return false;
+
     switch (field->kind) {
     case COL_BOOL: return wrapper == MDT_BOOLEAN;
     case COL_INT32: return same_type && wrapper == MDT_INT;

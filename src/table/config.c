@@ -19,17 +19,20 @@ static const char *either(const properties *props, const char *key, const char *
 
 static bool is_word(const char *text, const char *word) { return text && !strcasecmp(text, word); }
 
-/* The name of one of Hudi's own classes without its package, or the whole name of anyone else's. */
+/* The name of one of Hudi's own classes without its package, which was Uber's before 0.5; or the whole name of anyone
+ * else's. */
 static const char *short_class(const char *name) {
-    return name && text_starts(name, "org.apache.hudi.") ? strrchr(name, '.') + 1 : name;
+    bool is_hudis = name && (text_starts(name, "org.apache.hudi.") || text_starts(name, "com.uber.hoodie."));
+    return is_hudis ? strrchr(name, '.') + 1 : name;
 }
 
 static parka_status interpret_layout(tbl_config *c, parka_error *err) {
     const properties *p = &c->props;
     c->name = text_or(props_get(p, PROP_NAME), "table");
-    c->version = (int)strtol(text_or(props_get(p, PROP_VERSION), "0"), NULL, 10);
-    if (c->version < 3 || c->version > CONFIG_NEWEST_VERSION) {
-        return err_set(err, PARKA_UNSUPPORTED, "table version %d is not supported; parka reads 3 to 9", c->version);
+    const char *version = text_or(props_get(p, PROP_VERSION), "0"); /* Hudi records it since 0.6. */
+    c->version = (int)MIN(strtol(version, NULL, 10), CONFIG_NEWEST_VERSION + 1);
+    if (!text_digits(version) || c->version > CONFIG_NEWEST_VERSION) {
+        return err_set(err, PARKA_UNSUPPORTED, "table version %.20s is not supported; parka reads 0 to 9", version);
     }
     const char *type = text_or(props_get(p, PROP_TYPE), "COPY_ON_WRITE");
     c->mor = is_word(type, "MERGE_ON_READ");

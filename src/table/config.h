@@ -1,4 +1,4 @@
-/* What hoodie.properties says of a table, in one form for versions 3 to 9. */
+/* What hoodie.properties says of a table, in one form for versions 0 to 9. */
 #pragma once
 
 #include "table/env.h"

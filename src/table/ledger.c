@@ -136,20 +136,53 @@ parka_status ledger_find(parka_table *table, const tbl_state *state, const char 
     return PARKA_OK;
 }
 
+static const char *streamer_position(const json_t *entry) {
+    const json_t *notes = json_object_get(entry, "value");
+    return text_or(json_text_at(notes, COMMIT_NOTE_STREAMER_V2), json_text_at(notes, COMMIT_NOTE_STREAMER));
+}
+
+/* Whether the commit that set the entry also stored a checkpoint of ours. */
+static bool was_set_by_us(json_t *ledger, const json_t *entry) {
+    const char *key;
+    json_t *other;
+    json_object_foreach(ledger, key, other) {
+        if (text_starts(key, OURS) && text_equal(json_text_at(other, "commit"), json_text_at(entry, "commit")))
+            return true;
+    }
+    return false;
+}
+
 parka_status ledger_find_streamer(parka_table *table, const tbl_state *state, arena *a, const char **out,
                                   parka_error *err) {
-    json_t *ledger, *entry;
-    const char *key;
+    json_t *ledger;
     parka_status rc = read_ledger(table, state, &ledger, err);
-    json_t *streamer = json_object_get(ledger, STREAMER), *notes = json_object_get(streamer, "value");
-    const char *text = text_or(json_text_at(notes, COMMIT_NOTE_STREAMER_V2), json_text_at(notes, COMMIT_NOTE_STREAMER));
-    json_object_foreach(ledger, key, entry) {
-        if (text_starts(key, OURS) && text_equal(json_text_at(entry, "commit"), json_text_at(streamer, "commit")))
-            text = NULL;
-    }
+    const json_t *entry = json_object_get(ledger, STREAMER);
+    const char *text = was_set_by_us(ledger, entry) ? NULL : streamer_position(entry);
     *out = text ? arena_strdup(a, text) : NULL;
     json_decref(ledger);
     return !rc && text && !*out ? err_memory(err) : rc;
+}
+
+/* A position in Kafka begins with its topic, which a comma ends. */
+static bool is_same_topic(const char *a, const char *b) {
+    size_t size = strcspn(a, ",");
+    return size == strcspn(b, ",") && !memcmp(a, b, size);
+}
+
+/* Stores our position in a topic where Hudi's Streamer would go on from it. Streamer has one position for a table, so
+ * if it has ever stored one, only the same topic may move it. Its other keys, such as reset_key, stay: without them it
+ * would apply an old --checkpoint again. Call this before our own entry changes. */
+static bool offer_to_streamer(json_t *ledger, const char *instant, const char *position) {
+    json_t *entry = json_object_get(ledger, STREAMER);
+    const char *stored = streamer_position(entry);
+    bool is_shared = stored && (json_is_true(json_object_get(entry, "shared")) || !was_set_by_us(ledger, entry));
+    if (is_shared && !is_same_topic(stored, position)) return true;
+
+    json_t *notes = entry ? json_deep_copy(json_object_get(entry, "value")) : json_object();
+    notes = json_if_whole(notes, json_put(notes, COMMIT_NOTE_STREAMER, json_string(position)) &&
+                                     json_put(notes, COMMIT_NOTE_STREAMER_V2, json_string(position)));
+    return put_entry(ledger, STREAMER, "", instant, notes, true) &&
+           (!is_shared || json_put(json_object_get(ledger, STREAMER), "shared", json_true()));
 }
 
 static parka_status check_follows(const char *name, const checkpoint *range, const char *stored, parka_error *err) {
@@ -178,11 +211,9 @@ static parka_status apply_one(json_t *ledger, const char *instant, const parka_o
     parka_status rc = checkpoint_parse(given->value, &range, err);
     if (!rc && (range.from || !may_restart))
         rc = check_follows(given->key, &range, stored_text(ledger, given->key), err);
+    if (!rc && text_starts(range.source, CHECKPOINT_KAFKA) && !offer_to_streamer(ledger, instant, range.to))
+        rc = err_memory(err);
     if (!rc && !put_entry(ledger, OURS, given->key, instant, json_string(given->value), true)) rc = err_memory(err);
-    if (!rc && text_starts(range.source, CHECKPOINT_KAFKA)) {
-        json_t *notes = json_pack("{ss ss}", COMMIT_NOTE_STREAMER, range.to, COMMIT_NOTE_STREAMER_V2, range.to);
-        if (!put_entry(ledger, STREAMER, "", instant, notes, true)) rc = err_memory(err);
-    }
     checkpoint_clear(&range);
     return rc;
 }

@@ -2,6 +2,7 @@
  *
  * Each commit of ours notes all of them, so that archival loses none. The note is a JSON object of
  *   "parka/<name>" | "streamer" | "sink/<writer id>"  ->  {"commit": the instant that set it, "value": ...}
+ * The entry "streamer" also has "shared": true once we have moved on a position that Streamer stored.
  * An entry ends with the commit that set it, also where a slower commit that carries it survives a restore. */
 #pragma once
 

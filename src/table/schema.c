@@ -30,6 +30,7 @@ parka_status schema_from_columns(arena *a, const col_field *columns, tbl_schema 
     }
     all[count] = operation_field;
     col_field record = {.name = "", .kind = COL_STRUCT, .avro_name = columns->avro_name, .children = all};
+    record.avro_type_attributes = columns->avro_type_attributes;
     *out = (tbl_schema){.user = record, .stored = record, .full = record};
     out->user.children += META_COUNT;
     out->user.num_children = count - META_COUNT;

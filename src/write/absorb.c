@@ -68,7 +68,6 @@ static parka_status absorb(absorber *b, const view_slice *slice, bool *out_absor
     if (list_edits(b) < BUF_COUNT(&m->shown, uint32_t)) return PARKA_OK;
     TRY(gather_winners(b, err));
     merge_forget(m);
-    TRY(stored_open_base(context, slice->base, &b->file->old, err));
     *out_absorbed = true;
     TRY(divide_edits(b, err));
     return base_file_add_made(b->file, pq_file_groups(b->file->old.parquet), patch_group, b, err);

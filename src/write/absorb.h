@@ -4,5 +4,5 @@
 
 #include "write/base_file.h"
 
-/* Writes nothing, and says so, if the logs add keys or their rows do not fit in memory. */
+/* `file->old` is open. Writes nothing, and says so, if the logs add keys or their rows do not fit in memory. */
 parka_status absorb_logs(base_file *file, const view_slice *slice, bool *out_absorbed, parka_error *err);

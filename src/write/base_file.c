@@ -4,6 +4,7 @@
 
 #include "table/bucket.h"
 #include "write/change_file.h"
+#include "write/footer.h"
 
 #define FOOTER_BYTES_PER_CHUNK 160
 
@@ -156,6 +157,7 @@ parka_status base_file_add_stored(base_file *file, const col_array *rows, parka_
 
 parka_status base_file_add_made(base_file *file, size_t count, group_maker *make, void *maker, parka_error *err) {
     parka_status rc = PARKA_OK;
+    file->is_patched = true;
     for (size_t i = 0; !rc && i < count; i++)
         rc = start_group(file, (group_slot){.make = make, .maker = maker, .index = i}, count_in_flight(file), err);
     if (!rc) rc = finish_all_but(file, 0, err);
@@ -191,15 +193,29 @@ static parka_status inherit_keys(base_file *file, parka_error *err) {
     return PARKA_OK;
 }
 
-parka_status base_file_finish(base_file *file, parka_error *err) {
-    pq_key_value footer[BLOOM_FOOTER_ENTRIES];
-    tl_named_file changes;
+static parka_status write_footer(base_file *file, parka_error *err) {
+    pq_key_value key_entries[BLOOM_FOOTER_ENTRIES];
     size_t count = 0;
-    bool has_keys = file->job->keys.config->has_meta_columns;
+    if (file->job->keys.config->has_meta_columns) {
+        if (file->is_patched) TRY(inherit_keys(file, err));
+        TRY(bloom_finish(&file->bloom, key_entries, &count, err));
+    }
+
+    buf entries = {.mem = file->a.mem};
+    buf_put(&entries, key_entries, count * sizeof *key_entries);
+    pq_writer_keep_annotations(file->writer, file->old.parquet);
+    parka_status rc = footer_add_entries(file, &entries, err);
+    if (!rc) rc = buf_status(&entries, err);
+    if (!rc)
+        rc = pq_writer_finish(file->writer, BUF_ITEMS(&entries, pq_key_value), BUF_COUNT(&entries, pq_key_value), err);
+    buf_clear(&entries);
+    return rc;
+}
+
+parka_status base_file_finish(base_file *file, parka_error *err) {
+    tl_named_file changes;
     TRY(finish_all_but(file, 0, err));
-    if (has_keys && file->old.parquet) TRY(inherit_keys(file, err));
-    if (has_keys) TRY(bloom_finish(&file->bloom, footer, &count, err));
-    TRY(pq_writer_finish(file->writer, footer, count, err));
+    TRY(write_footer(file, err));
     TRY(file->upload->finish(file->upload, err));
     file->stat.size = pq_writer_bytes(file->writer);
     tl_write_stat stat = file->stat;

@@ -29,7 +29,8 @@ struct base_file {
     arena a;
     tl_write_stat stat;
     const view_slice *previous; /* NULL in a new group. */
-    stored_rows old;            /* The previous base file, if row groups are patched from it. */
+    stored_rows old;            /* The previous base file, if there is one. */
+    bool is_patched;            /* Its row groups are made from those of `old`. */
     const char *sequence;
     size_t number; /* Among this write's files. */
     store_upload *upload;
@@ -54,7 +55,7 @@ void base_file_free(base_file *file); /* Accepts NULL. */
 parka_status base_file_add_staged(base_file *file, const col_array *rows, parka_error *err);
 /* A sparse batch of the full schema, whose commit times, sequence numbers and keys are kept. */
 parka_status base_file_add_stored(base_file *file, const col_array *rows, parka_error *err);
-/* Adds `count` row groups, which `make` encodes, several at once. */
+/* Adds `count` row groups, which `make` patches from those of `file->old`, several at once. */
 parka_status base_file_add_made(base_file *file, size_t count, group_maker *make, void *maker, parka_error *err);
 
 /* About what the file would take if it were finished now. */

@@ -84,7 +84,6 @@ static size_t count_appends(const base_file *file, uint64_t last_rows, const col
 
 static parka_status patch(base_file *file, const write_group *group, const col_array *inserts, size_t *taken,
                           parka_error *err) {
-    TRY(stored_open_base(&file->job->reader, group->slice.base, &file->old, err));
     size_t count = pq_file_groups(file->old.parquet);
     if (count) *taken = count_appends(file, pq_group_rows(file->old.parquet, count - 1), inserts);
     file->stat.num_inserts += (int64_t)*taken;
@@ -187,6 +186,7 @@ parka_status rewrite_group(base_file *file, const write_group *group, const col_
     file->stat.num_updates = group->counts.updates;
     file->stat.num_deletes = group->counts.deletes;
     *taken = 0;
+    if (group->slice.base) TRY(stored_open_base(&file->job->reader, group->slice.base, &file->old, err));
     bool patches = can_patch(file->job, &group->slice), absorbed = false;
     if (patches && !group->slice.num_logs) return patch(file, group, inserts, taken, err);
     if (patches && !group->edits) TRY(absorb_logs(file, &group->slice, &absorbed, err));

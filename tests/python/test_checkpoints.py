@@ -174,6 +174,24 @@ def test_sparks_checkpoints_outlast_our_commits_and_archival(tmp_path):
     assert json.loads(carried[SINK]) == {"a": "4", "b": "9"}
 
 
+def test_streamers_position_moves_only_with_its_own_topic(tmp_path):
+    positions = ("deltastreamer.checkpoint.key", "streamer.checkpoint.key.v2")
+    others = {"deltastreamer.checkpoint.reset_key": "a,0:1", "deltastreamer.checkpoint.ignore_key": "once"}
+    forge = Forge(tmp_path)
+    forge.notes = dict.fromkeys(positions, "a,0:17") | others
+    forge.commit(1, Base([row(1, 1, "v")]))
+
+    def ingest(start, end):
+        topic = end.split(",")[0]
+        checkpoint = json.dumps({"source": f"kafka:{topic}", "from": start, "to": end})
+        forge.open().upsert(pa.Table.from_pylist([row(1, 2, end)]), checkpoint={topic: checkpoint})
+        return {key: value for key, value in last_notes(tmp_path).items() if "streamer." in key}
+
+    assert ingest(None, "ab,0:5") == forge.notes
+    assert ingest(None, "a,0:20") == dict.fromkeys(positions, "a,0:20") | others
+    assert ingest("ab,0:5", "ab,0:6") == dict.fromkeys(positions, "a,0:20") | others
+
+
 @pytest.mark.parametrize("archived", [False, True])
 def test_a_checkpoint_outlasts_the_commits_of_others(tmp_path, source, archived):
     forge, checkpoint = Forge(tmp_path / "shared"), source.read_snapshot().checkpoint

@@ -4,7 +4,8 @@ import json
 
 import pyarrow as pa
 import pytest
-from forged_tables import Base, Forge, row
+from forged_blocks import Data
+from forged_tables import Base, Forge, Log, row
 from rowsets import values
 
 import parka
@@ -26,7 +27,7 @@ def table(tmp_path):
     return table
 
 
-@pytest.mark.parametrize("version", [3, 4, 5])
+@pytest.mark.parametrize("version", [0, 1, 2, 3, 4, 5])
 def test_older_versions_are_read_only(tmp_path, version):
     forge = Forge(tmp_path, version=version)
     forge.commit(1, Base([row(1, 1, "a")]))
@@ -35,6 +36,18 @@ def test_older_versions_are_read_only(tmp_path, version):
         with pytest.raises(parka.UnsupportedError, match=f"version {version} is read-only"):
             change()
     assert values(table.read_snapshot(), "id") == [1]
+
+
+@pytest.mark.parametrize("package", ["org.apache.hudi", "com.uber.hoodie"])
+def test_a_table_without_a_version_is_read(tmp_path, package):
+    """Hudi 0.5 recorded little more than a table's name, type and payload class."""
+    absent = ["table.version", "table.timeline.timezone", "timeline.layout.version"]
+    absent += ["table.recordkey.fields", "table.precombine.field"]
+    payload = {"compaction.payload.class": f"{package}.common.model.OverwriteWithLatestAvroPayload"}
+    forge = Forge(tmp_path, version=0, properties=dict.fromkeys(absent) | payload)
+    forge.commit(1, Base([row(1, 5, "a"), row(2, 5, "b")]))
+    forge.commit(2, Log(Data([row(2, 1, "c"), row(3, 1, "d")])))
+    assert values(forge.open().read_snapshot(), "v") == ["a", "c", "d"]
 
 
 @pytest.mark.parametrize("version", [6, 8])

@@ -15,8 +15,8 @@ typedef struct {
     buf *out;
 } writer;
 
-static parka_status put_optional(writer *self, const col_field *field, const char *place, const col_path *path,
-                                 parka_error *err);
+static parka_status put_optional(writer *self, const col_field *field, bool null_last, const char *place,
+                                 const col_path *path, parka_error *err);
 
 static bool is_name_byte(char c, bool first) {
     return c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || (!first && c >= '0' && c <= '9');
@@ -30,14 +30,32 @@ static bool avro_name_is_valid(const char *name) {
 
 static bool same_text(const char *a, const char *b) { return a && b ? !strcmp(a, b) : a == b; }
 
+static bool has_value_default(const col_field *field) {
+    return field->avro_default && strcmp(field->avro_default, "null") != 0;
+}
+
+/* A stored field with no default gets none: Hudi compares the members of a blob with its own, defaults included. */
+static bool has_null_default(const col_field *field) {
+    return field->nullable && !has_value_default(field) && (field->avro_default || !field->from_avro);
+}
+
+/* Adds the members of a JSON object, which may be NULL, to the one that is open. */
+static void put_attributes(buf *out, const char *object) {
+    if (!object) return;
+    buf_put_byte(out, ',');
+    buf_put(out, object + 1, strlen(object) - 2);
+}
+
 /* Whether two fields of the same type also agree in all else that Avro says of them. */
 static bool same_details(const col_field *a, const col_field *b) {
     bool same = a->num_symbols == b->num_symbols && a->uuid == b->uuid && same_text(a->avro_name, b->avro_name) &&
+                same_text(a->avro_type_attributes, b->avro_type_attributes) &&
                 (a->kind != COL_DECIMAL || col_decimal_bytes(a) == col_decimal_bytes(b));
     for (size_t i = 0; same && i < a->num_symbols; i++) same = !strcmp(a->symbols[i], b->symbols[i]);
     for (size_t i = 0; same && i < a->num_children; i++) {
         const col_field *x = &a->children[i], *y = &b->children[i];
-        same = x->nullable == y->nullable && same_text(x->avro_default, y->avro_default) && same_details(x, y);
+        same = x->nullable == y->nullable && same_text(x->avro_default, y->avro_default) &&
+               same_text(x->avro_field_attributes, y->avro_field_attributes) && same_details(x, y);
     }
     return same;
 }
@@ -57,10 +75,6 @@ static bool is_taken(const writer *self, const char *name) {
     return false;
 }
 
-static bool has_value_default(const col_field *field) {
-    return field->avro_default && strcmp(field->avro_default, "null") != 0;
-}
-
 static parka_status put_fields(writer *self, const col_field *record, const char *name, const col_path *path,
                                parka_error *err) {
     buf_put_text(self->out, ",\"fields\":[");
@@ -68,16 +82,21 @@ static parka_status put_fields(writer *self, const col_field *record, const char
         const col_field *field = &record->children[i];
         col_path inner = col_path_into(path, record, i);
         if (!*field->name) return err_column(err, PARKA_UNSUPPORTED, path, "has a column with no name");
-        if (!avro_name_is_valid(field->name))
+        if (!field->from_avro && !avro_name_is_valid(field->name))
             return err_column(err, PARKA_UNSUPPORTED, &inner,
                               "has a name that Hudi cannot store: use ASCII letters, digits and _, and no digit first");
         if (col_field_find(record, field->name) != i) return err_column(err, PARKA_BAD_INPUT, &inner, "appears twice");
         const char *place = arena_printf(&self->names, "%s.%s", name, field->name);
         if (!place) return err_memory(err);
-        buf_printf(self->out, "%s{\"name\":\"%s\",\"type\":", i ? "," : "", field->name);
-        TRY(put_optional(self, field, place, &inner, err));
+        buf_put_text(self->out, i ? ",{\"name\":" : "{\"name\":");
+        spell_json_string(self->out, span_of_text(field->name));
+        buf_put_text(self->out, ",\"type\":");
+        /* A default must be of a union's first branch. */
+        bool null_last = has_value_default(field) || (field->null_last && !has_null_default(field));
+        TRY(put_optional(self, field, null_last, place, &inner, err));
         if (has_value_default(field)) buf_printf(self->out, ",\"default\":%s", field->avro_default);
-        else if (field->nullable) buf_put_text(self->out, ",\"default\":null");
+        else if (has_null_default(field)) buf_put_text(self->out, ",\"default\":null");
+        put_attributes(self->out, field->avro_field_attributes);
         buf_put_byte(self->out, '}');
     }
     buf_put_byte(self->out, ']');
@@ -126,6 +145,7 @@ static parka_status put_named(writer *self, const col_field *field, const char *
     put_name(self->out, type, added.given);
     if (field->kind == COL_STRUCT) TRY(put_fields(self, field, added.given, path, err));
     else put_leaf_details(self->out, field);
+    put_attributes(self->out, field->avro_type_attributes);
     buf_put_byte(self->out, '}');
     return PARKA_OK;
 }
@@ -140,7 +160,8 @@ static parka_status put_repeated(writer *self, const col_field *field, const cha
     }
     buf_put_text(self->out,
                  field->kind == COL_MAP ? "{\"type\":\"map\",\"values\":" : "{\"type\":\"array\",\"items\":");
-    TRY(put_optional(self, item, place, &(col_path){path, item->name}, err));
+    TRY(put_optional(self, item, item->null_last, place, &(col_path){path, item->name}, err));
+    put_attributes(self->out, field->avro_type_attributes);
     buf_put_byte(self->out, '}');
     return PARKA_OK;
 }
@@ -158,18 +179,22 @@ static parka_status put_type(writer *self, const col_field *field, const char *p
         return err_column(err, PARKA_UNSUPPORTED, path, "is in nanoseconds, which Hudi cannot store");
     const char *logical = field->uuid ? "uuid" : avro_logical_name(field);
     avro_type type = !col_is_integer(field) ? PLAIN[kind] : col_value_width(field) == 4 ? AVRO_INT : AVRO_LONG;
-    if (logical) buf_printf(self->out, "{\"type\":\"%s\",\"logicalType\":\"%s\"}", avro_type_name(type), logical);
-    else buf_printf(self->out, "\"%s\"", avro_type_name(type));
+    bool is_bare = !logical && !field->avro_type_attributes;
+    buf_printf(self->out, is_bare ? "\"%s\"" : "{\"type\":\"%s\"", avro_type_name(type));
+    if (is_bare) return PARKA_OK;
+
+    if (logical) buf_printf(self->out, ",\"logicalType\":\"%s\"", logical);
+    put_attributes(self->out, field->avro_type_attributes);
+    buf_put_byte(self->out, '}');
     return PARKA_OK;
 }
 
-/* A default must be of a union's first branch. */
-static parka_status put_optional(writer *self, const col_field *field, const char *place, const col_path *path,
-                                 parka_error *err) {
+static parka_status put_optional(writer *self, const col_field *field, bool null_last, const char *place,
+                                 const col_path *path, parka_error *err) {
     if (!field->nullable || field->kind == COL_NULL) return put_type(self, field, place, path, err);
-    buf_put_text(self->out, has_value_default(field) ? "[" : "[\"null\",");
+    buf_put_text(self->out, null_last ? "[" : "[\"null\",");
     TRY(put_type(self, field, place, path, err));
-    buf_put_text(self->out, has_value_default(field) ? ",\"null\"]" : "]");
+    buf_put_text(self->out, null_last ? ",\"null\"]" : "]");
     return PARKA_OK;
 }
 

@@ -1,9 +1,10 @@
 /* Parses the JSON of an Avro schema. As the specification says, a logical type that is unknown or does not suit its
- * type is ignored. */
+ * type is ignored; it is kept, with every other attribute that we do not know, to be written back. */
 #include <jansson.h>
 #include <stdlib.h>
 
 #include "format/avro/type.h"
+#include "util/text.h"
 
 #define TEXT_BYTES_PER_WEIGHT 128 /* About what a column's type takes in memory. */
 
@@ -64,6 +65,10 @@ static parka_status qualify(parser *self, const char *name, span space, const ch
 
 static size_t weight_of_text(const char *text) { return text ? strlen(text) / TEXT_BYTES_PER_WEIGHT : 0; }
 
+static size_t own_weight(const avro_schema *type) {
+    return 1 + weight_of_text(type->column.avro_name) + 2 * weight_of_text(type->column.avro_type_attributes);
+}
+
 static parka_status refer(parser *self, const char *name, span space, const avro_schema **out, parka_error *err) {
     const char *full;
     TRY(qualify(self, name, space, &full, err));
@@ -92,7 +97,7 @@ static parka_status define(parser *self, const json_t *json, avro_schema *type, 
     return buf_status(&self->named, err);
 }
 
-static parka_status keep_default(parser *self, const json_t *value, avro_member *member, parka_error *err) {
+static parka_status keep_json(parser *self, const json_t *value, const char **out, parka_error *err) {
     size_t flags = JSON_COMPACT | JSON_ENCODE_ANY;
     char *text = json_dumps(value, flags | JSON_REAL_PRECISION(15)); /* So that 0.1 stays 0.1. */
     json_t *back = text ? json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL) : NULL;
@@ -100,10 +105,28 @@ static parka_status keep_default(parser *self, const json_t *value, avro_member 
         free(text);
         text = json_dumps(value, flags);
     }
-    member->default_json = text ? arena_strdup(self->arena, text) : NULL;
+    *out = text ? arena_strdup(self->arena, text) : NULL;
     json_decref(back);
     free(text);
-    return member->default_json ? PARKA_OK : err_memory(err);
+    return *out ? PARKA_OK : err_memory(err);
+}
+
+/* Gives as an object the members of `json` that are not `known`, or leaves `*out` alone if there are none. */
+static parka_status keep_attributes(parser *self, const json_t *json, text_list known, const char **out,
+                                    parka_error *err) {
+    json_t *others = NULL, *value;
+    const char *key;
+    bool whole = true;
+    json_object_foreach((json_t *)json, key, value) {
+        if (text_list_has(known, key)) continue;
+        if (!others) others = json_object();
+        whole &= !json_object_set_nocheck(others, key, value);
+    }
+
+    parka_status rc = whole ? PARKA_OK : err_memory(err);
+    if (!rc && others) rc = keep_json(self, others, out, err);
+    json_decref(others);
+    return rc;
 }
 
 static parka_status parse_field(parser *self, const json_t *json, span space, unsigned depth, avro_member *out,
@@ -113,7 +136,9 @@ static parka_status parse_field(parser *self, const json_t *json, span space, un
     if (!(out->name = arena_strdup(self->arena, name))) return err_memory(err);
     const json_t *value = json_object_get(json, "default");
     if (json_is_null(value)) out->default_json = "null";
-    else if (value) TRY(keep_default(self, value, out, err));
+    else if (value) TRY(keep_json(self, value, &out->default_json, err));
+    static const char *known[] = {"name", "type", "default"};
+    TRY(keep_attributes(self, json, (text_list){COUNT_OF(known), known}, &out->attributes, err));
     parka_status rc = parse(self, json_object_get(json, "type"), space, depth, &out->type, err);
     return rc ? err_wrap(err, rc, "field '%s'", name) : PARKA_OK;
 }
@@ -141,7 +166,7 @@ static parka_status parse_members(parser *self, const json_t *json, span space, 
     if (!single && !json_is_array(json)) return err_set(err, PARKA_CORRUPT, "a record has no list of fields");
     type->count = single ? 1 : json_array_size(json);
     TRY(ARENA_NEW(self->arena, type->members, type->count, err));
-    size_t weight = 1 + weight_of_text(type->column.avro_name), leaves = type->type == AVRO_MAP;
+    size_t weight = own_weight(type), leaves = type->type == AVRO_MAP;
     for (size_t i = 0; i < type->count; i++) {
         avro_member *member = &type->members[i];
         const json_t *item = single ? json : json_array_get(json, i);
@@ -149,7 +174,8 @@ static parka_status parse_members(parser *self, const json_t *json, span space, 
                                       : parse(self, item, space, depth + 1, &member->type, err));
         if (type->type == AVRO_UNION && member->type->type == AVRO_UNION)
             return err_set(err, PARKA_CORRUPT, "a union holds a union");
-        weight += member->type->weight + weight_of_text(member->name) + weight_of_text(member->default_json);
+        weight += member->type->weight + weight_of_text(member->name) + weight_of_text(member->default_json) +
+                  weight_of_text(member->attributes);
         if (weight > LIMIT_AVRO_TYPES) return limit_refuse(err, "the Avro schema", LIMIT_AVRO_TYPES, "types");
         leaves = type->type == AVRO_UNION ? MAX(leaves, member->type->leaves) : leaves + member->type->leaves;
     }
@@ -195,6 +221,33 @@ static void apply_logical_type(const json_t *json, avro_schema *type) {
             *column = MOMENTS[i];
 }
 
+/* After the logical type has been applied. */
+static parka_status keep_type_attributes(parser *self, const json_t *json, avro_schema *type, parka_error *err) {
+    static const char *const parts[AVRO_UNION + 1] = {[AVRO_FIXED] = "size",
+                                                      [AVRO_ENUM] = "symbols",
+                                                      [AVRO_ARRAY] = "items",
+                                                      [AVRO_MAP] = "values",
+                                                      [AVRO_RECORD] = "fields"};
+    col_field *column = &type->column;
+    bool knows_logical_type = column->uuid || column->kind != TYPES[type->type].kind;
+    const char *names[7] = {"type"};
+    text_list known = {1, names};
+    if (parts[type->type]) names[known.count++] = parts[type->type];
+    if (column->avro_name) {
+        names[known.count++] = "name";
+        names[known.count++] = "namespace";
+    }
+    if (knows_logical_type) names[known.count++] = "logicalType";
+    if (column->kind == COL_DECIMAL) {
+        names[known.count++] = "precision";
+        names[known.count++] = "scale";
+    }
+
+    const char *unknown = knows_logical_type ? NULL : text_of(json, "logicalType");
+    if (unknown && !(column->avro_logical_type = arena_strdup(self->arena, unknown))) return err_memory(err);
+    return keep_attributes(self, json, known, &column->avro_type_attributes, err);
+}
+
 static bool find_type(const json_t *json, const char *name, avro_type *out) {
     avro_type last = json_is_object(json) ? AVRO_RECORD : AVRO_STRING;
     if (last == AVRO_RECORD && !strcmp(name, "error")) name = "record";
@@ -218,19 +271,20 @@ static parka_status parse(parser *self, const json_t *json, span space, unsigned
         .type = which, .column.kind = TYPES[which].kind, .leaves = 1, .values = 1, .stored_values = which != AVRO_NULL};
     *out = type;
     if (which == AVRO_FIXED || which == AVRO_ENUM || which == AVRO_RECORD) TRY(define(self, json, type, &space, err));
-    if (which < AVRO_ARRAY) type->weight = 1 + weight_of_text(type->column.avro_name);
+    if (which == AVRO_FIXED && (type->column.width = count_of(json, "size")) < 1)
+        return err_set(err, PARKA_CORRUPT, "the fixed '%s' has no size", type->column.avro_name);
+    apply_logical_type(json, type);
+    if (json_is_object(json)) TRY(keep_type_attributes(self, json, type, err));
+
+    if (which < AVRO_ARRAY) type->weight = own_weight(type);
     switch (which) {
     case AVRO_ENUM: return parse_symbols(self, json_object_get(json, "symbols"), type, err);
     case AVRO_ARRAY: return parse_members(self, json_object_get(json, "items"), space, depth, type, err);
     case AVRO_MAP: return parse_members(self, json_object_get(json, "values"), space, depth, type, err);
     case AVRO_RECORD: return parse_members(self, json_object_get(json, "fields"), space, depth, type, err);
     case AVRO_UNION: return parse_members(self, json, space, depth, type, err);
-    default: break;
+    default: return PARKA_OK;
     }
-    if (which == AVRO_FIXED && (type->column.width = count_of(json, "size")) < 1)
-        return err_set(err, PARKA_CORRUPT, "the fixed '%s' has no size", type->column.avro_name);
-    apply_logical_type(json, type);
-    return PARKA_OK;
 }
 
 parka_status avro_schema_parse(arena *a, span json, const avro_schema **out, parka_error *err) {

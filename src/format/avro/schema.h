@@ -15,5 +15,10 @@ parka_status avro_schema_to_field(arena *a, const avro_schema *schema, col_field
 /* Spells a struct as Spark does for a Hudi table: the record `<table>_record` in the namespace `hoodie.<table>`, null
  * first in unions, decimals as `fixed`. What Avro cannot hold (a name, nanoseconds, a map whose keys are not strings)
  * is PARKA_UNSUPPORTED with the column's name. A type with an `avro_name`, the outermost too, keeps it, and is
- * defined once however often it appears. */
+ * defined once however often it appears. A field that was read from Avro keeps all that was said of it. */
 parka_status avro_schema_from_field(const col_field *schema, const char *table_name, buf *out_json, parka_error *err);
+
+/* Whether the field, or any under it, has attributes that we only keep. */
+bool avro_has_attributes(const col_field *field);
+/* Lists the top-level columns of Hudi's type VECTOR as its footers do: "a:VECTOR(3),b:VECTOR(8, INT8)". */
+parka_status avro_list_vectors(const col_field *schema, buf *out, parka_error *err);

@@ -28,23 +28,28 @@ static parka_status convert(arena *a, const avro_member *member, const col_path 
     col_field column = type->column;
     column.name = member->name;
     column.avro_default = member->default_json;
+    column.avro_field_attributes = member->attributes;
+    column.null_last = optional.null_branch == 1;
     column.nullable = optional.null_branch >= 0 || type->type == AVRO_NULL;
     TRY(col_field_copy(a, &column, out, err));
     if (!type->count) return PARKA_OK;
 
     TRY(add_children(a, out, type->count, err));
     if (type->type == AVRO_ARRAY)
-        return convert(a, &(avro_member){type->members->type, "element", NULL}, &path, depth + 1, out->children, err);
+        return convert(a, &(avro_member){.type = type->members->type, .name = "element"}, &path, depth + 1,
+                       out->children, err);
     if (type->type == AVRO_MAP) {
         col_field *entry = out->children;
         *entry = (col_field){.name = "entries", .kind = COL_STRUCT};
         TRY(add_children(a, entry, 2, err));
         entry->children[0] = (col_field){.name = "key", .kind = COL_STRING};
-        return convert(a, &(avro_member){type->members->type, "value", NULL}, &path, depth + 2, &entry->children[1],
-                       err);
+        return convert(a, &(avro_member){.type = type->members->type, .name = "value"}, &path, depth + 2,
+                       &entry->children[1], err);
     }
-    for (size_t i = 0; i < type->count; i++)
+    for (size_t i = 0; i < type->count; i++) {
         TRY(convert(a, &type->members[i], &path, depth + 1, &out->children[i], err));
+        out->children[i].from_avro = true;
+    }
     return PARKA_OK;
 }
 
@@ -52,7 +57,7 @@ parka_status avro_schema_to_field(arena *a, const avro_schema *schema, col_field
     const avro_schema *record = avro_unwrap(schema).value;
     if (record->type != AVRO_RECORD) return err_set(err, PARKA_CORRUPT, "the Avro schema is not a record");
     if (record->leaves > LIMIT_COLUMNS) return limit_refuse_columns(err);
-    return convert(a, &(avro_member){record, "", NULL}, NULL, 0, out, err);
+    return convert(a, &(avro_member){.type = record, .name = ""}, NULL, 0, out, err);
 }
 
 static bool describes(const avro_schema *schema, const col_field *field) {

@@ -26,7 +26,7 @@ typedef enum {
 
 typedef struct {
     const avro_schema *type;
-    const char *name, *default_json; /* Of a record's field. */
+    const char *name, *default_json, *attributes; /* Of a record's field. */
 } avro_member;
 
 struct avro_schema {

@@ -23,6 +23,8 @@ bool pq_file_may_hold_residue(const pq_file *file);
 /* About what the column takes once decoded, for sizing batches. */
 uint64_t pq_column_decoded_bytes(const pq_file *file, size_t group, size_t column);
 
+size_t pq_file_count_metadata(const pq_file *file);
+const char *pq_file_metadata_key(const pq_file *file, size_t index); /* Borrowed from the file. */
 /* Appends the footer's value for `key` to `out`. */
 parka_status pq_file_metadata(const pq_file *file, const char *key, buf *out, bool *found, parka_error *err);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "column/array.h"
+#include "format/parquet/reader.h"
 #include "format/parquet/spec.h"
 #include "util/io.h"
 #include "util/pool.h"
@@ -43,6 +44,9 @@ parka_status pq_writer_add_group(pq_writer *writer, pq_chunk *const *chunks, par
 /* Encodes the columns of `batch` on `pool`, and adds them as one group. */
 parka_status pq_writer_add_batch(pq_writer *writer, const pq_write_options *options, thread_pool *pool,
                                  const col_array *batch, parka_error *err);
+/* Columns take over from their namesakes in `model` the annotations that their types do not tell, such as ENUM or
+ * VARIANT. `model` must stay open until the file is finished. */
+void pq_writer_keep_annotations(pq_writer *writer, const pq_file *model);
 uint64_t pq_writer_bytes(const pq_writer *writer); /* Written so far. */
 parka_status pq_writer_finish(pq_writer *writer, const pq_key_value *metadata, size_t count, parka_error *err);
 void pq_writer_free(pq_writer *writer);

@@ -83,7 +83,9 @@ static parka_status find_column(message_reader *reader, span object, const char 
     for (bool more = json_is_object_text(object); more;) {
         TRY(members_next(out, &more));
         const char *name = more ? column_name(reader, out->name) : "";
-        if (!strncasecmp(name, path, length) && !name[length]) return PARKA_OK;
+        /* Another engine's table may have a name that we would have changed. */
+        bool is_as_written = more && span_equal(out->name, (span){(const uint8_t *)path, length});
+        if (is_as_written || (!strncasecmp(name, path, length) && !name[length])) return PARKA_OK;
     }
     out->value = (span){0};
     return buf_status(&reader->name, err);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "column/decimal.h"
+#include "format/parquet/decode/calendar.h"
 #include "format/parquet/decode/kernels.h"
 #include "format/parquet/decode/values.h"
 
@@ -68,15 +69,16 @@ parka_status pq_convert_fixed(const pq_leaf *leaf, const uint8_t *stored, size_t
     if (!into) return err_memory(err);
     if (!size) return PARKA_OK;
     switch (leaf->conversion) {
-    case PQ_AS_STORED: memcpy(into, stored, size); break;
+    case PQ_AS_STORED:
+    case PQ_REBASE_ONLY: memcpy(into, stored, size); break;
     case PQ_UINT32_TO_INT64: widen_unsigned(stored, count, into); break;
     case PQ_INT32_TO_DECIMAL: widen_to_decimals(stored, 4, true, count, into); break;
     case PQ_INT64_TO_DECIMAL: widen_to_decimals(stored, 8, true, count, into); break;
     case PQ_UINT64_TO_DECIMAL: widen_to_decimals(stored, 8, false, count, into); break;
     case PQ_BYTES_TO_DECIMAL: pq_decode_pick()->widen_decimals(stored, leaf->width, count, into); break;
-    case PQ_INT96_TO_MICROS: return convert_int96(stored, count, into, err);
+    case PQ_INT96_TO_MICROS: TRY(convert_int96(stored, count, into, err)); break;
     }
-    return PARKA_OK;
+    return leaf->legacy_calendar ? pq_calendar_rebase(leaf, into, count, err) : PARKA_OK;
 }
 
 static bool is_nan(const pq_leaf *leaf, span value) {
@@ -92,6 +94,8 @@ static bool is_usable(const pq_leaf *leaf, span bound) {
     if (!bound.at || leaf->type == PQ_INT96 || leaf->field->kind == COL_NULL) return false;
     if (leaf->type == PQ_BOOLEAN) return bound.size == 1 && bound.at[0] <= 1;
     if (leaf->width && bound.size != leaf->width) return false;
+    /* Rebasing does not keep the order of times around a leap day that only the Julian calendar has. */
+    if (leaf->legacy_calendar && pq_bound_is_ancient(leaf, bound)) return false;
     if (leaf->conversion == PQ_BYTES_TO_DECIMAL) return bound.size && decimal_from_bytes(bound, &decimal);
     return !is_nan(leaf, bound);
 }

@@ -58,6 +58,12 @@ uint64_t pq_column_decoded_bytes(const pq_file *file, size_t group, size_t colum
     return bytes;
 }
 
+size_t pq_file_count_metadata(const pq_file *file) { return file->num_entries; }
+
+const char *pq_file_metadata_key(const pq_file *file, size_t index) {
+    return text_or((const char *)file->entries[index].key.at, "");
+}
+
 bool pq_file_metadata_extent(const pq_file *file, const char *key, io_extent *out) {
     for (const pq_footer_entry *entry = file->entries; entry < file->entries + file->num_entries; entry++) {
         *out = (io_extent){entry->offset, entry->value.size};
@@ -78,6 +84,7 @@ parka_status pq_file_metadata(const pq_file *file, const char *key, buf *out, bo
         *found = true;
         void *into = buf_extend(out, entry->value.size);
         if (!into) return err_memory(err);
+        if (!entry->value.size) break;
         if (!entry->value.at) return pq_file_footer_bytes(file, entry->offset, into, entry->value.size, err);
         memcpy(into, entry->value.at, entry->value.size);
         break;

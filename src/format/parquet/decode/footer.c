@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 
+#include "format/parquet/decode/calendar.h"
 #include "format/parquet/decode/schema.h"
 
 #define MAGIC_BYTES 4
@@ -298,7 +299,8 @@ parka_status pq_footer_read(pq_file *file, parka_error *err) {
     if (p.t.failed) TRY_DONE(err_set(err, PARKA_CORRUPT, "the Parquet footer is damaged"));
     TRY_DONE(pq_schema_build(file, p.nodes, p.num_nodes, err));
     settle_orders(&p);
-    rc = check_groups(&p, data_end);
+    TRY_DONE(check_groups(&p, data_end));
+    rc = pq_calendar_detect(file, err);
 done:
     buf_clear(&p.tail);
     buf_clear(&p.window);

@@ -20,7 +20,17 @@ typedef enum {
     PQ_UINT64_TO_DECIMAL,
     PQ_BYTES_TO_DECIMAL, /* Big-endian, of either byte array type. */
     PQ_INT96_TO_MICROS,
+    PQ_REBASE_ONLY, /* It has the column's form, but is in the legacy calendar. */
 } pq_conversion;
+
+typedef struct pq_legacy_calendar pq_legacy_calendar;
+
+/* A node's annotation that its column's type does not tell, such as ENUM, JSON or VARIANT. */
+typedef struct {
+    const col_field *field;
+    int32_t converted_type; /* -1 if absent. */
+    span logical_type;      /* A Thrift LogicalType, or empty. */
+} pq_kept_annotation;
 
 /* One field on the way from a top-level column down to a leaf. A pair of levels opens a row in that field's array when
  * its repetition is at most `rep` and its definition at least `row_def`; the row is null below `valid_def`. */
@@ -36,6 +46,7 @@ typedef struct {
     pq_type type;
     size_t width; /* Of a PLAIN value; 0 for booleans and BYTE_ARRAY. */
     pq_conversion conversion;
+    const pq_legacy_calendar *legacy_calendar; /* NULL unless its values have to be rebased. */
     uint8_t max_def, max_rep;
     const pq_step *steps; /* The last is the leaf's own. */
     size_t num_steps;
@@ -91,6 +102,8 @@ struct pq_file {
     uint64_t rows;
     pq_footer_entry *entries;
     size_t num_entries;
+    pq_kept_annotation *kept_annotations;
+    size_t num_kept_annotations;
     const char *created_by; /* "" if absent. */
     pq_footer_sums sums;
 };

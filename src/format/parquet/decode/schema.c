@@ -120,6 +120,11 @@ static parka_status build_collection(builder *b, place at, const pq_schema_node 
 static parka_status build_type(builder *b, place at, const pq_schema_node *node, col_field *field) {
     field->name = node->name;
     TRY(enter(b, &at, field));
+    if (node->keeps_annotation) {
+        pq_kept_annotation *kept = &b->file->kept_annotations[b->file->num_kept_annotations++];
+        *kept = node->kept;
+        kept->field = field;
+    }
     if (!node->num_children && node->has_type) return build_leaf(b, &at, node, field);
     if (!node->num_children) return err_set(b->err, PARKA_UNSUPPORTED, "column '%s' is an empty struct", at.path);
     pq_meaning meaning = node->annotation.meaning;
@@ -151,6 +156,9 @@ parka_status pq_schema_build(pq_file *file, const pq_schema_node *nodes, size_t 
     TRY(add_children(&b, &file->schema, COL_STRUCT, columns));
     TRY(ARENA_NEW(&file->arena, file->leaves, MIN(count, LIMIT_COLUMNS), err));
     TRY(ARENA_NEW(&file->arena, file->first_leaves, columns + 1, err));
+    size_t num_kept = 0;
+    for (size_t i = 0; i < count; i++) num_kept += nodes[i].keeps_annotation;
+    if (num_kept) TRY(ARENA_NEW(&file->arena, file->kept_annotations, num_kept, err));
     for (; root.child < columns; root.child++) {
         TRY(build_node(&b, root, &file->schema.children[root.child]));
         file->first_leaves[root.child + 1] = file->num_leaves;

@@ -37,6 +37,8 @@ typedef struct {
     size_t type_length, num_children;
     pq_repetition repetition;
     pq_annotation annotation;
+    bool keeps_annotation;
+    pq_kept_annotation kept; /* Without its field. */
 } pq_schema_node;
 
 /* `out->name` is left NULL when out of memory. */

@@ -1,6 +1,7 @@
 /* Parses a node of the schema, and decides which kind of column holds a leaf's values. */
 #include "column/decimal.h"
 #include "format/parquet/decode/schema.h"
+#include "util/text.h"
 
 static pq_annotation from_converted_type(uint64_t converted) {
     enum { FIRST_UNSIGNED = 11, FIRST_SIGNED = 15, LAST_SIGNED = 18 };
@@ -51,7 +52,41 @@ static void parse_parameters(thrift_in *t, thrift_wire_type type, pq_annotation 
     }
 }
 
-static pq_annotation parse_logical_type(thrift_in *t, thrift_wire_type type) {
+/* Copies the parameters of a logical type in Thrift's long form. Fails if one is not a scalar, which none is so far. */
+static bool copy_parameters(thrift_in *t, thrift_wire_type type, buf *out) {
+    bool whole = true;
+    for (thrift_member m = thrift_enter(t, type); thrift_next(t, &m);) {
+        buf_put_byte(out, (uint8_t)m.type);
+        buf_put_zigzag(out, m.id);
+        if (m.type == THRIFT_BYTE) {
+            buf_put_byte(out, thrift_byte(t));
+        } else if (m.type >= THRIFT_I16 && m.type <= THRIFT_I64) {
+            buf_put_zigzag(out, thrift_integer(t, m.type));
+        } else if (m.type == THRIFT_BINARY) {
+            span text = thrift_binary(t, m.type);
+            buf_put_varint(out, text.size);
+            buf_put_span(out, text);
+        } else {
+            whole &= m.type == THRIFT_TRUE || m.type == THRIFT_FALSE;
+            thrift_skip(t, m.type);
+        }
+    }
+    buf_put_byte(out, THRIFT_STOP);
+    return whole;
+}
+
+/* Appends to `kept` the LogicalType of which `member` is the choice. */
+static void keep_logical_type(thrift_in *t, thrift_member member, buf *kept) {
+    kept->size = 0;
+    buf_put_byte(kept, THRIFT_STRUCT);
+    buf_put_zigzag(kept, member.id);
+    if (copy_parameters(t, member.type, kept)) buf_put_byte(kept, THRIFT_STOP);
+    else kept->size = 0;
+}
+
+/* Fills `kept` if the column that we make of the node will not tell this type. */
+static pq_annotation parse_logical_type(thrift_in *t, thrift_wire_type type, buf *kept) {
+    enum { ENUM = 4, JSON = 12 };
     static const pq_meaning meanings[] = {
         [1] = PQ_MEANS_STRING,   [2] = PQ_MEANS_MAP,      [3] = PQ_MEANS_LIST,     [4] = PQ_MEANS_STRING,
         [5] = PQ_MEANS_DECIMAL,  [6] = PQ_MEANS_DATE,     [7] = PQ_MEANS_TIME,     [8] = PQ_MEANS_TIMESTAMP,
@@ -61,13 +96,19 @@ static pq_annotation parse_logical_type(thrift_in *t, thrift_wire_type type) {
     pq_annotation found = {0};
     for (thrift_member m = thrift_enter(t, type); thrift_next(t, &m);) {
         found.meaning = m.id > 0 && m.id < (int)COUNT_OF(meanings) ? meanings[m.id] : PQ_MEANS_UNKNOWN;
-        parse_parameters(t, m.type, &found);
+        bool is_untold =
+            m.id == ENUM || m.id == JSON || found.meaning == PQ_MEANS_BYTES || found.meaning == PQ_MEANS_UNKNOWN;
+        if (is_untold) keep_logical_type(t, m, kept);
+        else parse_parameters(t, m.type, &found);
     }
     return found;
 }
 
 void pq_schema_node_parse(thrift_in *t, thrift_wire_type type, arena *a, pq_schema_node *out) {
+    enum { CONVERTED_ENUM = 4, CONVERTED_JSON = 19, CONVERTED_BSON = 20 };
     pq_annotation logical = {0};
+    buf kept = {.mem = a->mem};
+    int64_t converted = -1;
     int32_t precision = 0;
     int32_t scale = 0;
     bool named = false;
@@ -86,10 +127,13 @@ void pq_schema_node_parse(thrift_in *t, thrift_wire_type type, arena *a, pq_sche
             break;
         }
         case 5: out->num_children = thrift_natural(t, m.type, INT32_MAX); break;
-        case 6: out->annotation = from_converted_type((uint64_t)thrift_integer(t, m.type)); break;
+        case 6:
+            converted = thrift_integer(t, m.type);
+            out->annotation = from_converted_type((uint64_t)converted);
+            break;
         case 7: scale = (int32_t)thrift_integer(t, m.type); break;
         case 8: precision = (int32_t)thrift_integer(t, m.type); break;
-        case 10: logical = parse_logical_type(t, m.type); break;
+        case 10: logical = parse_logical_type(t, m.type, &kept); break;
         default: thrift_skip(t, m.type);
         }
     }
@@ -98,6 +142,17 @@ void pq_schema_node_parse(thrift_in *t, thrift_wire_type type, arena *a, pq_sche
     out->annotation.scale = scale;
     bool converted_says_more = logical.meaning == PQ_MEANS_UNKNOWN && out->annotation.meaning;
     if (logical.meaning && !converted_says_more) out->annotation = logical;
+
+    bool converted_is_untold =
+        converted == CONVERTED_ENUM || converted == CONVERTED_JSON || converted == CONVERTED_BSON;
+    out->keeps_annotation = !converted_says_more && (kept.size || (converted_is_untold && !logical.meaning));
+    out->kept = (pq_kept_annotation){.converted_type = converted_is_untold ? (int32_t)converted : -1,
+                                     .logical_type.size = kept.size};
+    if (kept.size || kept.failed) {
+        out->kept.logical_type.at = arena_adopt(a, &kept);
+        if (!out->kept.logical_type.at) out->name = NULL;
+    }
+    buf_clear(&kept);
 }
 
 static void set_physical_type(const pq_schema_node *node, col_field *field, pq_leaf *leaf) {

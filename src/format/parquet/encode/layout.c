@@ -1,5 +1,7 @@
 #include "format/parquet/encode/layout.h"
 
+#include "column/cast.h"
+
 static pq_type physical_type(const col_field *field) {
     switch (field->kind) {
     case COL_BOOL: return PQ_BOOLEAN;
@@ -167,7 +169,36 @@ static void put_group(pq_struct *element, const char *name, size_t children) {
     pq_put_end(element);
 }
 
-static void put_elements(buf *out, const col_field *field, role as) {
+/* A file whose annotations are taken over, and its counterpart of the field at hand. Either may be NULL. */
+typedef struct {
+    const pq_file *file;
+    const col_field *field;
+} counterpart;
+
+static counterpart counterpart_of_child(counterpart parent, const col_field *field, role as, size_t child) {
+    if (!parent.field) return parent;
+    bool by_name = field->kind == COL_STRUCT && as != AS_ENTRY;
+    size_t other = by_name ? col_matching_member(field, child, parent.field) : child;
+    if (other == COL_ABSENT) return (counterpart){0};
+
+    const col_field *own = &field->children[child], *old = &parent.field->children[other];
+    bool alike = col_is_nested(own) ? own->kind == old->kind : col_same_type(own, old);
+    return (counterpart){parent.file, alike ? old : NULL};
+}
+
+static bool put_kept_annotation(pq_struct *element, counterpart old) {
+    for (size_t i = 0; old.field && i < old.file->num_kept_annotations; i++) {
+        const pq_kept_annotation *kept = &old.file->kept_annotations[i];
+        if (kept->field != old.field) continue;
+        if (kept->converted_type >= 0) pq_put_i32(element, 6, (uint32_t)kept->converted_type);
+        if (kept->logical_type.size) pq_put_field(element, 10, PQ_WIRE_STRUCT);
+        buf_put_span(element->out, kept->logical_type);
+        return true;
+    }
+    return false;
+}
+
+static void put_elements(buf *out, const col_field *field, role as, counterpart old) {
     if (as == AS_ELEMENT) {
         pq_struct middle = {.out = out};
         pq_put_i32(&middle, 3, PQ_REPEATED);
@@ -179,9 +210,10 @@ static void put_elements(buf *out, const col_field *field, role as) {
     pq_put_i32(&element, 3, repetition(field, as));
     pq_put_binary(&element, 4, stored_name(field, as));
     if (col_is_nested(field)) pq_put_i32(&element, 5, (uint32_t)field->num_children);
-    put_annotations(&element, field);
+    if (!put_kept_annotation(&element, old)) put_annotations(&element, field);
     pq_put_end(&element);
-    for (size_t i = 0; i < field->num_children; i++) put_elements(out, &field->children[i], child_role(field, as, i));
+    for (size_t i = 0; i < field->num_children; i++)
+        put_elements(out, &field->children[i], child_role(field, as, i), counterpart_of_child(old, field, as, i));
 }
 
 static size_t count_elements(const col_field *field) {
@@ -190,8 +222,10 @@ static size_t count_elements(const col_field *field) {
     return count;
 }
 
-void pq_put_schema(pq_struct *s, unsigned id, const col_field *schema) {
+void pq_put_schema(pq_struct *s, unsigned id, const col_field *schema, const pq_file *model) {
+    counterpart old = {model, model && model->num_kept_annotations ? &model->schema : NULL};
     pq_put_list(s, id, PQ_WIRE_STRUCT, count_elements(schema));
     put_group(&(pq_struct){.out = s->out}, "schema", schema->num_children);
-    for (size_t i = 0; i < schema->num_children; i++) put_elements(s->out, &schema->children[i], AS_MEMBER);
+    for (size_t i = 0; i < schema->num_children; i++)
+        put_elements(s->out, &schema->children[i], AS_MEMBER, counterpart_of_child(old, schema, AS_MEMBER, i));
 }

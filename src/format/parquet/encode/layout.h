@@ -17,5 +17,6 @@ parka_status pq_layout_make(arena *a, const col_field *columns, size_t count, pq
 /* Whether the pages of one leaf would mean the same under the other, given that their columns have one type. */
 bool pq_leaves_alike(const pq_leaf *a, const pq_leaf *b);
 
-void pq_put_schema(pq_struct *s, unsigned id, const col_field *schema);
+/* Fields that `model`, which may be NULL, has under the same name and kind take over its kept annotations. */
+void pq_put_schema(pq_struct *s, unsigned id, const col_field *schema, const pq_file *model);
 void pq_put_path(pq_struct *s, unsigned id, const pq_leaf *leaf);

@@ -43,6 +43,7 @@ static bool can_patch(const pq_revision *r, const pq_layout *layout) {
         const pq_leaf *leaf = &file->leaves[first + i];
         const pq_stored_chunk *stored = &file->groups[r->group].chunks[first + i];
         if (stored->codec != r->options->codec || !pq_leaves_alike(leaf, &layout->leaves[i])) return false;
+        if (leaf->legacy_calendar) return false; /* Our files are in one calendar, the proleptic one. */
         if (leaf->field->kind == COL_NULL || worth_choosing_again(r, leaf, stored)) return false;
     }
     return true;

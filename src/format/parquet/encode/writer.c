@@ -1,5 +1,6 @@
 /* Lays out a file:  "PAR1" | row groups | column indexes | offset indexes | footer | its size u32 | "PAR1" */
 #include "format/parquet/checksums.h"
+#include "format/parquet/decode/calendar.h"
 #include "format/parquet/encode/chunk.h"
 
 /* The three structs that describe a leaf in a group. Each kind gathers in a buffer of its own until the end. */
@@ -21,6 +22,8 @@ struct pq_writer {
     uint64_t bytes, rows;
     buf parts[NUM_PARTS];
     buf leaves, groups;
+    const pq_file *model;
+    bool has_ancient_values;
 };
 
 static parka_status emit(pq_writer *w, span bytes, parka_error *err) {
@@ -54,6 +57,8 @@ void pq_writer_free(pq_writer *writer) {
 
 uint64_t pq_writer_bytes(const pq_writer *writer) { return writer->bytes; }
 
+void pq_writer_keep_annotations(pq_writer *writer, const pq_file *model) { writer->model = model; }
+
 /* A chunk made for another field would be read as other values, with no error. */
 static parka_status check_chunks(const pq_writer *w, pq_chunk *const *chunks, parka_error *err) {
     size_t leaf = 0;
@@ -72,9 +77,19 @@ static parka_status check_chunks(const pq_writer *w, pq_chunk *const *chunks, pa
     return PARKA_OK;
 }
 
+static bool has_ancient_values(const pq_leaf *leaf, const pq_leaf_pages *pages) {
+    for (size_t i = 0; i < BUF_COUNT(&pages->notes, pq_page_note); i++) {
+        const pq_page_note *note = &BUF_ITEMS(&pages->notes, pq_page_note)[i];
+        if (note->null_count == note->num_values || note->has_nan) continue;
+        if (pq_bound_is_ancient(leaf, (span){pages->bounds.data + note->bounds_at, note->min_bytes})) return true;
+    }
+    return false;
+}
+
 static parka_status add_leaf(pq_writer *w, const pq_leaf *leaf, const pq_leaf_pages *pages, pq_codec codec,
                              parka_error *err) {
     leaf_record record;
+    w->has_ancient_values |= has_ancient_values(leaf, pages);
     for (size_t p = 0; p < NUM_PARTS; p++) record.parts[p].offset = w->parts[p].size;
     pq_put_column_metadata(&w->parts[METADATA], leaf, pages, codec, w->bytes);
     pq_put_column_index(&w->parts[COLUMN_INDEX], leaf, pages);
@@ -164,20 +179,31 @@ static void put_groups(const pq_writer *w, pq_struct *file) {
     }
 }
 
+static void put_entry(buf *out, const char *key, span value) {
+    pq_struct entry = {.out = out};
+    pq_put_binary(&entry, 1, span_of_text(key));
+    pq_put_binary(&entry, 2, value);
+    pq_put_end(&entry);
+}
+
+static void put_entries(const pq_writer *w, const pq_key_value *metadata, size_t count, pq_struct *file) {
+    if (!count && !w->has_ancient_values) return;
+    pq_put_list(file, 5, PQ_WIRE_STRUCT, count + w->has_ancient_values);
+    for (size_t i = 0; i < count; i++) put_entry(file->out, metadata[i].key, metadata[i].value);
+
+    /* Spark refuses to read early dates unless the footer tells their calendar, and only this key can tell it. */
+    if (w->has_ancient_values)
+        put_entry(file->out, PQ_SPARK_VERSION_KEY, span_of_text(PQ_SPARK_FIRST_PROLEPTIC_VERSION));
+}
+
 static void put_footer(const pq_writer *w, const pq_key_value *metadata, size_t count, buf *out) {
     size_t start = out->size;
     pq_struct file = {.out = out};
     pq_put_i32(&file, 1, 1);
-    pq_put_schema(&file, 2, w->schema);
+    pq_put_schema(&file, 2, w->schema, w->model);
     pq_put_i64(&file, 3, w->rows);
     put_groups(w, &file);
-    if (count) pq_put_list(&file, 5, PQ_WIRE_STRUCT, count);
-    for (size_t i = 0; i < count; i++) {
-        pq_struct entry = {.out = out};
-        pq_put_binary(&entry, 1, span_of_text(metadata[i].key));
-        pq_put_binary(&entry, 2, metadata[i].value);
-        pq_put_end(&entry);
-    }
+    put_entries(w, metadata, count, &file);
     pq_put_binary(&file, 6, span_of_text(PQ_CREATOR PARKA_VERSION PQ_BUILD));
     pq_put_list(&file, 7, PQ_WIRE_STRUCT, w->layout.count);
     for (size_t i = 0; i < w->layout.count; i++) {

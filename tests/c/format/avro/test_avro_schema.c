@@ -99,6 +99,7 @@ static void names_defaults_and_logical_types_are_kept(void **state) {
 
 static void forget_avro(col_field *field) {
     field->avro_name = field->avro_default = NULL;
+    field->from_avro = false;
     field->width = 0;
     for (size_t i = 0; i < field->num_children; i++) forget_avro(&field->children[i]);
 }
