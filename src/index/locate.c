@@ -1,12 +1,19 @@
 #include "index/locate.h"
 
 #include "format/log/delete.h"
+#include "table/tombstone_list.h"
 
 typedef struct {
     const arrivals *incoming;
     slice_merge merge;
     bool deletes_keep_order;
 } locator;
+
+static uint64_t logged_at(const slice_merge *m, const merge_entry *deleted) {
+    const slice_block *block = m->blocks.at;
+    while (deleted->ref >= block->first + block->count) block++;
+    return tombstone_time(block->instant.text);
+}
 
 /* `base` is NULL for a key that only the logs have, and `entry` for one that they lack. */
 static located_key judge(const locator *l, uint32_t key, uint32_t position, const key_version *base,
@@ -19,6 +26,7 @@ static located_key judge(const locator *l, uint32_t key, uint32_t position, cons
     located_key found = {.key = key, .position = position, .live = !log_decides || !entry->deleted};
     found.tombstone = !found.live && logged.orders;
     found.wins = flags & ARRIVAL_FORCED || version_wins(arriving, log_decides ? logged : *base);
+    if (found.tombstone && !found.wins) found.deleted_at = logged_at(&l->merge, entry);
     if (flags & ARRIVAL_DELETE && !l->deletes_keep_order) arriving.orders = NULL;
     found.folds = version_wins(arriving, logged) && (!base || version_wins(arriving, *base));
     /* Once a slice has had a partial block, Spark throws on a logged row that follows a logged delete. Hudi 1.0 does if
@@ -45,18 +53,37 @@ static void list_keys(const locator *l, const locate_request *request, buf *foun
     }
 }
 
-parka_status locate_keys(const read_context *context, const locate_request *request, buf *found, buf *group_ends,
-                         parka_error *err) {
+static parka_status locate_in(const read_context *context, const view_slice *slice, const locate_request *request,
+                              buf *found, buf *group_ends, parka_error *err) {
     locator l = {.incoming = request->incoming,
                  .deletes_keep_order =
                      context->keys->order_type && log_deletes_keep_ordering(&context->keys->ordering)};
-    parka_status rc = merge_open(context, request->slice, request->keys, &l.merge, err);
+    parka_status rc = merge_open(context, slice, request->keys, &l.merge, err);
     if (!rc) list_keys(&l, request, found);
     const pq_file *base = rc || group_ends->size ? NULL : l.merge.base.parquet;
     for (uint64_t group = 0, end = 0; base && group < pq_file_groups(base); group++)
         buf_put_le64(group_ends, end += pq_group_rows(base, group));
     merge_close(&l.merge);
     return !rc && (found->failed || group_ends->failed) ? err_memory(err) : rc;
+}
+
+parka_status locate_keys(const read_context *context, const locate_request *request, buf *found, buf *group_ends,
+                         parka_error *err) {
+    const view_slice *slice = request->slice;
+    size_t first = BUF_COUNT(found, located_key);
+    TRY(locate_in(context, slice, request, found, group_ends, err));
+
+    /* A compacted log gives every delete its own instant, which would bring an expired tombstone back. */
+    bool is_compacted = slice->num_logs && slice->logs[0] == slice->summary, needs_times = false;
+    for (size_t i = first; is_compacted && i < BUF_COUNT(found, located_key); i++)
+        needs_times |= BUF_ITEMS(found, located_key)[i].deleted_at != 0;
+    if (!needs_times) return PARKA_OK;
+
+    view_slice as_written = *slice;
+    as_written.logs = slice->originals;
+    as_written.num_logs = slice->num_originals;
+    found->size = first * sizeof(located_key);
+    return locate_in(context, &as_written, request, found, group_ends, err);
 }
 
 parka_status locate_deleted(const read_context *context, const view_slice *slice, const keymap *keys, buf *numbers,

@@ -5,8 +5,9 @@
 
 enum {
     ARRIVAL_DELETE = 1,
-    ARRIVAL_UNORDERED = 2, /* It goes by commit order. */
-    ARRIVAL_FORCED = 4,    /* Whatever is stored counts as deleted first. */
+    ARRIVAL_UNORDERED = 2,   /* It goes by commit order. */
+    ARRIVAL_FORCED = 4,      /* Whatever is stored counts as deleted first. */
+    ARRIVAL_KEEPS_ORDER = 8, /* A forced delete that is unordered only against what is stored. */
 };
 
 /* A batch after dedupe: one row for each key. */
@@ -19,11 +20,12 @@ typedef struct {
 
 typedef struct {
     uint32_t key;
-    uint32_t position; /* In the base file, or KEY_ABSENT for a key that only the logs have. */
-    bool live;         /* Else it is deleted, but still in the group's files. */
-    bool tombstone;    /* It is deleted with an ordering value. */
-    bool wins;         /* The incoming row replaces what is there. */
-    bool folds;        /* A reader would agree with that if the row went to a log. */
+    uint32_t position;   /* In the base file, or KEY_ABSENT for a key that only the logs have. */
+    bool live;           /* Else it is deleted, but still in the group's files. */
+    bool tombstone;      /* A log deletes it with an ordering value. */
+    bool wins;           /* The incoming row replaces what is there. */
+    bool folds;          /* A reader would agree with that if the row went to a log. */
+    uint64_t deleted_at; /* If the incoming row loses to a tombstone: when that was logged, as tombstone_time has it. */
 } located_key;
 
 typedef struct {

@@ -111,9 +111,8 @@ static parka_status may_be_due(const service_run *run, const tbl_state *state, c
     return PARKA_OK;
 }
 
-/* The active timeline may hold fewer commits than are retained. */
-static parka_status find_horizon(const service_run *run, const tbl_state *state, const tbl_retention *retention,
-                                 tl_time *out, parka_error *err) {
+parka_status clean_find_horizon(const service_run *run, const tbl_state *state, const tbl_retention *retention,
+                                tl_time *out, parka_error *err) {
     tbl_state *whole;
     *out = retention_horizon(state, retention);
     if (*out->text || state->timeline.has_archive) return PARKA_OK;
@@ -129,7 +128,7 @@ static parka_status plan(const service_run *run, const tbl_state *state, cleanin
     tbl_view view;
     bool due;
     if (run->options.retain_commits) retention = (tbl_retention){KEEP_COMMITS, run->options.retain_commits, true};
-    TRY(find_horizon(run, state, &retention, &horizon, err));
+    TRY(clean_find_horizon(run, state, &retention, &horizon, err));
     TRY(may_be_due(run, state, horizon.text, &c->a, &due, err));
     if (!due || !*horizon.text || tl_has_pending(&state->timeline, "clean")) return PARKA_OK;
     TRY(retention_heed_holds(state, &c->a, &horizon, err));

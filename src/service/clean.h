@@ -6,3 +6,7 @@
 /* Finishes the oldest pending clean that nobody else is running. */
 service_fn clean_resume;
 service_fn clean_files;
+
+/* As retention_horizon, but it reads the archive if the active timeline holds fewer commits than are retained. */
+parka_status clean_find_horizon(const service_run *run, const tbl_state *state, const tbl_retention *retention,
+                                tl_time *out, parka_error *err);

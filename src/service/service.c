@@ -4,6 +4,7 @@
 #include "service/clean.h"
 #include "service/cluster.h"
 #include "service/compact.h"
+#include "service/expire.h"
 #include "service/metadata.h"
 #include "service/rewind.h"
 #include "write/attempt.h"
@@ -44,6 +45,11 @@ static parka_status under_lock(service_run *run, locked_fn *first, locked_fn *th
     return rc;
 }
 
+static parka_status clean(service_run *run, parka_error *err) {
+    TRY(run_service(run, clean_files, err));
+    return run_service(run, expire_tombstones, err);
+}
+
 /* Clustering needs cleaning, without which its commit could never be archived. */
 static parka_status run_what_is_due(service_run *run, bool mor, parka_error *err) {
     const tbl_settings *s = &run->settings;
@@ -56,7 +62,7 @@ static parka_status run_what_is_due(service_run *run, bool mor, parka_error *err
     if (mor && (asked || s->compacts_logs_inline)) TRY(run_service(run, compact_logs, err));
     if (s->clusters_inline || (asked && s->retention.automatic)) TRY(run_service(run, cluster_groups, err));
     TRY(resume_all(run, clean_resume, err));
-    if (s->retention.automatic) TRY(run_service(run, clean_files, err));
+    if (s->retention.automatic) TRY(clean(run, err));
     TRY(run_service(run, metadata_compact, err));
     return asked || s->archives_inline ? run_service(run, archive_instants, err) : PARKA_OK;
 }
@@ -73,7 +79,7 @@ static parka_status dispatch(service_run *run, bool mor, parka_error *err) {
         return run_service(run, compact_base_files, err);
     case PARKA_COMPACT_LOGS: return run_service(run, compact_logs, err);
     case PARKA_CLUSTER: return run_service(run, cluster_groups, err);
-    case PARKA_CLEAN: return run_service(run, clean_files, err);
+    case PARKA_CLEAN: return clean(run, err);
     case PARKA_ARCHIVE: TRY(run_service(run, metadata_compact, err)); return run_service(run, archive_instants, err);
     case PARKA_SAVEPOINT: return under_lock(run, rewind_dead, rewind_savepoint, err);
     case PARKA_DROP_SAVEPOINT: return under_lock(run, rewind_drop_savepoint, NULL, err);

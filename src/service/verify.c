@@ -71,6 +71,7 @@ parka_status verify_table(parka_table *table, const parka_verify_options *option
     job.phase = "rows";
     TRY_DONE(verify_rows(&job, err));
     TRY_DONE(verify_metadata(&job, err));
+    TRY_DONE(verify_tombstones(&job, table, err));
     sort_items(out->found.data, findings_count(out), sizeof(finding), order_findings);
     *totals = (verify_totals){job.files, job.bytes, job.rows};
 done:

@@ -36,6 +36,7 @@ typedef struct {
 parka_status verify_files(void *job, size_t group, parka_error *err);
 parka_status verify_rows(verify_job *job, parka_error *err);
 parka_status verify_metadata(verify_job *job, parka_error *err);
+parka_status verify_tombstones(verify_job *job, parka_table *table, parka_error *err);
 
 /* Reports progress, and gives PARKA_CANCELLED once the caller has asked to stop. */
 parka_status verify_poll(verify_job *job, parka_error *err);

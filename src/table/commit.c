@@ -226,6 +226,7 @@ static void copy_notes(copier *c, const json_t *json, tl_commit *commit) {
     commit->schema_with_ids = copy(c, json_text_at(notes, "latest_schema"));
     commit->moves_rows_only = json_is_true(json_object_get(json, "compacted")) ||
                               text_ends(commit->operation, "COMPACT") || text_equal(commit->operation, "CLUSTER");
+    commit->tombstones = copy(c, json_text_at(notes, COMMIT_NOTE_TOMBSTONES));
     commit->checkpoint_notes = copy_checkpoints(c, notes);
     commit->follows = copy(c, json_text_at(notes, COMMIT_NOTE_FOLLOWS));
     commit->by_parka = late;

@@ -13,6 +13,7 @@
 #define COMMIT_NOTE_LOGS_WON "parka.log.rows.won"
 #define COMMIT_NOTE_FOLLOWS "parka.follows"
 #define COMMIT_NOTE_CHECKPOINTS "parka.checkpoints"
+#define COMMIT_NOTE_TOMBSTONES "parka.tombstones"
 
 /* The checkpoints of Hudi's Streamer, in its two forms, and of Spark's streaming sink. */
 #define COMMIT_NOTE_STREAMER "deltastreamer.checkpoint.key"
@@ -56,6 +57,7 @@ typedef struct {
     const char *schema;           /* Avro, or NULL. */
     const char *schema_with_ids;  /* Of a table with schema-on-read, else NULL. */
     const char *checkpoint_notes; /* A JSON object of the notes that are checkpoints, or NULL. */
+    const char *tombstones;       /* The list of table/tombstone_list.h, or NULL. */
     const char *follows;          /* The file of the commit that completed last before this one, or NULL. */
     size_t num_stats;
     tl_write_stat *stats; /* Sorted by group. */

@@ -42,6 +42,7 @@ static bool add_stat(json_t *stats, const tl_write_stat *stat) {
 static bool add_notes(json_t *notes, const tl_commit *commit, bool replaces) {
     return (!commit->checkpoint_notes ||
             !json_object_update_new(notes, json_loads(commit->checkpoint_notes, 0, NULL))) &&
+           (!commit->tombstones || json_put(notes, COMMIT_NOTE_TOMBSTONES, json_string(commit->tombstones))) &&
            json_put(notes, "schema", json_string(commit->schema)) &&
            (!commit->schema_with_ids || json_put(notes, "latest_schema", json_string(commit->schema_with_ids))) &&
            (!commit->follows || json_put(notes, COMMIT_NOTE_FOLLOWS, json_string(commit->follows))) &&

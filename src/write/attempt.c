@@ -11,6 +11,7 @@
 #include "write/recover.h"
 #include "write/resolve.h"
 #include "write/spread.h"
+#include "write/tombstones.h"
 
 /* A short write that keeps losing holds the lock for a whole attempt, so that it is sure to finish. */
 #define CONFLICTS_BEFORE_LOCKING 3
@@ -181,6 +182,7 @@ static parka_status resolve_all(attempt *t, parka_error *err) {
                               .schema = job->schema_json,
                               .log_rows_won = job->state->config.mor};
     TRY(pending_load(job->state, &job->attempt, &job->pending, err));
+    TRY(tombstones_begin(job, err));
     TRY(load_view(t, err));
     job_enter_phase(job, "locating", job->num_partitions);
     if (job_replaces(job)) TRY(list_replaced(t, err));
@@ -232,6 +234,7 @@ static parka_status check_under_lock(void *self, const tbl_state *fresh, parka_e
     TRY(pending_load(fresh, &job->attempt, &pending, err));
     TRY(check_services(t, fresh, &pending, err));
     rc = conflict_check_commits(job, fresh, &pending, err);
+    if (!rc) rc = tombstones_commit(job, fresh, err);
     t->may_retry = rc == PARKA_CONFLICT && !(job->streamed && rewrites_any(job));
     return rc;
 }
@@ -269,6 +272,7 @@ static parka_status run_attempt(attempt *t, parka_commit *out, parka_error *err)
     }
     if (!job->txn) TRY(job_begin_txn(job, t->held_lock, err));
     TRY(retry_if_outdated(t, job_has_workers(job) ? spread_output(job, err) : output_write(job, err)));
+    TRY(retry_if_outdated(t, tombstones_write(job, err)));
     job_enter_phase(job, "committing", 0);
     TRY(job_poll(job, err));
     TRY(txn_commit(job->txn, &t->held_lock, &job->reader, &job->commit, check_under_lock, t, &completed, err));

@@ -3,6 +3,7 @@
 
 #include "read/slice.h"
 #include "write/staging.h"
+#include "write/tombstones.h"
 
 /* How a row meets the one before it. */
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
     uint32_t latest; /* The incoming row that stands for all so far. */
     uint32_t winner; /* The one whose ordering value it has, or KEY_ABSENT if any row beats it. */
     bool deleted;
+    bool beat_tombstone;
     blend_step last;    /* Against the stored row. */
     write_group *group; /* Where that is. */
     bool fills;         /* The stored row has a gap that the incoming ones fill. */
@@ -29,6 +31,7 @@ typedef struct {
     key_state *states;
     blend_step *steps;
     uint8_t *kept;
+    const tombstone *tombstones; /* For each key, or NULL. */
 } blender;
 
 static parka_status number_keys(blender *b, parka_error *err) {
@@ -104,6 +107,14 @@ static void take_step(blender *b, uint32_t row, bool deletes, const col_array *o
         state->last.earlier = KEY_ABSENT;
 }
 
+/* A row that is older than its key's delete fills no gap of a newer one. If none follows, resolving finds it late. */
+static void heed_tombstone(blender *b, uint32_t row, const col_array *orders) {
+    key_state *state = &b->states[b->numbers[row]];
+    if (!b->tombstones || state->group || state->beat_tombstone || b->job->options.unique_keys) return;
+    state->beat_tombstone = !orders || !tombstone_holds(&b->tombstones[b->numbers[row]], orders, row);
+    state->deleted |= !state->beat_tombstone;
+}
+
 static void plan_last_step(key_state *state, const col_array *orders) {
     /* A reader would fill a logged row's gaps from the one that was deleted before it. */
     if (state->group && state->last.earlier == KEY_ABSENT && !state->deleted) state->group->rewrites = true;
@@ -125,8 +136,10 @@ static parka_status plan_steps(blender *b, parka_error *err) {
         rc = keys_append_order(keys, &b->pool, orders, err);
         keys_mark_null_order(keys, &b->pool, unordered);
     }
-    for (uint32_t row = 0; !rc && row < b->count; row++)
+    for (uint32_t row = 0; !rc && row < b->count; row++) {
         take_step(b, row, flags && flags[row], unordered[row] ? NULL : orders);
+        heed_tombstone(b, row, unordered[row] ? NULL : orders);
+    }
     for (size_t i = 0; !rc && i < keymap_count(&b->keys); i++) plan_last_step(&b->states[i], orders);
     col_clear(&values);
     return rc;
@@ -178,6 +191,8 @@ parka_status blend_rows(write_job *job, key_scope scope, const spool *rows, spoo
     TRY_DONE(spool_append_to(rows, &b.pool, err));
     TRY_DONE(number_keys(&b, err));
     TRY_DONE(read_stored(&b, scope, err));
+    if (job->options.mode == PARKA_UPSERT)
+        TRY_DONE(tombstones_find(job, scope.at->path, &b.keys.keys, NULL, &b.a, &b.tombstones, err));
     TRY_DONE(plan_steps(&b, err));
     TRY_DONE(spool_open_tail(out, err));
     TRY_DONE(blend_columns(&b, &out->tail, err));

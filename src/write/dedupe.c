@@ -55,11 +55,12 @@ static void contest(arrivals *incoming, uint32_t *winner, uint32_t row) {
     *winner = row;
 }
 
-/* Such a delete keeps its ordering value against the rest of the batch, but needs none against what is stored. */
+/* Such a delete keeps its ordering value against the rest of the batch and for its tombstone, but needs none against
+ * what is stored. */
 static void unorder_forced_deletes(arrivals *incoming) {
     const uint8_t both = ARRIVAL_DELETE | ARRIVAL_FORCED;
     for (uint8_t *flags = incoming->flags.data; flags < incoming->flags.data + incoming->flags.size; flags++) {
-        if ((*flags & both) == both) *flags |= ARRIVAL_UNORDERED;
+        if ((*flags & (both | ARRIVAL_UNORDERED)) == both) *flags |= ARRIVAL_UNORDERED | ARRIVAL_KEEPS_ORDER;
     }
 }
 

@@ -10,6 +10,7 @@
 #include "write/inserts.h"
 #include "write/mirror/build.h"
 #include "write/premise.h"
+#include "write/tombstones.h"
 
 #define REPORT_EVERY_MS 50
 
@@ -142,6 +143,7 @@ void write_partition_clear(write_partition *p) {
 void job_end_attempt(write_job *job) {
     for (size_t i = 0; i < job->num_partitions; i++) write_partition_clear(&job->partitions[i]);
     job->num_partitions = 0;
+    tombstones_end(job);
     arena_clear(&job->attempt);
     tbl_state_release(job->state);
     job->state = NULL;

@@ -10,6 +10,7 @@
 #include "write/txn.h"
 
 typedef struct insert_stream insert_stream;
+typedef struct write_tombstones write_tombstones;
 
 /* An edit is a staged row and then these two int32 columns. */
 enum { EDIT_POSITION, EDIT_KIND, EDIT_COLUMNS };
@@ -117,6 +118,7 @@ typedef struct {
     read_context reader;
     tbl_view view;
     tbl_pending pending;
+    write_tombstones *tombstones; /* NULL in a service, and in a table that has no ordering. */
     size_t num_partitions;
     write_partition *partitions; /* By path. */
     tl_commit commit;

@@ -5,6 +5,7 @@
 #include "write/resolve.h"
 #include "write/search.h"
 #include "write/spread.h"
+#include "write/tombstones.h"
 
 #define KEY_SHARE 16 /* A probe reads about a file's bytes over this. */
 
@@ -39,6 +40,7 @@ static void pack_unit(void *context, size_t index, buf *out) {
     out->failed |= parcels_note_piece(unit->rows, unit->piece, unit->pieces, &rows, NULL) != PARKA_OK;
     parcels_pack(parcels_of(&rows), parcels_count(&rows), out);
     spool_clear(&rows);
+    tombstones_pack_list(job, out);
     buf_put_varint(out, unit->scope.count);
     for (const write_partition *p = unit->scope.at; p < unit->scope.at + unit->scope.count; p++) {
         wire_put_text(out, p->path);
@@ -94,6 +96,7 @@ static parka_status take_unit(void *context, size_t index, wire_reader *r, parka
     write_job *job = ((locating *)context)->job;
     locate_unit *unit = unit_at(context, index);
     write_partition *first = unit->scope.at;
+    TRY(tombstones_unpack_changes(job, r, err));
     bool all_new = wire_number(r);
     if (all_new) TRY(parcels_note_piece(unit->rows, unit->piece, unit->pieces, &first->new_rows, err));
     for (size_t i = 0; !all_new && i < unit->scope.count; i++) TRY(take_partition(job, &first[i], r, err));
@@ -186,9 +189,11 @@ static parka_status locate_piece(task_worker *w, write_input *input, spool *abse
     write_job *job = &w->job;
     TRY(parcels_note(&w->task->in, NULL, absent, err));
     TRY(parcels_load(job, absent, &input->input, 1, err));
+    TRY(tombstones_unpack_list(job, &w->task->in, err));
     TRY(unpack_scope(w, input, err));
     job->mixed = input;
     TRY(job->global ? resolve_table(job, err) : resolve_partition(job, job->partitions, err));
+    TRY(tombstones_pack_changes(job, &w->task->result, err));
     bool all_new = !job->global && !job->settings.index.buckets &&
                    (job->partitions->inserts == &input->input || !input->input.rows);
     buf_put_varint(&w->task->result, all_new);

@@ -4,6 +4,7 @@
 
 #include "metadata/layout.h"
 #include "table/schema_ids.h"
+#include "table/tombstone_list.h"
 #include "table/view_cache.h"
 #include "write/folders.h"
 #include "write/heartbeat.h"
@@ -31,6 +32,7 @@ struct write_txn {
     tbl_state *mirrored; /* Retained once the metadata table may have this instant. */
     txn_remains remains;
     bool shared;
+    bool has_tombstones;
     const char *token;
     char own_token[16];
     txn_wanted_fn *check_wanted; /* Of another process's instant; else NULL. */
@@ -165,6 +167,13 @@ parka_status txn_upload(write_txn *txn, const char *partition, const char *name,
     return txn->check_wanted ? txn->check_wanted(txn->check_context, err) : PARKA_OK;
 }
 
+parka_status txn_upload_tombstones(write_txn *txn, store_upload **out, parka_error *err) {
+    store *s = txn->env->store;
+    if (txn->has_tombstones) TRY(tombstone_run_remove(txn->env, txn->instant.text, err));
+    txn->has_tombstones = true;
+    return s->ops->upload(s, tombstone_path_of(txn->instant.text).text, out, err);
+}
+
 static bool keep_text(arena *a, const char **text) { return !*text || (*text = arena_strdup(a, *text)); }
 
 static bool keep_stat(arena *a, const tl_write_stat *from, tl_write_stat *stat) {
@@ -256,6 +265,7 @@ parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_cont
     TRY_DONE(ledger_notes(txn->table, guard.state, txn->instant.text, &txn->checkpoints, &txn->a,
                           &commit->checkpoint_notes, err));
     if (check) TRY_DONE(check(context, guard.state, err));
+    if (!commit->tombstones) TRY_DONE(tombstone_list_carry(txn->table, guard.state, &txn->a, &commit->tombstones, err));
     if (txn->history) TRY_DONE(store_schema_history(txn, &guard, commit, err));
     const tl_instant *latest = tl_latest_write(&guard.state->timeline, TL_NOW);
     commit->follows = latest ? latest->file_name : NULL;
@@ -267,6 +277,7 @@ parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_cont
     rc = publish(txn, &guard, buf_span(&body), out_completed, err);
 done:
     commit->follows = NULL; /* It was the guard's. */
+    commit->tombstones = NULL;
     mirror_free(changes);
     for (size_t i = 0; txn->outcome == PENDING && i < commit->num_stats; i++) {
         if (made[i]) txn->env->store->ops->remove(txn->env->store, made[i], false, NULL);
@@ -332,6 +343,7 @@ static bool undo(write_txn *txn) {
     bool may_be_resumed = is_resumable && txn_check_alive(txn, NULL) == PARKA_CONFLICT;
     if (!may_be_resumed && txn->mirrored && mirror_withdraw(txn->mirrored, txn->instant.text, NULL)) return false;
     if (store_for(s, BUF_COUNT(&txn->files, marked_file), remove_file, txn, NULL) || may_be_resumed) return false;
+    if (txn->has_tombstones && tombstone_run_remove(txn->env, txn->instant.text, NULL)) return false;
     if (txn->shared && !undo_marked(txn)) return false;
     if (txn->started && s->ops->remove(s, txn->inflight, true, NULL)) return false;
     return txn->remains || !txn->requested || !s->ops->remove(s, txn->requested, true, NULL);

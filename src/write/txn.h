@@ -42,6 +42,8 @@ const char *txn_file_name(const write_txn *txn, arena *a, file_kind kind, const 
 /* Marks the file, and then starts it. */
 parka_status txn_upload(write_txn *txn, const char *partition, const char *name, bool rewrites, store_upload **out,
                         parka_error *err);
+/* Starts the instant's file of tombstones, in place of one from an earlier attempt. */
+parka_status txn_upload_tombstones(write_txn *txn, store_upload **out, parka_error *err);
 /* Copies the stat. */
 parka_status txn_add_stat(write_txn *txn, const tl_write_stat *stat, parka_error *err);
 
@@ -63,7 +65,8 @@ void txn_set_checkpoints(write_txn *txn, ledger_update update);
 /* The schema-on-read history that its files are written with, or NULL. It must outlive it. */
 void txn_set_schema_history(write_txn *txn, const schema_history *history);
 
-/* Judges, under the lock, the timeline as it is then. */
+/* Judges, under the lock, the timeline as it is then. It may give the commit a new list of tombstones, without which
+ * the table's list is carried on. */
 typedef parka_status txn_check_fn(void *context, const tbl_state *fresh, parka_error *err);
 
 /* Publishes `commit` with the stats that were added. After a refusal by `check`, which may be NULL, it may be called

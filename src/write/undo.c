@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "table/tombstone_list.h"
 #include "write/folders.h"
 #include "write/heartbeat.h"
 #include "write/history.h"
@@ -89,6 +90,7 @@ static parka_status remove_instants(undoing *u, text_list times, bool keeps_plan
         const char *time = times.at[i - 1];
         const char *inflight = instant_key(&state->config, time, NULL, "compaction", TL_INFLIGHT, &u->a);
         if (!inflight) return err_memory(err);
+        if (tombstones_are_possible(&state->config)) TRY(tombstone_run_remove(state->env, time, err));
         if (keeps_plan) {
             TRY(s->ops->remove(s, inflight, true, err));
         } else {

@@ -3,6 +3,7 @@
 #include "metadata/record_index.h"
 #include "write/dedupe.h"
 #include "write/place.h"
+#include "write/tombstones.h"
 
 enum {
     KEY_LIVE = 1,
@@ -19,6 +20,7 @@ typedef struct {
     const key_search *search;
     uint8_t *states; /* For each key. */
     buf *placements;
+    const tombstone *entries; /* For each key, what the table's tombstones say of it. NULL if there are none. */
 } judging;
 
 static parka_status check_live_key(const judging *j, const searched_group *in, uint32_t key, parka_error *err) {
@@ -57,6 +59,77 @@ static parka_status mark_live_keys(const judging *j, const searched_group *in, p
     return PARKA_OK;
 }
 
+static bool sets_tombstone(uint8_t flags) {
+    return flags & ARRIVAL_DELETE && (!(flags & ARRIVAL_UNORDERED) || flags & ARRIVAL_KEEPS_ORDER);
+}
+
+/* A write that promises new keys stores every row or fails, so no tombstone holds one of its rows back. */
+static bool heeds_tombstones(const write_job *job, uint8_t flags) {
+    if (job->options.mode != PARKA_UPSERT || flags & (ARRIVAL_UNORDERED | ARRIVAL_FORCED)) return false;
+    return flags & ARRIVAL_DELETE || !job->options.unique_keys;
+}
+
+/* A live key has a tombstone only if another engine put the row back. That matters once the row is deleted again. */
+static parka_status find_tombstones(judging *j, arena *a, parka_error *err) {
+    const keymap *keys = &j->search->incoming->keys;
+    uint8_t *wanted;
+    if (!j->job->tombstones->seen.list.count) return PARKA_OK;
+
+    TRY(ARENA_NEW(a, wanted, keymap_count(keys) + 1, err));
+    for (uint32_t key = 0; key < keymap_count(keys); key++) {
+        uint8_t flags = search_flags(j->search, key);
+        wanted[key] = !(j->states[key] & KEY_LIVE) || (flags & ARRIVAL_DELETE && !sets_tombstone(flags));
+    }
+    return tombstones_find(j->job, j->search->scope.at->path, &keys->keys, wanted, a, &j->entries, err);
+}
+
+static void mark_held_keys(const judging *j) {
+    const key_search *search = j->search;
+    for (uint32_t key = 0; j->entries && key < keymap_count(&search->incoming->keys); key++) {
+        uint8_t flags = search_flags(search, key);
+        if (!heeds_tombstones(j->job, flags)) continue;
+        if (!tombstone_holds(&j->entries[key], &search->incoming->orders, search_row(search, key))) continue;
+        j->states[key] |= KEY_LATE | KEY_TAKEN;
+        search_home(search, key)->late += !(flags & ARRIVAL_DELETE); /* Deleting what is deleted is not late. */
+    }
+}
+
+/* The table's tombstones decide, so that both table types agree. A delete in a log holds a row back only if they do not
+ * know of it, because another engine or an earlier release wrote it. */
+static void overrule_logged_deletes(const judging *j, const searched_group *in) {
+    located_key *found = BUF_ITEMS(&in->found, located_key);
+    for (located_key *one = found; one < found + BUF_COUNT(&in->found, located_key); one++) {
+        if (!one->deleted_at) continue;
+        bool expired = one->deleted_at < j->job->tombstones->seen.list.since;
+        bool is_known = j->entries && j->entries[one->key].time >= one->deleted_at;
+        if (!expired && !is_known && heeds_tombstones(j->job, search_flags(j->search, one->key))) continue;
+        one->wins = true;
+        one->tombstone = false;
+    }
+}
+
+static parka_status change_tombstones(const judging *j, parka_error *err) {
+    const arrivals *incoming = j->search->incoming;
+    buf changes = {.mem = j->job->env->mem};
+    uint64_t place = tombstones_place(j->job, j->search->scope.at->path), word;
+    bool may_change = j->entries || j->job->has_flag;
+
+    for (uint32_t key = 0; may_change && key < keymap_count(&incoming->keys); key++) {
+        bool sets = sets_tombstone(search_flags(j->search, key)), ends = j->entries && j->entries[key].stands;
+        bool row_stays = job_replaces(j->job) && j->states[key] & KEY_LIVE; /* In a partition that is kept. */
+        if (j->states[key] & KEY_LATE || row_stays || (!sets && !ends)) continue;
+
+        tombstone entry = {tombstone_key_of(&incoming->keys.keys, key), place, .stands = sets};
+        if (sets) entry.order = tombstone_order_of(&incoming->orders, search_row(j->search, key), &word);
+        tombstone_put(&changes, &entry);
+    }
+
+    parka_status rc = buf_status(&changes, err);
+    if (!rc) rc = tombstones_change(j->job, buf_span(&changes), err);
+    buf_clear(&changes);
+    return rc;
+}
+
 /* Under a global index a row has to beat its key in every partition. A tombstone counts only if no row is live. */
 static void mark_late_keys(const judging *j, const searched_group *in) {
     const located_key *found = BUF_ITEMS(&in->found, located_key);
@@ -81,6 +154,7 @@ static verdict judge_in_partition(const judging *j, const searched_group *in, co
     if (!found->live && *state) return LEAVE; /* The key lives in another group, or came back in one. */
     *state |= KEY_TAKEN;
     if (found->wins) return count_applied(&in->group->counts, found, deletes);
+    *state |= KEY_LATE;
     in->partition->late += found->live || !deletes;
     return LEAVE;
 }
@@ -140,15 +214,22 @@ parka_status verdicts_reach(const key_search *search, buf *placements, uint8_t *
     write_job *job = search->job;
     size_t num_keys = keymap_count(&search->incoming->keys);
     size_t edited = job_replaces(job) ? 0 : search->count; /* An overwrite touches no group that it keeps. */
-    judging j = {job, search, NULL, placements};
+    bool has_tombstones = job->tombstones && !tombstones_end_unresolved(job);
+    judging j = {job, search, NULL, placements, NULL};
+    arena a = {.mem = job->env->mem};
     parka_status rc = PARKA_OK;
     TRY(MEM_NEW(job->env->mem, j.states, num_keys + 1, err));
     for (size_t i = 0; i < search->count; i++) TRY_DONE(mark_live_keys(&j, &search->groups[i], err));
+    if (has_tombstones) TRY_DONE(find_tombstones(&j, &a, err));
+    mark_held_keys(&j);
+    for (size_t i = 0; has_tombstones && i < edited; i++) overrule_logged_deletes(&j, &search->groups[i]);
     for (size_t i = 0; job->global && i < edited; i++) mark_late_keys(&j, &search->groups[i]);
     for (size_t i = 0; i < edited; i++) TRY_DONE(place_in_group(&j, &search->groups[i], err));
     for (uint32_t key = 0; key < num_keys; key++)
         is_new[search_row(search, key)] = !(j.states[key] & KEY_TAKEN) && !(search_flags(search, key) & ARRIVAL_DELETE);
+    if (has_tombstones) rc = change_tombstones(&j, err);
 done:
+    arena_clear(&a);
     mem_free(j.states);
     return rc;
 }

@@ -6,13 +6,10 @@ from rowsets import FLAG
 
 
 class Model:
-    """A row's identity is its key and partition values. `ordering` is empty where the later write wins.
+    """A row's identity is its key and partition values. `ordering` is empty where the later write wins."""
 
-    `is_remembered` says whether a delete with some ordering value leaves a tombstone.
-    """
-
-    def __init__(self, identity, ordering, is_remembered):
-        self.identity, self.ordering, self.is_remembered = identity, ordering, is_remembered
+    def __init__(self, identity, ordering):
+        self.identity, self.ordering = identity, ordering
         self.rows = {}
         self.tombstones = {}  # The ordering value that a deleted key's next row must reach.
         self.begin()
@@ -47,21 +44,19 @@ class Model:
 
     def apply(self, key, rows):
         """The rows of one key, one by one. All but the last winner are late."""
-        winner, swept = None, False
+        winner = None
         standing = self.order(self.rows[key]) if key in self.rows else self.tombstones.get(key)
         for row in rows:
             if self.order(row) is None or standing is None or self.order(row) >= standing:
                 winner, standing = row, self.order(row)
-                swept |= standing is None
         self.late += len(rows) - 1
         if winner is None:  # Deleting what is already deleted is not late.
             self.late += key in self.rows or not max(reversed(rows), key=self.order).get(FLAG)
         elif not winner.get(FLAG):
             self.put(winner)
         else:
-            stored = key in self.rows or key in self.tombstones
             self.remove([key])
-            if stored and not swept and self.is_remembered(standing):
+            if standing is not None:
                 self.tombstones[key] = standing
 
     def upsert(self, batch):
@@ -71,6 +66,10 @@ class Model:
         for key, rows in by_key.items():
             self.apply(key, rows)
 
-    def overwrite(self, batch, replaced):
+    def empty(self, replaced):
+        """Removes the partitions of the identities that `replaced` accepts."""
         self.remove(filter(replaced, [*self.rows, *self.tombstones]))
+
+    def overwrite(self, batch, replaced):
+        self.empty(replaced)
         self.upsert(batch)

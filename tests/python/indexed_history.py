@@ -22,6 +22,10 @@ class GlobalModel(Model):
         self.remove(place for place in self.places(row) if place != self.key(row))
         super().put(row)
 
+    def empty(self, replaced):
+        """A tombstone belongs to the table, unless that has only one partition."""
+        self.remove(filter(replaced, [*self.rows, *(self.tombstones if self.width == len(self.identity) else ())]))
+
     def upsert(self, batch):
         by_key = defaultdict(list)
         for row in batch:
@@ -35,7 +39,7 @@ class GlobalHistory(History):
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self.model = GlobalModel(len(self.key), self.identity, list(self.ordering), self.is_remembered)
+        self.model = GlobalModel(len(self.key), self.identity, list(self.ordering))
 
     def append(self):
         rows = {self.model.key(row)[: len(self.key)]: row for row in self.random_rows()}.values()
@@ -60,5 +64,9 @@ class GlobalHistory(History):
                 for row in rows
                 if all(place[width:] == partition for place in [self.model.key(row), *self.model.places(row)])
             ]
+        ended = (
+            {place for row in rows for place in self.model.places(row)} if only_partitions else self.model.tombstones
+        )
+        self.model.remove(place for place in ended if place not in self.model.rows)
         self.model.overwrite(rows, lambda key: not only_partitions or (rows and key[width:] == partition))
         return self.table.overwrite(self.stream(rows), only_partitions)

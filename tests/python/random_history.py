@@ -111,17 +111,13 @@ class History:
         self.folder, self.steps, self.clock = folder, [], 0
         layout = [list(self.key), list(self.ordering), list(self.partition), "mor" if self.mor else "cow", bool(cdc)]
         self.table = parka.HudiTable.create(folder, self.schema, *layout, options)
-        self.model = Model(self.identity, list(self.ordering), self.is_remembered)
-        self.homes = {}  # For each key that is or was stored: its partition, file group and base file.
+        self.model = Model(self.identity, list(self.ordering))
+        self.homes = {}  # For each key that is or was stored: its partition.
         print(layout, options)
 
     @property
     def schema(self):
         return pa.schema(self.columns)
-
-    def is_remembered(self, order):
-        """Only logs hold tombstones, and there a lone 32-bit 0 means that the delete has no ordering value."""
-        return self.mor and not (order == (0,) and self.columns["ts"] == pa.int32())
 
     def reopen(self):
         limit, threads = self.rng.choice(["16KB", "256KB", "4MB", None]), self.rng.choice([1, 2, 5])
@@ -184,7 +180,7 @@ class History:
     def delete_keys(self):
         names = self.rng.choice([self.identity, list(self.key)])
         keys = {tuple(row[name] for name in names): row for row in self.random_rows()[: self.num_keys // 2]}
-        self.model.remove(key for key in self.homes if key[: len(names)] in keys)
+        self.model.remove(key for key in [*self.model.rows, *self.model.tombstones] if key[: len(names)] in keys)
         return self.table.delete_keys(self.stream(list(keys.values()), pa.schema(map(self.schema.field, names))))
 
     def delete_where(self):
@@ -203,19 +199,12 @@ class History:
         if not (self.partition and self.model.rows):
             return self.upsert()
         victim = self.rng.choice(list(self.model.rows))
-        self.model.remove(key for key in self.model.rows if key[len(self.key) :] == victim[len(self.key) :])
-        return self.table.drop_partitions(self.homes[victim][0])
+        self.model.empty(lambda key: key[len(self.key) :] == victim[len(self.key) :])
+        return self.table.drop_partitions(self.homes[victim])
 
-    def follow_tombstones(self):
-        """Only the table can say when it rewrote a base file, and with that let a tombstone go."""
-        bases = {(piece.partition, piece.file_id): piece.base_file for piece in self.table.file_slices()}
-        lasting = self.model.tombstones.items()
-        self.model.tombstones = {
-            key: order for key, order in lasting if bases.get(self.homes[key][:2]) == self.homes[key][2]
-        }
+    def note_homes(self):
         for row in rows_of(self.table.read_snapshot(columns=self.identity, meta=True)):
-            group = row["_hoodie_partition_path"], row["_hoodie_file_name"].split("_")[0]
-            self.homes[self.model.key(row)] = (*group, bases[group])
+            self.homes[self.model.key(row)] = row["_hoodie_partition_path"]
 
     def step(self):
         writes = [self.upsert] * 5 + [self.upsert_with_flags] * 5 + [self.append, self.grow_schema] * 2
@@ -228,6 +217,6 @@ class History:
         self.model.begin()
         commit = write()
         print(write.__name__, commit)
-        self.follow_tombstones()
+        self.note_homes()
         self.steps.append(Step(commit, self.schema, list(self.model.rows.values()), self.model.changes))
         return self.steps[-1]

@@ -1,59 +1,254 @@
 """What a delete does to the rows of its key that come after it. A negative number here deletes with that ordering."""
 
+import shutil
+
 import pyarrow as pa
 import pytest
 from rowsets import FLAG, values
+from task_pools import SpreadTable
+from upkeep import BY_HAND, PER_PARTITION, SHORT_TIMELINE, leave_unfinished
 
 import parka
 
 SWEEP = None  # A delete with no ordering value.
+FOLDER = ".hoodie/parka.tombstones"
+TWO_COMMITS = {"hoodie.clean.policy": "KEEP_LATEST_COMMITS", "hoodie.clean.commits.retained": 2}
+
+both_types = pytest.mark.parametrize("table_type", ["cow", "mor"])
 
 
-def events(orders, key=1):
+def events(orders, key=1, city="oslo"):
     ts = pa.array([order and abs(order) for order in orders], pa.int64())
-    return pa.table({"id": [key] * len(orders), "ts": ts, FLAG: [order is SWEEP or order < 0 for order in orders]})
+    flags = [order is SWEEP or order < 0 for order in orders]
+    keys = key if isinstance(key, list) else [key] * len(orders)
+    return pa.table({"id": keys, "ts": ts, "city": [city] * len(orders), FLAG: flags})
 
 
-def loaded(folder, table_type):
-    table = parka.HudiTable.create(folder, events([5]).drop_columns(FLAG).schema, "id", "ts", table_type=table_type)
-    table.upsert(events([5]))
+def rows(orders, key=1, city="oslo"):
+    return events(orders, key, city).drop_columns(FLAG)
+
+
+def loaded(folder, table_type="cow", options=None, partition_by=None):
+    table = parka.HudiTable.create(folder, rows([5]).schema, "id", "ts", partition_by, table_type, options=options)
+    table.upsert(events([5, 5], [1, 100]))
     return table
 
 
-@pytest.mark.parametrize("table_type", ["cow", "mor"])
+def holds(table, key=1, city="oslo"):
+    """Whether a row of that key at 7 is late. If it is not, it is now in the table."""
+    commit = table.upsert(events([7], key, city))
+    found = values(table.read_snapshot(filter=f"id = {key} AND city = '{city}'"), "ts")
+    assert (commit.num_late, commit.num_inserts, found) in [(1, 0, []), (0, 1, [7])]
+    return not found
+
+
+def tombstone_files(folder):
+    return sorted((folder / FOLDER).glob("2*"))
+
+
+@both_types
+@pytest.mark.parametrize("compacts", [False, True])
 @pytest.mark.parametrize(
-    ("commits", "in_cow", "in_mor"),
+    ("commits", "left"),
     [
-        ([[-9], [7]], [7], []),
-        ([[-9], [9]], [9], [9]),
-        ([[-6], [-9], [7]], [7], []),
-        ([[-9], [-6], [7]], [7], []),
-        ([[-4], [3]], [5], [5]),
-        ([[SWEEP], [3]], [3], [3]),
-        ([[8], [SWEEP], [3], [4]], [4], [4]),
-        ([[-9], [SWEEP], [3]], [3], [3]),
-        ([[-9, 7]], [], []),
-        ([[SWEEP, 3]], [3], [3]),
-        ([[9, SWEEP]], [], []),
-        ([[SWEEP, -4]], [], []),
-        ([[SWEEP, -9, 7]], [], []),
-        ([[SWEEP, -9], [7]], [7], [7]),
+        ([[-9], [7]], []),
+        ([[-9], [9]], [9]),
+        ([[-6], [-9], [7]], []),
+        ([[-9], [-6], [7]], []),
+        ([[-4], [3]], [5]),
+        ([[SWEEP], [3]], [3]),
+        ([[8], [SWEEP], [3], [4]], [4]),
+        ([[-9], [SWEEP], [3]], [3]),
+        ([[-9], [10], [SWEEP], [3]], [3]),
+        ([[-9], [SWEEP, 3]], [3]),
+        ([[9, SWEEP]], []),
+        ([[SWEEP], [-9], [7]], []),
+        ([[SWEEP, -4], [3]], []),
     ],
     ids=str,
 )
-def test_what_is_left(tmp_path, table_type, commits, in_cow, in_mor):
-    table = loaded(tmp_path, table_type)
+def test_commits_give_what_one_batch_does(tmp_path, table_type, compacts, commits, left):
+    apart, together = loaded(tmp_path / "apart", table_type), loaded(tmp_path / "together", table_type)
     for orders in commits:
-        table.upsert(events(orders))
-    assert values(table.read_snapshot(), "ts") == (in_mor if table_type == "mor" else in_cow)
+        apart.upsert(events(orders))
+        if compacts:
+            apart.compact()
+    together.upsert(events([order for orders in commits for order in orders]))
+    assert [values(table.read_snapshot(filter="id = 1"), "ts") for table in (apart, together)] == [left, left]
 
 
-def test_a_tombstone_ends_when_its_base_file_is_rewritten(tmp_path):
-    table = loaded(tmp_path, "mor")
-    table.upsert(events([5], key=2))
+@both_types
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"hoodie.write.table.version": 6},
+        {"hoodie.write.table.version": 8},
+        PER_PARTITION,
+        {"hoodie.index.type": "RECORD_INDEX"},
+        {"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": 2},
+    ],
+    ids=lambda options: "-".join(map(str, options.values())),
+)
+def test_tombstones_outlast_every_service(tmp_path, table_type, options):
+    table = loaded(tmp_path, table_type, options | SHORT_TIMELINE, "city")
+    assert table.upsert(events([-9, -9], [1, 2])).num_deletes == 1  # The second comes before its key's first row.
+    services = [
+        lambda: table.compact(logs=True),
+        table.compact,
+        table.cluster,
+        lambda: table.clean(retain_commits=1),
+        table.maintain,
+    ]
+    for number, service in enumerate(services[options.get("hoodie.write.table.version") == 6 :]):
+        table.upsert(events([6 + number], 100))
+        service()
+        shutil.rmtree(tmp_path / ".hoodie/.aux", ignore_errors=True)
+        assert holds(parka.HudiTable(tmp_path), 1 + number % 2)
+    assert table.upsert(events([9, 10], [1, 2])).num_inserts == 2
+    assert table.verify() == []
+
+
+@both_types
+def test_a_tombstone_reaches_as_far_as_its_key(tmp_path, table_type):
+    for index, elsewhere in [("SIMPLE", False), ("GLOBAL_SIMPLE", True)]:
+        table = loaded(tmp_path / index, table_type, {"hoodie.index.type": index}, "city")
+        table.upsert(events([-9]))
+        assert (holds(table), holds(table, city="lima")) == (True, elsewhere)
+
+
+@both_types
+@pytest.mark.parametrize(
+    ("write", "in_its_partition", "in_the_table"),
+    [
+        (lambda table: table.delete_keys(pa.table({"id": [1]})), False, False),
+        (lambda table: table.delete_keys(pa.table({"id": [1], "city": ["oslo"]})), False, False),
+        (lambda table: (table.append(rows([3])), table.delete("id = 1")), False, False),
+        (lambda table: (table.upsert(rows([3]), unique_keys=True), table.delete("id = 1")), False, False),
+        (lambda table: table.overwrite(rows([3], 2)), False, False),
+        (lambda table: table.overwrite(rows([3], 2), True), False, True),
+        (lambda table: table.overwrite(rows([3], 2, "lima"), True), True, True),
+        (lambda table: (table.overwrite(rows([3]), True), table.delete("id = 1")), False, False),
+        (lambda table: table.overwrite(events([-8])), True, True),
+        (lambda table: table.drop_partitions("oslo"), False, True),
+        (lambda table: table.delete("id = 1"), True, True),
+    ],
+)
+def test_what_other_writes_do_to_a_tombstone(tmp_path, table_type, write, in_its_partition, in_the_table):
+    for index, stands in [("SIMPLE", in_its_partition), ("GLOBAL_SIMPLE", in_the_table)]:
+        table = loaded(tmp_path / index, table_type, {"hoodie.index.type": index}, "city")
+        table.upsert(events([-9]))
+        write(table)
+        assert holds(table) == stands
+
+
+def test_a_streamed_append_ends_tombstones(tmp_path):
+    table = parka.HudiTable.create(tmp_path, rows([5]).schema, "id", "ts")
+    table.upsert(events([-9, -9], [1, -1]))
+    many = list(range(20_000))
+    assert parka.HudiTable(tmp_path, memory_limit="1MB").append(rows([3] * len(many), many)).num_inserts == len(many)
+    assert len(tombstone_files(tmp_path)) == 2
+    assert holds(table, -1)
+
+
+@both_types
+def test_a_restore_or_rollback_takes_tombstones_back(tmp_path, table_type):
+    table = loaded(tmp_path, table_type)
+    deleted = table.upsert(events([-9, -9], [1, 2]))
+    table.upsert(events([10, -9], [1, 3]))
+    table.restore(deleted)
+    assert len(tombstone_files(tmp_path)) == 1
+    assert [holds(table, key) for key in (1, 2, 3)] == [True, True, False]
+
+    leave_unfinished(tmp_path, table.upsert(events([-9], 4)))
+    assert not holds(parka.HudiTable(tmp_path), 4)
+    assert len(tombstone_files(tmp_path)) == 1
+
+
+@both_types
+@pytest.mark.parametrize("keeps", ["nothing", "hold", "savepoint"])
+def test_a_tombstone_expires_with_its_history(tmp_path, table_type, keeps):
+    table = loaded(tmp_path, table_type, BY_HAND | TWO_COMMITS)
+    first = table.latest_commit()
+    if keeps == "hold":
+        table.hold("reader", first)
+    if keeps == "savepoint":
+        table.savepoint(first)
     table.upsert(events([-9]))
-    assert table.upsert(events([7])).num_late == 1
-    table.upsert(events([SWEEP, 3], key=2))  # A log would fold to the old row, so this writes a base file.
-    assert [piece.log_files for piece in table.file_slices()] == [[]]
-    assert table.upsert(events([7])).num_inserts == 1
-    assert values(table.read_snapshot(), "id", "ts") == [(1, 7), (2, 3)]
+    table.upsert(events([6], 100))
+    table.clean()
+    assert holds(table)
+
+    table.upsert(events([8], 100))
+    table.clean()
+    table.compact(logs=True)  # In a log, the delete is still there.
+    assert len(tombstone_files(tmp_path)) == (keeps != "nothing")
+    assert holds(table) == (keeps != "nothing")
+
+
+@pytest.mark.parametrize("kind", [pa.int32(), pa.float64(), pa.string(), pa.binary(), pa.decimal128(30, 2)], ids=str)
+@both_types
+def test_any_ordering_value_holds(tmp_path, table_type, kind):
+    def batch(order, deleted):
+        ts = pa.array([str(order + 5)]) if kind in (pa.string(), pa.binary()) else pa.array([order])
+        return pa.table({"id": ["secret-key"], "ts": ts.cast(kind), FLAG: [deleted]})
+
+    table = parka.HudiTable.create(tmp_path, batch(0, False).drop_columns(FLAG).schema, "id", "ts", None, table_type)
+    table.upsert(batch(-2, False))
+    table.upsert(batch(0, True))  # A log cannot tell a 32-bit 0 from no value.
+    assert [table.upsert(batch(order, False)).num_late for order in (-1, 0)] == [1, 0]
+    assert all(b"secret-key" not in file.read_bytes() for file in tombstone_files(tmp_path))
+
+
+@both_types
+def test_a_late_row_fills_no_gap_of_a_newer_one(tmp_path, table_type):
+    def batch(orders, notes):
+        return events(orders).append_column("note", pa.array(notes, pa.string()))
+
+    schema, options = (
+        batch([1], ["a"]).drop_columns(FLAG).schema,
+        {"hoodie.table.partial.update.mode": "IGNORE_DEFAULTS"},
+    )
+    table = parka.HudiTable.create(tmp_path, schema, "id", "ts", None, table_type, options=options)
+    table.upsert(batch([-9], [None]))
+    assert table.upsert(batch([6, 7], ["old", "older"])).num_late == 2
+    assert table.upsert(batch([7, 10], ["old", None])).num_late == 1
+    assert values(table.read_snapshot(), "ts", "note") == [(10, None)]
+
+
+@pytest.mark.parametrize("spread", [False, True])
+def test_many_tombstones_in_little_memory(tmp_path, spread):
+    loaded(tmp_path)
+    table = (SpreadTable if spread else parka.HudiTable)(tmp_path, memory_limit="2MB")
+    keys = list(range(1000, 41_000))
+    for part in (keys[:15_000], keys[15_000:]):
+        table.upsert(events([-9] * len(part), part))
+    commit = table.upsert(events([8 + key % 2 for key in keys], keys))
+    assert (commit.num_late, commit.num_inserts) == (20_000, 20_000)
+
+
+def test_the_cost_of_a_delete_follows_the_change(tmp_path):
+    table = loaded(tmp_path)
+    assert not (tmp_path / FOLDER).exists()
+    table.upsert(events([-9] * 5000, list(range(1000, 6000))))
+    for key in range(200, 232):
+        table.upsert(events([-9], key))
+    large, *small = (file.stat().st_size for file in tombstone_files(tmp_path))
+    assert sum(small) < large / 5
+    assert all(holds(table, key) for key in (200, 215, 231, 1000))
+
+
+@pytest.mark.parametrize("damage", ["flip", "cut", "delete"])
+def test_a_damaged_file_is_an_error_until_an_overwrite(tmp_path, damage):
+    table = loaded(tmp_path)
+    table.upsert(events([-9]))
+    (file,) = tombstone_files(tmp_path)
+    whole = file.read_bytes()
+    file.unlink()
+    if damage != "delete":
+        file.write_bytes(whole[:-9] if damage == "cut" else whole[:3] + bytes([whole[3] ^ 1]) + whole[4:])
+    with pytest.raises(parka.CorruptTableError, match=file.name):
+        table.upsert(events([7]))
+    assert [file.name in str(finding) for finding in table.verify()] == [True]
+    table.overwrite(rows([1], 100))
+    assert not holds(table)

@@ -38,7 +38,7 @@ static model_write draw_write(actor *a) {
     for (size_t i = 0; i < write.count; i++, key = (key + 1 + (int64_t)draw(a, 3)) % MODEL_KEYS) {
         trip row = {key, 1 + w->last_fare / 8 + (int64_t)draw(a, 4), model_city(key), w->last_fare + 1,
                     write.verb == MODEL_UPSERT && !draw(a, 5)};
-        if (row.deleted && w->mor) w->model.tombstones[key] = MAX(w->model.tombstones[key], row.ts);
+        if (row.deleted) w->model.tombstones[key] = MAX(w->model.tombstones[key], row.ts);
         world_log(a, "verb %d: key %d, ts %d, fare %d%s", write.verb, (int)key, (int)row.ts, (int)row.fare,
                   row.deleted ? ", deleted" : "");
         write.rows[i] = row;

@@ -2,6 +2,7 @@
 
 #include "metadata/snapshot.h"
 #include "service/verify.h"
+#include "table/tombstone_list.h"
 
 static bool commit_names(const tl_commit *commit, const char *key) {
     for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
@@ -16,6 +17,10 @@ static bool commit_names(const tl_commit *commit, const char *key) {
 static bool belongs(const tl_timeline *timeline, const char *key) {
     if (text_starts(key, ".hoodie/timeline/") || text_starts(key, ".hoodie/.aux/")) return true;
     if (text_starts(key, MDT_ROOT "/") || text_starts(key, ".hoodie/.index_defs/")) return true;
+    if (text_starts(key, TOMBSTONE_FOLDER "/")) {
+        const char *name = strrchr(key, '/') + 1;
+        return !strcmp(name, "expiry") || tl_find_write(timeline, name);
+    }
     if (text_starts(key, ".hoodie/")) return !strcmp(key, CONFIG_FILE) || text_digits(key + strlen(".hoodie/"));
     for (size_t i = 0; i < timeline->count; i++) {
         if (timeline->at[i].commit && commit_names(timeline->at[i].commit, key)) return true;

@@ -1,0 +1,370 @@
+#include "index/tombstone_file.h"
+
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "util/checksum.h"
+
+#define MAGIC "parkaTS1"
+#define MAGIC_BYTES 8
+#define TRAILER_BYTES (2 * sizeof(uint64_t) + MAGIC_BYTES + CHECKSUM_BYTES)
+#define ENTRIES_PER_BUCKET 128
+#define SLOT_BYTES 256
+#define FILTER_OFFSET 12
+#define FILTER_BYTES (SLOT_BYTES - FILTER_OFFSET - CHECKSUM_BYTES)
+#define FILTER_PROBES 4 /* With 14 bits for each entry, one absent key in 300 reads its bucket. */
+
+#define HELD_BYTES ((uint64_t)256 << 10)
+#define GAP_BYTES 4096 /* Reading through so much costs less than another call. */
+#define READ_BYTES ((uint64_t)1 << 20)
+#define WAVE_EXTENTS 1024
+#define NO_INDEX UINT32_MAX
+
+/* ---- Entries ---- */
+
+tombstone_key tombstone_key_of(const col_array *keys, size_t row) {
+    span key = col_value_at(keys, row);
+    XXH128_hash_t hash = XXH3_128bits(key.at, key.size);
+    return (tombstone_key){hash.high64, hash.low64};
+}
+
+uint64_t tombstone_place_of(const char *partition) { return XXH3_64bits(partition, strlen(partition)) | 1; }
+
+span tombstone_order_of(const col_array *orders, size_t row, uint64_t *word) {
+    if (orders->offsets.size) return col_bytes_at(orders, row);
+    *word = __builtin_bswap64((uint64_t)COL_VALUES(orders, int64_t)[row] ^ UINT64_C(1) << 63);
+    return (span){(const uint8_t *)word, sizeof *word};
+}
+
+int tombstone_order(const void *left, const void *right) {
+    const tombstone *a = left, *b = right;
+    if (a->key.high != b->key.high) return ORDER(a->key.high, b->key.high);
+    if (a->key.low != b->key.low) return ORDER(a->key.low, b->key.low);
+    return a->place != b->place ? ORDER(a->place, b->place) : ORDER(b->time, a->time);
+}
+
+int tombstone_clear_order(const void *left, const void *right) {
+    const tombstone_clear *a = left, *b = right;
+    return a->place != b->place ? ORDER(a->place, b->place) : ORDER(b->time, a->time);
+}
+
+void tombstone_put(buf *out, const tombstone *entry) {
+    const uint64_t words[] = {entry->key.low, entry->key.high, entry->place, entry->time};
+    buf_put(out, words, sizeof words);
+    buf_put_varint(out, entry->stands ? entry->order.size + 1 : 0);
+    if (entry->stands) buf_put_span(out, entry->order);
+}
+
+bool tombstone_take(span *in, tombstone *out) {
+    uint64_t words[4], size;
+    if (!cur_read(in, words, sizeof words) || !cur_varint(in, &size)) return false;
+    *out = (tombstone){{words[1], words[0]}, words[2], words[3], .stands = size > 0};
+    return !size || cur_take(in, size - 1, &out->order);
+}
+
+static uint64_t bucket_of(uint64_t high, uint64_t num_buckets) { return (high >> 32) * num_buckets >> 32; }
+
+static size_t filter_bit(tombstone_key key, unsigned probe) {
+    return (size_t)((key.low >> 16 * probe & 0xFFFF) * FILTER_BYTES * 8 >> 16);
+}
+
+static bool filter_may_have(const uint8_t *filter, tombstone_key key) {
+    for (unsigned probe = 0; probe < FILTER_PROBES; probe++) {
+        size_t bit = filter_bit(key, probe);
+        if (!(filter[bit / 8] >> bit % 8 & 1)) return false;
+    }
+    return true;
+}
+
+/* ---- Opening ---- */
+
+static parka_status unseal(span *bytes, parka_error *err) {
+    if (!checksum_is_there(*bytes) || checksum_fails(*bytes)) return checksum_refuse(err, "a part of it");
+    bytes->size -= CHECKSUM_BYTES;
+    return PARKA_OK;
+}
+
+static parka_status read_footer(tombstone_file *file, parka_error *err) {
+    uint64_t size = file->in->size, counts[2];
+    if (size < TRAILER_BYTES) return err_set(err, PARKA_CORRUPT, "it is cut short");
+    TRY(io_read(file->in, size - TRAILER_BYTES, counts, sizeof counts, err));
+
+    uint64_t room = size - TRAILER_BYTES, num_buckets = counts[0], num_clears = counts[1];
+    bool fits = num_clears <= room / sizeof(tombstone_clear) && num_buckets > 0 && num_buckets < NO_INDEX &&
+                num_buckets * SLOT_BYTES <= room - num_clears * sizeof(tombstone_clear);
+    if (!fits) return err_set(err, PARKA_CORRUPT, "its footer is damaged");
+
+    size_t footer_bytes = num_clears * sizeof(tombstone_clear) + TRAILER_BYTES;
+    if (!buf_extend(&file->clears, footer_bytes)) return err_memory(err);
+    TRY(io_read(file->in, size - footer_bytes, file->clears.data, footer_bytes, err));
+    span footer = buf_span(&file->clears);
+    TRY(unseal(&footer, err));
+    if (memcmp(footer.at + footer.size - MAGIC_BYTES, MAGIC, MAGIC_BYTES) != 0)
+        return err_set(err, PARKA_UNSUPPORTED, "its layout is of a later release");
+
+    file->clears.size -= TRAILER_BYTES;
+    file->num_buckets = num_buckets;
+    file->slots_offset = size - footer_bytes - num_buckets * SLOT_BYTES;
+    return PARKA_OK;
+}
+
+parka_status tombstone_file_open(mem_pool *mem, io_input *in, tombstone_file *out, parka_error *err) {
+    *out = (tombstone_file){.mem = mem, .in = in, .held.mem = mem, .clears.mem = mem};
+    if (in->size <= HELD_BYTES) { /* Each partition of a write searches it. */
+        TRY(io_read_all(in, &out->held, err));
+        io_close(in);
+        out->in = NULL;
+        TRY(io_open_span(mem, buf_span(&out->held), &out->in, err));
+    }
+    return read_footer(out, err);
+}
+
+void tombstone_file_close(tombstone_file *file) {
+    io_close(file->in);
+    buf_clear(&file->held);
+    buf_clear(&file->clears);
+    *file = (tombstone_file){0};
+}
+
+static int order_places(const void *a, const void *b) { return ORDER(*(const uint64_t *)a, *(const uint64_t *)b); }
+
+uint64_t tombstone_file_cleared(const tombstone_file *file, uint64_t place) {
+    size_t count = BUF_COUNT(&file->clears, tombstone_clear);
+    const tombstone_clear *found = bsearch(&place, file->clears.data, count, sizeof *found, order_places);
+    return found ? found->time : 0;
+}
+
+/* ---- Reading many small parts ---- */
+
+/* A slot or a bucket to read, and what the reader wants to know with it. */
+typedef struct {
+    io_extent extent;
+    uint32_t tag;
+} part;
+
+typedef parka_status part_fn(void *context, uint32_t tag, span bytes, parka_error *err);
+
+static uint64_t end_of(io_extent extent) { return extent.offset + extent.size; }
+
+static size_t join_neighbours(const part *parts, size_t count, io_extent *reads) {
+    size_t num_reads = 0;
+    for (size_t i = 0; i < count; i++) {
+        io_extent next = parts[i].extent, *last = num_reads ? &reads[num_reads - 1] : NULL;
+        bool is_near = last && next.offset >= end_of(*last) && next.offset - end_of(*last) <= GAP_BYTES;
+        if (is_near && last->size < READ_BYTES) last->size = end_of(next) - last->offset;
+        else reads[num_reads++] = next;
+    }
+    return num_reads;
+}
+
+static parka_status read_wave(const tombstone_file *file, const part *parts, size_t count, part_fn *use, void *context,
+                              parka_error *err) {
+    buf bytes = {.mem = file->mem};
+    io_lease *lease = NULL;
+    io_extent *reads;
+    parka_status rc = PARKA_OK;
+    TRY(MEM_NEW(file->mem, reads, 2 * count, err));
+    size_t num_reads = join_neighbours(parts, count, reads);
+
+    if (file->in->hold) { /* It may reorder its list, so it gets a copy. */
+        memcpy(reads + count, reads, num_reads * sizeof *reads);
+        TRY_DONE(file->in->hold(file->in, reads + count, num_reads, &lease, err));
+    }
+
+    for (const io_extent *read = reads; read < reads + num_reads; read++) {
+        TRY_DONE(buf_reserve(&bytes, read->size) ? PARKA_OK : err_memory(err));
+        TRY_DONE(io_read(file->in, read->offset, bytes.data, read->size, err));
+        for (bool more = true; more; parts++) {
+            span one = {bytes.data + (parts->extent.offset - read->offset), parts->extent.size};
+            TRY_DONE(unseal(&one, err));
+            TRY_DONE(use(context, parts->tag, one, err));
+            more = end_of(parts->extent) < end_of(*read);
+        }
+    }
+done:
+    io_release(lease);
+    mem_free(reads);
+    buf_clear(&bytes);
+    return rc;
+}
+
+/* Calls `use` with each part, in order and without its checksum. No part is empty. */
+static parka_status read_parts(const tombstone_file *file, const buf *parts, part_fn *use, void *context,
+                               parka_error *err) {
+    size_t count = BUF_COUNT(parts, part);
+    TRY(buf_status(parts, err));
+    for (size_t first = 0; first < count; first += WAVE_EXTENTS)
+        TRY(read_wave(file, BUF_ITEMS(parts, part) + first, MIN(WAVE_EXTENTS, count - first), use, context, err));
+    return PARKA_OK;
+}
+
+/* ---- Searching and scanning ---- */
+
+typedef struct {
+    const tombstone_file *file;
+    tombstone_fn *visit;
+    void *context;
+    buf slots, buckets; /* The parts to read. In a search, a tag is the first of a chain of wanted keys. */
+
+    const tombstone *wanted; /* NULL in a scan. */
+    uint32_t *next;          /* For each wanted key, another of its bucket. */
+    uint64_t least, most;
+} reading;
+
+static void want_slot(reading *r, uint64_t bucket, uint32_t tag) {
+    part slot = {{r->file->slots_offset + bucket * SLOT_BYTES, SLOT_BYTES}, tag};
+    BUF_PUSH(&r->slots, slot);
+}
+
+/* Gives the chain of those keys that the filter lets through. */
+static uint32_t filter_chain(const reading *r, uint32_t first, const uint8_t *filter) {
+    uint32_t passed = NO_INDEX;
+    for (uint32_t index = first, following; index != NO_INDEX; index = following) {
+        following = r->next[index];
+        if (!filter_may_have(filter, r->wanted[index].key)) continue;
+        r->next[index] = passed;
+        passed = index;
+    }
+    return passed;
+}
+
+static parka_status use_slot(void *self, uint32_t tag, span bytes, parka_error *err) {
+    reading *r = self;
+    uint64_t offset;
+    uint32_t size;
+    memcpy(&offset, bytes.at, sizeof offset);
+    memcpy(&size, bytes.at + sizeof offset, sizeof size);
+    if (offset > r->file->slots_offset || size > r->file->slots_offset - offset)
+        return err_set(err, PARKA_CORRUPT, "a bucket lies outside it");
+
+    part bucket = {{offset, size}, r->wanted ? filter_chain(r, tag, bytes.at + FILTER_OFFSET) : 0};
+    if (size && bucket.tag != NO_INDEX) BUF_PUSH(&r->buckets, bucket);
+    return PARKA_OK;
+}
+
+static parka_status use_entry(const reading *r, uint32_t first, const tombstone *entry, parka_error *err) {
+    if (!r->wanted) {
+        bool in_range = entry->key.high >= r->least && entry->key.high <= r->most;
+        return in_range ? r->visit(r->context, entry, 0, err) : PARKA_OK;
+    }
+    for (uint32_t index = first; index != NO_INDEX; index = r->next[index]) {
+        const tombstone_key *key = &r->wanted[index].key;
+        if (key->high == entry->key.high && key->low == entry->key.low) TRY(r->visit(r->context, entry, index, err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status use_bucket(void *self, uint32_t tag, span bytes, parka_error *err) {
+    while (bytes.size) {
+        tombstone entry;
+        if (!tombstone_take(&bytes, &entry)) return err_set(err, PARKA_CORRUPT, "an entry is cut short");
+        TRY(use_entry(self, tag, &entry, err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status read_buckets(reading *r, parka_error *err) {
+    parka_status rc = read_parts(r->file, &r->slots, use_slot, r, err);
+    if (!rc) rc = read_parts(r->file, &r->buckets, use_bucket, r, err);
+    buf_clear(&r->slots);
+    buf_clear(&r->buckets);
+    return rc;
+}
+
+parka_status tombstone_file_search(const tombstone_file *file, const tombstone *wanted, size_t count,
+                                   tombstone_fn *visit, void *context, parka_error *err) {
+    reading r = {file, visit, context, {.mem = file->mem}, {.mem = file->mem}, .wanted = wanted};
+    uint32_t *firsts = mem_alloc(file->mem, (file->num_buckets + count) * sizeof *firsts);
+    if (!firsts) return err_memory(err);
+    r.next = firsts + file->num_buckets;
+
+    memset(firsts, 0xFF, file->num_buckets * sizeof *firsts);
+    for (uint32_t index = 0; index < count; index++) {
+        uint32_t *first = &firsts[bucket_of(wanted[index].key.high, file->num_buckets)];
+        r.next[index] = *first;
+        *first = index;
+    }
+    for (uint64_t bucket = 0; bucket < file->num_buckets; bucket++) {
+        if (firsts[bucket] != NO_INDEX) want_slot(&r, bucket, firsts[bucket]);
+    }
+
+    parka_status rc = read_buckets(&r, err);
+    mem_free(firsts);
+    return rc;
+}
+
+parka_status tombstone_file_scan(const tombstone_file *file, uint64_t least, uint64_t most, tombstone_fn *visit,
+                                 void *context, parka_error *err) {
+    reading r = {file, visit, context, {.mem = file->mem}, {.mem = file->mem}, .least = least, .most = most};
+    for (uint64_t bucket = bucket_of(least, file->num_buckets); bucket <= bucket_of(most, file->num_buckets); bucket++)
+        want_slot(&r, bucket, 0);
+    return read_buckets(&r, err);
+}
+
+/* ---- Writing ---- */
+
+tombstone_writer tombstone_writer_begin(mem_pool *mem, io_output *output, uint64_t most_entries) {
+    tombstone_writer w = {output, most_entries / ENTRIES_PER_BUCKET + 1, .bytes.mem = mem, .slots.mem = mem};
+    buf_fill(&w.slots, 0, SLOT_BYTES - CHECKSUM_BYTES);
+    return w;
+}
+
+static parka_status flush(tombstone_writer *w, buf *bytes, parka_error *err) {
+    TRY(buf_status(bytes, err));
+    if (bytes->size) TRY(w->output->write(w->output, buf_span(bytes), err));
+    w->written_bytes += bytes->size;
+    bytes->size = 0;
+    return PARKA_OK;
+}
+
+/* Seals the bucket and its slot, and starts the next slot if there is one. */
+static parka_status end_bucket(tombstone_writer *w, parka_error *err) {
+    if (w->bytes.size > w->bucket_start) checksum_put(&w->bytes, w->bucket_start);
+    TRY(buf_status(&w->slots, err));
+    if (w->bytes.size - w->bucket_start > UINT32_MAX)
+        return err_set(err, PARKA_BAD_INPUT, "the ordering values of the deletes are too long to keep");
+
+    uint8_t *slot = w->slots.data + w->bucket * SLOT_BYTES;
+    uint64_t offset = w->written_bytes + w->bucket_start;
+    uint32_t size = (uint32_t)(w->bytes.size - w->bucket_start);
+    memcpy(slot, &offset, sizeof offset);
+    memcpy(slot + sizeof offset, &size, sizeof size);
+    checksum_put(&w->slots, w->bucket * SLOT_BYTES);
+    if (++w->bucket < w->num_buckets) buf_fill(&w->slots, 0, SLOT_BYTES - CHECKSUM_BYTES);
+
+    if (w->bytes.size >= READ_BYTES) TRY(flush(w, &w->bytes, err));
+    w->bucket_start = w->bytes.size;
+    return PARKA_OK;
+}
+
+parka_status tombstone_writer_add(tombstone_writer *w, const tombstone *entry, parka_error *err) {
+    while (w->bucket < bucket_of(entry->key.high, w->num_buckets)) TRY(end_bucket(w, err));
+    TRY(buf_status(&w->slots, err));
+
+    uint8_t *filter = w->slots.data + w->bucket * SLOT_BYTES + FILTER_OFFSET;
+    for (unsigned probe = 0; probe < FILTER_PROBES; probe++) {
+        size_t bit = filter_bit(entry->key, probe);
+        filter[bit / 8] |= (uint8_t)(1 << bit % 8);
+    }
+    tombstone_put(&w->bytes, entry);
+    w->num_entries++;
+    return PARKA_OK;
+}
+
+parka_status tombstone_writer_finish(tombstone_writer *w, const buf *clears, parka_error *err) {
+    while (w->bucket < w->num_buckets) TRY(end_bucket(w, err));
+    TRY(flush(w, &w->bytes, err));
+
+    size_t footer_start = w->slots.size;
+    buf_put_span(&w->slots, buf_span(clears));
+    buf_put_le64(&w->slots, w->num_buckets);
+    buf_put_le64(&w->slots, BUF_COUNT(clears, tombstone_clear));
+    buf_put_text(&w->slots, MAGIC);
+    checksum_put(&w->slots, footer_start);
+    return flush(w, &w->slots, err);
+}
+
+void tombstone_writer_clear(tombstone_writer *w) {
+    buf_clear(&w->bytes);
+    buf_clear(&w->slots);
+}

@@ -1,0 +1,96 @@
+#include "index/tombstone_set.h"
+
+static parka_status add_context(const tombstone_set *set, size_t index, parka_status rc, parka_error *err) {
+    if (rc != PARKA_CORRUPT && rc != PARKA_UNSUPPORTED) return rc;
+    return err_wrap(err, rc, "%s/%s", set->env->store->uri, tombstone_path_of(set->list.at[index].instant.text).text);
+}
+
+static parka_status explain_missing(const tombstone_set *set, const tombstone_run *run, parka_error *err) {
+    uint64_t expiry;
+    TRY(tombstone_expiry_load(set->env, &expiry, err));
+    if (run->newest < expiry) return err_set(err, PARKA_HISTORY_CLEANED, "tombstones expired while they were read");
+    return err_set(err, PARKA_CORRUPT, "it is missing");
+}
+
+static parka_status open_file(void *self, size_t index, parka_error *err) {
+    tombstone_set *set = self;
+    store *s = set->env->store;
+    const tombstone_run *run = &set->list.at[index];
+    io_input *in;
+    parka_status rc = s->ops->open(s, tombstone_path_of(run->instant.text).text, &in, err);
+    if (rc == PARKA_NOT_FOUND) rc = explain_missing(set, run, err);
+    else if (!rc) rc = tombstone_file_open(set->env->mem, in, &set->files[index], err);
+    return add_context(set, index, rc, err);
+}
+
+parka_status tombstone_set_open(const tbl_env *env, const tombstone_list *list, tombstone_set *out, parka_error *err) {
+    *out = (tombstone_set){env, *list, NULL};
+    if (!list->count) return PARKA_OK;
+    TRY(MEM_NEW(env->mem, out->files, list->count, err));
+    return store_for(env->store, list->count, open_file, out, err);
+}
+
+void tombstone_set_close(tombstone_set *set) {
+    for (size_t i = 0; set->files && i < set->list.count; i++) tombstone_file_close(&set->files[i]);
+    mem_free(set->files);
+    set->files = NULL;
+}
+
+static uint64_t cleared_at(const tombstone_set *set, uint64_t place) {
+    uint64_t time = 0;
+    for (size_t i = 0; i < set->list.count; i++) {
+        uint64_t in_file = tombstone_file_cleared(&set->files[i], place);
+        time = MAX(time, in_file);
+    }
+    return time;
+}
+
+static bool counts(const tombstone_set *set, const tombstone *entry) {
+    return entry->time >= set->list.since && entry->time >= cleared_at(set, entry->place);
+}
+
+typedef struct {
+    const tombstone_set *set;
+    tombstone *wanted;
+    arena *a;
+} finding;
+
+static parka_status take_if_latest(void *self, const tombstone *entry, size_t index, parka_error *err) {
+    const finding *f = self;
+    tombstone *wanted = &f->wanted[index];
+    bool same_place =
+        entry->place == wanted->place || entry->place == TOMBSTONE_ANY_PLACE || wanted->place == TOMBSTONE_ANY_PLACE;
+    if (!same_place || entry->time <= wanted->time || !counts(f->set, entry)) return PARKA_OK;
+
+    wanted->time = entry->time;
+    wanted->stands = entry->stands;
+    if (!entry->stands) return PARKA_OK;
+    wanted->order = (span){(const uint8_t *)arena_strndup(f->a, entry->order.at, entry->order.size), entry->order.size};
+    return wanted->order.at ? PARKA_OK : err_memory(err);
+}
+
+parka_status tombstone_set_find(const tombstone_set *set, tombstone *wanted, size_t count, arena *a, parka_error *err) {
+    finding f = {set, wanted, a};
+    for (size_t i = 0; count && i < set->list.count; i++)
+        TRY(add_context(set, i, tombstone_file_search(&set->files[i], wanted, count, take_if_latest, &f, err), err));
+    return PARKA_OK;
+}
+
+typedef struct {
+    const tombstone_set *set;
+    tombstone_fn *visit;
+    void *context;
+} scanning;
+
+static parka_status visit_if_it_counts(void *self, const tombstone *entry, size_t index, parka_error *err) {
+    const scanning *s = self;
+    return counts(s->set, entry) ? s->visit(s->context, entry, index, err) : PARKA_OK;
+}
+
+parka_status tombstone_set_scan(const tombstone_set *set, size_t num_files, uint64_t least, uint64_t most,
+                                tombstone_fn *visit, void *context, parka_error *err) {
+    scanning s = {set, visit, context};
+    for (size_t i = 0; i < num_files; i++)
+        TRY(add_context(set, i, tombstone_file_scan(&set->files[i], least, most, visit_if_it_counts, &s, err), err));
+    return PARKA_OK;
+}

@@ -1,0 +1,75 @@
+/* What one attempt at a write reads and changes of the table's tombstones.
+ *
+ * A delete that wins, and has an ordering value, sets its key's tombstone, also where the key has no row. Any other row
+ * or delete that takes effect ends it. The changes go to one new file, together with the smaller of the old files, and
+ * count from the commit whose list names that file. */
+#pragma once
+
+#include "index/tombstone_set.h"
+#include "util/wire.h"
+#include "write/job.h"
+
+#define TOMBSTONE_SHARD_BITS 6
+#define TOMBSTONE_SHARDS (1 << TOMBSTONE_SHARD_BITS)
+
+struct write_tombstones {
+    tombstone_set seen; /* With the smallest file first. */
+
+    pthread_mutex_t lock;            /* Of the next two. */
+    spool changes[TOMBSTONE_SHARDS]; /* Packed entries with no time yet, by the first bits of their key. */
+    uint64_t num_changes;
+
+    uint64_t time;         /* Of the changes: later than any entry that was seen. */
+    tombstone_run written; /* Its instant is empty if no file was needed. */
+    size_t num_merged;     /* How many of the files that were seen it stands for. */
+};
+
+/* Sets `job->tombstones` for `job->state`, in place of any before. It stays NULL in a table that can have none. */
+parka_status tombstones_begin(write_job *job, parka_error *err);
+void tombstones_end(write_job *job);
+
+/* Whether a tombstone belongs to the whole table, as its key does, and not to a partition. */
+static inline bool tombstones_are_table_wide(const write_job *job) {
+    return job->settings.index.global && job->keys.config->partition_fields.count;
+}
+
+static inline uint64_t tombstones_place(const write_job *job, const char *partition) {
+    return job->everywhere || tombstones_are_table_wide(job) ? TOMBSTONE_ANY_PLACE : tombstone_place_of(partition);
+}
+
+/* Gives, in `a`, the entry that decides for each of `keys`. It is zeroed for a key that has none, or whose byte in
+ * `wanted` (which may be NULL) is 0. `*out` is NULL if the table has no entries at all. */
+parka_status tombstones_find(const write_job *job, const char *partition, const col_array *keys, const uint8_t *wanted,
+                             arena *a, const tombstone **out, parka_error *err);
+
+/* Whether the tombstone stands, and beats that row of `orders`. */
+bool tombstone_holds(const tombstone *entry, const col_array *orders, size_t row);
+
+/* Takes entries as tombstone_put packs them. Threads may call it together. */
+parka_status tombstones_change(const write_job *job, span entries, parka_error *err);
+
+/* Whether tombstones_write ends the tombstones of the input's keys by itself. Such a write has no row that can lose,
+ * and does not resolve each of its keys exactly once. */
+static inline bool tombstones_end_unresolved(const write_job *job) { return job->streamed || job->everywhere; }
+
+/* Writes the file of the job's instant, if anything changes. */
+parka_status tombstones_write(write_job *job, parka_error *err);
+
+/* Under the lock: PARKA_CONFLICT if another commit has changed a tombstone that bears on this write. Otherwise puts the
+ * new list in the job's commit. */
+parka_status tombstones_commit(write_job *job, const tbl_state *fresh, parka_error *err);
+
+/* A task gets the list from its driver, and sends the changes back. */
+void tombstones_pack_list(const write_job *job, buf *out);
+parka_status tombstones_unpack_list(write_job *job, wire_reader *r, parka_error *err);
+parka_status tombstones_pack_changes(write_job *job, buf *out, parka_error *err);
+parka_status tombstones_unpack_changes(write_job *job, wire_reader *r, parka_error *err);
+
+/* ---- For tombstones_commit.c ---- */
+
+/* Calls `use` with each batch of the keys of the job's input, and what `set` has for them. */
+typedef parka_status input_tombstones_fn(write_job *job, tombstone *found, size_t count, parka_error *err);
+parka_status tombstones_of_input(write_job *job, const tombstone_set *set, input_tombstones_fn *use, parka_error *err);
+/* Appends the packed changes of some shards to `out`. */
+parka_status tombstones_read_changes(write_tombstones *t, size_t first_shard, size_t num_shards, buf *out,
+                                     parka_error *err);

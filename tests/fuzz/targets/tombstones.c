@@ -1,0 +1,97 @@
+/* A file of tombstones, and the list of such files that a commit notes. */
+#include "fuzz.h"
+#include "index/tombstone_file.h"
+#include "table/tombstone_list.h"
+#include "util/checksum.h"
+
+enum { LIST, FILE_AS_IT_IS, FILE_RESEALED, KINDS };
+
+#define SEED_ENTRIES 150
+#define MOST_WANTED 16
+
+static bool run_list(span input) {
+    arena a = {.mem = test_mem};
+    tombstone_list list, back;
+    bool accepted = fuzz_ok(tombstone_list_parse(fuzz_take_text(&a, &input, 0), &a, &list, &test_error));
+    if (accepted) {
+        CHECK_OK(tombstone_list_parse(tombstone_list_print(&list, &a), &a, &back, &test_error));
+        assert_int_equal(back.count, list.count);
+        assert_int_equal(back.since, list.since);
+    }
+    arena_clear(&a);
+    return accepted;
+}
+
+static parka_status note_key(void *keys, const tombstone *entry, size_t wanted, parka_error *err) {
+    (void)wanted;
+    if (BUF_COUNT((buf *)keys, tombstone) < MOST_WANTED) buf_put(keys, entry, sizeof *entry);
+    return buf_status(keys, err);
+}
+
+static parka_status check_key(void *keys, const tombstone *entry, size_t wanted, parka_error *err) {
+    (void)err;
+    assert_int_equal(entry->key.low, BUF_ITEMS((buf *)keys, tombstone)[wanted].key.low);
+    return PARKA_OK;
+}
+
+static bool run_file(span input) {
+    buf keys = {.mem = test_mem};
+    tombstone_file file;
+    io_input *in;
+    CHECK_OK(io_open_span(test_mem, input, &in, &test_error));
+    bool accepted = fuzz_ok(tombstone_file_open(test_mem, in, &file, &test_error)) &&
+                    fuzz_ok(tombstone_file_scan(&file, 0, UINT64_MAX, note_key, &keys, &test_error)) &&
+                    fuzz_ok(tombstone_file_search(&file, BUF_ITEMS(&keys, tombstone), BUF_COUNT(&keys, tombstone),
+                                                  check_key, &keys, &test_error));
+    if (accepted) tombstone_file_cleared(&file, 1);
+    tombstone_file_close(&file);
+    buf_clear(&keys);
+    return accepted;
+}
+
+/* Each part of a file starts where the checksum of the one before ends. */
+static bool run_resealed(span input) {
+    buf bytes = {.mem = test_mem};
+    for (const uint8_t *tag; input.size && (tag = memmem(input.at, input.size, CHECKSUM_TAG, strlen(CHECKSUM_TAG)));) {
+        size_t start = bytes.size;
+        span part;
+        cur_take(&input, (size_t)(tag - input.at), &part);
+        buf_put_span(&bytes, part);
+        checksum_put(&bytes, start);
+        cur_take(&input, MIN(input.size, CHECKSUM_BYTES), &part);
+    }
+    bool accepted = run_file(buf_span(&bytes));
+    buf_clear(&bytes);
+    return accepted;
+}
+
+static bool run(span input) {
+    unsigned kind = fuzz_take_byte(&input) % KINDS;
+    return kind == LIST ? run_list(input) : kind == FILE_RESEALED ? run_resealed(input) : run_file(input);
+}
+
+static void seed_file(fuzz_seeds *out, uint64_t count) {
+    buf bytes = {.mem = test_mem}, clears = bytes;
+    io_buf_output output = io_output_to_buf(&bytes);
+    tombstone_writer writer = tombstone_writer_begin(test_mem, &output.output, count);
+    for (uint64_t i = 0; i < count; i++) {
+        tombstone entry = {{UINT64_MAX / count * i, i * 0x9E3779B97F4A7C15}, 1, 7, i % 3, span_of_text("order")};
+        CHECK_OK(tombstone_writer_add(&writer, &entry, &test_error));
+    }
+    buf_put(&clears, &(tombstone_clear){1, 5}, sizeof(tombstone_clear));
+    CHECK_OK(tombstone_writer_finish(&writer, &clears, &test_error));
+
+    fuzz_add(out, FUZZ_HEAD(FILE_AS_IT_IS), buf_span(&bytes));
+    fuzz_add(out, FUZZ_HEAD(FILE_RESEALED), buf_span(&bytes));
+    tombstone_writer_clear(&writer);
+    buf_clear(&clears);
+    buf_clear(&bytes);
+}
+
+static void seed(fuzz_seeds *out) {
+    fuzz_add(out, FUZZ_HEAD(LIST), span_of_text("3 0 20250214100000123:12:20250214100000123 20250214100000:1:7"));
+    seed_file(out, 2);
+    seed_file(out, SEED_ENTRIES);
+}
+
+const fuzz_target fuzz_tombstones = {"tombstones", run, seed, 1500};
