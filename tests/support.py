@@ -50,3 +50,8 @@ def edit_properties(folder, change):
 
 def add_properties(folder, *lines):
     edit_properties(folder, lambda text: text + "".join(line + "\n" for line in lines))
+
+
+def stored_properties(folder):
+    lines = Path(folder, ".hoodie/hoodie.properties").read_text().splitlines()
+    return dict(line.split("=", 1) for line in lines if not line.startswith("#"))

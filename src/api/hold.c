@@ -3,6 +3,7 @@
 #include "table/holds.h"
 #include "table/instant_time.h"
 #include "table/options.h"
+#include "table/shared_settings.h"
 #include "util/utf8.h"
 
 parka_status parka_table_hold(parka_table *table, const char *name, const char *timestamp, parka_error *err) {
@@ -20,6 +21,7 @@ parka_status parka_table_hold(parka_table *table, const char *name, const char *
     TRY_DONE(options_settle(&table->options, &state->config, &settings, err));
     TRY_DONE(tbl_lock(&table->env, settings.lock, &lock, err));
     rc = holds_set(&table->env, name, timestamp ? time.text : NULL, err);
+    if (!rc) rc = shared_settings_follow_holds(&table->env, err);
 done:
     if (lock) lock->release(lock);
     tbl_state_release(state);

@@ -85,6 +85,12 @@ static bool is_left_out(const view_slice *slice, span instant) {
     return false;
 }
 
+/* A log compaction that was planned before a base file was written, and ran after it, joins that file's slice. The logs
+ * that it read are in the base file by then. Spark passes over it too. */
+static bool is_in_base_file(const view_slice *slice, span instant) {
+    return slice->base && span_compare(instant, span_of_text(slice->base->instant)) < 0;
+}
+
 /* Spark's log compaction restamps commit times, and leaves the blocks it read, so we read those instead. */
 static parka_status check_originals(const view_slice *slice, const slice_block *blocks, size_t count, span listed,
                                     parka_error *err) {
@@ -93,7 +99,8 @@ static parka_status check_originals(const view_slice *slice, const slice_block *
         span instant = {0}, separator;
         cur_take(&listed, comma ? (size_t)(comma - listed.at) : listed.size, &instant);
         cur_take(&listed, 1, &separator);
-        if (has_whole_block(blocks, count, instant) || is_left_out(slice, instant)) continue;
+        if (has_whole_block(blocks, count, instant) || is_left_out(slice, instant) || is_in_base_file(slice, instant))
+            continue;
         return err_set(err, PARKA_CORRUPT, "the log blocks of %s, which this one compacts, are missing",
                        time_of(instant).text);
     }

@@ -8,6 +8,7 @@
 #include "service/metadata.h"
 #include "service/rewind.h"
 #include "write/attempt.h"
+#include "write/precedence.h"
 #include "write/recover.h"
 
 #define MOST_ATTEMPTS 10
@@ -21,6 +22,8 @@ static parka_status run_service(service_run *run, service_fn *service, parka_err
         if (rc != PARKA_CONFLICT) return rc;
         run->report.size = reported;
         if (run->only_due || attempt == MOST_ATTEMPTS) return run->only_due ? PARKA_OK : rc;
+        bool has_waited; /* For another engine's write, for as long as it may. */
+        if (precedence_blocks_all(run->table, &has_waited, NULL) || has_waited) return rc;
         attempt_back_off(run->env, attempt);
     }
 }
@@ -139,6 +142,7 @@ parka_status service_after_write(parka_table *table, const char *instant, const 
         if (!i || strcmp(path, partitions.at[partitions.count - 1]) != 0) partitions.at[partitions.count++] = path;
     }
     run.first_look = state;
+    run.settings.never_waits_for_others = true;
     rc = run_what_is_due(&run, state->config.mor, err);
 done:
     mem_free(partitions.at);

@@ -248,6 +248,16 @@ parka_status config_load(const tbl_env *env, arena *a, tbl_config *out, parka_er
     return rc == PARKA_CORRUPT ? err_wrap(err, rc, "%s/" CONFIG_FILE, env->store->uri) : rc;
 }
 
+parka_status config_replace(const tbl_env *env, const properties *props, parka_error *err) {
+    buf text = {.mem = env->mem};
+    TRY(props_status(props, err));
+    props_print(props, &text);
+    parka_status rc = buf_status(&text, err);
+    if (!rc) rc = env->store->ops->replace(env->store, CONFIG_FILE, buf_span(&text), err);
+    buf_clear(&text);
+    return rc;
+}
+
 parka_status config_check_writable(const tbl_config *c, parka_error *err) {
     if (c->version < 6 || c->version == 7) {
         return err_set(err, PARKA_UNSUPPORTED,

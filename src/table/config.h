@@ -82,6 +82,8 @@ typedef struct {
 
 /* PARKA_NOT_FOUND if there is no table, and PARKA_UNSUPPORTED if parka could not read it rightly. */
 parka_status config_load(const tbl_env *env, arena *a, tbl_config *out, parka_error *err);
+/* Replaces hoodie.properties in one step. The caller holds the lock, and read `props` under it. */
+parka_status config_replace(const tbl_env *env, const properties *props, parka_error *err);
 /* Fills in the rest from `config->props`. */
 parka_status config_interpret(tbl_config *config, parka_error *err);
 /* PARKA_UNSUPPORTED, with the feature's name, if a write of ours could break the table. */

@@ -8,6 +8,7 @@
 #include "table/keys.h"
 #include "table/lock.h"
 #include "table/options.h"
+#include "table/shared_settings.h"
 
 parka_status tbl_add_layout(parka_table *table, const parka_layout *layout, parka_error *err) {
     properties *options = &table->options;
@@ -216,6 +217,7 @@ static parka_status print_properties(parka_table *table, const col_field *column
     set_defaults(&props, table->env.store->uri);
     TRY(spell_for_version(&props, err));
     ask_for_file_list(table, &props);
+    shared_settings_add(&props, table->env.store);
     TRY(props_status(&props, err));
     TRY(options_settle(&table->options, &(tbl_config){.props = props}, &(tbl_settings){0}, err));
     TRY(avro_schema_from_field(&stored, props_get(&props, PROP_NAME), text, err));

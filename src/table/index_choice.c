@@ -1,6 +1,7 @@
 #include "table/index_choice.h"
 
 #include "table/options.h"
+#include "table/shared_settings.h"
 
 #define DEFAULT_INDEX "GLOBAL_SIMPLE"
 #define DEFAULT_BUCKETS 256
@@ -92,23 +93,18 @@ parka_status index_choice_set_default(properties *props, parka_error *err) {
 
 parka_status index_choice_remember(const tbl_env *env, const tbl_index *index, parka_error *err) {
     arena a = {.mem = env->mem};
-    buf text = {.mem = env->mem};
-    properties props = {.a = &a};
+    tbl_config config;
+    properties *props = &config.props;
     parka_status rc;
-    TRY_DONE(store_read(env->store, CONFIG_FILE, &text, err));
-    TRY_DONE(props_parse(&props, buf_span(&text), err));
-    props_set(&props, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE, index->type);
+    TRY_DONE(config_load(env, &a, &config, err));
+    props_set(props, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE, index->type);
     if (index->kind == INDEX_BUCKET) {
-        props_set(&props, OPTIONS_STORED_PREFIX OPTION_BUCKETS, arena_printf(&a, "%u", index->buckets));
-        props_set(&props, OPTIONS_STORED_PREFIX OPTION_HASH_FIELDS, index->hash_fields);
+        props_set(props, OPTIONS_STORED_PREFIX OPTION_BUCKETS, arena_printf(&a, "%u", index->buckets));
+        props_set(props, OPTIONS_STORED_PREFIX OPTION_HASH_FIELDS, index->hash_fields);
     }
-    TRY_DONE(props_status(&props, err));
-    text.size = 0;
-    props_print(&props, &text);
-    TRY_DONE(buf_status(&text, err));
-    rc = env->store->ops->replace(env->store, CONFIG_FILE, buf_span(&text), err);
+    shared_settings_add(props, env->store);
+    rc = config_replace(env, props, err);
 done:
-    buf_clear(&text);
     arena_clear(&a);
     return rc;
 }

@@ -11,6 +11,7 @@
 
 tl_time tl_time_of_epoch(int64_t epoch_ms, tl_zone zone) {
     epoch_ms = MIN(MAX(epoch_ms, 0), LAST_EPOCH_MS);
+    if (zone.named) zone.offset_s = zone_offset_at(zone.named, epoch_ms);
     time_t seconds = MIN(MAX(epoch_ms / 1000 + zone.offset_s, 0), LAST_EPOCH_MS / 1000);
     struct tm parts;
     tl_time time;
@@ -37,6 +38,7 @@ bool tl_time_to_epoch(const char *time, tl_zone zone, int64_t *out_ms) {
                        .tm_min = part[4],
                        .tm_sec = part[5],
                        .tm_isdst = -1};
+    if (zone.named) zone_offset_of_wall(zone.named, timegm(&parts) * INT64_C(1000), &zone.offset_s);
     *out_ms = (zone.local ? mktime(&parts) : timegm(&parts) - zone.offset_s) * INT64_C(1000) + part[6];
     return true;
 }

@@ -1,15 +1,16 @@
 /* Instant times: yyyyMMddHHmmssSSS in the table's zone, which compare as text. */
 #pragma once
 
-#include "util/error.h"
+#include "util/zone.h"
 
 typedef struct {
     char text[PARKA_INSTANT_SIZE];
 } tl_time;
 
 typedef struct {
-    bool local;       /* The process's. */
-    int32_t offset_s; /* Else, east of UTC. */
+    bool local;             /* The process's. */
+    const time_zone *named; /* Else this one, unless it is NULL. */
+    int32_t offset_s;       /* Else, east of UTC. */
 } tl_zone;
 
 #define TL_UTC ((tl_zone){0})

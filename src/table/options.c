@@ -4,13 +4,15 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "table/shared_settings.h"
+#include "table/writer_zone.h"
+
 #define MAX_FILE_SIZE "hoodie.parquet.max.file.size"
 #define SMALL_FILE_LIMIT "hoodie.parquet.small.file.limit"
 #define PAGE_SIZE_BYTES "hoodie.parquet.page.size"
 #define CODEC "hoodie.parquet.compression.codec"
 #define LOG_FORMAT "hoodie.logfile.data.block.format"
 #define NULL_FOR_MISSING "hoodie.write.set.null.for.missing.columns"
-#define LOCK_WAIT "hoodie.write.lock.wait_time_ms"
 #define RETRIES "hoodie.write.num.retries.on.conflict.failures"
 #define COMPACT_INLINE "hoodie.compact.inline"
 #define TRIGGER "hoodie.compact.inline.trigger.strategy"
@@ -19,8 +21,6 @@
 #define TRIGGER_RECORDS "hoodie.compact.inline.max.delta.records"
 #define COMPACT_LOGS_INLINE "hoodie.log.compaction.inline"
 #define CLUSTER_INLINE "hoodie.clustering.inline"
-#define CLEAN_AUTOMATIC "hoodie.clean.automatic"
-#define CLEAN_POLICY "hoodie.clean.policy"
 #define RETAINED_COMMITS "hoodie.clean.commits.retained"
 #define RETAINED_VERSIONS "hoodie.clean.fileversions.retained"
 #define RETAINED_HOURS "hoodie.clean.hours.retained"
@@ -28,12 +28,10 @@
 #define KEEP_MIN "hoodie.keep.min.commits"
 #define KEEP_MAX "hoodie.keep.max.commits"
 
-#define COLUMN_STATS "hoodie.metadata.index.column.stats.enable"
-#define RECORD_INDEX "hoodie.metadata.global.record.level.index.enable"
 #define RECORD_INDEX_GROUPS "hoodie.metadata.global.record.level.index.min.filegroup.count"
 #define METADATA_COMMITS "hoodie.metadata.compact.max.delta.commits"
 
-typedef enum { TEXT, CHOICE, NUMBER, POSITIVE, SIZE, CODEC_NAME } option_type;
+typedef enum { TEXT, CHOICE, NUMBER, POSITIVE, SIZE, CODEC_NAME, ZONE_NAME } option_type;
 
 typedef struct {
     const char *key, *alias;
@@ -76,7 +74,9 @@ static const option_spec specs[] = {
     {CODEC, NULL, false, CODEC_NAME, NULL, NULL},
     {LOG_FORMAT, NULL, false, CHOICE, "parquet avro ", NULL},
     {NULL_FOR_MISSING, NULL, false, FLAG},
-    {LOCK_WAIT, NULL, false, NUMBER, NULL, NULL},
+    {OPTION_LOCK_WAIT, NULL, false, NUMBER, NULL, NULL},
+    {OPTION_CONCURRENCY, NULL, false, CHOICE, "OPTIMISTIC_CONCURRENCY_CONTROL SINGLE_WRITER ", NULL},
+    {OPTION_ZONE, NULL, false, ZONE_NAME, NULL, NULL},
     {RETRIES, NULL, false, NUMBER, NULL, NULL},
     {SPILL_FOLDER, NULL, false, TEXT, NULL, NULL},
     {COMPACT_INLINE, NULL, false, FLAG},
@@ -86,8 +86,8 @@ static const option_spec specs[] = {
     {TRIGGER_RECORDS, NULL, false, POSITIVE, NULL, NULL},
     {COMPACT_LOGS_INLINE, NULL, false, FLAG},
     {CLUSTER_INLINE, NULL, false, FLAG},
-    {CLEAN_AUTOMATIC, NULL, false, FLAG},
-    {CLEAN_POLICY, "hoodie.cleaner.policy", false, CHOICE,
+    {OPTION_CLEAN_AUTOMATIC, NULL, false, FLAG},
+    {OPTION_CLEAN_POLICY, OPTION_OLD_CLEAN_POLICY, false, CHOICE,
      "KEEP_LATEST_COMMITS KEEP_LATEST_FILE_VERSIONS KEEP_LATEST_BY_HOURS ", NULL},
     {RETAINED_COMMITS, "hoodie.cleaner.commits.retained", false, POSITIVE, NULL, NULL},
     {RETAINED_VERSIONS, "hoodie.cleaner.fileversions.retained", false, POSITIVE, NULL, NULL},
@@ -105,8 +105,8 @@ static const option_spec specs[] = {
     {"hoodie.bloom.index.update.partition.path", NULL, false, CHOICE, "true ", NULL},
     {"hoodie.record.index.update.partition.path", NULL, false, CHOICE, "true ", NULL},
     {OPTION_METADATA, NULL, false, FLAG},
-    {COLUMN_STATS, NULL, false, FLAG},
-    {RECORD_INDEX, "hoodie.metadata.record.index.enable", false, FLAG},
+    {OPTION_COLUMN_STATS, NULL, false, FLAG},
+    {OPTION_RECORD_INDEX, OPTION_OLD_RECORD_INDEX, false, FLAG},
     {RECORD_INDEX_GROUPS, "hoodie.metadata.record.index.min.filegroup.count", false, POSITIVE, NULL, NULL},
     {METADATA_COMMITS, NULL, false, POSITIVE, NULL, NULL},
     {OPTION_DATA_SKIPPING, NULL, false, FLAG},
@@ -114,19 +114,18 @@ static const option_spec specs[] = {
 
 /* In the order of clean_policy. */
 static const struct {
-    const char *name, *key;
-    uint64_t fallback;
+    const char *name, *key, *fallback;
 } policies[] = {
-    {"KEEP_LATEST_COMMITS", RETAINED_COMMITS, 10},
-    {"KEEP_LATEST_FILE_VERSIONS", RETAINED_VERSIONS, 3},
-    {"KEEP_LATEST_BY_HOURS", RETAINED_HOURS, 168},
+    {"KEEP_LATEST_COMMITS", RETAINED_COMMITS, "10"},
+    {"KEEP_LATEST_FILE_VERSIONS", RETAINED_VERSIONS, "3"},
+    {"KEEP_LATEST_BY_HOURS", RETAINED_HOURS, "168"},
 };
 
 const char *options_policy_name(clean_policy policy) { return policies[policy].name; }
 
 /* The one that is named, or else the one whose amount is given, or NULL. */
 static const char *chosen_policy(const properties *options) {
-    const char *name = props_get(options, CLEAN_POLICY);
+    const char *name = props_get(options, OPTION_CLEAN_POLICY);
     for (size_t i = 0; !name && i < COUNT_OF(policies); i++)
         name = props_get(options, policies[i].key) ? policies[i].name : NULL;
     return name;
@@ -148,6 +147,19 @@ static const char *nearest_name(const char *key) {
     return nearest;
 }
 
+static bool is_whole_number(const char *text, bool positive) {
+    size_t size = strlen(text);
+    return size && size < 13 && text_digits(text) == size && (!positive || strspn(text, "0") < size);
+}
+
+static parka_status check_zone(mem_pool *mem, const char *name, parka_error *err) {
+    arena a = {.mem = mem};
+    const time_zone *zone;
+    parka_status rc = zone_load(&a, name, &zone, err);
+    arena_clear(&a);
+    return rc;
+}
+
 /* Puts the value in the one spelling that is stored. */
 static parka_status normalize(arena *a, const option_spec *spec, const char **value, parka_error *err) {
     uint64_t number;
@@ -156,10 +168,10 @@ static parka_status normalize(arena *a, const option_spec *spec, const char **va
     switch (spec->type) {
     case TEXT: return PARKA_OK;
     case CODEC_NAME: return pq_codec_parse(*value, &codec, err);
+    case ZONE_NAME: return check_zone(a->mem, *value, err);
     case NUMBER:
     case POSITIVE:
-        if (size && size < 13 && text_digits(*value) == size && (spec->type == NUMBER || strspn(*value, "0") < size))
-            return PARKA_OK;
+        if (is_whole_number(*value, spec->type == POSITIVE)) return PARKA_OK;
         return err_set(err, PARKA_BAD_INPUT, "'%s' is not a whole number%s", *value,
                        spec->type == POSITIVE ? " above 0" : "");
     case SIZE:
@@ -191,11 +203,13 @@ parka_status options_add(properties *options, const char *key, const char *value
 }
 
 void options_store(const properties *options, properties *table) {
-    props_set(table, OPTIONS_STORED_PREFIX CLEAN_POLICY, text_or(chosen_policy(options), policies[KEEP_HOURS].name));
+    props_set(table, OPTIONS_STORED_PREFIX OPTION_CLEAN_POLICY,
+              text_or(chosen_policy(options), policies[KEEP_HOURS].name));
     if (!chosen_policy(options)) props_set(table, OPTIONS_STORED_PREFIX RETAINED_HOURS, "168");
     for (size_t i = 0; i < options->count; i++) {
         const parka_option *option = &options->at[i];
-        const char *key = find_spec(option->key)->fixed
+        if (text_equal(option->key, OPTION_ZONE) && !text_equal(props_get(options, PROP_TIMEZONE), "LOCAL")) continue;
+        const char *key = find_spec(option->key)->fixed || text_equal(option->key, OPTION_ZONE)
                               ? option->key
                               : arena_printf(table->a, OPTIONS_STORED_PREFIX "%s", option->key);
         props_set(table, key, option->value);
@@ -203,7 +217,7 @@ void options_store(const properties *options, properties *table) {
 }
 
 bool options_were_stored(const tbl_config *config) {
-    return props_get(&config->props, OPTIONS_STORED_PREFIX CLEAN_POLICY);
+    return props_get(&config->props, OPTIONS_STORED_PREFIX OPTION_CLEAN_POLICY);
 }
 
 /* Lists of fields may differ in case and spaces. */
@@ -274,10 +288,51 @@ parka_status options_check(const properties *options, const tbl_config *config, 
     return PARKA_OK;
 }
 
-const char *options_setting(const properties *options, const tbl_config *config, const char *key) {
+static const char *stored_option(const properties *table, const char *key) {
     char stored[128];
     (void)snprintf(stored, sizeof stored, OPTIONS_STORED_PREFIX "%s", key);
-    return text_or(props_get(options, key), props_get(&config->props, stored));
+    return props_get(table, stored);
+}
+
+/* Spark goes by the policy under Hudi's own names, so parka follows an edit there, if it makes sense. */
+static const char *shared_cleaning(const tbl_config *config, const char *key) {
+    if (!text_starts(key, "hoodie.clean.") || !options_were_stored(config)) return NULL;
+    const option_spec *spec = find_spec(key);
+    const char *value =
+        spec->alias ? text_or(props_get(&config->props, key), props_get(&config->props, spec->alias)) : NULL;
+    if (!value) return NULL;
+    if (spec->type != CHOICE) return is_whole_number(value, spec->type == POSITIVE) ? value : NULL;
+
+    for (size_t i = 0; i < COUNT_OF(policies); i++) {
+        if (text_equal(value, policies[i].name)) return value;
+    }
+    return NULL;
+}
+
+/* Where another engine or the user has stored that keys are unique in the table, they are so for parka too. */
+static const char *shared_global_index(const tbl_config *config, const char *key) {
+    const char *type = text_equal(key, OPTION_INDEX_TYPE) ? props_get(&config->props, key) : NULL;
+    bool is_global = text_equal(type, "GLOBAL_SIMPLE") || text_equal(type, "GLOBAL_BLOOM");
+    return is_global && props_get(&config->props, PROP_KEY_FIELDS) ? type : NULL;
+}
+
+const char *options_setting(const properties *options, const tbl_config *config, const char *key) {
+    const char *value = props_get(options, key);
+    if (!value) value = shared_cleaning(config, key);
+    if (!value) value = stored_option(&config->props, key);
+    return value ? value : shared_global_index(config, key);
+}
+
+options_cleaning options_stored_cleaning(const properties *table) {
+    const char *name = options_setting(&(properties){0}, &(tbl_config){.props = *table}, OPTION_CLEAN_POLICY);
+    size_t policy = KEEP_HOURS;
+    for (size_t i = 0; i < COUNT_OF(policies); i++) {
+        if (text_equal(name, policies[i].name)) policy = i;
+    }
+
+    const char *key = policies[policy].key;
+    return (options_cleaning){policies[policy].name, key, find_spec(key)->alias,
+                              text_or(stored_option(table, key), policies[policy].fallback)};
 }
 
 static uint64_t number_or(const char *text, uint64_t fallback) { return text ? strtoull(text, NULL, 10) : fallback; }
@@ -286,13 +341,13 @@ static bool flag_or(const char *text, bool fallback) { return text ? !strcmp(tex
 
 /* A table that has no policy, as one that another engine made, is cleaned only when asked. */
 static tbl_retention settle_retention(const properties *options, const tbl_config *config) {
-    const char *name = text_or(chosen_policy(options), options_setting(options, config, CLEAN_POLICY));
-    tbl_retention retention = {KEEP_HOURS, 0, flag_or(options_setting(options, config, CLEAN_AUTOMATIC), name)};
+    const char *name = text_or(chosen_policy(options), options_setting(options, config, OPTION_CLEAN_POLICY));
+    tbl_retention retention = {KEEP_HOURS, 0, flag_or(options_setting(options, config, OPTION_CLEAN_AUTOMATIC), name)};
     for (size_t i = 0; i < COUNT_OF(policies); i++) {
         if (text_equal(name, policies[i].name)) retention.policy = (clean_policy)i;
     }
-    retention.amount = number_or(options_setting(options, config, policies[retention.policy].key),
-                                 policies[retention.policy].fallback);
+    const char *amount = options_setting(options, config, policies[retention.policy].key);
+    retention.amount = strtoull(text_or(amount, policies[retention.policy].fallback), NULL, 10);
     return retention;
 }
 
@@ -328,8 +383,9 @@ static const struct {
     mdt_indexes indexes;
 } wishes[] = {
     {OPTION_METADATA, OPTIONS_STORED_PREFIX OPTION_METADATA, MDT_BIT(MDT_FILES)},
-    {COLUMN_STATS, OPTIONS_STORED_PREFIX COLUMN_STATS, MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_PARTITION_STATS)},
-    {RECORD_INDEX, OPTIONS_STORED_PREFIX RECORD_INDEX, MDT_BIT(MDT_RECORD_INDEX)},
+    {OPTION_COLUMN_STATS, OPTIONS_STORED_PREFIX OPTION_COLUMN_STATS,
+     MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_PARTITION_STATS)},
+    {OPTION_RECORD_INDEX, OPTIONS_STORED_PREFIX OPTION_RECORD_INDEX, MDT_BIT(MDT_RECORD_INDEX)},
 };
 
 void options_stop_wanting(properties *table, mdt_indexes indexes) {
@@ -340,6 +396,7 @@ void options_stop_wanting(properties *table, mdt_indexes indexes) {
     const char *type = props_get(table, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE);
     if (indexes & MDT_BIT(MDT_RECORD_INDEX) && type && strstr(type, "RECORD"))
         props_set(table, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE, "GLOBAL_SIMPLE");
+    shared_settings_drop_indexes(table, indexes);
 }
 
 static void settle_metadata(const properties *options, const tbl_config *config, tbl_settings *out) {
@@ -361,7 +418,8 @@ parka_status options_settle(const properties *options, const tbl_config *config,
         .avro_logs = text_equal(
             text_or(options_setting(options, config, LOG_FORMAT), config->version < 8 ? "avro" : NULL), "avro"),
         .null_for_missing_columns = text_equal(options_setting(options, config, NULL_FOR_MISSING), "true"),
-        .lock.wait_ms = number_or(options_setting(options, config, LOCK_WAIT), 60000),
+        .lock.wait_ms = number_or(options_setting(options, config, OPTION_LOCK_WAIT), 60000),
+        .lock_wait_is_given = options_setting(options, config, OPTION_LOCK_WAIT),
         .conflict_retries = number_or(options_setting(options, config, RETRIES), 100),
         .spill_folder = options_setting(options, config, SPILL_FOLDER),
     };

@@ -29,6 +29,8 @@ typedef struct {
     bool avro_logs;
     bool null_for_missing_columns;
     tbl_patience lock;
+    bool lock_wait_is_given;     /* It then also limits the wait for another engine's live write. */
+    bool never_waits_for_others; /* For other engines' writes: true of the services that follow a write. */
     uint64_t conflict_retries;
     const char *spill_folder; /* NULL for TMPDIR. */
     tbl_index index;
@@ -45,6 +47,13 @@ typedef struct {
 
 #define OPTION_METADATA "hoodie.metadata.enable"
 #define OPTION_DATA_SKIPPING "hoodie.enable.data.skipping"
+#define OPTION_LOCK_WAIT "hoodie.write.lock.wait_time_ms"
+#define OPTION_CLEAN_AUTOMATIC "hoodie.clean.automatic"
+#define OPTION_CLEAN_POLICY "hoodie.clean.policy"
+#define OPTION_OLD_CLEAN_POLICY "hoodie.cleaner.policy"
+#define OPTION_COLUMN_STATS "hoodie.metadata.index.column.stats.enable"
+#define OPTION_RECORD_INDEX "hoodie.metadata.global.record.level.index.enable"
+#define OPTION_OLD_RECORD_INDEX "hoodie.metadata.record.index.enable"
 #define SPILL_FOLDER "hoodie.memory.spillable.map.path"
 
 const char *options_policy_name(clean_policy policy);
@@ -53,11 +62,19 @@ const char *options_policy_name(clean_policy policy);
 parka_status options_add(properties *options, const char *key, const char *value, parka_error *err);
 
 /* Adds the options, and the cleaning policy, to a new table's properties. A writer's option gets a prefix there, since
- * Spark refuses to write with a value that differs from a stored one. */
+ * Spark refuses to write with a value that differs from a stored one. table/shared_settings.h picks those that Spark
+ * has to follow. */
 void options_store(const properties *options, properties *table);
 
 /* A writer's option: the handle's, else the one stored with the table, else NULL. */
 const char *options_setting(const properties *options, const tbl_config *config, const char *key);
+
+/* The cleaning policy of a table that parka made, with the name of its amount from Hudi 1.0 on, and before. */
+typedef struct {
+    const char *policy, *amount_key, *old_amount_key, *amount;
+} options_cleaning;
+
+options_cleaning options_stored_cleaning(const properties *table);
 
 /* Turns off, in a table's properties, the stored options that would have the next write build these again. */
 void options_stop_wanting(properties *table, mdt_indexes indexes);

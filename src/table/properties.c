@@ -99,12 +99,26 @@ static void take_until(span *in, const char *stops, buf *out) {
     }
 }
 
+/* Our checksum is left out, since it is printed anew. */
+static void take_comment(span *in, buf *comments) {
+    size_t start = comments->size;
+    uint8_t byte;
+    while (!is_among(in, "\r\n") && cur_read(in, &byte, 1)) {
+        if (byte) buf_put_byte(comments, byte);
+    }
+    buf_put_byte(comments, '\n');
+
+    size_t label_size = strlen(CHECKSUM_LABEL);
+    if (comments->size - start > label_size && !memcmp(comments->data + start, CHECKSUM_LABEL, label_size))
+        comments->size = start;
+}
+
 parka_status props_parse(properties *props, span text, parka_error *err) {
-    buf key = {.mem = props->a->mem}, value = key;
+    buf key = {.mem = props->a->mem}, value = key, comments = key;
     size_t count = 0;
     for (skip(&text, " \t\f\r\n"); text.size; skip(&text, " \t\f\r\n")) {
         if (is_among(&text, "#!")) {
-            while (text.size && !is_among(&text, "\r\n")) text = (span){text.at + 1, text.size - 1};
+            take_comment(&text, &comments);
             continue;
         }
         take_until(&text, "=: \t\f\r\n", &key);
@@ -114,7 +128,9 @@ parka_status props_parse(properties *props, span text, parka_error *err) {
         props_set(props, buf_text(&key), buf_text(&value));
         if (++count > LIMIT_PROPERTIES) break;
     }
-    props->failed |= key.failed || value.failed;
+    if (comments.size && !(props->comments = arena_strdup(props->a, buf_text(&comments)))) props->failed = true;
+    props->failed |= key.failed || value.failed || comments.failed;
+    buf_clear(&comments);
     buf_clear(&key);
     buf_clear(&value);
     if (count > LIMIT_PROPERTIES) return limit_refuse(err, "the file", LIMIT_PROPERTIES, "properties");
@@ -149,6 +165,7 @@ bool props_fail_check(span text) { return checksum_text_fails(text, 0, CHECKSUM_
 void props_print(const properties *props, buf *out) {
     size_t start = out->size;
     buf_put_text(out, CHECKSUM_LABEL CHECKSUM_BLANK " (delete this line if you edit the file)\n");
+    buf_put_text(out, text_or(props->comments, ""));
     for (size_t i = 0; i < props->count; i++) {
         put_escaped(out, props->at[i].key, true);
         buf_put_byte(out, '=');

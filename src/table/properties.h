@@ -7,7 +7,8 @@ typedef struct {
     arena *a;
     size_t count, capacity;
     parka_option *at;
-    bool failed; /* An allocation failed; props_status reports it. */
+    const char *comments; /* Whole lines, which are printed first; or NULL. Java's tell the writer's time zone. */
+    bool failed;          /* An allocation failed; props_status reports it. */
 } properties;
 
 const char *props_get(const properties *props, const char *key); /* NULL if absent or empty. */

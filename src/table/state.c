@@ -1,6 +1,7 @@
 #include "table/state.h"
 
 #include "table/options.h"
+#include "table/shared_settings.h"
 #include "table/state_remote.h"
 #include "table/writer_zone.h"
 
@@ -46,10 +47,11 @@ parka_status tbl_state_load(parka_table *table, bool archive, tbl_state **out, p
     state->a.mem = table->env.mem;
     state->ignores_metadata = !props_flag(&table->options, OPTION_METADATA, true);
     state->ignores_statistics = !props_flag(&table->options, OPTION_DATA_SKIPPING, true);
+    state->takes_turns = text_equal(props_get(&table->options, OPTION_CONCURRENCY), "SINGLE_WRITER");
     tbl_state *known = tbl_state_latest(table);
     TRY_DONE((store_is_remote(table->env.store) ? state_read_remote : read_in_turn)(state, known, archive, err));
     TRY_DONE(options_complete(&table->options, &state->config, err));
-    TRY_DONE(writer_zone_follow(state, known, err));
+    TRY_DONE(writer_zone_follow(state, &table->options, known, err));
     set_latest(table, state);
     *out = state;
 done:

@@ -5,6 +5,13 @@
 
 #include "table/timeline.h"
 
+/* How far a writer's clock was ahead of UTC at one moment. */
+typedef struct {
+    bool found;
+    int64_t epoch_ms;
+    int32_t offset_s;
+} seen_offset;
+
 typedef struct tbl_state {
     atomic_size_t references;
     const tbl_env *env;
@@ -14,6 +21,12 @@ typedef struct tbl_state {
     bool is_excerpt;                           /* A task's, whose commits name no files. */
     bool ignores_metadata, ignores_statistics; /* The handle's options keep queries from the metadata table. */
     bool lacks_partition_columns;              /* Of an excerpt: what its driver's schema said. */
+    bool takes_turns;                          /* The handle's options say that no other engine writes meanwhile. */
+    /* What table/writer_zone.h knows of a timeline in local time. */
+    const char *given_zone; /* By the handle's options, or NULL. */
+    bool has_stored_zone;
+    const time_zone *stored_zone; /* NULL unless it fits `newest_offset`. */
+    seen_offset newest_offset;
     /* What was fetched ahead from a remote store, and is otherwise zero. */
     span view_cache;
     bool lacks_schema_history;

@@ -4,8 +4,7 @@
 
 #include <stdio.h>
 #include <time.h>
-
-#include "util/text.h"
+#include <unistd.h>
 
 #define ZONE_FOLDER "/usr/share/zoneinfo"
 #define MOST_FILE_BYTES (16 << 10)
@@ -20,6 +19,7 @@ typedef struct {
 struct time_zone {
     size_t count;
     span times, kinds, types;
+    const char *rule; /* NULL for a fixed offset. */
     int32_t standard_s, summer_s;
     yearly_change to_summer, to_standard; /* Unless the month is 0. */
 };
@@ -56,6 +56,7 @@ static bool take_change(const char **text, yearly_change *out) {
 
 /* Such as CET-1CEST,M3.5.0,M10.5.0/3. Its offsets count westward. */
 static bool parse_rule(const char *text, time_zone *zone) {
+    zone->rule = text;
     skip_name(&text);
     zone->standard_s = -take_duration(&text);
     if (!*text) return true;
@@ -117,6 +118,50 @@ parka_status zone_load(arena *a, const char *name, const time_zone **out, parka_
     TRY(path ? ARENA_NEW(a, bytes, MOST_FILE_BYTES, err) : err_memory(err));
     if (!strchr(name, '.') && read_zone_file(path, bytes, zone)) return PARKA_OK;
     return err_set(err, PARKA_UNSUPPORTED, "the time zone '%s' is not among the system's zone files (tzdata)", name);
+}
+
+parka_status zone_list(arena *a, text_list *out, parka_error *err) {
+    const char *path = arena_printf(a, "%s/zone1970.tab", text_or(getenv("TZDIR"), ZONE_FOLDER));
+    if (!path) return err_memory(err);
+    FILE *file = fopen(path, "re");
+    buf names = {.mem = a->mem};
+    char line[512], name[128];
+    while (file && fgets(line, sizeof line, file)) { /* Countries, coordinates and the name. */
+        if (*line != '#' && sscanf(line, "%*s %*s %127s", name) == 1) buf_printf(&names, "%s,", name);
+    }
+    if (file) (void)fclose(file);
+
+    const char *text = buf_text(&names);
+    parka_status rc = names.failed ? err_memory(err) : text_split(a, text, out, err);
+    buf_clear(&names);
+    return rc;
+}
+
+parka_status zone_own_name(arena *a, const char **out, parka_error *err) {
+    char target[256] = "";
+    const char *name = getenv("TZ");
+    if (!name && readlink("/etc/localtime", target, sizeof target - 1) > 0) name = target;
+    name = text_or(name, "");
+    const char *folder = strstr(name, "zoneinfo/");
+    name = folder ? folder + strlen("zoneinfo/") : name + (*name == ':');
+
+    /* In TZ, GMT+8 lies west of Greenwich, and to Java east. */
+    const time_zone *zone;
+    parka_status rc = text_starts(name, "GMT") ? PARKA_UNSUPPORTED : zone_load(a, name, &zone, err);
+    *out = NULL;
+    if (rc) return rc == PARKA_UNSUPPORTED ? PARKA_OK : rc;
+    return (*out = arena_strdup(a, name)) ? PARKA_OK : err_memory(err);
+}
+
+bool zone_has_abbreviation(const time_zone *zone, const char *abbreviation) {
+    const char *text = text_or(zone->rule, "");
+    for (int names = 0; names < 2; names++) {
+        const char *name = text;
+        skip_name(&text);
+        if (span_is((span){(const uint8_t *)name, (size_t)(text - name)}, abbreviation)) return true;
+        take_duration(&text);
+    }
+    return false;
 }
 
 static int64_t change_in_year(const yearly_change *change, int year) {

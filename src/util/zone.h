@@ -1,12 +1,19 @@
 /* Time zones by name. The C library knows only the process's own, which a NULL zone stands for here. */
 #pragma once
 
-#include "util/arena.h"
+#include "util/text.h"
 
 typedef struct time_zone time_zone;
 
 /* Takes UTC, GMT, an offset such as GMT+8:00, or a name in the system's zone files. Any other is PARKA_UNSUPPORTED. */
 parka_status zone_load(arena *a, const char *name, const time_zone **out, parka_error *err);
+
+/* The names of the world's zones; none if the system has no zone files. */
+parka_status zone_list(arena *a, text_list *out, parka_error *err);
+/* The name of the process's zone, or NULL if it has none that zone_load takes. */
+parka_status zone_own_name(arena *a, const char **out, parka_error *err);
+/* Whether its standard or its summer time is called so today, as in PST or PDT. */
+bool zone_has_abbreviation(const time_zone *zone, const char *abbreviation);
 
 /* Seconds east of UTC. */
 int32_t zone_offset_at(const time_zone *zone, int64_t epoch_ms);

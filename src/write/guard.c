@@ -2,6 +2,8 @@
 
 #include "metadata/layout.h"
 #include "table/lock.h"
+#include "table/shared_settings.h"
+#include "table/writer_zone.h"
 
 #define LONGEST_CLOCK_WAIT_MS 5000
 #define TIME_DIGITS 17
@@ -22,6 +24,7 @@ parka_status guard_refresh(tbl_guard *guard, bool archive, parka_error *err) {
 
 parka_status guard_check_writable(const tbl_state *state, parka_error *err) {
     TRY(config_check_writable(&state->config, err));
+    TRY(shared_settings_check(state, err));
     return mdt_check_writable(state, err);
 }
 
@@ -52,17 +55,16 @@ static parka_status find_latest(const tbl_state *state, tl_time *out, parka_erro
     return rc;
 }
 
-parka_status guard_draw_time(const tbl_guard *guard, tl_time *out, parka_error *err) {
-    const tbl_state *state = guard->state;
+static parka_status draw_in_zone(const tbl_state *state, tl_zone zone, tl_time *out, parka_error *err) {
     util_clock *clock = state->env->clock;
     tl_time found;
     const char *latest = found.text;
     TRY(find_latest(state, &found, err));
     for (int64_t waited_us = 0;;) {
         int64_t now_ms = clock->now_ms(clock), latest_ms;
-        *out = tl_time_of_epoch(now_ms, state->config.zone);
+        *out = writer_zone_now(zone, now_ms, latest);
         if (strcmp(out->text, latest) > 0) return PARKA_OK;
-        if (!tl_time_to_epoch(latest, state->config.zone, &latest_ms) ||
+        if (!tl_time_to_epoch(latest, zone, &latest_ms) ||
             latest_ms - now_ms + waited_us / 1000 > LONGEST_CLOCK_WAIT_MS) {
             return err_set(err, PARKA_CONFLICT,
                            "the timeline has the instant %s, but the clock says %s in %s; check the clock and the time "
@@ -73,6 +75,15 @@ parka_status guard_draw_time(const tbl_guard *guard, tl_time *out, parka_error *
         clock->sleep_us(clock, pause_us);
         waited_us += pause_us;
     }
+}
+
+parka_status guard_draw_time(const tbl_guard *guard, tl_time *out, parka_error *err) {
+    arena a = {.mem = guard->state->env->mem};
+    writer_zone established;
+    parka_status rc = writer_zone_establish(guard->state, &a, &established, err);
+    if (!rc) rc = draw_in_zone(guard->state, established.zone, out, err);
+    arena_clear(&a);
+    return rc;
 }
 
 const char *instant_key(const tbl_config *config, const char *requested, const char *completed, const char *action,

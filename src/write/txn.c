@@ -4,6 +4,7 @@
 
 #include "metadata/layout.h"
 #include "table/schema_ids.h"
+#include "table/shared_settings.h"
 #include "table/tombstone_list.h"
 #include "table/view_cache.h"
 #include "write/folders.h"
@@ -111,6 +112,7 @@ static parka_status start_at_a_free_time(const tbl_guard *guard, const char *act
 
 parka_status txn_begin(const tbl_guard *guard, const char *action, span plan, write_txn **out, parka_error *err) {
     store *s = guard->state->env->store;
+    TRY(shared_settings_update(guard->state, &guard->table->options, err));
     TRY(start_at_a_free_time(guard, action, out, err));
     write_txn *txn = *out;
     txn->requested = instant_key(&guard->state->config, txn->instant.text, NULL, action, TL_REQUESTED, &txn->a);
@@ -223,6 +225,7 @@ static parka_status publish(write_txn *txn, const tbl_guard *guard, span body, t
     /* With the cache, even a young table is planned from its commits alone. */
     if (store_is_remote(s) && tl_action_writes(txn->action) && !tl_latest_write(&guard->state->timeline, TL_NOW))
         view_cache_begin(guard->state, txn->instant.text, out_completed->text);
+    if (tl_action_writes(txn->action)) TRY(precedence_confirm(guard, err));
     TRY(heartbeat_check(txn->heartbeat, err));
     TRY(guard->lock->renew(guard->lock, err));
     const char *key =
@@ -260,7 +263,7 @@ parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_cont
     TRY(ARENA_NEW(&txn->a, made, commit->num_stats + 1, err));
     TRY_DONE(mirror_new(basis, txn->settings, txn->instant.text, commit, &changes, err));
     TRY_DONE(mirror_prepare(changes, err));
-    TRY_DONE(precedence_enter(txn->table, txn->settings, txn->instant.text, held_lock, &guard, err));
+    TRY_DONE(precedence_enter(txn->table, txn->settings, commit, held_lock, &guard, err));
     TRY_DONE(check_not_rolled_back(txn, guard.state, err));
     TRY_DONE(ledger_notes(txn->table, guard.state, txn->instant.text, &txn->checkpoints, &txn->a,
                           &commit->checkpoint_notes, err));
@@ -293,7 +296,9 @@ parka_status txn_complete(write_txn *txn, store_claim *held_lock, tl_model model
     buf body = {.mem = txn->a.mem};
     tl_time completed;
     parka_status rc = tl_model_print(model, record, &body, err);
-    if (!rc) rc = guard_enter(txn->table, txn->settings, held_lock, &guard, err);
+    if (!rc && model == MODEL_CLEAN && !held_lock)
+        rc = precedence_enter(txn->table, txn->settings, NULL, &held_lock, &guard, err);
+    else if (!rc) rc = guard_enter(txn->table, txn->settings, held_lock, &guard, err);
     if (!rc && model == MODEL_CLEAN) {
         note_mirroring(txn, guard.state);
         rc = mirror_publish_clean(&guard, txn->instant.text, record, err);

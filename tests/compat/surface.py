@@ -110,7 +110,7 @@ def table_in(source, name):
 
 def option_lines():
     for spec in re.findall(r"\{(.*?)\}", table_in("table/options.c", "specs"), re.DOTALL):
-        names = re.findall(r'"(hoodie\.[^"]+)"', spec)
+        names = re.findall(r'"((?:hoodie|parka)\.[^"]+)"', spec)
         yield from (f"option {name}" for name in names)
         choices = re.search(r'CHOICE,\s*"(.*?)"', spec)
         yield from (f"option {names[0]}={choice}" for choice in (choices[1].split() if choices else []))

@@ -1,14 +1,21 @@
-"""A commit waits until an earlier write of Spark is inflight, since Spark would miss the conflict before that."""
+"""A commit waits for a pending write of another engine wherever either could undo the other."""
 
+import json
 import os
+import re
 import signal
 import subprocess
+import tarfile
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
-from upkeep import fares, make_table, rides
+from upkeep import BY_HAND, PER_PARTITION, fares, make_table, rides
 
 import parka
+from support import ROOT, files_under
+
+WAIT = "hoodie.write.lock.wait_time_ms"
+NO_LOCK = {"hoodie.write.concurrency.mode": "SINGLE_WRITER"}
 
 WORK = {
     "upsert": lambda table: table.upsert(rides([1], 9)),
@@ -20,7 +27,8 @@ WORK = {
 
 def request(folder, action="deltacommit"):
     """As Spark leaves the table between drawing its instant and locating its keys. Returns the heartbeat."""
-    instant = str(int(parka.HudiTable(folder).timeline()[-1].completion_time) + 1)
+    newest = parka.HudiTable(folder).timeline()[-1]
+    instant = str(int(newest.completion_time or newest.requested_time) + 1)
     heartbeat = folder / ".hoodie/.heartbeat" / instant
     heartbeat.parent.mkdir(exist_ok=True)
     heartbeat.touch()
@@ -52,11 +60,117 @@ def test_a_commit_waits_without_the_lock(tmp_path, work, release):
     assert len(set(completed(table)) - set(before)) == 1
 
 
-def test_a_request_without_a_heartbeat_holds_nothing_up(tmp_path):
+def start(folder, heartbeat, action="deltacommit", updates=(), inserts=()):
+    """Makes the write inflight, with Spark's list of the file groups that it updates and where it adds rows."""
+    stats = {city: [{"fileId": "", "numInserts": 1}] for city in inserts}
+    for piece in updates:
+        stats.setdefault(piece.partition, []).append({"fileId": piece.file_id, "numInserts": 0})
+    inflight = folder / f".hoodie/timeline/{heartbeat.name}.{action}.inflight"
+    inflight.write_text(json.dumps({"partitionToWriteStats": stats}))
+
+
+def remove(folder, instant):
+    for file in folder.glob(f".hoodie/*/{instant}*"):
+        file.unlink()
+
+
+@pytest.mark.parametrize("state", ["requested", "inflight"])
+@pytest.mark.parametrize("work", WORK)
+def test_nothing_commits_beside_a_write_without_a_heartbeat(tmp_path, work, state):
+    table = make_table(tmp_path, updates=1)
+    before, heartbeat = completed(table), request(tmp_path)
+    if state == "inflight":
+        start(tmp_path, heartbeat)
+    heartbeat.unlink()
+
+    with pytest.raises(parka.CommitConflictError, match=f"{heartbeat.name} is pending and has no heartbeat") as refusal:
+        WORK[work](parka.HudiTable(tmp_path, {WAIT: 60}))
+    assert completed(table) == before
+
+    assert re.search(f"`parka rollback .* {heartbeat.name} --pending`", str(refusal.value))
+    table.rollback(heartbeat.name)
+    WORK[work](table)
+    assert [each.state for each in table.timeline()] == ["completed"] * (len(before) + 2)
+
+
+def test_a_write_that_began_later_is_waited_for_too(tmp_path):
     table = make_table(tmp_path, "cow")
-    request(tmp_path, "commit").unlink()
-    table.upsert(rides([1], 9))
+    earlier = request(tmp_path, "commit")
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(parka.HudiTable(tmp_path).upsert, rides([1], 9))
+        while not any(each.state == "inflight" for each in table.timeline()):
+            assert not wait([running], 0.005).done
+        later = request(tmp_path, "commit")
+        later.unlink()
+        remove(tmp_path, earlier.name)
+        waited = not wait([running], 0.3).done
+        remove(tmp_path, later.name)
+        assert running.result().requested_time < later.name
+    assert waited
+
+
+def test_plans_that_wait_hold_nothing_up(tmp_path):
+    table = make_table(tmp_path, updates=1, options=BY_HAND | {WAIT: 0})
+    table.compact(schedule_only=True)
+    for action in ("logcompaction", "clustering"):
+        request(tmp_path, action).unlink()
+        table.upsert(rides([1], 9))
     assert (1, 9.0) in fares(table)
+
+
+@pytest.mark.parametrize(
+    ("index", "theirs", "ours", "waits"),
+    [
+        ({}, {"updates": "oslo"}, rides([1], 9), True),
+        ({}, {"updates": "lima"}, rides([1], 9), False),
+        ({}, {"inserts": ["oslo"]}, rides([1], 9), True),
+        ({}, {"inserts": ["lima"]}, rides([1], 9), False),
+        ({}, {"inserts": ["lima"]}, rides([50], 9), True),
+        (PER_PARTITION, {"inserts": ["lima"]}, rides([50], 9), False),
+        (PER_PARTITION, {"inserts": ["pune"]}, rides([50], 9, "pune"), True),
+    ],
+)
+def test_a_live_write_is_waited_for_only_where_the_two_could_meet(tmp_path, index, theirs, ours, waits):
+    table = make_table(tmp_path, options=BY_HAND | index | {WAIT: 0})
+    table.append(rides([20], 0, "lima"))
+    updates = [piece for piece in table.file_slices() if piece.partition == theirs.get("updates")]
+    heartbeat = request(tmp_path)
+    start(tmp_path, heartbeat, updates=updates, inserts=theirs.get("inserts", ()))
+    if waits:
+        with pytest.raises(parka.CommitConflictError, match="same file groups, or may add the same keys"):
+            table.upsert(ours)
+        remove(tmp_path, heartbeat.name)
+    table.upsert(ours)
+
+
+def test_a_heartbeat_does_not_show_that_its_writer_takes_the_lock(tmp_path):
+    table = make_table(tmp_path, options=BY_HAND | NO_LOCK | {WAIT: 0, "hoodie.metadata.enable": True})
+    start(tmp_path, request(tmp_path))
+    with pytest.raises(parka.CommitConflictError, match="does not say that it takes the lock"):
+        table.upsert(rides([1], 9))
+
+
+def test_a_write_waits_beside_non_blocking_concurrency(tmp_path):
+    with tarfile.open(ROOT / "tests/golden/mor_bucket_log_only.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    folder = tmp_path / "table"
+    table = parka.HudiTable(folder, {"hoodie.bucket.index.num.buckets": 2, WAIT: 0})
+    start(folder, request(folder))
+    with pytest.raises(parka.CommitConflictError, match="non-blocking concurrency"):
+        table.upsert(table.read_snapshot().to_arrow())
+
+
+def test_a_write_waits_for_flinks_lock(tmp_path):
+    table = make_table(tmp_path, options=BY_HAND | {WAIT: 0})
+    lock = tmp_path / ".hoodie/.aux/lock"
+    lock.parent.mkdir(exist_ok=True)
+    lock.touch()
+    before = files_under(tmp_path)
+    with pytest.raises(parka.CommitConflictError, match=r"\.aux/lock"):
+        table.upsert(rides([1], 9))
+    assert files_under(tmp_path) == before
+    os.utime(lock, (0, 0))
+    table.upsert(rides([1], 9))
 
 
 def test_the_wait_can_be_interrupted(tmp_path):

@@ -1,6 +1,7 @@
 #include "write/mirror/build.h"
 
 #include "read/stored.h"
+#include "table/shared_settings.h"
 #include "table/timeline_undo.h"
 #include "table/view_cache.h"
 #include "table/view_totals.h"
@@ -185,14 +186,9 @@ parka_status build_again(const tbl_guard *guard, const tbl_state *state, parka_e
     return run(guard, state, mdt_listed(&state->config), NULL, err);
 }
 
-static parka_status store_properties(const tbl_state *state, const properties *props, parka_error *err) {
-    store *s = state->env->store;
-    buf text = {.mem = state->env->mem};
-    props_print(props, &text);
-    parka_status rc =
-        props->failed || text.failed ? err_memory(err) : s->ops->replace(s, CONFIG_FILE, buf_span(&text), err);
-    buf_clear(&text);
-    return rc;
+static parka_status store_properties(const tbl_state *state, properties *props, parka_error *err) {
+    shared_settings_add(props, state->env->store);
+    return config_replace(state->env, props, err);
 }
 
 static parka_status list_indexes(const tbl_state *state, mdt_indexes indexes, arena *a, parka_error *err) {

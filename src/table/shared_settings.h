@@ -1,0 +1,28 @@
+/* Settings that every writer of a table has to follow, stored under Hudi's own names.
+ *
+ * Spark takes whatever hoodie.properties holds as an option of its own, and refuses a write that gives another value.
+ * So a name is stored only if Spark's default for it would lose rows, history or an index, and only with a value that
+ * Hudi's plain bundle can honour on that storage. docs/spark.md lists them. */
+#pragma once
+
+#include "table/state.h"
+
+#define OPTION_CONCURRENCY "hoodie.write.concurrency.mode"
+
+/* Adds what the table's properties lack, going by parka's own settings among them. */
+void shared_settings_add(properties *table, const store *s);
+/* Removes those that would have Spark build the indexes again. */
+void shared_settings_drop_indexes(properties *table, mdt_indexes indexes);
+
+/* Brings hoodie.properties up to date, with the time zone and the concurrency mode in the handle's `options` too. The
+ * caller holds the lock. If `state` lacks nothing, this touches no file. */
+parka_status shared_settings_update(const tbl_state *state, const properties *options, parka_error *err);
+/* Spark's cleaner does not see holds, so on a table that parka cleans it is off while there are any. The caller holds
+ * the lock. */
+parka_status shared_settings_follow_holds(const tbl_env *env, parka_error *err);
+
+/* Whether the table makes Spark take the lock that parka takes, and look for conflicts under it. */
+bool shared_settings_have_lock(const tbl_state *state);
+/* PARKA_UNSUPPORTED if the table makes its writers use non-blocking concurrency or a lock that parka does not take,
+ * unless the handle's options say that the writers take turns. */
+parka_status shared_settings_check(const tbl_state *state, parka_error *err);
