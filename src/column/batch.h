@@ -41,3 +41,6 @@ void col_relabel(col_array *array, const col_field *field);
 
 /* `inner` has a byte for each marked row of `keep`; unmarks those whose byte is 0. */
 void col_narrow_marks(uint8_t *keep, size_t count, const uint8_t *inner);
+
+/* Gives about what each row of a batch, which may be sparse, takes in memory. The caller frees `*out`. */
+parka_status col_row_bytes(mem_pool *mem, const col_array *batch, uint64_t **out, parka_error *err);

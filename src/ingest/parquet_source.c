@@ -3,6 +3,7 @@
 #include "ingest/parquet_source.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "column/cast.h"
@@ -14,9 +15,9 @@ enum { MAX_LANES = 16 };
 typedef struct {
     struct parquet_source *owner;
     pool_job job;
-    size_t group;
-    size_t rows; /* Of the batch under way; 0 when the lane is idle. */
-    uint64_t rows_left;
+    batch_cursor cursor; /* Its part is the row group. */
+    size_t rows;         /* Of the batch under way; 0 when the lane is idle. */
+    atomic_bool too_large;
     pq_column **columns;
     col_array batch;
 } lane;
@@ -32,47 +33,78 @@ typedef struct parquet_source {
     lane lanes[MAX_LANES];
 } parquet_source;
 
+static size_t group_rows(const lane *self) { return pq_group_rows(self->owner->file, self->cursor.part); }
+
 static parka_status decode_column(void *context, size_t index, parka_error *err) {
     lane *self = context;
     const parquet_source *owner = self->owner;
-    size_t column = owner->file_columns[index];
-    if (!self->columns[index]) TRY(pq_column_open(owner->file, self->group, column, &self->columns[index], err));
+    size_t column = owner->file_columns[index], group = self->cursor.part;
+    if (!self->columns[index]) {
+        TRY(pq_column_open(owner->file, group, column, &self->columns[index], err));
+        TRY(pq_column_skip(self->columns[index], self->cursor.rows_done, err));
+    }
     col_array *values = &self->batch.children[index];
     const col_field *wanted = values->field, *stored = &pq_file_schema(owner->file)->children[column];
     if (!col_same_type(stored, wanted)) {
         col_clear(values);
         TRY(col_init(owner->mem, stored, values, err));
     }
-    TRY(pq_column_read(self->columns[index], self->rows, NULL, values, err));
-    if (values->field != wanted) TRY(col_cast(values, wanted, COL_CAST_INPUT, NULL, err));
-    if (self->rows_left) return PARKA_OK;
+
+    /* Columns are read side by side, so each gets a fixed part of what is spare. */
+    size_t spare_bytes = owner->batch_bytes / MIN(owner->source.schema->num_children, 4);
+    size_t most_bytes = pq_batch_allowance(owner->file, group, column, self->rows, owner->batch_bytes) + spare_bytes;
+    bool fits;
+    TRY(pq_column_read_within(self->columns[index], self->rows, NULL, most_bytes, values, &fits, err));
+    if (!fits) self->too_large = true;
+    if (fits && values->field != wanted) TRY(col_cast(values, wanted, COL_CAST_INPUT, NULL, err));
+    if (self->cursor.rows_done + self->rows < group_rows(self)) return PARKA_OK;
     pq_column_free(self->columns[index]);
     self->columns[index] = NULL;
     return PARKA_OK;
 }
 
 static size_t choose_rows(const parquet_source *self, const lane *next) {
-    double bytes = 1, rows = (double)pq_group_rows(self->file, next->group);
+    double bytes = 1, rows = (double)group_rows(next);
     for (size_t i = 0; i < self->source.schema->num_children; i++) {
         double least = rows * (double)MAX(col_value_width(&self->source.schema->children[i]), 1U);
-        double stated = (double)pq_column_decoded_bytes(self->file, next->group, self->file_columns[i]);
+        double stated = (double)pq_column_decoded_bytes(self->file, next->cursor.part, self->file_columns[i]);
         bytes += MAX(least, stated);
     }
     double fitting = rows * (double)self->batch_bytes / bytes + 1;
-    return MIN(next->rows_left, (uint64_t)MIN(fitting, (double)self->batch_bytes));
+    return MIN(batch_cursor_count(&next->cursor, group_rows(next)), (size_t)MIN(fitting, (double)self->batch_bytes));
 }
 
 static parka_status start_batch(parquet_source *self, lane *next, parka_error *err) {
-    next->rows = 0;
-    while (!next->rows_left && self->next_group < pq_file_groups(self->file)) {
-        next->group = self->next_group++;
-        next->rows_left = pq_group_rows(self->file, next->group);
-    }
-    if (!next->rows_left) return PARKA_OK;
     TRY(col_init(self->mem, self->source.schema, &next->batch, err));
     next->rows = choose_rows(self, next);
-    next->rows_left -= next->rows;
     pool_start(self->pool, &next->job, next->batch.num_children, decode_column, next);
+    return PARKA_OK;
+}
+
+/* Leaves the lane idle if no row group with rows is left. */
+static parka_status start_group(parquet_source *self, lane *next, parka_error *err) {
+    size_t count = pq_file_groups(self->file);
+    next->rows = 0;
+    while (self->next_group < count && !pq_group_rows(self->file, self->next_group)) self->next_group++;
+    if (self->next_group == count) return PARKA_OK;
+    next->cursor = (batch_cursor){.part = self->next_group++};
+    return start_batch(self, next, err);
+}
+
+/* Waits for the lane's batch, and starts it again with fewer rows for as long as they are too large. */
+static parka_status finish_batch(parquet_source *self, lane *head, parka_error *err) {
+    TRY(pool_finish(self->pool, &head->job, err));
+    while (head->too_large) {
+        for (size_t i = 0; i < self->source.schema->num_children; i++) {
+            pq_column_free(head->columns[i]);
+            head->columns[i] = NULL;
+        }
+        col_clear(&head->batch);
+        head->too_large = false;
+        batch_cursor_shrink(&head->cursor, head->rows);
+        TRY(start_batch(self, head, err));
+        TRY(pool_finish(self->pool, &head->job, err));
+    }
     return PARKA_OK;
 }
 
@@ -80,13 +112,17 @@ static parka_status parquet_next(col_source *source, col_array *batch, parka_err
     parquet_source *self = (parquet_source *)source;
     lane *head = &self->lanes[self->head];
     if (!head->rows) return col_init(self->mem, source->schema, batch, err);
-    TRY(pool_finish(self->pool, &head->job, err));
+    TRY(finish_batch(self, head, err));
     *batch = col_move(&head->batch);
     batch->length = head->rows;
     self->rows_before = self->rows_through;
     self->rows_through += head->rows;
-    if (!head->rows_left) self->head = (self->head + 1) % self->num_lanes;
-    return start_batch(self, head, err);
+
+    size_t group = head->cursor.part;
+    batch_cursor_advance(&head->cursor, head->rows, group_rows(head), col_size_bytes(batch), self->batch_bytes);
+    if (head->cursor.part == group) return start_batch(self, head, err);
+    self->head = (self->head + 1) % self->num_lanes;
+    return start_group(self, head, err);
 }
 
 static void parquet_locate(col_source *source, size_t row, char *text, size_t size) {
@@ -141,7 +177,7 @@ parka_status parquet_source_open(mem_pool *mem, thread_pool *pool, io_input *inp
     for (lane *each = self->lanes; each < self->lanes + self->num_lanes; each++) {
         each->owner = self;
         TRY_DONE(MEM_NEW(mem, each->columns, schema->num_children, err));
-        TRY_DONE(start_batch(self, each, err));
+        TRY_DONE(start_group(self, each, err));
     }
     *out = &self->source;
 done:

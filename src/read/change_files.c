@@ -2,6 +2,7 @@
 #include "read/change_files.h"
 
 #include "column/cast.h"
+#include "read/pieces.h"
 
 #define LEAST_PART_BYTES ((size_t)256 << 10)
 
@@ -16,6 +17,7 @@ typedef struct {
     const read_context *context;
     arena a;
     const col_field *image;
+    size_t count;
     col_array parts[PARTS]; /* Zeroed where the mode has none. */
 } logged_changes;
 
@@ -108,29 +110,87 @@ static parka_status list_changes(const col_array *ops, change_set *set, parka_er
     return buf_status(&set->changes, err);
 }
 
-static parka_status read_part(logged_changes *l, const change_files *files, size_t part, const col_set *columns,
-                              change_set *out, parka_error *err) {
+/* Some of the logged changes, whose images have to be completed. */
+typedef struct {
+    logged_changes *all;
+    const change_files *files;
+    const col_set *columns;
+    size_t first, count;
+    change_set *out;
+} change_range;
+
+/* Leaves `out` zeroed for a column that not every change has. */
+static parka_status copy_range(const change_range *range, const col_array *logged, col_array *out, parka_error *err) {
+    if (logged->length != range->all->count) return PARKA_OK;
+    TRY(col_init(col_mem(logged), logged->field, out, err));
+    return col_append_range(out, logged, range->first, range->count, err);
+}
+
+static parka_status complete(logged_changes *l, const change_files *files, const col_set *columns, change_set *out,
+                             parka_error *err) {
+    TRY(list_changes(&l->parts[OP], out, err));
+    TRY(l->parts[BEFORE].length == l->count ? spread(l->context, &l->parts[BEFORE], &out->before, err)
+                                            : look_up(l, files->before, false, columns, out, err));
+    return l->parts[AFTER].length == l->count ? spread(l->context, &l->parts[AFTER], &out->after, err)
+                                              : look_up(l, files->after, true, columns, out, err);
+}
+
+static void logged_changes_clear(logged_changes *l) {
+    for (size_t i = 0; i < PARTS; i++) col_clear(&l->parts[i]);
+    arena_clear(&l->a);
+}
+
+static parka_status complete_range(void *self, const read_context *context, parka_error *err) {
+    const change_range *range = self;
+    logged_changes some = {.context = context, .a.mem = range->all->a.mem, .count = range->count};
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; !rc && i < PARTS; i++) rc = copy_range(range, &range->all->parts[i], &some.parts[i], err);
+    if (!rc) rc = complete(&some, range->files, range->columns, range->out, err);
+    logged_changes_clear(&some);
+    return rc;
+}
+
+/* Logged keys say nothing of the size of their rows, so as many are looked up as turn out to fit. */
+static parka_status complete_fitting(change_range range, batch_cursor *cursor, parka_error *err) {
+    const read_context *context = range.all->context;
+    range.first = cursor->rows_done;
+    for (;;) {
+        bool fits = true;
+        range.count = batch_cursor_count(cursor, range.all->count);
+        TRY(range.count == 1 ? complete_range(&range, context, err)
+                             : pieces_try_whole(context, complete_range, &range, &fits, err));
+        if (fits) break;
+        change_set_clear(range.out);
+        batch_cursor_shrink(cursor, range.count);
+    }
+
+    size_t bytes = col_size_bytes(&range.out->before) + col_size_bytes(&range.out->after);
+    batch_cursor_advance(cursor, range.count, range.all->count, bytes, read_batch_bytes(context->env));
+    return PARKA_OK;
+}
+
+static parka_status read_part(logged_changes *l, const change_files *files, batch_cursor *cursor,
+                              const col_set *columns, change_set *out, parka_error *err) {
     const uint32_t *ends = BUF_ITEMS(&files->part_ends, uint32_t);
-    for (size_t i = part ? ends[part - 1] : 0; i < ends[part]; i++) {
+    for (size_t i = cursor->part ? ends[cursor->part - 1] : 0; i < ends[cursor->part]; i++) {
         const named_block *block = BUF_ITEMS(&files->blocks, named_block) + i;
         TRY(stored_blame(l->context, files->partition, block->file_name, append_block(l, &block->block, err), err));
     }
-    size_t count = l->parts[OP].length;
-    if (!count) return PARKA_OK;
-    TRY(list_changes(&l->parts[OP], out, err));
-    TRY(l->parts[BEFORE].length == count ? spread(l->context, &l->parts[BEFORE], &out->before, err)
-                                         : look_up(l, files->before, false, columns, out, err));
-    return l->parts[AFTER].length == count ? spread(l->context, &l->parts[AFTER], &out->after, err)
-                                           : look_up(l, files->after, true, columns, out, err);
+    l->count = l->parts[OP].length;
+
+    bool needs_look_ups = l->parts[BEFORE].length != l->count || l->parts[AFTER].length != l->count;
+    if (l->count && needs_look_ups)
+        return complete_fitting((change_range){.all = l, .files = files, .columns = columns, .out = out}, cursor, err);
+    cursor->part++;
+    return l->count ? complete(l, files, columns, out, err) : PARKA_OK;
 }
 
-parka_status change_files_read(const change_files *files, size_t part, const col_set *columns, change_set *out,
+parka_status change_files_read(const change_files *files, batch_cursor *cursor, const col_set *columns, change_set *out,
                                parka_error *err) {
     logged_changes l = {.context = files->context, .a.mem = files->a.mem, .image = &files->image};
     *out = (change_set){.changes.mem = l.a.mem};
-    parka_status rc = read_part(&l, files, part, columns, out, err);
-    for (size_t i = 0; i < PARTS; i++) col_clear(&l.parts[i]);
-    arena_clear(&l.a);
+    parka_status rc = read_part(&l, files, cursor, columns, out, err);
+    logged_changes_clear(&l);
     return rc;
 }
 

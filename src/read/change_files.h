@@ -24,5 +24,5 @@ static inline size_t change_files_parts(const change_files *files) { return BUF_
 
 /* The files hold no meta columns. Reads the slices only for what the logging mode left out. The caller clears `out`
  * even after a failure. */
-parka_status change_files_read(const change_files *files, size_t part, const col_set *columns, change_set *out,
+parka_status change_files_read(const change_files *files, batch_cursor *cursor, const col_set *columns, change_set *out,
                                parka_error *err);

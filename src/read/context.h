@@ -28,7 +28,8 @@ static inline size_t read_batch_bytes(const tbl_env *env) {
     return (size_t)MIN(MAX(share, 256 << 10), 32 << 20);
 }
 
-/* What one thread may hold of a slice beyond its batches: the state of a merge, or the changed rows. */
+/* What one thread may hold of a slice beyond its batches: the state of a merge, or the changed rows. A column
+ * cannot pass 2 GB, so neither does this. */
 static inline uint64_t read_room_bytes(const tbl_env *env) {
-    return mem_limit(env->mem) / 4 / pool_threads(env->pool) + 2;
+    return MIN(mem_limit(env->mem) / 4 / pool_threads(env->pool) + 2, LIMIT_MB(1536));
 }

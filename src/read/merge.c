@@ -187,9 +187,14 @@ static bool may_blend(const slice_merge *m) {
 
 /* Blended rows are assembled in memory, so there the rows count as well as their keys. */
 static size_t count_pieces(const slice_merge *m) {
-    uint64_t bytes = 0, per_byte = may_blend(m) ? 2 * DECODED_BYTES_PER_BYTE : 0;
-    for (const slice_block *block = m->blocks.at; block < m->blocks.at + m->blocks.count; block++)
-        bytes += estimate_rows(block) * bytes_per_row(m) + block->block.content.size * per_byte;
+    uint64_t bytes = 0;
+    bool blends = may_blend(m);
+    for (const slice_block *block = m->blocks.at; block < m->blocks.at + m->blocks.count; block++) {
+        bytes += estimate_rows(block) * bytes_per_row(m);
+        if (!blends) continue;
+        uint64_t stated = block->rows.block ? log_data_decoded_bytes(block->rows.block) : 0;
+        bytes += 2 * MAX(stated, block->block.content.size * DECODED_BYTES_PER_BYTE);
+    }
     return (size_t)MIN(bytes / read_room_bytes(m->context->env) + 1, MOST_PIECES);
 }
 

@@ -51,6 +51,15 @@ parka_status pieces_run(const read_context *context, piece_fn *work, void *self,
     return rc;
 }
 
+parka_status pieces_try_whole(const read_context *context, piece_fn *work, void *self, bool *fits, parka_error *err) {
+    struct key_piece piece = {.size = PILES};
+    read_context whole = *context;
+    whole.piece = &piece;
+    parka_status rc = work(self, &whole, err);
+    *fits = !piece.split;
+    return *fits ? rc : PARKA_OK;
+}
+
 bool piece_is_whole(const read_context *context) { return !context->piece || context->piece->size == PILES; }
 
 bool piece_is_one_of_few(const read_context *context) { return context->piece->size >= PILES / FEW_PIECES; }

@@ -11,6 +11,9 @@ typedef parka_status piece_fn(void *self, const read_context *context, parka_err
 /* Succeeds with each key in exactly one call that succeeded. */
 parka_status pieces_run(const read_context *context, piece_fn *work, void *self, parka_error *err);
 
+/* Does the work whole, or sets `*fits` to false where pieces_run would split it. */
+parka_status pieces_try_whole(const read_context *context, piece_fn *work, void *self, bool *fits, parka_error *err);
+
 bool piece_is_whole(const read_context *context);
 /* Whether there are so few pieces that each had better look its keys up in the files than have every row dealt. */
 bool piece_is_one_of_few(const read_context *context);

@@ -3,8 +3,6 @@
 #include "read/probe.h"
 #include "table/partition.h"
 
-#define BATCH_ROWS ((size_t)192 << 10)
-
 /* The zones of each column that the selection looks at, walked together from one edge to the next. */
 typedef struct {
     const read_selection *selection;
@@ -43,22 +41,11 @@ static uint64_t enter_stretch(zone_walk *w, uint64_t first, uint64_t end) {
     return end;
 }
 
-static size_t batch_rows(const zone_walk *w, size_t group, uint64_t rows) {
-    const col_set *columns = &w->selection->columns;
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < columns->count; i++) {
-        size_t own = stored_column(w->base, columns->at[i]);
-        if (own != COL_ABSENT) bytes += pq_column_decoded_bytes(w->base->parquet, group, own);
-    }
-    uint64_t batches = MAX(bytes / read_batch_bytes(w->base->context->env), (rows - 1) / BATCH_ROWS) + 1;
-    return (size_t)((rows + batches - 1) / batches);
-}
-
 /* Gives in `passed` how many rows may be selected, and adds them to `ranges` unless that is NULL. */
 static parka_status walk_group(zone_walk *w, const row_range *group, buf *ranges, uint64_t *passed, parka_error *err) {
     const read_selection *selection = w->selection;
     parka_status rc = PARKA_OK;
-    size_t most_rows = ranges ? batch_rows(w, group->group, group->count) : 0;
+    size_t most_rows = ranges ? stored_batch_rows(w->base, group->group, &selection->columns) : 0;
     for (size_t i = 0; !rc && i < w->columns.count; i++) {
         w->current[i] = 0;
         rc = stored_zones(w->base, group->group, w->columns.at[i], ranges != NULL, &w->zones[i], err);

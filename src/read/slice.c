@@ -8,7 +8,8 @@ typedef struct {
     row_range range;
     uint8_t *keep; /* A byte for each row of the range. */
     col_array *batch;
-    uint8_t *marks; /* A byte for each row of the batch. */
+    uint8_t *marks;        /* A byte for each row of the batch. */
+    stored_budget *budget; /* May be NULL. */
 } part_read;
 
 static parka_status note_shown(slice_reader *reader, parka_error *err) {
@@ -110,7 +111,9 @@ static void mark_base_rows(const slice_reader *reader, const row_range *range, u
 
 static parka_status load(const part_read *p, const col_set *columns, parka_error *err) {
     if (!p->rows || !p->batch->length) return PARKA_OK;
-    return stored_read(p->rows, &p->range, columns, p->batch->length == p->range.count ? NULL : p->keep, p->batch, err);
+    const uint8_t *keep = p->batch->length == p->range.count ? NULL : p->keep;
+    TRY(stored_read_within(p->rows, &p->range, columns, keep, p->budget, p->batch, err));
+    return p->budget && p->budget->exceeded ? err_memory(err) : PARKA_OK;
 }
 
 /* Drops the rows that `marks` leaves out, and the columns that were read only to decide that. */
@@ -200,6 +203,21 @@ static bool block_is_selected(const read_selection *selection, const slice_block
                          span_compare(span_of_text(block->instant.text), col_bytes_at(&commits->keys, 0)) >= 0));
 }
 
+/* Reads a range of the base file, or of `block` unless that is NULL; or selects among gathered rows. */
+static parka_status read_rows(part_read p, const slice_block *block, parka_error *err) {
+    if (!(p.keep = mem_alloc(col_mem(p.batch), 2 * p.range.count))) return err_memory(err);
+    p.marks = p.keep + p.range.count;
+    if (block) memcpy(p.keep, p.reader->shown_log_rows + block->first, block->count);
+    else if (p.rows) mark_base_rows(p.reader, &p.range, p.keep);
+    if (p.rows) p.batch->length = col_count_marked(p.keep, p.range.count);
+
+    size_t examined = p.batch->length;
+    parka_status rc = select_rows(&p, err);
+    if (!rc) READ_COUNT(p.reader->merge.context, rows_decoded, examined);
+    mem_free(p.keep);
+    return rc;
+}
+
 parka_status slice_read_part(const slice_reader *reader, size_t part, col_array *out, parka_error *err) {
     const slice_merge *m = &reader->merge;
     size_t num_ranges = BUF_COUNT(&reader->ranges, row_range), num_masked = num_ranges + count_masked_blocks(reader);
@@ -217,13 +235,29 @@ parka_status slice_read_part(const slice_reader *reader, size_t part, col_array 
         TRY(gather(reader, BUF_ITEMS(&reader->gathered_pieces, uint32_t)[part - num_masked], out, err));
         p.range.count = out->length;
     }
-    if (!(p.keep = mem_alloc(col_mem(out), 2 * p.range.count))) return err_memory(err);
-    p.marks = p.keep + p.range.count;
-    if (block) memcpy(p.keep, reader->shown_log_rows + block->first, block->count);
-    else if (p.rows) mark_base_rows(reader, &p.range, p.keep);
-    if (p.rows) out->length = col_count_marked(p.keep, p.range.count);
-    READ_COUNT(m->context, rows_decoded, out->length);
-    parka_status rc = select_rows(&p, err);
-    mem_free(p.keep);
-    return rc;
+    return read_rows(p, block, err);
+}
+
+parka_status slice_read_batch(const slice_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err) {
+    const read_context *context = reader->merge.context;
+    /* Log blocks were cut by their bytes when they were written. */
+    if (cursor->part >= BUF_COUNT(&reader->ranges, row_range)) return slice_read_part(reader, cursor->part++, out, err);
+
+    const row_range *whole = BUF_ITEMS(&reader->ranges, row_range) + cursor->part;
+    for (;;) {
+        stored_budget budget = stored_budget_new(context);
+        part_read p = {.reader = reader, .rows = &reader->merge.base, .range = *whole, .batch = out, .budget = &budget};
+        p.range.first += cursor->rows_done;
+        p.range.count = batch_cursor_count(cursor, whole->count);
+        TRY(col_init_sparse(context->env->mem, &context->schema->full, 0, out, err));
+        parka_status rc = read_rows(p, NULL, err);
+        if (!budget.exceeded) {
+            batch_cursor_advance(cursor, p.range.count, whole->count, col_size_bytes(out),
+                                 read_batch_bytes(context->env));
+            return rc;
+        }
+
+        col_clear(out);
+        batch_cursor_shrink(cursor, p.range.count);
+    }
 }

@@ -21,6 +21,9 @@ parka_status slice_open(const read_context *context, const view_slice *slice, co
                         const keymap *only, slice_reader *out, parka_error *err);
 void slice_close(slice_reader *reader);
 
-/* Gives a sparse batch of the full schema, which the caller clears even after a failure. Unless it is empty, it has at
- * least the selected columns. */
+/* Gives the cursor's next rows as a sparse batch of the full schema, which the caller clears even after a failure.
+ * Unless it is empty, it has at least the selected columns. A part is one batch, unless its rows are unusually large.
+ */
+parka_status slice_read_batch(const slice_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err);
+/* The same for a whole part, whatever its size: for small columns such as keys. */
 parka_status slice_read_part(const slice_reader *reader, size_t part, col_array *out, parka_error *err);

@@ -5,6 +5,8 @@
 #include "column/cast.h"
 #include "table/partition.h"
 
+#define BATCH_ROWS ((size_t)192 << 10)
+
 parka_status stored_blame(const read_context *context, const char *partition, const char *name, parka_status rc,
                           parka_error *err) {
     if (!rc || rc == PARKA_NO_MEMORY || rc == PARKA_IO) return rc;
@@ -101,14 +103,23 @@ static parka_status convert(const stored_rows *rows, size_t column, col_array *a
 }
 
 static parka_status read_parquet(const stored_rows *rows, const row_range *range, size_t own, const uint8_t *keep,
-                                 col_array *out, parka_error *err) {
+                                 size_t num_kept, stored_budget *budget, col_array *out, parka_error *err) {
+    size_t batch_bytes = read_batch_bytes(rows->context->env);
+    size_t allowance = budget ? pq_batch_allowance(rows->parquet, range->group, own, num_kept, batch_bytes) : 0;
+    size_t most_bytes = budget && num_kept > 1 ? allowance + budget->spare_bytes : SIZE_MAX;
     pq_column *reader;
+    bool fits = true;
     TRY(col_init(rows->a.mem, &rows->own->children[own], out, err));
     TRY(pq_column_open(rows->parquet, range->group, own, &reader, err));
     parka_status rc = range->first ? pq_column_skip(reader, range->first, err) : PARKA_OK;
-    if (!rc) rc = pq_column_read(reader, range->count, keep, out, err);
+    if (!rc) rc = pq_column_read_within(reader, range->count, keep, most_bytes, out, &fits, err);
     pq_column_free(reader);
-    return rc;
+    if (rc || !budget) return rc;
+
+    size_t excess = MAX(col_size_bytes(out), allowance) - allowance;
+    budget->spare_bytes -= MIN(excess, budget->spare_bytes);
+    budget->exceeded = !fits;
+    return PARKA_OK;
 }
 
 /* Of those of `columns` that `sparse` lacks. */
@@ -126,13 +137,14 @@ static parka_status hold_pages(const stored_rows *rows, const row_range *range, 
 }
 
 static parka_status read_base(const stored_rows *rows, const row_range *range, const col_set *columns,
-                              const uint8_t *keep, col_array *sparse, parka_error *err) {
+                              const uint8_t *keep, stored_budget *budget, col_array *sparse, parka_error *err) {
     io_lease *pages = NULL;
     parka_status rc = rows->input->hold ? hold_pages(rows, range, columns, keep, sparse, &pages, err) : PARKA_OK;
     for (size_t i = 0; !rc && i < columns->count; i++) {
         size_t column = columns->at[i], own = stored_column(rows, column);
         if (sparse->children[column].field || own == COL_ABSENT) continue;
-        rc = read_parquet(rows, range, own, keep, &sparse->children[column], err);
+        rc = read_parquet(rows, range, own, keep, sparse->length, budget, &sparse->children[column], err);
+        if (budget && budget->exceeded) break;
         if (!rc) rc = convert(rows, column, &sparse->children[column], err);
     }
     io_release(pages);
@@ -165,15 +177,31 @@ done:
     return rc;
 }
 
-parka_status stored_read(const stored_rows *rows, const row_range *range, const col_set *columns, const uint8_t *keep,
-                         col_array *sparse, parka_error *err) {
-    parka_status rc =
-        rows->block ? read_block(rows, columns, keep, sparse, err) : read_base(rows, range, columns, keep, sparse, err);
+parka_status stored_read_within(const stored_rows *rows, const row_range *range, const col_set *columns,
+                                const uint8_t *keep, stored_budget *budget, col_array *sparse, parka_error *err) {
+    parka_status rc = rows->block ? read_block(rows, columns, keep, sparse, err)
+                                  : read_base(rows, range, columns, keep, budget, sparse, err);
     for (size_t i = 0; !rc && i < columns->count; i++) {
         col_array *array = &sparse->children[columns->at[i]];
         if (!array->field) rc = fill_absent(rows, columns->at[i], sparse->length, array, err);
     }
     return stored_blame(rows->context, rows->partition, rows->name, rc, err);
+}
+
+parka_status stored_read(const stored_rows *rows, const row_range *range, const col_set *columns, const uint8_t *keep,
+                         col_array *sparse, parka_error *err) {
+    return stored_read_within(rows, range, columns, keep, NULL, sparse, err);
+}
+
+size_t stored_batch_rows(const stored_rows *base, size_t group, const col_set *columns) {
+    uint64_t rows = MAX(pq_group_rows(base->parquet, group), 1);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < columns->count; i++) {
+        size_t own = stored_column(base, columns->at[i]);
+        if (own != COL_ABSENT) bytes += pq_column_decoded_bytes(base->parquet, group, own);
+    }
+    uint64_t batches = MAX(bytes / read_batch_bytes(base->context->env), (rows - 1) / BATCH_ROWS) + 1;
+    return (size_t)((rows + batches - 1) / batches);
 }
 
 parka_status stored_zones(const stored_rows *rows, size_t group, size_t column, bool pages, pq_zones *out,

@@ -46,6 +46,22 @@ size_t stored_column(const stored_rows *rows, size_t column);
 parka_status stored_read(const stored_rows *rows, const row_range *range, const col_set *columns, const uint8_t *keep,
                          col_array *sparse, parka_error *err);
 
+/* What the columns of one batch may take beyond their usual size. */
+typedef struct {
+    size_t spare_bytes;
+    bool exceeded; /* The batch can only be cleared, and fewer rows tried. */
+} stored_budget;
+
+static inline stored_budget stored_budget_new(const read_context *context) {
+    return (stored_budget){.spare_bytes = read_batch_bytes(context->env)};
+}
+
+/* The same, but gives up on rows of a base file that outgrow `budget`, unless that is NULL. */
+parka_status stored_read_within(const stored_rows *rows, const row_range *range, const col_set *columns,
+                                const uint8_t *keep, stored_budget *budget, col_array *sparse, parka_error *err);
+/* How many rows of a base file's row group make a batch of these columns, if the rows are of even size. */
+size_t stored_batch_rows(const stored_rows *base, size_t group, const col_set *columns);
+
 /* A base file's statistics. Leaves `out` with no zones if it has none of the table's type. */
 parka_status stored_zones(const stored_rows *rows, size_t group, size_t column, bool pages, pq_zones *out,
                           parka_error *err);

@@ -17,6 +17,7 @@ typedef struct {
     pool_job job;
     task_slot *task;
     size_t part;
+    batch_cursor cursor;
     col_array batch;
 } part_slot;
 
@@ -43,7 +44,7 @@ static parka_status run_open(void *self, size_t index, parka_error *err) {
 static parka_status run_read(void *self, size_t index, parka_error *err) {
     (void)index;
     part_slot *slot = self;
-    return task_read(&slot->task->reader, slot->part, &slot->batch, err);
+    return task_read(&slot->task->reader, &slot->cursor, &slot->batch, err);
 }
 
 static void advance_tasks(read_stream *s) {
@@ -73,7 +74,8 @@ static parka_status start_parts(read_stream *s, parka_error *err) {
             continue;
         }
         part_slot *slot = &s->parts[s->parts_started++ % s->ring_size];
-        *slot = (part_slot){.task = task, .part = task->parts_started++};
+        *slot = (part_slot){.task = task, .part = task->parts_started, .cursor.part = task->parts_started};
+        task->parts_started++;
         pool_start(pool, &slot->job, 1, run_read, slot);
     }
     return PARKA_OK;
@@ -87,6 +89,11 @@ static parka_status stream_next(col_source *self, col_array *batch, parka_error 
         part_slot *slot = &s->parts[s->parts_taken % s->ring_size];
         TRY(pool_finish(s->context.env->pool, &slot->job, err));
         *batch = col_move(&slot->batch);
+        bool part_has_more = slot->cursor.part == slot->part;
+        if (part_has_more) {
+            pool_start(s->context.env->pool, &slot->job, 1, run_read, slot);
+            continue;
+        }
         slot->task->parts_taken++;
         s->parts_taken++;
     }

@@ -57,21 +57,25 @@ static parka_status make_changes(const task_reader *r, const change_set *set, si
     return PARKA_OK;
 }
 
-static parka_status make_logged_changes(const task_reader *r, size_t part, col_array *wide, parka_error *err) {
+static parka_status make_logged_changes(const task_reader *r, batch_cursor *cursor, col_array *wide, parka_error *err) {
     change_set set;
-    parka_status rc = change_files_read(&r->logged, part, &r->plan->selection.columns, &set, err);
+    parka_status rc = change_files_read(&r->logged, cursor, &r->plan->selection.columns, &set, err);
     if (!rc && count_changes(&set)) rc = make_changes(r, &set, 0, SIZE_MAX, wide, err);
     change_set_clear(&set);
     return rc;
 }
 
-static parka_status make_wide(task_reader *r, size_t part, col_array *wide, parka_error *err) {
-    if (r->logged.num_files) return make_logged_changes(r, part, wide, err);
+static parka_status make_wide(task_reader *r, batch_cursor *cursor, col_array *wide, parka_error *err) {
+    if (r->logged.num_files) return make_logged_changes(r, cursor, wide, err);
     if (r->task->kind == TASK_CHANGED)
-        return make_changes(r, &r->changes, part * CHANGES_PER_PART, CHANGES_PER_PART, wide, err);
-    if (r->rows.length) return make_rows(r->plan, &r->rows, r->task->kind == TASK_REMOVED, wide, err);
+        return make_changes(r, &r->changes, cursor->part++ * CHANGES_PER_PART, CHANGES_PER_PART, wide, err);
+    if (r->rows.length) {
+        cursor->part++;
+        return make_rows(r->plan, &r->rows, r->task->kind == TASK_REMOVED, wide, err);
+    }
+
     col_array sparse;
-    parka_status rc = slice_read_part(&r->slice, part, &sparse, err);
+    parka_status rc = slice_read_batch(&r->slice, cursor, &sparse, err);
     if (!rc && sparse.length)
         rc = r->task->kind == TASK_ROWS ? make_rows(r->plan, &sparse, false, wide, err)
                                         : make_one_sided(r, &sparse, wide, err);
@@ -103,10 +107,10 @@ static void trim_images(const read_shape *shape, col_array *wide) {
     }
 }
 
-static parka_status read_part(task_reader *reader, size_t part, col_array *out, parka_error *err) {
+static parka_status read_batch(task_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err) {
     const read_shape *shape = &reader->plan->shape;
     col_array wide = {0};
-    parka_status rc = make_wide(reader, part, &wide, err);
+    parka_status rc = make_wide(reader, cursor, &wide, err);
     if (!rc && wide.length) rc = filter_wide(shape, &wide, err);
     if (!rc && wide.length) {
         if (reader->plan->query.kind == PARKA_CDC) trim_images(shape, &wide);
@@ -138,9 +142,9 @@ static parka_status spill_parts(task_reader *r, const tbl_env *env, parka_error 
     if (!r->spill.mem) spill_init(&r->spill, env->mem, env->spill_folder, read_batch_bytes(env));
     r->spilled.area = &r->spill;
     r->spilled.schema = &r->plan->shape.schema;
-    for (size_t part = 0; part < r->num_parts; part++) {
+    for (batch_cursor cursor = {0}; cursor.part < r->num_parts;) {
         col_clear(&r->spilled.tail);
-        TRY(read_part(r, part, &r->spilled.tail, err));
+        TRY(read_batch(r, &cursor, &r->spilled.tail, err));
         TRY(spool_spill(&r->spilled, err));
     }
     return PARKA_OK;
@@ -184,8 +188,8 @@ void task_close(task_reader *reader) {
     reader->spill.mem = NULL;
 }
 
-parka_status task_read(task_reader *reader, size_t part, col_array *out, parka_error *err) {
-    if (!reader->spill.mem) return read_part(reader, part, out, err);
+parka_status task_read(task_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err) {
+    if (!reader->spill.mem) return read_batch(reader, cursor, out, err);
     TRY(col_init(reader->spill.mem, reader->spilled.schema, out, err));
-    return spool_append_run(&reader->spilled, part, out, err);
+    return spool_append_run(&reader->spilled, cursor->part++, out, err);
 }

@@ -20,6 +20,6 @@ typedef struct {
 /* `context` is the plan's, but for its counts. The caller closes `out` even after a failure. */
 parka_status task_open(const read_plan *plan, const read_context *context, const read_task *task, task_reader *out,
                        parka_error *err);
-/* Gives a batch of the query's schema, or a zeroed one. Each part is read once. */
-parka_status task_read(task_reader *reader, size_t part, col_array *out, parka_error *err);
+/* Gives the cursor's next batch, of the query's schema or zeroed. Each part is read once. */
+parka_status task_read(task_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err);
 void task_close(task_reader *reader);

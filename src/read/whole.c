@@ -16,12 +16,13 @@ typedef struct {
     slice_reader reader;
     size_t first;
     col_array *parts;
+    batch_cursor *cursors;
 } part_wave;
 
-static parka_status read_part(void *self, size_t index, parka_error *err) {
+static parka_status read_batch(void *self, size_t index, parka_error *err) {
     const part_wave *wave = self;
     col_array *rows = &wave->parts[index];
-    TRY(slice_read_part(&wave->reader, wave->first + index, rows, err));
+    TRY(slice_read_batch(&wave->reader, &wave->cursors[index], rows, err));
     for (size_t i = 0; i < rows->num_children; i++) {
         if (!col_set_has(&wave->reader.selection->columns, i)) col_clear(&rows->children[i]);
     }
@@ -38,6 +39,19 @@ static parka_status deal_part(const whole_read *w, col_array *rows, piece_deck *
     return rc;
 }
 
+/* Takes the first batch of a part, which the wave has read, and then reads any others. */
+static parka_status take_part(const whole_read *w, part_wave *wave, size_t index, piece_deck *deck, parka_error *err) {
+    col_array *rows = &wave->parts[index];
+    size_t part = wave->first + index;
+    for (;;) {
+        if (rows->length) TRY(deck ? deal_part(w, rows, deck, err) : col_append_sparse(w->out, rows, err));
+        col_clear(rows);
+        if (!deck) TRY(piece_check_room(w->context, w->out, part + 1, wave->reader.num_parts, err));
+        if (wave->cursors[index].part != part) return PARKA_OK;
+        TRY(read_batch(wave, index, err));
+    }
+}
+
 /* Every row goes to `deck`, or if that is NULL the wanted ones to the result. */
 static parka_status read_parts(void *self, piece_deck *deck, parka_error *err) {
     const whole_read *w = self;
@@ -47,17 +61,19 @@ static parka_status read_parts(void *self, piece_deck *deck, parka_error *err) {
     parka_status rc;
     TRY_DONE(slice_open(w->context, w->slice, w->selection, deck ? NULL : w->only, &wave.reader, err));
     TRY_DONE(MEM_NEW(env->mem, wave.parts, width, err));
+    TRY_DONE(MEM_NEW(env->mem, wave.cursors, width, err));
     for (; !rc && wave.first < wave.reader.num_parts; wave.first += width) {
         size_t count = MIN(width, wave.reader.num_parts - wave.first);
-        rc = pool_for(env->pool, count, read_part, &wave, err);
-        for (col_array *rows = wave.parts; rows < wave.parts + count; rows++) {
-            if (!rc && rows->length) rc = deck ? deal_part(w, rows, deck, err) : col_append_sparse(w->out, rows, err);
-            col_clear(rows);
+        for (size_t i = 0; i < count; i++) wave.cursors[i] = (batch_cursor){.part = wave.first + i};
+        rc = pool_for(env->pool, count, read_batch, &wave, err);
+        for (size_t i = 0; i < count; i++) {
+            if (!rc) rc = take_part(w, &wave, i, deck, err);
+            col_clear(&wave.parts[i]);
         }
-        if (!rc && !deck) rc = piece_check_room(w->context, w->out, wave.first + count, wave.reader.num_parts, err);
     }
 done:
     mem_free(wave.parts);
+    mem_free(wave.cursors);
     slice_close(&wave.reader);
     return rc;
 }

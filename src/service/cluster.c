@@ -137,9 +137,9 @@ static parka_status move_slice(clustering *c, const view_slice *slice, spool *he
     slice_reader reader;
     TRY(view_check_slice(&c->view, slice, err));
     parka_status rc = slice_open(&c->job->reader, slice, &c->selection, NULL, &reader, err);
-    for (size_t part = 0; !rc && part < reader.num_parts; part++) {
+    for (batch_cursor cursor = {0}; !rc && cursor.part < reader.num_parts;) {
         col_array rows;
-        rc = slice_read_part(&reader, part, &rows, err);
+        rc = slice_read_batch(&reader, &cursor, &rows, err);
         if (!rc && rows.length) rc = hold_rows(c, &rows, held, err);
         col_clear(&rows);
         if (!rc && c->sort_by.count) rc = spool_settle(held, err);

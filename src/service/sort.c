@@ -35,22 +35,26 @@ static parka_status append_values(const sorter *s, const col_array *rows, col_ar
 }
 
 static parka_status sort_in_memory(const sorter *s, const spool *rows, parka_error *err) {
-    size_t step = (size_t)MIN(SPOOL_RUN_ROWS, s->job->spill.run_bytes / (rows->bytes / rows->rows + 1) + 1);
     col_array all = {0}, values = {0}, batch = {0};
     uint32_t *order = NULL;
+    uint64_t *sizes = NULL;
     parka_status rc;
     TRY_DONE(col_init(s->job->env->mem, rows->schema, &all, err));
     TRY_DONE(col_init(s->job->env->mem, rows->schema, &batch, err));
     TRY_DONE(spool_append_to(rows, &all, err));
     TRY_DONE(append_values(s, &all, &values, err));
     TRY_DONE(col_sort_rows(&values, &order, err));
-    for (size_t first = 0; first < all.length; first += step) {
+    TRY_DONE(col_row_bytes(s->job->env->mem, &all, &sizes, err));
+    for (size_t first = 0, end = 0; first < all.length; first = end) {
+        size_t last_end = MIN(all.length, first + SPOOL_RUN_ROWS);
+        for (uint64_t bytes = 0; end < last_end && bytes < s->job->spill.run_bytes; end++) bytes += sizes[order[end]];
         col_reset(&batch);
-        TRY_DONE(col_append_taken(&batch, &all, order + first, MIN(step, all.length - first), err));
+        TRY_DONE(col_append_taken(&batch, &all, order + first, end - first, err));
         TRY_DONE(s->emit(s->context, &batch, err));
     }
 done:
     mem_free(order);
+    mem_free(sizes);
     col_clear(&all);
     col_clear(&values);
     col_clear(&batch);

@@ -17,21 +17,13 @@ typedef struct {
 
 static parka_status decode_column(verify_job *job, const pq_file *parquet, size_t group, size_t column,
                                   parka_error *err) {
-    uint64_t left = pq_group_rows(parquet, group);
-    uint64_t step = left / (pq_column_decoded_bytes(parquet, group, column) / DECODED_BYTES + 1) + 1;
-    pq_column *reader = NULL;
-    col_array values;
-    parka_status rc;
-    TRY_DONE(col_init(job->a.mem, &pq_file_schema(parquet)->children[column], &values, err));
-    TRY_DONE(pq_column_open(parquet, group, column, &reader, err));
-    for (; left; left -= MIN(left, step)) {
-        col_reset(&values);
-        TRY_DONE(verify_poll(job, err));
-        TRY_DONE(pq_column_read(reader, MIN(left, step), NULL, &values, err));
+    parka_status rc = PARKA_OK;
+    for (batch_cursor cursor = {0}; !rc && !cursor.part;) {
+        col_array values = {0};
+        rc = verify_poll(job, err);
+        if (!rc) rc = pq_column_read_batch(parquet, group, column, &cursor, DECODED_BYTES, &values, err);
+        col_clear(&values);
     }
-done:
-    pq_column_free(reader);
-    col_clear(&values);
     return rc;
 }
 

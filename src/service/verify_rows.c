@@ -56,12 +56,13 @@ static parka_status keep_share(const partition_check *p, col_array *keys, parka_
     return rc;
 }
 
-static parka_status check_part(partition_check *p, const slice_reader *reader, size_t part, parka_error *err) {
+static parka_status check_batch(partition_check *p, const slice_reader *reader, batch_cursor *cursor,
+                                parka_error *err) {
     const read_context *context = &p->job->context;
     col_array batch = {0}, keys = {0};
     parka_status rc;
     TRY_DONE(verify_poll(p->job, err));
-    TRY_DONE(slice_read_part(reader, part, &batch, err));
+    TRY_DONE(slice_read_batch(reader, cursor, &batch, err));
     if (!p->shares) p->job->rows += batch.length;
     if (!batch.length || !context->state->config.key_fields.count) goto done;
     TRY_DONE(keys_of_batch(context->keys, &batch, &keys, err));
@@ -96,7 +97,8 @@ static parka_status check_slice(void *self, size_t index, parka_error *err) {
     parka_status rc = PARKA_OK;
     if (view_slice_exists(slice) && !job->damaged[p->first + index]) {
         rc = slice_open(&job->context, slice, &p->selection, NULL, &reader, &problem);
-        for (size_t part = 0; !rc && part < reader.num_parts; part++) rc = check_part(p, &reader, part, &problem);
+        for (batch_cursor cursor = {0}; !rc && cursor.part < reader.num_parts;)
+            rc = check_batch(p, &reader, &cursor, &problem);
         slice_close(&reader);
     }
     job->steps_done += !p->shares;

@@ -54,13 +54,26 @@ static parka_status patch_group(void *self, size_t index, row_group *out, parka_
     return row_group_merged(b->file, index, &b->edits[index], out, err);
 }
 
+/* Compressed bytes say little of long values that repeat. Any row group may get all of the logs' rows. */
+static bool logged_rows_fit(const absorber *b) {
+    const slice_blocks *blocks = &b->merge.blocks;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < blocks->count; i++) {
+        if (blocks->at[i].rows.block) bytes += log_data_decoded_bytes(blocks->at[i].rows.block);
+    }
+    for (size_t group = 0; group < pq_file_groups(b->file->old.parquet); group++) {
+        if (!base_file_can_patch(b->file, group, bytes)) return false;
+    }
+    return true;
+}
+
 static parka_status absorb(absorber *b, const view_slice *slice, bool *out_absorbed, parka_error *err) {
     const read_context *context = &b->file->job->reader;
     slice_merge *m = &b->merge;
     if ((view_slice_bytes(slice) - slice->base->size) * DECODED_BYTES_PER_BYTE > read_room_bytes(context->env))
         return PARKA_OK;
     TRY(merge_begin(context, slice, NULL, m, err));
-    if (m->num_pieces > 1) return PARKA_OK;
+    if (m->num_pieces > 1 || !logged_rows_fit(b)) return PARKA_OK;
     TRY(merge_decide(m, 0, err));
     size_t lost = BUF_COUNT(&m->base_rows, uint32_t);
     TRY(MEM_NEW(context->env->mem, b->rows, 2 * lost + 1, err));

@@ -7,6 +7,7 @@
 #include "write/footer.h"
 
 #define FOOTER_BYTES_PER_CHUNK 160
+#define MOST_GROUP_BYTES LIMIT_MB(1024) /* Decoded. Other readers keep a column of a row group in one array. */
 
 /* A version 4 UUID. Unless it is a bucket's, its first digit is never 0, so it cannot be taken for one. */
 const char *base_file_new_id(const write_job *job, uint32_t bucket, arena *a) {
@@ -153,6 +154,14 @@ parka_status base_file_add_staged(base_file *file, const col_array *rows, parka_
 
 parka_status base_file_add_stored(base_file *file, const col_array *rows, parka_error *err) {
     return add_rows(file, rows, false, err);
+}
+
+bool base_file_can_patch(const base_file *file, size_t group, uint64_t edit_bytes) {
+    const pq_file *old = file->old.parquet;
+    uint64_t room = MAX(read_room_bytes(file->job->env), 4 * file->job->spill.run_bytes);
+    /* A patch holds its edits, and the new row group as it will be stored. */
+    bool fits_in_memory = edit_bytes <= room && pq_group_stored_bytes(old, group) <= 2 * room;
+    return fits_in_memory && pq_group_decoded_bytes(old, group) + edit_bytes <= MOST_GROUP_BYTES;
 }
 
 parka_status base_file_add_made(base_file *file, size_t count, group_maker *make, void *maker, parka_error *err) {

@@ -55,6 +55,9 @@ void base_file_free(base_file *file); /* Accepts NULL. */
 parka_status base_file_add_staged(base_file *file, const col_array *rows, parka_error *err);
 /* A sparse batch of the full schema, whose commit times, sequence numbers and keys are kept. */
 parka_status base_file_add_stored(base_file *file, const col_array *rows, parka_error *err);
+/* Whether a row group of `file->old` can be patched with new rows of `edit_bytes`. If not, its rows have to be merged,
+ * which cuts them into row groups anew. */
+bool base_file_can_patch(const base_file *file, size_t group, uint64_t edit_bytes);
 /* Adds `count` row groups, which `make` patches from those of `file->old`, several at once. */
 parka_status base_file_add_made(base_file *file, size_t count, group_maker *make, void *maker, parka_error *err);
 

@@ -89,15 +89,35 @@ static parka_status choose_columns(change_writer *w, arena *a, parka_error *err)
     return PARKA_OK;
 }
 
+static uint64_t bytes_of_row(const uint64_t *sizes, uint32_t row) { return row == KEY_ABSENT ? 0 : sizes[row]; }
+
+/* A reader holds a block whole, so one ends at the size of a batch too. */
+static parka_status write_blocks(change_writer *w, parka_error *err) {
+    const row_change *changes = BUF_ITEMS(&w->changes.changes, row_change);
+    size_t count = BUF_COUNT(&w->changes.changes, row_change);
+    uint64_t *before_bytes = NULL, *after_bytes = NULL;
+    parka_status rc;
+    TRY_DONE(col_row_bytes(w->job->env->mem, &w->changes.before, &before_bytes, err));
+    TRY_DONE(col_row_bytes(w->job->env->mem, &w->changes.after, &after_bytes, err));
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        size_t last_end = MIN(count, first + CHANGES_PER_BLOCK);
+        for (uint64_t bytes = 0; end < last_end && bytes < w->job->spill.run_bytes; end++)
+            bytes += bytes_of_row(before_bytes, changes[end].before) + bytes_of_row(after_bytes, changes[end].after);
+        TRY_DONE(write_block(w, first, end - first, err));
+    }
+done:
+    mem_free(before_bytes);
+    mem_free(after_bytes);
+    return rc;
+}
+
 static parka_status write_piece(void *self, const read_context *context, parka_error *err) {
     change_writer *w = self;
     parka_status rc = job_poll(w->job, err);
     if (!rc)
         rc = changes_between(context, w->before, w->after, txn_instant(w->job->txn), NULL, &w->columns, &w->changes,
                              err);
-    size_t count = BUF_COUNT(&w->changes.changes, row_change);
-    for (size_t first = 0; !rc && first < count; first += CHANGES_PER_BLOCK)
-        rc = write_block(w, first, MIN(count - first, CHANGES_PER_BLOCK), err);
+    if (!rc) rc = write_blocks(w, err);
     change_set_clear(&w->changes);
     return rc;
 }

@@ -1,5 +1,5 @@
-/* A base file is patched page by page, with the write's edits or with its logs. A slice with both is merged and encoded
- * anew. */
+/* A base file is patched page by page, with the write's edits or with its logs. A slice with both, or whose row groups
+ * would grow too large, is merged and encoded anew. */
 #include "write/rewrite.h"
 
 #include "read/slice.h"
@@ -145,9 +145,9 @@ static parka_status carry_unedited(merging *m, const view_slice *slice, parka_er
         if (i != META_PARTITION && i != META_FILE_NAME) selection.columns.at[selection.columns.count++] = i;
     }
     parka_status rc = slice_open(&job->reader, slice, &selection, NULL, &reader, err);
-    for (size_t part = 0; !rc && part < reader.num_parts; part++) {
+    for (batch_cursor cursor = {0}; !rc && cursor.part < reader.num_parts;) {
         col_array rows;
-        rc = slice_read_part(&reader, part, &rows, err);
+        rc = slice_read_batch(&reader, &cursor, &rows, err);
         if (!rc && rows.length) rc = hold_unedited(m, &rows, err);
         col_clear(&rows);
     }
@@ -180,6 +180,14 @@ static bool can_patch(const write_job *job, const view_slice *slice) {
            job->keys.config->drops_partition_columns == job->table_schema.lacks_partition_columns;
 }
 
+static bool edits_fit(const base_file *file, const write_group *group) {
+    for (size_t i = 0; i < pq_file_groups(file->old.parquet); i++) {
+        uint64_t edit_bytes = group->edits && i < group->num_spools ? group->edits[i].bytes : 0;
+        if (!base_file_can_patch(file, i, edit_bytes)) return false;
+    }
+    return true;
+}
+
 parka_status rewrite_group(base_file *file, const write_group *group, const col_array *inserts, size_t *taken,
                            parka_error *err) {
     file->stat.num_inserts = group->counts.inserts;
@@ -187,7 +195,7 @@ parka_status rewrite_group(base_file *file, const write_group *group, const col_
     file->stat.num_deletes = group->counts.deletes;
     *taken = 0;
     if (group->slice.base) TRY(stored_open_base(&file->job->reader, group->slice.base, &file->old, err));
-    bool patches = can_patch(file->job, &group->slice), absorbed = false;
+    bool patches = can_patch(file->job, &group->slice) && edits_fit(file, group), absorbed = false;
     if (patches && !group->slice.num_logs) return patch(file, group, inserts, taken, err);
     if (patches && !group->edits) TRY(absorb_logs(file, &group->slice, &absorbed, err));
     return absorbed ? PARKA_OK : merge(file, group, err);

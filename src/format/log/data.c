@@ -115,6 +115,13 @@ void log_data_free(log_data *data) {
 const col_field *log_data_schema(const log_data *data) { return &data->schema; }
 size_t log_data_rows(const log_data *data) { return data->rows; }
 
+uint64_t log_data_decoded_bytes(const log_data *data) {
+    uint64_t bytes = 0;
+    for (size_t group = 0; data->parquet && group < pq_file_groups(data->parquet); group++)
+        bytes += pq_group_decoded_bytes(data->parquet, group);
+    return MAX(bytes, data->block.content.size);
+}
+
 parka_status log_data_note(const log_data *data, const char *key, buf *out, bool *found, parka_error *err) {
     *found = false;
     return data->parquet ? pq_file_metadata(data->parquet, key, out, found, err) : PARKA_OK;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "column/array.h"
+#include "column/batch_cursor.h"
 #include "util/io.h"
 
 typedef struct pq_file pq_file;
@@ -22,6 +23,9 @@ bool pq_file_is_ours(const pq_file *file);
 bool pq_file_may_hold_residue(const pq_file *file);
 /* About what the column takes once decoded, for sizing batches. */
 uint64_t pq_column_decoded_bytes(const pq_file *file, size_t group, size_t column);
+/* The same for all columns, and what they take in the file. */
+uint64_t pq_group_decoded_bytes(const pq_file *file, size_t group);
+uint64_t pq_group_stored_bytes(const pq_file *file, size_t group);
 
 size_t pq_file_count_metadata(const pq_file *file);
 const char *pq_file_metadata_key(const pq_file *file, size_t index); /* Borrowed from the file. */
@@ -47,6 +51,18 @@ parka_status pq_column_skip(pq_column *column, uint64_t rows, parka_error *err);
 /* Consumes `rows` rows and appends them to `out`, an array of the column's own type. With `keep` (a byte, 0 or 1, for
  * each of those rows) only the marked ones are appended, and pages with none are skipped. */
 parka_status pq_column_read(pq_column *column, size_t rows, const uint8_t *keep, col_array *out, parka_error *err);
+
+/* The same into an empty `out`, unless several rows would take well over `most_bytes`. Then `*fits` is false, and the
+ * reader and `out` can only be freed. */
+parka_status pq_column_read_within(pq_column *column, size_t rows, const uint8_t *keep, size_t most_bytes,
+                                   col_array *out, bool *fits, parka_error *err);
+/* What `rows` rows of the column may take in a batch of `budget_bytes` before they count as unusually large. */
+size_t pq_batch_allowance(const pq_file *file, size_t group, size_t column, size_t rows, size_t budget_bytes);
+
+/* Reads a column's next batch, of about `budget_bytes`; the group is the cursor's part. The caller clears `out` even
+ * after a failure. */
+parka_status pq_column_read_batch(const pq_file *file, size_t group, size_t column, batch_cursor *cursor,
+                                  size_t budget_bytes, col_array *out, parka_error *err);
 
 /* What statistics promise about consecutive runs of rows, called zones. */
 typedef struct {

@@ -55,23 +55,39 @@ static parka_status add_footer(file_gathering *f, const stored_rows *base, const
     return rc;
 }
 
+/* Counts the cursor's next rows of `whole` in the unread columns, or shrinks the cursor if they are too large. */
+static parka_status add_batch(file_gathering *f, const stored_rows *rows, const row_range *whole, batch_cursor *cursor,
+                              parka_error *err) {
+    const read_context *context = f->g->context;
+    const mdt_columns *columns = f->g->columns;
+    row_range range = {whole->group, whole->group_start, cursor->rows_done, batch_cursor_count(cursor, whole->count)};
+    if (rows->parquet) range.count = MIN(range.count, stored_batch_rows(rows, range.group, &f->tops));
+
+    stored_budget budget = stored_budget_new(context);
+    col_array batch;
+    parka_status rc = col_init_sparse(f->a.mem, &context->schema->full, range.count, &batch, err);
+    if (!rc) rc = stored_read_within(rows, &range, &f->tops, NULL, &budget, &batch, err);
+    for (size_t i = 0; !rc && !budget.exceeded && i < columns->count; i++) {
+        if (f->unread[i]) rc = add_values(f, i, col_at_path(&batch, columns->at[i].path), err);
+    }
+
+    if (budget.exceeded) batch_cursor_shrink(cursor, range.count);
+    else
+        batch_cursor_advance(cursor, range.count, whole->count, col_size_bytes(&batch), read_batch_bytes(context->env));
+    col_clear(&batch);
+    return rc;
+}
+
 static parka_status add_rows(file_gathering *f, const stored_rows *rows, const row_range *range, parka_error *err) {
     const mdt_columns *columns = f->g->columns;
-    col_array batch;
     f->tops.count = 0;
     for (size_t i = 0; i < columns->count; i++) {
         f->unread[i] = true;
         if (!rows->block) TRY(add_footer(f, rows, range, i, err));
         if (f->unread[i]) col_set_add(&f->tops, columns->at[i].top);
     }
-    if (!f->tops.count) return PARKA_OK;
-    parka_status rc = col_init_sparse(f->a.mem, &f->g->context->schema->full, range->count, &batch, err);
-    if (!rc) rc = stored_read(rows, range, &f->tops, NULL, &batch, err);
-    for (size_t i = 0; !rc && i < columns->count; i++) {
-        if (f->unread[i]) rc = add_values(f, i, col_at_path(&batch, columns->at[i].path), err);
-    }
-    col_clear(&batch);
-    return rc;
+    for (batch_cursor cursor = {0}; f->tops.count && !cursor.part;) TRY(add_batch(f, rows, range, &cursor, err));
+    return PARKA_OK;
 }
 
 static parka_status add_base(file_gathering *f, const view_file *file, parka_error *err) {

@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "format/parquet/decode/metadata.h"
+#include "format/parquet/encode/edits.h"
 #include "format/written_column.h"
 #include "soak.h"
 
@@ -250,6 +251,51 @@ static void other_codecs_types_and_layouts_are_encoded_anew(void **state) {
     col_clear(&stored);
 }
 
+/* Long strings: a few in the first half, which earn a dictionary, and then so many that it fills up. */
+static col_array long_strings(const col_field *field, size_t rows) {
+    col_array values;
+    CHECK_OK(col_init(test_mem, field, &values, &test_error));
+    for (size_t row = 0; row < rows; row++) {
+        char text[3000];
+        int size = snprintf(text, sizeof text, "%2500zu", row < rows / 2 ? row % 3 : row);
+        CHECK_OK(col_append_value(values.children ? values.children : &values, (span){(uint8_t *)text, (size_t)size},
+                                  &test_error));
+        if (values.children) CHECK_OK(col_append_nested(&values, &test_error));
+    }
+    return values;
+}
+
+static void a_column_too_large_to_decode_is_encoded_in_batches(void **state) {
+    (void)state;
+    col_field element = text_field;
+    const col_field fields[] = {text_field, {.name = "c", .kind = COL_LIST, .num_children = 1, .children = &element}};
+    for (uint64_t round = 0; round < soak_count(6, 200); round++) {
+        uint64_t seed = round;
+        const col_field *field = &fields[round % 2];
+        model m = {.pool = long_strings(field, 4000)};
+        written_file old = model_write(&m, 4000, &(pq_write_options){PQ_UNCOMPRESSED, 1 << 16, 100});
+        pq_edits edits = {random_edits(&m, &seed), m.rows, m.sources, &m.pool, 3900, round % 3};
+        col_array before = model_values(&m), wanted;
+        CHECK_OK(col_init(test_mem, field, &wanted, &test_error));
+        CHECK_OK(pq_edits_apply(&edits, &before, 0, &wanted, &test_error));
+
+        mem_pool *tight = mem_pool_new(1 << 20);
+        pq_chunk *chunk;
+        CHECK_OK(pq_chunk_rewrite(tight, &hundreds, field, old.file, 0, 0, &edits, &chunk, NULL, &test_error));
+        assert_true(mem_peak_bytes(tight) < 2 * col_size_bytes(&before)); /* Whole, it would be held twice. */
+        written_file file = written_open(field, chunk);
+        written_check(&file, &wanted);
+        if (!round) assert_true(uses(&file, PQ_RLE_DICTIONARY) && uses(&file, PQ_DELTA_BYTE_ARRAY));
+
+        mem_pool_release(tight);
+        written_close(&file);
+        written_close(&old);
+        col_clear(&wanted);
+        col_clear(&before);
+        col_clear(&m.pool);
+    }
+}
+
 static void an_absent_column_is_all_nulls(void **state) {
     (void)state;
     col_array values = counting(&text_field, 300, 300);
@@ -333,6 +379,7 @@ int main(void) {
         TEST(a_dictionary_that_keeps_growing_is_given_up),
         TEST(a_column_of_nulls_gets_its_encoding_from_its_first_values),
         TEST(other_codecs_types_and_layouts_are_encoded_anew),
+        TEST(a_column_too_large_to_decode_is_encoded_in_batches),
         TEST(an_absent_column_is_all_nulls),
         TEST(bad_edits_and_damaged_pages_are_refused),
         TEST(every_failed_allocation_is_reported),

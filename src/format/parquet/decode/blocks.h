@@ -13,8 +13,12 @@ parka_status pq_strings_read(pq_values *values, size_t count, const uint8_t *kee
 
 parka_status pq_dictionary_read(pq_values *values, size_t count, const uint8_t *keep, col_array *out, parka_error *err);
 
+/* Fails if the output may not grow to `bytes`. */
+parka_status pq_values_check_budget(pq_values *values, size_t bytes, parka_error *err);
+
 /* Makes room for `count` more strings of `size` bytes in all. */
-parka_status pq_sink_open(buf *bytes, buf *ends, size_t size, size_t count, pq_string_sink *out, parka_error *err);
+parka_status pq_sink_open(pq_values *values, buf *bytes, buf *ends, size_t size, size_t count, pq_string_sink *out,
+                          parka_error *err);
 
 static inline void pq_sink_close(const pq_string_sink *sink, buf *bytes, buf *ends) {
     bytes->size = sink->size;

@@ -75,20 +75,62 @@ static parka_status check_shape(const col_array *array, size_t first, parka_erro
     return PARKA_OK;
 }
 
-parka_status pq_column_read(pq_column *column, size_t rows, const uint8_t *keep, col_array *out, parka_error *err) {
+parka_status pq_column_read_within(pq_column *column, size_t rows, const uint8_t *keep, size_t most_bytes,
+                                   col_array *out, bool *fits, parka_error *err) {
     uint64_t first = column->row;
     size_t had = out->length;
+    *fits = true;
     TRY(pq_column_skip(column, rows, err));
     if (out->field->kind == COL_NULL) return col_append_nulls(out, keep ? col_count_marked(keep, rows) : rows, err);
+
     for (size_t i = 0; i < column->num_leaves; i++) {
         pq_leaf_reader *reader = &column->leaves[i];
+        bool is_bounded = rows > 1 && most_bytes != SIZE_MAX;
+        size_t spent = is_bounded && i ? MIN(col_size_bytes(out), most_bytes) : 0;
+        reader->values.most_bytes = is_bounded ? most_bytes - spent : SIZE_MAX;
         parka_status rc = out->num_children ? pq_nested_read(reader, first, rows, keep, out, err)
                                             : pq_flat_read(reader, first, rows, keep, out, err);
-        if (rc) {
-            column->failure = rc;
-            return err_wrap(err, rc, "column '%s', page at byte %" PRIu64, reader->leaf->path,
-                            reader->walk.page_offset);
-        }
+        if (!rc) continue;
+
+        column->failure = rc;
+        *fits = !reader->values.over_budget;
+        if (!*fits) return PARKA_OK;
+        return err_wrap(err, rc, "column '%s', page at byte %" PRIu64, reader->leaf->path, reader->walk.page_offset);
     }
     return out->num_children ? check_shape(out, had, err) : PARKA_OK;
+}
+
+parka_status pq_column_read(pq_column *column, size_t rows, const uint8_t *keep, col_array *out, parka_error *err) {
+    bool fits;
+    return pq_column_read_within(column, rows, keep, SIZE_MAX, out, &fits, err);
+}
+
+parka_status pq_column_read_batch(const pq_file *file, size_t group, size_t column, batch_cursor *cursor,
+                                  size_t budget_bytes, col_array *out, parka_error *err) {
+    size_t rows = pq_group_rows(file, group);
+    size_t batches = pq_column_decoded_bytes(file, group, column) / budget_bytes + 1;
+    for (;;) {
+        size_t count = MIN(batch_cursor_count(cursor, rows), rows / batches + 1);
+        pq_column *reader;
+        bool fits = true;
+        TRY(col_init(file->mem, &file->schema.children[column], out, err));
+        TRY(pq_column_open(file, group, column, &reader, err));
+        parka_status rc = pq_column_skip(reader, cursor->rows_done, err);
+        if (!rc) rc = pq_column_read_within(reader, count, NULL, 2 * budget_bytes, out, &fits, err);
+        pq_column_free(reader);
+        TRY(rc);
+        if (fits) {
+            batch_cursor_advance(cursor, count, rows, col_size_bytes(out), budget_bytes);
+            return PARKA_OK;
+        }
+
+        col_clear(out);
+        batch_cursor_shrink(cursor, count);
+    }
+}
+
+size_t pq_batch_allowance(const pq_file *file, size_t group, size_t column, size_t rows, size_t budget_bytes) {
+    double share = (double)rows / (double)MAX(pq_group_rows(file, group), 1);
+    double expected = share * (double)pq_column_decoded_bytes(file, group, column);
+    return 2 * (size_t)MIN(expected, (double)budget_bytes);
 }

@@ -33,13 +33,14 @@ static void fill_repeated(uint8_t *into, span value, size_t count) {
 }
 
 /* Makes room for `count` values that all have `size` bytes, and gives strings their offsets. */
-static parka_status extend_evenly(col_array *out, size_t size, size_t count, uint8_t **into, parka_error *err) {
+static parka_status extend_evenly(pq_values *values, col_array *out, size_t size, size_t count, uint8_t **into,
+                                  parka_error *err) {
     if (!col_is_bytes(out->field)) {
         *into = buf_extend(&out->values, size * count);
         return *into ? PARKA_OK : err_memory(err);
     }
     pq_string_sink sink;
-    TRY(pq_sink_open(&out->values, &out->offsets, size * count, count, &sink, err));
+    TRY(pq_sink_open(values, &out->values, &out->offsets, size * count, count, &sink, err));
     *into = sink.bytes + sink.size;
     uint32_t end = (uint32_t)sink.size;
     for (size_t i = 0; i < count; i++) sink.ends[i] = end += (uint32_t)size;
@@ -49,9 +50,9 @@ static parka_status extend_evenly(col_array *out, size_t size, size_t count, uin
     return PARKA_OK;
 }
 
-static parka_status add_repeated(span value, size_t count, col_array *out, parka_error *err) {
+static parka_status add_repeated(pq_values *values, span value, size_t count, col_array *out, parka_error *err) {
     uint8_t *into;
-    TRY(extend_evenly(out, value.size, count, &into, err));
+    TRY(extend_evenly(values, out, value.size, count, &into, err));
     fill_repeated(into, value, count);
     return PARKA_OK;
 }
@@ -63,10 +64,10 @@ static inline void gather_width(const uint8_t *restrict entries, size_t width, s
     for (size_t i = 0; i < count; i++) memcpy(into + i * width, entries + codes[i] * width, move);
 }
 
-static parka_status gather_even(const uint8_t *entries, size_t width, const uint32_t *codes, size_t count,
-                                col_array *out, parka_error *err) {
+static parka_status gather_even(pq_values *values, const uint8_t *entries, size_t width, const uint32_t *codes,
+                                size_t count, col_array *out, parka_error *err) {
     uint8_t *into;
-    TRY(extend_evenly(out, width, count, &into, err));
+    TRY(extend_evenly(values, out, width, count, &into, err));
     if (width == 1) gather_width(entries, 1, 1, codes, count, into);
     else if (width == 4) gather_width(entries, 4, 4, codes, count, into);
     else if (width == 8) gather_width(entries, 8, 8, codes, count, into);
@@ -97,16 +98,18 @@ static inline void gather_moving(const col_array *entries, size_t move, const ui
     *out = sink;
 }
 
-static parka_status gather_strings(const pq_dictionary *dictionary, const uint32_t *codes, size_t count, col_array *out,
+static parka_status gather_strings(pq_values *values, const uint32_t *codes, size_t count, col_array *out,
                                    parka_error *err) {
+    const pq_dictionary *dictionary = values->dictionary;
     const col_array *entries = &dictionary->values;
     size_t size = count * dictionary->longest;
-    if (out->values.size + size > MIN(out->values.capacity, INT32_MAX)) { /* Only then is the true size worth a pass. */
+    size_t room = MIN(MIN(out->values.capacity, values->most_bytes), INT32_MAX);
+    if (out->values.size + size > room) { /* Only then is the true size worth a pass. */
         size = 0;
         for (size_t i = 0; i < count; i++) size += col_bytes_at(entries, codes[i]).size;
     }
     pq_string_sink sink;
-    TRY(pq_sink_open(&out->values, &out->offsets, size, count, &sink, err));
+    TRY(pq_sink_open(values, &out->values, &out->offsets, size, count, &sink, err));
     if (dictionary->longest <= 16) gather_moving(entries, 16, codes, count, &sink);
     else if (dictionary->longest <= 32) gather_moving(entries, 32, codes, count, &sink);
     else gather_moving(entries, 0, codes, count, &sink);
@@ -125,8 +128,8 @@ parka_status pq_dictionary_read(pq_values *values, size_t count, const uint8_t *
     if (pq_rle_repeats(&values->rle, count)) {
         if (values->rle.value >= entries->length) return bad_code(err);
         pq_rle_skip(&values->rle, count);
-        return add_repeated(col_value_at(entries, values->rle.value), keep ? col_count_marked(keep, count) : count, out,
-                            err);
+        return add_repeated(values, col_value_at(entries, values->rle.value),
+                            keep ? col_count_marked(keep, count) : count, out, err);
     }
     uint32_t all[PQ_BLOCK_ROOM];
     uint32_t kept[PQ_BLOCK_ROOM];
@@ -135,7 +138,6 @@ parka_status pq_dictionary_read(pq_values *values, size_t count, const uint8_t *
     if (keep) count = kernels->compact((const uint8_t *)all, sizeof *all, keep, count, (uint8_t *)kept);
     if (count && kernels->greatest(codes, count) >= entries->length) return bad_code(err);
     size_t width = col_is_bytes(out->field) ? values->dictionary->longest : col_value_width(out->field);
-    if (width * entries->length != entries->values.size)
-        return gather_strings(values->dictionary, codes, count, out, err);
-    return gather_even(entries->values.data, width, codes, count, out, err);
+    if (width * entries->length != entries->values.size) return gather_strings(values, codes, count, out, err);
+    return gather_even(values, entries->values.data, width, codes, count, out, err);
 }

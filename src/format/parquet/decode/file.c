@@ -58,6 +58,19 @@ uint64_t pq_column_decoded_bytes(const pq_file *file, size_t group, size_t colum
     return bytes;
 }
 
+uint64_t pq_group_decoded_bytes(const pq_file *file, size_t group) {
+    uint64_t bytes = 0;
+    for (size_t column = 0; column < file->schema.num_children; column++)
+        bytes += pq_column_decoded_bytes(file, group, column);
+    return bytes;
+}
+
+uint64_t pq_group_stored_bytes(const pq_file *file, size_t group) {
+    uint64_t bytes = 0;
+    for (size_t leaf = 0; leaf < file->num_leaves; leaf++) bytes += file->groups[group].chunks[leaf].pages.size;
+    return bytes;
+}
+
 size_t pq_file_count_metadata(const pq_file *file) { return file->num_entries; }
 
 const char *pq_file_metadata_key(const pq_file *file, size_t index) {

@@ -5,7 +5,11 @@
  */
 #include "format/parquet/decode/blocks.h"
 
-parka_status pq_sink_open(buf *bytes, buf *ends, size_t size, size_t count, pq_string_sink *out, parka_error *err) {
+parka_status pq_sink_open(pq_values *values, buf *bytes, buf *ends, size_t size, size_t count, pq_string_sink *out,
+                          parka_error *err) {
+    /* With a budget the caller can try fewer rows, so we stop short of what offsets can reach. */
+    if (values->most_bytes != SIZE_MAX)
+        TRY(pq_values_check_budget(values, bytes->size + size > INT32_MAX ? SIZE_MAX : bytes->size + size, err));
     if (bytes->size + size > INT32_MAX)
         return err_set(err, PARKA_BAD_INPUT, "one batch holds more than 2 GB of strings");
     if (!buf_reserve(bytes, size) || !buf_reserve(ends, count * sizeof(uint32_t))) return err_memory(err);
@@ -36,13 +40,15 @@ static inline size_t copy_plain(span *in, const uint8_t *keep, size_t count, siz
     return i;
 }
 
-static parka_status read_plain(span *in, size_t count, const uint8_t *keep, buf *bytes, buf *ends, parka_error *err) {
+static parka_status read_plain(pq_values *values, size_t count, const uint8_t *keep, buf *bytes, buf *ends,
+                               parka_error *err) {
+    span *in = &values->in;
     for (size_t done = 0; done < count;) {
         pq_string_sink sink;
         span next = *in;
         uint32_t size;
         if (!cur_read(&next, &size, sizeof size) || size > next.size) return pq_values_damaged(err);
-        TRY(pq_sink_open(bytes, ends, size, count - done, &sink, err));
+        TRY(pq_sink_open(values, bytes, ends, size, count - done, &sink, err));
         if (keep) done += copy_plain(in, keep + done, count - done, bytes->capacity, &sink);
         else done += copy_plain(in, NULL, count - done, bytes->capacity, &sink);
         pq_sink_close(&sink, bytes, ends);
@@ -99,7 +105,7 @@ static parka_status read_sized(pq_values *values, size_t count, const uint8_t *k
     pq_string_sink sink;
     span stored;
     if (!take_sized(values, count, sizes, &stored)) return pq_values_damaged(err);
-    TRY(pq_sink_open(bytes, ends, keep ? total_size(sizes, keep, count) : stored.size, count, &sink, err));
+    TRY(pq_sink_open(values, bytes, ends, keep ? total_size(sizes, keep, count) : stored.size, count, &sink, err));
     if (!keep || col_count_marked(keep, count) > count - count / 8) copy_runs(stored.at, sizes, keep, count, &sink);
     else copy_each(stored.at, sizes, keep, count, &sink);
     pq_sink_close(&sink, bytes, ends);
@@ -137,7 +143,7 @@ static parka_status read_prefixed(pq_values *values, size_t count, const uint8_t
     size_t longest = kernels->greatest(sizes, count);
     pq_string_sink sink;
     if (!buf_reserve(&values->previous, longest)) return err_memory(err);
-    TRY(pq_sink_open(bytes, ends, total_size(sizes, keep, count), count, &sink, err));
+    TRY(pq_sink_open(values, bytes, ends, total_size(sizes, keep, count), count, &sink, err));
     pq_prefixed in = {prefixes, suffixes, stored.at, values->previous.data, longest};
     if (longest <= PQ_SHORT_STRING) kernels->join_prefixed(in, keep, count, &sink);
     else join_long(in, keep, count, &sink);
@@ -148,7 +154,7 @@ static parka_status read_prefixed(pq_values *values, size_t count, const uint8_t
 
 parka_status pq_strings_read(pq_values *values, size_t count, const uint8_t *keep, buf *bytes, buf *ends,
                              parka_error *err) {
-    if (values->encoding == PQ_PLAIN) return read_plain(&values->in, count, keep, bytes, ends, err);
+    if (values->encoding == PQ_PLAIN) return read_plain(values, count, keep, bytes, ends, err);
     if (values->encoding == PQ_DELTA_BYTE_ARRAY) return read_prefixed(values, count, keep, bytes, ends, err);
     return read_sized(values, count, keep, bytes, ends, err);
 }

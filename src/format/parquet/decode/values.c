@@ -6,7 +6,8 @@
 static const uint8_t keep_none[PQ_BLOCK_ROOM];
 
 pq_values pq_values_new(mem_pool *mem, const pq_leaf *leaf) {
-    return (pq_values){.leaf = leaf, .previous.mem = mem, .stored.mem = mem, .stored_ends.mem = mem};
+    return (pq_values){
+        .leaf = leaf, .most_bytes = SIZE_MAX, .previous.mem = mem, .stored.mem = mem, .stored_ends.mem = mem};
 }
 
 void pq_values_clear(pq_values *values) {
@@ -58,6 +59,7 @@ parka_status pq_values_start(pq_values *values, pq_encoding encoding, span bytes
     values->encoding = encoding;
     values->in = bytes;
     values->dictionary = dictionary;
+    values->page_bytes = bytes.size + (dictionary ? dictionary->values.values.size : 0);
     return start_encoding(values) ? PARKA_OK : pq_values_damaged(err);
 }
 
@@ -155,7 +157,14 @@ static parka_status read_block(pq_values *v, size_t count, const uint8_t *keep, 
     return read_fixed(v, count, keep, &out->values, err);
 }
 
+parka_status pq_values_check_budget(pq_values *values, size_t bytes, parka_error *err) {
+    values->over_budget = bytes > values->page_bytes && bytes - values->page_bytes > values->most_bytes;
+    return values->over_budget ? err_memory(err) : PARKA_OK;
+}
+
 parka_status pq_values_read(pq_values *values, size_t count, const uint8_t *keep, col_array *out, parka_error *err) {
+    /* Strings are checked before they are copied. This is for lists, which can have any number of small values. */
+    if (values->leaf->max_rep) TRY(pq_values_check_budget(values, out->values.size + out->offsets.size, err));
     for (size_t done = 0; done < count; done += PQ_BLOCK) {
         TRY(read_block(values, MIN(count - done, PQ_BLOCK), keep ? keep + done : NULL, out, err));
     }

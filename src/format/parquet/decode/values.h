@@ -26,6 +26,10 @@ typedef struct {
     size_t split_count, split_position; /* BYTE_STREAM_SPLIT. */
     buf previous;                       /* DELTA_BYTE_ARRAY's last value. */
     buf stored, stored_ends;            /* Values that await conversion. */
+    /* A read fails, and sets `over_budget`, rather than grow its output far past `most_bytes`. It may add as much as
+     * the page and the dictionary take: they are in memory anyway, and each new try would decompress them again. */
+    size_t most_bytes, page_bytes;
+    bool over_budget;
 } pq_values;
 
 /* One decoder serves page after page. */

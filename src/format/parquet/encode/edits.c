@@ -58,8 +58,11 @@ static parka_status read_stored(pq_revision *r, parka_error *err) {
     pq_column *reader;
     TRY(col_init(r->mem, &pq_file_schema(r->file)->children[r->column], &r->before, err));
     TRY(pq_column_open(r->file, r->group, r->column, &reader, err));
-    parka_status rc = pq_column_read(reader, rows, NULL, &r->before, err);
+    bool fits;
+    parka_status rc = pq_column_read_within(reader, rows, NULL, pq_revision_budget(r), &r->before, &fits, err);
     pq_column_free(reader);
+    r->too_large = !fits;
+    if (r->too_large) return err_memory(err);
     return rc ? rc : col_cast(&r->before, r->field, COL_CAST_STORED, NULL, err);
 }
 

@@ -21,7 +21,16 @@ typedef struct {
     size_t group, column;
     const pq_edits *edits;
     col_array before, after; /* All its rows, of type `field`, once pq_revision_decode has run. */
+    bool too_large;          /* For pq_revision_decode, which then failed. */
 } pq_revision;
+
+/* What may be decoded at once. Each thread has a column, which it holds before and after its edits. */
+static inline size_t pq_revision_budget(const pq_revision *r) {
+    return (size_t)MIN(MAX(mem_limit(r->mem) / 32, 1 << 20), 256 << 20);
+}
+
+/* Makes the new chunk of a column that was too large. */
+parka_status pq_revision_encode_in_batches(pq_revision *r, pq_chunk **out, parka_error *err);
 
 /* Does nothing the second time. */
 parka_status pq_revision_decode(pq_revision *r, parka_error *err);

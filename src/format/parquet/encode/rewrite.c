@@ -59,29 +59,39 @@ static void count_pages(const pq_chunk *chunk, pq_rewrite_counts *counts) {
     }
 }
 
+/* Leaves `*out` NULL if the stored pages are of no use. */
+static parka_status patch_chunk(pq_revision *r, pq_chunk **out, parka_error *err) {
+    uint64_t rows = pq_group_rows(r->file, r->group) - pq_edits_deletes(r->edits) + r->edits->append_count;
+    pq_chunk *chunk = NULL;
+    parka_status rc = pq_chunk_new(r->mem, r->options, r->field, rows, &chunk, err);
+    bool patched = !rc && can_patch(r, &chunk->layout);
+    for (size_t i = 0; !rc && patched && i < chunk->layout.count; i++) rc = pq_patch_leaf(r, chunk, i, &patched, err);
+
+    if (!rc && patched) *out = chunk;
+    else pq_chunk_free(chunk);
+    return rc;
+}
+
+static parka_status encode_whole(pq_revision *r, pq_chunk **out, parka_error *err) {
+    TRY(pq_revision_decode(r, err));
+    col_clear(&r->before);
+    return pq_chunk_encode(r->mem, r->options, r->field, &r->after, out, err);
+}
+
 parka_status pq_chunk_rewrite(mem_pool *mem, const pq_write_options *options, const col_field *field,
                               const pq_file *file, size_t group, size_t column, const pq_edits *edits, pq_chunk **out,
                               pq_rewrite_counts *counts, parka_error *err) {
-    pq_revision r = {mem, options, field, file, group, column, edits, {0}, {0}};
-    pq_chunk *chunk = NULL;
-    uint64_t rows = pq_group_rows(file, group);
-    parka_status rc;
-    TRY_DONE(check_edits(edits, rows, err));
-    if (edits->values) TRY_DONE(decimal_check_digits(edits->values, err));
-    TRY_DONE(pq_chunk_new(mem, options, field, rows - pq_edits_deletes(edits) + edits->append_count, &chunk, err));
-    bool patched = can_patch(&r, &chunk->layout);
-    for (size_t i = 0; patched && i < chunk->layout.count; i++) {
-        TRY_DONE(pq_patch_leaf(&r, chunk, i, &patched, err));
-    }
-    if (!patched) {
-        pq_chunk_free(chunk);
-        chunk = NULL;
-        TRY_DONE(pq_revision_decode(&r, err));
-        col_clear(&r.before);
-        TRY_DONE(pq_chunk_encode(mem, options, field, &r.after, &chunk, err));
-    }
-    if (counts) count_pages(chunk, counts);
-done:
+    *out = NULL;
+    TRY(check_edits(edits, pq_group_rows(file, group), err));
+    if (edits->values) TRY(decimal_check_digits(edits->values, err));
+
+    pq_revision r = {
+        .mem = mem, .options = options, .field = field, .file = file, .group = group, .column = column, .edits = edits};
+    parka_status rc = patch_chunk(&r, out, err);
+    if (!rc && !*out) rc = encode_whole(&r, out, err);
+    if (r.too_large) rc = pq_revision_encode_in_batches(&r, out, err);
     pq_revision_clear(&r);
-    return pq_chunk_hand_over(rc, chunk, out);
+
+    if (!rc && counts) count_pages(*out, counts);
+    return rc;
 }
