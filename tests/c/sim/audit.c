@@ -21,7 +21,9 @@ static bool belongs(const tl_timeline *timeline, const char *key) {
         const char *name = strrchr(key, '/') + 1;
         return !strcmp(name, "expiry") || tl_find_write(timeline, name);
     }
-    if (text_starts(key, ".hoodie/")) return !strcmp(key, CONFIG_FILE) || text_digits(key + strlen(".hoodie/"));
+    if (text_starts(key, ".hoodie/"))
+        return !strcmp(key, CONFIG_FILE) || !strcmp(key, ".hoodie/parka.holds") ||
+               text_digits(key + strlen(".hoodie/"));
     for (size_t i = 0; i < timeline->count; i++) {
         if (timeline->at[i].commit && commit_names(timeline->at[i].commit, key)) return true;
     }

@@ -60,19 +60,42 @@ bool model_may_refuse(const model *m, const model_write *write) {
 }
 
 /* Hudi counts commits by requested time. */
-bool model_retains(const model *m, size_t version, size_t commits) {
+static bool policy_retains(const model *m, size_t version) {
     const char *earliest = m->versions[version].requested;
-    size_t since = 0;
-    for (size_t i = version; i <= m->latest; i++) {
+    size_t later = 0, since = 0;
+    for (size_t i = version + 1; i <= m->latest; i++) {
+        if (!model_is_live(m, i)) continue;
+        later++;
         if (strcmp(m->versions[i].requested, earliest) < 0) earliest = m->versions[i].requested;
     }
-    for (size_t i = 1; i <= m->latest; i++) since += strcmp(m->versions[i].requested, earliest) >= 0;
-    return version == m->latest || since <= commits;
+    for (size_t i = 1; i <= m->latest; i++)
+        since += model_is_live(m, i) && strcmp(m->versions[i].requested, earliest) >= 0;
+    return !later || since <= m->retained_commits;
+}
+
+void model_expire(model *m) {
+    for (size_t i = 1; i <= m->latest; i++) {
+        bool is_held = m->held && i >= m->held;
+        if (model_is_live(m, i) && !is_held && !policy_retains(m, i)) m->versions[i].expired = true;
+    }
+}
+
+model_version model_restore(model *m, size_t target) {
+    for (size_t i = target + 1; i <= m->latest; i++) m->versions[i].discarded = true;
+    m->versions[target].expired = false; /* The restore has seen that its files are there. */
+    if (m->held > target) m->held = 0;
+
+    model_version restored = m->versions[target];
+    restored.is_restore = true;
+    restored.saved = false;
+    return restored;
 }
 
 bool model_clocks_agree(const model *m, size_t version) {
     for (size_t i = 1; i <= m->latest; i++) {
-        if ((strcmp(m->versions[i].requested, m->versions[version].requested) <= 0) != (i <= version)) return false;
+        if (m->versions[i].is_restore) continue;
+        bool requested_by_then = strcmp(m->versions[i].requested, m->versions[version].requested) <= 0;
+        if (i > version ? requested_by_then : model_is_live(m, i) && !requested_by_then) return false;
     }
     return true;
 }

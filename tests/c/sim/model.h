@@ -16,12 +16,20 @@ typedef struct {
 
 typedef struct {
     model_rows rows;
+    trips_shape shape;
     char requested[PARKA_INSTANT_SIZE], completed[PARKA_INSTANT_SIZE];
+    bool is_service;
+    bool is_restore; /* No commit: it stands for the moment at which the table went back to an earlier version. */
+    bool discarded;  /* By a restore. */
+    bool expired;    /* At some time, neither the policy nor the hold kept the cleaner from it. */
+    bool saved;      /* It surely has a savepoint. */
 } model_version;
 
 typedef struct {
     model_version versions[MODEL_MOST_VERSIONS]; /* In the order of completion. The first is the empty table. */
     size_t latest;
+    size_t retained_commits;
+    size_t held;                    /* The version from which the hold keeps history, or 0. */
     int64_t tombstones[MODEL_KEYS]; /* The greatest ordering value that a delete may have left in a log. */
 } model;
 
@@ -36,6 +44,7 @@ typedef enum {
 
 typedef struct {
     model_verb verb;
+    trips_shape shape;
     trip rows[MODEL_KEYS]; /* Of distinct keys. A drop takes the first one's city. */
     size_t count;
     int64_t below_fare; /* A delete takes the rows with a lower fare, and a key not above the first row's. */
@@ -50,7 +59,14 @@ static inline bool model_same(const model_rows *a, const model_rows *b) { return
 bool model_allows(const model *m, const model_write *write, const model_rows *found);
 /* Whether some version since the write began gives it cause to be refused as bad input. */
 bool model_may_refuse(const model *m, const model_write *write);
-/* Whether a cleaner that retains so many commits has to keep all that this version and later ones need. */
-bool model_retains(const model *m, size_t version, size_t commits);
+
+/* Whether the version is a commit that the table still has. */
+static inline bool model_is_live(const model *m, size_t version) {
+    return version && !m->versions[version].is_restore && !m->versions[version].discarded;
+}
+/* Marks what the cleaner may take from now on. Call it after each new version, and each move of the hold. */
+void model_expire(model *m);
+/* Discards the commits after `target`, and gives the version that the table then has. */
+model_version model_restore(model *m, size_t target);
 /* Whether the version holds just the commits that were requested no later than its own. */
 bool model_clocks_agree(const model *m, size_t version);

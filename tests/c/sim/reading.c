@@ -1,13 +1,17 @@
 #include "sim/reading.h"
 
-enum { ID, TS, CITY, FARE, FLAG };
+#include <stdio.h>
+
+enum { ID, TS, CITY, FARE };
 enum { OP, TS_MS, BEFORE, AFTER };
 
 /* A copy of the table, to which a query's rows are applied. */
 typedef struct {
     model_rows rows;
     bool seen[MODEL_KEYS];
-    bool wrong;
+    bool wrong, has_rows;
+    trips_shape shape;
+    bool in_range[MODEL_MOST_VERSIONS]; /* Of CDC: the versions that were live when the query began. */
     const model *m;
     size_t version, last; /* Of CDC: the commit being replayed, and the last in the range. */
 } replica;
@@ -31,17 +35,23 @@ static struct model_row row_at(const col_array *rows, size_t row) {
 /* Each row has to be news: a new fare, or the removal of a key that is there. */
 static void apply_rows(void *self, const col_array *batch) {
     replica *r = self;
+    size_t flag = col_field_find(batch->field, "_hoodie_is_deleted");
+    r->has_rows = true;
+    r->shape = trips_shape_of(batch);
     for (size_t row = 0; row < batch->length; row++) {
         int64_t key = key_at(r, batch, row);
         struct model_row found = row_at(batch, row);
-        bool removed = batch->num_children > FLAG && batch->children[FLAG].values.data[row];
+        bool removed = flag != COL_ABSENT && batch->children[flag].values.data[row];
         r->wrong |= r->seen[key] || found.fare == r->rows.at[key].fare || removed != !found.fare;
         r->seen[key] = true;
         r->rows.at[key] = found;
     }
 }
 
-static void finish_commit(replica *r) { r->wrong |= !model_same(&r->rows, &r->m->versions[r->version++].rows); }
+static void finish_commit(replica *r) {
+    r->wrong |= !model_same(&r->rows, &r->m->versions[r->version++].rows);
+    while (r->version <= r->last && !r->in_range[r->version]) r->version++;
+}
 
 static void apply_changes(void *self, const col_array *batch) {
     replica *r = self;
@@ -57,38 +67,60 @@ static void apply_changes(void *self, const col_array *batch) {
     }
 }
 
-parka_status reading_snapshot(parka_table *table, const parka_scan_options *options, model_rows *out,
-                              parka_error *err) {
+commit_text reading_name_commit(const model_version *version) {
+    commit_text name;
+    (void)snprintf(name.text, sizeof name.text, "%s_%s", version->requested, version->completed);
+    return name;
+}
+
+parka_status reading_snapshot(parka_table *table, const parka_scan_options *options, snapshot *out, parka_error *err) {
     replica r = {0};
     TRY(trips_scan(table, options, apply_rows, &r, err));
-    *out = r.rows;
+    *out = (snapshot){r.rows, r.has_rows, r.shape};
     return r.wrong ? err_set(err, PARKA_CORRUPT, "the snapshot has a key twice, or a row that was never written")
                    : PARKA_OK;
 }
 
+bool reading_matches(const snapshot *found, const model_version *version) {
+    return model_same(&found->rows, &version->rows) && (!found->has_rows || found->shape == version->shape);
+}
+
 static parka_status judge_snapshot(parka_table *table, const model *m, reading query, bool *wrong, parka_error *err) {
     const model_version *version = &m->versions[query.to];
-    parka_scan_options options = PARKA_SCAN_OPTIONS_INIT;
-    model_rows found;
-    if (query.kind == READ_AS_OF) options.clock = PARKA_CLOCK_COMPLETION;
-    if (query.kind != READ_LATEST) options.end = query.kind == READ_AS_OF ? version->completed : version->requested;
+    commit_text commit = reading_name_commit(version);
+    const char *times[] = {[READ_LATEST] = NULL,
+                           [READ_AT_COMMIT] = commit.text,
+                           [READ_AS_REQUESTED] = version->requested,
+                           [READ_AS_COMPLETED] = version->completed};
+    parka_scan_options options = {.version = 1, .end = times[query.kind]};
+    snapshot found;
+    if (query.kind == READ_AS_COMPLETED) options.clock = PARKA_CLOCK_COMPLETION;
     TRY(reading_snapshot(table, &options, &found, err));
-    *wrong = query.kind != READ_AS_REQUESTED || model_clocks_agree(m, query.to);
+
+    /* Only a commit is known to be gone. A bare time of a discarded version means the table as it is left. */
+    bool is_bare_time = query.kind == READ_AS_REQUESTED || query.kind == READ_AS_COMPLETED;
+    if (is_bare_time && version->discarded) return PARKA_OK;
+    if (query.kind == READ_AS_REQUESTED && !model_clocks_agree(m, query.to)) return PARKA_OK;
+    *wrong = true;
     for (size_t i = query.to; i <= (query.kind == READ_LATEST ? m->latest : query.to); i++)
-        *wrong &= !model_same(&found, &m->versions[i].rows);
+        *wrong &= !reading_matches(&found, &m->versions[i]);
     return PARKA_OK;
 }
 
 parka_status reading_judge(parka_table *table, const model *m, reading query, bool *wrong, parka_error *err) {
     *wrong = false;
     if (query.kind < READ_INCREMENTAL) return judge_snapshot(table, m, query, wrong, err);
+
     bool cdc = query.kind == READ_CDC;
     replica r = {
         .rows = m->versions[query.from].rows, .m = m, .version = cdc ? query.from : query.to, .last = query.to};
+    for (size_t i = query.from; i <= query.to; i++) r.in_range[i] = model_is_live(m, i);
+    commit_text start = reading_name_commit(&m->versions[query.from]);
+    commit_text end = reading_name_commit(&m->versions[query.to]);
     parka_scan_options options = {.version = 1,
                                   .query = cdc ? PARKA_CDC : PARKA_INCREMENTAL,
-                                  .start = m->versions[query.from].completed,
-                                  .end = m->versions[query.to].completed,
+                                  .start = start.text,
+                                  .end = end.text,
                                   .deletes = !cdc};
     TRY(trips_scan(table, &options, cdc ? apply_changes : apply_rows, &r, err));
     while (r.version <= r.last) finish_commit(&r);

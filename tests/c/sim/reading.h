@@ -3,13 +3,35 @@
 
 #include "sim/model.h"
 
-typedef enum { READ_LATEST, READ_AS_OF, READ_AS_REQUESTED, READ_INCREMENTAL, READ_CDC, READ_KINDS } reading_kind;
+typedef enum {
+    READ_LATEST,
+    READ_AT_COMMIT,
+    READ_AS_REQUESTED,
+    READ_AS_COMPLETED,
+    READ_INCREMENTAL,
+    READ_CDC,
+    READ_KINDS,
+} reading_kind;
 
 typedef struct {
     reading_kind kind;
     size_t from, to; /* Versions. READ_LATEST has the latest in `to`, and may give any that lands while it runs. */
 } reading;
 
+typedef struct {
+    model_rows rows;
+    bool has_rows;
+    trips_shape shape; /* Only rows show it. */
+} snapshot;
+
+typedef struct {
+    char text[2 * PARKA_INSTANT_SIZE];
+} commit_text;
+
+/* As a program gives a commit for a time. */
+commit_text reading_name_commit(const model_version *version);
+
 /* A key that comes twice is PARKA_CORRUPT. */
-parka_status reading_snapshot(parka_table *table, const parka_scan_options *options, model_rows *out, parka_error *err);
+parka_status reading_snapshot(parka_table *table, const parka_scan_options *options, snapshot *out, parka_error *err);
+bool reading_matches(const snapshot *found, const model_version *version);
 parka_status reading_judge(parka_table *table, const model *m, reading query, bool *wrong, parka_error *err);

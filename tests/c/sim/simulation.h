@@ -17,12 +17,17 @@ typedef enum {
     SIM_COMMIT,
     SIM_OVERLAP, /* A write committed after another that landed while it ran. */
     SIM_COMPACTION,
+    SIM_LOG_COMPACTION,
     SIM_CLUSTERING,
     SIM_CLEAN,
     SIM_ARCHIVAL,
     SIM_ROLLBACK,
     SIM_SAVEPOINT,
     SIM_RESTORE,
+    SIM_RESTORE_OF_OVERLAP, /* The order of requested times would have discarded other commits. */
+    SIM_HOLD,
+    SIM_SCHEMA_CHANGE,
+    SIM_CACHE_DELETION,
     SIM_READ,
     SIM_CLEANED_READ,
     SIM_FAULT,

@@ -42,7 +42,8 @@ static void run_seeds(sim_options options, uint64_t count) {
     }
     assert_int_equal(failures, 0);
     for (size_t i = 0; !chosen && i < SIM_EVENTS; i++) {
-        if ((options.old_table && i == SIM_ARCHIVAL) || (!options.metadata && i == SIM_METADATA_COMPACTION)) continue;
+        bool needs_new_table = i == SIM_ARCHIVAL || i == SIM_LOG_COMPACTION || i == SIM_CACHE_DELETION;
+        if ((options.old_table && needs_new_table) || (!options.metadata && i == SIM_METADATA_COMPACTION)) continue;
         if (events[i] < count / 20) fail_msg("event %zu came only %lu times", i, events[i]);
     }
 }

@@ -6,9 +6,10 @@
 #include "sim/audit.h"
 #include "sim/reading.h"
 
-#define OPERATIONS_EACH 8
+#define OPERATIONS_EACH 10
 #define CALL_US 100
 #define METADATA_OPTIONS 5 /* The last of the table's options. */
+#define CACHES ".hoodie/.aux/"
 #define TIMELINE ".hoodie/timeline/"
 
 void world_violate(world *w, const char *format, ...) {
@@ -36,16 +37,16 @@ static void let_others_run(process *p, int64_t duration_us) {
     else p->disk->now_us += duration_us;
 }
 
-static parka_status observe(world *w, model_rows *out, parka_error *err) {
+static parka_status observe(world *w, snapshot *out, parka_error *err) {
     w->observer.power_cuts = w->disk.power_cuts;
     return reading_snapshot(w->observer.table, NULL, out, err);
 }
 
 static void check_unchanged(world *w, const char *after) {
-    model_rows found;
+    snapshot found;
     parka_error err;
     if (observe(w, &found, &err)) world_violate(w, "unreadable after %s: %s", after, err.message);
-    else if (!model_same(&found, &w->model.versions[w->model.latest].rows)) world_violate(w, "%s changed rows", after);
+    else if (!reading_matches(&found, &w->model.versions[w->model.latest])) world_violate(w, "%s changed rows", after);
 }
 
 static void step_clock(world *w) {
@@ -54,11 +55,22 @@ static void step_clock(world *w) {
     w->report.events[SIM_CLOCK_STEP]++;
 }
 
+static void delete_caches(world *w) {
+    for (size_t i = BUF_COUNT(&w->disk.files, disk_file); i--;) {
+        disk_file *file = disk_begin(&w->disk) + i;
+        if (file->removed || !text_starts(file->key, CACHES)) continue;
+        file->removed = true;
+        w->report.events[SIM_CACHE_DELETION]++;
+        check_unchanged(w, "the deletion of a cache");
+    }
+}
+
 static void before_call(process *p, const char *key) {
     actor *a = (actor *)p;
     world *w = a->world;
     w->disk.now_us += CALL_US;
     if (world_chance(w, w->clock_odds)) step_clock(w);
+    if (world_chance(w, w->cache_odds)) delete_caches(w);
     if (world_chance(w, w->stall_odds)) let_others_run(p, (int64_t)disk_random(&w->disk, 300000));
     else if (world_chance(w, w->switch_odds)) let_others_run(p, 0);
     w->report.trace = XXH64(key, strlen(key), w->report.trace + (uint64_t)(a - w->actors));
@@ -72,31 +84,86 @@ static void before_call(process *p, const char *key) {
 
 static bool mentions(span bytes, const char *word) { return memmem(bytes.at, bytes.size, word, strlen(word)); }
 
+static void add_version(actor *a, const model_version *next) {
+    model *m = &a->world->model;
+    if (m->latest + 1 == MODEL_MOST_VERSIONS) world_violate(a->world, "commits never end");
+    else m->versions[++m->latest] = *next;
+    model_expire(m);
+    world_log(a, "landed version %zu", m->latest);
+}
+
+static void land_write(actor *a, const char *name, model_version *next) {
+    world *w = a->world;
+    const model *m = &w->model;
+    snapshot found = {0};
+    parka_error err;
+    bool has_columns = a->write->verb < MODEL_DELETE;
+    if (has_columns && a->write->shape > next->shape) {
+        next->shape = a->write->shape;
+        w->report.events[SIM_SCHEMA_CHANGE]++;
+    }
+
+    if (observe(w, &found, &err)) world_violate(w, "unreadable after %s: %s", name, err.message);
+    else if (!model_allows(m, a->write, &found.rows)) world_violate(w, "%s gave rows that the model forbids", name);
+    next->rows = found.rows;
+    if (!reading_matches(&found, next)) world_violate(w, "%s gave the table the wrong columns", name);
+
+    w->report.events[SIM_COMMIT]++;
+    w->report.events[SIM_OVERLAP] += a->write->began != m->latest;
+    a->write = NULL;
+    a->landed = m->latest + 1;
+}
+
 static void land_commit(actor *a, const char *name, span body) {
     world *w = a->world;
-    model *m = &w->model;
-    model_version next = {.rows = m->versions[m->latest].rows};
-    parka_error err;
+    const model *m = &w->model;
+    model_version next = {.rows = m->versions[m->latest].rows, .shape = m->versions[m->latest].shape};
     (void)sscanf(name, "%23[0-9]_%23[0-9]", next.requested, next.completed);
     if (w->options.old_table) memcpy(next.completed, next.requested, sizeof next.completed);
-    else if (strcmp(next.completed, m->versions[m->latest].completed) <= 0)
-        world_violate(w, "%s completed early", name);
-    if (mentions(body, "COMPACT") || mentions(body, "CLUSTER")) {
-        w->report.events[mentions(body, "COMPACT") ? SIM_COMPACTION : SIM_CLUSTERING]++;
-        check_unchanged(w, name);
-    } else if (!a->write) {
-        world_violate(w, "%s is a commit that nobody asked for", name);
-    } else {
-        if (observe(w, &next.rows, &err)) world_violate(w, "unreadable after %s: %s", name, err.message);
-        else if (!model_allows(m, a->write, &next.rows)) world_violate(w, "%s gave rows that the model forbids", name);
-        w->report.events[SIM_COMMIT]++;
-        w->report.events[SIM_OVERLAP] += a->write->began != m->latest;
-        a->write = NULL;
-        a->landed = m->latest + 1;
+    for (size_t i = 1; i <= m->latest; i++) {
+        bool revived = model_is_live(m, i) && !strcmp(next.requested, m->versions[i].requested);
+        if (revived && m->versions[m->latest].is_restore) return; /* From the archive, so it is no new commit. */
     }
-    if (m->latest + 1 == MODEL_MOST_VERSIONS) world_violate(w, "commits never end");
-    else m->versions[++m->latest] = next;
-    world_log(a, "landed version %zu", m->latest);
+    if (!w->options.old_table && strcmp(next.completed, m->versions[m->latest].completed) <= 0)
+        world_violate(w, "%s completed early", name);
+
+    next.is_service = mentions(body, "COMPACT") || mentions(body, "CLUSTER");
+    if (next.is_service) {
+        sim_event compaction = mentions(body, "LOG_COMPACT") ? SIM_LOG_COMPACTION : SIM_COMPACTION;
+        w->report.events[mentions(body, "COMPACT") ? compaction : SIM_CLUSTERING]++;
+        check_unchanged(w, name);
+    } else if (a->write) {
+        land_write(a, name, &next);
+    } else {
+        world_violate(w, "%s is a commit that nobody asked for", name);
+    }
+    add_version(a, &next);
+}
+
+/* A restore takes effect when its plan appears. */
+static void land_restore(actor *a) {
+    world *w = a->world;
+    model *m = &w->model;
+    if (!model_is_live(m, a->target)) world_violate(w, "a restore went back to the discarded version %zu", a->target);
+    for (size_t i = a->target + 1; i <= m->latest; i++) {
+        if (m->versions[i].saved && !m->versions[i].is_service)
+            world_violate(w, "a restore discarded the savepoint of version %zu", i);
+        m->versions[i].saved = false;
+    }
+    w->report.events[SIM_RESTORE]++;
+    w->report.events[SIM_RESTORE_OF_OVERLAP] += !model_clocks_agree(m, a->target);
+
+    model_version restored = model_restore(m, a->target);
+    a->target = 0;
+    add_version(a, &restored);
+    check_unchanged(w, "a restore");
+}
+
+static void land_hold(actor *a) {
+    model *m = &a->world->model;
+    m->held = model_is_live(m, a->target) ? a->target : 0;
+    model_expire(m);
+    a->world->report.events[SIM_HOLD]++;
 }
 
 static void created(process *p, const char *key, span bytes) {
@@ -104,11 +171,13 @@ static void created(process *p, const char *key, span bytes) {
     unsigned long *events = a->world->report.events;
     const char *timeline = a->world->options.old_table ? ".hoodie/" : TIMELINE;
     events[SIM_METADATA_COMPACTION] += text_starts(key, ".hoodie/metadata/") && text_ends(key, ".commit");
+    if (!strcmp(key, ".hoodie/parka.holds")) land_hold(a);
     if (!text_starts(key, timeline) || text_starts(key, ".hoodie/metadata/")) return;
     events[SIM_CLEAN] += text_ends(key, ".clean");
     events[SIM_ROLLBACK] += text_ends(key, ".rollback");
     events[SIM_ARCHIVAL] += text_ends(key, "_version_");
     if (text_ends(key, "commit")) land_commit(a, key + strlen(timeline), bytes);
+    if (text_ends(key, ".restore.requested")) land_restore(a);
 }
 
 void actor_start(actor *a) {
@@ -132,7 +201,8 @@ static void run_actor(void *self, size_t number) {
             actor_stop(a);
             actor_start(a);
         }
-        roles[world_chance(w, 3) ? disk_random(&w->disk, 4) : number](a);
+        if (number >= 2 && world_chance(w, w->history_odds)) actor_keep_history(a);
+        else roles[world_chance(w, 3) ? disk_random(&w->disk, 4) : number](a);
     }
     actor_stop(a);
 }
@@ -173,26 +243,31 @@ static void play(world *w) {
         {"hoodie.clustering.inline", pick(w, "true", "false")},
         {"hoodie.parquet.small.file.limit", pick(w, "0", "1MB")},
         {"hoodie.logfile.data.block.format", pick(w, "avro", "parquet")},
+        {"hoodie.write.set.null.for.missing.columns", "true"},
         {"hoodie.metadata.enable", "true"},
         {"hoodie.metadata.index.column.stats.enable", w->options.metadata ? pick(w, "true", "false") : ""},
         {"hoodie.metadata.record.index.enable", w->options.metadata ? pick(w, "true", "false") : ""},
         {"hoodie.metadata.record.index.min.filegroup.count", "2"},
         {"hoodie.metadata.compact.max.delta.commits", "3"},
     };
+    bool starts_with_metadata = w->options.metadata && !world_chance(w, 4); /* Else a service builds it. */
     w->open_options =
         (parka_open_options){.version = 1,
                              .options = options,
-                             .num_options = COUNT_OF(options) - (w->options.metadata ? 0 : METADATA_OPTIONS)};
-    w->retained_commits = (size_t)(*retained - '0');
+                             .num_options = COUNT_OF(options) - (starts_with_metadata ? 0 : METADATA_OPTIONS)};
+    w->model.retained_commits = (size_t)(*retained - '0');
     w->mor = world_chance(w, 2);
     w->switch_odds = UINT64_C(4) << disk_random(&w->disk, 5);
     w->stall_odds = sometimes(w, 150);
     w->clock_odds = sometimes(w, 700);
     w->power_odds = sometimes(w, 700);
+    w->cache_odds = sometimes(w, 100);
     w->fault_odds = sometimes(w, 3);
+    w->schema_odds = sometimes(w, 8);
+    w->history_odds = world_chance(w, 2) ? 3 : 16;
     process_start(&w->observer, &w->disk, &w->open_options);
-    CHECK_OK(
-        trips_define(w->observer.table, w->mor ? PARKA_TABLE_MOR : PARKA_TABLE_COW, world_chance(w, 2), &test_error));
+    CHECK_OK(trips_define_shaped(w->observer.table, w->mor ? PARKA_TABLE_MOR : PARKA_TABLE_COW, world_chance(w, 2),
+                                 TRIPS_NARROW, &test_error));
     w->baton = (baton){.disk = &w->disk, .count = 4 + disk_random(&w->disk, 2), .run = run_actor, .context = w};
     baton_race(&w->baton);
     if (!*w->report.violation) settle(w);

@@ -1,4 +1,4 @@
-/* The state of one simulation, which world.c moves on at storage calls and actor.c with operations. */
+/* The state of one simulation, which world.c moves on at storage calls, and the actors with their operations. */
 #pragma once
 
 #include "sim/baton.h"
@@ -13,6 +13,7 @@ typedef struct {
     world *world;
     const model_write *write; /* Under way, and not yet landed. */
     size_t landed;            /* The version that the last write became, or 0. */
+    size_t target;            /* The version that the restore or hold under way is aimed at, or 0. */
 } actor;
 
 struct world {
@@ -25,12 +26,12 @@ struct world {
     process observer; /* Reads the table at each commit. It meets no faults, and takes no time. */
     parka_open_options open_options;
     bool mor;
-    size_t retained_commits;
-    size_t saved; /* The last version that was given a savepoint, or 0. */
+    bool saving;        /* An actor is making or dropping a savepoint, so whether there is one is open. */
+    trips_shape widest; /* That a write may have so far. */
     int64_t last_fare;
     /* One storage call in so many has each. */
-    uint64_t switch_odds, stall_odds, clock_odds, power_odds;
-    uint64_t fault_odds; /* The same for operations. */
+    uint64_t switch_odds, stall_odds, clock_odds, power_odds, cache_odds;
+    uint64_t fault_odds, schema_odds, history_odds; /* The same for operations. */
 };
 
 static inline bool world_chance(world *w, uint64_t odds) { return odds && !disk_random(&w->disk, odds); }
@@ -39,9 +40,17 @@ void world_log(const actor *a, const char *format, ...) PRINTF_LIKE(2);
 
 void actor_start(actor *a);
 void actor_stop(actor *a);
+static inline uint64_t actor_draw(actor *a, uint64_t below) { return disk_random(&a->world->disk, below); }
+/* A live version from `first` on, most often a recent one; or 0 if there is none. */
+size_t actor_draw_version(actor *a, size_t first);
+/* Perhaps plants a fault in the next operation, which makes about so many storage calls. */
+void actor_maybe_arm(actor *a, uint64_t most_calls);
+/* Ends an operation. Gives whether trouble that the simulation made accounts for its status. */
+bool actor_is_excused(actor *a, parka_status rc, const parka_error *err);
+
 /* Each runs one operation, perhaps with a fault, and judges how it ends. */
 void actor_write(actor *a);
 void actor_serve(actor *a);
 void actor_read(actor *a);
-/* With no other actor about: goes back to some version, and makes that the model's latest. */
+void actor_keep_history(actor *a); /* A savepoint or a hold is made, moved or dropped, or the table is restored. */
 void actor_restore(actor *a);

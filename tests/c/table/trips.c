@@ -11,15 +11,25 @@
 
 #define BATCH_ROWS 1024
 
-static col_field members[] = {
-    {.name = "id", .kind = COL_INT64},
-    {.name = "ts", .kind = COL_INT64, .nullable = true},
-    {.name = "city", .kind = COL_STRING, .nullable = true},
-    {.name = "fare", .kind = COL_INT64, .nullable = true},
-    {.name = "_hoodie_is_deleted", .kind = COL_BOOL},
+#define FARE 3
+
+#define COLUMN(column_name, column_kind) {.name = (column_name), .kind = (column_kind), .nullable = true}
+#define LEADING_COLUMNS {.name = "id", .kind = COL_INT64}, COLUMN("ts", COL_INT64), COLUMN("city", COL_STRING)
+#define FLAG {.name = "_hoodie_is_deleted", .kind = COL_BOOL}
+static col_field members[TRIPS_SHAPES][6] = {
+    [TRIPS_NARROW] = {LEADING_COLUMNS, COLUMN("fare", COL_INT32), FLAG},
+    [TRIPS_PLAIN] = {LEADING_COLUMNS, COLUMN("fare", COL_INT64), FLAG},
+    [TRIPS_WITH_TIP] = {LEADING_COLUMNS, COLUMN("fare", COL_INT64), FLAG, COLUMN("tip", COL_INT64)},
 };
-static const col_field stored_type = {.name = "", .kind = COL_STRUCT, .num_children = 4, .children = members};
-static const col_field input_type = {.name = "", .kind = COL_STRUCT, .num_children = 5, .children = members};
+#define ROW_TYPE(shape, count) {.name = "", .kind = COL_STRUCT, .num_children = (count), .children = members[shape]}
+static const col_field stored_types[] = {ROW_TYPE(TRIPS_NARROW, 4), ROW_TYPE(TRIPS_PLAIN, 4)};
+static const col_field input_types[] = {ROW_TYPE(TRIPS_NARROW, 5), ROW_TYPE(TRIPS_PLAIN, 5),
+                                        ROW_TYPE(TRIPS_WITH_TIP, 6)};
+
+trips_shape trips_shape_of(const col_array *batch) {
+    if (col_field_find(batch->field, "tip") != COL_ABSENT) return TRIPS_WITH_TIP;
+    return batch->field->children[FARE].kind == COL_INT32 ? TRIPS_NARROW : TRIPS_PLAIN;
+}
 
 static parka_status fill(const trip *rows, size_t count, col_array *batch, parka_error *err) {
     for (const trip *row = rows; row < rows + count; row++) {
@@ -28,6 +38,7 @@ static parka_status fill(const trip *rows, size_t count, col_array *batch, parka
         TRY(col_append_value(&batch->children[2], span_of_text(row->city), err));
         TRY(col_append_integer(&batch->children[3], row->fare, err));
         if (batch->num_children > 4) TRY(col_append_integer(&batch->children[4], row->deleted, err));
+        if (batch->num_children > 5) TRY(col_append_nulls(&batch->children[5], 1, err));
         TRY(col_append_nested(batch, err));
     }
     return PARKA_OK;
@@ -45,23 +56,33 @@ static parka_status next_trips(col_source *self, col_array *batch, parka_error *
     const trip *rows = source->rows;
     source->rows += count;
     source->count -= count;
-    TRY(col_init(test_mem, &input_type, batch, err));
+    TRY(col_init(test_mem, self->schema, batch, err));
     return fill(rows, count, batch, err);
 }
 
 static void free_trips(col_source *self) { mem_free(self); }
 
-parka_status trips_stream(const trip *rows, size_t count, struct ArrowArrayStream *out, parka_error *err) {
+static parka_status open_stream(trips_shape shape, const trip *rows, size_t count, struct ArrowArrayStream *out,
+                                parka_error *err) {
     trip_source *source;
     TRY(MEM_NEW(test_mem, source, 1, err));
-    *source = (trip_source){{.schema = &input_type, .next = next_trips, .free = free_trips}, rows, count};
+    *source = (trip_source){{.schema = &input_types[shape], .next = next_trips, .free = free_trips}, rows, count};
     return col_source_export(test_mem, &source->base, out, err);
+}
+
+parka_status trips_stream(const trip *rows, size_t count, struct ArrowArrayStream *out, parka_error *err) {
+    return open_stream(TRIPS_PLAIN, rows, count, out, err);
 }
 
 parka_status trips_write(parka_table *table, parka_write_mode mode, const trip *rows, size_t count, parka_commit *out,
                          parka_error *err) {
+    return trips_write_shaped(table, mode, TRIPS_PLAIN, rows, count, out, err);
+}
+
+parka_status trips_write_shaped(parka_table *table, parka_write_mode mode, trips_shape shape, const trip *rows,
+                                size_t count, parka_commit *out, parka_error *err) {
     struct ArrowArrayStream stream;
-    TRY(trips_stream(rows, count, &stream, err));
+    TRY(open_stream(shape, rows, count, &stream, err));
     return parka_table_write(table, &(parka_input){.version = 1, .stream = &stream},
                              &(parka_write_options){.version = 1, .mode = mode}, out, err);
 }
@@ -79,7 +100,7 @@ static uint64_t digest_of(const col_array *batch) {
 
 uint64_t trips_expected(const trip *rows, size_t count) {
     col_array batch;
-    CHECK_OK(col_init(test_mem, &stored_type, &batch, &test_error));
+    CHECK_OK(col_init(test_mem, &stored_types[TRIPS_PLAIN], &batch, &test_error));
     CHECK_OK(fill(rows, count, &batch, &test_error));
     uint64_t sum = digest_of(&batch);
     col_clear(&batch);
@@ -114,6 +135,11 @@ parka_status trips_digest(parka_table *table, const parka_scan_options *options,
 }
 
 parka_status trips_define(parka_table *table, parka_table_type type, bool cdc, parka_error *err) {
+    return trips_define_shaped(table, type, cdc, TRIPS_PLAIN, err);
+}
+
+parka_status trips_define_shaped(parka_table *table, parka_table_type type, bool cdc, trips_shape shape,
+                                 parka_error *err) {
     parka_layout layout = {.version = 1,
                            .record_key = "id",
                            .ordering_fields = "ts",
@@ -121,7 +147,7 @@ parka_status trips_define(parka_table *table, parka_table_type type, bool cdc, p
                            .table_type = type,
                            .cdc = cdc};
     TRY(tbl_add_layout(table, &layout, err));
-    return tbl_create(table, &stored_type, err);
+    return tbl_create(table, &stored_types[shape], err);
 }
 
 void trips_create(trips_table *t, parka_table_type type, bool cdc, unsigned threads) {

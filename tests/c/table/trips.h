@@ -13,6 +13,14 @@ typedef struct {
     bool deleted;
 } trip;
 
+/* The columns of a table or a write. Each shape is what a table of the one before it can grow to. */
+typedef enum {
+    TRIPS_NARROW, /* The fare has 32 bits. */
+    TRIPS_PLAIN,
+    TRIPS_WITH_TIP, /* One more column, which is always null. */
+    TRIPS_SHAPES,
+} trips_shape;
+
 #define TRIPS(...) (const trip[]){__VA_ARGS__}, sizeof((trip[]){__VA_ARGS__}) / sizeof(trip)
 
 typedef struct {
@@ -25,6 +33,8 @@ void trips_create(trips_table *t, parka_table_type type, bool cdc, unsigned thre
 void trips_destroy(trips_table *t);
 /* Creates the table in the handle's store. */
 parka_status trips_define(parka_table *table, parka_table_type type, bool cdc, parka_error *err);
+parka_status trips_define_shaped(parka_table *table, parka_table_type type, bool cdc, trips_shape shape,
+                                 parka_error *err);
 /* Gives how many bytes the engine leaked. */
 uint64_t trips_free_handle(parka_table *table);
 
@@ -32,6 +42,10 @@ uint64_t trips_free_handle(parka_table *table);
 parka_status trips_stream(const trip *rows, size_t count, struct ArrowArrayStream *out, parka_error *err);
 parka_status trips_write(parka_table *table, parka_write_mode mode, const trip *rows, size_t count, parka_commit *out,
                          parka_error *err);
+parka_status trips_write_shaped(parka_table *table, parka_write_mode mode, trips_shape shape, const trip *rows,
+                                size_t count, parka_commit *out, parka_error *err);
+trips_shape trips_shape_of(const col_array *batch);
+
 typedef void trips_visit_fn(void *context, const col_array *batch);
 parka_status trips_scan(parka_table *table, const parka_scan_options *options, trips_visit_fn *visit, void *context,
                         parka_error *err);
