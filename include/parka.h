@@ -337,7 +337,8 @@ typedef enum {
     PARKA_ARCHIVE,      /* Moves old instants out of the active timeline. */
     PARKA_SAVEPOINT,    /* Keeps the files of the commit at `timestamp`, or of the latest, from being cleaned. */
     PARKA_DROP_SAVEPOINT,
-    PARKA_RESTORE,  /* Discards every commit after `timestamp`, or if that is NULL after the latest savepoint. */
+    PARKA_RESTORE,  /* Discards every commit that completed after the one at `timestamp`, or if that is NULL after the
+                     * latest savepoint's. PARKA_BAD_INPUT if one of them has a savepoint. */
     PARKA_ROLLBACK, /* Undoes the instant at `timestamp`, which is pending or the latest commit. If that is NULL, undoes
                      * every pending write that shows no sign of life. */
     /* Builds the metadata table anew from the data files: the indexes that it has, and those named in `indexes`. A
@@ -403,11 +404,12 @@ PARKA_API parka_status parka_table_report(parka_table *table, char **out_html, p
 /* PARKA_REPLACED gives the rows of the snapshot at a range's start that are changed or gone at its end. */
 typedef enum { PARKA_SNAPSHOT, PARKA_READ_OPTIMIZED, PARKA_INCREMENTAL, PARKA_CDC, PARKA_REPLACED } parka_query;
 
-/* Which of a commit's two times a query compares. By default time travel takes the first and ranges the second. */
+/* Which of a commit's two times a query compares. By default time travel to a bare time takes the first, and ranges
+ * and time travel to a commit or checkpoint the second. */
 typedef enum { PARKA_CLOCK_DEFAULT, PARKA_CLOCK_REQUESTED, PARKA_CLOCK_COMPLETION } parka_clock;
 
 /* A time is an instant, a date, ISO 8601, epoch seconds or milliseconds, "<requested>_<completion>" for a commit,
- * or a checkpoint. */
+ * or a checkpoint. A commit or checkpoint that a restore has discarded is PARKA_HISTORY_CLEANED. */
 typedef struct {
     uint32_t version;
     parka_query query;

@@ -244,7 +244,7 @@ class HudiTable(Upkeep):
         filter: Filter | None = None,
         meta: bool = False,
     ) -> Scan:
-        """The table's rows, now or as of `timestamp`."""
+        """The table's rows, now or as of `timestamp`. A commit or checkpoint goes by completion on either clock."""
         end = arguments.time("timestamp", timestamp)
         return self._scan(_Query.SNAPSHOT, columns, filter, meta, end=end, clock=_clock(clock, "requested"))
 
@@ -381,7 +381,7 @@ class HudiTable(Upkeep):
         return json.loads(_native.table_outline(self._handle))
 
     def latest_commit(self) -> Commit | None:
-        """The newest completed write, or None if there is none."""
+        """The last commit to complete, or None if there is none."""
         latest = self._outline()["latest_commit"]
         return None if latest is None else Commit._from_json(latest)
 

@@ -92,7 +92,7 @@ class Upkeep:
         _native.table_hold(self._handle, arguments.text("name", name), arguments.time("timestamp", timestamp))
 
     def restore(self, timestamp: Time | None = None, *, dry_run: bool = False) -> list[Step]:
-        """Discards, for good, every commit after `timestamp`, or after the latest savepoint."""
+        """Discards, for good, every commit that completed after the one at `timestamp`, or the latest savepoint's."""
         return self._run(_Service.RESTORE, dry_run, timestamp=arguments.time("timestamp", timestamp))
 
     def rollback(self, instant: Time | None = None, *, dry_run: bool = False) -> list[Step]:

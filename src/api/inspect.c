@@ -2,6 +2,7 @@
 #include "api/arguments.h"
 #include "api/json.h"
 #include "read/routes.h"
+#include "table/as_of.h"
 #include "table/holds.h"
 #include "table/instant_time.h"
 #include "table/ledger.h"
@@ -73,8 +74,14 @@ static parka_status print_slices(inspection *in, parka_error *err) {
     view_slice *slices;
     size_t count;
     tl_time time;
-    if (in->timestamp) TRY(tl_time_parse(in->timestamp, in->state->config.zone, false, &time, err));
-    TRY(list_slices(in, (tl_cut){.time = in->timestamp ? time.text : NULL}, &slices, &count, err));
+    tl_cut cut = TL_NOW;
+    if (in->timestamp) {
+        bool needs_archive = false; /* The state has it. */
+        cut = (tl_cut){.time = time.text, .by_completion = as_of_follows_completion(in->timestamp)};
+        TRY(as_of_parse(in->state, in->timestamp, cut.by_completion, &time, &needs_archive, err));
+    }
+    TRY(list_slices(in, cut, &slices, &count, err));
+
     buf_put_byte(out, '[');
     for (const view_slice *slice = slices; slice < slices + count; slice++) {
         int64_t base_bytes = slice->base ? (int64_t)slice->base->size : 0;

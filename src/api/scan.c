@@ -7,8 +7,8 @@
 #include "read/position.h"
 #include "read/split.h"
 #include "read/stream.h"
+#include "table/as_of.h"
 #include "table/checkpoint.h"
-#include "table/instant_time.h"
 #include "table/view_cache.h"
 
 static void release_scan(void *self) {
@@ -51,29 +51,46 @@ static parka_status needs_archive(const tbl_state *state, const read_query *quer
     return PARKA_OK;
 }
 
+static bool goes_by_completion(const parka_scan_options *options) {
+    if (options->clock) return options->clock == PARKA_CLOCK_COMPLETION;
+    return query_is_ranged(options->query) || (options->end && as_of_follows_completion(options->end));
+}
+
+/* A checkpoint at either end of a query must be of history that the table still has. */
+static parka_status parse_time(const tbl_state *state, const char *text, bool by_completion, tl_time *out,
+                               bool *needs_archive, parka_error *err) {
+    TRY(as_of_parse(state, text, by_completion, out, needs_archive, err));
+    if (!checkpoint_is_spelt(text)) return PARKA_OK;
+
+    checkpoint range = {0};
+    bool is_archived = false;
+    parka_status rc = checkpoint_parse(text, &range, err);
+    if (!rc) rc = position_check(state, range.source, range.to, &is_archived, err);
+    checkpoint_clear(&range);
+    *needs_archive |= is_archived;
+    return rc;
+}
+
 static parka_status plan_query(void *context, tbl_state *state, parka_error *err) {
     const scan_request *request = context;
     const parka_scan_options *options = request->options;
     text_list columns = {options->num_columns, (const char **)options->columns};
-    bool ranged = query_is_ranged(options->query);
     read_query query = {.kind = options->query,
-                        .by_completion = options->clock ? options->clock == PARKA_CLOCK_COMPLETION : ranged,
+                        .by_completion = goes_by_completion(options),
                         .columns = columns.at ? &columns : NULL,
                         .filter = options->filter,
                         .meta = options->meta,
                         .deletes = options->deletes,
                         .key_rows = request->key_rows};
     tl_time start = {"0"}, end;
-    if (options->start) TRY(tl_time_parse(options->start, state->config.zone, query.by_completion, &start, err));
-    if (options->end) TRY(tl_time_parse(options->end, state->config.zone, query.by_completion, &end, err));
+    bool archive = false;
+    if (options->start) TRY(parse_time(state, options->start, query.by_completion, &start, &archive, err));
+    if (options->end) TRY(parse_time(state, options->end, query.by_completion, &end, &archive, err));
     if (strcmp(start.text, "0") != 0) query.start = start.text;
     if (options->end) query.end = end.text;
     if (query.start && query.end && strcmp(query.start, query.end) > 0) {
         return err_set(err, PARKA_BAD_INPUT, "the range starts at %s, after its end at %s", query.start, query.end);
     }
-    const checkpoint *resumed = &request->scan->start;
-    bool archive = false;
-    if (resumed->to) TRY(position_check(state, resumed->source, resumed->to, &archive, err));
     if (!archive) TRY(needs_archive(state, &query, &archive, err));
     if (archive && options->same_state_as)
         return err_set(err, PARKA_CONFLICT, "the query needs the archived timeline, which the other scan did not read");

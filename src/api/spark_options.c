@@ -58,6 +58,6 @@ parka_status api_apply_spark_options(parka_scan_options *options, parka_error *e
     }
     options->start = values[BEGIN];
     options->end = values[ranged ? END : AS_OF];
-    options->clock = options->query == PARKA_INCREMENTAL ? PARKA_CLOCK_COMPLETION : PARKA_CLOCK_REQUESTED;
+    options->clock = options->query == PARKA_CDC ? PARKA_CLOCK_REQUESTED : PARKA_CLOCK_DEFAULT;
     return PARKA_OK;
 }

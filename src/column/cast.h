@@ -12,7 +12,7 @@ typedef enum {
     /* Stored rows on their way to a newer schema: Hudi's promotions, with Java's rounding and spelling (number, decimal
      * or date to string; string to bytes, decimal or date). Members that the target lacks are dropped, and those that
      * the source lacks are null. Plain integers take the target's logical type, timestamps its zone, and micros are
-     * relabelled, not scaled, when the target says millis. */
+     * relabelled, not scaled, when the target says millis. A widening of a number is undone where each value fits. */
     COL_CAST_STORED,
 } col_cast_mode;
 

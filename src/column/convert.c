@@ -64,12 +64,19 @@ static conversion choose_promotion(const col_field *from, const col_field *to) {
     return to->kind == COL_DATE && from->kind == COL_STRING ? PARSE : REFUSE;
 }
 
+/* A file can be wider than a snapshot that it belongs to: Spark runs an old plan of compaction in the newest schema.
+ * Its values were written in the narrow type, so each is checked to fit. */
+static bool undoes_widening(const col_field *from, const col_field *to) {
+    if (to->kind == COL_INT32) return from->kind == COL_INT64 || from->kind == COL_DOUBLE;
+    return to->kind == COL_FLOAT && from->kind == COL_DOUBLE;
+}
+
 static conversion choose(const col_field *from, const col_field *to, bool stored) {
     if (from->kind == to->kind) return choose_within_kind(from, to, stored);
     if (col_is_bytes(from) && col_is_bytes(to)) return to->kind == COL_STRING ? CHECK_TEXT : RELABEL;
     if (from->kind == COL_FIXED && to->kind == COL_BINARY) return COPY_BYTES;
     if (from->kind == COL_BINARY && to->kind == COL_FIXED) return COPY_BYTES;
-    if (stored) return choose_promotion(from, to);
+    if (stored && !undoes_widening(from, to)) return choose_promotion(from, to);
     if (!is_number(from) || !is_number(to)) return REFUSE;
     if (is_plain_integer(from) && is_plain_integer(to)) return SCALE;
     return is_real(to) ? TO_REAL : TO_EXACT;
@@ -137,7 +144,8 @@ static bool to_real(job *self, size_t row, void *into, size_t width) {
         double value = real_at(self->from, row);
         if (width == 8) *(double *)into = self->stored ? spell_float_as_double((float)value) : value;
         else *(float *)into = (float)value;
-        return width == 8 || isnan(value) || *(float *)into == value;
+        if (width == 8 || isnan(value) || *(float *)into == value) return true;
+        return self->stored && spell_float_as_double(*(float *)into) == value;
     }
     int64_t value = col_integer_at(self->from, row);
     double result = width == 8 ? (*(double *)into = (double)value) : (*(float *)into = (float)value);
@@ -162,8 +170,9 @@ static bool exact_value(job *self, size_t row, col_decimal *out) {
     const col_field *from = self->from->field;
     if (is_plain_integer(from)) return !__builtin_mul_overflow(col_integer_at(self->from, row), self->to_one, out);
     if (from->kind != COL_DECIMAL)
-        return self->stored ? decimal_parse(text_at(self, self->from, row), self->to->scale, true, out)
-                            : real_to_exact(self, row, out);
+        return self->stored && !undoes_widening(from, self->to)
+                   ? decimal_parse(text_at(self, self->from, row), self->to->scale, true, out)
+                   : real_to_exact(self, row, out);
     col_decimal value = COL_VALUES(self->from, col_decimal)[row];
     if (self->to_one >= self->from_one) return !__builtin_mul_overflow(value, self->to_one / self->from_one, out);
     col_decimal step = self->from_one / self->to_one;

@@ -53,18 +53,24 @@ static parka_status plan_snapshot(read_plan *plan, parka_error *err) {
     return rc;
 }
 
-/* Without completion times, a write that is still pending could later appear inside a range that was already read. */
+/* Without completion times, another engine's write that is still pending could later appear inside a range that was
+ * already read. */
 static void stop_before_pending(read_plan *plan) {
     const tl_timeline *timeline = &plan->state->timeline;
-    const char *last = "0";
-    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (plan->query.end && strcmp(instant->requested, plan->query.end) > 0) return;
-        if (instant->commit) last = instant->requested;
-        bool pending = !instant->completed && tl_changes_rows(instant);
-        if (!pending || (plan->query.start && strcmp(instant->requested, plan->query.start) <= 0)) continue;
-        plan->query.end = last;
-        return;
+    read_query *query = &plan->query;
+    const char *pending = NULL, *last = "0";
+    for (const tl_instant *instant = timeline->at; !pending && instant < timeline->at + timeline->count; instant++) {
+        bool is_in_range = (!query->start || strcmp(instant->requested, query->start) > 0) &&
+                           (!query->end || strcmp(instant->requested, query->end) <= 0);
+        if (is_in_range && !instant->completed && tl_changes_rows(instant)) pending = instant->requested;
     }
+    if (!pending) return;
+
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        const char *time = instant->commit ? tl_time_on(instant, query->by_completion) : NULL;
+        if (time && strcmp(time, pending) < 0 && strcmp(time, last) > 0) last = time;
+    }
+    query->end = last;
 }
 
 static parka_status keep_text(arena *a, const char **text, parka_error *err) {

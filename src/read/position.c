@@ -30,8 +30,13 @@ parka_status position_check(const tbl_state *state, const char *source, const ch
                          requested);
 }
 
-/* A service may be undone without changing a row, so a write is named where the active timeline has one. */
-static int rank(const tl_instant *instant) { return instant->file_name ? 1 + !instant->commit->moves_rows_only : 0; }
+/* A restore discards the last completions first. A service may be undone without changing a row, so a write is named
+ * where there is one. */
+static bool is_better_to_name(const tl_instant *commit, const tl_instant *named) {
+    if (!named) return true;
+    if (tl_changes_rows(commit) != tl_changes_rows(named)) return tl_changes_rows(commit);
+    return strcmp(commit->completed, named->completed) >= 0;
+}
 
 static table_position position_at(const read_plan *plan, const char *time) {
     const tl_timeline *timeline = &plan->state->timeline;
@@ -39,7 +44,7 @@ static table_position position_at(const read_plan *plan, const char *time) {
     const tl_instant *latest = tl_latest_write(timeline, cut), *named = NULL;
     table_position position = {"0"};
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (instant->commit && tl_sees(cut, instant) && (!named || rank(instant) >= rank(named))) named = instant;
+        if (instant->commit && tl_sees(cut, instant) && is_better_to_name(instant, named)) named = instant;
     }
     if (named) (void)snprintf(position.text, sizeof position.text, "%s_%s", named->requested, latest->completed);
     return position;

@@ -42,6 +42,8 @@ parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, 
     if (heeds_metadata) TRY(upkeep_unfolded_from(state, &unfolded, err));
     /* A slow commit may be old and yet the last to complete. New times are drawn after it, so it stays. */
     const tl_instant *latest = tl_latest_write(&state->timeline, TL_NOW);
+    /* So does the last write, whose schema is the table's: a service that completed later may have an older one. */
+    const tl_instant *last_write = schema_source(&state->timeline, TL_NOW);
     /* The last commit before a blocker stays too, since only what is older than the first active commit counts as
      * archived. */
     for (const tl_instant *instant = begin; instant < end && !out->blocker; instant++) {
@@ -50,7 +52,8 @@ parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, 
         if (instant->commit) {
             out->oldest_kept = instant;
             if (!first) first = instant;
-            if (left-- == keep || instant == latest || strcmp(instant->completed, unfolded.text) >= 0) break;
+            bool is_last = instant == latest || instant == last_write;
+            if (left-- == keep || is_last || strcmp(instant->completed, unfolded.text) >= 0) break;
         }
         TRY(blocks(state, instant, first, a, &blocked, err));
         if (blocked) out->blocker = instant;

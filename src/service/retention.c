@@ -1,5 +1,7 @@
 #include "service/retention.h"
 
+#include "table/archive.h"
+#include "table/as_of.h"
 #include "table/holds.h"
 
 #define HOUR_MS INT64_C(3600000)
@@ -39,13 +41,41 @@ static const view_file *oldest_needed(const view_group *group, const tbl_retenti
     return NULL;
 }
 
-static parka_status mark_savepointed(const tbl_view *view, const view_group *group, arena *a, uint8_t *saved,
-                                     parka_error *err) {
-    const tl_timeline *timeline = &view->state->timeline;
+typedef struct {
+    size_t count;
+    tl_cut *at;
+} cut_list;
+
+static parka_status find_archived_commit(const tbl_state *state, const char *requested, arena *a,
+                                         const tl_instant **out, parka_error *err) {
+    tl_timeline archived;
+    TRY(tl_archive_find(state->env, &state->config, (text_list){1, &requested}, (text_list){0}, a, &archived, err));
+    *out = tl_find_write(&archived, requested);
+    return PARKA_OK;
+}
+
+/* A savepoint keeps the table as it stood when its commit completed. It also keeps the snapshot at the commit's
+ * requested time, which Spark's time travel and restore go by. */
+static parka_status list_savepointed(const tbl_state *state, arena *a, cut_list *out, parka_error *err) {
+    const tl_timeline *timeline = &state->timeline;
+    *out = (cut_list){0};
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        view_slice slice;
         if (!tl_is(instant, "savepoint")) continue;
-        TRY(view_slice_at(view, group, (tl_cut){.time = instant->requested}, a, &slice, err));
+        if (!out->at) TRY(ARENA_NEW(a, out->at, 2 * timeline->count, err));
+        const tl_instant *commit = tl_find_write(timeline, instant->requested);
+        if (!commit) TRY(find_archived_commit(state, instant->requested, a, &commit, err));
+
+        out->at[out->count++] = (tl_cut){.time = instant->requested};
+        if (commit && commit->completed) out->at[out->count++] = as_of_commit(commit);
+    }
+    return PARKA_OK;
+}
+
+static parka_status mark_savepointed(const tbl_view *view, const view_group *group, cut_list savepointed, arena *a,
+                                     uint8_t *saved, parka_error *err) {
+    for (const tl_cut *cut = savepointed.at; cut < savepointed.at + savepointed.count; cut++) {
+        view_slice slice;
+        TRY(view_slice_at(view, group, *cut, a, &slice, err));
         if (slice.base) saved[slice.base - group->bases] = 1;
         for (const view_file *file = group->changes; slice.base && file < group->changes + group->num_changes; file++)
             saved[file - group->bases] |= !strcmp(file->instant, slice.base->instant);
@@ -56,14 +86,14 @@ static parka_status mark_savepointed(const tbl_view *view, const view_group *gro
 }
 
 static parka_status add_unneeded(const tbl_view *view, const view_group *group, const tbl_retention *retention,
-                                 const char *horizon, arena *a, buf *files, parka_error *err) {
+                                 const char *horizon, cut_list savepointed, arena *a, buf *files, parka_error *err) {
     bool replaced = group->replaced_by && strcmp(group->replaced_by->completed, horizon) < 0;
     const view_file *oldest = oldest_needed(group, retention, horizon);
     size_t count = group->num_bases + group->num_logs + group->num_changes;
     uint8_t *saved;
     if (!replaced && !oldest) return PARKA_OK;
     TRY(ARENA_NEW(a, saved, count, err));
-    TRY(mark_savepointed(view, group, a, saved, err));
+    TRY(mark_savepointed(view, group, savepointed, a, saved, err));
     for (size_t i = 0; i < count; i++) {
         const view_file *file = &group->bases[i];
         bool superseded =
@@ -77,9 +107,10 @@ static parka_status add_unneeded(const tbl_view *view, const view_group *group, 
 parka_status retention_unneeded(const tbl_view *view, const tbl_retention *retention, const char *horizon, arena *a,
                                 file_listing *out, parka_error *err) {
     buf files = {.mem = a->mem};
-    parka_status rc = PARKA_OK;
+    cut_list savepointed;
+    parka_status rc = list_savepointed(view->state, a, &savepointed, err);
     for (size_t i = 0; !rc && i < view->count; i++)
-        rc = add_unneeded(view, &view->at[i], retention, horizon, a, &files, err);
+        rc = add_unneeded(view, &view->at[i], retention, horizon, savepointed, a, &files, err);
     return tbl_adopt_files(a, &files, rc, out, err);
 }
 

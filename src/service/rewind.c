@@ -1,29 +1,36 @@
 #include "service/rewind.h"
 
+#include "table/as_of.h"
 #include "write/heartbeat.h"
 #include "write/old_logs.h"
 #include "write/recover.h"
 #include "write/undo.h"
 
-static parka_status parse_time(const service_run *run, const tbl_state *state, tl_time *out, parka_error *err) {
-    return tl_time_parse(run->options.timestamp, state->config.zone, false, out, err);
+static const tl_instant *find_savepoint(const tl_timeline *timeline, const char *requested) {
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (tl_is(instant, "savepoint") && !strcmp(instant->requested, requested)) return instant;
+    }
+    return NULL;
 }
 
-/* The last instant of that kind, by requested time, at or before the call's time. */
-static parka_status find_last(const service_run *run, const tbl_state *state, bool savepoint, const tl_instant **out,
-                              parka_error *err) {
-    tl_time time = {"9"};
-    *out = NULL;
-    if (run->options.timestamp) TRY(parse_time(run, state, &time, err));
-    for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
-         instant++) {
-        if ((savepoint ? tl_is(instant, "savepoint") : instant->commit != NULL) &&
-            strcmp(instant->requested, time.text) <= 0)
-            *out = instant;
+/* The completion time of the savepoint's commit, or failing that its requested time. */
+static const char *saved_until(const tl_timeline *timeline, const tl_instant *savepoint) {
+    const tl_instant *commit = tl_find_write(timeline, savepoint->requested);
+    return commit && commit->completed ? commit->completed : savepoint->requested;
+}
+
+/* NULL if there is none. */
+static const tl_instant *latest_savepoint(const tl_timeline *timeline) {
+    const tl_instant *latest = NULL;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (!tl_is(instant, "savepoint")) continue;
+        if (!latest || strcmp(saved_until(timeline, instant), saved_until(timeline, latest)) > 0) latest = instant;
     }
-    if (*out) return PARKA_OK;
-    return err_set(err, PARKA_BAD_INPUT, "the table has no %s%s%s", savepoint ? "savepoint" : "commit",
-                   run->options.timestamp ? " at or before " : "", run->options.timestamp ? time.text : "");
+    return latest;
+}
+
+static parka_status refuse_no_savepoint(parka_error *err) {
+    return err_set(err, PARKA_BAD_INPUT, "the table has no savepoint");
 }
 
 /* PARKA_HISTORY_CLEANED unless the table can be read as of the cut. */
@@ -87,33 +94,67 @@ static parka_status write_savepoint(const tbl_guard *guard, const char *time, sl
     return rc;
 }
 
+/* Spark's cleaner keeps just the files that a savepoint names. Where commits overlapped, its time travel and its
+ * restore need those of the snapshot at the requested time too, as far as they are left. */
+static parka_status add_requested_slices(const tbl_state *state, const tl_instant *commit, arena *a, slice_list *slices,
+                                         parka_error *err) {
+    const tl_timeline *timeline = &state->timeline;
+    tl_cut requested = {.time = commit->requested};
+    bool clocks_agree = true;
+    for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++)
+        clocks_agree &= !other->commit || tl_sees(requested, other) == tl_sees(as_of_commit(commit), other);
+    if (clocks_agree) return PARKA_OK;
+
+    slice_list more, both = {0};
+    parka_status rc = find_whole_slices(state, requested, a, &more, err);
+    if (rc) return rc == PARKA_HISTORY_CLEANED ? PARKA_OK : rc;
+    TRY(ARENA_NEW(a, both.at, slices->count + more.count + 1, err));
+    for (size_t i = 0; i < slices->count; i++) both.at[both.count++] = slices->at[i];
+    for (size_t i = 0; i < more.count; i++) both.at[both.count++] = more.at[i];
+    *slices = both;
+    return PARKA_OK;
+}
+
 parka_status rewind_savepoint(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
     const tl_instant *commit;
     slice_list slices;
     TRY(guard_refresh(guard, true, err));
-    TRY(find_last(run, guard->state, false, &commit, err));
-    const tl_timeline *timeline = &guard->state->timeline;
-    for (const tl_instant *other = commit;
-         other < timeline->at + timeline->count && !strcmp(other->requested, commit->requested); other++) {
-        if (tl_is(other, "savepoint") && other->completed)
-            return run->options.dry_run ? PARKA_OK : add_inflight_file(guard->state, commit->requested, a, err);
-    }
-    TRY(find_whole_slices(guard->state, (tl_cut){.time = commit->requested}, a, &slices, err));
+    TRY(as_of_find_commit(guard->state, run->options.timestamp, &commit, err));
+    const tl_instant *existing = find_savepoint(&guard->state->timeline, commit->requested);
+    if (existing && existing->completed)
+        return run->options.dry_run ? PARKA_OK : add_inflight_file(guard->state, commit->requested, a, err);
+
+    TRY(find_whole_slices(guard->state, as_of_commit(commit), a, &slices, err));
     service_step step = service_step_of("savepoint", NULL, slices);
     step.instant = commit->requested;
     TRY(service_report(run, &step, err));
-    return run->options.dry_run ? PARKA_OK : write_savepoint(guard, commit->requested, slices, a, err);
+    if (run->options.dry_run) return PARKA_OK;
+    TRY(add_requested_slices(guard->state, commit, a, &slices, err));
+    return write_savepoint(guard, commit->requested, slices, a, err);
+}
+
+static parka_status find_savepoint_to_drop(const tbl_state *state, const char *text, const tl_instant **out,
+                                           parka_error *err) {
+    const tl_timeline *timeline = &state->timeline;
+    if (!text) return (*out = latest_savepoint(timeline)) ? PARKA_OK : refuse_no_savepoint(err);
+
+    /* By its own name first, since another engine may have left a savepoint whose commit is gone. */
+    tl_time requested;
+    TRY(tl_time_parse(text, state->config.zone, false, &requested, err));
+    if ((*out = find_savepoint(timeline, requested.text))) return PARKA_OK;
+
+    const tl_instant *commit;
+    TRY(as_of_find_commit(state, text, &commit, err));
+    if ((*out = find_savepoint(timeline, commit->requested))) return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT, "the commit %s has no savepoint", commit->requested);
 }
 
 parka_status rewind_drop_savepoint(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
-    const tbl_state *state = guard->state;
-    const tl_instant *savepoint, *commit;
+    const tl_instant *savepoint;
     store_listing names;
-    TRY(find_last(run, state, true, &savepoint, err));
-    if (run->options.timestamp && !find_last(run, state, false, &commit, NULL) &&
-        strcmp(commit->requested, savepoint->requested) > 0) {
-        return err_set(err, PARKA_BAD_INPUT, "the commit %s has no savepoint", commit->requested);
-    }
+    TRY(guard_refresh(guard, true, err));
+    const tbl_state *state = guard->state;
+    TRY(find_savepoint_to_drop(state, run->options.timestamp, &savepoint, err));
     TRY(service_report(run, &(service_step){.service = "drop_savepoint", .instant = savepoint->requested}, err));
     TRY(run->env->store->ops->list(run->env->store, state->config.timeline_folder, false, a, &names, err));
     return run->options.dry_run ? PARKA_OK : instant_remove(state, &names, savepoint, err);
@@ -151,44 +192,74 @@ static parka_status check_can_return_to(const tbl_state *state, const tl_instant
                    state->config.version);
 }
 
+static parka_status find_restore_target(const tbl_state *state, const char *text, const tl_instant **out,
+                                        parka_error *err) {
+    if (text) return as_of_find_commit(state, text, out, err);
+
+    const tl_instant *savepoint = latest_savepoint(&state->timeline);
+    if (!savepoint) return refuse_no_savepoint(err);
+    *out = tl_find_write(&state->timeline, savepoint->requested);
+    if (*out && (*out)->commit) return PARKA_OK;
+    return err_set(err, PARKA_HISTORY_CLEANED, "the commit of the savepoint %s is gone", savepoint->requested);
+}
+
+static parka_status check_spares_savepoints(const tl_timeline *timeline, const tl_instant *target, parka_error *err) {
+    const tl_instant *savepoint = latest_savepoint(timeline);
+    if (!savepoint || strcmp(saved_until(timeline, savepoint), target->completed) <= 0) return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT,
+                   "the later commit %s has a savepoint, and the restore would discard it; drop that savepoint first",
+                   savepoint->requested);
+}
+
 parka_status rewind_restore(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
     const tl_instant *target;
     text_list times = {0};
     slice_list slices;
     TRY(guard_refresh(guard, true, err));
-    TRY(find_last(run, guard->state, !run->options.timestamp, &target, err));
-    const tl_timeline *timeline = &guard->state->timeline;
+    const tbl_state *state = guard->state;
+    const tl_timeline *timeline = &state->timeline;
+    TRY(find_restore_target(state, run->options.timestamp, &target, err));
+
     TRY(ARENA_NEW(a, times.at, timeline->count, err));
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         TRY(refuse_if_alive(run->env, instant, err));
-        if (undo_discards(target, instant) && !(times.at[times.count++] = arena_strdup(a, instant->requested)))
-            return err_memory(err);
+        if (!undo_discards(&state->config, target, instant)) continue;
+        if (!(times.at[times.count++] = arena_strdup(a, instant->requested))) return err_memory(err);
     }
     if (!times.count) return PARKA_OK;
-    TRY(check_can_return_to(guard->state, target, err));
-    TRY(find_whole_slices(guard->state, (tl_cut){.time = target->requested}, a, &slices, err));
+
+    TRY(check_spares_savepoints(timeline, target, err));
+    TRY(check_can_return_to(state, target, err));
+    TRY(find_whole_slices(state, as_of_commit(target), a, &slices, err));
     return discard(run, guard, target, true, times, a, err);
 }
 
-/* Later instants may have built on it, and without another active commit no archived file would count. */
+/* A commit that completed later may have built on it, and so may a write that began after it completed. */
+static bool rests_on(const tl_instant *other, const tl_instant *commit) {
+    if (tl_is(other, "savepoint")) return !strcmp(other->requested, commit->requested);
+    return tl_action_writes(other->action) &&
+           strcmp(text_or(other->completed, other->requested), commit->completed) > 0;
+}
+
 static parka_status check_commit_can_go(const tbl_state *state, const tl_instant *commit, arena *a, parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
-    bool has_older = false, has_active = false;
-    slice_list slices;
     for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++) {
-        if (other == commit || !(tl_action_writes(other->action) || tl_is(other, "savepoint"))) continue;
-        TRY(refuse_if_alive(state->env, other, err));
-        if (strcmp(other->requested, commit->requested) >= 0 ||
-            (other->commit && strcmp(other->completed, commit->completed) > 0)) {
-            return err_set(err, PARKA_BAD_INPUT, "the %s %s rests on the commit %s; use restore to go back further",
-                           other->action, other->requested, commit->requested);
-        }
-        has_older |= other->commit != NULL;
-        has_active |= other->commit && other->file_name;
+        if (tl_action_writes(other->action)) TRY(refuse_if_alive(state->env, other, err));
+        if (!rests_on(other, commit)) continue;
+        return err_set(err, PARKA_BAD_INPUT, "the %s %s rests on the commit %s; use restore to go back further",
+                       other->action, other->requested, commit->requested);
     }
-    if (has_older && !has_active)
+
+    /* Readers take the schema and the checkpoints from the active timeline, and only a restore revives a commit. */
+    tl_cut before = {.time = commit->completed, .by_completion = true, .exclusive = true};
+    const tl_instant *needed[] = {tl_latest_write(timeline, before), schema_source(timeline, before), commit};
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        if (!needed[i] || needed[i]->file_name) continue;
         return err_set(err, PARKA_BAD_INPUT, "the commits before %s are archived; use restore", commit->requested);
-    return find_whole_slices(state, (tl_cut){.time = commit->requested, .exclusive = true}, a, &slices, err);
+    }
+
+    slice_list slices;
+    return find_whole_slices(state, before, a, &slices, err);
 }
 
 /* A compaction's plan goes too, since the user asked for the instant to be gone. */
@@ -205,7 +276,7 @@ static parka_status roll_back(service_run *run, tbl_guard *guard, const tl_insta
 static parka_status roll_back_named(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
     tl_time time;
     TRY(guard_refresh(guard, true, err));
-    TRY(parse_time(run, guard->state, &time, err));
+    TRY(tl_time_parse(run->options.timestamp, guard->state->config.zone, false, &time, err));
     const tl_instant *instant = tl_find_write(&guard->state->timeline, time.text);
     if (!instant) return err_set(err, PARKA_BAD_INPUT, "the table has no write at the instant %s", time.text);
     if (instant->doomed)

@@ -14,7 +14,35 @@ typedef struct {
     const tl_timeline *known;
     arena *a;
     buf instants;
+    const text_list *only, *only_commits; /* Sorted requested times; NULL for all. */
 } archive_reader;
+
+/* How many of the sorted times are before `time`. */
+static size_t count_before(const text_list *times, span time) {
+    size_t low = 0;
+    for (size_t high = times->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (span_compare(span_of_text(times->at[middle]), time) < 0) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+static bool has_time_between(const text_list *times, span first, span last) {
+    if (!times) return true;
+    size_t next = count_before(times, first);
+    return next < times->count && span_compare(span_of_text(times->at[next]), last) <= 0;
+}
+
+static bool has_time(const text_list *times, span time) { return has_time_between(times, time, time); }
+
+/* A file is named <first instant>_<last instant>_<level>.parquet. */
+static bool may_have_wanted(const archive_reader *r, const char *name) {
+    span first = {(const uint8_t *)name, text_digits(name)};
+    if (name[first.size] != '_') return true;
+    span last = {first.at + first.size + 1, text_digits(name + first.size + 1)};
+    return !last.size || has_time_between(r->only, first, last);
+}
 
 static parka_status add_instant(archive_reader *r, span requested, span completed, span action, parka_error *err) {
     tl_instant instant = {
@@ -34,7 +62,8 @@ static parka_status add_instant(archive_reader *r, span requested, span complete
 
 static tl_instant *lacking_commit(const archive_reader *r, size_t index) {
     tl_instant *instant = BUF_ITEMS(&r->instants, tl_instant) + index;
-    return r->commits && !instant->commit && tl_action_writes(instant->action) ? instant : NULL;
+    bool is_wanted = r->commits && has_time(r->only_commits, span_of_text(instant->requested));
+    return is_wanted && !instant->commit && tl_action_writes(instant->action) ? instant : NULL;
 }
 
 static parka_status read_bytes_column(mem_pool *mem, const pq_file *file, size_t group, const char *name,
@@ -60,6 +89,7 @@ static parka_status read_group(archive_reader *r, const pq_file *file, size_t gr
     TRY_DONE(read_bytes_column(mem, file, group, "action", &action, err));
     for (size_t row = 0; row < requested.length; row++) {
         span time = col_bytes_at(&requested, row), end = col_bytes_at(&completed, row);
+        if (!has_time(r->only, time)) continue;
         TRY_DONE(add_instant(r, time, end.size ? end : time, col_bytes_at(&action, row), err));
         tl_instant *instant = lacking_commit(r, BUF_COUNT(&r->instants, tl_instant) - 1);
         if (!instant) continue;
@@ -91,6 +121,7 @@ static parka_status read_levels(archive_reader *r, const store_listing *names, p
     tl_manifest manifest;
     TRY(tl_manifest_load(r->env, r->folder, names, r->a, &manifest, err));
     for (size_t i = 0; i < manifest.count; i++) {
+        if (!may_have_wanted(r, manifest.files[i].name)) continue;
         const char *key = store_join(r->a, r->folder, manifest.files[i].name);
         TRY(key ? read_parquet(r, key, err) : err_memory(err));
     }
@@ -101,13 +132,15 @@ static parka_status add_entry(archive_reader *r, const json_t *entry, parka_erro
     const char *time = json_string_value(json_object_get(entry, "commitTime"));
     const char *action = json_string_value(json_object_get(entry, "actionType"));
     const char *state = text_or(json_string_value(json_object_get(entry, "actionState")), "COMPLETED");
-    if (!time || !action || strcmp(state, "COMPLETED") != 0) return PARKA_OK;
+    if (!time || !action || strcmp(state, "COMPLETED") != 0 || !has_time(r->only, span_of_text(time))) return PARKA_OK;
     TRY(add_instant(r, span_of_text(time), span_of_text(time), span_of_text(action), err));
     tl_instant *instant = lacking_commit(r, BUF_COUNT(&r->instants, tl_instant) - 1);
     if (!instant) return PARKA_OK;
     const json_t *body = json_object_get(entry, "hoodieReplaceCommitMetadata");
-    return tl_commit_from_json(r->env->mem, body ? body : json_object_get(entry, "hoodieCommitMetadata"),
-                               &instant->commit, err);
+    TRY(tl_commit_from_json(r->env->mem, body ? body : json_object_get(entry, "hoodieCommitMetadata"), &instant->commit,
+                            err));
+    tl_take_noted_completion(instant);
+    return PARKA_OK;
 }
 
 static parka_status read_entries(archive_reader *r, const log_block *block, parka_error *err) {
@@ -146,9 +179,9 @@ static parka_status read_logs(archive_reader *r, const store_listing *names, par
     return PARKA_OK;
 }
 
-parka_status tl_archive_load(const tbl_env *env, const tbl_config *config, bool commits, const tl_timeline *known,
-                             arena *a, tl_timeline *out, parka_error *err) {
-    archive_reader r = {env, config->history_folder, commits, known, a, {.mem = env->mem}};
+static parka_status load(archive_reader r, const tbl_config *config, tl_timeline *out, parka_error *err) {
+    const tbl_env *env = r.env;
+    arena *a = r.a;
     store_listing names;
     *out = (tl_timeline){0};
     TRY(env->store->ops->list(env->store, r.folder, false, a, &names, err));
@@ -161,4 +194,16 @@ parka_status tl_archive_load(const tbl_env *env, const tbl_config *config, bool 
     out->count = found.count;
     buf_clear(&r.instants);
     return rc;
+}
+
+parka_status tl_archive_load(const tbl_env *env, const tbl_config *config, bool commits, const tl_timeline *known,
+                             arena *a, tl_timeline *out, parka_error *err) {
+    archive_reader r = {env, config->history_folder, commits, known, a, .instants.mem = env->mem};
+    return load(r, config, out, err);
+}
+
+parka_status tl_archive_find(const tbl_env *env, const tbl_config *config, text_list times, text_list with_commits,
+                             arena *a, tl_timeline *out, parka_error *err) {
+    archive_reader r = {env, config->history_folder, true, NULL, a, {.mem = env->mem}, &times, &with_commits};
+    return load(r, config, out, err);
 }

@@ -7,3 +7,8 @@
  * twice. The caller clears `out` even after a failure. */
 parka_status tl_archive_load(const tbl_env *env, const tbl_config *config, bool commits, const tl_timeline *known,
                              arena *a, tl_timeline *out, parka_error *err);
+
+/* The same for just the instants that were requested at `times`, which are sorted, with the bodies of those that
+ * are also in `with_commits`. From version 8 on, it opens only the files that may have one. */
+parka_status tl_archive_find(const tbl_env *env, const tbl_config *config, text_list times, text_list with_commits,
+                             arena *a, tl_timeline *out, parka_error *err);

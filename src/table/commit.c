@@ -229,6 +229,9 @@ static void copy_notes(copier *c, const json_t *json, tl_commit *commit) {
     commit->tombstones = copy(c, json_text_at(notes, COMMIT_NOTE_TOMBSTONES));
     commit->checkpoint_notes = copy_checkpoints(c, notes);
     commit->follows = copy(c, json_text_at(notes, COMMIT_NOTE_FOLLOWS));
+    const char *completed = text_or(json_text_at(notes, COMMIT_NOTE_COMPLETED), "");
+    bool is_time = *completed && !completed[text_digits(completed)] && strlen(completed) < PARKA_INSTANT_SIZE;
+    commit->completed = is_time ? copy(c, completed) : NULL;
     commit->by_parka = late;
     commit->log_rows_won = text_equal(json_text_at(notes, COMMIT_NOTE_LOGS_WON), "true");
     commit->num_late = late ? plausible(strtoll(late, NULL, 10)) : -1;

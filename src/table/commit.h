@@ -12,6 +12,7 @@
 #define COMMIT_NOTE_REPLACED "parka.num.replaced"
 #define COMMIT_NOTE_LOGS_WON "parka.log.rows.won"
 #define COMMIT_NOTE_FOLLOWS "parka.follows"
+#define COMMIT_NOTE_COMPLETED "parka.completed"
 #define COMMIT_NOTE_CHECKPOINTS "parka.checkpoints"
 #define COMMIT_NOTE_TOMBSTONES "parka.tombstones"
 
@@ -59,6 +60,7 @@ typedef struct {
     const char *checkpoint_notes; /* A JSON object of the notes that are checkpoints, or NULL. */
     const char *tombstones;       /* The list of table/tombstone_list.h, or NULL. */
     const char *follows;          /* The file of the commit that completed last before this one, or NULL. */
+    const char *completed;        /* Before version 8, if a later instant completed first; else NULL. */
     size_t num_stats;
     tl_write_stat *stats; /* Sorted by group. */
     tl_group_ids replaced;

@@ -46,6 +46,7 @@ static bool add_notes(json_t *notes, const tl_commit *commit, bool replaces) {
            json_put(notes, "schema", json_string(commit->schema)) &&
            (!commit->schema_with_ids || json_put(notes, "latest_schema", json_string(commit->schema_with_ids))) &&
            (!commit->follows || json_put(notes, COMMIT_NOTE_FOLLOWS, json_string(commit->follows))) &&
+           (!commit->completed || json_put(notes, COMMIT_NOTE_COMPLETED, json_string(commit->completed))) &&
            json_put(notes, COMMIT_NOTE_LATE, json_sprintf("%lld", (long long)commit->num_late)) &&
            (commit->num_moved <= 0 ||
             json_put(notes, COMMIT_NOTE_MOVED, json_sprintf("%lld", (long long)commit->num_moved))) &&

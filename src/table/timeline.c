@@ -107,6 +107,7 @@ parka_status tl_read_commit(const tbl_env *env, const tbl_config *config, tl_ins
         rc = err_set(err, PARKA_CORRUPT, "%s/%s is empty", env->store->uri, name);
     if (!rc && (rc = tl_commit_parse(env->mem, buf_span(&body), &instant->commit, err)))
         err_prefix(err, rc, "%s/%s", env->store->uri, name);
+    if (!rc && !config->has_completion_times) tl_take_noted_completion(instant);
     buf_clear(&key);
     buf_clear(&body);
     return rc;

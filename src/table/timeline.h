@@ -8,7 +8,7 @@ typedef enum { TL_REQUESTED, TL_INFLIGHT, TL_COMPLETED } tl_state;
 
 typedef struct {
     const char *requested;
-    const char *completed; /* NULL while pending. In a table without completion times, the requested time. */
+    const char *completed; /* NULL while pending. Before version 8, see tl_take_noted_completion. */
     const char *action;    /* As in the file's name: a compaction completes as a "commit". */
     const char *file_name; /* NULL if archived. */
     tl_state state;
@@ -56,6 +56,12 @@ tl_commit *tl_known_commit(const tl_timeline *known, const char *requested, cons
 
 /* Fills in the commit of a completed, active write. */
 parka_status tl_read_commit(const tbl_env *env, const tbl_config *config, tl_instant *instant, parka_error *err);
+/* Before version 8 a commit's completion time is its requested time, unless a later instant completed first. Such a
+ * commit of parka's notes a time just after that instant's, so that the order of completion is kept there too. */
+static inline void tl_take_noted_completion(tl_instant *instant) {
+    const char *noted = instant->commit->completed;
+    if (noted && strcmp(noted, instant->requested) > 0) instant->completed = noted;
+}
 /* The body of one of an active instant's files: `suffix` is ".requested", ".inflight", or NULL for its furthest. */
 parka_status tl_read_body(const tbl_env *env, const tbl_config *config, const tl_instant *instant, const char *suffix,
                           json_t **out, parka_error *err);

@@ -2,8 +2,8 @@
 #include "table/view.h"
 
 #include "table/archive.h"
-
 #include "table/timeline_undo.h"
+#include "table/view_archived.h"
 #include "table/view_cache.h"
 
 typedef struct {
@@ -84,7 +84,7 @@ static bool is_committed(const tbl_state *state, view_file *file) {
     bool named = file->writer;
     file->writer = instant;
     file->completed = instant->completed;
-    file->summary = instant->commit->by_parka && text_equal(instant->commit->operation, "LOG_COMPACT");
+    file->summary = view_commit_is_summary(instant->commit);
     return named || file->kind == FILE_CHANGES || tl_commit_is_blank(instant->commit);
 }
 
@@ -128,22 +128,6 @@ static void mark_replaced(tbl_view *view) {
             if (group && !group->replaced_by) view->at[group - view->at].replaced_by = instant;
         }
     }
-}
-
-/* A log begun before a base file may have been finished after it. If it is archived, only the archive can tell. */
-static parka_status find_archived_completions(const tbl_view *view, arena *a, view_file *files, size_t count,
-                                              parka_error *err) {
-    const tbl_state *state = view->state;
-    tl_timeline archive = {0};
-    for (view_file *file = files; state->config.has_completion_times && file < files + count; file++) {
-        if (file->kind != FILE_LOG || file->writer || file->unlisted) continue;
-        const view_group *group = view_find(view, file->partition, file->file_id);
-        if (!group->num_bases || strcmp(group->bases[group->num_bases - 1].instant, file->instant) <= 0) continue;
-        if (!archive.at) TRY(tl_archive_load(state->env, &state->config, false, NULL, a, &archive, err));
-        const tl_instant *instant = tl_find_write(&archive, file->instant);
-        if (instant) file->completed = instant->completed;
-    }
-    return PARKA_OK;
 }
 
 static bool are_twins(const view_file *a, const view_file *b) {
@@ -222,7 +206,8 @@ static parka_status load(const tbl_state *state, const text_list *partitions, co
     if (rc || !files) return rc ? rc : err_memory(err);
     TRY(form_groups(a, files, count, out, err));
     mark_replaced(out);
-    return find_archived_completions(out, a, files, count, err);
+    bool is_whole_listing = !given && !may_use_cache;
+    return view_date_archived_files(out, files, is_whole_listing, a, err);
 }
 
 parka_status view_load(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out, parka_error *err) {

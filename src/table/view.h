@@ -10,7 +10,7 @@ typedef struct {
     const char *partition, *file_id;
     const char *name;
     const char *instant;   /* In its name. For a log before version 8, that of its slice. */
-    const char *completed; /* Decides which slice a log joins. */
+    const char *completed; /* Its commit's. If that is archived, see view_archived.h. */
     file_kind kind;
     uint32_t number;
     uint64_t size;
@@ -81,6 +81,9 @@ const char *view_earliest_whole(const tbl_view *view);
 /* PARKA_HISTORY_CLEANED, naming the earliest instant from which the table can be read. */
 parka_status view_refuse_cleaned(const tbl_state *state, const char *what, parka_error *err);
 
+static inline bool view_commit_is_summary(const tl_commit *commit) {
+    return commit->by_parka && text_equal(commit->operation, "LOG_COMPACT");
+}
 static inline bool view_slice_exists(const view_slice *slice) { return slice->base || slice->num_logs; }
 static inline const char *view_slice_instant(const view_slice *slice) {
     return (slice->base ? slice->base : slice->logs[0])->instant;

@@ -2,7 +2,9 @@
 
 #include <libdeflate.h>
 
-#define CACHE_VERSION 1
+#include "table/schema.h"
+
+#define CACHE_VERSION 2
 
 static void put_text(buf *out, const char *text) {
     buf_put_varint(out, strlen(text));
@@ -126,12 +128,17 @@ void view_cache_begin(const tbl_state *state, const char *requested, const char 
     arena_clear(&a);
 }
 
+/* The schema at a time is that of the last write to complete, which must not be one that only the archive has. */
+static bool has_last_write(const tl_timeline *timeline, const char *time, const char *archived_until) {
+    const tl_instant *source = schema_source(timeline, (tl_cut){.time = time, .by_completion = true});
+    return source && !source->commit->moves_rows_only && strcmp(source->completed, archived_until) >= 0;
+}
+
 parka_status view_cache_reaches(const tbl_state *state, const char *time, bool *out, parka_error *err) {
     arena a = {.mem = state->env->mem};
     view_cache cache;
     parka_status rc = view_cache_load(state, &a, &cache, err);
-    *out = cache.archived_until && strcmp(time, cache.archived_until) >= 0 &&
-           strcmp(time, find_start(&state->timeline)->completed) >= 0;
+    *out = cache.archived_until && has_last_write(&state->timeline, time, cache.archived_until);
     arena_clear(&a);
     return rc;
 }

@@ -6,10 +6,13 @@
 
 static bool is_visible(const tbl_state *state, const view_file *file, tl_cut cut) {
     if (file->writer && tl_sees(cut, file->writer)) return true;
-    /* An old log may also hold blocks that no known commit names, such as a rollback's, so its blocks decide. */
+    if (file->writer && file->writer->commit->by_parka) return false;
+    /* An old log of Spark's may also hold blocks that no known commit names, such as a rollback's, so its blocks
+     * decide. */
     if (file->kind == FILE_LOG && !state->config.has_completion_times)
         return !file->missing && tl_sees(cut, &(tl_instant){.requested = file->instant, .completed = file->instant});
-    return !file->writer && tl_sees_time(&state->timeline, cut, file->instant);
+    tl_instant archived = {.requested = file->instant, .completed = file->completed};
+    return !file->writer && tl_sees_time(&state->timeline, TL_NOW, file->instant) && tl_sees(cut, &archived);
 }
 
 /* A pending compaction needs no case of its own: its base file is not visible, so the logs on both sides of its plan

@@ -138,11 +138,28 @@ static parka_status visit_file(history *h, const char *name, rows_fn *fn, void *
     return rc ? err_wrap(err, rc, "%s", key) : PARKA_OK;
 }
 
-/* `context` is a time from which on rows are left out, or NULL. */
+typedef struct {
+    const char *target;
+    text_list discarded;
+    tl_time last_kept; /* Of the file in hand. */
+    bool loses_rows;
+} rewinding;
+
+static bool is_discarded(const rewinding *r, span requested) {
+    tl_time time = {""};
+    const char *key = time.text;
+    memcpy(time.text, requested.at, MIN(requested.size, sizeof time.text - 1));
+    return r->discarded.count && bsearch(&key, r->discarded.at, r->discarded.count, sizeof key, text_order);
+}
+
+static bool stays_archived(const rewinding *r, span requested) {
+    return span_compare(requested, span_of_text(r->target)) < 0 && !is_discarded(r, requested);
+}
+
+/* `context` is a rewinding, or NULL to copy every row. */
 static parka_status copy_rows(history *h, const col_array *rows, void *context, parka_error *err) {
     for (size_t row = 0; row < rows->length; row++) {
-        if (context && span_compare(col_bytes_at(&rows->children[REQUESTED], row), span_of_text(context)) >= 0)
-            continue;
+        if (context && !stays_archived(context, col_bytes_at(&rows->children[REQUESTED], row))) continue;
         TRY(col_append_range(&h->rows, rows, row, 1, err));
     }
     return flush_rows(h, GROUP_BYTES, err);
@@ -280,48 +297,57 @@ parka_status history_add(const tbl_state *state, const tl_instant *const *instan
     return rc;
 }
 
-typedef struct {
-    const char *target;
-    tl_time last_kept;
-} rewinding;
-
-static parka_status revive_target(history *h, const col_array *rows, void *context, parka_error *err) {
-    rewinding *r = context;
+static parka_status revive(history *h, const col_array *rows, size_t row, parka_error *err) {
     store *s = h->state->env->store;
+    const char *texts[METADATA];
+    for (size_t i = 0; i < METADATA; i++) {
+        span text = col_bytes_at(&rows->children[i], row);
+        if (!(texts[i] = arena_strndup(&h->a, text.at, text.size))) return err_memory(err);
+    }
+    if (!tl_action_writes(texts[ACTION])) return PARKA_OK;
+
+    const char *key =
+        instant_key(&h->state->config, texts[REQUESTED], texts[COMPLETED], texts[ACTION], TL_COMPLETED, &h->a);
+    parka_status rc = key ? s->ops->create(s, key, col_bytes_at(&rows->children[METADATA], row), err) : err_memory(err);
+    return rc == PARKA_EXISTS ? PARKA_OK : rc;
+}
+
+/* Notes which rows stay in the file, and revives the commits that leave it and are not discarded. */
+static parka_status sort_out_rows(history *h, const col_array *rows, void *context, parka_error *err) {
+    rewinding *r = context;
     for (size_t row = 0; row < rows->length; row++) {
-        const char *texts[METADATA];
-        for (size_t i = 0; i < METADATA; i++) {
-            span text = col_bytes_at(&rows->children[i], row);
-            if (!(texts[i] = arena_strndup(&h->a, text.at, text.size))) return err_memory(err);
+        span requested = col_bytes_at(&rows->children[REQUESTED], row);
+        if (!stays_archived(r, requested)) {
+            r->loses_rows = true;
+            if (!is_discarded(r, requested)) TRY(revive(h, rows, row, err));
+            continue;
         }
-        int order = strcmp(texts[REQUESTED], r->target);
-        if (order < 0 && strcmp(texts[REQUESTED], r->last_kept.text) > 0)
-            stpncpy(r->last_kept.text, texts[REQUESTED], sizeof r->last_kept.text - 1);
-        if (order || !tl_action_writes(texts[ACTION])) continue;
-        const char *key =
-            instant_key(&h->state->config, r->target, texts[COMPLETED], texts[ACTION], TL_COMPLETED, &h->a);
-        parka_status rc =
-            key ? s->ops->create(s, key, col_bytes_at(&rows->children[METADATA], row), err) : err_memory(err);
-        if (rc && rc != PARKA_EXISTS) return rc;
+        tl_time time = {""};
+        memcpy(time.text, requested.at, MIN(requested.size, sizeof time.text - 1));
+        if (strcmp(time.text, r->last_kept.text) > 0) r->last_kept = time;
     }
     return PARKA_OK;
 }
 
-static parka_status cut_files(history *h, const char *target, parka_error *err) {
+static parka_status cut_files(history *h, const char *target, text_list discarded, parka_error *err) {
     tl_manifest *m = &h->manifest;
+    const char *earliest = discarded.count && strcmp(discarded.at[0], target) < 0 ? discarded.at[0] : target;
     size_t kept = 0;
     bool changed = false;
     for (size_t i = 0; i < m->count; i++) {
         tl_named_file file = m->files[i];
-        file_reach whole = reach_of(file.name);
-        rewinding r = {.target = target};
-        if (strcmp(whole.last.text, target) >= 0) {
-            changed = true;
-            if (strcmp(whole.first.text, target) <= 0) TRY(visit_file(h, file.name, revive_target, &r, err));
-            if (!*r.last_kept.text) continue;
-            whole.last = r.last_kept;
-            TRY(start_file(h, whole, &file, err));
-            TRY(visit_file(h, m->files[i].name, copy_rows, (void *)target, err));
+        file_reach reach = reach_of(file.name);
+        rewinding r = {.target = target, .discarded = discarded};
+        if (strcmp(reach.last.text, earliest) >= 0) TRY(visit_file(h, file.name, sort_out_rows, &r, err));
+        changed |= r.loses_rows;
+        if (r.loses_rows && !*r.last_kept.text) continue;
+
+        if (r.loses_rows) {
+            /* A published file is never edited, so one that lost rows in its middle needs another name. */
+            if (!strcmp(reach.last.text, r.last_kept.text)) reach.level++;
+            reach.last = r.last_kept;
+            TRY(start_file(h, reach, &file, err));
+            TRY(visit_file(h, m->files[i].name, copy_rows, &r, err));
             TRY(finish_file(h, &file, err));
         }
         m->files[kept++] = file;
@@ -330,10 +356,10 @@ static parka_status cut_files(history *h, const char *target, parka_error *err) 
     return changed ? publish(h, err) : PARKA_OK;
 }
 
-parka_status history_rewind(const tbl_state *state, const char *target, parka_error *err) {
+parka_status history_rewind(const tbl_state *state, const char *target, text_list discarded, parka_error *err) {
     history h;
     parka_status rc = open_history(state, &h, err);
-    if (!rc) rc = cut_files(&h, target, err);
+    if (!rc) rc = cut_files(&h, target, discarded, err);
     close_history(&h);
     return rc;
 }

@@ -8,5 +8,6 @@
 parka_status history_add(const tbl_state *state, const tl_instant *const *instants, size_t count,
                          const store_listing *names, parka_error *err);
 
-/* Drops every instant from `target` on, and makes that commit active again if it was archived. */
-parka_status history_rewind(const tbl_state *state, const char *target, parka_error *err);
+/* Drops the `discarded` instants, which are sorted, and every instant from `target` on. Those of the latter that are
+ * commits and not discarded become active again, so that the last commit to complete is active. */
+parka_status history_rewind(const tbl_state *state, const char *target, text_list discarded, parka_error *err);

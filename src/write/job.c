@@ -4,6 +4,7 @@
 #include "format/avro/schema.h"
 #include "read/routes.h"
 #include "table/schema_ids.h"
+#include "table/view_cache.h"
 #include "write/buckets.h"
 #include "write/driver.h"
 #include "write/foreign.h"
@@ -51,9 +52,25 @@ parka_status job_set_schema(write_job *job, const col_field *columns, parka_erro
     return spell_schema(job, &job->schema.stored, &job->stored_json, err);
 }
 
+/* The write whose schema the table had then may have been archived since. */
+static parka_status load_schema_as_of(write_job *job, tl_cut cut, parka_error *err) {
+    bool is_active;
+    TRY(view_cache_reaches(job->first_state, cut.time, &is_active, err));
+    if (is_active || job->first_state->timeline.has_archive)
+        return schema_load(job->first_state, cut, &job->a, &job->table_schema, err);
+
+    tbl_state *with_archive;
+    TRY(tbl_state_load(job->table, true, &with_archive, err));
+    parka_status rc = schema_load(with_archive, cut, &job->a, &job->table_schema, err);
+    const char **json = &job->table_schema.json; /* Borrowed from that state. */
+    if (!rc && *json && !(*json = arena_strdup(&job->a, *json))) rc = err_memory(err);
+    tbl_state_release(with_archive);
+    return rc;
+}
+
 parka_status job_set_schema_as_of(write_job *job, const char *instant, parka_error *err) {
-    if (!job->table_schema.history) return PARKA_OK;
-    TRY(schema_load(job->first_state, (tl_cut){.time = instant}, &job->a, &job->table_schema, err));
+    /* Under schema-on-read, readers pick a file's version of the schema by requested time. */
+    TRY(load_schema_as_of(job, (tl_cut){.time = instant, .by_completion = !job->table_schema.history}, err));
     TRY(job_set_schema(job, &job->table_schema.user, err));
     job->commit.schema = job->schema_json;
     return PARKA_OK;

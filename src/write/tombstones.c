@@ -1,5 +1,6 @@
 #include "write/tombstones.h"
 
+#include "table/timeline_undo.h"
 #include "write/dedupe.h"
 
 static const col_field packed_field = {.name = "entry", .kind = COL_BINARY};
@@ -35,7 +36,11 @@ parka_status tombstones_begin(write_job *job, parka_error *err) {
     for (size_t i = 0; job->options.mode == PARKA_OVERWRITE && i < list.count; i++)
         list.since = MAX(list.since, list.at[i].newest + 1);
     tombstone_list_expire(&list, 0);
-    return open_list(job, &list, err);
+
+    /* A file that is missing is no damage if a restore or rollback has just taken it. */
+    parka_status rc = open_list(job, &list, err);
+    if (rc == PARKA_CORRUPT) TRY(tl_check_undisturbed(job->env, &job->state->config, &job->state->timeline, true, err));
+    return rc;
 }
 
 void tombstones_end(write_job *job) {

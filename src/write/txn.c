@@ -23,7 +23,7 @@ struct write_txn {
     parka_table *table;
     const tbl_env *env;
     const tbl_settings *settings;
-    tl_time instant;
+    tl_time instant, noted_completion;
     int version; /* Of the table. */
     const char *action;
     const char *requested, *inflight; /* Keys; `requested` is NULL unless a failure is to remove it. */
@@ -220,7 +220,7 @@ static parka_status publish(write_txn *txn, const tbl_guard *guard, span body, t
     store *s = txn->env->store;
     if (guard->state->config.version != txn->version)
         return err_set(err, PARKA_CONFLICT, "another writer changed the table's version meanwhile");
-    *out_completed = txn->instant;
+    *out_completed = *txn->noted_completion.text ? txn->noted_completion : txn->instant;
     if (guard->state->config.has_completion_times) TRY(guard_draw_time(guard, out_completed, err));
     /* With the cache, even a young table is planned from its commits alone. */
     if (store_is_remote(s) && tl_action_writes(txn->action) && !tl_latest_write(&guard->state->timeline, TL_NOW))
@@ -250,6 +250,17 @@ static parka_status store_schema_history(write_txn *txn, const tbl_guard *guard,
                             err);
 }
 
+/* Before version 8 the name of a commit's file has only its requested time. NULL unless that would put it before
+ * `latest`, the commit that completed last. */
+static const char *find_overtaken_completion(write_txn *txn, const tbl_config *config, const tl_instant *latest) {
+    int64_t latest_ms;
+    txn->noted_completion = (tl_time){""};
+    bool is_overtaken = latest && !config->has_completion_times && strcmp(latest->completed, txn->instant.text) >= 0;
+    if (!is_overtaken || !tl_time_to_epoch(latest->completed, TL_UTC, &latest_ms)) return NULL;
+    txn->noted_completion = tl_time_of_epoch(latest_ms + 1, TL_UTC);
+    return txn->noted_completion.text;
+}
+
 parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_context *basis, tl_commit *commit,
                         txn_check_fn *check, void *context, tl_time *out_completed, parka_error *err) {
     tbl_guard guard = {0};
@@ -272,6 +283,7 @@ parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_cont
     if (txn->history) TRY_DONE(store_schema_history(txn, &guard, commit, err));
     const tl_instant *latest = tl_latest_write(&guard.state->timeline, TL_NOW);
     commit->follows = latest ? latest->file_name : NULL;
+    commit->completed = find_overtaken_completion(txn, &guard.state->config, latest);
     TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"),
                              guard.state->config.has_completion_times, &body, err));
     TRY_DONE(folders_announce(txn->env, commit, txn->instant.text, &txn->a, made, err));

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "table/tombstone_list.h"
+#include "table/view_cache.h"
 #include "write/folders.h"
 #include "write/heartbeat.h"
 #include "write/history.h"
@@ -16,6 +17,15 @@ typedef struct {
     write_txn *txn;
     json_t *plan;
 } undoing;
+
+bool undo_discards(const tbl_config *config, const tl_instant *target, const tl_instant *instant) {
+    if (!tl_action_writes(instant->action)) return false;
+
+    /* Before version 8, later commits name their logs for a compaction as soon as it is planned. */
+    bool is_old_compaction = !config->has_completion_times && config->mor && tl_is(instant, "commit");
+    const char *time = instant->completed && !is_old_compaction ? instant->completed : instant->requested;
+    return strcmp(time, target->completed) > 0;
+}
 
 static bool is_among(text_list instants, span time) {
     char text[PARKA_INSTANT_SIZE] = "";
@@ -178,6 +188,18 @@ static json_t *restore_record(const undoing *u, json_t *named, const file_listin
     return json_if_whole(record, whole);
 }
 
+/* A plan names instants that began after its target, and commits that began earlier but completed later. */
+static bool may_discard(const char *target, const char *time) {
+    return *time && !time[text_digits(time)] && strcmp(time, target) != 0;
+}
+
+/* The cached view may have files of the commits that go. Readers do without it while the restore is pending. */
+static parka_status rewind_archive(const tbl_state *state, const char *target, text_list discarded, parka_error *err) {
+    if (!state->config.has_completion_times) return PARKA_OK;
+    TRY(state->env->store->ops->remove(state->env->store, VIEW_CACHE_FILE, true, err));
+    return history_rewind(state, target, discarded, err);
+}
+
 static parka_status run_restore(undoing *u, parka_error *err) {
     json_t *named = json_object_get(u->plan, "instantsToRollback");
     const char *target = json_text_at(u->plan, "savepointToRestoreTimestamp");
@@ -186,13 +208,13 @@ static parka_status run_restore(undoing *u, parka_error *err) {
     TRY(ARENA_NEW(&u->a, times.at, times.count + 1, err));
     for (size_t i = 0; i < times.count; i++) {
         times.at[i] = text_or(json_text_at(json_array_get(named, i), "commitTime"), "");
-        if (target && text_digits(times.at[i]) == strlen(times.at[i]) && strcmp(times.at[i], target) > 0) continue;
+        if (target && may_discard(target, times.at[i])) continue;
         return err_set(err, PARKA_CORRUPT, "the plan of the restore %s is damaged", txn_instant(u->txn));
     }
     sort_items(times.at, times.count, sizeof *times.at, text_order);
     TRY(undo_find_files(u->guard->state, times, true, &u->a, &files, err));
     TRY(remove_everywhere(u, times, &files, err));
-    if (target && u->guard->state->config.has_completion_times) TRY(history_rewind(u->guard->state, target, err));
+    if (target) TRY(rewind_archive(u->guard->state, target, times, err));
     TRY(remove_instants(u, times, false, err));
     return complete(u, MODEL_RESTORE, restore_record(u, named, &files), err);
 }
@@ -241,7 +263,7 @@ parka_status undo_restore(tbl_guard *guard, const tl_instant *target, tl_time *o
                  json_pack("{ss s[]}", "savepointToRestoreTimestamp", target->requested, "instantsToRollback")};
     bool whole = u.plan;
     for (size_t i = timeline->count; whole && i > 0; i--) {
-        if (undo_discards(target, &timeline->at[i - 1]))
+        if (undo_discards(&guard->state->config, target, &timeline->at[i - 1]))
             whole = json_add_to_list(u.plan, "instantsToRollback", instant_info(guard, &timeline->at[i - 1]));
     }
     u.plan = json_if_whole(u.plan, whole);

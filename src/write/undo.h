@@ -23,7 +23,6 @@ parka_status undo_restore(tbl_guard *guard, const tl_instant *target, tl_time *o
 /* Finishes a pending one of either kind. */
 parka_status undo_resume(tbl_guard *guard, const tl_instant *pending, parka_error *err);
 
-/* Whether a restore to `target` discards the instant. */
-static inline bool undo_discards(const tl_instant *target, const tl_instant *instant) {
-    return tl_action_writes(instant->action) && strcmp(instant->requested, target->requested) > 0;
-}
+/* Whether a restore to the commit `target` discards the instant. What is left is the table as it stood when the target
+ * completed, so a commit that began earlier and completed later goes, and one that did the opposite stays. */
+bool undo_discards(const tbl_config *config, const tl_instant *target, const tl_instant *instant);

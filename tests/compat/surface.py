@@ -153,8 +153,15 @@ def recorded():
     return set(RECORD.read_text().splitlines()) if RECORD.exists() else set()
 
 
-def broken(promised, present):
-    """The promises that are not kept. An options struct may differ once it has a later version."""
+def listed_breaks(changelog):
+    """The promises that the changelog takes back. A row counts only with an upgrade step."""
+    sections = re.findall(r"^#+ Removed from the interface\n(.*?)(?=^#|\Z)", changelog, re.MULTILINE | re.DOTALL)
+    return set(re.findall(r"^\| `(.+?)` \| [^|\s].* \|$", "".join(sections), re.MULTILINE))
+
+
+def broken(promised, present, changelog=None):
+    """The promises that are neither kept nor taken back. An options struct may differ once it has a later version."""
+    promised = promised - listed_breaks((ROOT / "CHANGELOG.md").read_text() if changelog is None else changelog)
     versioned = re.compile(r"c options (\w+) version (\d+)")
     newest = {found[1]: int(found[2]) for found in map(versioned.match, present) if found}
     return sorted(

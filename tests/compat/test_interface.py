@@ -42,6 +42,23 @@ def test_a_change_to_the_header_is_judged(tmp_path, edits, complaint):
     assert complaint in lost if complaint else lost == ""
 
 
+@pytest.mark.parametrize(
+    ("changelog", "accepted"),
+    [
+        (
+            "### Removed from the interface\n\n| Line | Upgrade step |\n|---|---|\n| `option old` | Give `new`. |\n",
+            True,
+        ),
+        ("### Removed from the interface\n\n| `option old` | |\n", False),
+        ("### Removed from the interface\n\n| `option older` | Give `new`. |\n", False),
+        ("### Removed from the interface\n\n### Keys\n\n| `option old` | Give `new`. |\n", False),
+    ],
+)
+def test_a_break_is_accepted_once_the_changelog_lists_it_with_an_upgrade_step(changelog, accepted):
+    lost = surface.broken({"option old", "option kept"}, {"option kept", "option new"}, changelog)
+    assert lost == ([] if accepted else ["option old"])
+
+
 @pytest.mark.parametrize(("version", "status"), [(1, 0), (0, BAD_INPUT), (999, BAD_INPUT)])
 def test_structs_of_the_first_release_work_and_unknown_ones_are_refused(tmp_path, version, status):
     if not staging_tree():

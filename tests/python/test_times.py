@@ -112,11 +112,11 @@ def inserted(scan):
     return " ".join(after for _, _, after in changes(scan, "v"))
 
 
-def test_time_travel_goes_by_requested_time_unless_asked(overtaken):
+def test_time_travel_to_a_bare_time_goes_by_requested_time_unless_asked(overtaken):
     _, slow, quick = overtaken.timeline()
-    assert [shown(overtaken.read_snapshot(t)) for t in (at(2), slow, quick)] == ["first slow"] * 2 + [
-        "first quick slow"
-    ]
+    by_request = [shown(overtaken.read_snapshot(t)) for t in (at(2), slow.requested_time, quick.requested_time)]
+    assert by_request == ["first slow", "first slow", "first quick slow"]
+    assert [shown(overtaken.read_snapshot(commit)) for commit in (quick, slow)] == ["first quick", "first quick slow"]
     by_completion = [shown(overtaken.read_snapshot(t, "completion")) for t in (at(3), quick, slow)]
     assert by_completion == ["first", "first quick", "first quick slow"]
 

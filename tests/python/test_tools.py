@@ -56,7 +56,7 @@ def test_the_closing_count(tmp_path, cases, failed_steps, last_line, status):
 @pytest.mark.parametrize(("ci", "summary"), [("", "1 skipped"), ("true", "1 failed")])
 def test_ci_allows_no_skip(tmp_path, ci, summary):
     shutil.copy(ROOT / "tests/conftest.py", tmp_path)
-    helpers = f"pythonpath={ROOT / 'tests'} {ROOT / 'tools'}"
+    helpers = f"pythonpath={ROOT / 'tests'} {ROOT / 'tests/python'} {ROOT / 'tools'}"
     (tmp_path / "test_one.py").write_text("import pytest\ndef test_it(): pytest.skip('no data')\n")
     assert summary in run(sys.executable, "-m", "pytest", "-q", "-o", helpers, cwd=tmp_path, CI=ci).stdout
 
@@ -66,3 +66,12 @@ def test_dev_names_the_packages_where_it_cannot_install_them(tmp_path):
     done = run(shutil.which("bash"), ROOT / "dev", "demo", cwd=tmp_path, PATH=str(tmp_path), PARKA_VENV=str(tmp_path))
     assert done.returncode == 1
     assert {"gcc", "cmake", "libzstd-dev", "libjansson-dev", "python3-venv"} <= set(done.stderr.split())
+
+
+def test_every_test_with_more_rounds_for_a_soak_is_in_a_part_of_it():
+    tests = ROOT / "tests"
+    lines = [line.split() for line in (ROOT / "tools/soak_parts.txt").read_text().splitlines()[1:]]
+    found = {pattern: set(tests.glob(pattern)) for _, *patterns in lines for pattern in patterns}
+    soaked = {path for path in tests.rglob("test_*") if path.suffix in (".c", ".py") and "soak_c" in path.read_text()}
+    assert [pattern for pattern, paths in found.items() if not paths] == []
+    assert soaked.difference(*found.values()) == {tests / "python/test_tools.py"}

@@ -144,11 +144,21 @@ static parka_status gather(builder *b, parka_error *err) {
     return locations_of_slices(&b->context, b->live, b->view.count, edits[MDT_RECORD_INDEX], err);
 }
 
-/* The commits that passed the table by are in it now, which an empty deltacommit for each puts on record. */
+/* The commits that passed the table by are in it now, which an empty deltacommit for each puts on record. Before
+ * version 8 a pending instant will complete here under its old time, and the commits after it would then look missed.
+ */
 static parka_status close_gaps(builder *b, parka_error *err) {
     const tl_timeline *timeline = &b->state->timeline;
+    const char *first_pending = NULL;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (!mdt_missed(&b->snapshot, instant)) continue;
+        if (!instant->completed && !tl_is(instant, "savepoint"))
+            first_pending = text_or(first_pending, instant->requested);
+    }
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        bool will_look_missed = !b->state->config.has_completion_times && first_pending && instant->commit &&
+                                instant->file_name && strcmp(instant->completed, first_pending) > 0 &&
+                                !tl_find_write(&b->snapshot.own.timeline, instant->requested);
+        if (!will_look_missed && !mdt_missed(&b->snapshot, instant)) continue;
         TRY(mirror_forget(&b->snapshot, instant->requested, err));
         TRY(mirror_commit_logs(b->guard, &b->snapshot, instant->requested, &(mirror_edits){0}, err));
     }

@@ -106,10 +106,15 @@ static void stored_rows_are_promoted_as_hudi_does(void **state) {
         {"timestamp[us, UTC]", "['1970-01-01T00:00:00.001Z']", "timestamp[ms, UTC]", "['1970-01-01T00:00:01Z']"},
         {"struct<old: int32, a: int32>", "[{'old':1,'a':2},null]", "struct<a: int64, new: string>",
          "[{'a':2,'new':null},null]"},
+        {"int64", "[-2147483648]", "int32", "[-2147483648]"},
+        {"double", "[7]", "int32", "[7]"},
+        {"double", "[0.1]", "float", "[0.1]"},
     };
-    static const cast_case NARROWING[] = {{"int64", "[]", "int32", "cannot"}, {"double", "[]", "float", "cannot"}};
+    static const cast_case NARROWING[] = {{"int64", "[2147483648]", "int32", "2147483648"},
+                                          {"double", "[7.5]", "int32", "7.5"},
+                                          {"double", "[0.123456789012]", "float", "0.123456789012"}};
     check_casts(CASES, COUNT_OF(CASES), COL_CAST_STORED, PARKA_OK);
-    check_casts(NARROWING, COUNT_OF(NARROWING), COL_CAST_STORED, PARKA_SCHEMA_MISMATCH);
+    check_casts(NARROWING, COUNT_OF(NARROWING), COL_CAST_STORED, PARKA_BAD_INPUT);
 }
 
 static void enums_take_only_their_symbols(void **state) {

@@ -17,10 +17,25 @@ bool actor_is_excused(actor *a, parka_status rc, const parka_error *err) {
     bool fired = process_disarm(&a->process);
     a->world->report.events[SIM_FAULT] += fired;
     world_log(a, "ended: %s", rc ? err->message : "done");
-    if (!rc || process_is_dead(&a->process) || (fired && rc == planted)) return true;
+    bool was_evicted = a->process.evicted; /* The table then changed under it, which may end it in any way. */
+    a->process.evicted = false;
+    if (!rc || was_evicted || process_is_dead(&a->process) || (fired && rc == planted)) return true;
+    if (rc != PARKA_CONFLICT) return false;
+
     /* A step of the clock can end a heartbeat, or put the timeline in the future. */
-    return rc == PARKA_CONFLICT && a->world->clock_odds &&
-           (strstr(err->message, "check the clock") || strstr(err->message, "stalled"));
+    if (a->world->clock_odds && (strstr(err->message, "check the clock") || strstr(err->message, "stalled")))
+        return true;
+    /* Under leases, a process that is dead or paused holds the others up until its time has run out. */
+    static const char *const delays[] = {"stalled",
+                                         "has been held",
+                                         "rolled back the instant",
+                                         "a restore is pending",
+                                         "another process is running",
+                                         "another process took"};
+    for (size_t i = 0; a->world->disk.has_leases && i < COUNT_OF(delays); i++) {
+        if (strstr(err->message, delays[i])) return true;
+    }
+    return false;
 }
 
 static model_write draw_write(actor *a) {
@@ -35,11 +50,11 @@ static model_write draw_write(actor *a) {
                          .began = w->model.latest};
     int64_t key = (int64_t)actor_draw(a, MODEL_KEYS);
     for (size_t i = 0; i < write.count; i++, key = (key + 1 + (int64_t)actor_draw(a, 3)) % MODEL_KEYS) {
-        trip row = {key, 1 + w->last_fare / 8 + (int64_t)actor_draw(a, 4), model_city(key), w->last_fare + 1,
+        trip row = {key, 1 + w->last_fare / 8 + (int64_t)actor_draw(a, 4),
+                    model_city(key + (int64_t)world_chance(w, w->move_odds)), w->last_fare + 1,
                     write.verb == MODEL_UPSERT && !actor_draw(a, 5)};
-        if (row.deleted && w->mor) w->model.tombstones[key] = MAX(w->model.tombstones[key], row.ts);
-        world_log(a, "verb %d: key %d, ts %d, fare %d%s", write.verb, (int)key, (int)row.ts, (int)row.fare,
-                  row.deleted ? ", deleted" : "");
+        world_log(a, "verb %d: key %d, ts %d, %s, fare %d%s", write.verb, (int)key, (int)row.ts, row.city,
+                  (int)row.fare, row.deleted ? ", deleted" : "");
         write.rows[i] = row;
         w->last_fare++;
     }
@@ -124,7 +139,7 @@ static bool is_discarded_write(const model_version *version) {
 
 static reading draw_query(actor *a) {
     const model *m = &a->world->model;
-    reading_kind kind = (reading_kind)actor_draw(a, a->world->options.old_table ? READ_AS_COMPLETED : READ_KINDS);
+    reading_kind kind = (reading_kind)actor_draw(a, a->world->options.old_table ? READ_INCREMENTAL : READ_KINDS);
     size_t from = actor_draw_version(a, 1);
     if (kind == READ_LATEST || !from) return (reading){READ_LATEST, m->latest, m->latest};
 

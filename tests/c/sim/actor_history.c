@@ -48,9 +48,19 @@ static void move_hold(actor *a, size_t version) {
     if (!actor_is_excused(a, rc, &err) && !is_gone) world_violate(w, "a hold failed: %s", err.message);
 }
 
+/* Where commits overlapped, the two orders of history differ on what a restore discards. */
+static size_t draw_target(actor *a) {
+    const model *m = &a->world->model;
+    for (size_t version = actor_draw(a, 4) ? m->latest : 0; version > 0; version--) {
+        bool is_whole = !m->versions[version].expired || m->versions[version].saved;
+        if (model_is_live(m, version) && is_whole && !model_clocks_agree(m, version)) return version;
+    }
+    return actor_draw_version(a, 1);
+}
+
 void actor_restore(actor *a) {
     world *w = a->world;
-    size_t number = actor_draw_version(a, 1);
+    size_t number = draw_target(a);
     if (!number) return;
     const model_version *version = &w->model.versions[number];
     bool had_expired = version->expired && !version->saved;
@@ -73,7 +83,7 @@ void actor_restore(actor *a) {
 }
 
 void actor_keep_history(actor *a) {
-    size_t version = actor_draw_version(a, 1);
+    size_t version = draw_target(a);
     if (!version) return;
     switch (actor_draw(a, 4)) {
     case 0: toggle_savepoint(a, version); break;

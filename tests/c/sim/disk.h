@@ -12,6 +12,7 @@ typedef struct {
     bool durable;
     bool is_claim;
     const void *holder; /* Of a claim: its process, or NULL if that is dead. */
+    bool abandoned;     /* Its holder has said that it is dead. */
     int64_t renewed_ms;
 } disk_content;
 
@@ -27,6 +28,8 @@ typedef struct {
     uint64_t seed;
     unsigned long changes; /* Counts whatever a crash could tell apart. */
     unsigned power_cuts;
+    unsigned evictions;
+    bool has_leases;   /* As on a mount without flock: only its age tells whether a claim's holder is alive. */
     bool ignores_sync; /* Breaks the promise of an upload's `finish`, to show that tests notice. */
 } disk;
 

@@ -4,6 +4,8 @@
 
 #include "sim/process.h"
 
+#include "table/lock.h"
+
 #define KEY_SIZE 256
 
 typedef struct {
@@ -22,6 +24,15 @@ static disk *disk_of(store *self) { return ((process *)self)->disk; }
 static parka_status enter(store *self, const char *key, parka_error *err) {
     if (*key && !store_key_is_safe(key)) return err_set(err, PARKA_CORRUPT, "the path '%s' leaves the table", key);
     return process_enter_call((process *)self, key, err);
+}
+
+/* For a call that changes the file. */
+static parka_status enter_fenced(store *self, const char *key, parka_error *err) {
+    const process *p = (process *)self;
+    TRY(enter(self, key, err));
+    bool was_evicted = p->lock && disk_find(p->disk, LOCK_FILE) != p->lock;
+    if (!was_evicted || !text_starts(key, ".hoodie/")) return PARKA_OK;
+    return err_set(err, PARKA_CONFLICT, "this process lost the lock");
 }
 
 static parka_status leave(store *self, parka_error *err) { return process_leave_call((process *)self, err); }
@@ -78,12 +89,12 @@ static parka_status put_whole(store *self, const char *key, span bytes, parka_er
 }
 
 static parka_status memory_create(store *self, const char *key, span bytes, parka_error *err) {
-    TRY(enter(self, key, err));
+    TRY(enter_fenced(self, key, err));
     return disk_find(disk_of(self), key) ? taken(key, err) : put_whole(self, key, bytes, err);
 }
 
 static parka_status memory_replace(store *self, const char *key, span bytes, parka_error *err) {
-    TRY(enter(self, key, err));
+    TRY(enter_fenced(self, key, err));
     return put_whole(self, key, bytes, err);
 }
 
@@ -142,7 +153,7 @@ static parka_status memory_list(store *self, const char *folder, bool sizes, are
 }
 
 static parka_status memory_remove(store *self, const char *key, bool durably, parka_error *err) {
-    TRY(enter(self, key, err));
+    TRY(enter_fenced(self, key, err));
     disk_remove(disk_of(self), key, durably);
     return leave(self, err);
 }
@@ -165,8 +176,11 @@ static parka_status claim_renew(store_claim *self, parka_error *err) {
 }
 
 static void claim_abandon(store_claim *self) {
-    ((open_file *)self)->content->holder = NULL;
-    let_go((open_file *)self);
+    open_file *file = (open_file *)self;
+    if (file->owner->lock == file->content) file->owner->lock = NULL;
+    file->content->holder = NULL;
+    file->content->abandoned = !process_is_dead(file->owner);
+    let_go(file);
 }
 
 static void claim_release(store_claim *self) {
@@ -176,11 +190,18 @@ static void claim_release(store_claim *self) {
     claim_abandon(self);
 }
 
+static claim_owner owner_of(const disk *d, const disk_content *content) {
+    if (!content) return CLAIM_ABSENT;
+    if (!content->is_claim) return CLAIM_UNKNOWN;
+    if (d->has_leases) return content->abandoned ? CLAIM_DEAD : CLAIM_LEASED;
+    return content->holder ? CLAIM_LIVE : CLAIM_DEAD;
+}
+
 static parka_status memory_claim(store *self, const char *key, bool durably, store_claim **out, parka_error *err) {
     open_file *file;
     TRY(enter(self, key, err));
     disk_content *content = disk_find(disk_of(self), key);
-    if (content && (content->holder || !content->is_claim)) return taken(key, err);
+    if (content && owner_of(disk_of(self), content) != CLAIM_DEAD) return taken(key, err);
     TRY(new_open_file(self, key, &file, err));
     content = disk_put(disk_of(self), key, (span){0});
     content->is_claim = true;
@@ -188,6 +209,7 @@ static parka_status memory_claim(store *self, const char *key, bool durably, sto
     content->renewed_ms = disk_of(self)->now_us / 1000;
     TRY(hold(file, content, err));
     content->holder = self;
+    if (!strcmp(key, LOCK_FILE)) ((process *)self)->lock = content;
     file->as.claim = (store_claim){claim_renew, claim_release, claim_abandon};
     *out = &file->as.claim;
     return PARKA_OK;
@@ -197,8 +219,21 @@ static parka_status memory_examine_claim(store *self, const char *key, claim_sta
     *out = (claim_status){CLAIM_ABSENT, 0};
     TRY(enter(self, key, err));
     const disk_content *content = disk_find(disk_of(self), key);
-    if (content) *out = (claim_status){content->holder ? CLAIM_LIVE : CLAIM_DEAD, content->renewed_ms};
-    if (content && !content->is_claim) out->owner = CLAIM_UNKNOWN;
+    *out = (claim_status){owner_of(disk_of(self), content), content ? content->renewed_ms : 0};
+    return leave(self, err);
+}
+
+static parka_status memory_evict(store *self, const char *key, int64_t renewed_ms, int64_t idle_ms, parka_error *err) {
+    disk *d = disk_of(self);
+    TRY(enter(self, key, err));
+    const disk_content *content = disk_find(d, key);
+    bool is_idle =
+        content && content->renewed_ms == renewed_ms && (!idle_ms || d->now_us / 1000 - renewed_ms >= idle_ms);
+    if (!is_idle) return taken(key, err);
+
+    if (content->holder) ((process *)content->holder)->evicted = true;
+    disk_remove(d, key, false);
+    d->evictions++;
     return leave(self, err);
 }
 
@@ -216,4 +251,5 @@ const store_ops memory_store_ops = {
     .claim = memory_claim,
     .examine_claim = memory_examine_claim,
     .free = memory_free,
+    .evict = memory_evict,
 };

@@ -2,9 +2,9 @@
 
 typedef struct model_row model_row;
 
-const char *model_city(int64_t key) {
+const char *model_city(int64_t number) {
     static const char *const cities[MODEL_CITIES] = {"lima", "oslo", "rome"};
-    return cities[key % MODEL_CITIES];
+    return cities[number % MODEL_CITIES];
 }
 
 static const trip *row_for(const model_write *write, int64_t key) {
@@ -14,47 +14,102 @@ static const trip *row_for(const model_write *write, int64_t key) {
     return NULL;
 }
 
-static bool replaces(const model_write *write, int64_t key) {
-    size_t naming = write->verb == MODEL_DROP ? 1 : write->count;
-    for (size_t i = 0; write->verb != MODEL_UPSERT && write->verb != MODEL_APPEND && i < naming; i++) {
-        if (write->verb == MODEL_OVERWRITE || write->rows[i].city == model_city(key)) return true;
+static model_row row_of(const trip *row) {
+    int64_t city = 0;
+    if (!row || row->deleted) return (model_row){0};
+    while (model_city(city) != row->city) city++;
+    return (model_row){row->ts, row->fare, city};
+}
+
+static bool is_same_row(model_row a, model_row b) { return !memcmp(&a, &b, sizeof a); }
+
+static bool replaces_city(const model_write *write, int64_t city) {
+    if (write->verb != MODEL_OVERWRITE_CITIES && write->verb != MODEL_DROP) return false;
+    for (size_t i = 0; i < (write->verb == MODEL_DROP ? 1 : write->count); i++) {
+        if (write->rows[i].city == model_city(city)) return true;
     }
     return false;
+}
+
+static bool replaces(const model_write *write, model_row stored) {
+    return stored.fare && replaces_city(write, stored.city);
+}
+
+static int64_t surely_late_below(const model *m, model_tombstone tombstone) {
+    return m->versions[tombstone.version].tombstones_may_be_gone ? 0 : tombstone.at_least;
 }
 
 static bool key_may_become(const model *m, const model_write *write, size_t base, int64_t key, model_row found) {
-    model_row seen = m->versions[base].rows.at[key], latest = m->versions[m->latest].rows.at[key], written = {0};
+    model_row seen = m->versions[base].rows.at[key], latest = m->versions[m->latest].rows.at[key];
     const trip *row = write->verb >= MODEL_DELETE ? NULL : row_for(write, key);
-    if (row && !row->deleted) written = (model_row){row->ts, row->fare};
-    bool is_written = found.fare == written.fare && found.ts == written.ts;
-    bool is_kept = found.fare == latest.fare && found.ts == latest.ts;
-    bool changes;
-    if (write->verb == MODEL_DELETE) changes = seen.fare && seen.fare < write->below_fare && key <= write->rows[0].id;
-    else if (replaces(write, key)) return is_written;
-    else changes = row && (seen.fare ? row->ts >= seen.ts : !row->deleted);
-    if (!changes) return is_kept;
-    if (write->verb == MODEL_APPEND) return !latest.fare && is_written;
-    bool may_lose_to_tombstone = row && !seen.fare && row->ts < m->tombstones[key];
-    return (is_written && seen.fare == latest.fare) || (is_kept && may_lose_to_tombstone);
+    bool is_written = is_same_row(found, row_of(row)), is_kept = is_same_row(found, latest);
+    if (write->verb == MODEL_OVERWRITE || replaces(write, latest)) return is_written;
+    if (row && write->verb != MODEL_UPSERT) return !latest.fare && is_written;
+
+    bool is_unchanged = seen.fare == latest.fare;
+    if (write->verb == MODEL_DELETE) {
+        bool matches = seen.fare && seen.fare < write->below_fare && key <= write->rows[0].id;
+        return matches ? is_written && is_unchanged : is_kept;
+    }
+    if (!row || (seen.fare ? row->ts < seen.ts : row->deleted)) return is_kept;
+
+    bool may_be_late = !seen.fare && row->ts < m->versions[base].tombstones[key].at_most;
+    bool must_be_late = !latest.fare && row->ts < surely_late_below(m, m->versions[m->latest].tombstones[key]);
+    return (is_written && is_unchanged && (row->deleted || !must_be_late)) || (is_kept && may_be_late);
 }
 
-bool model_allows(const model *m, const model_write *write, const model_rows *found) {
+static model_tombstone tombstone_after(const model *m, const model_write *write, size_t base, int64_t key,
+                                       model_row found) {
+    model_tombstone kept = m->versions[m->latest].tombstones[key];
+    model_row seen = m->versions[base].rows.at[key];
+    const trip *row = write->verb >= MODEL_DELETE ? NULL : row_for(write, key);
+    bool city_is_replaced = m->has_key_per_city && replaces_city(write, key);
+    if (found.fare || write->verb == MODEL_OVERWRITE || city_is_replaced) return (model_tombstone){0};
+    if (!row || !row->deleted || (seen.fare && row->ts < seen.ts)) return kept;
+
+    bool may_be_late = row->ts < MAX(kept.at_most, m->versions[base].tombstones[key].at_most);
+    if (!may_be_late) return (model_tombstone){row->ts, row->ts, m->latest + 1};
+    kept.at_most = MAX(kept.at_most, row->ts);
+    return kept;
+}
+
+bool model_allows(const model *m, const model_write *write, model_version *next) {
+    bool allowed = false;
     for (size_t base = write->began; base <= m->latest; base++) {
         int64_t key = 0;
-        while (key < MODEL_KEYS && key_may_become(m, write, base, key, found->at[key])) key++;
-        if (key == MODEL_KEYS) return true;
+        while (key < MODEL_KEYS && key_may_become(m, write, base, key, next->rows.at[key])) key++;
+        if (key < MODEL_KEYS) continue;
+
+        /* The write may have acted on any version that fits, so the bounds have to cover each. */
+        for (key = 0; key < MODEL_KEYS; key++) {
+            model_tombstone one = tombstone_after(m, write, base, key, next->rows.at[key]),
+                            *all = &next->tombstones[key];
+            if (!allowed) *all = one;
+            *all = (model_tombstone){MIN(all->at_least, one.at_least), MAX(all->at_most, one.at_most),
+                                     MIN(all->version, one.version)};
+        }
+        allowed = true;
     }
-    return false;
+    return allowed;
+}
+
+bool model_allows_shape(const model *m, const model_write *write, trips_shape found) {
+    trips_shape least = MAX(m->versions[m->latest].shape, write->verb < MODEL_DELETE ? write->shape : TRIPS_NARROW);
+    trips_shape most = least;
+    for (size_t i = write->began; i <= m->latest; i++) most = MAX(most, m->versions[i].shape);
+    return least <= found && found <= most;
 }
 
 bool model_may_refuse(const model *m, const model_write *write) {
     for (const model_version *version = &m->versions[write->began]; version <= &m->versions[m->latest]; version++) {
-        bool named_key_exists = false, city_exists = false;
+        bool repeats_key = false, city_exists = false;
         for (int64_t key = 0; key < MODEL_KEYS; key++) {
-            named_key_exists |= version->rows.at[key].fare && row_for(write, key);
-            city_exists |= version->rows.at[key].fare && replaces(write, key);
+            model_row stored = version->rows.at[key];
+            repeats_key |= stored.fare && row_for(write, key) && !replaces(write, stored);
+            city_exists |= replaces(write, stored);
         }
-        if (write->verb == MODEL_APPEND ? named_key_exists : write->verb == MODEL_DROP && !city_exists) return true;
+        bool only_adds = write->verb == MODEL_APPEND || write->verb == MODEL_OVERWRITE_CITIES;
+        if (only_adds ? repeats_key : write->verb == MODEL_DROP && !city_exists) return true;
     }
     return false;
 }
@@ -76,7 +131,8 @@ static bool policy_retains(const model *m, size_t version) {
 void model_expire(model *m) {
     for (size_t i = 1; i <= m->latest; i++) {
         bool is_held = m->held && i >= m->held;
-        if (model_is_live(m, i) && !is_held && !policy_retains(m, i)) m->versions[i].expired = true;
+        if (model_is_live(m, i) && !is_held && !policy_retains(m, i))
+            m->versions[i].expired = m->versions[i].tombstones_may_be_gone = true;
     }
 }
 

@@ -10,27 +10,36 @@
 /* No two writes give a row the same fare, so a fare names the write. It is 0 where there is no row. */
 typedef struct {
     struct model_row {
-        int64_t ts, fare;
+        int64_t ts, fare, city;
     } at[MODEL_KEYS];
 } model_rows;
 
+/* The ordering value below which a key's rows are late. Rows do not show it, and it may expire, so it is known only
+ * between two bounds. Both are 0 where there is none. */
+typedef struct {
+    int64_t at_least, at_most;
+    size_t version; /* That set it. */
+} model_tombstone;
+
 typedef struct {
     model_rows rows;
+    model_tombstone tombstones[MODEL_KEYS];
     trips_shape shape;
     char requested[PARKA_INSTANT_SIZE], completed[PARKA_INSTANT_SIZE];
     bool is_service;
     bool is_restore; /* No commit: it stands for the moment at which the table went back to an earlier version. */
     bool discarded;  /* By a restore. */
     bool expired;    /* At some time, neither the policy nor the hold kept the cleaner from it. */
-    bool saved;      /* It surely has a savepoint. */
+    bool tombstones_may_be_gone; /* The same, but a restore does not bring them back. */
+    bool saved;                  /* It surely has a savepoint. */
 } model_version;
 
 typedef struct {
     model_version versions[MODEL_MOST_VERSIONS]; /* In the order of completion. The first is the empty table. */
     size_t latest;
     size_t retained_commits;
-    size_t held;                    /* The version from which the hold keeps history, or 0. */
-    int64_t tombstones[MODEL_KEYS]; /* The greatest ordering value that a delete may have left in a log. */
+    size_t held;           /* The version from which the hold keeps history, or 0. */
+    bool has_key_per_city; /* Else a key is unique in the table. */
 } model;
 
 typedef enum {
@@ -51,12 +60,14 @@ typedef struct {
     size_t began;       /* The latest version when the write was called. */
 } model_write;
 
-const char *model_city(int64_t key);
+const char *model_city(int64_t number);
 static inline bool model_same(const model_rows *a, const model_rows *b) { return !memcmp(a, b, sizeof *a); }
 
-/* Whether the write may turn the latest version into `found`. This is snapshot isolation: the write acts on some
- * version since it began, and no key that it changes has changed since that one. */
-bool model_allows(const model *m, const model_write *write, const model_rows *found);
+/* Whether the write may turn the latest version's rows into those of `next`, whose tombstones this then sets. This is
+ * snapshot isolation: the write acts on some version since it began, and no key that it changes has changed since. */
+bool model_allows(const model *m, const model_write *write, model_version *next);
+/* A write adds its own columns, and may bring back those of a version that a restore discarded while it ran. */
+bool model_allows_shape(const model *m, const model_write *write, trips_shape found);
 /* Whether some version since the write began gives it cause to be refused as bad input. */
 bool model_may_refuse(const model *m, const model_write *write);
 

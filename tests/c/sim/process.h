@@ -33,6 +33,8 @@ struct process {
     unsigned long calls, fault_at;
     unsigned power_cuts; /* The disk's, when the process started. */
     bool killed;
+    bool evicted;             /* Another process has taken the lock from it. */
+    const disk_content *lock; /* The table's lock, from when the process takes it until it lets go. */
 };
 
 /* Touches no file. `p` must not move. */

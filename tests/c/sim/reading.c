@@ -23,13 +23,16 @@ static bool is_text(const col_array *column, size_t row, const char *text) {
 
 static int64_t key_at(replica *r, const col_array *rows, size_t row) {
     int64_t key = col_integer_at(&rows->children[ID], row);
-    r->wrong |= key < 0 || key >= MODEL_KEYS || !is_text(&rows->children[CITY], row, model_city(key));
+    r->wrong |= key < 0 || key >= MODEL_KEYS;
     return r->wrong ? 0 : key;
 }
 
 /* A null reads as 0, so as no row. */
 static struct model_row row_at(const col_array *rows, size_t row) {
-    return (struct model_row){col_integer_at(&rows->children[TS], row), col_integer_at(&rows->children[FARE], row)};
+    struct model_row found = {col_integer_at(&rows->children[TS], row), col_integer_at(&rows->children[FARE], row), 0};
+    while (found.fare && found.city < MODEL_CITIES && !is_text(&rows->children[CITY], row, model_city(found.city)))
+        found.city++;
+    return found;
 }
 
 /* Each row has to be news: a new fare, or the removal of a key that is there. */
@@ -37,13 +40,13 @@ static void apply_rows(void *self, const col_array *batch) {
     replica *r = self;
     size_t flag = col_field_find(batch->field, "_hoodie_is_deleted");
     r->has_rows = true;
-    r->shape = trips_shape_of(batch);
+    r->shape = trips_shape_of(batch->field);
     for (size_t row = 0; row < batch->length; row++) {
         int64_t key = key_at(r, batch, row);
         struct model_row found = row_at(batch, row);
         bool removed = flag != COL_ABSENT && batch->children[flag].values.data[row];
         r->wrong |= r->seen[key] || found.fare == r->rows.at[key].fare || removed != !found.fare;
-        r->seen[key] = true;
+        r->seen[key] = !removed; /* A row that moved is removed first. */
         r->rows.at[key] = found;
     }
 }

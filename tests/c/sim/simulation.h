@@ -33,6 +33,7 @@ typedef enum {
     SIM_FAULT,
     SIM_POWER_CUT,
     SIM_CLOCK_STEP,
+    SIM_EVICTION, /* A lock whose lease had run out was taken from its holder. */
     SIM_METADATA_COMPACTION,
     SIM_EVENTS,
 } sim_event;

@@ -5,9 +5,11 @@
 
 #include "sim/audit.h"
 #include "sim/reading.h"
+#include "table/schema.h"
 
 #define OPERATIONS_EACH 10
 #define CALL_US 100
+#define LONG_WAIT_US 10000 /* A process that sleeps for so long has asked many times already. */
 #define METADATA_OPTIONS 5 /* The last of the table's options. */
 #define CACHES ".hoodie/.aux/"
 #define TIMELINE ".hoodie/timeline/"
@@ -37,9 +39,42 @@ static void let_others_run(process *p, int64_t duration_us) {
     else p->disk->now_us += duration_us;
 }
 
+static bool waits_for_a_lease(const world *w) {
+    for (const disk_file *file = disk_begin(&w->disk); w->disk.has_leases && file < disk_end(&w->disk); file++) {
+        const disk_content *claim = file->content;
+        if (file->removed || !claim->is_claim || claim->abandoned) continue;
+        if (!claim->holder || ((const actor *)claim->holder)->paused) return true;
+    }
+    return false;
+}
+
+/* To wait out a lease at the engine's own pace would take thousands of calls, each with its chance of trouble. */
+static void sleep_for(process *p, int64_t duration_us) {
+    bool skips_ahead = duration_us >= LONG_WAIT_US && waits_for_a_lease(((actor *)p)->world);
+    let_others_run(p, skips_ahead ? 5000000 : duration_us);
+}
+
+static void pause_past_lease(actor *a) {
+    world_log(a, "paused");
+    a->paused = true;
+    let_others_run(&a->process, world_chance(a->world, 2) ? 50000000 : 130000000);
+    a->paused = false;
+}
+
 static parka_status observe(world *w, snapshot *out, parka_error *err) {
     w->observer.power_cuts = w->disk.power_cuts;
     return reading_snapshot(w->observer.table, NULL, out, err);
+}
+
+static trips_shape observe_shape(world *w) {
+    tbl_state *state;
+    tbl_schema schema;
+    arena a = {.mem = test_mem};
+    if (tbl_state_load(w->observer.table, false, &state, NULL)) return TRIPS_SHAPES;
+    trips_shape shape = schema_load(state, TL_NOW, &a, &schema, NULL) ? TRIPS_SHAPES : trips_shape_of(&schema.user);
+    arena_clear(&a);
+    tbl_state_release(state);
+    return shape;
 }
 
 static void check_unchanged(world *w, const char *after) {
@@ -51,7 +86,12 @@ static void check_unchanged(world *w, const char *after) {
 
 static void step_clock(world *w) {
     static const int64_t steps_ms[] = {-3, -900, -20000, 40, 130000, 7200000};
-    w->disk.now_us += 1000 * steps_ms[disk_random(&w->disk, COUNT_OF(steps_ms))];
+    int64_t step_us = 1000 * steps_ms[disk_random(&w->disk, COUNT_OF(steps_ms))];
+    w->disk.now_us += step_us;
+    /* A sleep goes by the steady clock. Else a step back would stretch a short stall under the lock to a time-out. */
+    for (baton_runner *runner = w->baton.runners; runner < w->baton.runners + w->baton.count; runner++) {
+        if (runner->wakes_us) runner->wakes_us += step_us;
+    }
     w->report.events[SIM_CLOCK_STEP]++;
 }
 
@@ -71,7 +111,8 @@ static void before_call(process *p, const char *key) {
     w->disk.now_us += CALL_US;
     if (world_chance(w, w->clock_odds)) step_clock(w);
     if (world_chance(w, w->cache_odds)) delete_caches(w);
-    if (world_chance(w, w->stall_odds)) let_others_run(p, (int64_t)disk_random(&w->disk, 300000));
+    if (world_chance(w, w->pause_odds)) pause_past_lease(a);
+    else if (world_chance(w, w->stall_odds)) let_others_run(p, (int64_t)disk_random(&w->disk, 300000));
     else if (world_chance(w, w->switch_odds)) let_others_run(p, 0);
     w->report.trace = XXH64(key, strlen(key), w->report.trace + (uint64_t)(a - w->actors));
     world_log(a, "  %s", key);
@@ -97,16 +138,12 @@ static void land_write(actor *a, const char *name, model_version *next) {
     const model *m = &w->model;
     snapshot found = {0};
     parka_error err;
-    bool has_columns = a->write->verb < MODEL_DELETE;
-    if (has_columns && a->write->shape > next->shape) {
-        next->shape = a->write->shape;
-        w->report.events[SIM_SCHEMA_CHANGE]++;
-    }
-
     if (observe(w, &found, &err)) world_violate(w, "unreadable after %s: %s", name, err.message);
-    else if (!model_allows(m, a->write, &found.rows)) world_violate(w, "%s gave rows that the model forbids", name);
     next->rows = found.rows;
-    if (!reading_matches(&found, next)) world_violate(w, "%s gave the table the wrong columns", name);
+    if (!model_allows(m, a->write, next)) world_violate(w, "%s gave rows that the model forbids", name);
+    next->shape = observe_shape(w);
+    if (!model_allows_shape(m, a->write, next->shape)) world_violate(w, "%s gave the table the wrong columns", name);
+    w->report.events[SIM_SCHEMA_CHANGE] += next->shape != m->versions[m->latest].shape;
 
     w->report.events[SIM_COMMIT]++;
     w->report.events[SIM_OVERLAP] += a->write->began != m->latest;
@@ -114,18 +151,25 @@ static void land_write(actor *a, const char *name, model_version *next) {
     a->landed = m->latest + 1;
 }
 
+static void find_old_completion(span body, model_version *version) {
+    static const char label[] = "\"parka.completed\":\"";
+    const char *noted = memmem(body.at, body.size, label, strlen(label));
+    (void)snprintf(version->completed, sizeof version->completed, "%.17s",
+                   noted ? noted + strlen(label) : version->requested);
+}
+
 static void land_commit(actor *a, const char *name, span body) {
     world *w = a->world;
     const model *m = &w->model;
     model_version next = {.rows = m->versions[m->latest].rows, .shape = m->versions[m->latest].shape};
+    memcpy(next.tombstones, m->versions[m->latest].tombstones, sizeof next.tombstones);
     (void)sscanf(name, "%23[0-9]_%23[0-9]", next.requested, next.completed);
-    if (w->options.old_table) memcpy(next.completed, next.requested, sizeof next.completed);
+    if (w->options.old_table) find_old_completion(body, &next);
     for (size_t i = 1; i <= m->latest; i++) {
         bool revived = model_is_live(m, i) && !strcmp(next.requested, m->versions[i].requested);
         if (revived && m->versions[m->latest].is_restore) return; /* From the archive, so it is no new commit. */
     }
-    if (!w->options.old_table && strcmp(next.completed, m->versions[m->latest].completed) <= 0)
-        world_violate(w, "%s completed early", name);
+    if (strcmp(next.completed, m->versions[m->latest].completed) <= 0) world_violate(w, "%s completed early", name);
 
     next.is_service = mentions(body, "COMPACT") || mentions(body, "CLUSTER");
     if (next.is_service) {
@@ -182,7 +226,7 @@ static void created(process *p, const char *key, span bytes) {
 
 void actor_start(actor *a) {
     process_start(&a->process, &a->world->disk, &a->world->open_options);
-    a->process.hooks = (process_hooks){before_call, created, let_others_run};
+    a->process.hooks = (process_hooks){before_call, created, sleep_for};
 }
 
 void actor_stop(actor *a) {
@@ -211,7 +255,7 @@ static void run_actor(void *self, size_t number) {
 static void settle(world *w) {
     actor *a = w->actors;
     parka_error err;
-    w->baton.count = w->switch_odds = w->stall_odds = w->clock_odds = w->power_odds = w->fault_odds = 0;
+    w->baton.count = w->switch_odds = w->stall_odds = w->clock_odds = w->power_odds = w->pause_odds = w->fault_odds = 0;
     w->disk.now_us += INT64_C(3600000000);
     actor_start(a);
     if (parka_table_service(a->process.table, &(parka_service_options){.version = 1}, NULL, &err))
@@ -229,8 +273,9 @@ static uint64_t sometimes(world *w, uint64_t odds) { return world_chance(w, 2) ?
 
 /* Each seed leaves some kinds of trouble out, so that the others get far. */
 static void play(world *w) {
-    const char *retained = pick(w, "1", "3");
+    const char *retained = world_chance(w, 3) ? "8" : pick(w, "1", "3");
     const parka_option options[] = {
+        {"hoodie.index.type", "SIMPLE"},
         {"hoodie.clean.policy", "KEEP_LATEST_COMMITS"},
         {"hoodie.clean.commits.retained", retained},
         {"hoodie.table.version", w->options.old_table ? "6" : "9"},
@@ -251,10 +296,11 @@ static void play(world *w) {
         {"hoodie.metadata.compact.max.delta.commits", "3"},
     };
     bool starts_with_metadata = w->options.metadata && !world_chance(w, 4); /* Else a service builds it. */
-    w->open_options =
-        (parka_open_options){.version = 1,
-                             .options = options,
-                             .num_options = COUNT_OF(options) - (starts_with_metadata ? 0 : METADATA_OPTIONS)};
+    size_t has_default_index = w->options.metadata || !world_chance(w, 3);
+    w->open_options = (parka_open_options){.version = 1,
+                                           .options = options + has_default_index,
+                                           .num_options = COUNT_OF(options) - has_default_index -
+                                                          (starts_with_metadata ? 0 : METADATA_OPTIONS)};
     w->model.retained_commits = (size_t)(*retained - '0');
     w->mor = world_chance(w, 2);
     w->switch_odds = UINT64_C(4) << disk_random(&w->disk, 5);
@@ -264,6 +310,9 @@ static void play(world *w) {
     w->cache_odds = sometimes(w, 100);
     w->fault_odds = sometimes(w, 3);
     w->schema_odds = sometimes(w, 8);
+    w->model.has_key_per_city = !has_default_index;
+    w->disk.has_leases = world_chance(w, 4);
+    w->pause_odds = w->disk.has_leases ? sometimes(w, 500) : 0;
     w->history_odds = world_chance(w, 2) ? 3 : 16;
     process_start(&w->observer, &w->disk, &w->open_options);
     CHECK_OK(trips_define_shaped(w->observer.table, w->mor ? PARKA_TABLE_MOR : PARKA_TABLE_COW, world_chance(w, 2),
@@ -283,6 +332,7 @@ sim_report simulate(uint64_t seed, sim_options options) {
     for (size_t i = 0; i < COUNT_OF(w->actors); i++) w->actors[i].world = w;
     play(w);
     sim_report report = w->report;
+    report.events[SIM_EVICTION] = w->disk.evictions;
     disk_clear(&w->disk);
     mem_free(w);
     return report;

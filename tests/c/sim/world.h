@@ -13,6 +13,7 @@ typedef struct {
     world *world;
     const model_write *write; /* Under way, and not yet landed. */
     size_t landed;            /* The version that the last write became, or 0. */
+    bool paused;              /* For longer than a lease. */
     size_t target;            /* The version that the restore or hold under way is aimed at, or 0. */
 } actor;
 
@@ -30,8 +31,8 @@ struct world {
     trips_shape widest; /* That a write may have so far. */
     int64_t last_fare;
     /* One storage call in so many has each. */
-    uint64_t switch_odds, stall_odds, clock_odds, power_odds, cache_odds;
-    uint64_t fault_odds, schema_odds, history_odds; /* The same for operations. */
+    uint64_t switch_odds, stall_odds, clock_odds, power_odds, cache_odds, pause_odds;
+    uint64_t fault_odds, schema_odds, history_odds, move_odds; /* The same for operations. */
 };
 
 static inline bool world_chance(world *w, uint64_t odds) { return odds && !disk_random(&w->disk, odds); }

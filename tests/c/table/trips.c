@@ -26,9 +26,9 @@ static const col_field stored_types[] = {ROW_TYPE(TRIPS_NARROW, 4), ROW_TYPE(TRI
 static const col_field input_types[] = {ROW_TYPE(TRIPS_NARROW, 5), ROW_TYPE(TRIPS_PLAIN, 5),
                                         ROW_TYPE(TRIPS_WITH_TIP, 6)};
 
-trips_shape trips_shape_of(const col_array *batch) {
-    if (col_field_find(batch->field, "tip") != COL_ABSENT) return TRIPS_WITH_TIP;
-    return batch->field->children[FARE].kind == COL_INT32 ? TRIPS_NARROW : TRIPS_PLAIN;
+trips_shape trips_shape_of(const col_field *columns) {
+    if (col_field_find(columns, "tip") != COL_ABSENT) return TRIPS_WITH_TIP;
+    return columns->children[FARE].kind == COL_INT32 ? TRIPS_NARROW : TRIPS_PLAIN;
 }
 
 static parka_status fill(const trip *rows, size_t count, col_array *batch, parka_error *err) {

@@ -44,7 +44,7 @@ parka_status trips_write(parka_table *table, parka_write_mode mode, const trip *
                          parka_error *err);
 parka_status trips_write_shaped(parka_table *table, parka_write_mode mode, trips_shape shape, const trip *rows,
                                 size_t count, parka_commit *out, parka_error *err);
-trips_shape trips_shape_of(const col_array *batch);
+trips_shape trips_shape_of(const col_field *columns);
 
 typedef void trips_visit_fn(void *context, const col_array *batch);
 parka_status trips_scan(parka_table *table, const parka_scan_options *options, trips_visit_fn *visit, void *context,

@@ -1,0 +1,64 @@
+#include "table/as_of.h"
+
+#include "table/checkpoint.h"
+
+static bool names_commit(const char *text) {
+    size_t digits = text_digits(text);
+    return digits && digits < PARKA_INSTANT_SIZE && text[digits] == '_';
+}
+
+bool as_of_follows_completion(const char *text) { return names_commit(text) || checkpoint_is_spelt(text); }
+
+/* An entry of the timeline that is no write, such as a clean, may be given as well. */
+static const tl_instant *find_instant(const tl_timeline *timeline, const char *requested, const char *completed) {
+    for (size_t i = timeline->count; i > 0 && strcmp(timeline->at[i - 1].requested, requested) >= 0; i--) {
+        const tl_instant *instant = &timeline->at[i - 1];
+        if (!text_equal(instant->requested, requested) || !text_equal(instant->completed, completed)) continue;
+
+        /* A savepoint bears the requested time of its commit, and stands for that commit. */
+        const tl_instant *meant = tl_is(instant, "savepoint") ? tl_find_write(timeline, requested) : instant;
+        if (meant && meant->completed) return meant;
+    }
+    return NULL;
+}
+
+parka_status as_of_parse(const tbl_state *state, const char *text, bool by_completion, tl_time *out,
+                         bool *needs_archive, parka_error *err) {
+    const tl_timeline *timeline = &state->timeline;
+    TRY(tl_time_parse(text, state->config.zone, by_completion, out, err));
+    if (!names_commit(text)) return PARKA_OK;
+
+    tl_time requested = {""};
+    size_t digits = text_digits(text);
+    memcpy(requested.text, text, digits);
+    const char *completed = text + digits + 1;
+    const tl_instant *found = find_instant(timeline, requested.text, completed);
+    if (found) {
+        if (by_completion && !text_equal(found->completed, completed))
+            *stpncpy(out->text, found->completed, sizeof out->text - 1) = 0;
+        return PARKA_OK;
+    }
+
+    bool may_be_archived = !timeline->has_archive && tl_sees_time(timeline, TL_NOW, requested.text);
+    *needs_archive |= may_be_archived;
+    if (may_be_archived) return PARKA_OK;
+    return err_set(
+        err, PARKA_HISTORY_CLEANED,
+        "the table does not have the commit %s: a restore or rollback discarded it, or it is another table's",
+        requested.text);
+}
+
+parka_status as_of_find_commit(const tbl_state *state, const char *text, const tl_instant **out, parka_error *err) {
+    const tl_timeline *timeline = &state->timeline;
+    tl_time time = {"9"};
+    bool needs_archive = false;
+    if (text) TRY(as_of_parse(state, text, true, &time, &needs_archive, err));
+
+    /* Hudi names a commit by its requested time, and so do savepoints and what the commands print. */
+    bool is_bare_time = text && !as_of_follows_completion(text);
+    *out = is_bare_time ? tl_find_write(timeline, time.text) : NULL;
+    if (!*out || !(*out)->commit) *out = tl_latest_write(timeline, (tl_cut){.time = time.text, .by_completion = true});
+    if (*out) return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT, "the table has no commit%s%s", text ? " at or before " : "",
+                   text ? time.text : "");
+}
