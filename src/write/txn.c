@@ -132,6 +132,8 @@ parka_status txn_begin_with(const tbl_guard *guard, const char *action, tl_model
 
 parka_status txn_resume(const tbl_guard *guard, const tl_instant *instant, write_txn **out, parka_error *err) {
     parka_status rc = start(guard, instant->requested, instant->action, out, err);
+    /* If we were paused and lost the lock, another process may have completed the instant, and its files count. */
+    if (!rc) rc = guard->lock->renew(guard->lock, err);
     if (*out) {
         /* The last runner may only be paused. When it wakes it deletes its files, so ours must have other names. */
         util_clock *clock = guard->state->env->clock;
