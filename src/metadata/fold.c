@@ -1,5 +1,6 @@
 #include "metadata/fold.h"
 
+#include "metadata/file_bounds.h"
 #include "metadata/search.h"
 #include "metadata/sorted_keys.h"
 #include "metadata/stats_values.h"
@@ -8,6 +9,7 @@ typedef struct {
     mdt_index index;
     hfile_writer *writer;
     buf entries, value;
+    mdt_file_bounds file_bounds; /* For partition statistics. */
     int64_t rows;
 } folder;
 
@@ -22,6 +24,8 @@ static parka_status fold_values(folder *f, span key, mdt_values values, parka_er
                           BUF_COUNT(&f->entries, mdt_entry), &f->value);
     } else if (f->index != MDT_RECORD_INDEX) {
         TRY(mdt_stats_fold(values, &stats, err));
+        if (!stats.deleted && f->index == MDT_PARTITION_STATS)
+            TRY(mdt_file_bounds_narrow(&f->file_bounds, key, &stats, err));
         if (!stats.deleted) mdt_stats_write(f->index, &stats, &f->value);
     } else if (newest->as_ours) {
         buf_put_span(&f->value, newest->bytes);
@@ -45,10 +49,12 @@ parka_status mdt_fold_group(const mdt_snapshot *snapshot, const mdt_group *group
     const tbl_env *env = snapshot->data->env;
     folder f = {.index = group->index, .entries.mem = env->mem, .value.mem = env->mem};
     parka_status rc = mdt_hfile_start(env, to, true, &f.writer, err);
+    if (!rc && f.index == MDT_PARTITION_STATS) rc = mdt_file_bounds_load(snapshot, &f.file_bounds, err);
     if (!rc) rc = mdt_scan(snapshot, group, write_row, &f, err);
     if (!rc) rc = hfile_writer_finish(f.writer, &stat->size, err);
     stat->num_writes = f.rows;
     hfile_writer_free(f.writer);
+    mdt_file_bounds_clear(&f.file_bounds);
     buf_clear(&f.entries);
     buf_clear(&f.value);
     return rc;

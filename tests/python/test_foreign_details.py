@@ -27,10 +27,6 @@ def tables(tmp_path):
     return tmp_path
 
 
-def opened(folder):
-    return parka.HudiTable(folder, options={"hoodie.table.timeline.timezone": "LOCAL"})
-
-
 def base_file(folder):
     (file_slice,) = parka.HudiTable(folder).file_slices()
     return folder / file_slice.base_file
@@ -83,7 +79,7 @@ def test_the_footer_decides_the_calendar(tmp_path, cli, footer, day):
 def test_a_base_file_in_the_legacy_calendar_is_read_filtered_and_rewritten_in_ours(tables):
     days = [date(1, 1, 1), date(1500, 6, 15), date(2024, 2, 29)]
     moments = [datetime(day.year, day.month, day.day, tzinfo=UTC) for day in days]
-    table = opened(tables / "calendar")
+    table = parka.HudiTable(tables / "calendar")
     rows = table.read_snapshot().to_arrow()
     assert (rows["day"].to_pylist(), rows["moment"].to_pylist()) == (days, moments)
     assert values(table.read_snapshot(filter="day = '1500-06-15' OR moment < '0001-01-02'"), "id") == [1, 2]
@@ -104,7 +100,7 @@ def test_only_a_file_with_early_dates_names_its_calendar(tmp_path):
 @pytest.mark.parametrize("name", ["typed_cow", "typed_mor"])
 def test_vectors_blobs_and_comments_survive_a_new_and_a_widened_column(tables, name):
     folder = tables / name
-    wanted, table = committed_schema(folder), opened(folder)
+    wanted, table = committed_schema(folder), parka.HudiTable(folder)
     wanted["fields"][1]["type"] = ["null", "long"]
     wanted["fields"].append({"name": "added", "type": ["null", "string"], "default": None})
 
@@ -122,7 +118,7 @@ def test_vectors_blobs_and_comments_survive_a_new_and_a_widened_column(tables, n
 
 
 def test_a_blob_takes_no_new_member(tables):
-    table = opened(tables / "typed_cow")
+    table = parka.HudiTable(tables / "typed_cow")
     rows = table.read_snapshot().to_arrow()
     picture = rows["picture"].combine_chunks()
     grown = pa.StructArray.from_arrays([*picture.flatten(), rows["id"].chunk(0)], [*picture.type.names, "more"])
@@ -183,7 +179,7 @@ def test_footer_keys_and_parquet_annotations_of_the_old_file_survive(tmp_path, m
 
 
 def test_columns_with_names_beyond_ascii_can_be_written(tables, cli):
-    table = opened(tables / "names")
+    table = parka.HudiTable(tables / "names")
     table.upsert(pa.table({"id": [2], "größe": [170], "名前": ["花子"], "住所": [{"straße": "b"}], "added": [1]}))
     (tables / "in.json").write_text('{"id": 3, "größe": 1, "名前": "次郎", "住所": {"straße": "c"}, "added": 2}\n')
     cli("upsert", tables / "names", tables / "in.json")

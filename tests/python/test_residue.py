@@ -2,6 +2,7 @@
 
 import base64
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from metadata_tables import STATISTICS
 
 import parka
 from support import ROOT, soak_count
@@ -172,3 +174,26 @@ def test_what_an_earlier_release_left_behind_goes_at_the_next_write(tmp_path):
     table.upsert(before.slice(0, 1))
     assert b"secret" not in every_byte(base_file(tmp_path))
     assert table.read_snapshot().to_arrow() == before
+
+
+@pytest.mark.parametrize("table_type", ["cow", "mor"])
+def test_a_partitions_statistics_forget_a_value_whose_files_were_cleaned(tmp_path, table_type):
+    def rows(*labels):
+        return pa.table({"key": range(len(labels)), "city": ["oslo"] * len(labels), "label": labels})
+
+    def partitions_read(condition):
+        return int(re.search(r"partitions: (\d+) read", table.read_snapshot(filter=condition).explain())[1])
+
+    layout = {"record_key": "key", "partition_by": "city", "table_type": table_type}
+    parka.write_hudi(tmp_path, rows("a", "b", "secret"), **layout, options=STATISTICS)
+    table = parka.HudiTable(tmp_path)
+    table.delete_keys([2])
+    for label in "cd":
+        table.compact()
+        table.upsert(rows("a", label))
+    table.compact()
+    table.clean(retain_commits=1)
+    assert partitions_read("label = 'secret'") == 1
+
+    table.archive()
+    assert [partitions_read(f"label = '{label}'") for label in ("secret", "a", "d")] == [0, 1, 1]

@@ -15,17 +15,13 @@ def tables(tmp_path, set_zone):
     return tmp_path
 
 
-def opened(folder):
-    return parka.HudiTable(folder, options={"hoodie.table.timeline.timezone": "LOCAL"})
-
-
 def select(spark, folder, *columns):
     frame = spark.session.read.format("hudi").load(str(folder))
     return [tuple(row) for row in frame.orderBy("id").selectExpr(*columns).collect()]
 
 
 def test_early_dates_mean_the_same_after_our_update(spark, tables):
-    table = opened(tables / "calendar")
+    table = parka.HudiTable(tables / "calendar")
     table.upsert(table.read_snapshot(filter="id = 2").to_arrow())
     days = ["0001-01-01", "1500-06-15", "2024-02-29"]
     wanted = [(day, f"{day} 00:00:00") for day in days]
@@ -34,7 +30,7 @@ def test_early_dates_mean_the_same_after_our_update(spark, tables):
 
 @pytest.mark.parametrize("name", ["typed_cow", "typed_mor"])
 def test_vectors_blobs_and_comments_work_after_we_add_a_column(spark, tables, name):
-    folder, table = tables / name, opened(tables / name)
+    folder, table = tables / name, parka.HudiTable(tables / name)
     table.upsert(table.read_snapshot(filter="id = 1").to_arrow().append_column("tags", pa.array([[{"tag": "a"}]])))
     table.compact()
 
@@ -50,7 +46,7 @@ def test_vectors_blobs_and_comments_work_after_we_add_a_column(spark, tables, na
 
 def test_names_beyond_ascii(spark, tables):
     added = {"id": [2], "größe": [170], "名前": ["花子"], "住所": [{"straße": "b"}], "added": [1]}
-    opened(tables / "names").upsert(pa.table(added))
+    parka.HudiTable(tables / "names").upsert(pa.table(added))
     assert select(spark, tables / "names", "`größe`", "`住所`.`straße`", "added") == [(180, "a", None), (170, "b", 1)]
 
 

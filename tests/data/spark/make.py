@@ -71,7 +71,7 @@ def write_tables(session, tables):
     from spark_judge import WRITE, writer_options
 
     def write(name, query, **options):
-        layout = {"hoodie.table.name": name, WRITE + "recordkey.field": "id", "hoodie.index.bloom.num_entries": "100"}
+        layout = {"hoodie.table.name": name, WRITE + "recordkey.field": "id", "hoodie.table.timeline.timezone": "UTC"}
         options = writer_options(layout | {WRITE + key: value for key, value in options.items()})
         session.sql(query).coalesce(1).write.format("hudi").options(**options).mode("append").save(str(tables / name))
 
@@ -88,7 +88,7 @@ def write_tables(session, tables):
                                      place struct<city: string COMMENT 'as typed'>)
                 USING hudi LOCATION '{tables / name}'
                 TBLPROPERTIES (type = '{kind}', primaryKey = 'id', hoodie.metadata.enable = 'false',
-                               hoodie.embed.timeline.server = 'false', hoodie.index.bloom.num_entries = '100')"""
+                               hoodie.embed.timeline.server = 'false', hoodie.table.timeline.timezone = 'UTC')"""
         )
         reference = "CAST(NULL AS struct<external_path: string, offset: long, length: long, managed: boolean>)"
         picture = f"named_struct('type', 'INLINE', 'data', X'01', 'reference', {reference})"
