@@ -195,7 +195,13 @@ static size_t count_pieces(const slice_merge *m) {
         uint64_t stated = block->rows.block ? log_data_decoded_bytes(block->rows.block) : 0;
         bytes += 2 * MAX(stated, block->block.content.size * DECODED_BYTES_PER_BYTE);
     }
-    return (size_t)MIN(bytes / read_room_bytes(m->context->env) + 1, MOST_PIECES);
+    uint64_t pieces = bytes / read_room_bytes(m->context->env) + 1;
+
+    /* A few small log rows can draw on all of the base file's long values, and a column cannot pass 2 GB. */
+    uint64_t base_bytes = 0;
+    for (size_t group = 0; blends && m->base.parquet && group < pq_file_groups(m->base.parquet); group++)
+        base_bytes += pq_group_decoded_bytes(m->base.parquet, group);
+    return (size_t)MIN(MAX(pieces, base_bytes / LIMIT_MB(1024) + 1), MOST_PIECES);
 }
 
 typedef struct {
