@@ -59,7 +59,7 @@ typedef struct {
     read_context context;
     read_selection selection;
     read_shape shape;
-    keymap commits, wanted;
+    keymap commits, wanted, wanted_exactly;
     buf task_keys; /* Pointers to the tasks' keymaps. */
     index_kind index_used;
     bool is_lookup;

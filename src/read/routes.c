@@ -2,6 +2,7 @@
 
 #include "metadata/record_index.h"
 #include "read/key_texts.h"
+#include "read/uniqueness.h"
 #include "table/bucket.h"
 #include "table/options.h"
 
@@ -63,23 +64,12 @@ static parka_status route_by_record(const tbl_view *view, const col_array *texts
     return gather(routes, routes->slots, num_keys, num_keys, err);
 }
 
-/* The record index has one place for a key, but Spark's inserts, and its upserts under another index, can store a key
- * twice. So it is believed only of a table that parka made or was told has this index, and in which no such commit is
- * in sight. The first cannot have repeated a key, or Spark could not have indexed it. */
-static bool record_index_is_whole(const tbl_state *state, const tbl_index *index) {
-    const tl_timeline *timeline = &state->timeline;
-    bool chosen = index->type && strstr(index->type, "RECORD"), is_first = true;
-    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        const tl_commit *commit = instant->commit;
-        if (!commit) continue;
-        bool looks_up =
-            commit->by_parka || commit->moves_rows_only || (chosen && text_starts(commit->operation, "UPSERT"));
-        for (size_t i = 0; !looks_up && !is_first && i < commit->num_stats; i++) {
-            if (commit->stats[i].num_inserts) return false;
-        }
-        is_first = false;
-    }
-    return chosen || options_were_stored(&state->config);
+/* The record index has one place for a key, so it is believed only while no key can be there twice. In a table that
+ * another engine made, that also takes the user's word that its writers use this index. */
+static parka_status record_index_is_whole(const tbl_state *state, const tbl_index *index, bool *out, parka_error *err) {
+    bool is_chosen = index->type && strstr(index->type, "RECORD");
+    *out = false;
+    return is_chosen || options_were_stored(&state->config) ? uniqueness_is_proven(state, out, err) : PARKA_OK;
 }
 
 parka_status routes_find(const read_context *context, const tbl_index *index, const tbl_view *view, const keymap *keys,
@@ -88,7 +78,10 @@ parka_status routes_find(const read_context *context, const tbl_index *index, co
     key_texts spelt;
     *out = (key_routes){.a.mem = context->env->mem};
     if (index->kind == INDEX_PROBE || (!view->count && index->kind != INDEX_BUCKET) || !count) return PARKA_OK;
-    if (index->kind == INDEX_RECORD && !record_index_is_whole(context->state, index)) return PARKA_OK;
+    bool is_usable = true;
+    if (index->kind == INDEX_RECORD) TRY(record_index_is_whole(context->state, index, &is_usable, err));
+    if (!is_usable) return PARKA_OK;
+
     parka_status rc = key_texts_of(context->keys, &keys->keys, &spelt, err);
     if (!rc && index->kind == INDEX_RECORD) rc = route_by_record(view, spelt.texts, count, out, err);
     else if (!rc) rc = route_by_bucket(&context->state->config, index, spelt.texts, count, out, err);

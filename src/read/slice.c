@@ -1,5 +1,7 @@
 #include "read/slice.h"
 
+#include "table/aliases.h"
+
 #define FEW_ROWS 1024 /* So few wanted rows make a batch, whatever their width. */
 
 typedef struct {
@@ -159,11 +161,22 @@ static parka_status keep_spelt_keys(const part_read *p, parka_error *err) {
     return rc ? rc : narrow(p, err);
 }
 
+static parka_status keep_exact_keys(const part_read *p, parka_error *err) {
+    const read_selection *selection = p->reader->selection;
+    col_array fingerprints = {0};
+    TRY(load(p, &selection->filter_columns, err));
+    parka_status rc = alias_key_fingerprints(p->reader->merge.context->keys->config, p->batch, &fingerprints, err);
+    if (!rc) rc = keymap_mark(selection->exact_keys, &fingerprints, p->marks, err);
+    col_clear(&fingerprints);
+    return rc ? rc : narrow(p, err);
+}
+
 static parka_status select_rows(const part_read *p, parka_error *err) {
     const read_selection *selection = p->reader->selection;
     TRY(drop_retracted(p, err));
     if (selection->commits && p->batch->length) TRY(keep_commits(p, selection->commits, err));
     if (selection->spelt_keys && p->batch->length) TRY(keep_spelt_keys(p, err));
+    if (selection->exact_keys && p->batch->length) TRY(keep_exact_keys(p, err));
     if (selection->filter && p->batch->length) {
         TRY(load(p, &selection->filter_columns, err));
         TRY(selection_mark(selection->filter, p->batch, p->marks, err));

@@ -1,5 +1,6 @@
 #include "read/wanted.h"
 
+#include "table/aliases.h"
 #include "table/options.h"
 
 #define MOST_COMBINATIONS 65536 /* Of the values that a filter gives the parts of a composite key. */
@@ -52,6 +53,22 @@ static parka_status want_rows(read_plan *plan, const col_array *rows, parka_erro
     return add_keys(plan, &other, rows, true, err);
 }
 
+/* A record key finds a row's aliases too. A filter needs none of this, since it compares the values itself. */
+static parka_status want_exactly(read_plan *plan, const col_array *rows, parka_error *err) {
+    alias_columns key = alias_key_columns(&plan->state->config, rows);
+    bool has_aliases = false;
+    for (size_t row = 0; key.count && !has_aliases && row < rows->length; row++)
+        has_aliases = alias_key_is_possible(&key, row);
+    if (!has_aliases) return PARKA_OK;
+
+    col_array fingerprints = {0};
+    plan->selection.exact_keys = &plan->wanted_exactly;
+    parka_status rc = alias_key_fingerprints(&plan->state->config, rows, &fingerprints, err);
+    if (!rc) rc = keymap_add(&plan->wanted_exactly, &fingerprints, NULL, err);
+    col_clear(&fingerprints);
+    return rc;
+}
+
 /* Fills a column of `rows` so that, with the others, it makes every combination. */
 static parka_status spread_values(const col_array *values, size_t repeats, size_t count, col_array *out,
                                   parka_error *err) {
@@ -97,10 +114,11 @@ static parka_status want_record_keys(read_plan *plan, col_array *texts, col_arra
 parka_status wanted_settle(read_plan *plan, const col_array *key_rows, parka_error *err) {
     col_array scratch[KEYS_MAX_FIELDS + 3] = {0};
     parka_status rc = PARKA_OK;
-    plan->wanted.mem = plan->task_keys.mem = plan->a.mem;
+    plan->wanted.mem = plan->wanted_exactly.mem = plan->task_keys.mem = plan->a.mem;
     plan->is_lookup |= key_rows != NULL;
     if (key_rows) TRY(want_rows(plan, key_rows, err));
-    if (plan->selection.spelt_keys)
+    if (key_rows) TRY(want_exactly(plan, key_rows, err));
+    if (plan->selection.spelt_keys || plan->selection.exact_keys)
         col_set_add_paths(&plan->selection.filter_columns, &plan->schema.full, plan->state->config.key_fields);
     if (!plan->selection.filter || plan->selection.keys || plan->selection.spelt_keys) return PARKA_OK;
     if (plan->state->config.key_fields.count && spelling_is_known(plan))
@@ -150,4 +168,5 @@ void wanted_clear(read_plan *plan) {
         keymap_clear(BUF_ITEMS(&plan->task_keys, keymap *)[i]);
     buf_clear(&plan->task_keys);
     keymap_clear(&plan->wanted);
+    keymap_clear(&plan->wanted_exactly);
 }

@@ -8,6 +8,7 @@
 #include "table/timeline_undo.h"
 #include "write/conflict.h"
 #include "write/recover.h"
+#include "write/unseen.h"
 
 parka_status service_report(service_run *run, const service_step *step, parka_error *err) {
     buf *out = &run->report;
@@ -136,16 +137,15 @@ static bool touches(const tl_commit *commit, const view_group *group, bool logs_
 
 parka_status service_check_untouched(const write_job *job, const tbl_state *fresh, slice_list slices, bool logs_too,
                                      parka_error *err) {
-    const tl_timeline *seen = &job->state->timeline;
-    if (conflict_history_moved(seen, &fresh->timeline))
-        return err_set(err, PARKA_CONFLICT, "commits were undone meanwhile");
-    for (const tl_instant *other = fresh->timeline.at; other < fresh->timeline.at + fresh->timeline.count; other++) {
-        const tl_instant *known = tl_find_write(seen, other->requested);
-        for (size_t i = 0; other->commit && !(known && known->completed) && i < slices.count; i++) {
+    unseen_commits unseen;
+    parka_status rc = unseen_list(&job->state->timeline, fresh, &unseen, err);
+    for (const unseen_commit *other = unseen.at; !rc && other < unseen.at + unseen.count; other++) {
+        for (size_t i = 0; !rc && i < slices.count; i++) {
             if (!touches(other->commit, slices.at[i].group, logs_too)) continue;
-            return err_set(err, PARKA_CONFLICT, "the commit %s changed the file group %s meanwhile", other->requested,
-                           slices.at[i].group->file_id);
+            rc = err_set(err, PARKA_CONFLICT, "the commit %s changed the file group %s meanwhile", other->requested,
+                         slices.at[i].group->file_id);
         }
     }
-    return PARKA_OK;
+    unseen_clear(&unseen);
+    return rc;
 }

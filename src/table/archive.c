@@ -15,6 +15,7 @@ typedef struct {
     arena *a;
     buf instants;
     const text_list *only, *only_commits; /* Sorted requested times; NULL for all. */
+    const char *from;                     /* The earliest requested time, or NULL. */
 } archive_reader;
 
 /* How many of the sorted times are before `time`. */
@@ -36,12 +37,18 @@ static bool has_time_between(const text_list *times, span first, span last) {
 
 static bool has_time(const text_list *times, span time) { return has_time_between(times, time, time); }
 
+static bool wants_between(const archive_reader *r, span first, span last) {
+    return (!r->from || span_compare(last, span_of_text(r->from)) >= 0) && has_time_between(r->only, first, last);
+}
+
+static bool wants(const archive_reader *r, span time) { return wants_between(r, time, time); }
+
 /* A file is named <first instant>_<last instant>_<level>.parquet. */
 static bool may_have_wanted(const archive_reader *r, const char *name) {
     span first = {(const uint8_t *)name, text_digits(name)};
     if (name[first.size] != '_') return true;
     span last = {first.at + first.size + 1, text_digits(name + first.size + 1)};
-    return !last.size || has_time_between(r->only, first, last);
+    return !last.size || wants_between(r, first, last);
 }
 
 static parka_status add_instant(archive_reader *r, span requested, span completed, span action, parka_error *err) {
@@ -89,7 +96,7 @@ static parka_status read_group(archive_reader *r, const pq_file *file, size_t gr
     TRY_DONE(read_bytes_column(mem, file, group, "action", &action, err));
     for (size_t row = 0; row < requested.length; row++) {
         span time = col_bytes_at(&requested, row), end = col_bytes_at(&completed, row);
-        if (!has_time(r->only, time)) continue;
+        if (!wants(r, time)) continue;
         TRY_DONE(add_instant(r, time, end.size ? end : time, col_bytes_at(&action, row), err));
         tl_instant *instant = lacking_commit(r, BUF_COUNT(&r->instants, tl_instant) - 1);
         if (!instant) continue;
@@ -132,7 +139,7 @@ static parka_status add_entry(archive_reader *r, const json_t *entry, parka_erro
     const char *time = json_string_value(json_object_get(entry, "commitTime"));
     const char *action = json_string_value(json_object_get(entry, "actionType"));
     const char *state = text_or(json_string_value(json_object_get(entry, "actionState")), "COMPLETED");
-    if (!time || !action || strcmp(state, "COMPLETED") != 0 || !has_time(r->only, span_of_text(time))) return PARKA_OK;
+    if (!time || !action || strcmp(state, "COMPLETED") != 0 || !wants(r, span_of_text(time))) return PARKA_OK;
     TRY(add_instant(r, span_of_text(time), span_of_text(time), span_of_text(action), err));
     tl_instant *instant = lacking_commit(r, BUF_COUNT(&r->instants, tl_instant) - 1);
     if (!instant) return PARKA_OK;
@@ -202,8 +209,14 @@ parka_status tl_archive_load(const tbl_env *env, const tbl_config *config, bool 
     return load(r, config, out, err);
 }
 
+parka_status tl_archive_load_from(const tbl_env *env, const tbl_config *config, const char *from,
+                                  const tl_timeline *known, arena *a, tl_timeline *out, parka_error *err) {
+    archive_reader r = {env, config->history_folder, true, known, a, .instants.mem = env->mem, .from = from};
+    return load(r, config, out, err);
+}
+
 parka_status tl_archive_find(const tbl_env *env, const tbl_config *config, text_list times, text_list with_commits,
                              arena *a, tl_timeline *out, parka_error *err) {
-    archive_reader r = {env, config->history_folder, true, NULL, a, {.mem = env->mem}, &times, &with_commits};
+    archive_reader r = {env, config->history_folder, true, NULL, a, {.mem = env->mem}, &times, &with_commits, NULL};
     return load(r, config, out, err);
 }

@@ -8,6 +8,10 @@
 parka_status tl_archive_load(const tbl_env *env, const tbl_config *config, bool commits, const tl_timeline *known,
                              arena *a, tl_timeline *out, parka_error *err);
 
+/* The same, with bodies, for the instants that were requested at or after `from`. */
+parka_status tl_archive_load_from(const tbl_env *env, const tbl_config *config, const char *from,
+                                  const tl_timeline *known, arena *a, tl_timeline *out, parka_error *err);
+
 /* The same for just the instants that were requested at `times`, which are sorted, with the bodies of those that
  * are also in `with_commits`. From version 8 on, it opens only the files that may have one. */
 parka_status tl_archive_find(const tbl_env *env, const tbl_config *config, text_list times, text_list with_commits,

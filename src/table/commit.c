@@ -10,6 +10,8 @@
 #define STATS_FIELD "partitionToWriteStats"
 #define MOST_COUNT (INT64_C(1) << 40)
 
+const char *const tl_keys_notes[KEYS_NOTES] = {NULL, "unique", "in doubt", "unchanged"};
+
 int tl_group_order(const void *a, const void *b) {
     const tl_group_id *x = a, *y = b;
     int order = x->partition == y->partition ? 0 : strcmp(x->partition, y->partition);
@@ -233,6 +235,9 @@ static void copy_notes(copier *c, const json_t *json, tl_commit *commit) {
     bool is_time = *completed && !completed[text_digits(completed)] && strlen(completed) < PARKA_INSTANT_SIZE;
     commit->completed = is_time ? copy(c, completed) : NULL;
     commit->by_parka = late;
+    for (keys_note note = KEYS_NOTE_UNIQUE; late && note < KEYS_NOTES; note++) {
+        if (text_equal(json_text_at(notes, COMMIT_NOTE_KEYS), tl_keys_notes[note])) commit->keys_note = note;
+    }
     commit->log_rows_won = text_equal(json_text_at(notes, COMMIT_NOTE_LOGS_WON), "true");
     commit->num_late = late ? plausible(strtoll(late, NULL, 10)) : -1;
     commit->num_moved = late ? plausible(strtoll(text_or(json_text_at(notes, COMMIT_NOTE_MOVED), "0"), NULL, 10)) : -1;

@@ -9,6 +9,7 @@
 /* Notes of parka's own in a commit's extraMetadata. */
 #define COMMIT_NOTE_LATE "parka.num.late"
 #define COMMIT_NOTE_MOVED "parka.num.moved"
+#define COMMIT_NOTE_KEYS "parka.keys"
 #define COMMIT_NOTE_REPLACED "parka.num.replaced"
 #define COMMIT_NOTE_LOGS_WON "parka.log.rows.won"
 #define COMMIT_NOTE_FOLLOWS "parka.follows"
@@ -50,6 +51,17 @@ typedef struct {
 int tl_group_order(const void *a, const void *b); /* Also for structs that start as tl_group_id does. */
 bool tl_groups_have(const tl_group_ids *groups, const char *partition, const char *file_id);
 
+/* What a commit says of repeated keys in the table; see read/uniqueness.h. */
+typedef enum {
+    KEYS_NOTE_NONE,
+    KEYS_NOTE_UNIQUE,
+    KEYS_NOTE_IN_DOUBT,
+    KEYS_NOTE_UNCHANGED, /* It repeated none itself. */
+    KEYS_NOTES,
+} keys_note;
+
+extern const char *const tl_keys_notes[KEYS_NOTES];
+
 /* Immutable, and shared by the states that hold it. */
 typedef struct {
     atomic_size_t references;
@@ -66,6 +78,7 @@ typedef struct {
     tl_group_ids replaced;
     bool moves_rows_only; /* A compaction or clustering. */
     bool by_parka, log_rows_won;
+    keys_note keys_note;
     int64_t num_late;     /* -1 if unknown. */
     int64_t num_moved;    /* Rows that changed their partition; -1 if unknown. */
     int64_t num_replaced; /* Rows in the replaced groups; 0 if unknown. */

@@ -48,6 +48,7 @@ static bool add_notes(json_t *notes, const tl_commit *commit, bool replaces) {
            (!commit->follows || json_put(notes, COMMIT_NOTE_FOLLOWS, json_string(commit->follows))) &&
            (!commit->completed || json_put(notes, COMMIT_NOTE_COMPLETED, json_string(commit->completed))) &&
            json_put(notes, COMMIT_NOTE_LATE, json_sprintf("%lld", (long long)commit->num_late)) &&
+           (!commit->keys_note || json_put(notes, COMMIT_NOTE_KEYS, json_string(tl_keys_notes[commit->keys_note]))) &&
            (commit->num_moved <= 0 ||
             json_put(notes, COMMIT_NOTE_MOVED, json_sprintf("%lld", (long long)commit->num_moved))) &&
            (!replaces ||

@@ -98,8 +98,8 @@ static void spell_parts(const tbl_keys *keys, const col_array *const *columns, c
                 buf_put_span(&out->values, name[i]);
                 buf_put_byte(&out->values, ':');
             }
-            if (col_is_null(columns[i], row)) buf_put_text(&out->values, "__null__");
-            else if (is_empty(columns[i], row)) buf_put_text(&out->values, "__empty__");
+            if (col_is_null(columns[i], row)) buf_put_text(&out->values, KEY_NULL_TEXT);
+            else if (is_empty(columns[i], row)) buf_put_text(&out->values, KEY_EMPTY_TEXT);
             else spell_java(&out->values, columns[i], row);
         }
         buf_put_le32(&out->offsets, (uint32_t)out->values.size);

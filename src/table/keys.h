@@ -10,6 +10,10 @@
 
 #define KEYS_MAX_FIELDS 64
 
+/* What a part of a composite key is formatted as. */
+#define KEY_NULL_TEXT "__null__"
+#define KEY_EMPTY_TEXT "__empty__"
+
 typedef enum {
     KEYS_FROM_COLUMN, /* One integer or string column is the key. */
     KEYS_FROM_TEXT,   /* _hoodie_record_key where the batch has it, else spelt from the key columns. */

@@ -2,7 +2,6 @@
 
 #include "column/parse.h"
 
-#define DEFAULT_PARTITION "__HIVE_DEFAULT_PARTITION__"
 #define LONGEST_FOLDER_NAME 255
 
 static void put_encoded(buf *out, span value) {

@@ -4,6 +4,8 @@
 #include "column/array.h"
 #include "table/config.h"
 
+#define DEFAULT_PARTITION "__HIVE_DEFAULT_PARTITION__"
+
 /* Spells the path of `row` into `out`, from a column for each partition field. A value that would make an unusable or
  * unsafe folder is PARKA_BAD_INPUT. */
 parka_status partition_spell(const tbl_config *config, const col_array *const *columns, size_t row, buf *out,

@@ -16,6 +16,7 @@ typedef enum {
     WORK_COMPACT,
     WORK_COMPACT_LOGS,
     WORK_CLUSTER,
+    WORK_CROSS,
     WORK_KINDS,
 } work_kind;
 

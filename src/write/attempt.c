@@ -1,11 +1,20 @@
+/* An attempt reads the table, resolves the spooled rows, writes its files, and checks under the lock that no commit
+ * that it did not see conflicts. If one does, the next attempt starts from the same rows.
+ *
+ * A write that keeps losing must still finish. A short one holds the lock for a whole attempt. A long one would make
+ * others fail on the lock's time-out, so it takes a turn (write/turn.h) instead. */
 #include "write/attempt.h"
 
 #include <stdio.h>
 
 #include "read/merge.h"
+#include "read/uniqueness.h"
 #include "table/lock.h"
+#include "write/absent.h"
+#include "write/aliases.h"
 #include "write/conflict.h"
 #include "write/heartbeat.h"
+#include "write/mixing.h"
 #include "write/output.h"
 #include "write/premise.h"
 #include "write/recover.h"
@@ -13,20 +22,30 @@
 #include "write/spread.h"
 #include "write/tombstones.h"
 
-/* A short write that keeps losing holds the lock for a whole attempt, so that it is sure to finish. */
 #define CONFLICTS_BEFORE_LOCKING 3
 #define LONGEST_LOCKED_ATTEMPT_MS 5000
+
+/* Keys are compared with those of other commits outside the lock, unless that is quicker than taking the lock again.
+ * Beside a busy writer there is always one more commit, so the last round stays under the lock. */
+#define MOST_KEYS_UNDER_LOCK ((uint64_t)64 << 10)
+#define MOST_UNLOCKED_ROUNDS 2
 
 typedef struct {
     write_job *job;
     const text_list *dropped;
     store_claim *held_lock;
+    bool pinned; /* The rows depend on the job's first state. */
     bool again;
     bool may_retry; /* Set by a conflict that another attempt can get past. */
     bool waits;     /* For a service of another process, which does not count as a conflict. */
-    bool refused;   /* By a service that nobody is running. */
+    tl_time idle;   /* The service in its way that nobody is running, or empty. */
     view_slice *replaced;
     atomic_int_least64_t replaced_rows;
+
+    tbl_state *checked;  /* No commit that this has conflicts with the write. */
+    tbl_state *deferred; /* The same but for `suspects`, which are to be compared outside the lock; or NULL. */
+    key_suspects suspects;
+    unsigned unlocked_rounds;
 } attempt;
 
 static const write_input nothing;
@@ -149,7 +168,9 @@ static parka_status list_replaced(attempt *t, parka_error *err) {
             return err_set(err, PARKA_BAD_INPUT, "the table has no partition '%s'; `parka files` lists their names",
                            t->dropped->at[i]);
     }
+    for (size_t i = 0; i < replaced->count; i++) TRY(aliases_check_replaced(job, &t->replaced[i], err));
     if (job_has_workers(job)) return spread_count_replaced(job, t->replaced, replaced->count, err);
+    t->replaced_rows = 0;
     TRY(pool_for(job->env->pool, replaced->count, count_replaced, t, err));
     job->commit.num_replaced = t->replaced_rows;
     return PARKA_OK;
@@ -173,7 +194,7 @@ static void count_late_rows(write_job *job) {
     if (unjudged) job->commit.num_late = -1;
 }
 
-static parka_status resolve_all(attempt *t, parka_error *err) {
+static parka_status resolve_inputs(attempt *t, parka_error *err) {
     static const char *const operations[] = {"UPSERT", "INSERT", "INSERT_OVERWRITE_TABLE", "INSERT_OVERWRITE",
                                              "DELETE"};
     write_job *job = t->job;
@@ -193,8 +214,28 @@ static parka_status resolve_all(attempt *t, parka_error *err) {
     else if (job->global) TRY(resolve_table(job, err));
     else if (!t->dropped) TRY(pool_for(job->env->pool, job->num_partitions, resolve_one, job, err));
     count_late_rows(job);
-    output_pack_small_files(job);
     return PARKA_OK;
+}
+
+/* Most writes move no row and repeat no key in another partition. So each partition is resolved by itself, side by
+ * side, and only the keys that were absent are looked for elsewhere. If one is found, all partitions are resolved
+ * together. */
+static parka_status resolve_all(attempt *t, parka_error *err) {
+    write_job *job = t->job;
+    job->keys_are_unique = job->table_wide && uniqueness_of(job->state) == UNIQUENESS_PROVEN;
+    if (!job->home_first) return resolve_inputs(t, err);
+
+    bool crosses = !job_may_stop_at_home(job);
+    if (!crosses) {
+        parka_status rc = resolve_inputs(t, err);
+        /* A row that is refused here may follow its key's delete in another partition's input. */
+        crosses = rc == PARKA_BAD_INPUT && job->has_flag;
+        if (!rc) rc = absent_keys_cross(job, &crosses, err);
+        if (!crosses) return rc;
+    }
+    job_clear_partitions(job);
+    TRY(job_has_workers(job) ? spread_mix_inputs(job, err) : mixing_join_inputs(job, err));
+    return resolve_inputs(t, err);
 }
 
 static bool rewrites_any(const write_job *job) {
@@ -217,10 +258,23 @@ static parka_status check_services(attempt *t, const tbl_state *state, const tbl
         TRY(heartbeat_examine(t->job->env, other->requested, &pulse, err));
         t->may_retry = true; /* Without a heartbeat it may still have finished just now. */
         waits = pulse == PULSE_ALIVE || pulse == PULSE_DEAD;
+        if (!waits) (void)snprintf(t->idle.text, sizeof t->idle.text, "%s", other->requested);
     }
     t->waits = waits;
-    t->refused = t->may_retry && !waits;
     return rc;
+}
+
+static tbl_state *retain(const tbl_state *state) {
+    ((tbl_state *)state)->references++;
+    return (tbl_state *)state;
+}
+
+static parka_status check_keys(attempt *t, const tbl_state *fresh, parka_error *err) {
+    bool is_quick = t->suspects.work <= MOST_KEYS_UNDER_LOCK && !store_is_remote(fresh->env->store);
+    if (!t->suspects.file_groups.count || is_quick || t->unlocked_rounds == MOST_UNLOCKED_ROUNDS)
+        return conflict_compare_keys(t->job, fresh, &t->suspects, err);
+    t->deferred = retain(fresh);
+    return err_set(err, PARKA_CONFLICT, "another commit added keys that have not been compared yet");
 }
 
 static parka_status check_under_lock(void *self, const tbl_state *fresh, parka_error *err) {
@@ -233,10 +287,14 @@ static parka_status check_under_lock(void *self, const tbl_state *fresh, parka_e
     if (rc) return rc;
     TRY(pending_load(fresh, &job->attempt, &pending, err));
     TRY(check_services(t, fresh, &pending, err));
-    rc = conflict_check_commits(job, fresh, &pending, err);
+
+    rc = conflict_check_commits(job, &t->checked->timeline, fresh, &pending, &t->suspects, err);
+    if (!rc) rc = check_keys(t, fresh, err);
     if (!rc) rc = tombstones_commit(job, fresh, err);
     t->may_retry = rc == PARKA_CONFLICT && !(job->streamed && rewrites_any(job));
-    return rc;
+    if (rc || !job->settings.index.global) return rc;
+    return uniqueness_note(job->table, fresh, txn_instant(job->txn), job->options.mode == PARKA_OVERWRITE,
+                           &job->commit.keys_note, err);
 }
 
 static void report(const write_job *job, const tl_time *completed, parka_commit *out) {
@@ -257,25 +315,67 @@ static parka_status retry_if_outdated(attempt *t, parka_status rc) {
     return rc;
 }
 
-static parka_status run_attempt(attempt *t, parka_commit *out, parka_error *err) {
+static parka_status follow_state(attempt *t, parka_error *err) {
     write_job *job = t->job;
-    tl_time completed;
     TRY(premise_check(job->options.unchanged_since, job->state, err));
     parka_status rc = conflict_check_schema(job, job->state, err);
     if (job->schema_moved && (job->streamed || t->dropped)) rc = job_follow_schema(job, err);
-    if (rc) return rc;
-    TRY(retry_if_outdated(t, resolve_all(t, err)));
+    t->may_retry = rc && t->pinned && job->schema_moved; /* Its caller starts again; others stage their rows again. */
+    return rc ? rc : retry_if_outdated(t, resolve_all(t, err));
+}
+
+/* Reading the input may take so long that others archive or clean what the first state names. That is no conflict. */
+static parka_status follow_usable_state(attempt *t, parka_error *err) {
+    write_job *job = t->job;
+    parka_status rc = follow_state(t, err);
+    if (!t->may_retry || job->state != job->first_state) return rc;
+
+    t->may_retry = false;
+    t->again = true;
+    job_end_attempt(job);
+    TRY(tbl_state_load(job->table, false, &job->state, err));
+    return follow_state(t, err);
+}
+
+static void pack_small_files(write_job *job) {
+    tbl_state *now = tbl_state_latest(job->table); /* No older than the one under which the instant was requested. */
+    if (now) conflict_mark_contested(job, now);
+    tbl_state_release(now);
+    output_pack_small_files(job);
+}
+
+static parka_status commit(attempt *t, tl_time *out_completed, parka_error *err) {
+    write_job *job = t->job;
+    t->checked = retain(t->pinned ? job->first_state : job->state);
+    for (;; t->unlocked_rounds++) {
+        job_enter_phase(job, "committing", 0);
+        TRY(job_poll(job, err));
+        parka_status rc =
+            txn_commit(job->txn, &t->held_lock, &job->reader, &job->commit, check_under_lock, t, out_completed, err);
+        if (!t->deferred) return rc;
+
+        tbl_state_release(t->checked);
+        t->checked = t->deferred;
+        t->deferred = NULL;
+        TRY(retry_if_outdated(t, conflict_compare_keys(job, t->checked, &t->suspects, err)));
+    }
+}
+
+static parka_status run_attempt(attempt *t, parka_commit *out, parka_error *err) {
+    write_job *job = t->job;
+    tl_time completed;
+    TRY(follow_usable_state(t, err));
     TRY(check_services(t, job->state, &job->pending, err));
     /* Streamed files keep their instant, which is by now too old for a base file that follows another writer's. */
     if (job->streamed && t->again && rewrites_any(job)) {
         return err_set(err, PARKA_CONFLICT, "another writer deleted keys that this append adds");
     }
+
     if (!job->txn) TRY(job_begin_txn(job, t->held_lock, err));
+    pack_small_files(job);
     TRY(retry_if_outdated(t, job_has_workers(job) ? spread_output(job, err) : output_write(job, err)));
     TRY(retry_if_outdated(t, tombstones_write(job, err)));
-    job_enter_phase(job, "committing", 0);
-    TRY(job_poll(job, err));
-    TRY(txn_commit(job->txn, &t->held_lock, &job->reader, &job->commit, check_under_lock, t, &completed, err));
+    TRY(commit(t, &completed, err));
     if (out) report(job, &completed, out);
     return PARKA_OK;
 }
@@ -285,35 +385,59 @@ void attempt_back_off(const tbl_env *env, uint64_t conflicts) {
     env->clock->sleep_us(env->clock, (int64_t)(env->clock->random(env->clock) % most_us));
 }
 
-/* A `pinned` write has already acted on its first state, so only the conflict check may show it a later one. */
-static parka_status load_state(write_job *job, bool first, bool pinned, store_claim *held_lock, parka_error *err) {
-    bool recovered;
-    TRY(recover_if_needed(job->table, &job->settings, job->first_state, held_lock, &recovered, err));
-    if (!first || (recovered && !pinned)) return tbl_state_load(job->table, false, &job->state, err);
-    job->state = job->first_state;
-    job->state->references++;
+parka_status attempt_claim_turn(const tbl_env *env, uint64_t conflicts, int64_t took_ms, bool can_lock,
+                                write_turn *turn, parka_error *err) {
+    bool is_long = took_ms >= LONGEST_LOCKED_ATTEMPT_MS;
+    bool is_due = turn->beat || (is_long && conflicts) || (!can_lock && conflicts >= CONFLICTS_BEFORE_LOCKING);
+    return is_due ? turn_take(env, took_ms, turn, err) : PARKA_OK;
+}
+
+/* Waits for other writers' turns, takes the lock if `locks`, clears up after dead writers, and reads the table. */
+static parka_status begin_attempt(attempt *t, const write_turn *turn, bool locks, int64_t *out_began_ms,
+                                  parka_error *err) {
+    write_job *job = t->job;
+    arena a = {.mem = job->env->mem};
+    store_listing heartbeats;
+    bool waited = false, recovered = false;
+    parka_status rc = turn_wait(job->env, turn, &job->settings.lock, &a, &heartbeats, &waited, err);
+    if (!rc && locks) rc = tbl_lock(job->env, job->settings.lock, &t->held_lock, err);
+    *out_began_ms = job->env->clock->now_ms(job->env->clock);
+    if (!rc)
+        rc =
+            recover_if_listed(job->table, &job->settings, job->first_state, t->held_lock, &heartbeats, &recovered, err);
+    arena_clear(&a);
+    if (rc) return rc;
+
+    /* A write that has already acted on its first state goes on with it. */
+    bool has_acted = t->pinned || job->streamed;
+    if (t->again || ((recovered || waited) && !has_acted)) return tbl_state_load(job->table, false, &job->state, err);
+    job->state = retain(job->first_state);
     return PARKA_OK;
 }
 
-parka_status attempt_until_committed(write_job *job, const text_list *dropped, bool *stale, parka_commit *out,
-                                     parka_error *err) {
+static parka_status attempt_repeatedly(write_job *job, const text_list *dropped, write_turn *turn, bool *stale,
+                                       parka_commit *out, parka_error *err) {
     util_clock *clock = job->env->clock;
-    int64_t took_ms = 0;
-    for (uint64_t attempts = 0, conflicts = 0, refusals = 0;; attempts++) {
-        attempt t = {.job = job, .dropped = dropped, .again = attempts > 0};
-        if (conflicts >= CONFLICTS_BEFORE_LOCKING && took_ms < LONGEST_LOCKED_ATTEMPT_MS && !job->streamed) {
-            TRY(tbl_lock(job->env, job->settings.lock, &t.held_lock, err));
-        }
-        int64_t began_ms = clock->now_ms(clock);
-        parka_status rc = load_state(job, !attempts, stale || job->streamed, t.held_lock, err);
+    int64_t took_ms = 0, began_ms;
+    tl_time idle_before = {0};
+    for (uint64_t attempts = 0, conflicts = 0;; attempts++) {
+        attempt t = {.job = job, .dropped = dropped, .pinned = stale, .again = attempts > 0};
+        bool locks = conflicts >= CONFLICTS_BEFORE_LOCKING && took_ms < LONGEST_LOCKED_ATTEMPT_MS && !job->streamed;
+        parka_status rc = begin_attempt(&t, turn, locks, &began_ms, err);
         if (!rc) rc = run_attempt(&t, out, err);
         took_ms = clock->now_ms(clock) - began_ms;
         if (t.held_lock) t.held_lock->release(t.held_lock);
+        tbl_state_release(t.checked);
+
         conflicts = t.waits ? 0 : conflicts + 1;
-        refusals += t.refused;
-        t.may_retry &= conflicts <= job->settings.conflict_retries && refusals < 2;
+        bool stays_idle = *t.idle.text && !strcmp(t.idle.text, idle_before.text);
+        idle_before = t.idle;
+        t.may_retry &= conflicts <= job->settings.conflict_retries && !stays_idle;
         if (stale) *stale = t.may_retry;
         if (!t.may_retry || stale) return rc;
+
+        if (t.waits) turn_end(turn); /* Others need not wait for that service too. */
+        TRY(attempt_claim_turn(job->env, conflicts, took_ms, !job->streamed, turn, err));
         if (!job->streamed) {
             txn_end(job->txn);
             job->txn = NULL;
@@ -322,4 +446,12 @@ parka_status attempt_until_committed(write_job *job, const text_list *dropped, b
         attempt_back_off(job->env, attempts);
         TRY(job_poll(job, err));
     }
+}
+
+parka_status attempt_until_committed(write_job *job, const text_list *dropped, bool *stale, parka_commit *out,
+                                     parka_error *err) {
+    write_turn own = {0};
+    parka_status rc = attempt_repeatedly(job, dropped, job->turn ? job->turn : &own, stale, out, err);
+    turn_end(&own);
+    return rc;
 }

@@ -8,5 +8,10 @@
 parka_status attempt_until_committed(write_job *job, const text_list *dropped, bool *stale, parka_commit *out,
                                      parka_error *err);
 
+/* Takes or renews a turn if the write needs one to finish, after `conflicts` losses of which the last took `took_ms`.
+ * One that `can_lock` is left to hold the lock instead, if it is short. */
+parka_status attempt_claim_turn(const tbl_env *env, uint64_t conflicts, int64_t took_ms, bool can_lock,
+                                write_turn *turn, parka_error *err);
+
 /* Waits a random while, longer after each conflict. */
 void attempt_back_off(const tbl_env *env, uint64_t conflicts);

@@ -1,7 +1,13 @@
+/* A write conflicts with a commit that it did not see if the two changed one file group, if it overwrites a partition
+ * that the commit changed, or if the commit added a key that it found absent. Hudi checks only the first two. */
 #include "write/conflict.h"
 
+#include "metadata/record_index.h"
 #include "read/routes.h"
+#include "table/bucket.h"
 #include "table/timeline_undo.h"
+#include "write/absent.h"
+#include "write/unseen.h"
 
 static parka_status check_index(const write_job *job, const tbl_state *fresh, parka_error *err) {
     const tbl_index *ours = &job->settings.index;
@@ -70,63 +76,133 @@ static bool disturbs_compaction(const write_job *job, const tl_group_id *id, boo
            !(saw && tl_groups_have(&job->pending.compacting, id->partition, id->file_id));
 }
 
-/* A deleted key that comes back to its group counts, since a compaction may have freed it for any other by now. */
-static bool adds_keys_to(const write_partition *partition) {
-    bool adds = partition->inserts->rows || partition->input->streamed_rows;
-    for (size_t i = 0; i < partition->num_groups; i++) adds |= partition->groups[i].counts.inserts > 0;
-    return adds;
-}
-
-/* Beyond Hudi, two writers that add keys to one partition conflict, since they may have added the same. Under a global
- * index that holds for the whole table. */
-static bool overlaps(const write_job *job, const tl_group_id *id, bool adds_keys) {
+static bool overlaps(const write_job *job, const tl_group_id *id) {
     const write_partition *partition = job_find_partition(job, id->partition);
     if (job->options.mode == PARKA_OVERWRITE || (partition && !partition->only_searched && job_replaces(job)))
         return true;
-    return find_written(job, id) || (adds_keys && partition && adds_keys_to(partition) && job_is_keyed(job));
-}
 
-static bool adds_keys_anywhere(const write_job *job) {
-    for (const write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
-        if (adds_keys_to(p)) return true;
+    /* A bucket has one file group, so two writers cannot both start it. */
+    for (const write_bucket *bucket = partition ? partition->buckets : NULL; bucket; bucket = bucket->next) {
+        if (bucket->is_new && bucket->number == bucket_of_file(id->file_id)) return true;
     }
-    return false;
+    return find_written(job, id);
 }
 
-static bool commit_conflicts(const write_job *job, const tl_commit *other, bool saw) {
-    bool may_share_keys = job->global && !other->moves_rows_only && adds_keys_anywhere(job);
+static bool shares_files(const write_job *job, const unseen_commit *unseen) {
+    const tl_commit *other = unseen->commit;
     bool compaction = other->moves_rows_only && !other->replaced.count;
     for (const tl_write_stat *stat = other->stats; stat < other->stats + other->num_stats; stat++) {
         tl_group_id id = {stat->partition, stat->file_id};
-        if (may_share_keys && (stat->num_inserts || !other->by_parka)) return true;
-        if (compaction ? disturbs_compaction(job, &id, saw) : overlaps(job, &id, stat->num_inserts || !other->by_parka))
-            return true;
+        if (compaction ? disturbs_compaction(job, &id, unseen->was_pending) : overlaps(job, &id)) return true;
     }
     for (size_t i = 0; i < other->replaced.count; i++) {
-        if (overlaps(job, &other->replaced.at[i], false)) return true;
+        if (overlaps(job, &other->replaced.at[i])) return true;
     }
     return false;
 }
 
-/* A restore removes commits that we built on, and archival hides some that we never saw. */
-bool conflict_history_moved(const tl_timeline *seen, const tl_timeline *fresh) {
-    const tl_instant *latest = tl_latest_write(seen, TL_NOW);
-    const tl_instant *still = latest ? tl_find_write(fresh, latest->requested) : NULL;
-    if (latest && (!still || !still->completed)) return true;
-    /* With no commit to hold archival back, as when there was none or it is savepointed, any later one may be gone. */
-    if (fresh->first_active && !text_equal(seen->first_active, fresh->first_active) &&
-        (!latest || strcmp(latest->requested, fresh->first_active) < 0))
-        return true;
-    for (const tl_instant *instant = seen->at; instant < seen->at + seen->count; instant++) {
-        if (instant->commit && instant->file_name && !tl_sees_time(fresh, TL_NOW, instant->requested)) return true;
+/* ---- Keys that both writers added ---- */
+
+/* Other engines count a row in a log as an update without knowing whether its key was there. */
+static bool may_add_keys(const tl_commit *commit, const tl_write_stat *stat) {
+    return !commit->moves_rows_only && (stat->num_inserts || !commit->by_parka);
+}
+
+/* With `clustered`, the files of clusterings instead, which may have taken the added keys along. */
+static void add_suspects(write_job *job, const unseen_commits *unseen, bool clustered, buf *ids, uint64_t *work) {
+    for (const unseen_commit *other = unseen->at; other < unseen->at + unseen->count; other++) {
+        const tl_commit *commit = other->commit;
+        for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
+            bool counts = clustered ? commit->moves_rows_only && commit->replaced.count : may_add_keys(commit, stat);
+            uint64_t absent = counts ? absent_count(job, stat->partition) : 0;
+            if (!absent) continue;
+
+            tl_group_id id = {arena_strdup(&job->attempt, stat->partition), arena_strdup(&job->attempt, stat->file_id)};
+            ids->failed |= !id.partition || !id.file_id;
+            BUF_PUSH(ids, id);
+            *work = MAX(*work, absent) + (uint64_t)stat->num_writes;
+        }
     }
-    for (const tl_instant *instant = seen->at; fresh->first_active && instant < seen->at + seen->count; instant++) {
-        bool vanished =
-            !instant->completed && tl_action_writes(instant->action) && !tl_find_write(fresh, instant->requested);
-        if (vanished && strcmp(instant->requested, fresh->first_active) < 0) return true;
+}
+
+static parka_status list_suspects(write_job *job, const unseen_commits *unseen, key_suspects *out, parka_error *err) {
+    buf ids = {.mem = job->env->mem};
+    add_suspects(job, unseen, false, &ids, &out->work);
+    if (ids.size) add_suspects(job, unseen, true, &ids, &out->work);
+    if (!ids.size && !ids.failed) return PARKA_OK;
+
+    size_t count = BUF_COUNT(&ids, tl_group_id);
+    tl_group_ids *distinct = &out->file_groups;
+    if (!(distinct->at = arena_adopt(&job->attempt, &ids))) return err_memory(err);
+    sort_items(distinct->at, count, sizeof *distinct->at, tl_group_order);
+    for (size_t i = 0; i < count; i++) {
+        if (!i || tl_group_order(&distinct->at[distinct->count - 1], &distinct->at[i]) != 0)
+            distinct->at[distinct->count++] = distinct->at[i];
+    }
+    return PARKA_OK;
+}
+
+/* The record index applies commits in the order of their instants. If a later one has deleted a key that came
+ * meanwhile, no comparison finds it, and its delete would hide our row. */
+static parka_status check_record_index(const write_job *job, const unseen_commits *unseen, const tl_group_ids *suspects,
+                                       parka_error *err) {
+    for (const unseen_commit *other = unseen->at; suspects->count && other < unseen->at + unseen->count; other++) {
+        const tl_commit *commit = other->commit;
+        if (commit->moves_rows_only || strcmp(other->requested, txn_instant(job->txn)) < 0) continue;
+
+        bool deletes = commit->replaced.count;
+        for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++)
+            deletes |= stat->num_deletes && tl_groups_have(suspects, stat->partition, stat->file_id);
+        if (deletes)
+            return err_set(err, PARKA_CONFLICT, "the commit %s may have deleted the same keys first", other->requested);
+    }
+    return PARKA_OK;
+}
+
+parka_status conflict_compare_keys(write_job *job, const tbl_state *fresh, const key_suspects *suspects,
+                                   parka_error *err) {
+    bool appeared = false;
+    if (suspects->file_groups.count) TRY(absent_keys_appeared(job, fresh, suspects->file_groups, &appeared, err));
+    return appeared ? err_set(err, PARKA_CONFLICT, "another commit added one of the same keys first") : PARKA_OK;
+}
+
+/* ---- Small files that both writers would fill ---- */
+
+static const char *last_written(const view_slice *slice) {
+    return (slice->num_logs ? slice->logs[slice->num_logs - 1] : slice->base)->completed;
+}
+
+static bool was_changed_since(const write_job *job, const tl_timeline *now, const view_group *group) {
+    for (const tl_instant *other = now->at; other < now->at + now->count; other++) {
+        const tl_commit *commit = other->commit;
+        if (!commit || tl_sees_time(&job->state->timeline, TL_NOW, other->requested)) continue;
+        if (tl_groups_have(&commit->replaced, group->partition, group->file_id)) return true;
+        if (commit->num_stats &&
+            bsearch(group, commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order))
+            return true;
     }
     return false;
 }
+
+/* Each writer chooses as it requests its instant, so the earlier has first choice of the files that were there then. */
+void conflict_mark_contested(write_job *job, const tbl_state *now) {
+    const tl_timeline *timeline = &now->timeline;
+    const char *rival = NULL;
+    for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++) {
+        if (!other->completed && tl_changes_rows(other) && strcmp(other->requested, txn_instant(job->txn)) < 0)
+            rival = other->requested;
+    }
+
+    for (write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
+        for (write_group *group = p->groups; p->inserts->rows && group < p->groups + p->num_groups; group++) {
+            if (group->rewrites) continue; /* Filling it risks nothing more. */
+            group->contested = (rival && strcmp(last_written(&group->slice), rival) < 0) ||
+                               was_changed_since(job, timeline, group->slice.group);
+        }
+    }
+}
+
+/* ---- The whole check ---- */
 
 /* Where the schema goes by requested time, a later instant with the old columns would undo the change. */
 static bool changes_schema_too_late(const write_job *job, const tl_timeline *fresh) {
@@ -157,17 +233,21 @@ static parka_status check_planned_compactions(write_job *job, const tbl_state *f
     return PARKA_OK;
 }
 
-parka_status conflict_check_commits(write_job *job, const tbl_state *fresh, const tbl_pending *pending,
-                                    parka_error *err) {
-    const tl_timeline *seen = &job->state->timeline;
-    if (conflict_history_moved(seen, &fresh->timeline))
-        return err_set(err, PARKA_CONFLICT, "commits were archived or undone during the write");
+parka_status conflict_check_commits(write_job *job, const tl_timeline *seen, const tbl_state *fresh,
+                                    const tbl_pending *pending, key_suspects *out_suspects, parka_error *err) {
+    *out_suspects = (key_suspects){0};
     if (changes_schema_too_late(job, &fresh->timeline))
         return err_set(err, PARKA_CONFLICT, "another write began while this one was changing the schema");
-    for (const tl_instant *other = fresh->timeline.at; other < fresh->timeline.at + fresh->timeline.count; other++) {
-        const tl_instant *known = tl_find_write(seen, other->requested);
-        if (!other->commit || (known && known->completed) || !commit_conflicts(job, other->commit, known)) continue;
-        return err_set(err, PARKA_CONFLICT, "the commit %s changed the same data first", other->requested);
+
+    unseen_commits unseen;
+    parka_status rc = unseen_list(seen, fresh, &unseen, err);
+    for (const unseen_commit *other = unseen.at; !rc && other < unseen.at + unseen.count; other++) {
+        if (shares_files(job, other))
+            rc = err_set(err, PARKA_CONFLICT, "the commit %s changed the same data first", other->requested);
     }
-    return check_planned_compactions(job, fresh, pending, err);
+    if (!rc) rc = list_suspects(job, &unseen, out_suspects, err);
+    if (!rc && record_index_is_listed(&fresh->config))
+        rc = check_record_index(job, &unseen, &out_suspects->file_groups, err);
+    unseen_clear(&unseen);
+    return rc ? rc : check_planned_compactions(job, fresh, pending, err);
 }

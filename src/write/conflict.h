@@ -8,8 +8,20 @@ parka_status conflict_check_schema(write_job *job, const tbl_state *fresh, parka
 /* PARKA_CONFLICT if a restore is pending, or a clustering of a group that the write touches. */
 parka_status conflict_check_services(const write_job *job, const tbl_state *state, const tbl_pending *pending,
                                      parka_error *err);
-/* Whether commits that `seen` has were undone since, or some that it lacks may have been archived. */
-bool conflict_history_moved(const tl_timeline *seen, const tl_timeline *fresh);
-/* PARKA_CONFLICT if the write has to be resolved again. */
-parka_status conflict_check_commits(write_job *job, const tbl_state *fresh, const tbl_pending *pending,
-                                    parka_error *err);
+
+/* Marks the small files that another writer, as of the state `now`, has filled or may be filling with its new rows. */
+void conflict_mark_contested(write_job *job, const tbl_state *now);
+
+/* File groups to which other commits may have added a key that the write found absent. */
+typedef struct {
+    tl_group_ids file_groups; /* They live as long as the attempt. */
+    uint64_t work;            /* About how many keys a comparison reads. */
+} key_suspects;
+
+/* PARKA_CONFLICT if the write has to be resolved again because of a commit that `seen` lacks. Otherwise it holds,
+ * unless conflict_compare_keys finds one of its keys in `out_suspects`. */
+parka_status conflict_check_commits(write_job *job, const tl_timeline *seen, const tbl_state *fresh,
+                                    const tbl_pending *pending, key_suspects *out_suspects, parka_error *err);
+/* PARKA_CONFLICT if it does. Needs no lock. */
+parka_status conflict_compare_keys(write_job *job, const tbl_state *fresh, const key_suspects *suspects,
+                                   parka_error *err);

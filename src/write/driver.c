@@ -39,6 +39,8 @@ static void pack_job(const write_job *job, const job_lease *lease, bool writes, 
     wire_put_text(out, writes ? txn_instant(job->txn) : NULL);
     buf_put_varint(out, job->keys.names_in_keys);
     buf_put_varint(out, job->settings.null_for_missing_columns);
+    buf_put_varint(out, job->home_first);
+    buf_put_varint(out, job->keys_are_unique);
     buf_put_varint(out, job->input_schema != NULL);
     if (job->input_schema) col_field_pack(job->input_schema, out);
 }

@@ -2,7 +2,9 @@
 
 #include "column/sortable.h"
 #include "table/partition.h"
+#include "write/aliases.h"
 #include "write/buckets.h"
+#include "write/mixing.h"
 #include "write/staging.h"
 #include "write/streaming.h"
 
@@ -11,6 +13,7 @@ typedef struct {
     stager stager;
     keymap paths; /* Numbered as the job's inputs are. */
     streamer streamer;
+    col_array last_key; /* While the keys rise. */
 
     /* Of the batch in hand. */
     col_array rows;
@@ -20,19 +23,26 @@ typedef struct {
     buf order;   /* The uint32 rows, input by input. */
 } intake;
 
+parka_status intake_add_input(write_job *job, span path, write_input **out, parka_error *err) {
+    write_input *input;
+    TRY(ARENA_NEW(&job->a, input, 1, err));
+    input->path = arena_strndup(&job->a, path.size ? (const void *)path.at : "", path.size);
+    input->input = (spool){.area = &job->spill, .schema = &job->staged};
+    input->partition_values.mem = job->env->mem;
+    if (!input->path) return err_memory(err);
+    buf_put(&job->inputs, &input, sizeof(write_input *));
+    *out = input;
+    return buf_status(&job->inputs, err);
+}
+
 parka_status intake_find_input(write_job *job, keymap *paths, span path, uint32_t *out, parka_error *err) {
     col_array one;
     TRY(col_init(job->env->mem, &keymap_strings, &one, err));
     parka_status rc = col_append_value(&one, path, err);
     if (!rc) rc = keymap_add(paths, &one, out, err);
     col_clear(&one);
-    if (rc || *out < job_count_inputs(job)) return rc;
-    write_input *input;
-    TRY(ARENA_NEW(&job->a, input, 1, err));
-    input->path = arena_strndup(&job->a, path.size ? (const void *)path.at : "", path.size);
-    input->input = (spool){.area = &job->spill, .schema = &job->staged};
-    buf_put(&job->inputs, &input, sizeof(write_input *));
-    return input->path ? buf_status(&job->inputs, err) : err_memory(err);
+    write_input *added;
+    return rc || *out < job_count_inputs(job) ? rc : intake_add_input(job, path, &added, err);
 }
 
 static parka_status find_input(intake *in, span path, uint32_t *out, parka_error *err) {
@@ -81,6 +91,7 @@ static parka_status number_rows(intake *in, const col_array *const *columns, siz
         if (!rc)
             rc = find_input(in, in->stager.by_meta ? col_bytes_at(columns[0], row) : buf_span(&path), &inputs[known++],
                             err);
+        if (!rc) rc = aliases_note_partition(in->job, job_input(in->job, inputs[known - 1]), &in->rows, row, err);
     }
     for (size_t row = 0; !rc && row < in->rows.length; row++) numbers[row] = inputs[numbers[row]];
     buf_clear(&path);
@@ -160,8 +171,31 @@ static parka_status deal_column(void *self, size_t column, parka_error *err) {
     return PARKA_OK;
 }
 
+/* Keys that only rise cannot repeat, which spares a sorted load the comparison of its partitions. */
+static parka_status note_key_order(intake *in, parka_error *err) {
+    write_job *job = in->job;
+    col_array keys = {0};
+    if (!job->keys_rise) return PARKA_OK;
+    parka_status rc = keys_of_batch(&job->keys, &in->rows, &keys, err);
+    if (rc) goto done;
+
+    bool rising = !in->last_key.length || col_sortable_less(&in->last_key, 0, &keys, 0);
+    for (size_t row = 1; row < keys.length; row++) rising &= col_sortable_less(&keys, row - 1, &keys, row);
+    job->keys_rise = rising;
+
+    col_clear(&in->last_key);
+    TRY_DONE(col_init(job->env->mem, keys.field, &in->last_key, err));
+    rc = col_append_range(&in->last_key, &keys, keys.length - 1, 1, err);
+done:
+    col_clear(&keys);
+    return rc;
+}
+
 static parka_status deal(intake *in, parka_error *err) {
     write_job *job = in->job;
+    TRY(note_key_order(in, err));
+    TRY(mixing_note_rows(job, BUF_ITEMS(&in->numbers, uint32_t), in->rows.length, err));
+
     const uint32_t *touched = BUF_ITEMS(&in->touched, uint32_t);
     size_t count = BUF_COUNT(&in->touched, uint32_t);
     spool *first = &job_input(job, touched[0])->input;
@@ -224,36 +258,6 @@ done:
     return rc;
 }
 
-static parka_status move_rows(spool *from, spool *to, parka_error *err) {
-    spool_reader reader = {.from = from};
-    const col_array *run;
-    parka_status rc;
-    TRY(spool_seal(from, err));
-    while (!(rc = spool_next(&reader, &run, err)) && run) {
-        TRY_DONE(spool_open_tail(to, err));
-        TRY_DONE(col_append_range(&to->tail, run, 0, run->length, err));
-        TRY_DONE(spool_settle(to, err));
-    }
-done:
-    spool_reader_clear(&reader);
-    spool_clear(from);
-    *from = (spool){.area = to->area, .schema = to->schema};
-    return rc;
-}
-
-/* An append's rows went to their partitions, so that they could be streamed. */
-static parka_status mix_inputs(intake *in, parka_error *err) {
-    write_job *job = in->job;
-    uint32_t number;
-    TRY(find_input(in, (span){0}, &number, err));
-    job->mixed = job_input(job, number);
-    if (job->streamed) job->mixed->input.schema = &job->key_row;
-    for (size_t i = 0; i < job_count_inputs(job); i++) {
-        if (i != number) TRY(move_rows(&job_input(job, i)->input, &job->mixed->input, err));
-    }
-    return PARKA_OK;
-}
-
 /* Once anything has spilled, everything does, which frees the budget for the steps that follow. */
 static parka_status seal_inputs(write_job *job, parka_error *err) {
     bool spills = job->spill.fd >= 0;
@@ -273,12 +277,14 @@ parka_status intake_run(write_job *job, col_source *source, bool by_meta, parka_
                  .order = empty};
     job_enter_phase(job, "reading", 0);
     parka_status rc = staging_bind(job, source, by_meta, &in.stager, err);
+    job->keys_rise = job->home_first && job->keys.source == KEYS_FROM_COLUMN && !job->first_state->is_excerpt;
     if (!rc) rc = buckets_check(job, err);
     for (bool more = true; !rc && more;) rc = take_batch(&in, source, &more, err);
     if (!rc) rc = streaming_finish(&in.streamer, err);
-    if (!rc && job->global) rc = mix_inputs(&in, err);
+    if (!rc && job->global) rc = mixing_join_inputs(job, err);
     if (!rc) rc = seal_inputs(job, err);
     keymap_clear(&in.paths);
+    col_clear(&in.last_key);
     buf *buffers[] = {&in.numbers, &in.touched, &in.ends, &in.order};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
     return rc;

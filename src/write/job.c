@@ -3,6 +3,7 @@
 #include "column/cast.h"
 #include "format/avro/schema.h"
 #include "read/routes.h"
+#include "read/uniqueness.h"
 #include "table/schema_ids.h"
 #include "table/view_cache.h"
 #include "write/buckets.h"
@@ -111,6 +112,8 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
     TRY(routes_settle_index(&table->options, &state->config, &out->settings.index, err));
     if (out->settings.metadata_partitions & MDT_BIT(MDT_RECORD_INDEX))
         index_choice_add_record_index(&out->settings.index);
+    out->keys_are_unique = out->settings.index.global && uniqueness_of(state) == UNIQUENESS_PROVEN;
+    out->home_first = out->settings.index.kind == INDEX_PROBE && job_may_stop_at_home(out);
     out->settings.lock.progress = options->progress;
     out->settings.lock.progress_data = options->progress_data;
     spill_init(&out->spill, mem, out->settings.spill_folder, read_batch_bytes(out->env));
@@ -151,15 +154,20 @@ void write_partition_clear(write_partition *p) {
         buf_clear(&group->group_ends);
     }
     spool_clear(&p->new_rows);
+    spool_clear(&p->absent_keys);
     for (write_bucket *bucket; (bucket = p->buckets); mem_free(bucket)) {
         p->buckets = bucket->next;
         spool_clear(&bucket->rows);
     }
 }
 
-void job_end_attempt(write_job *job) {
+void job_clear_partitions(write_job *job) {
     for (size_t i = 0; i < job->num_partitions; i++) write_partition_clear(&job->partitions[i]);
     job->num_partitions = 0;
+}
+
+void job_end_attempt(write_job *job) {
+    job_clear_partitions(job);
     tombstones_end(job);
     arena_clear(&job->attempt);
     tbl_state_release(job->state);
@@ -175,7 +183,9 @@ void job_close(write_job *job) {
         col_clear(&input->last_key);
         spool_clear(&input->streamed_keys);
         spool_clear(&input->input);
+        buf_clear(&input->partition_values);
     }
+    spool_clear(&job->origins);
     txn_end(job->txn);
     driver_close(job);
     job_end_attempt(job);

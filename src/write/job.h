@@ -7,6 +7,7 @@
 #include "read/context.h"
 #include "table/pending.h"
 #include "write/heartbeat.h"
+#include "write/turn.h"
 #include "write/txn.h"
 
 typedef struct insert_stream insert_stream;
@@ -28,6 +29,7 @@ typedef struct {
     write_counts counts; /* An insert here is a deleted key coming back. */
     bool rewrites;       /* It gets a new base file, not a log. */
     bool takes_inserts;
+    bool contested;       /* Another writer may fill it with new rows, so this one does not. */
     bool blind;           /* Its edits were placed without reading it, so it can only get a log. */
     bool unjudged;        /* Some of those may lose to the stored rows. */
     const spool *inserts; /* The new rows of its bucket, or NULL. */
@@ -46,7 +48,8 @@ typedef struct write_bucket {
 
 typedef struct {
     const char *path;
-    spool input; /* Staged rows, or once they have been streamed to files, their keys. */
+    spool input;          /* Staged rows, or once they have been streamed to files, their keys. */
+    buf partition_values; /* In an overwrite, uint64 fingerprints of those that have aliases; see write/aliases.h. */
 
     /* While rows are being streamed. */
     insert_stream *stream;
@@ -66,6 +69,8 @@ typedef struct {
     write_group *groups;
     spool new_rows;
     const spool *inserts;  /* `new_rows`, or the input itself if all of it is new. */
+    spool absent_keys;     /* Key rows; see write/absent.h. The first partition of a scope has those of all. */
+    const spool *absent;   /* `absent_keys`, or the input itself if it has only keys. NULL if there was no search. */
     write_bucket *buckets; /* Under a bucket index, the same rows by bucket. */
     int64_t late;
     int64_t moved;      /* Rows that leave it for another partition. */
@@ -98,14 +103,20 @@ typedef struct {
     col_rejecter *rejecter; /* Takes bad rows, which otherwise fail the write. */
     bool has_flag;
     bool everywhere;    /* A delete that names no partition. */
-    bool global;        /* A row may meet its key in any partition. */
+    bool table_wide;    /* A row may meet its key in any partition. Then one of the next two is set. */
+    bool home_first;    /* Each partition is resolved by itself, which holds if no key turns out to cross partitions. */
+    bool global;        /* All partitions are resolved together. */
     write_input *mixed; /* If so, this input has every row, in their order, and the others only name partitions. */
+    spool origins;      /* Until then, the number of the input that each row went to. */
+    bool keys_are_unique; /* No key is stored twice, as of the latest state that the job has read. */
+    bool keys_rise;       /* Each key of the input is greater than the one before. */
     bool buckets_checked;
     spill_area spill;
     buf inputs; /* Pointers to write_inputs. */
     bool streamed;
     bool schema_moved;    /* Another writer changed the columns, so the staged rows have to be staged again. */
     bool moves_rows_only; /* The job is a table service. */
+    write_turn *turn;     /* The caller's, if that retries the whole job; else NULL. */
     atomic_size_t files_made, files_open;
 
     /* Where the steps run as tasks. */
@@ -136,6 +147,11 @@ static inline bool job_is_keyed(const write_job *job) { return job->keys.config-
 static inline bool job_replaces(const write_job *job) {
     return job->options.mode == PARKA_OVERWRITE || job->options.mode == PARKA_OVERWRITE_PARTITIONS;
 }
+/* Whether a key that is live in the row's own partition needs no further search. An append is refused by it, and an
+ * overwrite looks for every key elsewhere. */
+static inline bool job_may_stop_at_home(const write_job *job) {
+    return job->keys_are_unique || job->options.mode == PARKA_APPEND || job_replaces(job);
+}
 static inline ledger_update job_checkpoints(const write_job *job) {
     return (ledger_update){job->options.checkpoints, job->options.num_checkpoints,
                            job->options.mode == PARKA_OVERWRITE};
@@ -163,6 +179,8 @@ parka_status job_set_schema(write_job *job, const col_field *columns, parka_erro
 parka_status job_set_schema_as_of(write_job *job, const char *instant, parka_error *err);
 /* For a job that rewrites no stored row: commits the table's new columns together with its own. */
 parka_status job_follow_schema(write_job *job, parka_error *err);
+/* Frees what was resolved. */
+void job_clear_partitions(write_job *job);
 /* Frees what the attempt made, but for its transaction. */
 void job_end_attempt(write_job *job);
 

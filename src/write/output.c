@@ -37,7 +37,7 @@ static write_group *choose_small_file(const write_job *job, const write_partitio
     size_t num_small = 0;
     for (write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
         partition_bytes += view_slice_bytes(&group->slice);
-        if (group->blind || !is_small(job, group)) continue;
+        if (group->blind || group->contested || !is_small(job, group)) continue;
         num_small++;
         if (is_better(group, best)) best = group;
         if (!group->edits && !group->slice.num_logs && is_better(group, plain)) plain = group;

@@ -1,9 +1,9 @@
 #include "write/premise.h"
 
 #include "read/scan.h"
-#include "write/conflict.h"
+#include "write/unseen.h"
 
-static parka_status check_partition(const read_plan *read, const tl_instant *other, const char *partition,
+static parka_status check_partition(const read_plan *read, const unseen_commit *other, const char *partition,
                                     parka_error *err) {
     bool was_read;
     TRY(selection_allows_partition(read->shape.filter, &read->context, partition, &was_read, err));
@@ -11,7 +11,7 @@ static parka_status check_partition(const read_plan *read, const tl_instant *oth
     return err_set(err, PARKA_CONFLICT, "the commit %s changed the table after it was read", other->requested);
 }
 
-static parka_status check_commit(const read_plan *read, const tl_instant *other, parka_error *err) {
+static parka_status check_commit(const read_plan *read, const unseen_commit *other, parka_error *err) {
     const tl_commit *commit = other->commit;
     if (tl_commit_is_blank(commit))
         return err_set(err, PARKA_CONFLICT, "the commit %s came after the table was read", other->requested);
@@ -38,16 +38,12 @@ parka_status premise_check(const parka_scan *scan, const tbl_state *now, parka_e
         return err_set(err, PARKA_BAD_INPUT, "unchanged_since must be a snapshot of the present");
     if (strcmp(read->state->env->store->uri, now->env->store->uri) != 0)
         return err_set(err, PARKA_BAD_INPUT, "unchanged_since is a scan of another table");
-    const tl_timeline *seen = &read->state->timeline;
-    /* With no commit to miss, an empty table cannot tell whether some were archived since. */
-    if (!tl_latest_write(seen, TL_NOW) && tl_latest_write(&now->timeline, TL_NOW))
-        return err_set(err, PARKA_CONFLICT, "the table got its first commit after it was read");
-    if (conflict_history_moved(seen, &now->timeline))
-        return err_set(err, PARKA_CONFLICT, "commits were archived or undone after the table was read");
-    for (const tl_instant *other = now->timeline.at; other < now->timeline.at + now->timeline.count; other++) {
-        const tl_instant *known = tl_find_write(seen, other->requested);
-        if (other->commit && !other->commit->moves_rows_only && !(known && known->completed))
-            TRY(check_commit(read, other, err));
+
+    unseen_commits unseen;
+    parka_status rc = unseen_list(&read->state->timeline, now, &unseen, err);
+    for (const unseen_commit *other = unseen.at; !rc && other < unseen.at + unseen.count; other++) {
+        if (!other->commit->moves_rows_only) rc = check_commit(read, other, err);
     }
-    return check_columns(read, now, err);
+    unseen_clear(&unseen);
+    return rc ? rc : check_columns(read, now, err);
 }

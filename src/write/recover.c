@@ -89,21 +89,30 @@ parka_status recover_dead(tbl_guard *guard, bool dry_run, buf *undone, parka_err
     return rc;
 }
 
-parka_status recover_if_needed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
-                               store_claim *held_lock, bool *out_recovered, parka_error *err) {
-    store *s = table->env.store;
-    arena a = {.mem = table->env.mem};
+parka_status recover_if_listed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
+                               store_claim *held_lock, const store_listing *heartbeats, bool *out_recovered,
+                               parka_error *err) {
     tbl_guard guard = {0};
-    store_listing names;
     remedy what = LEAVE;
     instant_pulse pulse;
-    parka_status rc = s->ops->list(s, HEARTBEAT_FOLDER, false, &a, &names, err);
-    for (size_t i = 0; !rc && what == LEAVE && i < names.count; i++)
-        rc = judge(state, names.at[i].name, &what, &pulse, err);
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; !rc && what == LEAVE && i < heartbeats->count; i++)
+        rc = judge(state, heartbeats->at[i].name, &what, &pulse, err);
     *out_recovered = what != LEAVE;
     if (!rc && *out_recovered) rc = guard_enter(table, settings, held_lock, &guard, err);
     if (!rc && *out_recovered) rc = recover_dead(&guard, false, NULL, err);
     guard_leave(&guard);
+    return rc;
+}
+
+parka_status recover_if_needed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
+                               store_claim *held_lock, bool *out_recovered, parka_error *err) {
+    store *s = table->env.store;
+    arena a = {.mem = table->env.mem};
+    store_listing names;
+    *out_recovered = false;
+    parka_status rc = s->ops->list(s, HEARTBEAT_FOLDER, false, &a, &names, err);
+    if (!rc) rc = recover_if_listed(table, settings, state, held_lock, &names, out_recovered, err);
     arena_clear(&a);
     return rc;
 }

@@ -12,3 +12,7 @@ parka_status recover_dead(tbl_guard *guard, bool dry_run, buf *undone, parka_err
 /* The same, if a look without the lock finds anything to do. `state` may be out of date. */
 parka_status recover_if_needed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
                                store_claim *held_lock, bool *out_recovered, parka_error *err);
+/* For a caller that has just listed the heartbeats. */
+parka_status recover_if_listed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
+                               store_claim *held_lock, const store_listing *heartbeats, bool *out_recovered,
+                               parka_error *err);

@@ -3,6 +3,8 @@
 #include "write/resolve.h"
 
 #include "table/partition.h"
+#include "write/absent.h"
+#include "write/aliases.h"
 #include "write/blend.h"
 #include "write/buckets.h"
 #include "write/dedupe.h"
@@ -53,7 +55,7 @@ static parka_status find_homes(const write_job *job, key_scope scope, const spoo
     spool_reader reader = {.from = rows};
     const col_array *run;
     parka_status rc;
-    if (!job->global || job->everywhere || job->streamed) return PARKA_OK;
+    if (!job->global || job->options.mode == PARKA_DELETE_KEYS || job->streamed) return PARKA_OK;
     TRY(MEM_NEW(job->env->mem, *out, rows->rows, err));
     for (uint32_t *homes = *out; !(rc = spool_next(&reader, &run, err)) && run; homes += run->length)
         TRY_DONE(find_homes_of_run(job, scope, run, homes, err));
@@ -90,6 +92,7 @@ static parka_status resolve_piece(write_job *job, key_scope scope, const spool *
     search.homes = homes;
     TRY_DONE(MEM_NEW(job->env->mem, is_new, rows->rows + 1, err));
     TRY_DONE(search_run(&search, err));
+    if (scope.at->absent == &scope.at->absent_keys) TRY_DONE(absent_collect(&search, err));
     rc = verdicts_reach(&search, &placements, is_new, err);
 done:
     search_clear(&search);
@@ -109,6 +112,15 @@ static parka_status blend_and_resolve(write_job *job, key_scope scope, const spo
     parka_status rc = blend_rows(job, scope, rows, &blended, err);
     if (!rc && blended.rows) rc = resolve_piece(job, scope, &blended, whole, err);
     spool_clear(&blended);
+    return rc;
+}
+
+static parka_status screen_and_resolve(write_job *job, key_scope scope, const spool *rows, bool whole,
+                                       parka_error *err) {
+    spool kept = {.area = &job->spill, .schema = rows->schema};
+    parka_status rc = aliases_screen_rows(job, scope, rows, &kept, &rows, err);
+    if (!rc && rows->rows) rc = blend_and_resolve(job, scope, rows, whole, err);
+    spool_clear(&kept);
     return rc;
 }
 
@@ -140,7 +152,7 @@ static size_t count_pieces(const write_job *job, const spool *rows) {
 
 static parka_status resolve_rows(write_job *job, key_scope scope, const spool *rows, unsigned depth, parka_error *err) {
     size_t count = depth < MOST_SPLITS ? count_pieces(job, rows) : 1;
-    if (count == 1) return rows->rows ? blend_and_resolve(job, scope, rows, !depth, err) : PARKA_OK;
+    if (count == 1) return rows->rows ? screen_and_resolve(job, scope, rows, !depth, err) : PARKA_OK;
     if (count < MOST_PIECES) count++; /* So that an uneven piece need not be split again. */
     spool_reader reader = {.from = rows};
     const col_array *run;
@@ -171,12 +183,24 @@ static parka_status seal_partition(write_job *job, write_partition *partition, p
     return buckets_deal(job, partition, err);
 }
 
+/* The absent keys are kept unless nobody will ask: any other commit there conflicts with an overwrite, and a delete
+ * that names no partition lacks most of its keys in each. */
+static void begin_absent(write_job *job, write_partition *partition, const spool *rows) {
+    bool is_needed = job_is_keyed(job) && (job->table_wide || (!job_replaces(job) && !job->everywhere));
+    partition->absent_keys = (spool){.area = &job->spill, .schema = &job->key_row};
+    if (is_needed) partition->absent = job->streamed ? rows : &partition->absent_keys;
+}
+
 parka_status resolve_partition(write_job *job, write_partition *partition, parka_error *err) {
     const write_input *input = partition->input;
     bool by_key = job_is_keyed(job) || job->options.mode == PARKA_DELETE_KEYS;
     partition->new_rows = (spool){.area = &job->spill, .schema = &job->staged};
     partition->inserts = by_key || job->streamed ? &partition->new_rows : &input->input;
-    if (!by_key || (job->streamed && !input->unsorted && !partition->num_groups)) return PARKA_OK;
+    begin_absent(job, partition, &input->input);
+
+    /* The search for keys that cross partitions also finds those that a streamed partition repeats. */
+    bool may_repeat_unseen = input->unsorted && !job->home_first;
+    if (!by_key || (job->streamed && !may_repeat_unseen && !partition->num_groups)) return PARKA_OK;
     TRY(resolve_rows(job, (key_scope){partition, 1}, &input->input, 0, err));
     return seal_partition(job, partition, err);
 }
@@ -187,6 +211,7 @@ parka_status resolve_table(write_job *job, parka_error *err) {
         partition->new_rows = (spool){.area = &job->spill, .schema = &job->staged};
         partition->inserts = &partition->new_rows;
     }
+    if (scope.count) begin_absent(job, scope.at, &job->mixed->input);
     if (scope.count) TRY(resolve_rows(job, scope, &job->mixed->input, 0, err));
     for (size_t i = 0; i < scope.count; i++) TRY(seal_partition(job, &scope.at[i], err));
     return PARKA_OK;

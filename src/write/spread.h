@@ -3,18 +3,25 @@
  *
  *   stage   a part of the input  ->  parcels by partition and by the hash of the key
  *   locate  a piece of a partition's keys  ->  parcels of edits by file group, and of new rows
+ *   cross   a piece of the keys that were absent from their partitions  ->  whether another partition has one
  *   write   a file group's edits, or new rows  ->  files */
 #pragma once
 
+#include "write/absent.h"
 #include "write/driver.h"
 #include "write/worker.h"
 
 /* `declared` has the parts' schema and no rows, and outlives the job. */
 parka_status spread_intake(write_job *job, col_source *declared, parka_error *err);
+/* Stages the parts again, all into one input, and makes the job global. */
+parka_status spread_mix_inputs(write_job *job, parka_error *err);
 worker_fn spread_stage_task;
 
 parka_status spread_resolve(write_job *job, parka_error *err);
 worker_fn spread_locate_task;
+
+parka_status spread_absent_find(const absent_search *search, bool *out_found, parka_error *err);
+worker_fn spread_absent_task;
 
 /* Adds to the commit the count of the rows in the slices that it replaces. */
 parka_status spread_count_replaced(write_job *job, const view_slice *slices, size_t count, parka_error *err);

@@ -8,6 +8,7 @@
 #include "write/tombstones.h"
 
 #define KEY_SHARE 16 /* A probe reads about a file's bytes over this. */
+#define ABSENT_PIECE_BYTES ((uint64_t)256 << 10)
 
 /* What starts each entry of a partition's result. All but the first go on with a number, and end with parcels. */
 typedef enum { FOUND_END, FOUND_EDITS, FOUND_FOR_GROUP, FOUND_FOR_NEW_BUCKET, FOUND_KINDS } found_kind;
@@ -97,6 +98,7 @@ static parka_status take_unit(void *context, size_t index, wire_reader *r, parka
     locate_unit *unit = unit_at(context, index);
     write_partition *first = unit->scope.at;
     TRY(tombstones_unpack_changes(job, r, err));
+    TRY(parcels_note(r, &job->attempt, &first->absent_keys, err));
     bool all_new = wire_number(r);
     if (all_new) TRY(parcels_note_piece(unit->rows, unit->piece, unit->pieces, &first->new_rows, err));
     for (size_t i = 0; !all_new && i < unit->scope.count; i++) TRY(take_partition(job, &first[i], r, err));
@@ -120,7 +122,8 @@ static void list_units(locating *l, key_scope scope, const spool *rows) {
 parka_status spread_resolve(write_job *job, parka_error *err) {
     locating l = {job, {.mem = job->env->mem}};
     for (write_partition *partition = job->partitions; partition < job->partitions + job->num_partitions; partition++) {
-        partition->new_rows = (spool){.area = &job->spill};
+        partition->new_rows = partition->absent_keys = (spool){.area = &job->spill};
+        partition->absent = &partition->absent_keys;
         partition->inserts = job_is_keyed(job) ? &partition->new_rows : &partition->input->input;
         if (job_is_keyed(job) && !job->global) list_units(&l, (key_scope){partition, 1}, &partition->input->input);
     }
@@ -185,15 +188,24 @@ static parka_status give_partition(task_worker *w, const write_partition *partit
     return PARKA_OK;
 }
 
+/* Keys that will be looked for across partitions are cut, so that no task of that step has to read them all. */
+static parka_status give_absent_keys(task_worker *w, parka_error *err) {
+    const spool *keys = &w->job.partitions->absent_keys;
+    uint32_t pieces = w->job.home_first ? spread_pieces(keys->bytes, ABSENT_PIECE_BYTES) : 1;
+    return parcels_write_pieces(&w->parcels, keys, pieces, &w->task->result, err);
+}
+
 static parka_status locate_piece(task_worker *w, write_input *input, spool *absent, parka_error *err) {
     write_job *job = &w->job;
     TRY(parcels_note(&w->task->in, NULL, absent, err));
     TRY(parcels_load(job, absent, &input->input, 1, err));
     TRY(tombstones_unpack_list(job, &w->task->in, err));
     TRY(unpack_scope(w, input, err));
+    if (!job->num_partitions) return err_set(err, PARKA_CORRUPT, "a task to locate keys names no partition");
     job->mixed = input;
     TRY(job->global ? resolve_table(job, err) : resolve_partition(job, job->partitions, err));
     TRY(tombstones_pack_changes(job, &w->task->result, err));
+    TRY(give_absent_keys(w, err));
     bool all_new = !job->global && !job->settings.index.buckets &&
                    (job->partitions->inserts == &input->input || !input->input.rows);
     buf_put_varint(&w->task->result, all_new);

@@ -30,7 +30,11 @@ static parka_status take_part(void *context, size_t part, wire_reader *r, parka_
     for (const char *path; (path = wire_text_or_null(r));) {
         uint32_t number;
         TRY(intake_find_input(s->job, &s->paths, span_of_text(path), &number, err));
-        TRY(parcels_note(r, &s->job->a, &job_input(s->job, number)->input, err));
+        write_input *input = job_input(s->job, number);
+        for (uint64_t left = wire_number(r); left && !r->status; left--)
+            buf_put_le64(&input->partition_values, wire_number(r));
+        TRY(buf_status(&input->partition_values, err));
+        TRY(parcels_note(r, &s->job->a, &input->input, err));
     }
     return PARKA_OK;
 }
@@ -50,15 +54,9 @@ static parka_status check_declared(const write_job *job, col_source *declared, p
     return rc;
 }
 
-parka_status spread_intake(write_job *job, col_source *declared, parka_error *err) {
+static parka_status stage_parts(write_job *job, parka_error *err) {
     staged_parts s = {job, {.mem = job->env->mem}};
     work_units parts = {job->options.executor->num_parts, &s, weigh_part, pack_part};
-    stager unused;
-    TRY(check_declared(job, declared, err));
-    TRY(staging_bind(job, declared, false, &unused, err));
-    TRY(buckets_check(job, err));
-
-    job->input_schema = declared->schema;
     job_enter_phase(job, "reading", 0);
     parka_status rc = driver_run(job, WORK_STAGE, &parts, take_part, err);
     uint32_t number;
@@ -66,6 +64,27 @@ parka_status spread_intake(write_job *job, col_source *declared, parka_error *er
     if (!rc && job->global) job->mixed = job_input(job, number);
     keymap_clear(&s.paths);
     return rc;
+}
+
+parka_status spread_intake(write_job *job, col_source *declared, parka_error *err) {
+    stager unused;
+    TRY(check_declared(job, declared, err));
+    TRY(staging_bind(job, declared, false, &unused, err));
+    TRY(buckets_check(job, err));
+    job->input_schema = declared->schema;
+    return stage_parts(job, err);
+}
+
+parka_status spread_mix_inputs(write_job *job, parka_error *err) {
+    for (size_t i = 0; i < job_count_inputs(job); i++) {
+        spool_clear(&job_input(job, i)->input);
+        buf_clear(&job_input(job, i)->partition_values);
+    }
+    job->inputs.size = 0;
+    job->progress.rows = 0;
+    job->home_first = false;
+    job->global = true;
+    return stage_parts(job, err);
 }
 
 /* The other parts are taken to be like this one. Where they are not, whoever locates the keys cuts again. */
@@ -93,7 +112,10 @@ parka_status spread_stage_task(task_worker *w, parka_error *err) {
     buf_put_varint(result, job->progress.rows);
     for (size_t i = 0; i < job_count_inputs(job); i++) {
         spool *rows = &job_input(job, i)->input;
+        const buf *values = &job_input(job, i)->partition_values;
         wire_put_text(result, job_input(job, i)->path);
+        buf_put_varint(result, BUF_COUNT(values, uint64_t));
+        for (size_t j = 0; j < BUF_COUNT(values, uint64_t); j++) buf_put_varint(result, BUF_ITEMS(values, uint64_t)[j]);
         TRY(parcels_write_pieces(&w->parcels, rows, count_pieces(job, rows, num_parts, task_bytes), result, err));
         spool_clear(rows);
     }

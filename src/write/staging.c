@@ -80,6 +80,8 @@ static parka_status choose_delete_columns(stager *s, col_set *columns, parka_err
         return PARKA_OK;
     }
     job->everywhere = job->global || !has_paths(s->source->schema, config->partition_fields);
+    job->home_first &= !job->everywhere;
+    job->global = job->table_wide && !job->home_first;
     for (size_t i = 0; job->everywhere && !job->global && i < config->partition_fields.count; i++) {
         const char *name = config->partition_fields.at[i];
         if (text_list_has(config->key_fields, name) || !col_field_at_path(s->source->schema, name, NULL)) continue;
@@ -119,6 +121,14 @@ static parka_status derive_schemas(write_job *job, parka_error *err) {
     return PARKA_OK;
 }
 
+/* A key that has every partition field can be in no other partition, but a record index is asked once for all. */
+static bool key_is_table_wide(const write_job *job) {
+    const tbl_config *config = job->keys.config;
+    if (!job->settings.index.global || !job_is_keyed(job) || !config->partition_fields.count) return false;
+    return job->settings.index.kind == INDEX_RECORD ||
+           index_key_spans_partitions(config->key_fields, config->partition_fields);
+}
+
 parka_status staging_bind(write_job *job, col_source *source, bool by_meta, stager *out, parka_error *err) {
     const col_field *input = source->schema;
     bool deleting = job->options.mode == PARKA_DELETE_KEYS;
@@ -129,8 +139,9 @@ parka_status staging_bind(write_job *job, col_source *source, bool by_meta, stag
                        deleting ? "deleted by key" : "upserted");
     }
     TRY(check_names(input, err));
-    job->global =
-        job->settings.index.global && job_is_keyed(job) && job->keys.config->partition_fields.count && !by_meta;
+    job->table_wide = !by_meta && key_is_table_wide(job);
+    job->home_first &= job->table_wide;
+    job->global = job->table_wide && !job->home_first;
     TRY(col_set_init(&job->a, job->table_schema.full.num_children + input->num_children, &columns, err));
     TRY(deleting ? choose_delete_columns(out, &columns, err) : grow_schema(job, input, err));
     for (size_t i = META_COUNT; !deleting && i < job->schema.stored.num_children; i++) columns.at[columns.count++] = i;

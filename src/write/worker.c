@@ -51,6 +51,8 @@ static parka_status open_job(task_worker *w, driver_signs *signs, parka_error *e
     job->commit.operation = operation;
     job->keys.names_in_keys = wire_number(r);
     job->settings.null_for_missing_columns = wire_number(r);
+    job->home_first = wire_number(r);
+    job->keys_are_unique = wire_number(r);
     job->moves_rows_only = !wire_number(r);
     TRY(job->moves_rows_only ? job_set_schema(job, &job->table_schema.user, err) : bind_input(w, err));
     job->state = task->state;

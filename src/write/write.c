@@ -3,6 +3,7 @@
 #include "read/stream.h"
 #include "write/attempt.h"
 #include "write/intake.h"
+#include "write/mixing.h"
 #include "write/replay.h"
 #include "write/spread.h"
 
@@ -15,6 +16,7 @@ static bool names_stored_rows(const write_job *job, const col_field *input) {
 static parka_status stage_again(write_job *old, col_source *source, write_job *job, parka_error *err) {
     tbl_state *state;
     col_source *rows = NULL;
+    if (!job_has_workers(old) && old->home_first) TRY(mixing_join_inputs(old, err)); /* Which restores their order. */
     if (!job_has_workers(old)) TRY(replay_open(old, &rows, err));
     TRY(tbl_state_load(old->table, false, &state, err));
     parka_status rc = job_open(old->table, state, &old->options, job, err);
@@ -77,18 +79,18 @@ static parka_status take_matches(write_job *job, const char *filter, parka_error
 }
 
 /* After a conflict the filter runs again, since other rows may match by then. */
-parka_status write_delete_where(parka_table *table, const char *filter, const parka_write_options *options,
-                                parka_commit *out, parka_error *err) {
-    parka_write_options deleting = *options;
-    if (options->executor) return err_set(err, PARKA_UNSUPPORTED, "a delete by filter does not run as tasks");
-    deleting.mode = PARKA_DELETE_KEYS;
+static parka_status delete_matches(parka_table *table, const char *filter, const parka_write_options *deleting,
+                                   write_turn *turn, parka_commit *out, parka_error *err) {
+    util_clock *clock = table->env.clock;
     for (uint64_t conflicts = 0;; conflicts++) {
+        int64_t began_ms = clock->now_ms(clock);
         tbl_state *state;
         write_job job;
         bool stale = false;
         TRY(tbl_state_load(table, false, &state, err));
-        parka_status rc = job_open(table, state, &deleting, &job, err);
+        parka_status rc = job_open(table, state, deleting, &job, err);
         tbl_state_release(state);
+        job.turn = turn;
         if (!rc) {
             rc = take_matches(&job, filter, err);
             stale = rc == PARKA_CONFLICT || rc == PARKA_HISTORY_CLEANED;
@@ -97,8 +99,21 @@ parka_status write_delete_where(parka_table *table, const char *filter, const pa
         bool again = stale && conflicts < job.settings.conflict_retries;
         job_close(&job);
         if (!again) return rc;
+
+        TRY(attempt_claim_turn(&table->env, conflicts + 1, clock->now_ms(clock) - began_ms, false, turn, err));
         attempt_back_off(&table->env, conflicts);
     }
+}
+
+parka_status write_delete_where(parka_table *table, const char *filter, const parka_write_options *options,
+                                parka_commit *out, parka_error *err) {
+    parka_write_options deleting = *options;
+    write_turn turn = {0};
+    if (options->executor) return err_set(err, PARKA_UNSUPPORTED, "a delete by filter does not run as tasks");
+    deleting.mode = PARKA_DELETE_KEYS;
+    parka_status rc = delete_matches(table, filter, &deleting, &turn, out, err);
+    turn_end(&turn);
+    return rc;
 }
 
 parka_status write_check_partitions(const text_list *paths, parka_error *err) {

@@ -40,11 +40,12 @@ def meddling(meddle, workers=2):
 @pytest.mark.parametrize(("table_type", "version"), [("cow", 9), ("mor", 9), ("mor", 6)])
 def test_workers_killed_in_the_middle_of_a_file_leave_nothing(tmp_path, table_type, version):
     table, torn = make_table(tmp_path, table_type, options=BY_HAND | {"hoodie.write.table.version": version}), []
+    survived = []
 
     def killing(parts=()):
         def run(listed):
             before = files_under(tmp_path)
-            assert result_of(start_worker(listed[0], rows_for(listed[0], parts), file_limit=100)) is None
+            survived.append(result_of(start_worker(listed[0], rows_for(listed[0], parts), file_limit=100)) is not None)
             torn.extend(path for path, size in files_under(tmp_path).items() if path not in before and size == 100)
             return in_process(parts).run(listed)
 
@@ -53,6 +54,7 @@ def test_workers_killed_in_the_middle_of_a_file_leave_nothing(tmp_path, table_ty
     commit = write(tmp_path, CHANGE, executor=killing)
     assert (commit.num_inserts, commit.num_updates) == (70, 5)
     assert table.cluster("id", executor=killing())
+    assert survived == [False, False, True, False, False]  # The search across partitions writes no file.
     assert len(torn) == 4 and not any(path.exists() for path in torn)
     assert fares(table) == AFTER
     assert not unowned_files(tmp_path)
@@ -102,7 +104,7 @@ write(sys.argv[1], CHANGE, executor=meddling(die))
 """
 
 
-@pytest.mark.parametrize("last_round", [1, 3])
+@pytest.mark.parametrize("last_round", [1, 4])
 def test_a_dead_driver_is_rolled_back_and_its_workers_stop(tmp_path, last_round):
     table = make_table(tmp_path)
     script = f"import sys; sys.path[:0] = {[str(Path(__file__).parent), str(Path(__file__).parents[1])]}{DYING_DRIVER}"
@@ -113,12 +115,12 @@ def test_a_dead_driver_is_rolled_back_and_its_workers_stop(tmp_path, last_round)
     with pytest.raises(parka.StorageError, match="no driver waits"):
         tasks.Worker().run(task, rows_for(task, [CHANGE]))
     table.upsert(rides([0], 0))
-    assert ("rollback" in [instant.action for instant in table.timeline()]) == (last_round == 3)
+    assert ("rollback" in [instant.action for instant in table.timeline()]) == (last_round == 4)
     assert not unowned_files(tmp_path) and fares(table) == BEFORE
     assert not list(tmp_path.glob("city=rome/*"))
 
 
-@pytest.mark.parametrize("failing_round", [1, 2, 3])
+@pytest.mark.parametrize("failing_round", [1, 2, 3, 4])
 @pytest.mark.parametrize("failure", [RuntimeError("lost the node"), KeyboardInterrupt()], ids=["error", "interrupt"])
 def test_a_failed_round_leaves_the_table_as_it_was(tmp_path, failing_round, failure):
     def fail(number, *_):
@@ -140,7 +142,7 @@ def test_a_failed_first_write_leaves_no_table(tmp_path):
 
 
 @pytest.mark.parametrize("table_type", ["cow", "mor"])
-@pytest.mark.parametrize("rival_round", [1, 2, 3])
+@pytest.mark.parametrize("rival_round", [1, 2, 3, 4])
 def test_a_lost_race_is_run_again_from_the_staged_rows(tmp_path, table_type, rival_round):
     table, staged = make_table(tmp_path, table_type), []
 

@@ -15,7 +15,7 @@ from .catalog import Name
 from .columns import META_COLUMNS, PARTITION_PATH, find, null_of, stored
 from .dialect import translate
 from .engine import Connection
-from .syntax import allow_only, refuse, spelt
+from .syntax import allow_only, literal, refuse, spelt
 
 INSERT_OPERATION = "hoodie.spark.sql.insert.into.operation"
 
@@ -54,10 +54,17 @@ def _fixed_values(connection: Connection, table: HudiTable, spec: exp.Expr | Non
 def _partitions_with(connection: Connection, target: exp.Table, values: dict[str, str]) -> list[str]:
     """`target` was bound with the meta columns."""
     tests = " AND ".join(f"{quoted(name)} IS NOT DISTINCT FROM {value}" for name, value in values.items())
-    return [
-        path
-        for (path,) in connection.rows(f"SELECT DISTINCT {PARTITION_PATH} FROM {quoted(target.name)} WHERE {tests}")
-    ]
+    table = quoted(target.name)
+    paths = [path for (path,) in connection.rows(f"SELECT DISTINCT {PARTITION_PATH} FROM {table} WHERE {tests}")]
+    # Null and an empty string share a folder, and so can values that have slashes.
+    listed = ", ".join(translate(literal(path)) for path in paths or [None])
+    others = f"SELECT {PARTITION_PATH} FROM {table} WHERE {PARTITION_PATH} IN ({listed}) AND NOT ({tests}) LIMIT 1"
+    for (path,) in connection.rows(others):
+        raise BadInputError(
+            f"the partition '{path}' also holds rows with other partition values, which Hudi keeps in the same folder; "
+            "use DELETE"
+        )
+    return paths
 
 
 def _selection(statement: exp.Insert, given: pa.Schema, schema: pa.Schema, fixed: dict[str, str]) -> str:

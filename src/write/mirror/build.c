@@ -1,6 +1,7 @@
 #include "write/mirror/build.h"
 
 #include "read/stored.h"
+#include "read/uniqueness.h"
 #include "table/shared_settings.h"
 #include "table/timeline_undo.h"
 #include "table/view_cache.h"
@@ -216,6 +217,16 @@ static parka_status list_indexes(const tbl_state *state, mdt_indexes indexes, ar
     return store_properties(state, &props, err);
 }
 
+/* Building the record index has shown that no key is in two file groups. */
+static parka_status record_proof(const tbl_state *state, arena *a, parka_error *err) {
+    const tl_instant *latest = tl_latest_write(&state->timeline, TL_NOW);
+    tbl_config config;
+    if (!latest) return PARKA_OK;
+    TRY(config_load(state->env, a, &config, err));
+    props_set(&config.props, PROP_KEYS_PROVEN, latest->requested);
+    return config_replace(state->env, &config.props, err);
+}
+
 parka_status build_indexes(tbl_guard *guard, mdt_indexes wanted, tl_time *out_instant, parka_error *err) {
     mdt_indexes listed = mdt_listed(&guard->state->config);
     mdt_indexes all = listed | mdt_complete_set(&guard->state->config, wanted);
@@ -223,6 +234,7 @@ parka_status build_indexes(tbl_guard *guard, mdt_indexes wanted, tl_time *out_in
     TRY(guard->lock->renew(guard->lock, err));
     arena a = {.mem = guard->state->env->mem};
     parka_status rc = all == listed ? PARKA_OK : list_indexes(guard->state, all, &a, err);
+    if (!rc && all & MDT_BIT(MDT_RECORD_INDEX)) rc = record_proof(guard->state, &a, err);
     arena_clear(&a);
     return rc ? rc : guard_refresh(guard, false, err);
 }

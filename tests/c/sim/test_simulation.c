@@ -17,9 +17,10 @@ static enum { NOTHING, CONFLICT_CHECK, RETENTION } switched_off;
 __typeof__(conflict_check_commits) __real_conflict_check_commits;
 __typeof__(retention_unneeded) __real_retention_unneeded;
 
-parka_status __wrap_conflict_check_commits(write_job *job, const tbl_state *fresh, const tbl_pending *pending,
-                                           parka_error *err) {
-    return switched_off == CONFLICT_CHECK ? PARKA_OK : __real_conflict_check_commits(job, fresh, pending, err);
+parka_status __wrap_conflict_check_commits(write_job *job, const tl_timeline *seen, const tbl_state *fresh,
+                                           const tbl_pending *pending, key_suspects *out_suspects, parka_error *err) {
+    if (switched_off == CONFLICT_CHECK) return PARKA_OK;
+    return __real_conflict_check_commits(job, seen, fresh, pending, out_suspects, err);
 }
 
 /* With a horizon at the end of time, only the latest snapshot is needed. */

@@ -156,6 +156,56 @@ static void a_stalled_writer_or_a_slow_clock_commits_nothing(void **state) {
     trips_destroy(&t);
 }
 
+/* A sleep as long as that between two looks at a turn counts as a wait, and takes no real time. */
+static size_t long_attempts, rival_waits;
+
+static void note_wait(util_clock *self, int64_t duration_us) {
+    (void)self;
+    if (duration_us < 50000) {
+        clock_system()->sleep_us(clock_system(), duration_us);
+        return;
+    }
+    rival_waits++;
+    clock_offset_ms += 100;
+}
+
+static bool until_it_has_waited(void *user_data, const parka_progress *progress) {
+    (void)user_data, (void)progress;
+    return !rival_waits;
+}
+
+/* Each attempt takes six seconds, in which the rival tries to delete a row of the same file. */
+static void race_a_long_attempt(faulty_store *s, const char *key) {
+    (void)s;
+    if (!strstr(key, ".marker.")) return;
+    clock_offset_ms += 6000;
+    parka_write_options options = {.version = 1, .progress = until_it_has_waited};
+    parka_status rc = parka_table_delete(rival.table, long_attempts ? "id = 3" : "id = 2", &options, NULL, &test_error);
+    if (long_attempts++) CHECK_FAILS(rc, PARKA_CANCELLED, "another writer's turn");
+    else CHECK_OK(rc);
+}
+
+static void a_long_write_that_lost_gets_its_turn(void **state) {
+    (void)state;
+    trips_table t;
+    util_clock clock = *clock_system();
+    clock.now_ms = offset_now_ms;
+    clock.sleep_us = note_wait;
+    clock_offset_ms = 0;
+    start_race(&t, PARKA_TABLE_COW, PARKA_UPSERT, NULL, 0);
+    t.table->env.clock = rival.table->env.clock = &clock;
+    CHECK_OK(trips_write(rival.table, PARKA_APPEND, TRIPS({3, 5, "oslo", 30, false}), NULL, &test_error));
+
+    t.store.before_create = race_a_long_attempt;
+    CHECK_OK(trips_write(t.table, PARKA_UPSERT, TRIPS({1, 7, "oslo", 17, false}), NULL, &test_error));
+    assert_int_equal(long_attempts, 2);
+    t.store.before_create = NULL;
+
+    CHECK_OK(parka_table_delete(rival.table, "id = 3", NULL, NULL, &test_error));
+    assert_int_equal(rival_waits, 1);
+    end_race(&t, TRIPS({1, 7, "oslo", 17, false}));
+}
+
 static char created[16][160];
 static size_t num_created;
 
@@ -188,6 +238,6 @@ static void a_commit_follows_the_protocol(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(the_loser_of_a_race_starts_again), TEST(threads_on_one_handle_lose_nothing),
                                        TEST(a_stalled_writer_or_a_slow_clock_commits_nothing),
-                                       TEST(a_commit_follows_the_protocol)};
+                                       TEST(a_long_write_that_lost_gets_its_turn), TEST(a_commit_follows_the_protocol)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

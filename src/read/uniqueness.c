@@ -1,0 +1,109 @@
+#include "read/uniqueness.h"
+
+#include "metadata/record_index.h"
+#include "table/options.h"
+
+/* Spark obeys a type that is stored under Hudi's name. One that needs the record index has to be given to it, or it
+ * would drop that index. */
+static bool others_look_everywhere(const tbl_config *config) {
+    const char *shared = text_or(props_get(&config->props, OPTION_INDEX_TYPE), "");
+    const char *chosen = text_or(props_get(&config->props, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE), "");
+    return text_starts(shared, "GLOBAL") || strstr(chosen, "RECORD");
+}
+
+static bool may_repeat_keys(const tbl_config *config, const tl_commit *commit) {
+    if (commit->moves_rows_only || commit->keys_note != KEYS_NOTE_NONE) return false;
+    if (commit->by_parka && record_index_is_listed(config)) return false; /* That makes any write of ours global. */
+    if (!commit->by_parka && text_starts(commit->operation, "UPSERT") && others_look_everywhere(config)) return false;
+
+    for (size_t i = 0; i < commit->num_stats; i++) {
+        if (commit->stats[i].num_inserts) return true;
+    }
+    return false;
+}
+
+static bool is_proof(const tbl_config *config, const tl_instant *instant) {
+    return instant->commit->keys_note == KEYS_NOTE_UNIQUE ||
+           text_equal(props_get(&config->props, PROP_KEYS_PROVEN), instant->requested);
+}
+
+/* `is_whole` says that the timeline has every commit that the table ever had. */
+static key_uniqueness judge_timeline(const tbl_config *config, const tl_timeline *timeline, bool is_whole) {
+    const char *proven_at = NULL, *doubted_at = NULL;
+    bool is_first = true;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        const tl_commit *commit = instant->commit;
+        if (!commit) continue;
+
+        /* A savepoint may have kept this commit active while later ones were archived. */
+        bool precedes_gap = !is_whole && strcmp(instant->requested, timeline->first_active) < 0;
+        if (is_proof(config, instant)) {
+            if (!precedes_gap && strcmp(instant->completed, text_or(proven_at, "")) > 0) proven_at = instant->completed;
+        } else if (commit->keys_note == KEYS_NOTE_IN_DOUBT || may_repeat_keys(config, commit)) {
+            /* Nobody could have indexed a first commit that repeats a key. It may only look like the first. */
+            bool was_indexed = is_first && commit->keys_note == KEYS_NOTE_NONE && record_index_is_listed(config);
+            if (!was_indexed && strcmp(instant->completed, text_or(doubted_at, "")) > 0)
+                doubted_at = instant->completed;
+        }
+        is_first = false;
+    }
+
+    if (doubted_at && strcmp(doubted_at, text_or(proven_at, "")) > 0) return UNIQUENESS_IN_DOUBT;
+    return proven_at || is_whole || is_first ? UNIQUENESS_PROVEN : UNIQUENESS_IN_ARCHIVE;
+}
+
+key_uniqueness uniqueness_of(const tbl_state *state) {
+    return judge_timeline(&state->config, &state->timeline, state->timeline.has_archive);
+}
+
+static parka_status look_for_archive(const tbl_state *state, bool *out, parka_error *err) {
+    arena a = {.mem = state->env->mem};
+    store_listing names;
+    parka_status rc =
+        state->env->store->ops->list(state->env->store, state->config.history_folder, false, &a, &names, err);
+    *out = !rc && names.count;
+    arena_clear(&a);
+    return rc;
+}
+
+static parka_status judge_without_reading_archive(const tbl_state *state, key_uniqueness *out, parka_error *err) {
+    bool has_archive;
+    *out = uniqueness_of(state);
+    if (*out != UNIQUENESS_IN_ARCHIVE) return PARKA_OK;
+
+    TRY(look_for_archive(state, &has_archive, err));
+    if (!has_archive) *out = judge_timeline(&state->config, &state->timeline, true);
+    return PARKA_OK;
+}
+
+parka_status uniqueness_is_proven(const tbl_state *state, bool *out, parka_error *err) {
+    key_uniqueness verdict;
+    TRY(judge_without_reading_archive(state, &verdict, err));
+    *out = verdict == UNIQUENESS_PROVEN;
+    return PARKA_OK;
+}
+
+static bool overtakes_a_write(const tl_timeline *timeline, const char *instant) {
+    for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++) {
+        if (!other->completed && tl_changes_rows(other) && strcmp(other->requested, instant) < 0) return true;
+    }
+    return false;
+}
+
+parka_status uniqueness_note(parka_table *table, const tbl_state *state, const char *instant, bool overwrites_table,
+                             keys_note *out, parka_error *err) {
+    key_uniqueness verdict = UNIQUENESS_PROVEN;
+    if (!overwrites_table) TRY(judge_without_reading_archive(state, &verdict, err));
+    if (verdict == UNIQUENESS_IN_ARCHIVE) { /* The note spares later writes this. */
+        tbl_state *whole;
+        TRY(tbl_state_load(table, true, &whole, err));
+        verdict = judge_timeline(&whole->config, &whole->timeline, true);
+        tbl_state_release(whole);
+    }
+
+    /* Archival goes by requested time. It could take the overtaken write, and leave a proof that did not allow for it.
+     */
+    if (verdict != UNIQUENESS_PROVEN) *out = KEYS_NOTE_IN_DOUBT;
+    else *out = overtakes_a_write(&state->timeline, instant) ? KEYS_NOTE_UNCHANGED : KEYS_NOTE_UNIQUE;
+    return PARKA_OK;
+}

@@ -1,0 +1,121 @@
+/* Looks for absent keys that cross partitions, as tasks. A unit takes one range of the keys' hashes, which lets it find
+ * those that repeat, to some of the file slices. */
+#include "write/spread.h"
+
+#define KEY_SHARE 16 /* A probe reads about a file's bytes over this. */
+#define KEY_WEIGHT 8 /* A hashed key takes about this many times its bytes in a scratch file. */
+
+typedef struct {
+    uint32_t piece, pieces;
+    size_t first_slice, num_slices;
+    uint64_t bytes;
+} absent_unit;
+
+typedef struct {
+    const absent_search *search;
+    buf units;
+    bool found;
+} absent_tasks;
+
+/* ---- The driver ---- */
+
+static uint64_t weigh_unit(void *context, size_t index) {
+    return BUF_ITEMS(&((absent_tasks *)context)->units, absent_unit)[index].bytes;
+}
+
+static void pack_unit(void *context, size_t index, buf *out) {
+    const absent_tasks *tasks = context;
+    const absent_search *search = tasks->search;
+    const absent_unit *unit = BUF_ITEMS(&tasks->units, absent_unit) + index;
+    buf_put_varint(out, unit->num_slices);
+    for (size_t i = 0; i < unit->num_slices; i++)
+        excerpt_pack_slice(search->reader->state, &search->slices[unit->first_slice + i], out);
+
+    buf_put_varint(out, search->num_sets);
+    for (const absent_set *set = search->sets; set < search->sets + search->num_sets; set++) {
+        spool keys = {.area = &search->job->spill};
+        out->failed |= parcels_note_piece(set->keys, unit->piece, unit->pieces, &keys, NULL) != PARKA_OK;
+        wire_put_text(out, set->partition);
+        parcels_pack(parcels_of(&keys), parcels_count(&keys), out);
+        spool_clear(&keys);
+    }
+}
+
+static parka_status take_unit(void *context, size_t index, wire_reader *r, parka_error *err) {
+    (void)index;
+    ((absent_tasks *)context)->found |= wire_number(r) != 0;
+    return wire_status(r, err);
+}
+
+/* A unit loads its keys, so it probes at least as many bytes, and beyond that a worker's share of the slices. */
+static void list_units(absent_tasks *tasks) {
+    const absent_search *search = tasks->search;
+    const parka_executor *executor = search->job->options.executor;
+    uint64_t key_bytes = 0, probed_bytes = 0;
+    for (size_t i = 0; i < search->num_sets; i++) key_bytes += search->sets[i].keys->bytes * KEY_WEIGHT;
+    for (size_t i = 0; i < search->num_slices; i++) probed_bytes += view_slice_bytes(&search->slices[i]) / KEY_SHARE;
+
+    uint32_t pieces = spread_pieces(key_bytes, driver_task_bytes(executor));
+    uint64_t share = MIN(probed_bytes * pieces / MAX(executor->workers, 1), driver_task_bytes(executor));
+    share = MAX(share, key_bytes / pieces);
+    size_t next = 0;
+    do {
+        absent_unit unit = {.pieces = pieces, .first_slice = next};
+        for (; next < search->num_slices && unit.bytes <= share; next++, unit.num_slices++)
+            unit.bytes += view_slice_bytes(&search->slices[next]) / KEY_SHARE;
+        unit.bytes += key_bytes / pieces;
+        for (; unit.piece < pieces; unit.piece++) BUF_PUSH(&tasks->units, unit);
+    } while (next < search->num_slices);
+}
+
+parka_status spread_absent_find(const absent_search *search, bool *out_found, parka_error *err) {
+    absent_tasks tasks = {search, {.mem = search->job->env->mem}, false};
+    list_units(&tasks);
+    work_units units = {BUF_COUNT(&tasks.units, absent_unit), &tasks, weigh_unit, pack_unit};
+    parka_status rc = buf_status(&tasks.units, err);
+    if (!rc) rc = driver_run(search->job, WORK_CROSS, &units, take_unit, err);
+    buf_clear(&tasks.units);
+    *out_found = tasks.found;
+    return rc;
+}
+
+/* ---- The worker ---- */
+
+static parka_status load_set(task_worker *w, spool *keys, absent_set *out, parka_error *err) {
+    spool places = {.area = &w->job.spill};
+    *keys = (spool){.area = &w->job.spill, .schema = &w->job.key_row};
+    *out = (absent_set){wire_text(&w->task->in), keys};
+    parka_status rc = parcels_note(&w->task->in, NULL, &places, err);
+    if (!rc) rc = parcels_load(&w->job, &places, keys, 1, err);
+    spool_clear(&places);
+    return rc;
+}
+
+static parka_status search_unit(task_worker *w, parka_error *err) {
+    wire_reader *r = &w->task->in;
+    absent_search search = {&w->job, &w->job.reader, .crossing = true};
+    view_slice *slices;
+    absent_set *sets;
+    WIRE_ITEMS(r, slices, search.num_slices);
+    for (size_t i = 0; i < search.num_slices; i++) excerpt_unpack_slice(r, w->job.state, &slices[i]);
+    WIRE_ITEMS(r, sets, search.num_sets);
+    TRY(wire_status(r, err));
+    search.slices = slices;
+    search.sets = sets;
+
+    spool *keys;
+    bool found = false;
+    parka_status rc = PARKA_OK;
+    TRY(MEM_NEW(w->job.env->mem, keys, search.num_sets + 1, err));
+    for (size_t i = 0; !rc && i < search.num_sets; i++) rc = load_set(w, &keys[i], &sets[i], err);
+    if (!rc) rc = absent_find(&search, &found, err);
+    buf_put_varint(&w->task->result, found);
+    for (size_t i = 0; i < search.num_sets; i++) spool_clear(&keys[i]);
+    mem_free(keys);
+    return rc;
+}
+
+parka_status spread_absent_task(task_worker *w, parka_error *err) {
+    for (size_t i = 0; i < w->task->num_units; i++) TRY(search_unit(w, err));
+    return PARKA_OK;
+}

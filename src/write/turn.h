@@ -1,0 +1,26 @@
+/* A turn lets a write finish that keeps losing to faster ones, and that takes too long to hold the lock throughout.
+ *
+ * While a turn lasts, parka's other writes wait before they start an attempt. That wait has no time-out, and leaves the
+ * lock free for services and other engines. A turn is a heartbeat with a name of 22 digits: the time at which it was
+ * first taken, in UTC, and then for how many seconds from that time it is valid. So it ends with its process, a writer
+ * that hangs holds nobody up for good, and of two turns the earlier goes first. */
+#pragma once
+
+#include "table/instant_time.h"
+#include "table/lock.h"
+#include "write/heartbeat.h"
+
+/* Start as {0}. */
+typedef struct {
+    tl_time name;
+    int64_t taken_ms;
+    heartbeat *beat;
+} write_turn;
+
+/* Takes a turn, or makes it last longer, for an attempt like the last, which took `attempt_ms`. */
+parka_status turn_take(const tbl_env *env, int64_t attempt_ms, write_turn *turn, parka_error *err);
+void turn_end(write_turn *turn);
+
+/* Waits until no other turn comes before `own`. Gives the last listing of the heartbeats, which lives in `a`. */
+parka_status turn_wait(const tbl_env *env, const write_turn *own, const tbl_patience *patience, arena *a,
+                       store_listing *out_heartbeats, bool *out_waited, parka_error *err);
