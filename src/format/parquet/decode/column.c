@@ -4,6 +4,7 @@
 #include "format/parquet/decode/leaf.h"
 
 struct pq_column {
+    const char *path; /* Of its first leaf, for messages. */
     uint64_t row, rows;
     parka_status failure; /* After one, a leaf may be anywhere. */
     size_t num_leaves;
@@ -24,7 +25,7 @@ parka_status pq_column_open(const pq_file *file, size_t group, size_t column, pq
     }
     pq_column *opened = mem_alloc(file->mem, sizeof *opened + count * sizeof *opened->leaves);
     if (!opened) return err_memory(err);
-    *opened = (pq_column){.rows = file->groups[group].rows, .num_leaves = count};
+    *opened = (pq_column){.path = file->leaves[first].path, .rows = file->groups[group].rows, .num_leaves = count};
     for (size_t i = 0; i < count; i++) opened->leaves[i] = pq_leaf_start(file, group, first + i);
     *out = opened;
     return PARKA_OK;
@@ -38,11 +39,11 @@ void pq_column_free(pq_column *column) {
 
 parka_status pq_column_skip(pq_column *column, uint64_t rows, parka_error *err) {
     if (column->failure) {
-        return err_set(err, column->failure, "column '%s' failed earlier", column->leaves->leaf->path);
+        return err_set(err, column->failure, "column '%s' failed earlier", column->path);
     }
     if (rows > column->rows - column->row) {
         return err_set(err, PARKA_CORRUPT, "%" PRIu64 " rows were asked of column '%s', which has %" PRIu64 " left",
-                       rows, column->leaves->leaf->path, column->rows - column->row);
+                       rows, column->path, column->rows - column->row);
     }
     column->row += rows;
     return PARKA_OK;
