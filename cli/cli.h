@@ -227,6 +227,7 @@ int run_cluster(const invocation *call);
 int run_clean(const invocation *call);
 int run_archive(const invocation *call);
 int run_maintain(const invocation *call);
+int run_erase(const invocation *call);
 int run_savepoint(const invocation *call);
 int run_hold(const invocation *call);
 int run_restore(const invocation *call);

@@ -203,6 +203,19 @@ const command commands[] = {
         .run = run_delete,
     },
     {
+        .name = "erase",
+        .synonyms = "purge|forget",
+        .operands = "--where EXPR",
+        .summary = "Delete rows, and remove their bytes from all history",
+        .details = "Removes every file that holds a version of the rows, so the snapshots that had them\n"
+                   "end. This cannot be undone. If a hold or a savepoint is in the way, it names that\n"
+                   "and changes nothing.\n",
+        .examples = "parka erase trips --where \"id = 2\" --dry-run\n"
+                    "parka erase trips --where \"id = 2\"\n",
+        .flags = SERVICE_FLAGS | FLAG(WHERE),
+        .run = run_erase,
+    },
+    {
         .name = "drop-partitions",
         .operands = "PARTITION...",
         .summary = "Remove whole partitions",

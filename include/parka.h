@@ -373,6 +373,25 @@ typedef struct {
 PARKA_API parka_status parka_table_service(parka_table *table, const parka_service_options *options, char **out_json,
                                            parka_error *err);
 
+typedef struct {
+    uint32_t version;
+    bool dry_run; /* Reports what would be done and what is in the way, and changes nothing. */
+    parka_progress_fn *progress;
+    void *progress_data;
+} parka_erase_options;
+#define PARKA_ERASE_OPTIONS_INIT {.version = 1}
+
+/* Deletes the rows that match, and removes their bytes from history, logs, change files, indexes and tombstones; see
+ * docs/erasing.md. If a hold, a savepoint or another engine's pending write is in the way, it is PARKA_BAD_INPUT, names
+ * them, and changes nothing. After any other failure, calling it again finishes it.
+ *
+ * Gives, unless `out_json` is NULL, a JSON object: instant (of its commit, or null), rows (deleted), kept_rows (live
+ * ones whose key matched only in another version), tombstones, file_groups, files and bytes (removed), metadata_table
+ * (whether that is built anew), ended_commits (the requested times of those whose snapshots end), and two lists of
+ * sentences: obstacles (in a dry run) and remains (what it cannot remove). */
+PARKA_API parka_status parka_table_erase(parka_table *table, const char *filter, const parka_erase_options *options,
+                                         char **out_json, parka_error *err);
+
 /* ---- Health. These work on any table that parka can read, and change nothing. ----
  *
  * A finding is a JSON object: kind, message, fix (a shell command, or null), count and bytes (of what it is about), and

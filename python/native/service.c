@@ -32,6 +32,23 @@ static PyObject *table_service(PyObject *Py_UNUSED(module), PyObject *args) {
     return call_end(thread, rc, json, &err);
 }
 
+static PyObject *table_erase(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    parka_erase_options options = PARKA_ERASE_OPTIONS_INIT;
+    const char *filter;
+    int dry_run;
+    if (!PyArg_ParseTuple(args, "O&O&p", to_table, &table, to_text, &filter, &dry_run)) return NULL;
+
+    char *json = NULL;
+    parka_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    options.dry_run = dry_run;
+    options.progress = run_signal_handlers;
+    options.progress_data = &thread;
+    parka_status rc = parka_table_erase(table, filter, &options, &json, &err);
+    return call_end(thread, rc, json, &err);
+}
+
 static PyObject *table_verify(PyObject *Py_UNUSED(module), PyObject *capsule) {
     parka_table *table;
     parka_verify_options options = PARKA_VERIFY_OPTIONS_INIT;
@@ -47,6 +64,7 @@ static PyObject *table_verify(PyObject *Py_UNUSED(module), PyObject *capsule) {
 
 PyMethodDef service_functions[] = {
     {"table_service", table_service, METH_VARARGS, NULL},
+    {"table_erase", table_erase, METH_VARARGS, NULL},
     {"table_verify", table_verify, METH_O, NULL},
     {0},
 };

@@ -24,7 +24,7 @@ from ._pipeline.pipeline import Pipeline
 from ._pipeline.stage import HopStatus
 from ._polars_scan import scan_polars
 from ._progress import show_progress
-from ._records import Commit, FileSlice, Finding, Instant, Step
+from ._records import Commit, Erasure, FileSlice, Finding, Instant, Step
 from ._result import Result
 from ._rows import Rows, Scan
 from ._statements import TableMerger, sql
@@ -35,6 +35,7 @@ __all__ = [
     "Commit",
     "CommitConflictError",
     "CorruptTableError",
+    "Erasure",
     "FileSlice",
     "Finding",
     "HistoryCleanedError",

@@ -73,6 +73,28 @@ class Step(_Record):
 
 
 @dataclass(frozen=True)
+class Erasure(_Record):
+    """What `erase` did, or in a dry run would do.
+
+    `instant` is its commit, if it needed one. `rows` were deleted, and `kept_rows` stay because their key matched only
+    in another version. The other counts are of what it removed. `ended_commits` are the requested times of those whose
+    snapshots end. `obstacles` says what is in the way of a dry run, and `remains` what it cannot remove.
+    """
+
+    instant: str | None
+    rows: int
+    kept_rows: int
+    tombstones: int
+    file_groups: int
+    files: int
+    bytes: int
+    metadata_table: bool
+    ended_commits: list[str]
+    obstacles: list[str]
+    remains: list[str]
+
+
+@dataclass(frozen=True)
 class Finding(_Record):
     """Something wrong with a table. `fix` is a shell command, and `items` the first 100 instants, paths or keys."""
 

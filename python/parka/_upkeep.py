@@ -8,7 +8,8 @@ from . import _native
 from ._arguments import Names, Time
 from ._errors import BadInputError
 from ._executor import Executor, bound
-from ._records import Finding, Step
+from ._filters import Filter, filter_text
+from ._records import Erasure, Finding, Step
 
 
 class _Service(IntEnum):
@@ -98,6 +99,16 @@ class Upkeep:
     def rollback(self, instant: Time | None = None, *, dry_run: bool = False) -> list[Step]:
         """Undoes a pending instant or the latest commit; by default, every pending write that shows no sign of life."""
         return self._run(_Service.ROLLBACK, dry_run, timestamp=arguments.time("instant", instant))
+
+    def erase(self, filter: Filter, *, dry_run: bool = False) -> Erasure:
+        """Deletes the rows that match, and removes their bytes from history, logs, indexes and tombstones, for good.
+
+        The snapshots that had them end. If a hold or a savepoint is in the way, it names that and changes nothing.
+        """
+        condition = filter_text(filter)
+        if condition is None:
+            raise BadInputError("erase needs a filter")
+        return Erasure._from_json(json.loads(_native.table_erase(self._handle, condition, dry_run)))
 
     def build_index(self, names: Names | None = None, *, dry_run: bool = False) -> list[Step]:
         """Builds the metadata table anew from the data files: the indexes that it has, and those named.

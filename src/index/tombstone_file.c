@@ -309,6 +309,10 @@ tombstone_writer tombstone_writer_begin(mem_pool *mem, io_output *output, uint64
     return w;
 }
 
+tombstone_writer tombstone_writer_like(const tombstone_file *file, io_output *output) {
+    return tombstone_writer_begin(file->mem, output, (file->num_buckets - 1) * ENTRIES_PER_BUCKET);
+}
+
 static parka_status flush(tombstone_writer *w, buf *bytes, parka_error *err) {
     TRY(buf_status(bytes, err));
     if (bytes->size) TRY(w->output->write(w->output, buf_span(bytes), err));

@@ -84,6 +84,8 @@ typedef struct {
 
 /* `most_entries` only sizes the table. The caller clears the writer. */
 tombstone_writer tombstone_writer_begin(mem_pool *mem, io_output *output, uint64_t most_entries);
+/* For a copy of `file` with fewer entries. */
+tombstone_writer tombstone_writer_like(const tombstone_file *file, io_output *output);
 /* Entries come in order. */
 parka_status tombstone_writer_add(tombstone_writer *w, const tombstone *entry, parka_error *err);
 /* `clears` are in order, one for each place. */

@@ -6,9 +6,10 @@ static parka_status add_context(const tombstone_set *set, size_t index, parka_st
 }
 
 static parka_status explain_missing(const tombstone_set *set, const tombstone_run *run, parka_error *err) {
-    uint64_t expiry;
-    TRY(tombstone_expiry_load(set->env, &expiry, err));
-    if (run->newest < expiry) return err_set(err, PARKA_HISTORY_CLEANED, "tombstones expired while they were read");
+    tombstone_marks marks;
+    TRY(tombstone_marks_load(set->env, &marks, err));
+    if (run->newest < marks.expiry)
+        return err_set(err, PARKA_HISTORY_CLEANED, "tombstones expired while they were read");
     return err_set(err, PARKA_CORRUPT, "it is missing");
 }
 

@@ -15,6 +15,12 @@ typedef struct {
     write_txn *txn;
 } cleaning;
 
+static bool name_earliest(const tbl_state *state, const char *time, json_t *plan) {
+    return json_put(plan, "earliestInstantToRetain",
+                    json_pack("{ss ss ss}", "timestamp", time, "action", state->config.mor ? "deltacommit" : "commit",
+                              "state", "COMPLETED"));
+}
+
 static json_t *make_plan(const tbl_state *state, clean_policy policy, const char *horizon, const file_listing *files) {
     const tl_instant *latest = tl_latest_write(&state->timeline, TL_NOW);
     json_t *plan = json_pack("{ss ss s{} s{} s[] s{}}", "lastCompletedCommitTimestamp", latest ? latest->requested : "",
@@ -23,11 +29,7 @@ static json_t *make_plan(const tbl_state *state, clean_policy policy, const char
     bool whole = plan;
     if (latest && strcmp(latest->requested, horizon) < 0)
         horizon = latest->requested; /* Spark reads nothing before it. */
-    if (whole && policy != KEEP_VERSIONS) {
-        whole = json_put(plan, "earliestInstantToRetain",
-                         json_pack("{ss ss ss}", "timestamp", horizon, "action",
-                                   state->config.mor ? "deltacommit" : "commit", "state", "COMPLETED"));
-    }
+    if (whole && policy != KEEP_VERSIONS) whole = name_earliest(state, horizon, plan);
     for (const listed_file *file = files->at; whole && file < files->at + files->count; file++) {
         whole = json_add_to_list(json_object_get(plan, "filePathsToBeDeletedPerPartition"), file->partition,
                                  json_pack("{so sb}", "filePath",
@@ -148,15 +150,48 @@ static parka_status plan_orphans(const tbl_state *state, cleaning *c, parka_erro
     return PARKA_OK;
 }
 
+/* Spark refuses time travel only before the instant that the latest clean names, and would otherwise read an old
+ * snapshot without the files that are gone. So a clean names no earlier instant than the one before it did. */
+static parka_status keep_earliest(const tbl_state *state, json_t *plan, parka_error *err) {
+    const tl_instant *last = NULL;
+    json_t *record = NULL, *own = json_object_get(plan, "earliestInstantToRetain");
+    for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
+         instant++) {
+        if (instant->completed && instant->file_name && tl_is(instant, "clean")) last = instant;
+    }
+    if (!last || !plan) return PARKA_OK;
+
+    /* A record that is damaged or was just archived is no reason not to clean. */
+    parka_status rc = tl_read_body(state->env, &state->config, last, NULL, &record, err);
+    if (rc == PARKA_CORRUPT || rc == PARKA_NOT_FOUND) rc = PARKA_OK;
+    const char *named = text_or(json_text_at(record, "earliestCommitToRetain"), "");
+    bool is_later = strcmp(named, text_or(json_text_at(own, "timestamp"), "")) > 0;
+    if (is_later && !name_earliest(state, named, plan)) rc = err_memory(err);
+    json_decref(record);
+    return rc;
+}
+
+static parka_status request_and_execute(service_run *run, tbl_guard *guard, cleaning *c, parka_error *err) {
+    parka_status rc = keep_earliest(guard->state, c->plan, err);
+    if (!rc) rc = txn_begin_with(guard, "clean", MODEL_CLEAN_PLAN, c->plan, &c->txn, err);
+    guard_leave(guard);
+    return rc ? rc : execute(run, c, err);
+}
+
 parka_status clean_files(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work, parka_error *err) {
     cleaning c = {.a.mem = run->env->mem};
     parka_status rc = run->options.orphans ? plan_orphans(state, &c, err) : plan(run, state, &c, err);
     *out_has_work = c.files.count;
     if (rc || !c.files.count) return end(&c, rc);
     if (!guard) return end(&c, run->options.dry_run ? report(run, &c, err) : PARKA_OK);
-    rc = txn_begin_with(guard, "clean", MODEL_CLEAN_PLAN, c.plan, &c.txn, err);
-    guard_leave(guard);
-    return end(&c, rc ? rc : execute(run, &c, err));
+    return end(&c, request_and_execute(run, guard, &c, err));
+}
+
+parka_status clean_listed(service_run *run, tbl_guard *guard, const file_listing *files, const char *whole_from,
+                          parka_error *err) {
+    cleaning c = {.a.mem = run->env->mem, .files = *files};
+    c.plan = make_plan(guard->state, *whole_from ? KEEP_COMMITS : KEEP_VERSIONS, whole_from, files);
+    return end(&c, request_and_execute(run, guard, &c, err));
 }
 
 static parka_status read_plan(const tbl_state *state, const tl_instant *instant, cleaning *c, parka_error *err) {

@@ -66,20 +66,24 @@ static parka_status remove_expired(const tbl_env *env, const tombstone_list *liv
 static parka_status expire(const service_run *run, const tbl_state *state, bool locked, arena *a, bool *out_has_work,
                            parka_error *err) {
     tombstone_list list;
-    uint64_t stored, expiry;
+    tombstone_marks marks;
+    uint64_t expiry;
     TRY(tombstone_list_load(run->table, state, a, &list, err));
     if (!list.serial) return PARKA_OK;
-    TRY(tombstone_expiry_load(run->env, &stored, err));
-    if (is_recent(run, state, stored)) return PARKA_OK;
+    TRY(tombstone_marks_load(run->env, &marks, err));
+    if (is_recent(run, state, marks.expiry)) return PARKA_OK;
 
     TRY(find_expiry(run, state, a, &expiry, err));
     /* A clean that the user asked for also takes what an earlier one left when it was cut short. */
-    *out_has_work = expiry > stored || (stored && !run->after_write);
+    *out_has_work = expiry > marks.expiry || (marks.expiry && !run->after_write);
     if (!*out_has_work || !locked) return PARKA_OK;
 
-    if (expiry > stored) TRY(tombstone_expiry_store(run->env, expiry, err));
-    tombstone_list_expire(&list, MAX(expiry, stored));
-    return remove_expired(run->env, &list, MAX(expiry, stored), a, err);
+    if (expiry > marks.expiry) {
+        marks.expiry = expiry;
+        TRY(tombstone_marks_store(run->env, &marks, err));
+    }
+    tombstone_list_expire(&list, marks.expiry);
+    return remove_expired(run->env, &list, marks.expiry, a, err);
 }
 
 parka_status expire_tombstones(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,

@@ -94,7 +94,7 @@ static parka_status dispatch(service_run *run, bool mor, parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT, "unknown service %d", (int)service);
 }
 
-static parka_status open_run(parka_table *table, service_run *run, tbl_state **state, parka_error *err) {
+parka_status service_open_run(parka_table *table, service_run *run, tbl_state **state, parka_error *err) {
     run->table = table;
     run->env = &table->env;
     run->report.mem = table->env.mem;
@@ -107,11 +107,23 @@ static parka_status open_run(parka_table *table, service_run *run, tbl_state **s
     return PARKA_OK;
 }
 
+parka_status service_finish_pending(service_run *run, const char *action, parka_error *err) {
+    tbl_state *state;
+    bool recovered;
+    TRY(tbl_state_load(run->table, false, &state, err));
+    parka_status rc = recover_if_needed(run->table, &run->settings, state, NULL, &recovered, err);
+    tbl_state_release(state);
+
+    run->only_due = true;
+    if (!rc && !strcmp(action, "clean")) rc = resume_all(run, clean_resume, err);
+    return rc || strcmp(action, "compaction") != 0 ? rc : resume_all(run, compact_resume, err);
+}
+
 parka_status service_call(parka_table *table, const parka_service_options *options, buf *report, parka_error *err) {
     service_run run = {.options = *options};
     tbl_state *state = NULL;
     bool recovered;
-    parka_status rc = open_run(table, &run, &state, err);
+    parka_status rc = service_open_run(table, &run, &state, err);
     /* Dead instants would hold back what the first look finds. The other services report them as they roll them back.
      */
     bool quietly = !options->dry_run && options->service >= PARKA_COMPACT && options->service <= PARKA_ARCHIVE;
@@ -133,7 +145,7 @@ parka_status service_after_write(parka_table *table, const char *instant, const 
                        .partitions = &partitions};
     tbl_state *state = NULL;
     parka_status rc;
-    TRY_DONE(open_run(table, &run, &state, err));
+    TRY_DONE(service_open_run(table, &run, &state, err));
     const tl_instant *own = tl_find_write(&state->timeline, instant);
     size_t count = own && own->commit ? own->commit->num_stats : 0;
     TRY_DONE(MEM_NEW(table->env.mem, partitions.at, count + 1, err));

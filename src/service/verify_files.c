@@ -3,6 +3,7 @@
 
 #include "format/log/delete.h"
 #include "read/blocks.h"
+#include "service/erased.h"
 #include "service/verify.h"
 
 #define DECODED_BYTES ((uint64_t)4 << 20)
@@ -149,7 +150,7 @@ static bool has_change_file(const view_group *group, const char *name) {
     return false;
 }
 
-/* A change file is cleaned together with its base file, so it must be there as long as that is. */
+/* A change file is cleaned together with its base file, so only an erasure takes it while that is there. */
 static parka_status check_change_files(verify_job *job, const view_group *group, const view_file *file,
                                        parka_error *err) {
     for (size_t i = 0; file->stat && !file->missing && i < file->stat->num_change_files; i++) {
@@ -160,8 +161,10 @@ static parka_status check_change_files(verify_job *job, const view_group *group,
                              .kind = FILE_CHANGES,
                              .writer = file->writer,
                              .stat = &stat};
-        if (has_change_file(group, named->name)) TRY(check_file(job, &changes, NULL, err));
-        else if (!tl_has_pending(&job->state->timeline, "clean"))
+        bool is_excused = has_change_file(group, named->name);
+        TRY(is_excused ? check_file(job, &changes, NULL, err)
+                       : erased_change_file(&job->view, group, file, named->name, &is_excused, err));
+        if (!is_excused)
             TRY(verify_blame(job, "missing_file", file->partition, named->name, "its base file is there, but it is not",
                              err));
     }

@@ -11,9 +11,9 @@ static parka_status pass_over(void *context, const tombstone *entry, size_t want
 
 static parka_status read_files(const tbl_env *env, tombstone_list *list, parka_error *err) {
     tombstone_set set;
-    uint64_t expiry;
-    TRY(tombstone_expiry_load(env, &expiry, err));
-    tombstone_list_expire(list, expiry);
+    tombstone_marks marks;
+    TRY(tombstone_marks_load(env, &marks, err));
+    tombstone_list_expire(list, marks.expiry);
 
     parka_status rc = tombstone_set_open(env, list, &set, err);
     if (!rc) rc = tombstone_set_scan(&set, list->count, 0, UINT64_MAX, pass_over, NULL, err);

@@ -170,11 +170,11 @@ parka_status tombstone_list_carry(parka_table *table, const tbl_state *state, ar
 
 /* ---- Expiry ---- */
 
-parka_status tombstone_expiry_load(const tbl_env *env, uint64_t *out, parka_error *err) {
+parka_status tombstone_marks_load(const tbl_env *env, tombstone_marks *out, parka_error *err) {
     buf bytes = {.mem = env->mem};
     parka_status rc = store_read(env->store, EXPIRY_FILE, &bytes, err);
     span in = buf_span(&bytes);
-    *out = 0;
+    *out = (tombstone_marks){0};
     if (rc == PARKA_NOT_FOUND) rc = PARKA_OK;
     else if (!rc && (!checksum_is_there(in) || checksum_fails(in) || !cur_read(&in, out, sizeof *out)))
         rc = err_set(err, PARKA_CORRUPT, "%s/" EXPIRY_FILE " is damaged; delete it, and run `parka clean`",
@@ -183,9 +183,9 @@ parka_status tombstone_expiry_load(const tbl_env *env, uint64_t *out, parka_erro
     return rc;
 }
 
-parka_status tombstone_expiry_store(const tbl_env *env, uint64_t time, parka_error *err) {
+parka_status tombstone_marks_store(const tbl_env *env, const tombstone_marks *marks, parka_error *err) {
     buf bytes = {.mem = env->mem};
-    buf_put_le64(&bytes, time);
+    buf_put(&bytes, marks, sizeof *marks);
     checksum_put(&bytes, 0);
     parka_status rc = buf_status(&bytes, err);
     if (!rc) rc = env->store->ops->replace(env->store, EXPIRY_FILE, buf_span(&bytes), err);

@@ -46,9 +46,15 @@ const tombstone_run *tombstone_list_find(const tombstone_list *list, const char 
 /* Raises `since`, and drops the files that hold nothing later. */
 void tombstone_list_expire(tombstone_list *list, uint64_t since);
 
-/* The time before which cleaning has expired tombstones, or 0. Only the holder of the lock may store it. */
-parka_status tombstone_expiry_load(const tbl_env *env, uint64_t *out, parka_error *err);
-parka_status tombstone_expiry_store(const tbl_env *env, uint64_t time, parka_error *err);
+/* What has happened to the files outside any commit. The file "expiry" has these two as u64s, and a checksum. */
+typedef struct {
+    uint64_t expiry;   /* The time before which cleaning has expired tombstones, or 0. */
+    uint64_t erasures; /* How often an erasure has replaced files. */
+} tombstone_marks;
+
+parka_status tombstone_marks_load(const tbl_env *env, tombstone_marks *out, parka_error *err);
+/* Only for the holder of the lock. */
+parka_status tombstone_marks_store(const tbl_env *env, const tombstone_marks *marks, parka_error *err);
 
 typedef struct {
     char text[sizeof TOMBSTONE_FOLDER + PARKA_INSTANT_SIZE];

@@ -130,6 +130,7 @@ static parka_status list_groups(write_job *job, write_partition *partition, park
         write_group *group = &partition->groups[partition->num_groups];
         group->group_ends.mem = job->env->mem;
         TRY(live_slice(job, &first[i], &group->slice, err));
+        group->rewrites = tl_groups_have(&job->renewed, partition->path, first[i].file_id);
         partition->num_groups += view_slice_exists(&group->slice);
     }
     return PARKA_OK;

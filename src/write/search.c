@@ -110,6 +110,7 @@ parka_status search_run(key_search *search, parka_error *err) {
         for (uint32_t key = 0; !rc && !s.adds_keys && key < keymap_count(keys); key++)
             s.adds_keys = !is_at_home(&s, key);
         s.may_be_blind = search->whole && config->mor && config->version >= 9 && !config->partial && !config->cdc &&
+                         !job->renewed.count &&
                          (job->options.mode == PARKA_UPSERT || job->options.mode == PARKA_DELETE_KEYS);
     }
     if (!rc) rc = pool_for(job->env->pool, search->count, search_group, &s, err);

@@ -23,13 +23,13 @@ static parka_status open_list(write_job *job, const tombstone_list *list, parka_
 
 parka_status tombstones_begin(write_job *job, parka_error *err) {
     tombstone_list list;
-    uint64_t expiry = 0;
+    tombstone_marks marks = {0};
     tombstones_end(job);
     if (!tombstones_are_possible(&job->state->config) || !job->keys.order_type) return PARKA_OK;
 
     TRY(tombstone_list_load(job->table, job->state, &job->attempt, &list, err));
-    if (list.count) TRY(tombstone_expiry_load(job->env, &expiry, err));
-    tombstone_list_expire(&list, expiry);
+    if (list.count) TRY(tombstone_marks_load(job->env, &marks, err));
+    tombstone_list_expire(&list, marks.expiry);
     sort_items(list.at, list.count, sizeof *list.at, order_smallest_first);
 
     /* An overwrite of the table ends them all unread, so it also gets past a damaged file. */
@@ -40,6 +40,7 @@ parka_status tombstones_begin(write_job *job, parka_error *err) {
     /* A file that is missing is no damage if a restore or rollback has just taken it. */
     parka_status rc = open_list(job, &list, err);
     if (rc == PARKA_CORRUPT) TRY(tl_check_undisturbed(job->env, &job->state->config, &job->state->timeline, true, err));
+    if (job->tombstones) job->tombstones->erasures = marks.erasures;
     return rc;
 }
 
@@ -51,6 +52,19 @@ void tombstones_end(write_job *job) {
     pthread_mutex_destroy(&t->lock);
     mem_free(t);
     job->tombstones = NULL;
+}
+
+parka_status tombstones_check_erasures(const write_job *job, parka_error *err) {
+    tombstone_marks marks;
+    TRY(tombstone_marks_load(job->env, &marks, err));
+    if (marks.erasures == job->tombstones->erasures) return PARKA_OK;
+    return err_set(err, PARKA_CONFLICT, "an erasure changed the tombstones during the write");
+}
+
+parka_status tombstones_explain(const write_job *job, parka_status rc, parka_error *err) {
+    if (rc != PARKA_IO || !store_is_remote(job->env->store) || job->state->is_excerpt) return rc;
+    if (tombstones_check_erasures(job, NULL) != PARKA_CONFLICT) return rc;
+    return err_wrap(err, PARKA_CONFLICT, "an erasure changed the tombstones during the write");
 }
 
 /* ---- Finding ---- */
@@ -72,10 +86,11 @@ static parka_status find_in(const tombstone_set *set, uint64_t place, const col_
 parka_status tombstones_find(const write_job *job, const char *partition, const col_array *keys, const uint8_t *wanted,
                              arena *a, const tombstone **out, parka_error *err) {
     tombstone *found = NULL;
+    parka_status rc = PARKA_OK;
     if (job->tombstones && job->tombstones->seen.list.count)
-        TRY(find_in(&job->tombstones->seen, tombstones_place(job, partition), keys, wanted, a, &found, err));
+        rc = find_in(&job->tombstones->seen, tombstones_place(job, partition), keys, wanted, a, &found, err);
     *out = found;
-    return PARKA_OK;
+    return tombstones_explain(job, rc, err);
 }
 
 bool tombstone_holds(const tombstone *entry, const col_array *orders, size_t row) {

@@ -14,6 +14,7 @@
 
 struct write_tombstones {
     tombstone_set seen; /* With the smallest file first. */
+    uint64_t erasures;  /* Of the table's marks, before those files were opened. */
 
     pthread_mutex_t lock;            /* Of the next two. */
     spool changes[TOMBSTONE_SHARDS]; /* Packed entries with no time yet, by the first bits of their key. */
@@ -66,6 +67,11 @@ parka_status tombstones_pack_changes(write_job *job, buf *out, parka_error *err)
 parka_status tombstones_unpack_changes(write_job *job, wire_reader *r, parka_error *err);
 
 /* ---- For tombstones_commit.c ---- */
+
+/* PARKA_CONFLICT if an erasure has replaced files since the attempt began. */
+parka_status tombstones_check_erasures(const write_job *job, parka_error *err);
+/* A remote file that is replaced fails its readers. Turns that failure into a conflict, and passes on any other. */
+parka_status tombstones_explain(const write_job *job, parka_status rc, parka_error *err);
 
 /* Calls `use` with each batch of the keys of the job's input, and what `set` has for them. */
 typedef parka_status input_tombstones_fn(write_job *job, tombstone *found, size_t count, parka_error *err);

@@ -123,7 +123,7 @@ parka_status tombstones_write(write_job *job, parka_error *err) {
     add_own_clears(job, &clears);
     parka_status rc = t->num_changes || clears.size ? write_file(job, &clears, err) : buf_status(&clears, err);
     buf_clear(&clears);
-    return rc;
+    return t->num_merged ? tombstones_explain(job, rc, err) : rc;
 }
 
 /* ---- Conflicts ---- */
@@ -218,6 +218,7 @@ parka_status tombstones_commit(write_job *job, const tbl_state *fresh, parka_err
     if (!t) return PARKA_OK;
     TRY(tombstone_list_load(job->table, fresh, &job->attempt, &now, err));
     if (!now.serial && !*t->written.instant.text) return PARKA_OK;
+    if (t->num_merged) TRY(tombstones_check_erasures(job, err)); /* The file would bring the erased keys back. */
     if (!overwrites) TRY(check_unseen(job, &now, err));
 
     tombstone_list merged = {.count = t->num_merged, .at = t->seen.list.at},

@@ -79,8 +79,9 @@ static parka_status take_matches(write_job *job, const char *filter, parka_error
 }
 
 /* After a conflict the filter runs again, since other rows may match by then. */
-static parka_status delete_matches(parka_table *table, const char *filter, const parka_write_options *deleting,
-                                   write_turn *turn, parka_commit *out, parka_error *err) {
+static parka_status delete_matches(parka_table *table, const char *filter, tl_group_ids renewed,
+                                   const parka_write_options *deleting, write_turn *turn, parka_commit *out,
+                                   parka_error *err) {
     util_clock *clock = table->env.clock;
     for (uint64_t conflicts = 0;; conflicts++) {
         int64_t began_ms = clock->now_ms(clock);
@@ -91,6 +92,7 @@ static parka_status delete_matches(parka_table *table, const char *filter, const
         parka_status rc = job_open(table, state, deleting, &job, err);
         tbl_state_release(state);
         job.turn = turn;
+        job.renewed = renewed;
         if (!rc) {
             rc = take_matches(&job, filter, err);
             stale = rc == PARKA_CONFLICT || rc == PARKA_HISTORY_CLEANED;
@@ -105,14 +107,36 @@ static parka_status delete_matches(parka_table *table, const char *filter, const
     }
 }
 
-parka_status write_delete_where(parka_table *table, const char *filter, const parka_write_options *options,
-                                parka_commit *out, parka_error *err) {
+static parka_status delete_where(parka_table *table, const char *filter, tl_group_ids renewed,
+                                 const parka_write_options *options, parka_commit *out, parka_error *err) {
     parka_write_options deleting = *options;
     write_turn turn = {0};
     if (options->executor) return err_set(err, PARKA_UNSUPPORTED, "a delete by filter does not run as tasks");
     deleting.mode = PARKA_DELETE_KEYS;
-    parka_status rc = delete_matches(table, filter, &deleting, &turn, out, err);
+    parka_status rc = delete_matches(table, filter, renewed, &deleting, &turn, out, err);
     turn_end(&turn);
+    return rc;
+}
+
+parka_status write_delete_where(parka_table *table, const char *filter, const parka_write_options *options,
+                                parka_commit *out, parka_error *err) {
+    return delete_where(table, filter, (tl_group_ids){0}, options, out, err);
+}
+
+parka_status write_delete_renewing(parka_table *table, const char *filter, const tl_group_ids *renewed,
+                                   const parka_write_options *options, parka_commit *out, parka_error *err) {
+    parka_write_options naming = *options; /* A write lists the partitions that it names, also without rows. */
+    const char **paths;
+    TRY(MEM_NEW(table->env.mem, paths, renewed->count + 1, err));
+    naming.partitions = paths;
+    naming.num_partitions = 0;
+    for (const tl_group_id *id = renewed->at; id < renewed->at + renewed->count; id++) {
+        if (id == renewed->at || strcmp(id[-1].partition, id->partition) != 0)
+            paths[naming.num_partitions++] = id->partition;
+    }
+
+    parka_status rc = delete_where(table, filter, *renewed, &naming, out, err);
+    mem_free(paths);
     return rc;
 }
 

@@ -12,5 +12,8 @@ parka_status write_rows_sifted(parka_table *table, tbl_state *state, col_source 
                                const parka_write_options *options, parka_commit *out, parka_error *err);
 parka_status write_delete_where(parka_table *table, const char *filter, const parka_write_options *options,
                                 parka_commit *out, parka_error *err);
+/* The same, but each of the `renewed` file groups gets a new base file, whether or not it has a match. */
+parka_status write_delete_renewing(parka_table *table, const char *filter, const tl_group_ids *renewed,
+                                   const parka_write_options *options, parka_commit *out, parka_error *err);
 parka_status write_check_partitions(const text_list *paths, parka_error *err);
 parka_status write_drop_partitions(parka_table *table, const text_list *paths, parka_commit *out, parka_error *err);

@@ -61,7 +61,8 @@ static void recover_and_retry(const sweeper *s, const process *p, uint64_t found
         found = recovered;
     }
     bool is_done = found == subject->after && (!subject->is_service || subject->before != subject->after);
-    if (!is_done) require(s, !subject->run(subject, p->table, &commit) && !commit.service_status, "the retry failed");
+    if (!is_done || subject->goes_on_after_its_commit)
+        require(s, !subject->run(subject, p->table, &commit) && !commit.service_status, "the retry failed");
     require(s, !recover(p), "the last recovery failed");
     require(s, check_whole(s, p) == subject->after, "the retry gave the wrong rows");
     require(s, !audit_files(p, &test_error), "files leaked");

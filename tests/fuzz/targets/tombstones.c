@@ -6,6 +6,7 @@
 
 enum { LIST, FILE_AS_IT_IS, FILE_RESEALED, KINDS };
 
+#define SPOILT_TAG "XRKA" /* What a seed has in place of each checksum's tag. */
 #define SEED_ENTRIES 150
 #define MOST_WANTED 16
 
@@ -52,7 +53,7 @@ static bool run_file(span input) {
 /* Each part of a file starts where the checksum of the one before ends. */
 static bool run_resealed(span input) {
     buf bytes = {.mem = test_mem};
-    for (const uint8_t *tag; input.size && (tag = memmem(input.at, input.size, CHECKSUM_TAG, strlen(CHECKSUM_TAG)));) {
+    for (const uint8_t *tag; input.size && (tag = memmem(input.at, input.size, SPOILT_TAG, strlen(SPOILT_TAG)));) {
         size_t start = bytes.size;
         span part;
         cur_take(&input, (size_t)(tag - input.at), &part);
@@ -81,7 +82,6 @@ static void seed_file(fuzz_seeds *out, uint64_t count) {
     buf_put(&clears, &(tombstone_clear){1, 5}, sizeof(tombstone_clear));
     CHECK_OK(tombstone_writer_finish(&writer, &clears, &test_error));
 
-    fuzz_add(out, FUZZ_HEAD(FILE_AS_IT_IS), buf_span(&bytes));
     fuzz_add(out, FUZZ_HEAD(FILE_RESEALED), buf_span(&bytes));
     tombstone_writer_clear(&writer);
     buf_clear(&clears);
