@@ -14,12 +14,21 @@ typedef struct {
     parka_error error;
 } write_job;
 
+/* Notices come as the write ends, so the bar has nothing more to show. */
+static void print_notice(void *user_data, const char *message) {
+    write_job *job = user_data;
+    (void)progress_end(&job->bar);
+    fprintf(stderr, "parka: note: %s\n", message);
+}
+
 static void job_begin(write_job *job, const invocation *call, parka_write_mode mode) {
     *job = (write_job){.input = PARKA_INPUT_INIT, .options = PARKA_WRITE_OPTIONS_INIT};
     job->input.paths = call->operands;
     job->input.num_paths = call->num_operands;
     job->input.file_options = call->file_options;
     job->input.num_file_options = call->num_file_options;
+    job->input.on_notice = print_notice;
+    job->input.notice_data = job;
     job->options.mode = mode;
     job->options.replace_schema = call->values[FLAG_REPLACE_SCHEMA];
     job->options.unique_keys = call->values[FLAG_UNIQUE_KEYS];

@@ -188,6 +188,9 @@ typedef struct parka_executor parka_executor; /* See "Tasks". */
 
 /* ---- Writing ---- */
 
+/* Takes a line for the user about a call that went on all the same. `message` is escaped, and borrowed for the call. */
+typedef void parka_notice_fn(void *user_data, const char *message);
+
 /* Rows to write: an Arrow stream, or else files. */
 typedef struct {
     uint32_t version;
@@ -196,8 +199,12 @@ typedef struct {
     size_t num_paths;
     const parka_option *file_options; /* format, delimiter, null, ...; see docs/input.md. */
     size_t num_file_options;
+    /* Since version 2. Hears what was made of the input, such as the types that were chosen or a title that was
+     * skipped. It may be NULL. A write or parka_files_read calls it on the caller's thread, just before returning. */
+    parka_notice_fn *on_notice;
+    void *notice_data;
 } parka_input;
-#define PARKA_INPUT_INIT {.version = 1}
+#define PARKA_INPUT_INIT {.version = 2}
 
 typedef enum {
     PARKA_UPSERT,               /* Inserts new keys, updates known ones, and obeys _hoodie_is_deleted. */

@@ -83,12 +83,22 @@ void open_options_clear(parka_open_options *options) {
     PyMem_Free((void *)options->storage_options);
 }
 
+/* An exception, as when warnings are errors, waits in the thread state. */
+static void warn_of_notice(void *Py_UNUSED(user_data), const char *message) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    PyObject *module = PyErr_Occurred() ? NULL : PyImport_ImportModule("parka._errors");
+    if (module) Py_XDECREF(PyObject_CallMethod(module, "warn_of_input", "y", message));
+    Py_XDECREF(module);
+    PyGILState_Release(state);
+}
+
 int to_input(PyObject *object, void *out_input) {
     parka_input *out = out_input;
     PyObject *stream = NULL;
     text_list paths = {0};
     option_list options = {0};
     int ok = PyArg_Parse(object, "(OO&O&)", &stream, to_text_list, &paths, to_option_list, &options);
+    out->on_notice = warn_of_notice;
     out->paths = paths.items;
     out->num_paths = paths.count;
     out->file_options = options.items;

@@ -123,7 +123,8 @@ static PyObject *files_read(PyObject *Py_UNUSED(module), PyObject *args) {
         parka_error err;
         parka_status rc;
         WITHOUT_GIL(rc = parka_files_read(&input, &options, &stream, &err));
-        result = rc ? raise_error(rc, err.message) : from_stream(&stream);
+        if (PyErr_Occurred() && !rc) stream.release(&stream);
+        if (!PyErr_Occurred()) result = rc ? raise_error(rc, err.message) : from_stream(&stream);
     }
     input_clear(&input);
     open_options_clear(&options);

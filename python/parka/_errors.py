@@ -1,5 +1,8 @@
 """One exception for each way that the library can fail."""
 
+import inspect
+import warnings
+
 
 class ParkaError(Exception):
     """The base of every error that parka raises."""
@@ -47,6 +50,18 @@ class OutOfMemoryError(ParkaError, MemoryError):
 
 class ServiceWarning(RuntimeWarning):
     """A commit succeeded, but a table service that ran after it failed. Do not repeat the write."""
+
+
+class InputWarning(UserWarning):
+    """What was made of the input, such as the types that were chosen or a title that was skipped. The call goes on."""
+
+
+def warn_of_input(message: bytes | str) -> None:
+    """Names the line that called into this package. The native module calls it too."""
+    level, frame = 1, inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").split(".")[0] in ("parka", "contextlib"):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message if isinstance(message, str) else message.decode(), InputWarning, stacklevel=level)
 
 
 # By parka_status. A cancelled write needs no class: it raises whatever cancelled it.

@@ -16,6 +16,15 @@ static inline parka_status api_check_version(uint32_t version, const char *type,
                                   type, version);
 }
 
+/* Checks the version, and gives the fields of later ones their defaults. */
+static inline parka_status api_take_input(const parka_input *input, parka_input *out, parka_error *err) {
+    API_REQUIRE(input, err);
+    if (input->version != 2) TRY(api_check_version(input->version, "parka_input", err));
+    *out = (parka_input){0};
+    memcpy(out, input, input->version == 1 ? offsetof(parka_input, on_notice) : sizeof *out);
+    return PARKA_OK;
+}
+
 /* A handle with the options and the layout, either of which may be NULL. Touches no file. */
 parka_status api_new_handle(const char *uri, const parka_open_options *options, const parka_layout *layout,
                             parka_table **out, parka_error *err);

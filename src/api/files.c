@@ -8,6 +8,7 @@ typedef struct {
     col_source source;
     col_source *files;
     thread_pool *pool;
+    notice_list notices;
 } owned_files;
 
 static parka_status owned_next(col_source *source, col_array *batch, parka_error *err) {
@@ -18,6 +19,7 @@ static parka_status owned_next(col_source *source, col_array *batch, parka_error
 static void owned_free(col_source *source) {
     owned_files *self = (owned_files *)source;
     col_source_free(self->files);
+    notice_deliver(&self->notices, NULL, NULL);
     pool_free(self->pool);
     mem_free(self);
 }
@@ -30,7 +32,8 @@ parka_status parka_files_read(const parka_input *input, const parka_open_options
         if (input->stream->release) input->stream->release(input->stream);
         return err_set(err, PARKA_BAD_INPUT, "parka_files_read takes paths, not a stream");
     }
-    if (input) TRY(api_check_version(input->version, "parka_input", err));
+    parka_input taken = {0};
+    if (input) TRY(api_take_input(input, &taken, err));
     if (options) TRY(api_check_version(options->version, "parka_open_options", err));
     mem_pool *mem = mem_pool_new(options ? options->memory_limit_bytes : 0);
     if (!mem) return err_memory(err);
@@ -39,7 +42,12 @@ parka_status parka_files_read(const parka_input *input, const parka_open_options
     TRY_DONE(MEM_NEW(mem, self, 1, err));
     TRY_DONE(pool_new(mem, options ? options->threads : 0, &self->pool, err));
     store_options storage = {options ? options->num_storage_options : 0, options ? options->storage_options : NULL};
-    TRY_DONE(files_open(mem, self->pool, input, storage, NULL, false, NULL, &self->files, err));
+    self->notices = NOTICE_LIST_INIT(mem);
+    files_request request = {.storage = storage, .notices = &self->notices};
+    rc = files_open(mem, self->pool, &taken, &request, &self->files, err);
+    notice_deliver(&self->notices, taken.on_notice, taken.notice_data);
+    if (rc) goto done;
+
     self->source = (col_source){.schema = self->files->schema, .next = owned_next, .free = owned_free};
     rc = col_source_export(mem, &self->source, out, err);
     self = NULL;

@@ -61,16 +61,19 @@ static parka_status add_batch(lookup *l, col_array *batch, parka_error *err) {
     return col_commit_rows(&l->rows, batch->length, NULL, err);
 }
 
-static parka_status read_input(lookup *l, const parka_input *input, parka_error *err) {
+static parka_status open_input(lookup *l, const parka_input *given, parka_error *err) {
     const tbl_env *env = &l->table->env;
-    API_REQUIRE(input, err);
-    TRY(api_check_version(input->version, "parka_input", err));
-    if (input->stream && input->num_paths)
-        return err_set(err, PARKA_BAD_INPUT, "the input has both a stream and paths");
-    if (input->stream) TRY(col_source_import(env->mem, input->stream, read_batch_bytes(env), &l->source, err));
-    else
-        TRY(files_open(env->mem, env->pool, input, l->table->storage_options, &l->schema.user, true, NULL, &l->source,
-                       err));
+    parka_input input;
+    TRY(api_take_input(given, &input, err));
+    if (input.stream && input.num_paths) return err_set(err, PARKA_BAD_INPUT, "the input has both a stream and paths");
+    if (input.stream) return col_source_import(env->mem, input.stream, read_batch_bytes(env), &l->source, err);
+
+    files_request request = {.storage = l->table->storage_options, .table_schema = &l->schema.user, .only_named = true};
+    return files_open(env->mem, env->pool, &input, &request, &l->source, err);
+}
+
+static parka_status read_input(lookup *l, const parka_input *input, parka_error *err) {
+    TRY(open_input(l, input, err));
     for (size_t i = 0; i < l->key_columns.num_children; i++) {
         const col_field *wanted = &l->key_columns.children[i];
         size_t column = col_field_find(l->source->schema, wanted->name);

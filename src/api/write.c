@@ -18,6 +18,8 @@ typedef struct {
     arena a;
     tbl_state *state;
     col_source *source;
+    parka_input taken; /* `input`, once its version is checked. */
+    notice_list notices;
 } write_call;
 
 static parka_status take_options(const parka_write_options *given, parka_write_options *out, parka_error *err) {
@@ -53,26 +55,37 @@ static parka_status follow_commit(parka_table *table, parka_status rc, const par
 /* Text is read with the types of the table's columns, if there is a table. */
 static parka_status open_source(write_call *call, parka_error *err) {
     const tbl_env *env = &call->table->env;
-    const parka_input *input = call->input;
+    const parka_input *input = &call->taken;
     tbl_schema *schema = NULL;
-    API_REQUIRE(input, err);
-    TRY(api_check_version(input->version, "parka_input", err));
+    TRY(api_take_input(call->input, &call->taken, err));
+    call->notices = NOTICE_LIST_INIT(env->mem);
     if (input->stream && input->num_paths)
         return err_set(err, PARKA_BAD_INPUT, "the input has both a stream and paths");
-    if (input->stream) return col_source_import(env->mem, input->stream, read_batch_bytes(env), &call->source, err);
+    if (input->stream) {
+        TRY(col_source_import(env->mem, input->stream, read_batch_bytes(env), &call->source, err));
+        call->source->notices = &call->notices;
+        return PARKA_OK;
+    }
+
     if (call->state) {
         TRY(ARENA_NEW(&call->a, schema, 1, err));
         TRY(schema_load(call->state, TL_NOW, &call->a, schema, err));
     }
-    return files_open(env->mem, env->pool, input, call->table->storage_options, schema ? &schema->user : NULL,
-                      call->options.mode == PARKA_DELETE_KEYS || call->options.replace_schema, &call->options,
-                      &call->source, err);
+    files_request request = {
+        .storage = call->table->storage_options,
+        .table_schema = schema ? &schema->user : NULL,
+        .only_named = call->options.mode == PARKA_DELETE_KEYS || call->options.replace_schema,
+        .write = &call->options,
+        .notices = &call->notices,
+    };
+    return files_open(env->mem, env->pool, input, &request, &call->source, err);
 }
 
 static void end_call(write_call *call) {
     struct ArrowArrayStream *stream = call->input ? call->input->stream : NULL;
     col_source_free(call->source);
     if (stream && stream->release) stream->release(stream);
+    notice_deliver(&call->notices, call->taken.on_notice, call->taken.notice_data);
     tbl_state_release(call->state);
     arena_clear(&call->a);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "column/array.h"
+#include "util/notice.h"
 
 typedef struct col_source {
     const col_field *schema; /* Lives until `free`. */
@@ -12,6 +13,7 @@ typedef struct col_source {
     /* Optional. How much has been read, from 0 to 1. */
     double (*fraction)(struct col_source *self);
     void (*free)(struct col_source *self);
+    notice_list *notices; /* Optional. Takes what the user should know of these rows. */
 } col_source;
 
 /* Takes the rows of a source that its reader cannot use. `row` is of the latest batch. */

@@ -192,36 +192,25 @@ static void files_free(col_source *source) {
     mem_free(self);
 }
 
-static parka_status open_list(mem_pool *mem, thread_pool *pool, const parka_input *input, store_options storage,
-                              const col_field *table_schema, bool only_named, const parka_write_options *write,
-                              text_sieve *sieve, col_source **out, parka_error *err) {
+parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, const files_request *request,
+                        col_source **out, parka_error *err) {
     *out = NULL;
     if (!input || !input->num_paths) return err_set(err, PARKA_BAD_INPUT, "no input file was given");
     file_list *self;
     parka_status rc;
     TRY(MEM_NEW(mem, self, 1, err));
-    self->source = (col_source){&self->schema, files_next, files_locate, files_fraction, files_free};
+    self->source = (col_source){&self->schema, files_next, files_locate, files_fraction, files_free, request->notices};
     self->memory.mem = mem;
     self->pool = pool;
-    self->watch.progress = write ? write->progress : NULL;
-    self->watch.progress_data = write ? write->progress_data : NULL;
+    self->watch.progress = request->write ? request->write->progress : NULL;
+    self->watch.progress_data = request->write ? request->write->progress_data : NULL;
     TRY_DONE(ARENA_NEW(&self->memory, self->parts, input->num_paths, err));
     TRY_DONE(text_options_parse(&self->memory, input->file_options, input->num_file_options, &self->options, err));
-    for (size_t i = 0; i < input->num_paths; i++) TRY_DONE(add_part(self, input->paths[i], storage, err));
-    TRY_DONE(survey(self, table_schema, only_named, sieve, err));
+    self->options.notices = request->notices;
+    for (size_t i = 0; i < input->num_paths; i++) TRY_DONE(add_part(self, input->paths[i], request->storage, err));
+    TRY_DONE(survey(self, request->table_schema, request->only_named, request->sieve, err));
     *out = &self->source;
 done:
     if (rc) files_free(&self->source);
     return rc;
-}
-
-parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, store_options storage,
-                        const col_field *table_schema, bool only_named, const parka_write_options *write,
-                        col_source **out, parka_error *err) {
-    return open_list(mem, pool, input, storage, table_schema, only_named, write, NULL, out, err);
-}
-
-parka_status files_open_sifted(mem_pool *mem, thread_pool *pool, const parka_input *input,
-                               const col_field *table_schema, text_sieve *sieve, col_source **out, parka_error *err) {
-    return open_list(mem, pool, input, (store_options){0}, table_schema, false, NULL, sieve, out, err);
 }

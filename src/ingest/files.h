@@ -5,17 +5,21 @@
 #include "format/text/options.h"
 #include "store/store.h"
 
+typedef struct {
+    store_options storage;
+    /* Text takes the types and spelling of the columns here that it matches, and a JSON record may leave any of them
+     * out. It may be NULL, and must outlive the source. */
+    const col_field *table_schema;
+    bool only_named;                  /* The schema has just the columns that the files name. */
+    const parka_write_options *write; /* Unless NULL, has the progress callback for the first pass over text. */
+    text_sieve *sieve;                /* Unless NULL, takes the bad records of text, which then fail no file. */
+    notice_list *notices;             /* May be NULL. Must outlive the source. */
+} files_request;
+
 /* Reads `input->paths` in order, decoding ahead on `pool` with at most about an eighth of the memory limit.
  *
- * With `table_schema` (which must outlive the source), text takes the types and spelling of the columns that it
- * matches, and a JSON record may leave any of them out unless `only_named` is set, when the schema has just the columns
- * that the files name. Other text columns are inferred from the whole input. Every text column is nullable. Several
- * files must have the same columns, in any order. A missing, damaged or malformed file is PARKA_BAD_INPUT, with its
- * name and the line or column. `write`, unless NULL, has the progress callback for the first pass over text. */
-parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, store_options storage,
-                        const col_field *table_schema, bool only_named, const parka_write_options *write,
+ * Text columns that the table lacks are inferred from the whole input. Every text column is nullable. Several files
+ * must have the same columns, in any order. A missing, damaged or malformed file is PARKA_BAD_INPUT, with its name and
+ * the line or column. */
+parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, const files_request *request,
                         col_source **out, parka_error *err);
-
-/* The same for whole rows, but a bad record of text goes to `sieve`, unless that is NULL, and fails no file. */
-parka_status files_open_sifted(mem_pool *mem, thread_pool *pool, const parka_input *input,
-                               const col_field *table_schema, text_sieve *sieve, col_source **out, parka_error *err);

@@ -109,7 +109,9 @@ static parka_status open_files(ingest_load *load, const col_field *known, col_so
                        chosen_at(feed, 0)->file.path);
     }
     bool quarantines = feed->sink->options->on_error == PARKA_ON_ERROR_QUARANTINE;
-    TRY(files_open_sifted(env->mem, env->pool, &feed->input, known, quarantines ? &feed->sieve : NULL, out, err));
+    files_request request = {
+        .table_schema = known, .sieve = quarantines ? &feed->sieve : NULL, .notices = &feed->sink->notices};
+    TRY(files_open(env->mem, env->pool, &feed->input, &request, out, err));
     feed->rows = *out;
     return PARKA_OK;
 }

@@ -166,7 +166,7 @@ parka_status parquet_source_open(mem_pool *mem, thread_pool *pool, io_input *inp
     parquet_source *self;
     parka_status rc;
     TRY(MEM_NEW(mem, self, 1, err));
-    self->source = (col_source){schema, parquet_next, parquet_locate, parquet_fraction, parquet_free};
+    self->source = (col_source){schema, parquet_next, parquet_locate, parquet_fraction, parquet_free, NULL};
     self->mem = mem;
     self->pool = pool;
     /* Half of the budget is left for the pages that the readers hold. */

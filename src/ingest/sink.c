@@ -81,6 +81,7 @@ parka_status sink_open(parka_table *table, const parka_open_options *open_option
                        const char *source, ingest_sink *out, parka_error *err) {
     *out = (ingest_sink){table, options, .a.mem = table->env.mem, .look.mem = table->env.mem};
     out->source = source;
+    out->notices = NOTICE_LIST_INIT(table->env.mem);
     out->name = text_or(options->name, source);
     out->folder =
         arena_printf(&out->a, DRAFTS_FOLDER "/%016" PRIx64, (uint64_t)XXH3_64bits(out->name, strlen(out->name)));
@@ -92,6 +93,7 @@ parka_status sink_open(parka_table *table, const parka_open_options *open_option
 }
 
 void sink_close(ingest_sink *sink) {
+    notice_deliver(&sink->notices, NULL, NULL);
     quarantine_clear(&sink->bad);
     tbl_state_release(sink->state);
     mem_free(sink->position);
@@ -187,7 +189,7 @@ static parka_status open_rows(pass *p, buf *shown, parka_error *err) {
     }
     TRY(p->load->open(p->load, plan.table, &p->records, err));
     TRY(new_columns_open(p->records, &plan, &p->columns, err));
-    p->source = (col_source){.schema = new_columns_schema(p->columns), .next = pass_next};
+    p->source = (col_source){.schema = new_columns_schema(p->columns), .next = pass_next, .notices = &sink->notices};
     p->rejecter.reject = pass_reject;
     return PARKA_OK;
 }
@@ -288,6 +290,7 @@ parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committ
             tbl_remove_if_unused(sink->table, p.made_root);
         }
     } while (p.outcome == PASS_AGAIN || (p.outcome == PASS_PLACE_TAKEN && ++foundings < MOST_FOUNDINGS));
+    notice_deliver(&sink->notices, sink->options->on_notice, sink->options->user_data);
     *out_committed = !rc;
     made.checkpoint = buf_text(&text);
     if (!rc) rc = follow_commit(&p, &made, err);

@@ -28,6 +28,7 @@ typedef struct {
     text_list key_fields, partition_fields, ordering_fields;
 
     quarantine bad;
+    notice_list notices; /* Of the load in hand. They reach the user once it is committed, or has failed. */
     parka_ingest_totals totals;
 } ingest_sink;
 

@@ -3,6 +3,7 @@
 
 #include "column/field.h"
 #include "util/cursor.h"
+#include "util/notice.h"
 
 typedef enum { TEXT_ANY_FORMAT, TEXT_CSV, TEXT_TSV, TEXT_JSON, TEXT_PARQUET } text_format;
 typedef enum { TEXT_ANY_ORDER, TEXT_DAY_FIRST, TEXT_MONTH_FIRST, TEXT_ISO_ONLY } text_date_order;
@@ -23,6 +24,7 @@ typedef struct {
     uint16_t markers_by_first_byte[256];
     unsigned sure_markers; /* Null in a string column too, whatever else the input shows. */
     text_sieve *sieve;     /* Takes bad records, which otherwise fail the file. No user sets it. */
+    notice_list *notices;  /* May be NULL. */
 } text_options;
 
 parka_status text_options_parse(arena *a, const parka_option *given, size_t count, text_options *out, parka_error *err);

@@ -185,7 +185,7 @@ parka_status text_source_open(text_reader *reader, const text_file *file, io_inp
                               size_t budget_bytes, col_source **out, parka_error *err) {
     text_source *self;
     TRY(MEM_NEW(reader->tree.memory.mem, self, 1, err));
-    *self = (text_source){{schema, source_next, source_locate, source_fraction, source_free}, .file = file};
+    *self = (text_source){{schema, source_next, source_locate, source_fraction, source_free, NULL}, .file = file};
     parka_status rc = text_blocks_open(reader->pool, file, input, schema, budget_bytes, &self->blocks, err);
     if (rc) source_free(&self->source);
     else *out = &self->source;

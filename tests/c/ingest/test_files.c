@@ -48,7 +48,8 @@ static parka_status open_bytes(mem_pool *mem, span bytes, const col_field *schem
     snprintf(out->path, sizeof out->path, "/dev/fd/%d", out->fd);
     parka_input input = {.version = 1, .paths = (const char *[]){out->path}, .num_paths = 1};
     TRY(pool_new(mem, 3, &out->pool, &test_error));
-    return files_open(mem, out->pool, &input, (store_options){0}, schema, only_named, NULL, &out->source, &test_error);
+    return files_open(mem, out->pool, &input, &(files_request){.table_schema = schema, .only_named = only_named},
+                      &out->source, &test_error);
 }
 
 static void close_opened(opened *file) {
