@@ -40,7 +40,9 @@ static parka_status resume_all(service_run *run, service_fn *resume, parka_error
 static parka_status under_lock(service_run *run, locked_fn *first, locked_fn *then, parka_error *err) {
     arena a = {.mem = run->env->mem};
     tbl_guard guard;
-    parka_status rc = guard_enter(run->table, &run->settings, NULL, &guard, err);
+    bool restores = run->options.service == PARKA_RESTORE && !run->options.dry_run;
+    parka_status rc = restores ? precedence_enter_to_restore(run->table, &run->settings, &guard, err)
+                               : guard_enter(run->table, &run->settings, NULL, &guard, err);
     if (!rc) rc = first(run, &guard, &a, err);
     if (!rc && then) rc = then(run, &guard, &a, err);
     guard_leave(&guard);

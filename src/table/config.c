@@ -235,6 +235,42 @@ static parka_status load_file(const tbl_env *env, const char *key, properties *p
                    sum ? "its checksum is wrong" : "it has no table name");
 }
 
+static bool has_own_settings(const properties *props) {
+    for (size_t i = 0; i < props->count; i++) {
+        if (text_starts(props->at[i].key, "parka.")) return true;
+    }
+    return false;
+}
+
+static bool began_before_version_9(const properties *props) {
+    return strtol(text_or(either(props, "hoodie.table.initial.version", PROP_VERSION), "0"), NULL, 10) < 9;
+}
+
+static bool may_have_been_dropped(const char *key) {
+    static const char *const starts[] = {
+        "parka.",           "hoodie.clean",         "hoodie.write.",   "hoodie.index.", "hoodie.bucket.",
+        "hoodie.metadata.", "hoodie.record.index.", "hoodie.parquet.", PROP_TIMEZONE,   PROP_PAYLOAD};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (text_starts(key, starts[i])) return true;
+    }
+    return false;
+}
+
+/* CREATE TABLE always stores a schema, which spares most other tables the look. */
+static parka_status complete_from_copy(const tbl_env *env, tbl_config *config, parka_error *err) {
+    properties *props = &config->props, copy = {.a = props->a};
+    if (has_own_settings(props) || !began_before_version_9(props) || !props_get(props, PROP_CREATE_SCHEMA))
+        return PARKA_OK;
+    parka_status rc = load_file(env, CONFIG_COPY, &copy, err);
+    if (rc) return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
+
+    for (const parka_option *kept = copy.at; kept < copy.at + copy.count; kept++) {
+        if (may_have_been_dropped(kept->key) && !props_get(props, kept->key)) props_set(props, kept->key, kept->value);
+    }
+    config->was_completed_from_copy = true;
+    return props_status(props, err);
+}
+
 parka_status config_load(const tbl_env *env, arena *a, tbl_config *out, parka_error *err) {
     *out = (tbl_config){.props.a = a};
     parka_status rc = load_file(env, CONFIG_FILE, &out->props, err);
@@ -244,18 +280,30 @@ parka_status config_load(const tbl_env *env, arena *a, tbl_config *out, parka_er
     }
     if (rc == PARKA_NOT_FOUND) return err_set(err, rc, "no Hudi table at %s: it has no " CONFIG_FILE, env->store->uri);
     if (rc) return rc;
+    TRY(complete_from_copy(env, out, err));
     rc = config_interpret(out, err);
     return rc == PARKA_CORRUPT ? err_wrap(err, rc, "%s/" CONFIG_FILE, env->store->uri) : rc;
 }
 
-parka_status config_replace(const tbl_env *env, const properties *props, parka_error *err) {
+static parka_status replace_file(const tbl_env *env, const char *key, const properties *props, parka_error *err) {
     buf text = {.mem = env->mem};
     TRY(props_status(props, err));
     props_print(props, &text);
     parka_status rc = buf_status(&text, err);
-    if (!rc) rc = env->store->ops->replace(env->store, CONFIG_FILE, buf_span(&text), err);
+    if (!rc) rc = env->store->ops->replace(env->store, key, buf_span(&text), err);
     buf_clear(&text);
     return rc;
+}
+
+parka_status config_keep_copy(const tbl_env *env, const properties *props, parka_error *err) {
+    return has_own_settings(props) && began_before_version_9(props) ? replace_file(env, CONFIG_COPY, props, err)
+                                                                    : PARKA_OK;
+}
+
+/* The copy comes first: after a failure in between, the next write finds the change still to be made. */
+parka_status config_replace(const tbl_env *env, const properties *props, parka_error *err) {
+    TRY(config_keep_copy(env, props, err));
+    return replace_file(env, CONFIG_FILE, props, err);
 }
 
 parka_status config_check_writable(const tbl_config *c, parka_error *err) {

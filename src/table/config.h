@@ -7,6 +7,10 @@
 #include "table/time_path.h"
 
 #define CONFIG_FILE ".hoodie/hoodie.properties"
+/* Before Hudi 1.1, CREATE TABLE on an existing table writes hoodie.properties anew, and drops all that it does not
+ * know, and the time zone and payload class too. So a table of such a version that has settings of parka's keeps a
+ * copy. */
+#define CONFIG_COPY ".hoodie/parka.properties"
 #define CONFIG_NEWEST_VERSION 9
 
 #define PROP_NAME "hoodie.table.name"
@@ -77,13 +81,16 @@ typedef struct {
 
     bool cdc;
     cdc_mode cdc_mode;
-    bool no_empty_commits; /* parka made the table, so no Hudi old enough to leave one has written to it. */
+    bool was_completed_from_copy; /* hoodie.properties has lost settings that `props` has. */
+    bool no_empty_commits;        /* parka made the table, so no Hudi old enough to leave one has written to it. */
 } tbl_config;
 
 /* PARKA_NOT_FOUND if there is no table, and PARKA_UNSUPPORTED if parka could not read it rightly. */
 parka_status config_load(const tbl_env *env, arena *a, tbl_config *out, parka_error *err);
 /* Replaces hoodie.properties in one step. The caller holds the lock, and read `props` under it. */
 parka_status config_replace(const tbl_env *env, const properties *props, parka_error *err);
+/* Writes CONFIG_COPY, if the table needs one. config_replace does so too. */
+parka_status config_keep_copy(const tbl_env *env, const properties *props, parka_error *err);
 /* Fills in the rest from `config->props`. */
 parka_status config_interpret(tbl_config *config, parka_error *err);
 /* PARKA_UNSUPPORTED, with the feature's name, if a write of ours could break the table. */

@@ -232,6 +232,7 @@ parka_status tbl_create(parka_table *table, const col_field *columns, parka_erro
     store *s = table->env.store;
     arena a = {.mem = table->env.mem};
     buf text = {.mem = a.mem};
+    properties written = {.a = &a};
     store_listing names;
     parka_status rc;
     TRY_DONE(print_properties(table, columns, &a, &text, err));
@@ -242,6 +243,8 @@ parka_status tbl_create(parka_table *table, const col_field *columns, parka_erro
     rc = store_find(&names, "hoodie.properties.backup") ? PARKA_EXISTS : s->ops->make_folder(s, folder, err);
     if (!rc) rc = s->ops->create(s, CONFIG_FILE, buf_span(&text), err);
     if (rc == PARKA_EXISTS) err_describe(err, rc, "a Hudi table already exists at %s", s->uri);
+    if (!rc) rc = props_parse(&written, buf_span(&text), err);
+    if (!rc) rc = config_keep_copy(&table->env, &written, err);
 done:
     buf_clear(&text);
     arena_clear(&a);
@@ -258,6 +261,7 @@ void tbl_remove_if_unused(parka_table *table, bool remove_root) {
     bool unused = !tbl_state_load(table, false, &state, NULL) && !state->timeline.count &&
                   !s->ops->remove(s, CONFIG_FILE, true, NULL);
     tbl_state_release(state);
+    if (unused) s->ops->remove(s, CONFIG_COPY, false, NULL);
     if (unused) store_remove_tree(s, ".hoodie/metadata", table->env.mem, NULL);
     if (unused) store_remove_tree(s, ".hoodie/.index_defs", table->env.mem, NULL);
     lock->release(lock);

@@ -8,7 +8,6 @@
 #include "table/writer_zone.h"
 
 #define MAX_FILE_SIZE "hoodie.parquet.max.file.size"
-#define SMALL_FILE_LIMIT "hoodie.parquet.small.file.limit"
 #define PAGE_SIZE_BYTES "hoodie.parquet.page.size"
 #define CODEC "hoodie.parquet.compression.codec"
 #define LOG_FORMAT "hoodie.logfile.data.block.format"
@@ -69,7 +68,7 @@ static const option_spec specs[] = {
     {PROP_CDC, NULL, true, FLAG},
     {PROP_CDC_MODE, NULL, true, CHOICE, "DATA_BEFORE_AFTER DATA_BEFORE OP_KEY_ONLY ", "DATA_BEFORE_AFTER"},
     {MAX_FILE_SIZE, NULL, false, SIZE, NULL, NULL},
-    {SMALL_FILE_LIMIT, NULL, false, SIZE, NULL, NULL},
+    {OPTION_SMALL_FILE_LIMIT, NULL, false, SIZE, NULL, NULL},
     {PAGE_SIZE_BYTES, NULL, false, SIZE, NULL, NULL},
     {CODEC, NULL, false, CODEC_NAME, NULL, NULL},
     {LOG_FORMAT, NULL, false, CHOICE, "parquet avro ", NULL},
@@ -176,7 +175,8 @@ static parka_status normalize(arena *a, const option_spec *spec, const char **va
                        spec->type == POSITIVE ? " above 0" : "");
     case SIZE:
         TRY(parka_parse_size(*value, &number, err));
-        if (!number && strcmp(spec->key, SMALL_FILE_LIMIT) != 0) return err_set(err, PARKA_BAD_INPUT, "it cannot be 0");
+        if (!number && strcmp(spec->key, OPTION_SMALL_FILE_LIMIT) != 0)
+            return err_set(err, PARKA_BAD_INPUT, "it cannot be 0");
         return (*value = arena_printf(a, "%llu", (unsigned long long)number)) ? PARKA_OK : err_memory(err);
     case CHOICE: break;
     }
@@ -414,7 +414,7 @@ parka_status options_settle(const properties *options, const tbl_config *config,
     *out = (tbl_settings){
         .parquet = pq_write_defaults(),
         .max_file_bytes = MAX(1, number_or(options_setting(options, config, MAX_FILE_SIZE), 120 << 20)),
-        .small_file_bytes = number_or(options_setting(options, config, SMALL_FILE_LIMIT), 100 << 20),
+        .small_file_bytes = number_or(options_setting(options, config, OPTION_SMALL_FILE_LIMIT), 100 << 20),
         .avro_logs = text_equal(
             text_or(options_setting(options, config, LOG_FORMAT), config->version < 8 ? "avro" : NULL), "avro"),
         .null_for_missing_columns = text_equal(options_setting(options, config, NULL_FOR_MISSING), "true"),

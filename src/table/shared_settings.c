@@ -43,8 +43,9 @@ static void put(settings_edit *e, const char *key, const char *value) {
 
 static bool is_for_hudi_0(const settings_edit *e) { return text_equal(get(e, PROP_VERSION), "6"); }
 
-/* What is there already, under either name, stays. Hudi 0.x knows only the `old_key`. */
+/* What is there already, under either name, stays. Hudi 0.x knows only the `old_key`, unless that is NULL. */
 static void put_if_absent(settings_edit *e, const char *key, const char *old_key, const char *value) {
+    old_key = text_or(old_key, key);
     if (!get(e, key) && !get(e, old_key)) put(e, is_for_hudi_0(e) ? old_key : key, value);
 }
 
@@ -142,7 +143,7 @@ static void add_clean_policy(settings_edit *e) {
     put_if_absent(e, OPTION_CLEAN_POLICY, OPTION_OLD_CLEAN_POLICY, cleaning.policy);
     put_if_absent(e, cleaning.amount_key, cleaning.old_amount_key, cleaning.amount);
     if (is_word(get(e, OPTIONS_STORED_PREFIX OPTION_CLEAN_AUTOMATIC), "false"))
-        put_if_absent(e, OPTION_CLEAN_AUTOMATIC, OPTION_CLEAN_AUTOMATIC, "false");
+        put_if_absent(e, OPTION_CLEAN_AUTOMATIC, NULL, "false");
 }
 
 static parka_status pause_cleaner(settings_edit *e, const tbl_env *env, parka_error *err) {
@@ -167,24 +168,37 @@ static bool is_record_index(const char *type) {
     return text_equal(type, "RECORD_INDEX") || text_equal(type, "GLOBAL_RECORD_LEVEL_INDEX");
 }
 
+static bool is_global(const char *type) { return text_starts(type, "GLOBAL") || is_record_index(type); }
+
 /* Whether Spark gives keys the same meaning under a type that someone else stored as under ours. */
 static bool serves_as(const char *stored, const char *ours) {
     if (text_equal(ours, "SIMPLE")) return text_equal(stored, "BLOOM");
     if (is_record_index(ours) && is_record_index(stored)) return true;
-    return (text_starts(ours, "GLOBAL") || is_record_index(ours)) && text_equal(stored, "GLOBAL_BLOOM");
+    return is_global(ours) && text_equal(stored, "GLOBAL_BLOOM");
+}
+
+static bool wants(const settings_edit *e, const char *index, const char *stored_option) {
+    return lists(e, index) || is_word(get(e, stored_option), "true");
+}
+
+/* Spark deletes an index that its options do not ask for. From Hudi 1.0 on they ask for the statistics by default.
+ *
+ * Spark adds an index under the instant zero. The metadata table's timeline then seems to start there, so that the
+ * files of its archived instants no longer count, and a record index loses keys. So beside one, Spark may not add
+ * statistics. */
+static void add_metadata_indexes(settings_edit *e, bool has_records) {
+    if (has_records && !get(e, OPTION_RECORD_INDEX)) put_if_absent(e, OPTION_OLD_RECORD_INDEX, NULL, "true");
+
+    bool has_statistics = wants(e, "column_stats", OPTIONS_STORED_PREFIX OPTION_COLUMN_STATS);
+    if (has_statistics && (is_for_hudi_0(e) || get(e, OPTION_COLUMN_STATS))) put(e, OPTION_COLUMN_STATS, "true");
+    if (has_records && !has_statistics) put_if_absent(e, OPTION_COLUMN_STATS, NULL, "false");
 }
 
 static void add_index(settings_edit *e) {
     const char *buckets = get(e, OPTIONS_STORED_PREFIX OPTION_BUCKETS);
     const char *type = text_or(get(e, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE), buckets ? "BUCKET" : NULL);
-    bool has_records = lists(e, "record_index") || is_record_index(type) ||
-                       is_word(get(e, OPTIONS_STORED_PREFIX OPTION_RECORD_INDEX), "true");
-
-    /* Spark deletes an index that its options do not ask for. From Hudi 1.0 on they ask for the statistics. */
-    if (has_records && !get(e, OPTION_RECORD_INDEX))
-        put_if_absent(e, OPTION_OLD_RECORD_INDEX, OPTION_OLD_RECORD_INDEX, "true");
-    if (lists(e, "column_stats") && is_for_hudi_0(e))
-        put_if_absent(e, OPTION_COLUMN_STATS, OPTION_COLUMN_STATS, "true");
+    bool has_records = wants(e, "record_index", OPTIONS_STORED_PREFIX OPTION_RECORD_INDEX) || is_record_index(type);
+    add_metadata_indexes(e, has_records);
 
     if (text_equal(type, "BUCKET")) {
         const char *fields = get(e, OPTIONS_STORED_PREFIX OPTION_HASH_FIELDS);
@@ -193,15 +207,20 @@ static void add_index(settings_edit *e) {
     } else if (has_records && (type || parka_made(e->table))) {
         bool named_already = is_record_index(type) ? !is_for_hudi_0(e) : text_equal(type, "GLOBAL_BLOOM");
         if (!named_already) type = "RECORD_INDEX";
-        put_if_absent(e, RECORD_INDEX_MOVES_ROWS, RECORD_INDEX_MOVES_ROWS,
-                      "true"); /* Only this index does not by default. */
+        put_if_absent(e, RECORD_INDEX_MOVES_ROWS, NULL, "true"); /* The other global indexes do so by default. */
     }
-    if (type && !serves_as(get(e, OPTION_INDEX_TYPE), type)) put(e, OPTION_INDEX_TYPE, type);
+    if (!type) return;
+    if (!serves_as(get(e, OPTION_INDEX_TYPE), type)) put(e, OPTION_INDEX_TYPE, type);
+
+    /* Under a global index, Hudi 1.2.0's MERGE INTO decodes a matched row with the source's schema if the row goes into
+     * a small file that is being filled, and stores the garbage. */
+    if (is_global(type)) put_if_absent(e, OPTION_SMALL_FILE_LIMIT, NULL, "0");
 }
 
 void shared_settings_drop_indexes(properties *table, mdt_indexes indexes) {
     if (indexes & MDT_BIT(MDT_COLUMN_STATS)) props_remove(table, OPTION_COLUMN_STATS);
     if (!(indexes & MDT_BIT(MDT_RECORD_INDEX))) return;
+    if (is_word(props_get(table, OPTION_COLUMN_STATS), "false")) props_remove(table, OPTION_COLUMN_STATS);
     props_remove(table, OPTION_RECORD_INDEX);
     props_remove(table, OPTION_OLD_RECORD_INDEX);
     props_remove(table, RECORD_INDEX_MOVES_ROWS);
@@ -238,12 +257,12 @@ static parka_status update(const tbl_state *state, const properties *options, ar
     TRY(writer_zone_establish(state, a, &zone, err));
     add_given(&look, options, &zone);
     add_all(&look);
-    if (!look.changed) return PARKA_OK;
+    if (!look.changed && !state->config.was_completed_from_copy) return PARKA_OK;
 
     /* The state's properties may have been completed from the handle's options, which are not to be stored. */
     tbl_config config;
     TRY(config_load(env, a, &config, err));
-    settings_edit edit = {.table = &config.props, .store = env->store};
+    settings_edit edit = {.table = &config.props, .store = env->store, .changed = config.was_completed_from_copy};
     add_given(&edit, options, &zone);
     add_all(&edit);
     TRY(pause_cleaner(&edit, env, err));

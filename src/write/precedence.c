@@ -140,6 +140,7 @@ static parka_status meets_inflight(const tbl_state *state, const tl_instant *oth
 typedef struct {
     const tl_commit *commit;
     bool keys_are_global;
+    bool is_restore;
 } own_work;
 
 static parka_status judge(const tbl_state *state, const tl_instant *other, const own_work *ours, obstacle_kind *out,
@@ -151,7 +152,7 @@ static parka_status judge(const tbl_state *state, const tl_instant *other, const
     if (pulse == PULSE_ALIVE && !is_foreign) /* Its heartbeat may have gone between the two looks. */
         TRY(heartbeat_examine(state->env, other->requested, &pulse, err));
     *out = pulse == PULSE_NONE ? NO_HEARTBEAT : NO_OBSTACLE;
-    if (!is_foreign) return PARKA_OK;
+    if (!is_foreign || ours->is_restore) return PARKA_OK;
 
     /* Every commit changes the metadata table, so there any two writes meet. */
     bool shares_lock = shared_settings_have_lock(state);
@@ -171,7 +172,7 @@ static parka_status judge(const tbl_state *state, const tl_instant *other, const
 static parka_status find_obstacle(const tbl_state *state, const own_work *ours, obstacle *out, parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
     *out = (obstacle){NO_OBSTACLE};
-    if (!ours->commit && !mdt_listed(&state->config)) return PARKA_OK;
+    if (!ours->commit && !ours->is_restore && !mdt_listed(&state->config)) return PARKA_OK;
 
     for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++) {
         obstacle_kind kind = NO_OBSTACLE;
@@ -243,9 +244,8 @@ static parka_status wait_unlocked(parka_table *table, const tbl_settings *settin
     }
 }
 
-parka_status precedence_enter(parka_table *table, const tbl_settings *settings, const tl_commit *commit,
-                              store_claim **held_lock, tbl_guard *out, parka_error *err) {
-    own_work ours = {commit, settings->index.global};
+static parka_status enter(parka_table *table, const tbl_settings *settings, own_work ours, store_claim **held_lock,
+                          tbl_guard *out, parka_error *err) {
     for (uint64_t waited_ms = 0;;) {
         obstacle in_way;
         TRY(guard_enter(table, settings, *held_lock, out, err));
@@ -257,6 +257,18 @@ parka_status precedence_enter(parka_table *table, const tbl_settings *settings, 
         guard_leave(out);
         TRY(wait_unlocked(table, settings, &ours, &waited_ms, err));
     }
+}
+
+parka_status precedence_enter(parka_table *table, const tbl_settings *settings, const tl_commit *commit,
+                              store_claim **held_lock, tbl_guard *out, parka_error *err) {
+    return enter(table, settings, (own_work){.commit = commit, .keys_are_global = settings->index.global}, held_lock,
+                 out, err);
+}
+
+parka_status precedence_enter_to_restore(parka_table *table, const tbl_settings *settings, tbl_guard *out,
+                                         parka_error *err) {
+    store_claim *no_lock = NULL;
+    return enter(table, settings, (own_work){.is_restore = true}, &no_lock, out, err);
 }
 
 static const tl_instant *find_newcomer(const tl_timeline *seen, const tl_timeline *now) {

@@ -17,6 +17,11 @@
 parka_status precedence_enter(parka_table *table, const tbl_settings *settings, const tl_commit *commit,
                               store_claim **held_lock, tbl_guard *out, parka_error *err);
 
+/* The same for a restore, which would delete a pending write's files. It refuses a write that is known to be alive by
+ * itself, so this waits only for those that have no heartbeat. */
+parka_status precedence_enter_to_restore(parka_table *table, const tbl_settings *settings, tbl_guard *out,
+                                         parka_error *err);
+
 /* The last look before a commit is published: PARKA_CONFLICT if a writer that takes no lock has begun a write since the
  * guard read the table. One that begins later finds the commit there. */
 parka_status precedence_confirm(const tbl_guard *guard, parka_error *err);

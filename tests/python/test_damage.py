@@ -52,7 +52,7 @@ def linked_copy(folder):
 
 def outcome(folder, ask):
     try:
-        return ask(parka.HudiTable(folder, threads=1))
+        return ask(parka.HudiTable(folder, {"hoodie.write.lock.wait_time_ms": 0}, threads=1))
     except parka.ParkaError as error:
         return str(error)
 

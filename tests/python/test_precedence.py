@@ -93,6 +93,15 @@ def test_nothing_commits_beside_a_write_without_a_heartbeat(tmp_path, work, stat
     assert [each.state for each in table.timeline()] == ["completed"] * (len(before) + 2)
 
 
+def test_a_restore_does_not_delete_the_files_of_a_write_that_may_be_running(tmp_path):
+    table = make_table(tmp_path, updates=1, options=BY_HAND | {WAIT: 0})
+    first, before = table.timeline()[0], fares(table)
+    request(tmp_path).unlink()
+    with pytest.raises(parka.CommitConflictError, match="has no heartbeat"):
+        table.restore(first)
+    assert fares(table) == before
+
+
 def test_a_write_that_began_later_is_waited_for_too(tmp_path):
     table = make_table(tmp_path, "cow")
     earlier = request(tmp_path, "commit")

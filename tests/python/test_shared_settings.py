@@ -14,13 +14,24 @@ MODE, PROVIDER, INDEX = "hoodie.write.concurrency.mode", "hoodie.write.lock.prov
 LOCK = {MODE: "OPTIMISTIC_CONCURRENCY_CONTROL", PROVIDER: LOCKS + "FileSystemBasedLockProvider"}
 LAZY = {"hoodie.clean.failed.writes.policy": "LAZY"}
 A_WEEK = {"hoodie.clean.policy": "KEEP_LATEST_BY_HOURS", "hoodie.clean.hours.retained": "168"}
-DEFAULTS = LOCK | LAZY | A_WEEK | {INDEX: "GLOBAL_SIMPLE"}
+GLOBAL = {INDEX: "GLOBAL_SIMPLE", "hoodie.parquet.small.file.limit": "0"}
+DEFAULTS = LOCK | LAZY | A_WEEK | GLOBAL
+STATISTICS = "hoodie.metadata.index.column.stats.enable"
 RECORDS = {
     INDEX: "RECORD_INDEX",
     "hoodie.metadata.record.index.enable": "true",
     "hoodie.record.index.update.partition.path": "true",
+    STATISTICS: "false",
 }
-SHARED = ("hoodie.clean", "hoodie.write.", "hoodie.index.", "hoodie.bucket.", "hoodie.metadata.", "hoodie.record.index")
+SHARED = (
+    "hoodie.clean",
+    "hoodie.write.",
+    "hoodie.index.",
+    "hoodie.bucket.",
+    "hoodie.metadata.",
+    "hoodie.record.index",
+    "hoodie.parquet.",
+)
 
 
 def shared(folder):
@@ -41,17 +52,20 @@ def made_elsewhere(folder, properties=None):
     ("options", "wanted"),
     [
         ({}, DEFAULTS),
-        ({INDEX: "SIMPLE"}, DEFAULTS | {INDEX: "SIMPLE"}),
+        ({INDEX: "SIMPLE"}, LOCK | LAZY | A_WEEK | {INDEX: "SIMPLE"}),
         ({INDEX: "RECORD_INDEX"}, DEFAULTS | RECORDS),
         ({"hoodie.metadata.record.index.enable": True}, DEFAULTS | RECORDS),
-        ({"hoodie.bucket.index.num.buckets": 3}, DEFAULTS | {INDEX: "BUCKET", "hoodie.bucket.index.num.buckets": "3"}),
+        (
+            {"hoodie.bucket.index.num.buckets": 3},
+            LOCK | LAZY | A_WEEK | {INDEX: "BUCKET", "hoodie.bucket.index.num.buckets": "3"},
+        ),
         ({"hoodie.clean.automatic": False}, DEFAULTS | {"hoodie.clean.automatic": "false"}),
-        ({MODE: "SINGLE_WRITER"}, A_WEEK | {INDEX: "GLOBAL_SIMPLE"}),
+        ({MODE: "SINGLE_WRITER"}, A_WEEK | GLOBAL),
         (
             {"hoodie.table.version": 6, "hoodie.clean.commits.retained": 4},
             LOCK
+            | GLOBAL
             | {
-                INDEX: "GLOBAL_SIMPLE",
                 "hoodie.cleaner.policy": "KEEP_LATEST_COMMITS",
                 "hoodie.cleaner.commits.retained": "4",
                 "hoodie.cleaner.policy.failed.writes": "LAZY",
@@ -80,7 +94,7 @@ def test_what_the_user_stored_stays_and_binds_parka_too(tmp_path):
     add_properties(tmp_path, "# Ask the data team first.", *(f"{name}={value}" for name, value in theirs.items()))
     table.upsert(rides([1], 1))
     table.maintain()
-    assert shared(tmp_path) == theirs | LAZY | {"hoodie.clean.policy": "KEEP_LATEST_BY_HOURS"}
+    assert shared(tmp_path) == GLOBAL | theirs | LAZY | {"hoodie.clean.policy": "KEEP_LATEST_BY_HOURS"}
     assert "# Ask the data team first.\n" in (tmp_path / ".hoodie/hoodie.properties").read_text()
     assert len(list(tmp_path.glob("oslo/*.parquet"))) == 1
 
@@ -95,10 +109,26 @@ def test_they_follow_the_indexes(tmp_path):
     table = make_table(tmp_path, options={})
     table.build_index("record_index")
     assert shared(tmp_path) == DEFAULTS | RECORDS
+    table.build_index("column_stats")
+    assert shared(tmp_path) == DEFAULTS | RECORDS | {STATISTICS: "true"}
+    table.drop_index("column_stats")
+    assert shared(tmp_path) == DEFAULTS | RECORDS
     table.drop_index("record_index")
     assert shared(tmp_path) == DEFAULTS
     parka.HudiTable(tmp_path, {INDEX: "GLOBAL_BLOOM"}).upsert(rides([1], 1))
     assert shared(tmp_path) == DEFAULTS | {INDEX: "GLOBAL_BLOOM"}
+
+
+@pytest.mark.parametrize("version", [6, 8])
+def test_they_come_back_after_an_old_sparks_create_table_has_dropped_them(tmp_path, version):
+    table = make_table(tmp_path, options={"hoodie.table.version": version})
+    before = stored_properties(tmp_path)
+    dropped = (*SHARED, "parka.", "hoodie.table.timeline.timezone", "hoodie.compaction.payload")
+    edit_properties(
+        tmp_path, lambda text: "".join(line for line in text.splitlines(True) if not line.startswith(dropped))
+    )
+    assert table.upsert(rides([1], 1, "lima")).num_moved == 1
+    assert stored_properties(tmp_path) == before
 
 
 @pytest.mark.parametrize("automatic", [True, False])

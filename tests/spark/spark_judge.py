@@ -10,11 +10,12 @@ import pyarrow.parquet as pq
 WRITE = "hoodie.datasource.write."
 QUERY_TYPE = "hoodie.datasource.query.type"
 VECTORIZED = "spark.sql.parquet.enableVectorizedReader"
-# The timeline server would listen beyond loopback.
+# The timeline server would listen beyond loopback. Under a lock, Hudi sleeps away the clock skew with each instant.
 WRITER_DEFAULTS = {
     "hoodie.metadata.enable": "false",
     "hoodie.embed.timeline.server": "false",
     "hoodie.compact.inline": "false",
+    "hoodie.time.generator.max_expected_clock_skew_ms": "1",
 }
 # Given as options, these leave the choice to Hudi.
 HUDI_DEFAULTS = {"hoodie.metadata.enable": None, "hoodie.compact.inline": None}
@@ -99,6 +100,18 @@ class Spark:
         timelines = (client.getArchivedTimeline(), client.getActiveTimeline())
         commits = (timeline.getCommitsTimeline().filterCompletedInstants().getInstants() for timeline in timelines)
         return [instant.requestedTime() for instants in commits for instant in instants]
+
+    @contextmanager
+    def write_client(self, path, options):
+        """Hudi's Java client, as a procedure would make it, for what SQL cannot do."""
+        jvm = self.session._jvm
+        given = jvm.PythonUtils.toScalaMap(writer_options(options))
+        make = jvm.org.apache.hudi.HoodieCLIUtils.createHoodieWriteClient
+        client = make(self.session._jsparkSession, str(path), given, jvm.scala.Option.empty())
+        try:
+            yield client
+        finally:
+            client.close()
 
     @contextmanager
     def _configured(self, options):

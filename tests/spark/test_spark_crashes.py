@@ -12,7 +12,12 @@ from random import Random
 import pyarrow.parquet as pq
 import pytest
 
+import parka
 from trip_rows import TRIPS, churn, trips
+
+# No lock and no heartbeat, and each write begins by rolling back those that are pending.
+SPARKS_OWN_WAYS = {"hoodie.write.concurrency.mode": "SINGLE_WRITER", "hoodie.index.type": "SIMPLE"}
+NO_WAIT = {"hoodie.write.lock.wait_time_ms": 0}
 
 # The kernel kills the writer in the middle of the first file that outgrows the limit.
 DOOMED_WRITER = """
@@ -83,6 +88,7 @@ def test_spark_rolls_back_a_killed_write(new_table, tmp_path, storage):
     instant = pending_instant(table)
     table.check()
 
+    os.utime(table.path / ".hoodie/.heartbeat" / instant, (time.time() - 130,) * 2)
     table.spark_upsert(trips(range(5), 60))
     assert table.files("*.rollback")
     assert files_of(table, instant) == []
@@ -91,35 +97,33 @@ def test_spark_rolls_back_a_killed_write(new_table, tmp_path, storage):
 
 
 @pytest.mark.parametrize("storage", ["cow", "mor"])
-def test_parka_writes_past_a_failed_write_of_sparks(new_table, storage):
-    table = new_table(TRIPS, storage)
+def test_parka_does_not_write_past_a_failed_write_of_sparks(new_table, storage):
+    table = new_table(TRIPS, storage, options=SPARKS_OWN_WAYS)
     churn(table)
     instant = fail_in_spark(table)
 
-    table.upsert(trips(range(5), 60))
-    table.check_reader("parka")
-    # parka cannot tell that a write without a heartbeat is dead, and
-    # Spark's default policy gives up once a later commit is there.
-    table.spark_upsert(trips(range(3, 9), 70), {"hoodie.clean.failed.writes.policy": "LAZY"})
+    # Spark's default policy would give up on its rollback once a later commit was there.
+    with pytest.raises(parka.CommitConflictError, match=f"{instant} is pending and has no heartbeat"):
+        table.parka_with(NO_WAIT).upsert(table.arrow(trips(range(5), 60)))
+    table.spark_upsert(trips(range(3, 9), 70))
     assert files_of(table, instant) == []
+    table.upsert(trips(range(5), 80))
     table.check()
 
 
 @pytest.mark.parametrize(("storage", "asked"), [("cow", True), ("mor", False)])
 def test_parka_rolls_back_a_failed_write_of_sparks(new_table, storage, asked):
-    table = new_table(TRIPS, storage)
+    table = new_table(TRIPS, storage, options=SPARKS_OWN_WAYS)
     churn(table)
     instant = fail_in_spark(table)
     respell_markers_as_the_timeline_server_does(table, instant)
     heartbeat = table.path / ".hoodie/.heartbeat" / instant
-    table.upsert(trips([1], 60))
-    assert pending_instant(table) == instant
     if asked:
         assert [step.instants for step in table.parka.rollback()] == [[instant]]
     else:
         heartbeat.parent.mkdir(exist_ok=True)
         heartbeat.touch()
-        table.upsert(trips([2], 60))
+        table.upsert(trips([200], 60, city="quito"))
         assert table.parka.rollback() == []
         assert pending_instant(table) == instant
         os.utime(heartbeat, (time.time() - 130,) * 2)
@@ -137,7 +141,7 @@ def test_each_engine_finishes_the_others_clean(new_table, tmp_path):
         table.parka.clean(retain_commits)
 
     def by_spark(retain_commits):
-        table.call("run_clean", retain_commits=retain_commits)
+        table.call("run_clean", clean_policy="KEEP_LATEST_COMMITS", retain_commits=retain_commits)
 
     for retain_commits, begin, finish in ((3, by_parka, by_spark), (1, by_spark, by_parka)):
         table.upsert(trips(range(3), 60 - retain_commits))
@@ -154,7 +158,7 @@ def test_each_engine_finishes_the_others_clean(new_table, tmp_path):
 
 @pytest.mark.parametrize(("storage", "begun_by"), [("cow", "parka"), ("mor", "parka"), ("mor", "spark")])
 def test_each_engine_finishes_the_others_rollback(new_table, tmp_path, storage, begun_by):
-    table = new_table(TRIPS, storage)
+    table = new_table(TRIPS, storage, options=SPARKS_OWN_WAYS)
     churn(table)
     instant = fail_in_spark(table)
     with cut_short(table, "rollback", tmp_path / "copy"):

@@ -86,6 +86,8 @@ def spellings(table):
 
 @pytest.mark.parametrize(("key", "partition", "ordering", "options"), LAYOUTS)
 def test_keys_and_paths_are_spelt_as_spark_spells_them(new_table, key, partition, ordering, options):
+    # This index trusts the key range and the filter in each file's footer.
+    options = (options or {}) | {"hoodie.index.type": "BLOOM"}
     ours, sparks = (new_table(SCHEMA, "mor", key, partition, ordering, options) for _ in range(2))
     ours.append(rows_at(10))
     sparks.spark_upsert(rows_at(10))
@@ -103,8 +105,7 @@ def test_keys_and_paths_are_spelt_as_spark_spells_them(new_table, key, partition
     if "," not in ordering and "." not in partition:
         ours.check_reader("hudi-rs")
 
-    # This index trusts the key range and the filter in each file's footer.
-    ours.spark_upsert(rows_at(18)[1:3] + rows_at(30)[3:], {"hoodie.index.type": "BLOOM"})
+    ours.spark_upsert(rows_at(18)[1:3] + rows_at(30)[3:])
     ours.check()
 
 

@@ -16,7 +16,7 @@ from support import soak_count
 from turns import KEYS, RECORD_INDEX, SCHEMA, Turns, arrow, trip
 
 STATISTICS = {"hoodie.metadata.index.column.stats.enable": "true"}
-SHARED_LOCK = manual.settings(manual.examples("docs/spark.md", "properties")[0])
+ASKS_OFTEN = manual.settings(manual.examples("docs/spark.md", "properties")[0])
 
 pytestmark = pytest.mark.usefixtures("set_zone")
 
@@ -79,8 +79,11 @@ def test_each_engine_compacts_the_record_index_of_the_other(made_by_parka):
     assert [step.service for step in turns.parka.archive()] == ["compact_metadata"]
     turns.parka.upsert(arrow(turns.put(odd[1::2])))
     assert turns.parka.lookup([row["id"] for row in odd]).to_arrow().num_rows == len(odd)
-    # Spark's own lookup throws if one batch has keys of both kinds.
-    turns.write(turns.put([row | {"ts": 2} for row in odd[6:]]), "upsert")
+    # Spark's own lookup throws if one batch has keys of both kinds, and misses some in a file that Spark has sorted.
+    later = {"hoodie.metadata.compact.max.delta.commits": "100"}
+    turns.write(turns.put([row | {"ts": 2} for row in odd[6:]]), "upsert", later)
+    turns.write(turns.put([trip(1, 3)]), "upsert")
+    assert turns.parka.lookup([row["id"] for row in odd]).to_arrow().num_rows == len(odd)
     turns.check()
 
 
@@ -111,7 +114,7 @@ def test_spark_recovers_from_parka_dying_around_the_metadata_table(made_by_parka
 
 def test_a_secondary_index_is_refused_until_it_is_dropped(made_by_parka):
     turns = made_by_parka("cow", record_index=True)
-    turns.spark.sql(turns.path, "CREATE INDEX by_rider ON {table} (rider)", turns.options | SHARED_LOCK)
+    turns.spark.sql(turns.path, "CREATE INDEX by_rider ON {table} (rider)", turns.options | ASKS_OFTEN)
     with pytest.raises(parka.UnsupportedError, match="index drop TABLE secondary_index_by_rider"):
         turns.parka.upsert(arrow([trip(1, 1)]))
     turns.parka.drop_index("secondary_index_by_rider")
@@ -119,7 +122,7 @@ def test_a_secondary_index_is_refused_until_it_is_dropped(made_by_parka):
 
 
 def test_a_slow_write_keeps_its_bounds_when_spark_overtakes_it(made_by_parka):
-    turns = made_by_parka("cow", options=SHARED_LOCK)
+    turns = made_by_parka("cow", options=ASKS_OFTEN)
     timeline = turns.path / ".hoodie/timeline"
 
     def batches():
@@ -146,7 +149,7 @@ def upsert_until_it_wins(turns, rows):
 
 
 def test_a_commit_just_after_spark_draws_its_instant_hides_nothing(made_by_parka):
-    turns = made_by_parka("cow", options=SHARED_LOCK)
+    turns = made_by_parka("cow", options=ASKS_OFTEN)
     timeline = Path(turns.path, ".hoodie/timeline")
     before = set(timeline.glob("*.requested"))
     with ThreadPoolExecutor(1) as pool:
@@ -162,7 +165,7 @@ def test_a_commit_just_after_spark_draws_its_instant_hides_nothing(made_by_parka
 @pytest.mark.parametrize("storage", ["cow", "mor"][: soak_count(1, 2)])
 def test_both_write_at_once_under_a_shared_lock(made_by_parka, storage):
     """Each has keys of its own. parka mostly keeps to a partition that Spark leaves alone, or Spark would never win."""
-    turns = made_by_parka(storage, record_index=True, options=SHARED_LOCK)
+    turns = made_by_parka(storage, record_index=True, options=ASKS_OFTEN)
     by_spark, by_parka = [], []
 
     with ThreadPoolExecutor(1) as pool:
@@ -171,7 +174,8 @@ def test_both_write_at_once_under_a_shared_lock(made_by_parka, storage):
             running = pool.submit(upsert_until_it_wins, turns, rows)
             for beside in itertools.count():
                 ts, contests = len(by_parka) + 1, round_number % 3 == 1 and beside < 6
-                by_parka += (rows := [trip(3 if contests else 1, ts), trip(3 * ts + 1001, ts)])
+                added = [trip(3 * ts + 1001, ts)] * (round_number % 3 == 2)  # A new key has parka wait for Spark's.
+                by_parka += (rows := [trip(3 if contests else 1, ts), *added])
                 turns.parka.upsert(arrow(rows))
                 if wait([running], 0.4).done:
                     break

@@ -1,6 +1,7 @@
 """Spark and hudi-rs read a table after each of parka's services, and Spark carries on with its own."""
 
 import json
+from contextlib import contextmanager
 
 import pyarrow.parquet as pq
 import pytest
@@ -8,14 +9,28 @@ import pytest
 from judged_table import assert_same_rows
 from past_queries import check_as_of, check_cdc, check_incremental
 from spark_judge import QUERY_TYPE
+from support import add_properties, stored_properties
 from trip_rows import TRIPS, churn, trips
 
 WITH_CDC = {"hoodie.table.cdc.enabled": "true"}
 BY_HAND = {"hoodie.clean.automatic": "false", "hoodie.archive.automatic": "false"}
 SMALL_GROUPS = {"hoodie.parquet.small.file.limit": "0"}
 KEEP_TWO = {"hoodie.keep.min.commits": "2", "hoodie.keep.max.commits": "3"}
-CLEAN_ALL = {"hoodie.clean.automatic": "true", "hoodie.clean.commits.retained": "1"}
-SPARK_TIDIES = CLEAN_ALL | KEEP_TWO | {"hoodie.archive.automatic": "true"}
+CLEAN_ALL = ("automatic=true", "policy=KEEP_LATEST_COMMITS", "commits.retained=1")
+
+
+@contextmanager
+def spark_cleaning_all(table):
+    """Spark takes no clean policy but the table's."""
+    stored = {name: value for name, value in stored_properties(table.path).items() if name.startswith("hoodie.clean.")}
+    add_properties(table.path, *(f"hoodie.clean.{setting}" for setting in CLEAN_ALL))
+    yield
+    add_properties(table.path, *(f"{name}={value}" for name, value in stored.items()))
+
+
+def spark_tidies(table, rows):
+    with spark_cleaning_all(table):
+        table.spark_upsert(rows, KEEP_TWO)
 
 
 def archive_files(table):
@@ -151,7 +166,8 @@ def test_clean(new_table, storage, policy, oldest_readable):
     check_as_of(table, table.versions[oldest_readable])
 
     kept = table.data_files()
-    table.spark_write(trips([2, 3], 60), options=CLEAN_ALL | {"hoodie.clean.policy": "KEEP_LATEST_COMMITS"})
+    with spark_cleaning_all(table):
+        table.spark_write(trips([2, 3], 60))
     table.record(put=trips([2, 3], 60))
     assert storage == "mor" or len(table.data_files()) == 2, kept
     table.check()
@@ -173,12 +189,12 @@ def test_both_engines_add_to_one_archive_and_merge_its_levels(new_table):
     check_incremental(table, table.versions[3], table.versions[-1])
 
     table.upsert(trips([1], 60))
-    table.spark_upsert(trips([2], 60), SPARK_TIDIES)
+    spark_tidies(table, trips([2], 60))
     assert archive_levels(table) == [1, 1]
     for _ in range(9):
         archive_once_more()
     table.upsert(trips([1], 70))
-    table.spark_upsert(trips([2], 70), SPARK_TIDIES)
+    spark_tidies(table, trips([2], 70))
     check_whole_history(table)
     table.check("hudi-rs")
 
@@ -186,7 +202,7 @@ def test_both_engines_add_to_one_archive_and_merge_its_levels(new_table):
 def test_parka_adds_to_an_archive_that_spark_began(new_table):
     table = new_table(TRIPS, partition="", options=BY_HAND | KEEP_TWO)
     churn(table)
-    table.spark_upsert(trips([1], 50), SPARK_TIDIES)
+    spark_tidies(table, trips([1], 50))
     assert archive_levels(table) == [0]
     for ts in range(60, 69):
         table.upsert(trips([ts], ts))
@@ -206,7 +222,7 @@ def test_spark_keeps_a_savepoint_and_restores_to_it(new_table, storage):
         table.upsert(trips([1, 2], ts))
         table.parka.compact()
     before = table.data_files()
-    table.spark_upsert(trips([3], 80), SPARK_TIDIES)
+    spark_tidies(table, trips([3], 80))
     assert before - table.data_files()
 
     table.call("rollback_to_savepoint", instant_time=saved.requested)
@@ -238,5 +254,5 @@ def test_restore_and_rollback(new_table, storage):
     for ts in (80, 81):
         table.upsert(trips([4, 5], ts))
     table.parka.compact()
-    table.spark_upsert(trips([1, 91], 90), SPARK_TIDIES)
+    spark_tidies(table, trips([1, 91], 90))
     table.check("hudi-rs")

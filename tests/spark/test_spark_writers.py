@@ -7,6 +7,7 @@ import pytest
 import parka
 from judged_table import STORAGES, assert_same_rows
 from spark_judge import QUERY_TYPE
+from support import add_properties
 from trip_rows import TRIPS, churn, flagged, trips
 
 
@@ -21,11 +22,11 @@ def write_on(table, ts):
 @pytest.mark.parametrize("storage", ["cow", "mor"])
 def test_spark_finds_every_key_that_parka_wrote(new_table, storage, index):
     """Neither index looks in logs, so a key that parka had put there alone would now be in the table twice."""
-    table = new_table(TRIPS, storage)
+    table = new_table(TRIPS, storage, options={"hoodie.index.type": index})
     churn(table)
     table.upsert(trips([200, 201], 40) + trips([202], 40, city="a new partition"))
     known = [row | {"ts": 50, "fare": -1.0} for row in table.where(lambda row: row["id"] % 10 != 3)]
-    table.spark_upsert(known + trips([15, 64, 300], 50) + trips([3], 1), {"hoodie.index.type": index})
+    table.spark_upsert(known + trips([15, 64, 300], 50) + trips([3], 1))
     table.check_reader("parka")
     write_on(table, 60)
 
@@ -85,8 +86,8 @@ def test_spark_clusters_cleans_and_archives_parkas_commits(new_table):
     table.sql("CALL run_clustering(table => '{table}', order => 'fare')")
     table.record()
     write_on(table, 50)
-    keep_little = {"hoodie.clean.commits.retained": "1", "hoodie.keep.min.commits": "2", "hoodie.keep.max.commits": "3"}
-    table.spark_upsert(trips(range(3), 60), keep_little)
+    add_properties(table.path, "hoodie.clean.policy=KEEP_LATEST_COMMITS", "hoodie.clean.commits.retained=1")
+    table.spark_upsert(trips(range(3), 60), {"hoodie.keep.min.commits": "2", "hoodie.keep.max.commits": "3"})
     assert table.files("manifest_*")
     assert not table.files(f"*_{table.versions[0].requested}.parquet")
     write_on(table, 70)

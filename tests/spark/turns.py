@@ -198,7 +198,7 @@ class Turns:
         self.call("run_clustering", order="ts")
 
     def spark_clean(self):
-        self.call("run_clean", retain_commits=2)
+        self.call("run_clean", clean_policy="KEEP_LATEST_COMMITS", retain_commits=2)
 
     # parka's steps.
 

@@ -9,6 +9,7 @@
 #include "write/mirror/instant.h"
 #include "write/mirror/locations.h"
 #include "write/mirror/statistics.h"
+#include "write/precedence.h"
 
 #define KEYS_PER_GROUP 2000000
 
@@ -231,6 +232,7 @@ parka_status build_indexes(tbl_guard *guard, mdt_indexes wanted, tl_time *out_in
     mdt_indexes listed = mdt_listed(&guard->state->config);
     mdt_indexes all = listed | mdt_complete_set(&guard->state->config, wanted);
     TRY(run(guard, guard->state, all, out_instant, err));
+    TRY(precedence_confirm(guard, err)); /* Such a write would pass the new indexes by. */
     TRY(guard->lock->renew(guard->lock, err));
     arena a = {.mem = guard->state->env->mem};
     parka_status rc = all == listed ? PARKA_OK : list_indexes(guard->state, all, &a, err);
