@@ -30,9 +30,12 @@ static located_key judge(const locator *l, uint32_t key, uint32_t position, cons
     if (flags & ARRIVAL_DELETE && !l->deletes_keep_order) arriving.orders = NULL;
     found.folds = version_wins(arriving, logged) && (!base || version_wins(arriving, *base));
     /* Once a slice has had a partial block, Spark throws on a logged row that follows a logged delete. Hudi 1.0 does if
-     * the delete has no ordering value and the row has. */
-    bool uneven = l->merge.context->state->config.version < 9 && arriving.orders && !logged.orders;
-    if ((l->merge.gathers || uneven) && entry && entry->deleted && !(flags & ARRIVAL_DELETE)) found.folds = false;
+     * the delete has no ordering value and the row has. Hudi 0.15 may cluster by reading the logs newest first, and
+     * would lose the row. */
+    int version = l->merge.context->state->config.version;
+    bool uneven = version < 9 && arriving.orders && !logged.orders;
+    if ((l->merge.gathers || uneven || version < 8) && entry && entry->deleted && !(flags & ARRIVAL_DELETE))
+        found.folds = false;
     return found;
 }
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from support import soak_cases, soak_count
-from turns import Turns
+from turns import Turns, arrow, trip
 
 IN_VERSION_8 = {"hoodie.write.table.version": "8", "hoodie.write.auto.upgrade": "false"}
 # Hudi 0.15.0 lists folders unless it is told to use the metadata table.
@@ -35,6 +35,18 @@ def test_turns_in_version_6(old_spark, tmp_path_factory, storage, indexed):
     turns.take("parka_compact_metadata", check=False)
     turns.take("spark_upsert")
     assert version_of(turns) == "6"
+
+
+@pytest.mark.usefixtures("set_zone")
+def test_a_key_that_came_back_survives_clustering_without_the_row_writer(old_spark, tmp_path_factory):
+    """That clustering reads a slice's logs newest first, so a delete in one would beat the row in the next."""
+    options = FIXED_DECIMALS | {"hoodie.datasource.write.row.writer.enable": "false"}
+    turns = Turns(old_spark, tmp_path_factory.mktemp("turns"), "mor", "back", True, options)
+    turns.take("spark_create", check=False)
+    turns.parka.delete_keys(["k001"])
+    turns.parka.upsert(arrow(turns.put([trip(1, 2)])))
+    turns.take("spark_cluster", check=False)
+    assert (turns.parka.lookup("k001").to_arrow()["ts"].to_pylist(), turns.parka.verify()) == ([2], [])
 
 
 @pytest.mark.parametrize(("storage", "indexed"), soak_cases(1, ("mor", False), ("cow", True)))
