@@ -12,8 +12,9 @@ static int unknown_flag(const command *chosen, const char *typed) {
     nearest best = {.typed = name};
     for (flag_id id = 0; id < NUM_FLAGS; id++)
         if (command_takes(chosen, id)) nearest_offer(&best, flags[id].name, flags[id].synonyms);
-    if (best.name) return wrong_call(chosen, "unknown flag %s; did you mean --%s?", typed, best.name);
-    return wrong_call(chosen, "%s has no flag %s", chosen->name, typed);
+    int shown = (int)strcspn(typed, "="); /* A value may be a secret. */
+    if (best.name) return wrong_call(chosen, "unknown flag %.*s; did you mean --%s?", shown, typed, best.name);
+    return wrong_call(chosen, "%s has no flag %.*s", chosen->name, shown, typed);
 }
 
 flag_id find_flag(const command *chosen, char *argument, char **out_attached) {
@@ -46,7 +47,8 @@ static int take_pair(invocation *call, flag_id id, char *pair) {
     char *equals = strchr(pair, '=');
     if (!equals || equals == pair) {
         bool meant_output = id == FLAG_OPTION && call->command->flags & (FLAG(OUTPUT) | FLAG(PAGE));
-        return wrong_call(call->command, "--%s takes KEY=VALUE, not '%s'%s", flags[id].name, pair,
+        /* It is not shown, since it may be a secret. */
+        return wrong_call(call->command, "--%s takes KEY=VALUE%s", flags[id].name,
                           meant_output ? "; to write to a file, use --output" : "");
     }
     *equals = 0;

@@ -8,7 +8,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
 
 /* Beside EXIT_SUCCESS and EXIT_FAILURE. */
-enum { EXIT_WRONG_CALL = 2 };
+enum { EXIT_WRONG_CALL = 2, EXIT_COMMIT_UNKNOWN = 3 };
 
 /* In the order of --help. Flags that share a name belong to different commands. */
 typedef enum {
@@ -65,6 +65,10 @@ typedef enum {
     FLAG_ORPHANS,
     FLAG_EVERY,
     FLAG_DROP,
+    FLAG_PENDING,
+    FLAG_LOCK,
+    FLAG_FUTURE,
+    FLAG_MISSING,
     FLAG_YES,
     FLAG_DRY_RUN,
     FLAG_JSON,
@@ -180,6 +184,7 @@ int helper_run(int argc, char **argv);
 /* Each prints one message, and returns the exit status that goes with it. `chosen` may be NULL. */
 __attribute__((format(printf, 2, 3))) int wrong_call(const command *chosen, const char *format, ...);
 int failure(const char *message);
+int commit_failure(parka_status rc, const parka_error *err); /* The same for a call that may have committed. */
 
 /* Prints text that may come from a table, and so must not drive the terminal. */
 void print_escaped(FILE *out, const char *text, bool keep_layout);
@@ -233,3 +238,4 @@ int run_hold(const invocation *call);
 int run_restore(const invocation *call);
 int run_index(const invocation *call);
 int run_rollback(const invocation *call);
+int run_repair(const invocation *call);

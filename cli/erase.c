@@ -74,7 +74,7 @@ int run_erase(const invocation *call) {
     progress_end(&bar);
     parka_table_free(table);
     if (rc == PARKA_CANCELLED) progress_exit_if_signalled(ERASE_CANCELLED);
-    if (rc) return failure(err.message);
+    if (rc) return commit_failure(rc, &err);
 
     json_t *report = parse_report(text);
     if (call->values[FLAG_JSON]) print_report(report);

@@ -108,7 +108,8 @@ static int ingest(const invocation *call, const kafka_settings *settings) {
     parka_ingest_totals totals;
     parka_error err;
     progress_begin(&run.bar, false);
-    if (parka_ingest(call->table, &layout, &call->open, &options, &totals, &err)) return failure(err.message);
+    parka_status rc = parka_ingest(call->table, &layout, &call->open, &options, &totals, &err);
+    if (rc) return commit_failure(rc, &err);
     if (!totals.num_commits && !call->values[FLAG_JSON]) fputs("Nothing new.\n", stderr);
     return EXIT_SUCCESS;
 }

@@ -25,6 +25,11 @@ int failure(const char *message) {
     return EXIT_FAILURE;
 }
 
+int commit_failure(parka_status rc, const parka_error *err) {
+    int status = failure(err->message);
+    return rc == PARKA_COMMIT_UNKNOWN ? EXIT_COMMIT_UNKNOWN : status;
+}
+
 char *escaped(const char *text, bool keep_layout) {
     char *safe;
     if (!parka_text_escape(text, keep_layout, &safe, NULL)) return safe;

@@ -41,6 +41,8 @@ static int choose_output(const invocation *call, parka_export_options *out) {
     out->compression = call->values[FLAG_COMPRESSION];
     out->no_header = call->values[FLAG_NO_HEADER];
     out->escape_formulas = call->values[FLAG_ESCAPE_FORMULAS];
+    out->storage_options = call->open.storage_options;
+    out->num_storage_options = call->open.num_storage_options;
     out->width = out->path ? 0 : terminal_width(stdout);
     if (call->choices[FLAG_FORMAT]) out->format = (parka_format)(call->choices[FLAG_FORMAT] - 1);
     else if (out->path && !format_of_name(path, &out->format))
@@ -197,6 +199,8 @@ static parka_status answer(query *self, const invocation *call) {
     return call->values[FLAG_FOLLOW] ? follow(self) : rc;
 }
 
+static bool is_on_s3(const char *uri) { return !strncmp(uri, "s3://", 5) || !strncmp(uri, "s3a://", 6); }
+
 static int run_query(const invocation *call, parka_query kind, const char *start, const char *end) {
     static const char *const no_columns[] = {NULL};
     query self = {.scan = PARKA_SCAN_OPTIONS_INIT};
@@ -215,7 +219,10 @@ static int run_query(const invocation *call, parka_query kind, const char *start
     self.scan.num_spark_options = call->num_spark_options;
     int status = choose_output(call, &self.output);
     if (status) return status;
-    if (!(self.table = invocation_open(call))) return EXIT_FAILURE;
+
+    invocation of_table = *call; /* A local table refuses the storage options, which may be meant for the output. */
+    if (self.output.path && is_on_s3(self.output.path) && !is_on_s3(call->table)) of_table.open.num_storage_options = 0;
+    if (!(self.table = invocation_open(&of_table))) return EXIT_FAILURE;
 
     parka_status rc = answer(&self, call);
     parka_table_free(self.table);

@@ -32,6 +32,10 @@ static const wording *wording_of(const json_t *step) {
         {"compact_metadata", "Compacted the metadata table", "compact the metadata table", false},
         {"build_index", "Built indexes", "build indexes", false},
         {"drop_index", "Dropped indexes", "drop indexes", false},
+        {"unlock", "Removed the lock", "remove the lock", false},
+        {"reload", "Wrote the rows again", "write the rows again", false},
+        {"forget", "Took services from the future off the timeline", "take services from the future off the timeline",
+         false},
         {"restore", "Restored", "restore", true},
         {"rollback", "Rolled back", "roll back", true},
     };
@@ -86,22 +90,16 @@ static void print_steps(const service_job *job, const json_t *steps) {
     if (!json_array_size(steps) && !repeats) fputs("Nothing to do.\n", stderr);
 }
 
-/* Gives the steps, or says why not and returns NULL. */
-static json_t *perform(service_job *job) {
+static int run_once(service_job *job) {
     char *text;
     parka_error err;
     progress_begin(&job->bar, false);
     parka_status rc = parka_table_service(job->table, &job->options, &text, &err);
     progress_end(&job->bar);
-    if (!rc) return parse_report(text);
     if (rc == PARKA_CANCELLED) progress_exit_if_signalled(SERVICE_CANCELLED);
-    failure(err.message);
-    return NULL;
-}
+    if (rc) return commit_failure(rc, &err);
 
-static int run_once(service_job *job) {
-    json_t *steps = perform(job);
-    if (!steps) return EXIT_FAILURE;
+    json_t *steps = parse_report(text);
     print_steps(job, steps);
     json_decref(steps);
     return EXIT_SUCCESS;
@@ -187,7 +185,20 @@ int run_compact(const invocation *call) {
 int run_cluster(const invocation *call) { return serve(call, PARKA_CLUSTER, run_once); }
 int run_clean(const invocation *call) { return serve(call, PARKA_CLEAN, run_once); }
 int run_archive(const invocation *call) { return serve(call, PARKA_ARCHIVE, run_once); }
-int run_rollback(const invocation *call) { return serve(call, PARKA_ROLLBACK, run_once); }
+
+int run_rollback(const invocation *call) {
+    if (call->values[FLAG_PENDING] && !call->num_operands)
+        return wrong_call(call->command, "--pending needs an INSTANT");
+    return serve(call, call->values[FLAG_PENDING] ? PARKA_ROLLBACK_PENDING : PARKA_ROLLBACK, run_once);
+}
+
+int run_repair(const invocation *call) {
+    bool lock = call->values[FLAG_LOCK], future = call->values[FLAG_FUTURE], missing = call->values[FLAG_MISSING];
+    if (lock + future + missing != 1)
+        return wrong_call(call->command, "repair takes one of --lock, --future and --missing");
+    if (lock) return serve(call, PARKA_REPAIR_LOCK, run_once);
+    return serve(call, future ? PARKA_REPAIR_FUTURE : PARKA_REPAIR_MISSING, run_once);
+}
 
 int run_index(const invocation *call) {
     return serve(call, strcasecmp(call->verb, "build") ? PARKA_DROP_INDEX : PARKA_BUILD_INDEX, run_once);

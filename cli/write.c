@@ -71,7 +71,7 @@ static int job_end(write_job *job, const invocation *call, parka_status rc) {
     if (rc) {
         /* Input that the signal cut short may fail as malformed, which would mislead. */
         if (rc == PARKA_CANCELLED || rc == PARKA_BAD_INPUT) progress_exit_if_signalled(WRITE_CANCELLED);
-        return failure(job->error.message);
+        return commit_failure(rc, &job->error);
     }
     if (call->values[FLAG_JSON]) print_json(&job->commit);
     else print_summary(&job->commit, seconds);

@@ -77,13 +77,20 @@ typedef enum {
     PARKA_CORRUPT,         /* A stored file is damaged or missing. */
     PARKA_IO,              /* Storage failed. */
     PARKA_NO_MEMORY,
-    PARKA_CANCELLED, /* The progress callback asked to stop. */
+    PARKA_CANCELLED,      /* The progress callback asked to stop. */
+    PARKA_COMMIT_UNKNOWN, /* Storage failed while a commit was published, so it may have landed. */
 } parka_status;
 
 typedef struct {
     parka_status code;
     char message[1024];
 } parka_error;
+
+#define PARKA_INSTANT_SIZE 24
+
+/* After PARKA_COMMIT_UNKNOWN, gives the commit's requested time: it has landed if the timeline shows that instant as
+ * completed. False for any other error. */
+PARKA_API bool parka_error_instant(const parka_error *err, char out_instant[PARKA_INSTANT_SIZE]);
 
 PARKA_API const char *parka_version(void);
 
@@ -148,7 +155,8 @@ PARKA_API parka_status parka_parse_size(const char *text, uint64_t *out_bytes, p
 PARKA_API parka_status parka_table_open(const char *uri, const parka_open_options *options, parka_table **out,
                                         parka_error *err);
 
-/* Makes an empty table, and stores `options->options` with it. `schema` is a struct and stays the caller's. */
+/* Makes an empty table, though never inside or above another, or among data files. Stores `options->options` with it.
+ * `schema` is a struct and stays the caller's. */
 PARKA_API parka_status parka_table_create(const char *uri, const struct ArrowSchema *schema, const parka_layout *layout,
                                           const parka_open_options *options, parka_table **out, parka_error *err);
 
@@ -163,8 +171,8 @@ PARKA_API parka_status parka_table_record_key(parka_table *table, char **out_fie
 
 /* A JSON object: name, uri, table_type ("cow" or "mor"), table_version, record_key, ordering_fields and partition_by
  * (lists), merge_mode, cdc, columns ([{name, type, nullable}]), commits and pending (in the active timeline),
- * latest_commit (as in parka_table_timeline, or null), properties (an object), and global_index (whether the index
- * keeps a key in one partition). Lists no data file. */
+ * latest_commit (as in parka_table_timeline, or null), properties (an object, with "***" for secrets), and global_index
+ * (whether the index keeps a key in one partition). Lists no data file. */
 PARKA_API parka_status parka_table_outline(parka_table *table, char **out_json, parka_error *err);
 
 /* The outline, and: partitions, file_groups, log_files and bytes (of the live slices), history_bytes (of the other
@@ -238,8 +246,6 @@ typedef struct {
 } parka_write_options;
 #define PARKA_WRITE_OPTIONS_INIT {.version = 1}
 
-#define PARKA_INSTANT_SIZE 24
-
 typedef struct {
     char requested_time[PARKA_INSTANT_SIZE];
     char completion_time[PARKA_INSTANT_SIZE];
@@ -253,13 +259,14 @@ typedef struct {
     int64_t reserved[6];
 } parka_commit;
 
-/* Makes one commit, and then runs the table services that are due. On failure nothing is committed and nothing is left
- * behind. `out` may be NULL. A table with no key deletes by _hoodie_record_key and _hoodie_partition_path. */
+/* Makes one commit, and then runs the table services that are due. On any failure but PARKA_COMMIT_UNKNOWN, nothing is
+ * committed and nothing is left behind. `out` may be NULL. A table with no key deletes by _hoodie_record_key and
+ * _hoodie_partition_path. */
 PARKA_API parka_status parka_table_write(parka_table *table, const parka_input *input,
                                          const parka_write_options *options, parka_commit *out, parka_error *err);
 
 /* Writes to the table at `uri`. If there is none, creates it from the input's schema and `layout`, and removes it again
- * should the write fail. If there is one, whatever `layout` states must be true of it. */
+ * should the write surely fail. If there is one, whatever `layout` states must be true of it. */
 PARKA_API parka_status parka_write(const char *uri, const parka_layout *layout, const parka_open_options *open_options,
                                    const parka_input *input, const parka_write_options *options, parka_commit *out,
                                    parka_error *err);
@@ -352,6 +359,11 @@ typedef enum {
        table that has none gets Spark's default ones, unless some are named. */
     PARKA_BUILD_INDEX,
     PARKA_DROP_INDEX, /* Drops the `indexes` and those that need them, or if that is NULL the whole metadata table. */
+    PARKA_ROLLBACK_PENDING, /* As PARKA_ROLLBACK of `timestamp`, but does nothing if that instant is no longer pending.
+                             */
+    PARKA_REPAIR_LOCK,      /* Removes the table's lock, if its holder has stopped. */
+    PARKA_REPAIR_FUTURE,    /* Discards the instants of a clock that was ahead, and keeps their rows. */
+    PARKA_REPAIR_MISSING,   /* Gives up the live files that are gone, and keeps all other rows. */
 } parka_service;
 
 typedef struct {
@@ -374,9 +386,9 @@ typedef struct {
 
 /* Gives, unless `out_json` is NULL, a JSON array with an object for each step, which is empty if there was nothing to
  * do: service ("compact", "compact_logs", "cluster", "clean", "archive", "savepoint", "drop_savepoint", "restore",
- * "rollback", "compact_metadata", "build_index" or "drop_index"), instant (its own on the timeline, or null),
- * file_groups, files and bytes (that it merged, deleted or kept), instants (a list of those that it archived or
- * discarded), and indexes (a list of those that it built or dropped). */
+ * "rollback", "unlock", "reload", "forget", "compact_metadata", "build_index" or "drop_index"), instant (its own on the
+ * timeline, or null), file_groups, files and bytes (that it merged, deleted or kept), instants (a list of those that it
+ * archived or discarded), and indexes (a list of those that it built or dropped). */
 PARKA_API parka_status parka_table_service(parka_table *table, const parka_service_options *options, char **out_json,
                                            parka_error *err);
 
@@ -404,8 +416,9 @@ PARKA_API parka_status parka_table_erase(parka_table *table, const char *filter,
  * A finding is a JSON object: kind, message, fix (a shell command, or null), count and bytes (of what it is about), and
  * items (the first 100 of those instants, paths or keys). Findings are no failure: the status is PARKA_OK. */
 
-/* Reads no rows. Gives a JSON object whose `findings` are of the kinds "stuck_instant", "archival_blocked", "log_debt",
- * "small_files", "too_many_file_groups", "orphan_files" and "archival_left_to_spark". */
+/* Reads no rows. Gives a JSON object whose `findings` are of the kinds "stale_lock", "future_instant", "missing_file",
+ * "stuck_instant", "archival_blocked", "log_debt", "small_files", "too_many_file_groups", "orphan_files" and
+ * "archival_left_to_spark". */
 PARKA_API parka_status parka_table_doctor(parka_table *table, char **out_json, parka_error *err);
 
 typedef struct {
@@ -555,8 +568,11 @@ typedef struct {
     uint32_t width;          /* Table only: the terminal's columns, or 0 for no bound. */
     bool no_header;          /* CSV only: leaves out the line of names. */
     bool escape_formulas;    /* CSV only: an apostrophe goes before text that a spreadsheet would compute. */
+    /* Since version 2. */
+    const parka_option *storage_options; /* For a `path` on S3. */
+    size_t num_storage_options;
 } parka_export_options;
-#define PARKA_EXPORT_OPTIONS_INIT {.version = 1, .limit = -1}
+#define PARKA_EXPORT_OPTIONS_INIT {.version = 2, .limit = -1}
 
 /* Writes the rows of `stream` out and releases it. A stream of parka's brings its memory limit. `out_rows` may be NULL.
  */

@@ -159,9 +159,14 @@ static PyObject *stream_export(PyObject *Py_UNUSED(module), PyObject *args) {
     parka_export_options options = PARKA_EXPORT_OPTIONS_INIT;
     int format, escape_formulas;
     long long limit;
-    if (!PyArg_ParseTuple(args, "O&yiO&Lp", to_stream, &stream, &options.path, &format, to_text, &options.compression,
-                          &limit, &escape_formulas))
+    option_list storage = {0};
+    if (!PyArg_ParseTuple(args, "O&yiO&LpO&", to_stream, &stream, &options.path, &format, to_text, &options.compression,
+                          &limit, &escape_formulas, to_option_list, &storage)) {
+        PyMem_Free(storage.items);
         return NULL;
+    }
+    options.storage_options = storage.items;
+    options.num_storage_options = storage.count;
     options.escape_formulas = escape_formulas;
     options.format = (parka_format)format;
     options.limit = limit;
@@ -170,6 +175,7 @@ static PyObject *stream_export(PyObject *Py_UNUSED(module), PyObject *args) {
     parka_error err;
     parka_status rc;
     WITHOUT_GIL(rc = parka_export(stream, &options, &rows, &err));
+    PyMem_Free(storage.items);
     /* What is not found here is a folder, and no table. */
     if (rc) return raise_error(rc == PARKA_NOT_FOUND ? PARKA_IO : rc, err.message);
     return PyLong_FromUnsignedLongLong(rows);

@@ -50,12 +50,12 @@ static void write_begin(write_call *call, int mode, option_list checkpoints) {
     call->thread = PyEval_SaveThread();
 }
 
-/* The exception is all that the caller gets, so it must say that the rows are in. */
-static void note_commit(const parka_commit *commit) {
+/* The exception is all that the caller gets, so it must say that the rows are in, or may be. */
+static void note_commit(const char *instant, const char *outcome) {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     PyErr_NormalizeException(&type, &value, &traceback);
-    PyObject *note = PyUnicode_FromFormat("commit %s had already succeeded", commit->requested_time);
+    PyObject *note = PyUnicode_FromFormat("commit %s %s", instant, outcome);
     Py_XDECREF(PyObject_CallMethod(value, "add_note", "N", note));
     PyErr_Restore(type, value, traceback);
 }
@@ -63,7 +63,10 @@ static void note_commit(const parka_commit *commit) {
 static PyObject *write_end(write_call *call, parka_status rc) {
     PyEval_RestoreThread(call->thread);
     end_progress();
-    if (PyErr_Occurred() && !rc) note_commit(&call->commit);
+    char in_doubt[PARKA_INSTANT_SIZE];
+    if (PyErr_Occurred() && !rc) note_commit(call->commit.requested_time, "had already succeeded");
+    if (PyErr_Occurred() && rc && parka_error_instant(&call->error, in_doubt))
+        note_commit(in_doubt, "may have been published");
     if (PyErr_Occurred()) return NULL;
     return rc ? raise_error(rc, call->error.message) : from_commit(&call->commit, &call->error);
 }

@@ -6,6 +6,7 @@ from . import tasks as tasks
 from ._errors import (
     BadInputError,
     CommitConflictError,
+    CommitUnknownError,
     CorruptTableError,
     HistoryCleanedError,
     InputWarning,
@@ -35,6 +36,7 @@ __all__ = [
     "BadInputError",
     "Commit",
     "CommitConflictError",
+    "CommitUnknownError",
     "CorruptTableError",
     "Erasure",
     "FileSlice",

@@ -5,7 +5,7 @@ import signal
 import sys
 from importlib import import_module
 
-from ._errors import ParkaError
+from ._errors import ParkaError, exit_status
 from ._terminal import escape_terminal_output
 
 # Each module has `main(arguments: list[str]) -> int`, which returns the exit status.
@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> int:
         sys.stdout.flush()
     except (ParkaError, ImportError) as error:
         print(f"parka: {error}", file=sys.stderr)
-        return 1
+        return exit_status(error)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:

@@ -24,6 +24,10 @@ class OpenOptions(NamedTuple):
     memory_limit_bytes: int
     threads: int
 
+    def __repr__(self) -> str:
+        """Options may hold secrets, and some tracebacks show variables."""
+        return "<parka options>"
+
 
 class Layout(NamedTuple):
     record_key: bytes | None

@@ -1,8 +1,9 @@
 """What SQL and pipelines both need of DuckDB: a database, and queries that can be stopped."""
 
+import atexit
 import os
+import shutil
 import tempfile
-import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
@@ -20,6 +21,18 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def _spill_folder() -> str:
+    """One that DuckDB made itself would show the spilled rows to every user of the machine."""
+    folder, owner = tempfile.mkdtemp(prefix="parka-"), os.getpid()
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # A forked child inherits this call.
+            shutil.rmtree(folder, ignore_errors=True)
+
+    return folder
+
+
 @cache
 def _database(
     _process: int, memory_limit_bytes: int, threads: int, setup: str, autoloads: bool
@@ -27,7 +40,7 @@ def _database(
     config: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "python_enable_replacements": False,
-        "temp_directory": os.path.join(tempfile.gettempdir(), f"parka-{uuid.uuid4().hex}"),
+        "temp_directory": _spill_folder(),
     }
     if not autoloads:
         config["autoload_known_extensions"] = False

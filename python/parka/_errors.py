@@ -1,6 +1,7 @@
 """One exception for each way that the library can fail."""
 
 import inspect
+import re
 import warnings
 
 
@@ -44,6 +45,16 @@ class StorageError(ParkaError):
     """Storage failed."""
 
 
+class CommitUnknownError(StorageError):
+    """Storage failed while a commit was published, so it may have landed. Look for `instant` on the timeline."""
+
+    @property
+    def instant(self) -> str:
+        """The commit's requested time. It is read from the message, which is all that crosses between processes."""
+        found: list[str] = re.findall(r"the commit (\d+) may have been published", str(self))
+        return found[-1] if found else ""
+
+
 class OutOfMemoryError(ParkaError, MemoryError):
     """The work does not fit in memory."""
 
@@ -76,12 +87,18 @@ _CLASSES: dict[int, type[ParkaError]] = {
     8: CorruptTableError,
     9: StorageError,
     10: OutOfMemoryError,
+    12: CommitUnknownError,
 }
 
 
 def error_class(status: int) -> type[ParkaError]:
     """Called by the native module."""
     return _CLASSES.get(status, ParkaError)
+
+
+def exit_status(error: Exception) -> int:
+    """Of a command that ends with the error."""
+    return 3 if isinstance(error, CommitUnknownError) else 1
 
 
 def status_of(error: ParkaError) -> int:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from . import _arguments as arguments
 from . import _native
-from ._errors import ParkaError, StorageError, status_of
+from ._errors import CommitUnknownError, ParkaError, StorageError, status_of
 
 
 class Task(NamedTuple):
@@ -20,6 +20,10 @@ class Task(NamedTuple):
     """The part of the input whose rows it needs."""
     input_bytes: int
     """About what it reads from storage."""
+
+    def __repr__(self) -> str:
+        """Its data has the table's properties, which may hold secrets."""
+        return f"Task(data=<{len(self.data)} bytes>, part={self.part}, input_bytes={self.input_bytes})"
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,9 @@ def bound(executor: Executor | None, num_parts: int = 0) -> Iterator[_native.Exe
             return 0, b"", tuple(bytes(memoryview(result)) for result in executor.run(as_tasks(listed)))
         except Exception as error:
             causes.append(error)
-            failure = error if isinstance(error, ParkaError) else StorageError(f"a task failed: {error!r}")
+            # No task commits, so a commit in doubt is one that the executor made elsewhere.
+            is_ours = isinstance(error, ParkaError) and not isinstance(error, CommitUnknownError)
+            failure = cast(ParkaError, error) if is_ours else StorageError(f"a task failed: {error!r}")
             return status_of(failure), str(failure).replace("\0", " ").encode(errors="replace"), ()
 
     task_bytes = 0 if executor.task_bytes is None else arguments.size("task_bytes", executor.task_bytes)

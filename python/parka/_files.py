@@ -9,7 +9,7 @@ from . import _native
 from ._arguments import Input, Location, OpenOptions, Options
 from ._data import Data, Paths, as_stream, file_input, relayed
 from ._errors import BadInputError
-from ._rows import Rows
+from ._rows import Rows, Scan
 
 _FORMATS = {"table": 0, "csv": 1, "jsonl": 2, "parquet": 3}
 _SUFFIXES = {b".csv": "csv", b".jsonl": "jsonl", b".ndjson": "jsonl", b".json": "jsonl", b".parquet": "parquet"}
@@ -52,11 +52,13 @@ def export(
     compression: str | None = None,
     limit: int | None = None,
     escape_formulas: bool = False,
+    storage_options: Options | None = None,
 ) -> int:
     """Writes rows to a file, which appears whole or not at all, and returns how many. "-" is standard output.
 
     The format defaults to what the name's suffix says. `compression` is for Parquet: none, snappy, gzip, zstd or
     lz4_raw. `escape_formulas` is for CSV: an apostrophe goes before text that a spreadsheet would compute.
+    `storage_options` are for a file on S3. A scan brings those of its table.
     """
     target = arguments.location("path", path)
     format_name = format or ("table" if target == b"-" else _SUFFIXES.get(os.path.splitext(target)[1].lower()))
@@ -66,9 +68,12 @@ def export(
     codec = None if compression is None else arguments.text("compression", compression)
     most_rows = -1 if limit is None else arguments.count("limit", limit, 0, 63)
     source = as_stream(data)
+    storage = arguments.pairs("storage_options", storage_options)
+    if storage_options is None and isinstance(source, Scan):
+        storage = source._storage_options
     if source is None:
-        source = Files(file_input(data, None), arguments.open_options(None, None, None, None))
+        source = Files(file_input(data, None), arguments.open_options(None, storage_options, None, None))
     if target == b"-":
         sys.stdout.flush()
     with relayed(source) as stream:
-        return _native.stream_export(stream, target, format_code, codec, most_rows, escape_formulas)
+        return _native.stream_export(stream, target, format_code, codec, most_rows, escape_formulas, storage)

@@ -53,6 +53,10 @@ class Source(NamedTuple):
     on_error: int = 0
     quarantine: bytes | None = None
 
+    def __repr__(self) -> str:
+        """Kafka's options may hold secrets."""
+        return "<parka source>"
+
 
 def milliseconds(what: str, value: Interval) -> int:
     seconds = value.total_seconds() if isinstance(value, timedelta) else value

@@ -106,9 +106,9 @@ class Rows(ABC):
 class Scan(Rows):
     """A query, pinned to the state that its table had when it was made. Rows come in no promised order."""
 
-    def __init__(self, handle: _native.Scan) -> None:
+    def __init__(self, handle: _native.Scan, storage_options: arguments.Pairs = ()) -> None:
         super().__init__(_native.scan_schema(handle))
-        self._handle = handle
+        self._handle, self._storage_options = handle, storage_options
 
     def _open(self) -> object:
         return _native.scan_stream(self._handle)
@@ -126,7 +126,9 @@ class Scan(Rows):
 
     def _narrow(self, columns: Iterable[str], filter: str | None) -> Scan:
         condition = None if filter is None else arguments.text("filter", filter)
-        return Scan(_native.scan_narrow(self._handle, arguments.names("columns", columns), condition))
+        return Scan(
+            _native.scan_narrow(self._handle, arguments.names("columns", columns), condition), self._storage_options
+        )
 
     def _estimate_rows(self) -> int:
         return _native.scan_estimate_rows(self._handle)

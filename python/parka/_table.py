@@ -138,8 +138,8 @@ class HudiTable(Upkeep):
     def _repr_html_(self) -> str:
         return _html.table_page(self._outline())
 
-    # Writes. Each makes one commit, or raises and leaves nothing behind. `checkpoint` maps names to the checkpoints of
-    # the scans that the rows came from, and is stored in that commit.
+    # Writes. Each makes one commit, or raises and leaves nothing behind, unless it raises CommitUnknownError.
+    # `checkpoint` maps names to the checkpoints of the scans that the rows came from, and is stored in that commit.
 
     def upsert(
         self,
@@ -327,9 +327,12 @@ class HudiTable(Upkeep):
         selected = None if columns is None else arguments.names("columns", columns)
         query = end, selected, filter_text(filter), meta
         if texts := as_texts(keys, self._key_columns):
-            return Scan(_native.table_lookup(self._handle, texts, arguments.Input(None, None, ()), *query))
+            return Scan(
+                _native.table_lookup(self._handle, texts, arguments.Input(None, None, ()), *query),
+                self._settings.storage_options,
+            )
         with write_input(one_or_many(keys, self._key_columns), None) as rows:
-            return Scan(_native.table_lookup(self._handle, None, rows, *query))
+            return Scan(_native.table_lookup(self._handle, None, rows, *query), self._settings.storage_options)
 
     def register(self, connection: duckdb.DuckDBPyConnection, name: str) -> None:
         """Makes the present snapshot a view of a DuckDB connection, with columns and filters pushed down.
@@ -357,7 +360,8 @@ class HudiTable(Upkeep):
         spark = arguments.pairs("options", spark_options)
         pin = None if same_state_as is None else same_state_as._handle
         return Scan(
-            _native.scan_new(self._handle, query, start, end, clock, selected, condition, meta, deletes, spark, pin)
+            _native.scan_new(self._handle, query, start, end, clock, selected, condition, meta, deletes, spark, pin),
+            self._settings.storage_options,
         )
 
     # Reports.

@@ -1,8 +1,10 @@
 """Keeps what the commands print from driving a terminal, by the rules of src/util/escape.h."""
 
+import argparse
 import io
 import re
 import sys
+from typing import NoReturn
 
 from ._progress import Drawing
 
@@ -28,3 +30,10 @@ def escape_terminal_output() -> None:
         stream = getattr(sys, name)
         if stream is not None and stream.isatty():
             setattr(sys, name, _Escaping(stream.buffer, stream.encoding, "backslashreplace", line_buffering=True))
+
+
+class DiscreetParser(argparse.ArgumentParser):
+    """Leaves the values out of the arguments that it complains of, since those of a misspelt flag may be secrets."""
+
+    def error(self, message: str) -> NoReturn:
+        super().error(re.sub(r"(?<!KEY)(?<!NAME)=.*", "=***", message, flags=re.DOTALL))

@@ -2,6 +2,7 @@
 
 import json
 from enum import IntEnum
+from typing import Literal
 
 from . import _arguments as arguments
 from . import _native
@@ -25,6 +26,10 @@ class _Service(IntEnum):
     ROLLBACK = 9
     BUILD_INDEX = 10
     DROP_INDEX = 11
+    ROLLBACK_PENDING = 12
+    REPAIR_LOCK = 13
+    REPAIR_FUTURE = 14
+    REPAIR_MISSING = 15
 
 
 def _findings(report: str) -> list[Finding]:
@@ -96,9 +101,18 @@ class Upkeep:
         """Discards, for good, every commit that completed after the one at `timestamp`, or the latest savepoint's."""
         return self._run(_Service.RESTORE, dry_run, timestamp=arguments.time("timestamp", timestamp))
 
-    def rollback(self, instant: Time | None = None, *, dry_run: bool = False) -> list[Step]:
-        """Undoes a pending instant or the latest commit; by default, every pending write that shows no sign of life."""
-        return self._run(_Service.ROLLBACK, dry_run, timestamp=arguments.time("instant", instant))
+    def rollback(self, instant: Time | None = None, *, pending: bool = False, dry_run: bool = False) -> list[Step]:
+        """Undoes a pending instant or the latest commit; by default, every pending write that shows no sign of life.
+
+        With `pending` it does nothing to an instant that has completed.
+        """
+        service = _Service.ROLLBACK_PENDING if pending else _Service.ROLLBACK
+        return self._run(service, dry_run, timestamp=arguments.time("instant", instant))
+
+    def repair(self, what: Literal["lock", "future", "missing"], *, dry_run: bool = False) -> list[Step]:
+        """Mends what `doctor` finds: a stale lock, instants from the future, or live files that are gone for good."""
+        services = {"lock": _Service.REPAIR_LOCK, "future": _Service.REPAIR_FUTURE, "missing": _Service.REPAIR_MISSING}
+        return self._run(_Service(arguments.choice("what", what, services)), dry_run)
 
     def erase(self, filter: Filter, *, dry_run: bool = False) -> Erasure:
         """Deletes the rows that match, and removes their bytes from history, logs, indexes and tombstones, for good.
@@ -154,7 +168,7 @@ class Upkeep:
         return [Step._from_json(step) for step in json.loads(steps)]
 
     def doctor(self) -> list[Finding]:
-        """What slows the table down or wastes space, each with the command that fixes it. Reads no rows."""
+        """What stops the table, slows it down or wastes space, each with the command that fixes it. Reads no rows."""
         return _findings(_native.table_doctor(self._handle))
 
     def verify(self) -> list[Finding]:

@@ -22,7 +22,7 @@ __all__ = ["Executor", "Task", "Worker", "split", "write_hudi"]
 class Worker:
     """Runs tasks in this process. The arguments are those of `HudiTable`; `options` come before the driver's."""
 
-    options: Options | None = None
+    options: Options | None = field(default=None, repr=False)
     storage_options: Options | None = field(default=None, repr=False)
     memory_limit: str | int | None = None
     threads: int | None = None
@@ -39,7 +39,8 @@ class Worker:
 
     def scan(self, task: Task) -> Scan:
         """The rows of a task that `split` made."""
-        return Scan(_native.task_scan(task.data, self._settings()))
+        settings = self._settings()
+        return Scan(_native.task_scan(task.data, settings), settings.storage_options)
 
 
 def split(scan: Scan, count: int) -> list[Task]:

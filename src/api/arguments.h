@@ -8,12 +8,17 @@
     TRY((argument) ? PARKA_OK : err_set((err), PARKA_BAD_INPUT, "the argument '" #argument "' is NULL"))
 
 /* An options struct that was not started from its _INIT macro, or is from a newer parka, is refused. */
+static inline parka_status api_check_versions(uint32_t version, uint32_t newest, const char *type, parka_error *err) {
+    return version >= 1 && version <= newest
+               ? PARKA_OK
+               : err_set(err, PARKA_BAD_INPUT,
+                         "%s has the unknown version %u; start it from its _INIT macro, and use a library no "
+                         "older than parka.h",
+                         type, version);
+}
+
 static inline parka_status api_check_version(uint32_t version, const char *type, parka_error *err) {
-    return version == 1 ? PARKA_OK
-                        : err_set(err, PARKA_BAD_INPUT,
-                                  "%s has the unknown version %u; start it from its _INIT macro, and use a library no "
-                                  "older than parka.h",
-                                  type, version);
+    return api_check_versions(version, 1, type, err);
 }
 
 /* Checks the version, and gives the fields of later ones their defaults. */

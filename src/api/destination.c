@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "store/s3/copy.h"
+#include "table/place.h"
 
 #define OPEN_FILES "/proc/self/fd"
 
@@ -58,12 +59,15 @@ static bool is_standard_output(const struct stat *file) {
     return !fstat(STDOUT_FILENO, &output) && output.st_dev == file->st_dev && output.st_ino == file->st_ino;
 }
 
-parka_status destination_open(const char *path, destination *out, parka_error *err) {
+parka_status destination_open(mem_pool *mem, const char *path, store_options storage, destination *out,
+                              parka_error *err) {
     *out = (destination){.output = {write_bytes}, .name = "standard output", .fd = STDOUT_FILENO};
     if (!path || !strcmp(path, "-")) return PARKA_OK;
     if (!*path || strlen(path) >= PATH_MAX) return err_set(err, PARKA_BAD_INPUT, "'%s' is not a file name", path);
+    TRY(tbl_check_output(mem, path, storage, err));
     if (store_names_s3(path)) {
         out->name = path;
+        out->storage = storage;
         TRY(io_scratch_file(NULL, &out->fd, err));
         out->owned = out->is_on_s3 = true;
         return PARKA_OK;
@@ -81,7 +85,11 @@ parka_status destination_open(const char *path, destination *out, parka_error *e
     }
     if (out->fd < 0) return err_system(err, "create", path);
     out->owned = true;
-    if (exists && out->path[0]) (void)fchmod(out->fd, existing.st_mode & 0777); /* Some file systems have no modes. */
+    if (exists && out->path[0]) {
+        /* The group's permissions go only to the same group. Some file systems have no modes. */
+        bool same_group = !fchown(out->fd, (uid_t)-1, existing.st_gid);
+        (void)fchmod(out->fd, existing.st_mode & (same_group ? 0777 : 0707));
+    }
     return PARKA_OK;
 }
 
@@ -91,7 +99,7 @@ static parka_status upload(destination *to, parka_error *err) {
     if (!mem) return err_memory(err);
     to->owned = false;
     parka_status rc = io_open_fd(mem, to->fd, to->name, &file, err);
-    if (!rc) rc = s3_copy_up(mem, file, to->name, (store_options){0}, err);
+    if (!rc) rc = s3_copy_up(mem, file, to->name, to->storage, err);
     io_close(file);
     mem_pool_release(mem);
     return rc;

@@ -24,7 +24,7 @@ typedef struct {
 } exporter;
 
 static parka_status check_options(const parka_export_options *options, pq_write_options *parquet, parka_error *err) {
-    TRY(api_check_version(options->version, "parka_export_options", err));
+    TRY(api_check_versions(options->version, 2, "parka_export_options", err));
     if ((unsigned)options->format > PARKA_FORMAT_PARQUET)
         return err_set(err, PARKA_BAD_INPUT, "there is no format number %d", (int)options->format);
     if (options->no_header && options->format != PARKA_FORMAT_CSV)
@@ -43,7 +43,10 @@ static parka_status begin(exporter *self, const parka_export_options *options, p
     io_output *output = &self->to.output;
     TRY(check_options(options, &self->parquet, err));
     TRY(pool_new(self->mem, 0, &self->pool, err));
-    TRY(destination_open(options->path, &self->to, err));
+    store_options storage = {0};
+    if (options->version >= 2) storage = (store_options){options->num_storage_options, options->storage_options};
+    if (storage.count) API_REQUIRE(options->storage_options, err);
+    TRY(destination_open(self->mem, options->path, storage, &self->to, err));
     if (options->format == PARKA_FORMAT_TABLE)
         return print_table_open(self->mem, schema, options->width, output, &self->printer, err);
     if (options->format != PARKA_FORMAT_PARQUET) {

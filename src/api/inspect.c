@@ -9,6 +9,7 @@
 #include "table/options.h"
 #include "table/schema.h"
 #include "table/view_totals.h"
+#include "util/secret.h"
 
 typedef struct inspection {
     parka_table *table;
@@ -140,7 +141,14 @@ static void put_history(buf *out, const tl_timeline *timeline) {
 
 static void put_properties(buf *out, const char *key, const properties *props) {
     open_nested(out, key, '{');
-    for (size_t i = 0; i < props->count; i++) put_text_at(out, props->at[i].key, props->at[i].value);
+    buf shown = {.mem = out->mem};
+    for (size_t i = 0; i < props->count; i++) {
+        shown.size = 0;
+        secret_put_shown(&shown, props->at[i].key, props->at[i].value);
+        put_text_at(out, props->at[i].key, buf_text(&shown));
+    }
+    out->failed |= shown.failed;
+    buf_clear(&shown);
     buf_put_byte(out, '}');
 }
 

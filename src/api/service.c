@@ -11,7 +11,10 @@ parka_status parka_table_service(parka_table *table, const parka_service_options
     if (!options) options = &defaults;
     TRY(api_check_version(options->version, "parka_service_options", err));
     TRY(api_check_executor(options->executor, err));
-    bool timed = options->service >= PARKA_SAVEPOINT && options->service <= PARKA_ROLLBACK;
+    bool needs_time = options->service == PARKA_ROLLBACK_PENDING;
+    bool timed = needs_time || (options->service >= PARKA_SAVEPOINT && options->service <= PARKA_ROLLBACK);
+    if (needs_time && !options->timestamp)
+        return err_set(err, PARKA_BAD_INPUT, "name the pending instant to roll back");
     if ((options->timestamp && !timed) || (options->sort_by && options->service != PARKA_CLUSTER) ||
         (options->indexes && options->service != PARKA_BUILD_INDEX && options->service != PARKA_DROP_INDEX) ||
         ((options->retain_commits || options->orphans) && options->service != PARKA_CLEAN) ||

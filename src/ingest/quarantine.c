@@ -7,6 +7,7 @@
 #include "ingest/parquet_source.h"
 #include "service/service.h"
 #include "table/create.h"
+#include "table/place.h"
 #include "util/base64.h"
 #include "util/utf8.h"
 #include "write/write.h"
@@ -113,6 +114,8 @@ static parka_status open_table(quarantine *q, tbl_state **out, parka_error *err)
     }
     parka_status rc = tbl_state_load(q->table, false, out, err);
     if (rc != PARKA_NOT_FOUND) return rc;
+    TRY(tbl_check_place(q->table, err)); /* Before the folder's mode is touched. */
+    TRY(store_keep_private(q->table->env.store, q->env->store, err));
     rc = tbl_create(q->table, &schema, err);
     return rc && rc != PARKA_EXISTS ? rc : tbl_state_load(q->table, false, out, err);
 }
@@ -142,6 +145,7 @@ parka_status quarantine_deliver(quarantine *q, const char *key, parka_error *err
     }
     TRY_DONE(open_table(q, &state, err));
     TRY_DONE(check_table(state, err));
+    TRY_DONE(store_keep_private(q->table->env.store, s, err));
     TRY_DONE(io_open_span(file.mem, buf_span(&file), &input, err));
     TRY_DONE(parquet_source_open(q->table->env.mem, NULL, input, &schema, mem_limit(file.mem) / 16, &rows, err));
     TRY_DONE(write_rows(q->table, state, rows, &upsert, &commit, err));
@@ -152,6 +156,7 @@ done:
     io_close(input);
     tbl_state_release(state);
     buf_clear(&file);
+    if (rc == PARKA_COMMIT_UNKNOWN) rc = PARKA_IO; /* It is not the ingest's commit, and is safe to repeat. */
     if (rc == PARKA_CORRUPT) err_prefix(err, rc, "delivering %s/%s", s->uri, key);
     return rc ? err_wrap(err, rc, "the quarantine table %s, whose records are kept for the next run", q->uri) : rc;
 }

@@ -26,6 +26,7 @@ static inline void quarantine_forget(quarantine *q) { col_clear(&q->rows); }
 
 /* `key` is in the store of the good records' table. With no rows, nothing is staged. */
 parka_status quarantine_stage(quarantine *q, const char *key, parka_error *err);
-/* Moves what is staged, if anything, to the quarantine table, which it may have to create. */
+/* Moves what is staged, if anything, to the quarantine table, which it may have to create, and which it keeps as
+ * private as the table of the good records. */
 parka_status quarantine_deliver(quarantine *q, const char *key, parka_error *err);
 void quarantine_clear(quarantine *q);

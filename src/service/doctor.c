@@ -41,7 +41,12 @@ static parka_status examine(void *context, tbl_state *state, parka_error *err) {
     TRY(options_settle(&c->table->options, &state->config, &c->settings, err));
     TRY(view_load_listed(state, NULL, &c->a, &c->view, err));
     TRY(view_live_slices(&c->view, &c->a, &c->live, err));
+
+    /* In the order in which their fixes have to run. */
+    TRY(doctor_check_lock(c, err));
+    TRY(doctor_check_future(c, err));
     TRY(doctor_check_timeline(c, err));
+    TRY(doctor_check_missing(c, err));
     return doctor_check_files(c, err);
 }
 

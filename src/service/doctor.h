@@ -1,4 +1,4 @@
-/* Finds what slows a table down or wastes its space, by the rules of the services. Reads no rows. */
+/* Finds what stops a table, slows it down or wastes its space, by the rules of the services. Reads no rows. */
 #pragma once
 
 #include "service/finding.h"
@@ -24,6 +24,9 @@ void checkup_clear(checkup *c);
 /* ---- The steps of doctor_examine. A NULL text means that memory ran out. ---- */
 
 parka_status doctor_check_timeline(checkup *c, parka_error *err);
+parka_status doctor_check_lock(checkup *c, parka_error *err);
+parka_status doctor_check_future(checkup *c, parka_error *err);
+parka_status doctor_check_missing(checkup *c, parka_error *err);
 parka_status doctor_check_files(checkup *c, parka_error *err);
 
 /* As one word of a shell command. */

@@ -3,23 +3,25 @@
 
 #include "service/archive.h"
 #include "service/doctor.h"
+#include "table/future.h"
 #include "write/heartbeat.h"
+#include "write/recover.h"
 
 /* A plan is meant to wait for someone to run it, but not for this long. */
 #define PLAN_PATIENCE_MS (INT64_C(24) * 3600000)
 /* Where cleaning is automatic, replaced files hold back archival for a while by design. */
 #define LIMITS_TOLERATED 10
 
-/* The command that gets a pending instant or a savepoint out of the way, or "". */
+/* The command that gets a pending instant or a savepoint out of the way, or "". It may be run much later, so it must do
+ * nothing to an instant that has completed by then. */
 static const char *remedy_for(checkup *c, const tl_instant *instant) {
-    if (instant->doomed || tl_is(instant, "rollback") || tl_is(instant, "restore"))
-        return arena_printf(&c->a, "parka rollback %s", c->location);
-    if (tl_is(instant, "compaction")) return arena_printf(&c->a, "parka compact %s", c->location);
+    bool is_undoing = instant->doomed || tl_is(instant, "rollback") || tl_is(instant, "restore");
+    if (tl_is(instant, "compaction") && !is_undoing) return arena_printf(&c->a, "parka compact %s", c->location);
     if (tl_is(instant, "clean")) return arena_printf(&c->a, "parka maintain %s", c->location);
-    if (tl_is(instant, "savepoint"))
+    if (tl_is(instant, "savepoint") && !is_undoing)
         return arena_printf(&c->a, "parka savepoint %s %s --drop", c->location, instant->requested);
-    return tl_action_writes(instant->action)
-               ? arena_printf(&c->a, "parka rollback %s %s", c->location, instant->requested)
+    return is_undoing || tl_action_writes(instant->action)
+               ? arena_printf(&c->a, "parka rollback %s %s --pending", c->location, instant->requested)
                : "";
 }
 
@@ -54,9 +56,13 @@ static parka_status check_pending(checkup *c, const tl_instant *instant, parka_e
     if (pulse == PULSE_ALIVE || (pulse == PULSE_NONE && is_fresh_plan(c->state, instant))) return PARKA_OK;
     TRY(is_still_pending(c, instant, &stuck, err));
     if (!stuck) return PARKA_OK;
+
+    bool had_completed;
+    TRY(recover_had_completed(c->state, instant, &c->a, &had_completed, err));
+    const char *reason = had_completed ? "it " RECOVER_LOST_COMMIT : reasons[pulse];
     TRY(finding_note(&c->a, &f, instant->requested, 0, err));
     return doctor_prescribe(
-        c, f, arena_printf(&c->a, "the %s %s is pending, and %s", instant->action, instant->requested, reasons[pulse]),
+        c, f, arena_printf(&c->a, "the %s %s is pending, and %s", instant->action, instant->requested, reason),
         remedy_for(c, instant), err);
 }
 
@@ -115,8 +121,10 @@ static parka_status check_old_archival(checkup *c, parka_error *err) {
 
 parka_status doctor_check_timeline(checkup *c, parka_error *err) {
     const tl_timeline *timeline = &c->state->timeline;
+    tl_time horizon = future_horizon(c->state); /* Later instants have a finding of their own. */
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (!instant->completed && !instant->doomed) TRY(check_pending(c, instant, err));
+        if (!instant->completed && !instant->doomed && !future_has(&horizon, instant))
+            TRY(check_pending(c, instant, err));
     }
     return c->state->config.has_completion_times ? check_archival(c, err) : check_old_archival(c, err);
 }

@@ -168,12 +168,23 @@ static parka_status refuse_if_alive(const tbl_env *env, const tl_instant *instan
                : PARKA_OK;
 }
 
+/* A writer that takes no lock may have completed it while its files were listed. */
+static parka_status check_still_pending(const tbl_state *state, const tl_instant *instant, arena *a, parka_error *err) {
+    tl_timeline now;
+    TRY(tl_list(state->env, &state->config, a, &now, err));
+    const tl_instant *found = tl_find_write(&now, instant->requested);
+    if (!found || !found->completed) return PARKA_OK;
+    return err_set(err, PARKA_CONFLICT, "the %s %s has just completed, and was left alone", found->action,
+                   found->requested);
+}
+
 /* Reports the step, and unless this is a dry run takes it: a restore to `instant`, or else its rollback. */
 static parka_status discard(service_run *run, tbl_guard *guard, const tl_instant *instant, bool restores,
                             text_list times, arena *a, parka_error *err) {
     file_listing files;
     tl_time own;
     TRY(undo_find_files(guard->state, times, true, a, &files, err));
+    if (!restores && !instant->completed) TRY(check_still_pending(guard->state, instant, a, err));
     if (!run->options.dry_run)
         TRY(restores ? undo_restore(guard, instant, &own, err) : undo_rollback(guard, instant, &files, &own, err));
     service_step step = {restores ? "restore" : "rollback", run->options.dry_run ? NULL : own.text,
@@ -310,18 +321,53 @@ static parka_status finish_undoing(service_run *run, tbl_guard *guard, const tl_
     return run->options.dry_run ? PARKA_OK : undo_resume(guard, pending, err);
 }
 
+static parka_status finish_idle_undoing(service_run *run, tbl_guard *guard, parka_error *err) {
+    for (tl_time before = {"9"};;) {
+        const tl_instant *instant;
+        TRY(find_idle(guard->state, true, &before, &instant, err));
+        if (!instant) return PARKA_OK;
+        TRY(finish_undoing(run, guard, instant, err));
+    }
+}
+
+static parka_status refuse_if_it_had_completed(const tbl_state *state, const tl_instant *pending, arena *a,
+                                               parka_error *err) {
+    bool had_completed;
+    TRY(recover_had_completed(state, pending, a, &had_completed, err));
+    if (!had_completed) return PARKA_OK;
+    return err_set(err, PARKA_CORRUPT,
+                   "the pending %s %s " RECOVER_LOST_COMMIT ". To give it up, run `parka rollback %s %s --pending`",
+                   pending->action, pending->requested, state->env->store->uri, pending->requested);
+}
+
 parka_status rewind_rollback(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
     if (run->options.timestamp) return roll_back_named(run, guard, a, err);
-    for (int undoing = 1; undoing >= 0; undoing--) {
+    TRY(finish_idle_undoing(run, guard, err));
+
+    for (tl_time before = {"9"};;) {
         const tl_instant *instant;
-        tl_time before = {"9"};
-        do {
-            TRY(find_idle(guard->state, undoing, &before, &instant, err));
-            if (instant)
-                TRY(undoing ? finish_undoing(run, guard, instant, err) : roll_back(run, guard, instant, a, err));
-        } while (instant);
+        TRY(find_idle(guard->state, false, &before, &instant, err));
+        if (!instant) break;
+        TRY(refuse_if_it_had_completed(guard->state, instant, a, err));
+        TRY(roll_back(run, guard, instant, a, err));
     }
     return run->options.dry_run ? PARKA_OK : recover_dead(guard, false, NULL, err);
+}
+
+parka_status rewind_rollback_pending(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    const tl_timeline *timeline = &guard->state->timeline;
+    tl_time time;
+    TRY(tl_time_parse(run->options.timestamp, guard->state->config.zone, false, &time, err));
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (instant->completed || strcmp(instant->requested, time.text) != 0) continue;
+        if (instant->doomed || tl_is(instant, "rollback") || tl_is(instant, "restore"))
+            return finish_idle_undoing(run, guard, err);
+        if (!tl_action_writes(instant->action)) continue;
+
+        TRY(refuse_if_alive(run->env, instant, err));
+        return roll_back(run, guard, instant, a, err);
+    }
+    return PARKA_OK;
 }
 
 parka_status rewind_dead(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {

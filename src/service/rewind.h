@@ -6,6 +6,6 @@
 locked_fn rewind_savepoint;
 locked_fn rewind_drop_savepoint;
 locked_fn rewind_restore;
-locked_fn rewind_rollback;
+locked_fn rewind_rollback, rewind_rollback_pending;
 /* Rolls back, or finishes, what is known to be dead. */
 locked_fn rewind_dead;

@@ -6,6 +6,7 @@
 #include "service/compact.h"
 #include "service/expire.h"
 #include "service/metadata.h"
+#include "service/repair.h"
 #include "service/rewind.h"
 #include "write/attempt.h"
 #include "write/precedence.h"
@@ -72,10 +73,17 @@ static parka_status run_what_is_due(service_run *run, bool mor, parka_error *err
     return asked || s->archives_inline ? run_service(run, archive_instants, err) : PARKA_OK;
 }
 
+static parka_status restore(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    TRY(rewind_restore(run, guard, a, err));
+    return repair_forget_future(run, guard, a, err);
+}
+
 static parka_status dispatch(service_run *run, bool mor, parka_error *err) {
     parka_service service = run->options.service;
     bool needs_whole_files =
         service == PARKA_SAVEPOINT || service == PARKA_RESTORE || (service == PARKA_ROLLBACK && run->options.timestamp);
+    run->settings.passes_over_future = service == PARKA_RESTORE || service == PARKA_ROLLBACK ||
+                                       service == PARKA_ROLLBACK_PENDING || service == PARKA_REPAIR_FUTURE;
     if (service == PARKA_CLEAN || needs_whole_files) TRY(resume_all(run, clean_resume, err));
     switch (service) {
     case PARKA_MAINTAIN: TRY(under_lock(run, rewind_dead, NULL, err)); return run_what_is_due(run, mor, err);
@@ -88,8 +96,12 @@ static parka_status dispatch(service_run *run, bool mor, parka_error *err) {
     case PARKA_ARCHIVE: TRY(run_service(run, metadata_compact, err)); return run_service(run, archive_instants, err);
     case PARKA_SAVEPOINT: return under_lock(run, rewind_dead, rewind_savepoint, err);
     case PARKA_DROP_SAVEPOINT: return under_lock(run, rewind_drop_savepoint, NULL, err);
-    case PARKA_RESTORE: return under_lock(run, rewind_dead, rewind_restore, err);
-    case PARKA_ROLLBACK: return under_lock(run, rewind_rollback, NULL, err);
+    case PARKA_RESTORE: return under_lock(run, rewind_dead, restore, err);
+    case PARKA_ROLLBACK: return under_lock(run, rewind_rollback, repair_forget_future, err);
+    case PARKA_ROLLBACK_PENDING: return under_lock(run, rewind_rollback_pending, repair_forget_future, err);
+    case PARKA_REPAIR_LOCK: return repair_lock(run, err);
+    case PARKA_REPAIR_FUTURE: return repair_future(run, err);
+    case PARKA_REPAIR_MISSING: return repair_missing(run, err);
     case PARKA_BUILD_INDEX: return under_lock(run, metadata_build, NULL, err);
     case PARKA_DROP_INDEX: return metadata_drop(run, err);
     }

@@ -31,12 +31,12 @@ parka_status local_sync_parent(const char *path, parka_error *err) {
     return rc;
 }
 
-static parka_status make_parent(const char *path, parka_error *err) {
+parka_status local_make_parent(const char *path, parka_error *err) {
     char parent[PATH_MAX];
     local_parent(path, parent);
     for (int attempt = 0; mkdir(parent, 0777) && errno != EEXIST; attempt++) {
         if (errno != ENOENT || attempt == FOLDER_ATTEMPTS) return err_system(err, "make the folder", parent);
-        TRY(make_parent(parent, err));
+        TRY(local_make_parent(parent, err));
     }
     return local_sync_parent(parent, err);
 }
@@ -45,7 +45,7 @@ static parka_status make_parent(const char *path, parka_error *err) {
 static parka_status open_within(const char *path, const char *target, int flags, int *out_fd, parka_error *err) {
     for (int attempt = 0; (*out_fd = open(target, flags | O_CLOEXEC, 0666)) < 0; attempt++) {
         if (errno != ENOENT || attempt == FOLDER_ATTEMPTS) return err_system(err, "create", path);
-        TRY(make_parent(path, err));
+        TRY(local_make_parent(path, err));
     }
     return PARKA_OK;
 }
@@ -142,7 +142,7 @@ static parka_status draft_place(const local_draft *draft, const char *target, bo
         errno = number;
         parka_status rc = fail_behind(draft->fence, verb, target, err);
         if (rc != PARKA_NOT_FOUND || number != ENOENT || attempt == FOLDER_ATTEMPTS) return rc;
-        TRY(make_parent(target, err));
+        TRY(local_make_parent(target, err));
     }
 }
 
@@ -304,7 +304,7 @@ static parka_status local_make_folder(store *self, const char *folder, parka_err
     char path[PATH_MAX], inside[PATH_MAX + 2];
     TRY(local_followed_path(self, folder, path, err));
     (void)snprintf(inside, sizeof inside, "%s/", path);
-    return make_parent(inside, err);
+    return local_make_parent(inside, err);
 }
 
 static void local_prune(store *self, const char *folder) {
@@ -337,7 +337,7 @@ parka_status store_new_local(mem_pool *mem, const char *path, store **out, parka
     if (!local) return err_memory(err);
     *local = (local_store){{&ops, local->root}, mem, PLACE_UNKNOWN};
     size_t end = (size_t)snprintf(local->root, size, "%s%s%s", here, *here && here[1] ? "/" : "", path);
-    while (end > 1 && local->root[end - 1] == '/') local->root[--end] = 0;
+    while (end > 1 && (text_ends(local->root, "/") || text_ends(local->root, "/."))) local->root[--end] = 0;
     *out = &local->base;
     return PARKA_OK;
 }

@@ -21,6 +21,7 @@ parka_status local_path(const store *self, const char *key, char path[PATH_MAX],
 parka_status local_followed_path(const store *self, const char *key, char path[PATH_MAX], parka_error *err);
 parka_status local_open(store *self, const char *key, io_input **out, parka_error *err);
 void local_parent(const char *path, char parent[PATH_MAX]);
+parka_status local_make_parent(const char *path, parka_error *err);
 parka_status local_sync_parent(const char *path, parka_error *err);
 
 /* ---- Mounts (local_mount.c) ---- */

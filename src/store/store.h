@@ -121,6 +121,10 @@ static inline void store_free(store *s) {
     if (s) s->ops->free(s);
 }
 
+/* Makes the folder of `s` if it must, and sees that nobody can enter it who cannot read the table of `model`. Beside a
+ * remote model that is its owner alone. A remote store has its bucket's policy, and is left as it is. */
+parka_status store_keep_private(const store *s, const store *model, parka_error *err);
+
 /* Appends the whole file to `out`. */
 parka_status store_read(store *s, const char *key, buf *out, parka_error *err);
 /* Removes a folder with all that is in it, durably. */

@@ -1,27 +1,72 @@
 #include "table/files.h"
 
+#include <ctype.h>
+
+#define SHORTEST_TIME_DIGITS 14 /* Early releases counted whole seconds. */
+
 static span between(const char *from, const char *to) { return (span){(const uint8_t *)from, (size_t)(to - from)}; }
+
+/* A UUID, whose first part a bucket's number may replace. More may follow it. */
+static bool starts_with_uuid(span id) {
+    static const char shape[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+    for (size_t i = 0; i < strlen(shape); i++) {
+        if (i == id.size || !(shape[i] == '-' ? id.at[i] == '-' : isxdigit(id.at[i]))) return false;
+    }
+    return true;
+}
+
+/* Three numbers with dashes between them, unless they are a date such as 2024-10-15. */
+static bool is_write_token(const char *token, const char *end) {
+    size_t widths[3];
+    const char *at = token;
+    for (size_t i = 0; i < COUNT_OF(widths); i++) {
+        if (i && *at++ != '-') return false;
+        widths[i] = text_digits(at);
+        if (!widths[i]) return false;
+        at += widths[i];
+    }
+
+    bool is_year = widths[0] == 4 && (text_starts(token, "19") || text_starts(token, "20"));
+    return at == end && !(is_year && widths[1] == 2 && widths[2] == 2);
+}
+
+/* Hudi's own patterns pass sales_2024_01.parquet. Its writers make names with three traits: a UUID, a write token and a
+ * time. One may be lacking: the metadata table and some connectors have other ids, the earliest releases had other
+ * tokens, and a program can choose its own instants. A name with fewer than two is somebody else's. */
+static file_name_parts if_hudis(file_name_parts parts, const char *token, const char *token_end) {
+    int traits = is_write_token(token, token_end) + (parts.instant.size >= SHORTEST_TIME_DIGITS);
+    if (traits == 1) traits += starts_with_uuid(parts.file_id);
+    return traits >= 2 ? parts : (file_name_parts){0};
+}
 
 static file_name_parts parse_log(const char *name) {
     const char *id_end = strchr(name, '_');
     const char *instant_end = id_end ? id_end + 1 + text_digits(id_end + 1) : NULL;
     if (!id_end || instant_end == id_end + 1 || !text_starts(instant_end, ".log.")) return (file_name_parts){0};
-    const char *number = instant_end + strlen(".log.");
+    const char *number = instant_end + strlen(".log."), *number_end = number + text_digits(number);
     const char *rest = number + strspn(number, "0123456789_-");
-    if (!text_digits(number) || (*rest && strcmp(rest, ".cdc") != 0)) return (file_name_parts){0};
-    return (file_name_parts){*rest ? FILE_CHANGES : FILE_LOG, between(name + 1, id_end),
+    if (number == number_end || (*rest && strcmp(rest, ".cdc") != 0)) return (file_name_parts){0};
+
+    file_name_parts parts = {*rest ? FILE_CHANGES : FILE_LOG, between(name + 1, id_end),
                              between(id_end + 1, instant_end), (uint32_t)strtoul(number, NULL, 10)};
+    return if_hudis(parts, number_end + (*number_end == '_'), rest);
+}
+
+bool file_name_has_base_format(const char *name) {
+    static const char *formats[] = {".parquet", ".orc", ".lance", ".hfile"};
+    const char *extension = strrchr(name, '.');
+    return *name != '.' && extension && text_list_has((text_list){COUNT_OF(formats), formats}, extension);
 }
 
 file_name_parts file_name_parse(const char *name) {
-    static const char *formats[] = {".parquet", ".orc", ".lance", ".hfile"};
     if (*name == '.') return parse_log(name);
-    const char *id_end = strchr(name, '_'), *instant = strrchr(name, '_');
-    if (id_end == instant || id_end == name) return (file_name_parts){0};
-    const char *extension = instant + 1 + text_digits(instant + 1);
-    if (extension == instant + 1 || !text_list_has((text_list){COUNT_OF(formats), formats}, extension))
-        return (file_name_parts){0};
-    return (file_name_parts){FILE_BASE, between(name, id_end), between(instant + 1, extension), 0};
+    const char *id_end = strchr(name, '_'), *token_end = id_end ? strchr(id_end + 1, '_') : NULL;
+    if (!token_end || id_end == name || !file_name_has_base_format(name)) return (file_name_parts){0};
+    const char *instant = token_end + 1, *extension = instant + text_digits(instant);
+    if (extension == instant || extension != strrchr(name, '.')) return (file_name_parts){0};
+
+    return if_hudis((file_name_parts){FILE_BASE, between(name, id_end), between(instant, extension), 0}, id_end + 1,
+                    token_end);
 }
 
 const char *file_name_make(arena *a, file_kind kind, const char *file_id, const char *instant, const char *token) {

@@ -16,8 +16,11 @@ typedef struct {
     uint32_t number;
 } file_name_parts;
 
-/* A base file may be in any of Hudi's formats. */
+/* FILE_OTHER for a name that no writer of Hudi's would make. Such a file is never read as data, and never deleted. A
+ * base file may be in any of Hudi's formats. */
 file_name_parts file_name_parse(const char *name);
+/* Whether it is not hidden, and has the extension of one of those formats. */
+bool file_name_has_base_format(const char *name);
 const char *file_name_make(arena *a, file_kind kind, const char *file_id, const char *instant, const char *token);
 
 /* Before version 8 a log bears the instant of its slice. Ours have the instant of their `writer` as the token, cut into

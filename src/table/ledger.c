@@ -1,6 +1,7 @@
 #include "table/ledger.h"
 
 #include "table/checkpoint.h"
+#include "table/future.h"
 #include "table/models.h"
 #include "util/utf8.h"
 
@@ -261,6 +262,20 @@ static json_t *notes_of(const tbl_state *state, const char *instant, json_t *led
     return json_if_whole(notes, ok);
 }
 
+/* Only a repair commits behind instants from the future. It then discards them, so their entries become its own. */
+static parka_status adopt_from_future(const tbl_state *state, const char *instant, json_t *ledger, parka_error *err) {
+    tl_time horizon = future_horizon(state);
+    const char *key;
+    json_t *entry;
+    json_object_foreach(ledger, key, entry) {
+        const tl_instant *setter = tl_find_write(&state->timeline, json_text_at(entry, "commit"));
+        bool is_future =
+            strcmp(json_text_at(entry, "commit"), horizon.text) > 0 || (setter && future_has(&horizon, setter));
+        if (is_future && !json_put(entry, "commit", json_string(instant))) return err_memory(err);
+    }
+    return PARKA_OK;
+}
+
 parka_status ledger_notes(parka_table *table, const tbl_state *state, const char *instant, const ledger_update *update,
                           arena *a, const char **out, parka_error *err) {
     store *s = state->env->store;
@@ -269,6 +284,7 @@ parka_status ledger_notes(parka_table *table, const tbl_state *state, const char
     parka_status rc;
     *out = NULL;
     TRY_DONE(read_ledger(table, state, &ledger, err));
+    TRY_DONE(adopt_from_future(state, instant, ledger, err));
     bool is_first = update->count && !stored_text(ledger, NULL);
     for (size_t i = 0; i < update->count; i++)
         TRY_DONE(apply_one(ledger, instant, &update->at[i], update->may_restart, err));

@@ -29,6 +29,7 @@ typedef struct {
     bool avro_logs;
     bool null_for_missing_columns;
     tbl_patience lock;
+    bool passes_over_future;     /* A new instant need not follow those from the future, since it is to undo them. */
     bool lock_wait_is_given;     /* It then also limits the wait for another engine's live write. */
     bool never_waits_for_others; /* For other engines' writes: true of the services that follow a write. */
     uint64_t conflict_retries;

@@ -1,10 +1,13 @@
 /* Instant files are named <requested>[_<completed>].<action>[.requested|.inflight], but for <requested>.inflight. */
 #include "table/timeline.h"
 
+#include <stdio.h>
+
 #include "table/archive.h"
 #include "table/timeline_undo.h"
 
 #define LISTING_ATTEMPTS 5
+#define GIVEN_UP_PREFIX ".hoodie/parka.lost."
 
 bool tl_action_writes(const char *action) {
     static const char *writes[] = {"commit",     "deltacommit",   "replacecommit",
@@ -124,7 +127,53 @@ static parka_status read_commits(const tbl_env *env, const tbl_config *config, c
     return PARKA_OK;
 }
 
-/* Without its completed file, a commit would pass for a write that never finished. */
+/* The commit of a repair follows one that completed later, in the future, and which it then discards. */
+static bool repairs_future(const tl_instant *instant) {
+    const char *completed = instant->commit && instant->commit->follows ? strchr(instant->commit->follows, '_') : NULL;
+    return completed && strcmp(completed + 1, instant->completed) > 0;
+}
+
+static bool is_active(const tl_timeline *timeline, const char *file_name) {
+    for (size_t i = 0; i < timeline->count; i++) {
+        if (text_equal(timeline->at[i].file_name, file_name)) return true;
+    }
+    return false;
+}
+
+/* Whether the commit that `follower` follows left the timeline by neither archival nor undoing. */
+static bool has_vanished(const tbl_config *config, const tl_timeline *timeline, const tl_instant *follower) {
+    if (!config->has_completion_times || !follower->file_name) return false;
+    if (strcmp(follower->commit->follows, timeline->first_active) < 0) return false;
+
+    for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++) {
+        bool undoes = tl_is(other, "rollback") || tl_is(other, "restore");
+        if (undoes && strcmp(other->requested, follower->completed) > 0) return false;
+
+        /* Until the repair ends, its commit hides where the active timeline starts. */
+        bool is_unfinished = other->commit && repairs_future(other) && is_active(timeline, other->commit->follows);
+        if (is_unfinished || (other == follower && repairs_future(other))) return false;
+    }
+    return true;
+}
+
+/* PARKA_NOT_FOUND, unless the user has said to go on without the commit. */
+static parka_status refuse_lost(const tbl_env *env, const tbl_config *config, const tl_instant *follower,
+                                parka_error *err) {
+    const char *name = follower->commit->follows, *uri = env->store->uri;
+    char consent[sizeof GIVEN_UP_PREFIX + PARKA_INSTANT_SIZE];
+    io_input *in = NULL;
+    (void)snprintf(consent, sizeof consent, GIVEN_UP_PREFIX "%.*s", (int)MIN(text_digits(name), PARKA_INSTANT_SIZE),
+                   name);
+    parka_status rc = env->store->ops->open(env->store, consent, &in, err);
+    io_close(in);
+    if (rc != PARKA_NOT_FOUND) return rc;
+    return err_set(err, rc,
+                   "%s/%s/%s, which commit %s follows, is missing; put it back, or to go on without that commit "
+                   "create the empty file %s/%s",
+                   uri, config->timeline_folder, name, follower->requested, uri, consent);
+}
+
+/* Without its completed file, a commit would pass for a write that never finished, or that never began. */
 static parka_status check_none_lost(const tbl_env *env, const tbl_config *config, const tl_timeline *timeline,
                                     parka_error *err) {
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
@@ -133,9 +182,9 @@ static parka_status check_none_lost(const tbl_env *env, const tbl_config *config
         if (!name) continue;
         memcpy(requested.text, name, MIN(text_digits(name), sizeof requested.text - 1));
         const tl_instant *before = tl_find_write(timeline, requested.text);
-        if (!before || before->state != TL_INFLIGHT || before->doomed) continue;
-        return err_set(err, PARKA_NOT_FOUND, "%s/%s/%s, which commit %s follows, is missing", env->store->uri,
-                       config->timeline_folder, name, instant->requested);
+        bool is_lost =
+            before ? before->state == TL_INFLIGHT && !before->doomed : has_vanished(config, timeline, instant);
+        if (is_lost) TRY(refuse_lost(env, config, instant, err));
     }
     return PARKA_OK;
 }

@@ -48,7 +48,12 @@ static parka_status add_named_files(view_builder *b, parka_error *err) {
                               .unlisted = b->cached,
                               .writer = instant,
                               .stat = stat};
-            TRY(add_file(b, file, err));
+            file_name_parts parts = file_name_parse(stat->name);
+            if (parts.kind == FILE_OTHER) { /* To pass over it would lose its rows. */
+                return err_set(err, PARKA_UNSUPPORTED, "the commit %s wrote %s, which lacks Hudi's pattern of name",
+                               instant->requested, stat->name);
+            }
+            TRY(add_parsed_file(b, file, parts, err));
         }
     }
     return PARKA_OK;

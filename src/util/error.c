@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "util/escape.h"
+#include "util/secret.h"
+#include "util/text.h"
 
 void err_describe(parka_error *err, parka_status code, const char *format, ...) {
     if (!err) return;
@@ -14,6 +16,7 @@ void err_describe(parka_error *err, parka_status code, const char *format, ...) 
     va_start(args, format);
     (void)vsnprintf(message, sizeof message, format, args);
     va_end(args);
+    secret_mask_urls(message);
     err->code = code;
     size_t size = 0;
     for (span rest = span_of_text(message); rest.size;) { /* It may quote a table, and will be printed. */
@@ -40,6 +43,22 @@ void err_prefix(parka_error *err, parka_status code, const char *format, ...) {
     const char *rest = err->message + (size > room ? size - room : 0);
     while (size > room && (*rest & 0xC0) == 0x80) rest++;
     err_describe(err, code, "%s: %s%s", prefix, size > room ? "..." : "", rest);
+}
+
+#define IN_DOUBT " may have been published, so look for it on the timeline"
+
+parka_status err_in_doubt(parka_error *err, const char *instant) {
+    return err_set(err, PARKA_COMMIT_UNKNOWN, "%.800s; the commit %s" IN_DOUBT, err ? err->message : "", instant);
+}
+
+bool parka_error_instant(const parka_error *err, char out_instant[PARKA_INSTANT_SIZE]) {
+    *out_instant = 0;
+    if (!err || err->code != PARKA_COMMIT_UNKNOWN || !text_ends(err->message, IN_DOUBT)) return false;
+
+    const char *end = err->message + strlen(err->message) - strlen(IN_DOUBT), *start = end;
+    while (start > err->message && text_digits(start - 1)) start--;
+    (void)snprintf(out_instant, PARKA_INSTANT_SIZE, "%.*s", (int)(end - start), start);
+    return *out_instant;
 }
 
 parka_status err_system(parka_error *err, const char *verb, const char *path) {

@@ -31,5 +31,8 @@ void err_prefix(parka_error *err, parka_status code, const char *format, ...) PR
 #define err_wrap(err, code, ...) (err_prefix((err), (code), __VA_ARGS__), (code)) /* "<prefix>: <message>" */
 #define err_memory(err) err_set((err), PARKA_NO_MEMORY, "out of memory")
 
+/* Makes a failure of storage PARKA_COMMIT_UNKNOWN. The instant goes at the message's end, which no prefix cuts. */
+parka_status err_in_doubt(parka_error *err, const char *instant);
+
 /* Describes `errno` as PARKA_NOT_FOUND, PARKA_EXISTS or PARKA_IO: "cannot <verb> <path>: <reason>". */
 parka_status err_system(parka_error *err, const char *verb, const char *path);

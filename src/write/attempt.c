@@ -9,6 +9,7 @@
 
 #include "read/merge.h"
 #include "read/uniqueness.h"
+#include "table/future.h"
 #include "table/lock.h"
 #include "write/absent.h"
 #include "write/aliases.h"
@@ -155,11 +156,19 @@ static bool replaces_some_of(const tl_group_ids *replaced, const char *partition
 static parka_status list_replaced(attempt *t, parka_error *err) {
     write_job *job = t->job;
     tl_group_ids *replaced = &job->commit.replaced;
+    tl_time horizon = future_horizon(job->state);
     TRY(ARENA_NEW(&job->attempt, replaced->at, job->view.count + 1, err));
     TRY(ARENA_NEW(&job->attempt, t->replaced, job->view.count + 1, err));
     for (const view_group *group = job->view.at; group < job->view.at + job->view.count; group++) {
         const write_partition *partition = job_find_partition(job, group->partition);
         if (partition && partition->only_searched) continue;
+        if (job->reloads) {
+            /* Its files may be gone. If a commit from the future replaced it, it must stay so once that is discarded.
+             */
+            if (!group->replaced_by || future_has(&horizon, group->replaced_by))
+                replaced->at[replaced->count++] = (tl_group_id){group->partition, group->file_id};
+            continue;
+        }
         TRY(live_slice(job, group, &t->replaced[replaced->count], err));
         if (view_slice_exists(&t->replaced[replaced->count]))
             replaced->at[replaced->count++] = (tl_group_id){group->partition, group->file_id};
@@ -169,6 +178,7 @@ static parka_status list_replaced(attempt *t, parka_error *err) {
             return err_set(err, PARKA_BAD_INPUT, "the table has no partition '%s'; `parka files` lists their names",
                            t->dropped->at[i]);
     }
+    if (job->reloads) return PARKA_OK;
     for (size_t i = 0; i < replaced->count; i++) TRY(aliases_check_replaced(job, &t->replaced[i], err));
     if (job_has_workers(job)) return spread_count_replaced(job, t->replaced, replaced->count, err);
     t->replaced_rows = 0;

@@ -1,11 +1,11 @@
 #include "write/guard.h"
 
 #include "metadata/layout.h"
+#include "table/future.h"
 #include "table/lock.h"
 #include "table/shared_settings.h"
 #include "table/writer_zone.h"
 
-#define LONGEST_CLOCK_WAIT_MS 5000
 #define TIME_DIGITS 17
 
 parka_status guard_enter(parka_table *table, const tbl_settings *settings, store_claim *held_lock, tbl_guard *out,
@@ -35,31 +35,34 @@ void guard_leave(tbl_guard *guard) {
 }
 
 /* An old metadata table adds digits to some times, which are left out. */
-static void raise_to_latest(const tl_timeline *timeline, tl_time *latest) {
+static void raise_to_latest(const tl_timeline *timeline, const tl_time *horizon, tl_time *latest) {
     for (size_t i = 0; i < 2 * timeline->count; i++) {
         const char *time = i % 2 ? timeline->at[i / 2].completed : timeline->at[i / 2].requested;
-        if (time && strcmp(time, latest->text) > 0) *stpncpy(latest->text, time, TIME_DIGITS) = 0;
+        if (!time || (horizon && strcmp(time, horizon->text) > 0)) continue;
+        if (strcmp(time, latest->text) > 0) *stpncpy(latest->text, time, TIME_DIGITS) = 0;
     }
 }
 
-static parka_status find_latest(const tbl_state *state, tl_time *out, parka_error *err) {
+/* Times after `horizon`, unless that is NULL, are passed over. */
+static parka_status find_latest(const tbl_state *state, const tl_time *horizon, tl_time *out, parka_error *err) {
     *out = (tl_time){""};
-    raise_to_latest(&state->timeline, out);
+    raise_to_latest(&state->timeline, horizon, out);
     if (!mdt_listed(&state->config)) return PARKA_OK;
     arena a = {.mem = state->env->mem};
     tbl_config config = mdt_config(&state->config);
     tl_timeline timeline;
     parka_status rc = tl_list(state->env, &config, &a, &timeline, err);
-    if (!rc) raise_to_latest(&timeline, out);
+    if (!rc) raise_to_latest(&timeline, horizon, out);
     arena_clear(&a);
     return rc;
 }
 
-static parka_status draw_in_zone(const tbl_state *state, tl_zone zone, tl_time *out, parka_error *err) {
+static parka_status draw_in_zone(const tbl_guard *guard, tl_zone zone, tl_time *out, parka_error *err) {
+    const tbl_state *state = guard->state;
     util_clock *clock = state->env->clock;
-    tl_time found;
+    tl_time found, horizon = future_horizon(state);
     const char *latest = found.text;
-    TRY(find_latest(state, &found, err));
+    TRY(find_latest(state, guard->settings->passes_over_future ? &horizon : NULL, &found, err));
     for (int64_t waited_us = 0;;) {
         int64_t now_ms = clock->now_ms(clock), latest_ms;
         *out = writer_zone_now(zone, now_ms, latest);
@@ -68,7 +71,7 @@ static parka_status draw_in_zone(const tbl_state *state, tl_zone zone, tl_time *
             latest_ms - now_ms + waited_us / 1000 > LONGEST_CLOCK_WAIT_MS) {
             return err_set(err, PARKA_CONFLICT,
                            "the timeline has the instant %s, but the clock says %s in %s; check the clock and the time "
-                           "zone of each writer",
+                           "zone of each writer, and see `parka doctor`",
                            latest, out->text, state->config.utc ? "UTC" : "local time");
         }
         int64_t pause_us = MAX(latest_ms - now_ms, 0) * 1000 + 200;
@@ -81,7 +84,7 @@ parka_status guard_draw_time(const tbl_guard *guard, tl_time *out, parka_error *
     arena a = {.mem = guard->state->env->mem};
     writer_zone established;
     parka_status rc = writer_zone_establish(guard->state, &a, &established, err);
-    if (!rc) rc = draw_in_zone(guard->state, established.zone, out, err);
+    if (!rc) rc = draw_in_zone(guard, established.zone, out, err);
     arena_clear(&a);
     return rc;
 }

@@ -116,6 +116,7 @@ typedef struct {
     bool streamed;
     bool schema_moved;    /* Another writer changed the columns, so the staged rows have to be staged again. */
     bool moves_rows_only; /* The job is a table service. */
+    bool reloads;         /* It overwrites partitions with their own rows, for a repair. */
     write_turn *turn;     /* The caller's, if that retries the whole job; else NULL. */
     tl_group_ids renewed; /* File groups that get a new base file in any case. */
     atomic_size_t files_made, files_open;

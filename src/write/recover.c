@@ -116,3 +116,21 @@ parka_status recover_if_needed(parka_table *table, const tbl_settings *settings,
     arena_clear(&a);
     return rc;
 }
+
+parka_status recover_had_completed(const tbl_state *state, const tl_instant *pending, arena *a, bool *out,
+                                   parka_error *err) {
+    const char *time = pending->requested, *folder = store_join(a, MARKERS_FOLDER, time);
+    store *s = state->env->store;
+    instant_pulse pulse;
+    store_listing markers;
+    file_listing files;
+    *out = false;
+    if (pending->state != TL_INFLIGHT || pending->doomed || !tl_changes_rows(pending)) return PARKA_OK;
+
+    TRY(heartbeat_examine(state->env, time, &pulse, err));
+    TRY(folder ? s->ops->list(s, folder, false, a, &markers, err) : err_memory(err));
+    if (pulse != PULSE_NONE || markers.count) return PARKA_OK;
+    TRY(undo_find_files(state, (text_list){1, &time}, true, a, &files, err));
+    *out = files.count;
+    return PARKA_OK;
+}

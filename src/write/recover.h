@@ -16,3 +16,13 @@ parka_status recover_if_needed(parka_table *table, const tbl_settings *settings,
 parka_status recover_if_listed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
                                store_claim *held_lock, const store_listing *heartbeats, bool *out_recovered,
                                parka_error *err);
+
+/* Whether a pending write seems to be a commit whose completed file alone was lost. Every engine marks a data file
+ * before it writes it, and removes the markers only after the commit or after the files. So a write that has files, but
+ * neither markers nor a heartbeat, has been through its commit. */
+parka_status recover_had_completed(const tbl_state *state, const tl_instant *pending, arena *a, bool *out,
+                                   parka_error *err);
+
+#define RECOVER_LOST_COMMIT                                                                                            \
+    "has data files but no markers, so it seems to be a commit whose file on the timeline was lost; put that file "    \
+    "back if you can, since a rollback deletes the data"

@@ -21,7 +21,7 @@ static parka_status end_those_that_stand(write_job *job, tombstone *found, size_
 }
 
 static bool clears_partitions(const write_job *job) {
-    return job->options.mode == PARKA_OVERWRITE_PARTITIONS && !tombstones_are_table_wide(job);
+    return job->options.mode == PARKA_OVERWRITE_PARTITIONS && !job->reloads && !tombstones_are_table_wide(job);
 }
 
 static void add_own_clears(const write_job *job, buf *clears) {
@@ -85,7 +85,7 @@ static parka_status write_file(write_job *job, buf *clears, parka_error *err) {
     write_tombstones *t = job->tombstones;
     const tombstone_list *list = &t->seen.list;
     uint64_t total = t->num_changes + BUF_COUNT(clears, tombstone_clear);
-    while (t->num_merged < list->count && list->at[t->num_merged].entries <= MERGE_RATIO * total)
+    while (t->num_merged < list->count && (job->reloads || list->at[t->num_merged].entries <= MERGE_RATIO * total))
         total += list->at[t->num_merged++].entries;
     merge_clears(t, clears);
     TRY(buf_status(clears, err));
@@ -121,7 +121,9 @@ parka_status tombstones_write(write_job *job, parka_error *err) {
 
     buf clears = {.mem = job->env->mem};
     add_own_clears(job, &clears);
-    parka_status rc = t->num_changes || clears.size ? write_file(job, &clears, err) : buf_status(&clears, err);
+    bool takes_all = job->reloads && t->seen.list.count; /* The old files may go with their commits. */
+    parka_status rc =
+        t->num_changes || clears.size || takes_all ? write_file(job, &clears, err) : buf_status(&clears, err);
     buf_clear(&clears);
     return t->num_merged ? tombstones_explain(job, rc, err) : rc;
 }

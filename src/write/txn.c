@@ -235,14 +235,16 @@ static parka_status publish(write_txn *txn, const tbl_guard *guard, span body, t
     if (!key) return err_memory(err);
     parka_status rc = s->ops->create(s, key, body, err);
     if (!rc) txn->outcome = COMPLETED;
-    if (rc != PARKA_IO) return rc;
+
+    /* Only this instant's writer uses the name, so a file that is there may be from our own call, sent twice. */
+    if (rc != PARKA_IO && rc != PARKA_EXISTS && rc != PARKA_NOT_FOUND) return rc;
     io_input *in = NULL;
     /* A request to a remote store may land after we have looked. */
     if (!store_is_remote(s) && s->ops->open(s, key, &in, NULL) == PARKA_NOT_FOUND) return rc;
     io_close(in);
     txn->outcome = IN_DOUBT;
-    return err_wrap(err, rc, "the commit %s may have been published, so look for it on the timeline",
-                    txn->instant.text);
+    /* A clean or a rollback takes effect with its plan, and may be running on behalf of a write that has not begun. */
+    return tl_action_writes(txn->action) ? err_in_doubt(err, txn->instant.text) : rc;
 }
 
 static parka_status store_schema_history(write_txn *txn, const tbl_guard *guard, tl_commit *commit, parka_error *err) {
@@ -285,7 +287,9 @@ parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_cont
     if (txn->history) TRY_DONE(store_schema_history(txn, &guard, commit, err));
     const tl_instant *latest = tl_latest_write(&guard.state->timeline, TL_NOW);
     commit->follows = latest ? latest->file_name : NULL;
-    commit->completed = find_overtaken_completion(txn, &guard.state->config, latest);
+    /* A repair must come before the commits from the future, so that it can discard them. */
+    commit->completed =
+        find_overtaken_completion(txn, &guard.state->config, txn->settings->passes_over_future ? NULL : latest);
     TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"),
                              guard.state->config.has_completion_times, &body, err));
     TRY_DONE(folders_announce(txn->env, commit, txn->instant.text, &txn->a, made, err));

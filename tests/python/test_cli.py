@@ -33,7 +33,19 @@ COMMANDS = [
         "files",
     ),
     *("doctor", "verify", "report"),
-    *("compact", "cluster", "clean", "archive", "maintain", "index", "savepoint", "hold", "restore", "rollback"),
+    *(
+        "compact",
+        "cluster",
+        "clean",
+        "archive",
+        "maintain",
+        "index",
+        "savepoint",
+        "hold",
+        "restore",
+        "rollback",
+        "repair",
+    ),
 ]
 HEADER = "id,ts,city,fare\n"
 RIDES = HEADER + "1,100,oslo,12.5\n2,100,oslo,4.5\n3,100,lima,30.5\n"

@@ -82,10 +82,11 @@ def test_a_compaction_that_logs_are_named_for_cannot_be_called_off(table, tmp_pa
 
 
 def test_no_compaction_is_planned_past_a_pending_write(table, tmp_path):
-    (tmp_path / f".hoodie/{table.upsert(rides(3, 2)).requested_time}.deltacommit").unlink()
+    pending = table.upsert(rides(3, 2)).requested_time
+    (tmp_path / f".hoodie/{pending}.deltacommit").unlink()
     with pytest.raises(parka.CommitConflictError, match="has to finish or be rolled back"):
         table.compact()
-    table.rollback()
+    table.rollback(pending, pending=True)
     assert len(list(tmp_path.glob(".*.log.*"))) == 1
     table.compact()
     assert values(table.read_optimized(), "ts") == [1, 2]

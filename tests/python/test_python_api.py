@@ -86,6 +86,7 @@ def test_each_status_of_the_header_has_its_error():
         "UNSUPPORTED": parka.UnsupportedError,
         "CORRUPT": parka.CorruptTableError,
         "IO": parka.StorageError,
+        "COMMIT_UNKNOWN": parka.CommitUnknownError,
         "NO_MEMORY": parka.OutOfMemoryError,
         "CANCELLED": parka.ParkaError,
     }

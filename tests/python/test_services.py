@@ -369,7 +369,10 @@ def test_another_engines_pending_write_goes_only_on_the_users_word_or_its_expire
     def pending():
         return sum(instant.state != "completed" for instant in trips.table.timeline())
 
-    unfinish()
+    instant = unfinish().name
+    (written,) = tmp_path.glob(f"b/*{instant}.parquet")
+    (tmp_path / f".hoodie/.temp/{instant}/b").mkdir(parents=True)
+    (tmp_path / f".hoodie/.temp/{instant}/b/{written.name}.marker.CREATE").touch()
     trips.table.maintain()
     assert pending() == 1
     trips.serve("rollback")

@@ -67,8 +67,9 @@ def test_a_commit_in_doubt_keeps_its_files_and_the_lock_in_case_it_lands_late(la
     make_table(lake.uri)
     proxy.rule = lambda request: RESET if request.is_commit else None
     table = parka.HudiTable(lake.uri, storage_options=IMPATIENT)
-    with pytest.raises(parka.StorageError, match="may have been published"):
+    with pytest.raises(parka.CommitUnknownError, match="may have been published") as doubt:
         table.upsert(rides([0], 7))
+    assert doubt.value.instant == table.timeline()[-1].requested_time
     assert fares(table) == UNCHANGED
     assert not lock_file(lake)["expired"]
     assert [request for request in proxy.requests if request.is_commit][-1].forward().status == 200
@@ -146,6 +147,15 @@ def test_a_store_that_ignores_a_condition_is_read_but_not_written(lake, proxy, i
     with pytest.raises(parka.UnsupportedError, match=f"(?i)does not honour {ignored} "):
         table.upsert(rides([0], 7))
     assert (fares(table), lake.keys()) == (UNCHANGED, before)
+
+
+def test_an_export_to_a_store_that_ignores_conditions_replaces_nothing(lake, proxy):
+    lake.put("out/rows.csv", b"mine")
+    ignored = Reply(200, headers={"etag": '"1"'})
+    proxy.rule = lambda request: ignored if request.method == "PUT" and "if-none-match" in request.headers else None
+    with pytest.raises(parka.UnsupportedError, match="does not honour If-None-Match"):
+        parka.export(rides([0], 7), f"{lake.uri}/out/rows.csv")
+    assert (len(lake.keys()), lake.get("out/rows.csv")) == (1, b"mine")
 
 
 @pytest.mark.parametrize(

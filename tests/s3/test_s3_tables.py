@@ -184,6 +184,30 @@ def test_input_and_output_files_may_be_on_s3(lake, cli, monkeypatch):
         table.upsert(f"{lake.uri}/landing/day 2.csv")
 
 
+def test_an_export_goes_by_the_storage_options(lake, cli, monkeypatch, tmp_path):
+    options = {name: os.environ[f"AWS_{name.upper()}"] for name in ("access_key_id", "secret_access_key")}
+    flags = [f"--storage-option={name}={value}" for name, value in options.items()]
+    make_table(f"{lake.uri}/table")
+    make_table(tmp_path)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+
+    scan = parka.HudiTable(f"{lake.uri}/table", storage_options=options).read_snapshot()
+    parka.export(scan, f"{lake.uri}/out/0.csv")
+    parka.export(scan.to_arrow(), f"{lake.uri}/out/1.csv", storage_options=options)
+    cli("read", f"{lake.uri}/table", "--output", f"{lake.uri}/out/2.csv", *flags)
+    cli("read", tmp_path, "--output", f"{lake.uri}/out/3.csv", *flags)
+    cli("sql", f"SELECT id, city, fare FROM '{lake.uri}/table'", "--output", f"{lake.uri}/out/4.csv", *flags)
+    assert [len(lake.get(key).splitlines()) for key in lake.keys("out/")] == [11] * 5
+
+
+@pytest.mark.parametrize(("place", "words"), [("a/t/oslo/new", "inside"), ("a", "above"), ("files", "among")])
+def test_no_table_is_made_where_anothers_files_are(lake, place, words):
+    make_table(f"{lake.uri}/a/t")
+    lake.put("files/day=1/part-0.parquet", b"PAR1")
+    with pytest.raises(parka.BadInputError, match=words):
+        make_table(f"{lake.uri}/{place}")
+
+
 @pytest.mark.parametrize(
     ("option", "policy"),
     [

@@ -90,8 +90,9 @@ def test_either_engine_undoes_the_other_s_logs_in_version_6(old_table):
 
     kept = table.data_files()
     table.spark_write(trips([0, 2, 21], 90))
-    (table.path / f".hoodie/{table.instants('deltacommit')[-1]}.deltacommit").unlink()
-    table.parka.rollback()
+    pending = table.instants("deltacommit")[-1]
+    (table.path / f".hoodie/{pending}.deltacommit").unlink()
+    table.parka.rollback(pending, pending=True)
     assert table.data_files() == kept
 
     table.parka.compact()

@@ -8,8 +8,9 @@ import sys
 from dataclasses import asdict
 from threading import Event
 
-from .._errors import ParkaError
+from .._errors import ParkaError, exit_status
 from .._records import Commit
+from .._terminal import DiscreetParser
 from .pipeline import Pipeline
 from .stage import HopStatus
 
@@ -24,7 +25,7 @@ _ABOUT = """Keep a chain of derived tables up to date. FILE is TOML, with a [[ho
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
+    parser = DiscreetParser(
         "parka pipeline", _USAGE, _ABOUT, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
     )
     add = parser.add_argument
@@ -69,10 +70,10 @@ def _run(pipeline: Pipeline, call: argparse.Namespace) -> int:
         signal.signal(number, finish)
     try:
         commits = pipeline.run(call.once, call.hops or call.rebuild, stop=stop, on_commit=_print_commit)
-    except ParkaError:
+    except ParkaError as error:
         if call.once or not stop.is_set():
             raise
-        return 1  # It was printed when the hop stopped.
+        return exit_status(error)  # It was printed when the hop stopped.
     if call.once and received:
         return 128 + received[0]
     if call.once and not commits:

@@ -18,6 +18,7 @@ import pyarrow as pa
 from .. import _arguments as arguments
 from .._errors import (
     BadInputError,
+    CommitUnknownError,
     HistoryCleanedError,
     ParkaError,
     TableNotFoundError,
@@ -234,6 +235,8 @@ class Derived(Stage):
             try:
                 commit = self._step(start)
                 break
+            except CommitUnknownError:
+                raise  # The checkpoint may have moved by this very commit, which a power cut could still undo.
             except ParkaError:
                 # Another runner's commit shows as a conflict, or as keys that are there or files that are gone.
                 if self._checkpoint() == start:

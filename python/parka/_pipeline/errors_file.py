@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import tempfile
 from pathlib import Path
 from threading import Lock
 
@@ -48,6 +49,8 @@ class LastErrors:
         if not self._errors:
             self._file.unlink(missing_ok=True)
             return
-        unfinished = self._file.with_name(f"{self._file.name}.{os.getpid()}")
-        unfinished.write_text(json.dumps(self._errors), encoding="utf-8")
-        unfinished.replace(self._file)
+        # An error may quote a row, so the file is for its owner alone, as a temporary one is.
+        descriptor, unfinished = tempfile.mkstemp(prefix=f"{self._file.name}.", dir=self._file.parent)
+        with open(descriptor, "w", encoding="utf-8") as file:
+            json.dump(self._errors, file)
+        os.replace(unfinished, self._file)

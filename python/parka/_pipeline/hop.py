@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields, replace
@@ -30,6 +31,12 @@ def _check_keys(given: Iterable[str], known: Iterable[str], where: str) -> None:
         if key not in names:
             nearest = difflib.get_close_matches(str(key), names, 1, 0)[0]
             raise BadInputError(f"{where} has the unknown key '{key}'; the nearest is '{nearest}'")
+
+
+def _check_location(what: str, location: object) -> None:
+    """A hop's status and its hold name these places."""
+    if re.match(rb"\w+://[^/:]*:.*@", arguments.location(what, location)):
+        raise BadInputError(f"its {what} must have no user or password in it; give those as options")
 
 
 def place(location: Location) -> str:
@@ -77,7 +84,7 @@ class Hop:
         try:
             self._check_source()
             self._check_transform()
-            arguments.location("table", self.table)
+            _check_location("table", self.table)
             arguments.choice("on_error", self.on_error, {"stop": 0, "quarantine": 1})
             arguments.layout(self.record_key, self.ordering_fields, self.partition_by, self.table_type, self.cdc)
             arguments.open_options(self.options, self.storage_options, self.memory_limit, self.threads)
@@ -95,7 +102,7 @@ class Hop:
         if len(kinds) != 1:
             raise BadInputError("its source needs exactly one of the keys table, kafka and folder")
         _check_keys(self.source, (kinds[0], *_SOURCE_KEYS[kinds[0]]), f"a {kinds[0]} source")
-        arguments.location(kinds[0], self.source[kinds[0]])
+        _check_location(kinds[0], self.source[kinds[0]])
         if kinds == ["kafka"] and "topic" not in self.source:
             raise BadInputError("a kafka source needs a topic")
 

@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from .._statements import sql_module
+from .._terminal import DiscreetParser
 
 _EXAMPLES = """examples:
   parka sql --table trips=lake/trips "SELECT city, sum(fare) FROM trips GROUP BY city"
@@ -16,12 +17,12 @@ _EXAMPLES = """examples:
 def _pair(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not name or not equals:
-        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not '{text}'")
+        raise argparse.ArgumentTypeError("expected NAME=VALUE")  # The text may be a secret.
     return name, value
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = DiscreetParser(
         prog="parka sql",
         description="Query and change tables with Hudi's Spark SQL.",
         epilog=_EXAMPLES,
@@ -63,7 +64,9 @@ def main(arguments: list[str]) -> int:
         given.memory_limit,
         given.threads,
     )
-    console = sql_module("console").Console(session, dict(given.param), given.format, given.escape_formulas)
+    console = sql_module("console").Console(
+        session, dict(given.param), given.format, given.escape_formulas, dict(given.storage_option)
+    )
     if interactive:
         console.converse()
     else:

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -62,6 +62,7 @@ class Console:
     parameters: dict[str, str]
     format: Any
     escape_formulas: bool
+    storage_options: dict[str, str] = field(repr=False)
 
     def run(self, script: str, output: str | None = None) -> None:
         statements = parse(script, self.parameters)
@@ -95,6 +96,7 @@ class Console:
                 output or "-",
                 format=self.format if asked_for else None,
                 escape_formulas=self.escape_formulas and asked_for,
+                storage_options=self.storage_options,
             )
 
     def _read_statements(self) -> str:

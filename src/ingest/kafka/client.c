@@ -1,4 +1,5 @@
 #include "ingest/kafka/client.h"
+#include "util/secret.h"
 
 enum { ASK_MS = 2000, POLL_MESSAGES = 512, MOST_QUEUED_KB = 64 << 10, LEAST_QUEUED_KB = 1 << 10 };
 
@@ -22,10 +23,21 @@ static const parka_option fixed[] = {
     {"auto.commit.enable", "false"},       {"enable.auto.offset.store", "false"},
 };
 
+/* librdkafka quotes a setting that it cannot use. */
+static void mask_secrets(const kafka_client *client, char *reason) {
+    const parka_ingest_options *options = client->sink->options;
+    for (size_t i = 0; i < options->num_kafka_options; i++) {
+        parka_option given = options->kafka_options[i];
+        if (given.key && given.value && secret_is_named(span_of_text(given.key)))
+            secret_mask_quoted(reason, given.value);
+    }
+}
+
 static void note_trouble(kafka_client *client, const char *reason) {
     if (client->trouble.code) return;
     err_describe(&client->trouble, PARKA_OK, "%s", reason);
-    if (!client->is_troubled) sink_notice(client->sink, "waiting for Kafka: %s", reason);
+    mask_secrets(client, client->trouble.message);
+    if (!client->is_troubled) sink_notice(client->sink, "waiting for Kafka: %s", client->trouble.message);
     client->is_troubled = true;
 }
 
@@ -44,6 +56,7 @@ static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opa
     if (refused || code == RD_KAFKA_RESP_ERR__FATAL)
         err_describe(&client->trouble, PARKA_IO, "cannot read from Kafka: %s", reason);
     else if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) note_trouble(client, reason);
+    mask_secrets(client, client->trouble.message);
 }
 
 static parka_status check_trouble(kafka_client *client, parka_error *err) {
@@ -92,6 +105,7 @@ static parka_status set(const kafka_client *client, rd_kafka_conf_t *conf, parka
     char reason[512];
     if (client->api.conf_set(conf, setting.key, setting.value, reason, sizeof reason) == RD_KAFKA_CONF_OK)
         return PARKA_OK;
+    mask_secrets(client, reason);
     return err_set(err, PARKA_BAD_INPUT, "the Kafka option %s: %s", setting.key, reason);
 }
 
@@ -137,11 +151,15 @@ parka_status kafka_open(const ingest_sink *sink, kafka_client *out, parka_error 
     const kafka_library *api = &out->api;
     char reason[512];
     *out = (kafka_client){.sink = sink, .fetching.mem = sink->a.mem};
+    if (strchr(sink->options->kafka, '@'))
+        return err_set(err, PARKA_BAD_INPUT, "a broker is HOST:PORT; give a login as sasl.username and sasl.password");
     TRY(kafka_library_load(&out->api, err));
     rd_kafka_conf_t *conf = api->conf_new();
     parka_status rc = configure(out, conf, err);
-    if (!rc && !(out->handle = api->new(RD_KAFKA_CONSUMER, conf, reason, sizeof reason)))
+    if (!rc && !(out->handle = api->new(RD_KAFKA_CONSUMER, conf, reason, sizeof reason))) {
+        mask_secrets(out, reason);
         rc = err_set(err, PARKA_BAD_INPUT, "the Kafka options: %s", reason);
+    }
     if (rc) {
         api->conf_destroy(conf);
         return rc;

@@ -1,5 +1,9 @@
 #include "store/s3/copy.h"
 
+#include <stdio.h>
+
+#include "store/s3/s3.h"
+
 #define BLOCK_BYTES ((size_t)1 << 20)
 #define WINDOW_BYTES (16 * BLOCK_BYTES) /* Fetched side by side. */
 
@@ -59,12 +63,22 @@ parka_status s3_copy_down(mem_pool *mem, const char *uri, store_options options,
     return rc;
 }
 
+/* A store that ignores the condition on an upload would replace an object that is there. */
+static parka_status probe_folder(store *s, parka_error *err) {
+    char key[64];
+    (void)snprintf(key, sizeof key, ".parka-probe-%s", s3_mark_new().text);
+    parka_status rc = s3_probe_conditions((s3_store *)s, key, err);
+    if (!rc || rc == PARKA_UNSUPPORTED) s->ops->remove(s, key, false, NULL); /* Keys that may only add leave it. */
+    return rc;
+}
+
 parka_status s3_copy_up(mem_pool *mem, io_input *file, const char *uri, store_options options, parka_error *err) {
     store *s;
     const char *name;
     store_upload *up = NULL;
     TRY(open_folder(mem, uri, options, &s, &name, err));
-    parka_status rc = s->ops->upload(s, name, &up, err);
+    parka_status rc = probe_folder(s, err);
+    if (!rc) rc = s->ops->upload(s, name, &up, err);
     if (!rc) rc = copy(mem, file, &up->output, err);
     if (!rc) rc = up->finish(up, err);
     if (up) up->free(up);

@@ -18,6 +18,7 @@
 #include "util/clock.h"
 
 #define DRIFT_MS 500 /* Hudi's allowance for clocks. */
+#define ABANDONED_AFTER_MS 86400000
 #define RENEWALS_PER_LEASE 5
 #define MOST_WRITES 3
 #define OWNER_PREFIX "parka-"
@@ -62,6 +63,7 @@ static void interpret(const http_reply *reply, lease_file *out) {
     out->valid_until_ms = valid_until;
     out->is_over = expired || MIN(now_ms, server_ms) - DRIFT_MS > valid_until;
     out->age_ms = written_ms ? server_ms - written_ms - 1000 : 0; /* Both are in whole seconds. */
+    out->is_over |= out->age_ms > ABANDONED_AFTER_MS;             /* Its owner's clock may have been far ahead. */
     (void)snprintf(out->owner, sizeof out->owner, "%s", owner);
     json_decref(json);
 }

@@ -4,7 +4,7 @@
 #include "store/s3/s3.h"
 #include "util/clock.h"
 
-#define PROBE_KEY ".hoodie/.locks/parka-probe"
+#define TABLE_PROBE_KEY ".hoodie/.locks/parka-probe"
 #define NO_SUCH_ETAG "\"00000000000000000000000000000000\""
 
 s3_mark s3_mark_new(void) {
@@ -58,6 +58,7 @@ static const parka_option failing_conditions[] = {{"if-none-match", "*"}, {"if-m
 
 typedef struct {
     s3_store *s;
+    const char *key;
     bool refused[COUNT_OF(failing_conditions)];
 } probe;
 
@@ -65,7 +66,7 @@ static parka_status try_condition(void *self, size_t index, parka_error *err) {
     probe *p = self;
     s3_checksum sum = s3_checksum_of(0); /* A bucket with Object Lock takes no write without one. */
     s3_call call = {
-        .method = "PUT", .key = PROBE_KEY, .headers = {2, {failing_conditions[index], {S3_CHECKSUM_HEADER, sum.text}}}};
+        .method = "PUT", .key = p->key, .headers = {2, {failing_conditions[index], {S3_CHECKSUM_HEADER, sum.text}}}};
     s3_reply reply = s3_reply_new(p->s);
     s3_add_object_headers(p->s, &call);
     parka_status rc = s3_send(p->s, &call, &reply, err);
@@ -75,9 +76,8 @@ static parka_status try_condition(void *self, size_t index, parka_error *err) {
     return answered ? PARKA_OK : rc;
 }
 
-/* The probe's object stays, so that one round is enough for every writer but the first. */
-parka_status s3_check_conditions(s3_store *s, parka_error *err) {
-    probe p = {.s = s};
+parka_status s3_probe_conditions(s3_store *s, const char *key, parka_error *err) {
+    probe p = {.s = s, .key = key};
     for (int round = 0; round < 2 && !s->honours_conditions; round++) {
         TRY(pool_for(s->waiters, COUNT_OF(failing_conditions), try_condition, &p, err));
         if (p.refused[0] && p.refused[1]) s->honours_conditions = true;
@@ -88,3 +88,6 @@ parka_status s3_check_conditions(s3_store *s, parka_error *err) {
                    "read from it, but not write",
                    s->base.uri, p.refused[0] ? "If-Match" : "If-None-Match");
 }
+
+/* The probe's object stays, so that one round is enough for every writer but the first. */
+parka_status s3_check_conditions(s3_store *s, parka_error *err) { return s3_probe_conditions(s, TABLE_PROBE_KEY, err); }

@@ -13,6 +13,8 @@ parka_status s3_examine_claim(store *self, const char *key, claim_status *out, p
 
 /* PARKA_UNSUPPORTED unless the store refuses a write whose condition fails. It is asked once. */
 parka_status s3_check_conditions(s3_store *s, parka_error *err);
+/* The same where there is no table. It leaves an empty object at `key`. */
+parka_status s3_probe_conditions(s3_store *s, const char *key, parka_error *err);
 
 /* A random name for one write, which is stored with its object. */
 typedef struct {

@@ -26,11 +26,18 @@ static void fixture_open(fixture *f) {
         (fixture){.options = {.version = 1, .once = true, .on_error = PARKA_ON_ERROR_QUARANTINE, .format = "debezium"}};
     trips_create(&f->trips, PARKA_TABLE_MOR, false, 1);
     snprintf(f->landing, sizeof f->landing, "%s/.hoodie/landing", f->trips.folder);
-    snprintf(f->quarantine, sizeof f->quarantine, "%s/.hoodie/quarantine", f->trips.folder);
+    snprintf(f->quarantine, sizeof f->quarantine, "%s_quarantine", f->trips.folder);
     f->options.quarantine_uri = f->quarantine;
     f->options.topic = "trips";
     CHECK_OK(trips_write(f->trips.table, PARKA_UPSERT, TRIPS({1, 1, "oslo", 10, false}, {2, 1, "oslo", 20, false}),
                          NULL, &test_error));
+}
+
+static void fixture_close(fixture *f) {
+    char inside[160]; /* So that it goes with the table's folder. */
+    snprintf(inside, sizeof inside, "%s/quarantine", f->trips.folder);
+    (void)rename(f->quarantine, inside);
+    trips_destroy(&f->trips);
 }
 
 static parka_status open_sink(fixture *f, const char *source) {
@@ -120,7 +127,8 @@ static bool survives(parka_status (*ingest)(fixture *), fault kind, unsigned nth
     s->keeps_failing = kind == FAIL_FOR_GOOD;
     parka_status rc = ingest(&f);
     bool fired = kind == FAIL_ALLOCATION ? mem_fault_fired(mem) : faulty_store_fired(s);
-    if (rc) check_status(rc, kind == FAIL_ALLOCATION ? PARKA_NO_MEMORY : PARKA_IO, "", __FILE__, __LINE__);
+    if (rc && rc != PARKA_COMMIT_UNKNOWN)
+        check_status(rc, kind == FAIL_ALLOCATION ? PARKA_NO_MEMORY : PARKA_IO, "", __FILE__, __LINE__);
     assert_true(fired || !rc);
     mem_fail_nth(mem, 0);
     s->fail_at = 0;
@@ -128,7 +136,7 @@ static bool survives(parka_status (*ingest)(fixture *), fault kind, unsigned nth
     CHECK_OK(trips_digest(f.trips.table, NULL, &digest, &test_error));
     assert_int_equal(digest, trips_expected(TRIPS({1, 2, "rome", 11, false}, {3, 2, "rome", 30, false})));
     assert_int_equal(count_quarantined(&f), 4);
-    trips_destroy(&f.trips);
+    fixture_close(&f);
     return fired;
 }
 
@@ -187,7 +195,7 @@ static void no_damaged_message_stops_an_ingest_that_quarantines(void **state) {
         assert_int_equal(count_quarantined(&f), f.sink.totals.num_quarantined);
         backlog_clear(&backlog);
         sink_close(&f.sink);
-        trips_destroy(&f.trips);
+        fixture_close(&f);
     }
     buf_clear(&key);
     buf_clear(&value);

@@ -14,6 +14,7 @@ void actor_maybe_arm(actor *a, uint64_t most_calls) {
 
 bool actor_is_excused(actor *a, parka_status rc, const parka_error *err) {
     parka_status planted = a->process.fault == FAULT_ALLOCATION ? PARKA_NO_MEMORY : PARKA_IO;
+    if (rc == PARKA_COMMIT_UNKNOWN) rc = PARKA_IO;
     bool fired = process_disarm(&a->process);
     a->world->report.events[SIM_FAULT] += fired;
     world_log(a, "ended: %s", rc ? err->message : "done");
@@ -87,7 +88,7 @@ void actor_write(actor *a) {
     if (!excused) world_violate(w, "a write%s failed: %s", rc ? "" : "'s service", err.message);
     if (!rc && (!a->landed || strcmp(commit.completion_time, w->model.versions[a->landed].completed) != 0))
         world_violate(w, "the commit %s was acknowledged, but never landed", commit.requested_time);
-    if (rc && a->landed && !process_is_dead(&a->process) && !strstr(err.message, "may have been published"))
+    if (rc && a->landed && !process_is_dead(&a->process) && rc != PARKA_COMMIT_UNKNOWN)
         world_violate(w, "a write landed, but reported: %s", err.message);
 }
 

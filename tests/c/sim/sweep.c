@@ -81,8 +81,9 @@ static bool try_fault(sweeper *s, fault_kind fault, unsigned long nth) {
     process_arm(&p, fault, nth);
     parka_status rc = subject->run(subject, p.table, &commit);
     bool fired = process_disarm(&p);
-    bool in_doubt = rc && (subject->is_service || strstr(test_error.message, "may have been published"));
+    bool in_doubt = rc && (subject->is_service || rc == PARKA_COMMIT_UNKNOWN);
     parka_status first_failure = rc ? rc : (parka_status)commit.service_status;
+    if (first_failure == PARKA_COMMIT_UNKNOWN) first_failure = PARKA_IO;
     require(s, !first_failure || (fired && first_failure == (fault == FAULT_ALLOCATION ? PARKA_NO_MEMORY : PARKA_IO)),
             "the error is not the planted one");
     uint64_t found = check_whole(s, &p);

@@ -54,7 +54,7 @@ static parka_commit write_first(sweep_subject *subject, bool dies) {
     parka_commit commit = {0};
     process_start(&p, &subject->disk, &subject->options);
     if (dies) p.hooks.before_call = die_at_commit;
-    assert_int_equal(raise_fares(subject, p.table, &commit), dies ? PARKA_IO : PARKA_OK);
+    assert_int_equal(raise_fares(subject, p.table, &commit), dies ? PARKA_COMMIT_UNKNOWN : PARKA_OK);
     assert_int_equal(process_stop(&p), 0);
     return commit;
 }

@@ -138,7 +138,8 @@ static bool write_with_fault(bool of_memory, unsigned long nth) {
     bool fired = of_memory ? mem_fault_fired(t.table->env.mem) : faulty_store_fired(&t.store);
     mem_fail_nth(t.table->env.mem, 0);
     t.store.fail_at = 0;
-    assert_true(!rc || (fired && rc == (of_memory ? PARKA_NO_MEMORY : PARKA_IO)));
+    bool is_planted = of_memory ? rc == PARKA_NO_MEMORY : rc == PARKA_IO || rc == PARKA_COMMIT_UNKNOWN;
+    assert_true(!rc || (fired && is_planted));
     assert_int_equal(digest(&t),
                      rc ? trips_expected(stored, COUNT_OF(stored)) : trips_expected(merged, COUNT_OF(merged)));
     CHECK_OK(trips_write(t.table, PARKA_UPSERT, merged, 1, NULL, &test_error));

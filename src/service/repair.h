@@ -1,0 +1,52 @@
+/* The ways back from what the doctor finds and no other service mends. Each looks at the table again when it runs, and
+ * does nothing if the trouble is gone. */
+#pragma once
+
+#include "service/run.h"
+#include "write/reload.h"
+
+/* ---- A lock whose holder has stopped (repair_lock.c) ---- */
+
+typedef struct {
+    claim_status lock;
+    const char *why; /* NULL unless it is stale. */
+} lock_verdict;
+
+parka_status repair_judge_lock(const tbl_env *env, arena *a, lock_verdict *out, parka_error *err);
+parka_status repair_lock(service_run *run, parka_error *err);
+
+/* ---- Instants from the future (repair_future.c) ---- */
+
+/* The latest time in the metadata table's timeline, or "". */
+parka_status repair_latest_in_metadata(const tbl_state *state, arena *a, const char **out, parka_error *err);
+parka_status repair_future(service_run *run, parka_error *err);
+/* Once no write is from the future, removes the other instants that are, in the metadata table too. */
+parka_status repair_forget_future(service_run *run, tbl_guard *guard, arena *a, parka_error *err);
+
+/* ---- Live files that are gone (repair_missing.c) ---- */
+
+/* Those of the slice's files, one for each call with a rising `index`, and then NULL. */
+const view_file *repair_missing_file(const view_slice *slice, size_t *index);
+parka_status repair_missing(service_run *run, parka_error *err);
+
+/* ---- What the last two share (repair.c) ---- */
+
+/* Fills in the partitions to reload, in any order and perhaps more than once, and any slices that stand in for live
+ * ones. Those come first among the rows, so that a live row of the same key wins. */
+typedef struct {
+    const tbl_view *view;
+    bool keys_are_global;
+    buf partitions; /* Of texts. */
+    buf stand_ins;  /* Of view_slices, in the view's order. */
+} repair_scope;
+
+typedef parka_status repair_scope_fn(repair_scope *scope, arena *a, parka_error *err);
+
+/* Reloads the partitions that `choose` names, and reports that as the step "reload". `state` has the archive. `out`
+ * stays zeroed in a dry run, and if there are none. */
+parka_status repair_reload(service_run *run, tbl_state *state, repair_scope_fn *choose, arena *a, parka_commit *out,
+                           parka_error *err);
+
+/* The metadata table cannot follow a repair, so it is dropped before and built again after. */
+parka_status repair_drop_indexes(tbl_guard *guard, arena *a, mdt_indexes *out_dropped, parka_error *err);
+parka_status repair_build_indexes(tbl_guard *guard, mdt_indexes dropped, parka_error *err);

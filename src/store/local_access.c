@@ -1,0 +1,135 @@
+/* Makes one table's folder as private as another's. Whoever cannot enter the folder can read nothing in it, so the
+ * modes of the files inside, which follow the umask, do not matter. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+#include <stdio.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "store/local.h"
+
+#define ACCESS_ACL "system.posix_acl_access"
+#define ACL_BYTES 4096
+#define OPEN_TO_OTHERS (S_IRWXG | S_IRWXO)
+
+typedef struct {
+    struct stat status;
+    ssize_t acl_size; /* 0 if it has no ACL. */
+    char acl[ACL_BYTES];
+} folder_access;
+
+static parka_status read_access(const char *path, folder_access *out, parka_error *err) {
+    if (stat(path, &out->status)) return err_system(err, "examine", path);
+    out->acl_size = getxattr(path, ACCESS_ACL, out->acl, sizeof out->acl);
+    if (out->acl_size < 0 && errno != ENODATA && errno != ENOTSUP) return err_system(err, "read the ACL of", path);
+    out->acl_size = MAX(out->acl_size, 0);
+    return PARKA_OK;
+}
+
+/* An ACL is a header and then entries. Those of the owner, the mask and the others only repeat the mode. */
+static bool same_acl(const folder_access *a, const folder_access *b) {
+    struct posix_acl_xattr_entry entry;
+    if (a->acl_size != b->acl_size) return false;
+
+    for (size_t at = sizeof(struct posix_acl_xattr_header); at + sizeof entry <= (size_t)a->acl_size;
+         at += sizeof entry) {
+        memcpy(&entry, a->acl + at, sizeof entry);
+        bool repeats_mode = entry.e_tag & (ACL_USER_OBJ | ACL_MASK | ACL_OTHER);
+        if (!repeats_mode && memcmp(a->acl + at, b->acl + at, sizeof entry) != 0) return false;
+    }
+    return true;
+}
+
+/* A reader of the table must also get past `gate`, with the permission `needed` (as for others). Takes from `wanted`
+ * each class of users of which some could not. */
+static void narrow_by(const char *gate, mode_t needed, folder_access *wanted) {
+    folder_access found;
+    mode_t allowed = 0;
+    if (!read_access(gate, &found, NULL)) {
+        bool acl_agrees = !found.acl_size || same_acl(&found, wanted);
+        bool admits_group = acl_agrees && (found.status.st_mode & needed << 3);
+        bool is_same_group = found.status.st_gid == wanted->status.st_gid && same_acl(&found, wanted);
+        if (admits_group && is_same_group) allowed = S_IRWXG;
+        if (admits_group && (found.status.st_mode & needed)) allowed = OPEN_TO_OTHERS;
+    }
+    wanted->status.st_mode &= allowed | ~(mode_t)OPEN_TO_OTHERS;
+}
+
+/* Who can read the table at `model`, as far as one folder at `path` can say it. */
+static parka_status find_wanted(const char *model, const char *path, folder_access *out, parka_error *err) {
+    char gate[PATH_MAX], own[PATH_MAX];
+    if (!realpath(model, gate) || !realpath(path, own)) return err_system(err, "find", path);
+    TRY(read_access(gate, out, err));
+
+    /* The folders that lead to both guard both. */
+    for (char *slash; (slash = strrchr(gate, '/')) && slash != gate;) {
+        *slash = 0;
+        if (text_starts(own, gate) && own[strlen(gate)] == '/') break;
+        narrow_by(gate, S_IXOTH, out);
+    }
+
+    /* A table may also be private by the modes of its files alone. */
+    struct stat properties;
+    (void)snprintf(gate, sizeof gate, "%.4000s/.hoodie/hoodie.properties", model);
+    if (stat(gate, &properties)) return err_system(err, "examine", gate);
+    if (!(properties.st_mode & S_IROTH)) out->status.st_mode &= ~(mode_t)S_IRWXO;
+    if (!(properties.st_mode & (S_IRGRP | S_IROTH))) out->status.st_mode &= ~(mode_t)S_IRWXG;
+    return PARKA_OK;
+}
+
+static bool is_as_private(const folder_access *found, const folder_access *wanted) {
+    mode_t open = found->status.st_mode & OPEN_TO_OTHERS, wanted_mode = wanted->status.st_mode;
+    bool group_matters = (open & S_IRWXG) >> 3 & ~(wanted_mode & S_IRWXO) || open & S_IRWXO & ~(wanted_mode >> 3);
+    bool same_users = (found->status.st_gid == wanted->status.st_gid || !group_matters) && same_acl(found, wanted);
+    return !open || (!(open & ~wanted_mode) && same_users);
+}
+
+/* A folder that holds other things too, such as /tmp, is not ours to close. */
+static bool is_only_for_a_table(const char *path) {
+    bool is_empty = true, is_table = false;
+    DIR *dir = opendir(path);
+    if (!dir) return false;
+    for (const struct dirent *entry; (entry = readdir(dir));) {
+        is_table |= !strcmp(entry->d_name, ".hoodie");
+        is_empty &= !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..");
+    }
+    closedir(dir);
+    return is_empty || is_table;
+}
+
+/* Closes the folder first, and opens it to the others only if they are the same users as the table's. */
+static void copy_access(const char *path, const folder_access *wanted, mode_t most) {
+    if (chmod(path, S_IRWXU) || chown(path, geteuid() ? (uid_t)-1 : wanted->status.st_uid, wanted->status.st_gid))
+        return;
+
+    mode_t mode = wanted->status.st_mode & (most | S_ISGID);
+    bool has_acl = wanted->acl_size && (mode & OPEN_TO_OTHERS);
+    bool copied = has_acl ? !setxattr(path, ACCESS_ACL, wanted->acl, (size_t)wanted->acl_size, 0)
+                          : !removexattr(path, ACCESS_ACL) || errno == ENODATA || errno == ENOTSUP;
+    if (copied) chmod(path, mode | S_IRWXU);
+}
+
+parka_status store_keep_private(const store *s, const store *model, parka_error *err) {
+    const char *path = s->uri;
+    folder_access found, wanted = {.status = {.st_mode = S_IRWXU, .st_uid = geteuid(), .st_gid = getegid()}};
+    if (store_is_remote(s)) return PARKA_OK;
+
+    TRY(local_make_parent(path, err));
+    bool is_new = !mkdir(path, S_IRWXU);
+    if (!is_new && errno != EEXIST) return err_system(err, "make the folder", path);
+    if (is_new) TRY(local_sync_parent(path, err));
+    if (!store_is_remote(model)) TRY(find_wanted(model->uri, path, &wanted, err));
+    TRY(read_access(path, &found, err));
+    if (!is_new && is_as_private(&found, &wanted)) return PARKA_OK;
+
+    if (is_only_for_a_table(path)) copy_access(path, &wanted, is_new ? OPEN_TO_OTHERS : found.status.st_mode);
+    TRY(read_access(path, &found, err));
+    if (is_as_private(&found, &wanted)) return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT,
+                   "%s is open to users who cannot read %s, and parka cannot close it; change its mode, or name "
+                   "another place",
+                   path, model->uri);
+}
