@@ -279,6 +279,13 @@ PARKA_API parka_status parka_table_delete(parka_table *table, const char *filter
 PARKA_API parka_status parka_table_drop_partitions(parka_table *table, const char *const *paths, size_t num_paths,
                                                    parka_commit *out, parka_error *err);
 
+/* For a caller that computes its rows again after each PARKA_CONFLICT, and keeps losing to faster writers. Makes
+ * parka's other writes to the table wait, in any process, while those of this thread on this handle go ahead. The turn
+ * ends with parka_table_end_turn on the same thread, or by itself after a minute and four times `attempt_ms`, which is
+ * how long the last attempt took. Call it again to extend that. A write that retries by itself needs none of this. */
+PARKA_API parka_status parka_table_take_turn(parka_table *table, uint32_t attempt_ms, parka_error *err);
+PARKA_API void parka_table_end_turn(parka_table *table);
+
 /* The checkpoint that a write stored under `name`, or NULL if there is none. It is opaque text, to give as the `start`
  * of the next scan of its source. */
 PARKA_API parka_status parka_table_checkpoint(parka_table *table, const char *name, char **out_text, parka_error *err);

@@ -117,7 +117,26 @@ static PyObject *table_hold(PyObject *Py_UNUSED(module), PyObject *args) {
     return rc ? raise_error(rc, err.message) : Py_NewRef(Py_None);
 }
 
+static PyObject *table_take_turn(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    unsigned attempt_ms;
+    parka_error err;
+    parka_status rc;
+    if (!PyArg_ParseTuple(args, "O&I", to_table, &table, &attempt_ms)) return NULL;
+    WITHOUT_GIL(rc = parka_table_take_turn(table, attempt_ms, &err));
+    return rc ? raise_error(rc, err.message) : Py_NewRef(Py_None);
+}
+
+static PyObject *table_end_turn(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    if (!PyArg_ParseTuple(args, "O&", to_table, &table)) return NULL;
+    WITHOUT_GIL(parka_table_end_turn(table));
+    return Py_NewRef(Py_None);
+}
+
 PyMethodDef table_functions[] = {
+    {"table_take_turn", table_take_turn, METH_VARARGS, NULL},
+    {"table_end_turn", table_end_turn, METH_VARARGS, NULL},
     {"table_hold", table_hold, METH_VARARGS, NULL},
     {"table_checkpoint", table_checkpoint, METH_VARARGS, NULL},
     {"table_open", table_open, METH_VARARGS, NULL},

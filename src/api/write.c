@@ -1,5 +1,6 @@
 /* The public writes. */
 #include "write/write.h"
+#include "write/turn.h"
 
 #include <strings.h>
 
@@ -175,4 +176,13 @@ parka_status parka_table_drop_partitions(parka_table *table, const char *const *
     parka_commit commit;
     parka_status rc = write_drop_partitions(table, &(text_list){num_paths, (const char **)paths}, &commit, err);
     return follow_commit(table, rc, &(parka_write_options){0}, &commit, out, err);
+}
+
+parka_status parka_table_take_turn(parka_table *table, uint32_t attempt_ms, parka_error *err) {
+    API_REQUIRE(table, err);
+    return turn_take_for_handle(table, attempt_ms, err);
+}
+
+void parka_table_end_turn(parka_table *table) {
+    if (table) turn_end_for_handle(table);
 }

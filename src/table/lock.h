@@ -2,6 +2,14 @@
 #pragma once
 
 #include "table/env.h"
+#include "table/instant_time.h"
+
+/* See write/turn.h. Start as {0}. */
+typedef struct {
+    tl_time name; /* Empty if there is none. */
+    int64_t taken_ms;
+    store_claim *beat; /* NULL if it is only borrowed. */
+} write_turn;
 
 #define LOCK_FILE ".hoodie/lock"
 /* Under the default wait, so that the first write after a crash on another machine succeeds. */

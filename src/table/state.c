@@ -118,6 +118,7 @@ parka_table *tbl_handle_retain(parka_table *table) {
 void tbl_handle_release(parka_table *table) {
     if (!table || --table->references) return;
     mem_pool *mem = table->env.mem;
+    if (table->turn.beat) table->turn.beat->release(table->turn.beat);
     tbl_state_release(table->latest);
     tbl_state_release(table->metadata_commits);
     pool_free(table->env.pool);

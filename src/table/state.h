@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "table/lock.h"
 #include "table/timeline.h"
 
 /* How far a writer's clock was ahead of UTC at one moment. */
@@ -43,6 +44,8 @@ struct parka_table {
     store_options storage_options; /* For input files on S3. They may be secret. */
     pthread_mutex_t lock;
     tbl_state *latest;
+    write_turn turn; /* Under `lock`, as is the next. */
+    pthread_t turn_taker;
     _Atomic(tbl_state *) metadata_commits;
     atomic_int_least64_t looked_to_clean_ms; /* When a clean last found nothing to do. */
 };

@@ -461,7 +461,7 @@ static parka_status attempt_repeatedly(write_job *job, const text_list *dropped,
 
 parka_status attempt_until_committed(write_job *job, const text_list *dropped, bool *stale, parka_commit *out,
                                      parka_error *err) {
-    write_turn own = {0};
+    write_turn own = turn_borrow_from_handle(job->table);
     parka_status rc = attempt_repeatedly(job, dropped, job->turn ? job->turn : &own, stale, out, err);
     turn_end(&own);
     return rc;

@@ -12,7 +12,7 @@
 
 parka_status turn_take(const tbl_env *env, int64_t attempt_ms, write_turn *turn, parka_error *err) {
     int64_t now_ms = env->clock->now_ms(env->clock);
-    write_turn next = {.taken_ms = turn->beat ? turn->taken_ms : now_ms};
+    write_turn next = {.taken_ms = *turn->name.text ? turn->taken_ms : now_ms};
     int64_t seconds = MAX(now_ms - next.taken_ms + ATTEMPTS_PER_TURN * attempt_ms, 0) / 1000 + SPARE_SECONDS;
     (void)snprintf(next.name.text, sizeof next.name.text, "%.17s%05u", tl_time_of_epoch(next.taken_ms, TL_UTC).text,
                    (unsigned)MIN(seconds, MOST_SECONDS) % (MOST_SECONDS + 1));
@@ -27,7 +27,55 @@ parka_status turn_take(const tbl_env *env, int64_t attempt_ms, write_turn *turn,
 
 void turn_end(write_turn *turn) {
     heartbeat_stop(turn->beat, false);
-    *turn = (write_turn){0};
+    turn->beat = NULL; /* It keeps its place, which may be that of a handle's turn. */
+}
+
+/* With the handle's lock held. */
+static bool is_taken_elsewhere(const parka_table *table) {
+    return table->turn.beat && !pthread_equal(table->turn_taker, pthread_self());
+}
+
+/* Storage is slow, so the turn leaves the handle while it changes. */
+static write_turn remove_from_handle(parka_table *table, bool *out_is_free) {
+    write_turn turn = {0};
+    pthread_mutex_lock(&table->lock);
+    *out_is_free = !is_taken_elsewhere(table);
+    if (*out_is_free) {
+        turn = table->turn;
+        table->turn = (write_turn){0};
+    }
+    pthread_mutex_unlock(&table->lock);
+    return turn;
+}
+
+parka_status turn_take_for_handle(parka_table *table, int64_t attempt_ms, parka_error *err) {
+    bool is_free;
+    write_turn turn = remove_from_handle(table, &is_free);
+    parka_status rc = is_free ? turn_take(&table->env, attempt_ms, &turn, err) : PARKA_OK;
+
+    pthread_mutex_lock(&table->lock);
+    is_free = !table->turn.beat;
+    if (is_free) {
+        table->turn = turn;
+        table->turn_taker = pthread_self();
+    }
+    pthread_mutex_unlock(&table->lock);
+    if (!is_free) turn_end(&turn);
+    return rc;
+}
+
+void turn_end_for_handle(parka_table *table) {
+    bool is_free;
+    write_turn turn = remove_from_handle(table, &is_free);
+    turn_end(&turn);
+}
+
+write_turn turn_borrow_from_handle(parka_table *table) {
+    pthread_mutex_lock(&table->lock);
+    write_turn turn = is_taken_elsewhere(table) ? (write_turn){0} : table->turn;
+    pthread_mutex_unlock(&table->lock);
+    turn.beat = NULL;
+    return turn;
 }
 
 static parka_status is_running(const tbl_env *env, const char *name, bool *out, parka_error *err) {
@@ -50,7 +98,7 @@ static parka_status has_to_wait(const tbl_env *env, const write_turn *own, const
     *out = false;
     for (size_t i = 0; !*out && i < heartbeats->count; i++) {
         const char *name = heartbeats->at[i].name;
-        if (!own->beat || strcmp(name, own->name.text) < 0) TRY(is_running(env, name, out, err));
+        if (!*own->name.text || strncmp(name, own->name.text, TIME_DIGITS) < 0) TRY(is_running(env, name, out, err));
     }
     return PARKA_OK;
 }

@@ -6,20 +6,19 @@
  * that hangs holds nobody up for good, and of two turns the earlier goes first. */
 #pragma once
 
-#include "table/instant_time.h"
-#include "table/lock.h"
+#include "table/state.h"
 #include "write/heartbeat.h"
-
-/* Start as {0}. */
-typedef struct {
-    tl_time name;
-    int64_t taken_ms;
-    heartbeat *beat;
-} write_turn;
 
 /* Takes a turn, or makes it last longer, for an attempt like the last, which took `attempt_ms`. */
 parka_status turn_take(const tbl_env *env, int64_t attempt_ms, write_turn *turn, parka_error *err);
 void turn_end(write_turn *turn);
+
+/* A handle keeps one turn for a caller that retries by itself. It belongs to the thread that took it, and while it does
+ * these do nothing on any other. */
+parka_status turn_take_for_handle(parka_table *table, int64_t attempt_ms, parka_error *err);
+void turn_end_for_handle(parka_table *table);
+/* Gives that turn, if this thread has it, or else none. */
+write_turn turn_borrow_from_handle(parka_table *table);
 
 /* Waits until no other turn comes before `own`. Gives the last listing of the heartbeats, which lives in `a`. */
 parka_status turn_wait(const tbl_env *env, const write_turn *own, const tbl_patience *patience, arena *a,

@@ -110,7 +110,7 @@ static parka_status delete_matches(parka_table *table, const char *filter, tl_gr
 static parka_status delete_where(parka_table *table, const char *filter, tl_group_ids renewed,
                                  const parka_write_options *options, parka_commit *out, parka_error *err) {
     parka_write_options deleting = *options;
-    write_turn turn = {0};
+    write_turn turn = turn_borrow_from_handle(table);
     if (options->executor) return err_set(err, PARKA_UNSUPPORTED, "a delete by filter does not run as tasks");
     deleting.mode = PARKA_DELETE_KEYS;
     parka_status rc = delete_matches(table, filter, renewed, &deleting, &turn, out, err);

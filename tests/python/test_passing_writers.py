@@ -1,5 +1,7 @@
 """Writers that add different keys pass each other, and two that add the same key end with one row."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
+
 import pyarrow as pa
 import pytest
 import task_pools
@@ -9,6 +11,7 @@ from upkeep import PER_PARTITION
 
 import parka
 from parka import tasks
+from parka._sql import commits
 
 NO_RETRIES = {"hoodie.write.num.retries.on.conflict.failures": 0}
 SHORT_TIMELINE = {"hoodie.keep.min.commits": 2, "hoodie.keep.max.commits": 3}
@@ -129,3 +132,20 @@ def test_archived_commits_are_no_conflict(tmp_path, table):
 
     upsert_from_a_stream(tmp_path, trips((1, 2, "oslo", "ours"), (3, 1, "oslo", "ours")), rival, NO_RETRIES)
     assert values(table.read_snapshot(filter="note = 'ours'"), "id") == [1, 3]
+
+
+def test_a_statement_that_keeps_losing_makes_others_wait(tmp_path, monkeypatch):
+    table, rivals, write = parka.HudiTable.create(tmp_path, SCHEMA, "id"), [], commits.write
+    table.append(trips((1, 0, "oslo", "")))
+
+    def contested_write(*arguments):
+        rivals.append(pool.submit(table.upsert, trips((10 + len(rivals), 0, "oslo", "theirs"))))
+        wait(rivals, 60 if len(rivals) <= 3 else 0.3)
+        return write(*arguments)
+
+    monkeypatch.setattr(commits, "write", contested_write)
+    with ThreadPoolExecutor(1) as pool:
+        ours = parka.sql("UPDATE t SET ts = ts + 1", t=table).commit
+    assert [rival.result().completion_time > ours.completion_time for rival in rivals] == [False, False, False, True]
+    assert values(table.read_snapshot(), "ts") == [0, 1, 1, 1, 1]
+    assert not list(tmp_path.glob(".hoodie/.heartbeat/*"))

@@ -17,6 +17,8 @@ from .._table import HudiTable, _commit, _Mode
 _RETRIES = "hoodie.write.num.retries.on.conflict.failures"
 _DEFAULT_RETRIES = 100
 _LONGEST_WAIT_SECONDS = 0.25
+_LONG_ATTEMPT_SECONDS = 5
+_LOSSES_BEFORE_A_TURN = 3
 
 
 def write(
@@ -32,17 +34,29 @@ def write(
 
 
 def until_committed(table: HudiTable, attempt: Callable[[], Commit]) -> Commit:
+    """A statement that keeps losing makes other writers wait, so that it is sure to finish."""
+    try:
+        return _retry(table, attempt)
+    finally:
+        _native.table_end_turn(table._handle)
+
+
+def _retry(table: HudiTable, attempt: Callable[[], Commit]) -> Commit:
     """A failure is final if the table has not changed since the attempt began."""
     before = table._outline()
     given = dict(table._settings.options).get(_RETRIES.encode())
     retries = int(given or before["properties"].get(f"parka.option.{_RETRIES}", _DEFAULT_RETRIES))
     for losses in range(retries):
+        started = time.monotonic()
         try:
             return attempt()
         except (CommitConflictError, HistoryCleanedError, SchemaMismatchError) as error:
             moved = "columns" if isinstance(error, SchemaMismatchError) else "latest_commit"
             if table._outline()[moved] == before[moved]:
                 raise
+        seconds = time.monotonic() - started
+        if seconds >= _LONG_ATTEMPT_SECONDS or losses + 1 >= _LOSSES_BEFORE_A_TURN:
+            _native.table_take_turn(table._handle, int(seconds * 1000))
         time.sleep(random.SystemRandom().uniform(0, min(0.005 * 2 ** min(losses, 10), _LONGEST_WAIT_SECONDS)))
         before = table._outline()
     return attempt()

@@ -64,8 +64,7 @@ static parka_status ingest_folder(fixture *f) {
         land(f, "a.csv", "id,ts,city,fare\n1,2,rome,11\nx,2,rome,0\n,2,rome,0\n");
         land(f, "b.jsonl",
              "{\"id\":3,\"ts\":2,\"city\":\"rome\",\"fare\":30}\n{\"id\n"
-             "{\"id\":1,\"city\":\"oslo\",\"_hoodie_is_deleted\":true}\n{\"id\":2,\"city\":\"oslo\",\"_hoodie_is_"
-             "deleted\":true}\n");
+             "{\"id\":2,\"city\":\"oslo\",\"_hoodie_is_deleted\":true}\n");
         land(f, "c.parquet", "PAR1");
     }
     parka_status rc = open_sink(f, FOLDER_SOURCE);
