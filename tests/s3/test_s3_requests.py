@@ -32,5 +32,5 @@ def test_a_new_table_has_the_files_partition_and_plans_by_it(lake, proxy):
     assert found == wanted
     assert not [place for _, place in requests if place.endswith("/") and "/.hoodie/" not in place]
 
-    plain = make_table(lake.uri + "/plain", options={"hoodie.metadata.enable": False})
+    plain = make_table(lake.uri + "-plain", options={"hoodie.metadata.enable": False})
     assert not plain.describe()["properties"].get("hoodie.table.metadata.partitions")

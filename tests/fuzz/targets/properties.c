@@ -1,6 +1,7 @@
 /* hoodie.properties, and the partition paths that it describes. */
 #include "table/partition.h"
 #include "tables.h"
+#include "util/secret.h"
 
 #define MOST_FIELDS 8
 
@@ -38,10 +39,22 @@ static void check_printing(const properties *props) {
     buf_clear(&text);
 }
 
+/* A value is shown whole unless it has a mask. */
+static void check_masking(const properties *props) {
+    buf shown = {.mem = test_mem};
+    for (size_t i = 0; i < props->count; i++, shown.size = 0) {
+        secret_put_shown(&shown, props->at[i].key, props->at[i].value);
+        assert_in_range(shown.size, 0, strlen(props->at[i].value) + strlen(SECRET_MASK));
+        if (!strchr(buf_text(&shown), '*')) assert_string_equal(buf_text(&shown), props->at[i].value);
+    }
+    buf_clear(&shown);
+}
+
 static bool run(span input) {
     arena a = {.mem = test_mem};
     tbl_config config = {.props.a = &a};
     bool parsed = fuzz_ok(props_parse(&config.props, input, &test_error));
+    if (parsed) check_masking(&config.props);
     /* Halves of a surrogate pair that came apart are printed as a whole one. */
     if (parsed && !memmem(input.at, input.size, "\\uD", 3) && !memmem(input.at, input.size, "\\ud", 3))
         check_printing(&config.props);
