@@ -9,13 +9,12 @@
 #include "service/service.h"
 #include "table/checkpoint.h"
 #include "table/create.h"
+#include "table/ingest_drafts.h"
 #include "table/ledger.h"
 #include "table/models.h"
 #include "table/options.h"
 #include "write/write.h"
 
-#define DRAFTS_FOLDER ".hoodie/parka.ingest"
-#define STAGED_SUFFIX ".bad"
 #define MOST_FOUNDINGS 10
 
 bool sink_proceeds(const ingest_sink *sink) {

@@ -8,6 +8,7 @@
 #include "service/clean.h"
 #include "service/erase_plan.h"
 #include "service/service.h"
+#include "table/ingest_drafts.h"
 #include "table/timeline_undo.h"
 #include "write/mirror/purge.h"
 #include "write/recover.h"
@@ -85,6 +86,28 @@ static parka_status note_quarantine(erasure *e, parka_error *err) {
                        err);
 }
 
+static parka_status note_undelivered(erasure *e, parka_error *err) {
+    store *s = e->run.env->store;
+    store_listing folders, files;
+    TRY(s->ops->list(s, DRAFTS_FOLDER, false, &e->a, &folders, err));
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *folder = store_join(&e->a, DRAFTS_FOLDER, folders.at[i].name);
+        if (!folders.at[i].is_folder) continue;
+        TRY(folder ? s->ops->list(s, folder, false, &e->a, &files, err) : err_memory(err));
+
+        bool has_records = false;
+        for (size_t j = 0; j < files.count; j++) has_records |= text_ends(files.at[j].name, STAGED_SUFFIX);
+        if (!has_records) continue;
+        TRY(add_remains(e,
+                        arena_printf(&e->a,
+                                     "%s has bad records on their way to a quarantine: run that ingest again, and then "
+                                     "erase from its quarantine",
+                                     folder),
+                        err));
+    }
+    return PARKA_OK;
+}
+
 /* What only the first plan can say, since later ones come after the delete. */
 static parka_status note_rows(erasure *e, parka_error *err) {
     const erase_plan *plan = &e->plan;
@@ -95,6 +118,7 @@ static parka_status note_rows(erasure *e, parka_error *err) {
         count = view_partition(&plan->view, plan->view.at[i].partition, &first);
         TRY(note_if_emptied(e, first, count, err));
     }
+    TRY(note_undelivered(e, err));
     return note_quarantine(e, err);
 }
 

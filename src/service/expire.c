@@ -55,7 +55,8 @@ static parka_status remove_expired(const tbl_env *env, const tombstone_list *liv
                                    parka_error *err) {
     store_listing names;
     TRY(env->store->ops->list(env->store, TOMBSTONE_FOLDER, false, a, &names, err));
-    for (const store_entry *file = names.at; file < names.at + names.count; file++) {
+    for (size_t i = 0; i < names.count; i++) {
+        const store_entry *file = &names.at[i];
         if (!tombstone_is_run_name(file->name) || tombstone_time(file->name) >= expiry) continue;
         if (tombstone_list_find(live, file->name)) continue;
         TRY(env->store->ops->remove(env->store, tombstone_path_of(file->name).text, false, err));

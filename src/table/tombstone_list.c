@@ -63,8 +63,10 @@ parka_status tombstone_list_parse(const char *note, arena *a, tombstone_list *ou
 const char *tombstone_list_print(const tombstone_list *list, arena *a) {
     buf text = {.mem = a->mem};
     buf_printf(&text, "%" PRIu64 " %" PRIu64, list->serial, list->since);
-    for (const tombstone_run *run = list->at; run < list->at + list->count; run++)
+    for (size_t i = 0; i < list->count; i++) {
+        const tombstone_run *run = &list->at[i];
         buf_printf(&text, " %s:%" PRIu64 ":%" PRIu64, run->instant.text, run->entries, run->newest);
+    }
     buf_put_byte(&text, 0);
     return arena_adopt(a, &text);
 }

@@ -2,6 +2,7 @@
 
 #include "table/timeline_undo.h"
 #include "write/dedupe.h"
+#include "write/staging.h"
 
 static const col_field packed_field = {.name = "entry", .kind = COL_BINARY};
 static const col_field packed_row = {
@@ -124,6 +125,34 @@ parka_status tombstones_of_input(write_job *job, const tombstone_set *set, input
     return rc;
 }
 
+static parka_status mark_deletes_of_batch(const write_job *job, const col_array *rows, const keymap *keys,
+                                          uint8_t *marks, parka_error *err) {
+    const uint8_t *deletes = staged_flags(job, rows);
+    col_array own = {0};
+    parka_status rc = dedupe_keys_of(job, rows, &own, err);
+    for (size_t row = 0; !rc && deletes && row < own.length; row++) {
+        uint32_t key = deletes[row] ? keymap_find_one(keys, &own, row) : KEY_ABSENT;
+        if (key != KEY_ABSENT) marks[key] = 1;
+    }
+    col_clear(&own);
+    return rc;
+}
+
+parka_status tombstones_mark_moves(const write_job *job, const char *partition, const keymap *keys, uint8_t *marks,
+                                   parka_error *err) {
+    parka_status rc = PARKA_OK;
+    if (!job->options.unchanged_since || !job->has_flag || tombstones_are_table_wide(job)) return PARKA_OK;
+    for (size_t i = 0; !rc && i < job_count_inputs(job); i++) {
+        spool_reader reader = {.from = &job_input(job, i)->input};
+        const col_array *rows;
+        if (!strcmp(job_input(job, i)->path, partition)) continue;
+        while (!rc && !(rc = spool_next(&reader, &rows, err)) && rows)
+            rc = mark_deletes_of_batch(job, rows, keys, marks, err);
+        spool_reader_clear(&reader);
+    }
+    return rc;
+}
+
 /* ---- Changing ---- */
 
 static parka_status spool_changes(write_tombstones *t, span entries, parka_error *err) {
@@ -146,7 +175,7 @@ static parka_status spool_changes(write_tombstones *t, span entries, parka_error
 
 parka_status tombstones_change(const write_job *job, span entries, parka_error *err) {
     write_tombstones *t = job->tombstones;
-    if (!entries.size) return PARKA_OK;
+    if (!t || !entries.size) return PARKA_OK;
     pthread_mutex_lock(&t->lock);
     parka_status rc = spool_changes(t, entries, err);
     pthread_mutex_unlock(&t->lock);
@@ -191,7 +220,7 @@ parka_status tombstones_pack_changes(write_job *job, buf *out, parka_error *err)
     parka_status rc = PARKA_OK;
     if (job->tombstones) rc = tombstones_read_changes(job->tombstones, 0, TOMBSTONE_SHARDS, &entries, err);
     buf_put_varint(out, entries.size);
-    buf_put_span(out, buf_span(&entries));
+    if (entries.data) buf_put_span(out, buf_span(&entries));
     buf_clear(&entries);
     return rc;
 }

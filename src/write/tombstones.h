@@ -46,6 +46,12 @@ parka_status tombstones_find(const write_job *job, const char *partition, const 
 /* Whether the tombstone stands, and beats that row of `orders`. */
 bool tombstone_holds(const tombstone *entry, const col_array *orders, size_t row);
 
+/* Where keys are per partition, a statement moves a row by deleting it in one partition and putting it in another. A
+ * tombstone that held the second half back would lose the row. Marks those of `keys`, which are bound for `partition`,
+ * that the job moves in this way. */
+parka_status tombstones_mark_moves(const write_job *job, const char *partition, const keymap *keys, uint8_t *marks,
+                                   parka_error *err);
+
 /* Takes entries as tombstone_put packs them. Threads may call it together. */
 parka_status tombstones_change(const write_job *job, span entries, parka_error *err);
 

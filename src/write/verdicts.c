@@ -83,22 +83,31 @@ static parka_status find_tombstones(judging *j, arena *a, parka_error *err) {
     return tombstones_find(j->job, j->search->scope.at->path, &keys->keys, wanted, a, &j->entries, err);
 }
 
-static void mark_held_keys(const judging *j) {
+static parka_status mark_held_keys(const judging *j, arena *a, parka_error *err) {
     const key_search *search = j->search;
-    for (uint32_t key = 0; j->entries && key < keymap_count(&search->incoming->keys); key++) {
+    const keymap *keys = &search->incoming->keys;
+    uint8_t *moves = NULL;
+    for (uint32_t key = 0; j->entries && key < keymap_count(keys); key++) {
         uint8_t flags = search_flags(search, key);
         if (!heeds_tombstones(j->job, flags)) continue;
         if (!tombstone_holds(&j->entries[key], &search->incoming->orders, search_row(search, key))) continue;
+
+        if (!moves) {
+            TRY(ARENA_NEW(a, moves, keymap_count(keys), err));
+            TRY(tombstones_mark_moves(j->job, search->scope.at->path, keys, moves, err));
+        }
+        if (moves[key] && !(flags & ARRIVAL_DELETE)) continue;
         j->states[key] |= KEY_LATE | KEY_TAKEN;
         search_home(search, key)->late += !(flags & ARRIVAL_DELETE); /* Deleting what is deleted is not late. */
     }
+    return PARKA_OK;
 }
 
 /* The table's tombstones decide, so that both table types agree. A delete in a log holds a row back only if they do not
  * know of it, because another engine or an earlier release wrote it. */
 static void overrule_logged_deletes(const judging *j, const searched_group *in) {
-    located_key *found = BUF_ITEMS(&in->found, located_key);
-    for (located_key *one = found; one < found + BUF_COUNT(&in->found, located_key); one++) {
+    for (size_t i = 0; i < BUF_COUNT(&in->found, located_key); i++) {
+        located_key *one = BUF_ITEMS(&in->found, located_key) + i;
         if (!one->deleted_at) continue;
         bool expired = one->deleted_at < j->job->tombstones->seen.list.since;
         bool is_known = j->entries && j->entries[one->key].time >= one->deleted_at;
@@ -221,7 +230,7 @@ parka_status verdicts_reach(const key_search *search, buf *placements, uint8_t *
     TRY(MEM_NEW(job->env->mem, j.states, num_keys + 1, err));
     for (size_t i = 0; i < search->count; i++) TRY_DONE(mark_live_keys(&j, &search->groups[i], err));
     if (has_tombstones) TRY_DONE(find_tombstones(&j, &a, err));
-    mark_held_keys(&j);
+    TRY_DONE(mark_held_keys(&j, &a, err));
     for (size_t i = 0; has_tombstones && i < edited; i++) overrule_logged_deletes(&j, &search->groups[i]);
     for (size_t i = 0; job->global && i < edited; i++) mark_late_keys(&j, &search->groups[i]);
     for (size_t i = 0; i < edited; i++) TRY_DONE(place_in_group(&j, &search->groups[i], err));

@@ -251,6 +251,16 @@ def test_its_commit_cannot_be_undone(tmp_path, table_type):
     assert values(table.read_snapshot(), "id") == ["bob", "cy", "di", "ed"]
 
 
+def test_a_later_clean_still_tells_spark_where_history_starts(tmp_path):
+    table = with_ada(tmp_path)
+    erasure = table.erase(f"id = '{KEY}'")
+    later = table.upsert(person("ed", 2, city="rome"))
+    (tmp_path / f"rome/stray-0_0-0-0_{later.requested_time}.parquet").write_text("")
+    table.clean(orphans=True)
+    records = sorted(tmp_path.glob(".hoodie/timeline/*.clean"))
+    assert [erasure.instant.encode() in record.read_bytes() for record in records] == [True, True]
+
+
 def test_a_table_without_meta_columns(tmp_path):
     parka.HudiTable.create(tmp_path, person("b").schema, "id", "ts", "city", "mor")
     add_properties(tmp_path, "hoodie.populate.meta.fields=false")
@@ -288,8 +298,10 @@ def test_a_planned_compaction_is_run_first(tmp_path):
 def test_it_says_what_it_cannot_remove(tmp_path):
     table = with_ada(tmp_path / "t")
     parka.write_hudi(tmp_path / "t_quarantine", pa.table({"record": ["a"]}), record_key="record")
-    partition, quarantine = table.erase("city = 'rome'").remains
-    assert ("'rome'" in partition, "t_quarantine" in quarantine) == (True, True)
+    (tmp_path / "t/.hoodie/parka.ingest/orders").mkdir(parents=True)
+    (tmp_path / "t/.hoodie/parka.ingest/orders/1.bad").write_text("a")
+    partition, draft, quarantine = table.erase("city = 'rome'").remains
+    assert ("'rome'" in partition, "orders" in draft, "t_quarantine" in quarantine) == (True, True, True)
 
 
 def test_the_command(tmp_path, cli):

@@ -1,5 +1,6 @@
 """What a delete does to the rows of its key that come after it. A negative number here deletes with that ordering."""
 
+import os
 import shutil
 
 import pyarrow as pa
@@ -140,6 +141,25 @@ def test_what_other_writes_do_to_a_tombstone(tmp_path, table_type, write, in_its
         table.upsert(events([-9]))
         write(table)
         assert holds(table) == stands
+
+
+@both_types
+def test_sql_inserts_are_held_back_and_moves_are_not(tmp_path, table_type):
+    table = loaded(tmp_path, table_type, PER_PARTITION, "city")
+    table.upsert(events([-9, -9], [1, 2], "lima"))
+    assert parka.sql("INSERT INTO t VALUES (2, 7, 'lima')", t=table).commit.num_late == 1
+    assert parka.sql("UPDATE t SET city = 'lima' WHERE id = 1", t=table).commit.num_late == 0
+    assert values(table.read_snapshot(), "id", "city") == [(1, "lima"), (100, "oslo")]
+
+
+def test_an_ingest_counts_a_held_row_as_late(tmp_path, cli):
+    table = loaded(tmp_path / "t")
+    (tmp_path / "in").mkdir()
+    for name, row in [("a", "1,9,oslo,true"), ("b", "1,7,oslo,false")]:
+        (tmp_path / f"in/{name}.csv").write_text(f"id,ts,city,{FLAG}\n{row}\n")
+        os.utime(tmp_path / f"in/{name}.csv", (0, 0))
+        cli("ingest", tmp_path / "t", "--folder", tmp_path / "in", "--once")
+    assert (table.latest_commit().num_late, values(table.read_snapshot(), "id")) == (1, [100])
 
 
 def test_a_streamed_append_ends_tombstones(tmp_path):

@@ -4,11 +4,15 @@ import pytest
 
 from judged_table import assert_same_rows
 from past_queries import check_as_of
-from spark_judge import HUDI_DEFAULTS
 from stored_bytes import files_holding
 from trip_rows import TRIPS, flagged, trips
 
-RIDER = "Zyxt Quagmire"
+RIDER = "龍 Quagmire"  # The greatest, so statistics hold it too.
+INDEXED = {
+    "hoodie.metadata.enable": "true",
+    "hoodie.metadata.record.index.enable": "true",
+    "hoodie.metadata.record.index.min.filegroup.count": "1",
+}
 SPARK_TIDIES = {
     "hoodie.clean.automatic": "true",
     "hoodie.clean.commits.retained": "1",
@@ -41,10 +45,9 @@ def test_sparks_logged_delete_holds(new_table):
 @pytest.mark.parametrize("storage", ["cow", "mor"])
 def test_spark_carries_on_after_an_erasure(new_table, storage):
     table = new_table(TRIPS, storage, options={"hoodie.table.cdc.enabled": "true"})
-    table.spark_options = HUDI_DEFAULTS | {"hoodie.metadata.record.index.enable": "true"}
+    table.spark_options = INDEXED
     table.spark_upsert(trips(range(9), 10))
     table.spark_upsert(trips([3], 20, rider=RIDER))
-    table.spark_upsert(trips([3, 4], 30, rider=RIDER)[:1] + trips([6], 30))
     assert any("column_stats" in name for name in files_holding(table.path, RIDER))
 
     erasure = table.parka.erase(f"rider = '{RIDER}'")

@@ -23,7 +23,8 @@ static parka_status remove_unlisted(const tbl_state *state, arena *a, parka_erro
     store *s = state->env->store;
     store_listing folders;
     TRY(s->ops->list(s, MDT_ROOT, false, a, &folders, err));
-    for (const store_entry *folder = folders.at; folder < folders.at + folders.count; folder++) {
+    for (size_t i = 0; i < folders.count; i++) {
+        const store_entry *folder = &folders.at[i];
         bool is_listed = mdt_listed(&state->config) & MDT_BIT(mdt_index_named(folder->name));
         if (!folder->is_folder || is_listed || *folder->name == '.') continue;
         const char *key = store_join(a, MDT_ROOT, folder->name);
