@@ -89,7 +89,7 @@ static parka_status deal_keys(finder *f, parka_error *err) {
         spool_reader_clear(&reader);
         if (!rc) rc = job_poll(search->job, err);
     }
-    for (size_t i = 0; !rc && i < f->num_shards; i++) rc = spool_seal(shards[i], err);
+    for (size_t i = 0; !rc && i < f->num_shards; i++) rc = spool_seal(&f->shards[i], err);
     return rc;
 }
 
@@ -328,7 +328,8 @@ static parka_status find_in_scope(write_job *job, const tbl_state *state, const 
                             first,
                             .crossing = false};
     parka_status rc = buf_status(&sets, err);
-    if (!rc) rc = job_has_workers(job) ? find_on_driver(search, out, err) : absent_find(&search, out, err);
+    if (!rc && search.sets)
+        rc = job_has_workers(job) ? find_on_driver(search, out, err) : absent_find(&search, out, err);
     buf_clear(&sets);
     return rc;
 }

@@ -32,6 +32,22 @@ static void an_upsert_is_whole(void **state) {
     }
 }
 
+/* The delete names another partition value than the row before it, though the two share a folder. */
+static parka_status upsert_aliases(const sweep_subject *self, parka_table *table, parka_commit *commit) {
+    (void)self;
+    return trips_write(table, PARKA_UPSERT, TRIPS({7, 1, "", 70, false}, {7, 2, "__HIVE_DEFAULT_PARTITION__", 0, true}),
+                       commit, &test_error);
+}
+
+static void an_upsert_of_aliases_is_whole(void **state) {
+    (void)state;
+    sweep_subject subject = subject_with(&(parka_option){"hoodie.index.type", "SIMPLE"});
+    subject.run = upsert_aliases;
+    sweep_load(&subject, PARKA_TABLE_COW, 1);
+    subject.after = trips_expected(TRIPS(SWEEP_ROWS, {7, 1, "", 70, false}));
+    sweep(&subject);
+}
+
 static parka_status count_found(parka_table *table, uint64_t *out) {
     parka_scan *scan;
     struct ArrowArrayStream stream;
@@ -74,6 +90,7 @@ static void a_lookup_fails_or_is_whole(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST(an_upsert_is_whole), TEST(a_lookup_fails_or_is_whole)};
+    const struct CMUnitTest tests[] = {TEST(an_upsert_is_whole), TEST(an_upsert_of_aliases_is_whole),
+                                       TEST(a_lookup_fails_or_is_whole)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
