@@ -2,14 +2,18 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, Protocol, TypeAlias, cast
 
 import pyarrow as pa
 
+from . import _pandas, _uuids
 from ._arguments import Input, Location, Options, file_pairs, location, wrong_type
 from ._errors import BadInputError, ParkaError
+from ._filters import type_at
+from ._objects import from_objects
 from ._rows import Rows
 
 
@@ -19,6 +23,7 @@ class ArrowStream(Protocol):
 
 Paths: TypeAlias = Location | Iterable[Location]
 Data: TypeAlias = ArrowStream | Paths
+TableSchema: TypeAlias = Callable[[], pa.Schema | None]
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:
@@ -26,23 +31,39 @@ def _is_instance(value: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
 
 
-def _from_pandas(frame: Any) -> pa.Table:
-    """A named index is data. An unnamed one is only what filtering or sorting left behind."""
-    named_levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    try:
-        return pa.Table.from_pandas(frame.reset_index(named_levels) if named_levels else frame, preserve_index=False)
-    except (pa.ArrowException, OverflowError, ValueError) as error:
-        raise BadInputError("; ".join(map(str, error.args))) from error
+def _from_polars(frame: Any) -> Any:
+    """Polars would export a column of Python objects, which is how it holds UUIDs, as their addresses."""
+    objects = sys.modules["polars"].Object
+    if objects not in frame.dtypes:
+        return frame
+    columns = [from_objects(each.name, each.to_list()) if each.dtype == objects else each.to_arrow() for each in frame]
+    return pa.table(columns, frame.columns)
 
 
-def as_stream(data: Any) -> ArrowStream | None:
-    """The data as something that makes an Arrow stream, or None if it holds no rows itself."""
+def _from_duckdb(relation: Any) -> Any:
+    if "UUID" not in str(relation.types):
+        return relation
+    reader = pa.RecordBatchReader.from_stream(relation)
+    schema = _uuids.schema_from_duckdb(relation.types, reader.schema)
+    return pa.RecordBatchReader.from_batches(schema, (_uuids.cast_batch(batch, schema) for batch in reader))
+
+
+def as_stream(data: Any, table_schema: TableSchema = lambda: None) -> ArrowStream | None:
+    """The data as something that makes an Arrow stream, or None if it holds no rows itself.
+
+    `table_schema` is called only if Python objects need it, and gives None if there is no table yet.
+    """
     if _is_instance(data, "pandas", "DataFrame"):
-        data = _from_pandas(data)
-    elif _is_instance(data, "polars", "LazyFrame"):
-        data = data.collect()
+        schema = cache(table_schema)
+        data = _pandas.from_pandas(data, lambda name: type_at(schema() or pa.schema([]), [name]))
+    elif _is_instance(data, "polars", "LazyFrame") or _is_instance(data, "polars", "DataFrame"):
+        data = _from_polars(data.collect() if hasattr(data, "collect") else data)
+    elif _is_instance(data, "duckdb", "DuckDBPyRelation"):
+        data = _from_duckdb(data)
     elif _is_instance(data, "pyarrow.dataset", "Dataset"):
         data = data.scanner().to_reader()
+    elif isinstance(data, pa.Table):
+        data = _pandas.with_periods_as_text(data)
     return data if hasattr(data, "__arrow_c_stream__") else None
 
 
@@ -91,8 +112,8 @@ def relayed(source: ArrowStream) -> Iterator[object]:
 
 
 @contextmanager
-def write_input(data: Data, file_options: Options | None) -> Iterator[Input]:
-    source = as_stream(data)
+def write_input(data: Data, file_options: Options | None, table_schema: TableSchema = lambda: None) -> Iterator[Input]:
+    source = as_stream(data, table_schema)
     if source is None:
         yield file_input(data, file_options)
         return

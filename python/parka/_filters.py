@@ -3,9 +3,10 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from datetime import date, time
+from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any, TypeAlias
+from uuid import UUID
 
 import pyarrow as pa
 
@@ -37,7 +38,16 @@ def type_at(schema: pa.Schema, path: Iterable[str]) -> Any:
 
 def _from_numpy(scalar: Any) -> object:
     """`item` would turn a time in nanoseconds into a bare number."""
+    if scalar.dtype.kind == "m":
+        whole = scalar.astype("timedelta64[us]")
+        return whole.item() if whole == scalar else scalar
     return str(scalar) if scalar.dtype.kind == "M" else scalar.item() if scalar.ndim == 0 else scalar
+
+
+def _duration_text(value: timedelta) -> str:
+    size = abs(value)
+    nanos = size.microseconds * 1000 + getattr(size, "nanoseconds", 0)
+    return f"INTERVAL '{'-' * (value < timedelta())}P{size.days}DT{size.seconds}.{nanos:09}S'"
 
 
 def literal_text(value: object) -> str:
@@ -49,13 +59,17 @@ def literal_text(value: object) -> str:
         return str(value) if isinstance(value, int) or math.isfinite(value) else f"'{value}'"
     if isinstance(value, date | time):
         return f"'{value.isoformat()}'"
+    if isinstance(value, timedelta):
+        return _duration_text(value)
+    if isinstance(value, UUID):
+        return f"UUID '{value}'"
     if isinstance(value, bytes):
         return f"X'{value.hex()}'"
     if isinstance(value, str):
         return _quoted(value, "'")
     if value is None:
         raise BadInputError("a filter triple cannot compare with None; write the filter as SQL, with IS NULL")
-    raise wrong_type("a filter's value", "a string, number, boolean, date, time or bytes", value)
+    raise wrong_type("a filter's value", "a string, number, boolean, date, time, timedelta, UUID or bytes", value)
 
 
 def _members(value: object) -> list[object]:

@@ -3,11 +3,14 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, KeysView, Sequence
 from typing import Any, TypeAlias
+from uuid import UUID
 
 import pyarrow as pa
 
 from ._data import Data
 from ._errors import BadInputError
+from ._objects import from_objects
+from ._uuids import is_uuid
 
 Keys: TypeAlias = Data | Iterable[Any]
 KeyColumns: TypeAlias = Callable[[], tuple[Sequence[str], Callable[[], pa.Schema]]]
@@ -49,11 +52,9 @@ def _key_table(keys: list[Any], names: Sequence[str], schema: Callable[[], pa.Sc
     for position, name in enumerate(names):
         if ("." in name or not rows) and name not in schema().names:
             raise BadInputError(f"the key field {name} is no top-level column, so give the keys as a table")
-        try:
-            # The library converts to the column's type, and refuses what would lose anything.
-            columns[name] = pa.array([row[position] for row in rows], None if rows else schema().field(name).type)
-        except (pa.ArrowException, OverflowError) as error:
-            raise BadInputError(f"key column {name}: {error}") from error
+        # The library converts to the column's type, and refuses what would lose anything.
+        values = [row[position] for row in rows]
+        columns[name] = from_objects(name, values) if rows else pa.nulls(0, schema().field(name).type)
     return pa.table(columns)
 
 
@@ -79,17 +80,19 @@ def one_or_many(keys: Any, key_columns: KeyColumns) -> Any:
 
 
 def as_texts(keys: Any, key_columns: KeyColumns) -> tuple[bytes, ...] | None:
-    """A string or integer, or a list of them, as text if that is the key's type.
+    """A string, integer or UUID, or a list of them, as text if that is the key's type.
 
     Building an Arrow array would make pyarrow import pandas, which takes many times as long as a lookup.
     """
     items = keys if isinstance(keys, list) else [keys]
     kinds = set(map(type, items))
-    if kinds not in ({str}, {int}) or any("\0" in str(item) for item in items):
+    if kinds not in ({str}, {int}, {UUID}) or any("\0" in str(item) for item in items):
         return None
     names, load_schema = key_columns()
     schema = load_schema()
-    fits = pa.types.is_string if kinds == {str} else pa.types.is_integer
-    if len(names) != 1 or names[0] not in schema.names or not fits(schema.field(names[0]).type):
+    if len(names) != 1 or names[0] not in schema.names:
+        return None
+    kind = schema.field(names[0]).type
+    if not (pa.types.is_integer(kind) if kinds == {int} else pa.types.is_string(kind) or is_uuid(kind)):
         return None
     return tuple(str(item).encode(errors="surrogatepass") for item in items)

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, cast
+from uuid import UUID
 
 import pyarrow as pa
 
@@ -18,8 +19,9 @@ from ._arguments import Location, Options, Time
 from ._errors import BadInputError
 from ._extras import require
 from ._filters import column_text, literal_text, type_at
-from ._rows import Scan
+from ._rows import Scan, empty_batch
 from ._table import HudiTable
+from ._uuids import is_uuid, with_text
 
 if TYPE_CHECKING:
     import polars
@@ -58,8 +60,17 @@ def _scalar(node: Any) -> Any:
     raise _StaysBehindError
 
 
+def _uuid_text(text: str) -> str:
+    """Polars compares the text, so only the spelling that it was given means the same to the library."""
+    if text != str(UUID(text)):
+        raise _StaysBehindError
+    return literal_text(text)
+
+
 def _constant(node: Any, kind: Any) -> str:
     match next(iter(_scalar(node).items())):
+        case "String", str(text) if is_uuid(kind):
+            return _uuid_text(text)
         case "Decimal", [int(digits), _, int(scale)] if pa.types.is_decimal(kind):
             return literal_text(Decimal(f"{digits}E{-scale}"))
         case "Datetime", [int(ticks), unit, zone] if kind == pa.timestamp(
@@ -76,8 +87,9 @@ def _members(node: Any, kind: Any) -> str:
     match _scalar(node):
         case {"List": list(stream)}:
             values = pa.ipc.open_stream(bytes(stream)).read_all().column(0)
-            same = values.type == kind or (kind == pa.string() and values.type == pa.string_view())
-            if same and (members := [literal_text(value) for value in values.to_pylist() if value is not None]):
+            same = values.type == kind or ((kind == pa.string() or is_uuid(kind)) and values.type == pa.string_view())
+            as_text = _uuid_text if is_uuid(kind) else literal_text
+            if same and (members := [as_text(value) for value in values.to_pylist() if value is not None]):
                 return ", ".join(members)
     raise _StaysBehindError
 
@@ -134,10 +146,14 @@ def pushed_filter(scan: Scan, predicate: polars.Expr) -> str | None:
     return " AND ".join(pushed) or None
 
 
+def _frame(batch: pa.RecordBatch) -> polars.DataFrame:
+    from_arrow = require("polars", "polars").from_arrow
+    return cast("polars.DataFrame", from_arrow(with_text(pa.Table.from_batches([batch])), rechunk=False))
+
+
 def _frames(
     scan: Scan, columns: list[str] | None, predicate: polars.Expr | None, limit: int | None
 ) -> Iterator[polars.DataFrame]:
-    from_arrow = require("polars", "polars").from_arrow
     names = scan.schema.names
     wanted = names if columns is None else columns
     if scan._can_narrow():
@@ -146,7 +162,7 @@ def _frames(
         condition = pushed_filter(scan, predicate) if predicate is not None and limit is None else None
         scan = scan._narrow([name for name in names if name in needed] or names[:1], condition)
     for batch in scan:
-        frame = from_arrow(batch if limit is None else batch.slice(0, limit), rechunk=False)
+        frame = _frame(batch if limit is None else batch.slice(0, limit))
         yield (frame if predicate is None else frame.filter(predicate))[wanted or frame.columns]
         if limit is not None and (limit := limit - len(batch)) <= 0:
             return
@@ -163,7 +179,7 @@ def scan_polars(
 
     It is pinned to the table's present state. Polars' columns, filters and row limits are pushed down.
     """
-    from_arrow = require("polars", "polars").from_arrow
+    require("polars", "polars")
     if storage_options is not None and isinstance(source, Scan | HudiTable):
         raise BadInputError("storage_options go with a table's path")
     if not isinstance(source, Scan):
@@ -175,7 +191,7 @@ def scan_polars(
         scan = source
     frame: polars.LazyFrame = require("polars.io.plugins", "polars").register_io_source(
         lambda columns, predicate, limit, _batch_size: _frames(scan, columns, predicate, limit),
-        schema=from_arrow(scan.schema.empty_table()).schema,
+        schema=_frame(empty_batch(scan.schema)).schema,
         is_pure=True,
     )
     return frame

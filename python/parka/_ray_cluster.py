@@ -15,7 +15,7 @@ from ray.data.block import BlockAccessor, BlockMetadata
 
 from . import _arguments as arguments
 from ._errors import BadInputError, ParkaError, SchemaMismatchError, StorageError
-from ._rows import Scan
+from ._rows import Scan, empty_table
 from .tasks import Executor, Task, Worker, split
 
 READ_TASK_BYTES = 128 << 20
@@ -38,7 +38,7 @@ def _run(worker: Worker, task: Task, schema: pa.Schema | None = None, block: Any
         return worker.run(task)
     rows = _as_arrow(block)
     if not rows.schema.equals(schema):
-        rows = pa.concat_tables([schema.empty_table(), rows], promote_options="permissive")
+        rows = pa.concat_tables([empty_table(schema), rows], promote_options="permissive")
     return worker.run(task, rows)
 
 
@@ -77,7 +77,7 @@ class HudiDatasource(Datasource):
             return ReadTask(read, metadata, schema, per_task_row_limit)
 
         reads = [for_ray(partial(_read, self._worker, task, columns), task.input_bytes) for task in self._tasks]
-        return reads or [for_ray(lambda: [schema.empty_table()], 0)]
+        return reads or [for_ray(lambda: [empty_table(schema)], 0)]
 
 
 def _gather(started: Iterable[Any], workers: int) -> list[Any]:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from . import _html
 from ._records import Commit
-from ._rows import Rows
+from ._rows import Rows, empty_batch
 
 
 class Result(Rows):
@@ -29,7 +29,7 @@ class Result(Rows):
             empty = False
             yield batch
         if empty:
-            yield pa.RecordBatch.from_pylist([], schema=self._schema)
+            yield empty_batch(self._schema)
 
     def _open(self) -> object:
         return cast(Any, pa.RecordBatchReader.from_batches(self._schema, iter(self))).__arrow_c_stream__()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 import pyarrow as pa
 
 from . import _arguments as arguments
-from . import _html, _native, _progress
+from . import _html, _native, _pandas, _progress, _uuids
 from ._errors import UnsupportedError
 from ._extras import require
 
@@ -36,6 +36,15 @@ class _Exported:
 
 def import_schema(capsule: object) -> pa.Schema:
     return pa.schema(cast(Any, _Exported(capsule)))
+
+
+def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
+
+
+def empty_table(schema: pa.Schema) -> pa.Table:
+    """The schema's own method fails on UUIDs within a list or struct."""
+    return pa.Table.from_batches([empty_batch(schema)])
 
 
 class Rows(ABC):
@@ -67,7 +76,7 @@ class Rows(ABC):
             empty = False
             yield pa.record_batch(cast(Any, _Exported(_native.stream_schema(stream), array)))
         if empty:
-            yield pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in self._schema], schema=self._schema)
+            yield empty_batch(self._schema)
 
     def to_arrow(self) -> pa.Table:
         """Reads every row into memory."""
@@ -90,13 +99,14 @@ class Rows(ABC):
         return pa.Table.from_batches(batches, self._schema).slice(0, count)
 
     def to_pandas(self, **options: Any) -> pandas.DataFrame:
-        """`options` go to `pyarrow.Table.to_pandas`."""
+        """Reads every row into a pandas frame, in types that lose nothing. `options` go to pyarrow's `to_pandas`."""
         require("pandas", "pandas")
-        return self.to_arrow().to_pandas(**options)
+        return _pandas.to_pandas(self.to_arrow(), options)
 
     def to_polars(self) -> polars.DataFrame:
-        """Reads every row into a Polars frame."""
-        return cast("polars.DataFrame", require("polars", "polars").from_arrow(self.to_arrow(), rechunk=False))
+        """Reads every row into a Polars frame. Polars has no UUIDs, so it gets their text."""
+        from_arrow = require("polars", "polars").from_arrow
+        return cast("polars.DataFrame", from_arrow(_uuids.with_text(self.to_arrow()), rechunk=False))
 
     def __repr__(self) -> str:
         columns = ", ".join(f"{field.name}: {field.type}" for field in self._schema)

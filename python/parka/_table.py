@@ -16,7 +16,7 @@ from . import _arguments as arguments
 from . import _html, _native
 from ._arguments import Location, Names, Options, Time
 from ._data import Data, write_input
-from ._errors import BadInputError, ServiceWarning
+from ._errors import BadInputError, ServiceWarning, TableNotFoundError
 from ._filters import Filter, filter_text
 from ._keys import Keys, as_data, as_texts, one_or_many
 from ._records import Commit, FileSlice, Instant
@@ -226,7 +226,7 @@ class HudiTable(Upkeep):
     def _write(
         self, data: Data, mode: int, checkpoint: Checkpoints | None, file_options: Options | None
     ) -> _native.Commit:
-        with write_input(data, file_options) as rows:
+        with write_input(data, file_options, lambda: self.schema) as rows:
             return _native.table_write(self._handle, rows, mode, arguments.pairs("checkpoint", checkpoint))
 
     def checkpoint(self, name: str) -> str | None:
@@ -424,5 +424,12 @@ def write_hudi(
     layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc)
     settings = arguments.open_options(options, storage_options, memory_limit, threads)
     checkpoints = arguments.pairs("checkpoint", checkpoint)
-    with write_input(data, file_options) as rows:
+
+    def table_schema() -> pa.Schema | None:
+        try:
+            return HudiTable(uri, options, storage_options=storage_options).schema
+        except TableNotFoundError:
+            return None
+
+    with write_input(data, file_options, table_schema) as rows:
         return _commit(_native.write(arguments.location("uri", uri), layout, settings, rows, code, checkpoints))

@@ -2,8 +2,9 @@
  *
  * Import copies, and maps Arrow's variants to the one kind that holds them without loss: large, view and fixed-size
  * layouts, dictionaries and run ends to plain columns; small and unsigned integers to the next that fits (uint64 to
- * decimal(20,0)); seconds to milliseconds; date64 to days; extension types to their storage. Anything else is
- * PARKA_UNSUPPORTED with the column's name. */
+ * decimal(20,0)); seconds to milliseconds; date64 to days; intervals without months to durations; extension types, but
+ * for UUIDs, to their storage. Anything else is PARKA_UNSUPPORTED with the column's name. Export gives UUIDs as Arrow's
+ * extension type. */
 #pragma once
 
 #include "column/source.h"

@@ -3,16 +3,25 @@
 
 #include "column/arrow.h"
 #include "column/bits.h"
+#include "column/parse.h"
+#include "column/uuid.h"
 
 #define FORMAT_SIZE 32
 
+/* A count, and then each key and value after its size, in little-endian int32s. */
+static const char UUID_METADATA[] = "\2\0\0\0"
+                                    "\24\0\0\0ARROW:extension:name\12\0\0\0arrow.uuid"
+                                    "\30\0\0\0ARROW:extension:metadata\0\0\0\0";
+
 static void spell_format(const col_field *field, char text[FORMAT_SIZE]) {
-    static const char *const PLAIN[] = {[COL_NULL] = "n",   [COL_BOOL] = "b",   [COL_INT32] = "i",
-                                        [COL_INT64] = "l",  [COL_FLOAT] = "f",  [COL_DOUBLE] = "g",
-                                        [COL_DATE] = "tdD", [COL_STRING] = "u", [COL_BINARY] = "z",
+    static const char *const PLAIN[] = {[COL_NULL] = "n",   [COL_BOOL] = "b",   [COL_INT32] = "i",  [COL_FLOAT] = "f",
+                                        [COL_DOUBLE] = "g", [COL_DATE] = "tdD", [COL_STRING] = "u", [COL_BINARY] = "z",
                                         [COL_LIST] = "+l",  [COL_MAP] = "+m",   [COL_STRUCT] = "+s"};
     char unit = "mun"[field->unit];
+    static const col_field uuid_bytes = {.kind = COL_FIXED, .width = UUID_BYTES};
+    if (field->uuid) field = &uuid_bytes;
     switch (field->kind) {
+    case COL_INT64: (void)snprintf(text, FORMAT_SIZE, field->duration ? "tD%c" : "l", unit); break;
     case COL_DECIMAL: (void)snprintf(text, FORMAT_SIZE, "d:%d,%d", field->precision, field->scale); break;
     case COL_TIME: (void)snprintf(text, FORMAT_SIZE, "tt%c", unit); break;
     case COL_TIMESTAMP: (void)snprintf(text, FORMAT_SIZE, "ts%c:%s", unit, field->utc ? "UTC" : ""); break;
@@ -42,6 +51,7 @@ static parka_status export_field(mem_pool *mem, const col_field *field, bool is_
     for (size_t i = 0; i < count; i++) pointers[i] = &children[i];
     *out = (struct ArrowSchema){.format = format,
                                 .name = name,
+                                .metadata = field->uuid ? UUID_METADATA : NULL,
                                 .flags = field->nullable || field->kind == COL_NULL ? ARROW_FLAG_NULLABLE : 0,
                                 .n_children = (int64_t)count,
                                 .children = pointers,
@@ -96,11 +106,29 @@ static void move_buffers(col_array *array, struct ArrowArray *out) {
     }
     out->n_buffers = 1;
     if (field->kind == COL_BOOL && array->length) col_bits_pack(array->values.data, array->length, array->values.data);
-    if (col_is_bytes(field) || col_is_repeated(field)) move_buffer(&array->offsets, out);
+    if ((col_is_bytes(field) && !field->uuid) || col_is_repeated(field)) move_buffer(&array->offsets, out);
     if (!col_is_nested(field)) move_buffer(&array->values, out);
 }
 
+/* Leaves 16 bytes for each row in `values`, which the offsets then no longer describe. */
+static parka_status pack_uuids(col_array *array, parka_error *err) {
+    buf packed = {.mem = col_mem(array)};
+    buf_fill(&packed, 0, array->length * UUID_BYTES);
+    parka_status rc = buf_status(&packed, err);
+    for (size_t row = 0; !rc && row < array->length; row++) {
+        if (col_is_null(array, row) || uuid_parse(col_bytes_at(array, row), packed.data + row * UUID_BYTES)) continue;
+        parse_refuse(array->field, col_bytes_at(array, row), err);
+        rc = err_wrap(err, PARKA_BAD_INPUT, "column '%s'", array->field->name);
+    }
+
+    buf_clear(rc ? &packed : &array->values);
+    if (!rc) array->values = packed;
+    return rc;
+}
+
 static parka_status export_array(col_array *array, size_t parent_nulls, struct ArrowArray *out, parka_error *err) {
+    if (array->field->uuid && array->field->kind == COL_STRING) TRY(pack_uuids(array, err));
+
     size_t count = array->num_children;
     array_block *block =
         mem_zalloc(col_mem(array), 1, sizeof *block + count * (sizeof(struct ArrowArray) + sizeof(void *)));

@@ -1,12 +1,13 @@
 /* Copies rows out of a foreign Arrow array. Nothing under a null is read, as Arrow lets it be anything. */
 #include <inttypes.h>
-#include <math.h>
 
 #include "column/arrow_layout.h"
 #include "column/bits.h"
 #include "column/decimal.h"
+#include "column/half.h"
 
 #define VIEW_INLINE_BYTES 12
+#define MICROS_PER_DAY INT64_C(86400000000)
 
 typedef struct {
     const arrow_layout *layout;
@@ -65,13 +66,6 @@ static parka_status widen_integers(const slice *in, void *into, size_t width, pa
     return PARKA_OK;
 }
 
-static float half_to_float(uint16_t half) {
-    int exponent = (half >> 10) & 0x1F, fraction = half & 0x3FF;
-    float magnitude = fraction ? NAN : INFINITY;
-    if (exponent < 0x1F) magnitude = ldexpf((float)(exponent ? fraction | 0x400 : fraction), MAX(exponent, 1) - 25);
-    return half >> 15 ? -magnitude : magnitude;
-}
-
 static parka_status copy_decimals(const slice *in, col_decimal *into, parka_error *err) {
     size_t width = in->layout->width;
     const uint8_t *values = values_of(in);
@@ -80,15 +74,34 @@ static parka_status copy_decimals(const slice *in, col_decimal *into, parka_erro
         col_decimal value, high;
         if (width < sizeof value) value = arrow_integer(values, width, false, i);
         else memcpy(&value, values + i * width, sizeof value);
-        bool fits = decimal_fits(value, limit);
+        bool fits = decimal_fits(value, limit) && !(in->layout->unsigned_index && value < 0);
         if (width > sizeof value) {
             memcpy(&high, values + i * width + sizeof value, sizeof high);
             fits = fits && high == (value < 0 ? -1 : 0);
         }
         if (!fits && !is_null(in, i))
-            return err_set(err, PARKA_BAD_INPUT, "column '%s' has a decimal of more than its %d digits",
-                           in->layout->path, in->layout->field->precision);
+            return err_set(
+                err, PARKA_BAD_INPUT,
+                "column '%s' has a decimal of more than its %d digits; to keep it, cast the column to a string",
+                in->layout->path, in->layout->field->precision);
         into[i] = value;
+    }
+    return PARKA_OK;
+}
+
+/* DuckDB gives every length of time as an interval. A day counts as 24 hours. */
+static parka_status copy_intervals(const slice *in, int64_t *into, parka_error *err) {
+    const uint8_t *values = values_of(in);
+    for (size_t i = 0; i < in->count; i++) {
+        if (is_null(in, i)) continue;
+        int64_t months = arrow_integer(values, 4, false, 4 * i), days = arrow_integer(values, 4, false, 4 * i + 1);
+        int64_t nanos = arrow_integer(values, 8, false, 2 * i + 1);
+        if (months || nanos % 1000 || __builtin_mul_overflow(days, MICROS_PER_DAY, &into[i]) ||
+            __builtin_add_overflow(into[i], nanos / 1000, &into[i])) {
+            return err_set(
+                err, PARKA_BAD_INPUT, "column '%s' has an interval %s; cast the column to a string, or to a number",
+                in->layout->path, months ? "of months, which have no fixed length" : "that is too long or too precise");
+        }
     }
     return PARKA_OK;
 }
@@ -101,6 +114,7 @@ static parka_status append_fixed(const slice *in, col_array *out, parka_error *e
     case ARROW_BITS: col_bits_unpack(in->array->buffers[1], start_of(in), in->count, into); break;
     case ARROW_SAME: memcpy(into, values_of(in), in->count * width); break;
     case ARROW_DECIMAL: TRY(copy_decimals(in, into, err)); break;
+    case ARROW_INTERVAL: TRY(copy_intervals(in, into, err)); break;
     case ARROW_HALF:
         for (size_t i = 0; i < in->count; i++)
             ((float *)into)[i] = half_to_float((uint16_t)arrow_integer(values_of(in), 2, true, i));

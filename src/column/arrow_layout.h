@@ -10,6 +10,7 @@ typedef enum {
     ARROW_SIGNED,   /* Integers that grow, after scaling by `multiplier` or `divisor`. */
     ARROW_UNSIGNED, /* Likewise. */
     ARROW_HALF,
+    ARROW_INTERVAL, /* Months, days and nanoseconds. */
     ARROW_DECIMAL,
     ARROW_BYTES,
     ARROW_BYTE_VIEW,
@@ -24,8 +25,8 @@ typedef enum {
 typedef struct arrow_layout {
     arrow_shape shape;
     const char *path;
-    size_t width; /* Bytes in a value, offset, index or run end; for a fixed list, its elements. */
-    bool unsigned_index;
+    size_t width;        /* Bytes in a value, offset, index or run end; for a fixed list, its elements. */
+    bool unsigned_index; /* Also of a 128-bit integer's values. */
     int64_t multiplier, divisor;
     const col_field *field;
     struct arrow_layout *children;

@@ -3,8 +3,10 @@
 
 #include "column/arrow_layout.h"
 #include "column/decimal.h"
+#include "column/uuid.h"
 
 #define MILLIS_PER_DAY 86400000
+#define UINT64_DIGITS 20
 
 /* A format that ends in a colon is followed by parameters. */
 static const struct format {
@@ -29,6 +31,8 @@ static const struct format {
     {"f", ARROW_SAME, 4, .kind = COL_FLOAT},
     {"g", ARROW_SAME, 8, .kind = COL_DOUBLE},
     {"d:", ARROW_DECIMAL, 16, .kind = COL_DECIMAL},
+    {"_pli128", ARROW_DECIMAL, 16, .kind = COL_DECIMAL}, /* Polars' own 128-bit integers. */
+    {"_plu128", ARROW_DECIMAL, 16, .kind = COL_DECIMAL},
     {"w:", ARROW_SAME, 0, .kind = COL_FIXED},
     {"z", ARROW_BYTES, 4, .kind = COL_BINARY},
     {"Z", ARROW_BYTES, 8, .kind = COL_BINARY},
@@ -46,6 +50,11 @@ static const struct format {
     {"tsm:", ARROW_SAME, 8, COL_TIMESTAMP, .unit = COL_MILLIS},
     {"tsu:", ARROW_SAME, 8, COL_TIMESTAMP, .unit = COL_MICROS},
     {"tsn:", ARROW_SAME, 8, COL_TIMESTAMP, .unit = COL_NANOS},
+    {"tDs", ARROW_SIGNED, 8, COL_INT64, .unit = COL_MICROS, .multiplier = 1000000},
+    {"tDm", ARROW_SIGNED, 8, COL_INT64, .unit = COL_MICROS, .multiplier = 1000},
+    {"tDu", ARROW_SAME, 8, COL_INT64, .unit = COL_MICROS},
+    {"tDn", ARROW_SAME, 8, COL_INT64, .unit = COL_NANOS},
+    {"tin", ARROW_INTERVAL, 16, COL_INT64, .unit = COL_MICROS},
     {"+l", ARROW_LIST, 4, .kind = COL_LIST},
     {"+L", ARROW_LIST, 8, .kind = COL_LIST},
     {"+vl", ARROW_LIST_VIEW, 4, .kind = COL_LIST},
@@ -65,17 +74,18 @@ static const struct format *find_format(const char *text) {
 
 static parka_status refuse_format(const arrow_layout *layout, const char *format, parka_error *err) {
     static const struct {
-        const char *prefix, *meaning;
-    } NAMES[] = {{"tD", "a duration"},
-                 {"ti", "an interval"},
-                 {"+u", "a union"},
-                 {"w:", "a binary of no bytes"},
-                 {"d:", "a decimal of more than 38 digits, or with a scale outside 0 to its precision"}};
-    const char *meaning = "an unknown type";
-    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
-        if (!strncmp(format, NAMES[i].prefix, 2)) meaning = NAMES[i].meaning;
-    return err_set(err, PARKA_UNSUPPORTED, "column '%s' is %s (Arrow format \"%s\"), which a Hudi table cannot hold",
-                   layout->path, meaning, format);
+        const char *prefix, *meaning, *advice;
+    } NAMES[] = {{"ti", "an interval", "cast it to a duration, or to a number of months"},
+                 {"+u", "a union", "make it a struct, or a column for each of its types"},
+                 {"w:", "a binary of no bytes", "leave it out"},
+                 {"d:", "a decimal whose scale is negative or leaves no room in 38 digits",
+                  "cast it to a decimal of up to 38 digits, or to a string"},
+                 {"", "an unknown type", "cast it to another"}};
+    size_t i = 0;
+    while (strncmp(format, NAMES[i].prefix, strlen(NAMES[i].prefix)) != 0) i++;
+    return err_set(err, PARKA_UNSUPPORTED,
+                   "column '%s' is %s (Arrow format \"%s\"), which a Hudi table cannot hold; %s", layout->path,
+                   NAMES[i].meaning, format, NAMES[i].advice);
 }
 
 static parka_status malformed(const arrow_layout *layout, parka_error *err) {
@@ -101,6 +111,9 @@ static bool parse_decimal(const char *text, col_field *field, arrow_layout *layo
     if (!take_number(&text, &field->precision) || !take_number(&text, &field->scale)) return false;
     if (*text && !take_number(&text, &bits)) return false;
     layout->width = (size_t)bits / 8;
+
+    /* Arithmetic gives types that are far wider than their values, each of which is checked as it is copied. */
+    if (field->scale < DECIMAL_MAX_DIGITS) field->precision = MIN(field->precision, DECIMAL_MAX_DIGITS);
     return (bits == 32 || bits == 64 || bits == 128 || bits == 256) && field->precision >= 1 &&
            field->precision <= DECIMAL_MAX_DIGITS && field->scale <= field->precision;
 }
@@ -116,14 +129,47 @@ static bool parse_format(const char *text, col_field *field, arrow_layout *layou
     layout->width = format->width;
     layout->multiplier = format->multiplier;
     layout->divisor = format->divisor;
-    if (format->shape == ARROW_DECIMAL) return parse_decimal(text, field, layout);
-    if (format->kind == COL_DECIMAL) field->precision = 20; /* The digits of a uint64. */
+    layout->unsigned_index = !strcmp(format->text, "_plu128");
+    field->duration = format->kind == COL_INT64 && *format->text == 't';
+    if (!strcmp(format->text, "d:")) return parse_decimal(text, field, layout);
+    if (format->kind == COL_DECIMAL) field->precision = format->width == 8 ? UINT64_DIGITS : DECIMAL_MAX_DIGITS;
     if (format->kind != COL_FIXED && format->shape != ARROW_FIXED_LIST) return true;
     int32_t width;
     if (!take_number(&text, &width)) return false;
     layout->width = (size_t)width;
     if (format->kind == COL_FIXED) field->width = width;
     return width > 0 || format->kind != COL_FIXED;
+}
+
+static span take_metadata_text(const char **at) {
+    span text = {(const uint8_t *)*at + sizeof(int32_t), (size_t)arrow_integer(*at, sizeof(int32_t), true, 0)};
+    *at = (const char *)text.at + text.size;
+    return text;
+}
+
+/* Metadata is a count, and then each key and value after its size. */
+static span extension_name(const struct ArrowSchema *schema) {
+    if (!schema->metadata) return (span){0};
+    const char *at = schema->metadata + sizeof(int32_t);
+    for (int64_t left = arrow_integer(schema->metadata, sizeof(int32_t), false, 0); left > 0; left--) {
+        span key = take_metadata_text(&at), value = take_metadata_text(&at);
+        if (span_is(key, "ARROW:extension:name")) return value;
+    }
+    return (span){0};
+}
+
+/* Any other extension type is recognizable in its storage. */
+static parka_status apply_extension(const struct ArrowSchema *schema, col_field *field, const arrow_layout *layout,
+                                    parka_error *err) {
+    span name = extension_name(schema);
+    if (!name.size) return PARKA_OK;
+
+    field->uuid = span_is(name, "arrow.uuid") && uuid_fits(field);
+    if (!span_is(name, "pandas.period")) return PARKA_OK;
+    return err_set(err, PARKA_UNSUPPORTED,
+                   "column '%s' holds pandas periods as bare numbers; give the pandas frame itself, or convert the "
+                   "column with astype(str)",
+                   layout->path);
 }
 
 static parka_status parse_type(arena *a, const struct ArrowSchema *schema, unsigned depth, col_field *field,
@@ -201,6 +247,7 @@ static parka_status parse_type(arena *a, const struct ArrowSchema *schema, unsig
         return parse_encoded(a, schema->children[0], schema->children[1], depth, field, layout, err);
     }
     if (!parse_format(schema->format, field, layout)) return refuse_format(layout, schema->format, err);
+    TRY(apply_extension(schema, field, layout, err));
     if (field->width > LIMIT_FIXED_BYTES) return blame_column(layout, limit_refuse_fixed(err), err);
     return col_is_nested(field) ? parse_children(a, schema, depth, false, field, layout, err) : PARKA_OK;
 }

@@ -14,9 +14,37 @@ static size_t source_of(const col_field *to, size_t child, const col_field *from
 }
 
 static parka_status check(const col_field *from, const col_field *to, col_cast_mode mode, bool is_entry,
+                          const col_path *path, parka_error *err);
+
+/* Frames hold a map as a struct with a member for each key, or as a list of its entries. */
+static bool stands_for_map(const col_field *from, const col_field *to, col_cast_mode mode) {
+    if (mode != COL_CAST_INPUT || to->kind != COL_MAP) return false;
+    if (from->kind != COL_LIST) return from->kind == COL_STRUCT;
+    const col_field *entry = from->children;
+    return entry->kind == COL_NULL || (entry->kind == COL_STRUCT && entry->num_children == 2 &&
+                                       col_field_find(entry, "key") == 0 && col_field_find(entry, "value") == 1);
+}
+
+static bool key_becomes_text(const col_field *from, const col_field *to, col_cast_mode mode) {
+    bool has_text = from->kind == COL_NULL || (col_is_bytes(from) && !from->uuid);
+    return mode == COL_CAST_INPUT && to->kind == COL_STRING && !has_text && !col_is_nested(from);
+}
+
+static parka_status check_members_as_values(const col_field *from, const col_field *map, const col_path *path,
+                                            parka_error *err) {
+    for (size_t i = 0; i < from->num_children; i++) {
+        col_path inner = col_path_into(path, from, i);
+        TRY(check(&from->children[i], &map->children->children[1], COL_CAST_INPUT, false, &inner, err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status check(const col_field *from, const col_field *to, col_cast_mode mode, bool is_entry,
                           const col_path *path, parka_error *err) {
     if (from->kind == COL_NULL) return PARKA_OK;
-    if (col_is_nested(from) ? from->kind != to->kind : !col_can_convert(from, to, mode)) {
+    bool becomes_map = stands_for_map(from, to, mode);
+    if (becomes_map && from->kind == COL_STRUCT) return check_members_as_values(from, to, path, err);
+    if (col_is_nested(from) ? from->kind != to->kind && !becomes_map : !col_can_convert(from, to, mode)) {
         char have[COL_TYPE_TEXT_SIZE], want[COL_TYPE_TEXT_SIZE];
         bool zones = from->kind == COL_TIMESTAMP && to->kind == COL_TIMESTAMP;
         return err_column(err, PARKA_SCHEMA_MISMATCH, path, "is %s, which cannot become %s%s",
@@ -26,6 +54,7 @@ static parka_status check(const col_field *from, const col_field *to, col_cast_m
     for (size_t i = 0; i < to->num_children; i++) {
         col_path inner = col_path_into(path, to, i);
         size_t source = source_of(to, i, from, is_entry);
+        if (is_entry && i == 0 && key_becomes_text(from->children, to->children, mode)) continue;
         if (source != COL_ABSENT)
             TRY(check(&from->children[source], &to->children[i], mode, to->kind == COL_MAP, &inner, err));
         else if (mode == COL_CAST_INPUT)
@@ -93,6 +122,39 @@ static size_t row_holding(const col_array *list, size_t element) {
 }
 
 static parka_status cast(col_array *array, const col_field *to, col_cast_mode mode, bool is_entry, const col_path *path,
+                         size_t *bad_row, parka_error *err);
+
+static parka_status append_members_as_entries(const col_array *from, size_t row, col_array *map, parka_error *err) {
+    col_array *entries = map->children;
+    for (size_t i = 0; i < from->num_children; i++) {
+        if (col_is_null(&from->children[i], row)) continue;
+        TRY(col_append_value(&entries->children[0], span_of_text(from->field->children[i].name), err));
+        TRY(col_append_range(&entries->children[1], &from->children[i], row, 1, err));
+        TRY(col_append_nested(entries, err));
+    }
+    return col_append_nested(map, err);
+}
+
+/* The struct has the keys of all rows, so a null member is a key that its row lacks. */
+static parka_status cast_struct_to_map(col_array *array, const col_field *to, const col_path *path, size_t *bad_row,
+                                       parka_error *err) {
+    for (size_t i = 0; i < array->num_children; i++) {
+        col_path inner = col_path_into(path, array->field, i);
+        TRY(cast(&array->children[i], &to->children->children[1], COL_CAST_INPUT, false, &inner, bad_row, err));
+    }
+
+    col_array map;
+    TRY(col_init(col_mem(array), to, &map, err));
+    parka_status rc = PARKA_OK;
+    for (size_t row = 0; !rc && row < array->length; row++)
+        rc =
+            col_is_null(array, row) ? col_append_nulls(&map, 1, err) : append_members_as_entries(array, row, &map, err);
+    col_clear(rc ? &map : array);
+    if (!rc) *array = map;
+    return rc;
+}
+
+static parka_status cast(col_array *array, const col_field *to, col_cast_mode mode, bool is_entry, const col_path *path,
                          size_t *bad_row, parka_error *err) {
     if (array->field->kind == COL_NULL) {
         col_array nulls = {0};
@@ -102,6 +164,10 @@ static parka_status cast(col_array *array, const col_field *to, col_cast_mode mo
         return rc;
     }
     if (!col_is_nested(to)) return col_convert(array, to, mode, path, bad_row, err);
+    if (to->kind == COL_MAP && array->field->kind == COL_STRUCT)
+        return cast_struct_to_map(array, to, path, bad_row, err);
+    if (is_entry && key_becomes_text(array->children->field, to->children, mode))
+        TRY(col_convert_key(array->children, to->children, err));
     if (to->kind == COL_STRUCT && !is_entry) TRY(arrange_members(array, to, err));
     for (size_t i = 0; i < to->num_children; i++) {
         col_path inner = col_path_into(path, to, i);

@@ -26,6 +26,14 @@ parka_status col_cast_check(const col_field *from, const col_field *to, col_cast
  * PARKA_BAD_INPUT, naming the column and the value, and `bad_row` (which may be NULL) gets its row in `array`. */
 parka_status col_cast(col_array *array, const col_field *to, col_cast_mode mode, size_t *bad_row, parka_error *err);
 
+/* Drops the digits below a microsecond, at any depth, where `to` has no room for them. Returns how many values had any.
+ * The fields in `exact`, which lie within `to`, are left for col_cast to refuse. */
+size_t col_cut_nanoseconds(col_array *array, const col_field *to, const col_field *const *exact, size_t num_exact);
+
+/* Gives a new column, but not its children, the form that a table holds: microseconds, which are the only unit that
+ * Spark writes, UUIDs as text, and maps with strings as keys. */
+void col_choose_stored_form(col_field *field);
+
 /* The type that `stored` must grow to for `incoming` to fit: new struct members (nullable, at the end), int to long,
  * int or float to double, a decimal with more digits, at any depth. Every other difference leaves `stored` as it is,
  * for col_cast to accept or refuse. Keeps the names, nullability and Avro details of `stored`. */

@@ -4,7 +4,8 @@
 #include <math.h>
 
 #include "column/decimal.h"
-#include "column/spell.h"
+#include "column/parse.h"
+#include "column/uuid.h"
 
 #define QUOTED_BYTES 80
 #define EXACT_DIGITS 1000000000000000 /* Any number with fewer digits than this survives a trip through a double. */
@@ -21,6 +22,7 @@ typedef enum {
     TO_TEXT,
     PARSE,
     COPY_BYTES,
+    AS_UUID, /* From either form of one, to either. */
 } conversion;
 
 typedef struct {
@@ -71,7 +73,29 @@ static bool undoes_widening(const col_field *from, const col_field *to) {
     return to->kind == COL_FLOAT && from->kind == COL_DOUBLE;
 }
 
+static bool is_wall_clock(const col_field *f) { return f->kind == COL_TIMESTAMP && !f->utc; }
+
+/* pandas has no dates but midnights. Those of a zone are not taken, since only their instant is known here. */
+static bool changes_days(const col_field *from, const col_field *to) {
+    return (is_wall_clock(from) && to->kind == COL_DATE) || (from->kind == COL_DATE && is_wall_clock(to));
+}
+
+static bool converts_uuids(const col_field *from, const col_field *to, bool stored) {
+    if (stored) return from->uuid && from->kind == COL_FIXED && to->kind == COL_STRING;
+    if (from->kind == COL_STRING) return uuid_fits(to) || (from->uuid && to->kind == COL_BINARY);
+    if (to->kind != COL_STRING || to->num_symbols) return false;
+    return from->uuid || (to->uuid && (uuid_fits(from) || from->kind == COL_BINARY));
+}
+
 static conversion choose(const col_field *from, const col_field *to, bool stored) {
+    /* A number does not say its unit, so it is no duration, nor the reverse. */
+    if (!stored && (from->duration || to->duration)) {
+        if (from->duration != to->duration) return REFUSE;
+        return from->unit == to->unit ? RELABEL : SCALE;
+    }
+    if (!stored && changes_days(from, to)) return SCALE;
+    if (converts_uuids(from, to, stored)) return AS_UUID;
+
     if (from->kind == to->kind) return choose_within_kind(from, to, stored);
     if (col_is_bytes(from) && col_is_bytes(to)) return to->kind == COL_STRING ? CHECK_TEXT : RELABEL;
     if (from->kind == COL_FIXED && to->kind == COL_BINARY) return COPY_BYTES;
@@ -222,11 +246,23 @@ static parka_status convert_numbers(job *self, conversion how, col_array *out, s
     return col_commit_rows(out, from->length, from->null_count ? from->valid.data : NULL, err);
 }
 
+static parka_status append_uuid(const col_array *from, size_t row, col_array *out, parka_error *err) {
+    span value = col_value_at(from, row);
+    uint8_t parsed[UUID_BYTES];
+    if (from->field->kind != COL_STRING)
+        return value.size == UUID_BYTES ? uuid_append(out, value.at, err) : PARKA_BAD_INPUT;
+    return uuid_parse(value, parsed) ? uuid_append(out, parsed, err) : PARKA_BAD_INPUT;
+}
+
 static parka_status convert_bytes(job *self, conversion how, col_array *out, size_t *row, parka_error *err) {
     const col_array *from = self->from;
     for (*row = 0; *row < from->length; ++*row) {
         if (col_is_null(from, *row)) {
             TRY(col_append_nulls(out, 1, err));
+            continue;
+        }
+        if (how == AS_UUID) {
+            TRY(append_uuid(from, *row, out, err));
             continue;
         }
         span value = how == COPY_BYTES ? col_value_at(from, *row) : text_at(self, from, *row);
@@ -244,21 +280,47 @@ static parka_status refuse_value(job *self, conversion how, size_t row, const co
     if (cut) self->text.size = QUOTED_BYTES;
     while (cut && self->text.size && (self->text.data[self->text.size] & 0xC0) == 0x80) self->text.size--;
     const char *quote = col_is_bytes(self->from->field) ? "'" : "", *reason = "does not fit ";
+    bool has_nanos = how == SCALE && self->from->field->unit == COL_NANOS && col_integer_at(self->from, row) % 1000;
+    if (has_nanos)
+        reason =
+            "has digits below a microsecond; round them off, or make it an integer of nanoseconds, as they do not fit ";
+    if (how == AS_UUID && self->to->uuid) reason = "is not a valid ";
+    if (changes_days(self->from->field, self->to) && self->to->kind == COL_DATE)
+        reason = "has a time of day, and so does not fit ";
     if (how == CHECK_TEXT) reason = self->to->num_symbols ? "is not a symbol of its enum" : "is not UTF-8";
     return err_column(err, PARKA_BAD_INPUT, path, "has the value %s%s%s%s, which %s%s", quote, buf_text(&self->text),
                       cut ? "..." : "", quote, reason, how == CHECK_TEXT ? "" : col_type_text(self->to, type));
 }
 
+parka_status col_convert_key(col_array *keys, const col_field *to, parka_error *err) {
+    col_array out;
+    TRY(col_init(col_mem(keys), to, &out, err));
+    for (size_t row = 0; row < keys->length; row++) {
+        spell_plain(&out.values, keys, row);
+        buf_put_le32(&out.offsets, (uint32_t)out.values.size);
+    }
+
+    parka_status rc = col_commit_rows(&out, keys->length, keys->null_count ? keys->valid.data : NULL, err);
+    col_clear(rc ? &out : keys);
+    if (!rc) *keys = out;
+    return rc;
+}
+
+static int64_t nanos_in_tick(const col_field *field) {
+    if (field->kind == COL_DATE) return SECONDS_PER_DAY * NANOS_PER_SECOND;
+    return NANOS_PER_SECOND / unit_per_second(field->unit);
+}
+
 parka_status col_convert(col_array *array, const col_field *to, col_cast_mode mode, const col_path *path,
                          size_t *bad_row, parka_error *err) {
-    static const int64_t STEPS[] = {1, 1000, 1000000};
     const col_field *from = array->field;
-    int finer = from->kind == to->kind ? (int)to->unit - (int)from->unit : 0;
+    bool has_units = from->kind == to->kind || changes_days(from, to);
+    int64_t from_tick = has_units ? nanos_in_tick(from) : 1, to_tick = has_units ? nanos_in_tick(to) : 1;
     job self = {.from = array,
                 .to = to,
                 .stored = mode == COL_CAST_STORED,
-                .multiplier = STEPS[MAX(finer, 0)],
-                .divisor = STEPS[MAX(-finer, 0)],
+                .multiplier = MAX(from_tick / to_tick, 1),
+                .divisor = MAX(to_tick / from_tick, 1),
                 .limit = decimal_power(to->precision),
                 .from_one = decimal_power(scale_of(from)),
                 .to_one = decimal_power(scale_of(to)),

@@ -4,6 +4,8 @@
 #include "column/cast.h"
 #include "column/path.h"
 
+/* The keys of a table's maps are strings, so input's become their text. */
+parka_status col_convert_key(col_array *keys, const col_field *to, parka_error *err);
 bool col_can_convert(const col_field *from, const col_field *to, col_cast_mode mode);
 parka_status col_convert(col_array *array, const col_field *to, col_cast_mode mode, const col_path *path,
                          size_t *bad_row, parka_error *err);

@@ -117,7 +117,8 @@ static void add_type(char *text, const col_field *field) {
                                         "decimal", "date",    "time",  "timestamp", "fixed", "string",
                                         "binary",  "list",    "map",   "struct"};
     static const char *const units[] = {"ms", "us", "ns"};
-    add_text(text, "%s", kinds[field->kind]);
+    add_text(text, "%s", field->uuid ? "uuid" : field->duration ? "duration" : kinds[field->kind]);
+    if (field->uuid) return;
     if (field->kind == COL_DECIMAL) add_text(text, "(%d,%d)", field->precision, field->scale);
     if (field->kind == COL_FIXED) add_text(text, "(%d)", field->width);
     if (field->kind == COL_TIME) add_text(text, "[%s]", units[field->unit]);

@@ -37,6 +37,8 @@ typedef struct col_field {
     col_unit unit;
     int32_t precision, scale;
     int32_t width; /* Of COL_FIXED. For a decimal, the bytes that its Avro `fixed` has; 0 means the fewest that fit. */
+    bool uuid;     /* A COL_STRING of UUIDs, or their 16 bytes as a COL_FIXED, which only input has. */
+    bool duration; /* A COL_INT64 that is a length of time, in `unit`. */
     size_t num_children;
     struct col_field *children;
     /* What an Avro schema says beyond the type, kept so that it can be written back. NULL when absent. */
@@ -44,7 +46,6 @@ typedef struct col_field {
     const char *avro_default; /* As JSON. */
     const char **symbols;     /* Of an enum, which is a COL_STRING. */
     size_t num_symbols;
-    bool uuid; /* A COL_STRING of that logical type. */
     /* JSON objects of the attributes that mean nothing to us, such as doc and aliases: the type's, and the field's. */
     const char *avro_type_attributes, *avro_field_attributes;
     const char *avro_logical_type; /* One that we do not know, such as vector. It is among the type's attributes. */

@@ -38,6 +38,7 @@ void col_field_pack(const col_field *field, buf *out) {
                                field->unit, field->precision, field->scale, field->width};
     wire_put_text(out, field->name);
     for (size_t i = 0; i < COUNT_OF(numbers); i++) buf_put_zigzag(out, numbers[i]);
+    buf_put_zigzag(out, field->duration);
     buf_put_varint(out, field->num_children);
     for (size_t i = 0; i < field->num_children; i++) col_field_pack(&field->children[i], out);
 }
@@ -52,6 +53,7 @@ void col_field_unpack(wire_reader *r, col_field *out) {
     out->precision = (int32_t)wire_signed(r);
     out->scale = (int32_t)wire_signed(r);
     out->width = (int32_t)wire_signed(r);
+    out->duration = wire_signed(r);
     WIRE_ITEMS(r, out->children, out->num_children);
     for (size_t i = 0; i < out->num_children; i++) col_field_unpack(r, &out->children[i]);
 }

@@ -3,7 +3,9 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "column/duration.h"
 #include "column/numeral.h"
+#include "column/uuid.h"
 #include "util/utf8.h"
 
 bool parse_is_word(span text, const char *word) {
@@ -135,6 +137,12 @@ static bool parse_floating(span text, bool single, void *out) {
     return true;
 }
 
+static bool parse_duration(const col_field *field, span text, void *out) {
+    int64_t step = NANOS_PER_SECOND / unit_per_second(field->unit);
+    col_decimal nanos;
+    return duration_parse(text, &nanos) && nanos % step == 0 && store_integer(nanos / step, sizeof(int64_t), out);
+}
+
 bool parse_value(const col_field *field, span text, void *out) {
     parse_moment moment;
     int64_t ticks;
@@ -142,7 +150,7 @@ bool parse_value(const col_field *field, span text, void *out) {
     case COL_BOOL: return parse_bool(text, out);
     case COL_INT32:
     case COL_INT64:
-    case COL_DECIMAL: return parse_exact(field, text, out);
+    case COL_DECIMAL: return (field->duration ? parse_duration : parse_exact)(field, text, out);
     case COL_FLOAT:
     case COL_DOUBLE: return parse_floating(text, field->kind == COL_FLOAT, out);
     case COL_DATE:
@@ -176,6 +184,8 @@ const char *parse_show(span text, char shown[PARSE_SHOWN_SIZE]) {
 static const char *refusal_reason(const col_field *field, span text) {
     numeral number;
     parse_moment moment;
+    if (field->uuid) return "";
+    if (field->duration) return ": write it as in ISO 8601, such as P1DT2H30.5S, to the microsecond";
     if (field->kind == COL_STRING) return ": it is not UTF-8";
     if (field->kind == COL_BINARY || field->kind == COL_FIXED) return ": write two hexadecimal digits for each byte";
     if (field->kind >= COL_INT32 && field->kind <= COL_DECIMAL && numeral_scan(text, &number))
@@ -209,6 +219,8 @@ static parka_status append_hex(col_array *array, span text, parka_error *err) {
 parka_status spell_parse(col_array *array, span text, parka_error *err) {
     const col_field *field = array->field;
     uint8_t value[sizeof(col_decimal)];
+    if (uuid_fits(field) && uuid_parse(text, value)) return uuid_append(array, value, err);
+    if (field->uuid) return parse_refuse(field, text, err);
     if (field->kind == COL_BINARY || field->kind == COL_FIXED) return append_hex(array, text, err);
     if (field->kind == COL_STRING && spell_is_utf8(text)) return col_append_value(array, text, err);
     if (!parse_value(field, text, value)) return parse_refuse(field, text, err);

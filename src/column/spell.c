@@ -3,8 +3,10 @@
 #include <float.h>
 #include <math.h>
 
+#include "column/duration.h"
 #include "column/numeral.h"
 #include "column/parse.h"
+#include "column/uuid.h"
 
 enum { DIGITS_SIZE = 40, SCALAR_SIZE = 64 };
 
@@ -192,12 +194,20 @@ static void put_hex(buf *out, span bytes) {
         into[i] = "0123456789abcdef"[i & 1 ? bytes.at[i / 2] & 15 : bytes.at[i / 2] >> 4];
 }
 
+static void put_uuid(buf *out, span bytes) {
+    uint8_t *into = buf_extend(out, UUID_TEXT_BYTES);
+    if (into) uuid_format(bytes.at, into);
+}
+
 static void put_scalar(buf *out, const col_array *array, size_t row, bool java) {
     const col_field *field = array->field;
     switch (field->kind) {
     case COL_BOOL: buf_put_text(out, array->values.data[row] ? "true" : "false"); break;
     case COL_INT32:
-    case COL_INT64: put_integer(out, col_integer_at(array, row)); break;
+    case COL_INT64:
+        if (field->duration && !java) duration_format(out, col_integer_at(array, row), field->unit);
+        else put_integer(out, col_integer_at(array, row));
+        break;
     case COL_FLOAT: put_floating(out, COL_VALUES(array, float)[row], true, java); break;
     case COL_DOUBLE: put_floating(out, COL_VALUES(array, double)[row], false, java); break;
     case COL_DECIMAL: put_decimal(out, COL_VALUES(array, col_decimal)[row], field->scale, java); break;
@@ -208,8 +218,8 @@ static void put_scalar(buf *out, const col_array *array, size_t row, bool java) 
         else put_temporal(out, field, col_integer_at(array, row));
         break;
     case COL_STRING: buf_put_span(out, col_bytes_at(array, row)); break;
-    case COL_FIXED:
-    case COL_BINARY: put_hex(out, col_value_at(array, row)); break;
+    case COL_FIXED: (field->uuid ? put_uuid : put_hex)(out, col_value_at(array, row)); break;
+    case COL_BINARY: put_hex(out, col_bytes_at(array, row)); break;
     default: break;
     }
 }
@@ -278,7 +288,7 @@ static void put_json_nested(buf *out, const col_array *array, size_t row) {
 static bool is_bare_in_json(const col_array *array, size_t row) {
     if (array->field->kind == COL_FLOAT) return isfinite(COL_VALUES(array, float)[row]);
     if (array->field->kind == COL_DOUBLE) return isfinite(COL_VALUES(array, double)[row]);
-    return array->field->kind <= COL_DECIMAL;
+    return array->field->kind <= COL_DECIMAL && !array->field->duration;
 }
 
 void spell_json(buf *out, const col_array *array, size_t row) {

@@ -15,8 +15,8 @@ civil_date civil_from_days(int64_t days);
 size_t spell_integer(char *into, int64_t value);
 
 /* A value that is not null, as Java prints it: 1, true, 0.1, 1.0E7, 1.50 (BigDecimal.toString), 2024-01-02. Times and
- * timestamps are their raw number. This is how Hudi spells keys and partition values. Not for binary or nested kinds.
- */
+ * timestamps are their raw number, and bytes are in hexadecimal. This is how Hudi spells keys and partition values. Not
+ * for nested kinds. */
 void spell_java(buf *out, const col_array *array, size_t row);
 
 /* The double that a float's Java spelling reads as, which is how Hudi promotes a stored one: 0.1f becomes 0.1. */

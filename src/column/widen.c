@@ -11,10 +11,11 @@ static parka_status fit_for_table(col_field *field, const col_path *path, parka_
                           "has only nulls, so its type is unknown; give it a type, or leave it out");
     if (field->kind == COL_STRUCT && !field->num_children)
         return err_column(err, PARKA_UNSUPPORTED, path, "is a struct with no members, which Parquet cannot hold");
+    col_choose_stored_form(field);
     if (field->kind == COL_MAP && field->children->children->kind != COL_STRING)
-        return err_column(err, PARKA_UNSUPPORTED, path, "is a map with keys of %s, but Hudi's map keys are strings",
+        return err_column(err, PARKA_UNSUPPORTED, path,
+                          "is a map with keys of %s, but Hudi's map keys are strings; make it a list of structs",
                           col_type_text(field->children->children, type));
-    if (field->kind == COL_TIMESTAMP || field->kind == COL_TIME) field->unit = COL_MICROS;
     for (size_t i = 0; i < field->num_children; i++) {
         col_path inner = col_path_into(path, field, i);
         TRY(fit_for_table(&field->children[i], &inner, err));
@@ -67,7 +68,8 @@ static parka_status widen(arena *a, col_field *field, const col_field *incoming,
     /* A logical type such as Hudi's blob or variant prescribes the members, and Spark refuses a table with others. */
     if (have == COL_STRUCT && field->avro_logical_type) return PARKA_OK;
 
-    if ((have == COL_INT32 && want == COL_INT64) || ((have == COL_INT32 || have == COL_FLOAT) && want == COL_DOUBLE))
+    if ((have == COL_INT32 && want == COL_INT64 && !incoming->duration) ||
+        ((have == COL_INT32 || have == COL_FLOAT) && want == COL_DOUBLE))
         field->kind = want;
     if (have != want) return PARKA_OK;
     if (have == COL_DECIMAL) widen_decimal(field, incoming);

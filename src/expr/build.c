@@ -43,7 +43,8 @@ static parka_status compare_columns(arena *a, expr_column left, unsigned accepte
                                     parka_error *err) {
     const col_field *x = left.field, *y = right.field;
     bool same = col_same_type(x, y) || (x->kind == COL_DECIMAL && y->kind == COL_DECIMAL && x->scale == y->scale);
-    if (col_is_nested(x) || !(same || (is_plain_number(x) && is_plain_number(y)))) {
+    bool same_meaning = x->duration == y->duration && x->uuid == y->uuid;
+    if (col_is_nested(x) || !same_meaning || !(same || (is_plain_number(x) && is_plain_number(y)))) {
         char x_type[COL_TYPE_TEXT_SIZE], y_type[COL_TYPE_TEXT_SIZE];
         return err_set(err, PARKA_BAD_INPUT, "column '%s', of type %s, cannot be compared with column '%s', of type %s",
                        x->name, col_type_text(x, x_type), y->name, col_type_text(y, y_type));

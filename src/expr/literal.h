@@ -3,7 +3,16 @@
 
 #include "expr/node.h"
 
-typedef enum { LITERAL_NULL, LITERAL_BOOL, LITERAL_NUMBER, LITERAL_STRING, LITERAL_TEMPORAL, LITERAL_HEX } literal_kind;
+typedef enum {
+    LITERAL_NULL,
+    LITERAL_BOOL,
+    LITERAL_NUMBER,
+    LITERAL_STRING,
+    LITERAL_TEMPORAL,
+    LITERAL_HEX,
+    LITERAL_UUID,
+    LITERAL_DURATION
+} literal_kind;
 
 typedef struct {
     literal_kind kind;

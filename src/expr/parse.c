@@ -83,6 +83,14 @@ static parka_status parse_column(parser *p, token name, expr_column *out) {
     return PARKA_OK;
 }
 
+/* What a word in front of quotes makes of them, or LITERAL_NULL. */
+static literal_kind kind_of_prefix(const token *word) {
+    if (is(word, "date") || is(word, "time") || is(word, "timestamp")) return LITERAL_TEMPORAL;
+    if (is(word, "x")) return LITERAL_HEX;
+    if (is(word, "uuid")) return LITERAL_UUID;
+    return is(word, "interval") ? LITERAL_DURATION : LITERAL_NULL;
+}
+
 static parka_status parse_operand(parser *p, expr_operand *out) {
     token_kind kind = p->next.kind;
     *out = (expr_operand){0};
@@ -94,8 +102,8 @@ static parka_status parse_operand(parser *p, expr_operand *out) {
         out->literal = (expr_literal){kind == TOKEN_STRING ? LITERAL_STRING : LITERAL_NUMBER, first.text};
     } else if (is(&first, "true") || is(&first, "false")) {
         out->literal = (expr_literal){LITERAL_BOOL, first.text};
-    } else if (typed && (is(&first, "date") || is(&first, "time") || is(&first, "timestamp") || is(&first, "x"))) {
-        out->literal = (expr_literal){is(&first, "x") ? LITERAL_HEX : LITERAL_TEMPORAL, advance(p).text};
+    } else if (typed && kind_of_prefix(&first)) {
+        out->literal = (expr_literal){kind_of_prefix(&first), advance(p).text};
     } else if (kind == TOKEN_WORD && is(&p->next, "(")) {
         return err_set(p->err, PARKA_BAD_INPUT, "functions such as %s() are not supported", first.text.at);
     } else if (!is(&first, "null")) {

@@ -49,8 +49,8 @@ static parka_status check_field(const col_field *columns, const char *role, cons
     const col_field *field = col_field_at_path(columns, name, NULL);
     char type[COL_TYPE_TEXT_SIZE];
     if (!field || text_ends(name, ".")) return refuse_unknown(columns, role, name, err);
-    bool spelt = strcmp(role, "ordering") != 0;
-    if (col_is_nested(field) || (spelt && (field->kind == COL_BINARY || field->kind == COL_FIXED))) {
+    bool names_folders = !strcmp(role, "partition path");
+    if (col_is_nested(field) || (names_folders && (field->kind == COL_BINARY || field->kind == COL_FIXED))) {
         return err_set(err, PARKA_UNSUPPORTED, "column '%s' has the type %s, which the %s cannot have", name,
                        col_type_text(field, type), role);
     }
@@ -104,6 +104,8 @@ static parka_status settle_layout(properties *props, const col_field *columns, p
     if (!orderings && text_equal(props_get(props, PROP_MERGE_MODE), "EVENT_TIME_ORDERING")) {
         return err_set(err, PARKA_BAD_INPUT, "EVENT_TIME_ORDERING needs ordering fields");
     }
+    /* Unescaped, a slash would put one partition inside another. */
+    if (partitions && !props_flag(props, PROP_SLASHED_DATES, false)) set_default(props, PROP_URL_ENCODE, "true");
     set_default(props, PROP_KEYGEN, keygen);
     set_default(props, PROP_MERGE_MODE, orderings ? "EVENT_TIME_ORDERING" : "COMMIT_TIME_ORDERING");
     return PARKA_OK;

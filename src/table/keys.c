@@ -109,11 +109,6 @@ static void spell_parts(const tbl_keys *keys, const col_array *const *columns, c
 parka_status keys_spell(const tbl_keys *keys, const col_array *batch, col_array *out, parka_error *err) {
     const col_array *columns[KEYS_MAX_FIELDS];
     TRY(find_columns(batch, &keys->config->key_fields, columns, err));
-    for (size_t i = 0; i < keys->config->key_fields.count; i++) {
-        const col_field *field = columns[i]->field;
-        if (field->kind != COL_BINARY && field->kind != COL_FIXED) continue;
-        return err_set(err, PARKA_UNSUPPORTED, "the key column '%s' is binary, which Hudi cannot spell", field->name);
-    }
     TRY(col_init(col_mem(batch), &meta_fields[META_RECORD_KEY], out, err));
     bool bare = !keys->names_in_keys;
     if (bare && columns[0]->field->kind == COL_STRING) return col_append_range(out, columns[0], 0, batch->length, err);

@@ -1,15 +1,34 @@
 #include "table/partition.h"
 
 #include "column/parse.h"
+#include "util/sha256.h"
 
 #define LONGEST_FOLDER_NAME 255
 
-static void put_encoded(buf *out, span value) {
+/* Stands between the start of a value that is too long and its digest. Escaping gives no percent sign like it. */
+#define SHORTENED_MARK "%~"
+#define DIGEST_DIGITS 32
+
+/* Hudi's escapes, and one for the first dot of a name that no folder can have. Hudi cannot write such a partition, but
+ * reads the value back. */
+static void put_encoded(buf *out, span value, bool starts_name) {
+    const size_t reserved_size = strlen(".hoodie");
+    bool is_reserved = span_is(value, ".") || span_is(value, "..") ||
+                       (value.size >= reserved_size && !memcmp(value.at, ".hoodie", reserved_size));
     for (size_t i = 0; i < value.size; i++) {
         uint8_t byte = value.at[i];
-        if (byte < ' ' || byte == 0x7F || strchr("\"#%'*/:=?\\{[]^", byte)) buf_printf(out, "%%%02X", byte);
+        bool is_special = byte < ' ' || byte == 0x7F || strchr("\"#%'*/:=?\\{[]^", byte);
+        if (is_special || (!i && starts_name && is_reserved)) buf_printf(out, "%%%02X", byte);
         else buf_put_byte(out, byte);
     }
+}
+
+/* Cuts the folder's name that begins at `start`, between two characters or escapes. The rows keep the whole value. */
+static void shorten_name(buf *out, size_t start, span value) {
+    size_t end = start + LONGEST_FOLDER_NAME - strlen(SHORTENED_MARK) - DIGEST_DIGITS;
+    while (end > start + 2 && ((out->data[end] & 0xC0) == 0x80 || memchr(out->data + end - 2, '%', 2))) end--;
+    out->size = end;
+    buf_printf(out, "%s%.*s", SHORTENED_MARK, DIGEST_DIGITS, sha256_spell(sha256_of(value)).text);
 }
 
 /* Why the text cannot be a path under the table, or NULL. */
@@ -36,8 +55,12 @@ static parka_status spell_part(const tbl_config *config, size_t field, const col
     if (!value->size) buf_put_text(value, DEFAULT_PARTITION);
     if (!value->data || value->failed) return err_memory(err);
     if (config->hive_style) buf_printf(out, "%s=", name);
-    if (config->url_encode) put_encoded(out, buf_span(value));
+    if (config->url_encode) put_encoded(out, buf_span(value), !config->hive_style);
     else buf_put_span(out, buf_span(value));
+    bool may_shorten = config->url_encode && !config->drops_partition_columns && !config->slashes_in_dates;
+    if (may_shorten && !out->failed && out->size - start > LONGEST_FOLDER_NAME)
+        shorten_name(out, start, buf_span(value));
+
     const char *path = buf_text(out);
     TRY(buf_status(out, err));
     for (size_t i = start; config->slashes_in_dates && !timed && i < out->size; i++) {
@@ -46,8 +69,9 @@ static parka_status spell_part(const tbl_config *config, size_t field, const col
     const char *fault = path_fault(path + start, out->size - start);
     if (!fault) return PARKA_OK;
     char shown[PARSE_SHOWN_SIZE];
-    return err_set(err, PARKA_BAD_INPUT, "column '%s' has the value %s, which cannot be a partition: %s", name,
-                   parse_show(buf_span(value), shown), fault);
+    return err_set(err, PARKA_BAD_INPUT, "column '%s' has the value %s, which cannot be a partition: %s%s", name,
+                   parse_show(buf_span(value), shown), fault,
+                   config->url_encode ? "" : "; a table that is made with " PROP_URL_ENCODE "=true takes any value");
 }
 
 parka_status partition_spell(const tbl_config *config, const col_array *const *columns, size_t row, buf *out,
@@ -93,6 +117,7 @@ parka_status partition_value(const tbl_config *config, const char *path, size_t 
                              parka_error *err) {
     span part;
     *known = !col_is_nested(out->field) && find_part(config, path, field, &part);
+    if (*known && config->url_encode) *known = !memmem(part.at, part.size, SHORTENED_MARK, strlen(SHORTENED_MARK));
     if (!*known) return PARKA_OK;
     if (span_is(part, DEFAULT_PARTITION) || (config->version < 5 && span_is(part, "default")))
         return col_append_nulls(out, 1, err);

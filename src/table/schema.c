@@ -111,6 +111,41 @@ static const char *first_schema(const tl_timeline *timeline) {
     return NULL;
 }
 
+static bool copy_durations(const col_field *from, col_field *to) {
+    if (from->kind != to->kind) return false;
+    bool copied = from->duration && !to->duration;
+    if (copied) {
+        to->duration = true;
+        to->unit = from->unit;
+    }
+    for (size_t i = 0; i < to->num_children; i++) {
+        size_t source = col_field_find(from, to->children[i].name);
+        if (source != COL_ABSENT) copied |= copy_durations(&from->children[source], &to->children[i]);
+    }
+    return copied;
+}
+
+/* Spark's commits forget which longs are durations, so our last one says. They forget UUIDs too, but those stay the
+ * strings that Spark made of them, since it may have stored any text there. */
+static parka_status restore_durations(const tbl_state *state, tl_cut cut, arena *a, col_field *columns, bool *out_any,
+                                      parka_error *err) {
+    const tl_instant *source = schema_source(&state->timeline, cut);
+    *out_any = false;
+    if (!source || source->commit->by_parka) return PARKA_OK;
+
+    const char *json = props_get(&state->config.props, PROP_CREATE_SCHEMA);
+    for (const tl_instant *earlier = state->timeline.at; earlier < source; earlier++) {
+        const tl_commit *commit = earlier->commit;
+        if (commit && commit->by_parka && commit->schema) json = commit->schema;
+    }
+    if (!json || !strstr(json, AVRO_OWN_DURATION)) return PARKA_OK;
+
+    col_field ours;
+    TRY(parse_columns(a, json, &ours, err));
+    *out_any = copy_durations(&ours, columns);
+    return PARKA_OK;
+}
+
 parka_status schema_load(const tbl_state *state, tl_cut cut, arena *a, tbl_schema *out, parka_error *err) {
     const tbl_config *config = &state->config;
     const char *json = committed_schema(&state->timeline, cut);
@@ -118,6 +153,10 @@ parka_status schema_load(const tbl_state *state, tl_cut cut, arena *a, tbl_schem
     if (!json) json = props_get(&config->props, PROP_CREATE_SCHEMA);
     col_field columns = {.kind = COL_STRUCT};
     TRY(json ? parse_columns(a, json, &columns, err) : columns_of_newest_file(state, a, &columns, err));
+    bool restored;
+    TRY(restore_durations(state, cut, a, &columns, &restored, err));
+    if (restored) json = NULL;
+
     size_t recorded = columns.num_children;
     if (config->drops_partition_columns) TRY(add_dropped_partition_columns(config, a, &columns, err));
     TRY(schema_from_columns(a, &columns, out, err));

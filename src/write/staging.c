@@ -211,6 +211,21 @@ static parka_status check_rows(const stager *s, const col_array *rows, size_t *b
     return PARKA_OK;
 }
 
+static size_t add_fields_at(const col_field *schema, text_list paths, const col_field **fields, size_t count) {
+    for (size_t i = 0; i < paths.count; i++) fields[count++] = col_field_at_path(schema, paths.at[i], NULL);
+    return count;
+}
+
+/* Cutting a key could make two rows one, and cutting an ordering value could let the older row win. */
+static parka_status cut_nanoseconds(const stager *s, col_array *column, const col_field *to, parka_error *err) {
+    const tbl_config *config = s->job->keys.config;
+    const col_field *exact[2 * KEYS_MAX_FIELDS];
+    size_t count = add_fields_at(&s->job->staged, config->key_fields, exact, 0);
+    count = add_fields_at(&s->job->staged, config->ordering_fields, exact, count);
+    if (!col_cut_nanoseconds(column, to, exact, count)) return PARKA_OK;
+    return notice_add(s->source->notices, err, "column '%s' has digits below a microsecond, which were cut", to->name);
+}
+
 static parka_status convert_columns(const stager *s, col_array *batch, col_array *out, size_t *bad_row,
                                     parka_error *err) {
     const col_field *staged = &s->job->staged;
@@ -222,6 +237,7 @@ static parka_status convert_columns(const stager *s, col_array *batch, col_array
             TRY(col_append_nulls(&out->children[i], batch->length, err));
         } else {
             out->children[i] = col_move(&batch->children[s->origins[i]]);
+            TRY(cut_nanoseconds(s, &out->children[i], &staged->children[i], err));
             TRY(col_cast(&out->children[i], &staged->children[i], COL_CAST_INPUT, bad_row, err));
         }
     }

@@ -82,7 +82,7 @@ def widened(type_):
         return pa.list_(widen(type_.value_field))
     if pa.types.is_struct(type_):
         return pa.struct([widen(f) for f in type_])
-    return WIDENED.get(type_, type_)
+    return pa.float32() if type_ == pa.float16() else WIDENED.get(type_, type_)
 
 
 def _field_maker(rng, field):

@@ -129,12 +129,11 @@ def test_what_lies_under_a_null_is_ignored(stored):
 @pytest.mark.parametrize(
     ("extension", "values"),
     [
-        (pa.uuid(), [b"0123456789abcdef", None]),
         (pa.json_(pa.large_string()), ['{"a": 1}', None]),
         (pa.bool8(), [1, None, 0]),
         (pa.fixed_shape_tensor(pa.float32(), [1, 2]), [[0.5, 1.5], None]),
     ],
-    ids=["uuid", "json", "bool8", "tensor"],
+    ids=["json", "bool8", "tensor"],
 )
 def test_extension_types_keep_their_storage(stored, extension, values):
     column = pa.ExtensionArray.from_storage(extension, pa.array(values, extension.storage_type))
@@ -147,11 +146,9 @@ UNIONS = pa.array([0], pa.int8())
 @pytest.mark.parametrize(
     ("column", "reason"),
     [
-        (pa.array([1], pa.duration("s")), "a duration"),
-        (pa.array([(1, 2, 3)], pa.month_day_nano_interval()), "an interval"),
         (pa.UnionArray.from_sparse(UNIONS, [pa.array([1])]), "a union"),
         (pa.UnionArray.from_dense(UNIONS, pa.array([0], pa.int32()), [pa.array([1])]), "a union"),
-        (pa.array([1], pa.decimal256(39, 0)), "38 digits"),
+        (pa.array([1], pa.decimal256(76, 38)), "38 digits"),
         (pa.array([100], pa.decimal128(5, -2)), "scale"),
         (pa.array([b""], pa.binary(0)), "no bytes"),
     ],
@@ -172,8 +169,10 @@ def test_types_that_no_table_can_hold_are_refused(stored, tmp_path, column, reas
         (pa.array([1000], pa.decimal128(4, 0)).view(pa.decimal128(3, 0)), "more than its 3 digits"),
         (pa.DictionaryArray.from_arrays([1], ["only"], safe=False), "out of range"),
         (pa.array([1, None]), "not nullable"),
+        (pa.array([(1, 2, 3)], pa.month_day_nano_interval()), "an interval of months"),
+        (pa.array([10**38], pa.decimal256(39, 0)), "more than its 38 digits"),
     ],
-    ids=["date64", "seconds", "decimal", "index", "null"],
+    ids=["date64", "seconds", "decimal", "index", "null", "months", "decimal256"],
 )
 def test_values_that_would_be_lost_are_refused(stored, column, reason):
     with pytest.raises(parka.BadInputError, match=f"column 'odd'.*{reason}"):

@@ -10,12 +10,13 @@ from support import add_properties, files_under
 SCHEMA = pa.schema([("id", pa.string()), ("ts", pa.int64()), ("p", pa.string()), pa.field("n", pa.int32(), False)])
 GOOD = {"id": ["a", "b"], "ts": [1, 2], "p": ["x", "y/z"], "n": pa.array([1, 2], pa.int32())}
 LAYOUT = {"record_key": "id", "ordering_fields": "ts", "partition_by": "p"}
+UNESCAPED = {"hoodie.datasource.write.partitionpath.urlencode": "false"}
 
 
 @pytest.fixture(params=["cow", "mor"])
 def table(request, tmp_path):
     """Must be as it was when the test ends."""
-    made = parka.HudiTable.create(tmp_path / "t", SCHEMA, table_type=request.param, **LAYOUT)
+    made = parka.HudiTable.create(tmp_path / "t", SCHEMA, table_type=request.param, options=UNESCAPED, **LAYOUT)
     made.upsert(pa.table(GOOD))
     before = files_under(tmp_path / "t"), sorted((tmp_path / "t").iterdir())
     yield made

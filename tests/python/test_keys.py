@@ -156,6 +156,7 @@ def keyed_by_pair(folder, table_type, options=None):
 
 def partitioned_by_pair(folder, table_type, hive_style, options=PER_PARTITION):
     options = options | {"hoodie.datasource.write.hive_style_partitioning": hive_style}
+    options["hoodie.datasource.write.partitionpath.urlencode"] = "false"
     return parka.HudiTable.create(folder, PAIR, "id", None, ["a", "b"], table_type, options=options)
 
 
@@ -261,5 +262,5 @@ def test_zeros_and_close_times_are_different_keys(tmp_path):
 
     times = parka.HudiTable.create(tmp_path / "times", pa.schema({"k": pa.timestamp("us")}), "k")
     assert times.upsert(pa.table({"k": pa.array([1000, 2000], pa.timestamp("ns"))})).num_inserts == 2
-    with pytest.raises(parka.BadInputError, match="does not fit"):
+    with pytest.raises(parka.BadInputError, match="digits below a microsecond"):
         times.upsert(pa.table({"k": pa.array([1001], pa.timestamp("ns"))}))

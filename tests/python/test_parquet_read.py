@@ -12,13 +12,7 @@ from randomdata import random_table, widened
 import parka
 from support import soak_count
 
-REFUSED = {
-    "byte_stream_split_extended.gzip.parquet": "float16",
-    "float16_nonzeros_and_nans.parquet": "float16",
-    "float16_zeros_and_nans.parquet": "float16",
-    "floating_orders_nan_count.parquet": "float16",
-    "large_string_map.brotli.parquet": "brotli",
-}
+REFUSED = {"large_string_map.brotli.parquet": "brotli"}
 MISREAD_BY_PYARROW = {"incorrect_map_schema.parquet", "int96_from_spark.parquet"}
 ENCODINGS = {
     "BOOLEAN": ["PLAIN", "RLE"],
@@ -55,6 +49,8 @@ def assert_same(got, expected, context):
 def read_with_pyarrow(path):
     file = pq.ParquetFile(path, coerce_int96_timestamp_unit="us", arrow_extensions_enabled=False)
     table = as_parka_holds(file.read())
+    for name in (leaf.name for leaf in file.schema if leaf.logical_type.type == "UUID"):
+        table = table.set_column(table.column_names.index(name), name, table[name].cast(pa.uuid()))
     for name in (leaf.name for leaf in file.schema if leaf.physical_type == "INT96"):
         table = table.set_column(table.column_names.index(name), name, table[name].cast(pa.timestamp("us", "UTC")))
     return table

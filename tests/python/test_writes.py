@@ -115,15 +115,14 @@ def test_keys_and_paths_are_spelt_as_java_does(tmp_path, value, spelt):
         ("two_paths", "k", ["e", "k"], (f"k:{spelt}", f"__HIVE_DEFAULT_PARTITION__/{spelt}")),
     ]:
         for inserts in (1, 0):
-            assert (
-                parka.write_hudi(tmp_path / name, rows, record_key=key, partition_by=partition).num_inserts == inserts
-            )
+            layout = {"record_key": key, "partition_by": partition, "options": {URL: "false"}}
+            assert parka.write_hudi(tmp_path / name, rows, **layout).num_inserts == inserts
         assert stored(parka.HudiTable(tmp_path / name), "_hoodie_record_key", "_hoodie_partition_path") == [expected]
 
 
 @pytest.mark.parametrize(
     ("options", "path"),
-    [({}, "a b/c%:é"), ({HIVE: "true"}, "p=a b/c%:é"), ({HIVE: "true", URL: "true"}, "p=a b%2Fc%25%3Aé")],
+    [({URL: "false"}, "a b/c%:é"), ({HIVE: "true", URL: "false"}, "p=a b/c%:é"), ({HIVE: "true"}, "p=a b%2Fc%25%3Aé")],
 )
 def test_a_partition_keeps_its_identity_through_writes(tmp_path, options, path):
     rows = pa.table({"id": [1], "p": ["a b/c%:é"]})

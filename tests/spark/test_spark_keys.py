@@ -51,7 +51,7 @@ SCHEMA = pa.schema(
 LAYOUTS = [
     ("small", "", "by_int", {}),
     ("large", "place", "by_long", URL_ENCODED),
-    ("text", "region", "by_text", {}),
+    ("text", "region", "by_text", {WRITE + "partitionpath.urlencode": "false"}),
     ("day", "gaps", "by_day", HIVE_STYLE),
     ("cents", "day", "by_cents", {}),
     ("single", "flag", "by_single", {}),

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import duckdb
 import pyarrow as pa
 
-from .. import _duckdb
+from .. import _duckdb, _uuids
 from .._duckdb_scan import with_protocol
 from .._errors import BadInputError, OutOfMemoryError, ParkaError
 from .change import View
@@ -119,8 +119,9 @@ class Duck:
 
     def table(self, sql: str, **views: View) -> pa.Table:
         with self._running(views):
-            rows: pa.Table = self._compute(lambda: self._connection.sql(sql).to_arrow_table())
-            return rows
+            relation = self._compute(lambda: self._connection.sql(sql))
+            rows = self._compute(relation.to_arrow_table)
+            return _uuids.cast_table(rows, _uuids.schema_from_duckdb(relation.types, rows.schema))
 
     def batches(self, sql: str, **views: View) -> Iterator[pa.RecordBatch]:
         """The query starts when its first batch is asked for, and no other may until its last has been."""

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from .._errors import BadInputError
+from .._uuids import cast_array
 from .change import DELETED
 
 
@@ -74,9 +75,7 @@ def _conformed(batch: pa.RecordBatch, schema: pa.Schema, deleted: bool | None) -
         # Making a scalar would import pandas, where that is installed.
         bits = pa.py_buffer((b"\xff" if deleted else b"\0") * (count // 8 + 1))
         columns.append(pa.Array.from_buffers(pa.bool_(), count, [None, bits]))
-    typed = [
-        column if column.type == f.type else column.cast(f.type) for column, f in zip(columns, schema, strict=True)
-    ]
+    typed = [cast_array(column, f.type) for column, f in zip(columns, schema, strict=True)]
     return pa.RecordBatch.from_arrays(typed, schema=schema)
 
 

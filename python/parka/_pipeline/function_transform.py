@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from .._data import as_stream
 from .._errors import BadInputError, SchemaMismatchError
+from .._rows import empty_table
 from .._table import HudiTable
 from .change import Change, View
 from .edits import Edits, Identity
@@ -45,7 +46,7 @@ class FunctionTransform:
         answers = (answer for answer in answers if answer.num_rows)
         if (first := next(answers, None)) is not None:
             return Edits(first.schema, _alike(first.schema, chain([first], answers)))
-        schema = self._call(rows.schema.empty_table()).schema if self._stored is None else self._stored
+        schema = self._call(empty_table(rows.schema)).schema if self._stored is None else self._stored
         return Edits(pa.schema([]) if pa.null() in schema.types else schema, ())
 
     def edits(self, change: Change, target: HudiTable, identity: Identity) -> Edits:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from .._duckdb import quoted
 from .._filters import literal_text
 from .._table import HudiTable
+from .._uuids import is_uuid, with_text
 from .change import Change, View, loosened, snapshot
 from .duck import Duck
 from .edits import Edits, Identity
@@ -20,10 +21,11 @@ def _listing(columns: list[str | None], groups: pa.Table) -> str | None:
     """A filter that lets through all rows of the groups, so that a scan can skip most of the others."""
     conditions = []
     for name, values in zip(columns, groups.columns, strict=True):
-        exact = pa.types.is_integer, pa.types.is_string, pa.types.is_date32, pa.types.is_boolean
+        exact = pa.types.is_integer, pa.types.is_string, pa.types.is_date32, pa.types.is_boolean, is_uuid
         if name is None or not any(test(values.type) for test in exact):
             continue
-        listed = pc.unique(values.drop_null()).to_pylist()
+        texts = with_text(pa.table([values], [name]))[name]
+        listed = pc.unique(texts.drop_null()).to_pylist()
         if len(listed) > _MOST_LISTED_VALUES or any("\0" in value for value in listed if isinstance(value, str)):
             continue
         literals = ", ".join(map(str if pa.types.is_integer(values.type) else literal_text, listed))

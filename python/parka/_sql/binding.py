@@ -11,6 +11,7 @@ from .._result import Result
 from .._rows import Scan
 from .._table import HudiTable, _Query
 from . import reports
+from .byte_texts import settle_byte_texts
 from .catalog import QUERY_TYPE, Catalog, Name
 from .columns import META_COLUMNS
 from .dialect import translate
@@ -162,6 +163,7 @@ class Binding:
                 name = self.engine.add(source)
                 for node in nodes[options]:
                     _stand_in(node, name)
+        settle_byte_texts(tree, (source.obj for sources in self._sources.values() for source in sources.values()))
 
     def snapshot(self, table: HudiTable) -> Scan:
         """Of the target."""

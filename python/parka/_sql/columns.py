@@ -27,6 +27,8 @@ _PLAIN: list[tuple[pa.DataType, str, str, str]] = [
     (pa.time64("us"), "time", "TIME", "TIME"),
     (pa.timestamp("us", "UTC"), "timestamp", "TIMESTAMPTZ", "TIMESTAMPTZ TIMESTAMPLTZ"),
     (pa.timestamp("us"), "timestamp_ntz", "TIMESTAMP", "TIMESTAMPNTZ"),
+    (pa.uuid(), "uuid", "UUID", "UUID"),
+    (pa.duration("us"), "interval", "INTERVAL", "INTERVAL"),
     (pa.null(), "void", "INTEGER", ""),
 ]
 
@@ -81,6 +83,8 @@ def _plain_names(kind: Any) -> tuple[str, str]:
         return f"decimal({kind.precision},{kind.scale})", f"DECIMAL({kind.precision},{kind.scale})"
     if pa.types.is_timestamp(kind):
         kind = pa.timestamp("us", kind.tz and "UTC")
+    elif pa.types.is_duration(kind) or pa.types.is_interval(kind):
+        kind = pa.duration("us")
     elif pa.types.is_time(kind) or pa.types.is_fixed_size_binary(kind):
         kind = pa.time64("us") if pa.types.is_time(kind) else pa.binary()
     return next(((spark, duck) for arrow, spark, duck, _ in _PLAIN if arrow == kind), (str(kind), str(kind)))

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from .._errors import BadInputError, TableExistsError, TableNotFoundError
 from .._records import Commit
+from .._rows import empty_table
 from .._table import HudiTable, _Mode, write_hudi
 from . import commits
 from .binding import Binding
@@ -153,4 +154,4 @@ def add_columns(table: HudiTable, columns: list[exp.Expr]) -> Commit:
             raise refuse("NOT NULL on a new column")
         schema = schema.append(column)
     # The filter allows no partition, so only a change of columns conflicts.
-    return commits.write(table, schema.empty_table().to_reader(), _Mode.APPEND, snapshot._narrow([], "FALSE"))
+    return commits.write(table, empty_table(schema).to_reader(), _Mode.APPEND, snapshot._narrow([], "FALSE"))

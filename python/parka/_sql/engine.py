@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import duckdb
 import pyarrow as pa
 
-from .. import _duckdb, _progress
+from .. import _duckdb, _progress, _uuids
 from .._duckdb_scan import Pushdown
 from .._errors import BadInputError, OutOfMemoryError, ParkaError, StorageError, UnsupportedError
 from .._result import Result
@@ -106,7 +106,8 @@ class Connection:
     def schema(self, query: str) -> pa.Schema:
         """Binds the query without running it. A sum of integers is a BIGINT, as in Spark."""
         relation = self.cursor.sql(query)
-        types = self.cursor.sql(f"FROM ({query}) WHERE false").to_arrow_table().schema.types
+        exported = self.cursor.sql(f"FROM ({query}) WHERE false").to_arrow_table().schema
+        types = _uuids.schema_from_duckdb(relation.types, exported).types
         described = zip(relation.columns, relation.types, types, strict=True)
         return pa.schema([(name, pa.int64() if str(own) == "HUGEINT" else kind) for name, own, kind in described])
 
@@ -126,8 +127,7 @@ class Connection:
             reader = iter(self._compute(lambda: self.cursor.sql(query).to_arrow_reader(_BATCH_ROWS)))
             batch = self._compute(lambda: next(reader, None))
             while batch is not None:
-                columns = [column.cast(kind) for column, kind in zip(batch.columns, schema.types, strict=True)]
-                yield pa.RecordBatch.from_arrays(columns, schema=schema)
+                yield _uuids.cast_batch(batch, schema)
                 batch = self._compute(lambda: next(reader, None), shown=False)
 
     def reader(self, *queries: str) -> pa.RecordBatchReader:

@@ -13,6 +13,7 @@ from .._arguments import Location, Options
 from .._errors import BadInputError, StorageError, TableExistsError, TableNotFoundError
 from .._records import Commit
 from .._result import Result, of_commit, of_nothing, of_rows
+from .._rows import empty_table
 from .._statements import Parameters
 from .._table import HudiTable
 from . import define, insert, procedures, reports
@@ -97,7 +98,7 @@ class Session:
             case exp.TruncateTable() if len(statement.expressions) == 1:
                 allow_only(statement, "TRUNCATE", "expressions")
                 table = self._table(statement.expressions[0])
-                return of_commit(until_committed(table, lambda: table.overwrite(table.schema.empty_table())))
+                return of_commit(until_committed(table, lambda: table.overwrite(empty_table(table.schema))))
             case exp.Describe():
                 return self._describe(statement)
             case exp.Command():

@@ -48,8 +48,8 @@ static void put_attributes(buf *out, const char *object) {
 
 /* Whether two fields of the same type also agree in all else that Avro says of them. */
 static bool same_details(const col_field *a, const col_field *b) {
-    bool same = a->num_symbols == b->num_symbols && a->uuid == b->uuid && same_text(a->avro_name, b->avro_name) &&
-                same_text(a->avro_type_attributes, b->avro_type_attributes) &&
+    bool same = a->num_symbols == b->num_symbols && a->uuid == b->uuid && a->duration == b->duration &&
+                same_text(a->avro_name, b->avro_name) && same_text(a->avro_type_attributes, b->avro_type_attributes) &&
                 (a->kind != COL_DECIMAL || col_decimal_bytes(a) == col_decimal_bytes(b));
     for (size_t i = 0; same && i < a->num_symbols; i++) same = !strcmp(a->symbols[i], b->symbols[i]);
     for (size_t i = 0; same && i < a->num_children; i++) {
@@ -175,15 +175,17 @@ static parka_status put_type(writer *self, const col_field *field, const char *p
     if (kind == COL_STRUCT || kind == COL_DECIMAL || kind == COL_FIXED || field->num_symbols)
         return put_named(self, field, place, path, err);
     if (col_is_repeated(field)) return put_repeated(self, field, place, path, err);
-    if ((kind == COL_TIME || kind == COL_TIMESTAMP) && field->unit == COL_NANOS)
+    if ((kind == COL_TIME || kind == COL_TIMESTAMP || field->duration) && field->unit == COL_NANOS)
         return err_column(err, PARKA_UNSUPPORTED, path, "is in nanoseconds, which Hudi cannot store");
-    const char *logical = field->uuid ? "uuid" : avro_logical_name(field);
+    const char *logical = avro_logical_name(field);
+    const char *own = field->uuid ? AVRO_OWN_UUID : field->duration ? AVRO_OWN_DURATION : NULL;
     avro_type type = !col_is_integer(field) ? PLAIN[kind] : col_value_width(field) == 4 ? AVRO_INT : AVRO_LONG;
-    bool is_bare = !logical && !field->avro_type_attributes;
+    bool is_bare = !logical && !own && !field->avro_type_attributes;
     buf_printf(self->out, is_bare ? "\"%s\"" : "{\"type\":\"%s\"", avro_type_name(type));
     if (is_bare) return PARKA_OK;
 
     if (logical) buf_printf(self->out, ",\"logicalType\":\"%s\"", logical);
+    if (own) buf_printf(self->out, ",\"" AVRO_OWN_TYPE "\":\"%s\"", own);
     put_attributes(self->out, field->avro_type_attributes);
     buf_put_byte(self->out, '}');
     return PARKA_OK;

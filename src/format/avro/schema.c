@@ -206,9 +206,13 @@ static int32_t count_of(const json_t *object, const char *key) {
 
 static void apply_logical_type(const json_t *json, avro_schema *type) {
     const char *name = text_of(json, "logicalType");
+    const char *own_name = text_of(json, AVRO_OWN_TYPE);
     col_field *column = &type->column;
+    column->uuid = !name && type->type == AVRO_STRING && text_equal(own_name, AVRO_OWN_UUID);
+    column->duration = !name && type->type == AVRO_LONG && text_equal(own_name, AVRO_OWN_DURATION);
+    if (column->duration) column->unit = COL_MICROS;
     if (!name) return;
-    column->uuid = type->type == AVRO_STRING && !strcmp(name, "uuid");
+
     if ((type->type == AVRO_BYTES || type->type == AVRO_FIXED) && !strcmp(name, "decimal")) {
         int32_t precision = count_of(json, "precision"), scale = count_of(json, "scale");
         if (precision < 1 || scale < 0 || scale > precision) return;
@@ -229,7 +233,7 @@ static parka_status keep_type_attributes(parser *self, const json_t *json, avro_
                                                       [AVRO_MAP] = "values",
                                                       [AVRO_RECORD] = "fields"};
     col_field *column = &type->column;
-    bool knows_logical_type = column->uuid || column->kind != TYPES[type->type].kind;
+    bool knows_logical_type = column->kind != TYPES[type->type].kind;
     const char *names[7] = {"type"};
     text_list known = {1, names};
     if (parts[type->type]) names[known.count++] = parts[type->type];
@@ -238,6 +242,7 @@ static parka_status keep_type_attributes(parser *self, const json_t *json, avro_
         names[known.count++] = "namespace";
     }
     if (knows_logical_type) names[known.count++] = "logicalType";
+    if (column->uuid || column->duration) names[known.count++] = AVRO_OWN_TYPE;
     if (column->kind == COL_DECIMAL) {
         names[known.count++] = "precision";
         names[known.count++] = "scale";

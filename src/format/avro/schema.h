@@ -3,6 +3,12 @@
 
 #include "column/field.h"
 
+/* An attribute for the types that Spark lacks. It cannot write a column of Avro's own logical type for UUIDs. It passes
+ * over this attribute, and leaves it out of the schemas that it commits. */
+#define AVRO_OWN_TYPE "parka.type"
+#define AVRO_OWN_UUID "uuid"
+#define AVRO_OWN_DURATION "duration-micros"
+
 typedef struct avro_schema avro_schema;
 
 /* The result lives in `a`. Bad text is PARKA_CORRUPT. */

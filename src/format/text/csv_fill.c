@@ -42,7 +42,7 @@ static parka_status fill_strings(column_cells c, col_array *array, parka_error *
 
 static parka_status fill_fixed_width(column_cells c, col_array *array, parka_error *err) {
     const col_field *field = array->field;
-    const bool integers = field->kind == COL_INT32 || field->kind == COL_INT64;
+    const bool integers = field->kind == COL_INT32 || (field->kind == COL_INT64 && !field->duration);
     const uint8_t *bytes = c.block->bytes.data;
     const uint16_t *may_be_marker = c.options->markers_by_first_byte;
     size_t width = col_value_width(field), safe_digits = width == sizeof(int32_t) ? 9 : DIGITS_MOST;

@@ -73,7 +73,7 @@ static parka_status fill_word(json_cursor *c, const text_shape *shape, col_array
     int64_t integer;
     span word;
     TRY(json_take_word(c, &word));
-    if (field->kind == COL_INT64 && digits_parse(word, &integer))
+    if (field->kind == COL_INT64 && !field->duration && digits_parse(word, &integer))
         return append_quickly(array, &integer, sizeof integer, c->err);
     if (span_is(word, "null")) return col_append_nulls(array, 1, c->err);
     if (field->kind > COL_DECIMAL) return fill_as_text(c, shape, array, word.at);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "column/decimal.h"
+#include "column/half.h"
 #include "format/parquet/decode/calendar.h"
 #include "format/parquet/decode/kernels.h"
 #include "format/parquet/decode/values.h"
@@ -58,6 +59,10 @@ static void widen_unsigned(const uint8_t *stored, size_t count, int64_t *out) {
     }
 }
 
+static void widen_halves(const uint8_t *stored, size_t count, float *out) {
+    for (size_t i = 0; i < count; i++) out[i] = half_to_float((uint16_t)(stored[2 * i] | stored[2 * i + 1] << 8));
+}
+
 parka_status pq_convert_fixed(const pq_leaf *leaf, const uint8_t *stored, size_t count, buf *out, parka_error *err) {
     if (leaf->conversion == PQ_BYTES_TO_DECIMAL && leaf->width > sizeof(col_decimal)) {
         for (size_t i = 0; i < count; i++)
@@ -72,6 +77,7 @@ parka_status pq_convert_fixed(const pq_leaf *leaf, const uint8_t *stored, size_t
     case PQ_AS_STORED:
     case PQ_REBASE_ONLY: memcpy(into, stored, size); break;
     case PQ_UINT32_TO_INT64: widen_unsigned(stored, count, into); break;
+    case PQ_HALF_TO_FLOAT: widen_halves(stored, count, into); break;
     case PQ_INT32_TO_DECIMAL: widen_to_decimals(stored, 4, true, count, into); break;
     case PQ_INT64_TO_DECIMAL: widen_to_decimals(stored, 8, true, count, into); break;
     case PQ_UINT64_TO_DECIMAL: widen_to_decimals(stored, 8, false, count, into); break;

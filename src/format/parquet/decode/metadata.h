@@ -20,6 +20,7 @@ typedef enum {
     PQ_UINT64_TO_DECIMAL,
     PQ_BYTES_TO_DECIMAL, /* Big-endian, of either byte array type. */
     PQ_INT96_TO_MICROS,
+    PQ_HALF_TO_FLOAT,
     PQ_REBASE_ONLY, /* It has the column's form, but is in the legacy calendar. */
 } pq_conversion;
 

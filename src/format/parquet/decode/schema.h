@@ -19,6 +19,7 @@ typedef enum {
     PQ_MEANS_NULL,
     PQ_MEANS_INTERVAL,
     PQ_MEANS_FLOAT16,
+    PQ_MEANS_UUID,
     PQ_MEANS_UNKNOWN, /* Newer than this reader: the values are taken as stored, and their order is not known. */
 } pq_meaning;
 

@@ -1,5 +1,6 @@
 /* Parses a node of the schema, and decides which kind of column holds a leaf's values. */
 #include "column/decimal.h"
+#include "column/uuid.h"
 #include "format/parquet/decode/schema.h"
 #include "util/text.h"
 
@@ -86,18 +87,18 @@ static void keep_logical_type(thrift_in *t, thrift_member member, buf *kept) {
 
 /* Fills `kept` if the column that we make of the node will not tell this type. */
 static pq_annotation parse_logical_type(thrift_in *t, thrift_wire_type type, buf *kept) {
-    enum { ENUM = 4, JSON = 12 };
+    enum { ENUM = 4, JSON = 12, BSON = 13, UUID = 14 };
     static const pq_meaning meanings[] = {
         [1] = PQ_MEANS_STRING,   [2] = PQ_MEANS_MAP,      [3] = PQ_MEANS_LIST,     [4] = PQ_MEANS_STRING,
         [5] = PQ_MEANS_DECIMAL,  [6] = PQ_MEANS_DATE,     [7] = PQ_MEANS_TIME,     [8] = PQ_MEANS_TIMESTAMP,
         [9] = PQ_MEANS_INTERVAL, [10] = PQ_MEANS_INTEGER, [11] = PQ_MEANS_NULL,    [12] = PQ_MEANS_STRING,
-        [13] = PQ_MEANS_BYTES,   [14] = PQ_MEANS_BYTES,   [15] = PQ_MEANS_FLOAT16,
+        [13] = PQ_MEANS_BYTES,   [14] = PQ_MEANS_UUID,    [15] = PQ_MEANS_FLOAT16,
     };
     pq_annotation found = {0};
     for (thrift_member m = thrift_enter(t, type); thrift_next(t, &m);) {
         found.meaning = m.id > 0 && m.id < (int)COUNT_OF(meanings) ? meanings[m.id] : PQ_MEANS_UNKNOWN;
         bool is_untold =
-            m.id == ENUM || m.id == JSON || found.meaning == PQ_MEANS_BYTES || found.meaning == PQ_MEANS_UNKNOWN;
+            m.id == ENUM || m.id == JSON || m.id == BSON || m.id == UUID || found.meaning == PQ_MEANS_UNKNOWN;
         if (is_untold) keep_logical_type(t, m, kept);
         else parse_parameters(t, m.type, &found);
     }
@@ -211,6 +212,14 @@ static bool apply_annotation(const pq_annotation *a, col_field *field, pq_leaf *
         if (leaf->type == PQ_BYTE_ARRAY) field->kind = COL_STRING;
         return leaf->type >= PQ_BYTE_ARRAY;
     case PQ_MEANS_BYTES: return leaf->type >= PQ_BYTE_ARRAY;
+    case PQ_MEANS_UUID:
+        field->uuid = field->kind == COL_FIXED && leaf->width == UUID_BYTES;
+        return leaf->type >= PQ_BYTE_ARRAY;
+    case PQ_MEANS_FLOAT16:
+        field->kind = COL_FLOAT;
+        leaf->conversion = PQ_HALF_TO_FLOAT;
+        leaf->signed_order = leaf->known_order = false;
+        return leaf->type == PQ_FIXED_LEN_BYTE_ARRAY && leaf->width == sizeof(uint16_t);
     case PQ_MEANS_DECIMAL: return set_decimal(a, field, leaf);
     case PQ_MEANS_INTEGER: return set_integer(a, field, leaf);
     case PQ_MEANS_DATE: field->kind = COL_DATE; return leaf->type == PQ_INT32;
@@ -235,9 +244,9 @@ static bool apply_annotation(const pq_annotation *a, col_field *field, pq_leaf *
 
 static const char *refused_type(const pq_schema_node *node) {
     const pq_annotation *a = &node->annotation;
-    if (a->meaning == PQ_MEANS_FLOAT16) return "float16";
-    if (a->meaning == PQ_MEANS_INTERVAL) return "interval";
-    if (a->meaning == PQ_MEANS_DECIMAL && a->precision > DECIMAL_MAX_DIGITS) return "decimal of over 38 digits";
+    if (a->meaning == PQ_MEANS_INTERVAL) return "interval; write it as a number, or as a string";
+    if (a->meaning == PQ_MEANS_DECIMAL && a->precision > DECIMAL_MAX_DIGITS)
+        return "decimal of over 38 digits; write it with fewer, or as a string";
     return NULL;
 }
 

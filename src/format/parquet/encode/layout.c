@@ -124,7 +124,8 @@ static unsigned logical_type(const col_field *field) {
     static const uint8_t ids[COL_STRUCT + 1] = {[COL_STRING] = 1,    [COL_MAP] = 2,  [COL_LIST] = 3,
                                                 [COL_DECIMAL] = 5,   [COL_DATE] = 6, [COL_TIME] = 7,
                                                 [COL_TIMESTAMP] = 8, [COL_NULL] = 11};
-    return ids[field->kind];
+    enum { UUID = 14 };
+    return field->uuid && field->kind == COL_FIXED ? UUID : ids[field->kind];
 }
 
 /* The ConvertedType, or -1. */
