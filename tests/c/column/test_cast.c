@@ -163,8 +163,8 @@ static void new_columns_get_types_that_hudi_can_hold(void **state) {
                 "'c.element' has only nulls");
     CHECK_FAILS(col_field_for_table(&a, sample_type("struct<s: struct<>>"), &out, &test_error), PARKA_UNSUPPORTED,
                 "'c.s' is a struct");
-    CHECK_FAILS(col_field_for_table(&a, sample_type("map<int32, int32>"), &out, &test_error), PARKA_UNSUPPORTED,
-                "'c' is a map with keys of int32");
+    CHECK_FAILS(col_field_for_table(&a, sample_type("map<list<int32>, int32>"), &out, &test_error), PARKA_UNSUPPORTED,
+                "'c' is a map with keys of list<int32>");
     arena_clear(&a);
 }
 
