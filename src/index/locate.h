@@ -16,6 +16,7 @@ typedef struct {
     buf winners; /* For each key a uint32: its row. */
     buf flags;   /* For each row a byte. */
     col_array orders;
+    size_t num_late; /* Rows that lost to an earlier one of the batch. */
 } arrivals;
 
 typedef struct {

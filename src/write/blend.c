@@ -184,6 +184,15 @@ static parka_status blend_columns(blender *b, col_array *out, parka_error *err) 
     return col_retain(out, b->kept, err);
 }
 
+/* A row that a later one replaces was not late. One that lost when it came is, and so is a winner that changes nothing.
+ */
+static int64_t count_late(const blender *b) {
+    int64_t late = 0;
+    for (size_t row = 0; row < b->count; row++) late += !b->steps[row].wins;
+    for (size_t i = 0; i < keymap_count(&b->keys); i++) late += !b->kept[b->states[i].latest];
+    return late;
+}
+
 parka_status blend_rows(write_job *job, key_scope scope, const spool *rows, spool *out, parka_error *err) {
     blender b = {.job = job, .a.mem = job->env->mem, .count = rows->rows, .keys.mem = job->env->mem};
     parka_status rc;
@@ -196,7 +205,7 @@ parka_status blend_rows(write_job *job, key_scope scope, const spool *rows, spoo
     TRY_DONE(plan_steps(&b, err));
     TRY_DONE(spool_open_tail(out, err));
     TRY_DONE(blend_columns(&b, &out->tail, err));
-    scope.at->late += (int64_t)(b.count - out->tail.length);
+    scope.at->late += count_late(&b);
     rc = spool_seal(out, err);
 done:
     col_clear(&b.pool);

@@ -50,7 +50,10 @@ static void contest(arrivals *incoming, uint32_t *winner, uint32_t row) {
     const uint8_t sweeps = ARRIVAL_DELETE | ARRIVAL_UNORDERED;
     key_version later = {flags[row] & ARRIVAL_UNORDERED ? NULL : &incoming->orders, row};
     key_version earlier = {flags[*winner] & ARRIVAL_UNORDERED ? NULL : &incoming->orders, *winner};
-    if (!version_wins(later, earlier)) return;
+    if (!version_wins(later, earlier)) {
+        incoming->num_late++;
+        return;
+    }
     if (flags[*winner] & ARRIVAL_FORCED || (flags[*winner] & sweeps) == sweeps) flags[row] |= ARRIVAL_FORCED;
     *winner = row;
 }

@@ -87,7 +87,7 @@ static parka_status resolve_piece(write_job *job, key_scope scope, const spool *
     parka_status rc;
     TRY_DONE(dedupe_rows(job, rows, &incoming, &run_ends, err));
     if (job->options.mode != PARKA_DELETE_KEYS && !job->options.unique_keys)
-        scope.at->late += (int64_t)(rows->rows - keymap_count(&incoming.keys));
+        scope.at->late += (int64_t)incoming.num_late;
     TRY_DONE(find_homes(job, scope, rows, &homes, err));
     search.homes = homes;
     TRY_DONE(MEM_NEW(job->env->mem, is_new, rows->rows + 1, err));

@@ -43,13 +43,18 @@ class Model:
                 self.changes.append(("d", self.rows.pop(key), None))
 
     def apply(self, key, rows):
-        """The rows of one key, one by one. All but the last winner are late."""
+        """The rows of one key, one by one. Those that lose to an earlier one are late, and so is a best that loses."""
         winner = None
         standing = self.order(self.rows[key]) if key in self.rows else self.tombstones.get(key)
         for row in rows:
             if self.order(row) is None or standing is None or self.order(row) >= standing:
                 winner, standing = row, self.order(row)
-        self.late += len(rows) - 1
+        best = None
+        for order in map(self.order, rows):
+            if None not in (order, best) and order < best:
+                self.late += 1
+            else:
+                best = order
         if winner is None:  # Deleting what is already deleted is not late.
             self.late += key in self.rows or not max(reversed(rows), key=self.order).get(FLAG)
         elif not winner.get(FLAG):

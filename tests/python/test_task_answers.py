@@ -139,7 +139,7 @@ def test_one_large_partition_is_spread_at_every_step(tmp_path):
 def test_parts_of_very_different_sizes_meet_in_the_right_pieces(tmp_path):
     parts = [rides(range(3), 1), rides(range(5000), 2), rides([2], 3), rides(range(4000, 4200), 4)]
     commit = tasks.write_hudi(tmp_path, parts[0].schema, 4, in_process(parts, 2, "8KB"), record_key="id")
-    assert (commit.num_inserts, commit.num_late) == (5000, 204)
+    assert (commit.num_inserts, commit.num_late) == (5000, 0)
     wanted = {row["id"]: row["fare"] for part in parts for row in part.to_pylist()}
     assert fares(parka.HudiTable(tmp_path)) == sorted(wanted.items())
 

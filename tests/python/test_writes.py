@@ -44,7 +44,7 @@ def test_a_batch_is_applied_as_if_row_by_row(table):
     outranked_delete = [(3, 7, "kept"), (3, 6, None)]
     commit = table.upsert(batch(*ties, *back_after_a_delete, *outranked_delete, (9, 1, None)))
     assert stored(table) == [(1, 5, "second"), (2, 1, "back"), (3, 7, "kept")]
-    assert counts(commit) == (0, 3, 0, 4)
+    assert counts(commit) == (0, 3, 0, 2)  # The lower row and the outranked delete came too late.
 
 
 @pytest.mark.parametrize("write", ["upsert", "append"])

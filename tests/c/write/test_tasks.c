@@ -112,7 +112,7 @@ static void tasks_that_run_twice_at_once_leave_the_files_of_one_run(void **state
             start(&t, type);
             CHECK_OK(write_by(t.table, &executor, PARKA_UPSERT, 0, &commit));
             assert_true(commit.num_inserts == 1 && commit.num_updates == 1 && commit.num_deletes == 1);
-            assert_int_equal(commit.num_late, 2);
+            assert_int_equal(commit.num_late, 1);
             assert_int_equal(count_rows_by_tasks(t.table, PARKA_SNAPSHOT), COUNT_OF(merged));
             assert_int_equal(count_rows_by_tasks(t.table, PARKA_CDC), COUNT_OF(stored) + 3);
             for (size_t i = 0; i < COUNT_OF(services); i++) {
