@@ -70,7 +70,7 @@ static parka_status read_checkpoint(ingest_sink *sink, parka_error *err) {
     }
     if (!rc && !draft_parse(text_or(json_text_at(stored.details, "draft"), ""), &sink->draft))
         rc = err_set(err, PARKA_CORRUPT, "the checkpoint '%s' was not stored by an ingest", sink->name);
-    (void)snprintf(sink->cluster, sizeof sink->cluster, "%s", text_or(json_text_at(stored.details, "cluster"), ""));
+    if (!rc && json_object_update(sink->details, stored.details)) rc = err_memory(err);
     if (!rc) rc = move_to(sink, stored.to, err);
     checkpoint_clear(&stored);
     return rc;
@@ -86,7 +86,8 @@ parka_status sink_open(parka_table *table, const parka_open_options *open_option
         arena_printf(&out->a, DRAFTS_FOLDER "/%016" PRIx64, (uint64_t)XXH3_64bits(out->name, strlen(out->name)));
     const char *beside = arena_printf(&out->a, "%s_quarantine", table->env.store->uri);
     out->bad = (quarantine){&table->env, text_or(options->quarantine_uri, beside), .open_options = open_options};
-    if (!out->folder || !beside) return err_memory(err);
+    out->details = json_object();
+    if (!out->folder || !beside || !out->details) return err_memory(err);
     TRY(look_at_table(out, err));
     return read_checkpoint(out, err);
 }
@@ -96,6 +97,7 @@ void sink_close(ingest_sink *sink) {
     quarantine_clear(&sink->bad);
     tbl_state_release(sink->state);
     mem_free(sink->position);
+    json_decref(sink->details);
     arena_clear(&sink->look);
     arena_clear(&sink->a);
 }
@@ -180,9 +182,10 @@ static parka_status pass_reject(col_rejecter *rejecter, const col_array *batch, 
 
 static parka_status open_rows(pass *p, buf *shown, parka_error *err) {
     ingest_sink *sink = p->sink;
-    const text_list layout[] = {sink->key_fields, sink->partition_fields, sink->ordering_fields};
+    const text_list layout[] = {sink->key_fields, sink->partition_fields, sink->ordering_fields, p->load->typed};
     column_plan plan = {.table = sink->state ? &sink->schema.user : NULL, .shown = shown};
-    TRY(ARENA_NEW(&sink->look, plan.needed.at, layout[0].count + layout[1].count + layout[2].count + 1, err));
+    size_t count = layout[0].count + layout[1].count + layout[2].count + layout[3].count;
+    TRY(ARENA_NEW(&sink->look, plan.needed.at, count + 1, err));
     for (size_t i = 0; i < COUNT_OF(layout); i++) {
         for (size_t j = 0; j < layout[i].count; j++) plan.needed.at[plan.needed.count++] = layout[i].at[j];
     }
@@ -222,11 +225,10 @@ static parka_status spell_checkpoint(const pass *p, buf *out, parka_error *err) 
     const ingest_sink *sink = p->sink;
     draft_name draft = draft_spell(p->draft);
     checkpoint range = {.source = sink->source, .from = sink->position, .to = text_or(p->load->position, draft.text)};
-    range.details = json_pack("{ss ss*}", "draft", draft.text, "cluster", *sink->cluster ? sink->cluster : NULL);
+    range.details = sink->details;
     out->size = 0;
-    parka_status rc = range.details ? checkpoint_spell(&range, out, err) : err_memory(err);
-    json_decref(range.details);
-    return rc;
+    return json_put(range.details, "draft", json_string(draft.text)) ? checkpoint_spell(&range, out, err)
+                                                                     : err_memory(err);
 }
 
 static parka_status run_pass(pass *p, buf *shown, buf *text, parka_commit *out, parka_error *err) {

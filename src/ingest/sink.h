@@ -1,6 +1,8 @@
 /* The table's side of an ingest: its checkpoint, its creation from the first rows, the quarantine, and each commit. */
 #pragma once
 
+#include <jansson.h>
+
 #include "column/source.h"
 #include "ingest/draft.h"
 #include "ingest/quarantine.h"
@@ -19,7 +21,7 @@ typedef struct {
     /* Of the stored checkpoint. */
     char *position; /* NULL if there is none. */
     draft_id draft;
-    char cluster[128]; /* Kafka's id for it, or empty. */
+    json_t *details; /* An object. What the source adds to it is stored with the next commit. */
 
     /* As of the latest look at the table. */
     arena look;
@@ -42,6 +44,7 @@ typedef struct ingest_load {
     const char *position; /* Where the source stands afterwards. NULL stands for the draft's name. */
     uint64_t records;     /* 0 stands for the rows, with the bad ones. */
     int64_t lag;
+    text_list typed;     /* Columns whose types the source states. They need no value to join the table. */
     bool reading_failed; /* Set by the sink: the failure came from the load's source, not from the table. */
 } ingest_load;
 

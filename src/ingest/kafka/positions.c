@@ -1,6 +1,7 @@
 #include "ingest/kafka/positions.h"
 
 #include "table/ledger.h"
+#include "table/models.h"
 
 #define SKIP_HINT "to go on with what is there, ingest with --skip-lost (skip_lost=True)"
 
@@ -60,21 +61,21 @@ static parka_status accept_loss(const kafka_positions *p, parka_error *err) {
 /* The offsets of another topic mean nothing, so this one is read from its start. */
 static parka_status check_identity(kafka_positions *p, size_t count, parka_error *err) {
     ingest_sink *sink = p->sink;
-    char cluster[sizeof sink->cluster];
+    const char *known = json_text_at(sink->details, "cluster");
+    char cluster[128];
     kafka_cluster_id(p->client, cluster, sizeof cluster);
-    bool moved = *cluster && *sink->cluster && strcmp(cluster, sink->cluster) != 0;
+    bool moved = *cluster && known && strcmp(cluster, known) != 0;
     if (moved || count < positions_count(p)) {
         if (moved)
-            err_describe(err, PARKA_HISTORY_CLEANED, "the table's offsets are of the cluster %s, but this is %s",
-                         sink->cluster, cluster);
+            err_describe(err, PARKA_HISTORY_CLEANED, "the table's offsets are of the cluster %s, but this is %s", known,
+                         cluster);
         else
             err_describe(err, PARKA_HISTORY_CLEANED, "topic %s had %zu partitions and now has %zu, so it was made anew",
                          sink->options->topic, positions_count(p), count);
         TRY(accept_loss(p, err));
         p->partitions.size = 0;
     }
-    if (*cluster) memcpy(sink->cluster, cluster, sizeof cluster);
-    return PARKA_OK;
+    return !*cluster || json_put(sink->details, "cluster", json_string(cluster)) ? PARKA_OK : err_memory(err);
 }
 
 static parka_status settle_offset(const kafka_positions *p, size_t partition, parka_error *err) {
