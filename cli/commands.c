@@ -13,12 +13,18 @@ const flag flags[NUM_FLAGS] = {
     [FLAG_KAFKA_CONFIG] = {.name = "kafka-config",
                            .value = "FILE",
                            .help = "such settings, one on each line; the place for passwords"},
+    [FLAG_SCHEMA_REGISTRY] = {.name = "schema-registry",
+                              .value = "URL",
+                              .help = "where the schemas of Avro messages are"},
+    [FLAG_UNAVAILABLE_VALUE] = {.name = "unavailable-value",
+                                .value = "TEXT",
+                                .help = "Debezium's placeholder, if it is not the default"},
     [FLAG_SKIP_LOST] = {.name = "skip-lost", .help = "go on if Kafka has deleted messages that were not read"},
     [FLAG_FOLDER] = {.name = "folder", .value = "DIR", .help = "take each new file under this folder"},
     [FLAG_RECORD_FORMAT] = {.name = "format",
                             .value = "FORMAT",
-                            .help = "json or debezium; for files parquet, csv, tsv or jsonl",
-                            .examples = "json|debezium|parquet|csv|tsv|jsonl"},
+                            .help = "json, avro, debezium; for files parquet, csv, tsv, jsonl",
+                            .examples = "json|avro|debezium|parquet|csv|tsv|jsonl"},
     [FLAG_COMMIT_EVERY] = {.name = "commit-every", .value = "INTERVAL", .help = "such as 500ms or 5m; by default 30s"},
     [FLAG_ONCE] = {.name = "once", .help = "take what is there now, and end"},
     [FLAG_ON_ERROR] = {.name = "on-error",
@@ -148,8 +154,8 @@ const flag flags[NUM_FLAGS] = {
 #define LOAD_FLAGS (INPUT_FLAGS | FLAG(KEY) | FLAG(ORDERING) | FLAG(PARTITION_BY) | FLAG(TYPE) | FLAG(KEEP_CDC))
 #define INGEST_FLAGS                                                                                                   \
     ((LOAD_FLAGS & ~FLAG(INPUT_FORMAT)) | FLAG(KAFKA) | FLAG(TOPIC) | FLAG(KAFKA_OPTION) | FLAG(KAFKA_CONFIG) |        \
-     FLAG(SKIP_LOST) | FLAG(FOLDER) | FLAG(RECORD_FORMAT) | FLAG(COMMIT_EVERY) | FLAG(ONCE) | FLAG(ON_ERROR) |         \
-     FLAG(QUARANTINE) | FLAG(NAME))
+     FLAG(SCHEMA_REGISTRY) | FLAG(UNAVAILABLE_VALUE) | FLAG(SKIP_LOST) | FLAG(FOLDER) | FLAG(RECORD_FORMAT) |          \
+     FLAG(COMMIT_EVERY) | FLAG(ONCE) | FLAG(ON_ERROR) | FLAG(QUARANTINE) | FLAG(NAME))
 #define QUERY_FLAGS                                                                                                    \
     (COMMON_FLAGS | FLAG(CLOCK) | FLAG(COLUMNS) | FLAG(WHERE) | FLAG(LIMIT) | FLAG(META) | FLAG(EXPLAIN) |             \
      FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(COMPRESSION) | FLAG(COUNT) | FLAG(NO_HEADER) | FLAG(ESCAPE_FORMULAS))

@@ -89,6 +89,8 @@ static int ingest(const invocation *call, const kafka_settings *settings) {
     options.topic = call->values[FLAG_TOPIC];
     options.kafka_options = settings->at;
     options.num_kafka_options = settings->count;
+    options.schema_registry = call->values[FLAG_SCHEMA_REGISTRY];
+    options.unavailable_value = call->values[FLAG_UNAVAILABLE_VALUE];
     options.folder = call->values[FLAG_FOLDER];
     options.format = call->values[FLAG_RECORD_FORMAT];
     options.file_options = call->file_options;
@@ -119,7 +121,9 @@ int run_ingest(const invocation *call) {
     if (!values[FLAG_KAFKA] == !values[FLAG_FOLDER])
         return wrong_call(call->command, "ingest takes either --kafka with --topic, or --folder");
     if (!values[FLAG_KAFKA] != !values[FLAG_TOPIC]) return wrong_call(call->command, "--kafka and --topic go together");
-    if (values[FLAG_FOLDER] && (values[FLAG_KAFKA_CONFIG] || call->num_kafka_options || values[FLAG_SKIP_LOST]))
+    bool has_kafka_flags = values[FLAG_KAFKA_CONFIG] || call->num_kafka_options || values[FLAG_SKIP_LOST] ||
+                           values[FLAG_SCHEMA_REGISTRY] || values[FLAG_UNAVAILABLE_VALUE];
+    if (values[FLAG_FOLDER] && has_kafka_flags)
         return wrong_call(call->command, "--folder cannot go with the flags for Kafka");
     kafka_settings settings = {0};
     int status = gather_settings(call, &settings);

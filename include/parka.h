@@ -252,7 +252,7 @@ typedef struct {
     int64_t num_inserts;
     int64_t num_updates;
     int64_t num_deletes; /* An overwrite or a dropped partition counts the rows that it replaced. */
-    int64_t num_late;    /* Rows dropped because a stored row, or another in the batch, won. -1 if unknown. */
+    int64_t num_late;    /* Rows dropped because a stored row, or an earlier one, won. -1 if unknown. */
     /* PARKA_OK, or why a table service that ran after the commit failed; then `err` has the message. */
     int64_t service_status;
     int64_t num_moved; /* Rows that changed their partition. Each also counts as a delete and an insert. */
@@ -313,7 +313,7 @@ typedef struct {
     const parka_option *kafka_options; /* librdkafka's. */
     size_t num_kafka_options;
     const char *folder;
-    const char *format; /* For Kafka "json", the default, or "debezium". For a folder, as the file option. */
+    const char *format; /* For Kafka "json", the default, "avro" or "debezium". For a folder, as the file option. */
     const parka_option *file_options;
     size_t num_file_options;
     const char *name;         /* The checkpoint's. NULL takes "kafka:<topic>" or "folder". */
@@ -327,8 +327,12 @@ typedef struct {
     void (*on_commit)(void *user_data, const parka_ingest_commit *commit);
     void (*on_notice)(void *user_data, const char *message); /* Trouble that is no failure, as a broker that is down. */
     void *user_data;
+    /* Since version 2. */
+    bool retry_quarantine;         /* Tries the source's quarantined records again. */
+    const char *schema_registry;   /* Its URL, for Avro. A login goes in the URL, or in kafka_options. */
+    const char *unavailable_value; /* Debezium's unavailable.value.placeholder. NULL takes its default. */
 } parka_ingest_options;
-#define PARKA_INGEST_OPTIONS_INIT {.version = 1}
+#define PARKA_INGEST_OPTIONS_INIT {.version = 2}
 
 typedef struct {
     uint64_t num_commits, num_records, num_quarantined;

@@ -47,9 +47,10 @@ static int to_ingest_options(PyObject *object, void *out_options) {
     option_list kafka = {0}, files = {0};
     unsigned long long commit_every_ms = 0;
     int once = 0, skip_lost = 0, on_error = 0;
-    int ok = PyArg_Parse(object, "(O&O&O&O&O&O&O&KppiO&)", to_text, &out->kafka, to_text, &out->topic, to_option_list,
-                         &kafka, to_text, &out->folder, to_text, &out->format, to_option_list, &files, to_text,
-                         &out->name, &commit_every_ms, &once, &skip_lost, &on_error, to_text, &out->quarantine_uri);
+    int ok = PyArg_Parse(object, "(O&O&O&O&O&O&O&KppiO&O&O&)", to_text, &out->kafka, to_text, &out->topic,
+                         to_option_list, &kafka, to_text, &out->folder, to_text, &out->format, to_option_list, &files,
+                         to_text, &out->name, &commit_every_ms, &once, &skip_lost, &on_error, to_text,
+                         &out->quarantine_uri, to_text, &out->schema_registry, to_text, &out->unavailable_value);
     out->kafka_options = kafka.items;
     out->num_kafka_options = kafka.count;
     out->file_options = files.items;

@@ -52,6 +52,8 @@ class Source(NamedTuple):
     skip_lost: bool = False
     on_error: int = 0
     quarantine: bytes | None = None
+    schema_registry: bytes | None = None
+    unavailable_value: bytes | None = None
 
     def __repr__(self) -> str:
         """Kafka's options may hold secrets."""
@@ -94,6 +96,8 @@ def ingest(
     topic: str | None = None,
     folder: Location | None = None,
     format: str | None = None,
+    schema_registry: str | None = None,
+    unavailable_value: str | None = None,
     kafka_options: Options | None = None,
     file_options: Options | None = None,
     name: str | None = None,
@@ -123,6 +127,8 @@ def ingest(
     """
     source = _source(kafka, topic, kafka_options, folder, name)._replace(
         format=_text("format", format),
+        schema_registry=_text("schema_registry", schema_registry),
+        unavailable_value=_text("unavailable_value", unavailable_value),
         file_options=arguments.file_pairs(file_options),
         commit_every_ms=milliseconds("commit_every", commit_every),
         once=once,

@@ -16,8 +16,8 @@ class _Record:
 class Commit(_Record):
     """A write and the rows that it changed. As a time, it means the table as it stood when the write completed.
 
-    `num_late` counts the rows that lost to a stored row or to an earlier one in the batch. `num_moved` counts the rows that
-    changed their partition, each of which is also a delete and an insert. A count is None where the writer did not
+    `num_late` counts the rows that lost to a stored row or to an earlier one in the batch. `num_moved` counts the rows
+    that changed their partition, each of which is also a delete and an insert. A count is None where the writer did not
     record it. On a table too old to record completion, that time only keeps the order of the commits.
     """
 

@@ -28,6 +28,8 @@ static const char *options_fault(const parka_ingest_options *o) {
     if (o->kafka && !is_topic_name(o->topic)) return "a topic's name has only letters, digits, '.', '_' and '-'";
     if (o->folder && (o->topic || o->num_kafka_options || o->skip_lost))
         return "a folder has no topic, Kafka options or lost offsets";
+    if (o->folder && (o->schema_registry || o->unavailable_value))
+        return "a folder has no schema registry or unavailable value";
     if (o->name && !*o->name) return "the checkpoint's name is empty";
     if (o->commit_every_ms > MOST_COMMIT_EVERY_MS) return "the time between commits is too long";
     return (unsigned)o->on_error > PARKA_ON_ERROR_QUARANTINE ? "on_error is neither stop nor quarantine" : NULL;
@@ -37,10 +39,13 @@ static parka_status begin_call(ingest_call *call, const char *uri, const parka_l
                                const parka_open_options *open_options, const parka_ingest_options *options) {
     parka_error *err = &call->error;
     API_REQUIRE(options, err);
-    TRY(api_check_version(options->version, "parka_ingest_options", err));
+    if (options->version != 2) TRY(api_check_version(options->version, "parka_ingest_options", err));
+    memcpy(&call->options, options,
+           options->version == 1 ? offsetof(parka_ingest_options, retry_quarantine) : sizeof *options);
+    options = &call->options;
+
     const char *fault = options_fault(options);
     if (fault) return err_set(err, PARKA_BAD_INPUT, "%s", fault);
-    call->options = *options;
     if (!options->commit_every_ms) call->options.commit_every_ms = DEFAULT_COMMIT_EVERY_MS;
     call->open_options = open_options ? *open_options : (parka_open_options)PARKA_OPEN_OPTIONS_INIT;
     TRY(api_new_handle(uri, open_options, layout, &call->table, err));

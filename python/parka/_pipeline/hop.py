@@ -20,7 +20,7 @@ from .._table import TableType
 
 _SOURCE_KEYS = {
     "table": ("storage_options",),
-    "kafka": ("topic", "format", "kafka_options", "skip_lost"),
+    "kafka": ("topic", "format", "schema_registry", "unavailable_value", "kafka_options", "skip_lost"),
     "folder": ("format", "file_options"),
 }
 
