@@ -71,7 +71,8 @@ def _numpy_would_change(column: Any) -> bool:
     if pa.types.is_floating(kind):
         return bool(pc.any(pc.is_nan(column)).as_py())
     if pa.types.is_date32(kind):
-        return any(end not in _DAYS_OF_PYTHON for end in pc.min_max(column.cast(pa.int32())).as_py().values())
+        days = column.cast(pa.int32())
+        return any(end.as_py() not in _DAYS_OF_PYTHON for end in (pc.min(days), pc.max(days)))
     if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
         return bool(pc.min(column.cast(pa.int64())).as_py() == _NOT_A_TIME)
     return False

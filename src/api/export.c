@@ -90,12 +90,29 @@ static parka_status copy_rows(exporter *self, uint64_t limit, parka_error *err) 
     return PARKA_OK;
 }
 
+static void put_duration_letters(buf *out, const col_field *field) {
+    for (size_t i = 0; i < field->num_children; i++) put_duration_letters(out, &field->children[i]);
+    if (!col_is_nested(field)) buf_put_byte(out, !field->duration ? '-' : field->unit == COL_NANOS ? 'n' : 'u');
+}
+
+static parka_status finish_parquet(exporter *self, parka_error *err) {
+    buf letters = {.mem = self->mem};
+    put_duration_letters(&letters, self->source->schema);
+    bool has_durations = strpbrk(buf_text(&letters), "un");
+
+    parka_status rc = buf_status(&letters, err);
+    pq_key_value note = {PQ_DURATIONS_KEY, buf_span(&letters)};
+    if (!rc) rc = pq_writer_finish(self->writer, &note, has_durations, err);
+    buf_clear(&letters);
+    return rc;
+}
+
 static parka_status finish(exporter *self, parka_error *err) {
     if (self->printer) {
         if (self->printer->finish) TRY(self->printer->finish(self->printer, err));
     } else {
         TRY(write_group(self, err));
-        TRY(pq_writer_finish(self->writer, NULL, 0, err));
+        TRY(finish_parquet(self, err));
     }
     return destination_publish(&self->to, err);
 }

@@ -58,6 +58,7 @@ static bool same_children(const col_field *a, const col_field *b, bool by_name) 
 bool col_same_type(const col_field *a, const col_field *b) {
     if (a->kind != b->kind) return false;
     switch (a->kind) {
+    case COL_INT64: return !a->duration || !b->duration || a->unit == b->unit; /* Files store plain longs. */
     case COL_DECIMAL: return a->precision == b->precision && a->scale == b->scale;
     case COL_TIME: return a->unit == b->unit;
     case COL_TIMESTAMP: return a->unit == b->unit && a->utc == b->utc;

@@ -51,7 +51,7 @@ static parka_status merge(arena *a, col_field *into, const col_field *other, con
         TRY(merge(a, &into->children->children[0], &other->children->children[0], path, err));
         return merge(a, &into->children->children[1], &other->children->children[1], path, err);
     }
-    if (col_same_type(into, other)) return PARKA_OK;
+    if (col_same_type(into, other) && into->duration == other->duration) return PARKA_OK;
     widen_scalar(into, other);
     if (!col_cast_check(other, into, COL_CAST_INPUT, NULL)) return PARKA_OK;
     return err_column(err, PARKA_BAD_INPUT, path, "is of type %s, but of %s in an earlier file",

@@ -43,7 +43,7 @@ static size_t budget_bytes(const file_list *self) { return mem_limit(self->memor
 
 static parka_status survey_parquet(file_list *self, const part *at, parka_error *err) {
     pq_file *file;
-    TRY(pq_file_open(self->memory.mem, at->file.input, &file, err));
+    TRY(pq_file_open_input(self->memory.mem, at->file.input, &file, err));
     const col_field *schema = pq_file_schema(file);
     parka_status rc = self->first_parquet ? common_type(&self->memory, &self->parquet_schema, schema, err)
                                           : col_field_copy(&self->memory, schema, &self->parquet_schema, err);

@@ -172,7 +172,7 @@ parka_status parquet_source_open(mem_pool *mem, thread_pool *pool, io_input *inp
     /* Half of the budget is left for the pages that the readers hold. */
     self->num_lanes = MAX(1U, MIN(MIN(pool_threads(pool), (size_t)MAX_LANES), budget_bytes / (2 * MAX_BATCH_BYTES)));
     self->batch_bytes = MAX(1U, MIN(budget_bytes / 2 / self->num_lanes, MAX_BATCH_BYTES));
-    TRY_DONE(pq_file_open(mem, input, &self->file, err));
+    TRY_DONE(pq_file_open_input(mem, input, &self->file, err));
     TRY_DONE(match_columns(self, err));
     for (lane *each = self->lanes; each < self->lanes + self->num_lanes; each++) {
         each->owner = self;

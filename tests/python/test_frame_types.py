@@ -97,6 +97,46 @@ def test_parquets_own_types(tmp_path):
         assert found == {name: column.to_pylist() for name, column in columns.items()}
 
 
+def test_durations_in_parquet_files(tmp_path):
+    wait = timedelta(days=1, seconds=2)
+    kinds = {unit: pa.duration(unit) for unit in ("s", "ms", "us", "ns")}
+    nested = pa.struct({"n": pa.int64(), "m": pa.map_(pa.string(), pa.list_(kinds["s"]))})
+    row = {"id": 1, "nested": {"n": 1, "m": [("a", [wait])]}} | dict.fromkeys(kinds, wait)
+    data = pa.Table.from_pylist([row], pa.schema({"id": pa.int64(), "nested": nested} | kinds))
+    for write in (pq.write_table, parka.export, lambda rows, path: pl.from_arrow(rows).write_parquet(path)):
+        write(data, tmp_path / "in.parquet")
+        assert parka.read_files(tmp_path / "in.parquet").to_arrow().to_pylist() == [row]
+
+    paths = [tmp_path / f"{name}.parquet" for name in ("ns", "s", "interval", "bare")]
+    for path, kind in zip(paths, (kinds["ns"], kinds["s"]), strict=False):
+        pq.write_table(pa.table({"v": pa.array([wait], kind)}), path)
+    duckdb.sql("SELECT INTERVAL '1 day 2 seconds' AS v").write_parquet(str(paths[2]))
+    pq.write_table(pa.table({"v": [1]}), paths[3])
+    assert parka.read_files(paths[:3]).to_arrow()["v"].to_pylist() == [wait] * 3
+    with pytest.raises(parka.BadInputError, match="int64, but of duration"):
+        parka.read_files(paths)
+
+
+def test_parquet_files_of_periods_and_months_are_refused(tmp_path):
+    pandas_column(MONTHS).to_parquet(tmp_path / "period.parquet")
+    duckdb.sql("SELECT INTERVAL 1 MONTH AS v").write_parquet(str(tmp_path / "months.parquet"))
+    for name, advice in (("period", "pandas.read_parquet"), ("months", "no fixed length; write")):
+        with pytest.raises(parka.UnsupportedError, match=advice):
+            parka.write_hudi(tmp_path / "t", tmp_path / f"{name}.parquet", mode="append")
+
+
+def test_nanoseconds_in_int96_are_cut_too(tmp_path):
+    far = datetime(9999, 12, 31, tzinfo=UTC)
+    data = pa.table({"v": pa.array([1000, 1999], pa.timestamp("ns", "UTC")), "far": [far, far]})
+    pq.write_table(data, tmp_path / "in.parquet", use_deprecated_int96_timestamps=True, row_group_size=1)
+    with pytest.raises(parka.BadInputError, match="digits below a microsecond"):
+        parka.write_hudi(tmp_path / "t", tmp_path / "in.parquet", record_key="v")
+    with pytest.warns(parka.InputWarning, match="'v' has digits below a microsecond"):
+        parka.write_hudi(tmp_path / "t", tmp_path / "in.parquet", mode="append")
+    row = {"v": datetime(1970, 1, 1, 0, 0, 0, 1, UTC), "far": far}
+    assert parka.HudiTable(tmp_path / "t").read_snapshot().to_arrow().to_pylist() == [row, row]
+
+
 @pytest.mark.parametrize("table_type", ["cow", "mor"])
 @pytest.mark.parametrize(
     ("kind", "keys"),

@@ -99,8 +99,7 @@ def test_int96_is_read_only_without_loss(tmp_path, use_dictionary):
 
     got = read_nanos([-1000, None, 0, 1_700_000_000_123_456_000])
     assert got.equals(pa.chunked_array([[-1, None, 0, 1_700_000_000_123_456]], pa.timestamp("us", "UTC")))
-    with pytest.raises(parka.UnsupportedError, match=r"'at'.*nanoseconds"):
-        read_nanos([1000, 1001])
+    assert read_nanos([1000, -1001]).equals(pa.chunked_array([[1000, -1001]], pa.timestamp("ns", "UTC")))
 
 
 def test_decimal_of_over_38_digits_is_refused_by_name(tmp_path):

@@ -33,7 +33,7 @@ def settle_byte_texts(tree: exp.Expr, scans: Iterable[Scan]) -> None:
     for column in list(tree.find_all(exp.Column)):
         found = [] if column.name.lower() in aliases else owners.get(column.name.lower(), [])
         kinds = {field.type for _, field in found}
-        if len(kinds) != 1 or not (pa.binary() in kinds or pa.types.is_fixed_size_binary(*kinds)):
+        if len(kinds) != 1 or not (pa.binary() in kinds or pa.types.is_fixed_size_binary(found[0][1].type)):
             continue
         scan, field = found[0]
         for text in _compared_texts(column) if scan._can_narrow() else ():

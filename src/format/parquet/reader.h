@@ -7,11 +7,17 @@
 #include "column/batch_cursor.h"
 #include "util/io.h"
 
+/* Parquet has no durations. This footer key has a letter for each leaf: u or n for a duration's unit, and else -. */
+#define PQ_DURATIONS_KEY "parka.durations"
+
 typedef struct pq_file pq_file;
 typedef struct pq_column pq_column;
 
 /* Parses the footer. `input` must outlive the file. Large key-value entries are neither copied nor scanned. */
 parka_status pq_file_open(mem_pool *mem, io_input *input, pq_file **out, parka_error *err);
+/* The same for a file that is no table's. Its schema also has the durations that the footer notes beside it, and
+ * nanoseconds for INT96 columns that need them, which takes a pass over those columns. */
+parka_status pq_file_open_input(mem_pool *mem, io_input *input, pq_file **out, parka_error *err);
 void pq_file_free(pq_file *file);
 
 const col_field *pq_file_schema(const pq_file *file);

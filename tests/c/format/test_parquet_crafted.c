@@ -142,7 +142,7 @@ static void what_is_unsupported_is_named(void **state) {
     crafted_file file = {.path = {{"x", PQ_REQUIRED, 0}}, .codec = PQ_LZO};
     assert_reads(&file, NULL, PARKA_UNSUPPORTED, "column 'x': LZO");
     file.path[0].converted = AS_INTERVAL;
-    assert_reads(&file, NULL, PARKA_UNSUPPORTED, "type interval");
+    assert_reads(&file, NULL, PARKA_CORRUPT, "impossible type");
     file.encrypted = true;
     assert_reads(&file, NULL, PARKA_UNSUPPORTED, "encryption");
 

@@ -11,13 +11,28 @@
 
 typedef bool chunk_fn(const pq_file *file, size_t group, size_t column, uint64_t seed);
 
-static bool each_chunk(span input, chunk_fn *use) {
+/* The probe of INT96 columns in pq_file_open_input reads every row, which runs could make billions. */
+static bool is_small(io_input *in) {
+    pq_file *file;
+    bool small = !pq_file_open(test_mem, in, &file, NULL);
+    uint64_t bytes = 0;
+    for (size_t group = 0; small && group < pq_file_groups(file); group++) {
+        bytes += pq_group_decoded_bytes(file, group);
+        small = bytes <= MOST_COLUMN_BYTES;
+    }
+    pq_file_free(file);
+    return small;
+}
+
+static bool each_chunk(span input, bool as_input, chunk_fn *use) {
     uint64_t seed = fuzz_take_byte(&input);
     io_input *in;
     pq_file *file;
     fuzz_reseal_parquet(input);
     CHECK_OK(io_open_span(test_mem, input, &in, &test_error));
-    bool opened = fuzz_ok(pq_file_open(test_mem, in, &file, &test_error)), accepted = opened;
+    as_input = as_input && is_small(in);
+    bool opened = fuzz_ok((as_input ? pq_file_open_input : pq_file_open)(test_mem, in, &file, &test_error)),
+         accepted = opened;
     size_t columns = opened ? pq_file_schema(file)->num_children : 0;
     for (size_t i = 0; opened && i < MIN(pq_file_groups(file) * columns, MOST_CHUNKS); i++) {
         if (pq_column_decoded_bytes(file, i / columns, i % columns) <= MOST_COLUMN_BYTES)
@@ -141,8 +156,8 @@ static bool rewrite_chunk(const pq_file *file, size_t group, size_t column, uint
     return rewritten;
 }
 
-static bool run_reader(span input) { return each_chunk(input, read_chunk); }
-static bool run_rewriter(span input) { return each_chunk(input, rewrite_chunk); }
+static bool run_reader(span input) { return each_chunk(input, true, read_chunk); }
+static bool run_rewriter(span input) { return each_chunk(input, false, rewrite_chunk); }
 
 static void add_column(fuzz_seeds *seeds, const col_array *values, pq_codec codec, size_t page_rows) {
     pq_chunk *chunk;

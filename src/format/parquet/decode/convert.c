@@ -38,6 +38,46 @@ static parka_status convert_int96(const uint8_t *stored, size_t count, int64_t *
     return PARKA_OK;
 }
 
+static parka_status convert_int96_to_nanos(const uint8_t *stored, size_t count, int64_t *out, parka_error *err) {
+    for (size_t i = 0; i < count; i++, stored += 12) {
+        int64_t nanos;
+        int32_t day;
+        memcpy(&nanos, stored, sizeof nanos);
+        memcpy(&day, stored + sizeof nanos, sizeof day);
+        __int128 total = ((__int128)day - JULIAN_DAY_OF_1970) * MICROS_PER_DAY * 1000 + nanos;
+        out[i] = (int64_t)total;
+        if (out[i] == total) continue;
+        return err_set(err, PARKA_UNSUPPORTED,
+                       "an INT96 timestamp is outside the years 1677 to 2262, which nanoseconds cover; write the file "
+                       "with microseconds");
+    }
+    return PARKA_OK;
+}
+
+static parka_status scale_durations(const uint8_t *stored, size_t count, int64_t factor, int64_t *out,
+                                    parka_error *err) {
+    memcpy(out, stored, count * sizeof *out);
+    for (size_t i = 0; i < count; i++) {
+        if (__builtin_mul_overflow(out[i], factor, &out[i]))
+            return err_set(err, PARKA_UNSUPPORTED, "a duration is out of the range of microseconds");
+    }
+    return PARKA_OK;
+}
+
+/* An interval is months, days and milliseconds, each a uint32. A day counts as 24 hours. */
+static parka_status convert_intervals(const uint8_t *stored, size_t count, int64_t *out, parka_error *err) {
+    for (size_t i = 0; i < count; i++) {
+        uint32_t parts[3];
+        memcpy(parts, stored + i * sizeof parts, sizeof parts);
+        __int128 micros = (__int128)parts[1] * MICROS_PER_DAY + (__int128)parts[2] * 1000;
+        out[i] = (int64_t)micros;
+        if (!parts[0] && out[i] == micros) continue;
+        return err_set(err, PARKA_UNSUPPORTED, "an interval %s; write the column as a string, or as a number",
+                       parts[0] ? "has months, which have no fixed length" : "is out of the range of microseconds");
+    }
+    return PARKA_OK;
+}
+
 /* Inlined for each constant `width` and `is_signed`. */
 static inline void widen_to_decimals(const uint8_t *stored, size_t width, bool is_signed, size_t count, int64_t *out) {
     for (size_t i = 0; i < count; i++) {
@@ -83,6 +123,10 @@ parka_status pq_convert_fixed(const pq_leaf *leaf, const uint8_t *stored, size_t
     case PQ_UINT64_TO_DECIMAL: widen_to_decimals(stored, 8, false, count, into); break;
     case PQ_BYTES_TO_DECIMAL: pq_decode_pick()->widen_decimals(stored, leaf->width, count, into); break;
     case PQ_INT96_TO_MICROS: TRY(convert_int96(stored, count, into, err)); break;
+    case PQ_INT96_TO_NANOS: TRY(convert_int96_to_nanos(stored, count, into, err)); break;
+    case PQ_SECONDS_TO_MICROS: TRY(scale_durations(stored, count, 1000000, into, err)); break;
+    case PQ_MILLIS_TO_MICROS: TRY(scale_durations(stored, count, 1000, into, err)); break;
+    case PQ_INTERVAL_TO_MICROS: TRY(convert_intervals(stored, count, into, err)); break;
     }
     return leaf->legacy_calendar ? pq_calendar_rebase(leaf, into, count, err) : PARKA_OK;
 }

@@ -20,7 +20,11 @@ typedef enum {
     PQ_UINT64_TO_DECIMAL,
     PQ_BYTES_TO_DECIMAL, /* Big-endian, of either byte array type. */
     PQ_INT96_TO_MICROS,
+    PQ_INT96_TO_NANOS,
     PQ_HALF_TO_FLOAT,
+    PQ_SECONDS_TO_MICROS,
+    PQ_MILLIS_TO_MICROS,
+    PQ_INTERVAL_TO_MICROS,
     PQ_REBASE_ONLY, /* It has the column's form, but is in the legacy calendar. */
 } pq_conversion;
 

@@ -215,6 +215,13 @@ static bool apply_annotation(const pq_annotation *a, col_field *field, pq_leaf *
     case PQ_MEANS_UUID:
         field->uuid = field->kind == COL_FIXED && leaf->width == UUID_BYTES;
         return leaf->type >= PQ_BYTE_ARRAY;
+    case PQ_MEANS_INTERVAL:
+        field->kind = COL_INT64;
+        field->duration = true;
+        field->unit = COL_MICROS;
+        leaf->conversion = PQ_INTERVAL_TO_MICROS;
+        leaf->signed_order = leaf->known_order = false;
+        return leaf->type == PQ_FIXED_LEN_BYTE_ARRAY && leaf->width == 3 * sizeof(uint32_t);
     case PQ_MEANS_FLOAT16:
         field->kind = COL_FLOAT;
         leaf->conversion = PQ_HALF_TO_FLOAT;
@@ -242,17 +249,13 @@ static bool apply_annotation(const pq_annotation *a, col_field *field, pq_leaf *
     }
 }
 
-static const char *refused_type(const pq_schema_node *node) {
-    const pq_annotation *a = &node->annotation;
-    if (a->meaning == PQ_MEANS_INTERVAL) return "interval; write it as a number, or as a string";
-    if (a->meaning == PQ_MEANS_DECIMAL && a->precision > DECIMAL_MAX_DIGITS)
-        return "decimal of over 38 digits; write it with fewer, or as a string";
-    return NULL;
-}
-
 parka_status pq_leaf_set_type(const pq_schema_node *node, col_field *field, pq_leaf *leaf, parka_error *err) {
-    const char *refused = refused_type(node);
-    if (refused) return err_set(err, PARKA_UNSUPPORTED, "column '%s' has the unsupported type %s", leaf->path, refused);
+    if (node->annotation.meaning == PQ_MEANS_DECIMAL && node->annotation.precision > DECIMAL_MAX_DIGITS) {
+        return err_set(
+            err, PARKA_UNSUPPORTED,
+            "column '%s' has the unsupported type decimal of over 38 digits; write it with fewer, or as a string",
+            leaf->path);
+    }
     set_physical_type(node, field, leaf);
     if ((field->kind == COL_FIXED && !leaf->width) || !apply_annotation(&node->annotation, field, leaf)) {
         return err_set(err, PARKA_CORRUPT, "column '%s' has an impossible type", leaf->path);
