@@ -27,8 +27,12 @@ typedef enum {
                       name. */
 } task_kind;
 
+/* CDC: which of a file group's changes a task gives. */
+typedef enum { GIVES_ALL, GIVES_DELETES, GIVES_OTHERS } task_changes;
+
 typedef struct {
     task_kind kind;
+    task_changes gives;
     view_slice before, after;
     const char *instant;
     const tl_write_stat *logged;

@@ -256,12 +256,12 @@ static bool wants_meta(const read_plan *plan) {
 
 /* `stat` is NULL for a group that the commit replaced, or may have written without saying so. */
 static parka_status plan_change(const commit_range *range, const tl_instant *instant, const tl_group_id *id,
-                                const tl_write_stat *stat, parka_error *err) {
+                                const tl_write_stat *stat, task_changes gives, parka_error *err) {
     read_plan *plan = range->plan;
     const view_group *group = view_find(&plan->view, id->partition, id->file_id);
     if (!group) return stat ? PARKA_OK : view_refuse_cleaned(plan->state, "a replaced file group", err);
     if (!range->allowed[group - plan->view.at]) return PARKA_OK;
-    read_task task = {.kind = TASK_CHANGED, .instant = instant->requested};
+    read_task task = {.kind = TASK_CHANGED, .gives = gives, .instant = instant->requested};
     TRY(view_slice_at(&plan->view, group, (tl_cut){instant->completed, true, true}, &plan->a, &task.before, err));
     TRY(view_slice_at(&plan->view, group, (tl_cut){instant->completed, true, false}, &plan->a, &task.after, err));
     bool logged =
@@ -275,7 +275,37 @@ static parka_status plan_change(const commit_range *range, const tl_instant *ins
     return PARKA_OK;
 }
 
-/* Tasks are in commit order, and an overwrite's deletes come before its inserts, so that the rows can be replayed. */
+/* Whether a row may have left one partition for another. Only parka's commits count such rows. */
+static bool may_move_rows(const tl_commit *commit) {
+    if (commit->num_moved >= 0) return commit->num_moved > 0;
+    return commit->num_stats && strcmp(commit->stats->partition, commit->stats[commit->num_stats - 1].partition) != 0;
+}
+
+/* Plans the groups that delete rows, or else the rest. Where a group may both lose and gain a row that moves, its
+ * deletes are among the first and its other changes among the second. */
+static parka_status plan_written_groups(const commit_range *range, const tl_instant *instant, bool deletes,
+                                        parka_error *err) {
+    const tl_commit *commit = instant->commit;
+    const tl_write_stat *end = commit->stats + commit->num_stats;
+    for (const tl_write_stat *stat = commit->stats, *next; stat < end; stat = next) {
+        bool loses_rows = false, gains_rows = false;
+        for (next = stat; next < end && !tl_group_order(stat, next); next++) {
+            loses_rows |= next->num_deletes > 0;
+            gains_rows |= next->num_inserts > 0 || !commit->by_parka;
+        }
+        if (tl_groups_have(&commit->replaced, stat->partition, stat->file_id)) continue;
+
+        bool is_split = loses_rows && gains_rows && may_move_rows(commit);
+        if (!is_split && loses_rows != deletes) continue;
+        task_changes half = deletes ? GIVES_DELETES : GIVES_OTHERS;
+        tl_group_id id = {stat->partition, stat->file_id};
+        TRY(plan_change(range, instant, &id, stat, is_split ? half : GIVES_ALL, err));
+    }
+    return PARKA_OK;
+}
+
+/* Tasks are in commit order, and the deletes of an overwrite or a move come before its inserts, so that the rows can be
+ * replayed. */
 parka_status plan_cdc(read_plan *plan, parka_error *err) {
     commit_range range;
     TRY(open_range(plan, &range, err));
@@ -285,15 +315,12 @@ parka_status plan_cdc(read_plan *plan, parka_error *err) {
         if (commit->moves_rows_only) continue;
         for (size_t j = 0; tl_commit_is_blank(commit) && j < plan->view.count; j++) {
             tl_group_id id = {plan->view.at[j].partition, plan->view.at[j].file_id};
-            TRY(plan_change(&range, instant, &id, NULL, err));
+            TRY(plan_change(&range, instant, &id, NULL, GIVES_ALL, err));
         }
         for (size_t j = 0; j < commit->replaced.count; j++)
-            TRY(plan_change(&range, instant, &commit->replaced.at[j], NULL, err));
-        for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
-            if (stat > commit->stats && !tl_group_order(stat - 1, stat)) continue;
-            if (tl_groups_have(&commit->replaced, stat->partition, stat->file_id)) continue;
-            TRY(plan_change(&range, instant, &(tl_group_id){stat->partition, stat->file_id}, stat, err));
-        }
+            TRY(plan_change(&range, instant, &commit->replaced.at[j], NULL, GIVES_ALL, err));
+        TRY(plan_written_groups(&range, instant, true, err));
+        TRY(plan_written_groups(&range, instant, false, err));
     }
     return PARKA_OK;
 }

@@ -44,6 +44,7 @@ static void pack_unit(void *context, size_t index, buf *out) {
     const read_plan *plan = context;
     const read_task *unit = BUF_ITEMS(&plan->tasks, read_task) + index;
     buf_put_varint(out, unit->kind);
+    buf_put_varint(out, unit->gives);
     wire_put_text(out, unit->instant);
     excerpt_pack_slice(plan->state, &unit->before, out);
     excerpt_pack_slice(plan->state, &unit->after, out);
@@ -66,6 +67,7 @@ static void share_files(const view_slice *before, view_slice *after) {
 static bool is_whole(const read_task *unit, parka_query query) {
     bool before = view_slice_exists(&unit->before), after = view_slice_exists(&unit->after);
     bool cdc = query == PARKA_CDC && unit->instant;
+    if (unit->gives != GIVES_ALL && !cdc) return false;
     switch (unit->kind) {
     case TASK_ROWS: return query != PARKA_CDC && after;
     case TASK_REMOVED: return query == PARKA_INCREMENTAL && before && unit->num_afters;
@@ -81,6 +83,7 @@ static bool is_whole(const read_task *unit, parka_query query) {
 static void unpack_unit(opened_task *task, read_task *out) {
     wire_reader *r = &task->in;
     *out = (read_task){.kind = (task_kind)wire_number(r)};
+    out->gives = (task_changes)wire_number_below(r, GIVES_OTHERS + 1);
     out->instant = wire_text_or_null(r);
     excerpt_unpack_slice(r, task->state, &out->before);
     excerpt_unpack_slice(r, task->state, &out->after);

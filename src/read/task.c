@@ -99,6 +99,16 @@ static parka_status filter_wide(const read_shape *shape, col_array *wide, parka_
     return rc;
 }
 
+static parka_status keep_given_changes(task_changes gives, col_array *wide, parka_error *err) {
+    uint8_t *keep;
+    TRY(MEM_NEW(col_mem(wide), keep, wide->length, err));
+    for (size_t row = 0; row < wide->length; row++)
+        keep[row] = col_is_null(&wide->children[CDC_AFTER_IMAGE], row) == (gives == GIVES_DELETES);
+    parka_status rc = col_retain_sparse(wide, keep, err);
+    mem_free(keep);
+    return rc;
+}
+
 /* The members that only the filter needed come last. */
 static void trim_images(const read_shape *shape, col_array *wide) {
     for (size_t side = CDC_BEFORE_IMAGE; side < CDC_COLUMNS; side++) {
@@ -111,6 +121,8 @@ static parka_status read_batch(task_reader *reader, batch_cursor *cursor, col_ar
     const read_shape *shape = &reader->plan->shape;
     col_array wide = {0};
     parka_status rc = make_wide(reader, cursor, &wide, err);
+    if (!rc && wide.length && reader->task->gives != GIVES_ALL)
+        rc = keep_given_changes(reader->task->gives, &wide, err);
     if (!rc && wide.length) rc = filter_wide(shape, &wide, err);
     if (!rc && wide.length) {
         if (reader->plan->query.kind == PARKA_CDC) trim_images(shape, &wide);

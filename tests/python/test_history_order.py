@@ -274,3 +274,21 @@ def test_a_metadata_table_that_is_built_beside_a_pending_compaction_stays_exact(
     assert table.verify() == []
     assert "metadata table" in table.read_snapshot().explain()
     assert values(table) == {1: 2, 2: 3, 3: 0}
+
+
+@pytest.mark.parametrize("cdc", [False, True])
+def test_changes_replay_by_key_when_rows_swap_their_partitions(tmp_path, table_type, cdc):
+    def rows(*places):
+        return pa.table({"id": range(len(places)), "p": places})
+
+    table = parka.HudiTable.create(tmp_path, rows("a").schema, "id", None, "p", table_type, cdc=cdc)
+    start = table.upsert(rows("a", "b", "c", "c"))
+    table.upsert(rows("b", "a", "a", "c"))
+    changes = table.read_cdc(start).to_arrow().to_pylist()
+    assert [change["op"] for change in changes if change["op"] != "u"] == ["d"] * 3 + ["i"] * 3
+    replayed = dict(enumerate("abcc"))
+    for change in changes:
+        key = (change["before"] or change["after"])["id"]
+        assert replayed.pop(key, None) == (change["before"] and change["before"]["p"])
+        replayed.update({key: change["after"]["p"]} if change["after"] else {})
+    assert replayed == dict(enumerate("baac"))

@@ -51,7 +51,7 @@ static bool key_may_become(const model *m, const model_write *write, size_t base
         bool matches = seen.fare && seen.fare < write->below_fare && key <= write->rows[0].id;
         return matches ? is_written && is_unchanged : is_kept;
     }
-    if (!row || (seen.fare ? row->ts < seen.ts : row->deleted)) return is_kept;
+    if (!row || (seen.fare && row->ts < seen.ts)) return is_kept;
 
     bool may_be_late = !seen.fare && row->ts < m->versions[base].tombstones[key].at_most;
     bool must_be_late = !latest.fare && row->ts < surely_late_below(m, m->versions[m->latest].tombstones[key]);

@@ -311,6 +311,7 @@ static void play(world *w) {
     w->fault_odds = sometimes(w, 3);
     w->schema_odds = sometimes(w, 8);
     w->model.has_key_per_city = !has_default_index;
+    w->move_odds = has_default_index ? sometimes(w, 3) : 0;
     w->disk.has_leases = world_chance(w, 4);
     w->pause_odds = w->disk.has_leases ? sometimes(w, 500) : 0;
     w->history_odds = world_chance(w, 2) ? 3 : 16;
