@@ -5,6 +5,7 @@
 #include "table/view_cache.h"
 #include "write/history.h"
 #include "write/mirror/upkeep.h"
+#include "write/undo.h"
 
 /* A trigger by commits or records counts on the active timeline, so what it counts has to stay there. */
 static uint64_t commits_to_keep(const tbl_state *state, const tbl_settings *settings) {
@@ -87,6 +88,7 @@ static parka_status execute(const tbl_state *state, const archival *plan, arena 
     tbl_view view;
     const char *until;
     TRY(s->ops->list(s, state->config.timeline_folder, false, a, &names, err));
+    TRY(undo_remove_stragglers(state, plan->oldest_kept->requested, a, err));
     TRY(view_load(state, NULL, a, &view, err));
     TRY(find_archived_until(state, plan, a, &until, err));
     TRY(history_add(state, plan->instants, plan->count, &names, err));

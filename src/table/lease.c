@@ -50,6 +50,16 @@ static parka_status renew_now(store_claim *self, parka_error *err) {
     return rc;
 }
 
+parka_status lease_confirm(store_claim *self, parka_error *err) {
+    kept_lease *lease = (kept_lease *)self;
+    pthread_mutex_lock(&lease->lock);
+    int64_t age_ms = lease->clock->now_ms(lease->clock) - lease->renewed_ms;
+    bool is_recent = !lease->lapsed && age_ms >= 0 && age_ms <= 2 * lease->terms.renew_every_ms;
+    parka_status rc = is_recent ? PARKA_OK : renew(lease, err);
+    pthread_mutex_unlock(&lease->lock);
+    return rc;
+}
+
 static void free_lease(kept_lease *lease) {
     pthread_cond_destroy(&lease->stop);
     pthread_mutex_destroy(&lease->lock);

@@ -14,3 +14,5 @@ typedef struct {
  * `claim` is still the caller's. */
 parka_status lease_keep(const tbl_env *env, store_claim *claim, int64_t claimed_ms, lease_terms terms,
                         store_claim **out, parka_error *err);
+/* As the renewal of a claim that lease_keep gave, but with no call to storage unless the thread has fallen behind. */
+parka_status lease_confirm(store_claim *lease, parka_error *err);

@@ -139,7 +139,11 @@ static bool are_twins(const view_file *a, const view_file *b) {
     return a->kind == FILE_BASE && b->kind == FILE_BASE && !tl_group_order(a, b) && !strcmp(a->instant, b->instant);
 }
 
-static bool disowns(const tl_instant *instant, const view_file *file) {
+static bool is_empty(const view_file *file) { return !file->size && !file->unlisted; }
+
+static bool disowns(const tl_timeline *archive, const view_file *file) {
+    const tl_instant *instant = tl_find_write(archive, file->instant);
+    if (!instant && is_empty(file)) return archive->count;
     if (!instant || !instant->commit || tl_commit_is_blank(instant->commit)) return false;
     for (size_t i = 0; i < instant->commit->num_stats; i++) {
         if (text_equal(instant->commit->stats[i].name, file->name)) return false;
@@ -147,8 +151,9 @@ static bool disowns(const tl_instant *instant, const view_file *file) {
     return true;
 }
 
-/* A retried task may leave a second base file. Once the commit is archived, only the archive can tell which counts. */
-static parka_status drop_archived_twins(view_builder *b, parka_error *err) {
+/* A retried task may leave a second base file, and a paused writer may open a file after its rollback. Once the
+ * instant is behind the active timeline, only the archive can tell which files count. */
+static parka_status drop_disowned_files(view_builder *b, parka_error *err) {
     view_file *files = BUF_ITEMS(&b->files, view_file);
     size_t count = BUF_COUNT(&b->files, view_file), kept = 0;
     tl_timeline archive = {0};
@@ -156,11 +161,12 @@ static parka_status drop_archived_twins(view_builder *b, parka_error *err) {
     bool follows_twin = false;
     for (size_t i = 0; !rc && i < count; i++) {
         bool precedes_twin = i + 1 < count && are_twins(&files[i], &files[i + 1]);
-        bool doubted = !files[i].writer && (follows_twin || precedes_twin);
+        bool is_straggler = is_empty(&files[i]) && b->state->config.has_completion_times;
+        bool doubted = !files[i].writer && (follows_twin || precedes_twin || is_straggler);
         follows_twin = precedes_twin;
         if (doubted && !archive.at)
             rc = tl_archive_load(b->state->env, &b->state->config, true, NULL, b->a, &archive, err);
-        if (!doubted || !disowns(tl_find_write(&archive, files[i].instant), &files[i])) files[kept++] = files[i];
+        if (!doubted || !disowns(&archive, &files[i])) files[kept++] = files[i];
     }
     b->files.size = kept * sizeof *files;
     tl_clear(&archive);
@@ -197,7 +203,7 @@ static parka_status gather_files(view_builder *b, bool may_use_cache, parka_erro
     view_file *files = BUF_ITEMS(&b->files, view_file);
     sort_runs(files, BUF_COUNT(&b->files, view_file), sizeof *files, order_files);
     b->files.size = keep_committed(b->state, files, BUF_COUNT(&b->files, view_file)) * sizeof *files;
-    return drop_archived_twins(b, err);
+    return drop_disowned_files(b, err);
 }
 
 static parka_status load(const tbl_state *state, const text_list *partitions, const file_listing *given,

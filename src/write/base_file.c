@@ -225,7 +225,7 @@ parka_status base_file_finish(base_file *file, parka_error *err) {
     tl_named_file changes;
     TRY(finish_all_but(file, 0, err));
     TRY(write_footer(file, err));
-    TRY(file->upload->finish(file->upload, err));
+    TRY(txn_finish_upload(file->job->txn, file->upload, err));
     file->stat.size = pq_writer_bytes(file->writer);
     tl_write_stat stat = file->stat;
     if (file->previous && file->job->keys.config->cdc && !file->job->moves_rows_only) {

@@ -145,7 +145,7 @@ parka_status change_file_write(write_job *job, const view_slice *previous, const
     TRY_DONE(pieces_run(&job->reader, write_piece, &w, err));
     if (!w.bytes) TRY_DONE(write_block(&w, 0, 0, err));
     out->size = w.bytes;
-    rc = w.upload->finish(w.upload, err);
+    rc = txn_finish_upload(job->txn, w.upload, err);
 done:
     if (w.upload) w.upload->free(w.upload);
     buf_clear(&w.json);

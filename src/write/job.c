@@ -139,12 +139,14 @@ parka_status job_begin_txn(write_job *job, store_claim *held_lock, parka_error *
     if (!rc && job_replaces(job))
         rc = txn_begin_with(&guard, "replacecommit", MODEL_REPLACE_REQUEST, request, &job->txn, err);
     else if (!rc) rc = txn_begin(&guard, guard.state->config.mor ? "deltacommit" : "commit", (span){0}, &job->txn, err);
+    /* Under the lock, so that a writer that is paused here cannot bring its instant back after a rollback. */
+    if (!rc) rc = txn_start(job->txn, err);
     guard_leave(&guard);
     json_decref(request);
     if (rc) return rc;
     txn_set_schema_history(job->txn, job->schema.history);
     txn_set_checkpoints(job->txn, job_checkpoints(job));
-    return txn_start(job->txn, err);
+    return PARKA_OK;
 }
 
 void write_partition_clear(write_partition *p) {

@@ -79,7 +79,7 @@ parka_status log_writer_add_deletes(log_writer *w, const col_array *record_keys,
 }
 
 parka_status log_writer_finish(log_writer *w, parka_error *err) {
-    TRY(w->upload->finish(w->upload, err));
+    TRY(txn_finish_upload(w->job->txn, w->upload, err));
     return txn_add_stat(w->job->txn, &w->stat, err);
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "metadata/layout.h"
+#include "table/lease.h"
 #include "table/schema_ids.h"
 #include "table/shared_settings.h"
 #include "table/tombstone_list.h"
@@ -121,6 +122,15 @@ parka_status txn_begin(const tbl_guard *guard, const char *action, span plan, wr
     return rc;
 }
 
+bool txn_may_be_requested(const write_txn *txn) {
+    store *s = txn->env->store;
+    io_input *in = NULL;
+    if (!txn->requested) return false;
+    bool is_absent = !store_is_remote(s) && s->ops->open(s, txn->requested, &in, NULL) == PARKA_NOT_FOUND;
+    io_close(in);
+    return !is_absent;
+}
+
 parka_status txn_begin_with(const tbl_guard *guard, const char *action, tl_model model, const json_t *plan,
                             write_txn **out, parka_error *err) {
     buf body = {.mem = guard->state->env->mem};
@@ -147,10 +157,22 @@ parka_status txn_resume(const tbl_guard *guard, const tl_instant *instant, write
                               : rc;
 }
 
+/* A writer that was paused may have been rolled back. Once archival has passed its instant, readers would take any
+ * file that it added for a committed one. */
+static parka_status check_may_add_files(const write_txn *txn, parka_error *err) {
+    return txn->heartbeat ? lease_confirm(txn->heartbeat, err) : PARKA_OK;
+}
+
 parka_status txn_start(write_txn *txn, parka_error *err) {
+    TRY(check_may_add_files(txn, err));
     txn->started = true;
     parka_status rc = txn->env->store->ops->create(txn->env->store, txn->inflight, (span){0}, err);
-    return rc == PARKA_EXISTS ? PARKA_OK : rc;
+    return rc && rc != PARKA_EXISTS ? rc : check_may_add_files(txn, err);
+}
+
+parka_status txn_finish_upload(write_txn *txn, store_upload *upload, parka_error *err) {
+    TRY(check_may_add_files(txn, err));
+    return upload->finish(upload, err);
 }
 
 parka_status txn_upload(write_txn *txn, const char *partition, const char *name, bool rewrites, store_upload **out,
@@ -167,7 +189,9 @@ parka_status txn_upload(write_txn *txn, const char *partition, const char *name,
     pthread_mutex_unlock(&txn->lock);
     if (!noted) return err_memory(err);
     TRY(s->ops->create(s, made.marker, (span){0}, err));
+    TRY(check_may_add_files(txn, err));
     TRY(s->ops->upload(s, made.file, out, err));
+    TRY(check_may_add_files(txn, err)); /* From here on, a rollback finds the file. */
     return txn->check_wanted ? txn->check_wanted(txn->check_context, err) : PARKA_OK;
 }
 

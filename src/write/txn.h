@@ -16,6 +16,8 @@ typedef struct write_txn write_txn;
 parka_status txn_begin(const tbl_guard *guard, const char *action, span plan, write_txn **out, parka_error *err);
 parka_status txn_begin_with(const tbl_guard *guard, const char *action, tl_model model, const json_t *plan,
                             write_txn **out, parka_error *err);
+/* After storage failed in one of those: whether the instant may be on the timeline all the same. */
+bool txn_may_be_requested(const write_txn *txn);
 /* Takes over a pending instant that nobody is running. */
 parka_status txn_resume(const tbl_guard *guard, const tl_instant *instant, write_txn **out, parka_error *err);
 
@@ -44,6 +46,8 @@ parka_status txn_upload(write_txn *txn, const char *partition, const char *name,
                         parka_error *err);
 /* Starts the instant's file of tombstones, in place of one from an earlier attempt. */
 parka_status txn_upload_tombstones(write_txn *txn, store_upload **out, parka_error *err);
+/* Makes a file of txn_upload's durable. */
+parka_status txn_finish_upload(write_txn *txn, store_upload *upload, parka_error *err);
 /* Copies the stat. */
 parka_status txn_add_stat(write_txn *txn, const tl_write_stat *stat, parka_error *err);
 

@@ -221,7 +221,11 @@ static parka_status run_restore(undoing *u, parka_error *err) {
 
 /* From here on a failure leaves the plan, since readers already go by it. */
 static parka_status finish(undoing *u, bool restores, parka_status rc, tl_time *out_instant, parka_error *err) {
-    if (!rc) {
+    if (rc == PARKA_IO && u->txn && txn_may_be_requested(u->txn)) {
+        txn_leave_behind(u->txn, TXN_WORK_TO_RESUME);
+        err_prefix(err, rc, "the %s may have taken effect, and if so the next write will finish it",
+                   restores ? "restore" : "rollback");
+    } else if (!rc) {
         txn_leave_behind(u->txn, TXN_WORK_TO_RESUME);
         rc = txn_start(u->txn, err);
         if (!rc) rc = restores ? run_restore(u, err) : run_rollback(u, err);
@@ -277,4 +281,34 @@ parka_status undo_resume(tbl_guard *guard, const tl_instant *pending, parka_erro
     parka_status rc = tl_read_body(state->env, &state->config, pending, ".requested", &u.plan, err);
     if (!rc) rc = txn_resume(guard, pending, &u.txn, err);
     return finish(&u, tl_is(pending, "restore"), rc, NULL, err);
+}
+
+/* Adds the time of the write that the rollback undid, if that is gone from the active timeline and before `until`. */
+static parka_status note_rolled_back(const tbl_state *state, const tl_instant *rollback, const char *until, arena *a,
+                                     text_list *times, parka_error *err) {
+    json_t *plan = NULL;
+    parka_status rc = tl_read_body(state->env, &state->config, rollback, ".requested", &plan, err);
+    const char *time = text_or(json_text_at(json_object_get(plan, "instantToRollback"), "commitTime"), "");
+    bool is_passed = strcmp(time, state->timeline.first_active) > 0 && strcmp(time, until) < 0;
+    if (!rc && is_passed && !tl_find_write(&state->timeline, time) &&
+        !(times->at[times->count++] = arena_strdup(a, time)))
+        rc = err_memory(err);
+    json_decref(plan);
+    return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
+}
+
+parka_status undo_remove_stragglers(const tbl_state *state, const char *until, arena *a, parka_error *err) {
+    const tl_timeline *timeline = &state->timeline;
+    text_list times = {0};
+    TRY(ARENA_NEW(a, times.at, timeline->count, err));
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (instant->file_name && tl_is(instant, "rollback"))
+            TRY(note_rolled_back(state, instant, until, a, &times, err));
+    }
+    if (!times.count) return PARKA_OK;
+
+    file_listing files;
+    sort_items(times.at, times.count, sizeof *times.at, text_order);
+    TRY(undo_find_files(state, times, true, a, &files, err));
+    return tbl_remove_files(state->env, &files, err);
 }

@@ -23,6 +23,10 @@ parka_status undo_restore(tbl_guard *guard, const tl_instant *target, tl_time *o
 /* Finishes a pending one of either kind. */
 parka_status undo_resume(tbl_guard *guard, const tl_instant *pending, parka_error *err);
 
+/* A writer that was only paused may add files after its rollback, and die before it removes them. They would count as
+ * committed once archival has passed their instant, so this removes those from before `until`. */
+parka_status undo_remove_stragglers(const tbl_state *state, const char *until, arena *a, parka_error *err);
+
 /* Whether a restore to the commit `target` discards the instant. What is left is the table as it stood when the target
  * completed, so a commit that began earlier and completed later goes, and one that did the opposite stays. */
 bool undo_discards(const tbl_config *config, const tl_instant *target, const tl_instant *instant);

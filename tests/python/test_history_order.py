@@ -292,3 +292,19 @@ def test_changes_replay_by_key_when_rows_swap_their_partitions(tmp_path, table_t
         assert replayed.pop(key, None) == (change["before"] and change["before"]["p"])
         replayed.update({key: change["after"]["p"]} if change["after"] else {})
     assert replayed == dict(enumerate("baac"))
+
+
+def test_files_that_a_paused_writer_adds_after_its_rollback_never_count(tmp_path, table_type):
+    table = make(tmp_path / "t", table_type)
+    paused = table.upsert(row(4, 4))
+    (file,) = Path(tmp_path, "t/p4").glob("*.parquet")
+    shutil.copytree(file.parent, tmp_path / "late")
+    table.rollback(paused)
+    shutil.copytree(tmp_path / "late", file.parent, dirs_exist_ok=True)
+    churn(table, 8)
+    table.archive()
+    assert not file.exists()
+
+    file.touch()  # As far as a writer gets that wakes only now.
+    delete_caches(tmp_path / "t")
+    assert values(table) == {1: 0, 2: 0, 3: 107}

@@ -44,7 +44,8 @@ static model_write draw_write(actor *a) {
                                       MODEL_DELETE, MODEL_DELETE, MODEL_DROP};
     world *w = a->world;
     if (w->widest + 1 < TRIPS_SHAPES && world_chance(w, w->schema_odds)) w->widest++;
-    model_write write = {.verb = actor_draw(a, 3) ? MODEL_UPSERT : rare[actor_draw(a, COUNT_OF(rare))],
+    model_write write = {.verb =
+                             w->piles_up_logs || actor_draw(a, 3) ? MODEL_UPSERT : rare[actor_draw(a, COUNT_OF(rare))],
                          .shape = actor_draw(a, 4) ? w->widest : TRIPS_NARROW,
                          .count = 1 + actor_draw(a, 4),
                          .below_fare = w->last_fare,
@@ -109,6 +110,7 @@ void actor_serve(actor *a) {
     parka_service_options options = {.version = 1, .service = services[actor_draw(a, COUNT_OF(services))]};
     parka_error err;
     if (w->options.metadata && !actor_draw(a, 8)) options.service = PARKA_BUILD_INDEX;
+    if (w->piles_up_logs) options.service = actor_draw(a, 3) ? PARKA_COMPACT_LOGS : PARKA_ARCHIVE;
     if (!w->mor && (options.service == PARKA_COMPACT || options.service == PARKA_COMPACT_LOGS))
         options.service = PARKA_CLEAN;
     if (w->options.old_table && options.service == PARKA_ARCHIVE) options.service = PARKA_MAINTAIN;

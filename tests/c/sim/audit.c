@@ -22,7 +22,7 @@ static bool belongs(const tl_timeline *timeline, const char *key) {
         return !strcmp(name, "expiry") || tl_find_write(timeline, name);
     }
     if (text_starts(key, ".hoodie/"))
-        return !strcmp(key, CONFIG_FILE) || !strcmp(key, ".hoodie/parka.holds") ||
+        return !strcmp(key, CONFIG_FILE) || !strcmp(key, CONFIG_COPY) || !strcmp(key, ".hoodie/parka.holds") ||
                text_digits(key + strlen(".hoodie/"));
     for (size_t i = 0; i < timeline->count; i++) {
         if (timeline->at[i].commit && commit_names(timeline->at[i].commit, key)) return true;

@@ -7,9 +7,10 @@
 
 typedef struct {
     bool ignores_sync;
-    bool old_table; /* Version 6, which has no completion times and which parka does not archive. */
-    bool metadata;  /* The table has a metadata table, with some or all of its indexes. */
-    bool verbose;   /* Prints each operation and storage call. */
+    bool old_table;     /* Version 6, which has no completion times and which parka does not archive. */
+    bool metadata;      /* The table has a metadata table, with some or all of its indexes. */
+    bool piles_up_logs; /* Some seeds do so anyway. */
+    bool verbose;       /* Prints each operation and storage call. */
 } sim_options;
 
 /* What happened, so that tests can see that the seeds reach what they are meant to. */

@@ -1,8 +1,9 @@
-/* PARKA_SEED=n replays one seed, and prints all that it does. */
+/* PARKA_SEED=n replays one seed, and prints all that it does. PARKA_FIRST_SEED=n tries other seeds than usual. */
 #include <stdio.h>
 
 #include "service/retention.h"
 #include "sim/simulation.h"
+#include "table/view_archived.h"
 #include "write/conflict.h"
 
 #include "check.h"
@@ -10,12 +11,13 @@
 
 #define SEEDS_TO_NOTICE 200
 
-static enum { NOTHING, CONFLICT_CHECK, RETENTION } switched_off;
+static enum { NOTHING, CONFLICT_CHECK, RETENTION, ARCHIVED_TIMES } switched_off;
 
 /* The linker sends the engine's calls here; see CMakeLists.txt. */
 // NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, misc-use-internal-linkage)
 __typeof__(conflict_check_commits) __real_conflict_check_commits;
 __typeof__(retention_unneeded) __real_retention_unneeded;
+__typeof__(view_date_archived_files) __real_view_date_archived_files;
 
 parka_status __wrap_conflict_check_commits(write_job *job, const tl_timeline *seen, const tbl_state *fresh,
                                            const tbl_pending *pending, key_suspects *out_suspects, parka_error *err) {
@@ -28,11 +30,17 @@ parka_status __wrap_retention_unneeded(const tbl_view *view, const tbl_retention
                                        arena *a, file_listing *out, parka_error *err) {
     return __real_retention_unneeded(view, retention, switched_off == RETENTION ? "9" : horizon, a, out, err);
 }
+
+parka_status __wrap_view_date_archived_files(const tbl_view *view, view_file *files, bool for_history, arena *a,
+                                             parka_error *err) {
+    return switched_off == ARCHIVED_TIMES ? PARKA_OK
+                                          : __real_view_date_archived_files(view, files, for_history, a, err);
+}
 // NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, misc-use-internal-linkage)
 
 static void run_seeds(sim_options options, uint64_t count) {
     const char *chosen = getenv("PARKA_SEED");
-    uint64_t first = chosen ? strtoull(chosen, NULL, 10) : 0;
+    uint64_t first = strtoull(text_or(chosen, text_or(getenv("PARKA_FIRST_SEED"), "0")), NULL, 10);
     if ((options.verbose = chosen)) count = 1;
     unsigned long events[SIM_EVENTS] = {0}, failures = 0;
     for (uint64_t seed = first; seed < first + count; seed++) {
@@ -103,6 +111,12 @@ static void it_notices_a_cleaner_that_deletes_what_is_still_needed(void **state)
     assert_true(some_seed_reports((sim_options){0}, "the history that this query needs was cleaned"));
 }
 
+static void it_notices_a_view_that_forgets_when_an_archived_commit_completed(void **state) {
+    (void)state;
+    switched_off = ARCHIVED_TIMES;
+    assert_true(some_seed_reports((sim_options){.piles_up_logs = true}, "the deletion of a cache changed rows"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(every_seed_keeps_to_the_model),
                                        TEST(every_seed_keeps_to_the_model_in_version_6),
@@ -110,6 +124,7 @@ int main(void) {
                                        TEST(a_seed_replays_call_for_call),
                                        TEST(it_notices_writers_that_skip_the_conflict_check),
                                        TEST(it_notices_files_that_are_not_synced),
+                                       TEST(it_notices_a_view_that_forgets_when_an_archived_commit_completed),
                                        TEST(it_notices_a_cleaner_that_deletes_what_is_still_needed)};
     if (getenv("PARKA_SEED")) cmocka_set_test_filter("every_seed_*");
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,6 +19,9 @@ void world_violate(world *w, const char *format, ...) {
     va_start(arguments, format);
     if (!*w->report.violation) (void)vsnprintf(w->report.violation, sizeof w->report.violation, format, arguments);
     va_end(arguments);
+    for (const disk_file *file = disk_begin(&w->disk); w->options.verbose && file < disk_end(&w->disk); file++) {
+        if (!file->removed) printf("on the disk: %s\n", file->key);
+    }
     w->disk.power_cuts++; /* Which stops every actor. */
 }
 
@@ -111,6 +114,7 @@ static void before_call(process *p, const char *key) {
     w->disk.now_us += CALL_US;
     if (world_chance(w, w->clock_odds)) step_clock(w);
     if (world_chance(w, w->cache_odds)) delete_caches(w);
+    if (w->piles_up_logs && w->baton.count && strstr(key, ".marker.") && world_chance(w, 4)) let_others_run(p, 50000);
     if (world_chance(w, w->pause_odds)) pause_past_lease(a);
     else if (world_chance(w, w->stall_odds)) let_others_run(p, (int64_t)disk_random(&w->disk, 300000));
     else if (world_chance(w, w->switch_odds)) let_others_run(p, 0);
@@ -273,6 +277,8 @@ static uint64_t sometimes(world *w, uint64_t odds) { return world_chance(w, 2) ?
 
 /* Each seed leaves some kinds of trouble out, so that the others get far. */
 static void play(world *w) {
+    w->piles_up_logs = w->options.piles_up_logs || world_chance(w, 8);
+    w->mor = w->piles_up_logs || world_chance(w, 2);
     const char *retained = world_chance(w, 3) ? "8" : pick(w, "1", "3");
     const parka_option options[] = {
         {"hoodie.index.type", "SIMPLE"},
@@ -283,10 +289,10 @@ static void play(world *w) {
         {"hoodie.keep.min.commits", "4"},
         {"hoodie.keep.max.commits", "5"},
         {"hoodie.archive.automatic", pick(w, "true", "false")},
-        {"hoodie.compact.inline", pick(w, "true", "false")},
+        {"hoodie.compact.inline", w->piles_up_logs ? "false" : pick(w, "true", "false")},
         {"hoodie.compact.inline.max.delta.commits", "3"},
         {"hoodie.clustering.inline", pick(w, "true", "false")},
-        {"hoodie.parquet.small.file.limit", pick(w, "0", "1MB")},
+        {"hoodie.parquet.small.file.limit", w->piles_up_logs ? "1MB" : pick(w, "0", "1MB")},
         {"hoodie.logfile.data.block.format", pick(w, "avro", "parquet")},
         {"hoodie.write.set.null.for.missing.columns", "true"},
         {"hoodie.metadata.enable", "true"},
@@ -302,19 +308,18 @@ static void play(world *w) {
                                            .num_options = COUNT_OF(options) - has_default_index -
                                                           (starts_with_metadata ? 0 : METADATA_OPTIONS)};
     w->model.retained_commits = (size_t)(*retained - '0');
-    w->mor = world_chance(w, 2);
     w->switch_odds = UINT64_C(4) << disk_random(&w->disk, 5);
     w->stall_odds = sometimes(w, 150);
     w->clock_odds = sometimes(w, 700);
     w->power_odds = sometimes(w, 700);
-    w->cache_odds = sometimes(w, 100);
+    w->cache_odds = w->piles_up_logs ? 20 : sometimes(w, 100);
     w->fault_odds = sometimes(w, 3);
     w->schema_odds = sometimes(w, 8);
     w->model.has_key_per_city = !has_default_index;
     w->move_odds = has_default_index ? sometimes(w, 3) : 0;
     w->disk.has_leases = world_chance(w, 4);
     w->pause_odds = w->disk.has_leases ? sometimes(w, 500) : 0;
-    w->history_odds = world_chance(w, 2) ? 3 : 16;
+    w->history_odds = !w->piles_up_logs && world_chance(w, 2) ? 3 : 16;
     process_start(&w->observer, &w->disk, &w->open_options);
     CHECK_OK(trips_define_shaped(w->observer.table, w->mor ? PARKA_TABLE_MOR : PARKA_TABLE_COW, world_chance(w, 2),
                                  TRIPS_NARROW, &test_error));
