@@ -73,7 +73,10 @@ def counts(commit):
 
 @pytest.fixture
 def deaths(ray, tmp_path, monkeypatch):
-    """The first worker of each round is killed in the middle of a file. Gives the rounds, and the nodes that worked."""
+    """The first worker of each round is killed in the middle of a file, or before it answers if it writes none.
+
+    Gives the rounds, and the nodes that worked.
+    """
     from parka import _ray_cluster
 
     folder, run, executor = tmp_path / "deaths", _ray_cluster._run, _ray_cluster.Executor
@@ -90,7 +93,7 @@ def deaths(ray, tmp_path, monkeypatch):
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
         run(*arguments)
-        raise AssertionError("the worker survived")
+        return os.kill(os.getpid(), signal.SIGKILL)
 
     def arming(run_round, *arguments):
         return executor(lambda tasks: (folder / "armed").touch() or run_round(tasks), *arguments)
@@ -126,7 +129,7 @@ def test_and_so_it_does_with_workers_killed(ray, twins, deaths, tmp_path):
     ours, theirs = (shutil.copytree(twins[0] / name, tmp_path / name) for name in ("ray", "alone"))
     commit = parka.ray.write_hudi(ray.data.from_arrow(cut(trips(2), 4)), ours, task_bytes="32KB")
     assert counts(commit) == counts(parka.write_hudi(theirs, trips(2)))
-    assert (deaths("victim"), deaths("node")) == (3, 2)
+    assert (deaths("victim"), deaths("node")) == (4, 2)
     assert_same_rows(parka.HudiTable(ours).read_snapshot(), parka.HudiTable(theirs).read_snapshot())
     assert not unowned_files(ours)
     assert_sound(ours)
