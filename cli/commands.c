@@ -319,7 +319,7 @@ const command commands[] = {
         .name = "verify",
         .summary = "Read everything, and check files and keys",
         .details = "Decodes every data file and compares it with its commit, then checks that no\n"
-                   "partition has a key twice. Changes nothing, and exits with 1 on a finding.\n",
+                   "key is stored twice. Changes nothing, and exits with 1 on a finding.\n",
         .examples = "parka verify trips\n",
         .flags = REPORT_FLAGS,
         .run = run_verify,

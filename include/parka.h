@@ -440,7 +440,7 @@ typedef struct {
 #define PARKA_VERIFY_OPTIONS_INIT {.version = 1}
 
 /* Decodes every data file, those of retained history too, and compares it with its commit; then merges the live rows,
- * and checks that no partition has a key twice. Gives a JSON object: files, bytes and rows (that were checked), and
+ * and checks that no key is stored twice. Gives a JSON object: files, bytes and rows (that were checked), and
  * `findings` of the kinds "missing_file", "wrong_size", "wrong_row_count", "unreadable", "duplicate_keys" and
  * "metadata_differs" (the metadata table and the files, or its record index and the keys). */
 PARKA_API parka_status parka_table_verify(parka_table *table, const parka_verify_options *options, char **out_json,
