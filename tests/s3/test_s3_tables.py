@@ -220,3 +220,16 @@ def test_a_new_table_keeps_the_retention_that_it_was_given(lake, option, policy)
     stored = set(lake.get(".hoodie/hoodie.properties").decode().splitlines())
     wanted = {option: 720, "hoodie.clean.policy": policy, "hoodie.metadata.enable": "true"}
     assert {f"parka.option.{key}={value}" for key, value in wanted.items()} <= stored
+
+
+def test_a_table_asks_spark_for_the_storage_lock_only_when_told_to(lake):
+    """Hudi refuses its file lock on S3, and its plain bundle lacks the client for the storage lock."""
+
+    def stored():
+        lines = lake.get(".hoodie/hoodie.properties").decode().splitlines()
+        return [line.rpartition(".")[2] for line in lines if line.startswith(("hoodie.write.", "hoodie.clean.failed"))]
+
+    make_table(lake.uri)
+    assert stored() == ["policy=LAZY"]
+    parka.HudiTable(lake.uri, {"hoodie.write.concurrency.mode": "optimistic_concurrency_control"}).delete("id = 1")
+    assert stored() == ["policy=LAZY", "mode=OPTIMISTIC_CONCURRENCY_CONTROL", "StorageBasedLockProvider"]

@@ -34,7 +34,8 @@ def test_spark_finds_every_key_that_parka_wrote(new_table, storage, index):
 @pytest.mark.parametrize("storage", ["cow", "mor"])
 def test_spark_sql_changes_rows_that_parka_carried_over(new_table, storage):
     """SQL finds a row's file group from its _hoodie_file_name."""
-    table = new_table(TRIPS, storage, ordering="")
+    per_partition = {"hoodie.index.type": "SIMPLE"} if storage == "mor" else {}  # Else Spark writes no partial block.
+    table = new_table(TRIPS, storage, ordering="", options=per_partition)
     churn(table)
     table.sql("UPDATE {table} SET fare = fare + 100 WHERE id % 2 = 0")
     table.record(put=[row | {"fare": row["fare"] + 100} for row in table.where(lambda row: row["id"] % 2 == 0)])
