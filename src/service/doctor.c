@@ -2,19 +2,6 @@
 
 #include "write/guard.h"
 
-const char *doctor_quote(arena *a, const char *text) {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-,=:";
-    if (!text || !text[strspn(text, plain)]) return text;
-    buf quoted = {.mem = a->mem};
-    buf_put_byte(&quoted, '\'');
-    for (; *text; text++) {
-        if (*text == '\'') buf_put_text(&quoted, "'\\'");
-        buf_put_byte(&quoted, (uint8_t)*text);
-    }
-    buf_put(&quoted, "'", 2);
-    return arena_adopt(a, &quoted);
-}
-
 parka_status doctor_prescribe(checkup *c, finding f, const char *message, const char *fix, parka_error *err) {
     if (!message || !fix) return err_memory(err);
     bool writable = !guard_check_writable(c->state, NULL);
@@ -37,7 +24,7 @@ static parka_status examine(void *context, tbl_state *state, parka_error *err) {
     checkup_clear(c);
     state->references++;
     c->state = state;
-    if (!(c->location = doctor_quote(&c->a, state->env->store->uri))) return err_memory(err);
+    if (!(c->location = text_shell_word(&c->a, state->env->store->uri))) return err_memory(err);
     TRY(options_settle(&c->table->options, &state->config, &c->settings, err));
     TRY(view_load_listed(state, NULL, &c->a, &c->view, err));
     TRY(view_live_slices(&c->view, &c->a, &c->live, err));

@@ -28,8 +28,5 @@ parka_status doctor_check_lock(checkup *c, parka_error *err);
 parka_status doctor_check_future(checkup *c, parka_error *err);
 parka_status doctor_check_missing(checkup *c, parka_error *err);
 parka_status doctor_check_files(checkup *c, parka_error *err);
-
-/* As one word of a shell command. */
-const char *doctor_quote(arena *a, const char *text);
 /* Adds the finding, with `fix` unless that is "" or parka could not run it on this table. */
 parka_status doctor_prescribe(checkup *c, finding f, const char *message, const char *fix, parka_error *err);

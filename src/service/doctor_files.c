@@ -94,7 +94,7 @@ static const char *clustering_command(checkup *c, const partition_list *partitio
 static void put_fields(arena *a, buf *command, const char *flag, text_list names) {
     if (names.count) buf_put_text(command, flag);
     for (size_t i = 0; i < names.count; i++) {
-        const char *name = doctor_quote(a, names.at[i]);
+        const char *name = text_shell_word(a, names.at[i]);
         if (name) buf_printf(command, "%c%s", i ? ',' : ' ', name);
         else command->failed = true;
     }

@@ -65,3 +65,16 @@ void sort_runs(void *items, size_t count, size_t size, int (*order)(const void *
     }
     free(rest);
 }
+
+const char *text_shell_word(arena *a, const char *text) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-,=:";
+    if (!text || !text[strspn(text, plain)]) return text;
+    buf quoted = {.mem = a->mem};
+    buf_put_byte(&quoted, '\'');
+    for (; *text; text++) {
+        if (*text == '\'') buf_put_text(&quoted, "'\\'");
+        buf_put_byte(&quoted, (uint8_t)*text);
+    }
+    buf_put(&quoted, "'", 2);
+    return arena_adopt(a, &quoted);
+}

@@ -191,7 +191,21 @@ static parka_status look_again(parka_table *table, const own_work *ours, obstacl
     return rc;
 }
 
-static parka_status give_up(const store *s, const obstacle *in_way, uint64_t wait_ms, parka_error *err) {
+static parka_status give_up_on_silent(const tbl_env *env, const char *instant, unsigned long long waited_ms,
+                                      parka_error *err) {
+    arena a = {.mem = env->mem};
+    err_describe(
+        err, PARKA_CONFLICT,
+        "another engine's write %s is pending and has no heartbeat, so it may be running without a lock, and a "
+        "commit beside it could lose either write. parka waited %llu ms, and committed nothing. If that writer "
+        "is running, try again when it has finished, or raise " OPTION_LOCK_WAIT
+        ". If it has died, run `parka rollback %s %s --pending`",
+        instant, waited_ms, text_or(text_shell_word(&a, env->store->uri), "TABLE"), instant);
+    arena_clear(&a);
+    return PARKA_CONFLICT;
+}
+
+static parka_status give_up(const tbl_env *env, const obstacle *in_way, uint64_t wait_ms, parka_error *err) {
     static const char *const reasons[] = {
         [LOCATING_KEYS] = "it has not yet said which files it will change",
         [SAME_DATA] = "it changes the same file groups, or may add the same keys",
@@ -203,17 +217,9 @@ static parka_status give_up(const store *s, const obstacle *in_way, uint64_t wai
         return err_set(err, PARKA_CONFLICT,
                        "another engine has held a lock that parka does not share, %s/%s, for %llu ms, and nothing was "
                        "committed; try again when it has finished",
-                       s->uri, in_way->name, waited);
+                       env->store->uri, in_way->name, waited);
     }
-    if (in_way->kind == NO_HEARTBEAT) {
-        return err_set(
-            err, PARKA_CONFLICT,
-            "another engine's write %s is pending and has no heartbeat, so it may be running without a lock, "
-            "and a commit beside it could lose either write. parka waited %llu ms, and committed nothing. If "
-            "that writer is running, try again when it has finished, or raise " OPTION_LOCK_WAIT
-            ". If it has died, run `parka rollback %s %s --pending`",
-            in_way->name, waited, s->uri, in_way->name);
-    }
+    if (in_way->kind == NO_HEARTBEAT) return give_up_on_silent(env, in_way->name, waited, err);
     return err_set(err, PARKA_CONFLICT,
                    "another engine's write %s is under way, and %s. parka waited %llu ms, and committed nothing; try "
                    "again when that write has finished, or raise " OPTION_LOCK_WAIT,
@@ -235,7 +241,7 @@ static parka_status wait_unlocked(parka_table *table, const tbl_settings *settin
 
         bool is_limited = in_way.kind == NO_HEARTBEAT || in_way.kind == FOREIGN_LOCK || settings->lock_wait_is_given;
         if (settings->never_waits_for_others || (is_limited && *waited_ms >= patience->wait_ms))
-            return give_up(table->env.store, &in_way, *waited_ms, err);
+            return give_up(&table->env, &in_way, *waited_ms, err);
         if (patience->progress && !patience->progress(patience->progress_data, &(parka_progress){"committing", 0, -1}))
             return err_set(err, PARKA_CANCELLED, "the wait for another engine's write was cancelled");
 

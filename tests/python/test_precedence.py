@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 import tarfile
@@ -77,6 +78,7 @@ def remove(folder, instant):
 @pytest.mark.parametrize("state", ["requested", "inflight"])
 @pytest.mark.parametrize("work", WORK)
 def test_nothing_commits_beside_a_write_without_a_heartbeat(tmp_path, work, state):
+    tmp_path /= "Ada's table"
     table = make_table(tmp_path, updates=1)
     before, heartbeat = completed(table), request(tmp_path)
     if state == "inflight":
@@ -87,8 +89,7 @@ def test_nothing_commits_beside_a_write_without_a_heartbeat(tmp_path, work, stat
         WORK[work](parka.HudiTable(tmp_path, {WAIT: 60}))
     assert completed(table) == before
 
-    assert re.search(f"`parka rollback .* {heartbeat.name} --pending`", str(refusal.value))
-    table.rollback(heartbeat.name)
+    subprocess.run(shlex.split(re.search("`(.*)`", str(refusal.value))[1]), check=True, capture_output=True)
     WORK[work](table)
     assert [each.state for each in table.timeline()] == ["completed"] * (len(before) + 2)
 

@@ -51,15 +51,13 @@ def test_a_writer_elsewhere_keeps_to_the_table_s_clock(tmp_path, move_to, versio
     assert values(parka.HudiTable(tmp_path).read_snapshot(between), "ts") == [1]
 
 
-def test_the_times_of_a_copy_say_nothing_of_the_zone(tmp_path, move_to):
-    move_to("AAA+8")
-    old = write(tmp_path, 1)
-    write(tmp_path, 2)
-    for file in (tmp_path / ".hoodie/timeline").glob(f"{old.requested_time}*"):
-        file.rename(file.with_name(file.name.replace(old.requested_time, "20200101000000000")))
-    for file in (tmp_path / ".hoodie/timeline").iterdir():
-        os.utime(file, (time.time() + 3600,) * 2)
-    assert hours_ahead(parka.HudiTable(tmp_path).delete("id = 1")) == -8
+def test_the_times_of_a_copy_say_nothing_of_the_zone(tmp_path):
+    forge = Forge(tmp_path, mor=False, properties={"table.timeline.timezone": "LOCAL"})
+    for step in (0, 600):
+        forge.commit(step, Base([row(1, step, "old")]))
+    set_times(tmp_path, datetime(2024, 1, 1, 0, 10, tzinfo=UTC).timestamp() - 9 * 3600)  # By chance as in Tokyo.
+    with pytest.raises(parka.BadInputError, match="as in a copy"):
+        update(tmp_path)
 
 
 def hours_of(zone):

@@ -60,7 +60,8 @@ def test_spark_takes_over_a_table_that_parka_made_in_an_older_version(old_table,
     table.append(trips(range(9), 10))
     table.upsert(trips(range(4), 20))
     table.spark_upsert(trips([0, 10], 30) + trips([1], 15))
-    table.check()
+    for reader in ("parka", "spark"):  # Under a global index, Spark stamps a stored row anew when a late one loses.
+        table.check_reader(reader, commit_times=False)
     assert f"hoodie.table.version={version}" in properties(table)
 
 
