@@ -59,6 +59,7 @@ class Pushdown:
 
     def __init__(self, scan: Scan) -> None:
         self.obj = scan
+        self.implied: list[str] = []  # Filters of the query that DuckDB will not offer.
         self.opened: dict[tuple[tuple[str, ...], str | None], Scan] = {}
 
     def __arrow_c_schema__(self) -> object:
@@ -84,7 +85,7 @@ class Pushdown:
         names = self.obj.schema.names
         exact = columns is not None and 0 < len(set(columns)) == len(columns)
         chosen = tuple(names[index] for index in columns or ()) if exact else tuple(names)
-        condition = " AND ".join(_condition(node, self.obj.schema) for node in filters) or None
+        condition = " AND ".join([*self.implied, *(_condition(node, self.obj.schema) for node in filters)]) or None
         narrow = self.opened[chosen, condition] = self.obj._narrow(chosen, condition)
         return narrow.__arrow_c_stream__(), exact
 

@@ -211,19 +211,24 @@ def test_nanoseconds_in_a_key_or_ordering_column_are_refused(tmp_path, layout, d
 
 
 def test_durations_in_text_filters_and_sql(tmp_path):
-    waits = [timedelta(0), timedelta(days=1, hours=2, seconds=30.5), timedelta(minutes=-90), timedelta(days=3)]
+    waits = [timedelta(0), timedelta(days=1, hours=2, seconds=30.5), timedelta(minutes=-90), timedelta(days=300_000)]
     parka.write_hudi(tmp_path / "t", pa.table({"id": range(4), "v": waits}), record_key="id")
     table = parka.HudiTable(tmp_path / "t")
     for name in ("out.csv", "out.jsonl"):
         parka.export(table.read_snapshot(), tmp_path / name)
         table.overwrite(tmp_path / name)
-    assert (tmp_path / "out.csv").read_text() == "id,v\n0,PT0S\n1,P1DT2H30.5S\n2,-PT1H30M\n3,P3D\n"
+    assert (tmp_path / "out.csv").read_text() == "id,v\n0,PT0S\n1,P1DT2H30.5S\n2,-PT1H30M\n3,P300000D\n"
     assert values_of(tmp_path / "t") == waits
 
     for condition in ("v > 'PT26H'", [("v", ">", timedelta(hours=26))], [("v", ">", np.timedelta64(26, "h"))]):
         assert table.read_snapshot(filter=condition).to_arrow()["id"].to_pylist() == [1, 3]
     parka.sql("UPDATE t SET v = v + INTERVAL 1 HOUR WHERE v < INTERVAL 1 SECOND", t=table)
     assert sorted(values_of(tmp_path / "t"))[:2] == [timedelta(minutes=-30), timedelta(hours=1)]
+
+    parka.sql("UPDATE t SET v = v WHERE id = 3", t=table)
+    assert parka.sql("SELECT v FROM t ORDER BY v DESC", t=table).to_polars()["v"][0] == waits[3]
+    with pytest.raises(parka.BadInputError, match="no fixed length"):
+        parka.sql("UPDATE t SET v = INTERVAL 1 YEAR", t=table)
 
     (tmp_path / "bare.csv").write_text("id,v\n1,5\n")
     for bare in (tmp_path / "bare.csv", pa.table({"id": [1], "v": [5]})):

@@ -102,7 +102,8 @@ def test_lookups_and_deletes_by_key(table):
 @pytest.mark.parametrize("kind", [pa.uuid(), pa.binary(16)], ids=["uuid", "as 0.1.0 stored them"])
 def test_filters_and_sql_take_the_text(tmp_path, kind, condition, wanted):
     table = parka.HudiTable.create(tmp_path / "t", pa.schema({"n": pa.int64(), "u": kind}), "n")
-    table.upsert(pa.table({"n": [0, 1], "u": uuids(ALL[:2])}))
+    table.upsert(pa.table({"n": [0], "u": uuids([LOW])}))
+    parka.sql(f"INSERT INTO t VALUES (1, '{MIDDLE}')", t=table)
     table.upsert(pa.table({"n": [2], "u": [str(HIGH)]}))
     assert numbers(table.read_snapshot(filter=condition)) == wanted
     assert numbers(parka.sql(f"SELECT n FROM t WHERE {condition}", t=table)) == wanted
@@ -117,6 +118,19 @@ def test_sql_changes_them(table):
     source = pd.DataFrame({"u": [HIGH], "n": [7]})
     table.merge(source, "t.u = s.u", source_alias="s", target_alias="t").when_matched_update_all().execute()
     assert pairs(table) == [(UUID(int=1), 6), (LOW, 5), (HIGH, 7)]
+
+
+def test_sql_pushes_them_down_only_where_no_row_is_missed(table, tmp_path, monkeypatch):
+    filters, narrow = [], parka.Scan._narrow
+    monkeypatch.setattr(parka.Scan, "_narrow", lambda *given: filters.append(given[2]) or narrow(*given))
+    assert numbers(parka.sql(f"SELECT n FROM t WHERE t.u = '{HIGH}' AND n % 2 = 0", t=table)) == [2]
+    assert f"`u` IN (UUID '{HIGH}')" in filters
+    assert numbers(parka.sql(f"SELECT n FROM t WHERE u = '{HIGH}' OR n = 0", t=table)) == [0, 2]
+    assert numbers(parka.sql(f"SELECT n FROM t WHERE u = '{HIGH}' UNION SELECT n FROM t", t=table)) == [0, 1, 2]
+
+    parka.write_hudi(tmp_path / "keyless", table.read_snapshot(), mode="append")
+    parka.sql(f"UPDATE t SET n = 5 WHERE u = '{HIGH}'", t=tmp_path / "keyless")
+    assert numbers(parka.HudiTable(tmp_path / "keyless").read_snapshot()) == [0, 1, 5]
 
 
 def test_sql_declares_them_at_any_depth(tmp_path):

@@ -17,6 +17,7 @@ from .columns import META_COLUMNS
 from .dialect import translate
 from .engine import Engine
 from .syntax import allow_only, constant, refuse
+from .uuid_filters import uuid_conditions
 
 ReadOptions = tuple[tuple[str, str], ...]
 _PRESENT: ReadOptions = ()
@@ -163,6 +164,9 @@ class Binding:
                 name = self.engine.add(source)
                 for node in nodes[options]:
                     _stand_in(node, name)
+                # A change by the meta columns reads its target again, for the rows that it keeps.
+                if len(nodes[options]) == 1 and not meta:
+                    source.implied = uuid_conditions(nodes[options][0], source.obj.schema)
         settle_byte_texts(tree, (source.obj for sources in self._sources.values() for source in sources.values()))
 
     def snapshot(self, table: HudiTable) -> Scan:

@@ -23,6 +23,14 @@ _SUFFIXES = {"_ro": "read_optimized", "_rt": "snapshot"}
 _FILE_FORMATS = {"csv": "csv", "json": "jsonl", "parquet": "parquet"}
 
 
+def _as_table(name: str, stream: Any) -> pa.Table:
+    try:
+        return pa.table(stream)
+    except pa.ArrowInvalid as error:
+        advice = "; cast Polars' 128-bit integers to Decimal" if "'_pl" in str(error) else ""
+        raise BadInputError(f"{name} cannot be read: {error}{advice}") from error
+
+
 @dataclass(frozen=True)
 class Name:
     """`may_be_path` is for what was written in quotes."""
@@ -137,7 +145,7 @@ class Catalog:
             stream = as_stream(data)
             # A stream can be read once, and a statement may need it more often.
             paths = None if stream is not None else file_input(data, None).paths
-            self.named[key] = self._files(map(os.fsdecode, paths)) if paths else pa.table(stream)
+            self.named[key] = self._files(map(os.fsdecode, paths)) if paths else _as_table(key, stream)
         return self.named[key]
 
     def _by_name(self, name: Name) -> object:

@@ -141,6 +141,8 @@ def stored(value: str, given: Any, wanted: Any, column: str) -> str:
         value = f"list_transform({value}, lambda {item}: {element})"
     elif pa.types.is_integer(wanted) and (pa.types.is_floating(given) or pa.types.is_decimal(given)):
         value = f"trunc({value})"
+    elif wanted == pa.binary(16) and given == pa.string():  # As release 0.1.0 stored UUIDs.
+        value = f"coalesce(CAST(TRY_CAST({value} AS UUID) AS BLOB), CAST({value} AS BLOB))"
     elif pa.types.is_integer(wanted) and given == pa.string():
         value = f"spark_without_fraction({value})"
     return f"CAST({value} AS {duckdb_name(wanted)})"

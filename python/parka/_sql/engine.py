@@ -40,6 +40,12 @@ class Engine:
         self.sources[name] = source
         return name
 
+    def has_durations(self) -> bool:
+        """Whether a source has any. To DuckDB they are intervals, which then stand for durations in the result too."""
+        sources = (source.obj if isinstance(source, Pushdown) else source for source in self.sources.values())
+        schemas = (source.schema for source in sources if isinstance(source, Rows | pa.Table))
+        return any(_uuids.holds(kind, pa.types.is_duration) for schema in schemas for kind in schema.types)
+
     def _reread_sources(self) -> None:
         """A scan's failure crosses DuckDB as text. Reading the scan again raises it with its class."""
         for source in self.sources.values():
@@ -90,6 +96,20 @@ class Engine:
         return Result(schema, batches)
 
 
+def _with_durations_as_micros(query: str, schema: pa.Schema) -> str:
+    """DuckDB would export an interval in nanoseconds, which wrap around after 292 years."""
+    if not any(map(pa.types.is_duration, schema.types)):
+        return query
+    refusal = "error('an interval of months has no fixed length, so it is no duration; cast it to STRING')"
+    columns = (
+        f"CASE WHEN year(#{n}) != 0 OR month(#{n}) != 0 THEN {refusal} ELSE epoch_us(#{n}) END"
+        if pa.types.is_duration(kind)
+        else f"#{n}"
+        for n, kind in enumerate(schema.types, 1)
+    )
+    return f"SELECT {', '.join(columns)} FROM ({query})"
+
+
 @dataclass
 class Connection:
     engine: Engine
@@ -109,7 +129,10 @@ class Connection:
         exported = self.cursor.sql(f"FROM ({query}) WHERE false").to_arrow_table().schema
         types = _uuids.schema_from_duckdb(relation.types, exported).types
         described = zip(relation.columns, relation.types, types, strict=True)
-        return pa.schema([(name, pa.int64() if str(own) == "HUGEINT" else kind) for name, own, kind in described])
+        chosen: dict[str, pa.DataType] = {"HUGEINT": pa.int64()} | (
+            {"INTERVAL": pa.duration("us")} if self.engine.has_durations() else {}
+        )
+        return pa.schema([(name, chosen.get(str(own), kind)) for name, own, kind in described])
 
     def store(self, name: str, query: str) -> None:
         """In a temporary table, which spills to disk and ends with the connection."""
@@ -123,6 +146,7 @@ class Connection:
         return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
 
     def batches(self, query: str, schema: pa.Schema) -> Generator[pa.RecordBatch]:
+        query = _with_durations_as_micros(query, schema)
         with self.engine._errors(), _duckdb.stopped_if_left(self.cursor):
             reader = iter(self._compute(lambda: self.cursor.sql(query).to_arrow_reader(_BATCH_ROWS)))
             batch = self._compute(lambda: next(reader, None))
