@@ -33,7 +33,8 @@ static parka_status look(void *context, tbl_state *state, parka_error *err) {
     tbl_state_release(job->state);
     state->references++;
     job->state = state;
-    TRY(view_load_listed(state, NULL, &job->a, &job->view, err));
+    TRY(state->timeline.has_archive ? view_load_listed(state, NULL, &job->a, &job->view, err)
+                                    : view_load_undated(state, &job->a, &job->view, err));
     return tl_check_undisturbed(state->env, &state->config, &state->timeline, true, err);
 }
 

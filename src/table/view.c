@@ -206,33 +206,38 @@ static parka_status gather_files(view_builder *b, bool may_use_cache, parka_erro
     return drop_disowned_files(b, err);
 }
 
+typedef enum { CACHE_OR_LISTING, LISTING, LISTING_ALONE, GIVEN_FILES } view_source;
+
 static parka_status load(const tbl_state *state, const text_list *partitions, const file_listing *given,
-                         bool may_use_cache, arena *a, tbl_view *out, parka_error *err) {
+                         view_source source, arena *a, tbl_view *out, parka_error *err) {
     view_builder b = {state, partitions, given, a, false, {.mem = a->mem}};
     *out = (tbl_view){.state = state};
     if (state->is_excerpt) return err_set(err, PARKA_UNSUPPORTED, "this needs the whole table, so it cannot be a task");
-    parka_status rc = gather_files(&b, may_use_cache, err);
+    parka_status rc = gather_files(&b, source == CACHE_OR_LISTING, err);
     size_t count = BUF_COUNT(&b.files, view_file);
     view_file *files = arena_adopt(a, &b.files);
     if (rc || !files) return rc ? rc : err_memory(err);
     TRY(form_groups(a, files, count, out, err));
     mark_replaced(out);
-    bool is_whole_listing = !given && !may_use_cache;
-    return view_date_archived_files(out, files, is_whole_listing, a, err);
+    return source == LISTING_ALONE ? PARKA_OK : view_date_archived_files(out, files, source == LISTING, a, err);
 }
 
 parka_status view_load(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out, parka_error *err) {
-    return load(state, partitions, NULL, true, a, out, err);
+    return load(state, partitions, NULL, CACHE_OR_LISTING, a, out, err);
 }
 
 parka_status view_load_listed(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out,
                               parka_error *err) {
-    return load(state, partitions, NULL, false, a, out, err);
+    return load(state, partitions, NULL, LISTING, a, out, err);
+}
+
+parka_status view_load_undated(const tbl_state *state, arena *a, tbl_view *out, parka_error *err) {
+    return load(state, NULL, NULL, LISTING_ALONE, a, out, err);
 }
 
 parka_status view_load_given(const tbl_state *state, const file_listing *files, arena *a, tbl_view *out,
                              parka_error *err) {
-    return load(state, NULL, files, false, a, out, err);
+    return load(state, NULL, files, GIVEN_FILES, a, out, err);
 }
 
 const view_group *view_find(const tbl_view *view, const char *partition, const char *file_id) {

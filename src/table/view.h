@@ -57,6 +57,9 @@ parka_status view_load(const tbl_state *state, const text_list *partitions, aren
 parka_status view_load_listed(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *out,
                               parka_error *err);
 
+/* The same without the completion times of archived files, so its slices may be wrong. It is for checking the files of
+ * a table whose archive is damaged. */
+parka_status view_load_undated(const tbl_state *state, arena *a, tbl_view *out, parka_error *err);
 /* The same from a record of every file that is on storage, in place of the listing. */
 parka_status view_load_given(const tbl_state *state, const file_listing *files, arena *a, tbl_view *out,
                              parka_error *err);
