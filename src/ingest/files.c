@@ -7,7 +7,8 @@
 #include "format/parquet/reader.h"
 #include "format/text/reader.h"
 #include "ingest/common_type.h"
-#include "ingest/input_file.h"
+#include "ingest/folder_columns.h"
+#include "ingest/input_list.h"
 #include "ingest/parquet_source.h"
 #include "ingest/watch.h"
 
@@ -28,6 +29,8 @@ typedef struct {
     input_watch watch;
     const part *first_parquet;
     col_field parquet_schema, schema;
+    folder_columns *folders; /* NULL unless folders give columns. */
+    input_shelf shelf;
     part *parts;
     size_t num_parts, current;
     uint64_t total_bytes, finished_bytes;
@@ -52,20 +55,70 @@ static parka_status survey_parquet(file_list *self, const part *at, parka_error 
     return rc;
 }
 
-static parka_status add_part(file_list *self, const char *path, store_options storage, parka_error *err) {
+static bool overwrites(const files_request *request) {
+    return request->write &&
+           (request->write->mode == PARKA_OVERWRITE || request->write->mode == PARKA_OVERWRITE_PARTITIONS);
+}
+
+/* A failed export leaves an empty file, so an overwrite refuses one. Spark leaves them among its parts, so a folder may
+ * have some. `is_alone` says that no other file would be left to read. */
+static parka_status judge_empty(const input_file *file, const files_request *request, bool is_alone, input_list *list,
+                                bool *out_skipped, parka_error *err) {
+    if (overwrites(request) && (is_alone || !file->folder_bytes))
+        return err_set(err, PARKA_BAD_INPUT, "%s is empty; to remove a table's rows, use delete", file->name);
+    *out_skipped = !is_alone;
+    return is_alone ? PARKA_OK : input_list_skip(list, file->name, "it is empty", err);
+}
+
+static parka_status add_part(file_list *self, const files_request *request, input_list *list, size_t index,
+                             parka_error *err) {
+    mem_pool *mem = self->memory.mem;
+    input_file *listed = &BUF_ITEMS(&list->files, input_file)[index];
     part *at = &self->parts[self->num_parts++];
-    if (!path) return err_set(err, PARKA_BAD_INPUT, "the path of an input file is NULL");
-    for (const part *earlier = self->parts; !strcmp(path, "-") && earlier < at; earlier++)
-        if (!strcmp(earlier->file.path, "-")) return err_set(err, PARKA_BAD_INPUT, "standard input is named twice");
-    at->file.storage_options = storage;
-    at->file.path = arena_strdup(&self->memory, path);
-    if (!at->file.path) return err_memory(err);
-    TRY(input_file_open(self->memory.mem, &at->file, err));
-    TRY(input_file_identify(self->memory.mem, &at->file, &self->options, &self->watch, &at->format, err));
+    *at = (part){.file = *listed};
+    listed->input = NULL;
+    TRY(input_file_open(mem, &at->file, err));
+    TRY(input_file_identify(mem, &at->file, &self->options, &self->watch, &at->format, err));
+
+    bool is_empty, skipped = false, is_alone = self->num_parts == 1 && index + 1 == BUF_COUNT(&list->files, input_file);
+    TRY(input_is_blank(at->file.input, &is_empty, err));
+    if (is_empty) TRY(judge_empty(&at->file, request, is_alone, list, &skipped, err));
+    if (skipped) {
+        input_file_close(&self->parts[--self->num_parts].file);
+        return PARKA_OK;
+    }
+
     self->total_bytes += at->size = at->file.input->size;
     if (at->format == TEXT_PARQUET) TRY(blame(at, survey_parquet(self, at, err), err));
     input_file_rest(&at->file);
-    return PARKA_OK;
+    return input_file_shelve(mem, &at->file, &self->shelf, err);
+}
+
+static parka_status list_files(const parka_input *input, const files_request *request, input_list *list,
+                               parka_error *err) {
+    for (size_t i = 0; i < request->num_files; i++) BUF_PUSH(&list->files, request->files[i]);
+    for (size_t i = 0; i < input->num_paths; i++) TRY(input_list_add(list, input->paths[i], err));
+    return buf_status(&list->files, err);
+}
+
+static parka_status add_parts(file_list *self, const parka_input *input, const files_request *request,
+                              parka_error *err) {
+    input_list list = {&self->memory, request->storage, request->notices, &self->shelf, .files.mem = self->memory.mem};
+    parka_status rc = list_files(input, request, &list, err);
+    input_file *files = BUF_ITEMS(&list.files, input_file);
+    size_t count = BUF_COUNT(&list.files, input_file);
+
+    if (!rc) rc = ARENA_NEW(&self->memory, self->parts, count, err);
+    for (size_t i = 0; !rc && i < count; i++) rc = add_part(self, request, &list, i, err);
+    if (!rc) {
+        for (size_t i = 0; i < self->num_parts; i++)
+            files[i] = (input_file){self->parts[i].file.path, .folder_bytes = self->parts[i].file.folder_bytes};
+        rc = folder_columns_find(&self->memory, files, self->num_parts, request->table_schema, &self->folders, err);
+    }
+
+    for (size_t i = 0; i < count; i++) input_file_close(&files[i]);
+    buf_clear(&list.files);
+    return rc;
 }
 
 /* A file that is still being written would be read only in part. */
@@ -103,35 +156,16 @@ static parka_status settle_schema(file_list *self, const col_field *table_schema
     return PARKA_OK;
 }
 
-static parka_status mend_encodings(file_list *self, bool *out_any, parka_error *err) {
-    for (part *at = self->parts; at < self->parts + self->num_parts; at++) {
-        bool mended;
-        if (at->format == TEXT_PARQUET) continue;
-        TRY(reopen(self, at, err));
-        TRY(input_file_mend(self->memory.mem, &at->file, &self->watch, &mended, err));
-        self->total_bytes += at->file.input->size - at->size;
-        at->size = at->file.input->size;
-        *out_any |= mended;
-        input_file_rest(&at->file);
-    }
-    return PARKA_OK;
-}
-
-static parka_status survey_again(file_list *self, const col_field *table_schema, bool only_named, parka_error *err) {
-    text_reader_free(self->texts);
-    self->texts = NULL;
-    return settle_schema(self, table_schema, only_named, err);
-}
-
-/* The sieve comes last, or it would take the records of another encoding for bad ones. */
+/* The sieve is slower, so it is for input that has failed without it. */
 static parka_status survey(file_list *self, const col_field *table_schema, bool only_named, text_sieve *sieve,
                            parka_error *err) {
     parka_status rc = settle_schema(self, table_schema, only_named, err);
-    bool mended = false;
-    if (rc == PARKA_BAD_INPUT && !self->options.encoding) TRY(mend_encodings(self, &mended, err));
-    if (mended) rc = survey_again(self, table_schema, only_named, err);
     self->options.sieve = sieve;
-    return rc == PARKA_BAD_INPUT && sieve ? survey_again(self, table_schema, only_named, err) : rc;
+    if (rc != PARKA_BAD_INPUT || !sieve) return rc;
+
+    text_reader_free(self->texts);
+    self->texts = NULL;
+    return settle_schema(self, table_schema, only_named, err);
 }
 
 static parka_status start_part(file_list *self, size_t index, parka_error *err) {
@@ -158,12 +192,13 @@ static parka_status files_next(col_source *source, col_array *batch, parka_error
         TRY(start_part(self, self->current, err));
         TRY(start_part(self, self->current + 1, err));
         TRY(blame(at, at->source->next(at->source, batch, err), err));
-        if (batch->length) return PARKA_OK;
+        if (batch->length)
+            return self->folders ? folder_columns_fill(self->folders, at->file.path, batch, err) : PARKA_OK;
         col_clear(batch);
         close_part(at);
         self->finished_bytes += at->size;
     }
-    return col_init(self->memory.mem, &self->schema, batch, err);
+    return col_init(self->memory.mem, source->schema, batch, err);
 }
 
 static part *open_part(const file_list *self) {
@@ -188,6 +223,7 @@ static void files_free(col_source *source) {
     file_list *self = (file_list *)source;
     for (size_t i = 0; i < self->num_parts; i++) close_part(&self->parts[i]);
     text_reader_free(self->texts);
+    input_shelf_clear(&self->shelf);
     arena_clear(&self->memory);
     mem_free(self);
 }
@@ -195,7 +231,8 @@ static void files_free(col_source *source) {
 parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, const files_request *request,
                         col_source **out, parka_error *err) {
     *out = NULL;
-    if (!input || !input->num_paths) return err_set(err, PARKA_BAD_INPUT, "no input file was given");
+    if (!input || !(input->num_paths + request->num_files))
+        return err_set(err, PARKA_BAD_INPUT, "no input file was given");
     file_list *self;
     parka_status rc;
     TRY(MEM_NEW(mem, self, 1, err));
@@ -204,11 +241,13 @@ parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *inp
     self->pool = pool;
     self->watch.progress = request->write ? request->write->progress : NULL;
     self->watch.progress_data = request->write ? request->write->progress_data : NULL;
-    TRY_DONE(ARENA_NEW(&self->memory, self->parts, input->num_paths, err));
     TRY_DONE(text_options_parse(&self->memory, input->file_options, input->num_file_options, &self->options, err));
     self->options.notices = request->notices;
-    for (size_t i = 0; i < input->num_paths; i++) TRY_DONE(add_part(self, input->paths[i], request->storage, err));
+    TRY_DONE(add_parts(self, input, request, err));
+    if (self->folders) TRY_DONE(folder_columns_take_types(self->folders, &self->options.declared, err));
     TRY_DONE(survey(self, request->table_schema, request->only_named, request->sieve, err));
+    if (self->folders)
+        TRY_DONE(folder_columns_settle(self->folders, &self->schema, request->notices, &self->source.schema, err));
     *out = &self->source;
 done:
     if (rc) files_free(&self->source);

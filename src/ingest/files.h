@@ -2,8 +2,7 @@
 #pragma once
 
 #include "column/source.h"
-#include "format/text/options.h"
-#include "store/store.h"
+#include "ingest/input_file.h"
 
 typedef struct {
     store_options storage;
@@ -14,9 +13,12 @@ typedef struct {
     const parka_write_options *write; /* Unless NULL, has the progress callback for the first pass over text. */
     text_sieve *sieve;                /* Unless NULL, takes the bad records of text, which then fail no file. */
     notice_list *notices;             /* May be NULL. Must outlive the source. */
+    const input_file *files;          /* Closed files that the caller has listed itself. They come before the paths. */
+    size_t num_files;
 } files_request;
 
-/* Reads `input->paths` in order, decoding ahead on `pool` with at most about an eighth of the memory limit.
+/* Reads `input->paths`, which may be folders, in order, decoding ahead on `pool` with at most about an eighth of the
+ * memory limit.
  *
  * Text columns that the table lacks are inferred from the whole input. Every text column is nullable. Several files
  * must have the same columns, in any order. A missing, damaged or malformed file is PARKA_BAD_INPUT, with its name and

@@ -1,9 +1,7 @@
-/* Ingests each new file under a folder once. A file is new unless the last one taken under its name had its bytes. */
+/* Ingests each new file under a folder once. delivery.h says which files are new. */
 #pragma once
 
-#include "ingest/sink.h"
-
-#define FOLDER_SOURCE "folder"
+#include "ingest/folder_record.h"
 
 parka_status folder_feed_run(ingest_sink *sink, parka_error *err);
 parka_status folder_feed_lag(ingest_sink *sink, int64_t *out, parka_error *err);

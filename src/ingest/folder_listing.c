@@ -11,25 +11,27 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "util/io.h"
+#include "ingest/lake_folders.h"
 
-enum { MAX_DEPTH = 32, STEP_BYTES = 256 << 10 };
+enum { MAX_DEPTH = 32 };
 
-/* "tmp" or "temp", alone or before a number or an id: a.csv.tmp, a.tmp.csv, a.csv.tmp-1f3a, but not a.temperature.csv.
- */
+/* `part` follows a dot. Before a format's suffix, "temp" is as likely to be a temperature: oslo.temp.csv. */
 static bool is_temporary_part(const char *part) {
-    size_t length = !strncasecmp(part, "temp", 4) ? 4 : 3 * !strncasecmp(part, "tmp", 3);
-    return (length && !(length == 4 && (uint8_t)((part[length] | 0x20) - 'a') < 26)) ||
-           !strncasecmp(part, "inprogress", 10);
+    if (!strncasecmp(part, "tmp", 3) || !strncasecmp(part, "inprogress", 10)) return true;
+    if (strncasecmp(part, "temp", 4) != 0) return false;
+    return (uint8_t)((part[4] | 0x20) - 'a') >= 26 && !strchr(part, '.');
 }
 
 /* Whether a file or folder of this name is hidden, or by some tool's custom still being written. */
-static bool folder_name_is_temporary(const char *name) {
+static bool name_is_temporary(const char *name, bool is_folder) {
     static const char *const endings[] = {"~",           ".part",     ".partial",   ".filepart",
                                           ".crdownload", ".download", ".uploading", "._COPYING_",
                                           ".incomplete", ".swp",      ".lock"};
     size_t length = strlen(name);
-    if (strchr("._~#", name[0])) return true;
+    if (name[0] == '.') return true;
+    if (is_folder && strchr(name, '=')) return false; /* A column's name and value may be anything. */
+    if (name[0] == '_' || text_starts(name, "~$") || (name[0] == '#' && name[length - 1] == '#')) return true;
+
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         size_t size = strlen(endings[i]);
         if (length >= size && !strcasecmp(name + length - size, endings[i])) return true;
@@ -40,82 +42,181 @@ static bool folder_name_is_temporary(const char *name) {
     return false;
 }
 
-static int64_t nanoseconds(struct timespec time) {
-    return (int64_t)((uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec);
+static bool is_hadoop_marker(const char *name) {
+    return !strcmp(name, "_SUCCESS") || (name[0] == '.' && text_ends(name, ".crc"));
 }
 
-static uint64_t stamp_of(const struct stat *status) {
-    int64_t facts[] = {status->st_size, (int64_t)status->st_ino, nanoseconds(status->st_mtim),
-                       nanoseconds(status->st_ctim)};
-    return XXH3_64bits(facts, sizeof facts);
+static int64_t nanoseconds(struct statx_timestamp time) {
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000U + time.tv_nsec);
+}
+
+static int examine(int folder, const char *name, int flags, struct statx *out) {
+    return statx(folder, name, flags, STATX_BASIC_STATS | STATX_BTIME, out);
+}
+
+static folder_file describe(const struct statx *status) {
+    bool has_birth = status->stx_mask & STATX_BTIME && status->stx_btime.tv_sec;
+    int64_t modified_ns = nanoseconds(status->stx_mtime), changed_ns = nanoseconds(status->stx_ctime);
+    int64_t born_ns = has_birth ? nanoseconds(status->stx_btime) : 0;
+    int64_t version[] = {(int64_t)status->stx_size, (int64_t)status->stx_ino, modified_ns, changed_ns};
+    int64_t identity[] = {(int64_t)status->stx_ino, born_ns}; /* A device's number may differ after a restart. */
+    return (folder_file){.size = status->stx_size,
+                         .modified_ns = modified_ns,
+                         .stamp = XXH3_64bits(version, sizeof version),
+                         .identity = XXH3_64bits(identity, sizeof identity),
+                         .identity_recurs = !has_birth,
+                         .date_is_older = modified_ns < (has_birth ? born_ns : changed_ns)};
 }
 
 typedef struct {
+    const folder_walker *walker;
     buf path;
     size_t root_bytes;
-    folder_take_fn *take;
-    void *context;
-} walker;
+    store *bucket; /* Rooted at the folder, if that is on S3. */
+} folder_cursor;
 
-static parka_status walk(walker *w, unsigned depth, parka_error *err);
-
-/* A link to a file is followed. One to a folder is not, since its files would be read under two names. */
-static parka_status visit(walker *w, int folder, const char *name, unsigned depth, parka_error *err) {
-    struct stat status;
-    buf_put_byte(&w->path, '/');
-    buf_put_text(&w->path, name);
-    const char *path = buf_text(&w->path);
-    TRY(buf_status(&w->path, err));
-    int failed = fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW);
-    if (!failed && S_ISDIR(status.st_mode)) return walk(w, depth + 1, err);
-    if (!failed && S_ISLNK(status.st_mode)) failed = fstatat(folder, name, &status, 0);
-    if (failed) return errno == ENOENT ? PARKA_OK : err_system(err, "examine", path);
-    if (!S_ISREG(status.st_mode) || !status.st_size) return PARKA_OK;
-    folder_file file = {path, path + w->root_bytes + 1, (uint64_t)status.st_size, nanoseconds(status.st_mtim),
-                        stamp_of(&status)};
-    return w->take(w->context, &file, err);
+static parka_status skip(folder_cursor *c, const char *reason, parka_error *err) {
+    return c->walker->skip ? c->walker->skip(c->walker->context, buf_text(&c->path), reason, err) : PARKA_OK;
 }
 
-static parka_status walk(walker *w, unsigned depth, parka_error *err) {
-    const char *path = buf_text(&w->path);
-    size_t size = w->path.size;
-    if (depth > MAX_DEPTH) return err_set(err, PARKA_BAD_INPUT, "%s lies more than %d folders deep", path, MAX_DEPTH);
-    DIR *folder = opendir(path);
+static parka_status take(folder_cursor *c, folder_file file, parka_error *err) {
+    if (!file.size) return skip(c, "it is empty", err);
+    file.path = buf_text(&c->path);
+    file.name = file.path + c->root_bytes + 1;
+    return c->walker->take(c->walker->context, &file, err);
+}
+
+/* Moves the path from a folder to its entry, and says whether that is to be looked at. */
+static parka_status enter(folder_cursor *c, const char *name, bool is_folder, bool *wanted, parka_error *err) {
+    lake_kind lake = lake_of_entry(buf_text(&c->path), name);
+    *wanted = false;
+    if (lake) return lake_refuse(lake, buf_text(&c->path), err);
+
+    buf_printf(&c->path, "/%s", name);
+    (void)buf_text(&c->path);
+    TRY(buf_status(&c->path, err));
+    if (is_hadoop_marker(name)) return PARKA_OK;
+    if (name_is_temporary(name, is_folder)) return skip(c, "its name is hidden or temporary", err);
+    *wanted = true;
+    return PARKA_OK;
+}
+
+static bool is_own_table(folder_cursor *c) {
+    text_list tables = c->walker->own_tables;
+    const char *path = buf_text(&c->path);
+    for (size_t i = 0; i < tables.count; i++) {
+        bool same = c->bucket ? text_equal(strstr(tables.at[i], "://"), strstr(path, "://"))
+                              : folder_identity(tables.at[i]) && folder_identity(tables.at[i]) == folder_identity(path);
+        if (same) return true;
+    }
+    return false;
+}
+
+static parka_status walk(folder_cursor *c, unsigned depth, parka_error *err);
+
+/* A link to a file is followed. One to a folder is not, since its files would be read under two names. */
+static parka_status visit_local(folder_cursor *c, int folder, const char *name, unsigned depth, parka_error *err) {
+    struct statx status;
+    bool wanted;
+    int fault = examine(folder, name, AT_SYMLINK_NOFOLLOW, &status) ? errno : 0;
+    if (fault == ENOENT) return PARKA_OK;
+    bool is_folder = !fault && S_ISDIR(status.stx_mode);
+    TRY(enter(c, name, is_folder, &wanted, err));
+    if (!wanted) return PARKA_OK;
+    if (is_folder) return walk(c, depth + 1, err);
+
+    if (!fault && S_ISLNK(status.stx_mode)) fault = examine(folder, name, 0, &status) ? errno : 0;
+    if (fault == ENOENT) return skip(c, "it is a link to nothing", err);
+    errno = fault;
+    if (fault) return err_system(err, "examine", buf_text(&c->path));
+    if (S_ISDIR(status.stx_mode)) return skip(c, "it is a link to a folder", err);
+    return S_ISREG(status.stx_mode) ? take(c, describe(&status), err) : skip(c, "it is no regular file", err);
+}
+
+static parka_status walk_local(folder_cursor *c, unsigned depth, parka_error *err) {
+    size_t size = c->path.size;
+    DIR *folder = opendir(buf_text(&c->path));
     if (!folder && depth && errno == ENOENT) return PARKA_OK;
     int fd = folder ? dirfd(folder) : -1;
     if (fd < 0) {
+        err_system(err, "list", buf_text(&c->path));
         if (folder) closedir(folder);
-        err_system(err, "list", path);
-        return err->code = depth ? PARKA_IO : PARKA_BAD_INPUT;
+        parka_status code = depth ? PARKA_IO : PARKA_BAD_INPUT;
+        if (err) err->code = code;
+        return code;
     }
-    bool is_table = !faccessat(fd, ".hoodie", F_OK, 0);
-    parka_status rc = is_table && !depth
-                          ? err_set(err, PARKA_BAD_INPUT, "%s is a Hudi table, not a folder of input files", path)
-                          : PARKA_OK;
-    while (!rc && !is_table) {
+
+    parka_status rc = PARKA_OK;
+    while (!rc) {
         errno = 0;
         const struct dirent *entry = readdir(folder);
-        w->path.size = size;
-        if (!entry && errno) rc = err_system(err, "list", buf_text(&w->path));
+        c->path.size = size;
+        if (!entry && errno) rc = err_system(err, "list", buf_text(&c->path));
         if (!entry) break;
-        if (!folder_name_is_temporary(entry->d_name)) rc = visit(w, fd, entry->d_name, depth, err);
+        bool is_itself_or_parent = !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..");
+        if (!is_itself_or_parent) rc = visit_local(c, fd, entry->d_name, depth, err);
     }
     closedir(folder);
     return rc;
 }
 
-parka_status folder_walk(mem_pool *mem, const char *folder, folder_take_fn *take, void *context, parka_error *err) {
-    walker w = {{.mem = mem}, strlen(folder), take, context};
-    while (w.root_bytes > 1 && folder[w.root_bytes - 1] == '/') w.root_bytes--;
-    buf_put(&w.path, folder, w.root_bytes);
-    parka_status rc = w.path.failed ? err_memory(err) : walk(&w, 0, err);
-    buf_clear(&w.path);
+static parka_status visit_object(folder_cursor *c, const store_entry *entry, unsigned depth, parka_error *err) {
+    bool wanted;
+    TRY(enter(c, entry->name, entry->is_folder, &wanted, err));
+    if (!wanted) return PARKA_OK;
+    if (entry->is_folder) return walk(c, depth + 1, err);
+
+    uint64_t version[] = {entry->size, (uint64_t)entry->modified_ms, entry->etag_hash};
+    folder_file file = {.size = entry->size, .stamp = XXH3_64bits(version, sizeof version)};
+    file.modified_ns = (int64_t)((uint64_t)entry->modified_ms * 1000000U);
+    return take(c, file, err);
+}
+
+static parka_status walk_bucket(folder_cursor *c, unsigned depth, parka_error *err) {
+    arena a = {.mem = c->walker->mem};
+    store_listing entries = {0};
+    size_t size = c->path.size;
+    const char *key = depth ? buf_text(&c->path) + c->root_bytes + 1 : "";
+    parka_status rc = c->bucket->ops->list(c->bucket, key, true, &a, &entries, err);
+    for (size_t i = 0; !rc && i < entries.count; i++) {
+        c->path.size = size;
+        rc = visit_object(c, &entries.at[i], depth, err);
+    }
+    arena_clear(&a);
     return rc;
 }
 
+static parka_status walk(folder_cursor *c, unsigned depth, parka_error *err) {
+    if (depth > MAX_DEPTH)
+        return err_set(err, PARKA_BAD_INPUT, "%s lies more than %d folders deep", buf_text(&c->path), MAX_DEPTH);
+    if (depth && (c->walker->is_flat || is_own_table(c))) return PARKA_OK;
+    return (c->bucket ? walk_bucket : walk_local)(c, depth, err);
+}
+
+parka_status folder_walk(const folder_walker *walker, parka_error *err) {
+    folder_cursor c = {walker, {.mem = walker->mem}, strlen(walker->folder), NULL};
+    while (c.root_bytes > 1 && walker->folder[c.root_bytes - 1] == '/') c.root_bytes--;
+    buf_put(&c.path, walker->folder, c.root_bytes);
+    const char *root = buf_text(&c.path);
+
+    parka_status rc = buf_status(&c.path, err);
+    if (!rc && store_names_s3(root))
+        rc = store_new_s3(walker->mem, root, walker->storage.at, walker->storage.count, &c.bucket, err);
+    if (!rc) rc = walk(&c, 0, err);
+    store_free(c.bucket);
+    buf_clear(&c.path);
+    return rc;
+}
+
+uint64_t folder_identity(const char *folder) {
+    struct statx status;
+    return examine(AT_FDCWD, folder, 0, &status) ? 0 : describe(&status).identity;
+}
+
 bool folder_file_is_unchanged(const folder_file *file) {
-    struct stat status;
-    return !stat(file->path, &status) && stamp_of(&status) == file->stamp;
+    struct statx status;
+    if (store_names_s3(file->path)) return true;
+    return !examine(AT_FDCWD, file->path, 0, &status) && describe(&status).stamp == file->stamp;
 }
 
 /* The kernel grants a lease only on a file that nobody is writing. Network file systems refuse for other reasons too,
@@ -134,33 +235,11 @@ static bool is_being_written(int fd) {
     return false;
 }
 
-static parka_status hash_file(mem_pool *mem, int fd, const folder_file *file, uint64_t prefix_bytes, folder_digest *out,
-                              parka_error *err) {
-    XXH3_state_t *hasher = XXH3_createState();
-    uint8_t *block = mem_alloc(mem, MIN(file->size, (uint64_t)STEP_BYTES));
-    parka_status rc = hasher && block && XXH3_64bits_reset(hasher) == XXH_OK ? PARKA_OK : err_memory(err);
-    for (uint64_t offset = 0; !rc && offset < file->size;) {
-        uint64_t end = offset < prefix_bytes ? MIN(prefix_bytes, file->size) : file->size;
-        size_t size = MIN(end - offset, (uint64_t)STEP_BYTES);
-        if ((rc = io_read_fd(fd, offset, block, size, file->path, err))) break;
-        XXH3_64bits_update(hasher, block, size);
-        offset += size;
-        if (offset == prefix_bytes) out->prefix_hash = XXH3_64bits_digest(hasher);
-    }
-    if (!rc) out->hash = XXH3_64bits_digest(hasher);
-    XXH3_freeState(hasher);
-    mem_free(block);
-    return rc;
-}
-
-parka_status folder_file_digest(mem_pool *mem, const folder_file *file, uint64_t prefix_bytes, folder_digest *out,
-                                parka_error *err) {
-    *out = (folder_digest){0};
+bool folder_file_is_being_written(const folder_file *file) {
+    if (store_names_s3(file->path)) return false;
     int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0) return errno == ENOENT || errno == EWOULDBLOCK ? PARKA_OK : err_system(err, "open", file->path);
+    if (fd < 0) return errno == EWOULDBLOCK;
     bool busy = is_being_written(fd);
-    parka_status rc = busy ? PARKA_OK : hash_file(mem, fd, file, prefix_bytes, out, err);
     close(fd);
-    out->ready = !busy && folder_file_is_unchanged(file);
-    return out->ready ? rc : PARKA_OK;
+    return busy;
 }

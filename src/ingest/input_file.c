@@ -43,16 +43,23 @@ static parka_status download(mem_pool *mem, input_file *file, parka_error *err) 
     parka_status rc = s3_copy_down(mem, file->path, file->storage_options, scratch, err);
     if (!rc) return io_open_fd(mem, scratch, file->name, &file->input, err);
     close(scratch);
-    return rc == PARKA_NOT_FOUND ? err_wrap(err, PARKA_BAD_INPUT, "cannot open the input") : rc;
+    file->is_missing = rc == PARKA_NOT_FOUND;
+    return file->is_missing ? err_wrap(err, PARKA_BAD_INPUT, "cannot open the input") : rc;
 }
 
 parka_status input_file_open(mem_pool *mem, input_file *file, parka_error *err) {
     if (file->input) return PARKA_OK;
+    if (file->lent) {
+        file->name = file->path;
+        file->spooled = true;
+        return io_open_part(mem, file->lent, 0, file->lent->size, &file->input, err);
+    }
     if (store_names_s3(file->path)) return download(mem, file, err);
     bool standard = !strcmp(file->path, "-");
     file->name = standard ? "standard input" : file->path;
     int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(file->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
+        file->is_missing = errno == ENOENT;
         err_system(err, "open", file->name);
         if (err) err->code = PARKA_BAD_INPUT;
         return PARKA_BAD_INPUT;
@@ -60,7 +67,7 @@ parka_status input_file_open(mem_pool *mem, input_file *file, parka_error *err) 
     struct stat status;
     parka_status rc;
     if (fstat(fd, &status)) rc = err_system(err, "examine", file->name);
-    else if (S_ISDIR(status.st_mode)) rc = err_set(err, PARKA_BAD_INPUT, "%s is a folder; name its files", file->name);
+    else if (S_ISDIR(status.st_mode)) rc = err_set(err, PARKA_BAD_INPUT, "%s is a folder", file->name);
     else if (!S_ISREG(status.st_mode) || lseek(fd, 0, SEEK_CUR)) rc = spool(mem, fd, file, err);
     else return io_open_fd(mem, fd, file->name, &file->input, err);
     close(fd);
@@ -83,14 +90,19 @@ static bool drop_ending(const char *path, size_t *size, const char *ending) {
     return found;
 }
 
-static text_format format_of_name(const char *path) {
+size_t input_unpacked_name_length(const char *path) {
+    size_t size = strlen(path);
+    (void)(drop_ending(path, &size, ".gz") || drop_ending(path, &size, ".zst"));
+    return size;
+}
+
+text_format input_format_of_name(const char *path) {
     static const struct {
         const char *ending;
         text_format format;
     } endings[] = {{".csv", TEXT_CSV},     {".tsv", TEXT_TSV},   {".tab", TEXT_TSV},         {".jsonl", TEXT_JSON},
                    {".ndjson", TEXT_JSON}, {".json", TEXT_JSON}, {".parquet", TEXT_PARQUET}, {".pq", TEXT_PARQUET}};
-    size_t size = strlen(path);
-    (void)(drop_ending(path, &size, ".gz") || drop_ending(path, &size, ".zst"));
+    size_t size = input_unpacked_name_length(path);
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (drop_ending(path, &size, endings[i].ending)) return endings[i].format;
     return TEXT_ANY_FORMAT;
@@ -123,23 +135,6 @@ static void use_copy(input_file *file, io_input *copy) {
     file->spooled = true;
 }
 
-static parka_status make_utf8(mem_pool *mem, input_file *file, const char *encoding, input_watch *watch,
-                              parka_error *err) {
-    io_input *utf8;
-    TRY(text_to_utf8(mem, input_watch_lend(watch, file->input), file->name, encoding, &utf8, err));
-    use_copy(file, utf8);
-    return PARKA_OK;
-}
-
-parka_status input_file_mend(mem_pool *mem, input_file *file, input_watch *watch, bool *out_mended, parka_error *err) {
-    const io_input *before = file->input;
-    bool western;
-    TRY(text_is_windows_1252(mem, input_watch_lend(watch, file->input), &western, err));
-    if (western) TRY(make_utf8(mem, file, "WINDOWS-1252", watch, err));
-    *out_mended = file->input != before;
-    return PARKA_OK;
-}
-
 parka_status input_file_identify(mem_pool *mem, input_file *file, const text_options *options, input_watch *watch,
                                  text_format *format, parka_error *err) {
     char head[16] = "";
@@ -148,8 +143,74 @@ parka_status input_file_identify(mem_pool *mem, input_file *file, const text_opt
     use_copy(file, unpacked);
     TRY(io_read(file->input, 0, head, MIN(file->input->size, sizeof head - 1), err));
     TRY(refuse_other_formats(file, head, err));
-    *format = options->format ? options->format : format_of_name(file->path);
+    *format = options->format ? options->format : input_format_of_name(file->path);
     /* A header may begin with these letters too, but a page's first byte is no character. */
     if (!strncmp(head, "PAR1", 4) && (!*format || head[4] == 0x15)) *format = TEXT_PARQUET;
-    return *format == TEXT_PARQUET ? PARKA_OK : make_utf8(mem, file, options->encoding, watch, err);
+    if (*format == TEXT_PARQUET) return PARKA_OK;
+
+    io_input *utf8;
+    TRY(text_to_utf8(mem, input_watch_lend(watch, file->input), file->name, options->encoding, &utf8, err));
+    use_copy(file, utf8);
+    return PARKA_OK;
+}
+
+parka_status input_is_blank(io_input *input, bool *out, parka_error *err) {
+    /* With the bytes of every byte-order mark, the zeros of UTF-16, and the end mark of DOS. */
+    static const char blanks[] = " \t\r\n\x1A" TEXT_BOM "\xFE\xFF";
+    uint8_t block[4096];
+    size_t zeros = 0;
+    *out = false;
+    for (uint64_t offset = 0; offset < input->size; offset += sizeof block) {
+        size_t size = MIN(input->size - offset, sizeof block);
+        TRY(io_read(input, offset, block, size, err));
+        for (size_t i = 0; i < size; i++) {
+            if (!memchr(blanks, block[i], sizeof blanks)) return PARKA_OK;
+            zeros += !block[i];
+        }
+    }
+    *out = !input->size || zeros < input->size; /* Nothing but zeros is damage. */
+    return PARKA_OK;
+}
+
+typedef struct {
+    io_input input;
+    const input_shelf *shelf;
+    uint64_t start;
+} shelved_input;
+
+static parka_status read_shelved(io_input *input, uint64_t offset, void *into, size_t size, parka_error *err) {
+    const shelved_input *self = (shelved_input *)input;
+    return io_read_fd(self->shelf->fd, self->start + offset, into, size, "a scratch file", err);
+}
+
+static void close_shelved(io_input *input) { mem_free(input); }
+
+parka_status input_file_shelve(mem_pool *mem, input_file *file, input_shelf *shelf, parka_error *err) {
+    enum { MOST_LOOSE_COPIES = 64 };
+    if (!file->spooled || file->lent || shelf->loose_copies++ < MOST_LOOSE_COPIES) return PARKA_OK;
+    if (!shelf->is_open) TRY(io_scratch_file(NULL, &shelf->fd, err));
+    shelf->is_open = true;
+
+    uint64_t size = file->input->size;
+    uint8_t *block = mem_alloc(mem, COPY_BYTES);
+    parka_status rc = block ? PARKA_OK : err_memory(err);
+    for (uint64_t offset = 0; !rc && offset < size; offset += COPY_BYTES) {
+        span part = {block, MIN(size - offset, COPY_BYTES)};
+        rc = io_read(file->input, offset, block, part.size, err);
+        if (!rc) rc = io_write_fd(shelf->fd, part, "a scratch file", err);
+    }
+    mem_free(block);
+    TRY(rc);
+
+    shelved_input *copy;
+    TRY(MEM_NEW(mem, copy, 1, err));
+    *copy = (shelved_input){{.size = size, .read = read_shelved, .close = close_shelved}, shelf, shelf->size};
+    shelf->size += size;
+    use_copy(file, &copy->input);
+    return PARKA_OK;
+}
+
+void input_shelf_clear(input_shelf *shelf) {
+    if (shelf->is_open) close(shelf->fd);
+    *shelf = (input_shelf){0};
 }

@@ -1,203 +1,230 @@
 #include "ingest/seen_files.h"
 
-#include "util/checksum.h"
+#include <xxhash.h>
 
-#define SEGMENT_SUFFIX ".files"
+#include "ingest/seen_segments.h"
 
-enum { FAN_OUT = 16, MOST_READINGS = 10 };
+enum { KIND_PATHS = 255 };
 
-typedef struct {
-    draft_id id;
-    uint64_t token_before;
-    span entries, whole;
-} group;
+static seen_file *entry_at(const seen_files *seen, uint32_t number) {
+    return number == KEY_ABSENT ? NULL : &BUF_ITEMS(&seen->files, seen_file)[number];
+}
 
-/* The groups from the number `first` up to `last`. */
-typedef struct {
-    arena a;
-    uint64_t first;
-    draft_id last;
-    buf segments; /* The keys of those that lie wholly in the range. */
-    buf groups;   /* Of every segment that reaches into it, winners and losers. */
-    span *in_order;
-} chain;
+static uint32_t index_find(seen_files *seen, const seen_index *index, uint64_t key) {
+    if (!index->numbers.size) return KEY_ABSENT;
+    COL_VALUES(&seen->probe, uint64_t)[0] = key;
+    uint32_t slot = keymap_find_one(&index->keys, &seen->probe, 0);
+    return slot == KEY_ABSENT ? KEY_ABSENT : BUF_ITEMS(&index->numbers, uint32_t)[slot];
+}
 
-static bool take_group(span *rest, group *out) {
-    const uint8_t *start = rest->at;
+static parka_status index_set(seen_files *seen, seen_index *index, uint64_t key, uint32_t number, parka_error *err) {
+    uint32_t slot;
+    if (!buf_reserve(&index->numbers, sizeof number)) return err_memory(err);
+    COL_VALUES(&seen->probe, uint64_t)[0] = key;
+    TRY(keymap_add(&index->keys, &seen->probe, &slot, err));
+
+    if (slot < BUF_COUNT(&index->numbers, uint32_t)) BUF_ITEMS(&index->numbers, uint32_t)[slot] = number;
+    else BUF_PUSH(&index->numbers, number);
+    return PARKA_OK;
+}
+
+seen_file *seen_files_named(seen_files *seen, const char *name) {
+    seen_file *found = entry_at(seen, index_find(seen, &seen->by_name, XXH3_64bits(name, strlen(name))));
+    return found && !strcmp(found->name, name) ? found : NULL;
+}
+
+seen_file *seen_files_identified(seen_files *seen, uint64_t identity) {
+    seen_file *found = identity ? entry_at(seen, index_find(seen, &seen->by_identity, identity)) : NULL;
+    return found && found->identity == identity ? found : NULL;
+}
+
+seen_file *seen_files_holding(seen_files *seen, uint64_t content) {
+    return entry_at(seen, index_find(seen, &seen->by_content, content));
+}
+
+seen_file *seen_files_older_twin(seen_files *seen, const seen_file *file) { return entry_at(seen, file->older_twin); }
+
+static parka_status add_entry(seen_files *seen, span name, uint64_t delivery, uint64_t content, uint32_t *out_number,
+                              parka_error *err) {
+    seen_file added = {.name = arena_strndup(&seen->names, name.at, name.size), .content = content};
+    added.older_twin = index_find(seen, &seen->by_content, content);
+    *out_number = (uint32_t)BUF_COUNT(&seen->files, seen_file);
+    if (!added.name) return err_memory(err);
+    BUF_PUSH(&seen->files, added);
+    TRY(buf_status(&seen->files, err));
+
+    TRY(index_set(seen, &seen->by_content, content, *out_number, err));
+    return index_set(seen, &seen->by_delivery, delivery, *out_number, err);
+}
+
+/* An entry with the name and bytes of an earlier one takes its place. */
+static parka_status apply(seen_files *seen, span name, seen_file file, bool is_unsaved, parka_error *err) {
+    uint64_t name_hash = XXH3_64bits(name.at, name.size);
+    uint64_t delivery = XXH3_64bits_withSeed(name.at, name.size, file.hash);
+    uint32_t number = index_find(seen, &seen->by_delivery, delivery);
+    if (number == KEY_ABSENT) TRY(add_entry(seen, name, delivery, file.content, &number, err));
+
+    seen_file *entry = entry_at(seen, number);
+    bool is_present = file.state == SEEN_PRESENT;
+    if (is_unsaved && !entry->is_unsaved) BUF_PUSH(&seen->unsaved, number);
+    if (is_present && !entry->is_watched) BUF_PUSH(&seen->watched, number);
+    if (seen->unsaved.failed || seen->watched.failed) return err_memory(err);
+    file.name = entry->name;
+    file.older_twin = entry->older_twin;
+    file.is_unsaved = is_unsaved || entry->is_unsaved;
+    file.is_watched = is_present || entry->is_watched;
+    file.listing = seen->listing;
+    *entry = file;
+
+    /* A bare entry that another has replaced must not pass for a file that was moved just now. */
+    seen_file *named = entry_at(seen, index_find(seen, &seen->by_name, name_hash));
+    if (named && named != entry && seen_file_is_bare(named) && seen_file_is_bare(entry) && is_present)
+        named->state = SEEN_GONE;
+    if (is_present || !named) TRY(index_set(seen, &seen->by_name, name_hash, number, err));
+    if (!file.identity || (!is_present && seen_files_identified(seen, file.identity))) return PARKA_OK;
+    return index_set(seen, &seen->by_identity, file.identity, number, err);
+}
+
+static bool take_text(span *rest, span *out) {
     uint64_t size;
-    bool whole = cur_varint(rest, &out->id.number) && cur_read(rest, &out->id.token, sizeof out->id.token) &&
-                 cur_read(rest, &out->token_before, sizeof out->token_before) && cur_varint(rest, &size) &&
-                 cur_take(rest, size, &out->entries);
-    out->whole = (span){start, (size_t)(rest->at - start)};
-    return whole;
+    return cur_varint(rest, &size) && cur_take(rest, size, out);
 }
 
-static parka_status refuse_damage(const seen_files *seen, parka_error *err) {
-    return err_set(err, PARKA_CORRUPT, "the record of the files that were ingested, in %s/%s, is damaged or missing",
-                   seen->env->store->uri, seen->folder);
+static void put_text(buf *entries, const char *text) {
+    buf_put_varint(entries, strlen(text));
+    buf_put_text(entries, text);
 }
 
-static parka_status read_segment(const seen_files *seen, const char *key, chain *c, parka_error *err) {
-    buf file = {.mem = c->a.mem};
-    parka_status rc = store_read(seen->env->store, key, &file, err);
-    size_t size = file.size;
-    span rest = {arena_adopt(&c->a, &file), size};
-    TRY(rc);
-    if (!rest.at) return err_memory(err);
-    if (!checksum_is_there(rest) || checksum_fails(rest))
-        return err_set(err, PARKA_CORRUPT,
-                       "%s/%s, a record of the files that were ingested, does not match its checksum",
-                       seen->env->store->uri, key);
-    rest.size -= CHECKSUM_BYTES;
-    for (group each; rest.size; BUF_PUSH(&c->groups, each)) {
-        if (!take_group(&rest, &each)) return refuse_damage(seen, err);
-    }
-    return buf_status(&c->groups, err);
+static parka_status take_paths(seen_files *seen, span *rest, bool is_unsaved, parka_error *err) {
+    span absolute, relative;
+    if (!take_text(rest, &absolute) || !take_text(rest, &relative)) return seen_refuse_damage(seen, err);
+    seen->absolute_path = arena_strndup(&seen->names, absolute.at, absolute.size);
+    seen->relative_path = arena_strndup(&seen->names, relative.at, relative.size);
+    seen->path_is_unsaved |= is_unsaved;
+    return seen->absolute_path && seen->relative_path ? PARKA_OK : err_memory(err);
 }
 
-static int order_latest_first(const void *left, const void *right) {
-    uint64_t a = ((const group *)left)->id.number, b = ((const group *)right)->id.number;
-    return (a < b) - (a > b);
+static parka_status take_entry(seen_files *seen, span *rest, bool is_unsaved, parka_error *err) {
+    uint8_t head[2] = {0, SEEN_PRESENT};
+    bool is_bare = rest->at[0] != 0;
+    if (!is_bare && !cur_read(rest, head, sizeof head)) return seen_refuse_damage(seen, err);
+    if (head[1] == KIND_PATHS) return take_paths(seen, rest, is_unsaved, err);
+
+    span name;
+    uint64_t size, words[6] = {0};
+    if (head[1] > SEEN_MOVED || !take_text(rest, &name) || !cur_varint(rest, &size) ||
+        !cur_read(rest, words, (is_bare ? 2 : COUNT_OF(words)) * sizeof *words))
+        return seen_refuse_damage(seen, err);
+    seen_file file = {.size = size,
+                      .stamp = words[0],
+                      .hash = words[1],
+                      .content = words[is_bare ? 1 : 2],
+                      .identity = words[3],
+                      .folder = words[4],
+                      .modified_ns = (int64_t)words[5],
+                      .state = head[1]};
+    return apply(seen, name, file, is_unsaved, err);
 }
 
-static parka_status follow_links(const seen_files *seen, chain *c, parka_error *err) {
-    const group *groups = BUF_ITEMS(&c->groups, group);
-    size_t count = BUF_COUNT(&c->groups, group);
-    draft_id wanted = c->last;
-    if (count <= c->last.number - c->first) return refuse_damage(seen, err);
-    TRY(ARENA_NEW(&c->a, c->in_order, c->last.number - c->first + 1, err));
-    sort_items(c->groups.data, count, sizeof *groups, order_latest_first);
-    for (size_t i = 0; i < count && wanted.number >= c->first; i++) {
-        if (groups[i].id.number != wanted.number || groups[i].id.token != wanted.token) continue;
-        c->in_order[wanted.number - c->first] = groups[i].whole;
-        wanted = (draft_id){wanted.number - 1, groups[i].token_before};
-    }
-    return wanted.number < c->first ? PARKA_OK : refuse_damage(seen, err);
+void seen_files_put_entry(buf *entries, const seen_file *file) {
+    uint64_t words[] = {file->stamp,    file->hash,   file->content,
+                        file->identity, file->folder, (uint64_t)file->modified_ns};
+    buf_put(entries, (uint8_t[]){0, file->state}, 2);
+    put_text(entries, file->name);
+    buf_put_varint(entries, file->size);
+    buf_put(entries, words, sizeof words);
 }
 
-static parka_status read_chain(const seen_files *seen, chain *c, parka_error *err) {
-    store *s = seen->env->store;
-    store_listing files;
-    c->a.mem = c->segments.mem = c->groups.mem = seen->env->mem;
-    TRY(s->ops->list(s, seen->folder, false, &c->a, &files, err));
-    for (const store_entry *file = files.at; file < files.at + files.count; file++) {
-        draft_id last;
-        if (!text_ends(file->name, SEGMENT_SUFFIX) || !draft_parse(file->name, &last)) continue;
-        uint64_t first = strtoull(file->name + DRAFT_TEXT_LENGTH + 1, NULL, 10);
-        if (last.number < c->first || first > c->last.number) continue;
-        const char *key = store_join(&c->a, seen->folder, file->name);
-        if (!key) return err_memory(err);
-        if (first >= c->first && last.number <= c->last.number) BUF_PUSH(&c->segments, key);
-        TRY(read_segment(seen, key, c, err));
-    }
-    TRY(buf_status(&c->segments, err));
-    return follow_links(seen, c, err);
+static parka_status take_committed(seen_files *seen, span entries, parka_error *err) {
+    while (entries.size) TRY(take_entry(seen, &entries, false, err));
+    return PARKA_OK;
 }
 
-static void chain_clear(chain *c) {
-    buf_clear(&c->segments);
-    buf_clear(&c->groups);
-    arena_clear(&c->a);
-}
-
-static parka_status set_probe(seen_files *seen, span name, parka_error *err) {
-    col_reset(&seen->probe);
-    return col_append_value(&seen->probe, name, err);
-}
-
-parka_status seen_files_accept(seen_files *seen, span entries, parka_error *err) {
-    while (entries.size) {
-        seen_file file;
-        uint64_t size;
-        uint32_t number;
-        span name;
-        if (!cur_varint(&entries, &size) || !cur_take(&entries, size, &name) || !cur_varint(&entries, &file.size) ||
-            !cur_read(&entries, &file.stamp, sizeof file.stamp) || !cur_read(&entries, &file.hash, sizeof file.hash))
-            return refuse_damage(seen, err);
-        TRY(set_probe(seen, name, err));
-        TRY(keymap_add(&seen->names, &seen->probe, &number, err));
-        if (number < BUF_COUNT(&seen->files, seen_file)) BUF_ITEMS(&seen->files, seen_file)[number] = file;
-        else BUF_PUSH(&seen->files, file);
-        TRY(buf_status(&seen->files, err));
-    }
+static parka_status take_observed(seen_files *seen, span entries, parka_error *err) {
+    while (entries.size) TRY(take_entry(seen, &entries, true, err));
     return PARKA_OK;
 }
 
 parka_status seen_files_load(const tbl_env *env, const char *folder, draft_id last, seen_files *out, parka_error *err) {
-    *out = (seen_files){env, folder, .names.mem = env->mem, .files.mem = env->mem};
-    TRY(col_init(env->mem, &keymap_strings, &out->probe, err));
+    buf empty = {.mem = env->mem};
+    *out = (seen_files){env, folder, .names.mem = env->mem, .files = empty, .watched = empty, .unsaved = empty};
+    out->by_delivery = out->by_name = out->by_identity = out->by_content = (seen_index){{.mem = env->mem}, empty};
+    TRY(col_init(env->mem, &keymap_integers, &out->probe, err));
+    TRY(col_append_integer(&out->probe, 0, err));
     if (!last.number) return PARKA_OK;
-    parka_status rc = PARKA_NOT_FOUND;
-    /* A running ingest may merge segments while they are listed or read. */
-    for (int reading = 0; (rc == PARKA_NOT_FOUND || rc == PARKA_CORRUPT) && reading < MOST_READINGS; reading++) {
-        chain c = {.first = 1, .last = last};
-        rc = read_chain(out, &c, err);
-        for (size_t i = 0; !rc && i < last.number; i++) {
-            group each;
-            rc =
-                take_group(&c.in_order[i], &each) ? seen_files_accept(out, each.entries, err) : refuse_damage(out, err);
-        }
-        chain_clear(&c);
-    }
-    return rc;
+
+    TRY(seen_segments_read(out, last, take_committed, err));
+    return seen_segments_read_observed(out, last, take_observed, err);
 }
 
 void seen_files_clear(seen_files *seen) {
-    keymap_clear(&seen->names);
+    seen_index *indexes[] = {&seen->by_delivery, &seen->by_name, &seen->by_identity, &seen->by_content};
+    for (size_t i = 0; i < COUNT_OF(indexes); i++) {
+        keymap_clear(&indexes[i]->keys);
+        buf_clear(&indexes[i]->numbers);
+    }
     buf_clear(&seen->files);
+    buf_clear(&seen->watched);
+    buf_clear(&seen->unsaved);
     col_clear(&seen->probe);
+    arena_clear(&seen->names);
 }
 
-parka_status seen_files_find(seen_files *seen, const char *name, seen_file **out, parka_error *err) {
-    TRY(set_probe(seen, span_of_text(name), err));
-    uint32_t number = seen->files.size ? keymap_find_one(&seen->names, &seen->probe, 0) : KEY_ABSENT;
-    *out = number == KEY_ABSENT ? NULL : &BUF_ITEMS(&seen->files, seen_file)[number];
+parka_status seen_files_observe(seen_files *seen, seen_file file, parka_error *err) {
+    seen->has_news = true;
+    return apply(seen, span_of_text(file.name), file, true, err);
+}
+
+parka_status seen_files_observe_path(seen_files *seen, const char *absolute, const char *relative, parka_error *err) {
+    if (text_equal(absolute, seen->absolute_path) && text_equal(relative, seen->relative_path)) return PARKA_OK;
+    seen->absolute_path = arena_strdup(&seen->names, absolute);
+    seen->relative_path = arena_strdup(&seen->names, relative);
+    seen->has_news = seen->path_is_unsaved = true;
+    return seen->absolute_path && seen->relative_path ? PARKA_OK : err_memory(err);
+}
+
+parka_status seen_files_observe_gone(seen_files *seen, parka_error *err) {
+    uint32_t *watched = BUF_ITEMS(&seen->watched, uint32_t);
+    for (size_t i = BUF_COUNT(&seen->watched, uint32_t); i-- > 0;) {
+        seen_file *file = entry_at(seen, watched[i]);
+        if (file->state == SEEN_PRESENT && file->listing == seen->listing) continue;
+        if (file->state == SEEN_PRESENT) {
+            file->state = SEEN_GONE;
+            TRY(seen_files_observe(seen, *file, err));
+        }
+
+        file->is_watched = false;
+        seen->watched.size -= sizeof *watched;
+        watched[i] = watched[BUF_COUNT(&seen->watched, uint32_t)];
+    }
     return PARKA_OK;
 }
 
-void seen_files_put_entry(buf *entries, const char *name, const seen_file *file) {
-    buf_put_varint(entries, strlen(name));
-    buf_put_text(entries, name);
-    buf_put_varint(entries, file->size);
-    buf_put_le64(entries, file->stamp);
-    buf_put_le64(entries, file->hash);
+void seen_files_put_observed(const seen_files *seen, buf *entries) {
+    if (seen->path_is_unsaved) {
+        buf_put(entries, (uint8_t[]){0, KIND_PATHS}, 2);
+        put_text(entries, seen->absolute_path);
+        put_text(entries, seen->relative_path);
+    }
+    for (size_t i = 0; i < BUF_COUNT(&seen->unsaved, uint32_t); i++)
+        seen_files_put_entry(entries, entry_at(seen, BUF_ITEMS(&seen->unsaved, uint32_t)[i]));
 }
 
-/* Clears `bytes`. */
-static parka_status write_segment(const seen_files *seen, uint64_t first, draft_id last, buf *bytes, parka_error *err) {
-    store *s = seen->env->store;
-    buf key = {.mem = bytes->mem};
-    buf_printf(&key, "%s/%s.%" PRIu64 SEGMENT_SUFFIX, seen->folder, draft_spell(last).text, first);
-    const char *text = buf_text(&key);
-    checksum_put(bytes, 0);
-    parka_status rc = key.failed || bytes->failed ? err_memory(err) : s->ops->create(s, text, buf_span(bytes), err);
-    buf_clear(&key);
-    buf_clear(bytes);
+parka_status seen_files_save(seen_files *seen, draft_id last, parka_error *err) {
+    if (!seen->has_news || !last.number) return PARKA_OK;
+    buf entries = {.mem = seen->env->mem};
+    seen_files_put_observed(seen, &entries);
+    parka_status rc =
+        entries.failed ? err_memory(err) : seen_segments_write_observed(seen, last, buf_span(&entries), err);
+    seen->has_news = rc != PARKA_OK;
+    buf_clear(&entries);
     return rc;
 }
 
-parka_status seen_files_draft(seen_files *seen, draft_id draft, draft_id before, span entries, parka_error *err) {
-    buf bytes = {.mem = seen->env->mem};
-    buf_put_varint(&bytes, draft.number);
-    buf_put_le64(&bytes, draft.token);
-    buf_put_le64(&bytes, before.token);
-    buf_put_varint(&bytes, entries.size);
-    buf_put_span(&bytes, entries);
-    return write_segment(seen, draft.number, draft, &bytes, err);
-}
-
-parka_status seen_files_tidy(seen_files *seen, draft_id last, parka_error *err) {
-    store *s = seen->env->store;
-    uint64_t count = 1;
-    while (last.number / count % FAN_OUT == 0) count *= FAN_OUT;
-    if (count == 1) return PARKA_OK;
-    chain c = {.first = last.number - count + 1, .last = last};
-    buf merged = {.mem = seen->env->mem};
-    parka_status rc = read_chain(seen, &c, err);
-    for (size_t i = 0; !rc && i < count; i++) buf_put_span(&merged, c.in_order[i]);
-    if (!rc) rc = write_segment(seen, c.first, last, &merged, err);
-    for (size_t i = 0; !rc && i < BUF_COUNT(&c.segments, const char *); i++)
-        rc = s->ops->remove(s, BUF_ITEMS(&c.segments, const char *)[i], false, err);
-    chain_clear(&c);
-    return rc;
+parka_status seen_files_accept(seen_files *seen, span entries, parka_error *err) {
+    for (size_t i = 0; i < BUF_COUNT(&seen->unsaved, uint32_t); i++)
+        entry_at(seen, BUF_ITEMS(&seen->unsaved, uint32_t)[i])->is_unsaved = false;
+    seen->unsaved.size = 0;
+    seen->path_is_unsaved = seen->has_news = false;
+    return take_committed(seen, entries, err);
 }

@@ -30,7 +30,7 @@ void sink_notice(const ingest_sink *sink, const char *format, ...) {
     if (sink->options->on_notice) sink->options->on_notice(sink->options->user_data, notice.message);
 }
 
-static parka_status look_at_table(ingest_sink *sink, parka_error *err) {
+parka_status sink_look_at_table(ingest_sink *sink, parka_error *err) {
     const properties *options = &sink->table->options;
     tbl_state_release(sink->state);
     sink->state = NULL;
@@ -76,20 +76,27 @@ static parka_status read_checkpoint(ingest_sink *sink, parka_error *err) {
     return rc;
 }
 
+parka_status sink_turn_to(ingest_sink *sink, const char *name, const char *source, parka_error *err) {
+    mem_free(sink->position);
+    sink->position = NULL;
+    sink->draft = (draft_id){0};
+    json_object_clear(sink->details);
+    sink->name = name;
+    sink->source = source;
+    sink->folder = arena_printf(&sink->a, DRAFTS_FOLDER "/%016" PRIx64, (uint64_t)XXH3_64bits(name, strlen(name)));
+    return sink->folder ? read_checkpoint(sink, err) : err_memory(err);
+}
+
 parka_status sink_open(parka_table *table, const parka_open_options *open_options, const parka_ingest_options *options,
                        const char *source, ingest_sink *out, parka_error *err) {
     *out = (ingest_sink){table, options, .a.mem = table->env.mem, .look.mem = table->env.mem};
-    out->source = source;
     out->notices = NOTICE_LIST_INIT(table->env.mem);
-    out->name = text_or(options->name, source);
-    out->folder =
-        arena_printf(&out->a, DRAFTS_FOLDER "/%016" PRIx64, (uint64_t)XXH3_64bits(out->name, strlen(out->name)));
     const char *beside = arena_printf(&out->a, "%s_quarantine", table->env.store->uri);
     out->bad = (quarantine){&table->env, text_or(options->quarantine_uri, beside), .open_options = open_options};
     out->details = json_object();
-    if (!out->folder || !beside || !out->details) return err_memory(err);
-    TRY(look_at_table(out, err));
-    return read_checkpoint(out, err);
+    if (!beside || !out->details) return err_memory(err);
+    TRY(sink_look_at_table(out, err));
+    return sink_turn_to(out, text_or(options->name, source), source, err);
 }
 
 void sink_close(ingest_sink *sink) {
@@ -235,7 +242,7 @@ static parka_status run_pass(pass *p, buf *shown, buf *text, parka_commit *out, 
     ingest_sink *sink = p->sink;
     quarantine_forget(&sink->bad);
     p->load->reading_failed = false;
-    TRY(look_at_table(sink, err));
+    TRY(sink_look_at_table(sink, err));
     parka_status rc = open_rows(p, shown, err);
     p->load->reading_failed = rc != PARKA_OK;
     TRY(rc);

@@ -52,6 +52,9 @@ typedef struct ingest_load {
 parka_status sink_open(parka_table *table, const parka_open_options *open_options, const parka_ingest_options *options,
                        const char *source, ingest_sink *out, parka_error *err);
 void sink_close(ingest_sink *sink);
+/* Goes over to another checkpoint, as of the latest look at the table. Both texts must outlive the sink. */
+parka_status sink_turn_to(ingest_sink *sink, const char *name, const char *source, parka_error *err);
+parka_status sink_look_at_table(ingest_sink *sink, parka_error *err);
 /* Finishes what an earlier run left undone after its last commit. */
 parka_status sink_recover(ingest_sink *sink, parka_error *err);
 

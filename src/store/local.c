@@ -240,7 +240,7 @@ static parka_status read_folder(store *self, DIR *dir, const char *path, bool si
         const struct dirent *found = readdir(dir);
         if (!found) return errno && errno != ENOENT ? err_system(err, "list", path) : PARKA_OK;
         if (is_hidden(found)) continue;
-        store_entry entry = {arena_strdup(a, found->d_name), found->d_type == DT_DIR, 0};
+        store_entry entry = {arena_strdup(a, found->d_name), .is_folder = found->d_type == DT_DIR};
         if (!entry.name) return err_memory(err);
         if (!entry.is_folder && (sizes || found->d_type != DT_REG)) {
             struct stat status;

@@ -11,6 +11,9 @@ typedef struct {
     const char *name;
     bool is_folder;
     uint64_t size; /* Only if sizes were asked for. */
+    /* Only on S3. */
+    int64_t modified_ms;
+    uint64_t etag_hash;
 } store_entry;
 
 typedef struct {

@@ -67,7 +67,7 @@ def test_each_file_is_taken_once_whatever_its_name_or_date():
 def test_a_touched_or_copied_file_is_old_and_other_bytes_are_new():
     land("a.csv", "n\n1\n", mtime=1000)
     once()
-    os.utime("landing/a.csv")
+    os.utime("landing/a.csv", (2000, 2000))
     shutil.copytree("landing", "moved")
     assert once().num_commits == parka.ingest("t", folder="moved/", once=True).num_commits == 0
     for value in (2, 1):
@@ -92,7 +92,6 @@ def test_a_file_is_left_while_it_has_a_temporary_name_or_is_empty_or_open():
     for number, name in enumerate(names):
         land(name, f"n\n{number}\n")
     land("empty.csv", "")
-    parka.write_hudi("landing/lake", pa.table({"n": [-1]}), mode="append")
     with open("landing/open.csv", "w") as writing:
         print("n\n100", file=writing, flush=True)
         assert once().num_commits == 0
@@ -207,7 +206,7 @@ def test_a_file_that_cannot_be_read_is_quarantined_whole_once_there_is_a_table()
     with pytest.raises(parka.BadInputError, match="cut.csv.gz is compressed, and cut off: there is no table"):
         once(on_error="quarantine")
     assert os.listdir() == ["landing"]
-    land("good.csv", "n,s\n2,Größe\n".encode("cp1252"), mtime=2)
+    land("good.csv", "n,s\n2,Größe\n".encode("utf-16"), mtime=2)
     land("mixed.jsonl", '{"n": 3, "s": "é"}\n'.encode() + b'{"n": 4, "s": "\xff"}\n', mtime=3)
     once(on_error="quarantine", quarantine="bad")
     pq.write_table(pa.table({"n": [[5]]}), "landing/list.parquet")
@@ -240,8 +239,8 @@ def test_a_table_and_its_quarantine_may_be_on_s3(lake):
         land(f"{number}.csv", f"n\n{number}\nbad,{number}\n")
         assert parka.ingest(f"{lake.uri}/t/", folder="landing", once=True, on_error="quarantine").num_records == 2
     assert (rows(f"{lake.uri}/t", "n"), rows(f"{lake.uri}/t_quarantine", "record")) == ([1, 2], ["bad,1", "bad,2"])
-    with pytest.raises(parka.UnsupportedError, match="local folder only"):
-        parka.ingest("t", folder=lake.uri, once=True)
+    with pytest.raises(parka.UnsupportedError, match="a local folder or from S3"):
+        parka.ingest("t", folder="gs://landing", once=True)
 
 
 def test_what_is_left_of_a_table_is_refused_and_not_founded_for_ever():

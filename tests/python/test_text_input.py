@@ -20,6 +20,8 @@ import pytest
 import parka
 from support import soak_count
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*the title above it:parka.InputWarning")
+
 PEOPLE = 'id,name,amount\n1,Zoë,1234.5\n2,"Doe, ""J""",-0.25\n3,,\n'
 PEOPLE_ROWS = [
     {"id": 1, "name": "Zoë", "amount": 1234.5},
@@ -58,17 +60,15 @@ def test_a_large_compressed_file_with_one_late_accent(read, codec):
     draw = random.Random(0)
     words = [f"w{draw.getrandbits(64):x}" for _ in range(60_000)] + ["x" * 100] * 20_000 + ["Zoë"]
     content = pa.compress("".join(f"{word}\n" for word in ["word", *words]).encode("cp1252"), codec, asbytes=True)
-    assert read(content, "words.csv.gz")["word"].to_pylist() == words
+    assert read(content, "words.csv.gz", encoding="cp1252")["word"].to_pylist() == words
 
 
 SAVED_AS = {
     "bom": "\ufeff" + PEOPLE,
     "utf-16": PEOPLE.encode("utf-16"),
-    "utf-16 without a mark": PEOPLE.encode("utf-16-be"),
     "utf-32": PEOPLE.encode("utf-32"),
-    "windows-1252": PEOPLE.encode("cp1252"),
     "gzip": gzip.compress(PEOPLE.encode()),
-    "gzip files end to end": gzip.compress(PEOPLE[:20].encode("cp1252")) + gzip.compress(PEOPLE[20:].encode("cp1252")),
+    "gzip files end to end": gzip.compress(PEOPLE.encode()[:20]) + gzip.compress(PEOPLE.encode()[20:]),
     "zstd": pa.compress(PEOPLE.encode("utf-16"), "zstd", asbytes=True),
     "zstd json": pa.compress(PEOPLE_JSON.encode(), "zstd", asbytes=True),
     "title": "People\n" + PEOPLE,
@@ -246,6 +246,7 @@ def test_a_header_alone_gives_no_rows(read):
         (PEOPLE.encode() + "4,Zoë,1\n".encode("cp1252"), {}, "line 5: the byte 0xEB is not UTF-8"),
         ("a\nZoë".encode()[:-1], {}, "line 2: the byte 0xC3 is not UTF-8; if the file is not cut off"),
         (PEOPLE.encode("cp1252"), {"encoding": "utf-8"}, "line 2: the byte 0xEB is not UTF-8"),
+        (PEOPLE.encode("utf-16-be"), {}, "UTF-16 without a byte-order mark, set the file option encoding"),
         (PEOPLE.encode("utf-16")[:-1], {}, "line 4: .*cut off"),
         (gzip.compress(PEOPLE.encode())[:-1], {}, "a.csv is compressed, and cut off"),
         (gzip.compress(PEOPLE.encode())[:-8] + bytes(8), {}, "a.csv cannot be unpacked as gzip"),

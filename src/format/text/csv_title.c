@@ -1,8 +1,11 @@
 /* Finds the title above a header. Passing over a line that is not one would lose a row, so the first line must fail as
- * a header, and a later one must show that it is one. */
+ * a header, a later one must show that it is one, and the lines above it must not read as a table of their own. */
+#include <inttypes.h>
 #include <strings.h>
 
+#include "column/parse.h"
 #include "format/text/csv.h"
+#include "format/text/encoding.h"
 #include "format/text/local.h"
 #include "format/text/names.h"
 
@@ -97,8 +100,55 @@ static size_t count_title_lines(sample *s) {
     return 0;
 }
 
+static bool is_comment(const sample *s, size_t line) { return s->text.data[s->lines[line].record.start] == '#'; }
+
+static bool is_one_word(span text) { return !memchr(text.at, ' ', text.size); }
+
+/* Whether `line` could be a header, or a row, with the next line as a row below it. */
+static bool could_start_table(sample *s, size_t line, bool may_be_one_column) {
+    enum { MOST_PROSE_LINES = 3 };
+    const csv_record *upper = &s->lines[line].record, *lower = &s->lines[line + 1].record;
+    if (is_comment(s, line) && is_comment(s, line + 1)) return false;
+    if (upper->filled > 1) return lower->count >= upper->filled && lower->filled <= upper->count;
+
+    /* A table of one column differs from a title only in that it is no prose. */
+    size_t run = 1;
+    while (line + run < s->count && s->lines[line + run].record.filled == 1 && !s->lines[line + run].after_blank) run++;
+    if (run == 1 || !may_be_one_column) return false;
+    span name = cell_text(s, line, 0), value = cell_text(s, line + 1, 0);
+    if (run > MOST_PROSE_LINES || is_known_column(s, name)) return true;
+    if (is_one_word(name)) return run > 2 || is_one_word(value) || csv_looks_like_value(value);
+    return run > 2 && is_one_word(value) && is_one_word(cell_text(s, line + 2, 0));
+}
+
+/* Each delimiter is tried, since the first table need not have that of the second. */
+static parka_status judge_title(sample *s, span title, span delimiters, uint8_t chosen, parka_error *err) {
+    const text_file *file = s->file;
+    uint64_t lines = text_count_lines(title);
+    for (size_t i = 0; i < delimiters.size; i++) {
+        TRY(take_sample(s, title, delimiters.at[i], err));
+        for (size_t line = 0; line + 1 < s->count; line++) {
+            if (!could_start_table(s, line, delimiters.at[i] == chosen)) continue;
+            return err_set(err, PARKA_BAD_INPUT,
+                           "the lines above the header in line %" PRIu64
+                           " could be a table of their own; split the file, or to pass over them set the file option "
+                           "skip-lines to %" PRIu64,
+                           file->first_line + lines, file->first_line + lines - 1);
+        }
+    }
+    TRY(buf_status(&s->name, err));
+
+    char shown[PARSE_SHOWN_SIZE];
+    span first = {title.at + s->lines[0].record.start, 0};
+    while (first.at[first.size] != '\n' && first.at[first.size] != '\r') first.size++;
+    return notice_add(file->tree->options->notices, err,
+                      "%s: the header is in line %" PRIu64 "; the title above it, from %s on, was skipped", file->name,
+                      file->first_line + lines, parse_show(first, shown));
+}
+
 static parka_status measure(sample *s, span head, span delimiters, size_t *out_bytes, parka_error *err) {
     size_t widest = 0;
+    uint8_t chosen = 0;
     for (size_t i = 0; i < delimiters.size; i++) {
         TRY(take_sample(s, head, delimiters.at[i], err));
         if (s->count && covers_later_lines(s, 0)) {
@@ -108,9 +158,11 @@ static parka_status measure(sample *s, span head, span delimiters, size_t *out_b
         size_t lines = count_title_lines(s);
         if (!lines || s->lines[lines].record.filled <= widest) continue;
         widest = s->lines[lines].record.filled;
+        chosen = delimiters.at[i];
         *out_bytes = s->lines[lines].record.start;
     }
-    return buf_status(&s->name, err);
+    return *out_bytes ? judge_title(s, (span){head.at, *out_bytes}, delimiters, chosen, err)
+                      : buf_status(&s->name, err);
 }
 
 parka_status csv_measure_title(text_file *file, span head, span delimiters, size_t *out_bytes, parka_error *err) {

@@ -9,8 +9,5 @@
 parka_status text_to_utf8(mem_pool *mem, io_input *input, const char *name, const char *stated, io_input **out,
                           parka_error *err);
 
-/* Whether `input` is not UTF-8, and reads as a Western language in Windows-1252. */
-parka_status text_is_windows_1252(mem_pool *mem, io_input *input, bool *out, parka_error *err);
-
 /* A line ends with LF, CR LF or CR. Reads the byte after `text`. */
 size_t text_count_lines(span text);

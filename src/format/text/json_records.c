@@ -33,6 +33,28 @@ static const text_syntax json_syntax = {json_cut, json_survey, json_fill, json_m
 
 static bool is_white(uint8_t byte) { return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r'; }
 
+/* Whether some record at the front of the file goes over a line's end. Only valid text counts, since a line of JSON
+ * Lines that was cut off must stay one bad record. The first record may run on past the head. */
+static parka_status spans_lines(const text_file *file, span head, bool *out, parka_error *err) {
+    enum { MOST_RECORDS = 16 };
+    bool is_whole = file->start + head.size >= file->end;
+    size_t size = is_whole ? head.size : cut_lines(head); /* No token holds a line's end. */
+    buf scratch = {.mem = file->tree->memory.mem};
+    parka_error fault;
+    json_cursor c = {head.at, head.at + size, true, &scratch, &fault};
+    *out = !is_whole && json_peek(&c) == JSON_END;
+
+    for (size_t i = 0; !*out && i < MOST_RECORDS && json_peek(&c) == '{'; i++) {
+        const uint8_t *start = c.at;
+        bool is_valid = !json_skip_value(&c, 0);
+        *out = is_valid ? cut_lines((span){start, (size_t)(c.at - start)}) > 0 : !i && !is_whole && c.at == c.end;
+        if (!is_valid) break;
+    }
+    parka_status rc = buf_status(&scratch, err);
+    buf_clear(&scratch);
+    return rc;
+}
+
 parka_status json_open(text_file *file, span head, span tail, parka_error *err) {
     json_cursor c = {head.at, head.at + head.size, .multiline = true};
     int first = json_peek(&c);
@@ -41,7 +63,8 @@ parka_status json_open(text_file *file, span head, span tail, parka_error *err) 
     bool lone_brace = first == '{' && record.size > 1 && cut_lines((span){c.at, 2});
     file->syntax = &json_syntax;
     file->multiline = first == '[' || lone_brace || cut_lines((span){c.at, size});
-    if (first != '[') return PARKA_OK;
+    if (first != '[') return file->multiline ? PARKA_OK : spans_lines(file, head, &file->multiline, err);
+
     span opening = {head.at, (size_t)(c.at + 1 - head.at)};
     file->start += opening.size;
     file->first_line += text_count_lines(opening);

@@ -32,6 +32,14 @@ void text_reader_free(text_reader *reader) {
     mem_free(reader);
 }
 
+static bool is_white(uint8_t byte) { return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r'; }
+
+static bool has_enough_lines(const text_file *file, span head) {
+    local_take(&head, TEXT_BOM);
+    while (head.size && is_white(head.at[0])) head = (span){head.at + 1, head.size - 1};
+    return text_count_lines(head) >= 2 * file->tree->options->skip_lines + LEAST_HEAD_LINES;
+}
+
 /* Reads the first few lines, and more than are to be skipped. */
 static parka_status read_head(const text_file *file, io_input *input, buf *head, parka_error *err) {
     size_t most = MIN(file->end, MOST_HEAD_BYTES);
@@ -40,8 +48,7 @@ static parka_status read_head(const text_file *file, io_input *input, buf *head,
         if (!buf_extend(head, more)) return err_memory(err);
         TRY(io_read(input, had, head->data + had, more, err));
         head->data[head->size] = 0;
-    } while (head->size < most &&
-             text_count_lines(buf_span(head)) < 2 * file->tree->options->skip_lines + LEAST_HEAD_LINES);
+    } while (head->size < most && !has_enough_lines(file, buf_span(head)));
     return PARKA_OK;
 }
 
@@ -59,14 +66,25 @@ static bool looks_like_json(span head) {
     uint8_t first[2] = {0};
     for (size_t i = 0, found = 0; i < head.size && found < sizeof first; i++)
         if (head.at[i] > ' ') first[found++] = head.at[i];
-    return (first[0] == '{' && (first[1] == '"' || first[1] == '}')) || (first[0] == '[' && first[1] == '{');
+    if (first[0] == '{') return first[1] == '"' || first[1] == '}';
+    return first[0] == '[' && first[1] && strchr("{[]\"-0123456789", first[1]); /* A header may be [id],[name]. */
+}
+
+/* Reads the last bytes into `tail`, and leaves out of the file any stretch of them that is only white space. */
+static parka_status read_tail(text_file *file, io_input *input, uint8_t tail[TAIL_BYTES], size_t *out_size,
+                              parka_error *err) {
+    for (;; file->end -= TAIL_BYTES) {
+        size_t white = 0, size = *out_size = MIN(file->end, (uint64_t)TAIL_BYTES);
+        TRY(io_read(input, file->end - size, tail, size, err));
+        while (white < size && is_white(tail[white])) white++;
+        if (white < TAIL_BYTES || file->end - TAIL_BYTES < file->start) return PARKA_OK;
+    }
 }
 
 static parka_status open_file(text_file *file, io_input *input, text_format format, buf *bytes, parka_error *err) {
-    uint8_t last[TAIL_BYTES];
-    span tail = {last, MIN(input->size, sizeof last)};
-    TRY(io_read(input, input->size - tail.size, last, tail.size, err));
-    if (tail.size && last[tail.size - 1] == END_OF_FILE_MARK) tail.size--, file->end--;
+    uint8_t tail[TAIL_BYTES];
+    if (file->end) TRY(io_read(input, file->end - 1, tail, 1, err));
+    if (file->end && tail[0] == END_OF_FILE_MARK) file->end--;
     TRY(read_head(file, input, bytes, err));
     span head = buf_span(bytes);
     while (local_take(&head, TEXT_BOM)) continue;
@@ -74,7 +92,11 @@ static parka_status open_file(text_file *file, io_input *input, text_format form
     file->start = bytes->size - head.size;
     if (file->tree->options->format) format = file->tree->options->format;
     else if (looks_like_json(head)) format = TEXT_JSON;
-    return format == TEXT_JSON ? json_open(file, head, tail, err) : csv_open(file, head, format == TEXT_TSV, err);
+    if (format != TEXT_JSON) return csv_open(file, head, format == TEXT_TSV, err);
+
+    size_t tail_bytes;
+    TRY(read_tail(file, input, tail, &tail_bytes, err));
+    return json_open(file, head, (span){tail, tail_bytes}, err);
 }
 
 parka_status text_survey(text_reader *reader, io_input *input, const char *name, text_format format,

@@ -92,6 +92,7 @@ parka_status sieve_report(const text_file *file, const text_block *block, parka_
     text_sieve *sieve = file->tree->options->sieve;
     span rest = buf_span(&block->rejects), record, reason;
     reject_head head;
+    if (rest.size) sieve->header = file->header;
     while (cur_read(&rest, &head, sizeof head) && cur_take(&rest, head.record_bytes, &record) &&
            cur_take(&rest, head.reason_bytes, &reason))
         TRY(sieve->reject(sieve, file->name, block->first_line + head.lines_before, record, (const char *)reason.at,

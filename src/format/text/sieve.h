@@ -9,6 +9,7 @@ struct text_sieve {
     /* Hears of each bad record once: in the second pass, on the caller's thread, before the rows of its block. */
     parka_status (*reject)(text_sieve *self, const char *name, uint64_t line, span record, const char *reason,
                            parka_error *err);
+    span header; /* Set for `reject`: that of the record's file, if it is CSV. */
 };
 
 /* text_block_work on what is left after the bad records have gone to `block->rejects`. */

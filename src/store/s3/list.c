@@ -1,4 +1,6 @@
 /* Listings, by ListObjectsV2. Keys come URL-encoded, since XML cannot carry every key. */
+#include <xxhash.h>
+
 #include "store/s3/s3.h"
 
 typedef struct {
@@ -14,6 +16,12 @@ static bool is_hidden(const store_entry *entry) {
     return (entry->name[0] == '.' && text_ends(entry->name, ".crc")) || text_ends(entry->name, "_$folder$");
 }
 
+/* Of "2013-05-24T00:00:00.250Z". */
+static int64_t milliseconds_of(const char *time) {
+    const char *point = strchr(time, '.');
+    return point && text_digits(point + 1) == 3 ? strtol(point + 1, NULL, 10) : 0;
+}
+
 static parka_status add_entry(lister *l, span element, bool is_folder, parka_error *err) {
     char *key = xml_text(l->a, element, is_folder ? "Prefix" : "Key");
     const char *size = is_folder ? "0" : xml_text(l->a, element, "Size");
@@ -23,7 +31,10 @@ static parka_status add_entry(lister *l, span element, bool is_folder, parka_err
         return err_set(err, PARKA_IO, "the listing has a wrong entry for '%s'", key);
     char *name = key + strlen(l->prefix), *slash = strchr(name, '/');
     if (slash) *slash = 0;
-    store_entry entry = {name, slash != NULL, strtoull(size, NULL, 10)};
+    const char *modified = xml_text(l->a, element, "LastModified"), *etag = xml_text(l->a, element, "ETag");
+    if (!modified || !etag) return err_memory(err);
+    store_entry entry = {name, slash != NULL, strtoull(size, NULL, 10),
+                         wire_iso_time(modified) + milliseconds_of(modified), XXH3_64bits(etag, strlen(etag))};
     if (!is_hidden(&entry)) BUF_PUSH(&l->entries, entry);
     return PARKA_OK;
 }

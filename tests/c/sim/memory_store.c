@@ -142,7 +142,8 @@ static parka_status memory_list(store *self, const char *folder, bool sizes, are
         size_t size = strcspn(name, "/");
         const store_entry *last = found.count ? &found.at[found.count - 1] : NULL;
         if (file->removed || (name[size] && last && !strncmp(last->name, name, size) && !last->name[size])) continue;
-        store_entry entry = {arena_strndup(a, name, size), name[size] != 0, sizes ? file->content->bytes.size : 0};
+        store_entry entry = {arena_strndup(a, name, size), name[size] != 0,
+                             .size = sizes ? file->content->bytes.size : 0};
         if (!entry.name) return err_memory(err);
         found.at[found.count++] = entry;
     }
