@@ -1,6 +1,9 @@
 """DuckDB's own answer to a hop's SQL."""
 
+from uuid import UUID
+
 import duckdb
+import pyarrow as pa
 from rowsets import assert_same_rows
 
 import parka
@@ -11,7 +14,13 @@ _JUDGE.execute("SET TimeZone = 'UTC'").fetchall()
 
 def answer(sql, source):
     _JUDGE.register("source", source)
-    return _JUDGE.sql(sql).to_arrow_table()
+    relation = _JUDGE.sql(sql)
+    rows = relation.to_arrow_table()
+    for number, kind in enumerate(relation.types):
+        if kind.id == "uuid":  # DuckDB exports its text.
+            uuids = pa.array([text and UUID(text).bytes for text in rows[number].to_pylist()], pa.uuid())
+            rows = rows.set_column(number, rows.field(number).name, uuids)
+    return rows
 
 
 def assert_promise(hop, sql=None):

@@ -1,6 +1,6 @@
 """The file option column-types."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
@@ -19,6 +19,8 @@ COLUMNS = {
     "date": ("2025-02-14", pa.scalar(date(2025, 2, 14))),
     "timestamp": ("2025-02-14", pa.scalar(datetime(2025, 2, 14))),
     "timestamptz": ("2025-02-14T01:00:00+01:00", pa.scalar(datetime(2025, 2, 14, tzinfo=UTC))),
+    "duration": ("PT90S", pa.scalar(timedelta(seconds=90))),
+    "uuid": ("AB" * 16, pa.scalar(b"\xab" * 16, pa.uuid())),
     "string": ("12", pa.scalar("12")),
     "binary": ("6162", pa.scalar(b"ab")),
 }

@@ -251,7 +251,8 @@ def respell_in_hfile(path, old, new):
 
 def test_the_metadata_table_names_no_partition_outside(tmp_path):
     root = tmp_path / "table"
-    table = parka.HudiTable.create(root, rides([0], 0).schema, "id", None, "city", options=EVERY_INDEX)
+    options = EVERY_INDEX | {"hoodie.datasource.write.partitionpath.urlencode": "false"}
+    table = parka.HudiTable.create(root, rides([0], 0).schema, "id", None, "city", options=options)
     table.append(rides([1], 5, "AA/outside"))
     table.build_index()
     (own,) = root.glob("AA/outside/*.parquet")

@@ -30,6 +30,8 @@ static bool parse_type(span text, col_field *out) {
         {.name = "date", .kind = COL_DATE},
         {.name = "timestamp", .kind = COL_TIMESTAMP, .unit = COL_MICROS},
         {.name = "timestamptz", .kind = COL_TIMESTAMP, .unit = COL_MICROS, .utc = true},
+        {.name = "duration", .kind = COL_INT64, .duration = true, .unit = COL_MICROS},
+        {.name = "uuid", .kind = COL_STRING, .uuid = true},
         {.name = "string", .kind = COL_STRING},
         {.name = "binary", .kind = COL_BINARY},
     };
@@ -57,7 +59,7 @@ static parka_status add_column(arena *a, const char *entry, col_field *declared,
     if (!colon || !name.size || !parse_type(trimmed(span_of_text(colon + 1)), &column)) {
         return err_set(err, PARKA_BAD_INPUT,
                        "column-types takes NAME:TYPE, not '%s'; the types are boolean, int32, int64, float, double, "
-                       "decimal(P,S), date, timestamp, timestamptz, string and binary",
+                       "decimal(P,S), date, timestamp, timestamptz, duration, uuid, string and binary",
                        entry);
     }
     if (!(column.name = arena_strndup(a, name.at, name.size))) return err_memory(err);

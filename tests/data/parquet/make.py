@@ -78,3 +78,15 @@ write("small_lz4", nested(200), 150, compression="lz4")
 write("large_fallback", flat(7000), 1100, compression="zstd", **FALLBACK, **INDEXED)
 write("large_deltas", flat(7000), 3000, compression="gzip", **DELTAS)
 write("large_nested", nested(5000), 1500, compression="zstd", **INDEXED, **V2)
+
+# Types that only the Arrow schema in the footer tells, and others that are converted as they are read.
+ARROW_TYPES = {
+    "wait": pa.array([1, None], pa.duration("s")),
+    "waits": pa.array([[1], []], pa.list_(pa.duration("ns"))),
+    "half": pa.array([1.5, None], pa.float16()),
+    "token": pa.array([bytes(16), None], pa.uuid()),
+    "moment": pa.array([1000, 2000], pa.timestamp("ns")),
+}
+pq.write_table(
+    pa.table(ARROW_TYPES), HERE / "input/arrow_types.parquet", compression="none", use_deprecated_int96_timestamps=True
+)

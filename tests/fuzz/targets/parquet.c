@@ -187,8 +187,9 @@ static void add_distinct(fuzz_seeds *seeds, const char *type, const char *prefix
 }
 
 static void seed(fuzz_seeds *out) {
-    static const char *const foreign[] = {"small_coded",  "small_deltas", "small_lz4",      "small_plain",
-                                          "small_snappy", "large_deltas", "large_fallback", "large_nested"};
+    static const char *const foreign[] = {"small_coded",    "small_deltas", "small_lz4",
+                                          "small_plain",    "small_snappy", "large_deltas",
+                                          "large_fallback", "large_nested", "input/arrow_types"};
     static const pq_codec codecs[] = {PQ_SNAPPY, PQ_GZIP, PQ_ZSTD, PQ_LZ4_RAW};
     const col_array *rows = fuzz_rows();
     col_array repeated;

@@ -43,7 +43,9 @@ static bool run(span input) {
                                       {"g", .kind = COL_INT64},
                                       {"h", .kind = COL_FLOAT},
                                       {"i", .kind = COL_DOUBLE},
-                                      {"j", .kind = COL_DECIMAL, .precision = 38, .scale = 10}};
+                                      {"j", .kind = COL_DECIMAL, .precision = 38, .scale = 10},
+                                      {"k", .kind = COL_INT64, .duration = true, .unit = COL_MICROS},
+                                      {"l", .kind = COL_FIXED, .width = 16, .uuid = true}};
     arena a = {.mem = test_mem};
     const char *text = fuzz_take_text(&a, &input, '\n');
     span bytes = span_of_text(text);
@@ -83,6 +85,8 @@ static void seed(fuzz_seeds *out) {
         "{\"source\":\"t\",\"from\":null,\"to\":\"20250214100000000\"}",
         "-1.25e-7",
         "1.5GiB",
+        "-P1W2DT3H4M5.000006S",
+        "{0190DE80-0000-4bbc-a80e-efda686b910f}",
         "2025/02/14 at 10:00:00.5+0100%0ayyyy/MM/dd 'at' hh:mm:ss.SSSZ",
     };
     fuzz_add_texts(out, texts, COUNT_OF(texts));
