@@ -101,8 +101,8 @@ static parka_status choose_touched(repair_scope *scope, arena *a, parka_error *e
             BUF_PUSH(&scope->partitions, commit->replaced.at[i].partition);
 
         /* A commit with no file may still have stored a checkpoint, columns or tombstones, which need a new commit. */
-        const char *none = "";
-        if (!commit->num_stats && !commit->replaced.count) BUF_PUSH(&scope->partitions, none);
+        const tl_group_id nowhere = {"", ""};
+        if (!commit->num_stats && !commit->replaced.count) BUF_PUSH(&scope->partitions, nowhere.partition);
     }
     return PARKA_OK;
 }

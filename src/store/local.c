@@ -99,6 +99,7 @@ void draft_discard(local_draft *draft) {
 
 static parka_status draft_fill(local_draft *draft, span bytes, const char *target, parka_error *err) {
     TRY(io_write_fd(draft->fd, bytes, target, err));
+    /* NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): a draft that failed to open never comes here. */
     if (bytes.size && fsync(draft->fd)) return fail_behind(draft->fence, "sync", target, err);
     return draft_close(draft, err);
 }

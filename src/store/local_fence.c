@@ -38,7 +38,8 @@ static bool remove_with_files(const char *path) {
     if (!rmdir(path) || errno == ENOENT) return true;
 
     DIR *dir = opendir(path);
-    for (const struct dirent *file; dir && (file = readdir(dir));) unlinkat(dirfd(dir), file->d_name, 0);
+    int fd = dir ? dirfd(dir) : -1;
+    for (const struct dirent *file; fd >= 0 && (file = readdir(dir));) unlinkat(fd, file->d_name, 0);
     if (dir) closedir(dir);
     return !rmdir(path) || errno == ENOENT;
 }

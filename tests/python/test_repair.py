@@ -122,6 +122,14 @@ def test_a_first_commit_from_the_future(tmp_path, cli, ahead):
     assert_cured(cli, tmp_path, "future_instant", [(1, 1.0)])
 
 
+def test_a_table_with_no_key_keeps_its_equal_rows(tmp_path, cli, ahead):
+    cli("append", tmp_path, "-", "--partition-by", "city", stdin="id,city,fare\n1,oslo,1.0\n1,oslo,1.0\n")
+    ahead("append", tmp_path, "-", rows="1,oslo,1.0\n")
+    apply(cli, fixes_of(tmp_path, "future_instant"))
+    table = parka.HudiTable(tmp_path)
+    assert (fares(table), table.doctor(), table.verify()) == ([(1, 1.0)] * 3, [], [])
+
+
 def test_services_and_a_dead_write_from_the_future(tmp_path, cli, ahead):
     table = make_table(tmp_path, "cow", updates=3, options=BY_HAND | INDEXED)
     rows = fares(table)

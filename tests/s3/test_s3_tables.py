@@ -161,6 +161,9 @@ def test_a_latest_file_that_is_gone_or_cut_short_fails_the_query(lake):
     with pytest.raises(parka.ParkaError, match=log.split("/")[-1]):
         fares(table)
     assert "missing_file" in [finding.kind for finding in table.verify()]
+    assert [finding.kind for finding in table.doctor()] == ["missing_file"]
+    table.repair("missing")
+    assert (fares(table), table.doctor(), table.verify()) == ([(key, 0.0) for key in range(10)], [], [])
 
 
 def test_input_and_output_files_may_be_on_s3(lake, cli, monkeypatch):

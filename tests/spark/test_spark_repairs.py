@@ -20,7 +20,7 @@ def test_spark_goes_on_after_a_repair(new_table, tmp_path, cli, faulty, storage)
     table.check_reader("spark", commit_times=False)
 
     lost = table.parka.upsert(table.arrow(trips([2], 12)))
-    (file,) = (path for path in table.data_files() if lost.requested_time in path.name)
+    (file,) = (path for path in table.files(f"*{lost.requested_time}*") if ".hoodie" not in path.parts)
     file.unlink()
     table.parka.repair("missing")
     table.spark_upsert(trips([3, 21], 13))
