@@ -115,7 +115,7 @@ const flag flags[NUM_FLAGS] = {
                            .synonyms = "types|schema"},
     [FLAG_FILE_OPTION] = {.name = "file-option",
                           .value = "KEY=VALUE",
-                          .help = "decimal, date-order, encoding or skip-lines"},
+                          .help = "header, column-names, decimal, date-order, encoding or skip-lines"},
     [FLAG_ARCHIVED] = {.name = "archived", .help = "include archived instants"},
     [FLAG_PAGE] = {.name = "output", .value = "FILE", .help = "where the page goes; by default to standard output"},
     [FLAG_LOGS] = {.name = "logs", .help = "merge each file group's logs into one, and keep its base file"},

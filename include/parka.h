@@ -172,7 +172,9 @@ PARKA_API parka_status parka_table_record_key(parka_table *table, char **out_fie
 /* A JSON object: name, uri, table_type ("cow" or "mor"), table_version, record_key, ordering_fields and partition_by
  * (lists), merge_mode, cdc, columns ([{name, type, nullable}]), commits and pending (in the active timeline),
  * latest_commit (as in parka_table_timeline, or null), properties (an object, with "***" for secrets), and global_index
- * (whether the index keeps a key in one partition). Lists no data file. */
+ * (whether the index keeps a key in one partition). Where they apply, a column also has inferred, untyped (it has no
+ * values so far) and original_names (an object, for its name and its members' if they were mended). Lists no data file.
+ */
 PARKA_API parka_status parka_table_outline(parka_table *table, char **out_json, parka_error *err);
 
 /* The outline, and: partitions, file_groups, log_files and bytes (of the live slices), history_bytes (of the other
@@ -211,6 +213,8 @@ typedef struct {
      * skipped. It may be NULL. A write or parka_files_read calls it on the caller's thread, just before returning. */
     parka_notice_fn *on_notice;
     void *notice_data;
+    /* The stream's types are final for the columns that it adds, and it adds them even if it has no rows. */
+    bool declares_types;
 } parka_input;
 #define PARKA_INPUT_INIT {.version = 2}
 

@@ -36,7 +36,7 @@ bool run_signal_handlers(void *user_data, const parka_progress *progress) {
 }
 
 /* Bits that Python adds to a mode. */
-enum { MODE_MASK = 0xFF, MODE_UNIQUE_KEYS = 0x100, MODE_REPLACE_SCHEMA = 0x200 };
+enum { MODE_MASK = 0xFF, MODE_UNIQUE_KEYS = 0x100, MODE_REPLACE_SCHEMA = 0x200, MODE_DECLARES_TYPES = 0x400 };
 
 static void write_begin(write_call *call, int mode, option_list checkpoints) {
     *call = (write_call){.options = PARKA_WRITE_OPTIONS_INIT};
@@ -98,6 +98,7 @@ static PyObject *table_change(PyObject *Py_UNUSED(module), PyObject *args) {
                          &unchanged_since, to_text_list, &partitions)) {
         write_call call;
         write_begin(&call, mode, (option_list){0});
+        input.declares_types = mode & MODE_DECLARES_TYPES;
         call.options.unchanged_since = unchanged_since;
         call.options.partitions = partitions.items;
         call.options.num_partitions = partitions.count;

@@ -42,6 +42,7 @@ class _Mode(IntEnum):
     # Flags to add to one of those.
     UNIQUE_KEYS = 0x100
     REPLACE_SCHEMA = 0x200
+    DECLARES_TYPES = 0x400
 
 
 LOAD_MODES = {mode.name.lower(): mode for mode in _Mode if mode < _Mode.DELETE_KEYS}

@@ -102,6 +102,17 @@ static parka_status print_slices(inspection *in, parka_error *err) {
     return PARKA_OK;
 }
 
+static bool has_original_name(const col_field *field) {
+    bool has = field->original_name;
+    for (size_t i = 0; !has && i < field->num_children; i++) has = has_original_name(&field->children[i]);
+    return has;
+}
+
+static void put_original_names(buf *out, const col_field *field) {
+    if (field->original_name) put_text_at(out, field->name, field->original_name);
+    for (size_t i = 0; i < field->num_children; i++) put_original_names(out, &field->children[i]);
+}
+
 static void put_definition(buf *out, const tbl_state *state, const col_field *columns) {
     const tbl_config *config = &state->config;
     put_text_at(out, "name", config->name);
@@ -120,6 +131,13 @@ static void put_definition(buf *out, const tbl_state *state, const col_field *co
         put_text_at(out, "name", column->name);
         put_text_at(out, "type", col_type_text(column, type));
         put_flag_at(out, "nullable", column->nullable);
+        if (column->inferred) put_flag_at(out, "inferred", true);
+        if (column->untyped) put_flag_at(out, "untyped", true);
+        if (has_original_name(column)) {
+            open_nested(out, "original_names", '{');
+            put_original_names(out, column);
+            buf_put_byte(out, '}');
+        }
         buf_put_byte(out, '}');
     }
     buf_put_byte(out, ']');

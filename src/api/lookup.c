@@ -2,6 +2,7 @@
 #include "api/arguments.h"
 #include "column/arrow.h"
 #include "column/cast.h"
+#include "column/names.h"
 #include "column/parse.h"
 #include "ingest/files.h"
 #include "read/context.h"
@@ -74,6 +75,7 @@ static parka_status open_input(lookup *l, const parka_input *given, parka_error 
 
 static parka_status read_input(lookup *l, const parka_input *input, parka_error *err) {
     TRY(open_input(l, input, err));
+    TRY(col_bind_names(&l->a, &l->schema.user, (col_field *)l->source->schema, err));
     for (size_t i = 0; i < l->key_columns.num_children; i++) {
         const col_field *wanted = &l->key_columns.children[i];
         size_t column = col_field_find(l->source->schema, wanted->name);

@@ -2,15 +2,16 @@
 #include "write/write.h"
 #include "write/turn.h"
 
-#include <strings.h>
-
 #include "api/arguments.h"
 #include "column/arrow.h"
+#include "column/measure.h"
+#include "column/names.h"
 #include "ingest/files.h"
 #include "read/context.h"
 #include "service/service.h"
-#include "table/create.h"
 #include "table/options.h"
+#include "write/creating.h"
+#include "write/look_ahead.h"
 
 typedef struct {
     parka_table *table;
@@ -53,32 +54,44 @@ static parka_status follow_commit(parka_table *table, parka_status rc, const par
     return PARKA_OK;
 }
 
-/* Text is read with the types of the table's columns, if there is a table. */
+static parka_status load_columns(write_call *call, const col_field **out, parka_error *err) {
+    tbl_schema *schema;
+    TRY(ARENA_NEW(&call->a, schema, 1, err));
+    *out = &schema->user;
+    return schema_load(call->state, TL_NOW, &call->a, schema, err);
+}
+
+static parka_status open_stream(write_call *call, const col_field *columns, parka_error *err) {
+    const tbl_env *env = &call->table->env;
+    tbl_settings settings;
+    TRY(options_settle(&call->table->options, call->state ? &call->state->config : &(tbl_config){0}, &settings, err));
+    TRY(col_source_import(env->mem, call->taken.stream, read_batch_bytes(env), &call->source, err));
+    call->source->notices = &call->notices;
+    if (!call->taken.declares_types) col_mark_inferred((col_field *)call->source->schema);
+    return look_ahead(env, columns, &call->options, settings.spill_folder, &call->source, err);
+}
+
+/* The input takes the names of the table's columns, if there is a table, and text takes their types. */
 static parka_status open_source(write_call *call, parka_error *err) {
     const tbl_env *env = &call->table->env;
     const parka_input *input = &call->taken;
-    tbl_schema *schema = NULL;
+    const col_field *columns = NULL;
     TRY(api_take_input(call->input, &call->taken, err));
     call->notices = NOTICE_LIST_INIT(env->mem);
     if (input->stream && input->num_paths)
         return err_set(err, PARKA_BAD_INPUT, "the input has both a stream and paths");
-    if (input->stream) {
-        TRY(col_source_import(env->mem, input->stream, read_batch_bytes(env), &call->source, err));
-        call->source->notices = &call->notices;
-        return PARKA_OK;
-    }
+    if (call->state) TRY(load_columns(call, &columns, err));
+    if (input->stream) return open_stream(call, columns, err);
 
-    if (call->state) {
-        TRY(ARENA_NEW(&call->a, schema, 1, err));
-        TRY(schema_load(call->state, TL_NOW, &call->a, schema, err));
-    }
     files_request request = {
         .storage = call->table->storage_options,
-        .table_schema = schema ? &schema->user : NULL,
+        .table_schema = columns,
         .only_named = call->options.mode == PARKA_DELETE_KEYS || call->options.replace_schema,
         .write = &call->options,
         .notices = &call->notices,
     };
+    if (call->state) request.key_fields = call->state->config.key_fields;
+    else TRY(text_split(&call->a, props_get(&call->table->options, PROP_KEY_FIELDS), &request.key_fields, err));
     return files_open(env->mem, env->pool, input, &request, &call->source, err);
 }
 
@@ -111,34 +124,28 @@ parka_status parka_table_write(parka_table *table, const parka_input *input, con
     return rc;
 }
 
-static parka_status create_from_input(write_call *call, parka_error *err) {
-    const col_field *given = call->source->schema;
-    col_field columns;
-    col_set kept;
+/* The input was opened for a table of its own, and another writer has made one. */
+static parka_status bind_to_table(write_call *call, parka_error *err) {
+    const col_field *columns;
+    TRY(load_columns(call, &columns, err));
+    return col_bind_names(&call->a, columns, (col_field *)call->source->schema, err);
+}
+
+static parka_status write_to_new_table(write_call *call, parka_commit *out, parka_error *err) {
+    TRY(open_source(call, err));
     if (call->options.mode == PARKA_UPSERT && !props_get(&call->table->options, PROP_KEY_FIELDS)) {
         return err_set(err, PARKA_BAD_INPUT,
                        "there is no table at %s, and an upsert needs a record key to create one (--key, or record_key)",
                        call->table->env.store->uri);
     }
-    TRY(col_set_init(&call->a, given->num_children, &kept, err));
-    for (size_t i = 0; i < given->num_children; i++) {
-        if (strcasecmp(given->children[i].name, DELETED_FLAG) != 0) kept.at[kept.count++] = i;
-    }
-    TRY(col_field_pick(&call->a, given, &kept, 0, &columns, err));
-    return tbl_create(call->table, &columns, err);
-}
+    new_table made;
+    parka_status rc = creating_begin(call->table, call->source->schema, &made, err);
+    if (rc && rc != PARKA_EXISTS) return rc;
 
-static parka_status write_to_new_table(write_call *call, parka_commit *out, parka_error *err) {
-    store *s = call->table->env.store;
-    io_input *root = NULL;
-    bool root_is_new = s->ops->open(s, "", &root, NULL) == PARKA_NOT_FOUND;
-    io_close(root);
-    TRY(open_source(call, err));
-    parka_status created = create_from_input(call, err);
-    if (created && created != PARKA_EXISTS) return created; /* Another writer may have been quicker. */
-    parka_status rc = tbl_state_load(call->table, false, &call->state, err);
+    rc = tbl_state_load(call->table, false, &call->state, err);
+    if (!rc && !made.table) rc = bind_to_table(call, err);
     if (!rc) rc = write_to_table(call, out, err);
-    if (rc && !created) tbl_remove_if_unused(call->table, root_is_new);
+    creating_end(&made, call->source, rc);
     return rc;
 }
 

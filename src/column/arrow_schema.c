@@ -214,9 +214,6 @@ static parka_status parse_children(arena *a, const struct ArrowSchema *schema, u
                           ? layout->path
                           : arena_printf(a, "%s%s%s", layout->path, *layout->path ? "." : "", child->name);
         if (!inner->path) return err_memory(err);
-        for (size_t earlier = 0; earlier < i; earlier++)
-            if (!strcmp(field->children[earlier].name, child->name))
-                return err_set(err, PARKA_BAD_INPUT, "column '%s' appears twice", inner->path);
         if (field->kind == COL_MAP) {
             if (strcmp(from->format, "+s") != 0 || !from->children) return malformed(layout, err);
             child->kind = COL_STRUCT;

@@ -1,5 +1,7 @@
 #include "column/batch.h"
 
+#include "column/names.h"
+
 parka_status col_set_init(arena *a, size_t capacity, col_set *out, parka_error *err) {
     out->count = 0;
     return ARENA_NEW(a, out->at, capacity + 1, err);
@@ -20,15 +22,39 @@ void col_set_add_all(col_set *set, const col_set *more) {
     for (size_t i = 0; i < more->count; i++) col_set_add(set, more->at[i]);
 }
 
-/* Finds the first name of `*path` among the members of `parent`, and moves past it. */
+/* Finds the first name of `*path` among the members of `parent`, and moves past it. An original name may have dots. */
 static size_t step(const col_field *parent, const char **path) {
     char name[256];
-    size_t size = strcspn(*path, ".");
-    if (!parent || parent->kind != COL_STRUCT || size >= sizeof name) return COL_ABSENT;
-    memcpy(name, *path, size);
-    name[size] = 0;
-    *path += size + ((*path)[size] == '.');
-    return col_field_find(parent, name);
+    if (!parent || parent->kind != COL_STRUCT) return COL_ABSENT;
+    for (size_t size = strcspn(*path, "."); size < sizeof name; size += 1 + strcspn(*path + size + 1, ".")) {
+        memcpy(name, *path, size);
+        name[size] = 0;
+        bool is_last = !(*path)[size];
+        size_t member = col_field_named(parent, name);
+        if (member != COL_ABSENT && (is_last || parent->children[member].kind == COL_STRUCT)) {
+            *path += size + !is_last;
+            return member;
+        }
+        if (is_last) break;
+    }
+    return COL_ABSENT;
+}
+
+bool col_has_paths(const col_field *schema, text_list paths) {
+    for (size_t i = 0; i < paths.count; i++) {
+        if (!col_field_at_path(schema, paths.at[i], NULL)) return false;
+    }
+    return true;
+}
+
+bool col_put_stored_path(buf *out, const col_field *schema, const char *path) {
+    for (const char *dot = ""; *path; dot = ".") {
+        size_t member = step(schema, &path);
+        if (member == COL_ABSENT) return false;
+        schema = &schema->children[member];
+        buf_printf(out, "%s%s", dot, schema->name);
+    }
+    return true;
 }
 
 const col_field *col_field_at_path(const col_field *schema, const char *path, size_t *top) {

@@ -22,6 +22,10 @@ void col_set_add_paths(col_set *set, const col_field *schema, text_list paths);
 /* `path` is a name, with dots for struct members. NULL if absent. `top`, which may be NULL, gets the column. */
 const col_field *col_field_at_path(const col_field *schema, const char *path, size_t *top);
 const col_array *col_at_path(const col_array *batch, const char *path);
+bool col_has_paths(const col_field *schema, text_list paths);
+/* Appends the path by the names that the schema stores, which original names are not. False if there is no such field.
+ */
+bool col_put_stored_path(buf *out, const col_field *schema, const char *path);
 
 /* A struct of the chosen columns, which borrows from `schema`. It has room for `spare` more. */
 parka_status col_field_pick(arena *a, const col_field *schema, const col_set *columns, size_t spare, col_field *out,

@@ -13,12 +13,21 @@ static size_t source_of(const col_field *to, size_t child, const col_field *from
     return is_entry || to->kind != COL_STRUCT ? child : col_matching_member(to, child, from);
 }
 
-static parka_status check(const col_field *from, const col_field *to, col_cast_mode mode, bool is_entry,
-                          const col_path *path, parka_error *err);
+/* `values` may be NULL, where only types are compared. */
+static bool is_all_null(const col_field *field, const col_array *values) {
+    return field->kind == COL_NULL || (values && values->null_count == values->length);
+}
+
+static const col_array *child_of(const col_array *values, size_t child) {
+    return values ? &values->children[child] : NULL;
+}
+
+static parka_status check(const col_field *from, const col_array *values, const col_field *to, col_cast_mode mode,
+                          bool is_entry, const col_path *path, parka_error *err);
 
 /* Frames hold a map as a struct with a member for each key, or as a list of its entries. */
 static bool stands_for_map(const col_field *from, const col_field *to, col_cast_mode mode) {
-    if (mode != COL_CAST_INPUT || to->kind != COL_MAP) return false;
+    if (mode == COL_CAST_STORED || to->kind != COL_MAP) return false;
     if (from->kind != COL_LIST) return from->kind == COL_STRUCT;
     const col_field *entry = from->children;
     return entry->kind == COL_NULL || (entry->kind == COL_STRUCT && entry->num_children == 2 &&
@@ -27,23 +36,24 @@ static bool stands_for_map(const col_field *from, const col_field *to, col_cast_
 
 static bool key_becomes_text(const col_field *from, const col_field *to, col_cast_mode mode) {
     bool has_text = from->kind == COL_NULL || (col_is_bytes(from) && !from->uuid);
-    return mode == COL_CAST_INPUT && to->kind == COL_STRING && !has_text && !col_is_nested(from);
+    return mode != COL_CAST_STORED && to->kind == COL_STRING && !has_text && !col_is_nested(from);
 }
 
-static parka_status check_members_as_values(const col_field *from, const col_field *map, const col_path *path,
-                                            parka_error *err) {
+static parka_status check_members_as_values(const col_field *from, const col_array *values, const col_field *map,
+                                            const col_path *path, parka_error *err) {
     for (size_t i = 0; i < from->num_children; i++) {
         col_path inner = col_path_into(path, from, i);
-        TRY(check(&from->children[i], &map->children->children[1], COL_CAST_INPUT, false, &inner, err));
+        TRY(check(&from->children[i], child_of(values, i), &map->children->children[1], COL_CAST_INPUT, false, &inner,
+                  err));
     }
     return PARKA_OK;
 }
 
-static parka_status check(const col_field *from, const col_field *to, col_cast_mode mode, bool is_entry,
-                          const col_path *path, parka_error *err) {
-    if (from->kind == COL_NULL) return PARKA_OK;
+static parka_status check(const col_field *from, const col_array *values, const col_field *to, col_cast_mode mode,
+                          bool is_entry, const col_path *path, parka_error *err) {
+    if (is_all_null(from, values)) return PARKA_OK;
     bool becomes_map = stands_for_map(from, to, mode);
-    if (becomes_map && from->kind == COL_STRUCT) return check_members_as_values(from, to, path, err);
+    if (becomes_map && from->kind == COL_STRUCT) return check_members_as_values(from, values, to, path, err);
     if (col_is_nested(from) ? from->kind != to->kind && !becomes_map : !col_can_convert(from, to, mode)) {
         char have[COL_TYPE_TEXT_SIZE], want[COL_TYPE_TEXT_SIZE];
         bool zones = from->kind == COL_TIMESTAMP && to->kind == COL_TIMESTAMP;
@@ -56,11 +66,15 @@ static parka_status check(const col_field *from, const col_field *to, col_cast_m
         size_t source = source_of(to, i, from, is_entry);
         if (is_entry && i == 0 && key_becomes_text(from->children, to->children, mode)) continue;
         if (source != COL_ABSENT)
-            TRY(check(&from->children[source], &to->children[i], mode, to->kind == COL_MAP, &inner, err));
+            TRY(check(&from->children[source], child_of(values, source), &to->children[i], mode, to->kind == COL_MAP,
+                      &inner, err));
         else if (mode == COL_CAST_INPUT)
-            return err_column(err, PARKA_SCHEMA_MISMATCH, &inner, "is missing from the input");
+            return err_column(err, PARKA_SCHEMA_MISMATCH, &inner, "is missing from the input%s",
+                              to->children[i].nullable
+                                  ? "; to store null in it, set hoodie.write.set.null.for.missing.columns=true"
+                                  : "");
     }
-    for (size_t i = 0; mode == COL_CAST_INPUT && i < from->num_children; i++) {
+    for (size_t i = 0; mode != COL_CAST_STORED && i < from->num_children; i++) {
         col_path inner = col_path_into(path, from, i);
         if (from->children[i].kind != COL_NULL && source_of(from, i, to, is_entry) == COL_ABSENT)
             return err_column(err, PARKA_SCHEMA_MISMATCH, &inner, "is not in the table");
@@ -69,7 +83,7 @@ static parka_status check(const col_field *from, const col_field *to, col_cast_m
 }
 
 parka_status col_cast_check(const col_field *from, const col_field *to, col_cast_mode mode, parka_error *err) {
-    return check(from, to, mode, false, &(col_path){.name = to->name}, err);
+    return check(from, NULL, to, mode, false, &(col_path){.name = to->name}, err);
 }
 
 static parka_status make_nulls(mem_pool *mem, const col_field *field, size_t count, col_array *out, parka_error *err) {
@@ -156,7 +170,7 @@ static parka_status cast_struct_to_map(col_array *array, const col_field *to, co
 
 static parka_status cast(col_array *array, const col_field *to, col_cast_mode mode, bool is_entry, const col_path *path,
                          size_t *bad_row, parka_error *err) {
-    if (array->field->kind == COL_NULL) {
+    if (array->field->kind == COL_NULL || (is_all_null(array->field, array) && !col_same_type(array->field, to))) {
         col_array nulls = {0};
         parka_status rc = make_nulls(col_mem(array), to, array->length, &nulls, err);
         col_clear(rc ? &nulls : array);
@@ -173,7 +187,7 @@ static parka_status cast(col_array *array, const col_field *to, col_cast_mode mo
         col_path inner = col_path_into(path, to, i);
         col_array *child = &array->children[i];
         parka_status rc = cast(child, &to->children[i], mode, to->kind == COL_MAP, &inner, bad_row, err);
-        if (!rc && mode == COL_CAST_INPUT) rc = refuse_nulls(array, child, &inner, bad_row, err);
+        if (!rc && mode != COL_CAST_STORED) rc = refuse_nulls(array, child, &inner, bad_row, err);
         if (rc == PARKA_BAD_INPUT && col_is_repeated(to)) *bad_row = row_holding(array, *bad_row);
         TRY(rc);
     }
@@ -183,7 +197,7 @@ static parka_status cast(col_array *array, const col_field *to, col_cast_mode mo
 
 parka_status col_cast(col_array *array, const col_field *to, col_cast_mode mode, size_t *bad_row, parka_error *err) {
     size_t row = 0;
-    TRY(col_cast_check(array->field, to, mode, err));
+    TRY(check(array->field, array, to, mode, false, &(col_path){.name = to->name}, err));
     parka_status rc = cast(array, to, mode, false, &(col_path){.name = to->name}, &row, err);
     if (rc == PARKA_BAD_INPUT && bad_row) *bad_row = row;
     return rc;

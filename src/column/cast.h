@@ -9,6 +9,7 @@ typedef enum {
      * the array itself is left to the caller. A struct member missing on either side is a mismatch, unless all-null
      * types say nothing of it. A wall clock does not become an instant, nor the reverse. */
     COL_CAST_INPUT,
+    COL_CAST_PADDED, /* The same, but a member that the input lacks is null. */
     /* Stored rows on their way to a newer schema: Hudi's promotions, with Java's rounding and spelling (number, decimal
      * or date to string; string to bytes, decimal or date). Members that the target lacks are dropped, and those that
      * the source lacks are null. Plain integers take the target's logical type, timestamps its zone, and micros are
@@ -22,7 +23,9 @@ size_t col_matching_member(const col_field *parent, size_t child, const col_fiel
 /* PARKA_SCHEMA_MISMATCH, naming the column by its dotted path, if no value of `from` could become a `to`. */
 parka_status col_cast_check(const col_field *from, const col_field *to, col_cast_mode mode, parka_error *err);
 
-/* Converts in place, at no cost where the layout is the same; `array->field` becomes `to`. A value that does not fit is
+/* Where there are only nulls, at any depth, any type becomes any other.
+ *
+ * Converts in place, at no cost where the layout is the same; `array->field` becomes `to`. A value that does not fit is
  * PARKA_BAD_INPUT, naming the column and the value, and `bad_row` (which may be NULL) gets its row in `array`. */
 parka_status col_cast(col_array *array, const col_field *to, col_cast_mode mode, size_t *bad_row, parka_error *err);
 
@@ -35,12 +38,15 @@ size_t col_cut_nanoseconds(col_array *array, const col_field *to, const col_fiel
 void col_choose_stored_form(col_field *field);
 
 /* The type that `stored` must grow to for `incoming` to fit: new struct members (nullable, at the end), int to long,
- * int or float to double, a decimal with more digits, at any depth. Every other difference leaves `stored` as it is,
- * for col_cast to accept or refuse. Keeps the names, nullability and Avro details of `stored`. */
+ * int or float to double, a decimal with more digits, at any depth. An untyped field takes the type of its first
+ * values, and an inferred number becomes the first of long, double and decimal that holds its old and its measured new
+ * values. Where that takes the old values to be measured, it is marked so in `out` instead (measure.h): measure, and
+ * widen `out`. Every other difference leaves `stored` as it is, for col_cast to accept or refuse. Keeps the names,
+ * nullability and Avro details of `stored`. */
 parka_status col_field_widen(arena *a, const col_field *stored, const col_field *incoming, col_field *out,
                              parka_error *err);
 
 /* The type that a new table column (or a whole new schema) gets from its input. Times and timestamps become
- * microseconds, the only unit that Spark writes. A null type is PARKA_BAD_INPUT; an empty struct, and a map whose keys
- * are not strings, PARKA_UNSUPPORTED. col_field_widen does the same to the members that it adds. */
+ * microseconds, the only unit that Spark writes. A field with no values is untyped. An empty struct, and a map whose
+ * keys are not strings, are PARKA_UNSUPPORTED. col_field_widen does the same to the members that it adds. */
 parka_status col_field_for_table(arena *a, const col_field *field, col_field *out, parka_error *err);

@@ -70,6 +70,8 @@ static conversion choose_promotion(const col_field *from, const col_field *to) {
  * Its values were written in the narrow type, so each is checked to fit. */
 static bool undoes_widening(const col_field *from, const col_field *to) {
     if (to->kind == COL_INT32) return from->kind == COL_INT64 || from->kind == COL_DOUBLE;
+    if (to->kind == COL_INT64) return from->kind == COL_DOUBLE || from->kind == COL_DECIMAL;
+    if (to->kind == COL_DOUBLE) return from->kind == COL_DECIMAL;
     return to->kind == COL_FLOAT && from->kind == COL_DOUBLE;
 }
 

@@ -29,6 +29,18 @@ typedef enum {
 
 typedef enum { COL_MILLIS, COL_MICROS, COL_NANOS } col_unit;
 
+typedef enum { COL_WANTS_NOTHING, COL_WANTS_ANY, COL_WANTS_DIGITS } col_wanted;
+
+/* What is known of a field's values; see measure.h. It is never stored. */
+typedef struct {
+    col_wanted wanted;
+    bool measured; /* The rest holds for every value. */
+    bool from_text;
+    bool any; /* One is not null. */
+    bool not_finite, past_double, past_int64;
+    int32_t whole_digits, scale;
+} col_values;
+
 typedef struct col_field {
     const char *name;
     col_kind kind;
@@ -41,6 +53,12 @@ typedef struct col_field {
     bool duration; /* A COL_INT64 that is a length of time, in `unit`. */
     size_t num_children;
     struct col_field *children;
+    const char *original_name; /* What the input called it, if that had to be mended; else NULL. See names.h. */
+    const char *ordering_form; /* See write/ordering_text.h. */
+    bool inferred;             /* Nobody declared the type, so it widens for values that it cannot hold. */
+    bool untyped;              /* The table has no value here so far, and the type only stands in. */
+    bool in_key;
+    col_values values;
     /* What an Avro schema says beyond the type, kept so that it can be written back. NULL when absent. */
     const char *avro_name;    /* The full name of a record, fixed or enum. */
     const char *avro_default; /* As JSON. */
@@ -58,6 +76,10 @@ typedef struct col_field {
 static inline bool col_is_bytes(const col_field *f) { return f->kind == COL_STRING || f->kind == COL_BINARY; }
 static inline bool col_is_repeated(const col_field *f) { return f->kind == COL_LIST || f->kind == COL_MAP; }
 static inline bool col_is_nested(const col_field *f) { return f->kind >= COL_LIST; }
+/* The element of a list, or the value of a map. */
+static inline col_field *col_item(const col_field *f) {
+    return f->kind == COL_MAP ? &f->children->children[1] : f->children;
+}
 
 /* Bytes per value in memory; 0 for null, string, binary and nested kinds. */
 size_t col_value_width(const col_field *field);

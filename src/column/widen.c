@@ -1,14 +1,17 @@
 /* The types that a table takes from its input, at first and as it grows. */
 #include "column/convert.h"
 #include "column/decimal.h"
+#include "column/measure.h"
 
 #define DECIMAL_MAX_BYTES 16
 
 static parka_status fit_for_table(col_field *field, const col_path *path, parka_error *err) {
     char type[COL_TYPE_TEXT_SIZE];
-    if (field->kind == COL_NULL)
-        return err_column(err, PARKA_BAD_INPUT, path,
-                          "has only nulls, so its type is unknown; give it a type, or leave it out");
+    field->untyped = field->kind == COL_NULL || (field->inferred && !col_is_nested(field) && col_has_no_values(field));
+    field->values = (col_values){0};
+    field->nullable |= field->untyped;
+    field->inferred |= field->untyped;
+    if (field->kind == COL_NULL) field->kind = COL_STRING;
     if (field->kind == COL_STRUCT && !field->num_children)
         return err_column(err, PARKA_UNSUPPORTED, path, "is a struct with no members, which Parquet cannot hold");
     col_choose_stored_form(field);
@@ -42,6 +45,64 @@ static void widen_decimal(col_field *field, const col_field *incoming) {
     *field = wider;
 }
 
+static void widen_decimal_for(col_field *field, const col_values *values) {
+    widen_decimal(field, &(col_field){.precision = values->whole_digits + values->scale, .scale = values->scale});
+}
+
+/* Hudi promotes a long to a double, and either to a decimal, but rounds what does not fit. */
+static void widen_inferred(col_field *field, const col_values *incoming) {
+    if (col_holds(field, incoming)) return;
+    if (field->kind == COL_DECIMAL) {
+        if (!incoming->not_finite) widen_decimal_for(field, incoming);
+        return;
+    }
+    if (field->kind == COL_INT32 && col_holds(&(col_field){.kind = COL_INT64}, incoming)) {
+        field->kind = COL_INT64;
+        return;
+    }
+    if (!field->values.measured) {
+        field->values.wanted = COL_WANTS_DIGITS;
+        return;
+    }
+
+    col_values all = field->values;
+    col_values_add(&all, incoming);
+    if (!all.past_double) {
+        field->kind = COL_DOUBLE;
+    } else if (!all.not_finite && all.whole_digits + all.scale <= DECIMAL_MAX_DIGITS) {
+        field->kind = COL_DECIMAL;
+        field->precision = all.whole_digits + all.scale;
+        field->scale = all.scale;
+    }
+}
+
+static void widen_number(col_field *field, const col_field *incoming) {
+    col_kind have = field->kind, want = incoming->kind;
+    if (field->duration || incoming->duration) return;
+    if ((have == COL_INT32 && want == COL_INT64) || ((have == COL_INT32 || have == COL_FLOAT) && want == COL_DOUBLE))
+        field->kind = want;
+    if (have == COL_DECIMAL && want == COL_DECIMAL) widen_decimal(field, incoming);
+
+    bool is_number = want >= COL_INT32 && want <= COL_DECIMAL;
+    if (is_number && field->inferred && col_may_widen(field) && incoming->values.measured)
+        widen_inferred(field, &incoming->values);
+}
+
+static parka_status take_first_type(arena *a, col_field *field, const col_field *incoming, const col_path *path,
+                                    parka_error *err) {
+    col_field typed;
+    TRY(col_field_copy(a, incoming, &typed, err));
+    TRY(fit_for_table(&typed, path, err));
+    typed.name = field->name;
+    typed.original_name = field->original_name;
+    typed.avro_default = field->avro_default;
+    typed.avro_field_attributes = field->avro_field_attributes;
+    typed.from_avro = field->from_avro;
+    typed.nullable = true;
+    *field = typed;
+    return PARKA_OK;
+}
+
 static parka_status add_members(arena *a, col_field *field, const col_field *incoming, const col_path *path,
                                 parka_error *err) {
     col_field *members;
@@ -68,11 +129,12 @@ static parka_status widen(arena *a, col_field *field, const col_field *incoming,
     /* A logical type such as Hudi's blob or variant prescribes the members, and Spark refuses a table with others. */
     if (have == COL_STRUCT && field->avro_logical_type) return PARKA_OK;
 
-    if ((have == COL_INT32 && want == COL_INT64 && !incoming->duration) ||
-        ((have == COL_INT32 || have == COL_FLOAT) && want == COL_DOUBLE))
-        field->kind = want;
+    bool is_declared = !incoming->inferred && want != COL_NULL && !incoming->untyped;
+    if (field->untyped && (is_declared || !col_has_no_values(incoming)))
+        return take_first_type(a, field, incoming, path, err);
+    if (!col_is_nested(field) && !col_has_no_values(incoming)) widen_number(field, incoming);
     if (have != want) return PARKA_OK;
-    if (have == COL_DECIMAL) widen_decimal(field, incoming);
+
     bool by_name = have == COL_STRUCT && !is_entry;
     for (size_t i = 0; i < field->num_children; i++) {
         col_path inner = col_path_into(path, field, i);

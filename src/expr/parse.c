@@ -4,6 +4,7 @@
  * predicate = comparison operand | IS [NOT] (NULL | TRUE | FALSE)
  *           | [NOT] (IN "(" operands ")" | BETWEEN operand AND operand | LIKE string [ESCAPE string]) */
 #include "column/parse.h"
+#include "column/names.h"
 
 #include "expr/build.h"
 #include "expr/token.h"
@@ -67,7 +68,7 @@ static parka_status parse_column(parser *p, token name, expr_column *out) {
     size_t path[COL_MAX_DEPTH], depth = 0;
     const col_field *field = p->schema;
     for (;; name = advance(p)) {
-        size_t found = col_field_find(field, (const char *)name.text.at);
+        size_t found = col_field_named(field, (const char *)name.text.at);
         if (found == COL_ABSENT) return refuse_name(p, field, &name);
         path[depth++] = found;
         field = &field->children[found];

@@ -39,10 +39,11 @@ static void widen_scalar(col_field *into, const col_field *other) {
 
 static parka_status merge(arena *a, col_field *into, const col_field *other, const col_path *path, parka_error *err) {
     char here[COL_TYPE_TEXT_SIZE], earlier[COL_TYPE_TEXT_SIZE];
-    const char *name = into->name;
+    const char *name = into->name, *original_name = into->original_name;
     bool nullable = into->nullable || other->nullable;
     if (into->kind == COL_NULL) TRY(col_field_copy(a, other, into, err));
     into->name = name;
+    into->original_name = original_name;
     into->nullable = nullable;
     if (into->kind == other->kind && into->kind == COL_STRUCT) return merge_members(a, into, other, path, err);
     if (into->kind == other->kind && into->kind == COL_LIST)

@@ -47,6 +47,7 @@ parka_status file_load_open(ingest_load *load, const col_field *known, col_sourc
     file_load *self = (file_load *)load;
     const tbl_env *env = &self->sink->table->env;
     files_request request = {.table_schema = known,
+                             .key_fields = self->sink->key_fields,
                              .sieve = quarantines(self) ? &self->sieve : NULL,
                              .notices = &self->sink->notices,
                              .files = self->files,

@@ -4,6 +4,9 @@
 
 #include <stdio.h>
 
+#include "column/batch.h"
+#include "column/measure.h"
+#include "column/names.h"
 #include "format/parquet/reader.h"
 #include "format/text/reader.h"
 #include "ingest/common_type.h"
@@ -44,15 +47,40 @@ static parka_status blame(const part *at, parka_status rc, parka_error *err) {
 
 static size_t budget_bytes(const file_list *self) { return mem_limit(self->memory.mem) / 8 / MIN(self->num_parts, 2U); }
 
-static parka_status survey_parquet(file_list *self, const part *at, parka_error *err) {
+static parka_status refuse_stray(const part *at, parka_error *err) {
+    return err_set(err, PARKA_BAD_INPUT,
+                   "%s has none of the table's columns; if it lacks a header, set the file option header=false",
+                   at->file.name);
+}
+
+/* The file's columns, under the names that the earlier files or the table have for them. */
+static parka_status name_parquet_columns(file_list *self, const files_request *request, const col_field *own,
+                                         col_field *out, parka_error *err) {
+    const col_field *table = request->table_schema;
+    TRY(col_field_copy(&self->memory, own, out, err));
+    out->num_children = 0;
+    for (size_t i = 0; i < own->num_children; i++) {
+        const char *name = own->children[i].name;
+        bool is_wanted =
+            (table && col_field_find(table, name) != COL_ABSENT) || text_list_has(request->key_fields, name);
+        if (is_wanted || !col_is_pandas_index(name)) out->children[out->num_children++] = out->children[i];
+    }
+    col_mark_inferred(out);
+    return col_bind_names(&self->memory, self->first_parquet ? &self->parquet_schema : table, out, err);
+}
+
+static parka_status survey_parquet(file_list *self, const files_request *request, const part *at, parka_error *err) {
     pq_file *file;
+    col_field schema;
     TRY(pq_file_open_input(self->memory.mem, at->file.input, &file, err));
-    const col_field *schema = pq_file_schema(file);
-    parka_status rc = self->first_parquet ? common_type(&self->memory, &self->parquet_schema, schema, err)
-                                          : col_field_copy(&self->memory, schema, &self->parquet_schema, err);
-    if (!self->first_parquet) self->first_parquet = at;
+    parka_status rc = name_parquet_columns(self, request, pq_file_schema(file), &schema, err);
     pq_file_free(file);
-    return rc;
+    TRY(rc);
+
+    if (self->first_parquet) return common_type(&self->memory, &self->parquet_schema, &schema, err);
+    self->first_parquet = at;
+    self->parquet_schema = schema;
+    return PARKA_OK;
 }
 
 static bool overwrites(const files_request *request) {
@@ -89,7 +117,7 @@ static parka_status add_part(file_list *self, const files_request *request, inpu
     }
 
     self->total_bytes += at->size = at->file.input->size;
-    if (at->format == TEXT_PARQUET) TRY(blame(at, survey_parquet(self, at, err), err));
+    if (at->format == TEXT_PARQUET) TRY(blame(at, survey_parquet(self, request, at, err), err));
     input_file_rest(&at->file);
     return input_file_shelve(mem, &at->file, &self->shelf, err);
 }
@@ -143,6 +171,7 @@ static parka_status settle_schema(file_list *self, const col_field *table_schema
         TRY(text_survey(self->texts, input_watch_lend(&self->watch, at->file.input), at->file.name, at->format,
                         budget_bytes(self), &at->text, err));
         input_file_rest(&at->file);
+        if (known == table_schema && known && !only_named && text_is_stray(at->text)) return refuse_stray(at, err);
         any_header |= text_has_header(at->text);
     }
     if (!self->texts) return PARKA_OK;
@@ -166,6 +195,50 @@ static parka_status survey(file_list *self, const col_field *table_schema, bool 
     text_reader_free(self->texts);
     self->texts = NULL;
     return settle_schema(self, table_schema, only_named, err);
+}
+
+static parka_status measure_part(file_list *self, part *at, col_field *columns, parka_error *err) {
+    col_source *rows = NULL;
+    TRY(reopen(self, at, err));
+    parka_status rc =
+        parquet_source_open(self->memory.mem, NULL, at->file.input, columns, budget_bytes(self), &rows, err);
+    for (bool more = true; !rc && more && col_wants_measuring(columns);) {
+        col_array batch = {0};
+        rc = rows->next(rows, &batch, err);
+        more = batch.length;
+        if (!rc) col_measure(columns, &batch);
+        col_clear(&batch);
+    }
+    col_source_free(rows);
+    input_file_rest(&at->file);
+    return blame(at, rc, err);
+}
+
+/* Text has had its survey. Of Parquet, just the columns in doubt are read, and only until the doubt is gone. */
+static parka_status measure_parquet(file_list *self, const files_request *request, parka_error *err) {
+    const col_field *table = request->table_schema;
+    bool replaces = request->write && request->write->replace_schema, is_stray = table && !request->only_named;
+    for (size_t i = 0; is_stray && i < self->schema.num_children; i++)
+        is_stray = col_field_find(table, self->schema.children[i].name) == COL_ABSENT;
+    if (is_stray)
+        return err_set(err, PARKA_BAD_INPUT, "%s has none of the table's columns", self->first_parquet->file.name);
+    if (self->texts) col_forget_values(&self->schema); /* The survey saw only some of the rows. */
+    if (self->texts || (request->only_named && !replaces)) return PARKA_OK;
+
+    col_set in_doubt;
+    col_field picked;
+    col_plan_measuring(replaces ? NULL : table, &self->schema);
+    TRY(col_set_init(&self->memory, self->schema.num_children, &in_doubt, err));
+    for (size_t i = 0; i < self->schema.num_children; i++) {
+        if (col_wants_measuring(&self->schema.children[i])) in_doubt.at[in_doubt.count++] = i;
+    }
+    TRY(col_field_pick(&self->memory, &self->schema, &in_doubt, 0, &picked, err));
+    for (size_t i = 0; i < self->num_parts && col_wants_measuring(&picked); i++)
+        TRY(measure_part(self, &self->parts[i], &picked, err));
+
+    col_end_measuring(&picked);
+    for (size_t i = 0; i < in_doubt.count; i++) self->schema.children[in_doubt.at[i]] = picked.children[i];
+    return PARKA_OK;
 }
 
 static parka_status start_part(file_list *self, size_t index, parka_error *err) {
@@ -243,11 +316,15 @@ parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *inp
     self->watch.progress_data = request->write ? request->write->progress_data : NULL;
     TRY_DONE(text_options_parse(&self->memory, input->file_options, input->num_file_options, &self->options, err));
     self->options.notices = request->notices;
+    self->options.key_fields = request->key_fields;
     TRY_DONE(add_parts(self, input, request, err));
     if (self->folders) TRY_DONE(folder_columns_take_types(self->folders, &self->options.declared, err));
     TRY_DONE(survey(self, request->table_schema, request->only_named, request->sieve, err));
+    if (self->first_parquet) TRY_DONE(measure_parquet(self, request, err));
     if (self->folders)
         TRY_DONE(folder_columns_settle(self->folders, &self->schema, request->notices, &self->source.schema, err));
+    if (self->folders)
+        TRY_DONE(col_bind_names(&self->memory, request->table_schema, (col_field *)self->source.schema, err));
     *out = &self->source;
 done:
     if (rc) files_free(&self->source);

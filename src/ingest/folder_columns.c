@@ -4,13 +4,12 @@
 #include <strings.h>
 
 #include "column/batch.h"
+#include "column/names.h"
 #include "column/parse.h"
-#include "format/text/names.h"
 #include "table/partition.h"
 
 typedef struct {
     const char *label;       /* The name as the folders have it. */
-    const char *name;        /* As a table can. */
     const col_field *stated; /* The user's or the table's type, or NULL. */
     bool is_declared;
     const char *lacking; /* A file that lies in no such folder, or NULL. */
@@ -84,8 +83,7 @@ static bool find_value(const folder_column *column, const char *path, plain_text
 }
 
 static const col_field *child_for(const col_field *parent, const folder_column *column) {
-    size_t found = parent ? col_field_find(parent, column->label) : COL_ABSENT;
-    if (parent && found == COL_ABSENT) found = col_field_find(parent, column->name);
+    size_t found = parent ? col_field_named(parent, column->label) : COL_ABSENT;
     return found == COL_ABSENT ? NULL : &parent->children[found];
 }
 
@@ -95,12 +93,8 @@ static parka_status note_label(arena *a, const char *label, bool may_be_new, con
         if (!strcasecmp(BUF_ITEMS(columns, folder_column)[i].label, label)) return PARKA_OK;
     }
 
-    buf name = {.mem = a->mem};
-    text_column_name(&name, span_of_text(label));
-    buf_put_byte(&name, 0);
-    folder_column column = {arena_strdup(a, label), arena_adopt(a, &name), .all_integers = true, .all_dates = true,
-                            .all_booleans = true};
-    if (!column.label || !column.name) return err_memory(err);
+    folder_column column = {arena_strdup(a, label), .all_integers = true, .all_dates = true, .all_booleans = true};
+    if (!column.label) return err_memory(err);
     column.stated = child_for(table, &column);
     if (column.stated || may_be_new) BUF_PUSH(columns, column);
     return buf_status(columns, err);
@@ -182,9 +176,9 @@ parka_status folder_columns_take_types(folder_columns *columns, col_field *decla
 }
 
 static col_field choose_type(const folder_column *column) {
-    if (column->stated && column->stated->kind != COL_NULL) return *column->stated;
+    if (column->stated && column->stated->kind != COL_NULL && !column->stated->untyped) return *column->stated;
 
-    col_field field = {.name = column->name, .kind = COL_STRING};
+    col_field field = {.name = column->label, .kind = COL_STRING, .inferred = true};
     if (!column->has_value) return field;
     if (column->all_integers) field.kind = COL_INT64;
     else if (column->all_dates) field.kind = COL_DATE;
@@ -211,6 +205,7 @@ static parka_status place_column(folder_columns *columns, folder_column *column,
     col_field *field = &schema->children[column->place];
     if (!column->in_files) *field = choose_type(column);
     field->nullable = true;
+    field->values = (col_values){0}; /* They were those of the files alone. */
     if (column->in_files || !col_is_nested(field)) return PARKA_OK;
     return err_set(err, PARKA_BAD_INPUT, "a folder's name cannot fill the nested column '%s'", field->name);
 }

@@ -1,9 +1,6 @@
 #include "ingest/new_columns.h"
 
-#include <strings.h>
-
 #include "column/batch.h"
-#include "table/schema.h"
 
 struct new_columns {
     arena a;
@@ -31,9 +28,10 @@ static parka_status read_batch(new_columns *self, parka_error *err) {
 static void mark_new(new_columns *self, const column_plan *plan) {
     const col_field *given = self->source->schema;
     for (size_t i = 0; i < self->count; i++) {
-        const char *name = given->children[i].name;
-        self->is_new[i] =
-            strcasecmp(name, DELETED_FLAG) != 0 && (!plan->table || col_field_find(plan->table, name) == COL_ABSENT);
+        const col_field *column = &given->children[i];
+        bool is_stored = plan->table && col_field_find(plan->table, column->name) != COL_ABSENT;
+        bool has_guessed_type = column->inferred && column->values.from_text && column->values.any;
+        self->is_new[i] = has_guessed_type && !is_stored;
     }
     for (size_t i = 0, top; i < plan->needed.count; i++) {
         if (col_field_at_path(given, plan->needed.at[i], &top)) self->is_new[top] = false;

@@ -1,5 +1,5 @@
-/* Fits a source's columns to the table. One that the source lacks is null. One that the table lacks is held back unless
- * a row that the write accepts has a value in it: a null cannot tell a type, and a bad record must not add a column.
+/* Fits a source's columns to the table. One that the source lacks is null. A new column of text is held back if
+ * all its values are in rows that the write rejects, since a bad record must not add a column or choose its type.
  *
  * Which new columns have values is known only at the end, so the first batch gives a guess, and a wrong guess costs
  * another pass. */

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "column/cast.h"
+#include "column/names.h"
 #include "format/parquet/reader.h"
 
 #define MAX_BATCH_BYTES ((size_t)8 << 20)
@@ -27,6 +28,7 @@ typedef struct parquet_source {
     mem_pool *mem;
     thread_pool *pool;
     pq_file *file;
+    arena names;          /* Those of the file's schema that were mended. */
     size_t *file_columns; /* For each column of the schema. */
     size_t batch_bytes, next_group, head, num_lanes;
     uint64_t rows_before, rows_through;
@@ -144,11 +146,13 @@ static void parquet_free(col_source *source) {
     }
     pq_file_free(self->file);
     mem_free(self->file_columns);
+    arena_clear(&self->names);
     mem_free(self);
 }
 
 static parka_status match_columns(parquet_source *self, parka_error *err) {
     const col_field *wanted = self->source.schema, *stored = pq_file_schema(self->file);
+    TRY(col_bind_names(&self->names, wanted, (col_field *)stored, err));
     TRY(MEM_NEW(self->mem, self->file_columns, wanted->num_children, err));
     for (size_t i = 0; i < wanted->num_children; i++) {
         const col_field *column = &wanted->children[i];
@@ -167,7 +171,7 @@ parka_status parquet_source_open(mem_pool *mem, thread_pool *pool, io_input *inp
     parka_status rc;
     TRY(MEM_NEW(mem, self, 1, err));
     self->source = (col_source){schema, parquet_next, parquet_locate, parquet_fraction, parquet_free, NULL};
-    self->mem = mem;
+    self->mem = self->names.mem = mem;
     self->pool = pool;
     /* Half of the budget is left for the pages that the readers hold. */
     self->num_lanes = MAX(1U, MIN(MIN(pool_threads(pool), (size_t)MAX_LANES), budget_bytes / (2 * MAX_BATCH_BYTES)));

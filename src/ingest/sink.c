@@ -1,18 +1,19 @@
 #include "ingest/sink.h"
 
 #include <stdarg.h>
-#include <strings.h>
 #include <xxhash.h>
 
 #include "column/batch.h"
+#include "column/names.h"
 #include "ingest/new_columns.h"
 #include "service/service.h"
 #include "table/checkpoint.h"
-#include "table/create.h"
 #include "table/ingest_drafts.h"
 #include "table/ledger.h"
 #include "table/models.h"
 #include "table/options.h"
+#include "write/creating.h"
+#include "write/staging.h"
 #include "write/write.h"
 
 #define MOST_FOUNDINGS 10
@@ -153,7 +154,7 @@ typedef struct {
     draft_id draft;
     col_source *records;
     new_columns *columns;
-    bool creates, made_root;
+    new_table made;
     enum { PASS_FINAL, PASS_AGAIN, PASS_EMPTY, PASS_PLACE_TAKEN } outcome;
     uint64_t rows;
 } pass;
@@ -161,7 +162,7 @@ typedef struct {
 static parka_status end_pass(pass *p, parka_error *err) {
     const char *key;
     p->rows = new_columns_rows(p->columns);
-    bool again = !new_columns_confirm(p->columns), empty = p->creates && !p->rows;
+    bool again = !new_columns_confirm(p->columns), empty = p->made.table && !p->rows;
     if (!again && !empty) TRY(p->load->seal(p->load, p->draft, &again, err));
     if (again || empty) {
         p->outcome = empty ? PASS_EMPTY : PASS_AGAIN;
@@ -187,6 +188,19 @@ static parka_status pass_reject(col_rejecter *rejecter, const col_array *batch, 
     return rc;
 }
 
+/* A message may leave a column out, but a file that does is taken for a wrong one, as it is in an upsert. */
+static parka_status check_file_columns(const ingest_sink *sink, const col_field *given, parka_error *err) {
+    tbl_settings settings;
+    const col_field *table = &sink->schema.user;
+    TRY(options_settle(&sink->table->options, &sink->state->config, &settings, err));
+    for (const col_field *column = table->children; column < table->children + table->num_children; column++) {
+        if (col_field_find(given, column->name) != COL_ABSENT) continue;
+        parka_status rc = staging_check_missing(&settings, column, err);
+        if (rc) return err_wrap(err, PARKA_BAD_INPUT, "the file does not fit the table");
+    }
+    return PARKA_OK;
+}
+
 static parka_status open_rows(pass *p, buf *shown, parka_error *err) {
     ingest_sink *sink = p->sink;
     const text_list layout[] = {sink->key_fields, sink->partition_fields, sink->ordering_fields, p->load->typed};
@@ -197,6 +211,8 @@ static parka_status open_rows(pass *p, buf *shown, parka_error *err) {
         for (size_t j = 0; j < layout[i].count; j++) plan.needed.at[plan.needed.count++] = layout[i].at[j];
     }
     TRY(p->load->open(p->load, plan.table, &p->records, err));
+    TRY(col_bind_names(&sink->look, plan.table, (col_field *)p->records->schema, err));
+    if (sink->options->folder && plan.table) TRY(check_file_columns(sink, p->records->schema, err));
     TRY(new_columns_open(p->records, &plan, &p->columns, err));
     p->source = (col_source){.schema = new_columns_schema(p->columns), .next = pass_next, .notices = &sink->notices};
     p->rejecter.reject = pass_reject;
@@ -205,26 +221,17 @@ static parka_status open_rows(pass *p, buf *shown, parka_error *err) {
 
 static parka_status create_table(pass *p, parka_error *err) {
     ingest_sink *sink = p->sink;
-    store *s = sink->table->env.store;
     const col_field *given = p->source.schema;
-    io_input *root = NULL;
-    col_field columns;
-    col_set kept;
-    TRY(col_set_init(&sink->look, given->num_children, &kept, err));
-    for (size_t i = 0; i < given->num_children; i++) {
-        if (strcasecmp(given->children[i].name, DELETED_FLAG) != 0) col_set_add(&kept, i);
-    }
-    if (!kept.count || !new_columns_rows(p->columns)) {
+    bool has_column = false;
+    for (size_t i = 0; i < given->num_children; i++) has_column |= creating_keeps(&given->children[i]);
+    if (!has_column || !new_columns_rows(p->columns)) {
         p->outcome = PASS_EMPTY;
         return PARKA_CANCELLED;
     }
-    TRY(col_field_pick(&sink->look, given, &kept, 0, &columns, err));
-    p->made_root = s->ops->open(s, "", &root, NULL) == PARKA_NOT_FOUND;
-    io_close(root);
-    parka_status rc = tbl_create(sink->table, &columns, err);
-    if (rc == PARKA_EXISTS) p->outcome = PASS_PLACE_TAKEN; /* Another writer may have been quicker. */
+
+    parka_status rc = creating_begin(sink->table, given, &p->made, err);
+    if (rc == PARKA_EXISTS) p->outcome = PASS_PLACE_TAKEN;
     if (rc) return err_wrap(err, rc, "the first rows of %s make no table", sink->source);
-    p->creates = true;
     return tbl_state_load(sink->table, false, &sink->state, err);
 }
 
@@ -290,13 +297,13 @@ parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committ
     do {
         p = (pass){.sink = sink, .load = load, .draft = {sink->draft.number + 1, clock->random(clock)}};
         rc = run_pass(&p, &shown, &text, &made.commit, err);
-        new_columns_free(p.columns);
-        col_source_free(p.records);
-        if (rc && p.creates) {
+        if (rc && p.made.table) {
             tbl_state_release(sink->state);
             sink->state = NULL;
-            tbl_remove_if_unused(sink->table, p.made_root);
         }
+        creating_end(&p.made, &p.source, rc);
+        new_columns_free(p.columns);
+        col_source_free(p.records);
     } while (p.outcome == PASS_AGAIN || (p.outcome == PASS_PLACE_TAKEN && ++foundings < MOST_FOUNDINGS));
     notice_deliver(&sink->notices, sink->options->on_notice, sink->options->user_data);
     *out_committed = !rc;

@@ -1,4 +1,5 @@
 /* Works out a query's columns, and where its filter applies. */
+#include "column/names.h"
 #include "read/plan.h"
 
 static const char *const cdc_names[CDC_COLUMNS] = {"op", "ts_ms", "before", "after"};
@@ -18,7 +19,7 @@ static parka_status choose(const col_field *schema, const text_list *names, bool
     for (size_t i = 0; i < (meta ? META_COUNT : 0); i++) col_set_add(out, i);
     for (size_t i = META_COUNT; !names && i < schema->num_children; i++) col_set_add(out, i);
     for (size_t i = 0; names && i < names->count; i++) {
-        size_t column = col_field_find(schema, names->at[i]);
+        size_t column = col_field_named(schema, names->at[i]);
         if (column == COL_ABSENT && !text_list_has(others, names->at[i]))
             return refuse_column(schema, names->at[i], err);
         col_set_add(out, column);
@@ -101,7 +102,7 @@ static parka_status shape_cdc(read_plan *plan, const read_query *query, parka_er
     for (size_t i = 0; query->columns && i < query->columns->count; i++)
         only_own &= text_list_has(own, query->columns->at[i]);
     for (size_t i = 0; only_own && i < query->columns->count; i++)
-        col_set_add(&shape->picked, col_field_find(&shape->wide, query->columns->at[i]));
+        col_set_add(&shape->picked, col_field_named(&shape->wide, query->columns->at[i]));
     if (!only_own) add_first(&shape->picked, CDC_COLUMNS);
 
     TRY(choose(stored, only_own ? NULL : query->columns, query->meta, own, columns, err));

@@ -235,6 +235,7 @@ static void copy_notes(copier *c, const json_t *json, tl_commit *commit) {
     bool is_time = *completed && !completed[text_digits(completed)] && strlen(completed) < PARKA_INSTANT_SIZE;
     commit->completed = is_time ? copy(c, completed) : NULL;
     commit->by_parka = late;
+    commit->keeps_untyped = json_text_at(notes, COMMIT_NOTE_UNTYPED) && !commit->moves_rows_only;
     for (keys_note note = KEYS_NOTE_UNIQUE; late && note < KEYS_NOTES; note++) {
         if (text_equal(json_text_at(notes, COMMIT_NOTE_KEYS), tl_keys_notes[note])) commit->keys_note = note;
     }

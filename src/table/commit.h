@@ -12,6 +12,7 @@
 #define COMMIT_NOTE_KEYS "parka.keys"
 #define COMMIT_NOTE_REPLACED "parka.num.replaced"
 #define COMMIT_NOTE_LOGS_WON "parka.log.rows.won"
+#define COMMIT_NOTE_UNTYPED "parka.keeps.untyped"
 #define COMMIT_NOTE_FOLLOWS "parka.follows"
 #define COMMIT_NOTE_COMPLETED "parka.completed"
 #define COMMIT_NOTE_CHECKPOINTS "parka.checkpoints"
@@ -78,6 +79,7 @@ typedef struct {
     tl_group_ids replaced;
     bool moves_rows_only; /* A compaction or clustering. */
     bool by_parka, log_rows_won;
+    bool keeps_untyped; /* Its writer put no value in a column that the schema marks as untyped. */
     keys_note keys_note;
     int64_t num_late;     /* -1 if unknown. */
     int64_t num_moved;    /* Rows that changed their partition; -1 if unknown. */

@@ -44,6 +44,8 @@ static bool add_notes(json_t *notes, const tl_commit *commit, bool replaces) {
             !json_object_update_new(notes, json_loads(commit->checkpoint_notes, 0, NULL))) &&
            (!commit->tombstones || json_put(notes, COMMIT_NOTE_TOMBSTONES, json_string(commit->tombstones))) &&
            json_put(notes, "schema", json_string(commit->schema)) &&
+           (!strstr(text_or(commit->schema, ""), "\"parka.untyped\"") ||
+            json_put(notes, COMMIT_NOTE_UNTYPED, json_string("true"))) &&
            (!commit->schema_with_ids || json_put(notes, "latest_schema", json_string(commit->schema_with_ids))) &&
            (!commit->follows || json_put(notes, COMMIT_NOTE_FOLLOWS, json_string(commit->follows))) &&
            (!commit->completed || json_put(notes, COMMIT_NOTE_COMPLETED, json_string(commit->completed))) &&

@@ -1,9 +1,8 @@
 #include "table/create.h"
 
-#include <strings.h>
-
 #include "column/batch.h"
 #include "column/cast.h"
+#include "column/names.h"
 #include "format/avro/schema.h"
 #include "table/keys.h"
 #include "table/lock.h"
@@ -33,29 +32,19 @@ static parka_status refuse_unknown(const col_field *columns, const char *role, c
     return err_set(err, PARKA_BAD_INPUT, "the %s field '%s' is not a column; the nearest is '%s'", role, name, nearest);
 }
 
-/* Spells a dotted name as the schema does. */
-static void put_exact_name(buf *out, const col_field *columns, char *path) {
-    for (char *dot = path; dot;) {
-        dot = strchr(dot + 1, '.');
-        if (dot) *dot = 0;
-        buf_printf(out, "%s%s", col_field_at_path(columns, path, NULL)->name, dot ? "." : "");
-        if (dot) *dot = '.';
-    }
-}
-
 static parka_status check_field(const col_field *columns, const char *role, const text_list *names, size_t index,
                                 parka_error *err) {
     const char *name = names->at[index];
     const col_field *field = col_field_at_path(columns, name, NULL);
     char type[COL_TYPE_TEXT_SIZE];
-    if (!field || text_ends(name, ".")) return refuse_unknown(columns, role, name, err);
+    if (!field || (text_ends(name, ".") && !field->original_name)) return refuse_unknown(columns, role, name, err);
     bool names_folders = !strcmp(role, "partition path");
     if (col_is_nested(field) || (names_folders && (field->kind == COL_BINARY || field->kind == COL_FIXED))) {
         return err_set(err, PARKA_UNSUPPORTED, "column '%s' has the type %s, which the %s cannot have", name,
                        col_type_text(field, type), role);
     }
     for (size_t i = 0; i < index; i++) {
-        if (!strcasecmp(names->at[i], name))
+        if (col_field_at_path(columns, names->at[i], NULL) == field)
             return err_set(err, PARKA_BAD_INPUT, "the %s names '%s' twice", role, name);
     }
     return PARKA_OK;
@@ -70,10 +59,8 @@ static parka_status settle_fields(properties *props, const char *key, const char
     for (size_t i = 0; i < names.count; i++) TRY(check_field(columns, role, &names, i, err));
     buf exact = {.mem = props->a->mem};
     for (size_t i = 0; i < names.count; i++) {
-        char *path = arena_strdup(props->a, names.at[i]);
         if (i) buf_put_byte(&exact, ',');
-        if (path) put_exact_name(&exact, columns, path);
-        else exact.failed = true;
+        col_put_stored_path(&exact, columns, names.at[i]);
     }
     if (names.count || props_get(props, key)) props_set(props, key, arena_adopt(props->a, &exact));
     *count = names.count;
@@ -188,18 +175,6 @@ static parka_status spell_for_version(properties *props, parka_error *err) {
     return PARKA_OK;
 }
 
-static parka_status check_names(const col_field *columns, parka_error *err) {
-    if (!columns->num_children) return err_set(err, PARKA_BAD_INPUT, "a table needs at least one column");
-    for (size_t i = 0; i < columns->num_children; i++) {
-        for (size_t j = 0; j < i; j++) {
-            const char *first = columns->children[j].name, *second = columns->children[i].name;
-            if (!strcasecmp(first, second))
-                return err_set(err, PARKA_BAD_INPUT, "columns '%s' and '%s' have the same name to Hudi", first, second);
-        }
-    }
-    return PARKA_OK;
-}
-
 /* On a remote store a listing is slow, so the first write builds the metadata table's list of files. */
 static void ask_for_file_list(const parka_table *table, properties *props) {
     if (store_is_remote(table->env.store) && text_equal(props_get(props, PROP_VERSION), "9"))
@@ -212,8 +187,9 @@ static parka_status print_properties(parka_table *table, const col_field *column
     tbl_schema given;
     col_field stored;
     TRY(schema_from_columns(a, columns, &given, err));
-    TRY(check_names(&given.user, err));
+    if (!given.user.num_children) return err_set(err, PARKA_BAD_INPUT, "a table needs at least one column");
     TRY(col_field_for_table(a, &given.user, &stored, err));
+    TRY(col_bind_names(a, NULL, &stored, err));
     options_store(&table->options, &props);
     TRY(settle_layout(&props, &stored, err));
     TRY(index_choice_set_default(&props, err));

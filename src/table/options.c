@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "column/batch.h"
+#include "format/avro/schema.h"
 #include "table/shared_settings.h"
 #include "table/writer_zone.h"
 
@@ -274,13 +276,38 @@ static const char *fixed_value(const tbl_config *config, const char *key) {
     return !strcmp(key, PROP_KEYGEN) ? config->keygen_type : NULL;
 }
 
+/* The user may give the original names, which the schema of the table's creation has. */
+static parka_status names_same_fields(mem_pool *mem, const tbl_config *config, const char *stored, const char *given,
+                                      bool *out, parka_error *err) {
+    const char *json = props_get(&config->props, PROP_CREATE_SCHEMA);
+    if (!json) return PARKA_OK;
+    arena a = {.mem = mem};
+    const avro_schema *avro;
+    col_field columns;
+    text_list ours, theirs;
+    parka_status rc;
+    TRY_DONE(avro_schema_parse(&a, span_of_text(json), &avro, err));
+    TRY_DONE(avro_schema_to_field(&a, avro, &columns, err));
+    TRY_DONE(text_split(&a, stored, &ours, err));
+    TRY_DONE(text_split(&a, given, &theirs, err));
+    *out = ours.count == theirs.count && col_has_paths(&columns, ours);
+    for (size_t i = 0; *out && i < ours.count; i++)
+        *out = col_field_at_path(&columns, ours.at[i], NULL) == col_field_at_path(&columns, theirs.at[i], NULL);
+done:
+    arena_clear(&a);
+    return rc;
+}
+
 parka_status options_check(const properties *options, const tbl_config *config, parka_error *err) {
     for (size_t i = 0; i < options->count; i++) {
         const parka_option *option = &options->at[i];
         const option_spec *spec = find_spec(option->key);
         if (!spec->fixed) continue;
         const char *stored = fixed_value(config, spec->key);
-        if (same_value(text_or(stored, spec->fallback), option->value)) continue;
+        bool same = same_value(text_or(stored, spec->fallback), option->value);
+        if (!same && stored && text_ends(spec->key, ".fields"))
+            TRY(names_same_fields(options->a->mem, config, stored, option->value, &same, err));
+        if (same) continue;
         return err_set(err, PARKA_BAD_INPUT,
                        "the table has %s='%s', not '%s', and that is fixed when a table is created", spec->key,
                        text_or(stored, spec->fallback), option->value);

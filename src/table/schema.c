@@ -1,6 +1,7 @@
 #include "table/schema.h"
 
 #include "column/batch.h"
+#include "column/measure.h"
 #include "format/avro/schema.h"
 #include "format/parquet/reader.h"
 #include "table/view.h"
@@ -111,24 +112,30 @@ static const char *first_schema(const tl_timeline *timeline) {
     return NULL;
 }
 
-static bool copy_durations(const col_field *from, col_field *to) {
-    if (from->kind != to->kind) return false;
-    bool copied = from->duration && !to->duration;
-    if (copied) {
+static bool copy_notes(const col_field *from, col_field *to) {
+    bool copied = from->original_name && !to->original_name;
+    if (copied) to->original_name = from->original_name;
+    if (from->kind != to->kind) return copied;
+
+    copied |= (from->duration && !to->duration) || (from->inferred && !to->inferred);
+    to->inferred |= from->inferred;
+    if (!to->ordering_form) to->ordering_form = from->ordering_form;
+    if (from->duration && !to->duration) {
         to->duration = true;
         to->unit = from->unit;
     }
     for (size_t i = 0; i < to->num_children; i++) {
         size_t source = col_field_find(from, to->children[i].name);
-        if (source != COL_ABSENT) copied |= copy_durations(&from->children[source], &to->children[i]);
+        if (source != COL_ABSENT) copied |= copy_notes(&from->children[source], &to->children[i]);
     }
     return copied;
 }
 
-/* Spark's commits forget which longs are durations, so our last one says. They forget UUIDs too, but those stay the
- * strings that Spark made of them, since it may have stored any text there. */
-static parka_status restore_durations(const tbl_state *state, tl_cut cut, arena *a, col_field *columns, bool *out_any,
-                                      parka_error *err) {
+/* Spark's commits forget original names, which types were inferred and which longs are durations, so our last one says.
+ * They forget UUIDs too, but those stay the strings that Spark made of them, since it may have stored any text there.
+ */
+static parka_status restore_notes(const tbl_state *state, tl_cut cut, arena *a, col_field *columns, bool *out_any,
+                                  parka_error *err) {
     const tl_instant *source = schema_source(&state->timeline, cut);
     *out_any = false;
     if (!source || source->commit->by_parka) return PARKA_OK;
@@ -136,14 +143,29 @@ static parka_status restore_durations(const tbl_state *state, tl_cut cut, arena 
     const char *json = props_get(&state->config.props, PROP_CREATE_SCHEMA);
     for (const tl_instant *earlier = state->timeline.at; earlier < source; earlier++) {
         const tl_commit *commit = earlier->commit;
-        if (commit && commit->by_parka && commit->schema) json = commit->schema;
+        if (commit && commit->by_parka && commit->schema && !commit->moves_rows_only) json = commit->schema;
     }
-    if (!json || !strstr(json, AVRO_OWN_DURATION)) return PARKA_OK;
+    if (!json || (!strstr(json, AVRO_OWN_DURATION) && !strstr(json, "\"parka."))) return PARKA_OK;
 
     col_field ours;
     TRY(parse_columns(a, json, &ours, err));
-    *out_any = copy_durations(&ours, columns);
+    *out_any = copy_notes(&ours, columns);
     return PARKA_OK;
+}
+
+/* Files leave an untyped column out, so the mark counts only from a writer that heeds it. Any other may have kept the
+ * mark and stored values. */
+static void settle_marks(const tbl_state *state, tl_cut cut, tbl_schema *schema) {
+    const tl_instant *source = schema_source(&state->timeline, cut);
+    bool is_open = schema_keeps_types_open(&state->config, schema);
+    if ((!is_open || (source && !source->commit->keeps_untyped)) && col_close_untyped(&schema->user))
+        schema->json = NULL;
+    if (!is_open) col_make_final(&schema->user);
+
+    for (size_t i = 0; i < state->config.key_fields.count; i++) {
+        col_field *key = (col_field *)col_field_at_path(&schema->user, state->config.key_fields.at[i], NULL);
+        if (key) key->in_key = true;
+    }
 }
 
 parka_status schema_load(const tbl_state *state, tl_cut cut, arena *a, tbl_schema *out, parka_error *err) {
@@ -154,7 +176,7 @@ parka_status schema_load(const tbl_state *state, tl_cut cut, arena *a, tbl_schem
     col_field columns = {.kind = COL_STRUCT};
     TRY(json ? parse_columns(a, json, &columns, err) : columns_of_newest_file(state, a, &columns, err));
     bool restored;
-    TRY(restore_durations(state, cut, a, &columns, &restored, err));
+    TRY(restore_notes(state, cut, a, &columns, &restored, err));
     if (restored) json = NULL;
 
     size_t recorded = columns.num_children;
@@ -164,5 +186,7 @@ parka_status schema_load(const tbl_state *state, tl_cut cut, arena *a, tbl_schem
     out->lacks_partition_columns =
         columns.num_children > recorded || (config->drops_partition_columns && !schema_source(&state->timeline, cut));
     if (state->is_excerpt) out->lacks_partition_columns = state->lacks_partition_columns;
-    return schema_history_load(state, cut, a, &out->history, err);
+    TRY(schema_history_load(state, cut, a, &out->history, err));
+    settle_marks(state, cut, out);
+    return PARKA_OK;
 }

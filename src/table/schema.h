@@ -42,6 +42,12 @@ typedef struct {
 
 static inline size_t schema_operation_column(const tbl_schema *schema) { return schema->stored.num_children; }
 
+/* Whether columns can be inferred or untyped. Schema-on-read has rules of its own for a change of type, and without
+ * meta columns a file could be left with no column at all. */
+static inline bool schema_keeps_types_open(const tbl_config *config, const tbl_schema *schema) {
+    return !schema->history && config->has_meta_columns;
+}
+
 /* The five meta columns, and Flink's. */
 bool schema_is_meta(const char *name);
 

@@ -2,6 +2,7 @@
  * that the commit changed, or if the commit added a key that it found absent. Hudi checks only the first two. */
 #include "write/conflict.h"
 
+#include "column/measure.h"
 #include "metadata/record_index.h"
 #include "read/routes.h"
 #include "table/bucket.h"
@@ -18,6 +19,14 @@ static parka_status check_index(const write_job *job, const tbl_state *fresh, pa
                                         : err_set(err, PARKA_CONFLICT, "the table's index changed during the write");
 }
 
+static bool has_unseen_write(const tl_timeline *seen, const tl_timeline *fresh) {
+    for (const tl_instant *other = fresh->at; other < fresh->at + fresh->count; other++) {
+        const tl_instant *known = other->commit ? tl_find_write(seen, other->requested) : NULL;
+        if (other->commit && !(known && known->completed)) return true;
+    }
+    return false;
+}
+
 parka_status conflict_check_schema(write_job *job, const tbl_state *fresh, parka_error *err) {
     static const char *const fixed[] = {PROP_TYPE,       PROP_KEY_FIELDS, PROP_PARTITION_FIELDS, PROP_ORDERING_FIELDS,
                                         PROP_MERGE_MODE, PROP_HIVE_STYLE, PROP_URL_ENCODE,       PROP_CDC,
@@ -32,11 +41,17 @@ parka_status conflict_check_schema(write_job *job, const tbl_state *fresh, parka
         }
     }
     TRY(check_index(job, fresh, err));
+    if (job->rests_on_stored_rows && has_unseen_write(&job->first_state->timeline, &fresh->timeline)) {
+        job->schema_moved = true;
+        return err_set(err, PARKA_CONFLICT, "another writer added rows while this write widened a column");
+    }
+
     TRY(schema_load(fresh, TL_NOW, &job->attempt, &now, err));
     const schema_history *seen = job->table_schema.history;
-    if (now.history ? seen && seen->current->from == now.history->current->from &&
-                          col_same_type(&now.user, &job->table_schema.user)
-                    : col_same_type(&now.user, &job->table_schema.user) || col_same_type(&now.user, &job->schema.user))
+    if (now.history
+            ? seen && seen->current->from == now.history->current->from &&
+                  col_same_type(&now.user, &job->table_schema.user)
+            : col_same_columns(&now.user, &job->table_schema.user) || col_same_columns(&now.user, &job->schema.user))
         return PARKA_OK;
     job->schema_moved = !now.history;
     return err_set(err, PARKA_CONFLICT, "another writer changed the table's schema during the write");
@@ -209,7 +224,7 @@ static bool changes_schema_too_late(const write_job *job, const tl_timeline *fre
     if (job->keys.config->has_completion_times && !job->table_schema.history) return false;
     for (const tl_instant *other = fresh->at; other < fresh->at + fresh->count; other++) {
         if (tl_action_writes(other->action) && strcmp(other->requested, txn_instant(job->txn)) > 0)
-            return !col_same_type(&job->schema.user, &job->table_schema.user);
+            return !col_same_columns(&job->schema.user, &job->table_schema.user);
     }
     return false;
 }

@@ -1,6 +1,7 @@
 #include "write/job.h"
 
 #include "column/cast.h"
+#include "column/measure.h"
 #include "format/avro/schema.h"
 #include "read/routes.h"
 #include "read/uniqueness.h"
@@ -16,12 +17,14 @@
 
 #define REPORT_EVERY_MS 50
 
-static parka_status pick_filed(write_job *job, const col_field *columns, col_set *picked, col_field *out,
-                               parka_error *err) {
+/* No file has a column that is still untyped, so that to any reader it was added when it got its type. */
+static parka_status pick_filed(write_job *job, const col_field *columns, bool for_files, col_set *picked,
+                               col_field *out, parka_error *err) {
     text_list dropped =
         job->table_schema.lacks_partition_columns ? job->first_state->config.partition_fields : (text_list){0};
     TRY(col_set_init(&job->a, columns->num_children, picked, err));
     for (size_t i = 0; i < columns->num_children; i++) {
+        if (for_files && columns->children[i].untyped) continue;
         if (!text_list_has(dropped, columns->children[i].name)) picked->at[picked->count++] = i;
     }
     TRY(col_field_pick(&job->a, columns, picked, 0, out, err));
@@ -29,10 +32,11 @@ static parka_status pick_filed(write_job *job, const col_field *columns, col_set
     return PARKA_OK;
 }
 
-static parka_status spell_schema(write_job *job, const col_field *columns, const char **out, parka_error *err) {
+static parka_status spell_schema(write_job *job, const col_field *columns, bool for_files, const char **out,
+                                 parka_error *err) {
     col_set picked;
     col_field filed;
-    TRY(pick_filed(job, columns, &picked, &filed, err));
+    TRY(pick_filed(job, columns, for_files, &picked, &filed, err));
     buf json = {.mem = job->a.mem};
     parka_status rc = avro_schema_from_field(&filed, job->first_state->config.name, &json, err);
     *out = arena_adopt(&job->a, &json);
@@ -44,13 +48,17 @@ parka_status job_set_schema(write_job *job, const col_field *columns, parka_erro
     TRY(schema_from_columns(&job->a, columns, &job->schema, err));
     if (job->table_schema.history)
         TRY(schema_ids_evolve(job->first_state, &job->table_schema, columns, &job->a, &job->schema.history, err));
-    TRY(pick_filed(job, &job->schema.stored, &job->filed_columns, &job->filed, err));
+    TRY(pick_filed(job, &job->schema.stored, true, &job->filed_columns, &job->filed, err));
     TRY(keys_bind(&job->first_state->config, &job->schema, &job->a, &job->keys, err));
     job->keys.names_in_keys = names_in_keys;
     /* The stored text keeps what we would not spell again, such as docs. */
-    job->schema_json = col_same_type(columns, &job->table_schema.user) ? job->table_schema.json : NULL;
-    if (!job->schema_json) TRY(spell_schema(job, &job->schema.user, &job->schema_json, err));
-    return spell_schema(job, &job->schema.stored, &job->stored_json, err);
+    job->schema_json = col_same_columns(columns, &job->table_schema.user) ? job->table_schema.json : NULL;
+    if (!job->schema_json) TRY(spell_schema(job, &job->schema.user, false, &job->schema_json, err));
+    return spell_schema(job, &job->schema.stored, true, &job->stored_json, err);
+}
+
+parka_status job_restate_schema(write_job *job, parka_error *err) {
+    return spell_schema(job, &job->schema.user, false, &job->schema_json, err);
 }
 
 /* The write whose schema the table had then may have been archived since. */
@@ -85,11 +93,12 @@ parka_status job_follow_schema(write_job *job, parka_error *err) {
         const col_field *own = &job->schema.user.children[i], *joint = &both.children[col_field_find(&both, own->name)];
         col_field grown;
         TRY(col_field_widen(&job->a, own, joint, &grown, err));
-        if (!col_same_type(&grown, joint))
+        bool same_name = !strcmp(text_or(own->original_name, own->name), text_or(joint->original_name, joint->name));
+        if (!same_name || (!own->untyped && !col_same_type(&grown, joint)))
             return err_set(err, PARKA_SCHEMA_MISMATCH, "another writer gave column '%s' another type", own->name);
     }
     job->schema_moved = false;
-    return spell_schema(job, &both, &job->schema_json, err);
+    return spell_schema(job, &both, false, &job->schema_json, err);
 }
 
 parka_status job_open(parka_table *table, tbl_state *state, const parka_write_options *options, write_job *out,

@@ -114,11 +114,12 @@ typedef struct {
     spill_area spill;
     buf inputs; /* Pointers to write_inputs. */
     bool streamed;
-    bool schema_moved;    /* Another writer changed the columns, so the staged rows have to be staged again. */
-    bool moves_rows_only; /* The job is a table service. */
-    bool reloads;         /* It overwrites partitions with their own rows, for a repair. */
-    write_turn *turn;     /* The caller's, if that retries the whole job; else NULL. */
-    tl_group_ids renewed; /* File groups that get a new base file in any case. */
+    bool schema_moved;         /* Another writer changed the columns, so the staged rows have to be staged again. */
+    bool rests_on_stored_rows; /* Its schema is right only for the files that `first_state` has. */
+    bool moves_rows_only;      /* The job is a table service. */
+    bool reloads;              /* It overwrites partitions with their own rows, for a repair. */
+    write_turn *turn;          /* The caller's, if that retries the whole job; else NULL. */
+    tl_group_ids renewed;      /* File groups that get a new base file in any case. */
     atomic_size_t files_made, files_open;
 
     /* Where the steps run as tasks. */
@@ -177,6 +178,8 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
 void job_close(write_job *job);
 /* Makes `columns` the table's schema as of this write. */
 parka_status job_set_schema(write_job *job, const col_field *columns, parka_error *err);
+/* After a note on one of the columns of `schema` has changed. */
+parka_status job_restate_schema(write_job *job, parka_error *err);
 /* For a service that was planned at `instant`: its files have to be in the schema of that time. */
 parka_status job_set_schema_as_of(write_job *job, const char *instant, parka_error *err);
 /* For a job that rewrites no stored row: commits the table's new columns together with its own. */

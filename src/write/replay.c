@@ -1,5 +1,7 @@
 #include "write/replay.h"
 
+#include "column/measure.h"
+
 typedef struct {
     col_source base;
     const write_job *job;
@@ -30,6 +32,7 @@ parka_status replay_open(write_job *job, col_source **out, parka_error *err) {
     TRY(col_field_copy(&job->a, &job->staged, &r->schema, err));
     if (job->has_flag && col_field_find(&job->staged, DELETED_FLAG) != COL_ABSENT) r->schema.num_children--;
     else if (job->has_flag) r->schema.children[r->schema.num_children - 1].name = DELETED_FLAG;
+    col_forget_values(&r->schema);
     *out = &r->base;
     return PARKA_OK;
 }

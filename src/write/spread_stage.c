@@ -1,3 +1,5 @@
+#include "column/measure.h"
+#include "column/names.h"
 #include "write/buckets.h"
 #include "write/intake.h"
 #include "write/spread.h"
@@ -95,7 +97,12 @@ static uint32_t count_pieces(const write_job *job, const spool *rows, uint64_t n
 
 static parka_status take_rows(task_worker *w, parka_error *err) {
     char given[COL_TYPE_TEXT_SIZE], declared[COL_TYPE_TEXT_SIZE];
-    if (col_same_type(w->rows->schema, w->job.input_schema)) return intake_run(&w->job, w->rows, false, err);
+    col_field *schema = (col_field *)w->rows->schema;
+    TRY(col_bind_names(&w->job.a, w->job.input_schema, schema, err));
+    if (col_same_type(schema, w->job.input_schema)) {
+        if (w->job.input_schema->inferred) col_mark_inferred(schema);
+        return intake_run(&w->job, w->rows, false, err);
+    }
     return err_set(err, PARKA_SCHEMA_MISMATCH, "it is a %s, where the write declared a %s",
                    col_type_text(w->rows->schema, given), col_type_text(w->job.input_schema, declared));
 }

@@ -2,72 +2,15 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <strings.h>
 
 #include "column/cast.h"
+#include "column/measure.h"
+#include "column/names.h"
 #include "read/stored.h"
+#include "write/evolve.h"
+#include "write/ordering_text.h"
 
 static const col_field flag_field = {.name = "$deleted", .kind = COL_BOOL, .nullable = true};
-
-static parka_status check_names(const col_field *input, parka_error *err) {
-    for (size_t i = 0; i < input->num_children; i++) {
-        for (size_t j = 0; j < i; j++) {
-            const char *first = input->children[j].name, *second = input->children[i].name;
-            if (!strcasecmp(first, second))
-                return err_set(err, PARKA_BAD_INPUT, "the input's columns '%s' and '%s' have the same name to Hudi",
-                               first, second);
-        }
-    }
-    return PARKA_OK;
-}
-
-/* A wider key or partition value could be spelt differently, unless it is a long, and stored delete blocks have the
- * ordering's old type. */
-static void pin_types(const col_field *table, text_list paths, bool allows_long, col_field *widened) {
-    for (size_t i = 0; i < paths.count; i++) {
-        const col_field *stored = col_field_at_path(table, paths.at[i], NULL);
-        col_field *grown = (col_field *)col_field_at_path(widened, paths.at[i], NULL);
-        if (stored && !(allows_long && grown->kind == COL_INT64)) *grown = *stored;
-    }
-}
-
-static bool has_paths(const col_field *input, text_list paths) {
-    for (size_t i = 0; i < paths.count; i++) {
-        if (!col_field_at_path(input, paths.at[i], NULL)) return false;
-    }
-    return true;
-}
-
-static parka_status replace_schema(write_job *job, const col_field *input, col_field *out, parka_error *err) {
-    const tbl_config *config = job->keys.config;
-    if (job->table_schema.history)
-        return err_set(err, PARKA_UNSUPPORTED, "the schema of a table with schema-on-read cannot be replaced");
-    if (!has_paths(input, config->key_fields) || !has_paths(input, config->partition_fields) ||
-        !has_paths(input, config->ordering_fields))
-        return err_set(err, PARKA_SCHEMA_MISMATCH,
-                       "the input lacks one of the table's key, partition or ordering columns");
-    return col_field_for_table(&job->a, input, out, err);
-}
-
-static parka_status grow_schema(write_job *job, const col_field *input, parka_error *err) {
-    const tbl_config *config = job->keys.config;
-    const col_field *table = &job->table_schema.user;
-    col_field data, widened, own;
-    col_set columns;
-    TRY(col_set_init(&job->a, input->num_children, &columns, err));
-    for (size_t i = 0; i < input->num_children; i++) {
-        const char *name = input->children[i].name;
-        if (!schema_is_meta(name) && strcasecmp(name, DELETED_FLAG) != 0) col_set_add(&columns, i);
-    }
-    TRY(col_field_pick(&job->a, input, &columns, 0, &data, err));
-    TRY(job->options.replace_schema ? replace_schema(job, &data, &widened, err)
-                                    : col_field_widen(&job->a, table, &data, &widened, err));
-    TRY(col_field_copy(&job->a, &widened, &own, err));
-    pin_types(table, config->key_fields, true, &own);
-    pin_types(table, config->partition_fields, true, &own);
-    pin_types(table, config->ordering_fields, false, &own);
-    return job_set_schema(job, &own, err);
-}
 
 static parka_status choose_delete_columns(stager *s, col_set *columns, parka_error *err) {
     write_job *job = s->job;
@@ -79,7 +22,7 @@ static parka_status choose_delete_columns(stager *s, col_set *columns, parka_err
         col_set_add(columns, META_PARTITION);
         return PARKA_OK;
     }
-    job->everywhere = job->global || !has_paths(s->source->schema, config->partition_fields);
+    job->everywhere = job->global || !col_has_paths(s->source->schema, config->partition_fields);
     job->home_first &= !job->everywhere;
     job->global = job->table_wide && !job->home_first;
     for (size_t i = 0; job->everywhere && !job->global && i < config->partition_fields.count; i++) {
@@ -93,19 +36,27 @@ static parka_status choose_delete_columns(stager *s, col_set *columns, parka_err
     return PARKA_OK;
 }
 
+static col_cast_mode cast_mode(const write_job *job) {
+    return job->settings.null_for_missing_columns ? COL_CAST_PADDED : COL_CAST_INPUT;
+}
+
+parka_status staging_check_missing(const tbl_settings *settings, const col_field *column, parka_error *err) {
+    bool is_optional = !strcmp(column->name, DELETED_FLAG) || col_is_pandas_index(column->name);
+    if (column->nullable && (settings->null_for_missing_columns || is_optional)) return PARKA_OK;
+    return err_set(err, PARKA_SCHEMA_MISMATCH, "the input lacks the column '%s'%s", column->name,
+                   column->nullable ? "; to store null in it, set hoodie.write.set.null.for.missing.columns=true" : "");
+}
+
+/* Types are compared batch by batch, since nulls fit any. A driver sees no batch, so it compares them here. */
 static parka_status find_origin(const stager *s, const col_field *wanted, size_t *out, parka_error *err) {
     const write_job *job = s->job;
     const col_field *input = s->source->schema;
     *out = col_field_find(input, wanted->name);
-    if (*out != COL_ABSENT) return col_cast_check(&input->children[*out], wanted, COL_CAST_INPUT, err);
-    bool deleting = job->options.mode == PARKA_DELETE_KEYS;
-    if (!deleting && wanted->nullable &&
-        (job->settings.null_for_missing_columns || !strcmp(wanted->name, DELETED_FLAG)))
-        return PARKA_OK;
-    return err_set(
-        err, PARKA_SCHEMA_MISMATCH, "the input lacks the %scolumn '%s'%s", deleting ? "key " : "", wanted->name,
-        !deleting && wanted->nullable ? "; to store null in it, set hoodie.write.set.null.for.missing.columns=true"
-                                      : "");
+    if (*out != COL_ABSENT)
+        return job->options.executor ? col_cast_check(&input->children[*out], wanted, cast_mode(job), err) : PARKA_OK;
+    if (col_has_no_values(input)) return PARKA_OK;
+    if (job->options.mode != PARKA_DELETE_KEYS) return staging_check_missing(&job->settings, wanted, err);
+    return err_set(err, PARKA_SCHEMA_MISMATCH, "the input lacks the key column '%s'", wanted->name);
 }
 
 static parka_status derive_schemas(write_job *job, parka_error *err) {
@@ -138,19 +89,18 @@ parka_status staging_bind(write_job *job, col_source *source, bool by_meta, stag
         return err_set(err, PARKA_BAD_INPUT, "the table has no record key, so rows can be appended but not %s",
                        deleting ? "deleted by key" : "upserted");
     }
-    TRY(check_names(input, err));
     job->table_wide = !by_meta && key_is_table_wide(job);
     job->home_first &= job->table_wide;
     job->global = job->table_wide && !job->home_first;
     TRY(col_set_init(&job->a, job->table_schema.full.num_children + input->num_children, &columns, err));
-    TRY(deleting ? choose_delete_columns(out, &columns, err) : grow_schema(job, input, err));
+    TRY(deleting ? choose_delete_columns(out, &columns, err) : evolve_schema(job, input, err));
     for (size_t i = META_COUNT; !deleting && i < job->schema.stored.num_children; i++) columns.at[columns.count++] = i;
     TRY(col_field_pick(&job->a, &job->schema.full, &columns, 1 + EDIT_COLUMNS, &job->staged, err));
     TRY(ARENA_NEW(&job->a, out->origins, columns.count + 1, err));
     for (size_t i = 0; i < columns.count; i++) TRY(find_origin(out, &job->staged.children[i], &out->origins[i], err));
     if (!deleting) out->flag_origin = col_field_find(input, DELETED_FLAG);
-    col_kind flag_kind = out->flag_origin == COL_ABSENT ? COL_BOOL : input->children[out->flag_origin].kind;
-    if (flag_kind != COL_BOOL && flag_kind != COL_NULL)
+    const col_field *flag = out->flag_origin == COL_ABSENT ? &flag_field : &input->children[out->flag_origin];
+    if (flag->kind != COL_BOOL && !col_has_no_values(flag) && !col_has_no_values(input))
         return err_set(err, PARKA_SCHEMA_MISMATCH, "column '" DELETED_FLAG "' must be boolean");
     job->has_flag = out->flag_origin != COL_ABSENT || (!deleting && job->keys.config->delete_field);
     return derive_schemas(job, err);
@@ -174,7 +124,7 @@ static parka_status make_flags(const stager *s, const col_array *batch, col_arra
         stored_unmark_equal(col_at_path(batch, config->delete_field), config->delete_marker, flags);
     const col_array *given = s->flag_origin == COL_ABSENT ? NULL : &batch->children[s->flag_origin];
     for (size_t row = 0; row < batch->length; row++)
-        flags[row] = !flags[row] || (given && given->values.size && given->values.data[row]);
+        flags[row] = !flags[row] || (given && given->field->kind == COL_BOOL && given->values.data[row]);
     return col_commit_rows(out, batch->length, NULL, err);
 }
 
@@ -184,6 +134,17 @@ static size_t first_null(const col_array *column, const uint8_t *flags) {
         if (col_is_null(column, row) && !(flags && flags[row])) return row;
     }
     return column->length;
+}
+
+/* A table that has no form yet takes that of these rows, unless they are only one task's share. */
+static parka_status check_ordering_text(write_job *job, const col_array *rows, const char *path, size_t *bad_row,
+                                        parka_error *err) {
+    col_field *field = (col_field *)col_field_at_path(&job->schema.user, path, NULL);
+    if (field->kind != COL_STRING || !field->inferred || field->uuid) return PARKA_OK;
+    const char *form = field->ordering_form;
+    parka_status rc = ordering_text_check(&job->a, field, col_at_path(rows, path), bad_row, err);
+    if (rc) field->ordering_form = form;
+    return rc || field->ordering_form == form ? rc : job_restate_schema(job, err);
 }
 
 static parka_status check_rows(const stager *s, const col_array *rows, size_t *bad_row, parka_error *err) {
@@ -204,10 +165,14 @@ static parka_status check_rows(const stager *s, const col_array *rows, size_t *b
             return err_set(err, PARKA_BAD_INPUT, "the ordering column '%s' is null", ordering->at[i]);
     }
     for (const col_array *column = rows->children; column < rows->children + rows->num_children; column++) {
+        if (column->field->untyped && column->null_count < column->length) /* No file would have it. */
+            return err_set(err, PARKA_SCHEMA_MISMATCH, "column '%s' has values, but no type", column->field->name);
         if (column->field->nullable || (*bad_row = first_null(column, flags)) == rows->length) continue;
         return err_set(err, PARKA_BAD_INPUT, "column '%s' is null, which the table's schema forbids",
                        column->field->name);
     }
+    for (size_t i = 0; job->keys.order_type && job_is_keyed(job) && i < ordering->count; i++)
+        TRY(check_ordering_text(s->job, rows, ordering->at[i], bad_row, err));
     return PARKA_OK;
 }
 
@@ -238,7 +203,7 @@ static parka_status convert_columns(const stager *s, col_array *batch, col_array
         } else {
             out->children[i] = col_move(&batch->children[s->origins[i]]);
             TRY(cut_nanoseconds(s, &out->children[i], &staged->children[i], err));
-            TRY(col_cast(&out->children[i], &staged->children[i], COL_CAST_INPUT, bad_row, err));
+            TRY(col_cast(&out->children[i], &staged->children[i], cast_mode(s->job), bad_row, err));
         }
     }
     return check_rows(s, out, bad_row, err);

@@ -3,6 +3,7 @@
 #include "read/stream.h"
 #include "write/attempt.h"
 #include "write/intake.h"
+#include "write/look_ahead.h"
 #include "write/mixing.h"
 #include "write/replay.h"
 #include "write/spread.h"
@@ -13,15 +14,18 @@ static bool names_stored_rows(const write_job *job, const col_field *input) {
 }
 
 /* The columns that the other writer added are null in these rows. An executor still has the parts of `source`. */
-static parka_status stage_again(write_job *old, col_source *source, write_job *job, parka_error *err) {
+static parka_status stage_again(write_job *old, col_source *source, const parka_write_options *options, write_job *job,
+                                parka_error *err) {
     tbl_state *state;
     col_source *rows = NULL;
     if (!job_has_workers(old) && old->home_first) TRY(mixing_join_inputs(old, err)); /* Which restores their order. */
     if (!job_has_workers(old)) TRY(replay_open(old, &rows, err));
     TRY(tbl_state_load(old->table, false, &state, err));
-    parka_status rc = job_open(old->table, state, &old->options, job, err);
+    parka_status rc = job_open(old->table, state, options, job, err);
     tbl_state_release(state);
     job->settings.null_for_missing_columns = true;
+    if (!rc && rows)
+        rc = look_ahead(job->env, &job->table_schema.user, options, job->settings.spill_folder, &rows, err);
     if (!rc)
         rc = rows ? intake_run(job, rows, names_stored_rows(job, rows->schema), err) : spread_intake(job, source, err);
     col_source_free(rows);
@@ -46,7 +50,7 @@ parka_status write_rows_sifted(parka_table *table, tbl_state *state, col_source 
             break;
         write_job *old = job;
         job = &jobs[changes % 2];
-        rc = stage_again(old, source, job, err);
+        rc = stage_again(old, source, options, job, err);
         job_close(old);
         *old = (write_job){0};
     }

@@ -33,8 +33,6 @@ def table(request, tmp_path):
         ("ts", ["3", "4"], parka.SchemaMismatchError, "'ts'"),
         ("n", pa.array([1, None], pa.int32()), parka.BadInputError, "row 2.*'n' is null"),
         ("n", None, parka.SchemaMismatchError, "lacks the column 'n'"),
-        ("ID", ["c", "d"], parka.BadInputError, "'id' and 'ID'"),
-        ("a b", [1, 2], parka.UnsupportedError, "'a b'"),
         ("_hoodie_is_deleted", ["no", "yes"], parka.SchemaMismatchError, "must be boolean"),
         *(
             ("p", ["new", value], parka.BadInputError, "row 2.*'p'.*cannot be a partition")

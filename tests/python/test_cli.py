@@ -257,10 +257,11 @@ def test_the_three_ways_to_delete(cli, loaded):
 
 def test_a_terminal_gets_a_progress_bar_that_is_then_cleared(cli):
     status, drawn = on_terminal(cli, "upsert", "trips", "rides.csv", *LAYOUT, columns=40)
-    *frames, summary = drawn.removesuffix("\r\n").split("\r")[1:]
+    *frames, note, _, summary = drawn.removesuffix("\r\n").split("\r")[1:]
     assert status == 0
     assert frames
     assert all(re.fullmatch(r"[a-z]+ +\[[#.]{24}\].{0,3}\x1b\[K", frame) for frame in frames), frames
+    assert note.startswith("\x1b[Kparka: note: chose the types ")
     assert summary.startswith("\x1b[KCommitted ")
 
 
@@ -412,7 +413,7 @@ def test_count(cli, loaded):
 
 def test_a_column_takes_a_given_type_and_an_overwrite_can_change_it(cli, folder):
     (folder / "whole.csv").write_text(HEADER + "1,100,oslo,12\n")
-    cli("upsert", "trips", "whole.csv", *LAYOUT)
+    cli("upsert", "trips", "whole.csv", *LAYOUT, "--column-types", "fare:int64")
     assert "int64" in cli("upsert", "trips", "rides.csv", status=1).stderr
     cli("overwrite", "trips", "whole.csv", "--replace-schema", "--column-types", "fare:double")
     cli("upsert", "trips", "rides.csv")

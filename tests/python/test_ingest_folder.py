@@ -42,7 +42,8 @@ def once(**arguments):
 
 def create(**arguments):
     schema = pa.schema({"id": pa.int64(), "ts": pa.int64(), "city": pa.string()})
-    return parka.HudiTable.create("t", schema, **arguments)
+    options = {"hoodie.write.set.null.for.missing.columns": True} | arguments.pop("options", {})
+    return parka.HudiTable.create("t", schema, options=options, **arguments)
 
 
 def test_each_file_is_taken_once_whatever_its_name_or_date():
@@ -112,13 +113,13 @@ def test_files_are_applied_oldest_first_and_can_delete():
     assert list(types("t")) == ["id", "v"]
 
 
-def test_a_new_field_becomes_a_column_once_it_has_a_value():
+def test_a_new_field_gets_its_type_once_it_has_a_value():
     land("0.csv", "id,late\n", mtime=0)
     assert once(record_key="id").num_commits == 0
     land("1.jsonl", '{"id": 1, "late": null, "o": {"a": 1}}', mtime=1)
     once(record_key="id")
-    assert list(types("t")) == ["id", "o"]
-    land("2.csv", "id,fare\n2,1.5\n", mtime=2)
+    assert list(types("t")) == ["id", "late", "o"]
+    land("2.csv", "id,late,o,fare\n2,,,1.5\n", mtime=2)
     # The value comes long after the first batch, which is all that the first guess sees.
     land("3.jsonl", '{"id": 3, "late": null}\n' * 50_000 + '{"id": 4, "late": 7, "o": {"b": "x"}}', mtime=3)
     assert once(memory_limit="16MB").num_records == 50_002
@@ -208,9 +209,9 @@ def test_a_file_that_cannot_be_read_is_quarantined_whole_once_there_is_a_table()
     assert os.listdir() == ["landing"]
     land("good.csv", "n,s\n2,Größe\n".encode("utf-16"), mtime=2)
     land("mixed.jsonl", '{"n": 3, "s": "é"}\n'.encode() + b'{"n": 4, "s": "\xff"}\n', mtime=3)
-    once(on_error="quarantine", quarantine="bad")
-    pq.write_table(pa.table({"n": [[5]]}), "landing/list.parquet")
-    pq.write_table(pa.table({"n": [6.0, 6.5]}), "landing/real.parquet")
+    once(on_error="quarantine", quarantine="bad", file_options={"column-types": "n:int64"})
+    pq.write_table(pa.table({"n": [[5]], "s": [None]}), "landing/list.parquet")
+    pq.write_table(pa.table({"n": [6.0, 6.5], "s": [None, None]}), "landing/real.parquet")
     with pytest.raises(parka.SchemaMismatchError, match="list.parquet: column 'n'"):
         once()
     once(on_error="quarantine", quarantine="bad")
@@ -219,7 +220,7 @@ def test_a_file_that_cannot_be_read_is_quarantined_whole_once_there_is_a_table()
         ("cut.csv.gz", False, None),
         ("list.parquet", False, None),
         ("mixed.jsonl, line 2", True, base64.b64encode(b'{"n": 4, "s": "\xff"}').decode()),
-        ("real.parquet, row 2", False, '{"n":6.5}'),
+        ("real.parquet, row 2", False, '{"n":6.5,"s":null}'),
     ]
 
 
@@ -358,6 +359,7 @@ def test_the_command_reports_each_commit_and_a_signal_ends_it_well(cli):
     land("a.csv", "n\n1\n2,3\n")
     arguments = ("ingest", "t", "--folder", "landing", "--on-error", "quarantine")
     with started(cli, *arguments, stderr=subprocess.PIPE) as process:
+        assert b"chose the types n int64" in read_line(process.stderr)
         assert read_line(process.stderr).endswith(
             b": 2 records, 1 inserted, 0 updated, 0 deleted, 0 late, 1 quarantined\n"
         )

@@ -130,7 +130,8 @@ def test_a_missing_column_is_refused_unless_nulls_are_asked_for(tmp_path):
 
 
 def test_a_value_that_the_column_cannot_hold_exactly_is_refused(tmp_path):
-    table = created(tmp_path, "cow", rows([1], LONG, 7))
+    table = parka.HudiTable.create(tmp_path, rows([1], LONG, 7).schema, "id")
+    table.upsert(rows([1], LONG, 7))
     table.upsert(rows([2], pa.float64(), 8.0))
     with pytest.raises(parka.BadInputError, match=r"'x'.*8\.5"):
         table.upsert(rows([3], pa.float64(), 8.5))

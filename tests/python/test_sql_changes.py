@@ -151,7 +151,7 @@ def upsert_two(table):
         ("UPDATE t SET n = n + 1", lambda table: table.rollback(table.latest_commit()), 2, []),
         (
             "UPDATE t SET n = 1",
-            lambda table: table.append(table.schema.append(pa.field("z", pa.int32())).empty_table()),
+            lambda table: parka.sql("ALTER TABLE t ADD COLUMNS (z INT)", t=table),
             2,
             [1, 1],
         ),
@@ -171,6 +171,8 @@ def test_a_statement_runs_again_only_if_what_it_read_changed(
         interfere()
 
     def contested_write(handle, rows, *arguments):
+        if "z" in rows.schema.names and "z" not in handle.schema.names:  # The rival's.
+            return write(handle, rows, *arguments)
         calls.append(moment)
         if moment == "before the write":
             interfere()

@@ -10,7 +10,7 @@ from .._errors import BadInputError, CommitConflictError
 from .._result import Result
 from .._rows import Scan
 from .._table import HudiTable, _Query
-from . import reports
+from . import names, reports
 from .byte_texts import settle_byte_texts
 from .catalog import QUERY_TYPE, Catalog, Name
 from .columns import META_COLUMNS
@@ -82,6 +82,7 @@ class Binding:
     engine: Engine
     _wanted: dict[HudiTable, dict[ReadOptions, list[exp.Table]]] = field(default_factory=dict)
     _sources: dict[HudiTable, dict[ReadOptions, Pushdown]] = field(default_factory=dict)
+    _other_columns: dict[str, list[str]] = field(default_factory=dict)
 
     def _want(self, table: HudiTable, options: dict[str, str], node: exp.Table) -> None:
         options = options | node.meta.get("options", {})
@@ -147,6 +148,7 @@ class Binding:
         elif node.meta.get("options"):
             raise BadInputError(f"{name} is not a Hudi table, so it takes no OPTIONS")
         else:
+            self._other_columns[node.alias_or_name.lower()] = names.columns_of(found)
             _stand_in(node, self.engine.add(as_source(found) if isinstance(found, Scan) else found))
 
     def bind(self, tree: exp.Expr, target: exp.Table | None = None, meta: bool = False) -> None:
@@ -156,6 +158,9 @@ class Binding:
         if target is not None:
             self._want(self.catalog.table(Name.of_table(target)), {}, target)
         self._visit(node for node in tree.find_all(exp.Table) if node is not target)
+        if names.doubtful(tree):
+            stored = {old: new for table in self._wanted for old, new in names.stored_names(table._outline()).items()}
+            names.rename(tree, stored, self._other_columns)
         meta = meta or any(name.name.lower() in META_COLUMNS for name in tree.find_all(exp.Identifier))
         for table, nodes in self._wanted.items():
             scans = _plan_together(table, list(nodes), meta)

@@ -23,6 +23,8 @@ def _column(name: object) -> exp.Column:
     """Dots lead into a struct. Backticks, which delta-rs wants around some names, may be left out."""
     if not isinstance(name, str):
         raise wrong_type("a column's name", "a string", name)
+    if len(name) > 2 and name[0] == name[-1] == "`" and "`" not in name[1:-1]:
+        return exp.Column(this=exp.to_identifier(name[1:-1], True))
     return exp.Column(
         **dict(
             zip(

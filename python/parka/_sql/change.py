@@ -21,9 +21,12 @@ from .clauses import Action, Clause, Match, clauses_of
 from .columns import DELETED_FLAG, META_COLUMNS, PARTITION_PATH, RECORD_KEY, find, null_of, packed, stored
 from .dialect import translate
 from .engine import Connection
+from .inferred import exactly, type_to_write
+from .names import original_of
 from .syntax import allow_only, literal, spelt
 
 Path = tuple[str, ...]
+Assigned = dict[Path, tuple[str, Any]]  # DuckDB's SQL for each value that a clause sets, and its type.
 _SOURCE, _CHANGES = '"$source"', '"$changes"'
 
 
@@ -31,11 +34,19 @@ def _dotted(*parts: str) -> str:
     return ".".join(map(quoted, parts))
 
 
+def _with_member(whole: Any, path: Path, kind: pa.DataType) -> pa.DataType:
+    """The type `whole`, but with `kind` at the path."""
+    if not path:
+        return kind
+    return pa.struct(m.with_type(_with_member(m.type, path[1:], kind)) if m.name == path[0] else m for m in whole)
+
+
 class _Layout:
     """The target's columns, and which of them identify and order its rows."""
 
     def __init__(self, outline: Any, scanned: pa.Schema) -> None:
         self.schema = pa.schema([field for field in scanned if field.name not in META_COLUMNS])
+        self.outline = outline
         self.keyed = bool(outline["record_key"])
         by_event = self.keyed and outline["merge_mode"] != "COMMIT_TIME_ORDERING"
 
@@ -66,6 +77,9 @@ class _Layout:
 class _Change:
     def __init__(self, statement: exp.Expr, layout: _Layout, connection: Connection) -> None:
         self._layout, self._connection = layout, connection
+        self._own_schema = layout.schema
+        self._values: dict[int, Assigned] = {}  # By the id of a clause.
+        self._scopes: dict[Match, str] = {}
         common = statement.args.get("with_")
         self._with = translate(common) if common else ""
         self._table, self._alias = quoted(statement.this.name), statement.this.alias
@@ -106,6 +120,11 @@ class _Change:
         return f"(FROM {self._table} WHERE {' AND '.join(bounds)})"
 
     def _scope(self, match: Match) -> str:
+        if match not in self._scopes:
+            self._scopes[match] = self._make_scope(match)
+        return self._scopes[match]
+
+    def _make_scope(self, match: Match) -> str:
         """Each kind of clause sees only the side that has a row."""
         target, source = f"AS {quoted(self._alias)}", f"{_SOURCE} AS {quoted(self._source_alias or '$source')}"
         if self._on is None:
@@ -128,13 +147,18 @@ class _Change:
             members = members.field(path[-1]).type
         return tuple(path)
 
+    def _offered_as(self, name: str) -> str:
+        """The source may have a column under its original name."""
+        offered = self._source_schema.names
+        has_stored_name = name.lower() in map(str.lower, offered)
+        return find(offered, name if has_stored_name else original_of(self._layout.outline, name), "the source")
+
     def _assigned(self, clause: Clause) -> dict[Path, str]:
         names = self._layout.schema.names
         if clause.star:
             left_out = {find(names, column.name) for column in clause.star.args.get("except_") or ()}
-            offered = self._source_schema.names
             taken = (name for name in names if name not in left_out)
-            return {(name,): _dotted(self._source_alias, find(offered, name, "the source")) for name in taken}
+            return {(name,): _dotted(self._source_alias, self._offered_as(name)) for name in taken}
         if clause.assignments and clause.assignments[0][0] is None and len(clause.assignments) != len(names):
             raise SchemaMismatchError(f"MERGE's INSERT has {len(clause.assignments)} values for {len(names)} columns")
         assigned: dict[Path, str] = {}
@@ -145,19 +169,45 @@ class _Change:
             assigned[path] = translate(value)
         return assigned
 
-    def _new_value(self, action: Action, path: Path, kind: Any, assigned: dict[Path, tuple[str, Any]]) -> str:
+    def _new_value(self, action: Action, path: Path, own: Any, kind: Any, assigned: Assigned) -> str:
+        """In the type `kind`, of a field whose type in the table is `own`."""
+        name = ".".join(path)
         if path in assigned:
-            return stored(*assigned[path], kind, ".".join(path))
+            value, given = assigned[path]
+            return stored(exactly(value, given, kind, own, name), given, kind, name)
         if any(other[: len(path)] == path for other in assigned):
-            return packed((m.name, self._new_value(action, (*path, m.name), m.type, assigned)) for m in kind)
-        return _dotted(self._alias, *path) if action == Action.UPDATE else null_of(kind)
+            return packed(
+                (m.name, self._new_value(action, (*path, m.name), own.field(m.name).type, m.type, assigned))
+                for m in kind
+            )
+        if action != Action.UPDATE:
+            return null_of(kind)
+        kept = _dotted(self._alias, *path)
+        return kept if kind == own else stored(exactly(kept, own, kind, own, name), own, kind, name)
 
-    def _outcome(self, clause: Clause, scope: str) -> str:
-        values = self._assigned(clause)
+    def _typed(self, clause: Clause) -> Assigned:
+        values, scope = self._assigned(clause), self._scope(clause.match)
         probe = f"{self._with} SELECT {', '.join(f'({value})' for value in values.values())} FROM {scope}"
         kinds = self._connection.schema(probe).types if values else []
-        assigned = {path: (value, kind) for (path, value), kind in zip(values.items(), kinds, strict=True)}
-        new = (self._new_value(clause.action, (field.name,), field.type, assigned) for field in self._layout.schema)
+        return {path: (value, kind) for (path, value), kind in zip(values.items(), kinds, strict=True)}
+
+    def _widen_layout(self) -> None:
+        """Gives the waiting rows types that hold whatever the clauses put in the inferred columns."""
+        layout = self._layout
+        for at, field in enumerate(self._own_schema):
+            given = [
+                _with_member(field.type, path[1:], kind)
+                for assigned in self._values.values()
+                for path, (_, kind) in assigned.items()
+                if path[0] == field.name
+            ]
+            layout.schema = layout.schema.set(at, field.with_type(type_to_write(layout.outline, field, given)))
+
+    def _outcome(self, clause: Clause) -> str:
+        new = (
+            self._new_value(clause.action, (own.name,), own.type, written.type, self._values[id(clause)])
+            for own, written in zip(self._own_schema, self._layout.schema, strict=True)
+        )
         inserts = clause.action == Action.INSERT
         old = (null_of(field.type) if inserts else _dotted(self._alias, field.name) for field in self._layout.old)
         sides = [
@@ -169,13 +219,13 @@ class _Change:
         scope = self._scope(clauses[0].match)
         tests = [translate(clause.condition) if clause.condition else "true" for clause in clauses]
         if len(clauses) == 1:
-            return f'SELECT {self._outcome(clauses[0], scope)} AS "$row" FROM {scope} WHERE {tests[0]}'
-        cases = (
-            f"WHEN {test} THEN {self._outcome(clause, scope)}" for test, clause in zip(tests, clauses, strict=True)
-        )
+            return f'SELECT {self._outcome(clauses[0])} AS "$row" FROM {scope} WHERE {tests[0]}'
+        cases = (f"WHEN {test} THEN {self._outcome(clause)}" for test, clause in zip(tests, clauses, strict=True))
         return f'SELECT * FROM (SELECT CASE {" ".join(cases)} END AS "$row" FROM {scope}) WHERE "$row" IS NOT NULL'
 
     def compute(self, clauses: list[Clause]) -> None:
+        self._values = {id(clause): self._typed(clause) for clause in clauses}
+        self._widen_layout()
         groups = ([clause for clause in clauses if clause.match == match] for match in Match)
         rows = " UNION ALL ".join(self._rows_of(group) for group in groups if group)
         self._connection.store(_CHANGES, f'{self._with} SELECT "$row".* FROM ({rows})')

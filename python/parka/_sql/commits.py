@@ -12,7 +12,7 @@ from .._data import write_input
 from .._errors import CommitConflictError, HistoryCleanedError, SchemaMismatchError
 from .._records import Commit
 from .._rows import Scan
-from .._table import HudiTable, _commit, _Mode
+from .._table import HudiTable, _commit
 
 _RETRIES = "hoodie.write.num.retries.on.conflict.failures"
 _DEFAULT_RETRIES = 100
@@ -24,7 +24,7 @@ _LOSSES_BEFORE_A_TURN = 3
 def write(
     table: HudiTable,
     rows: pa.RecordBatchReader,
-    mode: _Mode,
+    mode: int,
     unchanged_since: Scan | None = None,
     partitions: Iterable[str] = (),
 ) -> Commit:

@@ -154,4 +154,6 @@ def add_columns(table: HudiTable, columns: list[exp.Expr]) -> Commit:
             raise refuse("NOT NULL on a new column")
         schema = schema.append(column)
     # The filter allows no partition, so only a change of columns conflicts.
-    return commits.write(table, empty_table(schema).to_reader(), _Mode.APPEND, snapshot._narrow([], "FALSE"))
+    return commits.write(
+        table, empty_table(schema).to_reader(), _Mode.APPEND | _Mode.DECLARES_TYPES, snapshot._narrow([], "FALSE")
+    )

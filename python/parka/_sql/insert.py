@@ -1,6 +1,7 @@
 """INSERT INTO, INSERT OVERWRITE, and the statements that empty partitions."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 from sqlglot import exp
@@ -15,6 +16,8 @@ from .catalog import Name
 from .columns import META_COLUMNS, PARTITION_PATH, find, null_of, stored
 from .dialect import translate
 from .engine import Connection
+from .inferred import type_to_write
+from .names import stored_names
 from .syntax import allow_only, literal, refuse, spelt
 
 INSERT_OPERATION = "hoodie.spark.sql.insert.into.operation"
@@ -67,10 +70,11 @@ def _partitions_with(connection: Connection, target: exp.Table, values: dict[str
     return paths
 
 
-def _selection(statement: exp.Insert, given: pa.Schema, schema: pa.Schema, fixed: dict[str, str]) -> str:
+def _selection(statement: exp.Insert, given: pa.Schema, schema: pa.Schema, fixed: dict[str, str], outline: Any) -> str:
     """The table's columns, from a query whose own are called c0, c1 and so on. Its meta columns are passed over."""
     offered = [number for number, name in enumerate(given.names) if name.lower() not in META_COLUMNS]
-    own_names = [given.names[number] for number in offered]
+    mended = stored_names(outline)
+    own_names = [mended.get(given.names[number].lower(), given.names[number]) for number in offered]
     if statement.args.get("by_name"):
         listed = own_names
     elif isinstance(statement.this, exp.Schema):
@@ -85,10 +89,10 @@ def _selection(statement: exp.Insert, given: pa.Schema, schema: pa.Schema, fixed
         raise BadInputError("the INSERT gives a column twice")
     if len(offered) != len(names):
         raise SchemaMismatchError(f"the INSERT has {len(offered)} values for {len(names)} columns: {', '.join(names)}")
-    values = fixed | {
-        name: stored(f"c{number}", given.types[number], schema.field(name).type, name)
-        for name, number in zip(names, offered, strict=True)
-    }
+    values = dict(fixed)
+    for name, number in zip(names, offered, strict=True):
+        kind = given.types[number]
+        values[name] = stored(f"c{number}", kind, type_to_write(outline, schema.field(name), [kind]), name)
     return ", ".join(f"{values.get(field.name) or null_of(field.type)} AS {quoted(field.name)}" for field in schema)
 
 
@@ -116,7 +120,7 @@ def insert(statement: exp.Insert, binding: Binding, settings: InsertSettings) ->
         query = query_text(statement.expression, statement.args.get("with_"))
         given = connection.schema(query)
         numbered = ", ".join(f"c{number}" for number in range(len(given)))
-        query = f"SELECT {_selection(statement, given, schema, fixed)} FROM ({query}) AS given({numbered})"
+        query = f"SELECT {_selection(statement, given, schema, fixed, outline)} FROM ({query}) AS given({numbered})"
         emptied = _partitions_with(connection, target, fixed) if empties else []
         premise = snapshot if binding.reads(table) else binding.part_read(table) if empties else None
         return commits.write(table, connection.reader(query), mode, premise, emptied)

@@ -1,6 +1,8 @@
 /* Spells columns as an Avro schema. A type keeps the name it was read with. Any other is named as Spark names it: a
  * record after its field, in the namespace that is the enclosing record's full name, and a decimal `fixed` below that.
  */
+#include "column/measure.h"
+#include "column/names.h"
 #include "column/spell.h"
 #include "format/avro/type.h"
 
@@ -20,12 +22,6 @@ static parka_status put_optional(writer *self, const col_field *field, bool null
 
 static bool is_name_byte(char c, bool first) {
     return c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || (!first && c >= '0' && c <= '9');
-}
-
-static bool avro_name_is_valid(const char *name) {
-    for (const char *at = name; *at; at++)
-        if (!is_name_byte(*at, at == name)) return false;
-    return *name;
 }
 
 static bool same_text(const char *a, const char *b) { return a && b ? !strcmp(a, b) : a == b; }
@@ -63,7 +59,7 @@ static bool same_details(const col_field *a, const col_field *b) {
 static const char *find_same(const writer *self, const char *wanted, const col_field *field) {
     for (size_t i = 0; i < BUF_COUNT(&self->defined, definition); i++) {
         const definition *old = &BUF_ITEMS(&self->defined, definition)[i];
-        if (!strcmp(old->wanted, wanted) && col_same_type(old->field, field) && same_details(old->field, field))
+        if (!strcmp(old->wanted, wanted) && col_same_columns(old->field, field) && same_details(old->field, field))
             return old->given;
     }
     return NULL;
@@ -82,9 +78,9 @@ static parka_status put_fields(writer *self, const col_field *record, const char
         const col_field *field = &record->children[i];
         col_path inner = col_path_into(path, record, i);
         if (!*field->name) return err_column(err, PARKA_UNSUPPORTED, path, "has a column with no name");
-        if (!field->from_avro && !avro_name_is_valid(field->name))
+        if (!field->from_avro && !col_name_is_valid(field->name))
             return err_column(err, PARKA_UNSUPPORTED, &inner,
-                              "has a name that Hudi cannot store: use ASCII letters, digits and _, and no digit first");
+                              "has a name that Hudi cannot store: use letters, digits and _, and no digit first");
         if (col_field_find(record, field->name) != i) return err_column(err, PARKA_BAD_INPUT, &inner, "appears twice");
         const char *place = arena_printf(&self->names, "%s.%s", name, field->name);
         if (!place) return err_memory(err);
@@ -97,6 +93,7 @@ static parka_status put_fields(writer *self, const col_field *record, const char
         if (has_value_default(field)) buf_printf(self->out, ",\"default\":%s", field->avro_default);
         else if (has_null_default(field)) buf_put_text(self->out, ",\"default\":null");
         put_attributes(self->out, field->avro_field_attributes);
+        avro_marks_put(field, self->out);
         buf_put_byte(self->out, '}');
     }
     buf_put_byte(self->out, ']');

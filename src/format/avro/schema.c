@@ -137,7 +137,8 @@ static parka_status parse_field(parser *self, const json_t *json, span space, un
     const json_t *value = json_object_get(json, "default");
     if (json_is_null(value)) out->default_json = "null";
     else if (value) TRY(keep_json(self, value, &out->default_json, err));
-    static const char *known[] = {"name", "type", "default"};
+    static const char *known[] = {"name", "type", "default", AVRO_MARK_KEYS};
+    TRY(avro_marks_parse(self->arena, json, &out->marks, err));
     TRY(keep_attributes(self, json, (text_list){COUNT_OF(known), known}, &out->attributes, err));
     parka_status rc = parse(self, json_object_get(json, "type"), space, depth, &out->type, err);
     return rc ? err_wrap(err, rc, "field '%s'", name) : PARKA_OK;
@@ -175,7 +176,8 @@ static parka_status parse_members(parser *self, const json_t *json, span space, 
         if (type->type == AVRO_UNION && member->type->type == AVRO_UNION)
             return err_set(err, PARKA_CORRUPT, "a union holds a union");
         weight += member->type->weight + weight_of_text(member->name) + weight_of_text(member->default_json) +
-                  weight_of_text(member->attributes);
+                  weight_of_text(member->attributes) + weight_of_text(member->marks.original_name) +
+                  weight_of_text(member->marks.ordering_form);
         if (weight > LIMIT_AVRO_TYPES) return limit_refuse(err, "the Avro schema", LIMIT_AVRO_TYPES, "types");
         leaves = type->type == AVRO_UNION ? MAX(leaves, member->type->leaves) : leaves + member->type->leaves;
     }

@@ -49,6 +49,7 @@ static parka_status convert(arena *a, const avro_member *member, const col_path 
     for (size_t i = 0; i < type->count; i++) {
         TRY(convert(a, &type->members[i], &path, depth + 1, &out->children[i], err));
         out->children[i].from_avro = true;
+        TRY(avro_marks_apply(a, &type->members[i].marks, &out->children[i], err));
     }
     return PARKA_OK;
 }

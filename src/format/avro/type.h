@@ -2,6 +2,7 @@
 #pragma once
 
 #include "column/path.h"
+#include "format/avro/marks.h"
 #include "format/avro/schema.h"
 
 /* Values and unions alternate, so a schema may be twice as deep as the columns that it describes. */
@@ -27,6 +28,7 @@ typedef enum {
 typedef struct {
     const avro_schema *type;
     const char *name, *default_json, *attributes; /* Of a record's field. */
+    avro_marks marks;
 } avro_member;
 
 struct avro_schema {

@@ -43,6 +43,7 @@ struct text_file {
     uint64_t start, end, first_line; /* Of the records. */
     uint64_t rows;
     bool survey_rejected;
+    bool names_stored_column;
     /* CSV. */
     uint8_t delimiter;
     bool padded; /* Spaces around the delimiters are layout. */

@@ -42,6 +42,10 @@ parka_status csv_cursor_start(csv_cursor *cursor, buf *text, buf *marks, parka_e
 parka_status csv_take_record(csv_cursor *cursor, csv_cell *cells, size_t room, csv_record *out, parka_error *err);
 size_t csv_cut(const text_file *file, span text);
 
+/* Binds the file's cells to columns. `first_cells` is its first record, with room to change it, and the cursor is at
+ * the next. */
+parka_status csv_name_columns(text_file *file, span *first_cells, csv_cursor below, parka_error *err);
+
 /* Sets a bit for each delimiter, CR and LF in `words` times 64 bytes. */
 void csv_mark_scalar(const uint8_t *text, size_t words, uint8_t delimiter, uint64_t *marks);
 void csv_mark_avx2(const uint8_t *text, size_t words, uint8_t delimiter, uint64_t *marks);

@@ -121,46 +121,24 @@ bool csv_looks_like_value(span text) {
            local_moment_parse(text, true, &local) || local_moment_parse(text, false, &local);
 }
 
-static parka_status name_cell(head_reader *r, size_t index, span name, parka_error *err) {
-    text_file *file = r->file;
-    text_shape *root = &file->tree->root;
-    char shown[PARSE_SHOWN_SIZE];
-    size_t key = index;
-    file->members[index] = COL_ABSENT;
-    if (!name.size && index) return PARKA_OK;
-    if (!name.size) name = span_of_text("_c0"); /* The row names of pandas and R, as Spark calls them. */
-    if (memchr(name.at, 0, name.size)) return err_set(err, PARKA_BAD_INPUT, "this is not a text or Parquet file");
-    TRY(shape_key(file->tree, root, name, &key, err));
-    size_t member = file->members[index] = root->keys[key].member;
-    if (!root->members[member]->known && csv_looks_like_value(name)) {
-        return err_set(err, PARKA_BAD_INPUT,
-                       "%s is a value, not a column's name; the file needs a header, and " SKIP_HINT,
-                       parse_show(name, shown));
-    }
-    for (size_t i = 0; i < index; i++) {
-        if (file->members[i] != member) continue;
-        return err_set(err, PARKA_BAD_INPUT, "cells %zu and %zu of the header both name the column '%s'", i + 1,
-                       index + 1, root->members[member]->name);
-    }
-    file->least_cells = index + 1;
-    return PARKA_OK;
-}
-
-static parka_status name_cells(head_reader *r, parka_error *err) {
+static parka_status name_cells(head_reader *r, csv_cursor below, parka_error *err) {
     text_file *file = r->file;
     const csv_cell *cells = BUF_ITEMS(&r->cells, csv_cell);
     size_t count = file->num_cells = r->header.count, quoted = 0, spaced_before = 0, spaced_after = 0;
-    TRY(ARENA_NEW(&file->tree->memory, file->members, count + 1, err));
+    span *names;
+    TRY(ARENA_NEW(&file->tree->memory, names, count + 1, err));
     for (size_t i = 0; i < count; i++) {
         span name = csv_text(r->text.data, cells[i]);
         bool in_quotes = csv_is_quoted(cells[i]);
         quoted += in_quotes;
         spaced_before += i && r->head.at[cells[i].start - (in_quotes ? 2 : 0)] == ' ';
         spaced_after += i + 1 < count && !in_quotes && name.size && name.at[name.size - 1] == ' ';
-        TRY(name_cell(r, i, local_trim(name), err));
+        names[i] = local_trim(name);
     }
+    TRY(csv_name_columns(file, names, below, err));
+
     file->padded = count > 1 && file->delimiter != ' ' && MAX(spaced_before, spaced_after) == count - 1;
-    if (quoted == count) file->seen |= SEEN_QUOTING_FILE;
+    if (quoted == count && file->tree->options->header != TEXT_HEADER_ABSENT) file->seen |= SEEN_QUOTING_FILE;
     if (file->delimiter == ',') file->seen |= SEEN_COMMA_FILE;
     if (file->delimiter == ';') file->seen |= SEEN_SEMICOLON_FILE;
     return PARKA_OK;
@@ -170,7 +148,8 @@ static parka_status read_header(head_reader *r, bool prefer_tabs, parka_error *e
     text_file *file = r->file;
     uint8_t stated = take_sep_line(r), delimiter = file->tree->options->delimiter;
     if (!delimiter) delimiter = stated;
-    if (!file->tree->options->skip_lines) TRY(skip_title(r, delimiter, err));
+    bool has_header = file->tree->options->header != TEXT_HEADER_ABSENT;
+    if (has_header && !file->tree->options->skip_lines) TRY(skip_title(r, delimiter, err));
     if (!delimiter) TRY(find_delimiter(r, prefer_tabs, &delimiter, err));
     trial chosen;
     TRY(try_delimiter(r, delimiter, &chosen, err));
@@ -179,9 +158,15 @@ static parka_status read_header(head_reader *r, bool prefer_tabs, parka_error *e
     if (end && end < r->head.size && r->head.at[end - 1] == '\r' && r->head.at[end] == '\n') end++;
     span line = {r->head.at + r->header.start, end - r->header.start};
     const uint8_t *fault;
+    csv_cursor below = r->cursor;
     r->cursor.at = r->header.start;
     TRY(text_check_utf8(line, &fault, err));
-    TRY(name_cells(r, err));
+    TRY(name_cells(r, below, err));
+    if (!has_header) {
+        file->header = span_of_text("");
+        return PARKA_OK;
+    }
+
     if (chosen.trailing) {
         file->members[file->num_cells] = COL_ABSENT;
         file->least_cells = ++file->num_cells;

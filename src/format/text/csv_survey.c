@@ -3,19 +3,15 @@
 #include "format/text/digits.h"
 #include "format/text/local.h"
 
-static bool is_code(span text) {
-    return text.size == 2 && (uint8_t)(text.at[0] - 'A') < 26 && (uint8_t)(text.at[1] - 'A') < 26;
-}
-
 /* Returns what was seen. */
 static inline unsigned survey_cell(const text_options *options, span cell, bool quoted, text_facts *facts) {
     if (!cell.size) return quoted ? SEEN_QUOTED_EMPTY : SEEN_EMPTY;
     span text = local_trim(cell);
     unsigned marker = text.size ? text_marker(options, text) : 0;
     if (marker) facts->markers |= marker;
-    if (!text.size || marker) return 0;
+    if (!text.size || marker) return quoted || text.size < cell.size ? SEEN_TEXT : 0;
     if (facts->readings) facts_note(facts, options, text, READ_ALL, text.at);
-    return SEEN_VALUE | (quoted ? 0 : SEEN_BARE) | (is_code(text) ? 0 : SEEN_NO_CODE);
+    return SEEN_VALUE | (quoted ? 0 : SEEN_BARE);
 }
 
 static void survey_column(const text_options *options, const uint8_t *bytes, const csv_cell *cells, size_t stride,
@@ -28,7 +24,7 @@ static void survey_column(const text_options *options, const uint8_t *bytes, con
         int64_t unused;
         size_t digits = numeric && !options->markers_by_first_byte[text.at[0]] ? digits_parse(text, &unused) : 0;
         most_digits = MAX(most_digits, digits);
-        if (digits) seen |= csv_is_quoted(*cells) ? SEEN_NO_CODE : SEEN_NO_CODE | SEEN_BARE;
+        if (digits) seen |= csv_is_quoted(*cells) ? 0 : SEEN_BARE;
         else seen |= survey_cell(options, text, csv_is_quoted(*cells), facts);
     }
     facts->seen |= seen;
@@ -101,7 +97,8 @@ parka_status csv_survey(const text_file *file, text_block *block, parka_error *e
         size_t rows = strip.rows;
         for (size_t i = 0; i < width; i++)
             if (file->members[i] == COL_ABSENT) TRY(check_unnamed(&strip, i, err));
-        if (block->rows == rows && block->end_offset - block->bytes.size == file->start)
+        if (options->header != TEXT_HEADER_ABSENT && block->rows == rows &&
+            block->end_offset - block->bytes.size == file->start)
             TRY(check_first_record(&strip, err));
         if (rows && block->last && strip.cursor.at >= strip.cursor.size)
             buf_put(&block->scratch, strip.cells + --rows * width, width * sizeof(csv_cell));

@@ -1,13 +1,10 @@
 /* Finds the title above a header. Passing over a line that is not one would lose a row, so the first line must fail as
  * a header, a later one must show that it is one, and the lines above it must not read as a table of their own. */
-#include <inttypes.h>
-#include <strings.h>
-
 #include "column/parse.h"
 #include "format/text/csv.h"
 #include "format/text/encoding.h"
 #include "format/text/local.h"
-#include "format/text/names.h"
+#include <inttypes.h>
 
 enum { MOST_TITLE_LINES = 20, SAMPLE_LINES = 50, SAMPLE_CELLS = 64 };
 
@@ -68,11 +65,8 @@ static bool has_values_below(const sample *s, size_t header, size_t cell) {
 static bool is_known_column(sample *s, span spelled) {
     const col_field *known = s->file->tree->root.known;
     s->name.size = 0;
-    text_column_name(&s->name, spelled);
-    for (size_t i = 0; known && i < known->num_children; i++) {
-        if (!strcasecmp(known->children[i].name, buf_text(&s->name))) return true;
-    }
-    return false;
+    buf_put_span(&s->name, spelled);
+    return known && col_field_named(known, buf_text(&s->name)) != COL_ABSENT;
 }
 
 static bool shows_it_is_a_header(sample *s, size_t line) {

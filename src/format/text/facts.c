@@ -1,5 +1,6 @@
 #include "format/text/facts.h"
 
+#include "column/measure.h"
 #include "column/numeral.h"
 #include "format/text/local.h"
 
@@ -9,13 +10,17 @@ text_facts facts_start(const col_field *known, const text_options *options) {
     if (known && (known->kind == COL_DATE || known->kind == COL_TIMESTAMP)) readings = READ_MOMENTS;
     if (options->date_order == TEXT_DAY_FIRST) readings &= ~(unsigned)READ_MONTH_FIRST;
     if (options->date_order == TEXT_MONTH_FIRST) readings &= ~(unsigned)READ_DAY_FIRST;
-    return (text_facts){.typed = known, .readings = readings};
+    return (text_facts){.typed = known,
+                        .widens = known && known->inferred && col_may_widen(known),
+                        .keeps_identifiers = !known || known->inferred || known->in_key,
+                        .readings = readings};
 }
 
 static void merge_numbers(number_facts *into, const number_facts *from) {
     into->traits |= from->traits;
     into->whole_digits = MAX(into->whole_digits, from->whole_digits);
     into->scale = MAX(into->scale, from->scale);
+    into->least_scale = MAX(into->least_scale, from->least_scale);
 }
 
 void facts_merge(text_facts *into, const text_facts *from) {
@@ -35,9 +40,18 @@ void facts_note_short_integers(text_facts *facts, size_t most_digits) {
     merge_numbers(&facts->comma, &(number_facts){.whole_digits = (int64_t)most_digits});
 }
 
-/* Postal codes and telephone numbers would lose their first character. */
-static bool is_identifier(span text, const numeral *number) {
-    return (number->whole.size > 1 && number->whole.at[0] == '0') || (text.at[0] == '+' && !number->has_point);
+bool facts_is_identifier(span text) {
+    bool has_plus = parse_take_byte(&text, '+');
+    if (!has_plus) parse_take_byte(&text, '-');
+    if (!text.size || (uint8_t)(text.at[0] - '0') > 9) return false;
+    if (text.size > 1 && text.at[0] == '0' && (uint8_t)(text.at[1] - '0') <= 9) return true;
+    return has_plus && !memchr(text.at, '.', text.size) && !memchr(text.at, ',', text.size);
+}
+
+static int64_t least_scale_of(const numeral *number) {
+    size_t fraction = number->fraction.size;
+    while (fraction && number->fraction.at[fraction - 1] == '0') fraction--;
+    return (int64_t)fraction - number->exponent;
 }
 
 static unsigned traits_of(const numeral *number, bool grouped, unsigned before) {
@@ -46,7 +60,8 @@ static unsigned traits_of(const numeral *number, bool grouped, unsigned before) 
     if (number->has_exponent) traits |= NUMBER_REAL;
     if (grouped) traits |= NUMBER_GROUPED | (number->has_point ? NUMBER_PROVEN : 0);
     if (!(before & NUMBER_PAST_DOUBLE) && !numeral_survives_double(number)) traits |= NUMBER_PAST_DOUBLE;
-    if (number->whole.size > 18 && (numeral_floor(number, 0, &value) || value != (int64_t)value))
+    if ((int64_t)number->whole.size + number->exponent > 18 &&
+        (numeral_floor(number, 0, &value) || value != (int64_t)value))
         traits |= NUMBER_PAST_INT64;
     return traits;
 }
@@ -66,12 +81,13 @@ static bool note_number(text_facts *facts, span text, uint8_t mark, bool local) 
             !numeral_scan((span){respelled.bytes, respelled.size}, &number))
             return false;
     }
-    if (!facts->typed && is_identifier(text, &number)) return false;
+    if (facts->keeps_identifiers && facts_is_identifier(text)) return false;
     facts->seen |= SEEN_NUMBER;
-    merge_numbers(
-        numbers,
-        &(number_facts){traits_of(&number, respelled.grouped, facts->typed ? NUMBER_PAST_DOUBLE : numbers->traits),
-                        (int64_t)number.whole.size + number.exponent, (int64_t)number.fraction.size - number.exponent});
+    unsigned settled = facts->typed && !facts->widens ? NUMBER_PAST_DOUBLE : numbers->traits;
+    merge_numbers(numbers, &(number_facts){.traits = traits_of(&number, respelled.grouped, settled),
+                                           .whole_digits = (int64_t)number.whole.size + number.exponent,
+                                           .scale = (int64_t)number.fraction.size - number.exponent,
+                                           .least_scale = least_scale_of(&number)});
     return true;
 }
 

@@ -24,10 +24,10 @@ enum {
     SEEN_TIME = 1 << 4,
     SEEN_ZONE = 1 << 5,
     SEEN_NO_ZONE = 1 << 6,
-    SEEN_ORDER = 1 << 7,    /* A date that depends on which comes first, but for one with dots. */
-    SEEN_EMPTY = 1 << 8,    /* Without quotes. */
-    SEEN_BARE = 1 << 9,     /* A value without quotes. */
-    SEEN_NO_CODE = 1 << 10, /* A value other than two capital letters. */
+    SEEN_ORDER = 1 << 7, /* A date that depends on which comes first, but for one with dots. */
+    SEEN_EMPTY = 1 << 8, /* Without quotes. */
+    SEEN_BARE = 1 << 9,  /* A value without quotes. */
+    SEEN_TEXT = 1 << 10, /* Null among numbers but a value among strings, such as spaces or a marker in quotes. */
     SEEN_QUOTED_EMPTY = 1 << 11,
     /* Of the files that the values came from. */
     SEEN_COMMA_FILE = 1 << 12,
@@ -48,6 +48,7 @@ enum {
 typedef struct {
     unsigned traits;
     int64_t whole_digits, scale;
+    int64_t least_scale; /* Without the zeros at the end. */
 } number_facts;
 
 /* The first value that two readings take differently. */
@@ -60,7 +61,9 @@ typedef struct {
 } text_doubt;
 
 typedef struct {
-    bool typed; /* By the table. Only the spelling is in question, and a bad value is left for the reader to report. */
+    bool typed;  /* By the table. Only the spelling is in question, and a bad value is left for the reader to report. */
+    bool widens; /* That type was inferred, and gives way to numbers that it cannot hold. */
+    bool keeps_identifiers; /* 007 and +47123 are not numbers. */
     unsigned readings, seen, markers;
     number_facts point, comma;
     text_doubt doubt;
@@ -72,6 +75,9 @@ void facts_merge(text_facts *into, const text_facts *from);
 
 /* A value that may be taken in the `allowed` ways. `place` is where it stands in its block. */
 void facts_note(text_facts *facts, const text_options *options, span text, unsigned allowed, const uint8_t *place);
+
+/* Whether the text would lose its first character as a number, as postal codes and telephone numbers would. */
+bool facts_is_identifier(span text);
 
 /* The integers that digits_parse takes say nothing but their length. */
 void facts_note_short_integers(text_facts *facts, size_t most_digits);

@@ -5,15 +5,55 @@
 
 static parka_status survey_value(json_cursor *c, shape_tree *tree, text_shape *shape, unsigned depth);
 
+/* The keys of the object at the cursor, as spans into `a`. */
+static parka_status list_keys(json_cursor *c, unsigned depth, arena *a, buf *keys) {
+    for (bool first = true, more; BUF_COUNT(keys, span) <= LIMIT_TEXT_COLUMNS; first = false) {
+        span name = {0};
+        TRY(json_next_item(c, first, '}', &more));
+        if (!more) break;
+        TRY(json_take_key(c, &name));
+        if (!(name.at = (const uint8_t *)arena_strndup(a, name.at, name.size))) return err_memory(c->err);
+        BUF_PUSH(keys, name);
+        TRY(json_skip_value(c, depth + 1));
+    }
+    return buf_status(keys, c->err);
+}
+
+/* Keys that stand in one object are different columns, however alike they are, so a new key is bound with the others.
+ * The cursor is at the object, and after a failure at the fault. */
+static parka_status bind_keys(json_cursor *c, shape_tree *tree, text_shape *shape, unsigned depth) {
+    const uint8_t *start = c->at;
+    arena a = {.mem = tree->memory.mem};
+    buf keys = {.mem = a.mem};
+    size_t *members;
+    parka_status rc;
+    TRY_DONE(list_keys(c, depth, &a, &keys));
+    c->at = start;
+    TRY_DONE(ARENA_NEW(&a, members, BUF_COUNT(&keys, span) + 1, c->err));
+    rc = shape_bind(tree, shape, BUF_ITEMS(&keys, span), BUF_COUNT(&keys, span), false, members, c->err);
+done:
+    buf_clear(&keys);
+    arena_clear(&a);
+    return rc;
+}
+
 static parka_status survey_members(json_cursor *c, shape_tree *tree, text_shape *shape, unsigned depth) {
+    const uint8_t *start = c->at;
     size_t guess = 0;
     for (bool first = true, more;; first = false) {
         span name = {0};
         TRY(json_next_item(c, first, '}', &more));
         if (!more) return PARKA_OK;
+        const uint8_t *member = c->at;
         size_t key = guess;
         TRY(json_find_key(c, shape, &name, &key));
-        if (key == COL_ABSENT) TRY(shape_key(tree, shape, name, &key, c->err));
+        if (key == COL_ABSENT) {
+            c->at = start;
+            TRY(bind_keys(c, tree, shape, depth));
+            c->at = member;
+            key = guess;
+            TRY(json_find_key(c, shape, &name, &key));
+        }
         TRY(survey_value(c, tree, shape->members[shape->keys[key].member], depth + 1));
         guess = key + 1;
     }
@@ -50,16 +90,17 @@ static parka_status survey_word(json_cursor *c, const text_options *options, tex
     int64_t unused;
     size_t digits = digits_parse(word, &unused);
     if (!digits && span_is(word, "null")) return PARKA_OK;
-    if (facts->typed) return digits ? PARKA_OK : json_check_word(c, word);
     if (digits) {
-        facts->readings &= READ_POINT;
+        if (!facts->typed) facts->readings &= READ_POINT;
         facts->seen |= SEEN_VALUE | SEEN_NUMBER;
         facts->point.whole_digits = MAX(facts->point.whole_digits, (int64_t)digits);
         return PARKA_OK;
     }
+    facts->seen |= SEEN_VALUE;
+    if (facts->typed && !facts->widens) return json_check_word(c, word);
     facts_note(facts, options, word, READ_BOOL | READ_POINT, word.at);
     facts->seen |= SEEN_NUMBER;
-    return facts->readings == READ_POINT ? PARKA_OK : json_check_word(c, word);
+    return facts->readings == READ_POINT && !facts->typed ? PARKA_OK : json_check_word(c, word);
 }
 
 static parka_status survey_value(json_cursor *c, shape_tree *tree, text_shape *shape, unsigned depth) {
@@ -68,7 +109,10 @@ static parka_status survey_value(json_cursor *c, shape_tree *tree, text_shape *s
     if (first != '{' && first != '[') return survey_word(c, tree->options, &shape->facts);
     col_kind natural = first == '{' ? COL_STRUCT : COL_LIST, kind = shape->known ? shape->known->kind : natural;
     bool map = kind == COL_MAP && first == '{';
-    if (depth >= LIMIT_JSON_NESTING || (kind != natural && !map)) return json_skip_value(c, depth);
+    if (depth >= LIMIT_JSON_NESTING || (kind != natural && !map)) {
+        shape->facts.seen |= SEEN_TEXT;
+        return json_skip_value(c, depth);
+    }
     shape->facts.seen |= first == '{' ? SEEN_OBJECT : SEEN_ARRAY;
     return kind == COL_STRUCT ? survey_members(c, tree, shape, depth) : survey_elements(c, tree, shape, map, depth);
 }
@@ -82,14 +126,41 @@ parka_status json_survey(const text_file *file, text_block *block, parka_error *
     return json_each_record(file, block, survey_record, err);
 }
 
+/* The block's members are bound together, each by the first of its keys. */
+static parka_status merge_keys(shape_tree *tree, text_shape *into, const text_shape *from, parka_error *err) {
+    bool has_new = false;
+    for (size_t i = 0; !has_new && i < from->num_keys; i++)
+        has_new = shape_find_key(into, from->keys[i].spelled, i) == COL_ABSENT;
+    if (!has_new) return PARKA_OK;
+
+    arena a = {.mem = tree->memory.mem};
+    span *firsts;
+    size_t *members, *place_of, count = 0;
+    parka_status rc;
+    TRY_DONE(ARENA_NEW(&a, firsts, from->num_members, err));
+    TRY_DONE(ARENA_NEW(&a, members, from->num_members, err));
+    TRY_DONE(ARENA_NEW(&a, place_of, from->num_members, err)); /* From 1. */
+    for (const text_key *key = from->keys; key < from->keys + from->num_keys; key++) {
+        if (place_of[key->member]) continue;
+        firsts[count++] = key->spelled;
+        place_of[key->member] = count;
+    }
+    TRY_DONE(shape_bind(tree, into, firsts, count, false, members, err));
+    for (const text_key *key = from->keys; key < from->keys + from->num_keys; key++)
+        TRY_DONE(shape_add_key(tree, into, key->spelled, members[place_of[key->member] - 1], err));
+done:
+    arena_clear(&a);
+    return rc;
+}
+
 static parka_status merge_shape(text_file *file, const text_block *block, text_shape *into, const text_shape *from,
                                 parka_error *err) {
     text_block_merge_facts(file, block, &into->facts, &from->facts);
-    for (size_t i = 0, merged = 0; i < from->num_keys; i++) {
-        size_t key = i;
-        TRY(shape_key(file->tree, into, from->keys[i].spelled, &key, err));
-        if (from->keys[i].member < merged) continue; /* Another spelling of an earlier member. */
-        TRY(merge_shape(file, block, into->members[into->keys[key].member], from->members[merged++], err));
+    TRY(merge_keys(file->tree, into, from, err));
+    for (size_t i = 0; i < from->num_keys; i++) {
+        size_t member = into->keys[shape_find_key(into, from->keys[i].spelled, i)].member;
+        file->names_stored_column |= into == &file->tree->root && shape_is_stored(into, member);
+        TRY(merge_shape(file, block, into->members[member], from->members[from->keys[i].member], err));
     }
     if (!from->element) return PARKA_OK;
     TRY(shape_need_element(file->tree, into, err));

@@ -16,6 +16,8 @@ static const choice delimiters[] = {{"tab", '\t'}, {"\\t", '\t'},  {"comma", ','
 static const choice decimals[] = {{".", '.'}, {",", ','}, {"point", '.'}, {"comma", ','}, {NULL, 0}};
 static const choice orders[] = {{"dmy", TEXT_DAY_FIRST}, {"mdy", TEXT_MONTH_FIRST}, {"iso", TEXT_ISO_ONLY}, {NULL, 0}};
 
+static const choice headers[] = {{"true", TEXT_HEADER_PRESENT}, {"false", TEXT_HEADER_ABSENT}, {NULL, 0}};
+
 static int choose(const choice *choices, span word) {
     while (choices->word && !parse_is_word(word, choices->word)) choices++;
     return choices->value;
@@ -54,6 +56,10 @@ static const char *set(text_options *out, size_t *num_markers, span key, span va
         out->encoding = (const char *)value.at;
         return value.size && !memchr(value.at, '/', value.size) ? NULL : "a name such as windows-1252";
     }
+    if (span_is(key, "header")) {
+        out->header = choose(headers, value);
+        return out->header ? NULL : "true or false";
+    }
     if (span_is(key, "skip-lines")) {
         if (!parse_short_integer(value, &lines) || lines < 0) return "a number of lines";
         out->skip_lines = (uint64_t)lines;
@@ -82,16 +88,21 @@ parka_status text_options_parse(arena *a, const parka_option *given, size_t coun
             TRY(text_parse_column_types(a, value, &out->declared, err));
             continue;
         }
+        if (!strcmp(key, "column-names")) {
+            TRY(text_split(a, value, &out->column_names, err));
+            continue;
+        }
         const char *wanted = set(out, &num_markers, span_of_text(key), span_of_text(value));
         if (wanted && *wanted)
             return err_set(err, PARKA_BAD_INPUT, "the file option %s must be %s, not '%s'", key, wanted, value);
         if (wanted) {
             return err_set(err, PARKA_BAD_INPUT,
                            "there is no file option '%s'; there are format, delimiter, null, date-order, decimal, "
-                           "encoding, skip-lines and column-types",
+                           "encoding, skip-lines, header, column-names and column-types",
                            given[i].key);
         }
     }
+    if (out->column_names.count && !out->header) out->header = TEXT_HEADER_ABSENT;
     if (out->sure_markers) return PARKA_OK;
     for (size_t i = 0; i < COUNT_OF(usual_markers); i++) add_marker(out, &num_markers, span_of_text(usual_markers[i]));
     out->sure_markers = text_marker(out, span_of_text("\\N"));

@@ -4,9 +4,12 @@
 #include "column/field.h"
 #include "util/cursor.h"
 #include "util/notice.h"
+#include "util/text.h"
 
 typedef enum { TEXT_ANY_FORMAT, TEXT_CSV, TEXT_TSV, TEXT_JSON, TEXT_PARQUET } text_format;
 typedef enum { TEXT_ANY_ORDER, TEXT_DAY_FIRST, TEXT_MONTH_FIRST, TEXT_ISO_ONLY } text_date_order;
+
+typedef enum { TEXT_HEADER_UNSTATED, TEXT_HEADER_PRESENT, TEXT_HEADER_ABSENT } text_header;
 
 /* A marker is a word that may stand for null. Sets of them are masks, with a bit for each. */
 enum { TEXT_MAX_MARKERS = 16 };
@@ -19,7 +22,10 @@ typedef struct {
     text_date_order date_order;
     const char *encoding;
     uint64_t skip_lines;
-    col_field declared; /* Its children are the columns whose types were given. They outrank a known schema's. */
+    text_header header;
+    text_list column_names; /* In place of a header's. */
+    text_list key_fields;   /* Of the table that the rows are for. No user sets it. */
+    col_field declared;     /* Its children are the columns whose types were given. They outrank a known schema's. */
     span markers[TEXT_MAX_MARKERS];
     uint16_t markers_by_first_byte[256];
     unsigned sure_markers; /* Null in a string column too, whatever else the input shows. */

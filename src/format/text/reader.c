@@ -122,6 +122,8 @@ parka_status text_survey(text_reader *reader, io_input *input, const char *name,
 
 bool text_has_header(const text_file *file) { return file->members; }
 
+bool text_is_stray(const text_file *file) { return file->rows && !file->names_stored_column; }
+
 static parka_status check_header(const text_file *file, const col_field *schema, parka_error *err) {
     size_t named = 0;
     for (size_t i = 0; i < file->num_cells; i++) named += file->members[i] != COL_ABSENT;
@@ -135,19 +137,25 @@ static parka_status check_header(const text_file *file, const col_field *schema,
     return PARKA_OK;
 }
 
+static bool has_declared(const text_shape *root, const col_field *column) {
+    for (size_t i = 0; i < root->num_members; i++) {
+        if (root->members[i]->known == column) return true;
+    }
+    return false;
+}
+
 /* JSON records may all leave a declared column out. A header that does so shows a slip in its name. */
 static parka_status add_declared(text_reader *reader, parka_error *err) {
     shape_tree *tree = &reader->tree;
     for (size_t i = 0; i < tree->options->declared.num_children; i++) {
         const col_field *column = &tree->options->declared.children[i];
-        const char *name = column->name;
-        size_t named = tree->root.num_members, key = 0;
-        TRY(shape_key(tree, &tree->root, span_of_text(name), &key, err));
-        bool typed = tree->root.members[tree->root.keys[key].member]->known == column;
-        if (!typed || (tree->root.num_members > named && text_has_header(reader->files))) {
-            return err_set(err, PARKA_BAD_INPUT, "column-types names '%s', but %s has no column of that name", name,
-                           reader->files->name);
-        }
+        span name = span_of_text(column->name);
+        size_t member;
+        if (!has_declared(&tree->root, column) && !text_has_header(reader->files))
+            TRY(shape_bind(tree, &tree->root, &name, 1, false, &member, err));
+        if (has_declared(&tree->root, column)) continue;
+        return err_set(err, PARKA_BAD_INPUT, "column-types names '%s', but %s has no column of that name", column->name,
+                       reader->files->name);
     }
     return PARKA_OK;
 }

@@ -1,7 +1,9 @@
 /* From facts to types. A column becomes something other than a string only if that loses nothing. Where its own values
  * can be read in two ways, the habits that the other columns show decide; failing that, the user must. */
 #include <inttypes.h>
+#include <strings.h>
 
+#include "column/measure.h"
 #include "column/numeral.h"
 #include "column/parse.h"
 #include "format/text/shape.h"
@@ -11,7 +13,7 @@ typedef struct {
     unsigned habits;   /* Readings that some column cannot do without. */
     unsigned grouping; /* Readings in which some column surely has thousands separators. */
     bool quoted_nulls; /* "" stands in a column that is not of strings. */
-    unsigned markers;  /* Those that stand in columns which cannot hold them as values. */
+    bool unsurveyed;   /* The shape in hand is inside the JSON of a CSV cell. */
 } settler;
 
 static const number_facts *numbers_of(const text_facts *facts, unsigned reading) {
@@ -58,9 +60,30 @@ static void infer_number(const number_facts *numbers, col_field *field) {
         field->kind = COL_DOUBLE;
     } else if (!(traits & NUMBER_NOT_FINITE) && numbers->whole_digits + numbers->scale <= DECIMAL_MAX_DIGITS) {
         field->kind = COL_DECIMAL;
-        field->precision = DECIMAL_MAX_DIGITS;
+        field->precision = (int32_t)(numbers->whole_digits + numbers->scale); /* So that the scale can still grow. */
         field->scale = (int32_t)numbers->scale;
+        field->width = 0;
     }
+}
+
+static col_values values_of(const number_facts *numbers) {
+    return (col_values){.not_finite = numbers->traits & NUMBER_NOT_FINITE,
+                        .past_double = numbers->traits & NUMBER_PAST_DOUBLE,
+                        .past_int64 = numbers->traits & NUMBER_PAST_INT64,
+                        .whole_digits = (int32_t)MIN(numbers->whole_digits, INT16_MAX),
+                        .scale = (int32_t)MIN(numbers->least_scale, INT16_MAX)};
+}
+
+static bool is_key(const settler *s, const text_shape *shape) {
+    text_list keys = s->tree->options->key_fields;
+    for (size_t i = 0; i < keys.count; i++) {
+        const char *own = strrchr(keys.at[i], '.'), *path = strrchr(shape->path, '.');
+        bool is_member = own && path && !strncasecmp(keys.at[i], shape->path, (size_t)(path - shape->path) + 1);
+        if (path ? is_member && col_name_mends_to(own + 1, shape->name)
+                 : col_name_mends_to(keys.at[i], shape->name) || text_equal(keys.at[i], shape->original_name))
+            return true;
+    }
+    return false;
 }
 
 static parka_status settle_number(const settler *s, text_shape *shape, col_field *field, parka_error *err) {
@@ -76,7 +99,17 @@ static parka_status settle_number(const settler *s, text_shape *shape, col_field
         else return refuse_doubt(shape, "file option decimal to '.' or ','", err);
     }
     shape->decimal_comma = reading == READ_COMMA;
-    if (!facts->typed && is_surely_number(s, facts, reading)) infer_number(numbers_of(facts, reading), field);
+
+    const number_facts *numbers = numbers_of(facts, reading);
+    field->values = values_of(numbers);
+    if (facts->typed) {
+        if (facts->widens && !col_holds(field, &field->values)) infer_number(numbers, field);
+        return PARKA_OK;
+    }
+
+    /* As numbers, the keys 1.1 and 1.10 would be one. */
+    bool stays_text = numbers->traits & NUMBER_REAL && is_key(s, shape);
+    if (!stays_text && is_surely_number(s, facts, reading)) infer_number(numbers, field);
     return PARKA_OK;
 }
 
@@ -105,7 +138,6 @@ static parka_status settle_scalar(settler *s, text_shape *shape, col_field *fiel
     else if (readings & READ_NUMBERS) TRY(settle_number(s, shape, field, err));
     else if (readings & READ_MOMENTS) TRY(settle_moment(s, shape, field, err));
     if (col_is_bytes(field)) return PARKA_OK;
-    s->markers |= facts->markers;
     s->quoted_nulls |= (facts->seen & SEEN_QUOTED_EMPTY) != 0;
     return PARKA_OK;
 }
@@ -113,8 +145,8 @@ static parka_status settle_scalar(settler *s, text_shape *shape, col_field *fiel
 static parka_status settle(settler *s, text_shape *shape, col_field *field, parka_error *err);
 
 static parka_status settle_members(settler *s, text_shape *shape, bool all_known, col_field *field, parka_error *err) {
-    for (size_t i = 0; all_known && shape->known && i < shape->known->num_children; i++)
-        TRY(shape_key(s->tree, shape, span_of_text(shape->known->children[i].name), &(size_t){i}, err));
+    if (all_known) TRY(shape_add_known(s->tree, shape, err));
+    TRY(shape_settle_names(s->tree, shape, err));
     field->num_children = shape->num_members;
     TRY(ARENA_NEW(&s->tree->memory, field->children, shape->num_members + 1, err));
     for (size_t i = 0; i < shape->num_members; i++) TRY(settle(s, shape->members[i], &field->children[i], err));
@@ -141,21 +173,32 @@ static col_kind container_kind(const text_shape *shape) {
     return sorts == SEEN_ARRAY ? COL_LIST : COL_STRING;
 }
 
-static parka_status settle(settler *s, text_shape *shape, col_field *field, parka_error *err) {
-    *field = shape->known ? *shape->known : (col_field){.kind = container_kind(shape)};
-    field->name = shape->name;
-    field->nullable = true;
-    if (field->kind == COL_STRUCT) return settle_members(s, shape, true, field, err);
-    return col_is_repeated(field) ? settle_repeated(s, shape, field, err) : settle_scalar(s, shape, field, err);
+static parka_status settle_nested(settler *s, text_shape *shape, col_field *field, parka_error *err) {
+    bool was_unsurveyed = s->unsurveyed;
+    s->unsurveyed |= (shape->facts.seen & SEEN_VALUE) != 0;
+    TRY(field->kind == COL_STRUCT ? settle_members(s, shape, true, field, err) : settle_repeated(s, shape, field, err));
+    s->unsurveyed = was_unsurveyed;
+    return PARKA_OK;
 }
 
-/* "NA" may be Namibia. It is null in a string column only if the input shows that this is how it writes nulls. */
+static parka_status settle(settler *s, text_shape *shape, col_field *field, parka_error *err) {
+    *field = shape->known ? *shape->known : (col_field){.kind = container_kind(shape), .inferred = true};
+    field->name = shape->name;
+    field->original_name = shape->original_name;
+    field->nullable = true;
+    field->values = (col_values){0};
+    TRY(col_is_nested(field) ? settle_nested(s, shape, field, err) : settle_scalar(s, shape, field, err));
+
+    field->values.from_text = true;
+    field->values.any = shape->facts.seen & (SEEN_VALUE | SEEN_OBJECT | SEEN_ARRAY | SEEN_TEXT);
+    field->values.measured = !s->unsurveyed;
+    return PARKA_OK;
+}
+
+/* NA may be Namibia, and None a name. Such a word is null among strings only if the file has every string in quotes. */
 static unsigned string_markers(const settler *s, unsigned seen) {
-    bool codes = seen & SEEN_VALUE && !(seen & SEEN_NO_CODE);
-    unsigned markers = s->markers;
-    if (codes) markers &= ~text_marker(s->tree->options, span_of_text("NA"));
-    if (seen & SEEN_QUOTING_FILE && !(seen & SEEN_BARE)) markers = ~0U;
-    return s->tree->options->sure_markers | (seen & SEEN_EMPTY ? 0 : markers);
+    bool quotes_prove_it = seen & SEEN_QUOTING_FILE && !(seen & (SEEN_BARE | SEEN_EMPTY));
+    return quotes_prove_it ? ~0U : s->tree->options->sure_markers;
 }
 
 parka_status shape_settle(shape_tree *tree, bool all_known, col_field *schema, parka_error *err) {
@@ -165,8 +208,14 @@ parka_status shape_settle(shape_tree *tree, bool all_known, col_field *schema, p
     TRY(settle_members(&s, &tree->root, all_known, schema, err));
     for (size_t i = 0; i < schema->num_children; i++) {
         text_shape *column = tree->root.members[i];
-        column->null_markers = schema->children[i].kind == COL_STRING ? string_markers(&s, column->facts.seen) : ~0U;
-        column->quoted_null = s.quoted_nulls && !(column->facts.seen & (SEEN_EMPTY | SEEN_BARE));
+        col_field *field = &schema->children[i];
+        unsigned seen = column->facts.seen;
+        column->null_markers = field->kind == COL_STRING ? string_markers(&s, seen) : ~0U;
+        column->quoted_null = s.quoted_nulls && !(seen & (SEEN_EMPTY | SEEN_BARE));
+
+        bool has_empty_strings = seen & SEEN_QUOTED_EMPTY && (field->kind == COL_BINARY || !column->quoted_null);
+        field->values.any |=
+            col_is_bytes(field) && (has_empty_strings || column->facts.markers & ~column->null_markers);
     }
     return PARKA_OK;
 }

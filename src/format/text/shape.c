@@ -3,22 +3,24 @@
 #include <strings.h>
 
 #include "format/text/local.h"
-#include "format/text/names.h"
+#include "util/text.h"
 
 void shape_tree_init(shape_tree *tree, mem_pool *mem, const text_options *options, const col_field *known) {
     *tree = (shape_tree){.memory.mem = mem, .options = options, .root = {.name = "", .path = "", .known = known}};
 }
 
+static parka_status refuse_width(parka_error *err) {
+    return err_set(err, PARKA_BAD_INPUT,
+                   "the input has more than %d columns, which is the limit; objects with ever new keys need a table "
+                   "with a map column",
+                   LIMIT_TEXT_COLUMNS);
+}
+
 static parka_status new_shape(shape_tree *tree, const char *name, const char *path, const col_field *known,
                               text_shape **out, parka_error *err) {
-    if (++tree->size > LIMIT_TEXT_COLUMNS) {
-        return err_set(err, PARKA_BAD_INPUT,
-                       "the input has more than %d columns, which is the limit; objects with ever new keys need a "
-                       "table with a map column",
-                       LIMIT_TEXT_COLUMNS);
-    }
+    if (++tree->size > LIMIT_TEXT_COLUMNS) return refuse_width(err);
     if (!name || !path) return err_memory(err);
-    if (known && known->kind == COL_NULL) known = NULL;
+    if (known && (known->kind == COL_NULL || known->untyped)) known = NULL;
     TRY(ARENA_NEW(&tree->memory, *out, 1, err));
     **out = (text_shape){.name = name, .path = path, .known = known, .facts = facts_start(known, tree->options)};
     return PARKA_OK;
@@ -31,37 +33,67 @@ static void *with_room(arena *a, void *items, size_t count, size_t size) {
     return larger && count ? memcpy(larger, items, count * size) : larger;
 }
 
-static const col_field *child_named(const col_field *parent, const char *spelled, const char *name) {
-    size_t found = parent ? col_field_find(parent, spelled) : COL_ABSENT;
-    if (parent && found == COL_ABSENT) found = col_field_find(parent, name);
-    return found == COL_ABSENT ? NULL : &parent->children[found];
+static parka_status start_names(shape_tree *tree, text_shape *shape, parka_error *err) {
+    if (shape->member_of_slot) return PARKA_OK;
+    const col_field *stored = shape->known && shape->known->kind == COL_STRUCT ? shape->known : NULL;
+    TRY(name_table_init(&tree->memory, stored, &shape->names, err));
+    TRY(ARENA_NEW(&tree->memory, shape->member_of_slot, shape->names.num_stored + 1, err));
+    for (size_t i = 0; i < shape->names.num_stored; i++) shape->member_of_slot[i] = COL_ABSENT;
+    return PARKA_OK;
 }
 
-static parka_status member_named(shape_tree *tree, text_shape *shape, const char *spelled, const char *name,
-                                 size_t *member, parka_error *err) {
-    static const col_field delete_flag = {.name = "_hoodie_is_deleted", .kind = COL_BOOL};
-    const col_field *known = child_named(shape->known, spelled, name);
-    if (!known && shape == &tree->root && !strcasecmp(name, delete_flag.name)) known = &delete_flag;
-    if (known) name = known->name;
-    const col_field *declared = shape == &tree->root ? child_named(&tree->options->declared, spelled, name) : NULL;
-    for (*member = 0; *member < shape->num_members; ++*member) {
-        const char *other = shape->members[*member]->name;
-        if (known ? !strcmp(other, name) : !strcasecmp(other, name)) return PARKA_OK;
+bool shape_is_stored(const text_shape *shape, size_t member) {
+    return shape->slot_of_member[member] < shape->names.num_stored;
+}
+
+static const col_field *declared_as(const col_field *declared, const name_slot *slot) {
+    size_t found = col_field_find(declared, slot->original);
+    if (found == COL_ABSENT) found = col_field_find(declared, slot->name);
+    for (size_t i = 0; found == COL_ABSENT && slot->name == slot->original && i < declared->num_children; i++) {
+        if (col_name_mends_to(declared->children[i].name, slot->name)) found = i;
     }
+    return found == COL_ABSENT ? NULL : &declared->children[found];
+}
+
+static const col_field *type_of_slot(const shape_tree *tree, const text_shape *shape, size_t slot) {
+    static const col_field delete_flag = {.name = "_hoodie_is_deleted", .kind = COL_BOOL};
+    const name_slot *named = &shape->names.at[slot];
+    const col_field *declared = shape == &tree->root ? declared_as(&tree->options->declared, named) : NULL;
+    if (declared) return declared;
+    if (slot < shape->names.num_stored) return &shape->known->children[slot];
+    return shape == &tree->root && !strcasecmp(named->name, delete_flag.name) ? &delete_flag : NULL;
+}
+
+static size_t find_member(const text_shape *shape, size_t slot) {
+    if (slot < shape->names.num_stored) return shape->member_of_slot[slot];
+    for (size_t member = shape->num_members; member--;) {
+        if (shape->slot_of_member[member] == slot) return member;
+    }
+    return COL_ABSENT;
+}
+
+static parka_status need_member(shape_tree *tree, text_shape *shape, size_t slot, size_t *member, parka_error *err) {
+    if ((*member = find_member(shape, slot)) != COL_ABSENT) return PARKA_OK;
     arena *a = &tree->memory;
-    text_shape **members = with_room(a, shape->members, shape->num_members, sizeof(text_shape *));
-    if (!members) return err_memory(err);
+    const name_slot *named = &shape->names.at[slot];
+    *member = shape->num_members;
+    text_shape **members = with_room(a, shape->members, *member, sizeof(text_shape *));
+    size_t *slots = with_room(a, shape->slot_of_member, *member, sizeof *slots);
+    if (!members || !slots) return err_memory(err);
     shape->members = members;
-    TRY(new_shape(tree, arena_strdup(a, name),
-                  arena_printf(a, "%.500s%s%s", shape->path, *shape->path ? "." : "", name),
-                  declared ? declared : known, &members[*member], err));
+    shape->slot_of_member = slots;
+
+    const char *path = arena_printf(a, "%.500s%s%s", shape->path, *shape->path ? "." : "", named->name);
+    TRY(new_shape(tree, named->name, path, type_of_slot(tree, shape, slot), &members[*member], err));
+    members[*member]->original_name = named->original == named->name ? NULL : named->original;
+    slots[*member] = slot;
+    if (slot < shape->names.num_stored) shape->member_of_slot[slot] = *member;
     shape->num_members++;
     return PARKA_OK;
 }
 
-parka_status shape_key(shape_tree *tree, text_shape *shape, span spelled, size_t *key, parka_error *err) {
-    *key = shape_find_key(shape, spelled, *key);
-    if (*key != COL_ABSENT) return PARKA_OK;
+parka_status shape_add_key(shape_tree *tree, text_shape *shape, span spelled, size_t member, parka_error *err) {
+    if (shape_find_key(shape, spelled, member) != COL_ABSENT) return PARKA_OK;
     if (shape->num_keys == 2 * LIMIT_TEXT_COLUMNS)
         return err_set(err, PARKA_BAD_INPUT, "an object spells its keys in more ways than the limit of %d",
                        2 * LIMIT_TEXT_COLUMNS);
@@ -69,16 +101,73 @@ parka_status shape_key(shape_tree *tree, text_shape *shape, span spelled, size_t
     const char *copy = arena_strndup(&tree->memory, spelled.at, spelled.size);
     if (!keys || !copy) return err_memory(err);
     shape->keys = keys;
-    text_key *added = &keys[shape->num_keys];
-    added->spelled = (span){(const uint8_t *)copy, spelled.size};
-    added->plain = strcspn(copy, "\"\\\r\n") == spelled.size;
-    buf name = {.mem = tree->memory.mem};
-    text_column_name(&name, spelled);
-    const char *name_text = buf_text(&name);
-    parka_status rc = name.failed ? err_memory(err) : member_named(tree, shape, copy, name_text, &added->member, err);
-    buf_clear(&name);
-    if (!rc) *key = shape->num_keys++;
+    keys[shape->num_keys++] = (text_key){.spelled = {(const uint8_t *)copy, spelled.size},
+                                         .member = member,
+                                         .plain = strcspn(copy, "\"\\\r\n") == spelled.size};
+    return PARKA_OK;
+}
+
+static parka_status find_slots(text_shape *shape, const span *spelled, size_t count, bool is_header, arena *scratch,
+                               size_t *slots, parka_error *err) {
+    const char **names;
+    TRY(ARENA_NEW(scratch, names, count + 1, err));
+    for (size_t i = 0; i < count; i++) {
+        size_t key = is_header ? COL_ABSENT : shape_find_key(shape, spelled[i], i);
+        slots[i] = key == COL_ABSENT ? COL_ABSENT : shape->slot_of_member[shape->keys[key].member];
+        if (!(names[i] = arena_strndup(scratch, spelled[i].at, spelled[i].size))) return err_memory(err);
+    }
+    return name_table_bind(&shape->names, names, count, slots, err);
+}
+
+parka_status shape_bind(shape_tree *tree, text_shape *shape, const span *spelled, size_t count, bool is_header,
+                        size_t *out_members, parka_error *err) {
+    if (count > LIMIT_TEXT_COLUMNS) return refuse_width(err);
+    TRY(start_names(tree, shape, err));
+    arena scratch = {.mem = tree->memory.mem};
+    parka_status rc = find_slots(shape, spelled, count, is_header, &scratch, out_members, err);
+    arena_clear(&scratch);
+
+    for (size_t i = 0; !rc && i < count; i++) {
+        rc = need_member(tree, shape, out_members[i], &out_members[i], err);
+        if (!rc && !is_header) rc = shape_add_key(tree, shape, spelled[i], out_members[i], err);
+    }
     return rc;
+}
+
+parka_status shape_add_known(shape_tree *tree, text_shape *shape, parka_error *err) {
+    TRY(start_names(tree, shape, err));
+    for (size_t slot = 0, member; slot < shape->names.num_stored; slot++) {
+        const name_slot *named = &shape->names.at[slot];
+        TRY(need_member(tree, shape, slot, &member, err));
+
+        /* For the JSON in a cell of CSV, which has no survey. */
+        if (shape == &tree->root) continue;
+        TRY(shape_add_key(tree, shape, span_of_text(named->name), member, err));
+        TRY(shape_add_key(tree, shape, span_of_text(named->original), member, err));
+    }
+    return PARKA_OK;
+}
+
+parka_status shape_settle_names(shape_tree *tree, text_shape *shape, parka_error *err) {
+    TRY(start_names(tree, shape, err));
+    name_table anew;
+    const char **names;
+    size_t *slots, count = shape->names.count, stored = shape->names.num_stored;
+    TRY(name_table_init(&tree->memory, stored ? shape->known : NULL, &anew, err));
+    TRY(ARENA_NEW(&tree->memory, names, count + 1, err));
+    TRY(ARENA_NEW(&tree->memory, slots, count + 1, err));
+    for (size_t i = 0; i < count; i++) {
+        names[i] = shape->names.at[i].original;
+        slots[i] = i < stored ? i : COL_ABSENT;
+    }
+    TRY(name_table_bind(&anew, names, count, slots, err));
+
+    for (size_t i = 0; i < shape->num_members; i++) {
+        const name_slot *named = &anew.at[slots[shape->slot_of_member[i]]];
+        shape->members[i]->name = named->name;
+        shape->members[i]->original_name = named->original == named->name ? NULL : named->original;
+    }
+    return PARKA_OK;
 }
 
 parka_status shape_need_element(shape_tree *tree, text_shape *shape, parka_error *err) {
@@ -90,6 +179,7 @@ parka_status shape_need_element(shape_tree *tree, text_shape *shape, parka_error
 
 bool shape_convert(const text_shape *shape, const col_field *field, span text, void *out) {
     bool number = field->kind >= COL_INT32 && field->kind <= COL_DECIMAL;
+    if (number && shape->facts.keeps_identifiers && facts_is_identifier(text)) return false;
     if (!(number && shape->decimal_comma) && parse_value(field, text, out)) return true;
     if (number) {
         local_number plain;
@@ -101,9 +191,21 @@ bool shape_convert(const text_shape *shape, const col_field *field, span text, v
            local_moment_parse(text, !shape->month_first, &local) && parse_store_moment(field, &local.moment, out);
 }
 
+static parka_status refuse_identifier(const text_shape *shape, const col_field *field, span text, parka_error *err) {
+    char shown[PARSE_SHOWN_SIZE], type[COL_TYPE_TEXT_SIZE];
+    return err_set(err, PARKA_BAD_INPUT,
+                   "column '%s' is %s, in which %s would lose its first character; to take it as a number, set "
+                   "column-types to %s:%s; to keep it, load the table anew with %s:string",
+                   shape->path, col_type_text(field, type), parse_show(text, shown), shape->path, type, shape->path);
+}
+
 parka_status shape_refuse(const text_shape *shape, const col_field *field, span text, parka_error *err) {
     const char *hint = "";
     uint8_t value[sizeof(col_decimal)];
+    bool is_number = field->kind >= COL_INT32 && field->kind <= COL_DECIMAL;
+    if (is_number && shape->facts.keeps_identifiers && facts_is_identifier(text))
+        return refuse_identifier(shape, field, text, err);
+
     text_shape other = {.decimal_comma = !shape->decimal_comma, .month_first = !shape->month_first};
     if (!shape->iso_only && field->kind <= COL_TIMESTAMP && shape_convert(&other, field, text, value)) {
         static const char *const readings[] = {"with a decimal point", "with a decimal comma", "day first",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "column/array.h"
+#include "column/names.h"
 #include "format/text/facts.h"
 
 /* One way in which the files spell a member's name. */
@@ -13,11 +14,15 @@ typedef struct {
 
 typedef struct text_shape {
     const char *name, *path; /* The path is dotted, for messages. */
-    const col_field *known;  /* From the table, or NULL. */
+    const char *original_name;
+    const col_field *known; /* From the table, or NULL if that has no type for it. */
     text_facts facts;
     struct text_shape **members;
     text_key *keys;
     size_t num_members, num_keys;
+    name_table names;
+    size_t *member_of_slot; /* For each of the stored names; COL_ABSENT until the text names it. */
+    size_t *slot_of_member;
     struct text_shape *element; /* Of a list, or the value of a map. */
     /* Once settled. */
     unsigned null_markers;
@@ -43,8 +48,18 @@ static inline size_t shape_find_key(const text_shape *shape, span spelled, size_
     return COL_ABSENT;
 }
 
-/* Finds or adds the key, and the member that it names. */
-parka_status shape_key(shape_tree *tree, text_shape *shape, span spelled, size_t *key, parka_error *err);
+/* Finds or adds the keys that stand together in one header or object, and the members that they name. Only in a header
+ * is a name that is repeated another member. */
+parka_status shape_bind(shape_tree *tree, text_shape *shape, const span *spelled, size_t count, bool is_header,
+                        size_t *out_members, parka_error *err);
+/* Lets `spelled` stand for the member, unless it is a key already. */
+parka_status shape_add_key(shape_tree *tree, text_shape *shape, span spelled, size_t member, parka_error *err);
+/* Adds the known members that the text has not named. */
+parka_status shape_add_known(shape_tree *tree, text_shape *shape, parka_error *err);
+/* Gives the new members the names that they would have had in one header, whichever came first. */
+parka_status shape_settle_names(shape_tree *tree, text_shape *shape, parka_error *err);
+/* Whether the text has named a column of the table. */
+bool shape_is_stored(const text_shape *shape, size_t member);
 parka_status shape_need_element(shape_tree *tree, text_shape *shape, parka_error *err);
 
 /* Gives every shape its type and spelling, or refuses values that can be read in two ways. With `all_known`, the schema

@@ -1,0 +1,25 @@
+/* What parka notes of a column, as attributes of its Avro field, which other readers pass over:
+ *
+ *   "parka.name"      The name that the input had, if it was mended.
+ *   "parka.inferred"  "true" if nobody declared the type. It holds for the items of a list or map too.
+ *   "parka.untyped"   "1" if the column has no values so far, "2" if its items have none, "3" for theirs, and so on.
+ *   "parka.form"      How the text of an ordering column is written; see write/ordering_text.h. */
+#pragma once
+
+#include <jansson.h>
+
+#include "column/field.h"
+
+#define AVRO_MARK_KEYS "parka.name", "parka.inferred", "parka.untyped", "parka.form"
+
+typedef struct {
+    const char *original_name, *ordering_form;
+    bool inferred;
+    unsigned untyped_depth;
+} avro_marks;
+
+parka_status avro_marks_parse(arena *a, const json_t *field, avro_marks *out, parka_error *err);
+/* The column has its children already. It borrows nothing from `marks`. */
+parka_status avro_marks_apply(arena *a, const avro_marks *marks, col_field *column, parka_error *err);
+/* Adds to the object of a field, which is open and has members. */
+void avro_marks_put(const col_field *column, buf *out);
