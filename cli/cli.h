@@ -25,6 +25,7 @@ typedef enum {
     FLAG_ONCE,
     FLAG_ON_ERROR,
     FLAG_QUARANTINE,
+    FLAG_RETRY_QUARANTINE,
     FLAG_NAME,
     FLAG_KEY,
     FLAG_ORDERING,

@@ -34,6 +34,7 @@ const flag flags[NUM_FLAGS] = {
     [FLAG_QUARANTINE] = {.name = "quarantine",
                          .value = "TABLE",
                          .help = "where bad records go; by default TABLE_quarantine"},
+    [FLAG_RETRY_QUARANTINE] = {.name = "retry-quarantine", .help = "try the bad records again, and end"},
     [FLAG_NAME] = {.name = "name", .value = "NAME", .help = "the checkpoint's; by default kafka:TOPIC or folder"},
     [FLAG_KEY] = {.name = "key", .value = "COLUMNS", .help = "the record key; a table without one is append-only"},
     [FLAG_ORDERING] = {.name = "ordering",
@@ -155,12 +156,12 @@ const flag flags[NUM_FLAGS] = {
 #define INGEST_FLAGS                                                                                                   \
     ((LOAD_FLAGS & ~FLAG(INPUT_FORMAT)) | FLAG(KAFKA) | FLAG(TOPIC) | FLAG(KAFKA_OPTION) | FLAG(KAFKA_CONFIG) |        \
      FLAG(SCHEMA_REGISTRY) | FLAG(UNAVAILABLE_VALUE) | FLAG(SKIP_LOST) | FLAG(FOLDER) | FLAG(RECORD_FORMAT) |          \
-     FLAG(COMMIT_EVERY) | FLAG(ONCE) | FLAG(ON_ERROR) | FLAG(QUARANTINE) | FLAG(NAME))
+     FLAG(COMMIT_EVERY) | FLAG(ONCE) | FLAG(ON_ERROR) | FLAG(QUARANTINE) | FLAG(RETRY_QUARANTINE) | FLAG(NAME))
 #define QUERY_FLAGS                                                                                                    \
     (COMMON_FLAGS | FLAG(CLOCK) | FLAG(COLUMNS) | FLAG(WHERE) | FLAG(LIMIT) | FLAG(META) | FLAG(EXPLAIN) |             \
      FLAG(FORMAT) | FLAG(OUTPUT) | FLAG(COMPRESSION) | FLAG(COUNT) | FLAG(NO_HEADER) | FLAG(ESCAPE_FORMULAS))
 
-#define ABOUT_FILES "FILE is Parquet, CSV, TSV or JSON Lines, or - for standard input.\n"
+#define ABOUT_FILES "FILE is Parquet, CSV, TSV or JSON, a folder of such, or - for standard input.\n"
 #define ABOUT_LOADS                                                                                                    \
     ABOUT_FILES "A missing table is created from the files' columns and the flags --key to --cdc.\n"                   \
                 "COLUMNS is one name, or several separated by commas.\n"

@@ -27,7 +27,7 @@ static void print_notice(void *user_data, const char *message) {
 
 static void print_commit(void *user_data, const parka_ingest_commit *made) {
     const invocation *call = ((ingest_run *)user_data)->call;
-    const char *unit = call->values[FLAG_KAFKA] ? "message" : "file";
+    const char *unit = call->values[FLAG_TOPIC] ? "message" : "file";
     if (call->values[FLAG_JSON]) {
         print_commit_members(&made->commit);
         printf(", \"num_records\": %" PRIu64 ", \"num_quarantined\": %" PRIu64 ", \"lag\": %" PRId64 "}\n",
@@ -102,6 +102,7 @@ static int ingest(const invocation *call, const kafka_settings *settings) {
     options.on_error =
         call->choices[FLAG_ON_ERROR] ? (parka_on_error)(call->choices[FLAG_ON_ERROR] - 1) : PARKA_ON_ERROR_STOP;
     options.quarantine_uri = call->values[FLAG_QUARANTINE];
+    options.retry_quarantine = call->values[FLAG_RETRY_QUARANTINE];
     options.proceed = proceed;
     options.on_commit = print_commit;
     options.on_notice = print_notice;
@@ -112,15 +113,17 @@ static int ingest(const invocation *call, const kafka_settings *settings) {
     progress_begin(&run.bar, false);
     parka_status rc = parka_ingest(call->table, &layout, &call->open, &options, &totals, &err);
     if (rc) return commit_failure(rc, &err);
-    if (!totals.num_commits && !call->values[FLAG_JSON]) fputs("Nothing new.\n", stderr);
+    if (!totals.num_commits && !totals.num_records && !call->values[FLAG_JSON]) fputs("Nothing new.\n", stderr);
     return EXIT_SUCCESS;
 }
 
 int run_ingest(const invocation *call) {
     const char *const *values = call->values;
-    if (!values[FLAG_KAFKA] == !values[FLAG_FOLDER])
+    bool only_retries = values[FLAG_RETRY_QUARANTINE] && !values[FLAG_KAFKA] && !values[FLAG_FOLDER];
+    if (!only_retries && !values[FLAG_KAFKA] == !values[FLAG_FOLDER])
         return wrong_call(call->command, "ingest takes either --kafka with --topic, or --folder");
-    if (!values[FLAG_KAFKA] != !values[FLAG_TOPIC]) return wrong_call(call->command, "--kafka and --topic go together");
+    if (!only_retries && !values[FLAG_KAFKA] != !values[FLAG_TOPIC])
+        return wrong_call(call->command, "--kafka and --topic go together");
     bool has_kafka_flags = values[FLAG_KAFKA_CONFIG] || call->num_kafka_options || values[FLAG_SKIP_LOST] ||
                            values[FLAG_SCHEMA_REGISTRY] || values[FLAG_UNAVAILABLE_VALUE];
     if (values[FLAG_FOLDER] && has_kafka_flags)

@@ -205,7 +205,7 @@ typedef void parka_notice_fn(void *user_data, const char *message);
 typedef struct {
     uint32_t version;
     struct ArrowArrayStream *stream; /* Read on the caller's thread, and released whatever the outcome. */
-    const char *const *paths;        /* Parquet, CSV, TSV or JSON Lines; "-" is standard input. */
+    const char *const *paths;        /* Parquet, CSV, TSV or JSON files, or folders; "-" is standard input. */
     size_t num_paths;
     const parka_option *file_options; /* format, delimiter, null, ...; see docs/input.md. */
     size_t num_file_options;
@@ -320,7 +320,7 @@ typedef struct {
     const char *format; /* For Kafka "json", the default, "avro" or "debezium". For a folder, as the file option. */
     const parka_option *file_options;
     size_t num_file_options;
-    const char *name;         /* The checkpoint's. NULL takes "kafka:<topic>" or "folder". */
+    const char *name;         /* The checkpoint's. NULL takes "kafka:<topic>", "folder" or "folder:<path>". */
     uint64_t commit_every_ms; /* 0 takes 30 s. */
     bool once;                /* Returns when it has taken what the source had at the start. */
     bool skip_lost;           /* Offsets that Kafka no longer has are a notice, not PARKA_HISTORY_CLEANED. */
@@ -332,7 +332,8 @@ typedef struct {
     void (*on_notice)(void *user_data, const char *message); /* Trouble that is no failure, as a broker that is down. */
     void *user_data;
     /* Since version 2. */
-    bool retry_quarantine;         /* Tries the source's quarantined records again. */
+    bool retry_quarantine; /* Tries the source's quarantined records again, and returns; with `once` after taking what
+                              is new. */
     const char *schema_registry;   /* Its URL, for Avro. A login goes in the URL, or in kafka_options. */
     const char *unavailable_value; /* Debezium's unavailable.value.placeholder. NULL takes its default. */
 } parka_ingest_options;

@@ -46,17 +46,19 @@ static int to_ingest_options(PyObject *object, void *out_options) {
     parka_ingest_options *out = out_options;
     option_list kafka = {0}, files = {0};
     unsigned long long commit_every_ms = 0;
-    int once = 0, skip_lost = 0, on_error = 0;
-    int ok = PyArg_Parse(object, "(O&O&O&O&O&O&O&KppiO&O&O&)", to_text, &out->kafka, to_text, &out->topic,
-                         to_option_list, &kafka, to_text, &out->folder, to_text, &out->format, to_option_list, &files,
-                         to_text, &out->name, &commit_every_ms, &once, &skip_lost, &on_error, to_text,
-                         &out->quarantine_uri, to_text, &out->schema_registry, to_text, &out->unavailable_value);
+    int once = 0, skip_lost = 0, on_error = 0, retry = 0;
+    int ok =
+        PyArg_Parse(object, "(O&O&O&O&O&O&O&KppiO&O&O&p)", to_text, &out->kafka, to_text, &out->topic, to_option_list,
+                    &kafka, to_text, &out->folder, to_text, &out->format, to_option_list, &files, to_text, &out->name,
+                    &commit_every_ms, &once, &skip_lost, &on_error, to_text, &out->quarantine_uri, to_text,
+                    &out->schema_registry, to_text, &out->unavailable_value, &retry);
     out->kafka_options = kafka.items;
     out->num_kafka_options = kafka.count;
     out->file_options = files.items;
     out->num_file_options = files.count;
     out->commit_every_ms = commit_every_ms;
     out->once = once;
+    out->retry_quarantine = retry;
     out->skip_lost = skip_lost;
     out->on_error = (parka_on_error)on_error;
     return ok;

@@ -40,7 +40,7 @@ def read_files(
     memory_limit: str | int | None = None,
     threads: int | None = None,
 ) -> Rows:
-    """Reads Parquet, CSV, TSV or JSON Lines files, in order, as a write to a new table would."""
+    """Reads Parquet, CSV, TSV or JSON files, or folders of them, in order, as a write to a new table would."""
     return Files(file_input(paths, file_options), arguments.open_options(None, None, memory_limit, threads))
 
 

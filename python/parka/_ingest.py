@@ -54,6 +54,7 @@ class Source(NamedTuple):
     quarantine: bytes | None = None
     schema_registry: bytes | None = None
     unavailable_value: bytes | None = None
+    retry_quarantine: bool = False
 
     def __repr__(self) -> str:
         """Kafka's options may hold secrets."""
@@ -105,6 +106,7 @@ def ingest(
     once: bool = False,
     on_error: Literal["stop", "quarantine"] = "stop",
     quarantine: Location | None = None,
+    retry_quarantine: bool = False,
     skip_lost: bool = False,
     record_key: Names | None = None,
     ordering_fields: Names | None = None,
@@ -124,6 +126,8 @@ def ingest(
     It goes on from the table's checkpoint, and creates a missing table from the first rows. It returns when `stop` is
     set or gives true, or with `once` when it has caught up. That, Ctrl-C and an exception in a callback all first
     commit what has been read. Notices, as of a broker that is down, go by default to the logger "parka".
+
+    With `retry_quarantine` it tries the source's bad records again and returns, with `once` after catching up too.
     """
     source = _source(kafka, topic, kafka_options, folder, name)._replace(
         format=_text("format", format),
@@ -132,6 +136,7 @@ def ingest(
         file_options=arguments.file_pairs(file_options),
         commit_every_ms=milliseconds("commit_every", commit_every),
         once=once,
+        retry_quarantine=retry_quarantine,
         skip_lost=skip_lost,
         on_error=arguments.choice("on_error", on_error, {"stop": 0, "quarantine": 1}),
         quarantine=None if quarantine is None else arguments.location("quarantine", quarantine),

@@ -2,6 +2,7 @@
 #include "api/arguments.h"
 #include "ingest/folder_feed.h"
 #include "ingest/kafka/feed.h"
+#include "ingest/retry.h"
 #include "table/checkpoint.h"
 
 #define DEFAULT_COMMIT_EVERY_MS 30000
@@ -22,10 +23,13 @@ static bool is_topic_name(const char *name) {
 }
 
 static const char *options_fault(const parka_ingest_options *o) {
-    if (!o->kafka == !o->folder) return "an ingest reads either Kafka or a folder; name one of them";
-    if (!*text_or(o->kafka, o->folder)) return "the source to ingest is empty text";
+    const char *source = text_or(o->kafka, o->folder); /* A retry reads neither. */
+    if ((o->kafka && o->folder) || (!source && !o->retry_quarantine))
+        return "an ingest reads either Kafka or a folder; name one of them";
+    if (source && !*source) return "the source to ingest is empty text";
     if (o->kafka && !o->topic) return "reading Kafka needs a topic";
-    if (o->kafka && !is_topic_name(o->topic)) return "a topic's name has only letters, digits, '.', '_' and '-'";
+    if (!o->folder && o->topic && !is_topic_name(o->topic))
+        return "a topic's name has only letters, digits, '.', '_' and '-'";
     if (o->folder && (o->topic || o->num_kafka_options || o->skip_lost))
         return "a folder has no topic, Kafka options or lost offsets";
     if (o->folder && (o->schema_registry || o->unavailable_value))
@@ -50,7 +54,7 @@ static parka_status begin_call(ingest_call *call, const char *uri, const parka_l
     call->open_options = open_options ? *open_options : (parka_open_options)PARKA_OPEN_OPTIONS_INIT;
     TRY(api_new_handle(uri, open_options, layout, &call->table, err));
     const char *source =
-        options->kafka ? arena_printf(&call->table->a, CHECKPOINT_KAFKA "%s", options->topic) : FOLDER_SOURCE;
+        options->topic ? arena_printf(&call->table->a, CHECKPOINT_KAFKA "%s", options->topic) : FOLDER_SOURCE;
     if (!source) return err_memory(err);
     return sink_open(call->table, &call->open_options, &call->options, source, &call->sink, err);
 }
@@ -66,7 +70,11 @@ parka_status parka_ingest(const char *uri, const parka_layout *layout, const par
     ingest_call call = {0};
     parka_status rc = begin_call(&call, uri, layout, open_options, options);
     if (!rc) rc = sink_recover(&call.sink, &call.error);
-    if (!rc) rc = (call.options.kafka ? kafka_feed_run : folder_feed_run)(&call.sink, &call.error);
+    if (!rc && call.options.retry_quarantine) rc = retry_run(&call.sink, &call.error);
+
+    bool reads_source =
+        !call.options.retry_quarantine || (call.options.once && (call.options.kafka || call.options.folder));
+    if (!rc && reads_source) rc = (call.options.kafka ? kafka_feed_run : folder_feed_run)(&call.sink, &call.error);
     if (out) *out = call.sink.totals;
     return end_call(&call, rc, err);
 }
@@ -77,6 +85,8 @@ parka_status parka_ingest_lag(const char *uri, const parka_open_options *open_op
     ingest_call call = {0};
     parka_status rc = begin_call(&call, uri, NULL, open_options, options);
     call.options.once = true;
+    if (!rc && !call.options.kafka && !call.options.folder)
+        rc = err_set(&call.error, PARKA_BAD_INPUT, "the lag is of Kafka or a folder; name one of them");
     if (!rc) rc = (call.options.kafka ? kafka_feed_lag : folder_feed_lag)(&call.sink, out, &call.error);
     return end_call(&call, rc, err);
 }

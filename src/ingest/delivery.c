@@ -28,6 +28,10 @@ static parka_status hash_input(mem_pool *mem, io_input *input, uint64_t prefix_b
     return rc;
 }
 
+parka_status delivery_hash(mem_pool *mem, io_input *input, uint64_t *out, parka_error *err) {
+    return hash_input(mem, input, 0, out, &(uint64_t){0}, err);
+}
+
 /* Leaves `file` with the unpacked bytes. One that cannot be unpacked stays as it is, for its reader to refuse. */
 static parka_status digest_input(mem_pool *mem, input_file *file, uint64_t prefix_bytes, delivery_digest *out,
                                  parka_error *err) {
@@ -42,7 +46,7 @@ static parka_status digest_input(mem_pool *mem, input_file *file, uint64_t prefi
         io_close(file->input);
         file->input = unpacked;
         file->spooled = true;
-        TRY(hash_input(mem, unpacked, 0, &out->content, &(uint64_t){0}, err));
+        TRY(delivery_hash(mem, unpacked, &out->content, err));
     }
     return input_is_blank(file->input, &out->is_blank, err);
 }

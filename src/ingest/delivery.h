@@ -20,6 +20,9 @@ typedef struct {
 parka_status delivery_read(mem_pool *mem, const folder_file *file, store_options storage, uint64_t prefix_bytes,
                            delivery_digest *out, io_input **out_copy, parka_error *err);
 
+/* The digest's `hash`. */
+parka_status delivery_hash(mem_pool *mem, io_input *input, uint64_t *out, parka_error *err);
+
 typedef enum {
     DELIVERY_NEW,     /* `earlier` may be a file with the same bytes. */
     DELIVERY_GROWN,   /* It is `earlier` with more bytes at the end. */

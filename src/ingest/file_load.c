@@ -4,6 +4,7 @@
 
 #include "column/spell.h"
 #include "ingest/files.h"
+#include "ingest/folder_record.h"
 
 static bool quarantines(const file_load *self) { return self->sink->options->on_error == PARKA_ON_ERROR_QUARANTINE; }
 
@@ -15,6 +16,7 @@ static parka_status reject(file_load *self, bad_record bad, parka_error *err) {
                        bad.position, bad.reason);
 
     if (quarantines(self)) bad.position += self->files[0].folder_bytes;
+    bad.source = folder_record_label(self->sink);
     bad.offset = -1;
     return sink_reject(self->sink, bad, err);
 }

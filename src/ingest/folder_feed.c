@@ -37,10 +37,10 @@ static parka_status open_refused(folder_feed *feed, const col_field *known, col_
     if (!known) return sink_refuse_founding(feed->sink, err);
     TRY(MEM_NEW(feed->sink->a.mem, *out, 1, err));
     **out = (col_source){.schema = known, .next = no_rows, .free = free_no_rows};
-    return sink_reject(
-        feed->sink,
-        (bad_record){.position = only->file.name, .reason = feed->refusal, .offset = -1, .key = span_of_text(hash)},
-        err);
+    return sink_reject(feed->sink,
+                       (bad_record){folder_record_label(feed->sink), .position = only->file.name,
+                                    .reason = feed->refusal, .offset = -1, .key = span_of_text(hash)},
+                       err);
 }
 
 static parka_status open_files(ingest_load *load, const col_field *known, col_source **out, parka_error *err) {

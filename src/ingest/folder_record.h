@@ -16,5 +16,9 @@ typedef struct {
 
 /* Also turns the sink to the folder's checkpoint. The caller clears `out` even after a failure. */
 parka_status folder_record_open(ingest_sink *sink, folder_record *out, parka_error *err);
+/* The source of the folder's records in the quarantine. */
+static inline const char *folder_record_label(const ingest_sink *sink) {
+    return sink->options->name ? FOLDER_SOURCE : sink->name;
+}
 void folder_record_forget_others(folder_record *record);
 void folder_record_clear(folder_record *record);

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
+#include "format/parquet/reader.h"
 #include "format/parquet/writer.h"
 #include "ingest/parquet_source.h"
+#include "read/stream.h"
 #include "service/service.h"
 #include "table/create.h"
 #include "table/place.h"
@@ -13,8 +15,9 @@
 #include "write/write.h"
 
 enum { ID, SOURCE, POSITION, PARTITION, OFFSET, REASON, KEY, RECORD, BASE64, QUARANTINED_AT, NUM_COLUMNS };
+enum { IS_RELEASED = NUM_COLUMNS }; /* One more column, which only drafts have. */
 
-static const col_field columns[NUM_COLUMNS] = {
+static const col_field columns[NUM_COLUMNS + 1] = {
     [ID] = {.name = "id", .kind = COL_STRING},
     [SOURCE] = {.name = "source", .kind = COL_STRING},
     [POSITION] = {.name = "position", .kind = COL_STRING},
@@ -25,9 +28,13 @@ static const col_field columns[NUM_COLUMNS] = {
     [RECORD] = {.name = "record", .kind = COL_STRING, .nullable = true},
     [BASE64] = {.name = "base64", .kind = COL_BOOL},
     [QUARANTINED_AT] = {.name = "quarantined_at", .kind = COL_TIMESTAMP, .unit = COL_MICROS, .utc = true},
+    [IS_RELEASED] = {.name = DELETED_FLAG, .kind = COL_BOOL},
 };
 static const col_field schema = {
     .name = "", .kind = COL_STRUCT, .num_children = NUM_COLUMNS, .children = (col_field *)columns};
+
+static const col_field draft_schema = {
+    .name = "", .kind = COL_STRUCT, .num_children = NUM_COLUMNS + 1, .children = (col_field *)columns};
 
 static bool is_text(span bytes) { return !bytes.size || utf8_valid_bytes(bytes) == bytes.size; }
 
@@ -63,11 +70,22 @@ static parka_status append_id(col_array *column, const bad_record *bad, buf *scr
     return col_append_value(column, buf_span(scratch), err);
 }
 
-static parka_status append_row(quarantine *q, const bad_record *bad, buf *scratch, parka_error *err) {
+/* No two records get one time, so that it keeps their order. */
+static int64_t next_time_us(quarantine *q) {
+    if (q->fixed_time_us) return q->fixed_time_us;
+    int64_t now_us = q->env->clock->now_ms(q->env->clock) * 1000;
+    bool is_same_millisecond = q->latest_time_us / 1000 == now_us / 1000;
+    return q->latest_time_us = is_same_millisecond ? MIN(q->latest_time_us + 1, now_us + 999) : now_us;
+}
+
+/* With `released_id` the row is a delete. */
+static parka_status append_row(quarantine *q, const bad_record *bad, const char *released_id, buf *scratch,
+                               parka_error *err) {
     col_array *to = q->rows.children;
     uint8_t encoded = !is_text(bad->key) || !is_text(bad->record);
     bool has_offset = bad->offset >= 0;
-    TRY(append_id(&to[ID], bad, scratch, err));
+    TRY(released_id ? col_append_value(&to[ID], span_of_text(released_id), err)
+                    : append_id(&to[ID], bad, scratch, err));
     TRY(append_words(&to[SOURCE], bad->source, scratch, err));
     TRY(append_words(&to[POSITION], bad->position, scratch, err));
     TRY(has_offset ? col_append_integer(&to[PARTITION], bad->partition, err)
@@ -77,16 +95,29 @@ static parka_status append_row(quarantine *q, const bad_record *bad, buf *scratc
     TRY(append_bytes(&to[KEY], bad->key, encoded, scratch, err));
     TRY(append_bytes(&to[RECORD], bad->record, encoded, scratch, err));
     TRY(col_append_value(&to[BASE64], (span){&encoded, 1}, err));
-    TRY(col_append_integer(&to[QUARANTINED_AT], q->env->clock->now_ms(q->env->clock) * 1000, err));
+    TRY(col_append_integer(&to[QUARANTINED_AT], next_time_us(q), err));
+    TRY(col_append_value(&to[IS_RELEASED], (span){&(uint8_t){released_id != NULL}, 1}, err));
     return col_append_nested(&q->rows, err);
 }
 
-parka_status quarantine_add(quarantine *q, const bad_record *bad, parka_error *err) {
+static parka_status add_row(quarantine *q, const bad_record *bad, const char *released_id, parka_error *err) {
     buf scratch = {.mem = q->env->mem};
-    if (!q->rows.field) TRY(col_init(scratch.mem, &schema, &q->rows, err));
-    parka_status rc = append_row(q, bad, &scratch, err);
+    if (!q->rows.field) TRY(col_init(scratch.mem, &draft_schema, &q->rows, err));
+    parka_status rc = append_row(q, bad, released_id, &scratch, err);
     buf_clear(&scratch);
     return rc;
+}
+
+parka_status quarantine_add(quarantine *q, const bad_record *bad, parka_error *err) {
+    bad_record own = *bad;
+    bool is_taken = false;
+    if (q->divert) TRY(q->divert(q->divert_context, &own, &is_taken, err));
+    return is_taken ? PARKA_OK : add_row(q, &own, NULL, err);
+}
+
+parka_status quarantine_release(quarantine *q, const char *id, parka_error *err) {
+    q->num_released++;
+    return add_row(q, &(bad_record){"", "", "", .offset = -1}, id, err);
 }
 
 parka_status quarantine_stage(quarantine *q, const char *key, parka_error *err) {
@@ -95,7 +126,7 @@ parka_status quarantine_stage(quarantine *q, const char *key, parka_error *err) 
     io_buf_output output = io_output_to_buf(&file);
     pq_write_options options = pq_write_defaults();
     pq_writer *writer = NULL;
-    parka_status rc = pq_writer_open(file.mem, &schema, &output.output, &writer, err);
+    parka_status rc = pq_writer_open(file.mem, &draft_schema, &output.output, &writer, err);
     if (!rc) rc = pq_writer_add_batch(writer, &options, q->env->pool, &q->rows, err);
     if (!rc) rc = pq_writer_finish(writer, NULL, 0, err);
     if (!rc) rc = q->env->store->ops->create(q->env->store, key, buf_span(&file), err);
@@ -104,7 +135,7 @@ parka_status quarantine_stage(quarantine *q, const char *key, parka_error *err) 
     return rc;
 }
 
-static parka_status open_table(quarantine *q, tbl_state **out, parka_error *err) {
+static parka_status load_table(quarantine *q, tbl_state **out, parka_error *err) {
     if (!q->table) {
         parka_open_options options = *q->open_options;
         options.options = &(parka_option){PROP_KEY_FIELDS, columns[ID].name};
@@ -112,7 +143,11 @@ static parka_status open_table(quarantine *q, tbl_state **out, parka_error *err)
         options.memory_limit_bytes = mem_limit(q->env->mem) / 2;
         TRY(tbl_handle_new(q->uri, &options, &q->table, err));
     }
-    parka_status rc = tbl_state_load(q->table, false, out, err);
+    return tbl_state_load(q->table, false, out, err);
+}
+
+static parka_status open_table(quarantine *q, tbl_state **out, parka_error *err) {
+    parka_status rc = load_table(q, out, err);
     if (rc != PARKA_NOT_FOUND) return rc;
     TRY(tbl_check_place(q->table, err)); /* Before the folder's mode is touched. */
     TRY(store_keep_private(q->table->env.store, q->env->store, err));
@@ -128,6 +163,15 @@ static parka_status check_table(const tbl_state *state, parka_error *err) {
         rc = err_set(err, PARKA_SCHEMA_MISMATCH, "a table of another kind is there; name another place");
     arena_clear(&a);
     return rc;
+}
+
+/* The drafts of release 0.1.0 lack the last column. */
+static parka_status open_draft(quarantine *q, io_input *input, col_source **out, parka_error *err) {
+    pq_file *file;
+    TRY(pq_file_open(q->env->mem, input, &file, err));
+    const col_field *own = pq_file_schema(file)->num_children == NUM_COLUMNS ? &schema : &draft_schema;
+    pq_file_free(file);
+    return parquet_source_open(q->table->env.mem, NULL, input, own, mem_limit(q->env->mem) / 16, out, err);
 }
 
 parka_status quarantine_deliver(quarantine *q, const char *key, parka_error *err) {
@@ -147,7 +191,7 @@ parka_status quarantine_deliver(quarantine *q, const char *key, parka_error *err
     TRY_DONE(check_table(state, err));
     TRY_DONE(store_keep_private(q->table->env.store, s, err));
     TRY_DONE(io_open_span(file.mem, buf_span(&file), &input, err));
-    TRY_DONE(parquet_source_open(q->table->env.mem, NULL, input, &schema, mem_limit(file.mem) / 16, &rows, err));
+    TRY_DONE(open_draft(q, input, &rows, err));
     TRY_DONE(write_rows(q->table, state, rows, &upsert, &commit, err));
     TRY_DONE(s->ops->remove(s, key, false, err));
     rc = service_after_write(q->table, commit.requested_time, &upsert, err);
@@ -164,4 +208,78 @@ done:
 void quarantine_clear(quarantine *q) {
     quarantine_forget(q);
     tbl_handle_release(q->table);
+}
+
+static const char *copy_text(arena *a, const col_array *column, size_t row) {
+    span text = col_bytes_at(column, row);
+    return arena_strndup(a, text.at, text.size);
+}
+
+static parka_status copy_bytes(arena *a, const col_array *column, size_t row, bool encoded, span *out,
+                               parka_error *err) {
+    if (col_is_null(column, row)) return PARKA_OK;
+    buf bytes = {.mem = a->mem};
+    span stored = col_bytes_at(column, row);
+    if (!encoded || !base64_decode(&bytes, stored)) { /* Someone may have corrected it by hand. */
+        bytes.size = 0;
+        buf_put_span(&bytes, stored);
+    }
+
+    out->size = bytes.size;
+    buf_fill(&bytes, 0, MEM_SLACK);
+    out->at = arena_adopt(a, &bytes);
+    return out->at ? PARKA_OK : err_memory(err);
+}
+
+/* `batch` has the meta columns first. */
+static parka_status copy_record(arena *a, const col_array *batch, size_t row, buf *out, parka_error *err) {
+    const col_array *from = batch->children + META_COUNT;
+    quarantined_record record = {
+        .bad = {.position = copy_text(a, &from[POSITION], row),
+                .reason = copy_text(a, &from[REASON], row),
+                .offset = -1},
+        .id = copy_text(a, &from[ID], row),
+        .delivered = copy_text(a, &batch->children[META_COMMIT_TIME], row),
+        .time_us = col_integer_at(&from[QUARANTINED_AT], row),
+    };
+    if (!record.bad.position || !record.bad.reason || !record.id || !record.delivered) return err_memory(err);
+    if (!col_is_null(&from[OFFSET], row)) {
+        record.bad.partition = (int32_t)col_integer_at(&from[PARTITION], row);
+        record.bad.offset = col_integer_at(&from[OFFSET], row);
+    }
+
+    bool encoded = from[BASE64].values.data[row];
+    TRY(copy_bytes(a, &from[KEY], row, encoded, &record.bad.key, err));
+    TRY(copy_bytes(a, &from[RECORD], row, encoded, &record.bad.record, err));
+    BUF_PUSH(out, record);
+    return buf_status(out, err);
+}
+
+parka_status quarantine_read(quarantine *q, const char *source, arena *a, buf *out, size_t *out_num_others,
+                             parka_error *err) {
+    tbl_state *state = NULL;
+    read_plan plan = {0};
+    col_source *rows = NULL;
+    parka_status rc = load_table(q, &state, err);
+    if (rc == PARKA_NOT_FOUND) return PARKA_OK;
+    if (!rc) rc = check_table(state, err);
+    if (!rc) rc = plan_make(state, &(read_query){.kind = PARKA_SNAPSHOT, .meta = true}, &plan, err);
+    if (!rc) rc = read_stream_open(&plan, NULL, NULL, NULL, &rows, err);
+
+    for (bool more = true; !rc && more;) {
+        col_array batch = {0};
+        rc = rows->next(rows, &batch, err);
+        more = !rc && batch.length;
+        for (size_t row = 0; !rc && row < batch.length; row++) {
+            if (span_is(col_bytes_at(&batch.children[META_COUNT + SOURCE], row), source))
+                rc = copy_record(a, &batch, row, out, err);
+            else ++*out_num_others;
+        }
+        col_clear(&batch);
+    }
+
+    col_source_free(rows);
+    plan_clear(&plan);
+    tbl_state_release(state);
+    return rc ? err_wrap(err, rc, "the quarantine table %s", q->uri) : rc;
 }

@@ -134,7 +134,7 @@ parka_status sink_recover(ingest_sink *sink, parka_error *err) {
 }
 
 parka_status sink_reject(ingest_sink *sink, bad_record bad, parka_error *err) {
-    bad.source = sink->source;
+    bad.source = text_or(bad.source, sink->source);
     if (sink->options->on_error == PARKA_ON_ERROR_QUARANTINE) return quarantine_add(&sink->bad, &bad, err);
     return err_set(err, PARKA_BAD_INPUT, "%s: %s", bad.position, bad.reason);
 }
@@ -259,6 +259,7 @@ static parka_status run_pass(pass *p, buf *shown, buf *text, parka_commit *out, 
     options.mode = sink->state->config.key_fields.count ? PARKA_UPSERT : PARKA_APPEND;
     options.checkpoints = &(parka_option){sink->name, buf_text(text)};
     options.num_checkpoints = 1;
+    options.unchanged_since = p->load->unchanged_since;
     return write_rows_sifted(sink->table, sink->state, &p->source, &p->rejecter, &options, out, err);
 }
 
@@ -266,17 +267,19 @@ static parka_status follow_commit(const pass *p, parka_ingest_commit *made, park
     ingest_sink *sink = p->sink;
     parka_error failure;
     const char *key;
-    made->num_quarantined = sink->bad.rows.length;
+    bool has_staged = sink->bad.rows.length > 0;
+    made->num_quarantined = sink->bad.rows.length - sink->bad.num_released;
     made->num_records = p->load->records ? p->load->records : p->rows + made->num_quarantined;
     made->lag = sink->totals.lag = p->load->lag;
     sink->totals.num_commits++;
     sink->totals.num_records += made->num_records;
     sink->totals.num_quarantined += made->num_quarantined;
     sink->draft = p->draft;
+    memcpy(sink->latest_commit.text, made->commit.requested_time, sizeof sink->latest_commit.text);
     quarantine_forget(&sink->bad);
     TRY(move_to(sink, p->load->position ? p->load->position : draft_spell(p->draft).text, err));
     TRY(staged_key(sink, p->draft, &key, err));
-    if (made->num_quarantined) TRY(quarantine_deliver(&sink->bad, key, err));
+    if (has_staged) TRY(quarantine_deliver(&sink->bad, key, err));
     made->commit.service_status =
         service_after_write(sink->table, made->commit.requested_time, &(parka_write_options){0}, &failure);
     if (made->commit.service_status) {

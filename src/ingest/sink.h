@@ -32,6 +32,7 @@ typedef struct {
     quarantine bad;
     notice_list notices; /* Of the load in hand. They reach the user once it is committed, or has failed. */
     parka_ingest_totals totals;
+    tl_time latest_commit; /* Its requested time. */
 } ingest_sink;
 
 /* The records of one commit. They may have to be read more than once. */
@@ -44,6 +45,7 @@ typedef struct ingest_load {
     const char *position; /* Where the source stands afterwards. NULL stands for the draft's name. */
     uint64_t records;     /* 0 stands for the rows, with the bad ones. */
     int64_t lag;
+    const parka_scan *unchanged_since; /* As a write has it. `open` may set it. */
     text_list typed;     /* Columns whose types the source states. They need no value to join the table. */
     bool reading_failed; /* Set by the sink: the failure came from the load's source, not from the table. */
 } ingest_load;

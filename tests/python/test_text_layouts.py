@@ -57,6 +57,11 @@ def test_a_title_is_skipped_with_a_notice(title):
         assert read(title + TABLE) == [{"id": 9, "region": "north", "count": 2, "total": 3}]
 
 
+def test_a_bad_row_does_not_make_the_title_a_header():
+    with pytest.warns(parka.InputWarning), pytest.raises(parka.BadInputError, match="line 6: there are 3 cells"):
+        read("Report\n\nid;n\n1;1\n2;2\n3;3;3\n")
+
+
 @pytest.mark.parametrize(
     "above",
     [

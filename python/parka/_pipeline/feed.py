@@ -1,6 +1,7 @@
 """A hop that reads Kafka or a folder."""
 
 import logging
+import os
 from collections.abc import Callable
 from threading import Event
 
@@ -15,8 +16,13 @@ _log = logging.getLogger("parka")
 class Feed(Stage):
     def _checkpoint(self) -> str | None:
         source, target = self.hop.source, self.target()
-        name = f"kafka:{source['topic']}" if "kafka" in source else "folder"
-        return None if target is None else target.checkpoint(name)
+        if target is None:
+            return None
+        if "kafka" in source:
+            return target.checkpoint(f"kafka:{source['topic']}")
+        folder = os.fspath(source["folder"])
+        path = folder.rstrip("/") if "://" in folder else os.path.realpath(folder)
+        return target.checkpoint(f"folder:{path}") or target.checkpoint("folder")
 
     def run(self, once: bool, stop: Event, on_commit: Callable[[Commit], None], on_health: Callable[[], None]) -> None:
         while True:

@@ -43,12 +43,20 @@ static span cell_text(const sample *s, size_t line, size_t cell) {
     return local_trim(csv_text(s->text.data, s->lines[line].cells[cell]));
 }
 
+static size_t count_misfits(const sample *s, size_t header) {
+    size_t width = s->lines[header].record.filled, misfits = 0;
+    for (size_t i = header + 1; i < s->count; i++)
+        misfits += s->lines[i].record.filled > width || s->lines[i].record.count < width;
+    return misfits;
+}
+
 static bool covers_later_lines(const sample *s, size_t header) {
-    size_t width = s->lines[header].record.filled;
-    for (size_t i = header + 1; i < s->count; i++) {
-        if (s->lines[i].record.filled > width || s->lines[i].record.count < width) return false;
-    }
-    return width > 1;
+    return s->lines[header].record.filled > 1 && !count_misfits(s, header);
+}
+
+/* A bad row must be refused as that, and not make the title pass for a header. */
+static bool covers_most_later_lines(const sample *s, size_t header) {
+    return s->lines[header].record.filled > 1 && 3 * count_misfits(s, header) < s->count - header;
 }
 
 static bool has_values_below(const sample *s, size_t header, size_t cell) {
@@ -88,7 +96,7 @@ static size_t count_title_lines(sample *s) {
         const sample_line *header = &s->lines[line];
         widest = MAX(widest, s->lines[line - 1].record.filled);
         size_t margin = widest == 1 || header->after_blank ? 1 : 2;
-        if (widest + margin <= header->record.filled && covers_later_lines(s, line))
+        if (widest + margin <= header->record.filled && covers_most_later_lines(s, line))
             return shows_it_is_a_header(s, line) ? line : 0;
     }
     return 0;

@@ -4,6 +4,7 @@
 
 #include "ingest/folder_feed.h"
 #include "ingest/kafka/backlog.h"
+#include "ingest/retry.h"
 #include "soak.h"
 #include "table/trips.h"
 
@@ -68,6 +69,30 @@ static parka_status ingest_folder(fixture *f) {
         land(f, "c.parquet", "PAR1");
     }
     parka_status rc = open_sink(f, FOLDER_SOURCE);
+    if (!rc) rc = folder_feed_run(&f->sink, &test_error);
+    sink_close(&f->sink);
+    return rc;
+}
+
+/* The fare of trip 3 is bad until the retry reads it with a decimal comma, by when its file has moved. */
+static parka_status ingest_and_retry(fixture *f) {
+    char from[256], to[256];
+    snprintf(from, sizeof from, "%s/city=rome", f->landing);
+    if (!mkdir(f->landing, 0700) && !mkdir(from, 0700)) {
+        land(f, "city=rome/a.csv", "id,ts,fare\n3,2,\"30,0\"\n1,2,11\n1,2,\"12,0\"\nx,2,0\n,2,0\n");
+        land(f, "b.jsonl", "{\"id\n{\"id\":2,\"city\":\"oslo\",\"_hoodie_is_deleted\":true}\n");
+    }
+    f->options.topic = NULL;
+    f->options.file_options = &(parka_option){"decimal", "."};
+    f->options.num_file_options = 1;
+    TRY(ingest_folder(f));
+
+    snprintf(from, sizeof from, "%s/city=rome/a.csv", f->landing);
+    snprintf(to, sizeof to, "%s/moved.csv", f->landing);
+    (void)rename(from, to);
+    f->options.file_options = &(parka_option){"decimal", ","};
+    parka_status rc = open_sink(f, FOLDER_SOURCE);
+    if (!rc) rc = retry_run(&f->sink, &test_error);
     if (!rc) rc = folder_feed_run(&f->sink, &test_error);
     sink_close(&f->sink);
     return rc;
@@ -147,6 +172,11 @@ static void sweep_faults(parka_status (*ingest)(fixture *)) {
     }
 }
 
+static void a_record_is_retried_once_whatever_fails(void **state) {
+    (void)state;
+    sweep_faults(ingest_and_retry);
+}
+
 static void a_folder_is_ingested_once_whatever_fails(void **state) {
     (void)state;
     sweep_faults(ingest_folder);
@@ -203,6 +233,7 @@ static void no_damaged_message_stops_an_ingest_that_quarantines(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_folder_is_ingested_once_whatever_fails),
+        TEST(a_record_is_retried_once_whatever_fails),
         TEST(messages_are_ingested_once_whatever_fails),
         TEST(no_damaged_message_stops_an_ingest_that_quarantines),
     };
