@@ -132,6 +132,7 @@ static parka_status list_files(const parka_input *input, const files_request *re
 static parka_status add_parts(file_list *self, const parka_input *input, const files_request *request,
                               parka_error *err) {
     input_list list = {&self->memory, request->storage, request->notices, &self->shelf, .files.mem = self->memory.mem};
+    list.only_inspects = !request->write && input->num_paths == 1;
     parka_status rc = list_files(input, request, &list, err);
     input_file *files = BUF_ITEMS(&list.files, input_file);
     size_t count = BUF_COUNT(&list.files, input_file);

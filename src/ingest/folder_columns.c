@@ -12,7 +12,9 @@ typedef struct {
     const char *label;       /* The name as the folders have it. */
     const col_field *stated; /* The user's or the table's type, or NULL. */
     bool is_declared;
-    const char *lacking; /* A file that lies in no such folder, or NULL. */
+    const char *lacking;    /* A file that lies in no such folder, or NULL. */
+    const char *odd_number; /* A file whose value is not a number as parka prints it, or NULL. */
+    col_values digits;      /* Of the other values. */
     bool has_value, all_integers, all_dates, all_booleans;
     size_t place; /* In the schema of whole rows. */
     bool in_files;
@@ -108,6 +110,26 @@ static bool is_plain_integer(span text) {
            span_equal(text, (span){(const uint8_t *)again, spell_integer(again, value)});
 }
 
+/* Likewise 10.5, but not 10.50, with no more digits than a double keeps. */
+static bool is_plain_fraction(span text) {
+    enum { MOST_BYTES = 16 };
+    const char *start = (const char *)text.at + (text.at[0] == '-');
+    size_t whole = text_digits(start);
+    if (text.size > MOST_BYTES || !whole || (whole > 1 && start[0] == '0') || start[whole] != '.') return false;
+    const char *end = start + whole + 1 + text_digits(start + whole + 1);
+    return !*end && end[-1] != '0' && end[-1] != '.';
+}
+
+static void note_digits(col_values *digits, span number) {
+    enum { DOUBLE_DIGITS = 15 };
+    size_t sign = number.at[0] == '-', whole = text_digits((const char *)number.at + sign);
+    size_t scale = sign + whole < number.size ? number.size - sign - whole - 1 : 0;
+    digits->measured = digits->from_text = digits->any = true;
+    digits->past_double |= whole > DOUBLE_DIGITS;
+    digits->whole_digits = MAX(digits->whole_digits, (int32_t)whole);
+    digits->scale = MAX(digits->scale, (int32_t)scale);
+}
+
 static void note_value(folder_column *column, const char *path) {
     plain_text space;
     span value;
@@ -117,6 +139,8 @@ static void note_value(folder_column *column, const char *path) {
 
     column->has_value = true;
     column->all_integers &= is_plain_integer(value);
+    if (is_plain_integer(value) || is_plain_fraction(value)) note_digits(&column->digits, value);
+    else if (value.size) column->odd_number = path;
     column->all_dates &= value.size == strlen("2024-01-31") && parse_iso_moment(value, &moment);
     column->all_booleans &= span_is(value, "true") || span_is(value, "false");
 }
@@ -175,12 +199,19 @@ parka_status folder_columns_take_types(folder_columns *columns, col_field *decla
     return PARKA_OK;
 }
 
+static bool has_inferred_number(const folder_column *column) {
+    const col_field *stated = column->stated;
+    return stated && stated->inferred && !stated->untyped && (stated->kind == COL_INT64 || stated->kind == COL_DOUBLE);
+}
+
 static col_field choose_type(const folder_column *column) {
+    if (has_inferred_number(column) && !column->all_integers)
+        return (col_field){.name = column->stated->name, .kind = COL_DOUBLE, .inferred = true};
     if (column->stated && column->stated->kind != COL_NULL && !column->stated->untyped) return *column->stated;
 
     col_field field = {.name = column->label, .kind = COL_STRING, .inferred = true};
-    if (!column->has_value) return field;
-    if (column->all_integers) field.kind = COL_INT64;
+    if (!column->has_value) field.kind = COL_NULL;
+    else if (column->all_integers) field.kind = COL_INT64;
     else if (column->all_dates) field.kind = COL_DATE;
     else if (column->all_booleans) field.kind = COL_BOOL;
     return field;
@@ -202,10 +233,20 @@ static parka_status place_column(folder_columns *columns, folder_column *column,
                        column->label);
     }
 
+    bool would_round =
+        column->digits.past_double && (!column->all_integers || (column->stated && column->stated->kind == COL_DOUBLE));
+    if (!column->in_files && has_inferred_number(column) && (column->odd_number || would_round)) {
+        return err_set(err, PARKA_BAD_INPUT,
+                       "%s: its folder's value of '%s' would not stay as it is in that column of numbers; if it is a "
+                       "number all the same, give the column's type in column-types",
+                       text_or(column->odd_number, "a file"), column->label);
+    }
+
     col_field *field = &schema->children[column->place];
     if (!column->in_files) *field = choose_type(column);
     field->nullable = true;
-    field->values = (col_values){0}; /* They were those of the files alone. */
+    bool may_widen = !column->in_files && has_inferred_number(column);
+    field->values = may_widen ? column->digits : (col_values){0}; /* Those of the files say nothing of the folders. */
     if (column->in_files || !col_is_nested(field)) return PARKA_OK;
     return err_set(err, PARKA_BAD_INPUT, "a folder's name cannot fill the nested column '%s'", field->name);
 }

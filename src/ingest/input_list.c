@@ -44,7 +44,7 @@ static size_t folder_length(const char *path) {
 
 /* A pattern such as "table/part-*" names a table's files one by one. */
 static parka_status check_named_file(input_list *list, const char *path, parka_error *err) {
-    if (input_format_of_name(path) != TEXT_PARQUET) return PARKA_OK;
+    if (list->only_inspects || input_format_of_name(path) != TEXT_PARQUET) return PARKA_OK;
     size_t length = folder_length(path);
     if (list->checked && folder_length(list->checked) == length && !strncmp(list->checked, path, length))
         return PARKA_OK;

@@ -10,6 +10,7 @@ typedef struct {
     notice_list *notices;
     input_shelf *shelf;
     buf files; /* Of input_file. One on S3 may be open, so the caller closes them, even after a failure. */
+    bool only_inspects; /* One file is read and not loaded, so it may be a table's. */
 
     size_t num_skipped;
     const char *checked; /* The latest file whose folder was found to be in no table. */

@@ -69,6 +69,18 @@ def test_a_folders_value_takes_the_tables_type_or_the_given_one(load):
         load("in", "given")
 
 
+def test_an_inferred_type_of_a_folder_is_provisional(load):
+    for number, value in enumerate(["__HIVE_DEFAULT_PARTITION__", "10", "10.5"]):
+        put(f"in/n={value}/a.csv", f"id\n{number}\n")
+        load("in")
+    assert rows("t", "id", "n") == [(0, None), (1, 10), (2, 10.5)]
+    put("in/n=007/a.csv", "id\n3\n")
+    with pytest.raises(parka.BadInputError, match="n=007.*column-types"):
+        load("in")
+    load("in", file_options={"column-types": "n:double"})
+    assert rows("t", "id", "n")[3] == (3, 7)
+
+
 def test_a_column_that_the_files_have_too_keeps_their_values():
     put("in/city=oslo/a.jsonl", '{"id": 1, "city": "Oslo"}\n{"id": 2}\n')
     with pytest.warns(parka.InputWarning, match="another 'city' than their folder"):

@@ -89,6 +89,14 @@ def test_a_retry_takes_file_options_folders_columns_and_corrections():
     assert rows("t_quarantine", "record") == ['4,"a']
 
 
+def test_a_line_of_a_file_with_no_header_is_read_without_one():
+    options = {"header": "false"}
+    land("a.csv", "1,a\n2,b\n3,c,d\n")
+    parka.ingest("t", folder="in", once=True, on_error="quarantine", file_options=options)
+    correct(record=lambda record: record.removesuffix(",d"))
+    assert (retry(file_options=options)[0], parka.HudiTable("t").read_snapshot().to_arrow().num_rows) == (1, 3)
+
+
 def test_a_whole_file_is_read_again_unless_it_has_changed_or_had_grown():
     create(key=None)
     take("grown.csv", "id,ts,n\n1,1,1\n")

@@ -36,6 +36,7 @@ static parka_status refuse_count(const csv_strip *strip, const csv_record *recor
         hint = "; put a cell that holds the delimiter in quotes, and if lines come "
                "before the header, set the file option skip-lines";
     else if (strip->block->last && strip->cursor.at > strip->cursor.size) hint = "; the file seems to be cut off";
+    else if (record->count == 1) hint = "; if this line is a note and no row, remove it";
     return err_set(err, PARKA_BAD_INPUT, "there %s %zu cell%s instead of %zu%s", record->count == 1 ? "is" : "are",
                    record->count, record->count == 1 ? "" : "s", file->num_cells, hint);
 }
