@@ -189,7 +189,7 @@ parka_status folder_columns_take_types(folder_columns *columns, col_field *decla
         const col_field *type = &declared->children[i];
         bool taken = false;
         for (folder_column *column = columns->at; column < columns->at + columns->count; column++) {
-            if (child_for(declared, column) != type) continue;
+            if (col_field_named(declared, column->label) != i) continue;
             column->stated = type;
             taken = column->is_declared = true;
         }

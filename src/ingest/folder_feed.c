@@ -149,7 +149,8 @@ static bool blames_files(const folder_feed *feed, parka_status rc) {
 
 /* One file that failed stops the ingest, or is quarantined whole, or has to wait until there is a table. */
 static parka_status settle_bad_file(folder_feed *feed, parka_status rc, bool *committed, parka_error *err) {
-    if (rc == PARKA_SCHEMA_MISMATCH) err_prefix(err, rc, "%s", chosen_at(feed, 0)->file.path);
+    const char *path = chosen_at(feed, 0)->file.path;
+    if (!strstr(err->message, path)) err_prefix(err, rc, "%s", path);
     if (feed->sink->options->on_error != PARKA_ON_ERROR_QUARANTINE) return rc;
     parka_error fault = *err;
     if (feed->sink->state) return commit_chosen(feed, fault.message, committed, err);

@@ -9,7 +9,7 @@ typedef struct {
     store_options storage;
     notice_list *notices;
     input_shelf *shelf;
-    buf files; /* Of input_file. One on S3 may be open, so the caller closes them, even after a failure. */
+    buf files;          /* Of input_file. One on S3 may be open, so the caller closes them, even after a failure. */
     bool only_inspects; /* One file is read and not loaded, so it may be a table's. */
 
     size_t num_skipped;
