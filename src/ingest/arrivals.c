@@ -7,6 +7,8 @@
 
 enum { MOST_NOTICES = 20 }; /* Of one listing. */
 
+#define NOT_READY "it is still being written or moved"
+
 static uint64_t notice_key(const char *path, uint64_t cause) { return XXH3_64bits_withSeed(path, strlen(path), cause); }
 
 static bool was_reported(arrival_list *list, uint64_t key) {
@@ -85,7 +87,7 @@ static parka_status weigh(arrival_list *list, arrival *each, bool is_final, bool
     *out_waits = false;
     if (!each->digest.is_ready) {
         list->has_unready = true;
-        return skip_listed(list, file->path, "it is still being written or moved", err);
+        return skip_listed(list, file->path, NOT_READY, err);
     }
     if (each->digest.is_blank)
         return report(list, file->path, blank_cause(file), "was skipped, because ", "it is empty", err);
@@ -207,6 +209,7 @@ parka_status arrivals_drop_changed(arrival_list *list, arrival *const *chosen, s
         if (is_remote ? check.is_there[i] : folder_file_is_unchanged(&chosen[i]->file)) continue;
         list->waiting -= !chosen[i]->done;
         *out_any = list->has_unready = chosen[i]->done = true;
+        TRY(skip_listed(list, chosen[i]->file.path, NOT_READY, err));
     }
     return PARKA_OK;
 }

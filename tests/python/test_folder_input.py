@@ -123,6 +123,11 @@ def test_every_write_takes_a_folder_and_reports_what_it_skips(cli):
     assert rows("t", "id") == [1]
 
 
+def test_sql_reads_a_folder():
+    put("in/city=oslo/a.csv", "id\n1\n")
+    assert parka.sql("SELECT * FROM 'in/'").to_arrow().to_pylist() == [{"id": 1, "city": "oslo"}]
+
+
 def test_a_stray_file_is_bad_input_and_founds_no_table(load):
     put("in/README.txt", "Files arrive here\nAsk the data team\n")
     put("in/a.csv", "id,v\n1,x\n")

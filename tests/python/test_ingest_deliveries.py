@@ -123,6 +123,13 @@ def test_a_file_that_grew_is_known_under_its_new_name_too():
         once()
 
 
+def test_a_file_that_moves_after_the_listing_waits_for_the_next():
+    land("a.csv")
+    records, notices = once(stop=lambda: Path("in/a.csv").exists() and shell("mv a.csv b.csv"))
+    assert (records, "in/a.csv was skipped, because it is still being written or moved" in notices) == (0, True)
+    assert [once()[0] for _ in range(2)] == [1, 0]
+
+
 def test_two_folders_keep_separate_records():
     land("a.csv", 1)
     land("a.csv", 2, "other")

@@ -131,7 +131,7 @@ class Catalog:
         if format_name is None and (_is_uri(path) or os.path.isdir(os.path.join(path, ".hoodie"))):
             return self.open(path)
         matches = [path] if os.path.exists(path) else sorted(glob.glob(path))
-        if not matches or (format_name is None and os.path.isdir(path)):
+        if not matches or (os.path.isdir(path) and not os.listdir(path)):
             raise TableNotFoundError(f"there is no Hudi table and no file at {path}")
         return self._files(matches, format_name)
 

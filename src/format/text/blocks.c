@@ -129,8 +129,11 @@ parka_status text_blocks_next(text_blocks *self, text_block **out, parka_error *
         if (!self->overlong) return PARKA_OK;
         err_describe(err, PARKA_BAD_INPUT,
                      "the record that starts here is longer than %" PRIu64
-                     " MB, which is the limit; is a quote or bracket never closed?",
-                     record_limit(self) >> 20);
+                     " MB, which is the limit; is a quote or bracket never closed?%s",
+                     record_limit(self) >> 20,
+                     record_limit(self) < LIMIT_ROW_BYTES
+                         ? " If it is that long, set a memory limit of four times its size."
+                         : "");
         return text_blame(self->file, self->line, PARKA_BAD_INPUT, err);
     }
     text_block *block = &self->ring[self->taken++ % self->capacity];
