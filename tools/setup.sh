@@ -5,6 +5,7 @@ hudi_bundle=hudi-spark3.5-bundle_2.12
 hudi_version=1.2.0
 old_hudi_version=0.15.0
 kafka_version=4.1.2
+debezium_version=3.7.1.Final
 minio_version=2025.01.20.14.49.07
 s3a_artifacts=(org.apache.hadoop:hadoop-aws:3.3.4 com.amazonaws:aws-java-sdk-bundle:1.12.262)
 
@@ -171,6 +172,26 @@ need_s3a() {
     mv "$PARKA_S3A_JARS.partial" "$PARKA_S3A_JARS"
 }
 
+# Takes a folder, and artifacts as group:name:version. The folder appears when it has them and all that they need.
+fetch_jars() {
+    local folder=$1 partial=$1.partial artifact group name version
+    shift
+    have mvn || install_packages maven
+    rm -rf "$partial"
+    mkdir -p "$partial"
+    {
+        echo '<project><modelVersion>4.0.0</modelVersion>'
+        echo '<groupId>parka</groupId><artifactId>jars</artifactId><version>1</version><dependencies>'
+        for artifact; do
+            IFS=: read -r group name version <<<"$artifact"
+            echo "<dependency><groupId>$group</groupId><artifactId>$name</artifactId><version>$version</version></dependency>"
+        done
+        echo '</dependencies></project>'
+    } >"$partial/pom.xml"
+    mvn --quiet --batch-mode --file "$partial/pom.xml" dependency:copy-dependencies -DoutputDirectory="$partial"
+    mv "$partial" "$folder"
+}
+
 need_kafka() {
     need_java
     need_commands openssl
@@ -180,19 +201,18 @@ need_kafka() {
     fi
     export PARKA_KAFKA_LIBS=$PWD/build/jars/kafka-$kafka_version
     [[ -d $PARKA_KAFKA_LIBS ]] && return 0
-    have mvn || install_packages maven
     say "Fetching the Kafka broker with Maven into $PARKA_KAFKA_LIBS"
-    local partial=$PARKA_KAFKA_LIBS.partial
-    rm -rf "$partial"
-    mkdir -p "$partial"
-    cat >"$partial/pom.xml" <<EOF
-<project>
-  <modelVersion>4.0.0</modelVersion><groupId>parka</groupId><artifactId>broker</artifactId><version>1</version>
-  <dependencies><dependency>
-    <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>$kafka_version</version>
-  </dependency></dependencies>
-</project>
-EOF
-    mvn --quiet --batch-mode --file "$partial/pom.xml" dependency:copy-dependencies -DoutputDirectory="$partial"
-    mv "$partial" "$PARKA_KAFKA_LIBS"
+    fetch_jars "$PARKA_KAFKA_LIBS" "org.apache.kafka:kafka_2.13:$kafka_version"
+}
+
+# Debezium's connector, and the PostgreSQL that it reads.
+need_debezium() {
+    need_kafka
+    compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || install_packages postgresql
+    # Its driver is run from source.
+    [[ -x $JAVA_HOME/bin/javac ]] || install_packages 'openjdk-17-jdk-headless|openjdk-21-jdk-headless'
+    export PARKA_DEBEZIUM_LIBS=${PARKA_DEBEZIUM_LIBS:-$PWD/build/jars/debezium-$debezium_version}
+    [[ -d $PARKA_DEBEZIUM_LIBS ]] && return 0
+    say "Fetching Debezium with Maven into $PARKA_DEBEZIUM_LIBS"
+    fetch_jars "$PARKA_DEBEZIUM_LIBS" io.debezium:debezium-{embedded,connector-postgres}:"$debezium_version"
 }
