@@ -11,6 +11,7 @@ from minio_server import running_minio
 from system_faults import build_faults
 
 from kafka_broker import Broker
+from mock_registry import MockRegistry
 from s3_lake import Lake, aim_at, boto_client
 from support import ROOT, staging_tree
 
@@ -61,6 +62,12 @@ def cli():
 def faulty(tmp_path_factory):
     """Gives the start of a command line that runs what follows with a fault of system_faults.c."""
     return build_faults(tmp_path_factory.mktemp("faults"))
+
+
+@pytest.fixture
+def registry():
+    with MockRegistry() as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
-from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
@@ -60,7 +60,8 @@ class Broker:
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": self._make_keys(),
             "log.dirs": folder / "data",
-            "log.cleaner.enable": "false",
+            "log.cleaner.backoff.ms": 100,
+            "log.cleaner.dedupe.buffer.size": 4 << 20,
             "auto.create.topics.enable": "false",
             "broker.heartbeat.interval.ms": 200,
             "broker.session.timeout.ms": 4000,
@@ -135,10 +136,10 @@ class Broker:
                 raise RuntimeError(f"{topic} never came to {count} partitions")
             time.sleep(0.02)
 
-    def create_topic(self, partitions: int = 1, name: str | None = None) -> str:
+    def create_topic(self, partitions: int = 1, name: str | None = None, settings: dict[str, str] | None = None) -> str:
         """Gives the name, which by default is a new one."""
         name = name or f"topic-{uuid.uuid4().hex[:12]}"
-        self._admin.create_topics([NewTopic(name, partitions, 1)])[name].result()
+        self._admin.create_topics([NewTopic(name, partitions, 1, config=settings or {})])[name].result()
         self._await_partitions(name, partitions)
         return name
 
@@ -155,13 +156,25 @@ class Broker:
         for outcome in self._admin.delete_records([TopicPartition(topic, partition, before)]).values():
             outcome.result()
 
+    def offsets(self, topic: str) -> list[int]:
+        """Those of the first partition that hold a message."""
+        reading = {"group.id": "unused", "enable.auto.commit": False, "enable.partition.eof": True}
+        consumer = Consumer({**self._settings(), **reading, "fetch.wait.max.ms": 10})
+        consumer.assign([TopicPartition(topic, 0, OFFSET_BEGINNING)])
+        found = []
+        while (message := consumer.poll(PATIENCE_SECONDS)) is not None and not message.error():
+            found.append(message.offset() or 0)
+        consumer.close()
+        return found
+
     def producer(self, settings: dict[str, Any] | None = None) -> Producer:
         return Producer({**self._settings(), "enable.idempotence": True, "retry.backoff.ms": 20, **(settings or {})})
 
     def produce(self, topic: str, messages: Iterable[Any], partition: int = -1) -> None:
         """Returns once the broker has each message, exactly once.
 
-        A message is a value or a tuple of key and value. Bytes and text go as they are, None as null, the rest as JSON.
+        A message is a value or a tuple of key, value and perhaps headers. Bytes and text go as they are, None as null,
+        the rest as JSON.
         """
         # A new producer takes a second to find the topic, unless it is asked to.
         producer = self.producer()
@@ -173,8 +186,9 @@ class Broker:
                 failures.append(error)
 
         for count, message in enumerate(messages, 1):
-            key, value = message if isinstance(message, tuple) else (None, message)
-            producer.produce(topic, _encoded(value), _encoded(key), partition=partition, on_delivery=note)
+            key, value, *more = message if isinstance(message, tuple) else (None, message)
+            headers = more[0] if more else {}
+            producer.produce(topic, _encoded(value), _encoded(key), partition, on_delivery=note, headers=headers)
             if count % 50_000 == 0:
                 producer.flush(PATIENCE_SECONDS)
         if producer.flush(PATIENCE_SECONDS) or failures:

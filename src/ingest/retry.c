@@ -124,7 +124,6 @@ static parka_status open_rows(ingest_load *load, const col_field *known, col_sou
     *out = &r->source;
     TRY(r->batch.load->open(r->batch.load, known, &r->rows, err));
     r->source.schema = r->rows->schema;
-    load->typed = r->batch.load->typed;
     if (!r->sink->key_fields.count) return PARKA_OK;
 
     load->unchanged_since = &r->newer.snapshot;

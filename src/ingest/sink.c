@@ -203,9 +203,9 @@ static parka_status check_file_columns(const ingest_sink *sink, const col_field 
 
 static parka_status open_rows(pass *p, buf *shown, parka_error *err) {
     ingest_sink *sink = p->sink;
-    const text_list layout[] = {sink->key_fields, sink->partition_fields, sink->ordering_fields, p->load->typed};
+    const text_list layout[] = {sink->key_fields, sink->partition_fields, sink->ordering_fields};
     column_plan plan = {.table = sink->state ? &sink->schema.user : NULL, .shown = shown};
-    size_t count = layout[0].count + layout[1].count + layout[2].count + layout[3].count;
+    size_t count = layout[0].count + layout[1].count + layout[2].count;
     TRY(ARENA_NEW(&sink->look, plan.needed.at, count + 1, err));
     for (size_t i = 0; i < COUNT_OF(layout); i++) {
         for (size_t j = 0; j < layout[i].count; j++) plan.needed.at[plan.needed.count++] = layout[i].at[j];

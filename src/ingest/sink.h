@@ -46,7 +46,6 @@ typedef struct ingest_load {
     uint64_t records;     /* 0 stands for the rows, with the bad ones. */
     int64_t lag;
     const parka_scan *unchanged_since; /* As a write has it. `open` may set it. */
-    text_list typed;     /* Columns whose types the source states. They need no value to join the table. */
     bool reading_failed; /* Set by the sink: the failure came from the load's source, not from the table. */
 } ingest_load;
 

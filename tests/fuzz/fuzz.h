@@ -20,7 +20,8 @@ typedef struct {
 } fuzz_target;
 
 extern const fuzz_target fuzz_parquet, fuzz_rewrite, fuzz_snappy, fuzz_avro, fuzz_log, fuzz_hfile, fuzz_properties,
-    fuzz_timeline, fuzz_csv, fuzz_json, fuzz_filter, fuzz_time, fuzz_s3, fuzz_table, fuzz_task, fuzz_tombstones;
+    fuzz_timeline, fuzz_csv, fuzz_json, fuzz_filter, fuzz_time, fuzz_s3, fuzz_table, fuzz_task, fuzz_tombstones,
+    fuzz_registry;
 extern const fuzz_target *const fuzz_targets[]; /* Ends with NULL. */
 
 /* Runs the target on a copy that has no slack, so that a sanitizer sees a read one byte too far. */
@@ -42,6 +43,10 @@ void fuzz_add_texts(fuzz_seeds *seeds, const char *const *texts, size_t count); 
 #define FUZZ_HEAD(...) ((span){(const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__})})
 fuzz_seeds fuzz_seeds_of(const fuzz_target *target);
 void fuzz_seeds_clear(fuzz_seeds *seeds);
+
+/* Reads a key, a line end and a value as a Kafka message. `answer`, unless it is empty, is what a registry says to all.
+ */
+bool fuzz_read_message(const char *format, span answer, span input);
 
 /* A struct with a member of every kind, and a few rows. It lives until the program ends. */
 const col_array *fuzz_rows(void);

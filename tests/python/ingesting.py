@@ -14,6 +14,19 @@ from processes import read_line, started
 import parka
 
 
+class Topic:
+    def __init__(self, broker, partitions, settings=None):
+        self.broker, self.name = broker, broker.create_topic(partitions, settings=settings)
+        self.source = {"kafka": broker.address, "topic": self.name}
+        self.flags = ["--kafka", broker.address, "--topic", self.name]
+
+    def send(self, *messages, partition=0):
+        self.broker.produce(self.name, messages, partition)
+
+    def once(self, uri="t", **arguments):
+        return parka.ingest(uri, **self.source | {"once": True} | arguments)
+
+
 def rows(uri, *columns):
     """Sorted tuples, or for one column its sorted values."""
     found = parka.HudiTable(uri).read_snapshot(columns=columns).to_arrow().to_pylist()

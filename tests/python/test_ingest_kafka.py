@@ -7,14 +7,16 @@ import random
 import signal
 import socket
 import subprocess
+import time
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 
+import confluent_kafka
 import fastavro
 import pyarrow as pa
 import pytest
-from ingesting import eventually, kill_at_random, rows, running, types
+from ingesting import Topic, eventually, kill_at_random, rows, running, types
 from processes import read_line, started
 
 import parka
@@ -22,19 +24,6 @@ from kafka_broker import PASSWORD, USER
 from support import soak_count
 
 pytestmark = pytest.mark.slow
-
-
-class Topic:
-    def __init__(self, broker, partitions):
-        self.broker, self.name = broker, broker.create_topic(partitions)
-        self.source = {"kafka": broker.address, "topic": self.name}
-        self.flags = ["--kafka", broker.address, "--topic", self.name]
-
-    def send(self, *messages, partition=0):
-        self.broker.produce(self.name, messages, partition)
-
-    def once(self, **arguments):
-        return parka.ingest("t", **self.source | {"once": True} | arguments)
 
 
 @pytest.fixture
@@ -201,8 +190,8 @@ def test_a_bad_change_event_changes_nothing(topic):
 
     topic.send(change("c", ts=1, city="a"))
     topic.once(format="debezium", record_key="id", ordering_fields="ts", partition_by="city")
-    bad = [change("u", ts=None, city="b"), change("u", ts=2, city=".."), {"op": "t"}, {"id": 1}, {"op": "d"}]
-    bad.append(change("u", ts=2, city="__debezium_unavailable_value"))
+    bad = [change("u", ts=None, city="b"), change("u", ts="x"), {"op": "t"}, {"id": 1}, {"op": "d"}]
+    bad.append(change("u", id=2, ts=2, city="__debezium_unavailable_value"))
     topic.send(*bad)
     assert topic.once(format="debezium", on_error="quarantine").num_quarantined == len(bad)
     assert rows("t", "id", "ts", "city") == [(1, 1, "a")]
@@ -278,6 +267,103 @@ def test_offsets_that_are_gone_are_reported(topic, broker):
             topic.once()
     topic.once(skip_lost=True)
     assert rows("t", "n") == [1, 4, 9]
+
+
+def make_anew(topic, *messages):
+    topic.broker.delete_topic(topic.name)
+    topic.broker.create_topic(2, topic.name)
+    topic.send(*messages)
+
+
+def test_a_topic_that_was_made_anew_is_noticed_though_it_has_grown(topic):
+    topic.send(*numbered(0, 1))
+    topic.once()
+    # As release 0.1.0 left it. The next commit learns the marks, also of a partition that has no news.
+    forge_notes({name: text.replace("marks", "other") for name, text in notes().items()})
+    topic.send(*numbered(2), partition=1)
+    topic.once()
+
+    make_anew(topic, *numbered(0, 1, 7))
+    topic.send(*numbered(8), partition=1)
+    with pytest.raises(parka.HistoryCleanedError, match="no longer holds the message that was read there"):
+        topic.once()
+    assert [topic.once(skip_lost=True).num_records, topic.once().num_records] == [4, 0]
+    assert rows("t", "n") == [0, 0, 1, 1, 2, 7, 8]
+
+
+def test_a_topic_that_is_made_anew_while_the_ingest_is_frozen_is_noticed(topic, cli):
+    topic.send(*numbered(0))
+    arguments = ("ingest", "t", *topic.flags, "--commit-every", "300ms", "--json")
+    with started(cli, *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert read_line(process.stdout)
+        process.send_signal(signal.SIGSTOP)
+        make_anew(topic, *numbered(5, 6))
+        time.sleep(0.5)
+        process.send_signal(signal.SIGCONT)
+        assert b"made anew" in process.communicate(timeout=60)[1]
+    assert rows("t", "n") == [0]
+
+
+def test_a_newer_librdkafka_knows_a_topic_by_its_id(topic, cli, monkeypatch):
+    [library] = Path(confluent_kafka.__file__).parent.parent.glob("confluent_kafka.libs/librdkafka*")
+    monkeypatch.setenv("PARKA_LIBRDKAFKA", str(library))
+    topic.send(*numbered(0))
+    for _ in range(2):
+        cli("ingest", "t", *topic.flags, "--once")
+    make_anew(topic, *numbered(0, 1))
+    assert "had the id" in cli("ingest", "t", *topic.flags, "--once", status=1).stderr
+
+
+def test_an_outage_that_outlasts_a_compacted_topic_s_tombstones_is_noticed(topic, broker):
+    eager = {"cleanup.policy": "compact", "segment.ms": "50", "min.cleanable.dirty.ratio": "0"}
+    brief, lasting = (Topic(broker, 1, eager | {"delete.retention.ms": ms}) for ms in ("50", "3600000"))
+    for each in brief, lasting:
+        each.send(("1", {"n": 1}), ("2", {"n": 2}))
+        each.once(each.name, record_key="n")
+        each.send(("1", None), ("2", {"n": 2}), ("2", {"n": 2}))
+
+    def has_lost(each, offset):
+        each.send(("3", {"n": 3}))  # Only a closed segment is compacted.
+        return offset not in broker.offsets(each.name)
+
+    eventually(lambda: has_lost(brief, 2) & has_lost(lasting, 3))
+    lasting.once(lasting.name)
+    assert rows(lasting.name, "n") == [2, 3]
+    with pytest.raises(parka.HistoryCleanedError, match="may have removed tombstones among the offsets 2 to"):
+        brief.once(brief.name)
+    notices = []
+    brief.once(brief.name, skip_lost=True, on_notice=notices.append)
+    assert (rows(brief.name, "n"), ["tombstones" in notice for notice in notices]) == ([1, 2, 3], [True])
+    brief.once("afresh", record_key="n")
+    assert rows("afresh", "n") == [2, 3]
+
+
+def test_streamer_s_offset_may_lie_in_an_open_transaction(topic, broker):
+    producer = broker.producer({"transactional.id": topic.name})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    for number in range(3):
+        producer.produce(topic.name, json.dumps({"n": number}), partition=0)
+    producer.flush(60)
+    parka.write_hudi("t", pa.table({"n": [0, 1]}), mode="append")
+    forge_notes({"streamer.checkpoint.key.v2": f"{topic.name},0:2,1:0"})
+    assert topic.once().num_records == 0
+    producer.commit_transaction(60)
+    eventually(lambda: topic.once().num_records)
+    assert rows("t", "n") == [0, 1, 2]
+
+
+def test_streamer_s_position_in_another_topic_survives(topic, broker):
+    other = Topic(broker, 1)
+    topic.send(*numbered(0, 1))
+    other.send(*numbered(5))
+    parka.write_hudi("t", pa.table({"n": [0]}), mode="append")
+    streamer = {"deltastreamer.checkpoint.key": f"{topic.name},0:1,1:0", "deltastreamer.checkpoint.reset_key": "r"}
+    forge_notes(streamer)
+    other.once()
+    assert streamer.items() <= notes().items()
+    topic.once()
+    assert rows("t", "n") == [0, 1, 5]
 
 
 def test_offsets_of_another_cluster_are_refused(topic):
@@ -380,8 +466,8 @@ def test_settings_reach_librdkafka_so_tls_and_sasl_work(topic, broker, cli):
 def test_a_source_that_is_not_there_is_named(topic):
     with pytest.raises(parka.BadInputError, match="Kafka has no topic absent"):
         topic.once(topic="absent")
-    with pytest.raises(parka.UnsupportedError, match="json or debezium, not as 'avro'"):
-        topic.once(format="avro")
+    with pytest.raises(parka.UnsupportedError, match="json, avro or debezium, not as 'protobuf'"):
+        topic.once(format="protobuf")
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         with pytest.raises(parka.StorageError, match="has sent nothing for 100 ms.*Connection refused"):

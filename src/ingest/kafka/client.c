@@ -1,4 +1,8 @@
 #include "ingest/kafka/client.h"
+
+#include <xxhash.h>
+
+#include "ingest/kafka/registry.h"
 #include "util/secret.h"
 
 enum { ASK_MS = 2000, POLL_MESSAGES = 512, MOST_QUEUED_KB = 64 << 10, LEAST_QUEUED_KB = 1 << 10 };
@@ -38,6 +42,7 @@ static void note_trouble(kafka_client *client, const char *reason) {
     err_describe(&client->trouble, PARKA_OK, "%s", reason);
     mask_secrets(client, client->trouble.message);
     if (!client->is_troubled) sink_notice(client->sink, "waiting for Kafka: %s", client->trouble.message);
+    client->was_troubled |= !client->is_troubled;
     client->is_troubled = true;
 }
 
@@ -116,6 +121,7 @@ static parka_status set_given(kafka_client *client, rd_kafka_conf_t *conf, parka
         return err_set(err, PARKA_BAD_INPUT, "the Kafka option %s must stay %s, or records could be lost or wrong",
                        given.key, fixed[i].value);
     }
+    if (client->sink->options->schema_registry && registry_owns_option(given.key)) return PARKA_OK;
     if (!strcmp(given.key, "auto.offset.reset"))
         client->starts_at_end =
             text_list_has((text_list){3, (const char *[]){"latest", "largest", "end"}}, given.value);
@@ -138,6 +144,7 @@ static parka_status configure(kafka_client *client, rd_kafka_conf_t *conf, parka
     for (size_t i = 0; i < options->num_kafka_options; i++)
         TRY(set_given(client, conf, options->kafka_options[i], err));
     for (size_t i = 0; i < COUNT_OF(fixed); i++) TRY(set(client, conf, fixed[i], err));
+    if (client->reads_uncommitted) TRY(set(client, conf, (parka_option){"isolation.level", "read_uncommitted"}, err));
     TRY(set(client, conf, (parka_option){"auto.offset.reset", "error"}, err));
     TRY(set(client, conf, (parka_option){"bootstrap.servers", options->kafka}, err));
     client->api.conf_get(conf, "socket.timeout.ms", number, &size);
@@ -147,10 +154,10 @@ static parka_status configure(kafka_client *client, rd_kafka_conf_t *conf, parka
     return PARKA_OK;
 }
 
-parka_status kafka_open(const ingest_sink *sink, kafka_client *out, parka_error *err) {
+static parka_status open_client(const ingest_sink *sink, bool reads_uncommitted, kafka_client *out, parka_error *err) {
     const kafka_library *api = &out->api;
     char reason[512];
-    *out = (kafka_client){.sink = sink, .fetching.mem = sink->a.mem};
+    *out = (kafka_client){.sink = sink, .fetching.mem = sink->a.mem, .reads_uncommitted = reads_uncommitted};
     if (strchr(sink->options->kafka, '@'))
         return err_set(err, PARKA_BAD_INPUT, "a broker is HOST:PORT; give a login as sasl.username and sasl.password");
     TRY(kafka_library_load(&out->api, err));
@@ -171,14 +178,19 @@ parka_status kafka_open(const ingest_sink *sink, kafka_client *out, parka_error 
                                 api->err2str(api->last_error()));
 }
 
-static void stop_fetching(kafka_client *client, size_t partition) {
+parka_status kafka_open(const ingest_sink *sink, kafka_client *out, parka_error *err) {
+    return open_client(sink, false, out, err);
+}
+
+void kafka_stop_fetching(kafka_client *client, size_t partition) {
+    if (partition >= client->fetching.size) return;
     if (client->fetching.data[partition]) client->api.consume_stop(client->topic, (int32_t)partition);
     client->fetching.data[partition] = false;
 }
 
 void kafka_close(kafka_client *client) {
     client->is_troubled = true; /* Nobody needs to hear of it any more. */
-    for (size_t i = 0; i < client->fetching.size; i++) stop_fetching(client, i);
+    for (size_t i = 0; i < client->fetching.size; i++) kafka_stop_fetching(client, i);
     if (client->queue) client->api.queue_destroy(client->queue);
     if (client->topic) client->api.topic_destroy(client->topic);
     if (client->handle) client->api.destroy(client->handle);
@@ -207,6 +219,112 @@ parka_status kafka_ask_range(kafka_client *client, int32_t partition, int64_t *o
     return judge(client, code == RD_KAFKA_RESP_ERR__BAD_MSG ? RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION : code, NULL, err);
 }
 
+/* A connection has one isolation level for all that it asks. */
+parka_status kafka_ask_log_end(const kafka_client *client, int32_t partition, int64_t *out, parka_error *err) {
+    kafka_client other;
+    int64_t first;
+    bool answered = false;
+    parka_status rc = open_client(client->sink, true, &other, err);
+    other.was_reached = other.is_troubled = true;
+    if (!rc) rc = kafka_ask_range(&other, partition, &first, out, &answered, err);
+    kafka_close(&other);
+    if (!answered) *out = -1;
+    return rc;
+}
+
+typedef struct {
+    rd_kafka_queue_t *queue;
+    rd_kafka_AdminOptions_t *options;
+    rd_kafka_event_t *answer;
+} admin_call;
+
+static admin_call admin_begin(const kafka_client *client) {
+    char reason[64];
+    admin_call call = {.queue = client->api.queue_new(client->handle),
+                       .options = client->api.AdminOptions_new(client->handle, RD_KAFKA_ADMIN_OP_ANY)};
+    client->api.AdminOptions_set_request_timeout(call.options, ASK_MS, reason, sizeof reason);
+    return call;
+}
+
+static rd_kafka_resp_err_t admin_wait(const kafka_client *client, admin_call *call) {
+    call->answer = client->api.queue_poll(call->queue, 2 * ASK_MS);
+    return call->answer ? client->api.event_error(call->answer) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+}
+
+static void admin_end(const kafka_client *client, admin_call *call) {
+    if (call->answer) client->api.event_destroy(call->answer);
+    client->api.AdminOptions_destroy(call->options);
+    client->api.queue_destroy(call->queue);
+}
+
+static rd_kafka_resp_err_t take_compaction(kafka_client *client, const rd_kafka_event_t *answer) {
+    const kafka_library *api = &client->api;
+    size_t count = 0;
+    const rd_kafka_ConfigResource_t **topics = api->DescribeConfigs_result_resources(answer, &count);
+    if (count != 1) return RD_KAFKA_RESP_ERR__BAD_MSG;
+    if (api->ConfigResource_error(*topics)) return api->ConfigResource_error(*topics);
+
+    const rd_kafka_ConfigEntry_t **entries = api->ConfigResource_configs(*topics, &count);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = api->ConfigEntry_name(entries[i]), *value = text_or(api->ConfigEntry_value(entries[i]), "");
+        if (!strcmp(name, "cleanup.policy")) client->compaction.is_compacted = strstr(value, "compact");
+        if (!strcmp(name, "delete.retention.ms")) client->compaction.tombstone_ms = strtoll(value, NULL, 10);
+    }
+    client->compaction.is_known = true;
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+parka_status kafka_ask_compaction(kafka_client *client, const kafka_compaction **out, parka_error *err) {
+    const kafka_library *api = &client->api;
+    const char *topic = client->sink->options->topic;
+    *out = &client->compaction;
+    if (client->has_asked_compaction) return PARKA_OK;
+
+    admin_call call = admin_begin(client);
+    rd_kafka_ConfigResource_t *resource = api->ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic);
+    api->DescribeConfigs(client->handle, &resource, 1, call.options, call.queue);
+    rd_kafka_resp_err_t code = admin_wait(client, &call);
+    if (!code) code = take_compaction(client, call.answer);
+    api->ConfigResource_destroy(resource);
+    admin_end(client, &call);
+
+    if (code && may_pass(code)) {
+        *out = NULL;
+        return judge(client, code, NULL, err);
+    }
+    client->has_asked_compaction = true;
+    if (code)
+        sink_notice(client->sink,
+                    "cannot tell whether topic %s is compacted, and so whether tombstones were missed: %s; allow "
+                    "DescribeConfigs on it",
+                    topic, api->err2str(code));
+    return PARKA_OK;
+}
+
+parka_status kafka_topic_id(kafka_client *client, char *out, size_t size, bool *out_answered, parka_error *err) {
+    const kafka_topic_functions *api = &client->api.topics;
+    const char *name = client->sink->options->topic, *id = NULL;
+    *out = 0;
+    *out_answered = true;
+    if (!client->api.has_topic_ids) return PARKA_OK;
+
+    admin_call call = admin_begin(client);
+    void *names = api->TopicCollection_of_topic_names(&name, 1);
+    api->DescribeTopics(client->handle, names, call.options, call.queue);
+    rd_kafka_resp_err_t code = admin_wait(client, &call);
+    size_t count = 0;
+    const void **topics = code ? NULL : api->DescribeTopics_result_topics(call.answer, &count);
+    if (count == 1 && !api->TopicDescription_error(*topics))
+        id = api->Uuid_base64str(api->TopicDescription_topic_id(*topics));
+    bool is_zero = id && !id[strspn(id, "A")];
+    if (id && !is_zero) (void)snprintf(out, size, "%s", id);
+    api->TopicCollection_destroy(names);
+    admin_end(client, &call);
+
+    *out_answered = !code || !may_pass(code);
+    return *out_answered ? PARKA_OK : judge(client, code, NULL, err);
+}
+
 void kafka_cluster_id(kafka_client *client, char *out, size_t size) {
     char *id = client->api.clusterid(client->handle, ASK_MS);
     (void)snprintf(out, size, "%s", text_or(id, ""));
@@ -224,12 +342,21 @@ parka_status kafka_fetch_from(kafka_client *client, int32_t partition, int64_t o
     buf *fetching = &client->fetching;
     if (fetching->size <= (size_t)partition) buf_fill(fetching, false, (size_t)partition + 1 - fetching->size);
     TRY(buf_status(fetching, err));
-    stop_fetching(client, (size_t)partition);
+    kafka_stop_fetching(client, (size_t)partition);
     if (client->api.consume_start_queue(client->topic, partition, offset, client->queue))
         return err_set(err, PARKA_IO, "cannot read partition %d: %s", partition,
                        client->api.err2str(client->api.last_error()));
     fetching->data[partition] = true;
     return PARKA_OK;
+}
+
+static bool changes_key(const kafka_client *client, const rd_kafka_message_t *message) {
+    rd_kafka_headers_t *headers;
+    const void *value;
+    size_t size;
+    if (!client->reads_headers || client->api.message_headers(message, &headers)) return false;
+    return !client->api.header_get_last(headers, "__debezium.newkey", &value, &size) ||
+           !client->api.header_get_last(headers, "__debezium.oldkey", &value, &size);
 }
 
 static parka_status hand_over(kafka_client *client, const rd_kafka_message_t *message, kafka_take_fn *take,
@@ -238,12 +365,19 @@ static parka_status hand_over(kafka_client *client, const rd_kafka_message_t *me
                          message->partition,
                          message->offset,
                          {message->key, message->key_len},
-                         {message->payload, message->len}};
+                         .value = {message->payload, message->len}};
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) event.kind = KAFKA_AT_END;
     else if (message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
              message->err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE)
         event.kind = KAFKA_OUT_OF_RANGE;
     else if (message->err) return judge(client, message->err, client->api.message_errstr(message), err);
+
+    if (event.kind == KAFKA_MESSAGE) {
+        event.time_ms = client->api.message_timestamp(message, NULL);
+        uint64_t of_key = event.key.size ? XXH3_64bits(event.key.at, event.key.size) : 0;
+        event.digest = (uint32_t)(XXH3_64bits(event.value.at, event.value.size) + 3 * of_key + (uint64_t)event.time_ms);
+        event.changes_key = changes_key(client, message);
+    }
     return take(context, &event, err);
 }
 

@@ -6,6 +6,12 @@
 #include "ingest/sink.h"
 
 typedef struct {
+    bool is_known; /* False if the cluster will not tell. */
+    bool is_compacted;
+    int64_t tombstone_ms; /* delete.retention.ms */
+} kafka_compaction;
+
+typedef struct {
     kafka_library api;
     const ingest_sink *sink;
     rd_kafka_t *handle;
@@ -14,7 +20,11 @@ typedef struct {
     buf fetching; /* A byte for each partition. */
     int64_t patience_ms;
     bool starts_at_end; /* Where there is no checkpoint. */
+    bool reads_uncommitted, reads_headers;
     bool was_reached, is_troubled;
+    bool was_troubled; /* Since the caller last cleared it. */
+    bool has_asked_compaction;
+    kafka_compaction compaction;
     parka_error trouble; /* The latest. It has a code if it will not pass. */
 } kafka_client;
 
@@ -26,12 +36,20 @@ void kafka_close(kafka_client *client);
 parka_status kafka_count_partitions(kafka_client *client, size_t *out, parka_error *err);
 parka_status kafka_ask_range(kafka_client *client, int32_t partition, int64_t *out_first, int64_t *out_end,
                              bool *out_answered, parka_error *err);
+/* kafka_ask_range ends a partition at its first open transaction. This gives the end of its log, or a negative number.
+ */
+parka_status kafka_ask_log_end(const kafka_client *client, int32_t partition, int64_t *out, parka_error *err);
+/* Gives NULL while there is no answer. It is asked once. */
+parka_status kafka_ask_compaction(kafka_client *client, const kafka_compaction **out, parka_error *err);
+/* Empty if the library or the cluster is too old to tell. */
+parka_status kafka_topic_id(kafka_client *client, char *out, size_t size, bool *out_answered, parka_error *err);
 /* Empty if it is unknown. */
 void kafka_cluster_id(kafka_client *client, char *out, size_t size);
 /* The partition's end as of the latest fetch, or a negative number. */
 int64_t kafka_latest_end(kafka_client *client, int32_t partition);
 
 parka_status kafka_fetch_from(kafka_client *client, int32_t partition, int64_t offset, parka_error *err);
+void kafka_stop_fetching(kafka_client *client, size_t partition);
 
 typedef struct {
     enum {
@@ -42,6 +60,9 @@ typedef struct {
     int32_t partition;
     int64_t offset;
     span key, value; /* `at` is NULL for null. */
+    int64_t time_ms;
+    uint32_t digest;  /* Of those three. */
+    bool changes_key; /* Debezium's headers say that it is one half of a change of key. */
 } kafka_event;
 
 /* Calls `take` for what arrives within about `timeout_ms`, and after a failure drops the rest. */

@@ -1,148 +1,280 @@
 #include "ingest/kafka/connect_types.h"
 
 #include "column/decimal.h"
-#include "column/parse.h"
 #include "table/models.h"
-#include "util/base64.h"
 #include "util/text.h"
 
-typedef enum { AS_IT_IS, AS_COUNT, AS_UNSCALED, AS_SCALE_AND_UNSCALED } coding;
+#define CONNECT "org.apache.kafka.connect.data."
+#define DEBEZIUM "io.debezium."
 
-static const struct {
-    const char *name; /* Of a logical type, or of a plain one. */
-    coding sent;
-    col_field type;
-} known_types[] = {
-    {"org.apache.kafka.connect.data.Decimal", AS_UNSCALED, {.kind = COL_DECIMAL}},
-    {"org.apache.kafka.connect.data.Date", AS_COUNT, {.kind = COL_DATE}},
-    {"org.apache.kafka.connect.data.Timestamp", AS_COUNT, {.kind = COL_TIMESTAMP, .unit = COL_MILLIS}},
-    {"io.debezium.data.VariableScaleDecimal", AS_SCALE_AND_UNSCALED, {.kind = COL_STRING}},
-    {"io.debezium.time.Date", AS_COUNT, {.kind = COL_DATE}},
-    {"io.debezium.time.Timestamp", AS_COUNT, {.kind = COL_TIMESTAMP, .unit = COL_MILLIS}},
-    {"io.debezium.time.MicroTimestamp", AS_COUNT, {.kind = COL_TIMESTAMP, .unit = COL_MICROS}},
-    {"io.debezium.time.ZonedTimestamp", AS_IT_IS, {.kind = COL_TIMESTAMP, .unit = COL_MICROS, .utc = true}},
-    {"boolean", AS_IT_IS, {.kind = COL_BOOL}},
-    /* The widest of each kind, so that the source's column can grow. */
-    {"int8", AS_IT_IS, {.kind = COL_INT64}},
-    {"int16", AS_IT_IS, {.kind = COL_INT64}},
-    {"int32", AS_IT_IS, {.kind = COL_INT64}},
-    {"int64", AS_IT_IS, {.kind = COL_INT64}},
-    {"float", AS_IT_IS, {.kind = COL_DOUBLE}},
-    {"double", AS_IT_IS, {.kind = COL_DOUBLE}},
-    {"string", AS_IT_IS, {.kind = COL_STRING}},
+typedef struct {
+    const char *name;
+    connect_coding sent;
+    col_field type; /* With the unit that is sent. */
+    bool is_rounded_up;
+} named_type;
+
+static const named_type logical_types[] = {
+    {CONNECT "Decimal", SENT_AS_UNSCALED, .type = {.kind = COL_DECIMAL}},
+    {CONNECT "Date", SENT_AS_COUNT, .type = {.kind = COL_DATE}},
+    {CONNECT "Time", SENT_AS_COUNT, .type = {.kind = COL_TIME, .unit = COL_MILLIS}},
+    {CONNECT "Timestamp", SENT_AS_COUNT, .type = {.kind = COL_TIMESTAMP, .unit = COL_MILLIS}},
+    {DEBEZIUM "data.Uuid", SENT_AS_IT_IS, .type = {.kind = COL_STRING, .uuid = true}},
+    {DEBEZIUM "data.VariableScaleDecimal", SENT_AS_SCALE_AND_UNSCALED, .type = {.kind = COL_STRING}},
+    {DEBEZIUM "time.Date", SENT_AS_COUNT, .type = {.kind = COL_DATE}},
+    {DEBEZIUM "time.Time", SENT_AS_COUNT, .type = {.kind = COL_TIME, .unit = COL_MILLIS}},
+    {DEBEZIUM "time.MicroTime", SENT_AS_COUNT, .type = {.kind = COL_TIME, .unit = COL_MICROS}},
+    {DEBEZIUM "time.NanoTime", SENT_AS_COUNT, .type = {.kind = COL_TIME, .unit = COL_NANOS}},
+    {DEBEZIUM "time.Timestamp", SENT_AS_COUNT, .type = {.kind = COL_TIMESTAMP, .unit = COL_MILLIS}},
+    {DEBEZIUM "time.MicroTimestamp", SENT_AS_COUNT, .type = {.kind = COL_TIMESTAMP, .unit = COL_MICROS}},
+    {DEBEZIUM "time.NanoTimestamp", SENT_AS_COUNT, .type = {.kind = COL_TIMESTAMP, .unit = COL_NANOS}},
+    {DEBEZIUM "time.ZonedTimestamp", SENT_AS_ISO_TEXT,
+     .type = {.kind = COL_TIMESTAMP, .unit = COL_MICROS, .utc = true}},
 };
 
-/* A lack of memory must not pass for a bad record. */
-static parka_status parse_json(span text, const char *what, json_t **out, parka_error *err) {
-    json_error_t problem;
-    if ((*out = json_loadb((const char *)text.at, text.size, JSON_DECODE_ANY, &problem))) return PARKA_OK;
-    if (!*problem.text || json_error_code(&problem) == json_error_out_of_memory) return err_memory(err);
-    return err_set(err, PARKA_BAD_INPUT, "%s: %s", what, problem.text);
+static const named_type json_types[] = {
+    {"boolean", SENT_AS_IT_IS, .type = {.kind = COL_BOOL}},
+    {"int8", SENT_AS_IT_IS, .type = {.kind = COL_INT64}, .is_rounded_up = true},
+    {"int16", SENT_AS_IT_IS, .type = {.kind = COL_INT64}, .is_rounded_up = true},
+    {"int32", SENT_AS_IT_IS, .type = {.kind = COL_INT64}, .is_rounded_up = true},
+    {"int64", SENT_AS_IT_IS, .type = {.kind = COL_INT64}},
+    {"float", SENT_AS_IT_IS, .type = {.kind = COL_DOUBLE}, .is_rounded_up = true},
+    {"double", SENT_AS_IT_IS, .type = {.kind = COL_DOUBLE}},
+    {"string", SENT_AS_IT_IS, .type = {.kind = COL_STRING}},
+    {"bytes", SENT_AS_BYTES, .type = {.kind = COL_BINARY}},
+    {"array", SENT_AS_IT_IS, .type = {.kind = COL_LIST}},
+    {"map", SENT_AS_IT_IS, .type = {.kind = COL_MAP}},
+    {"struct", SENT_AS_IT_IS, .type = {.kind = COL_STRUCT}},
+};
+
+static const named_type *find_type(const named_type *types, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++) {
+        if (text_equal(types[i].name, name)) return &types[i];
+    }
+    return NULL;
 }
 
-static int32_t parameter(const json_t *field, const char *name, int32_t fallback) {
-    const char *text = json_text_at(json_object_get(field, "parameters"), name);
+/* A lack of memory must not pass for a bad record. */
+static parka_status parse_json(span text, json_t **out, parka_error *err) {
+    json_error_t problem;
+    if ((*out = json_loadb((const char *)text.at, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem)))
+        return PARKA_OK;
+    if (!*problem.text || json_error_code(&problem) == json_error_out_of_memory) return err_memory(err);
+    return err_set(err, PARKA_BAD_INPUT, "the schema: %s", problem.text);
+}
+
+static int32_t parameter(const json_t *parameters, const char *name, int32_t fallback) {
+    const char *text = json_text_at(parameters, name);
     return text ? (int32_t)strtol(text, NULL, 10) : fallback;
 }
 
-static parka_status take_field(connect_types *types, const json_t *described, parka_error *err) {
-    const char *name = json_text_at(described, "field");
-    size_t i = 0;
-    while (i < COUNT_OF(known_types) && !text_equal(known_types[i].name, json_text_at(described, "name")) &&
-           !text_equal(known_types[i].name, json_text_at(described, "type")))
-        i++;
-    if (!name || i == COUNT_OF(known_types)) return PARKA_OK;
-    types->codings[types->fields.num_children] = (uint8_t)known_types[i].sent;
-    col_field *field = &types->fields.children[types->fields.num_children++];
-    *field = known_types[i].type;
-    field->nullable = true;
-    if (!(field->name = arena_strdup(&types->a, name))) return err_memory(err);
-    if (field->kind != COL_DECIMAL) return PARKA_OK;
-    field->scale = parameter(described, "scale", -1);
-    field->precision = MIN(parameter(described, "connect.decimal.precision", DECIMAL_MAX_DIGITS), DECIMAL_MAX_DIGITS);
-    if (field->scale >= 0 && field->scale <= field->precision && field->precision > 0) return PARKA_OK;
-    return err_set(err, PARKA_BAD_INPUT, "the schema gives the decimal '%s' a scale or precision that Hudi cannot hold",
-                   name);
+/* PostgreSQL allows a scale that is negative, or greater than the precision. Text holds what no decimal can. */
+static void size_decimal(connect_type *type, const json_t *parameters) {
+    col_field *column = type->column;
+    int32_t precision = parameter(parameters, "connect.decimal.precision", 0);
+    type->scale = parameter(parameters, "scale", 0);
+    if (type->scale < 0 || type->scale > DECIMAL_MAX_DIGITS) {
+        column->kind = COL_STRING;
+        return;
+    }
+
+    type->is_rounded_up = precision <= 0;
+    column->scale = type->scale;
+    column->precision = precision <= 0 ? DECIMAL_MAX_DIGITS : MIN(MAX(precision, type->scale), DECIMAL_MAX_DIGITS);
 }
 
-static parka_status take_fields(connect_types *types, const json_t *schema, const char *member, parka_error *err) {
+/* `out` has its column, and that its name. */
+static void take_named(const named_type *named, const json_t *parameters, connect_type *out) {
+    col_field *column = out->column;
+    const char *name = column->name;
+    *column = named->type;
+    column->name = name;
+    column->nullable = true;
+    *out = (connect_type){column, named->sent, column->unit, .is_rounded_up = named->is_rounded_up};
+    if (column->kind == COL_TIME || column->kind == COL_TIMESTAMP) column->unit = COL_MICROS;
+    if (named->sent == SENT_AS_UNSCALED) size_decimal(out, parameters);
+}
+
+/* Gives each child its column, and those of a list or map their names. */
+static parka_status add_children(arena *a, connect_type *type, size_t count, parka_error *err) {
+    col_field *parent = type->column;
+    if (parent->kind == COL_MAP) {
+        col_field *parts;
+        TRY(ARENA_NEW(a, parts, 3, err));
+        parts[0] = (col_field){.name = "entries", .kind = COL_STRUCT, .num_children = 2, .children = parts + 1};
+        parts[1] = (col_field){.name = "key", .kind = COL_STRING};
+        parent->children = parts;
+    } else {
+        TRY(ARENA_NEW(a, parent->children, count + 1, err));
+    }
+
+    TRY(ARENA_NEW(a, type->children, count + 1, err));
+    type->count = parent->num_children = count;
+    for (size_t i = 0; i < count; i++) {
+        type->children[i].column = parent->kind == COL_MAP ? &parent->children[2] : &parent->children[i];
+        type->children[i].column->name = parent->kind == COL_MAP ? "value" : "element";
+    }
+    return PARKA_OK;
+}
+
+/* ---- The JSON converter's schemas ---- */
+
+static parka_status take_json(arena *a, const json_t *schema, unsigned depth, connect_type *out, bool *is_held,
+                              parka_error *err);
+
+/* Leaves out the members that no column can hold. */
+static parka_status take_members(arena *a, const json_t *fields, unsigned depth, connect_type *out, parka_error *err) {
+    size_t count = 0;
+    if (json_array_size(fields) > LIMIT_COLUMNS) return err_set(err, PARKA_BAD_INPUT, "its schema has too many fields");
+    TRY(add_children(a, out, json_array_size(fields), err));
+    for (size_t i = 0; i < json_array_size(fields); i++) {
+        const json_t *field = json_array_get(fields, i);
+        const char *name = json_text_at(field, "field");
+        connect_type *member = &out->children[count];
+        bool is_held;
+        if (!name) continue;
+
+        if (!(member->column->name = arena_strdup(a, name))) return err_memory(err);
+        TRY(take_json(a, field, depth + 1, member, &is_held, err));
+        count += is_held;
+    }
+    out->count = out->column->num_children = count;
+    return PARKA_OK;
+}
+
+static parka_status take_json(arena *a, const json_t *schema, unsigned depth, connect_type *out, bool *is_held,
+                              parka_error *err) {
+    const named_type *named = find_type(logical_types, COUNT_OF(logical_types), json_text_at(schema, "name"));
+    if (!named) named = find_type(json_types, COUNT_OF(json_types), json_text_at(schema, "type"));
+    *is_held = named && depth < LIMIT_NESTING / 2;
+    if (!*is_held) return PARKA_OK;
+
+    take_named(named, json_object_get(schema, "parameters"), out);
+    col_kind kind = out->column->kind;
+    if (kind == COL_STRUCT) {
+        const json_t *fields = json_object_get(schema, "fields");
+        TRY(take_members(a, fields, depth, out, err));
+        *is_held = out->count && out->count == json_array_size(fields);
+    } else if (kind == COL_MAP && !text_equal(json_text_at(json_object_get(schema, "keys"), "type"), "string")) {
+        *is_held = false; /* It is sent as a list of pairs. */
+    } else if (col_is_repeated(out->column)) {
+        TRY(add_children(a, out, 1, err));
+        TRY(take_json(a, json_object_get(schema, kind == COL_MAP ? "values" : "items"), depth + 1, out->children,
+                      is_held, err));
+    }
+    return PARKA_OK;
+}
+
+static const json_t *fields_of(const json_t *schema, const char *member) {
     const json_t *fields = json_object_get(schema, "fields");
     for (size_t i = 0; member && i < json_array_size(fields); i++) {
         const json_t *each = json_array_get(fields, i);
-        if (text_equal(json_text_at(each, "field"), member)) return take_fields(types, each, NULL, err);
+        if (text_equal(json_text_at(each, "field"), member)) return fields_of(each, NULL);
     }
-    size_t count = member ? 0 : json_array_size(fields);
-    TRY(ARENA_NEW(&types->a, types->fields.children, count + 1, err));
-    TRY(ARENA_NEW(&types->a, types->codings, count + 1, err));
-    for (size_t i = 0; i < count; i++) TRY(take_field(types, json_array_get(fields, i), err));
-    return PARKA_OK;
+    return member ? NULL : fields;
 }
 
-parka_status connect_types_use(connect_types *types, span schema, const char *member, parka_error *err) {
-    types->is_fresh = false;
-    if (span_equal(schema, types->text)) return PARKA_OK;
-    arena_clear(&types->a);
-    *types = (connect_types){.a = types->a, .fields = {.name = "", .kind = COL_STRUCT}, .is_fresh = true};
-    if (!schema.size) return PARKA_OK;
-    json_t *json;
-    TRY(parse_json(schema, "the schema", &json, err));
-    parka_status rc = take_fields(types, json, member, err);
-    const char *copy = rc ? NULL : arena_strndup(&types->a, schema.at, schema.size);
+parka_status connect_type_of_json(arena *a, span schema, const char *member, connect_type *out, parka_error *err) {
+    json_t *json = NULL;
+    *out = (connect_type){0};
+    TRY(ARENA_NEW(a, out->column, 1, err));
+    *out->column = (col_field){.name = "", .kind = COL_STRUCT};
+    if (schema.size) TRY(parse_json(schema, &json, err));
+
+    parka_status rc = take_members(a, fields_of(json, member), 0, out, err);
     json_decref(json);
-    if (!copy) types->fields.num_children = 0;
-    else types->text = (span){(const uint8_t *)copy, schema.size};
-    return rc || copy ? rc : err_memory(err);
-}
-
-static parka_status put_spelt(const col_field *field, const void *value, buf *out, parka_error *err) {
-    col_array one;
-    TRY(col_init(out->mem, field, &one, err));
-    parka_status rc = col_append_value(&one, (span){value, col_value_width(field)}, err);
-    buf_put_byte(out, '"');
-    if (!rc) spell_plain(out, &one, 0);
-    buf_put_byte(out, '"');
-    col_clear(&one);
     return rc;
 }
 
-static bool read_unscaled(const char *base64, buf *bytes, col_decimal *out) {
-    return base64 && base64_decode(bytes, span_of_text(base64)) && bytes->size &&
-           decimal_from_bytes(buf_span(bytes), out) && decimal_fits(*out, decimal_power(DECIMAL_MAX_DIGITS));
+/* ---- Avro schemas ---- */
+
+static bool is_variable_decimal(const col_field *decoded) {
+    return decoded->kind == COL_STRUCT && decoded->num_children == 2 && decoded->children[0].kind == COL_INT32 &&
+           decoded->children[1].kind == COL_BINARY;
 }
 
-static parka_status put_decimal(const col_field *field, span value, buf *out, parka_error *err) {
-    json_t *json;
-    TRY(parse_json(value, field->name, &json, err));
-    buf bytes = {.mem = out->mem};
-    const json_t *own_scale = json_object_get(json, "scale");
-    json_int_t scale = own_scale ? json_integer_value(own_scale) : field->scale;
-    col_decimal unscaled;
-    bool ok = read_unscaled(own_scale ? json_text_at(json, "value") : json_string_value(json), &bytes, &unscaled);
-    parka_status rc = buf_status(&bytes, err);
-    json_decref(json);
-    buf_clear(&bytes);
-    TRY(rc);
-    if (ok && scale >= 0 && scale <= DECIMAL_MAX_DIGITS)
-        return put_spelt(
-            &(col_field){.name = "", .kind = COL_DECIMAL, .precision = DECIMAL_MAX_DIGITS, .scale = (int32_t)scale},
-            &unscaled, out, err);
-    char shown[PARSE_SHOWN_SIZE];
-    return err_set(err, PARKA_BAD_INPUT, "column '%s': %s is not a decimal of at most 38 digits", field->name,
-                   parse_show(value, shown));
-}
-
-parka_status connect_types_put(const connect_types *types, span name, span value, buf *out, parka_error *err) {
-    static const col_field whole = {.name = "", .kind = COL_INT64};
-    for (size_t i = 0; i < types->fields.num_children; i++) {
-        const col_field *field = &types->fields.children[i];
-        int64_t count;
-        if (types->codings[i] == AS_IT_IS || !span_is(name, field->name)) continue;
-        if (types->codings[i] != AS_COUNT && (value.at[0] == '"' || value.at[0] == '{'))
-            return put_decimal(field, value, out, err);
-        if (types->codings[i] == AS_COUNT && parse_value(&whole, value, &count) &&
-            (field->kind != COL_DATE || count == (int32_t)count))
-            return put_spelt(field, &count, out, err);
+/* A name that does not suit the type that bears it is ignored. */
+static bool suits(const named_type *named, const col_field *decoded) {
+    switch (named->sent) {
+    case SENT_AS_COUNT: return col_is_integer(decoded);
+    case SENT_AS_UNSCALED: return decoded->kind == COL_BINARY; /* Otherwise Avro has said it too. */
+    case SENT_AS_SCALE_AND_UNSCALED: return is_variable_decimal(decoded);
+    default: return decoded->kind == COL_STRING;
     }
-    buf_put_span(out, value);
+}
+
+static parka_status take_avro_type(const col_field *decoded, connect_type *out, parka_error *err) {
+    json_t *attributes = NULL;
+    if (decoded->avro_type_attributes) TRY(parse_json(span_of_text(decoded->avro_type_attributes), &attributes, err));
+    const char *name = text_or(json_text_at(attributes, "connect.name"), decoded->avro_name);
+    const named_type *named = find_type(logical_types, COUNT_OF(logical_types), name);
+
+    if (named && suits(named, decoded)) {
+        take_named(named, json_object_get(attributes, "connect.parameters"), out);
+    } else {
+        /* What only binds this topic's producers, as an enum's symbols, is no part of the column. */
+        bool is_moment = decoded->kind == COL_TIME || decoded->kind == COL_TIMESTAMP;
+        named_type plain = {.sent = is_moment && decoded->unit != COL_MICROS ? SENT_AS_COUNT : SENT_AS_IT_IS,
+                            .type = {.kind = decoded->kind,
+                                     .utc = decoded->utc,
+                                     .unit = decoded->unit,
+                                     .precision = decoded->precision,
+                                     .scale = decoded->scale,
+                                     .uuid = decoded->uuid}};
+        bool may_be_uuid = decoded->kind == COL_STRING || (decoded->kind == COL_FIXED && decoded->width == 16);
+        plain.type.uuid |= may_be_uuid && text_equal(decoded->avro_logical_type, "uuid");
+        if (decoded->kind == COL_FIXED) plain.type.width = decoded->width;
+        take_named(&plain, NULL, out);
+    }
+    json_decref(attributes);
     return PARKA_OK;
+}
+
+static parka_status take_avro(arena *a, const col_field *decoded, connect_type *out, parka_error *err) {
+    TRY(take_avro_type(decoded, out, err));
+    if (!col_is_nested(out->column)) return PARKA_OK;
+
+    TRY(add_children(a, out, decoded->num_children, err));
+    for (size_t i = 0; i < out->count; i++) {
+        const col_field *child = decoded->kind == COL_MAP ? &decoded->children->children[1] : &decoded->children[i];
+        out->children[i].column->name = child->name;
+        TRY(take_avro(a, child, &out->children[i], err));
+    }
+    return PARKA_OK;
+}
+
+parka_status connect_type_of_avro(arena *a, const col_field *decoded, connect_type *out, parka_error *err) {
+    *out = (connect_type){0};
+    TRY(ARENA_NEW(a, out->column, 1, err));
+    out->column->name = "";
+    return take_avro(
+        a, &(col_field){.kind = COL_STRUCT, .num_children = decoded->num_children, .children = decoded->children}, out,
+        err);
+}
+
+/* ---- Columns that exist ---- */
+
+void connect_type_fit(connect_type *type, const col_field *existing) {
+    col_field *column = type->column;
+    bool holds_numbers = existing->kind == COL_INT32 || existing->kind == COL_INT64;
+    if (type->sent == SENT_AS_COUNT && holds_numbers) {
+        type->sent = SENT_AS_NUMBER;
+        *column = (col_field){.name = column->name, .kind = existing->kind, .nullable = true};
+    }
+    if (type->sent == SENT_AS_BYTES && existing->kind == COL_STRING) type->sent = SENT_AS_IT_IS;
+
+    if (type->is_rounded_up) {
+        if (column->kind == COL_INT64 && existing->kind == COL_INT32) column->kind = COL_INT32;
+        if (column->kind == COL_DOUBLE && existing->kind == COL_FLOAT) column->kind = COL_FLOAT;
+        if (column->kind == COL_DECIMAL && existing->kind == COL_DECIMAL && existing->scale == column->scale)
+            column->precision = existing->precision;
+    }
+
+    if (column->kind != existing->kind) return;
+    for (size_t i = 0; i < type->count; i++) {
+        size_t at = column->kind == COL_STRUCT ? col_field_find(existing, type->children[i].column->name) : 0;
+        if (at == COL_ABSENT) continue;
+        connect_type_fit(&type->children[i],
+                         column->kind == COL_MAP ? &existing->children->children[1] : &existing->children[at]);
+    }
 }

@@ -1,21 +1,35 @@
-/* The schemas that Kafka Connect's JSON converter sends with each message. They tell the types of new columns, and
- * which values are not what they look like: a decimal is base64, and a date or timestamp a number. */
+/* The types of Kafka Connect and Debezium, as the JSON converter's schemas and Avro schemas state them. They give
+ * columns their types, and tell which values are not what they look like: a decimal is bytes, and a date a number. */
 #pragma once
 
-#include "column/field.h"
+#include "column/array.h"
 
-/* Start as {.a.mem = mem}. */
-typedef struct {
-    arena a;
-    span text;        /* The schema that the rest was read from. */
-    col_field fields; /* The members whose type it tells. */
-    uint8_t *codings; /* For each, how its values are sent. */
-    bool is_fresh;    /* The latest schema differed from the one before. */
-} connect_types;
+typedef enum {
+    SENT_AS_IT_IS,
+    SENT_AS_BYTES,              /* In JSON, base64. */
+    SENT_AS_COUNT,              /* A date, time or timestamp, in days or in `unit`. */
+    SENT_AS_NUMBER,             /* The same, for a column that holds the number itself. */
+    SENT_AS_ISO_TEXT,           /* An instant. */
+    SENT_AS_UNSCALED,           /* A decimal, as the bytes of its digits. */
+    SENT_AS_SCALE_AND_UNSCALED, /* A number of any scale, which only text can hold. */
+} connect_coding;
 
-/* Takes the types of the schema's struct `member`, or if that is NULL of the schema itself. Costs next to nothing while
- * the schema stays the same. An empty one has no types. */
-parka_status connect_types_use(connect_types *types, span schema, const char *member, parka_error *err);
+typedef struct connect_type {
+    col_field *column; /* What its values become. */
+    connect_coding sent;
+    col_unit unit;
+    bool is_rounded_up; /* The column is wider than the schema asks, so that the source's can grow. */
+    bool must_be_exact; /* Digits below a microsecond are refused, not cut. */
+    int32_t scale;
+    size_t count;
+    struct connect_type *children; /* A struct's members, or the one element of a list or value of a map. */
+} connect_type;
 
-/* Appends `value`, the JSON of the member `name`, as a column of its type reads it. */
-parka_status connect_types_put(const connect_types *types, span name, span value, buf *out, parka_error *err);
+/* Gives the struct `member` of the schema, or if that is NULL the schema itself. Members whose types no column can
+ * hold are left out, and an empty schema has none. */
+parka_status connect_type_of_json(arena *a, span schema, const char *member, connect_type *out, parka_error *err);
+/* `decoded` is a struct of columns that avro_schema_to_field gave. The result borrows their names. */
+parka_status connect_type_of_avro(arena *a, const col_field *decoded, connect_type *out, parka_error *err);
+
+/* Where a column exists, and holds values as they are sent or is wide enough, that stays so. */
+void connect_type_fit(connect_type *type, const col_field *existing);

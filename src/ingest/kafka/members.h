@@ -35,3 +35,28 @@ static inline parka_status members_next(json_members *m, bool *more) {
     /* The value may have taken the scratch from a name with escapes. */
     return m->name.at == name.at + 1 ? PARKA_OK : json_take_key(&name, &m->name);
 }
+
+/* Gives the values of the members that have these names, and empty spans for the others, or if it is no object. */
+static inline parka_status members_pick(span object, buf *scratch, const char *const *names, span *out, size_t count,
+                                        parka_error *err) {
+    json_members members = members_of(object, scratch, err);
+    memset(out, 0, count * sizeof *out);
+    for (bool more = json_is_object_text(object); more;) {
+        TRY(members_next(&members, &more));
+        for (size_t i = 0; more && i < count; i++) {
+            if (span_is(members.name, names[i])) out[i] = members.value;
+        }
+    }
+    return PARKA_OK;
+}
+
+/* Gives an array's next item, or at its end an empty span. For the `first`, the cursor is at the bracket. */
+static inline parka_status items_next(json_cursor *c, bool first, span *out) {
+    bool more;
+    TRY(json_next_item(c, first, ']', &more));
+    if (more) json_peek(c);
+    out->at = c->at;
+    if (more) TRY(json_skip_value(c, 1));
+    out->size = (size_t)(c->at - out->at);
+    return PARKA_OK;
+}

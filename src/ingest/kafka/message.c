@@ -1,37 +1,142 @@
 #include "ingest/kafka/message.h"
 
-#include <strings.h>
+#include <xxhash.h>
 
 #include "column/cast.h"
+#include "column/names.h"
 #include "format/text/encoding.h"
 #include "format/text/local.h"
-#include "format/text/names.h"
+#include "ingest/kafka/avro_message.h"
 #include "ingest/kafka/members.h"
 #include "util/utf8.h"
 
-#define UNAVAILABLE "__debezium_unavailable_value"
+static parka_status take_format(const parka_ingest_options *options, message_format *out, parka_error *err) {
+    const char *name = text_or(options->format, options->schema_registry ? "avro" : "json");
+    if (!strcmp(name, "json")) *out = FORMAT_JSON;
+    else if (!strcmp(name, "avro")) *out = FORMAT_AVRO;
+    else if (!strcmp(name, "debezium")) *out = FORMAT_DEBEZIUM;
+    else return err_set(err, PARKA_UNSUPPORTED, "Kafka messages are read as json, avro or debezium, not as '%s'", name);
 
-void message_reader_init(const ingest_sink *sink, bool debezium, message_reader *out) {
-    buf empty = {.mem = sink->a.mem};
-    *out = (message_reader){
-        sink, debezium, empty, empty, empty, .a.mem = empty.mem, .declared = {.name = "", .kind = COL_STRUCT}};
-    out->key_types.a.mem = out->row_types.a.mem = empty.mem;
+    if (*out == FORMAT_AVRO && !options->schema_registry)
+        return err_set(err, PARKA_BAD_INPUT,
+                       "Avro messages need their registry: give --schema-registry (schema_registry)");
+    if (*out == FORMAT_JSON && (options->schema_registry || options->unavailable_value))
+        return err_set(err, PARKA_BAD_INPUT, "the format json has no schema registry or unavailable value");
+    return PARKA_OK;
+}
+
+parka_status message_reader_init(ingest_sink *sink, const col_field *given_types, message_reader *out,
+                                 parka_error *err) {
+    mem_pool *mem = sink->a.mem;
+    *out = (message_reader){sink, .given_types = given_types, .a.mem = mem, .decoder = connect_decoder_new(mem),
+                            .declared = {.name = "", .kind = COL_STRUCT}};
+    out->text = out->key_text = out->scratch = out->name = out->layouts = out->gaps = (buf){.mem = mem};
+    out->key_schema.a.mem = out->row_schema.a.mem = mem;
+    TRY(take_format(sink->options, &out->format, err));
+    if (out->format == FORMAT_JSON) return PARKA_OK;
+
+    out->events = event_columns_of(sink);
+    TRY(unavailable_forms_of(&out->a, sink->options->unavailable_value, &out->unavailable, err));
+    return sink->options->schema_registry ? registry_open(sink, &out->registry, err) : PARKA_OK;
 }
 
 void message_reader_clear(message_reader *reader) {
-    buf_clear(&reader->text);
-    buf_clear(&reader->scratch);
-    buf_clear(&reader->name);
-    arena_clear(&reader->key_types.a);
-    arena_clear(&reader->row_types.a);
+    buf *buffers[] = {&reader->text, &reader->key_text, &reader->scratch,
+                      &reader->name, &reader->layouts,  &reader->gaps};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
+    connect_decoder_clear(&reader->decoder);
+    registry_close(&reader->registry);
+    arena_clear(&reader->key_schema.a);
+    arena_clear(&reader->row_schema.a);
     arena_clear(&reader->a);
 }
 
+/* ---- Types ---- */
+
+static bool is_among(text_list paths, const char *member) {
+    for (size_t i = 0; i < paths.count; i++) {
+        if (member_is_column(member, paths.at[i])) return true;
+    }
+    return false;
+}
+
+void message_fit_types(const message_reader *reader, connect_type *row) {
+    const ingest_sink *sink = reader->sink;
+    for (connect_type *member = row->children; member < row->children + row->count; member++) {
+        const char *name = member->column->name;
+        const col_field *columns = reader->given_types;
+        size_t at = col_field_named(columns, name);
+        if (at == COL_ABSENT && sink->state) {
+            columns = &sink->schema.user;
+            at = col_field_named(columns, name);
+        }
+        if (at != COL_ABSENT) connect_type_fit(member, &columns->children[at]);
+        member->must_be_exact = is_among(sink->key_fields, name) || is_among(sink->ordering_fields, name);
+    }
+}
+
+parka_status columns_widen(arena *a, const col_field *stored, const col_field *incoming, col_field *out,
+                           parka_error *err) {
+    static const col_field none = {.name = "", .kind = COL_STRUCT};
+    col_field named;
+    TRY(col_field_copy(a, incoming, &named, err));
+    TRY(col_bind_names(a, stored, &named, err));
+    return col_field_widen(a, stored ? stored : &none, &named, out, err);
+}
+
+parka_status message_declare(message_reader *reader, const col_field *row, parka_error *err) {
+    arena scratch = {.mem = reader->a.mem};
+    col_field grown;
+    parka_status rc = columns_widen(&scratch, &reader->declared, row, &grown, err);
+    if (!rc && !col_same_type(&grown, &reader->declared)) {
+        col_field kept;
+        rc = col_field_copy(&reader->a, &grown, &kept, err);
+        if (!rc) reader->declared = kept;
+    }
+    arena_clear(&scratch);
+    return rc == PARKA_UNSUPPORTED ? PARKA_BAD_INPUT : rc;
+}
+
+parka_status message_note_cut(message_reader *reader, parka_error *err) {
+    if (!reader->decoder.has_cut) return PARKA_OK;
+    reader->decoder.has_cut = false;
+    return notice_add(&reader->sink->notices, err, "column '%s': digits below a microsecond were cut",
+                      reader->decoder.column);
+}
+
+static parka_status declare_event_columns(message_reader *reader, parka_error *err) {
+    col_field columns[NUM_EVENT_COLUMNS];
+    for (size_t i = 0; i < reader->events.count; i++)
+        columns[i] = (col_field){reader->events.at[i]->name, reader->events.at[i]->kind, .nullable = true};
+    return message_declare(
+        reader, &(col_field){"", COL_STRUCT, .num_children = reader->events.count, .children = columns}, err);
+}
+
+/* Costs next to nothing while the schema stays the same. An empty one has no types. */
+static parka_status use_schema(message_reader *reader, json_schema *schema, span text, const char *member,
+                               parka_error *err) {
+    if (schema->type.column && span_equal(text, schema->text)) return PARKA_OK;
+    connect_type type;
+    arena_clear(&schema->a);
+    *schema = (json_schema){.a = schema->a};
+    TRY(connect_type_of_json(&schema->a, text, member, &type, err));
+    message_fit_types(reader, &type);
+
+    const char *copy = arena_strndup(&schema->a, text.size ? (const char *)text.at : "", text.size);
+    if (!copy) return err_memory(err);
+    schema->text = (span){(const uint8_t *)copy, text.size};
+    schema->type = type;
+    return PARKA_OK;
+}
+
+/* ---- JSON ---- */
+
 /* Copies `bytes` to the end of `into`, where the scanner may read past them, and gives the one value that they are. */
 static parka_status take_json(message_reader *reader, span bytes, buf *into, span *out, parka_error *err) {
-    if (bytes.size >= 5 && !bytes.at[0])
+    if (avro_is_framed(bytes))
         return err_set(err, PARKA_BAD_INPUT,
-                       "it starts with a zero byte, as with a schema registry, and only plain JSON is read");
+                       "it starts with a zero byte, as with a schema registry; for Avro, give --schema-registry "
+                       "(schema_registry)");
     if (utf8_valid_bytes(bytes) != bytes.size) return err_set(err, PARKA_BAD_INPUT, "it is not UTF-8");
     local_take(&bytes, TEXT_BOM);
     uint8_t *copy = buf_extend(into, bytes.size);
@@ -45,55 +150,68 @@ static parka_status take_json(message_reader *reader, span bytes, buf *into, spa
     return json_peek(&c) == JSON_END ? PARKA_OK : json_expected(&c, "the end");
 }
 
-/* Gives the values of the members that have these names, and empty spans for the others. */
-static parka_status pick(message_reader *reader, span object, const char *const *names, span *out, size_t count,
-                         parka_error *err) {
-    json_members members = members_of(object, &reader->scratch, err);
-    memset(out, 0, count * sizeof *out);
-    for (bool more = json_is_object_text(object); more;) {
-        TRY(members_next(&members, &more));
-        for (size_t i = 0; more && i < count; i++) {
-            if (span_is(members.name, names[i])) out[i] = members.value;
-        }
-    }
-    return PARKA_OK;
-}
-
 /* Takes off the wrapping of Kafka Connect's JSON converter, if it is there. */
-static parka_status unwrap(message_reader *reader, span *json, connect_types *types, const char *member,
+static parka_status unwrap(message_reader *reader, span *json, json_schema *schema, const char *member,
                            parka_error *err) {
     span found[2];
-    TRY(pick(reader, *json, (const char *const[]){"schema", "payload"}, found, COUNT_OF(found), err));
+    TRY(members_pick(*json, &reader->scratch, (const char *const[]){"schema", "payload"}, found, COUNT_OF(found), err));
     bool wrapped = found[1].size && (json_is_object_text(found[0]) || span_is(found[0], "null"));
     if (wrapped) *json = found[1];
-    return connect_types_use(types, wrapped ? found[0] : (span){0}, member, err);
+    return use_schema(reader, schema, wrapped ? found[0] : (span){0}, member, err);
 }
 
-static const char *column_name(message_reader *reader, span name) {
+static bool take_prefix(span *text, span prefix) {
+    span front;
+    return cur_take(text, prefix.size, &front) && span_equal(front, prefix);
+}
+
+/* The schema is most of a message, and need not be scanned when it is the last one again. */
+static parka_status take_payload(message_reader *reader, span value, span *out, parka_error *err) {
+    json_schema *schema = &reader->row_schema;
+    span rest = value;
+    bool repeats_schema = schema->text.size && take_prefix(&rest, span_of_text("{\"schema\":")) &&
+                          take_prefix(&rest, schema->text) && take_prefix(&rest, span_of_text(",\"payload\":")) &&
+                          rest.size && rest.at[rest.size - 1] == '}';
+    reader->text.size = 0;
+    if (repeats_schema) {
+        parka_status rc = take_json(reader, (span){rest.at, rest.size - 1}, &reader->text, out, err);
+        if (rc != PARKA_BAD_INPUT) return rc;
+    }
+
+    TRY(take_json(reader, value, &reader->text, out, err));
+    return unwrap(reader, out, schema, "after", err);
+}
+
+static const char *name_text(message_reader *reader, span name) {
     reader->name.size = 0;
-    text_column_name(&reader->name, name);
+    buf_put_span(&reader->name, name);
     return buf_text(&reader->name);
 }
 
 /* Finds the member that becomes the column at the start of `path`. Without one, `out->value` is empty. */
 static parka_status find_column(message_reader *reader, span object, const char *path, json_members *out,
                                 parka_error *err) {
-    size_t length = strcspn(path, ".");
-    *out = members_of(object, &reader->scratch, err);
-    for (bool more = json_is_object_text(object); more;) {
-        TRY(members_next(out, &more));
-        const char *name = more ? column_name(reader, out->name) : "";
-        /* Another engine's table may have a name that we would have changed. */
-        bool is_as_written = more && span_equal(out->name, (span){(const uint8_t *)path, length});
-        if (is_as_written || (!strncasecmp(name, path, length) && !name[length])) return PARKA_OK;
+    /* The very name comes first, since another may be mended to it. */
+    for (int mends = 0; mends < 2; mends++) {
+        *out = members_of(object, &reader->scratch, err);
+        for (bool more = json_is_object_text(object); more;) {
+            TRY(members_next(out, &more));
+            if (more && (mends ? member_is_column(name_text(reader, out->name), path) : span_is(out->name, path)))
+                return PARKA_OK;
+        }
     }
     out->value = (span){0};
     return buf_status(&reader->name, err);
 }
 
-static parka_status put_member(const connect_types *types, const json_members *member, buf *out, parka_error *err) {
+/* `place` is the member's in its object. */
+static parka_status put_member(message_reader *reader, const connect_type *row, const json_members *member,
+                               size_t place, buf *out, parka_error *err) {
+    const connect_type *type = connect_member(row, member->name, place);
     buf_put(out, member->spelt.at, member->spelt.size - member->value.size);
-    return connect_types_put(types, member->name, member->value, out, err);
+    if (type) reader->decoder.column = type->column->name;
+    TRY(connect_put_json(&reader->decoder, type, member->value, out, err));
+    return message_note_cut(reader, err);
 }
 
 static bool shares_column(text_list paths, size_t index) {
@@ -103,8 +221,9 @@ static bool shares_column(text_list paths, size_t index) {
     return false;
 }
 
-/* A delete has the key alone. With an ordering value it could lose, and what else it brings may be placeholders. */
-static parka_status put_delete(message_reader *reader, const connect_types *types, span object, buf *out,
+/* A delete has the key alone. With an ordering value it could lose, and what else it brings may be placeholders.
+ * Leaves the object open. */
+static parka_status put_delete(message_reader *reader, const connect_type *type, span object, buf *out,
                                parka_error *err) {
     text_list fields = reader->sink->key_fields;
     buf_put_byte(out, '{');
@@ -114,10 +233,10 @@ static parka_status put_delete(message_reader *reader, const connect_types *type
         TRY(find_column(reader, object, fields.at[i], &member, err));
         if (!member.value.size)
             return err_set(err, PARKA_BAD_INPUT, "it deletes a row, but lacks the key field '%s'", fields.at[i]);
-        TRY(put_member(types, &member, out, err));
+        TRY(put_member(reader, type, &member, i, out, err));
         buf_put_byte(out, ',');
     }
-    buf_put_text(out, "\"" DELETED_FLAG "\":true}");
+    buf_put_text(out, "\"" DELETED_FLAG "\":true");
     return PARKA_OK;
 }
 
@@ -135,140 +254,243 @@ static bool is_plain_integer(span text) {
     return digits && digits == text.size && (digits == 1 || text.at[0] != '0');
 }
 
-/* A key that is no JSON object is the value of the table's one key field, with or without JSON's quotes. */
-static parka_status read_tombstone(message_reader *reader, span key, buf *out, parka_error *err) {
+/* Gives the key as JSON, or nothing if it is none. */
+static parka_status take_key(message_reader *reader, span key, span *out, bool *out_wrapped, parka_error *err) {
+    reader->key_text.size = 0;
+    parka_status rc = take_json(reader, key, &reader->key_text, out, err);
+    if (rc) *out = (span){0};
+    *out_wrapped = json_is_object_text(*out);
+    if (*out_wrapped) return unwrap(reader, out, &reader->key_schema, NULL, err);
+    return rc == PARKA_BAD_INPUT ? PARKA_OK : rc;
+}
+
+/* A key that is no JSON object is the value of the table's one key field, with or without JSON's quotes. Leaves the
+ * object open. */
+static parka_status put_key_delete(message_reader *reader, span key, buf *out, parka_error *err) {
     text_list fields = reader->sink->key_fields;
-    span json = {0};
+    span json;
+    bool wrapped;
     if (!key.size) return err_set(err, PARKA_BAD_INPUT, "it is a tombstone, but has no key");
-    reader->text.size = 0;
-    parka_status rc = take_json(reader, key, &reader->text, &json, err);
-    if (rc && rc != PARKA_BAD_INPUT) return rc;
-    bool wrapped = !rc && json_is_object_text(json);
-    if (wrapped) TRY(unwrap(reader, &json, &reader->key_types, NULL, err));
-    if (!rc && json_is_object_text(json)) return put_delete(reader, &reader->key_types, json, out, err);
+    TRY(take_key(reader, key, &json, &wrapped, err));
+    if (json_is_object_text(json)) return put_delete(reader, &reader->key_schema.type, json, out, err);
     if (fields.count > 1 || strchr(fields.at[0], '.'))
         return err_set(err, PARKA_BAD_INPUT, "it is a tombstone, and its key is not a JSON object of the key fields");
-    if (rc && !is_plain_text(key))
+    if (!json.size && !is_plain_text(key))
         return err_set(err, PARKA_BAD_INPUT, "it is a tombstone, and its key is neither text nor JSON");
     buf_put_byte(out, '{');
     spell_json_string(out, span_of_text(fields.at[0]));
     buf_put_byte(out, ':');
-    if (!rc && (json.at[0] == '"' || is_plain_integer(json) || wrapped)) buf_put_span(out, json);
+    if (json.size && (json.at[0] == '"' || is_plain_integer(json) || wrapped)) buf_put_span(out, json);
     else spell_json_string(out, key);
-    buf_put_text(out, ",\"" DELETED_FLAG "\":true}");
+    buf_put_text(out, ",\"" DELETED_FLAG "\":true");
     return PARKA_OK;
 }
 
-static parka_status declare_columns(message_reader *reader, parka_error *err) {
-    const col_field *told = &reader->row_types.fields;
-    col_field *declared = &reader->declared;
-    for (size_t i = 0; i < told->num_children; i++) {
-        col_field field = told->children[i], *grown;
-        size_t count = declared->num_children;
-        field.name = column_name(reader, span_of_text(field.name));
-        if (col_field_find(declared, field.name) != COL_ABSENT) continue;
-        if (!(count & (count - 1))) {
-            TRY(ARENA_NEW(&reader->a, grown, 2 * count + 1, err));
-            declared->children = count ? memcpy(grown, declared->children, count * sizeof *grown) : grown;
-        }
-        TRY(col_field_for_table(&reader->a, &field, &declared->children[count], err));
-        declared->num_children++;
-    }
-    return buf_status(&reader->name, err);
+static bool is_avro(const message_reader *reader, span bytes) { return reader->registry.url && avro_is_framed(bytes); }
+
+static parka_status read_tombstone(message_reader *reader, const message_request *request, message_facts *out,
+                                   parka_error *err) {
+    out->kind = MESSAGE_DELETE;
+    if (!reader->sink->key_fields.count)
+        return err_set(err, PARKA_BAD_INPUT, "it deletes a row, but the table has no record key");
+    if (is_avro(reader, request->key)) return avro_read_key(reader, request, out, err);
+    TRY(put_key_delete(reader, request->key, request->line, err));
+    buf_put_byte(request->line, '}');
+    return PARKA_OK;
 }
 
-static parka_status put_row(message_reader *reader, span row, buf *out, parka_error *err) {
-    const tbl_state *state = reader->sink->state;
-    json_members members = members_of(row, &reader->scratch, err);
-    if (memmem(row.at, row.size, UNAVAILABLE, strlen(UNAVAILABLE)) &&
-        !(state && state->config.partial == PARTIAL_FILL_UNAVAILABLE)) {
-        return err_set(err, PARKA_BAD_INPUT,
-                       "it has " UNAVAILABLE " in place of a large value that did not change; "
-                       "set REPLICA IDENTITY FULL on the source's table");
-    }
-    if (!reader->row_types.fields.num_children) {
-        buf_put_span(out, row);
-        return PARKA_OK;
-    }
-    buf_put_byte(out, '{');
-    for (bool first = true, more;; first = false) {
+parka_status message_adopt_key(message_reader *reader, span key, parka_error *err) {
+    if (!sink_wants_key(reader->sink) || !key.size) return PARKA_OK;
+    if (is_avro(reader, key)) return avro_adopt_key(reader, key, err);
+    span json;
+    bool wrapped;
+    TRY(take_key(reader, key, &json, &wrapped, err));
+
+    json_members members = members_of(json, &reader->scratch, err);
+    reader->name.size = 0;
+    for (bool more = json_is_object_text(json); more;) {
         TRY(members_next(&members, &more));
         if (!more) break;
-        if (!first) buf_put_byte(out, ',');
-        TRY(put_member(&reader->row_types, &members, out, err));
+        buf_put_span(&reader->name, members.name);
+        buf_put_byte(&reader->name, 0);
     }
-    buf_put_byte(out, '}');
-    return PARKA_OK;
+    TRY(buf_status(&reader->name, err));
+    return envelope_adopt_key(reader->sink, buf_span(&reader->name), err);
 }
 
-static parka_status judge_update(message_reader *reader, span before, span after, message_kind *out, parka_error *err) {
-    text_list fields = reader->sink->partition_fields;
-    for (size_t i = 0; i < fields.count; i++) {
-        json_members old, now;
-        TRY(find_column(reader, before, fields.at[i], &old, err));
-        TRY(find_column(reader, after, fields.at[i], &now, err));
-        if (json_is_null_text(old.value) || !span_equal(old.value, now.value)) *out = MESSAGE_MOVE;
-    }
-    return PARKA_OK;
+/* ---- Debezium's envelopes ---- */
+
+enum { OP, BEFORE, AFTER, SOURCE, NUM_PARTS };
+
+static span unquoted(span value) {
+    return value.size >= 2 && value.at[0] == '"' ? (span){value.at + 1, value.size - 2} : (span){0};
 }
 
-static parka_status read_envelope(message_reader *reader, span json, buf *out, message_kind *kind, bool *by_key,
-                                  parka_error *err) {
-    enum { OP, BEFORE, AFTER, NUM_PARTS };
-    span parts[NUM_PARTS];
-    TRY(pick(reader, json, (const char *const[]){"op", "before", "after"}, parts, NUM_PARTS, err));
-    int op = parts[OP].size == 3 && parts[OP].at[0] == '"' ? parts[OP].at[1] : '?';
-    if (op == 't') return err_set(err, PARKA_BAD_INPUT, "it truncates the source's table, which parka does not repeat");
-    if (!strchr("crud", op))
-        return err_set(err, PARKA_BAD_INPUT, "it is not a Debezium change event, whose op is c, r, u or d");
-    if (op == 'd') {
-        *kind = MESSAGE_DELETE;
-        *by_key = !json_is_object_text(parts[BEFORE]);
-        return *by_key ? PARKA_OK : put_delete(reader, &reader->row_types, parts[BEFORE], out, err);
+/* A snapshot reads each value itself, so what looks like a placeholder in it is the user's. Leaves the object open. */
+static parka_status put_row(message_reader *reader, span row, bool may_have_gaps, buf *out, parka_error *err) {
+    json_members members = members_of(row, &reader->scratch, err);
+    buf_put_byte(out, '{');
+    for (size_t place = 0;; place++) {
+        bool more, is_gap = false;
+        TRY(members_next(&members, &more));
+        if (!more) return PARKA_OK;
+
+        if (may_have_gaps)
+            TRY(unavailable_in_json(&reader->unavailable, members.value, &reader->decoder.scratch, &is_gap, err));
+        if (place) buf_put_byte(out, ',');
+        if (!is_gap) {
+            TRY(put_member(reader, &reader->row_schema.type, &members, place, out, err));
+            continue;
+        }
+        const char *name = name_text(reader, members.name);
+        buf_put(&reader->gaps, name, strlen(name) + 1);
+        buf_put(out, members.spelt.at, members.spelt.size - members.value.size);
+        buf_put_text(out, "null");
     }
-    if (!json_is_object_text(parts[AFTER]))
-        return err_set(err, PARKA_BAD_INPUT, "the change event has no row in 'after'");
-    /* A snapshot may be taken again, of rows that have moved since. */
-    if (op != 'c') TRY(judge_update(reader, parts[BEFORE], parts[AFTER], kind, err));
-    return put_row(reader, parts[AFTER], out, err);
 }
 
-static parka_status read_value(message_reader *reader, span value, buf *out, message_kind *kind, bool *by_key,
-                               parka_error *err) {
-    size_t start = out->size;
-    span json;
-    reader->text.size = 0;
-    TRY(take_json(reader, value, reader->debezium ? &reader->text : out, &json, err));
-    if (reader->debezium) {
-        TRY(unwrap(reader, &json, &reader->row_types, "after", err));
-        if (reader->row_types.is_fresh) TRY(declare_columns(reader, err));
-    }
-    if (span_is(json, "null")) {
-        out->size = start;
-        *by_key = true;
+static parka_status put_event_value(message_reader *reader, const event_column *column, span envelope, span source,
+                                    buf *out, parka_error *err) {
+    span found[2];
+    int64_t position;
+    if (column->from != FROM_FILE_AND_POSITION) {
+        TRY(members_pick(column->from == FROM_SOURCE ? source : envelope, &reader->scratch, &column->member, found, 1,
+                         err));
+        buf_put_span(out, found[0].size ? found[0] : span_of_text("null"));
         return PARKA_OK;
     }
-    if (!json_is_object_text(json)) return err_set(err, PARKA_BAD_INPUT, "it is JSON, but not an object");
-    return reader->debezium ? read_envelope(reader, json, out, kind, by_key, err) : PARKA_OK;
+
+    TRY(members_pick(source, &reader->scratch, (const char *const[]){"file", "pos"}, found, COUNT_OF(found), err));
+    if (unquoted(found[0]).size && parse_short_integer(found[1], &position)) {
+        buf_put_byte(out, '"');
+        event_put_sequence(unquoted(found[0]), position, out);
+        buf_put_byte(out, '"');
+    } else {
+        buf_put_text(out, "null");
+    }
+    return PARKA_OK;
+}
+
+static parka_status put_event_columns(message_reader *reader, span envelope, span source, buf *out, parka_error *err) {
+    for (size_t i = 0; i < reader->events.count && !out->failed; i++) {
+        buf_printf(out, "%s\"%s\":", out->data[out->size - 1] == '{' ? "" : ",", reader->events.at[i]->name);
+        TRY(put_event_value(reader, reader->events.at[i], envelope, source, out, err));
+    }
+    return PARKA_OK;
+}
+
+/* Compares the fields of an update's two images. */
+static parka_status compare_images(message_reader *reader, const span *parts, text_list fields, bool *out_known,
+                                   bool *out_differ, parka_error *err) {
+    *out_known = true;
+    *out_differ = false;
+    for (size_t i = 0; *out_known && i < fields.count; i++) {
+        json_members old, now;
+        TRY(find_column(reader, parts[BEFORE], fields.at[i], &old, err));
+        *out_known = !json_is_null_text(old.value);
+        if (!*out_known) break;
+        TRY(find_column(reader, parts[AFTER], fields.at[i], &now, err));
+        *out_differ |= !span_equal(old.value, now.value);
+    }
+    return PARKA_OK;
+}
+
+static parka_status judge_update(message_reader *reader, const span *parts, message_facts *out, parka_error *err) {
+    bool known, differ;
+    TRY(compare_images(reader, parts, reader->sink->partition_fields, &known, &differ, err));
+    if (!known || differ) out->kind = MESSAGE_MOVE;
+    TRY(compare_images(reader, parts, reader->sink->key_fields, &known, &differ, err));
+    out->has_old_key = known && differ;
+    return PARKA_OK;
+}
+
+static parka_status note_change(message_reader *reader, span source, message_facts *out, parka_error *err) {
+    span lsn;
+    TRY(members_pick(source, &reader->scratch, (const char *const[]){"lsn"}, &lsn, 1, err));
+    out->has_position = !json_is_null_text(lsn);
+    span telling = out->has_position ? lsn : source;
+    out->change = XXH3_64bits(telling.at, telling.size);
+    return PARKA_OK;
+}
+
+static parka_status read_envelope(message_reader *reader, const message_request *request, span json, message_facts *out,
+                                  parka_error *err) {
+    buf *line = request->line;
+    span parts[NUM_PARTS];
+    TRY(members_pick(json, &reader->scratch, (const char *const[]){"op", "before", "after", "source"}, parts, NUM_PARTS,
+                     err));
+    if (parts[OP].size) TRY(message_adopt_key(reader, request->key, err));
+    TRY(envelope_check_op(reader->sink, unquoted(parts[OP]), err));
+    out->op = request->wants_old_key ? 'd' : (char)parts[OP].at[1];
+
+    if (out->op == 'd') {
+        out->kind = MESSAGE_DELETE;
+        TRY(note_change(reader, parts[SOURCE], out, err));
+        if (json_is_object_text(parts[BEFORE]))
+            TRY(put_delete(reader, &reader->row_schema.type, parts[BEFORE], line, err));
+        else if (is_avro(reader, request->key)) return avro_read_key(reader, request, out, err);
+        else TRY(put_key_delete(reader, request->key, line, err));
+    } else {
+        if (!json_is_object_text(parts[AFTER]))
+            return err_set(err, PARKA_BAD_INPUT, "the change event has no row in 'after'");
+        /* A snapshot may be taken again, of rows that have moved since. */
+        if (out->op != 'c') TRY(judge_update(reader, parts, out, err));
+        else TRY(note_change(reader, parts[SOURCE], out, err));
+        TRY(put_row(reader, parts[AFTER], out->op != 'r', line, err));
+    }
+
+    if (out->op != 'd' || reader->events.order_deletes) TRY(put_event_columns(reader, json, parts[SOURCE], line, err));
+    buf_put_byte(line, '}');
+
+    /* Only now, since a bad message must not add a column. */
+    if (reader->row_schema.is_declared) return PARKA_OK;
+    TRY(message_declare(reader, reader->row_schema.type.column, err));
+    reader->row_schema.is_declared = true;
+    return declare_event_columns(reader, err);
+}
+
+static parka_status read_json(message_reader *reader, const message_request *request, message_facts *out,
+                              parka_error *err) {
+    size_t start = request->line->size;
+    span json;
+    if (reader->format == FORMAT_DEBEZIUM) TRY(take_payload(reader, request->value, &json, err));
+    else TRY(take_json(reader, request->value, request->line, &json, err));
+
+    if (json_is_object_text(json))
+        return reader->format == FORMAT_DEBEZIUM ? read_envelope(reader, request, json, out, err) : PARKA_OK;
+    if (!span_is(json, "null")) return err_set(err, PARKA_BAD_INPUT, "it is JSON, but not an object");
+    request->line->size = start;
+    out->kind = MESSAGE_DELETE;
+    return PARKA_OK;
 }
 
 static void join_lines(uint8_t *text, size_t size, uint8_t line_end) {
     for (uint8_t *at = text; (at = memchr(at, line_end, size - (size_t)(at - text)));) *at = ' ';
 }
 
-parka_status message_read(message_reader *reader, span key, span value, buf *out, message_kind *out_kind,
+parka_status message_read(message_reader *reader, const message_request *request, message_facts *out,
                           parka_error *err) {
-    size_t start = out->size;
-    bool by_key = !value.at;
-    *out_kind = MESSAGE_ROW;
+    buf *line = request->line;
+    span value = request->value;
+    size_t start = line->size;
+    *out = (message_facts){.kind = value.at ? MESSAGE_ROW : MESSAGE_DELETE};
+    reader->gaps.size = 0;
+
     if (value.at && !value.size) return err_set(err, PARKA_BAD_INPUT, "it is empty");
-    if (value.at) TRY(read_value(reader, value, out, out_kind, &by_key, err));
-    if (by_key) *out_kind = MESSAGE_DELETE;
-    if (*out_kind == MESSAGE_DELETE && !reader->sink->key_fields.count)
-        return err_set(err, PARKA_BAD_INPUT, "it deletes a row, but the table has no record key");
-    if (by_key) TRY(read_tombstone(reader, key, out, err));
-    TRY(buf_status(out, err));
-    join_lines(out->data + start, out->size - start, '\n');
-    join_lines(out->data + start, out->size - start, '\r');
+    if (is_avro(reader, value)) TRY(avro_read_value(reader, request, out, err));
+    else if (value.at && reader->format == FORMAT_AVRO)
+        return err_set(err, PARKA_BAD_INPUT,
+                       "it does not start with a zero byte and a schema's id, as Avro with a registry does");
+    else if (value.at) TRY(read_json(reader, request, out, err));
+
+    bool deletes_by_key = out->kind == MESSAGE_DELETE && !out->layout && line->size == start;
+    if (deletes_by_key && reader->format == FORMAT_DEBEZIUM) TRY(message_adopt_key(reader, request->key, err));
+    if (deletes_by_key) TRY(read_tombstone(reader, request, out, err));
+    if (line->failed || request->datum->failed || reader->gaps.failed || reader->name.failed) return err_memory(err);
+
+    if (line->size > start) {
+        join_lines(line->data + start, line->size - start, '\n');
+        join_lines(line->data + start, line->size - start, '\r');
+    }
     return PARKA_OK;
 }

@@ -1,14 +1,14 @@
 #include "ingest/kafka/positions.h"
 
+#include "ingest/kafka/continuity.h"
 #include "table/ledger.h"
-#include "table/models.h"
 
 #define SKIP_HINT "to go on with what is there, ingest with --skip-lost (skip_lost=True)"
 
 enum { MOST_PARTITIONS = 1 << 20 };
 
 static parka_status grow_to(kafka_positions *p, size_t count, parka_error *err) {
-    const kafka_position unknown = {.next = -1};
+    const kafka_position unknown = {.next = -1, .mark_offset = -1};
     while (!p->partitions.failed && positions_count(p) < count) BUF_PUSH(&p->partitions, unknown);
     return buf_status(&p->partitions, err);
 }
@@ -39,6 +39,7 @@ parka_status positions_load(ingest_sink *sink, kafka_client *client, kafka_posit
         TRY(grow_to(out, (size_t)partition + 1, err));
         positions_at(out, (size_t)partition)->next = offset;
     }
+    continuity_load(out, text_equal(text, sink->position));
     return PARKA_OK;
 }
 
@@ -49,79 +50,110 @@ void positions_spell(const kafka_positions *p, buf *out) {
     }
 }
 
-/* `err` says what was lost. */
-static parka_status accept_loss(const kafka_positions *p, parka_error *err) {
+parka_status positions_accept_loss(kafka_positions *p, parka_error *err) {
     if (p->only_looks) return PARKA_OK;
     parka_error loss = *err;
     if (!p->sink->options->skip_lost) return err_set(err, PARKA_HISTORY_CLEANED, "%s; " SKIP_HINT, loss.message);
     sink_notice(p->sink, "%s; going on with what is there", loss.message);
+    p->has_lost = true;
     return PARKA_OK;
 }
 
-/* The offsets of another topic mean nothing, so this one is read from its start. */
-static parka_status check_identity(kafka_positions *p, size_t count, parka_error *err) {
-    ingest_sink *sink = p->sink;
-    const char *known = json_text_at(sink->details, "cluster");
-    char cluster[128];
-    kafka_cluster_id(p->client, cluster, sizeof cluster);
-    bool moved = *cluster && known && strcmp(cluster, known) != 0;
-    if (moved || count < positions_count(p)) {
-        if (moved)
-            err_describe(err, PARKA_HISTORY_CLEANED, "the table's offsets are of the cluster %s, but this is %s", known,
-                         cluster);
-        else
-            err_describe(err, PARKA_HISTORY_CLEANED, "topic %s had %zu partitions and now has %zu, so it was made anew",
-                         sink->options->topic, positions_count(p), count);
-        TRY(accept_loss(p, err));
-        p->partitions.size = 0;
-    }
-    return !*cluster || json_put(sink->details, "cluster", json_string(cluster)) ? PARKA_OK : err_memory(err);
+void positions_start_over(kafka_positions *p, size_t partition) {
+    kafka_position *at = positions_at(p, partition);
+    *at = (kafka_position){at->first, at->first, at->end, .mark_offset = -1};
+    positions_note_sure(p, at);
 }
 
-static parka_status settle_offset(const kafka_positions *p, size_t partition, parka_error *err) {
+void positions_doubt(kafka_positions *p) {
+    for (size_t i = 0; i < positions_count(p); i++) {
+        positions_at(p, i)->placed = false;
+        kafka_stop_fetching(p->client, i);
+    }
+}
+
+void positions_rewind(kafka_positions *p, size_t partition, int64_t offset, uint32_t digest) {
+    kafka_position *at = positions_at(p, partition);
+    at->reached = MAX(at->reached, at->next);
+    at->next = at->mark_offset = offset;
+    at->mark = digest;
+    at->placed = at->caught_up = at->at_end = false;
+    kafka_stop_fetching(p->client, partition);
+}
+
+static parka_status settle_offset(kafka_positions *p, size_t partition, bool *out_answered, parka_error *err) {
     kafka_position *at = positions_at(p, partition);
     const char *topic = p->sink->options->topic;
-    int64_t next = at->next;
-    if (next < 0) next = p->resumes ? 0 : p->client->starts_at_end ? at->end : at->first;
+    int64_t next = at->next, log_end = at->end;
+    if (next < 0) {
+        next = p->resumes ? 0 : p->client->starts_at_end ? at->end : at->first;
+        positions_note_sure(p, at);
+    }
+
+    /* Hudi's Streamer reads into open transactions, so its offset may lie past what is committed. */
+    if (next > at->end) TRY(kafka_ask_log_end(p->client, (int32_t)partition, &log_end, err));
+    *out_answered = log_end >= 0;
+    if (!*out_answered) return PARKA_OK;
+
     if (next < at->first) {
         err_describe(err, PARKA_HISTORY_CLEANED,
                      "topic %s, partition %zu: the offsets %" PRId64 " to %" PRId64
                      " were deleted, as by retention, before they were ingested",
                      topic, partition, next, at->first - 1);
-    } else if (next > at->end) {
+    } else if (next > log_end) {
         err_describe(err, PARKA_HISTORY_CLEANED,
                      "topic %s, partition %zu: the table stands at offset %" PRId64
                      ", but the partition ends at %" PRId64 ", so it was cut back or made anew",
-                     topic, partition, next, at->end);
+                     topic, partition, next, log_end);
+    } else {
+        at->next = next;
+        return PARKA_OK;
     }
-    bool lost = next < at->first || next > at->end;
-    if (lost) TRY(accept_loss(p, err));
-    at->next = lost ? at->first : next;
-    at->caught_up = at->next == at->end;
+    TRY(positions_accept_loss(p, err));
+    positions_start_over(p, partition);
+    return PARKA_OK;
+}
+
+static bool none_is_placed(const kafka_positions *p) {
+    size_t i = 0;
+    while (i < positions_count(p) && !positions_at(p, i)->placed) i++;
+    return i == positions_count(p);
+}
+
+static parka_status start_fetching(kafka_positions *p, parka_error *err) {
+    for (size_t i = 0; i < positions_count(p); i++) {
+        kafka_position *at = positions_at(p, i);
+        if (at->placed) continue;
+        if (!p->only_looks) TRY(kafka_fetch_from(p->client, (int32_t)i, at->next, err));
+        at->placed = true;
+        at->caught_up = at->at_end = at->next >= at->end;
+        if (!at->sure_ms)
+            positions_note_sure(p, at); /* The offsets are another writer's, and nothing tells their age. */
+    }
+    p->resumes = true;
     return PARKA_OK;
 }
 
 parka_status positions_place(kafka_positions *p, parka_error *err) {
+    bool checks_topic = none_is_placed(p), answered = true;
     size_t count;
     TRY(kafka_count_partitions(p->client, &count, err));
     if (!count) return PARKA_OK;
-    if (!p->client->fetching.size) TRY(check_identity(p, count, err));
+    if (checks_topic) TRY(continuity_check_ids(p, count, &answered, err));
     TRY(grow_to(p, count, err));
-    for (size_t i = 0; i < positions_count(p); i++) {
+
+    for (size_t i = 0; answered && i < positions_count(p); i++) {
         kafka_position *at = positions_at(p, i);
-        bool answered = at->placed;
-        if (!answered) TRY(kafka_ask_range(p->client, (int32_t)i, &at->first, &at->end, &answered, err));
-        if (!answered) return PARKA_OK;
+        if (!at->placed) TRY(kafka_ask_range(p->client, (int32_t)i, &at->first, &at->end, &answered, err));
     }
-    for (size_t i = 0; i < positions_count(p); i++) {
-        kafka_position *at = positions_at(p, i);
-        if (at->placed) continue;
-        TRY(settle_offset(p, i, err));
-        if (!p->only_looks) TRY(kafka_fetch_from(p->client, (int32_t)i, at->next, err));
-        at->placed = true;
+    for (size_t i = 0; answered && i < positions_count(p); i++) {
+        if (!positions_at(p, i)->placed) TRY(settle_offset(p, i, &answered, err));
     }
-    p->resumes = true;
-    return PARKA_OK;
+    if (answered && checks_topic && !p->only_looks) TRY(continuity_check_marks(p, &answered, err));
+    if (!answered) return PARKA_OK;
+
+    if (checks_topic) p->client->was_troubled = false;
+    return start_fetching(p, err);
 }
 
 bool positions_are_placed(const kafka_positions *p) {

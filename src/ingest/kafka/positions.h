@@ -8,14 +8,27 @@ typedef struct {
     int64_t first, end; /* When it was last asked. */
     bool placed;        /* `next` has been held against those. */
     bool caught_up;     /* It has come to `end`. */
+    bool at_end;        /* The latest fetch found nothing more. */
+    int64_t latest_ms;  /* The time of its latest message. */
+    int64_t reached;    /* The furthest that `next` has been, before messages were deferred. */
+
+    /* For continuity.h. */
+    int64_t mark_offset; /* Of a message at or before `next`, or negative. */
+    uint32_t mark;       /* Its digest. */
+    int64_t sure_ms;     /* Nothing that is still to be read can have been compacted before this time. 0 if unknown. */
+    bool was_sure;       /* In this run. */
+    bool is_being_checked;
 } kafka_position;
 
 typedef struct {
     ingest_sink *sink;
     kafka_client *client;
-    buf partitions;  /* A kafka_position for each. */
-    bool resumes;    /* The ingest has begun, so a partition that it does not know is read from 0. */
-    bool only_looks; /* Nothing is fetched, and lost offsets are no failure. */
+    buf partitions;   /* A kafka_position for each. */
+    bool resumes;     /* The ingest has begun, so a partition that it does not know is read from 0. */
+    bool only_looks;  /* Nothing is fetched, and lost offsets are no failure. */
+    bool has_same_id; /* The topic's id is known, and is the checkpoint's. */
+    bool has_lost;    /* A loss was accepted since the last commit, so equal offsets may mean other messages. */
+    int64_t now_ms;   /* Since 1970. The caller keeps it fresh. */
 } kafka_positions;
 
 static inline size_t positions_count(const kafka_positions *p) { return BUF_COUNT(&p->partitions, kafka_position); }
@@ -30,6 +43,20 @@ void positions_spell(const kafka_positions *p, buf *out);
 /* Asks for the topic's partitions, and starts fetching those that are not placed: all of them, or if the cluster does
  * not answer none. Offsets that are gone are PARKA_HISTORY_CLEANED, unless the user lets them be skipped. */
 parka_status positions_place(kafka_positions *p, parka_error *err);
+/* Stops fetching, so that positions_place holds everything against the topic again. */
+void positions_doubt(kafka_positions *p);
+/* Goes back to a message that has been read. It is fetched again once it is placed. */
+void positions_rewind(kafka_positions *p, size_t partition, int64_t offset, uint32_t digest);
+/* Goes to the oldest message there is. */
+void positions_start_over(kafka_positions *p, size_t partition);
+/* `err` says what was lost. Fails, unless the user lets that be skipped. */
+parka_status positions_accept_loss(kafka_positions *p, parka_error *err);
+
+static inline void positions_note_sure(const kafka_positions *p, kafka_position *at) {
+    at->sure_ms = p->now_ms;
+    at->was_sure = true;
+}
+
 bool positions_are_placed(const kafka_positions *p);
 bool positions_caught_up(const kafka_positions *p);
 int64_t positions_lag(const kafka_positions *p);

@@ -100,7 +100,7 @@ static parka_status ingest_and_retry(fixture *f) {
 
 #define SCHEMA                                                                                                         \
     "\"schema\":{\"fields\":[{\"field\":\"after\",\"fields\":[{\"field\":\"fare\",\"type\":\"bytes\","                 \
-    "\"name\":\"org.apache.kafka.connect.data.Decimal\",\"parameters\":{\"scale\":\"0\"}},{\"field\":\"day\","         \
+    "\"name\":\"org.apache.kafka.connect.data.Decimal\",\"parameters\":{\"scale\":\"0\"}},{\"field\":\"ts\","          \
     "\"name\":\"io.debezium.time.Date\"}]}]}"
 
 static const char *const messages[][2] = {
@@ -112,6 +112,7 @@ static const char *const messages[][2] = {
     {"9", "{\"op\":\"d\",\"before\":{\"id\":9}}"},
     {NULL, "{\"op\n"},
     {NULL, "{" SCHEMA ",\"payload\":{\"op\":\"r\",\"after\":{\"day\":7}}}"},
+    {NULL, "{\"op\":\"u\",\"after\":{\"id\":3,\"ts\":2,\"city\":\"__debezium_unavailable_value\",\"fare\":30}}"},
 };
 
 static span span_or_null(const char *text) { return text ? span_of_text(text) : (span){0}; }
@@ -127,7 +128,8 @@ static parka_status ingest_messages(fixture *f) {
     parka_status rc = open_sink(f, "kafka:trips");
     if (!rc) rc = backlog_init(&f->sink, &backlog, &test_error);
     for (size_t i = 0; !rc && i < COUNT_OF(messages); i++) {
-        kafka_event event = {KAFKA_MESSAGE, 0, (int64_t)i, span_or_null(messages[i][0]), span_or_null(messages[i][1])};
+        kafka_event event = {KAFKA_MESSAGE, 0, (int64_t)i, span_or_null(messages[i][0]),
+                             .value = span_or_null(messages[i][1])};
         rc = backlog_add(&backlog, &event, &test_error);
     }
     if (!rc && !f->sink.position) rc = commit_backlog(f, &backlog);
@@ -214,10 +216,10 @@ static void no_damaged_message_stops_an_ingest_that_quarantines(void **state) {
             const char *text = round % 2 && message[1]
                                    ? "{\"id\":3,\"ts\":2,\"city\":\"rome\",\"fare\":30,\"o\":{\"a\":[1]}}"
                                    : message[1];
-            CHECK_OK(backlog_add(
-                &backlog,
-                &(kafka_event){KAFKA_MESSAGE, 0, i, damaged(message[0], &seed, &key), damaged(text, &seed, &value)},
-                &test_error));
+            CHECK_OK(backlog_add(&backlog,
+                                 &(kafka_event){KAFKA_MESSAGE, 0, i, damaged(message[0], &seed, &key),
+                                                .value = damaged(text, &seed, &value)},
+                                 &test_error));
         }
         CHECK_OK(commit_backlog(&f, &backlog));
         assert_in_range(f.sink.totals.num_quarantined, MESSAGES / 10, MESSAGES - MESSAGES / 10);

@@ -4,7 +4,6 @@
 #include "format/text/sieve.h"
 #include "fuzz.h"
 #include "ingest/input_file.h"
-#include "ingest/kafka/message.h"
 
 enum { KNOWN_TYPES = 1, SIFTED = 2, DECIMAL_COMMA = 4, MONTH_FIRST = 8, SKIP_LINE = 16, MESSAGE = 32, DEBEZIUM = 64 };
 #define BUDGET_BYTES ((size_t)32 << 10) /* Makes blocks of 4 KB. */
@@ -76,18 +75,7 @@ static bool read_file(span input, uint8_t choice, const char *path) {
 
 /* A key, a line end, and a value. */
 static bool read_message(span input, bool debezium) {
-    ingest_sink sink = {
-        .a.mem = test_mem, .key_fields = {1, (const char *[]){"l"}}, .partition_fields = {1, (const char *[]){"r.n"}}};
-    message_reader reader;
-    message_kind kind;
-    buf row = {.mem = test_mem};
-    span key = fuzz_take_until(&input, '\n');
-    message_reader_init(&sink, debezium, &reader);
-    bool read = fuzz_ok(message_read(&reader, key, input, &row, &kind, &test_error));
-    if (read) assert_null(memchr(row.data, '\n', row.size));
-    message_reader_clear(&reader);
-    buf_clear(&row);
-    return read;
+    return fuzz_read_message(debezium ? "debezium" : "json", (span){0}, input);
 }
 
 static bool run_csv(span input) {

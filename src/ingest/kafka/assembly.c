@@ -1,0 +1,173 @@
+#include "ingest/kafka/assembly.h"
+
+#include "column/names.h"
+#include "ingest/kafka/avro_message.h"
+#include "ingest/kafka/deferral.h"
+#include "ingest/kafka/gaps.h"
+
+/* Datums that are decoded together: enough to be quick, and few enough to stay in the cache and to halve cheaply. */
+enum { RUN_MESSAGES = 4096 };
+
+static uint32_t *numbers_of(const assembly *whole) { return BUF_ITEMS(&whole->numbers, uint32_t); }
+
+static span datum_of(const kafka_backlog *backlog, uint32_t message) {
+    span datum = {backlog->datums.data + backlog_message(backlog, message)->datum_start, sizeof(uint32_t)},
+         length = datum;
+    uint32_t size = 0;
+    cur_be32(&length, &size);
+    datum.size += size;
+    return datum;
+}
+
+/* Finds bad messages by halving, which costs good ones nothing. */
+static parka_status decode_run(assembly *whole, const uint32_t *messages, size_t count, buf *datums, parka_error *err) {
+    kafka_backlog *backlog = whole->backlog;
+    const avro_layout *layout = avro_layout_at(&backlog->reader, backlog_message(backlog, messages[0])->layout);
+    parka_error fault;
+    datums->size = 0;
+    for (size_t i = 0; i < count; i++) buf_put_span(datums, datum_of(backlog, messages[i]));
+    TRY(buf_status(datums, err));
+
+    parka_status rc = avro_append_rows(&backlog->reader, layout, buf_span(datums), count, &whole->rows, &fault);
+    if (!rc) buf_put(&whole->numbers, messages, count * sizeof *messages);
+    if (!rc) return buf_status(&whole->numbers, err);
+    if (rc != PARKA_BAD_INPUT) return err_set(err, rc, "%s", fault.message);
+    if (count == 1) return backlog_reject(backlog, messages[0], fault.message, err);
+
+    TRY(decode_run(whole, messages, count / 2, datums, err));
+    return decode_run(whole, messages + count / 2, count - count / 2, datums, err);
+}
+
+static parka_status decode_avro(assembly *whole, arena *a, parka_error *err) {
+    const kafka_backlog *backlog = whole->backlog;
+    size_t num_layouts = BUF_COUNT(&backlog->reader.layouts, avro_layout *);
+    buf *runs, datums = {.mem = a->mem};
+    parka_status rc = PARKA_OK;
+    TRY(ARENA_NEW(a, runs, num_layouts + 1, err));
+    for (size_t i = 0; i < num_layouts; i++) runs[i].mem = a->mem;
+
+    for (uint32_t message = 0; !rc && message < backlog_count(backlog); message++) {
+        const held_message *held = backlog_message(backlog, message);
+        if (!held->layout || !held_has_row(held)) continue;
+        buf *run = &runs[held->layout - 1];
+        buf_put_le32(run, message);
+        rc = buf_status(run, err);
+        if (rc || BUF_COUNT(run, uint32_t) < RUN_MESSAGES) continue;
+        rc = decode_run(whole, BUF_ITEMS(run, uint32_t), RUN_MESSAGES, &datums, err);
+        run->size = 0;
+    }
+
+    for (buf *run = runs; run < runs + num_layouts; run++) {
+        if (!rc && run->size) rc = decode_run(whole, BUF_ITEMS(run, uint32_t), BUF_COUNT(run, uint32_t), &datums, err);
+        buf_clear(run);
+    }
+    buf_clear(&datums);
+    return rc;
+}
+
+/* Gives for each message its row, or NO_ROW. */
+static void find_rows(const assembly *whole, uint32_t *rows) {
+    memset(rows, 0xFF, backlog_count(whole->backlog) * sizeof *rows);
+    for (uint32_t row = 0; row < whole->rows.length; row++) rows[numbers_of(whole)[row]] = row;
+}
+
+static parka_status put_in_order(assembly *whole, uint32_t *rows, parka_error *err) {
+    size_t count = 0;
+    bool is_in_order = true;
+    find_rows(whole, rows);
+    for (uint32_t message = 0; message < backlog_count(whole->backlog); message++) {
+        if (rows[message] == NO_ROW) continue;
+        is_in_order &= rows[message] == count;
+        numbers_of(whole)[count] = message;
+        rows[count++] = rows[message];
+    }
+
+    /* A column at a time, so that only one is in memory twice. */
+    for (size_t i = 0; !is_in_order && i < whole->rows.num_children; i++) {
+        col_array *column = &whole->rows.children[i], given = col_move(column);
+        parka_status rc = col_init(col_mem(&given), given.field, column, err);
+        if (!rc) rc = col_append_taken(column, &given, rows, count, err);
+        col_clear(&given);
+        TRY(rc);
+    }
+    return PARKA_OK;
+}
+
+static parka_status list_gaps(const assembly *whole, const uint32_t *rows, arena *a, gap_list *out, parka_error *err) {
+    kafka_backlog *backlog = whole->backlog;
+    row_gap *gaps;
+    TRY(ARENA_NEW(a, out->rows, whole->rows.length + 1, err));
+    for (size_t row = 0; row < whole->rows.length; row++) {
+        const held_message *held = backlog_message(backlog, numbers_of(whole)[row]);
+        out->rows[row] = (gap_row){held->kind == MESSAGE_DELETE, held->refused, .old_key_delete = NO_ROW};
+    }
+
+    deferral_pair(backlog);
+    const held_change *changes = BUF_ITEMS(&backlog->changes, held_change);
+    for (size_t i = 0; i < BUF_COUNT(&backlog->changes, held_change); i++) {
+        uint32_t row = rows[changes[i].message];
+        if (!changes[i].deletes && changes[i].partner != NO_MESSAGE && row != NO_ROW)
+            out->rows[row].old_key_delete = rows[changes[i].partner];
+    }
+
+    TRY(ARENA_NEW(a, gaps, backlog->num_gaps + 1, err));
+    out->at = gaps;
+    for (span in = buf_span(&backlog->gaps); in.size;) {
+        uint32_t message = 0;
+        span name;
+        cur_read(&in, &message, sizeof message);
+        cur_take(&in, strlen((const char *)in.at) + 1, &name);
+        size_t column = col_field_named(whole->rows.field, (const char *)name.at);
+        if (rows[message] == NO_ROW) continue;
+        if (column == COL_ABSENT)
+            return err_set(err, PARKA_BAD_INPUT, "the member '%s' has no column", (const char *)name.at);
+        gaps[out->count++] = (row_gap){rows[message], (uint32_t)column};
+    }
+    return PARKA_OK;
+}
+
+/* Drops the rows whose gaps are still open, and rejects those that would have been stored. */
+static parka_status drop_unfilled(assembly *whole, const gap_row *rows, arena *a, parka_error *err) {
+    size_t count = 0;
+    uint8_t *keep;
+    TRY(ARENA_NEW(a, keep, whole->rows.length + MEM_SLACK, err));
+    for (size_t row = 0; row < whole->rows.length; row++) {
+        uint32_t message = numbers_of(whole)[row];
+        keep[row] = rows[row].outcome == GAPS_FILLED;
+        if (keep[row]) numbers_of(whole)[count++] = message;
+        if (rows[row].outcome != GAPS_UNKNOWN) continue;
+
+        parka_error reason;
+        err_describe(
+            &reason, PARKA_BAD_INPUT,
+            "column '%s' has Debezium's placeholder for a large value that did not change, but the table has no "
+            "earlier value; take a snapshot of the row, or set REPLICA IDENTITY FULL on the source's table",
+            whole->rows.field->children[rows[row].unknown_column].name);
+        TRY(backlog_reject(whole->backlog, message, reason.message, err));
+    }
+    whole->numbers.size = count * sizeof(uint32_t);
+    return col_retain(&whole->rows, keep, err);
+}
+
+static parka_status complete(assembly *whole, arena *a, parka_error *err) {
+    kafka_backlog *backlog = whole->backlog;
+    uint32_t *rows;
+    TRY(ARENA_NEW(a, rows, backlog_count(backlog) + 1, err));
+    TRY(decode_avro(whole, a, err));
+    TRY(put_in_order(whole, rows, err));
+    if (!backlog->num_gaps || !whole->rows.length) return PARKA_OK;
+
+    gap_list gaps = {.most_stored_bytes = backlog->most_stored_bytes};
+    find_rows(whole, rows);
+    TRY(list_gaps(whole, rows, a, &gaps, err));
+    parka_status rc = gaps_fill(backlog->sink, &whole->rows, &gaps, err);
+    backlog->is_too_large = gaps.is_too_large;
+    return rc ? rc : drop_unfilled(whole, gaps.rows, a, err);
+}
+
+parka_status assembly_complete(assembly *out, parka_error *err) {
+    arena a = {.mem = out->numbers.mem};
+    parka_status rc = complete(out, &a, err);
+    arena_clear(&a);
+    return rc;
+}

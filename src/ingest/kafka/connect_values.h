@@ -1,0 +1,27 @@
+/* Decodes values by their Connect types: those of JSON into the text that their columns read, and those of Avro as
+ * whole columns. Both give the same values. */
+#pragma once
+
+#include "ingest/kafka/connect_types.h"
+
+/* Start as connect_decoder_new gives it. A value that is not of its type is PARKA_BAD_INPUT. */
+typedef struct {
+    buf scratch, bytes, text;
+    const char *column; /* For messages. The caller sets it. */
+    bool has_cut;       /* It has dropped digits below a microsecond. The caller resets it. */
+} connect_decoder;
+
+static inline connect_decoder connect_decoder_new(mem_pool *mem) {
+    return (connect_decoder){{.mem = mem}, {.mem = mem}, {.mem = mem}, .column = ""};
+}
+void connect_decoder_clear(connect_decoder *decoder);
+
+/* The member of a struct that has this name, or NULL. `guess` is its likely place. */
+const connect_type *connect_member(const connect_type *type, span name, size_t guess);
+
+/* `value` is valid JSON, with MEM_SLACK after it. */
+parka_status connect_put_json(connect_decoder *decoder, const connect_type *type, span value, buf *out,
+                              parka_error *err);
+/* Replaces what avro_rows_decode gave by an array of the type's column. */
+parka_status connect_decode_array(connect_decoder *decoder, const connect_type *type, col_array *array,
+                                  parka_error *err);

@@ -1,0 +1,53 @@
+/* What Debezium's change events have in common, whether they come as JSON or as Avro. */
+#pragma once
+
+#include "ingest/sink.h"
+
+typedef enum {
+    MESSAGE_ROW,
+    MESSAGE_MOVE,    /* A row whose key may until now have been in another partition. */
+    MESSAGE_DELETE,  /* Of the key, in whichever partition it is. */
+    MESSAGE_NOTHING, /* A tombstone that only repeats the delete before it. */
+} message_kind;
+
+/* What a message does, beyond the row that it carries. */
+typedef struct {
+    message_kind kind;
+    char op;           /* Debezium's, or 0. */
+    bool has_old_key;  /* It is an update whose `before` has another key, which must be deleted. */
+    bool has_position; /* `change` is the database's own log position, which no other change shares. */
+    uint64_t change;   /* Equal for the delete and the insert that a change of key becomes. 0 if unknown. */
+    uint32_t layout;   /* Of an Avro row, from 1. JSON has 0. */
+} message_facts;
+
+/* The columns that Hudi's Streamer adds from an envelope, and by which its payloads order rows. */
+typedef struct {
+    const char *name;
+    const char *member;
+    enum { FROM_ENVELOPE, FROM_SOURCE, FROM_FILE_AND_POSITION } from;
+    col_kind kind;
+} event_column;
+
+enum { NUM_EVENT_COLUMNS = 12 };
+
+typedef struct {
+    size_t count;
+    const event_column *at[NUM_EVENT_COLUMNS];
+    bool order_deletes; /* They are the table's ordering, so a delete has a place in it too. */
+} event_columns;
+
+/* Those that the table has, or that its layout names. */
+event_columns event_columns_of(const ingest_sink *sink);
+/* `_event_seq`: the number at the end of a binlog's name, a dot, and the position in it. */
+void event_put_sequence(span file, int64_t position, buf *out);
+
+/* Refuses what is no change that the table can take. */
+parka_status envelope_check_op(const ingest_sink *sink, span op, parka_error *err);
+
+/* Whether a message's member becomes the column at the start of `path`. */
+bool member_is_column(const char *member, const char *path);
+
+/* A table that is yet to be made, and was given no key, takes that of the messages. */
+static inline bool sink_wants_key(const ingest_sink *sink) { return !sink->state && !sink->key_fields.count; }
+/* `names` each end in a NUL. */
+parka_status envelope_adopt_key(ingest_sink *sink, span names, parka_error *err);

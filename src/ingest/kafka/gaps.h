@@ -1,0 +1,38 @@
+/* Fills the gaps in Debezium's rows: the large values that an update left alone, and for which it sent a placeholder.
+ * Each takes the value of the version that its row replaces, which is an earlier row of the batch or the stored one.
+ * A row whose key has changed takes it from the version that the delete of its old key removed. */
+#pragma once
+
+#include "column/array.h"
+#include "ingest/sink.h"
+
+#define NO_ROW UINT32_MAX
+
+typedef struct {
+    uint32_t row, column;
+} row_gap;
+
+typedef enum {
+    GAPS_FILLED,
+    GAPS_UNKNOWN,    /* The row must not be stored. */
+    GAPS_SUPERSEDED, /* The same, but that is no loss, since another version of its key stands. */
+} gaps_outcome;
+
+typedef struct {
+    bool deletes;
+    bool is_refused;         /* By the write, so it replaces no version. */
+    uint32_t old_key_delete; /* The row that deletes this one's old key, or NO_ROW. */
+    /* Results. */
+    gaps_outcome outcome;
+    uint32_t unknown_column;
+} gap_row;
+
+typedef struct {
+    const row_gap *at;
+    size_t count;
+    gap_row *rows; /* One for each of the batch. */
+    size_t most_stored_bytes;
+    bool is_too_large; /* Set with the failure of reading more than that. */
+} gap_list;
+
+parka_status gaps_fill(const ingest_sink *sink, col_array *batch, gap_list *gaps, parka_error *err);
