@@ -1,5 +1,6 @@
 /* hoodie.properties, and the partition paths that it describes. */
 #include "table/partition.h"
+#include "table/writer_zone.h"
 #include "tables.h"
 #include "util/secret.h"
 
@@ -50,6 +51,15 @@ static void check_masking(const properties *props) {
     buf_clear(&shown);
 }
 
+/* With no instant to look at, the zone comes from Java's comments or from what is stored. */
+static void find_zone(const tbl_config *config) {
+    tbl_env env = {.mem = test_mem, .clock = clock_system()};
+    tbl_state state = {.env = &env, .a.mem = test_mem, .config = *config};
+    if (fuzz_ok(writer_zone_follow(&state, &(properties){0}, NULL, &test_error)))
+        assert_int_equal(strlen(tl_time_of_epoch(env.clock->now_ms(env.clock), state.config.zone).text), 17);
+    arena_clear(&state.a);
+}
+
 static bool run(span input) {
     arena a = {.mem = test_mem};
     tbl_config config = {.props.a = &a};
@@ -59,6 +69,7 @@ static bool run(span input) {
     if (parsed && !memmem(input.at, input.size, "\\uD", 3) && !memmem(input.at, input.size, "\\ud", 3))
         check_printing(&config.props);
     bool accepted = parsed && fuzz_ok(config_interpret(&config, &test_error));
+    if (accepted) find_zone(&config);
     if (accepted && fuzz_ok(config_check_writable(&config, &test_error))) spell_partitions(&config, &a);
     arena_clear(&a);
     return accepted;
@@ -81,6 +92,8 @@ static void seed(fuzz_seeds *out) {
               "=l\n",
         TIMED "timestamp.type=DATE_STRING\n" TIME_PATH_PREFIX "input.dateformat='oslo',yyyy\n" TIME_PATH_PREFIX
               "timezone=GMT+8:00\n" PROP_PARTITION_FIELDS "=s\n",
+        "#Updated at 2025-07-01T19:00:00.1Z\n#Tue Jul 01 12:00:00 PDT 2025\n" TABLE,
+        TABLE OPTION_ZONE "=GMT+05:30\n" OPTION_ZONE ".until=4102444800000\n",
         TIMED "timestamp.type=SCALAR\n" PROP_KEYGEN "=CUSTOM\n" PROP_PARTITION_FIELDS "=s:SIMPLE,i:TIMESTAMP\n",
     };
     fuzz_add_texts(out, texts, COUNT_OF(texts));
