@@ -79,6 +79,8 @@ size_t retry_count_alike(const quarantined_record *records, size_t most) {
 
 static parka_status fill_messages(retry_batch *batch, parka_error *err) {
     backlog_reset(&batch->backlog);
+    batch->backlog.is_too_large = false;
+    batch->backlog.most_stored_bytes = batch->count > 1 ? mem_limit(batch->text.mem) / 8 : SIZE_MAX;
     for (size_t i = 0; i < batch->count; i++) {
         const bad_record *bad = &batch->records[i].bad;
         kafka_event event = {KAFKA_MESSAGE, bad->partition, bad->offset, .key = bad->key, .value = bad->record};

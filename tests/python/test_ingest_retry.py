@@ -185,3 +185,15 @@ def test_messages_are_retried_without_their_broker(cli, broker, form):
     assert rows("t", "id", "n") == [(0, BIG), (1, BIG + 1), (2, 2)]
     assert (rows("t_quarantine", "offset"), parka.HudiTable("t").checkpoint(f"kafka:{topic}")) == ([2, 3], position)
     assert send((4, 4)).num_records == 1
+
+
+@pytest.mark.slow
+def test_a_retried_update_keeps_the_value_that_debezium_left_out(broker):
+    topic = broker.create_topic(1)
+    schema = pa.schema({"id": pa.int64(), "n": pa.int64(), "body": pa.string()})
+    parka.HudiTable.create("t", schema, "id").upsert(pa.table({"id": [1], "n": [1], "body": ["long"]}))
+    broker.produce(topic, [{"op": "u", "after": {"id": 1, "n": "2,0", "body": "__debezium_unavailable_value"}}], 0)
+    source = {"topic": topic, "format": "debezium"}
+    assert parka.ingest("t", kafka=broker.address, **source, once=True, on_error="quarantine").num_quarantined == 1
+    assert retry(**source, file_options={"decimal": ","})[0] == 1
+    assert rows("t", "n", "body") == [(2, "long")]

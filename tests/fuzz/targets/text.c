@@ -3,9 +3,10 @@
 #include "format/text/reader.h"
 #include "format/text/sieve.h"
 #include "fuzz.h"
-#include "ingest/input_file.h"
+#include "ingest/folder_columns.h"
 
 enum { KNOWN_TYPES = 1, SIFTED = 2, DECIMAL_COMMA = 4, MONTH_FIRST = 8, SKIP_LINE = 16, MESSAGE = 32, DEBEZIUM = 64 };
+enum { FOLDERS = 128 };
 #define BUDGET_BYTES ((size_t)32 << 10) /* Makes blocks of 4 KB. */
 #define MOST_FILE_BYTES ((uint64_t)1 << 20)
 
@@ -48,13 +49,13 @@ static bool read_text(io_input *in, text_format format, const text_options *opti
 }
 
 static bool read_file(span input, uint8_t choice, const char *path) {
-    static text_sieve sieve = {drop_record};
+    static text_sieve sieve = {.reject = drop_record};
     arena a = {.mem = test_mem};
     input_file file = {path, path, .spooled = true};
     input_watch watch = {0};
     text_options options;
     text_format format;
-    bool read = false, mended = false;
+    bool read = false;
     CHECK_OK(text_options_parse(&a, NULL, 0, &options, &test_error));
     if (choice & SIFTED) options.sieve = &sieve;
     if (choice & DECIMAL_COMMA) options.decimal = ',';
@@ -65,8 +66,6 @@ static bool read_file(span input, uint8_t choice, const char *path) {
     if (fuzz_ok(input_file_identify(test_mem, &file, &options, &watch, &format, &test_error)) &&
         format != TEXT_PARQUET && file.input->size <= MOST_FILE_BYTES) {
         read = read_text(file.input, format, &options, known);
-        if (!read && fuzz_ok(input_file_mend(test_mem, &file, &watch, &mended, &test_error)) && mended)
-            read = read_text(file.input, format, &options, known);
     }
     input_file_close(&file);
     arena_clear(&a);
@@ -78,8 +77,26 @@ static bool read_message(span input, bool debezium) {
     return fuzz_read_message(debezium ? "debezium" : "json", (span){0}, input);
 }
 
+/* The path of a file, whose folders give columns. */
+static bool read_path(span input, uint8_t choice) {
+    static const col_field no_columns = {.name = "", .kind = COL_STRUCT};
+    arena a = {.mem = test_mem};
+    input_file file = {arena_strndup(&a, input.at, input.size), .folder_bytes = 1};
+    const col_field *schema, *known = choice & KNOWN_TYPES ? fuzz_rows()->field : NULL;
+    folder_columns *columns;
+    col_array batch = {.length = 2};
+    bool read = fuzz_ok(folder_columns_find(&a, &file, 1, known, &columns, &test_error)) && columns &&
+                fuzz_ok(folder_columns_settle(columns, &no_columns, NULL, &schema, &test_error)) &&
+                fuzz_ok(folder_columns_fill(columns, file.path, &batch, &test_error));
+    if (read) fuzz_use_array(&batch);
+    col_clear(&batch);
+    arena_clear(&a);
+    return read;
+}
+
 static bool run_csv(span input) {
     uint8_t choice = fuzz_take_byte(&input);
+    if (choice & FOLDERS) return read_path(input, choice);
     return read_file(input, choice, choice & MESSAGE ? "a.tsv" : "a.csv");
 }
 
@@ -97,6 +114,8 @@ static void seed_csv(fuzz_seeds *out) {
         "%00sep=;%0d%0aday;m;s%0d%0a31.01.2024;1.234,50;\"a;\"\"b\"\"%0d%0ac\"%0d%0a01.02.2024;-3,1;NA%0d%0a",
         "%08%ef%bb%bfA title%0a%0aid | when | share%0a007 | 1/2/2024 3:04 PM | 1e-3%0a008 | 12/31/24 | Inf%0a%1a",
         "%20a%09b%0a\\N%09caf%e9%0a2024-01-02T03:04:05+01:00%09TRUE%0a",
+        "%80/city=a%252Fb/n=-7/x=__HIVE_DEFAULT_PARTITION__/a.csv",
+        "%81/l=10/day=2024-01-02/s=/a.csv",
         "%00%ff%fea%00,%00b%00%0a%001%00,%00%e9%00%0a%00",
         "%00%1f%8b%08%00%00%00%00%00%00%03%01%04%00%fb%ffa%0a1%0a%ff%cb%8f%28%04%00%00%00",
         "%00%28%b5%2f%fd%20%04%21%00%00a%0a1%0a",
