@@ -123,8 +123,25 @@ static parka_status commit_backlog(fixture *f, kafka_backlog *backlog) {
     return sink_commit(&f->sink, &backlog->load, &committed, &test_error);
 }
 
+/* Every id is that of this change event. */
+static parka_status answer_as_registry(const http_settings *settings, const http_request *request, http_reply *reply,
+                                       parka_error *err) {
+    static const char schema[] =
+        "{'type':'record','name':'Envelope','fields':[{'name':'op','type':'string'},{'name':'after','type':"
+        "{'type':'record','name':'Value','fields':[{'name':'id','type':'int'},{'name':'ts','type':'int'},"
+        "{'name':'city','type':'string'},{'name':'fare','type':'int'}]}}]}";
+    (void)settings, (void)request;
+    reply->status = 200;
+    buf_put_text(&reply->body, "{\"schema\":\"");
+    for (const char *c = schema; *c; c++) buf_printf(&reply->body, *c == '\'' ? "\\\"" : "%c", *c);
+    buf_put_text(&reply->body, "\"}");
+    return buf_status(&reply->body, err);
+}
+
 static parka_status ingest_messages(fixture *f) {
+    static const uint8_t in_avro[] = {0, 0, 0, 0, 1, 2, 'u', 2, 4, 8, 'r', 'o', 'm', 'e', 22};
     kafka_backlog backlog = {0};
+    f->options.schema_registry = "http://lake:secret@127.0.0.1";
     parka_status rc = open_sink(f, "kafka:trips");
     if (!rc) rc = backlog_init(&f->sink, &backlog, &test_error);
     for (size_t i = 0; !rc && i < COUNT_OF(messages); i++) {
@@ -132,6 +149,9 @@ static parka_status ingest_messages(fixture *f) {
                              .value = span_or_null(messages[i][1])};
         rc = backlog_add(&backlog, &event, &test_error);
     }
+    backlog.reader.registry.send = answer_as_registry;
+    if (!rc)
+        rc = backlog_add(&backlog, &(kafka_event){KAFKA_MESSAGE, 1, .value = {in_avro, sizeof in_avro}}, &test_error);
     if (!rc && !f->sink.position) rc = commit_backlog(f, &backlog);
     backlog_clear(&backlog);
     sink_close(&f->sink);
