@@ -65,7 +65,7 @@ def test_rows_are_upserted_and_offsets_stored_as_hudi_s_streamer_spells_them(top
     assert parka.ingest_lag("t", **topic.source) == 1
     assert [topic.once().num_commits for _ in range(2)] == [1, 0]
     assert notes()["streamer.checkpoint.key.v2"] == f"{topic.name},0:3,1:1"
-    assert list(types("t")) == ["id", "ts", "v", "Tip"]
+    assert list(types("t")) == ["id", "ts", "v", "Tip", "soon"]
     assert rows("t", "id", "v", "Tip") == [(1, "new", None), (2, None, None), (3, None, 0.5)]
 
 

@@ -114,7 +114,7 @@ static parka_status list_gaps(const assembly *whole, const uint32_t *rows, arena
     out->at = gaps;
     for (span in = buf_span(&backlog->gaps); in.size;) {
         uint32_t message = 0;
-        span name;
+        span name = in;
         cur_read(&in, &message, sizeof message);
         cur_take(&in, strlen((const char *)in.at) + 1, &name);
         size_t column = col_field_named(whole->rows.field, (const char *)name.at);

@@ -293,8 +293,8 @@ static parka_status read_envelope(message_reader *reader, const message_request 
                                   message_facts *out, parka_error *err) {
     span op = is_of_type(&event->op, AVRO_STRING) ? event->op.bytes : (span){0};
     if (op.size) TRY(message_adopt_key(reader, request->key, err));
-    TRY(envelope_check_op(reader->sink, op, err));
-    out->op = request->wants_old_key ? 'd' : (char)event->op.bytes.at[0];
+    TRY(envelope_take_op(reader->sink, op, &out->op, err));
+    if (request->wants_old_key) out->op = 'd';
     if (out->op == 'c' || out->op == 'd') note_change(event, out);
 
     if (out->op == 'd') {

@@ -8,7 +8,7 @@
 
 enum { AVRO_FRAME_BYTES = 5 };
 
-static inline bool avro_is_framed(span bytes) { return bytes.size >= AVRO_FRAME_BYTES && !bytes.at[0]; }
+static inline bool avro_is_framed(span bytes) { return bytes.at && bytes.size >= AVRO_FRAME_BYTES && !bytes.at[0]; }
 
 typedef enum { LAYOUT_ROW, LAYOUT_EVENT, LAYOUT_DELETE_EVENT, LAYOUT_KEY } layout_use;
 

@@ -40,11 +40,13 @@ void event_put_sequence(span file, int64_t position, buf *out) {
     buf_printf(out, ".%" PRId64, position);
 }
 
-parka_status envelope_check_op(const ingest_sink *sink, span op, parka_error *err) {
+parka_status envelope_take_op(const ingest_sink *sink, span op, char *out, parka_error *err) {
     if (span_is(op, "t"))
         return err_set(err, PARKA_BAD_INPUT, "it truncates the source's table, which parka does not repeat");
     if (op.size != 1 || !op.at[0] || !strchr("crud", op.at[0]))
         return err_set(err, PARKA_BAD_INPUT, "it is not a Debezium change event, whose op is c, r, u or d");
+
+    *out = (char)op.at[0];
     if (sink->key_fields.count || span_is(op, "c") || span_is(op, "r")) return PARKA_OK;
     return err_set(err, PARKA_BAD_INPUT,
                    "it %s a row, but the table has no record key; give the source's table a primary key, or name one "

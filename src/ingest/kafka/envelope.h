@@ -41,8 +41,8 @@ event_columns event_columns_of(const ingest_sink *sink);
 /* `_event_seq`: the number at the end of a binlog's name, a dot, and the position in it. */
 void event_put_sequence(span file, int64_t position, buf *out);
 
-/* Refuses what is no change that the table can take. */
-parka_status envelope_check_op(const ingest_sink *sink, span op, parka_error *err);
+/* Gives the letter of `op`, and refuses what is no change that the table can take. */
+parka_status envelope_take_op(const ingest_sink *sink, span op, char *out, parka_error *err);
 
 /* Whether a message's member becomes the column at the start of `path`. */
 bool member_is_column(const char *member, const char *path);

@@ -420,8 +420,8 @@ static parka_status read_envelope(message_reader *reader, const message_request 
     TRY(members_pick(json, &reader->scratch, (const char *const[]){"op", "before", "after", "source"}, parts, NUM_PARTS,
                      err));
     if (parts[OP].size) TRY(message_adopt_key(reader, request->key, err));
-    TRY(envelope_check_op(reader->sink, unquoted(parts[OP]), err));
-    out->op = request->wants_old_key ? 'd' : (char)parts[OP].at[1];
+    TRY(envelope_take_op(reader->sink, unquoted(parts[OP]), &out->op, err));
+    if (request->wants_old_key) out->op = 'd';
 
     if (out->op == 'd') {
         out->kind = MESSAGE_DELETE;
