@@ -75,7 +75,23 @@ static bool retypes_nested(const col_field *before, const col_field *after) {
     return false;
 }
 
-/* With its default settings Spark cannot read a file in which a nested type is another than the table's. */
+static bool changes_a_scale(const col_field *before, const col_field *after) {
+    if (before->untyped) return false;
+    if (after->kind == COL_DECIMAL) return before->kind != COL_DECIMAL || before->scale != after->scale;
+    for (size_t i = 0; i < MIN(before->num_children, after->num_children); i++) {
+        if (changes_a_scale(&before->children[i], &after->children[i])) return true;
+    }
+    return false;
+}
+
+/* With its default settings Spark cannot read a file in which a nested type is another than the table's. And it skips
+ * files that match where a decimal's statistics are of the column's old type. */
+static bool old_files_mislead_spark(const write_job *job, const col_field *after) {
+    const col_field *before = &job->table_schema.user;
+    const char *indexes = text_or(props_get(&job->keys.config->props, "hoodie.table.metadata.partitions"), "");
+    return retypes_nested(before, after) || (strstr(indexes, "_stats") && changes_a_scale(before, after));
+}
+
 static parka_status renew_every_group(write_job *job, const tbl_view *view, parka_error *err) {
     const char **paths;
     TRY(ARENA_NEW(&job->a, job->renewed.at, view->count + 1, err));
@@ -108,7 +124,7 @@ static parka_status widen_schema(write_job *job, const col_field *data, col_fiel
         job->rests_on_stored_rows = true;
     }
 
-    if (job_replaces(job) || !retypes_nested(table, out)) return PARKA_OK;
+    if (job_replaces(job) || !old_files_mislead_spark(job, out)) return PARKA_OK;
     if (!view.state) TRY(view_load_listed(job->first_state, NULL, &job->a, &view, err));
     job->rests_on_stored_rows = true;
     return renew_every_group(job, &view, err);

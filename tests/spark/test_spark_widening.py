@@ -21,7 +21,7 @@ FIRST = {
     "s": {"a": 1, "b": None},
 }
 LATER = {"größe": 10.5, "big": 0.5, "was double": BIG, "scale": Decimal("0.125"), "day": date(2024, 1, 31), "n": 7}
-FILTERS = ["`größe` < 9.5", "`größe` > 10.25", f"big = {BIG}", "was_double < 0.2", "scale > 1", "n = 7", "day IS NULL"]
+FILTERS = [f"big = {BIG}", "was_double < 0.2", "scale > 1"]
 
 pytestmark = pytest.mark.usefixtures("set_zone")
 
@@ -47,16 +47,21 @@ def test_spark_reads_and_writes_through_every_widening(spark, tmp_path, table_ty
     upsert(*({"id": key, "p": key % 2} | FIRST for key in range(4)))
     upsert({"id": 0, "p": 0} | FIRST | {"größe": 8})
     table = parka.HudiTable(tmp_path)
+    upsert({"id": 3, "p": 1} | FIRST | {name: LATER[name] for name in ("größe", "day", "n")})
+    check("`größe` < 9.5", "`größe` > 10.25", "n = 7", "day IS NULL", "day > '2024-01-01'")
     upsert({"id": 4, "p": 0} | FIRST | LATER)
     assert table.schema.types[2:8] == [
         pa.float64(), pa.decimal128(17, 1), pa.decimal128(17, 1), pa.decimal128(4, 3), pa.date32(), pa.int64()
     ]  # fmt: skip
     check(*FILTERS)
 
-    # Spark merges into a file of the old types, and its commit keeps neither the original names nor the marks.
+    upsert({"id": 6, "p": 0} | FIRST | LATER | {"s": {"a": 1.5, "b": True}})
+    check()
+
+    # Spark's commit keeps neither the original names nor which types were inferred.
     changed = table.read_snapshot(filter="id = 4").to_arrow().set_column(0, "id", [[2]])
     spark.write(tmp_path, changed, HUDI_DEFAULTS if metadata else {})
     check()
-    upsert({"id": 5, "p": 1} | FIRST | LATER | {"n": 7.5, "s": {"a": 1.5, "b": True}})
+    upsert({"id": 5, "p": 1} | FIRST | LATER | {"n": 7.5})
     assert table.read_snapshot(filter="id IN (1, 5)").to_arrow().sort_by("id")["big"].to_pylist() == [BIG, 0.5]
-    check("n > 7")
+    check("n > 7", "n < 7.25")
