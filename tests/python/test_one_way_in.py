@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from one_way import WAYS, contents, modelled, random_batches
+from ingesting import Topic
+from one_way import WAYS, as_json, contents, modelled, random_batches
 
 import parka
 from support import soak_count
@@ -53,6 +54,17 @@ def test_random_schemas_make_one_table_by_every_way(tmp_path, seed):
     assert found["arrow"][1] == modelled(batches)
     for name, table in found.items():
         assert table == found["arrow"], name
+
+
+@pytest.mark.slow
+def test_random_schemas_make_the_same_table_through_kafka(broker, tmp_path):
+    for seed in range(soak_count(2, 40)):
+        topic, ours, theirs = Topic(broker, 1), tmp_path / f"kafka{seed}", tmp_path / f"arrow{seed}"
+        for rows in random_batches(random.Random(seed)):
+            topic.send(*map(as_json, rows))
+            topic.once(ours, record_key="Row ID")
+            WAYS["arrow"](theirs, rows, None)
+        assert contents(ours) == contents(theirs), seed
 
 
 # ---- Names ----

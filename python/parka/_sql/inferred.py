@@ -49,13 +49,14 @@ def type_to_write(outline: Any, column: "pa.Field[Any]", given: Sequence[pa.Data
     notes = next(each for each in outline["columns"] if each["name"] == column.name)
     kinds = [kind for kind in given if not pa.types.is_null(kind)]
     in_layout = column.name in (*outline["record_key"], *outline["partition_by"], *outline["ordering_fields"])
+    own: pa.DataType = column.type
     if not notes.get("inferred") or not kinds:
-        return column.type
+        return own
     if notes.get("untyped"):
         # DuckDB calls NULL an integer, so any other type says more.
         first = next((kind for kind in kinds if not pa.types.is_integer(kind)), pa.int64())
         return _holding_all(first, kinds)
-    return column.type if in_layout else _holding_all(column.type, kinds)
+    return own if in_layout else _holding_all(own, kinds)
 
 
 def exactly(value: str, given: pa.DataType, wanted: pa.DataType, own: pa.DataType, column: str) -> str:

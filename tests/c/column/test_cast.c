@@ -88,7 +88,14 @@ static void unrelated_types_are_a_mismatch(void **state) {
         {"list<struct<a: int32, A: int32>>", "[]", "list<struct<a: int32>>",
          "column 'c.element.A' is not in the table"},
     };
-    check_casts(CASES, COUNT_OF(CASES), COL_CAST_INPUT, PARKA_SCHEMA_MISMATCH);
+    for (size_t i = 0; i < COUNT_OF(CASES); i++)
+        CHECK_FAILS(col_cast_check(sample_type(CASES[i].from), sample_type(CASES[i].to), COL_CAST_INPUT, &test_error),
+                    PARKA_SCHEMA_MISMATCH, CASES[i].result);
+
+    static const cast_case WITH_A_VALUE = {"string", "[null,'a']", "int32", "cannot become"};
+    static const cast_case ONLY_NULLS = {"list<string>", "[[null],[]]", "list<date>", "[[null],[]]"};
+    check_casts(&WITH_A_VALUE, 1, COL_CAST_INPUT, PARKA_SCHEMA_MISMATCH);
+    check_casts(&ONLY_NULLS, 1, COL_CAST_INPUT, PARKA_OK);
 }
 
 static void stored_rows_are_promoted_as_hudi_does(void **state) {
@@ -159,8 +166,8 @@ static void new_columns_get_types_that_hudi_can_hold(void **state) {
     CHECK_OK(col_field_for_table(&a, sample_type("struct<a: timestamp[ms, UTC], b: list<time[ns]>, c: time[ms]>"), &out,
                                  &test_error));
     assert_string_equal(col_type_text(&out, text), "struct<a: timestamp[us, UTC], b: list<time[us]>, c: time[us]>");
-    CHECK_FAILS(col_field_for_table(&a, sample_type("list<null>"), &out, &test_error), PARKA_BAD_INPUT,
-                "'c.element' has only nulls");
+    CHECK_OK(col_field_for_table(&a, sample_type("list<null>"), &out, &test_error));
+    assert_true(out.children->untyped);
     CHECK_FAILS(col_field_for_table(&a, sample_type("struct<s: struct<>>"), &out, &test_error), PARKA_UNSUPPORTED,
                 "'c.s' is a struct");
     CHECK_FAILS(col_field_for_table(&a, sample_type("map<list<int32>, int32>"), &out, &test_error), PARKA_UNSUPPORTED,

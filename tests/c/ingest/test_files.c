@@ -89,7 +89,7 @@ static void text_takes_the_tables_names_and_types(void **state) {
     check_rows(ALL_CSV, false,
                "{'Order_ID':7,'zip':'123','price':1234.50,'at':'2024-01-13T13:02:00Z','ok':true,'raw':'00ff',"
                "'days':['2024-01-02'],'counts':{'a b':1},'point':{'x':1.0,'y':null},'new':1}"
-               "{'Order_ID':2,'zip':null,'price':null,'at':null,'ok':null,'raw':'','days':null,'counts':null,"
+               "{'Order_ID':2,'zip':'NA','price':null,'at':null,'ok':null,'raw':'','days':null,'counts':null,"
                "'point':null,'new':null}");
     check_rows(ALL_JSON, true,
                "{'Order_ID':1,'zip':'1.50','counts':{'é':1},'point':{'z':[1],'x':0.1,'y':null},'price':null,"
@@ -203,13 +203,15 @@ static void any_allocation_may_fail(void **state) {
     (void)state;
     buf parquet = {.mem = test_mem};
     put_parquet(&parquet, 8);
-    span inputs[] = {
-        span_of_text(ALL_CSV), span_of_text(ALL_JSON), {(const uint8_t *)"\xFF\xFEz\0\n\0z\0", 8}, buf_span(&parquet)};
+    span inputs[] = {span_of_text(ALL_CSV),
+                     span_of_text(ALL_JSON),
+                     {(const uint8_t *)"\xFF\xFEo\0k\0\n\0t\0", 10},
+                     buf_span(&parquet)};
     for (size_t i = 0; i < COUNT_OF(inputs); i++) {
         bool fired = true;
         for (uint64_t nth = 1; fired; nth++) {
             mem_fail_nth(test_mem, nth);
-            parka_status rc = read_bytes(inputs[i], &table, false, NULL);
+            parka_status rc = read_bytes(inputs[i], inputs[i].at == parquet.data ? NULL : &table, false, NULL);
             fired = mem_fault_fired(test_mem);
             assert_int_equal(rc, fired ? PARKA_NO_MEMORY : PARKA_OK);
         }
