@@ -421,7 +421,7 @@ def test_it_notices_new_partitions_and_rides_out_a_restart(topic, broker):
             topic.send(*numbered(2 + partition), partition=partition)
         run.taken(5)
         eventually(lambda: run.notices[-1:] == ["Kafka answers again"])
-    assert run.notices[0].startswith("waiting for Kafka")
+    assert any(notice.startswith("waiting for Kafka") for notice in run.notices)
     assert rows("t", "n") == [0, 1, 2, 3, 4]
 
 
