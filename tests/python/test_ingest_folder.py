@@ -114,7 +114,7 @@ def test_files_are_applied_oldest_first_and_can_delete():
 
 
 def test_a_new_field_gets_its_type_once_it_has_a_value():
-    land("0.csv", "id,late\n", mtime=0)
+    land("0.csv", "id,late,o\n", mtime=0)
     assert once(record_key="id").num_commits == 0
     land("1.jsonl", '{"id": 1, "late": null, "o": {"a": 1}}', mtime=1)
     once(record_key="id")
@@ -151,7 +151,8 @@ BAD_LINES = {
     ],
 )
 def test_a_bad_record_stops_with_its_line_or_goes_to_the_quarantine(name, line, reason, kept):
-    create(record_key="id", ordering_fields="ts", partition_by="city")
+    unescaped = {"hoodie.datasource.write.partitionpath.urlencode": "false"}
+    create(record_key="id", ordering_fields="ts", partition_by="city", options=unescaped)
     text, number = BAD_LINES[name]
     land("good.csv", "id,ts,city\n0,1,oslo\n", mtime=1)
     land(name, text.format(line))
