@@ -47,6 +47,9 @@ def _as_row(key: Any, names: Sequence[str]) -> Sequence[Any]:
 def _key_table(keys: list[Any], names: Sequence[str], schema: Callable[[], pa.Schema]) -> pa.Table:
     if not names:
         raise BadInputError("the table has no record key")
+    first = keys[0] if keys and isinstance(keys[0], dict) else {}
+    if len(first) == len(names) and any(isinstance(name, str) and not name.isidentifier() for name in first):
+        names = list(first)  # These may be original names, which the library matches.
     rows = [_as_row(key, names) for key in keys]
     columns = {}
     for position, name in enumerate(names):

@@ -299,7 +299,7 @@ static parka_status bind_members(arena *a, const col_field *stored, col_field *i
 
     for (size_t i = 0; i < count; i++) {
         col_field *member = &input->children[i];
-        const col_field *own = slots[i] < table.num_stored ? &stored->children[slots[i]] : NULL;
+        const col_field *own = stored && slots[i] < stored->num_children ? &stored->children[slots[i]] : NULL;
         name_slot_apply(&table.at[slots[i]], member);
         if (own && !(member->name = arena_strdup(a, own->name))) return err_memory(err);
         if (own && own->original_name && !(member->original_name = arena_strdup(a, own->original_name)))

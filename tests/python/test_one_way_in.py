@@ -121,7 +121,7 @@ def test_the_original_name_works_wherever_a_column_is_named(load):
     merger.when_matched_update({"Price ($)": "source.`Price ($)`"}).execute()
     query = "SELECT `Price ($)` AS `a b`, t.`Price (€)` AS b FROM t ORDER BY `a b`"
     assert parka.sql(query, t=table).to_arrow().to_pylist() == [{"a b": 1, "b": 101}, {"a b": 7, "b": 20}]
-    table.delete_keys(pa.table({"Order ID": [1]}))
+    table.delete_keys([{"Order ID": 1}])
     assert values(table, "Order_ID") == [2]
 
 

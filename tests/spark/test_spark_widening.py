@@ -27,7 +27,7 @@ pytestmark = pytest.mark.usefixtures("set_zone")
 
 
 @pytest.mark.parametrize(
-    ("table_type", "metadata"), soak_cases(1, ("mor", True), ("cow", True), ("mor", False), ("cow", False))
+    ("table_type", "metadata"), soak_cases(1, ("cow", True), ("mor", True), ("mor", False), ("cow", False))
 )
 def test_spark_reads_and_writes_through_every_widening(spark, tmp_path, table_type, metadata):
     options = {"hoodie.metadata.enable": metadata, "hoodie.parquet.small.file.limit": 0}
