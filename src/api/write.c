@@ -63,12 +63,12 @@ static parka_status load_columns(write_call *call, const col_field **out, parka_
 
 static parka_status open_stream(write_call *call, const col_field *columns, parka_error *err) {
     const tbl_env *env = &call->table->env;
-    tbl_settings settings;
-    TRY(options_settle(&call->table->options, call->state ? &call->state->config : &(tbl_config){0}, &settings, err));
+    const tbl_config *config = call->state ? &call->state->config : &(tbl_config){0};
+    const char *spill_folder = options_setting(&call->table->options, config, SPILL_FOLDER);
     TRY(col_source_import(env->mem, call->taken.stream, read_batch_bytes(env), &call->source, err));
     call->source->notices = &call->notices;
     if (!call->taken.declares_types) col_mark_inferred((col_field *)call->source->schema);
-    return look_ahead(env, columns, &call->options, settings.spill_folder, &call->source, err);
+    return look_ahead(env, columns, &call->options, spill_folder, &call->source, err);
 }
 
 /* The input takes the names of the table's columns, if there is a table, and text takes their types. */

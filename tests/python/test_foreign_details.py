@@ -102,7 +102,7 @@ def test_vectors_blobs_and_comments_survive_a_new_and_a_widened_column(tables, n
     folder = tables / name
     wanted, table = committed_schema(folder), parka.HudiTable(folder)
     wanted["fields"][1]["type"] = ["null", "long"]
-    wanted["fields"].append({"name": "added", "type": ["null", "string"], "default": None})
+    wanted["fields"].append({"name": "added", "type": ["null", "string"], "default": None, "parka.inferred": "true"})
 
     rows = table.read_snapshot().to_arrow().slice(0, 1)
     table.upsert(rows.set_column(1, "amount", pa.array([2**40])).append_column("added", pa.array(["a"])))
@@ -154,7 +154,7 @@ def test_unknown_attributes_survive_at_every_depth(tmp_path):
     wider = pa.array([[{"count": 2**40, "more": True}]])
     table.upsert(rows.set_column(3, "items", wider))
     inner[0]["type"]["type"] = "long"
-    inner.append(field("more", ["null", "boolean"], default=None))
+    inner.append(field("more", ["null", "boolean"], default=None) | {"parka.inferred": "true"})
     assert parsed(committed_schema(tmp_path)) == parsed(schema)
 
 

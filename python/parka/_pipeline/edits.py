@@ -86,6 +86,9 @@ def as_input(edits: Edits, identity: Identity, flagged: bool) -> pa.RecordBatchR
     names = [name.lower() for name in edits.schema.names]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise BadInputError(f"its rows have two columns named '{repeated[0]}'")
+    for name in edits.schema.names:
+        if not name.isidentifier():  # The table would mend it, and later steps look for it there.
+            raise BadInputError(f"its column '{name}' needs a name of letters, digits and _")
     identity.columns(edits.schema)
     schema = pa.schema(pa.field(field.name, field.type) for field in edits.schema)
     if flagged:
