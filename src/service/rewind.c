@@ -330,16 +330,6 @@ static parka_status finish_idle_undoing(service_run *run, tbl_guard *guard, park
     }
 }
 
-static parka_status refuse_if_it_had_completed(const tbl_state *state, const tl_instant *pending, arena *a,
-                                               parka_error *err) {
-    bool had_completed;
-    TRY(recover_had_completed(state, pending, a, &had_completed, err));
-    if (!had_completed) return PARKA_OK;
-    return err_set(err, PARKA_CORRUPT,
-                   "the pending %s %s " RECOVER_LOST_COMMIT ". To give it up, run `parka rollback %s %s --pending`",
-                   pending->action, pending->requested, state->env->store->uri, pending->requested);
-}
-
 parka_status rewind_rollback(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
     if (run->options.timestamp) return roll_back_named(run, guard, a, err);
     TRY(finish_idle_undoing(run, guard, err));
@@ -348,7 +338,6 @@ parka_status rewind_rollback(service_run *run, tbl_guard *guard, arena *a, parka
         const tl_instant *instant;
         TRY(find_idle(guard->state, false, &before, &instant, err));
         if (!instant) break;
-        TRY(refuse_if_it_had_completed(guard->state, instant, a, err));
         TRY(roll_back(run, guard, instant, a, err));
     }
     return run->options.dry_run ? PARKA_OK : recover_dead(guard, false, NULL, err);

@@ -24,11 +24,11 @@ def test_every_promise_is_kept_and_everything_new_is_recorded(cli, monkeypatch):
     [
         ({"PARKA_SNAPSHOT, ": "PARKA_NEW, PARKA_SNAPSHOT, "}, "c constant PARKA_CDC"),
         ({"bool archived, char": "int archived, char"}, "parka_table_timeline"),
-        ({"reserved[7]": "reserved[8]"}, "c size parka_commit"),
+        ({"reserved[6]": "reserved[7]"}, "c size parka_commit"),
         # The new field lies in padding, where an old program has anything.
         ({"bool cdc;": "bool cdc; bool new;"}, "c options parka_layout"),
         ({"bool cdc;": "bool cdc; bool new;", "LAYOUT_INIT {.version = 1": "LAYOUT_INIT {.version = 99"}, None),
-        ({"int64_t reserved[7]": "int64_t new; int64_t reserved[6]"}, None),
+        ({"int64_t reserved[6]": "int64_t new; int64_t reserved[5]"}, None),
     ],
 )
 def test_a_change_to_the_header_is_judged(tmp_path, edits, complaint):

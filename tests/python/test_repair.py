@@ -200,13 +200,12 @@ def test_the_fix_of_a_pending_write_spares_it_once_it_has_completed(tmp_path, cl
     assert fares(table) == rows
 
 
-def test_a_commit_that_lost_its_file_is_rolled_back_only_by_name(tmp_path, cli):
+def test_a_commit_that_lost_its_file_is_reported_and_never_rolled_back_unasked(tmp_path, cli):
     table = make_table(tmp_path, "cow")
     rows, commit = fares(table), table.upsert(rides([0], 5))
     next(tmp_path.glob(f".hoodie/timeline/{commit.requested_time}_*")).unlink()
     before = files_under(tmp_path)
-    with pytest.raises(parka.CorruptTableError, match="put that file back"):
-        table.rollback()
+    assert table.maintain() == []
     assert files_under(tmp_path) == before
     assert "put that file back" in table.doctor()[0].message
     assert_cured(cli, tmp_path, "stuck_instant", rows)
