@@ -96,6 +96,27 @@ static parka_status execute(const tbl_state *state, const archival *plan, arena 
     return view_cache_store(&view, plan->oldest_kept, until, err);
 }
 
+static parka_status store_cache(const tbl_state *state, arena *a, parka_error *err) {
+    const tl_instant *oldest = state->timeline.at;
+    tbl_view view;
+    const char *until;
+    while (!oldest->commit) oldest++;
+    TRY(view_load(state, NULL, a, &view, err));
+    TRY(find_archived_until(state, &(archival){0}, a, &until, err));
+    return view_cache_store(&view, oldest, until, err);
+}
+
+parka_status archive_refresh_cache(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+                                   parka_error *err) {
+    TRY(view_cache_is_behind(state, out_has_work, err));
+    if (!*out_has_work || !guard) return PARKA_OK;
+
+    arena a = {.mem = run->env->mem};
+    parka_status rc = store_cache(state, &a, err);
+    arena_clear(&a);
+    return rc;
+}
+
 parka_status archive_instants(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
                               parka_error *err) {
     arena a = {.mem = run->env->mem};

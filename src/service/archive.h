@@ -18,3 +18,5 @@ parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, 
                           arena *a, archival *out, parka_error *err);
 
 service_fn archive_instants;
+/* Stores the cached view again if it was deleted, or another engine has archived since. */
+service_fn archive_refresh_cache;

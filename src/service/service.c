@@ -70,7 +70,8 @@ static parka_status run_what_is_due(service_run *run, bool mor, parka_error *err
     TRY(resume_all(run, clean_resume, err));
     if (s->retention.automatic) TRY(clean(run, err));
     TRY(run_service(run, metadata_compact, err));
-    return asked || s->archives_inline ? run_service(run, archive_instants, err) : PARKA_OK;
+    if (asked || s->archives_inline) TRY(run_service(run, archive_instants, err));
+    return run_service(run, archive_refresh_cache, err);
 }
 
 static parka_status restore(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {

@@ -22,11 +22,52 @@ static const tl_instant *find_instant(const tl_timeline *timeline, const char *r
     return NULL;
 }
 
+/* What a commit's completion time was in version 6. */
+static const char *old_completion(const tl_instant *commit) {
+    return text_or(commit->commit->completed, commit->requested);
+}
+
+/* Spark's upgrade from version 6 gives each commit a new completion time, that of its file. A commit or checkpoint from
+ * before then still means the same commits. */
+static parka_status follow_upgrade(const tbl_state *state, tl_time *time, bool *out_followed, parka_error *err) {
+    const tl_instant *begin = state->timeline.at, *end = begin + state->timeline.count;
+    const char *last = "";
+    bool is_old = false, is_current = !state->config.has_completion_times;
+    for (const tl_instant *commit = begin; commit < end; commit++) {
+        if (!commit->commit) continue;
+        is_current |= !strcmp(commit->completed, time->text);
+        is_old |= !strcmp(old_completion(commit), time->text);
+        if (strcmp(old_completion(commit), time->text) <= 0 && strcmp(commit->completed, last) > 0)
+            last = commit->completed;
+    }
+    *out_followed = is_old && !is_current;
+    if (!*out_followed) return PARKA_OK;
+
+    for (const tl_instant *commit = begin; commit < end; commit++) {
+        bool was_later = commit->commit && tl_changes_rows(commit) && strcmp(old_completion(commit), time->text) > 0;
+        if (!was_later || strcmp(commit->completed, last) > 0) continue;
+        return err_set(
+            err, PARKA_HISTORY_CLEANED,
+            "the table's upgrade from version 6 put the commit %s before %s, so that point in its history is "
+            "gone; start again from a snapshot",
+            commit->requested, time->text);
+    }
+    *stpncpy(time->text, last, sizeof time->text - 1) = 0;
+    return PARKA_OK;
+}
+
 parka_status as_of_parse(const tbl_state *state, const char *text, bool by_completion, tl_time *out,
                          bool *needs_archive, parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
     TRY(tl_time_parse(text, state->config.zone, by_completion, out, err));
-    if (!names_commit(text)) return PARKA_OK;
+    if (!as_of_follows_completion(text)) return PARKA_OK;
+
+    tl_time completion;
+    bool was_upgraded;
+    TRY(tl_time_parse(text, state->config.zone, true, &completion, err));
+    TRY(follow_upgrade(state, &completion, &was_upgraded, err));
+    if (was_upgraded && by_completion) *out = completion;
+    if (was_upgraded || !names_commit(text)) return PARKA_OK;
 
     tl_time requested = {""};
     size_t digits = text_digits(text);

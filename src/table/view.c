@@ -6,6 +6,8 @@
 #include "table/view_archived.h"
 #include "table/view_cache.h"
 
+typedef enum { CACHE_OR_LISTING, LISTING, LISTING_ALONE, GIVEN_FILES } view_source;
+
 typedef struct {
     const tbl_state *state;
     const text_list *partitions;
@@ -190,30 +192,46 @@ static parka_status add_listed_files(view_builder *b, parka_error *err) {
                                        : tl_check_undisturbed(state->env, &state->config, &state->timeline, false, err);
 }
 
-static parka_status gather_files(view_builder *b, bool may_use_cache, parka_error *err) {
+/* The cache and the active commits name every file group that the table has. Any other is not the table's, such as a
+ * copy of a partition's folder. The cache's own entries have then served, and go too. */
+static size_t keep_named_groups(view_file *files, size_t count) {
+    size_t kept = 0;
+    for (size_t first = 0, end; first < count; first = end) {
+        bool is_named = false;
+        for (end = first; end < count && !tl_group_order(&files[first], &files[end]); end++)
+            is_named |= files[end].unlisted || files[end].writer;
+        for (size_t i = first; is_named && i < end; i++) {
+            if (!files[i].unlisted) files[kept++] = files[i];
+        }
+    }
+    return kept;
+}
+
+static parka_status gather_files(view_builder *b, view_source source, parka_error *err) {
     view_cache cache = {0};
-    if (may_use_cache) TRY(view_cache_load(b->state, b->a, &cache, err));
-    b->cached = cache.archived_until;
+    if (source == CACHE_OR_LISTING || source == LISTING) TRY(view_cache_load(b->state, b->a, &cache, err));
+    b->cached = cache.archived_until && source == CACHE_OR_LISTING;
     for (size_t i = 0; i < cache.count; i++) {
         cache.files[i].unlisted = true;
         if (is_wanted(b, cache.files[i].partition)) TRY(add_file(b, cache.files[i], err));
     }
     if (!b->cached) TRY(add_listed_files(b, err));
     TRY(add_named_files(b, err));
+
     view_file *files = BUF_ITEMS(&b->files, view_file);
-    sort_runs(files, BUF_COUNT(&b->files, view_file), sizeof *files, order_files);
-    b->files.size = keep_committed(b->state, files, BUF_COUNT(&b->files, view_file)) * sizeof *files;
+    size_t count = BUF_COUNT(&b->files, view_file);
+    sort_runs(files, count, sizeof *files, order_files);
+    if (cache.archived_until && !b->cached) count = keep_named_groups(files, count);
+    b->files.size = keep_committed(b->state, files, count) * sizeof *files;
     return drop_disowned_files(b, err);
 }
-
-typedef enum { CACHE_OR_LISTING, LISTING, LISTING_ALONE, GIVEN_FILES } view_source;
 
 static parka_status load(const tbl_state *state, const text_list *partitions, const file_listing *given,
                          view_source source, arena *a, tbl_view *out, parka_error *err) {
     view_builder b = {state, partitions, given, a, false, {.mem = a->mem}};
     *out = (tbl_view){.state = state};
     if (state->is_excerpt) return err_set(err, PARKA_UNSUPPORTED, "this needs the whole table, so it cannot be a task");
-    parka_status rc = gather_files(&b, source == CACHE_OR_LISTING, err);
+    parka_status rc = gather_files(&b, source, err);
     size_t count = BUF_COUNT(&b.files, view_file);
     view_file *files = arena_adopt(a, &b.files);
     if (rc || !files) return rc ? rc : err_memory(err);

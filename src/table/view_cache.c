@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 
 #include "table/schema.h"
+#include "table/view_replay.h"
 
 #define CACHE_VERSION 2
 
@@ -34,47 +35,93 @@ static const tl_instant *find_start(const tl_timeline *timeline) {
     return oldest;
 }
 
-static parka_status parse(span in, const tl_instant *oldest, arena *a, view_cache *out, parka_error *err) {
+/* A cache as it was stored, and the commit that was then the oldest active one. */
+typedef struct {
+    view_cache cache;
+    const char *requested, *completed;
+} stored_cache;
+
+/* Leaves `out` zeroed unless the file is whole. */
+static parka_status parse(span in, arena *a, stored_cache *out, parka_error *err) {
     uint64_t version, count, summary;
     uint32_t sum;
-    span requested, completed;
-    view_cache cache = {0};
+    stored_cache stored = {0};
+    view_cache *cache = &stored.cache;
     bool out_of_memory = false;
     if (in.size < sizeof sum) return PARKA_OK;
     in.size -= sizeof sum;
     memcpy(&sum, in.at + in.size, sizeof sum);
-    bool whole = sum == libdeflate_crc32(0, in.at, in.size) && cur_varint(&in, &version) && version == CACHE_VERSION &&
-                 take_span(&in, &requested) && span_is(requested, oldest->requested) && take_span(&in, &completed) &&
-                 span_is(completed, oldest->completed) && take_text(&in, a, &cache.archived_until, &out_of_memory) &&
-                 cur_varint(&in, &count) && count <= in.size;
-    if (whole) TRY(ARENA_NEW(a, cache.files, count + 1, err));
-    for (; whole && cache.count < count; cache.count++) {
-        view_file *file = &cache.files[cache.count];
+    bool whole =
+        sum == libdeflate_crc32(0, in.at, in.size) && cur_varint(&in, &version) && version == CACHE_VERSION &&
+        take_text(&in, a, &stored.requested, &out_of_memory) && take_text(&in, a, &stored.completed, &out_of_memory) &&
+        take_text(&in, a, &cache->archived_until, &out_of_memory) && cur_varint(&in, &count) && count <= in.size;
+    if (whole) TRY(ARENA_NEW(a, cache->files, count + 1, err));
+    for (; whole && cache->count < count; cache->count++) {
+        view_file *file = &cache->files[cache->count];
         whole = take_text(&in, a, &file->partition, &out_of_memory) && take_text(&in, a, &file->name, &out_of_memory) &&
                 take_text(&in, a, &file->completed, &out_of_memory) && cur_varint(&in, &file->size) &&
                 cur_varint(&in, &summary);
         file->summary = whole && summary;
     }
-    if (whole) *out = cache;
+    if (whole) *out = stored;
     return out_of_memory ? err_memory(err) : PARKA_OK;
 }
 
-parka_status view_cache_load(const tbl_state *state, arena *a, view_cache *out, parka_error *err) {
-    const tl_instant *oldest = find_start(&state->timeline);
-    *out = (view_cache){0};
-    if (!oldest || state->timeline.has_archive || !state->config.has_completion_times) return PARKA_OK;
-    if (state->view_cache.at) return parse(state->view_cache, oldest, a, out, err);
+/* Gives in `out_start` the oldest active commit, or NULL for a state that can use no cache. */
+static parka_status read_stored(const tbl_state *state, arena *a, const tl_instant **out_start, stored_cache *out,
+                                parka_error *err) {
+    bool can_use = !state->timeline.has_archive && state->config.has_completion_times;
+    *out_start = can_use ? find_start(&state->timeline) : NULL;
+    *out = (stored_cache){0};
+    if (!*out_start) return PARKA_OK;
+    if (state->view_cache.at) return parse(state->view_cache, a, out, err);
+
     buf bytes = {.mem = a->mem};
     parka_status rc = store_read(state->env->store, VIEW_CACHE_FILE, &bytes, err);
-    if (!rc) rc = parse(buf_span(&bytes), oldest, a, out, err);
+    if (!rc) rc = parse(buf_span(&bytes), a, out, err);
     buf_clear(&bytes);
     return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
 }
 
+static bool is_current(const stored_cache *stored, const tl_instant *start) {
+    return start && text_equal(stored->requested, start->requested) && text_equal(stored->completed, start->completed);
+}
+
+/* An archival since the state was read has left a later cache, of which the state can use nothing. */
+static bool is_behind(const tbl_state *state, const stored_cache *stored, const tl_instant *start) {
+    if (!start || is_current(stored, start)) return false;
+    if (stored->requested) return strcmp(stored->requested, start->requested) < 0;
+    return state->config.no_empty_commits && !view_is_first_commit(start);
+}
+
+parka_status view_cache_load(const tbl_state *state, arena *a, view_cache *out, parka_error *err) {
+    const tl_instant *start;
+    stored_cache stored;
+    *out = (view_cache){0};
+    TRY(read_stored(state, a, &start, &stored, err));
+    if (is_current(&stored, start)) *out = stored.cache;
+    if (!is_behind(state, &stored, start)) return PARKA_OK;
+
+    tl_instant from = {.requested = stored.requested, .completed = stored.completed};
+    return view_replay_archive(state, stored.requested ? &from : NULL, stored.cache, start, a, out, err);
+}
+
+parka_status view_cache_is_behind(const tbl_state *state, bool *out, parka_error *err) {
+    arena a = {.mem = state->env->mem};
+    const tl_instant *start;
+    stored_cache stored;
+    parka_status rc = read_stored(state, &a, &start, &stored, err);
+    *out = !rc && is_behind(state, &stored, start);
+    arena_clear(&a);
+    return rc;
+}
+
 bool view_cache_is_at_hand(const tbl_state *state) {
     arena a = {.mem = state->env->mem};
-    view_cache cache;
-    bool usable = state->view_cache.size && !view_cache_load(state, &a, &cache, NULL) && cache.archived_until;
+    const tl_instant *start;
+    stored_cache stored;
+    bool usable =
+        state->view_cache.size && !read_stored(state, &a, &start, &stored, NULL) && is_current(&stored, start);
     arena_clear(&a);
     return usable;
 }
@@ -136,9 +183,10 @@ static bool has_last_write(const tl_timeline *timeline, const char *time, const 
 
 parka_status view_cache_reaches(const tbl_state *state, const char *time, bool *out, parka_error *err) {
     arena a = {.mem = state->env->mem};
-    view_cache cache;
-    parka_status rc = view_cache_load(state, &a, &cache, err);
-    *out = cache.archived_until && has_last_write(&state->timeline, time, cache.archived_until);
+    const tl_instant *start;
+    stored_cache stored;
+    parka_status rc = read_stored(state, &a, &start, &stored, err);
+    *out = is_current(&stored, start) && has_last_write(&state->timeline, time, stored.cache.archived_until);
     arena_clear(&a);
     return rc;
 }

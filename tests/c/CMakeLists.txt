@@ -20,6 +20,7 @@ endforeach()
 
 # The simulation proves that it notices a missing safeguard by taking one away, with no switch in the product.
 target_link_options(test_simulation PRIVATE
-  LINKER:--wrap=conflict_check_commits,--wrap=retention_unneeded,--wrap=view_date_archived_files)
+  LINKER:--wrap=conflict_check_commits,--wrap=retention_unneeded,--wrap=view_date_archived_files
+  LINKER:--wrap=view_replay_archive)
 
 add_subdirectory(../fuzz fuzz)

@@ -10,6 +10,7 @@ from upkeep import BY_HAND, SHORT_TIMELINE
 
 import parka
 from parka import tasks
+from support import edit_properties
 
 VERSIONS = [6, 8, 9]
 
@@ -308,3 +309,90 @@ def test_files_that_a_paused_writer_adds_after_its_rollback_never_count(tmp_path
     file.touch()  # As far as a writer gets that wakes only now.
     delete_caches(tmp_path / "t")
     assert values(table) == {1: 0, 2: 0, 3: 107}
+
+
+def archived_table(folder, table_type):
+    table = make(folder, table_type)
+    shutil.copytree(folder / "p1", folder / "p1_backup")
+    table.delete_keys([1])
+    churn(table, 8)
+    table.archive()
+    return table
+
+
+def test_a_copy_of_a_partitions_folder_gives_no_rows_with_or_without_the_cache(tmp_path, table_type):
+    table = archived_table(tmp_path, table_type)
+    backup = set(Path(tmp_path, "p1_backup").iterdir())
+    Path(tmp_path, "p2/.hoodie_partition_metadata").unlink()
+    delete_caches(tmp_path)
+    assert values(table) == {2: 0, 3: 107}
+
+    table.upsert(row(2, 2))
+    assert Path(tmp_path, ".hoodie/.aux/parka-view").exists()
+    table.compact()
+    table.clean(retain_commits=1)
+    table.build_index()
+    assert values(table) == {2: 2, 3: 107}
+    assert set(Path(tmp_path, "p1_backup").iterdir()) == backup
+
+
+def test_a_lost_file_of_an_archived_commit_is_an_error_with_or_without_the_cache(tmp_path, table_type):
+    table = archived_table(tmp_path, table_type)
+    next(Path(tmp_path, "p2").glob("*.parquet")).unlink()
+    for _ in range(2):
+        with pytest.raises(parka.CorruptTableError, match="is missing"):
+            values(table)
+        shutil.rmtree(tmp_path / ".hoodie/.aux", ignore_errors=True)
+
+
+def test_a_cache_that_is_behind_is_brought_forward(tmp_path, table_type):
+    table = archived_table(tmp_path, table_type)
+    cache = Path(tmp_path, ".hoodie/.aux/parka-view")
+    older = cache.read_bytes()
+    table.drop_partitions(["p2"])
+    churn(table, 8)
+    table.clean(retain_commits=1)
+    table.archive()
+    cache.write_bytes(older)  # As after Spark's archival.
+    assert values(table) == {3: 107}
+    table.maintain()
+    assert cache.read_bytes() != older
+
+
+def test_a_table_whose_archive_was_deleted_is_listed(tmp_path, table_type):
+    table = make(tmp_path, table_type)
+    for _ in range(2):
+        churn(table, 8)
+        table.archive()
+        shutil.rmtree(tmp_path / ".hoodie/timeline/history")
+        delete_caches(tmp_path)
+        assert values(table) == {1: 0, 2: 0, 3: 107}
+
+
+def upgrade(folder, completions):
+    """As Spark's does, it gives each commit a completion time."""
+    meta = Path(folder, ".hoodie")
+    (meta / "timeline").mkdir()
+    for commit, completion in completions.items():
+        (meta / f"{commit}.commit").rename(meta / f"timeline/{commit}_{completion}.commit")
+    settings = "hoodie.timeline.path=timeline\nhoodie.timeline.layout.version=2\nhoodie.table.version=8\n"
+    edit_properties(folder, lambda text: text + settings)
+    (meta / "parka.properties").unlink()
+
+
+@pytest.mark.parametrize("keeps_order", [True, False])
+def test_a_commit_or_checkpoint_of_version_6_outlasts_an_upgrade(tmp_path, keeps_order):
+    table = make(tmp_path, "cow", version=6)
+    commit = table.upsert(row(1, 1))
+    checkpoint = table.read_snapshot().checkpoint
+    table.upsert(row(2, 2))
+    commits = [each.requested_time for each in table.timeline()]
+    completions = [f"2100010100000000{i}" for i in ((1, 2, 3) if keeps_order else (1, 3, 2))]
+    upgrade(tmp_path, dict(zip(commits, completions, strict=True)))
+    for time in (commit, checkpoint):
+        if keeps_order:
+            assert values(table, time) == {1: 1, 2: 0, 3: 0}
+            assert table.read_incremental(time).to_arrow()["id"].to_pylist() == [2]
+        else:
+            with pytest.raises(parka.HistoryCleanedError, match="upgrade from version 6"):
+                table.read_incremental(time)

@@ -4,6 +4,7 @@
 #include "service/retention.h"
 #include "sim/simulation.h"
 #include "table/view_archived.h"
+#include "table/view_replay.h"
 #include "write/conflict.h"
 
 #include "check.h"
@@ -18,6 +19,7 @@ static enum { NOTHING, CONFLICT_CHECK, RETENTION, ARCHIVED_TIMES } switched_off;
 __typeof__(conflict_check_commits) __real_conflict_check_commits;
 __typeof__(retention_unneeded) __real_retention_unneeded;
 __typeof__(view_date_archived_files) __real_view_date_archived_files;
+__typeof__(view_replay_archive) __real_view_replay_archive;
 
 parka_status __wrap_conflict_check_commits(write_job *job, const tl_timeline *seen, const tbl_state *fresh,
                                            const tbl_pending *pending, key_suspects *out_suspects, parka_error *err) {
@@ -35,6 +37,12 @@ parka_status __wrap_view_date_archived_files(const tbl_view *view, view_file *fi
                                              parka_error *err) {
     return switched_off == ARCHIVED_TIMES ? PARKA_OK
                                           : __real_view_date_archived_files(view, files, for_history, a, err);
+}
+
+parka_status __wrap_view_replay_archive(const tbl_state *state, const tl_instant *from, view_cache earlier,
+                                        const tl_instant *start, arena *a, view_cache *out, parka_error *err) {
+    return switched_off == ARCHIVED_TIMES ? PARKA_OK
+                                          : __real_view_replay_archive(state, from, earlier, start, a, out, err);
 }
 // NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, misc-use-internal-linkage)
 
