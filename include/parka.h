@@ -15,7 +15,7 @@
 extern "C" {
 #endif
 
-#define PARKA_VERSION "0.1.0"
+#define PARKA_VERSION "0.2.0"
 #define PARKA_API __attribute__((visibility("default")))
 
 /* ---- The Arrow C data and stream interfaces, as their specification lays them out ---- */
