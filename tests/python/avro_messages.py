@@ -41,6 +41,8 @@ def avro_type(schema, defined):
     elif kind == "struct":
         defined.add(name)
         made |= record(name, **{field["field"]: avro_type(field, defined) for field in schema["fields"]})
+    elif kind in ("int8", "int16"):
+        made["connect.type"] = kind
     elif kind == "array":
         made["items"] = avro_type(schema["items"], defined)
     elif name == "org.apache.kafka.connect.data.Decimal":

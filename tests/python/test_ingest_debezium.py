@@ -107,6 +107,55 @@ def test_a_value_that_cannot_be_known_is_never_stored(topic):
     assert rows("t", "id", "body") == [(1, "a"), (4, "d")]
 
 
+@pytest.mark.parametrize(
+    ("element", "value", "has_placeholder"),
+    [("double", 0.5, False), ("int16", 1, False), ("boolean", True, False), ("int32", 1, True)],
+)
+@pytest.mark.parametrize("encoding", ["json", "avro"])
+def test_a_null_that_may_be_an_unchanged_large_array_is_refused(
+    topic, registry, encoding, element, value, has_placeholder
+):
+    def send(*changes):
+        fields = [
+            {"field": "id", "type": "int32"},
+            {"field": "v", "type": "array", "optional": True, "items": {"type": element}},
+        ]
+        image = {"type": "struct", "name": "Value", "optional": True, "fields": fields}
+        source = {"field": "source", "type": "struct", "name": "Source", "fields": [{"field": "lsn", "type": "int64"}]}
+        parts = [{"field": "before", **image}, {"field": "after", **image}, source, {"field": "op", "type": "string"}]
+        schemas = {"name": "Key", "fields": fields[:1]}, {"name": "t.Envelope", "fields": parts}
+        for message in changes:
+            whole = [{"schema": {"type": "struct", **s}, "payload": p} for s, p in zip(schemas, message, strict=True)]
+            topic.send(tuple(encode(json.dumps(each)) for each in whole))
+
+    encode = Serializers(registry).of_connect if encoding == "avro" else str.encode
+    if encoding == "avro":
+        topic.source["schema_registry"] = registry.url
+    large = [value] * 300
+    send(*(change("r", 1, id=id, v=large) for id in (1, 2, 3)), change("r", 1, id=4, v=[value]))
+    topic.once()
+
+    send(change("u", 2, id=1, v=None), change("u", 3, id=1, v=None))
+    send(change("u", 4, {"id": 2, "v": large}, id=2, v=None), change("u", 5, id=4, v=None))
+    send(change("d", 6, {"id": 3, "v": None}), change("c", 6, id=30, v=None), change("c", 7, id=5, v=None))
+    if has_placeholder:
+        topic.once()
+        assert rows("t", "id", "v") == [(id, None) for id in (1, 2, 4, 5, 30)]
+        return
+    with pytest.raises(parka.BadInputError, match="column 'v' is null and was a large array.*REPLICA IDENTITY FULL"):
+        topic.once()
+    assert topic.once(on_error="quarantine").num_quarantined == 3
+    assert rows("t", "id", "v") == [(1, large), (2, None), (4, None), (5, None)]
+
+
+def test_a_null_for_a_large_array_is_refused_without_a_schema_too(topic):
+    topic.send(change("r", 1, id=1, v=[0.5] * 300))
+    topic.once()
+    topic.send(change("u", 2, id=1, v=None))
+    with pytest.raises(parka.BadInputError, match="column 'v' is null and was a large array"):
+        topic.once()
+
+
 def test_a_late_or_refused_row_takes_no_version_s_place(topic):
     topic.send(change("c", id=1, ts=5, body="new"), change("c", id=2, ts=1, body="b"))
     topic.once(ordering_fields="ts")

@@ -115,13 +115,16 @@ static parka_status list_gaps(const assembly *whole, const uint32_t *rows, arena
     for (span in = buf_span(&backlog->gaps); in.size;) {
         uint32_t message = 0;
         span name = in;
+        uint8_t kind = 0;
         cur_read(&in, &message, sizeof message);
+        cur_read(&in, &kind, sizeof kind);
         cur_take(&in, strlen((const char *)in.at) + 1, &name);
         size_t column = col_field_named(whole->rows.field, (const char *)name.at);
-        if (rows[message] == NO_ROW) continue;
+        if (rows[message] == NO_ROW || (kind != GAP_PLACEHOLDER && column == COL_ABSENT)) continue;
+        if (kind == GAP_NULL_IN_INSERT && out->rows[rows[message]].old_key_delete == NO_ROW) continue;
         if (column == COL_ABSENT)
             return err_set(err, PARKA_BAD_INPUT, "the member '%s' has no column", (const char *)name.at);
-        gaps[out->count++] = (row_gap){rows[message], (uint32_t)column};
+        gaps[out->count++] = (row_gap){rows[message], (uint32_t)column, kind};
     }
     return PARKA_OK;
 }
@@ -138,11 +141,14 @@ static parka_status drop_unfilled(assembly *whole, const gap_row *rows, arena *a
         if (rows[row].outcome != GAPS_UNKNOWN) continue;
 
         parka_error reason;
-        err_describe(
-            &reason, PARKA_BAD_INPUT,
-            "column '%s' has Debezium's placeholder for a large value that did not change, but the table has no "
-            "earlier value; take a snapshot of the row, or set REPLICA IDENTITY FULL on the source's table",
-            whole->rows.field->children[rows[row].unknown_column].name);
+        const char *cause =
+            rows[row].unknown_kind == GAP_PLACEHOLDER
+                ? "has Debezium's placeholder for a large value that did not change, but the table has no earlier value"
+                : "is null and was a large array, but Debezium also sends null for one of this type that did not "
+                  "change";
+        err_describe(&reason, PARKA_BAD_INPUT,
+                     "column '%s' %s; take a snapshot of the row, or set REPLICA IDENTITY FULL on the source's table",
+                     whole->rows.field->children[rows[row].unknown_column].name, cause);
         TRY(backlog_reject(whole->backlog, message, reason.message, err));
     }
     whole->numbers.size = count * sizeof(uint32_t);

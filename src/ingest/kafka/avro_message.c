@@ -259,12 +259,26 @@ static parka_status put_image(message_reader *reader, const envelope *event, con
     return PARKA_OK;
 }
 
-static void list_gaps(message_reader *reader, const avro_value *row) {
-    span in = row->bytes;
-    for (const avro_member *member = row->type->members; member < row->type->members + row->type->count; member++) {
+static bool may_hide_array(const avro_layout *layout, const envelope *event, const char *member) {
+    size_t column = col_field_find(&layout->decoded, member);
+    const connect_type *type = column == COL_ABSENT ? NULL : &layout->type.children[column];
+    if (!type || type->column->kind != COL_LIST || !type->children->has_no_placeholder) return false;
+
+    avro_value old = member_named(&event->before, member);
+    return !is_of_type(&old, AVRO_ARRAY);
+}
+
+static void list_gaps(message_reader *reader, const envelope *event, const message_facts *facts) {
+    const avro_schema *row = event->after.type;
+    span in = event->after.bytes;
+    for (const avro_member *member = row->members; member < row->members + row->count; member++) {
         avro_value value;
-        if (avro_take_value(member->type, &in, 0, &value) && unavailable_in_avro(&reader->unavailable, &value))
-            buf_put(&reader->gaps, member->name, strlen(member->name) + 1);
+        if (!avro_take_value(member->type, &in, 0, &value)) return;
+
+        bool is_null = !value.type || value.type->type == AVRO_NULL;
+        if (unavailable_in_avro(&reader->unavailable, &value)) message_add_gap(reader, GAP_PLACEHOLDER, member->name);
+        else if (is_null && may_hide_array(avro_layout_at(reader, facts->layout), event, member->name))
+            message_add_gap(reader, gap_of_null(facts->op), member->name);
     }
 }
 
@@ -310,8 +324,9 @@ static parka_status read_envelope(message_reader *reader, const message_request 
         if (!compare_images(event, reader->sink->partition_fields, &differ) || differ) out->kind = MESSAGE_MOVE;
         out->has_old_key = compare_images(event, reader->sink->key_fields, &differ) && differ;
     }
-    if (out->op != 'r') list_gaps(reader, &event->after);
-    return put_image(reader, event, &event->after, LAYOUT_EVENT, request->datum, &out->layout, err);
+    TRY(put_image(reader, event, &event->after, LAYOUT_EVENT, request->datum, &out->layout, err));
+    if (out->op != 'r') list_gaps(reader, event, out);
+    return PARKA_OK;
 }
 
 /* Debezium gives each table's envelope this name. Nobody wants one for a row. */

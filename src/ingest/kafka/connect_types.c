@@ -11,7 +11,7 @@ typedef struct {
     const char *name;
     connect_coding sent;
     col_field type; /* With the unit that is sent. */
-    bool is_rounded_up;
+    bool is_rounded_up, has_no_placeholder;
 } named_type;
 
 static const named_type logical_types[] = {
@@ -20,7 +20,8 @@ static const named_type logical_types[] = {
     {CONNECT "Time", SENT_AS_COUNT, .type = {.kind = COL_TIME, .unit = COL_MILLIS}},
     {CONNECT "Timestamp", SENT_AS_COUNT, .type = {.kind = COL_TIMESTAMP, .unit = COL_MILLIS}},
     {DEBEZIUM "data.Uuid", SENT_AS_IT_IS, .type = {.kind = COL_STRING, .uuid = true}},
-    {DEBEZIUM "data.VariableScaleDecimal", SENT_AS_SCALE_AND_UNSCALED, .type = {.kind = COL_STRING}},
+    {DEBEZIUM "data.VariableScaleDecimal", SENT_AS_SCALE_AND_UNSCALED, .type = {.kind = COL_STRING},
+     .has_no_placeholder = true},
     {DEBEZIUM "time.Date", SENT_AS_COUNT, .type = {.kind = COL_DATE}},
     {DEBEZIUM "time.Time", SENT_AS_COUNT, .type = {.kind = COL_TIME, .unit = COL_MILLIS}},
     {DEBEZIUM "time.MicroTime", SENT_AS_COUNT, .type = {.kind = COL_TIME, .unit = COL_MICROS}},
@@ -35,7 +36,7 @@ static const named_type logical_types[] = {
 static const named_type json_types[] = {
     {"boolean", SENT_AS_IT_IS, .type = {.kind = COL_BOOL}},
     {"int8", SENT_AS_IT_IS, .type = {.kind = COL_INT64}, .is_rounded_up = true},
-    {"int16", SENT_AS_IT_IS, .type = {.kind = COL_INT64}, .is_rounded_up = true},
+    {"int16", SENT_AS_IT_IS, .type = {.kind = COL_INT64}, .is_rounded_up = true, .has_no_placeholder = true},
     {"int32", SENT_AS_IT_IS, .type = {.kind = COL_INT64}, .is_rounded_up = true},
     {"int64", SENT_AS_IT_IS, .type = {.kind = COL_INT64}},
     {"float", SENT_AS_IT_IS, .type = {.kind = COL_DOUBLE}, .is_rounded_up = true},
@@ -83,6 +84,11 @@ static void size_decimal(connect_type *type, const json_t *parameters) {
     column->precision = precision <= 0 ? DECIMAL_MAX_DIGITS : MIN(MAX(precision, type->scale), DECIMAL_MAX_DIGITS);
 }
 
+bool connect_has_no_placeholder(const col_field *element) {
+    col_kind kind = element->kind;
+    return kind != COL_STRING && kind != COL_BINARY && kind != COL_DATE && kind != COL_INT32 && kind != COL_INT64;
+}
+
 /* `out` has its column, and that its name. */
 static void take_named(const named_type *named, const json_t *parameters, connect_type *out) {
     col_field *column = out->column;
@@ -91,6 +97,7 @@ static void take_named(const named_type *named, const json_t *parameters, connec
     column->name = name;
     column->nullable = true;
     *out = (connect_type){column, named->sent, column->unit, .is_rounded_up = named->is_rounded_up};
+    out->has_no_placeholder = named->has_no_placeholder || connect_has_no_placeholder(column);
     if (column->kind == COL_TIME || column->kind == COL_TIMESTAMP) column->unit = COL_MICROS;
     if (named->sent == SENT_AS_UNSCALED) size_decimal(out, parameters);
 }
@@ -224,6 +231,7 @@ static parka_status take_avro_type(const col_field *decoded, connect_type *out, 
         bool may_be_uuid = decoded->kind == COL_STRING || (decoded->kind == COL_FIXED && decoded->width == 16);
         plain.type.uuid |= may_be_uuid && text_equal(decoded->avro_logical_type, "uuid");
         if (decoded->kind == COL_FIXED) plain.type.width = decoded->width;
+        plain.has_no_placeholder = text_equal(json_text_at(attributes, "connect.type"), "int16");
         take_named(&plain, NULL, out);
     }
     json_decref(attributes);

@@ -18,8 +18,9 @@ typedef struct connect_type {
     col_field *column; /* What its values become. */
     connect_coding sent;
     col_unit unit;
-    bool is_rounded_up; /* The column is wider than the schema asks, so that the source's can grow. */
-    bool must_be_exact; /* Digits below a microsecond are refused, not cut. */
+    bool is_rounded_up;      /* The column is wider than the schema asks, so that the source's can grow. */
+    bool must_be_exact;      /* Digits below a microsecond are refused, not cut. */
+    bool has_no_placeholder; /* For an unchanged large array of these, Debezium sends null. */
     int32_t scale;
     size_t count;
     struct connect_type *children; /* A struct's members, or the one element of a list or value of a map. */
@@ -30,6 +31,9 @@ typedef struct connect_type {
 parka_status connect_type_of_json(arena *a, span schema, const char *member, connect_type *out, parka_error *err);
 /* `decoded` is a struct of columns that avro_schema_to_field gave. The result borrows their names. */
 parka_status connect_type_of_avro(arena *a, const col_field *decoded, connect_type *out, parka_error *err);
+
+/* As `has_no_placeholder`, as far as the column alone tells. */
+bool connect_has_no_placeholder(const col_field *element);
 
 /* Where a column exists, and holds values as they are sent or is wide enough, that stays so. */
 void connect_type_fit(connect_type *type, const col_field *existing);

@@ -5,6 +5,9 @@
 #include "read/stream.h"
 #include "read/version.h"
 
+/* PostgreSQL stores values apart once their row passes 2 KB, the largest first. This allows for several in one row. */
+#define LARGE_ARRAY_ELEMENTS 32
+
 /* A version is a row of the batch, or past those one of the stored rows. */
 typedef struct {
     const ingest_sink *sink;
@@ -214,6 +217,11 @@ static uint32_t find_source(const filler *f, const uint8_t *is_open, const uint3
     return version < count ? sources[version] : version;
 }
 
+static bool is_large_array(const col_array *values, uint32_t row) {
+    const int32_t *offsets = col_offsets(values);
+    return values->field->kind == COL_LIST && offsets[row + 1] - offsets[row] >= LARGE_ARRAY_ELEMENTS;
+}
+
 /* Gives each row the version that holds its value, or NO_ROW. */
 static parka_status trace_column(filler *f, size_t column, uint8_t *is_open, uint32_t *sources, parka_error *err) {
     col_array *values = &f->batch->children[column], *stored = &f->stored.children[column];
@@ -221,17 +229,22 @@ static parka_status trace_column(filler *f, size_t column, uint8_t *is_open, uin
     if (stored->field) TRY(col_append_range(values, stored, 0, stored->length, err));
     col_clear(stored);
     for (uint32_t row = 0; row < count; row++) sources[row] = row;
-    for (const row_gap *gap = f->gaps->at; gap < f->gaps->at + f->gaps->count; gap++)
-        is_open[gap->row] |= gap->column == column;
+    for (const row_gap *gap = f->gaps->at; gap < f->gaps->at + f->gaps->count; gap++) {
+        if (gap->column == column) is_open[gap->row] = (uint8_t)gap->kind;
+    }
 
     for (uint32_t row = 0; row < count; row++) {
         if (!is_open[row]) continue;
         uint32_t source = find_source(f, is_open, sources, row);
         /* A placeholder stands for a value, so a null is not what it stands for. */
         bool is_known = source < values->length && values->field->kind != COL_NULL && !col_is_null(values, source);
-        sources[row] = is_known ? source : NO_ROW;
+        gap_kind kind = is_open[row];
+        bool is_sound = kind == GAP_PLACEHOLDER ? is_known : !is_known || !is_large_array(values, source);
         is_open[row] = false;
-        if (is_known) continue;
+        if (kind == GAP_PLACEHOLDER || !is_sound) sources[row] = is_known ? source : NO_ROW;
+        if (is_sound) continue;
+
+        f->rows[row].unknown_kind = kind;
         f->rows[row].outcome = GAPS_UNKNOWN;
         f->rows[row].unknown_column = (uint32_t)column;
     }

@@ -8,8 +8,15 @@
 
 #define NO_ROW UINT32_MAX
 
+/* Arrays of some types have no placeholder, and come as null. That may as well be a real null, so it is never filled:
+ * the row is refused if the array that it would replace is large. */
+typedef enum { GAP_PLACEHOLDER = 1, GAP_NULL_IN_UPDATE, GAP_NULL_IN_INSERT } gap_kind;
+
+static inline gap_kind gap_of_null(char op) { return op == 'c' ? GAP_NULL_IN_INSERT : GAP_NULL_IN_UPDATE; }
+
 typedef struct {
     uint32_t row, column;
+    gap_kind kind;
 } row_gap;
 
 typedef enum {
@@ -25,6 +32,7 @@ typedef struct {
     /* Results. */
     gaps_outcome outcome;
     uint32_t unknown_column;
+    gap_kind unknown_kind;
 } gap_row;
 
 typedef struct {

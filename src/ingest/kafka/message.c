@@ -326,9 +326,37 @@ static span unquoted(span value) {
     return value.size >= 2 && value.at[0] == '"' ? (span){value.at + 1, value.size - 2} : (span){0};
 }
 
+void message_add_gap(message_reader *reader, gap_kind kind, const char *member) {
+    buf_put_byte(&reader->gaps, (uint8_t)kind);
+    buf_put(&reader->gaps, member, strlen(member) + 1);
+}
+
+static bool is_array_without_placeholder(message_reader *reader, span member, size_t place) {
+    const connect_type *type = connect_member(&reader->row_schema.type, member, place);
+    if (type) return type->column->kind == COL_LIST && type->children->has_no_placeholder;
+
+    const col_field *table = &reader->sink->schema.user;
+    size_t column = reader->sink->state ? col_field_named(table, name_text(reader, member)) : COL_ABSENT;
+    return column != COL_ABSENT && table->children[column].kind == COL_LIST &&
+           connect_has_no_placeholder(table->children[column].children);
+}
+
+/* Where `before` has the array, Debezium would have taken an unchanged one from there. */
+static parka_status note_null(message_reader *reader, span before, span member, size_t place, char op,
+                              parka_error *err) {
+    if (!is_array_without_placeholder(reader, member, place)) return PARKA_OK;
+
+    const char *name = name_text(reader, member);
+    span old = {0};
+    if (json_is_object_text(before)) TRY(members_pick(before, &reader->decoder.scratch, &name, &old, 1, err));
+    if (json_is_null_text(old)) message_add_gap(reader, gap_of_null(op), name);
+    return PARKA_OK;
+}
+
 /* A snapshot reads each value itself, so what looks like a placeholder in it is the user's. Leaves the object open. */
-static parka_status put_row(message_reader *reader, span row, bool may_have_gaps, buf *out, parka_error *err) {
-    json_members members = members_of(row, &reader->scratch, err);
+static parka_status put_row(message_reader *reader, const span *parts, char op, buf *out, parka_error *err) {
+    json_members members = members_of(parts[AFTER], &reader->scratch, err);
+    bool may_have_gaps = op != 'r';
     buf_put_byte(out, '{');
     for (size_t place = 0;; place++) {
         bool more, is_gap = false;
@@ -337,13 +365,14 @@ static parka_status put_row(message_reader *reader, span row, bool may_have_gaps
 
         if (may_have_gaps)
             TRY(unavailable_in_json(&reader->unavailable, members.value, &reader->decoder.scratch, &is_gap, err));
+        if (may_have_gaps && json_is_null_text(members.value))
+            TRY(note_null(reader, parts[BEFORE], members.name, place, op, err));
         if (place) buf_put_byte(out, ',');
         if (!is_gap) {
             TRY(put_member(reader, &reader->row_schema.type, &members, place, out, err));
             continue;
         }
-        const char *name = name_text(reader, members.name);
-        buf_put(&reader->gaps, name, strlen(name) + 1);
+        message_add_gap(reader, GAP_PLACEHOLDER, name_text(reader, members.name));
         buf_put(out, members.spelt.at, members.spelt.size - members.value.size);
         buf_put_text(out, "null");
     }
@@ -436,7 +465,7 @@ static parka_status read_envelope(message_reader *reader, const message_request 
         /* A snapshot may be taken again, of rows that have moved since. */
         if (out->op != 'c') TRY(judge_update(reader, parts, out, err));
         else TRY(note_change(reader, parts[SOURCE], out, err));
-        TRY(put_row(reader, parts[AFTER], out->op != 'r', line, err));
+        TRY(put_row(reader, parts, out->op, line, err));
     }
 
     if (out->op != 'd' || reader->events.order_deletes) TRY(put_event_columns(reader, json, parts[SOURCE], line, err));

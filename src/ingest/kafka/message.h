@@ -4,6 +4,7 @@
 
 #include "ingest/kafka/connect_values.h"
 #include "ingest/kafka/envelope.h"
+#include "ingest/kafka/gaps.h"
 #include "ingest/kafka/registry.h"
 #include "ingest/kafka/unavailable.h"
 
@@ -30,7 +31,7 @@ typedef struct {
     schema_registry registry; /* Zeroed if there is none. */
     buf layouts;              /* Pointers to the Avro layouts. */
     col_field declared;       /* Every column whose type a message's schema has told. */
-    buf gaps; /* Of the latest message: the names, each with a NUL, of the members that had Debezium's placeholder. */
+    buf gaps;                 /* Of the latest message: for each, a gap_kind's byte, the member's name and a NUL. */
 } message_reader;
 
 /* The caller clears `out` even after a failure. */
@@ -58,5 +59,6 @@ void message_fit_types(const message_reader *reader, connect_type *row);
 parka_status message_declare(message_reader *reader, const col_field *row, parka_error *err);
 /* Gives a table that wants one the fields of this key, if it is an object or a record. */
 parka_status message_adopt_key(message_reader *reader, span key, parka_error *err);
+void message_add_gap(message_reader *reader, gap_kind kind, const char *member);
 /* Tells the user if the decoder has cut digits from its latest column. */
 parka_status message_note_cut(message_reader *reader, parka_error *err);
