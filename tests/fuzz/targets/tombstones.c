@@ -55,7 +55,7 @@ static bool run_resealed(span input) {
     buf bytes = {.mem = test_mem};
     for (const uint8_t *tag; input.size && (tag = memmem(input.at, input.size, SPOILT_TAG, strlen(SPOILT_TAG)));) {
         size_t start = bytes.size;
-        span part;
+        span part = {0};
         cur_take(&input, (size_t)(tag - input.at), &part);
         buf_put_span(&bytes, part);
         checksum_put(&bytes, start);
