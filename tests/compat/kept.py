@@ -2,13 +2,17 @@
 
 import json
 import random
-from datetime import date
+import shutil
+from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
 import pyarrow as pa
+import pytest
 
 import parka
+from parka import tasks
 
 FOLDER = Path(__file__).with_name("tables")
 SCHEMA = pa.schema(
@@ -62,13 +66,17 @@ def rides(keys, ts):
     return pa.Table.from_pylist([ride(key, ts) for key in keys], SCHEMA)
 
 
+def spelt(commit):
+    return f"{commit.requested_time}_{commit.completion_time}"
+
+
 def write_table(folder, options):
     """The answers are each commit, with the ordering value of each key after it."""
     table = parka.HudiTable.create(folder / "table", SCHEMA, "id", "ts", "city", options=KEEP_HISTORY | options)
     model, history = {}, []
 
     def note(commit):
-        history.append({"commit": f"{commit.requested_time}_{commit.completion_time}", "rows": sorted(model.items())})
+        history.append({"commit": spelt(commit), "rows": sorted(model.items())})
 
     def upsert(keys, ts):
         model.update({key: max(ts, model.get(key, ts)) for key in keys})
@@ -122,6 +130,137 @@ def write_pipeline(folder):
     return {"orders": [order for orders in days for order in orders if order[1] != "ten"], "bad_records": ["cy,ten"]}
 
 
+def visits(*rows):
+    """Each is (id, ts, city)."""
+    return pa.Table.from_pylist([dict(zip(["id", "ts", "city"], row, strict=True)) for row in rows])
+
+
+def deletes(*rows):
+    return visits(*rows).append_column("_hoodie_is_deleted", [[True] * len(rows)])
+
+
+def create_visits(folder, first, options):
+    table = parka.HudiTable.create(folder / "table", first.schema, "id", "ts", "city", options=KEEP_HISTORY | options)
+    return table, table.upsert(first)
+
+
+def write_tombstones(folder):
+    """Key 1 moves, 2 is deleted, and 3 is deleted before it has a row. After the compaction no log knows of that."""
+    table, _ = create_visits(folder, visits((1, 10, "oslo"), (2, 10, "oslo"), (4, 10, "oslo")), MOR)
+    table.upsert(deletes((2, 30, "oslo")))
+    table.upsert(deletes((3, 30, "lima")))
+    moved = table.upsert(visits((1, 20, "lima")))
+    table.compact()
+    return {"moved": moved.requested_time}
+
+
+def write_overlap(folder):
+    """In version 6, key 1's write begins first and completes last."""
+    table, _ = create_visits(folder, visits((1, 10, "oslo"), (2, 10, "lima")), {"hoodie.table.version": 6})
+    update, worker, fast = visits((1, 20, "oslo")), tasks.Worker(threads=1), []
+
+    def run(listed):
+        if not fast and any(instant.state == "inflight" for instant in table.timeline()):
+            fast.append(table.upsert(visits((2, 20, "lima"))))
+        return [worker.run(task, None if task.part is None else update) for task in listed]
+
+    slow = tasks.write_hudi(folder / "table", update.schema, 1, tasks.Executor(run, workers=1))
+    return {"slow": spelt(slow), "fast": spelt(*fast)}
+
+
+def write_erased(folder):
+    """Key 2 is erased. Key 3's tombstone was in one file with its own."""
+    table, before = create_visits(folder, visits((1, 10, "oslo"), (3, 10, "lima")), MOR)
+    table.upsert(deletes((2, 5, "rome"), (3, 30, "lima"), (4, 30, "lima")))
+    ended = table.upsert(visits((2, 10, "rome"), (5, 10, "rome")))
+    table.erase("id IN (2, 4)")
+    return {"before": spelt(before), "ended": spelt(ended)}
+
+
+def write_inferred(folder):
+    """Only the column `Fixed` has a declared type. `Soon` has no type yet."""
+    (folder / "first.csv").write_text("Order ID,Größe,a b,a-b,Soon,Fixed\n1,10,x,y,,5\n")
+    declared = {"column-types": "Fixed:int64"}
+    parka.write_hudi(
+        folder / "table", folder / "first.csv", record_key="Order ID", file_options=declared, options=KEEP_HISTORY
+    )
+    return {}
+
+
+# The last is too long for a folder's name.
+PLACES = ["a/b", "..", "50%2F", "é" * 200]
+TYPED = pa.schema(
+    {"token": pa.uuid(), "raw": pa.binary(), "big": pa.uint64(), "wait": pa.duration("us"), "place": pa.string()}
+)
+
+
+def typed_rows():
+    return [
+        {
+            "token": UUID(int=0xABCDEF << 100 | number),
+            "raw": bytes([number, 0, 0xFF]),
+            "big": 2**64 - 1 - number,
+            "wait": timedelta(seconds=90 * number, microseconds=-1),
+            "place": place,
+        }
+        for number, place in enumerate(PLACES)
+    ]
+
+
+def write_types(folder):
+    """Every column but the partition's is a part of the key. The rows are exported too."""
+    rows = pa.Table.from_pylist(typed_rows(), TYPED)
+    parka.write_hudi(folder / "table", rows, record_key=TYPED.names[:-1], partition_by="place", options=KEEP_HISTORY)
+    parka.export(parka.HudiTable(folder / "table").read_snapshot(), folder / "export.parquet")
+    return {}
+
+
+def land(path, *lines):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("".join(f"{line}\n" for line in ["id,n", *lines]))
+
+
+def ingest(folder, source, **settings):
+    return parka.ingest(folder / "table", folder=folder / source, on_error="quarantine", **settings)
+
+
+def write_ingest(folder):
+    """Two folders feed a table with no key, where a repeat would show."""
+    land(folder / "first/a.csv", "1,1")
+    ingest(folder, "first", once=True, options=KEEP_HISTORY)
+    land(folder / "first/b.csv", "2,2", "3,free", "4,ten")
+    land(folder / "first/gone.csv", "5,5")
+    ingest(folder, "first", once=True)
+    land(folder / "second/a.csv", "6,6")
+    ingest(folder, "second", once=True)
+
+    # Neither change makes a commit, so only the file `observed` has them.
+    (folder / "first/a.csv").rename(folder / "first/renamed.csv")
+    (folder / "first/gone.csv").unlink()
+    ingest(folder, "first", once=True)
+
+    # The retry commits row 3, and is cut short before it can take that record out of the quarantine.
+    obstacle = folder / "table_quarantine/.hoodie/.heartbeat"
+    shutil.rmtree(obstacle, ignore_errors=True)
+    obstacle.touch()
+    with pytest.raises(parka.ParkaError, match="the quarantine table"):
+        ingest(folder, "first", retry_quarantine=True, file_options={"null": "free"})
+    obstacle.unlink()
+    return {}
+
+
+# Each of these has a test of its own.
+CASES = {
+    "pipeline": write_pipeline,
+    "tombstones": write_tombstones,
+    "overlap_version_6": write_overlap,
+    "erased": write_erased,
+    "inferred": write_inferred,
+    "types": write_types,
+    "ingest": write_ingest,
+}
+
+
 def write(kind, folder):
-    answers = write_pipeline(folder) if kind == "pipeline" else write_table(folder, KINDS[kind])
+    answers = CASES[kind](folder) if kind in CASES else write_table(folder, KINDS[kind])
     (folder / "answers.json").write_text(json.dumps(answers))

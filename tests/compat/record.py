@@ -18,7 +18,7 @@ def anonymous(member):
 
 
 def keep_tables():
-    for kind in [*kept.KINDS, "pipeline"]:
+    for kind in [*kept.KINDS, *kept.CASES]:
         archive = kept.FOLDER / parka.__version__ / f"{kind}.tar.xz"
         if archive.exists():
             continue

@@ -2,19 +2,29 @@
 
 import itertools
 import json
+import re
 import shutil
 from pathlib import Path
 
 import kept
+import pyarrow as pa
 import pytest
 
 import parka
+from support import edit_properties, stored_properties
 
 ARCHIVES = sorted(kept.FOLDER.glob("*/*.tar.xz"))
 
 
-def each(archives):
-    return pytest.mark.parametrize("archive", archives, ids=lambda path: f"{path.parent.name}-{path.name[:-7]}")
+def kind_of(archive):
+    return archive.name.removesuffix(".tar.xz")
+
+
+def each(*kinds, but_of=None):
+    """`but_of` is a release that did not yet store what the test is about."""
+    archives = [path for path in ARCHIVES if kind_of(path) in kinds and path.parent.name != but_of]
+    assert archives
+    return pytest.mark.parametrize("archive", archives, ids=lambda path: f"{path.parent.name}-{kind_of(path)}")
 
 
 @pytest.fixture
@@ -26,6 +36,14 @@ def answers(archive, tmp_path, monkeypatch):
 
 def rows(scan):
     return sorted(scan.to_arrow().to_pylist(), key=lambda row: row["id"])
+
+
+def tuples(scan):
+    return sorted(tuple(row.values()) for row in scan.to_arrow().to_pylist())
+
+
+def stored(name, *columns):
+    return tuples(parka.HudiTable(name).read_snapshot(columns=columns))
 
 
 def rides(model, unless_in=None):
@@ -51,10 +69,11 @@ def check_changes(table, start, old, end, new):
 
 
 def test_this_release_has_kept_every_kind():
-    assert {path.name[:-7] for path in ARCHIVES if path.parent.name == parka.__version__} == {*kept.KINDS, "pipeline"}
+    assert {kind_of(path) for path in ARCHIVES if path.parent.name == parka.__version__} == {*kept.KINDS, *kept.CASES}
+    assert {kind_of(path) for path in ARCHIVES} <= {*kept.KINDS, *kept.CASES}
 
 
-@each([path for path in ARCHIVES if path.name != "pipeline.tar.xz"])
+@each(*kept.KINDS)
 def test_a_table(archive, answers):
     table = parka.HudiTable("table")
     history = [(entry["commit"], dict(entry["rows"])) for entry in answers["history"]]
@@ -85,13 +104,8 @@ def test_a_table(archive, answers):
     assert table.verify() == []
 
 
-@each([path for path in ARCHIVES if path.name == "pipeline.tar.xz"])
+@each("pipeline")
 def test_a_pipeline_goes_on_where_it_stopped(archive, answers):
-    def stored(name, *columns):
-        return sorted(
-            tuple(row.values()) for row in parka.HudiTable(name).read_snapshot(columns=columns).to_arrow().to_pylist()
-        )
-
     pipeline = parka.Pipeline.load("orders.toml")
     assert len(parka.HudiTable("bronze").describe()["holds"]) == 1
     assert pipeline.run(once=True) == {}
@@ -105,3 +119,118 @@ def test_a_pipeline_goes_on_where_it_stopped(archive, answers):
     assert stored("gold", "customer", "most", "orders") == [(name, max(own), len(own)) for name, own in amounts.items()]
     assert stored("bronze_quarantine", "record") == [(record,) for record in answers["bad_records"]]
     assert len(parka.HudiTable("bronze").describe()["holds"]) == 1
+
+
+@each("mor_version_6", "mor_version_8", but_of="0.1.0")
+def test_settings_that_spark_dropped_come_back_from_their_copy(archive, answers):
+    before = stored_properties("table")
+    settings = r"parka\.|hoodie\.(clean|index|write)"
+    edit_properties("table", lambda text: re.sub(f"(?m)^({settings}).*\n", "", text))
+    dropped = dict(before.items() - stored_properties("table").items())
+    assert dropped["hoodie.index.type"] == "GLOBAL_SIMPLE"
+    assert [amount for name, amount in dropped.items() if name.startswith("hoodie.") and "retained" in name] == ["100"]
+
+    parka.HudiTable("table").upsert(kept.rides([99], 250))
+    assert dropped.items() <= stored_properties("table").items()
+
+
+@each("mor_archived", but_of="0.1.0")
+def test_the_cached_view_spares_the_archive(archive, answers):
+    for file in Path("table/.hoodie/timeline/history").glob("*.parquet"):
+        file.write_text("unreadable")
+    assert rows(parka.HudiTable("table").read_snapshot()) == rides(dict(answers["history"][-1]["rows"]))
+
+    Path("table/.hoodie/.aux/parka-view").unlink()
+    with pytest.raises(parka.CorruptTableError):
+        rows(parka.HudiTable("table").read_snapshot())
+
+
+@each("tombstones")
+def test_deleted_keys_stay_deleted_and_a_key_is_unique_in_the_table(archive, answers):
+    table = parka.HudiTable("table")
+    assert tuples(table.read_snapshot()) == [(1, 20, "lima"), (4, 10, "oslo")]
+    assert [instant.requested_time for instant in table.timeline() if instant.num_moved] == [answers["moved"]]
+
+    assert table.upsert(kept.visits((1, 15, "oslo"), (2, 29, "lima"), (3, 29, "lima"))).num_late == 3
+    assert table.upsert(kept.visits((2, 30, "oslo"), (4, 20, "rome"))).num_moved == 1
+    assert tuples(table.read_snapshot()) == [(1, 20, "lima"), (2, 30, "oslo"), (4, 20, "rome")]
+    assert table.verify() == []
+
+
+@each("overlap_version_6")
+def test_commits_of_version_6_keep_their_order_of_completion(archive, answers):
+    table, slow, fast = parka.HudiTable("table"), answers["slow"], answers["fast"]
+    assert slow < fast
+    assert kept.spelt(table.latest_commit()) == slow
+    assert tuples(table.read_snapshot(slow)) == [(1, 20, "oslo"), (2, 20, "lima")]
+    assert tuples(table.read_incremental(fast)) == [(1, 20, "oslo")]
+    table.restore(fast)
+    assert tuples(table.read_snapshot()) == [(1, 10, "oslo"), (2, 20, "lima")]
+    assert table.verify() == []
+
+
+@each("erased")
+def test_an_erasure_ends_only_the_history_that_had_its_rows(archive, answers):
+    table = parka.HudiTable("table")
+    assert table.verify() == table.doctor() == []
+    assert tuples(table.read_snapshot()) == [(1, 10, "oslo"), (5, 10, "rome")]
+    assert tuples(table.read_snapshot(answers["before"])) == [(1, 10, "oslo"), (3, 10, "lima")]
+    with pytest.raises(parka.HistoryCleanedError):
+        tuples(table.read_snapshot(answers["ended"]))
+    assert table.erase("id IN (2, 4)", dry_run=True).files == 0
+
+    # Key 3 still has its tombstone, and key 4's was erased.
+    table.upsert(kept.visits((3, 20, "lima"), (4, 20, "lima")))
+    assert stored("table", "id") == [(1,), (4,), (5,)]
+
+
+@each("inferred")
+@pytest.mark.filterwarnings("ignore::parka.InputWarning")
+def test_inferred_types_still_give_way_and_original_names_still_work(archive, answers):
+    table = parka.HudiTable("table")
+    assert table.schema.names == ["Order_ID", "Größe", "a_b", "a_b_2", "Soon", "Fixed"]
+    Path("next.csv").write_text("Order ID,Größe,a-b,a b,Soon,Fixed\n2,10.5,q,p,true,6\n")
+    table.upsert("next.csv")
+    assert tuples(table.read_snapshot()) == [(1, 10.0, "x", "y", None, 5), (2, 10.5, "p", "q", True, 6)]
+    assert tuples(table.read_snapshot(columns=["a-b"], filter='"Order ID" = 1')) == [("y",)]
+
+    Path("bad.csv").write_text("Order ID,Größe,a b,a-b,Soon,Fixed\n3,1,x,y,true,6.5\n")
+    with pytest.raises(parka.ParkaError, match="Fixed"):
+        table.upsert("bad.csv")
+
+
+@each("types")
+def test_keys_and_partition_values_are_spelt_as_they_were(archive, answers):
+    table, expected = parka.HudiTable("table"), kept.typed_rows()
+    partitions = {piece.partition for piece in table.file_slices()}
+    assert len(partitions) == len(kept.PLACES)
+    assert "a%2Fb" in partitions
+    for row in expected:
+        assert table.read_snapshot(filter=[("place", "=", row["place"])]).to_arrow().to_pylist() == [row]
+        assert table.lookup(tuple(row.values())[:-1]).to_arrow().to_pylist() == [row]
+    assert tuples(parka.read_files("export.parquet")) == tuples(table.read_snapshot())
+
+    commit = table.upsert(pa.Table.from_pylist(expected, kept.TYPED))
+    assert (commit.num_inserts, commit.num_updates) == (0, len(expected))
+    assert {piece.partition for piece in table.file_slices()} == partitions
+    assert table.verify() == []
+
+
+@each("ingest")
+def test_an_ingest_and_a_retry_go_on_exactly_once(archive, answers):
+    here, committed = Path.cwd(), [(key,) for key in (1, 2, 3, 5, 6)]
+    assert stored("table", "id") == committed
+    assert stored("table_quarantine", "record") == [("3,free",), ("4,ten",)]
+
+    kept.ingest(here, "first", retry_quarantine=True, file_options={"null": "free"})
+    assert stored("table", "id") == committed
+    assert stored("table_quarantine", "record") == [("4,ten",)]
+
+    # A listing had shown this file gone, so it is a new delivery.
+    kept.land(here / "first/gone.csv", "5,5")
+    kept.land(here / "second/b.csv", "7,7")
+    assert [kept.ingest(here, source, once=True).num_records for source in ["first", "second"] * 2] == [1, 1, 0, 0]
+
+    kept.ingest(here, "first", retry_quarantine=True, file_options={"null": "ten"})
+    assert stored("table", "id") == [(key,) for key in (1, 2, 3, 4, 5, 5, 6, 7)]
+    assert stored("table_quarantine", "record") == []
