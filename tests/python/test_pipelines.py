@@ -463,10 +463,16 @@ def test_the_command_follows_a_folder_until_sigterm_and_reports_a_failure(cli, t
 ENDLESS = "SELECT id, sum(r.range % 7)::BIGINT AS n FROM source, range(1000000000000000) AS r GROUP BY id"
 
 
+def wait_for_the_query(folder):
+    """A hop holds its source just before it starts the query, and makes its table only once it has rows."""
+    wait_until((folder / "bronze" / ".hoodie" / "parka.holds").exists)
+    time.sleep(0.3)
+
+
 def test_ctrl_c_ends_a_single_run_of_the_command_amid_a_query(bronze, cli, tmp_path):
     (tmp_path / "p.toml").write_text(f'{SILVER}sql = "{ENDLESS}"')
     with started(cli, "pipeline", "run", "p.toml", "--once") as process:
-        wait_until((tmp_path / "silver").exists)
+        wait_for_the_query(tmp_path)
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 128 + signal.SIGINT
     assert not (tmp_path / "silver").exists()
@@ -475,7 +481,7 @@ def test_ctrl_c_ends_a_single_run_of_the_command_amid_a_query(bronze, cli, tmp_p
 
 def test_ctrl_c_amid_a_query_is_no_failure_of_the_hop(bronze, tmp_path):
     def interrupt():
-        wait_until((tmp_path / "silver").exists)
+        wait_for_the_query(tmp_path)
         signal.raise_signal(signal.SIGINT)
 
     with ThreadPoolExecutor() as pool, pytest.raises(KeyboardInterrupt):
