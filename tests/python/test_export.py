@@ -28,7 +28,7 @@ TYPED = pa.table(
         "flag": [True, False, None] * (ROWS // 3),
         "day": [date(1969, 12, 31), None] * (ROWS // 2),
         "at": pa.array([datetime(2024, 1, 2, 3, 4, 5, i, UTC) for i in range(ROWS)], pa.timestamp("us", "UTC")),
-        "price": pa.array([Decimal("12345678901234567.89") + i for i in range(ROWS)], pa.decimal128(38, 2)),
+        "price": pa.array([Decimal("12345678901234567.89") + i for i in range(ROWS)], pa.decimal128(19, 2)),
     }
 )
 
