@@ -112,9 +112,9 @@ static parka_status widen_schema(write_job *job, const col_field *data, col_fiel
     tbl_view view = {0};
     TRY(col_field_widen(&job->a, table, data, out, err));
     pin_layout(job, false, out);
-    if (job->first_state->is_excerpt || job->options.executor) return PARKA_OK;
+    if (job->first_state->is_excerpt) return PARKA_OK;
 
-    if (col_wants_measuring(out)) {
+    if (!job->options.executor && col_wants_measuring(out)) {
         read_context reader = {
             .env = job->env, .state = job->first_state, .schema = &job->table_schema, .keys = &job->keys};
         col_field measured = *out;
@@ -126,6 +126,10 @@ static parka_status widen_schema(write_job *job, const col_field *data, col_fiel
 
     if (job_replaces(job) || !old_files_mislead_spark(job, out)) return PARKA_OK;
     if (!view.state) TRY(view_load_listed(job->first_state, NULL, &job->a, &view, err));
+    if (job->options.executor && view.count)
+        return err_set(err, PARKA_UNSUPPORTED,
+                       "this change of a column's type rewrites every file, which tasks cannot do; first write a row "
+                       "of the new type without an executor");
     job->rests_on_stored_rows = true;
     return renew_every_group(job, &view, err);
 }

@@ -113,6 +113,16 @@ def test_a_task_reports_a_damaged_block_of_an_old_table(golden, tmp_path):  # no
         read(table.read_snapshot())
 
 
+def test_a_change_of_type_that_rewrites_every_file_is_left_to_a_write_without_tasks(tmp_path):
+    write(tmp_path, pa.table({"id": [1], "v": [[None]]}), record_key="id")
+    wider = pa.table({"id": [2], "v": [[1.5]]})
+    with pytest.raises(parka.UnsupportedError, match="first write a row of the new type"):
+        write(tmp_path, wider)
+    parka.write_hudi(tmp_path, wider)
+    write(tmp_path, pa.table({"id": [3], "v": [[2.5]]}))
+    assert parka.HudiTable(tmp_path).read_snapshot().to_arrow().sort_by("id")["v"].to_pylist() == [[None], [1.5], [2.5]]
+
+
 def test_rows_without_a_key_get_keys_of_their_own(tmp_path):
     rows = pa.table({"n": range(3000)})
     write(tmp_path, rows, "append", 6, lambda parts: in_process(parts, 6, 2000))
