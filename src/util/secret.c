@@ -5,6 +5,7 @@
 
 #include "util/text.h"
 
+#define HEADER "Authorization" /* Of HTTP, whose value follows a bare colon. */
 #define WORD_ENDS " \t\r\n"
 #define SHORTEST_QUOTED 4 /* A shorter word would be found everywhere. */
 
@@ -14,7 +15,7 @@ bool secret_is_named(span name) {
         "password",   "passwd",     "passphrase", "secret",        "token",         "credential",
         "jaas",       "bearer",     "userinfo",   "signature",     "authorization", "connectionstring",
         "accesskey",  "accountkey", "apikey",     "encryptionkey", "privatekey",    "masterkey",
-        "sessionkey", "signingkey", "licensekey", "authkey",       "columnkeys",    "keylist",
+        "sessionkey", "signingkey", "licensekey", "authkey",       "columnkeys",    "keylist", "header", "cookie", "webhook", "callbackhttpurl", "extraparams", "kinit",
     };
     static const char *const whole_words[] = {"key", "pass", "pwd", "sas", "sig", "pem", "auth"};
     char letters[512];
@@ -94,7 +95,8 @@ static const char *find_inner_secret(const char *value) {
     for (const char *at = value; *at; at++) {
         if (isalnum((uint8_t)*at) || strchr("._-", *at)) continue;
         const char *sign = at + strspn(at, "\"' ");
-        bool assigns = *sign == '=' || (*sign == ':' && *at == '"');
+        bool is_header = at - name >= (ptrdiff_t)strlen(HEADER) && !strncasecmp(at - strlen(HEADER), HEADER, strlen(HEADER));
+        bool assigns = *sign == '=' || (*sign == ':' && (*at == '"' || is_header));
         if (assigns && secret_is_named((span){(const uint8_t *)name, (size_t)(at - name)})) return sign + 1;
         name = at + 1;
     }

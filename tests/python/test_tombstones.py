@@ -272,3 +272,62 @@ def test_a_damaged_file_is_an_error_until_an_overwrite(tmp_path, damage):
     assert [file.name in str(finding) for finding in table.verify()] == [True]
     table.overwrite(rows([1], 100))
     assert not holds(table)
+
+
+@both_types
+@pytest.mark.parametrize("options", [{}, PER_PARTITION], ids=["global", "per partition"])
+@pytest.mark.parametrize(
+    ("source", "other_clauses", "is_ordered"),
+    [
+        ("id, ts", "", True),
+        ("id, CAST(ts AS INT) AS TS", "", True),
+        ("*", "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *", True),
+        ("id, ts AS seen", "WHEN MATCHED THEN UPDATE SET ts = s.seen + 0", True),
+        ("id, ts AS seen", "WHEN NOT MATCHED THEN INSERT VALUES (s.id, seen, 'oslo')", True),
+        ("id", "", False),
+        ("id", "WHEN MATCHED THEN UPDATE SET ts = t.ts - 1", False),
+        ("id, NULL AS ts", "", False),
+    ],
+)
+def test_a_merge_deletes_with_its_sources_ordering(tmp_path, table_type, options, source, other_clauses, is_ordered):
+    table = loaded(tmp_path, table_type, options, "city")
+    merge = f"MERGE INTO t USING (SELECT {source} FROM news) s ON t.id = s.id WHEN MATCHED AND s.id > 0 THEN DELETE"
+    commit = parka.sql(f"{merge} {other_clauses}", t=table, news=rows([9, 4], [1, 100])).commit
+    assert commit.num_deletes == (1 if is_ordered else 2)
+    assert values(table.read_snapshot(), "id") == ([100] if is_ordered else [])
+    assert holds(table) == is_ordered
+
+
+@pytest.mark.parametrize("options", [{}, PER_PARTITION], ids=["global", "per partition"])
+@pytest.mark.parametrize(("key", "ordering", "partition"), [("m.id", "m.ts", None), ("id", "ts", "ts")])
+def test_a_merge_deletes_by_an_ordering_column_that_also_finds_the_row(tmp_path, options, key, ordering, partition):
+    def versions(*pairs):
+        return pa.Table.from_pylist([{"id": id, "ts": ts, "m": {"id": id, "ts": ts}} for id, ts in pairs])
+
+    stored = versions((1, 5), (2, 5), (3, 5))
+    table = parka.HudiTable.create(tmp_path, stored.schema, key, ordering, partition, options=options)
+    table.upsert(stored)
+    merge = table.merge(versions((1, 9), (2, 4)), predicate="t.id = s.id", source_alias="s", target_alias="t")
+    merge.when_matched_delete().when_not_matched_by_source_delete().execute()
+    assert values(table.read_snapshot(), "id") == [2]
+
+
+@both_types
+def test_copies_follow_a_row_that_comes_back_older(tmp_path, table_type):
+    source = loaded(tmp_path / "source", table_type)
+    copy = parka.HudiTable.create(tmp_path / "copy", source.schema, "id")
+    layout = {"record_key": "id", "ordering_fields": "ts", "table_type": table_type}
+    pipeline = parka.Pipeline([parka.Hop("hop", {"table": str(tmp_path / "source")}, tmp_path / "hop", **layout)])
+
+    def follow():
+        changes = source.read_incremental(copy.checkpoint("source"), deletes=True)
+        copy.upsert(changes, checkpoint={"source": changes.checkpoint})
+        pipeline.run(once=True)
+        return [values(table.read_snapshot(filter="id = 1"), "ts") for table in (copy, parka.HudiTable(tmp_path / "hop"))]
+
+    assert follow() == [[5], [5]]
+    source.delete_keys([1])
+    source.upsert(rows([3]))
+    assert follow() == [[3], [3]]
+    source.overwrite(rows([2]))
+    assert follow() == [[2], [2]]

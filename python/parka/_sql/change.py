@@ -5,13 +5,14 @@ that find it in the table (old0, old1, ...). They are checked there before any i
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 from sqlglot import exp
 
 from .._duckdb import quoted
-from .._errors import BadInputError, SchemaMismatchError, UnsupportedError
+from .._errors import BadInputError, ParkaError, SchemaMismatchError, UnsupportedError
 from .._records import Commit
 from .._table import _Mode
 from . import commits
@@ -66,6 +67,10 @@ class _Layout:
         names = [field.name for field in (self.old if side == "old" else self.schema)]
         return f"row({', '.join(_dotted(f'{side}{names.index(path[0])}', *path[1:]) for path in paths)})"
 
+    def address(self) -> list[Path]:
+        """The fields by which an upsert finds a row."""
+        return self.key if self.upsert_moves_rows else self.key + self.partition
+
     def needs_own_delete(self) -> str:
         """Whether an update takes its row to another partition, where an upsert would not look for the old one."""
         return "false" if self.upsert_moves_rows else self.differ(self.partition)
@@ -80,6 +85,7 @@ class _Change:
         self._own_schema = layout.schema
         self._values: dict[int, Assigned] = {}  # By the id of a clause.
         self._scopes: dict[Match, str] = {}
+        self._delete_order: dict[Path, str] = {}
         common = statement.args.get("with_")
         self._with = translate(common) if common else ""
         self._table, self._alias = quoted(statement.this.name), statement.this.alias
@@ -153,8 +159,48 @@ class _Change:
         has_stored_name = name.lower() in map(str.lower, offered)
         return find(offered, name if has_stored_name else original_of(self._layout.outline, name), "the source")
 
+    def _reads_only_the_source(self, value: exp.Expr) -> bool:
+        offered = {self._source_alias.lower(), *map(str.lower, self._source_schema.names)} - {self._alias.lower()}
+        roots = {column.parts[0].name.lower() for column in value.find_all(exp.Column)}
+        return bool(roots) and roots <= offered
+
+    def _source_order(self, path: Path, clauses: list[Clause]) -> str | None:
+        """The source's value for an ordering field. As in Spark, that is its column of the same name, or else what a
+        clause assigns to the field."""
+        with suppress(ParkaError):
+            found = [self._offered_as(path[0])]
+            kind = self._source_schema.field(found[0]).type
+            for part in path[1:]:
+                found.append(find((member.name for member in kind) if pa.types.is_struct(kind) else (), part))
+                kind = kind.field(found[-1]).type
+            return _dotted(self._source_alias, *found)
+
+        for clause in sorted(clauses, key=lambda clause: clause.action):
+            assigned = self._assigned(clause) if clause.assignments else {}
+            for field, (_, value) in zip(assigned, clause.assignments, strict=True):
+                if field == path[: len(field)] and self._reads_only_the_source(value):
+                    return ".".join([f"({assigned[field]})", *map(quoted, path[len(field) :])])
+        return None
+
+    def _order_deletes(self, clauses: list[Clause]) -> None:
+        """A delete gets the ordering value of its source row, if the source has all the ordering fields."""
+        layout = self._layout
+        if not any(clause.action == Action.DELETE and clause.match == Match.BOTH for clause in clauses):
+            return
+        order = {path: value for path in layout.ordering if (value := self._source_order(path, clauses))}
+        if order and len(order) == len(layout.ordering):
+            columns = {path[0] for path in order}
+            beside = {path: _dotted(self._alias, *path) for path in layout.key + layout.partition if path[0] in columns}
+            self._delete_order = beside | order
+
+    @property
+    def has_ordered_deletes(self) -> bool:
+        return bool(self._delete_order)
+
     def _assigned(self, clause: Clause) -> dict[Path, str]:
         names = self._layout.schema.names
+        if clause.action == Action.DELETE:
+            return self._delete_order if clause.match == Match.BOTH else {}
         if clause.star:
             left_out = {find(names, column.name) for column in clause.star.args.get("except_") or ()}
             taken = (name for name in names if name not in left_out)
@@ -224,6 +270,7 @@ class _Change:
         return f'SELECT * FROM (SELECT CASE {" ".join(cases)} END AS "$row" FROM {scope}) WHERE "$row" IS NOT NULL'
 
     def compute(self, clauses: list[Clause]) -> None:
+        self._order_deletes(clauses)
         self._values = {id(clause): self._typed(clause) for clause in clauses}
         self._widen_layout()
         groups = ([clause for clause in clauses if clause.match == match] for match in Match)
@@ -261,6 +308,16 @@ def _upserts(layout: _Layout) -> tuple[str, str]:
     deleted = {field.name: old.get(field.name) or null_of(field.type) for field in layout.schema} | {
         DELETED_FLAG: "true"
     }
+    deletes = f"action = {Action.DELETE}"
+    # An ordering field that also finds the row has to keep its stored value, so the writer cannot tell what is late.
+    fixed = {path[0] for path in layout.ordering if path in layout.address()}
+    if fixed:
+        given = " AND ".join(f"({layout.values('new', [path])})[1] IS NOT NULL" for path in layout.ordering)
+        deletes += f" AND ({given} AND {late}) IS NOT TRUE"
+    for name in {path[0] for path in layout.ordering} - fixed:
+        new = f"new{layout.schema.names.index(name)}"
+        deleted[name] = f"CASE WHEN action = {Action.DELETE} AND {new} IS NOT NULL THEN {new} ELSE {deleted[name]} END"
+
     put = {field.name: f"new{number}" for number, field in enumerate(layout.schema)}
     put.setdefault(DELETED_FLAG, "false")
 
@@ -269,7 +326,7 @@ def _upserts(layout: _Layout) -> tuple[str, str]:
         return f"SELECT {columns} FROM {_CHANGES} WHERE {where}"
 
     return (
-        select(deleted, f"action = {Action.DELETE} OR ({moves} AND ({late}) IS NOT TRUE)"),
+        select(deleted, f"({deletes}) OR ({moves} AND ({late}) IS NOT TRUE)"),
         select(put, f"action != {Action.DELETE} AND ({moves} AND {late}) IS NOT TRUE"),
     )
 
@@ -296,8 +353,8 @@ def _rewrite(layout: _Layout, connection: Connection, target: exp.Table) -> tupl
     return _Mode.OVERWRITE_PARTITIONS if changed else _Mode.APPEND, changed, queries
 
 
-def _queries(layout: _Layout, actions: set[Action]) -> tuple[_Mode, tuple[str, ...]]:
-    if actions != {Action.DELETE} and layout.keyed:
+def _queries(layout: _Layout, actions: set[Action], has_ordered_deletes: bool) -> tuple[_Mode, tuple[str, ...]]:
+    if has_ordered_deletes or (actions != {Action.DELETE} and layout.keyed):
         return _Mode.UPSERT, _upserts(layout)
     mode, side, fields = (
         (_Mode.APPEND, "new", list(layout.schema))
@@ -320,10 +377,11 @@ def change(statement: exp.Expr, binding: Binding) -> Commit:
     binding.bind(statement, target, meta=needs_meta)
     layout, clauses = _Layout(outline, binding.snapshot(table).schema), clauses_of(statement)
     with binding.engine.connect() as connection:
-        _Change(statement, layout, connection).compute(clauses)
+        rows = _Change(statement, layout, connection)
+        rows.compute(clauses)
         _check(layout, connection, clauses)
         if needs_meta and actions != {Action.DELETE}:
             mode, partitions, queries = _rewrite(layout, connection, target)
             return commits.write(table, connection.reader(*queries), mode, binding.snapshot(table), partitions)
-        mode, queries = _queries(layout, actions)
+        mode, queries = _queries(layout, actions, rows.has_ordered_deletes)
         return commits.write(table, connection.reader(*queries), mode, binding.part_read(table))
