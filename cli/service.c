@@ -34,6 +34,7 @@ static const wording *wording_of(const json_t *step) {
         {"drop_index", "Dropped indexes", "drop indexes", false},
         {"unlock", "Removed the lock", "remove the lock", false},
         {"reload", "Wrote the rows again", "write the rows again", false},
+        {"drop_tombstones", "Gave up lost tombstones", "give up lost tombstones", false},
         {"forget", "Took services from the future off the timeline", "take services from the future off the timeline",
          false},
         {"restore", "Restored", "restore", true},

@@ -402,9 +402,9 @@ typedef struct {
 
 /* Gives, unless `out_json` is NULL, a JSON array with an object for each step, which is empty if there was nothing to
  * do: service ("compact", "compact_logs", "cluster", "clean", "archive", "savepoint", "drop_savepoint", "restore",
- * "rollback", "unlock", "reload", "forget", "compact_metadata", "build_index" or "drop_index"), instant (its own on the
- * timeline, or null), file_groups, files and bytes (that it merged, deleted or kept), instants (a list of those that it
- * archived or discarded), and indexes (a list of those that it built or dropped). */
+ * "rollback", "unlock", "reload", "drop_tombstones", "forget", "compact_metadata", "build_index" or "drop_index"),
+ * instant (its own on the timeline, or null), file_groups, files and bytes (that it merged, deleted or kept), instants
+ * (a list of those that it archived or discarded), and indexes (a list of those that it built or dropped). */
 PARKA_API parka_status parka_table_service(parka_table *table, const parka_service_options *options, char **out_json,
                                            parka_error *err);
 

@@ -4,6 +4,7 @@
 #include "table/holds.h"
 #include "table/options.h"
 #include "table/shared_settings.h"
+#include "table/view.h"
 #include "util/utf8.h"
 
 static parka_status parse_time(parka_table *table, const tbl_state *state, const char *text, tl_time *out,
@@ -17,6 +18,33 @@ static parka_status parse_time(parka_table *table, const tbl_state *state, const
     parka_status rc = as_of_parse(with_archive, text, true, out, &needs_archive, err);
     tbl_state_release(with_archive);
     return rc;
+}
+
+static parka_status check_snapshot(void *time, tbl_state *state, parka_error *err) {
+    arena a = {.mem = state->env->mem};
+    tbl_view view;
+    parka_status rc = view_load_listed(state, NULL, &a, &view, err);
+    for (size_t i = 0; !rc && i < view.count; i++) {
+        view_slice slice;
+        TRY_DONE(view_slice_at(&view, &view.at[i], (tl_cut){.time = time, .by_completion = true}, &a, &slice, err));
+        rc = view_check_slice(&view, &slice, err);
+        if (rc == PARKA_CORRUPT)
+            rc = PARKA_OK; /* A file that was lost may be put back, so the rest is worth keeping. */
+    }
+done:
+    arena_clear(&a);
+    return rc;
+}
+
+/* Under the lock. A hold that moves forward has kept its new time all along, so a reader's steps list no files. */
+static parka_status check_not_cleaned(parka_table *table, const char *name, tl_time *time, parka_error *err) {
+    arena a = {.mem = table->env.mem};
+    properties holds;
+    parka_status rc = holds_load(&table->env, &a, &holds, err);
+    const char *held = rc ? NULL : props_get(&holds, name);
+    bool moves_forward = held && strcmp(held, time->text) <= 0;
+    arena_clear(&a);
+    return rc || moves_forward ? rc : tbl_with_state(table, true, check_snapshot, time->text, err);
 }
 
 parka_status parka_table_hold(parka_table *table, const char *name, const char *timestamp, parka_error *err) {
@@ -33,6 +61,7 @@ parka_status parka_table_hold(parka_table *table, const char *name, const char *
     if (timestamp) TRY_DONE(parse_time(table, state, timestamp, &time, err));
     TRY_DONE(options_settle(&table->options, &state->config, &settings, err));
     TRY_DONE(tbl_lock(&table->env, settings.lock, &lock, err));
+    if (timestamp) TRY_DONE(check_not_cleaned(table, name, &time, err));
     rc = holds_set(&table->env, name, timestamp ? time.text : NULL, err);
     if (!rc) rc = shared_settings_follow_holds(&table->env, err);
 done:

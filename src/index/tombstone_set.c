@@ -10,7 +10,7 @@ static parka_status explain_missing(const tombstone_set *set, const tombstone_ru
     TRY(tombstone_marks_load(set->env, &marks, err));
     if (run->newest < marks.expiry)
         return err_set(err, PARKA_HISTORY_CLEANED, "tombstones expired while they were read");
-    return err_set(err, PARKA_CORRUPT, "it is missing");
+    return err_set(err, PARKA_CORRUPT, "it is missing; put it back, or give it up with `parka repair --missing`");
 }
 
 static parka_status open_file(void *self, size_t index, parka_error *err) {

@@ -87,3 +87,17 @@ parka_status doctor_check_missing(checkup *c, parka_error *err) {
                                        figure_of_count(f.count, "file").text, commit);
     return doctor_prescribe(c, f, message, arena_printf(&c->a, "parka repair %s --missing", c->location), err);
 }
+
+parka_status doctor_check_tombstones(checkup *c, parka_error *err) {
+    finding f = {.kind = "missing_file"};
+    text_list lost;
+    TRY(repair_find_lost_tombstones(c->table, c->state, &c->a, &lost, err));
+    for (size_t i = 0; i < lost.count; i++) TRY(finding_note(&c->a, &f, lost.at[i], 0, err));
+    if (!f.count) return PARKA_OK;
+
+    const char *message = arena_printf(&c->a,
+                                       "writes fail for lack of %s of tombstones; put back what you can, since after "
+                                       "the fix late rows of those keys get in",
+                                       figure_of_count(f.count, "file").text);
+    return doctor_prescribe(c, f, message, arena_printf(&c->a, "parka repair %s --missing", c->location), err);
+}

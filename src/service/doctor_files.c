@@ -100,14 +100,28 @@ static void put_fields(arena *a, buf *command, const char *flag, text_list names
     }
 }
 
-/* An append, which refuses a key that two partitions have where an upsert would drop one of the rows. */
+/* Where a key is unique only in its partition, it takes the partition fields too to tell the rows apart. */
+static void put_copys_key(checkup *c, buf *command) {
+    const tbl_config *config = &c->state->config;
+    put_fields(&c->a, command, " --key", config->key_fields);
+    if (c->settings.index.global || !config->key_fields.count) return;
+
+    for (size_t i = 0; i < config->partition_fields.count; i++) {
+        if (text_list_has(config->key_fields, config->partition_fields.at[i])) continue;
+        const char *name = text_shell_word(&c->a, config->partition_fields.at[i]);
+        if (name) buf_printf(command, ",%s", name);
+        else command->failed = true;
+    }
+}
+
+/* An append, which refuses a repeated key where an upsert would drop one of the rows. */
 static const char *copying_command(checkup *c) {
     const tbl_config *config = &c->state->config;
     buf command = {.mem = c->a.mem};
     buf_printf(&command,
                "parka read %s --format parquet | parka append %s-unpartitioned - --format parquet --type %s%s",
                c->location, c->location, config->mor ? "mor" : "cow", config->cdc ? " --cdc" : "");
-    put_fields(&c->a, &command, " --key", config->key_fields);
+    put_copys_key(c, &command);
     if (config->event_time) put_fields(&c->a, &command, " --ordering", config->ordering_fields);
     buf_put_byte(&command, 0);
     return arena_adopt(&c->a, &command);

@@ -20,7 +20,7 @@
 typedef struct {
     service_run run;
     const char *filter;
-    keymap subjects;
+    erase_subjects subjects;
     erase_plan plan;
     tl_time waits_until; /* Writes that were requested by then may have read the rows. */
 
@@ -108,11 +108,27 @@ static parka_status note_undelivered(erasure *e, parka_error *err) {
     return PARKA_OK;
 }
 
+static parka_status note_copies(erasure *e, parka_error *err) {
+    for (const erase_file *own = e->plan.files; own < e->plan.files + e->plan.num_files; own++) {
+        if (!own->is_spared) continue;
+        const char *path = store_join(&e->a, own->file->partition, own->file->name);
+        if (!path) return err_memory(err);
+        TRY(add_remains(
+            e, arena_printf(&e->a, "%s is a copy that no writer made, and may hold the rows: delete it yourself", path),
+            err));
+    }
+    return PARKA_OK;
+}
+
 /* What only the first plan can say, since later ones come after the delete. */
 static parka_status note_rows(erasure *e, parka_error *err) {
     const erase_plan *plan = &e->plan;
-    e->kept_rows = BUF_COUNT(&plan->survivors, erase_survivor);
+    e->kept_rows = 0;
+    for (size_t i = 0; i < plan->survivors.num_settled; i++)
+        e->kept_rows += erase_key_set_has(&e->subjects.places, BUF_ITEMS(&plan->survivors.items, erase_key)[i]);
+
     e->remains.size = 0;
+    TRY(note_copies(e, err));
     for (size_t i = 0, count; i < plan->view.count; i += count) {
         const view_group *first;
         count = view_partition(&plan->view, plan->view.at[i].partition, &first);
@@ -315,7 +331,9 @@ static parka_status erase(erasure *e, parka_error *err) {
             return err_set(err, PARKA_CONFLICT, "other processes kept changing the files, or writing rows that match");
 
         parka_status rc = plan_again(e, err);
-        if (rc == PARKA_CONFLICT || rc == PARKA_HISTORY_CLEANED) continue;
+        bool lost_a_race = rc == PARKA_CONFLICT || rc == PARKA_HISTORY_CLEANED;
+        if (lost_a_race && round + 1 < MOST_ROUNDS)
+            continue; /* What fails every time is no race, and names its cause. */
         if (rc) return rc;
         if (e->run.options.dry_run) return foresee(e, err);
         TRY(take_round(e, &done, err));
@@ -326,7 +344,11 @@ static parka_status erase(erasure *e, parka_error *err) {
 parka_status erase_rows(parka_table *table, const char *filter, const parka_erase_options *options, buf *report,
                         parka_error *err) {
     mem_pool *mem = table->env.mem;
-    erasure e = {.filter = filter, .subjects.mem = mem, .a.mem = mem, .obstacles.mem = mem, .remains.mem = mem};
+    erasure e = {.filter = filter,
+                 .subjects = {.keys.mem = mem, .places.items.mem = mem},
+                 .a.mem = mem,
+                 .obstacles.mem = mem,
+                 .remains.mem = mem};
     tbl_state *state = NULL;
     e.run.options = (parka_service_options){
         .dry_run = options->dry_run, .progress = options->progress, .progress_data = options->progress_data};
@@ -340,7 +362,7 @@ parka_status erase_rows(parka_table *table, const char *filter, const parka_eras
 
     erase_plan_clear(&e.plan);
     tbl_state_release(state);
-    keymap_clear(&e.subjects);
+    erase_subjects_clear(&e.subjects);
     buf_clear(&e.run.report);
     buf_clear(&e.obstacles);
     buf_clear(&e.remains);

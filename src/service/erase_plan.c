@@ -1,6 +1,8 @@
 #include "service/erase_plan.h"
 
 #include "read/routes.h"
+#include "service/orphans.h"
+#include "table/as_of.h"
 #include "table/view_totals.h"
 #include "write/foreign.h"
 
@@ -15,9 +17,8 @@ static bool is_in_slice(const view_slice *slice, const view_file *file) {
 
 static parka_status add_group(erase_plan *plan, size_t index, buf *paths, parka_error *err) {
     const view_group *group = &plan->view.at[index];
-    bool starts_partition = !index || strcmp(group[-1].partition, group->partition) != 0;
     erase_group *own = &plan->groups[index];
-    *own = (erase_group){plan->num_files, .partition = (index ? own[-1].partition : 0) + starts_partition};
+    *own = (erase_group){.first_file = plan->num_files};
 
     for (const view_file *file = group->bases; file < group->changes + group->num_changes; file++) {
         const char *path = store_join(&plan->a, file->partition, file->name);
@@ -85,7 +86,8 @@ static parka_status poll_progress(erase_plan *plan, parka_error *err) {
     const parka_service_options *options = &plan->run->options;
     size_t done = plan->steps_done++;
     if (options->progress && !plan->cancelled && pthread_equal(pthread_self(), plan->caller)) {
-        parka_progress progress = {"reading", 0, (double)done / (double)(2 * plan->num_files + plan->view.count)};
+        parka_progress progress = {"reading", 0,
+                                   MIN(1.0, (double)done / (double)(2 * plan->num_files + plan->view.count))};
         plan->cancelled = !options->progress(options->progress_data, &progress);
     }
     return plan->cancelled ? err_set(err, PARKA_CANCELLED, "the erasure was cancelled") : PARKA_OK;
@@ -111,7 +113,9 @@ static parka_status find_matches(void *self, size_t index, parka_error *err) {
 
 static parka_status find_keys(void *self, size_t index, parka_error *err) {
     erase_plan *plan = self;
-    return plan->files[index].goes ? PARKA_OK : search_file(plan, &plan->files[index], erase_find_keys, err);
+    bool may_have_namesakes = !plan->keys_are_table_wide && plan->state->config.partition_fields.count;
+    if (plan->files[index].goes && !may_have_namesakes) return PARKA_OK;
+    return search_file(plan, &plan->files[index], erase_find_keys, err);
 }
 
 static parka_status find_survivors(void *self, size_t index, parka_error *err) {
@@ -202,22 +206,54 @@ static parka_status search(erase_plan *plan, parka_error *err) {
         TRY(erase_find_named_keys(plan, err));
     }
 
-    if (keymap_count(plan->subjects)) {
+    if (keymap_count(&plan->subjects->keys)) {
+        bool found_moves;
+        erase_key_set_settle(&plan->subjects->places);
         TRY(pool_for(pool, plan->view.count, find_survivors, plan, err));
-        sort_items(plan->survivors.data, BUF_COUNT(&plan->survivors, erase_survivor), sizeof(erase_survivor),
-                   erase_survivor_order);
+        erase_key_set_settle(&plan->survivors);
         TRY(pool_for(pool, plan->num_files, find_keys, plan, err));
+        TRY(erase_follow_moves(plan, &found_moves, err));
+        if (found_moves) TRY(pool_for(pool, plan->num_files, find_keys, plan, err));
     }
     for (size_t i = 0; i < plan->view.count; i++) settle_group(plan, i);
+
+    for (erase_file *file = plan->files; file < plan->files + plan->num_files; file++) {
+        file->is_spared =
+            file->goes && !file->group && orphans_is_copy(&plan->view, file->file->partition, file->file->file_id);
+        file->goes &= !file->is_spared;
+    }
     return PARKA_OK;
 }
 
 /* ---- The plan ---- */
 
+/* Adds the way out to the refusal `rc` of a filter, if an earlier schema has the columns that it names. */
+static parka_status explain_refused_filter(erase_plan *plan, const char *filter, parka_status rc, parka_error *err) {
+    const tl_timeline *timeline = &plan->state->timeline;
+    const char *tried = NULL;
+    for (size_t i = timeline->count; rc != PARKA_NO_MEMORY && i-- > 0;) {
+        const tl_instant *instant = &timeline->at[i];
+        tbl_schema earlier;
+        expr *parsed;
+        if (!instant->commit || !instant->commit->schema || text_equal(instant->commit->schema, tried)) continue;
+        tried = instant->commit->schema;
+        if (schema_load(plan->state, as_of_commit(instant), &plan->a, &earlier, NULL)) continue;
+        if (expr_parse(plan->a.mem, filter, &earlier.full, &parsed, NULL)) continue;
+
+        expr_free(parsed);
+        return err_wrap(err, rc,
+                        "the filter fits only earlier columns, as of the commit %s, whose values history may still "
+                        "hold; find the rows' keys with `parka read --as-of`, and erase by key",
+                        instant->requested);
+    }
+    return rc;
+}
+
 static parka_status bind_filter(erase_plan *plan, const char *filter, parka_error *err) {
     const col_field *full = &plan->schema.full;
     read_selection *selection = &plan->selection;
-    TRY(expr_parse(plan->a.mem, filter, full, &plan->filter, err));
+    parka_status rc = expr_parse(plan->a.mem, filter, full, &plan->filter, err);
+    if (rc) return explain_refused_filter(plan, filter, rc, err);
     TRY(col_set_init(&plan->a, full->num_children, &selection->filter_columns, err));
     TRY(col_set_init(&plan->a, full->num_children, &selection->columns, err));
 
@@ -246,10 +282,11 @@ static parka_status open_table(erase_plan *plan, parka_error *err) {
     return view_live_slices(&plan->view, &plan->a, &plan->live, err);
 }
 
-parka_status erase_plan_make(service_run *run, const char *filter, keymap *subjects, erase_plan *out,
+parka_status erase_plan_make(service_run *run, const char *filter, erase_subjects *subjects, erase_plan *out,
                              parka_error *err) {
     mem_pool *mem = run->env->mem;
-    *out = (erase_plan){run, subjects, {.mem = mem}, .survivors.mem = mem, .caller = pthread_self()};
+    *out = (erase_plan){
+        run, subjects, {.mem = mem}, .survivors.items.mem = mem, .namesakes.items.mem = mem, .caller = pthread_self()};
     pthread_mutex_init(&out->lock, NULL);
     TRY(open_table(out, err));
     TRY(bind_filter(out, filter, err));
@@ -260,7 +297,8 @@ parka_status erase_plan_make(service_run *run, const char *filter, keymap *subje
 void erase_plan_clear(erase_plan *plan) {
     if (!plan->run) return;
     expr_free(plan->filter);
-    buf_clear(&plan->survivors);
+    buf_clear(&plan->survivors.items);
+    buf_clear(&plan->namesakes.items);
     arena_clear(&plan->a);
     tbl_state_release(plan->state);
     pthread_mutex_destroy(&plan->lock);

@@ -10,48 +10,33 @@
 
 /* ---- Subjects and survivors ---- */
 
-/* `marks` has a byte for each key, or is NULL for all. */
-static parka_status add_subjects(erase_plan *plan, col_array *keys, const uint8_t *marks, parka_error *err) {
+/* `marks` has a byte for each key, or is NULL for all. A NULL `partition` stands for every one. */
+static parka_status add_subjects(erase_plan *plan, const char *partition, col_array *keys, const uint8_t *marks,
+                                 parka_error *err) {
     if (marks) TRY(col_retain(keys, marks, err));
     if (!keys->length) return PARKA_OK;
+    uint64_t place = partition ? erase_place_of(plan, partition) : TOMBSTONE_ANY_PLACE;
     pthread_mutex_lock(&plan->lock);
-    parka_status rc = keymap_add(plan->subjects, keys, NULL, err);
+    parka_status rc = erase_subjects_add(plan->subjects, keys, place, err);
     pthread_mutex_unlock(&plan->lock);
     return rc;
 }
 
-static parka_status add_subjects_of_rows(erase_plan *plan, const col_array *rows, const uint8_t *marks,
-                                         parka_error *err) {
+static parka_status add_subjects_of_rows(erase_plan *plan, const char *partition, const col_array *rows,
+                                         const uint8_t *marks, parka_error *err) {
     col_array keys = {0};
     parka_status rc = keys_of_batch(&plan->keys, rows, &keys, err);
-    if (!rc) rc = add_subjects(plan, &keys, marks, err);
+    if (!rc) rc = add_subjects(plan, partition, &keys, marks, err);
     col_clear(&keys);
     return rc;
 }
 
-int erase_survivor_order(const void *left, const void *right) {
-    const erase_survivor *a = left, *b = right;
-    return a->partition != b->partition ? ORDER(a->partition, b->partition) : ORDER(a->key, b->key);
-}
-
-static uint32_t scope_of(const erase_plan *plan, const char *partition) {
-    const view_group *first;
-    if (plan->keys_are_table_wide || !view_partition(&plan->view, partition, &first)) return 0;
-    return plan->groups[first - plan->view.at].partition;
-}
-
-static void mark_unless_it_survives(const erase_plan *plan, erase_file *file, uint32_t scope, uint32_t key) {
-    erase_survivor wanted = {scope, key};
-    size_t count = BUF_COUNT(&plan->survivors, erase_survivor);
-    file->goes |= !count || !bsearch(&wanted, plan->survivors.data, count, sizeof wanted, erase_survivor_order);
-}
-
-static void mark_by_keys(const erase_plan *plan, erase_file *file, const col_array *keys) {
-    uint32_t scope = scope_of(plan, file->file->partition);
-    for (size_t row = 0; !file->goes && row < keys->length; row++) {
-        uint32_t key = keymap_find_one(plan->subjects, keys, row);
-        if (key != KEY_ABSENT) mark_unless_it_survives(plan, file, scope, key);
+static parka_status list_subject_keys(const erase_plan *plan, const col_array *keys, buf *out, parka_error *err) {
+    for (size_t row = 0; row < keys->length; row++) {
+        uint32_t key = keymap_find_one(&plan->subjects->keys, keys, row);
+        if (key != KEY_ABSENT) BUF_PUSH(out, key);
     }
+    return buf_status(out, err);
 }
 
 /* Gives a byte for each row, which the caller frees, and whether any matches. */
@@ -78,7 +63,7 @@ static parka_status match_range(erase_plan *plan, erase_file *file, const stored
     if (!any || !plan->has_keys) goto done;
 
     TRY_DONE(stored_read(base, range, &plan->keys.stored_columns, NULL, &rows, err));
-    rc = add_subjects_of_rows(plan, &rows, marks, err);
+    rc = add_subjects_of_rows(plan, file->file->partition, &rows, marks, err);
 done:
     mem_free(marks);
     col_clear(&rows);
@@ -101,8 +86,7 @@ done:
     return rc;
 }
 
-static parka_status probe_base_file(erase_plan *plan, erase_file *file, parka_error *err) {
-    uint32_t scope = scope_of(plan, file->file->partition);
+static parka_status probe_base_file(erase_plan *plan, erase_file *file, buf *out, parka_error *err) {
     stored_rows base;
     probe_hits hits = {0};
     col_array orders = {0};
@@ -110,9 +94,9 @@ static parka_status probe_base_file(erase_plan *plan, erase_file *file, parka_er
     TRY_DONE(stored_open_base(&plan->context, file->file, &base, err));
     if (plan->keys.order_type) TRY_DONE(col_init(plan->a.mem, plan->keys.order_type, &orders, err));
 
-    TRY_DONE(probe_base(&base, plan->subjects, false, &hits, &orders, err));
-    for (size_t i = 0; !file->goes && i < hits.count; i++)
-        mark_unless_it_survives(plan, file, scope, BUF_ITEMS(&hits.numbers, uint32_t)[i]);
+    TRY_DONE(probe_base(&base, &plan->subjects->keys, false, &hits, &orders, err));
+    if (hits.count) buf_put(out, hits.numbers.data, hits.count * sizeof(uint32_t));
+    rc = buf_status(out, err);
 done:
     probe_hits_clear(&hits);
     col_clear(&orders);
@@ -127,6 +111,7 @@ typedef struct {
     erase_plan *plan;
     erase_file *file;
     bool matching;
+    buf *keys; /* For the numbers of the subject keys that the other pass meets. */
 } block_search;
 
 static parka_status search_rows(const block_search *s, slice_block *block, parka_error *err) {
@@ -149,8 +134,8 @@ static parka_status search_rows(const block_search *s, slice_block *block, parka
     if (!plan->has_keys || (s->matching && !any)) goto done;
 
     TRY_DONE(heads_read(&plan->context, block, &heads, err));
-    if (s->matching) rc = add_subjects(plan, &heads.keys, marks, err);
-    else mark_by_keys(plan, s->file, &heads.keys);
+    if (s->matching) rc = add_subjects(plan, s->file->file->partition, &heads.keys, marks, err);
+    else rc = list_subject_keys(plan, &heads.keys, s->keys, err);
 done:
     mem_free(marks);
     col_clear(&rows);
@@ -198,11 +183,11 @@ static parka_status search_image(const block_search *s, const col_field *type, c
 
     if (!s->matching) {
         if (is_keyed) TRY_DONE(keys_of_batch(&plan->keys, &rows, &keys, err));
-        mark_by_keys(plan, s->file, &keys);
+        rc = list_subject_keys(plan, &keys, s->keys, err);
     } else if (has_filter_columns(plan, &rows)) {
         TRY_DONE(mark_matches(plan, &rows, &marks, &any, err));
         s->file->goes |= any;
-        if (any && is_keyed) rc = add_subjects_of_rows(plan, &rows, marks, err);
+        if (any && is_keyed) rc = add_subjects_of_rows(plan, s->file->file->partition, &rows, marks, err);
     } else { /* Without keys either, nothing shows whose rows these are. */
         s->file->goes |= !is_keyed;
     }
@@ -217,7 +202,7 @@ static parka_status search_logged_keys(const block_search *s, col_array *texts, 
     col_array keys = {0};
     parka_status rc = col_cast(texts, &meta_fields[META_RECORD_KEY], COL_CAST_STORED, NULL, err);
     if (!rc) rc = keys_of_text(&s->plan->keys, texts, &keys, err);
-    if (!rc) mark_by_keys(s->plan, s->file, &keys);
+    if (!rc) rc = list_subject_keys(s->plan, &keys, s->keys, err);
     col_clear(&keys);
     return rc;
 }
@@ -252,6 +237,7 @@ static parka_status search_block(const block_search *s, const log_block *stored,
     span instant = stored->header[LOG_KEY_INSTANT];
     if (instant.size && instant.size < sizeof block.instant.text) memcpy(block.instant.text, instant.at, instant.size);
     s->file->has_partial_rows |= block.partial;
+    s->file->has_rows |= stored->type != LOG_DELETE;
     s->file->has_deletes |= stored->type == LOG_DELETE;
     s->file->goes |= stored->type == LOG_CORRUPT; /* What a dead writer left may be of any row. */
 
@@ -277,12 +263,36 @@ static parka_status search_blocks(block_search s, parka_error *err) {
 
 parka_status erase_find_matches(erase_plan *plan, erase_file *file, parka_error *err) {
     if (file->file->kind == FILE_BASE) return match_base(plan, file, err);
-    return search_blocks((block_search){plan, file, true}, err);
+    return search_blocks((block_search){plan, file, true, NULL}, err);
+}
+
+parka_status erase_list_keys(erase_plan *plan, erase_file *file, buf *out, parka_error *err) {
+    if (file->file->kind == FILE_BASE) return probe_base_file(plan, file, out, err);
+    return search_blocks((block_search){plan, file, false, out}, err);
+}
+
+/* The folder of a stray need not be the partition of its rows. */
+static parka_status judge_key(erase_plan *plan, erase_file *file, erase_key key, parka_error *err) {
+    if (erase_key_set_has(&plan->survivors, key)) return PARKA_OK;
+    if (!file->group || erase_key_set_has(&plan->subjects->places, key)) {
+        file->goes = true;
+        return PARKA_OK;
+    }
+
+    pthread_mutex_lock(&plan->lock);
+    parka_status rc = erase_key_set_add(&plan->namesakes, key, err);
+    pthread_mutex_unlock(&plan->lock);
+    return rc;
 }
 
 parka_status erase_find_keys(erase_plan *plan, erase_file *file, parka_error *err) {
-    if (file->file->kind == FILE_BASE) return probe_base_file(plan, file, err);
-    return search_blocks((block_search){plan, file, false}, err);
+    uint64_t place = erase_place_of(plan, file->file->partition);
+    buf keys = {.mem = plan->a.mem};
+    parka_status rc = erase_list_keys(plan, file, &keys, err);
+    for (size_t i = 0; !rc && i < BUF_COUNT(&keys, uint32_t); i++)
+        rc = judge_key(plan, file, (erase_key){BUF_ITEMS(&keys, uint32_t)[i], place}, err);
+    buf_clear(&keys);
+    return rc;
 }
 
 /* ---- Merged rows ---- */
@@ -293,7 +303,7 @@ parka_status erase_find_merged_matches(erase_plan *plan, const view_slice *slice
     for (size_t part = 0; !rc && part < reader.num_parts; part++) {
         col_array rows;
         rc = slice_read_part(&reader, part, &rows, err);
-        if (!rc && rows.length) rc = add_subjects_of_rows(plan, &rows, NULL, err);
+        if (!rc && rows.length) rc = add_subjects_of_rows(plan, slice->group->partition, &rows, NULL, err);
         col_clear(&rows);
     }
     slice_close(&reader);
@@ -301,7 +311,7 @@ parka_status erase_find_merged_matches(erase_plan *plan, const view_slice *slice
 }
 
 static parka_status judge_live_rows(erase_plan *plan, size_t group, const col_array *rows, parka_error *err) {
-    uint32_t scope = scope_of(plan, plan->view.at[group].partition);
+    uint64_t place = erase_place_of(plan, plan->view.at[group].partition);
     col_array keys = {0};
     uint8_t *marks = NULL;
     bool any;
@@ -311,11 +321,10 @@ static parka_status judge_live_rows(erase_plan *plan, size_t group, const col_ar
     plan->groups[group].matches += col_count_marked(marks, rows->length);
 
     pthread_mutex_lock(&plan->lock);
-    for (size_t row = 0; row < rows->length; row++) {
-        erase_survivor survivor = {scope, keymap_find_one(plan->subjects, &keys, row)};
-        if (!marks[row]) BUF_PUSH(&plan->survivors, survivor);
+    for (size_t row = 0; !rc && row < rows->length; row++) {
+        erase_key survivor = {keymap_find_one(&plan->subjects->keys, &keys, row), place};
+        if (!marks[row]) rc = erase_key_set_add(&plan->survivors, survivor, err);
     }
-    rc = buf_status(&plan->survivors, err);
     pthread_mutex_unlock(&plan->lock);
 done:
     mem_free(marks);
@@ -335,7 +344,7 @@ parka_status erase_find_survivors(erase_plan *plan, size_t group, parka_error *e
     col_set_add_all(&selection.columns, &plan->selection.columns);
     col_set_add_all(&selection.columns, &plan->selection.filter_columns);
 
-    parka_status rc = slice_open(&plan->context, &slice, &selection, plan->subjects, &reader, err);
+    parka_status rc = slice_open(&plan->context, &slice, &selection, &plan->subjects->keys, &reader, err);
     for (size_t part = 0; !rc && part < reader.num_parts; part++) {
         col_array rows;
         rc = slice_read_part(&reader, part, &rows, err);
@@ -387,7 +396,7 @@ parka_status erase_find_named_keys(erase_plan *plan, parka_error *err) {
     TRY_DONE(col_init_sparse(plan->a.mem, &plan->schema.full, count, &rows, err));
     TRY_DONE(combine(columns, values, &rows, err));
     TRY_DONE(mark_matches(plan, &rows, &marks, &any, err));
-    rc = add_subjects_of_rows(plan, &rows, marks, err);
+    rc = add_subjects_of_rows(plan, NULL, &rows, marks, err);
 done:
     for (size_t i = 0; i < COUNT_OF(values); i++) col_clear(&values[i]);
     col_clear(&rows);

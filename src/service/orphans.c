@@ -23,6 +23,11 @@ static bool may_have_owner(const tl_timeline *known, const tl_timeline *now, con
     return false;
 }
 
+/* A program can choose its own file ids, and then a commit has named the group. */
+bool orphans_is_copy(const tbl_view *view, const char *partition, const char *file_id) {
+    return file_id_is_altered(span_of_text(file_id)) && !view_find(view, partition, file_id);
+}
+
 parka_status orphans_find(const tbl_view *view, arena *a, file_listing *out, parka_error *err) {
     const tbl_state *state = view->state;
     buf owned = {.mem = a->mem};
@@ -35,12 +40,14 @@ parka_status orphans_find(const tbl_view *view, arena *a, file_listing *out, par
     for (const listed_file *file = files.at; !rc && file < files.at + files.count; file++) {
         const char *path = store_join(a, file->partition, file->name);
         const char *time = arena_strndup(a, file->parts.instant.at, file->parts.instant.size);
+        const char *id = arena_strndup(a, file->parts.file_id.at, file->parts.file_id.size);
         /* An old log bears the instant of its slice, not of its writer. */
         if (file->parts.kind != FILE_BASE && !state->config.has_completion_times) continue;
-        if (!path || !time) rc = err_memory(err);
+        if (!path || !time || !id) rc = err_memory(err);
         else if (owned.size && bsearch(&path, owned.data, BUF_COUNT(&owned, const char *), sizeof path, text_order))
             continue;
-        else if (!may_have_owner(&state->timeline, &now, time)) out->at[out->count++] = *file;
+        else if (!may_have_owner(&state->timeline, &now, time) && !orphans_is_copy(view, file->partition, id))
+            out->at[out->count++] = *file;
     }
     buf_clear(&owned);
     return rc;

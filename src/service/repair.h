@@ -29,7 +29,14 @@ parka_status repair_forget_future(service_run *run, tbl_guard *guard, arena *a, 
 const view_file *repair_missing_file(const view_slice *slice, size_t *index);
 parka_status repair_missing(service_run *run, parka_error *err);
 
-/* ---- What the last two share (repair.c) ---- */
+/* ---- Files of tombstones that are gone (repair_tombstones.c) ---- */
+
+/* Gives their paths in the table. */
+parka_status repair_find_lost_tombstones(parka_table *table, const tbl_state *state, arena *a, text_list *out,
+                                         parka_error *err);
+parka_status repair_tombstones(service_run *run, const tbl_guard *guard, arena *a, parka_error *err);
+
+/* ---- What the repairs that reload partitions share (repair.c) ---- */
 
 /* Fills in the partitions to reload, in any order and perhaps more than once, and any slices that stand in for live
  * ones. Those come first among the rows, so that a live row of the same key wins. */

@@ -82,6 +82,7 @@ parka_status repair_missing(service_run *run, parka_error *err) {
     TRY_DONE(guard_enter(run->table, &run->settings, NULL, &guard, err));
     if (!run->options.dry_run) TRY_DONE(recover_dead(&guard, false, NULL, err));
     TRY_DONE(guard_refresh(&guard, true, err));
+    TRY_DONE(repair_tombstones(run, &guard, &a, err));
     TRY_DONE(has_damage(guard.state, &a, &is_damaged, err));
     if (!is_damaged) goto done;
     if (!run->options.dry_run) TRY_DONE(repair_drop_indexes(&guard, &a, &dropped, err));

@@ -2,17 +2,28 @@
 
 #include <ctype.h>
 
+#define UUID_SHAPE "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 #define SHORTEST_TIME_DIGITS 14 /* Early releases counted whole seconds. */
 
 static span between(const char *from, const char *to) { return (span){(const uint8_t *)from, (size_t)(to - from)}; }
 
 /* A UUID, whose first part a bucket's number may replace. More may follow it. */
 static bool starts_with_uuid(span id) {
-    static const char shape[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+    static const char shape[] = UUID_SHAPE;
     for (size_t i = 0; i < strlen(shape); i++) {
         if (i == id.size || !(shape[i] == '-' ? id.at[i] == '-' : isxdigit(id.at[i]))) return false;
     }
     return true;
+}
+
+bool file_id_is_altered(span id) {
+    for (size_t start = 0; start < id.size; start++) {
+        if (!starts_with_uuid((span){id.at + start, id.size - start})) continue;
+        size_t end = start + strlen(UUID_SHAPE);
+        while (end < id.size && (id.at[end] == '-' || isdigit(id.at[end]))) end++;
+        return start > 0 || end < id.size;
+    }
+    return false;
 }
 
 /* Three numbers with dashes between them, unless they are a date such as 2024-10-15. */

@@ -19,6 +19,9 @@ typedef struct {
 /* FILE_OTHER for a name that no writer of Hudi's would make. Such a file is never read as data, and never deleted. A
  * base file may be in any of Hudi's formats. */
 file_name_parts file_name_parse(const char *name);
+/* Whether the id has a UUID with text before it, or other than numbers after it. Hudi's writers make no such id, but
+ * somebody who names a copy does. */
+bool file_id_is_altered(span id);
 /* Whether it is not hidden, and has the extension of one of those formats. */
 bool file_name_has_base_format(const char *name);
 const char *file_name_make(arena *a, file_kind kind, const char *file_id, const char *instant, const char *token);

@@ -136,10 +136,10 @@ static parka_status read_lists(const tl_timeline *timeline, arena *a, tombstone_
     return PARKA_OK;
 }
 
-/* Whether other engines' commits are all that is active, so that the last of ours may be in the archive. */
-static bool only_others_are_active(const tl_timeline *timeline) {
+/* Other engines and release 0.1.0 carry no list on, so their commits can push the last one into the archive. */
+static bool list_may_be_archived(const tl_timeline *timeline) {
     for (size_t i = 0; i < timeline->count; i++) {
-        if (timeline->at[i].commit && timeline->at[i].commit->by_parka) return false;
+        if (timeline->at[i].commit && timeline->at[i].commit->tombstones) return false;
     }
     return timeline->first_active && !timeline->has_archive;
 }
@@ -151,7 +151,7 @@ parka_status tombstone_list_load(parka_table *table, const tbl_state *state, are
     tbl_state *with_archive;
     *out = (tombstone_list){0};
     if (!tombstones_are_possible(&state->config)) return PARKA_OK;
-    if (!only_others_are_active(&state->timeline)) return read_lists(&state->timeline, a, out, err);
+    if (!list_may_be_archived(&state->timeline)) return read_lists(&state->timeline, a, out, err);
 
     TRY(s->ops->list(s, TOMBSTONE_FOLDER, false, a, &files, err));
     if (!files.count) return PARKA_OK;
@@ -166,8 +166,9 @@ parka_status tombstone_list_carry(parka_table *table, const tbl_state *state, ar
                                   parka_error *err) {
     tombstone_list list;
     *out = NULL;
+    if (!tombstones_are_possible(&state->config)) return PARKA_OK;
     TRY(tombstone_list_load(table, state, a, &list, err));
-    return !list.serial || (*out = tombstone_list_print(&list, a)) ? PARKA_OK : err_memory(err);
+    return (*out = tombstone_list_print(&list, a)) ? PARKA_OK : err_memory(err);
 }
 
 /* ---- Expiry ---- */

@@ -1,10 +1,10 @@
 /* Which files hold a table's tombstones. A tombstone is the ordering value of a key's delete, kept so that an older row
  * of that key stays out. index/tombstone_file.h has the files' layout.
  *
- * A commit that changes tombstones writes one file, named for its instant. From then on every commit of ours notes the
- * list of the files that count, so that archival loses none, and a restore takes the list back with the commits:
- *   <serial> <since> <instant>:<entries>:<newest> ...
- * Cleaning raises `since` through the file "expiry", and then removes the files whose entries are all older. */
+ * A commit that changes tombstones writes one file, named for its instant. Every commit of ours notes the list of
+ * the files that count, even an empty one, so that archival loses none, and a restore takes the list back with the
+ * commits: <serial> <since> <instant>:<entries>:<newest> ... Cleaning raises `since` through the file "expiry", and
+ * then removes the files whose entries are all older. */
 #pragma once
 
 #include "table/state.h"
@@ -38,7 +38,7 @@ const char *tombstone_list_print(const tombstone_list *list, arena *a);
 /* The list as of `state`. It may read the table again, with its archive. */
 parka_status tombstone_list_load(parka_table *table, const tbl_state *state, arena *a, tombstone_list *out,
                                  parka_error *err);
-/* The note for a commit that changes no tombstone, or NULL if the table needs none. */
+/* The note for a commit that changes no tombstone, or NULL if the table can have none. */
 parka_status tombstone_list_carry(parka_table *table, const tbl_state *state, arena *a, const char **out,
                                   parka_error *err);
 

@@ -12,10 +12,11 @@
 /* Names are compared without their punctuation, so that access.key, access_key and accessKey are one. */
 bool secret_is_named(span name) {
     static const char *const parts[] = {
-        "password",   "passwd",     "passphrase", "secret",        "token",         "credential",
-        "jaas",       "bearer",     "userinfo",   "signature",     "authorization", "connectionstring",
-        "accesskey",  "accountkey", "apikey",     "encryptionkey", "privatekey",    "masterkey",
-        "sessionkey", "signingkey", "licensekey", "authkey",       "columnkeys",    "keylist", "header", "cookie", "webhook", "callbackhttpurl", "extraparams", "kinit",
+        "password",   "passwd",     "passphrase", "secret",          "token",         "credential",
+        "jaas",       "bearer",     "userinfo",   "signature",       "authorization", "connectionstring",
+        "accesskey",  "accountkey", "apikey",     "encryptionkey",   "privatekey",    "masterkey",
+        "sessionkey", "signingkey", "licensekey", "authkey",         "columnkeys",    "keylist",
+        "header",     "cookie",     "webhook",    "callbackhttpurl", "extraparams",   "kinit",
     };
     static const char *const whole_words[] = {"key", "pass", "pwd", "sas", "sig", "pem", "auth"};
     char letters[512];
@@ -95,7 +96,8 @@ static const char *find_inner_secret(const char *value) {
     for (const char *at = value; *at; at++) {
         if (isalnum((uint8_t)*at) || strchr("._-", *at)) continue;
         const char *sign = at + strspn(at, "\"' ");
-        bool is_header = at - name >= (ptrdiff_t)strlen(HEADER) && !strncasecmp(at - strlen(HEADER), HEADER, strlen(HEADER));
+        bool is_header =
+            at - name >= (ptrdiff_t)strlen(HEADER) && !strncasecmp(at - strlen(HEADER), HEADER, strlen(HEADER));
         bool assigns = *sign == '=' || (*sign == ':' && (*at == '"' || is_header));
         if (assigns && secret_is_named((span){(const uint8_t *)name, (size_t)(at - name)})) return sign + 1;
         name = at + 1;

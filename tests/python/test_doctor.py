@@ -10,7 +10,18 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pytest
 from forged_tables import Base, Forge, at, row
-from upkeep import BY_HAND, NO_PACKING, SHORT_TIMELINE, fares, leave_heartbeat, leave_unfinished, make_table, rides
+from rowsets import assert_same_rows, rows_of
+from upkeep import (
+    BY_HAND,
+    NO_PACKING,
+    PER_PARTITION,
+    SHORT_TIMELINE,
+    fares,
+    leave_heartbeat,
+    leave_unfinished,
+    make_table,
+    rides,
+)
 
 import parka
 from support import files_under
@@ -128,10 +139,11 @@ def test_too_many_file_groups(folder, cure, max_file_size):
     assert (finding.count, "max.file.size" in finding.fix) == (1001, max_file_size == "4KB")
 
 
-def test_too_many_file_groups_because_of_too_many_partitions(cli, folder):
+@pytest.mark.parametrize(("options", "ids", "key"), [({}, 2000, ["id"]), (PER_PARTITION, 7, ["id", "city"])])
+def test_too_many_file_groups_because_of_too_many_partitions(cli, folder, options, ids, key):
     def load(keys):
-        rows = pa.table({"id": keys, "city": list(map(str, keys)), "fare": [1.5] * len(keys)})
-        parka.write_hudi(folder, rows, record_key="id", partition_by="city")
+        rows = pa.table({"id": [n % ids for n in keys], "city": list(map(str, keys)), "fare": [1.5] * len(keys)})
+        parka.write_hudi(folder, rows, record_key="id", partition_by="city", options=options)
         return parka.HudiTable(folder).doctor()
 
     assert load(range(1000)) == []
@@ -139,8 +151,18 @@ def test_too_many_file_groups_because_of_too_many_partitions(cli, folder):
     assert (finding.kind, finding.count) == ("too_many_file_groups", 1001)
     subprocess.run(["bash", "-ec", finding.fix], env=cli.environment, check=True)
     (copy,) = (parka.HudiTable(path) for path in folder.parent.iterdir() if path != folder)
-    assert (copy.doctor(), copy.describe()["record_key"]) == ([], ["id"])
-    assert fares(copy) == fares(parka.HudiTable(folder))
+    assert (copy.doctor(), copy.describe()["record_key"]) == ([], key)
+    assert_same_rows(copy.read_snapshot(), rows_of(parka.HudiTable(folder).read_snapshot()))
+
+
+@pytest.mark.parametrize("name", ["old-{}_{}", "2024-{}_{}", "{} copy_{}", "{}.bak_{}"])
+def test_a_renamed_copy_is_no_orphan(folder, name):
+    table = make_table(folder, "cow")
+    (base,) = folder.glob("oslo/*.parquet")
+    copy = shutil.copy(base, base.with_name(name.format(*base.name.split("_", 1))))
+    assert table.doctor() == []
+    table.clean(orphans=True)
+    assert copy.exists()
 
 
 def test_orphan_files(folder, cure):

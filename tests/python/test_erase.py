@@ -42,7 +42,7 @@ def with_ada(folder, *arguments, **options):
     table = people(folder, *arguments, **options)
     table.upsert(person(KEY, 1, OLD_EMAIL))
     table.upsert(person("bob", 2))
-    table.upsert(person(KEY, 2, EMAIL, "lima"))
+    parka.sql("UPDATE t SET ts = 2, email = ?, city = 'lima' WHERE id = ?", [EMAIL, KEY], t=table)
     table.upsert(person("di", 2, city="lima"))
     return table
 
@@ -71,6 +71,8 @@ def assert_history(table, before, erasure):
         {"hoodie.write.table.version": 8, "hoodie.logfile.data.block.format": "avro"},
         {"hoodie.table.cdc.supplemental.logging.mode": "DATA_BEFORE_AFTER"},
         {"hoodie.table.cdc.supplemental.logging.mode": "OP_KEY_ONLY"},
+        PER_PARTITION,
+        PER_PARTITION | {"hoodie.write.table.version": 6},
         {"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": 1},
         EVERY_INDEX,
         EVERY_INDEX | {"hoodie.write.table.version": 6},
@@ -79,8 +81,6 @@ def assert_history(table, before, erasure):
 )
 def test_nothing_of_a_row_is_left(tmp_path, table_type, options):
     table = with_ada(tmp_path, table_type, options, cdc=any("cdc" in name for name in options))
-    if "BUCKET" in options.values():  # There she has a row in each city.
-        table.delete_keys(pa.table({"id": [KEY], "city": ["oslo"]}))
     before, files = snapshots(table), files_under(tmp_path)
     wanted = [row for row in rows_of(table.read_snapshot()) if row["id"] != KEY]
     assert all(files_holding(tmp_path, secret) for secret in SECRETS)
@@ -139,6 +139,67 @@ def test_the_same_key_in_another_partition_is_another_row(tmp_path):
     assert table.erase(f"email = '{EMAIL}'").rows == 1
     for time in (other, None):
         assert values(table.read_snapshot(time, filter=f"id = '{KEY}'"), "city") == ["rome"]
+
+
+@both_types
+@pytest.mark.parametrize("together", [False, True])
+def test_a_deleted_row_of_the_same_key_keeps_its_history_and_tombstone(tmp_path, table_type, together):
+    table = people(tmp_path, table_type, PER_PARTITION)
+    other = table.upsert(person(KEY, city="rome"))
+    table.upsert(person(KEY, 1, EMAIL))
+    beside = [person(KEY, 2, EMAIL).append_column(FLAG, [[False]])] * together
+    table.upsert(pa.concat_tables([deleted(person(KEY, 9, city="rome")), *beside]))
+    table.upsert(deleted(person(KEY, 9)))
+
+    assert table.erase(f"email = '{EMAIL}'").tombstones == 1
+    assert files_holding(tmp_path, EMAIL) == []
+    assert values(table.read_snapshot(other, filter=f"id = '{KEY}'"), "city") == ["rome"]
+    assert [table.upsert(person(KEY, 5, city=city)).num_late for city in ("rome", "oslo")] == [1, 0]
+
+    table.erase(f"id = '{KEY}'")
+    assert files_holding(tmp_path, KEY) == []
+    assert table.upsert(person(KEY, 5, city="rome")).num_late == 0
+
+
+def test_a_tombstone_that_had_ended_in_another_partition_does_not_return(tmp_path):
+    table = people(tmp_path, options=PER_PARTITION)
+    table.upsert(pa.concat_tables(deleted(person(key, 9, city="rome")) for key in [KEY, *"abcdefgh"]))
+    table.delete_keys([KEY])
+    table.upsert(person(KEY, 1, EMAIL))
+    table.erase(f"email = '{EMAIL}'")
+    assert table.upsert(person(KEY, 5, city="rome")).num_late == 0
+
+
+@both_types
+@pytest.mark.parametrize("email", [OLD_EMAIL, EMAIL, "third@example.org"])
+def test_a_row_is_followed_through_its_moves(tmp_path, table_type, email):
+    table = with_ada(tmp_path, table_type, PER_PARTITION)
+    parka.sql("UPDATE t SET email = 'third@example.org', city = 'rome' WHERE id = ?", [KEY], t=table)
+    table.delete(f"id = '{KEY}'")
+    table.erase(f"email = '{email}'")
+    assert files_holding(tmp_path, *SECRETS) == []
+
+
+def test_a_renamed_copy_is_named_and_stays(tmp_path):
+    table = people(tmp_path)
+    table.upsert(person(KEY, 1, EMAIL))
+    base = max(tmp_path.glob("oslo/*.parquet"), key=lambda file: file.name.split("_")[-1])
+    copy = shutil.copy(base, base.with_name(f"old-{base.name}"))
+    (remains,) = table.erase(f"email = '{EMAIL}'").remains
+    assert copy.name in remains
+    copy.unlink()
+    assert files_holding(tmp_path, *SECRETS) == []
+
+
+def test_the_values_of_a_dropped_column_are_erased_by_key(tmp_path):
+    table = people(tmp_path)
+    last = table.upsert(person(KEY, 1, EMAIL))
+    table.overwrite(person("bob").drop_columns("email"), replace_schema=True)
+    with pytest.raises(parka.BadInputError, match=f"as of the commit {last.requested_time}.*erase by key"):
+        table.erase(f"email = '{EMAIL}'")
+    (key,) = values(table.read_snapshot(last, filter=f"email = '{EMAIL}'"), "id")
+    table.erase(f"id = '{key}'")
+    assert files_holding(tmp_path, *SECRETS) == []
 
 
 def test_a_change_file_may_be_all_that_is_left(tmp_path):

@@ -46,6 +46,22 @@ def test_a_hold_keeps_history_from_every_cleaner_until_it_moves_or_ends(tmp_path
         table.read_replaced(held[8])
 
 
+@pytest.mark.parametrize("table_type", ["cow", "mor"])
+def test_history_that_is_cleaned_cannot_be_held(tmp_path, table_type):
+    table = parka.HudiTable.create(tmp_path, rows([1], 0).schema, "id", table_type=table_type)
+    commits = []
+    for n in range(5):
+        commits.append(table.upsert(rows([1], n)))
+        table.compact()
+    table.clean(retain_commits=1)
+    table.hold("reader", commits[-1])
+    held = table.describe()["holds"]
+    for name in ("reader", "another"):
+        with pytest.raises(parka.HistoryCleanedError):
+            table.hold(name, commits[0])
+    assert table.describe()["holds"] == held
+
+
 def test_damaged_holds_stop_the_cleaner(tmp_path):
     table = parka.HudiTable.create(tmp_path, rows([1], 0).schema, "id")
     first = table.upsert(rows([1], 0))

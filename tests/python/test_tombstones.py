@@ -1,8 +1,10 @@
 """What a delete does to the rows of its key that come after it. A negative number here deletes with that ordering."""
 
+import io
 import os
 import shutil
 
+import fastavro
 import pyarrow as pa
 import pytest
 from rowsets import FLAG, values
@@ -323,7 +325,9 @@ def test_copies_follow_a_row_that_comes_back_older(tmp_path, table_type):
         changes = source.read_incremental(copy.checkpoint("source"), deletes=True)
         copy.upsert(changes, checkpoint={"source": changes.checkpoint})
         pipeline.run(once=True)
-        return [values(table.read_snapshot(filter="id = 1"), "ts") for table in (copy, parka.HudiTable(tmp_path / "hop"))]
+        return [
+            values(table.read_snapshot(filter="id = 1"), "ts") for table in (copy, parka.HudiTable(tmp_path / "hop"))
+        ]
 
     assert follow() == [[5], [5]]
     source.delete_keys([1])
@@ -331,3 +335,35 @@ def test_copies_follow_a_row_that_comes_back_older(tmp_path, table_type):
     assert follow() == [[3], [3]]
     source.overwrite(rows([2]))
     assert follow() == [[2], [2]]
+
+
+def test_a_lost_file_is_found_and_can_be_given_up(tmp_path):
+    table = loaded(tmp_path)
+    table.upsert(events([-9] * 5, [1, 2, 3, 4, 5]))
+    table.upsert(events([-9], 100))
+    _, lost = tombstone_files(tmp_path)
+    lost.unlink()
+    table.repair("missing", dry_run=True)
+    (finding,) = table.doctor()
+    assert (finding.kind, finding.items) == ("missing_file", [f"{FOLDER}/{lost.name}"])
+    assert finding.fix.endswith("--missing")
+
+    table.repair("missing")
+    assert (table.doctor(), table.verify()) == ([], [])
+    assert holds(table, 1) and not holds(table, 100)
+
+
+def test_tombstones_outlast_the_commits_of_a_release_that_had_none(tmp_path):
+    table = loaded(tmp_path, options=SHORT_TIMELINE)
+    deleting = table.upsert(events([-9]))
+    for ts in range(10, 22):
+        table.upsert(rows([ts], 100))
+    assert deleting.requested_time not in [instant.requested_time for instant in table.timeline()]
+
+    for commit in (tmp_path / ".hoodie/timeline").glob("*_*.commit"):
+        reader = fastavro.reader(io.BytesIO(commit.read_bytes()))
+        (record,) = reader
+        del record["extraMetadata"]["parka.tombstones"]
+        with commit.open("wb") as file:
+            fastavro.writer(file, reader.writer_schema, [record])
+    assert holds(parka.HudiTable(tmp_path))

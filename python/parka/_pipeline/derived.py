@@ -166,7 +166,9 @@ class Derived(Stage):
         if self._hold.position is None:
             # The snapshot is taken after the hold, or it could be cleaned first. SQL that is wrong leaves no hold.
             self._transform(loosened(source.schema))
-            self._hold.move(source, source.read_incremental().checkpoint)
+            refused = None
+            while (latest := source.read_incremental().checkpoint) != refused and not self._hold.move(source, latest):
+                refused = latest
         scan = source.read_incremental()
         schema, identity = loosened(scan.schema), self._identity(target)
         answer = self._transform(schema).answer(snapshot(source, schema, scan.checkpoint))

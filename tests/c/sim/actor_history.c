@@ -44,7 +44,8 @@ static void move_hold(actor *a, size_t version) {
     parka_status rc = parka_table_hold(a->process.table, "reader", version ? commit.text : NULL, &err);
     a->target = 0;
 
-    bool is_gone = rc == PARKA_HISTORY_CLEANED && w->model.versions[version].discarded;
+    bool is_gone =
+        rc == PARKA_HISTORY_CLEANED && (w->model.versions[version].discarded || w->model.versions[version].expired);
     if (!actor_is_excused(a, rc, &err) && !is_gone) world_violate(w, "a hold failed: %s", err.message);
 }
 

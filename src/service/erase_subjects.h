@@ -1,0 +1,29 @@
+/* The keys that an erasure is about, each with the partitions in which it is. */
+#pragma once
+
+#include "column/keymap.h"
+#include "index/tombstone_file.h"
+
+typedef struct {
+    uint32_t key;   /* Its number among the subject keys. */
+    uint64_t place; /* Of its partition, as a tombstone has it. TOMBSTONE_ANY_PLACE stands for all. */
+} erase_key;
+
+/* Start as {.items.mem = mem}, and clear `items` at the end. */
+typedef struct {
+    buf items;
+    size_t num_settled; /* These come first, in order and each once. Searches see no others. */
+} erase_key_set;
+
+parka_status erase_key_set_add(erase_key_set *set, erase_key key, parka_error *err);
+void erase_key_set_settle(erase_key_set *set);
+/* Whether it has the key in that place, or in all. */
+bool erase_key_set_has(const erase_key_set *set, erase_key key);
+
+typedef struct {
+    keymap keys;
+    erase_key_set places;
+} erase_subjects;
+
+parka_status erase_subjects_add(erase_subjects *subjects, const col_array *keys, uint64_t place, parka_error *err);
+void erase_subjects_clear(erase_subjects *subjects);
