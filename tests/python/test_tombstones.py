@@ -234,7 +234,7 @@ def test_a_late_row_fills_no_gap_of_a_newer_one(tmp_path, table_type):
     table = parka.HudiTable.create(tmp_path, schema, "id", "ts", None, table_type, options=options)
     table.upsert(batch([-9], [None]))
     assert table.upsert(batch([6, 7], ["old", "older"])).num_late == 1  # The second row replaces the first.
-    assert table.upsert(batch([7, 10], ["old", None])).num_late == 1
+    assert table.upsert(batch([7, 10], ["old", None])).num_late == 0
     assert values(table.read_snapshot(), "ts", "note") == [(10, None)]
 
 
