@@ -47,6 +47,9 @@ static void upload_free(store_upload *self) {
 }
 
 static parka_status faulty_start_upload(store *self, const char *key, store_upload **out, parka_error *err) {
+    faulty_store *s = (faulty_store *)self;
+    if (s->before_upload) s->before_upload(s);
+
     store_upload *started;
     TRY(PASS_ON(upload, key, &started));
     faulty_upload *up = malloc(sizeof *up);

@@ -14,6 +14,7 @@ typedef struct faulty_store {
     bool lands; /* A failed create has made its file all the same. */
     /* Called before each create, on the thread that makes it. May be NULL. */
     void (*before_create)(struct faulty_store *self, const char *key);
+    void (*before_upload)(struct faulty_store *self); /* The same, before an upload begins. */
 } faulty_store;
 
 /* Takes over `inner`. */

@@ -12,9 +12,8 @@ typedef struct {
 static parka_table *rival_table;
 static one_write rival;
 
-static void let_the_rival_commit(faulty_store *s, const char *key) {
-    if (!strstr(key, "inflight")) return;
-    s->before_create = NULL;
+static void let_the_rival_commit(faulty_store *s) {
+    s->before_upload = NULL;
     CHECK_OK(trips_write(rival_table, rival.mode, &rival.row, 1, NULL, &test_error));
 }
 
@@ -34,9 +33,9 @@ static void race_under(const char *index, one_write first, one_write second, con
         start(&t, type, index);
 
         rival = first;
-        t.store.before_create = let_the_rival_commit;
+        t.store.before_upload = let_the_rival_commit;
         CHECK_OK(trips_write(t.table, second.mode, &second.row, 1, NULL, &test_error));
-        assert_null(t.store.before_create);
+        assert_null(t.store.before_upload);
 
         CHECK_OK(trips_write(t.table, PARKA_UPSERT, TRIPS({7, 20, "rome", 72, false}, {8, 1, "lima", 81, false}), NULL,
                              &test_error));

@@ -223,7 +223,7 @@ static void note_create(faulty_store *s, const char *key) {
 
 static void a_commit_follows_the_protocol(void **state) {
     (void)state;
-    static const char *const expected[] = {".requested alive locked", ".inflight alive", ".CREATE alive",
+    static const char *const expected[] = {".requested alive locked", ".inflight alive locked", ".CREATE alive",
                                            ".hoodie_partition_metadata alive locked", ".deltacommit alive locked"};
     trips_table t;
     trips_create(&t, PARKA_TABLE_MOR, false, 1);
