@@ -61,6 +61,21 @@ static parka_status load_columns(write_call *call, const col_field **out, parka_
     return schema_load(call->state, TL_NOW, &call->a, schema, err);
 }
 
+/* A frame with no rows empties a table on purpose only if it is of that table. pd.DataFrame() is what a failed fetch
+ * leaves. */
+static parka_status check_is_deliberate(const write_call *call, const col_field *columns, parka_error *err) {
+    const col_field *given = call->source->schema;
+    bool overwrites = call->options.mode == PARKA_OVERWRITE || call->options.mode == PARKA_OVERWRITE_PARTITIONS;
+    if (!columns || !overwrites || (given->num_children && !col_has_no_values(given))) return PARKA_OK;
+
+    for (const col_field *column = given->children; column < given->children + given->num_children; column++) {
+        if (col_is_pandas_index(column->name)) continue;
+        if (call->options.replace_schema || col_field_find(columns, column->name) != COL_ABSENT) return PARKA_OK;
+    }
+    return err_set(err, PARKA_BAD_INPUT,
+                   "the input is empty, and has none of the table's columns; to remove a table's rows, use delete");
+}
+
 static parka_status open_stream(write_call *call, const col_field *columns, parka_error *err) {
     const tbl_env *env = &call->table->env;
     const tbl_config *config = call->state ? &call->state->config : &(tbl_config){0};
@@ -68,7 +83,21 @@ static parka_status open_stream(write_call *call, const col_field *columns, park
     TRY(col_source_import(env->mem, call->taken.stream, read_batch_bytes(env), &call->source, err));
     call->source->notices = &call->notices;
     if (!call->taken.declares_types) col_mark_inferred((col_field *)call->source->schema);
-    return look_ahead(env, columns, &call->options, spill_folder, &call->source, err);
+    TRY(look_ahead(env, columns, &call->options, spill_folder, &call->source, err));
+    return check_is_deliberate(call, columns, err);
+}
+
+static parka_status list_layout(write_call *call, files_request *request, parka_error *err) {
+    const properties *options = &call->table->options;
+    if (call->state) {
+        request->key_fields = call->state->config.key_fields;
+        request->partition_fields = call->state->config.partition_fields;
+        request->ordering_fields = call->state->config.ordering_fields;
+        return PARKA_OK;
+    }
+    TRY(text_split(&call->a, props_get(options, PROP_KEY_FIELDS), &request->key_fields, err));
+    TRY(text_split(&call->a, props_get(options, PROP_PARTITION_FIELDS), &request->partition_fields, err));
+    return text_split(&call->a, props_get(options, PROP_ORDERING_FIELDS), &request->ordering_fields, err);
 }
 
 /* The input takes the names of the table's columns, if there is a table, and text takes their types. */
@@ -90,8 +119,7 @@ static parka_status open_source(write_call *call, parka_error *err) {
         .write = &call->options,
         .notices = &call->notices,
     };
-    if (call->state) request.key_fields = call->state->config.key_fields;
-    else TRY(text_split(&call->a, props_get(&call->table->options, PROP_KEY_FIELDS), &request.key_fields, err));
+    TRY(list_layout(call, &request, err));
     return files_open(env->mem, env->pool, input, &request, &call->source, err);
 }
 

@@ -85,9 +85,14 @@ size_t col_count_leaves(const col_field *fields, size_t count) {
 
 parka_status col_field_copy(arena *a, const col_field *from, col_field *to, parka_error *err) {
     col_field copy = *from;
-    const char **texts[] = {
-        &copy.name,         &copy.original_name,        &copy.ordering_form,         &copy.avro_name,
-        &copy.avro_default, &copy.avro_type_attributes, &copy.avro_field_attributes, &copy.avro_logical_type};
+    const char **texts[] = {&copy.name,
+                            &copy.original_name,
+                            &copy.text_form,
+                            &copy.avro_name,
+                            &copy.avro_default,
+                            &copy.avro_type_attributes,
+                            &copy.avro_field_attributes,
+                            &copy.avro_logical_type};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         if (!copy_text(a, texts[i])) return err_memory(err);
     }

@@ -1,6 +1,7 @@
 /* The types that a table takes from its input, at first and as it grows. */
 #include "column/convert.h"
 #include "column/decimal.h"
+#include "column/forms.h"
 #include "column/measure.h"
 
 #define DECIMAL_MAX_BYTES 16
@@ -9,6 +10,7 @@ static parka_status fit_for_table(col_field *field, const col_path *path, parka_
     char type[COL_TYPE_TEXT_SIZE];
     field->untyped = field->kind == COL_NULL || (field->inferred && !col_is_nested(field) && col_has_no_values(field));
     field->values = (col_values){0};
+    if (col_has_form(field, FORM_POINT)) field->text_form = NULL;
     field->nullable |= field->untyped;
     field->inferred |= field->untyped;
     if (field->kind == COL_NULL) field->kind = COL_STRING;
@@ -133,6 +135,7 @@ static parka_status widen(arena *a, col_field *field, const col_field *incoming,
     if (field->untyped && (is_declared || !col_has_no_values(incoming)))
         return take_first_type(a, field, incoming, path, err);
     if (!col_is_nested(field) && !col_has_no_values(incoming)) widen_number(field, incoming);
+    col_add_form(field, incoming);
     if (have != want) return PARKA_OK;
 
     bool by_name = have == COL_STRUCT && !is_entry;

@@ -100,6 +100,7 @@ static parka_status weigh(arrival_list *list, arrival *each, bool is_final, bool
 
     *out_waits = true;
     each->grew = found.kind == DELIVERY_GROWN;
+    each->old_size = each->grew ? found.earlier->size : 0;
     if (!is_final || each->grew || !found.earlier) return PARKA_OK;
     return report(list, file->path, file->stamp,
                   "is taken as a new delivery, though it has the same bytes as the ingested ", found.earlier->name,

@@ -8,8 +8,9 @@ typedef struct {
     folder_file file;
     delivery_digest digest;
     bool is_digested;
-    bool grew; /* It starts with the bytes that were taken of it. */
-    bool done; /* For this listing. */
+    bool grew;         /* It starts with the bytes that were taken of it. */
+    bool done;         /* For this listing. */
+    uint64_t old_size; /* Before it grew. */
 } arrival;
 
 typedef struct {

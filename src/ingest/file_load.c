@@ -50,6 +50,9 @@ parka_status file_load_open(ingest_load *load, const col_field *known, col_sourc
     const tbl_env *env = &self->sink->table->env;
     files_request request = {.table_schema = known,
                              .key_fields = self->sink->key_fields,
+                             .partition_fields = self->sink->partition_fields,
+                             .ordering_fields = self->sink->ordering_fields,
+                             .is_excerpt = load->is_excerpt,
                              .sieve = quarantines(self) ? &self->sieve : NULL,
                              .notices = &self->sink->notices,
                              .files = self->files,

@@ -20,6 +20,7 @@ typedef struct {
     text_format format;
     const text_file *text;
     uint64_t size;
+    bool has_rows;
     col_source *source;
 } part;
 
@@ -69,11 +70,12 @@ static parka_status name_parquet_columns(file_list *self, const files_request *r
     return col_bind_names(&self->memory, self->first_parquet ? &self->parquet_schema : table, out, err);
 }
 
-static parka_status survey_parquet(file_list *self, const files_request *request, const part *at, parka_error *err) {
+static parka_status survey_parquet(file_list *self, const files_request *request, part *at, parka_error *err) {
     pq_file *file;
     col_field schema;
     TRY(pq_file_open_input(self->memory.mem, at->file.input, &file, err));
     parka_status rc = name_parquet_columns(self, request, pq_file_schema(file), &schema, err);
+    at->has_rows = pq_file_rows(file) > 0;
     pq_file_free(file);
     TRY(rc);
 
@@ -96,6 +98,18 @@ static parka_status judge_empty(const input_file *file, const files_request *req
         return err_set(err, PARKA_BAD_INPUT, "%s is empty; to remove a table's rows, use delete", file->name);
     *out_skipped = !is_alone;
     return is_alone ? PARKA_OK : input_list_skip(list, file->name, "it is empty", err);
+}
+
+/* A failed export may also leave a header, or []. Parts without rows are usual in a folder and among Parquet files. */
+static parka_status check_has_rows(const file_list *self, parka_error *err) {
+    bool any = false;
+    for (size_t i = 0; i < self->num_parts; i++) any |= self->parts[i].has_rows;
+    for (const part *at = self->parts; at < self->parts + self->num_parts; at++) {
+        if (at->has_rows || (any && (at->file.folder_bytes || !at->text))) continue;
+        return err_set(err, PARKA_BAD_INPUT, "%s is empty: it has no rows; to remove a table's rows, use delete",
+                       at->file.name);
+    }
+    return PARKA_OK;
 }
 
 static parka_status add_part(file_list *self, const files_request *request, input_list *list, size_t index,
@@ -173,6 +187,7 @@ static parka_status settle_schema(file_list *self, const col_field *table_schema
                         budget_bytes(self), &at->text, err));
         input_file_rest(&at->file);
         if (known == table_schema && known && !only_named && text_is_stray(at->text)) return refuse_stray(at, err);
+        at->has_rows = text_has_records(at->text);
         any_header |= text_has_header(at->text);
     }
     if (!self->texts) return PARKA_OK;
@@ -318,9 +333,13 @@ parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *inp
     TRY_DONE(text_options_parse(&self->memory, input->file_options, input->num_file_options, &self->options, err));
     self->options.notices = request->notices;
     self->options.key_fields = request->key_fields;
+    self->options.partition_fields = request->partition_fields;
+    self->options.ordering_fields = request->ordering_fields;
+    self->options.is_excerpt = request->is_excerpt;
     TRY_DONE(add_parts(self, input, request, err));
     if (self->folders) TRY_DONE(folder_columns_take_types(self->folders, &self->options.declared, err));
     TRY_DONE(survey(self, request->table_schema, request->only_named, request->sieve, err));
+    if (overwrites(request) && request->table_schema) TRY_DONE(check_has_rows(self, err));
     if (self->first_parquet) TRY_DONE(measure_parquet(self, request, err));
     if (self->folders)
         TRY_DONE(folder_columns_settle(self->folders, &self->schema, request->notices, &self->source.schema, err));

@@ -9,8 +9,9 @@ typedef struct {
     /* Text takes the types and spelling of the columns here that it matches, and a JSON record may leave any of them
      * out. It may be NULL, and must outlive the source. */
     const col_field *table_schema;
-    text_list key_fields;             /* Of the table, or of the one that is to be made. */
-    bool only_named;                  /* The schema has just the columns that the files name. */
+    text_list key_fields, partition_fields, ordering_fields; /* Of the table, or of the one that is to be made. */
+    bool is_excerpt;                                         /* See text_options. */
+    bool only_named;                                         /* The schema has just the columns that the files name. */
     const parka_write_options *write; /* Unless NULL, has the progress callback for the first pass over text. */
     text_sieve *sieve;                /* Unless NULL, takes the bad records of text, which then fail no file. */
     notice_list *notices;             /* May be NULL. Must outlive the source. */

@@ -2,6 +2,7 @@
 
 #include "ingest/arrivals.h"
 #include "ingest/file_load.h"
+#include "ingest/files.h"
 
 enum { MOST_FILES = 1000, MOST_COPIES = 250 }; /* In one commit. A copy holds a descriptor. */
 
@@ -43,10 +44,41 @@ static parka_status open_refused(folder_feed *feed, const col_field *known, col_
                        err);
 }
 
+/* Whether the part of a grown file that was ingested had no record, good or bad. */
+static parka_status had_only_a_header(folder_feed *feed, const col_field *known, bool *out, parka_error *err) {
+    enum { MOST_HEADER_BYTES = 1 << 20 };
+    const arrival *grown = chosen_at(feed, 0);
+    const tbl_env *env = &feed->sink->table->env;
+    *out = false;
+    if (grown->old_size > MOST_HEADER_BYTES) return PARKA_OK;
+
+    input_file whole = {grown->file.path, .storage_options = feed->sink->table->storage_options}, old = whole;
+    files_request request = {.table_schema = known, .files = &old, .num_files = 1};
+    buf bytes = {.mem = env->mem};
+    col_source *rows = NULL;
+    col_array batch = {0};
+    parka_status rc = buf_extend(&bytes, grown->old_size) ? input_file_open(env->mem, &whole, err) : err_memory(err);
+    if (!rc) rc = io_read(whole.input, 0, bytes.data, bytes.size, err);
+    if (!rc) rc = io_open_span(env->mem, buf_span(&bytes), &old.lent, err);
+    if (!rc) rc = files_open(env->mem, env->pool, &feed->reading.input, &request, &rows, err);
+    if (!rc) rc = rows->next(rows, &batch, err);
+    *out = !rc && !batch.length;
+
+    col_clear(&batch);
+    col_source_free(rows);
+    io_close(old.lent);
+    input_file_close(&whole);
+    buf_clear(&bytes);
+    return rc == PARKA_BAD_INPUT || rc == PARKA_UNSUPPORTED ? PARKA_OK : rc;
+}
+
 static parka_status open_files(ingest_load *load, const col_field *known, col_source **out, parka_error *err) {
     folder_feed *feed = (folder_feed *)load;
     if (feed->refusal) return open_refused(feed, known, out, err);
-    if (chosen_at(feed, 0)->grew) {
+
+    bool is_all_new = !chosen_at(feed, 0)->grew;
+    if (!is_all_new) TRY(had_only_a_header(feed, known, &is_all_new, err));
+    if (!is_all_new) {
         return err_set(err, PARKA_BAD_INPUT,
                        "%s " GROWN_FILE_WORDS ", and its old rows must not be taken twice; remove it, and "
                        "put the new rows in a file of another name",

@@ -120,6 +120,7 @@ static parka_status open_rows(ingest_load *load, const col_field *known, col_sou
     }
     r->sink->bad.fixed_time_us = r->batch.records->time_us;
 
+    load->is_excerpt = r->batch.load->is_excerpt;
     r->source = (col_source){.next = next_rows, .free = free_rows};
     *out = &r->source;
     TRY(r->batch.load->open(r->batch.load, known, &r->rows, err));

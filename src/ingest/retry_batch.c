@@ -170,6 +170,7 @@ parka_status retry_batch_fill(retry_batch *batch, quarantined_record *records, s
     batch->file.path = buf_text(&batch->path);
     TRY(buf_status(&batch->path, err));
 
+    batch->reading.load.is_excerpt = !batch->is_whole_file;
     batch->reading.input.num_file_options = batch->num_user_options;
     return batch->is_whole_file ? open_original(batch, err) : fill_text(batch, err);
 }

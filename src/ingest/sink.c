@@ -212,7 +212,10 @@ static parka_status open_rows(pass *p, buf *shown, parka_error *err) {
     }
     TRY(p->load->open(p->load, plan.table, &p->records, err));
     TRY(col_bind_names(&sink->look, plan.table, (col_field *)p->records->schema, err));
-    if (sink->options->folder && plan.table) TRY(check_file_columns(sink, p->records->schema, err));
+
+    /* The file of a quarantined line had every column that the table had then. */
+    if (sink->options->folder && plan.table && !p->load->is_excerpt)
+        TRY(check_file_columns(sink, p->records->schema, err));
     TRY(new_columns_open(p->records, &plan, &p->columns, err));
     p->source = (col_source){.schema = new_columns_schema(p->columns), .next = pass_next, .notices = &sink->notices};
     p->rejecter.reject = pass_reject;

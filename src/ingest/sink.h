@@ -47,6 +47,7 @@ typedef struct ingest_load {
     int64_t lag;
     const parka_scan *unchanged_since; /* As a write has it. `open` may set it. */
     bool reading_failed; /* Set by the sink: the failure came from the load's source, not from the table. */
+    bool is_excerpt;     /* Lines that were taken out of their files. */
 } ingest_load;
 
 /* Reads the checkpoint of `source`, and changes nothing. The caller closes `out` even after a failure. */

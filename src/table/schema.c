@@ -119,7 +119,8 @@ static bool copy_notes(const col_field *from, col_field *to) {
 
     copied |= (from->duration && !to->duration) || (from->inferred && !to->inferred);
     to->inferred |= from->inferred;
-    if (!to->ordering_form) to->ordering_form = from->ordering_form;
+    copied |= from->text_form && !to->text_form;
+    if (!to->text_form) to->text_form = from->text_form;
     if (from->duration && !to->duration) {
         to->duration = true;
         to->unit = from->unit;

@@ -18,7 +18,9 @@ static void pin_types(const col_field *table, text_list paths, column_role role,
         col_field *grown = (col_field *)col_field_at_path(widened, paths.at[i], NULL);
         if (!grown) continue;
         bool became_long = role != ROLE_ORDERING && stored && stored->kind == COL_INT32 && grown->kind == COL_INT64;
+        const char *form = grown->text_form;
         if (stored && !became_long && (!stored->untyped || col_is_nested(grown))) *grown = *stored;
+        grown->text_form = form;
         if (has_rows && role != ROLE_PARTITION) grown->untyped = false;
     }
 }

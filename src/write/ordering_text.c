@@ -87,8 +87,8 @@ parka_status ordering_text_check(arena *a, col_field *field, const col_array *va
         if (form.sort == NEVER_SORTS) return refuse(field, text, NULL, err);
         char words[64];
         describe(&form, words, sizeof words);
-        if (!field->ordering_form && !(field->ordering_form = arena_strdup(a, words))) return err_memory(err);
-        if (strcmp(words, field->ordering_form) != 0) return refuse(field, text, field->ordering_form, err);
+        if (!field->text_form && !(field->text_form = arena_strdup(a, words))) return err_memory(err);
+        if (strcmp(words, field->text_form) != 0) return refuse(field, text, field->text_form, err);
         accepted = form;
     }
     return PARKA_OK;

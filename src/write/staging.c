@@ -141,10 +141,10 @@ static parka_status check_ordering_text(write_job *job, const col_array *rows, c
                                         parka_error *err) {
     col_field *field = (col_field *)col_field_at_path(&job->schema.user, path, NULL);
     if (field->kind != COL_STRING || !field->inferred || field->uuid) return PARKA_OK;
-    const char *form = field->ordering_form;
+    const char *form = field->text_form;
     parka_status rc = ordering_text_check(&job->a, field, col_at_path(rows, path), bad_row, err);
-    if (rc) field->ordering_form = form;
-    return rc || field->ordering_form == form ? rc : job_restate_schema(job, err);
+    if (rc) field->text_form = form;
+    return rc || field->text_form == form ? rc : job_restate_schema(job, err);
 }
 
 static parka_status check_rows(const stager *s, const col_array *rows, size_t *bad_row, parka_error *err) {

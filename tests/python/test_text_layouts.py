@@ -81,6 +81,18 @@ def test_lines_that_could_be_a_table_are_no_title(above):
     assert len(read(above + TABLE, skip_lines=lines)) == 1
 
 
+@pytest.mark.parametrize(
+    "above", ["address\nMain Street 1\n", "Address\n", "Home address\nMain Street 1\n", "address\nMain Street 1\n\n"]
+)
+def test_a_column_whose_values_have_commas_is_no_title(above):
+    content = above + "Oslo, Norway\nLima, 12\nRome, 13\n"
+    with pytest.raises(parka.BadInputError, match="could be a table .*skip-lines"):
+        read(content)
+    assert [list(row.values()) for row in read(content, delimiter="tab")] == [
+        [line] for line in content.splitlines()[1:] if line
+    ]
+
+
 @pytest.mark.parametrize("seed", range(soak_count(24, 400)))
 def test_json_loads_however_its_lines_break(seed):
     chance = random.Random(seed)

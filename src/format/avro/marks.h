@@ -3,7 +3,7 @@
  *   "parka.name"      The name that the input had, if it was mended.
  *   "parka.inferred"  "true" if nobody declared the type. It holds for the items of a list or map too.
  *   "parka.untyped"   "1" if the column has no values so far, "2" if its items have none, "3" for theirs, and so on.
- *   "parka.form"      How the text of an ordering column is written; see write/ordering_text.h. */
+ *   "parka.form"      How text has spelled its values, or its items; see column/forms.h and write/ordering_text.h. */
 #pragma once
 
 #include <jansson.h>
@@ -13,7 +13,7 @@
 #define AVRO_MARK_KEYS "parka.name", "parka.inferred", "parka.untyped", "parka.form"
 
 typedef struct {
-    const char *original_name, *ordering_form;
+    const char *original_name, *text_form;
     bool inferred;
     unsigned untyped_depth;
 } avro_marks;

@@ -177,7 +177,7 @@ static parka_status parse_members(parser *self, const json_t *json, span space, 
             return err_set(err, PARKA_CORRUPT, "a union holds a union");
         weight += member->type->weight + weight_of_text(member->name) + weight_of_text(member->default_json) +
                   weight_of_text(member->attributes) + weight_of_text(member->marks.original_name) +
-                  weight_of_text(member->marks.ordering_form);
+                  weight_of_text(member->marks.text_form);
         if (weight > LIMIT_AVRO_TYPES) return limit_refuse(err, "the Avro schema", LIMIT_AVRO_TYPES, "types");
         leaves = type->type == AVRO_UNION ? MAX(leaves, member->type->leaves) : leaves + member->type->leaves;
     }

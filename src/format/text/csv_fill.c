@@ -63,7 +63,7 @@ static parka_status fill_fixed_width(column_cells c, col_array *array, parka_err
             c.valid[row] = 0;
         } else if (!shape_convert(c.shape, field, text, into)) {
             c.block->fault = text.at;
-            return shape_refuse(c.shape, field, text, err);
+            TRY(shape_cut_or_refuse(c.shape, field, text, into, err));
         }
     }
     return col_commit_rows(array, c.rows, c.valid, err);

@@ -139,6 +139,7 @@ static parka_status name_cells(head_reader *r, csv_cursor below, parka_error *er
 
     file->padded = count > 1 && file->delimiter != ' ' && MAX(spaced_before, spaced_after) == count - 1;
     if (quoted == count && file->tree->options->header != TEXT_HEADER_ABSENT) file->seen |= SEEN_QUOTING_FILE;
+    file->seen |= SEEN_DELIMITED_FILE;
     if (file->delimiter == ',') file->seen |= SEEN_COMMA_FILE;
     if (file->delimiter == ';') file->seen |= SEEN_SEMICOLON_FILE;
     return PARKA_OK;

@@ -148,9 +148,39 @@ static parka_status judge_title(sample *s, span title, span delimiters, uint8_t 
                       file->first_line + lines, parse_show(first, shown));
 }
 
+/* The lines of one cell, and all below them, could be a single column whose later values have the delimiter in them, as
+ * "Oslo, Norway" has. A blank line above the header outweighs one sign of that. */
+static bool could_be_one_column(sample *s, size_t header) {
+    const sample_line *line = &s->lines[header];
+    size_t cells = MIN(line->record.filled, (size_t)SAMPLE_CELLS);
+    for (size_t i = 0; i < header; i++) {
+        if (s->lines[i].record.count > 1 || is_comment(s, i)) return false;
+    }
+
+    span name = cell_text(s, 0, 0);
+    bool is_prose = true;
+    for (size_t cell = 0; cell < cells; cell++) {
+        if (is_known_column(s, cell_text(s, header, cell))) return false;
+        is_prose &= !cell || s->text.data[line->cells[cell].start] == ' ';
+    }
+    bool is_lower_case = name.size && name.at[0] >= 'a' && name.at[0] <= 'z';
+    bool is_like_a_name = is_lower_case || (header > 1 && is_one_word(name));
+    return is_known_column(s, name) || is_prose + is_like_a_name > line->after_blank;
+}
+
+static parka_status refuse_one_column(const text_file *file, span title, parka_error *err) {
+    uint64_t header = file->first_line + text_count_lines(title);
+    return err_set(
+        err, PARKA_BAD_INPUT,
+        "the lines above line %" PRIu64 " could be a table of one column that goes on below; if so, set the "
+        "file option delimiter to a character that it lacks; if they are a title, set skip-lines to %" PRIu64,
+        header, header - 1);
+}
+
 static parka_status measure(sample *s, span head, span delimiters, size_t *out_bytes, parka_error *err) {
     size_t widest = 0;
     uint8_t chosen = 0;
+    bool is_in_doubt = false;
     for (size_t i = 0; i < delimiters.size; i++) {
         TRY(take_sample(s, head, delimiters.at[i], err));
         if (s->count && covers_later_lines(s, 0)) {
@@ -161,8 +191,10 @@ static parka_status measure(sample *s, span head, span delimiters, size_t *out_b
         if (!lines || s->lines[lines].record.filled <= widest) continue;
         widest = s->lines[lines].record.filled;
         chosen = delimiters.at[i];
+        is_in_doubt = could_be_one_column(s, lines);
         *out_bytes = s->lines[lines].record.start;
     }
+    if (*out_bytes && is_in_doubt) return refuse_one_column(s->file, (span){head.at, *out_bytes}, err);
     return *out_bytes ? judge_title(s, (span){head.at, *out_bytes}, delimiters, chosen, err)
                       : buf_status(&s->name, err);
 }

@@ -7,12 +7,13 @@
 text_facts facts_start(const col_field *known, const text_options *options) {
     unsigned readings = known ? 0 : READ_ALL;
     if (known && known->kind >= COL_INT32 && known->kind <= COL_DECIMAL) readings = READ_NUMBERS;
-    if (known && (known->kind == COL_DATE || known->kind == COL_TIMESTAMP)) readings = READ_MOMENTS;
+    if (known && known->kind >= COL_DATE && known->kind <= COL_TIMESTAMP) readings = READ_MOMENTS;
     if (options->date_order == TEXT_DAY_FIRST) readings &= ~(unsigned)READ_MONTH_FIRST;
     if (options->date_order == TEXT_MONTH_FIRST) readings &= ~(unsigned)READ_DAY_FIRST;
     return (text_facts){.typed = known,
                         .widens = known && known->inferred && col_may_widen(known),
                         .keeps_identifiers = !known || known->inferred || known->in_key,
+                        .first_readings = readings,
                         .readings = readings};
 }
 
@@ -91,9 +92,10 @@ static bool note_number(text_facts *facts, span text, uint8_t mark, bool local) 
     return true;
 }
 
-/* A table holds microseconds, so finer times stay text. */
+/* A table holds microseconds, so in a new column finer times stay text. */
 static bool note_moment(text_facts *facts, const parse_moment *moment) {
     facts->seen |= (moment->has_time ? SEEN_TIME : 0) | (moment->has_zone ? SEEN_ZONE : SEEN_NO_ZONE);
+    if (moment->nanos % 1000) facts->seen |= SEEN_NANOS;
     return facts->typed || moment->nanos % 1000 == 0;
 }
 
@@ -106,7 +108,7 @@ static bool is_likely_year(int64_t days) {
 static bool note_local_moment(text_facts *facts, span text, bool day_first) {
     local_moment local;
     if (!local_moment_parse(text, day_first, &local)) return false;
-    if (local.order_matters && !local.dotted) facts->seen |= SEEN_ORDER;
+    if (local.order_matters) facts->seen |= local.dotted ? SEEN_DOTTED_ORDER : SEEN_ORDER;
     return (facts->typed || is_likely_year(local.moment.days)) && note_moment(facts, &local.moment);
 }
 
@@ -125,18 +127,35 @@ static unsigned fitting_readings(text_facts *facts, const text_options *options,
 }
 
 static bool is_in_doubt(const text_facts *facts) {
-    if (facts->readings == READ_MOMENTS) return facts->seen & SEEN_ORDER;
+    if (facts->readings == READ_MOMENTS) return facts->seen & (SEEN_ORDER | SEEN_DOTTED_ORDER);
     return facts->readings == READ_NUMBERS && (facts->point.traits | facts->comma.traits) & NUMBER_MARK;
 }
 
-void facts_note(text_facts *facts, const text_options *options, span text, unsigned allowed, const uint8_t *place) {
+static bool has_punctuation(span text) { return memchr(text.at, '.', text.size) || memchr(text.at, ',', text.size); }
+
+static void note_value(text_facts *facts, const text_options *options, span text, unsigned allowed,
+                       const uint8_t *place) {
     bool local = allowed == READ_ALL;
     unsigned open = facts->readings & allowed;
     if (local && options->decimal) open &= ~(unsigned)(options->decimal == '.' ? READ_COMMA : READ_POINT);
     unsigned fitting = open ? fitting_readings(facts, options, text, open, local) : 0;
     facts->seen |= SEEN_VALUE;
+    if (local && fitting & READ_NUMBERS && !(facts->seen & SEEN_PUNCTUATION) && has_punctuation(text))
+        facts->seen |= SEEN_PUNCTUATION;
+    if (!fitting && facts->typed && local_find_nanos(text).size) facts->seen |= SEEN_NANOS; /* A time or a duration. */
     if (fitting || !facts->typed) facts->readings &= fitting;
     if (facts->doubt.size || !is_in_doubt(facts)) return;
     facts->doubt = (text_doubt){.size = MIN(text.size, sizeof facts->doubt.bytes), .place = place};
     memcpy(facts->doubt.bytes, text.at, facts->doubt.size);
+}
+
+void facts_note(text_facts *facts, const text_options *options, span text, unsigned allowed, const uint8_t *place) {
+    note_value(facts, options, text, allowed, place);
+    if (!options->is_excerpt) return;
+
+    /* The value is in doubt if it would be so alone. */
+    text_facts alone = {facts->typed, facts->widens, facts->keeps_identifiers, .readings = facts->first_readings};
+    note_value(&alone, options, text, allowed, place);
+    alone.readings = READ_ALL;
+    facts_merge(facts, &alone);
 }

@@ -29,10 +29,14 @@ enum {
     SEEN_BARE = 1 << 9,  /* A value without quotes. */
     SEEN_TEXT = 1 << 10, /* Null among numbers but a value among strings, such as spaces or a marker in quotes. */
     SEEN_QUOTED_EMPTY = 1 << 11,
+    SEEN_DOTTED_ORDER = 1 << 12, /* What SEEN_ORDER leaves out. */
+    SEEN_PUNCTUATION = 1 << 13,  /* A number with a point or comma, other than a number of JSON. */
+    SEEN_NANOS = 1 << 14,        /* Digits below a microsecond, in a column that has its type. */
     /* Of the files that the values came from. */
-    SEEN_COMMA_FILE = 1 << 12,
-    SEEN_SEMICOLON_FILE = 1 << 13,
-    SEEN_QUOTING_FILE = 1 << 14, /* Its header is all in quotes. */
+    SEEN_COMMA_FILE = 1 << 15,
+    SEEN_SEMICOLON_FILE = 1 << 16,
+    SEEN_QUOTING_FILE = 1 << 17, /* Its header is all in quotes. */
+    SEEN_DELIMITED_FILE = 1 << 18,
 };
 
 enum {
@@ -63,7 +67,8 @@ typedef struct {
 typedef struct {
     bool typed;  /* By the table. Only the spelling is in question, and a bad value is left for the reader to report. */
     bool widens; /* That type was inferred, and gives way to numbers that it cannot hold. */
-    bool keeps_identifiers; /* 007 and +47123 are not numbers. */
+    bool keeps_identifiers;  /* 007 and +47123 are not numbers. */
+    unsigned first_readings; /* Before any value ruled one out. */
     unsigned readings, seen, markers;
     number_facts point, comma;
     text_doubt doubt;

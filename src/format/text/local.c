@@ -108,3 +108,14 @@ bool local_moment_parse(span text, bool day_first, local_moment *out) {
     return parse_take_time(&text, &out->moment.nanos) && take_half_of_day(&text, &out->moment.nanos) &&
            parse_zone(text, &out->moment);
 }
+
+span local_find_nanos(span text) {
+    enum { MICRO_DIGITS = 6 };
+    for (size_t mark = 0; mark < text.size; mark++) {
+        if (text.at[mark] != '.' && text.at[mark] != ',') continue;
+        size_t first = mark + 1 + MICRO_DIGITS, end = mark + 1;
+        while (end < text.size && (uint8_t)(text.at[end] - '0') < 10) end++;
+        if (end > first) return (span){text.at + first, end - first};
+    }
+    return (span){0};
+}

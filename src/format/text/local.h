@@ -24,6 +24,9 @@ typedef struct {
 /* 2024/1/31, 31.01.2024, 1/31/2024, 31-Jan-2024 or Jan 31, 2024, with an optional time, AM or PM, and zone. */
 bool local_moment_parse(span text, bool day_first, local_moment *out);
 
+/* The digits of a fraction from the seventh on, which in a time are below a microsecond. Empty if there are none. */
+span local_find_nanos(span text);
+
 static inline span local_trim(span text) {
     while (text.size && (text.at[0] == ' ' || text.at[0] == '\t')) text = (span){text.at + 1, text.size - 1};
     while (text.size && (text.at[text.size - 1] == ' ' || text.at[text.size - 1] == '\t')) text.size--;

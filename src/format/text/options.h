@@ -24,8 +24,10 @@ typedef struct {
     uint64_t skip_lines;
     text_header header;
     text_list column_names; /* In place of a header's. */
-    text_list key_fields;   /* Of the table that the rows are for. No user sets it. */
-    col_field declared;     /* Its children are the columns whose types were given. They outrank a known schema's. */
+    /* Of the table that the rows are for. No user sets them. */
+    text_list key_fields, partition_fields, ordering_fields;
+    bool is_excerpt;    /* The lines were taken out of their files, so one says nothing of how to read another. */
+    col_field declared; /* Its children are the columns whose types were given. They outrank a known schema's. */
     span markers[TEXT_MAX_MARKERS];
     uint16_t markers_by_first_byte[256];
     unsigned sure_markers; /* Null in a string column too, whatever else the input shows. */

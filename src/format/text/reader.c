@@ -122,6 +122,8 @@ parka_status text_survey(text_reader *reader, io_input *input, const char *name,
 
 bool text_has_header(const text_file *file) { return file->members; }
 
+bool text_has_records(const text_file *file) { return file->rows || file->survey_rejected; }
+
 bool text_is_stray(const text_file *file) { return file->rows && !file->names_stored_column; }
 
 static parka_status check_header(const text_file *file, const col_field *schema, parka_error *err) {

@@ -24,6 +24,7 @@ parka_status text_survey(text_reader *reader, io_input *input, const char *name,
  * them. The schema's parts live as long as the reader. */
 parka_status text_settle(text_reader *reader, bool all_known, col_field *schema, parka_error *err);
 bool text_has_header(const text_file *file);
+bool text_has_records(const text_file *file);
 /* Whether it has rows, and none of the known columns. */
 bool text_is_stray(const text_file *file);
 

@@ -1,8 +1,10 @@
 /* From facts to types. A column becomes something other than a string only if that loses nothing. Where its own values
- * can be read in two ways, the habits that the other columns show decide; failing that, the user must. */
+ * can be read in two ways, the habits that the other columns show decide, and then its earlier files; failing that,
+ * the user must. */
 #include <inttypes.h>
 #include <strings.h>
 
+#include "column/forms.h"
 #include "column/measure.h"
 #include "column/numeral.h"
 #include "column/parse.h"
@@ -10,10 +12,11 @@
 
 typedef struct {
     shape_tree *tree;
-    unsigned habits;   /* Readings that some column cannot do without. */
-    unsigned grouping; /* Readings in which some column surely has thousands separators. */
-    bool quoted_nulls; /* "" stands in a column that is not of strings. */
-    bool unsurveyed;   /* The shape in hand is inside the JSON of a CSV cell. */
+    unsigned habits;       /* Readings that some column cannot do without. */
+    unsigned grouping;     /* Readings in which some column surely has thousands separators. */
+    bool quoted_nulls;     /* "" stands in a column that is not of strings. */
+    bool unsurveyed;       /* The shape in hand is inside the JSON of a CSV cell. */
+    bool table_had_commas; /* As the decimal mark of any column. */
 } settler;
 
 static const number_facts *numbers_of(const text_facts *facts, unsigned reading) {
@@ -74,8 +77,7 @@ static col_values values_of(const number_facts *numbers) {
                         .scale = (int32_t)MIN(numbers->least_scale, INT16_MAX)};
 }
 
-static bool is_key(const settler *s, const text_shape *shape) {
-    text_list keys = s->tree->options->key_fields;
+static bool is_among(text_list keys, const text_shape *shape) {
     for (size_t i = 0; i < keys.count; i++) {
         const char *own = strrchr(keys.at[i], '.'), *path = strrchr(shape->path, '.');
         bool is_member = own && path && !strncasecmp(keys.at[i], shape->path, (size_t)(path - shape->path) + 1);
@@ -86,18 +88,49 @@ static bool is_key(const settler *s, const text_shape *shape) {
     return false;
 }
 
-static parka_status settle_number(const settler *s, text_shape *shape, col_field *field, parka_error *err) {
+static bool names_rows(const settler *s, const text_shape *shape) {
+    return is_among(s->tree->options->key_fields, shape) || is_among(s->tree->options->partition_fields, shape);
+}
+
+static parka_status tell_form(const settler *s, const text_shape *shape, parka_error *err) {
+    const text_doubt *doubt = &shape->facts.doubt;
+    char shown[PARSE_SHOWN_SIZE];
+    return notice_add(s->tree->options->notices, err,
+                      "%s: column '%s': %s can be read in two ways, and was read as in earlier files: %s", doubt->file,
+                      shape->path, parse_show((span){doubt->bytes, doubt->size}, shown), shape->stored_form);
+}
+
+/* For numbers that fit both readings. Leaves 0 if they stay text. */
+static parka_status choose_decimal_mark(const settler *s, const text_shape *shape, unsigned *out, parka_error *err) {
     const text_facts *facts = &shape->facts;
-    unsigned reading = facts->readings & READ_NUMBERS, habit = s->habits & READ_NUMBERS;
-    if (reading == READ_NUMBERS && s->tree->options->decimal) {
-        reading = s->tree->options->decimal == ',' ? READ_COMMA : READ_POINT;
-    } else if (reading == READ_NUMBERS) {
-        bool plain = !(facts->comma.traits & NUMBER_MARK) && !(facts->seen & SEEN_SEMICOLON_FILE);
-        if (facts->doubt.size && (habit == READ_POINT || habit == READ_COMMA)) reading = habit;
-        else if (!facts->doubt.size || plain) reading = READ_POINT;
-        else if (!facts->typed && facts->seen & SEEN_COMMA_FILE) return PARKA_OK;
-        else return refuse_doubt(shape, "file option decimal to '.' or ','", err);
+    const text_options *options = s->tree->options;
+    unsigned habit = options->is_excerpt ? 0 : s->habits & READ_NUMBERS;
+    *out = options->decimal == ',' ? READ_COMMA : READ_POINT;
+    if (options->decimal || !facts->doubt.size) return PARKA_OK;
+    if (habit == READ_POINT || habit == READ_COMMA) {
+        *out = habit;
+        return PARKA_OK;
     }
+
+    /* Programs, parka among them, write JSON and comma-separated files with a point, wherever they run. */
+    bool may_be_local = facts->seen & SEEN_DELIMITED_FILE && !(facts->seen & SEEN_COMMA_FILE);
+    if (may_be_local && text_equal(shape->stored_form, FORM_COMMA)) {
+        *out = READ_COMMA;
+        return tell_form(s, shape, err);
+    }
+
+    bool had_commas = shape->stored_form || (s->table_had_commas && (may_be_local || options->is_excerpt));
+    if (!had_commas && !(facts->comma.traits & NUMBER_MARK) && !(facts->seen & SEEN_SEMICOLON_FILE)) return PARKA_OK;
+    *out = 0;
+    if (!facts->typed && facts->seen & SEEN_COMMA_FILE) return PARKA_OK;
+    return refuse_doubt(shape, "file option decimal to '.' or ','", err);
+}
+
+static parka_status settle_number(const settler *s, text_shape *shape, unsigned reading, col_field *field,
+                                  parka_error *err) {
+    const text_facts *facts = &shape->facts;
+    if (reading == READ_NUMBERS) TRY(choose_decimal_mark(s, shape, &reading, err));
+    if (!reading) return PARKA_OK;
     shape->decimal_comma = reading == READ_COMMA;
 
     const number_facts *numbers = numbers_of(facts, reading);
@@ -107,20 +140,35 @@ static parka_status settle_number(const settler *s, text_shape *shape, col_field
         return PARKA_OK;
     }
 
-    /* As numbers, the keys 1.1 and 1.10 would be one. */
-    bool stays_text = numbers->traits & NUMBER_REAL && is_key(s, shape);
+    /* As numbers, the keys or partitions 1.1 and 1.10 would be one. */
+    bool stays_text = numbers->traits & NUMBER_REAL && names_rows(s, shape);
     if (!stays_text && is_surely_number(s, facts, reading)) infer_number(numbers, field);
     return PARKA_OK;
 }
 
-static parka_status settle_moment(const settler *s, text_shape *shape, col_field *field, parka_error *err) {
-    unsigned seen = shape->facts.seen, reading = shape->facts.readings & READ_MOMENTS;
-    if (!shape->known && seen & SEEN_ZONE && seen & SEEN_NO_ZONE) return PARKA_OK;
-    if (reading == READ_MOMENTS && seen & SEEN_ORDER) {
-        reading = s->habits & READ_MOMENTS;
-        if (reading != READ_DAY_FIRST && reading != READ_MONTH_FIRST)
-            return refuse_doubt(shape, "file option date-order to dmy or mdy", err);
+/* For dates that fit both readings. */
+static parka_status choose_date_order(const settler *s, const text_shape *shape, unsigned *out, parka_error *err) {
+    const char *form = shape->stored_form;
+    unsigned seen = shape->facts.seen, habit = s->tree->options->is_excerpt ? 0 : s->habits & READ_MOMENTS;
+    bool are_dotted = !(seen & SEEN_ORDER), was_day_first = text_equal(form, FORM_DAY_FIRST);
+    *out = READ_DAY_FIRST;
+    if (are_dotted && (!(seen & SEEN_DOTTED_ORDER) || !form || was_day_first)) return PARKA_OK;
+    if (habit == READ_DAY_FIRST || habit == READ_MONTH_FIRST) {
+        *out = habit;
+        return PARKA_OK;
     }
+
+    bool was_month_first = !are_dotted && text_equal(form, FORM_MONTH_FIRST);
+    if (!was_day_first && !was_month_first) return refuse_doubt(shape, "file option date-order to dmy or mdy", err);
+    if (was_month_first) *out = READ_MONTH_FIRST;
+    return tell_form(s, shape, err);
+}
+
+static parka_status settle_moment(const settler *s, text_shape *shape, unsigned reading, col_field *field,
+                                  parka_error *err) {
+    unsigned seen = shape->facts.seen;
+    if (!shape->known && seen & SEEN_ZONE && seen & SEEN_NO_ZONE) return PARKA_OK;
+    if (reading == READ_MOMENTS) TRY(choose_date_order(s, shape, &reading, err));
     shape->month_first = reading == READ_MONTH_FIRST;
     if (shape->known) return PARKA_OK;
     field->kind = seen & SEEN_TIME ? COL_TIMESTAMP : COL_DATE;
@@ -129,14 +177,52 @@ static parka_status settle_moment(const settler *s, text_shape *shape, col_field
     return PARKA_OK;
 }
 
+static const char *form_shown(const text_shape *shape, const col_field *field) {
+    const text_facts *facts = &shape->facts;
+    const char *form = NULL;
+    if (col_is_bytes(field)) return NULL;
+    if (facts->seen & SEEN_PUNCTUATION) form = shape->decimal_comma ? FORM_COMMA : FORM_POINT;
+
+    /* Dots that were taken as day first for want of a sign prove nothing. */
+    bool shows_order = facts->seen & SEEN_ORDER || (facts->seen & SEEN_DOTTED_ORDER && facts->readings != READ_MOMENTS);
+    if (shows_order) form = shape->month_first ? FORM_MONTH_FIRST : FORM_DAY_FIRST;
+    return form && !facts->readings ? FORM_MIXED : form;
+}
+
+static void guard_identifiers(const settler *s, text_shape *shape, const col_field *field) {
+    const col_field *known = shape->known;
+    bool is_whole = known && (known->kind == COL_INT32 || known->kind == COL_INT64 ||
+                              (known->kind == COL_DECIMAL && !known->scale));
+    if (!is_whole || field->duration) return;
+    shape->refuses_fractions = known->inferred && (known->in_key || names_rows(s, shape));
+    shape->refuses_exponents = shape->refuses_fractions || known->in_key;
+}
+
+/* Cutting a key could make two rows one, and cutting an ordering value could let the older row win. */
+static parka_status allow_cutting(const settler *s, text_shape *shape, const col_field *field, parka_error *err) {
+    const text_options *options = s->tree->options;
+    bool has_unit = field->kind == COL_TIME || field->kind == COL_TIMESTAMP || field->duration;
+    if (!has_unit || field->unit == COL_NANOS || !(shape->facts.seen & SEEN_NANOS)) return PARKA_OK;
+    if (field->in_key || is_among(options->key_fields, shape) || is_among(options->ordering_fields, shape))
+        return PARKA_OK;
+    shape->cuts_nanos = true;
+    return notice_add(options->notices, err, "column '%s' has digits below a microsecond, which were cut", shape->path);
+}
+
 static parka_status settle_scalar(settler *s, text_shape *shape, col_field *field, parka_error *err) {
     const text_facts *facts = &shape->facts;
     const text_options *options = s->tree->options;
     unsigned readings = facts->seen & SEEN_VALUE && !(facts->seen & (SEEN_OBJECT | SEEN_ARRAY)) ? facts->readings : 0;
+    if (options->is_excerpt && facts->doubt.size && (readings || facts->typed))
+        readings = facts->first_readings & (facts->seen & SEEN_NUMBER ? READ_NUMBERS : READ_MOMENTS);
     shape->iso_only = options->date_order == TEXT_ISO_ONLY;
     if (readings & READ_BOOL) field->kind = COL_BOOL;
-    else if (readings & READ_NUMBERS) TRY(settle_number(s, shape, field, err));
-    else if (readings & READ_MOMENTS) TRY(settle_moment(s, shape, field, err));
+    else if (readings & READ_NUMBERS) TRY(settle_number(s, shape, readings & READ_NUMBERS, field, err));
+    else if (readings & READ_MOMENTS) TRY(settle_moment(s, shape, readings & READ_MOMENTS, field, err));
+
+    field->text_form = form_shown(shape, field);
+    guard_identifiers(s, shape, field);
+    TRY(allow_cutting(s, shape, field, err));
     if (col_is_bytes(field)) return PARKA_OK;
     s->quoted_nulls |= (facts->seen & SEEN_QUOTED_EMPTY) != 0;
     return PARKA_OK;
@@ -201,8 +287,29 @@ static unsigned string_markers(const settler *s, unsigned seen) {
     return quotes_prove_it ? ~0U : s->tree->options->sure_markers;
 }
 
+/* Where a file has quotes throughout, its other lines said what is null among strings. */
+static parka_status check_excerpt_nulls(const settler *s, const text_shape *column, parka_error *err) {
+    const text_options *options = s->tree->options;
+    unsigned seen = column->facts.seen;
+    bool nulls_are_stated = options->sure_markers == ~0U;
+    if (nulls_are_stated || !(seen & SEEN_QUOTING_FILE) || seen & (SEEN_BARE | SEEN_EMPTY)) return PARKA_OK;
+
+    bool has_word = column->facts.markers & ~options->sure_markers;
+    if (!has_word && (s->quoted_nulls || !(seen & SEEN_QUOTED_EMPTY))) return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT,
+                   "column '%s': without the rest of its file, %s could be text or null; set the file option null, "
+                   "which may be empty",
+                   column->path, has_word ? "a word such as NA" : "\"\"");
+}
+
+static bool had_decimal_commas(const col_field *field) {
+    bool had = field->kind <= COL_DECIMAL && field->text_form && !col_has_form(field, FORM_POINT);
+    for (size_t i = 0; !had && i < field->num_children; i++) had = had_decimal_commas(&field->children[i]);
+    return had;
+}
+
 parka_status shape_settle(shape_tree *tree, bool all_known, col_field *schema, parka_error *err) {
-    settler s = {.tree = tree};
+    settler s = {.tree = tree, .table_had_commas = tree->root.known && had_decimal_commas(tree->root.known)};
     gather_habits(&(settler){.tree = tree}, &tree->root, &s);
     *schema = (col_field){.name = "", .kind = COL_STRUCT};
     TRY(settle_members(&s, &tree->root, all_known, schema, err));
@@ -210,6 +317,7 @@ parka_status shape_settle(shape_tree *tree, bool all_known, col_field *schema, p
         text_shape *column = tree->root.members[i];
         col_field *field = &schema->children[i];
         unsigned seen = column->facts.seen;
+        if (tree->options->is_excerpt && field->kind == COL_STRING) TRY(check_excerpt_nulls(&s, column, err));
         column->null_markers = field->kind == COL_STRING ? string_markers(&s, seen) : ~0U;
         column->quoted_null = s.quoted_nulls && !(seen & (SEEN_EMPTY | SEEN_BARE));
 

@@ -23,6 +23,7 @@ static parka_status new_shape(shape_tree *tree, const char *name, const char *pa
     if (known && (known->kind == COL_NULL || known->untyped)) known = NULL;
     TRY(ARENA_NEW(&tree->memory, *out, 1, err));
     **out = (text_shape){.name = name, .path = path, .known = known, .facts = facts_start(known, tree->options)};
+    (*out)->stored_form = known ? known->text_form : NULL;
     return PARKA_OK;
 }
 
@@ -86,6 +87,7 @@ static parka_status need_member(shape_tree *tree, text_shape *shape, size_t slot
     const char *path = arena_printf(a, "%.500s%s%s", shape->path, *shape->path ? "." : "", named->name);
     TRY(new_shape(tree, named->name, path, type_of_slot(tree, shape, slot), &members[*member], err));
     members[*member]->original_name = named->original == named->name ? NULL : named->original;
+    if (slot < shape->names.num_stored) members[*member]->stored_form = shape->known->children[slot].text_form;
     slots[*member] = slot;
     if (slot < shape->names.num_stored) shape->member_of_slot[slot] = *member;
     shape->num_members++;
@@ -177,9 +179,16 @@ parka_status shape_need_element(shape_tree *tree, text_shape *shape, parka_error
     return new_shape(tree, known ? known->name : "element", shape->path, known, &shape->element, err);
 }
 
+static bool respells_identifier(const text_shape *shape, span text) {
+    if (!shape->refuses_exponents) return false;
+    if (shape->refuses_fractions && memchr(text.at, shape->decimal_comma ? ',' : '.', text.size)) return true;
+    return memchr(text.at, 'e', text.size) || memchr(text.at, 'E', text.size);
+}
+
 bool shape_convert(const text_shape *shape, const col_field *field, span text, void *out) {
     bool number = field->kind >= COL_INT32 && field->kind <= COL_DECIMAL;
     if (number && shape->facts.keeps_identifiers && facts_is_identifier(text)) return false;
+    if (respells_identifier(shape, text)) return false;
     if (!(number && shape->decimal_comma) && parse_value(field, text, out)) return true;
     if (number) {
         local_number plain;
@@ -199,12 +208,25 @@ static parka_status refuse_identifier(const text_shape *shape, const col_field *
                    shape->path, col_type_text(field, type), parse_show(text, shown), shape->path, type, shape->path);
 }
 
+static parka_status refuse_respelling(const text_shape *shape, const col_field *field, span text, parka_error *err) {
+    char shown[PARSE_SHOWN_SIZE], type[COL_TYPE_TEXT_SIZE];
+    return err_set(
+        err, PARKA_BAD_INPUT,
+        "column '%s' is a key or partition column of %s, in which %s would become one with another spelling; "
+        "to take it as a number, set column-types to %s:%s; to keep it, load the table anew with %s:string",
+        shape->path, col_type_text(field, type), parse_show(text, shown), shape->path, type, shape->path);
+}
+
 parka_status shape_refuse(const text_shape *shape, const col_field *field, span text, parka_error *err) {
     const char *hint = "";
     uint8_t value[sizeof(col_decimal)];
     bool is_number = field->kind >= COL_INT32 && field->kind <= COL_DECIMAL;
     if (is_number && shape->facts.keeps_identifiers && facts_is_identifier(text))
         return refuse_identifier(shape, field, text, err);
+
+    text_shape lenient = {.decimal_comma = shape->decimal_comma};
+    if (respells_identifier(shape, text) && shape_convert(&lenient, field, text, value))
+        return refuse_respelling(shape, field, text, err);
 
     text_shape other = {.decimal_comma = !shape->decimal_comma, .month_first = !shape->month_first};
     if (!shape->iso_only && field->kind <= COL_TIMESTAMP && shape_convert(&other, field, text, value)) {
@@ -216,6 +238,18 @@ parka_status shape_refuse(const text_shape *shape, const col_field *field, span 
     return err_wrap(err, PARKA_BAD_INPUT, "column '%s'%s%s", shape->path, *hint ? ", which is read " : "", hint);
 }
 
+parka_status shape_cut_or_refuse(const text_shape *shape, const col_field *field, span text, void *out,
+                                 parka_error *err) {
+    uint8_t cut[LOCAL_NUMBER_SIZE];
+    span nanos = shape->cuts_nanos ? local_find_nanos(text) : (span){0};
+    if (!nanos.size || text.size > sizeof cut) return shape_refuse(shape, field, text, err);
+
+    size_t before = (size_t)(nanos.at - text.at), size = text.size - nanos.size;
+    memcpy(cut, text.at, before);
+    memcpy(cut + before, nanos.at + nanos.size, size - before);
+    return shape_convert(shape, field, (span){cut, size}, out) ? PARKA_OK : shape_refuse(shape, field, text, err);
+}
+
 parka_status shape_append(const text_shape *shape, col_array *array, span text, parka_error *err) {
     const col_field *field = array->field;
     uint8_t value[sizeof(col_decimal)];
@@ -223,6 +257,6 @@ parka_status shape_append(const text_shape *shape, col_array *array, span text, 
         parka_status rc = spell_parse(array, text, err);
         return rc == PARKA_BAD_INPUT ? shape_refuse(shape, field, text, err) : rc;
     }
-    if (!shape_convert(shape, field, text, value)) return shape_refuse(shape, field, text, err);
+    if (!shape_convert(shape, field, text, value)) TRY(shape_cut_or_refuse(shape, field, text, value, err));
     return col_append_value(array, (span){value, col_value_width(field)}, err);
 }

@@ -15,7 +15,8 @@ typedef struct {
 typedef struct text_shape {
     const char *name, *path; /* The path is dotted, for messages. */
     const char *original_name;
-    const col_field *known; /* From the table, or NULL if that has no type for it. */
+    const col_field *known;  /* From the table, or NULL if that has no type for it. */
+    const char *stored_form; /* Of the table's column, even if column-types outranks its type. */
     text_facts facts;
     struct text_shape **members;
     text_key *keys;
@@ -28,6 +29,8 @@ typedef struct text_shape {
     unsigned null_markers;
     bool quoted_null; /* The file quotes every cell, so "" is all that it has for a null. */
     bool decimal_comma, month_first, iso_only;
+    bool cuts_nanos;
+    bool refuses_exponents, refuses_fractions; /* In a key or partition column, where 1E3 and 1000.0 are not 1000. */
 } text_shape;
 
 typedef struct {
@@ -70,4 +73,7 @@ parka_status shape_settle(shape_tree *tree, bool all_known, col_field *schema, p
 parka_status shape_append(const text_shape *shape, col_array *array, span text, parka_error *err);
 /* The same for a kind from boolean to timestamp, stored at `out`. */
 bool shape_convert(const text_shape *shape, const col_field *field, span text, void *out);
+/* For text that shape_convert did not take: stores it without its digits below a microsecond, or else refuses it. */
+parka_status shape_cut_or_refuse(const text_shape *shape, const col_field *field, span text, void *out,
+                                 parka_error *err);
 parka_status shape_refuse(const text_shape *shape, const col_field *field, span text, parka_error *err);

@@ -357,6 +357,9 @@ static parka_status start_rows(backlog_rows *rows, const col_field *table, parka
     TRY(io_open_span(env->mem, backlog->lines.size ? buf_span(&backlog->lines) : span_of_text("\n"), &rows->input,
                      err));
     backlog->text_options.key_fields = backlog->sink->key_fields;
+    backlog->text_options.partition_fields = backlog->sink->partition_fields;
+    backlog->text_options.ordering_fields = backlog->sink->ordering_fields;
+    backlog->text_options.notices = &backlog->sink->notices;
     TRY(text_reader_new(env->mem, env->pool, &backlog->text_options, &rows->known, &rows->reader, err));
     TRY(text_survey(rows->reader, rows->input, "the messages since the last commit", TEXT_JSON, budget_bytes(rows),
                     &rows->file, err));
