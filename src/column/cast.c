@@ -40,11 +40,10 @@ static bool key_becomes_text(const col_field *from, const col_field *to, col_cas
 }
 
 static parka_status check_members_as_values(const col_field *from, const col_array *values, const col_field *map,
-                                            const col_path *path, parka_error *err) {
+                                            col_cast_mode mode, const col_path *path, parka_error *err) {
     for (size_t i = 0; i < from->num_children; i++) {
         col_path inner = col_path_into(path, from, i);
-        TRY(check(&from->children[i], child_of(values, i), &map->children->children[1], COL_CAST_INPUT, false, &inner,
-                  err));
+        TRY(check(&from->children[i], child_of(values, i), &map->children->children[1], mode, false, &inner, err));
     }
     return PARKA_OK;
 }
@@ -53,7 +52,7 @@ static parka_status check(const col_field *from, const col_array *values, const 
                           bool is_entry, const col_path *path, parka_error *err) {
     if (is_all_null(from, values)) return PARKA_OK;
     bool becomes_map = stands_for_map(from, to, mode);
-    if (becomes_map && from->kind == COL_STRUCT) return check_members_as_values(from, values, to, path, err);
+    if (becomes_map && from->kind == COL_STRUCT) return check_members_as_values(from, values, to, mode, path, err);
     if (col_is_nested(from) ? from->kind != to->kind && !becomes_map : !col_can_convert(from, to, mode)) {
         char have[COL_TYPE_TEXT_SIZE], want[COL_TYPE_TEXT_SIZE];
         bool zones = from->kind == COL_TIMESTAMP && to->kind == COL_TIMESTAMP;
@@ -150,11 +149,11 @@ static parka_status append_members_as_entries(const col_array *from, size_t row,
 }
 
 /* The struct has the keys of all rows, so a null member is a key that its row lacks. */
-static parka_status cast_struct_to_map(col_array *array, const col_field *to, const col_path *path, size_t *bad_row,
-                                       parka_error *err) {
+static parka_status cast_struct_to_map(col_array *array, const col_field *to, col_cast_mode mode, const col_path *path,
+                                       size_t *bad_row, parka_error *err) {
     for (size_t i = 0; i < array->num_children; i++) {
         col_path inner = col_path_into(path, array->field, i);
-        TRY(cast(&array->children[i], &to->children->children[1], COL_CAST_INPUT, false, &inner, bad_row, err));
+        TRY(cast(&array->children[i], &to->children->children[1], mode, false, &inner, bad_row, err));
     }
 
     col_array map;
@@ -179,7 +178,7 @@ static parka_status cast(col_array *array, const col_field *to, col_cast_mode mo
     }
     if (!col_is_nested(to)) return col_convert(array, to, mode, path, bad_row, err);
     if (to->kind == COL_MAP && array->field->kind == COL_STRUCT)
-        return cast_struct_to_map(array, to, path, bad_row, err);
+        return cast_struct_to_map(array, to, mode, path, bad_row, err);
     if (is_entry && key_becomes_text(array->children->field, to->children, mode))
         TRY(col_convert_key(array->children, to->children, err));
     if (to->kind == COL_STRUCT && !is_entry) TRY(arrange_members(array, to, err));

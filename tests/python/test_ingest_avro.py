@@ -72,6 +72,22 @@ def test_schemas_evolve_within_a_commit_and_between_commits(topic, avro):
     ]
 
 
+@pytest.mark.parametrize("together", [True, False])
+def test_a_nested_field_that_a_message_lacks_is_null(topic, avro, together):
+    for id, names in enumerate(["a", "ab", "b"]):
+        inner = record("Inner", **dict.fromkeys(names, "long"))
+        schema = record(
+            "Row", id="long", o=inner, l={"type": "array", "items": "Inner"}, m={"type": "map", "values": "Inner"}
+        )
+        value = dict.fromkeys(names, id)
+        topic.send(avro(schema, {"id": id, "o": value, "l": [value], "m": {"k": value}}))
+        if not together or id == 2:
+            topic.once(record_key="id")
+
+    wanted = [{"a": 0, "b": None}, {"a": 1, "b": 1}, {"a": None, "b": 2}]
+    assert rows("t", "id", "o", "l", "m") == [(id, each, [each], [("k", each)]) for id, each in enumerate(wanted)]
+
+
 def test_a_tombstone_s_key_may_be_avro_json_or_text(topic, avro):
     keys = [avro(record("Key", id="int"), {"id": 1}), avro("long", 2), {"id": 3}, "4"]
     topic.send(*(avro(PLAIN, {"id": n, "v": "a"}) for n in range(6)), *((key, None) for key in keys))

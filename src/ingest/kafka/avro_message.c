@@ -380,8 +380,8 @@ static parka_status convert_column(message_reader *reader, const connect_type *t
 
     /* Nothing has checked yet that the text is a UUID, or in the one spelling that a key must have. */
     bool is_uuid_text = to->uuid && array->field->kind == COL_STRING;
-    bool has_cast = !is_uuid_text && !col_cast_check(array->field, to, COL_CAST_INPUT, NULL);
-    if (has_cast || col_is_nested(to)) return col_cast(array, to, COL_CAST_INPUT, NULL, err);
+    bool has_cast = !is_uuid_text && !col_cast_check(array->field, to, COL_CAST_PADDED, NULL);
+    if (has_cast || col_is_nested(to)) return col_cast(array, to, COL_CAST_PADDED, NULL, err);
     return cast_by_text(&reader->decoder.text, array, to, err);
 }
 
