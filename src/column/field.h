@@ -58,6 +58,7 @@ typedef struct col_field {
     bool inferred;             /* Nobody declared the type, so it widens for values that it cannot hold. */
     bool untyped;              /* The table has no value here so far, and the type only stands in. */
     bool in_key;
+    bool fills_open_name; /* Of input that is bound to a column with an open name (names.h). It is never stored. */
     col_values values;
     /* What an Avro schema says beyond the type, kept so that it can be written back. NULL when absent. */
     const char *avro_name;    /* The full name of a record, fixed or enum. */

@@ -89,6 +89,46 @@ bool col_name_mends_to(const char *given, const char *stored) {
     return !strcasecmp(mended.text, stored);
 }
 
+static bool is_space(uint32_t c) { return c == ' ' || (c >= '\t' && c <= '\r') || c == 0xA0 || c == 0x3000; }
+
+bool col_name_is_plain(const char *given) {
+    span rest = span_of_text(given);
+    for (uint32_t c; utf8_take(&rest, &c);) {
+        if (!may_be_in_name(c) && !is_space(c)) return false;
+    }
+    return true;
+}
+
+/* Accents, the voicing marks of kana, and the vowels and final consonants of Hangul. */
+static bool joins_previous(uint32_t c) {
+    return (c >= 0x300 && c < 0x370) || c == 0x3099 || c == 0x309A || (c >= 0x1160 && c < 0x1200);
+}
+
+static size_t take_marks(span *text) {
+    size_t count = 0;
+    uint32_t c;
+    for (span rest = *text; utf8_take(&rest, &c) && joins_previous(c); *text = rest) count++;
+    return count;
+}
+
+bool col_names_differ_in_composition(const char *left, const char *right) {
+    span a = span_of_text(left), b = span_of_text(right);
+    bool differ = false;
+    while (a.size && b.size) {
+        uint32_t in_a, in_b;
+        if (!utf8_take(&a, &in_a) || !utf8_take(&b, &in_b)) return false;
+        size_t marks_a = take_marks(&a), marks_b = take_marks(&b);
+        if (in_a == in_b && marks_a == marks_b) continue;
+        if (in_a == in_b || marks_a == marks_b || (marks_a < marks_b ? in_a : in_b) < 0xC0) return false;
+        differ = true;
+    }
+    return differ && !a.size && !b.size;
+}
+
+static bool has_open_name(const col_field *column) {
+    return !column->original_name && (!column->inferred || column->fills_open_name);
+}
+
 size_t col_field_named(const col_field *parent, const char *name) {
     const col_field *children = parent->children;
     size_t found = col_field_find(parent, name);
@@ -105,7 +145,8 @@ size_t col_field_named(const col_field *parent, const char *name) {
     for (int ascii = 0; found == COL_ABSENT && *name && ascii <= 1; ascii++) {
         mend(name, ascii, &mended);
         found = col_field_find(parent, mended.text);
-        if (found != COL_ABSENT && children[found].original_name) found = COL_ABSENT;
+        if (found == COL_ABSENT || has_open_name(&children[found])) continue;
+        if (ascii || children[found].original_name || !col_name_is_plain(name)) found = COL_ABSENT;
     }
     return found;
 }
@@ -128,7 +169,8 @@ static parka_status add_slot(name_table *table, const char *name, const char *or
         table->at = larger;
         table->capacity = 2 * table->count + 8;
     }
-    table->at[table->count++] = (name_slot){name, original, hash_of(name), hash_of(original), table->round};
+    table->at[table->count++] =
+        (name_slot){name, original, hash_of(name), hash_of(original), .claimed_in = table->round};
     return PARKA_OK;
 }
 
@@ -137,6 +179,7 @@ parka_status name_table_init(arena *a, const col_field *stored, name_table *out,
     for (size_t i = 0; i < out->num_stored; i++) {
         const col_field *member = &stored->children[i];
         TRY(add_slot(out, member->name, text_or(member->original_name, member->name), err));
+        out->at[i].is_open = has_open_name(member);
     }
     return PARKA_OK;
 }
@@ -184,9 +227,11 @@ static size_t find_name(const name_table *table, const char *name) {
     return COL_ABSENT;
 }
 
-/* A column with no original name was declared, or made by another engine or by release 0.1.0. */
-static bool takes_mended_name(const name_table *table, size_t index) {
-    return index < table->num_stored && !was_mended(&table->at[index]) && table->at[index].claimed_in != table->round;
+/* With `only_spaced`, nothing but spaces tell the given name from the column's. */
+static bool takes_mended_name(const name_table *table, size_t index, bool only_spaced) {
+    if (index >= table->num_stored) return false;
+    const name_slot *slot = &table->at[index];
+    return slot->claimed_in != table->round && (slot->is_open || (only_spaced && !was_mended(slot)));
 }
 
 /* Tries the mended name, and then that with _2, _3 and so on. */
@@ -201,10 +246,10 @@ static parka_status bind_by_mending(name_table *table, const char *given, size_t
 
     *out = find_name(table, candidate);
     size_t older = find_name(table, ascii.text);
-    if (*out == COL_ABSENT && takes_mended_name(table, older)) *out = older;
+    if (*out == COL_ABSENT && takes_mended_name(table, older, false)) *out = older;
     bool reserved = !valid && text_starts(name.text, "_hoodie_");
     for (size_t number = 2; reserved || *out != COL_ABSENT; number++) {
-        if (takes_mended_name(table, *out)) return PARKA_OK;
+        if (takes_mended_name(table, *out, number == 2 && col_name_is_plain(given))) return PARKA_OK;
         (void)snprintf(name.text + name.size, SUFFIX_SIZE, "_%zu", number);
         candidate = name.text;
         *out = find_name(table, candidate);
@@ -301,6 +346,7 @@ static parka_status bind_members(arena *a, const col_field *stored, col_field *i
         col_field *member = &input->children[i];
         const col_field *own = stored && slots[i] < stored->num_children ? &stored->children[slots[i]] : NULL;
         name_slot_apply(&table.at[slots[i]], member);
+        member->fills_open_name = table.at[slots[i]].is_open;
         if (own && !(member->name = arena_strdup(a, own->name))) return err_memory(err);
         if (own && own->original_name && !(member->original_name = arena_strdup(a, own->original_name)))
             return err_memory(err);

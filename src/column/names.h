@@ -1,5 +1,8 @@
 /* The one rule for column names, whatever their source. A table stores only names that Avro's Java library accepts, so
- * any other is mended, and the column remembers its original name. Later input, and the user, may give either. */
+ * any other is mended, and the column remembers its original name. Later input, and the user, may give either.
+ *
+ * A column that came with the data and has no original name was called just that, so C++ is not its C. One that was
+ * declared, or made by another engine or by release 0.1.0, has an open name: it takes any that is mended to it. */
 #pragma once
 
 #include "column/field.h"
@@ -9,6 +12,10 @@ bool col_is_pandas_index(const char *name);
 bool col_name_is_valid(const char *name);
 /* Whether `given` is `stored`, in any case, or is mended to it, now or by release 0.1.0. */
 bool col_name_mends_to(const char *given, const char *stored);
+/* Whether `given` has nothing to be mended but its spaces, or a digit at its start. */
+bool col_name_is_plain(const char *given);
+/* Whether the names could be one text, with accents that are joined to their letters in one and apart in the other. */
+bool col_names_differ_in_composition(const char *left, const char *right);
 
 /* The child that a user means by `name`: its name or its original name, or one that is mended to it; else COL_ABSENT.
  */
@@ -18,6 +25,7 @@ typedef struct {
     const char *name, *original; /* The same, unless the name was mended. */
     uint32_t name_hash, original_hash;
     uint32_t claimed_in; /* The latest round that gave this slot to a name. */
+    bool is_open;
 } name_slot;
 
 /* The names of one struct: first those that the table has, then those that input has added. */

@@ -40,6 +40,7 @@ void col_field_pack(const col_field *field, buf *out) {
     for (size_t i = 0; i < COUNT_OF(numbers); i++) buf_put_zigzag(out, numbers[i]);
     buf_put_zigzag(out, field->duration);
     buf_put_varint(out, field->inferred);
+    buf_put_varint(out, field->fills_open_name);
     wire_put_text(out, field->original_name);
     buf_put_varint(out, field->num_children);
     for (size_t i = 0; i < field->num_children; i++) col_field_pack(&field->children[i], out);
@@ -57,6 +58,7 @@ void col_field_unpack(wire_reader *r, col_field *out) {
     out->width = (int32_t)wire_signed(r);
     out->duration = wire_signed(r);
     out->inferred = wire_number(r);
+    out->fills_open_name = wire_number(r);
     out->original_name = wire_text_or_null(r);
     WIRE_ITEMS(r, out->children, out->num_children);
     for (size_t i = 0; i < out->num_children; i++) col_field_unpack(r, &out->children[i]);

@@ -6,6 +6,7 @@
 #include "column/batch.h"
 #include "column/names.h"
 #include "ingest/new_columns.h"
+#include "ingest/ordering_type.h"
 #include "service/service.h"
 #include "table/checkpoint.h"
 #include "table/ingest_drafts.h"
@@ -195,10 +196,25 @@ static parka_status check_file_columns(const ingest_sink *sink, const col_field 
     TRY(options_settle(&sink->table->options, &sink->state->config, &settings, err));
     for (const col_field *column = table->children; column < table->children + table->num_children; column++) {
         if (col_field_find(given, column->name) != COL_ABSENT) continue;
-        parka_status rc = staging_check_missing(&settings, column, err);
+        parka_status rc = staging_check_missing(&settings, column, given, err);
         if (rc) return err_wrap(err, PARKA_BAD_INPUT, "the file does not fit the table");
     }
     return PARKA_OK;
+}
+
+static parka_status open_records(pass *p, const col_field *table, parka_error *err) {
+    ingest_sink *sink = p->sink;
+    TRY(p->load->open(p->load, table, &p->records, err));
+    if (!ordering_type_is_in_doubt(table, sink->ordering_fields, p->records->schema)) return PARKA_OK;
+
+    col_field *known;
+    TRY(ARENA_NEW(&sink->look, known, 1, err));
+    TRY(ordering_type_choose(&sink->look, table, sink->ordering_fields, p->records, known, err));
+    bool was_retyped = !col_same_type(known, p->records->schema);
+    col_source_free(p->records);
+    p->records = NULL;
+    quarantine_forget(&sink->bad);
+    return p->load->open(p->load, was_retyped ? known : table, &p->records, err);
 }
 
 static parka_status open_rows(pass *p, buf *shown, parka_error *err) {
@@ -210,7 +226,7 @@ static parka_status open_rows(pass *p, buf *shown, parka_error *err) {
     for (size_t i = 0; i < COUNT_OF(layout); i++) {
         for (size_t j = 0; j < layout[i].count; j++) plan.needed.at[plan.needed.count++] = layout[i].at[j];
     }
-    TRY(p->load->open(p->load, plan.table, &p->records, err));
+    TRY(open_records(p, plan.table, err));
     TRY(col_bind_names(&sink->look, plan.table, (col_field *)p->records->schema, err));
 
     /* The file of a quarantined line had every column that the table had then. */
@@ -222,8 +238,7 @@ static parka_status open_rows(pass *p, buf *shown, parka_error *err) {
     return PARKA_OK;
 }
 
-static parka_status create_table(pass *p, parka_error *err) {
-    ingest_sink *sink = p->sink;
+static parka_status create_table(ingest_sink *sink, pass *p, parka_error *err) {
     const col_field *given = p->source.schema;
     bool has_column = false;
     for (size_t i = 0; i < given->num_children; i++) has_column |= creating_keeps(&given->children[i]);
@@ -256,7 +271,7 @@ static parka_status run_pass(pass *p, buf *shown, buf *text, parka_commit *out, 
     parka_status rc = open_rows(p, shown, err);
     p->load->reading_failed = rc != PARKA_OK;
     TRY(rc);
-    if (!sink->state) TRY(create_table(p, err));
+    if (!sink->state) TRY(create_table(sink, p, err));
     TRY(spell_checkpoint(p, text, err));
     parka_write_options options = PARKA_WRITE_OPTIONS_INIT;
     options.mode = sink->state->config.key_fields.count ? PARKA_UPSERT : PARKA_APPEND;

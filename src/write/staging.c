@@ -40,9 +40,68 @@ static col_cast_mode cast_mode(const write_job *job) {
     return job->settings.null_for_missing_columns ? COL_CAST_PADDED : COL_CAST_INPUT;
 }
 
-parka_status staging_check_missing(const tbl_settings *settings, const col_field *column, parka_error *err) {
+#define COMPOSITION_HINT "one has its accents apart from their letters (Unicode's NFD, as from macOS)"
+
+static const char *name_as_given(const col_field *column) { return text_or(column->original_name, column->name); }
+
+static const col_field *find_composed_otherwise(const col_field *parent, const col_field *column) {
+    for (const col_field *other = parent->children; other < parent->children + parent->num_children; other++) {
+        if (col_names_differ_in_composition(name_as_given(other), name_as_given(column))) return other;
+    }
+    return NULL;
+}
+
+/* PARKA_OK, unless the input has a name that its user may take for that of the column which it lacks. */
+static parka_status refuse_lookalike(const col_field *column, const col_field *input, parka_error *err) {
+    const col_field *other = find_composed_otherwise(input, column);
+    if (other)
+        return err_set(err, PARKA_SCHEMA_MISMATCH,
+                       "the input lacks the column '%s'; its '%s' may look the same, but " COMPOSITION_HINT
+                       "; if they are one column, call it %s",
+                       name_as_given(column), name_as_given(other), column->name);
+
+    for (other = input->children; column->nullable && other < input->children + input->num_children; other++) {
+        if (!other->original_name || !col_name_mends_to(other->original_name, column->name)) continue;
+        return err_set(err, PARKA_SCHEMA_MISMATCH,
+                       "the input lacks the column '%s', and its '%s' is another name; if they are one column, call "
+                       "it %s; if not, set hoodie.write.set.null.for.missing.columns=true",
+                       name_as_given(column), other->original_name, column->name);
+    }
+    return PARKA_OK;
+}
+
+static bool is_ascii(const char *text) {
+    while (*text && (uint8_t)*text < 0x80) text++;
+    return !*text;
+}
+
+/* Input that may leave columns out meets no error that would show this. */
+static parka_status tell_lookalikes(const col_field *table, const col_field *input, notice_list *notices,
+                                    parka_error *err) {
+    for (size_t i = 0; i < input->num_children; i++) {
+        const col_field *column = &input->children[i];
+        if (!column->num_children && is_ascii(name_as_given(column))) continue;
+
+        size_t stored = table->kind == COL_STRUCT ? col_matching_member(input, i, table) : i;
+        if (stored != COL_ABSENT) {
+            if (table->children[stored].kind == column->kind)
+                TRY(tell_lookalikes(&table->children[stored], column, notices, err));
+            continue;
+        }
+        const col_field *other = find_composed_otherwise(table, column);
+        if (other)
+            TRY(notice_add(notices, err,
+                           "'%s' is a new column, %s; the table's '%s' may look the same, but " COMPOSITION_HINT,
+                           name_as_given(column), column->name, name_as_given(other)));
+    }
+    return PARKA_OK;
+}
+
+parka_status staging_check_missing(const tbl_settings *settings, const col_field *column, const col_field *input,
+                                   parka_error *err) {
     bool is_optional = !strcmp(column->name, DELETED_FLAG) || col_is_pandas_index(column->name);
     if (column->nullable && (settings->null_for_missing_columns || is_optional)) return PARKA_OK;
+    TRY(refuse_lookalike(column, input, err));
     return err_set(err, PARKA_SCHEMA_MISMATCH, "the input lacks the column '%s'%s", column->name,
                    column->nullable ? "; to store null in it, set hoodie.write.set.null.for.missing.columns=true" : "");
 }
@@ -55,7 +114,7 @@ static parka_status find_origin(const stager *s, const col_field *wanted, size_t
     if (*out != COL_ABSENT)
         return job->options.executor ? col_cast_check(&input->children[*out], wanted, cast_mode(job), err) : PARKA_OK;
     if (col_has_no_values(input)) return PARKA_OK;
-    if (job->options.mode != PARKA_DELETE_KEYS) return staging_check_missing(&job->settings, wanted, err);
+    if (job->options.mode != PARKA_DELETE_KEYS) return staging_check_missing(&job->settings, wanted, input, err);
     return err_set(err, PARKA_SCHEMA_MISMATCH, "the input lacks the key column '%s'", wanted->name);
 }
 
@@ -98,6 +157,7 @@ parka_status staging_bind(write_job *job, col_source *source, bool by_meta, stag
     TRY(col_field_pick(&job->a, &job->schema.full, &columns, 1 + EDIT_COLUMNS, &job->staged, err));
     TRY(ARENA_NEW(&job->a, out->origins, columns.count + 1, err));
     for (size_t i = 0; i < columns.count; i++) TRY(find_origin(out, &job->staged.children[i], &out->origins[i], err));
+    if (!deleting) TRY(tell_lookalikes(&job->table_schema.user, input, source->notices, err));
     if (!deleting) out->flag_origin = col_field_find(input, DELETED_FLAG);
     const col_field *flag = out->flag_origin == COL_ABSENT ? &flag_field : &input->children[out->flag_origin];
     if (flag->kind != COL_BOOL && !col_has_no_values(flag) && !col_has_no_values(input))

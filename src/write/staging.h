@@ -15,8 +15,9 @@ typedef struct {
  * columns say where each row is. */
 parka_status staging_bind(write_job *job, col_source *source, bool by_meta, stager *out, parka_error *err);
 
-/* PARKA_SCHEMA_MISMATCH, unless whole rows may come without this column of the table. */
-parka_status staging_check_missing(const tbl_settings *settings, const col_field *column, parka_error *err);
+/* PARKA_SCHEMA_MISMATCH, unless whole rows may come without this column of the table, which `input` lacks. */
+parka_status staging_check_missing(const tbl_settings *settings, const col_field *column, const col_field *input,
+                                   parka_error *err);
 
 /* Moves the columns of the source's latest batch into `out`, which the caller clears even after a failure. */
 parka_status staging_convert(const stager *s, col_array *batch, col_array *out, parka_error *err);

@@ -1,5 +1,7 @@
 """The file option column-types."""
 
+import json
+import re
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
@@ -45,6 +47,30 @@ def test_other_columns_are_inferred_and_json_may_lack_a_given_one(tmp_path):
     assert rows.to_pylist() == [{"id": 1, "Unit_Price": 2.0, "tip": None}]
 
 
+def test_a_path_names_a_member_or_the_items(tmp_path):
+    text = '{"o": {"z": 1, "a b": {"c": 2}}, "l": [{"z": 3}], "tags": [[4]], "x.y": 5, "z": 6}\n'
+    rows = read(tmp_path, "a.jsonl", text, "o.z:string,o.a b.c:string,l.z:string,tags[][]:string,x.y:string,p.q:date")
+    wanted = {"o": {"z": "1", "a_b": {"c": "2"}}, "l": [{"z": "3"}], "tags": [["4"]], "x_y": "5", "z": 6}
+    assert rows.to_pylist() == [wanted]
+
+
+@pytest.mark.filterwarnings("ignore::parka.InputWarning")
+@pytest.mark.parametrize("form", ['{"z": %s}', "[%s]", '[{"z": [%s]}]'])
+def test_the_advice_for_a_nested_identifier_works(tmp_path, form):
+    path = tmp_path / "a.jsonl"
+    path.write_text(f'{{"id": 1, "o": {form % 1}}}')
+    parka.write_hudi(tmp_path / "t", path, record_key="id")
+    path.write_text(f'{{"id": 1, "o": {form % json.dumps("007")}}}')
+    with pytest.raises(parka.BadInputError) as refusal:
+        parka.write_hudi(tmp_path / "t", path)
+
+    advice = re.search(r"set column-types to (\S+);", str(refusal.value))[1]
+    parka.write_hudi(tmp_path / "t", path, file_options={"column-types": advice})
+    assert parka.HudiTable(tmp_path / "t").read_snapshot().to_arrow().to_pylist() == [
+        {"id": 1, "o": json.loads(form % 7)}
+    ]
+
+
 @pytest.mark.parametrize(
     ("types", "message"),
     [
@@ -55,6 +81,7 @@ def test_other_columns_are_inferred_and_json_may_lack_a_given_one(tmp_path):
         ("fare:decimal(2,3)", "not 'fare:decimal"),
         ("fare:double,FARE:float", "twice"),
         ("fares:double", "'fares', but .*a.csv has no column of that name"),
+        ("fare.z:double", "'fare.z', but .*a.csv has no column of that name"),
         ("fare:int64", "line 2: column 'fare': '1.5' is not a valid int64"),
     ],
 )

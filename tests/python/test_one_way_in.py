@@ -2,7 +2,8 @@
 
 import json
 import random
-from datetime import date
+import unicodedata
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pandas as pd
@@ -92,6 +93,55 @@ def test_a_later_column_may_have_the_name_that_another_was_mended_to(load):
     table = load("id,a_b,a b\n2,3,2\n")
     table.upsert(table.read_snapshot())
     assert (values(table, "a_b"), values(table, "a_b_2")) == ([1, 2], [None, 3])
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("as_arrow", [False, True])
+@pytest.mark.parametrize("names", [("C", "C#", "C++"), ("delta", "delta %"), ("a_b", "a-b"), ("Grosse", "Größe")])
+def test_names_stay_apart_across_writes(load, names, as_arrow, nested):
+    for number, name in enumerate(names):
+        row = {"id": number} | ({"o": {name: number}} if nested else {name: number})
+        data = pa.Table.from_pylist([row]) if as_arrow else json.dumps(row)
+        table = load(data, options={"hoodie.write.set.null.for.missing.columns": "true"})
+
+    rows = values(table, "o") if nested else table.read_snapshot().to_arrow().sort_by("id").drop("id").to_pylist()
+    numbers = range(len(names))
+    assert [list(row.values()) for row in rows] == [[n if n == own else None for n in numbers] for own in numbers]
+
+
+@pytest.mark.parametrize("first", ["unit price", "unit_price"])
+def test_case_and_spacing_make_no_new_column(load, first):
+    for number, name in enumerate([first, "unit price", "Unit Price", "unit_price"]):
+        table = load(f"id,{name}\n{number},{number}\n")
+    assert (table.schema.names, values(table, "unit_price")) == (["id", "unit_price"], [0, 1, 2, 3])
+
+
+def test_another_name_does_not_stand_for_a_column(load):
+    table = load("id,Price\n1,10\n")
+    with pytest.raises(parka.SchemaMismatchError, match=r"lacks the column 'Price', and its 'Price \(€\)' is another"):
+        load("id,Price (€)\n2,11\n")
+    with pytest.raises(parka.BadInputError, match=r"Price \(€\)"):
+        table.read_snapshot(columns=["Price (€)"]).to_arrow()
+
+
+def test_a_declared_column_takes_any_name_that_is_mended_to_it(tmp_path):
+    table = parka.HudiTable.create(tmp_path / "t", pa.schema([("id", "int64"), ("Price", "int64")]), "id")
+    for number in (1, 2):
+        pq.write_table(pa.table({"id": [number], "Price (€)": [number]}), tmp_path / f"{number}.parquet")
+    (tmp_path / "3.csv").write_text("id,Price (€)\n3,3\n")
+    table.upsert([tmp_path / name for name in ("1.parquet", "2.parquet", "3.csv")])
+    assert (table.schema.names, values(table, "Price")) == (["id", "Price"], [1, 2, 3])
+
+
+@pytest.mark.parametrize("forms", [("NFC", "NFD"), ("NFD", "NFC")])
+@pytest.mark.parametrize("name", ["café", "Łódź", "Việt", "한글", "データ"])
+def test_a_name_that_is_composed_otherwise_is_pointed_out(load, name, forms):
+    first, second = (unicodedata.normalize(form, name) for form in forms)
+    load(f"id,{first}\n1,a\n")
+    with pytest.raises(parka.SchemaMismatchError, match="NFD"):
+        load(f"id,{second}\n2,b\n")
+    with pytest.warns(parka.InputWarning, match="NFD"):
+        load(json.dumps({"id": 2, second: "b"}))
 
 
 def test_a_repeated_name_is_another_column(load):
@@ -388,6 +438,38 @@ def test_an_ingest_refuses_a_file_that_an_upsert_would(load, tmp_path, name, tex
     assert table.read_snapshot().to_arrow().to_pylist() == [{"id": 1, "name": "ann", "email": "a@x"}]
     [reason] = parka.HudiTable(tmp_path / "t_quarantine").read_snapshot().to_arrow()["reason"].to_pylist()
     assert cause in reason
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+@pytest.mark.parametrize(
+    ("given", "newest", "num_bad"),
+    [
+        ([9, 10, "oops"], 10, 1),
+        (["oops", 1000, 1001], 1001, 1),
+        ([9.5, "oops", 10], 10.0, 1),
+        (["2024-01-02", "oops", "2024-01-01"], date(2024, 1, 2), 1),
+        (["2024-01-01T10:00+02:00", "2024-01-01T09:00Z", "oops"], datetime(2024, 1, 1, 9, tzinfo=UTC), 1),
+        (["1008", "1009", "100a"], "100a", 0),
+        (["a", "7", "b"], "b", 0),
+    ],
+)
+def test_a_stray_record_does_not_type_the_ordering_column(tmp_path, suffix, given, newest, num_bad):
+    rows = [{"id": 1, "Seen At": value, "note": None} for value in given]
+    lines = map(json.dumps, rows) if suffix == "jsonl" else ["id,Seen At,note", *(f"1,{value}," for value in given)]
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / f"a.{suffix}").write_text("\n".join(lines) + "\n")
+    settings = {"record_key": "id", "ordering_fields": "Seen At", "on_error": "quarantine"}
+    totals = parka.ingest(tmp_path / "t", folder=tmp_path / "in", once=True, **settings)
+    found = parka.HudiTable(tmp_path / "t").read_snapshot().to_arrow().to_pylist()
+    assert (found, totals.num_quarantined) == ([{"id": 1, "Seen_At": newest, "note": None}], num_bad)
+
+
+@pytest.mark.slow
+def test_a_stray_message_does_not_type_the_ordering_column(broker, tmp_path):
+    topic = Topic(broker, 1)
+    topic.send({"id": 1, "ts": 9}, {"id": 1, "ts": 10}, {"id": 2, "ts": "oops"}, b"{")
+    totals = topic.once(tmp_path / "t", record_key="id", ordering_fields="ts", on_error="quarantine")
+    assert (values(parka.HudiTable(tmp_path / "t"), "ts"), totals.num_quarantined) == ([10], 2)
 
 
 def test_a_word_for_null_is_text_unless_quotes_prove_it_null(tmp_path):

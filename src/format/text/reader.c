@@ -139,23 +139,35 @@ static parka_status check_header(const text_file *file, const col_field *schema,
     return PARKA_OK;
 }
 
-static bool has_declared(const text_shape *root, const col_field *column) {
-    for (size_t i = 0; i < root->num_members; i++) {
-        if (root->members[i]->known == column) return true;
+static bool has_declared(const text_shape *shape, const col_field *column) {
+    for (size_t i = 0; i < shape->num_members; i++) {
+        if (has_declared(shape->members[i], column)) return true;
     }
-    return false;
+    return shape->known == column || (shape->element && has_declared(shape->element, column));
 }
 
-/* JSON records may all leave a declared column out. A header that does so shows a slip in its name. */
+static bool may_be_path(const char *name) { return strchr(name, '.') || text_ends(name, "[]"); }
+
+/* JSON records may all leave a declared column out. It is added, unless its name could as well be a member's. */
 static parka_status add_declared(text_reader *reader, parka_error *err) {
     shape_tree *tree = &reader->tree;
     for (size_t i = 0; i < tree->options->declared.num_children; i++) {
         const col_field *column = &tree->options->declared.children[i];
         span name = span_of_text(column->name);
         size_t member;
-        if (!has_declared(&tree->root, column) && !text_has_header(reader->files))
+        if (!has_declared(&tree->root, column) && !may_be_path(column->name))
             TRY(shape_bind(tree, &tree->root, &name, 1, false, &member, err));
-        if (has_declared(&tree->root, column)) continue;
+    }
+    return PARKA_OK;
+}
+
+/* A header that leaves one out shows a slip in its name. */
+static parka_status check_declared(const text_reader *reader, parka_error *err) {
+    const shape_tree *tree = &reader->tree;
+    for (size_t i = 0; i < tree->options->declared.num_children; i++) {
+        const col_field *column = &tree->options->declared.children[i];
+        if (has_declared(&tree->root, column) || (may_be_path(column->name) && !text_has_header(reader->files)))
+            continue;
         return err_set(err, PARKA_BAD_INPUT, "column-types names '%s', but %s has no column of that name", column->name,
                        reader->files->name);
     }
@@ -163,8 +175,9 @@ static parka_status add_declared(text_reader *reader, parka_error *err) {
 }
 
 parka_status text_settle(text_reader *reader, bool all_known, col_field *schema, parka_error *err) {
-    TRY(add_declared(reader, err));
+    if (!text_has_header(reader->files)) TRY(add_declared(reader, err));
     TRY(shape_settle(&reader->tree, all_known, schema, err));
+    TRY(check_declared(reader, err));
     if (!schema->num_children)
         return err_set(err, PARKA_BAD_INPUT, "%s is empty: it has no columns", reader->files->name);
     for (const text_file *file = reader->files; file; file = file->next)

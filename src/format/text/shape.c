@@ -1,5 +1,6 @@
 #include "format/text/shape.h"
 
+#include <stdio.h>
 #include <strings.h>
 
 #include "format/text/local.h"
@@ -16,13 +17,14 @@ static parka_status refuse_width(parka_error *err) {
                    LIMIT_TEXT_COLUMNS);
 }
 
-static parka_status new_shape(shape_tree *tree, const char *name, const char *path, const col_field *known,
-                              text_shape **out, parka_error *err) {
+static parka_status new_shape(shape_tree *tree, const text_shape *parent, const char *name, const char *path,
+                              const col_field *known, text_shape **out, parka_error *err) {
     if (++tree->size > LIMIT_TEXT_COLUMNS) return refuse_width(err);
     if (!name || !path) return err_memory(err);
     if (known && (known->kind == COL_NULL || known->untyped)) known = NULL;
     TRY(ARENA_NEW(&tree->memory, *out, 1, err));
-    **out = (text_shape){.name = name, .path = path, .known = known, .facts = facts_start(known, tree->options)};
+    **out = (text_shape){
+        .name = name, .path = path, .parent = parent, .known = known, .facts = facts_start(known, tree->options)};
     (*out)->stored_form = known ? known->text_form : NULL;
     return PARKA_OK;
 }
@@ -51,15 +53,54 @@ static const col_field *declared_as(const col_field *declared, const name_slot *
     size_t found = col_field_find(declared, slot->original);
     if (found == COL_ABSENT) found = col_field_find(declared, slot->name);
     for (size_t i = 0; found == COL_ABSENT && slot->name == slot->original && i < declared->num_children; i++) {
-        if (col_name_mends_to(declared->children[i].name, slot->name)) found = i;
+        const char *given = declared->children[i].name;
+        if ((slot->is_open || col_name_is_plain(given)) && col_name_mends_to(given, slot->name)) found = i;
     }
     return found == COL_ABSENT ? NULL : &declared->children[found];
+}
+
+static bool is_element(const text_shape *shape) { return shape->parent && shape->parent->element == shape; }
+
+static bool take_ending(span *path, const char *ending) {
+    size_t size = ending ? strlen(ending) : SIZE_MAX;
+    if (size > path->size || strncasecmp((const char *)path->at + path->size - size, ending, size) != 0) return false;
+    path->size -= size;
+    return true;
+}
+
+static bool path_names(span path, const text_shape *shape);
+
+/* A member of a list's items, or of a map's values, needs no brackets before it. */
+static bool path_names_member(span path, const text_shape *parent, const char *name) {
+    if (!take_ending(&path, name)) return false;
+    if (!parent->parent) return !path.size;
+    if (!take_ending(&path, ".")) return false;
+    while (is_element(parent) && !path_names(path, parent)) parent = parent->parent;
+    return path_names(path, parent);
+}
+
+static bool path_names(span path, const text_shape *shape) {
+    if (is_element(shape)) return take_ending(&path, "[]") && path_names(path, shape->parent);
+    return path_names_member(path, shape->parent, shape->name) ||
+           path_names_member(path, shape->parent, shape->original_name);
+}
+
+/* Of a member of `parent`, or with no `slot` of its element. */
+static const col_field *declared_inside(const col_field *declared, const text_shape *parent, const name_slot *slot) {
+    for (const col_field *type = declared->children; type < declared->children + declared->num_children; type++) {
+        span path = span_of_text(type->name);
+        if (slot ? path_names_member(path, parent, slot->name) || path_names_member(path, parent, slot->original)
+                 : take_ending(&path, "[]") && path_names(path, parent))
+            return type;
+    }
+    return NULL;
 }
 
 static const col_field *type_of_slot(const shape_tree *tree, const text_shape *shape, size_t slot) {
     static const col_field delete_flag = {.name = "_hoodie_is_deleted", .kind = COL_BOOL};
     const name_slot *named = &shape->names.at[slot];
-    const col_field *declared = shape == &tree->root ? declared_as(&tree->options->declared, named) : NULL;
+    const col_field *types = &tree->options->declared;
+    const col_field *declared = shape->parent ? declared_inside(types, shape, named) : declared_as(types, named);
     if (declared) return declared;
     if (slot < shape->names.num_stored) return &shape->known->children[slot];
     return shape == &tree->root && !strcasecmp(named->name, delete_flag.name) ? &delete_flag : NULL;
@@ -85,7 +126,7 @@ static parka_status need_member(shape_tree *tree, text_shape *shape, size_t slot
     shape->slot_of_member = slots;
 
     const char *path = arena_printf(a, "%.500s%s%s", shape->path, *shape->path ? "." : "", named->name);
-    TRY(new_shape(tree, named->name, path, type_of_slot(tree, shape, slot), &members[*member], err));
+    TRY(new_shape(tree, shape, named->name, path, type_of_slot(tree, shape, slot), &members[*member], err));
     members[*member]->original_name = named->original == named->name ? NULL : named->original;
     if (slot < shape->names.num_stored) members[*member]->stored_form = shape->known->children[slot].text_form;
     slots[*member] = slot;
@@ -176,7 +217,9 @@ parka_status shape_need_element(shape_tree *tree, text_shape *shape, parka_error
     if (shape->element) return PARKA_OK;
     const col_field *known = shape->known ? shape->known->children : NULL;
     if (known && shape->known->kind == COL_MAP) known = &known->children[1];
-    return new_shape(tree, known ? known->name : "element", shape->path, known, &shape->element, err);
+    const col_field *declared = declared_inside(&tree->options->declared, shape, NULL);
+    return new_shape(tree, shape, known ? known->name : "element", shape->path, declared ? declared : known,
+                     &shape->element, err);
 }
 
 static bool respells_identifier(const text_shape *shape, span text) {
@@ -201,11 +244,14 @@ bool shape_convert(const text_shape *shape, const col_field *field, span text, v
 }
 
 static parka_status refuse_identifier(const text_shape *shape, const col_field *field, span text, parka_error *err) {
-    char shown[PARSE_SHOWN_SIZE], type[COL_TYPE_TEXT_SIZE];
+    char shown[PARSE_SHOWN_SIZE], type[COL_TYPE_TEXT_SIZE], path[1024];
+    size_t size = (size_t)snprintf(path, sizeof path, "%s", shape->path);
+    for (const text_shape *at = shape; is_element(at) && size < sizeof path; at = at->parent)
+        size += (size_t)snprintf(path + size, sizeof path - size, "[]");
     return err_set(err, PARKA_BAD_INPUT,
                    "column '%s' is %s, in which %s would lose its first character; to take it as a number, set "
                    "column-types to %s:%s; to keep it, load the table anew with %s:string",
-                   shape->path, col_type_text(field, type), parse_show(text, shown), shape->path, type, shape->path);
+                   shape->path, col_type_text(field, type), parse_show(text, shown), path, type, path);
 }
 
 static parka_status refuse_respelling(const text_shape *shape, const col_field *field, span text, parka_error *err) {

@@ -15,8 +15,9 @@ typedef struct {
 typedef struct text_shape {
     const char *name, *path; /* The path is dotted, for messages. */
     const char *original_name;
-    const col_field *known;  /* From the table, or NULL if that has no type for it. */
-    const char *stored_form; /* Of the table's column, even if column-types outranks its type. */
+    const struct text_shape *parent; /* NULL for the root. */
+    const col_field *known;          /* From the table, or NULL if that has no type for it. */
+    const char *stored_form;         /* Of the table's column, even if column-types outranks its type. */
     text_facts facts;
     struct text_shape **members;
     text_key *keys;
