@@ -237,6 +237,15 @@ def test_a_bad_message_stops_at_its_offset_or_goes_to_the_quarantine(topic):
     assert len(found) == len(BAD_MESSAGES)
 
 
+def test_digits_below_a_microsecond_do_not_stop_the_ingest(topic):
+    table = parka.HudiTable.create("t", pa.schema({"id": pa.int64(), "at": pa.timestamp("us", "UTC")}), "id")
+    topic.send({"id": 1, "at": "2024-01-01T10:00:00.123456789Z"})
+    notices = []
+    topic.once(on_notice=notices.append)
+    assert table.read_snapshot().to_arrow()["at"].to_pylist() == [datetime(2024, 1, 1, 10, 0, 0, 123456, UTC)]
+    assert "column 'at' has digits below a microsecond, which were cut" in notices
+
+
 def test_bad_messages_alone_make_no_table(topic):
     topic.send("junk", {"n": None})
     with pytest.raises(parka.BadInputError, match="no good row to take its columns from"):

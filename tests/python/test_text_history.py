@@ -87,6 +87,13 @@ def test_numbers_of_json_leave_a_column_its_decimal_comma():
     assert column("v") == [2.5, 1.234, 1234]
 
 
+def test_files_of_two_forms_that_arrive_together_are_each_read_in_their_own():
+    take("0.tsv", "id\tn\n0\t0.5\n")
+    Path("in/1.tsv").write_text("id\tn\n1\t1.5\n2\t2.500\n")
+    assert take("2.tsv", "id\tn\n3\t1,5\n4\t2.500\n").num_quarantined == 0
+    assert column("n") == [0.5, 1.5, 2.5, 1.5, 2500]
+
+
 def test_a_retried_line_is_read_as_its_file_was():
     take("1.tsv", "id\tn\tq\n1\t1,5\t1\n")
     take("2.tsv", "id\tn\tq\n2\t1.234,5\t1\n3\t2.500\tfree\n4\t2.500\t1\n5\t1.5\tfree\n")
@@ -161,7 +168,7 @@ def test_partition_values_keep_their_spelling():
     assert column("version") == ["1.10", "1.1"]
 
 
-@pytest.mark.parametrize("line", ["1E3,1000", "1000.0,1000", "1000,1e3", "1000,1000.0"])
+@pytest.mark.parametrize("line", ["1E3,1000", "1.0E+03,1000", "1000,1e3"])
 def test_another_spelling_is_not_the_same_key_or_partition(line):
     write("id,part,v\n1000,1000,keep\n", partition_by="part")
     with pytest.raises(parka.BadInputError, match="would become one with another spelling"):
@@ -169,6 +176,8 @@ def test_another_spelling_is_not_the_same_key_or_partition(line):
     assert column("v") == ["keep"]
     write(f"id,part,v\n{line},other\n", file_options={"column-types": "id:int64,part:int64"})
     assert column("v") == ["other"]
+    write("id,part,v\n1000.0,1000.0,from pandas\n")
+    assert column("v") == ["from pandas"]
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,11 @@ uint64_t text_block_line(const text_block *block, const uint8_t *place) {
 }
 
 void text_block_merge_facts(const text_file *file, const text_block *block, text_facts *into, const text_facts *from) {
+    bool dissents = into->typed && into->proving_file && !(into->readings & from->readings);
+    if (dissents && into->proving_file != file->name) into->dissenting_file = file->name;
     facts_merge(into, from);
+    if (!into->proving_file && into->readings != into->first_readings) into->proving_file = file->name;
+
     into->seen |= file->seen;
     if (!into->doubt.size || into->doubt.file) return;
     into->doubt.file = file->name;

@@ -25,7 +25,7 @@ static void merge_numbers(number_facts *into, const number_facts *from) {
 }
 
 void facts_merge(text_facts *into, const text_facts *from) {
-    into->readings &= from->readings;
+    if (!into->typed || into->readings & from->readings) into->readings &= from->readings;
     into->seen |= from->seen;
     into->markers |= from->markers;
     merge_numbers(&into->point, &from->point);

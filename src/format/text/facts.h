@@ -1,5 +1,5 @@
 /* What the values of one column have shown. Every value can only rule readings out and add to what was seen, so the
- * facts of blocks merge in any order, and more than once. */
+ * facts of blocks may merge more than once. In a typed column the first value to prove a reading settles it. */
 #pragma once
 
 #include "column/field.h"
@@ -72,6 +72,7 @@ typedef struct {
     unsigned readings, seen, markers;
     number_facts point, comma;
     text_doubt doubt;
+    const char *proving_file, *dissenting_file; /* The first to rule a reading out, and another that needs it. */
 } text_facts;
 
 /* `known` is the column's type, or NULL. */

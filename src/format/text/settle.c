@@ -186,7 +186,7 @@ static const char *form_shown(const text_shape *shape, const col_field *field) {
     /* Dots that were taken as day first for want of a sign prove nothing. */
     bool shows_order = facts->seen & SEEN_ORDER || (facts->seen & SEEN_DOTTED_ORDER && facts->readings != READ_MOMENTS);
     if (shows_order) form = shape->month_first ? FORM_MONTH_FIRST : FORM_DAY_FIRST;
-    return form && !facts->readings ? FORM_MIXED : form;
+    return form;
 }
 
 static void guard_identifiers(const settler *s, text_shape *shape, const col_field *field) {
@@ -194,8 +194,7 @@ static void guard_identifiers(const settler *s, text_shape *shape, const col_fie
     bool is_whole = known && (known->kind == COL_INT32 || known->kind == COL_INT64 ||
                               (known->kind == COL_DECIMAL && !known->scale));
     if (!is_whole || field->duration) return;
-    shape->refuses_fractions = known->inferred && (known->in_key || names_rows(s, shape));
-    shape->refuses_exponents = shape->refuses_fractions || known->in_key;
+    shape->refuses_exponents = known->in_key || (known->inferred && names_rows(s, shape));
 }
 
 /* Cutting a key could make two rows one, and cutting an ordering value could let the older row win. */
@@ -213,6 +212,12 @@ static parka_status settle_scalar(settler *s, text_shape *shape, col_field *fiel
     const text_facts *facts = &shape->facts;
     const text_options *options = s->tree->options;
     unsigned readings = facts->seen & SEEN_VALUE && !(facts->seen & (SEEN_OBJECT | SEEN_ARRAY)) ? facts->readings : 0;
+    if (facts->dissenting_file) {
+        return err_set(
+            err, PARKA_BAD_INPUT, "%s and %s spell the %s of column '%s' in different ways; write them one by one",
+            facts->proving_file, facts->dissenting_file, readings & READ_NUMBERS ? "numbers" : "dates", shape->path);
+    }
+
     if (options->is_excerpt && facts->doubt.size && (readings || facts->typed))
         readings = facts->first_readings & (facts->seen & SEEN_NUMBER ? READ_NUMBERS : READ_MOMENTS);
     shape->iso_only = options->date_order == TEXT_ISO_ONLY;

@@ -224,7 +224,6 @@ parka_status shape_need_element(shape_tree *tree, text_shape *shape, parka_error
 
 static bool respells_identifier(const text_shape *shape, span text) {
     if (!shape->refuses_exponents) return false;
-    if (shape->refuses_fractions && memchr(text.at, shape->decimal_comma ? ',' : '.', text.size)) return true;
     return memchr(text.at, 'e', text.size) || memchr(text.at, 'E', text.size);
 }
 

@@ -31,7 +31,7 @@ typedef struct text_shape {
     bool quoted_null; /* The file quotes every cell, so "" is all that it has for a null. */
     bool decimal_comma, month_first, iso_only;
     bool cuts_nanos;
-    bool refuses_exponents, refuses_fractions; /* In a key or partition column, where 1E3 and 1000.0 are not 1000. */
+    bool refuses_exponents; /* In a key or partition column, 1E3 is likelier a code than 1000. */
 } text_shape;
 
 typedef struct {
