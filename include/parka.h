@@ -573,6 +573,27 @@ PARKA_API parka_status parka_task_scan(const void *task, size_t size, const park
 PARKA_API parka_status parka_files_read(const parka_input *input, const parka_open_options *options,
                                         struct ArrowArrayStream *out, parka_error *err);
 
+/* What the files call a column of a stream that parka_files_read made, before its name was mended. Borrowed until the
+ * stream is released. NULL if there is no such column, or the stream is another's. */
+PARKA_API const char *parka_stream_original_name(const struct ArrowArrayStream *stream, size_t column);
+
+/* A column of files, and the table's column that its values are bound for. */
+typedef struct {
+    const char *name, *original_name; /* As parka_files_read gave them. */
+    const char *table_column;
+} parka_column_use;
+
+/* For a query engine that puts some columns of files into a table. As parka_files_read, but the text of the columns in
+ * `uses` is read as a write would read it for their columns of `table`. If `table` is NULL, they are read as the record
+ * key of a new table. */
+PARKA_API parka_status parka_files_read_for(parka_table *table, const parka_column_use *uses, size_t num_uses,
+                                            const parka_input *input, const parka_open_options *options,
+                                            struct ArrowArrayStream *out, parka_error *err);
+/* Matches the names of an input's columns to the table's, as a write would. Fills `out_columns` with the position of
+ * each in the table's schema, or with SIZE_MAX for one that a write would add. */
+PARKA_API parka_status parka_table_match_names(parka_table *table, const char *const *names, size_t num_names,
+                                               size_t *out_columns, parka_error *err);
+
 typedef enum { PARKA_FORMAT_TABLE, PARKA_FORMAT_CSV, PARKA_FORMAT_JSONL, PARKA_FORMAT_PARQUET } parka_format;
 
 typedef struct {

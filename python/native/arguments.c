@@ -36,6 +36,17 @@ int to_option_list(PyObject *object, void *out_list) {
     return 1;
 }
 
+int to_uses(PyObject *object, void *out_uses) {
+    column_uses *out = out_uses;
+    if (!(out->items = allocate_like(object, sizeof *out->items, &out->count))) return 0;
+    for (size_t i = 0; i < out->count; i++) {
+        parka_column_use *use = &out->items[i];
+        PyObject *names = PyTuple_GetItem(object, (Py_ssize_t)i);
+        if (!PyArg_Parse(names, "(yyy)", &use->name, &use->original_name, &use->table_column)) return 0;
+    }
+    return 1;
+}
+
 static int to_pointer(PyObject *object, const char *capsule_name, void *out_pointer) {
     void *pointer = PyCapsule_GetPointer(object, capsule_name);
     memcpy(out_pointer, &pointer, sizeof pointer);

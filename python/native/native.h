@@ -33,9 +33,15 @@ typedef struct {
     size_t count;
 } option_list;
 
+typedef struct {
+    parka_column_use *items; /* Freed with PyMem_Free. */
+    size_t count;
+} column_uses;
+
 int to_text(PyObject *object, void *out_text);
 int to_text_list(PyObject *object, void *out_list);
 int to_option_list(PyObject *object, void *out_list);
+int to_uses(PyObject *object, void *out_uses);
 int to_table(PyObject *object, void *out_table);
 int to_scan(PyObject *object, void *out_scan);
 int to_scan_or_none(PyObject *object, void *out_scan);

@@ -117,17 +117,54 @@ static PyObject *scan_checkpoint(PyObject *Py_UNUSED(module), PyObject *capsule)
 static PyObject *files_read(PyObject *Py_UNUSED(module), PyObject *args) {
     parka_input input = PARKA_INPUT_INIT;
     parka_open_options options = PARKA_OPEN_OPTIONS_INIT;
-    PyObject *result = NULL;
-    if (PyArg_ParseTuple(args, "O&O&", to_input, &input, to_open_options, &options)) {
+    PyObject *result = NULL, *capsule = Py_None;
+    parka_table *table = NULL;
+    column_uses uses = {0};
+    if (PyArg_ParseTuple(args, "O&O&|OO&", to_input, &input, to_open_options, &options, &capsule, to_uses, &uses) &&
+        (capsule == Py_None || to_table(capsule, &table))) {
         struct ArrowArrayStream stream;
         parka_error err;
         parka_status rc;
-        WITHOUT_GIL(rc = parka_files_read(&input, &options, &stream, &err));
+        WITHOUT_GIL(rc = parka_files_read_for(table, uses.items, uses.count, &input, &options, &stream, &err));
         if (PyErr_Occurred() && !rc) stream.release(&stream);
         if (!PyErr_Occurred()) result = rc ? raise_error(rc, err.message) : from_stream(&stream);
     }
     input_clear(&input);
     open_options_clear(&options);
+    PyMem_Free(uses.items);
+    return result;
+}
+
+static PyObject *stream_original_name(PyObject *Py_UNUSED(module), PyObject *args) {
+    struct ArrowArrayStream *stream;
+    Py_ssize_t column;
+    if (!PyArg_ParseTuple(args, "O&n", to_stream, &stream, &column)) return NULL;
+    return Py_BuildValue("z", parka_stream_original_name(stream, (size_t)column));
+}
+
+static PyObject *from_positions(const size_t *positions, size_t count) {
+    PyObject *list = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; list && i < count; i++) {
+        PyObject *item = positions[i] == SIZE_MAX ? Py_NewRef(Py_None) : PyLong_FromSize_t(positions[i]);
+        if (!item || PyList_SetItem(list, (Py_ssize_t)i, item)) Py_CLEAR(list);
+    }
+    return list;
+}
+
+static PyObject *table_match_names(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    text_list names = {0};
+    PyObject *result = NULL;
+    if (PyArg_ParseTuple(args, "O&O&", to_table, &table, to_text_list, &names)) {
+        size_t *positions = PyMem_Malloc((names.count + 1) * sizeof *positions);
+        parka_error err;
+        parka_status rc = PARKA_OK;
+        if (positions) WITHOUT_GIL(rc = parka_table_match_names(table, names.items, names.count, positions, &err));
+        if (!positions) result = PyErr_NoMemory();
+        else result = rc ? raise_error(rc, err.message) : from_positions(positions, names.count);
+        PyMem_Free(positions);
+    }
+    PyMem_Free(names.items);
     return result;
 }
 
@@ -189,6 +226,8 @@ PyMethodDef read_functions[] = {
     {"scan_explain", scan_explain, METH_O, NULL},
     {"scan_checkpoint", scan_checkpoint, METH_O, NULL},
     {"files_read", files_read, METH_VARARGS, NULL},
+    {"stream_original_name", stream_original_name, METH_VARARGS, NULL},
+    {"table_match_names", table_match_names, METH_VARARGS, NULL},
     {"stream_schema", stream_schema, METH_O, NULL},
     {"stream_next", stream_next, METH_O, NULL},
     {"stream_export", stream_export, METH_VARARGS, NULL},

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from typing import Literal
 
 from . import _arguments as arguments
@@ -16,21 +17,43 @@ _SUFFIXES = {b".csv": "csv", b".jsonl": "jsonl", b".ndjson": "jsonl", b".json": 
 
 
 class Files(Rows):
-    def __init__(self, files: Input, options: OpenOptions) -> None:
-        self._files = files
-        self._options = options
-        stream = _native.files_read(files, options)
+    def __init__(
+        self,
+        files: Input,
+        options: OpenOptions,
+        table: "_native.Table | None" = None,
+        uses: tuple[tuple[bytes, ...], ...] = (),
+    ) -> None:
+        self._files, self._options, self._table, self._uses = files, options, table, uses
+        stream = _native.files_read(files, options, table, uses)
         super().__init__(_native.stream_schema(stream))
+        self._original_names = [_native.stream_original_name(stream, at) for at in range(len(self.schema))]
         # Finding the types of text reads all of it, so the first pass takes over this stream.
         self._unread = [stream]
+
+    def _pipe(self) -> bytes | None:
+        for path in self._files.paths or ():
+            if path == b"-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))):
+                return path
+        return None
+
+    def _check_rereadable(self) -> None:
+        if pipe := self._pipe():
+            raise BadInputError(f"{os.fsdecode(pipe)} is a pipe, which can be read only once")
 
     def _open(self) -> object:
         if self._unread:
             return self._unread.pop()
-        for path in self._files.paths or ():
-            if path == b"-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))):
-                raise BadInputError(f"{os.fsdecode(path)} is a pipe, which can be read only once")
-        return _native.files_read(self._files, self._options)
+        self._check_rereadable()
+        return _native.files_read(self._files, self._options, self._table, self._uses)
+
+    def _bound_for(self, table: "_native.Table | None", columns: Mapping[int, str]) -> "Files":
+        """With the columns at these positions read for those of the table, or else for the key of a new one."""
+        if not columns:
+            return self
+        self._check_rereadable()
+        uses = ((self.schema.names[at], self._original_names[at], column) for at, column in columns.items())
+        return Files(self._files, self._options, table, tuple(arguments.names("columns", use) for use in uses))
 
 
 def read_files(

@@ -30,10 +30,17 @@ def _with_members(kind: Any, types: list[Any]) -> Any:
     return pa.map_(*members) if pa.types.is_map(kind) else pa.list_(members[0])
 
 
-def type_with_text(kind: Any) -> Any:
-    if not holds(kind, is_uuid):
+def replaced(kind: Any, is_unwanted: Callable[[Any], bool], other: pa.DataType) -> Any:
+    """The type, with `other` in place of those within it that are unwanted."""
+    if is_unwanted(kind):
+        return other
+    if not holds(kind, is_unwanted):
         return kind
-    return pa.string() if is_uuid(kind) else _with_members(kind, [type_with_text(m.type) for m in _members(kind)])
+    return _with_members(kind, [replaced(member.type, is_unwanted, other) for member in _members(kind)])
+
+
+def type_with_text(kind: Any) -> Any:
+    return replaced(kind, is_uuid, pa.string())
 
 
 def type_from_duckdb(own: Any, exported: Any) -> Any:

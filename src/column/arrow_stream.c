@@ -184,6 +184,14 @@ uint64_t col_stream_memory_limit(const struct ArrowArrayStream *stream) {
     return stream && stream->release == exported_release ? mem_limit(((const exported *)stream->private_data)->mem) : 0;
 }
 
+const char *parka_stream_original_name(const struct ArrowArrayStream *stream, size_t column) {
+    if (!stream || stream->release != exported_release) return NULL;
+    const col_source *source = ((const exported *)stream->private_data)->source;
+    if (!source || column >= source->schema->num_children) return NULL;
+    const col_field *field = &source->schema->children[column];
+    return field->original_name ? field->original_name : field->name;
+}
+
 parka_status parka_stream_status(const struct ArrowArrayStream *stream) {
     if (!stream || stream->release != exported_release) return PARKA_BAD_INPUT;
     return ((const exported *)stream->private_data)->error.code;

@@ -7,10 +7,12 @@ from sqlglot import exp
 
 from .._duckdb_scan import Pushdown, as_source
 from .._errors import BadInputError, CommitConflictError
+from .._files import Files
 from .._result import Result
 from .._rows import Scan
 from .._table import HudiTable, _Query
 from . import names, reports
+from .booleans import check_comparisons
 from .byte_texts import settle_byte_texts
 from .catalog import QUERY_TYPE, Catalog, Name
 from .columns import META_COLUMNS
@@ -83,6 +85,7 @@ class Binding:
     _wanted: dict[HudiTable, dict[ReadOptions, list[exp.Table]]] = field(default_factory=dict)
     _sources: dict[HudiTable, dict[ReadOptions, Pushdown]] = field(default_factory=dict)
     _other_columns: dict[str, list[str]] = field(default_factory=dict)
+    _files: list[tuple[exp.Table, Files]] = field(default_factory=list)
 
     def _want(self, table: HudiTable, options: dict[str, str], node: exp.Table) -> None:
         options = options | node.meta.get("options", {})
@@ -150,6 +153,8 @@ class Binding:
         else:
             self._other_columns[node.alias_or_name.lower()] = names.columns_of(found)
             _stand_in(node, self.engine.add(as_source(found) if isinstance(found, Scan) else found))
+            if isinstance(found, Files):
+                self._files.append((node, found))
 
     def bind(self, tree: exp.Expr, target: exp.Table | None = None, meta: bool = False) -> None:
         """Rewrites the tables in `tree`. A `target` stands for its table as it is now, whatever else has its name."""
@@ -158,6 +163,8 @@ class Binding:
         if target is not None:
             self._want(self.catalog.table(Name.of_table(target)), {}, target)
         self._visit(node for node in tree.find_all(exp.Table) if node is not target)
+        for node, files in self._files:
+            names.rename_in_files(tree, node, files._original_names, files.schema.names)
         if names.doubtful(tree):
             stored = {old: new for table in self._wanted for old, new in names.stored_names(table._outline()).items()}
             names.rename(tree, stored, self._other_columns)
@@ -173,6 +180,7 @@ class Binding:
                 if len(nodes[options]) == 1 and not meta:
                     source.implied = uuid_conditions(nodes[options][0], source.obj.schema)
         settle_byte_texts(tree, (source.obj for sources in self._sources.values() for source in sources.values()))
+        check_comparisons(tree, self.engine.schemas())
 
     def snapshot(self, table: HudiTable) -> Scan:
         """Of the target."""

@@ -10,6 +10,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from .. import _arguments as arguments
+from .. import _uuids
 from .._arguments import Location
 from .._data import as_stream, file_input
 from .._errors import BadInputError, TableNotFoundError
@@ -25,10 +26,13 @@ _FILE_FORMATS = {"csv": "csv", "json": "jsonl", "parquet": "parquet"}
 
 def _as_table(name: str, stream: Any) -> pa.Table:
     try:
-        return pa.table(stream)
+        table = stream if isinstance(stream, pa.Table) else pa.table(stream)
     except pa.ArrowInvalid as error:
         advice = "; cast Polars' 128-bit integers to Decimal" if "'_pl" in str(error) else ""
         raise BadInputError(f"{name} cannot be read: {error}{advice}") from error
+    # DuckDB has no float16.
+    fields = (field.with_type(_uuids.replaced(field.type, pa.types.is_float16, pa.float32())) for field in table.schema)
+    return _uuids.cast_table(table, pa.schema(fields))
 
 
 @dataclass(frozen=True)
@@ -141,7 +145,7 @@ class Catalog:
             return self.open(data)
         if isinstance(data, str | os.PathLike):
             return self._at_path(os.fspath(data))
-        if not isinstance(data, Rows | pa.Table):
+        if not isinstance(data, Rows):
             stream = as_stream(data)
             # A stream can be read once, and a statement may need it more often.
             paths = None if stream is not None else file_input(data, None).paths

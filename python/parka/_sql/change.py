@@ -13,8 +13,9 @@ from sqlglot import exp
 
 from .._duckdb import quoted
 from .._errors import BadInputError, ParkaError, SchemaMismatchError, UnsupportedError
+from .._filters import type_at
 from .._records import Commit
-from .._table import _Mode
+from .._table import HudiTable, _Mode
 from . import commits
 from .binding import Binding
 from .catalog import Name
@@ -23,11 +24,15 @@ from .columns import DELETED_FLAG, META_COLUMNS, PARTITION_PATH, RECORD_KEY, fin
 from .dialect import translate
 from .engine import Connection
 from .inferred import exactly, type_to_write
+from .inputs import Use, matching_columns, read_for_table
+from .lineage import Lineage, Traced, aligned
+from .lossless import Care
 from .names import original_of
 from .syntax import allow_only, literal, spelt
 
 Path = tuple[str, ...]
-Assigned = dict[Path, tuple[str, Any]]  # DuckDB's SQL for each value that a clause sets, and its type.
+# DuckDB's SQL for each value that a clause sets, its type, and whether it passes unchanged from a file or frame.
+Assigned = dict[Path, tuple[str, Any, bool]]
 _SOURCE, _CHANGES = '"$source"', '"$changes"'
 
 
@@ -80,7 +85,7 @@ class _Layout:
 
 
 class _Change:
-    def __init__(self, statement: exp.Expr, layout: _Layout, connection: Connection) -> None:
+    def __init__(self, statement: exp.Expr, table: HudiTable, layout: _Layout, connection: Connection) -> None:
         self._layout, self._connection = layout, connection
         self._own_schema = layout.schema
         self._values: dict[int, Assigned] = {}  # By the id of a clause.
@@ -91,12 +96,85 @@ class _Change:
         self._table, self._alias = quoted(statement.this.name), statement.this.alias
         self._on: exp.Expr | None = statement.args.get("on")
         self._source_alias, self._source_schema = "", pa.schema([])
+        self._source_columns: list[Traced] = []
+        self._offered: dict[str, Traced] = {}  # The source's column for each of the table's that it has.
+        self._lineage = Lineage(connection.engine.sources)
         if using := statement.args.get("using"):
-            # Read once, so that every clause sees the same rows.
-            connection.store(_SOURCE, f"{self._with} SELECT * FROM {translate(using)}")
-            self._source_alias, self._source_schema = using.alias or "$source", connection.schema(f"FROM {_SOURCE}")
-            if self._source_alias.lower() == self._alias.lower():
-                raise BadInputError(f"the source and the target of MERGE are both called {self._alias}")
+            self._take_source(statement, using, table)
+        else:
+            read_for_table(connection.engine, statement, table, self._uses(statement))
+            connection.follow_sources()
+
+    def _take_source(self, statement: exp.Expr, using: exp.Expr, table: HudiTable) -> None:
+        connection, query = self._connection, f"{self._with} SELECT * FROM {translate(using)}"
+        self._source_alias = using.alias or "$source"
+        if self._source_alias.lower() == self._alias.lower():
+            raise BadInputError(f"the source and the target of MERGE are both called {self._alias}")
+        columns = self._source_columns = aligned(self._lineage.columns(using), connection.schema(query).names)
+        matches = zip(matching_columns(table, columns), columns, strict=True)
+        self._offered = {name: column for name, column in matches if name}
+        read_for_table(connection.engine, statement, table, self._uses(statement))
+        connection.follow_sources()
+
+        # Read once, so that every clause sees the same rows.
+        connection.store(_SOURCE, query)
+        self._source_schema = connection.schema(f"FROM {_SOURCE}")
+
+    def _trace(self, value: exp.Expr) -> Traced:
+        return self._lineage.trace(value, [(self._source_alias.lower(), self._source_columns)])
+
+    def _traced(self, clause: Clause) -> dict[Path, Traced]:
+        """Where the values come from that a clause sets."""
+        if clause.action == Action.DELETE:
+            return {}
+        if clause.star:
+            return {path: self._offered[path[0]] for path in self._assigned(clause)}
+        pairs = zip(self._assigned(clause), clause.assignments, strict=True)
+        return {path: self._trace(value) for path, (_, value) in pairs}
+
+    def _equalities(self) -> Iterator[tuple[Path, exp.Expr]]:
+        """The target's fields that ON compares for equality, each with its other side, if that is the source's."""
+        offered = {self._source_alias.lower(), *(column.name.lower() for column in self._source_columns)}
+
+        def is_the_targets(column: exp.Column) -> bool:
+            first = column.parts[0].name.lower()
+            return first == self._alias.lower() or first not in offered
+
+        for test in list(self._on.find_all(exp.EQ, exp.NullSafeEQ)) if self._on else ():
+            for side, other in ((test.this.unnest(), test.expression), (test.expression.unnest(), test.this)):
+                columns = list(other.find_all(exp.Column))
+                is_own = isinstance(side, exp.Column) and is_the_targets(side)
+                is_the_sources = columns and not any(map(is_the_targets, columns))
+                if is_own and is_the_sources and not test.find_ancestor(exp.Select):
+                    with suppress(BadInputError):  # A meta column, or a mistake that DuckDB will name.
+                        yield self._path(side), other
+
+    def _uses(self, statement: exp.Expr) -> list[Use]:
+        assigned = [pair for clause in clauses_of(statement) for pair in self._traced(clause).items()]
+        compared = [(path, self._trace(other)) for path, other in self._equalities()]
+        return [(value, self._own_schema.field(path[0])) for path, value in assigned + compared if len(path) == 1]
+
+    def _joining(self) -> str:
+        """ON, with the source's side in the target's type wherever DuckDB's own cast could make two keys one."""
+        assert self._on is not None
+        layout, source, casts = self._layout, f"{_SOURCE} AS {quoted(self._source_alias)}", []
+        for path, other in self._equalities():
+            if layout.keyed and path not in layout.key + layout.partition:
+                continue
+            value, own = f"({translate(other)})", type_at(self._own_schema, path)
+            [given] = self._connection.schema(f"{self._with} SELECT {value} FROM {source}").types
+            assert own is not None
+            if (given == pa.string()) != (own == pa.string()) and given != pa.uuid():
+                casts.append((other, stored(value, given, own, ".".join(path), Care.of(layout.outline, path[0]))))
+            elif pa.types.is_floating(given) and pa.types.is_integer(own):
+                casts.append((other, f"CASE WHEN {value} = trunc({value}) THEN TRY_CAST({value} AS BIGINT) END"))
+
+        stand_ins = [(other, other.replace(exp.var(cast))) for other, cast in casts]
+        try:
+            return translate(self._on)
+        finally:
+            for other, stand_in in stand_ins:
+                stand_in.replace(other)
 
     def _joined_columns(self) -> Iterator[tuple[str, str]]:
         """The target's and the source's columns that ON holds equal, where they compare without a cast."""
@@ -135,7 +213,7 @@ class _Change:
         target, source = f"AS {quoted(self._alias)}", f"{_SOURCE} AS {quoted(self._source_alias or '$source')}"
         if self._on is None:
             return f"{self._table} {target}"
-        on = translate(self._on)
+        on = self._joining()
         if match == Match.TARGET_ONLY:
             return f"{self._table} {target} ANTI JOIN {source} ON {on}"
         return f"{source} {'' if match == Match.BOTH else 'ANTI'} JOIN {self._reachable_target()} {target} ON {on}"
@@ -154,10 +232,10 @@ class _Change:
         return tuple(path)
 
     def _offered_as(self, name: str) -> str:
-        """The source may have a column under its original name."""
-        offered = self._source_schema.names
-        has_stored_name = name.lower() in map(str.lower, offered)
-        return find(offered, name if has_stored_name else original_of(self._layout.outline, name), "the source")
+        if name not in self._offered:
+            known = ", ".join(column.original_name for column in self._source_columns)
+            raise BadInputError(f"the source has no column '{original_of(self._layout.outline, name)}'; it has {known}")
+        return self._offered[name].name
 
     def _reads_only_the_source(self, value: exp.Expr) -> bool:
         offered = {self._source_alias.lower(), *map(str.lower, self._source_schema.names)} - {self._alias.lower()}
@@ -219,8 +297,9 @@ class _Change:
         """In the type `kind`, of a field whose type in the table is `own`."""
         name = ".".join(path)
         if path in assigned:
-            value, given = assigned[path]
-            return stored(exactly(value, given, kind, own, name), given, kind, name)
+            value, given, passes_unchanged = assigned[path]
+            care = Care.of(self._layout.outline, path[0], passes_unchanged)
+            return stored(exactly(value, given, kind, own, name), given, kind, name, care)
         if any(other[: len(path)] == path for other in assigned):
             return packed(
                 (m.name, self._new_value(action, (*path, m.name), own.field(m.name).type, m.type, assigned))
@@ -229,13 +308,14 @@ class _Change:
         if action != Action.UPDATE:
             return null_of(kind)
         kept = _dotted(self._alias, *path)
-        return kept if kind == own else stored(exactly(kept, own, kind, own, name), own, kind, name)
+        return kept if kind == own else stored(exactly(kept, own, kind, own, name), own, kind, name, Care())
 
     def _typed(self, clause: Clause) -> Assigned:
         values, scope = self._assigned(clause), self._scope(clause.match)
         probe = f"{self._with} SELECT {', '.join(f'({value})' for value in values.values())} FROM {scope}"
         kinds = self._connection.schema(probe).types if values else []
-        return {path: (value, kind) for (path, value), kind in zip(values.items(), kinds, strict=True)}
+        passing = {path for path, value in self._traced(clause).items() if value.origins}
+        return {path: (value, kind, path in passing) for (path, value), kind in zip(values.items(), kinds, strict=True)}
 
     def _widen_layout(self) -> None:
         """Gives the waiting rows types that hold whatever the clauses put in the inferred columns."""
@@ -244,7 +324,7 @@ class _Change:
             given = [
                 _with_member(field.type, path[1:], kind)
                 for assigned in self._values.values()
-                for path, (_, kind) in assigned.items()
+                for path, (_, kind, _) in assigned.items()
                 if path[0] == field.name
             ]
             layout.schema = layout.schema.set(at, field.with_type(type_to_write(layout.outline, field, given)))
@@ -377,7 +457,7 @@ def change(statement: exp.Expr, binding: Binding) -> Commit:
     binding.bind(statement, target, meta=needs_meta)
     layout, clauses = _Layout(outline, binding.snapshot(table).schema), clauses_of(statement)
     with binding.engine.connect() as connection:
-        rows = _Change(statement, layout, connection)
+        rows = _Change(statement, table, layout, connection)
         rows.compute(clauses)
         _check(layout, connection, clauses)
         if needs_meta and actions != {Action.DELETE}:

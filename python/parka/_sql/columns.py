@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from .._duckdb import quoted
 from .._errors import BadInputError, SchemaMismatchError
+from .lossless import Care, lossless
 from .syntax import constant, refuse, spelt
 
 RECORD_KEY, PARTITION_PATH = "_hoodie_record_key", "_hoodie_partition_path"
@@ -114,35 +115,42 @@ def packed(members: Iterable[tuple[str, str]]) -> str:
     return f"struct_pack({', '.join(f'{quoted(name)} := {value}' for name, value in members)})"
 
 
-def _stored_struct(value: str, given: Any, wanted: Any, column: str) -> str:
+def _stored_struct(value: str, given: Any, wanted: Any, column: str, care: Care) -> str:
     """DuckDB's own cast would drop the members whose names differ."""
     if len(given) != len(wanted):
         raise SchemaMismatchError(f"column '{column}' is {spark_name(wanted)}, and cannot take {spark_name(given)}")
-    by_name = {member.name.lower(): number for number, member in enumerate(given)}
+    stored_as = {care.original_names.get(member.name, member.name).lower(): member.name for member in wanted}
+    by_name = {stored_as.get(each.name.lower(), each.name).lower(): number for number, each in enumerate(given)}
     named = by_name.keys() == {member.name.lower() for member in wanted}
+    if not named and care.passes_unchanged and any(member.name in care.original_names for member in wanted):
+        raise SchemaMismatchError(f"column '{column}' is {spark_name(wanted)}, and cannot take {spark_name(given)}")
     members = []
     for position, member in enumerate(wanted):
         number = by_name[member.name.lower()] if named else position
         part = f"struct_extract_at({value}, {number + 1})"
-        members.append((member.name, stored(part, given[number].type, member.type, f"{column}.{member.name}")))
+        members.append((member.name, stored(part, given[number].type, member.type, f"{column}.{member.name}", care)))
     return f"CASE WHEN {value} IS NOT NULL THEN {packed(members)} END"
 
 
-def stored(value: str, given: Any, wanted: Any, column: str) -> str:
+def stored(value: str, given: Any, wanted: Any, column: str, care: Care) -> str:
     """DuckDB's SQL for `value` in the column's type. A value that does not fit is an error."""
     item = quoted(f"${column}")
     if pa.types.is_struct(given) and pa.types.is_struct(wanted):
-        value = _stored_struct(f"({value})", given, wanted, column)
+        value = _stored_struct(f"({value})", given, wanted, column, care)
     elif pa.types.is_map(given) and pa.types.is_map(wanted):
-        entry = stored(f"{item}.value", given.item_type, wanted.item_type, f"{column}.value")
+        entry = stored(f"{item}.value", given.item_type, wanted.item_type, f"{column}.value", care)
         value = f"map_from_entries(list_transform(map_entries({value}), lambda {item}: ({item}.key, {entry})))"
-    elif pa.types.is_list(given) and pa.types.is_list(wanted):
-        element = stored(item, given.value_type, wanted.value_type, f"{column}.element")
+    elif (pa.types.is_list(given) or pa.types.is_fixed_size_list(given)) and pa.types.is_list(wanted):
+        element = stored(item, given.value_type, wanted.value_type, f"{column}.element", care)
         value = f"list_transform({value}, lambda {item}: {element})"
-    elif pa.types.is_integer(wanted) and (pa.types.is_floating(given) or pa.types.is_decimal(given)):
-        value = f"trunc({value})"
     elif wanted == pa.binary(16) and given == pa.string():  # As release 0.1.0 stored UUIDs.
         value = f"coalesce(CAST(TRY_CAST({value} AS UUID) AS BLOB), CAST({value} AS BLOB))"
-    elif pa.types.is_integer(wanted) and given == pa.string():
-        value = f"spark_without_fraction({value})"
+    else:
+        value = lossless(value, given, wanted, duckdb_name(wanted), column, care)
+        if pa.types.is_integer(wanted) and (pa.types.is_floating(given) or pa.types.is_decimal(given)):
+            value = f"trunc({value})"
+        elif pa.types.is_timestamp(given) and given.unit == "ns" and pa.types.is_timestamp(wanted):
+            # A write cuts nanoseconds, and DuckDB would round them.
+            value = f"make_timestamp((epoch_ns({value}) - spark_pmod(epoch_ns({value}), 1000)) // 1000)"
+            value = f"timezone('UTC', {value})" if given.tz else value
     return f"CAST({value} AS {duckdb_name(wanted)})"

@@ -14,7 +14,9 @@ from . import commits
 from .binding import Binding
 from .catalog import Catalog, Name
 from .columns import META_COLUMNS, arrow_field, find
+from .inputs import read_as_keys
 from .insert import INSERT_OPERATION, query_text, target_of
+from .lineage import Lineage, aligned
 from .syntax import allow_only, constant, refuse, spelt
 
 _KEY_FIELDS = ("hoodie.table.recordkey.fields", "hoodie.datasource.write.recordkey.field")
@@ -98,14 +100,20 @@ def _make(statement: exp.Create, name: Name, uri: str, definition: _Definition, 
         HudiTable.create(uri, schema, partition_by=definition.partition_by, **settings)
         return None
     binding.bind(statement.expression)
-    rows = binding.engine.result(query_text(statement.expression))
+    engine, query = binding.engine, query_text(statement.expression)
+    traced = aligned(Lineage(engine.sources).columns(statement.expression), engine.result(query).schema.names)
+    keys = {key.strip().lower() for option in _KEY_FIELDS for key in str(options.get(option) or "").split(",")} - {""}
+    naming = keys | {name.lower() for name in definition.partition_by}
+    read_as_keys(engine, (column for column in traced if naming & {column.name.lower(), column.original_name.lower()}))
+
+    rows, originals = engine.result(query), {column.name: column.original_name for column in traced}
     names = definition.ordered([name for name in rows.schema.names if name.lower() not in META_COLUMNS])
     if len({name.lower() for name in names}) < len(names):
         raise BadInputError("two columns of the query have the same name")
-    schema = pa.schema([rows.schema.field(name) for name in names])
-    reader = pa.RecordBatchReader.from_batches(schema, (batch.select(names) for batch in rows))
-    keyed = any(options.get(option) for option in _KEY_FIELDS)
-    return write_hudi(uri, reader, "upsert" if keyed else "append", partition_by=definition.partition_by, **settings)
+    schema = pa.schema([rows.schema.field(name).with_name(originals[name]) for name in names])
+    batches = (pa.RecordBatch.from_arrays(batch.select(names).columns, schema=schema) for batch in rows)
+    reader = pa.RecordBatchReader.from_batches(schema, batches)
+    return write_hudi(uri, reader, "upsert" if keys else "append", partition_by=definition.partition_by, **settings)
 
 
 def create_table(statement: exp.Create, binding: Binding) -> Commit | None:

@@ -40,11 +40,13 @@ class Engine:
         self.sources[name] = source
         return name
 
+    def schemas(self) -> list[pa.Schema]:
+        sources = (source.obj if isinstance(source, Pushdown) else source for source in self.sources.values())
+        return [source.schema for source in sources if isinstance(source, Rows | pa.Table)]
+
     def has_durations(self) -> bool:
         """Whether a source has any. To DuckDB they are intervals, which then stand for durations in the result too."""
-        sources = (source.obj if isinstance(source, Pushdown) else source for source in self.sources.values())
-        schemas = (source.schema for source in sources if isinstance(source, Rows | pa.Table))
-        return any(_uuids.holds(kind, pa.types.is_duration) for schema in schemas for kind in schema.types)
+        return any(_uuids.holds(kind, pa.types.is_duration) for schema in self.schemas() for kind in schema.types)
 
     def _reread_sources(self) -> None:
         """A scan's failure crosses DuckDB as text. Reading the scan again raises it with its class."""
@@ -133,6 +135,12 @@ class Connection:
             {"INTERVAL": pa.duration("us")} if self.engine.has_durations() else {}
         )
         return pa.schema([(name, chosen.get(str(own), kind)) for name, own, kind in described])
+
+    def follow_sources(self) -> None:
+        """Takes up the sources that the engine has been given in place of others."""
+        for name, source in self.engine.sources.items():
+            if not isinstance(source, Pushdown | pa.Table):
+                self.cursor.register(name, source)
 
     def store(self, name: str, query: str) -> None:
         """In a temporary table, which spills to disk and ends with the connection."""

@@ -1,5 +1,6 @@
 """INSERT INTO, INSERT OVERWRITE, and the statements that empty partitions."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,10 @@ from .columns import META_COLUMNS, PARTITION_PATH, find, null_of, stored
 from .dialect import translate
 from .engine import Connection
 from .inferred import type_to_write
-from .names import stored_names
+from .inputs import matching_columns, read_for_table
+from .lineage import Lineage, Traced, aligned
+from .lossless import Care
+from .names import original_of
 from .syntax import allow_only, literal, refuse, spelt
 
 INSERT_OPERATION = "hoodie.spark.sql.insert.into.operation"
@@ -42,15 +46,16 @@ def query_text(query: exp.Expr, common: exp.Expr | None = None) -> str:
 
 def _fixed_values(connection: Connection, table: HudiTable, spec: exp.Expr | None) -> dict[str, str]:
     """The columns that a PARTITION clause gives a value, each with DuckDB's SQL for it."""
-    values, partition_by = {}, table._outline()["partition_by"]
+    values, outline = {}, table._outline()
     for part in spec.expressions if spec else ():
         if not isinstance(part, exp.EQ | exp.Column):
             raise refuse(f"{spelt(part)} in a PARTITION clause")
-        name = find(partition_by, part.this.name, "the table's partitioning")
+        name = find(outline["partition_by"], part.this.name, "the table's partitioning")
         if isinstance(part, exp.EQ):
             column = table.schema.field(find(table.schema.names, name))
             value = translate(part.expression)
-            values[column.name] = stored(value, connection.schema(f"SELECT {value}").types[0], column.type, name)
+            given = connection.schema(f"SELECT {value}").types[0]
+            values[column.name] = stored(value, given, column.type, name, Care.of(outline, column.name))
     return values
 
 
@@ -70,30 +75,64 @@ def _partitions_with(connection: Connection, target: exp.Table, values: dict[str
     return paths
 
 
-def _selection(statement: exp.Insert, given: pa.Schema, schema: pa.Schema, fixed: dict[str, str], outline: Any) -> str:
-    """The table's columns, from a query whose own are called c0, c1 and so on. Its meta columns are passed over."""
-    offered = [number for number, name in enumerate(given.names) if name.lower() not in META_COLUMNS]
-    mended = stored_names(outline)
-    own_names = [mended.get(given.names[number].lower(), given.names[number]) for number in offered]
-    if statement.args.get("by_name"):
-        listed = own_names
-    elif isinstance(statement.this, exp.Schema):
-        listed = [name.name for name in statement.this.expressions]
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def _check_positions(offered: list[Traced], matches: list[str | None], listed: list[str], outline: Any) -> None:
+    """Refuses to go by position where the names in a file or frame say that a value belongs elsewhere."""
+    for column, match, name in zip(offered, matches, listed, strict=False):
+        own_name = original_of(outline, name)
+        is_its_twin = match is None and _bare(column.original_name) == _bare(own_name)
+        if column.by_star and (is_its_twin or match not in (None, name)):
+            raise SchemaMismatchError(
+                f"by position, the input's '{column.original_name}' would go into the column '{own_name}'; "
+                "write INSERT ... BY NAME, or list the columns"
+            )
+
+
+def _destinations(
+    statement: exp.Insert, offered: list[Traced], table: HudiTable, schema: pa.Schema, fixed: dict[str, str]
+) -> list[str]:
+    """The table's column for each of the query's."""
+    by_position = False
+    if isinstance(statement.this, exp.Schema) and not statement.args.get("by_name"):
+        names = [find(schema.names, name.name) for name in statement.this.expressions]
     else:
-        listed = [name for name in schema.names if name not in fixed]
+        matches = matching_columns(table, offered)
+        names = [name for name in schema.names if name not in fixed]
         # As in Hudi, a query that has just these names may have them in any order.
-        if sorted(name.lower() for name in own_names) == sorted(name.lower() for name in listed):
-            listed = own_names
-    names = [find(schema.names, name) for name in listed]
+        by_position = not statement.args.get("by_name") and sorted(match or "" for match in matches) != sorted(names)
+        if not by_position and None in matches:
+            unknown = offered[matches.index(None)].original_name
+            raise BadInputError(f"the table has no column '{unknown}'; it has {', '.join(schema.names)}")
+        names = names if by_position else list(filter(None, matches))
     if len({*names, *fixed}) != len(names) + len(fixed):
         raise BadInputError("the INSERT gives a column twice")
     if len(offered) != len(names):
         raise SchemaMismatchError(f"the INSERT has {len(offered)} values for {len(names)} columns: {', '.join(names)}")
-    values = dict(fixed)
-    for name, number in zip(names, offered, strict=True):
-        kind = given.types[number]
-        values[name] = stored(f"c{number}", kind, type_to_write(outline, schema.field(name), [kind]), name)
-    return ", ".join(f"{values.get(field.name) or null_of(field.type)} AS {quoted(field.name)}" for field in schema)
+    if by_position:
+        _check_positions(offered, matches, names, table._outline())
+    return names
+
+
+def _rows(
+    statement: exp.Insert, connection: Connection, table: HudiTable, schema: pa.Schema, fixed: dict[str, str]
+) -> str:
+    """The statement's query, with the table's columns. Its meta columns are passed over."""
+    query, engine = query_text(statement.expression, statement.args.get("with_")), connection.engine
+    traced = aligned(Lineage(engine.sources).columns(statement.expression), connection.schema(query).names)
+    offered = {number: column for number, column in enumerate(traced) if column.name.lower() not in META_COLUMNS}
+    fields = [schema.field(name) for name in _destinations(statement, list(offered.values()), table, schema, fixed)]
+    read_for_table(engine, statement, table, zip(offered.values(), fields, strict=True))
+    connection.follow_sources()
+
+    given, outline, values = connection.schema(query).types, table._outline(), dict(fixed)
+    for field, (number, column) in zip(fields, offered.items(), strict=True):
+        kind, care = given[number], Care.of(outline, field.name, bool(column.origins))
+        values[field.name] = stored(f"c{number}", kind, type_to_write(outline, field, [kind]), field.name, care)
+    columns = ", ".join(f"{values.get(field.name) or null_of(field.type)} AS {quoted(field.name)}" for field in schema)
+    return f"SELECT {columns} FROM ({query}) AS given({', '.join(f'c{number}' for number in range(len(given)))})"
 
 
 def insert(statement: exp.Insert, binding: Binding, settings: InsertSettings) -> Commit:
@@ -117,10 +156,7 @@ def insert(statement: exp.Insert, binding: Binding, settings: InsertSettings) ->
     schema = pa.schema([field for field in snapshot.schema if field.name not in META_COLUMNS])
     with binding.engine.connect() as connection:
         fixed = _fixed_values(connection, table, spec)
-        query = query_text(statement.expression, statement.args.get("with_"))
-        given = connection.schema(query)
-        numbered = ", ".join(f"c{number}" for number in range(len(given)))
-        query = f"SELECT {_selection(statement, given, schema, fixed, outline)} FROM ({query}) AS given({numbered})"
+        query = _rows(statement, connection, table, schema, fixed)
         emptied = _partitions_with(connection, target, fixed) if empties else []
         premise = snapshot if binding.reads(table) else binding.part_read(table) if empties else None
         return commits.write(table, connection.reader(query), mode, premise, emptied)

@@ -55,6 +55,31 @@ def _is_assigned(column: exp.Expr) -> bool:
     return isinstance(parent, exp.Tuple) and isinstance(parent.parent, exp.Insert) and parent.arg_key == "this"
 
 
+def _may_be_from(column: exp.Column, source: exp.Table) -> bool:
+    if column.table.lower() == source.alias.lower():
+        return True
+    owner = column.find_ancestor(exp.Select, exp.Merge)
+    merges = isinstance(owner, exp.Merge)
+    reach = owner and (owner.args["using"] if merges else owner)
+    if reach is None or not any(table is source for table in reach.find_all(exp.Table)):
+        return False
+    if column.table:
+        return any(inner.alias.lower() == column.table.lower() for inner in reach.find_all(exp.Subquery))
+    return not merges or isinstance(column.find_ancestor(exp.Insert, exp.Merge), exp.Insert)
+
+
+def rename_in_files(tree: exp.Expr, source: exp.Table, originals: Iterable[str], names: Iterable[str]) -> None:
+    """Files mend their names by themselves, so a table may have the same original name under another."""
+    mended = {original.lower(): name for original, name in reversed(list(zip(originals, names, strict=True)))}
+    coined = {alias.alias.lower() for alias in tree.find_all(exp.Alias)}
+    for name in doubtful(tree):
+        column, given = name.parent, name.name.lower()
+        if not isinstance(column, exp.Column) or given not in mended or _is_assigned(column):
+            continue
+        if _may_be_from(column, source) and (column.table or given not in coined):
+            name.set("this", mended[given])
+
+
 def rename(tree: exp.Expr, stored: Mapping[str, str], others: Mapping[str, Iterable[str]]) -> None:
     """`others` has the columns of each source that is no Hudi table, by its alias in lower case. Those names stay."""
     offered = {alias: {name.lower() for name in names} for alias, names in others.items()}

@@ -5,10 +5,11 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Integral
 from typing import Any
+from uuid import UUID
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
@@ -55,7 +56,7 @@ def _typed(text: str, kind: str) -> exp.Expr:
 
 def literal(value: Any) -> exp.Expr:
     if type(value).__module__ == "numpy" and value.ndim == 0:
-        value = (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).item()
+        value = (value.astype(f"{value.dtype.kind}8[us]") if value.dtype.kind in "Mm" else value).item()
     match value:
         case None:
             return exp.Null()
@@ -73,6 +74,11 @@ def literal(value: Any) -> exp.Expr:
             return _typed(value.isoformat(" "), "TIMESTAMP" if value.tzinfo else "TIMESTAMP_NTZ")
         case date() | time():
             return _typed(value.isoformat(), "DATE" if isinstance(value, date) else "TIME")
+        case timedelta():
+            micros = exp.Literal.number(value // timedelta(microseconds=1))
+            return exp.Anonymous(this="to_microseconds", expressions=[micros])
+        case UUID():
+            return _typed(str(value), "UUID")
         case bytes():
             return exp.Unhex(this=exp.Literal.string(value.hex()))
         case Commit():
@@ -82,7 +88,9 @@ def literal(value: Any) -> exp.Expr:
         case dict():
             members = [exp.PropertyEQ(this=exp.to_identifier(k, True), expression=literal(v)) for k, v in value.items()]
             return exp.Struct(expressions=members)
-    raise wrong_type("a parameter", "a string, number, boolean, date, time, bytes, list, dict or None", value)
+    raise wrong_type(
+        "a parameter", "a string, number, boolean, date, time, timedelta, UUID, bytes, list, dict or None", value
+    )
 
 
 def fill(tree: exp.Expr, values: Mapping[str, Any]) -> None:

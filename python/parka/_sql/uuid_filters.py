@@ -32,6 +32,7 @@ def uuid_conditions(table: exp.Table, schema: pa.Schema) -> list[str]:
         if not isinstance(test, exp.EQ | exp.In) or not isinstance(column, exp.Column) or column.db:
             continue
         is_own = column.name.lower() in names and column.table.lower() in ("", table.alias.lower())
+        values = [each.this if isinstance(each, exp.Cast) and each.is_type("uuid") else each for each in values]
         if is_own and values and all(value.is_string for value in values):
             with suppress(ValueError):
                 members = ", ".join(literal_text(UUID(value.name)) for value in values)

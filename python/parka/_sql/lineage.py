@@ -1,0 +1,180 @@
+"""Follows a query's columns back to the files and frames from which they pass unchanged."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+from sqlglot import exp
+
+from .._duckdb_scan import Pushdown
+from .._files import Files
+
+
+@dataclass(frozen=True)
+class Origin:
+    source: str  # Its name in the engine.
+    position: int
+
+
+@dataclass(frozen=True)
+class Traced:
+    name: str
+    original_name: str  # What its file or frame calls it, unless the query has named it anew.
+    origins: tuple[Origin, ...] = ()  # None if it is computed, or comes from a table.
+    by_star: bool = False
+
+    def called(self, name: str) -> "Traced":
+        return Traced(name, name, self.origins)
+
+
+Scope = list[tuple[str, list[Traced]]]  # The columns of each source, by its alias in lower case.
+
+
+def _named(columns: Sequence[Traced], name: str) -> Traced | None:
+    return next((column for column in columns if column.name.lower() == name.lower()), None)
+
+
+def aligned(traced: Sequence[Traced], names: Sequence[str]) -> list[Traced]:
+    """One for each of DuckDB's columns, of which there are more if a star took in a table function's."""
+    if len(traced) == len(names):
+        return [
+            replace(column, name=name) if column.origins else Traced(name, name)
+            for column, name in zip(traced, names, strict=True)
+        ]
+    return [_named(traced, name) or Traced(name, name) for name in names]
+
+
+def _branches(value: exp.Expr) -> list[exp.Expr]:
+    """The expressions of which `value` picks one."""
+    match value:
+        case (
+            exp.Paren()
+            | exp.Alias()
+            | exp.Nullif()
+            | exp.AnyValue()
+            | exp.First()
+            | exp.Last()
+            | exp.ArgMax()
+            | exp.Min()
+            | exp.Max()
+        ):
+            choices = [value.this]
+        case exp.Coalesce():
+            choices = [value.this, *value.expressions]
+        case exp.If():
+            choices = [value.args.get("true"), value.args.get("false")]
+        case exp.Case():
+            choices = [*value.args["ifs"], value.args.get("default")]
+        case _:
+            return [value]
+    return [branch for choice in choices if choice for branch in _branches(choice)]
+
+
+def _column(column: exp.Column, scope: Scope) -> Traced | None:
+    """A struct's member passes unchanged too, but is no column of its source."""
+    first, *rest = (part.name for part in column.parts)
+    own = next((columns for alias, columns in scope if rest and alias == first.lower()), None)
+    if own is None:
+        found = _named([each for _, columns in scope for each in columns], first)
+    else:
+        found, rest = _named(own, rest[0]), rest[1:]
+    if found and rest:
+        return Traced(rest[-1], rest[-1], tuple(Origin(origin.source, -1) for origin in found.origins))
+    return found and replace(found, by_star=False)
+
+
+def _common_table(table: exp.Table) -> exp.CTE | None:
+    inner: exp.Expr = table
+    while (outer := inner.parent) is not None:
+        if isinstance(outer, exp.With):
+            visible = outer.expressions[: inner.index]
+        else:
+            common = outer.args.get("with_")
+            visible = common.expressions if common and common is not inner else []
+        for each in visible:
+            if each.alias.lower() == table.name.lower():
+                return each  # type: ignore[no-any-return]
+        inner = outer
+    return None
+
+
+@dataclass
+class Lineage:
+    """For a statement that is bound to these sources."""
+
+    sources: Mapping[str, object]
+
+    def columns(self, node: exp.Expr) -> list[Traced]:
+        """Of a query, or of anything that may stand in FROM."""
+        columns = self._unaliased(node)
+        aliases = node.alias_column_names
+        renamed = [column.called(name) for column, name in zip(columns, aliases, strict=False)]
+        return renamed + columns[len(aliases) :] + [Traced(name, name) for name in aliases[len(columns) :]]
+
+    def trace(self, value: exp.Expr, scope: Scope) -> Traced:
+        if isinstance(value, exp.Column) and (found := _column(value, scope)):
+            return found
+        origins: list[Origin] = []
+        for branch in _branches(value):
+            if isinstance(branch, exp.Column):
+                origins += found.origins if (found := _column(branch, scope)) else ()
+            elif isinstance(branch, exp.Subquery):
+                origins += (origin for column in self.columns(branch) for origin in column.origins)
+            elif not isinstance(branch, exp.Literal | exp.Null):
+                return Traced(value.alias_or_name, value.alias_or_name)
+        return Traced(value.alias_or_name, value.alias_or_name, tuple(origins))
+
+    def _unaliased(self, node: exp.Expr) -> list[Traced]:
+        match node:
+            case exp.Table() if node.name in self.sources:
+                return self._of_source(node.name)
+            case exp.Table() if common := _common_table(node):
+                return self.columns(common)
+            case exp.Subquery() | exp.CTE() | exp.Paren():
+                return self.columns(node.this)
+            case exp.Union():
+                return self._of_union(node)
+            case exp.SetOperation():
+                return self.columns(node.this)
+            case exp.Select():
+                return list(self._of_select(node))
+        return []
+
+    def _of_source(self, name: str) -> list[Traced]:
+        source = self.sources[name]
+        if isinstance(source, Pushdown):
+            return [Traced(column, column) for column in source.obj.schema.names]
+        schema = getattr(source, "schema", None)
+        names = schema.names if isinstance(schema, pa.Schema) else []
+        originals = source._original_names if isinstance(source, Files) else names
+        return [Traced(*both, (Origin(name, at),)) for at, both in enumerate(zip(names, originals, strict=True))]
+
+    def _of_union(self, union: exp.Union) -> list[Traced]:
+        left, right = self.columns(union.this), self.columns(union.expression)
+        if not left:
+            return [replace(column, by_star=False) for column in right]
+        by_position = len(left) == len(right) and not union.args.get("by_name")
+        others = right if by_position else [_named(right, column.name) or Traced("", "") for column in left]
+        return [replace(own, origins=own.origins + other.origins) for own, other in zip(left, others, strict=True)]
+
+    def _of_select(self, select: exp.Select) -> Iterator[Traced]:
+        scope: Scope = []
+        every: list[Traced] = []
+        start = select.args.get("from_")
+        for part in [*([start] if start else []), *(select.args.get("joins") or ())]:
+            columns = self.columns(part.this)
+            scope.append((part.this.alias_or_name.lower(), columns))
+            shared = every if part.text("method").upper() == "NATURAL" else part.args.get("using") or ()
+            if part.text("kind").upper() not in ("SEMI", "ANTI"):
+                every += [each for each in columns if all(each.name.lower() != name.name.lower() for name in shared)]
+
+        for value in select.expressions:
+            star = value.this if isinstance(value, exp.Column) else value
+            if not isinstance(star, exp.Star):
+                yield self.trace(value, scope)
+                continue
+            left_out = {column.name.lower() for column in star.args.get("except_") or ()}
+            replaced = [self.trace(new, scope) for new in star.args.get("replace") or ()]
+            for column in every if value is star else dict(scope).get(value.text("table").lower(), []):
+                if column.name.lower() not in left_out:
+                    yield _named(replaced, column.name) or replace(column, by_star=True)
