@@ -19,6 +19,8 @@
 
 #define CLEANER_PAUSED "parka.holds.pause.cleaner" /* Says that parka, not the user, turned Spark's cleaner off. */
 #define RECORD_INDEX_MOVES_ROWS "hoodie.record.index.update.partition.path"
+#define FIXED_DECIMALS "hoodie.parquet.writelegacyformat.enabled"
+#define SHORT_DECIMAL_DIGITS 18
 #define LISTED_INDEXES "hoodie.table.metadata.partitions"
 
 /* Changes `table`, or if `looks_only` just finds out whether it would. */
@@ -272,6 +274,27 @@ static parka_status update(const tbl_state *state, const properties *options, ar
 parka_status shared_settings_update(const tbl_state *state, const properties *options, parka_error *err) {
     arena a = {.mem = state->env->mem};
     parka_status rc = update(state, options, &a, err);
+    arena_clear(&a);
+    return rc;
+}
+
+static bool has_short_decimal(const col_field *field) {
+    for (size_t i = 0; i < field->num_children; i++) {
+        if (has_short_decimal(&field->children[i])) return true;
+    }
+    return field->kind == COL_DECIMAL && field->precision <= SHORT_DECIMAL_DIGITS;
+}
+
+parka_status shared_settings_follow_schema(const tbl_state *state, const col_field *schema, parka_error *err) {
+    const properties *seen = &state->config.props;
+    bool is_wanted = text_equal(props_get(seen, PROP_VERSION), "6") && has_short_decimal(schema);
+    if (!is_wanted || props_get(seen, FIXED_DECIMALS)) return PARKA_OK;
+
+    arena a = {.mem = state->env->mem};
+    tbl_config config;
+    parka_status rc = config_load(state->env, &a, &config, err);
+    if (!rc) props_set(&config.props, FIXED_DECIMALS, "true");
+    if (!rc) rc = config_replace(state->env, &config.props, err);
     arena_clear(&a);
     return rc;
 }

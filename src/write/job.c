@@ -6,6 +6,7 @@
 #include "read/routes.h"
 #include "read/uniqueness.h"
 #include "table/schema_ids.h"
+#include "table/shared_settings.h"
 #include "table/view_cache.h"
 #include "write/buckets.h"
 #include "write/driver.h"
@@ -144,6 +145,7 @@ parka_status job_begin_txn(write_job *job, store_claim *held_lock, parka_error *
     tbl_guard guard;
     parka_status rc = guard_enter(job->table, &job->settings, held_lock, &guard, err);
     if (!rc) rc = remember_index(job, guard.state, err);
+    if (!rc) rc = shared_settings_follow_schema(guard.state, &job->schema.user, err);
     if (!rc) rc = build_wanted(&guard, err);
     if (!rc && job_replaces(job))
         rc = txn_begin_with(&guard, "replacecommit", MODEL_REPLACE_REQUEST, request, &job->txn, err);

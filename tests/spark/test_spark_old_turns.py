@@ -49,6 +49,20 @@ def test_a_key_that_came_back_survives_clustering_without_the_row_writer(old_spa
     assert (turns.parka.lookup("k001").to_arrow()["ts"].to_pylist(), turns.parka.verify()) == ([2], [])
 
 
+@pytest.mark.usefixtures("set_zone")
+def test_decimals_keep_their_scale_through_clustering_once_parka_has_written(old_spark, tmp_path_factory):
+    turns = Turns(old_spark, tmp_path_factory.mktemp("turns"), "cow", "decimals", False, {})
+    turns.take("spark_create", check=False)
+    turns.take("parka_upsert", check=False)
+    turns.options |= {"hoodie.clustering.inline": "true", "hoodie.clustering.inline.max.commits": "1"}
+    turns.take("spark_upsert", check=False)
+    assert "replacecommit" in [instant.action for instant in turns.parka.timeline()]
+    turns.options["hoodie.clustering.inline"] = "false"
+    turns.take("spark_upsert", check=False)
+    found = turns.parka.read_snapshot().to_arrow().to_pylist()
+    assert {row["id"]: row["tip"] for row in found} == {row["id"]: row["tip"] for row in turns.rows.values()}
+
+
 @pytest.mark.parametrize(("storage", "indexed"), soak_cases(1, ("mor", False), ("cow", True)))
 @pytest.mark.usefixtures("set_zone")
 def test_turns_in_version_8(spark, tmp_path_factory, storage, indexed):
