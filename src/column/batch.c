@@ -60,7 +60,7 @@ bool col_put_stored_path(buf *out, const col_field *schema, const char *path) {
 const col_field *col_field_at_path(const col_field *schema, const char *path, size_t *top) {
     size_t member = step(schema, &path);
     if (top) *top = member;
-    if (member == COL_ABSENT) return NULL;
+    if (!schema || member == COL_ABSENT) return NULL;
     return *path ? col_field_at_path(&schema->children[member], path, NULL) : &schema->children[member];
 }
 

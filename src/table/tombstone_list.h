@@ -3,8 +3,11 @@
  *
  * A commit that changes tombstones writes one file, named for its instant. Every commit of ours notes the list of
  * the files that count, even an empty one, so that archival loses none, and a restore takes the list back with the
- * commits: <serial> <since> <instant>:<entries>:<newest> ... Cleaning raises `since` through the file "expiry", and
- * then removes the files whose entries are all older. */
+ * commits:
+ *
+ *     <serial> <since> <instant>:<entries>:<newest> ...
+ *
+ * Cleaning raises `since` through the file "expiry", and then removes the files whose entries are all older. */
 #pragma once
 
 #include "table/state.h"

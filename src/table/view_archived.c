@@ -44,7 +44,7 @@ static void find_undated(const tbl_view *view, view_file *files, bool for_histor
             if (file->kind == FILE_LOG ? !log_needs_date(group, file, compaction_pending)
                                        : !for_history || !base_needs_date(group, file))
                 continue;
-            BUF_PUSH(&out->files, file);
+            buf_put(&out->files, (const void *)&file, sizeof(view_file *));
             BUF_PUSH(&out->times, file->instant);
             if (may_be_summary(group, file, for_history)) BUF_PUSH(&out->commits, file->instant);
         }

@@ -23,6 +23,7 @@ COMMANDS = [
         "append",
         "overwrite",
         "delete",
+        "erase",
         "drop-partitions",
         "ingest",
         "read",

@@ -158,7 +158,8 @@ static parka_status close_gaps(builder *b, parka_error *err) {
     }
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         bool will_look_missed = !b->state->config.has_completion_times && first_pending && instant->commit &&
-                                instant->file_name && strcmp(instant->completed, first_pending) > 0 &&
+                                instant->file_name && instant->completed &&
+                                strcmp(instant->completed, first_pending) > 0 &&
                                 !tl_find_write(&b->snapshot.own.timeline, instant->requested);
         if (!will_look_missed && !mdt_missed(&b->snapshot, instant)) continue;
         TRY(mirror_forget(&b->snapshot, instant->requested, err));
