@@ -76,7 +76,7 @@ def changes(table: pa.Table, rows: int, first_row: int, ts: int) -> pa.Table:
     donors = table.take(rng.integers(0, len(table), rows))
     keys = batch[KEY].to_numpy().copy()
     new = rng.choice(rows, rows // 5, replace=False)
-    keys[new] = pc.max(table[KEY]).as_py() + ts * len(table) // 100 + np.arange(len(new))
+    keys[new] = pc.max(table[KEY]).as_py() + ts * max(len(table) // 100, len(new)) + np.arange(len(new))
     replaced = {KEY: pa.chunked_array([keys]), ORDERING: pa.chunked_array([np.full(rows, ts)])}
     replaced |= {name: donors[name] for name in ("o_orderstatus", "o_totalprice", "o_comment")}
     return pa.table({name: replaced.get(name, batch[name]) for name in table.column_names})
