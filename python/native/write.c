@@ -122,6 +122,7 @@ static PyObject *write_uri(PyObject *Py_UNUSED(module), PyObject *args) {
                          &mode, to_option_list, &checkpoints, to_executor, &executor)) {
         write_call call;
         write_begin(&call, mode, checkpoints);
+        input.declares_types = mode & MODE_DECLARES_TYPES;
         call.options.executor = executor_bind(&executor, &call.thread);
         result =
             write_end(&call, parka_write(uri, &layout, &options, &input, &call.options, &call.commit, &call.error));

@@ -169,6 +169,13 @@ def test_only_computed_values_outside_the_layout_are_rounded(declared):
     assert rows(declared)[0][1] == Decimal("2.01")
 
 
+@pytest.mark.parametrize(("query", "wanted"), [("SELECT 1 AS id, 1 AS n", 1), ("SELECT * FROM s", 1.5)])
+def test_a_query_declares_its_types_and_a_frame_does_not(tmp_path, query, wanted):
+    script = f"CREATE TABLE t TBLPROPERTIES (primaryKey = 'id') AS {query}; UPDATE t SET n = n + 0.5D"
+    parka.sql(script, t=tmp_path, s=pa.table({"id": [1], "n": [1]}))
+    assert rows(parka.HudiTable(tmp_path)) == [(1, wanted)]
+
+
 def test_text_keeps_its_zeros_in_an_inferred_column(load):
     table = load("id,zip\n1,1234\n")
     for text in ("+47123", "01234"):

@@ -6,10 +6,13 @@ from typing import Any
 import pyarrow as pa
 from sqlglot import exp
 
+from .. import _arguments as arguments
+from .. import _native
+from .._data import write_input
 from .._errors import BadInputError, TableExistsError, TableNotFoundError
 from .._records import Commit
 from .._rows import empty_table
-from .._table import HudiTable, _Mode, write_hudi
+from .._table import LOAD_MODES, HudiTable, _commit, _Mode
 from . import commits
 from .binding import Binding
 from .catalog import Catalog, Name
@@ -113,7 +116,13 @@ def _make(statement: exp.Create, name: Name, uri: str, definition: _Definition, 
     schema = pa.schema([rows.schema.field(name).with_name(originals[name]) for name in names])
     batches = (pa.RecordBatch.from_arrays(batch.select(names).columns, schema=schema) for batch in rows)
     reader = pa.RecordBatchReader.from_batches(schema, batches)
-    return write_hudi(uri, reader, "upsert" if keys else "append", partition_by=definition.partition_by, **settings)
+    # The types of a file or frame only came with its data. Those of a query are its author's, as in Spark.
+    declares = 0 if any(column.origins for column in traced) else _Mode.DECLARES_TYPES
+    mode = LOAD_MODES["upsert" if keys else "append"] | declares
+    layout = arguments.layout(None, None, definition.partition_by, None, False)
+    opening = arguments.open_options(options, *map(settings.get, ("storage_options", "memory_limit", "threads")))
+    with write_input(reader, None) as given:
+        return _commit(_native.write(arguments.location("uri", uri), layout, opening, given, mode, ()))
 
 
 def create_table(statement: exp.Create, binding: Binding) -> Commit | None:
