@@ -41,9 +41,12 @@ class GlobalHistory(History):
         super().__init__(*arguments)
         self.model = GlobalModel(len(self.key), self.identity, list(self.ordering))
 
-    def append(self):
-        rows = {self.model.key(row)[: len(self.key)]: row for row in self.random_rows()}.values()
-        fresh = [row for row in rows if not self.model.rows.keys() & self.model.places(row)]
+    def with_new_keys(self, rows):
+        rows = {self.model.key(row)[: len(self.key)]: row for row in rows}.values()
+        return [row for row in rows if not self.model.rows.keys() & self.model.places(row)]
+
+    def append(self, rows=None):
+        fresh = self.with_new_keys(rows or self.random_rows())
         self.model.remove(place for row in fresh for place in self.model.places(row))
         self.model.upsert(fresh)
         return self.table.append(self.stream(fresh))

@@ -152,8 +152,8 @@ class History:
         table = pa.Table.from_pylist(rows, schema or self.schema)
         return table.to_reader(max_chunksize=self.rng.choice([7, 100, 10000]))
 
-    def upsert(self):
-        rows = self.random_rows()
+    def upsert(self, rows=None):
+        rows = rows or self.random_rows()
         self.model.upsert(rows)
         return self.table.upsert(self.stream(rows))
 
@@ -168,11 +168,18 @@ class History:
     def grow_schema(self):
         name = self.rng.choice(list(WIDER))
         self.columns[name] = WIDER[name]
-        return self.rng.choice([self.upsert, self.append])()
+        # A column of nulls fits any type, so it takes values to widen one.
+        values = (nth_value(WIDER[name], n) for n in range(1, 100))
+        value = next(value for value in values if value and "None" not in repr(value))
+        rows = [row | {name: value} for row in self.random_rows()]
+        return self.rng.choice([self.upsert, self.append] if self.with_new_keys(rows) else [self.upsert])(rows)
 
-    def append(self):
-        rows = {self.model.key(row): row for row in self.random_rows()}
-        fresh = [row for key, row in rows.items() if key not in self.model.rows]
+    def with_new_keys(self, rows):
+        rows = {self.model.key(row): row for row in rows}
+        return [row for key, row in rows.items() if key not in self.model.rows]
+
+    def append(self, rows=None):
+        fresh = self.with_new_keys(rows or self.random_rows())
         self.model.remove(map(self.model.key, fresh))  # An append is not held back by tombstones.
         self.model.upsert(fresh)
         return self.table.append(self.stream(fresh))

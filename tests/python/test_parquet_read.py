@@ -49,6 +49,7 @@ def assert_same(got, expected, context):
 def read_with_pyarrow(path):
     file = pq.ParquetFile(path, coerce_int96_timestamp_unit="us", arrow_extensions_enabled=False)
     table = as_parka_holds(file.read())
+    table = table.rename_columns([name.removesuffix(":").replace(" ", "_") for name in table.column_names])  # Mended.
     for name in (leaf.name for leaf in file.schema if leaf.logical_type.type == "UUID"):
         table = table.set_column(table.column_names.index(name), name, table[name].cast(pa.uuid()))
     for name in (leaf.name for leaf in file.schema if leaf.physical_type == "INT96"):
