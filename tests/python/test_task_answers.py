@@ -27,6 +27,14 @@ class Spreading:
         limit, threads = self.rng.choice(["256KB", None]), self.rng.choice([1, 3])
         self.table = SpreadTable(self.folder, self.rng.random(), memory_limit=limit, threads=threads)
 
+    def grow_schema(self):
+        """Beside statistics, a decimal's new scale rewrites every file, which tasks refuse."""
+        spread = self.table
+        if "column_stats" in listed(self.folder):
+            self.table = parka.HudiTable(self.folder)
+        commit, self.table = super().grow_schema(), spread
+        return commit
+
 
 KINDS = {
     "plain": (History, 9, {}),

@@ -69,7 +69,7 @@ def test_writes_and_services_give_what_they_give_on_a_disk(lake, weather, table_
         yield table, table.delete("id < 2")
         table.restore(kept)
         table.savepoint(kept, drop=True)
-        yield table, table.overwrite(rides([1], 3, "são paulo + 1%"), only_partitions=True)
+        yield table, table.overwrite(rides([20], 3, "são paulo + 1%"), only_partitions=True)
         table.compact()
         table.cluster(sort_by="fare")
         table.clean(retain_commits=1)
