@@ -87,7 +87,7 @@ static parka_status apply(seen_files *seen, span name, seen_file file, bool is_u
 
 static bool take_text(span *rest, span *out) {
     uint64_t size;
-    return cur_varint(rest, &size) && cur_take(rest, size, out);
+    return cur_varint(rest, &size) && cur_take(rest, size, out) && !memchr(out->at, 0, out->size);
 }
 
 static void put_text(buf *entries, const char *text) {

@@ -46,7 +46,8 @@ def test_the_page_draws_instants_slices_and_findings(cli, tmp_path):
 
 def test_text_from_the_table_is_escaped(tmp_path):
     markup = "<img src=x onerror='a'>&amp;\""
-    table = make_table(tmp_path / markup, options=BY_HAND | {"hoodie.table.name": markup})
+    options = {"hoodie.table.name": markup, "hoodie.datasource.write.partitionpath.urlencode": False}
+    table = make_table(tmp_path / markup, options=BY_HAND | options)
     table.append(rides([10], 0, markup))
     leave_unfinished(tmp_path / markup, table.upsert(rides([2], 5)))
     page = Page(table.report())

@@ -199,7 +199,7 @@ def test_the_properties_are_read_from_their_backup_while_they_are_replaced(tmp_p
         (9, {"record.merge.mode": "CUSTOM"}, "CUSTOM"),
         (9, {"table.partial.update.mode": "AVERAGE"}, "AVERAGE"),
         (9, {"table.version": 10}, "version 10"),
-        (3, {"table.version": 2}, "version 2"),
+        (6, {"table.version": "six"}, "version six"),
     ],
 )
 def test_an_unsupported_table_is_refused_by_name(tmp_path, version, properties, name):
