@@ -240,7 +240,7 @@ static parka_status trace_column(filler *f, size_t column, uint8_t *is_open, uin
         bool is_known = source < values->length && values->field->kind != COL_NULL && !col_is_null(values, source);
         gap_kind kind = is_open[row];
         bool is_sound = kind == GAP_PLACEHOLDER ? is_known : !is_known || !is_large_array(values, source);
-        is_open[row] = false;
+        is_open[row] = GAP_NONE;
         if (kind == GAP_PLACEHOLDER || !is_sound) sources[row] = is_known ? source : NO_ROW;
         if (is_sound) continue;
 

@@ -10,7 +10,7 @@
 
 /* Arrays of some types have no placeholder, and come as null. That may as well be a real null, so it is never filled:
  * the row is refused if the array that it would replace is large. */
-typedef enum { GAP_PLACEHOLDER = 1, GAP_NULL_IN_UPDATE, GAP_NULL_IN_INSERT } gap_kind;
+typedef enum { GAP_NONE, GAP_PLACEHOLDER, GAP_NULL_IN_UPDATE, GAP_NULL_IN_INSERT } gap_kind;
 
 static inline gap_kind gap_of_null(char op) { return op == 'c' ? GAP_NULL_IN_INSERT : GAP_NULL_IN_UPDATE; }
 
