@@ -1,6 +1,7 @@
 """Folders as the input of a write or an ingest: Hive-style columns, and other formats' tables."""
 
 import gzip
+import os
 import resource
 from datetime import date
 from pathlib import Path
@@ -140,7 +141,7 @@ def test_more_packed_files_than_descriptors(load):
     for number in range(450):
         put(f"in/{number}.csv.gz", gzip.compress(f"id\n{number}\n".encode()))
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (400, limits[1]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/proc/self/fd")) + 400, limits[1]))
     try:
         load("in")
     finally:
