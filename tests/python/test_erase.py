@@ -402,7 +402,9 @@ def test_ended_history_gives_an_error_and_never_other_rows(tmp_path, seed):
             try:
                 assert_same_rows(query(table, time), wanted, time)
             except parka.HistoryCleanedError:
-                assert last.requested_time in erasure.ended_commits or time <= erasure.ended_commits[-1]
+                # The changes of the commit that deleted the row hold it too, and a requested time starts before them.
+                later = [each for each in before if each > erasure.ended_commits[-1]]
+                assert not later or time <= min(later)
         table.archive()
         shutil.rmtree(tmp_path / ".hoodie/.aux", ignore_errors=True)
 
