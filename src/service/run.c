@@ -95,8 +95,11 @@ parka_status service_execute(service_run *run, write_job *job, const service_ste
     txn_set_schema_history(job->txn, job->schema.history);
     TRY(txn_start(job->txn, err));
     job_enter_phase(job, "writing", count);
-    TRY(job->options.executor ? service_spread(job, work, err)
-                              : pool_for(job->env->pool, count, do_unit, context, err));
+    parka_status rc =
+        job->options.executor ? service_spread(job, work, err) : pool_for(job->env->pool, count, do_unit, context, err);
+    /* A plan keeps its files from the cleaner, so they go only once it has been given up for dead. */
+    if (rc == PARKA_HISTORY_CLEANED) TRY(txn_check_alive(job->txn, err));
+    TRY(rc);
     TRY(service_report(run, step, err));
     job_enter_phase(job, "committing", 0);
     TRY(job_poll(job, err));

@@ -335,11 +335,12 @@ static parka_status follow_state(attempt *t, parka_error *err) {
     return rc ? rc : retry_if_outdated(t, resolve_all(t, err));
 }
 
-/* Reading the input may take so long that others archive or clean what the first state names. That is no conflict. */
+/* Reading the input may take so long that others archive or clean what the first state names. That is no conflict,
+ * unless the rows were chosen from that state. */
 static parka_status follow_usable_state(attempt *t, parka_error *err) {
     write_job *job = t->job;
     parka_status rc = follow_state(t, err);
-    if (!t->may_retry || job->state != job->first_state) return rc;
+    if (!t->may_retry || t->pinned || job->state != job->first_state) return rc;
 
     t->may_retry = false;
     t->again = true;

@@ -83,6 +83,16 @@ static void every_seed_keeps_to_the_model_with_a_metadata_table(void **state) {
     run_seeds((sim_options){.metadata = true, .old_table = true}, soak_count(30 / SLOWDOWN, 1000));
 }
 
+/* A delete by filter, and a clustering, whose files are cleaned while they are paused. A change to the order of storage
+ * calls gives these seeds other stories. */
+static void work_that_wakes_after_its_files_are_cleaned_keeps_to_the_model(void **state) {
+    (void)state;
+    sim_report deleting = simulate(138, (sim_options){.metadata = true});
+    sim_report clustering = simulate(2330, (sim_options){.old_table = true});
+    assert_string_equal(deleting.violation, "");
+    assert_string_equal(clustering.violation, "");
+}
+
 static void a_seed_replays_call_for_call(void **state) {
     (void)state;
     uint64_t earlier = 0;
@@ -131,6 +141,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {TEST(every_seed_keeps_to_the_model),
                                        TEST(every_seed_keeps_to_the_model_in_version_6),
                                        TEST(every_seed_keeps_to_the_model_with_a_metadata_table),
+                                       TEST(work_that_wakes_after_its_files_are_cleaned_keeps_to_the_model),
                                        TEST(a_seed_replays_call_for_call),
                                        TEST(it_notices_writers_that_skip_the_conflict_check),
                                        TEST(it_notices_files_that_are_not_synced),
