@@ -49,7 +49,7 @@ def _database(
     if threads:
         config["threads"] = threads
     database = duckdb.connect(config=config)
-    database.execute(setup).fetchall()
+    database.execute(setup).fetchall() if isinstance(setup, str) else setup(database)
     return database
 
 

@@ -12,12 +12,11 @@ from .._result import Result
 from .._rows import Scan
 from .._table import HudiTable, _Query
 from . import names, reports
-from .booleans import check_comparisons
 from .byte_texts import settle_byte_texts
 from .catalog import QUERY_TYPE, Catalog, Name
 from .columns import META_COLUMNS
-from .dialect import translate
 from .engine import Engine
+from .spark.translator import Translator
 from .syntax import allow_only, constant, refuse
 from .uuid_filters import uuid_conditions
 
@@ -101,15 +100,12 @@ class Binding:
         if node.find(exp.Table, exp.Column):
             raise refuse("a time that reads a table or a column")
         with self.engine.connect() as connection:
-            [(value,)] = connection.rows(f"SELECT {translate(node)}")
-        return str(value)
+            translator = Translator(connection)
+            return str(translator.evaluate(translator.expressions().value(node)))
 
     def _function(self, node: exp.Table) -> None:
         function = node.this.name.lower()
         if function not in _FUNCTIONS:
-            if function == "range" and not node.alias_column_names:
-                alias = exp.to_identifier(node.alias or function, True)
-                node.set("alias", exp.TableAlias(this=alias, columns=[exp.to_identifier("id")]))
             return
         least, signature = _FUNCTIONS[function]
         given = node.this.expressions
@@ -180,7 +176,6 @@ class Binding:
                 if len(nodes[options]) == 1 and not meta:
                     source.implied = uuid_conditions(nodes[options][0], source.obj.schema)
         settle_byte_texts(tree, (source.obj for sources in self._sources.values() for source in sources.values()))
-        check_comparisons(tree, self.engine.schemas())
 
     def snapshot(self, table: HudiTable) -> Scan:
         """Of the target."""

@@ -39,4 +39,4 @@ def settle_byte_texts(tree: exp.Expr, scans: Iterable[Scan]) -> None:
         for text in _compared_texts(column) if scan._can_narrow() else ():
             scan._narrow([], f"{column_text([field.name])} = {literal_text(text.name)}")
             if field.type == pa.binary(_UUID_BYTES) and len(text.name.encode()) != _UUID_BYTES:
-                text.replace(exp.Unhex(this=exp.Literal.string(UUID(text.name).hex)))
+                text.replace(exp.HexString(this=UUID(text.name).hex))

@@ -151,6 +151,7 @@ def stored(value: str, given: Any, wanted: Any, column: str, care: Care) -> str:
             value = f"trunc({value})"
         elif pa.types.is_timestamp(given) and given.unit == "ns" and pa.types.is_timestamp(wanted):
             # A write cuts nanoseconds, and DuckDB would round them.
-            value = f"make_timestamp((epoch_ns({value}) - spark_pmod(epoch_ns({value}), 1000)) // 1000)"
+            nanos = f"epoch_ns({value})"
+            value = f"make_timestamp({nanos} // 1000 - CAST({nanos} % 1000 < 0 AS INTEGER))"
             value = f"timezone('UTC', {value})" if given.tz else value
     return f"CAST({value} AS {duckdb_name(wanted)})"

@@ -18,8 +18,9 @@ from .binding import Binding
 from .catalog import Catalog, Name
 from .columns import META_COLUMNS, arrow_field, find
 from .inputs import read_as_keys
-from .insert import INSERT_OPERATION, query_text, target_of
+from .insert import INSERT_OPERATION, target_of
 from .lineage import Lineage, aligned
+from .queries import result_of
 from .syntax import allow_only, constant, refuse, spelt
 
 _KEY_FIELDS = ("hoodie.table.recordkey.fields", "hoodie.datasource.write.recordkey.field")
@@ -103,13 +104,13 @@ def _make(statement: exp.Create, name: Name, uri: str, definition: _Definition, 
         HudiTable.create(uri, schema, partition_by=definition.partition_by, **settings)
         return None
     binding.bind(statement.expression)
-    engine, query = binding.engine, query_text(statement.expression)
-    traced = aligned(Lineage(engine.sources).columns(statement.expression), engine.result(query).schema.names)
+    engine, query = binding.engine, statement.expression
+    traced = aligned(Lineage(engine.sources).columns(query), result_of(engine, query).schema.names)
     keys = {key.strip().lower() for option in _KEY_FIELDS for key in str(options.get(option) or "").split(",")} - {""}
     naming = keys | {name.lower() for name in definition.partition_by}
     read_as_keys(engine, (column for column in traced if naming & {column.name.lower(), column.original_name.lower()}))
 
-    rows, originals = engine.result(query), {column.name: column.original_name for column in traced}
+    rows, originals = result_of(engine, query), {column.name: column.original_name for column in traced}
     names = definition.ordered([name for name in rows.schema.names if name.lower() not in META_COLUMNS])
     if len({name.lower() for name in names}) < len(names):
         raise BadInputError("two columns of the query have the same name")

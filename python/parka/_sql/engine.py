@@ -1,7 +1,7 @@
 """DuckDB: one database for the process, and a connection for each pass over a query."""
 
 import re
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -14,7 +14,8 @@ from .._duckdb_scan import Pushdown
 from .._errors import BadInputError, OutOfMemoryError, ParkaError, StorageError, UnsupportedError
 from .._result import Result
 from .._rows import Rows
-from .functions import MACROS
+from .spark import callbacks
+from .spark.types import Kind, Type
 
 _T = TypeVar("_T")
 _BATCH_ROWS = 122_880
@@ -33,6 +34,7 @@ class Engine:
     memory_limit_bytes: int
     threads: int
     time_zone: str | None
+    standard: bool = False
     sources: dict[str, object] = field(default_factory=dict)
 
     def add(self, source: object) -> str:
@@ -79,7 +81,7 @@ class Engine:
 
     @contextmanager
     def connect(self) -> Iterator["Connection"]:
-        with self._errors(), _duckdb.connect(self.memory_limit_bytes, self.threads, MACROS, autoloads=True) as cursor:
+        with self._errors(), _duckdb.connect(self.memory_limit_bytes, self.threads, callbacks.install, autoloads=True) as cursor:
             cursor.execute("SET enable_progress_bar = false")
             if self.time_zone is not None:
                 cursor.execute("SET TimeZone = ?", [self.time_zone])
@@ -87,10 +89,7 @@ class Engine:
                 cursor.register(name, source)
             yield Connection(self, cursor)
 
-    def result(self, query: str) -> Result:
-        with self.connect() as connection:
-            schema = connection.schema(query)
-
+    def result(self, query: str, schema: pa.Schema) -> Result:
         def batches() -> Iterator[pa.RecordBatch]:
             with self.connect() as connection:
                 yield from connection.batches(query, schema)
@@ -125,16 +124,19 @@ class Connection:
         finally:
             _progress.finish()
 
-    def schema(self, query: str) -> pa.Schema:
-        """Binds the query without running it. A sum of integers is a BIGINT, as in Spark."""
+    def schema(self, query: str, in_spark: Sequence[Type] = ()) -> pa.Schema:
+        """Binds the query without running it. `in_spark` has the columns' types, where the query was translated."""
         relation = self.cursor.sql(query)
         exported = self.cursor.sql(f"FROM ({query}) WHERE false").to_arrow_table().schema
-        types = _uuids.schema_from_duckdb(relation.types, exported).types
-        described = zip(relation.columns, relation.types, types, strict=True)
-        chosen: dict[str, pa.DataType] = {"HUGEINT": pa.int64()} | (
-            {"INTERVAL": pa.duration("us")} if self.engine.has_durations() else {}
-        )
-        return pa.schema([(name, chosen.get(str(own), kind)) for name, own, kind in described])
+        kinds = _uuids.schema_from_duckdb(relation.types, exported).types
+        for position, own in enumerate(relation.types):
+            # DuckDB has one type for all intervals.
+            is_duration = in_spark[position].kind == Kind.DAY_TIME if in_spark else self.engine.has_durations()
+            if str(own) == "INTERVAL" and is_duration:
+                kinds[position] = pa.duration("us")
+            elif str(own) == "HUGEINT":
+                kinds[position] = pa.int64()
+        return pa.schema(zip(relation.columns, kinds, strict=True))
 
     def follow_sources(self) -> None:
         """Takes up the sources that the engine has been given in place of others."""

@@ -15,14 +15,16 @@ from . import commits
 from .binding import Binding
 from .catalog import Name
 from .columns import META_COLUMNS, PARTITION_PATH, find, null_of, stored
-from .dialect import translate
 from .engine import Connection
 from .inferred import type_to_write
 from .inputs import matching_columns, read_for_table
 from .lineage import Lineage, Traced, aligned
 from .lossless import Care
 from .names import original_of
-from .syntax import allow_only, literal, refuse, spelt
+from .queries import translated
+from .spark.translator import Translator
+from .spark.values import listed
+from .syntax import allow_only, refuse, spelt
 
 INSERT_OPERATION = "hoodie.spark.sql.insert.into.operation"
 
@@ -38,12 +40,6 @@ def target_of(statement: exp.Expr) -> exp.Table:
     return table
 
 
-def query_text(query: exp.Expr, common: exp.Expr | None = None) -> str:
-    """`common` is a WITH that stands before the statement."""
-    text = translate(exp.select("*").from_(query.copy()) if isinstance(query, exp.Values) else query)
-    return f"{translate(common)} SELECT * FROM ({text})" if common else text
-
-
 def _fixed_values(connection: Connection, table: HudiTable, spec: exp.Expr | None) -> dict[str, str]:
     """The columns that a PARTITION clause gives a value, each with DuckDB's SQL for it."""
     values, outline = {}, table._outline()
@@ -53,7 +49,7 @@ def _fixed_values(connection: Connection, table: HudiTable, spec: exp.Expr | Non
         name = find(outline["partition_by"], part.this.name, "the table's partitioning")
         if isinstance(part, exp.EQ):
             column = table.schema.field(find(table.schema.names, name))
-            value = translate(part.expression)
+            value = Translator(connection).expressions().value(part.expression).sql
             given = connection.schema(f"SELECT {value}").types[0]
             values[column.name] = stored(value, given, column.type, name, Care.of(outline, column.name))
     return values
@@ -65,9 +61,8 @@ def _partitions_with(connection: Connection, target: exp.Table, values: dict[str
     table = quoted(target.name)
     paths = [path for (path,) in connection.rows(f"SELECT DISTINCT {PARTITION_PATH} FROM {table} WHERE {tests}")]
     # Null and an empty string share a folder, and so can values that have slashes.
-    listed = ", ".join(translate(literal(path)) for path in paths or [None])
-    others = f"SELECT {PARTITION_PATH} FROM {table} WHERE {PARTITION_PATH} IN ({listed}) AND NOT ({tests}) LIMIT 1"
-    for (path,) in connection.rows(others):
+    others = f"SELECT {PARTITION_PATH} FROM {table} WHERE {PARTITION_PATH} IN {listed(paths)} AND NOT ({tests})"
+    for (path,) in connection.rows(f"{others} LIMIT 1"):
         raise BadInputError(
             f"the partition '{path}' also holds rows with other partition values, which Hudi keeps in the same folder; "
             "use DELETE"
@@ -79,9 +74,9 @@ def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
 
 
-def _check_positions(offered: list[Traced], matches: list[str | None], listed: list[str], outline: Any) -> None:
+def _check_positions(offered: list[Traced], matches: list[str | None], names: list[str], outline: Any) -> None:
     """Refuses to go by position where the names in a file or frame say that a value belongs elsewhere."""
-    for column, match, name in zip(offered, matches, listed, strict=False):
+    for column, match, name in zip(offered, matches, names, strict=False):
         own_name = original_of(outline, name)
         is_its_twin = match is None and _bare(column.original_name) == _bare(own_name)
         if column.by_star and (is_its_twin or match not in (None, name)):
@@ -120,19 +115,22 @@ def _rows(
     statement: exp.Insert, connection: Connection, table: HudiTable, schema: pa.Schema, fixed: dict[str, str]
 ) -> str:
     """The statement's query, with the table's columns. Its meta columns are passed over."""
-    query, engine = query_text(statement.expression, statement.args.get("with_")), connection.engine
-    traced = aligned(Lineage(engine.sources).columns(statement.expression), connection.schema(query).names)
+    engine, common = connection.engine, statement.args.get("with_")
+    query = translated(connection, statement.expression, common)
+    traced = aligned(Lineage(engine.sources).columns(statement.expression), query.names)
     offered = {number: column for number, column in enumerate(traced) if column.name.lower() not in META_COLUMNS}
     fields = [schema.field(name) for name in _destinations(statement, list(offered.values()), table, schema, fixed)]
     read_for_table(engine, statement, table, zip(offered.values(), fields, strict=True))
-    connection.follow_sources()
+    if any(column.origins for column in traced):
+        connection.follow_sources()
+        query = translated(connection, statement.expression, common)
 
-    given, outline, values = connection.schema(query).types, table._outline(), dict(fixed)
+    given, outline, values = connection.schema(query.sql, query.types).types, table._outline(), dict(fixed)
     for field, (number, column) in zip(fields, offered.items(), strict=True):
         kind, care = given[number], Care.of(outline, field.name, bool(column.origins))
         values[field.name] = stored(f"c{number}", kind, type_to_write(outline, field, [kind]), field.name, care)
     columns = ", ".join(f"{values.get(field.name) or null_of(field.type)} AS {quoted(field.name)}" for field in schema)
-    return f"SELECT {columns} FROM ({query}) AS given({', '.join(f'c{number}' for number in range(len(given)))})"
+    return f"SELECT {columns} FROM ({query.sql}) AS given({', '.join(f'c{number}' for number in range(len(given)))})"
 
 
 def insert(statement: exp.Insert, binding: Binding, settings: InsertSettings) -> Commit:

@@ -27,6 +27,12 @@ class Traced:
         return Traced(name, name, self.origins)
 
 
+# The functions that give one of their arguments unchanged, and which arguments those may be.
+_PICKED_FROM = {
+    **dict.fromkeys(["any_value", "first", "last", "max", "max_by", "min", "min_by", "nullif"], slice(1)),
+    **dict.fromkeys(["coalesce", "ifnull", "nvl"], slice(None)),
+    **dict.fromkeys(["if", "nvl2"], slice(1, None)),
+}
 Scope = list[tuple[str, list[Traced]]]  # The columns of each source, by its alias in lower case.
 
 
@@ -47,22 +53,12 @@ def aligned(traced: Sequence[Traced], names: Sequence[str]) -> list[Traced]:
 def _branches(value: exp.Expr) -> list[exp.Expr]:
     """The expressions of which `value` picks one."""
     match value:
-        case (
-            exp.Paren()
-            | exp.Alias()
-            | exp.Nullif()
-            | exp.AnyValue()
-            | exp.First()
-            | exp.Last()
-            | exp.ArgMax()
-            | exp.Min()
-            | exp.Max()
-        ):
+        case exp.Paren() | exp.Alias():
             choices = [value.this]
-        case exp.Coalesce():
-            choices = [value.this, *value.expressions]
-        case exp.If():
-            choices = [value.args.get("true"), value.args.get("false")]
+        case exp.If():  # One WHEN of a CASE.
+            choices = [value.args.get("true")]
+        case exp.Anonymous() if value.name.lower() in _PICKED_FROM:
+            choices = value.expressions[_PICKED_FROM[value.name.lower()]]
         case exp.Case():
             choices = [*value.args["ifs"], value.args.get("default")]
         case _:

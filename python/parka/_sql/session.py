@@ -23,6 +23,7 @@ from .change import change
 from .columns import spark_name
 from .commits import until_committed
 from .engine import Engine
+from .queries import result_of, translated
 from .syntax import allow_only, constant, expression, parse, refuse, spelt
 
 _TIME_ZONE = "spark.sql.session.timezone"
@@ -70,7 +71,7 @@ class Session:
     def _query(self, query: exp.Expr) -> Result:
         binding = self._binding()
         binding.bind(query)
-        return binding.engine.result(insert.query_text(query))
+        return result_of(binding.engine, query)
 
     def _write(self, statement: exp.Expr, run: Callable[[Any, Binding], Commit]) -> Result:
         target = insert.target_of(statement)
@@ -167,7 +168,7 @@ class Session:
                 binding = self._binding()
                 binding.bind(rest)
                 with binding.engine.connect() as connection:
-                    plan = connection.plan(insert.query_text(rest))
+                    plan = connection.plan(translated(connection, rest).sql)
                 return of_rows(reports.columns("plan"), ([line] for line in plan.splitlines()))
             case "EXPLAIN":
                 raise refuse("EXPLAIN of anything but a query")

@@ -19,6 +19,7 @@ from .._arguments import wrong_type
 from .._errors import BadInputError, UnsupportedError
 from .._records import Commit
 from .._statements import Parameters
+from .tokens import restore_names, with_plain_calls
 
 SPARK = Dialect.get_or_raise("spark")
 _HINT = re.compile(r"\s*OPTIONS\s*\(", re.IGNORECASE)
@@ -75,12 +76,13 @@ def literal(value: Any) -> exp.Expr:
         case date() | time():
             return _typed(value.isoformat(), "DATE" if isinstance(value, date) else "TIME")
         case timedelta():
-            micros = exp.Literal.number(value // timedelta(microseconds=1))
-            return exp.Anonymous(this="to_microseconds", expressions=[micros])
+            seconds = exp.Literal.string(f"{Decimal(value // timedelta(microseconds=1)).scaleb(-6):f}")
+            whole = exp.DataType.build("INTERVAL DAY TO SECOND", dialect=SPARK)
+            return exp.Cast(this=exp.Interval(this=seconds, unit=exp.var("SECOND")), to=whole)
         case UUID():
             return _typed(str(value), "UUID")
         case bytes():
-            return exp.Unhex(this=exp.Literal.string(value.hex()))
+            return exp.HexString(this=value.hex())
         case Commit():
             return exp.Literal.string("_".join(filter(None, [value.requested_time, value.completion_time])))
         case list() | tuple():
@@ -175,9 +177,11 @@ def _attach_hints(tree: exp.Expr, tokens: list[Token], text: str) -> None:
 def _tree(text: str) -> exp.Expr:
     tokens = _tokens(text)
     with _parsing():
-        trees = SPARK.parser().parse(tokens, text)
+        parser = SPARK.parser()
+        trees = parser.parse(with_plain_calls(tokens, parser.FUNCTION_PARSERS), text)
     if len(trees) != 1 or trees[0] is None:
         raise BadInputError(f"expected one statement or expression, not {text!r}")
+    restore_names(trees[0])
     _attach_hints(trees[0], tokens, text)
     return trees[0]
 

@@ -1,0 +1,34 @@
+"""Python functions that DuckDB calls for each row, for what its own SQL cannot say. They are slow, so they are rare."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import duckdb
+
+from .types import Type
+from .values import Value, slots, sql
+
+_CALLBACKS: dict[str, tuple[Callable[..., Any], Sequence[Type], Type]] = {}
+
+
+def callback(takes: Sequence[Type], gives: Type) -> Callable[[Callable[..., Any]], Callable[..., Value]]:
+    """Turns a function of Python values into one of translated expressions. A null argument gives null."""
+
+    def wrap(function: Callable[..., Any]) -> Callable[..., Value]:
+        name = f"parka_{function.__name__.lstrip('_')}"
+        assert name not in _CALLBACKS, name
+        _CALLBACKS[name] = (function, takes, gives)
+        return lambda *operands: sql(f"{name}({slots(len(operands))})", gives, *operands)
+
+    return wrap
+
+
+def _passing_nulls(function: Callable[..., Any]) -> Callable[..., Any]:
+    # DuckDB would pass over the nulls itself, but then forbids the function to return one.
+    return lambda *arguments: None if None in arguments else function(*arguments)
+
+
+def install(database: duckdb.DuckDBPyConnection) -> None:
+    for name, (function, takes, gives) in _CALLBACKS.items():
+        parameters = [kind.duckdb for kind in takes]
+        database.create_function(name, _passing_nulls(function), parameters, gives.duckdb, null_handling="special")

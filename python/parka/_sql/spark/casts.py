@@ -1,0 +1,59 @@
+"""Spark's casts, with ANSI mode off. Each pair of kinds has its rule in one table, and any other pair is refused."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import product
+
+from ..._errors import BadInputError
+from . import types
+from .types import Kind, Type
+from .values import Value, constant, null, sql
+
+# A rule gets the value, the type, and whether this is TRY_CAST, which gives null wherever the value does not fit.
+Rule = Callable[[Value, Type, bool], Value]
+RULES: dict[tuple[Kind, Kind], Rule] = {}
+
+
+def cast_rule(sources: Iterable[Kind], targets: Iterable[Kind]) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        for pair in product(sources, targets):
+            assert pair not in RULES, pair
+            RULES[pair] = rule
+        return rule
+
+    return register
+
+
+def by_duckdb(value: Value, kind: Type, tries: bool = False) -> Value:
+    """The rule for the pairs on which DuckDB's own cast agrees with Spark's."""
+    return sql("TRY_CAST({0} AS {type})" if tries else "CAST({0} AS {type})", kind, value)
+
+
+def native(value: Value) -> Value:
+    """In one of Spark's types, if there is one near its own."""
+    return by_duckdb(value, value.type.nearest) if value.type.nearest else value
+
+
+def _holds_integer(kind: Type, number: int) -> bool:
+    if kind.kind in types.INTEGERS:
+        return kind.limits[0] <= number <= kind.limits[1]
+    return kind.kind == Kind.DECIMAL and abs(number) < 10 ** (kind.precision - kind.scale)
+
+
+def cast(value: Value, kind: Type, tries: bool = False) -> Value:
+    if value.type == kind:
+        return value
+    if value.known is None:
+        return null(kind)
+    if value.kind in types.INTEGERS and isinstance(value.known, int) and _holds_integer(kind, value.known):
+        return constant(value.known, kind)
+
+    if value.type.nearest and kind.kind not in (Kind.FOREIGN, Kind.STRING):
+        result = cast(native(value), kind, tries)
+    elif value.kind == Kind.VOID or Kind.FOREIGN in (value.kind, kind.kind):
+        result = by_duckdb(value, kind, tries)
+    elif rule := RULES.get((value.kind, kind.kind)):
+        result = rule(value, kind, tries)
+    else:
+        raise BadInputError(f"{value.type} cannot be cast to {kind}")
+    return replace(result, is_constant=value.is_constant, is_literal=False)

@@ -1,0 +1,106 @@
+"""Comparisons and logic."""
+
+from ...._errors import BadInputError
+from .. import types
+from ..casts import cast, native
+from ..coercion import ANY, common_type, literal_as_decimal, wider_type
+from ..registry import Call, function, template
+from ..types import BOOLEAN, Kind, Type
+from ..values import Value, constant, let, slots, sql
+from .ordering import sortable
+
+_IN_DUCKDB = {"==": "=", "<>": "!=", "<=>": "IS NOT DISTINCT FROM", "equal_null": "IS NOT DISTINCT FROM"}
+_TIMES = (*types.DATETIMES, Kind.STRING)
+
+
+def _has_nanoseconds(value: Value) -> bool:
+    return value.kind == Kind.FOREIGN and value.type.duckdb.endswith("_NS")
+
+
+def _type_beside_text(other: Type) -> Type | None:
+    """Text is read as the other side's type, so '1.5' equals 1."""
+    if other.kind in types.NESTED:
+        return None
+    return types.DOUBLE if other.kind == Kind.DECIMAL else other
+
+
+def _boolean_and_number(left: Value, right: Value) -> tuple[Value, Value]:
+    """Spark takes true for 1. With a column that is a mistake far more often than not, and `filter=` refuses it."""
+    if not (left.is_constant and right.is_constant):
+        raise BadInputError("a boolean and a number cannot be compared; write a CAST")
+    number = right.type if left.type == BOOLEAN else left.type
+    return cast(left, number), cast(right, number)
+
+
+def comparable(left: Value, right: Value) -> tuple[Value, Value]:
+    """Both in the type in which Spark compares them."""
+    if any(_has_nanoseconds(one) and native(other).kind in _TIMES for one, other in ((left, right), (right, left))):
+        return left, right  # DuckDB compares them with all their digits.
+
+    left, right = native(left), native(right)
+    left, right = literal_as_decimal(left, right), literal_as_decimal(right, left)
+    kinds = {left.kind, right.kind}
+    if kinds <= set(types.INTEGERS):
+        return left, right
+    if Kind.BOOLEAN in kinds and not kinds.isdisjoint(types.NUMBERS):
+        return _boolean_and_number(left, right)
+
+    if Kind.STRING in kinds and kinds.isdisjoint((Kind.VOID,)):
+        kind = _type_beside_text(right.type if left.kind == Kind.STRING else left.type)
+    else:
+        kind = wider_type(left.type, right.type, with_strings=False) or _by_position(left.type, right.type)
+    if kind is None or kind.holds(Kind.MAP):
+        raise BadInputError(f"{left.type} and {right.type} cannot be compared")
+    return sortable(cast(left, kind)), sortable(cast(right, kind))
+
+
+def _by_position(left: Type, right: Type) -> Type | None:
+    """Structs are compared whatever their members are called."""
+    if not (left.kind == right.kind == Kind.STRUCT and len(left.parts) == len(right.parts)):
+        return None
+    return wider_type(left, types.struct(zip(left.names, right.parts, strict=True)), with_strings=False)
+
+
+def _compare(operator: str, left: Value, right: Value) -> Value:
+    return sql(f"{{0}} {operator} {{1}}", BOOLEAN, *comparable(left, right))
+
+
+@function("= == != <> < <= > >= <=> equal_null", ANY)
+def _comparison(call: Call, left: Value, right: Value) -> Value:
+    return _compare(_IN_DUCKDB.get(call.name, call.name), left, right)
+
+
+@function("between", ANY)
+def _between(_: Call, value: Value, low: Value, high: Value) -> Value:
+    def within(once: Value) -> Value:
+        return sql("{0} AND {1}", BOOLEAN, _compare(">=", once, low), _compare("<=", once, high))
+
+    return let([value], within) if low.is_cheap and high.is_cheap else within(value)
+
+
+@function("in", ANY)
+def _in(_: Call, value: Value, *choices: Value) -> Value:
+    if not choices:
+        return constant(False, BOOLEAN)
+    operands = [value, *choices]
+    if value.kind == Kind.STRUCT:
+        operands = [cast(each, _by_position(value.type, each.type) or each.type) for each in operands]
+    if not _has_nanoseconds(value):
+        kinds = {native(each).kind for each in operands}
+        if Kind.BOOLEAN in kinds and not kinds.isdisjoint(types.NUMBERS):
+            raise BadInputError("a boolean and a number cannot be compared; write a CAST")
+        is_bytes = kinds - {Kind.VOID} == {Kind.BINARY, Kind.STRING}
+        kind = types.BINARY if is_bytes else common_type([each.type for each in operands], "IN")
+        if not kinds <= set(types.INTEGERS):
+            operands = [sortable(cast(each, kind)) for each in operands]
+    return sql(f"{{0}} IN ({slots(len(choices), first=1)})", BOOLEAN, *operands)
+
+
+@function("and or", BOOLEAN)
+def _connected(call: Call, first: Value, *others: Value) -> Value:
+    return sql(slots(1 + len(others), f" {call.name.upper()} "), BOOLEAN, first, *others)
+
+
+template("not !", [BOOLEAN], BOOLEAN, "NOT {0}")
+template("isnull", [ANY], BOOLEAN, "{0} IS NULL")
+template("isnotnull", [ANY], BOOLEAN, "{0} IS NOT NULL")
