@@ -21,6 +21,7 @@ from .binding import Binding
 from .catalog import Name
 from .clauses import Action, Clause, Match, clauses_of
 from .columns import DELETED_FLAG, META_COLUMNS, PARTITION_PATH, RECORD_KEY, find, null_of, packed, stored
+
 translate = None
 from .engine import Connection
 from .inferred import exactly, type_to_write

@@ -81,7 +81,10 @@ class Engine:
 
     @contextmanager
     def connect(self) -> Iterator["Connection"]:
-        with self._errors(), _duckdb.connect(self.memory_limit_bytes, self.threads, callbacks.install, autoloads=True) as cursor:
+        with (
+            self._errors(),
+            _duckdb.connect(self.memory_limit_bytes, self.threads, callbacks.install, autoloads=True) as cursor,
+        ):
             cursor.execute("SET enable_progress_bar = false")
             if self.time_zone is not None:
                 cursor.execute("SET TimeZone = ?", [self.time_zone])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import duckdb
+from duckdb.func import FunctionNullHandling
 
 from .types import Type
 from .values import Value, slots, sql
@@ -30,5 +31,7 @@ def _passing_nulls(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def install(database: duckdb.DuckDBPyConnection) -> None:
     for name, (function, takes, gives) in _CALLBACKS.items():
-        parameters = [kind.duckdb for kind in takes]
-        database.create_function(name, _passing_nulls(function), parameters, gives.duckdb, null_handling="special")
+        parameters: list[Any] = [kind.duckdb for kind in takes]
+        database.create_function(
+            name, _passing_nulls(function), parameters, gives.duckdb, null_handling=FunctionNullHandling.SPECIAL
+        )

@@ -29,9 +29,14 @@ def entry_of(node: exp.Expr) -> Entry | None:
     return ENTRIES.get(node.name.lower()) if isinstance(node, exp.Anonymous) else None
 
 
+def has_role(node: exp.Expr, role: Role) -> bool:
+    entry = entry_of(node)
+    return entry is not None and entry.role == role
+
+
 def _take_clauses(outer: Expressions, node: exp.Expr) -> tuple[Call, list[exp.Expr], Expressions]:
     """The call, its arguments, and where to translate those."""
-    clauses = []
+    clauses: list[exp.Expr] = []
     while isinstance(node, _CLAUSES):
         clauses.append(node)
         node = node.this

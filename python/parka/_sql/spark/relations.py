@@ -14,6 +14,7 @@ from ..syntax import allow_only, refuse, spelt
 from . import calls, types
 from .coercion import coerced
 from .expressions import Expressions
+from .pivots import pivoted
 from .registry import Role
 from .rows import Relation, relation
 from .scope import Column, Scope
@@ -26,8 +27,7 @@ if TYPE_CHECKING:
 
 def generated_columns(inner: Expressions, node: exp.Expr, keeps_empty: bool = False) -> list[Column] | None:
     """The columns of a generator such as `explode`, or None if `node` is none. DuckDB unnests them side by side."""
-    entry = calls.entry_of(node)
-    if entry is None or entry.role != Role.GENERATOR:
+    if not calls.has_role(node, Role.GENERATOR):
         return None
     rows = calls.translate(inner, node, generates=True)
     if keeps_empty or node.name.lower().endswith("_outer"):
@@ -107,7 +107,7 @@ class Relations:
         if sample := node.args.get("sample"):
             source = self._sampled(source, sample)
         for pivot in node.args.get("pivots") or ():
-            raise refuse("UNPIVOT" if pivot.args.get("unpivot") else "PIVOT")
+            source = _with_alias(pivoted(translator, self._seeing(source.columns), source, pivot), pivot)
         source = self.joined(source, node)
         for view in node.args.get("laterals") or ():
             source = self._with_view(source, view)

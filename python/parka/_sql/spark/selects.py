@@ -36,8 +36,7 @@ def _default_name(node: exp.Expr, value: Value) -> str:
 
 
 def _is_volatile(node: exp.Expr) -> bool:
-    entries = map(calls.entry_of, node.find_all(exp.Anonymous))
-    return any(entry and entry.role == Role.VOLATILE for entry in entries)
+    return any(calls.has_role(call, Role.VOLATILE) for call in node.find_all(exp.Anonymous))
 
 
 class Select:
@@ -102,13 +101,9 @@ class Select:
     def _key_sql(self, value: Value) -> str:
         """By position where that is possible, so that the key is computed once, and a number is not taken for one."""
         texts = [column.value.sql for column in self._outputs]
-        return (
-            str(texts.index(value.sql) + 1)
-            if value.sql in texts
-            else f"CAST({value.sql} AS {value.type.duckdb})"
-            if value.is_constant
-            else value.sql
-        )
+        if value.sql in texts:
+            return str(texts.index(value.sql) + 1)
+        return f"CAST({value.sql} AS {value.type.duckdb})" if value.is_constant else value.sql
 
     def _grouping(self, node: exp.Expr, inner: Expressions, keys: list[Value], in_sets: bool = False) -> str:
         words = {exp.Rollup: "ROLLUP ", exp.Cube: "CUBE ", exp.GroupingSets: "GROUPING SETS "}

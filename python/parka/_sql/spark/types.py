@@ -118,7 +118,7 @@ class Type:
                 return f"interval {' to '.join(dict.fromkeys(self.names))}"
             case Kind.FOREIGN:
                 return self.names[0].lower()
-        return self.kind.value
+        return str(self.kind.value)
 
 
 def decimal(precision: int, scale: int) -> Type:
