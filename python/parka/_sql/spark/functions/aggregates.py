@@ -1,16 +1,92 @@
-"""Aggregates."""
+"""Aggregates that count, pick or collect values, and do no arithmetic on them."""
 
+from ...._errors import BadInputError, UnsupportedError
 from .. import types
 from ..coercion import ANY
 from ..registry import Call, Role, function
-from ..values import Value
+from ..types import BIGINT, BOOLEAN, Kind
+from ..values import Value, packed, slots, sql
+from .nested_parts import check_comparable, exactly, present, stored, without_nulls
+from .ordering import sortable
+from .window_functions import over_window
 
 
 @function("count", ANY, role=Role.AGGREGATE)
-def _count(call: Call, value: Value) -> Value:
-    return call.aggregate("count", types.BIGINT, value)
+def _count(call: Call, first: Value, *others: Value) -> Value:
+    """Counts the rows in which no argument is null."""
+    if not others:
+        return call.aggregate("count", BIGINT, first)
+    row = packed((f"col{position}", value) for position, value in enumerate([first, *others]))
+    return call.aggregate("count", BIGINT, row if call.distinct else first, only=present(first, *others))
+
+
+@function("count_if", BOOLEAN, role=Role.AGGREGATE)
+def _count_if(call: Call, test: Value) -> Value:
+    return call.aggregate("count", BIGINT, sql("CASE WHEN {0} THEN true END", BOOLEAN, test))
+
+
+@function("approx_count_distinct", ANY, role=Role.AGGREGATE)
+def _approx_count_distinct(_: Call, _value: Value, _error: Value | None = None) -> Value:
+    raise UnsupportedError("approx_count_distinct cannot give Spark's estimate; write count(DISTINCT ...)")
 
 
 @function("min max", ANY, role=Role.AGGREGATE)
 def _extreme(call: Call, value: Value) -> Value:
+    if value.kind in types.NESTED:
+        return _extreme_by(call, value, value)
     return call.aggregate(call.name, value.type, value)
+
+
+@function("min_by max_by", ANY, role=Role.AGGREGATE)
+def _extreme_by(call: Call, value: Value, key: Value) -> Value:
+    """Passes over the rows whose key is null, but not over those whose value is."""
+    check_comparable(call.name, key.type)
+    return call.aggregate(f"arg_{call.name.removesuffix('_by')}_null", value.type, stored(value), stored(sortable(key)))
+
+
+@function("first first_value any_value last last_value", ANY, role=Role.AGGREGATE, clauses=["IGNORE NULLS", "ORDER BY"])
+def _pick(call: Call, value: Value, skips_nulls: Value | None = None) -> Value:
+    if skips_nulls:
+        call.ignores_nulls |= bool(call.constant(exactly(call, skips_nulls, "argument 2", Kind.BOOLEAN), "argument 2"))
+    end = "last" if call.name.startswith("last") else "first"
+    if call.window is not None and not (call.distinct or call.condition or call.order):
+        return over_window(call, f"{end}_value", value.type, value)
+    return call.aggregate(end, value.type, value, only=present(value) if call.ignores_nulls else None)
+
+
+@function("bool_and every bool_or any some", BOOLEAN, role=Role.AGGREGATE)
+def _connected(call: Call, test: Value) -> Value:
+    return call.aggregate("bool_and" if call.name in ("bool_and", "every") else "bool_or", BOOLEAN, test)
+
+
+@function("collect_list array_agg collect_set", ANY, role=Role.AGGREGATE, clauses=["ORDER BY"])
+def _collect(call: Call, value: Value) -> Value:
+    """Leaves nulls out, and gives an empty array for no rows."""
+    if call.name == "collect_set":
+        check_comparable(call.name, value.type)
+        call.distinct = True
+    items = without_nulls(call.aggregate("list", types.array(value.type), stored(value)))
+    return sql("coalesce({0}, CAST([] AS {type}))", items.type, items)
+
+
+@function("mode", ANY, role=Role.AGGREGATE)
+def _mode(call: Call, value: Value) -> Value:
+    if value.type.holds(Kind.MAP) or value.type == types.BINARY:
+        raise call.refuse(f"of {value.type}")  # Spark takes no two of them for equal.
+    return call.aggregate("mode", value.type, stored(value))
+
+
+def _grouping_bits(call: Call, kind: types.Type, *keys: Value) -> Value:
+    if call.distinct or call.condition or call.window is not None:
+        raise BadInputError(f"{call.name} takes no DISTINCT, FILTER or OVER")
+    return sql(f"CAST(grouping_id({slots(len(keys))}) AS {{type}})", kind, *keys)
+
+
+@function("grouping", ANY, role=Role.AGGREGATE)
+def _grouping(call: Call, key: Value) -> Value:
+    return _grouping_bits(call, types.TINYINT, key)
+
+
+@function("grouping_id", ANY, role=Role.AGGREGATE)
+def _grouping_id(call: Call, *keys: Value) -> Value:
+    return _grouping_bits(call, BIGINT, *keys)
