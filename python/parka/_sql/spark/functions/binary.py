@@ -113,7 +113,9 @@ def _base64(_: Call, data: Value) -> Value:
     """In lines of 76 characters, as MIME has it."""
     lines = "rtrim(regexp_replace({0}, '.{{76}}', {1}, 'g'), {2})"
     text = sql("to_base64({0})", STRING, data)
-    return sql(f"CASE WHEN strlen({{0}}) > 76 THEN {lines} ELSE {{0}} END", STRING, text, string("\\0\r\n"), string("\r\n"))
+    return sql(
+        f"CASE WHEN strlen({{0}}) > 76 THEN {lines} ELSE {{0}} END", STRING, text, string("\\0\r\n"), string("\r\n")
+    )
 
 
 @callback([STRING], BINARY)
@@ -174,7 +176,11 @@ def _sha2_of_size(data: bytes, bits: int) -> str | None:
 def _sha2(_: Call, data: Value, bits: Value) -> Value:
     def digest(once: Value, size: Value) -> Value:
         usual = sql("sha256({0})", STRING, once)
-        return usual if size.known == 256 else choose(sql("{0} IN (0, 256)", BOOLEAN, size), usual, _sha2_of_size(once, size))
+        return (
+            usual
+            if size.known == 256
+            else choose(sql("{0} IN (0, 256)", BOOLEAN, size), usual, _sha2_of_size(once, size))
+        )
 
     return let([data, bits], digest)
 

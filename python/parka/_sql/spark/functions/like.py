@@ -38,7 +38,9 @@ def _with_column(call: Call, text: Value, pattern: Value, escape: str) -> Value:
     mark = rf"\x{{{ord(escape):x}}}"
     escapable = "(?s:.)" if call.context.standard else f"[%_{mark}]"
     is_valid = matches(pattern, f"^(?:[^{mark}]|{mark}{escapable})*$")
-    is_wrong = sql("contains({0}, {1}) AND {2} IS NOT NULL AND NOT {3}", BOOLEAN, pattern, string(escape), text, is_valid)
+    is_wrong = sql(
+        "contains({0}, {1}) AND {2} IS NOT NULL AND NOT {3}", BOOLEAN, pattern, string(escape), text, is_valid
+    )
     result = sql("{0} LIKE {1} ESCAPE {2}", BOOLEAN, text, pattern, string(escape))
     return choose(is_wrong, failure(_misplaced(escape), BOOLEAN), result)
 

@@ -7,7 +7,6 @@ from ..coercion import ANY
 from ..registry import Call, function, template
 from ..types import BIGINT, BINARY, BOOLEAN, INT, STRING, Kind
 from ..values import Value, constant, each, failure, let, over_items, slots, sql, string
-from .arrays import concatenated, reversed_array
 from .text_arguments import (
     SURROGATE_PAIR,
     TEXT_OR_BYTES,
@@ -42,7 +41,7 @@ def _concat(call: Call, *parts: Value) -> Value:
     if not parts:
         return string("")
     if any((part.type.nearest or part.type).kind == Kind.ARRAY for part in parts):
-        return concatenated(call, list(parts))
+        raise call.refuse("of arrays")
     ready = all_text_or_all_bytes(call, *parts)
     return sql(f"CAST({slots(len(ready), ' || ')} AS {{type}})", ready[0].type, *ready)
 
@@ -55,7 +54,7 @@ def _concat_ws(_: Call, separator: Value, *parts: Value) -> Value:
 @function("reverse", (STRING, Kind.ARRAY))
 def _reverse(_: Call, value: Value) -> Value:
     if value.kind == Kind.ARRAY:
-        return reversed_array(value)
+        raise _.refuse("of an array")
 
     def by_code_point(text: Value) -> Value:
         # DuckDB's `reverse` would keep a letter and its accents together.
@@ -156,7 +155,9 @@ def _soundex(call: Call, value: Value) -> Value:
     def coded(text: Value) -> Value:
         letters = sql("upper(regexp_replace({0}, '[^A-Za-z]', 'A', 'g'))", STRING, text)
         sounds = sql(f"translate({{0}}, '{_ALPHABET}', '{_SOUNDS}')", STRING, letters)
-        runs = sql("regexp_extract_all(left({0}, 1) || replace({0}[2:], '-', ''), '-|0+|1+|2+|3+|4+|5+|6+')", _TEXTS, sounds)
+        runs = sql(
+            "regexp_extract_all(left({0}, 1) || replace({0}[2:], '-', ''), '-|0+|1+|2+|3+|4+|5+|6+')", _TEXTS, sounds
+        )
         digits = each(sql("{0}[2:]", _TEXTS, runs), lambda run: sql("left({0}, 1)", STRING, run))
         code = sql("rpad(upper(left({0}, 1)) || replace(concat_ws('', {1}), '0', ''), 4, '0')", STRING, text, digits)
         return choose(matches(text, "^[A-Za-z]"), code, text)

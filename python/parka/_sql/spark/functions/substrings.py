@@ -96,7 +96,9 @@ def _split_part(_: Call, text: Value, separator: Value, number: Value) -> Value:
     error = failure("split_part counts the parts from 1, or from -1 at the end, not from 0", STRING)
     edges = "WHEN {0} IS NULL OR {1} IS NULL OR {2} IS NULL THEN NULL WHEN {2} = 0 THEN {3}"
     unsplit = "WHEN {1} = '' THEN CASE WHEN {2} IN (1, -1) THEN {0} ELSE '' END"
-    return sql(f"CASE {edges} {unsplit} ELSE split_part({{0}}, {{1}}, {{2}}) END", STRING, text, separator, number, error)
+    return sql(
+        f"CASE {edges} {unsplit} ELSE split_part({{0}}, {{1}}, {{2}}) END", STRING, text, separator, number, error
+    )
 
 
 @callback([STRING, STRING, INT], STRING)
@@ -115,7 +117,9 @@ def _substring_index(call: Call, value: Value, separator: Value, number: Value) 
 
     def outer_parts(text: Value, mark: Value, count: Value) -> Value:
         parts = sql("string_split({0}, {1})", types.array(STRING), text, mark)
-        kept = sql("CASE WHEN {1} >= 0 THEN {0}[1:{1}] ELSE {0}[greatest({1}, -len({0})):] END", parts.type, parts, count)
+        kept = sql(
+            "CASE WHEN {1} >= 0 THEN {0}[1:{1}] ELSE {0}[greatest({1}, -len({0})):] END", parts.type, parts, count
+        )
         is_given = "{0} IS NOT NULL AND {1} IS NOT NULL"
         result = sql(f"CASE WHEN {is_given} THEN concat_ws({{2}}, {{3}}) END", STRING, text, count, mark, kept)
         if isinstance(mark.known, str) and mark.known:
