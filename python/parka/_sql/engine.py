@@ -19,6 +19,7 @@ from .spark.types import Kind, Type
 
 _T = TypeVar("_T")
 _BATCH_ROWS = 122_880
+_CALLBACK_ERROR = re.compile(r"executing the UDF: (BadInput|Unsupported)Error: (.*?)(?:\n\nAt:|\Z)", re.DOTALL)
 _ERROR_CLASSES: dict[str, type[ParkaError]] = {
     "Out of Memory": OutOfMemoryError,
     "IO": StorageError,
@@ -71,6 +72,8 @@ class Engine:
                 self._reread_sources()
             if isinstance(error, duckdb.InterruptException) or message.startswith("INTERRUPT"):
                 raise KeyboardInterrupt from None
+            if own := _CALLBACK_ERROR.search(message):
+                raise (UnsupportedError if own[1] == "Unsupported" else BadInputError)(own[2]) from None
             unknown = re.match(r"Catalog Error: \w+ Function with name", message)
             error_class = UnsupportedError if unknown else _ERROR_CLASSES.get(kind[1] if kind else "", BadInputError)
             raise error_class(message[kind.end() :] if kind else message) from None

@@ -1,6 +1,7 @@
 """Python functions that DuckDB calls for each row, for what its own SQL cannot say. They are slow, so they are rare."""
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Any
 
 import duckdb
@@ -26,7 +27,8 @@ def callback(takes: Sequence[Type], gives: Type) -> Callable[[Callable[..., Any]
 
 def _passing_nulls(function: Callable[..., Any]) -> Callable[..., Any]:
     # DuckDB would pass over the nulls itself, but then forbids the function to return one.
-    return lambda *arguments: None if None in arguments else function(*arguments)
+    # It counts the parameters by the signature, which `wraps` passes on.
+    return wraps(function)(lambda *arguments: None if None in arguments else function(*arguments))
 
 
 def install(database: duckdb.DuckDBPyConnection) -> None:

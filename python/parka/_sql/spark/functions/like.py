@@ -15,12 +15,12 @@ def _misplaced(escape: str) -> str:
     return f"in a pattern of LIKE, the escape character {escape} can stand only before %, _ or itself"
 
 
-def _with_constant(call: Call, text: Value, pattern: str, escape: str) -> Value:
+def _with_constant(text: Value, pattern: str, escape: str) -> Value:
     """DuckDB turns a LIKE without ESCAPE into a search for a prefix or a part, so it gets one wherever possible."""
     pieces, needs_escape = [], False
     for found in re.finditer(f"{re.escape(escape)}(.?)|.", pattern, re.DOTALL):
         escaped = found[1]
-        if escaped == "" or (escaped not in (None, "%", "_", escape) and not call.context.standard):
+        if escaped not in (None, "%", "_", escape):
             raise BadInputError(f"{_misplaced(escape)}: '{pattern}'")
         letter, is_escaped_wildcard = escaped or found[0], escaped in ("%", "_")
         pieces.append((letter, is_escaped_wildcard or letter == "\\"))
@@ -36,8 +36,7 @@ def _with_column(call: Call, text: Value, pattern: Value, escape: str) -> Value:
     if escape in "%_\0" or not escape.isascii():
         raise call.refuse(f"with the escape character {escape} and a pattern that is not a constant")
     mark = rf"\x{{{ord(escape):x}}}"
-    escapable = "(?s:.)" if call.context.standard else f"[%_{mark}]"
-    is_valid = matches(pattern, f"^(?:[^{mark}]|{mark}{escapable})*$")
+    is_valid = matches(pattern, f"^(?:[^{mark}]|{mark}[%_{mark}])*$")
     is_wrong = sql(
         "contains({0}, {1}) AND {2} IS NOT NULL AND NOT {3}", BOOLEAN, pattern, string(escape), text, is_valid
     )
@@ -60,5 +59,5 @@ def _like(call: Call, text: Value, pattern: Value, escape: Value | None = None) 
     if pattern.known is None:
         return sql("{0} LIKE {1}", BOOLEAN, text, null(STRING))
     if isinstance(pattern.known, str):
-        return _with_constant(call, text, pattern.known, mark)
+        return _with_constant(text, pattern.known, mark)
     return let([text, pattern], lambda *operands: _with_column(call, operands[0], operands[1], mark))
