@@ -177,7 +177,9 @@ class Expressions:
             case exp.Dot() if isinstance(node.expression, exp.Identifier):
                 return self._member(self.value(node.this), node.expression.name)
             case exp.Bracket() if len(node.expressions) == 1:
-                return self.operator("[]", self.value(node.this), self.value(node.expressions[0]))
+                key = node.expressions[0]
+                part = self.operator("[]", self.value(node.this), self.value(key))
+                return replace(part, name=key.name if key.is_string else None)
         return None
 
     def star(self, node: exp.Expr) -> list[Column]:

@@ -39,6 +39,19 @@ def _is_volatile(node: exp.Expr) -> bool:
     return any(calls.has_role(call, Role.VOLATILE) for call in node.find_all(exp.Anonymous))
 
 
+def _name_grouping_keys(select: exp.Expr) -> None:
+    """After `GROUP BY b, a GROUPING SETS (...)`, `grouping_id()` has a bit for b and then one for a.
+
+    DuckDB gets only the sets, and would take the order of the bits from them.
+    """
+    group = select.args.get("group")
+    if not (group and group.args.get("grouping_sets")):
+        return
+    for call in list(select.find_all(exp.Anonymous)):
+        if call.name.lower() == "grouping_id" and not call.expressions and call.parent_select is select:
+            call.set("expressions", [key.copy() for key in group.expressions])
+
+
 class Select:
     def __init__(self, translator: Translator, node: exp.Expr, source: Relation | None, outer: Scope | None) -> None:
         self._translator, self._node, self._source, self._outer = translator, node, source, outer
@@ -169,6 +182,7 @@ class Select:
 
     def rows(self) -> Rows:
         node = self._node
+        _name_grouping_keys(node)
         self._project(node.expressions)
         if distinct := node.args.get("distinct"):
             allow_only(distinct, "DISTINCT")

@@ -8,7 +8,7 @@ from ..casts import cast, native
 from ..coercion import ANY, coerced, unified, wider_type
 from ..registry import Call, function
 from ..types import BIGINT, BOOLEAN, INT, STRING, Kind
-from ..values import Value, let, null, over_items, sql
+from ..values import Value, each, let, null, over_items, sql
 from .nested_parts import (
     INDEX_KINDS,
     MAX_ITEMS,
@@ -30,7 +30,7 @@ from .nested_parts import (
 
 def concatenated(call: Call, arrays: Sequence[Value]) -> Value:
     """`concat` and `||`, if any argument is an array."""
-    return joined(unified([exactly(call, each, "every argument", Kind.ARRAY) for each in arrays], call.name))
+    return joined(unified([exactly(call, items, "every argument", Kind.ARRAY) for items in arrays], call.name))
 
 
 def reversed_array(array: Value) -> Value:
@@ -178,9 +178,7 @@ def _array_join(call: Call, items: Value, separator: Value, for_null: Value | No
         return sql(f"array_to_string({pieces}, '')", STRING, without_nulls(texts), between)
 
     def join_with_nulls(texts: Value, between: Value, stand_in: Value) -> Value:
-        return join(
-            sql("list_transform({0}, lambda piece: coalesce(piece, {1}))", texts.type, texts, stand_in), between
-        )
+        return join(each(texts, lambda text: sql("coalesce({0}, {1})", STRING, text, stand_in)), between)
 
     operands = [coerced(items, types.array(STRING), "argument 1 of array_join")]
     operands += (exactly_or_null(call, text, "a separator", STRING) for text in (separator, for_null) if text)

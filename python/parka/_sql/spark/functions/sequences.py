@@ -20,9 +20,8 @@ def _integers(start: Value, stop: Value, step: Value) -> Value:
 
 
 def _by_ones(start: Value, stop: Value) -> Value:
-    return let(
-        [start, stop, sql("CAST(CASE WHEN {0} <= {1} THEN 1 ELSE -1 END AS BIGINT)", BIGINT, start, stop)], _integers
-    )
+    step = sql("CAST(CASE WHEN {0} <= {1} THEN 1 ELSE -1 END AS BIGINT)", BIGINT, start, stop)
+    return let([start, stop, step], _integers)
 
 
 @function("sequence", ANY)
