@@ -15,6 +15,7 @@ from .._errors import BadInputError, OutOfMemoryError, ParkaError, StorageError,
 from .._result import Result
 from .._rows import Rows
 from .spark import callbacks
+from .spark.functions.time_zones import duckdb_zone
 from .spark.types import Kind, Type
 
 _T = TypeVar("_T")
@@ -90,7 +91,7 @@ class Engine:
         ):
             cursor.execute("SET enable_progress_bar = false")
             if self.time_zone is not None:
-                cursor.execute("SET TimeZone = ?", [self.time_zone])
+                cursor.execute("SET TimeZone = ?", [duckdb_zone(self.time_zone) or self.time_zone])
             for name, source in self.sources.items():
                 cursor.register(name, source)
             yield Connection(self, cursor)

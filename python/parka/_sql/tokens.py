@@ -27,6 +27,7 @@ _SEPARATORS = {
 }
 _TRIM_SIDES = {"BOTH": "trim", "LEADING": "ltrim", "TRAILING": "rtrim"}
 _UNIT_COMES_FIRST = {"DATE_ADD", "DATE_DIFF", "DATEADD", "DATEDIFF", "TIMESTAMPADD", "TIMESTAMPDIFF"}
+_INTERVAL_UNITS = {"YEAR", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND"}
 _QUOTED = (TokenType.STRING, TokenType.RAW_STRING, TokenType.IDENTIFIER)
 
 
@@ -73,6 +74,29 @@ def _use_commas(call: Token, own: list[Token]) -> list[Token]:
     return unneeded
 
 
+def _join_interval_terms(tokens: list[Token], start: int) -> list[Token]:
+    """Makes one string of the terms in `INTERVAL 1 DAY -2 HOURS`, which sqlglot would take for a sum or an alias.
+
+    Returns the tokens that are no longer needed.
+    """
+    end, terms = start, []
+    while end < len(tokens):
+        is_signed = tokens[end].token_type in (TokenType.PLUS, TokenType.DASH)
+        match tokens[end + is_signed : end + is_signed + 2]:
+            case [count, unit] if count.token_type in (TokenType.NUMBER, TokenType.STRING):
+                if _word(unit).removesuffix("S") not in _INTERVAL_UNITS:
+                    break
+                sign = "-" if tokens[end].token_type == TokenType.DASH else ""
+                terms.append(f"{sign}{count.text} {unit.text}".removeprefix("--"))
+                end += is_signed + 2
+            case _:
+                break
+    if len(terms) < 2:
+        return []
+    tokens[start].token_type, tokens[start].text = TokenType.STRING, " ".join(terms)
+    return tokens[start + 1 : end]
+
+
 def with_plain_calls(tokens: list[Token], special_names: Collection[str]) -> list[Token]:
     """Changes the tokens in place. `special_names` are the functions for which the parser has a grammar."""
     disguised = {*special_names, *_ALSO_DISGUISED} - _LEFT_TO_SQLGLOT
@@ -80,6 +104,8 @@ def with_plain_calls(tokens: list[Token], special_names: Collection[str]) -> lis
     for position, token in enumerate(tokens):
         if token.token_type == TokenType.R_PAREN:
             token.comments = [*token.comments, _KEEP_AS_WRITTEN]
+        if token.token_type == TokenType.INTERVAL:
+            unneeded.update(map(id, _join_interval_terms(tokens, position + 1)))
         if token.token_type != TokenType.L_PAREN or position == 0:
             continue
 

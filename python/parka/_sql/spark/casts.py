@@ -12,6 +12,7 @@ from .values import Value, constant, null, sql
 # A rule gets the value, the type, and whether this is TRY_CAST, which gives null wherever the value does not fit.
 Rule = Callable[[Value, Type, bool], Value]
 RULES: dict[tuple[Kind, Kind], Rule] = {}
+CALENDAR_RULES: dict[tuple[Type, Type], Rule] = {}  # For the calendar interval, which has no kind of its own.
 
 
 def cast_rule(sources: Iterable[Kind], targets: Iterable[Kind]) -> Callable[[Rule], Rule]:
@@ -50,6 +51,8 @@ def cast(value: Value, kind: Type, tries: bool = False) -> Value:
 
     if value.type.nearest and kind.kind not in (Kind.FOREIGN, Kind.STRING):
         result = cast(native(value), kind, tries)
+    elif rule := CALENDAR_RULES.get((value.type, kind)):
+        result = rule(value, kind, tries)
     elif value.kind == Kind.VOID or Kind.FOREIGN in (value.kind, kind.kind):
         result = by_duckdb(value, kind, tries)
     elif rule := RULES.get((value.kind, kind.kind)):

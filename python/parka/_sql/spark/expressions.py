@@ -11,7 +11,7 @@ from ..syntax import allow_only, refuse, spelt
 from . import calls, types
 from .casts import cast
 from .coercion import common_type
-from .functions.intervals import interval_literal
+from .functions.interval_texts import interval_literal
 from .functions.ordering import sortable
 from .functions.time_casts import typed_literal
 from .literals import number_literal
@@ -75,19 +75,13 @@ def _is_query(node: exp.Expr) -> bool:
 def _chain(node: exp.Expr) -> Iterator[exp.Expr | str]:
     """The operands and operators of `a + b || c & d`, in their written order."""
     rest: list[exp.Expr] = []
-    while _BINARY.get(type(node)) in _LEVELS and not _is_interval_literal(node):
+    while _BINARY.get(type(node)) in _LEVELS:
         rest.append(node)
         node = node.this
     yield node
     for link in reversed(rest):
         yield _BINARY[type(link)]
         yield from _chain(link.expression)
-
-
-def _is_interval_literal(node: exp.Expr) -> bool:
-    """sqlglot parses `INTERVAL 1 DAY 2 HOURS` as a sum, which then stands where no other sum can: on the right."""
-    is_sum = isinstance(node, exp.Add) and isinstance(node.this, exp.Interval) and node.arg_key == "expression"
-    return is_sum and isinstance(node.parent, exp.Add | exp.Sub)
 
 
 class Expressions:
@@ -210,7 +204,7 @@ class Expressions:
 
     def _binary(self, node: exp.Expr) -> Value:
         name = _BINARY[type(node)]
-        if name in _LEVELS and not _is_interval_literal(node):
+        if name in _LEVELS:
             return self._by_precedence(list(_chain(node)))
         if isinstance(node.expression, exp.Any | exp.All) and _is_query(node.expression.this):
             quantifier = node.expression.key.upper()
@@ -291,7 +285,7 @@ class Expressions:
         allow_only(node, "CAST", "this", "to", "safe")
         is_typed_literal = not isinstance(node, exp.TryCast) and node.this.is_string
         if is_typed_literal and kind.kind in types.DATETIMES:
-            return typed_literal(value.known, kind, self.statement)
+            return typed_literal(value.known, kind)
         name = "try_cast" if node.args.get("safe") else "cast"
         return self.operator(name, value, null(kind))
 

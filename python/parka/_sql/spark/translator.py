@@ -16,6 +16,7 @@ from .calls import stand_in
 from .casts import cast
 from .coercion import common_type
 from .expressions import Expressions
+from .functions.time_zones import SESSION_ZONE
 from .rows import Relation, Rows, relation, select_list
 from .scope import Column, Scope
 from .types import Type
@@ -31,6 +32,7 @@ class Translator:
         self._connection = connection
         self._common: dict[str, Rows] = {}  # By name in lower case. The SQL of each is our name for it.
         self._numbers = count(1)
+        SESSION_ZONE.set(connection.engine.time_zone or connection.rows("SELECT current_setting('TimeZone')")[0][0])
 
     def new_alias(self) -> str:
         return quoted(f"$from{next(self._numbers)}")

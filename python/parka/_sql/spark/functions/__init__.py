@@ -11,6 +11,7 @@ from . import (  # noqa: F401
     conditionals,
     generators,
     higher_order,
+    interval_texts,
     intervals,
     letter_case,
     like,
@@ -23,5 +24,8 @@ from . import (  # noqa: F401
     strings,
     substrings,
     time_casts,
+    time_distances,
+    time_fields,
+    time_makers,
     window_functions,
 )

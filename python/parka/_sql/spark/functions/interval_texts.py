@@ -34,7 +34,9 @@ _LISTED_UNITS = {
     "millisecond": ("second", 2, 1000),
     "microsecond": ("second", 2, 1),
 }
-_TERM = re.compile(rf"([+-]?)\s*(\d{{1,19}}(?:\.\d{{0,9}})?|\.\d{{1,9}})\s+({'|'.join(_LISTED_UNITS)})s?(?:\s+|\Z)", re.ASCII)
+_TERM = re.compile(
+    rf"([+-]?)\s*(\d{{1,19}}(?:\.\d{{0,9}})?|\.\d{{1,9}})\s+({'|'.join(_LISTED_UNITS)})s?(?:\s+|\Z)", re.ASCII
+)
 _SEPARATORS = {"month": "-", "hour": " ", "minute": ":", "second": ":"}
 _MOST_DIGITS = {"year": 19, "month": 19, "day": 9, "hour": 10, "minute": 12, "second": 13}
 _PARTS = types.struct([("months", BIGINT), ("days", BIGINT), ("micros", BIGINT)])
@@ -144,7 +146,9 @@ def _from_text(value: Value, kind: Type, tries: bool) -> Value:
     def read(text: Value) -> Value:
         count = _fields_of_row(text, *map(string, kind.names))
         wrong = failure(sql("'''' || {0} || {1}", STRING, text, string(f"' is not an {kind}")), BIGINT)
-        return count if tries else sql("CASE WHEN {0} IS NOT NULL THEN coalesce({1}, {2}) END", BIGINT, text, count, wrong)
+        return (
+            count if tries else sql("CASE WHEN {0} IS NOT NULL THEN coalesce({1}, {2}) END", BIGINT, text, count, wrong)
+        )
 
     known = _read_fields(value.known, *kind.names) if isinstance(value.known, str) else None
     return of_amount(let([value], read), kind) if known is None else _constant(known, kind)
@@ -167,7 +171,9 @@ def _to_text(value: Value, _: Type, __: bool) -> Value:
         within = ["", *(f" % {UNITS[larger]}" for larger in fields[:-1])]
         numbers = (f"abs({{0}}{rest} // {UNITS[field]})" for rest, field in zip(within, fields, strict=True))
         fraction = _fraction(count) if fields[-1] == "second" else string("")
-        template = f"'INTERVAL ''' || if({{0}} < 0, '-', '') || printf('{layout}', {', '.join(numbers)}) || {{1}} || {{2}}"
+        template = (
+            f"'INTERVAL ''' || if({{0}} < 0, '-', '') || printf('{layout}', {', '.join(numbers)}) || {{1}} || {{2}}"
+        )
         return sql(template, STRING, count, fraction, string("' " + str(value.type).partition(" ")[2].upper()))
 
     return let([amount(value)], printed)

@@ -30,11 +30,6 @@ def plus_days(what: str, start: Value, days: Value, operator: str = "+") -> Valu
     return sql(f"{{0}} {operator} {{1}}", DATE, coerced(start, DATE, f"the date of {what}"), cast(days, INT))
 
 
-def plus_months(start: Value, months: Value) -> Value:
-    """Of a date. A day that the new month lacks becomes its last."""
-    return sql("CAST({0} + to_months(CAST({1} AS INTEGER)) AS DATE)", DATE, start, months)
-
-
 def _plus_on_wall_clock(start: Value, count: Value, unit: str) -> Value:
     template = f"{{0}} + to_{unit}(CAST({{1}} AS INTEGER))"
     return start if count.known == 0 else on_wall_clock(start, lambda local: sql(template, TIMESTAMP_NTZ, local, count))

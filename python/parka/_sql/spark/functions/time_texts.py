@@ -204,6 +204,8 @@ def printed(time: Value) -> Value:
         clock = "" if local.type == DATE else " || ' ' || CAST(CAST({0} AS TIME) AS VARCHAR)"
         rest = sql(f"printf('-%02d-%02d', month({{0}}), day({{0}})){clock}", STRING, local)
         template = "CASE WHEN {0} THEN CAST({1} AS VARCHAR) ELSE {2} || {3} END"
-        return sql(template, STRING, has_plain_year(local), local, padded_year(sql("year({0})", BIGINT, local), 4), rest)
+        return sql(
+            template, STRING, has_plain_year(local), local, padded_year(sql("year({0})", BIGINT, local), 4), rest
+        )
 
     return let([time if time.type == DATE else wall_clock(time)], of_local)

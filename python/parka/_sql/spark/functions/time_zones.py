@@ -1,7 +1,7 @@
 """Time zones: their names as Java reads them, and the way between an instant and what a wall clock shows.
 
 Every calculation with dates and times of day is done on wall-clock times, which are TIMESTAMP_NTZ values. DuckDB's own
-functions of instants are avoided: they are slow, and take the later instant of a repeated hour where Java takes the earlier.
+functions of instants are slow, and take the later instant of a repeated hour where Java takes the earlier.
 """
 
 import re
