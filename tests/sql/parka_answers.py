@@ -120,8 +120,8 @@ def _expression_answers(cases, with_text=True):
         return [Answer(f"{table.num_rows} rows")] * len(cases)
 
     answers, row = [], [column[0] for column in table.columns]
-    for value, kind, text in zip(row[::3], row[1::3], row[2::3], strict=True):
-        kind, exported = kind.as_py(), spark_name(value.type)
+    for value, typeof, text in zip(row[::3], row[1::3], row[2::3], strict=True):
+        kind, exported = typeof.as_py(), spark_name(value.type)
         answers.append(
             Answer(kind if arrow_holds(exported, kind) else f"{kind} as {exported}", plain(value), plain(text))
         )
