@@ -70,7 +70,7 @@ def test_each_supported_function_has_given_sparks_value():
     shown = {name for each in agreed_values() for name in USE.findall(NO_USE.sub(" ", each.case.sql.lower()))}
     supported = {name for name in ENTRIES if name in spark_functions() or name.isidentifier()}
     assert supported
-    assert sorted(supported - shown) == []
+    assert supported <= shown, f"no kept case shows {' '.join(sorted(supported - shown))}"
 
 
 def is_refused_by_name(name):
@@ -93,7 +93,8 @@ def test_each_other_function_of_spark_is_refused_by_name():
 
     assert len(spark_functions()) > 400
     assert spark_functions() <= SPARK_FUNCTIONS
-    assert [name for name in sorted(spark_functions() - set(ENTRIES)) if not is_refused_by_name(name)] == []
+    unnamed = [name for name in sorted(spark_functions() - set(ENTRIES)) if not is_refused_by_name(name)]
+    assert not unnamed, f"not refused by name: {' '.join(unnamed)}"
 
 
 def test_each_rule_for_casts_has_given_sparks_value(monkeypatch):
@@ -111,8 +112,7 @@ def test_each_rule_for_casts_has_given_sparks_value(monkeypatch):
     judge([each.case for each in casts], {each.case.text: each.spark for each in casts})
     assert used
     # A value that has the type already needs no rule, so a kind is cast to itself only if its types have parameters.
-    unused = [(source.value, target.value) for source, target in set(RULES) - used]
-    assert (
-        sorted(pair for pair in unused if pair[0] != pair[1] or pair[0] not in {*SPARK_NAMES.values(), "timestamp"})
-        == []
-    )
+    plain = {*SPARK_NAMES.values(), "timestamp"}
+    pairs = sorted((source.value, target.value) for source, target in set(RULES) - used)
+    unused = [f"{source} to {target}" for source, target in pairs if source != target or source not in plain]
+    assert not unused, f"no kept case that starts with CAST shows {', '.join(unused)}"
