@@ -72,6 +72,12 @@ def _is_query(node: exp.Expr) -> bool:
     return isinstance(node, exp.Query | exp.Values)
 
 
+def _outside_parentheses(node: exp.Expr | None) -> exp.Expr | None:
+    """The expression or clause that uses the node's value."""
+    user = node.parent if node else None
+    return _outside_parentheses(user) if isinstance(user, exp.Paren) else user
+
+
 def _chain(node: exp.Expr) -> Iterator[exp.Expr | str]:
     """The operands and operators of `a + b || c & d`, in their written order."""
     rest: list[exp.Expr] = []
@@ -235,6 +241,18 @@ class Expressions:
         ours = ", ".join(cast(value, kind).sql for value, kind in zip(values, kinds, strict=True))
         return Value(f"(({ours}) {test} ({rows.cast_to(kinds).sql}))", types.BOOLEAN)
 
+    def _in_subquery(self, node: exp.Expr) -> Value:
+        """Spark runs it as a join, so that neither IN nor NOT IN is ever null: each is false instead."""
+        found = self._against_rows(node.this, "IN", node.args["query"])
+        user = _outside_parentheses(node)
+        is_negated = isinstance(user, exp.Not)
+        while isinstance(user, exp.And) or (is_negated and user is _outside_parentheses(node)):
+            user = _outside_parentheses(user)
+        # A filter treats null as false anyway, and DuckDB makes a semi join of the plain form.
+        if self.statement.standard or isinstance(user, exp.Where | exp.Having):
+            return found
+        return Value(f"coalesce({found.sql}, {str(is_negated).lower()})", types.BOOLEAN)
+
     def _like(self, node: exp.Expr, *escape: Value) -> Value:
         quantified = isinstance(node.expression, exp.Any | exp.All)
         listed = node.expression.this if quantified else node.expression
@@ -260,7 +278,7 @@ class Expressions:
                 allow_only(node, "BETWEEN", "this", "low", "high")
                 return self.operator("between", *(self.value(node.args[part]) for part in ("this", "low", "high")))
             case exp.In() if node.args.get("query"):
-                return self._against_rows(node.this, "IN", node.args["query"])
+                return self._in_subquery(node)
             case exp.In():
                 allow_only(node, "IN", "this", "expressions")
                 return self.operator("in", *map(self.value, [node.this, *node.expressions]))

@@ -144,7 +144,13 @@ class Select:
         grouped = {column.name.lower() for column in self._inputs if any(column.value.sql == key.sql for key in keys)}
         results = [column for column in self._aliases if column.name.lower() not in grouped]
         scope = Scope(results, self._inputs_first(), outputs=True)
-        return f"HAVING {self._seeing(scope).condition(condition, 'HAVING').sql}"
+        return self._seeing(scope).condition(condition, "HAVING").sql
+
+    def _has_group_of_no_rows(self, group: exp.Expr) -> bool:
+        """Whether DuckDB may make a group although there are no rows. Spark never does under GROUP BY."""
+        if group.args.get("all"):
+            return any(column.value.is_constant for column in self._outputs)
+        return group.find(exp.Rollup, exp.Cube, exp.GroupingSets) is not None
 
     def _order_by(self) -> str:
         """SORT BY orders each of Spark's partitions, and here there is one."""
@@ -196,10 +202,14 @@ class Select:
             condition = self._seeing(scope).condition(where.this, "WHERE")
             clauses.append(f"WHERE {condition.sql if _is_volatile(where) else self._checked(condition)}")
         keys: list[Value] = []
+        group_filters = []
         if group := node.args.get("group"):
             clauses.append(self._group_by(group, keys))
+            group_filters += ["count(*) > 0"] * self._has_group_of_no_rows(group)
         if having := node.args.get("having"):
-            clauses.append(self._having(having.this, keys))
+            group_filters.append(self._having(having.this, keys))
+        if group_filters:
+            clauses.append(f"HAVING {' AND '.join(group_filters)}")
         if qualify := node.args.get("qualify"):
             clauses.append(f"QUALIFY {self._seeing(self._inputs_first()).condition(qualify.this, 'QUALIFY').sql}")
         return Rows.of(" ".join([*clauses, self._order_by(), self._limit()]), self._outputs)

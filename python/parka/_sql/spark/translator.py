@@ -68,7 +68,8 @@ class Translator:
         rows = [[inner.argument(cell) for cell in row.expressions] for row in node.expressions]
         if len({len(row) for row in rows}) != 1:
             raise BadInputError("the rows of VALUES differ in length")
-        kinds = [common_type([cell.type for cell in column], "VALUES") for column in zip(*rows, strict=True)]
+        columns = zip(*rows, strict=True)
+        kinds = [common_type([cell.type for cell in column], "VALUES", with_strings=False) for column in columns]
         texts = (", ".join(cast(cell, kind).sql for cell, kind in zip(row, kinds, strict=True)) for row in rows)
         names = [cell.name or f"col{position + 1}" for position, cell in enumerate(rows[0])]
         source = relation(f"(VALUES ({'), ('.join(texts)}))", self.new_alias(), names, kinds)
