@@ -251,7 +251,11 @@ class Expressions:
         # A filter treats null as false anyway, and DuckDB makes a semi join of the plain form.
         if self.statement.standard or isinstance(user, exp.Where | exp.Having):
             return found
-        return Value(f"coalesce({found.sql}, {str(is_negated).lower()})", types.BOOLEAN)
+        joined = f"coalesce({found.sql}, {str(is_negated).lower()})"
+        left = None if isinstance(node.this, exp.Tuple) else self.value(node.this)
+        if left and left.is_constant:  # Spark settles a constant null before it makes the join.
+            joined = f"(CASE WHEN {left.sql} IS NOT NULL THEN {joined} END)"
+        return Value(joined, types.BOOLEAN)
 
     def _like(self, node: exp.Expr, *escape: Value) -> Value:
         quantified = isinstance(node.expression, exp.Any | exp.All)
