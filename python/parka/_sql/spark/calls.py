@@ -93,9 +93,12 @@ def _lambda(outer: Expressions, node: exp.Lambda) -> Lambda:
 def _arguments(inner: Expressions, call: Call, nodes: list[exp.Expr]) -> list[Value | Lambda]:
     arguments: list[Value | Lambda] = []
     for node in nodes:
-        if isinstance(node, exp.Star) and call.name == "count":
+        is_star = isinstance(node, exp.Star | exp.Column) and node.is_star
+        if is_star and call.name == "count" and len(nodes) == 1 and not call.distinct:
+            if not isinstance(node, exp.Star):
+                raise BadInputError(f"count({spelt(node)}) is ambiguous; write count(*), or name the columns")
             arguments.append(constant(1, types.INT))
-        elif isinstance(node, exp.Star | exp.Column) and node.is_star:
+        elif is_star:
             arguments += (replace(column.value, name=column.name) for column in inner.star(node))
         else:
             arguments.append(_lambda(inner, node) if isinstance(node, exp.Lambda) else inner.argument(node))

@@ -1,12 +1,14 @@
 """Aggregates that count, pick or collect values, and do no arithmetic on them."""
 
+from dataclasses import replace
+
 from ...._errors import BadInputError, UnsupportedError
 from .. import types
 from ..coercion import ANY
 from ..registry import Call, Role, function
 from ..types import BIGINT, BOOLEAN, Kind
-from ..values import Value, packed, slots, sql
-from .nested_parts import check_comparable, exactly, present, stored, without_nulls
+from ..values import Value, member, packed, slots, sql
+from .nested_parts import check_comparable, exactly, present, stored, with_sign, without_nulls
 from .ordering import sortable
 from .window_functions import over_window
 
@@ -59,20 +61,32 @@ def _connected(call: Call, test: Value) -> Value:
     return call.aggregate("bool_and" if call.name in ("bool_and", "every") else "bool_or", BOOLEAN, test)
 
 
-@function("collect_list array_agg collect_set", ANY, role=Role.AGGREGATE, clauses=["ORDER BY"])
+@function("collect_list array_agg", ANY, role=Role.AGGREGATE, clauses=["ORDER BY"])
 def _collect(call: Call, value: Value) -> Value:
     """Leaves nulls out, and gives an empty array for no rows."""
-    if call.name == "collect_set":
-        check_comparable(call.name, value.type)
-        call.distinct = True
     items = without_nulls(call.aggregate("list", types.array(value.type), stored(value)))
     return sql("coalesce({0}, CAST([] AS {type}))", items.type, items)
+
+
+@function("collect_set", ANY, role=Role.AGGREGATE, clauses=["ORDER BY"])
+def _collect_set(call: Call, value: Value) -> Value:
+    check_comparable(call.name, value.type)
+    items = _collect(replace(call, distinct=True), value)
+    if value.kind not in types.FLOATS:
+        return items
+
+    # Spark's set takes no two NaNs for equal, and so keeps them all.
+    nans = call.aggregate("list", items.type, value, only=sql("isnan({0})", BOOLEAN, value))
+    return sql("list_concat({0}, list_slice({1}, 2, -1))", items.type, items, nans)
 
 
 @function("mode", ANY, role=Role.AGGREGATE)
 def _mode(call: Call, value: Value) -> Value:
     if value.type.holds(Kind.MAP) or value.type == types.BINARY:
         raise call.refuse(f"of {value.type}")  # Spark takes no two of them for equal.
+    if value.kind in types.FLOATS:
+        signed = with_sign(value)
+        return member(call.aggregate("mode", signed.type, signed), 0)
     return call.aggregate("mode", value.type, stored(value))
 
 

@@ -5,8 +5,18 @@ from ..casts import cast
 from ..coercion import ANY
 from ..registry import Call, function
 from ..types import BIGINT, BOOLEAN, Kind
-from ..values import Value, each, let, packed, sql
-from .nested_parts import check_comparable, exactly, has_null, joined, selected, tightest_type, unless_null, when
+from ..values import Value, each, let, sql
+from .nested_parts import (
+    check_comparable,
+    exactly,
+    has_null,
+    joined,
+    selected,
+    tightest_type,
+    unless_null,
+    when,
+    with_sign,
+)
 
 _POSITIONS = types.array(BIGINT)
 # Up to this length, searching the array for each of its items is faster than sorting it.
@@ -15,14 +25,7 @@ _SHORT_ITEMS = 200
 
 def _identities(items: Value) -> Value:
     """Spark's sets tell -0.0 from 0.0, unless they stand inside a nested item."""
-    if items.type.element.kind not in types.FLOATS:
-        return items
-
-    def with_sign(number: Value) -> Value:
-        parts = packed([("number", number), ("minus", sql("{0} = 0 AND signbit({0})", BOOLEAN, number))])
-        return when(sql("{0} IS NOT NULL", BOOLEAN, number), parts)
-
-    return each(items, with_sign)
+    return each(items, with_sign) if items.type.element.kind in types.FLOATS else items
 
 
 def _first_positions(items: Value) -> Value:

@@ -19,6 +19,7 @@ from .nested_parts import (
     exactly_or_null,
     has_null,
     joined,
+    present,
     side_by_side,
     struct_of,
     tightest_type,
@@ -131,11 +132,11 @@ def _array_insert(call: Call, items: Value, position: Value, item: Value) -> Val
         before = sql("CASE WHEN {0} > 0 THEN {0} - 1 ELSE len({1}) + {0} + 1 END", BIGINT, place, old)
         too_far = sql("abs(CAST({0} AS BIGINT)) > {1}", BOOLEAN, place, MAX_ITEMS)
         result = checked(too_far, "the array would have too many items", let([old, new, before], insert))
-        return checked(sql("{0} = 0", BOOLEAN, place), "array_insert counts from 1, so the index cannot be 0", result)
+        result = checked(sql("{0} = 0", BOOLEAN, place), "array_insert counts from 1, so the index cannot be 0", result)
+        return when(present(old, place), result)
 
     items, item = _with_item(call, items, item)
-    position = exactly(call, position, "the index", *INDEX_KINDS)
-    return let([item], lambda new: unless_null([items, position], lambda old, place: at_position(old, place, new)))
+    return let([items, exactly(call, position, "the index", *INDEX_KINDS), item], at_position)
 
 
 @function("slice", Kind.ARRAY, INT)

@@ -97,9 +97,10 @@ def _element_at(call: Call, whole: Value, key: Value) -> Value:
         return value_for(cast(whole, types.map_of(kind, whole.type.parts[1])), cast(key, kind))
 
     def item(items: Value, position: Value) -> Value:
-        is_zero = sql("{0} = 0", BOOLEAN, position)
-        return checked(is_zero, f"{call.name} counts from 1, so the index cannot be 0", item_at(items, position))
+        is_wrong = sql("{0} IN (0, {1})", BOOLEAN, position, INT.limits[0])
+        message = f"{call.name} counts from 1 or from -1, and its index cannot be 0 or the least int"
+        return checked(is_wrong, message, item_at(items, position))
 
     position = exactly(call, key, "the index", *INDEX_KINDS)
-    is_valid = isinstance(position.known, int) and position.known != 0
+    is_valid = isinstance(position.known, int) and position.known not in (0, INT.limits[0])
     return item_at(whole, position) if is_valid else unless_null([whole, position], item)

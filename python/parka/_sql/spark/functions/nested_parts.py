@@ -121,6 +121,15 @@ def side_by_side(arrays: Sequence[Value], body: Callable[..., Value]) -> Value:
     return unless_null(arrays, zipped)
 
 
+def with_sign(number: Value) -> Value:
+    """A struct that tells -0.0 from 0.0, as Spark's hash tables do. It is null if the number is."""
+
+    def signed(ready: Value) -> Value:
+        return packed([("number", ready), ("minus", sql("{0} = 0 AND signbit({0})", BOOLEAN, ready))])
+
+    return unless_null([number], signed)
+
+
 def keys_of(pairs: Value) -> Value:
     return sql("map_keys({0})", types.array(pairs.type.parts[0]), pairs)
 

@@ -1,11 +1,13 @@
 """`sequence`, which counts from one integer or time to another."""
 
 from .. import types
+from ..casts import native
 from ..coercion import ANY, unified
 from ..registry import Call, function
 from ..types import BIGINT, BOOLEAN
 from ..values import Value, let, sql
 from .nested_parts import MAX_ITEMS, checked, exactly, unless_null
+from .time_arithmetic import time_sequence
 
 
 def _integers(start: Value, stop: Value, step: Value) -> Value:
@@ -26,6 +28,8 @@ def _by_ones(start: Value, stop: Value) -> Value:
 
 @function("sequence", ANY)
 def _sequence(call: Call, start: Value, stop: Value, step: Value | None = None) -> Value:
+    if native(start).kind in types.DATETIMES:
+        return time_sequence(call, start, stop, step)
     operands = unified([start, stop, step] if step else [start, stop], call.name)
     operands = [exactly(call, operand, "each argument", *types.INTEGERS) for operand in operands]
     return unless_null(operands, _integers if step else _by_ones)

@@ -45,6 +45,8 @@ def _neighbour(call: Call, value: Value, offset: Value | None = None, default: V
     rows = call.constant(offset, "an offset") if offset else 1
     if rows is None:
         raise call.refuse("with an offset that is null")
+    if call.ignores_nulls and default and not default.is_constant:
+        raise call.refuse("with IGNORE NULLS and a default that is not a constant")
     beyond = coerced(default or null(value.type), value.type, f"the default of {call.name}")
     return over_window(call, call.name, value.type, value, constant(rows, INT), beyond)
 
