@@ -26,6 +26,8 @@ from . import (  # noqa: F401
     time_casts,
     time_distances,
     time_fields,
+    time_formats,
     time_makers,
+    time_parsing,
     window_functions,
 )
