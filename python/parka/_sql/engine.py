@@ -143,7 +143,14 @@ class Connection:
                 kinds[position] = pa.duration("us")
             elif str(own) == "HUGEINT":
                 kinds[position] = pa.int64()
-        return pa.schema(zip(relation.columns, kinds, strict=True))
+        return pa.schema(zip(relation.columns, map(self._with_arrow_zone, kinds), strict=True))
+
+    def _with_arrow_zone(self, kind: pa.DataType) -> Any:
+        """DuckDB calls a session's zone 'GMT+05:30', which Arrow knows only as '+05:30'."""
+        zone = duckdb_zone(self.engine.time_zone or "") or ""
+        if not zone.startswith("GMT") or ":" not in zone:
+            return kind
+        return _uuids.replaced(kind, pa.timestamp("us", zone).equals, pa.timestamp("us", zone[3:9]))
 
     def follow_sources(self) -> None:
         """Takes up the sources that the engine has been given in place of others."""
