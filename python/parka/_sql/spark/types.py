@@ -167,6 +167,7 @@ YEAR_MONTH = interval("year", "month")
 DAY_TIME = interval("day", "second")
 UUID = foreign("UUID")
 TIME = foreign("TIME")
+HUGEINT = foreign("HUGEINT")  # Of 128 bits, for the steps of a computation.
 CALENDAR_INTERVAL = foreign("INTERVAL")  # Months, days and microseconds in one value.
 
 _INTEGER_DIGITS = {Kind.TINYINT: 3, Kind.SMALLINT: 5, Kind.INT: 10, Kind.BIGINT: 20}
