@@ -12,7 +12,8 @@ from ..coercion import ANY, coerced
 from ..registry import Call, Role, apply, function, template
 from ..types import BIGINT, BINARY, BOOLEAN, INT, STRING, Kind, Type
 from ..values import Value, failure, let, null, sql, string
-from .text_arguments import choose, matches, settled
+from .nested_parts import when
+from .text_arguments import matches, settled
 
 _CODECS = {
     "UTF-8": "utf-8",
@@ -134,7 +135,7 @@ def _unbase64_loosely(text: str) -> bytes:
 def unbase64(_: Call, value: Value) -> Value:
     def read(text: Value) -> Value:
         plain = sql("from_base64({0} || repeat('=', -strlen({0}) & 3))", BINARY, text)
-        return choose(matches(text, _PLAIN_BASE64), plain, _unbase64_loosely(text))
+        return when(matches(text, _PLAIN_BASE64), plain, _unbase64_loosely(text))
 
     return let([value], read)
 
@@ -158,7 +159,7 @@ def _to_binary(call: Call, value: Value, form: Value | None = None) -> Value:
         is_wrong = sql("NOT {0}", BOOLEAN, is_valid)
         if tries and name == "base64":  # Java's decoder rejects any input of one character, even a space.
             is_wrong = sql("{0} OR length({1}) = 1", BOOLEAN, is_wrong, text)
-        return choose(is_wrong, null(BINARY) if tries else error, result)
+        return when(is_wrong, null(BINARY) if tries else error, result)
 
     return let([value], read)
 
@@ -179,7 +180,7 @@ def _sha2(_: Call, data: Value, bits: Value) -> Value:
         return (
             usual
             if size.known == 256
-            else choose(sql("{0} IN (0, 256)", BOOLEAN, size), usual, _sha2_of_size(once, size))
+            else when(sql("{0} IN (0, 256)", BOOLEAN, size), usual, _sha2_of_size(once, size))
         )
 
     return let([data, bits], digest)

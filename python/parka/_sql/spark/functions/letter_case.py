@@ -10,7 +10,8 @@ from ..callbacks import callback
 from ..registry import Call, function
 from ..types import BOOLEAN, STRING
 from ..values import Value, each, let, sql, string
-from .text_arguments import SURROGATE_PAIR, choose, is_ascii, matches
+from .nested_parts import when
+from .text_arguments import SURROGATE_PAIR, is_ascii, matches
 
 # Ligatures and letters with accents whose capital is written as several characters. The common one, ß, is replaced.
 _LONG_CAPITALS = r"[\x{149}\x{1F0}\x{390}\x{3B0}\x{587}\x{1E96}-\x{1E9A}\x{1F50}-\x{1FFC}\x{FB00}-\x{FB17}]"
@@ -45,8 +46,8 @@ def _lower_with_sigma(text: str) -> str:
 def _upper(_: Call, value: Value) -> Value:
     def mapped(text: Value) -> Value:
         simple = sql("upper(replace({0}, 'ß', 'SS'))", STRING, text)
-        general = choose(matches(text, _LONG_CAPITALS), _full_upper(text), simple)
-        return choose(is_ascii(text), sql("upper({0})", STRING, text), general)
+        general = when(matches(text, _LONG_CAPITALS), _full_upper(text), simple)
+        return when(is_ascii(text), sql("upper({0})", STRING, text), general)
 
     return let([value], mapped)
 
@@ -55,8 +56,8 @@ def _upper(_: Call, value: Value) -> Value:
 def lower(_: Call, value: Value) -> Value:
     def mapped(text: Value) -> Value:
         simple = sql("lower(replace({0}, 'İ', {1}))", STRING, text, string("İ".lower()))
-        general = choose(sql("contains({0}, 'Σ')", BOOLEAN, text), _lower_with_sigma(text), simple)
-        return choose(is_ascii(text), sql("lower({0})", STRING, text), general)
+        general = when(sql("contains({0}, 'Σ')", BOOLEAN, text), _lower_with_sigma(text), simple)
+        return when(is_ascii(text), sql("lower({0})", STRING, text), general)
 
     return let([value], mapped)
 
@@ -66,10 +67,10 @@ def _initcap(call: Call, value: Value) -> Value:
     """Only a space starts a new word."""
 
     def title_case(letter: Value) -> Value:
-        general = choose(
+        general = when(
             matches(letter, _WITHOUT_TITLE_CASE), letter, sql("translate(upper({0}), 'ǄǇǊǱ', 'ǅǈǋǲ')", STRING, letter)
         )
-        return choose(sql("strlen({0}) < 2", BOOLEAN, letter), sql("upper({0})", STRING, letter), general)
+        return when(sql("strlen({0}) < 2", BOOLEAN, letter), sql("upper({0})", STRING, letter), general)
 
     def capitalized(word: Value) -> Value:
         return sql("{0} || substring({1}, 2)", STRING, let([sql("left({0}, 1)", STRING, word)], title_case), word)

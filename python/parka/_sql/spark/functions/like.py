@@ -8,7 +8,8 @@ from ..registry import Call, function
 from ..types import BOOLEAN, STRING
 from ..values import Value, failure, let, null, sql, string
 from .letter_case import lower
-from .text_arguments import choose, matches, settled
+from .nested_parts import when
+from .text_arguments import matches, settled
 
 
 def _misplaced(escape: str) -> str:
@@ -41,7 +42,7 @@ def _with_column(call: Call, text: Value, pattern: Value, escape: str) -> Value:
         "contains({0}, {1}) AND {2} IS NOT NULL AND NOT {3}", BOOLEAN, pattern, string(escape), text, is_valid
     )
     result = sql("{0} LIKE {1} ESCAPE {2}", BOOLEAN, text, pattern, string(escape))
-    return choose(is_wrong, failure(_misplaced(escape), BOOLEAN), result)
+    return when(is_wrong, failure(_misplaced(escape), BOOLEAN), result)
 
 
 @function("like ilike", STRING)

@@ -7,11 +7,12 @@ from ..coercion import ANY
 from ..registry import Call, function, template
 from ..types import BIGINT, BINARY, BOOLEAN, INT, STRING, Kind
 from ..values import Value, constant, each, failure, let, over_items, slots, sql, string
+from .arrays import concatenated, reversed_array
+from .nested_parts import when
 from .text_arguments import (
     SURROGATE_PAIR,
     TEXT_OR_BYTES,
     all_text_or_all_bytes,
-    choose,
     is_ascii,
     matches,
     settled,
@@ -41,7 +42,7 @@ def _concat(call: Call, *parts: Value) -> Value:
     if not parts:
         return string("")
     if any((part.type.nearest or part.type).kind == Kind.ARRAY for part in parts):
-        raise call.refuse("of arrays")
+        return concatenated(call, list(parts))
     ready = all_text_or_all_bytes(call, *parts)
     return sql(f"CAST({slots(len(ready), ' || ')} AS {{type}})", ready[0].type, *ready)
 
@@ -54,12 +55,12 @@ def _concat_ws(_: Call, separator: Value, *parts: Value) -> Value:
 @function("reverse", (STRING, Kind.ARRAY))
 def _reverse(_: Call, value: Value) -> Value:
     if value.kind == Kind.ARRAY:
-        raise _.refuse("of an array")
+        return reversed_array(value)
 
     def by_code_point(text: Value) -> Value:
         # DuckDB's `reverse` would keep a letter and its accents together.
         slow = sql("concat_ws('', list_reverse(string_split({0}, '')))", STRING, text)
-        return choose(sql("NOT {0}", BOOLEAN, is_ascii(text)), slow, sql("reverse({0})", STRING, text))
+        return when(sql("NOT {0}", BOOLEAN, is_ascii(text)), slow, sql("reverse({0})", STRING, text))
 
     return let([value], by_code_point)
 
@@ -95,7 +96,7 @@ def _pad(call: Call, value: Value, size: Value, filler: Value | None = None) -> 
         result = _padded_text(call.name, digits, sql("{0} * 2", INT, count), pad_digits)
         is_negative = sql("{0} < 0 AND {1} IS NOT NULL AND {2} IS NOT NULL", BOOLEAN, count, data, pad)
         error = failure(f"{call.name} of binary values needs a length of 0 or more", BINARY)
-        return choose(is_negative, error, sql("unhex({0})", BINARY, result))
+        return when(is_negative, error, sql("unhex({0})", BINARY, result))
 
     return let([value, size, filler], padded_bytes)
 
@@ -133,7 +134,7 @@ def _translate(call: Call, text: Value, old: Value, new: Value) -> Value:
 
     def checked(*operands: Value) -> Value:
         has_nul = sql("contains({0}, chr(0))", BOOLEAN, operands[2])
-        return choose(has_nul, _translate_with_nul(*operands), plain(*operands))
+        return when(has_nul, _translate_with_nul(*operands), plain(*operands))
 
     new = settled(call, new)
     is_plain = isinstance(new.known, str) and "\0" not in new.known
@@ -160,7 +161,7 @@ def _soundex(call: Call, value: Value) -> Value:
         )
         digits = each(sql("{0}[2:]", _TEXTS, runs), lambda run: sql("left({0}, 1)", STRING, run))
         code = sql("rpad(upper(left({0}, 1)) || replace(concat_ws('', {1}), '0', ''), 4, '0')", STRING, text, digits)
-        return choose(matches(text, "^[A-Za-z]"), code, text)
+        return when(matches(text, "^[A-Za-z]"), code, text)
 
     return let([strictly_text(call, value)], coded)
 
@@ -175,7 +176,7 @@ def _luhn_check(_: Call, value: Value) -> Value:
         terms = over_items("list_transform", digits, weighted, with_position=True)
         result = sql("{0} AND list_sum({1}) % 10 = 0", BOOLEAN, matches(text, "^[0-9]+$"), terms)
         error = failure("luhn_check takes only the digits 0 to 9", BOOLEAN)
-        return choose(matches(text, r"^\p{Nd}*[^\P{Nd}0-9]\p{Nd}*$"), error, result)
+        return when(matches(text, r"^\p{Nd}*[^\P{Nd}0-9]\p{Nd}*$"), error, result)
 
     return let([value], checked)
 
@@ -198,8 +199,8 @@ def _mask(call: Call, value: Value, *given: Value) -> Value:
     def masked(letter: Value) -> Value:
         result = string(other) if other else letter
         for category, stand_in in (("Lu", upper), ("Ll", lower), ("Nd", digit)):
-            result = choose(matches(letter, rf"\p{{{category}}}"), string(stand_in) if stand_in else letter, result)
-        return choose(matches(letter, SURROGATE_PAIR), string(other * 2) if other else letter, result)
+            result = when(matches(letter, rf"\p{{{category}}}"), string(stand_in) if stand_in else letter, result)
+        return when(matches(letter, SURROGATE_PAIR), string(other * 2) if other else letter, result)
 
     letters = each(sql("string_split({0}, '')", _TEXTS, strictly_text(call, value)), masked)
     return sql("CASE WHEN {0} IS NOT NULL THEN concat_ws('', {0}) END", STRING, letters)

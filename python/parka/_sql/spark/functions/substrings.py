@@ -7,8 +7,9 @@ from ..coercion import ANY
 from ..registry import Call, function, template
 from ..types import BINARY, BOOLEAN, INT, STRING
 from ..values import Value, constant, failure, let, sql
+from .nested_parts import when
 from .strings import length
-from .text_arguments import TEXT_OR_BYTES, all_text_or_all_bytes, choose, settled
+from .text_arguments import TEXT_OR_BYTES, all_text_or_all_bytes, settled
 
 _TO_THE_END = constant(INT.limits[1], INT)
 _TESTS = {"contains": "contains", "startswith": "prefix", "endswith": "suffix"}
@@ -129,7 +130,7 @@ def _substring_index(call: Call, value: Value, separator: Value, number: Value) 
         else:
             tests = [sql("{0} = '' OR contains({0}[2:], left({0}, 1))", BOOLEAN, mark)]
         for test in tests:
-            result = choose(test, _substring_index_with_overlaps(text, mark, count), result)
+            result = when(test, _substring_index_with_overlaps(text, mark, count), result)
         return result
 
     return let([value, settled(call, separator), number], outer_parts)

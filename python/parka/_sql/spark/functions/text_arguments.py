@@ -1,4 +1,4 @@
-"""What the functions of text share: how they take their arguments, and how they send odd rows another way."""
+"""What the functions of text share: how they take their arguments, and how they tell odd rows."""
 
 from ...._errors import BadInputError
 from ..casts import cast, native
@@ -41,8 +41,3 @@ def is_ascii(text: Value) -> Value:
 
 def java_length(text: Value) -> Value:
     return sql("CAST(length(regexp_replace({0}, {1}, '..', 'g')) AS INTEGER)", INT, text, string(SURROGATE_PAIR))
-
-
-def choose(test: Value, then: Value, otherwise: Value) -> Value:
-    """A row computes only the result that it takes. Both have one type."""
-    return sql("CASE WHEN {0} THEN {1} ELSE {2} END", then.type, test, then, otherwise)
