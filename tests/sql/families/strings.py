@@ -65,7 +65,8 @@ DOCUMENTS = (
 URLS = """
     http://example.org/a/b?x=1&y=2#top https://ada:pw@www.example.org:8080/p%20q?y=&x=a%26b http://example.org
     http://example.org? http://example.org/#? //example.org/a /a/b?x=1 a/b:c a:b mailto:ada@example.org?x=1 file:///tmp/a
-    http://under_score.example/a http://192.0.2.1:80/ http://192.0.2.256/ http://[2001:db8::1]:80/a?x=[1] http://[::1
+    http://under_score.example/a http://192.0.2.1:80/ http://192.0.2.256/ http://[2001:db8::1]:80/a?x=[1]
+    http://[::1
     http://[1:2]/ http://[::ffff:192.0.2.1]/ http://é.example/é?x=é http://example.org/a|b http://example.org/%zz http://
     http: ://a ?x=1 #a#b http://a@b@c/ http://@example.org:/ http://example.org:port/ http://-a.example/ http://a.1/
     http://7/ http://example.org./ 1a:b http://example.org/[a] s3a://bucket/k=v/x.parquet http://?x=1 example.org/a?ax=1&x=2
@@ -113,7 +114,8 @@ SORTS = {
         *texts("$['a b']", "$.a b", "$. a"),
     ],
     "json_type": [
-        *"INT BIGINT SMALLINT STRING STRING DOUBLE FLOAT BOOLEAN DATE TIMESTAMP TIMESTAMP_NTZ DECIMAL(10,1)".split(),
+        *("INT", "BIGINT", "SMALLINT", "STRING", "STRING", "DOUBLE", "FLOAT", "BOOLEAN", "DECIMAL(10,1)"),
+        *("DATE", "TIMESTAMP", "TIMESTAMP_NTZ"),
         *("DECIMAL(38,20)", "ARRAY<INT>", "ARRAY<STRING>", "ARRAY<DOUBLE>", "MAP<STRING,STRING>", "MAP<STRING,INT>"),
         *("STRUCT<a: INT, b: STRING>", "STRUCT<b: ARRAY<STRING>>", "ARRAY<STRUCT<b: INT>>"),
     ],
@@ -238,7 +240,7 @@ EXAMPLES = [
     "regexp_extract('b', 'a')",
     "regexp_replace('a', 'a', '$')",
     r"regexp_replace('1234567', '(\\d)(?=(\\d{3})+$)', '$1,')",
-    "regexp_replace('ab', '(?<first>a)', '${first}${first}')",
+    "regexp_replace('ab', '(?<first>a)', '$' || '{first}$1')",
     "regexp_extract('abcdefghij', '(a)(b)(c)(d)(e)(f)(g)(h)(i)(j)', 10)",
     "split_part('a', ',', 0)",
     "str_to_map('a:1,a:2')",

@@ -83,7 +83,8 @@ def _may_read_on(error: json.JSONDecodeError) -> bool:
         return False
     structure, is_in_string, _ = before.partition('"')
     depth = sum(map(structure.count, "[{")) - sum(map(structure.count, "]}"))
-    return depth > 1 or bool(is_in_string and re.match(r".{1,6}?\s*[,\]}]", after, re.DOTALL))
+    fault = ".{1,6}?" if "\\u" in error.msg else r"\\?."
+    return depth > 1 or bool(is_in_string and re.match(rf"{fault}\s*[,\]}}]", after, re.DOTALL))
 
 
 @callback([STRING, STRING], STRING)

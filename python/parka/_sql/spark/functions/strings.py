@@ -144,7 +144,12 @@ def _translate(call: Call, text: Value, old: Value, new: Value) -> Value:
 @function("levenshtein", STRING, STRING, INT)
 def _levenshtein(_: Call, left: Value, right: Value, limit: Value | None = None) -> Value:
     distance = sql("CAST(levenshtein({0}, {1}) AS INTEGER)", INT, left, right)
-    return sql("CASE WHEN {0} <= {1} THEN {0} WHEN {0} > {1} THEN -1 END", INT, distance, limit) if limit else distance
+    if limit is None:
+        return distance
+    # Spark takes a null for 0 in some plans, and gives null in others.
+    error = failure("the threshold of levenshtein cannot be null", INT)
+    template = "CASE WHEN {0} <= {1} THEN {0} WHEN {0} > {1} THEN -1 WHEN {0} IS NOT NULL THEN {2} END"
+    return sql(template, INT, distance, limit, error)
 
 
 _ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"

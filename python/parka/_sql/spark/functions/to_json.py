@@ -16,7 +16,6 @@ from .time_formats import formatted
 _PATTERNS = {
     Kind.DATE: ("dateformat", "yyyy-MM-dd"),
     Kind.TIMESTAMP: ("timestampformat", "yyyy-MM-dd'T'HH:mm:ss.SSSXXX"),
-    Kind.TIMESTAMP_NTZ: ("timestampntzformat", "yyyy-MM-dd'T'HH:mm:ss.SSS"),
 }
 _OPTIONS = ("ignorenullfields", *(name for name, _ in _PATTERNS.values()))
 
@@ -66,10 +65,14 @@ class _Writer:
         return _enclosed("{}", *members)
 
     def _time(self, value: Value) -> Value:
+        if value.kind == Kind.TIMESTAMP_NTZ:
+            parts, in_iso = r"^(\S+) ([\d:]+)\.?(\d*)$", string(r"\1T\2.\3")
+            padded = sql("regexp_replace({0}, {1}, {2}) || '000'", STRING, cast(value, STRING), string(parts), in_iso)
+            return sql("regexp_extract({0}, {1})", STRING, padded, string(r"^[^.]*\.\d{3}"))
         option, usual = _PATTERNS[value.kind]
         if value.kind == Kind.DATE and option not in self.options:
             return cast(value, STRING)
-        return formatted(value, self.options.get(option, usual))
+        return formatted(cast(value, types.TIMESTAMP), self.options.get(option, usual))
 
     def text(self, value: Value) -> Value:
         """Null for a null."""
@@ -83,7 +86,7 @@ class _Writer:
             return cast(value, STRING)
         if value.kind == Kind.BINARY:
             return _quoted(sql("to_base64({0})", STRING, value))
-        return _quoted(self._time(value) if value.kind in _PATTERNS else cast(value, STRING))
+        return _quoted(self._time(value) if value.kind in types.DATETIMES else cast(value, STRING))
 
 
 @function("to_json", ANY)
