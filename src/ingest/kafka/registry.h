@@ -4,7 +4,7 @@
 
 #include "format/avro/schema.h"
 #include "ingest/sink.h"
-#include "store/s3/http.h"
+#include "net/http.h"
 
 typedef struct schema_registry {
     const ingest_sink *sink;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/s3/profile.h"
-#include "store/s3/wire.h"
+#include "net/url.h"
 
 typedef enum {
     S3_ACCESS_KEY_ID,

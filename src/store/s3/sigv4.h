@@ -1,7 +1,7 @@
 /* AWS Signature Version 4, in a request's headers. */
 #pragma once
 
-#include "store/s3/http.h"
+#include "net/http.h"
 
 typedef struct {
     const char *id, *secret;

@@ -3,7 +3,7 @@
 #include "column/spell.h"
 #include "format/text/local.h"
 #include "fuzz.h"
-#include "store/s3/wire.h"
+#include "net/url.h"
 #include "table/instant_time.h"
 #include "table/time_pattern.h"
 

@@ -1,4 +1,4 @@
-#include "store/s3/wire.h"
+#include "net/url.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "store/s3/http.h"
+#include "net/http.h"
 
 #include <assert.h>
 #include <dlfcn.h>

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "store/s3/http.h"
+#include "net/http.h"
 
 /* Every byte but letters, digits and "-._~" becomes %XX. */
 const char *wire_encode_path(arena *a, const char *path);  /* Slashes stay. */
