@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "store/s3/copy.h"
+#include "store/copy.h"
 #include "table/place.h"
 
 #define OPEN_FILES "/proc/self/fd"

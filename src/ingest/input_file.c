@@ -9,7 +9,7 @@
 #include "format/text/encoding.h"
 #include "ingest/unpack.h"
 
-#include "store/s3/copy.h"
+#include "store/copy.h"
 
 #define COPY_BYTES ((size_t)256 << 10)
 

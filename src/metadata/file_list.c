@@ -2,7 +2,7 @@
 
 #include "column/keymap.h"
 #include "metadata/search.h"
-#include "store/ahead.h"
+#include "store/prefetch.h"
 #include "table/view_cache.h"
 
 #define FETCHED_WHOLE_BYTES ((uint64_t)4 << 20)

@@ -1,6 +1,6 @@
 #include "table/listing.h"
 
-#include "store/ahead.h"
+#include "store/prefetch.h"
 #include "table/view_cache.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "store/ahead.h"
+#include "store/prefetch.h"
 #include "table/schema.h"
 #include "table/view_cache.h"
 

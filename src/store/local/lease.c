@@ -17,7 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "store/local.h"
+#include "store/local/local.h"
 
 #define TOKEN_SIZE 512
 #define WITH_OS_LOCK "parka "

@@ -1,4 +1,4 @@
-#include "store/s3/copy.h"
+#include "store/copy.h"
 
 #include <stdio.h>
 

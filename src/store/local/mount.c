@@ -3,7 +3,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "store/local.h"
+#include "store/local/local.h"
 
 /* Any other kind counts as shared, which is always safe and only slower to notice a dead writer. */
 bool local_is_own_disk(int fd) {

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "store/local.h"
+#include "store/local/local.h"
 
 /* A link that leads nowhere is harmless: no file is ever created through one. */
 static parka_status check_link(const store *self, const char *path, parka_error *err) {

@@ -9,7 +9,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "store/local.h"
+#include "store/local/local.h"
 
 #define ACCESS_ACL "system.posix_acl_access"
 #define ACL_BYTES 4096

@@ -1,5 +1,5 @@
 /* A table in a folder of this machine. A file is durable once it and the folders that lead to it are synced. */
-#include "store/local.h"
+#include "store/local/local.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "store/ahead.h"
+#include "store/prefetch.h"
 
 typedef struct {
     const char *key;

@@ -13,7 +13,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "store/local.h"
+#include "store/local/local.h"
 #include "util/clock.h"
 
 #define REVOKE_ATTEMPTS 4
