@@ -1,6 +1,6 @@
 /* The checkpoints that a table holds. */
 #include "api/arguments.h"
-#include "table/ledger.h"
+#include "table/checkpoint/store.h"
 
 parka_status parka_table_checkpoint(parka_table *table, const char *name, char **out_text, parka_error *err) {
     API_REQUIRE(table, err);

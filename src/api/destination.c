@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "store/copy.h"
-#include "table/place.h"
+#include "table/nesting.h"
 
 #define OPEN_FILES "/proc/self/fd"
 

@@ -3,7 +3,7 @@
 #include "api/arguments.h"
 #include "column/arrow.h"
 #include "column/names.h"
-#include "table/schema.h"
+#include "table/schema/schema.h"
 
 /* A source together with the threads that it runs on. */
 typedef struct {

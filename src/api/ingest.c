@@ -3,7 +3,7 @@
 #include "ingest/folder_feed.h"
 #include "ingest/kafka/feed.h"
 #include "ingest/retry.h"
-#include "table/checkpoint.h"
+#include "table/checkpoint/checkpoint.h"
 
 #define DEFAULT_COMMIT_EVERY_MS 30000
 #define MOST_COMMIT_EVERY_MS (UINT64_C(1) << 50)

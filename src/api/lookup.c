@@ -5,7 +5,7 @@
 #include "column/names.h"
 #include "column/parse.h"
 #include "ingest/files.h"
-#include "read/context.h"
+#include "table/context.h"
 
 typedef struct {
     parka_table *table;

@@ -7,9 +7,9 @@
 #include "read/position.h"
 #include "read/split.h"
 #include "read/stream.h"
-#include "table/as_of.h"
-#include "table/checkpoint.h"
-#include "table/view_cache.h"
+#include "table/timeline/as_of.h"
+#include "table/checkpoint/checkpoint.h"
+#include "table/files/cache.h"
 
 static void release_scan(void *self) {
     parka_scan *scan = self;

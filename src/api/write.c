@@ -7,9 +7,9 @@
 #include "column/measure.h"
 #include "column/names.h"
 #include "ingest/files.h"
-#include "read/context.h"
+#include "table/context.h"
 #include "service/service.h"
-#include "table/options.h"
+#include "table/config/options.h"
 #include "write/creating.h"
 #include "write/look_ahead.h"
 

@@ -1,7 +1,7 @@
 #include "index/locate.h"
 
 #include "format/log/delete.h"
-#include "table/tombstone_list.h"
+#include "table/files/tombstone_list.h"
 
 typedef struct {
     const arrivals *incoming;

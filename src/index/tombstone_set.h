@@ -2,7 +2,7 @@
 #pragma once
 
 #include "index/tombstone_file.h"
-#include "table/tombstone_list.h"
+#include "table/files/tombstone_list.h"
 
 typedef struct {
     const tbl_env *env;

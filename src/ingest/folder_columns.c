@@ -6,7 +6,7 @@
 #include "column/batch.h"
 #include "column/names.h"
 #include "column/parse.h"
-#include "table/partition.h"
+#include "table/keygen/partition_path.h"
 
 typedef struct {
     const char *label;       /* The name as the folders have it. */

@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "column/spell.h"
-#include "table/ledger.h"
+#include "table/checkpoint/store.h"
 
 typedef struct {
     const char *absolute, *relative; /* The second is empty unless both the table and the folder are local. */

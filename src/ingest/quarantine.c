@@ -9,7 +9,7 @@
 #include "read/stream.h"
 #include "service/service.h"
 #include "table/create.h"
-#include "table/place.h"
+#include "table/nesting.h"
 #include "util/base64.h"
 #include "util/utf8.h"
 #include "write/write.h"

@@ -3,8 +3,8 @@
 #include "ingest/folder_record.h"
 #include "ingest/newer_rows.h"
 #include "ingest/retry_batch.h"
-#include "table/checkpoint.h"
-#include "table/ledger.h"
+#include "table/checkpoint/checkpoint.h"
+#include "table/checkpoint/store.h"
 
 enum { MOST_RECORDS = 50000, MOST_CONFLICTS = 10, MOST_NAMED = 20 };
 

@@ -6,7 +6,7 @@
 #include "column/source.h"
 #include "ingest/draft.h"
 #include "ingest/quarantine.h"
-#include "table/schema.h"
+#include "table/schema/schema.h"
 
 /* How long a source may wait before it asks again whether to proceed. */
 enum { SINK_NAP_MS = 100 };

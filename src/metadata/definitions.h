@@ -1,7 +1,7 @@
 /* The definitions of the indexes, in .hoodie/.index_defs/index.json, and so which columns have statistics. */
 #pragma once
 
-#include "table/schema.h"
+#include "table/schema/schema.h"
 
 #define MDT_DEFINITIONS_PATH "hoodie.table.index.defs.path"
 #define MDT_DEFINITIONS_FILE ".hoodie/.index_defs/index.json"

@@ -3,7 +3,7 @@
 #include "column/keymap.h"
 #include "metadata/search.h"
 #include "store/prefetch.h"
-#include "table/view_cache.h"
+#include "table/files/cache.h"
 
 #define FETCHED_WHOLE_BYTES ((uint64_t)4 << 20)
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "metadata/snapshot.h"
-#include "table/listing.h"
-#include "table/view.h"
+#include "table/files/listing.h"
+#include "table/files/view.h"
 
 /* The snapshot has the index open. The result lives in `a`. */
 parka_status mdt_list_files(const mdt_snapshot *snapshot, arena *a, file_listing *out, parka_error *err);

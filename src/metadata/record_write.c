@@ -4,7 +4,7 @@
 #include "column/parse.h"
 #include "format/avro/type.h"
 #include "metadata/records.h"
-#include "table/schema.h"
+#include "table/schema/schema.h"
 
 /* clang-format off */
 #define STRING "{\"type\":\"string\",\"avro.java.string\":\"String\"}"

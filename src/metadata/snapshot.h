@@ -5,7 +5,7 @@
 #pragma once
 
 #include "metadata/layout.h"
-#include "table/files.h"
+#include "table/files/names.h"
 
 typedef struct {
     const char *name, *instant;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "read/stored.h"
-#include "table/instant_time.h"
+#include "table/timeline/instant_time.h"
 
 typedef struct {
     const view_file *file;

@@ -1,7 +1,7 @@
 /* The record keys that typed keys may be stored as, for the indexes and filters that go by text. */
 #pragma once
 
-#include "table/keys.h"
+#include "table/keygen/record_key.h"
 
 /* Text i is a spelling of key i modulo the number of keys. There are two of each where releases differ. */
 typedef struct {

@@ -2,8 +2,8 @@
  * Superseded files count too, since change queries read them in the newest schema. */
 #pragma once
 
-#include "read/context.h"
-#include "table/view.h"
+#include "table/context.h"
+#include "table/files/view.h"
 
 /* `columns` begins with the table's own, and has fields that are marked for column/measure.h. */
 parka_status measure_files(const read_context *context, const tbl_view *view, col_field *columns, parka_error *err);

@@ -3,7 +3,7 @@
  * each looks given keys up in the files instead. */
 #pragma once
 
-#include "read/context.h"
+#include "table/context.h"
 
 /* Does the work for the keys of `context->piece`. It leaves nothing behind if it fails. */
 typedef parka_status piece_fn(void *self, const read_context *context, parka_error *err);

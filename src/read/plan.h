@@ -2,7 +2,7 @@
 #pragma once
 
 #include "read/selection.h"
-#include "table/index_choice.h"
+#include "table/config/index_choice.h"
 
 typedef struct {
     parka_query kind;

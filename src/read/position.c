@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "table/checkpoint.h"
+#include "table/checkpoint/checkpoint.h"
 
 typedef struct {
     char text[2 * PARKA_INSTANT_SIZE];

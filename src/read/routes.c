@@ -4,7 +4,7 @@
 #include "read/key_texts.h"
 #include "read/uniqueness.h"
 #include "table/bucket.h"
-#include "table/options.h"
+#include "table/config/options.h"
 
 parka_status routes_settle_index(const properties *options, const tbl_config *config, tbl_index *out,
                                  parka_error *err) {

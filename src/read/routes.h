@@ -1,8 +1,8 @@
 /* What the table's index says of some keys: in which file groups each may be live. Writes and lookups both ask here. */
 #pragma once
 
-#include "read/context.h"
-#include "table/index_choice.h"
+#include "table/context.h"
+#include "table/config/index_choice.h"
 
 typedef struct {
     arena a;

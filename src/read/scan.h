@@ -2,7 +2,7 @@
 #pragma once
 
 #include "read/plan.h"
-#include "table/checkpoint.h"
+#include "table/checkpoint/checkpoint.h"
 
 struct parka_scan {
     atomic_size_t references; /* The caller's, each stream's, and each narrower scan's. */

@@ -1,7 +1,7 @@
 #include "read/selection.h"
 
 #include "read/probe.h"
-#include "table/partition.h"
+#include "table/keygen/partition_path.h"
 
 /* The zones of each column that the selection looks at, walked together from one edge to the next. */
 typedef struct {

@@ -11,7 +11,7 @@ typedef struct {
     const keymap *commits;    /* Only rows that these instants wrote, numbered in rising order; NULL for any. */
     const keymap *keys;       /* Only the rows of these keys, for whoever opens the slices; NULL for any. */
     const keymap *spelt_keys; /* The same where the stored keys cannot be foretold: each row's is spelt anew. */
-    const keymap *exact_keys; /* Fingerprints of the wanted keys, if one may have an alias (table/aliases.h). */
+    const keymap *exact_keys; /* Fingerprints of the wanted keys, if one may have an alias (table/keygen/aliases.h). */
 } read_selection;
 
 /* Appends to `ranges` the row_ranges of a base file that may hold selected rows, each the size of a batch. */

@@ -1,6 +1,6 @@
 #include "read/slice.h"
 
-#include "table/aliases.h"
+#include "table/keygen/aliases.h"
 
 #define FEW_ROWS 1024 /* So few wanted rows make a batch, whatever their width. */
 

@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "column/cast.h"
-#include "table/partition.h"
+#include "table/keygen/partition_path.h"
 
 #define BATCH_ROWS ((size_t)192 << 10)
 

@@ -4,7 +4,7 @@
 
 #include "format/log/data.h"
 #include "format/parquet/reader.h"
-#include "read/context.h"
+#include "table/context.h"
 
 typedef struct {
     const read_context *context;

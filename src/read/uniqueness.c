@@ -1,7 +1,7 @@
 #include "read/uniqueness.h"
 
 #include "metadata/record_index.h"
-#include "table/options.h"
+#include "table/config/options.h"
 
 /* Spark obeys a type that is stored under Hudi's name. One that needs the record index has to be given to it, or it
  * would drop that index. */

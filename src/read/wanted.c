@@ -1,7 +1,7 @@
 #include "read/wanted.h"
 
-#include "table/aliases.h"
-#include "table/options.h"
+#include "table/keygen/aliases.h"
+#include "table/config/options.h"
 
 #define MOST_COMBINATIONS 65536 /* Of the values that a filter gives the parts of a composite key. */
 

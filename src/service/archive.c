@@ -1,9 +1,9 @@
 #include "service/archive.h"
 
 #include "service/retention.h"
-#include "table/archive.h"
-#include "table/view_cache.h"
-#include "write/history.h"
+#include "table/timeline/archive_read.h"
+#include "table/files/cache.h"
+#include "table/timeline/archive_write.h"
 #include "write/mirror/upkeep.h"
 #include "write/undo.h"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "service/finding.h"
-#include "table/options.h"
-#include "table/view_totals.h"
+#include "table/config/options.h"
+#include "table/files/totals.h"
 
 /* One look at a table, which the report draws too. */
 typedef struct {

@@ -3,9 +3,9 @@
 
 #include "service/doctor.h"
 #include "service/repair.h"
-#include "table/future.h"
+#include "table/timeline/future.h"
 #include "table/lock.h"
-#include "table/timeline_undo.h"
+#include "table/timeline/pending_undo.h"
 
 parka_status doctor_check_lock(checkup *c, parka_error *err) {
     finding f = {.kind = "stale_lock"};

@@ -3,7 +3,7 @@
 
 #include "service/archive.h"
 #include "service/doctor.h"
-#include "table/future.h"
+#include "table/timeline/future.h"
 #include "write/heartbeat.h"
 #include "write/recover.h"
 

@@ -1,8 +1,8 @@
 /* Which history an erasure ends, and what still wants that history. */
 #include "service/erase_plan.h"
 
-#include "table/as_of.h"
-#include "table/holds.h"
+#include "table/timeline/as_of.h"
+#include "table/checkpoint/holds.h"
 
 #define END_OF_TIME "9"
 

@@ -2,8 +2,8 @@
 
 #include "read/routes.h"
 #include "service/orphans.h"
-#include "table/as_of.h"
-#include "table/view_totals.h"
+#include "table/timeline/as_of.h"
+#include "table/files/totals.h"
 #include "write/foreign.h"
 
 /* ---- The files ---- */

@@ -3,7 +3,7 @@
  */
 #include "index/tombstone_file.h"
 #include "service/erase_plan.h"
-#include "table/tombstone_list.h"
+#include "table/files/tombstone_list.h"
 
 typedef struct {
     const tbl_env *env;

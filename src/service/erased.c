@@ -1,6 +1,6 @@
 #include "service/erased.h"
 
-#include "table/models.h"
+#include "table/timeline/avro_models.h"
 
 static parka_status clean_names(const tbl_state *state, const tl_instant *clean, const char *partition,
                                 const char *name, bool *out, parka_error *err) {

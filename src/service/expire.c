@@ -2,7 +2,7 @@
 
 #include "service/clean.h"
 #include "service/retention.h"
-#include "table/tombstone_list.h"
+#include "table/files/tombstone_list.h"
 
 #define HOUR_MS INT64_C(3600000)
 #define HOURS_UNDER_VERSIONS 168 /* A policy of versions gives the table no one time at which its history starts. */

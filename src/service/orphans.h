@@ -1,8 +1,8 @@
 /* Data files that belong to no commit and to no write that may yet become one. */
 #pragma once
 
-#include "table/listing.h"
-#include "table/view.h"
+#include "table/files/listing.h"
+#include "table/files/view.h"
 
 /* Whether a file that no commit owns is somebody's renamed copy, which is not ours to delete. */
 bool orphans_is_copy(const tbl_view *view, const char *partition, const char *file_id);

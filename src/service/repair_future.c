@@ -9,7 +9,7 @@
  * The table has the same rows after each step, so a repair that was cut short is simply run again. */
 #include "metadata/layout.h"
 #include "service/repair.h"
-#include "table/future.h"
+#include "table/timeline/future.h"
 #include "write/heartbeat.h"
 #include "write/recover.h"
 #include "write/undo.h"

@@ -1,6 +1,6 @@
 #include "service/rewind.h"
 
-#include "table/as_of.h"
+#include "table/timeline/as_of.h"
 #include "write/heartbeat.h"
 #include "write/old_logs.h"
 #include "write/recover.h"

@@ -4,8 +4,8 @@
 
 #include "column/spell.h"
 #include "service/spread.h"
-#include "table/listing.h"
-#include "table/timeline_undo.h"
+#include "table/files/listing.h"
+#include "table/timeline/pending_undo.h"
 #include "write/conflict.h"
 #include "write/recover.h"
 #include "write/unseen.h"

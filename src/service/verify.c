@@ -1,7 +1,7 @@
 #include "service/verify.h"
 
-#include "table/timeline_undo.h"
-#include "table/view_totals.h"
+#include "table/timeline/pending_undo.h"
+#include "table/files/totals.h"
 
 enum { REPORT_EVERY_MS = 50 };
 

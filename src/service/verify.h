@@ -1,7 +1,7 @@
 /* Reads all of a table to find damage: first each file by itself, then the merged rows of each partition. */
 #pragma once
 
-#include "read/context.h"
+#include "table/context.h"
 #include "service/finding.h"
 
 typedef struct {

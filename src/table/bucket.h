@@ -2,8 +2,8 @@
  * characters of its file id. The hash is Java's, of a list of values that are cut from the record key's text. */
 #pragma once
 
-#include "table/index_choice.h"
-#include "table/view.h"
+#include "table/config/index_choice.h"
+#include "table/files/view.h"
 
 #define BUCKET_NONE UINT32_MAX
 

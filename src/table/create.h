@@ -1,7 +1,7 @@
 /* Makes a table, and unmakes one whose first write failed. */
 #pragma once
 
-#include "table/schema.h"
+#include "table/schema/schema.h"
 
 /* Adds what `layout` states to the handle's options. */
 parka_status tbl_add_layout(parka_table *table, const parka_layout *layout, parka_error *err);

@@ -2,8 +2,8 @@
  * schema, the instants without their files, and the task's own slices. No view can be made from such a state. */
 #pragma once
 
-#include "table/schema.h"
-#include "table/view.h"
+#include "table/schema/schema.h"
+#include "table/files/view.h"
 #include "util/wire.h"
 
 /* `schema` is the table's at `cut`, and what schema_load will give on the other side. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "table/env.h"
-#include "table/instant_time.h"
+#include "table/timeline/instant_time.h"
 
 /* See write/turn.h. Start as {0}. */
 typedef struct {

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "table/lock.h"
-#include "table/timeline.h"
+#include "table/timeline/timeline.h"
 
 /* How far a writer's clock was ahead of UTC at one moment. */
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct tbl_state {
     bool ignores_metadata, ignores_statistics; /* The handle's options keep queries from the metadata table. */
     bool lacks_partition_columns;              /* Of an excerpt: what its driver's schema said. */
     bool takes_turns;                          /* The handle's options say that no other engine writes meanwhile. */
-    /* What table/writer_zone.h knows of a timeline in local time. */
+    /* What table/timeline/writer_zone.h knows of a timeline in local time. */
     const char *given_zone; /* By the handle's options, or NULL. */
     bool has_stored_zone;
     const time_zone *stored_zone; /* NULL unless it fits `newest_offset`. */

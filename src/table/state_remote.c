@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "store/prefetch.h"
-#include "table/schema.h"
-#include "table/view_cache.h"
+#include "table/schema/schema.h"
+#include "table/files/cache.h"
 
 #define USUAL_TIMELINE ".hoodie/timeline"
 

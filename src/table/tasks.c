@@ -1,6 +1,6 @@
 #include "table/tasks.h"
 
-#include "table/options.h"
+#include "table/config/options.h"
 
 #define TASK_VERSION "parka " PARKA_VERSION " task 1"
 #define UNIT_BYTES ((uint64_t)64 << 10) /* What a unit weighs for the files that it has to open. */

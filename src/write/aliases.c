@@ -2,7 +2,7 @@
 
 #include "read/routes.h"
 #include "read/slice.h"
-#include "table/aliases.h"
+#include "table/keygen/aliases.h"
 #include "write/dedupe.h"
 #include "write/staging.h"
 

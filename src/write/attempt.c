@@ -9,7 +9,7 @@
 
 #include "read/merge.h"
 #include "read/uniqueness.h"
-#include "table/future.h"
+#include "table/timeline/future.h"
 #include "table/lock.h"
 #include "write/absent.h"
 #include "write/aliases.h"

@@ -6,7 +6,7 @@
 #include "metadata/record_index.h"
 #include "read/routes.h"
 #include "table/bucket.h"
-#include "table/timeline_undo.h"
+#include "table/timeline/pending_undo.h"
 #include "write/absent.h"
 #include "write/unseen.h"
 

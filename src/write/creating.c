@@ -6,7 +6,7 @@
 #include "column/decimal.h"
 #include "column/names.h"
 #include "table/create.h"
-#include "table/options.h"
+#include "table/config/options.h"
 
 enum { MOST_LISTED_BYTES = 3000 };
 

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "table/files.h"
+#include "table/files/names.h"
 
 static parka_status is_announced(store *s, const char *folder, arena *a, bool *out, parka_error *err) {
     static const char *const names[] = {PARTITION_METADATA, PARTITION_METADATA ".parquet"};

@@ -1,7 +1,7 @@
 /* Partition folders. Spark reads one as empty unless it has a metadata file, and does not look inside one that has. */
 #pragma once
 
-#include "table/commit.h"
+#include "table/timeline/commit.h"
 #include "table/env.h"
 
 /* Gives a metadata file to each partition of the commit, whose stats are sorted. `made` has a slot for each stat, and

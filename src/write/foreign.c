@@ -2,8 +2,8 @@
 
 #include "column/parse.h"
 #include "read/stored.h"
-#include "table/options.h"
-#include "table/partition.h"
+#include "table/config/options.h"
+#include "table/keygen/partition_path.h"
 
 static bool has_foreign_commit(const tl_timeline *timeline) {
     for (size_t i = 0; i < timeline->count; i++) {

@@ -1,10 +1,10 @@
 #include "write/guard.h"
 
 #include "metadata/layout.h"
-#include "table/future.h"
+#include "table/timeline/future.h"
 #include "table/lock.h"
-#include "table/shared_settings.h"
-#include "table/writer_zone.h"
+#include "table/config/shared_settings.h"
+#include "table/timeline/writer_zone.h"
 
 #define TIME_DIGITS 17
 

@@ -1,8 +1,8 @@
 /* The table's lock together with the table as it is under it, and the files of the instants that it guards. */
 #pragma once
 
-#include "table/instant_time.h"
-#include "table/options.h"
+#include "table/timeline/instant_time.h"
+#include "table/config/options.h"
 #include "table/state.h"
 
 typedef struct {

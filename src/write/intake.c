@@ -1,7 +1,7 @@
 #include "write/intake.h"
 
 #include "column/sortable.h"
-#include "table/partition.h"
+#include "table/keygen/partition_path.h"
 #include "write/aliases.h"
 #include "write/buckets.h"
 #include "write/mixing.h"

@@ -4,8 +4,8 @@
 
 #include "column/source.h"
 #include "column/spool.h"
-#include "read/context.h"
-#include "table/pending.h"
+#include "table/context.h"
+#include "table/timeline/pending_services.h"
 #include "write/heartbeat.h"
 #include "write/turn.h"
 #include "write/txn.h"

@@ -3,7 +3,7 @@
 #include "column/measure.h"
 #include "column/names.h"
 #include "column/spool.h"
-#include "read/context.h"
+#include "table/context.h"
 
 enum { REPORT_EVERY_MS = 50 };
 

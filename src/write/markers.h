@@ -2,7 +2,7 @@
  * <partition>/<name>.marker.<kind> for each, or by Spark's default such paths in files called MARKERS<n>. */
 #pragma once
 
-#include "table/listing.h"
+#include "table/files/listing.h"
 
 #define MARKERS_FOLDER ".hoodie/.temp"
 #define MARKER_OF_SCRATCH ".begun" /* After the name of a scratch file in such a folder, while it is uploaded. */

@@ -1,7 +1,7 @@
 #include "write/old_logs.h"
 
 #include "format/log/block.h"
-#include "table/pending.h"
+#include "table/timeline/pending_services.h"
 
 /* A pending compaction has opened a slice already. */
 static parka_status find_open_slice(const tbl_state *state, const view_slice *slice, arena *a, const char **out,

@@ -5,8 +5,8 @@
  * instant has left the active timeline, and is possible wherever a commit starts a file of its own. */
 #pragma once
 
-#include "table/listing.h"
-#include "table/view.h"
+#include "table/files/listing.h"
+#include "table/files/view.h"
 
 /* Gives the name of the slice's next log, and the instant in it, for the commit `instant`. */
 parka_status old_log_name(const tbl_state *state, const view_slice *slice, const char *instant, arena *a,

@@ -1,7 +1,7 @@
 #include "write/precedence.h"
 
 #include "metadata/layout.h"
-#include "table/shared_settings.h"
+#include "table/config/shared_settings.h"
 #include "write/heartbeat.h"
 
 #define PAUSE_US 50000

@@ -2,8 +2,8 @@
  * which is how a repair frees a table from commits that it cannot keep. Tombstones stay. */
 #pragma once
 
-#include "table/options.h"
-#include "table/view.h"
+#include "table/config/options.h"
+#include "table/files/view.h"
 
 typedef struct {
     text_list partitions; /* Sorted, and each once. */

@@ -2,7 +2,7 @@
  * and each piece is resolved by itself. */
 #include "write/resolve.h"
 
-#include "table/partition.h"
+#include "table/keygen/partition_path.h"
 #include "write/absent.h"
 #include "write/aliases.h"
 #include "write/blend.h"

@@ -1,6 +1,6 @@
 #include "write/tombstones.h"
 
-#include "table/timeline_undo.h"
+#include "table/timeline/pending_undo.h"
 #include "write/dedupe.h"
 #include "write/staging.h"
 

@@ -2,11 +2,11 @@
  * several threads. */
 #pragma once
 
-#include "read/context.h"
-#include "table/files.h"
-#include "table/ledger.h"
-#include "table/models.h"
-#include "table/schema.h"
+#include "table/context.h"
+#include "table/files/names.h"
+#include "table/checkpoint/store.h"
+#include "table/timeline/avro_models.h"
+#include "table/schema/schema.h"
 #include "write/guard.h"
 
 typedef struct write_txn write_txn;

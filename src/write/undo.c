@@ -2,11 +2,11 @@
 
 #include <stdio.h>
 
-#include "table/tombstone_list.h"
-#include "table/view_cache.h"
+#include "table/files/tombstone_list.h"
+#include "table/files/cache.h"
 #include "write/folders.h"
 #include "write/heartbeat.h"
-#include "write/history.h"
+#include "table/timeline/archive_write.h"
 #include "write/markers.h"
 #include "write/mirror/mirror.h"
 #include "write/old_logs.h"

@@ -2,7 +2,7 @@
  * effect for readers when the plan appears, and can be finished from the plan alone. */
 #pragma once
 
-#include "table/listing.h"
+#include "table/files/listing.h"
 #include "write/txn.h"
 
 /* The files of the given instants (sorted), from the first one's markers, or with `by_listing` or no markers from all

@@ -3,7 +3,7 @@
  * from where the earlier reading began. */
 #include "write/unseen.h"
 
-#include "table/archive.h"
+#include "table/timeline/archive_read.h"
 
 static bool is_before_active(const tl_timeline *fresh, const char *requested) {
     return fresh->first_active && strcmp(requested, fresh->first_active) < 0;

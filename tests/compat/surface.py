@@ -109,7 +109,7 @@ def table_in(source, name):
 
 
 def option_lines():
-    for spec in re.findall(r"\{(.*?)\}", table_in("table/options.c", "specs"), re.DOTALL):
+    for spec in re.findall(r"\{(.*?)\}", table_in("table/config/options.c", "specs"), re.DOTALL):
         names = re.findall(r'"((?:hoodie|parka)\.[^"]+)"', spec)
         yield from (f"option {name}" for name in names)
         choices = re.search(r'CHOICE,\s*"(.*?)"', spec)

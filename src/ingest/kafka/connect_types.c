@@ -1,7 +1,7 @@
 #include "ingest/kafka/connect_types.h"
 
 #include "column/decimal.h"
-#include "table/models.h"
+#include "table/timeline/avro_models.h"
 #include "util/text.h"
 
 #define CONNECT "org.apache.kafka.connect.data."

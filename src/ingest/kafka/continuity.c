@@ -1,6 +1,6 @@
 #include "ingest/kafka/continuity.h"
 
-#include "table/models.h"
+#include "table/timeline/avro_models.h"
 
 /* A reader that has been sure of a partition in this run is not taken for one that was down until this long after. */
 enum { LEAST_OUTAGE_MS = 60000 };

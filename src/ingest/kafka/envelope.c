@@ -1,7 +1,7 @@
 #include "ingest/kafka/envelope.h"
 
 #include "column/names.h"
-#include "table/options.h"
+#include "table/config/options.h"
 
 /* Follows DebeziumConstants and the two sources in Hudi's utilities. */
 static const event_column all_columns[NUM_EVENT_COLUMNS] = {

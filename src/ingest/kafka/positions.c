@@ -1,7 +1,7 @@
 #include "ingest/kafka/positions.h"
 
 #include "ingest/kafka/continuity.h"
-#include "table/ledger.h"
+#include "table/checkpoint/store.h"
 
 #define SKIP_HINT "to go on with what is there, ingest with --skip-lost (skip_lost=True)"
 

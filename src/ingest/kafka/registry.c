@@ -5,7 +5,7 @@
 #include "column/decimal.h"
 #include "column/parse.h"
 #include "format/avro/type.h"
-#include "table/models.h"
+#include "table/timeline/avro_models.h"
 #include "util/base64.h"
 
 #define OPTION_PREFIX "schema.registry."

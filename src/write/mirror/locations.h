@@ -1,7 +1,7 @@
 /* Rows of the record index: the keys that a file group has gained or lost, by the one merge. */
 #pragma once
 
-#include "read/context.h"
+#include "table/context.h"
 #include "write/mirror/sources.h"
 
 /* What `commit`, which wrote `files`, changes in the state of `basis`. */

@@ -1,6 +1,6 @@
 #include "write/mirror/mirror.h"
 
-#include "table/models.h"
+#include "table/timeline/avro_models.h"
 #include "write/mirror/build.h"
 #include "write/mirror/instant.h"
 #include "write/mirror/locations.h"

@@ -2,7 +2,7 @@
  * in one hold of the lock, and goes just before it is undone. Each call does nothing for a table that has none. */
 #pragma once
 
-#include "read/context.h"
+#include "table/context.h"
 #include "write/guard.h"
 
 /* A commit on its way in. All of it is worked out from the commit's stats and files. */

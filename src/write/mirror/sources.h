@@ -2,7 +2,7 @@
 #pragma once
 
 #include "metadata/edits.h"
-#include "table/view.h"
+#include "table/files/view.h"
 
 typedef struct {
     size_t count;

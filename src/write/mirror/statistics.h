@@ -4,7 +4,7 @@
 
 #include "metadata/definitions.h"
 #include "metadata/records.h"
-#include "read/context.h"
+#include "table/context.h"
 #include "write/mirror/sources.h"
 
 typedef struct {

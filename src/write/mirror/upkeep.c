@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "table/models.h"
-#include "write/history.h"
+#include "table/timeline/avro_models.h"
+#include "table/timeline/archive_write.h"
 #include "write/mirror/instant.h"
 
 /* A compaction rewrites every group that has a log, so a large record index waits for more commits to pay for it. */

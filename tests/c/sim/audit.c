@@ -2,7 +2,7 @@
 
 #include "metadata/snapshot.h"
 #include "service/verify.h"
-#include "table/tombstone_list.h"
+#include "table/files/tombstone_list.h"
 
 static bool commit_names(const tl_commit *commit, const char *key) {
     for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {

@@ -3,8 +3,8 @@
 
 #include "service/retention.h"
 #include "sim/simulation.h"
-#include "table/view_archived.h"
-#include "table/view_replay.h"
+#include "table/files/archived.h"
+#include "table/files/replay.h"
 #include "write/conflict.h"
 
 #include "check.h"

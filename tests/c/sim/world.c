@@ -5,7 +5,7 @@
 
 #include "sim/audit.h"
 #include "sim/reading.h"
-#include "table/schema.h"
+#include "table/schema/schema.h"
 
 #define OPERATIONS_EACH 10
 #define CALL_US 100

@@ -1,5 +1,5 @@
 #include "sample.h"
-#include "table/config.h"
+#include "table/config/config.h"
 
 static void properties_are_read_as_java_reads_them(void **state) {
     (void)state;

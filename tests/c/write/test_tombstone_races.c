@@ -1,5 +1,5 @@
 /* A second handle commits after a write has judged its keys, and before that write commits. */
-#include "table/index_choice.h"
+#include "table/config/index_choice.h"
 #include "table/trips.h"
 
 #define LOADED {1, 5, "oslo", 10, false}

@@ -4,7 +4,7 @@
 #include <libdeflate.h>
 
 #include "reseal.h"
-#include "table/view_cache.h"
+#include "table/files/cache.h"
 #include "tables.h"
 
 enum { SNAPSHOT, CHANGES, LOOKUP, INSPECT, WRITE, SERVICES, VERIFY, USES };

@@ -1,6 +1,6 @@
 /* The bodies of instants, the histories of schemas, and the names of data files. The table target has them in place. */
-#include "table/files.h"
-#include "table/schema.h"
+#include "table/files/names.h"
+#include "table/schema/schema.h"
 #include "tables.h"
 
 static bool read_commit(span body) {

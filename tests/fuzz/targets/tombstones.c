@@ -1,7 +1,7 @@
 /* A file of tombstones, and the list of such files that a commit notes. */
 #include "fuzz.h"
 #include "index/tombstone_file.h"
-#include "table/tombstone_list.h"
+#include "table/files/tombstone_list.h"
 #include "util/checksum.h"
 
 enum { LIST, FILE_AS_IT_IS, FILE_RESEALED, KINDS };

@@ -1,0 +1,325 @@
+#include "table/config/config.h"
+
+#include <libdeflate.h>
+#include <strings.h>
+
+#define MERGE_PROPERTY "hoodie.record.merge.property."
+#define STRATEGY_PAYLOAD "00000000-0000-0000-0000-000000000000"
+
+uint32_t config_checksum(const properties *props) {
+    const char *parts[] = {text_or(props_get(props, PROP_DATABASE), ""), ".", text_or(props_get(props, PROP_NAME), "")};
+    uint32_t sum = 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) sum = libdeflate_crc32(sum, parts[i], strlen(parts[i]));
+    return sum;
+}
+
+static const char *either(const properties *props, const char *key, const char *older_key) {
+    return text_or(props_get(props, key), props_get(props, older_key));
+}
+
+static bool is_word(const char *text, const char *word) { return text && !strcasecmp(text, word); }
+
+/* The name of one of Hudi's own classes without its package, which was Uber's before 0.5; or the whole name of anyone
+ * else's. */
+static const char *short_class(const char *name) {
+    bool is_hudis = name && (text_starts(name, "org.apache.hudi.") || text_starts(name, "com.uber.hoodie."));
+    return is_hudis ? strrchr(name, '.') + 1 : name;
+}
+
+static parka_status interpret_layout(tbl_config *c, parka_error *err) {
+    const properties *p = &c->props;
+    c->name = text_or(props_get(p, PROP_NAME), "table");
+    const char *version = text_or(props_get(p, PROP_VERSION), "0"); /* Hudi records it since 0.6. */
+    c->version = (int)MIN(strtol(version, NULL, 10), CONFIG_NEWEST_VERSION + 1);
+    if (!text_digits(version) || c->version > CONFIG_NEWEST_VERSION) {
+        return err_set(err, PARKA_UNSUPPORTED, "table version %.20s is not supported; parka reads 0 to 9", version);
+    }
+    const char *type = text_or(props_get(p, PROP_TYPE), "COPY_ON_WRITE");
+    c->mor = is_word(type, "MERGE_ON_READ");
+    if (!c->mor && !is_word(type, "COPY_ON_WRITE")) return err_set(err, PARKA_CORRUPT, "unknown table type %s", type);
+    const char *format = text_or(props_get(p, "hoodie.table.base.file.format"), "PARQUET");
+    if (!is_word(format, "PARQUET")) {
+        const char *name = is_word(format, "LANCE") ? "Lance" : format;
+        return err_set(err, PARKA_UNSUPPORTED, "%s base files are not supported (the table's format is %s)", name,
+                       format);
+    }
+    format = text_or(props_get(p, "hoodie.table.format"), "native");
+    if (!is_word(format, "native"))
+        return err_set(err, PARKA_UNSUPPORTED, "the table format %s is not supported", format);
+    if (props_get(p, "hoodie.bootstrap.base.path"))
+        return err_set(err, PARKA_UNSUPPORTED, "bootstrap tables are not supported");
+
+    const char *layout = props_get(p, "hoodie.timeline.layout.version");
+    c->has_completion_times = layout ? text_equal(layout, "2") : c->version >= 8;
+    c->no_empty_commits = props_get(p, PROP_CREATOR);
+    c->utc = is_word(props_get(p, PROP_TIMEZONE), "UTC");
+    c->zone.local = !c->utc;
+    if (c->has_completion_times) {
+        c->timeline_folder = store_join(p->a, ".hoodie", text_or(props_get(p, "hoodie.timeline.path"), "timeline"));
+        c->history_folder =
+            store_join(p->a, c->timeline_folder, text_or(props_get(p, "hoodie.timeline.history.path"), "history"));
+    } else {
+        c->timeline_folder = ".hoodie";
+        c->history_folder = store_join(p->a, ".hoodie", text_or(props_get(p, "hoodie.archivelog.folder"), "archived"));
+    }
+    if (!c->history_folder) return err_memory(err);
+    if (store_key_is_safe(c->history_folder)) return PARKA_OK;
+    return err_set(err, PARKA_CORRUPT, "the path '%s' leaves the table", c->history_folder);
+}
+
+static void interpret_keygen(tbl_config *c) {
+    static const struct {
+        const char *type, *class_name;
+        keygen_kind kind;
+    } known[] = {
+        {"SIMPLE", "Simple", KEYGEN_SIMPLE},
+        {"COMPLEX", "Complex", KEYGEN_COMPLEX},
+        {"NON_PARTITION", "Nonpartitioned", KEYGEN_SIMPLE},
+        {"TIMESTAMP", "TimestampBased", KEYGEN_SIMPLE},
+        {"CUSTOM", "Custom", KEYGEN_SIMPLE},
+    };
+    const char *type = props_get(&c->props, PROP_KEYGEN);
+    const char *class_name = short_class(props_get(&c->props, PROP_KEYGEN_CLASS));
+    c->keygen_name = text_or(class_name, type);
+    c->keygen = KEYGEN_FOREIGN;
+    for (size_t i = 0; c->keygen_name && i < COUNT_OF(known); i++) {
+        if (!text_starts(c->keygen_name, class_name ? known[i].class_name : known[i].type)) continue;
+        c->keygen = known[i].kind;
+        c->keygen_type = known[i].type;
+    }
+    if (!c->keygen_name && c->version >= 6) { /* Spark infers it from the fields, and so do we. */
+        c->keygen = c->partition_fields.count > 1 ? KEYGEN_COMPLEX : KEYGEN_SIMPLE;
+    }
+    c->keygen_name = text_or(c->keygen_name, "(not recorded)");
+}
+
+/* A failure here stops only writes. */
+static parka_status load_time_path(tbl_config *c, parka_error *err) {
+    parka_error why;
+    parka_status rc = time_path_load(&c->props, &c->time_path, &why);
+    if (rc == PARKA_UNSUPPORTED && (c->why_unspellable = arena_strdup(c->props.a, why.message))) return PARKA_OK;
+    return rc ? err_memory(err) : PARKA_OK;
+}
+
+static parka_status interpret_paths(tbl_config *c, parka_error *err) {
+    bool all_timed = !strncasecmp(c->keygen_name, "timestamp", strlen("timestamp"));
+    bool custom = !strncasecmp(c->keygen_name, "custom", strlen("custom"));
+    for (size_t i = 0; i < c->partition_fields.count; i++) { /* The custom generator's are `name:TYPE`. */
+        const char *field = c->partition_fields.at[i], *colon = strchr(field, ':');
+        if ((all_timed || (colon && !is_word(colon + 1, "SIMPLE"))) && i < 64) c->timed_fields |= UINT64_C(1) << i;
+        if (custom && !colon)
+            c->why_unspellable =
+                "the table does not record the types of its custom key generator's fields; give them as Spark was "
+                "given them, such as hoodie.datasource.write.partitionpath.field=city:SIMPLE,day:TIMESTAMP";
+        if (colon && !(c->partition_fields.at[i] = arena_strndup(c->props.a, field, (size_t)(colon - field))))
+            return err_memory(err);
+    }
+    c->slashes_in_dates = props_flag(&c->props, PROP_SLASHED_DATES, false);
+    c->plain_partitions =
+        c->keygen != KEYGEN_FOREIGN && !c->timed_fields && !c->slashes_in_dates && !c->why_unspellable;
+    c->slashes_in_dates &= custom || c->partition_fields.count == 1;
+    return c->timed_fields ? load_time_path(c, err) : PARKA_OK;
+}
+
+static parka_status interpret_keys(tbl_config *c, parka_error *err) {
+    const properties *p = &c->props;
+    TRY(text_split(p->a, props_get(p, PROP_KEY_FIELDS), &c->key_fields, err));
+    TRY(text_split(p->a, props_get(p, PROP_PARTITION_FIELDS), &c->partition_fields, err));
+    interpret_keygen(c);
+    TRY(interpret_paths(c, err));
+    c->hive_style = props_flag(p, PROP_HIVE_STYLE, false);
+    c->url_encode = props_flag(p, PROP_URL_ENCODE, false);
+    c->drops_partition_columns = props_flag(p, "hoodie.datasource.write.drop.partition.columns", false);
+    c->has_meta_columns = props_flag(p, "hoodie.populate.meta.fields", true);
+    return PARKA_OK;
+}
+
+/* Before version 9, a Java class stood for these settings. */
+static parka_status interpret_payload(tbl_config *c, const char *name, const char **ordering, parka_error *err) {
+    static const struct {
+        const char *name;
+        bool event_time;
+        partial_mode partial;
+        const char *ordering, *delete_field, *delete_marker;
+    } known[] = {
+        {.name = "DefaultHoodieRecordPayload", .event_time = true},
+        {.name = "EventTimeAvroPayload", .event_time = true},
+        {.name = "OverwriteWithLatestAvroPayload"},
+        {.name = "PartialUpdateAvroPayload", .event_time = true, .partial = PARTIAL_IGNORE_DEFAULTS},
+        {.name = "OverwriteNonDefaultsWithLatestAvroPayload", .partial = PARTIAL_IGNORE_DEFAULTS},
+        {.name = "AWSDmsAvroPayload", .delete_field = "Op", .delete_marker = "D"},
+        {"MySqlDebeziumAvroPayload", true, PARTIAL_NONE, "_event_bin_file,_event_pos", "_change_operation_type", "d"},
+        {"PostgresDebeziumAvroPayload", true, PARTIAL_FILL_UNAVAILABLE, "_event_lsn", "_change_operation_type", "d"},
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (!text_equal(short_class(name), known[i].name)) continue;
+        c->event_time = known[i].event_time;
+        c->partial = known[i].partial;
+        c->unavailable_value = "__debezium_unavailable_value";
+        c->delete_field = known[i].delete_field;
+        c->delete_marker = known[i].delete_marker;
+        *ordering = text_or(known[i].ordering, *ordering);
+        return PARKA_OK;
+    }
+    return err_set(err, PARKA_UNSUPPORTED, "the custom Java payload class %s is not supported",
+                   text_or(name, "(unnamed)"));
+}
+
+static parka_status interpret_mode(tbl_config *c, const char **ordering, parka_error *err) {
+    const properties *p = &c->props;
+    const char *mode = props_get(p, PROP_MERGE_MODE);
+    const char *payload = either(p, PROP_PAYLOAD, "hoodie.table.legacy.payload.class");
+    const char *strategy = either(p, PROP_STRATEGY, "hoodie.compaction.record.merger.strategy");
+    if (mode && !is_word(mode, "CUSTOM")) {
+        c->event_time = is_word(mode, "EVENT_TIME_ORDERING");
+        if (c->event_time || is_word(mode, "COMMIT_TIME_ORDERING")) return PARKA_OK;
+        return err_set(err, PARKA_UNSUPPORTED, "the merge mode %s is not supported", mode);
+    }
+    bool by_commit = text_equal(strategy, STRATEGY_COMMIT_TIME);
+    bool built_in = !strategy || by_commit || text_equal(strategy, STRATEGY_EVENT_TIME);
+    if (!built_in && !text_equal(strategy, STRATEGY_PAYLOAD)) {
+        return err_set(err, PARKA_UNSUPPORTED, "the custom Java merger %s is not supported", strategy);
+    }
+    if (payload) return interpret_payload(c, payload, ordering, err);
+    if (mode) return err_set(err, PARKA_UNSUPPORTED, "the merge mode CUSTOM, a custom Java merger, is not supported");
+    c->event_time = !by_commit;
+    return PARKA_OK;
+}
+
+static parka_status interpret_merging(tbl_config *c, parka_error *err) {
+    const properties *p = &c->props;
+    const char *ordering = either(p, PROP_ORDERING_FIELDS, PROP_PRECOMBINE_FIELD);
+    TRY(interpret_mode(c, &ordering, err));
+    TRY(text_split(p->a, ordering, &c->ordering_fields, err));
+    c->event_time &= c->ordering_fields.count > 0;
+
+    const char *partial = props_get(p, PROP_PARTIAL_MODE);
+    if (is_word(partial, "IGNORE_DEFAULTS")) c->partial = PARTIAL_IGNORE_DEFAULTS;
+    else if (is_word(partial, "FILL_UNAVAILABLE")) c->partial = PARTIAL_FILL_UNAVAILABLE;
+    else if (partial && !is_word(partial, "NONE") && !is_word(partial, "KEEP_VALUES"))
+        return err_set(err, PARKA_UNSUPPORTED, "the partial update mode %s is not supported", partial);
+    c->unavailable_value =
+        text_or(props_get(p, MERGE_PROPERTY "hoodie.write.partial.update.unavailable.value"), c->unavailable_value);
+    c->delete_field = text_or(props_get(p, MERGE_PROPERTY "hoodie.payload.delete.field"), c->delete_field);
+    c->delete_marker = text_or(props_get(p, MERGE_PROPERTY "hoodie.payload.delete.marker"), c->delete_marker);
+    if (!c->delete_marker) c->delete_field = NULL;
+    return PARKA_OK;
+}
+
+parka_status config_interpret(tbl_config *config, parka_error *err) {
+    TRY(interpret_layout(config, err));
+    TRY(interpret_keys(config, err));
+    TRY(interpret_merging(config, err));
+    const char *mode = props_get(&config->props, PROP_CDC_MODE);
+    config->cdc = props_flag(&config->props, PROP_CDC, false);
+    if (is_word(mode, "DATA_BEFORE")) config->cdc_mode = CDC_BEFORE;
+    if (is_word(mode, "OP_KEY_ONLY")) config->cdc_mode = CDC_KEY_ONLY;
+    return PARKA_OK;
+}
+
+static parka_status load_file(const tbl_env *env, const char *key, properties *props, parka_error *err) {
+    buf text = {.mem = env->mem};
+    *props = (properties){.a = props->a};
+    parka_status rc = store_read(env->store, key, &text, err);
+    if (!rc && props_fail_check(buf_span(&text))) {
+        rc = err_set(err, PARKA_CORRUPT,
+                     "%s/%s does not match its checksum; if it was edited on purpose, delete its first line",
+                     env->store->uri, key);
+    }
+    if (!rc) rc = props_parse(props, buf_span(&text), err);
+    buf_clear(&text);
+    if (rc) return rc;
+    const char *sum = props_get(props, "hoodie.table.checksum");
+    if (props_get(props, PROP_NAME) && (!sum || strtoull(sum, NULL, 10) == config_checksum(props))) return PARKA_OK;
+    return err_set(err, PARKA_CORRUPT, "%s/%s is damaged: %s", env->store->uri, key,
+                   sum ? "its checksum is wrong" : "it has no table name");
+}
+
+static bool has_own_settings(const properties *props) {
+    for (size_t i = 0; i < props->count; i++) {
+        if (text_starts(props->at[i].key, "parka.")) return true;
+    }
+    return false;
+}
+
+static bool began_before_version_9(const properties *props) {
+    return strtol(text_or(either(props, "hoodie.table.initial.version", PROP_VERSION), "0"), NULL, 10) < 9;
+}
+
+static bool may_have_been_dropped(const char *key) {
+    static const char *const starts[] = {
+        "parka.",           "hoodie.clean",         "hoodie.write.",   "hoodie.index.", "hoodie.bucket.",
+        "hoodie.metadata.", "hoodie.record.index.", "hoodie.parquet.", PROP_TIMEZONE,   PROP_PAYLOAD};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (text_starts(key, starts[i])) return true;
+    }
+    return false;
+}
+
+/* CREATE TABLE always stores a schema, which spares most other tables the look. */
+static parka_status complete_from_copy(const tbl_env *env, tbl_config *config, parka_error *err) {
+    properties *props = &config->props, copy = {.a = props->a};
+    if (has_own_settings(props) || !began_before_version_9(props) || !props_get(props, PROP_CREATE_SCHEMA))
+        return PARKA_OK;
+    parka_status rc = load_file(env, CONFIG_COPY, &copy, err);
+    if (rc) return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
+
+    for (const parka_option *kept = copy.at; kept < copy.at + copy.count; kept++) {
+        if (may_have_been_dropped(kept->key) && !props_get(props, kept->key)) props_set(props, kept->key, kept->value);
+    }
+    config->was_completed_from_copy = true;
+    return props_status(props, err);
+}
+
+parka_status config_load(const tbl_env *env, arena *a, tbl_config *out, parka_error *err) {
+    *out = (tbl_config){.props.a = a};
+    parka_status rc = load_file(env, CONFIG_FILE, &out->props, err);
+    if (rc == PARKA_NOT_FOUND || rc == PARKA_CORRUPT) { /* Hudi keeps a backup while it replaces the file. */
+        rc = load_file(env, CONFIG_FILE ".backup", &out->props, NULL);
+        if (rc) rc = load_file(env, CONFIG_FILE, &out->props, err);
+    }
+    if (rc == PARKA_NOT_FOUND) return err_set(err, rc, "no Hudi table at %s: it has no " CONFIG_FILE, env->store->uri);
+    if (rc) return rc;
+    TRY(complete_from_copy(env, out, err));
+    rc = config_interpret(out, err);
+    return rc == PARKA_CORRUPT ? err_wrap(err, rc, "%s/" CONFIG_FILE, env->store->uri) : rc;
+}
+
+static parka_status replace_file(const tbl_env *env, const char *key, const properties *props, parka_error *err) {
+    buf text = {.mem = env->mem};
+    TRY(props_status(props, err));
+    props_print(props, &text);
+    parka_status rc = buf_status(&text, err);
+    if (!rc) rc = env->store->ops->replace(env->store, key, buf_span(&text), err);
+    buf_clear(&text);
+    return rc;
+}
+
+parka_status config_keep_copy(const tbl_env *env, const properties *props, parka_error *err) {
+    return has_own_settings(props) && began_before_version_9(props) ? replace_file(env, CONFIG_COPY, props, err)
+                                                                    : PARKA_OK;
+}
+
+/* The copy comes first: after a failure in between, the next write finds the change still to be made. */
+parka_status config_replace(const tbl_env *env, const properties *props, parka_error *err) {
+    TRY(config_keep_copy(env, props, err));
+    return replace_file(env, CONFIG_FILE, props, err);
+}
+
+parka_status config_check_writable(const tbl_config *c, parka_error *err) {
+    if (c->version < 6 || c->version == 7) {
+        return err_set(err, PARKA_UNSUPPORTED,
+                       "table version %d is read-only: parka writes versions 6, 8 and 9, and never upgrades a table; a "
+                       "write from Spark with Hudi 0.14 or later does",
+                       c->version);
+    }
+    if (c->keygen == KEYGEN_FOREIGN) {
+        return err_set(err, PARKA_UNSUPPORTED, "writing with the key generator %s is not supported", c->keygen_name);
+    }
+    if (c->why_unspellable) return err_set(err, PARKA_UNSUPPORTED, "%s", c->why_unspellable);
+    const char *feature = NULL;
+    if (c->cdc && !c->has_meta_columns) feature = "change data capture and no meta columns";
+    if (c->cdc && c->drops_partition_columns) feature = "change data capture and dropped partition columns";
+    if (!c->plain_partitions && c->drops_partition_columns) feature = "time-based paths and dropped partition columns";
+    return feature ? err_set(err, PARKA_UNSUPPORTED, "writing to a table with %s is not supported", feature) : PARKA_OK;
+}

@@ -1,0 +1,99 @@
+/* What hoodie.properties says of a table, in one form for versions 0 to 9. */
+#pragma once
+
+#include "table/env.h"
+#include "table/timeline/instant_time.h"
+#include "table/config/properties.h"
+#include "table/keygen/time_path.h"
+
+#define CONFIG_FILE ".hoodie/hoodie.properties"
+/* Before Hudi 1.1, CREATE TABLE on an existing table writes hoodie.properties anew, and drops all that it does not
+ * know, and the time zone and payload class too. So a table of such a version that has settings of parka's keeps a
+ * copy. */
+#define CONFIG_COPY ".hoodie/parka.properties"
+#define CONFIG_NEWEST_VERSION 9
+
+#define PROP_NAME "hoodie.table.name"
+#define PROP_DATABASE "hoodie.database.name"
+#define PROP_VERSION "hoodie.table.version"
+#define PROP_TYPE "hoodie.table.type"
+#define PROP_KEY_FIELDS "hoodie.table.recordkey.fields"
+#define PROP_PARTITION_FIELDS "hoodie.table.partition.fields"
+#define PROP_ORDERING_FIELDS "hoodie.table.ordering.fields"
+#define PROP_PRECOMBINE_FIELD "hoodie.table.precombine.field"
+#define PROP_KEYGEN "hoodie.table.keygenerator.type"
+#define PROP_KEYGEN_CLASS "hoodie.table.keygenerator.class"
+#define PROP_PAYLOAD "hoodie.compaction.payload.class"
+#define PROP_STRATEGY "hoodie.record.merge.strategy.id"
+#define PROP_MERGE_MODE "hoodie.record.merge.mode"
+#define PROP_CREATOR "parka.created.by"
+#define PROP_TIMEZONE "hoodie.table.timeline.timezone"
+#define PROP_HIVE_STYLE "hoodie.datasource.write.hive_style_partitioning"
+#define PROP_URL_ENCODE "hoodie.datasource.write.partitionpath.urlencode"
+#define PROP_PARTIAL_MODE "hoodie.table.partial.update.mode"
+#define PROP_SLASHED_DATES "hoodie.datasource.write.slash.separated.date.partitioning"
+#define PROP_CDC "hoodie.table.cdc.enabled"
+#define PROP_CDC_MODE "hoodie.table.cdc.supplemental.logging.mode"
+#define PROP_CREATE_SCHEMA "hoodie.table.create.schema"
+
+#define STRATEGY_EVENT_TIME "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5"
+#define STRATEGY_COMMIT_TIME "ce9acb64-bde0-424c-9b91-f6ebba25356d"
+
+typedef enum {
+    KEYGEN_SIMPLE,  /* One key field is its bare value. */
+    KEYGEN_COMPLEX, /* Even one key field is `name:value`. */
+    KEYGEN_FOREIGN, /* Java code, or not recorded: only the stored keys are known. */
+} keygen_kind;
+
+/* What a metadata table may hold, as far as parka knows. src/metadata has the rest. */
+typedef enum { MDT_FILES, MDT_COLUMN_STATS, MDT_PARTITION_STATS, MDT_RECORD_INDEX, MDT_INDEXES } mdt_index;
+typedef unsigned mdt_indexes;
+#define MDT_BIT(index) (1U << (index))
+#define MDT_ALL (MDT_BIT(MDT_INDEXES) - 1)
+
+typedef enum { PARTIAL_NONE, PARTIAL_IGNORE_DEFAULTS, PARTIAL_FILL_UNAVAILABLE } partial_mode;
+typedef enum { CDC_BEFORE_AFTER, CDC_BEFORE, CDC_KEY_ONLY } cdc_mode;
+
+typedef struct {
+    properties props;
+    const char *name;
+    int version;
+    bool mor;
+    bool has_completion_times; /* Timeline layout 2, from version 8 on. */
+    bool utc;
+    tl_zone zone; /* That of its instants. */
+    const char *timeline_folder, *history_folder;
+
+    text_list key_fields, partition_fields, ordering_fields;
+    keygen_kind keygen;
+    const char *keygen_name;
+    const char *keygen_type; /* As PROP_KEYGEN spells it, also where a class is stored; NULL if unknown. */
+    bool plain_partitions;   /* A path is made of the partition values themselves, not of formatted times. */
+    uint64_t timed_fields;   /* A bit for each partition field that goes through `time_path`. */
+    time_path time_path;
+    const char *why_unspellable; /* NULL if we can make its partition paths. */
+    bool slashes_in_dates, hive_style, url_encode, drops_partition_columns, has_meta_columns;
+
+    bool event_time; /* The ordering fields decide merges. */
+    partial_mode partial;
+    const char *unavailable_value;
+    const char *delete_field, *delete_marker; /* Marker-style deletes; NULL if none. */
+
+    bool cdc;
+    cdc_mode cdc_mode;
+    bool was_completed_from_copy; /* hoodie.properties has lost settings that `props` has. */
+    bool no_empty_commits;        /* parka made the table, so no Hudi old enough to leave one has written to it. */
+} tbl_config;
+
+/* PARKA_NOT_FOUND if there is no table, and PARKA_UNSUPPORTED if parka could not read it rightly. */
+parka_status config_load(const tbl_env *env, arena *a, tbl_config *out, parka_error *err);
+/* Replaces hoodie.properties in one step. The caller holds the lock, and read `props` under it. */
+parka_status config_replace(const tbl_env *env, const properties *props, parka_error *err);
+/* Writes CONFIG_COPY, if the table needs one. config_replace does so too. */
+parka_status config_keep_copy(const tbl_env *env, const properties *props, parka_error *err);
+/* Fills in the rest from `config->props`. */
+parka_status config_interpret(tbl_config *config, parka_error *err);
+/* PARKA_UNSUPPORTED, with the feature's name, if a write of ours could break the table. */
+parka_status config_check_writable(const tbl_config *config, parka_error *err);
+/* "<database>.<name>" as Hudi sums it. */
+uint32_t config_checksum(const properties *props);

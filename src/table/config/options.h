@@ -1,0 +1,92 @@
+/* The options that users may give, under Hudi's names. docs/options.md lists them. */
+#pragma once
+
+#include "format/parquet/writer.h"
+#include "table/config/config.h"
+#include "table/config/index_choice.h"
+#include "table/lock.h"
+
+#define OPTIONS_STORED_PREFIX "parka.option."
+
+typedef enum { KEEP_COMMITS, KEEP_VERSIONS, KEEP_HOURS } clean_policy;
+
+typedef struct {
+    clean_policy policy;
+    uint64_t amount;
+    bool automatic;
+} tbl_retention;
+
+/* A trigger that is 0 is off. With all off, compaction goes by the size of the logs. */
+typedef struct {
+    uint64_t commits, seconds, records;
+    bool needs_all;
+} tbl_compaction_trigger;
+
+/* What a write or a service goes by: the handle's options, else those stored with the table, else the defaults. */
+typedef struct {
+    pq_write_options parquet;
+    uint64_t max_file_bytes, small_file_bytes;
+    bool avro_logs;
+    bool null_for_missing_columns;
+    tbl_patience lock;
+    bool passes_over_future;     /* A new instant need not follow those from the future, since it is to undo them. */
+    bool lock_wait_is_given;     /* It then also limits the wait for another engine's live write. */
+    bool never_waits_for_others; /* For other engines' writes: true of the services that follow a write. */
+    uint64_t conflict_retries;
+    const char *spill_folder; /* NULL for TMPDIR. */
+    tbl_index index;
+
+    bool compacts_inline, compacts_logs_inline, clusters_inline, archives_inline;
+    tbl_compaction_trigger trigger;
+    tbl_retention retention;
+    uint64_t keep_min_commits, keep_max_commits;
+
+    mdt_indexes metadata_partitions; /* A write builds those that the table lacks. */
+    uint64_t metadata_commits;       /* Between its compactions; 0 to go by their cost. */
+    uint64_t record_index_groups;    /* The fewest that a new record index gets. */
+} tbl_settings;
+
+#define OPTION_METADATA "hoodie.metadata.enable"
+#define OPTION_DATA_SKIPPING "hoodie.enable.data.skipping"
+#define OPTION_SMALL_FILE_LIMIT "hoodie.parquet.small.file.limit"
+#define OPTION_LOCK_WAIT "hoodie.write.lock.wait_time_ms"
+#define OPTION_CLEAN_AUTOMATIC "hoodie.clean.automatic"
+#define OPTION_CLEAN_POLICY "hoodie.clean.policy"
+#define OPTION_OLD_CLEAN_POLICY "hoodie.cleaner.policy"
+#define OPTION_COLUMN_STATS "hoodie.metadata.index.column.stats.enable"
+#define OPTION_RECORD_INDEX "hoodie.metadata.global.record.level.index.enable"
+#define OPTION_OLD_RECORD_INDEX "hoodie.metadata.record.index.enable"
+#define SPILL_FOLDER "hoodie.memory.spillable.map.path"
+
+const char *options_policy_name(clean_policy policy);
+
+/* Checks the name and the value, and stores the option under its main name. */
+parka_status options_add(properties *options, const char *key, const char *value, parka_error *err);
+
+/* Adds the options, and the cleaning policy, to a new table's properties. A writer's option gets a prefix there, since
+ * Spark refuses to write with a value that differs from a stored one. table/config/shared_settings.h picks those that Spark
+ * has to follow. */
+void options_store(const properties *options, properties *table);
+
+/* A writer's option: the handle's, else the one stored with the table, else NULL. */
+const char *options_setting(const properties *options, const tbl_config *config, const char *key);
+
+/* The cleaning policy of a table that parka made, with the name of its amount from Hudi 1.0 on, and before. */
+typedef struct {
+    const char *policy, *amount_key, *old_amount_key, *amount;
+} options_cleaning;
+
+options_cleaning options_stored_cleaning(const properties *table);
+
+/* Turns off, in a table's properties, the stored options that would have the next write build these again. */
+void options_stop_wanting(properties *table, mdt_indexes indexes);
+
+/* Whether parka made the table. */
+bool options_were_stored(const tbl_config *config);
+
+/* Spark's tables do not always record how their partition paths are made. Takes what is missing from the options. */
+parka_status options_complete(const properties *options, tbl_config *config, parka_error *err);
+
+/* PARKA_BAD_INPUT if an option that is fixed at creation differs from the table's. */
+parka_status options_check(const properties *options, const tbl_config *config, parka_error *err);
+parka_status options_settle(const properties *options, const tbl_config *config, tbl_settings *out, parka_error *err);

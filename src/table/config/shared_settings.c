@@ -1,0 +1,311 @@
+#include "table/config/shared_settings.h"
+
+#include <strings.h>
+
+#include "table/checkpoint/holds.h"
+#include "table/config/options.h"
+#include "table/timeline/writer_zone.h"
+
+#define OPTIMISTIC "OPTIMISTIC_CONCURRENCY_CONTROL"
+#define NON_BLOCKING "NON_BLOCKING_CONCURRENCY_CONTROL"
+#define SINGLE_WRITER "SINGLE_WRITER"
+#define LOCK_PROVIDER "hoodie.write.lock.provider"
+#define LOCK_PATH "hoodie.write.lock.filesystem.path"
+#define LOCK_PACKAGE "org.apache.hudi.client.transaction.lock."
+#define FILE_LOCK LOCK_PACKAGE "FileSystemBasedLockProvider"
+#define STORAGE_LOCK LOCK_PACKAGE "StorageBasedLockProvider"
+#define FAILED_WRITES "hoodie.clean.failed.writes.policy"
+#define OLD_FAILED_WRITES "hoodie.cleaner.policy.failed.writes"
+
+#define CLEANER_PAUSED "parka.holds.pause.cleaner" /* Says that parka, not the user, turned Spark's cleaner off. */
+#define RECORD_INDEX_MOVES_ROWS "hoodie.record.index.update.partition.path"
+#define FIXED_DECIMALS "hoodie.parquet.writelegacyformat.enabled"
+#define SHORT_DECIMAL_DIGITS 18
+#define LISTED_INDEXES "hoodie.table.metadata.partitions"
+
+/* Changes `table`, or if `looks_only` just finds out whether it would. */
+typedef struct {
+    properties *table;
+    const store *store;
+    bool looks_only, changed;
+} settings_edit;
+
+static bool is_word(const char *text, const char *word) { return text && !strcasecmp(text, word); }
+
+static const char *get(const settings_edit *e, const char *key) { return props_get(e->table, key); }
+
+/* A NULL value removes the setting. */
+static void put(settings_edit *e, const char *key, const char *value) {
+    if (value ? text_equal(get(e, key), value) : !get(e, key)) return;
+    e->changed = true;
+    if (e->looks_only) return;
+    if (value) props_set(e->table, key, value);
+    else props_remove(e->table, key);
+}
+
+static bool is_for_hudi_0(const settings_edit *e) { return text_equal(get(e, PROP_VERSION), "6"); }
+
+/* What is there already, under either name, stays. Hudi 0.x knows only the `old_key`, unless that is NULL. */
+static void put_if_absent(settings_edit *e, const char *key, const char *old_key, const char *value) {
+    old_key = text_or(old_key, key);
+    if (!get(e, key) && !get(e, old_key)) put(e, is_for_hudi_0(e) ? old_key : key, value);
+}
+
+static bool parka_made(const properties *table) { return options_were_stored(&(tbl_config){.props = *table}); }
+
+/* ---- Concurrency ---- */
+
+static const char *own_provider(const store *s) { return store_is_remote(s) ? STORAGE_LOCK : FILE_LOCK; }
+
+/* Hudi refuses each of its two locks on the other's kind of storage, so this is a table that was moved. */
+static bool has_lock_of_other_storage(const properties *table, const store *s) {
+    bool by_parka = parka_made(table) || props_get(table, OPTIONS_STORED_PREFIX OPTION_CONCURRENCY);
+    return by_parka && text_equal(props_get(table, LOCK_PROVIDER), store_is_remote(s) ? FILE_LOCK : STORAGE_LOCK);
+}
+
+static bool has_own_lock(const properties *table, const store *s) {
+    if (!text_equal(props_get(table, LOCK_PROVIDER), own_provider(s))) return false;
+    const char *folder = props_get(table, LOCK_PATH);
+    if (!folder || store_is_remote(s)) return true;
+
+    folder += text_starts(folder, "file://") ? strlen("file://") : text_starts(folder, "file:") ? strlen("file:") : 0;
+    const char *rest = text_starts(folder, s->uri) ? folder + strlen(s->uri) : "";
+    return text_equal(rest, "/.hoodie") || text_equal(rest, "/.hoodie/");
+}
+
+bool shared_settings_have_lock(const tbl_state *state) {
+    const properties *table = &state->config.props;
+    return has_own_lock(table, state->env->store) && is_word(props_get(table, OPTION_CONCURRENCY), OPTIMISTIC);
+}
+
+static bool is_non_blocking(const properties *table) {
+    return is_word(props_get(table, OPTION_CONCURRENCY), NON_BLOCKING);
+}
+
+static bool has_foreign_concurrency(const properties *table, const store *s) {
+    bool foreign_lock =
+        props_get(table, LOCK_PROVIDER) && !has_own_lock(table, s) && !has_lock_of_other_storage(table, s);
+    return foreign_lock || is_non_blocking(table);
+}
+
+parka_status shared_settings_check(const tbl_state *state, parka_error *err) {
+    static const char way_out[] =
+        "if no other engine writes meanwhile, give the option " OPTION_CONCURRENCY "=" SINGLE_WRITER;
+    const properties *table = &state->config.props;
+    if (state->takes_turns || state->is_excerpt || !has_foreign_concurrency(table, state->env->store)) return PARKA_OK;
+
+    if (is_non_blocking(table)) {
+        return err_set(err, PARKA_UNSUPPORTED,
+                       "writing beside non-blocking concurrency (" OPTION_CONCURRENCY "=" NON_BLOCKING
+                       ") is not supported, since such writers look for no conflict; %s",
+                       way_out);
+    }
+    const char *folder = props_get(table, LOCK_PATH);
+    return err_set(err, PARKA_UNSUPPORTED,
+                   "the table's writers use the lock provider %s%s%s, which is not supported, so they and parka could "
+                   "commit at once; %s",
+                   props_get(table, LOCK_PROVIDER), folder ? " with " LOCK_PATH "=" : "", text_or(folder, ""), way_out);
+}
+
+/* The lock for S3 is in Hudi's AWS bundle, so it is stored only when asked for. A table that another engine made may
+ * have jobs with a lock of their own, so the same holds there. */
+static void add_lock(settings_edit *e) {
+    const char *chosen = get(e, OPTIONS_STORED_PREFIX OPTION_CONCURRENCY);
+    bool wanted = chosen ? is_word(chosen, OPTIMISTIC) : parka_made(e->table) && !store_is_remote(e->store);
+    bool withdrawn = is_word(chosen, SINGLE_WRITER) && has_own_lock(e->table, e->store);
+    if (withdrawn || has_lock_of_other_storage(e->table, e->store)) {
+        put(e, OPTION_CONCURRENCY, NULL);
+        put(e, LOCK_PROVIDER, NULL);
+    }
+
+    const char *mode = get(e, OPTION_CONCURRENCY);
+    bool edited_off = mode && !is_word(mode, OPTIMISTIC) && !chosen;
+    if (!wanted || edited_off || has_foreign_concurrency(e->table, e->store)) return;
+    if (!is_word(mode, OPTIMISTIC)) put(e, OPTION_CONCURRENCY, OPTIMISTIC);
+    put(e, LOCK_PROVIDER, own_provider(e->store));
+}
+
+/* By default Spark lists the pending writes as it starts, and some time later rolls them back, even one that has
+ * completed in between. No check of ours could see that coming, so every table that parka writes gets this setting. It
+ * also gives Spark's writes a heartbeat. */
+static void add_lazy_rollback(settings_edit *e) {
+    if (!is_word(get(e, OPTIONS_STORED_PREFIX OPTION_CONCURRENCY), SINGLE_WRITER)) {
+        put_if_absent(e, FAILED_WRITES, OLD_FAILED_WRITES, "LAZY");
+    } else if (!has_foreign_concurrency(e->table, e->store)) {
+        put(e, FAILED_WRITES, NULL);
+        put(e, OLD_FAILED_WRITES, NULL);
+    }
+}
+
+/* ---- Cleaning ---- */
+
+static void add_clean_policy(settings_edit *e) {
+    if (!parka_made(e->table)) return;
+    options_cleaning cleaning = options_stored_cleaning(e->table);
+    put_if_absent(e, OPTION_CLEAN_POLICY, OPTION_OLD_CLEAN_POLICY, cleaning.policy);
+    put_if_absent(e, cleaning.amount_key, cleaning.old_amount_key, cleaning.amount);
+    if (is_word(get(e, OPTIONS_STORED_PREFIX OPTION_CLEAN_AUTOMATIC), "false"))
+        put_if_absent(e, OPTION_CLEAN_AUTOMATIC, NULL, "false");
+}
+
+static parka_status pause_cleaner(settings_edit *e, const tbl_env *env, parka_error *err) {
+    properties holds;
+    if (!parka_made(e->table)) return PARKA_OK;
+    TRY(holds_load(env, e->table->a, &holds, err));
+
+    bool pauses = holds.count && !get(e, OPTION_CLEAN_AUTOMATIC), resumes = !holds.count && get(e, CLEANER_PAUSED);
+    if (!pauses && !resumes) return PARKA_OK;
+    put(e, OPTION_CLEAN_AUTOMATIC, pauses ? "false" : NULL);
+    put(e, CLEANER_PAUSED, pauses ? "true" : NULL);
+    return PARKA_OK;
+}
+
+/* ---- Indexes ---- */
+
+static bool lists(const settings_edit *e, const char *index) {
+    return index_fields_have(text_or(get(e, LISTED_INDEXES), ""), span_of_text(index));
+}
+
+static bool is_record_index(const char *type) {
+    return text_equal(type, "RECORD_INDEX") || text_equal(type, "GLOBAL_RECORD_LEVEL_INDEX");
+}
+
+static bool is_global(const char *type) { return text_starts(type, "GLOBAL") || is_record_index(type); }
+
+/* Whether Spark gives keys the same meaning under a type that someone else stored as under ours. */
+static bool serves_as(const char *stored, const char *ours) {
+    if (text_equal(ours, "SIMPLE")) return text_equal(stored, "BLOOM");
+    if (is_record_index(ours) && is_record_index(stored)) return true;
+    return is_global(ours) && text_equal(stored, "GLOBAL_BLOOM");
+}
+
+static bool wants(const settings_edit *e, const char *index, const char *stored_option) {
+    return lists(e, index) || is_word(get(e, stored_option), "true");
+}
+
+/* Spark deletes an index that its options do not ask for. From Hudi 1.0 on they ask for the statistics by default.
+ *
+ * Spark adds an index under the instant zero. The metadata table's timeline then seems to start there, so that the
+ * files of its archived instants no longer count, and a record index loses keys. So beside one, Spark may not add
+ * statistics. */
+static void add_metadata_indexes(settings_edit *e, bool has_records) {
+    if (has_records && !get(e, OPTION_RECORD_INDEX)) put_if_absent(e, OPTION_OLD_RECORD_INDEX, NULL, "true");
+
+    bool has_statistics = wants(e, "column_stats", OPTIONS_STORED_PREFIX OPTION_COLUMN_STATS);
+    if (has_statistics && (is_for_hudi_0(e) || get(e, OPTION_COLUMN_STATS))) put(e, OPTION_COLUMN_STATS, "true");
+    if (has_records && !has_statistics) put_if_absent(e, OPTION_COLUMN_STATS, NULL, "false");
+}
+
+static void add_index(settings_edit *e) {
+    const char *buckets = get(e, OPTIONS_STORED_PREFIX OPTION_BUCKETS);
+    const char *type = text_or(get(e, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE), buckets ? "BUCKET" : NULL);
+    bool has_records = wants(e, "record_index", OPTIONS_STORED_PREFIX OPTION_RECORD_INDEX) || is_record_index(type);
+    add_metadata_indexes(e, has_records);
+
+    if (text_equal(type, "BUCKET")) {
+        const char *fields = get(e, OPTIONS_STORED_PREFIX OPTION_HASH_FIELDS);
+        if (buckets) put(e, OPTION_BUCKETS, buckets);
+        if (fields) put(e, OPTION_HASH_FIELDS, fields);
+    } else if (has_records && (type || parka_made(e->table))) {
+        bool named_already = is_record_index(type) ? !is_for_hudi_0(e) : text_equal(type, "GLOBAL_BLOOM");
+        if (!named_already) type = "RECORD_INDEX";
+        put_if_absent(e, RECORD_INDEX_MOVES_ROWS, NULL, "true"); /* The other global indexes do so by default. */
+    }
+    if (!type) return;
+    if (!serves_as(get(e, OPTION_INDEX_TYPE), type)) put(e, OPTION_INDEX_TYPE, type);
+
+    /* Under a global index, Hudi 1.2.0's MERGE INTO decodes a matched row with the source's schema if the row goes into
+     * a small file that is being filled, and stores the garbage. */
+    if (is_global(type)) put_if_absent(e, OPTION_SMALL_FILE_LIMIT, NULL, "0");
+}
+
+void shared_settings_drop_indexes(properties *table, mdt_indexes indexes) {
+    if (indexes & MDT_BIT(MDT_COLUMN_STATS)) props_remove(table, OPTION_COLUMN_STATS);
+    if (!(indexes & MDT_BIT(MDT_RECORD_INDEX))) return;
+    if (is_word(props_get(table, OPTION_COLUMN_STATS), "false")) props_remove(table, OPTION_COLUMN_STATS);
+    props_remove(table, OPTION_RECORD_INDEX);
+    props_remove(table, OPTION_OLD_RECORD_INDEX);
+    props_remove(table, RECORD_INDEX_MOVES_ROWS);
+    if (!is_record_index(props_get(table, OPTION_INDEX_TYPE))) return;
+    if (parka_made(table)) props_remove(table, OPTION_INDEX_TYPE);
+    else props_set(table, OPTION_INDEX_TYPE, "GLOBAL_SIMPLE");
+}
+
+/* ---- Storing ---- */
+
+static void add_all(settings_edit *e) {
+    add_lock(e);
+    add_lazy_rollback(e);
+    add_clean_policy(e);
+    add_index(e);
+}
+
+void shared_settings_add(properties *table, const store *s) { add_all(&(settings_edit){.table = table, .store = s}); }
+
+/* Beside a foreign lock, SINGLE_WRITER speaks only for this handle. */
+static void add_given(settings_edit *e, const properties *options, const writer_zone *zone) {
+    const char *mode = props_get(options, OPTION_CONCURRENCY);
+    if (mode && !has_foreign_concurrency(e->table, e->store)) put(e, OPTIONS_STORED_PREFIX OPTION_CONCURRENCY, mode);
+    if (writer_zone_is_stored(e->table, zone)) return;
+    e->changed = true;
+    if (!e->looks_only) writer_zone_store(e->table, zone);
+}
+
+static parka_status update(const tbl_state *state, const properties *options, arena *a, parka_error *err) {
+    const tbl_env *env = state->env;
+    properties seen = state->config.props;
+    settings_edit look = {.table = &seen, .store = env->store, .looks_only = true};
+    writer_zone zone;
+    TRY(writer_zone_establish(state, a, &zone, err));
+    add_given(&look, options, &zone);
+    add_all(&look);
+    if (!look.changed && !state->config.was_completed_from_copy) return PARKA_OK;
+
+    /* The state's properties may have been completed from the handle's options, which are not to be stored. */
+    tbl_config config;
+    TRY(config_load(env, a, &config, err));
+    settings_edit edit = {.table = &config.props, .store = env->store, .changed = config.was_completed_from_copy};
+    add_given(&edit, options, &zone);
+    add_all(&edit);
+    TRY(pause_cleaner(&edit, env, err));
+    return edit.changed ? config_replace(env, &config.props, err) : PARKA_OK;
+}
+
+parka_status shared_settings_update(const tbl_state *state, const properties *options, parka_error *err) {
+    arena a = {.mem = state->env->mem};
+    parka_status rc = update(state, options, &a, err);
+    arena_clear(&a);
+    return rc;
+}
+
+static bool has_short_decimal(const col_field *field) {
+    for (size_t i = 0; i < field->num_children; i++) {
+        if (has_short_decimal(&field->children[i])) return true;
+    }
+    return field->kind == COL_DECIMAL && field->precision <= SHORT_DECIMAL_DIGITS;
+}
+
+parka_status shared_settings_follow_schema(const tbl_state *state, const col_field *schema, parka_error *err) {
+    const properties *seen = &state->config.props;
+    bool is_wanted = text_equal(props_get(seen, PROP_VERSION), "6") && has_short_decimal(schema);
+    if (!is_wanted || props_get(seen, FIXED_DECIMALS)) return PARKA_OK;
+
+    arena a = {.mem = state->env->mem};
+    tbl_config config;
+    parka_status rc = config_load(state->env, &a, &config, err);
+    if (!rc) props_set(&config.props, FIXED_DECIMALS, "true");
+    if (!rc) rc = config_replace(state->env, &config.props, err);
+    arena_clear(&a);
+    return rc;
+}
+
+parka_status shared_settings_follow_holds(const tbl_env *env, parka_error *err) {
+    arena a = {.mem = env->mem};
+    tbl_config config;
+    settings_edit edit = {.table = &config.props, .store = env->store};
+    parka_status rc = config_load(env, &a, &config, err);
+    if (!rc) rc = pause_cleaner(&edit, env, err);
+    if (!rc && edit.changed) rc = config_replace(env, &config.props, err);
+    arena_clear(&a);
+    return rc;
+}

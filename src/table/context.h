@@ -1,0 +1,35 @@
+/* What every reader of one operation shares. */
+#pragma once
+
+#include "table/keygen/record_key.h"
+#include "table/files/view.h"
+
+/* What a pass over the rows touched, for explaining it. */
+typedef struct {
+    atomic_uint_least64_t base_files, log_files, change_files, groups_read, groups_skipped, rows_skipped, rows_decoded;
+    atomic_uint_least64_t files_ruled_out, keys_compared; /* In a search for given keys. */
+} read_counts;
+
+typedef struct {
+    const tbl_env *env;
+    const tbl_state *state;
+    const tbl_schema *schema;
+    const tbl_keys *keys;
+    read_counts *counts;     /* May be NULL. */
+    struct key_piece *piece; /* Set by pieces_run. */
+} read_context;
+
+#define READ_COUNT(context, counter, amount)                                                                           \
+    ((context)->counts ? (void)((context)->counts->counter += (amount)) : (void)0)
+
+/* The bytes that one batch should stay under, so that those in flight fit in the memory limit. */
+static inline size_t read_batch_bytes(const tbl_env *env) {
+    uint64_t share = mem_limit(env->mem) / 16 / pool_threads(env->pool);
+    return (size_t)MIN(MAX(share, 256 << 10), 32 << 20);
+}
+
+/* What one thread may hold of a slice beyond its batches: the state of a merge, or the changed rows. A column
+ * cannot pass 2 GB, so neither does this. */
+static inline uint64_t read_room_bytes(const tbl_env *env) {
+    return MIN(mem_limit(env->mem) / 4 / pool_threads(env->pool) + 2, LIMIT_MB(1536));
+}

@@ -1,0 +1,171 @@
+/* Picks a group's slice at a cut, and says why a slice cannot be read. */
+#include <inttypes.h>
+
+#include "table/timeline/pending_undo.h"
+#include "table/files/view.h"
+
+static bool is_visible(const tbl_state *state, const view_file *file, tl_cut cut) {
+    if (file->writer && tl_sees(cut, file->writer)) return true;
+    if (file->writer && file->writer->commit->by_parka) return false;
+    /* An old log of Spark's may also hold blocks that no known commit names, such as a rollback's, so its blocks
+     * decide. */
+    if (file->kind == FILE_LOG && !state->config.has_completion_times)
+        return !file->missing && tl_sees(cut, &(tl_instant){.requested = file->instant, .completed = file->instant});
+    tl_instant archived = {.requested = file->instant, .completed = file->completed};
+    return !file->writer && tl_sees_time(&state->timeline, TL_NOW, file->instant) && tl_sees(cut, &archived);
+}
+
+/* A pending compaction needs no case of its own: its base file is not visible, so the logs on both sides of its plan
+ * join the older one. */
+parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_cut cut, arena *a, view_slice *out,
+                           parka_error *err) {
+    *out = (view_slice){.group = group, .cut = cut};
+    if (group->replaced_by && tl_sees(cut, group->replaced_by)) return PARKA_OK;
+    for (size_t i = group->num_bases; !out->base && i-- > 0;) {
+        if (is_visible(view->state, &group->bases[i], cut)) out->base = &group->bases[i];
+    }
+    /* The second half is for view_slice_shorten. */
+    if (group->num_logs) TRY(ARENA_NEW(a, out->logs, 2 * group->num_logs, err));
+    for (size_t i = 0; i < group->num_logs; i++) {
+        const view_file *log = &group->logs[i];
+        if (out->base && strcmp(log->completed, out->base->instant) < 0 && strcmp(log->instant, out->base->instant) < 0)
+            continue;
+        if (!is_visible(view->state, log, cut)) continue;
+        if (log->summary) out->summary = log;
+        else out->logs[out->num_logs++] = log;
+    }
+    out->originals = out->logs;
+    out->num_originals = out->num_logs;
+    return PARKA_OK;
+}
+
+void view_slice_shorten(view_slice *slice) {
+    if (!slice->summary || !slice->num_logs) return;
+    slice->logs = slice->originals + slice->num_originals;
+    slice->logs[0] = slice->summary;
+    slice->num_logs = 1;
+    for (size_t i = 0; i < slice->num_originals; i++) {
+        const view_file *log = slice->originals[i];
+        if (strcmp(log->completed, slice->summary->instant) > 0) slice->logs[slice->num_logs++] = log;
+    }
+}
+
+uint64_t view_slice_bytes(const view_slice *slice) {
+    uint64_t bytes = slice->base ? slice->base->size : 0;
+    for (size_t i = 0; i < slice->num_logs; i++) bytes += slice->logs[i]->size;
+    return bytes;
+}
+
+/* The instant from which queries no longer need the file, or NULL if today's still do. */
+static const char *superseded_at(const view_group *group, const view_file *file) {
+    const char *time = file->kind == FILE_LOG ? file->completed : file->instant;
+    for (size_t i = 0; i < group->num_bases; i++) {
+        if (strcmp(group->bases[i].instant, time) > 0) return group->bases[i].instant;
+    }
+    return group->replaced_by ? group->replaced_by->requested : NULL;
+}
+
+/* Whether the group had a base file before the first one that we know of. */
+static bool has_lost_past(const view_group *group) {
+    const tl_write_stat *stat = group->num_bases ? group->bases[0].stat : NULL;
+    if (!stat || !stat->prev_commit || strcmp(stat->prev_commit, group->bases[0].instant) >= 0) return false;
+    return !group->num_logs || strcmp(group->logs[0].instant, group->bases[0].instant) >= 0;
+}
+
+bool view_lacks_replaced(const tbl_view *view, const tl_commit *commit) {
+    for (size_t i = 0; commit && i < commit->replaced.count; i++) {
+        if (!view_find(view, commit->replaced.at[i].partition, commit->replaced.at[i].file_id)) return true;
+    }
+    return false;
+}
+
+bool view_has_unlisted_commit(const tbl_view *view, const char *after) {
+    const tl_timeline *timeline = &view->state->timeline;
+    for (const view_group *group = view->at; timeline->first_active && group < view->at + view->count; group++) {
+        for (const view_file *file = group->bases; file < group->logs + group->num_logs; file++) {
+            const char *time = file->stat ? file->stat->prev_commit : file->instant;
+            if (time && !tl_find_write(timeline, time) && strcmp(time, after) > 0 &&
+                strcmp(time, timeline->first_active) < 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+const char *view_earliest_whole(const tbl_view *view) {
+    const tl_timeline *timeline = &view->state->timeline;
+    const char *earliest = "";
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (instant->commit && (!*earliest || view_lacks_replaced(view, instant->commit)))
+            earliest = instant->requested;
+    }
+    for (const view_group *group = view->at; group < view->at + view->count; group++) {
+        if (has_lost_past(group) && strcmp(group->bases[0].instant, earliest) > 0) earliest = group->bases[0].instant;
+        for (const view_file *file = group->bases; file < group->logs + group->num_logs; file++) {
+            const char *until = file->missing ? superseded_at(group, file) : NULL;
+            if (until && strcmp(until, earliest) > 0) earliest = until;
+        }
+    }
+    return earliest;
+}
+
+parka_status view_refuse_cleaned(const tbl_state *state, const char *what, parka_error *err) {
+    arena a = {.mem = state->env->mem};
+    tbl_view whole;
+    parka_status rc = view_load_listed(state, NULL, &a, &whole, err);
+    if (!rc) {
+        rc = err_set(err, PARKA_HISTORY_CLEANED,
+                     "the history that this query needs was cleaned; the earliest usable instant is %s (%s is gone)",
+                     view_earliest_whole(&whole), what);
+    }
+    arena_clear(&a);
+    return rc;
+}
+
+static parka_status look_for(const tbl_env *env, view_file *file, parka_error *err) {
+    arena a = {.mem = env->mem};
+    io_input *in = NULL;
+    const char *key = store_join(&a, file->partition, file->name);
+    parka_status rc = key ? env->store->ops->open(env->store, key, &in, err) : err_memory(err);
+    file->missing = !in;
+    if (in) file->size = in->size;
+    io_close(in);
+    arena_clear(&a);
+    return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
+}
+
+static parka_status check_file(const tbl_view *view, const view_group *group, const view_file *known,
+                               parka_error *err) {
+    const tbl_state *state = view->state;
+    view_file found = *known, *file = &found;
+    /* Far away, a look costs as much as a read. Only damage takes a latest file, and reading it shows that. */
+    if (file->unlisted && (!store_is_remote(state->env->store) || superseded_at(group, file)))
+        TRY(look_for(state->env, file, err));
+    const char *uri = view->state->env->store->uri, *slash = *file->partition ? "/" : "";
+    if (file->missing && superseded_at(group, file)) return view_refuse_cleaned(view->state, file->name, err);
+    if (file->missing) {
+        TRY(tl_check_undisturbed(state->env, &state->config, &state->timeline, true, err));
+        return err_set(err, PARKA_CORRUPT, "%s/%s%s%s, which commit %s wrote, is missing", uri, file->partition, slash,
+                       file->name, file->writer ? file->writer->requested : file->instant);
+    }
+    if (file->kind == FILE_BASE && !text_ends(file->name, ".parquet")) {
+        return err_set(err, PARKA_UNSUPPORTED, "ORC, Lance and HFile base files are not supported: %s", file->name);
+    }
+    if (file->kind == FILE_LOG && file->stat && file->size < file->stat->offset + file->stat->size) {
+        return err_set(err, PARKA_CORRUPT,
+                       "%s/%s%s%s is cut short: it has %" PRIu64 " of the %" PRIu64 " bytes that were committed", uri,
+                       file->partition, slash, file->name, file->size, file->stat->offset + file->stat->size);
+    }
+    return PARKA_OK;
+}
+
+parka_status view_check_slice(const tbl_view *view, const view_slice *slice, parka_error *err) {
+    const view_group *group = slice->group;
+    if (!slice->base && has_lost_past(group) && !(group->replaced_by && tl_sees(slice->cut, group->replaced_by)) &&
+        tl_sees_time(&view->state->timeline, slice->cut, group->bases[0].stat->prev_commit)) {
+        return view_refuse_cleaned(view->state, "an older base file", err);
+    }
+    if (slice->base) TRY(check_file(view, group, slice->base, err));
+    for (size_t i = 0; i < slice->num_logs; i++) TRY(check_file(view, group, slice->logs[i], err));
+    return PARKA_OK;
+}

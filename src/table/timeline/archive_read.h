@@ -1,0 +1,18 @@
+/* The archived timeline: Parquet files under a manifest from version 8 on, and Avro log files before. */
+#pragma once
+
+#include "table/timeline/timeline.h"
+
+/* Gives the completed instants, by requested time, and with `commits` the bodies of the writes. An instant may be there
+ * twice. The caller clears `out` even after a failure. */
+parka_status tl_archive_load(const tbl_env *env, const tbl_config *config, bool commits, const tl_timeline *known,
+                             arena *a, tl_timeline *out, parka_error *err);
+
+/* The same, with bodies, for the instants that were requested at or after `from`. */
+parka_status tl_archive_load_from(const tbl_env *env, const tbl_config *config, const char *from,
+                                  const tl_timeline *known, arena *a, tl_timeline *out, parka_error *err);
+
+/* The same for just the instants that were requested at `times`, which are sorted, with the bodies of those that
+ * are also in `with_commits`. From version 8 on, it opens only the files that may have one. */
+parka_status tl_archive_find(const tbl_env *env, const tbl_config *config, text_list times, text_list with_commits,
+                             arena *a, tl_timeline *out, parka_error *err);

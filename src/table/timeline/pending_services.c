@@ -1,0 +1,53 @@
+#include "table/timeline/pending_services.h"
+
+static void add_groups(arena *a, const json_t *slices, buf *groups) {
+    for (size_t i = 0; i < json_array_size(slices); i++) {
+        const json_t *slice = json_array_get(slices, i);
+        tl_group_id id = {arena_strdup(a, text_or(json_string_value(json_object_get(slice, "partitionPath")), "")),
+                          arena_strdup(a, text_or(json_string_value(json_object_get(slice, "fileId")), ""))};
+        if (id.partition && id.file_id) BUF_PUSH(groups, id);
+        else groups->failed = true;
+    }
+}
+
+static parka_status read_plan(const tbl_state *state, const tl_instant *instant, arena *a, buf *groups,
+                              parka_error *err) {
+    json_t *plan;
+    parka_status rc = tl_read_body(state->env, &state->config, instant, ".requested", &plan, err);
+    if (rc) return rc == PARKA_NOT_FOUND ? PARKA_OK : rc; /* It may have been called off just now. */
+    add_groups(a, json_object_get(plan, "operations"), groups);
+    const json_t *inputs = json_object_get(json_object_get(plan, "clusteringPlan"), "inputGroups");
+    for (size_t i = 0; i < json_array_size(inputs); i++)
+        add_groups(a, json_object_get(json_array_get(inputs, i), "slices"), groups);
+    json_decref(plan);
+    return PARKA_OK;
+}
+
+parka_status pending_groups(const tbl_state *state, const char *action, const char *requested, arena *a,
+                            tl_group_ids *out, parka_error *err) {
+    buf groups = {.mem = a->mem};
+    parka_status rc = PARKA_OK;
+    for (const tl_instant *instant = state->timeline.at; !rc && instant < state->timeline.at + state->timeline.count;
+         instant++) {
+        if (instant->completed || !tl_is(instant, action) || (requested && strcmp(requested, instant->requested) != 0))
+            continue;
+        rc = read_plan(state, instant, a, &groups, err);
+    }
+    size_t count = BUF_COUNT(&groups, tl_group_id);
+    out->at = arena_adopt(a, &groups);
+    out->count = out->at ? count : 0;
+    sort_items(out->at, out->count, sizeof *out->at, tl_group_order);
+    return rc || out->at ? rc : err_memory(err);
+}
+
+parka_status pending_load(const tbl_state *state, arena *a, tbl_pending *out, parka_error *err) {
+    TRY(pending_groups(state, "compaction", NULL, a, &out->compacting, err));
+    TRY(pending_groups(state, "logcompaction", NULL, a, &out->compacting_logs, err));
+    return pending_groups(state, "clustering", NULL, a, &out->clustering, err);
+}
+
+bool pending_has(const tbl_pending *pending, const char *partition, const char *file_id) {
+    return tl_groups_have(&pending->compacting, partition, file_id) ||
+           tl_groups_have(&pending->compacting_logs, partition, file_id) ||
+           tl_groups_have(&pending->clustering, partition, file_id);
+}

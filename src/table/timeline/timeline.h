@@ -1,0 +1,90 @@
+/* A table's instants at one moment, each in its furthest state. */
+#pragma once
+
+#include "table/timeline/commit.h"
+#include "table/config/config.h"
+
+typedef enum { TL_REQUESTED, TL_INFLIGHT, TL_COMPLETED } tl_state;
+
+typedef struct {
+    const char *requested;
+    const char *completed; /* NULL while pending. Before version 8, see tl_take_noted_completion. */
+    const char *action;    /* As in the file's name: a compaction completes as a "commit". */
+    const char *file_name; /* NULL if archived. */
+    tl_state state;
+    bool doomed;       /* A pending restore or rollback names it. */
+    tl_commit *commit; /* Of a completed write; else NULL. */
+} tl_instant;
+
+typedef struct {
+    size_t count;
+    tl_instant *at; /* By requested time. */
+    /* Files of an unknown instant before this one were committed, and the instant archived. NULL if there is no commit.
+     */
+    const char *first_active;
+    bool has_archive;
+} tl_timeline;
+
+static inline bool tl_is(const tl_instant *instant, const char *action) { return !strcmp(instant->action, action); }
+/* The action as files and plans name it: before version 8, a pending clustering is a replacecommit. */
+static inline const char *tl_stored_action(const tbl_config *config, const char *action) {
+    return !config->has_completion_times && !strcmp(action, "clustering") ? "replacecommit" : action;
+}
+/* Whether instants of this action write data files. */
+bool tl_action_writes(const char *action);
+bool tl_has_pending(const tl_timeline *timeline, const char *action);
+
+/* Whether it is a write, in any state, and no service. A pending replacecommit may be either. */
+static inline bool tl_changes_rows(const tl_instant *instant) {
+    if (instant->commit) return !instant->commit->moves_rows_only;
+    return !instant->completed &&
+           (tl_is(instant, "commit") || tl_is(instant, "deltacommit") || tl_is(instant, "replacecommit"));
+}
+
+/* Reads the active timeline, and with `archive` the rest. Commits that `known` (which may be NULL) holds are shared,
+ * not read again. The caller clears `out` even after a failure. */
+parka_status tl_load(const tbl_env *env, const tbl_config *config, bool archive, const tl_timeline *known, arena *a,
+                     tl_timeline *out, parka_error *err);
+/* The active instants by their names alone, with no commits and nothing to clear. */
+parka_status tl_list(const tbl_env *env, const tbl_config *config, arena *a, tl_timeline *out, parka_error *err);
+void tl_clear(tl_timeline *timeline);
+
+/* The write that was requested at that time, in any state, or NULL. */
+const tl_instant *tl_find_write(const tl_timeline *timeline, const char *requested);
+/* The commit that `known` (which may be NULL) has for that instant, retained, or NULL. */
+tl_commit *tl_known_commit(const tl_timeline *known, const char *requested, const char *completed);
+
+/* Fills in the commit of a completed, active write. */
+parka_status tl_read_commit(const tbl_env *env, const tbl_config *config, tl_instant *instant, parka_error *err);
+/* Before version 8 a commit's completion time is its requested time, unless a later instant completed first. Such a
+ * commit of parka's notes a time just after that instant's, so that the order of completion is kept there too. */
+static inline void tl_take_noted_completion(tl_instant *instant) {
+    const char *noted = instant->commit->completed;
+    if (noted && strcmp(noted, instant->requested) > 0) instant->completed = noted;
+}
+/* The body of one of an active instant's files: `suffix` is ".requested", ".inflight", or NULL for its furthest. */
+parka_status tl_read_body(const tbl_env *env, const tbl_config *config, const tl_instant *instant, const char *suffix,
+                          json_t **out, parka_error *err);
+
+/* Which commits a query sees: those at or, if `exclusive`, before `time`. A NULL time sees all. */
+typedef struct {
+    const char *time;
+    bool by_completion, exclusive;
+} tl_cut;
+
+#define TL_NOW ((tl_cut){0})
+
+static inline const char *tl_time_on(const tl_instant *instant, bool by_completion) {
+    return by_completion ? instant->completed : instant->requested;
+}
+
+static inline bool tl_sees(tl_cut cut, const tl_instant *instant) {
+    if (!instant->completed || !cut.time) return instant->completed;
+    int order = strcmp(tl_time_on(instant, cut.by_completion), cut.time);
+    return order < 0 || (order == 0 && !cut.exclusive);
+}
+
+/* Whether what was written at `requested` is committed as far as `cut` sees. */
+bool tl_sees_time(const tl_timeline *timeline, tl_cut cut, const char *requested);
+/* The last commit that the cut sees, by completion, or NULL. */
+const tl_instant *tl_latest_write(const tl_timeline *timeline, tl_cut cut);
