@@ -1,7 +1,7 @@
 /* A table's description, timeline and file slices, as JSON. */
 #include "api/arguments.h"
 #include "api/json.h"
-#include "read/routes.h"
+#include "index/lookup.h"
 #include "table/timeline/as_of.h"
 #include "table/checkpoint/holds.h"
 #include "table/timeline/instant_time.h"

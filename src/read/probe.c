@@ -2,7 +2,7 @@
 
 #include "column/keybits.h"
 #include "column/sortable.h"
-#include "read/key_filter.h"
+#include "index/bloom_read.h"
 
 #define RANGE_ROWS ((size_t)256 << 10)
 #define FEW_KEYS 2048 /* Up to here, comparing each key with a page's bounds is cheaper than reading the page. */

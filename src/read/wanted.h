@@ -2,7 +2,7 @@
 #pragma once
 
 #include "read/plan.h"
-#include "read/routes.h"
+#include "index/lookup.h"
 
 /* Sets the selection's keys from `key_rows`, a batch of the key columns, or if that is NULL from its filter. */
 parka_status wanted_settle(read_plan *plan, const col_array *key_rows, parka_error *err);

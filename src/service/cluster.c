@@ -2,7 +2,7 @@
 
 #include "read/slice.h"
 #include "service/sort.h"
-#include "table/bucket.h"
+#include "index/bucket.h"
 #include "write/driver.h"
 #include "write/inserts.h"
 

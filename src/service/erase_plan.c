@@ -1,6 +1,6 @@
 #include "service/erase_plan.h"
 
-#include "read/routes.h"
+#include "index/lookup.h"
 #include "service/orphans.h"
 #include "table/timeline/as_of.h"
 #include "table/files/totals.h"

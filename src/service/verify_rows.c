@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "column/parse.h"
-#include "read/routes.h"
+#include "index/lookup.h"
 #include "read/slice.h"
 #include "service/verify.h"
 

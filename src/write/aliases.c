@@ -1,6 +1,6 @@
 #include "write/aliases.h"
 
-#include "read/routes.h"
+#include "index/lookup.h"
 #include "read/slice.h"
 #include "table/keygen/aliases.h"
 #include "write/dedupe.h"

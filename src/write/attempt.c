@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 #include "read/merge.h"
-#include "read/uniqueness.h"
+#include "index/uniqueness.h"
 #include "table/timeline/future.h"
 #include "table/lock.h"
 #include "write/absent.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "table/bucket.h"
+#include "index/bucket.h"
 #include "write/change_file.h"
 #include "write/footer.h"
 

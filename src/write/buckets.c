@@ -2,7 +2,7 @@
 
 #include "column/parse.h"
 #include "read/slice.h"
-#include "table/bucket.h"
+#include "index/bucket.h"
 #include "write/place.h"
 
 #define BUCKET_FOLDER ".hoodie/.bucket_index"

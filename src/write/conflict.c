@@ -3,9 +3,9 @@
 #include "write/conflict.h"
 
 #include "column/measure.h"
-#include "metadata/record_index.h"
-#include "read/routes.h"
-#include "table/bucket.h"
+#include "index/record_index.h"
+#include "index/lookup.h"
+#include "index/bucket.h"
 #include "table/timeline/pending_undo.h"
 #include "write/absent.h"
 #include "write/unseen.h"

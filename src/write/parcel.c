@@ -1,7 +1,7 @@
 #include "write/parcel.h"
 
 #include "column/pack.h"
-#include "table/bucket.h"
+#include "index/bucket.h"
 #include "write/dedupe.h"
 #include "write/place.h"
 

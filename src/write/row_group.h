@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/parquet/rewrite.h"
-#include "index/bloom.h"
+#include "index/bloom_write.h"
 
 typedef struct base_file base_file;
 

@@ -5,7 +5,7 @@
  * the versions. That spares reading the base file, and costs the count of late rows. */
 #include "write/search.h"
 
-#include "read/routes.h"
+#include "index/lookup.h"
 #include "write/output.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "write/verdicts.h"
 
-#include "metadata/record_index.h"
+#include "index/record_index.h"
 #include "write/dedupe.h"
 #include "write/place.h"
 #include "write/tombstones.h"

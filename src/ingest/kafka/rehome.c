@@ -2,7 +2,7 @@
 
 #include "column/cast.h"
 #include "column/sortable.h"
-#include "read/routes.h"
+#include "index/lookup.h"
 #include "read/stream.h"
 
 #define NO_HOME UINT32_MAX

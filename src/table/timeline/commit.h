@@ -52,7 +52,7 @@ typedef struct {
 int tl_group_order(const void *a, const void *b); /* Also for structs that start as tl_group_id does. */
 bool tl_groups_have(const tl_group_ids *groups, const char *partition, const char *file_id);
 
-/* What a commit says of repeated keys in the table; see read/uniqueness.h. */
+/* What a commit says of repeated keys in the table; see index/uniqueness.h. */
 typedef enum {
     KEYS_NOTE_NONE,
     KEYS_NOTE_UNIQUE,

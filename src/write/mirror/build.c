@@ -1,7 +1,7 @@
 #include "write/mirror/build.h"
 
 #include "read/stored.h"
-#include "read/uniqueness.h"
+#include "index/uniqueness.h"
 #include "table/config/shared_settings.h"
 #include "table/timeline/pending_undo.h"
 #include "table/files/cache.h"

@@ -1,4 +1,4 @@
-#include "read/key_texts.h"
+#include "index/key_text.h"
 
 #include "column/spell.h"
 

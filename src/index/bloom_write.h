@@ -1,4 +1,4 @@
-/* Writes what a base file's footer says of its keys, as read/key_filter.h lays it out and Spark's BLOOM index needs it.
+/* Writes what a base file's footer says of its keys, as index/bloom_read.h lays it out and Spark's BLOOM index needs it.
  * The filter describes itself, so ours uses two hashes where Spark's uses thirty. Start as bloom_new gives. */
 #pragma once
 

@@ -1,4 +1,4 @@
-#include "read/key_filter.h"
+#include "index/bloom_read.h"
 
 #include "column/spell.h"
 #include "util/base64.h"

@@ -1,6 +1,6 @@
-#include "index/bloom.h"
+#include "index/bloom_write.h"
 
-#include "read/key_filter.h"
+#include "index/bloom_read.h"
 #include "util/base64.h"
 
 #define HASHES 2

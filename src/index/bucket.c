@@ -1,4 +1,4 @@
-#include "table/bucket.h"
+#include "index/bucket.h"
 
 #include "util/java_hash.h"
 

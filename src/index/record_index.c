@@ -1,4 +1,4 @@
-#include "metadata/record_index.h"
+#include "index/record_index.h"
 
 #include "metadata/search.h"
 

@@ -1,6 +1,6 @@
-#include "read/uniqueness.h"
+#include "index/uniqueness.h"
 
-#include "metadata/record_index.h"
+#include "index/record_index.h"
 #include "table/config/options.h"
 
 /* Spark obeys a type that is stored under Hudi's name. One that needs the record index has to be given to it, or it

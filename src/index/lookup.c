@@ -1,9 +1,9 @@
-#include "read/routes.h"
+#include "index/lookup.h"
 
-#include "metadata/record_index.h"
-#include "read/key_texts.h"
-#include "read/uniqueness.h"
-#include "table/bucket.h"
+#include "index/record_index.h"
+#include "index/key_text.h"
+#include "index/uniqueness.h"
+#include "index/bucket.h"
 #include "table/config/options.h"
 
 parka_status routes_settle_index(const properties *options, const tbl_config *config, tbl_index *out,
