@@ -4,7 +4,7 @@
 #include "api/arguments.h"
 #include "api/spark_options.h"
 #include "column/arrow.h"
-#include "read/position.h"
+#include "read/plan/checkpoint.h"
 #include "read/split.h"
 #include "read/stream.h"
 #include "table/timeline/as_of.h"

@@ -3,7 +3,7 @@
  *   dynamic  the same head | i32 keys a row | i32 keys in the last | i32 rows | a plain filter for each row */
 #pragma once
 
-#include "read/stored.h"
+#include "read/slice/data_file.h"
 
 #define KEY_FILTER_ENTRY "org.apache.hudi.bloomfilter"
 #define KEY_FILTER_TYPE_ENTRY "hoodie_bloom_filter_type_code"

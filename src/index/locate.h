@@ -1,7 +1,7 @@
 /* Finds where incoming keys live in a file slice, and judges each against what is stored. */
 #pragma once
 
-#include "read/merge.h"
+#include "read/slice/merge.h"
 
 enum {
     ARRIVAL_DELETE = 1,

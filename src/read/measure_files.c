@@ -1,7 +1,7 @@
 #include "read/measure_files.h"
 
 #include "column/measure.h"
-#include "read/blocks.h"
+#include "read/slice/log_blocks.h"
 
 /* The bounds of integers say all that their values would. */
 static parka_status measure_bounds(const stored_rows *base, size_t group, size_t column, col_field *field, bool *done,

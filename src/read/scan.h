@@ -1,7 +1,7 @@
 /* The scan handle. */
 #pragma once
 
-#include "read/plan.h"
+#include "read/plan/plan.h"
 #include "table/checkpoint/checkpoint.h"
 
 struct parka_scan {

@@ -1,7 +1,7 @@
 /* A plan as tasks for other processes, each of which becomes a plan again. */
 #pragma once
 
-#include "read/plan.h"
+#include "read/plan/plan.h"
 #include "table/tasks.h"
 
 /* `out` is as for tasks_new. */

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "read/task.h"
+#include "read/split_reader.h"
 
 typedef struct {
     pool_job job;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "column/source.h"
-#include "read/plan.h"
+#include "read/plan/plan.h"
 
 /* `counts` may be NULL. Freeing the source calls `release`, unless that is NULL, with `owner`, which keeps the plan
  * alive until then; a failure here does not call it. */

@@ -1,6 +1,6 @@
 #include "service/cluster.h"
 
-#include "read/slice.h"
+#include "read/slice/reader.h"
 #include "service/sort.h"
 #include "index/bucket.h"
 #include "write/driver.h"

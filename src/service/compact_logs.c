@@ -1,7 +1,7 @@
 /* The folded log keeps each row's commit time, and each delete with its ordering value. The logs that it stands for
  * stay, for the queries that need to know which commit did what. */
 #include "format/log/delete.h"
-#include "read/merge.h"
+#include "read/slice/merge.h"
 #include "service/compact.h"
 #include "write/log_writer.h"
 

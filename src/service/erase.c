@@ -4,7 +4,7 @@
 
 #include "column/spell.h"
 #include "metadata/layout.h"
-#include "read/merge.h"
+#include "read/slice/merge.h"
 #include "service/clean.h"
 #include "service/erase_plan.h"
 #include "service/service.h"

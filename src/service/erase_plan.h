@@ -5,7 +5,7 @@
  * Where a key is unique only in its partition, all this goes for the key in one partition. */
 #pragma once
 
-#include "read/selection.h"
+#include "read/slice/selection.h"
 #include "service/erase_subjects.h"
 #include "service/run.h"
 

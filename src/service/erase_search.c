@@ -3,8 +3,8 @@
 #include "service/erase_plan.h"
 
 #include "column/cast.h"
-#include "read/heads.h"
-#include "read/slice.h"
+#include "read/slice/log_keys.h"
+#include "read/slice/reader.h"
 
 #define MOST_NAMED_KEYS 65536 /* Of the combinations of values that a filter gives the parts of a composite key. */
 

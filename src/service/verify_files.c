@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "format/log/delete.h"
-#include "read/blocks.h"
+#include "read/slice/log_blocks.h"
 #include "service/erased.h"
 #include "service/verify.h"
 

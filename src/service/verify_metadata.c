@@ -2,7 +2,7 @@
 #include "metadata/definitions.h"
 #include "metadata/file_list.h"
 #include "metadata/search.h"
-#include "read/stored.h"
+#include "read/slice/data_file.h"
 #include "service/verify.h"
 #include "write/mirror/locations.h"
 

@@ -5,7 +5,7 @@
 
 #include "column/parse.h"
 #include "index/lookup.h"
-#include "read/slice.h"
+#include "read/slice/reader.h"
 #include "service/verify.h"
 
 enum { MAP_BYTES_PER_KEY = 40 };

@@ -1,6 +1,6 @@
 #include "write/absorb.h"
 
-#include "read/merge.h"
+#include "read/slice/merge.h"
 
 #define DECODED_BYTES_PER_BYTE 8 /* Gathering holds the rows twice. */
 

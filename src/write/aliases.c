@@ -1,7 +1,7 @@
 #include "write/aliases.h"
 
 #include "index/lookup.h"
-#include "read/slice.h"
+#include "read/slice/reader.h"
 #include "table/keygen/aliases.h"
 #include "write/dedupe.h"
 #include "write/staging.h"

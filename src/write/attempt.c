@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "read/merge.h"
+#include "read/slice/merge.h"
 #include "index/uniqueness.h"
 #include "table/timeline/future.h"
 #include "table/lock.h"

@@ -2,7 +2,7 @@
  * groups of one file are encoded at once. */
 #pragma once
 
-#include "read/stored.h"
+#include "read/slice/data_file.h"
 #include "write/job.h"
 #include "write/row_group.h"
 

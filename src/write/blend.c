@@ -1,7 +1,7 @@
 /* As in Spark, a key's incoming rows are blended with each other first, and the result with the stored row. */
 #include "write/blend.h"
 
-#include "read/slice.h"
+#include "read/slice/reader.h"
 #include "write/staging.h"
 #include "write/tombstones.h"
 

@@ -1,7 +1,7 @@
 #include "write/buckets.h"
 
 #include "column/parse.h"
-#include "read/slice.h"
+#include "read/slice/reader.h"
 #include "index/bucket.h"
 #include "write/place.h"
 

@@ -1,8 +1,8 @@
 #include "write/change_file.h"
 
 #include "format/avro/schema.h"
-#include "read/changes.h"
-#include "read/pieces.h"
+#include "read/changes/diff.h"
+#include "read/slice/shards.h"
 
 #define CHANGES_PER_BLOCK ((size_t)4 << 10) /* Few enough for a reader's threads to share a file. */
 

@@ -1,7 +1,7 @@
 #include "write/foreign.h"
 
 #include "column/parse.h"
-#include "read/stored.h"
+#include "read/slice/data_file.h"
 #include "table/config/options.h"
 #include "table/keygen/partition_path.h"
 

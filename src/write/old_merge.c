@@ -1,6 +1,6 @@
 #include "write/old_merge.h"
 
-#include "read/merge.h"
+#include "read/slice/merge.h"
 #include "write/edits.h"
 
 typedef struct {

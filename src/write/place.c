@@ -1,6 +1,6 @@
 #include "write/place.h"
 
-#include "read/probe.h"
+#include "read/slice/probe.h"
 
 static size_t run_of(const uint32_t *ends, size_t count, uint32_t row) {
     return rows_below(ends, count, (uint64_t)row + 1);

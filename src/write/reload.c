@@ -1,6 +1,6 @@
 #include "write/reload.h"
 
-#include "read/slice.h"
+#include "read/slice/reader.h"
 #include "write/attempt.h"
 #include "write/intake.h"
 

@@ -2,7 +2,7 @@
  * would grow too large, is merged and encoded anew. */
 #include "write/rewrite.h"
 
-#include "read/slice.h"
+#include "read/slice/reader.h"
 #include "write/absorb.h"
 #include "write/edits.h"
 #include "write/inserts.h"

@@ -1,6 +1,6 @@
 /* A key is in one piece, so each piece is deduplicated by itself. Each is looked for in every file group of its scope:
  * its partition, or under a global index the table. */
-#include "read/merge.h"
+#include "read/slice/merge.h"
 #include "write/buckets.h"
 #include "write/resolve.h"
 #include "write/search.h"

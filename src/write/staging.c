@@ -6,7 +6,7 @@
 #include "column/cast.h"
 #include "column/measure.h"
 #include "column/names.h"
-#include "read/stored.h"
+#include "read/slice/data_file.h"
 #include "write/evolve.h"
 #include "write/ordering_text.h"
 

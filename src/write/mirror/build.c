@@ -1,6 +1,6 @@
 #include "write/mirror/build.h"
 
-#include "read/stored.h"
+#include "read/slice/data_file.h"
 #include "index/uniqueness.h"
 #include "table/config/shared_settings.h"
 #include "table/timeline/pending_undo.h"

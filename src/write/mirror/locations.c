@@ -1,7 +1,7 @@
 #include "write/mirror/locations.h"
 
 #include "metadata/records.h"
-#include "read/whole.h"
+#include "read/slice/read_all.h"
 
 typedef struct {
     view_slice before, after;

@@ -1,7 +1,7 @@
 #include "write/mirror/statistics.h"
 
 #include "metadata/stats_values.h"
-#include "read/blocks.h"
+#include "read/slice/log_blocks.h"
 
 typedef struct {
     const read_context *context;

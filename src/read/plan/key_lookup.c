@@ -1,0 +1,172 @@
+#include "read/plan/key_lookup.h"
+
+#include "table/keygen/aliases.h"
+#include "table/config/options.h"
+
+#define MOST_COMBINATIONS 65536 /* Of the values that a filter gives the parts of a composite key. */
+
+static bool is_written_by_others(const tbl_state *state) {
+    for (size_t i = 0; i < state->timeline.count; i++) {
+        if (state->timeline.at[i].commit && !state->timeline.at[i].commit->by_parka) return true;
+    }
+    return state->is_excerpt || !options_were_stored(&state->config);
+}
+
+/* Whether the stored key follows from the key columns. Spark has several spellings of times, decimals and floats. */
+static bool spelling_is_known(const read_plan *plan) {
+    const tbl_config *config = &plan->state->config;
+    if (plan->keys.source == KEYS_FROM_COLUMN || !config->has_meta_columns) return true;
+    if (config->keygen == KEYGEN_FOREIGN || config->version < 6) return false;
+    for (size_t i = 0; i < config->key_fields.count; i++) {
+        const col_field *field = col_field_at_path(&plan->schema.full, config->key_fields.at[i], NULL);
+        col_kind kind = field ? field->kind : COL_NULL;
+        if (kind != COL_STRING && kind != COL_INT32 && kind != COL_INT64)
+            return field && !is_written_by_others(plan->state);
+    }
+    return true;
+}
+
+static parka_status add_keys(read_plan *plan, const tbl_keys *how, const col_array *rows, bool spelt,
+                             parka_error *err) {
+    col_array keys = {0};
+    parka_status rc = (spelt ? keys_spell : keys_of_batch)(how, rows, &keys, err);
+    if (!rc && keys.length) rc = keymap_add(&plan->wanted, &keys, NULL, err);
+    col_clear(&keys);
+    return rc;
+}
+
+static parka_status want_rows(read_plan *plan, const col_array *rows, parka_error *err) {
+    const tbl_config *config = &plan->state->config;
+    read_selection *selection = &plan->selection;
+    if (!spelling_is_known(plan)) {
+        selection->spelt_keys = &plan->wanted;
+
+        return add_keys(plan, &plan->keys, rows, true, err);
+    }
+    selection->keys = &plan->wanted;
+    TRY(add_keys(plan, &plan->keys, rows, false, err));
+    if (plan->keys.source == KEYS_FROM_COLUMN || config->key_fields.count > 1 || !config->has_meta_columns ||
+        options_were_stored(config))
+        return PARKA_OK;
+    tbl_keys other = plan->keys; /* Releases differ on whether a lone field has its name in the key. */
+    other.names_in_keys = !other.names_in_keys;
+    return add_keys(plan, &other, rows, true, err);
+}
+
+/* A record key finds a row's aliases too. A filter needs none of this, since it compares the values itself. */
+static parka_status want_exactly(read_plan *plan, const col_array *rows, parka_error *err) {
+    alias_columns key = alias_key_columns(&plan->state->config, rows);
+    bool has_aliases = false;
+    for (size_t row = 0; key.count && !has_aliases && row < rows->length; row++)
+        has_aliases = alias_key_is_possible(&key, row);
+    if (!has_aliases) return PARKA_OK;
+
+    col_array fingerprints = {0};
+    plan->selection.exact_keys = &plan->wanted_exactly;
+    parka_status rc = alias_key_fingerprints(&plan->state->config, rows, &fingerprints, err);
+    if (!rc) rc = keymap_add(&plan->wanted_exactly, &fingerprints, NULL, err);
+    col_clear(&fingerprints);
+    return rc;
+}
+
+/* Fills a column of `rows` so that, with the others, it makes every combination. */
+static parka_status spread_values(const col_array *values, size_t repeats, size_t count, col_array *out,
+                                  parka_error *err) {
+    TRY(col_init(col_mem(values), values->field, out, err));
+    for (size_t row = 0; row < count; row++) TRY(col_append_range(out, values, row / repeats % values->length, 1, err));
+    return PARKA_OK;
+}
+
+static parka_status want_filtered(read_plan *plan, col_array *values, col_array *rows, parka_error *err) {
+    const text_list *names = &plan->state->config.key_fields;
+    const col_field *full = &plan->schema.full;
+    size_t columns[KEYS_MAX_FIELDS], count = 1, repeats = 1;
+    for (size_t i = 0; i < names->count; i++) {
+        bool pinned;
+        if ((columns[i] = col_field_find(full, names->at[i])) == COL_ABSENT) return PARKA_OK;
+        TRY(col_init(plan->a.mem, &full->children[columns[i]], &values[i], err));
+        TRY(expr_pinned_values(plan->selection.filter, values[i].field, &values[i], &pinned, err));
+        count *= values[i].length;
+        if (!pinned || (i && count > MOST_COMBINATIONS) || values[i].field->kind == COL_BINARY) return PARKA_OK;
+    }
+    TRY(col_init_sparse(plan->a.mem, full, count, rows, err));
+    for (size_t i = 0; i < names->count; repeats *= MAX(values[i].length, 1), i++) {
+        col_clear(&rows->children[columns[i]]);
+        TRY(spread_values(&values[i], repeats, count, &rows->children[columns[i]], err));
+    }
+    return want_rows(plan, rows, err);
+}
+
+/* A text that is not a value of the integer key column is left to the filter, which finds no such row. */
+static parka_status want_record_keys(read_plan *plan, col_array *texts, col_array *keys, parka_error *err) {
+    bool pinned;
+    TRY(col_init(plan->a.mem, &plan->schema.full.children[META_RECORD_KEY], texts, err));
+    TRY(expr_pinned_values(plan->selection.filter, texts->field, texts, &pinned, err));
+    bool may_have_name = plan->keys.type == &keymap_strings && plan->keys.source == KEYS_FROM_COLUMN &&
+                         texts->values.size && memchr(texts->values.data, ':', texts->values.size);
+    if (!pinned || may_have_name || !plan->state->config.has_meta_columns) return PARKA_OK;
+    parka_status rc = keys_of_text(&plan->keys, texts, keys, NULL);
+    if (rc) return rc == PARKA_NO_MEMORY ? err_memory(err) : PARKA_OK;
+    plan->selection.keys = &plan->wanted;
+    return keys->length ? keymap_add(&plan->wanted, keys, NULL, err) : PARKA_OK;
+}
+
+parka_status wanted_settle(read_plan *plan, const col_array *key_rows, parka_error *err) {
+    col_array scratch[KEYS_MAX_FIELDS + 3] = {0};
+    parka_status rc = PARKA_OK;
+    plan->wanted.mem = plan->wanted_exactly.mem = plan->task_keys.mem = plan->a.mem;
+    plan->is_lookup |= key_rows != NULL;
+    if (key_rows) TRY(want_rows(plan, key_rows, err));
+    if (key_rows) TRY(want_exactly(plan, key_rows, err));
+    if (plan->selection.spelt_keys || plan->selection.exact_keys)
+        col_set_add_paths(&plan->selection.filter_columns, &plan->schema.full, plan->state->config.key_fields);
+    if (!plan->selection.filter || plan->selection.keys || plan->selection.spelt_keys) return PARKA_OK;
+    if (plan->state->config.key_fields.count && spelling_is_known(plan))
+        rc = want_filtered(plan, scratch + 3, scratch, err);
+    if (!rc && !plan->selection.keys) rc = want_record_keys(plan, scratch + 1, scratch + 2, err);
+    for (size_t i = 0; i < COUNT_OF(scratch); i++) col_clear(&scratch[i]);
+    return rc;
+}
+
+/* An index speaks of the present, and of merged rows. A count of buckets is trusted once a write has checked it. */
+parka_status wanted_route(read_plan *plan, const tbl_view *view, key_routes *out, parka_error *err) {
+    tbl_index index;
+    *out = (key_routes){0};
+    if (!plan->selection.keys || plan->query.end || plan->query.start || plan->query.kind == PARKA_READ_OPTIMIZED)
+        return PARKA_OK;
+    TRY(routes_settle_index(NULL, &plan->state->config, &index, err));
+    TRY(routes_find(&plan->context, &index, view, plan->selection.keys, out, err));
+    plan->index_used = out->kind;
+    return PARKA_OK;
+}
+
+static parka_status keep_task_keys(read_plan *plan, const buf *numbers, read_task *task, parka_error *err) {
+    keymap *some;
+    TRY(ARENA_NEW(&plan->a, some, 1, err));
+    some->mem = plan->a.mem;
+    buf_put(&plan->task_keys, &some, sizeof(keymap *));
+    TRY(buf_status(&plan->task_keys, err));
+    task->only = some;
+    return routes_pick(plan->selection.keys, numbers, some, err);
+}
+
+parka_status wanted_admits(read_plan *plan, const key_routes *routes, const view_group *group, read_task *task,
+                           bool *out, parka_error *err) {
+    const keymap *keys = plan->selection.keys;
+    buf numbers = {.mem = plan->a.mem};
+    bool narrowed = keys && routes_into(routes, group, &numbers);
+    parka_status rc = buf_status(&numbers, err);
+    *out = narrowed ? numbers.size : !keys || keymap_count(keys);
+    if (!rc && numbers.size) rc = keep_task_keys(plan, &numbers, task, err);
+    plan->bases_skipped += !*out && group->num_bases && !group->replaced_by;
+    buf_clear(&numbers);
+    return rc;
+}
+
+void wanted_clear(read_plan *plan) {
+    for (size_t i = 0; i < BUF_COUNT(&plan->task_keys, keymap *); i++)
+        keymap_clear(BUF_ITEMS(&plan->task_keys, keymap *)[i]);
+    buf_clear(&plan->task_keys);
+    keymap_clear(&plan->wanted);
+    keymap_clear(&plan->wanted_exactly);
+}

@@ -1,0 +1,81 @@
+/* What another engine's optimizer asks of a query that is already planned: fewer columns and rows, and its size. */
+#include "read/plan/key_lookup.h"
+
+#define GUESSED_BYTES_PER_ROW 100
+
+static parka_status keep_allowed_tasks(const read_plan *whole, read_plan *plan, const key_routes *routes,
+                                       parka_error *err) {
+    const read_task *tasks = BUF_ITEMS(&whole->tasks, read_task);
+    const char *partition = NULL;
+    bool allowed = true;
+    for (size_t i = 0; i < BUF_COUNT(&whole->tasks, read_task); i++) {
+        if (!text_equal(partition, tasks[i].after.group->partition)) {
+            partition = tasks[i].after.group->partition;
+            TRY(selection_allows_partition(plan->shape.filter, &plan->context, partition, &allowed, err));
+            plan->partitions_read += allowed;
+            plan->partitions_skipped += !allowed;
+        }
+        read_task task = tasks[i];
+        bool admitted = false;
+        if (allowed) TRY(wanted_admits(plan, routes, task.after.group, &task, &admitted, err));
+        if (admitted) BUF_PUSH(&plan->tasks, task);
+    }
+    return buf_status(&plan->tasks, err);
+}
+
+parka_status plan_narrow(const read_plan *whole, const text_list *columns, const char *filter, read_plan *out,
+                         parka_error *err) {
+    mem_pool *mem = whole->a.mem;
+    whole->state->references++;
+    *out = (read_plan){.state = whole->state,
+                       .a.mem = mem,
+                       .query = whole->query,
+                       .schema = whole->schema,
+                       .keys = whole->keys,
+                       .context = whole->context,
+                       .selection = {.commits = whole->selection.commits,
+                                     .keys = whole->selection.keys,
+                                     .spelt_keys = whole->selection.spelt_keys,
+                                     .exact_keys = whole->selection.exact_keys},
+                       .view = whole->view,
+                       .index_used = whole->index_used,
+                       .is_lookup = whole->is_lookup,
+                       .commits.mem = mem,
+                       .tasks.mem = mem,
+                       .partitions_skipped = whole->partitions_skipped,
+                       .bases_skipped = whole->bases_skipped,
+                       .listed_by_metadata = whole->listed_by_metadata};
+    if (whole->query.kind > PARKA_INCREMENTAL || whole->query.deletes)
+        return err_set(err, PARKA_UNSUPPORTED,
+                       "only a snapshot, or an incremental query without deletes, can be narrowed");
+    out->query.columns = columns;
+    out->query.filter = filter;
+    out->query.meta = false;
+    TRY(plan_keep_query(&out->a, &out->query, err));
+    TRY(plan_shape(out, &out->query, err));
+    TRY(wanted_settle(out, NULL, err));
+    key_routes routes = {0};
+    parka_status rc = whole->selection.keys ? PARKA_OK : wanted_route(out, &out->view, &routes, err);
+    if (!rc) rc = keep_allowed_tasks(whole, out, &routes, err);
+    routes_clear(&routes);
+    if (!rc) rc = plan_skip_slices(out, err);
+    out->slices_skipped += whole->slices_skipped;
+    return rc;
+}
+
+/* A base file's commit says how many rows it has. Logs beside one mostly replace its rows. */
+uint64_t plan_estimate_rows(const read_plan *plan) {
+    const read_task *tasks = BUF_ITEMS(&plan->tasks, read_task);
+    uint64_t rows = 0, counted_bytes = 0, other_bytes = 0;
+    for (size_t i = 0; i < BUF_COUNT(&plan->tasks, read_task); i++) {
+        const view_slice *slice = view_slice_exists(&tasks[i].after) ? &tasks[i].after : &tasks[i].before;
+        if (slice->base && slice->base->stat && slice->base->stat->num_writes > 0) {
+            rows += (uint64_t)slice->base->stat->num_writes;
+            counted_bytes += slice->base->size;
+        } else {
+            other_bytes += view_slice_bytes(slice);
+        }
+    }
+    double bytes_per_row = rows && counted_bytes ? (double)counted_bytes / (double)rows : GUESSED_BYTES_PER_ROW;
+    return rows + (uint64_t)((double)other_bytes / bytes_per_row);
+}

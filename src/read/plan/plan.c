@@ -1,0 +1,128 @@
+#include "read/plan/plan.h"
+
+#include "metadata/file_list.h"
+#include "read/plan/key_lookup.h"
+
+parka_status plan_allows(read_plan *plan, const view_group *group, bool *allowed, parka_error *err) {
+    if (group > plan->view.at && !strcmp(group[-1].partition, group->partition)) return PARKA_OK;
+    TRY(selection_allows_partition(plan->shape.filter, &plan->context, group->partition, allowed, err));
+    plan->partitions_read += *allowed;
+    plan->partitions_skipped += !*allowed;
+    return PARKA_OK;
+}
+
+/* Without the archive, nothing says which files a time before the known commits had, or a group that is now gone. */
+static bool past_is_unknown(const read_plan *plan, tl_cut cut) {
+    const tl_timeline *timeline = &plan->state->timeline;
+    if (!cut.time || !strcmp(cut.time, "0")) return false;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (!tl_sees(cut, instant) && view_lacks_replaced(&plan->view, instant->commit)) return true;
+    }
+    return !tl_latest_write(timeline, cut) && view_has_unlisted_commit(&plan->view, "0");
+}
+
+static parka_status plan_groups(read_plan *plan, tl_cut cut, const key_routes *routes, parka_error *err) {
+    bool allowed = true, admitted = false;
+    if (!plan->shape.filter && !plan->selection.keys &&
+        !buf_reserve(&plan->tasks, plan->view.count * sizeof(read_task)))
+        return err_memory(err);
+    for (const view_group *group = plan->view.at; group < plan->view.at + plan->view.count; group++) {
+        read_task task = {.kind = TASK_ROWS};
+        TRY(plan_allows(plan, group, &allowed, err));
+        if (allowed) TRY(wanted_admits(plan, routes, group, &task, &admitted, err));
+        if (!allowed || !admitted) continue;
+        TRY(view_slice_at(&plan->view, group, cut, &plan->a, &task.after, err));
+        view_slice_shorten(&task.after);
+        if (plan->query.kind == PARKA_READ_OPTIMIZED) task.after.num_logs = 0;
+        TRY(view_check_slice(&plan->view, &task.after, err));
+        if (view_slice_exists(&task.after)) BUF_PUSH(&plan->tasks, task);
+    }
+    return plan_skip_slices(plan, err);
+}
+
+static parka_status plan_snapshot(read_plan *plan, parka_error *err) {
+    tl_cut cut = {.time = plan->query.end, .by_completion = plan->query.by_completion};
+    key_routes routes;
+    /* A clean strikes files from the metadata table only after it has deleted them, which the past would not notice. */
+    TRY(cut.time ? view_load(plan->state, NULL, &plan->a, &plan->view, err)
+                 : mdt_view_load(plan->state, &plan->a, &plan->view, &plan->listed_by_metadata, err));
+    if (past_is_unknown(plan, cut)) return view_refuse_cleaned(plan->state, "the archived timeline", err);
+    parka_status rc = wanted_route(plan, &plan->view, &routes, err);
+    if (!rc) rc = plan_groups(plan, cut, &routes, err);
+    routes_clear(&routes);
+    return rc;
+}
+
+/* Without completion times, another engine's write that is still pending could later appear inside a range that was
+ * already read. */
+static void stop_before_pending(read_plan *plan) {
+    const tl_timeline *timeline = &plan->state->timeline;
+    read_query *query = &plan->query;
+    const char *pending = NULL, *last = "0";
+    for (const tl_instant *instant = timeline->at; !pending && instant < timeline->at + timeline->count; instant++) {
+        bool is_in_range = (!query->start || strcmp(instant->requested, query->start) > 0) &&
+                           (!query->end || strcmp(instant->requested, query->end) <= 0);
+        if (is_in_range && !instant->completed && tl_changes_rows(instant)) pending = instant->requested;
+    }
+    if (!pending) return;
+
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        const char *time = instant->commit ? tl_time_on(instant, query->by_completion) : NULL;
+        if (time && strcmp(time, pending) < 0 && strcmp(time, last) > 0) last = time;
+    }
+    query->end = last;
+}
+
+static parka_status keep_text(arena *a, const char **text, parka_error *err) {
+    return !*text || (*text = arena_strdup(a, *text)) ? PARKA_OK : err_memory(err);
+}
+
+parka_status plan_keep_query(arena *a, read_query *query, parka_error *err) {
+    const text_list *given = query->columns;
+    text_list *columns;
+    TRY(keep_text(a, &query->start, err));
+    TRY(keep_text(a, &query->end, err));
+    TRY(keep_text(a, &query->filter, err));
+    if (!given) return PARKA_OK;
+    TRY(ARENA_NEW(a, columns, 1, err));
+    TRY(ARENA_NEW(a, columns->at, given->count + 1, err));
+    query->columns = columns;
+    for (; columns->count < given->count; columns->count++) {
+        columns->at[columns->count] = given->at[columns->count];
+        TRY(keep_text(a, &columns->at[columns->count], err));
+    }
+    return PARKA_OK;
+}
+
+parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out, parka_error *err) {
+    mem_pool *mem = state->env->mem;
+    read_query *kept = &out->query;
+    state->references++;
+    *out = (read_plan){.state = state, .a.mem = mem, .query = *query, .commits.mem = mem, .tasks.mem = mem};
+    TRY(plan_keep_query(&out->a, kept, err));
+    if (query_is_ranged(query->kind) && !state->config.has_completion_times) stop_before_pending(out);
+    TRY(schema_load(state, (tl_cut){.time = kept->end, .by_completion = kept->by_completion}, &out->a, &out->schema,
+                    err));
+    TRY(keys_bind(&state->config, &out->schema, &out->a, &out->keys, err));
+    out->context = (read_context){state->env, state, &out->schema, &out->keys, .counts = NULL};
+    TRY(plan_shape(out, query, err));
+    kept->key_rows = NULL;
+    TRY(wanted_settle(out, query->key_rows, err));
+    if (state->is_excerpt) return PARKA_OK;
+    if (query->kind == PARKA_CDC) TRY(plan_cdc(out, err));
+    else if (query->kind == PARKA_REPLACED) TRY(plan_replaced(out, err));
+    else TRY(query->kind == PARKA_INCREMENTAL && query->start ? plan_incremental(out, err) : plan_snapshot(out, err));
+    return buf_status(&out->tasks, err);
+}
+
+void plan_clear(read_plan *plan) {
+    expr_free(plan->shape.filter);
+    expr_free(plan->shape.wide_filter);
+    expr_free(plan->shape.image_filter);
+    keymap_clear(&plan->commits);
+    wanted_clear(plan);
+    buf_clear(&plan->tasks);
+    arena_clear(&plan->a);
+    tbl_state_release(plan->state);
+    *plan = (read_plan){0};
+}

@@ -1,0 +1,109 @@
+#include "read/slice/log_keys.h"
+
+#include "column/sortable.h"
+#include "format/log/delete.h"
+
+static parka_status start_heads(const read_context *context, size_t rows, block_heads *heads, parka_error *err) {
+    buf_fill(&heads->live, 1, rows);
+    buf_fill(&heads->unordered, 1, rows);
+    if (heads->live.failed || heads->unordered.failed) return err_memory(err);
+    return context->keys->order_type ? col_init(context->env->mem, context->keys->order_type, &heads->orders, err)
+                                     : PARKA_OK;
+}
+
+static parka_status read_delete_heads(const read_context *context, const slice_block *block, block_heads *heads,
+                                      parka_error *err) {
+    const tbl_keys *keys = context->keys;
+    const col_array *members[KEYS_MAX_FIELDS];
+    col_array text = {0}, ordering = {0};
+    parka_status rc;
+    TRY_DONE(col_init(context->env->mem, &keymap_strings, &text, err));
+    if (keys->order_type) TRY_DONE(col_init(context->env->mem, &keys->ordering, &ordering, err));
+    TRY_DONE(log_deletes_read(&block->block, &text, keys->order_type ? &ordering : NULL, err));
+    TRY_DONE(keys_of_text(keys, &text, &heads->keys, err));
+    TRY_DONE(start_heads(context, text.length, heads, err));
+    for (size_t row = 0; row < text.length; row++) {
+        heads->live.data[row] = 0;
+        heads->unordered.data[row] = !keys->order_type || col_is_null(&ordering, row);
+    }
+    for (size_t i = 0; i < ordering.num_children; i++) members[i] = &ordering.children[i];
+    if (keys->order_type) rc = col_append_sortable(&heads->orders, members, ordering.num_children, err);
+done:
+    col_clear(&text);
+    col_clear(&ordering);
+    return stored_blame(context, block->file->partition, block->file->name, rc, err);
+}
+
+static bool has_all(const stored_rows *rows, const col_set *columns) {
+    for (size_t i = 0; i < columns->count; i++) {
+        if (stored_column(rows, columns->at[i]) == COL_ABSENT) return false;
+    }
+    return true;
+}
+
+static parka_status head_columns(const read_context *context, const stored_rows *rows, arena *a, col_set *out,
+                                 parka_error *err) {
+    const tbl_config *config = &context->state->config;
+    const col_field *full = &context->schema->full;
+    /* From version 9 on the marker acts when writing, and a marked row that reached a log is a row. */
+    size_t marks[] = {col_field_find(full, DELETED_FLAG), schema_operation_column(context->schema),
+                      config->delete_field && config->version < 9 ? col_field_find(full, config->delete_field)
+                                                                  : COL_ABSENT};
+    TRY(col_set_init(a, full->num_children, out, err));
+    if (has_all(rows, &context->keys->stored_columns)) col_set_add_all(out, &context->keys->stored_columns);
+    else col_set_add(out, META_RECORD_KEY);
+    col_set_add_all(out, &context->keys->ordering_columns);
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        if (marks[i] != COL_ABSENT && stored_column(rows, marks[i]) != COL_ABSENT) col_set_add(out, marks[i]);
+    }
+    return PARKA_OK;
+}
+
+static void mark_deletes(const read_context *context, const col_array *batch, uint8_t *live) {
+    const tbl_config *config = &context->state->config;
+    const col_array *flag = col_at_path(batch, DELETED_FLAG);
+    for (size_t row = 0; flag && flag->field->kind == COL_BOOL && row < batch->length; row++)
+        live[row] &= !flag->values.data[row];
+    stored_unmark_retracted(context->schema, batch, live);
+    if (config->delete_field && config->version < 9)
+        stored_unmark_equal(col_at_path(batch, config->delete_field), config->delete_marker, live);
+}
+
+static parka_status read_data_heads(const read_context *context, const slice_block *block, block_heads *heads,
+                                    parka_error *err) {
+    const tbl_keys *keys = context->keys;
+    arena a = {.mem = context->env->mem};
+    row_range all = {.count = log_data_rows(block->rows.block)};
+    col_array batch = {0};
+    col_set columns;
+    parka_status rc;
+    TRY_DONE(head_columns(context, &block->rows, &a, &columns, err));
+    TRY_DONE(col_init_sparse(a.mem, &context->schema->full, all.count, &batch, err));
+    TRY_DONE(stored_read(&block->rows, &all, &columns, NULL, &batch, err));
+    TRY_DONE(stored_blame(context, block->file->partition, block->file->name,
+                          keys_of_batch(keys, &batch, &heads->keys, err), err));
+    TRY_DONE(start_heads(context, all.count, heads, err));
+    if (!all.count) goto done;
+    mark_deletes(context, &batch, heads->live.data);
+    if (!keys->order_type) goto done;
+    TRY_DONE(keys_append_order(keys, &batch, &heads->orders, err));
+    if (block->partial && !has_all(&block->rows, &keys->ordering_columns)) goto done;
+    keys_mark_null_order(keys, &batch, heads->unordered.data);
+    for (size_t row = 0; row < all.count; row++) heads->unordered.data[row] &= !heads->live.data[row];
+done:
+    col_clear(&batch);
+    arena_clear(&a);
+    return rc;
+}
+
+parka_status heads_read(const read_context *context, const slice_block *block, block_heads *out, parka_error *err) {
+    *out = (block_heads){.live.mem = context->env->mem, .unordered.mem = context->env->mem};
+    return (block->rows.block ? read_data_heads : read_delete_heads)(context, block, out, err);
+}
+
+void heads_clear(block_heads *heads) {
+    col_clear(&heads->keys);
+    col_clear(&heads->orders);
+    buf_clear(&heads->live);
+    buf_clear(&heads->unordered);
+}

@@ -1,0 +1,290 @@
+#include "read/slice/merge.h"
+
+#include "format/log/targets.h"
+#include "read/slice/log_keys.h"
+
+#define BYTES_PER_LOG_ROW 96 /* Of the hash table and the lists of a merge, with room to grow. */
+#define BYTES_PER_TEXT_KEY 80
+#define LEAST_BYTES_PER_DELETE 16
+#define DECODED_BYTES_PER_BYTE 4
+#define MOST_PIECES 64 /* Each reads the keys again, so a limit that is far too small is exceeded instead. */
+
+static uint32_t blend(slice_merge *m, uint32_t winner, uint32_t loser) {
+    merge_blend made = {winner, loser};
+    BUF_PUSH(&m->blends, made);
+    return KEY_ABSENT - (uint32_t)BUF_COUNT(&m->blends, merge_blend);
+}
+
+static void fold_row(slice_merge *m, merge_entry *entry, merge_entry later, bool from_delete_block) {
+    bool gone_for_good = entry->deleted && entry->order == KEY_ABSENT;
+    if (from_delete_block && gone_for_good) return;
+    bool wins = version_wins(merge_entry_version(m, &later), merge_entry_version(m, entry));
+    if (m->gathers && !later.deleted && !entry->deleted) {
+        entry->ref = later.ref = wins ? blend(m, later.ref, entry->ref) : blend(m, entry->ref, later.ref);
+        if (later.order == KEY_ABSENT) later.order = entry->order;
+    }
+    if (wins) *entry = later;
+}
+
+/* Lists the rows of `keys` that the merge is about. */
+static size_t select_rows(const slice_merge *m, const col_array *keys, uint32_t *rows, uint32_t *scratch) {
+    size_t count = 0;
+    if (m->only) return keybits_find(&m->only_bits, m->only, keys, rows, scratch);
+    for (size_t row = 0; row < keys->length; row++) {
+        rows[count] = (uint32_t)row;
+        count += m->num_pieces == 1 || keymap_piece(keys, row, m->num_pieces) == m->piece;
+    }
+    return count;
+}
+
+static parka_status number_keys(slice_merge *m, const col_array *keys, const uint32_t *rows, size_t count,
+                                uint32_t *numbers, parka_error *err) {
+    if (count == keys->length) return keymap_add(&m->log_keys, keys, numbers, err);
+    col_array wanted;
+    TRY(col_init(col_mem(keys), keys->field, &wanted, err));
+    parka_status rc = col_append_taken(&wanted, keys, rows, count, err);
+    if (!rc) rc = keymap_add(&m->log_keys, &wanted, numbers, err);
+    col_clear(&wanted);
+    return rc;
+}
+
+static parka_status note_targets(slice_merge *m, const slice_block *block, const uint32_t *rows,
+                                 const uint32_t *numbers, size_t count, parka_error *err) {
+    mem_pool *mem = m->targets.mem;
+    buf note = {.mem = mem};
+    uint32_t *positions = NULL;
+    parka_status rc = PARKA_OK;
+    m->targeted = false;
+    if (block->rows.block) TRY_DONE(log_data_note(block->rows.block, LOG_TARGETS_KEY, &note, &m->targeted, err));
+    if (!m->targeted) goto done;
+    TRY_DONE(MEM_NEW(mem, positions, block->count + 1, err));
+    TRY_DONE(log_targets_parse(mem, buf_span(&note), m->base.name, pq_file_rows(m->base.parquet), positions,
+                               block->count, &m->targeted, err));
+    for (size_t i = 0; m->targeted && i < count; i++) {
+        probe_target target = {positions[rows[i]], numbers[i]};
+        BUF_PUSH(&m->targets, target);
+    }
+    rc = buf_status(&m->targets, err);
+done:
+    mem_free(positions);
+    buf_clear(&note);
+    return stored_blame(m->context, block->file->partition, block->file->name, rc, err);
+}
+
+static parka_status fold_block(slice_merge *m, const slice_block *block, const block_heads *heads, parka_error *err) {
+    uint32_t *rows = mem_alloc(m->entries.mem, 2 * block->count * sizeof *rows);
+    if (!rows) return err_memory(err);
+    uint32_t *numbers = rows + block->count, first_order = (uint32_t)m->orders.length;
+    size_t count = select_rows(m, &heads->keys, rows, numbers);
+    parka_status rc = number_keys(m, &heads->keys, rows, count, numbers, err);
+    if (!rc && m->targeted) rc = note_targets(m, block, rows, numbers, count, err);
+    if (!rc && m->orders.field) rc = col_append_taken(&m->orders, &heads->orders, rows, count, err);
+    if (!rc && !buf_reserve(&m->entries, count * sizeof(merge_entry))) rc = err_memory(err);
+    for (uint32_t i = 0; !rc && i < count; i++) {
+        merge_entry later = {.ref = (uint32_t)block->first + rows[i],
+                             .order = heads->unordered.data[rows[i]] ? KEY_ABSENT : first_order + i,
+                             .deleted = !heads->live.data[rows[i]]};
+        if (numbers[i] == BUF_COUNT(&m->entries, merge_entry)) BUF_PUSH(&m->entries, later);
+        else fold_row(m, BUF_ITEMS(&m->entries, merge_entry) + numbers[i], later, !block->rows.block);
+    }
+    mem_free(rows);
+    return rc;
+}
+
+static parka_status number_rows(slice_merge *m, slice_block *block, const block_heads *heads, parka_error *err) {
+    block->first = m->num_log_rows;
+    block->count = heads->keys.length;
+    m->num_log_rows += block->count;
+    return m->num_log_rows > INT32_MAX / 2
+               ? err_set(err, PARKA_UNSUPPORTED, "the logs of one file group hold more than 2^30 rows")
+               : PARKA_OK;
+}
+
+static uint64_t estimate_rows(const slice_block *block) {
+    return block->rows.block ? log_data_rows(block->rows.block) : block->block.content.size / LEAST_BYTES_PER_DELETE;
+}
+
+static uint64_t count_log_rows(const slice_merge *m) {
+    uint64_t rows = 0;
+    for (size_t i = 0; i < m->blocks.count; i++) rows += estimate_rows(&m->blocks.at[i]);
+    return rows;
+}
+
+static uint64_t bytes_per_row(const slice_merge *m) {
+    return BYTES_PER_LOG_ROW + (m->context->keys->type == &keymap_strings ? BYTES_PER_TEXT_KEY : 0);
+}
+
+/* Blocks whose heads are read side by side. */
+typedef struct {
+    const read_context *context;
+    slice_block *blocks;
+    block_heads *heads;
+} block_wave;
+
+static parka_status read_heads(void *self, size_t index, parka_error *err) {
+    const block_wave *wave = self;
+    return heads_read(wave->context, &wave->blocks[index], &wave->heads[index], err);
+}
+
+static parka_status fold_logs(slice_merge *m, parka_error *err) {
+    const tbl_env *env = m->context->env;
+    const slice_block *end = m->blocks.at + m->blocks.count;
+    uint64_t most_rows = read_room_bytes(env) / bytes_per_row(m) / 2;
+    bool numbered = m->num_log_rows;
+    block_wave wave = {m->context, m->blocks.at, NULL};
+    parka_status rc = MEM_NEW(env->mem, wave.heads, m->blocks.count, err);
+    for (size_t count; !rc && wave.blocks < end; wave.blocks += count) {
+        uint64_t rows = 0;
+        for (count = 0; wave.blocks + count < end && rows <= most_rows; count++)
+            rows += estimate_rows(&wave.blocks[count]);
+        rc = pool_for(env->pool, count, read_heads, &wave, err);
+        if (!rc && !m->only) rc = keymap_reserve(&m->log_keys, keymap_count(&m->log_keys) + rows / m->num_pieces, err);
+        for (size_t i = 0; i < count; i++) {
+            if (!rc && !numbered) rc = number_rows(m, &wave.blocks[i], &wave.heads[i], err);
+            if (!rc) rc = fold_block(m, &wave.blocks[i], &wave.heads[i], err);
+            heads_clear(&wave.heads[i]);
+        }
+    }
+    mem_free(wave.heads);
+    return rc;
+}
+
+/* Gives whether the base row is shown as it is. */
+static bool meet_base(slice_merge *m, size_t hit, merge_entry *entry, bool blends, bool *repeats) {
+    uint32_t base_ref = (uint32_t)(m->num_log_rows + hit);
+    bool wins = version_wins(merge_entry_version(m, entry), merge_hit_version(m, hit));
+    *repeats |= entry->in_base; /* Spark's inserts can put a key in a file twice, and then it updates both. */
+    entry->in_base = true;
+    if (entry->deleted) return !wins;
+    if (!wins && m->context->state->config.partial == PARTIAL_NONE) return true;
+    uint32_t ref = entry->ref;
+    if (blends) ref = wins ? blend(m, ref, base_ref) : blend(m, base_ref, ref);
+    BUF_PUSH(&m->shown, ref);
+    return false;
+}
+
+static void decide(slice_merge *m) {
+    merge_entry *entries = BUF_ITEMS(&m->entries, merge_entry);
+    const uint32_t *rows = BUF_ITEMS(&m->hits.rows, uint32_t), *numbers = BUF_ITEMS(&m->hits.numbers, uint32_t);
+    bool repeats = false;
+    for (size_t hit = 0; hit < m->hits.count; hit++) {
+        uint32_t entry = m->only ? keymap_find_one(&m->log_keys, &m->only->keys, numbers[hit]) : numbers[hit];
+        BUF_PUSH(&m->hit_entries, entry);
+        bool stays = entry == KEY_ABSENT || meet_base(m, hit, &entries[entry], m->gathers, &repeats);
+        if (stays == (m->only != NULL)) BUF_PUSH(&m->base_rows, rows[hit]);
+    }
+    for (size_t i = 0; i < BUF_COUNT(&m->entries, merge_entry); i++) {
+        if (!entries[i].in_base && !entries[i].deleted) BUF_PUSH(&m->shown, entries[i].ref);
+    }
+    m->gathers |= repeats;
+}
+
+static bool may_blend(const slice_merge *m) {
+    bool blends = m->blocks.count && m->context->state->config.partial != PARTIAL_NONE;
+    for (size_t i = 0; i < m->blocks.count; i++) blends |= m->blocks.at[i].partial;
+    return blends;
+}
+
+/* Blended rows are assembled in memory, so there the rows count as well as their keys. */
+static size_t count_pieces(const slice_merge *m) {
+    uint64_t bytes = 0;
+    bool blends = may_blend(m);
+    for (const slice_block *block = m->blocks.at; block < m->blocks.at + m->blocks.count; block++) {
+        bytes += estimate_rows(block) * bytes_per_row(m);
+        if (!blends) continue;
+        uint64_t stated = block->rows.block ? log_data_decoded_bytes(block->rows.block) : 0;
+        bytes += 2 * MAX(stated, block->block.content.size * DECODED_BYTES_PER_BYTE);
+    }
+    uint64_t pieces = bytes / read_room_bytes(m->context->env) + 1;
+
+    /* A few small log rows can draw on all of the base file's long values, and a column cannot pass 2 GB. */
+    uint64_t base_bytes = 0;
+    for (size_t group = 0; blends && m->base.parquet && group < pq_file_groups(m->base.parquet); group++)
+        base_bytes += pq_group_decoded_bytes(m->base.parquet, group);
+    return (size_t)MIN(MAX(pieces, base_bytes / LIMIT_MB(1024) + 1), MOST_PIECES);
+}
+
+typedef struct {
+    slice_merge *merge;
+    const view_slice *slice;
+} slice_opener;
+
+static parka_status open_base_or_logs(void *self, size_t index, parka_error *err) {
+    const slice_opener *o = self;
+    if (index) return blocks_load(o->merge->context, o->slice, o->merge->only, &o->merge->blocks, err);
+    return o->slice->base ? stored_open_base(o->merge->context, o->slice->base, &o->merge->base, err) : PARKA_OK;
+}
+
+parka_status merge_begin(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
+                         parka_error *err) {
+    *out = (slice_merge){.context = context, .only = only, .num_pieces = 1};
+    TRY(store_for(context->env->store, slice->num_logs ? 2 : 1, open_base_or_logs, &(slice_opener){out, slice}, err));
+    if (!only) out->num_pieces = count_pieces(out);
+    return PARKA_OK;
+}
+
+void merge_forget(slice_merge *m) {
+    keymap_clear(&m->log_keys);
+    keybits_clear(&m->only_bits);
+    probe_hits_clear(&m->hits);
+    col_clear(&m->orders);
+    buf *buffers[] = {&m->targets, &m->entries, &m->hit_entries, &m->base_rows, &m->shown, &m->blends};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
+}
+
+parka_status merge_decide(slice_merge *m, size_t piece, parka_error *err) {
+    const read_context *context = m->context;
+    mem_pool *mem = context->env->mem;
+    merge_forget(m);
+    m->targets = m->entries = m->hit_entries = m->base_rows = m->shown = m->blends = (buf){.mem = mem};
+    m->log_keys.mem = mem;
+    m->piece = piece;
+    m->gathers = may_blend(m);
+    m->targeted = m->base.parquet && !m->only && !m->gathers;
+    if (context->keys->order_type) TRY(col_init(mem, context->keys->order_type, &m->orders, err));
+    if (m->only) TRY(keybits_make(m->only, count_log_rows(m), &m->only_bits, err));
+    if (m->blocks.count) TRY(fold_logs(m, err));
+    m->first_hit_order = m->orders.length;
+    if (m->targeted)
+        TRY(probe_targets(&m->base, BUF_ITEMS(&m->targets, probe_target), BUF_COUNT(&m->targets, probe_target),
+                          &m->hits, &m->orders, err));
+    else if (m->base.parquet)
+        TRY(probe_base(&m->base, m->only ? m->only : &m->log_keys, !m->only, &m->hits, &m->orders, err));
+    buf_clear(&m->targets);
+    decide(m);
+    bool failed = m->hit_entries.failed || m->base_rows.failed || m->shown.failed || m->blends.failed;
+    return failed ? err_memory(err) : PARKA_OK;
+}
+
+parka_status merge_open(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
+                        parka_error *err) {
+    TRY(merge_begin(context, slice, only, out, err));
+    out->num_pieces = 1;
+    return merge_decide(out, 0, err);
+}
+
+slice_merge merge_borrow(const slice_merge *m) {
+    return (slice_merge){.context = m->context,
+                         .base = m->base,
+                         .blocks = m->blocks,
+                         .num_log_rows = m->num_log_rows,
+                         .num_pieces = m->num_pieces};
+}
+
+parka_status merge_count_rows(const read_context *context, const view_slice *slice, uint64_t *out, parka_error *err) {
+    slice_merge m;
+    parka_status rc = merge_begin(context, slice, NULL, &m, err);
+    *out = m.base.parquet ? pq_file_rows(m.base.parquet) : 0;
+    for (size_t piece = 0; !rc && piece < m.num_pieces; piece++) {
+        rc = merge_decide(&m, piece, err);
+        *out = *out + BUF_COUNT(&m.shown, uint32_t) - BUF_COUNT(&m.base_rows, uint32_t);
+    }
+    merge_close(&m);
+    return rc;
+}
+
+void merge_close(slice_merge *m) {
+    merge_forget(m);
+    stored_close(&m->base);
+    blocks_clear(&m->blocks);
+}

@@ -1,0 +1,207 @@
+#include "read/split_reader.h"
+
+#include "read/slice/shards.h"
+
+#define CHANGES_PER_PART ((size_t)64 << 10)
+
+static size_t count_changes(const change_set *set) { return BUF_COUNT(&set->changes, row_change); }
+
+static parka_status fill_repeated(col_array *batch, size_t column, span value, parka_error *err) {
+    TRY(col_init(col_mem(batch), &batch->field->children[column], &batch->children[column], err));
+    return col_append_repeated(&batch->children[column], value, batch->length, err);
+}
+
+static parka_status fill_nulls(col_array *batch, size_t column, parka_error *err) {
+    TRY(col_init(col_mem(batch), &batch->field->children[column], &batch->children[column], err));
+    return col_append_nulls(&batch->children[column], batch->length, err);
+}
+
+static parka_status make_rows(const read_plan *plan, col_array *sparse, bool removed, col_array *wide,
+                              parka_error *err) {
+    const col_set *columns = &plan->selection.columns;
+    for (size_t i = 0; removed && i < columns->count; i++) {
+        if (col_set_has(&plan->shape.removed, columns->at[i])) continue;
+        col_clear(&sparse->children[columns->at[i]]);
+        TRY(fill_nulls(sparse, columns->at[i], err));
+    }
+    TRY(col_project(sparse, columns, &plan->shape.wide, wide, err));
+    uint8_t flag = removed;
+    return plan->query.deletes ? fill_repeated(wide, columns->count, (span){&flag, 1}, err) : PARKA_OK;
+}
+
+static parka_status start_changes(const task_reader *r, size_t count, col_array *wide, parka_error *err) {
+    TRY(col_init_sparse(r->plan->a.mem, &r->plan->shape.wide, count, wide, err));
+    return fill_repeated(wide, CDC_TIME, span_of_text(r->task->instant), err);
+}
+
+/* Every row of `sparse` is an insert, or every row a delete. */
+static parka_status make_one_sided(const task_reader *r, col_array *sparse, col_array *wide, parka_error *err) {
+    bool inserted = r->task->kind == TASK_INSERTED;
+    size_t side = inserted ? CDC_AFTER_IMAGE : CDC_BEFORE_IMAGE;
+    TRY(start_changes(r, sparse->length, wide, err));
+    TRY(fill_repeated(wide, CDC_OP, span_of_text(inserted ? "i" : "d"), err));
+    TRY(fill_nulls(wide, inserted ? CDC_BEFORE_IMAGE : CDC_AFTER_IMAGE, err));
+    return col_project(sparse, &r->plan->selection.columns, &wide->field->children[side], &wide->children[side], err);
+}
+
+static parka_status make_changes(const task_reader *r, const change_set *set, size_t first, size_t most,
+                                 col_array *wide, parka_error *err) {
+    size_t count = MIN(most, count_changes(set) - first);
+    TRY(start_changes(r, count, wide, err));
+    TRY(col_init(col_mem(wide), &wide->field->children[CDC_OP], &wide->children[CDC_OP], err));
+    TRY(changes_ops(set, first, count, &wide->children[CDC_OP], err));
+    for (size_t side = CDC_BEFORE_IMAGE; side < CDC_COLUMNS; side++) {
+        TRY(changes_image(set, first, count, side == CDC_AFTER_IMAGE, &r->plan->selection.columns,
+                          &wide->field->children[side], &wide->children[side], err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status make_logged_changes(const task_reader *r, batch_cursor *cursor, col_array *wide, parka_error *err) {
+    change_set set;
+    parka_status rc = change_files_read(&r->logged, cursor, &r->plan->selection.columns, &set, err);
+    if (!rc && count_changes(&set)) rc = make_changes(r, &set, 0, SIZE_MAX, wide, err);
+    change_set_clear(&set);
+    return rc;
+}
+
+static parka_status make_wide(task_reader *r, batch_cursor *cursor, col_array *wide, parka_error *err) {
+    if (r->logged.num_files) return make_logged_changes(r, cursor, wide, err);
+    if (r->task->kind == TASK_CHANGED)
+        return make_changes(r, &r->changes, cursor->part++ * CHANGES_PER_PART, CHANGES_PER_PART, wide, err);
+    if (r->rows.length) {
+        cursor->part++;
+        return make_rows(r->plan, &r->rows, r->task->kind == TASK_REMOVED, wide, err);
+    }
+
+    col_array sparse;
+    parka_status rc = slice_read_batch(&r->slice, cursor, &sparse, err);
+    if (!rc && sparse.length)
+        rc = r->task->kind == TASK_ROWS ? make_rows(r->plan, &sparse, false, wide, err)
+                                        : make_one_sided(r, &sparse, wide, err);
+    col_clear(&sparse);
+    return rc;
+}
+
+static parka_status filter_wide(const read_shape *shape, col_array *wide, parka_error *err) {
+    if (!shape->wide_filter && !shape->image_filter) return PARKA_OK;
+    uint8_t *keep;
+    TRY(MEM_NEW(col_mem(wide), keep, 2 * wide->length, err));
+    uint8_t *marks = keep + wide->length;
+    parka_status rc = shape->wide_filter ? selection_mark(shape->wide_filter, wide, keep, err) : PARKA_OK;
+    for (size_t side = CDC_BEFORE_IMAGE; !rc && shape->image_filter && side < CDC_COLUMNS; side++) {
+        rc = selection_mark(shape->image_filter, &wide->children[side], marks, err);
+        for (size_t row = 0; row < wide->length; row++)
+            keep[row] |= marks[row] && !col_is_null(&wide->children[side], row);
+    }
+    if (!rc) rc = col_retain_sparse(wide, keep, err);
+    mem_free(keep);
+    return rc;
+}
+
+static parka_status keep_given_changes(task_changes gives, col_array *wide, parka_error *err) {
+    uint8_t *keep;
+    TRY(MEM_NEW(col_mem(wide), keep, wide->length, err));
+    for (size_t row = 0; row < wide->length; row++)
+        keep[row] = col_is_null(&wide->children[CDC_AFTER_IMAGE], row) == (gives == GIVES_DELETES);
+    parka_status rc = col_retain_sparse(wide, keep, err);
+    mem_free(keep);
+    return rc;
+}
+
+/* The members that only the filter needed come last. */
+static void trim_images(const read_shape *shape, col_array *wide) {
+    for (size_t side = CDC_BEFORE_IMAGE; side < CDC_COLUMNS; side++) {
+        col_array *image = &wide->children[side];
+        while (image->num_children > shape->image_picked.count) col_clear(&image->children[--image->num_children]);
+    }
+}
+
+static parka_status read_batch(task_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err) {
+    const read_shape *shape = &reader->plan->shape;
+    col_array wide = {0};
+    parka_status rc = make_wide(reader, cursor, &wide, err);
+    if (!rc && wide.length && reader->task->gives != GIVES_ALL)
+        rc = keep_given_changes(reader->task->gives, &wide, err);
+    if (!rc && wide.length) rc = filter_wide(shape, &wide, err);
+    if (!rc && wide.length) {
+        if (reader->plan->query.kind == PARKA_CDC) trim_images(shape, &wide);
+        rc = col_project(&wide, &shape->picked, &shape->schema, out, err);
+    }
+    col_clear(&wide);
+    return rc;
+}
+
+static parka_status compare(task_reader *r, const read_context *context, parka_error *err) {
+    const read_plan *plan = r->plan;
+    const read_task *task = r->task;
+    const col_set *columns = &plan->selection.columns;
+    switch (task->kind) {
+    case TASK_REMOVED:
+        return changes_removed(context, &task->before, task->afters, task->num_afters, &plan->shape.removed, &r->rows,
+                               err);
+    case TASK_REPLACED:
+        return changes_replaced(context, &task->before, &task->after, task->afters, task->num_afters, columns, &r->rows,
+                                err);
+    case TASK_UNSTAMPED:
+        return changes_unstamped(context, &task->before, &task->after, &plan->commits, columns, &r->rows, err);
+    default:
+        return changes_between(context, &task->before, &task->after, task->instant, NULL, columns, &r->changes, err);
+    }
+}
+
+static parka_status spill_parts(task_reader *r, const tbl_env *env, parka_error *err) {
+    if (!r->spill.mem) spill_init(&r->spill, env->mem, env->spill_folder, read_batch_bytes(env));
+    r->spilled.area = &r->spill;
+    r->spilled.schema = &r->plan->shape.schema;
+    for (batch_cursor cursor = {0}; cursor.part < r->num_parts;) {
+        col_clear(&r->spilled.tail);
+        TRY(read_batch(r, &cursor, &r->spilled.tail, err));
+        TRY(spool_spill(&r->spilled, err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status compare_piece(void *self, const read_context *context, parka_error *err) {
+    task_reader *r = self;
+    parka_status rc = compare(r, context, err);
+    r->num_parts = (count_changes(&r->changes) + CHANGES_PER_PART - 1) / CHANGES_PER_PART + (r->rows.length > 0);
+    if (!rc && piece_is_whole(context)) return PARKA_OK;
+    if (!rc) rc = spill_parts(r, context->env, err);
+    change_set_clear(&r->changes);
+    col_clear(&r->rows);
+    r->num_parts = spool_count_runs(&r->spilled);
+    return rc;
+}
+
+parka_status task_open(const read_plan *plan, const read_context *context, const read_task *task, task_reader *out,
+                       parka_error *err) {
+    *out = (task_reader){.plan = plan, .task = task};
+    if (task->kind == TASK_CHANGED && task->logged) {
+        TRY(change_files_open(context, task->logged, &task->before, &task->after, &out->logged, err));
+        out->num_parts = change_files_parts(&out->logged);
+    } else if (task->kind == TASK_ROWS || task->kind == TASK_INSERTED || task->kind == TASK_DELETED) {
+        TRY(slice_open(context, task->kind == TASK_DELETED ? &task->before : &task->after, &plan->selection,
+                       task->only ? task->only : plan->selection.keys, &out->slice, err));
+        out->num_parts = out->slice.num_parts;
+    } else {
+        TRY(pieces_run(context, compare_piece, out, err));
+    }
+    return PARKA_OK;
+}
+
+void task_close(task_reader *reader) {
+    slice_close(&reader->slice);
+    change_files_close(&reader->logged);
+    change_set_clear(&reader->changes);
+    col_clear(&reader->rows);
+    spool_clear(&reader->spilled);
+    spill_clear(&reader->spill);
+    reader->spill.mem = NULL;
+}
+
+parka_status task_read(task_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err) {
+    if (!reader->spill.mem) return read_batch(reader, cursor, out, err);
+    TRY(col_init(reader->spill.mem, reader->spilled.schema, out, err));
+    return spool_append_run(&reader->spilled, cursor->part++, out, err);
+}
