@@ -1,6 +1,6 @@
 /* The public writes. */
 #include "write/write.h"
-#include "write/turn.h"
+#include "commit/turn.h"
 
 #include "api/arguments.h"
 #include "column/arrow.h"

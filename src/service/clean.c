@@ -2,7 +2,7 @@
 
 #include "service/orphans.h"
 #include "service/retention.h"
-#include "write/heartbeat.h"
+#include "commit/heartbeat.h"
 
 #define FILES_PER_POLL 256
 /* Under a policy of hours, an automatic clean waits until this part of that time has passed since the last. */

@@ -1,9 +1,9 @@
 #include "service/compact.h"
 
-#include "write/heartbeat.h"
-#include "write/markers.h"
+#include "commit/heartbeat.h"
+#include "commit/markers.h"
 #include "write/rewrite.h"
-#include "write/undo.h"
+#include "commit/rollback.h"
 
 /* A compaction costs the base file's bytes. Waiting until the logs weigh half of that keeps the cost of a stream of
  * commits a fixed multiple of their size. A log weighs its bytes, and a little for having to be opened. */

@@ -1,6 +1,6 @@
 #include "service/doctor.h"
 
-#include "write/guard.h"
+#include "commit/locked_table.h"
 
 parka_status doctor_prescribe(checkup *c, finding f, const char *message, const char *fix, parka_error *err) {
     if (!message || !fix) return err_memory(err);

@@ -4,8 +4,8 @@
 #include "service/archive.h"
 #include "service/doctor.h"
 #include "table/timeline/future.h"
-#include "write/heartbeat.h"
-#include "write/recover.h"
+#include "commit/heartbeat.h"
+#include "commit/recover.h"
 
 /* A plan is meant to wait for someone to run it, but not for this long. */
 #define PLAN_PATIENCE_MS (INT64_C(24) * 3600000)

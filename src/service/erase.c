@@ -10,8 +10,8 @@
 #include "service/service.h"
 #include "table/checkpoint/staged_files.h"
 #include "table/timeline/pending_undo.h"
-#include "write/mirror/purge.h"
-#include "write/recover.h"
+#include "commit/metadata/purge.h"
+#include "commit/recover.h"
 #include "write/write.h"
 
 #define MOST_ROUNDS 20 /* Each beyond the second means that another process got in between. */

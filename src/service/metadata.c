@@ -1,8 +1,8 @@
 #include "service/metadata.h"
 
-#include "write/mirror/build.h"
-#include "write/mirror/upkeep.h"
-#include "write/recover.h"
+#include "commit/metadata/build.h"
+#include "commit/metadata/compact.h"
+#include "commit/recover.h"
 
 #define SPARK_DEFAULTS (MDT_BIT(MDT_FILES) | MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_PARTITION_STATS))
 

@@ -1,6 +1,6 @@
 #include "service/repair.h"
 
-#include "write/mirror/build.h"
+#include "commit/metadata/build.h"
 
 static text_list sort_distinct(buf *texts) {
     text_list distinct = {0, BUF_ITEMS(texts, const char *)};

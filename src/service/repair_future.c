@@ -10,9 +10,9 @@
 #include "metadata/layout.h"
 #include "service/repair.h"
 #include "table/timeline/future.h"
-#include "write/heartbeat.h"
-#include "write/recover.h"
-#include "write/undo.h"
+#include "commit/heartbeat.h"
+#include "commit/recover.h"
+#include "commit/rollback.h"
 
 static bool is_future_commit(const tl_time *horizon, const tl_instant *instant) {
     return instant->commit && future_has(horizon, instant);

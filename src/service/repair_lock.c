@@ -1,6 +1,6 @@
 #include "service/repair.h"
 #include "table/lock.h"
-#include "write/heartbeat.h"
+#include "commit/heartbeat.h"
 
 /* Spark never renews its lock, and holds it for seconds. Its heartbeats last as long as this. */
 #define FOREIGN_LOCK_PATIENCE_MS 120000

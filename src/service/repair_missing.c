@@ -3,7 +3,7 @@
  * file group loses a row. */
 #include "service/repair.h"
 #include "table/timeline/pending_undo.h"
-#include "write/recover.h"
+#include "commit/recover.h"
 
 const view_file *repair_missing_file(const view_slice *slice, size_t *index) {
     while (*index < slice->num_logs + 2) {

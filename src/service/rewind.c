@@ -1,10 +1,10 @@
 #include "service/rewind.h"
 
 #include "table/timeline/as_of.h"
-#include "write/heartbeat.h"
-#include "write/old_logs.h"
-#include "write/recover.h"
-#include "write/undo.h"
+#include "commit/heartbeat.h"
+#include "commit/v6_logs.h"
+#include "commit/recover.h"
+#include "commit/rollback.h"
 
 static const tl_instant *find_savepoint(const tl_timeline *timeline, const char *requested) {
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {

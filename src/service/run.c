@@ -7,8 +7,8 @@
 #include "table/files/listing.h"
 #include "table/timeline/pending_undo.h"
 #include "write/conflict.h"
-#include "write/recover.h"
-#include "write/unseen.h"
+#include "commit/recover.h"
+#include "commit/unseen.h"
 
 parka_status service_report(service_run *run, const service_step *step, parka_error *err) {
     buf *out = &run->report;

@@ -9,8 +9,8 @@
 #include "service/repair.h"
 #include "service/rewind.h"
 #include "write/attempt.h"
-#include "write/precedence.h"
-#include "write/recover.h"
+#include "commit/spark_wait.h"
+#include "commit/recover.h"
 
 #define MOST_ATTEMPTS 10
 #define MOST_RESUMED 100

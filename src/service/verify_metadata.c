@@ -4,7 +4,7 @@
 #include "metadata/search.h"
 #include "read/slice/data_file.h"
 #include "service/verify.h"
-#include "write/mirror/locations.h"
+#include "commit/metadata/record_index.h"
 
 #define KIND "metadata_differs"
 

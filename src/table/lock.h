@@ -4,7 +4,7 @@
 #include "table/env.h"
 #include "table/timeline/instant_time.h"
 
-/* See write/turn.h. Start as {0}. */
+/* See commit/turn.h. Start as {0}. */
 typedef struct {
     tl_time name; /* Empty if there is none. */
     int64_t taken_ms;

@@ -2,7 +2,7 @@
  * that it did not see conflicts. If one does, the next attempt starts from the same rows.
  *
  * A write that keeps losing must still finish. A short one holds the lock for a whole attempt. A long one would make
- * others fail on the lock's time-out, so it takes a turn (write/turn.h) instead. */
+ * others fail on the lock's time-out, so it takes a turn (commit/turn.h) instead. */
 #include "write/attempt.h"
 
 #include <stdio.h>
@@ -14,11 +14,11 @@
 #include "write/absent.h"
 #include "write/aliases.h"
 #include "write/conflict.h"
-#include "write/heartbeat.h"
+#include "commit/heartbeat.h"
 #include "write/mixing.h"
 #include "write/output.h"
 #include "write/premise.h"
-#include "write/recover.h"
+#include "commit/recover.h"
 #include "write/resolve.h"
 #include "write/spread.h"
 #include "write/tombstones.h"

@@ -8,7 +8,7 @@
 #include "index/bucket.h"
 #include "table/timeline/pending_undo.h"
 #include "write/absent.h"
-#include "write/unseen.h"
+#include "commit/unseen.h"
 
 static parka_status check_index(const write_job *job, const tbl_state *fresh, parka_error *err) {
     const tbl_index *ours = &job->settings.index;

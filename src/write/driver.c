@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "column/pack.h"
-#include "write/markers.h"
+#include "commit/markers.h"
 
 #define DEFAULT_TASK_BYTES ((uint64_t)256 << 20)
 

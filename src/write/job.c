@@ -12,7 +12,7 @@
 #include "write/driver.h"
 #include "write/foreign.h"
 #include "write/inserts.h"
-#include "write/mirror/build.h"
+#include "commit/metadata/build.h"
 #include "write/premise.h"
 #include "write/tombstones.h"
 

@@ -6,9 +6,9 @@
 #include "column/spool.h"
 #include "table/context.h"
 #include "table/timeline/pending_services.h"
-#include "write/heartbeat.h"
-#include "write/turn.h"
-#include "write/txn.h"
+#include "commit/heartbeat.h"
+#include "commit/turn.h"
+#include "commit/txn.h"
 
 typedef struct insert_stream insert_stream;
 typedef struct write_tombstones write_tombstones;

@@ -3,7 +3,7 @@
 #include "format/log/data.h"
 #include "format/log/delete.h"
 #include "format/log/targets.h"
-#include "write/old_logs.h"
+#include "commit/v6_logs.h"
 
 parka_status log_writer_open(write_job *job, const view_slice *slice, const char *compacts, log_writer *out,
                              parka_error *err) {

@@ -1,5 +1,5 @@
 #include "write/buckets.h"
-#include "write/old_logs.h"
+#include "commit/v6_logs.h"
 #include "write/output.h"
 #include "write/spread.h"
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "column/pack.h"
-#include "write/markers.h"
+#include "commit/markers.h"
 #include "write/staging.h"
 
 #define FILES_PER_TASK 1000000 /* Keeps apart the numbers from which keyless rows get their keys. */

@@ -5,7 +5,7 @@
 #include "format/parquet/reader.h"
 #include "table/timeline/archive_read.h"
 #include "table/timeline/manifest.h"
-#include "write/guard.h"
+#include "commit/locked_table.h"
 
 #define FILES_PER_LEVEL 10
 #define MANIFESTS_KEPT 3

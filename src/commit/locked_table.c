@@ -1,0 +1,136 @@
+#include "commit/locked_table.h"
+
+#include "metadata/layout.h"
+#include "table/timeline/future.h"
+#include "table/lock.h"
+#include "table/config/shared_settings.h"
+#include "table/timeline/writer_zone.h"
+
+#define TIME_DIGITS 17
+
+parka_status guard_enter(parka_table *table, const tbl_settings *settings, store_claim *held_lock, tbl_guard *out,
+                         parka_error *err) {
+    *out = (tbl_guard){table, settings, held_lock, held_lock != NULL, NULL};
+    if (!held_lock) TRY(tbl_lock(&table->env, settings->lock, &out->lock, err));
+    return guard_refresh(out, false, err);
+}
+
+parka_status guard_refresh(tbl_guard *guard, bool archive, parka_error *err) {
+    tbl_state_release(guard->state);
+    guard->state = NULL;
+    TRY(tbl_state_load(guard->table, archive, &guard->state, err));
+    return guard_check_writable(guard->state, err);
+}
+
+parka_status guard_check_writable(const tbl_state *state, parka_error *err) {
+    TRY(config_check_writable(&state->config, err));
+    TRY(shared_settings_check(state, err));
+    return mdt_check_writable(state, err);
+}
+
+void guard_leave(tbl_guard *guard) {
+    if (guard->lock && !guard->borrowed) guard->lock->release(guard->lock);
+    tbl_state_release(guard->state);
+    *guard = (tbl_guard){0};
+}
+
+/* An old metadata table adds digits to some times, which are left out. */
+static void raise_to_latest(const tl_timeline *timeline, const tl_time *horizon, tl_time *latest) {
+    for (size_t i = 0; i < 2 * timeline->count; i++) {
+        const char *time = i % 2 ? timeline->at[i / 2].completed : timeline->at[i / 2].requested;
+        if (!time || (horizon && strcmp(time, horizon->text) > 0)) continue;
+        if (strcmp(time, latest->text) > 0) *stpncpy(latest->text, time, TIME_DIGITS) = 0;
+    }
+}
+
+/* Times after `horizon`, unless that is NULL, are passed over. */
+static parka_status find_latest(const tbl_state *state, const tl_time *horizon, tl_time *out, parka_error *err) {
+    *out = (tl_time){""};
+    raise_to_latest(&state->timeline, horizon, out);
+    if (!mdt_listed(&state->config)) return PARKA_OK;
+    arena a = {.mem = state->env->mem};
+    tbl_config config = mdt_config(&state->config);
+    tl_timeline timeline;
+    parka_status rc = tl_list(state->env, &config, &a, &timeline, err);
+    if (!rc) raise_to_latest(&timeline, horizon, out);
+    arena_clear(&a);
+    return rc;
+}
+
+static parka_status draw_in_zone(const tbl_guard *guard, tl_zone zone, tl_time *out, parka_error *err) {
+    const tbl_state *state = guard->state;
+    util_clock *clock = state->env->clock;
+    tl_time found, horizon = future_horizon(state);
+    const char *latest = found.text;
+    TRY(find_latest(state, guard->settings->passes_over_future ? &horizon : NULL, &found, err));
+    for (int64_t waited_us = 0;;) {
+        int64_t now_ms = clock->now_ms(clock), latest_ms;
+        *out = writer_zone_now(zone, now_ms, latest);
+        if (strcmp(out->text, latest) > 0) return PARKA_OK;
+        if (!tl_time_to_epoch(latest, zone, &latest_ms) ||
+            latest_ms - now_ms + waited_us / 1000 > LONGEST_CLOCK_WAIT_MS) {
+            return err_set(err, PARKA_CONFLICT,
+                           "the timeline has the instant %s, but the clock says %s in %s; check the clock and the time "
+                           "zone of each writer, and see `parka doctor`",
+                           latest, out->text, state->config.utc ? "UTC" : "local time");
+        }
+        int64_t pause_us = MAX(latest_ms - now_ms, 0) * 1000 + 200;
+        clock->sleep_us(clock, pause_us);
+        waited_us += pause_us;
+    }
+}
+
+parka_status guard_draw_time(const tbl_guard *guard, tl_time *out, parka_error *err) {
+    arena a = {.mem = guard->state->env->mem};
+    writer_zone established;
+    parka_status rc = writer_zone_establish(guard->state, &a, &established, err);
+    if (!rc) rc = draw_in_zone(guard, established.zone, out, err);
+    arena_clear(&a);
+    return rc;
+}
+
+const char *instant_key(const tbl_config *config, const char *requested, const char *completed, const char *action,
+                        tl_state state, arena *a) {
+    static const struct {
+        const char *pending, *completed;
+    } renamed[] = {{"compaction", "commit"}, {"logcompaction", "deltacommit"}, {"clustering", "replacecommit"}};
+    const char *folder = config->timeline_folder;
+    action = tl_stored_action(config, action);
+    if (state == TL_REQUESTED) return arena_printf(a, "%s/%s.%s.requested", folder, requested, action);
+    if (state == TL_INFLIGHT && !strcmp(action, "commit")) return arena_printf(a, "%s/%s.inflight", folder, requested);
+    if (state == TL_INFLIGHT) return arena_printf(a, "%s/%s.%s.inflight", folder, requested, action);
+    for (size_t i = 0; i < COUNT_OF(renamed); i++) {
+        if (!strcmp(action, renamed[i].pending)) action = renamed[i].completed;
+    }
+    if (!config->has_completion_times) return arena_printf(a, "%s/%s.%s", folder, requested, action);
+    return arena_printf(a, "%s/%s_%s.%s", folder, requested, completed, action);
+}
+
+/* A savepoint bears the time of its commit, and is another instant. */
+static bool is_file_of(const tl_instant *instant, const char *name) {
+    return text_starts(name, instant->requested) && text_digits(name) == strlen(instant->requested) &&
+           !strstr(name, ".savepoint") != tl_is(instant, "savepoint");
+}
+
+static parka_status remove_files_of(const tbl_state *state, const store_listing *names, const tl_instant *instant,
+                                    bool pending, arena *a, parka_error *err) {
+    store *s = state->env->store;
+    const char *held = NULL; /* Syncing the last removal makes them all durable. */
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->at[i].name;
+        if (!is_file_of(instant, name) || pending != (text_ends(name, ".requested") || text_ends(name, ".inflight")))
+            continue;
+        if (held) TRY(s->ops->remove(s, held, false, err));
+        if (!(held = store_join(a, state->config.timeline_folder, name))) return err_memory(err);
+    }
+    return held ? s->ops->remove(s, held, true, err) : PARKA_OK;
+}
+
+parka_status instant_remove(const tbl_state *state, const store_listing *names, const tl_instant *instant,
+                            parka_error *err) {
+    arena a = {.mem = state->env->mem};
+    parka_status rc = remove_files_of(state, names, instant, true, &a, err);
+    if (!rc) rc = remove_files_of(state, names, instant, false, &a, err);
+    arena_clear(&a);
+    return rc;
+}

@@ -1,0 +1,199 @@
+#include "commit/metadata/column_stats.h"
+
+#include "metadata/stats_values.h"
+#include "read/slice/log_blocks.h"
+
+typedef struct {
+    const read_context *context;
+    const mdt_columns *columns;
+    const source_files *files;
+    mdt_edits *edits;
+    partition_summary **summary_of; /* For each file. */
+    pthread_mutex_t lock;           /* Of the summaries and their arena. */
+    arena *a;
+} gathering;
+
+typedef struct {
+    const gathering *g;
+    arena a;
+    mdt_stats *stats; /* For each column. */
+    bool *unread;     /* For each column: the rows at hand have yet to be counted. */
+    col_set tops;
+} file_gathering;
+
+static parka_status add_values(file_gathering *f, size_t column, const col_array *values, parka_error *err) {
+    mdt_stats found = mdt_stats_empty(values->field, f->g->columns->typed);
+    size_t least = SIZE_MAX, greatest = SIZE_MAX;
+    for (size_t row = 0; values->field->kind != COL_NULL && row < values->length; row++) {
+        if (col_is_null(values, row)) continue;
+        if (least == SIZE_MAX) least = greatest = row;
+        else if (col_rows_compare(values, row, values, greatest) > 0) greatest = row;
+        else if (col_rows_compare(values, row, values, least) < 0) least = row;
+    }
+    found.num_values = (int64_t)values->length;
+    found.num_nulls = (int64_t)values->null_count;
+    if (least != SIZE_MAX) mdt_stats_set_bounds(&found, values, least, values, greatest);
+    return mdt_stats_widen(&f->stats[column], &found, &f->a, err);
+}
+
+static parka_status add_footer(file_gathering *f, const stored_rows *base, const row_range *range, size_t column,
+                               parka_error *err) {
+    const mdt_column *indexed = &f->g->columns->at[column];
+    mdt_stats found = mdt_stats_empty(indexed->field, f->g->columns->typed);
+    pq_zones zones = {0};
+    bool is_member = col_is_nested(&f->g->context->schema->full.children[indexed->top]);
+    parka_status rc = is_member ? PARKA_OK : stored_zones(base, range->group, indexed->top, false, &zones, err);
+    if (!rc && zones.count) {
+        bool bounded = !col_is_null(&zones.min, 0) && !col_is_null(&zones.max, 0);
+        found.num_values = (int64_t)range->count;
+        found.num_nulls = BUF_ITEMS(&zones.null_counts, int64_t)[0];
+        if (bounded) mdt_stats_set_bounds(&found, &zones.min, 0, &zones.max, 0);
+        f->unread[column] = found.num_nulls < 0 || (!bounded && found.num_nulls < found.num_values);
+        if (!f->unread[column]) rc = mdt_stats_widen(&f->stats[column], &found, &f->a, err);
+    }
+    pq_zones_clear(&zones);
+    return rc;
+}
+
+/* Counts the cursor's next rows of `whole` in the unread columns, or shrinks the cursor if they are too large. */
+static parka_status add_batch(file_gathering *f, const stored_rows *rows, const row_range *whole, batch_cursor *cursor,
+                              parka_error *err) {
+    const read_context *context = f->g->context;
+    const mdt_columns *columns = f->g->columns;
+    row_range range = {whole->group, whole->group_start, cursor->rows_done, batch_cursor_count(cursor, whole->count)};
+    if (rows->parquet) range.count = MIN(range.count, stored_batch_rows(rows, range.group, &f->tops));
+
+    stored_budget budget = stored_budget_new(context);
+    col_array batch;
+    parka_status rc = col_init_sparse(f->a.mem, &context->schema->full, range.count, &batch, err);
+    if (!rc) rc = stored_read_within(rows, &range, &f->tops, NULL, &budget, &batch, err);
+    for (size_t i = 0; !rc && !budget.exceeded && i < columns->count; i++) {
+        if (f->unread[i]) rc = add_values(f, i, col_at_path(&batch, columns->at[i].path), err);
+    }
+
+    if (budget.exceeded) batch_cursor_shrink(cursor, range.count);
+    else
+        batch_cursor_advance(cursor, range.count, whole->count, col_size_bytes(&batch), read_batch_bytes(context->env));
+    col_clear(&batch);
+    return rc;
+}
+
+static parka_status add_rows(file_gathering *f, const stored_rows *rows, const row_range *range, parka_error *err) {
+    const mdt_columns *columns = f->g->columns;
+    f->tops.count = 0;
+    for (size_t i = 0; i < columns->count; i++) {
+        f->unread[i] = true;
+        if (!rows->block) TRY(add_footer(f, rows, range, i, err));
+        if (f->unread[i]) col_set_add(&f->tops, columns->at[i].top);
+    }
+    for (batch_cursor cursor = {0}; f->tops.count && !cursor.part;) TRY(add_batch(f, rows, range, &cursor, err));
+    return PARKA_OK;
+}
+
+static parka_status add_base(file_gathering *f, const view_file *file, parka_error *err) {
+    stored_rows base;
+    parka_status rc = stored_open_base(f->g->context, file, &base, err);
+    for (row_range range = {0}; !rc && range.group < pq_file_groups(base.parquet); range.group++) {
+        range.count = pq_group_rows(base.parquet, range.group);
+        if (range.count) rc = add_rows(f, &base, &range, err);
+        range.group_start += range.count;
+    }
+    stored_close(&base);
+    return rc;
+}
+
+static parka_status add_log(file_gathering *f, const view_file *file, parka_error *err) {
+    view_file alone = *file;
+    const view_file *logs[] = {&alone};
+    slice_blocks blocks;
+    alone.summary = true; /* Blocks that stand for others are to be read as they are. */
+    parka_status rc =
+        blocks_load(f->g->context, &(view_slice){.num_logs = 1, .logs = logs, .pending = f->g->files->pending}, false,
+                    &blocks, err);
+    for (size_t i = 0; !rc && i < blocks.count; i++) {
+        const stored_rows *rows = &blocks.at[i].rows;
+        if (rows->block) rc = add_rows(f, rows, &(row_range){.count = log_data_rows(rows->block)}, err);
+    }
+    blocks_clear(&blocks);
+    return rc;
+}
+
+/* `stats` is NULL to delete the rows, and `file` for those of the partition. */
+static parka_status add_edits(const mdt_columns *columns, const char *partition, const char *file,
+                              const mdt_stats *stats, mem_pool *mem, mdt_edits *edits, parka_error *err) {
+    buf key = {.mem = mem}, value = key;
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; !rc && i < columns->count; i++) {
+        key.size = value.size = 0;
+        mdt_stats_key(columns->at[i].path, partition, file, &key);
+        if (stats) {
+            mdt_stats named = stats[i];
+            named.file = span_of_text(text_or(file, partition));
+            named.column = span_of_text(columns->at[i].path);
+            mdt_stats_write(file ? MDT_COLUMN_STATS : MDT_PARTITION_STATS, &named, &value);
+        }
+        rc = mdt_edits_add(edits, &key, stats ? &value : NULL, err);
+    }
+    buf_clear(&key);
+    buf_clear(&value);
+    return rc;
+}
+
+static parka_status new_stats(const mdt_columns *columns, arena *a, mdt_stats **out, parka_error *err) {
+    TRY(ARENA_NEW(a, *out, columns->count + 1, err));
+    for (size_t i = 0; i < columns->count; i++) (*out)[i] = mdt_stats_empty(columns->at[i].field, columns->typed);
+    return PARKA_OK;
+}
+
+static parka_status gather_file(void *self, size_t index, parka_error *err) {
+    gathering *g = self;
+    const view_file *file = &g->files->at[index];
+    file_gathering f = {g, {.mem = g->a->mem}, NULL, NULL, {0}};
+    parka_status rc;
+    if (file->kind == FILE_CHANGES) return PARKA_OK;
+    TRY_DONE(new_stats(g->columns, &f.a, &f.stats, err));
+    TRY_DONE(ARENA_NEW(&f.a, f.unread, g->columns->count + 1, err));
+    TRY_DONE(col_set_init(&f.a, g->columns->count + 1, &f.tops, err));
+    TRY_DONE(file->kind == FILE_BASE ? add_base(&f, file, err) : add_log(&f, file, err));
+    if (g->edits) TRY_DONE(add_edits(g->columns, file->partition, file->name, f.stats, f.a.mem, g->edits, err));
+    pthread_mutex_lock(&g->lock);
+    for (size_t i = 0; !rc && i < g->columns->count; i++)
+        rc = mdt_stats_widen(&g->summary_of[index]->columns[i], &f.stats[i], g->a, err);
+    pthread_mutex_unlock(&g->lock);
+done:
+    arena_clear(&f.a);
+    return rc == PARKA_HISTORY_CLEANED && !g->files->pending ? PARKA_OK : rc;
+}
+
+parka_status statistics_gather(const read_context *context, const mdt_columns *columns, const source_files *files,
+                               mdt_edits *edits, arena *a, partition_summaries *out, parka_error *err) {
+    gathering g = {.context = context, .columns = columns, .files = files, .edits = edits, .a = a};
+    *out = (partition_summaries){0};
+    TRY(ARENA_NEW(a, out->at, files->count + 1, err));
+    TRY(ARENA_NEW(a, g.summary_of, files->count + 1, err));
+    for (size_t i = 0; i < files->count;) {
+        partition_summary *summary = &out->at[out->count++];
+        summary->partition = files->at[i].partition;
+        TRY(new_stats(columns, a, &summary->columns, err));
+        for (size_t end = sources_partition_end(files, i); i < end; i++) g.summary_of[i] = summary;
+    }
+    pthread_mutex_init(&g.lock, NULL);
+    parka_status rc = pool_for(context->env->pool, files->count, gather_file, &g, err);
+    pthread_mutex_destroy(&g.lock);
+    return rc;
+}
+
+parka_status statistics_add_summaries(const mdt_columns *columns, const partition_summaries *summaries, mem_pool *mem,
+                                      mdt_edits *edits, parka_error *err) {
+    for (const partition_summary *summary = summaries->at; summary < summaries->at + summaries->count; summary++)
+        TRY(add_edits(columns, summary->partition, NULL, summary->columns, mem, edits, err));
+    return PARKA_OK;
+}
+
+parka_status statistics_delete(const mdt_columns *columns, const source_files *files, mem_pool *mem, mdt_edits *edits,
+                               parka_error *err) {
+    for (const view_file *file = files->at; file < files->at + files->count; file++) {
+        if (file->kind != FILE_CHANGES) TRY(add_edits(columns, file->partition, file->name, NULL, mem, edits, err));
+    }
+    return PARKA_OK;
+}

@@ -1,0 +1,30 @@
+/* The statistics of data files: from their footers where those tell, and else from their rows. A file gets them for
+ * every indexed column, and always with bounds, since Spark takes a lack of bounds for a lack of values. */
+#pragma once
+
+#include "metadata/definitions.h"
+#include "metadata/records.h"
+#include "table/context.h"
+#include "commit/metadata/files.h"
+
+typedef struct {
+    const char *partition;
+    mdt_stats *columns; /* One for each indexed column. */
+} partition_summary;
+
+typedef struct {
+    size_t count;
+    partition_summary *at;
+} partition_summaries;
+
+/* Adds each file's rows to `edits`, unless that is NULL, and sums up each partition in `a`. A committed file that has
+ * been cleaned meanwhile is passed over. */
+parka_status statistics_gather(const read_context *context, const mdt_columns *columns, const source_files *files,
+                               mdt_edits *edits, arena *a, partition_summaries *out, parka_error *err);
+
+/* Adds the rows of `partition_stats`. */
+parka_status statistics_add_summaries(const mdt_columns *columns, const partition_summaries *summaries, mem_pool *mem,
+                                      mdt_edits *edits, parka_error *err);
+/* Deletes the rows of the files from `column_stats`. */
+parka_status statistics_delete(const mdt_columns *columns, const source_files *files, mem_pool *mem, mdt_edits *edits,
+                               parka_error *err);

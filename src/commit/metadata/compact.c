@@ -1,0 +1,239 @@
+#include "commit/metadata/compact.h"
+
+#include <stdio.h>
+
+#include "table/timeline/avro_models.h"
+#include "table/timeline/archive_write.h"
+#include "commit/metadata/instant.h"
+
+/* A compaction rewrites every group that has a log, so a large record index waits for more commits to pay for it. */
+#define LEAST_COMMITS 10
+#define MOST_COMMITS 100
+#define BYTES_PER_COMMIT ((uint64_t)1 << 20)
+
+#define FOR_EACH_GROUP(group, snapshot)                                                                                \
+    for (const mdt_groups *groups = (snapshot)->groups; groups < (snapshot)->groups + MDT_INDEXES; groups++)           \
+        for (const mdt_group *(group) = groups->at; (group) < groups->at + groups->count; (group)++)
+
+static uint64_t count_commits(const mdt_snapshot *snapshot) {
+    const tl_timeline *timeline = &snapshot->own.timeline;
+    const tl_instant *last = mdt_last_compaction(snapshot);
+    uint64_t count = 0;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++)
+        count += instant->completed && tl_is(instant, "deltacommit") &&
+                 (!last || strcmp(instant->completed, last->requested) > 0);
+    return count;
+}
+
+/* Before version 8, Spark cannot roll back an instant that is older than a compaction. */
+static bool is_blocked(const mdt_snapshot *snapshot) {
+    const tl_timeline *data = &snapshot->data->timeline;
+    for (const tl_instant *instant = data->at; instant < data->at + data->count; instant++) {
+        if (instant->completed || tl_is(instant, "savepoint")) continue;
+        const tl_instant *own = tl_find_write(&snapshot->own.timeline, instant->requested);
+        if ((own && own->completed) || mdt_logs_name_slices(&snapshot->own.config)) return true;
+    }
+    return !snapshot->answers;
+}
+
+upkeep_debt upkeep_weigh(const mdt_snapshot *snapshot) {
+    upkeep_debt debt = {.commits = count_commits(snapshot), .blocked = is_blocked(snapshot)};
+    FOR_EACH_GROUP(group, snapshot) {
+        if (!group->num_logs) continue;
+        debt.groups++;
+        debt.files += group->num_logs + (group->base != NULL);
+        debt.base_bytes += group->base ? group->base->size : 0;
+        for (size_t i = 0; i < group->num_logs; i++) debt.log_bytes += group->logs[i]->size;
+    }
+    return debt;
+}
+
+static uint64_t least_commits(const tbl_settings *settings) {
+    return settings->metadata_commits ? settings->metadata_commits : MIN(LEAST_COMMITS, settings->keep_max_commits);
+}
+
+bool upkeep_may_be_due(const mdt_snapshot *snapshot, const tbl_settings *settings) {
+    return count_commits(snapshot) >= least_commits(settings);
+}
+
+bool upkeep_is_due(const upkeep_debt *debt, const tbl_settings *settings) {
+    return debt->commits >= least_commits(settings) &&
+           (settings->metadata_commits || debt->commits >= MOST_COMMITS ||
+            debt->commits * BYTES_PER_COMMIT + 4 * debt->log_bytes >= debt->base_bytes);
+}
+
+static json_t *plan_group(const mdt_group *group) {
+    const mdt_file *first = group->base ? group->base : group->logs[0];
+    json_t *json = json_pack("{ss ss ss s[]}", "baseInstantTime", first->instant, "fileId", group->file_id,
+                             "partitionPath", mdt_index_name(group->index), "deltaFilePaths");
+    bool whole = json && (!group->base || json_put(json, "dataFilePath", json_string(group->base->name)));
+    double log_bytes = 0;
+    for (size_t i = 0; whole && i < group->num_logs; i++) {
+        log_bytes += (double)group->logs[i]->size;
+        whole = json_add_to_list(json, "deltaFilePaths", json_string(group->logs[i]->name));
+    }
+    return json_if_whole(json, whole && json_put(json, "metrics",
+                                                 json_pack("{sf sf}", "TOTAL_LOG_FILES", (double)group->num_logs,
+                                                           "TOTAL_LOG_FILES_SIZE", log_bytes)));
+}
+
+static parka_status print_plan(const mdt_group *groups, size_t count, buf *out, parka_error *err) {
+    json_t *plan = json_pack("{s[] sb}", "operations", "preserveHoodieMetadata", true);
+    bool whole = plan;
+    for (size_t i = 0; whole && i < count; i++) whole = json_add_to_list(plan, "operations", plan_group(&groups[i]));
+    plan = json_if_whole(plan, whole);
+    parka_status rc = tl_model_print(MODEL_COMPACTION_PLAN, plan, out, err);
+    json_decref(plan);
+    return rc;
+}
+
+/* Adds the group's slice as it was at `instant`, if that has logs, and removes what an earlier run left. */
+static parka_status choose_slice(const mdt_snapshot *snapshot, const mdt_group *group, const char *instant, arena *a,
+                                 buf *chosen, parka_error *err) {
+    mdt_group slice = *group;
+    slice.num_logs = 0;
+    TRY(ARENA_NEW(a, slice.logs, group->num_logs + 1, err));
+    for (const mdt_file *file = group->files; file < group->files + group->num_files; file++) {
+        if (file->parts.kind == FILE_BASE && !strcmp(file->instant, instant))
+            TRY(mirror_remove_file(snapshot, group, file, true, err));
+    }
+    for (size_t i = 0; i < group->num_logs; i++) {
+        if (strcmp(group->logs[i]->completed, instant) < 0) slice.logs[slice.num_logs++] = group->logs[i];
+    }
+    if (slice.num_logs) BUF_PUSH(chosen, slice);
+    return buf_status(chosen, err);
+}
+
+static parka_status compact(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant, bool requested,
+                            parka_error *err) {
+    arena a = {.mem = snapshot->a.mem};
+    buf chosen = {.mem = a.mem}, plan = chosen;
+    parka_status rc = PARKA_OK;
+    FOR_EACH_GROUP(group, snapshot) TRY_DONE(choose_slice(snapshot, group, instant, &a, &chosen, err));
+    const mdt_group *slices = BUF_ITEMS(&chosen, mdt_group);
+    size_t count = BUF_COUNT(&chosen, mdt_group);
+    if (!requested && count) TRY_DONE(print_plan(slices, count, &plan, err));
+    if (requested || count)
+        rc = mirror_commit_folds(guard, snapshot, instant, requested ? NULL : &plan, slices, count, err);
+done:
+    buf_clear(&chosen);
+    buf_clear(&plan);
+    arena_clear(&a);
+    return rc == PARKA_CORRUPT || rc == PARKA_UNSUPPORTED
+               ? err_wrap(err, rc, "the metadata table, which `parka index build` makes anew")
+               : rc;
+}
+
+const tl_instant *upkeep_pending_compaction(const mdt_snapshot *snapshot) {
+    const tl_timeline *timeline = &snapshot->own.timeline;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (!instant->completed && tl_is(instant, "compaction")) return instant;
+    }
+    return NULL;
+}
+
+parka_status upkeep_finish_compaction(const tbl_guard *guard, const mdt_snapshot *snapshot, parka_error *err) {
+    return compact(guard, snapshot, upkeep_pending_compaction(snapshot)->requested, true, err);
+}
+
+static const char *first_instant(const tl_timeline *timeline, bool savepoint) {
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (savepoint ? tl_is(instant, "savepoint") : instant->commit || !instant->completed) return instant->requested;
+    }
+    return "9";
+}
+
+/* A reader may still hold the slice before the latest, and Spark's restore goes back to that of a savepoint. */
+static parka_status clean_group(const mdt_snapshot *snapshot, const mdt_group *group, const char *savepoint,
+                                parka_error *err) {
+    const mdt_file *end = group->files + group->num_files, *kept = NULL;
+    for (const mdt_file *file = group->files; group->base && file < group->base; file++) {
+        if (file->parts.kind == FILE_BASE && file->completed && strcmp(file->instant, savepoint) <= 0) kept = file;
+    }
+    for (const mdt_file *file = group->files; kept && file < end; file++) {
+        const char *time = file->parts.kind == FILE_LOG || !file->completed ? file->completed : file->instant;
+        if (time && strcmp(time, kept->instant) < 0) TRY(mirror_remove_file(snapshot, group, file, false, err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status archive(mdt_snapshot *snapshot, parka_error *err) {
+    const tl_timeline *timeline = &snapshot->own.timeline;
+    const tl_instant *last = mdt_last_compaction(snapshot), **old;
+    const char *active = first_instant(&snapshot->data->timeline, false);
+    store *s = snapshot->data->env->store;
+    store_listing names;
+    size_t count = 0;
+    if (!last || !mdt_can_archive(&snapshot->own.config)) return PARKA_OK;
+    TRY(ARENA_NEW(&snapshot->a, old, timeline->count, err));
+    for (const tl_instant *instant = timeline->at;
+         instant->completed && strcmp(instant->completed, last->requested) < 0 &&
+         strcmp(instant->requested, active) < 0;
+         instant++)
+        old[count++] = instant;
+    /* Files count as archived only before the first commit, so that may not come after a pending instant. */
+    while (count && !(timeline->at[count].completed && tl_action_writes(timeline->at[count].action))) count--;
+    if (!count) return PARKA_OK;
+    TRY(s->ops->list(s, snapshot->own.config.timeline_folder, false, &snapshot->a, &names, err));
+    TRY(history_add(&snapshot->own, old, count, &names, err));
+    for (size_t i = 0; i < count; i++) TRY(instant_remove(&snapshot->own, &names, old[i], err));
+    return PARKA_OK;
+}
+
+/* A pending deltacommit that the data table knows nothing of is a build, or a widening, that died. */
+static parka_status forget_strays(const mdt_snapshot *snapshot, parka_error *err) {
+    const tl_timeline *timeline = &snapshot->own.timeline, *data = &snapshot->data->timeline;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (!instant->completed &&
+            !(data->count && bsearch(instant, data->at, data->count, sizeof *data->at, text_order)))
+            TRY(mirror_forget(snapshot, instant->requested, err));
+    }
+    return PARKA_OK;
+}
+
+/* Before version 8 Spark names its next compaction for the last deltacommit, and fails if any instant is later. */
+static parka_status name_compaction(const tbl_guard *guard, const mdt_snapshot *snapshot, tl_time *out,
+                                    parka_error *err) {
+    const tl_timeline *timeline = &snapshot->own.timeline;
+    const char *last = "";
+    if (!mdt_logs_name_slices(&snapshot->own.config)) return guard_draw_time(guard, out, err);
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (instant->completed && tl_is(instant, "deltacommit")) last = instant->requested;
+    }
+    if (snprintf(out->text, sizeof out->text, "%s001", last) < (int)sizeof out->text) return PARKA_OK;
+    return err_set(err, PARKA_CORRUPT, "the metadata table's instant %s is too long", last);
+}
+
+static parka_status run(const tbl_guard *guard, mdt_snapshot *snapshot, tl_time *out_instant, parka_error *err) {
+    const char *savepoint = first_instant(&guard->state->timeline, true);
+    TRY(mirror_reopen(guard, snapshot, err));
+    TRY(forget_strays(snapshot, err));
+    while (upkeep_pending_compaction(snapshot)) {
+        TRY(upkeep_finish_compaction(guard, snapshot, err));
+        TRY(mirror_reopen(guard, snapshot, err));
+    }
+    TRY(name_compaction(guard, snapshot, out_instant, err));
+    if (!tl_find_write(&snapshot->own.timeline, out_instant->text))
+        TRY(compact(guard, snapshot, out_instant->text, false, err));
+    TRY(mirror_reopen(guard, snapshot, err));
+    FOR_EACH_GROUP(group, snapshot) TRY(clean_group(snapshot, group, savepoint, err));
+    return archive(snapshot, err);
+}
+
+parka_status upkeep_run(const tbl_guard *guard, tl_time *out_instant, parka_error *err) {
+    mdt_snapshot snapshot = {0};
+    parka_status rc = run(guard, &snapshot, out_instant, err);
+    mdt_close(&snapshot);
+    return rc;
+}
+
+parka_status upkeep_unfolded_from(const tbl_state *state, tl_time *out, parka_error *err) {
+    mdt_snapshot snapshot;
+    *out = (tl_time){"9"};
+    if (!mdt_listed(&state->config)) return PARKA_OK;
+    parka_status rc = mdt_open(state, 0, &snapshot, err);
+    const tl_instant *last = rc || !snapshot.whole ? NULL : mdt_last_compaction(&snapshot);
+    *stpncpy(out->text, last ? last->requested : "0", sizeof out->text - 1) = 0;
+    mdt_close(&snapshot);
+    return rc;
+}

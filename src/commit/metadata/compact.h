@@ -1,0 +1,31 @@
+/* The metadata table's own compaction, cleaning and archival, which run together under the lock.
+ *
+ * Spark counts a log only while its instant is on an active timeline. So a compaction folds every log, the data table's
+ * commits are archived only once folded, and the metadata table's only after them. */
+#pragma once
+
+#include "metadata/snapshot.h"
+#include "commit/locked_table.h"
+
+/* Of the groups that have logs. */
+typedef struct {
+    uint64_t commits; /* Since the last compaction. */
+    size_t groups, files;
+    uint64_t base_bytes, log_bytes;
+    bool blocked; /* A compaction would have to leave out a log, or is of a table that has to be built again. */
+} upkeep_debt;
+
+/* The snapshot has the listed indexes open. */
+upkeep_debt upkeep_weigh(const mdt_snapshot *snapshot);
+bool upkeep_is_due(const upkeep_debt *debt, const tbl_settings *settings);
+/* False if, going by the snapshot's timeline alone, it cannot be. */
+bool upkeep_may_be_due(const mdt_snapshot *snapshot, const tbl_settings *settings);
+
+parka_status upkeep_run(const tbl_guard *guard, tl_time *out_instant, parka_error *err);
+
+/* Under the lock, one that is pending has died. Or NULL. */
+const tl_instant *upkeep_pending_compaction(const mdt_snapshot *snapshot);
+parka_status upkeep_finish_compaction(const tbl_guard *guard, const mdt_snapshot *snapshot, parka_error *err);
+
+/* Commits of the data table that completed from this time on have to stay active. "9" if none has to. */
+parka_status upkeep_unfolded_from(const tbl_state *state, tl_time *out, parka_error *err);

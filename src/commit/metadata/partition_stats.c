@@ -1,0 +1,80 @@
+#include "commit/metadata/partition_stats.h"
+
+#include "metadata/search.h"
+#include "metadata/stats_values.h"
+
+typedef enum { STORED_NONE, STORED_ALIKE, STORED_OTHER } stored_kind;
+
+typedef struct {
+    const mdt_columns *columns;
+    const partition_summaries *written;
+    uint8_t *stored; /* A stored_kind for each partition and column. */
+} comparison;
+
+static parka_status compare_stored(void *self, size_t row, mdt_values values, parka_error *err) {
+    const comparison *c = self;
+    const mdt_stats *ours = &c->written->at[row / c->columns->count].columns[row % c->columns->count];
+    mdt_stats stored;
+    parka_status rc = mdt_stats_fold(values, &stored, err);
+    if (rc == PARKA_UNSUPPORTED || !stored.deleted)
+        c->stored[row] = !rc && mdt_stats_alike(&stored, ours) ? STORED_ALIKE : STORED_OTHER;
+    return rc == PARKA_UNSUPPORTED ? PARKA_OK : rc;
+}
+
+static parka_status look_up(const mdt_snapshot *snapshot, comparison *c, parka_error *err) {
+    col_array keys;
+    TRY(col_init(snapshot->a.mem, &keymap_strings, &keys, err));
+    for (size_t i = 0; i < c->written->count; i++) {
+        for (size_t column = 0; column < c->columns->count; column++) {
+            mdt_stats_key(c->columns->at[column].path, c->written->at[i].partition, NULL, &keys.values);
+            buf_put_le32(&keys.offsets, (uint32_t)keys.values.size);
+        }
+    }
+    parka_status rc = col_commit_rows(&keys, c->written->count * c->columns->count, NULL, err);
+    if (!rc) rc = mdt_find(snapshot, MDT_PARTITION_STATS, &keys, NULL, compare_stored, c, err);
+    col_clear(&keys);
+    return rc;
+}
+
+static parka_status add_older_files(const read_context *context, const comparison *c, size_t partition, arena *a,
+                                    parka_error *err) {
+    const partition_summary *summary = &c->written->at[partition];
+    const uint8_t *stored = c->stored + partition * c->columns->count;
+    const char *path = summary->partition;
+    tbl_view view;
+    source_files files;
+    partition_summaries older;
+    TRY(view_load_listed(context->state, &(text_list){1, &path}, a, &view, err));
+    TRY(sources_of_view(&view, a, &files, err));
+    TRY(statistics_gather(context, c->columns, &files, NULL, a, &older, err));
+    for (size_t i = 0; i < c->columns->count; i++) {
+        if (stored[i] == STORED_ALIKE) continue;
+        summary->columns[i].tight = stored[i] == STORED_OTHER;
+        if (older.count) TRY(mdt_stats_widen(&summary->columns[i], &older.at->columns[i], NULL, err));
+    }
+    return PARKA_OK;
+}
+
+parka_status partitions_add_edits(const read_context *basis, const mdt_snapshot *snapshot, const mdt_columns *columns,
+                                  const partition_summaries *written, arena *a, mdt_edits *edits, parka_error *err) {
+    comparison c = {columns, written, NULL};
+    read_context now = *basis;
+    now.state = snapshot->data;
+    TRY(ARENA_NEW(a, c.stored, written->count * columns->count + 1, err));
+    TRY(look_up(snapshot, &c, err));
+    for (size_t i = 0; i < written->count; i++) {
+        const uint8_t *stored = c.stored + i * columns->count;
+        if (memchr(stored, STORED_NONE, columns->count) || memchr(stored, STORED_OTHER, columns->count))
+            TRY(add_older_files(&now, &c, i, a, err));
+    }
+    return statistics_add_summaries(columns, written, a->mem, edits, err);
+}
+
+bool partitions_are_overtaken(const tbl_state *state, const char *instant) {
+    const tl_timeline *timeline = &state->timeline;
+    for (size_t i = timeline->count; i && strcmp(timeline->at[i - 1].requested, instant) > 0; i--) {
+        const tl_commit *later = timeline->at[i - 1].commit;
+        if (later && !later->by_parka) return true;
+    }
+    return false;
+}

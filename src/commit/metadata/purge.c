@@ -1,0 +1,59 @@
+#include "commit/metadata/purge.h"
+
+#include "commit/metadata/build.h"
+#include "commit/metadata/instant.h"
+#include "commit/metadata/compact.h"
+
+static bool is_needed(const tbl_state *data, const mdt_group *group, const mdt_file *file) {
+    const tl_instant *writer = tl_find_write(&data->timeline, file->instant);
+    for (size_t i = 0; i < group->num_logs; i++) {
+        if (group->logs[i] == file) return true;
+    }
+    return file == group->base || (writer && !writer->completed);
+}
+
+static parka_status remove_older_files(const mdt_snapshot *snapshot, const mdt_group *group, parka_error *err) {
+    for (const mdt_file *file = group->files; file < group->files + group->num_files; file++) {
+        if (!is_needed(snapshot->data, group, file)) TRY(mirror_remove_file(snapshot, group, file, true, err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status remove_unlisted(const tbl_state *state, arena *a, parka_error *err) {
+    store *s = state->env->store;
+    store_listing folders;
+    TRY(s->ops->list(s, MDT_ROOT, false, a, &folders, err));
+    for (size_t i = 0; i < folders.count; i++) {
+        const store_entry *folder = &folders.at[i];
+        bool is_listed = mdt_listed(&state->config) & MDT_BIT(mdt_index_named(folder->name));
+        if (!folder->is_folder || is_listed || *folder->name == '.') continue;
+        const char *key = store_join(a, MDT_ROOT, folder->name);
+        TRY(key ? store_remove_tree(s, key, a->mem, err) : err_memory(err));
+    }
+    return PARKA_OK;
+}
+
+parka_status mirror_purge(const tbl_guard *guard, parka_error *err) {
+    arena a = {.mem = guard->state->env->mem};
+    mdt_snapshot snapshot = {0};
+    parka_status rc;
+    TRY_DONE(remove_unlisted(guard->state, &a, err));
+    if (!mdt_listed(&guard->state->config)) goto done;
+
+    /* A compaction that died would later look for the files that go here. */
+    TRY_DONE(mirror_reopen(guard, &snapshot, err));
+    while (snapshot.whole && upkeep_pending_compaction(&snapshot)) {
+        TRY_DONE(upkeep_finish_compaction(guard, &snapshot, err));
+        TRY_DONE(mirror_reopen(guard, &snapshot, err));
+    }
+
+    TRY_DONE(build_again(guard, guard->state, err));
+    TRY_DONE(mirror_reopen(guard, &snapshot, err));
+    for (const mdt_groups *groups = snapshot.groups; groups < snapshot.groups + MDT_INDEXES; groups++) {
+        for (size_t i = 0; i < groups->count; i++) TRY_DONE(remove_older_files(&snapshot, &groups->at[i], err));
+    }
+done:
+    mdt_close(&snapshot);
+    arena_clear(&a);
+    return rc;
+}

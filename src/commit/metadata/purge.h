@@ -1,0 +1,7 @@
+/* Leaves the metadata table with nothing but what today's data files say. */
+#pragma once
+
+#include "commit/locked_table.h"
+
+/* Builds the listed indexes anew, and removes their older files and the remains of unlisted ones. */
+parka_status mirror_purge(const tbl_guard *guard, parka_error *err);

@@ -1,0 +1,110 @@
+#include "commit/partition_metadata.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "table/files/names.h"
+
+static parka_status is_announced(store *s, const char *folder, arena *a, bool *out, parka_error *err) {
+    static const char *const names[] = {PARTITION_METADATA, PARTITION_METADATA ".parquet"};
+    *out = false;
+    for (size_t i = 0; !*out && i < COUNT_OF(names); i++) {
+        const char *key = store_join(a, folder, names[i]);
+        io_input *in = NULL;
+        parka_status rc = key ? s->ops->open(s, key, &in, err) : err_memory(err);
+        if (rc && rc != PARKA_NOT_FOUND) return rc;
+        *out = in;
+        io_close(in);
+    }
+    return PARKA_OK;
+}
+
+static parka_status refuse_nested(const char *outer, const char *inner, parka_error *err) {
+    return err_set(err, PARKA_BAD_INPUT,
+                   "the partition '%s' would lie inside the partition '%s', where Spark does not look; "
+                   "a table whose partition values hold '/' needs "
+                   "hoodie.datasource.write.partitionpath.urlencode=true",
+                   inner, outer);
+}
+
+static parka_status check_below(store *s, const char *partition, const char *folder, arena *a, parka_error *err) {
+    store_listing names;
+    TRY(s->ops->list(s, folder, false, a, &names, err));
+    if (folder != partition && store_find(&names, PARTITION_METADATA)) return refuse_nested(partition, folder, err);
+    for (size_t i = 0; i < names.count; i++) {
+        if (!names.at[i].is_folder) continue;
+        const char *inner = store_join(a, folder, names.at[i].name);
+        TRY(inner ? check_below(s, partition, inner, a, err) : err_memory(err));
+    }
+    return PARKA_OK;
+}
+
+static size_t depth_of(const char *partition) {
+    size_t depth = *partition != 0;
+    for (; *partition; partition++) depth += *partition == '/';
+    return depth;
+}
+
+static parka_status announce(store *s, const char *partition, const char *key, const char *instant, arena *a,
+                             const char **made, parka_error *err) {
+    bool announced;
+    TRY(is_announced(s, partition, a, &announced, err));
+    if (announced) return PARKA_OK;
+    for (const char *slash = strchr(partition, '/'); slash; slash = strchr(slash + 1, '/')) {
+        const char *outer = arena_strndup(a, partition, (size_t)(slash - partition));
+        TRY(outer ? is_announced(s, outer, a, &announced, err) : err_memory(err));
+        if (announced) return refuse_nested(outer, partition, err);
+    }
+    if (*partition) TRY(check_below(s, partition, partition, a, err));
+    const char *text =
+        arena_printf(a, "#partition metadata\ncommitTime=%s\npartitionDepth=%zu\n", instant, depth_of(partition));
+    if (!text) return err_memory(err);
+    parka_status rc = s->ops->create(s, key, span_of_text(text), err);
+    if (rc == PARKA_EXISTS) return PARKA_OK; /* Spark makes its own outside the lock. */
+    *made = key;
+    return rc;
+}
+
+typedef struct {
+    const tbl_env *env;
+    const tl_write_stat *stats;
+    const char *instant;
+    const char **keys, **made; /* For each stat. Only the first of a partition has a key. */
+    size_t depth;
+} announcer;
+
+static parka_status announce_one(void *self, size_t index, parka_error *err) {
+    const announcer *n = self;
+    const char *partition = n->stats[index].partition;
+    if (!n->keys[index] || depth_of(partition) != n->depth) return PARKA_OK;
+    arena a = {.mem = n->env->mem};
+    parka_status rc = announce(n->env->store, partition, n->keys[index], n->instant, &a, &n->made[index], err);
+    arena_clear(&a);
+    return rc;
+}
+
+/* Partitions of one depth cannot lie inside each other, so they may go side by side. */
+parka_status folders_announce(const tbl_env *env, const tl_commit *commit, const char *instant, arena *a,
+                              const char **made, parka_error *err) {
+    announcer n = {env, commit->stats, instant, NULL, made, SIZE_MAX};
+    size_t deepest = 0;
+    TRY(ARENA_NEW(a, n.keys, commit->num_stats + 1, err));
+    for (size_t i = 0; i < commit->num_stats; i++) {
+        const char *partition = commit->stats[i].partition;
+        if (i && !strcmp(partition, commit->stats[i - 1].partition)) continue;
+        if (!(n.keys[i] = store_join(a, partition, PARTITION_METADATA))) return err_memory(err);
+        n.depth = MIN(n.depth, depth_of(partition));
+        deepest = MAX(deepest, depth_of(partition));
+    }
+    for (; n.depth <= deepest; n.depth++) TRY(store_for(env->store, commit->num_stats, announce_one, &n, err));
+    return PARKA_OK;
+}
+
+void folder_prune_above(store *s, const char *key) {
+    char folder[PATH_MAX];
+    (void)snprintf(folder, sizeof folder, "%s", key);
+    for (char *slash; (slash = strrchr(folder, '/'));) {
+        *slash = 0;
+        s->ops->prune(s, folder);
+    }
+}

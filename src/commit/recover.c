@@ -1,0 +1,136 @@
+#include "commit/recover.h"
+
+#include <stdio.h>
+
+#include "commit/heartbeat.h"
+#include "commit/markers.h"
+#include "commit/rollback.h"
+
+typedef enum { LEAVE, FINISH, ROLL_BACK, TIDY } remedy;
+
+static const tl_instant *find_pending(const tl_timeline *timeline, const char *time) {
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (!instant->completed && !strcmp(instant->requested, time) && !tl_is(instant, "savepoint")) return instant;
+    }
+    return NULL;
+}
+
+/* Another engine may mean to run its plans of clustering and log compaction again. */
+static parka_status judge(const tbl_state *state, const char *time, remedy *out, instant_pulse *pulse,
+                          parka_error *err) {
+    const tl_instant *pending = find_pending(&state->timeline, time);
+    *out = LEAVE;
+    if (!*time || time[text_digits(time)] || strlen(time) >= PARKA_INSTANT_SIZE) return PARKA_OK;
+    TRY(heartbeat_examine(state->env, time, pulse, err));
+    if (!pulse_has_stopped(*pulse)) return PARKA_OK;
+    if (!pending) *out = TIDY;
+    else if (tl_is(pending, "rollback") || tl_is(pending, "restore")) *out = FINISH;
+    else if (pending->doomed || !tl_action_writes(pending->action) || tl_is(pending, "compaction")) *out = LEAVE;
+    else if (*pulse == PULSE_DEAD || text_ends(pending->action, "commit")) *out = ROLL_BACK;
+    return PARKA_OK;
+}
+
+static parka_status apply(tbl_guard *guard, const char *time, remedy what, instant_pulse pulse, arena *a,
+                          parka_error *err) {
+    const tbl_env *env = guard->state->env;
+    const tl_instant *pending = find_pending(&guard->state->timeline, time);
+    file_listing files;
+    if (what == FINISH) return undo_resume(guard, pending, err);
+    if (what == TIDY) {
+        TRY(markers_remove(env, time, err));
+        return heartbeat_remove(env, time, err);
+    }
+    TRY(undo_find_files(guard->state, (text_list){1, &time}, pulse != PULSE_DEAD, a, &files, err));
+    return undo_rollback(guard, pending, &files, NULL, err);
+}
+
+static parka_status recover_each(tbl_guard *guard, bool dry_run, buf *undone, arena *a, parka_error *err) {
+    store *s = guard->state->env->store;
+    store_listing names;
+    TRY(s->ops->list(s, HEARTBEAT_FOLDER, false, a, &names, err));
+    for (remedy step = FINISH; step <= TIDY; step++) {
+        for (size_t i = names.count; i > 0; i--) {
+            remedy what;
+            instant_pulse pulse = PULSE_NONE;
+            tl_time time;
+            TRY(judge(guard->state, names.at[i - 1].name, &what, &pulse, err));
+            if (what != step) continue;
+            (void)snprintf(time.text, sizeof time.text, "%s", names.at[i - 1].name);
+            if (!dry_run) TRY(apply(guard, time.text, what, pulse, a, err));
+            if (undone && what != TIDY) BUF_PUSH(undone, time);
+        }
+    }
+    return undone ? buf_status(undone, err) : PARKA_OK;
+}
+
+/* Markers are not removed durably, so a power cut can bring them back without their heartbeat. The timeline is listed
+ * after them, since another engine may have begun an instant without the lock. */
+static parka_status remove_stray_markers(const tbl_state *state, arena *a, parka_error *err) {
+    store_listing names;
+    tl_timeline timeline;
+    TRY(state->env->store->ops->list(state->env->store, MARKERS_FOLDER, false, a, &names, err));
+    if (!names.count) return PARKA_OK;
+    TRY(tl_list(state->env, &state->config, a, &timeline, err));
+    for (size_t i = 0; i < names.count; i++) {
+        const char *time = names.at[i].name;
+        instant_pulse pulse;
+        if (time[text_digits(time)] || find_pending(&timeline, time)) continue;
+        TRY(heartbeat_examine(state->env, time, &pulse, err)); /* A driver keeps its tasks' rows in such a folder. */
+        if (pulse != PULSE_ALIVE) TRY(markers_remove(state->env, time, err));
+    }
+    return PARKA_OK;
+}
+
+parka_status recover_dead(tbl_guard *guard, bool dry_run, buf *undone, parka_error *err) {
+    arena a = {.mem = guard->state->env->mem};
+    parka_status rc = recover_each(guard, dry_run, undone, &a, err);
+    if (!rc && !dry_run) rc = remove_stray_markers(guard->state, &a, err);
+    arena_clear(&a);
+    return rc;
+}
+
+parka_status recover_if_listed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
+                               store_claim *held_lock, const store_listing *heartbeats, bool *out_recovered,
+                               parka_error *err) {
+    tbl_guard guard = {0};
+    remedy what = LEAVE;
+    instant_pulse pulse;
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; !rc && what == LEAVE && i < heartbeats->count; i++)
+        rc = judge(state, heartbeats->at[i].name, &what, &pulse, err);
+    *out_recovered = what != LEAVE;
+    if (!rc && *out_recovered) rc = guard_enter(table, settings, held_lock, &guard, err);
+    if (!rc && *out_recovered) rc = recover_dead(&guard, false, NULL, err);
+    guard_leave(&guard);
+    return rc;
+}
+
+parka_status recover_if_needed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
+                               store_claim *held_lock, bool *out_recovered, parka_error *err) {
+    store *s = table->env.store;
+    arena a = {.mem = table->env.mem};
+    store_listing names;
+    *out_recovered = false;
+    parka_status rc = s->ops->list(s, HEARTBEAT_FOLDER, false, &a, &names, err);
+    if (!rc) rc = recover_if_listed(table, settings, state, held_lock, &names, out_recovered, err);
+    arena_clear(&a);
+    return rc;
+}
+
+parka_status recover_had_completed(const tbl_state *state, const tl_instant *pending, arena *a, bool *out,
+                                   parka_error *err) {
+    const char *time = pending->requested, *folder = store_join(a, MARKERS_FOLDER, time);
+    store *s = state->env->store;
+    instant_pulse pulse;
+    store_listing markers;
+    file_listing files;
+    *out = false;
+    if (pending->state != TL_INFLIGHT || pending->doomed || !tl_changes_rows(pending)) return PARKA_OK;
+
+    TRY(heartbeat_examine(state->env, time, &pulse, err));
+    TRY(folder ? s->ops->list(s, folder, false, a, &markers, err) : err_memory(err));
+    if (pulse != PULSE_NONE || markers.count) return PARKA_OK;
+    TRY(undo_find_files(state, (text_list){1, &time}, true, a, &files, err));
+    *out = files.count;
+    return PARKA_OK;
+}

@@ -1,0 +1,314 @@
+#include "commit/rollback.h"
+
+#include <stdio.h>
+
+#include "table/files/tombstone_list.h"
+#include "table/files/cache.h"
+#include "commit/partition_metadata.h"
+#include "commit/heartbeat.h"
+#include "table/timeline/archive_write.h"
+#include "commit/markers.h"
+#include "commit/metadata/update.h"
+#include "commit/v6_logs.h"
+
+typedef struct {
+    tbl_guard *guard;
+    arena a;
+    write_txn *txn;
+    json_t *plan;
+} undoing;
+
+bool undo_discards(const tbl_config *config, const tl_instant *target, const tl_instant *instant) {
+    if (!tl_action_writes(instant->action)) return false;
+
+    /* Before version 8, later commits name their logs for a compaction as soon as it is planned. */
+    bool is_old_compaction = !config->has_completion_times && config->mor && tl_is(instant, "commit");
+    const char *time = instant->completed && !is_old_compaction ? instant->completed : instant->requested;
+    return strcmp(time, target->completed) > 0;
+}
+
+static bool is_among(text_list instants, span time) {
+    char text[PARKA_INSTANT_SIZE] = "";
+    const char *key = text;
+    if (time.size < sizeof text) memcpy(text, time.at, time.size);
+    return instants.count && bsearch(&key, instants.at, instants.count, sizeof *instants.at, text_order);
+}
+
+parka_status undo_find_files(const tbl_state *state, text_list instants, bool by_listing, arena *a, file_listing *out,
+                             parka_error *err) {
+    size_t kept = 0;
+    if (!by_listing) TRY(markers_read(state->env, instants.at[0], a, out, err));
+    if (by_listing || !out->count) TRY(tbl_list_files(state, NULL, true, a, out, err));
+    for (size_t i = 0; i < out->count; i++) {
+        listed_file file = out->at[i];
+        const char *owner = NULL;
+        if (file.parts.kind == FILE_LOG && !state->config.has_completion_times &&
+            !is_among(instants, file.parts.instant))
+            TRY(old_log_owner(state->env, &file, instants, &owner, err));
+        if (owner) file.parts.instant = span_of_text(owner);
+        if (is_among(instants, file.parts.instant)) out->at[kept++] = file;
+    }
+    out->count = kept;
+    return PARKA_OK;
+}
+
+parka_status undo_find_compacted(const tbl_state *state, const char *instant, arena *a, file_listing *out,
+                                 parka_error *err) {
+    size_t kept = 0;
+    TRY(tbl_list_files(state, NULL, true, a, out, err));
+    for (const listed_file *file = out->at; file < out->at + out->count; file++) {
+        if (file->parts.kind != FILE_LOG && span_is(file->parts.instant, instant)) out->at[kept++] = *file;
+    }
+    out->count = kept;
+    return PARKA_OK;
+}
+
+static json_t *instant_info(const tbl_guard *guard, const tl_instant *instant) {
+    return json_pack("{ss ss}", "commitTime", instant->requested, "action",
+                     tl_stored_action(&guard->state->config, instant->action));
+}
+
+/* A RollbackMetadata for those of `files` that are the named instant's. */
+static json_t *rollback_record(const undoing *u, json_t *named, const file_listing *files) {
+    const char *time = json_text_at(named, "commitTime");
+    json_t *record = json_pack("{ss si s[s] s[O] s{}}", "startRollbackTime", txn_instant(u->txn), "timeTakenInMillis",
+                               0, "commitsRollback", time, "instantsRollback", named, "partitionMetadata");
+    json_t *partitions = json_object_get(record, "partitionMetadata");
+    json_int_t count = 0;
+    bool whole = record;
+    for (const listed_file *file = files->at; whole && file < files->at + files->count; file++) {
+        if (!span_is(file->parts.instant, time)) continue;
+        if (!json_object_get(partitions, file->partition)) {
+            json_put(partitions, file->partition,
+                     json_pack("{ss s[] s{} s{}}", "partitionPath", file->partition, "failedDeleteFiles",
+                               "rollbackLogFiles", "logFilesFromFailedCommit"));
+        }
+        whole = json_add_to_list(json_object_get(partitions, file->partition), "successDeleteFiles",
+                                 tbl_absolute_path(u->guard->state->env, file->partition, file->name));
+        count++;
+    }
+    return json_if_whole(record, whole && json_put(record, "totalFilesDeleted", json_integer(count)));
+}
+
+/* A plan of compaction outlives its failed run. */
+static parka_status remove_instants(undoing *u, text_list times, bool keeps_plan, parka_error *err) {
+    const tbl_state *state = u->guard->state;
+    store *s = state->env->store;
+    store_listing names;
+    TRY(s->ops->list(s, state->config.timeline_folder, false, &u->a, &names, err));
+    for (size_t i = times.count; i > 0; i--) {
+        const char *time = times.at[i - 1];
+        const char *inflight = instant_key(&state->config, time, NULL, "compaction", TL_INFLIGHT, &u->a);
+        if (!inflight) return err_memory(err);
+        if (tombstones_are_possible(&state->config)) TRY(tombstone_run_remove(state->env, time, err));
+        if (keeps_plan) {
+            TRY(s->ops->remove(s, inflight, true, err));
+        } else {
+            TRY(instant_remove(state, &names, &(tl_instant){.requested = time, .action = "savepoint"}, err));
+            TRY(instant_remove(state, &names, &(tl_instant){.requested = time, .action = "commit"}, err));
+        }
+        TRY(markers_remove(state->env, time, err));
+        TRY(heartbeat_remove(state->env, time, err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status remove_data(undoing *u, const file_listing *files, parka_error *err) {
+    const tbl_env *env = u->guard->state->env;
+    TRY(tbl_remove_files(env, files, err));
+    for (size_t i = 0; i < files->count; i++) {
+        const char *key = store_join(&u->a, files->at[i].partition, files->at[i].name);
+        if (key) folder_prune_above(env->store, key);
+    }
+    return PARKA_OK;
+}
+
+/* The name of an old log of Spark's does not say whose it is, so a build of the metadata table lists it as long as it
+ * is there, and one may have done so already. */
+static parka_status remove_everywhere(undoing *u, text_list times, const file_listing *files, parka_error *err) {
+    const tbl_config *config = &u->guard->state->config;
+    bool old_logs = config->mor && !config->has_completion_times;
+    if (old_logs) TRY(remove_data(u, files, err));
+    TRY(mirror_undo(u->guard, times, old_logs, err));
+    return old_logs ? PARKA_OK : remove_data(u, files, err);
+}
+
+static parka_status complete(const undoing *u, tl_model model, json_t *record, parka_error *err) {
+    parka_status rc = txn_complete(u->txn, u->guard->lock, model, record, err);
+    json_decref(record);
+    return rc;
+}
+
+static parka_status planned_files(undoing *u, file_listing *out, parka_error *err) {
+    const json_t *requests = json_object_get(u->plan, "RollbackRequests");
+    buf files = {.mem = u->a.mem};
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; i < json_array_size(requests); i++) {
+        const json_t *request = json_array_get(requests, i), *paths = json_object_get(request, "filesToBeDeleted");
+        for (size_t j = 0; !rc && j < json_array_size(paths); j++) {
+            rc = tbl_planned_file(json_text_at(request, "partitionPath"), json_string_value(json_array_get(paths, j)),
+                                  &u->a, &files, err);
+        }
+    }
+    return tbl_adopt_files(&u->a, &files, rc, out, err);
+}
+
+static parka_status run_rollback(undoing *u, parka_error *err) {
+    json_t *named = json_object_get(u->plan, "instantToRollback");
+    const char *time = json_text_at(named, "commitTime");
+    file_listing files;
+    if (!time || !*time || time[text_digits(time)])
+        return err_set(err, PARKA_CORRUPT, "the rollback %s names no instant", txn_instant(u->txn));
+    const tbl_state *state = u->guard->state;
+    bool keeps_plan = text_equal(json_text_at(named, "action"), "compaction");
+    /* Spark's plan for an old table lists no log to delete. */
+    if (state->config.has_completion_times || !state->config.mor) TRY(planned_files(u, &files, err));
+    else if (keeps_plan) TRY(undo_find_compacted(state, time, &u->a, &files, err));
+    else TRY(undo_find_files(state, (text_list){1, &time}, true, &u->a, &files, err));
+    for (size_t i = 0; i < files.count; i++) {
+        if (span_is(files.at[i].parts.instant, time)) continue;
+        return err_set(err, PARKA_CORRUPT, "the rollback of %s names %s, which is another instant's", time,
+                       files.at[i].name);
+    }
+    TRY(remove_everywhere(u, (text_list){1, &time}, &files, err));
+    TRY(remove_instants(u, (text_list){1, &time}, keeps_plan, err));
+    return complete(u, MODEL_ROLLBACK, rollback_record(u, named, &files), err);
+}
+
+static json_t *restore_record(const undoing *u, json_t *named, const file_listing *files) {
+    json_t *record = json_pack("{ss si s[] s{} sO}", "startRestoreTime", txn_instant(u->txn), "timeTakenInMillis", 0,
+                               "instantsToRollback", "hoodieRestoreMetadata", "restoreInstantInfo", named);
+    bool whole = record;
+    for (size_t i = 0; whole && i < json_array_size(named); i++) {
+        const char *time = json_text_at(json_array_get(named, i), "commitTime");
+        whole = json_add_to_list(record, "instantsToRollback", json_string(time)) &&
+                json_add_to_list(json_object_get(record, "hoodieRestoreMetadata"), time,
+                                 rollback_record(u, json_array_get(named, i), files));
+    }
+    return json_if_whole(record, whole);
+}
+
+/* A plan names instants that began after its target, and commits that began earlier but completed later. */
+static bool may_discard(const char *target, const char *time) {
+    return *time && !time[text_digits(time)] && strcmp(time, target) != 0;
+}
+
+/* The cached view may have files of the commits that go. Readers do without it while the restore is pending. */
+static parka_status rewind_archive(const tbl_state *state, const char *target, text_list discarded, parka_error *err) {
+    if (!state->config.has_completion_times) return PARKA_OK;
+    TRY(state->env->store->ops->remove(state->env->store, VIEW_CACHE_FILE, true, err));
+    return history_rewind(state, target, discarded, err);
+}
+
+static parka_status run_restore(undoing *u, parka_error *err) {
+    json_t *named = json_object_get(u->plan, "instantsToRollback");
+    const char *target = json_text_at(u->plan, "savepointToRestoreTimestamp");
+    text_list times = {json_array_size(named), NULL};
+    file_listing files;
+    TRY(ARENA_NEW(&u->a, times.at, times.count + 1, err));
+    for (size_t i = 0; i < times.count; i++) {
+        times.at[i] = text_or(json_text_at(json_array_get(named, i), "commitTime"), "");
+        if (target && may_discard(target, times.at[i])) continue;
+        return err_set(err, PARKA_CORRUPT, "the plan of the restore %s is damaged", txn_instant(u->txn));
+    }
+    sort_items(times.at, times.count, sizeof *times.at, text_order);
+    TRY(undo_find_files(u->guard->state, times, true, &u->a, &files, err));
+    TRY(remove_everywhere(u, times, &files, err));
+    if (target) TRY(rewind_archive(u->guard->state, target, times, err));
+    TRY(remove_instants(u, times, false, err));
+    return complete(u, MODEL_RESTORE, restore_record(u, named, &files), err);
+}
+
+/* From here on a failure leaves the plan, since readers already go by it. */
+static parka_status finish(undoing *u, bool restores, parka_status rc, tl_time *out_instant, parka_error *err) {
+    if (rc == PARKA_IO && u->txn && txn_may_be_requested(u->txn)) {
+        txn_leave_behind(u->txn, TXN_WORK_TO_RESUME);
+        err_prefix(err, rc, "the %s may have taken effect, and if so the next write will finish it",
+                   restores ? "restore" : "rollback");
+    } else if (!rc) {
+        txn_leave_behind(u->txn, TXN_WORK_TO_RESUME);
+        rc = txn_start(u->txn, err);
+        if (!rc) rc = restores ? run_restore(u, err) : run_rollback(u, err);
+        if (rc)
+            err_prefix(err, rc, "the %s has taken effect, and the next write will finish it",
+                       restores ? "restore" : "rollback");
+    }
+    if (!rc && out_instant) (void)snprintf(out_instant->text, sizeof out_instant->text, "%s", txn_instant(u->txn));
+    txn_end(u->txn);
+    json_decref(u->plan);
+    arena_clear(&u->a);
+    return rc ? rc : guard_refresh(u->guard, false, err);
+}
+
+parka_status undo_rollback(tbl_guard *guard, const tl_instant *instant, const file_listing *files, tl_time *out_instant,
+                           parka_error *err) {
+    const tbl_env *env = guard->state->env;
+    undoing u = {guard,
+                 {.mem = env->mem},
+                 NULL,
+                 json_pack("{so s[]}", "instantToRollback", instant_info(guard, instant), "RollbackRequests")};
+    bool whole = u.plan;
+    for (const listed_file *file = files->at; whole && file < files->at + files->count; file++) {
+        whole = json_add_to_list(
+            u.plan, "RollbackRequests",
+            json_pack("{ss ss ss s[o] s{}}", "partitionPath", file->partition, "fileId", "", "latestBaseInstant", "",
+                      "filesToBeDeleted", tbl_absolute_path(env, file->partition, file->name), "logBlocksToBeDeleted"));
+    }
+    u.plan = json_if_whole(u.plan, whole);
+    return finish(&u, false, txn_begin_with(guard, "rollback", MODEL_ROLLBACK_PLAN, u.plan, &u.txn, err), out_instant,
+                  err);
+}
+
+parka_status undo_restore(tbl_guard *guard, const tl_instant *target, tl_time *out_instant, parka_error *err) {
+    const tl_timeline *timeline = &guard->state->timeline;
+    undoing u = {guard,
+                 {.mem = guard->state->env->mem},
+                 NULL,
+                 json_pack("{ss s[]}", "savepointToRestoreTimestamp", target->requested, "instantsToRollback")};
+    bool whole = u.plan;
+    for (size_t i = timeline->count; whole && i > 0; i--) {
+        if (undo_discards(&guard->state->config, target, &timeline->at[i - 1]))
+            whole = json_add_to_list(u.plan, "instantsToRollback", instant_info(guard, &timeline->at[i - 1]));
+    }
+    u.plan = json_if_whole(u.plan, whole);
+    return finish(&u, true, txn_begin_with(guard, "restore", MODEL_RESTORE_PLAN, u.plan, &u.txn, err), out_instant,
+                  err);
+}
+
+parka_status undo_resume(tbl_guard *guard, const tl_instant *pending, parka_error *err) {
+    const tbl_state *state = guard->state;
+    undoing u = {guard, {.mem = state->env->mem}, NULL, NULL};
+    parka_status rc = tl_read_body(state->env, &state->config, pending, ".requested", &u.plan, err);
+    if (!rc) rc = txn_resume(guard, pending, &u.txn, err);
+    return finish(&u, tl_is(pending, "restore"), rc, NULL, err);
+}
+
+/* Adds the time of the write that the rollback undid, if that is gone from the active timeline and before `until`. */
+static parka_status note_rolled_back(const tbl_state *state, const tl_instant *rollback, const char *until, arena *a,
+                                     text_list *times, parka_error *err) {
+    json_t *plan = NULL;
+    parka_status rc = tl_read_body(state->env, &state->config, rollback, ".requested", &plan, err);
+    const char *time = text_or(json_text_at(json_object_get(plan, "instantToRollback"), "commitTime"), "");
+    bool is_passed = strcmp(time, state->timeline.first_active) > 0 && strcmp(time, until) < 0;
+    if (!rc && is_passed && !tl_find_write(&state->timeline, time) &&
+        !(times->at[times->count++] = arena_strdup(a, time)))
+        rc = err_memory(err);
+    json_decref(plan);
+    return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
+}
+
+parka_status undo_remove_stragglers(const tbl_state *state, const char *until, arena *a, parka_error *err) {
+    const tl_timeline *timeline = &state->timeline;
+    text_list times = {0};
+    TRY(ARENA_NEW(a, times.at, timeline->count, err));
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (instant->file_name && tl_is(instant, "rollback"))
+            TRY(note_rolled_back(state, instant, until, a, &times, err));
+    }
+    if (!times.count) return PARKA_OK;
+
+    file_listing files;
+    sort_items(times.at, times.count, sizeof *times.at, text_order);
+    TRY(undo_find_files(state, times, true, a, &files, err));
+    return tbl_remove_files(state->env, &files, err);
+}

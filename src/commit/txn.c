@@ -1,0 +1,416 @@
+#include "commit/txn.h"
+
+#include <stdio.h>
+
+#include "metadata/layout.h"
+#include "table/lease.h"
+#include "table/schema/field_ids.h"
+#include "table/config/shared_settings.h"
+#include "table/files/tombstone_list.h"
+#include "table/files/cache.h"
+#include "commit/partition_metadata.h"
+#include "commit/heartbeat.h"
+#include "commit/markers.h"
+#include "commit/metadata/update.h"
+#include "commit/spark_wait.h"
+
+typedef enum { PENDING, COMPLETED, IN_DOUBT, HANDED_OVER } txn_outcome;
+
+typedef struct {
+    const char *file, *marker;
+} marked_file;
+
+struct write_txn {
+    parka_table *table;
+    const tbl_env *env;
+    const tbl_settings *settings;
+    tl_time instant, noted_completion;
+    int version; /* Of the table. */
+    const char *action;
+    const char *requested, *inflight; /* Keys; `requested` is NULL unless a failure is to remove it. */
+    bool started;
+    heartbeat *heartbeat;
+    txn_outcome outcome;
+    tbl_state *mirrored; /* Retained once the metadata table may have this instant. */
+    txn_remains remains;
+    bool shared;
+    bool has_tombstones;
+    const char *token;
+    char own_token[16];
+    txn_wanted_fn *check_wanted; /* Of another process's instant; else NULL. */
+    void *check_context;
+    ledger_update checkpoints;
+    const schema_history *history;
+
+    pthread_mutex_t lock; /* Of what follows. */
+    arena a;
+    buf files, stats;
+};
+
+const char *txn_instant(const write_txn *txn) { return txn->instant.text; }
+void txn_leave_behind(write_txn *txn, txn_remains remains) { txn->remains = remains; }
+void txn_set_schema_history(write_txn *txn, const schema_history *history) { txn->history = history; }
+void txn_set_checkpoints(write_txn *txn, ledger_update update) { txn->checkpoints = update; }
+
+parka_status txn_check_alive(const write_txn *txn, parka_error *err) { return heartbeat_check(txn->heartbeat, err); }
+
+void txn_share(write_txn *txn) { txn->shared = true; }
+void txn_hand_over(write_txn *txn) { txn->outcome = HANDED_OVER; }
+
+const char *txn_file_name(const write_txn *txn, arena *a, file_kind kind, const char *file_id) {
+    return file_name_make(a, kind, file_id, txn->instant.text, txn->token);
+}
+
+const tl_write_stat *txn_stats(const write_txn *txn, size_t *out_count) {
+    *out_count = BUF_COUNT(&txn->stats, tl_write_stat);
+    return BUF_ITEMS(&txn->stats, tl_write_stat);
+}
+
+parka_status txn_join(parka_table *table, const tbl_settings *settings, int version, const char *instant,
+                      const char *token, txn_wanted_fn *check, void *context, write_txn **out, parka_error *err) {
+    const tbl_env *env = &table->env;
+    write_txn *txn;
+    TRY(MEM_NEW(env->mem, txn, 1, err));
+    *txn = (write_txn){.table = table,
+                       .env = env,
+                       .settings = settings,
+                       .token = token,
+                       .check_wanted = check,
+                       .check_context = context,
+                       .version = version,
+                       .a.mem = env->mem,
+                       .files.mem = env->mem,
+                       .stats.mem = env->mem};
+    pthread_mutex_init(&txn->lock, NULL);
+    (void)snprintf(txn->instant.text, sizeof txn->instant.text, "%s", instant);
+    *out = txn;
+    return PARKA_OK;
+}
+
+static parka_status start(const tbl_guard *guard, const char *instant, const char *action, write_txn **out,
+                          parka_error *err) {
+    const tbl_env *env = guard->state->env;
+    TRY(txn_join(guard->table, guard->settings, guard->state->config.version, instant, "0-0-0", NULL, NULL, out, err));
+    write_txn *txn = *out;
+    txn->action = arena_strdup(&txn->a, action);
+    txn->inflight = instant_key(&guard->state->config, instant, NULL, action, TL_INFLIGHT, &txn->a);
+    return txn->action && txn->inflight ? heartbeat_start(env, instant, &txn->heartbeat, err) : err_memory(err);
+}
+
+/* A write that failed within this millisecond has left the timeline, and may still hold its heartbeat. */
+static parka_status start_at_a_free_time(const tbl_guard *guard, const char *action, write_txn **out,
+                                         parka_error *err) {
+    util_clock *clock = guard->state->env->clock;
+    for (;; clock->sleep_us(clock, 1000)) {
+        tl_time instant;
+        TRY(guard_draw_time(guard, &instant, err));
+        parka_status rc = start(guard, instant.text, action, out, err);
+        if (rc != PARKA_EXISTS) return rc;
+        txn_end(*out);
+        *out = NULL;
+    }
+}
+
+parka_status txn_begin(const tbl_guard *guard, const char *action, span plan, write_txn **out, parka_error *err) {
+    store *s = guard->state->env->store;
+    TRY(shared_settings_update(guard->state, &guard->table->options, err));
+    TRY(start_at_a_free_time(guard, action, out, err));
+    write_txn *txn = *out;
+    txn->requested = instant_key(&guard->state->config, txn->instant.text, NULL, action, TL_REQUESTED, &txn->a);
+    parka_status rc = txn->requested ? s->ops->create(s, txn->requested, plan, err) : err_memory(err);
+    if (rc == PARKA_EXISTS) txn->requested = NULL;
+    return rc;
+}
+
+bool txn_may_be_requested(const write_txn *txn) {
+    store *s = txn->env->store;
+    io_input *in = NULL;
+    if (!txn->requested) return false;
+    bool is_absent = !store_is_remote(s) && s->ops->open(s, txn->requested, &in, NULL) == PARKA_NOT_FOUND;
+    io_close(in);
+    return !is_absent;
+}
+
+parka_status txn_begin_with(const tbl_guard *guard, const char *action, tl_model model, const json_t *plan,
+                            write_txn **out, parka_error *err) {
+    buf body = {.mem = guard->state->env->mem};
+    parka_status rc = tl_model_print(model, plan, &body, err);
+    if (!rc) rc = txn_begin(guard, action, buf_span(&body), out, err);
+    buf_clear(&body);
+    return rc;
+}
+
+parka_status txn_resume(const tbl_guard *guard, const tl_instant *instant, write_txn **out, parka_error *err) {
+    parka_status rc = start(guard, instant->requested, instant->action, out, err);
+    /* If we were paused and lost the lock, another process may have completed the instant, and its files count. */
+    if (!rc) rc = guard->lock->renew(guard->lock, err);
+    if (*out) {
+        /* The last runner may only be paused. When it wakes it deletes its files, so ours must have other names. */
+        util_clock *clock = guard->state->env->clock;
+        (void)snprintf((*out)->own_token, sizeof(*out)->own_token, "0-1-%u",
+                       (unsigned)(clock->random(clock) % INT32_MAX));
+        (*out)->token = (*out)->own_token;
+        (*out)->remains = TXN_WORK_TO_RESUME;
+    }
+    return rc == PARKA_EXISTS ? err_set(err, PARKA_CONFLICT, "another process is running the %s %s", instant->action,
+                                        instant->requested)
+                              : rc;
+}
+
+/* A writer that was paused may have been rolled back. Once archival has passed its instant, readers would take any
+ * file that it added for a committed one. */
+static parka_status check_may_add_files(const write_txn *txn, parka_error *err) {
+    return txn->heartbeat ? lease_confirm(txn->heartbeat, err) : PARKA_OK;
+}
+
+parka_status txn_start(write_txn *txn, parka_error *err) {
+    TRY(check_may_add_files(txn, err));
+    txn->started = true;
+    parka_status rc = txn->env->store->ops->create(txn->env->store, txn->inflight, (span){0}, err);
+    return rc && rc != PARKA_EXISTS ? rc : check_may_add_files(txn, err);
+}
+
+parka_status txn_finish_upload(write_txn *txn, store_upload *upload, parka_error *err) {
+    TRY(check_may_add_files(txn, err));
+    return upload->finish(upload, err);
+}
+
+parka_status txn_upload(write_txn *txn, const char *partition, const char *name, bool rewrites, store_upload **out,
+                        parka_error *err) {
+    store *s = txn->env->store;
+    pthread_mutex_lock(&txn->lock);
+    marked_file made = {store_join(&txn->a, partition, name), NULL};
+    const char *kind = rewrites ? "MERGE" : "CREATE";
+    if (txn->version < 8 && *name == '.') kind = "APPEND"; /* Spark's rollback throws on any other for a log. */
+    if (made.file)
+        made.marker = arena_printf(&txn->a, MARKERS_FOLDER "/%s/%s.marker.%s", txn->instant.text, made.file, kind);
+    bool noted = made.marker && buf_reserve(&txn->files, sizeof made);
+    if (noted) BUF_PUSH(&txn->files, made);
+    pthread_mutex_unlock(&txn->lock);
+    if (!noted) return err_memory(err);
+    TRY(s->ops->create(s, made.marker, (span){0}, err));
+    TRY(check_may_add_files(txn, err));
+    TRY(s->ops->upload(s, made.file, out, err));
+    TRY(check_may_add_files(txn, err)); /* From here on, a rollback finds the file. */
+    return txn->check_wanted ? txn->check_wanted(txn->check_context, err) : PARKA_OK;
+}
+
+parka_status txn_upload_tombstones(write_txn *txn, store_upload **out, parka_error *err) {
+    store *s = txn->env->store;
+    if (txn->has_tombstones) TRY(tombstone_run_remove(txn->env, txn->instant.text, err));
+    txn->has_tombstones = true;
+    return s->ops->upload(s, tombstone_path_of(txn->instant.text).text, out, err);
+}
+
+static bool keep_text(arena *a, const char **text) { return !*text || (*text = arena_strdup(a, *text)); }
+
+static bool keep_stat(arena *a, const tl_write_stat *from, tl_write_stat *stat) {
+    *stat = *from;
+    stat->log_names.at = arena_alloc(a, from->log_names.count + 1, sizeof *stat->log_names.at);
+    stat->change_files = arena_alloc(a, from->num_change_files + 1, sizeof *stat->change_files);
+    bool kept = stat->log_names.at && stat->change_files && keep_text(a, &stat->partition) &&
+                keep_text(a, &stat->file_id) && keep_text(a, &stat->name) && keep_text(a, &stat->prev_commit) &&
+                keep_text(a, &stat->base_name);
+    for (size_t i = 0; kept && i < from->log_names.count; i++)
+        kept = (stat->log_names.at[i] = arena_strdup(a, from->log_names.at[i]));
+    for (size_t i = 0; kept && i < from->num_change_files; i++) {
+        stat->change_files[i] = from->change_files[i];
+        kept = keep_text(a, &stat->change_files[i].name);
+    }
+    return kept;
+}
+
+parka_status txn_add_stat(write_txn *txn, const tl_write_stat *stat, parka_error *err) {
+    tl_write_stat copy;
+    pthread_mutex_lock(&txn->lock);
+    bool kept = keep_stat(&txn->a, stat, &copy) && buf_reserve(&txn->stats, sizeof copy);
+    if (kept) BUF_PUSH(&txn->stats, copy);
+    pthread_mutex_unlock(&txn->lock);
+    return kept ? PARKA_OK : err_memory(err);
+}
+
+static parka_status check_not_rolled_back(const write_txn *txn, const tbl_state *fresh, parka_error *err) {
+    const tl_instant *own = tl_find_write(&fresh->timeline, txn->instant.text);
+    if (own && own->state == TL_INFLIGHT && !own->doomed) return PARKA_OK;
+    return err_set(err, PARKA_CONFLICT, "another writer rolled back the instant %s", txn->instant.text);
+}
+
+static void note_mirroring(write_txn *txn, tbl_state *state) {
+    if (txn->mirrored || !mdt_listed(&state->config)) return;
+    txn->mirrored = state;
+    state->references++;
+}
+
+static parka_status publish(write_txn *txn, const tbl_guard *guard, span body, tl_time *out_completed,
+                            parka_error *err) {
+    store *s = txn->env->store;
+    if (guard->state->config.version != txn->version)
+        return err_set(err, PARKA_CONFLICT, "another writer changed the table's version meanwhile");
+    *out_completed = *txn->noted_completion.text ? txn->noted_completion : txn->instant;
+    if (guard->state->config.has_completion_times) TRY(guard_draw_time(guard, out_completed, err));
+    /* With the cache, even a young table is planned from its commits alone. */
+    if (store_is_remote(s) && tl_action_writes(txn->action) && !tl_latest_write(&guard->state->timeline, TL_NOW))
+        view_cache_begin(guard->state, txn->instant.text, out_completed->text);
+    if (tl_action_writes(txn->action)) TRY(precedence_confirm(guard, err));
+    TRY(heartbeat_check(txn->heartbeat, err));
+    TRY(guard->lock->renew(guard->lock, err));
+    const char *key =
+        instant_key(&guard->state->config, txn->instant.text, out_completed->text, txn->action, TL_COMPLETED, &txn->a);
+    if (!key) return err_memory(err);
+    parka_status rc = s->ops->create(s, key, body, err);
+    if (!rc) txn->outcome = COMPLETED;
+
+    /* Only this instant's writer uses the name, so a file that is there may be from our own call, sent twice. */
+    if (rc != PARKA_IO && rc != PARKA_EXISTS && rc != PARKA_NOT_FOUND) return rc;
+    io_input *in = NULL;
+    /* A request to a remote store may land after we have looked. */
+    if (!store_is_remote(s) && s->ops->open(s, key, &in, NULL) == PARKA_NOT_FOUND) return rc;
+    io_close(in);
+    txn->outcome = IN_DOUBT;
+    /* A clean or a rollback takes effect with its plan, and may be running on behalf of a write that has not begun. */
+    return tl_action_writes(txn->action) ? err_in_doubt(err, txn->instant.text) : rc;
+}
+
+static parka_status store_schema_history(write_txn *txn, const tbl_guard *guard, tl_commit *commit, parka_error *err) {
+    tl_time now;
+    TRY(guard_draw_time(guard, &now, err));
+    return schema_ids_store(guard->state, txn->history, txn->instant.text, now.text, &txn->a, &commit->schema_with_ids,
+                            err);
+}
+
+/* Before version 8 the name of a commit's file has only its requested time. NULL unless that would put it before
+ * `latest`, the commit that completed last. */
+static const char *find_overtaken_completion(write_txn *txn, const tbl_config *config, const tl_instant *latest) {
+    int64_t latest_ms;
+    txn->noted_completion = (tl_time){""};
+    bool is_overtaken = latest && !config->has_completion_times && strcmp(latest->completed, txn->instant.text) >= 0;
+    if (!is_overtaken || !tl_time_to_epoch(latest->completed, TL_UTC, &latest_ms)) return NULL;
+    txn->noted_completion = tl_time_of_epoch(latest_ms + 1, TL_UTC);
+    return txn->noted_completion.text;
+}
+
+parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_context *basis, tl_commit *commit,
+                        txn_check_fn *check, void *context, tl_time *out_completed, parka_error *err) {
+    tbl_guard guard = {0};
+    buf body = {.mem = txn->a.mem};
+    const char **made;
+    mirror *changes = NULL;
+    parka_status rc;
+    commit->stats = BUF_ITEMS(&txn->stats, tl_write_stat);
+    commit->num_stats = BUF_COUNT(&txn->stats, tl_write_stat);
+    sort_items(commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order);
+    TRY(ARENA_NEW(&txn->a, made, commit->num_stats + 1, err));
+    TRY_DONE(mirror_new(basis, txn->settings, txn->instant.text, commit, &changes, err));
+    TRY_DONE(mirror_prepare(changes, err));
+    TRY_DONE(precedence_enter(txn->table, txn->settings, commit, held_lock, &guard, err));
+    TRY_DONE(check_not_rolled_back(txn, guard.state, err));
+    TRY_DONE(ledger_notes(txn->table, guard.state, txn->instant.text, &txn->checkpoints, &txn->a,
+                          &commit->checkpoint_notes, err));
+    if (check) TRY_DONE(check(context, guard.state, err));
+    if (!commit->tombstones) TRY_DONE(tombstone_list_carry(txn->table, guard.state, &txn->a, &commit->tombstones, err));
+    if (txn->history) TRY_DONE(store_schema_history(txn, &guard, commit, err));
+    const tl_instant *latest = tl_latest_write(&guard.state->timeline, TL_NOW);
+    commit->follows = latest ? latest->file_name : NULL;
+    /* A repair must come before the commits from the future, so that it can discard them. */
+    commit->completed =
+        find_overtaken_completion(txn, &guard.state->config, txn->settings->passes_over_future ? NULL : latest);
+    TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"),
+                             guard.state->config.has_completion_times, &body, err));
+    TRY_DONE(folders_announce(txn->env, commit, txn->instant.text, &txn->a, made, err));
+    note_mirroring(txn, guard.state);
+    TRY_DONE(mirror_publish(changes, &guard, err));
+    rc = publish(txn, &guard, buf_span(&body), out_completed, err);
+done:
+    commit->follows = NULL; /* It was the guard's. */
+    commit->tombstones = NULL;
+    mirror_free(changes);
+    for (size_t i = 0; txn->outcome == PENDING && i < commit->num_stats; i++) {
+        if (made[i]) txn->env->store->ops->remove(txn->env->store, made[i], false, NULL);
+    }
+    buf_clear(&body);
+    guard_leave(&guard);
+    return rc;
+}
+
+parka_status txn_complete(write_txn *txn, store_claim *held_lock, tl_model model, const json_t *record,
+                          parka_error *err) {
+    tbl_guard guard = {0};
+    buf body = {.mem = txn->a.mem};
+    tl_time completed;
+    parka_status rc = tl_model_print(model, record, &body, err);
+    if (!rc && model == MODEL_CLEAN && !held_lock)
+        rc = precedence_enter(txn->table, txn->settings, NULL, &held_lock, &guard, err);
+    else if (!rc) rc = guard_enter(txn->table, txn->settings, held_lock, &guard, err);
+    if (!rc && model == MODEL_CLEAN) {
+        note_mirroring(txn, guard.state);
+        rc = mirror_publish_clean(&guard, txn->instant.text, record, err);
+    }
+    if (!rc) rc = publish(txn, &guard, buf_span(&body), &completed, err);
+    buf_clear(&body);
+    guard_leave(&guard);
+    return rc;
+}
+
+static bool undo_marked(const write_txn *txn) {
+    arena a = {.mem = txn->a.mem};
+    file_listing files;
+    bool undone =
+        !markers_read(txn->env, txn->instant.text, &a, &files, NULL) && !tbl_remove_files(txn->env, &files, NULL);
+    for (size_t i = 0; undone && i < files.count; i++) {
+        if (i && !strcmp(files.at[i - 1].partition, files.at[i].partition)) continue;
+        const char *key = store_join(&a, files.at[i].partition, files.at[i].name);
+        if (key) folder_prune_above(txn->env->store, key);
+    }
+    arena_clear(&a);
+    return undone;
+}
+
+static parka_status remove_file(void *self, size_t index, parka_error *err) {
+    const write_txn *txn = self;
+    const char *key = BUF_ITEMS(&txn->files, marked_file)[index].file;
+    TRY(txn->env->store->ops->remove(txn->env->store, key, true, err));
+    folder_prune_above(txn->env->store, key);
+    return PARKA_OK;
+}
+
+static parka_status remove_marker(void *self, size_t index, parka_error *err) {
+    const write_txn *txn = self;
+    const char *key = BUF_ITEMS(&txn->files, marked_file)[index].marker;
+    parka_status rc = txn->env->store->ops->remove(txn->env->store, key, false, err);
+    folder_prune_above(txn->env->store, key);
+    return rc;
+}
+
+/* If a file cannot be removed, the instant and its markers stay, so that the file remains invisible until it is rolled
+ * back. */
+static bool undo(write_txn *txn) {
+    store *s = txn->env->store;
+    /* After a stall another process may have resumed the plan. All but our own files are then that one's. */
+    bool is_resumable = txn->heartbeat && (!tl_action_writes(txn->action) || !strcmp(txn->action, "compaction"));
+    bool may_be_resumed = is_resumable && txn_check_alive(txn, NULL) == PARKA_CONFLICT;
+    if (!may_be_resumed && txn->mirrored && mirror_withdraw(txn->mirrored, txn->instant.text, NULL)) return false;
+    if (store_for(s, BUF_COUNT(&txn->files, marked_file), remove_file, txn, NULL) || may_be_resumed) return false;
+    if (txn->has_tombstones && tombstone_run_remove(txn->env, txn->instant.text, NULL)) return false;
+    if (txn->shared && !undo_marked(txn)) return false;
+    if (txn->started && s->ops->remove(s, txn->inflight, true, NULL)) return false;
+    return txn->remains || !txn->requested || !s->ops->remove(s, txn->requested, true, NULL);
+}
+
+void txn_end(write_txn *txn) {
+    if (!txn) return;
+    store *s = txn->env->store;
+    bool settled = txn->outcome == COMPLETED || (txn->outcome == PENDING && undo(txn));
+    if (settled) settled = !store_for(s, BUF_COUNT(&txn->files, marked_file), remove_marker, txn, NULL);
+    if (settled && txn->shared) {
+        settled = !(txn->outcome == COMPLETED ? markers_forget : markers_remove)(txn->env, txn->instant.text, NULL);
+        s->ops->prune(s, MARKERS_FOLDER);
+    }
+    heartbeat_stop(txn->heartbeat, !settled || (txn->outcome == PENDING && txn->remains == TXN_WORK_TO_RESUME));
+    if (txn->outcome == PENDING) s->ops->prune(s, HEARTBEAT_FOLDER);
+    tbl_state_release(txn->mirrored);
+    pthread_mutex_destroy(&txn->lock);
+    buf_clear(&txn->files);
+    buf_clear(&txn->stats);
+    arena_clear(&txn->a);
+    mem_free(txn);
+}

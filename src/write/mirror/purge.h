@@ -1,7 +1,0 @@
-/* Leaves the metadata table with nothing but what today's data files say. */
-#pragma once
-
-#include "write/guard.h"
-
-/* Builds the listed indexes anew, and removes their older files and the remains of unlisted ones. */
-parka_status mirror_purge(const tbl_guard *guard, parka_error *err);
