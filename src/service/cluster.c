@@ -4,7 +4,7 @@
 #include "service/sort.h"
 #include "index/bucket.h"
 #include "write/driver.h"
-#include "write/inserts.h"
+#include "datafile/rolling_writer.h"
 
 #define LEAST_GROUPS_DUE 10
 #define TASKS_PER_BIN 8

@@ -3,7 +3,7 @@
 #include "format/log/delete.h"
 #include "read/slice/merge.h"
 #include "service/compact.h"
-#include "write/log_writer.h"
+#include "datafile/log_writer.h"
 
 /* Folding rewrites every log's rows, and until then each commit opens every log. The sum of the two is least if the
  * number of logs that it waits for goes with the square root of their bytes. */

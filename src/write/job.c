@@ -11,7 +11,7 @@
 #include "write/buckets.h"
 #include "write/driver.h"
 #include "write/foreign.h"
-#include "write/inserts.h"
+#include "datafile/rolling_writer.h"
 #include "commit/metadata/build.h"
 #include "write/premise.h"
 #include "write/tombstones.h"

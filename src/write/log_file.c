@@ -1,7 +1,7 @@
 #include "write/log_file.h"
 
 #include "write/edits.h"
-#include "write/log_writer.h"
+#include "datafile/log_writer.h"
 
 typedef struct {
     write_job *job;

@@ -1,6 +1,6 @@
 #include "write/output.h"
 
-#include "write/inserts.h"
+#include "datafile/rolling_writer.h"
 #include "write/log_file.h"
 #include "write/rewrite.h"
 

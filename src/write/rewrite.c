@@ -3,9 +3,9 @@
 #include "write/rewrite.h"
 
 #include "read/slice/reader.h"
-#include "write/absorb.h"
+#include "datafile/patch_from_logs.h"
 #include "write/edits.h"
-#include "write/inserts.h"
+#include "datafile/rolling_writer.h"
 
 /* ---- Patching ---- */
 

@@ -1,7 +1,7 @@
 /* Carries a file group's rows into its next base file, with its edits. */
 #pragma once
 
-#include "write/base_file.h"
+#include "datafile/base_writer.h"
 
 /* May also add the first of the staged `inserts`, which may be NULL, and gives how many in `taken`. */
 parka_status rewrite_group(base_file *file, const write_group *group, const col_array *inserts, size_t *taken,

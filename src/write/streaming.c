@@ -1,7 +1,7 @@
 #include "write/streaming.h"
 
 #include "column/sortable.h"
-#include "write/inserts.h"
+#include "datafile/rolling_writer.h"
 
 #define MOST_OPEN_STREAMS 128
 

@@ -1,4 +1,4 @@
-#include "write/change_file.h"
+#include "datafile/cdc_writer.h"
 
 #include "format/avro/schema.h"
 #include "read/changes/diff.h"

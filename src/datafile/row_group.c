@@ -1,8 +1,8 @@
-#include "write/row_group.h"
+#include "datafile/row_group.h"
 
 #include "column/sortable.h"
 #include "column/spell.h"
-#include "write/base_file.h"
+#include "datafile/base_writer.h"
 
 typedef struct {
     const base_file *file;

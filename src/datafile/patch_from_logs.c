@@ -1,4 +1,4 @@
-#include "write/absorb.h"
+#include "datafile/patch_from_logs.h"
 
 #include "read/slice/merge.h"
 

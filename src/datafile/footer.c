@@ -1,4 +1,4 @@
-#include "write/footer.h"
+#include "datafile/footer.h"
 
 #include "format/avro/schema.h"
 

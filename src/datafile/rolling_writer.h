@@ -2,7 +2,7 @@
  * bytes that are written, never by an earlier commit's. */
 #pragma once
 
-#include "write/base_file.h"
+#include "datafile/base_writer.h"
 
 parka_status insert_stream_new(write_job *job, const char *partition, insert_stream **out, parka_error *err);
 void insert_stream_free(insert_stream *s); /* Accepts NULL. */

@@ -4,7 +4,7 @@
 
 #include "read/slice/data_file.h"
 #include "write/job.h"
-#include "write/row_group.h"
+#include "datafile/row_group.h"
 
 #define BASE_FILE_MOST_IN_FLIGHT 32
 

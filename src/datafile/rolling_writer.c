@@ -1,4 +1,4 @@
-#include "write/inserts.h"
+#include "datafile/rolling_writer.h"
 
 #define MOST_FILE_ROWS                                                                                                 \
     ((int64_t)8 << 20) /* Bounds the memory of a file's bloom filter, and the cost of probing it.                      \

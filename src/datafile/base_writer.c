@@ -1,10 +1,10 @@
-#include "write/base_file.h"
+#include "datafile/base_writer.h"
 
 #include <inttypes.h>
 
 #include "index/bucket.h"
-#include "write/change_file.h"
-#include "write/footer.h"
+#include "datafile/cdc_writer.h"
+#include "datafile/footer.h"
 
 #define FOOTER_BYTES_PER_CHUNK 160
 #define MOST_GROUP_BYTES LIMIT_MB(1024) /* Decoded. Other readers keep a column of a row group in one array. */

@@ -2,7 +2,7 @@
  * the file that it replaces. */
 #pragma once
 
-#include "write/base_file.h"
+#include "datafile/base_writer.h"
 
 /* Appends pq_key_values to `entries`. They live as long as `file`. */
 parka_status footer_add_entries(base_file *file, buf *entries, parka_error *err);

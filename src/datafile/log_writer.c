@@ -1,4 +1,4 @@
-#include "write/log_writer.h"
+#include "datafile/log_writer.h"
 
 #include "format/log/data.h"
 #include "format/log/delete.h"
