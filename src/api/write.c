@@ -11,7 +11,7 @@
 #include "service/service.h"
 #include "table/config/options.h"
 #include "write/creating.h"
-#include "write/look_ahead.h"
+#include "write/stage/look_ahead.h"
 
 typedef struct {
     parka_table *table;

@@ -54,7 +54,7 @@ typedef struct col_field {
     size_t num_children;
     struct col_field *children;
     const char *original_name; /* What the input called it, if that had to be mended; else NULL. See names.h. */
-    const char *text_form;     /* See forms.h, and for strings write/ordering_text.h. */
+    const char *text_form;     /* See forms.h, and for strings write/stage/ordering_text.h. */
     bool inferred;             /* Nobody declared the type, so it widens for values that it cannot hold. */
     bool untyped;              /* The table has no value here so far, and the type only stands in. */
     bool in_key;

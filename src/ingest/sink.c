@@ -14,7 +14,7 @@
 #include "table/timeline/avro_models.h"
 #include "table/config/options.h"
 #include "write/creating.h"
-#include "write/staging.h"
+#include "write/stage/convert.h"
 #include "write/write.h"
 
 #define MOST_FOUNDINGS 10

@@ -2,7 +2,7 @@
 
 #include "commit/heartbeat.h"
 #include "commit/markers.h"
-#include "write/rewrite.h"
+#include "write/apply/to_base_file.h"
 #include "commit/rollback.h"
 
 /* A compaction costs the base file's bytes. Waiting until the logs weigh half of that keeps the cost of a stream of

@@ -4,7 +4,7 @@
 #include "service/orphans.h"
 #include "table/timeline/as_of.h"
 #include "table/files/totals.h"
-#include "write/foreign.h"
+#include "write/stage/key_format_check.h"
 
 /* ---- The files ---- */
 

@@ -7,7 +7,7 @@
 #include "index/lookup.h"
 #include "index/bucket.h"
 #include "table/timeline/pending_undo.h"
-#include "write/absent.h"
+#include "write/tag/absent.h"
 #include "commit/unseen.h"
 
 static parka_status check_index(const write_job *job, const tbl_state *fresh, parka_error *err) {

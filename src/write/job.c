@@ -8,12 +8,12 @@
 #include "table/schema/field_ids.h"
 #include "table/config/shared_settings.h"
 #include "table/files/cache.h"
-#include "write/buckets.h"
+#include "write/tag/buckets.h"
 #include "write/driver.h"
-#include "write/foreign.h"
+#include "write/stage/key_format_check.h"
 #include "datafile/rolling_writer.h"
 #include "commit/metadata/build.h"
-#include "write/premise.h"
+#include "write/read_set.h"
 #include "write/tombstones.h"
 
 #define REPORT_EVERY_MS 50

@@ -49,7 +49,7 @@ typedef struct write_bucket {
 typedef struct {
     const char *path;
     spool input;          /* Staged rows, or once they have been streamed to files, their keys. */
-    buf partition_values; /* In an overwrite, uint64 fingerprints of those that have aliases; see write/aliases.h. */
+    buf partition_values; /* In an overwrite, uint64 fingerprints of those that have aliases; see write/stage/aliases.h. */
 
     /* While rows are being streamed. */
     insert_stream *stream;
@@ -69,7 +69,7 @@ typedef struct {
     write_group *groups;
     spool new_rows;
     const spool *inserts;  /* `new_rows`, or the input itself if all of it is new. */
-    spool absent_keys;     /* Key rows; see write/absent.h. The first partition of a scope has those of all. */
+    spool absent_keys;     /* Key rows; see write/tag/absent.h. The first partition of a scope has those of all. */
     const spool *absent;   /* `absent_keys`, or the input itself if it has only keys. NULL if there was no search. */
     write_bucket *buckets; /* Under a bucket index, the same rows by bucket. */
     int64_t late;

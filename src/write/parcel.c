@@ -2,8 +2,8 @@
 
 #include "column/pack.h"
 #include "index/bucket.h"
-#include "write/dedupe.h"
-#include "write/place.h"
+#include "write/tag/dedupe.h"
+#include "write/tag/route.h"
 
 #define FULL_PARCEL_BYTES ((size_t)8 << 20)
 

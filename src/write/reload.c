@@ -2,7 +2,7 @@
 
 #include "read/slice/reader.h"
 #include "write/attempt.h"
-#include "write/intake.h"
+#include "write/stage/intake.h"
 
 typedef struct {
     col_source base;

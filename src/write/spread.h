@@ -7,7 +7,7 @@
  *   write   a file group's edits, or new rows  ->  files */
 #pragma once
 
-#include "write/absent.h"
+#include "write/tag/absent.h"
 #include "write/driver.h"
 #include "write/worker.h"
 

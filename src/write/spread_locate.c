@@ -1,9 +1,9 @@
 /* A key is in one piece, so each piece is deduplicated by itself. Each is looked for in every file group of its scope:
  * its partition, or under a global index the table. */
 #include "read/slice/merge.h"
-#include "write/buckets.h"
-#include "write/resolve.h"
-#include "write/search.h"
+#include "write/tag/buckets.h"
+#include "write/tag/tag.h"
+#include "write/tag/find.h"
 #include "write/spread.h"
 #include "write/tombstones.h"
 

@@ -1,6 +1,6 @@
-#include "write/buckets.h"
+#include "write/tag/buckets.h"
 #include "commit/v6_logs.h"
-#include "write/output.h"
+#include "write/apply/plan.h"
 #include "write/spread.h"
 
 #define NEW_ROWS_PER_TASK                                                                                              \

@@ -1,9 +1,9 @@
 #include "column/measure.h"
 #include "column/names.h"
-#include "write/buckets.h"
-#include "write/intake.h"
+#include "write/tag/buckets.h"
+#include "write/stage/intake.h"
 #include "write/spread.h"
-#include "write/staging.h"
+#include "write/stage/convert.h"
 
 #define PARCELS_PER_TASK 256 /* A part's rows are cut no finer than a task's bytes over this. */
 

@@ -4,7 +4,7 @@
 
 #include "column/pack.h"
 #include "commit/markers.h"
-#include "write/staging.h"
+#include "write/stage/convert.h"
 
 #define FILES_PER_TASK 1000000 /* Keeps apart the numbers from which keyless rows get their keys. */
 

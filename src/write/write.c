@@ -2,10 +2,10 @@
 
 #include "read/stream.h"
 #include "write/attempt.h"
-#include "write/intake.h"
-#include "write/look_ahead.h"
-#include "write/mixing.h"
-#include "write/replay.h"
+#include "write/stage/intake.h"
+#include "write/stage/look_ahead.h"
+#include "write/tag/mixing.h"
+#include "write/stage/restage.h"
 #include "write/spread.h"
 
 static bool names_stored_rows(const write_job *job, const col_field *input) {

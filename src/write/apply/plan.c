@@ -1,0 +1,164 @@
+#include "write/apply/plan.h"
+
+#include "datafile/rolling_writer.h"
+#include "write/apply/to_log.h"
+#include "write/apply/to_base_file.h"
+
+/* What a merge-on-read commit may rewrite in order to place new rows. */
+#define MOR_ALWAYS_BYTES ((uint64_t)256 << 10)
+#define MOR_CROWDED_LEAST_BYTES ((uint64_t)1 << 20)
+#define MOR_CROWDED_MOST_BYTES ((uint64_t)16 << 20)
+/* An upsert starts a bucket with a log, which needs no filter. With more rows than this, a compaction would soon
+ * follow. */
+#define FIRST_LOG_MOST_BYTES ((uint64_t)1 << 20)
+
+static bool is_small(const write_job *job, const write_group *group) {
+    const view_group *id = group->slice.group;
+    uint64_t limit =
+        MIN(job->settings.small_file_bytes, job->settings.max_file_bytes - job->settings.max_file_bytes / 8);
+    return view_slice_bytes(&group->slice) < limit && !pending_has(&job->pending, id->partition, id->file_id);
+}
+
+bool output_may_pack(const write_job *job, const write_group *group) {
+    return is_small(job, group) && view_slice_bytes(&group->slice) <= MOR_CROWDED_MOST_BYTES;
+}
+
+/* A group that is rewritten anyway comes first, and then the smallest. */
+static bool is_better(const write_group *group, const write_group *best) {
+    if (!best || group->rewrites != best->rewrites) return !best || group->rewrites;
+    return view_slice_bytes(&group->slice) < view_slice_bytes(&best->slice);
+}
+
+/* Merge-on-read exists to avoid rewrites, so it fills a file only if that costs about what the new rows do. Once a
+ * partition has two small files it also fills the smaller, up to an eighth of the partition, so they cannot swarm. */
+static write_group *choose_small_file(const write_job *job, const write_partition *partition) {
+    write_group *best = NULL, *plain = NULL;
+    uint64_t partition_bytes = 0, new_bytes = partition->inserts->bytes;
+    size_t num_small = 0;
+    for (write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
+        partition_bytes += view_slice_bytes(&group->slice);
+        if (group->blind || group->contested || !is_small(job, group)) continue;
+        num_small++;
+        if (is_better(group, best)) best = group;
+        if (!group->edits && !group->slice.num_logs && is_better(group, plain)) plain = group;
+    }
+    if (!best || best->rewrites || !job->keys.config->mor) return best;
+    if (plain && view_slice_bytes(&plain->slice) <= MAX(MOR_ALWAYS_BYTES, 2 * new_bytes)) return plain;
+    uint64_t affordable =
+        MAX(MIN(partition_bytes / 8, MOR_CROWDED_MOST_BYTES), MAX(MOR_CROWDED_LEAST_BYTES, 4 * new_bytes));
+    return num_small > 1 && view_slice_bytes(&best->slice) <= affordable ? best : NULL;
+}
+
+void output_pack_small_files(write_job *job) {
+    for (write_partition *partition = job->partitions; partition < job->partitions + job->num_partitions; partition++) {
+        write_group *chosen =
+            partition->inserts->rows && !partition->buckets ? choose_small_file(job, partition) : NULL;
+        if (chosen) chosen->rewrites = chosen->takes_inserts = true;
+    }
+}
+
+typedef struct {
+    const write_partition *partition;
+    const write_group *group; /* NULL for new files alone. */
+    uint64_t bytes;
+    const write_bucket *bucket; /* The one that the new file starts, or NULL. */
+} output_task;
+
+typedef struct {
+    write_job *job;
+    buf tasks;
+} output_plan;
+
+static const spool *new_rows_of(const output_task *task) {
+    static const spool none;
+    if (task->bucket) return &task->bucket->rows;
+    if (task->group && task->group->inserts) return task->group->inserts;
+    return !task->group || task->group->takes_inserts ? task->partition->inserts : &none;
+}
+
+static parka_status write_base_files(write_job *job, const output_task *task, parka_error *err) {
+    spool_reader reader = {.from = new_rows_of(task)};
+    const col_array *rows;
+    insert_stream *stream;
+    size_t first = 0;
+    parka_status rc;
+    TRY(insert_stream_new(job, task->partition->path, &stream, err));
+    TRY_DONE(spool_next(&reader, &rows, err));
+    if (task->group) {
+        base_file *file;
+        TRY_DONE(base_file_open(job, task->partition->path, &task->group->slice, &file, err));
+        insert_stream_adopt(stream, file);
+        TRY_DONE(rewrite_group(file, task->group, rows, &first, err));
+    } else if (task->bucket) {
+        base_file *file;
+        TRY_DONE(base_file_open_bucket(job, task->partition->path, task->bucket->number, &file, err));
+        insert_stream_adopt(stream, file);
+    }
+    for (; rows; first = 0) {
+        TRY_DONE(insert_stream_put(stream, rows, first, err));
+        TRY_DONE(spool_next(&reader, &rows, err));
+    }
+    rc = insert_stream_finish(stream, err);
+done:
+    spool_reader_clear(&reader);
+    insert_stream_free(stream);
+    return rc;
+}
+
+static bool starts_with_log(const write_job *job, const write_bucket *bucket) {
+    const tbl_config *config = job->keys.config;
+    return bucket && config->mor && config->has_completion_times && !config->cdc && job->options.mode == PARKA_UPSERT &&
+           bucket->rows.bytes <= FIRST_LOG_MOST_BYTES;
+}
+
+static parka_status write_first_log(write_job *job, const output_task *task, parka_error *err) {
+    arena a = {.mem = job->env->mem};
+    view_group id = {.partition = task->partition->path, .file_id = base_file_new_id(job, task->bucket->number, &a)};
+    write_group group = {.slice.group = &id, .inserts = &task->bucket->rows};
+    parka_status rc = id.file_id ? log_file_write(job, &group, err) : err_memory(err);
+    arena_clear(&a);
+    return rc;
+}
+
+static parka_status run_task(void *self, size_t index, parka_error *err) {
+    const output_plan *plan = self;
+    const output_task *task = BUF_ITEMS(&plan->tasks, output_task) + index;
+    if (task->group && !task->group->rewrites) TRY(log_file_write(plan->job, task->group, err));
+    else if (starts_with_log(plan->job, task->bucket)) TRY(write_first_log(plan->job, task, err));
+    else TRY(write_base_files(plan->job, task, err));
+    plan->job->steps_done++;
+    return PARKA_OK;
+}
+
+static int order_largest_first(const void *left, const void *right) {
+    const output_task *a = left, *b = right;
+    return (a->bytes < b->bytes) - (a->bytes > b->bytes);
+}
+
+parka_status output_write(write_job *job, parka_error *err) {
+    output_plan plan = {job, {.mem = job->env->mem}};
+    for (const write_partition *partition = job->partitions; partition < job->partitions + job->num_partitions;
+         partition++) {
+        output_task fresh = {partition, NULL, partition->inserts->bytes, NULL};
+        bool placed = !partition->inserts->rows || partition->buckets;
+        for (const write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
+            output_task task = {partition, group,
+                                (group->rewrites ? view_slice_bytes(&group->slice) : 0) +
+                                    (group->takes_inserts ? fresh.bytes : 0),
+                                NULL};
+            if (group_is_written(group)) BUF_PUSH(&plan.tasks, task);
+            placed |= group->takes_inserts;
+        }
+        if (!placed) BUF_PUSH(&plan.tasks, fresh);
+        for (const write_bucket *bucket = partition->buckets; bucket; bucket = bucket->next) {
+            output_task task = {partition, NULL, bucket->rows.bytes, bucket};
+            if (bucket->is_new) BUF_PUSH(&plan.tasks, task);
+        }
+    }
+    size_t count = BUF_COUNT(&plan.tasks, output_task);
+    sort_items(plan.tasks.data, count, sizeof(output_task), order_largest_first);
+    job_enter_phase(job, "writing", count);
+    parka_status rc = plan.tasks.failed ? err_memory(err) : pool_for(job->env->pool, count, run_task, &plan, err);
+    buf_clear(&plan.tasks);
+    return rc;
+}

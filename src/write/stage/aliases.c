@@ -1,0 +1,286 @@
+#include "write/stage/aliases.h"
+
+#include "index/lookup.h"
+#include "read/slice/reader.h"
+#include "table/keygen/aliases.h"
+#include "write/tag/dedupe.h"
+#include "write/stage/convert.h"
+
+typedef parka_status batch_fn(void *context, const col_array *rows, parka_error *err);
+
+static parka_status read_slice(write_job *job, const view_slice *slice, const read_selection *selection,
+                               const keymap *only, batch_fn *use, void *context, parka_error *err) {
+    slice_reader reader;
+    TRY(job_poll(job, err));
+    parka_status rc = slice_open(&job->reader, slice, selection, only, &reader, err);
+    for (size_t part = 0; !rc && part < reader.num_parts; part++) {
+        col_array rows;
+        rc = slice_read_part(&reader, part, &rows, err);
+        if (!rc && rows.length) rc = use(context, &rows, err);
+        col_clear(&rows);
+    }
+    slice_close(&reader);
+    return rc;
+}
+
+/* ---- Rows ---- */
+
+typedef enum { SUSPECT_PUT, SUSPECT_DELETE, SUSPECT_DELETE_IF_NEWER } suspect_kind;
+
+/* An incoming row that may have an alias. */
+typedef struct {
+    uint64_t row, fingerprint;
+    uint32_t key;
+    suspect_kind kind;
+} suspect;
+
+/* The values that have a record key, as of some row. */
+typedef struct {
+    uint64_t fingerprint;
+    bool is_taken;
+} key_holder;
+
+typedef struct {
+    write_job *job;
+    bool path_counts; /* The partition is part of what tells rows apart, and the key does not already say it. */
+    keymap keys;
+    buf suspects;
+    key_holder *holders; /* For each of `keys`. */
+} screen;
+
+typedef struct {
+    alias_columns key, path;
+} identity_columns;
+
+static identity_columns identity_of(const screen *s, const col_array *rows) {
+    identity_columns identity = {.key = alias_key_columns(s->job->keys.config, rows)};
+    if (s->path_counts) identity.path = alias_path_columns(s->job->keys.config, rows);
+    return identity;
+}
+
+static uint64_t fingerprint_of(const identity_columns *identity, size_t row) {
+    return alias_fingerprint(&identity->path, row, alias_fingerprint(&identity->key, row, 0));
+}
+
+static size_t mark_suspects(const identity_columns *identity, size_t count, uint8_t *marks) {
+    for (size_t row = 0; row < count; row++) {
+        marks[row] = alias_key_is_possible(&identity->key, row) ||
+                     (identity->path.count && alias_path_is_possible(&identity->path, row));
+    }
+    return col_count_marked(marks, count);
+}
+
+static parka_status note_suspects(screen *s, const col_array *run, uint64_t first_row, parka_error *err) {
+    const write_job *job = s->job;
+    identity_columns identity = identity_of(s, run);
+    arena a = {.mem = job->env->mem};
+    col_array keys = {0};
+    uint8_t *marks, *unordered;
+    uint32_t *numbers;
+    parka_status rc;
+    TRY_DONE(ARENA_NEW(&a, marks, run->length + MEM_SLACK, err));
+    size_t count = mark_suspects(&identity, run->length, marks);
+    if (!count) goto done;
+
+    TRY_DONE(ARENA_NEW(&a, numbers, count, err));
+    TRY_DONE(keys_of_batch(&job->keys, run, &keys, err));
+    TRY_DONE(col_retain(&keys, marks, err));
+    TRY_DONE(keymap_add(&s->keys, &keys, numbers, err));
+
+    const uint8_t *deleted = staged_flags(job, run);
+    TRY_DONE(ARENA_NEW(&a, unordered, run->length, err));
+    keys_mark_null_order(&job->keys, run, unordered);
+    for (size_t row = 0; row < run->length; row++) {
+        if (!marks[row]) continue;
+        suspect one = {first_row + row, fingerprint_of(&identity, row), *numbers++, SUSPECT_PUT};
+        if (job->options.mode == PARKA_DELETE_KEYS) one.kind = SUSPECT_DELETE;
+        else if (deleted && deleted[row])
+            one.kind = job->keys.order_type && !unordered[row] ? SUSPECT_DELETE_IF_NEWER : SUSPECT_DELETE;
+        BUF_PUSH(&s->suspects, one);
+    }
+    rc = buf_status(&s->suspects, err);
+done:
+    col_clear(&keys);
+    arena_clear(&a);
+    return rc;
+}
+
+static parka_status note_holders(void *self, const col_array *stored, parka_error *err) {
+    screen *s = self;
+    identity_columns identity = identity_of(s, stored);
+    col_array keys = {0};
+    parka_status rc = keys_of_batch(&s->job->keys, stored, &keys, err);
+    for (size_t row = 0; !rc && row < stored->length; row++) {
+        uint32_t key = keymap_find_one(&s->keys, &keys, row);
+        if (key != KEY_ABSENT) s->holders[key] = (key_holder){fingerprint_of(&identity, row), true};
+    }
+    col_clear(&keys);
+    return rc;
+}
+
+static parka_status find_holders(screen *s, key_scope scope, arena *a, parka_error *err) {
+    write_job *job = s->job;
+    const tbl_config *config = job->keys.config;
+    read_selection selection = {0};
+    TRY(ARENA_NEW(a, s->holders, keymap_count(&s->keys), err));
+    TRY(col_set_init(a, job->schema.full.num_children, &selection.columns, err));
+    col_set_add_all(&selection.columns, &job->keys.stored_columns);
+    col_set_add_paths(&selection.columns, &job->schema.full, config->key_fields);
+    if (s->path_counts) col_set_add_paths(&selection.columns, &job->schema.full, config->partition_fields);
+
+    key_routes routes;
+    buf numbers = {.mem = a->mem};
+    parka_status rc = routes_find(&job->reader, &job->settings.index, &job->view, &s->keys, &routes, err);
+    for (const write_partition *p = scope.at; !rc && p < scope.at + scope.count; p++) {
+        for (const write_group *group = p->groups; !rc && group < p->groups + p->num_groups; group++) {
+            numbers.size = 0;
+            bool is_ruled_out = routes_into(&routes, group->slice.group, &numbers) && !numbers.size && !numbers.failed;
+            if (!is_ruled_out) rc = read_slice(job, &group->slice, &selection, &s->keys, note_holders, s, err);
+        }
+    }
+    buf_clear(&numbers);
+    routes_clear(&routes);
+    return rc;
+}
+
+static parka_status refuse_alias(const screen *s, const char *partition, uint32_t key, parka_error *err) {
+    char shown[PARSE_SHOWN_SIZE];
+    dedupe_show_key(&s->keys, key, shown);
+    if (!s->path_counts) {
+        return err_set(err, PARKA_BAD_INPUT,
+                       "two rows with different values in the key columns would both have the record key %s, so Hudi "
+                       "could not tell them apart",
+                       shown);
+    }
+    return err_set(
+        err, PARKA_BAD_INPUT,
+        "two rows with different values in the key or partition columns would both have the record key %s in "
+        "the partition '%s', so Hudi could not tell them apart",
+        shown, partition);
+}
+
+/* Goes through the suspects in their order, and appends to `dropped` a uint64 for each row to leave out. */
+static parka_status judge_suspects(const screen *s, const char *partition, buf *dropped, parka_error *err) {
+    const suspect *suspects = BUF_ITEMS(&s->suspects, suspect);
+    for (const suspect *one = suspects; one < suspects + BUF_COUNT(&s->suspects, suspect); one++) {
+        key_holder *holder = &s->holders[one->key];
+        bool meets_alias = holder->is_taken && holder->fingerprint != one->fingerprint;
+        if (meets_alias && one->kind == SUSPECT_PUT) return refuse_alias(s, partition, one->key, err);
+
+        /* A delete with an ordering value may lose, or may beat a later row, so it does not free the key. */
+        if (meets_alias) buf_put_le64(dropped, one->row);
+        else *holder = (key_holder){one->fingerprint, one->kind != SUSPECT_DELETE};
+    }
+    return buf_status(dropped, err);
+}
+
+static parka_status copy_without(const spool *rows, const buf *dropped, spool *out, parka_error *err) {
+    const uint64_t *next = BUF_ITEMS(dropped, uint64_t), *end = next + BUF_COUNT(dropped, uint64_t);
+    spool_reader reader = {.from = rows};
+    const col_array *run;
+    parka_status rc;
+    for (uint64_t first_row = 0; !(rc = spool_next(&reader, &run, err)) && run; first_row += run->length) {
+        size_t start = 0;
+        TRY_DONE(spool_open_tail(out, err));
+        for (; next < end && *next < first_row + run->length; start = (size_t)(*next++ - first_row) + 1)
+            TRY_DONE(col_append_range(&out->tail, run, start, (size_t)(*next - first_row) - start, err));
+        TRY_DONE(col_append_range(&out->tail, run, start, run->length - start, err));
+        TRY_DONE(spool_settle(out, err));
+    }
+    if (!rc) rc = spool_seal(out, err);
+done:
+    spool_reader_clear(&reader);
+    return rc;
+}
+
+/* Where partition values are not stored, the path is all that there is. */
+static bool paths_hide_values(const write_job *job) {
+    return !job->table_schema.lacks_partition_columns && alias_fits_path(job->keys.config, &job->staged);
+}
+
+parka_status aliases_screen_rows(write_job *job, key_scope scope, const spool *rows, spool *out_kept, const spool **out,
+                                 parka_error *err) {
+    const tbl_config *config = job->keys.config;
+    screen s = {job, .keys.mem = job->env->mem, .suspects.mem = job->env->mem};
+    s.path_counts = !job->table_wide && !job->everywhere && paths_hide_values(job) &&
+                    index_key_spans_partitions(config->key_fields, config->partition_fields);
+    *out = rows;
+
+    /* An append refuses any key that it meets twice, and a delete by filter has the stored keys themselves. */
+    bool names_stored_keys = col_field_find(&job->staged, meta_fields[META_RECORD_KEY].name) != COL_ABSENT;
+    if (job->streamed || job->options.mode == PARKA_APPEND || names_stored_keys) return PARKA_OK;
+    if (!s.path_counts && !alias_fits_key(config, &job->staged)) return PARKA_OK;
+
+    arena a = {.mem = job->env->mem};
+    buf dropped = {.mem = a.mem};
+    spool_reader reader = {.from = rows};
+    const col_array *run;
+    parka_status rc;
+    for (uint64_t first_row = 0; !(rc = spool_next(&reader, &run, err)) && run; first_row += run->length)
+        TRY_DONE(note_suspects(&s, run, first_row, err));
+    if (rc || !s.suspects.size) goto done;
+
+    TRY_DONE(find_holders(&s, scope, &a, err));
+    TRY_DONE(judge_suspects(&s, scope.at->path, &dropped, err));
+    if (!dropped.size) goto done;
+    TRY_DONE(copy_without(rows, &dropped, out_kept, err));
+    *out = out_kept;
+done:
+    spool_reader_clear(&reader);
+    keymap_clear(&s.keys);
+    buf_clear(&s.suspects);
+    buf_clear(&dropped);
+    arena_clear(&a);
+    return rc;
+}
+
+/* ---- Partitions ---- */
+
+static bool was_noted(const write_input *input, uint64_t fingerprint) {
+    for (size_t i = 0; i < BUF_COUNT(&input->partition_values, uint64_t); i++) {
+        if (BUF_ITEMS(&input->partition_values, uint64_t)[i] == fingerprint) return true;
+    }
+    return false;
+}
+
+parka_status aliases_note_partition(const write_job *job, write_input *input, const col_array *rows, size_t row,
+                                    parka_error *err) {
+    if (job->options.mode != PARKA_OVERWRITE_PARTITIONS || !paths_hide_values(job)) return PARKA_OK;
+    alias_columns path = alias_path_columns(job->keys.config, rows);
+    if (!alias_path_is_possible(&path, row)) return PARKA_OK;
+
+    uint64_t fingerprint = alias_fingerprint(&path, row, 0);
+    if (!was_noted(input, fingerprint)) buf_put_le64(&input->partition_values, fingerprint);
+    return buf_status(&input->partition_values, err);
+}
+
+typedef struct {
+    const tbl_config *config;
+    const write_input *input;
+} replaced_partition;
+
+static parka_status check_replaced_rows(void *self, const col_array *stored, parka_error *err) {
+    const replaced_partition *p = self;
+    alias_columns path = alias_path_columns(p->config, stored);
+    for (size_t row = 0; row < stored->length; row++) {
+        if (was_noted(p->input, alias_fingerprint(&path, row, 0))) continue;
+        return err_set(err, PARKA_BAD_INPUT,
+                       "the partition '%s' also holds rows with other partition values than the input's, which Hudi "
+                       "keeps in the same folder; to replace those too, drop the partition first",
+                       p->input->path);
+    }
+    return PARKA_OK;
+}
+
+parka_status aliases_check_replaced(write_job *job, const view_slice *slice, parka_error *err) {
+    const write_partition *partition = job_find_partition(job, slice->group->partition);
+    text_list named = {job->options.num_partitions, (const char **)job->options.partitions};
+    if (!partition || !partition->input->partition_values.size || text_list_has(named, partition->path))
+        return PARKA_OK;
+
+    read_selection selection = {0};
+    TRY(col_set_init(&job->attempt, job->schema.full.num_children, &selection.columns, err));
+    col_set_add_paths(&selection.columns, &job->schema.full, job->keys.config->partition_fields);
+    return read_slice(job, slice, &selection, NULL, check_replaced_rows,
+                      &(replaced_partition){job->keys.config, partition->input}, err);
+}

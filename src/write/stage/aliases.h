@@ -1,0 +1,20 @@
+/* Keeps a write from taking one row or partition for another, where Hudi formats their values alike (table/keygen/aliases.h).
+ */
+#pragma once
+
+#include "write/tag/find.h"
+
+/* PARKA_BAD_INPUT if a row would replace an alias of itself, in the table or earlier in `rows`. A delete that would
+ * remove one has no row to delete. If there is any such delete, `out_kept`, which starts empty, gets the other rows,
+ * and
+ * `*out` points to it. Otherwise `*out` is `rows`. */
+parka_status aliases_screen_rows(write_job *job, key_scope scope, const spool *rows, spool *out_kept, const spool **out,
+                                 parka_error *err);
+
+/* For an overwrite of partitions: notes in `input` the partition values of that row, if they can have an alias. */
+parka_status aliases_note_partition(const write_job *job, write_input *input, const col_array *rows, size_t row,
+                                    parka_error *err);
+
+/* PARKA_BAD_INPUT if the slice, which that overwrite replaces, has a row with other partition values than those noted.
+ */
+parka_status aliases_check_replaced(write_job *job, const view_slice *slice, parka_error *err);

@@ -1,0 +1,103 @@
+#include "write/stage/bulk_insert.h"
+
+#include "column/sortable.h"
+#include "datafile/rolling_writer.h"
+
+#define MOST_OPEN_STREAMS 128
+
+/* Keys that only rise cannot repeat, which spares the check its hash table. */
+static parka_status note_order(write_input *input, const col_array *keys, parka_error *err) {
+    bool rising = !input->last_key.length || col_sortable_less(&input->last_key, 0, keys, 0);
+    for (size_t row = 1; !input->unsorted && row < keys->length; row++)
+        rising &= col_sortable_less(keys, row - 1, keys, row);
+    input->unsorted |= !rising;
+    col_clear(&input->last_key);
+    TRY(col_init(col_mem(keys), keys->field, &input->last_key, err));
+    return col_append_range(&input->last_key, keys, keys->length - 1, 1, err);
+}
+
+static parka_status spool_keys(write_job *job, write_input *input, const col_array *rows, parka_error *err) {
+    spool *keys = &input->streamed_keys;
+    TRY(col_init_sparse(job->env->mem, &job->key_row, rows->length, &keys->tail, err));
+    TRY(keys_of_batch(&job->keys, rows, keys->tail.children, err));
+    TRY(note_order(input, keys->tail.children, err));
+    return spool_shelve(keys, err);
+}
+
+static parka_status put_rows(write_input *input, const col_array *rows, parka_error *err) {
+    write_job *job = insert_stream_job(input->stream);
+    input->streamed_rows += (int64_t)rows->length;
+    if (job_is_keyed(job)) TRY(spool_keys(job, input, rows, err));
+    return insert_stream_put(input->stream, rows, 0, err);
+}
+
+static parka_status put_flying(void *self, size_t index, parka_error *err) {
+    (void)index;
+    write_input *input = self;
+    parka_status rc = put_rows(input, &input->flying, err);
+    col_clear(&input->flying);
+    return rc;
+}
+
+static parka_status open_stream(write_job *job, write_input *input, parka_error *err) {
+    input->streamed_keys = (spool){.area = &job->spill, .schema = &job->key_row};
+    return insert_stream_new(job, input->path, &input->stream, err);
+}
+
+/* An open file keeps its footer and a row group in memory. */
+static bool may_open_stream(const streamer *s) {
+    uint64_t most = mem_limit(s->job->env->mem) / (32 << 20);
+    return s->open_streams < MIN(MAX(most, 1), MOST_OPEN_STREAMS);
+}
+
+parka_status streaming_offer(streamer *s, write_input *input, parka_error *err) {
+    write_job *job = s->job;
+    thread_pool *pool = job->env->pool;
+    bool no_row_loses = !job_is_keyed(job) || (job->options.unique_keys && !job->has_flag && !job->global);
+    bool allowed = job->options.mode == PARKA_APPEND || (job_replaces(job) && no_row_loses);
+    allowed &= !job->first_state->is_excerpt; /* A task only stages its rows. */
+    allowed &= !job->rests_on_stored_rows;    /* Any other commit makes it stage them again. */
+    if (!allowed || job->settings.index.buckets || !spool_tail_is_full(&input->input) ||
+        (!input->stream && !may_open_stream(s)))
+        return PARKA_OK;
+    if (!job->txn) TRY(job_begin_txn(job, NULL, err));
+    job->streamed = true;
+    if (!input->stream) {
+        TRY(open_stream(job, input, err));
+        s->open_streams++;
+    }
+    write_input **oldest = &s->in_flight[s->started++ % MIN(pool_threads(pool) + 1, STREAMING_MOST_IN_FLIGHT)];
+    if (*oldest) TRY(pool_finish(pool, &(*oldest)->job, err));
+    TRY(pool_finish(pool, &input->job, err));
+    *oldest = input;
+    input->flying = spool_take_tail(&input->input);
+    pool_start(pool, &input->job, 1, put_flying, input);
+    return PARKA_OK;
+}
+
+static parka_status drain_input(void *self, size_t index, parka_error *err) {
+    write_job *job = self;
+    write_input *input = job_input(job, index);
+    spool_reader reader = {.from = &input->input};
+    const col_array *rows;
+    parka_status rc;
+    if (!input->stream) TRY(open_stream(job, input, err));
+    TRY(spool_seal(&input->input, err));
+    while (!(rc = spool_next(&reader, &rows, err)) && rows) TRY_DONE(put_rows(input, rows, err));
+    if (!rc) rc = insert_stream_finish(input->stream, err);
+    spool_clear(&input->input);
+    input->input = input->streamed_keys;
+    input->streamed_keys = (spool){0};
+    job->steps_done++;
+done:
+    spool_reader_clear(&reader);
+    return rc;
+}
+
+parka_status streaming_finish(streamer *s, parka_error *err) {
+    write_job *job = s->job;
+    if (!job->streamed) return PARKA_OK;
+    for (size_t i = 0; i < job_count_inputs(job); i++) TRY(pool_finish(job->env->pool, &job_input(job, i)->job, err));
+    job_enter_phase(job, "writing", job_count_inputs(job));
+    return pool_for(job->env->pool, job_count_inputs(job), drain_input, job, err);
+}

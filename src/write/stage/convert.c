@@ -1,0 +1,277 @@
+#include "write/stage/convert.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "column/cast.h"
+#include "column/measure.h"
+#include "column/names.h"
+#include "read/slice/data_file.h"
+#include "write/stage/evolve.h"
+#include "write/stage/ordering_text.h"
+
+static const col_field flag_field = {.name = "$deleted", .kind = COL_BOOL, .nullable = true};
+
+static parka_status choose_delete_columns(stager *s, col_set *columns, parka_error *err) {
+    write_job *job = s->job;
+    const tbl_config *config = job->keys.config;
+    TRY(job_set_schema(job, &job->table_schema.user, err));
+    if (s->by_meta) {
+        col_set_add_all(columns, &job->keys.stored_columns);
+        col_set_add(columns, META_RECORD_KEY);
+        col_set_add(columns, META_PARTITION);
+        return PARKA_OK;
+    }
+    job->everywhere = job->global || !col_has_paths(s->source->schema, config->partition_fields);
+    job->home_first &= !job->everywhere;
+    job->global = job->table_wide && !job->home_first;
+    for (size_t i = 0; job->everywhere && !job->global && i < config->partition_fields.count; i++) {
+        const char *name = config->partition_fields.at[i];
+        if (text_list_has(config->key_fields, name) || !col_field_at_path(s->source->schema, name, NULL)) continue;
+        return err_set(err, PARKA_SCHEMA_MISMATCH,
+                       "the keys come with the partition column '%s', but not with the others: give all or none", name);
+    }
+    col_set_add_paths(columns, &job->schema.full, config->key_fields);
+    if (!job->everywhere) col_set_add_paths(columns, &job->schema.full, config->partition_fields);
+    return PARKA_OK;
+}
+
+static col_cast_mode cast_mode(const write_job *job) {
+    return job->settings.null_for_missing_columns ? COL_CAST_PADDED : COL_CAST_INPUT;
+}
+
+#define COMPOSITION_HINT "one has its accents apart from their letters (Unicode's NFD, as from macOS)"
+
+static const char *name_as_given(const col_field *column) { return text_or(column->original_name, column->name); }
+
+static const col_field *find_composed_otherwise(const col_field *parent, const col_field *column) {
+    for (const col_field *other = parent->children; other < parent->children + parent->num_children; other++) {
+        if (col_names_differ_in_composition(name_as_given(other), name_as_given(column))) return other;
+    }
+    return NULL;
+}
+
+/* PARKA_OK, unless the input has a name that its user may take for that of the column which it lacks. */
+static parka_status refuse_lookalike(const col_field *column, const col_field *input, parka_error *err) {
+    const col_field *other = find_composed_otherwise(input, column);
+    if (other)
+        return err_set(err, PARKA_SCHEMA_MISMATCH,
+                       "the input lacks the column '%s'; its '%s' may look the same, but " COMPOSITION_HINT
+                       "; if they are one column, call it %s",
+                       name_as_given(column), name_as_given(other), column->name);
+
+    for (other = input->children; column->nullable && other < input->children + input->num_children; other++) {
+        if (!other->original_name || !col_name_mends_to(other->original_name, column->name)) continue;
+        return err_set(err, PARKA_SCHEMA_MISMATCH,
+                       "the input lacks the column '%s', and its '%s' is another name; if they are one column, call "
+                       "it %s; if not, set hoodie.write.set.null.for.missing.columns=true",
+                       name_as_given(column), other->original_name, column->name);
+    }
+    return PARKA_OK;
+}
+
+static bool is_ascii(const char *text) {
+    while (*text && (uint8_t)*text < 0x80) text++;
+    return !*text;
+}
+
+/* Input that may leave columns out meets no error that would show this. */
+static parka_status tell_lookalikes(const col_field *table, const col_field *input, notice_list *notices,
+                                    parka_error *err) {
+    for (size_t i = 0; i < input->num_children; i++) {
+        const col_field *column = &input->children[i];
+        if (!column->num_children && is_ascii(name_as_given(column))) continue;
+
+        size_t stored = table->kind == COL_STRUCT ? col_matching_member(input, i, table) : i;
+        if (stored != COL_ABSENT) {
+            if (table->children[stored].kind == column->kind)
+                TRY(tell_lookalikes(&table->children[stored], column, notices, err));
+            continue;
+        }
+        const col_field *other = find_composed_otherwise(table, column);
+        if (other)
+            TRY(notice_add(notices, err,
+                           "'%s' is a new column, %s; the table's '%s' may look the same, but " COMPOSITION_HINT,
+                           name_as_given(column), column->name, name_as_given(other)));
+    }
+    return PARKA_OK;
+}
+
+parka_status staging_check_missing(const tbl_settings *settings, const col_field *column, const col_field *input,
+                                   parka_error *err) {
+    bool is_optional = !strcmp(column->name, DELETED_FLAG) || col_is_pandas_index(column->name);
+    if (column->nullable && (settings->null_for_missing_columns || is_optional)) return PARKA_OK;
+    TRY(refuse_lookalike(column, input, err));
+    return err_set(err, PARKA_SCHEMA_MISMATCH, "the input lacks the column '%s'%s", column->name,
+                   column->nullable ? "; to store null in it, set hoodie.write.set.null.for.missing.columns=true" : "");
+}
+
+/* Types are compared batch by batch, since nulls fit any. A driver sees no batch, so it compares them here. */
+static parka_status find_origin(const stager *s, const col_field *wanted, size_t *out, parka_error *err) {
+    const write_job *job = s->job;
+    const col_field *input = s->source->schema;
+    *out = col_field_find(input, wanted->name);
+    if (*out != COL_ABSENT)
+        return job->options.executor ? col_cast_check(&input->children[*out], wanted, cast_mode(job), err) : PARKA_OK;
+    if (col_has_no_values(input)) return PARKA_OK;
+    if (job->options.mode != PARKA_DELETE_KEYS) return staging_check_missing(&job->settings, wanted, input, err);
+    return err_set(err, PARKA_SCHEMA_MISMATCH, "the input lacks the key column '%s'", wanted->name);
+}
+
+static parka_status derive_schemas(write_job *job, parka_error *err) {
+    col_field *staged = &job->staged;
+    if (job->has_flag) staged->children[staged->num_children++] = flag_field;
+    staged->children[staged->num_children + EDIT_POSITION] = (col_field){.name = "$position", .kind = COL_INT32};
+    staged->children[staged->num_children + EDIT_KIND] = (col_field){.name = "$kind", .kind = COL_INT32};
+    job->edit = *staged;
+    job->edit.num_children += EDIT_COLUMNS;
+    job->key_row = (col_field){.name = "", .kind = COL_STRUCT, .num_children = 1};
+    TRY(ARENA_NEW(&job->a, job->key_row.children, 1, err));
+    *job->key_row.children = *job->keys.type;
+    return PARKA_OK;
+}
+
+/* A key that has every partition field can be in no other partition, but a record index is asked once for all. */
+static bool key_is_table_wide(const write_job *job) {
+    const tbl_config *config = job->keys.config;
+    if (!job->settings.index.global || !job_is_keyed(job) || !config->partition_fields.count) return false;
+    return job->settings.index.kind == INDEX_RECORD ||
+           index_key_spans_partitions(config->key_fields, config->partition_fields);
+}
+
+parka_status staging_bind(write_job *job, col_source *source, bool by_meta, stager *out, parka_error *err) {
+    const col_field *input = source->schema;
+    bool deleting = job->options.mode == PARKA_DELETE_KEYS;
+    col_set columns;
+    *out = (stager){.job = job, .source = source, .by_meta = by_meta, .flag_origin = COL_ABSENT};
+    if (!job_is_keyed(job) && !by_meta && (deleting || job->options.mode == PARKA_UPSERT)) {
+        return err_set(err, PARKA_BAD_INPUT, "the table has no record key, so rows can be appended but not %s",
+                       deleting ? "deleted by key" : "upserted");
+    }
+    job->table_wide = !by_meta && key_is_table_wide(job);
+    job->home_first &= job->table_wide;
+    job->global = job->table_wide && !job->home_first;
+    TRY(col_set_init(&job->a, job->table_schema.full.num_children + input->num_children, &columns, err));
+    TRY(deleting ? choose_delete_columns(out, &columns, err) : evolve_schema(job, input, err));
+    for (size_t i = META_COUNT; !deleting && i < job->schema.stored.num_children; i++) columns.at[columns.count++] = i;
+    TRY(col_field_pick(&job->a, &job->schema.full, &columns, 1 + EDIT_COLUMNS, &job->staged, err));
+    TRY(ARENA_NEW(&job->a, out->origins, columns.count + 1, err));
+    for (size_t i = 0; i < columns.count; i++) TRY(find_origin(out, &job->staged.children[i], &out->origins[i], err));
+    if (!deleting) TRY(tell_lookalikes(&job->table_schema.user, input, source->notices, err));
+    if (!deleting) out->flag_origin = col_field_find(input, DELETED_FLAG);
+    const col_field *flag = out->flag_origin == COL_ABSENT ? &flag_field : &input->children[out->flag_origin];
+    if (flag->kind != COL_BOOL && !col_has_no_values(flag) && !col_has_no_values(input))
+        return err_set(err, PARKA_SCHEMA_MISMATCH, "column '" DELETED_FLAG "' must be boolean");
+    job->has_flag = out->flag_origin != COL_ABSENT || (!deleting && job->keys.config->delete_field);
+    return derive_schemas(job, err);
+}
+
+parka_status staging_blame(const stager *s, size_t row, parka_status rc, parka_error *err) {
+    char where[512];
+    if (rc != PARKA_BAD_INPUT || s->job->rejecter) return rc;
+    if (s->source->locate) s->source->locate(s->source, row, where, sizeof where);
+    else (void)snprintf(where, sizeof where, "row %" PRIu64 " of the input", s->job->progress.rows + row + 1);
+    return err_wrap(err, rc, "%s", where);
+}
+
+static parka_status make_flags(const stager *s, const col_array *batch, col_array *out, parka_error *err) {
+    const tbl_config *config = s->job->keys.config;
+    TRY(col_init(col_mem(batch), &flag_field, out, err));
+    uint8_t *flags = buf_extend(&out->values, batch->length);
+    if (!flags) return err_memory(err);
+    memset(flags, 1, batch->length);
+    if (config->delete_field)
+        stored_unmark_equal(col_at_path(batch, config->delete_field), config->delete_marker, flags);
+    const col_array *given = s->flag_origin == COL_ABSENT ? NULL : &batch->children[s->flag_origin];
+    for (size_t row = 0; row < batch->length; row++)
+        flags[row] = !flags[row] || (given && given->field->kind == COL_BOOL && given->values.data[row]);
+    return col_commit_rows(out, batch->length, NULL, err);
+}
+
+/* The first row that is null and no delete, or the number of rows. */
+static size_t first_null(const col_array *column, const uint8_t *flags) {
+    for (size_t row = 0; column->null_count && row < column->length; row++) {
+        if (col_is_null(column, row) && !(flags && flags[row])) return row;
+    }
+    return column->length;
+}
+
+/* A table that has no form yet takes that of these rows, unless they are only one task's share. */
+static parka_status check_ordering_text(write_job *job, const col_array *rows, const char *path, size_t *bad_row,
+                                        parka_error *err) {
+    col_field *field = (col_field *)col_field_at_path(&job->schema.user, path, NULL);
+    if (field->kind != COL_STRING || !field->inferred || field->uuid) return PARKA_OK;
+    const char *form = field->text_form;
+    parka_status rc = ordering_text_check(&job->a, field, col_at_path(rows, path), bad_row, err);
+    if (rc) field->text_form = form;
+    return rc || field->text_form == form ? rc : job_restate_schema(job, err);
+}
+
+static parka_status check_rows(const stager *s, const col_array *rows, size_t *bad_row, parka_error *err) {
+    const write_job *job = s->job;
+    const text_list *ordering = &job->keys.config->ordering_fields;
+    const uint8_t *flags = staged_flags(job, rows);
+    if (job_is_keyed(job) && !s->by_meta) TRY(keys_check(&job->keys, rows, bad_row, err));
+    if (job->options.mode == PARKA_DELETE_KEYS) return PARKA_OK;
+    const uint8_t *marked =
+        flags && (job->options.mode == PARKA_APPEND || !job_is_keyed(job)) ? memchr(flags, 1, rows->length) : NULL;
+    if (marked) {
+        *bad_row = (size_t)(marked - flags);
+        return err_set(err, PARKA_BAD_INPUT, "the row is marked as deleted, and only an upsert can delete");
+    }
+    for (size_t i = 0; job->keys.order_type && job_is_keyed(job) && i < ordering->count; i++) {
+        *bad_row = first_null(col_at_path(rows, ordering->at[i]), flags);
+        if (*bad_row < rows->length)
+            return err_set(err, PARKA_BAD_INPUT, "the ordering column '%s' is null", ordering->at[i]);
+    }
+    for (const col_array *column = rows->children; column < rows->children + rows->num_children; column++) {
+        if (column->field->untyped && column->null_count < column->length) /* No file would have it. */
+            return err_set(err, PARKA_SCHEMA_MISMATCH, "column '%s' has values, but no type", column->field->name);
+        if (column->field->nullable || (*bad_row = first_null(column, flags)) == rows->length) continue;
+        return err_set(err, PARKA_BAD_INPUT, "column '%s' is null, which the table's schema forbids",
+                       column->field->name);
+    }
+    for (size_t i = 0; job->keys.order_type && job_is_keyed(job) && i < ordering->count; i++)
+        TRY(check_ordering_text(s->job, rows, ordering->at[i], bad_row, err));
+    return PARKA_OK;
+}
+
+static size_t add_fields_at(const col_field *schema, text_list paths, const col_field **fields, size_t count) {
+    for (size_t i = 0; i < paths.count; i++) fields[count++] = col_field_at_path(schema, paths.at[i], NULL);
+    return count;
+}
+
+/* Cutting a key could make two rows one, and cutting an ordering value could let the older row win. */
+static parka_status cut_nanoseconds(const stager *s, col_array *column, const col_field *to, parka_error *err) {
+    const tbl_config *config = s->job->keys.config;
+    const col_field *exact[2 * KEYS_MAX_FIELDS];
+    size_t count = add_fields_at(&s->job->staged, config->key_fields, exact, 0);
+    count = add_fields_at(&s->job->staged, config->ordering_fields, exact, count);
+    if (!col_cut_nanoseconds(column, to, exact, count)) return PARKA_OK;
+    return notice_add(s->source->notices, err, "column '%s' has digits below a microsecond, which were cut", to->name);
+}
+
+static parka_status convert_columns(const stager *s, col_array *batch, col_array *out, size_t *bad_row,
+                                    parka_error *err) {
+    const col_field *staged = &s->job->staged;
+    size_t count = staged->num_children - s->job->has_flag;
+    if (s->job->has_flag) TRY(make_flags(s, batch, &out->children[count], err));
+    for (size_t i = 0; i < count; i++) {
+        if (s->origins[i] == COL_ABSENT) {
+            TRY(col_init(col_mem(batch), &staged->children[i], &out->children[i], err));
+            TRY(col_append_nulls(&out->children[i], batch->length, err));
+        } else {
+            out->children[i] = col_move(&batch->children[s->origins[i]]);
+            TRY(cut_nanoseconds(s, &out->children[i], &staged->children[i], err));
+            TRY(col_cast(&out->children[i], &staged->children[i], cast_mode(s->job), bad_row, err));
+        }
+    }
+    return check_rows(s, out, bad_row, err);
+}
+
+parka_status staging_convert(const stager *s, col_array *batch, col_array *out, parka_error *err) {
+    size_t bad_row = 0;
+    TRY(col_init_sparse(s->job->env->mem, &s->job->staged, batch->length, out, err));
+    parka_status rc = convert_columns(s, batch, out, &bad_row, err);
+    return staging_blame(s, bad_row, rc, err);
+}

@@ -1,0 +1,146 @@
+#include "write/stage/evolve.h"
+
+#include <strings.h>
+
+#include "column/cast.h"
+#include "column/measure.h"
+#include "column/names.h"
+#include "read/measure_files.h"
+
+typedef enum { ROLE_KEY, ROLE_PARTITION, ROLE_ORDERING } column_role;
+
+/* A wider key or partition value could be formatted differently, unless an int becomes a long, and tombstones and
+ * stored delete blocks have the ordering's old type. Only a partition column can be untyped while the table has rows.
+ */
+static void pin_types(const col_field *table, text_list paths, column_role role, bool has_rows, col_field *widened) {
+    for (size_t i = 0; i < paths.count; i++) {
+        const col_field *stored = col_field_at_path(table, paths.at[i], NULL);
+        col_field *grown = (col_field *)col_field_at_path(widened, paths.at[i], NULL);
+        if (!grown) continue;
+        bool became_long = role != ROLE_ORDERING && stored && stored->kind == COL_INT32 && grown->kind == COL_INT64;
+        const char *form = grown->text_form;
+        if (stored && !became_long && (!stored->untyped || col_is_nested(grown))) *grown = *stored;
+        grown->text_form = form;
+        if (has_rows && role != ROLE_PARTITION) grown->untyped = false;
+    }
+}
+
+static void pin_layout(const write_job *job, bool has_rows, col_field *widened) {
+    const tbl_config *config = job->keys.config;
+    const col_field *table = &job->table_schema.user;
+    pin_types(table, config->key_fields, ROLE_KEY, has_rows, widened);
+    pin_types(table, config->partition_fields, ROLE_PARTITION, has_rows, widened);
+    pin_types(table, config->ordering_fields, ROLE_ORDERING, has_rows, widened);
+}
+
+static parka_status replace_schema(write_job *job, const col_field *input, col_field *out, parka_error *err) {
+    const tbl_config *config = job->keys.config;
+    if (job->table_schema.history)
+        return err_set(err, PARKA_UNSUPPORTED, "the schema of a table with schema-on-read cannot be replaced");
+    if (!col_has_paths(input, config->key_fields) || !col_has_paths(input, config->partition_fields) ||
+        !col_has_paths(input, config->ordering_fields))
+        return err_set(err, PARKA_SCHEMA_MISMATCH,
+                       "the input lacks one of the table's key, partition or ordering columns");
+    return col_field_for_table(&job->a, input, out, err);
+}
+
+/* Input with no rows has nothing to say of types, unless it declares new columns. */
+static parka_status pick_columns(write_job *job, const col_field *input, col_field *out, parka_error *err) {
+    bool is_silent = col_has_no_values(input) && !job->options.replace_schema;
+    col_set columns;
+    TRY(col_set_init(&job->a, input->num_children, &columns, err));
+    for (size_t i = 0; i < input->num_children; i++) {
+        const col_field *column = &input->children[i];
+        bool is_new = col_field_find(&job->table_schema.user, column->name) == COL_ABSENT;
+        if (schema_is_meta(column->name) || !strcasecmp(column->name, DELETED_FLAG)) continue;
+        if ((is_new && col_is_pandas_index(column->name)) || (is_silent && (column->inferred || !is_new))) continue;
+        columns.at[columns.count++] = i;
+    }
+    return col_field_pick(&job->a, input, &columns, 0, out, err);
+}
+
+/* Whether Hudi's own promotions would not have gone from one to the other. */
+static bool was_retyped(const col_field *before, const col_field *after) {
+    if (before->kind != after->kind) return before->untyped || before->kind == COL_INT64 || before->kind == COL_DOUBLE;
+    for (size_t i = 0; i < MIN(before->num_children, after->num_children); i++) {
+        if (was_retyped(&before->children[i], &after->children[i])) return true;
+    }
+    return false;
+}
+
+/* Files lack a column that is untyped, but they do have a member or an item that is. */
+static bool retypes_nested(const col_field *before, const col_field *after) {
+    for (size_t i = 0; i < before->num_children; i++) {
+        const col_field *column = &before->children[i];
+        if (col_is_nested(column) && !column->untyped && was_retyped(column, &after->children[i])) return true;
+    }
+    return false;
+}
+
+static bool changes_a_scale(const col_field *before, const col_field *after) {
+    if (before->untyped) return false;
+    if (after->kind == COL_DECIMAL) return before->kind != COL_DECIMAL || before->scale != after->scale;
+    for (size_t i = 0; i < MIN(before->num_children, after->num_children); i++) {
+        if (changes_a_scale(&before->children[i], &after->children[i])) return true;
+    }
+    return false;
+}
+
+/* With its default settings Spark cannot read a file in which a nested type is another than the table's. And it skips
+ * files that match where a decimal's statistics are of the column's old type. */
+static bool old_files_mislead_spark(const write_job *job, const col_field *after) {
+    const col_field *before = &job->table_schema.user;
+    const char *indexes = text_or(props_get(&job->keys.config->props, "hoodie.table.metadata.partitions"), "");
+    return retypes_nested(before, after) || (strstr(indexes, "_stats") && changes_a_scale(before, after));
+}
+
+static parka_status renew_every_group(write_job *job, const tbl_view *view, parka_error *err) {
+    const char **paths;
+    TRY(ARENA_NEW(&job->a, job->renewed.at, view->count + 1, err));
+    TRY(ARENA_NEW(&job->a, paths, view->count + 1, err));
+    job->options.partitions = paths; /* A write lists the partitions that it names, also without rows. */
+    for (const view_group *group = view->at; group < view->at + view->count; group++) {
+        if (group->replaced_by) continue;
+        job->renewed.at[job->renewed.count++] = (tl_group_id){group->partition, group->file_id};
+        size_t listed = job->options.num_partitions;
+        if (!listed || strcmp(paths[listed - 1], group->partition) != 0)
+            paths[job->options.num_partitions++] = group->partition;
+    }
+    return PARKA_OK;
+}
+
+static parka_status widen_schema(write_job *job, const col_field *data, col_field *out, parka_error *err) {
+    const col_field *table = &job->table_schema.user;
+    tbl_view view = {0};
+    TRY(col_field_widen(&job->a, table, data, out, err));
+    pin_layout(job, false, out);
+    if (job->first_state->is_excerpt) return PARKA_OK;
+
+    if (!job->options.executor && col_wants_measuring(out)) {
+        read_context reader = {
+            .env = job->env, .state = job->first_state, .schema = &job->table_schema, .keys = &job->keys};
+        col_field measured = *out;
+        TRY(view_load_listed(job->first_state, NULL, &job->a, &view, err));
+        TRY(measure_files(&reader, &view, &measured, err));
+        TRY(col_field_widen(&job->a, &measured, data, out, err));
+        job->rests_on_stored_rows = true;
+    }
+
+    if (job_replaces(job) || !old_files_mislead_spark(job, out)) return PARKA_OK;
+    if (!view.state) TRY(view_load_listed(job->first_state, NULL, &job->a, &view, err));
+    if (job->options.executor && view.count)
+        return err_set(err, PARKA_UNSUPPORTED,
+                       "this change of a column's type rewrites every file, which tasks cannot do; first write a row "
+                       "of the new type without an executor");
+    job->rests_on_stored_rows = true;
+    return renew_every_group(job, &view, err);
+}
+
+parka_status evolve_schema(write_job *job, const col_field *input, parka_error *err) {
+    col_field data, grown;
+    TRY(pick_columns(job, input, &data, err));
+    TRY(job->options.replace_schema ? replace_schema(job, &data, &grown, err) : widen_schema(job, &data, &grown, err));
+    pin_layout(job, !col_has_no_values(input), &grown);
+    if (!schema_keeps_types_open(job->keys.config, &job->table_schema)) col_make_final(&grown);
+    return job_set_schema(job, &grown, err);
+}

@@ -1,0 +1,291 @@
+#include "write/stage/intake.h"
+
+#include "column/sortable.h"
+#include "table/keygen/partition_path.h"
+#include "write/stage/aliases.h"
+#include "write/tag/buckets.h"
+#include "write/tag/mixing.h"
+#include "write/stage/convert.h"
+#include "write/stage/bulk_insert.h"
+
+typedef struct {
+    write_job *job;
+    stager stager;
+    keymap paths; /* Numbered as the job's inputs are. */
+    streamer streamer;
+    col_array last_key; /* While the keys rise. */
+
+    /* Of the batch in hand. */
+    col_array rows;
+    buf numbers; /* For each row a uint32: first that of its partition values, then that of its input. */
+    buf touched; /* The uint32 numbers of the inputs that it has rows for. */
+    buf ends;    /* For each input a uint32: 0, or where its rows end in `order`. */
+    buf order;   /* The uint32 rows, input by input. */
+} intake;
+
+parka_status intake_add_input(write_job *job, span path, write_input **out, parka_error *err) {
+    write_input *input;
+    TRY(ARENA_NEW(&job->a, input, 1, err));
+    input->path = arena_strndup(&job->a, path.size ? (const void *)path.at : "", path.size);
+    input->input = (spool){.area = &job->spill, .schema = &job->staged};
+    input->partition_values.mem = job->env->mem;
+    if (!input->path) return err_memory(err);
+    buf_put(&job->inputs, &input, sizeof(write_input *));
+    *out = input;
+    return buf_status(&job->inputs, err);
+}
+
+parka_status intake_find_input(write_job *job, keymap *paths, span path, uint32_t *out, parka_error *err) {
+    col_array one;
+    TRY(col_init(job->env->mem, &keymap_strings, &one, err));
+    parka_status rc = col_append_value(&one, path, err);
+    if (!rc) rc = keymap_add(paths, &one, out, err);
+    col_clear(&one);
+    write_input *added;
+    return rc || *out < job_count_inputs(job) ? rc : intake_add_input(job, path, &added, err);
+}
+
+static parka_status find_input(intake *in, span path, uint32_t *out, parka_error *err) {
+    TRY(intake_find_input(in->job, &in->paths, path, out, err));
+    if (*out == BUF_COUNT(&in->ends, uint32_t)) buf_put_le32(&in->ends, 0);
+    return buf_status(&in->ends, err);
+}
+
+parka_status intake_number_values(const col_array *const *columns, size_t count, uint32_t *numbers, size_t *distinct,
+                                  parka_error *err) {
+    mem_pool *mem = col_mem(columns[0]);
+    static const col_field valid_field = {.name = "valid", .kind = COL_BOOL};
+    const col_array *parts[2 * KEYS_MAX_FIELDS];
+    const col_field *fields[2 * KEYS_MAX_FIELDS] = {0};
+    col_array validity[KEYS_MAX_FIELDS], values;
+    keymap map = {.mem = mem};
+    size_t num_parts = 0;
+    for (size_t i = 0; i < count; i++) {
+        validity[i] = (col_array){.field = &valid_field, .length = columns[i]->length, .values = columns[i]->valid};
+        if (columns[i]->null_count) parts[num_parts++] = &validity[i];
+        parts[num_parts++] = columns[i];
+    }
+    for (size_t i = 0; i < num_parts; i++) fields[i] = parts[i]->field;
+    TRY(col_init(mem, col_sortable_field(fields, num_parts), &values, err));
+    bool as_it_is = num_parts == 1 && col_is_bytes(fields[0]);
+    parka_status rc = as_it_is ? PARKA_OK : col_append_sortable(&values, parts, num_parts, err);
+    if (!rc) rc = keymap_add(&map, as_it_is ? parts[0] : &values, numbers, err);
+    *distinct = keymap_count(&map);
+    keymap_clear(&map);
+    col_clear(&values);
+    return rc;
+}
+
+/* Only the first row with each set of values has its path spelt. */
+static parka_status number_rows(intake *in, const col_array *const *columns, size_t count, parka_error *err) {
+    uint32_t *numbers = BUF_ITEMS(&in->numbers, uint32_t), *inputs;
+    size_t distinct, known = 0;
+    TRY(intake_number_values(columns, count, numbers, &distinct, err));
+    TRY(MEM_NEW(in->job->env->mem, inputs, distinct, err));
+    buf path = {.mem = in->job->env->mem};
+    parka_status rc = PARKA_OK;
+    for (size_t row = 0; !rc && known < distinct; row++) {
+        if (numbers[row] < known) continue;
+        if (!in->stager.by_meta)
+            rc = staging_blame(&in->stager, row, partition_spell(in->job->keys.config, columns, row, &path, err), err);
+        if (!rc)
+            rc = find_input(in, in->stager.by_meta ? col_bytes_at(columns[0], row) : buf_span(&path), &inputs[known++],
+                            err);
+        if (!rc) rc = aliases_note_partition(in->job, job_input(in->job, inputs[known - 1]), &in->rows, row, err);
+    }
+    for (size_t row = 0; !rc && row < in->rows.length; row++) numbers[row] = inputs[numbers[row]];
+    buf_clear(&path);
+    mem_free(inputs);
+    return rc;
+}
+
+/* A counting sort, which keeps each partition's rows in their order. */
+static parka_status sort_rows(intake *in, parka_error *err) {
+    const uint32_t *numbers = BUF_ITEMS(&in->numbers, uint32_t);
+    uint32_t *ends = BUF_ITEMS(&in->ends, uint32_t), *order = BUF_ITEMS(&in->order, uint32_t), start = 0;
+    for (size_t row = 0; row < in->rows.length; row++) {
+        if (!ends[numbers[row]]++) BUF_PUSH(&in->touched, numbers[row]);
+    }
+    TRY(buf_status(&in->touched, err));
+    for (size_t i = 0; i < BUF_COUNT(&in->touched, uint32_t); i++) {
+        uint32_t *end = &ends[BUF_ITEMS(&in->touched, uint32_t)[i]], count = *end;
+        *end = start;
+        start += count;
+    }
+    for (size_t row = 0; row < in->rows.length; row++) order[ends[numbers[row]]++] = (uint32_t)row;
+    return PARKA_OK;
+}
+
+static parka_status route_together(intake *in, parka_error *err) {
+    uint32_t only;
+    TRY(find_input(in, (span){0}, &only, err));
+    BUF_PUSH(&in->touched, only);
+    return buf_status(&in->touched, err);
+}
+
+static parka_status route(intake *in, parka_error *err) {
+    const text_list *fields = &in->job->keys.config->partition_fields;
+    const col_array *columns[KEYS_MAX_FIELDS];
+    size_t count = in->job->everywhere ? 0 : fields->count;
+    in->touched.size = 0;
+    if (!count) return route_together(in, err);
+    if (in->stager.by_meta) count = 1;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = in->stager.by_meta ? meta_fields[META_PARTITION].name : fields->at[i];
+        columns[i] = col_at_path(&in->rows, name);
+        if (!columns[i] || col_is_nested(columns[i]->field))
+            return err_set(err, PARKA_UNSUPPORTED, "the partition field '%s' is not a plain column", name);
+    }
+    size_t bytes = in->rows.length * sizeof(uint32_t);
+    if (!buf_reserve(&in->numbers, bytes) || !buf_reserve(&in->order, bytes)) return err_memory(err);
+    TRY(number_rows(in, columns, count, err));
+    bool order_matters = in->job->global && in->job->options.mode != PARKA_APPEND;
+    return order_matters ? route_together(in, err) : sort_rows(in, err);
+}
+
+/* A partition that has filled one run will likely fill the next, which then need not grow by copying. */
+static void reserve_run(const write_job *job, const col_array *rows, size_t column, size_t first_rows, col_array *to) {
+    const col_array *from = &rows->children[column];
+    double run_rows =
+        MIN(SPOOL_RUN_ROWS, (double)job->spill.run_bytes * (double)rows->length / (double)col_size_bytes(rows));
+    double scale = 1.03 * (run_rows + (double)first_rows) / (double)rows->length;
+    if (from->values.size) buf_reserve(&to->values, (size_t)(scale * (double)from->values.size));
+    if (from->offsets.size) buf_reserve(&to->offsets, (size_t)(scale * (double)from->offsets.size));
+}
+
+static parka_status deal_column(void *self, size_t column, parka_error *err) {
+    const intake *in = self;
+    const uint32_t *touched = BUF_ITEMS(&in->touched, uint32_t), *ends = BUF_ITEMS(&in->ends, uint32_t);
+    const col_array *from = &in->rows.children[column];
+    size_t count = BUF_COUNT(&in->touched, uint32_t);
+    for (size_t i = 0; i < count; i++) {
+        write_input *input = job_input(in->job, touched[i]);
+        col_array *to = &input->input.tail.children[column];
+        uint32_t start = i ? ends[touched[i - 1]] : 0;
+        if (count > 1 && !to->length && input->stream)
+            reserve_run(in->job, &in->rows, column, ends[touched[i]] - start, to);
+        TRY(count == 1
+                ? col_append_range(to, from, 0, from->length, err)
+                : col_append_taken(to, from, BUF_ITEMS(&in->order, uint32_t) + start, ends[touched[i]] - start, err));
+    }
+    return PARKA_OK;
+}
+
+/* Keys that only rise cannot repeat, which spares a sorted load the comparison of its partitions. */
+static parka_status note_key_order(intake *in, parka_error *err) {
+    write_job *job = in->job;
+    col_array keys = {0};
+    if (!job->keys_rise) return PARKA_OK;
+    parka_status rc = keys_of_batch(&job->keys, &in->rows, &keys, err);
+    if (rc) goto done;
+
+    bool rising = !in->last_key.length || col_sortable_less(&in->last_key, 0, &keys, 0);
+    for (size_t row = 1; row < keys.length; row++) rising &= col_sortable_less(&keys, row - 1, &keys, row);
+    job->keys_rise = rising;
+
+    col_clear(&in->last_key);
+    TRY_DONE(col_init(job->env->mem, keys.field, &in->last_key, err));
+    rc = col_append_range(&in->last_key, &keys, keys.length - 1, 1, err);
+done:
+    col_clear(&keys);
+    return rc;
+}
+
+static parka_status deal(intake *in, parka_error *err) {
+    write_job *job = in->job;
+    TRY(note_key_order(in, err));
+    TRY(mixing_note_rows(job, BUF_ITEMS(&in->numbers, uint32_t), in->rows.length, err));
+
+    const uint32_t *touched = BUF_ITEMS(&in->touched, uint32_t);
+    size_t count = BUF_COUNT(&in->touched, uint32_t);
+    spool *first = &job_input(job, touched[0])->input;
+    if (count == 1 && !first->tail.field) {
+        first->tail = col_move(&in->rows);
+    } else {
+        for (size_t i = 0; i < count; i++) TRY(spool_open_tail(&job_input(job, touched[i])->input, err));
+        TRY(pool_for(in->rows.length < 1024 ? NULL : job->env->pool, in->rows.num_children, deal_column, in, err));
+    }
+    for (size_t i = 0; i < count; i++) {
+        write_input *input = job_input(job, touched[i]);
+        input->input.tail.length = input->input.tail.children[0].length;
+        BUF_ITEMS(&in->ends, uint32_t)[touched[i]] = 0;
+        TRY(streaming_offer(&in->streamer, input, err));
+        TRY(spool_settle(&input->input, err));
+    }
+    return PARKA_OK;
+}
+
+static parka_status take_rows(intake *in, col_array *batch, parka_error *err) {
+    TRY(staging_convert(&in->stager, batch, &in->rows, err));
+    return route(in, err);
+}
+
+/* Halves a range that fails until each fault has a row to itself. Staging takes its batch apart, so it gets a copy. */
+static parka_status sift_rows(intake *in, const col_array *batch, size_t first, size_t count, parka_error *err) {
+    col_rejecter *rejecter = in->job->rejecter;
+    col_array part;
+    parka_error fault;
+    TRY(col_init(col_mem(batch), batch->field, &part, err));
+    parka_status rc = col_append_range(&part, batch, first, count, &fault);
+    if (!rc) rc = take_rows(in, &part, &fault);
+    bool has_bad_row = rc == PARKA_BAD_INPUT;
+    rc = rc ? err_set(err, rc, "%s", fault.message) : deal(in, err);
+    col_clear(&part);
+    col_clear(&in->rows);
+    if (!has_bad_row) return rc;
+    if (count == 1) return rejecter->reject(rejecter, batch, first, fault.message, err);
+    TRY(sift_rows(in, batch, first, count / 2, err));
+    return sift_rows(in, batch, first + count / 2, count - count / 2, err);
+}
+
+static parka_status take_batch(intake *in, col_source *source, bool *more, parka_error *err) {
+    col_array batch = {0};
+    parka_status rc;
+    TRY_DONE(source->next(source, &batch, err));
+    if (!(*more = batch.length > 0)) goto done;
+    if (in->job->rejecter) {
+        TRY_DONE(sift_rows(in, &batch, 0, batch.length, err));
+    } else {
+        TRY_DONE(take_rows(in, &batch, err));
+        TRY_DONE(deal(in, err));
+    }
+    in->job->progress.rows += batch.length;
+    if (source->fraction) in->job->progress.fraction = source->fraction(source);
+    rc = job_poll(in->job, err);
+done:
+    col_clear(&batch);
+    col_clear(&in->rows);
+    return rc;
+}
+
+/* Once anything has spilled, everything does, which frees the budget for the steps that follow. */
+static parka_status seal_inputs(write_job *job, parka_error *err) {
+    bool spills = job->spill.fd >= 0;
+    for (size_t i = 0; i < job_count_inputs(job); i++)
+        TRY((spills ? spool_spill : spool_seal)(&job_input(job, i)->input, err));
+    return PARKA_OK;
+}
+
+parka_status intake_run(write_job *job, col_source *source, bool by_meta, parka_error *err) {
+    buf empty = {.mem = job->env->mem};
+    intake in = {.job = job,
+                 .paths.mem = empty.mem,
+                 .streamer.job = job,
+                 .numbers = empty,
+                 .touched = empty,
+                 .ends = empty,
+                 .order = empty};
+    job_enter_phase(job, "reading", 0);
+    parka_status rc = staging_bind(job, source, by_meta, &in.stager, err);
+    job->keys_rise = job->home_first && job->keys.source == KEYS_FROM_COLUMN && !job->first_state->is_excerpt;
+    if (!rc) rc = buckets_check(job, err);
+    for (bool more = true; !rc && more;) rc = take_batch(&in, source, &more, err);
+    if (!rc) rc = streaming_finish(&in.streamer, err);
+    if (!rc && job->global) rc = mixing_join_inputs(job, err);
+    if (!rc) rc = seal_inputs(job, err);
+    keymap_clear(&in.paths);
+    col_clear(&in.last_key);
+    buf *buffers[] = {&in.numbers, &in.touched, &in.ends, &in.order};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
+    return rc;
+}

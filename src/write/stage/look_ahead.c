@@ -1,0 +1,104 @@
+#include "write/stage/look_ahead.h"
+
+#include "column/measure.h"
+#include "column/names.h"
+#include "column/spool.h"
+#include "table/context.h"
+
+enum { REPORT_EVERY_MS = 50 };
+
+typedef struct {
+    col_source source;
+    col_source *stream;
+    arena names;
+    spill_area spill;
+    spool held; /* The batches before `latest`. */
+    spool_reader reader;
+    col_array latest;
+} held_rows;
+
+static parka_status held_next(col_source *source, col_array *batch, parka_error *err) {
+    held_rows *self = (held_rows *)source;
+    const col_array *rows = NULL;
+    if (self->reader.from) TRY(spool_next(&self->reader, &rows, err));
+    if (rows) {
+        TRY(col_init(self->names.mem, source->schema, batch, err));
+        return col_append_range(batch, rows, 0, rows->length, err);
+    }
+
+    if (self->reader.from) {
+        spool_reader_clear(&self->reader);
+        spool_clear(&self->held);
+        self->reader.from = NULL;
+    }
+    if (!self->latest.field) return self->stream->next(self->stream, batch, err);
+    *batch = col_move(&self->latest);
+    return PARKA_OK;
+}
+
+static void held_locate(col_source *source, size_t row, char *text, size_t size) {
+    col_source *stream = ((held_rows *)source)->stream;
+    stream->locate(stream, row, text, size);
+}
+
+static void held_free(col_source *source) {
+    held_rows *self = (held_rows *)source;
+    col_clear(&self->latest);
+    spool_reader_clear(&self->reader);
+    spool_clear(&self->held);
+    spill_clear(&self->spill);
+    col_source_free(self->stream);
+    arena_clear(&self->names);
+    mem_free(self);
+}
+
+static parka_status hold_latest(held_rows *self, parka_error *err) {
+    self->source.locate = NULL; /* The stream knows only its latest batch. */
+    TRY(spool_open_tail(&self->held, err));
+    TRY(col_append_range(&self->held.tail, &self->latest, 0, self->latest.length, err));
+    col_clear(&self->latest);
+    return spool_settle(&self->held, err);
+}
+
+static parka_status read_ahead(held_rows *self, col_field *schema, const parka_write_options *options,
+                               parka_error *err) {
+    parka_progress progress = {.phase = "reading", .fraction = -1};
+    for (int64_t reported_ms = clock_steady_ms();;) {
+        TRY(self->stream->next(self->stream, &self->latest, err));
+        col_measure(schema, &self->latest);
+        if (!self->latest.length || !col_wants_measuring(schema)) return PARKA_OK;
+        TRY(hold_latest(self, err));
+
+        if (!options->progress || clock_steady_ms() - reported_ms < REPORT_EVERY_MS) continue;
+        reported_ms = clock_steady_ms();
+        if (!options->progress(options->progress_data, &progress))
+            return err_set(err, PARKA_CANCELLED, "the write was cancelled, and nothing was committed");
+    }
+}
+
+parka_status look_ahead(const tbl_env *env, const col_field *stored, const parka_write_options *options,
+                        const char *spill_folder, col_source **source, parka_error *err) {
+    col_source *stream = *source;
+    col_field *schema = (col_field *)stream->schema; /* Its batches point into it, so it is changed in place. */
+    held_rows *self;
+    TRY(MEM_NEW(env->mem, self, 1, err));
+    self->source =
+        (col_source){schema, held_next, stream->locate ? held_locate : NULL, NULL, held_free, stream->notices};
+    self->stream = stream;
+    self->names.mem = env->mem;
+    spill_init(&self->spill, env->mem, spill_folder, read_batch_bytes(env));
+    self->spill.budget_bytes /= 2; /* The share of input that is read ahead. */
+    self->held = (spool){.area = &self->spill, .schema = schema};
+    *source = &self->source;
+
+    TRY(col_bind_names(&self->names, stored, schema, err));
+    if (options->executor) return PARKA_OK; /* The rows are elsewhere. */
+
+    /* Keys to delete change no type. */
+    if (options->mode != PARKA_DELETE_KEYS) col_plan_measuring(options->replace_schema ? NULL : stored, schema);
+    schema->values.wanted = COL_WANTS_ANY;
+    TRY(read_ahead(self, schema, options, err));
+    col_end_measuring(schema);
+    self->reader.from = &self->held;
+    return spool_seal(&self->held, err);
+}

@@ -1,0 +1,370 @@
+#include "write/tag/absent.h"
+
+#include "write/tag/dedupe.h"
+#include "write/spread.h"
+
+#define BYTES_PER_KEY 48 /* Of the hash table and the list of sets, with room to grow. */
+#define MOST_SHARDS 1024
+#define LEAST_KEYS_TO_SHARE ((uint64_t)64 << 10)
+#define KEYS_IN_CACHE ((uint64_t)16 << 10) /* A hash table of so many stays in the processor's cache. */
+#define FILE_BYTES_PER_KEY 64              /* Probing this much of a file costs about what hashing one key does. */
+
+/* ---- Collecting ---- */
+
+parka_status absent_collect(const key_search *search, parka_error *err) {
+    const keymap *keys = &search->incoming->keys;
+    spool *absent = &search->scope.at->absent_keys;
+    uint8_t *is_absent;
+    TRY(MEM_NEW(keys->mem, is_absent, keymap_count(keys) + MEM_SLACK, err));
+    memset(is_absent, 1, keymap_count(keys));
+    for (const searched_group *in = search->groups; in < search->groups + search->count; in++) {
+        const located_key *found = BUF_ITEMS(&in->found, located_key);
+        for (size_t i = 0; i < BUF_COUNT(&in->found, located_key); i++) is_absent[found[i].key] &= !found[i].live;
+    }
+
+    parka_status rc = PARKA_OK;
+    size_t count = col_count_marked(is_absent, keymap_count(keys));
+    if (!count) goto done;
+    TRY_DONE(spool_open_tail(absent, err));
+    TRY_DONE(col_append_selected(absent->tail.children, &keys->keys, is_absent, err));
+    TRY_DONE(col_commit_rows(&absent->tail, count, NULL, err));
+    rc = spool_shelve(absent, err);
+done:
+    mem_free(is_absent);
+    return rc;
+}
+
+/* ---- Finding ---- */
+
+/* A shard has the keys of one range of hashes, each with the number of its set. */
+enum { SHARD_KEY, SHARD_SET, SHARD_COLUMNS };
+
+typedef struct {
+    const absent_search *search;
+    col_field columns[SHARD_COLUMNS], row;
+    size_t num_shards;
+    spool *shards;
+    atomic_bool found;
+} finder;
+
+typedef struct {
+    finder *finder;
+    arrivals incoming; /* No version is compared, so every key has the same blank row. */
+    buf sets;          /* For each key a uint32. */
+} loaded_shard;
+
+static parka_status deal_run(finder *f, uint32_t set, const col_array *run, spool *const *shards, parka_error *err) {
+    const write_job *job = f->search->job;
+    col_array rows;
+    uint32_t *numbers = NULL;
+    parka_status rc;
+    TRY_DONE(col_init_sparse(job->env->mem, &f->row, run->length, &rows, err));
+    TRY_DONE(dedupe_keys_of(job, run, &rows.children[SHARD_KEY], err));
+    TRY_DONE(col_init(job->env->mem, &f->columns[SHARD_SET], &rows.children[SHARD_SET], err));
+    TRY_DONE(col_append_repeated(&rows.children[SHARD_SET], (span){(uint8_t *)&set, sizeof set}, run->length, err));
+
+    TRY_DONE(MEM_NEW(job->env->mem, numbers, run->length, err));
+    for (size_t row = 0; f->num_shards > 1 && row < run->length; row++)
+        numbers[row] = (uint32_t)keymap_piece(&rows.children[SHARD_KEY], row, f->num_shards);
+    rc = spool_deal(&rows, numbers, shards, f->num_shards, err);
+done:
+    mem_free(numbers);
+    col_clear(&rows);
+    return rc;
+}
+
+static parka_status deal_keys(finder *f, parka_error *err) {
+    const absent_search *search = f->search;
+    spool *shards[MOST_SHARDS];
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; i < f->num_shards; i++) {
+        f->shards[i] = (spool){.area = &search->job->spill, .schema = &f->row};
+        shards[i] = &f->shards[i];
+    }
+
+    for (uint32_t set = 0; !rc && set < search->num_sets; set++) {
+        spool_reader reader = {.from = search->sets[set].keys};
+        const col_array *run;
+        while (!rc && !(rc = spool_next(&reader, &run, err)) && run) rc = deal_run(f, set, run, shards, err);
+        spool_reader_clear(&reader);
+        if (!rc) rc = job_poll(search->job, err);
+    }
+    for (size_t i = 0; !rc && i < f->num_shards; i++) rc = spool_seal(&f->shards[i], err);
+    return rc;
+}
+
+static parka_status load_shard(loaded_shard *shard, const spool *rows, parka_error *err) {
+    arrivals *incoming = &shard->incoming;
+    spool_reader reader = {.from = rows};
+    const col_array *run;
+    parka_status rc = keymap_reserve(&incoming->keys, (size_t)rows->rows, err);
+    while (!rc && !(rc = spool_next(&reader, &run, err)) && run) {
+        rc = keymap_add(&incoming->keys, &run->children[SHARD_KEY], NULL, err);
+        buf_put_span(&shard->sets, buf_span(&run->children[SHARD_SET].values));
+    }
+    spool_reader_clear(&reader);
+    if (rc) return rc;
+
+    if (shard->finder->search->num_slices) buf_fill(&incoming->winners, 0, shard->sets.size);
+    buf_put_byte(&incoming->flags, ARRIVAL_UNORDERED);
+    return shard->sets.failed || incoming->winners.failed || incoming->flags.failed ? err_memory(err) : PARKA_OK;
+}
+
+static bool counts_as_found(const loaded_shard *shard, const view_slice *slice, const located_key *found) {
+    const absent_search *search = shard->finder->search;
+    if (!search->crossing) return true;
+    if (!strcmp(search->sets[BUF_ITEMS(&shard->sets, uint32_t)[found->key]].partition, slice->group->partition))
+        return false;
+
+    /* A deleted row may stay behind in another partition, unless a streamed file has its key. */
+    return found->live || found->tombstone || search->job->streamed;
+}
+
+static parka_status locate_in(const loaded_shard *shard, const view_slice *slice, bool *out_found, parka_error *err) {
+    locate_request request = {slice, &shard->incoming, &shard->incoming.keys, .keeps_log_keys = true};
+    buf found = {.mem = shard->sets.mem}, row_group_ends = found;
+    parka_status rc = locate_keys(shard->finder->search->reader, &request, &found, &row_group_ends, err);
+    *out_found = false;
+    for (size_t i = 0; !rc && !*out_found && i < BUF_COUNT(&found, located_key); i++)
+        *out_found = counts_as_found(shard, slice, BUF_ITEMS(&found, located_key) + i);
+    buf_clear(&found);
+    buf_clear(&row_group_ends);
+    return rc;
+}
+
+/* A writer with a global index puts a new key in a base file, since Spark's index would not find it in a log. */
+static bool base_has_every_key(const absent_search *search, const view_slice *slice) {
+    if (!search->crossing || !search->job->keys_are_unique || !slice->base) return false;
+    for (size_t i = 0; i < slice->num_logs; i++) {
+        if (slice->logs[i]->stat && slice->logs[i]->stat->num_inserts) return false;
+    }
+    return true;
+}
+
+static parka_status probe_slice(void *self, size_t index, parka_error *err) {
+    const loaded_shard *shard = self;
+    const absent_search *search = shard->finder->search;
+    const view_slice *slice = &search->slices[index];
+    bool found = true;
+    if (shard->finder->found) return PARKA_OK;
+    TRY(job_poll(search->job, err));
+
+    if (slice->num_logs && base_has_every_key(search, slice))
+        TRY(locate_in(shard, &(view_slice){.group = slice->group, .base = slice->base}, &found, err));
+    if (found) TRY(locate_in(shard, slice, &found, err));
+    if (found) shard->finder->found = true;
+    return PARKA_OK;
+}
+
+static parka_status search_shard(void *self, size_t index, parka_error *err) {
+    finder *f = self;
+    const tbl_env *env = f->search->job->env;
+    buf empty = {.mem = env->mem};
+    loaded_shard shard = {f, {.keys.mem = env->mem, .winners = empty, .flags = empty}, empty};
+    uint64_t rows = f->shards[index].rows;
+    if (f->found || !rows) return PARKA_OK;
+
+    parka_status rc = load_shard(&shard, &f->shards[index], err);
+    spool_clear(&f->shards[index]);
+    if (!rc && f->search->crossing && keymap_count(&shard.incoming.keys) < rows) f->found = true;
+    if (!rc) rc = pool_for(env->pool, f->search->num_slices, probe_slice, &shard, err);
+    arrivals_clear(&shard.incoming);
+    buf_clear(&shard.sets);
+    return rc;
+}
+
+/* Each shard reads the slices again, so there are more than memory demands only where hashing is most of the work. */
+static size_t count_shards(const absent_search *search, bool *out_side_by_side) {
+    const tbl_env *env = search->job->env;
+    uint64_t keys = 0, key_bytes = 0, file_bytes = 0;
+    for (const absent_set *set = search->sets; set < search->sets + search->num_sets; set++) {
+        keys += set->keys->rows;
+        key_bytes += MIN(set->keys->bytes, set->keys->rows * 128);
+    }
+    for (size_t i = 0; i < search->num_slices; i++) file_bytes += view_slice_bytes(&search->slices[i]);
+
+    uint64_t room = MIN(MAX(mem_limit(env->mem) / 4, 1 << 20), UINT64_C(2) << 30);
+    uint64_t shards = (keys * BYTES_PER_KEY + key_bytes) / room + 1;
+    if (!file_bytes) shards = MAX(shards, MIN(keys / KEYS_IN_CACHE, MOST_SHARDS) / pool_threads(env->pool));
+    *out_side_by_side = keys >= LEAST_KEYS_TO_SHARE && file_bytes <= keys * FILE_BYTES_PER_KEY &&
+                        shards * pool_threads(env->pool) <= MOST_SHARDS;
+    return (size_t)MIN(*out_side_by_side ? shards * pool_threads(env->pool) : shards, MOST_SHARDS);
+}
+
+parka_status absent_find(const absent_search *search, bool *out_found, parka_error *err) {
+    const tbl_env *env = search->job->env;
+    bool side_by_side;
+    finder f = {.search = search,
+                .columns = {*search->job->keys.type, {.name = "set", .kind = COL_INT32}},
+                .row = {.name = "", .kind = COL_STRUCT, .num_children = SHARD_COLUMNS, .children = f.columns},
+                .num_shards = count_shards(search, &side_by_side)};
+    TRY(MEM_NEW(env->mem, f.shards, f.num_shards, err));
+
+    parka_status rc = deal_keys(&f, err);
+    if (!rc) rc = pool_for(side_by_side ? env->pool : NULL, f.num_shards, search_shard, &f, err);
+    for (size_t i = 0; i < f.num_shards; i++) spool_clear(&f.shards[i]);
+    mem_free(f.shards);
+    *out_found = f.found;
+    return rc;
+}
+
+static parka_status add_live_slice(const tbl_view *view, const view_group *group, arena *a, buf *slices,
+                                   parka_error *err) {
+    view_slice slice;
+    TRY(view_slice_at(view, group, TL_NOW, a, &slice, err));
+    view_slice_shorten(&slice);
+    TRY(view_check_slice(view, &slice, err));
+    if (view_slice_exists(&slice)) BUF_PUSH(slices, slice);
+    return buf_status(slices, err);
+}
+
+/* ---- In other partitions ---- */
+
+static void list_sets(const write_job *job, buf *sets) {
+    for (const write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
+        absent_set set = {p->path, p->absent};
+        if (set.keys && set.keys->rows) BUF_PUSH(sets, set);
+    }
+}
+
+/* Leaves out what an overwrite replaces, and a partition whose own keys are the only ones. */
+static parka_status list_other_slices(write_job *job, const tbl_view *view, const absent_search *search, buf *slices,
+                                      parka_error *err) {
+    for (const view_group *group = view->at; group < view->at + view->count; group++) {
+        if (!job_find_partition(job, group->partition)) TRY(add_live_slice(view, group, &job->attempt, slices, err));
+    }
+    for (const write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
+        if (search->num_sets == 1 && search->sets->partition == p->path) continue;
+        for (size_t i = 0; i < p->num_groups; i++) BUF_PUSH(slices, p->groups[i].slice);
+    }
+    return buf_status(slices, err);
+}
+
+/* Resolving may have taken so long that the job's state can no longer be listed. A later one will do for the partitions
+ * that it did not write, since a key that came there meanwhile would conflict with this write anyway. */
+static parka_status load_whole_view(write_job *job, tbl_state **later, tbl_view *out, parka_error *err) {
+    parka_status rc = view_load(job->state, NULL, &job->attempt, out, err);
+    if (rc != PARKA_CONFLICT) return rc;
+    TRY(tbl_state_load(job->table, false, later, err));
+    return view_load(*later, NULL, &job->attempt, out, err);
+}
+
+parka_status absent_keys_cross(write_job *job, bool *out, parka_error *err) {
+    buf sets = {.mem = job->env->mem}, slices = sets;
+    read_context reader = job->reader;
+    tbl_state *later = NULL;
+    tbl_view view = {0};
+    parka_status rc;
+    *out = false;
+    list_sets(job, &sets);
+    TRY_DONE(buf_status(&sets, err));
+    absent_search search = {job, &reader, BUF_COUNT(&sets, absent_set), .sets = BUF_ITEMS(&sets, absent_set),
+                            .crossing = true};
+    if (!search.num_sets) goto done;
+
+    bool keeps_rows = job->options.mode != PARKA_OVERWRITE && tl_latest_write(&job->state->timeline, TL_NOW);
+    if (keeps_rows) TRY_DONE(load_whole_view(job, &later, &view, err));
+    TRY_DONE(list_other_slices(job, &view, &search, &slices, err));
+    if (later) reader.state = later;
+    search.num_slices = BUF_COUNT(&slices, view_slice);
+    search.slices = BUF_ITEMS(&slices, view_slice);
+
+    bool may_repeat = !job->keys_rise && (search.num_sets > 1 || job->streamed);
+    if (search.num_slices || may_repeat)
+        rc = job_has_workers(job) ? spread_absent_find(&search, out, err) : absent_find(&search, out, err);
+done:
+    tbl_state_release(later);
+    buf_clear(&sets);
+    buf_clear(&slices);
+    return rc;
+}
+
+/* ---- In what others wrote meanwhile ---- */
+
+/* A delete that names no partition also means those that did not exist yet. */
+static const spool *absent_in(const write_job *job, const char *path) {
+    if (job->everywhere) return job_count_inputs(job) && job_is_keyed(job) ? &job_input(job, 0)->input : NULL;
+    const write_partition *partition = job_find_partition(job, path);
+    return partition ? partition->absent : NULL;
+}
+
+uint64_t absent_count(const write_job *job, const char *partition) {
+    uint64_t count = 0;
+    if (!job->table_wide) return absent_in(job, partition) ? absent_in(job, partition)->rows : 0;
+    for (const write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++)
+        count += p->absent ? p->absent->rows : 0;
+    return count;
+}
+
+/* A driver of tasks has only the places of the keys. They are few beside the rows, so it fetches them. */
+static parka_status find_on_driver(absent_search search, bool *out, parka_error *err) {
+    write_job *job = search.job;
+    spool keys = {.area = &job->spill, .schema = &job->key_row};
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; !rc && i < search.num_sets; i++) rc = parcels_load(job, search.sets[i].keys, &keys, 1, err);
+    search.sets = &(absent_set){"", &keys};
+    search.num_sets = 1;
+    if (!rc) rc = absent_find(&search, out, err);
+    spool_clear(&keys);
+    return rc;
+}
+
+/* `slices` are of one partition, or of any if the key is table-wide. */
+static parka_status find_in_scope(write_job *job, const tbl_state *state, const buf *slices, bool *out,
+                                  parka_error *err) {
+    read_context reader = job->reader;
+    buf sets = {.mem = job->env->mem};
+    const view_slice *first = BUF_ITEMS(slices, view_slice);
+    absent_set own = {first->group->partition, absent_in(job, first->group->partition)};
+    if (job->table_wide) list_sets(job, &sets);
+    else if (own.keys) BUF_PUSH(&sets, own);
+
+    reader.state = state;
+    absent_search search = {job,
+                            &reader,
+                            BUF_COUNT(&sets, absent_set),
+                            BUF_COUNT(slices, view_slice),
+                            BUF_ITEMS(&sets, absent_set),
+                            first,
+                            .crossing = false};
+    parka_status rc = buf_status(&sets, err);
+    if (!rc && search.sets)
+        rc = job_has_workers(job) ? find_on_driver(search, out, err) : absent_find(&search, out, err);
+    buf_clear(&sets);
+    return rc;
+}
+
+static parka_status list_partitions(tl_group_ids file_groups, arena *a, text_list *out, parka_error *err) {
+    TRY(ARENA_NEW(a, out->at, file_groups.count + 1, err));
+    for (size_t i = 0; i < file_groups.count; i++) {
+        const char *path = file_groups.at[i].partition;
+        if (!out->count || strcmp(out->at[out->count - 1], path) != 0) out->at[out->count++] = path;
+    }
+    return PARKA_OK;
+}
+
+parka_status absent_keys_appeared(write_job *job, const tbl_state *state, tl_group_ids file_groups, bool *out,
+                                  parka_error *err) {
+    arena a = {.mem = job->env->mem};
+    buf slices = {.mem = a.mem};
+    text_list partitions = {0};
+    tbl_view view;
+    parka_status rc;
+    *out = false;
+    TRY_DONE(list_partitions(file_groups, &a, &partitions, err));
+    TRY_DONE(view_load(state, &partitions, &a, &view, err));
+
+    for (const tl_group_id *id = file_groups.at, *end = id + file_groups.count; !*out && id < end; id++) {
+        const view_group *group = view_find(&view, id->partition, id->file_id);
+        if (group) TRY_DONE(add_live_slice(&view, group, &a, &slices, err));
+
+        bool ends_scope = id + 1 == end || (!job->table_wide && strcmp(id->partition, id[1].partition) != 0);
+        if (!ends_scope || !slices.size) continue;
+        TRY_DONE(find_in_scope(job, state, &slices, out, err));
+        slices.size = 0;
+    }
+done:
+    buf_clear(&slices);
+    arena_clear(&a);
+    return rc;
+}

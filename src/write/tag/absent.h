@@ -1,0 +1,38 @@
+/* The keys that a write did not find live where it looked: its new rows, and its deletes of nothing.
+ *
+ * The write is right only if nobody else has them. So they are looked for again, in the other partitions of a table
+ * whose key is table-wide, and in the file groups that other writers changed meanwhile. */
+#pragma once
+
+#include "write/tag/find.h"
+
+/* Adds the search's absent keys to the first partition of its scope. */
+parka_status absent_collect(const key_search *search, parka_error *err);
+
+typedef struct {
+    const char *partition; /* Where the keys were looked for. */
+    const spool *keys;     /* Key rows or staged rows. */
+} absent_set;
+
+typedef struct {
+    write_job *job;
+    const read_context *reader; /* Of the slices. */
+    size_t num_sets, num_slices;
+    const absent_set *sets;
+    const view_slice *slices;
+    /* Looks for a key that crosses partitions: one that is in the sets twice, or in a slice of another partition than
+     * its set's. Otherwise any trace of a key in any of the slices counts. */
+    bool crossing;
+} absent_search;
+
+parka_status absent_find(const absent_search *search, bool *out_found, parka_error *err);
+
+/* For a job that has resolved each partition by itself: whether any absent key crosses partitions. */
+parka_status absent_keys_cross(write_job *job, bool *out, parka_error *err);
+
+/* Whether any of `file_groups`, as they are in `state`, has a key that the job found absent there. */
+parka_status absent_keys_appeared(write_job *job, const tbl_state *state, tl_group_ids file_groups, bool *out,
+                                  parka_error *err);
+
+/* How many keys the job found absent that may now be in the partition. */
+uint64_t absent_count(const write_job *job, const char *partition);

@@ -1,0 +1,122 @@
+#include "write/tag/dedupe.h"
+
+#include "write/stage/convert.h"
+
+parka_status dedupe_keys_of(const write_job *job, const col_array *rows, col_array *out, parka_error *err) {
+    if (rows->field != &job->key_row) return keys_of_batch(&job->keys, rows, out, err);
+    TRY(col_init(job->env->mem, job->keys.type, out, err));
+    return col_append_range(out, rows->children, 0, rows->length, err);
+}
+
+const char *dedupe_show_key(const keymap *keys, uint32_t key, char shown[PARSE_SHOWN_SIZE]) {
+    if (keys->keys.offsets.size) return parse_show(col_bytes_at(&keys->keys, key), shown);
+    shown[spell_integer(shown, COL_VALUES(&keys->keys, int64_t)[key])] = 0;
+    return shown;
+}
+
+parka_status dedupe_refuse_key(const write_job *job, const keymap *keys, uint32_t key, const char *why,
+                               parka_error *err) {
+    char shown[PARSE_SHOWN_SIZE];
+
+    return err_set(err, PARKA_BAD_INPUT, "the key %s %s%s", dedupe_show_key(keys, key, shown), why,
+                   job->options.unique_keys ? "" : "; append takes only new keys, and upsert takes any");
+}
+
+static parka_status append_flags(const write_job *job, const col_array *rows, arrivals *out, parka_error *err) {
+    uint8_t *flags = buf_extend(&out->flags, rows->length);
+    if (!flags) return err_memory(err);
+    bool whole_rows = rows->field != &job->key_row && job->options.mode != PARKA_DELETE_KEYS;
+    uint8_t all = ARRIVAL_UNORDERED;
+    memset(flags, 0, rows->length);
+    if (whole_rows && job->keys.order_type) {
+        TRY(keys_append_order(&job->keys, rows, &out->orders, err));
+        keys_mark_null_order(&job->keys, rows, flags);
+        all = 0;
+    }
+    if (job->options.mode == PARKA_DELETE_KEYS) all |= ARRIVAL_DELETE;
+    if (job->options.mode == PARKA_APPEND) all |= ARRIVAL_FORCED;
+    const uint8_t *deleted = whole_rows ? staged_flags(job, rows) : NULL;
+    for (size_t row = 0; row < rows->length; row++) {
+        flags[row] =
+            (uint8_t)(all | (flags[row] ? ARRIVAL_UNORDERED : 0) | (deleted && deleted[row] ? ARRIVAL_DELETE : 0));
+    }
+    return PARKA_OK;
+}
+
+/* Gives what applying the rows one by one would: after an unconditional delete, the winner has nothing stored to beat.
+ */
+static void contest(arrivals *incoming, uint32_t *winner, uint32_t row) {
+    uint8_t *flags = incoming->flags.data;
+    const uint8_t sweeps = ARRIVAL_DELETE | ARRIVAL_UNORDERED;
+    key_version later = {flags[row] & ARRIVAL_UNORDERED ? NULL : &incoming->orders, row};
+    key_version earlier = {flags[*winner] & ARRIVAL_UNORDERED ? NULL : &incoming->orders, *winner};
+    if (!version_wins(later, earlier)) {
+        incoming->num_late++;
+        return;
+    }
+    if (flags[*winner] & ARRIVAL_FORCED || (flags[*winner] & sweeps) == sweeps) flags[row] |= ARRIVAL_FORCED;
+    *winner = row;
+}
+
+/* Such a delete keeps its ordering value against the rest of the batch and for its tombstone, but needs none against
+ * what is stored. */
+static void unorder_forced_deletes(arrivals *incoming) {
+    const uint8_t both = ARRIVAL_DELETE | ARRIVAL_FORCED;
+    for (uint8_t *flags = incoming->flags.data; flags < incoming->flags.data + incoming->flags.size; flags++) {
+        if ((*flags & (both | ARRIVAL_UNORDERED)) == both) *flags |= ARRIVAL_UNORDERED | ARRIVAL_KEEPS_ORDER;
+    }
+}
+
+static bool may_follow(const write_job *job, const arrivals *incoming, uint32_t winner, uint32_t row) {
+    const uint8_t *flags = incoming->flags.data;
+    return job->options.mode != PARKA_APPEND &&
+           (!job->options.unique_keys || (flags[winner] | flags[row]) & ARRIVAL_DELETE);
+}
+
+static parka_status add_rows(const write_job *job, const col_array *rows, arrivals *out, parka_error *err) {
+    uint32_t first = (uint32_t)out->flags.size;
+    uint32_t *numbers = mem_alloc(job->env->mem, rows->length * sizeof *numbers);
+    col_array keys = {0};
+    parka_status rc;
+    TRY_DONE(numbers && buf_reserve(&out->winners, rows->length * sizeof *numbers) ? PARKA_OK : err_memory(err));
+    TRY_DONE(append_flags(job, rows, out, err));
+    TRY_DONE(dedupe_keys_of(job, rows, &keys, err));
+    TRY_DONE(keymap_add(&out->keys, &keys, numbers, err));
+    for (uint32_t i = 0; i < rows->length; i++) {
+        if (numbers[i] == BUF_COUNT(&out->winners, uint32_t)) buf_put_le32(&out->winners, first + i);
+        else if (may_follow(job, out, BUF_ITEMS(&out->winners, uint32_t)[numbers[i]], first + i))
+            contest(out, BUF_ITEMS(&out->winners, uint32_t) + numbers[i], first + i);
+        else TRY_DONE(dedupe_refuse_key(job, &out->keys, numbers[i], "is repeated in the input", err));
+    }
+done:
+    col_clear(&keys);
+    mem_free(numbers);
+    return rc;
+}
+
+parka_status dedupe_rows(write_job *job, const spool *rows, arrivals *out, buf *run_ends, parka_error *err) {
+    mem_pool *mem = job->env->mem;
+    spool_reader reader = {.from = rows};
+    const col_array *run;
+    parka_status rc;
+    *out = (arrivals){.keys.mem = mem, .winners.mem = mem, .flags.mem = mem};
+    if (rows->rows > INT32_MAX) return err_set(err, PARKA_UNSUPPORTED, "one key has more than 2^31 rows in the input");
+    if (job->keys.order_type) TRY(col_init(mem, job->keys.order_type, &out->orders, err));
+    TRY(keymap_reserve(&out->keys, (size_t)rows->rows, err));
+    while (!(rc = spool_next(&reader, &run, err)) && run) {
+        TRY_DONE(add_rows(job, run, out, err));
+        TRY_DONE(job_poll(job, err));
+        buf_put_le32(run_ends, (uint32_t)out->flags.size);
+    }
+    if (job->has_flag && out->flags.size) unorder_forced_deletes(out);
+done:
+    spool_reader_clear(&reader);
+    return rc ? rc : buf_status(run_ends, err);
+}
+
+void arrivals_clear(arrivals *incoming) {
+    keymap_clear(&incoming->keys);
+    buf_clear(&incoming->winners);
+    buf_clear(&incoming->flags);
+    col_clear(&incoming->orders);
+}

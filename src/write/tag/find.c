@@ -1,0 +1,124 @@
+/* The record index knows only live keys. A key that a log deleted is still in its base file and has to come back to
+ * that group, so the logs that delete are asked too.
+ *
+ * A row for a live key can go to a log unjudged, or "blind": the greatest ordering value wins however the reader pairs
+ * the versions. That spares reading the base file, and costs the count of late rows. */
+#include "write/tag/find.h"
+
+#include "index/lookup.h"
+#include "write/apply/plan.h"
+
+typedef struct {
+    key_search *search;
+    key_routes routes;
+    bool adds_keys; /* By the record index, some row is new to its partition. */
+    bool may_be_blind;
+} searcher;
+
+static bool is_at_home(const searcher *s, uint32_t key) {
+    const tl_group_id *holder = routes_holder(&s->routes, key);
+    return holder && (!s->search->homes || !strcmp(holder->partition, search_home(s->search, key)->path));
+}
+
+static bool logs_may_delete(const view_slice *slice) {
+    for (size_t i = 0; i < slice->num_logs; i++) {
+        const view_file *log = slice->logs[i];
+        if (!log->stat || log->stat->num_deletes || log->summary || !log->writer->commit->by_parka) return true;
+    }
+    return false;
+}
+
+static bool can_be_blind(const searcher *s, const write_group *group, const buf *numbers) {
+    if (!s->may_be_blind || (s->adds_keys && output_may_pack(s->search->job, group))) return false;
+    for (const uint32_t *key = BUF_ITEMS(numbers, uint32_t);
+         key < BUF_ITEMS(numbers, uint32_t) + BUF_COUNT(numbers, uint32_t); key++) {
+        const tl_group_id *holder = routes_holder(&s->routes, *key);
+        uint8_t flags = search_flags(s->search, *key);
+        if (!holder || tl_group_order(holder, group->slice.group) != 0) return false;
+        if (!(flags & ARRIVAL_UNORDERED) && (flags || !is_at_home(s, *key))) return false;
+    }
+    return true;
+}
+
+static parka_status take_blind(const key_search *search, const buf *numbers, searched_group *out, parka_error *err) {
+    out->group->blind = true;
+    for (size_t i = 0; i < BUF_COUNT(numbers, uint32_t); i++) {
+        located_key one = {BUF_ITEMS(numbers, uint32_t)[i], KEY_ABSENT, .live = true, .wins = true, .folds = true};
+        out->group->unjudged |= !(search_flags(search, one.key) & ARRIVAL_UNORDERED);
+        BUF_PUSH(&out->found, one);
+    }
+    return buf_status(&out->found, err);
+}
+
+static parka_status search_group(void *self, size_t index, parka_error *err) {
+    const searcher *s = self;
+    const key_search *search = s->search;
+    write_job *job = search->job;
+    searched_group *out = &search->groups[index];
+    const view_slice *slice = &out->group->slice;
+    locate_request request = {slice, search->incoming, &search->incoming->keys,
+                              job->settings.index.kind == INDEX_BUCKET};
+    buf numbers = {.mem = job->env->mem};
+    keymap some = {.mem = job->env->mem};
+    parka_status rc;
+    TRY(job_poll(job, err));
+    if (!routes_into(&s->routes, slice->group, &numbers))
+        return locate_keys(&job->reader, &request, &out->found, &out->group->group_ends, err);
+    size_t listed = numbers.size;
+    if (s->adds_keys && logs_may_delete(slice))
+        TRY_DONE(locate_deleted(&job->reader, slice, &search->incoming->keys, &numbers, err));
+    TRY_DONE(buf_status(&numbers, err));
+    if (!numbers.size) goto done;
+    if (numbers.size == listed && can_be_blind(s, out->group, &numbers)) {
+        rc = take_blind(search, &numbers, out, err);
+        goto done;
+    }
+    TRY_DONE(routes_pick(&search->incoming->keys, &numbers, &some, err));
+    request.keys = &some;
+    rc = locate_keys(&job->reader, &request, &out->found, &out->group->group_ends, err);
+done:
+    keymap_clear(&some);
+    buf_clear(&numbers);
+    return rc;
+}
+
+static parka_status list_groups(key_search *search, parka_error *err) {
+    const key_scope *scope = &search->scope;
+    size_t count = 0;
+    for (size_t i = 0; i < scope->count; i++) count += scope->at[i].num_groups;
+    TRY(MEM_NEW(search->job->env->mem, search->groups, count + 1, err));
+    for (write_partition *partition = scope->at; partition < scope->at + scope->count; partition++) {
+        for (size_t i = 0; i < partition->num_groups; i++)
+            search->groups[search->count++] =
+                (searched_group){partition, &partition->groups[i], {.mem = search->job->env->mem}};
+    }
+    return PARKA_OK;
+}
+
+parka_status search_run(key_search *search, parka_error *err) {
+    write_job *job = search->job;
+    const tbl_config *config = job->keys.config;
+    const keymap *keys = &search->incoming->keys;
+    tbl_index index = job->settings.index;
+    searcher s = {.search = search};
+    TRY(list_groups(search, err));
+    if (!search->count) return PARKA_OK;
+    if (index.kind == INDEX_RECORD && config->partition_fields.count && !job->global)
+        index.kind = INDEX_PROBE; /* The rows come from a scan, which has said where each is. */
+    parka_status rc = routes_find(&job->reader, &index, &job->view, keys, &s.routes, err);
+    if (s.routes.kind == INDEX_RECORD) {
+        for (uint32_t key = 0; !rc && !s.adds_keys && key < keymap_count(keys); key++)
+            s.adds_keys = !is_at_home(&s, key);
+        s.may_be_blind = search->whole && config->mor && config->version >= 9 && !config->partial && !config->cdc &&
+                         !job->renewed.count &&
+                         (job->options.mode == PARKA_UPSERT || job->options.mode == PARKA_DELETE_KEYS);
+    }
+    if (!rc) rc = pool_for(job->env->pool, search->count, search_group, &s, err);
+    routes_clear(&s.routes);
+    return rc;
+}
+
+void search_clear(key_search *search) {
+    for (size_t i = 0; i < search->count; i++) buf_clear(&search->groups[i].found);
+    mem_free(search->groups);
+}

@@ -1,0 +1,42 @@
+/* Finds a batch's keys in the file groups, and asks the index first which groups and keys need a look. */
+#pragma once
+
+#include "write/tag/probe_slice.h"
+#include "write/job.h"
+
+/* The partitions in which a key is unique: one, or under a global index all. */
+typedef struct {
+    write_partition *at;
+    size_t count;
+} key_scope;
+
+typedef struct {
+    write_partition *partition;
+    write_group *group;
+    buf found; /* Of located_key. */
+} searched_group;
+
+typedef struct {
+    write_job *job;
+    key_scope scope;
+    const arrivals *incoming;
+    const uint32_t *homes; /* For each row its partition in the scope. NULL if the scope is one, or for deletes. */
+    bool whole;            /* The groups get no other keys from this write. */
+    size_t count;
+    searched_group *groups;
+} key_search;
+
+/* Fills `groups`. The caller clears the search even after a failure. */
+parka_status search_run(key_search *search, parka_error *err);
+void search_clear(key_search *search);
+
+static inline uint32_t search_row(const key_search *s, uint32_t key) {
+    return BUF_ITEMS(&s->incoming->winners, uint32_t)[key];
+}
+static inline uint8_t search_flags(const key_search *s, uint32_t key) {
+    return s->incoming->flags.data[search_row(s, key)];
+}
+/* The partition that the key's row belongs in. */
+static inline write_partition *search_home(const key_search *s, uint32_t key) {
+    return s->scope.at + (s->homes ? s->homes[search_row(s, key)] : 0);
+}
