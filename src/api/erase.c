@@ -1,5 +1,5 @@
 /* The public erasure. */
-#include "service/erase.h"
+#include "service/erase/erase.h"
 
 #include "api/arguments.h"
 

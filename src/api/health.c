@@ -1,8 +1,8 @@
 /* The doctor, verification and the report. */
 #include "api/arguments.h"
 #include "api/json.h"
-#include "service/report.h"
-#include "service/verify.h"
+#include "health/report.h"
+#include "health/verify.h"
 
 /* Ends the object that `out` has begun. */
 static parka_status finish_with_findings(const findings *found, buf *out, char **out_json, parka_error *err) {

@@ -1,5 +1,5 @@
 /* The health checks under faults, with threads, and when cancelled. */
-#include "service/finding.h"
+#include "health/finding.h"
 #include "table/trips.h"
 
 typedef parka_status check_fn(parka_table *table, char **out, parka_error *err);

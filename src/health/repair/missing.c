@@ -1,0 +1,101 @@
+/* Makes a table readable again whose live files are gone for good. Each damaged file group falls back to the newest
+ * base file that is left, with the logs that are left, and its partition is reloaded. No commit is undone, so no other
+ * file group loses a row. */
+#include "health/repair/repair.h"
+#include "table/timeline/pending_undo.h"
+#include "commit/recover.h"
+
+const view_file *repair_missing_file(const view_slice *slice, size_t *index) {
+    while (*index < slice->num_logs + 2) {
+        const view_file *others[] = {slice->base, slice->summary};
+        const view_file *file = *index < 2 ? others[*index] : slice->logs[*index - 2];
+        ++*index;
+        if (file && file->missing) return file;
+    }
+    return NULL;
+}
+
+static parka_status find_what_is_left(const tbl_view *view, const view_group *group, arena *a, view_slice *out,
+                                      parka_error *err) {
+    view_group left = {.partition = group->partition, .file_id = group->file_id};
+    view_file *files;
+    TRY(ARENA_NEW(a, files, group->num_bases + group->num_logs, err));
+    for (const view_file *file = group->bases; file < group->logs + group->num_logs; file++) {
+        if (file->missing) continue;
+        files[left.num_bases + left.num_logs] = *file;
+        if (file->kind == FILE_BASE) left.num_bases++;
+        else left.num_logs++;
+    }
+    left.bases = files;
+    left.logs = files + left.num_bases;
+
+    TRY(view_slice_at(view, &left, TL_NOW, a, out, err));
+    view_slice_shorten(out); /* A compacted log may still have the rows of one that is gone. */
+    out->group = group;
+    return PARKA_OK;
+}
+
+static parka_status choose_damaged(repair_scope *scope, arena *a, parka_error *err) {
+    const tbl_view *view = scope->view;
+    const tbl_state *state = view->state;
+    bool revives_rows = false;
+    for (const view_group *group = view->at; group < view->at + view->count; group++) {
+        view_slice slice;
+        TRY(view_slice_at(view, group, TL_NOW, a, &slice, err));
+        if (!repair_missing_file(&slice, &(size_t){0})) continue;
+
+        TRY(find_what_is_left(view, group, a, &slice, err));
+        revives_rows |= view_slice_exists(&slice);
+        BUF_PUSH(&scope->stand_ins, slice);
+        BUF_PUSH(&scope->partitions, group->partition);
+    }
+
+    /* The lost commit may have moved a key to another partition, whose row must then win over the revived one. */
+    for (size_t i = 0; revives_rows && scope->keys_are_global && i < view->count; i++)
+        BUF_PUSH(&scope->partitions, view->at[i].partition);
+
+    /* A service that ran since the timeline was read may have taken the files. */
+    return scope->stand_ins.size ? tl_check_undisturbed(state->env, &state->config, &state->timeline, true, err)
+                                 : PARKA_OK;
+}
+
+static parka_status has_damage(const tbl_state *state, arena *a, bool *out, parka_error *err) {
+    tbl_view view;
+    *out = false;
+    TRY(view_load_listed(state, NULL, a, &view, err));
+    for (size_t i = 0; !*out && i < view.count; i++) {
+        view_slice slice;
+        TRY(view_slice_at(&view, &view.at[i], TL_NOW, a, &slice, err));
+        *out = repair_missing_file(&slice, &(size_t){0});
+    }
+    return PARKA_OK;
+}
+
+parka_status repair_missing(service_run *run, parka_error *err) {
+    arena a = {.mem = run->env->mem};
+    tbl_guard guard;
+    tbl_state *state = NULL;
+    mdt_indexes dropped = 0;
+    parka_commit reloaded;
+    bool is_damaged;
+    parka_status rc;
+    TRY_DONE(guard_enter(run->table, &run->settings, NULL, &guard, err));
+    if (!run->options.dry_run) TRY_DONE(recover_dead(&guard, false, NULL, err));
+    TRY_DONE(guard_refresh(&guard, true, err));
+    TRY_DONE(repair_tombstones(run, &guard, &a, err));
+    TRY_DONE(has_damage(guard.state, &a, &is_damaged, err));
+    if (!is_damaged) goto done;
+    if (!run->options.dry_run) TRY_DONE(repair_drop_indexes(&guard, &a, &dropped, err));
+    guard_leave(&guard);
+
+    TRY_DONE(tbl_state_load(run->table, true, &state, err));
+    TRY_DONE(repair_reload(run, state, choose_damaged, &a, &reloaded, err));
+
+    TRY_DONE(guard_enter(run->table, &run->settings, NULL, &guard, err));
+    rc = repair_build_indexes(&guard, dropped, err);
+done:
+    guard_leave(&guard);
+    tbl_state_release(state);
+    arena_clear(&a);
+    return rc;
+}

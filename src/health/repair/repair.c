@@ -1,0 +1,96 @@
+#include "health/repair/repair.h"
+
+#include "commit/metadata/build.h"
+
+static text_list sort_distinct(buf *texts) {
+    text_list distinct = {0, BUF_ITEMS(texts, const char *)};
+    sort_items(distinct.at, BUF_COUNT(texts, const char *), sizeof *distinct.at, text_order);
+    for (size_t i = 0; i < BUF_COUNT(texts, const char *); i++) {
+        if (!i || strcmp(distinct.at[distinct.count - 1], distinct.at[i]) != 0)
+            distinct.at[distinct.count++] = distinct.at[i];
+    }
+    return distinct;
+}
+
+static parka_status gather_slices(const repair_scope *scope, text_list partitions, arena *a, slice_list *out,
+                                  parka_error *err) {
+    const tbl_view *view = scope->view;
+    const view_slice *stand_ins = BUF_ITEMS(&scope->stand_ins, view_slice);
+    size_t num_stand_ins = BUF_COUNT(&scope->stand_ins, view_slice), passed = 0;
+    *out = (slice_list){0};
+    TRY(ARENA_NEW(a, out->at, view->count + 1, err));
+    for (size_t i = 0; i < num_stand_ins; i++) {
+        if (view_slice_exists(&stand_ins[i])) out->at[out->count++] = stand_ins[i];
+    }
+
+    for (const view_group *group = view->at; group < view->at + view->count; group++) {
+        if (passed < num_stand_ins && stand_ins[passed].group == group) {
+            passed++;
+            continue;
+        }
+        if (!bsearch(&group->partition, partitions.at, partitions.count, sizeof *partitions.at, text_order)) continue;
+
+        view_slice *live = &out->at[out->count];
+        TRY(view_slice_at(view, group, TL_NOW, a, live, err));
+        TRY(view_check_slice(view, live, err));
+        out->count += view_slice_exists(live);
+    }
+    return PARKA_OK;
+}
+
+parka_status repair_reload(service_run *run, tbl_state *state, repair_scope_fn *choose, arena *a, parka_commit *out,
+                           parka_error *err) {
+    tbl_view view;
+    repair_scope scope = {&view, run->settings.index.global, {.mem = a->mem}, {.mem = a->mem}};
+    slice_list slices;
+    parka_status rc;
+    *out = (parka_commit){0};
+    TRY_DONE(view_load_listed(state, NULL, a, &view, err));
+    TRY_DONE(choose(&scope, a, err));
+    TRY_DONE(buf_status(&scope.partitions, err));
+    TRY_DONE(buf_status(&scope.stand_ins, err));
+    if (!scope.partitions.size) goto done;
+
+    text_list partitions = sort_distinct(&scope.partitions);
+    TRY_DONE(gather_slices(&scope, partitions, a, &slices, err));
+    reload_plan plan = {partitions, slices.count, slices.at, run->settings.passes_over_future};
+    if (!run->options.dry_run) TRY_DONE(reload_partitions(run->table, state, &run->options, &plan, out, err));
+
+    service_step step = service_step_of("reload", NULL, slices);
+    step.instant = run->options.dry_run ? NULL : out->requested_time;
+    rc = service_report(run, &step, err);
+done:
+    buf_clear(&scope.partitions);
+    buf_clear(&scope.stand_ins);
+    return rc;
+}
+
+parka_status repair_drop_indexes(tbl_guard *guard, arena *a, mdt_indexes *out_dropped, parka_error *err) {
+    const tbl_config *config = &guard->state->config;
+    mdt_indexes listed = mdt_listed(config);
+    text_list names;
+    if (!listed) return PARKA_OK;
+
+    const tl_instant *running = build_obstacle(guard->state);
+    if (running) {
+        return err_set(err, PARKA_CONFLICT,
+                       "the %s %s is under way, and has to finish before a repair; `parka doctor` says how to undo it "
+                       "if its writer has died",
+                       running->action, running->requested);
+    }
+    TRY(text_split(a, props_get(&config->props, MDT_LISTED), &names, err));
+    TRY(build_drop(guard->state, names, err));
+    *out_dropped |= listed;
+    return guard_refresh(guard, false, err);
+}
+
+parka_status repair_build_indexes(tbl_guard *guard, mdt_indexes dropped, parka_error *err) {
+    if (!dropped) return PARKA_OK;
+
+    const tl_instant *running = build_obstacle(guard->state);
+    parka_status rc = running
+                          ? err_set(err, PARKA_CONFLICT, "the %s %s is under way", running->action, running->requested)
+                          : build_indexes(guard, dropped, NULL, err);
+    return rc ? err_wrap(err, rc, "the rows are repaired, but `parka index build` has to make the metadata table again")
+              : PARKA_OK;
+}

@@ -1,0 +1,45 @@
+/* Reads all of a table to find damage: first each file by itself, then the merged rows of each partition. */
+#pragma once
+
+#include "table/context.h"
+#include "health/finding.h"
+
+typedef struct {
+    uint64_t files, bytes, rows;
+} verify_totals;
+
+parka_status verify_table(parka_table *table, const parka_verify_options *options, findings *out, verify_totals *totals,
+                          parka_error *err);
+
+/* ---- The steps of verify_table, whose tasks share a job ---- */
+
+typedef struct {
+    tbl_state *state;
+    read_context context;
+    tbl_view view;
+    view_slice *live; /* For each group. */
+    bool *damaged;    /* For each group: its live slice has a finding, and is not read again. */
+    arena a;
+
+    pthread_mutex_t lock; /* Over the findings and their arena. */
+    findings *found;
+    atomic_uint_least64_t files, bytes, rows, steps_done;
+
+    const parka_verify_options *options;
+    const char *phase;
+    size_t steps;
+    pthread_t caller;
+    int64_t reported_ms;
+    atomic_bool cancelled;
+} verify_job;
+
+parka_status verify_files(void *job, size_t group, parka_error *err);
+parka_status verify_rows(verify_job *job, parka_error *err);
+parka_status verify_metadata(verify_job *job, parka_error *err);
+parka_status verify_tombstones(verify_job *job, parka_table *table, parka_error *err);
+
+/* Reports progress, and gives PARKA_CANCELLED once the caller has asked to stop. */
+parka_status verify_poll(verify_job *job, parka_error *err);
+/* Records a finding about one file or folder. Its message is "<path>: <problem>". */
+parka_status verify_blame(verify_job *job, const char *kind, const char *partition, const char *name,
+                          const char *problem, parka_error *err);

@@ -1,0 +1,188 @@
+/* Checks each file of a group against its commit, and decodes it by its own schema. */
+#include <inttypes.h>
+
+#include "format/log/delete.h"
+#include "read/slice/log_blocks.h"
+#include "service/erase/erased.h"
+#include "health/verify.h"
+
+#define DECODED_BYTES ((uint64_t)4 << 20)
+
+/* A failure with PARKA_CORRUPT is a finding, of this kind. */
+typedef struct {
+    verify_job *job;
+    const view_file *file;
+    bool decode;
+    const char *kind;
+} file_check;
+
+static parka_status decode_column(verify_job *job, const pq_file *parquet, size_t group, size_t column,
+                                  parka_error *err) {
+    parka_status rc = PARKA_OK;
+    for (batch_cursor cursor = {0}; !rc && !cursor.part;) {
+        col_array values = {0};
+        rc = verify_poll(job, err);
+        if (!rc) rc = pq_column_read_batch(parquet, group, column, &cursor, DECODED_BYTES, &values, err);
+        col_clear(&values);
+    }
+    return rc;
+}
+
+static parka_status check_base(file_check *check, io_input *input, parka_error *err) {
+    const view_file *file = check->file;
+    pq_file *parquet;
+    parka_status rc = PARKA_OK;
+    if (!text_ends(file->name, ".parquet"))
+        return err_set(err, PARKA_UNSUPPORTED, "only Parquet base files are supported");
+    TRY(pq_file_open(check->job->a.mem, input, &parquet, err));
+    /* Some writers leave the count at 0. */
+    if (file->stat && file->stat->num_writes > 0 && (uint64_t)file->stat->num_writes != pq_file_rows(parquet)) {
+        check->kind = "wrong_row_count";
+        rc = err_set(err, PARKA_CORRUPT, "it has %s, but commit %s wrote %s",
+                     figure_of_count(pq_file_rows(parquet), "row").text, file->writer->requested,
+                     figure_of_count((uint64_t)file->stat->num_writes, NULL).text);
+    }
+    for (size_t group = 0; !rc && check->decode && group < pq_file_groups(parquet); group++) {
+        for (size_t column = 0; !rc && column < pq_file_schema(parquet)->num_children; column++)
+            rc = decode_column(check->job, parquet, group, column, err);
+    }
+    pq_file_free(parquet);
+    return rc;
+}
+
+static parka_status decode_rows(mem_pool *mem, const log_block *block, parka_error *err) {
+    log_data *data;
+    size_t *columns = NULL;
+    col_array *arrays = NULL;
+    parka_status rc;
+    TRY(log_data_open(mem, block, &data, err));
+    size_t count = log_data_schema(data)->num_children;
+    TRY_DONE(MEM_NEW(mem, columns, count + 1, err));
+    TRY_DONE(MEM_NEW(mem, arrays, count + 1, err));
+    for (size_t i = 0; i < count; i++) columns[i] = i;
+    rc = log_data_read(data, columns, count, NULL, arrays, err);
+    for (size_t i = 0; i < count; i++) col_clear(&arrays[i]);
+done:
+    mem_free(arrays);
+    mem_free(columns);
+    log_data_free(data);
+    return rc;
+}
+
+static parka_status decode_deletes(mem_pool *mem, const log_block *block, parka_error *err) {
+    col_array keys;
+    TRY(col_init(mem, &keymap_strings, &keys, err));
+    parka_status rc = log_deletes_read(block, &keys, NULL, err);
+    col_clear(&keys);
+    return rc;
+}
+
+static parka_status check_block(const file_check *check, const log_block *block, parka_error *err) {
+    mem_pool *mem = check->job->a.mem;
+    TRY(verify_poll(check->job, err));
+    if (block->type == LOG_COMMAND) return PARKA_OK;
+    if (block->type == LOG_DELETE) return decode_deletes(mem, block, err);
+    if (block->type != LOG_CORRUPT) return decode_rows(mem, block, err);
+    /* In an old log a torn block is the usual scar of a crash, and the merge tells whether it was committed. */
+    if (!check->job->context.state->config.has_completion_times) return PARKA_OK;
+    return err_set(err, PARKA_CORRUPT, "the block at byte %" PRIu64 " is damaged", block->offset_bytes);
+}
+
+static parka_status check_log(const file_check *check, io_input *input, parka_error *err) {
+    buf bytes = {.mem = check->job->a.mem};
+    parka_status rc = io_read_all(input, &bytes, err);
+    for (uint64_t offset = 0; !rc && offset < bytes.size;) {
+        log_block block;
+        rc = log_block_next(buf_span(&bytes), &offset, &block, err);
+        if (!rc) rc = check_block(check, &block, err);
+    }
+    buf_clear(&bytes);
+    return rc;
+}
+
+static parka_status check_size(file_check *check, uint64_t size, parka_error *err) {
+    const view_file *file = check->file;
+    if (!file->stat || !file->stat->size) return PARKA_OK;
+    uint64_t committed = file->stat->offset + file->stat->size;
+    bool may_grow = file->kind != FILE_BASE && !check->job->context.state->config.has_completion_times;
+    if (size == committed || (may_grow && size > committed)) return PARKA_OK;
+    check->kind = "wrong_size";
+    return err_set(err, PARKA_CORRUPT, "it has %s, but commit %s wrote %s", figure_of_count(size, "byte").text,
+                   file->writer->requested, figure_of_count(committed, NULL).text);
+}
+
+static parka_status check_contents(file_check *check, parka_error *err) {
+    const view_file *file = check->file;
+    io_input *input;
+    if (file->missing) {
+        check->kind = "missing_file";
+        return err_set(err, PARKA_CORRUPT, "commit %s wrote it, but it is not there", file->writer->requested);
+    }
+    TRY(stored_open_input(&check->job->context, file->partition, file->name, &input, err));
+    check->job->files++;
+    check->job->bytes += input->size;
+    parka_status rc = check_size(check, input->size, err);
+    if (!rc) rc = file->kind == FILE_BASE ? check_base(check, input, err) : check_log(check, input, err);
+    io_close(input);
+    return rc;
+}
+
+/* `slice` is the live one if the file is in it, else NULL. Any other file that is gone was cleaned. */
+static parka_status check_file(verify_job *job, const view_file *file, const view_slice *slice, parka_error *err) {
+    if (file->missing && !slice) return PARKA_OK;
+    /* Without logs, all of a live base file is decoded when its rows are read. */
+    file_check check = {job, file, !slice || slice->num_logs, "unreadable"};
+    parka_error problem;
+    parka_status rc = check_contents(&check, &problem);
+    if (!rc || (rc == PARKA_HISTORY_CLEANED && !slice)) return PARKA_OK;
+    if (rc == PARKA_CORRUPT) {
+        if (slice) job->damaged[slice - job->live] = true;
+        return verify_blame(job, check.kind, file->partition, file->name, problem.message, err);
+    }
+    err_describe(err, rc, "%s", problem.message);
+    return rc == PARKA_UNSUPPORTED ? stored_blame(&job->context, file->partition, file->name, rc, err) : rc;
+}
+
+static bool has_change_file(const view_group *group, const char *name) {
+    for (size_t i = 0; i < group->num_changes; i++) {
+        if (!strcmp(group->changes[i].name, name)) return true;
+    }
+    return false;
+}
+
+/* A change file is cleaned together with its base file, so only an erasure takes it while that is there. */
+static parka_status check_change_files(verify_job *job, const view_group *group, const view_file *file,
+                                       parka_error *err) {
+    for (size_t i = 0; file->stat && !file->missing && i < file->stat->num_change_files; i++) {
+        const tl_named_file *named = &file->stat->change_files[i];
+        tl_write_stat stat = {.size = named->size};
+        view_file changes = {.partition = file->partition,
+                             .name = named->name,
+                             .kind = FILE_CHANGES,
+                             .writer = file->writer,
+                             .stat = &stat};
+        bool is_excused = has_change_file(group, named->name);
+        TRY(is_excused ? check_file(job, &changes, NULL, err)
+                       : erased_change_file(&job->view, group, file, named->name, &is_excused, err));
+        if (!is_excused)
+            TRY(verify_blame(job, "missing_file", file->partition, named->name, "its base file is there, but it is not",
+                             err));
+    }
+    return PARKA_OK;
+}
+
+parka_status verify_files(void *self, size_t index, parka_error *err) {
+    verify_job *job = self;
+    const view_group *group = &job->view.at[index];
+    const view_slice *slice = &job->live[index];
+    size_t next_log = 0;
+    for (const view_file *file = group->bases; file < group->logs + group->num_logs; file++) {
+        bool is_live_log = next_log < slice->num_logs && file == slice->logs[next_log];
+        next_log += is_live_log;
+        TRY(verify_poll(job, err));
+        TRY(check_file(job, file, is_live_log || file == slice->base || file == slice->summary ? slice : NULL, err));
+        TRY(check_change_files(job, group, file, err));
+    }
+    job->steps_done++;
+    return PARKA_OK;
+}

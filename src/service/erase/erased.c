@@ -1,0 +1,38 @@
+#include "service/erase/erased.h"
+
+#include "table/timeline/avro_models.h"
+
+static parka_status clean_names(const tbl_state *state, const tl_instant *clean, const char *partition,
+                                const char *name, bool *out, parka_error *err) {
+    json_t *record;
+    parka_status rc = tl_read_body(state->env, &state->config, clean, NULL, &record, err);
+    if (rc) return rc == PARKA_CORRUPT || rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
+
+    const json_t *of_partition = json_object_get(json_object_get(record, "partitionMetadata"), partition);
+    const json_t *names = json_object_get(of_partition, "successDeleteFiles");
+    for (size_t i = 0; i < json_array_size(names); i++)
+        *out |= text_equal(json_string_value(json_array_get(names, i)), name);
+    json_decref(record);
+    return PARKA_OK;
+}
+
+static bool has_missing_file(const view_group *group) {
+    for (const view_file *file = group->bases; file < group->changes; file++) {
+        if (file->missing) return true;
+    }
+    return false;
+}
+
+/* The record of an archived clean is not at hand. An erasure takes a change file only with an older file of its group,
+ * or after one was cleaned. */
+parka_status erased_change_file(const tbl_view *view, const view_group *group, const view_file *base, const char *name,
+                                bool *out, parka_error *err) {
+    const tl_timeline *timeline = &view->state->timeline;
+    *out = tl_has_pending(timeline, "clean");
+    for (const tl_instant *clean = timeline->at; !*out && clean < timeline->at + timeline->count; clean++) {
+        if (!tl_is(clean, "clean") || strcmp(clean->requested, base->instant) < 0) continue;
+        if (clean->file_name) TRY(clean_names(view->state, clean, base->partition, name, out, err));
+        else *out = has_missing_file(group);
+    }
+    return PARKA_OK;
+}

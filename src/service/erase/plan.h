@@ -1,0 +1,107 @@
+/* What an erasure has to remove from one state of the table.
+ *
+ * A key is *subject* to it if any stored version of the key matches the filter. A subject key *survives* if its live
+ * row does not match. A file has to go if it has a matching row, or anything of a subject key that does not survive.
+ * Where a key is unique only in its partition, all this goes for the key in one partition. */
+#pragma once
+
+#include "read/slice/selection.h"
+#include "service/erase/subjects.h"
+#include "service/run.h"
+
+typedef struct {
+    const view_file *file;
+    const view_group *group; /* NULL for a stray, which no commit owns. */
+    bool is_live;            /* It is in the latest slice of its group. */
+    bool goes;
+    bool is_spared;                               /* It would go, but it is somebody's copy. */
+    bool may_hold_residue;                        /* Values of rows that were deleted before it was written. */
+    bool has_rows, has_partial_rows, has_deletes; /* Of a log. */
+} erase_file;
+
+typedef struct {
+    size_t first_file, num_files;
+    bool is_renewed;  /* A file of its latest slice goes. */
+    uint64_t matches; /* Among its live rows. */
+} erase_group;
+
+typedef struct {
+    service_run *run;
+    erase_subjects *subjects; /* The erasure's, which outlives the plan. */
+    arena a;
+    tbl_state *state; /* With the archive. */
+    tbl_schema schema;
+    tbl_keys keys;
+    read_context context;
+    bool has_keys, keys_are_table_wide;
+    expr *filter;
+    read_selection selection; /* The filter, and the key columns. */
+
+    tbl_view view;
+    view_slice *live;    /* For each group of the view. */
+    erase_group *groups; /* The same. */
+    size_t num_files;
+    erase_file *files; /* Group by group, in the view's order, and then the strays. */
+
+    pthread_mutex_t lock; /* Of `subjects` and the next two while they grow. */
+    erase_key_set survivors;
+    erase_key_set namesakes; /* Subject keys in partitions where they are neither subject nor live. */
+
+    pthread_t caller;
+    atomic_size_t steps_done;
+    atomic_bool cancelled;
+} erase_plan;
+
+/* Reads the table, and adds to `subjects`. PARKA_CONFLICT or PARKA_HISTORY_CLEANED if a service took a live file
+ * meanwhile. `out` must not move, and the caller clears it even after a failure. */
+parka_status erase_plan_make(service_run *run, const char *filter, erase_subjects *subjects, erase_plan *out,
+                             parka_error *err);
+void erase_plan_clear(erase_plan *plan);
+
+/* ---- erase_search.c ---- */
+
+/* Adds the keys of matching rows to the subjects, and marks the files that have such rows. */
+parka_status erase_find_matches(erase_plan *plan, erase_file *file, parka_error *err);
+/* The same for the merged rows of a slice, which under partial updates may match where none of their parts does. */
+parka_status erase_find_merged_matches(erase_plan *plan, const view_slice *slice, parka_error *err);
+/* Adds the keys that a filter on nothing but the key names, of which a tombstone may be all that is left. */
+parka_status erase_find_named_keys(erase_plan *plan, parka_error *err);
+/* Counts the live rows of a group that match, and notes the subject keys of the others. */
+parka_status erase_find_survivors(erase_plan *plan, size_t group, parka_error *err);
+/* Marks the file if it has a subject key that does not survive, and notes its namesakes. */
+parka_status erase_find_keys(erase_plan *plan, erase_file *file, parka_error *err);
+/* Appends the number of each subject key that the file has, as a uint32_t. */
+parka_status erase_list_keys(erase_plan *plan, erase_file *file, buf *out, parka_error *err);
+
+static inline uint64_t erase_place_of(const erase_plan *plan, const char *partition) {
+    return plan->keys_are_table_wide ? TOMBSTONE_ANY_PLACE : tombstone_place_of(partition);
+}
+
+/* ---- erase_moves.c ---- */
+
+/* Makes subjects of the namesakes that are the same row before or after a move, and gives whether there were any. */
+parka_status erase_follow_moves(erase_plan *plan, bool *out_found, parka_error *err);
+
+/* ---- erase_history.c ---- */
+
+/* The commits whose snapshots need a file that goes, by their requested times. */
+parka_status erase_ended_commits(const erase_plan *plan, arena *a, text_list *out, parka_error *err);
+/* The requested time from which no snapshot needs a file that goes, or "". No live file may be among those. */
+const char *erase_whole_from(const erase_plan *plan);
+
+/* Appends a sentence, as a `const char *` in `a`, for each hold and savepoint of `now` that keeps a file that goes. */
+parka_status erase_find_keepers(const erase_plan *plan, const tbl_state *now, arena *a, buf *sentences,
+                                parka_error *err);
+/* The same for each pending instant that the erasure would have to wait for, and that may never finish. */
+parka_status erase_find_stalled(const erase_plan *plan, arena *a, buf *sentences, parka_error *err);
+/* Whether the pending instant may have copied erased rows, or may yet need a file that goes. */
+parka_status erase_meets_pending(const erase_plan *plan, const tl_instant *pending, arena *a, bool *out,
+                                 parka_error *err);
+parka_status erase_is_still_pending(const erase_plan *plan, const tl_instant *pending, bool *out, parka_error *err);
+
+/* ---- erase_tombstones.c ---- */
+
+/* Gives how many subject keys have entries, also in files that only a restore would use. With the lock, and `strike`,
+ * it removes those entries. */
+parka_status erase_tombstones(const tbl_state *state, const erase_subjects *subjects, bool strike, uint64_t *out_keys,
+                              parka_error *err);

@@ -1,0 +1,371 @@
+#include "service/restore.h"
+
+#include "table/timeline/as_of.h"
+#include "commit/heartbeat.h"
+#include "commit/v6_logs.h"
+#include "commit/recover.h"
+#include "commit/rollback.h"
+
+static const tl_instant *find_savepoint(const tl_timeline *timeline, const char *requested) {
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (tl_is(instant, "savepoint") && !strcmp(instant->requested, requested)) return instant;
+    }
+    return NULL;
+}
+
+/* The completion time of the savepoint's commit, or failing that its requested time. */
+static const char *saved_until(const tl_timeline *timeline, const tl_instant *savepoint) {
+    const tl_instant *commit = tl_find_write(timeline, savepoint->requested);
+    return commit && commit->completed ? commit->completed : savepoint->requested;
+}
+
+/* NULL if there is none. */
+static const tl_instant *latest_savepoint(const tl_timeline *timeline) {
+    const tl_instant *latest = NULL;
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (!tl_is(instant, "savepoint")) continue;
+        if (!latest || strcmp(saved_until(timeline, instant), saved_until(timeline, latest)) > 0) latest = instant;
+    }
+    return latest;
+}
+
+static parka_status refuse_no_savepoint(parka_error *err) {
+    return err_set(err, PARKA_BAD_INPUT, "the table has no savepoint");
+}
+
+/* PARKA_HISTORY_CLEANED unless the table can be read as of the cut. */
+static parka_status find_whole_slices(const tbl_state *state, tl_cut cut, arena *a, slice_list *out, parka_error *err) {
+    tbl_view view;
+    *out = (slice_list){0};
+    for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
+         instant++) {
+        if (!instant->completed && tl_is(instant, "clean"))
+            return err_set(err, PARKA_CONFLICT, "the clean %s has to finish first", instant->requested);
+    }
+    TRY(view_load_listed(state, NULL, a, &view, err));
+    TRY(ARENA_NEW(a, out->at, view.count + 1, err));
+    for (size_t i = 0; i < view.count; i++) {
+        TRY(view_slice_at(&view, &view.at[i], cut, a, &out->at[out->count], err));
+        TRY(view_check_slice(&view, &out->at[out->count], err));
+        out->count += view_slice_exists(&out->at[out->count]);
+    }
+    return PARKA_OK;
+}
+
+static json_t *savepoint_record(const tbl_env *env, slice_list slices) {
+    json_t *record = json_pack("{ss sI ss s{}}", "savepointedBy", "parka", "savepointedAt",
+                               (json_int_t)env->clock->now_ms(env->clock), "comments", "", "partitionMetadata");
+    json_t *partitions = json_object_get(record, "partitionMetadata");
+    bool whole = record;
+    for (const view_slice *slice = slices.at; whole && slice < slices.at + slices.count; slice++) {
+        const char *path = slice->group->partition;
+        if (!json_object_get(partitions, path)) json_put(partitions, path, json_pack("{ss}", "partitionPath", path));
+        for (size_t i = 0; whole && i < slice->num_logs + 2; i++) {
+            const view_file *others[] = {slice->base, slice->summary}, *file = i < 2 ? others[i] : slice->logs[i - 2];
+            whole = !file ||
+                    json_add_to_list(json_object_get(partitions, path), "savepointDataFile", json_string(file->name));
+        }
+    }
+    return json_if_whole(record, whole);
+}
+
+/* Hudi expects it beside the completed file. */
+static parka_status add_inflight_file(const tbl_state *state, const char *time, arena *a, parka_error *err) {
+    store *s = state->env->store;
+    const char *key = instant_key(&state->config, time, NULL, "savepoint", TL_INFLIGHT, a);
+    parka_status rc = key ? s->ops->create(s, key, (span){0}, err) : err_memory(err);
+    return rc == PARKA_EXISTS ? PARKA_OK : rc;
+}
+
+/* The completed file comes first, so that a crash cannot leave a savepoint pending. */
+static parka_status write_savepoint(const tbl_guard *guard, const char *time, slice_list slices, arena *a,
+                                    parka_error *err) {
+    const tbl_env *env = guard->state->env;
+    tl_time completed;
+    TRY(guard_draw_time(guard, &completed, err));
+    const char *key = instant_key(&guard->state->config, time, completed.text, "savepoint", TL_COMPLETED, a);
+    json_t *record = savepoint_record(env, slices);
+    buf body = {.mem = env->mem};
+    parka_status rc = key ? tl_model_print(MODEL_SAVEPOINT, record, &body, err) : err_memory(err);
+    if (!rc) rc = env->store->ops->create(env->store, key, buf_span(&body), err);
+    if (!rc) rc = add_inflight_file(guard->state, time, a, err);
+    json_decref(record);
+    buf_clear(&body);
+    return rc;
+}
+
+/* Spark's cleaner keeps just the files that a savepoint names. Where commits overlapped, its time travel and its
+ * restore need those of the snapshot at the requested time too, as far as they are left. */
+static parka_status add_requested_slices(const tbl_state *state, const tl_instant *commit, arena *a, slice_list *slices,
+                                         parka_error *err) {
+    const tl_timeline *timeline = &state->timeline;
+    tl_cut requested = {.time = commit->requested};
+    bool clocks_agree = true;
+    for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++)
+        clocks_agree &= !other->commit || tl_sees(requested, other) == tl_sees(as_of_commit(commit), other);
+    if (clocks_agree) return PARKA_OK;
+
+    slice_list more, both = {0};
+    parka_status rc = find_whole_slices(state, requested, a, &more, err);
+    if (rc) return rc == PARKA_HISTORY_CLEANED ? PARKA_OK : rc;
+    TRY(ARENA_NEW(a, both.at, slices->count + more.count + 1, err));
+    for (size_t i = 0; i < slices->count; i++) both.at[both.count++] = slices->at[i];
+    for (size_t i = 0; i < more.count; i++) both.at[both.count++] = more.at[i];
+    *slices = both;
+    return PARKA_OK;
+}
+
+parka_status rewind_savepoint(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    const tl_instant *commit;
+    slice_list slices;
+    TRY(guard_refresh(guard, true, err));
+    TRY(as_of_find_commit(guard->state, run->options.timestamp, &commit, err));
+    const tl_instant *existing = find_savepoint(&guard->state->timeline, commit->requested);
+    if (existing && existing->completed)
+        return run->options.dry_run ? PARKA_OK : add_inflight_file(guard->state, commit->requested, a, err);
+
+    TRY(find_whole_slices(guard->state, as_of_commit(commit), a, &slices, err));
+    service_step step = service_step_of("savepoint", NULL, slices);
+    step.instant = commit->requested;
+    TRY(service_report(run, &step, err));
+    if (run->options.dry_run) return PARKA_OK;
+    TRY(add_requested_slices(guard->state, commit, a, &slices, err));
+    return write_savepoint(guard, commit->requested, slices, a, err);
+}
+
+static parka_status find_savepoint_to_drop(const tbl_state *state, const char *text, const tl_instant **out,
+                                           parka_error *err) {
+    const tl_timeline *timeline = &state->timeline;
+    if (!text) return (*out = latest_savepoint(timeline)) ? PARKA_OK : refuse_no_savepoint(err);
+
+    /* By its own name first, since another engine may have left a savepoint whose commit is gone. */
+    tl_time requested;
+    TRY(tl_time_parse(text, state->config.zone, false, &requested, err));
+    if ((*out = find_savepoint(timeline, requested.text))) return PARKA_OK;
+
+    const tl_instant *commit;
+    TRY(as_of_find_commit(state, text, &commit, err));
+    if ((*out = find_savepoint(timeline, commit->requested))) return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT, "the commit %s has no savepoint", commit->requested);
+}
+
+parka_status rewind_drop_savepoint(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    const tl_instant *savepoint;
+    store_listing names;
+    TRY(guard_refresh(guard, true, err));
+    const tbl_state *state = guard->state;
+    TRY(find_savepoint_to_drop(state, run->options.timestamp, &savepoint, err));
+    TRY(service_report(run, &(service_step){.service = "drop_savepoint", .instant = savepoint->requested}, err));
+    TRY(run->env->store->ops->list(run->env->store, state->config.timeline_folder, false, a, &names, err));
+    return run->options.dry_run ? PARKA_OK : instant_remove(state, &names, savepoint, err);
+}
+
+static parka_status refuse_if_alive(const tbl_env *env, const tl_instant *instant, parka_error *err) {
+    instant_pulse pulse = PULSE_NONE;
+    if (!instant->completed) TRY(heartbeat_examine(env, instant->requested, &pulse, err));
+    return pulse == PULSE_ALIVE
+               ? err_set(err, PARKA_CONFLICT, "the %s %s is still running", instant->action, instant->requested)
+               : PARKA_OK;
+}
+
+/* A writer that takes no lock may have completed it while its files were listed. */
+static parka_status check_still_pending(const tbl_state *state, const tl_instant *instant, arena *a, parka_error *err) {
+    tl_timeline now;
+    TRY(tl_list(state->env, &state->config, a, &now, err));
+    const tl_instant *found = tl_find_write(&now, instant->requested);
+    if (!found || !found->completed) return PARKA_OK;
+    return err_set(err, PARKA_CONFLICT, "the %s %s has just completed, and was left alone", found->action,
+                   found->requested);
+}
+
+/* Reports the step, and unless this is a dry run takes it: a restore to `instant`, or else its rollback. */
+static parka_status discard(service_run *run, tbl_guard *guard, const tl_instant *instant, bool restores,
+                            text_list times, arena *a, parka_error *err) {
+    file_listing files;
+    tl_time own;
+    TRY(undo_find_files(guard->state, times, true, a, &files, err));
+    if (!restores && !instant->completed) TRY(check_still_pending(guard->state, instant, a, err));
+    if (!run->options.dry_run)
+        TRY(restores ? undo_restore(guard, instant, &own, err) : undo_rollback(guard, instant, &files, &own, err));
+    service_step step = {restores ? "restore" : "rollback", run->options.dry_run ? NULL : own.text,
+                         tbl_files_groups(&files),          files.count,
+                         tbl_files_bytes(&files),           .instants = times};
+    return service_report(run, &step, err);
+}
+
+static parka_status check_can_return_to(const tbl_state *state, const tl_instant *target, parka_error *err) {
+    if (target->file_name) return PARKA_OK;
+    if (target->commit && target->commit->schema_with_ids) /* Its schema history went with it. */
+        return err_set(err, PARKA_UNSUPPORTED,
+                       "restoring a table with schema-on-read to an archived commit is not supported");
+    if (state->config.has_completion_times) return PARKA_OK;
+    return err_set(err, PARKA_UNSUPPORTED, "restoring a table of version %d to an archived commit is not supported",
+                   state->config.version);
+}
+
+static parka_status find_restore_target(const tbl_state *state, const char *text, const tl_instant **out,
+                                        parka_error *err) {
+    if (text) return as_of_find_commit(state, text, out, err);
+
+    const tl_instant *savepoint = latest_savepoint(&state->timeline);
+    if (!savepoint) return refuse_no_savepoint(err);
+    *out = tl_find_write(&state->timeline, savepoint->requested);
+    if (*out && (*out)->commit) return PARKA_OK;
+    return err_set(err, PARKA_HISTORY_CLEANED, "the commit of the savepoint %s is gone", savepoint->requested);
+}
+
+static parka_status check_spares_savepoints(const tl_timeline *timeline, const tl_instant *target, parka_error *err) {
+    const tl_instant *savepoint = latest_savepoint(timeline);
+    if (!savepoint || strcmp(saved_until(timeline, savepoint), target->completed) <= 0) return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT,
+                   "the later commit %s has a savepoint, and the restore would discard it; drop that savepoint first",
+                   savepoint->requested);
+}
+
+parka_status rewind_restore(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    const tl_instant *target;
+    text_list times = {0};
+    slice_list slices;
+    TRY(guard_refresh(guard, true, err));
+    const tbl_state *state = guard->state;
+    const tl_timeline *timeline = &state->timeline;
+    TRY(find_restore_target(state, run->options.timestamp, &target, err));
+
+    TRY(ARENA_NEW(a, times.at, timeline->count, err));
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        TRY(refuse_if_alive(run->env, instant, err));
+        if (!undo_discards(&state->config, target, instant)) continue;
+        if (!(times.at[times.count++] = arena_strdup(a, instant->requested))) return err_memory(err);
+    }
+    if (!times.count) return PARKA_OK;
+
+    TRY(check_spares_savepoints(timeline, target, err));
+    TRY(check_can_return_to(state, target, err));
+    TRY(find_whole_slices(state, as_of_commit(target), a, &slices, err));
+    return discard(run, guard, target, true, times, a, err);
+}
+
+/* A commit that completed later may have built on it, and so may a write that began after it completed. */
+static bool rests_on(const tl_instant *other, const tl_instant *commit) {
+    if (tl_is(other, "savepoint")) return !strcmp(other->requested, commit->requested);
+    return tl_action_writes(other->action) &&
+           strcmp(text_or(other->completed, other->requested), commit->completed) > 0;
+}
+
+static parka_status check_commit_can_go(const tbl_state *state, const tl_instant *commit, arena *a, parka_error *err) {
+    const tl_timeline *timeline = &state->timeline;
+    for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++) {
+        if (tl_action_writes(other->action)) TRY(refuse_if_alive(state->env, other, err));
+        if (!rests_on(other, commit)) continue;
+        return err_set(err, PARKA_BAD_INPUT, "the %s %s rests on the commit %s; use restore to go back further",
+                       other->action, other->requested, commit->requested);
+    }
+
+    /* Readers take the schema and the checkpoints from the active timeline, and only a restore revives a commit. */
+    tl_cut before = {.time = commit->completed, .by_completion = true, .exclusive = true};
+    const tl_instant *needed[] = {tl_latest_write(timeline, before), schema_source(timeline, before), commit};
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        if (!needed[i] || needed[i]->file_name) continue;
+        return err_set(err, PARKA_BAD_INPUT, "the commits before %s are archived; use restore", commit->requested);
+    }
+
+    slice_list slices;
+    return find_whole_slices(state, before, a, &slices, err);
+}
+
+/* A compaction's plan goes too, since the user asked for the instant to be gone. */
+static parka_status roll_back(service_run *run, tbl_guard *guard, const tl_instant *instant, arena *a,
+                              parka_error *err) {
+    const char *time = arena_strdup(a, instant->requested);
+    tl_instant whole = *instant;
+    if (tl_is(instant, "compaction")) whole.action = "commit";
+    if (tl_is(instant, "compaction") && !guard->state->config.has_completion_times)
+        TRY(old_logs_check_plan_unused(guard->state, instant, err));
+    return time ? discard(run, guard, &whole, false, (text_list){1, &time}, a, err) : err_memory(err);
+}
+
+static parka_status roll_back_named(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    tl_time time;
+    TRY(guard_refresh(guard, true, err));
+    TRY(tl_time_parse(run->options.timestamp, guard->state->config.zone, false, &time, err));
+    const tl_instant *instant = tl_find_write(&guard->state->timeline, time.text);
+    if (!instant) return err_set(err, PARKA_BAD_INPUT, "the table has no write at the instant %s", time.text);
+    if (instant->doomed)
+        return err_set(err, PARKA_CONFLICT,
+                       "a pending rollback or restore already names %s; a rollback of no instant finishes it",
+                       time.text);
+    TRY(instant->completed ? check_commit_can_go(guard->state, instant, a, err)
+                           : refuse_if_alive(run->env, instant, err));
+    return roll_back(run, guard, instant, a, err);
+}
+
+/* The newest pending instant before `before` that is not alive: with `undoing` a rollback or restore, else a write. */
+static parka_status find_idle(const tbl_state *state, bool undoing, tl_time *before, const tl_instant **out,
+                              parka_error *err) {
+    *out = NULL;
+    for (size_t i = state->timeline.count; !*out && i > 0; i--) {
+        const tl_instant *instant = &state->timeline.at[i - 1];
+        instant_pulse pulse;
+        bool wanted = undoing ? tl_is(instant, "rollback") || tl_is(instant, "restore")
+                              : tl_action_writes(instant->action) && !tl_is(instant, "compaction");
+        if (!wanted || instant->completed || instant->doomed || strcmp(instant->requested, before->text) >= 0) continue;
+        TRY(heartbeat_examine(state->env, instant->requested, &pulse, err));
+        if (pulse != PULSE_ALIVE) *out = instant;
+    }
+    if (*out) *stpncpy(before->text, (*out)->requested, sizeof before->text - 1) = 0;
+    return PARKA_OK;
+}
+
+static parka_status finish_undoing(service_run *run, tbl_guard *guard, const tl_instant *pending, parka_error *err) {
+    TRY(service_report(run, &(service_step){.service = pending->action, .instant = pending->requested}, err));
+    return run->options.dry_run ? PARKA_OK : undo_resume(guard, pending, err);
+}
+
+static parka_status finish_idle_undoing(service_run *run, tbl_guard *guard, parka_error *err) {
+    for (tl_time before = {"9"};;) {
+        const tl_instant *instant;
+        TRY(find_idle(guard->state, true, &before, &instant, err));
+        if (!instant) return PARKA_OK;
+        TRY(finish_undoing(run, guard, instant, err));
+    }
+}
+
+parka_status rewind_rollback(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    if (run->options.timestamp) return roll_back_named(run, guard, a, err);
+    TRY(finish_idle_undoing(run, guard, err));
+
+    for (tl_time before = {"9"};;) {
+        const tl_instant *instant;
+        TRY(find_idle(guard->state, false, &before, &instant, err));
+        if (!instant) break;
+        TRY(roll_back(run, guard, instant, a, err));
+    }
+    return run->options.dry_run ? PARKA_OK : recover_dead(guard, false, NULL, err);
+}
+
+parka_status rewind_rollback_pending(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    const tl_timeline *timeline = &guard->state->timeline;
+    tl_time time;
+    TRY(tl_time_parse(run->options.timestamp, guard->state->config.zone, false, &time, err));
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (instant->completed || strcmp(instant->requested, time.text) != 0) continue;
+        if (instant->doomed || tl_is(instant, "rollback") || tl_is(instant, "restore"))
+            return finish_idle_undoing(run, guard, err);
+        if (!tl_action_writes(instant->action)) continue;
+
+        TRY(refuse_if_alive(run->env, instant, err));
+        return roll_back(run, guard, instant, a, err);
+    }
+    return PARKA_OK;
+}
+
+parka_status rewind_dead(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+    buf undone = {.mem = a->mem};
+    parka_status rc = recover_dead(guard, run->options.dry_run, &undone, err);
+    for (size_t i = 0; !rc && i < BUF_COUNT(&undone, tl_time); i++) {
+        const char *time = BUF_ITEMS(&undone, tl_time)[i].text;
+        rc = service_report(run, &(service_step){.service = "rollback", .instants = {1, &time}}, err);
+    }
+    buf_clear(&undone);
+    return rc;
+}
