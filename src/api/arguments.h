@@ -2,7 +2,7 @@
 #pragma once
 
 #include "column/array.h"
-#include "table/tasks.h"
+#include "task/list.h"
 
 #define API_REQUIRE(argument, err)                                                                                     \
     TRY((argument) ? PARKA_OK : err_set((err), PARKA_BAD_INPUT, "the argument '" #argument "' is NULL"))

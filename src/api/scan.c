@@ -5,7 +5,7 @@
 #include "api/spark_options.h"
 #include "column/arrow.h"
 #include "read/plan/checkpoint.h"
-#include "read/split.h"
+#include "task/scan.h"
 #include "read/stream.h"
 #include "table/timeline/as_of.h"
 #include "table/checkpoint/checkpoint.h"

@@ -3,7 +3,7 @@
 #include "column/arrow.h"
 #include "service/cluster.h"
 #include "service/compact.h"
-#include "write/spread.h"
+#include "task/write.h"
 
 static worker_fn *const workers[WORK_KINDS] = {
     [WORK_STAGE] = spread_stage_task, [WORK_LOCATE] = spread_locate_task, [WORK_COUNT] = spread_count_task,

@@ -3,7 +3,7 @@
 #include "read/slice/reader.h"
 #include "service/sort.h"
 #include "index/bucket.h"
-#include "write/driver.h"
+#include "task/driver.h"
 #include "datafile/rolling_writer.h"
 
 #define LEAST_GROUPS_DUE 10

@@ -1,7 +1,7 @@
 /* Compaction merges a slice's logs into a new base file. Log compaction folds them into one log. */
 #pragma once
 
-#include "service/spread.h"
+#include "task/service.h"
 
 /* Whether the default trigger wants the slice, which is not shortened, compacted. */
 bool compact_is_due(const view_slice *slice);

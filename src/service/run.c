@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "column/spell.h"
-#include "service/spread.h"
+#include "task/service.h"
 #include "table/files/listing.h"
 #include "table/timeline/pending_undo.h"
 #include "write/conflict.h"

@@ -1,7 +1,7 @@
 /* One call of the table services: what it goes by, and what it has done. */
 #pragma once
 
-#include "table/tasks.h"
+#include "task/list.h"
 #include "write/job.h"
 
 typedef struct {

@@ -20,7 +20,7 @@
 #include "write/read_set.h"
 #include "commit/recover.h"
 #include "write/tag/tag.h"
-#include "write/spread.h"
+#include "task/write.h"
 #include "write/tombstones.h"
 
 #define CONFLICTS_BEFORE_LOCKING 3

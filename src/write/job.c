@@ -9,7 +9,7 @@
 #include "table/config/shared_settings.h"
 #include "table/files/cache.h"
 #include "write/tag/buckets.h"
-#include "write/driver.h"
+#include "task/driver.h"
 #include "write/stage/key_format_check.h"
 #include "datafile/rolling_writer.h"
 #include "commit/metadata/build.h"

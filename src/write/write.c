@@ -6,7 +6,7 @@
 #include "write/stage/look_ahead.h"
 #include "write/tag/mixing.h"
 #include "write/stage/restage.h"
-#include "write/spread.h"
+#include "task/write.h"
 
 static bool names_stored_rows(const write_job *job, const col_field *input) {
     return job->options.mode == PARKA_DELETE_KEYS && !job_is_keyed(job) &&

@@ -1,7 +1,7 @@
 #include "write/tag/absent.h"
 
 #include "write/tag/dedupe.h"
-#include "write/spread.h"
+#include "task/write.h"
 
 #define BYTES_PER_KEY 48 /* Of the hash table and the list of sets, with room to grow. */
 #define MOST_SHARDS 1024

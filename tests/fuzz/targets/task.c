@@ -2,7 +2,7 @@
  * input is the number of the task's table, or SEEN_FILES.
  * A task's head is not part of the input, so that no mutation names another table or a folder to spill to. */
 #include "ingest/seen_files.h"
-#include "read/split.h"
+#include "task/scan.h"
 #include "read/stream.h"
 #include "tables.h"
 #include "util/checksum.h"

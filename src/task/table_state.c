@@ -1,4 +1,4 @@
-#include "table/excerpt.h"
+#include "task/table_state.h"
 
 #include <inttypes.h>
 #include <stdio.h>

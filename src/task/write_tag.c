@@ -4,7 +4,7 @@
 #include "write/tag/buckets.h"
 #include "write/tag/tag.h"
 #include "write/tag/find.h"
-#include "write/spread.h"
+#include "task/write.h"
 #include "write/tombstones.h"
 
 #define KEY_SHARE 16 /* A probe reads about a file's bytes over this. */

@@ -1,4 +1,4 @@
-#include "write/parcel.h"
+#include "task/shuffle.h"
 
 #include "column/pack.h"
 #include "index/bucket.h"

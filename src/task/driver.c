@@ -1,4 +1,4 @@
-#include "write/driver.h"
+#include "task/driver.h"
 
 #include <stdio.h>
 

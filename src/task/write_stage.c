@@ -2,7 +2,7 @@
 #include "column/names.h"
 #include "write/tag/buckets.h"
 #include "write/stage/intake.h"
-#include "write/spread.h"
+#include "task/write.h"
 #include "write/stage/convert.h"
 
 #define PARCELS_PER_TASK 256 /* A part's rows are cut no finer than a task's bytes over this. */

@@ -1,6 +1,6 @@
 /* Looks for absent keys that cross partitions, as tasks. A unit takes one range of the keys' hashes, which lets it find
  * those that repeat, to some of the file slices. */
-#include "write/spread.h"
+#include "task/write.h"
 
 #define KEY_SHARE 16 /* A probe reads about a file's bytes over this. */
 #define KEY_WEIGHT 8 /* A hashed key takes about this many times its bytes in a scratch file. */

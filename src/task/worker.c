@@ -1,4 +1,4 @@
-#include "write/worker.h"
+#include "task/worker.h"
 
 #include <inttypes.h>
 

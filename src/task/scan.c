@@ -1,4 +1,4 @@
-#include "read/split.h"
+#include "task/scan.h"
 
 static void pack_query(const read_plan *plan, buf *out) {
     const read_query *query = &plan->query;

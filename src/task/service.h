@@ -2,7 +2,7 @@
 #pragma once
 
 #include "service/run.h"
-#include "write/worker.h"
+#include "task/worker.h"
 
 /* Checks the slices, has the executor run the units, and adds their files to the job's transaction. */
 parka_status service_spread(write_job *job, const service_work *work, parka_error *err);

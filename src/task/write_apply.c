@@ -1,7 +1,7 @@
 #include "write/tag/buckets.h"
 #include "commit/v6_logs.h"
 #include "write/apply/plan.h"
-#include "write/spread.h"
+#include "task/write.h"
 
 #define NEW_ROWS_PER_TASK                                                                                              \
     2 /* In tasks' bytes. Rows shrink in a file, and each unit ends with one that is not full.                         \

@@ -5,7 +5,7 @@
  * Both are sealed. Storage options may hold secrets, so no task has them. */
 #pragma once
 
-#include "table/excerpt.h"
+#include "task/table_state.h"
 
 typedef enum {
     WORK_READ,

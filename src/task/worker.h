@@ -1,8 +1,8 @@
 /* The worker's end of a job whose steps run as tasks: a job like the driver's, on an excerpt of the table. */
 #pragma once
 
-#include "table/tasks.h"
-#include "write/parcel.h"
+#include "task/list.h"
+#include "task/shuffle.h"
 
 typedef struct {
     opened_task *task;

@@ -2,7 +2,7 @@
  * only say where their rows are, so conflicts, retries and the commit go as they do for any write. */
 #pragma once
 
-#include "table/tasks.h"
+#include "task/list.h"
 #include "write/job.h"
 
 static inline bool job_has_workers(const write_job *job) { return job->options.executor; }

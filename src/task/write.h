@@ -8,8 +8,8 @@
 #pragma once
 
 #include "write/tag/absent.h"
-#include "write/driver.h"
-#include "write/worker.h"
+#include "task/driver.h"
+#include "task/worker.h"
 
 /* `declared` has the parts' schema and no rows, and outlives the job. */
 parka_status spread_intake(write_job *job, col_source *declared, parka_error *err);

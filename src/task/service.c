@@ -1,6 +1,6 @@
-#include "service/spread.h"
+#include "task/service.h"
 
-#include "write/driver.h"
+#include "task/driver.h"
 
 typedef struct {
     const tbl_state *state;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "read/plan/plan.h"
-#include "table/tasks.h"
+#include "task/list.h"
 
 /* `out` is as for tasks_new. */
 parka_status plan_split(const parka_table *table, const read_plan *plan, size_t wanted, parka_tasks **out,

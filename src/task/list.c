@@ -1,4 +1,4 @@
-#include "table/tasks.h"
+#include "task/list.h"
 
 #include "table/config/options.h"
 
