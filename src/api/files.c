@@ -1,4 +1,4 @@
-#include "ingest/files.h"
+#include "input/files.h"
 
 #include "api/arguments.h"
 #include "column/arrow.h"

@@ -4,7 +4,7 @@
 #include "column/cast.h"
 #include "column/names.h"
 #include "column/parse.h"
-#include "ingest/files.h"
+#include "input/files.h"
 #include "table/context.h"
 
 typedef struct {

@@ -6,7 +6,7 @@
 #include "column/arrow.h"
 #include "column/measure.h"
 #include "column/names.h"
-#include "ingest/files.h"
+#include "input/files.h"
 #include "table/context.h"
 #include "service/service.h"
 #include "table/config/options.h"

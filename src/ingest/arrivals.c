@@ -2,8 +2,8 @@
 
 #include <xxhash.h>
 
-#include "ingest/input_file.h"
-#include "ingest/lake_folders.h"
+#include "input/file.h"
+#include "input/lake_folders.h"
 
 enum { MOST_NOTICES = 20 }; /* Of one listing. */
 

@@ -5,7 +5,7 @@
  * Without any of these a file is new: a repeated row can be seen and removed, and a lost one cannot. */
 #pragma once
 
-#include "ingest/folder_listing.h"
+#include "input/folder_listing.h"
 #include "ingest/seen_files.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
 #include <limits.h>
 
 #include "column/spell.h"
-#include "ingest/files.h"
+#include "input/files.h"
 #include "ingest/folder_record.h"
 
 static bool quarantines(const file_load *self) { return self->sink->options->on_error == PARKA_ON_ERROR_QUARANTINE; }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/text/sieve.h"
-#include "ingest/input_file.h"
+#include "input/file.h"
 #include "ingest/sink.h"
 
 /* A file that is quarantined whole has this and its hash as its key. */

@@ -2,7 +2,7 @@
 
 #include "ingest/arrivals.h"
 #include "ingest/file_load.h"
-#include "ingest/files.h"
+#include "input/files.h"
 
 enum { MOST_FILES = 1000, MOST_COPIES = 250 }; /* In one commit. A copy holds a descriptor. */
 

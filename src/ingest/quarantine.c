@@ -5,7 +5,7 @@
 
 #include "format/parquet/reader.h"
 #include "format/parquet/writer.h"
-#include "ingest/parquet_source.h"
+#include "input/parquet_source.h"
 #include "read/stream.h"
 #include "service/service.h"
 #include "table/create.h"

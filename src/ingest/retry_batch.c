@@ -3,7 +3,7 @@
 #include "column/spell.h"
 #include "format/text/encoding.h"
 #include "ingest/delivery.h"
-#include "ingest/folder_columns.h"
+#include "input/folder_columns.h"
 
 static bool is_message(const quarantined_record *record) { return record->bad.offset >= 0; }
 static bool is_whole_file(const quarantined_record *record) { return !is_message(record) && !record->bad.record.at; }

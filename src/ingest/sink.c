@@ -6,7 +6,7 @@
 #include "column/batch.h"
 #include "column/names.h"
 #include "ingest/new_columns.h"
-#include "ingest/ordering_type.h"
+#include "input/ordering_type.h"
 #include "service/service.h"
 #include "table/checkpoint/checkpoint.h"
 #include "table/checkpoint/staged_files.h"

@@ -6,7 +6,7 @@
 #include "check.h"
 #include "column/spell.h"
 #include "format/parquet/writer.h"
-#include "ingest/files.h"
+#include "input/files.h"
 #include "soak.h"
 
 static col_field element = {.name = "element", .kind = COL_DATE};

@@ -3,7 +3,7 @@
 #include "format/text/reader.h"
 #include "format/text/sieve.h"
 #include "fuzz.h"
-#include "ingest/folder_columns.h"
+#include "input/folder_columns.h"
 
 enum { KNOWN_TYPES = 1, SIFTED = 2, DECIMAL_COMMA = 4, MONTH_FIRST = 8, SKIP_LINE = 16, MESSAGE = 32, DEBEZIUM = 64 };
 enum { FOLDERS = 128 };

@@ -1,4 +1,4 @@
-#include "ingest/unpack.h"
+#include "input/decompress.h"
 
 #include <unistd.h>
 #include <zlib.h>

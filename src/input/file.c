@@ -1,4 +1,4 @@
-#include "ingest/input_file.h"
+#include "input/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "format/text/encoding.h"
-#include "ingest/unpack.h"
+#include "input/decompress.h"
 
 #include "store/copy.h"
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "column/array.h"
-#include "ingest/input_file.h"
+#include "input/file.h"
 
 typedef struct folder_columns folder_columns;
 

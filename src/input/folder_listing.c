@@ -1,4 +1,4 @@
-#include "ingest/folder_listing.h"
+#include "input/folder_listing.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "ingest/lake_folders.h"
+#include "input/lake_folders.h"
 
 enum { MAX_DEPTH = 32 };
 

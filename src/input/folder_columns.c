@@ -1,4 +1,4 @@
-#include "ingest/folder_columns.h"
+#include "input/folder_columns.h"
 
 #include <limits.h>
 #include <strings.h>

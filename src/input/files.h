@@ -2,7 +2,7 @@
 #pragma once
 
 #include "column/source.h"
-#include "ingest/input_file.h"
+#include "input/file.h"
 
 typedef struct {
     store_options storage;

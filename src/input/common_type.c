@@ -1,4 +1,4 @@
-#include "ingest/common_type.h"
+#include "input/common_type.h"
 
 #include "column/cast.h"
 #include "column/decimal.h"

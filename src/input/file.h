@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/text/options.h"
-#include "ingest/watch.h"
+#include "input/watch.h"
 #include "store/store.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "ingest/input_file.h"
+#include "input/file.h"
 
 typedef struct {
     arena *a; /* Takes the paths. */

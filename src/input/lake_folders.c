@@ -1,4 +1,4 @@
-#include "ingest/lake_folders.h"
+#include "input/lake_folders.h"
 
 #include <dirent.h>
 #include <limits.h>

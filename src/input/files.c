@@ -1,6 +1,6 @@
 /* Every file is surveyed first, which settles the schema. They are then read in order, each by a source of its own,
  * and the next one is opened early so that the threads do not idle between files. */
-#include "ingest/files.h"
+#include "input/files.h"
 
 #include <stdio.h>
 
@@ -9,11 +9,11 @@
 #include "column/names.h"
 #include "format/parquet/reader.h"
 #include "format/text/reader.h"
-#include "ingest/common_type.h"
-#include "ingest/folder_columns.h"
-#include "ingest/input_list.h"
-#include "ingest/parquet_source.h"
-#include "ingest/watch.h"
+#include "input/common_type.h"
+#include "input/folder_columns.h"
+#include "input/list.h"
+#include "input/parquet_source.h"
+#include "input/watch.h"
 
 typedef struct {
     input_file file;

@@ -1,9 +1,9 @@
-#include "ingest/input_list.h"
+#include "input/list.h"
 
 #include <sys/stat.h>
 
-#include "ingest/folder_listing.h"
-#include "ingest/lake_folders.h"
+#include "input/folder_listing.h"
+#include "input/lake_folders.h"
 
 enum { MOST_NAMED_SKIPS = 20 };
 

@@ -1,4 +1,4 @@
-#include "ingest/watch.h"
+#include "input/watch.h"
 
 #include "util/clock.h"
 

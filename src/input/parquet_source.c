@@ -1,6 +1,6 @@
 /* Several row groups are decoded at once, each in a lane, and the columns of a lane side by side. A lane holds one
  * batch, and starts on its next when that is taken, so a row group of any size stays inside the budget. */
-#include "ingest/parquet_source.h"
+#include "input/parquet_source.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>

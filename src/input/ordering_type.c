@@ -1,4 +1,4 @@
-#include "ingest/ordering_type.h"
+#include "input/ordering_type.h"
 
 #include <ctype.h>
 
