@@ -1,7 +1,7 @@
 /* The public ingest. */
 #include "api/arguments.h"
-#include "ingest/folder_feed.h"
-#include "ingest/kafka/feed.h"
+#include "ingest/folder/source.h"
+#include "ingest/kafka/source.h"
 #include "ingest/retry.h"
 #include "table/checkpoint/checkpoint.h"
 

@@ -4,7 +4,7 @@
 
 #include "column/spell.h"
 #include "input/files.h"
-#include "ingest/folder_record.h"
+#include "ingest/folder/record.h"
 
 static bool quarantines(const file_load *self) { return self->sink->options->on_error == PARKA_ON_ERROR_QUARANTINE; }
 

@@ -1,6 +1,6 @@
 #include "ingest/retry.h"
 
-#include "ingest/folder_record.h"
+#include "ingest/folder/record.h"
 #include "ingest/newer_rows.h"
 #include "ingest/retry_batch.h"
 #include "table/checkpoint/checkpoint.h"

@@ -2,7 +2,7 @@
 
 #include "column/spell.h"
 #include "format/text/encoding.h"
-#include "ingest/delivery.h"
+#include "ingest/folder/delivery.h"
 #include "input/folder_columns.h"
 
 static bool is_message(const quarantined_record *record) { return record->bad.offset >= 0; }

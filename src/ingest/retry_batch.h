@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ingest/file_load.h"
-#include "ingest/kafka/backlog.h"
+#include "ingest/kafka/batch.h"
 
 typedef struct {
     ingest_sink *sink;

@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "column/source.h"
-#include "ingest/draft.h"
+#include "ingest/staged_file.h"
 #include "ingest/quarantine.h"
 #include "table/schema/schema.h"
 

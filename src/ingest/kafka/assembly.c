@@ -1,7 +1,7 @@
 #include "ingest/kafka/assembly.h"
 
 #include "column/names.h"
-#include "ingest/kafka/avro_message.h"
+#include "ingest/decode/avro_message.h"
 #include "ingest/kafka/deferral.h"
 #include "ingest/kafka/gaps.h"
 

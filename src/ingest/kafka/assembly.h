@@ -2,7 +2,7 @@
  * by itself, and so do gaps, which are filled from other rows. */
 #pragma once
 
-#include "ingest/kafka/backlog.h"
+#include "ingest/kafka/batch.h"
 
 typedef struct {
     kafka_backlog *backlog;

@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "ingest/kafka/registry.h"
+#include "ingest/decode/registry.h"
 #include "util/secret.h"
 
 enum { ASK_MS = 2000, POLL_MESSAGES = 512, MOST_QUEUED_KB = 64 << 10, LEAST_QUEUED_KB = 1 << 10 };

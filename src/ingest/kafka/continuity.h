@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "ingest/kafka/positions.h"
+#include "ingest/kafka/offsets.h"
 
 /* Takes what the checkpoint knows. `is_ours` is false if Hudi's Streamer has moved the offsets since. */
 void continuity_load(kafka_positions *p, bool is_ours);

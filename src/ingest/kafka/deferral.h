@@ -6,7 +6,7 @@
  * other. */
 #pragma once
 
-#include "ingest/kafka/backlog.h"
+#include "ingest/kafka/batch.h"
 
 /* Defers the halves of key changes that are incomplete, and with them the message `first` and all that came after it.
  * `first` may be COL_ABSENT. With `must_progress` it defers nothing rather than all. Gives how many it deferred. */

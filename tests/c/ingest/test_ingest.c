@@ -2,8 +2,8 @@
  * tests hand the backlog its messages. */
 #include <sys/stat.h>
 
-#include "ingest/folder_feed.h"
-#include "ingest/kafka/backlog.h"
+#include "ingest/folder/source.h"
+#include "ingest/kafka/batch.h"
 #include "ingest/retry.h"
 #include "soak.h"
 #include "table/trips.h"

@@ -1,6 +1,6 @@
 /* A schema registry's answer, and a Kafka message that is read by it. No socket is opened. */
 #include "fuzz.h"
-#include "ingest/kafka/avro_message.h"
+#include "ingest/decode/avro_message.h"
 
 static span registry_answer;
 

@@ -1,7 +1,7 @@
 /* What parka's processes leave for each other: a scan's task, and an ingest's record of files. The first byte of an
  * input is the number of the task's table, or SEEN_FILES.
  * A task's head is not part of the input, so that no mutation names another table or a folder to spill to. */
-#include "ingest/seen_files.h"
+#include "ingest/folder/seen_files.h"
 #include "task/scan.h"
 #include "read/stream.h"
 #include "tables.h"

@@ -1,4 +1,4 @@
-#include "ingest/kafka/message.h"
+#include "ingest/decode/message.h"
 
 #include <xxhash.h>
 
@@ -6,8 +6,8 @@
 #include "column/names.h"
 #include "format/text/encoding.h"
 #include "format/text/local.h"
-#include "ingest/kafka/avro_message.h"
-#include "ingest/kafka/members.h"
+#include "ingest/decode/avro_message.h"
+#include "ingest/decode/json_members.h"
 #include "util/utf8.h"
 
 static parka_status take_format(const parka_ingest_options *options, message_format *out, parka_error *err) {

@@ -2,11 +2,11 @@
  * Avro into one datum. */
 #pragma once
 
-#include "ingest/kafka/connect_values.h"
-#include "ingest/kafka/envelope.h"
+#include "ingest/decode/connect_values.h"
+#include "ingest/decode/envelope.h"
 #include "ingest/kafka/gaps.h"
-#include "ingest/kafka/registry.h"
-#include "ingest/kafka/unavailable.h"
+#include "ingest/decode/registry.h"
+#include "ingest/decode/unavailable.h"
 
 typedef enum { FORMAT_JSON, FORMAT_AVRO, FORMAT_DEBEZIUM } message_format;
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "input/folder_listing.h"
-#include "ingest/seen_files.h"
+#include "ingest/folder/seen_files.h"
 
 typedef struct {
     bool is_ready; /* It is as it was listed, and nobody is known to be writing it. Else the rest means nothing. */

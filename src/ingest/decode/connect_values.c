@@ -1,10 +1,10 @@
-#include "ingest/kafka/connect_values.h"
+#include "ingest/decode/connect_values.h"
 
 #include <inttypes.h>
 
 #include "column/decimal.h"
 #include "column/parse.h"
-#include "ingest/kafka/members.h"
+#include "ingest/decode/json_members.h"
 #include "util/base64.h"
 #include "util/utf8.h"
 

@@ -1,7 +1,7 @@
-#include "ingest/kafka/unavailable.h"
+#include "ingest/decode/unavailable.h"
 
 #include "column/parse.h"
-#include "ingest/kafka/members.h"
+#include "ingest/decode/json_members.h"
 #include "util/base64.h"
 #include "util/md5.h"
 #include "util/text.h"

@@ -1,4 +1,4 @@
-#include "ingest/kafka/rehome.h"
+#include "ingest/partition_moves.h"
 
 #include "column/cast.h"
 #include "column/sortable.h"

@@ -1,4 +1,4 @@
-#include "ingest/seen_segments.h"
+#include "ingest/folder/seen_segments.h"
 
 #include "util/checksum.h"
 

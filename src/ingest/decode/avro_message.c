@@ -1,4 +1,4 @@
-#include "ingest/kafka/avro_message.h"
+#include "ingest/decode/avro_message.h"
 
 #include <xxhash.h>
 

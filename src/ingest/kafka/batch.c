@@ -1,10 +1,10 @@
-#include "ingest/kafka/backlog.h"
+#include "ingest/kafka/batch.h"
 
 #include <xxhash.h>
 
 #include "ingest/kafka/assembly.h"
-#include "ingest/kafka/avro_message.h"
-#include "ingest/kafka/rehome.h"
+#include "ingest/decode/avro_message.h"
+#include "ingest/partition_moves.h"
 
 #define MOST_BYTES ((uint64_t)256 << 20)
 #define FEW_BYTES ((size_t)2 << 20)

@@ -5,8 +5,8 @@
 
 #include "format/text/reader.h"
 #include "format/text/sieve.h"
-#include "ingest/kafka/message.h"
-#include "ingest/kafka/positions.h"
+#include "ingest/decode/message.h"
+#include "ingest/kafka/offsets.h"
 
 #define NO_MESSAGE UINT32_MAX
 

@@ -1,4 +1,4 @@
-#include "ingest/kafka/envelope.h"
+#include "ingest/decode/envelope.h"
 
 #include "column/names.h"
 #include "table/config/options.h"

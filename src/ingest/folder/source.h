@@ -1,7 +1,7 @@
 /* Ingests each new file under a folder once. delivery.h says which files are new. */
 #pragma once
 
-#include "ingest/folder_record.h"
+#include "ingest/folder/record.h"
 
 parka_status folder_feed_run(ingest_sink *sink, parka_error *err);
 parka_status folder_feed_lag(ingest_sink *sink, int64_t *out, parka_error *err);

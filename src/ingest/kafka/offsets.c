@@ -1,4 +1,4 @@
-#include "ingest/kafka/positions.h"
+#include "ingest/kafka/offsets.h"
 
 #include "ingest/kafka/continuity.h"
 #include "table/checkpoint/store.h"

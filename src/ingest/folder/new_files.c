@@ -1,4 +1,4 @@
-#include "ingest/arrivals.h"
+#include "ingest/folder/new_files.h"
 
 #include <xxhash.h>
 

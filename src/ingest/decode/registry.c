@@ -1,4 +1,4 @@
-#include "ingest/kafka/registry.h"
+#include "ingest/decode/registry.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 /* The files that hold a record of ingested files, whose layout seen_files.h has. Entries are only bytes here. */
 #pragma once
 
-#include "ingest/seen_files.h"
+#include "ingest/folder/seen_files.h"
 
 typedef parka_status seen_entries_fn(seen_files *seen, span entries, parka_error *err);
 

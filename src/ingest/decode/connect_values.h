@@ -2,7 +2,7 @@
  * whole columns. Both give the same values. */
 #pragma once
 
-#include "ingest/kafka/connect_types.h"
+#include "ingest/decode/connect_types.h"
 
 /* Start as connect_decoder_new gives it. A value that is not of its type is PARKA_BAD_INPUT. */
 typedef struct {

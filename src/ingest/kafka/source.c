@@ -1,4 +1,4 @@
-#include "ingest/kafka/feed.h"
+#include "ingest/kafka/source.h"
 
 #include "ingest/kafka/continuity.h"
 #include "ingest/kafka/deferral.h"

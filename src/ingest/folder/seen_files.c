@@ -1,8 +1,8 @@
-#include "ingest/seen_files.h"
+#include "ingest/folder/seen_files.h"
 
 #include <xxhash.h>
 
-#include "ingest/seen_segments.h"
+#include "ingest/folder/seen_segments.h"
 
 enum { KIND_PATHS = 255 };
 

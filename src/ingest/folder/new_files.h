@@ -1,8 +1,8 @@
 /* One listing of an ingest's folder, held against its record: the files that wait, oldest first. */
 #pragma once
 
-#include "ingest/delivery.h"
-#include "ingest/folder_record.h"
+#include "ingest/folder/delivery.h"
+#include "ingest/folder/record.h"
 
 typedef struct {
     folder_file file;

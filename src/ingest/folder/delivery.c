@@ -1,4 +1,4 @@
-#include "ingest/delivery.h"
+#include "ingest/folder/delivery.h"
 
 #include <strings.h>
 #include <xxhash.h>

@@ -4,7 +4,7 @@
  * together, a column at a time. */
 #pragma once
 
-#include "ingest/kafka/message.h"
+#include "ingest/decode/message.h"
 
 enum { AVRO_FRAME_BYTES = 5 };
 

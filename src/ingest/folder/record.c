@@ -1,4 +1,4 @@
-#include "ingest/folder_record.h"
+#include "ingest/folder/record.h"
 
 #include <limits.h>
 #include <xxhash.h>

@@ -1,4 +1,4 @@
-#include "ingest/kafka/connect_types.h"
+#include "ingest/decode/connect_types.h"
 
 #include "column/decimal.h"
 #include "table/timeline/avro_models.h"

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "ingest/seen_files.h"
+#include "ingest/folder/seen_files.h"
 #include "ingest/sink.h"
 
 #define FOLDER_SOURCE "folder"

@@ -16,7 +16,7 @@
 #pragma once
 
 #include "column/keymap.h"
-#include "ingest/draft.h"
+#include "ingest/staged_file.h"
 #include "table/env.h"
 
 typedef enum {

@@ -1,6 +1,6 @@
-#include "ingest/folder_feed.h"
+#include "ingest/folder/source.h"
 
-#include "ingest/arrivals.h"
+#include "ingest/folder/new_files.h"
 #include "ingest/file_load.h"
 #include "input/files.h"
 
