@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "column/spell.h"
+#include "column/format.h"
 #include "util/utf8.h"
 
 /* Puts a comma unless this is the first item of its list or object. */

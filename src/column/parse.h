@@ -1,7 +1,7 @@
 /* The strict parsers under spell_parse, for callers that fill buffers themselves or judge text before it has a type. */
 #pragma once
 
-#include "column/spell.h"
+#include "column/format.h"
 
 /* A sign and at most 18 digits, which is nearly every integer. parse_value reads the rest. */
 static inline bool parse_short_integer(span text, int64_t *out) {

@@ -1,7 +1,7 @@
 #include "datafile/row_group.h"
 
 #include "column/sortable.h"
-#include "column/spell.h"
+#include "column/format.h"
 #include "datafile/base_writer.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "column/spell.h"
+#include "column/format.h"
 #include "input/files.h"
 #include "ingest/folder/record.h"
 

@@ -1,7 +1,7 @@
 /* Input files as the records of one commit of an ingest. */
 #pragma once
 
-#include "format/text/sieve.h"
+#include "format/text/bad_records.h"
 #include "input/file.h"
 #include "ingest/sink.h"
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "column/spell.h"
+#include "column/format.h"
 #include "task/service.h"
 #include "table/files/listing.h"
 #include "table/timeline/pending_undo.h"

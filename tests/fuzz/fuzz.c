@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "column/spell.h"
+#include "column/format.h"
 #include "reseal.h"
 
 #define SPELT_ROWS 8

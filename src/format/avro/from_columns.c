@@ -3,7 +3,7 @@
  */
 #include "column/measure.h"
 #include "column/names.h"
-#include "column/spell.h"
+#include "column/format.h"
 #include "format/avro/type.h"
 
 typedef struct {

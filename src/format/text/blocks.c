@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "format/text/encoding.h"
-#include "format/text/sieve.h"
+#include "format/text/bad_records.h"
 #include "util/utf8.h"
 
 #define LEAST_BLOCK_BYTES ((size_t)4 << 10)

@@ -4,7 +4,7 @@
 
 #include "column/cast.h"
 #include "column/names.h"
-#include "column/spell.h"
+#include "column/format.h"
 #include "format/avro/rows.h"
 
 /* ---- Layouts ---- */

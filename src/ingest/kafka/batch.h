@@ -4,7 +4,7 @@
 #pragma once
 
 #include "format/text/reader.h"
-#include "format/text/sieve.h"
+#include "format/text/bad_records.h"
 #include "ingest/decode/message.h"
 #include "ingest/kafka/offsets.h"
 

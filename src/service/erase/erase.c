@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "column/spell.h"
+#include "column/format.h"
 #include "metadata/layout.h"
 #include "read/slice/merge.h"
 #include "service/clean.h"

@@ -1,6 +1,6 @@
 #include "table/timeline/commit.h"
 
-#include "column/spell.h"
+#include "column/format.h"
 #include "format/avro/container.h"
 #include "format/avro/value.h"
 #include "store/store.h"

@@ -1,7 +1,7 @@
 /* Fields, building, selecting and comparing, and the trip through the Arrow C interface. */
 #include "column/arrow.h"
 #include "column/bits.h"
-#include "column/spell.h"
+#include "column/format.h"
 #include "sample.h"
 #include "soak.h"
 

@@ -1,5 +1,5 @@
 #include "check.h"
-#include "column/spell.h"
+#include "column/format.h"
 #include "expr/expr.h"
 
 enum { ROWS = 4 };

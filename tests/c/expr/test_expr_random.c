@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "check.h"
-#include "column/spell.h"
+#include "column/format.h"
 #include "expr/expr.h"
 #include "soak.h"
 

@@ -1,5 +1,5 @@
 /* Old layouts, doubtful statistics and particular faults, in files laid out byte by byte. */
-#include "column/spell.h"
+#include "column/format.h"
 #include "format/crafted_parquet.h"
 
 #define ONE "\1\0\0\0"

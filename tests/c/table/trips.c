@@ -6,7 +6,7 @@
 #include <xxhash.h>
 
 #include "column/arrow.h"
-#include "column/spell.h"
+#include "column/format.h"
 #include "table/create.h"
 
 #define BATCH_ROWS 1024

@@ -1,7 +1,7 @@
 /* CSV and JSON files, and Kafka's messages. The first byte of an input picks options. */
-#include "column/spell.h"
+#include "column/format.h"
 #include "format/text/reader.h"
-#include "format/text/sieve.h"
+#include "format/text/bad_records.h"
 #include "fuzz.h"
 #include "input/folder_columns.h"
 

@@ -1,4 +1,4 @@
-#include "column/spell.h"
+#include "column/format.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "format/text/sieve.h"
+#include "format/text/bad_records.h"
 
 #include "format/text/encoding.h"
 
