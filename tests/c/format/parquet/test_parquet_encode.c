@@ -3,8 +3,8 @@
 
 #include "format/parquet/decode/metadata.h"
 #include "format/parquet/encode/kernels.h"
-#include "format/stored_parquet.h"
-#include "format/written_column.h"
+#include "format/parquet/stored_parquet.h"
+#include "format/parquet/written_column.h"
 
 #define MOST (PQ_DELTA_BLOCK + 1)
 #define ROOM (MOST + MEM_SLACK)

@@ -1,4 +1,4 @@
-#include "format/crafted_parquet.h"
+#include "format/parquet/crafted_parquet.h"
 
 #include "format/parquet/encode/thrift.h"
 

@@ -1,4 +1,4 @@
-#include "format/written_column.h"
+#include "format/parquet/written_column.h"
 
 #include <math.h>
 #include <stdio.h>

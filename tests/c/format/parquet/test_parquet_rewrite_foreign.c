@@ -1,7 +1,7 @@
 /* Rewrites the files of tests/data/parquet, which pyarrow wrote in many encodings, codecs and page versions. */
 #include "format/parquet/decode/metadata.h"
-#include "format/stored_parquet.h"
-#include "format/written_column.h"
+#include "format/parquet/stored_parquet.h"
+#include "format/parquet/written_column.h"
 #include "sample.h"
 
 static pq_write_options options_like(const pq_file *file, size_t column) {

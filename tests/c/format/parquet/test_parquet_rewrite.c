@@ -2,7 +2,7 @@
 
 #include "format/parquet/decode/metadata.h"
 #include "format/parquet/encode/edits.h"
-#include "format/written_column.h"
+#include "format/parquet/written_column.h"
 #include "soak.h"
 
 #define MAX_ROWS 6000

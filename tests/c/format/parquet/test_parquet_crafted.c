@@ -1,6 +1,6 @@
 /* Old layouts, doubtful statistics and particular faults, in files laid out byte by byte. */
 #include "column/format.h"
-#include "format/crafted_parquet.h"
+#include "format/parquet/crafted_parquet.h"
 
 #define ONE "\1\0\0\0"
 #define TWO "\2\0\0\0"

@@ -3,7 +3,7 @@
 #include <glob.h>
 #include <math.h>
 
-#include "format/stored_parquet.h"
+#include "format/parquet/stored_parquet.h"
 #include "soak.h"
 
 static const char *folder;

@@ -1,4 +1,4 @@
-#include "format/stored_parquet.h"
+#include "format/parquet/stored_parquet.h"
 
 static parka_status counting_read(io_input *self, uint64_t offset, void *into, size_t size, parka_error *err) {
     (void)err;

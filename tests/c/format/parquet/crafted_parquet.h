@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/parquet/spec.h"
-#include "format/stored_parquet.h"
+#include "format/parquet/stored_parquet.h"
 
 #define BYTES(text) ((span){(const uint8_t *)(text), sizeof(text) - 1})
 
