@@ -8,19 +8,43 @@ from pathlib import Path
 # The folders of src/, lowest first.
 LAYERS = [
     "util",
+    "net",
     "store",
     "column",
     "expr",
     "format",
     "table",
     "metadata",
-    "read",
     "index",
+    "read",
+    "commit",
+    "datafile",
     "write",
     "service",
+    "health",
+    "task",
+    "input",
     "ingest",
     "api",
 ]
+# The includes that still point up, as (source, header). Add none.
+EXCEPTIONS = {
+    ("src/datafile/base_writer.h", "write/job.h"),
+    ("src/datafile/cdc_writer.h", "write/job.h"),
+    ("src/datafile/log_writer.h", "write/job.h"),
+    ("src/index/bloom_read.h", "read/slice/data_file.h"),
+    ("src/service/cluster.c", "task/driver.h"),
+    ("src/service/cluster.h", "task/service.h"),
+    ("src/service/compact.h", "task/service.h"),
+    ("src/service/run.c", "task/service.h"),
+    ("src/service/run.h", "task/list.h"),
+    ("src/service/service.c", "health/repair/repair.h"),
+    ("src/table/timeline/archive_write.c", "commit/locked_table.h"),
+    ("src/write/attempt.c", "task/write.h"),
+    ("src/write/job.c", "task/driver.h"),
+    ("src/write/tag/absent.c", "task/write.h"),
+    ("src/write/write.c", "task/write.h"),
+}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
@@ -28,7 +52,7 @@ def complaint(source: Path, header: Path) -> str | None:
     top, included = source.parts[0], header.parts[0]
     if ".." in header.parts:
         return "an include may not climb out of its folder"
-    if top == "tests" or included not in LAYERS:
+    if top == "tests" or included not in LAYERS or (source.as_posix(), header.as_posix()) in EXCEPTIONS:
         return None
     if top != "src":
         return f"{top}/ may see only parka.h of the library"

@@ -5,7 +5,7 @@
 #include "service/run.h"
 #include "write/reload.h"
 
-/* ---- A lock whose holder has stopped (repair_lock.c) ---- */
+/* ---- A lock whose holder has stopped (lock.c) ---- */
 
 typedef struct {
     claim_status lock;
@@ -15,7 +15,7 @@ typedef struct {
 parka_status repair_judge_lock(const tbl_env *env, arena *a, lock_verdict *out, parka_error *err);
 parka_status repair_lock(service_run *run, parka_error *err);
 
-/* ---- Instants from the future (repair_future.c) ---- */
+/* ---- Instants from the future (future.c) ---- */
 
 /* The latest time in the metadata table's timeline, or "". */
 parka_status repair_latest_in_metadata(const tbl_state *state, arena *a, const char **out, parka_error *err);
@@ -23,13 +23,13 @@ parka_status repair_future(service_run *run, parka_error *err);
 /* Once no write is from the future, removes the other instants that are, in the metadata table too. */
 parka_status repair_forget_future(service_run *run, tbl_guard *guard, arena *a, parka_error *err);
 
-/* ---- Live files that are gone (repair_missing.c) ---- */
+/* ---- Live files that are gone (missing.c) ---- */
 
 /* Those of the slice's files, one for each call with a rising `index`, and then NULL. */
 const view_file *repair_missing_file(const view_slice *slice, size_t *index);
 parka_status repair_missing(service_run *run, parka_error *err);
 
-/* ---- Files of tombstones that are gone (repair_tombstones.c) ---- */
+/* ---- Files of tombstones that are gone (tombstones.c) ---- */
 
 /* Gives their paths in the table. */
 parka_status repair_find_lost_tombstones(parka_table *table, const tbl_state *state, arena *a, text_list *out,

@@ -58,7 +58,7 @@ parka_status erase_plan_make(service_run *run, const char *filter, erase_subject
                              parka_error *err);
 void erase_plan_clear(erase_plan *plan);
 
-/* ---- erase_search.c ---- */
+/* ---- search.c ---- */
 
 /* Adds the keys of matching rows to the subjects, and marks the files that have such rows. */
 parka_status erase_find_matches(erase_plan *plan, erase_file *file, parka_error *err);
@@ -77,12 +77,12 @@ static inline uint64_t erase_place_of(const erase_plan *plan, const char *partit
     return plan->keys_are_table_wide ? TOMBSTONE_ANY_PLACE : tombstone_place_of(partition);
 }
 
-/* ---- erase_moves.c ---- */
+/* ---- moves.c ---- */
 
 /* Makes subjects of the namesakes that are the same row before or after a move, and gives whether there were any. */
 parka_status erase_follow_moves(erase_plan *plan, bool *out_found, parka_error *err);
 
-/* ---- erase_history.c ---- */
+/* ---- history.c ---- */
 
 /* The commits whose snapshots need a file that goes, by their requested times. */
 parka_status erase_ended_commits(const erase_plan *plan, arena *a, text_list *out, parka_error *err);
@@ -99,7 +99,7 @@ parka_status erase_meets_pending(const erase_plan *plan, const tl_instant *pendi
                                  parka_error *err);
 parka_status erase_is_still_pending(const erase_plan *plan, const tl_instant *pending, bool *out, parka_error *err);
 
-/* ---- erase_tombstones.c ---- */
+/* ---- tombstones.c ---- */
 
 /* Gives how many subject keys have entries, also in files that only a restore would use. With the lock, and `strike`,
  * it removes those entries. */

@@ -24,7 +24,7 @@ void local_parent(const char *path, char parent[PATH_MAX]);
 parka_status local_make_parent(const char *path, parka_error *err);
 parka_status local_sync_parent(const char *path, parka_error *err);
 
-/* ---- Mounts (local_mount.c) ---- */
+/* ---- Mounts (mount.c) ---- */
 
 /* Whether the file system is known to be this kernel's alone, so that its OS locks and caches tell the truth. */
 bool local_is_own_disk(int fd);
@@ -33,7 +33,7 @@ bool local_is_mount(store *self);
 /* As fstatat, but past the attributes that a mount has cached. An empty `name` means `fd` itself. */
 int local_stat_fresh(int fd, const char *name, struct stat *out);
 
-/* ---- Fences (local_fence.c) ---- */
+/* ---- Fences (fence.c) ---- */
 
 #define FENCE_PREFIX ".parka-fence-"
 #define TAKER_FENCE_PREFIX FENCE_PREFIX "taker-"
@@ -77,7 +77,7 @@ parka_status draft_link(const local_draft *draft, const char *target, parka_erro
 void draft_discard(local_draft *draft);
 void draft_name_in(const char *folder, char path[PATH_MAX]);
 
-/* ---- Locks and heartbeats (local_claim.c) ---- */
+/* ---- Locks and heartbeats (lease.c) ---- */
 
 parka_status local_claim(store *self, const char *key, bool durably, store_claim **out, parka_error *err);
 parka_status local_examine_claim(store *self, const char *key, claim_status *out, parka_error *err);

@@ -10,7 +10,7 @@ typedef struct {
     const char *partition, *file_id;
     const char *name;
     const char *instant;   /* In its name. For a log before version 8, that of its slice. */
-    const char *completed; /* Its commit's. If that is archived, see view_archived.h. */
+    const char *completed; /* Its commit's. If that is archived, see archived.h. */
     file_kind kind;
     uint32_t number;
     uint64_t size;

@@ -209,7 +209,7 @@ static void damage_and_lack_of_memory_are_errors(void **state) {
 /* CI has the files of other engines, and fails without them. */
 static bool has_public_files(void) {
     char path[4096];
-    snprintf(path, sizeof path, "%.*s../../" PUBLIC_FOLDER "9_no_entry.hfile",
+    snprintf(path, sizeof path, "%.*s../../../" PUBLIC_FOLDER "9_no_entry.hfile",
              (int)(strlen(__FILE__) - strlen("test_hfile.c")), __FILE__);
     return getenv("CI") || access(path, R_OK) == 0;
 }

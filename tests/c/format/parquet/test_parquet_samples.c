@@ -16,7 +16,7 @@ static void for_each_file(const char *names, void (*check)(stored_parquet *)) {
     buf pattern = {.mem = test_mem};
     glob_t found;
     if (folder) buf_printf(&pattern, "%s/*.parquet", folder);
-    else buf_printf(&pattern, "%.*s/../../data/parquet/%s", (int)(strrchr(here, '/') - here), here, names);
+    else buf_printf(&pattern, "%.*s/../../../data/parquet/%s", (int)(strrchr(here, '/') - here), here, names);
     assert_int_equal(glob(buf_text(&pattern), 0, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         stored_parquet stored = {.bytes.mem = test_mem};
