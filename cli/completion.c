@@ -98,7 +98,7 @@ static int offer_values(const char *typed, const flag *given) {
     return offer_choices(typed, given->choices ? given->choices : given->examples);
 }
 
-/* The flag that `word` spells, if its value is the next word. */
+/* The flag that `word` names, if its value is the next word. */
 static const flag *awaits_value(const command *chosen, char *word) {
     char *attached = NULL;
     flag_id id = word[0] == '-' && word[1] ? find_flag(chosen, word, &attached) : NUM_FLAGS;

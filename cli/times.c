@@ -19,9 +19,9 @@ static int64_t duration_ms(const char *text, size_t length) {
     snprintf(word, sizeof word, "%.*s", (int)(text + length - unit), unit);
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         const char *plural = units[i].plural;
-        bool spelt_out = strlen(word) + 1 >= strlen(plural) && !strncmp(word, plural, strlen(word));
+        bool absolute = strlen(word) + 1 >= strlen(plural) && !strncmp(word, plural, strlen(word));
         double ms = amount * units[i].ms;
-        if ((spelt_out || !strcmp(word, units[i].letters)) && ms >= 1 && ms < 1e15) return (int64_t)ms;
+        if ((absolute || !strcmp(word, units[i].letters)) && ms >= 1 && ms < 1e15) return (int64_t)ms;
     }
     return 0;
 }

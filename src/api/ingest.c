@@ -16,7 +16,7 @@ typedef struct {
     parka_error error; /* The steps read each other's messages, so they need one whatever the caller gave. */
 } ingest_call;
 
-/* Kafka's own rule, on which the spelling of offsets relies. */
+/* Kafka's own rule, on which the format of offsets relies. */
 static bool is_topic_name(const char *name) {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
     return *name && strlen(name) <= 249 && !name[strspn(name, allowed)];

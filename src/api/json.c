@@ -13,7 +13,7 @@ static void put_separator(buf *out) {
 /* A file's name, or a message that was cut short, may not be UTF-8, and JSON must be. */
 static void put_string(buf *out, span text) {
     size_t start = out->size;
-    spell_json_string(out, text);
+    format_json_string(out, text);
     for (size_t at = start; at < out->size;) {
         at += utf8_valid_bytes((span){out->data + at, out->size - at});
         if (at < out->size) out->data[at] = '?';

@@ -145,7 +145,7 @@ static parka_status add_text(lookup *l, const char *text, parka_error *err) {
     for (size_t i = 0; i < names->count; i++) {
         col_array *column = (col_array *)col_at_path(&l->rows, names->at[i]);
         if (named && span_is(values[i], "__empty__")) values[i].size = 0;
-        if (!named || !span_is(values[i], "__null__")) TRY(spell_parse(column, values[i], err));
+        if (!named || !span_is(values[i], "__null__")) TRY(col_parse_value(column, values[i], err));
     }
     return complete_row(&l->rows, l->rows.length + 1, err);
 }

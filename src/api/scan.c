@@ -60,7 +60,7 @@ static bool goes_by_completion(const parka_scan_options *options) {
 static parka_status parse_time(const tbl_state *state, const char *text, bool by_completion, tl_time *out,
                                bool *needs_archive, parka_error *err) {
     TRY(as_of_parse(state, text, by_completion, out, needs_archive, err));
-    if (!checkpoint_is_spelt(text)) return PARKA_OK;
+    if (!checkpoint_is_well_formed(text)) return PARKA_OK;
 
     checkpoint range = {0};
     bool is_archived = false;
@@ -124,7 +124,7 @@ parka_status api_scan_new(parka_table *table, const parka_scan_options *options,
     TRY(MEM_NEW(table->env.mem, scan, 1, err));
     scan->references = 1;
     scan->table = tbl_handle_retain(table);
-    bool resumes = taken.start && checkpoint_is_spelt(taken.start);
+    bool resumes = taken.start && checkpoint_is_well_formed(taken.start);
     parka_status rc = resumes ? checkpoint_parse(taken.start, &scan->start, err) : PARKA_OK;
     scan_request request = {scan, &taken, key_rows};
     if (!rc && taken.same_state_as) rc = plan_query(&request, taken.same_state_as->plan.state, err);

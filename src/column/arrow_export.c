@@ -13,7 +13,7 @@ static const char UUID_METADATA[] = "\2\0\0\0"
                                     "\24\0\0\0ARROW:extension:name\12\0\0\0arrow.uuid"
                                     "\30\0\0\0ARROW:extension:metadata\0\0\0\0";
 
-static void spell_format(const col_field *field, char text[FORMAT_SIZE]) {
+static void put_arrow_format(const col_field *field, char text[FORMAT_SIZE]) {
     static const char *const PLAIN[] = {[COL_NULL] = "n",   [COL_BOOL] = "b",   [COL_INT32] = "i",  [COL_FLOAT] = "f",
                                         [COL_DOUBLE] = "g", [COL_DATE] = "tdD", [COL_STRING] = "u", [COL_BINARY] = "z",
                                         [COL_LIST] = "+l",  [COL_MAP] = "+m",   [COL_STRUCT] = "+s"};
@@ -46,7 +46,7 @@ static parka_status export_field(mem_pool *mem, const col_field *field, bool is_
     if (!children) return err_memory(err);
     struct ArrowSchema **pointers = (struct ArrowSchema **)(void *)(children + count);
     char *format = (char *)(pointers + count), *name = format + FORMAT_SIZE;
-    spell_format(field, format);
+    put_arrow_format(field, format);
     if (field->name) memcpy(name, field->name, name_size);
     for (size_t i = 0; i < count; i++) pointers[i] = &children[i];
     *out = (struct ArrowSchema){.format = format,

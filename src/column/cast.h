@@ -10,7 +10,7 @@ typedef enum {
      * types say nothing of it. A wall clock does not become an instant, nor the reverse. */
     COL_CAST_INPUT,
     COL_CAST_PADDED, /* The same, but a member that the input lacks is null. */
-    /* Stored rows on their way to a newer schema: Hudi's promotions, with Java's rounding and spelling (number, decimal
+    /* Stored rows on their way to a newer schema: Hudi's promotions, with Java's rounding and format (number, decimal
      * or date to string; string to bytes, decimal or date). Members that the target lacks are dropped, and those that
      * the source lacks are null. Plain integers take the target's logical type, timestamps its zone, and micros are
      * relabelled, not scaled, when the target says millis. A widening of a number is undone where each value fits. */

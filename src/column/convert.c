@@ -116,12 +116,12 @@ static double real_at(const col_array *array, size_t row) {
     return array->field->kind == COL_FLOAT ? COL_VALUES(array, float)[row] : COL_VALUES(array, double)[row];
 }
 
-/* Stored values are spelled as Java would, since Hudi converts them by way of text. */
+/* Stored values are formatted as Java would, since Hudi converts them by way of text. */
 static span text_at(job *self, const col_array *array, size_t row) {
     if (array->field->kind == COL_STRING) return col_bytes_at(array, row);
     self->text.size = 0;
-    if (self->stored) spell_java(&self->text, array, row);
-    else spell_plain(&self->text, array, row);
+    if (self->stored) format_java(&self->text, array, row);
+    else format_plain(&self->text, array, row);
     return buf_span(&self->text);
 }
 
@@ -168,10 +168,10 @@ static bool to_real(job *self, size_t row, void *into, size_t width) {
     if (from->kind == COL_DECIMAL) return decimal_to_real(self, row, into, width);
     if (is_real(from)) {
         double value = real_at(self->from, row);
-        if (width == 8) *(double *)into = self->stored ? spell_float_as_double((float)value) : value;
+        if (width == 8) *(double *)into = self->stored ? format_float_as_double((float)value) : value;
         else *(float *)into = (float)value;
         if (width == 8 || isnan(value) || *(float *)into == value) return true;
-        return self->stored && spell_float_as_double(*(float *)into) == value;
+        return self->stored && format_float_as_double(*(float *)into) == value;
     }
     int64_t value = col_integer_at(self->from, row);
     double result = width == 8 ? (*(double *)into = (double)value) : (*(float *)into = (float)value);
@@ -216,7 +216,7 @@ static bool to_exact(job *self, size_t row, void *into, size_t width) {
 static bool is_acceptable(const job *self, conversion how, size_t row) {
     if (how == CHECK_DIGITS) return decimal_fits(COL_VALUES(self->from, col_decimal)[row], self->limit);
     span text = col_bytes_at(self->from, row);
-    if (self->stored || !self->to->num_symbols) return spell_is_utf8(text);
+    if (self->stored || !self->to->num_symbols) return text_is_utf8(text);
     for (size_t i = 0; i < self->to->num_symbols; i++)
         if (span_is(text, self->to->symbols[i])) return true;
     return false;
@@ -269,7 +269,7 @@ static parka_status convert_bytes(job *self, conversion how, col_array *out, siz
         }
         span value = how == COPY_BYTES ? col_value_at(from, *row) : text_at(self, from, *row);
         if (self->to->kind == COL_FIXED && value.size != (size_t)self->to->width) return PARKA_BAD_INPUT;
-        TRY(how == PARSE ? spell_parse(out, value, err) : col_append_value(out, value, err));
+        TRY(how == PARSE ? col_parse_value(out, value, err) : col_append_value(out, value, err));
     }
     return PARKA_OK;
 }
@@ -277,7 +277,7 @@ static parka_status convert_bytes(job *self, conversion how, col_array *out, siz
 static parka_status refuse_value(job *self, conversion how, size_t row, const col_path *path, parka_error *err) {
     char type[COL_TYPE_TEXT_SIZE];
     self->text.size = 0;
-    spell_plain(&self->text, self->from, row);
+    format_plain(&self->text, self->from, row);
     bool cut = self->text.size > QUOTED_BYTES;
     if (cut) self->text.size = QUOTED_BYTES;
     while (cut && self->text.size && (self->text.data[self->text.size] & 0xC0) == 0x80) self->text.size--;
@@ -298,7 +298,7 @@ parka_status col_convert_key(col_array *keys, const col_field *to, parka_error *
     col_array out;
     TRY(col_init(col_mem(keys), to, &out, err));
     for (size_t row = 0; row < keys->length; row++) {
-        spell_plain(&out.values, keys, row);
+        format_plain(&out.values, keys, row);
         buf_put_le32(&out.offsets, (uint32_t)out.values.size);
     }
 

@@ -55,7 +55,7 @@ static inline size_t count_digits(uint64_t value) {
     return guess + (value >= least[guess]);
 }
 
-size_t spell_integer(char *into, int64_t value) {
+size_t format_integer(char *into, int64_t value) {
     bool negative = value < 0;
     uint64_t magnitude = negative ? 0 - (uint64_t)value : (uint64_t)value;
     *into = '-';
@@ -63,7 +63,7 @@ size_t spell_integer(char *into, int64_t value) {
 }
 
 static void put_integer(buf *out, int64_t value) {
-    if (buf_reserve(out, 20)) out->size += spell_integer((char *)out->data + out->size, value);
+    if (buf_reserve(out, 20)) out->size += format_integer((char *)out->data + out->size, value);
 }
 
 /* The digits with the point after `point` of them, which may lie outside, and `whole_suffix` if none follows it. */
@@ -99,11 +99,11 @@ static numeral_short java_digits(double value, bool single) {
     return result;
 }
 
-double spell_float_as_double(float value) {
+double format_float_as_double(float value) {
     if (value == 0 || !isfinite(value)) return isnan(value) ? NAN : value;
     numeral_short number = java_digits(fabsf(value), true);
     char digits[DIGITS_SIZE];
-    span whole = {(const uint8_t *)digits, spell_integer(digits, (int64_t)number.digits)};
+    span whole = {(const uint8_t *)digits, format_integer(digits, (int64_t)number.digits)};
     return numeral_to_double(
         &(numeral){.negative = value < 0, .whole = whole, .exponent = number.exponent, .digits = number.digits});
 }
@@ -116,7 +116,7 @@ static void put_floating(buf *out, double value, bool single, bool java) {
     }
     numeral_short number = java ? java_digits(fabs(value), single) : numeral_shortest(fabs(value), single);
     char digits[DIGITS_SIZE];
-    size_t count = spell_integer(digits, (int64_t)number.digits);
+    size_t count = format_integer(digits, (int64_t)number.digits);
     int point = (int)count + number.exponent;
     if (java ? point > -3 && point <= 7 : point > -4 && point <= 16) {
         put_positional(out, digits, count, point, ".0");
@@ -224,15 +224,15 @@ static void put_scalar(buf *out, const col_array *array, size_t row, bool java) 
     }
 }
 
-void spell_java(buf *out, const col_array *array, size_t row) { put_scalar(out, array, row, true); }
+void format_java(buf *out, const col_array *array, size_t row) { put_scalar(out, array, row, true); }
 
-void spell_plain(buf *out, const col_array *array, size_t row) {
+void format_plain(buf *out, const col_array *array, size_t row) {
     if (col_is_null(array, row)) return;
-    if (col_is_nested(array->field)) spell_json(out, array, row);
+    if (col_is_nested(array->field)) format_json(out, array, row);
     else put_scalar(out, array, row, false);
 }
 
-void spell_json_string(buf *out, span text) {
+void format_json_string(buf *out, span text) {
     size_t start = 0;
     buf_put_byte(out, '"');
     for (size_t i = 0; i < text.size; i++) {
@@ -251,11 +251,11 @@ void spell_json_string(buf *out, span text) {
 
 static void put_json_key(buf *out, const col_array *keys, size_t row) {
     if (keys->field->kind == COL_STRING) {
-        spell_json_string(out, col_bytes_at(keys, row));
+        format_json_string(out, col_bytes_at(keys, row));
     } else {
         buf text = {.mem = out->mem};
-        spell_plain(&text, keys, row);
-        spell_json_string(out, buf_span(&text));
+        format_plain(&text, keys, row);
+        format_json_string(out, buf_span(&text));
         out->failed |= text.failed;
         buf_clear(&text);
     }
@@ -271,14 +271,14 @@ static void put_json_nested(buf *out, const col_array *array, size_t row) {
     for (size_t i = first; i < end; i++) {
         if (i > first) buf_put_byte(out, ',');
         if (field->kind == COL_LIST) {
-            spell_json(out, array->children, i);
+            format_json(out, array->children, i);
         } else if (field->kind == COL_MAP) {
             put_json_key(out, &array->children->children[0], i);
-            spell_json(out, &array->children->children[1], i);
+            format_json(out, &array->children->children[1], i);
         } else {
-            spell_json_string(out, span_of_text(field->children[i].name));
+            format_json_string(out, span_of_text(field->children[i].name));
             buf_put_byte(out, ':');
-            spell_json(out, &array->children[i], row);
+            format_json(out, &array->children[i], row);
         }
     }
     buf_put_byte(out, field->kind == COL_LIST ? ']' : '}');
@@ -291,13 +291,13 @@ static bool is_bare_in_json(const col_array *array, size_t row) {
     return array->field->kind <= COL_DECIMAL && !array->field->duration;
 }
 
-void spell_json(buf *out, const col_array *array, size_t row) {
+void format_json(buf *out, const col_array *array, size_t row) {
     if (array->field->kind == COL_NULL || col_is_null(array, row)) {
         buf_put_text(out, "null");
     } else if (col_is_nested(array->field)) {
         put_json_nested(out, array, row);
     } else if (array->field->kind == COL_STRING) {
-        spell_json_string(out, col_bytes_at(array, row));
+        format_json_string(out, col_bytes_at(array, row));
     } else {
         bool quoted = !is_bare_in_json(array, row);
         if (quoted) buf_put_byte(out, '"');

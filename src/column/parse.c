@@ -216,15 +216,15 @@ static parka_status append_hex(col_array *array, span text, parka_error *err) {
     return col_commit_rows(array, 1, NULL, err);
 }
 
-parka_status spell_parse(col_array *array, span text, parka_error *err) {
+parka_status col_parse_value(col_array *array, span text, parka_error *err) {
     const col_field *field = array->field;
     uint8_t value[sizeof(col_decimal)];
     if (uuid_fits(field) && uuid_parse(text, value)) return uuid_append(array, value, err);
     if (field->uuid) return parse_refuse(field, text, err);
     if (field->kind == COL_BINARY || field->kind == COL_FIXED) return append_hex(array, text, err);
-    if (field->kind == COL_STRING && spell_is_utf8(text)) return col_append_value(array, text, err);
+    if (field->kind == COL_STRING && text_is_utf8(text)) return col_append_value(array, text, err);
     if (!parse_value(field, text, value)) return parse_refuse(field, text, err);
     return col_append_value(array, (span){value, col_value_width(field)}, err);
 }
 
-bool spell_is_utf8(span text) { return utf8_valid_bytes(text) == text.size; }
+bool text_is_utf8(span text) { return utf8_valid_bytes(text) == text.size; }

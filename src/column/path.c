@@ -5,9 +5,9 @@
 
 #define PATH_SIZE 300
 
-static void spell_path(const col_path *path, char text[PATH_SIZE]) {
+static void format_path(const col_path *path, char text[PATH_SIZE]) {
     if (!path) return;
-    spell_path(path->parent, text);
+    format_path(path->parent, text);
     size_t used = strlen(text);
     if (path->name && *path->name) snprintf(text + used, PATH_SIZE - used, "%s%s", used ? "." : "", path->name);
 }
@@ -18,7 +18,7 @@ void col_path_describe(parka_error *err, parka_status code, const col_path *path
     va_start(arguments, format);
     vsnprintf(rest, sizeof rest, format, arguments);
     va_end(arguments);
-    spell_path(path, name);
+    format_path(path, name);
     if (*name) err_describe(err, code, "column '%s' %s", name, rest);
     else err_describe(err, code, "the data %s", rest);
 }

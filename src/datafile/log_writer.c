@@ -57,7 +57,7 @@ parka_status log_writer_add_rows(log_writer *w, const col_array *rows, const uin
     for (size_t i = 0; i < filed.num_children; i++) filed.children[i] = rows->children[job->filed_columns.at[i]];
     buf targets = {.mem = w->a.mem};
     parka_status rc =
-        positions ? log_targets_spell(w->stat.base_name, positions, rows->length, &targets, err) : PARKA_OK;
+        positions ? log_targets_format(w->stat.base_name, positions, rows->length, &targets, err) : PARKA_OK;
     pq_key_value note = {LOG_TARGETS_KEY, buf_span(&targets)};
     if (!rc)
         rc = log_data_write(job->settings.avro_logs ? LOG_AVRO : LOG_PARQUET, txn_instant(job->txn),

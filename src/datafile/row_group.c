@@ -21,13 +21,13 @@ typedef struct {
 /* Without key fields, a row's key is <instant>_<file>_<row>. */
 static parka_status make_record_keys(const group_encoding *g, const col_array *rows, col_array *out, parka_error *err) {
     const base_file *file = g->file;
-    if (job_is_keyed(file->job)) return keys_spell(&file->job->keys, rows, out, err);
+    if (job_is_keyed(file->job)) return keys_format(&file->job->keys, rows, out, err);
     TRY(col_init(file->a.mem, &meta_fields[META_RECORD_KEY], out, err));
     span prefix = {(const uint8_t *)file->sequence, strlen(file->sequence) - 1};
     if (!buf_reserve(&out->values, rows->length * (prefix.size + 20))) return err_memory(err);
     for (size_t row = 0; row < rows->length; row++) {
         buf_put_span(&out->values, prefix);
-        out->values.size += spell_integer((char *)out->values.data + out->values.size, g->first_row + (int64_t)row);
+        out->values.size += format_integer((char *)out->values.data + out->values.size, g->first_row + (int64_t)row);
         buf_put_le32(&out->offsets, (uint32_t)out->values.size);
     }
     return col_commit_rows(out, rows->length, NULL, err);

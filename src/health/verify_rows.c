@@ -23,7 +23,7 @@ typedef struct {
     finding repeats;
 } partition_check;
 
-static const char *spell_key(arena *a, const col_array *keys, size_t row) {
+static const char *format_key(arena *a, const col_array *keys, size_t row) {
     char shown[PARSE_SHOWN_SIZE];
     if (keys->field == &keymap_integers) return arena_printf(a, "%" PRId64, col_integer_at(keys, row));
     return arena_strdup(a, parse_show(col_bytes_at(keys, row), shown));
@@ -41,7 +41,7 @@ static parka_status add_keys(partition_check *p, const col_array *keys, parka_er
     for (size_t row = 0; !rc && row < keys->length; row++) {
         if (numbers[row] == fresh) fresh++;
         else if (p->repeats.count >= FINDING_MOST_ITEMS) p->repeats.count++;
-        else rc = finding_note(&p->a, &p->repeats, spell_key(&p->a, keys, row), 0, err);
+        else rc = finding_note(&p->a, &p->repeats, format_key(&p->a, keys, row), 0, err);
     }
     mem_free(numbers);
     return rc;

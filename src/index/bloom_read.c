@@ -94,7 +94,7 @@ static parka_status text_may_be_there(footer_filter *f, span key, bool *out, par
     return PARKA_OK;
 }
 
-/* A key column's value may be stored with its name before it. The range soon rules out the spelling that is not used.
+/* A key column's value may be stored with its name before it. The range soon rules out the format that is not used.
  */
 static parka_status ask_keys(footer_filter *f, const col_array *keys, buf *text, bool *out, parka_error *err) {
     const tbl_keys *how = f->base->context->keys;
@@ -105,7 +105,7 @@ static parka_status ask_keys(footer_filter *f, const col_array *keys, buf *text,
         char digits[20];
         text->size = name_size;
         if (keys->offsets.size) buf_put_span(text, col_bytes_at(keys, i));
-        else buf_put(text, digits, spell_integer(digits, COL_VALUES(keys, int64_t)[i]));
+        else buf_put(text, digits, format_integer(digits, COL_VALUES(keys, int64_t)[i]));
         if (!text->data || text->failed) return err_memory(err);
         TRY(text_may_be_there(f, (span){text->data + name_size, text->size - name_size}, out, err));
         if (!*out && name_size) TRY(text_may_be_there(f, buf_span(text), out, err));

@@ -75,17 +75,17 @@ static parka_status record_index_is_whole(const tbl_state *state, const tbl_inde
 parka_status routes_find(const read_context *context, const tbl_index *index, const tbl_view *view, const keymap *keys,
                          key_routes *out, parka_error *err) {
     size_t count = keymap_count(keys);
-    key_texts spelt;
+    key_texts formatted;
     *out = (key_routes){.a.mem = context->env->mem};
     if (index->kind == INDEX_PROBE || (!view->count && index->kind != INDEX_BUCKET) || !count) return PARKA_OK;
     bool is_usable = true;
     if (index->kind == INDEX_RECORD) TRY(record_index_is_whole(context->state, index, &is_usable, err));
     if (!is_usable) return PARKA_OK;
 
-    parka_status rc = key_texts_of(context->keys, &keys->keys, &spelt, err);
-    if (!rc && index->kind == INDEX_RECORD) rc = route_by_record(view, spelt.texts, count, out, err);
-    else if (!rc) rc = route_by_bucket(&context->state->config, index, spelt.texts, count, out, err);
-    key_texts_clear(&spelt);
+    parka_status rc = key_texts_of(context->keys, &keys->keys, &formatted, err);
+    if (!rc && index->kind == INDEX_RECORD) rc = route_by_record(view, formatted.texts, count, out, err);
+    else if (!rc) rc = route_by_bucket(&context->state->config, index, formatted.texts, count, out, err);
+    key_texts_clear(&formatted);
     return rc;
 }
 

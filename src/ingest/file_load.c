@@ -37,7 +37,7 @@ static parka_status reject_row(col_rejecter *rejecter, const col_array *batch, s
     char position[PATH_MAX + 32];
     buf record = {.mem = self->sink->a.mem};
     self->rows->locate(self->rows, row, position, sizeof position);
-    spell_json(&record, batch, row);
+    format_json(&record, batch, row);
 
     bad_record bad = {.position = position, .reason = reason, .record = buf_span(&record)};
     parka_status rc = record.failed ? err_memory(err) : reject(self, bad, err);

@@ -31,7 +31,7 @@ static bool format_values(const col_array *batch, text_list paths, size_t row, b
         const col_array *column = col_at_path(batch, paths.at[i]);
         size_t start = out->size;
         bool has_value = column && column->field->kind != COL_NULL && !col_is_null(column, row);
-        if (has_value) spell_plain(out, column, row);
+        if (has_value) format_plain(out, column, row);
         for (size_t at = start; has_value && column->field->uuid && at < out->size; at++)
             out->data[at] = (uint8_t)tolower(out->data[at]);
         buf_put_byte(out, 0);

@@ -68,7 +68,7 @@ static bool are_alike(const quarantined_record *a, const quarantined_record *b) 
     bool same_folders = !folder_columns_differ(a->bad.position, b->bad.position) &&
                         !folder_columns_differ(b->bad.position, a->bad.position);
     return same_folders && span_equal(a->bad.key, b->bad.key) &&
-           spell_is_utf8(a->bad.record) == spell_is_utf8(b->bad.record);
+           text_is_utf8(a->bad.record) == text_is_utf8(b->bad.record);
 }
 
 size_t retry_count_alike(const quarantined_record *records, size_t most) {
@@ -131,7 +131,7 @@ static parka_status fill_text(retry_batch *batch, parka_error *err) {
     const quarantined_record *first = batch->records;
     buf *text = &batch->text;
     text->size = batch->first_lines.size = 0;
-    buf_put_text(text, spell_is_utf8(first->bad.record) ? TEXT_BOM "\n" : "\n");
+    buf_put_text(text, text_is_utf8(first->bad.record) ? TEXT_BOM "\n" : "\n");
     if (lacks_header(first)) TRY(put_original_header(batch, err));
     else buf_put_span(text, first->bad.key);
     buf_put_byte(text, '\n');

@@ -112,7 +112,7 @@ void sink_close(ingest_sink *sink) {
 }
 
 static parka_status staged_key(ingest_sink *sink, draft_id draft, const char **out, parka_error *err) {
-    *out = arena_printf(&sink->look, "%s/%s" STAGED_SUFFIX, sink->folder, draft_spell(draft).text);
+    *out = arena_printf(&sink->look, "%s/%s" STAGED_SUFFIX, sink->folder, draft_format(draft).text);
     return *out ? PARKA_OK : err_memory(err);
 }
 
@@ -253,13 +253,13 @@ static parka_status create_table(ingest_sink *sink, pass *p, parka_error *err) {
     return tbl_state_load(sink->table, false, &sink->state, err);
 }
 
-static parka_status spell_checkpoint(const pass *p, buf *out, parka_error *err) {
+static parka_status format_checkpoint(const pass *p, buf *out, parka_error *err) {
     const ingest_sink *sink = p->sink;
-    draft_name draft = draft_spell(p->draft);
+    draft_name draft = draft_format(p->draft);
     checkpoint range = {.source = sink->source, .from = sink->position, .to = text_or(p->load->position, draft.text)};
     range.details = sink->details;
     out->size = 0;
-    return json_put(range.details, "draft", json_string(draft.text)) ? checkpoint_spell(&range, out, err)
+    return json_put(range.details, "draft", json_string(draft.text)) ? checkpoint_format(&range, out, err)
                                                                      : err_memory(err);
 }
 
@@ -272,7 +272,7 @@ static parka_status run_pass(pass *p, buf *shown, buf *text, parka_commit *out, 
     p->load->reading_failed = rc != PARKA_OK;
     TRY(rc);
     if (!sink->state) TRY(create_table(sink, p, err));
-    TRY(spell_checkpoint(p, text, err));
+    TRY(format_checkpoint(p, text, err));
     parka_write_options options = PARKA_WRITE_OPTIONS_INIT;
     options.mode = sink->state->config.key_fields.count ? PARKA_UPSERT : PARKA_APPEND;
     options.checkpoints = &(parka_option){sink->name, buf_text(text)};
@@ -295,7 +295,7 @@ static parka_status follow_commit(const pass *p, parka_ingest_commit *made, park
     sink->draft = p->draft;
     memcpy(sink->latest_commit.text, made->commit.requested_time, sizeof sink->latest_commit.text);
     quarantine_forget(&sink->bad);
-    TRY(move_to(sink, p->load->position ? p->load->position : draft_spell(p->draft).text, err));
+    TRY(move_to(sink, p->load->position ? p->load->position : draft_format(p->draft).text, err));
     TRY(staged_key(sink, p->draft, &key, err));
     if (has_staged) TRY(quarantine_deliver(&sink->bad, key, err));
     made->commit.service_status =

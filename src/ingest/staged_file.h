@@ -18,7 +18,7 @@ typedef struct {
     char text[DRAFT_TEXT_LENGTH + 16];
 } draft_name;
 
-static inline draft_name draft_spell(draft_id id) {
+static inline draft_name draft_format(draft_id id) {
     draft_name name;
     (void)snprintf(name.text, sizeof name.text, "%012" PRIu64 "-%016" PRIx64, id.number, id.token);
     return name;
@@ -28,5 +28,5 @@ static inline draft_name draft_spell(draft_id id) {
 static inline bool draft_parse(const char *text, draft_id *out) {
     if (text_digits(text) != DRAFT_NUMBER_DIGITS || text[DRAFT_NUMBER_DIGITS] != '-') return false;
     *out = (draft_id){strtoull(text, NULL, 10), strtoull(text + DRAFT_NUMBER_DIGITS + 1, NULL, 16)};
-    return text_starts(text, draft_spell(*out).text);
+    return text_starts(text, draft_format(*out).text);
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     store_options storage;
-    /* Text takes the types and spelling of the columns here that it matches, and a JSON record may leave any of them
+    /* Text takes the types and format of the columns here that it matches, and a JSON record may leave any of them
      * out. It may be NULL, and must outlive the source. */
     const col_field *table_schema;
     text_list key_fields, partition_fields, ordering_fields; /* Of the table, or of the one that is to be made. */

@@ -102,12 +102,12 @@ static parka_status note_label(arena *a, const char *label, bool may_be_new, con
     return buf_status(columns, err);
 }
 
-/* Only the spelling that reads back the same counts, so month=01 stays text. */
+/* Only the format that reads back the same counts, so month=01 stays text. */
 static bool is_plain_integer(span text) {
     int64_t value;
     char again[24];
     return parse_short_integer(text, &value) &&
-           span_equal(text, (span){(const uint8_t *)again, spell_integer(again, value)});
+           span_equal(text, (span){(const uint8_t *)again, format_integer(again, value)});
 }
 
 /* Likewise 10.5, but not 10.50, with no more digits than a double keeps. */
@@ -151,7 +151,7 @@ static parka_status note_labels(arena *a, const input_file *file, const col_fiel
     for (segment each; next_segment(&rest, &each);) {
         plain_text label;
         bool is_below = file->folder_bytes && (const char *)each.whole.at >= file->path + file->folder_bytes;
-        if (!spell_is_utf8(unescape(each.label, &label))) {
+        if (!text_is_utf8(unescape(each.label, &label))) {
             if (!is_below) continue;
             return err_set(err, PARKA_BAD_INPUT, "%s: the name of its folder is not UTF-8", file->path);
         }
@@ -272,7 +272,7 @@ static parka_status parse_folder(const folder_column *column, const char *path, 
     if (!text.at || (!text.size && !col_is_bytes(out->field))) return col_append_nulls(out, 1, err);
 
     parka_status rc =
-        spell_is_utf8(text) ? spell_parse(out, text, err) : err_set(err, PARKA_BAD_INPUT, "it is not UTF-8");
+        text_is_utf8(text) ? col_parse_value(out, text, err) : err_set(err, PARKA_BAD_INPUT, "it is not UTF-8");
     return rc == PARKA_BAD_INPUT ? err_wrap(err, rc, "%s: its folder's value of '%s'", path, column->label) : rc;
 }
 

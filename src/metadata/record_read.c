@@ -116,7 +116,7 @@ parka_status mdt_stats_read(const mdt_value *value, mdt_stats *out, parka_error 
     return whole ? PARKA_OK : damaged(err);
 }
 
-static span spell_id(uint64_t high, uint64_t low, int64_t number, char *text) {
+static span format_id(uint64_t high, uint64_t low, int64_t number, char *text) {
     size_t size = 0;
     for (unsigned digit = 0; digit < 32; digit++) {
         if (digit == 8 || digit == 12 || digit == 16 || digit == 20) text[size++] = '-';
@@ -124,7 +124,7 @@ static span spell_id(uint64_t high, uint64_t low, int64_t number, char *text) {
     }
     if (number != -1) {
         text[size++] = '-';
-        size += spell_integer(text + size, (int32_t)number);
+        size += format_integer(text + size, (int32_t)number);
     }
     return (span){(const uint8_t *)text, size};
 }
@@ -139,6 +139,6 @@ parka_status mdt_location_read(const mdt_value *value, mdt_location *out, parka_
     out->instant_ms = f[TIME].integer;
     out->file_id = f[AS_TEXT].integer
                        ? f[ID].bytes
-                       : spell_id((uint64_t)f[HIGH].integer, (uint64_t)f[LOW].integer, f[NUMBER].integer, out->uuid);
+                       : format_id((uint64_t)f[HIGH].integer, (uint64_t)f[LOW].integer, f[NUMBER].integer, out->uuid);
     return PARKA_OK;
 }

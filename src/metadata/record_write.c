@@ -132,7 +132,7 @@ void mdt_stats_write(mdt_index index, const mdt_stats *stats, buf *out) {
     end_record(out, BODY_STATS);
 }
 
-/* True only for an id that the numbers spell again: a UUID in lower case, and perhaps "-<number>". */
+/* True only for an id that the numbers can reproduce: a UUID in lower case, and perhaps "-<number>". */
 static bool split_id(span id, uint64_t halves[2], int64_t *number) {
     enum { UUID_SIZE = 36, MOST_DIGITS = 9 };
     if (id.size < UUID_SIZE || id.size == UUID_SIZE + 1 || id.size > UUID_SIZE + 1 + MOST_DIGITS) return false;

@@ -12,7 +12,7 @@ extern const char mdt_schema_json[];
 /* One file's value for a key. */
 typedef struct {
     const avro_schema *schema;
-    bool as_ours; /* Our schema would spell it alike. */
+    bool as_ours; /* Our schema would format it alike. */
     span bytes;
 } mdt_value;
 

@@ -22,7 +22,7 @@ parka_status service_report(service_run *run, const service_step *step, parka_er
     buf_put_text(out, "],\"indexes\":[");
     for (size_t i = 0; i < step->indexes.count; i++) {
         if (i) buf_put_byte(out, ',');
-        spell_json_string(out, span_of_text(step->indexes.at[i]));
+        format_json_string(out, span_of_text(step->indexes.at[i]));
     }
     buf_put_text(out, "]}");
     return buf_status(out, err);

@@ -141,7 +141,7 @@ static void rename_property(properties *props, const char *key, const char *olde
     props_remove(props, key);
 }
 
-static void spell_for_version_6(properties *props) {
+static void format_for_version_6(properties *props) {
     static const char *const unknown[] = {"hoodie.table.initial.version",
                                           "hoodie.timeline.path",
                                           "hoodie.timeline.history.path",
@@ -158,7 +158,7 @@ static void spell_for_version_6(properties *props) {
 }
 
 /* Before version 9 there is one ordering field, and a Java class names the way of merging. */
-static parka_status spell_for_version(properties *props, parka_error *err) {
+static parka_status format_for_version(properties *props, parka_error *err) {
     bool event_time = text_equal(props_get(props, PROP_MERGE_MODE), "EVENT_TIME_ORDERING");
     if (text_equal(props_get(props, PROP_VERSION), "9")) return PARKA_OK;
     if (strchr(text_or(props_get(props, PROP_ORDERING_FIELDS), ""), ','))
@@ -171,7 +171,7 @@ static parka_status spell_for_version(properties *props, parka_error *err) {
                          : "org.apache.hudi.common.model.OverwriteWithLatestAvroPayload");
     props_set(props, PROP_STRATEGY, event_time ? STRATEGY_EVENT_TIME : STRATEGY_COMMIT_TIME);
     props_remove(props, "hoodie.table.format");
-    if (text_equal(props_get(props, PROP_VERSION), "6")) spell_for_version_6(props);
+    if (text_equal(props_get(props, PROP_VERSION), "6")) format_for_version_6(props);
     return PARKA_OK;
 }
 
@@ -194,7 +194,7 @@ static parka_status print_properties(parka_table *table, const col_field *column
     TRY(settle_layout(&props, &stored, err));
     TRY(index_choice_set_default(&props, err));
     set_defaults(&props, table->env.store->uri);
-    TRY(spell_for_version(&props, err));
+    TRY(format_for_version(&props, err));
     ask_for_file_list(table, &props);
     shared_settings_add(&props, table->env.store);
     TRY(props_status(&props, err));

@@ -13,7 +13,7 @@ static parka_status number_pieces(const write_job *job, const col_array *rows, u
                                   parka_error *err) {
     const tbl_index *index = &job->settings.index;
     col_array keys = {0};
-    parka_status rc = index->buckets ? keys_spell(&job->keys, rows, &keys, err) : dedupe_keys_of(job, rows, &keys, err);
+    parka_status rc = index->buckets ? keys_format(&job->keys, rows, &keys, err) : dedupe_keys_of(job, rows, &keys, err);
     for (size_t row = 0; !rc && row < rows->length; row++) {
         uint64_t place = index->buckets
                              ? ((uint64_t)bucket_of_key(index, col_bytes_at(&keys, row)) << 32) / index->buckets

@@ -9,18 +9,18 @@
 
 /* No commit of an excerpt has a schema, so the one given at creation is what counts. */
 static parka_status pack_properties(const tbl_config *config, const tbl_schema *schema, buf *out, parka_error *err) {
-    buf spelt = {.mem = out->mem};
-    parka_status rc = schema->json ? PARKA_OK : avro_schema_from_field(&schema->user, config->name, &spelt, err);
+    buf formatted = {.mem = out->mem};
+    parka_status rc = schema->json ? PARKA_OK : avro_schema_from_field(&schema->user, config->name, &formatted, err);
     for (const parka_option *p = config->props.at; p < config->props.at + config->props.count; p++) {
         if (!strcmp(p->key, PROP_CREATE_SCHEMA)) continue;
         wire_put_text(out, p->key);
         wire_put_text(out, p->value);
     }
     wire_put_text(out, PROP_CREATE_SCHEMA);
-    wire_put_text(out, text_or(schema->json, buf_text(&spelt)));
+    wire_put_text(out, text_or(schema->json, buf_text(&formatted)));
     wire_put_text(out, NULL);
-    if (!rc) rc = buf_status(&spelt, err);
-    buf_clear(&spelt);
+    if (!rc) rc = buf_status(&formatted, err);
+    buf_clear(&formatted);
     return rc;
 }
 

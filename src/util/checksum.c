@@ -20,12 +20,12 @@ bool checksum_fails(span bytes) {
     return stored != libdeflate_crc32(0, bytes.at, bytes.size - sizeof stored);
 }
 
-static void spell(uint32_t sum, uint8_t digits[CHECKSUM_DIGITS]) {
+static void format_sum(uint32_t sum, uint8_t digits[CHECKSUM_DIGITS]) {
     for (size_t i = CHECKSUM_DIGITS; i-- > 0; sum >>= 4) digits[i] = (uint8_t)"0123456789abcdef"[sum & 15];
 }
 
-void checksum_spell(span bytes, uint8_t digits[CHECKSUM_DIGITS]) {
-    spell(libdeflate_crc32(0, bytes.at, bytes.size), digits);
+void checksum_format(span bytes, uint8_t digits[CHECKSUM_DIGITS]) {
+    format_sum(libdeflate_crc32(0, bytes.at, bytes.size), digits);
 }
 
 static uint32_t sum_around(span text, size_t at) {
@@ -33,13 +33,13 @@ static uint32_t sum_around(span text, size_t at) {
     return libdeflate_crc32(libdeflate_crc32(0, text.at, at), text.at + after, text.size - after);
 }
 
-void checksum_fill(uint8_t *text, size_t size, size_t at) { spell(sum_around((span){text, size}, at), text + at); }
+void checksum_fill(uint8_t *text, size_t size, size_t at) { format_sum(sum_around((span){text, size}, at), text + at); }
 
 bool checksum_text_fails(span text, size_t at, const char *label) {
     size_t start = at + strlen(label);
     uint8_t digits[CHECKSUM_DIGITS];
     if (text.size < start || memcmp(text.at + at, label, start - at) != 0) return false;
     if (text.size < start + CHECKSUM_DIGITS) return true;
-    spell(sum_around(text, start), digits);
+    format_sum(sum_around(text, start), digits);
     return memcmp(digits, text.at + start, CHECKSUM_DIGITS) != 0;
 }

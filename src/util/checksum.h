@@ -17,7 +17,7 @@ bool checksum_is_there(span bytes);
 /* Whether the bytes end in the binary form, and it is wrong. */
 bool checksum_fails(span bytes);
 
-void checksum_spell(span bytes, uint8_t digits[CHECKSUM_DIGITS]);
+void checksum_format(span bytes, uint8_t digits[CHECKSUM_DIGITS]);
 /* Fills in the text form of `size` bytes, whose digits are at `at`. */
 void checksum_fill(uint8_t *text, size_t size, size_t at);
 /* Whether `label` stands at `at`, and the digits after it are wrong. */

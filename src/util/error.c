@@ -22,8 +22,8 @@ void err_describe(parka_error *err, parka_status code, const char *format, ...) 
     for (span rest = span_of_text(message); rest.size;) { /* It may quote a table, and will be printed. */
         span part = rest;
         uint32_t character;
-        escape spelled = escape_take(&rest, &character);
-        part = *spelled.text ? span_of_text(spelled.text) : (span){part.at, part.size - rest.size};
+        escape formatted = escape_take(&rest, &character);
+        part = *formatted.text ? span_of_text(formatted.text) : (span){part.at, part.size - rest.size};
         if (size + part.size >= sizeof err->message) break;
         memcpy(err->message + size, part.at, part.size);
         size += part.size;

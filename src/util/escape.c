@@ -27,8 +27,8 @@ void escape_put(buf *out, span text, bool keeps_layout) {
     while (text.size) {
         const uint8_t *start = text.at;
         uint32_t c;
-        escape spelled = escape_take(&text, &c);
-        if (*spelled.text && !(keeps_layout && (c == '\n' || c == '\t'))) buf_put_text(out, spelled.text);
+        escape formatted = escape_take(&text, &c);
+        if (*formatted.text && !(keeps_layout && (c == '\n' || c == '\t'))) buf_put_text(out, formatted.text);
         else buf_put(out, start, (size_t)(text.at - start));
     }
 }

@@ -1,4 +1,4 @@
-/* Spells out the characters that could drive a terminal or reorder its text. A C0 control or a byte that is not UTF-8
+/* Escapes the characters that could drive a terminal or reorder its text. A C0 control or a byte that is not UTF-8
  * becomes \n, \r, \t or \xHH. DEL, C1 controls, line separators and the marks of direction become \uHHHH, which leaves
  * JSON meaning what it did. */
 #pragma once

@@ -76,7 +76,7 @@ sha256_digest sha256_hmac(span key, span message) {
     return digest_after(outer, (span){digest.bytes, sizeof digest.bytes});
 }
 
-sha256_hex sha256_spell(sha256_digest digest) {
+sha256_hex sha256_format(sha256_digest digest) {
     sha256_hex hex = {""};
     for (size_t i = 0; i < sizeof digest.bytes; i++) {
         hex.text[2 * i] = "0123456789abcdef"[digest.bytes[i] >> 4];

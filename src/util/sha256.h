@@ -13,4 +13,4 @@ typedef struct {
 
 sha256_digest sha256_of(span bytes);
 sha256_digest sha256_hmac(span key, span message);
-sha256_hex sha256_spell(sha256_digest digest); /* In lower case. */
+sha256_hex sha256_format(sha256_digest digest); /* In lower case. */

@@ -33,7 +33,7 @@ static parka_status pick_filed(write_job *job, const col_field *columns, bool fo
     return PARKA_OK;
 }
 
-static parka_status spell_schema(write_job *job, const col_field *columns, bool for_files, const char **out,
+static parka_status format_schema(write_job *job, const col_field *columns, bool for_files, const char **out,
                                  parka_error *err) {
     col_set picked;
     col_field filed;
@@ -52,14 +52,14 @@ parka_status job_set_schema(write_job *job, const col_field *columns, parka_erro
     TRY(pick_filed(job, &job->schema.stored, true, &job->filed_columns, &job->filed, err));
     TRY(keys_bind(&job->first_state->config, &job->schema, &job->a, &job->keys, err));
     job->keys.names_in_keys = names_in_keys;
-    /* The stored text keeps what we would not spell again, such as docs. */
+    /* The stored text keeps what we would not format again, such as docs. */
     job->schema_json = col_same_columns(columns, &job->table_schema.user) ? job->table_schema.json : NULL;
-    if (!job->schema_json) TRY(spell_schema(job, &job->schema.user, false, &job->schema_json, err));
-    return spell_schema(job, &job->schema.stored, true, &job->stored_json, err);
+    if (!job->schema_json) TRY(format_schema(job, &job->schema.user, false, &job->schema_json, err));
+    return format_schema(job, &job->schema.stored, true, &job->stored_json, err);
 }
 
 parka_status job_restate_schema(write_job *job, parka_error *err) {
-    return spell_schema(job, &job->schema.user, false, &job->schema_json, err);
+    return format_schema(job, &job->schema.user, false, &job->schema_json, err);
 }
 
 /* The write whose schema the table had then may have been archived since. */
@@ -99,7 +99,7 @@ parka_status job_follow_schema(write_job *job, parka_error *err) {
             return err_set(err, PARKA_SCHEMA_MISMATCH, "another writer gave column '%s' another type", own->name);
     }
     job->schema_moved = false;
-    return spell_schema(job, &both, false, &job->schema_json, err);
+    return format_schema(job, &both, false, &job->schema_json, err);
 }
 
 parka_status job_open(parka_table *table, tbl_state *state, const parka_write_options *options, write_job *out,

@@ -114,7 +114,7 @@ static void append_json(col_array *array, json_t *value) {
         for (size_t i = 0; field->kind == COL_STRUCT && i < field->num_children; i++)
             append_json(&array->children[i], json_object_get(value, field->children[i].name));
         for (void *at = json_object_iter(value); at && field->kind == COL_MAP; at = json_object_iter_next(value, at)) {
-            CHECK_OK(spell_parse(&array->children->children[0], span_of_text(json_object_iter_key(at)), &test_error));
+            CHECK_OK(col_parse_value(&array->children->children[0], span_of_text(json_object_iter_key(at)), &test_error));
             append_json(&array->children->children[1], json_object_iter_value(at));
             CHECK_OK(col_append_nested(array->children, &test_error));
         }
@@ -123,7 +123,7 @@ static void append_json(col_array *array, json_t *value) {
         char number[64] = "";
         if (!json_is_string(value))
             json_dumpb(value, number, sizeof number - 1, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-        CHECK_OK(spell_parse(array, span_of_text(*number ? number : json_string_value(value)), &test_error));
+        CHECK_OK(col_parse_value(array, span_of_text(*number ? number : json_string_value(value)), &test_error));
     }
 }
 
@@ -168,7 +168,7 @@ void check_rows(const col_array *array, const char *rows, const char *file, int 
     buf_put_byte(&text, '[');
     for (size_t row = 0; row < array->length; row++) {
         if (row) buf_put_byte(&text, ',');
-        spell_json(&text, array, row);
+        format_json(&text, array, row);
     }
     buf_put_byte(&text, ']');
     _assert_string_equal(buf_text(&text), sample_json(rows), file, line);

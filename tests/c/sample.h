@@ -5,17 +5,17 @@
 #include "check.h"
 #include "column/array.h"
 
-/* As col_type_text spells it. Every field is nullable unless ! follows its type, and the outermost is named "c". */
+/* As col_type_text formats it. Every field is nullable unless ! follows its type, and the outermost is named "c". */
 col_field *sample_type(const char *text);
 const char *sample_json(const char *text);
 /* %ff is a byte; any other character is itself. */
 span sample_bytes(const char *text);
 span sample_file(const char *path_under_tests);
 
-/* From a JSON list of rows, in test_mem, for the caller to clear. A string is read as spell_parse reads it. */
+/* From a JSON list of rows, in test_mem, for the caller to clear. A string is read as col_parse_value reads it. */
 col_array sample_column(const char *type, const char *rows);
 
-/* Compares with the rows as spell_json spells them, in a list, and checks the layout that array.h promises. */
+/* Compares with the rows as format_json formats them, in a list, and checks the layout that array.h promises. */
 void check_rows(const col_array *array, const char *rows, const char *file, int line);
 #define CHECK_ROWS(array, rows) check_rows((array), (rows), __FILE__, __LINE__)
 void check_layout(const col_array *array);

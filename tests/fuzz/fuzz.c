@@ -3,8 +3,8 @@
 #include "column/format.h"
 #include "reseal.h"
 
-#define SPELT_ROWS 8
-#define MOST_SPELT_BYTES ((size_t)1 << 20)
+#define FORMATTED_ROWS 8
+#define MOST_FORMATTED_BYTES ((size_t)1 << 20)
 
 const fuzz_target *const fuzz_targets[] = {
     &fuzz_parquet,    &fuzz_rewrite,  &fuzz_snappy, &fuzz_avro,       &fuzz_log,      &fuzz_hfile,
@@ -31,9 +31,9 @@ bool fuzz_ok(parka_status rc) {
 
 void fuzz_use_array(const col_array *array) {
     buf text = {.mem = test_mem};
-    if (col_size_bytes(array) > MOST_SPELT_BYTES) return;
+    if (col_size_bytes(array) > MOST_FORMATTED_BYTES) return;
     check_layout(array);
-    for (size_t row = 0; row < MIN(array->length, SPELT_ROWS); row++) spell_json(&text, array, row);
+    for (size_t row = 0; row < MIN(array->length, FORMATTED_ROWS); row++) format_json(&text, array, row);
     buf_clear(&text);
 }
 

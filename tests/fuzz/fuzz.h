@@ -29,7 +29,7 @@ bool fuzz_run(const fuzz_target *target, span input);
 
 /* Whether a call, which was given &test_error, succeeded. A failure must have a message, and not be for memory. */
 bool fuzz_ok(parka_status rc);
-/* Checks the layout, and spells the first values. */
+/* Checks the layout, and formats the first values. */
 void fuzz_use_array(const col_array *array);
 
 /* Parts of an input. A byte that is missing is 0, and a text ends at `stop` or with the input. */

@@ -10,15 +10,15 @@
 #define MOST_PAGES 256
 #define HFILE_CHECKSUM_TYPE_AT 24
 
-/* Spells the sum in as many bytes as the old one has, which a varint allows if it is not longer. */
+/* Formats the sum in as many bytes as the old one has, which a varint allows if it is not longer. */
 static void replace_sum(span header, uint32_t old, uint32_t sum) {
-    buf spelt = {.mem = test_mem};
-    buf_put_zigzag(&spelt, (int32_t)old);
-    uint8_t *at = memmem(header.at, header.size, spelt.data, spelt.size);
+    buf formatted = {.mem = test_mem};
+    buf_put_zigzag(&formatted, (int32_t)old);
+    uint8_t *at = memmem(header.at, header.size, formatted.data, formatted.size);
     uint32_t zigzag = sum << 1 ^ (0 - (sum >> 31));
-    for (size_t i = 0; at && i < spelt.size; i++, zigzag >>= 7)
-        at[i] = (uint8_t)((zigzag & 0x7F) | (i + 1 < spelt.size ? 0x80 : 0));
-    buf_clear(&spelt);
+    for (size_t i = 0; at && i < formatted.size; i++, zigzag >>= 7)
+        at[i] = (uint8_t)((zigzag & 0x7F) | (i + 1 < formatted.size ? 0x80 : 0));
+    buf_clear(&formatted);
 }
 
 static void reseal_chunk(span file, io_extent pages, size_t *pages_left) {

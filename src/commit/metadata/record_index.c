@@ -23,7 +23,7 @@ parka_status locations_read_keys(const read_context *context, const view_slice *
     const col_set *columns = stored ? &(col_set){1, &column} : &context->keys->stored_columns;
     if (!view_slice_exists(slice)) return col_init(context->env->mem, &keymap_strings, out, err);
     parka_status rc = slice_read_whole(context, slice, columns, only, &rows, err);
-    if (!rc && !stored) rc = keys_spell(context->keys, &rows, out, err);
+    if (!rc && !stored) rc = keys_format(context->keys, &rows, out, err);
     if (!rc && stored) *out = col_move(&rows.children[column]);
     if (!rc && out->null_count)
         rc = err_set(err, PARKA_UNSUPPORTED, "a record index of rows without a key is not supported");

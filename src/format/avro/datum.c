@@ -60,7 +60,7 @@ static bool read_leaf(const avro_schema *type, span *in, json_t **out) {
         if (!(type->type == AVRO_FIXED ? cur_take(in, (uint64_t)type->column.width, &bytes)
                                        : avro_take_bytes(in, &bytes)))
             return false;
-        if (type->type == AVRO_STRING && !spell_is_utf8(bytes)) return false;
+        if (type->type == AVRO_STRING && !text_is_utf8(bytes)) return false;
         *out = json_stringn_nocheck((const char *)bytes.at, bytes.size);
         return true;
     }
@@ -73,7 +73,7 @@ static parka_status read_items(const avro_schema *type, reader *r, unsigned dept
         while (count--) {
             span key = {0};
             json_t *item;
-            if (type->type == AVRO_MAP && !(avro_take_bytes(in, &key) && spell_is_utf8(key))) return damaged(type, err);
+            if (type->type == AVRO_MAP && !(avro_take_bytes(in, &key) && text_is_utf8(key))) return damaged(type, err);
             TRY(read_value(type->members->type, r, depth, &item, err));
             if (type->type == AVRO_MAP ? json_object_setn_new_nocheck(into, (const char *)key.at, key.size, item)
                                        : json_array_append_new(into, item))

@@ -1,4 +1,4 @@
-/* Spells columns as an Avro schema. A type keeps the name it was read with. Any other is named as Spark names it: a
+/* Formats columns as an Avro schema. A type keeps the name it was read with. Any other is named as Spark names it: a
  * record after its field, in the namespace that is the enclosing record's full name, and a decimal `fixed` below that.
  */
 #include "column/measure.h"
@@ -85,7 +85,7 @@ static parka_status put_fields(writer *self, const col_field *record, const char
         const char *place = arena_printf(&self->names, "%s.%s", name, field->name);
         if (!place) return err_memory(err);
         buf_put_text(self->out, i ? ",{\"name\":" : "{\"name\":");
-        spell_json_string(self->out, span_of_text(field->name));
+        format_json_string(self->out, span_of_text(field->name));
         buf_put_text(self->out, ",\"type\":");
         /* A default must be of a union's first branch. */
         bool null_last = has_value_default(field) || (field->null_last && !has_null_default(field));
@@ -103,9 +103,9 @@ static parka_status put_fields(writer *self, const col_field *record, const char
 static void put_name(buf *out, const char *type, const char *full) {
     const char *dot = strrchr(full, '.');
     buf_printf(out, "{\"type\":\"%s\",\"name\":", type);
-    spell_json_string(out, span_of_text(dot ? dot + 1 : full));
+    format_json_string(out, span_of_text(dot ? dot + 1 : full));
     buf_put_text(out, ",\"namespace\":");
-    spell_json_string(out, (span){(const uint8_t *)full, dot ? (size_t)(dot - full) : 0});
+    format_json_string(out, (span){(const uint8_t *)full, dot ? (size_t)(dot - full) : 0});
 }
 
 static void put_leaf_details(buf *out, const col_field *field) {
@@ -115,7 +115,7 @@ static void put_leaf_details(buf *out, const col_field *field) {
                    col_decimal_bytes(field), field->precision, field->scale);
     for (size_t i = 0; i < field->num_symbols; i++) {
         buf_put_text(out, i ? "," : ",\"symbols\":[");
-        spell_json_string(out, span_of_text(field->symbols[i]));
+        format_json_string(out, span_of_text(field->symbols[i]));
     }
     if (field->num_symbols) buf_put_byte(out, ']');
 }
@@ -129,7 +129,7 @@ static parka_status put_named(writer *self, const col_field *field, const char *
     if (!added.wanted) return err_memory(err);
     const char *known = find_same(self, added.wanted, field);
     if (known) {
-        spell_json_string(self->out, span_of_text(known));
+        format_json_string(self->out, span_of_text(known));
         return PARKA_OK;
     }
     added.given = added.wanted;

@@ -34,7 +34,7 @@ parka_status avro_marks_apply(arena *a, const avro_marks *marks, col_field *colu
 static void put_mark(buf *out, const char *key, const char *text) {
     if (!text) return;
     buf_printf(out, ",\"%s\":", key);
-    spell_json_string(out, span_of_text(text));
+    format_json_string(out, span_of_text(text));
 }
 
 void avro_marks_put(const col_field *column, buf *out) {

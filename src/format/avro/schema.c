@@ -40,7 +40,7 @@ typedef struct {
     arena *arena;
     buf named;                /* Pointers to the types that have been defined. */
     json_t *places;           /* Where each full name is among those. */
-    uint64_t name_bytes_left; /* A namespace is spelt once, and becomes part of many names. */
+    uint64_t name_bytes_left; /* A namespace is formatted once, and becomes part of many names. */
 } parser;
 
 static parka_status parse(parser *self, const json_t *json, span space, unsigned depth, const avro_schema **out,

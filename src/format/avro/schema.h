@@ -18,7 +18,7 @@ parka_status avro_schema_parse(arena *a, span json, const avro_schema **out, par
  * PARKA_UNSUPPORTED with the column's name. */
 parka_status avro_schema_to_field(arena *a, const avro_schema *schema, col_field *out, parka_error *err);
 
-/* Spells a struct as Spark does for a Hudi table: the record `<table>_record` in the namespace `hoodie.<table>`, null
+/* Formats a struct as Spark does for a Hudi table: the record `<table>_record` in the namespace `hoodie.<table>`, null
  * first in unions, decimals as `fixed`. What Avro cannot hold (a name, nanoseconds, a map whose keys are not strings)
  * is PARKA_UNSUPPORTED with the column's name. A type with an `avro_name`, the outermost too, keeps it, and is
  * defined once however often it appears. A field that was read from Avro keeps all that was said of it. */

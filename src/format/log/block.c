@@ -31,7 +31,7 @@ static parka_status check_content(const log_block *block, span content, parka_er
     if (!cur_take(&sums, strlen(SUMS_LABEL), &label) || !span_is(label, SUMS_LABEL) ||
         !cur_take(&sums, CHECKSUM_DIGITS, &head_sum) || !sums.size)
         return PARKA_OK;
-    checksum_spell(content, digits);
+    checksum_format(content, digits);
     if (span_equal(sums, (span){digits, sizeof digits})) return PARKA_OK;
     return err_set(err, PARKA_CORRUPT, "the log block at byte %" PRIu64 " does not match its checksum",
                    block->offset_bytes);
@@ -208,7 +208,7 @@ static void fill_sums(buf *out, log_frame frame, size_t content_size) {
     if (out->failed || frame.type == LOG_COMMAND) return;
     uint8_t *start = out->data + frame.block_at;
     if (has_plain_content(frame.type))
-        checksum_spell((span){out->data + frame.content_at, content_size}, start + CONTENT_SUM_AT);
+        checksum_format((span){out->data + frame.content_at, content_size}, start + CONTENT_SUM_AT);
     checksum_fill(start, frame.content_at - frame.block_at + MIN(content_size, COUNTS_BYTES), HEAD_SUM_AT);
 }
 

@@ -33,7 +33,7 @@ static bool fit(const log_value *value, const col_field *field, slot *room, span
     case COL_FLOAT: room->single = plain ? (float)value->number : (float)value->real; return plain || same;
     case COL_DOUBLE:
         room->real = plain ? (double)value->number : value->real;
-        if (value->kind == COL_FLOAT) room->real = spell_float_as_double((float)value->real);
+        if (value->kind == COL_FLOAT) room->real = format_float_as_double((float)value->real);
         return plain || same || value->kind == COL_FLOAT;
     case COL_DECIMAL: return (plain || same) && rescale(&room->number, (int64_t)field->scale - value->scale);
     case COL_STRING:

@@ -29,7 +29,7 @@ void pq_end_checked_footer(buf *out, size_t start) {
     buf_put_varint(out, count_blocks(end - start) * CHECKSUM_DIGITS + FOOTER_END_BYTES - 1);
     for (size_t at = start; at < end; at += BLOCK_BYTES) {
         uint8_t *digits = buf_extend(out, CHECKSUM_DIGITS);
-        if (digits) checksum_spell((span){out->data + at, MIN(BLOCK_BYTES, end - at)}, digits);
+        if (digits) checksum_format((span){out->data + at, MIN(BLOCK_BYTES, end - at)}, digits);
     }
     buf_printf(out, "%08" PRIx32 CHECKSUM_TAG, (uint32_t)(end - start));
     buf_put_byte(out, 0);
@@ -40,7 +40,7 @@ static parka_status check_blocks(const pq_footer_sums *sums, uint64_t at, span b
     for (span block; at < sums->covered.size && cur_take(&bytes, MIN(BLOCK_BYTES, sums->covered.size - at), &block);
          at += BLOCK_BYTES) {
         uint8_t digits[CHECKSUM_DIGITS];
-        checksum_spell(block, digits);
+        checksum_format(block, digits);
         if (memcmp(digits, sums->sums.data + at / BLOCK_BYTES * CHECKSUM_DIGITS, CHECKSUM_DIGITS) != 0)
             return checksum_refuse(err, "the Parquet footer");
     }

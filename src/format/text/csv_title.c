@@ -70,10 +70,10 @@ static bool has_values_below(const sample *s, size_t header, size_t cell) {
     return values;
 }
 
-static bool is_known_column(sample *s, span spelled) {
+static bool is_known_column(sample *s, span as_written) {
     const col_field *known = s->file->tree->root.known;
     s->name.size = 0;
-    buf_put_span(&s->name, spelled);
+    buf_put_span(&s->name, as_written);
     return known && col_field_named(known, buf_text(&s->name)) != COL_ABSENT;
 }
 

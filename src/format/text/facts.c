@@ -70,22 +70,22 @@ static unsigned traits_of(const numeral *number, bool grouped, unsigned before) 
 static bool note_number(text_facts *facts, span text, uint8_t mark, bool local) {
     number_facts *numbers = mark == '.' ? &facts->point : &facts->comma;
     numeral number;
-    local_number respelled;
+    local_number reformatted;
     double unused;
-    respelled.grouped = false;
+    reformatted.grouped = false;
     if (mark != '.' || !numeral_scan(text, &number)) {
         if (parse_non_finite(text, &unused)) {
             numbers->traits |= NUMBER_REAL | NUMBER_NOT_FINITE;
             return true;
         }
-        if (!local || !local_number_respell(text, mark, &respelled) ||
-            !numeral_scan((span){respelled.bytes, respelled.size}, &number))
+        if (!local || !local_number_normalize(text, mark, &reformatted) ||
+            !numeral_scan((span){reformatted.bytes, reformatted.size}, &number))
             return false;
     }
     if (facts->keeps_identifiers && facts_is_identifier(text)) return false;
     facts->seen |= SEEN_NUMBER;
     unsigned settled = facts->typed && !facts->widens ? NUMBER_PAST_DOUBLE : numbers->traits;
-    merge_numbers(numbers, &(number_facts){.traits = traits_of(&number, respelled.grouped, settled),
+    merge_numbers(numbers, &(number_facts){.traits = traits_of(&number, reformatted.grouped, settled),
                                            .whole_digits = (int64_t)number.whole.size + number.exponent,
                                            .scale = (int64_t)number.fraction.size - number.exponent,
                                            .least_scale = least_scale_of(&number)});

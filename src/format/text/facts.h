@@ -65,7 +65,7 @@ typedef struct {
 } text_doubt;
 
 typedef struct {
-    bool typed;  /* By the table. Only the spelling is in question, and a bad value is left for the reader to report. */
+    bool typed;  /* By the table. Only the format is in question, and a bad value is left for the reader to report. */
     bool widens; /* That type was inferred, and gives way to numbers that it cannot hold. */
     bool keeps_identifiers;  /* 007 and +47123 are not numbers. */
     unsigned first_readings; /* Before any value ruled one out. */

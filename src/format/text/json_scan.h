@@ -61,10 +61,10 @@ static inline parka_status json_take_key(json_cursor *c, span *out) {
 static inline parka_status json_find_key(json_cursor *c, const text_shape *shape, span *name, size_t *key) {
     if (json_peek(c) == '"' && *key < shape->num_keys) {
         const text_key *guess = &shape->keys[*key];
-        size_t size = guess->spelled.size;
+        size_t size = guess->as_written.size;
         if (guess->plain && size + 3 <= (size_t)(c->end - c->at) && !memcmp(c->at + 1 + size, "\":", 2) &&
-            !memcmp(c->at + 1, guess->spelled.at, size)) {
-            *name = guess->spelled;
+            !memcmp(c->at + 1, guess->as_written.at, size)) {
+            *name = guess->as_written;
             c->at += size + 3;
             return PARKA_OK;
         }

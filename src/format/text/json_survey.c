@@ -71,7 +71,7 @@ static parka_status survey_elements(json_cursor *c, shape_tree *tree, text_shape
     }
 }
 
-/* A string is a number only if it is one of the three that JSON cannot spell, or if the table says so. */
+/* A string is a number only if it is one of the three that JSON cannot express, or if the table says so. */
 static parka_status survey_string(json_cursor *c, const text_options *options, text_facts *facts) {
     const uint8_t *place = c->at;
     span text;
@@ -130,7 +130,7 @@ parka_status json_survey(const text_file *file, text_block *block, parka_error *
 static parka_status merge_keys(shape_tree *tree, text_shape *into, const text_shape *from, parka_error *err) {
     bool has_new = false;
     for (size_t i = 0; !has_new && i < from->num_keys; i++)
-        has_new = shape_find_key(into, from->keys[i].spelled, i) == COL_ABSENT;
+        has_new = shape_find_key(into, from->keys[i].as_written, i) == COL_ABSENT;
     if (!has_new) return PARKA_OK;
 
     arena a = {.mem = tree->memory.mem};
@@ -142,12 +142,12 @@ static parka_status merge_keys(shape_tree *tree, text_shape *into, const text_sh
     TRY_DONE(ARENA_NEW(&a, place_of, from->num_members, err)); /* From 1. */
     for (const text_key *key = from->keys; key < from->keys + from->num_keys; key++) {
         if (place_of[key->member]) continue;
-        firsts[count++] = key->spelled;
+        firsts[count++] = key->as_written;
         place_of[key->member] = count;
     }
     TRY_DONE(shape_bind(tree, into, firsts, count, false, members, err));
     for (const text_key *key = from->keys; key < from->keys + from->num_keys; key++)
-        TRY_DONE(shape_add_key(tree, into, key->spelled, members[place_of[key->member] - 1], err));
+        TRY_DONE(shape_add_key(tree, into, key->as_written, members[place_of[key->member] - 1], err));
 done:
     arena_clear(&a);
     return rc;
@@ -158,7 +158,7 @@ static parka_status merge_shape(text_file *file, const text_block *block, text_s
     text_block_merge_facts(file, block, &into->facts, &from->facts);
     TRY(merge_keys(file->tree, into, from, err));
     for (size_t i = 0; i < from->num_keys; i++) {
-        size_t member = into->keys[shape_find_key(into, from->keys[i].spelled, i)].member;
+        size_t member = into->keys[shape_find_key(into, from->keys[i].as_written, i)].member;
         file->names_stored_column |= into == &file->tree->root && shape_is_stored(into, member);
         TRY(merge_shape(file, block, into->members[member], from->members[from->keys[i].member], err));
     }

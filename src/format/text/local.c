@@ -15,7 +15,7 @@ static const char *group_separator(span text, uint8_t mark) {
     return NULL;
 }
 
-bool local_number_respell(span text, uint8_t mark, local_number *out) {
+bool local_number_normalize(span text, uint8_t mark, local_number *out) {
     if (text.size > sizeof out->bytes) return false;
     out->size = 0;
     if (local_take(&text, "\u2212") || parse_take_byte(&text, '-')) out->bytes[out->size++] = '-';

@@ -1,4 +1,4 @@
-/* Numbers and dates as spreadsheets spell them in one country or another. */
+/* Numbers and dates as spreadsheets format them in one country or another. */
 #pragma once
 
 #include "column/parse.h"
@@ -11,9 +11,9 @@ typedef struct {
     bool grouped;
 } local_number;
 
-/* Respells a number whose decimal mark is `mark` with a point, without thousands separators and with an ASCII minus.
+/* Normalizes a number whose decimal mark is `mark` with a point, without thousands separators and with an ASCII minus.
  * False if it is badly grouped; true does not yet make it a number. */
-bool local_number_respell(span text, uint8_t mark, local_number *out);
+bool local_number_normalize(span text, uint8_t mark, local_number *out);
 
 typedef struct {
     parse_moment moment;

@@ -37,7 +37,7 @@ typedef struct {
 
 parka_status text_options_parse(arena *a, const parka_option *given, size_t count, text_options *out, parka_error *err);
 
-/* The bit of the marker that `text`, which is not empty, spells; or 0. */
+/* The bit of the marker that `text`, which is not empty, stands for; or 0. */
 static inline unsigned text_marker(const text_options *options, span text) {
     for (unsigned left = options->markers_by_first_byte[text.at[0]]; left; left &= left - 1)
         if (span_equal(text, options->markers[__builtin_ctz(left)])) return left & -left;

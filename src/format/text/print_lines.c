@@ -1,4 +1,4 @@
-/* CSV and JSON Lines. A batch is cut into pieces, which are spelled side by side and written in order. */
+/* CSV and JSON Lines. A batch is cut into pieces, which are formatted side by side and written in order. */
 #include "column/format.h"
 #include "format/text/print.h"
 #include "util/escape.h"
@@ -13,7 +13,7 @@ typedef struct {
     buf keys;     /* What goes before each value of a JSON record. */
     buf key_ends; /* A size_t for each column. */
     const col_array *batch;
-    size_t first, end; /* The rows being spelled. */
+    size_t first, end; /* The rows being formatted. */
     buf pieces[MAX_PIECES];
 } line_printer;
 
@@ -57,10 +57,10 @@ static void put_csv_row(buf *out, const col_array *batch, size_t row, line_style
             put_csv_text(out, col_bytes_at(column, row), style);
         } else if (column->field->kind > COL_STRING) {
             scratch->size = 0;
-            spell_plain(scratch, column, row);
+            format_plain(scratch, column, row);
             put_csv_text(out, buf_span(scratch), style);
         } else {
-            spell_plain(out, column, row);
+            format_plain(out, column, row);
         }
     }
     buf_put_byte(out, '\n');
@@ -71,12 +71,12 @@ static void put_json_row(buf *out, const line_printer *self, size_t row) {
     buf_put_byte(out, '{');
     for (size_t i = 0, start = 0; i < self->batch->num_children; start = ends[i++]) {
         buf_put(out, self->keys.data + start, ends[i] - start);
-        spell_json(out, &self->batch->children[i], row);
+        format_json(out, &self->batch->children[i], row);
     }
     buf_put(out, "}\n", 2);
 }
 
-static parka_status spell_piece(void *context, size_t index, parka_error *err) {
+static parka_status format_piece(void *context, size_t index, parka_error *err) {
     line_printer *self = context;
     buf out = self->pieces[index]; /* A copy, so that threads do not write to one cache line. */
     buf scratch = {.mem = out.mem};
@@ -107,7 +107,7 @@ static parka_status lines_add(text_printer *printer, const col_array *batch, siz
     for (self->first = 0; self->first < rows; self->first = self->end) {
         self->end = MIN(rows, self->first + (size_t)MAX_PIECES * PIECE_ROWS);
         size_t count = (self->end - self->first + PIECE_ROWS - 1) / PIECE_ROWS;
-        TRY(pool_for(self->pool, count, spell_piece, self, err));
+        TRY(pool_for(self->pool, count, format_piece, self, err));
         for (size_t i = 0; i < count; i++) TRY(write_lines(self, &self->pieces[i], err));
     }
     return PARKA_OK;
@@ -121,11 +121,11 @@ static void lines_free(text_printer *printer) {
     mem_free(self);
 }
 
-static parka_status spell_names(line_printer *self, const col_field *schema, parka_error *err) {
+static parka_status format_names(line_printer *self, const col_field *schema, parka_error *err) {
     for (size_t i = 0; i < schema->num_children; i++) {
         span name = span_of_text(schema->children[i].name);
         if (i) buf_put_byte(&self->keys, ',');
-        if (self->style.json) spell_json_string(&self->keys, name);
+        if (self->style.json) format_json_string(&self->keys, name);
         else put_csv_text(&self->keys, name, self->style);
         if (self->style.json) buf_put_byte(&self->keys, ':');
         BUF_PUSH(&self->key_ends, self->keys.size);
@@ -144,7 +144,7 @@ parka_status print_lines_open(mem_pool *mem, thread_pool *pool, const col_field 
     self->style = style;
     self->keys.mem = self->key_ends.mem = mem;
     for (size_t i = 0; i < MAX_PIECES; i++) self->pieces[i].mem = mem;
-    parka_status rc = spell_names(self, schema, err);
+    parka_status rc = format_names(self, schema, err);
     if (!rc && style.header && !style.json) rc = write_lines(self, &self->keys, err);
     if (rc) lines_free(&self->printer);
     else *out = &self->printer;

@@ -46,10 +46,10 @@ static void add_cell(table_printer *self, size_t column, span text) {
     while (text.at && text.size) {
         const uint8_t *start = text.at;
         uint32_t c;
-        escape spelled = escape_take(&text, &c);
-        if (*spelled.text) buf_put_text(&self->text, spelled.text);
+        escape formatted = escape_take(&text, &c);
+        if (*formatted.text) buf_put_text(&self->text, formatted.text);
         else buf_put(&self->text, start, (size_t)(text.at - start));
-        width += *spelled.text ? strlen(spelled.text) : character_width(c);
+        width += *formatted.text ? strlen(formatted.text) : character_width(c);
     }
     cell added = {self->text.size, width};
     BUF_PUSH(&self->cells, added);
@@ -163,7 +163,7 @@ static parka_status table_add(text_printer *printer, const col_array *batch, siz
         for (size_t i = 0; i < batch->num_children; i++) {
             self->scratch.size = 0;
             if (col_is_null(&batch->children[i], row)) buf_put_text(&self->scratch, "NULL");
-            else spell_plain(&self->scratch, &batch->children[i], row);
+            else format_plain(&self->scratch, &batch->children[i], row);
             add_cell(self, i, buf_span(&self->scratch));
         }
         if (++self->rows == PAGE_ROWS || self->text.size > PAGE_BYTES) TRY(print_page(self, false, err));

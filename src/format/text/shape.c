@@ -135,44 +135,44 @@ static parka_status need_member(shape_tree *tree, text_shape *shape, size_t slot
     return PARKA_OK;
 }
 
-parka_status shape_add_key(shape_tree *tree, text_shape *shape, span spelled, size_t member, parka_error *err) {
-    if (shape_find_key(shape, spelled, member) != COL_ABSENT) return PARKA_OK;
+parka_status shape_add_key(shape_tree *tree, text_shape *shape, span as_written, size_t member, parka_error *err) {
+    if (shape_find_key(shape, as_written, member) != COL_ABSENT) return PARKA_OK;
     if (shape->num_keys == 2 * LIMIT_TEXT_COLUMNS)
         return err_set(err, PARKA_BAD_INPUT, "an object spells its keys in more ways than the limit of %d",
                        2 * LIMIT_TEXT_COLUMNS);
     text_key *keys = with_room(&tree->memory, shape->keys, shape->num_keys, sizeof *keys);
-    const char *copy = arena_strndup(&tree->memory, spelled.at, spelled.size);
+    const char *copy = arena_strndup(&tree->memory, as_written.at, as_written.size);
     if (!keys || !copy) return err_memory(err);
     shape->keys = keys;
-    keys[shape->num_keys++] = (text_key){.spelled = {(const uint8_t *)copy, spelled.size},
+    keys[shape->num_keys++] = (text_key){.as_written = {(const uint8_t *)copy, as_written.size},
                                          .member = member,
-                                         .plain = strcspn(copy, "\"\\\r\n") == spelled.size};
+                                         .plain = strcspn(copy, "\"\\\r\n") == as_written.size};
     return PARKA_OK;
 }
 
-static parka_status find_slots(text_shape *shape, const span *spelled, size_t count, bool is_header, arena *scratch,
+static parka_status find_slots(text_shape *shape, const span *as_written, size_t count, bool is_header, arena *scratch,
                                size_t *slots, parka_error *err) {
     const char **names;
     TRY(ARENA_NEW(scratch, names, count + 1, err));
     for (size_t i = 0; i < count; i++) {
-        size_t key = is_header ? COL_ABSENT : shape_find_key(shape, spelled[i], i);
+        size_t key = is_header ? COL_ABSENT : shape_find_key(shape, as_written[i], i);
         slots[i] = key == COL_ABSENT ? COL_ABSENT : shape->slot_of_member[shape->keys[key].member];
-        if (!(names[i] = arena_strndup(scratch, spelled[i].at, spelled[i].size))) return err_memory(err);
+        if (!(names[i] = arena_strndup(scratch, as_written[i].at, as_written[i].size))) return err_memory(err);
     }
     return name_table_bind(&shape->names, names, count, slots, err);
 }
 
-parka_status shape_bind(shape_tree *tree, text_shape *shape, const span *spelled, size_t count, bool is_header,
+parka_status shape_bind(shape_tree *tree, text_shape *shape, const span *as_written, size_t count, bool is_header,
                         size_t *out_members, parka_error *err) {
     if (count > LIMIT_TEXT_COLUMNS) return refuse_width(err);
     TRY(start_names(tree, shape, err));
     arena scratch = {.mem = tree->memory.mem};
-    parka_status rc = find_slots(shape, spelled, count, is_header, &scratch, out_members, err);
+    parka_status rc = find_slots(shape, as_written, count, is_header, &scratch, out_members, err);
     arena_clear(&scratch);
 
     for (size_t i = 0; !rc && i < count; i++) {
         rc = need_member(tree, shape, out_members[i], &out_members[i], err);
-        if (!rc && !is_header) rc = shape_add_key(tree, shape, spelled[i], out_members[i], err);
+        if (!rc && !is_header) rc = shape_add_key(tree, shape, as_written[i], out_members[i], err);
     }
     return rc;
 }
@@ -222,7 +222,7 @@ parka_status shape_need_element(shape_tree *tree, text_shape *shape, parka_error
                      &shape->element, err);
 }
 
-static bool respells_identifier(const text_shape *shape, span text) {
+static bool reformats_identifier(const text_shape *shape, span text) {
     if (!shape->refuses_exponents) return false;
     return memchr(text.at, 'e', text.size) || memchr(text.at, 'E', text.size);
 }
@@ -230,11 +230,11 @@ static bool respells_identifier(const text_shape *shape, span text) {
 bool shape_convert(const text_shape *shape, const col_field *field, span text, void *out) {
     bool number = field->kind >= COL_INT32 && field->kind <= COL_DECIMAL;
     if (number && shape->facts.keeps_identifiers && facts_is_identifier(text)) return false;
-    if (respells_identifier(shape, text)) return false;
+    if (reformats_identifier(shape, text)) return false;
     if (!(number && shape->decimal_comma) && parse_value(field, text, out)) return true;
     if (number) {
         local_number plain;
-        return local_number_respell(text, shape->decimal_comma ? ',' : '.', &plain) &&
+        return local_number_normalize(text, shape->decimal_comma ? ',' : '.', &plain) &&
                parse_value(field, (span){plain.bytes, plain.size}, out);
     }
     local_moment local;
@@ -253,7 +253,7 @@ static parka_status refuse_identifier(const text_shape *shape, const col_field *
                    shape->path, col_type_text(field, type), parse_show(text, shown), path, type, path);
 }
 
-static parka_status refuse_respelling(const text_shape *shape, const col_field *field, span text, parka_error *err) {
+static parka_status refuse_reformatting(const text_shape *shape, const col_field *field, span text, parka_error *err) {
     char shown[PARSE_SHOWN_SIZE], type[COL_TYPE_TEXT_SIZE];
     return err_set(
         err, PARKA_BAD_INPUT,
@@ -270,8 +270,8 @@ parka_status shape_refuse(const text_shape *shape, const col_field *field, span 
         return refuse_identifier(shape, field, text, err);
 
     text_shape lenient = {.decimal_comma = shape->decimal_comma};
-    if (respells_identifier(shape, text) && shape_convert(&lenient, field, text, value))
-        return refuse_respelling(shape, field, text, err);
+    if (reformats_identifier(shape, text) && shape_convert(&lenient, field, text, value))
+        return refuse_reformatting(shape, field, text, err);
 
     text_shape other = {.decimal_comma = !shape->decimal_comma, .month_first = !shape->month_first};
     if (!shape->iso_only && field->kind <= COL_TIMESTAMP && shape_convert(&other, field, text, value)) {
@@ -299,7 +299,7 @@ parka_status shape_append(const text_shape *shape, col_array *array, span text, 
     const col_field *field = array->field;
     uint8_t value[sizeof(col_decimal)];
     if (field->kind > COL_TIMESTAMP) {
-        parka_status rc = spell_parse(array, text, err);
+        parka_status rc = col_parse_value(array, text, err);
         return rc == PARKA_BAD_INPUT ? shape_refuse(shape, field, text, err) : rc;
     }
     if (!shape_convert(shape, field, text, value)) TRY(shape_cut_or_refuse(shape, field, text, value, err));

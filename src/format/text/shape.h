@@ -5,9 +5,9 @@
 #include "column/names.h"
 #include "format/text/facts.h"
 
-/* One way in which the files spell a member's name. */
+/* One way in which the files write a member's name. */
 typedef struct {
-    span spelled;
+    span as_written;
     size_t member;
     bool plain; /* JSON needs no escape to write it. */
 } text_key;
@@ -44,20 +44,20 @@ typedef struct {
 void shape_tree_init(shape_tree *tree, mem_pool *mem, const text_options *options, const col_field *known);
 
 /* The index in `shape->keys`, or COL_ABSENT. Records tend to repeat their order, so the search starts at `guess`. */
-static inline size_t shape_find_key(const text_shape *shape, span spelled, size_t guess) {
+static inline size_t shape_find_key(const text_shape *shape, span as_written, size_t guess) {
     for (size_t left = shape->num_keys; left; left--, guess++) {
         if (guess >= shape->num_keys) guess = 0;
-        if (span_equal(shape->keys[guess].spelled, spelled)) return guess;
+        if (span_equal(shape->keys[guess].as_written, as_written)) return guess;
     }
     return COL_ABSENT;
 }
 
 /* Finds or adds the keys that stand together in one header or object, and the members that they name. Only in a header
  * is a name that is repeated another member. */
-parka_status shape_bind(shape_tree *tree, text_shape *shape, const span *spelled, size_t count, bool is_header,
+parka_status shape_bind(shape_tree *tree, text_shape *shape, const span *as_written, size_t count, bool is_header,
                         size_t *out_members, parka_error *err);
-/* Lets `spelled` stand for the member, unless it is a key already. */
-parka_status shape_add_key(shape_tree *tree, text_shape *shape, span spelled, size_t member, parka_error *err);
+/* Lets `as_written` stand for the member, unless it is a key already. */
+parka_status shape_add_key(shape_tree *tree, text_shape *shape, span as_written, size_t member, parka_error *err);
 /* Adds the known members that the text has not named. */
 parka_status shape_add_known(shape_tree *tree, text_shape *shape, parka_error *err);
 /* Gives the new members the names that they would have had in one header, whichever came first. */
@@ -66,11 +66,11 @@ parka_status shape_settle_names(shape_tree *tree, text_shape *shape, parka_error
 bool shape_is_stored(const text_shape *shape, size_t member);
 parka_status shape_need_element(shape_tree *tree, text_shape *shape, parka_error *err);
 
-/* Gives every shape its type and spelling, or refuses values that can be read in two ways. With `all_known`, the schema
+/* Gives every shape its type and format, or refuses values that can be read in two ways. With `all_known`, the schema
  * also has the known columns that were never named. It lives in the tree's arena. */
 parka_status shape_settle(shape_tree *tree, bool all_known, col_field *schema, parka_error *err);
 
-/* Appends the value that `text` spells in a settled column, which is not nested. */
+/* Appends the value that `text` stands for in a settled column, which is not nested. */
 parka_status shape_append(const text_shape *shape, col_array *array, span text, parka_error *err);
 /* The same for a kind from boolean to timestamp, stored at `out`. */
 bool shape_convert(const text_shape *shape, const col_field *field, span text, void *out);

@@ -364,9 +364,9 @@ static parka_status cast_by_text(buf *text, col_array *array, const col_field *t
     parka_status rc = col_init(col_mem(&from), to, array, err);
     for (size_t row = 0; !rc && row < from.length; row++) {
         text->size = 0;
-        spell_plain(text, &from, row);
+        format_plain(text, &from, row);
         if (!buf_reserve(text, 1) || text->failed) rc = err_memory(err);
-        else rc = col_is_null(&from, row) ? col_append_nulls(array, 1, err) : spell_parse(array, buf_span(text), err);
+        else rc = col_is_null(&from, row) ? col_append_nulls(array, 1, err) : col_parse_value(array, buf_span(text), err);
     }
     col_clear(&from);
     return rc == PARKA_BAD_INPUT ? err_wrap(err, rc, "column '%s'", to->name) : rc;
@@ -378,7 +378,7 @@ static parka_status convert_column(message_reader *reader, const connect_type *t
     TRY(connect_decode_array(&reader->decoder, type, array, err));
     TRY(message_note_cut(reader, err));
 
-    /* Nothing has checked yet that the text is a UUID, or in the one spelling that a key must have. */
+    /* Nothing has checked yet that the text is a UUID, or in the one format that a key must have. */
     bool is_uuid_text = to->uuid && array->field->kind == COL_STRING;
     bool has_cast = !is_uuid_text && !col_cast_check(array->field, to, COL_CAST_PADDED, NULL);
     if (has_cast || col_is_nested(to)) return col_cast(array, to, COL_CAST_PADDED, NULL, err);

@@ -170,7 +170,7 @@ static void put_value(const col_field *column, span value, buf *out) {
     int32_t offsets[2] = {0, (int32_t)value.size};
     col_array one = {column, .length = 1, .values = {.data = (uint8_t *)value.at, .size = value.size}};
     if (col_is_bytes(column)) one.offsets = (buf){.data = (uint8_t *)offsets, .size = sizeof offsets};
-    spell_plain(out, &one, 0);
+    format_plain(out, &one, 0);
 }
 
 static parka_status put_variable_decimal(connect_decoder *decoder, span value, buf *out, parka_error *err) {
@@ -218,7 +218,7 @@ static parka_status put_object(connect_decoder *decoder, const connect_type *typ
         const connect_type *member =
             type->column->kind == COL_MAP ? type->children : connect_member(type, members.name, i);
         if (i) buf_put_byte(out, ',');
-        buf_put(out, members.spelt.at, members.spelt.size - members.value.size);
+        buf_put(out, members.formatted.at, members.formatted.size - members.value.size);
         TRY(connect_put_json(decoder, member, members.value, out, err));
     }
     buf_put_byte(out, '}');
@@ -278,7 +278,7 @@ static parka_status append_number(connect_decoder *decoder, span unscaled, int64
     decoder->bytes.size = decoder->text.size = 0;
     buf_put_span(&decoder->bytes, unscaled);
     TRY(put_number(decoder, scale, &decoder->text, err));
-    return spell_parse(out, buf_span(&decoder->text), err);
+    return col_parse_value(out, buf_span(&decoder->text), err);
 }
 
 static parka_status append_decoded(connect_decoder *decoder, const connect_type *type, const col_array *from,

@@ -8,7 +8,7 @@ typedef struct {
     json_cursor cursor;
     bool begun;
     span name, value;
-    span spelt; /* The name with its quotes and colon, and the value. */
+    span formatted; /* The name with its quotes and colon, and the value. */
 } json_members;
 
 static inline bool json_is_object_text(span text) { return text.size && text.at[0] == '{'; }
@@ -31,7 +31,7 @@ static inline parka_status members_next(json_members *m, bool *more) {
     const uint8_t *value = c->at;
     TRY(json_skip_value(c, 1));
     m->value = (span){value, (size_t)(c->at - value)};
-    m->spelt = (span){name.at, (size_t)(c->at - name.at)};
+    m->formatted = (span){name.at, (size_t)(c->at - name.at)};
     /* The value may have taken the scratch from a name with escapes. */
     return m->name.at == name.at + 1 ? PARKA_OK : json_take_key(&name, &m->name);
 }

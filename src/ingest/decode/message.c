@@ -208,7 +208,7 @@ static parka_status find_column(message_reader *reader, span object, const char 
 static parka_status put_member(message_reader *reader, const connect_type *row, const json_members *member,
                                size_t place, buf *out, parka_error *err) {
     const connect_type *type = connect_member(row, member->name, place);
-    buf_put(out, member->spelt.at, member->spelt.size - member->value.size);
+    buf_put(out, member->formatted.at, member->formatted.size - member->value.size);
     if (type) reader->decoder.column = type->column->name;
     TRY(connect_put_json(&reader->decoder, type, member->value, out, err));
     return message_note_cut(reader, err);
@@ -278,10 +278,10 @@ static parka_status put_key_delete(message_reader *reader, span key, buf *out, p
     if (!json.size && !is_plain_text(key))
         return err_set(err, PARKA_BAD_INPUT, "it is a tombstone, and its key is neither text nor JSON");
     buf_put_byte(out, '{');
-    spell_json_string(out, span_of_text(fields.at[0]));
+    format_json_string(out, span_of_text(fields.at[0]));
     buf_put_byte(out, ':');
     if (json.size && (json.at[0] == '"' || is_plain_integer(json) || wrapped)) buf_put_span(out, json);
-    else spell_json_string(out, key);
+    else format_json_string(out, key);
     buf_put_text(out, ",\"" DELETED_FLAG "\":true");
     return PARKA_OK;
 }
@@ -373,7 +373,7 @@ static parka_status put_row(message_reader *reader, const span *parts, char op, 
             continue;
         }
         message_add_gap(reader, GAP_PLACEHOLDER, name_text(reader, members.name));
-        buf_put(out, members.spelt.at, members.spelt.size - members.value.size);
+        buf_put(out, members.formatted.at, members.formatted.size - members.value.size);
         buf_put_text(out, "null");
     }
 }

@@ -63,7 +63,7 @@ static parka_status make_forms(arena *a, const char *setting, buf *made, unavail
 
     for (const char *before = "{:"; *before; before++) {
         buf_put_byte(made, (uint8_t)*before);
-        spell_json_string(made, out->bytes);
+        format_json_string(made, out->bytes);
     }
     buf_put_byte(made, '}');
     TRY(keep(a, made, &out->texts[AS_HSTORE], err));

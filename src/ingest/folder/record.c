@@ -35,7 +35,7 @@ static parka_status find_place(ingest_sink *sink, folder_place *out, parka_error
     bool both_are_local = out->absolute[0] == '/' && table[0] == '/';
     out->relative = both_are_local ? path_between(&sink->a, realpath(table, real) ? real : table, out->absolute) : "";
     span path = span_of_text(out->absolute);
-    out->name = spell_is_utf8(path)
+    out->name = text_is_utf8(path)
                     ? arena_printf(&sink->a, FOLDER_SOURCE ":%s", out->absolute)
                     : arena_printf(&sink->a, FOLDER_SOURCE ":/%016" PRIx64, (uint64_t)XXH3_64bits(path.at, path.size));
     return out->relative && out->name ? PARKA_OK : err_memory(err);

@@ -155,7 +155,7 @@ parka_status seen_segments_write_observed(const seen_files *seen, draft_id last,
 static parka_status write_segment(const seen_files *seen, uint64_t first, draft_id last, buf *bytes, parka_error *err) {
     store *s = seen->env->store;
     buf key = {.mem = bytes->mem};
-    buf_printf(&key, "%s/%s.%" PRIu64 SEGMENT_SUFFIX, seen->folder, draft_spell(last).text, first);
+    buf_printf(&key, "%s/%s.%" PRIu64 SEGMENT_SUFFIX, seen->folder, draft_format(last).text, first);
     const char *text = buf_text(&key);
     checksum_put(bytes, 0);
     parka_status rc = key.failed || bytes->failed ? err_memory(err) : s->ops->create(s, text, buf_span(bytes), err);

@@ -43,7 +43,7 @@ parka_status positions_load(ingest_sink *sink, kafka_client *client, kafka_posit
     return PARKA_OK;
 }
 
-void positions_spell(const kafka_positions *p, buf *out) {
+void positions_format(const kafka_positions *p, buf *out) {
     buf_put_text(out, p->sink->options->topic);
     for (size_t i = 0; i < positions_count(p); i++) {
         if (positions_at(p, i)->next >= 0) buf_printf(out, ",%zu:%" PRId64, i, positions_at(p, i)->next);

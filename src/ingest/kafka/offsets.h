@@ -1,4 +1,4 @@
-/* Where the ingest stands in each partition, spelt as Hudi's Streamer does: "<topic>,<partition>:<next offset>,...". */
+/* Where the ingest stands in each partition, formatted as Hudi's Streamer does: "<topic>,<partition>:<next offset>,...". */
 #pragma once
 
 #include "ingest/kafka/client.h"
@@ -38,7 +38,7 @@ static inline kafka_position *positions_at(const kafka_positions *p, size_t part
 
 /* From the sink's checkpoint, or from a later one of Hudi's Streamer. The caller clears `partitions`. */
 parka_status positions_load(ingest_sink *sink, kafka_client *client, kafka_positions *out, parka_error *err);
-void positions_spell(const kafka_positions *p, buf *out);
+void positions_format(const kafka_positions *p, buf *out);
 
 /* Asks for the topic's partitions, and starts fetching those that are not placed: all of them, or if the cluster does
  * not answer none. Offsets that are gone are PARKA_HISTORY_CLEANED, unless the user lets them be skipped. */

@@ -14,7 +14,7 @@ typedef struct {
     kafka_client client;
     kafka_positions positions;
     kafka_backlog backlog;
-    buf spelt;
+    buf formatted;
     int64_t now_ms, heard_ms, asked_ms, commit_due_ms, look_due_ms;
     int64_t polled_ms;
     bool unplaced, was_placed, stopping;
@@ -66,14 +66,14 @@ static parka_status commit_backlog(kafka_feed *feed, bool is_last, parka_error *
     ingest_sink *sink = feed->sink;
     kafka_backlog *backlog = &feed->backlog;
     bool committed = false;
-    feed->spelt.size = 0;
-    positions_spell(&feed->positions, &feed->spelt);
+    feed->formatted.size = 0;
+    positions_format(&feed->positions, &feed->formatted);
     backlog->stopper = COL_ABSENT;
     backlog->is_too_large = false;
-    backlog->load.position = buf_text(&feed->spelt);
+    backlog->load.position = buf_text(&feed->formatted);
     backlog->load.records = backlog->records;
     backlog->load.lag = sink->totals.lag = positions_lag(&feed->positions);
-    TRY(buf_status(&feed->spelt, err));
+    TRY(buf_status(&feed->formatted, err));
     if (!backlog->records) backlog_reset(backlog);
 
     bool has_moved =
@@ -226,7 +226,7 @@ static parka_status run(kafka_feed *feed, parka_error *err) {
 }
 
 static parka_status feed_open(ingest_sink *sink, kafka_feed *out, parka_error *err) {
-    *out = (kafka_feed){.sink = sink, .spelt.mem = sink->a.mem, .unplaced = true};
+    *out = (kafka_feed){.sink = sink, .formatted.mem = sink->a.mem, .unplaced = true};
     TRY(backlog_init(sink, &out->backlog, err));
     TRY(positions_load(sink, &out->client, &out->positions, err));
     TRY(kafka_open(sink, &out->client, err));
@@ -240,7 +240,7 @@ static void feed_close(kafka_feed *feed) {
     kafka_close(&feed->client);
     backlog_clear(&feed->backlog);
     buf_clear(&feed->positions.partitions);
-    buf_clear(&feed->spelt);
+    buf_clear(&feed->formatted);
 }
 
 parka_status kafka_feed_run(ingest_sink *sink, parka_error *err) {

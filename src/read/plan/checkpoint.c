@@ -75,5 +75,5 @@ parka_status position_checkpoint(const read_plan *plan, const char *start, buf *
     checkpoint range = {.source = plan->state->config.name, .from = start, .to = to.text};
     if (!start && query->start) range.from = from.text;
     if (start && !strcmp(from.text, to.text)) range.to = start; /* Nothing is new. */
-    return checkpoint_spell(&range, out, err);
+    return checkpoint_format(&range, out, err);
 }

@@ -12,8 +12,8 @@ static bool is_written_by_others(const tbl_state *state) {
     return state->is_excerpt || !options_were_stored(&state->config);
 }
 
-/* Whether the stored key follows from the key columns. Spark has several spellings of times, decimals and floats. */
-static bool spelling_is_known(const read_plan *plan) {
+/* Whether the stored key follows from the key columns. Spark has several formats of times, decimals and floats. */
+static bool format_is_known(const read_plan *plan) {
     const tbl_config *config = &plan->state->config;
     if (plan->keys.source == KEYS_FROM_COLUMN || !config->has_meta_columns) return true;
     if (config->keygen == KEYGEN_FOREIGN || config->version < 6) return false;
@@ -26,10 +26,10 @@ static bool spelling_is_known(const read_plan *plan) {
     return true;
 }
 
-static parka_status add_keys(read_plan *plan, const tbl_keys *how, const col_array *rows, bool spelt,
+static parka_status add_keys(read_plan *plan, const tbl_keys *how, const col_array *rows, bool formatted,
                              parka_error *err) {
     col_array keys = {0};
-    parka_status rc = (spelt ? keys_spell : keys_of_batch)(how, rows, &keys, err);
+    parka_status rc = (formatted ? keys_format : keys_of_batch)(how, rows, &keys, err);
     if (!rc && keys.length) rc = keymap_add(&plan->wanted, &keys, NULL, err);
     col_clear(&keys);
     return rc;
@@ -38,8 +38,8 @@ static parka_status add_keys(read_plan *plan, const tbl_keys *how, const col_arr
 static parka_status want_rows(read_plan *plan, const col_array *rows, parka_error *err) {
     const tbl_config *config = &plan->state->config;
     read_selection *selection = &plan->selection;
-    if (!spelling_is_known(plan)) {
-        selection->spelt_keys = &plan->wanted;
+    if (!format_is_known(plan)) {
+        selection->formatted_keys = &plan->wanted;
 
         return add_keys(plan, &plan->keys, rows, true, err);
     }
@@ -118,10 +118,10 @@ parka_status wanted_settle(read_plan *plan, const col_array *key_rows, parka_err
     plan->is_lookup |= key_rows != NULL;
     if (key_rows) TRY(want_rows(plan, key_rows, err));
     if (key_rows) TRY(want_exactly(plan, key_rows, err));
-    if (plan->selection.spelt_keys || plan->selection.exact_keys)
+    if (plan->selection.formatted_keys || plan->selection.exact_keys)
         col_set_add_paths(&plan->selection.filter_columns, &plan->schema.full, plan->state->config.key_fields);
-    if (!plan->selection.filter || plan->selection.keys || plan->selection.spelt_keys) return PARKA_OK;
-    if (plan->state->config.key_fields.count && spelling_is_known(plan))
+    if (!plan->selection.filter || plan->selection.keys || plan->selection.formatted_keys) return PARKA_OK;
+    if (plan->state->config.key_fields.count && format_is_known(plan))
         rc = want_filtered(plan, scratch + 3, scratch, err);
     if (!rc && !plan->selection.keys) rc = want_record_keys(plan, scratch + 1, scratch + 2, err);
     for (size_t i = 0; i < COUNT_OF(scratch); i++) col_clear(&scratch[i]);

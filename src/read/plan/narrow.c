@@ -35,7 +35,7 @@ parka_status plan_narrow(const read_plan *whole, const text_list *columns, const
                        .context = whole->context,
                        .selection = {.commits = whole->selection.commits,
                                      .keys = whole->selection.keys,
-                                     .spelt_keys = whole->selection.spelt_keys,
+                                     .formatted_keys = whole->selection.formatted_keys,
                                      .exact_keys = whole->selection.exact_keys},
                        .view = whole->view,
                        .index_used = whole->index_used,

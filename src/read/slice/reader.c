@@ -151,12 +151,12 @@ static parka_status keep_commits(const part_read *p, const keymap *commits, park
     return narrow(p, err);
 }
 
-static parka_status keep_spelt_keys(const part_read *p, parka_error *err) {
+static parka_status keep_formatted_keys(const part_read *p, parka_error *err) {
     const read_selection *selection = p->reader->selection;
     col_array keys = {0};
     TRY(load(p, &selection->filter_columns, err));
-    parka_status rc = keys_spell(p->reader->merge.context->keys, p->batch, &keys, err);
-    if (!rc) rc = keymap_mark(selection->spelt_keys, &keys, p->marks, err);
+    parka_status rc = keys_format(p->reader->merge.context->keys, p->batch, &keys, err);
+    if (!rc) rc = keymap_mark(selection->formatted_keys, &keys, p->marks, err);
     col_clear(&keys);
     return rc ? rc : narrow(p, err);
 }
@@ -175,7 +175,7 @@ static parka_status select_rows(const part_read *p, parka_error *err) {
     const read_selection *selection = p->reader->selection;
     TRY(drop_retracted(p, err));
     if (selection->commits && p->batch->length) TRY(keep_commits(p, selection->commits, err));
-    if (selection->spelt_keys && p->batch->length) TRY(keep_spelt_keys(p, err));
+    if (selection->formatted_keys && p->batch->length) TRY(keep_formatted_keys(p, err));
     if (selection->exact_keys && p->batch->length) TRY(keep_exact_keys(p, err));
     if (selection->filter && p->batch->length) {
         TRY(load(p, &selection->filter_columns, err));

@@ -92,7 +92,7 @@ parka_status selection_plan_base(const read_selection *selection, const stored_r
     return rc;
 }
 
-/* Spark spells other types in more than one way, and some of those lose digits. */
+/* Spark formats other types in more than one way, and some of those lose digits. */
 static bool path_is_exact(const col_field *field) {
     return field->kind == COL_STRING || field->kind == COL_INT32 || field->kind == COL_INT64 ||
            field->kind == COL_BOOL || field->kind == COL_DATE;

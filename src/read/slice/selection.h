@@ -10,7 +10,7 @@ typedef struct {
     col_set filter_columns;
     const keymap *commits;    /* Only rows that these instants wrote, numbered in rising order; NULL for any. */
     const keymap *keys;       /* Only the rows of these keys, for whoever opens the slices; NULL for any. */
-    const keymap *spelt_keys; /* The same where the stored keys cannot be foretold: each row's is spelt anew. */
+    const keymap *formatted_keys; /* The same where the stored keys cannot be foretold: each row's is formatted anew. */
     const keymap *exact_keys; /* Fingerprints of the wanted keys, if one may have an alias (table/keygen/aliases.h). */
 } read_selection;
 

@@ -164,7 +164,7 @@ static void print_list(buf *out, const char *name, text_list texts) {
     buf_printf(out, ",\"%s\":[", name);
     for (size_t i = 0; i < texts.count; i++) {
         if (i) buf_put_byte(out, ',');
-        spell_json_string(out, span_of_text(texts.at[i]));
+        format_json_string(out, span_of_text(texts.at[i]));
     }
     buf_put_byte(out, ']');
 }

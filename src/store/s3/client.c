@@ -175,7 +175,7 @@ parka_status s3_send(s3_store *s, const s3_call *call, s3_reply *reply, parka_er
 }
 
 parka_status s3_send_bytes(s3_store *s, s3_call call, span body, s3_reply *reply, parka_error *err) {
-    sha256_hex hash = sha256_spell(sha256_of(body));
+    sha256_hex hash = sha256_format(sha256_of(body));
     call.body_hash = hash.text;
     TRY(io_open_span(s->mem, body, &call.body, err));
     parka_status rc = s3_send(s, &call, reply, err);

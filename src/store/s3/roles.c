@@ -97,7 +97,7 @@ static parka_status ask_sts(arena *a, const s3_settings *settings, const aws_rol
     http_request request = {.method = "POST",
                             .url = arena_printf(a, "http%s://%s%s", sts.secure ? "s" : "", sts.host, path)};
     http_add(&request.headers, "content-type", "application/x-www-form-urlencoded");
-    sha256_hex hash = sha256_spell(sha256_of(span_of_text(body)));
+    sha256_hex hash = sha256_format(sha256_of(span_of_text(body)));
     sigv4_request signing = {settings->text[S3_REGION],
                              "sts",
                              clock_system()->now_ms(clock_system()),

@@ -29,7 +29,7 @@ s3_mark s3_mark_new(void);
 parka_status s3_settle(s3_store *s, const char *key, const s3_mark *mark, const s3_reply *reply, parka_status rc,
                        parka_error *err);
 
-/* A CRC-32 as S3 spells it. */
+/* A CRC-32 as S3 formats it. */
 typedef struct {
     char text[9];
 } s3_checksum;

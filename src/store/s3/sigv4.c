@@ -28,7 +28,7 @@ static void put_canonical(buf *out, const sigv4_request *request, const http_pai
 static sha256_hex sign_in_steps(const char *secret, const span *steps, size_t count) {
     sha256_digest digest = sha256_hmac(span_of_text(secret), steps[0]);
     for (size_t i = 1; i < count; i++) digest = sha256_hmac((span){digest.bytes, sizeof digest.bytes}, steps[i]);
-    return sha256_spell(digest);
+    return sha256_format(digest);
 }
 
 parka_status sigv4_sign(arena *a, const aws_keys *keys, const sigv4_request *request, http_pairs *headers,
@@ -48,7 +48,7 @@ parka_status sigv4_sign(arena *a, const aws_keys *keys, const sigv4_request *req
     put_canonical(&canonical, request, headers, buf_text(&names));
     const char *secret = arena_printf(a, "AWS4%s", keys->secret), *authorization = NULL;
     const char *scope = arena_printf(a, "%.8s/%s/%s/aws4_request", stamp, request->region, request->service);
-    sha256_hex hash = sha256_spell(sha256_of(buf_span(&canonical)));
+    sha256_hex hash = sha256_format(sha256_of(buf_span(&canonical)));
     const char *statement = scope ? arena_printf(a, ALGORITHM "\n%s\n%s\n%s", stamp, scope, hash.text) : NULL;
     if (secret && statement && !names.failed && !canonical.failed) {
         const span steps[] = {{(const uint8_t *)stamp, DATE_SIZE},

@@ -2,7 +2,7 @@
 
 #include "table/timeline/avro_models.h"
 
-parka_status checkpoint_spell(const checkpoint *range, buf *out, parka_error *err) {
+parka_status checkpoint_format(const checkpoint *range, buf *out, parka_error *err) {
     json_error_t problem;
     json_t *json = json_pack_ex(&problem, 0, "{ss ss? ss sO*}", "source", range->source, "from", range->from, "to",
                                 range->to, "details", range->details);

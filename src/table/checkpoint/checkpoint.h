@@ -1,4 +1,4 @@
-/* A checkpoint's text: which source was read, from where and up to where. Positions are spelt by their source. */
+/* A checkpoint's text: which source was read, from where and up to where. Positions are formatted by their source. */
 #pragma once
 
 #include <jansson.h>
@@ -16,9 +16,9 @@ typedef struct {
     json_t *details; /* Whatever else the source's reader must know when it starts again, or NULL. */
 } checkpoint;
 
-static inline bool checkpoint_is_spelt(const char *text) { return text[0] == '{'; }
+static inline bool checkpoint_is_well_formed(const char *text) { return text[0] == '{'; }
 
-parka_status checkpoint_spell(const checkpoint *range, buf *out, parka_error *err);
+parka_status checkpoint_format(const checkpoint *range, buf *out, parka_error *err);
 /* The caller clears `out` even after a failure. */
 parka_status checkpoint_parse(const char *text, checkpoint *out, parka_error *err);
 void checkpoint_clear(checkpoint *range);

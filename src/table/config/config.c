@@ -97,7 +97,7 @@ static void interpret_keygen(tbl_config *c) {
 static parka_status load_time_path(tbl_config *c, parka_error *err) {
     parka_error why;
     parka_status rc = time_path_load(&c->props, &c->time_path, &why);
-    if (rc == PARKA_UNSUPPORTED && (c->why_unspellable = arena_strdup(c->props.a, why.message))) return PARKA_OK;
+    if (rc == PARKA_UNSUPPORTED && (c->why_unformattable = arena_strdup(c->props.a, why.message))) return PARKA_OK;
     return rc ? err_memory(err) : PARKA_OK;
 }
 
@@ -108,7 +108,7 @@ static parka_status interpret_paths(tbl_config *c, parka_error *err) {
         const char *field = c->partition_fields.at[i], *colon = strchr(field, ':');
         if ((all_timed || (colon && !is_word(colon + 1, "SIMPLE"))) && i < 64) c->timed_fields |= UINT64_C(1) << i;
         if (custom && !colon)
-            c->why_unspellable =
+            c->why_unformattable =
                 "the table does not record the types of its custom key generator's fields; give them as Spark was "
                 "given them, such as hoodie.datasource.write.partitionpath.field=city:SIMPLE,day:TIMESTAMP";
         if (colon && !(c->partition_fields.at[i] = arena_strndup(c->props.a, field, (size_t)(colon - field))))
@@ -116,7 +116,7 @@ static parka_status interpret_paths(tbl_config *c, parka_error *err) {
     }
     c->slashes_in_dates = props_flag(&c->props, PROP_SLASHED_DATES, false);
     c->plain_partitions =
-        c->keygen != KEYGEN_FOREIGN && !c->timed_fields && !c->slashes_in_dates && !c->why_unspellable;
+        c->keygen != KEYGEN_FOREIGN && !c->timed_fields && !c->slashes_in_dates && !c->why_unformattable;
     c->slashes_in_dates &= custom || c->partition_fields.count == 1;
     return c->timed_fields ? load_time_path(c, err) : PARKA_OK;
 }
@@ -316,7 +316,7 @@ parka_status config_check_writable(const tbl_config *c, parka_error *err) {
     if (c->keygen == KEYGEN_FOREIGN) {
         return err_set(err, PARKA_UNSUPPORTED, "writing with the key generator %s is not supported", c->keygen_name);
     }
-    if (c->why_unspellable) return err_set(err, PARKA_UNSUPPORTED, "%s", c->why_unspellable);
+    if (c->why_unformattable) return err_set(err, PARKA_UNSUPPORTED, "%s", c->why_unformattable);
     const char *feature = NULL;
     if (c->cdc && !c->has_meta_columns) feature = "change data capture and no meta columns";
     if (c->cdc && c->drops_partition_columns) feature = "change data capture and dropped partition columns";

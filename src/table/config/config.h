@@ -67,11 +67,11 @@ typedef struct {
     text_list key_fields, partition_fields, ordering_fields;
     keygen_kind keygen;
     const char *keygen_name;
-    const char *keygen_type; /* As PROP_KEYGEN spells it, also where a class is stored; NULL if unknown. */
+    const char *keygen_type; /* As PROP_KEYGEN formats it, also where a class is stored; NULL if unknown. */
     bool plain_partitions;   /* A path is made of the partition values themselves, not of formatted times. */
     uint64_t timed_fields;   /* A bit for each partition field that goes through `time_path`. */
     time_path time_path;
-    const char *why_unspellable; /* NULL if we can make its partition paths. */
+    const char *why_unformattable; /* NULL if we can make its partition paths. */
     bool slashes_in_dates, hive_style, url_encode, drops_partition_columns, has_meta_columns;
 
     bool event_time; /* The ordering fields decide merges. */

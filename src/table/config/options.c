@@ -161,7 +161,7 @@ static parka_status check_zone(mem_pool *mem, const char *name, parka_error *err
     return rc;
 }
 
-/* Puts the value in the one spelling that is stored. */
+/* Puts the value in the one format that is stored. */
 static parka_status normalize(arena *a, const option_spec *spec, const char **value, parka_error *err) {
     uint64_t number;
     pq_codec codec;

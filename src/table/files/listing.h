@@ -31,5 +31,5 @@ parka_status tbl_remove_files(const tbl_env *env, const file_listing *files, par
 /* Adds a listed_file for a path in a plan. Only its last part counts, so the file is this table's even if the table has
  * moved, and what is no data file is left out. */
 parka_status tbl_planned_file(const char *partition, const char *path, arena *a, buf *files, parka_error *err);
-/* As plans spell it. */
+/* As plans format it. */
 json_t *tbl_absolute_path(const tbl_env *env, const char *partition, const char *name);

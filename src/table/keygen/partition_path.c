@@ -28,7 +28,7 @@ static void shorten_name(buf *out, size_t start, span value) {
     size_t end = start + LONGEST_FOLDER_NAME - strlen(SHORTENED_MARK) - DIGEST_DIGITS;
     while (end > start + 2 && ((out->data[end] & 0xC0) == 0x80 || memchr(out->data + end - 2, '%', 2))) end--;
     out->size = end;
-    buf_printf(out, "%s%.*s", SHORTENED_MARK, DIGEST_DIGITS, sha256_spell(sha256_of(value)).text);
+    buf_printf(out, "%s%.*s", SHORTENED_MARK, DIGEST_DIGITS, sha256_format(sha256_of(value)).text);
 }
 
 /* Why the text cannot be a path under the table, or NULL. */
@@ -44,14 +44,14 @@ static const char *path_fault(const char *path, size_t size) {
     return NULL;
 }
 
-static parka_status spell_part(const tbl_config *config, size_t field, const col_array *column, size_t row, buf *value,
+static parka_status format_part(const tbl_config *config, size_t field, const col_array *column, size_t row, buf *value,
                                buf *out, parka_error *err) {
     const char *name = config->partition_fields.at[field];
     bool timed = config->timed_fields >> field & 1;
     size_t start = out->size;
     value->size = 0;
-    if (timed) TRY(time_path_spell(&config->time_path, column, row, value, err));
-    else if (!col_is_null(column, row)) spell_java(value, column, row);
+    if (timed) TRY(time_path_format(&config->time_path, column, row, value, err));
+    else if (!col_is_null(column, row)) format_java(value, column, row);
     if (!value->size) buf_put_text(value, DEFAULT_PARTITION);
     if (!value->data || value->failed) return err_memory(err);
     if (config->hive_style) buf_printf(out, "%s=", name);
@@ -74,14 +74,14 @@ static parka_status spell_part(const tbl_config *config, size_t field, const col
                    config->url_encode ? "" : "; a table that is made with " PROP_URL_ENCODE "=true takes any value");
 }
 
-parka_status partition_spell(const tbl_config *config, const col_array *const *columns, size_t row, buf *out,
+parka_status partition_format(const tbl_config *config, const col_array *const *columns, size_t row, buf *out,
                              parka_error *err) {
     buf value = {.mem = out->mem};
     parka_status rc = PARKA_OK;
     out->size = 0;
     for (size_t i = 0; !rc && i < config->partition_fields.count; i++) {
         if (i) buf_put_byte(out, '/');
-        rc = spell_part(config, i, columns[i], row, &value, out, err);
+        rc = format_part(config, i, columns[i], row, &value, out, err);
     }
     buf_clear(&value);
     return rc;
@@ -127,9 +127,9 @@ parka_status partition_value(const tbl_config *config, const char *path, size_t 
     span value = {(const uint8_t *)buf_text(&text), text.failed ? 0 : text.size};
     parka_status rc = buf_status(&text, err);
     if (!rc && col_is_integer(out->field) && out->field->kind != COL_INT32 && parse_short_integer(value, &raw)) {
-        rc = col_append_integer(out, raw, err); /* Times are spelt as their raw number. */
+        rc = col_append_integer(out, raw, err); /* Times are formatted as their raw number. */
     } else if (!rc) {
-        rc = spell_parse(out, value, err);
+        rc = col_parse_value(out, value, err);
     }
     buf_clear(&text);
     *known = !rc;

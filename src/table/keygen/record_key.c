@@ -75,19 +75,19 @@ static bool is_empty(const col_array *column, size_t row) {
     return column->offsets.size && !col_bytes_at(column, row).size;
 }
 
-static void spell_integers(const col_array *column, col_array *out) {
+static void format_integers(const col_array *column, col_array *out) {
     if (!buf_reserve(&out->values, column->length * 20)) return;
     uint32_t *ends = buf_extend(&out->offsets, column->length * sizeof *ends);
     char *text = (char *)out->values.data;
     size_t size = 0;
     for (size_t row = 0; ends && row < column->length; row++) {
-        size += spell_integer(text + size, col_integer_at(column, row));
+        size += format_integer(text + size, col_integer_at(column, row));
         ends[row] = (uint32_t)size;
     }
     out->values.size = size;
 }
 
-static void spell_parts(const tbl_keys *keys, const col_array *const *columns, col_array *out) {
+static void format_parts(const tbl_keys *keys, const col_array *const *columns, col_array *out) {
     const text_list *names = &keys->config->key_fields;
     span name[KEYS_MAX_FIELDS];
     for (size_t i = 0; i < names->count; i++) name[i] = span_of_text(names->at[i]);
@@ -100,20 +100,20 @@ static void spell_parts(const tbl_keys *keys, const col_array *const *columns, c
             }
             if (col_is_null(columns[i], row)) buf_put_text(&out->values, KEY_NULL_TEXT);
             else if (is_empty(columns[i], row)) buf_put_text(&out->values, KEY_EMPTY_TEXT);
-            else spell_java(&out->values, columns[i], row);
+            else format_java(&out->values, columns[i], row);
         }
         buf_put_le32(&out->offsets, (uint32_t)out->values.size);
     }
 }
 
-parka_status keys_spell(const tbl_keys *keys, const col_array *batch, col_array *out, parka_error *err) {
+parka_status keys_format(const tbl_keys *keys, const col_array *batch, col_array *out, parka_error *err) {
     const col_array *columns[KEYS_MAX_FIELDS];
     TRY(find_columns(batch, &keys->config->key_fields, columns, err));
     TRY(col_init(col_mem(batch), &meta_fields[META_RECORD_KEY], out, err));
     bool bare = !keys->names_in_keys;
     if (bare && columns[0]->field->kind == COL_STRING) return col_append_range(out, columns[0], 0, batch->length, err);
-    if (bare && is_whole_number(columns[0]->field)) spell_integers(columns[0], out);
-    else spell_parts(keys, columns, out);
+    if (bare && is_whole_number(columns[0]->field)) format_integers(columns[0], out);
+    else format_parts(keys, columns, out);
     return col_commit_rows(out, batch->length, NULL, err);
 }
 
@@ -162,7 +162,7 @@ parka_status keys_of_batch(const tbl_keys *keys, const col_array *batch, col_arr
     if (!column) {
         const col_array *text =
             keys->config->has_meta_columns ? col_at_path(batch, meta_fields[META_RECORD_KEY].name) : NULL;
-        return text ? keys_of_text(keys, text, out, err) : keys_spell(keys, batch, out, err);
+        return text ? keys_of_text(keys, text, out, err) : keys_format(keys, batch, out, err);
     }
     if (column->null_count)
         return err_set(err, PARKA_CORRUPT, "a stored row has no value in the key column '%s'", column->field->name);

@@ -16,14 +16,14 @@
 
 typedef enum {
     KEYS_FROM_COLUMN, /* One integer or string column is the key. */
-    KEYS_FROM_TEXT,   /* _hoodie_record_key where the batch has it, else spelt from the key columns. */
+    KEYS_FROM_TEXT,   /* _hoodie_record_key where the batch has it, else formatted from the key columns. */
 } key_source;
 
 typedef struct {
     const tbl_config *config;
     key_source source;
     const col_field *type;       /* keymap_integers or keymap_strings. */
-    bool names_in_keys;          /* Keys are spelt `name:value`. */
+    bool names_in_keys;          /* Keys are formatted `name:value`. */
     col_set stored_columns;      /* What gives a stored row's key, in the full schema. */
     size_t sorted_column;        /* The one whose statistics bound the keys, or COL_ABSENT. */
     const col_field *order_type; /* NULL if the later write always wins. */
@@ -40,8 +40,8 @@ parka_status keys_of_batch(const tbl_keys *keys, const col_array *batch, col_arr
 parka_status keys_take(const tbl_keys *keys, col_array *batch, col_array *out, parka_error *err);
 /* From record keys as they are stored. */
 parka_status keys_of_text(const tbl_keys *keys, const col_array *text, col_array *out, parka_error *err);
-/* Gives a new string array of the record keys, as the JVM spells them. */
-parka_status keys_spell(const tbl_keys *keys, const col_array *batch, col_array *out, parka_error *err);
+/* Gives a new string array of the record keys, as the JVM formats them. */
+parka_status keys_format(const tbl_keys *keys, const col_array *batch, col_array *out, parka_error *err);
 /* PARKA_BAD_INPUT, with `bad_row`, for a row that Hudi could give no key. */
 parka_status keys_check(const tbl_keys *keys, const col_array *batch, size_t *bad_row, parka_error *err);
 

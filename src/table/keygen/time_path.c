@@ -84,7 +84,7 @@ parka_status time_path_load(const properties *props, time_path *out, parka_error
 static parka_status refuse(const col_array *column, size_t row, const char *why, parka_error *err) {
     buf value = {.mem = col_mem(column)};
     char shown[PARSE_SHOWN_SIZE];
-    spell_java(&value, column, row);
+    format_java(&value, column, row);
     parse_show(buf_span(&value), shown);
     buf_clear(&value);
     return err_set(err, PARKA_BAD_INPUT, "column '%s' has the value %s, which gives no partition: %s",
@@ -144,7 +144,7 @@ static parka_status print_null_text(const time_path *format, const col_array *co
     return rc;
 }
 
-parka_status time_path_spell(const time_path *format, const col_array *column, size_t row, buf *out, parka_error *err) {
+parka_status time_path_format(const time_path *format, const col_array *column, size_t row, buf *out, parka_error *err) {
     col_decimal number = 1; /* What Hudi takes for null. */
     bool null = col_is_null(column, row);
     if (format->takes_text)

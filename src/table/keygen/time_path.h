@@ -17,8 +17,8 @@ typedef struct {
     const time_zone *input_zone, *output_zone; /* NULL where none is set. */
 } time_path;
 
-/* PARKA_UNSUPPORTED if a setting is missing, or asks for what we cannot spell. */
+/* PARKA_UNSUPPORTED if a setting is missing, or asks for what we cannot format. */
 parka_status time_path_load(const properties *props, time_path *out, parka_error *err);
 
 /* PARKA_BAD_INPUT if the value is no time in these settings. */
-parka_status time_path_spell(const time_path *format, const col_array *column, size_t row, buf *out, parka_error *err);
+parka_status time_path_format(const time_path *format, const col_array *column, size_t row, buf *out, parka_error *err);

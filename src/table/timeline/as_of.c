@@ -7,7 +7,7 @@ static bool names_commit(const char *text) {
     return digits && digits < PARKA_INSTANT_SIZE && text[digits] == '_';
 }
 
-bool as_of_follows_completion(const char *text) { return names_commit(text) || checkpoint_is_spelt(text); }
+bool as_of_follows_completion(const char *text) { return names_commit(text) || checkpoint_is_well_formed(text); }
 
 /* An entry of the timeline that is no write, such as a clean, may be given as well. */
 static const tl_instant *find_instant(const tl_timeline *timeline, const char *requested, const char *completed) {

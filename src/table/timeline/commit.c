@@ -53,7 +53,7 @@ static void *new_items(copier *c, size_t count, size_t size) {
 static const char *copy_span(copier *c, span text) {
     uint8_t bits = 0;
     for (size_t i = 0; i < text.size; i++) bits |= text.at[i];
-    c->bad_text |= bits >= 0x80 && !spell_is_utf8(text);
+    c->bad_text |= bits >= 0x80 && !text_is_utf8(text);
     const char *copied = text.size ? arena_strndup(c->a, text.at, text.size) : NULL;
     c->out_of_memory |= text.size && !copied;
     return text.size ? text_or(copied, "") : NULL;
@@ -206,7 +206,7 @@ static const char *copy_checkpoints(copier *c, json_t *notes) {
                       !strcmp(key, COMMIT_NOTE_SINK) || !strcmp(key, COMMIT_NOTE_CHECKPOINTS);
         if (!wanted || !json_is_string(value)) continue;
         span text = span_of_text(json_string_value(value));
-        c->bad_text |= text.size != json_string_length(value) || !spell_is_utf8(text);
+        c->bad_text |= text.size != json_string_length(value) || !text_is_utf8(text);
         if (!picked) picked = json_object();
         c->out_of_memory |= !json_put(picked, key, json_incref(value));
     }

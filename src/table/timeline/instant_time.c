@@ -93,7 +93,7 @@ static parka_status parse_time(const char *text, tl_zone zone, bool completion, 
 
 parka_status tl_time_parse(const char *text, tl_zone zone, bool completion, tl_time *out, parka_error *err) {
     checkpoint range = {.to = text};
-    parka_status rc = checkpoint_is_spelt(text) ? checkpoint_parse(text, &range, err) : PARKA_OK;
+    parka_status rc = checkpoint_is_well_formed(text) ? checkpoint_parse(text, &range, err) : PARKA_OK;
     if (!rc) rc = parse_time(range.to, zone, completion, out, err);
     checkpoint_clear(&range);
     return rc;

@@ -19,5 +19,5 @@ tl_time tl_time_of_epoch(int64_t epoch_ms, tl_zone zone);
 /* False if `time` is not 14 or 17 digits. */
 bool tl_time_to_epoch(const char *time, tl_zone zone, int64_t *out_ms);
 
-/* Any spelling that parka.h lists. The beginning of history is "0". `completion` picks from a commit's two times. */
+/* Any form that parka.h lists. The beginning of history is "0". `completion` picks from a commit's two times. */
 parka_status tl_time_parse(const char *text, tl_zone zone, bool completion, tl_time *out, parka_error *err);

@@ -23,7 +23,7 @@ static parka_status add_meta_columns(const edit_logger *w, col_array *batch, par
         TRY(filled ? col_append_repeated(&batch->children[i], span_of_text(values[i]), batch->length, err)
                    : col_append_nulls(&batch->children[i], batch->length, err));
     }
-    return filled ? keys_spell(&w->job->keys, &w->puts, &batch->children[META_RECORD_KEY], err) : PARKA_OK;
+    return filled ? keys_format(&w->job->keys, &w->puts, &batch->children[META_RECORD_KEY], err) : PARKA_OK;
 }
 
 static parka_status flush_puts(edit_logger *w, parka_error *err) {
@@ -66,19 +66,19 @@ static parka_status hold_deletes(edit_logger *w, const col_array *edits, parka_e
     const tbl_keys *keys = &w->job->keys;
     const uint32_t *kinds = edits_column(edits, EDIT_KIND);
     const col_array *text = col_at_path(edits, meta_fields[META_RECORD_KEY].name), *fields[KEYS_MAX_FIELDS] = {0};
-    col_array spelt = {0};
+    col_array formatted = {0};
     parka_status rc = PARKA_OK;
     for (size_t i = 0; i < w->deleted_orders.num_children; i++)
         fields[i] = col_at_path(edits, keys->config->ordering_fields.at[i]);
     for (size_t row = 0; row < edits->length; row++) {
         if (kinds[row] == EDIT_PUT) continue;
-        if (!text) TRY_DONE(keys_spell(keys, edits, &spelt, err));
-        if (!text) text = &spelt;
+        if (!text) TRY_DONE(keys_format(keys, edits, &formatted, err));
+        if (!text) text = &formatted;
         TRY_DONE(col_append_value(&w->deleted_keys, col_bytes_at(text, row), err));
         if (w->deleted_orders.field) TRY_DONE(hold_order(w, fields, row, kinds[row], err));
     }
 done:
-    col_clear(&spelt);
+    col_clear(&formatted);
     return rc;
 }
 

@@ -76,7 +76,7 @@ parka_status intake_number_values(const col_array *const *columns, size_t count,
     return rc;
 }
 
-/* Only the first row with each set of values has its path spelt. */
+/* Only the first row with each set of values has its path formatted. */
 static parka_status number_rows(intake *in, const col_array *const *columns, size_t count, parka_error *err) {
     uint32_t *numbers = BUF_ITEMS(&in->numbers, uint32_t), *inputs;
     size_t distinct, known = 0;
@@ -87,7 +87,7 @@ static parka_status number_rows(intake *in, const col_array *const *columns, siz
     for (size_t row = 0; !rc && known < distinct; row++) {
         if (numbers[row] < known) continue;
         if (!in->stager.by_meta)
-            rc = staging_blame(&in->stager, row, partition_spell(in->job->keys.config, columns, row, &path, err), err);
+            rc = staging_blame(&in->stager, row, partition_format(in->job->keys.config, columns, row, &path, err), err);
         if (!rc)
             rc = find_input(in, in->stager.by_meta ? col_bytes_at(columns[0], row) : buf_span(&path), &inputs[known++],
                             err);

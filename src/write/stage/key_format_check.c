@@ -12,7 +12,7 @@ static bool has_foreign_commit(const tl_timeline *timeline) {
     return false;
 }
 
-static parka_status refuse_spelling(const char *what, span stored, span ours, parka_error *err) {
+static parka_status refuse_key_format(const char *what, span stored, span ours, parka_error *err) {
     char shown[2][PARSE_SHOWN_SIZE];
     return err_set(err, PARKA_UNSUPPORTED,
                    "the table's writer spelt a %s as %s, where parka would write %s, so its rows could not be found",
@@ -23,9 +23,9 @@ static parka_status refuse_spelling(const char *what, span stored, span ours, pa
 static parka_status check_key(tbl_keys *keys, const col_array *row, parka_error *err) {
     span stored = col_bytes_at(&row->children[META_RECORD_KEY], 0);
     col_array ours = {0};
-    parka_status rc = keys_spell(keys, row, &ours, err);
+    parka_status rc = keys_format(keys, row, &ours, err);
     if (!rc && !span_equal(stored, col_bytes_at(&ours, 0))) {
-        rc = refuse_spelling("key", stored, col_bytes_at(&ours, 0), err);
+        rc = refuse_key_format("key", stored, col_bytes_at(&ours, 0), err);
         if (keys->names_in_keys && keys->config->key_fields.count == 1) {
             keys->names_in_keys = false;
             rc = check_key(keys, row, err);
@@ -43,9 +43,9 @@ static parka_status check_path(const tbl_config *config, const col_array *row, c
             return err_set(err, PARKA_UNSUPPORTED, "the partition field '%s' is not a column", name);
     }
     buf ours = {.mem = col_mem(row)};
-    parka_status rc = partition_spell(config, columns, 0, &ours, err);
+    parka_status rc = partition_format(config, columns, 0, &ours, err);
     if (!rc && !span_is(buf_span(&ours), stored))
-        rc = refuse_spelling("partition path", span_of_text(stored), buf_span(&ours), err);
+        rc = refuse_key_format("partition path", span_of_text(stored), buf_span(&ours), err);
     buf_clear(&ours);
     return rc;
 }
@@ -96,7 +96,7 @@ parka_status foreign_check(const tbl_state *state, const tbl_schema *schema, tbl
         return err_set(err, PARKA_UNSUPPORTED,
                        "writing to a table with both schema-on-read and dropped partition columns is not supported");
     bool in_doubt = keys->names_in_keys && state->config.key_fields.count == 1 && !options_were_stored(&state->config);
-    in_doubt |= !state->config.plain_partitions; /* The caller's options may say how they are spelt. */
+    in_doubt |= !state->config.plain_partitions; /* The caller's options may say how they are formatted. */
     if (!in_doubt && !has_foreign_commit(&state->timeline)) return PARKA_OK;
     arena a = {.mem = state->env->mem};
     parka_status rc = check_files(&(read_context){state->env, state, schema, keys, .counts = NULL}, keys, &a, err);

@@ -1,4 +1,4 @@
-/* What a table's properties do not say, and its files do: how another engine spelt its keys and placed them. */
+/* What a table's properties do not say, and its files do: how another engine formatted its keys and placed them. */
 #pragma once
 
 #include "table/keygen/record_key.h"

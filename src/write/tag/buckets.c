@@ -56,7 +56,7 @@ static parka_status sample_slice(key_sample *s, const view_slice *slice, parka_e
         col_array rows;
         rc = slice_read_part(&reader, part, &rows, err);
         seen = rows.length;
-        if (!rc && seen && !is_stored) rc = keys_spell(keys, &rows, &rows.children[column], err);
+        if (!rc && seen && !is_stored) rc = keys_format(keys, &rows, &rows.children[column], err);
         if (!rc && seen) rc = judge_keys(s, &rows.children[column], bucket_of_file(slice->group->file_id), err);
         col_clear(&rows);
     }
@@ -170,7 +170,7 @@ static parka_status deal_run(write_job *job, write_partition *partition, const c
     uint32_t *numbers;
     parka_status rc;
     TRY(MEM_NEW(job->env->mem, numbers, run->length, err));
-    TRY_DONE(keys_spell(&job->keys, run, &keys, err));
+    TRY_DONE(keys_format(&job->keys, run, &keys, err));
     for (size_t row = 0; row < run->length; row++) {
         uint32_t number = numbers[row] = bucket_of_key(index, col_bytes_at(&keys, row));
         if (!spools[number]) TRY_DONE(buckets_open(job, partition, number, &spools[number], err));

@@ -10,7 +10,7 @@ parka_status dedupe_keys_of(const write_job *job, const col_array *rows, col_arr
 
 const char *dedupe_show_key(const keymap *keys, uint32_t key, char shown[PARSE_SHOWN_SIZE]) {
     if (keys->keys.offsets.size) return parse_show(col_bytes_at(&keys->keys, key), shown);
-    shown[spell_integer(shown, COL_VALUES(&keys->keys, int64_t)[key])] = 0;
+    shown[format_integer(shown, COL_VALUES(&keys->keys, int64_t)[key])] = 0;
     return shown;
 }
 

@@ -17,7 +17,7 @@
 #define MOST_PIECES 64
 #define MOST_SPLITS 4
 
-/* Only the first row with each set of values has its path spelt. Intake has seen to it that the scope has them all. */
+/* Only the first row with each set of values has its path formatted. Intake has seen to it that the scope has them all. */
 static parka_status find_homes_of_run(const write_job *job, key_scope scope, const col_array *run, uint32_t *homes,
                                       parka_error *err) {
     const tbl_config *config = job->keys.config;
@@ -32,7 +32,7 @@ static parka_status find_homes_of_run(const write_job *job, key_scope scope, con
     TRY(MEM_NEW(path.mem, of_value, distinct, err));
     for (size_t row = 0; row < run->length; row++) {
         if (homes[row] == known) {
-            TRY_DONE(partition_spell(config, columns, row, &path, err));
+            TRY_DONE(partition_format(config, columns, row, &path, err));
             const char *text = buf_text(&path);
             TRY_DONE(buf_status(&path, err));
             const write_partition *home = bsearch(&text, scope.at, scope.count, sizeof *scope.at, text_order);

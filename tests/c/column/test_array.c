@@ -44,8 +44,8 @@ static void check_picked(const col_array *array, size_t first, const col_array *
     check_layout(array);
     assert_int_equal(array->length, first + count);
     for (size_t i = 0; i < count; i++) {
-        spell_json(&got, array, first + i);
-        spell_json(&wanted, from, rows[i]);
+        format_json(&got, array, first + i);
+        format_json(&wanted, from, rows[i]);
         assert_true(col_rows_equal(array, first + i, from, rows[i]));
     }
     assert_string_equal(buf_text(&got), buf_text(&wanted));

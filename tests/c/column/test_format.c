@@ -7,7 +7,7 @@
 #include "column/numeral.h"
 #include "column/parse.h"
 
-typedef void speller(buf *out, const col_array *array, size_t row);
+typedef void formatter(buf *out, const col_array *array, size_t row);
 
 static const col_field BOOL = {.kind = COL_BOOL}, INT = {.kind = COL_INT32}, LONG = {.kind = COL_INT64},
                        FLOAT = {.kind = COL_FLOAT}, DOUBLE = {.kind = COL_DOUBLE}, DATE = {.kind = COL_DATE},
@@ -18,19 +18,19 @@ static const col_field BOOL = {.kind = COL_BOOL}, INT = {.kind = COL_INT32}, LON
                        INSTANT = {.kind = COL_TIMESTAMP, .unit = COL_MICROS, .utc = true},
                        WALL = {.kind = COL_TIMESTAMP, .unit = COL_NANOS};
 
-static void check_spelling(speller *spell, const col_field *field, const char *text, const char *wanted) {
+static void check_formatting(formatter *format_fn, const col_field *field, const char *text, const char *wanted) {
     col_array array;
     buf out = {.mem = test_mem};
     CHECK_OK(col_init(test_mem, field, &array, &test_error));
-    CHECK_OK(spell_parse(&array, span_of_text(text), &test_error));
-    spell(&out, &array, 0);
+    CHECK_OK(col_parse_value(&array, span_of_text(text), &test_error));
+    format_fn(&out, &array, 0);
     assert_string_equal(buf_text(&out), wanted);
     buf_clear(&out);
     col_clear(&array);
 }
 
 /* Every expected text was printed by OpenJDK 17. */
-static void keys_are_spelled_as_java_does(void **state) {
+static void keys_are_formatted_as_java_does(void **state) {
     (void)state;
     static const struct {
         const col_field *field;
@@ -57,23 +57,23 @@ static void keys_are_spelled_as_java_does(void **state) {
         {&INSTANT, "1970-01-01T00:00:01Z", "1000000"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        check_spelling(spell_java, cases[i].field, cases[i].text, cases[i].java);
+        check_formatting(format_java, cases[i].field, cases[i].text, cases[i].java);
 }
 
 static void plain_and_json_text_is_canonical(void **state) {
     (void)state;
-    check_spelling(spell_plain, &INT, "+1.20e1", "12");
-    check_spelling(spell_plain, &DOUBLE, "1e16", "1e16");
-    check_spelling(spell_plain, &FINE, "9999999999999999999999999999.9999999999000",
+    check_formatting(format_plain, &INT, "+1.20e1", "12");
+    check_formatting(format_plain, &DOUBLE, "1e16", "1e16");
+    check_formatting(format_plain, &FINE, "9999999999999999999999999999.9999999999000",
                    "9999999999999999999999999999.9999999999");
-    check_spelling(spell_plain, &INSTANT, "1970-01-01 00:30:00.25+01:00", "1969-12-31T23:30:00.250Z");
-    check_spelling(spell_plain, &INSTANT, "2024-02-29", "2024-02-29T00:00:00Z");
-    check_spelling(spell_plain, &WALL, "1677-09-21T00:12:43.145224192", "1677-09-21T00:12:43.145224192");
-    check_spelling(spell_plain, &TIME, "7:05", "07:05:00");
-    check_spelling(spell_plain, &PAIR, "0aFF", "0aff");
-    check_spelling(spell_json, &BYTES, "", "\"\"");
-    check_spelling(spell_json, &DOUBLE, "nan", "\"NaN\"");
-    check_spelling(spell_json, &TEXT, "a\"\\\n\x01é", "\"a\\\"\\\\\\n\\u0001é\"");
+    check_formatting(format_plain, &INSTANT, "1970-01-01 00:30:00.25+01:00", "1969-12-31T23:30:00.250Z");
+    check_formatting(format_plain, &INSTANT, "2024-02-29", "2024-02-29T00:00:00Z");
+    check_formatting(format_plain, &WALL, "1677-09-21T00:12:43.145224192", "1677-09-21T00:12:43.145224192");
+    check_formatting(format_plain, &TIME, "7:05", "07:05:00");
+    check_formatting(format_plain, &PAIR, "0aFF", "0aff");
+    check_formatting(format_json, &BYTES, "", "\"\"");
+    check_formatting(format_json, &DOUBLE, "nan", "\"NaN\"");
+    check_formatting(format_json, &TEXT, "a\"\\\n\x01é", "\"a\\\"\\\\\\n\\u0001é\"");
 }
 
 static void inexact_text_is_refused(void **state) {
@@ -106,7 +106,7 @@ static void inexact_text_is_refused(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         col_array array;
         CHECK_OK(col_init(test_mem, cases[i].field, &array, &test_error));
-        CHECK_FAILS(spell_parse(&array, span_of_text(cases[i].text), &test_error), PARKA_BAD_INPUT, cases[i].words);
+        CHECK_FAILS(col_parse_value(&array, span_of_text(cases[i].text), &test_error), PARKA_BAD_INPUT, cases[i].words);
         assert_int_equal(array.length + array.values.size, 0);
         col_clear(&array);
     }
@@ -128,7 +128,7 @@ static void floats_agree_with_the_c_library(void **state) {
         numeral_short fewest = numeral_shortest(value, false);
         (void)snprintf(text, sizeof text, "%llue%d", (unsigned long long)fewest.digits, fewest.exponent);
         assert_true(strtod(text, NULL) == value);
-        int count = (int)spell_integer(text, (int64_t)fewest.digits);
+        int count = (int)format_integer(text, (int64_t)fewest.digits);
         (void)snprintf(text, sizeof text, "%.*e", MAX(count - 2, 0), value);
         assert_true(count == 1 || strtod(text, NULL) != value);
     }
@@ -149,7 +149,7 @@ static void the_calendar_has_every_day_once(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(keys_are_spelled_as_java_does),   TEST(plain_and_json_text_is_canonical), TEST(inexact_text_is_refused),
+        TEST(keys_are_formatted_as_java_does),   TEST(plain_and_json_text_is_canonical), TEST(inexact_text_is_refused),
         TEST(floats_agree_with_the_c_library), TEST(the_calendar_has_every_day_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,9 +13,9 @@ static col_array random_keys(const col_field *type, uint64_t *seed, size_t count
         char text[24];
         drawn[row] = test_random(seed) % UNIVERSE;
         int64_t value = ((int64_t)drawn[row] - UNIVERSE / 2) * (INT64_C(1) << 40);
-        span spelt = {(const uint8_t *)text, value ? spell_integer(text, value) : 0};
+        span formatted = {(const uint8_t *)text, value ? format_integer(text, value) : 0};
         CHECK_OK(type == &keymap_integers ? col_append_integer(&keys, value, &test_error)
-                                          : col_append_value(&keys, spelt, &test_error));
+                                          : col_append_value(&keys, formatted, &test_error));
     }
     return keys;
 }

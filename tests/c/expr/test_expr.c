@@ -40,7 +40,7 @@ static void fill(col_array *batch) {
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         col_array *column = &batch->children[i], *leaf = column->children ? column->children : column;
         for (size_t row = 0; row < ROWS; row++) {
-            if (cells[i][row]) CHECK_OK(spell_parse(leaf, span_of_text(cells[i][row]), &test_error));
+            if (cells[i][row]) CHECK_OK(col_parse_value(leaf, span_of_text(cells[i][row]), &test_error));
             else CHECK_OK(col_append_nulls(row == ROWS - 1 ? column : leaf, 1, &test_error));
             if (column->length == row) CHECK_OK(col_append_nested(column, &test_error));
         }

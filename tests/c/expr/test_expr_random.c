@@ -137,7 +137,7 @@ static void put_filter(buf *text, unsigned depth, uint8_t *truth) {
 
 static void append(col_array *array, const value *v) {
     if (!v || v->null) CHECK_OK(col_append_nulls(array, 1, &test_error));
-    else CHECK_OK(spell_parse(array, span_of_text(v->text), &test_error));
+    else CHECK_OK(col_parse_value(array, span_of_text(v->text), &test_error));
 }
 
 /* Bounds as Parquet keeps them: without NaN, and now and then missing. */

@@ -66,7 +66,7 @@ static parka_status read_bytes(span bytes, const col_field *schema, bool only_na
         col_array batch = {0};
         rc = file.source->next(file.source, &batch, &test_error);
         more = !rc && batch.length;
-        for (size_t row = 0; more && text && row < batch.length; row++) spell_json(text, &batch, row);
+        for (size_t row = 0; more && text && row < batch.length; row++) format_json(text, &batch, row);
         for (size_t i = 0; more && i < batch.num_children; i++)
             assert_int_equal(batch.children[i].length, batch.length);
         col_clear(&batch);
@@ -238,7 +238,7 @@ static void damaged_text_is_read_or_refused(void **state) {
         buf rows = {.mem = test_mem};
         parka_status rc = read_bytes((span){(uint8_t *)text, size}, round & 4 ? &table : NULL, false, &rows);
         if (rc) CHECK_FAILS(rc, PARKA_BAD_INPUT, "/dev/fd/");
-        assert_true(spell_is_utf8(buf_span(&rows)));
+        assert_true(text_is_utf8(buf_span(&rows)));
         refused += rc != PARKA_OK;
         buf_clear(&rows);
     }

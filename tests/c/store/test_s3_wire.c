@@ -1,4 +1,4 @@
-/* Signatures and spellings, with no server: nothing here sends a request. */
+/* Signatures and formats, with no server: nothing here sends a request. */
 #include "check.h"
 #include "store/s3/s3.h"
 #include "util/sha256.h"
@@ -24,7 +24,7 @@ static void digests_are_those_of_the_standards(void **state) {
          "60e431591ee0b67f0d8a26aacbf5b77f8e0bc6213728c5140546040f0ee37f54"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        sha256_hex hex = sha256_spell(cases[i].digest);
+        sha256_hex hex = sha256_format(cases[i].digest);
         assert_string_equal(hex.text, cases[i].wanted);
     }
     s3_checksum sum = s3_checksum_of(0xCBF43926); /* Of "123456789". */
@@ -67,7 +67,7 @@ static void signatures_are_those_that_aws_publishes(void **state) {
     arena a = {.mem = test_mem};
     for (size_t i = 0; i < COUNT_OF(examples); i++) {
         http_pairs headers = examples[i].headers;
-        sha256_hex hash = sha256_spell(sha256_of(span_of_text(examples[i].body)));
+        sha256_hex hash = sha256_format(sha256_of(span_of_text(examples[i].body)));
         sigv4_request request = {"us-east-1",
                                  "s3",
                                  wire_iso_time("2013-05-24T00:00:00Z"),

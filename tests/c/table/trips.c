@@ -91,7 +91,7 @@ static uint64_t digest_of(const col_array *batch) {
     buf text = {.mem = test_mem};
     uint64_t sum = 0;
     for (size_t row = 0; row < batch->length; row++, text.size = 0) {
-        spell_json(&text, batch, row);
+        format_json(&text, batch, row);
         sum += XXH64(text.data, text.size, 0);
     }
     buf_clear(&text);

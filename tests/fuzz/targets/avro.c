@@ -36,9 +36,9 @@ static bool read_bare(arena *a, span input) {
     json_decref(tree);
     if (avro_take_value(schema, &passed, 0, &value) && read) assert_int_equal(passed.size, datum.size);
     if (!fuzz_ok(avro_schema_to_field(a, schema, &columns, &test_error))) return read;
-    buf spelt = {.mem = test_mem};
-    fuzz_ok(avro_schema_from_field(&columns, "t", &spelt, &test_error));
-    buf_clear(&spelt);
+    buf formatted = {.mem = test_mem};
+    fuzz_ok(avro_schema_from_field(&columns, "t", &formatted, &test_error));
+    buf_clear(&formatted);
     read_rows(schema, columns, MAX(columns.num_children, 1) - 1, input);
     return read_rows(schema, columns, 0, input) || read;
 }

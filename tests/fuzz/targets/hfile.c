@@ -26,9 +26,9 @@ static void use_stats(const mdt_stats *stats) {
                                       {"e", .kind = COL_DATE},
                                       {"f", .kind = COL_TIMESTAMP, .unit = COL_MICROS},
                                       {"g", .kind = COL_DECIMAL, .precision = 9, .scale = 2}};
-    buf spelt = {.mem = test_mem};
-    mdt_stats_write(MDT_COLUMN_STATS, stats, &spelt);
-    buf_clear(&spelt);
+    buf formatted = {.mem = test_mem};
+    mdt_stats_write(MDT_COLUMN_STATS, stats, &formatted);
+    buf_clear(&formatted);
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         col_array pair;
         CHECK_OK(col_init(test_mem, &types[i], &pair, &test_error));

@@ -178,7 +178,7 @@ static void add_distinct(fuzz_seeds *seeds, const char *type, const char *prefix
     for (unsigned i = 0; i < 400; i++, text.size = 0) {
         buf_printf(&text, "%u%s", sorted ? 1000 + i : i * 7919 % 1009, prefix);
         CHECK_OK(i % 97 == 5 ? col_append_nulls(&values, 1, &test_error)
-                             : spell_parse(&values, buf_span(&text), &test_error));
+                             : col_parse_value(&values, buf_span(&text), &test_error));
     }
     add_column(seeds, &values, PQ_UNCOMPRESSED, 200);
     add_column(seeds, &values, PQ_SNAPPY, 200);

@@ -6,11 +6,11 @@
 
 #define MOST_FIELDS 8
 
-static void spell_partitions(const tbl_config *config, arena *a) {
+static void format_partitions(const tbl_config *config, arena *a) {
     const col_array *rows = fuzz_rows();
     const col_array *columns[MOST_FIELDS];
     size_t count = config->partition_fields.count;
-    if (count > MOST_FIELDS || config->why_unspellable) return;
+    if (count > MOST_FIELDS || config->why_unformattable) return;
     for (size_t i = 0; i < count; i++) {
         size_t found = col_field_find(rows->field, config->partition_fields.at[i]);
         if (found == COL_ABSENT || col_is_nested(rows->children[found].field)) return;
@@ -18,7 +18,7 @@ static void spell_partitions(const tbl_config *config, arena *a) {
     }
     buf path = {.mem = a->mem};
     for (size_t row = 0; row < rows->length; row++, path.size = 0) {
-        if (!fuzz_ok(partition_spell(config, columns, row, &path, &test_error))) continue;
+        if (!fuzz_ok(partition_format(config, columns, row, &path, &test_error))) continue;
         for (size_t i = 0; i < count; i++) {
             col_array value;
             bool known;
@@ -70,7 +70,7 @@ static bool run(span input) {
         check_printing(&config.props);
     bool accepted = parsed && fuzz_ok(config_interpret(&config, &test_error));
     if (accepted) find_zone(&config);
-    if (accepted && fuzz_ok(config_check_writable(&config, &test_error))) spell_partitions(&config, &a);
+    if (accepted && fuzz_ok(config_check_writable(&config, &test_error))) format_partitions(&config, &a);
     arena_clear(&a);
     return accepted;
 }

@@ -131,7 +131,7 @@ static void seed_csv(fuzz_seeds *out) {
         for (size_t i = 0; i < flat; i++) {
             const char *quote = rows->children[i].field->kind == COL_STRING ? "\"" : "";
             buf_put_text(&text, quote);
-            spell_plain(&text, &rows->children[i], row % rows->length);
+            format_plain(&text, &rows->children[i], row % rows->length);
             buf_printf(&text, "%s%c", quote, i + 1 < flat ? ',' : '\n');
         }
         if (row == rows->length) add_with_options(out, buf_span(&text));
@@ -158,7 +158,7 @@ static void seed_json(fuzz_seeds *out) {
     buf text = {.mem = test_mem};
     fuzz_add_texts(out, texts, COUNT_OF(texts));
     for (size_t row = 0; row < 45; row++) {
-        spell_json(&text, rows, row % rows->length);
+        format_json(&text, rows, row % rows->length);
         buf_put_byte(&text, '\n');
         if (row == rows->length) add_with_options(out, buf_span(&text));
     }

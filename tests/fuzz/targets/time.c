@@ -1,4 +1,4 @@
-/* Times wherever they are spelt, and the other values that are read from text. An input is a text, a line end and a
+/* Times wherever they are formatted, and the other values that are read from text. An input is a text, a line end and a
  * key generator's pattern. */
 #include "column/format.h"
 #include "format/text/local.h"
@@ -7,18 +7,18 @@
 #include "table/timeline/instant_time.h"
 #include "table/keygen/time_pattern.h"
 
-/* What is accepted must come back the same from its own spelling. */
+/* What is accepted must come back the same from its own format. */
 static bool parse_as(const col_field *field, span text) {
     col_array values;
-    buf spelt = {.mem = test_mem};
+    buf formatted = {.mem = test_mem};
     CHECK_OK(col_init(test_mem, field, &values, &test_error));
-    bool parsed = fuzz_ok(spell_parse(&values, text, &test_error));
+    bool parsed = fuzz_ok(col_parse_value(&values, text, &test_error));
     if (parsed) {
-        spell_plain(&spelt, &values, 0);
-        CHECK_OK(spell_parse(&values, buf_span(&spelt), &test_error));
+        format_plain(&formatted, &values, 0);
+        CHECK_OK(col_parse_value(&values, buf_span(&formatted), &test_error));
         assert_int_equal(col_rows_compare(&values, 0, &values, 1), 0);
     }
-    buf_clear(&spelt);
+    buf_clear(&formatted);
     col_clear(&values);
     return parsed;
 }

@@ -1,4 +1,4 @@
-/* The least and greatest of values, as statistics spell them: PLAIN, without a length. */
+/* The least and greatest of values, as statistics format them: PLAIN, without a length. */
 #pragma once
 
 #include "format/parquet/encode/shred.h"
@@ -16,5 +16,5 @@ static inline bool pq_bound_is_exact(const pq_leaf *leaf, span bound) {
     return leaf->type != PQ_BYTE_ARRAY || bound.size < PQ_BOUND_BYTES;
 }
 
-/* Whether `bound` may owe its place to `value`, which is spelled as a bound is. */
+/* Whether `bound` may owe its place to `value`, which is formatted as a bound is. */
 bool pq_bound_rests_on(const pq_leaf *leaf, span bound, span value);

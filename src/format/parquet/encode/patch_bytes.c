@@ -49,7 +49,7 @@ static parka_status find_values(pq_patcher *p, byte_page *b, parka_error *err) {
 }
 
 /* Gathers the new values in `after`, and gives them as a page would hold them. */
-static parka_status spell_fresh(pq_patcher *p, byte_page *b, pq_dense *spelled, parka_error *err) {
+static parka_status format_fresh(pq_patcher *p, byte_page *b, pq_dense *formatted, parka_error *err) {
     pq_encoder *e = &p->encoder;
     const pq_edits *edits = &b->page->edits;
     p->fresh.size = 0;
@@ -62,24 +62,24 @@ static parka_status spell_fresh(pq_patcher *p, byte_page *b, pq_dense *spelled, 
                          err));
     pq_shreds shreds;
     TRY(pq_shred(&e->shredder, e->leaf, &p->after, 0, p->after.length, &shreds, err));
-    *spelled = b->fresh = shreds.values;
+    *formatted = b->fresh = shreds.values;
     if (b->lengths) return PARKA_OK;
     p->fresh.size = 0;
     pq_put_values(&p->fresh, e->leaf, PQ_PLAIN, &b->fresh, &e->scratch);
-    *spelled = (pq_dense){p->fresh.data, NULL, e->leaf->width, b->fresh.count};
+    *formatted = (pq_dense){p->fresh.data, NULL, e->leaf->width, b->fresh.count};
     return buf_status(&p->fresh, err);
 }
 
 static parka_status find_cuts(pq_patcher *p, byte_page *b, bool *changed, parka_error *err) {
     const pq_old_page *page = b->page;
     const uint8_t *valid = page->flat.valid;
-    pq_dense spelled;
-    TRY(spell_fresh(p, b, &spelled, err));
+    pq_dense formatted;
+    TRY(format_fresh(p, b, &formatted, err));
     if (!buf_reserve(&p->cuts, b->num_cuts * sizeof(cut))) return err_memory(err);
     b->cuts = BUF_ITEMS(&p->cuts, cut);
     b->new_rows = page->rows - (b->num_cuts - p->after.length);
-    b->new_present = page->flat.present + spelled.count;
-    b->new_bytes = b->bytes.size + pq_dense_bytes(&spelled).size;
+    b->new_present = page->flat.present + formatted.count;
+    b->new_bytes = b->bytes.size + pq_dense_bytes(&formatted).size;
     cut last = {.old.at = b->bytes.at};
     for (size_t i = 0, used = 0; i < b->num_cuts; i++) {
         uint32_t source = page->edits.sources[i];
@@ -90,7 +90,7 @@ static parka_status find_cuts(pq_patcher *p, byte_page *b, bool *changed, parka_
         c.had_value = !valid || valid[c.row];
         c.has_value = !c.deleted && !col_is_null(page->edits.values, source);
         if (c.had_value) c.old.size = b->lengths ? b->lengths[c.index] : p->leaf->width;
-        if (c.has_value) c.fresh = pq_dense_at(&spelled, used++);
+        if (c.has_value) c.fresh = pq_dense_at(&formatted, used++);
         *changed = *changed || c.had_value != c.has_value || !span_equal(c.old, c.fresh);
         b->new_present -= c.had_value;
         b->new_bytes -= c.old.size;

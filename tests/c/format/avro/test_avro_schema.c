@@ -29,7 +29,7 @@ static parka_status read_only(span json) {
     return rc;
 }
 
-static parka_status read_and_spell(span json) {
+static parka_status read_and_format(span json) {
     arena a = {.mem = test_mem};
     buf out = {.mem = test_mem};
     col_field field;
@@ -93,7 +93,7 @@ static void names_cannot_make_a_schema_explode(void **state) {
 
 static void names_defaults_and_logical_types_are_kept(void **state) {
     (void)state;
-    sweep_allocations(read_and_spell, json_of(RICH));
+    sweep_allocations(read_and_format, json_of(RICH));
     sweep_damage(read_only, json_of(RICH));
 }
 
@@ -104,7 +104,7 @@ static void forget_avro(col_field *field) {
     for (size_t i = 0; i < field->num_children; i++) forget_avro(&field->children[i]);
 }
 
-static void new_schemas_are_spelled_as_spark_spells_them(void **state) {
+static void new_schemas_are_formatted_as_spark_does(void **state) {
     (void)state;
     arena a = {.mem = test_mem};
     buf ours = {.mem = test_mem};
@@ -122,7 +122,7 @@ static void new_schemas_are_spelled_as_spark_spells_them(void **state) {
     arena_clear(&a);
 }
 
-static void check_spelling(const col_field *field, const char *table, const char *part) {
+static void check_formatting(const col_field *field, const char *table, const char *part) {
     buf out = {.mem = test_mem};
     CHECK_OK(avro_schema_from_field(field, table, &out, &test_error));
     if (!strstr(buf_text(&out), sample_json(part))) fail_msg("%s lacks %s", buf_text(&out), part);
@@ -134,16 +134,16 @@ static void a_repeated_type_is_defined_once(void **state) {
     (void)state;
     col_field *change = sample_type("struct<before: struct<d: decimal(9,2)>, after: struct<d: decimal(9,2)>>");
     change->children[0].avro_name = change->children[1].avro_name = "hoodie.t.t_record";
-    check_spelling(change, "t", "{'name':'after','type':['null','hoodie.t.t_record_2']");
+    check_formatting(change, "t", "{'name':'after','type':['null','hoodie.t.t_record_2']");
     change->avro_name = "hoodie.t.CDC";
-    check_spelling(change, "t", "{'name':'after','type':['null','hoodie.t.t_record']");
+    check_formatting(change, "t", "{'name':'after','type':['null','hoodie.t.t_record']");
     change->children[1].children->nullable = false;
-    check_spelling(change, "t", "{'name':'after','type':['null',{'type':'record','name':'t_record_2'");
+    check_formatting(change, "t", "{'name':'after','type':['null',{'type':'record','name':'t_record_2'");
 }
 
 static void table_names_are_masked(void **state) {
     (void)state;
-    check_spelling(sample_type("struct<a: int32>"), "9 caf\xc3\xa9-1",
+    check_formatting(sample_type("struct<a: int32>"), "9 caf\xc3\xa9-1",
                    "'name':'____caf____1_record','namespace':'hoodie.____caf____1'");
 }
 
@@ -168,7 +168,7 @@ int main(void) {
         TEST(bad_schemas_are_refused),
         TEST(names_cannot_make_a_schema_explode),
         TEST(names_defaults_and_logical_types_are_kept),
-        TEST(new_schemas_are_spelled_as_spark_spells_them),
+        TEST(new_schemas_are_formatted_as_spark_does),
         TEST(a_repeated_type_is_defined_once),
         TEST(table_names_are_masked),
         TEST(what_avro_cannot_hold_is_refused_by_name),

@@ -19,7 +19,7 @@ static void assert_reads(const crafted_file *file, const char *keep, parka_statu
     CHECK_FAILS(rc, status, status ? expected : "");
     for (size_t row = 0; !rc && row < rows.length; row++) {
         if (row) buf_put_byte(&text, ' ');
-        spell_json(&text, &rows, row);
+        format_json(&text, &rows, row);
     }
     if (!rc) assert_string_equal(buf_text(&text), expected);
     buf_clear(&text);

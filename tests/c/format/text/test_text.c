@@ -37,7 +37,7 @@ static void a_narrow_table_cuts_text_and_names_what_it_hides(void **state) {
     col_array batch;
     CHECK_OK(col_init(test_mem, &schema, &batch, &test_error));
     for (size_t i = 0; i < COUNT_OF(row); i++)
-        CHECK_OK(spell_parse(&batch.children[i], span_of_text(row[i]), &test_error));
+        CHECK_OK(col_parse_value(&batch.children[i], span_of_text(row[i]), &test_error));
     CHECK_OK(print_table_open(test_mem, &schema, 26, &output.output, &printer, &test_error));
     CHECK_OK(printer->add(printer, &batch, 1, &test_error));
     CHECK_OK(printer->finish(printer, &test_error));
