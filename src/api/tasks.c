@@ -6,7 +6,7 @@
 #include "task/write.h"
 
 static worker_fn *const workers[WORK_KINDS] = {
-    [WORK_STAGE] = spread_stage_task, [WORK_LOCATE] = spread_locate_task, [WORK_COUNT] = spread_count_task,
+    [WORK_STAGE] = spread_stage_task, [WORK_TAG] = spread_tag_task, [WORK_COUNT] = spread_count_task,
     [WORK_WRITE] = spread_write_task, [WORK_COMPACT] = compact_task,      [WORK_COMPACT_LOGS] = compact_logs_task,
     [WORK_CLUSTER] = cluster_task,    [WORK_CROSS] = spread_absent_task,
 };

@@ -10,7 +10,7 @@
 typedef enum {
     WORK_READ,
     WORK_STAGE,
-    WORK_LOCATE,
+    WORK_TAG,
     WORK_COUNT,
     WORK_WRITE,
     WORK_COMPACT,

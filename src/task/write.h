@@ -2,7 +2,7 @@
  * for the worker, which calls the step's own.
  *
  *   stage   a part of the input  ->  parcels by partition and by the hash of the key
- *   locate  a piece of a partition's keys  ->  parcels of edits by file group, and of new rows
+ *   tag     a piece of a partition's keys  ->  parcels of edits by file group, and of new rows
  *   cross   a piece of the keys that were absent from their partitions  ->  whether another partition has one
  *   write   a file group's edits, or new rows  ->  files */
 #pragma once
@@ -17,8 +17,8 @@ parka_status spread_intake(write_job *job, col_source *declared, parka_error *er
 parka_status spread_mix_inputs(write_job *job, parka_error *err);
 worker_fn spread_stage_task;
 
-parka_status spread_resolve(write_job *job, parka_error *err);
-worker_fn spread_locate_task;
+parka_status spread_tag(write_job *job, parka_error *err);
+worker_fn spread_tag_task;
 
 parka_status spread_absent_find(const absent_search *search, bool *out_found, parka_error *err);
 worker_fn spread_absent_task;

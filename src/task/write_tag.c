@@ -19,15 +19,15 @@ typedef struct {
     uint32_t piece, pieces;
     uint64_t bytes;
     bool all_new; /* In this piece and those before it. */
-} locate_unit;
+} tag_unit;
 
 typedef struct {
     write_job *job;
     buf units;
 } locating;
 
-static locate_unit *unit_at(void *context, size_t index) {
-    return BUF_ITEMS(&((locating *)context)->units, locate_unit) + index;
+static tag_unit *unit_at(void *context, size_t index) {
+    return BUF_ITEMS(&((locating *)context)->units, tag_unit) + index;
 }
 
 /* ---- The driver ---- */
@@ -36,7 +36,7 @@ static uint64_t weigh_unit(void *context, size_t index) { return unit_at(context
 
 static void pack_unit(void *context, size_t index, buf *out) {
     write_job *job = ((locating *)context)->job;
-    const locate_unit *unit = unit_at(context, index);
+    const tag_unit *unit = unit_at(context, index);
     spool rows = {.area = &job->spill};
     out->failed |= parcels_note_piece(unit->rows, unit->piece, unit->pieces, &rows, NULL) != PARKA_OK;
     parcels_pack(parcels_of(&rows), parcels_count(&rows), out);
@@ -95,7 +95,7 @@ static parka_status take_partition(write_job *job, write_partition *partition, w
 /* Rows that are all new stay where they were staged. */
 static parka_status take_unit(void *context, size_t index, wire_reader *r, parka_error *err) {
     write_job *job = ((locating *)context)->job;
-    locate_unit *unit = unit_at(context, index);
+    tag_unit *unit = unit_at(context, index);
     write_partition *first = unit->scope.at;
     TRY(tombstones_unpack_changes(job, r, err));
     TRY(parcels_note(r, &job->attempt, &first->absent_keys, err));
@@ -110,7 +110,7 @@ static parka_status take_unit(void *context, size_t index, wire_reader *r, parka
 
 static void list_units(locating *l, key_scope scope, const spool *rows) {
     const write_job *job = l->job;
-    locate_unit unit = {scope, rows, .pieces = spread_pieces(rows->bytes, driver_task_bytes(job->options.executor))};
+    tag_unit unit = {scope, rows, .pieces = spread_pieces(rows->bytes, driver_task_bytes(job->options.executor))};
     for (const write_partition *p = scope.at; p < scope.at + scope.count; p++) {
         for (size_t i = 0; i < p->num_groups; i++) unit.bytes += view_slice_bytes(&p->groups[i].slice) / KEY_SHARE;
     }
@@ -119,7 +119,7 @@ static void list_units(locating *l, key_scope scope, const spool *rows) {
     for (; rows->rows && unit.piece < unit.pieces; unit.piece++) BUF_PUSH(&l->units, unit);
 }
 
-parka_status spread_resolve(write_job *job, parka_error *err) {
+parka_status spread_tag(write_job *job, parka_error *err) {
     locating l = {job, {.mem = job->env->mem}};
     for (write_partition *partition = job->partitions; partition < job->partitions + job->num_partitions; partition++) {
         partition->new_rows = partition->absent_keys = (spool){.area = &job->spill};
@@ -128,8 +128,8 @@ parka_status spread_resolve(write_job *job, parka_error *err) {
         if (job_is_keyed(job) && !job->global) list_units(&l, (key_scope){partition, 1}, &partition->input->input);
     }
     if (job->global) list_units(&l, (key_scope){job->partitions, job->num_partitions}, &job->mixed->input);
-    work_units units = {BUF_COUNT(&l.units, locate_unit), &l, weigh_unit, pack_unit};
-    parka_status rc = l.units.failed ? err_memory(err) : driver_run(job, WORK_LOCATE, &units, take_unit, err);
+    work_units units = {BUF_COUNT(&l.units, tag_unit), &l, weigh_unit, pack_unit};
+    parka_status rc = l.units.failed ? err_memory(err) : driver_run(job, WORK_TAG, &units, take_unit, err);
     buf_clear(&l.units);
     return rc;
 }
@@ -195,7 +195,7 @@ static parka_status give_absent_keys(task_worker *w, parka_error *err) {
     return parcels_write_pieces(&w->parcels, keys, pieces, &w->task->result, err);
 }
 
-static parka_status locate_piece(task_worker *w, write_input *input, spool *absent, parka_error *err) {
+static parka_status tag_piece(task_worker *w, write_input *input, spool *absent, parka_error *err) {
     write_job *job = &w->job;
     TRY(parcels_note(&w->task->in, NULL, absent, err));
     TRY(parcels_load(job, absent, &input->input, 1, err));
@@ -203,7 +203,7 @@ static parka_status locate_piece(task_worker *w, write_input *input, spool *abse
     TRY(unpack_scope(w, input, err));
     if (!job->num_partitions) return err_set(err, PARKA_CORRUPT, "a task to locate keys names no partition");
     job->mixed = input;
-    TRY(job->global ? resolve_table(job, err) : resolve_partition(job, job->partitions, err));
+    TRY(job->global ? tag_table(job, err) : tag_partition(job, job->partitions, err));
     TRY(tombstones_pack_changes(job, &w->task->result, err));
     TRY(give_absent_keys(w, err));
     bool all_new = !job->global && !job->settings.index.buckets &&
@@ -213,13 +213,13 @@ static parka_status locate_piece(task_worker *w, write_input *input, spool *abse
     return PARKA_OK;
 }
 
-parka_status spread_locate_task(task_worker *w, parka_error *err) {
+parka_status spread_tag_task(task_worker *w, parka_error *err) {
     write_job *job = &w->job;
     parka_status rc = PARKA_OK;
     for (size_t i = 0; !rc && i < w->task->num_units; i++) {
         spool absent = {.area = &job->spill};
         write_input input = {.input = {.area = &job->spill, .schema = &job->staged}};
-        rc = locate_piece(w, &input, &absent, err);
+        rc = tag_piece(w, &input, &absent, err);
         while (job->num_partitions) write_partition_clear(&job->partitions[--job->num_partitions]);
         job->mixed = NULL;
         spool_clear(&input.input);

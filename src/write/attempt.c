@@ -1,4 +1,4 @@
-/* An attempt reads the table, resolves the spooled rows, writes its files, and checks under the lock that no commit
+/* An attempt reads the table, tags the spooled rows, writes its files, and checks under the lock that no commit
  * that it did not see conflicts. If one does, the next attempt starts from the same rows.
  *
  * A write that keeps losing must still finish. A short one holds the lock for a whole attempt. A long one would make
@@ -187,9 +187,9 @@ static parka_status list_replaced(attempt *t, parka_error *err) {
     return PARKA_OK;
 }
 
-static parka_status resolve_one(void *self, size_t index, parka_error *err) {
+static parka_status tag_one(void *self, size_t index, parka_error *err) {
     write_job *job = self;
-    TRY(resolve_partition(job, &job->partitions[index], err));
+    TRY(tag_partition(job, &job->partitions[index], err));
     job->steps_done++;
     return PARKA_OK;
 }
@@ -205,7 +205,7 @@ static void count_late_rows(write_job *job) {
     if (unjudged) job->commit.num_late = -1;
 }
 
-static parka_status resolve_inputs(attempt *t, parka_error *err) {
+static parka_status tag_inputs(attempt *t, parka_error *err) {
     static const char *const operations[] = {"UPSERT", "INSERT", "INSERT_OVERWRITE_TABLE", "INSERT_OVERWRITE",
                                              "DELETE"};
     write_job *job = t->job;
@@ -221,24 +221,24 @@ static parka_status resolve_inputs(attempt *t, parka_error *err) {
     for (size_t i = 0; i < job->num_partitions; i++) {
         if (!job_replaces(job) || job->partitions[i].only_searched) TRY(list_groups(job, &job->partitions[i], err));
     }
-    if (job_has_workers(job)) TRY(spread_resolve(job, err));
-    else if (job->global) TRY(resolve_table(job, err));
-    else if (!t->dropped) TRY(pool_for(job->env->pool, job->num_partitions, resolve_one, job, err));
+    if (job_has_workers(job)) TRY(spread_tag(job, err));
+    else if (job->global) TRY(tag_table(job, err));
+    else if (!t->dropped) TRY(pool_for(job->env->pool, job->num_partitions, tag_one, job, err));
     count_late_rows(job);
     return PARKA_OK;
 }
 
-/* Most writes move no row and repeat no key in another partition. So each partition is resolved by itself, side by
- * side, and only the keys that were absent are looked for elsewhere. If one is found, all partitions are resolved
+/* Most writes move no row and repeat no key in another partition. So each partition is tagged by itself, side by
+ * side, and only the keys that were absent are looked for elsewhere. If one is found, all partitions are tagged
  * together. */
-static parka_status resolve_all(attempt *t, parka_error *err) {
+static parka_status tag_all(attempt *t, parka_error *err) {
     write_job *job = t->job;
     job->keys_are_unique = job->table_wide && uniqueness_of(job->state) == UNIQUENESS_PROVEN;
-    if (!job->home_first) return resolve_inputs(t, err);
+    if (!job->home_first) return tag_inputs(t, err);
 
     bool crosses = !job_may_stop_at_home(job);
     if (!crosses) {
-        parka_status rc = resolve_inputs(t, err);
+        parka_status rc = tag_inputs(t, err);
         /* A row that is refused here may follow its key's delete in another partition's input. */
         crosses = rc == PARKA_BAD_INPUT && job->has_flag;
         if (!rc) rc = absent_keys_cross(job, &crosses, err);
@@ -246,7 +246,7 @@ static parka_status resolve_all(attempt *t, parka_error *err) {
     }
     job_clear_partitions(job);
     TRY(job_has_workers(job) ? spread_mix_inputs(job, err) : mixing_join_inputs(job, err));
-    return resolve_inputs(t, err);
+    return tag_inputs(t, err);
 }
 
 static bool rewrites_any(const write_job *job) {
@@ -332,7 +332,7 @@ static parka_status follow_state(attempt *t, parka_error *err) {
     parka_status rc = conflict_check_schema(job, job->state, err);
     if (job->schema_moved && (job->streamed || t->dropped)) rc = job_follow_schema(job, err);
     t->may_retry = rc && t->pinned && job->schema_moved; /* Its caller starts again; others stage their rows again. */
-    return rc ? rc : retry_if_outdated(t, resolve_all(t, err));
+    return rc ? rc : retry_if_outdated(t, tag_all(t, err));
 }
 
 /* Reading the input may take so long that others archive or clean what the first state names. That is no conflict,

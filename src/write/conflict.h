@@ -18,7 +18,7 @@ typedef struct {
     uint64_t work;            /* About how many keys a comparison reads. */
 } key_suspects;
 
-/* PARKA_CONFLICT if the write has to be resolved again because of a commit that `seen` lacks. Otherwise it holds,
+/* PARKA_CONFLICT if the write has to be tagged again because of a commit that `seen` lacks. Otherwise it holds,
  * unless conflict_compare_keys finds one of its keys in `out_suspects`. */
 parka_status conflict_check_commits(write_job *job, const tl_timeline *seen, const tbl_state *fresh,
                                     const tbl_pending *pending, key_suspects *out_suspects, parka_error *err);

@@ -1,4 +1,4 @@
-/* What the steps of one write share: intake spools the rows by partition, resolve decides each row's fate, the file
+/* What the steps of one write share: intake spools the rows by partition, tagging decides each row's fate, the file
  * writers carry that out, and the transaction publishes it. */
 #pragma once
 
@@ -104,8 +104,8 @@ typedef struct {
     bool has_flag;
     bool everywhere;    /* A delete that names no partition. */
     bool table_wide;    /* A row may meet its key in any partition. Then one of the next two is set. */
-    bool home_first;    /* Each partition is resolved by itself, which holds if no key turns out to cross partitions. */
-    bool global;        /* All partitions are resolved together. */
+    bool home_first;    /* Each partition is tagged by itself, which holds if no key turns out to cross partitions. */
+    bool global;        /* All partitions are tagged together. */
     write_input *mixed; /* If so, this input has every row, in their order, and the others only name partitions. */
     spool origins;      /* Until then, the number of the input that each row went to. */
     bool keys_are_unique; /* No key is stored twice, as of the latest state that the job has read. */
@@ -184,7 +184,7 @@ parka_status job_restate_schema(write_job *job, parka_error *err);
 parka_status job_set_schema_as_of(write_job *job, const char *instant, parka_error *err);
 /* For a job that rewrites no stored row: commits the table's new columns together with its own. */
 parka_status job_follow_schema(write_job *job, parka_error *err);
-/* Frees what was resolved. */
+/* Frees what was tagged. */
 void job_clear_partitions(write_job *job);
 /* Frees what the attempt made, but for its transaction. */
 void job_end_attempt(write_job *job);

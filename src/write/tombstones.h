@@ -56,8 +56,8 @@ parka_status tombstones_mark_moves(const write_job *job, const char *partition, 
 parka_status tombstones_change(const write_job *job, span entries, parka_error *err);
 
 /* Whether tombstones_write ends the tombstones of the input's keys by itself. Such a write has no row that can lose,
- * and does not resolve each of its keys exactly once. */
-static inline bool tombstones_end_unresolved(const write_job *job) { return job->streamed || job->everywhere; }
+ * and does not tag each of its keys exactly once. */
+static inline bool tombstones_end_untagged(const write_job *job) { return job->streamed || job->everywhere; }
 
 /* Writes the file of the job's instant, if anything changes. */
 parka_status tombstones_write(write_job *job, parka_error *err);

@@ -113,7 +113,7 @@ done:
 parka_status tombstones_write(write_job *job, parka_error *err) {
     write_tombstones *t = job->tombstones;
     if (!t) return PARKA_OK;
-    if (tombstones_end_unresolved(job)) TRY(tombstones_of_input(job, &t->seen, end_those_that_stand, err));
+    if (tombstones_end_untagged(job)) TRY(tombstones_of_input(job, &t->seen, end_those_that_stand, err));
 
     /* A streamed write keeps its instant through its attempts, so that may be older than what it has seen. */
     t->time = MAX(tombstone_time(txn_instant(job->txn)), t->seen.list.since);

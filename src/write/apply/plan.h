@@ -1,4 +1,4 @@
-/* Writes the files of a resolved write: a log or a new base file for each edited group, and the new rows. */
+/* Writes the files of a tagged write: a log or a new base file for each edited group, and the new rows. */
 #pragma once
 
 #include "write/job.h"

@@ -121,9 +121,9 @@ static bool counts_as_found(const loaded_shard *shard, const view_slice *slice, 
 }
 
 static parka_status locate_in(const loaded_shard *shard, const view_slice *slice, bool *out_found, parka_error *err) {
-    locate_request request = {slice, &shard->incoming, &shard->incoming.keys, .keeps_log_keys = true};
+    probe_slice_request request = {slice, &shard->incoming, &shard->incoming.keys, .keeps_log_keys = true};
     buf found = {.mem = shard->sets.mem}, row_group_ends = found;
-    parka_status rc = locate_keys(shard->finder->search->reader, &request, &found, &row_group_ends, err);
+    parka_status rc = probe_slice_keys(shard->finder->search->reader, &request, &found, &row_group_ends, err);
     *out_found = false;
     for (size_t i = 0; !rc && !*out_found && i < BUF_COUNT(&found, located_key); i++)
         *out_found = counts_as_found(shard, slice, BUF_ITEMS(&found, located_key) + i);
@@ -240,7 +240,7 @@ static parka_status list_other_slices(write_job *job, const tbl_view *view, cons
     return buf_status(slices, err);
 }
 
-/* Resolving may have taken so long that the job's state can no longer be listed. A later one will do for the partitions
+/* Tagging may have taken so long that the job's state can no longer be listed. A later one will do for the partitions
  * that it did not write, since a key that came there meanwhile would conflict with this write anyway. */
 static parka_status load_whole_view(write_job *job, tbl_state **later, tbl_view *out, parka_error *err) {
     parka_status rc = view_load(job->state, NULL, &job->attempt, out, err);

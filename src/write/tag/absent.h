@@ -27,7 +27,7 @@ typedef struct {
 
 parka_status absent_find(const absent_search *search, bool *out_found, parka_error *err);
 
-/* For a job that has resolved each partition by itself: whether any absent key crosses partitions. */
+/* For a job that has tagged each partition by itself: whether any absent key crosses partitions. */
 parka_status absent_keys_cross(write_job *job, bool *out, parka_error *err);
 
 /* Whether any of `file_groups`, as they are in `state`, has a key that the job found absent there. */

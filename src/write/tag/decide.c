@@ -223,7 +223,7 @@ parka_status verdicts_reach(const key_search *search, buf *placements, uint8_t *
     write_job *job = search->job;
     size_t num_keys = keymap_count(&search->incoming->keys);
     size_t edited = job_replaces(job) ? 0 : search->count; /* An overwrite touches no group that it keeps. */
-    bool has_tombstones = job->tombstones && !tombstones_end_unresolved(job);
+    bool has_tombstones = job->tombstones && !tombstones_end_untagged(job);
     judging j = {job, search, NULL, placements, NULL};
     arena a = {.mem = job->env->mem};
     parka_status rc = PARKA_OK;

@@ -56,17 +56,17 @@ static parka_status search_group(void *self, size_t index, parka_error *err) {
     write_job *job = search->job;
     searched_group *out = &search->groups[index];
     const view_slice *slice = &out->group->slice;
-    locate_request request = {slice, search->incoming, &search->incoming->keys,
+    probe_slice_request request = {slice, search->incoming, &search->incoming->keys,
                               job->settings.index.kind == INDEX_BUCKET};
     buf numbers = {.mem = job->env->mem};
     keymap some = {.mem = job->env->mem};
     parka_status rc;
     TRY(job_poll(job, err));
     if (!routes_into(&s->routes, slice->group, &numbers))
-        return locate_keys(&job->reader, &request, &out->found, &out->group->group_ends, err);
+        return probe_slice_keys(&job->reader, &request, &out->found, &out->group->group_ends, err);
     size_t listed = numbers.size;
     if (s->adds_keys && logs_may_delete(slice))
-        TRY_DONE(locate_deleted(&job->reader, slice, &search->incoming->keys, &numbers, err));
+        TRY_DONE(probe_slice_deleted(&job->reader, slice, &search->incoming->keys, &numbers, err));
     TRY_DONE(buf_status(&numbers, err));
     if (!numbers.size) goto done;
     if (numbers.size == listed && can_be_blind(s, out->group, &numbers)) {
@@ -75,7 +75,7 @@ static parka_status search_group(void *self, size_t index, parka_error *err) {
     }
     TRY_DONE(routes_pick(&search->incoming->keys, &numbers, &some, err));
     request.keys = &some;
-    rc = locate_keys(&job->reader, &request, &out->found, &out->group->group_ends, err);
+    rc = probe_slice_keys(&job->reader, &request, &out->found, &out->group->group_ends, err);
 done:
     keymap_clear(&some);
     buf_clear(&numbers);

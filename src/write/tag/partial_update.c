@@ -107,7 +107,7 @@ static void take_step(blender *b, uint32_t row, bool deletes, const col_array *o
         state->last.earlier = KEY_ABSENT;
 }
 
-/* A row that is older than its key's delete fills no gap of a newer one. If none follows, resolving finds it late. */
+/* A row that is older than its key's delete fills no gap of a newer one. If none follows, tagging finds it late. */
 static void heed_tombstone(blender *b, uint32_t row, const col_array *orders) {
     key_state *state = &b->states[b->numbers[row]];
     if (!b->tombstones || state->group || state->beat_tombstone || b->job->options.unique_keys) return;

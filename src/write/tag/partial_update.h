@@ -1,4 +1,4 @@
-/* Partial updates. A key's rows are made into one whole row before they are resolved, so that files hold the same
+/* Partial updates. A key's rows are made into one whole row before they are tagged, so that files hold the same
  * values whoever reads them. */
 #pragma once
 

@@ -39,7 +39,7 @@ static located_key judge(const locator *l, uint32_t key, uint32_t position, cons
     return found;
 }
 
-static void list_keys(const locator *l, const locate_request *request, buf *found) {
+static void list_keys(const locator *l, const probe_slice_request *request, buf *found) {
     const slice_merge *m = &l->merge;
     for (size_t hit = 0; hit < m->hits.count; hit++) {
         key_version base = merge_hit_version(m, hit);
@@ -56,7 +56,7 @@ static void list_keys(const locator *l, const locate_request *request, buf *foun
     }
 }
 
-static parka_status locate_in(const read_context *context, const view_slice *slice, const locate_request *request,
+static parka_status locate_in(const read_context *context, const view_slice *slice, const probe_slice_request *request,
                               buf *found, buf *group_ends, parka_error *err) {
     locator l = {.incoming = request->incoming,
                  .deletes_keep_order =
@@ -70,7 +70,7 @@ static parka_status locate_in(const read_context *context, const view_slice *sli
     return !rc && (found->failed || group_ends->failed) ? err_memory(err) : rc;
 }
 
-parka_status locate_keys(const read_context *context, const locate_request *request, buf *found, buf *group_ends,
+parka_status probe_slice_keys(const read_context *context, const probe_slice_request *request, buf *found, buf *group_ends,
                          parka_error *err) {
     const view_slice *slice = request->slice;
     size_t first = BUF_COUNT(found, located_key);
@@ -89,7 +89,7 @@ parka_status locate_keys(const read_context *context, const locate_request *requ
     return locate_in(context, &as_written, request, found, group_ends, err);
 }
 
-parka_status locate_deleted(const read_context *context, const view_slice *slice, const keymap *keys, buf *numbers,
+parka_status probe_slice_deleted(const read_context *context, const view_slice *slice, const keymap *keys, buf *numbers,
                             parka_error *err) {
     view_slice logs = *slice;
     slice_merge m;

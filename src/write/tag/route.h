@@ -1,4 +1,4 @@
-/* Copies resolved rows to the spools of the files that they go to, in one pass over the input. */
+/* Copies tagged rows to the spools of the files that they go to, in one pass over the input. */
 #pragma once
 
 #include "write/job.h"

@@ -1,5 +1,5 @@
 /* Only keys and ordering values are held in memory. A partition with too many for that is split by the hash of the key,
- * and each piece is resolved by itself. */
+ * and each piece is tagged by itself. */
 #include "write/tag/tag.h"
 
 #include "table/keygen/partition_path.h"
@@ -78,7 +78,7 @@ static parka_status place_all(write_job *job, key_scope scope, const spool *rows
     return rc;
 }
 
-static parka_status resolve_piece(write_job *job, key_scope scope, const spool *rows, bool whole, parka_error *err) {
+static parka_status tag_piece(write_job *job, key_scope scope, const spool *rows, bool whole, parka_error *err) {
     buf run_ends = {.mem = job->env->mem}, placements = run_ends;
     arrivals incoming;
     key_search search = {.job = job, .scope = scope, .incoming = &incoming, .whole = whole};
@@ -105,21 +105,21 @@ done:
     return rc;
 }
 
-static parka_status blend_and_resolve(write_job *job, key_scope scope, const spool *rows, bool whole,
+static parka_status blend_and_tag(write_job *job, key_scope scope, const spool *rows, bool whole,
                                       parka_error *err) {
-    if (!blend_is_needed(job)) return resolve_piece(job, scope, rows, whole, err);
+    if (!blend_is_needed(job)) return tag_piece(job, scope, rows, whole, err);
     spool blended = {.area = &job->spill, .schema = rows->schema};
     parka_status rc = blend_rows(job, scope, rows, &blended, err);
-    if (!rc && blended.rows) rc = resolve_piece(job, scope, &blended, whole, err);
+    if (!rc && blended.rows) rc = tag_piece(job, scope, &blended, whole, err);
     spool_clear(&blended);
     return rc;
 }
 
-static parka_status screen_and_resolve(write_job *job, key_scope scope, const spool *rows, bool whole,
+static parka_status screen_and_tag(write_job *job, key_scope scope, const spool *rows, bool whole,
                                        parka_error *err) {
     spool kept = {.area = &job->spill, .schema = rows->schema};
     parka_status rc = aliases_screen_rows(job, scope, rows, &kept, &rows, err);
-    if (!rc && rows->rows) rc = blend_and_resolve(job, scope, rows, whole, err);
+    if (!rc && rows->rows) rc = blend_and_tag(job, scope, rows, whole, err);
     spool_clear(&kept);
     return rc;
 }
@@ -150,9 +150,9 @@ static size_t count_pieces(const write_job *job, const spool *rows) {
                        MOST_PIECES);
 }
 
-static parka_status resolve_rows(write_job *job, key_scope scope, const spool *rows, unsigned depth, parka_error *err) {
+static parka_status tag_rows(write_job *job, key_scope scope, const spool *rows, unsigned depth, parka_error *err) {
     size_t count = depth < MOST_SPLITS ? count_pieces(job, rows) : 1;
-    if (count == 1) return rows->rows ? screen_and_resolve(job, scope, rows, !depth, err) : PARKA_OK;
+    if (count == 1) return rows->rows ? screen_and_tag(job, scope, rows, !depth, err) : PARKA_OK;
     if (count < MOST_PIECES) count++; /* So that an uneven piece need not be split again. */
     spool_reader reader = {.from = rows};
     const col_array *run;
@@ -166,7 +166,7 @@ static parka_status resolve_rows(write_job *job, key_scope scope, const spool *r
     }
     spool_reader_clear(&reader);
     for (size_t i = 0; !rc && i < count; i++) rc = spool_spill(&pieces[i], err);
-    for (size_t i = 0; !rc && i < count; i++) rc = resolve_rows(job, scope, &pieces[i], depth + 1, err);
+    for (size_t i = 0; !rc && i < count; i++) rc = tag_rows(job, scope, &pieces[i], depth + 1, err);
 done:
     spool_reader_clear(&reader);
     for (size_t i = 0; i < count; i++) spool_clear(&pieces[i]);
@@ -191,7 +191,7 @@ static void begin_absent(write_job *job, write_partition *partition, const spool
     if (is_needed) partition->absent = job->streamed ? rows : &partition->absent_keys;
 }
 
-parka_status resolve_partition(write_job *job, write_partition *partition, parka_error *err) {
+parka_status tag_partition(write_job *job, write_partition *partition, parka_error *err) {
     const write_input *input = partition->input;
     bool by_key = job_is_keyed(job) || job->options.mode == PARKA_DELETE_KEYS;
     partition->new_rows = (spool){.area = &job->spill, .schema = &job->staged};
@@ -201,18 +201,18 @@ parka_status resolve_partition(write_job *job, write_partition *partition, parka
     /* The search for keys that cross partitions also finds those that a streamed partition repeats. */
     bool may_repeat_unseen = input->unsorted && !job->home_first;
     if (!by_key || (job->streamed && !may_repeat_unseen && !partition->num_groups)) return PARKA_OK;
-    TRY(resolve_rows(job, (key_scope){partition, 1}, &input->input, 0, err));
+    TRY(tag_rows(job, (key_scope){partition, 1}, &input->input, 0, err));
     return seal_partition(job, partition, err);
 }
 
-parka_status resolve_table(write_job *job, parka_error *err) {
+parka_status tag_table(write_job *job, parka_error *err) {
     key_scope scope = {job->partitions, job->num_partitions};
     for (write_partition *partition = scope.at; partition < scope.at + scope.count; partition++) {
         partition->new_rows = (spool){.area = &job->spill, .schema = &job->staged};
         partition->inserts = &partition->new_rows;
     }
     if (scope.count) begin_absent(job, scope.at, &job->mixed->input);
-    if (scope.count) TRY(resolve_rows(job, scope, &job->mixed->input, 0, err));
+    if (scope.count) TRY(tag_rows(job, scope, &job->mixed->input, 0, err));
     for (size_t i = 0; i < scope.count; i++) TRY(seal_partition(job, &scope.at[i], err));
     return PARKA_OK;
 }

@@ -3,6 +3,6 @@
 
 #include "write/job.h"
 
-parka_status resolve_partition(write_job *job, write_partition *partition, parka_error *err);
+parka_status tag_partition(write_job *job, write_partition *partition, parka_error *err);
 /* All partitions at once, for a global job. */
-parka_status resolve_table(write_job *job, parka_error *err);
+parka_status tag_table(write_job *job, parka_error *err);
