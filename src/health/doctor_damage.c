@@ -9,7 +9,7 @@
 
 parka_status doctor_check_lock(checkup *c, parka_error *err) {
     finding f = {.kind = "stale_lock"};
-    lock_verdict found;
+    lock_decision found;
     TRY(repair_judge_lock(c->state->env, &c->a, &found, err));
     if (!found.why) return PARKA_OK;
 

@@ -77,9 +77,9 @@ static parka_status judge_without_reading_archive(const tbl_state *state, key_un
 }
 
 parka_status uniqueness_is_proven(const tbl_state *state, bool *out, parka_error *err) {
-    key_uniqueness verdict;
-    TRY(judge_without_reading_archive(state, &verdict, err));
-    *out = verdict == UNIQUENESS_PROVEN;
+    key_uniqueness conclusion;
+    TRY(judge_without_reading_archive(state, &conclusion, err));
+    *out = conclusion == UNIQUENESS_PROVEN;
     return PARKA_OK;
 }
 
@@ -92,18 +92,18 @@ static bool overtakes_a_write(const tl_timeline *timeline, const char *instant) 
 
 parka_status uniqueness_note(parka_table *table, const tbl_state *state, const char *instant, bool overwrites_table,
                              keys_note *out, parka_error *err) {
-    key_uniqueness verdict = UNIQUENESS_PROVEN;
-    if (!overwrites_table) TRY(judge_without_reading_archive(state, &verdict, err));
-    if (verdict == UNIQUENESS_IN_ARCHIVE) { /* The note spares later writes this. */
+    key_uniqueness conclusion = UNIQUENESS_PROVEN;
+    if (!overwrites_table) TRY(judge_without_reading_archive(state, &conclusion, err));
+    if (conclusion == UNIQUENESS_IN_ARCHIVE) { /* The note spares later writes this. */
         tbl_state *whole;
         TRY(tbl_state_load(table, true, &whole, err));
-        verdict = judge_timeline(&whole->config, &whole->timeline, true);
+        conclusion = judge_timeline(&whole->config, &whole->timeline, true);
         tbl_state_release(whole);
     }
 
     /* Archival goes by requested time. It could take the overtaken write, and leave a proof that did not allow for it.
      */
-    if (verdict != UNIQUENESS_PROVEN) *out = KEYS_NOTE_IN_DOUBT;
+    if (conclusion != UNIQUENESS_PROVEN) *out = KEYS_NOTE_IN_DOUBT;
     else *out = overtakes_a_write(&state->timeline, instant) ? KEYS_NOTE_UNCHANGED : KEYS_NOTE_UNIQUE;
     return PARKA_OK;
 }

@@ -13,9 +13,9 @@ static parka_status find_foreign_writer(const tbl_env *env, arena *a, bool *out,
     return PARKA_OK;
 }
 
-parka_status repair_judge_lock(const tbl_env *env, arena *a, lock_verdict *out, parka_error *err) {
+parka_status repair_judge_lock(const tbl_env *env, arena *a, lock_decision *out, parka_error *err) {
     store *s = env->store;
-    *out = (lock_verdict){.lock.owner = CLAIM_ABSENT};
+    *out = (lock_decision){.lock.owner = CLAIM_ABSENT};
     if (!s->ops->evict) return PARKA_OK; /* Such a lock ends by itself. */
     TRY(s->ops->examine_claim(s, LOCK_FILE, &out->lock, err));
 
@@ -36,7 +36,7 @@ parka_status repair_judge_lock(const tbl_env *env, arena *a, lock_verdict *out, 
 parka_status repair_lock(service_run *run, parka_error *err) {
     store *s = run->env->store;
     arena a = {.mem = run->env->mem};
-    lock_verdict found;
+    lock_decision found;
     parka_status rc = repair_judge_lock(run->env, &a, &found, err);
     arena_clear(&a);
     if (rc || !found.why) return rc;

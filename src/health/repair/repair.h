@@ -10,9 +10,9 @@
 typedef struct {
     claim_status lock;
     const char *why; /* NULL unless it is stale. */
-} lock_verdict;
+} lock_decision;
 
-parka_status repair_judge_lock(const tbl_env *env, arena *a, lock_verdict *out, parka_error *err);
+parka_status repair_judge_lock(const tbl_env *env, arena *a, lock_decision *out, parka_error *err);
 parka_status repair_lock(service_run *run, parka_error *err);
 
 /* ---- Instants from the future (future.c) ---- */

@@ -13,7 +13,7 @@ enum {
     KEY_AWAY = 16, /* It is live in another partition. */
 };
 
-typedef enum { LEAVE, APPLY, EVICT } verdict;
+typedef enum { LEAVE, APPLY, EVICT } tag_decision;
 
 typedef struct {
     write_job *job;
@@ -150,7 +150,7 @@ static void mark_late_keys(const judging *j, const searched_group *in) {
     }
 }
 
-static verdict count_applied(write_counts *counts, const located_key *found, bool deletes) {
+static tag_decision count_applied(write_counts *counts, const located_key *found, bool deletes) {
     if (!found->live && deletes) return found->tombstone ? APPLY : LEAVE;
     if (deletes) counts->deletes++;
     else if (found->live) counts->updates++;
@@ -158,7 +158,7 @@ static verdict count_applied(write_counts *counts, const located_key *found, boo
     return APPLY;
 }
 
-static verdict judge_in_partition(const judging *j, const searched_group *in, const located_key *found, bool deletes) {
+static tag_decision judge_in_partition(const judging *j, const searched_group *in, const located_key *found, bool deletes) {
     uint8_t *state = &j->states[found->key];
     if (!found->live && *state) return LEAVE; /* The key lives in another group, or came back in one. */
     *state |= KEY_TAKEN;
@@ -169,14 +169,14 @@ static verdict judge_in_partition(const judging *j, const searched_group *in, co
 }
 
 /* A tombstone that the row has beaten is evicted too, or it would stand again once the row is deleted. */
-static verdict judge_in_table(const judging *j, const searched_group *in, const located_key *found, bool deletes) {
+static tag_decision judge_in_table(const judging *j, const searched_group *in, const located_key *found, bool deletes) {
     uint8_t *state = &j->states[found->key];
     bool at_home = !deletes && search_home(j->search, found->key) == in->partition;
     if (*state & KEY_LATE) return LEAVE;
     if (!found->live && *state & (at_home ? KEY_AT_HOME | KEY_TAKEN : KEY_LIVE)) return LEAVE;
     if (at_home) *state |= KEY_TAKEN;
     in->partition->moved += found->live && !deletes && !(*state & KEY_AT_HOME);
-    verdict reached = count_applied(&in->group->counts, found, !at_home);
+    tag_decision reached = count_applied(&in->group->counts, found, !at_home);
     return reached == APPLY && !at_home && !deletes ? EVICT : reached;
 }
 
@@ -188,7 +188,7 @@ static parka_status open_edits(write_job *job, write_group *group, parka_error *
     return PARKA_OK;
 }
 
-static edit_kind kind_of(verdict reached, uint8_t flags) {
+static edit_kind kind_of(tag_decision reached, uint8_t flags) {
     if (reached == APPLY && !(flags & ARRIVAL_DELETE)) return EDIT_PUT;
     return reached == EVICT || flags & ARRIVAL_UNORDERED ? EDIT_DELETE : EDIT_DELETE_IF_NEWER;
 }
@@ -206,7 +206,7 @@ static parka_status place_in_group(const judging *j, const searched_group *in, p
             break;
         }
         uint8_t flags = search_flags(j->search, found[i].key);
-        verdict reached = (job->global ? judge_in_table : judge_in_partition)(j, in, &found[i], flags & ARRIVAL_DELETE);
+        tag_decision reached = (job->global ? judge_in_table : judge_in_partition)(j, in, &found[i], flags & ARRIVAL_DELETE);
         if (reached == LEAVE) continue;
         if (!group->edits) TRY(open_edits(job, group, err));
         group->rewrites |=
@@ -219,7 +219,7 @@ static parka_status place_in_group(const judging *j, const searched_group *in, p
     return buf_status(j->placements, err);
 }
 
-parka_status verdicts_reach(const key_search *search, buf *placements, uint8_t *is_new, parka_error *err) {
+parka_status decide_edits(const key_search *search, buf *placements, uint8_t *is_new, parka_error *err) {
     write_job *job = search->job;
     size_t num_keys = keymap_count(&search->incoming->keys);
     size_t edited = job_replaces(job) ? 0 : search->count; /* An overwrite touches no group that it keeps. */

@@ -93,7 +93,7 @@ static parka_status tag_piece(write_job *job, key_scope scope, const spool *rows
     TRY_DONE(MEM_NEW(job->env->mem, is_new, rows->rows + 1, err));
     TRY_DONE(search_run(&search, err));
     if (scope.at->absent == &scope.at->absent_keys) TRY_DONE(absent_collect(&search, err));
-    rc = verdicts_reach(&search, &placements, is_new, err);
+    rc = decide_edits(&search, &placements, is_new, err);
 done:
     search_clear(&search);
     arrivals_clear(&incoming);
