@@ -11,13 +11,13 @@ enum { MOST_NOTICES = 20 }; /* Of one listing. */
 
 static uint64_t notice_key(const char *path, uint64_t cause) { return XXH3_64bits_withSeed(path, strlen(path), cause); }
 
-static bool was_reported(arrival_list *list, uint64_t key) {
+static bool was_reported(new_files *list, uint64_t key) {
     COL_VALUES(&list->probe, uint64_t)[0] = key;
     return keymap_count(&list->reported) && keymap_find_one(&list->reported, &list->probe, 0) != KEY_ABSENT;
 }
 
 /* `cause` tells this notice from others about the path. */
-static parka_status report(arrival_list *list, const char *path, uint64_t cause, const char *what, const char *other,
+static parka_status report(new_files *list, const char *path, uint64_t cause, const char *what, const char *other,
                            parka_error *err) {
     if (was_reported(list, notice_key(path, cause))) return PARKA_OK;
     TRY(keymap_add(&list->reported, &list->probe, NULL, err));
@@ -29,20 +29,20 @@ static parka_status skip_listed(void *context, const char *path, const char *rea
     return report(context, path, notice_key(reason, 0), "was skipped, because ", reason, err);
 }
 
-static seen_file entry_of(const arrival_list *list, const folder_file *file, uint64_t hash, uint64_t content) {
+static seen_file entry_of(const new_files *list, const folder_file *file, uint64_t hash, uint64_t content) {
     return (seen_file){
         file->name,        file->size,           file->stamp, hash, content, file->identity, list->folder_identity,
         file->modified_ns, .state = SEEN_PRESENT};
 }
 
-seen_file arrivals_entry(const arrival_list *list, const arrival *each) {
+seen_file new_files_entry(const new_files *list, const new_file *each) {
     return entry_of(list, &each->file, each->digest.hash, each->digest.content);
 }
 
 static uint64_t blank_cause(const folder_file *file) { return ~file->stamp; }
 
 static parka_status take_listed(void *context, const folder_file *file, parka_error *err) {
-    arrival_list *list = context;
+    new_files *list = context;
     seen_files *seen = &list->record.own;
     seen_file *before = seen_files_named(seen, file->name);
     if (before && before->stamp == file->stamp) {
@@ -54,21 +54,21 @@ static parka_status take_listed(void *context, const folder_file *file, parka_er
     }
     if (was_reported(list, notice_key(file->path, blank_cause(file)))) return PARKA_OK;
 
-    arrival listed = {.file = *file};
+    new_file listed = {.file = *file};
     if (!(listed.file.path = arena_strdup(&list->round, file->path))) return err_memory(err);
     listed.file.name = listed.file.path + (file->name - file->path);
     BUF_PUSH(&list->files, listed);
     return buf_status(&list->files, err);
 }
 
-static const seen_file *find_elsewhere(arrival_list *list, const arrival *each) {
+static const seen_file *find_elsewhere(new_files *list, const new_file *each) {
     const seen_file *found = NULL;
     for (size_t i = 0; !found && i < BUF_COUNT(&list->record.others, seen_files); i++)
         found = delivery_find_elsewhere(&BUF_ITEMS(&list->record.others, seen_files)[i], &each->file, &each->digest);
     return found;
 }
 
-static parka_status note_old(arrival_list *list, const arrival *each, delivery found, parka_error *err) {
+static parka_status note_old(new_files *list, const new_file *each, delivery found, parka_error *err) {
     static const char *const words[] = {[DELIVERY_TOUCHED] = "was skipped, because it was ingested before, as ",
                                         [DELIVERY_MOVED] = "was skipped, because it was ingested before, as ",
                                         [DELIVERY_COPIED] = "was skipped, because it is a copy of the ingested "};
@@ -78,11 +78,11 @@ static parka_status note_old(arrival_list *list, const arrival *each, delivery f
         found.earlier->state = SEEN_MOVED;
         TRY(seen_files_observe(seen, *found.earlier, err));
     }
-    return seen_files_observe(seen, arrivals_entry(list, each), err);
+    return seen_files_observe(seen, new_files_entry(list, each), err);
 }
 
 /* Sets `out_waits` if the file is to be taken. */
-static parka_status weigh(arrival_list *list, arrival *each, bool is_final, bool *out_waits, parka_error *err) {
+static parka_status weigh(new_files *list, new_file *each, bool is_final, bool *out_waits, parka_error *err) {
     const folder_file *file = &each->file;
     *out_waits = false;
     if (!each->digest.is_ready) {
@@ -107,7 +107,7 @@ static parka_status weigh(arrival_list *list, arrival *each, bool is_final, bool
                   err);
 }
 
-parka_status arrivals_judge(arrival_list *list, arrival *each, io_input **out_copy, parka_error *err) {
+parka_status new_files_judge(new_files *list, new_file *each, io_input **out_copy, parka_error *err) {
     if (each->done) return PARKA_OK;
 
     /* An object can be replaced at any moment, so the bytes that are read must be those that were judged. */
@@ -127,16 +127,16 @@ parka_status arrivals_judge(arrival_list *list, arrival *each, io_input **out_co
 
 /* A file that has kept its identity comes first, since its move frees its old name for a new delivery. Then come known
  * names, which settles which of the recorded files are still there. */
-static parka_status judge_known(arrival_list *list, bool thoroughly, parka_error *err) {
+static parka_status judge_known(new_files *list, bool thoroughly, parka_error *err) {
     enum { BY_IDENTITY, BY_NAME, THE_REST };
     seen_files *seen = &list->record.own;
     bool judges_all = list->record.others.size || (thoroughly && seen->files.size);
     for (int step = BY_IDENTITY; step <= (judges_all ? THE_REST : BY_NAME); step++) {
-        for (size_t i = 0; i < BUF_COUNT(&list->files, arrival); i++) {
-            arrival *each = &BUF_ITEMS(&list->files, arrival)[i];
+        for (size_t i = 0; i < BUF_COUNT(&list->files, new_file); i++) {
+            new_file *each = &BUF_ITEMS(&list->files, new_file)[i];
             bool is_due = step == THE_REST || (step == BY_NAME ? seen_files_named(seen, each->file.name)
                                                                : seen_files_identified(seen, each->file.identity));
-            if (is_due && !each->is_digested) TRY(arrivals_judge(list, each, NULL, err));
+            if (is_due && !each->is_digested) TRY(new_files_judge(list, each, NULL, err));
         }
     }
     return PARKA_OK;
@@ -147,7 +147,7 @@ static int order_oldest_first(const void *left, const void *right) {
     return a->modified_ns == b->modified_ns ? strcmp(a->name, b->name) : a->modified_ns < b->modified_ns ? -1 : 1;
 }
 
-parka_status arrivals_list(arrival_list *list, bool thoroughly, parka_error *err) {
+parka_status new_files_list(new_files *list, bool thoroughly, parka_error *err) {
     ingest_sink *sink = list->sink;
     const char *folder = sink->options->folder, *own[] = {sink->table->env.store->uri, sink->bad.uri};
     arena_clear(&list->round);
@@ -161,13 +161,13 @@ parka_status arrivals_list(arrival_list *list, bool thoroughly, parka_error *err
                             {COUNT_OF(own), own}, take_listed, skip_listed,
                             .context = list};
     TRY(folder_walk(&walker, err));
-    sort_items(list->files.data, BUF_COUNT(&list->files, arrival), sizeof(arrival), order_oldest_first);
-    list->waiting = (int64_t)BUF_COUNT(&list->files, arrival);
+    sort_items(list->files.data, BUF_COUNT(&list->files, new_file), sizeof(new_file), order_oldest_first);
+    list->waiting = (int64_t)BUF_COUNT(&list->files, new_file);
     return judge_known(list, thoroughly, err);
 }
 
 typedef struct {
-    arrival *const *chosen;
+    new_file *const *chosen;
     size_t count;
     bool *is_there;
 } recheck;
@@ -183,7 +183,7 @@ static parka_status find_again(void *context, const folder_file *file, parka_err
 }
 
 /* Lists each object's folder again, which serves all the chosen ones in it. */
-static parka_status recheck_objects(arrival_list *list, recheck *check, parka_error *err) {
+static parka_status recheck_objects(new_files *list, recheck *check, parka_error *err) {
     folder_walker walker = {list->round.mem, .storage = list->sink->table->storage_options, .take = find_again,
                             .context = check, .is_flat = true};
     for (size_t i = 0; i < check->count; i++) {
@@ -196,7 +196,7 @@ static parka_status recheck_objects(arrival_list *list, recheck *check, parka_er
     return PARKA_OK;
 }
 
-parka_status arrivals_drop_changed(arrival_list *list, arrival *const *chosen, size_t count, bool *out_any,
+parka_status new_files_drop_changed(new_files *list, new_file *const *chosen, size_t count, bool *out_any,
                                    parka_error *err) {
     recheck check = {chosen, count, NULL};
     bool is_remote = store_names_s3(list->sink->options->folder);
@@ -216,7 +216,7 @@ parka_status arrivals_drop_changed(arrival_list *list, arrival *const *chosen, s
 }
 
 /* A file that is missing may yet turn up among those that were not judged, so it is gone only once all have been. */
-parka_status arrivals_finish(arrival_list *list, parka_error *err) {
+parka_status new_files_finish(new_files *list, parka_error *err) {
     ingest_sink *sink = list->sink;
     if (!list->waiting && !list->has_unready) TRY(seen_files_observe_gone(&list->record.own, err));
     if (list->num_notices > MOST_NOTICES) {
@@ -226,10 +226,10 @@ parka_status arrivals_finish(arrival_list *list, parka_error *err) {
     return seen_files_save(&list->record.own, sink->draft, err);
 }
 
-parka_status arrivals_open(ingest_sink *sink, arrival_list *out, parka_error *err) {
+parka_status new_files_open(ingest_sink *sink, new_files *out, parka_error *err) {
     const char *folder = sink->options->folder;
     mem_pool *mem = sink->a.mem;
-    *out = (arrival_list){sink, .reported.mem = mem, .round.mem = mem, .files.mem = mem};
+    *out = (new_files){sink, .reported.mem = mem, .round.mem = mem, .files.mem = mem};
     if (strstr(folder, "://") && !store_names_s3(folder))
         return err_set(err, PARKA_UNSUPPORTED, "files are ingested from a local folder or from S3, not from %s",
                        folder);
@@ -240,7 +240,7 @@ parka_status arrivals_open(ingest_sink *sink, arrival_list *out, parka_error *er
     return folder_record_open(sink, &out->record, err);
 }
 
-void arrivals_close(arrival_list *list) {
+void new_files_close(new_files *list) {
     folder_record_clear(&list->record);
     keymap_clear(&list->reported);
     col_clear(&list->probe);

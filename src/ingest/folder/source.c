@@ -9,20 +9,20 @@ enum { MOST_FILES = 1000, MOST_COPIES = 250 }; /* In one commit. A copy holds a 
 typedef struct {
     file_load reading;
     ingest_sink *sink;
-    arrival_list arrivals;
+    new_files waiting_files;
     bool stopping;
     parka_error unfounded; /* Why the latest file that could not make the table did not. */
 
     /* Of the commit. */
-    buf chosen; /* Pointers to arrivals. */
+    buf chosen; /* Pointers to new_file entries. */
     buf files;  /* An input_file for each, whose `lent` is ours to close. */
     buf entries;
     size_t observed_bytes; /* Of the entries, before those of the chosen files. */
     const char *refusal;   /* Why the one chosen file is quarantined whole, or NULL. */
 } folder_feed;
 
-static size_t count_chosen(const folder_feed *feed) { return BUF_COUNT(&feed->chosen, arrival *); }
-static arrival *chosen_at(const folder_feed *feed, size_t index) { return BUF_ITEMS(&feed->chosen, arrival *)[index]; }
+static size_t count_chosen(const folder_feed *feed) { return BUF_COUNT(&feed->chosen, new_file *); }
+static new_file *chosen_at(const folder_feed *feed, size_t index) { return BUF_ITEMS(&feed->chosen, new_file *)[index]; }
 
 static parka_status no_rows(col_source *source, col_array *batch, parka_error *err) {
     (void)source, (void)batch, (void)err;
@@ -32,7 +32,7 @@ static parka_status no_rows(col_source *source, col_array *batch, parka_error *e
 static void free_no_rows(col_source *source) { mem_free(source); }
 
 static parka_status open_refused(folder_feed *feed, const col_field *known, col_source **out, parka_error *err) {
-    const arrival *only = chosen_at(feed, 0);
+    const new_file *only = chosen_at(feed, 0);
     char hash[32];
     (void)snprintf(hash, sizeof hash, WHOLE_FILE_KEY "%016" PRIx64, only->digest.hash);
     if (!known) return sink_refuse_founding(feed->sink, err);
@@ -47,7 +47,7 @@ static parka_status open_refused(folder_feed *feed, const col_field *known, col_
 /* Whether the part of a grown file that was ingested had no record, good or bad. */
 static parka_status had_only_a_header(folder_feed *feed, const col_field *known, bool *out, parka_error *err) {
     enum { MOST_HEADER_BYTES = 1 << 20 };
-    const arrival *grown = chosen_at(feed, 0);
+    const new_file *grown = chosen_at(feed, 0);
     const tbl_env *env = &feed->sink->table->env;
     *out = false;
     if (grown->old_size > MOST_HEADER_BYTES) return PARKA_OK;
@@ -89,13 +89,13 @@ static parka_status open_files(ingest_load *load, const col_field *known, col_so
 
 /* Leaves those that changed for the next round. */
 static parka_status drop_changed(folder_feed *feed, bool *out_any, parka_error *err) {
-    return arrivals_drop_changed(&feed->arrivals, BUF_ITEMS(&feed->chosen, arrival *), count_chosen(feed), out_any,
+    return new_files_drop_changed(&feed->waiting_files, BUF_ITEMS(&feed->chosen, new_file *), count_chosen(feed), out_any,
                                  err);
 }
 
 static parka_status seal_files(ingest_load *load, draft_id draft, bool *again, parka_error *err) {
     folder_feed *feed = (folder_feed *)load;
-    seen_files *seen = &feed->arrivals.record.own;
+    seen_files *seen = &feed->waiting_files.record.own;
     bool changed;
     *again = false;
     TRY(drop_changed(feed, &changed, err));
@@ -105,7 +105,7 @@ static parka_status seal_files(ingest_load *load, draft_id draft, bool *again, p
     seen_files_put_observed(seen, &feed->entries);
     feed->observed_bytes = feed->entries.size;
     for (size_t i = 0; i < count_chosen(feed); i++) {
-        seen_file entry = arrivals_entry(&feed->arrivals, chosen_at(feed, i));
+        seen_file entry = new_files_entry(&feed->waiting_files, chosen_at(feed, i));
         seen_files_put_entry(&feed->entries, &entry);
     }
     TRY(buf_status(&feed->entries, err));
@@ -119,10 +119,10 @@ static void forget_chosen(folder_feed *feed) {
 }
 
 /* Such a file waits until its original is committed, and is then known for what it is. */
-static bool copies_a_chosen_file(const folder_feed *feed, const arrival *each) {
+static bool copies_a_chosen_file(const folder_feed *feed, const new_file *each) {
     for (size_t i = 0; i < count_chosen(feed); i++) {
         if (chosen_at(feed, i)->digest.content != each->digest.content) continue;
-        seen_file original = arrivals_entry(&feed->arrivals, chosen_at(feed, i));
+        seen_file original = new_files_entry(&feed->waiting_files, chosen_at(feed, i));
         if (delivery_is_copy(&each->file, &original)) return true;
     }
     return false;
@@ -130,22 +130,22 @@ static bool copies_a_chosen_file(const folder_feed *feed, const arrival *each) {
 
 /* The next files from `first` on, up to `most` of them and about the memory limit in bytes. */
 static parka_status choose_files(folder_feed *feed, size_t first, size_t most, parka_error *err) {
-    arrival_list *arrivals = &feed->arrivals;
+    new_files *waiting_files = &feed->waiting_files;
     uint64_t bytes = 0;
     size_t copies = 0;
     forget_chosen(feed);
-    for (size_t i = first; i < BUF_COUNT(&arrivals->files, arrival) && count_chosen(feed) < most; i++) {
-        arrival *each = &BUF_ITEMS(&arrivals->files, arrival)[i];
+    for (size_t i = first; i < BUF_COUNT(&waiting_files->files, new_file) && count_chosen(feed) < most; i++) {
+        new_file *each = &BUF_ITEMS(&waiting_files->files, new_file)[i];
         input_file file = {each->file.path, .folder_bytes = (size_t)(each->file.name - each->file.path)};
         parka_status rc =
-            buf_reserve(&feed->files, sizeof file) ? arrivals_judge(arrivals, each, &file.lent, err) : err_memory(err);
+            buf_reserve(&feed->files, sizeof file) ? new_files_judge(waiting_files, each, &file.lent, err) : err_memory(err);
         bool is_left = rc || each->done || (each->grew && feed->chosen.size) || copies_a_chosen_file(feed, each);
         if (is_left) io_close(file.lent);
         TRY(rc);
         if (each->done) continue;
         if (is_left) break;
 
-        buf_put(&feed->chosen, &each, sizeof(arrival *));
+        buf_put(&feed->chosen, &each, sizeof(new_file *));
         BUF_PUSH(&feed->files, file);
         bytes += each->file.size;
         copies += file.lent != NULL;
@@ -154,20 +154,20 @@ static parka_status choose_files(folder_feed *feed, size_t first, size_t most, p
 
     feed->reading.files = BUF_ITEMS(&feed->files, input_file);
     feed->reading.num_files = count_chosen(feed);
-    feed->sink->totals.lag = arrivals->waiting;
-    feed->reading.load.lag = arrivals->waiting - (int64_t)count_chosen(feed);
+    feed->sink->totals.lag = waiting_files->waiting;
+    feed->reading.load.lag = waiting_files->waiting - (int64_t)count_chosen(feed);
     return buf_status(&feed->chosen, err);
 }
 
 static parka_status commit_chosen(folder_feed *feed, const char *refusal, bool *committed, parka_error *err) {
-    seen_files *seen = &feed->arrivals.record.own;
+    seen_files *seen = &feed->waiting_files.record.own;
     parka_error failure;
     feed->refusal = refusal;
     TRY(sink_commit(feed->sink, &feed->reading.load, committed, err));
     if (!*committed) return PARKA_OK;
 
     for (size_t i = 0; i < count_chosen(feed); i++) chosen_at(feed, i)->done = true;
-    feed->arrivals.waiting = feed->reading.load.lag;
+    feed->waiting_files.waiting = feed->reading.load.lag;
     if (seen_files_tidy(seen, feed->sink->draft, &failure))
         sink_notice(feed->sink, "the record of ingested files was not merged: %s", failure.message);
     span taken = {feed->entries.data + feed->observed_bytes, feed->entries.size - feed->observed_bytes};
@@ -193,15 +193,15 @@ static parka_status settle_bad_file(folder_feed *feed, parka_status rc, bool *co
 /* A stray README.txt must not be the file that gives a new table its columns. This moves the first file that has a
  * format's suffix before those that have none, and says whether it moved any. */
 static bool put_data_first(folder_feed *feed, size_t first) {
-    arrival *arrivals = BUF_ITEMS(&feed->arrivals.files, arrival);
-    size_t at = first, count = BUF_COUNT(&feed->arrivals.files, arrival);
+    new_file *waiting_files = BUF_ITEMS(&feed->waiting_files.files, new_file);
+    size_t at = first, count = BUF_COUNT(&feed->waiting_files.files, new_file);
     if (input_format_of_name(chosen_at(feed, 0)->file.name)) return false;
-    while (at < count && (arrivals[at].done || !input_format_of_name(arrivals[at].file.name))) at++;
+    while (at < count && (waiting_files[at].done || !input_format_of_name(waiting_files[at].file.name))) at++;
     if (at == count) return false;
 
-    arrival data = arrivals[at];
-    memmove(arrivals + first + 1, arrivals + first, (at - first) * sizeof data);
-    arrivals[first] = data;
+    new_file data = waiting_files[at];
+    memmove(waiting_files + first + 1, waiting_files + first, (at - first) * sizeof data);
+    waiting_files[first] = data;
     return true;
 }
 
@@ -214,8 +214,8 @@ static bool has_changed(folder_feed *feed, parka_status rc) {
 }
 
 /* Files that cannot be read together, as when their columns differ, are tried in halves. */
-static parka_status take_arrivals(folder_feed *feed, parka_error *err) {
-    const arrival *arrivals = BUF_ITEMS(&feed->arrivals.files, arrival);
+static parka_status take_new_files(folder_feed *feed, parka_error *err) {
+    const new_file *waiting_files = BUF_ITEMS(&feed->waiting_files.files, new_file);
     bool passed_over = false;
     feed->unfounded.code = PARKA_OK;
     for (size_t first = 0, most = MOST_FILES;;) {
@@ -232,7 +232,7 @@ static parka_status take_arrivals(folder_feed *feed, parka_error *err) {
         if (!rc && !committed && feed->sink->bad.rows.length)
             err_describe(&feed->unfounded, PARKA_BAD_INPUT, "%s has only bad records", chosen_at(feed, 0)->file.path);
         TRY(bad ? settle_bad_file(feed, rc, &committed, err) : rc);
-        first = committed && passed_over ? 0 : (size_t)(chosen_at(feed, count - 1) - arrivals) + 1;
+        first = committed && passed_over ? 0 : (size_t)(chosen_at(feed, count - 1) - waiting_files) + 1;
         passed_over = !committed;
         if (committed) feed->unfounded.code = PARKA_OK;
     }
@@ -249,10 +249,10 @@ static void wait_until(folder_feed *feed, int64_t due_ms) {
 
 static parka_status run_round(folder_feed *feed, parka_error *err) {
     ingest_sink *sink = feed->sink;
-    parka_status rc = arrivals_list(&feed->arrivals, false, err);
-    if (!rc) rc = take_arrivals(feed, err);
+    parka_status rc = new_files_list(&feed->waiting_files, false, err);
+    if (!rc) rc = take_new_files(feed, err);
     forget_chosen(feed);
-    if (!rc) rc = arrivals_finish(&feed->arrivals, err);
+    if (!rc) rc = new_files_finish(&feed->waiting_files, err);
     notice_deliver(&sink->notices, sink->options->on_notice, sink->options->user_data);
     return rc;
 }
@@ -282,11 +282,11 @@ static parka_status run_feed(ingest_sink *sink, parka_error *err) {
     feed.reading.load.open = open_files;
     feed.reading.load.seal = seal_files;
 
-    if (!rc) rc = arrivals_open(sink, &feed.arrivals, err);
+    if (!rc) rc = new_files_open(sink, &feed.waiting_files, err);
     if (!rc) rc = sink_recover(sink, err);
     if (!rc) rc = run_rounds(&feed, err);
 
-    arrivals_close(&feed.arrivals);
+    new_files_close(&feed.waiting_files);
     buf_clear(&feed.chosen);
     buf_clear(&feed.files);
     buf_clear(&feed.entries);
@@ -308,10 +308,10 @@ parka_status folder_feed_run(ingest_sink *sink, parka_error *err) {
 }
 
 parka_status folder_feed_lag(ingest_sink *sink, int64_t *out, parka_error *err) {
-    arrival_list arrivals;
-    parka_status rc = arrivals_open(sink, &arrivals, err);
-    if (!rc) rc = arrivals_list(&arrivals, true, err);
-    *out = arrivals.waiting;
-    arrivals_close(&arrivals);
+    new_files waiting_files;
+    parka_status rc = new_files_open(sink, &waiting_files, err);
+    if (!rc) rc = new_files_list(&waiting_files, true, err);
+    *out = waiting_files.waiting;
+    new_files_close(&waiting_files);
     return rc;
 }

@@ -49,7 +49,7 @@ typedef struct {
 
 typedef struct {
     finder *finder;
-    arrivals incoming; /* No version is compared, so every key has the same blank row. */
+    incoming_keys incoming; /* No version is compared, so every key has the same blank row. */
     buf sets;          /* For each key a uint32. */
 } loaded_shard;
 
@@ -94,7 +94,7 @@ static parka_status deal_keys(finder *f, parka_error *err) {
 }
 
 static parka_status load_shard(loaded_shard *shard, const spool *rows, parka_error *err) {
-    arrivals *incoming = &shard->incoming;
+    incoming_keys *incoming = &shard->incoming;
     spool_reader reader = {.from = rows};
     const col_array *run;
     parka_status rc = keymap_reserve(&incoming->keys, (size_t)rows->rows, err);
@@ -106,7 +106,7 @@ static parka_status load_shard(loaded_shard *shard, const spool *rows, parka_err
     if (rc) return rc;
 
     if (shard->finder->search->num_slices) buf_fill(&incoming->winners, 0, shard->sets.size);
-    buf_put_byte(&incoming->flags, ARRIVAL_UNORDERED);
+    buf_put_byte(&incoming->flags, INCOMING_UNORDERED);
     return shard->sets.failed || incoming->winners.failed || incoming->flags.failed ? err_memory(err) : PARKA_OK;
 }
 
@@ -168,7 +168,7 @@ static parka_status search_shard(void *self, size_t index, parka_error *err) {
     spool_clear(&f->shards[index]);
     if (!rc && f->search->crossing && keymap_count(&shard.incoming.keys) < rows) f->found = true;
     if (!rc) rc = pool_for(env->pool, f->search->num_slices, probe_slice, &shard, err);
-    arrivals_clear(&shard.incoming);
+    incoming_keys_clear(&shard.incoming);
     buf_clear(&shard.sets);
     return rc;
 }

@@ -27,9 +27,9 @@ static parka_status check_live_key(const judging *j, const searched_group *in, u
     const write_job *job = j->job;
     const keymap *keys = &j->search->incoming->keys;
     uint8_t flags = search_flags(j->search, key);
-    if (job->options.mode == PARKA_APPEND || (job->options.unique_keys && !(flags & (ARRIVAL_DELETE | ARRIVAL_FORCED))))
+    if (job->options.mode == PARKA_APPEND || (job->options.unique_keys && !(flags & (INCOMING_DELETE | INCOMING_FORCED))))
         return dedupe_refuse_key(job, keys, key, "is already in the table", err);
-    if (flags & ARRIVAL_DELETE || search_home(j->search, key) == in->partition) return PARKA_OK;
+    if (flags & INCOMING_DELETE || search_home(j->search, key) == in->partition) return PARKA_OK;
     if (!job_replaces(job)) return PARKA_OK;
     char shown[PARSE_SHOWN_SIZE];
     return err_set(err, PARKA_BAD_INPUT,
@@ -41,7 +41,7 @@ static parka_status check_live_key(const judging *j, const searched_group *in, u
 /* To the record index, evicting the twin of a row that stays in place would look like the key's delete. */
 static parka_status check_twin(const judging *j, uint32_t key, parka_error *err) {
     char shown[PARSE_SHOWN_SIZE];
-    if (search_flags(j->search, key) & ARRIVAL_DELETE || !record_index_is_listed(j->job->keys.config)) return PARKA_OK;
+    if (search_flags(j->search, key) & INCOMING_DELETE || !record_index_is_listed(j->job->keys.config)) return PARKA_OK;
     return err_set(err, PARKA_CORRUPT,
                    "the key %s is in two partitions, which the table's record index cannot express; delete it first",
                    dedupe_show_key(&j->search->incoming->keys, key, shown));
@@ -60,13 +60,13 @@ static parka_status mark_live_keys(const judging *j, const searched_group *in, p
 }
 
 static bool sets_tombstone(uint8_t flags) {
-    return flags & ARRIVAL_DELETE && (!(flags & ARRIVAL_UNORDERED) || flags & ARRIVAL_KEEPS_ORDER);
+    return flags & INCOMING_DELETE && (!(flags & INCOMING_UNORDERED) || flags & INCOMING_KEEPS_ORDER);
 }
 
 /* A write that promises new keys stores every row or fails, so no tombstone holds one of its rows back. */
 static bool heeds_tombstones(const write_job *job, uint8_t flags) {
-    if (job->options.mode != PARKA_UPSERT || flags & (ARRIVAL_UNORDERED | ARRIVAL_FORCED)) return false;
-    return flags & ARRIVAL_DELETE || !job->options.unique_keys;
+    if (job->options.mode != PARKA_UPSERT || flags & (INCOMING_UNORDERED | INCOMING_FORCED)) return false;
+    return flags & INCOMING_DELETE || !job->options.unique_keys;
 }
 
 /* A live key has a tombstone only if another engine put the row back. That matters once the row is deleted again. */
@@ -78,7 +78,7 @@ static parka_status find_tombstones(judging *j, arena *a, parka_error *err) {
     TRY(ARENA_NEW(a, wanted, keymap_count(keys) + 1, err));
     for (uint32_t key = 0; key < keymap_count(keys); key++) {
         uint8_t flags = search_flags(j->search, key);
-        wanted[key] = !(j->states[key] & KEY_LIVE) || (flags & ARRIVAL_DELETE && !sets_tombstone(flags));
+        wanted[key] = !(j->states[key] & KEY_LIVE) || (flags & INCOMING_DELETE && !sets_tombstone(flags));
     }
     return tombstones_find(j->job, j->search->scope.at->path, &keys->keys, wanted, a, &j->entries, err);
 }
@@ -96,9 +96,9 @@ static parka_status mark_held_keys(const judging *j, arena *a, parka_error *err)
             TRY(ARENA_NEW(a, moves, keymap_count(keys), err));
             TRY(tombstones_mark_moves(j->job, search->scope.at->path, keys, moves, err));
         }
-        if (moves[key] && !(flags & ARRIVAL_DELETE)) continue;
+        if (moves[key] && !(flags & INCOMING_DELETE)) continue;
         j->states[key] |= KEY_LATE | KEY_TAKEN;
-        search_home(search, key)->late += !(flags & ARRIVAL_DELETE); /* Deleting what is deleted is not late. */
+        search_home(search, key)->late += !(flags & INCOMING_DELETE); /* Deleting what is deleted is not late. */
     }
     return PARKA_OK;
 }
@@ -118,7 +118,7 @@ static void overrule_logged_deletes(const judging *j, const searched_group *in) 
 }
 
 static parka_status change_tombstones(const judging *j, parka_error *err) {
-    const arrivals *incoming = j->search->incoming;
+    const incoming_keys *incoming = j->search->incoming;
     buf changes = {.mem = j->job->env->mem};
     uint64_t place = tombstones_place(j->job, j->search->scope.at->path), word;
     bool may_change = j->entries || j->job->has_flag;
@@ -146,7 +146,7 @@ static void mark_late_keys(const judging *j, const searched_group *in) {
         uint8_t *state = &j->states[found[i].key];
         if (found[i].wins || *state & KEY_LATE || (!found[i].live && *state & KEY_LIVE)) continue;
         *state |= KEY_LATE | KEY_TAKEN;
-        in->partition->late += found[i].live || !(search_flags(j->search, found[i].key) & ARRIVAL_DELETE);
+        in->partition->late += found[i].live || !(search_flags(j->search, found[i].key) & INCOMING_DELETE);
     }
 }
 
@@ -189,8 +189,8 @@ static parka_status open_edits(write_job *job, write_group *group, parka_error *
 }
 
 static edit_kind kind_of(tag_decision reached, uint8_t flags) {
-    if (reached == APPLY && !(flags & ARRIVAL_DELETE)) return EDIT_PUT;
-    return reached == EVICT || flags & ARRIVAL_UNORDERED ? EDIT_DELETE : EDIT_DELETE_IF_NEWER;
+    if (reached == APPLY && !(flags & INCOMING_DELETE)) return EDIT_PUT;
+    return reached == EVICT || flags & INCOMING_UNORDERED ? EDIT_DELETE : EDIT_DELETE_IF_NEWER;
 }
 
 static parka_status place_in_group(const judging *j, const searched_group *in, parka_error *err) {
@@ -206,7 +206,7 @@ static parka_status place_in_group(const judging *j, const searched_group *in, p
             break;
         }
         uint8_t flags = search_flags(j->search, found[i].key);
-        tag_decision reached = (job->global ? judge_in_table : judge_in_partition)(j, in, &found[i], flags & ARRIVAL_DELETE);
+        tag_decision reached = (job->global ? judge_in_table : judge_in_partition)(j, in, &found[i], flags & INCOMING_DELETE);
         if (reached == LEAVE) continue;
         if (!group->edits) TRY(open_edits(job, group, err));
         group->rewrites |=
@@ -235,7 +235,7 @@ parka_status decide_edits(const key_search *search, buf *placements, uint8_t *is
     for (size_t i = 0; job->global && i < edited; i++) mark_late_keys(&j, &search->groups[i]);
     for (size_t i = 0; i < edited; i++) TRY_DONE(place_in_group(&j, &search->groups[i], err));
     for (uint32_t key = 0; key < num_keys; key++)
-        is_new[search_row(search, key)] = !(j.states[key] & KEY_TAKEN) && !(search_flags(search, key) & ARRIVAL_DELETE);
+        is_new[search_row(search, key)] = !(j.states[key] & KEY_TAKEN) && !(search_flags(search, key) & INCOMING_DELETE);
     if (has_tombstones) rc = change_tombstones(&j, err);
 done:
     arena_clear(&a);

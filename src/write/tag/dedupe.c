@@ -22,58 +22,58 @@ parka_status dedupe_refuse_key(const write_job *job, const keymap *keys, uint32_
                    job->options.unique_keys ? "" : "; append takes only new keys, and upsert takes any");
 }
 
-static parka_status append_flags(const write_job *job, const col_array *rows, arrivals *out, parka_error *err) {
+static parka_status append_flags(const write_job *job, const col_array *rows, incoming_keys *out, parka_error *err) {
     uint8_t *flags = buf_extend(&out->flags, rows->length);
     if (!flags) return err_memory(err);
     bool whole_rows = rows->field != &job->key_row && job->options.mode != PARKA_DELETE_KEYS;
-    uint8_t all = ARRIVAL_UNORDERED;
+    uint8_t all = INCOMING_UNORDERED;
     memset(flags, 0, rows->length);
     if (whole_rows && job->keys.order_type) {
         TRY(keys_append_order(&job->keys, rows, &out->orders, err));
         keys_mark_null_order(&job->keys, rows, flags);
         all = 0;
     }
-    if (job->options.mode == PARKA_DELETE_KEYS) all |= ARRIVAL_DELETE;
-    if (job->options.mode == PARKA_APPEND) all |= ARRIVAL_FORCED;
+    if (job->options.mode == PARKA_DELETE_KEYS) all |= INCOMING_DELETE;
+    if (job->options.mode == PARKA_APPEND) all |= INCOMING_FORCED;
     const uint8_t *deleted = whole_rows ? staged_flags(job, rows) : NULL;
     for (size_t row = 0; row < rows->length; row++) {
         flags[row] =
-            (uint8_t)(all | (flags[row] ? ARRIVAL_UNORDERED : 0) | (deleted && deleted[row] ? ARRIVAL_DELETE : 0));
+            (uint8_t)(all | (flags[row] ? INCOMING_UNORDERED : 0) | (deleted && deleted[row] ? INCOMING_DELETE : 0));
     }
     return PARKA_OK;
 }
 
 /* Gives what applying the rows one by one would: after an unconditional delete, the winner has nothing stored to beat.
  */
-static void contest(arrivals *incoming, uint32_t *winner, uint32_t row) {
+static void contest(incoming_keys *incoming, uint32_t *winner, uint32_t row) {
     uint8_t *flags = incoming->flags.data;
-    const uint8_t sweeps = ARRIVAL_DELETE | ARRIVAL_UNORDERED;
-    key_version later = {flags[row] & ARRIVAL_UNORDERED ? NULL : &incoming->orders, row};
-    key_version earlier = {flags[*winner] & ARRIVAL_UNORDERED ? NULL : &incoming->orders, *winner};
+    const uint8_t sweeps = INCOMING_DELETE | INCOMING_UNORDERED;
+    key_version later = {flags[row] & INCOMING_UNORDERED ? NULL : &incoming->orders, row};
+    key_version earlier = {flags[*winner] & INCOMING_UNORDERED ? NULL : &incoming->orders, *winner};
     if (!version_wins(later, earlier)) {
         incoming->num_late++;
         return;
     }
-    if (flags[*winner] & ARRIVAL_FORCED || (flags[*winner] & sweeps) == sweeps) flags[row] |= ARRIVAL_FORCED;
+    if (flags[*winner] & INCOMING_FORCED || (flags[*winner] & sweeps) == sweeps) flags[row] |= INCOMING_FORCED;
     *winner = row;
 }
 
 /* Such a delete keeps its ordering value against the rest of the batch and for its tombstone, but needs none against
  * what is stored. */
-static void unorder_forced_deletes(arrivals *incoming) {
-    const uint8_t both = ARRIVAL_DELETE | ARRIVAL_FORCED;
+static void unorder_forced_deletes(incoming_keys *incoming) {
+    const uint8_t both = INCOMING_DELETE | INCOMING_FORCED;
     for (uint8_t *flags = incoming->flags.data; flags < incoming->flags.data + incoming->flags.size; flags++) {
-        if ((*flags & (both | ARRIVAL_UNORDERED)) == both) *flags |= ARRIVAL_UNORDERED | ARRIVAL_KEEPS_ORDER;
+        if ((*flags & (both | INCOMING_UNORDERED)) == both) *flags |= INCOMING_UNORDERED | INCOMING_KEEPS_ORDER;
     }
 }
 
-static bool may_follow(const write_job *job, const arrivals *incoming, uint32_t winner, uint32_t row) {
+static bool may_follow(const write_job *job, const incoming_keys *incoming, uint32_t winner, uint32_t row) {
     const uint8_t *flags = incoming->flags.data;
     return job->options.mode != PARKA_APPEND &&
-           (!job->options.unique_keys || (flags[winner] | flags[row]) & ARRIVAL_DELETE);
+           (!job->options.unique_keys || (flags[winner] | flags[row]) & INCOMING_DELETE);
 }
 
-static parka_status add_rows(const write_job *job, const col_array *rows, arrivals *out, parka_error *err) {
+static parka_status add_rows(const write_job *job, const col_array *rows, incoming_keys *out, parka_error *err) {
     uint32_t first = (uint32_t)out->flags.size;
     uint32_t *numbers = mem_alloc(job->env->mem, rows->length * sizeof *numbers);
     col_array keys = {0};
@@ -94,12 +94,12 @@ done:
     return rc;
 }
 
-parka_status dedupe_rows(write_job *job, const spool *rows, arrivals *out, buf *run_ends, parka_error *err) {
+parka_status dedupe_rows(write_job *job, const spool *rows, incoming_keys *out, buf *run_ends, parka_error *err) {
     mem_pool *mem = job->env->mem;
     spool_reader reader = {.from = rows};
     const col_array *run;
     parka_status rc;
-    *out = (arrivals){.keys.mem = mem, .winners.mem = mem, .flags.mem = mem};
+    *out = (incoming_keys){.keys.mem = mem, .winners.mem = mem, .flags.mem = mem};
     if (rows->rows > INT32_MAX) return err_set(err, PARKA_UNSUPPORTED, "one key has more than 2^31 rows in the input");
     if (job->keys.order_type) TRY(col_init(mem, job->keys.order_type, &out->orders, err));
     TRY(keymap_reserve(&out->keys, (size_t)rows->rows, err));
@@ -114,7 +114,7 @@ done:
     return rc ? rc : buf_status(run_ends, err);
 }
 
-void arrivals_clear(arrivals *incoming) {
+void incoming_keys_clear(incoming_keys *incoming) {
     keymap_clear(&incoming->keys);
     buf_clear(&incoming->winners);
     buf_clear(&incoming->flags);

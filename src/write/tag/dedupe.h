@@ -10,8 +10,8 @@ parka_status dedupe_keys_of(const write_job *job, const col_array *rows, col_arr
 
 /* Numbers the rows from 0, in the order of spool_next, and appends to `run_ends` a uint32 for each batch of that.
  * An append's repeated key is PARKA_BAD_INPUT. The caller clears `out` even after a failure. */
-parka_status dedupe_rows(write_job *job, const spool *rows, arrivals *out, buf *run_ends, parka_error *err);
-void arrivals_clear(arrivals *incoming);
+parka_status dedupe_rows(write_job *job, const spool *rows, incoming_keys *out, buf *run_ends, parka_error *err);
+void incoming_keys_clear(incoming_keys *incoming);
 
 /* For a message. Returns `shown`. */
 const char *dedupe_show_key(const keymap *keys, uint32_t key, char shown[PARSE_SHOWN_SIZE]);

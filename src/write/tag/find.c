@@ -35,7 +35,7 @@ static bool can_be_blind(const searcher *s, const write_group *group, const buf 
         const tl_group_id *holder = routes_holder(&s->routes, *key);
         uint8_t flags = search_flags(s->search, *key);
         if (!holder || tl_group_order(holder, group->slice.group) != 0) return false;
-        if (!(flags & ARRIVAL_UNORDERED) && (flags || !is_at_home(s, *key))) return false;
+        if (!(flags & INCOMING_UNORDERED) && (flags || !is_at_home(s, *key))) return false;
     }
     return true;
 }
@@ -44,7 +44,7 @@ static parka_status take_blind(const key_search *search, const buf *numbers, sea
     out->group->blind = true;
     for (size_t i = 0; i < BUF_COUNT(numbers, uint32_t); i++) {
         located_key one = {BUF_ITEMS(numbers, uint32_t)[i], KEY_ABSENT, .live = true, .wins = true, .folds = true};
-        out->group->unjudged |= !(search_flags(search, one.key) & ARRIVAL_UNORDERED);
+        out->group->unjudged |= !(search_flags(search, one.key) & INCOMING_UNORDERED);
         BUF_PUSH(&out->found, one);
     }
     return buf_status(&out->found, err);

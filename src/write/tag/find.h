@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     write_job *job;
     key_scope scope;
-    const arrivals *incoming;
+    const incoming_keys *incoming;
     const uint32_t *homes; /* For each row its partition in the scope. NULL if the scope is one, or for deletes. */
     bool whole;            /* The groups get no other keys from this write. */
     size_t count;

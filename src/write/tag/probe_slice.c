@@ -4,7 +4,7 @@
 #include "table/files/tombstone_list.h"
 
 typedef struct {
-    const arrivals *incoming;
+    const incoming_keys *incoming;
     slice_merge merge;
     bool deletes_keep_order;
 } locator;
@@ -20,21 +20,21 @@ static located_key judge(const locator *l, uint32_t key, uint32_t position, cons
                          const merge_entry *entry) {
     uint32_t row = BUF_ITEMS(&l->incoming->winners, uint32_t)[key];
     uint8_t flags = l->incoming->flags.data[row];
-    key_version arriving = {flags & ARRIVAL_UNORDERED ? NULL : &l->incoming->orders, row}, logged = {0};
+    key_version arriving = {flags & INCOMING_UNORDERED ? NULL : &l->incoming->orders, row}, logged = {0};
     if (entry) logged = merge_entry_version(&l->merge, entry);
     bool log_decides = !base || (entry && version_wins(logged, *base));
     located_key found = {.key = key, .position = position, .live = !log_decides || !entry->deleted};
     found.tombstone = !found.live && logged.orders;
-    found.wins = flags & ARRIVAL_FORCED || version_wins(arriving, log_decides ? logged : *base);
+    found.wins = flags & INCOMING_FORCED || version_wins(arriving, log_decides ? logged : *base);
     if (found.tombstone && !found.wins) found.deleted_at = logged_at(&l->merge, entry);
-    if (flags & ARRIVAL_DELETE && !l->deletes_keep_order) arriving.orders = NULL;
+    if (flags & INCOMING_DELETE && !l->deletes_keep_order) arriving.orders = NULL;
     found.folds = version_wins(arriving, logged) && (!base || version_wins(arriving, *base));
     /* Once a slice has had a partial block, Spark throws on a logged row that follows a logged delete. Hudi 1.0 does if
      * the delete has no ordering value and the row has. Hudi 0.15 may cluster by reading the logs newest first, and
      * would lose the row. */
     int version = l->merge.context->state->config.version;
     bool uneven = version < 9 && arriving.orders && !logged.orders;
-    if ((l->merge.gathers || uneven || version < 8) && entry && entry->deleted && !(flags & ARRIVAL_DELETE))
+    if ((l->merge.gathers || uneven || version < 8) && entry && entry->deleted && !(flags & INCOMING_DELETE))
         found.folds = false;
     return found;
 }

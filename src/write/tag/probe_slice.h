@@ -4,10 +4,10 @@
 #include "read/slice/merge.h"
 
 enum {
-    ARRIVAL_DELETE = 1,
-    ARRIVAL_UNORDERED = 2,   /* It goes by commit order. */
-    ARRIVAL_FORCED = 4,      /* Whatever is stored counts as deleted first. */
-    ARRIVAL_KEEPS_ORDER = 8, /* A forced delete that is unordered only against what is stored. */
+    INCOMING_DELETE = 1,
+    INCOMING_UNORDERED = 2,   /* It goes by commit order. */
+    INCOMING_FORCED = 4,      /* Whatever is stored counts as deleted first. */
+    INCOMING_KEEPS_ORDER = 8, /* A forced delete that is unordered only against what is stored. */
 };
 
 /* A batch after dedupe: one row for each key. */
@@ -17,7 +17,7 @@ typedef struct {
     buf flags;   /* For each row a byte. */
     col_array orders;
     size_t num_late; /* Rows that lost to an earlier one of the batch. */
-} arrivals;
+} incoming_keys;
 
 typedef struct {
     uint32_t key;
@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     const view_slice *slice;
-    const arrivals *incoming;
+    const incoming_keys *incoming;
     const keymap *keys;  /* The incoming ones, or some of them. */
     bool keeps_log_keys; /* A deleted key that only the logs have comes back to this group, as to its bucket. */
 } probe_slice_request;

@@ -80,7 +80,7 @@ static parka_status place_all(write_job *job, key_scope scope, const spool *rows
 
 static parka_status tag_piece(write_job *job, key_scope scope, const spool *rows, bool whole, parka_error *err) {
     buf run_ends = {.mem = job->env->mem}, placements = run_ends;
-    arrivals incoming;
+    incoming_keys incoming;
     key_search search = {.job = job, .scope = scope, .incoming = &incoming, .whole = whole};
     uint32_t *homes = NULL;
     uint8_t *is_new = NULL;
@@ -96,7 +96,7 @@ static parka_status tag_piece(write_job *job, key_scope scope, const spool *rows
     rc = decide_edits(&search, &placements, is_new, err);
 done:
     search_clear(&search);
-    arrivals_clear(&incoming);
+    incoming_keys_clear(&incoming);
     if (!rc && !job->streamed) rc = place_all(job, scope, rows, &run_ends, &placements, is_new, homes, err);
     mem_free(homes);
     mem_free(is_new);
