@@ -9,10 +9,10 @@
 #define DECODED_BYTES_PER_BYTE 4
 #define MOST_PIECES 64 /* Each reads the keys again, so a limit that is far too small is exceeded instead. */
 
-static uint32_t blend(slice_merge *m, uint32_t winner, uint32_t loser) {
-    merge_blend made = {winner, loser};
-    BUF_PUSH(&m->blends, made);
-    return KEY_ABSENT - (uint32_t)BUF_COUNT(&m->blends, merge_blend);
+static uint32_t combine_partial(slice_merge *m, uint32_t winner, uint32_t loser) {
+    partial_merge made = {winner, loser};
+    BUF_PUSH(&m->partial_merges, made);
+    return KEY_ABSENT - (uint32_t)BUF_COUNT(&m->partial_merges, partial_merge);
 }
 
 static void fold_row(slice_merge *m, merge_entry *entry, merge_entry later, bool from_delete_block) {
@@ -20,7 +20,7 @@ static void fold_row(slice_merge *m, merge_entry *entry, merge_entry later, bool
     if (from_delete_block && gone_for_good) return;
     bool wins = version_wins(merge_entry_version(m, &later), merge_entry_version(m, entry));
     if (m->gathers && !later.deleted && !entry->deleted) {
-        entry->ref = later.ref = wins ? blend(m, later.ref, entry->ref) : blend(m, entry->ref, later.ref);
+        entry->ref = later.ref = wins ? combine_partial(m, later.ref, entry->ref) : combine_partial(m, entry->ref, later.ref);
         if (later.order == KEY_ABSENT) later.order = entry->order;
     }
     if (wins) *entry = later;
@@ -150,7 +150,7 @@ static parka_status fold_logs(slice_merge *m, parka_error *err) {
 }
 
 /* Gives whether the base row is shown as it is. */
-static bool meet_base(slice_merge *m, size_t hit, merge_entry *entry, bool blends, bool *repeats) {
+static bool meet_base(slice_merge *m, size_t hit, merge_entry *entry, bool partial_merges, bool *repeats) {
     uint32_t base_ref = (uint32_t)(m->num_log_rows + hit);
     bool wins = version_wins(merge_entry_version(m, entry), merge_hit_version(m, hit));
     *repeats |= entry->in_base; /* Spark's inserts can put a key in a file twice, and then it updates both. */
@@ -158,7 +158,7 @@ static bool meet_base(slice_merge *m, size_t hit, merge_entry *entry, bool blend
     if (entry->deleted) return !wins;
     if (!wins && m->context->state->config.partial == PARTIAL_NONE) return true;
     uint32_t ref = entry->ref;
-    if (blends) ref = wins ? blend(m, ref, base_ref) : blend(m, base_ref, ref);
+    if (partial_merges) ref = wins ? combine_partial(m, ref, base_ref) : combine_partial(m, base_ref, ref);
     BUF_PUSH(&m->shown, ref);
     return false;
 }
@@ -179,19 +179,19 @@ static void decide(slice_merge *m) {
     m->gathers |= repeats;
 }
 
-static bool may_blend(const slice_merge *m) {
-    bool blends = m->blocks.count && m->context->state->config.partial != PARTIAL_NONE;
-    for (size_t i = 0; i < m->blocks.count; i++) blends |= m->blocks.at[i].partial;
-    return blends;
+static bool may_merge_partially(const slice_merge *m) {
+    bool partial_merges = m->blocks.count && m->context->state->config.partial != PARTIAL_NONE;
+    for (size_t i = 0; i < m->blocks.count; i++) partial_merges |= m->blocks.at[i].partial;
+    return partial_merges;
 }
 
-/* Blended rows are assembled in memory, so there the rows count as well as their keys. */
+/* Partially merged rows are assembled in memory, so there the rows count as well as their keys. */
 static size_t count_pieces(const slice_merge *m) {
     uint64_t bytes = 0;
-    bool blends = may_blend(m);
+    bool partial_merges = may_merge_partially(m);
     for (const slice_block *block = m->blocks.at; block < m->blocks.at + m->blocks.count; block++) {
         bytes += estimate_rows(block) * bytes_per_row(m);
-        if (!blends) continue;
+        if (!partial_merges) continue;
         uint64_t stated = block->rows.block ? log_data_decoded_bytes(block->rows.block) : 0;
         bytes += 2 * MAX(stated, block->block.content.size * DECODED_BYTES_PER_BYTE);
     }
@@ -199,7 +199,7 @@ static size_t count_pieces(const slice_merge *m) {
 
     /* A few small log rows can draw on all of the base file's long values, and a column cannot pass 2 GB. */
     uint64_t base_bytes = 0;
-    for (size_t group = 0; blends && m->base.parquet && group < pq_file_groups(m->base.parquet); group++)
+    for (size_t group = 0; partial_merges && m->base.parquet && group < pq_file_groups(m->base.parquet); group++)
         base_bytes += pq_group_decoded_bytes(m->base.parquet, group);
     return (size_t)MIN(MAX(pieces, base_bytes / LIMIT_MB(1024) + 1), MOST_PIECES);
 }
@@ -228,7 +228,7 @@ void merge_forget(slice_merge *m) {
     keybits_clear(&m->only_bits);
     probe_hits_clear(&m->hits);
     col_clear(&m->orders);
-    buf *buffers[] = {&m->targets, &m->entries, &m->hit_entries, &m->base_rows, &m->shown, &m->blends};
+    buf *buffers[] = {&m->targets, &m->entries, &m->hit_entries, &m->base_rows, &m->shown, &m->partial_merges};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
 }
 
@@ -236,10 +236,10 @@ parka_status merge_decide(slice_merge *m, size_t piece, parka_error *err) {
     const read_context *context = m->context;
     mem_pool *mem = context->env->mem;
     merge_forget(m);
-    m->targets = m->entries = m->hit_entries = m->base_rows = m->shown = m->blends = (buf){.mem = mem};
+    m->targets = m->entries = m->hit_entries = m->base_rows = m->shown = m->partial_merges = (buf){.mem = mem};
     m->log_keys.mem = mem;
     m->piece = piece;
-    m->gathers = may_blend(m);
+    m->gathers = may_merge_partially(m);
     m->targeted = m->base.parquet && !m->only && !m->gathers;
     if (context->keys->order_type) TRY(col_init(mem, context->keys->order_type, &m->orders, err));
     if (m->only) TRY(keybits_make(m->only, count_log_rows(m), &m->only_bits, err));
@@ -252,7 +252,7 @@ parka_status merge_decide(slice_merge *m, size_t piece, parka_error *err) {
         TRY(probe_base(&m->base, m->only ? m->only : &m->log_keys, !m->only, &m->hits, &m->orders, err));
     buf_clear(&m->targets);
     decide(m);
-    bool failed = m->hit_entries.failed || m->base_rows.failed || m->shown.failed || m->blends.failed;
+    bool failed = m->hit_entries.failed || m->base_rows.failed || m->shown.failed || m->partial_merges.failed;
     return failed ? err_memory(err) : PARKA_OK;
 }
 

@@ -3,7 +3,7 @@
  *
  * Logs with too many keys for memory are merged in pieces, by the hash of the key.
  *
- * A reference numbers the log rows across all blocks, then the base rows that were hit. Blends count down from
+ * A reference numbers the log rows across all blocks, then the base rows that were hit. Partial merges count down from
  * KEY_ABSENT - 1. */
 #pragma once
 
@@ -23,7 +23,7 @@ typedef struct {
 /* A row with the winner's values where it has them, and the loser's elsewhere. */
 typedef struct {
     uint32_t winner, loser;
-} merge_blend;
+} partial_merge;
 
 typedef struct {
     const read_context *context;
@@ -46,8 +46,8 @@ typedef struct {
 
     buf base_rows; /* Rising uint32s: with `only` the base rows that are shown, else those that are not. */
     buf shown;     /* The uint32 references of the other rows that are shown. */
-    buf blends;
-    bool gathers; /* `shown` may hold blends or repeats, so a mask over the blocks cannot stand for it. */
+    buf partial_merges;
+    bool gathers; /* `shown` may hold partial merges or repeats, so a mask over the blocks cannot stand for it. */
 } slice_merge;
 
 /* Opens the files. `only` must outlive the result, and makes it one piece. The caller closes `out` even after a

@@ -1,14 +1,14 @@
 /* Assembles the shown rows of a merge in which one row may draw on several: partial updates. Each column of the rows
- * that they draw on goes into a pool, and the blends are replayed for that column to find where each value comes from.
+ * that they draw on goes into a pool, and the partial merges are replayed for that column to find where each value comes from.
  */
 #include "read/slice/merge.h"
 
 typedef struct {
     const slice_merge *merge;
-    size_t num_refs, num_blends, num_shown;
+    size_t num_refs, num_partial_merges, num_shown;
     uint32_t *refs; /* Rising: the reference of each row of the pool. */
-    /* These count the pool's rows, and then the blends. */
-    merge_blend *blends;
+    /* These count the pool's rows, and then the partial merges. */
+    partial_merge *partial_merges;
     uint32_t *shown;
     col_array pool;
 } gathering;
@@ -20,7 +20,7 @@ static int order_refs(const void *a, const void *b) {
 
 static size_t count_refs_below(const gathering *g, size_t ref) { return rows_below(g->refs, g->num_refs, ref); }
 
-/* `named` is the blends and then the shown rows, as references; they become places. */
+/* `named` is the partial merges and then the shown rows, as references; they become places. */
 static void number_rows(gathering *g, uint32_t *named, size_t count) {
     size_t num_rows = g->merge->num_log_rows + g->merge->hits.count;
     memcpy(g->refs, named, count * sizeof *named);
@@ -99,40 +99,40 @@ static void mark_given(const gathering *g, size_t column, const col_array *value
     if (column >= META_COUNT) merge_unmark_withheld(&m->context->state->config, values, given);
 }
 
-static uint32_t source_of(uint32_t place, size_t pool_rows, const uint32_t *blended) {
-    return place < pool_rows ? place : blended[place - pool_rows];
+static uint32_t source_of(uint32_t place, size_t pool_rows, const uint32_t *combined) {
+    return place < pool_rows ? place : combined[place - pool_rows];
 }
 
 static parka_status gather_column(const gathering *g, size_t column, col_array *out, parka_error *err) {
     const col_array *values = &g->pool.children[column];
     TRY(col_init(col_mem(values), values->field, out, err));
-    uint32_t *blended = mem_alloc(col_mem(values), (g->num_blends + g->num_shown) * sizeof *blended + values->length);
-    if (!blended) return err_memory(err);
-    uint32_t *taken = blended + g->num_blends;
+    uint32_t *combined = mem_alloc(col_mem(values), (g->num_partial_merges + g->num_shown) * sizeof *combined + values->length);
+    if (!combined) return err_memory(err);
+    uint32_t *taken = combined + g->num_partial_merges;
     uint8_t *given = (uint8_t *)(taken + g->num_shown);
     mark_given(g, column, values, given);
-    for (size_t i = 0; i < g->num_blends; i++) {
-        uint32_t winner = source_of(g->blends[i].winner, values->length, blended);
-        blended[i] = given[winner] ? winner : source_of(g->blends[i].loser, values->length, blended);
+    for (size_t i = 0; i < g->num_partial_merges; i++) {
+        uint32_t winner = source_of(g->partial_merges[i].winner, values->length, combined);
+        combined[i] = given[winner] ? winner : source_of(g->partial_merges[i].loser, values->length, combined);
     }
-    for (size_t i = 0; i < g->num_shown; i++) taken[i] = source_of(g->shown[i], values->length, blended);
+    for (size_t i = 0; i < g->num_shown; i++) taken[i] = source_of(g->shown[i], values->length, combined);
     parka_status rc = col_append_taken(out, values, taken, g->num_shown, err);
-    mem_free(blended);
+    mem_free(combined);
     return rc;
 }
 
 parka_status merge_gather(const slice_merge *merge, const col_set *columns, col_array *sparse, parka_error *err) {
-    gathering g = {merge, .num_blends = BUF_COUNT(&merge->blends, merge_blend),
+    gathering g = {merge, .num_partial_merges = BUF_COUNT(&merge->partial_merges, partial_merge),
                    .num_shown = BUF_COUNT(&merge->shown, uint32_t)};
-    size_t count = 2 * g.num_blends + g.num_shown;
+    size_t count = 2 * g.num_partial_merges + g.num_shown;
     buf named = {.mem = col_mem(sparse)};
     parka_status rc;
-    buf_put_span(&named, buf_span(&merge->blends));
+    buf_put_span(&named, buf_span(&merge->partial_merges));
     buf_put_span(&named, buf_span(&merge->shown));
     buf_extend(&named, count * sizeof *g.refs);
     TRY_DONE(buf_status(&named, err));
-    g.blends = BUF_ITEMS(&named, merge_blend);
-    g.shown = BUF_ITEMS(&named, uint32_t) + 2 * g.num_blends;
+    g.partial_merges = BUF_ITEMS(&named, partial_merge);
+    g.shown = BUF_ITEMS(&named, uint32_t) + 2 * g.num_partial_merges;
     g.refs = g.shown + g.num_shown;
     number_rows(&g, BUF_ITEMS(&named, uint32_t), count);
     TRY_DONE(col_init_sparse(named.mem, sparse->field, 0, &g.pool, err));

@@ -1,4 +1,4 @@
-/* As in Spark, a key's incoming rows are blended with each other first, and the result with the stored row. */
+/* As in Spark, a key's incoming rows are combined with each other first, and the result with the stored row. */
 #include "write/tag/partial_update.h"
 
 #include "read/slice/reader.h"
@@ -7,16 +7,16 @@
 
 /* How a row meets the one before it. */
 typedef struct {
-    uint32_t earlier; /* A row of the pool, or KEY_ABSENT if there is nothing to blend with. */
+    uint32_t earlier; /* A row of the pool, or KEY_ABSENT if there is nothing to combine with. */
     bool wins;
-} blend_step;
+} partial_step;
 
 typedef struct {
     uint32_t latest; /* The incoming row that stands for all so far. */
     uint32_t winner; /* The one whose ordering value it has, or KEY_ABSENT if any row beats it. */
     bool deleted;
     bool beat_tombstone;
-    blend_step last;    /* Against the stored row. */
+    partial_step last;    /* Against the stored row. */
     write_group *group; /* Where that is. */
     bool fills;         /* The stored row has a gap that the incoming ones fill. */
 } key_state;
@@ -29,12 +29,12 @@ typedef struct {
     keymap keys;
     uint32_t *numbers; /* For each incoming row, its key. */
     key_state *states;
-    blend_step *steps;
+    partial_step *steps;
     uint8_t *kept;
     const tombstone *tombstones; /* For each key, or NULL. */
-} blender;
+} partial_updater;
 
-static parka_status number_keys(blender *b, parka_error *err) {
+static parka_status number_keys(partial_updater *b, parka_error *err) {
     col_array keys = {0};
     TRY(ARENA_NEW(&b->a, b->numbers, b->count, err));
     parka_status rc = keys_of_batch(&b->job->keys, &b->pool, &keys, err);
@@ -46,7 +46,7 @@ static parka_status number_keys(blender *b, parka_error *err) {
     return rc;
 }
 
-static parka_status add_stored(blender *b, write_group *group, const col_array *rows, parka_error *err) {
+static parka_status add_stored(partial_updater *b, write_group *group, const col_array *rows, parka_error *err) {
     const write_job *job = b->job;
     size_t width = job->schema.user.num_children;
     col_array keys = {0};
@@ -63,7 +63,7 @@ static parka_status add_stored(blender *b, write_group *group, const col_array *
     return rc ? rc : col_commit_rows(&b->pool, rows->length, NULL, err);
 }
 
-static parka_status read_group(blender *b, write_group *group, const read_selection *selection, parka_error *err) {
+static parka_status read_group(partial_updater *b, write_group *group, const read_selection *selection, parka_error *err) {
     slice_reader reader;
     TRY(job_poll(b->job, err));
     parka_status rc = slice_open(&b->job->reader, &group->slice, selection, &b->keys, &reader, err);
@@ -77,7 +77,7 @@ static parka_status read_group(blender *b, write_group *group, const read_select
     return rc;
 }
 
-static parka_status read_stored(blender *b, key_scope scope, parka_error *err) {
+static parka_status read_stored(partial_updater *b, key_scope scope, parka_error *err) {
     const write_job *job = b->job;
     read_selection selection = {0};
     TRY(col_set_init(&b->a, job->schema.stored.num_children, &selection.columns, err));
@@ -94,10 +94,10 @@ static key_version version_of(const col_array *orders, uint32_t row) {
 }
 
 /* `orders` is NULL for a row that goes by commit order. */
-static void take_step(blender *b, uint32_t row, bool deletes, const col_array *orders) {
+static void take_step(partial_updater *b, uint32_t row, bool deletes, const col_array *orders) {
     key_state *state = &b->states[b->numbers[row]];
     bool wins = version_wins(version_of(orders, row), version_of(orders, state->winner));
-    b->steps[row] = (blend_step){deletes || state->deleted ? KEY_ABSENT : state->latest, wins};
+    b->steps[row] = (partial_step){deletes || state->deleted ? KEY_ABSENT : state->latest, wins};
     b->kept[row] = (wins && deletes) || b->job->options.unique_keys; /* Repeated keys are then refused. */
     if (wins || b->steps[row].earlier != KEY_ABSENT) state->latest = row;
     if (!wins) return;
@@ -108,7 +108,7 @@ static void take_step(blender *b, uint32_t row, bool deletes, const col_array *o
 }
 
 /* A row that is older than its key's delete fills no gap of a newer one. If none follows, tagging finds it late. */
-static void heed_tombstone(blender *b, uint32_t row, const col_array *orders) {
+static void heed_tombstone(partial_updater *b, uint32_t row, const col_array *orders) {
     key_state *state = &b->states[b->numbers[row]];
     if (!b->tombstones || state->group || state->beat_tombstone || b->job->options.unique_keys) return;
     state->beat_tombstone = !orders || !tombstone_holds(&b->tombstones[b->numbers[row]], orders, row);
@@ -122,7 +122,7 @@ static void plan_last_step(key_state *state, const col_array *orders) {
     state->last.wins = version_wins(version_of(orders, state->winner), version_of(orders, state->last.earlier));
 }
 
-static parka_status plan_steps(blender *b, parka_error *err) {
+static parka_status plan_steps(partial_updater *b, parka_error *err) {
     const tbl_keys *keys = &b->job->keys;
     const uint8_t *flags = staged_flags(b->job, &b->pool);
     col_array values = {0}, *orders = keys->order_type ? &values : NULL;
@@ -150,9 +150,9 @@ static uint32_t choose(const uint8_t *given, uint32_t later, uint32_t earlier, b
 }
 
 /* Gives each incoming row's place in `sources` the row of the pool whose value its key has after it. */
-static void trace_column(const blender *b, const uint8_t *given, uint32_t *sources) {
+static void trace_column(const partial_updater *b, const uint8_t *given, uint32_t *sources) {
     for (uint32_t row = 0; row < b->count; row++) {
-        blend_step step = b->steps[row];
+        partial_step step = b->steps[row];
         sources[row] = choose(given, row, step.earlier == KEY_ABSENT ? KEY_ABSENT : sources[step.earlier], step.wins);
     }
     for (key_state *state = b->states; state < b->states + keymap_count(&b->keys); state++) {
@@ -161,7 +161,7 @@ static void trace_column(const blender *b, const uint8_t *given, uint32_t *sourc
     }
 }
 
-static parka_status blend_columns(blender *b, col_array *out, parka_error *err) {
+static parka_status combine_columns(partial_updater *b, col_array *out, parka_error *err) {
     const tbl_config *config = b->job->keys.config;
     uint32_t *sources;
     uint8_t *given;
@@ -169,7 +169,7 @@ static parka_status blend_columns(blender *b, col_array *out, parka_error *err) 
     TRY(ARENA_NEW(&b->a, given, b->pool.length, err));
     for (size_t i = 0; i < b->pool.num_children; i++) {
         const col_array *values = &b->pool.children[i];
-        /* Across partitions the blended values say where the row goes. Within one, it has been routed already. */
+        /* Across partitions the combined values say where the row goes. Within one, it has been routed already. */
         if (!b->job->global && text_list_has(config->partition_fields, values->field->name)) {
             TRY(col_append_range(&out->children[i], values, 0, b->count, err));
             continue;
@@ -186,15 +186,15 @@ static parka_status blend_columns(blender *b, col_array *out, parka_error *err) 
 
 /* A row that a later one replaces was not late. One that lost when it came is, and so is a winner that changes nothing.
  */
-static int64_t count_late(const blender *b) {
+static int64_t count_late(const partial_updater *b) {
     int64_t late = 0;
     for (size_t row = 0; row < b->count; row++) late += !b->steps[row].wins;
     for (size_t i = 0; i < keymap_count(&b->keys); i++) late += !b->kept[b->states[i].latest];
     return late;
 }
 
-parka_status blend_rows(write_job *job, key_scope scope, const spool *rows, spool *out, parka_error *err) {
-    blender b = {.job = job, .a.mem = job->env->mem, .count = rows->rows, .keys.mem = job->env->mem};
+parka_status partial_update_rows(write_job *job, key_scope scope, const spool *rows, spool *out, parka_error *err) {
+    partial_updater b = {.job = job, .a.mem = job->env->mem, .count = rows->rows, .keys.mem = job->env->mem};
     parka_status rc;
     TRY(col_init(job->env->mem, &job->staged, &b.pool, err));
     TRY_DONE(spool_append_to(rows, &b.pool, err));
@@ -204,7 +204,7 @@ parka_status blend_rows(write_job *job, key_scope scope, const spool *rows, spoo
         TRY_DONE(tombstones_find(job, scope.at->path, &b.keys.keys, NULL, &b.a, &b.tombstones, err));
     TRY_DONE(plan_steps(&b, err));
     TRY_DONE(spool_open_tail(out, err));
-    TRY_DONE(blend_columns(&b, &out->tail, err));
+    TRY_DONE(combine_columns(&b, &out->tail, err));
     scope.at->late += count_late(&b);
     rc = spool_seal(out, err);
 done:

@@ -105,13 +105,13 @@ done:
     return rc;
 }
 
-static parka_status blend_and_tag(write_job *job, key_scope scope, const spool *rows, bool whole,
+static parka_status fill_partial_and_tag(write_job *job, key_scope scope, const spool *rows, bool whole,
                                       parka_error *err) {
-    if (!blend_is_needed(job)) return tag_piece(job, scope, rows, whole, err);
-    spool blended = {.area = &job->spill, .schema = rows->schema};
-    parka_status rc = blend_rows(job, scope, rows, &blended, err);
-    if (!rc && blended.rows) rc = tag_piece(job, scope, &blended, whole, err);
-    spool_clear(&blended);
+    if (!partial_update_is_needed(job)) return tag_piece(job, scope, rows, whole, err);
+    spool combined = {.area = &job->spill, .schema = rows->schema};
+    parka_status rc = partial_update_rows(job, scope, rows, &combined, err);
+    if (!rc && combined.rows) rc = tag_piece(job, scope, &combined, whole, err);
+    spool_clear(&combined);
     return rc;
 }
 
@@ -119,7 +119,7 @@ static parka_status screen_and_tag(write_job *job, key_scope scope, const spool 
                                        parka_error *err) {
     spool kept = {.area = &job->spill, .schema = rows->schema};
     parka_status rc = aliases_screen_rows(job, scope, rows, &kept, &rows, err);
-    if (!rc && rows->rows) rc = blend_and_tag(job, scope, rows, whole, err);
+    if (!rc && rows->rows) rc = fill_partial_and_tag(job, scope, rows, whole, err);
     spool_clear(&kept);
     return rc;
 }
@@ -145,8 +145,8 @@ done:
 static size_t count_pieces(const write_job *job, const spool *rows) {
     uint64_t room = MAX(mem_limit(job->env->mem) / 4 / pool_threads(job->env->pool), 1 << 20);
     uint64_t key_bytes = job->keys.type == &keymap_strings ? MIN(rows->bytes, rows->rows * 128) : 0;
-    uint64_t blended_bytes = blend_is_needed(job) ? 4 * rows->bytes : 0;
-    return (size_t)MIN((rows->rows * BYTES_PER_ROW + key_bytes + blended_bytes) / MIN(room, UINT64_C(2) << 30) + 1,
+    uint64_t combined_bytes = partial_update_is_needed(job) ? 4 * rows->bytes : 0;
+    return (size_t)MIN((rows->rows * BYTES_PER_ROW + key_bytes + combined_bytes) / MIN(room, UINT64_C(2) << 30) + 1,
                        MOST_PIECES);
 }
 
