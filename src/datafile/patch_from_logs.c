@@ -11,10 +11,10 @@ typedef struct {
     uint32_t *rows, *sources; /* For each base row that lost. */
     size_t count;
     pq_edits *edits;
-} absorber;
+} log_patcher;
 
 /* The merge shows the rows that replace base rows first, and in their order. Gives how many those are. */
-static size_t list_edits(absorber *b) {
+static size_t list_edits(log_patcher *b) {
     const slice_merge *m = &b->merge;
     const uint32_t *hits = BUF_ITEMS(&m->hits.rows, uint32_t), *lost = BUF_ITEMS(&m->base_rows, uint32_t);
     uint32_t replaced = 0;
@@ -26,7 +26,7 @@ static size_t list_edits(absorber *b) {
     return replaced;
 }
 
-static parka_status gather_winners(absorber *b, parka_error *err) {
+static parka_status gather_winners(log_patcher *b, parka_error *err) {
     const tbl_schema *schema = &b->file->job->schema;
     col_set columns;
     TRY(col_set_init(&b->file->a, schema->stored.num_children, &columns, err));
@@ -38,7 +38,7 @@ static parka_status gather_winners(absorber *b, parka_error *err) {
 }
 
 /* Splits the edits by row group, in which their rows then count. */
-static parka_status divide_edits(absorber *b, parka_error *err) {
+static parka_status divide_edits(log_patcher *b, parka_error *err) {
     const pq_file *old = b->file->old.parquet;
     TRY(ARENA_NEW(&b->file->a, b->edits, pq_file_groups(old) + 1, err));
     for (size_t group = 0, start = 0, next = 0; group < pq_file_groups(old); start += pq_group_rows(old, group++)) {
@@ -50,12 +50,12 @@ static parka_status divide_edits(absorber *b, parka_error *err) {
 }
 
 static parka_status patch_group(void *self, size_t index, row_group *out, parka_error *err) {
-    const absorber *b = self;
+    const log_patcher *b = self;
     return row_group_merged(b->file, index, &b->edits[index], out, err);
 }
 
 /* Compressed bytes say little of long values that repeat. Any row group may get all of the logs' rows. */
-static bool logged_rows_fit(const absorber *b) {
+static bool logged_rows_fit(const log_patcher *b) {
     const slice_blocks *blocks = &b->merge.blocks;
     uint64_t bytes = 0;
     for (size_t i = 0; i < blocks->count; i++) {
@@ -67,7 +67,7 @@ static bool logged_rows_fit(const absorber *b) {
     return true;
 }
 
-static parka_status absorb(absorber *b, const view_slice *slice, bool *out_absorbed, parka_error *err) {
+static parka_status patch_slice(log_patcher *b, const view_slice *slice, bool *out_patched, parka_error *err) {
     const read_context *context = &b->file->job->reader;
     slice_merge *m = &b->merge;
     if ((view_slice_bytes(slice) - slice->base->size) * DECODED_BYTES_PER_BYTE > read_room_bytes(context->env))
@@ -81,15 +81,15 @@ static parka_status absorb(absorber *b, const view_slice *slice, bool *out_absor
     if (list_edits(b) < BUF_COUNT(&m->shown, uint32_t)) return PARKA_OK;
     TRY(gather_winners(b, err));
     merge_forget(m);
-    *out_absorbed = true;
+    *out_patched = true;
     TRY(divide_edits(b, err));
     return base_file_add_made(b->file, pq_file_groups(b->file->old.parquet), patch_group, b, err);
 }
 
-parka_status absorb_logs(base_file *file, const view_slice *slice, bool *out_absorbed, parka_error *err) {
-    absorber b = {.file = file};
-    *out_absorbed = false;
-    parka_status rc = absorb(&b, slice, out_absorbed, err);
+parka_status patch_from_logs(base_file *file, const view_slice *slice, bool *out_patched, parka_error *err) {
+    log_patcher b = {.file = file};
+    *out_patched = false;
+    parka_status rc = patch_slice(&b, slice, out_patched, err);
     merge_close(&b.merge);
     col_clear(&b.winners);
     mem_free(b.rows);

@@ -5,4 +5,4 @@
 #include "datafile/base_writer.h"
 
 /* `file->old` is open. Writes nothing, and says so, if the logs add keys or their rows do not fit in memory. */
-parka_status absorb_logs(base_file *file, const view_slice *slice, bool *out_absorbed, parka_error *err);
+parka_status patch_from_logs(base_file *file, const view_slice *slice, bool *out_patched, parka_error *err);
