@@ -147,7 +147,7 @@ void spool_clear(spool *s) {
         s->area->resident_bytes -= (int64_t)runs[i].resident_bytes;
     }
     buf_clear(&s->runs);
-    buf_clear(&s->parcels);
+    buf_clear(&s->shuffle_blocks);
     col_clear(&s->tail);
     count_tail(s);
     s->rows = s->bytes = 0;

@@ -31,7 +31,7 @@ typedef struct {
     size_t tail_bytes;
     buf runs;
     uint64_t rows, bytes; /* Of the runs, so of everything once sealed. */
-    buf parcels;          /* In place of runs, where other processes hold the rows. */
+    buf shuffle_blocks;          /* In place of runs, where other processes hold the rows. */
 } spool;
 
 /* Makes sure that `tail` is there. The caller appends to it, and then calls spool_settle. */

@@ -11,12 +11,12 @@ uint64_t driver_task_bytes(const parka_executor *executor);
 /* Reads what a task gave for one of its units. They come in order. */
 typedef parka_status unit_result_fn(void *context, size_t unit, wire_reader *r, parka_error *err);
 
-/* Has the executor run the units, which may leave parcels. */
+/* Has the executor run the units, which may leave shuffle blocks. */
 parka_status driver_run(write_job *job, work_kind kind, const work_units *units, unit_result_fn *take,
                         parka_error *err);
 /* The same for units that write the transaction's files. Afterwards those of one run of each task are in it, and those
  * of any other run are gone. */
 parka_status driver_run_writers(write_job *job, work_kind kind, const work_units *units, parka_error *err);
 
-/* Removes the parcels. */
+/* Removes the shuffle blocks. */
 void driver_close(write_job *job);

@@ -5,7 +5,7 @@
 #include "write/tag/dedupe.h"
 #include "write/tag/route.h"
 
-#define FULL_PARCEL_BYTES ((size_t)8 << 20)
+#define FULL_BLOCK_BYTES ((size_t)8 << 20)
 
 /* A piece is an equal stretch of 32 bits. A bucket stays together, so its piece probes no other. A hash is
  * mixed again, since a worker splits a piece that is too large for it by the same one. */
@@ -24,33 +24,33 @@ static parka_status number_pieces(const write_job *job, const col_array *rows, u
     return rc;
 }
 
-/* ---- Lists. Each ends with a parcel of no size, and names a file only where it changes. ---- */
+/* ---- Lists. Each ends with a shuffle block of no size, and names a file only where it changes. ---- */
 
-static void pack_parcel(const parcel *p, const char *last_file, buf *out) {
+static void pack_shuffle_block(const shuffle_block *p, const char *last_file, buf *out) {
     const uint64_t numbers[] = {p->size, p->offset, p->rows, p->spools, p->piece, p->pieces, p->mixed};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) buf_put_varint(out, numbers[i]);
     wire_put_text(out, p->file == last_file ? NULL : p->file);
 }
 
-void parcels_pack(const parcel *parcels, size_t count, buf *out) {
-    for (size_t i = 0; i < count; i++) pack_parcel(&parcels[i], i ? parcels[i - 1].file : NULL, out);
+void shuffle_pack(const shuffle_block *shuffle_blocks, size_t count, buf *out) {
+    for (size_t i = 0; i < count; i++) pack_shuffle_block(&shuffle_blocks[i], i ? shuffle_blocks[i - 1].file : NULL, out);
     buf_put_varint(out, 0);
 }
 
-static void note(spool *absent, parcel p) {
-    absent->parcels.mem = absent->area->mem;
-    BUF_PUSH(&absent->parcels, p);
+static void note(spool *absent, shuffle_block p) {
+    absent->shuffle_blocks.mem = absent->area->mem;
+    BUF_PUSH(&absent->shuffle_blocks, p);
     absent->rows += p.rows;
     absent->bytes += p.size;
 }
 
-parka_status parcels_note(wire_reader *r, arena *a, spool *absent, parka_error *err) {
-    for (parcel p = {.file = ""}; (p.size = wire_number(r));) {
+parka_status shuffle_note(wire_reader *r, arena *a, spool *absent, parka_error *err) {
+    for (shuffle_block p = {.file = ""}; (p.size = wire_number(r));) {
         p.offset = wire_number(r);
         p.rows = wire_number(r);
         p.spools = (uint32_t)wire_number_below(r, UINT32_MAX);
-        p.piece = (uint32_t)wire_number_below(r, PARCEL_MOST_PIECES);
-        p.pieces = (uint32_t)wire_number_below(r, PARCEL_MOST_PIECES + 1);
+        p.piece = (uint32_t)wire_number_below(r, SHUFFLE_MOST_PIECES);
+        p.pieces = (uint32_t)wire_number_below(r, SHUFFLE_MOST_PIECES + 1);
         p.mixed = wire_number(r);
         const char *file = wire_text_or_null(r);
         if (file) p.file = a ? arena_strdup(a, file) : file;
@@ -58,23 +58,23 @@ parka_status parcels_note(wire_reader *r, arena *a, spool *absent, parka_error *
         note(absent, p);
     }
     TRY(wire_status(r, err));
-    return buf_status(&absent->parcels, err);
+    return buf_status(&absent->shuffle_blocks, err);
 }
 
-parka_status parcels_note_piece(const spool *from, uint32_t piece, uint32_t pieces, spool *absent, parka_error *err) {
-    for (size_t i = 0; i < parcels_count(from); i++) {
-        parcel p = parcels_of(from)[i];
+parka_status shuffle_note_piece(const spool *from, uint32_t piece, uint32_t pieces, spool *absent, parka_error *err) {
+    for (size_t i = 0; i < shuffle_count(from); i++) {
+        shuffle_block p = shuffle_of(from)[i];
         bool coarser = p.pieces < pieces;
         if (coarser ? piece * p.pieces / pieces != p.piece : p.piece * pieces / p.pieces != piece) continue;
-        if (coarser) p = (parcel){p.file, p.offset, p.size, p.rows, p.spools, piece, pieces, true};
+        if (coarser) p = (shuffle_block){p.file, p.offset, p.size, p.rows, p.spools, piece, pieces, true};
         note(absent, p);
     }
-    return buf_status(&absent->parcels, err);
+    return buf_status(&absent->shuffle_blocks, err);
 }
 
 /* ---- Writing ---- */
 
-static parka_status send(parcel_writer *w, buf *bytes, parcel *p, buf *out, parka_error *err) {
+static parka_status send(shuffle_writer *w, buf *bytes, shuffle_block *p, buf *out, parka_error *err) {
     store *s = w->job->env->store;
     if (!p->rows) return PARKA_OK;
     wire_seal(bytes);
@@ -84,14 +84,14 @@ static parka_status send(parcel_writer *w, buf *bytes, parcel *p, buf *out, park
     TRY(w->upload->output.write(&w->upload->output, buf_span(bytes), err));
     p->offset = w->offset;
     p->size = bytes->size;
-    pack_parcel(p, w->named, out);
+    pack_shuffle_block(p, w->named, out);
     w->named = p->file;
     w->offset += bytes->size;
     bytes->size = p->rows = 0;
     return PARKA_OK;
 }
 
-static parka_status send_spools(parcel_writer *w, const spool *spools, parcel p, buf *out, parka_error *err) {
+static parka_status send_spools(shuffle_writer *w, const spool *spools, shuffle_block p, buf *out, parka_error *err) {
     buf bytes = {.mem = w->job->env->mem};
     parka_status rc = PARKA_OK;
     for (size_t i = 0; !rc && i < p.spools; i++) {
@@ -101,7 +101,7 @@ static parka_status send_spools(parcel_writer *w, const spool *spools, parcel p,
             buf_put_varint(&bytes, i);
             col_pack(run, &bytes);
             p.rows += run->length;
-            if (bytes.size >= FULL_PARCEL_BYTES) rc = send(w, &bytes, &p, out, err);
+            if (bytes.size >= FULL_BLOCK_BYTES) rc = send(w, &bytes, &p, out, err);
         }
         spool_reader_clear(&reader);
     }
@@ -110,10 +110,10 @@ static parka_status send_spools(parcel_writer *w, const spool *spools, parcel p,
     return rc;
 }
 
-parka_status parcels_write(parcel_writer *w, const spool *spools, size_t count, buf *out, parka_error *err) {
+parka_status shuffle_write(shuffle_writer *w, const spool *spools, size_t count, buf *out, parka_error *err) {
     w->named = NULL;
-    TRY(send_spools(w, spools, (parcel){.file = w->file, .spools = (uint32_t)count, .pieces = 1}, out, err));
-    parcels_pack(NULL, 0, out);
+    TRY(send_spools(w, spools, (shuffle_block){.file = w->file, .spools = (uint32_t)count, .pieces = 1}, out, err));
+    shuffle_pack(NULL, 0, out);
     return PARKA_OK;
 }
 
@@ -129,8 +129,8 @@ static parka_status deal_run(const write_job *job, const col_array *run, spool *
     return rc;
 }
 
-parka_status parcels_write_pieces(parcel_writer *w, const spool *rows, uint32_t pieces, buf *out, parka_error *err) {
-    if (pieces == 1) return parcels_write(w, rows, 1, out, err);
+parka_status shuffle_write_pieces(shuffle_writer *w, const spool *rows, uint32_t pieces, buf *out, parka_error *err) {
+    if (pieces == 1) return shuffle_write(w, rows, 1, out, err);
     spool_reader reader = {.from = rows};
     const col_array *run;
     spool *dealt;
@@ -140,12 +140,12 @@ parka_status parcels_write_pieces(parcel_writer *w, const spool *rows, uint32_t 
     for (uint32_t i = 0; i < pieces; i++) dealt[i] = (spool){.area = rows->area, .schema = rows->schema};
     while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(deal_run(w->job, run, dealt, pieces, err));
     for (uint32_t i = 0; !rc && i < pieces; i++) {
-        parcel like = {.file = w->file, .spools = 1, .piece = i, .pieces = pieces};
+        shuffle_block like = {.file = w->file, .spools = 1, .piece = i, .pieces = pieces};
         rc = spool_seal(&dealt[i], err);
         if (!rc) rc = send_spools(w, &dealt[i], like, out, err);
         spool_clear(&dealt[i]);
     }
-    parcels_pack(NULL, 0, out);
+    shuffle_pack(NULL, 0, out);
 done:
     spool_reader_clear(&reader);
     for (uint32_t i = 0; i < pieces; i++) spool_clear(&dealt[i]);
@@ -163,7 +163,7 @@ static parka_status next_bytes(void *from, void *into, size_t size, parka_error 
     return cur_read(from, into, size) ? PARKA_OK : refuse_damaged(err);
 }
 
-static parka_status drop_other_pieces(const write_job *job, const parcel *p, col_array *rows, parka_error *err) {
+static parka_status drop_other_pieces(const write_job *job, const shuffle_block *p, col_array *rows, parka_error *err) {
     uint32_t *numbers = mem_alloc(job->env->mem, rows->length * (sizeof *numbers + 1));
     if (!numbers) return err_memory(err);
     uint8_t *keep = (uint8_t *)(numbers + rows->length);
@@ -174,7 +174,7 @@ static parka_status drop_other_pieces(const write_job *job, const parcel *p, col
     return rc;
 }
 
-static parka_status load_frame(const write_job *job, const parcel *p, span *bytes, spool *into, parka_error *err) {
+static parka_status load_frame(const write_job *job, const shuffle_block *p, span *bytes, spool *into, parka_error *err) {
     col_array rows;
     parka_status rc;
     TRY(col_init(job->env->mem, into->schema, &rows, err));
@@ -189,7 +189,7 @@ done:
     return rc;
 }
 
-static parka_status load_parcel(const write_job *job, const parcel *p, io_input *in, buf *fetched, spool *spools,
+static parka_status load_shuffle_block(const write_job *job, const shuffle_block *p, io_input *in, buf *fetched, spool *spools,
                                 size_t count, parka_error *err) {
     if (!buf_reserve(fetched, p->size)) return err_memory(err);
     span bytes = {fetched->data, p->size};
@@ -202,19 +202,19 @@ static parka_status load_parcel(const write_job *job, const parcel *p, io_input 
     return PARKA_OK;
 }
 
-parka_status parcels_load(write_job *job, const spool *absent, spool *spools, size_t count, parka_error *err) {
+parka_status shuffle_load(write_job *job, const spool *absent, spool *spools, size_t count, parka_error *err) {
     store *s = job->env->store;
     buf fetched = {.mem = job->env->mem};
     io_input *in = NULL;
     parka_status rc = PARKA_OK;
-    for (size_t i = 0; !rc && i < parcels_count(absent); i++) {
-        const parcel *p = &parcels_of(absent)[i];
+    for (size_t i = 0; !rc && i < shuffle_count(absent); i++) {
+        const shuffle_block *p = &shuffle_of(absent)[i];
         if (!i || strcmp(p[-1].file, p->file) != 0) {
             io_close(in);
             in = NULL;
             rc = s->ops->open(s, p->file, &in, err);
         }
-        if (!rc) rc = load_parcel(job, p, in, &fetched, spools, count, err);
+        if (!rc) rc = load_shuffle_block(job, p, in, &fetched, spools, count, err);
         if (rc == PARKA_NOT_FOUND) rc = PARKA_IO;
         if (rc) err_prefix(err, rc, "the scratch file %s", p->file);
     }

@@ -1,11 +1,11 @@
 /* Rows on their way from one task to another. A task writes one scratch file beside the table, and the driver passes
- * on only where its parcels lie. A parcel is sealed, and holds frames: a spool's number, then packed rows. */
+ * on only where its shuffle blocks lie. A shuffle block is sealed, and holds frames: a spool's number, then packed rows. */
 #pragma once
 
 #include "util/wire.h"
 #include "write/job.h"
 
-#define PARCEL_MOST_PIECES 4096
+#define SHUFFLE_MOST_PIECES 4096
 
 typedef struct {
     const char *file;
@@ -13,7 +13,7 @@ typedef struct {
     uint32_t spools;        /* How many the frames are for. */
     uint32_t piece, pieces; /* Of a power of two of ranges of the keys' hashes. */
     bool mixed;             /* It holds rows of other pieces too, which its reader drops. */
-} parcel;
+} shuffle_block;
 
 /* Start as {.job = job, .file = key}. */
 typedef struct {
@@ -23,20 +23,20 @@ typedef struct {
     store_upload *upload;
     uint64_t offset;
     const char *named; /* The file, once the list in hand has named it. */
-} parcel_writer;
+} shuffle_writer;
 
-/* Each of these appends one list of parcels to `out`. The spools are sealed. */
-parka_status parcels_write(parcel_writer *w, const spool *spools, size_t count, buf *out, parka_error *err);
-parka_status parcels_write_pieces(parcel_writer *w, const spool *rows, uint32_t pieces, buf *out, parka_error *err);
-void parcels_pack(const parcel *parcels, size_t count, buf *out);
+/* Each of these appends one list of shuffle blocks to `out`. The spools are sealed. */
+parka_status shuffle_write(shuffle_writer *w, const spool *spools, size_t count, buf *out, parka_error *err);
+parka_status shuffle_write_pieces(shuffle_writer *w, const spool *rows, uint32_t pieces, buf *out, parka_error *err);
+void shuffle_pack(const shuffle_block *shuffle_blocks, size_t count, buf *out);
 
 /* Reads a list. The files' names are copied into `a`, unless that is NULL. */
-parka_status parcels_note(wire_reader *r, arena *a, spool *absent, parka_error *err);
-/* Adds the parcels of `from` that have rows of the piece. */
-parka_status parcels_note_piece(const spool *from, uint32_t piece, uint32_t pieces, spool *absent, parka_error *err);
+parka_status shuffle_note(wire_reader *r, arena *a, spool *absent, parka_error *err);
+/* Adds the shuffle blocks of `from` that have rows of the piece. */
+parka_status shuffle_note_piece(const spool *from, uint32_t piece, uint32_t pieces, spool *absent, parka_error *err);
 
-/* Fetches the rows of the parcels that `absent` notes into `spools`, which are as many as the frames are for. */
-parka_status parcels_load(write_job *job, const spool *absent, spool *spools, size_t count, parka_error *err);
+/* Fetches the rows of the shuffle blocks that `absent` notes into `spools`, which are as many as the frames are for. */
+parka_status shuffle_load(write_job *job, const spool *absent, spool *spools, size_t count, parka_error *err);
 
-static inline const parcel *parcels_of(const spool *absent) { return BUF_ITEMS(&absent->parcels, parcel); }
-static inline size_t parcels_count(const spool *absent) { return BUF_COUNT(&absent->parcels, parcel); }
+static inline const shuffle_block *shuffle_of(const spool *absent) { return BUF_ITEMS(&absent->shuffle_blocks, shuffle_block); }
+static inline size_t shuffle_count(const spool *absent) { return BUF_COUNT(&absent->shuffle_blocks, shuffle_block); }

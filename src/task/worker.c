@@ -70,11 +70,11 @@ static parka_status open_outputs(task_worker *w, driver_signs *signs, parka_erro
     /* Hudi takes a write token for three integers. */
     const char *token =
         arena_printf(&job->a, "%zu-%" PRIu64 "-%" PRIu64, w->task->number, run >> 33, run & (uint64_t)INT32_MAX);
-    w->parcels.job = job;
-    w->parcels.file = token ? arena_printf(&job->a, MARKERS_FOLDER "/%s/%s.rows", signs->lease, token) : NULL;
-    if (!w->parcels.file) return err_memory(err);
+    w->shuffle_blocks.job = job;
+    w->shuffle_blocks.file = token ? arena_printf(&job->a, MARKERS_FOLDER "/%s/%s.rows", signs->lease, token) : NULL;
+    if (!w->shuffle_blocks.file) return err_memory(err);
     if (job->env->store->ops->abort_uploads &&
-        !(w->parcels.marker = arena_printf(&job->a, "%s" MARKER_OF_SCRATCH, w->parcels.file)))
+        !(w->shuffle_blocks.marker = arena_printf(&job->a, "%s" MARKER_OF_SCRATCH, w->shuffle_blocks.file)))
         return err_memory(err);
     if (!signs->instant) return PARKA_OK;
     return txn_join(job->table, &job->settings, job->state->config.version, signs->instant, token, check_driver, signs,
@@ -83,7 +83,7 @@ static parka_status open_outputs(task_worker *w, driver_signs *signs, parka_erro
 
 static parka_status finish(task_worker *w, driver_signs *signs, parka_error *err) {
     buf *result = &w->task->result;
-    if (w->parcels.upload) TRY(w->parcels.upload->finish(w->parcels.upload, err));
+    if (w->shuffle_blocks.upload) TRY(w->shuffle_blocks.upload->finish(w->shuffle_blocks.upload, err));
     if (w->job.txn) {
         size_t count;
         const tl_write_stat *stats = txn_stats(w->job.txn, &count);
@@ -106,10 +106,10 @@ parka_status worker_run(opened_task *task, col_source *rows, worker_fn *work, pa
     if (!rc) rc = open_outputs(&w, &signs, err);
     if (!rc) rc = work(&w, err);
     if (!rc) rc = finish(&w, &signs, err);
-    if (w.parcels.upload) {
-        w.parcels.upload->free(w.parcels.upload);
-        if (rc) s->ops->remove(s, w.parcels.file, false, NULL);
-        if (w.parcels.marker) s->ops->remove(s, w.parcels.marker, false, NULL);
+    if (w.shuffle_blocks.upload) {
+        w.shuffle_blocks.upload->free(w.shuffle_blocks.upload);
+        if (rc) s->ops->remove(s, w.shuffle_blocks.file, false, NULL);
+        if (w.shuffle_blocks.marker) s->ops->remove(s, w.shuffle_blocks.marker, false, NULL);
     }
     job_close(&w.job);
     return rc;

@@ -8,7 +8,7 @@ typedef struct {
     opened_task *task;
     write_job job;
     col_source *rows; /* The task's part of the input, or NULL. */
-    parcel_writer parcels;
+    shuffle_writer shuffle_blocks;
 } task_worker;
 
 /* Reads the task's units, does them, and adds to its result. */

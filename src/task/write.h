@@ -1,8 +1,8 @@
 /* The steps of a write, spread over workers. Each has a function for the driver, in place of the step's own, and one
  * for the worker, which calls the step's own.
  *
- *   stage   a part of the input  ->  parcels by partition and by the hash of the key
- *   tag     a piece of a partition's keys  ->  parcels of edits by file group, and of new rows
+ *   stage   a part of the input  ->  blocks by partition and by the hash of the key
+ *   tag     a piece of a partition's keys  ->  blocks of edits by file group, and of new rows
  *   cross   a piece of the keys that were absent from their partitions  ->  whether another partition has one
  *   write   a file group's edits, or new rows  ->  files */
 #pragma once
@@ -33,6 +33,6 @@ worker_fn spread_write_task;
 /* The least power of two of pieces that makes each at most `piece_bytes`. */
 static inline uint32_t spread_pieces(uint64_t bytes, uint64_t piece_bytes) {
     uint32_t pieces = 1;
-    while (pieces < PARCEL_MOST_PIECES && bytes / pieces > piece_bytes) pieces *= 2;
+    while (pieces < SHUFFLE_MOST_PIECES && bytes / pieces > piece_bytes) pieces *= 2;
     return pieces;
 }

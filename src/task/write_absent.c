@@ -34,9 +34,9 @@ static void pack_unit(void *context, size_t index, buf *out) {
     buf_put_varint(out, search->num_sets);
     for (const absent_set *set = search->sets; set < search->sets + search->num_sets; set++) {
         spool keys = {.area = &search->job->spill};
-        out->failed |= parcels_note_piece(set->keys, unit->piece, unit->pieces, &keys, NULL) != PARKA_OK;
+        out->failed |= shuffle_note_piece(set->keys, unit->piece, unit->pieces, &keys, NULL) != PARKA_OK;
         wire_put_text(out, set->partition);
-        parcels_pack(parcels_of(&keys), parcels_count(&keys), out);
+        shuffle_pack(shuffle_of(&keys), shuffle_count(&keys), out);
         spool_clear(&keys);
     }
 }
@@ -85,8 +85,8 @@ static parka_status load_set(task_worker *w, spool *keys, absent_set *out, parka
     spool places = {.area = &w->job.spill};
     *keys = (spool){.area = &w->job.spill, .schema = &w->job.key_row};
     *out = (absent_set){wire_text(&w->task->in), keys};
-    parka_status rc = parcels_note(&w->task->in, NULL, &places, err);
-    if (!rc) rc = parcels_load(&w->job, &places, keys, 1, err);
+    parka_status rc = shuffle_note(&w->task->in, NULL, &places, err);
+    if (!rc) rc = shuffle_load(&w->job, &places, keys, 1, err);
     spool_clear(&places);
     return rc;
 }

@@ -11,8 +11,8 @@ typedef struct {
     const write_partition *partition;
     const write_group *group;   /* NULL for new files alone. */
     const write_bucket *bucket; /* The one that the new file starts, or NULL. */
-    const parcel *new_rows;
-    size_t num_parcels;
+    const shuffle_block *new_rows;
+    size_t num_shuffle_blocks;
     uint64_t bytes;
 } output_unit;
 
@@ -34,7 +34,7 @@ static void pack_unit(void *context, size_t index, buf *out) {
 
     wire_put_text(out, unit->partition->path);
     buf_put_varint(out, unit->bucket ? unit->bucket->number + 1 : 0);
-    parcels_pack(unit->new_rows, unit->num_parcels, out);
+    shuffle_pack(unit->new_rows, unit->num_shuffle_blocks, out);
     buf_put_varint(out, group != NULL);
     if (!group) return;
     excerpt_pack_slice(o->job->state, &group->slice, out);
@@ -45,36 +45,36 @@ static void pack_unit(void *context, size_t index, buf *out) {
     buf_put_zigzag(out, group->counts.deletes);
     buf_put_varint(out, group->rewrites);
     buf_put_varint(out, group->takes_inserts);
-    parcels_pack(group->edits ? parcels_of(group->edits) : NULL, group->edits ? parcels_count(group->edits) : 0, out);
+    shuffle_pack(group->edits ? shuffle_of(group->edits) : NULL, group->edits ? shuffle_count(group->edits) : 0, out);
 }
 
 /* Gives the unit the next of equal shares of its partition's new rows. */
-static void take_share(const write_job *job, output_unit *unit, size_t *next_parcel) {
+static void take_share(const write_job *job, output_unit *unit, size_t *next_shuffle_block) {
     const spool *inserts = unit->partition->inserts;
     uint64_t share =
                  inserts->bytes / (inserts->bytes / NEW_ROWS_PER_TASK / driver_task_bytes(job->options.executor) + 1),
              taken = 0;
-    size_t first = *next_parcel;
-    while (*next_parcel < parcels_count(inserts) && taken <= share) taken += parcels_of(inserts)[(*next_parcel)++].size;
-    unit->new_rows = parcels_of(inserts) + first;
-    unit->num_parcels = *next_parcel - first;
+    size_t first = *next_shuffle_block;
+    while (*next_shuffle_block < shuffle_count(inserts) && taken <= share) taken += shuffle_of(inserts)[(*next_shuffle_block)++].size;
+    unit->new_rows = shuffle_of(inserts) + first;
+    unit->num_shuffle_blocks = *next_shuffle_block - first;
     unit->bytes += taken;
 }
 
 static void take_bucket(output_unit *unit, const spool *rows) {
-    unit->new_rows = parcels_of(rows);
-    unit->num_parcels = parcels_count(rows);
+    unit->new_rows = shuffle_of(rows);
+    unit->num_shuffle_blocks = shuffle_count(rows);
     unit->bytes += rows->bytes;
 }
 
 static void list_units(outputs *o, const write_partition *partition) {
-    size_t next_parcel = 0;
+    size_t next_shuffle_block = 0;
     for (const write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
         if (!group_is_written(group)) continue;
         output_unit unit = {.partition = partition, .group = group, .bytes = group->edits ? group->edits->bytes : 0};
         if (group->rewrites) unit.bytes += view_slice_bytes(&group->slice);
         if (group->inserts) take_bucket(&unit, group->inserts);
-        if (group->takes_inserts) take_share(o->job, &unit, &next_parcel);
+        if (group->takes_inserts) take_share(o->job, &unit, &next_shuffle_block);
         BUF_PUSH(&o->units, unit);
     }
     for (const write_bucket *bucket = partition->buckets; bucket; bucket = bucket->next) {
@@ -82,9 +82,9 @@ static void list_units(outputs *o, const write_partition *partition) {
         take_bucket(&unit, &bucket->rows);
         if (bucket->is_new) BUF_PUSH(&o->units, unit);
     }
-    while (next_parcel < parcels_count(partition->inserts)) {
+    while (next_shuffle_block < shuffle_count(partition->inserts)) {
         output_unit unit = {.partition = partition};
-        take_share(o->job, &unit, &next_parcel);
+        take_share(o->job, &unit, &next_shuffle_block);
         BUF_PUSH(&o->units, unit);
     }
 }
@@ -114,11 +114,11 @@ parka_status spread_output(write_job *job, parka_error *err) {
 /* ---- The worker ---- */
 
 static parka_status load_edits(write_job *job, const spool *absent, write_group *group, parka_error *err) {
-    if (!parcels_count(absent)) return PARKA_OK;
-    TRY(MEM_NEW(job->env->mem, group->edits, parcels_of(absent)->spools, err));
-    group->num_spools = parcels_of(absent)->spools;
+    if (!shuffle_count(absent)) return PARKA_OK;
+    TRY(MEM_NEW(job->env->mem, group->edits, shuffle_of(absent)->spools, err));
+    group->num_spools = shuffle_of(absent)->spools;
     for (size_t i = 0; i < group->num_spools; i++) group->edits[i] = (spool){.area = &job->spill, .schema = &job->edit};
-    return parcels_load(job, absent, group->edits, group->num_spools, err);
+    return shuffle_load(job, absent, group->edits, group->num_spools, err);
 }
 
 static parka_status unpack_unit(task_worker *w, write_partition *out, parka_error *err) {
@@ -132,8 +132,8 @@ static parka_status unpack_unit(task_worker *w, write_partition *out, parka_erro
     uint32_t bucket = (uint32_t)wire_number_below(r, UINT32_MAX);
     if (job->settings.index.buckets) TRY(buckets_open(job, out, bucket - 1, &new_rows, err));
     if (out->buckets) out->buckets->is_new = bucket;
-    TRY_DONE(parcels_note(r, NULL, &absent, err));
-    TRY_DONE(parcels_load(job, &absent, new_rows, 1, err));
+    TRY_DONE(shuffle_note(r, NULL, &absent, err));
+    TRY_DONE(shuffle_load(job, &absent, new_rows, 1, err));
     spool_clear(&absent);
     WIRE_ITEMS(r, out->groups, out->num_groups);
     if (!out->num_groups) return wire_status(r, err);
@@ -147,7 +147,7 @@ static parka_status unpack_unit(task_worker *w, write_partition *out, parka_erro
     group->rewrites = wire_number(r);
     group->takes_inserts = wire_number(r);
     if (out->buckets && new_rows->rows) group->inserts = new_rows;
-    TRY_DONE(parcels_note(r, NULL, &absent, err));
+    TRY_DONE(shuffle_note(r, NULL, &absent, err));
     rc = load_edits(job, &absent, group, err);
 done:
     spool_clear(&absent);

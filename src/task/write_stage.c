@@ -5,7 +5,7 @@
 #include "task/write.h"
 #include "write/stage/convert.h"
 
-#define PARCELS_PER_TASK 256 /* A part's rows are cut no finer than a task's bytes over this. */
+#define SHUFFLE_BLOCKS_PER_TASK 256 /* A part's rows are cut no finer than a task's bytes over this. */
 
 typedef struct {
     write_job *job;
@@ -36,7 +36,7 @@ static parka_status take_part(void *context, size_t part, wire_reader *r, parka_
         for (uint64_t left = wire_number(r); left && !r->status; left--)
             buf_put_le64(&input->partition_values, wire_number(r));
         TRY(buf_status(&input->partition_values, err));
-        TRY(parcels_note(r, &s->job->a, &input->input, err));
+        TRY(shuffle_note(r, &s->job->a, &input->input, err));
     }
     return PARKA_OK;
 }
@@ -92,7 +92,7 @@ parka_status spread_mix_inputs(write_job *job, parka_error *err) {
 /* The other parts are taken to be like this one. Where they are not, whoever locates the keys cuts again. */
 static uint32_t count_pieces(const write_job *job, const spool *rows, uint64_t num_parts, uint64_t task_bytes) {
     if (!job_is_keyed(job)) return 1;
-    return spread_pieces(rows->bytes, MAX(task_bytes / MAX(num_parts, 1), task_bytes / PARCELS_PER_TASK));
+    return spread_pieces(rows->bytes, MAX(task_bytes / MAX(num_parts, 1), task_bytes / SHUFFLE_BLOCKS_PER_TASK));
 }
 
 static parka_status take_rows(task_worker *w, parka_error *err) {
@@ -123,7 +123,7 @@ parka_status spread_stage_task(task_worker *w, parka_error *err) {
         wire_put_text(result, job_input(job, i)->path);
         buf_put_varint(result, BUF_COUNT(values, uint64_t));
         for (size_t j = 0; j < BUF_COUNT(values, uint64_t); j++) buf_put_varint(result, BUF_ITEMS(values, uint64_t)[j]);
-        TRY(parcels_write_pieces(&w->parcels, rows, count_pieces(job, rows, num_parts, task_bytes), result, err));
+        TRY(shuffle_write_pieces(&w->shuffle_blocks, rows, count_pieces(job, rows, num_parts, task_bytes), result, err));
         spool_clear(rows);
     }
     wire_put_text(result, NULL);

@@ -10,7 +10,7 @@
 #define KEY_SHARE 16 /* A probe reads about a file's bytes over this. */
 #define ABSENT_PIECE_BYTES ((uint64_t)256 << 10)
 
-/* What starts each entry of a partition's result. All but the first go on with a number, and end with parcels. */
+/* What starts each entry of a partition's result. All but the first go on with a number, and end with shuffle blocks. */
 typedef enum { FOUND_END, FOUND_EDITS, FOUND_FOR_GROUP, FOUND_FOR_NEW_BUCKET, FOUND_KINDS } found_kind;
 
 typedef struct {
@@ -38,8 +38,8 @@ static void pack_unit(void *context, size_t index, buf *out) {
     write_job *job = ((locating *)context)->job;
     const tag_unit *unit = unit_at(context, index);
     spool rows = {.area = &job->spill};
-    out->failed |= parcels_note_piece(unit->rows, unit->piece, unit->pieces, &rows, NULL) != PARKA_OK;
-    parcels_pack(parcels_of(&rows), parcels_count(&rows), out);
+    out->failed |= shuffle_note_piece(unit->rows, unit->piece, unit->pieces, &rows, NULL) != PARKA_OK;
+    shuffle_pack(shuffle_of(&rows), shuffle_count(&rows), out);
     spool_clear(&rows);
     tombstones_pack_list(job, out);
     buf_put_varint(out, unit->scope.count);
@@ -63,7 +63,7 @@ static parka_status take_edits(write_job *job, write_group *group, wire_reader *
         group->num_spools = 1;
         group->edits->area = &job->spill;
     }
-    return parcels_note(r, &job->attempt, group->edits, err);
+    return shuffle_note(r, &job->attempt, group->edits, err);
 }
 
 /* `group` is NULL for a bucket that has none yet. A bucket is in one piece, so it comes once. */
@@ -71,7 +71,7 @@ static parka_status take_bucket(write_job *job, write_partition *partition, writ
                                 wire_reader *r, parka_error *err) {
     spool *rows;
     TRY(buckets_open(job, partition, number, &rows, err));
-    TRY(parcels_note(r, &job->attempt, rows, err));
+    TRY(shuffle_note(r, &job->attempt, rows, err));
     partition->new_rows.rows += rows->rows;
     partition->buckets->is_new = !group;
     if (group) buckets_give(job, group, rows);
@@ -81,7 +81,7 @@ static parka_status take_bucket(write_job *job, write_partition *partition, writ
 static parka_status take_partition(write_job *job, write_partition *partition, wire_reader *r, parka_error *err) {
     partition->late += wire_signed(r);
     partition->moved += wire_signed(r);
-    TRY(parcels_note(r, &job->attempt, &partition->new_rows, err));
+    TRY(shuffle_note(r, &job->attempt, &partition->new_rows, err));
     for (found_kind kind; (kind = (found_kind)wire_number_below(r, FOUND_KINDS)) != FOUND_END;) {
         uint32_t number =
             (uint32_t)wire_number_below(r, kind == FOUND_FOR_NEW_BUCKET ? UINT32_MAX : partition->num_groups);
@@ -98,9 +98,9 @@ static parka_status take_unit(void *context, size_t index, wire_reader *r, parka
     tag_unit *unit = unit_at(context, index);
     write_partition *first = unit->scope.at;
     TRY(tombstones_unpack_changes(job, r, err));
-    TRY(parcels_note(r, &job->attempt, &first->absent_keys, err));
+    TRY(shuffle_note(r, &job->attempt, &first->absent_keys, err));
     bool all_new = wire_number(r);
-    if (all_new) TRY(parcels_note_piece(unit->rows, unit->piece, unit->pieces, &first->new_rows, err));
+    if (all_new) TRY(shuffle_note_piece(unit->rows, unit->piece, unit->pieces, &first->new_rows, err));
     for (size_t i = 0; !all_new && i < unit->scope.count; i++) TRY(take_partition(job, &first[i], r, err));
     unit->all_new = all_new && (!unit->piece || unit[-1].all_new);
     /* In the order of the parts, so that each file of a sorted load gets a narrow range of keys. */
@@ -164,12 +164,12 @@ static parka_status give_partition(task_worker *w, const write_partition *partit
     buf *result = &w->task->result;
     buf_put_zigzag(result, partition->late);
     buf_put_zigzag(result, partition->moved);
-    TRY(parcels_write(&w->parcels, partition->inserts, partition->buckets ? 0 : 1, result, err));
+    TRY(shuffle_write(&w->shuffle_blocks, partition->inserts, partition->buckets ? 0 : 1, result, err));
     for (size_t i = 0; i < partition->num_groups; i++) {
         const write_group *group = &partition->groups[i];
         if (group->inserts) {
             begin_entry(result, FOUND_FOR_GROUP, i);
-            TRY(parcels_write(&w->parcels, group->inserts, 1, result, err));
+            TRY(shuffle_write(&w->shuffle_blocks, group->inserts, 1, result, err));
         }
         if (!group->edits) continue;
         begin_entry(result, FOUND_EDITS, i);
@@ -177,12 +177,12 @@ static parka_status give_partition(task_worker *w, const write_partition *partit
         buf_put_zigzag(result, group->counts.updates);
         buf_put_zigzag(result, group->counts.deletes);
         buf_put_varint(result, group->rewrites);
-        TRY(parcels_write(&w->parcels, group->edits, group->num_spools, result, err));
+        TRY(shuffle_write(&w->shuffle_blocks, group->edits, group->num_spools, result, err));
     }
     for (const write_bucket *bucket = partition->buckets; bucket; bucket = bucket->next) {
         if (!bucket->is_new) continue;
         begin_entry(result, FOUND_FOR_NEW_BUCKET, bucket->number);
-        TRY(parcels_write(&w->parcels, &bucket->rows, 1, result, err));
+        TRY(shuffle_write(&w->shuffle_blocks, &bucket->rows, 1, result, err));
     }
     buf_put_varint(result, FOUND_END);
     return PARKA_OK;
@@ -192,13 +192,13 @@ static parka_status give_partition(task_worker *w, const write_partition *partit
 static parka_status give_absent_keys(task_worker *w, parka_error *err) {
     const spool *keys = &w->job.partitions->absent_keys;
     uint32_t pieces = w->job.home_first ? spread_pieces(keys->bytes, ABSENT_PIECE_BYTES) : 1;
-    return parcels_write_pieces(&w->parcels, keys, pieces, &w->task->result, err);
+    return shuffle_write_pieces(&w->shuffle_blocks, keys, pieces, &w->task->result, err);
 }
 
 static parka_status tag_piece(task_worker *w, write_input *input, spool *absent, parka_error *err) {
     write_job *job = &w->job;
-    TRY(parcels_note(&w->task->in, NULL, absent, err));
-    TRY(parcels_load(job, absent, &input->input, 1, err));
+    TRY(shuffle_note(&w->task->in, NULL, absent, err));
+    TRY(shuffle_load(job, absent, &input->input, 1, err));
     TRY(tombstones_unpack_list(job, &w->task->in, err));
     TRY(unpack_scope(w, input, err));
     if (!job->num_partitions) return err_set(err, PARKA_CORRUPT, "a task to locate keys names no partition");

@@ -301,7 +301,7 @@ static parka_status find_on_driver(absent_search search, bool *out, parka_error 
     write_job *job = search.job;
     spool keys = {.area = &job->spill, .schema = &job->key_row};
     parka_status rc = PARKA_OK;
-    for (size_t i = 0; !rc && i < search.num_sets; i++) rc = parcels_load(job, search.sets[i].keys, &keys, 1, err);
+    for (size_t i = 0; !rc && i < search.num_sets; i++) rc = shuffle_load(job, search.sets[i].keys, &keys, 1, err);
     search.sets = &(absent_set){"", &keys};
     search.num_sets = 1;
     if (!rc) rc = absent_find(&search, out, err);
