@@ -192,7 +192,7 @@ static parka_status prepare(clustering *c, parka_error *err) {
 
 parka_status cluster_task(task_worker *w, parka_error *err) {
     service_work work;
-    TRY(service_unpack(w->task, &work, err));
+    TRY(dist_service_unpack(w->task, &work, err));
     clustering c = {
         .job = &w->job, .view = w->job.view, .slices = work.slices, .bins = work.bins, .sort_by = work.sort_by};
     TRY(prepare(&c, err));

@@ -117,7 +117,7 @@ static parka_status execute(service_run *run, compaction *c, parka_error *err) {
 
 parka_status compact_task(task_worker *w, parka_error *err) {
     service_work work;
-    TRY(service_unpack(w->task, &work, err));
+    TRY(dist_service_unpack(w->task, &work, err));
     compaction c = {&w->job, w->job.view, work.slices};
     return pool_for(w->job.env->pool, c.slices.count, compact_slice, &c, err);
 }

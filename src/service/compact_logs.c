@@ -143,7 +143,7 @@ done:
 
 parka_status compact_logs_task(task_worker *w, parka_error *err) {
     service_work work;
-    TRY(service_unpack(w->task, &work, err));
+    TRY(dist_service_unpack(w->task, &work, err));
     log_compaction c = {&w->job, w->job.view, work.slices};
     return pool_for(w->job.env->pool, c.slices.count, fold_slice, &c, err);
 }

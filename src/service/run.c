@@ -96,7 +96,7 @@ parka_status service_execute(service_run *run, write_job *job, const service_ste
     TRY(txn_start(job->txn, err));
     job_enter_phase(job, "writing", count);
     parka_status rc =
-        job->options.executor ? service_spread(job, work, err) : pool_for(job->env->pool, count, do_unit, context, err);
+        job->options.executor ? dist_service(job, work, err) : pool_for(job->env->pool, count, do_unit, context, err);
     /* A plan keeps its files from the cleaner, so they go only once it has been given up for dead. */
     if (rc == PARKA_HISTORY_CLEANED) TRY(txn_check_alive(job->txn, err));
     TRY(rc);

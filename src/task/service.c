@@ -23,7 +23,7 @@ static void pack_unit(void *context, size_t index, buf *out) {
     for (size_t i = 0; i < bin.count; i++) excerpt_pack_slice(units->state, &bin.at[i], out);
 }
 
-parka_status service_spread(write_job *job, const service_work *work, parka_error *err) {
+parka_status dist_service(write_job *job, const service_work *work, parka_error *err) {
     work_units units = {service_count_units(work), &(service_units){job->state, work}, weigh_unit, pack_unit};
     for (view_slice *slice = work->slices.at; slice < work->slices.at + work->slices.count; slice++) {
         view_slice shortened = *slice;
@@ -33,7 +33,7 @@ parka_status service_spread(write_job *job, const service_work *work, parka_erro
     return driver_run_writers(job, work->kind, &units, err);
 }
 
-parka_status service_unpack(opened_task *task, service_work *out, parka_error *err) {
+parka_status dist_service_unpack(opened_task *task, service_work *out, parka_error *err) {
     wire_reader *r = &task->in;
     buf slices = {.mem = r->a->mem};
     *out = (service_work){.kind = task->kind, .bins = wire_alloc(r, task->num_units, sizeof *out->bins)};

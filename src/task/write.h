@@ -1,4 +1,4 @@
-/* The steps of a write, spread over workers. Each has a function for the driver, in place of the step's own, and one
+/* The steps of a write, distributed over workers. Each has a function for the driver, in place of the step's own, and one
  * for the worker, which calls the step's own.
  *
  *   stage   a part of the input  ->  blocks by partition and by the hash of the key
@@ -12,26 +12,26 @@
 #include "task/worker.h"
 
 /* `declared` has the parts' schema and no rows, and outlives the job. */
-parka_status spread_intake(write_job *job, col_source *declared, parka_error *err);
+parka_status dist_intake(write_job *job, col_source *declared, parka_error *err);
 /* Stages the parts again, all into one input, and makes the job global. */
-parka_status spread_mix_inputs(write_job *job, parka_error *err);
-worker_fn spread_stage_task;
+parka_status dist_mix_inputs(write_job *job, parka_error *err);
+worker_fn dist_stage_task;
 
-parka_status spread_tag(write_job *job, parka_error *err);
-worker_fn spread_tag_task;
+parka_status dist_tag(write_job *job, parka_error *err);
+worker_fn dist_tag_task;
 
-parka_status spread_absent_find(const absent_search *search, bool *out_found, parka_error *err);
-worker_fn spread_absent_task;
+parka_status dist_absent_find(const absent_search *search, bool *out_found, parka_error *err);
+worker_fn dist_absent_task;
 
 /* Adds to the commit the count of the rows in the slices that it replaces. */
-parka_status spread_count_replaced(write_job *job, const view_slice *slices, size_t count, parka_error *err);
-worker_fn spread_count_task;
+parka_status dist_count_replaced(write_job *job, const view_slice *slices, size_t count, parka_error *err);
+worker_fn dist_count_task;
 
-parka_status spread_output(write_job *job, parka_error *err);
-worker_fn spread_write_task;
+parka_status dist_apply(write_job *job, parka_error *err);
+worker_fn dist_write_task;
 
 /* The least power of two of pieces that makes each at most `piece_bytes`. */
-static inline uint32_t spread_pieces(uint64_t bytes, uint64_t piece_bytes) {
+static inline uint32_t dist_pieces(uint64_t bytes, uint64_t piece_bytes) {
     uint32_t pieces = 1;
     while (pieces < SHUFFLE_MOST_PIECES && bytes / pieces > piece_bytes) pieces *= 2;
     return pieces;

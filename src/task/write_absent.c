@@ -55,7 +55,7 @@ static void list_units(absent_tasks *tasks) {
     for (size_t i = 0; i < search->num_sets; i++) key_bytes += search->sets[i].keys->bytes * KEY_WEIGHT;
     for (size_t i = 0; i < search->num_slices; i++) probed_bytes += view_slice_bytes(&search->slices[i]) / KEY_SHARE;
 
-    uint32_t pieces = spread_pieces(key_bytes, driver_task_bytes(executor));
+    uint32_t pieces = dist_pieces(key_bytes, driver_task_bytes(executor));
     uint64_t share = MIN(probed_bytes * pieces / MAX(executor->workers, 1), driver_task_bytes(executor));
     share = MAX(share, key_bytes / pieces);
     size_t next = 0;
@@ -68,7 +68,7 @@ static void list_units(absent_tasks *tasks) {
     } while (next < search->num_slices);
 }
 
-parka_status spread_absent_find(const absent_search *search, bool *out_found, parka_error *err) {
+parka_status dist_absent_find(const absent_search *search, bool *out_found, parka_error *err) {
     absent_tasks tasks = {search, {.mem = search->job->env->mem}, false};
     list_units(&tasks);
     work_units units = {BUF_COUNT(&tasks.units, absent_unit), &tasks, weigh_unit, pack_unit};
@@ -115,7 +115,7 @@ static parka_status search_unit(task_worker *w, parka_error *err) {
     return rc;
 }
 
-parka_status spread_absent_task(task_worker *w, parka_error *err) {
+parka_status dist_absent_task(task_worker *w, parka_error *err) {
     for (size_t i = 0; i < w->task->num_units; i++) TRY(search_unit(w, err));
     return PARKA_OK;
 }

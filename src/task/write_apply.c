@@ -99,7 +99,7 @@ static parka_status name_old_logs(write_job *job, const write_partition *partiti
     return PARKA_OK;
 }
 
-parka_status spread_output(write_job *job, parka_error *err) {
+parka_status dist_apply(write_job *job, parka_error *err) {
     outputs o = {job, {.mem = job->env->mem}};
     for (size_t i = 0; !job->state->config.has_completion_times && i < job->num_partitions; i++)
         TRY(name_old_logs(job, &job->partitions[i], err));
@@ -154,7 +154,7 @@ done:
     return rc;
 }
 
-parka_status spread_write_task(task_worker *w, parka_error *err) {
+parka_status dist_write_task(task_worker *w, parka_error *err) {
     write_job *job = &w->job;
     TRY(ARENA_NEW(&job->attempt, job->partitions, w->task->num_units + 1, err));
     while (job->num_partitions < w->task->num_units) TRY(unpack_unit(w, &job->partitions[job->num_partitions++], err));

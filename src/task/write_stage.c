@@ -68,7 +68,7 @@ static parka_status stage_parts(write_job *job, parka_error *err) {
     return rc;
 }
 
-parka_status spread_intake(write_job *job, col_source *declared, parka_error *err) {
+parka_status dist_intake(write_job *job, col_source *declared, parka_error *err) {
     stager unused;
     TRY(check_declared(job, declared, err));
     TRY(staging_bind(job, declared, false, &unused, err));
@@ -77,7 +77,7 @@ parka_status spread_intake(write_job *job, col_source *declared, parka_error *er
     return stage_parts(job, err);
 }
 
-parka_status spread_mix_inputs(write_job *job, parka_error *err) {
+parka_status dist_mix_inputs(write_job *job, parka_error *err) {
     for (size_t i = 0; i < job_count_inputs(job); i++) {
         spool_clear(&job_input(job, i)->input);
         buf_clear(&job_input(job, i)->partition_values);
@@ -92,7 +92,7 @@ parka_status spread_mix_inputs(write_job *job, parka_error *err) {
 /* The other parts are taken to be like this one. Where they are not, whoever locates the keys cuts again. */
 static uint32_t count_pieces(const write_job *job, const spool *rows, uint64_t num_parts, uint64_t task_bytes) {
     if (!job_is_keyed(job)) return 1;
-    return spread_pieces(rows->bytes, MAX(task_bytes / MAX(num_parts, 1), task_bytes / SHUFFLE_BLOCKS_PER_TASK));
+    return dist_pieces(rows->bytes, MAX(task_bytes / MAX(num_parts, 1), task_bytes / SHUFFLE_BLOCKS_PER_TASK));
 }
 
 static parka_status take_rows(task_worker *w, parka_error *err) {
@@ -107,7 +107,7 @@ static parka_status take_rows(task_worker *w, parka_error *err) {
                    col_type_text(w->rows->schema, given), col_type_text(w->job.input_schema, declared));
 }
 
-parka_status spread_stage_task(task_worker *w, parka_error *err) {
+parka_status dist_stage_task(task_worker *w, parka_error *err) {
     write_job *job = &w->job;
     wire_reader *r = &w->task->in;
     buf *result = &w->task->result;

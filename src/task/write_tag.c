@@ -110,7 +110,7 @@ static parka_status take_unit(void *context, size_t index, wire_reader *r, parka
 
 static void list_units(locating *l, key_scope scope, const spool *rows) {
     const write_job *job = l->job;
-    tag_unit unit = {scope, rows, .pieces = spread_pieces(rows->bytes, driver_task_bytes(job->options.executor))};
+    tag_unit unit = {scope, rows, .pieces = dist_pieces(rows->bytes, driver_task_bytes(job->options.executor))};
     for (const write_partition *p = scope.at; p < scope.at + scope.count; p++) {
         for (size_t i = 0; i < p->num_groups; i++) unit.bytes += view_slice_bytes(&p->groups[i].slice) / KEY_SHARE;
     }
@@ -119,7 +119,7 @@ static void list_units(locating *l, key_scope scope, const spool *rows) {
     for (; rows->rows && unit.piece < unit.pieces; unit.piece++) BUF_PUSH(&l->units, unit);
 }
 
-parka_status spread_tag(write_job *job, parka_error *err) {
+parka_status dist_tag(write_job *job, parka_error *err) {
     locating l = {job, {.mem = job->env->mem}};
     for (write_partition *partition = job->partitions; partition < job->partitions + job->num_partitions; partition++) {
         partition->new_rows = partition->absent_keys = (spool){.area = &job->spill};
@@ -191,7 +191,7 @@ static parka_status give_partition(task_worker *w, const write_partition *partit
 /* Keys that will be looked for across partitions are cut, so that no task of that step has to read them all. */
 static parka_status give_absent_keys(task_worker *w, parka_error *err) {
     const spool *keys = &w->job.partitions->absent_keys;
-    uint32_t pieces = w->job.home_first ? spread_pieces(keys->bytes, ABSENT_PIECE_BYTES) : 1;
+    uint32_t pieces = w->job.home_first ? dist_pieces(keys->bytes, ABSENT_PIECE_BYTES) : 1;
     return shuffle_write_pieces(&w->shuffle_blocks, keys, pieces, &w->task->result, err);
 }
 
@@ -213,7 +213,7 @@ static parka_status tag_piece(task_worker *w, write_input *input, spool *absent,
     return PARKA_OK;
 }
 
-parka_status spread_tag_task(task_worker *w, parka_error *err) {
+parka_status dist_tag_task(task_worker *w, parka_error *err) {
     write_job *job = &w->job;
     parka_status rc = PARKA_OK;
     for (size_t i = 0; !rc && i < w->task->num_units; i++) {
@@ -251,12 +251,12 @@ static parka_status take_count(void *context, size_t index, wire_reader *r, park
     return wire_status(r, err);
 }
 
-parka_status spread_count_replaced(write_job *job, const view_slice *slices, size_t count, parka_error *err) {
+parka_status dist_count_replaced(write_job *job, const view_slice *slices, size_t count, parka_error *err) {
     work_units units = {count, &(counting){job, slices}, weigh_slice, pack_slice};
     return driver_run(job, WORK_COUNT, &units, take_count, err);
 }
 
-parka_status spread_count_task(task_worker *w, parka_error *err) {
+parka_status dist_count_task(task_worker *w, parka_error *err) {
     for (size_t i = 0; i < w->task->num_units; i++) {
         view_slice slice;
         uint64_t rows;

@@ -180,7 +180,7 @@ static parka_status list_replaced(attempt *t, parka_error *err) {
     }
     if (job->reloads) return PARKA_OK;
     for (size_t i = 0; i < replaced->count; i++) TRY(aliases_check_replaced(job, &t->replaced[i], err));
-    if (job_has_workers(job)) return spread_count_replaced(job, t->replaced, replaced->count, err);
+    if (job_has_workers(job)) return dist_count_replaced(job, t->replaced, replaced->count, err);
     t->replaced_rows = 0;
     TRY(pool_for(job->env->pool, replaced->count, count_replaced, t, err));
     job->commit.num_replaced = t->replaced_rows;
@@ -221,7 +221,7 @@ static parka_status tag_inputs(attempt *t, parka_error *err) {
     for (size_t i = 0; i < job->num_partitions; i++) {
         if (!job_replaces(job) || job->partitions[i].only_searched) TRY(list_groups(job, &job->partitions[i], err));
     }
-    if (job_has_workers(job)) TRY(spread_tag(job, err));
+    if (job_has_workers(job)) TRY(dist_tag(job, err));
     else if (job->global) TRY(tag_table(job, err));
     else if (!t->dropped) TRY(pool_for(job->env->pool, job->num_partitions, tag_one, job, err));
     count_late_rows(job);
@@ -245,7 +245,7 @@ static parka_status tag_all(attempt *t, parka_error *err) {
         if (!crosses) return rc;
     }
     job_clear_partitions(job);
-    TRY(job_has_workers(job) ? spread_mix_inputs(job, err) : mixing_join_inputs(job, err));
+    TRY(job_has_workers(job) ? dist_mix_inputs(job, err) : mixing_join_inputs(job, err));
     return tag_inputs(t, err);
 }
 
@@ -385,7 +385,7 @@ static parka_status run_attempt(attempt *t, parka_commit *out, parka_error *err)
 
     if (!job->txn) TRY(job_begin_txn(job, t->held_lock, err));
     pack_small_files(job);
-    TRY(retry_if_outdated(t, job_has_workers(job) ? spread_output(job, err) : output_write(job, err)));
+    TRY(retry_if_outdated(t, job_has_workers(job) ? dist_apply(job, err) : output_write(job, err)));
     TRY(retry_if_outdated(t, tombstones_write(job, err)));
     TRY(commit(t, &completed, err));
     if (out) report(job, &completed, out);

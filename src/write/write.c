@@ -27,7 +27,7 @@ static parka_status stage_again(write_job *old, col_source *source, const parka_
     if (!rc && rows)
         rc = look_ahead(job->env, &job->table_schema.user, options, job->settings.spill_folder, &rows, err);
     if (!rc)
-        rc = rows ? intake_run(job, rows, names_stored_rows(job, rows->schema), err) : spread_intake(job, source, err);
+        rc = rows ? intake_run(job, rows, names_stored_rows(job, rows->schema), err) : dist_intake(job, source, err);
     col_source_free(rows);
     return rc;
 }
@@ -42,7 +42,7 @@ parka_status write_rows_sifted(parka_table *table, tbl_state *state, col_source 
     write_job jobs[2] = {0}, *job = jobs;
     parka_status rc = job_open(table, state, options, job, err);
     job->rejecter = rejecter;
-    if (!rc && job_has_workers(job)) rc = spread_intake(job, source, err);
+    if (!rc && job_has_workers(job)) rc = dist_intake(job, source, err);
     else if (!rc) rc = intake_run(job, source, names_stored_rows(job, source->schema), err);
     for (uint64_t changes = 1; !rc; changes++) {
         rc = attempt_until_committed(job, NULL, NULL, out, err);

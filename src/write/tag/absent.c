@@ -271,7 +271,7 @@ parka_status absent_keys_cross(write_job *job, bool *out, parka_error *err) {
 
     bool may_repeat = !job->keys_rise && (search.num_sets > 1 || job->streamed);
     if (search.num_slices || may_repeat)
-        rc = job_has_workers(job) ? spread_absent_find(&search, out, err) : absent_find(&search, out, err);
+        rc = job_has_workers(job) ? dist_absent_find(&search, out, err) : absent_find(&search, out, err);
 done:
     tbl_state_release(later);
     buf_clear(&sets);
