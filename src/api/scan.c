@@ -191,7 +191,7 @@ parka_status parka_scan_checkpoint(parka_scan *scan, char **out_text, parka_erro
     API_REQUIRE(scan, err);
     API_REQUIRE(out_text, err);
     while (scan->whole) scan = scan->whole;
-    if (scan->plan.state->is_excerpt)
+    if (scan->plan.state->is_task_state)
         return err_set(err, PARKA_BAD_INPUT, "a task's scan has no checkpoint; ask the scan that was split");
     buf text = {.mem = scan->table->env.mem};
     parka_status rc = position_checkpoint(&scan->plan, scan->start.to, &text, err);

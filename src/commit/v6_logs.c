@@ -32,7 +32,7 @@ parka_status old_log_name(const tbl_state *state, const view_slice *slice, const
                           const char **out_name, const char **out_slice_instant, parka_error *err) {
     const view_group *group = slice->group;
     uint32_t last = 0;
-    if (state->is_excerpt) return name_for_run(state, slice, a, out_name, out_slice_instant, err);
+    if (state->is_task_state) return name_for_run(state, slice, a, out_name, out_slice_instant, err);
     TRY(find_open_slice(state, slice, a, out_slice_instant, err));
     for (const view_file *log = group->logs; log < group->changes + group->num_changes; log++) {
         if (!strcmp(log->instant, *out_slice_instant)) last = MAX(last, log->number);

@@ -94,7 +94,7 @@ static parka_status take_stats(write_job *job, parka_tasks *tasks, buf *names, p
         wire_reader r = {.in = tasks_listed(tasks, i)->result, .a = &tasks->a};
         for (uint64_t left = wire_number(&r); left; left--) {
             tl_write_stat stat;
-            excerpt_unpack_stat(&r, &stat);
+            task_unpack_stat(&r, &stat);
             TRY(wire_status(&r, err));
             TRY(txn_add_stat(job->txn, &stat, err));
             BUF_PUSH(names, stat.name);

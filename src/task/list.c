@@ -21,7 +21,7 @@ parka_status tasks_new(const parka_table *table, work_kind kind, const tbl_state
         wire_put_text(head, table->options.at[i].value);
     }
     wire_put_text(head, NULL);
-    return excerpt_pack_state(state, schema, cut, head, err);
+    return task_table_state_pack(state, schema, cut, head, err);
 }
 
 static parka_status add_task(parka_tasks *tasks, const work_units *units, listed_task listed, parka_error *err) {
@@ -122,7 +122,7 @@ parka_status task_unpack(span bytes, const parka_open_options *options, opened_t
     if (!copy) return err_memory(err);
     r->in.at = memcpy(copy, r->in.at, r->in.size);
     TRY(take_options(out, err));
-    return excerpt_unpack_state(r, out->state, err);
+    return task_table_state_unpack(r, out->state, err);
 }
 
 void task_reach_units(opened_task *task) {

@@ -1,6 +1,6 @@
 /* Work for other processes. A task is some units of one kind, such as a file slice to read or a file group to write.
  *
- *   task:   version | kind | table's URI | handle's options | excerpt of the state | what its kind needs | units
+ *   task:   version | kind | table's URI | handle's options | table state | what its kind needs | units
  *   result: the list's stamp | the task's number | what its kind gives
  * Both are sealed. Storage options may hold secrets, so no task has them. */
 #pragma once

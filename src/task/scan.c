@@ -46,12 +46,12 @@ static void pack_unit(void *context, size_t index, buf *out) {
     buf_put_varint(out, unit->kind);
     buf_put_varint(out, unit->gives);
     wire_put_text(out, unit->instant);
-    excerpt_pack_slice(plan->state, &unit->before, out);
-    excerpt_pack_slice(plan->state, &unit->after, out);
+    task_pack_slice(plan->state, &unit->before, out);
+    task_pack_slice(plan->state, &unit->after, out);
     buf_put_varint(out, unit->num_afters);
-    for (size_t i = 0; i < unit->num_afters; i++) excerpt_pack_slice(plan->state, unit->afters[i], out);
+    for (size_t i = 0; i < unit->num_afters; i++) task_pack_slice(plan->state, unit->afters[i], out);
     buf_put_varint(out, unit->logged != NULL);
-    if (unit->logged) excerpt_pack_stat(unit->logged, out);
+    if (unit->logged) task_pack_stat(unit->logged, out);
 }
 
 /* Whoever compares two slices knows a file that both have by its address. */
@@ -85,18 +85,18 @@ static void unpack_unit(opened_task *task, read_task *out) {
     *out = (read_task){.kind = (task_kind)wire_number(r)};
     out->gives = (task_changes)wire_number_below(r, GIVES_OTHERS + 1);
     out->instant = wire_text_or_null(r);
-    excerpt_unpack_slice(r, task->state, &out->before);
-    excerpt_unpack_slice(r, task->state, &out->after);
+    task_unpack_slice(r, task->state, &out->before);
+    task_unpack_slice(r, task->state, &out->after);
     share_files(&out->before, &out->after);
     out->afters = wire_items(r, sizeof(view_slice *), &out->num_afters);
     view_slice *afters = wire_alloc(r, out->num_afters, sizeof *afters);
     for (size_t i = 0; afters && i < out->num_afters; i++) {
-        excerpt_unpack_slice(r, task->state, &afters[i]);
+        task_unpack_slice(r, task->state, &afters[i]);
         share_files(&out->before, &afters[i]);
         out->afters[i] = &afters[i];
     }
     tl_write_stat *logged = wire_number(r) ? wire_alloc(r, 1, sizeof *logged) : NULL;
-    if (logged) excerpt_unpack_stat(r, logged);
+    if (logged) task_unpack_stat(r, logged);
     out->logged = logged;
 }
 
@@ -105,7 +105,7 @@ parka_status plan_split(const parka_table *table, const read_plan *plan, size_t 
     tl_cut cut = {.time = plan->query.end, .by_completion = plan->query.by_completion};
     work_units units = {BUF_COUNT(&plan->tasks, read_task), (void *)plan, weigh_unit, pack_unit};
     if (plan->is_lookup) return err_set(err, PARKA_UNSUPPORTED, "a lookup cannot be split into tasks");
-    if (plan->state->is_excerpt) return err_set(err, PARKA_BAD_INPUT, "a task's scan cannot be split again");
+    if (plan->state->is_task_state) return err_set(err, PARKA_BAD_INPUT, "a task's scan cannot be split again");
     TRY(tasks_new(table, WORK_READ, plan->state, &plan->schema, cut, out, err));
     pack_query(plan, &(*out)->head);
     return tasks_deal(*out, &units, wanted, UINT64_MAX, err);

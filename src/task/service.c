@@ -20,7 +20,7 @@ static void pack_unit(void *context, size_t index, buf *out) {
     slice_list bin = unit_at(units->work, index);
     wire_put_texts(out, units->work->sort_by);
     buf_put_varint(out, bin.count);
-    for (size_t i = 0; i < bin.count; i++) excerpt_pack_slice(units->state, &bin.at[i], out);
+    for (size_t i = 0; i < bin.count; i++) task_pack_slice(units->state, &bin.at[i], out);
 }
 
 parka_status dist_service(write_job *job, const service_work *work, parka_error *err) {
@@ -42,7 +42,7 @@ parka_status dist_service_unpack(opened_task *task, service_work *out, parka_err
         out->bins[out->num_bins].count = wire_number_below(r, r->in.size);
         for (size_t i = 0; i < out->bins[out->num_bins].count; i++) {
             view_slice slice;
-            excerpt_unpack_slice(r, task->state, &slice);
+            task_unpack_slice(r, task->state, &slice);
             BUF_PUSH(&slices, slice);
         }
     }

@@ -7,7 +7,7 @@
 
 /* ---- The state ---- */
 
-/* No commit of an excerpt has a schema, so the one given at creation is what counts. */
+/* No commit of a task's table state has a schema, so the one given at creation is what counts. */
 static parka_status pack_properties(const tbl_config *config, const tbl_schema *schema, buf *out, parka_error *err) {
     buf formatted = {.mem = out->mem};
     parka_status rc = schema->json ? PARKA_OK : avro_schema_from_field(&schema->user, config->name, &formatted, err);
@@ -30,7 +30,7 @@ static bool is_needed(const tbl_state *state, const tl_instant *instant, const t
     return instant->file_name || instant == latest || !state->config.has_completion_times;
 }
 
-parka_status excerpt_pack_state(const tbl_state *state, const tbl_schema *schema, tl_cut cut, buf *out,
+parka_status task_table_state_pack(const tbl_state *state, const tbl_schema *schema, tl_cut cut, buf *out,
                                 parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
     const tl_instant *latest = tl_latest_write(timeline, cut), *end = timeline->at + timeline->count;
@@ -72,9 +72,9 @@ static parka_status unpack_instant(wire_reader *r, tl_instant *out, parka_error 
     return PARKA_OK;
 }
 
-parka_status excerpt_unpack_state(wire_reader *r, tbl_state *state, parka_error *err) {
+parka_status task_table_state_unpack(wire_reader *r, tbl_state *state, parka_error *err) {
     tl_timeline *timeline = &state->timeline;
-    state->is_excerpt = true;
+    state->is_task_state = true;
     state->config.props.a = &state->a;
     for (const char *key; (key = wire_text_or_null(r));) props_set(&state->config.props, key, wire_text(r));
     state->lacks_partition_columns = wire_number(r);
@@ -89,7 +89,7 @@ parka_status excerpt_unpack_state(wire_reader *r, tbl_state *state, parka_error 
 
 /* ---- Stats ---- */
 
-void excerpt_pack_stat(const tl_write_stat *stat, buf *out) {
+void task_pack_stat(const tl_write_stat *stat, buf *out) {
     const char *texts[] = {stat->partition, stat->file_id, stat->name, stat->prev_commit, stat->base_name};
     const int64_t counts[] = {stat->num_writes, stat->num_inserts, stat->num_updates, stat->num_deletes};
     for (size_t i = 0; i < COUNT_OF(texts); i++) wire_put_text(out, texts[i]);
@@ -104,7 +104,7 @@ void excerpt_pack_stat(const tl_write_stat *stat, buf *out) {
     }
 }
 
-void excerpt_unpack_stat(wire_reader *r, tl_write_stat *out) {
+void task_unpack_stat(wire_reader *r, tl_write_stat *out) {
     const char **texts[] = {&out->name, &out->prev_commit, &out->base_name};
     int64_t *counts[] = {&out->num_writes, &out->num_inserts, &out->num_updates, &out->num_deletes};
     *out = (tl_write_stat){.partition = wire_text(r)};
@@ -131,7 +131,7 @@ static void pack_log_stats(const tbl_state *state, const view_group *group, buf 
         while (stat && stat > commit->stats && !tl_group_order(stat - 1, group)) stat--;
         for (; stat && stat < commit->stats + commit->num_stats && !tl_group_order(stat, group); stat++) {
             wire_put_text(out, instant->requested);
-            excerpt_pack_stat(stat, out);
+            task_pack_stat(stat, out);
         }
     }
 }
@@ -141,7 +141,7 @@ static void unpack_log_stats(wire_reader *r, const tbl_state *state) {
         const tl_instant *instant = tl_find_write(&state->timeline, requested);
         tl_commit *commit = instant ? instant->commit : NULL;
         tl_write_stat stat;
-        excerpt_unpack_stat(r, &stat);
+        task_unpack_stat(r, &stat);
         if (!commit) continue;
         if (!(commit->num_stats & (commit->num_stats - 1))) { /* Room doubles at each power of two. */
             tl_write_stat *grown = wire_alloc(r, 2 * commit->num_stats, sizeof *grown);
@@ -199,7 +199,7 @@ static void pack_logs(const view_slice *slice, buf *out) {
     pack_choice(&slice->summary, slice->summary != NULL, first, out);
 }
 
-void excerpt_pack_slice(const tbl_state *state, const view_slice *slice, buf *out) {
+void task_pack_slice(const tbl_state *state, const view_slice *slice, buf *out) {
     wire_put_text(out, slice->group ? slice->group->partition : NULL);
     if (!slice->group) return;
     wire_put_text(out, slice->group->file_id);
@@ -217,7 +217,7 @@ void excerpt_pack_slice(const tbl_state *state, const view_slice *slice, buf *ou
     wire_put_text(out, NULL);
 }
 
-void excerpt_unpack_slice(wire_reader *r, tbl_state *state, view_slice *out) {
+void task_unpack_slice(wire_reader *r, tbl_state *state, view_slice *out) {
     const char *partition = wire_text_or_null(r);
     view_group *group = partition ? wire_alloc(r, 1, sizeof *group) : NULL;
     view_file base;

@@ -7,14 +7,14 @@
 #include "util/wire.h"
 
 /* `schema` is the table's at `cut`, and what schema_load will give on the other side. */
-parka_status excerpt_pack_state(const tbl_state *state, const tbl_schema *schema, tl_cut cut, buf *out,
+parka_status task_table_state_pack(const tbl_state *state, const tbl_schema *schema, tl_cut cut, buf *out,
                                 parka_error *err);
 /* Fills a state that has its environment and its arena, which is the reader's. */
-parka_status excerpt_unpack_state(wire_reader *r, tbl_state *state, parka_error *err);
+parka_status task_table_state_unpack(wire_reader *r, tbl_state *state, parka_error *err);
 
 /* The slice has passed view_check_slice, or is zeroed. It arrives in a group that has only its files. */
-void excerpt_pack_slice(const tbl_state *state, const view_slice *slice, buf *out);
-void excerpt_unpack_slice(wire_reader *r, tbl_state *state, view_slice *out);
+void task_pack_slice(const tbl_state *state, const view_slice *slice, buf *out);
+void task_unpack_slice(wire_reader *r, tbl_state *state, view_slice *out);
 
-void excerpt_pack_stat(const tl_write_stat *stat, buf *out);
-void excerpt_unpack_stat(wire_reader *r, tl_write_stat *out);
+void task_pack_stat(const tl_write_stat *stat, buf *out);
+void task_unpack_stat(wire_reader *r, tl_write_stat *out);

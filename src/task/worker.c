@@ -88,7 +88,7 @@ static parka_status finish(task_worker *w, driver_signs *signs, parka_error *err
         size_t count;
         const tl_write_stat *stats = txn_stats(w->job.txn, &count);
         buf_put_varint(result, count);
-        for (size_t i = 0; i < count; i++) excerpt_pack_stat(&stats[i], result);
+        for (size_t i = 0; i < count; i++) task_pack_stat(&stats[i], result);
     }
     wire_seal(result);
     TRY(buf_status(result, err));

@@ -29,7 +29,7 @@ static void pack_unit(void *context, size_t index, buf *out) {
     const absent_unit *unit = BUF_ITEMS(&tasks->units, absent_unit) + index;
     buf_put_varint(out, unit->num_slices);
     for (size_t i = 0; i < unit->num_slices; i++)
-        excerpt_pack_slice(search->reader->state, &search->slices[unit->first_slice + i], out);
+        task_pack_slice(search->reader->state, &search->slices[unit->first_slice + i], out);
 
     buf_put_varint(out, search->num_sets);
     for (const absent_set *set = search->sets; set < search->sets + search->num_sets; set++) {
@@ -97,7 +97,7 @@ static parka_status search_unit(task_worker *w, parka_error *err) {
     view_slice *slices;
     absent_set *sets;
     WIRE_ITEMS(r, slices, search.num_slices);
-    for (size_t i = 0; i < search.num_slices; i++) excerpt_unpack_slice(r, w->job.state, &slices[i]);
+    for (size_t i = 0; i < search.num_slices; i++) task_unpack_slice(r, w->job.state, &slices[i]);
     WIRE_ITEMS(r, sets, search.num_sets);
     TRY(wire_status(r, err));
     search.slices = slices;

@@ -37,7 +37,7 @@ static void pack_unit(void *context, size_t index, buf *out) {
     shuffle_pack(unit->new_rows, unit->num_shuffle_blocks, out);
     buf_put_varint(out, group != NULL);
     if (!group) return;
-    excerpt_pack_slice(o->job->state, &group->slice, out);
+    task_pack_slice(o->job->state, &group->slice, out);
     wire_put_text(out, group->slice.next_log);
     wire_put_text(out, group->slice.next_log_slice);
     buf_put_zigzag(out, group->counts.inserts);
@@ -138,7 +138,7 @@ static parka_status unpack_unit(task_worker *w, write_partition *out, parka_erro
     WIRE_ITEMS(r, out->groups, out->num_groups);
     if (!out->num_groups) return wire_status(r, err);
     write_group *group = out->groups;
-    excerpt_unpack_slice(r, job->state, &group->slice);
+    task_unpack_slice(r, job->state, &group->slice);
     group->slice.next_log = wire_text_or_null(r);
     group->slice.next_log_slice = wire_text_or_null(r);
     group->counts.inserts = wire_signed(r);

@@ -47,7 +47,7 @@ static void pack_unit(void *context, size_t index, buf *out) {
         wire_put_text(out, p->path);
         buf_put_varint(out, p->num_groups);
         for (const write_group *group = p->groups; group < p->groups + p->num_groups; group++) {
-            excerpt_pack_slice(job->state, &group->slice, out);
+            task_pack_slice(job->state, &group->slice, out);
             buf_put_varint(out, tl_groups_have(&job->pending.compacting, p->path, group->slice.group->file_id));
         }
     }
@@ -146,7 +146,7 @@ static parka_status unpack_scope(task_worker *w, const write_input *input, parka
         WIRE_ITEMS(r, p->groups, p->num_groups);
         for (write_group *group = p->groups; group < p->groups + p->num_groups; group++) {
             group->group_ends.mem = job->env->mem;
-            excerpt_unpack_slice(r, job->state, &group->slice);
+            task_unpack_slice(r, job->state, &group->slice);
             if (wire_number(r)) buf_put(&compacting, group->slice.group, sizeof(tl_group_id));
         }
     }
@@ -242,7 +242,7 @@ static uint64_t weigh_slice(void *context, size_t index) {
 
 static void pack_slice(void *context, size_t index, buf *out) {
     const counting *c = context;
-    excerpt_pack_slice(c->job->state, &c->slices[index], out);
+    task_pack_slice(c->job->state, &c->slices[index], out);
 }
 
 static parka_status take_count(void *context, size_t index, wire_reader *r, parka_error *err) {
@@ -260,7 +260,7 @@ parka_status dist_count_task(task_worker *w, parka_error *err) {
     for (size_t i = 0; i < w->task->num_units; i++) {
         view_slice slice;
         uint64_t rows;
-        excerpt_unpack_slice(&w->task->in, w->job.state, &slice);
+        task_unpack_slice(&w->task->in, w->job.state, &slice);
         TRY(wire_status(&w->task->in, err));
         TRY(merge_count_rows(&w->job.reader, &slice, &rows, err));
         buf_put_varint(&w->task->result, rows);

@@ -129,7 +129,7 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
     spill_init(&out->spill, mem, out->settings.spill_folder, read_batch_bytes(out->env));
     TRY(schema_load(state, TL_NOW, &out->a, &out->table_schema, err));
     TRY(keys_bind(&state->config, &out->table_schema, &out->a, &out->keys, err));
-    return state->is_excerpt ? PARKA_OK : foreign_check(state, &out->table_schema, &out->keys, err);
+    return state->is_task_state ? PARKA_OK : foreign_check(state, &out->table_schema, &out->keys, err);
 }
 
 /* Before the first file, so that no later writer can take the table for one with another index. */

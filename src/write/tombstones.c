@@ -63,7 +63,7 @@ parka_status tombstones_check_erasures(const write_job *job, parka_error *err) {
 }
 
 parka_status tombstones_explain(const write_job *job, parka_status rc, parka_error *err) {
-    if (rc != PARKA_IO || !store_is_remote(job->env->store) || job->state->is_excerpt) return rc;
+    if (rc != PARKA_IO || !store_is_remote(job->env->store) || job->state->is_task_state) return rc;
     if (tombstones_check_erasures(job, NULL) != PARKA_CONFLICT) return rc;
     return err_wrap(err, PARKA_CONFLICT, "an erasure changed the tombstones during the write");
 }

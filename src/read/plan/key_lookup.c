@@ -9,7 +9,7 @@ static bool is_written_by_others(const tbl_state *state) {
     for (size_t i = 0; i < state->timeline.count; i++) {
         if (state->timeline.at[i].commit && !state->timeline.at[i].commit->by_parka) return true;
     }
-    return state->is_excerpt || !options_were_stored(&state->config);
+    return state->is_task_state || !options_were_stored(&state->config);
 }
 
 /* Whether the stored key follows from the key columns. Spark has several formats of times, decimals and floats. */

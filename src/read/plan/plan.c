@@ -108,7 +108,7 @@ parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out
     TRY(plan_shape(out, query, err));
     kept->key_rows = NULL;
     TRY(wanted_settle(out, query->key_rows, err));
-    if (state->is_excerpt) return PARKA_OK;
+    if (state->is_task_state) return PARKA_OK;
     if (query->kind == PARKA_CDC) TRY(plan_cdc(out, err));
     else if (query->kind == PARKA_REPLACED) TRY(plan_replaced(out, err));
     else TRY(query->kind == PARKA_INCREMENTAL && query->start ? plan_incremental(out, err) : plan_snapshot(out, err));

@@ -75,7 +75,7 @@ typedef struct {
 } read_plan;
 
 /* Retains `state`, which needs the archive if the query has a time. `out` must not move, and the caller clears it even
- * after a failure. The plan of an excerpt gets no tasks. */
+ * after a failure. The plan of a task's table state gets no tasks. */
 parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out, parka_error *err);
 void plan_clear(read_plan *plan);
 

@@ -186,7 +186,7 @@ parka_status schema_load(const tbl_state *state, tl_cut cut, arena *a, tbl_schem
     if (out->user.num_children == columns.num_children && !config->drops_partition_columns) out->json = json;
     out->lacks_partition_columns =
         columns.num_children > recorded || (config->drops_partition_columns && !schema_source(&state->timeline, cut));
-    if (state->is_excerpt) out->lacks_partition_columns = state->lacks_partition_columns;
+    if (state->is_task_state) out->lacks_partition_columns = state->lacks_partition_columns;
     TRY(schema_history_load(state, cut, a, &out->history, err));
     settle_marks(state, cut, out);
     return PARKA_OK;

@@ -114,7 +114,7 @@ static parka_status widen_schema(write_job *job, const col_field *data, col_fiel
     tbl_view view = {0};
     TRY(col_field_widen(&job->a, table, data, out, err));
     pin_layout(job, false, out);
-    if (job->first_state->is_excerpt) return PARKA_OK;
+    if (job->first_state->is_task_state) return PARKA_OK;
 
     if (!job->options.executor && col_wants_measuring(out)) {
         read_context reader = {

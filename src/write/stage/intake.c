@@ -277,7 +277,7 @@ parka_status intake_run(write_job *job, col_source *source, bool by_meta, parka_
                  .order = empty};
     job_enter_phase(job, "reading", 0);
     parka_status rc = staging_bind(job, source, by_meta, &in.stager, err);
-    job->keys_rise = job->home_first && job->keys.source == KEYS_FROM_COLUMN && !job->first_state->is_excerpt;
+    job->keys_rise = job->home_first && job->keys.source == KEYS_FROM_COLUMN && !job->first_state->is_task_state;
     if (!rc) rc = buckets_check(job, err);
     for (bool more = true; !rc && more;) rc = take_batch(&in, source, &more, err);
     if (!rc) rc = streaming_finish(&in.streamer, err);

@@ -144,7 +144,7 @@ parka_status buckets_check(write_job *job, parka_error *err) {
         if (instant->commit && !instant->commit->by_parka) latest = instant->commit;
     }
     bool settled = index->kind == INDEX_BUCKET ? !index->is_new : options_were_stored(&state->config);
-    if (job->buckets_checked || state->is_excerpt || (settled && !latest)) return PARKA_OK;
+    if (job->buckets_checked || state->is_task_state || (settled && !latest)) return PARKA_OK;
     arena a = {.mem = job->env->mem};
     parka_status rc = check_table(job, latest, &a, err);
     arena_clear(&a);

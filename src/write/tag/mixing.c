@@ -10,7 +10,7 @@ parka_status mixing_note_rows(write_job *job, const uint32_t *inputs, size_t cou
     /* No row can displace another in an append, and the rows of a delete are all alike. Tasks stage their rows again.
      */
     bool order_matters = job->options.mode != PARKA_APPEND && job->options.mode != PARKA_DELETE_KEYS;
-    if (!job->home_first || !order_matters || job->first_state->is_excerpt) return PARKA_OK;
+    if (!job->home_first || !order_matters || job->first_state->is_task_state) return PARKA_OK;
 
     spool *origins = &job->origins;
     if (!origins->area) *origins = (spool){.area = &job->spill, .schema = &origin_row};

@@ -11,7 +11,7 @@
 #define SEEN_FOLDER "seen"
 #define SEEN_KEY SEEN_FOLDER "/000000000002-0000000000000007.1.files"
 
-/* Leaves `task` at the excerpt of the state, and gives what comes before the options. */
+/* Leaves `task` at the table state, and gives what comes before the options. */
 static span take_head(span *task) {
     wire_reader r = {.in = *task};
     wire_text(&r);
