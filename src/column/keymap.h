@@ -35,6 +35,6 @@ void keymap_clear(keymap *map);
 /* Independent of the hash that the map uses, for splitting keys into parts. */
 uint64_t keymap_spread(const col_array *keys, size_t row);
 
-static inline size_t keymap_piece(const col_array *keys, size_t row, size_t num_pieces) {
-    return (size_t)((keymap_spread(keys, row) >> 32) * num_pieces >> 32);
+static inline size_t keymap_shard(const col_array *keys, size_t row, size_t num_shards) {
+    return (size_t)((keymap_spread(keys, row) >> 32) * num_shards >> 32);
 }

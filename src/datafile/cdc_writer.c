@@ -111,7 +111,7 @@ done:
     return rc;
 }
 
-static parka_status write_piece(void *self, const read_context *context, parka_error *err) {
+static parka_status write_shard(void *self, const read_context *context, parka_error *err) {
     change_writer *w = self;
     parka_status rc = job_poll(w->job, err);
     if (!rc)
@@ -142,7 +142,7 @@ parka_status change_file_write(write_job *job, const view_slice *previous, const
     TRY_DONE(out->name ? make_schema(&w, a, err) : err_memory(err));
     TRY_DONE(choose_columns(&w, a, err));
     TRY_DONE(txn_upload(job->txn, base->partition, out->name, false, &w.upload, err));
-    TRY_DONE(pieces_run(&job->reader, write_piece, &w, err));
+    TRY_DONE(shards_run(&job->reader, write_shard, &w, err));
     if (!w.bytes) TRY_DONE(write_block(&w, 0, 0, err));
     out->size = w.bytes;
     rc = txn_finish_upload(job->txn, w.upload, err);

@@ -73,7 +73,7 @@ static parka_status patch_slice(log_patcher *b, const view_slice *slice, bool *o
     if ((view_slice_bytes(slice) - slice->base->size) * DECODED_BYTES_PER_BYTE > read_room_bytes(context->env))
         return PARKA_OK;
     TRY(merge_begin(context, slice, NULL, m, err));
-    if (m->num_pieces > 1 || !logged_rows_fit(b)) return PARKA_OK;
+    if (m->num_shards > 1 || !logged_rows_fit(b)) return PARKA_OK;
     TRY(merge_decide(m, 0, err));
     size_t lost = BUF_COUNT(&m->base_rows, uint32_t);
     TRY(MEM_NEW(context->env->mem, b->rows, 2 * lost + 1, err));

@@ -162,11 +162,11 @@ static parka_status spill_parts(task_reader *r, const tbl_env *env, parka_error 
     return PARKA_OK;
 }
 
-static parka_status compare_piece(void *self, const read_context *context, parka_error *err) {
+static parka_status compare_shard(void *self, const read_context *context, parka_error *err) {
     task_reader *r = self;
     parka_status rc = compare(r, context, err);
     r->num_parts = (count_changes(&r->changes) + CHANGES_PER_PART - 1) / CHANGES_PER_PART + (r->rows.length > 0);
-    if (!rc && piece_is_whole(context)) return PARKA_OK;
+    if (!rc && shard_is_whole(context)) return PARKA_OK;
     if (!rc) rc = spill_parts(r, context->env, err);
     change_set_clear(&r->changes);
     col_clear(&r->rows);
@@ -185,7 +185,7 @@ parka_status task_open(const read_plan *plan, const read_context *context, const
                        task->only ? task->only : plan->selection.keys, &out->slice, err));
         out->num_parts = out->slice.num_parts;
     } else {
-        TRY(pieces_run(context, compare_piece, out, err));
+        TRY(shards_run(context, compare_shard, out, err));
     }
     return PARKA_OK;
 }

@@ -14,7 +14,7 @@ typedef struct {
     change_set changes;
     col_array rows; /* Of a task that finds removed, replaced or unstamped rows. */
     spill_area spill;
-    spool spilled; /* The batches of a comparison that had to be made in pieces. */
+    spool spilled; /* The batches of a comparison that had to be made in shards. */
 } task_reader;
 
 /* `context` is the plan's, but for its counts. The caller closes `out` even after a failure. */

@@ -72,8 +72,8 @@ done:
 /* Leaves `kept` NULL if there is nothing to fold. Partial blocks have no one schema, so they wait for a compaction. */
 static parka_status mark_kept(folder *f, arena *a, parka_error *err) {
     slice_merge *m = &f->merge;
-    for (size_t piece = 0; piece < m->num_pieces; piece++) {
-        TRY(merge_decide(m, piece, err));
+    for (size_t shard = 0; shard < m->num_shards; shard++) {
+        TRY(merge_decide(m, shard, err));
         if (m->gathers || !m->num_log_rows) break;
         if (!f->kept) TRY(ARENA_NEW(a, f->kept, m->num_log_rows + MEM_SLACK, err));
         for (size_t i = 0; i < BUF_COUNT(&m->entries, merge_entry); i++)

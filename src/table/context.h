@@ -16,7 +16,7 @@ typedef struct {
     const tbl_schema *schema;
     const tbl_keys *keys;
     read_counts *counts;     /* May be NULL. */
-    struct key_piece *piece; /* Set by pieces_run. */
+    struct key_shard *shard; /* Set by shards_run. */
 } read_context;
 
 #define READ_COUNT(context, counter, amount)                                                                           \

@@ -7,9 +7,9 @@
 
 #define FULL_BLOCK_BYTES ((size_t)8 << 20)
 
-/* A piece is an equal stretch of 32 bits. A bucket stays together, so its piece probes no other. A hash is
- * mixed again, since a worker splits a piece that is too large for it by the same one. */
-static parka_status number_pieces(const write_job *job, const col_array *rows, uint32_t pieces, uint32_t *out,
+/* A shard is an equal stretch of 32 bits. A bucket stays together, so its shard probes no other. A hash is
+ * mixed again, since a worker splits a shard that is too large for it by the same one. */
+static parka_status number_shards(const write_job *job, const col_array *rows, uint32_t shards, uint32_t *out,
                                   parka_error *err) {
     const tbl_index *index = &job->settings.index;
     col_array keys = {0};
@@ -18,7 +18,7 @@ static parka_status number_pieces(const write_job *job, const col_array *rows, u
         uint64_t place = index->buckets
                              ? ((uint64_t)bucket_of_key(index, col_bytes_at(&keys, row)) << 32) / index->buckets
                              : keymap_spread(&keys, row) * UINT64_C(0x9E3779B97F4A7C15) >> 32;
-        out[row] = (uint32_t)(place * pieces >> 32);
+        out[row] = (uint32_t)(place * shards >> 32);
     }
     col_clear(&keys);
     return rc;
@@ -27,7 +27,7 @@ static parka_status number_pieces(const write_job *job, const col_array *rows, u
 /* ---- Lists. Each ends with a shuffle block of no size, and names a file only where it changes. ---- */
 
 static void pack_shuffle_block(const shuffle_block *p, const char *last_file, buf *out) {
-    const uint64_t numbers[] = {p->size, p->offset, p->rows, p->spools, p->piece, p->pieces, p->mixed};
+    const uint64_t numbers[] = {p->size, p->offset, p->rows, p->spools, p->shard, p->shards, p->mixed};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) buf_put_varint(out, numbers[i]);
     wire_put_text(out, p->file == last_file ? NULL : p->file);
 }
@@ -49,8 +49,8 @@ parka_status shuffle_note(wire_reader *r, arena *a, spool *absent, parka_error *
         p.offset = wire_number(r);
         p.rows = wire_number(r);
         p.spools = (uint32_t)wire_number_below(r, UINT32_MAX);
-        p.piece = (uint32_t)wire_number_below(r, SHUFFLE_MOST_PIECES);
-        p.pieces = (uint32_t)wire_number_below(r, SHUFFLE_MOST_PIECES + 1);
+        p.shard = (uint32_t)wire_number_below(r, SHUFFLE_MOST_SHARDS);
+        p.shards = (uint32_t)wire_number_below(r, SHUFFLE_MOST_SHARDS + 1);
         p.mixed = wire_number(r);
         const char *file = wire_text_or_null(r);
         if (file) p.file = a ? arena_strdup(a, file) : file;
@@ -61,12 +61,12 @@ parka_status shuffle_note(wire_reader *r, arena *a, spool *absent, parka_error *
     return buf_status(&absent->shuffle_blocks, err);
 }
 
-parka_status shuffle_note_piece(const spool *from, uint32_t piece, uint32_t pieces, spool *absent, parka_error *err) {
+parka_status shuffle_note_shard(const spool *from, uint32_t shard, uint32_t shards, spool *absent, parka_error *err) {
     for (size_t i = 0; i < shuffle_count(from); i++) {
         shuffle_block p = shuffle_of(from)[i];
-        bool coarser = p.pieces < pieces;
-        if (coarser ? piece * p.pieces / pieces != p.piece : p.piece * pieces / p.pieces != piece) continue;
-        if (coarser) p = (shuffle_block){p.file, p.offset, p.size, p.rows, p.spools, piece, pieces, true};
+        bool coarser = p.shards < shards;
+        if (coarser ? shard * p.shards / shards != p.shard : p.shard * shards / p.shards != shard) continue;
+        if (coarser) p = (shuffle_block){p.file, p.offset, p.size, p.rows, p.spools, shard, shards, true};
         note(absent, p);
     }
     return buf_status(&absent->shuffle_blocks, err);
@@ -112,35 +112,35 @@ static parka_status send_spools(shuffle_writer *w, const spool *spools, shuffle_
 
 parka_status shuffle_write(shuffle_writer *w, const spool *spools, size_t count, buf *out, parka_error *err) {
     w->named = NULL;
-    TRY(send_spools(w, spools, (shuffle_block){.file = w->file, .spools = (uint32_t)count, .pieces = 1}, out, err));
+    TRY(send_spools(w, spools, (shuffle_block){.file = w->file, .spools = (uint32_t)count, .shards = 1}, out, err));
     shuffle_pack(NULL, 0, out);
     return PARKA_OK;
 }
 
-static parka_status deal_run(const write_job *job, const col_array *run, spool *pieces, uint32_t count,
+static parka_status deal_run(const write_job *job, const col_array *run, spool *shards, uint32_t count,
                              parka_error *err) {
     spool **spools = mem_alloc(job->env->mem, count * sizeof(spool *) + run->length * sizeof(uint32_t));
     if (!spools) return err_memory(err);
     uint32_t *numbers = (uint32_t *)(spools + count);
-    for (uint32_t i = 0; i < count; i++) spools[i] = &pieces[i];
-    parka_status rc = number_pieces(job, run, count, numbers, err);
+    for (uint32_t i = 0; i < count; i++) spools[i] = &shards[i];
+    parka_status rc = number_shards(job, run, count, numbers, err);
     if (!rc) rc = spool_deal(run, numbers, spools, count, err);
     mem_free(spools);
     return rc;
 }
 
-parka_status shuffle_write_pieces(shuffle_writer *w, const spool *rows, uint32_t pieces, buf *out, parka_error *err) {
-    if (pieces == 1) return shuffle_write(w, rows, 1, out, err);
+parka_status shuffle_write_shards(shuffle_writer *w, const spool *rows, uint32_t shards, buf *out, parka_error *err) {
+    if (shards == 1) return shuffle_write(w, rows, 1, out, err);
     spool_reader reader = {.from = rows};
     const col_array *run;
     spool *dealt;
     parka_status rc;
     w->named = NULL;
-    TRY(MEM_NEW(w->job->env->mem, dealt, pieces, err));
-    for (uint32_t i = 0; i < pieces; i++) dealt[i] = (spool){.area = rows->area, .schema = rows->schema};
-    while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(deal_run(w->job, run, dealt, pieces, err));
-    for (uint32_t i = 0; !rc && i < pieces; i++) {
-        shuffle_block like = {.file = w->file, .spools = 1, .piece = i, .pieces = pieces};
+    TRY(MEM_NEW(w->job->env->mem, dealt, shards, err));
+    for (uint32_t i = 0; i < shards; i++) dealt[i] = (spool){.area = rows->area, .schema = rows->schema};
+    while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(deal_run(w->job, run, dealt, shards, err));
+    for (uint32_t i = 0; !rc && i < shards; i++) {
+        shuffle_block like = {.file = w->file, .spools = 1, .shard = i, .shards = shards};
         rc = spool_seal(&dealt[i], err);
         if (!rc) rc = send_spools(w, &dealt[i], like, out, err);
         spool_clear(&dealt[i]);
@@ -148,7 +148,7 @@ parka_status shuffle_write_pieces(shuffle_writer *w, const spool *rows, uint32_t
     shuffle_pack(NULL, 0, out);
 done:
     spool_reader_clear(&reader);
-    for (uint32_t i = 0; i < pieces; i++) spool_clear(&dealt[i]);
+    for (uint32_t i = 0; i < shards; i++) spool_clear(&dealt[i]);
     mem_free(dealt);
     return rc;
 }
@@ -163,12 +163,12 @@ static parka_status next_bytes(void *from, void *into, size_t size, parka_error 
     return cur_read(from, into, size) ? PARKA_OK : refuse_damaged(err);
 }
 
-static parka_status drop_other_pieces(const write_job *job, const shuffle_block *p, col_array *rows, parka_error *err) {
+static parka_status drop_other_shards(const write_job *job, const shuffle_block *p, col_array *rows, parka_error *err) {
     uint32_t *numbers = mem_alloc(job->env->mem, rows->length * (sizeof *numbers + 1));
     if (!numbers) return err_memory(err);
     uint8_t *keep = (uint8_t *)(numbers + rows->length);
-    parka_status rc = number_pieces(job, rows, p->pieces, numbers, err);
-    for (size_t row = 0; !rc && row < rows->length; row++) keep[row] = numbers[row] == p->piece;
+    parka_status rc = number_shards(job, rows, p->shards, numbers, err);
+    for (size_t row = 0; !rc && row < rows->length; row++) keep[row] = numbers[row] == p->shard;
     if (!rc) rc = col_retain(rows, keep, err);
     mem_free(numbers);
     return rc;
@@ -179,7 +179,7 @@ static parka_status load_frame(const write_job *job, const shuffle_block *p, spa
     parka_status rc;
     TRY(col_init(job->env->mem, into->schema, &rows, err));
     TRY_DONE(col_unpack(next_bytes, bytes, &rows, err));
-    if (p->mixed) TRY_DONE(drop_other_pieces(job, p, &rows, err));
+    if (p->mixed) TRY_DONE(drop_other_shards(job, p, &rows, err));
     if (!rows.length) goto done;
     if (into->tail.field) TRY_DONE(col_append_range(&into->tail, &rows, 0, rows.length, err));
     else into->tail = col_move(&rows);

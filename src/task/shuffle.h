@@ -5,14 +5,14 @@
 #include "util/wire.h"
 #include "write/job.h"
 
-#define SHUFFLE_MOST_PIECES 4096
+#define SHUFFLE_MOST_SHARDS 4096
 
 typedef struct {
     const char *file;
     uint64_t offset, size, rows;
     uint32_t spools;        /* How many the frames are for. */
-    uint32_t piece, pieces; /* Of a power of two of ranges of the keys' hashes. */
-    bool mixed;             /* It holds rows of other pieces too, which its reader drops. */
+    uint32_t shard, shards; /* Of a power of two of ranges of the keys' hashes. */
+    bool mixed;             /* It holds rows of other shards too, which its reader drops. */
 } shuffle_block;
 
 /* Start as {.job = job, .file = key}. */
@@ -27,13 +27,13 @@ typedef struct {
 
 /* Each of these appends one list of shuffle blocks to `out`. The spools are sealed. */
 parka_status shuffle_write(shuffle_writer *w, const spool *spools, size_t count, buf *out, parka_error *err);
-parka_status shuffle_write_pieces(shuffle_writer *w, const spool *rows, uint32_t pieces, buf *out, parka_error *err);
+parka_status shuffle_write_shards(shuffle_writer *w, const spool *rows, uint32_t shards, buf *out, parka_error *err);
 void shuffle_pack(const shuffle_block *shuffle_blocks, size_t count, buf *out);
 
 /* Reads a list. The files' names are copied into `a`, unless that is NULL. */
 parka_status shuffle_note(wire_reader *r, arena *a, spool *absent, parka_error *err);
-/* Adds the shuffle blocks of `from` that have rows of the piece. */
-parka_status shuffle_note_piece(const spool *from, uint32_t piece, uint32_t pieces, spool *absent, parka_error *err);
+/* Adds the shuffle blocks of `from` that have rows of the shard. */
+parka_status shuffle_note_shard(const spool *from, uint32_t shard, uint32_t shards, spool *absent, parka_error *err);
 
 /* Fetches the rows of the shuffle blocks that `absent` notes into `spools`, which are as many as the frames are for. */
 parka_status shuffle_load(write_job *job, const spool *absent, spool *spools, size_t count, parka_error *err);

@@ -2,8 +2,8 @@
  * for the worker, which calls the step's own.
  *
  *   stage   a part of the input  ->  blocks by partition and by the hash of the key
- *   tag     a piece of a partition's keys  ->  blocks of edits by file group, and of new rows
- *   cross   a piece of the keys that were absent from their partitions  ->  whether another partition has one
+ *   tag     a shard of a partition's keys  ->  blocks of edits by file group, and of new rows
+ *   cross   a shard of the keys that were absent from their partitions  ->  whether another partition has one
  *   write   a file group's edits, or new rows  ->  files */
 #pragma once
 
@@ -30,9 +30,9 @@ worker_fn dist_count_task;
 parka_status dist_apply(write_job *job, parka_error *err);
 worker_fn dist_write_task;
 
-/* The least power of two of pieces that makes each at most `piece_bytes`. */
-static inline uint32_t dist_pieces(uint64_t bytes, uint64_t piece_bytes) {
-    uint32_t pieces = 1;
-    while (pieces < SHUFFLE_MOST_PIECES && bytes / pieces > piece_bytes) pieces *= 2;
-    return pieces;
+/* The least power of two of shards that makes each at most `shard_bytes`. */
+static inline uint32_t dist_shards(uint64_t bytes, uint64_t shard_bytes) {
+    uint32_t shards = 1;
+    while (shards < SHUFFLE_MOST_SHARDS && bytes / shards > shard_bytes) shards *= 2;
+    return shards;
 }

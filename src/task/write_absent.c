@@ -6,7 +6,7 @@
 #define KEY_WEIGHT 8 /* A hashed key takes about this many times its bytes in a scratch file. */
 
 typedef struct {
-    uint32_t piece, pieces;
+    uint32_t shard, shards;
     size_t first_slice, num_slices;
     uint64_t bytes;
 } absent_unit;
@@ -34,7 +34,7 @@ static void pack_unit(void *context, size_t index, buf *out) {
     buf_put_varint(out, search->num_sets);
     for (const absent_set *set = search->sets; set < search->sets + search->num_sets; set++) {
         spool keys = {.area = &search->job->spill};
-        out->failed |= shuffle_note_piece(set->keys, unit->piece, unit->pieces, &keys, NULL) != PARKA_OK;
+        out->failed |= shuffle_note_shard(set->keys, unit->shard, unit->shards, &keys, NULL) != PARKA_OK;
         wire_put_text(out, set->partition);
         shuffle_pack(shuffle_of(&keys), shuffle_count(&keys), out);
         spool_clear(&keys);
@@ -55,16 +55,16 @@ static void list_units(absent_tasks *tasks) {
     for (size_t i = 0; i < search->num_sets; i++) key_bytes += search->sets[i].keys->bytes * KEY_WEIGHT;
     for (size_t i = 0; i < search->num_slices; i++) probed_bytes += view_slice_bytes(&search->slices[i]) / KEY_SHARE;
 
-    uint32_t pieces = dist_pieces(key_bytes, driver_task_bytes(executor));
-    uint64_t share = MIN(probed_bytes * pieces / MAX(executor->workers, 1), driver_task_bytes(executor));
-    share = MAX(share, key_bytes / pieces);
+    uint32_t shards = dist_shards(key_bytes, driver_task_bytes(executor));
+    uint64_t share = MIN(probed_bytes * shards / MAX(executor->workers, 1), driver_task_bytes(executor));
+    share = MAX(share, key_bytes / shards);
     size_t next = 0;
     do {
-        absent_unit unit = {.pieces = pieces, .first_slice = next};
+        absent_unit unit = {.shards = shards, .first_slice = next};
         for (; next < search->num_slices && unit.bytes <= share; next++, unit.num_slices++)
             unit.bytes += view_slice_bytes(&search->slices[next]) / KEY_SHARE;
-        unit.bytes += key_bytes / pieces;
-        for (; unit.piece < pieces; unit.piece++) BUF_PUSH(&tasks->units, unit);
+        unit.bytes += key_bytes / shards;
+        for (; unit.shard < shards; unit.shard++) BUF_PUSH(&tasks->units, unit);
     } while (next < search->num_slices);
 }
 

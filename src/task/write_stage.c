@@ -90,9 +90,9 @@ parka_status dist_mix_inputs(write_job *job, parka_error *err) {
 }
 
 /* The other parts are taken to be like this one. Where they are not, whoever locates the keys cuts again. */
-static uint32_t count_pieces(const write_job *job, const spool *rows, uint64_t num_parts, uint64_t task_bytes) {
+static uint32_t count_shards(const write_job *job, const spool *rows, uint64_t num_parts, uint64_t task_bytes) {
     if (!job_is_keyed(job)) return 1;
-    return dist_pieces(rows->bytes, MAX(task_bytes / MAX(num_parts, 1), task_bytes / SHUFFLE_BLOCKS_PER_TASK));
+    return dist_shards(rows->bytes, MAX(task_bytes / MAX(num_parts, 1), task_bytes / SHUFFLE_BLOCKS_PER_TASK));
 }
 
 static parka_status take_rows(task_worker *w, parka_error *err) {
@@ -123,7 +123,7 @@ parka_status dist_stage_task(task_worker *w, parka_error *err) {
         wire_put_text(result, job_input(job, i)->path);
         buf_put_varint(result, BUF_COUNT(values, uint64_t));
         for (size_t j = 0; j < BUF_COUNT(values, uint64_t); j++) buf_put_varint(result, BUF_ITEMS(values, uint64_t)[j]);
-        TRY(shuffle_write_pieces(&w->shuffle_blocks, rows, count_pieces(job, rows, num_parts, task_bytes), result, err));
+        TRY(shuffle_write_shards(&w->shuffle_blocks, rows, count_shards(job, rows, num_parts, task_bytes), result, err));
         spool_clear(rows);
     }
     wire_put_text(result, NULL);

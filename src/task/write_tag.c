@@ -1,4 +1,4 @@
-/* A key is in one piece, so each piece is deduplicated by itself. Each is looked for in every file group of its scope:
+/* A key is in one shard, so each shard is deduplicated by itself. Each is looked for in every file group of its scope:
  * its partition, or under a global index the table. */
 #include "read/slice/merge.h"
 #include "write/tag/buckets.h"
@@ -8,7 +8,7 @@
 #include "write/tombstones.h"
 
 #define KEY_SHARE 16 /* A probe reads about a file's bytes over this. */
-#define ABSENT_PIECE_BYTES ((uint64_t)256 << 10)
+#define ABSENT_SHARD_BYTES ((uint64_t)256 << 10)
 
 /* What starts each entry of a partition's result. All but the first go on with a number, and end with shuffle blocks. */
 typedef enum { FOUND_END, FOUND_EDITS, FOUND_FOR_GROUP, FOUND_FOR_NEW_BUCKET, FOUND_KINDS } found_kind;
@@ -16,9 +16,9 @@ typedef enum { FOUND_END, FOUND_EDITS, FOUND_FOR_GROUP, FOUND_FOR_NEW_BUCKET, FO
 typedef struct {
     key_scope scope;
     const spool *rows;
-    uint32_t piece, pieces;
+    uint32_t shard, shards;
     uint64_t bytes;
-    bool all_new; /* In this piece and those before it. */
+    bool all_new; /* In this shard and those before it. */
 } tag_unit;
 
 typedef struct {
@@ -38,7 +38,7 @@ static void pack_unit(void *context, size_t index, buf *out) {
     write_job *job = ((locating *)context)->job;
     const tag_unit *unit = unit_at(context, index);
     spool rows = {.area = &job->spill};
-    out->failed |= shuffle_note_piece(unit->rows, unit->piece, unit->pieces, &rows, NULL) != PARKA_OK;
+    out->failed |= shuffle_note_shard(unit->rows, unit->shard, unit->shards, &rows, NULL) != PARKA_OK;
     shuffle_pack(shuffle_of(&rows), shuffle_count(&rows), out);
     spool_clear(&rows);
     tombstones_pack_list(job, out);
@@ -66,7 +66,7 @@ static parka_status take_edits(write_job *job, write_group *group, wire_reader *
     return shuffle_note(r, &job->attempt, group->edits, err);
 }
 
-/* `group` is NULL for a bucket that has none yet. A bucket is in one piece, so it comes once. */
+/* `group` is NULL for a bucket that has none yet. A bucket is in one shard, so it comes once. */
 static parka_status take_bucket(write_job *job, write_partition *partition, write_group *group, uint32_t number,
                                 wire_reader *r, parka_error *err) {
     spool *rows;
@@ -100,23 +100,23 @@ static parka_status take_unit(void *context, size_t index, wire_reader *r, parka
     TRY(tombstones_unpack_changes(job, r, err));
     TRY(shuffle_note(r, &job->attempt, &first->absent_keys, err));
     bool all_new = wire_number(r);
-    if (all_new) TRY(shuffle_note_piece(unit->rows, unit->piece, unit->pieces, &first->new_rows, err));
+    if (all_new) TRY(shuffle_note_shard(unit->rows, unit->shard, unit->shards, &first->new_rows, err));
     for (size_t i = 0; !all_new && i < unit->scope.count; i++) TRY(take_partition(job, &first[i], r, err));
-    unit->all_new = all_new && (!unit->piece || unit[-1].all_new);
+    unit->all_new = all_new && (!unit->shard || unit[-1].all_new);
     /* In the order of the parts, so that each file of a sorted load gets a narrow range of keys. */
-    if (unit->all_new && unit->piece + 1 == unit->pieces) first->inserts = unit->rows;
+    if (unit->all_new && unit->shard + 1 == unit->shards) first->inserts = unit->rows;
     return PARKA_OK;
 }
 
 static void list_units(locating *l, key_scope scope, const spool *rows) {
     const write_job *job = l->job;
-    tag_unit unit = {scope, rows, .pieces = dist_pieces(rows->bytes, driver_task_bytes(job->options.executor))};
+    tag_unit unit = {scope, rows, .shards = dist_shards(rows->bytes, driver_task_bytes(job->options.executor))};
     for (const write_partition *p = scope.at; p < scope.at + scope.count; p++) {
         for (size_t i = 0; i < p->num_groups; i++) unit.bytes += view_slice_bytes(&p->groups[i].slice) / KEY_SHARE;
     }
-    if (job->settings.index.buckets) unit.bytes /= unit.pieces;
-    unit.bytes += rows->bytes / unit.pieces;
-    for (; rows->rows && unit.piece < unit.pieces; unit.piece++) BUF_PUSH(&l->units, unit);
+    if (job->settings.index.buckets) unit.bytes /= unit.shards;
+    unit.bytes += rows->bytes / unit.shards;
+    for (; rows->rows && unit.shard < unit.shards; unit.shard++) BUF_PUSH(&l->units, unit);
 }
 
 parka_status dist_tag(write_job *job, parka_error *err) {
@@ -191,11 +191,11 @@ static parka_status give_partition(task_worker *w, const write_partition *partit
 /* Keys that will be looked for across partitions are cut, so that no task of that step has to read them all. */
 static parka_status give_absent_keys(task_worker *w, parka_error *err) {
     const spool *keys = &w->job.partitions->absent_keys;
-    uint32_t pieces = w->job.home_first ? dist_pieces(keys->bytes, ABSENT_PIECE_BYTES) : 1;
-    return shuffle_write_pieces(&w->shuffle_blocks, keys, pieces, &w->task->result, err);
+    uint32_t shards = w->job.home_first ? dist_shards(keys->bytes, ABSENT_SHARD_BYTES) : 1;
+    return shuffle_write_shards(&w->shuffle_blocks, keys, shards, &w->task->result, err);
 }
 
-static parka_status tag_piece(task_worker *w, write_input *input, spool *absent, parka_error *err) {
+static parka_status tag_shard(task_worker *w, write_input *input, spool *absent, parka_error *err) {
     write_job *job = &w->job;
     TRY(shuffle_note(&w->task->in, NULL, absent, err));
     TRY(shuffle_load(job, absent, &input->input, 1, err));
@@ -219,7 +219,7 @@ parka_status dist_tag_task(task_worker *w, parka_error *err) {
     for (size_t i = 0; !rc && i < w->task->num_units; i++) {
         spool absent = {.area = &job->spill};
         write_input input = {.input = {.area = &job->spill, .schema = &job->staged}};
-        rc = tag_piece(w, &input, &absent, err);
+        rc = tag_shard(w, &input, &absent, err);
         while (job->num_partitions) write_partition_clear(&job->partitions[--job->num_partitions]);
         job->mixed = NULL;
         spool_clear(&input.input);

@@ -158,7 +158,7 @@ static parka_status complete_fitting(change_range range, batch_cursor *cursor, p
         bool fits = true;
         range.count = batch_cursor_count(cursor, range.all->count);
         TRY(range.count == 1 ? complete_range(&range, context, err)
-                             : pieces_try_whole(context, complete_range, &range, &fits, err));
+                             : shards_try_whole(context, complete_range, &range, &fits, err));
         if (fits) break;
         change_set_clear(range.out);
         batch_cursor_shrink(cursor, range.count);

@@ -56,7 +56,7 @@ static parka_status add_keys(void *self, const col_array *keys, parka_error *err
     return keymap_add(l->out, keys, NULL, err);
 }
 
-static parka_status take_decided(logged_keys *l, const slice_merge *m, piece_deck *deck, parka_error *err) {
+static parka_status take_decided(logged_keys *l, const slice_merge *m, shard_spill *spill, parka_error *err) {
     size_t count = keymap_count(&m->log_keys);
     col_array keys = {0};
     uint8_t *marks;
@@ -66,22 +66,22 @@ static parka_status take_decided(logged_keys *l, const slice_merge *m, piece_dec
     for (size_t i = 0; i < count; i++) marks[i] = !l->deleted_only || BUF_ITEMS(&m->entries, merge_entry)[i].deleted;
     TRY_DONE(col_init(l->out->mem, m->log_keys.keys.field, &keys, err));
     TRY_DONE(col_append_selected(&keys, &m->log_keys.keys, marks, err));
-    TRY_DONE(deck ? piece_deal(deck, &keys, &keys, err) : add_keys(l, &keys, err));
-    if (!deck) rc = piece_check_room(l->context, &l->out->keys, m->piece + 1, m->num_pieces, err);
+    TRY_DONE(spill ? shard_scatter(spill, &keys, &keys, err) : add_keys(l, &keys, err));
+    if (!spill) rc = shard_check_room(l->context, &l->out->keys, m->shard + 1, m->num_shards, err);
 done:
     col_clear(&keys);
     mem_free(marks);
     return rc;
 }
 
-/* They go to `deck`, or if that is NULL to the result. */
-static parka_status read_logged_keys(void *self, piece_deck *deck, parka_error *err) {
+/* They go to `spill`, or if that is NULL to the result. */
+static parka_status read_logged_keys(void *self, shard_spill *spill, parka_error *err) {
     logged_keys *l = self;
     slice_merge merge;
     parka_status rc = merge_begin(l->context, &l->logs, NULL, &merge, err);
-    for (size_t piece = 0; !rc && piece < merge.num_pieces; piece++) {
-        rc = merge_decide(&merge, piece, err);
-        if (!rc) rc = take_decided(l, &merge, deck, err);
+    for (size_t shard = 0; !rc && shard < merge.num_shards; shard++) {
+        rc = merge_decide(&merge, shard, err);
+        if (!rc) rc = take_decided(l, &merge, spill, err);
     }
     merge_close(&merge);
     return rc;
@@ -99,10 +99,10 @@ static parka_status suspect_log_keys(const read_context *context, const view_sli
         l.logs.logs++;
         l.logs.num_logs--;
     }
-    if (piece_is_whole(context)) return read_logged_keys(&l, NULL, err);
+    if (shard_is_whole(context)) return read_logged_keys(&l, NULL, err);
     (void)snprintf(name, sizeof name, "keys %p %zu %d", (const void *)after, l.logs.num_logs, deleted_only);
-    return piece_draw(
-        context, &(piece_source){span_of_text(name), context->keys->type, read_logged_keys, add_keys, &l, &out->keys},
+    return shard_read(
+        context, &(shard_source){span_of_text(name), context->keys->type, read_logged_keys, add_keys, &l, &out->keys},
         err);
 }
 
@@ -154,7 +154,7 @@ static parka_status suspect_stamped_keys(const read_context *context, const view
     TRY_DONE(read_keyed_of(context, after, &(col_set){0}, NULL, &commits, &stamped, err));
     TRY_DONE(keymap_add(out, &stamped.keys, NULL, err));
     keyed_clear(&stamped);
-    if (is_base_alone(before) && is_base_alone(after) && piece_is_whole(context)) {
+    if (is_base_alone(before) && is_base_alone(after) && shard_is_whole(context)) {
         TRY_DONE(count_other_rows(context, before, out, &had, err));
         TRY_DONE(count_other_rows(context, after, out, &carried, err));
     }

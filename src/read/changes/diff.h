@@ -1,4 +1,4 @@
-/* What differs between two versions of a file group. Under pieces_run, each of these keeps to the piece's keys. */
+/* What differs between two versions of a file group. Under shards_run, each of these keeps to the shard's keys. */
 #pragma once
 
 #include "read/slice/read_all.h"

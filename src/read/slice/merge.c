@@ -7,7 +7,7 @@
 #define BYTES_PER_TEXT_KEY 80
 #define LEAST_BYTES_PER_DELETE 16
 #define DECODED_BYTES_PER_BYTE 4
-#define MOST_PIECES 64 /* Each reads the keys again, so a limit that is far too small is exceeded instead. */
+#define MOST_SHARDS 64 /* Each reads the keys again, so a limit that is far too small is exceeded instead. */
 
 static uint32_t combine_partial(slice_merge *m, uint32_t winner, uint32_t loser) {
     partial_merge made = {winner, loser};
@@ -32,7 +32,7 @@ static size_t select_rows(const slice_merge *m, const col_array *keys, uint32_t 
     if (m->only) return keybits_find(&m->only_bits, m->only, keys, rows, scratch);
     for (size_t row = 0; row < keys->length; row++) {
         rows[count] = (uint32_t)row;
-        count += m->num_pieces == 1 || keymap_piece(keys, row, m->num_pieces) == m->piece;
+        count += m->num_shards == 1 || keymap_shard(keys, row, m->num_shards) == m->shard;
     }
     return count;
 }
@@ -138,7 +138,7 @@ static parka_status fold_logs(slice_merge *m, parka_error *err) {
         for (count = 0; wave.blocks + count < end && rows <= most_rows; count++)
             rows += estimate_rows(&wave.blocks[count]);
         rc = pool_for(env->pool, count, read_heads, &wave, err);
-        if (!rc && !m->only) rc = keymap_reserve(&m->log_keys, keymap_count(&m->log_keys) + rows / m->num_pieces, err);
+        if (!rc && !m->only) rc = keymap_reserve(&m->log_keys, keymap_count(&m->log_keys) + rows / m->num_shards, err);
         for (size_t i = 0; i < count; i++) {
             if (!rc && !numbered) rc = number_rows(m, &wave.blocks[i], &wave.heads[i], err);
             if (!rc) rc = fold_block(m, &wave.blocks[i], &wave.heads[i], err);
@@ -186,7 +186,7 @@ static bool may_merge_partially(const slice_merge *m) {
 }
 
 /* Partially merged rows are assembled in memory, so there the rows count as well as their keys. */
-static size_t count_pieces(const slice_merge *m) {
+static size_t count_shards(const slice_merge *m) {
     uint64_t bytes = 0;
     bool partial_merges = may_merge_partially(m);
     for (const slice_block *block = m->blocks.at; block < m->blocks.at + m->blocks.count; block++) {
@@ -195,13 +195,13 @@ static size_t count_pieces(const slice_merge *m) {
         uint64_t stated = block->rows.block ? log_data_decoded_bytes(block->rows.block) : 0;
         bytes += 2 * MAX(stated, block->block.content.size * DECODED_BYTES_PER_BYTE);
     }
-    uint64_t pieces = bytes / read_room_bytes(m->context->env) + 1;
+    uint64_t shards = bytes / read_room_bytes(m->context->env) + 1;
 
     /* A few small log rows can draw on all of the base file's long values, and a column cannot pass 2 GB. */
     uint64_t base_bytes = 0;
     for (size_t group = 0; partial_merges && m->base.parquet && group < pq_file_groups(m->base.parquet); group++)
         base_bytes += pq_group_decoded_bytes(m->base.parquet, group);
-    return (size_t)MIN(MAX(pieces, base_bytes / LIMIT_MB(1024) + 1), MOST_PIECES);
+    return (size_t)MIN(MAX(shards, base_bytes / LIMIT_MB(1024) + 1), MOST_SHARDS);
 }
 
 typedef struct {
@@ -217,9 +217,9 @@ static parka_status open_base_or_logs(void *self, size_t index, parka_error *err
 
 parka_status merge_begin(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
                          parka_error *err) {
-    *out = (slice_merge){.context = context, .only = only, .num_pieces = 1};
+    *out = (slice_merge){.context = context, .only = only, .num_shards = 1};
     TRY(store_for(context->env->store, slice->num_logs ? 2 : 1, open_base_or_logs, &(slice_opener){out, slice}, err));
-    if (!only) out->num_pieces = count_pieces(out);
+    if (!only) out->num_shards = count_shards(out);
     return PARKA_OK;
 }
 
@@ -232,13 +232,13 @@ void merge_forget(slice_merge *m) {
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
 }
 
-parka_status merge_decide(slice_merge *m, size_t piece, parka_error *err) {
+parka_status merge_decide(slice_merge *m, size_t shard, parka_error *err) {
     const read_context *context = m->context;
     mem_pool *mem = context->env->mem;
     merge_forget(m);
     m->targets = m->entries = m->hit_entries = m->base_rows = m->shown = m->partial_merges = (buf){.mem = mem};
     m->log_keys.mem = mem;
-    m->piece = piece;
+    m->shard = shard;
     m->gathers = may_merge_partially(m);
     m->targeted = m->base.parquet && !m->only && !m->gathers;
     if (context->keys->order_type) TRY(col_init(mem, context->keys->order_type, &m->orders, err));
@@ -259,7 +259,7 @@ parka_status merge_decide(slice_merge *m, size_t piece, parka_error *err) {
 parka_status merge_open(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
                         parka_error *err) {
     TRY(merge_begin(context, slice, only, out, err));
-    out->num_pieces = 1;
+    out->num_shards = 1;
     return merge_decide(out, 0, err);
 }
 
@@ -268,15 +268,15 @@ slice_merge merge_borrow(const slice_merge *m) {
                          .base = m->base,
                          .blocks = m->blocks,
                          .num_log_rows = m->num_log_rows,
-                         .num_pieces = m->num_pieces};
+                         .num_shards = m->num_shards};
 }
 
 parka_status merge_count_rows(const read_context *context, const view_slice *slice, uint64_t *out, parka_error *err) {
     slice_merge m;
     parka_status rc = merge_begin(context, slice, NULL, &m, err);
     *out = m.base.parquet ? pq_file_rows(m.base.parquet) : 0;
-    for (size_t piece = 0; !rc && piece < m.num_pieces; piece++) {
-        rc = merge_decide(&m, piece, err);
+    for (size_t shard = 0; !rc && shard < m.num_shards; shard++) {
+        rc = merge_decide(&m, shard, err);
         *out = *out + BUF_COUNT(&m.shown, uint32_t) - BUF_COUNT(&m.base_rows, uint32_t);
     }
     merge_close(&m);

@@ -1,7 +1,7 @@
 /* The merge of a file slice, decided from keys and ordering values alone, so that rows can then be read in any order.
  * As in Hudi, the logs are folded first, and the result meets the base row.
  *
- * Logs with too many keys for memory are merged in pieces, by the hash of the key.
+ * Logs with too many keys for memory are merged in shards, by the hash of the key.
  *
  * A reference numbers the log rows across all blocks, then the base rows that were hit. Partial merges count down from
  * KEY_ABSENT - 1. */
@@ -30,10 +30,10 @@ typedef struct {
     const keymap *only; /* NULL for all keys. */
     stored_rows base;   /* Zeroed if there is none. */
     slice_blocks blocks;
-    size_t num_log_rows, num_pieces;
+    size_t num_log_rows, num_shards;
 
-    /* Of the piece that was last decided. */
-    size_t piece;
+    /* Of the shard that was last decided. */
+    size_t shard;
     keybits only_bits;
     keymap log_keys;
     buf entries;      /* A merge_entry for each of `log_keys`. */
@@ -50,17 +50,17 @@ typedef struct {
     bool gathers; /* `shown` may hold partial merges or repeats, so a mask over the blocks cannot stand for it. */
 } slice_merge;
 
-/* Opens the files. `only` must outlive the result, and makes it one piece. The caller closes `out` even after a
+/* Opens the files. `only` must outlive the result, and makes it one shard. The caller closes `out` even after a
  * failure. */
 parka_status merge_begin(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
                          parka_error *err);
-parka_status merge_decide(slice_merge *merge, size_t piece, parka_error *err);
+parka_status merge_decide(slice_merge *merge, size_t shard, parka_error *err);
 /* Frees what was decided. */
 void merge_forget(slice_merge *merge);
-/* For another thread, once a piece has been decided. It shares the files, so it is forgotten and not closed. */
+/* For another thread, once a shard has been decided. It shares the files, so it is forgotten and not closed. */
 slice_merge merge_borrow(const slice_merge *merge);
 
-/* Begins, and decides every key as one piece. */
+/* Begins, and decides every key as one shard. */
 parka_status merge_open(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
                         parka_error *err);
 void merge_close(slice_merge *merge);

@@ -29,37 +29,37 @@ static parka_status read_batch(void *self, size_t index, parka_error *err) {
     return PARKA_OK;
 }
 
-static parka_status deal_part(const whole_read *w, col_array *rows, piece_deck *deck, parka_error *err) {
+static parka_status deal_part(const whole_read *w, col_array *rows, shard_spill *spill, parka_error *err) {
     col_array keys = {0}, dense = {0};
     parka_status rc = keys_of_batch(w->context->keys, rows, &keys, err);
     if (!rc) rc = col_project(rows, &w->selection->columns, &w->dense, &dense, err);
-    if (!rc) rc = piece_deal(deck, &dense, &keys, err);
+    if (!rc) rc = shard_scatter(spill, &dense, &keys, err);
     col_clear(&dense);
     col_clear(&keys);
     return rc;
 }
 
 /* Takes the first batch of a part, which the wave has read, and then reads any others. */
-static parka_status take_part(const whole_read *w, part_wave *wave, size_t index, piece_deck *deck, parka_error *err) {
+static parka_status take_part(const whole_read *w, part_wave *wave, size_t index, shard_spill *spill, parka_error *err) {
     col_array *rows = &wave->parts[index];
     size_t part = wave->first + index;
     for (;;) {
-        if (rows->length) TRY(deck ? deal_part(w, rows, deck, err) : col_append_sparse(w->out, rows, err));
+        if (rows->length) TRY(spill ? deal_part(w, rows, spill, err) : col_append_sparse(w->out, rows, err));
         col_clear(rows);
-        if (!deck) TRY(piece_check_room(w->context, w->out, part + 1, wave->reader.num_parts, err));
+        if (!spill) TRY(shard_check_room(w->context, w->out, part + 1, wave->reader.num_parts, err));
         if (wave->cursors[index].part != part) return PARKA_OK;
         TRY(read_batch(wave, index, err));
     }
 }
 
-/* Every row goes to `deck`, or if that is NULL the wanted ones to the result. */
-static parka_status read_parts(void *self, piece_deck *deck, parka_error *err) {
+/* Every row goes to `spill`, or if that is NULL the wanted ones to the result. */
+static parka_status read_parts(void *self, shard_spill *spill, parka_error *err) {
     const whole_read *w = self;
     const tbl_env *env = w->context->env;
-    size_t width = (deck ? 1 : 2) * (size_t)pool_threads(env->pool);
+    size_t width = (spill ? 1 : 2) * (size_t)pool_threads(env->pool);
     part_wave wave = {0};
     parka_status rc;
-    TRY_DONE(slice_open(w->context, w->slice, w->selection, deck ? NULL : w->only, &wave.reader, err));
+    TRY_DONE(slice_open(w->context, w->slice, w->selection, spill ? NULL : w->only, &wave.reader, err));
     TRY_DONE(MEM_NEW(env->mem, wave.parts, width, err));
     TRY_DONE(MEM_NEW(env->mem, wave.cursors, width, err));
     for (; !rc && wave.first < wave.reader.num_parts; wave.first += width) {
@@ -67,7 +67,7 @@ static parka_status read_parts(void *self, piece_deck *deck, parka_error *err) {
         for (size_t i = 0; i < count; i++) wave.cursors[i] = (batch_cursor){.part = wave.first + i};
         rc = pool_for(env->pool, count, read_batch, &wave, err);
         for (size_t i = 0; i < count; i++) {
-            if (!rc) rc = take_part(w, &wave, i, deck, err);
+            if (!rc) rc = take_part(w, &wave, i, spill, err);
             col_clear(&wave.parts[i]);
         }
     }
@@ -92,7 +92,7 @@ static parka_status mark_wanted(const whole_read *w, const col_array *dense, uin
     return rc;
 }
 
-static parka_status take_drawn(void *self, const col_array *dense, parka_error *err) {
+static parka_status take_shard_rows(void *self, const col_array *dense, parka_error *err) {
     const whole_read *w = self;
     const col_set *columns = &w->selection->columns;
     uint8_t *marks = mem_alloc(col_mem(w->out), dense->length);
@@ -106,7 +106,7 @@ static parka_status take_drawn(void *self, const col_array *dense, parka_error *
     return rc;
 }
 
-static parka_status draw_piece(whole_read *w, parka_error *err) {
+static parka_status read_shard(whole_read *w, parka_error *err) {
     const col_set *columns = &w->selection->columns;
     arena a = {.mem = col_mem(w->out)};
     buf name = {.mem = a.mem};
@@ -116,7 +116,7 @@ static parka_status draw_piece(whole_read *w, parka_error *err) {
     if (!rc) rc = col_field_pick(&a, w->out->field, columns, 0, &w->dense, err);
     if (!rc)
         rc =
-            piece_draw(w->context, &(piece_source){buf_span(&name), &w->dense, read_parts, take_drawn, w, w->out}, err);
+            shard_read(w->context, &(shard_source){buf_span(&name), &w->dense, read_parts, take_shard_rows, w, w->out}, err);
     buf_clear(&name);
     arena_clear(&a);
     return rc;
@@ -131,6 +131,6 @@ parka_status slice_read_selected(const read_context *context, const view_slice *
     TRY(col_init_sparse(mem, full, 0, out, err));
     for (size_t i = 0; i < columns->count; i++)
         TRY(col_init(mem, &full->children[columns->at[i]], &out->children[columns->at[i]], err));
-    if (piece_is_whole(context) || (only && piece_is_one_of_few(context))) return read_parts(&w, NULL, err);
-    return only && !keymap_count(only) ? PARKA_OK : draw_piece(&w, err);
+    if (shard_is_whole(context) || (only && shard_is_one_of_few(context))) return read_parts(&w, NULL, err);
+    return only && !keymap_count(only) ? PARKA_OK : read_shard(&w, err);
 }

@@ -1,5 +1,5 @@
-/* A slice's rows all at once, as a sparse batch with exactly the selected columns. Under pieces_run they are those of
- * the piece. The key's columns must then be among the selected, and a slice and any commits be the same in each piece.
+/* A slice's rows all at once, as a sparse batch with exactly the selected columns. Under shards_run they are those of
+ * the shard. The key's columns must then be among the selected, and a slice and any commits be the same in each shard.
  */
 #pragma once
 

@@ -18,8 +18,8 @@ static parka_status note_shown(slice_reader *reader, parka_error *err) {
     const slice_merge *m = &reader->merge;
     if (!m->shown.size) return PARKA_OK;
     if (m->gathers) {
-        buf_put_le32(&reader->gathered_pieces, (uint32_t)m->piece);
-        return buf_status(&reader->gathered_pieces, err);
+        buf_put_le32(&reader->gathered_shards, (uint32_t)m->shard);
+        return buf_status(&reader->gathered_shards, err);
     }
     if (!reader->shown_log_rows) TRY(MEM_NEW(m->context->env->mem, reader->shown_log_rows, m->num_log_rows, err));
     for (size_t i = 0; i < BUF_COUNT(&m->shown, uint32_t); i++)
@@ -37,14 +37,14 @@ static parka_status decide_whole(slice_reader *reader, parka_error *err) {
     return PARKA_OK;
 }
 
-static parka_status decide_in_pieces(slice_reader *reader, parka_error *err) {
+static parka_status decide_in_shards(slice_reader *reader, parka_error *err) {
     slice_merge *m = &reader->merge;
     size_t count = m->base.parquet ? (size_t)pq_file_rows(m->base.parquet) : 0;
     uint8_t *hidden;
     parka_status rc;
     TRY(MEM_NEW(m->context->env->mem, hidden, count + 1, err));
-    for (size_t piece = 0; piece < m->num_pieces; piece++) {
-        TRY_DONE(merge_decide(m, piece, err));
+    for (size_t shard = 0; shard < m->num_shards; shard++) {
+        TRY_DONE(merge_decide(m, shard, err));
         TRY_DONE(note_shown(reader, err));
         for (size_t i = 0; i < BUF_COUNT(&m->base_rows, uint32_t); i++)
             hidden[BUF_ITEMS(&m->base_rows, uint32_t)[i]] = 1;
@@ -82,14 +82,14 @@ static parka_status plan_found_rows(slice_reader *reader, parka_error *err) {
 parka_status slice_open(const read_context *context, const view_slice *slice, const read_selection *selection,
                         const keymap *only, slice_reader *out, parka_error *err) {
     buf empty = {.mem = context->env->mem};
-    *out = (slice_reader){.selection = selection, .ranges = empty, .base_rows = empty, .gathered_pieces = empty};
+    *out = (slice_reader){.selection = selection, .ranges = empty, .base_rows = empty, .gathered_shards = empty};
     TRY(merge_begin(context, slice, only, &out->merge, err));
-    TRY((out->merge.num_pieces == 1 ? decide_whole : decide_in_pieces)(out, err));
+    TRY((out->merge.num_shards == 1 ? decide_whole : decide_in_shards)(out, err));
     bool few = only && BUF_COUNT(&out->base_rows, uint32_t) <= FEW_ROWS;
     if (slice->base)
         TRY(few ? plan_found_rows(out, err) : selection_plan_base(selection, &out->merge.base, &out->ranges, err));
     out->num_parts =
-        BUF_COUNT(&out->ranges, row_range) + count_masked_blocks(out) + BUF_COUNT(&out->gathered_pieces, uint32_t);
+        BUF_COUNT(&out->ranges, row_range) + count_masked_blocks(out) + BUF_COUNT(&out->gathered_shards, uint32_t);
     return PARKA_OK;
 }
 
@@ -97,7 +97,7 @@ void slice_close(slice_reader *reader) {
     merge_close(&reader->merge);
     buf_clear(&reader->ranges);
     buf_clear(&reader->base_rows);
-    buf_clear(&reader->gathered_pieces);
+    buf_clear(&reader->gathered_shards);
     mem_free(reader->shown_log_rows);
     reader->shown_log_rows = NULL;
 }
@@ -185,17 +185,17 @@ static parka_status select_rows(const part_read *p, parka_error *err) {
     return load(p, &selection->columns, err);
 }
 
-static parka_status gather_piece(const slice_merge *m, size_t piece, const col_set *columns, col_array *out,
+static parka_status gather_shard(const slice_merge *m, size_t shard, const col_set *columns, col_array *out,
                                  parka_error *err) {
-    if (m->num_pieces == 1) return merge_gather(m, columns, out, err);
+    if (m->num_shards == 1) return merge_gather(m, columns, out, err);
     slice_merge own = merge_borrow(m);
-    parka_status rc = merge_decide(&own, piece, err);
+    parka_status rc = merge_decide(&own, shard, err);
     if (!rc) rc = merge_gather(&own, columns, out, err);
     merge_forget(&own);
     return rc;
 }
 
-static parka_status gather(const slice_reader *reader, size_t piece, col_array *out, parka_error *err) {
+static parka_status gather(const slice_reader *reader, size_t shard, col_array *out, parka_error *err) {
     arena a = {.mem = col_mem(out)};
     col_set columns;
     parka_status rc = col_set_init(&a, out->num_children, &columns, err);
@@ -203,7 +203,7 @@ static parka_status gather(const slice_reader *reader, size_t piece, col_array *
         col_set_add_all(&columns, &reader->selection->columns);
         col_set_add_all(&columns, &reader->selection->filter_columns);
         if (reader->selection->commits) col_set_add(&columns, META_COMMIT_TIME);
-        rc = gather_piece(&reader->merge, piece, &columns, out, err);
+        rc = gather_shard(&reader->merge, shard, &columns, out, err);
     }
     arena_clear(&a);
     return rc;
@@ -245,7 +245,7 @@ parka_status slice_read_part(const slice_reader *reader, size_t part, col_array 
         p.rows = &block->rows;
         p.range.count = block->count;
     } else {
-        TRY(gather(reader, BUF_ITEMS(&reader->gathered_pieces, uint32_t)[part - num_masked], out, err));
+        TRY(gather(reader, BUF_ITEMS(&reader->gathered_shards, uint32_t)[part - num_masked], out, err));
         p.range.count = out->length;
     }
     return read_rows(p, block, err);

@@ -9,9 +9,9 @@ typedef struct {
     slice_merge merge;
     const read_selection *selection;
     buf ranges;
-    buf base_rows;           /* As the merge's, of all its pieces. */
+    buf base_rows;           /* As the merge's, of all its shards. */
     uint8_t *shown_log_rows; /* A byte for each; NULL if no block is read under a mask. */
-    buf gathered_pieces;     /* uint32s. */
+    buf gathered_shards;     /* uint32s. */
     size_t num_parts;
 } slice_reader;
 

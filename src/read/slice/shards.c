@@ -2,118 +2,118 @@
 
 #include "column/spool.h"
 
-#define PILES 128 /* A piece has at least one, so a limit that is far too small is exceeded instead. */
-#define FEW_PIECES 8
+#define HASH_RANGES 128 /* A shard has at least one, so a limit that is far too small is exceeded instead. */
+#define FEW_SHARDS 8
 #define BYTES_PER_ROW 64 /* Of the hash table and lists that find a row's partner. */
 
-struct piece_deck {
-    piece_deck *next;
+struct shard_spill {
+    shard_spill *next;
     span name;
     col_field schema;
-    spool piles[PILES];
+    spool ranges[HASH_RANGES];
 };
 
 typedef struct {
     arena a;
     spill_area spill;
-    piece_deck *decks;
-} deck_box;
+    shard_spill *spills;
+} spill_set;
 
-struct key_piece {
-    deck_box *box;
-    size_t first, size; /* Of piles. */
+struct key_shard {
+    spill_set *box;
+    size_t first, size; /* Of hash ranges. */
     size_t split;       /* Into how many, once it has proved too large. */
 };
 
-static parka_status run_piece(read_context context, struct key_piece piece, piece_fn *work, void *self,
+static parka_status run_shard(read_context context, struct key_shard shard, shard_fn *work, void *self,
                               parka_error *err) {
-    context.piece = &piece;
+    context.shard = &shard;
     parka_status rc = work(self, &context, err);
-    if (!piece.split) return rc;
-    for (size_t i = 0; i < piece.split; i++) {
-        size_t start = piece.size * i / piece.split, end = piece.size * (i + 1) / piece.split;
-        TRY(run_piece(context, (struct key_piece){piece.box, piece.first + start, end - start, 0}, work, self, err));
+    if (!shard.split) return rc;
+    for (size_t i = 0; i < shard.split; i++) {
+        size_t start = shard.size * i / shard.split, end = shard.size * (i + 1) / shard.split;
+        TRY(run_shard(context, (struct key_shard){shard.box, shard.first + start, end - start, 0}, work, self, err));
     }
     return PARKA_OK;
 }
 
-parka_status pieces_run(const read_context *context, piece_fn *work, void *self, parka_error *err) {
+parka_status shards_run(const read_context *context, shard_fn *work, void *self, parka_error *err) {
     const tbl_env *env = context->env;
-    deck_box box = {.a.mem = env->mem};
+    spill_set box = {.a.mem = env->mem};
     spill_init(&box.spill, env->mem, env->spill_folder, read_batch_bytes(env));
     box.spill.budget_bytes = (int64_t)(read_room_bytes(env) / 4);
-    parka_status rc = run_piece(*context, (struct key_piece){.box = &box, .size = PILES}, work, self, err);
-    for (piece_deck *deck = box.decks; deck; deck = deck->next) {
-        for (size_t i = 0; i < PILES; i++) spool_clear(&deck->piles[i]);
+    parka_status rc = run_shard(*context, (struct key_shard){.box = &box, .size = HASH_RANGES}, work, self, err);
+    for (shard_spill *spill = box.spills; spill; spill = spill->next) {
+        for (size_t i = 0; i < HASH_RANGES; i++) spool_clear(&spill->ranges[i]);
     }
     spill_clear(&box.spill);
     arena_clear(&box.a);
     return rc;
 }
 
-parka_status pieces_try_whole(const read_context *context, piece_fn *work, void *self, bool *fits, parka_error *err) {
-    struct key_piece piece = {.size = PILES};
+parka_status shards_try_whole(const read_context *context, shard_fn *work, void *self, bool *fits, parka_error *err) {
+    struct key_shard shard = {.size = HASH_RANGES};
     read_context whole = *context;
-    whole.piece = &piece;
+    whole.shard = &shard;
     parka_status rc = work(self, &whole, err);
-    *fits = !piece.split;
+    *fits = !shard.split;
     return *fits ? rc : PARKA_OK;
 }
 
-bool piece_is_whole(const read_context *context) { return !context->piece || context->piece->size == PILES; }
+bool shard_is_whole(const read_context *context) { return !context->shard || context->shard->size == HASH_RANGES; }
 
-bool piece_is_one_of_few(const read_context *context) { return context->piece->size >= PILES / FEW_PIECES; }
+bool shard_is_one_of_few(const read_context *context) { return context->shard->size >= HASH_RANGES / FEW_SHARDS; }
 
-parka_status piece_check_room(const read_context *context, const col_array *held, size_t done, size_t total,
+parka_status shard_check_room(const read_context *context, const col_array *held, size_t done, size_t total,
                               parka_error *err) {
-    struct key_piece *piece = context->piece;
-    if (!piece || piece->size < 2 || held->length < 2) return PARKA_OK;
+    struct key_shard *shard = context->shard;
+    if (!shard || shard->size < 2 || held->length < 2) return PARKA_OK;
     uint64_t bytes = col_size_bytes(held) + held->length * BYTES_PER_ROW, room = read_room_bytes(context->env) / 2;
     if (bytes <= room) return PARKA_OK;
     uint64_t enough = MIN(bytes * 5 / 4 / room, held->length) * total / done + 1;
-    piece->split = (size_t)MIN(enough, piece->size);
+    shard->split = (size_t)MIN(enough, shard->size);
     return err_memory(err);
 }
 
-parka_status piece_deal(piece_deck *deck, const col_array *rows, const col_array *keys, parka_error *err) {
-    spool *piles[PILES];
+parka_status shard_scatter(shard_spill *spill, const col_array *rows, const col_array *keys, parka_error *err) {
+    spool *ranges[HASH_RANGES];
     uint32_t *numbers;
     TRY(MEM_NEW(col_mem(rows), numbers, rows->length + 1, err));
-    for (size_t row = 0; row < rows->length; row++) numbers[row] = (uint32_t)(keymap_spread(keys, row) % PILES);
-    for (size_t i = 0; i < PILES; i++) piles[i] = &deck->piles[i];
-    parka_status rc = spool_deal(rows, numbers, piles, PILES, err);
+    for (size_t row = 0; row < rows->length; row++) numbers[row] = (uint32_t)(keymap_spread(keys, row) % HASH_RANGES);
+    for (size_t i = 0; i < HASH_RANGES; i++) ranges[i] = &spill->ranges[i];
+    parka_status rc = spool_deal(rows, numbers, ranges, HASH_RANGES, err);
     mem_free(numbers);
     return rc;
 }
 
-static parka_status find_deck(deck_box *box, const piece_source *source, piece_deck **out, parka_error *err) {
-    piece_deck *deck = box->decks;
-    while (deck && !span_equal(deck->name, source->name)) deck = deck->next;
-    if ((*out = deck)) return PARKA_OK;
+static parka_status find_spill(spill_set *box, const shard_source *source, shard_spill **out, parka_error *err) {
+    shard_spill *spill = box->spills;
+    while (spill && !span_equal(spill->name, source->name)) spill = spill->next;
+    if ((*out = spill)) return PARKA_OK;
     uint8_t *name;
-    TRY(ARENA_NEW(&box->a, deck, 1, err));
+    TRY(ARENA_NEW(&box->a, spill, 1, err));
     TRY(ARENA_NEW(&box->a, name, source->name.size, err));
-    TRY(col_field_copy(&box->a, source->schema, &deck->schema, err));
-    deck->name = (span){memcpy(name, source->name.at, source->name.size), source->name.size};
-    for (size_t i = 0; i < PILES; i++) deck->piles[i] = (spool){.area = &box->spill, .schema = &deck->schema};
-    deck->next = box->decks;
-    box->decks = *out = deck;
-    TRY(source->deal_all(source->self, deck, err));
-    for (size_t i = 0; i < PILES; i++) TRY(spool_spill(&deck->piles[i], err));
+    TRY(col_field_copy(&box->a, source->schema, &spill->schema, err));
+    spill->name = (span){memcpy(name, source->name.at, source->name.size), source->name.size};
+    for (size_t i = 0; i < HASH_RANGES; i++) spill->ranges[i] = (spool){.area = &box->spill, .schema = &spill->schema};
+    spill->next = box->spills;
+    box->spills = *out = spill;
+    TRY(source->deal_all(source->self, spill, err));
+    for (size_t i = 0; i < HASH_RANGES; i++) TRY(spool_spill(&spill->ranges[i], err));
     return PARKA_OK;
 }
 
-parka_status piece_draw(const read_context *context, const piece_source *source, parka_error *err) {
-    const struct key_piece *piece = context->piece;
-    piece_deck *deck;
-    parka_status rc = find_deck(piece->box, source, &deck, err);
-    for (size_t i = 0; !rc && i < piece->size; i++) {
-        spool_reader reader = {.from = &deck->piles[piece->first + i]};
+parka_status shard_read(const read_context *context, const shard_source *source, parka_error *err) {
+    const struct key_shard *shard = context->shard;
+    shard_spill *spill;
+    parka_status rc = find_spill(shard->box, source, &spill, err);
+    for (size_t i = 0; !rc && i < shard->size; i++) {
+        spool_reader reader = {.from = &spill->ranges[shard->first + i]};
         const col_array *rows;
         while (!(rc = spool_next(&reader, &rows, err)) && rows && !(rc = source->take(source->self, rows, err))) {
         }
         spool_reader_clear(&reader);
-        if (!rc) rc = piece_check_room(context, source->held, i + 1, piece->size, err);
+        if (!rc) rc = shard_check_room(context, source->held, i + 1, shard->size, err);
     }
     return rc;
 }

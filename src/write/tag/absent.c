@@ -65,7 +65,7 @@ static parka_status deal_run(finder *f, uint32_t set, const col_array *run, spoo
 
     TRY_DONE(MEM_NEW(job->env->mem, numbers, run->length, err));
     for (size_t row = 0; f->num_shards > 1 && row < run->length; row++)
-        numbers[row] = (uint32_t)keymap_piece(&rows.children[SHARD_KEY], row, f->num_shards);
+        numbers[row] = (uint32_t)keymap_shard(&rows.children[SHARD_KEY], row, f->num_shards);
     rc = spool_deal(&rows, numbers, shards, f->num_shards, err);
 done:
     mem_free(numbers);

@@ -17,7 +17,7 @@ typedef struct {
     const tbl_index *index;
     size_t agreed; /* Keys that every release hashes alike. */
     size_t disputed, strays;
-    uint32_t pile; /* The one bucket that holds every disputed key, or BUCKET_NONE. */
+    uint32_t disputed_bucket; /* The one bucket that holds every disputed key, or BUCKET_NONE. */
     parka_error first_stray;
 } key_sample;
 
@@ -39,7 +39,7 @@ static parka_status judge_keys(key_sample *s, const col_array *keys, uint32_t bu
             s->agreed++;
             continue;
         }
-        s->pile = !s->disputed++ || s->pile == bucket ? bucket : BUCKET_NONE;
+        s->disputed_bucket = !s->disputed++ || s->disputed_bucket == bucket ? bucket : BUCKET_NONE;
         if (!fits && !s->strays++) (void)refuse_key(s, key, bucket, &s->first_stray);
     }
     return PARKA_OK;
@@ -93,7 +93,7 @@ static parka_status check_keys(key_sample *s, const tbl_view *view, const tl_com
         TRY(sample_slice(s, &slice, err));
     }
     /* Old releases put all such keys in one bucket. Routes look for them in every one. */
-    bool explained = !s->index->is_new || s->agreed || (s->disputed > 1 && s->pile != BUCKET_NONE);
+    bool explained = !s->index->is_new || s->agreed || (s->disputed > 1 && s->disputed_bucket != BUCKET_NONE);
     return s->strays && !explained ? err_set(err, PARKA_BAD_INPUT, "%s", s->first_stray.message) : PARKA_OK;
 }
 

@@ -1,5 +1,5 @@
 /* Only keys and ordering values are held in memory. A partition with too many for that is split by the hash of the key,
- * and each piece is tagged by itself. */
+ * and each shard is tagged by itself. */
 #include "write/tag/tag.h"
 
 #include "table/keygen/partition_path.h"
@@ -14,7 +14,7 @@
 #include "write/tag/decide.h"
 
 #define BYTES_PER_ROW 96 /* Of the hash table and the lists below, with room to grow. */
-#define MOST_PIECES 64
+#define MOST_SHARDS 64
 #define MOST_SPLITS 4
 
 /* Only the first row with each set of values has its path formatted. Intake has seen to it that the scope has them all. */
@@ -78,7 +78,7 @@ static parka_status place_all(write_job *job, key_scope scope, const spool *rows
     return rc;
 }
 
-static parka_status tag_piece(write_job *job, key_scope scope, const spool *rows, bool whole, parka_error *err) {
+static parka_status tag_shard(write_job *job, key_scope scope, const spool *rows, bool whole, parka_error *err) {
     buf run_ends = {.mem = job->env->mem}, placements = run_ends;
     incoming_keys incoming;
     key_search search = {.job = job, .scope = scope, .incoming = &incoming, .whole = whole};
@@ -107,10 +107,10 @@ done:
 
 static parka_status fill_partial_and_tag(write_job *job, key_scope scope, const spool *rows, bool whole,
                                       parka_error *err) {
-    if (!partial_update_is_needed(job)) return tag_piece(job, scope, rows, whole, err);
+    if (!partial_update_is_needed(job)) return tag_shard(job, scope, rows, whole, err);
     spool combined = {.area = &job->spill, .schema = rows->schema};
     parka_status rc = partial_update_rows(job, scope, rows, &combined, err);
-    if (!rc && combined.rows) rc = tag_piece(job, scope, &combined, whole, err);
+    if (!rc && combined.rows) rc = tag_shard(job, scope, &combined, whole, err);
     spool_clear(&combined);
     return rc;
 }
@@ -124,9 +124,9 @@ static parka_status screen_and_tag(write_job *job, key_scope scope, const spool 
     return rc;
 }
 
-static parka_status split_run(const write_job *job, const col_array *run, unsigned depth, spool *pieces, size_t count,
+static parka_status split_run(const write_job *job, const col_array *run, unsigned depth, spool *shards, size_t count,
                               parka_error *err) {
-    spool *spools[MOST_PIECES];
+    spool *spools[MOST_SHARDS];
     col_array keys = {0};
     uint32_t *numbers;
     parka_status rc;
@@ -134,7 +134,7 @@ static parka_status split_run(const write_job *job, const col_array *run, unsign
     TRY_DONE(dedupe_keys_of(job, run, &keys, err));
     for (size_t row = 0; row < run->length; row++)
         numbers[row] = (uint32_t)((keymap_spread(&keys, row) >> 16 * depth & 0xFFFF) * count >> 16);
-    for (size_t i = 0; i < count; i++) spools[i] = &pieces[i];
+    for (size_t i = 0; i < count; i++) spools[i] = &shards[i];
     rc = spool_deal(run, numbers, spools, count, err);
 done:
     col_clear(&keys);
@@ -142,35 +142,35 @@ done:
     return rc;
 }
 
-static size_t count_pieces(const write_job *job, const spool *rows) {
+static size_t count_shards(const write_job *job, const spool *rows) {
     uint64_t room = MAX(mem_limit(job->env->mem) / 4 / pool_threads(job->env->pool), 1 << 20);
     uint64_t key_bytes = job->keys.type == &keymap_strings ? MIN(rows->bytes, rows->rows * 128) : 0;
     uint64_t combined_bytes = partial_update_is_needed(job) ? 4 * rows->bytes : 0;
     return (size_t)MIN((rows->rows * BYTES_PER_ROW + key_bytes + combined_bytes) / MIN(room, UINT64_C(2) << 30) + 1,
-                       MOST_PIECES);
+                       MOST_SHARDS);
 }
 
 static parka_status tag_rows(write_job *job, key_scope scope, const spool *rows, unsigned depth, parka_error *err) {
-    size_t count = depth < MOST_SPLITS ? count_pieces(job, rows) : 1;
+    size_t count = depth < MOST_SPLITS ? count_shards(job, rows) : 1;
     if (count == 1) return rows->rows ? screen_and_tag(job, scope, rows, !depth, err) : PARKA_OK;
-    if (count < MOST_PIECES) count++; /* So that an uneven piece need not be split again. */
+    if (count < MOST_SHARDS) count++; /* So that an uneven shard need not be split again. */
     spool_reader reader = {.from = rows};
     const col_array *run;
-    spool *pieces;
+    spool *shards;
     parka_status rc;
-    TRY(MEM_NEW(job->env->mem, pieces, count, err));
-    for (size_t i = 0; i < count; i++) pieces[i] = (spool){.area = &job->spill, .schema = rows->schema};
+    TRY(MEM_NEW(job->env->mem, shards, count, err));
+    for (size_t i = 0; i < count; i++) shards[i] = (spool){.area = &job->spill, .schema = rows->schema};
     while (!(rc = spool_next(&reader, &run, err)) && run) {
-        TRY_DONE(split_run(job, run, depth, pieces, count, err));
+        TRY_DONE(split_run(job, run, depth, shards, count, err));
         TRY_DONE(job_poll(job, err));
     }
     spool_reader_clear(&reader);
-    for (size_t i = 0; !rc && i < count; i++) rc = spool_spill(&pieces[i], err);
-    for (size_t i = 0; !rc && i < count; i++) rc = tag_rows(job, scope, &pieces[i], depth + 1, err);
+    for (size_t i = 0; !rc && i < count; i++) rc = spool_spill(&shards[i], err);
+    for (size_t i = 0; !rc && i < count; i++) rc = tag_rows(job, scope, &shards[i], depth + 1, err);
 done:
     spool_reader_clear(&reader);
-    for (size_t i = 0; i < count; i++) spool_clear(&pieces[i]);
-    mem_free(pieces);
+    for (size_t i = 0; i < count; i++) spool_clear(&shards[i]);
+    mem_free(shards);
     return rc;
 }
 

@@ -3,7 +3,7 @@
 
 #define MANY_ROWS 12000 /* More than a quarter of SMALL_MEMORY, and than one run of a spool. */
 #define SMALL_MEMORY (1 << 20)
-#define ROWS_OF_PIECES 100 /* Their changes take twice the eighth of TINY_MEMORY that a comparison may hold. */
+#define ROWS_OF_SHARDS 100 /* Their changes take twice the eighth of TINY_MEMORY that a comparison may hold. */
 #define TINY_MEMORY (64 << 10)
 
 typedef struct {
@@ -85,12 +85,12 @@ static void a_write_larger_than_memory_is_whole(void **state) {
 
 static void changes_larger_than_memory_are_whole(void **state) {
     (void)state;
-    static trip rows[ROWS_OF_PIECES + 3] = {[ROWS_OF_PIECES] = SWEEP_ROWS};
-    for (int64_t i = 0; i < ROWS_OF_PIECES; i++) rows[i] = (trip){100 + i, 1, "oslo", 0, false};
+    static trip rows[ROWS_OF_SHARDS + 3] = {[ROWS_OF_SHARDS] = SWEEP_ROWS};
+    for (int64_t i = 0; i < ROWS_OF_SHARDS; i++) rows[i] = (trip){100 + i, 1, "oslo", 0, false};
     sweep_subject subject = {.name = "change file in pieces",
                              .options.memory_limit_bytes = TINY_MEMORY,
                              .run = write_rows,
-                             .argument = &(write_call){PARKA_UPSERT, rows, ROWS_OF_PIECES}};
+                             .argument = &(write_call){PARKA_UPSERT, rows, ROWS_OF_SHARDS}};
     sweep_load(&subject, PARKA_TABLE_COW, 1);
     subject.after = trips_expected(rows, COUNT_OF(rows));
     sweep(&subject);
