@@ -115,7 +115,7 @@ parka_status spool_shelve(spool *s, parka_error *err) {
     return s->area->resident_bytes > s->area->budget_bytes / 2 ? spool_spill(s, err) : PARKA_OK;
 }
 
-parka_status spool_deal(const col_array *run, const uint32_t *numbers, spool *const *spools, size_t count,
+parka_status spool_scatter(const col_array *run, const uint32_t *numbers, spool *const *spools, size_t count,
                         parka_error *err) {
     uint32_t *order;
     parka_status rc = PARKA_OK;

@@ -44,7 +44,7 @@ static inline bool spool_tail_is_full(const spool *s) {
 col_array spool_take_tail(spool *s);
 
 /* Appends each row to the spool of its number, or to none if that is UINT32_MAX. */
-parka_status spool_deal(const col_array *run, const uint32_t *numbers, spool *const *spools, size_t count,
+parka_status spool_scatter(const col_array *run, const uint32_t *numbers, spool *const *spools, size_t count,
                         parka_error *err);
 
 parka_status spool_seal(spool *s, parka_error *err);

@@ -73,7 +73,7 @@ static parka_status take_samples(splitting *p, const col_array *rows, const col_
     return PARKA_OK;
 }
 
-static parka_status deal_rows(splitting *p, const col_array *rows, const col_array *values, parka_error *err) {
+static parka_status scatter_rows(splitting *p, const col_array *rows, const col_array *values, parka_error *err) {
     uint8_t *range_of;
     TRY(MEM_NEW(col_mem(rows), range_of, 2 * rows->length, err));
     uint8_t *keep = range_of + rows->length;
@@ -135,7 +135,7 @@ static parka_status sort_rows(const sorter *s, const spool *rows, unsigned depth
     TRY_DONE(MEM_NEW(mem, p.ranges, 2 * count, err));
     for (; num_ranges < 2 * count - 1; num_ranges++)
         p.ranges[num_ranges] = (spool){.area = rows->area, .schema = rows->schema};
-    TRY_DONE(each_run(s, rows, deal_rows, &p, err));
+    TRY_DONE(each_run(s, rows, scatter_rows, &p, err));
     for (size_t i = 0; i < num_ranges; i++) TRY_DONE(spool_spill(&p.ranges[i], err));
     for (size_t i = 0; i < num_ranges; i++)
         TRY_DONE(i % 2 ? each_run(s, &p.ranges[i], NULL, NULL, err) : sort_rows(s, &p.ranges[i], depth + 1, err));

@@ -52,7 +52,7 @@ static parka_status execute(write_job *job, work_kind kind, const work_units *un
     TRY(tasks_new(job->table, kind, job->state ? job->state : job->first_state, &job->table_schema, TL_NOW, out, err));
     pack_job(job, lease, lease != &job->scratch, &(*out)->head);
     /* A task gets one part of the input, whatever that weighs. */
-    TRY(tasks_deal(*out, units, MAX(executor->workers, 1),
+    TRY(tasks_assign_units(*out, units, MAX(executor->workers, 1),
                    kind == WORK_STAGE ? 0 : driver_task_bytes(job->options.executor), err));
     for (size_t i = 0; kind == WORK_STAGE && i < units->count; i++) tasks_listed(*out, i)->task.part = (int64_t)i;
     TRY(job_poll(job, err));

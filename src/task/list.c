@@ -38,7 +38,7 @@ static parka_status add_task(parka_tasks *tasks, const work_units *units, listed
     return listed.task.data ? buf_status(&tasks->tasks, err) : err_memory(err);
 }
 
-parka_status tasks_deal(parka_tasks *tasks, const work_units *units, size_t wanted, uint64_t most_bytes,
+parka_status tasks_assign_units(parka_tasks *tasks, const work_units *units, size_t wanted, uint64_t most_bytes,
                         parka_error *err) {
     uint64_t left = 0;
     TRY(buf_status(&tasks->head, err));

@@ -108,7 +108,7 @@ parka_status plan_split(const parka_table *table, const read_plan *plan, size_t 
     if (plan->state->is_task_state) return err_set(err, PARKA_BAD_INPUT, "a task's scan cannot be split again");
     TRY(tasks_new(table, WORK_READ, plan->state, &plan->schema, cut, out, err));
     pack_query(plan, &(*out)->head);
-    return tasks_deal(*out, &units, wanted, UINT64_MAX, err);
+    return tasks_assign_units(*out, &units, wanted, UINT64_MAX, err);
 }
 
 parka_status plan_of_task(opened_task *task, read_plan *out, parka_error *err) {

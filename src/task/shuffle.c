@@ -117,14 +117,14 @@ parka_status shuffle_write(shuffle_writer *w, const spool *spools, size_t count,
     return PARKA_OK;
 }
 
-static parka_status deal_run(const write_job *job, const col_array *run, spool *shards, uint32_t count,
+static parka_status scatter_run(const write_job *job, const col_array *run, spool *shards, uint32_t count,
                              parka_error *err) {
     spool **spools = mem_alloc(job->env->mem, count * sizeof(spool *) + run->length * sizeof(uint32_t));
     if (!spools) return err_memory(err);
     uint32_t *numbers = (uint32_t *)(spools + count);
     for (uint32_t i = 0; i < count; i++) spools[i] = &shards[i];
     parka_status rc = number_shards(job, run, count, numbers, err);
-    if (!rc) rc = spool_deal(run, numbers, spools, count, err);
+    if (!rc) rc = spool_scatter(run, numbers, spools, count, err);
     mem_free(spools);
     return rc;
 }
@@ -133,23 +133,23 @@ parka_status shuffle_write_shards(shuffle_writer *w, const spool *rows, uint32_t
     if (shards == 1) return shuffle_write(w, rows, 1, out, err);
     spool_reader reader = {.from = rows};
     const col_array *run;
-    spool *dealt;
+    spool *scattered;
     parka_status rc;
     w->named = NULL;
-    TRY(MEM_NEW(w->job->env->mem, dealt, shards, err));
-    for (uint32_t i = 0; i < shards; i++) dealt[i] = (spool){.area = rows->area, .schema = rows->schema};
-    while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(deal_run(w->job, run, dealt, shards, err));
+    TRY(MEM_NEW(w->job->env->mem, scattered, shards, err));
+    for (uint32_t i = 0; i < shards; i++) scattered[i] = (spool){.area = rows->area, .schema = rows->schema};
+    while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(scatter_run(w->job, run, scattered, shards, err));
     for (uint32_t i = 0; !rc && i < shards; i++) {
         shuffle_block like = {.file = w->file, .spools = 1, .shard = i, .shards = shards};
-        rc = spool_seal(&dealt[i], err);
-        if (!rc) rc = send_spools(w, &dealt[i], like, out, err);
-        spool_clear(&dealt[i]);
+        rc = spool_seal(&scattered[i], err);
+        if (!rc) rc = send_spools(w, &scattered[i], like, out, err);
+        spool_clear(&scattered[i]);
     }
     shuffle_pack(NULL, 0, out);
 done:
     spool_reader_clear(&reader);
-    for (uint32_t i = 0; i < shards; i++) spool_clear(&dealt[i]);
-    mem_free(dealt);
+    for (uint32_t i = 0; i < shards; i++) spool_clear(&scattered[i]);
+    mem_free(scattered);
     return rc;
 }
 

@@ -29,7 +29,7 @@ static parka_status read_batch(void *self, size_t index, parka_error *err) {
     return PARKA_OK;
 }
 
-static parka_status deal_part(const whole_read *w, col_array *rows, shard_spill *spill, parka_error *err) {
+static parka_status scatter_part(const whole_read *w, col_array *rows, shard_spill *spill, parka_error *err) {
     col_array keys = {0}, dense = {0};
     parka_status rc = keys_of_batch(w->context->keys, rows, &keys, err);
     if (!rc) rc = col_project(rows, &w->selection->columns, &w->dense, &dense, err);
@@ -44,7 +44,7 @@ static parka_status take_part(const whole_read *w, part_wave *wave, size_t index
     col_array *rows = &wave->parts[index];
     size_t part = wave->first + index;
     for (;;) {
-        if (rows->length) TRY(spill ? deal_part(w, rows, spill, err) : col_append_sparse(w->out, rows, err));
+        if (rows->length) TRY(spill ? scatter_part(w, rows, spill, err) : col_append_sparse(w->out, rows, err));
         col_clear(rows);
         if (!spill) TRY(shard_check_room(w->context, w->out, part + 1, wave->reader.num_parts, err));
         if (wave->cursors[index].part != part) return PARKA_OK;

@@ -81,7 +81,7 @@ parka_status shard_scatter(shard_spill *spill, const col_array *rows, const col_
     TRY(MEM_NEW(col_mem(rows), numbers, rows->length + 1, err));
     for (size_t row = 0; row < rows->length; row++) numbers[row] = (uint32_t)(keymap_spread(keys, row) % HASH_RANGES);
     for (size_t i = 0; i < HASH_RANGES; i++) ranges[i] = &spill->ranges[i];
-    parka_status rc = spool_deal(rows, numbers, ranges, HASH_RANGES, err);
+    parka_status rc = spool_scatter(rows, numbers, ranges, HASH_RANGES, err);
     mem_free(numbers);
     return rc;
 }
@@ -98,7 +98,7 @@ static parka_status find_spill(spill_set *box, const shard_source *source, shard
     for (size_t i = 0; i < HASH_RANGES; i++) spill->ranges[i] = (spool){.area = &box->spill, .schema = &spill->schema};
     spill->next = box->spills;
     box->spills = *out = spill;
-    TRY(source->deal_all(source->self, spill, err));
+    TRY(source->scatter_all(source->self, spill, err));
     for (size_t i = 0; i < HASH_RANGES; i++) TRY(spool_spill(&spill->ranges[i], err));
     return PARKA_OK;
 }

@@ -15,7 +15,7 @@ parka_status shards_run(const read_context *context, shard_fn *work, void *self,
 parka_status shards_try_whole(const read_context *context, shard_fn *work, void *self, bool *fits, parka_error *err);
 
 bool shard_is_whole(const read_context *context);
-/* Whether there are so few shards that each had better look its keys up in the files than have every row dealt. */
+/* Whether there are so few shards that each had better look its keys up in the files than have every row scattered. */
 bool shard_is_one_of_few(const read_context *context);
 
 /* Fails the shard, so that it is split, if it holds too much after `done` of `total` like steps. */
@@ -27,7 +27,7 @@ typedef struct shard_spill shard_spill;
 typedef struct {
     span name; /* Sources of one name have the same rows. */
     const col_field *schema;
-    parka_status (*deal_all)(void *self, shard_spill *spill, parka_error *err); /* By calls of shard_scatter. */
+    parka_status (*scatter_all)(void *self, shard_spill *spill, parka_error *err); /* By calls of shard_scatter. */
     parka_status (*take)(void *self, const col_array *rows, parka_error *err);
     void *self;
     const col_array *held; /* What `take` adds to. */

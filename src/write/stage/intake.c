@@ -153,7 +153,7 @@ static void reserve_run(const write_job *job, const col_array *rows, size_t colu
     if (from->offsets.size) buf_reserve(&to->offsets, (size_t)(scale * (double)from->offsets.size));
 }
 
-static parka_status deal_column(void *self, size_t column, parka_error *err) {
+static parka_status scatter_column(void *self, size_t column, parka_error *err) {
     const intake *in = self;
     const uint32_t *touched = BUF_ITEMS(&in->touched, uint32_t), *ends = BUF_ITEMS(&in->ends, uint32_t);
     const col_array *from = &in->rows.children[column];
@@ -191,7 +191,7 @@ done:
     return rc;
 }
 
-static parka_status deal(intake *in, parka_error *err) {
+static parka_status scatter(intake *in, parka_error *err) {
     write_job *job = in->job;
     TRY(note_key_order(in, err));
     TRY(mixing_note_rows(job, BUF_ITEMS(&in->numbers, uint32_t), in->rows.length, err));
@@ -203,7 +203,7 @@ static parka_status deal(intake *in, parka_error *err) {
         first->tail = col_move(&in->rows);
     } else {
         for (size_t i = 0; i < count; i++) TRY(spool_open_tail(&job_input(job, touched[i])->input, err));
-        TRY(pool_for(in->rows.length < 1024 ? NULL : job->env->pool, in->rows.num_children, deal_column, in, err));
+        TRY(pool_for(in->rows.length < 1024 ? NULL : job->env->pool, in->rows.num_children, scatter_column, in, err));
     }
     for (size_t i = 0; i < count; i++) {
         write_input *input = job_input(job, touched[i]);
@@ -229,7 +229,7 @@ static parka_status sift_rows(intake *in, const col_array *batch, size_t first, 
     parka_status rc = col_append_range(&part, batch, first, count, &fault);
     if (!rc) rc = take_rows(in, &part, &fault);
     bool has_bad_row = rc == PARKA_BAD_INPUT;
-    rc = rc ? err_set(err, rc, "%s", fault.message) : deal(in, err);
+    rc = rc ? err_set(err, rc, "%s", fault.message) : scatter(in, err);
     col_clear(&part);
     col_clear(&in->rows);
     if (!has_bad_row) return rc;
@@ -247,7 +247,7 @@ static parka_status take_batch(intake *in, col_source *source, bool *more, parka
         TRY_DONE(sift_rows(in, &batch, 0, batch.length, err));
     } else {
         TRY_DONE(take_rows(in, &batch, err));
-        TRY_DONE(deal(in, err));
+        TRY_DONE(scatter(in, err));
     }
     in->job->progress.rows += batch.length;
     if (source->fraction) in->job->progress.fraction = source->fraction(source);

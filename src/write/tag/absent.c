@@ -53,7 +53,7 @@ typedef struct {
     buf sets;          /* For each key a uint32. */
 } loaded_shard;
 
-static parka_status deal_run(finder *f, uint32_t set, const col_array *run, spool *const *shards, parka_error *err) {
+static parka_status scatter_run(finder *f, uint32_t set, const col_array *run, spool *const *shards, parka_error *err) {
     const write_job *job = f->search->job;
     col_array rows;
     uint32_t *numbers = NULL;
@@ -66,14 +66,14 @@ static parka_status deal_run(finder *f, uint32_t set, const col_array *run, spoo
     TRY_DONE(MEM_NEW(job->env->mem, numbers, run->length, err));
     for (size_t row = 0; f->num_shards > 1 && row < run->length; row++)
         numbers[row] = (uint32_t)keymap_shard(&rows.children[SHARD_KEY], row, f->num_shards);
-    rc = spool_deal(&rows, numbers, shards, f->num_shards, err);
+    rc = spool_scatter(&rows, numbers, shards, f->num_shards, err);
 done:
     mem_free(numbers);
     col_clear(&rows);
     return rc;
 }
 
-static parka_status deal_keys(finder *f, parka_error *err) {
+static parka_status scatter_keys(finder *f, parka_error *err) {
     const absent_search *search = f->search;
     spool *shards[MOST_SHARDS];
     parka_status rc = PARKA_OK;
@@ -85,7 +85,7 @@ static parka_status deal_keys(finder *f, parka_error *err) {
     for (uint32_t set = 0; !rc && set < search->num_sets; set++) {
         spool_reader reader = {.from = search->sets[set].keys};
         const col_array *run;
-        while (!rc && !(rc = spool_next(&reader, &run, err)) && run) rc = deal_run(f, set, run, shards, err);
+        while (!rc && !(rc = spool_next(&reader, &run, err)) && run) rc = scatter_run(f, set, run, shards, err);
         spool_reader_clear(&reader);
         if (!rc) rc = job_poll(search->job, err);
     }
@@ -200,7 +200,7 @@ parka_status absent_find(const absent_search *search, bool *out_found, parka_err
                 .num_shards = count_shards(search, &side_by_side)};
     TRY(MEM_NEW(env->mem, f.shards, f.num_shards, err));
 
-    parka_status rc = deal_keys(&f, err);
+    parka_status rc = scatter_keys(&f, err);
     if (!rc) rc = pool_for(side_by_side ? env->pool : NULL, f.num_shards, search_shard, &f, err);
     for (size_t i = 0; i < f.num_shards; i++) spool_clear(&f.shards[i]);
     mem_free(f.shards);

@@ -163,7 +163,7 @@ parka_status buckets_open(write_job *job, write_partition *partition, uint32_t n
     return PARKA_OK;
 }
 
-static parka_status deal_run(write_job *job, write_partition *partition, const col_array *run, spool **spools,
+static parka_status scatter_run(write_job *job, write_partition *partition, const col_array *run, spool **spools,
                              parka_error *err) {
     const tbl_index *index = &job->settings.index;
     col_array keys = {0};
@@ -175,7 +175,7 @@ static parka_status deal_run(write_job *job, write_partition *partition, const c
         uint32_t number = numbers[row] = bucket_of_key(index, col_bytes_at(&keys, row));
         if (!spools[number]) TRY_DONE(buckets_open(job, partition, number, &spools[number], err));
     }
-    TRY_DONE(spool_deal(run, numbers, spools, index->buckets, err));
+    TRY_DONE(spool_scatter(run, numbers, spools, index->buckets, err));
     rc = job_poll(job, err);
 done:
     col_clear(&keys);
@@ -196,7 +196,7 @@ void buckets_give(const write_job *job, write_group *group, const spool *rows) {
     group->rewrites |= !job->keys.config->mor || may_trip_old_readers(job, &group->slice);
 }
 
-parka_status buckets_deal(write_job *job, write_partition *partition, parka_error *err) {
+parka_status buckets_scatter(write_job *job, write_partition *partition, parka_error *err) {
     uint32_t count = job->settings.index.buckets;
     spool_reader reader = {.from = partition->inserts};
     const col_array *run;
@@ -204,7 +204,7 @@ parka_status buckets_deal(write_job *job, write_partition *partition, parka_erro
     parka_status rc;
     if (!count || !partition->inserts->rows) return PARKA_OK;
     if (!(spools = mem_zalloc(job->env->mem, count, sizeof(spool *)))) return err_memory(err);
-    while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(deal_run(job, partition, run, spools, err));
+    while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(scatter_run(job, partition, run, spools, err));
     for (write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
         uint32_t number = bucket_of_file(group->slice.group->file_id);
         if (number >= count || !spools[number]) continue;

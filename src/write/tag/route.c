@@ -47,7 +47,7 @@ static parka_status place_run(const row_placement *all, uint32_t *chosen, size_t
 static parka_status place_new(const new_row_placement *fresh, const col_array *run, uint32_t first_row,
                               parka_error *err) {
     if (!memchr(fresh->is_new + first_row, 1, run->length)) return PARKA_OK;
-    if (fresh->homes) return spool_deal(run, fresh->homes + first_row, fresh->spools, fresh->count, err);
+    if (fresh->homes) return spool_scatter(run, fresh->homes + first_row, fresh->spools, fresh->count, err);
     TRY(spool_open_tail(fresh->spools[0], err));
     TRY(col_append_selected(&fresh->spools[0]->tail, run, fresh->is_new + first_row, err));
     return spool_settle(fresh->spools[0], err);

@@ -135,7 +135,7 @@ static parka_status split_run(const write_job *job, const col_array *run, unsign
     for (size_t row = 0; row < run->length; row++)
         numbers[row] = (uint32_t)((keymap_spread(&keys, row) >> 16 * depth & 0xFFFF) * count >> 16);
     for (size_t i = 0; i < count; i++) spools[i] = &shards[i];
-    rc = spool_deal(run, numbers, spools, count, err);
+    rc = spool_scatter(run, numbers, spools, count, err);
 done:
     col_clear(&keys);
     mem_free(numbers);
@@ -180,7 +180,7 @@ static parka_status seal_partition(write_job *job, write_partition *partition, p
     }
     TRY(spool_seal(&partition->new_rows, err));
     TRY(old_merge_avoid_misfolds(job, partition, err));
-    return buckets_deal(job, partition, err);
+    return buckets_scatter(job, partition, err);
 }
 
 /* The absent keys are kept unless nobody will ask: any other commit there conflicts with an overwrite, and a delete
