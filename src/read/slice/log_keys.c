@@ -3,15 +3,15 @@
 #include "column/sortable.h"
 #include "format/log/delete.h"
 
-static parka_status start_heads(const read_context *context, size_t rows, block_heads *heads, parka_error *err) {
-    buf_fill(&heads->live, 1, rows);
-    buf_fill(&heads->unordered, 1, rows);
-    if (heads->live.failed || heads->unordered.failed) return err_memory(err);
-    return context->keys->order_type ? col_init(context->env->mem, context->keys->order_type, &heads->orders, err)
+static parka_status start_log_keys(const read_context *context, size_t rows, log_block_keys *block_keys, parka_error *err) {
+    buf_fill(&block_keys->live, 1, rows);
+    buf_fill(&block_keys->unordered, 1, rows);
+    if (block_keys->live.failed || block_keys->unordered.failed) return err_memory(err);
+    return context->keys->order_type ? col_init(context->env->mem, context->keys->order_type, &block_keys->orders, err)
                                      : PARKA_OK;
 }
 
-static parka_status read_delete_heads(const read_context *context, const slice_block *block, block_heads *heads,
+static parka_status read_delete_keys(const read_context *context, const slice_block *block, log_block_keys *block_keys,
                                       parka_error *err) {
     const tbl_keys *keys = context->keys;
     const col_array *members[KEYS_MAX_FIELDS];
@@ -20,14 +20,14 @@ static parka_status read_delete_heads(const read_context *context, const slice_b
     TRY_DONE(col_init(context->env->mem, &keymap_strings, &text, err));
     if (keys->order_type) TRY_DONE(col_init(context->env->mem, &keys->ordering, &ordering, err));
     TRY_DONE(log_deletes_read(&block->block, &text, keys->order_type ? &ordering : NULL, err));
-    TRY_DONE(keys_of_text(keys, &text, &heads->keys, err));
-    TRY_DONE(start_heads(context, text.length, heads, err));
+    TRY_DONE(keys_of_text(keys, &text, &block_keys->keys, err));
+    TRY_DONE(start_log_keys(context, text.length, block_keys, err));
     for (size_t row = 0; row < text.length; row++) {
-        heads->live.data[row] = 0;
-        heads->unordered.data[row] = !keys->order_type || col_is_null(&ordering, row);
+        block_keys->live.data[row] = 0;
+        block_keys->unordered.data[row] = !keys->order_type || col_is_null(&ordering, row);
     }
     for (size_t i = 0; i < ordering.num_children; i++) members[i] = &ordering.children[i];
-    if (keys->order_type) rc = col_append_sortable(&heads->orders, members, ordering.num_children, err);
+    if (keys->order_type) rc = col_append_sortable(&block_keys->orders, members, ordering.num_children, err);
 done:
     col_clear(&text);
     col_clear(&ordering);
@@ -69,7 +69,7 @@ static void mark_deletes(const read_context *context, const col_array *batch, ui
         stored_unmark_equal(col_at_path(batch, config->delete_field), config->delete_marker, live);
 }
 
-static parka_status read_data_heads(const read_context *context, const slice_block *block, block_heads *heads,
+static parka_status read_data_keys(const read_context *context, const slice_block *block, log_block_keys *block_keys,
                                     parka_error *err) {
     const tbl_keys *keys = context->keys;
     arena a = {.mem = context->env->mem};
@@ -81,29 +81,29 @@ static parka_status read_data_heads(const read_context *context, const slice_blo
     TRY_DONE(col_init_sparse(a.mem, &context->schema->full, all.count, &batch, err));
     TRY_DONE(stored_read(&block->rows, &all, &columns, NULL, &batch, err));
     TRY_DONE(stored_blame(context, block->file->partition, block->file->name,
-                          keys_of_batch(keys, &batch, &heads->keys, err), err));
-    TRY_DONE(start_heads(context, all.count, heads, err));
+                          keys_of_batch(keys, &batch, &block_keys->keys, err), err));
+    TRY_DONE(start_log_keys(context, all.count, block_keys, err));
     if (!all.count) goto done;
-    mark_deletes(context, &batch, heads->live.data);
+    mark_deletes(context, &batch, block_keys->live.data);
     if (!keys->order_type) goto done;
-    TRY_DONE(keys_append_order(keys, &batch, &heads->orders, err));
+    TRY_DONE(keys_append_order(keys, &batch, &block_keys->orders, err));
     if (block->partial && !has_all(&block->rows, &keys->ordering_columns)) goto done;
-    keys_mark_null_order(keys, &batch, heads->unordered.data);
-    for (size_t row = 0; row < all.count; row++) heads->unordered.data[row] &= !heads->live.data[row];
+    keys_mark_null_order(keys, &batch, block_keys->unordered.data);
+    for (size_t row = 0; row < all.count; row++) block_keys->unordered.data[row] &= !block_keys->live.data[row];
 done:
     col_clear(&batch);
     arena_clear(&a);
     return rc;
 }
 
-parka_status heads_read(const read_context *context, const slice_block *block, block_heads *out, parka_error *err) {
-    *out = (block_heads){.live.mem = context->env->mem, .unordered.mem = context->env->mem};
-    return (block->rows.block ? read_data_heads : read_delete_heads)(context, block, out, err);
+parka_status log_keys_read(const read_context *context, const slice_block *block, log_block_keys *out, parka_error *err) {
+    *out = (log_block_keys){.live.mem = context->env->mem, .unordered.mem = context->env->mem};
+    return (block->rows.block ? read_data_keys : read_delete_keys)(context, block, out, err);
 }
 
-void heads_clear(block_heads *heads) {
-    col_clear(&heads->keys);
-    col_clear(&heads->orders);
-    buf_clear(&heads->live);
-    buf_clear(&heads->unordered);
+void log_keys_clear(log_block_keys *block_keys) {
+    col_clear(&block_keys->keys);
+    col_clear(&block_keys->orders);
+    buf_clear(&block_keys->live);
+    buf_clear(&block_keys->unordered);
 }

@@ -7,8 +7,8 @@ typedef struct {
     col_array keys, orders;
     buf live;      /* A byte for each row: 0 for a delete. */
     buf unordered; /* A byte for each row: it goes by commit order. */
-} block_heads;
+} log_block_keys;
 
 /* The caller clears `out` even after a failure. */
-parka_status heads_read(const read_context *context, const slice_block *block, block_heads *out, parka_error *err);
-void heads_clear(block_heads *heads);
+parka_status log_keys_read(const read_context *context, const slice_block *block, log_block_keys *out, parka_error *err);
+void log_keys_clear(log_block_keys *block_keys);

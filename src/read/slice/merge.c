@@ -71,19 +71,19 @@ done:
     return stored_blame(m->context, block->file->partition, block->file->name, rc, err);
 }
 
-static parka_status fold_block(slice_merge *m, const slice_block *block, const block_heads *heads, parka_error *err) {
+static parka_status fold_block(slice_merge *m, const slice_block *block, const log_block_keys *block_keys, parka_error *err) {
     uint32_t *rows = mem_alloc(m->entries.mem, 2 * block->count * sizeof *rows);
     if (!rows) return err_memory(err);
     uint32_t *numbers = rows + block->count, first_order = (uint32_t)m->orders.length;
-    size_t count = select_rows(m, &heads->keys, rows, numbers);
-    parka_status rc = number_keys(m, &heads->keys, rows, count, numbers, err);
+    size_t count = select_rows(m, &block_keys->keys, rows, numbers);
+    parka_status rc = number_keys(m, &block_keys->keys, rows, count, numbers, err);
     if (!rc && m->targeted) rc = note_targets(m, block, rows, numbers, count, err);
-    if (!rc && m->orders.field) rc = col_append_taken(&m->orders, &heads->orders, rows, count, err);
+    if (!rc && m->orders.field) rc = col_append_taken(&m->orders, &block_keys->orders, rows, count, err);
     if (!rc && !buf_reserve(&m->entries, count * sizeof(merge_entry))) rc = err_memory(err);
     for (uint32_t i = 0; !rc && i < count; i++) {
         merge_entry later = {.ref = (uint32_t)block->first + rows[i],
-                             .order = heads->unordered.data[rows[i]] ? KEY_ABSENT : first_order + i,
-                             .deleted = !heads->live.data[rows[i]]};
+                             .order = block_keys->unordered.data[rows[i]] ? KEY_ABSENT : first_order + i,
+                             .deleted = !block_keys->live.data[rows[i]]};
         if (numbers[i] == BUF_COUNT(&m->entries, merge_entry)) BUF_PUSH(&m->entries, later);
         else fold_row(m, BUF_ITEMS(&m->entries, merge_entry) + numbers[i], later, !block->rows.block);
     }
@@ -91,9 +91,9 @@ static parka_status fold_block(slice_merge *m, const slice_block *block, const b
     return rc;
 }
 
-static parka_status number_rows(slice_merge *m, slice_block *block, const block_heads *heads, parka_error *err) {
+static parka_status number_rows(slice_merge *m, slice_block *block, const log_block_keys *block_keys, parka_error *err) {
     block->first = m->num_log_rows;
-    block->count = heads->keys.length;
+    block->count = block_keys->keys.length;
     m->num_log_rows += block->count;
     return m->num_log_rows > INT32_MAX / 2
                ? err_set(err, PARKA_UNSUPPORTED, "the logs of one file group hold more than 2^30 rows")
@@ -114,16 +114,16 @@ static uint64_t bytes_per_row(const slice_merge *m) {
     return BYTES_PER_LOG_ROW + (m->context->keys->type == &keymap_strings ? BYTES_PER_TEXT_KEY : 0);
 }
 
-/* Blocks whose heads are read side by side. */
+/* Blocks whose keys are read side by side. */
 typedef struct {
     const read_context *context;
     slice_block *blocks;
-    block_heads *heads;
+    log_block_keys *block_keys;
 } block_wave;
 
-static parka_status read_heads(void *self, size_t index, parka_error *err) {
+static parka_status read_log_keys(void *self, size_t index, parka_error *err) {
     const block_wave *wave = self;
-    return heads_read(wave->context, &wave->blocks[index], &wave->heads[index], err);
+    return log_keys_read(wave->context, &wave->blocks[index], &wave->block_keys[index], err);
 }
 
 static parka_status fold_logs(slice_merge *m, parka_error *err) {
@@ -132,20 +132,20 @@ static parka_status fold_logs(slice_merge *m, parka_error *err) {
     uint64_t most_rows = read_room_bytes(env) / bytes_per_row(m) / 2;
     bool numbered = m->num_log_rows;
     block_wave wave = {m->context, m->blocks.at, NULL};
-    parka_status rc = MEM_NEW(env->mem, wave.heads, m->blocks.count, err);
+    parka_status rc = MEM_NEW(env->mem, wave.block_keys, m->blocks.count, err);
     for (size_t count; !rc && wave.blocks < end; wave.blocks += count) {
         uint64_t rows = 0;
         for (count = 0; wave.blocks + count < end && rows <= most_rows; count++)
             rows += estimate_rows(&wave.blocks[count]);
-        rc = pool_for(env->pool, count, read_heads, &wave, err);
+        rc = pool_for(env->pool, count, read_log_keys, &wave, err);
         if (!rc && !m->only) rc = keymap_reserve(&m->log_keys, keymap_count(&m->log_keys) + rows / m->num_shards, err);
         for (size_t i = 0; i < count; i++) {
-            if (!rc && !numbered) rc = number_rows(m, &wave.blocks[i], &wave.heads[i], err);
-            if (!rc) rc = fold_block(m, &wave.blocks[i], &wave.heads[i], err);
-            heads_clear(&wave.heads[i]);
+            if (!rc && !numbered) rc = number_rows(m, &wave.blocks[i], &wave.block_keys[i], err);
+            if (!rc) rc = fold_block(m, &wave.blocks[i], &wave.block_keys[i], err);
+            log_keys_clear(&wave.block_keys[i]);
         }
     }
-    mem_free(wave.heads);
+    mem_free(wave.block_keys);
     return rc;
 }
 

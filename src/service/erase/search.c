@@ -116,7 +116,7 @@ typedef struct {
 
 static parka_status search_rows(const block_search *s, slice_block *block, parka_error *err) {
     erase_plan *plan = s->plan;
-    block_heads heads = {0};
+    log_block_keys block_keys = {0};
     col_array rows = {0};
     uint8_t *marks = NULL;
     bool any = false;
@@ -133,13 +133,13 @@ static parka_status search_rows(const block_search *s, slice_block *block, parka
     }
     if (!plan->has_keys || (s->matching && !any)) goto done;
 
-    TRY_DONE(heads_read(&plan->context, block, &heads, err));
-    if (s->matching) rc = add_subjects(plan, s->file->file->partition, &heads.keys, marks, err);
-    else rc = list_subject_keys(plan, &heads.keys, s->keys, err);
+    TRY_DONE(log_keys_read(&plan->context, block, &block_keys, err));
+    if (s->matching) rc = add_subjects(plan, s->file->file->partition, &block_keys.keys, marks, err);
+    else rc = list_subject_keys(plan, &block_keys.keys, s->keys, err);
 done:
     mem_free(marks);
     col_clear(&rows);
-    heads_clear(&heads);
+    log_keys_clear(&block_keys);
     stored_close(&block->rows);
     return rc;
 }
