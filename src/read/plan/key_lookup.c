@@ -111,7 +111,7 @@ static parka_status want_record_keys(read_plan *plan, col_array *texts, col_arra
     return keys->length ? keymap_add(&plan->wanted, keys, NULL, err) : PARKA_OK;
 }
 
-parka_status wanted_settle(read_plan *plan, const col_array *key_rows, parka_error *err) {
+parka_status key_lookup_settle(read_plan *plan, const col_array *key_rows, parka_error *err) {
     col_array scratch[KEYS_MAX_FIELDS + 3] = {0};
     parka_status rc = PARKA_OK;
     plan->wanted.mem = plan->wanted_exactly.mem = plan->task_keys.mem = plan->a.mem;
@@ -129,7 +129,7 @@ parka_status wanted_settle(read_plan *plan, const col_array *key_rows, parka_err
 }
 
 /* An index speaks of the present, and of merged rows. A count of buckets is trusted once a write has checked it. */
-parka_status wanted_route(read_plan *plan, const tbl_view *view, key_routes *out, parka_error *err) {
+parka_status key_lookup_route(read_plan *plan, const tbl_view *view, key_routes *out, parka_error *err) {
     tbl_index index;
     *out = (key_routes){0};
     if (!plan->selection.keys || plan->query.end || plan->query.start || plan->query.kind == PARKA_READ_OPTIMIZED)
@@ -150,7 +150,7 @@ static parka_status keep_task_keys(read_plan *plan, const buf *numbers, read_tas
     return routes_pick(plan->selection.keys, numbers, some, err);
 }
 
-parka_status wanted_admits(read_plan *plan, const key_routes *routes, const view_group *group, read_task *task,
+parka_status key_lookup_admits(read_plan *plan, const key_routes *routes, const view_group *group, read_task *task,
                            bool *out, parka_error *err) {
     const keymap *keys = plan->selection.keys;
     buf numbers = {.mem = plan->a.mem};
@@ -163,7 +163,7 @@ parka_status wanted_admits(read_plan *plan, const key_routes *routes, const view
     return rc;
 }
 
-void wanted_clear(read_plan *plan) {
+void key_lookup_clear(read_plan *plan) {
     for (size_t i = 0; i < BUF_COUNT(&plan->task_keys, keymap *); i++)
         keymap_clear(BUF_ITEMS(&plan->task_keys, keymap *)[i]);
     buf_clear(&plan->task_keys);

@@ -5,12 +5,12 @@
 #include "index/lookup.h"
 
 /* Sets the selection's keys from `key_rows`, a batch of the key columns, or if that is NULL from its filter. */
-parka_status wanted_settle(read_plan *plan, const col_array *key_rows, parka_error *err);
+parka_status key_lookup_settle(read_plan *plan, const col_array *key_rows, parka_error *err);
 
 /* Asks the table's index. The caller clears `out` even after a failure. */
-parka_status wanted_route(read_plan *plan, const tbl_view *view, key_routes *out, parka_error *err);
+parka_status key_lookup_route(read_plan *plan, const tbl_view *view, key_routes *out, parka_error *err);
 /* Whether the group may hold a wanted key. If it may hold only some, they become the task's. */
-parka_status wanted_admits(read_plan *plan, const key_routes *routes, const view_group *group, read_task *task,
+parka_status key_lookup_admits(read_plan *plan, const key_routes *routes, const view_group *group, read_task *task,
                            bool *out, parka_error *err);
 
-void wanted_clear(read_plan *plan);
+void key_lookup_clear(read_plan *plan);

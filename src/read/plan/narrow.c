@@ -17,7 +17,7 @@ static parka_status keep_allowed_tasks(const read_plan *whole, read_plan *plan, 
         }
         read_task task = tasks[i];
         bool admitted = false;
-        if (allowed) TRY(wanted_admits(plan, routes, task.after.group, &task, &admitted, err));
+        if (allowed) TRY(key_lookup_admits(plan, routes, task.after.group, &task, &admitted, err));
         if (admitted) BUF_PUSH(&plan->tasks, task);
     }
     return buf_status(&plan->tasks, err);
@@ -53,9 +53,9 @@ parka_status plan_narrow(const read_plan *whole, const text_list *columns, const
     out->query.meta = false;
     TRY(plan_keep_query(&out->a, &out->query, err));
     TRY(plan_shape(out, &out->query, err));
-    TRY(wanted_settle(out, NULL, err));
+    TRY(key_lookup_settle(out, NULL, err));
     key_routes routes = {0};
-    parka_status rc = whole->selection.keys ? PARKA_OK : wanted_route(out, &out->view, &routes, err);
+    parka_status rc = whole->selection.keys ? PARKA_OK : key_lookup_route(out, &out->view, &routes, err);
     if (!rc) rc = keep_allowed_tasks(whole, out, &routes, err);
     routes_clear(&routes);
     if (!rc) rc = plan_skip_slices(out, err);

@@ -29,7 +29,7 @@ static parka_status plan_groups(read_plan *plan, tl_cut cut, const key_routes *r
     for (const view_group *group = plan->view.at; group < plan->view.at + plan->view.count; group++) {
         read_task task = {.kind = TASK_ROWS};
         TRY(plan_allows(plan, group, &allowed, err));
-        if (allowed) TRY(wanted_admits(plan, routes, group, &task, &admitted, err));
+        if (allowed) TRY(key_lookup_admits(plan, routes, group, &task, &admitted, err));
         if (!allowed || !admitted) continue;
         TRY(view_slice_at(&plan->view, group, cut, &plan->a, &task.after, err));
         view_slice_shorten(&task.after);
@@ -47,7 +47,7 @@ static parka_status plan_snapshot(read_plan *plan, parka_error *err) {
     TRY(cut.time ? view_load(plan->state, NULL, &plan->a, &plan->view, err)
                  : mdt_view_load(plan->state, &plan->a, &plan->view, &plan->listed_by_metadata, err));
     if (past_is_unknown(plan, cut)) return view_refuse_cleaned(plan->state, "the archived timeline", err);
-    parka_status rc = wanted_route(plan, &plan->view, &routes, err);
+    parka_status rc = key_lookup_route(plan, &plan->view, &routes, err);
     if (!rc) rc = plan_groups(plan, cut, &routes, err);
     routes_clear(&routes);
     return rc;
@@ -107,7 +107,7 @@ parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out
     out->context = (read_context){state->env, state, &out->schema, &out->keys, .counts = NULL};
     TRY(plan_shape(out, query, err));
     kept->key_rows = NULL;
-    TRY(wanted_settle(out, query->key_rows, err));
+    TRY(key_lookup_settle(out, query->key_rows, err));
     if (state->is_task_state) return PARKA_OK;
     if (query->kind == PARKA_CDC) TRY(plan_cdc(out, err));
     else if (query->kind == PARKA_REPLACED) TRY(plan_replaced(out, err));
@@ -120,7 +120,7 @@ void plan_clear(read_plan *plan) {
     expr_free(plan->shape.wide_filter);
     expr_free(plan->shape.image_filter);
     keymap_clear(&plan->commits);
-    wanted_clear(plan);
+    key_lookup_clear(plan);
     buf_clear(&plan->tasks);
     arena_clear(&plan->a);
     tbl_state_release(plan->state);
