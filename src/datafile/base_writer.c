@@ -74,7 +74,7 @@ void base_file_free(base_file *file) {
     file->job->files_open--;
     pq_writer_free(file->writer);
     if (file->upload) file->upload->free(file->upload);
-    stored_close(&file->old);
+    data_file_close(&file->old);
     bloom_clear(&file->bloom);
     buf_clear(&file->shrunk_groups);
     arena_clear(&file->a);
@@ -190,7 +190,7 @@ static parka_status inherit_keys(base_file *file, parka_error *err) {
     TRY(buf_status(&file->shrunk_groups, err));
     if (!num_shrunk && !pq_file_may_hold_residue(old)) {
         bool taken;
-        TRY(stored_blame(&file->job->reader, file->old.partition, file->old.name,
+        TRY(data_file_blame(&file->job->reader, file->old.partition, file->old.name,
                          bloom_inherit(&file->bloom, old, (uint64_t)file->stat.num_writes, &taken, err), err));
         if (taken) return PARKA_OK;
     }

@@ -29,7 +29,7 @@ struct base_file {
     arena a;
     tl_write_stat stat;
     const view_slice *previous; /* NULL in a new group. */
-    stored_rows old;            /* The previous base file, if there is one. */
+    data_file old;            /* The previous base file, if there is one. */
     bool is_patched;            /* Its row groups are made from those of `old`. */
     const char *sequence;
     size_t number; /* Among this write's files. */

@@ -41,11 +41,11 @@ static span meta_value(const base_file *file, size_t column) {
 
 static parka_status rewrite_chunk(const group_encoding *g, size_t column, const pq_edits *edits, parka_error *err) {
     const write_job *job = g->file->job;
-    const stored_rows *old = &g->file->old;
+    const data_file *old = &g->file->old;
     parka_status rc =
         pq_chunk_rewrite(job->env->mem, &job->settings.parquet, &job->schema.stored.children[column], old->parquet,
-                         g->group, stored_column(old, column), edits, &g->out->chunks[column], NULL, err);
-    return stored_blame(&job->reader, old->partition, old->name, rc, err);
+                         g->group, data_file_column(old, column), edits, &g->out->chunks[column], NULL, err);
+    return data_file_blame(&job->reader, old->partition, old->name, rc, err);
 }
 
 /* Rewrites a column in which an update changes nothing, or with `stamped` puts the first of `values`. */
@@ -78,7 +78,7 @@ parka_status row_group_add_old_keys(const base_file *file, size_t group, const p
     col_array rows;
     parka_status rc;
     TRY_DONE(col_init_sparse(file->a.mem, &file->job->schema.full, col_count_marked(keep, range.count), &rows, err));
-    TRY_DONE(stored_read(&file->old, &range, &(col_set){1, &column}, keep, &rows, err));
+    TRY_DONE(data_file_read(&file->old, &range, &(col_set){1, &column}, keep, &rows, err));
     rc = bloom_add(keys, &rows.children[column], err);
 done:
     col_clear(&rows);

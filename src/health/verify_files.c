@@ -118,7 +118,7 @@ static parka_status check_contents(file_check *check, parka_error *err) {
         check->kind = "missing_file";
         return err_set(err, PARKA_CORRUPT, "commit %s wrote it, but it is not there", file->writer->requested);
     }
-    TRY(stored_open_input(&check->job->context, file->partition, file->name, &input, err));
+    TRY(data_file_open_input(&check->job->context, file->partition, file->name, &input, err));
     check->job->files++;
     check->job->bytes += input->size;
     parka_status rc = check_size(check, input->size, err);
@@ -140,7 +140,7 @@ static parka_status check_file(verify_job *job, const view_file *file, const vie
         return verify_blame(job, check.kind, file->partition, file->name, problem.message, err);
     }
     err_describe(err, rc, "%s", problem.message);
-    return rc == PARKA_UNSUPPORTED ? stored_blame(&job->context, file->partition, file->name, rc, err) : rc;
+    return rc == PARKA_UNSUPPORTED ? data_file_blame(&job->context, file->partition, file->name, rc, err) : rc;
 }
 
 static bool has_change_file(const view_group *group, const char *name) {

@@ -49,7 +49,7 @@ static parka_status check_files(metadata_check *c, parka_error *err) {
         const listed_file *file = &listed.at[i];
         io_input *in = NULL;
         if (seen[i]) continue;
-        parka_status rc = stored_open_input(&job->context, file->partition, file->name, &in, err);
+        parka_status rc = data_file_open_input(&job->context, file->partition, file->name, &in, err);
         io_close(in);
         if (rc == PARKA_HISTORY_CLEANED)
             rc = note(c, file->partition, file->name, "the metadata table lists it, but it is not there", err);

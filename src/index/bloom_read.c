@@ -8,7 +8,7 @@
 #define DYNAMIC_HEAD_BYTES (KEY_FILTER_HEAD_BYTES + 12)
 
 typedef struct {
-    const stored_rows *base;
+    const data_file *base;
     buf least, greatest, scratch;
     io_extent text; /* Of the base64. */
     buf decoded;    /* All of it, once that is cheaper than reading bit by bit. */
@@ -113,7 +113,7 @@ static parka_status ask_keys(footer_filter *f, const col_array *keys, buf *text,
     return PARKA_OK;
 }
 
-parka_status key_filter_may_hold(const stored_rows *base, const col_array *keys, bool *out, parka_error *err) {
+parka_status key_filter_may_hold(const data_file *base, const col_array *keys, bool *out, parka_error *err) {
     buf empty = {.mem = base->context->env->mem}, text = empty;
     footer_filter f = {base, empty, empty, empty, .decoded = empty};
     bool found[2];
@@ -129,5 +129,5 @@ parka_status key_filter_may_hold(const stored_rows *base, const col_array *keys,
 done:;
     buf *held[] = {&f.least, &f.greatest, &f.scratch, &f.decoded, &text};
     for (size_t i = 0; i < COUNT_OF(held); i++) buf_clear(held[i]);
-    return stored_blame(base->context, base->partition, base->name, rc, err);
+    return data_file_blame(base->context, base->partition, base->name, rc, err);
 }

@@ -27,4 +27,4 @@ static inline uint32_t key_filter_hash(span key, uint32_t seed) {
 }
 
 /* Sets `out` false only if the file has none of the keys. For a few keys it reads only the bits that they need. */
-parka_status key_filter_may_hold(const stored_rows *base, const col_array *keys, bool *out, parka_error *err);
+parka_status key_filter_may_hold(const data_file *base, const col_array *keys, bool *out, parka_error *err);

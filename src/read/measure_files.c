@@ -4,11 +4,11 @@
 #include "read/slice/log_blocks.h"
 
 /* The bounds of integers say all that their values would. */
-static parka_status measure_bounds(const stored_rows *base, size_t group, size_t column, col_field *field, bool *done,
+static parka_status measure_bounds(const data_file *base, size_t group, size_t column, col_field *field, bool *done,
                                    parka_error *err) {
     pq_zones zones = {0};
     const col_field *stored = &base->context->schema->full.children[column];
-    parka_status rc = col_is_integer(stored) ? stored_zones(base, group, column, false, &zones, err) : PARKA_OK;
+    parka_status rc = col_is_integer(stored) ? data_file_zones(base, group, column, false, &zones, err) : PARKA_OK;
     *done = !rc && zones.count && !col_is_null(&zones.min, 0) && !col_is_null(&zones.max, 0);
     if (*done) {
         col_measure(field, &zones.min);
@@ -18,27 +18,27 @@ static parka_status measure_bounds(const stored_rows *base, size_t group, size_t
     return rc;
 }
 
-static parka_status measure_column(const stored_rows *rows, const row_range *whole, size_t column, col_field *field,
+static parka_status measure_column(const data_file *rows, const row_range *whole, size_t column, col_field *field,
                                    parka_error *err) {
     const read_context *context = rows->context;
     const col_set only = {1, &column};
-    bool done = stored_column(rows, column) == COL_ABSENT;
+    bool done = data_file_column(rows, column) == COL_ABSENT;
     if (!done && rows->parquet) TRY(measure_bounds(rows, whole->group, column, field, &done, err));
 
     parka_status rc = PARKA_OK;
     for (row_range range = *whole; !rc && !done && range.first < whole->count; range.first += range.count) {
         col_array batch;
         range.count = whole->count - range.first;
-        if (rows->parquet) range.count = MIN(range.count, stored_batch_rows(rows, range.group, &only));
+        if (rows->parquet) range.count = MIN(range.count, data_file_batch_rows(rows, range.group, &only));
         rc = col_init_sparse(context->env->mem, &context->schema->full, range.count, &batch, err);
-        if (!rc) rc = stored_read(rows, &range, &only, NULL, &batch, err);
+        if (!rc) rc = data_file_read(rows, &range, &only, NULL, &batch, err);
         if (!rc) col_measure(field, &batch.children[column]);
         col_clear(&batch);
     }
     return rc;
 }
 
-static parka_status measure_rows(const stored_rows *rows, const row_range *range, col_field *columns,
+static parka_status measure_rows(const data_file *rows, const row_range *range, col_field *columns,
                                  parka_error *err) {
     for (size_t i = 0; i < rows->context->schema->user.num_children; i++) {
         col_field *field = &columns->children[i];
@@ -49,14 +49,14 @@ static parka_status measure_rows(const stored_rows *rows, const row_range *range
 
 static parka_status measure_base(const read_context *context, const view_file *file, col_field *columns,
                                  parka_error *err) {
-    stored_rows base;
-    parka_status rc = stored_open_base(context, file, &base, err);
+    data_file base;
+    parka_status rc = data_file_open_base(context, file, &base, err);
     for (row_range range = {0}; !rc && range.group < pq_file_groups(base.parquet); range.group++) {
         range.count = pq_group_rows(base.parquet, range.group);
         rc = measure_rows(&base, &range, columns, err);
         range.group_start += range.count;
     }
-    stored_close(&base);
+    data_file_close(&base);
     return rc;
 }
 
@@ -68,7 +68,7 @@ static parka_status measure_log(const read_context *context, const view_file *fi
     slice_blocks blocks;
     parka_status rc = blocks_load(context, &(view_slice){.num_logs = 1, .logs = logs}, false, &blocks, err);
     for (size_t i = 0; !rc && i < blocks.count; i++) {
-        const stored_rows *rows = &blocks.at[i].rows;
+        const data_file *rows = &blocks.at[i].rows;
         if (rows->block) rc = measure_rows(rows, &(row_range){.count = log_data_rows(rows->block)}, columns, err);
     }
     blocks_clear(&blocks);

@@ -49,7 +49,7 @@ static parka_status take_rows(folder *f, const slice_block *block, parka_error *
     parka_status rc =
         col_init_sparse(job->env->mem, &job->schema.full, col_count_marked(keep, block->count), &rows, err);
     if (!rc && rows.length)
-        rc = stored_read(&block->rows, &(row_range){.count = block->count}, &f->columns, keep, &rows, err);
+        rc = data_file_read(&block->rows, &(row_range){.count = block->count}, &f->columns, keep, &rows, err);
     if (!rc && rows.length) rc = col_append_range(&f->rows, &rows, 0, rows.length, err);
     col_clear(&rows);
     return rc ? rc : flush_rows(f, job->spill.run_bytes / 2, err);

@@ -114,11 +114,11 @@ static parka_status open_table(builder *b, parka_error *err) {
 static parka_status size_record_index(const builder *b, size_t *out, parka_error *err) {
     uint64_t rows = 0;
     for (size_t i = 0; i < b->view.count; i++) {
-        stored_rows base;
+        data_file base;
         if (!b->live[i].base) continue;
-        parka_status rc = stored_open_base(&b->context, b->live[i].base, &base, err);
+        parka_status rc = data_file_open_base(&b->context, b->live[i].base, &base, err);
         if (!rc) rows += pq_file_rows(base.parquet);
-        stored_close(&base);
+        data_file_close(&base);
         if (rc) return rc;
     }
     *out = (size_t)MIN(MAX(b->guard->settings->record_index_groups, rows / KEYS_PER_GROUP + 1), 9999);

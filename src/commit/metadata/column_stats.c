@@ -36,13 +36,13 @@ static parka_status add_values(file_gathering *f, size_t column, const col_array
     return mdt_stats_widen(&f->stats[column], &found, &f->a, err);
 }
 
-static parka_status add_footer(file_gathering *f, const stored_rows *base, const row_range *range, size_t column,
+static parka_status add_footer(file_gathering *f, const data_file *base, const row_range *range, size_t column,
                                parka_error *err) {
     const mdt_column *indexed = &f->g->columns->at[column];
     mdt_stats found = mdt_stats_empty(indexed->field, f->g->columns->typed);
     pq_zones zones = {0};
     bool is_member = col_is_nested(&f->g->context->schema->full.children[indexed->top]);
-    parka_status rc = is_member ? PARKA_OK : stored_zones(base, range->group, indexed->top, false, &zones, err);
+    parka_status rc = is_member ? PARKA_OK : data_file_zones(base, range->group, indexed->top, false, &zones, err);
     if (!rc && zones.count) {
         bool bounded = !col_is_null(&zones.min, 0) && !col_is_null(&zones.max, 0);
         found.num_values = (int64_t)range->count;
@@ -56,17 +56,17 @@ static parka_status add_footer(file_gathering *f, const stored_rows *base, const
 }
 
 /* Counts the cursor's next rows of `whole` in the unread columns, or shrinks the cursor if they are too large. */
-static parka_status add_batch(file_gathering *f, const stored_rows *rows, const row_range *whole, batch_cursor *cursor,
+static parka_status add_batch(file_gathering *f, const data_file *rows, const row_range *whole, batch_cursor *cursor,
                               parka_error *err) {
     const read_context *context = f->g->context;
     const mdt_columns *columns = f->g->columns;
     row_range range = {whole->group, whole->group_start, cursor->rows_done, batch_cursor_count(cursor, whole->count)};
-    if (rows->parquet) range.count = MIN(range.count, stored_batch_rows(rows, range.group, &f->tops));
+    if (rows->parquet) range.count = MIN(range.count, data_file_batch_rows(rows, range.group, &f->tops));
 
-    stored_budget budget = stored_budget_new(context);
+    data_file_budget budget = data_file_budget_new(context);
     col_array batch;
     parka_status rc = col_init_sparse(f->a.mem, &context->schema->full, range.count, &batch, err);
-    if (!rc) rc = stored_read_within(rows, &range, &f->tops, NULL, &budget, &batch, err);
+    if (!rc) rc = data_file_read_within(rows, &range, &f->tops, NULL, &budget, &batch, err);
     for (size_t i = 0; !rc && !budget.exceeded && i < columns->count; i++) {
         if (f->unread[i]) rc = add_values(f, i, col_at_path(&batch, columns->at[i].path), err);
     }
@@ -78,7 +78,7 @@ static parka_status add_batch(file_gathering *f, const stored_rows *rows, const 
     return rc;
 }
 
-static parka_status add_rows(file_gathering *f, const stored_rows *rows, const row_range *range, parka_error *err) {
+static parka_status add_rows(file_gathering *f, const data_file *rows, const row_range *range, parka_error *err) {
     const mdt_columns *columns = f->g->columns;
     f->tops.count = 0;
     for (size_t i = 0; i < columns->count; i++) {
@@ -91,14 +91,14 @@ static parka_status add_rows(file_gathering *f, const stored_rows *rows, const r
 }
 
 static parka_status add_base(file_gathering *f, const view_file *file, parka_error *err) {
-    stored_rows base;
-    parka_status rc = stored_open_base(f->g->context, file, &base, err);
+    data_file base;
+    parka_status rc = data_file_open_base(f->g->context, file, &base, err);
     for (row_range range = {0}; !rc && range.group < pq_file_groups(base.parquet); range.group++) {
         range.count = pq_group_rows(base.parquet, range.group);
         if (range.count) rc = add_rows(f, &base, &range, err);
         range.group_start += range.count;
     }
-    stored_close(&base);
+    data_file_close(&base);
     return rc;
 }
 
@@ -111,7 +111,7 @@ static parka_status add_log(file_gathering *f, const view_file *file, parka_erro
         blocks_load(f->g->context, &(view_slice){.num_logs = 1, .logs = logs, .pending = f->g->files->pending}, false,
                     &blocks, err);
     for (size_t i = 0; !rc && i < blocks.count; i++) {
-        const stored_rows *rows = &blocks.at[i].rows;
+        const data_file *rows = &blocks.at[i].rows;
         if (rows->block) rc = add_rows(f, rows, &(row_range){.count = log_data_rows(rows->block)}, err);
     }
     blocks_clear(&blocks);

@@ -7,14 +7,14 @@
 
 #define BATCH_ROWS ((size_t)192 << 10)
 
-parka_status stored_blame(const read_context *context, const char *partition, const char *name, parka_status rc,
+parka_status data_file_blame(const read_context *context, const char *partition, const char *name, parka_status rc,
                           parka_error *err) {
     if (!rc || rc == PARKA_NO_MEMORY || rc == PARKA_IO) return rc;
     if (rc == PARKA_BAD_INPUT || rc == PARKA_SCHEMA_MISMATCH) rc = PARKA_CORRUPT;
     return err_wrap(err, rc, "%s/%s%s%s", context->env->store->uri, partition, *partition ? "/" : "", name);
 }
 
-parka_status stored_open_input(const read_context *context, const char *partition, const char *name, io_input **out,
+parka_status data_file_open_input(const read_context *context, const char *partition, const char *name, io_input **out,
                                parka_error *err) {
     store *s = context->env->store;
     arena a = {.mem = context->env->mem};
@@ -24,42 +24,42 @@ parka_status stored_open_input(const read_context *context, const char *partitio
     return rc == PARKA_NOT_FOUND ? err_wrap(err, PARKA_HISTORY_CLEANED, "a file that the query needs was cleaned") : rc;
 }
 
-static parka_status begin(const read_context *context, const view_file *file, const char *instant, stored_rows *out,
+static parka_status begin(const read_context *context, const view_file *file, const char *instant, data_file *out,
                           parka_error *err) {
     *out =
-        (stored_rows){.context = context, .a.mem = context->env->mem, .partition = file->partition, .name = file->name};
+        (data_file){.context = context, .a.mem = context->env->mem, .partition = file->partition, .name = file->name};
     return schema_as_written(context->schema, instant, &out->a, &out->written, err);
 }
 
-parka_status stored_open_base(const read_context *context, const view_file *file, stored_rows *out, parka_error *err) {
+parka_status data_file_open_base(const read_context *context, const view_file *file, data_file *out, parka_error *err) {
     TRY(begin(context, file, file->instant, out, err));
-    TRY(stored_open_input(context, file->partition, file->name, &out->input, err));
+    TRY(data_file_open_input(context, file->partition, file->name, &out->input, err));
     parka_status rc = pq_file_open(context->env->mem, out->input, &out->parquet, err);
     if (!rc && pq_file_rows(out->parquet) > LIMIT_FILE_ROWS)
         rc = limit_refuse(err, "the base file", LIMIT_FILE_ROWS, "rows");
     if (!rc) out->own = pq_file_schema(out->parquet);
     READ_COUNT(context, base_files, 1);
-    return stored_blame(context, out->partition, out->name, rc, err);
+    return data_file_blame(context, out->partition, out->name, rc, err);
 }
 
-parka_status stored_open_block(const read_context *context, const view_file *file, const log_block *block,
-                               const char *instant, stored_rows *out, parka_error *err) {
+parka_status data_file_open_block(const read_context *context, const view_file *file, const log_block *block,
+                               const char *instant, data_file *out, parka_error *err) {
     TRY(begin(context, file, instant, out, err));
     parka_status rc = log_data_open(context->env->mem, block, &out->block, err);
     if (!rc) out->own = log_data_schema(out->block);
-    return stored_blame(context, out->partition, out->name, rc, err);
+    return data_file_blame(context, out->partition, out->name, rc, err);
 }
 
-void stored_close(stored_rows *rows) {
+void data_file_close(data_file *rows) {
     pq_file_free(rows->parquet);
     log_data_free(rows->block);
     io_close(rows->input);
     arena_clear(&rows->a);
-    *rows = (stored_rows){0};
+    *rows = (data_file){0};
 }
 
 /* Which partition field the column is, if the table leaves those out of its files; else COL_ABSENT. */
-static size_t dropped_field(const stored_rows *rows, size_t column) {
+static size_t dropped_field(const data_file *rows, size_t column) {
     const tbl_config *config = &rows->context->state->config;
     for (size_t i = 0; config->drops_partition_columns && i < config->partition_fields.count; i++) {
         if (!strcasecmp(config->partition_fields.at[i], rows->context->schema->full.children[column].name)) return i;
@@ -67,13 +67,13 @@ static size_t dropped_field(const stored_rows *rows, size_t column) {
     return COL_ABSENT;
 }
 
-size_t stored_column(const stored_rows *rows, size_t column) {
+size_t data_file_column(const data_file *rows, size_t column) {
     /* Spark's MOR upsert stores them anyway, with nulls in the rows that it carries over. */
     if (dropped_field(rows, column) != COL_ABSENT) return COL_ABSENT;
     return col_matching_member(rows->written, column, rows->own);
 }
 
-static parka_status fill_from_path(const stored_rows *rows, size_t field, size_t count, col_array *out,
+static parka_status fill_from_path(const data_file *rows, size_t field, size_t count, col_array *out,
                                    parka_error *err) {
     bool known;
     TRY(partition_value(&rows->context->state->config, rows->partition, field, out, &known, err));
@@ -89,21 +89,21 @@ static parka_status fill_from_path(const stored_rows *rows, size_t field, size_t
     return rc;
 }
 
-static parka_status fill_absent(const stored_rows *rows, size_t column, size_t count, col_array *out,
+static parka_status fill_absent(const data_file *rows, size_t column, size_t count, col_array *out,
                                 parka_error *err) {
     size_t field = dropped_field(rows, column);
     TRY(col_init(rows->a.mem, &rows->context->schema->full.children[column], out, err));
     return field == COL_ABSENT ? col_append_nulls(out, count, err) : fill_from_path(rows, field, count, out, err);
 }
 
-static parka_status convert(const stored_rows *rows, size_t column, col_array *array, parka_error *err) {
+static parka_status convert(const data_file *rows, size_t column, col_array *array, parka_error *err) {
     TRY(col_cast(array, &rows->written->children[column], COL_CAST_STORED, NULL, err));
     col_relabel(array, &rows->context->schema->full.children[column]);
     return PARKA_OK;
 }
 
-static parka_status read_parquet(const stored_rows *rows, const row_range *range, size_t own, const uint8_t *keep,
-                                 size_t num_kept, stored_budget *budget, col_array *out, parka_error *err) {
+static parka_status read_parquet(const data_file *rows, const row_range *range, size_t own, const uint8_t *keep,
+                                 size_t num_kept, data_file_budget *budget, col_array *out, parka_error *err) {
     size_t batch_bytes = read_batch_bytes(rows->context->env);
     size_t allowance = budget ? pq_batch_allowance(rows->parquet, range->group, own, num_kept, batch_bytes) : 0;
     size_t most_bytes = budget && num_kept > 1 ? allowance + budget->spare_bytes : SIZE_MAX;
@@ -123,12 +123,12 @@ static parka_status read_parquet(const stored_rows *rows, const row_range *range
 }
 
 /* Of those of `columns` that `sparse` lacks. */
-static parka_status hold_pages(const stored_rows *rows, const row_range *range, const col_set *columns,
+static parka_status hold_pages(const data_file *rows, const row_range *range, const col_set *columns,
                                const uint8_t *keep, const col_array *sparse, io_lease **out, parka_error *err) {
     size_t *own, count = 0;
     TRY(MEM_NEW(rows->a.mem, own, columns->count + 1, err));
     for (size_t i = 0; i < columns->count; i++) {
-        own[count] = stored_column(rows, columns->at[i]);
+        own[count] = data_file_column(rows, columns->at[i]);
         count += own[count] != COL_ABSENT && !sparse->children[columns->at[i]].field;
     }
     parka_status rc = pq_file_hold(rows->parquet, range->group, own, count, range->first, range->count, keep, out, err);
@@ -136,12 +136,12 @@ static parka_status hold_pages(const stored_rows *rows, const row_range *range, 
     return rc;
 }
 
-static parka_status read_base(const stored_rows *rows, const row_range *range, const col_set *columns,
-                              const uint8_t *keep, stored_budget *budget, col_array *sparse, parka_error *err) {
+static parka_status read_base(const data_file *rows, const row_range *range, const col_set *columns,
+                              const uint8_t *keep, data_file_budget *budget, col_array *sparse, parka_error *err) {
     io_lease *pages = NULL;
     parka_status rc = rows->input->hold ? hold_pages(rows, range, columns, keep, sparse, &pages, err) : PARKA_OK;
     for (size_t i = 0; !rc && i < columns->count; i++) {
-        size_t column = columns->at[i], own = stored_column(rows, column);
+        size_t column = columns->at[i], own = data_file_column(rows, column);
         if (sparse->children[column].field || own == COL_ABSENT) continue;
         rc = read_parquet(rows, range, own, keep, sparse->length, budget, &sparse->children[column], err);
         if (budget && budget->exceeded) break;
@@ -152,7 +152,7 @@ static parka_status read_base(const stored_rows *rows, const row_range *range, c
 }
 
 /* Avro is decoded row by row, so all columns are asked for at once. */
-static parka_status read_block(const stored_rows *rows, const col_set *columns, const uint8_t *keep, col_array *sparse,
+static parka_status read_block(const data_file *rows, const col_set *columns, const uint8_t *keep, col_array *sparse,
                                parka_error *err) {
     size_t *own = NULL, count = 0;
     col_array *arrays = NULL;
@@ -162,7 +162,7 @@ static parka_status read_block(const stored_rows *rows, const col_set *columns, 
     size_t *wanted = own + columns->count;
     for (size_t i = 0; i < columns->count; i++) {
         wanted[count] = columns->at[i];
-        own[count] = stored_column(rows, columns->at[i]);
+        own[count] = data_file_column(rows, columns->at[i]);
         count += own[count] != COL_ABSENT && !sparse->children[columns->at[i]].field;
     }
     if (count) TRY_DONE(log_data_read(rows->block, own, count, keep, arrays, err));
@@ -177,50 +177,50 @@ done:
     return rc;
 }
 
-parka_status stored_read_within(const stored_rows *rows, const row_range *range, const col_set *columns,
-                                const uint8_t *keep, stored_budget *budget, col_array *sparse, parka_error *err) {
+parka_status data_file_read_within(const data_file *rows, const row_range *range, const col_set *columns,
+                                const uint8_t *keep, data_file_budget *budget, col_array *sparse, parka_error *err) {
     parka_status rc = rows->block ? read_block(rows, columns, keep, sparse, err)
                                   : read_base(rows, range, columns, keep, budget, sparse, err);
     for (size_t i = 0; !rc && i < columns->count; i++) {
         col_array *array = &sparse->children[columns->at[i]];
         if (!array->field) rc = fill_absent(rows, columns->at[i], sparse->length, array, err);
     }
-    return stored_blame(rows->context, rows->partition, rows->name, rc, err);
+    return data_file_blame(rows->context, rows->partition, rows->name, rc, err);
 }
 
-parka_status stored_read(const stored_rows *rows, const row_range *range, const col_set *columns, const uint8_t *keep,
+parka_status data_file_read(const data_file *rows, const row_range *range, const col_set *columns, const uint8_t *keep,
                          col_array *sparse, parka_error *err) {
-    return stored_read_within(rows, range, columns, keep, NULL, sparse, err);
+    return data_file_read_within(rows, range, columns, keep, NULL, sparse, err);
 }
 
-size_t stored_batch_rows(const stored_rows *base, size_t group, const col_set *columns) {
+size_t data_file_batch_rows(const data_file *base, size_t group, const col_set *columns) {
     uint64_t rows = MAX(pq_group_rows(base->parquet, group), 1);
     uint64_t bytes = 0;
     for (size_t i = 0; i < columns->count; i++) {
-        size_t own = stored_column(base, columns->at[i]);
+        size_t own = data_file_column(base, columns->at[i]);
         if (own != COL_ABSENT) bytes += pq_column_decoded_bytes(base->parquet, group, own);
     }
     uint64_t batches = MAX(bytes / read_batch_bytes(base->context->env), (rows - 1) / BATCH_ROWS) + 1;
     return (size_t)((rows + batches - 1) / batches);
 }
 
-parka_status stored_zones(const stored_rows *rows, size_t group, size_t column, bool pages, pq_zones *out,
+parka_status data_file_zones(const data_file *rows, size_t group, size_t column, bool pages, pq_zones *out,
                           parka_error *err) {
-    size_t own = stored_column(rows, column);
+    size_t own = data_file_column(rows, column);
     *out = (pq_zones){0};
     if (own == COL_ABSENT || !col_same_type(&rows->own->children[own], &rows->written->children[column]))
         return PARKA_OK;
-    return stored_blame(rows->context, rows->partition, rows->name,
+    return data_file_blame(rows->context, rows->partition, rows->name,
                         pq_column_zones(rows->parquet, group, own, pages, out, err), err);
 }
 
-void stored_unmark_equal(const col_array *column, const char *value, uint8_t *keep) {
+void data_file_unmark_equal(const col_array *column, const char *value, uint8_t *keep) {
     if (!column || !column->field || !col_is_bytes(column->field)) return;
     for (size_t row = 0; row < column->length; row++) keep[row] &= !span_is(col_bytes_at(column, row), value);
 }
 
-void stored_unmark_retracted(const tbl_schema *schema, const col_array *sparse, uint8_t *keep) {
+void data_file_unmark_retracted(const tbl_schema *schema, const col_array *sparse, uint8_t *keep) {
     const col_array *operation = &sparse->children[schema_operation_column(schema)];
-    stored_unmark_equal(operation, "D", keep);
-    stored_unmark_equal(operation, "-U", keep);
+    data_file_unmark_equal(operation, "D", keep);
+    data_file_unmark_equal(operation, "-U", keep);
 }

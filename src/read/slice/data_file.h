@@ -15,7 +15,7 @@ typedef struct {
     io_input *input;
     pq_file *parquet;
     log_data *block;
-} stored_rows;
+} data_file;
 
 /* Rows within one row group. A block is one group. */
 typedef struct {
@@ -26,47 +26,47 @@ typedef struct {
 } row_range;
 
 /* A file that has gone since the query was planned is PARKA_HISTORY_CLEANED. */
-parka_status stored_open_input(const read_context *context, const char *partition, const char *name, io_input **out,
+parka_status data_file_open_input(const read_context *context, const char *partition, const char *name, io_input **out,
                                parka_error *err);
 /* Says which file a failure is about. */
-parka_status stored_blame(const read_context *context, const char *partition, const char *name, parka_status rc,
+parka_status data_file_blame(const read_context *context, const char *partition, const char *name, parka_status rc,
                           parka_error *err);
 
 /* The caller closes `out` even after a failure. */
-parka_status stored_open_base(const read_context *context, const view_file *file, stored_rows *out, parka_error *err);
-parka_status stored_open_block(const read_context *context, const view_file *file, const log_block *block,
-                               const char *instant, stored_rows *out, parka_error *err);
-void stored_close(stored_rows *rows);
+parka_status data_file_open_base(const read_context *context, const view_file *file, data_file *out, parka_error *err);
+parka_status data_file_open_block(const read_context *context, const view_file *file, const log_block *block,
+                               const char *instant, data_file *out, parka_error *err);
+void data_file_close(data_file *rows);
 
 /* The file's own column for one of the table's, or COL_ABSENT, which a dropped partition column always is. */
-size_t stored_column(const stored_rows *rows, size_t column);
+size_t data_file_column(const data_file *rows, size_t column);
 
 /* Fills those of `columns` that `sparse` lacks. `keep`, which may be NULL, marks the wanted rows of the range, and
  * `sparse->length` is how many they are. */
-parka_status stored_read(const stored_rows *rows, const row_range *range, const col_set *columns, const uint8_t *keep,
+parka_status data_file_read(const data_file *rows, const row_range *range, const col_set *columns, const uint8_t *keep,
                          col_array *sparse, parka_error *err);
 
 /* What the columns of one batch may take beyond their usual size. */
 typedef struct {
     size_t spare_bytes;
     bool exceeded; /* The batch can only be cleared, and fewer rows tried. */
-} stored_budget;
+} data_file_budget;
 
-static inline stored_budget stored_budget_new(const read_context *context) {
-    return (stored_budget){.spare_bytes = read_batch_bytes(context->env)};
+static inline data_file_budget data_file_budget_new(const read_context *context) {
+    return (data_file_budget){.spare_bytes = read_batch_bytes(context->env)};
 }
 
 /* The same, but gives up on rows of a base file that outgrow `budget`, unless that is NULL. */
-parka_status stored_read_within(const stored_rows *rows, const row_range *range, const col_set *columns,
-                                const uint8_t *keep, stored_budget *budget, col_array *sparse, parka_error *err);
+parka_status data_file_read_within(const data_file *rows, const row_range *range, const col_set *columns,
+                                const uint8_t *keep, data_file_budget *budget, col_array *sparse, parka_error *err);
 /* How many rows of a base file's row group make a batch of these columns, if the rows are of even size. */
-size_t stored_batch_rows(const stored_rows *base, size_t group, const col_set *columns);
+size_t data_file_batch_rows(const data_file *base, size_t group, const col_set *columns);
 
 /* A base file's statistics. Leaves `out` with no zones if it has none of the table's type. */
-parka_status stored_zones(const stored_rows *rows, size_t group, size_t column, bool pages, pq_zones *out,
+parka_status data_file_zones(const data_file *rows, size_t group, size_t column, bool pages, pq_zones *out,
                           parka_error *err);
 
 /* Unmarks in `keep` the rows whose string in `column`, which may be NULL, is `value`. */
-void stored_unmark_equal(const col_array *column, const char *value, uint8_t *keep);
+void data_file_unmark_equal(const col_array *column, const char *value, uint8_t *keep);
 /* Unmarks the rows of a sparse batch that Flink's _hoodie_operation retracts. */
-void stored_unmark_retracted(const tbl_schema *schema, const col_array *sparse, uint8_t *keep);
+void data_file_unmark_retracted(const tbl_schema *schema, const col_array *sparse, uint8_t *keep);

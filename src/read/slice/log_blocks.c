@@ -125,9 +125,9 @@ static parka_status settle(block_loader *l, slice_blocks *out, parka_error *err)
             slice_block *kept = &out->at[out->count++];
             *kept = *b;
             if (b->block.type != LOG_DELETE)
-                TRY(stored_open_block(l->context, b->file, &kept->block, b->instant.text, &kept->rows, err));
+                TRY(data_file_open_block(l->context, b->file, &kept->block, b->instant.text, &kept->rows, err));
         }
-        TRY(stored_blame(l->context, b->file->partition, b->file->name, rc, err));
+        TRY(data_file_blame(l->context, b->file->partition, b->file->name, rc, err));
     }
     return PARKA_OK;
 }
@@ -142,7 +142,7 @@ typedef struct {
 static parka_status read_resting(io_input *self, uint64_t offset, void *into, size_t size, parka_error *err) {
     const resting_file *file = (resting_file *)self;
     io_input *in;
-    TRY(stored_open_input(file->context, file->partition, file->name, &in, err));
+    TRY(data_file_open_input(file->context, file->partition, file->name, &in, err));
     parka_status rc = io_read(in, offset, into, size, err);
     io_close(in);
     return rc;
@@ -170,13 +170,13 @@ static parka_status list_held(const buf *bytes, buf *blocks, parka_error *err) {
 parka_status blocks_of_file(const read_context *context, const char *partition, const char *name, bool held, arena *a,
                             buf *bytes, buf *blocks, uint64_t *out_size, parka_error *err) {
     io_input *in;
-    TRY(stored_open_input(context, partition, name, &in, err));
+    TRY(data_file_open_input(context, partition, name, &in, err));
     *out_size = in->size;
     blocks->size = 0;
     parka_status rc = held ? PARKA_OK : list_resting((resting_file){{0}, context, partition, name}, in, a, blocks, err);
     if (!rc && !blocks->size && !(rc = io_read_all(in, bytes, err))) rc = list_held(bytes, blocks, err);
     io_close(in);
-    return stored_blame(context, partition, name, rc, err);
+    return data_file_blame(context, partition, name, rc, err);
 }
 
 static bool fits(const block_loader *l, uint64_t bytes) { return bytes <= read_room_bytes(l->context->env) / 4; }
@@ -206,18 +206,18 @@ static parka_status load_file(block_loader *l, const view_file *file, arena *a, 
     uint64_t size = bytes->size;
     bool held = file->size <= l->largest_held_bytes && fits(l, l->held_bytes + file->size);
     parka_status rc =
-        size ? stored_blame(l->context, file->partition, file->name, list_held(bytes, &listed, err), err)
+        size ? data_file_blame(l->context, file->partition, file->name, list_held(bytes, &listed, err), err)
              : blocks_of_file(l->context, file->partition, file->name, held, a, bytes, &listed, &size, err);
     l->held_bytes += bytes->size;
     if (!rc && size < file->size) { /* It may have lost whole blocks. */
         rc = err_set(err, PARKA_CORRUPT, "it is cut short: it has %" PRIu64 " of %" PRIu64 " bytes", size, file->size);
-        rc = stored_blame(l->context, file->partition, file->name, rc, err);
+        rc = data_file_blame(l->context, file->partition, file->name, rc, err);
     }
     READ_COUNT(l->context, log_files, 1);
     const log_block *blocks = BUF_ITEMS(&listed, log_block);
     for (size_t i = 0, count = BUF_COUNT(&listed, log_block); !rc && i < count; i++) {
         rc = take_block(l, file, &blocks[i], i + 1 < count ? blocks[i + 1].offset_bytes : size, err);
-        rc = stored_blame(l->context, file->partition, file->name, rc, err);
+        rc = data_file_blame(l->context, file->partition, file->name, rc, err);
     }
     buf_clear(&listed);
     return rc;
@@ -242,7 +242,7 @@ parka_status blocks_load(const read_context *context, const view_slice *slice, b
 }
 
 void blocks_clear(slice_blocks *blocks) {
-    for (size_t i = 0; i < blocks->count; i++) stored_close(&blocks->at[i].rows);
+    for (size_t i = 0; i < blocks->count; i++) data_file_close(&blocks->at[i].rows);
     for (size_t i = 0; i < blocks->num_files; i++) buf_clear(&blocks->files[i]);
     arena_clear(&blocks->headers);
     mem_free(blocks->at);

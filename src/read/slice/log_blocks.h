@@ -9,7 +9,7 @@ typedef struct {
     log_block block;
     tl_time instant;
     bool partial;        /* It holds only some columns, and the rest come from the older row. */
-    stored_rows rows;    /* Of a data block. */
+    data_file rows;    /* Of a data block. */
     size_t first, count; /* Its rows among all of the slice's log rows; set by the merge. */
 } slice_block;
 

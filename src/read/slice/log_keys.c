@@ -31,17 +31,17 @@ static parka_status read_delete_keys(const read_context *context, const slice_bl
 done:
     col_clear(&text);
     col_clear(&ordering);
-    return stored_blame(context, block->file->partition, block->file->name, rc, err);
+    return data_file_blame(context, block->file->partition, block->file->name, rc, err);
 }
 
-static bool has_all(const stored_rows *rows, const col_set *columns) {
+static bool has_all(const data_file *rows, const col_set *columns) {
     for (size_t i = 0; i < columns->count; i++) {
-        if (stored_column(rows, columns->at[i]) == COL_ABSENT) return false;
+        if (data_file_column(rows, columns->at[i]) == COL_ABSENT) return false;
     }
     return true;
 }
 
-static parka_status head_columns(const read_context *context, const stored_rows *rows, arena *a, col_set *out,
+static parka_status head_columns(const read_context *context, const data_file *rows, arena *a, col_set *out,
                                  parka_error *err) {
     const tbl_config *config = &context->state->config;
     const col_field *full = &context->schema->full;
@@ -54,7 +54,7 @@ static parka_status head_columns(const read_context *context, const stored_rows 
     else col_set_add(out, META_RECORD_KEY);
     col_set_add_all(out, &context->keys->ordering_columns);
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
-        if (marks[i] != COL_ABSENT && stored_column(rows, marks[i]) != COL_ABSENT) col_set_add(out, marks[i]);
+        if (marks[i] != COL_ABSENT && data_file_column(rows, marks[i]) != COL_ABSENT) col_set_add(out, marks[i]);
     }
     return PARKA_OK;
 }
@@ -64,9 +64,9 @@ static void mark_deletes(const read_context *context, const col_array *batch, ui
     const col_array *flag = col_at_path(batch, DELETED_FLAG);
     for (size_t row = 0; flag && flag->field->kind == COL_BOOL && row < batch->length; row++)
         live[row] &= !flag->values.data[row];
-    stored_unmark_retracted(context->schema, batch, live);
+    data_file_unmark_retracted(context->schema, batch, live);
     if (config->delete_field && config->version < 9)
-        stored_unmark_equal(col_at_path(batch, config->delete_field), config->delete_marker, live);
+        data_file_unmark_equal(col_at_path(batch, config->delete_field), config->delete_marker, live);
 }
 
 static parka_status read_data_keys(const read_context *context, const slice_block *block, log_block_keys *block_keys,
@@ -79,8 +79,8 @@ static parka_status read_data_keys(const read_context *context, const slice_bloc
     parka_status rc;
     TRY_DONE(head_columns(context, &block->rows, &a, &columns, err));
     TRY_DONE(col_init_sparse(a.mem, &context->schema->full, all.count, &batch, err));
-    TRY_DONE(stored_read(&block->rows, &all, &columns, NULL, &batch, err));
-    TRY_DONE(stored_blame(context, block->file->partition, block->file->name,
+    TRY_DONE(data_file_read(&block->rows, &all, &columns, NULL, &batch, err));
+    TRY_DONE(data_file_blame(context, block->file->partition, block->file->name,
                           keys_of_batch(keys, &batch, &block_keys->keys, err), err));
     TRY_DONE(start_log_keys(context, all.count, block_keys, err));
     if (!all.count) goto done;

@@ -68,7 +68,7 @@ static parka_status note_targets(slice_merge *m, const slice_block *block, const
 done:
     mem_free(positions);
     buf_clear(&note);
-    return stored_blame(m->context, block->file->partition, block->file->name, rc, err);
+    return data_file_blame(m->context, block->file->partition, block->file->name, rc, err);
 }
 
 static parka_status fold_block(slice_merge *m, const slice_block *block, const log_block_keys *block_keys, parka_error *err) {
@@ -212,7 +212,7 @@ typedef struct {
 static parka_status open_base_or_logs(void *self, size_t index, parka_error *err) {
     const slice_opener *o = self;
     if (index) return blocks_load(o->merge->context, o->slice, o->merge->only, &o->merge->blocks, err);
-    return o->slice->base ? stored_open_base(o->merge->context, o->slice->base, &o->merge->base, err) : PARKA_OK;
+    return o->slice->base ? data_file_open_base(o->merge->context, o->slice->base, &o->merge->base, err) : PARKA_OK;
 }
 
 parka_status merge_begin(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
@@ -285,6 +285,6 @@ parka_status merge_count_rows(const read_context *context, const view_slice *sli
 
 void merge_close(slice_merge *m) {
     merge_forget(m);
-    stored_close(&m->base);
+    data_file_close(&m->base);
     blocks_clear(&m->blocks);
 }

@@ -34,19 +34,19 @@ static void number_rows(gathering *g, uint32_t *named, size_t count) {
     }
 }
 
-static parka_status append_rows(gathering *g, const stored_rows *rows, const row_range *range, const uint8_t *keep,
+static parka_status append_rows(gathering *g, const data_file *rows, const row_range *range, const uint8_t *keep,
                                 const col_set *columns, parka_error *err) {
     col_array batch;
     parka_status rc =
         col_init_sparse(col_mem(&g->pool), g->pool.field, col_count_marked(keep, range->count), &batch, err);
-    if (!rc && batch.length) rc = stored_read(rows, range, columns, keep, &batch, err);
+    if (!rc && batch.length) rc = data_file_read(rows, range, columns, keep, &batch, err);
     if (!rc && batch.length) rc = col_append_sparse(&g->pool, &batch, err);
     col_clear(&batch);
     return rc;
 }
 
 /* Takes the next of `refs`, for as long as they lie in the range. Those of a block count from `range->group_start`. */
-static parka_status take_range(gathering *g, const stored_rows *rows, const row_range *range, const col_set *columns,
+static parka_status take_range(gathering *g, const data_file *rows, const row_range *range, const col_set *columns,
                                parka_error *err) {
     const slice_merge *m = g->merge;
     uint8_t *keep;
@@ -82,7 +82,7 @@ static parka_status fill_pool(gathering *g, const col_set *columns, parka_error 
 void merge_unmark_withheld(const tbl_config *config, const col_array *values, uint8_t *given) {
     const char *fallback = values->field->avro_default;
     if (config->partial == PARTIAL_FILL_UNAVAILABLE && config->unavailable_value)
-        stored_unmark_equal(values, config->unavailable_value, given);
+        data_file_unmark_equal(values, config->unavailable_value, given);
     if (config->partial != PARTIAL_IGNORE_DEFAULTS || (fallback && strcmp(fallback, "null") != 0)) return;
     for (size_t row = 0; row < values->length; row++) given[row] &= !col_is_null(values, row);
 }
@@ -92,7 +92,7 @@ static void mark_given(const gathering *g, size_t column, const col_array *value
     const slice_merge *m = g->merge;
     memset(given, 1, values->length);
     for (const slice_block *block = m->blocks.at; block < m->blocks.at + m->blocks.count; block++) {
-        if (!block->partial || !block->rows.block || stored_column(&block->rows, column) != COL_ABSENT) continue;
+        if (!block->partial || !block->rows.block || data_file_column(&block->rows, column) != COL_ABSENT) continue;
         size_t first = count_refs_below(g, block->first);
         memset(given + first, 0, count_refs_below(g, block->first + block->count) - first);
     }

@@ -16,7 +16,7 @@ typedef struct {
 } range_result;
 
 typedef struct {
-    const stored_rows *base;
+    const data_file *base;
     const keymap *wanted;
     const probe_hits *known; /* In place of `wanted`. */
     keybits bits;
@@ -60,11 +60,11 @@ static bool may_hold(const prober *p, const pq_zones *zones, size_t zone) {
 static parka_status plan_group(prober *p, size_t group, uint64_t start, parka_error *err) {
     size_t column = p->base->context->keys->sorted_column;
     pq_zones zones = {0};
-    if (column != COL_ABSENT) TRY(stored_zones(p->base, group, column, false, &zones, err));
+    if (column != COL_ABSENT) TRY(data_file_zones(p->base, group, column, false, &zones, err));
     bool possible = !zones.count || may_hold(p, &zones, 0);
     pq_zones_clear(&zones);
     if (!possible) return PARKA_OK;
-    if (column != COL_ABSENT) TRY(stored_zones(p->base, group, column, true, &zones, err));
+    if (column != COL_ABSENT) TRY(data_file_zones(p->base, group, column, true, &zones, err));
     if (!zones.count) ranges_add(&p->ranges, group, start, 0, pq_group_rows(p->base->parquet, group), RANGE_ROWS);
     const uint64_t *edges = BUF_ITEMS(&zones.first_rows, uint64_t);
     for (size_t zone = 0; zone < zones.count; zone++) {
@@ -79,9 +79,9 @@ static parka_status find_in_range(const prober *p, const row_range *range, probe
     col_array batch, keys = {0};
     parka_status rc;
     TRY_DONE(col_init_sparse(context->env->mem, &context->schema->full, range->count, &batch, err));
-    TRY_DONE(stored_read(p->base, range, &context->keys->stored_columns, NULL, &batch, err));
+    TRY_DONE(data_file_read(p->base, range, &context->keys->stored_columns, NULL, &batch, err));
     TRY_DONE(
-        stored_blame(context, p->base->partition, p->base->name, keys_take(context->keys, &batch, &keys, err), err));
+        data_file_blame(context, p->base->partition, p->base->name, keys_take(context->keys, &batch, &keys, err), err));
     buf_reserve(&hits->rows, range->count * 2 * sizeof(uint32_t));
     TRY_DONE(buf_status(&hits->rows, err));
     buf scratch = hits->rows; /* Room for every row is needed only for a moment. */
@@ -121,7 +121,7 @@ static parka_status read_orders(const prober *p, const row_range *range, range_r
     TRY(MEM_NEW(mem, keep, range->count, err));
     for (size_t i = 0; i < result->hits.count; i++) keep[BUF_ITEMS(&result->hits.rows, uint32_t)[i]] = 1;
     TRY_DONE(col_init_sparse(mem, &context->schema->full, result->hits.count, &batch, err));
-    TRY_DONE(stored_read(p->base, range, &context->keys->ordering_columns, keep, &batch, err));
+    TRY_DONE(data_file_read(p->base, range, &context->keys->ordering_columns, keep, &batch, err));
     TRY_DONE(col_init(mem, context->keys->order_type, &result->orders, err));
     rc = keys_append_order(context->keys, &batch, &result->orders, err);
 done:
@@ -191,7 +191,7 @@ static parka_status probe_ranges(prober *p, probe_hits *out, col_array *orders, 
     return !rc && (out->rows.failed || out->numbers.failed) ? err_memory(err) : rc;
 }
 
-parka_status probe_base(const stored_rows *base, const keymap *wanted, bool expected, probe_hits *out,
+parka_status probe_base(const data_file *base, const keymap *wanted, bool expected, probe_hits *out,
                         col_array *orders, parka_error *err) {
     mem_pool *mem = base->context->env->mem;
     prober p = {.base = base, .wanted = wanted, .ranges.mem = mem};
@@ -242,7 +242,7 @@ static parka_status plan_known(prober *p, parka_error *err) {
     return buf_status(&p->ranges, err);
 }
 
-parka_status probe_targets(const stored_rows *base, const probe_target *targets, size_t count, probe_hits *out,
+parka_status probe_targets(const data_file *base, const probe_target *targets, size_t count, probe_hits *out,
                            col_array *orders, parka_error *err) {
     mem_pool *mem = base->context->env->mem;
     probe_hits known = {.rows.mem = mem, .numbers.mem = mem};

@@ -6,12 +6,12 @@
 
 typedef struct {
     const slice_reader *reader;
-    const stored_rows *rows; /* NULL once everything is in the batch. */
+    const data_file *rows; /* NULL once everything is in the batch. */
     row_range range;
     uint8_t *keep; /* A byte for each row of the range. */
     col_array *batch;
     uint8_t *marks;        /* A byte for each row of the batch. */
-    stored_budget *budget; /* May be NULL. */
+    data_file_budget *budget; /* May be NULL. */
 } part_read;
 
 static parka_status note_shown(slice_reader *reader, parka_error *err) {
@@ -114,7 +114,7 @@ static void mark_base_rows(const slice_reader *reader, const row_range *range, u
 static parka_status load(const part_read *p, const col_set *columns, parka_error *err) {
     if (!p->rows || !p->batch->length) return PARKA_OK;
     const uint8_t *keep = p->batch->length == p->range.count ? NULL : p->keep;
-    TRY(stored_read_within(p->rows, &p->range, columns, keep, p->budget, p->batch, err));
+    TRY(data_file_read_within(p->rows, &p->range, columns, keep, p->budget, p->batch, err));
     return p->budget && p->budget->exceeded ? err_memory(err) : PARKA_OK;
 }
 
@@ -133,10 +133,10 @@ static parka_status narrow(const part_read *p, parka_error *err) {
 static parka_status drop_retracted(const part_read *p, parka_error *err) {
     const tbl_schema *schema = p->reader->merge.context->schema;
     size_t column = schema_operation_column(schema);
-    if (!p->rows || !p->rows->parquet || stored_column(p->rows, column) == COL_ABSENT) return PARKA_OK;
+    if (!p->rows || !p->rows->parquet || data_file_column(p->rows, column) == COL_ABSENT) return PARKA_OK;
     TRY(load(p, &(col_set){1, &column}, err));
     memset(p->marks, 1, p->batch->length);
-    stored_unmark_retracted(schema, p->batch, p->marks);
+    data_file_unmark_retracted(schema, p->batch, p->marks);
     return narrow(p, err);
 }
 
@@ -258,7 +258,7 @@ parka_status slice_read_batch(const slice_reader *reader, batch_cursor *cursor, 
 
     const row_range *whole = BUF_ITEMS(&reader->ranges, row_range) + cursor->part;
     for (;;) {
-        stored_budget budget = stored_budget_new(context);
+        data_file_budget budget = data_file_budget_new(context);
         part_read p = {.reader = reader, .rows = &reader->merge.base, .range = *whole, .batch = out, .budget = &budget};
         p.range.first += cursor->rows_done;
         p.range.count = batch_cursor_count(cursor, whole->count);

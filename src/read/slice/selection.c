@@ -6,7 +6,7 @@
 /* The zones of each column that the selection looks at, walked together from one edge to the next. */
 typedef struct {
     const read_selection *selection;
-    const stored_rows *base;
+    const data_file *base;
     col_set columns;
     pq_zones *zones;
     size_t *current;
@@ -45,10 +45,10 @@ static uint64_t enter_stretch(zone_walk *w, uint64_t first, uint64_t end) {
 static parka_status walk_group(zone_walk *w, const row_range *group, buf *ranges, uint64_t *passed, parka_error *err) {
     const read_selection *selection = w->selection;
     parka_status rc = PARKA_OK;
-    size_t most_rows = ranges ? stored_batch_rows(w->base, group->group, &selection->columns) : 0;
+    size_t most_rows = ranges ? data_file_batch_rows(w->base, group->group, &selection->columns) : 0;
     for (size_t i = 0; !rc && i < w->columns.count; i++) {
         w->current[i] = 0;
-        rc = stored_zones(w->base, group->group, w->columns.at[i], ranges != NULL, &w->zones[i], err);
+        rc = data_file_zones(w->base, group->group, w->columns.at[i], ranges != NULL, &w->zones[i], err);
     }
     *passed = 0;
     for (uint64_t first = 0, end; !rc && first < group->count; first = end) {
@@ -83,7 +83,7 @@ static parka_status walk_file(zone_walk *w, arena *a, buf *ranges, parka_error *
     return buf_status(ranges, err);
 }
 
-parka_status selection_plan_base(const read_selection *selection, const stored_rows *base, buf *ranges,
+parka_status selection_plan_base(const read_selection *selection, const data_file *base, buf *ranges,
                                  parka_error *err) {
     zone_walk w = {.selection = selection, .base = base};
     arena a = {.mem = ranges->mem};

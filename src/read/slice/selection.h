@@ -15,7 +15,7 @@ typedef struct {
 } read_selection;
 
 /* Appends to `ranges` the row_ranges of a base file that may hold selected rows, each the size of a batch. */
-parka_status selection_plan_base(const read_selection *selection, const stored_rows *base, buf *ranges,
+parka_status selection_plan_base(const read_selection *selection, const data_file *base, buf *ranges,
                                  parka_error *err);
 parka_status selection_allows_partition(const expr *filter, const read_context *context, const char *partition,
                                         bool *out, parka_error *err);

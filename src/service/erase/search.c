@@ -50,19 +50,19 @@ static parka_status mark_matches(const erase_plan *plan, const col_array *rows, 
 
 /* ---- Base files ---- */
 
-static parka_status match_range(erase_plan *plan, erase_file *file, const stored_rows *base, const row_range *range,
+static parka_status match_range(erase_plan *plan, erase_file *file, const data_file *base, const row_range *range,
                                 parka_error *err) {
     col_array rows;
     uint8_t *marks = NULL;
     bool any;
     parka_status rc;
     TRY_DONE(col_init_sparse(plan->a.mem, &plan->schema.full, range->count, &rows, err));
-    TRY_DONE(stored_read(base, range, &plan->selection.filter_columns, NULL, &rows, err));
+    TRY_DONE(data_file_read(base, range, &plan->selection.filter_columns, NULL, &rows, err));
     TRY_DONE(mark_matches(plan, &rows, &marks, &any, err));
     file->goes |= any;
     if (!any || !plan->has_keys) goto done;
 
-    TRY_DONE(stored_read(base, range, &plan->keys.stored_columns, NULL, &rows, err));
+    TRY_DONE(data_file_read(base, range, &plan->keys.stored_columns, NULL, &rows, err));
     rc = add_subjects_of_rows(plan, file->file->partition, &rows, marks, err);
 done:
     mem_free(marks);
@@ -72,9 +72,9 @@ done:
 
 static parka_status match_base(erase_plan *plan, erase_file *file, parka_error *err) {
     buf ranges = {.mem = plan->a.mem};
-    stored_rows base;
+    data_file base;
     parka_status rc;
-    TRY_DONE(stored_open_base(&plan->context, file->file, &base, err));
+    TRY_DONE(data_file_open_base(&plan->context, file->file, &base, err));
     file->may_hold_residue = pq_file_may_hold_residue(base.parquet);
 
     TRY_DONE(selection_plan_base(&plan->selection, &base, &ranges, err));
@@ -82,16 +82,16 @@ static parka_status match_base(erase_plan *plan, erase_file *file, parka_error *
         TRY_DONE(match_range(plan, file, &base, BUF_ITEMS(&ranges, row_range) + i, err));
 done:
     buf_clear(&ranges);
-    stored_close(&base);
+    data_file_close(&base);
     return rc;
 }
 
 static parka_status probe_base_file(erase_plan *plan, erase_file *file, buf *out, parka_error *err) {
-    stored_rows base;
+    data_file base;
     probe_hits hits = {0};
     col_array orders = {0};
     parka_status rc;
-    TRY_DONE(stored_open_base(&plan->context, file->file, &base, err));
+    TRY_DONE(data_file_open_base(&plan->context, file->file, &base, err));
     if (plan->keys.order_type) TRY_DONE(col_init(plan->a.mem, plan->keys.order_type, &orders, err));
 
     TRY_DONE(probe_base(&base, &plan->subjects->keys, false, &hits, &orders, err));
@@ -100,7 +100,7 @@ static parka_status probe_base_file(erase_plan *plan, erase_file *file, buf *out
 done:
     probe_hits_clear(&hits);
     col_clear(&orders);
-    stored_close(&base);
+    data_file_close(&base);
     return rc;
 }
 
@@ -122,12 +122,12 @@ static parka_status search_rows(const block_search *s, slice_block *block, parka
     bool any = false;
     parka_status rc = PARKA_OK;
     if (block->block.type != LOG_DELETE)
-        TRY_DONE(stored_open_block(&plan->context, block->file, &block->block, block->instant.text, &block->rows, err));
+        TRY_DONE(data_file_open_block(&plan->context, block->file, &block->block, block->instant.text, &block->rows, err));
 
     if (s->matching && block->rows.block) {
         row_range all = {.count = log_data_rows(block->rows.block)};
         TRY_DONE(col_init_sparse(plan->a.mem, &plan->schema.full, all.count, &rows, err));
-        TRY_DONE(stored_read(&block->rows, &all, &plan->selection.filter_columns, NULL, &rows, err));
+        TRY_DONE(data_file_read(&block->rows, &all, &plan->selection.filter_columns, NULL, &rows, err));
         TRY_DONE(mark_matches(plan, &rows, &marks, &any, err));
         s->file->goes |= any;
     }
@@ -140,7 +140,7 @@ done:
     mem_free(marks);
     col_clear(&rows);
     log_keys_clear(&block_keys);
-    stored_close(&block->rows);
+    data_file_close(&block->rows);
     return rc;
 }
 
@@ -229,7 +229,7 @@ static parka_status search_changes(const block_search *s, const slice_block *blo
         col_clear(&values);
     }
     log_data_free(data);
-    return stored_blame(&s->plan->context, block->file->partition, block->file->name, rc, err);
+    return data_file_blame(&s->plan->context, block->file->partition, block->file->name, rc, err);
 }
 
 static parka_status search_block(const block_search *s, const log_block *stored, arena *a, parka_error *err) {

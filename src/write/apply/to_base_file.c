@@ -194,7 +194,7 @@ parka_status rewrite_group(base_file *file, const write_group *group, const col_
     file->stat.num_updates = group->counts.updates;
     file->stat.num_deletes = group->counts.deletes;
     *taken = 0;
-    if (group->slice.base) TRY(stored_open_base(&file->job->reader, group->slice.base, &file->old, err));
+    if (group->slice.base) TRY(data_file_open_base(&file->job->reader, group->slice.base, &file->old, err));
     bool patches = can_patch(file->job, &group->slice) && edits_fit(file, group), patched = false;
     if (patches && !group->slice.num_logs) return patch(file, group, inserts, taken, err);
     if (patches && !group->edits) TRY(patch_from_logs(file, &group->slice, &patched, err));

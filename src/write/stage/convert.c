@@ -181,7 +181,7 @@ static parka_status make_flags(const stager *s, const col_array *batch, col_arra
     if (!flags) return err_memory(err);
     memset(flags, 1, batch->length);
     if (config->delete_field)
-        stored_unmark_equal(col_at_path(batch, config->delete_field), config->delete_marker, flags);
+        data_file_unmark_equal(col_at_path(batch, config->delete_field), config->delete_marker, flags);
     const col_array *given = s->flag_origin == COL_ABSENT ? NULL : &batch->children[s->flag_origin];
     for (size_t row = 0; row < batch->length; row++)
         flags[row] = !flags[row] || (given && given->field->kind == COL_BOOL && given->values.data[row]);

@@ -54,12 +54,12 @@ static parka_status check_first_row(const read_context *context, const view_file
                                     bool *checked, parka_error *err) {
     const tbl_config *config = keys->config;
     const text_list *lists[] = {&config->key_fields, &config->partition_fields};
-    stored_rows base;
+    data_file base;
     col_array row = {0};
     col_set columns;
     parka_status rc;
-    TRY_DONE(stored_open_base(context, file, &base, err));
-    if (stored_column(&base, schema_operation_column(context->schema)) != COL_ABSENT) {
+    TRY_DONE(data_file_open_base(context, file, &base, err));
+    if (data_file_column(&base, schema_operation_column(context->schema)) != COL_ABSENT) {
         /* A rewrite would drop the column, and so make rows of its retractions. */
         TRY_DONE(err_set(err, PARKA_UNSUPPORTED, "writing to a table with Flink's _hoodie_operation is not supported"));
     }
@@ -68,13 +68,13 @@ static parka_status check_first_row(const read_context *context, const view_file
     col_set_add(&columns, META_RECORD_KEY);
     for (size_t i = 0; i < COUNT_OF(lists); i++) col_set_add_paths(&columns, &context->schema->full, *lists[i]);
     TRY_DONE(col_init_sparse(a->mem, &context->schema->full, 1, &row, err));
-    TRY_DONE(stored_read(&base, &(row_range){.count = 1}, &columns, NULL, &row, err));
+    TRY_DONE(data_file_read(&base, &(row_range){.count = 1}, &columns, NULL, &row, err));
     if (config->key_fields.count && config->has_meta_columns) TRY_DONE(check_key(keys, &row, err));
     rc = check_path(config, &row, file->partition, err);
     *checked = true;
 done:
     col_clear(&row);
-    stored_close(&base);
+    data_file_close(&base);
     return rc;
 }
 
