@@ -92,7 +92,7 @@ static parka_status malformed(const arrow_layout *layout, parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT, "the Arrow schema of column '%s' is malformed", layout->path);
 }
 
-static parka_status blame_column(const arrow_layout *layout, parka_status rc, parka_error *err) {
+static parka_status add_column_context(const arrow_layout *layout, parka_status rc, parka_error *err) {
     return err_wrap(err, rc, "column '%.200s'", layout->path);
 }
 
@@ -231,7 +231,7 @@ static parka_status parse_children(arena *a, const struct ArrowSchema *schema, u
 static parka_status parse_type(arena *a, const struct ArrowSchema *schema, unsigned depth, col_field *field,
                                arrow_layout *layout, parka_error *err) {
     layout->field = field;
-    if (depth > LIMIT_NESTING) return blame_column(layout, limit_refuse_nesting(err), err);
+    if (depth > LIMIT_NESTING) return add_column_context(layout, limit_refuse_nesting(err), err);
     if (!schema || !schema->format || schema->n_children < 0 || (schema->n_children && !schema->children))
         return malformed(layout, err);
     if (schema->dictionary) {
@@ -245,7 +245,7 @@ static parka_status parse_type(arena *a, const struct ArrowSchema *schema, unsig
     }
     if (!parse_format(schema->format, field, layout)) return refuse_format(layout, schema->format, err);
     TRY(apply_extension(schema, field, layout, err));
-    if (field->width > LIMIT_FIXED_BYTES) return blame_column(layout, limit_refuse_fixed(err), err);
+    if (field->width > LIMIT_FIXED_BYTES) return add_column_context(layout, limit_refuse_fixed(err), err);
     return col_is_nested(field) ? parse_children(a, schema, depth, false, field, layout, err) : PARKA_OK;
 }
 

@@ -190,7 +190,7 @@ static parka_status inherit_keys(base_file *file, parka_error *err) {
     TRY(buf_status(&file->shrunk_groups, err));
     if (!num_shrunk && !pq_file_may_hold_residue(old)) {
         bool taken;
-        TRY(data_file_blame(&file->job->reader, file->old.partition, file->old.name,
+        TRY(data_file_add_context(&file->job->reader, file->old.partition, file->old.name,
                          bloom_inherit(&file->bloom, old, (uint64_t)file->stat.num_writes, &taken, err), err));
         if (taken) return PARKA_OK;
     }

@@ -48,7 +48,7 @@ static parka_status add_foreign_entries(base_file *file, const pq_file *old, buf
         parka_status rc = pq_file_metadata(old, key, &value, &found, err);
         if (!rc) rc = add_entry(file, key, &value, entries, err);
         buf_clear(&value);
-        if (rc) return data_file_blame(&file->job->reader, file->old.partition, file->old.name, rc, err);
+        if (rc) return data_file_add_context(&file->job->reader, file->old.partition, file->old.name, rc, err);
     }
     return PARKA_OK;
 }

@@ -45,7 +45,7 @@ static parka_status rewrite_chunk(const group_encoding *g, size_t column, const 
     parka_status rc =
         pq_chunk_rewrite(job->env->mem, &job->settings.parquet, &job->schema.stored.children[column], old->parquet,
                          g->group, data_file_column(old, column), edits, &g->out->chunks[column], NULL, err);
-    return data_file_blame(&job->reader, old->partition, old->name, rc, err);
+    return data_file_add_context(&job->reader, old->partition, old->name, rc, err);
 }
 
 /* Rewrites a column in which an update changes nothing, or with `stamped` puts the first of `values`. */

@@ -15,7 +15,7 @@ parka_status verify_poll(verify_job *job, parka_error *err) {
     return job->cancelled ? err_set(err, PARKA_CANCELLED, "the verification was cancelled") : PARKA_OK;
 }
 
-parka_status verify_blame(verify_job *job, const char *kind, const char *partition, const char *name,
+parka_status verify_add_context(verify_job *job, const char *kind, const char *partition, const char *name,
                           const char *problem, parka_error *err) {
     arena *a = job->found->a;
     pthread_mutex_lock(&job->lock);
@@ -44,7 +44,7 @@ static parka_status load(verify_job *job, parka_table *table, parka_error *err) 
     parka_status rc = tbl_with_state(table, true, look, job, &problem);
     if (rc != PARKA_CORRUPT) return rc ? err_set(err, rc, "%s", problem.message) : rc;
     TRY(tbl_with_state(table, false, look, job, err));
-    return verify_blame(job, "unreadable", "", job->state->config.history_folder, problem.message, err);
+    return verify_add_context(job, "unreadable", "", job->state->config.history_folder, problem.message, err);
 }
 
 static int order_findings(const void *a, const void *b) {

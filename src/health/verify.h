@@ -41,5 +41,5 @@ parka_status verify_tombstones(verify_job *job, parka_table *table, parka_error 
 /* Reports progress, and gives PARKA_CANCELLED once the caller has asked to stop. */
 parka_status verify_poll(verify_job *job, parka_error *err);
 /* Records a finding about one file or folder. Its message is "<path>: <problem>". */
-parka_status verify_blame(verify_job *job, const char *kind, const char *partition, const char *name,
+parka_status verify_add_context(verify_job *job, const char *kind, const char *partition, const char *name,
                           const char *problem, parka_error *err);

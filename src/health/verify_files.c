@@ -137,10 +137,10 @@ static parka_status check_file(verify_job *job, const view_file *file, const vie
     if (!rc || (rc == PARKA_HISTORY_CLEANED && !slice)) return PARKA_OK;
     if (rc == PARKA_CORRUPT) {
         if (slice) job->damaged[slice - job->live] = true;
-        return verify_blame(job, check.kind, file->partition, file->name, problem.message, err);
+        return verify_add_context(job, check.kind, file->partition, file->name, problem.message, err);
     }
     err_describe(err, rc, "%s", problem.message);
-    return rc == PARKA_UNSUPPORTED ? data_file_blame(&job->context, file->partition, file->name, rc, err) : rc;
+    return rc == PARKA_UNSUPPORTED ? data_file_add_context(&job->context, file->partition, file->name, rc, err) : rc;
 }
 
 static bool has_change_file(const view_group *group, const char *name) {
@@ -165,7 +165,7 @@ static parka_status check_change_files(verify_job *job, const view_group *group,
         TRY(is_excused ? check_file(job, &changes, NULL, err)
                        : erased_change_file(&job->view, group, file, named->name, &is_excused, err));
         if (!is_excused)
-            TRY(verify_blame(job, "missing_file", file->partition, named->name, "its base file is there, but it is not",
+            TRY(verify_add_context(job, "missing_file", file->partition, named->name, "its base file is there, but it is not",
                              err));
     }
     return PARKA_OK;

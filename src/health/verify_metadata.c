@@ -16,7 +16,7 @@ typedef struct {
 
 static parka_status note(metadata_check *c, const char *partition, const char *name, const char *problem,
                          parka_error *err) {
-    return verify_blame(c->job, KIND, partition, name, problem, err);
+    return verify_add_context(c->job, KIND, partition, name, problem, err);
 }
 
 static int order_files(const void *left, const void *right) {

@@ -76,16 +76,16 @@ done:
     return rc;
 }
 
-/* A reader's message starts with the file's whole path. That file is then the one to blame. */
-static parka_status blame_slice(verify_job *job, const view_slice *slice, const char *problem, parka_error *err) {
-    const view_file *blamed = slice->base ? slice->base : slice->logs[0];
+/* A reader's message starts with the file's whole path. That file is then the one to name. */
+static parka_status add_slice_context(verify_job *job, const view_slice *slice, const char *problem, parka_error *err) {
+    const view_file *has_context = slice->base ? slice->base : slice->logs[0];
     for (size_t i = 0; i < slice->num_logs; i++) {
-        if (strstr(problem, slice->logs[i]->name)) blamed = slice->logs[i];
+        if (strstr(problem, slice->logs[i]->name)) has_context = slice->logs[i];
     }
-    const char *named = strstr(problem, blamed->name);
-    if (named && text_starts(named + strlen(blamed->name), ": ")) problem = named + strlen(blamed->name) + 2;
+    const char *named = strstr(problem, has_context->name);
+    if (named && text_starts(named + strlen(has_context->name), ": ")) problem = named + strlen(has_context->name) + 2;
     job->damaged[slice - job->live] = true;
-    return verify_blame(job, "unreadable", blamed->partition, blamed->name, problem, err);
+    return verify_add_context(job, "unreadable", has_context->partition, has_context->name, problem, err);
 }
 
 static parka_status check_slice(void *self, size_t index, parka_error *err) {
@@ -102,7 +102,7 @@ static parka_status check_slice(void *self, size_t index, parka_error *err) {
         slice_close(&reader);
     }
     job->steps_done += !p->shares;
-    if (rc == PARKA_CORRUPT) return blame_slice(job, slice, problem.message, err);
+    if (rc == PARKA_CORRUPT) return add_slice_context(job, slice, problem.message, err);
     return rc ? err_set(err, rc, "%s", problem.message) : rc;
 }
 

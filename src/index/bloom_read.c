@@ -129,5 +129,5 @@ parka_status key_filter_may_hold(const data_file *base, const col_array *keys, b
 done:;
     buf *held[] = {&f.least, &f.greatest, &f.scratch, &f.decoded, &text};
     for (size_t i = 0; i < COUNT_OF(held); i++) buf_clear(held[i]);
-    return data_file_blame(base->context, base->partition, base->name, rc, err);
+    return data_file_add_context(base->context, base->partition, base->name, rc, err);
 }

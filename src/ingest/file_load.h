@@ -20,7 +20,7 @@ typedef struct {
     col_source *rows;
 } file_load;
 
-/* Checks the options, so that a wrong one is not blamed on the files. */
+/* Checks the options, so that a wrong one is not reported as a fault of the files. */
 parka_status file_load_init(ingest_sink *sink, file_load *out, parka_error *err);
 /* What `load.open` is at first. */
 parka_status file_load_open(ingest_load *load, const col_field *known, col_source **out, parka_error *err);

@@ -41,7 +41,7 @@ typedef struct {
 } file_list;
 
 /* Damage in an input file is the input's fault, not the table's. The text readers name the file themselves. */
-static parka_status blame(const part *at, parka_status rc, parka_error *err) {
+static parka_status add_context(const part *at, parka_status rc, parka_error *err) {
     parka_status code = rc == PARKA_CORRUPT ? PARKA_BAD_INPUT : rc;
     return rc && !at->text ? err_wrap(err, code, "%s", at->file.name) : rc;
 }
@@ -131,7 +131,7 @@ static parka_status add_part(file_list *self, const files_request *request, inpu
     }
 
     self->total_bytes += at->size = at->file.input->size;
-    if (at->format == TEXT_PARQUET) TRY(blame(at, survey_parquet(self, request, at, err), err));
+    if (at->format == TEXT_PARQUET) TRY(add_context(at, survey_parquet(self, request, at, err), err));
     input_file_rest(&at->file);
     return input_file_shelve(mem, &at->file, &self->shelf, err);
 }
@@ -227,7 +227,7 @@ static parka_status measure_part(file_list *self, part *at, col_field *columns, 
     }
     col_source_free(rows);
     input_file_rest(&at->file);
-    return blame(at, rc, err);
+    return add_context(at, rc, err);
 }
 
 /* Text has had its survey. Of Parquet, just the columns in doubt are read, and only until the doubt is gone. */
@@ -264,7 +264,7 @@ static parka_status start_part(file_list *self, size_t index, parka_error *err) 
     TRY(reopen(self, at, err));
     io_input *input = at->file.input;
     if (at->text) return text_source_open(self->texts, at->text, input, &self->schema, budget, &at->source, err);
-    return blame(at, parquet_source_open(self->memory.mem, self->pool, input, &self->schema, budget, &at->source, err),
+    return add_context(at, parquet_source_open(self->memory.mem, self->pool, input, &self->schema, budget, &at->source, err),
                  err);
 }
 
@@ -280,7 +280,7 @@ static parka_status files_next(col_source *source, col_array *batch, parka_error
         part *at = &self->parts[self->current];
         TRY(start_part(self, self->current, err));
         TRY(start_part(self, self->current + 1, err));
-        TRY(blame(at, at->source->next(at->source, batch, err), err));
+        TRY(add_context(at, at->source->next(at->source, batch, err), err));
         if (batch->length)
             return self->folders ? folder_columns_fill(self->folders, at->file.path, batch, err) : PARKA_OK;
         col_clear(batch);

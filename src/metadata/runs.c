@@ -22,7 +22,7 @@ static parka_status window_read(io_input *self, uint64_t offset, void *into, siz
     return PARKA_OK;
 }
 
-parka_status mdt_runs_blame(const mdt_runs *runs, const mdt_file *file, parka_status rc, parka_error *err) {
+parka_status mdt_runs_add_context(const mdt_runs *runs, const mdt_file *file, parka_status rc, parka_error *err) {
     if (rc != PARKA_CORRUPT && rc != PARKA_UNSUPPORTED) return rc;
     return err_wrap(err, rc, "%s/%s", mdt_folder(runs->group->index), file->name);
 }
@@ -218,11 +218,11 @@ parka_status mdt_runs_open(const mdt_snapshot *snapshot, const mdt_group *group,
     if (group->base) {
         window file;
         TRY(open_file(out, group->base, &file, err));
-        TRY(mdt_runs_blame(out, group->base, add_rows(out, group->base, group->base->instant, file, (span){0}, err),
+        TRY(mdt_runs_add_context(out, group->base, add_rows(out, group->base, group->base->instant, file, (span){0}, err),
                            err));
     }
     for (size_t i = 0; i < group->num_logs; i++)
-        TRY(mdt_runs_blame(out, group->logs[i], add_log(out, group->logs[i], err), err));
+        TRY(mdt_runs_add_context(out, group->logs[i], add_log(out, group->logs[i], err), err));
     return PARKA_OK;
 }
 
@@ -271,8 +271,8 @@ parka_status mdt_runs_order(mdt_runs *runs, parka_error *err) {
         mdt_run *run = mdt_run_at(runs, i);
         span note;
         bool rises = hfile_info(run->file, MDT_INFO_ORDERED, &note);
-        if (!rises) TRY(mdt_runs_blame(runs, run->from, check_order(run, &rises, err), err));
-        if (!rises) TRY(mdt_runs_blame(runs, run->from, sort_run(runs->snapshot->data->env, run, err), err));
+        if (!rises) TRY(mdt_runs_add_context(runs, run->from, check_order(run, &rises, err), err));
+        if (!rises) TRY(mdt_runs_add_context(runs, run->from, sort_run(runs->snapshot->data->env, run, err), err));
     }
     return PARKA_OK;
 }

@@ -37,4 +37,4 @@ void mdt_runs_close(mdt_runs *runs);
 parka_status mdt_runs_order(mdt_runs *runs, parka_error *err);
 
 /* Says which file a failure is about. */
-parka_status mdt_runs_blame(const mdt_runs *runs, const mdt_file *file, parka_status rc, parka_error *err);
+parka_status mdt_runs_add_context(const mdt_runs *runs, const mdt_file *file, parka_status rc, parka_error *err);

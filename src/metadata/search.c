@@ -15,7 +15,7 @@ static mdt_value value_at_cursor(const mdt_run *run) {
     return (mdt_value){run->schema, run->as_ours, run->cursor.value};
 }
 
-static parka_status blame_group(const mdt_group *group, parka_status rc, parka_error *err) {
+static parka_status add_group_context(const mdt_group *group, parka_status rc, parka_error *err) {
     return rc == PARKA_CORRUPT ? err_wrap(err, rc, "%s/%s", mdt_folder(group->index), group->file_id) : rc;
 }
 
@@ -26,12 +26,12 @@ static parka_status find_key(const search *s, const mdt_runs *runs, const mdt_ke
     for (size_t i = end; i-- > 0;) {
         mdt_run *run = mdt_run_at(runs, i);
         bool found;
-        TRY(mdt_runs_blame(runs, run->from, hfile_find(&run->cursor, mdt_key_span(key), &found, err), err));
+        TRY(mdt_runs_add_context(runs, run->from, hfile_find(&run->cursor, mdt_key_span(key), &found, err), err));
         if (found && !run->deletes) values[--first] = value_at_cursor(run);
         if (found && (run->deletes || runs->group->index == MDT_RECORD_INDEX)) break;
     }
     if (first == end) return PARKA_OK;
-    return blame_group(runs->group, s->found(s->context, key->number, (mdt_values){end - first, values + first}, err),
+    return add_group_context(runs->group, s->found(s->context, key->number, (mdt_values){end - first, values + first}, err),
                        err);
 }
 
@@ -111,7 +111,7 @@ static parka_status scan_runs(scan *s, mdt_row_fn *visit, void *context, parka_e
     TRY(ARENA_NEW(&runs->a, s->values, mdt_runs_count(runs) + 1, err));
     for (size_t i = 0; i < mdt_runs_count(runs); i++) {
         mdt_run *run = mdt_run_at(runs, i);
-        TRY(mdt_runs_blame(runs, run->from, hfile_seek(&run->cursor, (span){0}, err), err));
+        TRY(mdt_runs_add_context(runs, run->from, hfile_seek(&run->cursor, (span){0}, err), err));
     }
     for (find_leaders(s); s->num_leaders; find_leaders(s)) {
         mdt_values values = {0, s->values};
@@ -119,9 +119,9 @@ static parka_status scan_runs(scan *s, mdt_row_fn *visit, void *context, parka_e
             if (s->leaders[i]->deletes) values.count = 0;
             else s->values[values.count++] = value_at_cursor(s->leaders[i]);
         }
-        if (values.count) TRY(blame_group(runs->group, visit(context, s->leaders[0]->cursor.key, values, err), err));
+        if (values.count) TRY(add_group_context(runs->group, visit(context, s->leaders[0]->cursor.key, values, err), err));
         for (size_t i = 0; i < s->num_leaders; i++)
-            TRY(mdt_runs_blame(runs, s->leaders[i]->from, hfile_next(&s->leaders[i]->cursor, err), err));
+            TRY(mdt_runs_add_context(runs, s->leaders[i]->from, hfile_next(&s->leaders[i]->cursor, err), err));
     }
     return PARKA_OK;
 }

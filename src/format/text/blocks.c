@@ -38,7 +38,7 @@ void text_block_merge_facts(const text_file *file, const text_block *block, text
     into->doubt.line = text_block_line(block, into->doubt.place);
 }
 
-parka_status text_blame(const text_file *file, uint64_t line, parka_status rc, parka_error *err) {
+parka_status text_add_context(const text_file *file, uint64_t line, parka_status rc, parka_error *err) {
     return rc == PARKA_BAD_INPUT ? err_wrap(err, rc, "%s, line %" PRIu64, file->name, line) : rc;
 }
 
@@ -138,12 +138,12 @@ parka_status text_blocks_next(text_blocks *self, text_block **out, parka_error *
                      record_limit(self) < LIMIT_ROW_BYTES
                          ? " If it is that long, set a memory limit of four times its size."
                          : "");
-        return text_blame(self->file, self->line, PARKA_BAD_INPUT, err);
+        return text_add_context(self->file, self->line, PARKA_BAD_INPUT, err);
     }
     text_block *block = &self->ring[self->taken++ % self->capacity];
     parka_status rc = pool_finish(self->pool, &block->job, err);
     block->first_line = self->line;
-    if (rc) return text_blame(self->file, text_block_line(block, block->fault), rc, err);
+    if (rc) return text_add_context(self->file, text_block_line(block, block->fault), rc, err);
     self->line += block->lines;
     *out = block;
     return self->schema ? sieve_report(self->file, block, err) : PARKA_OK;

@@ -74,6 +74,6 @@ parka_status text_block_work(const text_file *file, const col_field *schema, tex
 uint64_t text_block_line(const text_block *block, const uint8_t *place);
 /* Merges facts that were gathered in `block`. */
 void text_block_merge_facts(const text_file *file, const text_block *block, text_facts *into, const text_facts *from);
-parka_status text_blame(const text_file *file, uint64_t line, parka_status rc, parka_error *err);
+parka_status text_add_context(const text_file *file, uint64_t line, parka_status rc, parka_error *err);
 /* `*fault` gets the place of the first byte that is not UTF-8. */
 parka_status text_check_utf8(span text, const uint8_t **fault, parka_error *err);

@@ -184,7 +184,7 @@ parka_status csv_open(text_file *file, span head, bool prefer_tabs, parka_error 
     head_reader r = {file, head, file->start + head.size == file->end, empty, empty, empty, {0}, {0}};
     file->syntax = &csv_syntax;
     parka_status rc = read_header(&r, prefer_tabs, err);
-    if (rc) text_blame(file, file->first_line + text_count_lines((span){r.head.at, r.cursor.at}), rc, err);
+    if (rc) text_add_context(file, file->first_line + text_count_lines((span){r.head.at, r.cursor.at}), rc, err);
     buf_clear(&r.text);
     buf_clear(&r.marks);
     buf_clear(&r.cells);

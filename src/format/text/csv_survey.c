@@ -140,7 +140,7 @@ parka_status csv_merge(text_file *file, text_block *block, parka_error *err) {
         text_facts after = column->facts;
         survey_column(file->tree->options, block->bytes.data, cell, 0, 1, &after);
         parka_status rc = check_last_cell(block, column, &after, text, err);
-        if (rc) return text_blame(file, text_block_line(block, text.at), rc, err);
+        if (rc) return text_add_context(file, text_block_line(block, text.at), rc, err);
         text_block_merge_facts(file, block, &column->facts, &after);
     }
     return PARKA_OK;

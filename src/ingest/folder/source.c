@@ -174,7 +174,7 @@ static parka_status commit_chosen(folder_feed *feed, const char *refusal, bool *
     return seen_files_accept(seen, taken, err);
 }
 
-static bool blames_files(const folder_feed *feed, parka_status rc) {
+static bool faults_are_in_files(const folder_feed *feed, parka_status rc) {
     return rc == PARKA_SCHEMA_MISMATCH ||
            ((rc == PARKA_BAD_INPUT || rc == PARKA_UNSUPPORTED) && feed->reading.load.reading_failed);
 }
@@ -225,7 +225,7 @@ static parka_status take_new_files(folder_feed *feed, parka_error *err) {
         bool committed = false;
         parka_status rc = commit_chosen(feed, NULL, &committed, err);
         if (rc && !committed && has_changed(feed, rc)) continue;
-        bool bad = !committed && blames_files(feed, rc);
+        bool bad = !committed && faults_are_in_files(feed, rc);
         most = bad && count > 1 ? count / 2 : MIN(2 * count, (size_t)MOST_FILES);
         if (bad && count > 1 && !feed->sink->state && put_data_first(feed, first)) most = 1;
         if (bad && count > 1) continue;

@@ -174,7 +174,7 @@ static parka_status read_part(logged_changes *l, const change_files *files, batc
     const uint32_t *ends = BUF_ITEMS(&files->part_ends, uint32_t);
     for (size_t i = cursor->part ? ends[cursor->part - 1] : 0; i < ends[cursor->part]; i++) {
         const named_block *block = BUF_ITEMS(&files->blocks, named_block) + i;
-        TRY(data_file_blame(l->context, files->partition, block->file_name, append_block(l, &block->block, err), err));
+        TRY(data_file_add_context(l->context, files->partition, block->file_name, append_block(l, &block->block, err), err));
     }
     l->count = l->parts[OP].length;
 
@@ -206,7 +206,7 @@ static parka_status list_blocks(change_files *files, const tl_named_file *file, 
     buf_clear(&listed);
     READ_COUNT(files->context, change_files, 1);
     if (rc || size >= file->size) return rc ? rc : buf_status(&files->blocks, err);
-    return data_file_blame(files->context, files->partition, file->name,
+    return data_file_add_context(files->context, files->partition, file->name,
                         err_set(err, PARKA_CORRUPT, "the change file is cut short"), err);
 }
 

@@ -7,7 +7,7 @@
 
 #define BATCH_ROWS ((size_t)192 << 10)
 
-parka_status data_file_blame(const read_context *context, const char *partition, const char *name, parka_status rc,
+parka_status data_file_add_context(const read_context *context, const char *partition, const char *name, parka_status rc,
                           parka_error *err) {
     if (!rc || rc == PARKA_NO_MEMORY || rc == PARKA_IO) return rc;
     if (rc == PARKA_BAD_INPUT || rc == PARKA_SCHEMA_MISMATCH) rc = PARKA_CORRUPT;
@@ -39,7 +39,7 @@ parka_status data_file_open_base(const read_context *context, const view_file *f
         rc = limit_refuse(err, "the base file", LIMIT_FILE_ROWS, "rows");
     if (!rc) out->own = pq_file_schema(out->parquet);
     READ_COUNT(context, base_files, 1);
-    return data_file_blame(context, out->partition, out->name, rc, err);
+    return data_file_add_context(context, out->partition, out->name, rc, err);
 }
 
 parka_status data_file_open_block(const read_context *context, const view_file *file, const log_block *block,
@@ -47,7 +47,7 @@ parka_status data_file_open_block(const read_context *context, const view_file *
     TRY(begin(context, file, instant, out, err));
     parka_status rc = log_data_open(context->env->mem, block, &out->block, err);
     if (!rc) out->own = log_data_schema(out->block);
-    return data_file_blame(context, out->partition, out->name, rc, err);
+    return data_file_add_context(context, out->partition, out->name, rc, err);
 }
 
 void data_file_close(data_file *rows) {
@@ -185,7 +185,7 @@ parka_status data_file_read_within(const data_file *rows, const row_range *range
         col_array *array = &sparse->children[columns->at[i]];
         if (!array->field) rc = fill_absent(rows, columns->at[i], sparse->length, array, err);
     }
-    return data_file_blame(rows->context, rows->partition, rows->name, rc, err);
+    return data_file_add_context(rows->context, rows->partition, rows->name, rc, err);
 }
 
 parka_status data_file_read(const data_file *rows, const row_range *range, const col_set *columns, const uint8_t *keep,
@@ -210,7 +210,7 @@ parka_status data_file_zones(const data_file *rows, size_t group, size_t column,
     *out = (pq_zones){0};
     if (own == COL_ABSENT || !col_same_type(&rows->own->children[own], &rows->written->children[column]))
         return PARKA_OK;
-    return data_file_blame(rows->context, rows->partition, rows->name,
+    return data_file_add_context(rows->context, rows->partition, rows->name,
                         pq_column_zones(rows->parquet, group, own, pages, out, err), err);
 }
 

@@ -29,7 +29,7 @@ typedef struct {
 parka_status data_file_open_input(const read_context *context, const char *partition, const char *name, io_input **out,
                                parka_error *err);
 /* Says which file a failure is about. */
-parka_status data_file_blame(const read_context *context, const char *partition, const char *name, parka_status rc,
+parka_status data_file_add_context(const read_context *context, const char *partition, const char *name, parka_status rc,
                           parka_error *err);
 
 /* The caller closes `out` even after a failure. */

@@ -127,7 +127,7 @@ static parka_status settle(block_loader *l, slice_blocks *out, parka_error *err)
             if (b->block.type != LOG_DELETE)
                 TRY(data_file_open_block(l->context, b->file, &kept->block, b->instant.text, &kept->rows, err));
         }
-        TRY(data_file_blame(l->context, b->file->partition, b->file->name, rc, err));
+        TRY(data_file_add_context(l->context, b->file->partition, b->file->name, rc, err));
     }
     return PARKA_OK;
 }
@@ -176,7 +176,7 @@ parka_status blocks_of_file(const read_context *context, const char *partition, 
     parka_status rc = held ? PARKA_OK : list_resting((resting_file){{0}, context, partition, name}, in, a, blocks, err);
     if (!rc && !blocks->size && !(rc = io_read_all(in, bytes, err))) rc = list_held(bytes, blocks, err);
     io_close(in);
-    return data_file_blame(context, partition, name, rc, err);
+    return data_file_add_context(context, partition, name, rc, err);
 }
 
 static bool fits(const block_loader *l, uint64_t bytes) { return bytes <= read_room_bytes(l->context->env) / 4; }
@@ -206,18 +206,18 @@ static parka_status load_file(block_loader *l, const view_file *file, arena *a, 
     uint64_t size = bytes->size;
     bool held = file->size <= l->largest_held_bytes && fits(l, l->held_bytes + file->size);
     parka_status rc =
-        size ? data_file_blame(l->context, file->partition, file->name, list_held(bytes, &listed, err), err)
+        size ? data_file_add_context(l->context, file->partition, file->name, list_held(bytes, &listed, err), err)
              : blocks_of_file(l->context, file->partition, file->name, held, a, bytes, &listed, &size, err);
     l->held_bytes += bytes->size;
     if (!rc && size < file->size) { /* It may have lost whole blocks. */
         rc = err_set(err, PARKA_CORRUPT, "it is cut short: it has %" PRIu64 " of %" PRIu64 " bytes", size, file->size);
-        rc = data_file_blame(l->context, file->partition, file->name, rc, err);
+        rc = data_file_add_context(l->context, file->partition, file->name, rc, err);
     }
     READ_COUNT(l->context, log_files, 1);
     const log_block *blocks = BUF_ITEMS(&listed, log_block);
     for (size_t i = 0, count = BUF_COUNT(&listed, log_block); !rc && i < count; i++) {
         rc = take_block(l, file, &blocks[i], i + 1 < count ? blocks[i + 1].offset_bytes : size, err);
-        rc = data_file_blame(l->context, file->partition, file->name, rc, err);
+        rc = data_file_add_context(l->context, file->partition, file->name, rc, err);
     }
     buf_clear(&listed);
     return rc;

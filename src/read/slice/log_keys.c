@@ -31,7 +31,7 @@ static parka_status read_delete_keys(const read_context *context, const slice_bl
 done:
     col_clear(&text);
     col_clear(&ordering);
-    return data_file_blame(context, block->file->partition, block->file->name, rc, err);
+    return data_file_add_context(context, block->file->partition, block->file->name, rc, err);
 }
 
 static bool has_all(const data_file *rows, const col_set *columns) {
@@ -80,7 +80,7 @@ static parka_status read_data_keys(const read_context *context, const slice_bloc
     TRY_DONE(head_columns(context, &block->rows, &a, &columns, err));
     TRY_DONE(col_init_sparse(a.mem, &context->schema->full, all.count, &batch, err));
     TRY_DONE(data_file_read(&block->rows, &all, &columns, NULL, &batch, err));
-    TRY_DONE(data_file_blame(context, block->file->partition, block->file->name,
+    TRY_DONE(data_file_add_context(context, block->file->partition, block->file->name,
                           keys_of_batch(keys, &batch, &block_keys->keys, err), err));
     TRY_DONE(start_log_keys(context, all.count, block_keys, err));
     if (!all.count) goto done;

@@ -68,7 +68,7 @@ static parka_status note_targets(slice_merge *m, const slice_block *block, const
 done:
     mem_free(positions);
     buf_clear(&note);
-    return data_file_blame(m->context, block->file->partition, block->file->name, rc, err);
+    return data_file_add_context(m->context, block->file->partition, block->file->name, rc, err);
 }
 
 static parka_status fold_block(slice_merge *m, const slice_block *block, const log_block_keys *block_keys, parka_error *err) {

@@ -81,7 +81,7 @@ static parka_status find_in_range(const prober *p, const row_range *range, probe
     TRY_DONE(col_init_sparse(context->env->mem, &context->schema->full, range->count, &batch, err));
     TRY_DONE(data_file_read(p->base, range, &context->keys->stored_columns, NULL, &batch, err));
     TRY_DONE(
-        data_file_blame(context, p->base->partition, p->base->name, keys_take(context->keys, &batch, &keys, err), err));
+        data_file_add_context(context, p->base->partition, p->base->name, keys_take(context->keys, &batch, &keys, err), err));
     buf_reserve(&hits->rows, range->count * 2 * sizeof(uint32_t));
     TRY_DONE(buf_status(&hits->rows, err));
     buf scratch = hits->rows; /* Room for every row is needed only for a moment. */

@@ -229,7 +229,7 @@ static parka_status search_changes(const block_search *s, const slice_block *blo
         col_clear(&values);
     }
     log_data_free(data);
-    return data_file_blame(&s->plan->context, block->file->partition, block->file->name, rc, err);
+    return data_file_add_context(&s->plan->context, block->file->partition, block->file->name, rc, err);
 }
 
 static parka_status search_block(const block_search *s, const log_block *stored, arena *a, parka_error *err) {

@@ -67,7 +67,7 @@ static parka_status keys_of_json(arena *a, const char *text, aws_keys *out, park
 }
 
 /* A token's file that is missing must not read as a table that is. */
-static parka_status blame(parka_status rc, const char *source, parka_error *err) {
+static parka_status add_context(parka_status rc, const char *source, parka_error *err) {
     parka_status code = rc == PARKA_NOT_FOUND ? PARKA_IO : rc;
     return rc ? err_wrap(err, code, "no AWS credentials from %s", source) : rc;
 }
@@ -121,7 +121,7 @@ parka_status role_assume(arena *a, const s3_settings *settings, const aws_role *
                          aws_keys *out, parka_error *err) {
     http_pairs form = {1, {{"Action", "AssumeRole"}}};
     http_add(&form, "ExternalId", role->external_id);
-    return blame(ask_sts(a, settings, role, form, source, out, err), "STS's AssumeRole", err);
+    return add_context(ask_sts(a, settings, role, form, source, out, err), "STS's AssumeRole", err);
 }
 
 parka_status role_of_web_identity(arena *a, const s3_settings *settings, const aws_role *role, const char *token_file,
@@ -133,7 +133,7 @@ parka_status role_of_web_identity(arena *a, const s3_settings *settings, const a
         http_pairs form = {2, {{"Action", "AssumeRoleWithWebIdentity"}, {"WebIdentityToken", token}}};
         rc = ask_sts(a, settings, role, form, NULL, out, err);
     }
-    return blame(rc, "the web identity", err);
+    return add_context(rc, "the web identity", err);
 }
 
 static http_settings agent_settings(const s3_settings *settings) {
@@ -175,7 +175,7 @@ parka_status role_of_container(arena *a, const s3_settings *settings, aws_keys *
     if (!settings->text[S3_CONTAINER_RELATIVE_URI] && !settings->text[S3_CONTAINER_FULL_URI])
         return err_set(err, PARKA_BAD_INPUT,
                        "the container's role needs AWS_CONTAINER_CREDENTIALS_RELATIVE_URI or _FULL_URI");
-    return blame(ask_container(a, settings, out, err), "the container's agent", err);
+    return add_context(ask_container(a, settings, out, err), "the container's agent", err);
 }
 
 static parka_status ask_instance(arena *a, const s3_settings *settings, aws_keys *out, parka_error *err) {
@@ -199,7 +199,7 @@ static parka_status ask_instance(arena *a, const s3_settings *settings, aws_keys
 }
 
 parka_status role_of_instance(arena *a, const s3_settings *settings, aws_keys *out, parka_error *err) {
-    return blame(ask_instance(a, settings, out, err),
+    return add_context(ask_instance(a, settings, out, err),
                  "the storage options, the AWS_* variables, a profile or the instance's role", err);
 }
 
@@ -246,5 +246,5 @@ parka_status role_of_process(arena *a, const char *command, aws_keys *out, parka
     parka_status rc = run_process(command, &output, err);
     if (!rc) rc = keys_of_json(a, buf_text(&output), out, err);
     buf_clear(&output);
-    return blame(rc, "the profile's credential_process", err);
+    return add_context(rc, "the profile's credential_process", err);
 }

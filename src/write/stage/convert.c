@@ -166,7 +166,7 @@ parka_status staging_bind(write_job *job, col_source *source, bool by_meta, stag
     return derive_schemas(job, err);
 }
 
-parka_status staging_blame(const stager *s, size_t row, parka_status rc, parka_error *err) {
+parka_status staging_add_context(const stager *s, size_t row, parka_status rc, parka_error *err) {
     char where[512];
     if (rc != PARKA_BAD_INPUT || s->job->rejecter) return rc;
     if (s->source->locate) s->source->locate(s->source, row, where, sizeof where);
@@ -273,5 +273,5 @@ parka_status staging_convert(const stager *s, col_array *batch, col_array *out, 
     size_t bad_row = 0;
     TRY(col_init_sparse(s->job->env->mem, &s->job->staged, batch->length, out, err));
     parka_status rc = convert_columns(s, batch, out, &bad_row, err);
-    return staging_blame(s, bad_row, rc, err);
+    return staging_add_context(s, bad_row, rc, err);
 }

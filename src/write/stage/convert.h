@@ -23,7 +23,7 @@ parka_status staging_check_missing(const tbl_settings *settings, const col_field
 parka_status staging_convert(const stager *s, col_array *batch, col_array *out, parka_error *err);
 
 /* Says where in the input the failure was. */
-parka_status staging_blame(const stager *s, size_t row, parka_status rc, parka_error *err);
+parka_status staging_add_context(const stager *s, size_t row, parka_status rc, parka_error *err);
 
 /* A byte for each staged row, set for a delete, or NULL if the input marks none. */
 static inline const uint8_t *staged_flags(const write_job *job, const col_array *rows) {

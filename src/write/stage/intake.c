@@ -87,7 +87,7 @@ static parka_status number_rows(intake *in, const col_array *const *columns, siz
     for (size_t row = 0; !rc && known < distinct; row++) {
         if (numbers[row] < known) continue;
         if (!in->stager.by_meta)
-            rc = staging_blame(&in->stager, row, partition_format(in->job->keys.config, columns, row, &path, err), err);
+            rc = staging_add_context(&in->stager, row, partition_format(in->job->keys.config, columns, row, &path, err), err);
         if (!rc)
             rc = find_input(in, in->stager.by_meta ? col_bytes_at(columns[0], row) : buf_span(&path), &inputs[known++],
                             err);
