@@ -74,7 +74,7 @@ parka_status parka_ingest(const char *uri, const parka_layout *layout, const par
 
     bool reads_source =
         !call.options.retry_quarantine || (call.options.once && (call.options.kafka || call.options.folder));
-    if (!rc && reads_source) rc = (call.options.kafka ? kafka_feed_run : folder_feed_run)(&call.sink, &call.error);
+    if (!rc && reads_source) rc = (call.options.kafka ? kafka_source_run : folder_source_run)(&call.sink, &call.error);
     if (out) *out = call.sink.totals;
     return end_call(&call, rc, err);
 }
@@ -87,6 +87,6 @@ parka_status parka_ingest_lag(const char *uri, const parka_open_options *open_op
     call.options.once = true;
     if (!rc && !call.options.kafka && !call.options.folder)
         rc = err_set(&call.error, PARKA_BAD_INPUT, "the lag is of Kafka or a folder; name one of them");
-    if (!rc) rc = (call.options.kafka ? kafka_feed_lag : folder_feed_lag)(&call.sink, out, &call.error);
+    if (!rc) rc = (call.options.kafka ? kafka_source_lag : folder_source_lag)(&call.sink, out, &call.error);
     return end_call(&call, rc, err);
 }

@@ -19,10 +19,10 @@ typedef struct {
     buf entries;
     size_t observed_bytes; /* Of the entries, before those of the chosen files. */
     const char *refusal;   /* Why the one chosen file is quarantined whole, or NULL. */
-} folder_feed;
+} folder_source;
 
-static size_t count_chosen(const folder_feed *feed) { return BUF_COUNT(&feed->chosen, new_file *); }
-static new_file *chosen_at(const folder_feed *feed, size_t index) { return BUF_ITEMS(&feed->chosen, new_file *)[index]; }
+static size_t count_chosen(const folder_source *source) { return BUF_COUNT(&source->chosen, new_file *); }
+static new_file *chosen_at(const folder_source *source, size_t index) { return BUF_ITEMS(&source->chosen, new_file *)[index]; }
 
 static parka_status no_rows(col_source *source, col_array *batch, parka_error *err) {
     (void)source, (void)batch, (void)err;
@@ -31,28 +31,28 @@ static parka_status no_rows(col_source *source, col_array *batch, parka_error *e
 
 static void free_no_rows(col_source *source) { mem_free(source); }
 
-static parka_status open_refused(folder_feed *feed, const col_field *known, col_source **out, parka_error *err) {
-    const new_file *only = chosen_at(feed, 0);
+static parka_status open_refused(folder_source *source, const col_field *known, col_source **out, parka_error *err) {
+    const new_file *only = chosen_at(source, 0);
     char hash[32];
     (void)snprintf(hash, sizeof hash, WHOLE_FILE_KEY "%016" PRIx64, only->digest.hash);
-    if (!known) return sink_refuse_founding(feed->sink, err);
-    TRY(MEM_NEW(feed->sink->a.mem, *out, 1, err));
+    if (!known) return sink_refuse_founding(source->sink, err);
+    TRY(MEM_NEW(source->sink->a.mem, *out, 1, err));
     **out = (col_source){.schema = known, .next = no_rows, .free = free_no_rows};
-    return sink_reject(feed->sink,
-                       (bad_record){folder_record_label(feed->sink), .position = only->file.name,
-                                    .reason = feed->refusal, .offset = -1, .key = span_of_text(hash)},
+    return sink_reject(source->sink,
+                       (bad_record){folder_record_label(source->sink), .position = only->file.name,
+                                    .reason = source->refusal, .offset = -1, .key = span_of_text(hash)},
                        err);
 }
 
 /* Whether the part of a grown file that was ingested had no record, good or bad. */
-static parka_status had_only_a_header(folder_feed *feed, const col_field *known, bool *out, parka_error *err) {
+static parka_status had_only_a_header(folder_source *source, const col_field *known, bool *out, parka_error *err) {
     enum { MOST_HEADER_BYTES = 1 << 20 };
-    const new_file *grown = chosen_at(feed, 0);
-    const tbl_env *env = &feed->sink->table->env;
+    const new_file *grown = chosen_at(source, 0);
+    const tbl_env *env = &source->sink->table->env;
     *out = false;
     if (grown->old_size > MOST_HEADER_BYTES) return PARKA_OK;
 
-    input_file whole = {grown->file.path, .storage_options = feed->sink->table->storage_options}, old = whole;
+    input_file whole = {grown->file.path, .storage_options = source->sink->table->storage_options}, old = whole;
     files_request request = {.table_schema = known, .files = &old, .num_files = 1};
     buf bytes = {.mem = env->mem};
     col_source *rows = NULL;
@@ -60,7 +60,7 @@ static parka_status had_only_a_header(folder_feed *feed, const col_field *known,
     parka_status rc = buf_extend(&bytes, grown->old_size) ? input_file_open(env->mem, &whole, err) : err_memory(err);
     if (!rc) rc = io_read(whole.input, 0, bytes.data, bytes.size, err);
     if (!rc) rc = io_open_span(env->mem, buf_span(&bytes), &old.lent, err);
-    if (!rc) rc = files_open(env->mem, env->pool, &feed->reading.input, &request, &rows, err);
+    if (!rc) rc = files_open(env->mem, env->pool, &source->reading.input, &request, &rows, err);
     if (!rc) rc = rows->next(rows, &batch, err);
     *out = !rc && !batch.length;
 
@@ -73,129 +73,129 @@ static parka_status had_only_a_header(folder_feed *feed, const col_field *known,
 }
 
 static parka_status open_files(ingest_load *load, const col_field *known, col_source **out, parka_error *err) {
-    folder_feed *feed = (folder_feed *)load;
-    if (feed->refusal) return open_refused(feed, known, out, err);
+    folder_source *source = (folder_source *)load;
+    if (source->refusal) return open_refused(source, known, out, err);
 
-    bool is_all_new = !chosen_at(feed, 0)->grew;
-    if (!is_all_new) TRY(had_only_a_header(feed, known, &is_all_new, err));
+    bool is_all_new = !chosen_at(source, 0)->grew;
+    if (!is_all_new) TRY(had_only_a_header(source, known, &is_all_new, err));
     if (!is_all_new) {
         return err_set(err, PARKA_BAD_INPUT,
                        "%s " GROWN_FILE_WORDS ", and its old rows must not be taken twice; remove it, and "
                        "put the new rows in a file of another name",
-                       chosen_at(feed, 0)->file.path);
+                       chosen_at(source, 0)->file.path);
     }
     return file_load_open(load, known, out, err);
 }
 
 /* Leaves those that changed for the next round. */
-static parka_status drop_changed(folder_feed *feed, bool *out_any, parka_error *err) {
-    return new_files_drop_changed(&feed->waiting_files, BUF_ITEMS(&feed->chosen, new_file *), count_chosen(feed), out_any,
+static parka_status drop_changed(folder_source *source, bool *out_any, parka_error *err) {
+    return new_files_drop_changed(&source->waiting_files, BUF_ITEMS(&source->chosen, new_file *), count_chosen(source), out_any,
                                  err);
 }
 
 static parka_status seal_files(ingest_load *load, draft_id draft, bool *again, parka_error *err) {
-    folder_feed *feed = (folder_feed *)load;
-    seen_files *seen = &feed->waiting_files.record.own;
+    folder_source *source = (folder_source *)load;
+    seen_files *seen = &source->waiting_files.record.own;
     bool changed;
     *again = false;
-    TRY(drop_changed(feed, &changed, err));
+    TRY(drop_changed(source, &changed, err));
     if (changed) return err_set(err, PARKA_BAD_INPUT, "a file changed while it was read");
 
-    feed->entries.size = 0;
-    seen_files_put_observed(seen, &feed->entries);
-    feed->observed_bytes = feed->entries.size;
-    for (size_t i = 0; i < count_chosen(feed); i++) {
-        seen_file entry = new_files_entry(&feed->waiting_files, chosen_at(feed, i));
-        seen_files_put_entry(&feed->entries, &entry);
+    source->entries.size = 0;
+    seen_files_put_observed(seen, &source->entries);
+    source->observed_bytes = source->entries.size;
+    for (size_t i = 0; i < count_chosen(source); i++) {
+        seen_file entry = new_files_entry(&source->waiting_files, chosen_at(source, i));
+        seen_files_put_entry(&source->entries, &entry);
     }
-    TRY(buf_status(&feed->entries, err));
-    return seen_files_draft(seen, draft, feed->sink->draft, buf_span(&feed->entries), err);
+    TRY(buf_status(&source->entries, err));
+    return seen_files_draft(seen, draft, source->sink->draft, buf_span(&source->entries), err);
 }
 
-static void forget_chosen(folder_feed *feed) {
-    for (size_t i = 0; i < BUF_COUNT(&feed->files, input_file); i++)
-        io_close(BUF_ITEMS(&feed->files, input_file)[i].lent);
-    feed->chosen.size = feed->files.size = 0;
+static void forget_chosen(folder_source *source) {
+    for (size_t i = 0; i < BUF_COUNT(&source->files, input_file); i++)
+        io_close(BUF_ITEMS(&source->files, input_file)[i].lent);
+    source->chosen.size = source->files.size = 0;
 }
 
 /* Such a file waits until its original is committed, and is then known for what it is. */
-static bool copies_a_chosen_file(const folder_feed *feed, const new_file *each) {
-    for (size_t i = 0; i < count_chosen(feed); i++) {
-        if (chosen_at(feed, i)->digest.content != each->digest.content) continue;
-        seen_file original = new_files_entry(&feed->waiting_files, chosen_at(feed, i));
+static bool copies_a_chosen_file(const folder_source *source, const new_file *each) {
+    for (size_t i = 0; i < count_chosen(source); i++) {
+        if (chosen_at(source, i)->digest.content != each->digest.content) continue;
+        seen_file original = new_files_entry(&source->waiting_files, chosen_at(source, i));
         if (delivery_is_copy(&each->file, &original)) return true;
     }
     return false;
 }
 
 /* The next files from `first` on, up to `most` of them and about the memory limit in bytes. */
-static parka_status choose_files(folder_feed *feed, size_t first, size_t most, parka_error *err) {
-    new_files *waiting_files = &feed->waiting_files;
+static parka_status choose_files(folder_source *source, size_t first, size_t most, parka_error *err) {
+    new_files *waiting_files = &source->waiting_files;
     uint64_t bytes = 0;
     size_t copies = 0;
-    forget_chosen(feed);
-    for (size_t i = first; i < BUF_COUNT(&waiting_files->files, new_file) && count_chosen(feed) < most; i++) {
+    forget_chosen(source);
+    for (size_t i = first; i < BUF_COUNT(&waiting_files->files, new_file) && count_chosen(source) < most; i++) {
         new_file *each = &BUF_ITEMS(&waiting_files->files, new_file)[i];
         input_file file = {each->file.path, .folder_bytes = (size_t)(each->file.name - each->file.path)};
         parka_status rc =
-            buf_reserve(&feed->files, sizeof file) ? new_files_judge(waiting_files, each, &file.lent, err) : err_memory(err);
-        bool is_left = rc || each->done || (each->grew && feed->chosen.size) || copies_a_chosen_file(feed, each);
+            buf_reserve(&source->files, sizeof file) ? new_files_judge(waiting_files, each, &file.lent, err) : err_memory(err);
+        bool is_left = rc || each->done || (each->grew && source->chosen.size) || copies_a_chosen_file(source, each);
         if (is_left) io_close(file.lent);
         TRY(rc);
         if (each->done) continue;
         if (is_left) break;
 
-        buf_put(&feed->chosen, &each, sizeof(new_file *));
-        BUF_PUSH(&feed->files, file);
+        buf_put(&source->chosen, &each, sizeof(new_file *));
+        BUF_PUSH(&source->files, file);
         bytes += each->file.size;
         copies += file.lent != NULL;
-        if (each->grew || bytes >= mem_limit(feed->sink->a.mem) || copies == MOST_COPIES) break;
+        if (each->grew || bytes >= mem_limit(source->sink->a.mem) || copies == MOST_COPIES) break;
     }
 
-    feed->reading.files = BUF_ITEMS(&feed->files, input_file);
-    feed->reading.num_files = count_chosen(feed);
-    feed->sink->totals.lag = waiting_files->waiting;
-    feed->reading.load.lag = waiting_files->waiting - (int64_t)count_chosen(feed);
-    return buf_status(&feed->chosen, err);
+    source->reading.files = BUF_ITEMS(&source->files, input_file);
+    source->reading.num_files = count_chosen(source);
+    source->sink->totals.lag = waiting_files->waiting;
+    source->reading.load.lag = waiting_files->waiting - (int64_t)count_chosen(source);
+    return buf_status(&source->chosen, err);
 }
 
-static parka_status commit_chosen(folder_feed *feed, const char *refusal, bool *committed, parka_error *err) {
-    seen_files *seen = &feed->waiting_files.record.own;
+static parka_status commit_chosen(folder_source *source, const char *refusal, bool *committed, parka_error *err) {
+    seen_files *seen = &source->waiting_files.record.own;
     parka_error failure;
-    feed->refusal = refusal;
-    TRY(sink_commit(feed->sink, &feed->reading.load, committed, err));
+    source->refusal = refusal;
+    TRY(sink_commit(source->sink, &source->reading.load, committed, err));
     if (!*committed) return PARKA_OK;
 
-    for (size_t i = 0; i < count_chosen(feed); i++) chosen_at(feed, i)->done = true;
-    feed->waiting_files.waiting = feed->reading.load.lag;
-    if (seen_files_tidy(seen, feed->sink->draft, &failure))
-        sink_notice(feed->sink, "the record of ingested files was not merged: %s", failure.message);
-    span taken = {feed->entries.data + feed->observed_bytes, feed->entries.size - feed->observed_bytes};
+    for (size_t i = 0; i < count_chosen(source); i++) chosen_at(source, i)->done = true;
+    source->waiting_files.waiting = source->reading.load.lag;
+    if (seen_files_tidy(seen, source->sink->draft, &failure))
+        sink_notice(source->sink, "the record of ingested files was not merged: %s", failure.message);
+    span taken = {source->entries.data + source->observed_bytes, source->entries.size - source->observed_bytes};
     return seen_files_accept(seen, taken, err);
 }
 
-static bool faults_are_in_files(const folder_feed *feed, parka_status rc) {
+static bool faults_are_in_files(const folder_source *source, parka_status rc) {
     return rc == PARKA_SCHEMA_MISMATCH ||
-           ((rc == PARKA_BAD_INPUT || rc == PARKA_UNSUPPORTED) && feed->reading.load.reading_failed);
+           ((rc == PARKA_BAD_INPUT || rc == PARKA_UNSUPPORTED) && source->reading.load.reading_failed);
 }
 
 /* One file that failed stops the ingest, or is quarantined whole, or has to wait until there is a table. */
-static parka_status settle_bad_file(folder_feed *feed, parka_status rc, bool *committed, parka_error *err) {
-    const char *path = chosen_at(feed, 0)->file.path;
+static parka_status settle_bad_file(folder_source *source, parka_status rc, bool *committed, parka_error *err) {
+    const char *path = chosen_at(source, 0)->file.path;
     if (!strstr(err->message, path)) err_prefix(err, rc, "%s", path);
-    if (feed->sink->options->on_error != PARKA_ON_ERROR_QUARANTINE) return rc;
+    if (source->sink->options->on_error != PARKA_ON_ERROR_QUARANTINE) return rc;
     parka_error fault = *err;
-    if (feed->sink->state) return commit_chosen(feed, fault.message, committed, err);
-    feed->unfounded = fault;
+    if (source->sink->state) return commit_chosen(source, fault.message, committed, err);
+    source->unfounded = fault;
     return PARKA_OK;
 }
 
 /* A stray README.txt must not be the file that gives a new table its columns. This moves the first file that has a
  * format's suffix before those that have none, and says whether it moved any. */
-static bool put_data_first(folder_feed *feed, size_t first) {
-    new_file *waiting_files = BUF_ITEMS(&feed->waiting_files.files, new_file);
-    size_t at = first, count = BUF_COUNT(&feed->waiting_files.files, new_file);
-    if (input_format_of_name(chosen_at(feed, 0)->file.name)) return false;
+static bool put_data_first(folder_source *source, size_t first) {
+    new_file *waiting_files = BUF_ITEMS(&source->waiting_files.files, new_file);
+    size_t at = first, count = BUF_COUNT(&source->waiting_files.files, new_file);
+    if (input_format_of_name(chosen_at(source, 0)->file.name)) return false;
     while (at < count && (waiting_files[at].done || !input_format_of_name(waiting_files[at].file.name))) at++;
     if (at == count) return false;
 
@@ -206,90 +206,90 @@ static bool put_data_first(folder_feed *feed, size_t first) {
 }
 
 /* After a failure: whether a chosen file has changed, which explains it. */
-static bool has_changed(folder_feed *feed, parka_status rc) {
+static bool has_changed(folder_source *source, parka_status rc) {
     bool changed = false;
     if (rc == PARKA_COMMIT_UNKNOWN) return false;
-    for (size_t i = 0; i < count_chosen(feed); i++) changed |= chosen_at(feed, i)->done;
-    return changed || (!drop_changed(feed, &changed, NULL) && changed);
+    for (size_t i = 0; i < count_chosen(source); i++) changed |= chosen_at(source, i)->done;
+    return changed || (!drop_changed(source, &changed, NULL) && changed);
 }
 
 /* Files that cannot be read together, as when their columns differ, are tried in halves. */
-static parka_status take_new_files(folder_feed *feed, parka_error *err) {
-    const new_file *waiting_files = BUF_ITEMS(&feed->waiting_files.files, new_file);
+static parka_status take_new_files(folder_source *source, parka_error *err) {
+    const new_file *waiting_files = BUF_ITEMS(&source->waiting_files.files, new_file);
     bool passed_over = false;
-    feed->unfounded.code = PARKA_OK;
+    source->unfounded.code = PARKA_OK;
     for (size_t first = 0, most = MOST_FILES;;) {
-        TRY(choose_files(feed, first, most, err));
-        size_t count = count_chosen(feed);
-        if (!count || (feed->stopping = !sink_proceeds(feed->sink))) return PARKA_OK;
+        TRY(choose_files(source, first, most, err));
+        size_t count = count_chosen(source);
+        if (!count || (source->stopping = !sink_proceeds(source->sink))) return PARKA_OK;
         bool committed = false;
-        parka_status rc = commit_chosen(feed, NULL, &committed, err);
-        if (rc && !committed && has_changed(feed, rc)) continue;
-        bool bad = !committed && faults_are_in_files(feed, rc);
+        parka_status rc = commit_chosen(source, NULL, &committed, err);
+        if (rc && !committed && has_changed(source, rc)) continue;
+        bool bad = !committed && faults_are_in_files(source, rc);
         most = bad && count > 1 ? count / 2 : MIN(2 * count, (size_t)MOST_FILES);
-        if (bad && count > 1 && !feed->sink->state && put_data_first(feed, first)) most = 1;
+        if (bad && count > 1 && !source->sink->state && put_data_first(source, first)) most = 1;
         if (bad && count > 1) continue;
-        if (!rc && !committed && feed->sink->bad.rows.length)
-            err_describe(&feed->unfounded, PARKA_BAD_INPUT, "%s has only bad records", chosen_at(feed, 0)->file.path);
-        TRY(bad ? settle_bad_file(feed, rc, &committed, err) : rc);
-        first = committed && passed_over ? 0 : (size_t)(chosen_at(feed, count - 1) - waiting_files) + 1;
+        if (!rc && !committed && source->sink->bad.rows.length)
+            err_describe(&source->unfounded, PARKA_BAD_INPUT, "%s has only bad records", chosen_at(source, 0)->file.path);
+        TRY(bad ? settle_bad_file(source, rc, &committed, err) : rc);
+        first = committed && passed_over ? 0 : (size_t)(chosen_at(source, count - 1) - waiting_files) + 1;
         passed_over = !committed;
-        if (committed) feed->unfounded.code = PARKA_OK;
+        if (committed) source->unfounded.code = PARKA_OK;
     }
 }
 
-static void wait_until(folder_feed *feed, int64_t due_ms) {
-    util_clock *clock = feed->sink->table->env.clock;
-    while (!feed->stopping && !(feed->stopping = !sink_proceeds(feed->sink))) {
+static void wait_until(folder_source *source, int64_t due_ms) {
+    util_clock *clock = source->sink->table->env.clock;
+    while (!source->stopping && !(source->stopping = !sink_proceeds(source->sink))) {
         int64_t left_ms = due_ms - clock_steady_ms();
         if (left_ms <= 0) return;
         clock->sleep_us(clock, MIN(left_ms, SINK_NAP_MS) * 1000);
     }
 }
 
-static parka_status run_round(folder_feed *feed, parka_error *err) {
-    ingest_sink *sink = feed->sink;
-    parka_status rc = new_files_list(&feed->waiting_files, false, err);
-    if (!rc) rc = take_new_files(feed, err);
-    forget_chosen(feed);
-    if (!rc) rc = new_files_finish(&feed->waiting_files, err);
+static parka_status run_round(folder_source *source, parka_error *err) {
+    ingest_sink *sink = source->sink;
+    parka_status rc = new_files_list(&source->waiting_files, false, err);
+    if (!rc) rc = take_new_files(source, err);
+    forget_chosen(source);
+    if (!rc) rc = new_files_finish(&source->waiting_files, err);
     notice_deliver(&sink->notices, sink->options->on_notice, sink->options->user_data);
     return rc;
 }
 
-static parka_status run_rounds(folder_feed *feed, parka_error *err) {
-    const parka_ingest_options *options = feed->sink->options;
-    for (bool told = false; !feed->stopping;) {
+static parka_status run_rounds(folder_source *source, parka_error *err) {
+    const parka_ingest_options *options = source->sink->options;
+    for (bool told = false; !source->stopping;) {
         int64_t began_ms = clock_steady_ms();
-        TRY(run_round(feed, err));
-        if (feed->unfounded.code && !told) {
-            parka_status rc = sink_refuse_founding(feed->sink, err);
-            err_prefix(err, rc, "%s", feed->unfounded.message);
+        TRY(run_round(source, err));
+        if (source->unfounded.code && !told) {
+            parka_status rc = sink_refuse_founding(source->sink, err);
+            err_prefix(err, rc, "%s", source->unfounded.message);
             if (options->once) return rc;
-            sink_notice(feed->sink, "%s", err->message);
+            sink_notice(source->sink, "%s", err->message);
             told = true;
         }
         if (options->once) break;
-        wait_until(feed, began_ms + (int64_t)options->commit_every_ms);
+        wait_until(source, began_ms + (int64_t)options->commit_every_ms);
     }
     return PARKA_OK;
 }
 
-static parka_status run_feed(ingest_sink *sink, parka_error *err) {
+static parka_status run_source(ingest_sink *sink, parka_error *err) {
     buf empty = {.mem = sink->a.mem};
-    folder_feed feed = {.sink = sink, .chosen = empty, .files = empty, .entries = empty};
-    parka_status rc = file_load_init(sink, &feed.reading, err);
-    feed.reading.load.open = open_files;
-    feed.reading.load.seal = seal_files;
+    folder_source source = {.sink = sink, .chosen = empty, .files = empty, .entries = empty};
+    parka_status rc = file_load_init(sink, &source.reading, err);
+    source.reading.load.open = open_files;
+    source.reading.load.seal = seal_files;
 
-    if (!rc) rc = new_files_open(sink, &feed.waiting_files, err);
+    if (!rc) rc = new_files_open(sink, &source.waiting_files, err);
     if (!rc) rc = sink_recover(sink, err);
-    if (!rc) rc = run_rounds(&feed, err);
+    if (!rc) rc = run_rounds(&source, err);
 
-    new_files_close(&feed.waiting_files);
-    buf_clear(&feed.chosen);
-    buf_clear(&feed.files);
-    buf_clear(&feed.entries);
+    new_files_close(&source.waiting_files);
+    buf_clear(&source.chosen);
+    buf_clear(&source.files);
+    buf_clear(&source.entries);
     return rc;
 }
 
@@ -302,12 +302,12 @@ static bool lost_to_another_folder(ingest_sink *sink) {
     return is_open && strcmp(sink->name, FOLDER_SOURCE) != 0;
 }
 
-parka_status folder_feed_run(ingest_sink *sink, parka_error *err) {
-    parka_status rc = run_feed(sink, err);
-    return rc == PARKA_CONFLICT && lost_to_another_folder(sink) ? run_feed(sink, err) : rc;
+parka_status folder_source_run(ingest_sink *sink, parka_error *err) {
+    parka_status rc = run_source(sink, err);
+    return rc == PARKA_CONFLICT && lost_to_another_folder(sink) ? run_source(sink, err) : rc;
 }
 
-parka_status folder_feed_lag(ingest_sink *sink, int64_t *out, parka_error *err) {
+parka_status folder_source_lag(ingest_sink *sink, int64_t *out, parka_error *err) {
     new_files waiting_files;
     parka_status rc = new_files_open(sink, &waiting_files, err);
     if (!rc) rc = new_files_list(&waiting_files, true, err);

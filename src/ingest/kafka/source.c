@@ -21,36 +21,36 @@ typedef struct {
     bool was_at_end, has_timed_poll; /* Of the latest poll. */
     bool doubts;                     /* What is being fetched may not follow what has been read. */
     bool has_split;                  /* The latest commit left messages out for their size. */
-} kafka_feed;
+} kafka_source;
 
 /* While the reader is behind, checking again would throw away what has been fetched ahead. */
-static void time_poll(kafka_feed *feed) {
+static void time_poll(kafka_source *source) {
     int64_t now_ms = clock_steady_ms();
-    feed->doubts |= feed->client.was_troubled || (feed->was_at_end && now_ms - feed->polled_ms > LONG_PAUSE_MS);
-    feed->polled_ms = now_ms;
-    feed->has_timed_poll = true;
+    source->doubts |= source->client.was_troubled || (source->was_at_end && now_ms - source->polled_ms > LONG_PAUSE_MS);
+    source->polled_ms = now_ms;
+    source->has_timed_poll = true;
 }
 
 static parka_status take_event(void *context, const kafka_event *event, parka_error *err) {
-    kafka_feed *feed = context;
-    kafka_positions *positions = &feed->positions;
-    if (!feed->has_timed_poll) time_poll(feed);
-    if (feed->doubts || (size_t)event->partition >= positions_count(positions)) return PARKA_OK;
+    kafka_source *source = context;
+    kafka_positions *positions = &source->positions;
+    if (!source->has_timed_poll) time_poll(source);
+    if (source->doubts || (size_t)event->partition >= positions_count(positions)) return PARKA_OK;
     kafka_position *at = positions_at(positions, (size_t)event->partition);
     if (!at->placed) return PARKA_OK;
-    feed->heard_ms = feed->now_ms;
+    source->heard_ms = source->now_ms;
 
     bool answered = event->kind != KAFKA_OUT_OF_RANGE;
     if (answered && event->offset > at->next)
         TRY(continuity_check_gap(positions, (size_t)event->partition, event->offset, &answered, err));
-    feed->doubts = !answered;
+    source->doubts = !answered;
     if (!answered) return PARKA_OK;
 
     if (event->kind == KAFKA_AT_END) {
         /* It lies past the markers and aborted messages of transactions, whose expiry is no loss. */
         at->next = MAX(at->next, event->offset);
     } else if (event->offset >= at->next) {
-        TRY(backlog_add(&feed->backlog, event, err));
+        TRY(backlog_add(&source->backlog, event, err));
         at->next = event->offset + 1;
         at->mark_offset = event->offset;
         at->mark = event->digest;
@@ -62,28 +62,28 @@ static parka_status take_event(void *context, const kafka_event *event, parka_er
     return PARKA_OK;
 }
 
-static parka_status commit_backlog(kafka_feed *feed, bool is_last, parka_error *err) {
-    ingest_sink *sink = feed->sink;
-    kafka_backlog *backlog = &feed->backlog;
+static parka_status commit_backlog(kafka_source *source, bool is_last, parka_error *err) {
+    ingest_sink *sink = source->sink;
+    kafka_backlog *backlog = &source->backlog;
     bool committed = false;
-    feed->formatted.size = 0;
-    positions_format(&feed->positions, &feed->formatted);
+    source->formatted.size = 0;
+    positions_format(&source->positions, &source->formatted);
     backlog->stopper = COL_ABSENT;
     backlog->is_too_large = false;
-    backlog->load.position = buf_text(&feed->formatted);
+    backlog->load.position = buf_text(&source->formatted);
     backlog->load.records = backlog->records;
-    backlog->load.lag = sink->totals.lag = positions_lag(&feed->positions);
-    TRY(buf_status(&feed->formatted, err));
+    backlog->load.lag = sink->totals.lag = positions_lag(&source->positions);
+    TRY(buf_status(&source->formatted, err));
     if (!backlog->records) backlog_reset(backlog);
 
     bool has_moved =
-        backlog->records || feed->positions.has_lost || !text_equal(backlog->load.position, sink->position);
-    if (!feed->was_placed || !has_moved) return PARKA_OK;
-    TRY(continuity_store(&feed->positions, err));
+        backlog->records || source->positions.has_lost || !text_equal(backlog->load.position, sink->position);
+    if (!source->was_placed || !has_moved) return PARKA_OK;
+    TRY(continuity_store(&source->positions, err));
     parka_status rc = sink->state || backlog->rows ? sink_commit(sink, &backlog->load, &committed, err) : PARKA_OK;
     if (committed) {
         backlog_reset(backlog);
-        feed->positions.has_lost = false;
+        source->positions.has_lost = false;
     }
     if (rc || committed) return rc;
     sink->totals.lag += (int64_t)backlog->records;
@@ -91,142 +91,142 @@ static parka_status commit_backlog(kafka_feed *feed, bool is_last, parka_error *
 }
 
 /* Defers half of the messages, since the stored values that their gaps need do not fit in memory together. */
-static parka_status split_backlog(kafka_feed *feed, parka_error *err) {
-    kafka_backlog *backlog = &feed->backlog;
+static parka_status split_backlog(kafka_source *source, parka_error *err) {
+    kafka_backlog *backlog = &source->backlog;
     size_t middle = 0, deferred;
     for (size_t left = backlog->records / 2; left; middle++) {
         const held_message *held = backlog_message(backlog, middle);
         left -= !held->deferred && !held->is_old_key;
     }
-    TRY(deferral_cut(backlog, &feed->positions, middle, true, &deferred, err));
+    TRY(deferral_cut(backlog, &source->positions, middle, true, &deferred, err));
 
     if (!deferred) backlog->most_stored_bytes = SIZE_MAX;
     backlog->most_gaps = MAX(MIN(backlog->most_gaps, backlog->num_gaps) / 2, (size_t)1);
-    feed->has_split |= deferred > 0;
+    source->has_split |= deferred > 0;
     return PARKA_OK;
 }
 
 /* A bad message stops the ingest, but what came before it is committed. `err` keeps the earliest failure. */
-static parka_status commit(kafka_feed *feed, parka_status rc, parka_error *err) {
-    kafka_backlog *backlog = &feed->backlog;
-    bool is_last = !rc && feed->sink->options->once && !feed->stopping && positions_caught_up(&feed->positions);
+static parka_status commit(kafka_source *source, parka_status rc, parka_error *err) {
+    kafka_backlog *backlog = &source->backlog;
+    bool is_last = !rc && source->sink->options->once && !source->stopping && positions_caught_up(&source->positions);
     size_t deferred;
-    feed->has_split = false;
+    source->has_split = false;
     backlog->most_stored_bytes = MIN(mem_limit(backlog->lines.mem) / 8, MOST_STORED_BYTES);
-    TRY(deferral_cut(backlog, &feed->positions, COL_ABSENT, backlog_is_full(backlog), &deferred, err));
+    TRY(deferral_cut(backlog, &source->positions, COL_ABSENT, backlog_is_full(backlog), &deferred, err));
 
     for (;;) {
         parka_error failure;
-        parka_status outcome = commit_backlog(feed, is_last && !rc && !deferred, &failure);
+        parka_status outcome = commit_backlog(source, is_last && !rc && !deferred, &failure);
         if (outcome && backlog->is_too_large) {
-            TRY(split_backlog(feed, err));
+            TRY(split_backlog(source, err));
             continue;
         }
 
         bool has_stopper = outcome && backlog->stopper != COL_ABSENT;
         if (has_stopper || (outcome && !rc)) rc = err_set(err, outcome, "%s", failure.message);
         if (!has_stopper) break;
-        TRY(deferral_cut(backlog, &feed->positions, backlog->stopper, false, &deferred, err));
+        TRY(deferral_cut(backlog, &source->positions, backlog->stopper, false, &deferred, err));
         if (!deferred) break;
     }
 
-    if (!feed->has_split && backlog->most_gaps < SIZE_MAX / 2) backlog->most_gaps += backlog->most_gaps / 4 + 1;
-    if (!positions_are_placed(&feed->positions)) feed->look_due_ms = 0;
+    if (!source->has_split && backlog->most_gaps < SIZE_MAX / 2) backlog->most_gaps += backlog->most_gaps / 4 + 1;
+    if (!positions_are_placed(&source->positions)) source->look_due_ms = 0;
     return rc;
 }
 
-static void tell_time(kafka_feed *feed) {
-    util_clock *clock = feed->sink->table->env.clock;
-    feed->now_ms = clock_steady_ms();
-    feed->positions.now_ms = clock->now_ms(clock);
+static void tell_time(kafka_source *source) {
+    util_clock *clock = source->sink->table->env.clock;
+    source->now_ms = clock_steady_ms();
+    source->positions.now_ms = clock->now_ms(clock);
 }
 
-static parka_status look_at_topic(kafka_feed *feed, parka_error *err) {
-    int64_t every_ms = MAX(LEAST_LOOK_MS, MIN((int64_t)feed->sink->options->commit_every_ms, MOST_LOOK_MS));
+static parka_status look_at_topic(kafka_source *source, parka_error *err) {
+    int64_t every_ms = MAX(LEAST_LOOK_MS, MIN((int64_t)source->sink->options->commit_every_ms, MOST_LOOK_MS));
     int64_t began_ms = clock_steady_ms();
-    TRY(positions_place(&feed->positions, err));
-    feed->unplaced = !positions_are_placed(&feed->positions);
-    tell_time(feed);
-    feed->polled_ms += feed->now_ms - began_ms;
-    feed->look_due_ms = feed->now_ms + (feed->unplaced ? 2 * SINK_NAP_MS : every_ms);
-    if (!feed->was_placed && !feed->unplaced) feed->heard_ms = feed->now_ms;
-    feed->was_placed |= !feed->unplaced;
+    TRY(positions_place(&source->positions, err));
+    source->unplaced = !positions_are_placed(&source->positions);
+    tell_time(source);
+    source->polled_ms += source->now_ms - began_ms;
+    source->look_due_ms = source->now_ms + (source->unplaced ? 2 * SINK_NAP_MS : every_ms);
+    if (!source->was_placed && !source->unplaced) source->heard_ms = source->now_ms;
+    source->was_placed |= !source->unplaced;
     return PARKA_OK;
 }
 
-static parka_status poll_topic(kafka_feed *feed, int wait_ms, parka_error *err) {
-    kafka_positions *positions = &feed->positions;
-    feed->has_timed_poll = false;
-    TRY(kafka_poll(&feed->client, wait_ms, take_event, feed, err));
-    if (!feed->has_timed_poll) time_poll(feed);
-    feed->polled_ms = clock_steady_ms();
-    if (feed->doubts && !feed->unplaced) feed->look_due_ms = 0;
-    if (feed->doubts) positions_doubt(positions);
-    feed->doubts = false;
+static parka_status poll_topic(kafka_source *source, int wait_ms, parka_error *err) {
+    kafka_positions *positions = &source->positions;
+    source->has_timed_poll = false;
+    TRY(kafka_poll(&source->client, wait_ms, take_event, source, err));
+    if (!source->has_timed_poll) time_poll(source);
+    source->polled_ms = clock_steady_ms();
+    if (source->doubts && !source->unplaced) source->look_due_ms = 0;
+    if (source->doubts) positions_doubt(positions);
+    source->doubts = false;
 
-    feed->was_at_end = true;
+    source->was_at_end = true;
     for (size_t i = 0; i < positions_count(positions); i++) {
         kafka_position *at = positions_at(positions, i);
-        bool is_at_end = at->placed && at->at_end && !feed->client.is_troubled;
+        bool is_at_end = at->placed && at->at_end && !source->client.is_troubled;
         if (is_at_end) positions_note_sure(positions, at);
-        feed->was_at_end &= is_at_end;
+        source->was_at_end &= is_at_end;
     }
     return PARKA_OK;
 }
 
 /* A commit before the deferred messages are back would defer their partners in turn. */
-static bool is_rereading(const kafka_feed *feed) {
-    for (size_t i = 0; !feed->unplaced && i < positions_count(&feed->positions); i++) {
-        const kafka_position *at = positions_at(&feed->positions, i);
+static bool is_rereading(const kafka_source *source) {
+    for (size_t i = 0; !source->unplaced && i < positions_count(&source->positions); i++) {
+        const kafka_position *at = positions_at(&source->positions, i);
         if (at->next < at->reached && !at->at_end) return true;
     }
     return false;
 }
 
-static parka_status check_patience(const kafka_feed *feed, parka_error *err) {
-    if (!feed->sink->options->once || feed->now_ms - feed->heard_ms <= feed->client.patience_ms) return PARKA_OK;
+static parka_status check_patience(const kafka_source *source, parka_error *err) {
+    if (!source->sink->options->once || source->now_ms - source->heard_ms <= source->client.patience_ms) return PARKA_OK;
     return err_set(err, PARKA_IO, "Kafka at %s has sent nothing for %" PRId64 " ms (socket.timeout.ms)%s%s",
-                   feed->sink->options->kafka, feed->client.patience_ms, *feed->client.trouble.message ? ": " : "",
-                   feed->client.trouble.message);
+                   source->sink->options->kafka, source->client.patience_ms, *source->client.trouble.message ? ": " : "",
+                   source->client.trouble.message);
 }
 
-static parka_status take_what_comes(kafka_feed *feed, parka_error *err) {
-    if (feed->now_ms >= feed->look_due_ms) TRY(look_at_topic(feed, err));
-    if (feed->sink->options->once && positions_caught_up(&feed->positions)) return PARKA_OK;
-    int64_t wait_ms = MAX(0, MIN(feed->commit_due_ms - feed->now_ms, SINK_NAP_MS));
-    TRY(poll_topic(feed, is_rereading(feed) ? SINK_NAP_MS : (int)wait_ms, err));
-    return check_patience(feed, err);
+static parka_status take_what_comes(kafka_source *source, parka_error *err) {
+    if (source->now_ms >= source->look_due_ms) TRY(look_at_topic(source, err));
+    if (source->sink->options->once && positions_caught_up(&source->positions)) return PARKA_OK;
+    int64_t wait_ms = MAX(0, MIN(source->commit_due_ms - source->now_ms, SINK_NAP_MS));
+    TRY(poll_topic(source, is_rereading(source) ? SINK_NAP_MS : (int)wait_ms, err));
+    return check_patience(source, err);
 }
 
-static parka_status run(kafka_feed *feed, parka_error *err) {
-    const parka_ingest_options *options = feed->sink->options;
-    feed->commit_due_ms = feed->now_ms + (int64_t)options->commit_every_ms;
+static parka_status run(kafka_source *source, parka_error *err) {
+    const parka_ingest_options *options = source->sink->options;
+    source->commit_due_ms = source->now_ms + (int64_t)options->commit_every_ms;
     for (;;) {
-        parka_status rc = take_what_comes(feed, err);
-        tell_time(feed);
+        parka_status rc = take_what_comes(source, err);
+        tell_time(source);
         if (rc == PARKA_CANCELLED) { /* While it waited for the schema registry. */
             rc = PARKA_OK;
-            feed->stopping = true;
-        } else if (feed->now_ms - feed->asked_ms >= SINK_NAP_MS / 2) {
-            feed->asked_ms = feed->now_ms;
-            feed->stopping = !sink_proceeds(feed->sink);
+            source->stopping = true;
+        } else if (source->now_ms - source->asked_ms >= SINK_NAP_MS / 2) {
+            source->asked_ms = source->now_ms;
+            source->stopping = !sink_proceeds(source->sink);
         }
 
-        bool is_done = options->once && positions_caught_up(&feed->positions);
-        bool is_due = backlog_is_full(&feed->backlog) || (feed->now_ms >= feed->commit_due_ms && !is_rereading(feed));
-        if (!rc && !feed->stopping && !is_done && !is_due) continue;
-        int64_t began_ms = feed->now_ms;
-        if (rc != PARKA_NO_MEMORY) rc = commit(feed, rc, err);
-        if (rc || feed->stopping || (is_done && !feed->has_split)) return rc;
-        tell_time(feed);
-        feed->heard_ms += feed->now_ms - began_ms;
+        bool is_done = options->once && positions_caught_up(&source->positions);
+        bool is_due = backlog_is_full(&source->backlog) || (source->now_ms >= source->commit_due_ms && !is_rereading(source));
+        if (!rc && !source->stopping && !is_done && !is_due) continue;
+        int64_t began_ms = source->now_ms;
+        if (rc != PARKA_NO_MEMORY) rc = commit(source, rc, err);
+        if (rc || source->stopping || (is_done && !source->has_split)) return rc;
+        tell_time(source);
+        source->heard_ms += source->now_ms - began_ms;
         /* From its end, so that slow commits leave time to read. */
-        feed->commit_due_ms = feed->now_ms + (int64_t)options->commit_every_ms;
+        source->commit_due_ms = source->now_ms + (int64_t)options->commit_every_ms;
     }
 }
 
-static parka_status feed_open(ingest_sink *sink, kafka_feed *out, parka_error *err) {
-    *out = (kafka_feed){.sink = sink, .formatted.mem = sink->a.mem, .unplaced = true};
+static parka_status kafka_source_open(ingest_sink *sink, kafka_source *out, parka_error *err) {
+    *out = (kafka_source){.sink = sink, .formatted.mem = sink->a.mem, .unplaced = true};
     TRY(backlog_init(sink, &out->backlog, err));
     TRY(positions_load(sink, &out->client, &out->positions, err));
     TRY(kafka_open(sink, &out->client, err));
@@ -236,31 +236,31 @@ static parka_status feed_open(ingest_sink *sink, kafka_feed *out, parka_error *e
     return PARKA_OK;
 }
 
-static void feed_close(kafka_feed *feed) {
-    kafka_close(&feed->client);
-    backlog_clear(&feed->backlog);
-    buf_clear(&feed->positions.partitions);
-    buf_clear(&feed->formatted);
+static void kafka_source_close(kafka_source *source) {
+    kafka_close(&source->client);
+    backlog_clear(&source->backlog);
+    buf_clear(&source->positions.partitions);
+    buf_clear(&source->formatted);
 }
 
-parka_status kafka_feed_run(ingest_sink *sink, parka_error *err) {
-    kafka_feed feed;
-    parka_status rc = feed_open(sink, &feed, err);
-    if (!rc) rc = run(&feed, err);
-    feed_close(&feed);
+parka_status kafka_source_run(ingest_sink *sink, parka_error *err) {
+    kafka_source source;
+    parka_status rc = kafka_source_open(sink, &source, err);
+    if (!rc) rc = run(&source, err);
+    kafka_source_close(&source);
     return rc;
 }
 
-parka_status kafka_feed_lag(ingest_sink *sink, int64_t *out, parka_error *err) {
+parka_status kafka_source_lag(ingest_sink *sink, int64_t *out, parka_error *err) {
     util_clock *clock = sink->table->env.clock;
-    kafka_feed feed;
-    parka_status rc = feed_open(sink, &feed, err);
-    feed.positions.only_looks = true;
-    while (!rc && !(rc = look_at_topic(&feed, err)) && feed.unplaced) {
-        rc = sink_proceeds(sink) ? check_patience(&feed, err) : err_set(err, PARKA_CANCELLED, "it was cancelled");
+    kafka_source source;
+    parka_status rc = kafka_source_open(sink, &source, err);
+    source.positions.only_looks = true;
+    while (!rc && !(rc = look_at_topic(&source, err)) && source.unplaced) {
+        rc = sink_proceeds(sink) ? check_patience(&source, err) : err_set(err, PARKA_CANCELLED, "it was cancelled");
         clock->sleep_us(clock, (int64_t)SINK_NAP_MS * 1000);
     }
-    if (!rc) *out = positions_lag(&feed.positions);
-    feed_close(&feed);
+    if (!rc) *out = positions_lag(&source.positions);
+    kafka_source_close(&source);
     return rc;
 }

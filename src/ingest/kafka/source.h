@@ -3,5 +3,5 @@
 
 #include "ingest/sink.h"
 
-parka_status kafka_feed_run(ingest_sink *sink, parka_error *err);
-parka_status kafka_feed_lag(ingest_sink *sink, int64_t *out, parka_error *err);
+parka_status kafka_source_run(ingest_sink *sink, parka_error *err);
+parka_status kafka_source_lag(ingest_sink *sink, int64_t *out, parka_error *err);

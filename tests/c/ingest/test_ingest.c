@@ -69,7 +69,7 @@ static parka_status ingest_folder(fixture *f) {
         land(f, "c.parquet", "PAR1");
     }
     parka_status rc = open_sink(f, FOLDER_SOURCE);
-    if (!rc) rc = folder_feed_run(&f->sink, &test_error);
+    if (!rc) rc = folder_source_run(&f->sink, &test_error);
     sink_close(&f->sink);
     return rc;
 }
@@ -93,7 +93,7 @@ static parka_status ingest_and_retry(fixture *f) {
     f->options.file_options = &(parka_option){"decimal", ","};
     parka_status rc = open_sink(f, FOLDER_SOURCE);
     if (!rc) rc = retry_run(&f->sink, &test_error);
-    if (!rc) rc = folder_feed_run(&f->sink, &test_error);
+    if (!rc) rc = folder_source_run(&f->sink, &test_error);
     sink_close(&f->sink);
     return rc;
 }
