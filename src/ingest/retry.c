@@ -172,7 +172,7 @@ static parka_status try_records(retrier *r, quarantined_record *records, size_t 
     if (committed) BUF_PUSH(&r->own_writes, r->sink->latest_commit);
 
     bool is_unreadable = (rc == PARKA_BAD_INPUT || rc == PARKA_UNSUPPORTED) && r->load.reading_failed;
-    bool needs_fewer = r->outcome == PASS_NEEDS_FEWER || (rc && r->batch.backlog.is_too_large);
+    bool needs_fewer = r->outcome == PASS_NEEDS_FEWER || (rc && r->batch.batch.is_too_large);
     *out_failed = !committed && (needs_fewer || rc == PARKA_SCHEMA_MISMATCH || is_unreadable);
     if (*out_failed) return PARKA_OK;
     if (r->outcome != PASS_ALL_FAILED) TRY(rc);

@@ -78,13 +78,13 @@ size_t retry_count_alike(const quarantined_record *records, size_t most) {
 }
 
 static parka_status fill_messages(retry_batch *batch, parka_error *err) {
-    backlog_reset(&batch->backlog);
-    batch->backlog.is_too_large = false;
-    batch->backlog.most_stored_bytes = batch->count > 1 ? mem_limit(batch->text.mem) / 8 : SIZE_MAX;
+    kafka_batch_reset(&batch->batch);
+    batch->batch.is_too_large = false;
+    batch->batch.most_stored_bytes = batch->count > 1 ? mem_limit(batch->text.mem) / 8 : SIZE_MAX;
     for (size_t i = 0; i < batch->count; i++) {
         const bad_record *bad = &batch->records[i].bad;
         kafka_event event = {KAFKA_MESSAGE, bad->partition, bad->offset, .key = bad->key, .value = bad->record};
-        TRY(backlog_add(&batch->backlog, &event, err));
+        TRY(kafka_batch_add(&batch->batch, &event, err));
     }
     return PARKA_OK;
 }
@@ -158,7 +158,7 @@ parka_status retry_batch_fill(retry_batch *batch, quarantined_record *records, s
     batch->records = records;
     batch->count = count;
     batch->is_whole_file = is_whole_file(records);
-    if (batch->load == &batch->backlog.load) return fill_messages(batch, err);
+    if (batch->load == &batch->batch.load) return fill_messages(batch, err);
 
     const char *folder = batch->sink->options->folder;
     io_close(batch->file.lent);
@@ -193,8 +193,8 @@ quarantined_record *retry_batch_find(const retry_batch *batch, const bad_record 
 parka_status retry_batch_init(ingest_sink *sink, retry_batch *out, parka_error *err) {
     buf empty = {.mem = sink->a.mem};
     *out = (retry_batch){sink, .path = empty, .text = empty, .first_lines = empty};
-    out->load = sink->options->topic ? &out->backlog.load : &out->reading.load;
-    if (sink->options->topic) return backlog_init(sink, &out->backlog, err);
+    out->load = sink->options->topic ? &out->batch.load : &out->reading.load;
+    if (sink->options->topic) return kafka_batch_init(sink, &out->batch, err);
 
     TRY(file_load_init(sink, &out->reading, err));
     out->reading.files = &out->file;
@@ -209,7 +209,7 @@ parka_status retry_batch_init(ingest_sink *sink, retry_batch *out, parka_error *
 }
 
 void retry_batch_clear(retry_batch *batch) {
-    if (batch->load == &batch->backlog.load) backlog_clear(&batch->backlog);
+    if (batch->load == &batch->batch.load) kafka_batch_clear(&batch->batch);
     io_close(batch->file.lent);
     buf_clear(&batch->path);
     buf_clear(&batch->text);

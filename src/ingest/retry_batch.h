@@ -11,7 +11,7 @@ typedef struct {
     size_t count;
     bool is_whole_file; /* The one record stands for a file, whose own bad records are new ones. */
 
-    kafka_backlog backlog;
+    kafka_batch batch;
     file_load reading;
     size_t num_user_options;
     input_file file;

@@ -10,8 +10,8 @@ enum { RUN_MESSAGES = 4096 };
 
 static uint32_t *numbers_of(const assembly *whole) { return BUF_ITEMS(&whole->numbers, uint32_t); }
 
-static span datum_of(const kafka_backlog *backlog, uint32_t message) {
-    span datum = {backlog->datums.data + backlog_message(backlog, message)->datum_start, sizeof(uint32_t)},
+static span datum_of(const kafka_batch *batch, uint32_t message) {
+    span datum = {batch->datums.data + kafka_batch_message(batch, message)->datum_start, sizeof(uint32_t)},
          length = datum;
     uint32_t size = 0;
     cur_be32(&length, &size);
@@ -21,33 +21,33 @@ static span datum_of(const kafka_backlog *backlog, uint32_t message) {
 
 /* Finds bad messages by halving, which costs good ones nothing. */
 static parka_status decode_run(assembly *whole, const uint32_t *messages, size_t count, buf *datums, parka_error *err) {
-    kafka_backlog *backlog = whole->backlog;
-    const avro_layout *layout = avro_layout_at(&backlog->reader, backlog_message(backlog, messages[0])->layout);
+    kafka_batch *batch = whole->batch;
+    const avro_layout *layout = avro_layout_at(&batch->reader, kafka_batch_message(batch, messages[0])->layout);
     parka_error fault;
     datums->size = 0;
-    for (size_t i = 0; i < count; i++) buf_put_span(datums, datum_of(backlog, messages[i]));
+    for (size_t i = 0; i < count; i++) buf_put_span(datums, datum_of(batch, messages[i]));
     TRY(buf_status(datums, err));
 
-    parka_status rc = avro_append_rows(&backlog->reader, layout, buf_span(datums), count, &whole->rows, &fault);
+    parka_status rc = avro_append_rows(&batch->reader, layout, buf_span(datums), count, &whole->rows, &fault);
     if (!rc) buf_put(&whole->numbers, messages, count * sizeof *messages);
     if (!rc) return buf_status(&whole->numbers, err);
     if (rc != PARKA_BAD_INPUT) return err_set(err, rc, "%s", fault.message);
-    if (count == 1) return backlog_reject(backlog, messages[0], fault.message, err);
+    if (count == 1) return kafka_batch_reject(batch, messages[0], fault.message, err);
 
     TRY(decode_run(whole, messages, count / 2, datums, err));
     return decode_run(whole, messages + count / 2, count - count / 2, datums, err);
 }
 
 static parka_status decode_avro(assembly *whole, arena *a, parka_error *err) {
-    const kafka_backlog *backlog = whole->backlog;
-    size_t num_layouts = BUF_COUNT(&backlog->reader.layouts, avro_layout *);
+    const kafka_batch *batch = whole->batch;
+    size_t num_layouts = BUF_COUNT(&batch->reader.layouts, avro_layout *);
     buf *runs, datums = {.mem = a->mem};
     parka_status rc = PARKA_OK;
     TRY(ARENA_NEW(a, runs, num_layouts + 1, err));
     for (size_t i = 0; i < num_layouts; i++) runs[i].mem = a->mem;
 
-    for (uint32_t message = 0; !rc && message < backlog_count(backlog); message++) {
-        const held_message *held = backlog_message(backlog, message);
+    for (uint32_t message = 0; !rc && message < kafka_batch_count(batch); message++) {
+        const held_message *held = kafka_batch_message(batch, message);
         if (!held->layout || !held_has_row(held)) continue;
         buf *run = &runs[held->layout - 1];
         buf_put_le32(run, message);
@@ -67,7 +67,7 @@ static parka_status decode_avro(assembly *whole, arena *a, parka_error *err) {
 
 /* Gives for each message its row, or NO_ROW. */
 static void find_rows(const assembly *whole, uint32_t *rows) {
-    memset(rows, 0xFF, backlog_count(whole->backlog) * sizeof *rows);
+    memset(rows, 0xFF, kafka_batch_count(whole->batch) * sizeof *rows);
     for (uint32_t row = 0; row < whole->rows.length; row++) rows[numbers_of(whole)[row]] = row;
 }
 
@@ -75,7 +75,7 @@ static parka_status put_in_order(assembly *whole, uint32_t *rows, parka_error *e
     size_t count = 0;
     bool is_in_order = true;
     find_rows(whole, rows);
-    for (uint32_t message = 0; message < backlog_count(whole->backlog); message++) {
+    for (uint32_t message = 0; message < kafka_batch_count(whole->batch); message++) {
         if (rows[message] == NO_ROW) continue;
         is_in_order &= rows[message] == count;
         numbers_of(whole)[count] = message;
@@ -94,25 +94,25 @@ static parka_status put_in_order(assembly *whole, uint32_t *rows, parka_error *e
 }
 
 static parka_status list_gaps(const assembly *whole, const uint32_t *rows, arena *a, gap_list *out, parka_error *err) {
-    kafka_backlog *backlog = whole->backlog;
+    kafka_batch *batch = whole->batch;
     row_gap *gaps;
     TRY(ARENA_NEW(a, out->rows, whole->rows.length + 1, err));
     for (size_t row = 0; row < whole->rows.length; row++) {
-        const held_message *held = backlog_message(backlog, numbers_of(whole)[row]);
+        const held_message *held = kafka_batch_message(batch, numbers_of(whole)[row]);
         out->rows[row] = (gap_row){held->kind == MESSAGE_DELETE, held->refused, .old_key_delete = NO_ROW};
     }
 
-    deferral_pair(backlog);
-    const held_change *changes = BUF_ITEMS(&backlog->changes, held_change);
-    for (size_t i = 0; i < BUF_COUNT(&backlog->changes, held_change); i++) {
+    deferral_pair(batch);
+    const held_change *changes = BUF_ITEMS(&batch->changes, held_change);
+    for (size_t i = 0; i < BUF_COUNT(&batch->changes, held_change); i++) {
         uint32_t row = rows[changes[i].message];
         if (!changes[i].deletes && changes[i].partner != NO_MESSAGE && row != NO_ROW)
             out->rows[row].old_key_delete = rows[changes[i].partner];
     }
 
-    TRY(ARENA_NEW(a, gaps, backlog->num_gaps + 1, err));
+    TRY(ARENA_NEW(a, gaps, batch->num_gaps + 1, err));
     out->at = gaps;
-    for (span in = buf_span(&backlog->gaps); in.size;) {
+    for (span in = buf_span(&batch->gaps); in.size;) {
         uint32_t message = 0;
         span name = in;
         uint8_t kind = 0;
@@ -149,25 +149,25 @@ static parka_status drop_unfilled(assembly *whole, const gap_row *rows, arena *a
         err_describe(&reason, PARKA_BAD_INPUT,
                      "column '%s' %s; take a snapshot of the row, or set REPLICA IDENTITY FULL on the source's table",
                      whole->rows.field->children[rows[row].unknown_column].name, cause);
-        TRY(backlog_reject(whole->backlog, message, reason.message, err));
+        TRY(kafka_batch_reject(whole->batch, message, reason.message, err));
     }
     whole->numbers.size = count * sizeof(uint32_t);
     return col_retain(&whole->rows, keep, err);
 }
 
 static parka_status complete(assembly *whole, arena *a, parka_error *err) {
-    kafka_backlog *backlog = whole->backlog;
+    kafka_batch *batch = whole->batch;
     uint32_t *rows;
-    TRY(ARENA_NEW(a, rows, backlog_count(backlog) + 1, err));
+    TRY(ARENA_NEW(a, rows, kafka_batch_count(batch) + 1, err));
     TRY(decode_avro(whole, a, err));
     TRY(put_in_order(whole, rows, err));
-    if (!backlog->num_gaps || !whole->rows.length) return PARKA_OK;
+    if (!batch->num_gaps || !whole->rows.length) return PARKA_OK;
 
-    gap_list gaps = {.most_stored_bytes = backlog->most_stored_bytes};
+    gap_list gaps = {.most_stored_bytes = batch->most_stored_bytes};
     find_rows(whole, rows);
     TRY(list_gaps(whole, rows, a, &gaps, err));
-    parka_status rc = gaps_fill(backlog->sink, &whole->rows, &gaps, err);
-    backlog->is_too_large = gaps.is_too_large;
+    parka_status rc = gaps_fill(batch->sink, &whole->rows, &gaps, err);
+    batch->is_too_large = gaps.is_too_large;
     return rc ? rc : drop_unfilled(whole, gaps.rows, a, err);
 }
 

@@ -57,24 +57,24 @@ typedef struct {
     size_t null_bytes;        /* What Avro's rows will take beyond their datums. */
     size_t most_stored_bytes; /* That filling the gaps may read. */
     size_t stopper;           /* The bad message that failed the latest commit, or COL_ABSENT. */
-    struct backlog_rows *reading;
+    struct kafka_batch_rows *reading;
     bool is_stale;     /* A row that others were moved or dropped for has turned out bad. */
     bool is_too_large; /* The latest commit failed on `most_stored_bytes`. */
-} kafka_backlog;
+} kafka_batch;
 
 /* `out` must not move, and the caller clears it even after a failure. */
-parka_status backlog_init(ingest_sink *sink, kafka_backlog *out, parka_error *err);
-void backlog_clear(kafka_backlog *backlog);
+parka_status kafka_batch_init(ingest_sink *sink, kafka_batch *out, parka_error *err);
+void kafka_batch_clear(kafka_batch *batch);
 
 /* Unless bad messages are quarantined, one that cannot be read is a failure, and is not added. */
-parka_status backlog_add(kafka_backlog *backlog, const kafka_event *event, parka_error *err);
-bool backlog_is_full(const kafka_backlog *backlog);
-void backlog_reset(kafka_backlog *backlog);
-void backlog_defer(kafka_backlog *backlog, size_t index);
+parka_status kafka_batch_add(kafka_batch *batch, const kafka_event *event, parka_error *err);
+bool kafka_batch_is_full(const kafka_batch *batch);
+void kafka_batch_reset(kafka_batch *batch);
+void kafka_batch_defer(kafka_batch *batch, size_t index);
 /* Quarantines the message, or makes it the stopper and fails. `reason` is NULL for a message that has its own. */
-parka_status backlog_reject(kafka_backlog *backlog, size_t index, const char *reason, parka_error *err);
+parka_status kafka_batch_reject(kafka_batch *batch, size_t index, const char *reason, parka_error *err);
 
-static inline size_t backlog_count(const kafka_backlog *backlog) { return BUF_COUNT(&backlog->messages, held_message); }
-static inline held_message *backlog_message(const kafka_backlog *backlog, size_t index) {
-    return &BUF_ITEMS(&backlog->messages, held_message)[index];
+static inline size_t kafka_batch_count(const kafka_batch *batch) { return BUF_COUNT(&batch->messages, held_message); }
+static inline held_message *kafka_batch_message(const kafka_batch *batch, size_t index) {
+    return &BUF_ITEMS(&batch->messages, held_message)[index];
 }

@@ -13,7 +13,7 @@ typedef struct {
     ingest_sink *sink;
     kafka_client client;
     kafka_positions positions;
-    kafka_backlog backlog;
+    kafka_batch batch;
     buf formatted;
     int64_t now_ms, heard_ms, asked_ms, commit_due_ms, look_due_ms;
     int64_t polled_ms;
@@ -50,7 +50,7 @@ static parka_status take_event(void *context, const kafka_event *event, parka_er
         /* It lies past the markers and aborted messages of transactions, whose expiry is no loss. */
         at->next = MAX(at->next, event->offset);
     } else if (event->offset >= at->next) {
-        TRY(backlog_add(&source->backlog, event, err));
+        TRY(kafka_batch_add(&source->batch, event, err));
         at->next = event->offset + 1;
         at->mark_offset = event->offset;
         at->mark = event->digest;
@@ -62,75 +62,75 @@ static parka_status take_event(void *context, const kafka_event *event, parka_er
     return PARKA_OK;
 }
 
-static parka_status commit_backlog(kafka_source *source, bool is_last, parka_error *err) {
+static parka_status commit_batch(kafka_source *source, bool is_last, parka_error *err) {
     ingest_sink *sink = source->sink;
-    kafka_backlog *backlog = &source->backlog;
+    kafka_batch *batch = &source->batch;
     bool committed = false;
     source->formatted.size = 0;
     positions_format(&source->positions, &source->formatted);
-    backlog->stopper = COL_ABSENT;
-    backlog->is_too_large = false;
-    backlog->load.position = buf_text(&source->formatted);
-    backlog->load.records = backlog->records;
-    backlog->load.lag = sink->totals.lag = positions_lag(&source->positions);
+    batch->stopper = COL_ABSENT;
+    batch->is_too_large = false;
+    batch->load.position = buf_text(&source->formatted);
+    batch->load.records = batch->records;
+    batch->load.lag = sink->totals.lag = positions_lag(&source->positions);
     TRY(buf_status(&source->formatted, err));
-    if (!backlog->records) backlog_reset(backlog);
+    if (!batch->records) kafka_batch_reset(batch);
 
     bool has_moved =
-        backlog->records || source->positions.has_lost || !text_equal(backlog->load.position, sink->position);
+        batch->records || source->positions.has_lost || !text_equal(batch->load.position, sink->position);
     if (!source->was_placed || !has_moved) return PARKA_OK;
     TRY(continuity_store(&source->positions, err));
-    parka_status rc = sink->state || backlog->rows ? sink_commit(sink, &backlog->load, &committed, err) : PARKA_OK;
+    parka_status rc = sink->state || batch->rows ? sink_commit(sink, &batch->load, &committed, err) : PARKA_OK;
     if (committed) {
-        backlog_reset(backlog);
+        kafka_batch_reset(batch);
         source->positions.has_lost = false;
     }
     if (rc || committed) return rc;
-    sink->totals.lag += (int64_t)backlog->records;
-    return backlog->records && (is_last || backlog_is_full(backlog)) ? sink_refuse_founding(sink, err) : PARKA_OK;
+    sink->totals.lag += (int64_t)batch->records;
+    return batch->records && (is_last || kafka_batch_is_full(batch)) ? sink_refuse_founding(sink, err) : PARKA_OK;
 }
 
 /* Defers half of the messages, since the stored values that their gaps need do not fit in memory together. */
-static parka_status split_backlog(kafka_source *source, parka_error *err) {
-    kafka_backlog *backlog = &source->backlog;
+static parka_status split_batch(kafka_source *source, parka_error *err) {
+    kafka_batch *batch = &source->batch;
     size_t middle = 0, deferred;
-    for (size_t left = backlog->records / 2; left; middle++) {
-        const held_message *held = backlog_message(backlog, middle);
+    for (size_t left = batch->records / 2; left; middle++) {
+        const held_message *held = kafka_batch_message(batch, middle);
         left -= !held->deferred && !held->is_old_key;
     }
-    TRY(deferral_cut(backlog, &source->positions, middle, true, &deferred, err));
+    TRY(deferral_cut(batch, &source->positions, middle, true, &deferred, err));
 
-    if (!deferred) backlog->most_stored_bytes = SIZE_MAX;
-    backlog->most_gaps = MAX(MIN(backlog->most_gaps, backlog->num_gaps) / 2, (size_t)1);
+    if (!deferred) batch->most_stored_bytes = SIZE_MAX;
+    batch->most_gaps = MAX(MIN(batch->most_gaps, batch->num_gaps) / 2, (size_t)1);
     source->has_split |= deferred > 0;
     return PARKA_OK;
 }
 
 /* A bad message stops the ingest, but what came before it is committed. `err` keeps the earliest failure. */
 static parka_status commit(kafka_source *source, parka_status rc, parka_error *err) {
-    kafka_backlog *backlog = &source->backlog;
+    kafka_batch *batch = &source->batch;
     bool is_last = !rc && source->sink->options->once && !source->stopping && positions_caught_up(&source->positions);
     size_t deferred;
     source->has_split = false;
-    backlog->most_stored_bytes = MIN(mem_limit(backlog->lines.mem) / 8, MOST_STORED_BYTES);
-    TRY(deferral_cut(backlog, &source->positions, COL_ABSENT, backlog_is_full(backlog), &deferred, err));
+    batch->most_stored_bytes = MIN(mem_limit(batch->lines.mem) / 8, MOST_STORED_BYTES);
+    TRY(deferral_cut(batch, &source->positions, COL_ABSENT, kafka_batch_is_full(batch), &deferred, err));
 
     for (;;) {
         parka_error failure;
-        parka_status outcome = commit_backlog(source, is_last && !rc && !deferred, &failure);
-        if (outcome && backlog->is_too_large) {
-            TRY(split_backlog(source, err));
+        parka_status outcome = commit_batch(source, is_last && !rc && !deferred, &failure);
+        if (outcome && batch->is_too_large) {
+            TRY(split_batch(source, err));
             continue;
         }
 
-        bool has_stopper = outcome && backlog->stopper != COL_ABSENT;
+        bool has_stopper = outcome && batch->stopper != COL_ABSENT;
         if (has_stopper || (outcome && !rc)) rc = err_set(err, outcome, "%s", failure.message);
         if (!has_stopper) break;
-        TRY(deferral_cut(backlog, &source->positions, backlog->stopper, false, &deferred, err));
+        TRY(deferral_cut(batch, &source->positions, batch->stopper, false, &deferred, err));
         if (!deferred) break;
     }
 
-    if (!source->has_split && backlog->most_gaps < SIZE_MAX / 2) backlog->most_gaps += backlog->most_gaps / 4 + 1;
+    if (!source->has_split && batch->most_gaps < SIZE_MAX / 2) batch->most_gaps += batch->most_gaps / 4 + 1;
     if (!positions_are_placed(&source->positions)) source->look_due_ms = 0;
     return rc;
 }
@@ -213,7 +213,7 @@ static parka_status run(kafka_source *source, parka_error *err) {
         }
 
         bool is_done = options->once && positions_caught_up(&source->positions);
-        bool is_due = backlog_is_full(&source->backlog) || (source->now_ms >= source->commit_due_ms && !is_rereading(source));
+        bool is_due = kafka_batch_is_full(&source->batch) || (source->now_ms >= source->commit_due_ms && !is_rereading(source));
         if (!rc && !source->stopping && !is_done && !is_due) continue;
         int64_t began_ms = source->now_ms;
         if (rc != PARKA_NO_MEMORY) rc = commit(source, rc, err);
@@ -227,10 +227,10 @@ static parka_status run(kafka_source *source, parka_error *err) {
 
 static parka_status kafka_source_open(ingest_sink *sink, kafka_source *out, parka_error *err) {
     *out = (kafka_source){.sink = sink, .formatted.mem = sink->a.mem, .unplaced = true};
-    TRY(backlog_init(sink, &out->backlog, err));
+    TRY(kafka_batch_init(sink, &out->batch, err));
     TRY(positions_load(sink, &out->client, &out->positions, err));
     TRY(kafka_open(sink, &out->client, err));
-    out->client.reads_headers = out->backlog.reader.format != FORMAT_JSON;
+    out->client.reads_headers = out->batch.reader.format != FORMAT_JSON;
     tell_time(out);
     out->heard_ms = out->now_ms;
     return PARKA_OK;
@@ -238,7 +238,7 @@ static parka_status kafka_source_open(ingest_sink *sink, kafka_source *out, park
 
 static void kafka_source_close(kafka_source *source) {
     kafka_close(&source->client);
-    backlog_clear(&source->backlog);
+    kafka_batch_clear(&source->batch);
     buf_clear(&source->positions.partitions);
     buf_clear(&source->formatted);
 }

@@ -1,5 +1,5 @@
 /* An ingest under failing allocations and storage, and with damaged messages. Kafka's side needs no broker here: the
- * tests hand the backlog its messages. */
+ * tests hand the batch its messages. */
 #include <sys/stat.h>
 
 #include "ingest/folder/source.h"
@@ -117,10 +117,10 @@ static const char *const messages[][2] = {
 
 static span span_or_null(const char *text) { return text ? span_of_text(text) : (span){0}; }
 
-static parka_status commit_backlog(fixture *f, kafka_backlog *backlog) {
+static parka_status commit_batch(fixture *f, kafka_batch *batch) {
     bool committed;
-    backlog->load.position = "trips,0:1";
-    return sink_commit(&f->sink, &backlog->load, &committed, &test_error);
+    batch->load.position = "trips,0:1";
+    return sink_commit(&f->sink, &batch->load, &committed, &test_error);
 }
 
 /* Every id is that of this change event. */
@@ -140,20 +140,20 @@ static parka_status answer_as_registry(const http_settings *settings, const http
 
 static parka_status ingest_messages(fixture *f) {
     static const uint8_t in_avro[] = {0, 0, 0, 0, 1, 2, 'u', 2, 4, 8, 'r', 'o', 'm', 'e', 22};
-    kafka_backlog backlog = {0};
+    kafka_batch batch = {0};
     f->options.schema_registry = "http://lake:secret@127.0.0.1";
     parka_status rc = open_sink(f, "kafka:trips");
-    if (!rc) rc = backlog_init(&f->sink, &backlog, &test_error);
+    if (!rc) rc = kafka_batch_init(&f->sink, &batch, &test_error);
     for (size_t i = 0; !rc && i < COUNT_OF(messages); i++) {
         kafka_event event = {KAFKA_MESSAGE, 0, (int64_t)i, span_or_null(messages[i][0]),
                              .value = span_or_null(messages[i][1])};
-        rc = backlog_add(&backlog, &event, &test_error);
+        rc = kafka_batch_add(&batch, &event, &test_error);
     }
-    backlog.reader.registry.send = answer_as_registry;
+    batch.reader.registry.send = answer_as_registry;
     if (!rc)
-        rc = backlog_add(&backlog, &(kafka_event){KAFKA_MESSAGE, 1, .value = {in_avro, sizeof in_avro}}, &test_error);
-    if (!rc && !f->sink.position) rc = commit_backlog(f, &backlog);
-    backlog_clear(&backlog);
+        rc = kafka_batch_add(&batch, &(kafka_event){KAFKA_MESSAGE, 1, .value = {in_avro, sizeof in_avro}}, &test_error);
+    if (!rc && !f->sink.position) rc = commit_batch(f, &batch);
+    kafka_batch_clear(&batch);
     sink_close(&f->sink);
     return rc;
 }
@@ -226,25 +226,25 @@ static void no_damaged_message_stops_an_ingest_that_quarantines(void **state) {
     buf key = {.mem = test_mem}, value = key;
     for (uint64_t round = 0, seed = 1; round < soak_count(10, 400); round++) {
         fixture f;
-        kafka_backlog backlog;
+        kafka_batch batch;
         fixture_open(&f);
         f.options.format = round % 2 ? "json" : "debezium";
         CHECK_OK(open_sink(&f, "kafka:trips"));
-        CHECK_OK(backlog_init(&f.sink, &backlog, &test_error));
+        CHECK_OK(kafka_batch_init(&f.sink, &batch, &test_error));
         for (int64_t i = 0; i < MESSAGES; i++) {
             const char *const *message = messages[test_random(&seed) % COUNT_OF(messages)];
             const char *text = round % 2 && message[1]
                                    ? "{\"id\":3,\"ts\":2,\"city\":\"rome\",\"fare\":30,\"o\":{\"a\":[1]}}"
                                    : message[1];
-            CHECK_OK(backlog_add(&backlog,
+            CHECK_OK(kafka_batch_add(&batch,
                                  &(kafka_event){KAFKA_MESSAGE, 0, i, damaged(message[0], &seed, &key),
                                                 .value = damaged(text, &seed, &value)},
                                  &test_error));
         }
-        CHECK_OK(commit_backlog(&f, &backlog));
+        CHECK_OK(commit_batch(&f, &batch));
         assert_in_range(f.sink.totals.num_quarantined, MESSAGES / 10, MESSAGES - MESSAGES / 10);
         assert_int_equal(count_quarantined(&f), f.sink.totals.num_quarantined);
-        backlog_clear(&backlog);
+        kafka_batch_clear(&batch);
         sink_close(&f.sink);
         fixture_close(&f);
     }
