@@ -17,7 +17,7 @@
 #include "write/stage/convert.h"
 #include "write/write.h"
 
-#define MOST_FOUNDINGS 10
+#define MOST_CREATIONS 10
 
 bool sink_proceeds(const ingest_sink *sink) {
     return !sink->options->proceed || sink->options->proceed(sink->options->user_data);
@@ -140,7 +140,7 @@ parka_status sink_reject(ingest_sink *sink, bad_record bad, parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT, "%s: %s", bad.position, bad.reason);
 }
 
-parka_status sink_refuse_founding(const ingest_sink *sink, parka_error *err) {
+parka_status sink_refuse_creating(const ingest_sink *sink, parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT,
                    "there is no table at %s, and no good row to take its columns from; create the table first",
                    sink->table->env.store->uri);
@@ -313,7 +313,7 @@ parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committ
     buf shown = {.mem = sink->a.mem}, text = shown;
     parka_ingest_commit made = {0};
     parka_status rc;
-    unsigned foundings = 0;
+    unsigned creations = 0;
     pass p;
     do {
         p = (pass){.sink = sink, .load = load, .draft = {sink->draft.number + 1, clock->random(clock)}};
@@ -325,7 +325,7 @@ parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committ
         creating_end(&p.made, &p.source, rc);
         new_columns_free(p.columns);
         col_source_free(p.records);
-    } while (p.outcome == PASS_AGAIN || (p.outcome == PASS_PLACE_TAKEN && ++foundings < MOST_FOUNDINGS));
+    } while (p.outcome == PASS_AGAIN || (p.outcome == PASS_PLACE_TAKEN && ++creations < MOST_CREATIONS));
     notice_deliver(&sink->notices, sink->options->on_notice, sink->options->user_data);
     *out_committed = !rc;
     made.checkpoint = buf_text(&text);

@@ -67,7 +67,7 @@ parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committ
 /* Quarantines the record, or if the user has not asked for that fails with its position and the reason. */
 parka_status sink_reject(ingest_sink *sink, bad_record bad, parka_error *err);
 /* The failure for records that have nowhere to go, since no good one has come. */
-parka_status sink_refuse_founding(const ingest_sink *sink, parka_error *err);
+parka_status sink_refuse_creating(const ingest_sink *sink, parka_error *err);
 
 bool sink_proceeds(const ingest_sink *sink);
 void sink_notice(const ingest_sink *sink, const char *format, ...) PRINTF_LIKE(2);

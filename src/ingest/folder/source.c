@@ -35,7 +35,7 @@ static parka_status open_refused(folder_source *source, const col_field *known, 
     const new_file *only = chosen_at(source, 0);
     char hash[32];
     (void)snprintf(hash, sizeof hash, WHOLE_FILE_KEY "%016" PRIx64, only->digest.hash);
-    if (!known) return sink_refuse_founding(source->sink, err);
+    if (!known) return sink_refuse_creating(source->sink, err);
     TRY(MEM_NEW(source->sink->a.mem, *out, 1, err));
     **out = (col_source){.schema = known, .next = no_rows, .free = free_no_rows};
     return sink_reject(source->sink,
@@ -263,7 +263,7 @@ static parka_status run_rounds(folder_source *source, parka_error *err) {
         int64_t began_ms = clock_steady_ms();
         TRY(run_round(source, err));
         if (source->unfounded.code && !told) {
-            parka_status rc = sink_refuse_founding(source->sink, err);
+            parka_status rc = sink_refuse_creating(source->sink, err);
             err_prefix(err, rc, "%s", source->unfounded.message);
             if (options->once) return rc;
             sink_notice(source->sink, "%s", err->message);

@@ -87,7 +87,7 @@ static parka_status commit_batch(kafka_source *source, bool is_last, parka_error
     }
     if (rc || committed) return rc;
     sink->totals.lag += (int64_t)batch->records;
-    return batch->records && (is_last || kafka_batch_is_full(batch)) ? sink_refuse_founding(sink, err) : PARKA_OK;
+    return batch->records && (is_last || kafka_batch_is_full(batch)) ? sink_refuse_creating(sink, err) : PARKA_OK;
 }
 
 /* Defers half of the messages, since the stored values that their gaps need do not fit in memory together. */
