@@ -129,7 +129,7 @@ static parka_status remove_everywhere(undoing *u, text_list times, const file_li
     const tbl_config *config = &u->guard->state->config;
     bool old_logs = config->mor && !config->has_completion_times;
     if (old_logs) TRY(remove_data(u, files, err));
-    TRY(mirror_undo(u->guard, times, old_logs, err));
+    TRY(mdt_rollback(u->guard, times, old_logs, err));
     return old_logs ? PARKA_OK : remove_data(u, files, err);
 }
 

@@ -31,7 +31,7 @@ struct write_txn {
     bool started;
     heartbeat *heartbeat;
     txn_outcome outcome;
-    tbl_state *mirrored; /* Retained once the metadata table may have this instant. */
+    tbl_state *mdt_state; /* Retained once the metadata table may have this instant. */
     txn_remains remains;
     bool shared;
     bool has_tombstones;
@@ -235,9 +235,9 @@ static parka_status check_not_rolled_back(const write_txn *txn, const tbl_state 
     return err_set(err, PARKA_CONFLICT, "another writer rolled back the instant %s", txn->instant.text);
 }
 
-static void note_mirroring(write_txn *txn, tbl_state *state) {
-    if (txn->mirrored || !mdt_listed(&state->config)) return;
-    txn->mirrored = state;
+static void note_mdt_update(write_txn *txn, tbl_state *state) {
+    if (txn->mdt_state || !mdt_listed(&state->config)) return;
+    txn->mdt_state = state;
     state->references++;
 }
 
@@ -294,14 +294,14 @@ parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_cont
     tbl_guard guard = {0};
     buf body = {.mem = txn->a.mem};
     const char **made;
-    mirror *changes = NULL;
+    mdt_update *changes = NULL;
     parka_status rc;
     commit->stats = BUF_ITEMS(&txn->stats, tl_write_stat);
     commit->num_stats = BUF_COUNT(&txn->stats, tl_write_stat);
     sort_items(commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order);
     TRY(ARENA_NEW(&txn->a, made, commit->num_stats + 1, err));
-    TRY_DONE(mirror_new(basis, txn->settings, txn->instant.text, commit, &changes, err));
-    TRY_DONE(mirror_prepare(changes, err));
+    TRY_DONE(mdt_update_new(basis, txn->settings, txn->instant.text, commit, &changes, err));
+    TRY_DONE(mdt_update_prepare(changes, err));
     TRY_DONE(precedence_enter(txn->table, txn->settings, commit, held_lock, &guard, err));
     TRY_DONE(check_not_rolled_back(txn, guard.state, err));
     TRY_DONE(ledger_notes(txn->table, guard.state, txn->instant.text, &txn->checkpoints, &txn->a,
@@ -317,13 +317,13 @@ parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_cont
     TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"),
                              guard.state->config.has_completion_times, &body, err));
     TRY_DONE(folders_announce(txn->env, commit, txn->instant.text, &txn->a, made, err));
-    note_mirroring(txn, guard.state);
-    TRY_DONE(mirror_publish(changes, &guard, err));
+    note_mdt_update(txn, guard.state);
+    TRY_DONE(mdt_update_publish(changes, &guard, err));
     rc = publish(txn, &guard, buf_span(&body), out_completed, err);
 done:
     commit->follows = NULL; /* It was the guard's. */
     commit->tombstones = NULL;
-    mirror_free(changes);
+    mdt_update_free(changes);
     for (size_t i = 0; txn->outcome == PENDING && i < commit->num_stats; i++) {
         if (made[i]) txn->env->store->ops->remove(txn->env->store, made[i], false, NULL);
     }
@@ -342,8 +342,8 @@ parka_status txn_complete(write_txn *txn, store_claim *held_lock, tl_model model
         rc = precedence_enter(txn->table, txn->settings, NULL, &held_lock, &guard, err);
     else if (!rc) rc = guard_enter(txn->table, txn->settings, held_lock, &guard, err);
     if (!rc && model == MODEL_CLEAN) {
-        note_mirroring(txn, guard.state);
-        rc = mirror_publish_clean(&guard, txn->instant.text, record, err);
+        note_mdt_update(txn, guard.state);
+        rc = mdt_update_publish_clean(&guard, txn->instant.text, record, err);
     }
     if (!rc) rc = publish(txn, &guard, buf_span(&body), &completed, err);
     buf_clear(&body);
@@ -388,7 +388,7 @@ static bool undo(write_txn *txn) {
     /* After a stall another process may have resumed the plan. All but our own files are then that one's. */
     bool is_resumable = txn->heartbeat && (!tl_action_writes(txn->action) || !strcmp(txn->action, "compaction"));
     bool may_be_resumed = is_resumable && txn_check_alive(txn, NULL) == PARKA_CONFLICT;
-    if (!may_be_resumed && txn->mirrored && mirror_withdraw(txn->mirrored, txn->instant.text, NULL)) return false;
+    if (!may_be_resumed && txn->mdt_state && mdt_update_withdraw(txn->mdt_state, txn->instant.text, NULL)) return false;
     if (store_for(s, BUF_COUNT(&txn->files, marked_file), remove_file, txn, NULL) || may_be_resumed) return false;
     if (txn->has_tombstones && tombstone_run_remove(txn->env, txn->instant.text, NULL)) return false;
     if (txn->shared && !undo_marked(txn)) return false;
@@ -407,7 +407,7 @@ void txn_end(write_txn *txn) {
     }
     heartbeat_stop(txn->heartbeat, !settled || (txn->outcome == PENDING && txn->remains == TXN_WORK_TO_RESUME));
     if (txn->outcome == PENDING) s->ops->prune(s, HEARTBEAT_FOLDER);
-    tbl_state_release(txn->mirrored);
+    tbl_state_release(txn->mdt_state);
     pthread_mutex_destroy(&txn->lock);
     buf_clear(&txn->files);
     buf_clear(&txn->stats);

@@ -35,8 +35,8 @@ const tl_instant *mdt_last_compaction(const mdt_snapshot *s) {
 bool mdt_missed(const mdt_snapshot *s, const tl_instant *instant) {
     const tl_timeline *own = &s->own.timeline;
     if (!instant->commit || !instant->file_name || !instant->commit->num_stats) return false;
-    const tl_instant *mirrored = tl_find_write(own, instant->requested);
-    if (mirrored) return !mirrored->completed;
+    const tl_instant *in_data_table = tl_find_write(own, instant->requested);
+    if (in_data_table) return !in_data_table->completed;
     for (size_t i = 0; i < own->count; i++) {
         if (own->at[i].completed && strcmp(own->at[i].completed, instant->completed) < 0) return true;
     }

@@ -25,7 +25,7 @@ typedef struct {
     view_slice *live;
     mdt_columns columns;
     mdt_snapshot snapshot;
-    mirror_edits edits;
+    mdt_update_edits edits;
     tl_time instant;
 } builder;
 
@@ -162,8 +162,8 @@ static parka_status close_gaps(builder *b, parka_error *err) {
                                 strcmp(instant->completed, first_pending) > 0 &&
                                 !tl_find_write(&b->snapshot.own.timeline, instant->requested);
         if (!will_look_missed && !mdt_missed(&b->snapshot, instant)) continue;
-        TRY(mirror_forget(&b->snapshot, instant->requested, err));
-        TRY(mirror_commit_logs(b->guard, &b->snapshot, instant->requested, &(mirror_edits){0}, err));
+        TRY(mdt_instant_forget(&b->snapshot, instant->requested, err));
+        TRY(mdt_commit_logs(b->guard, &b->snapshot, instant->requested, &(mdt_update_edits){0}, err));
     }
     return PARKA_OK;
 }
@@ -176,11 +176,11 @@ static parka_status build(builder *b, parka_error *err) {
     if (mdt_has_definitions(&b->state->config) && (fresh & (MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_RECORD_INDEX))))
         TRY(mdt_define(b->state, fresh, &b->columns, err));
     TRY(guard_draw_time(b->guard, &b->instant, err));
-    parka_status rc = mirror_commit_bases(b->guard, &b->snapshot, b->instant.text, &b->edits, err);
+    parka_status rc = mdt_commit_bases(b->guard, &b->snapshot, b->instant.text, &b->edits, err);
     if (!rc) return close_gaps(b, err);
     mdt_close(&b->snapshot);
     if (!mdt_open(b->state, b->indexes, &b->snapshot, NULL) && !mdt_counts(&b->snapshot, b->instant.text))
-        mirror_forget(&b->snapshot, b->instant.text, NULL);
+        mdt_instant_forget(&b->snapshot, b->instant.text, NULL);
     return rc;
 }
 
@@ -189,7 +189,7 @@ static parka_status run(const tbl_guard *guard, const tbl_state *state, mdt_inde
     builder b = {.guard = guard, .state = state, .indexes = indexes, .a.mem = state->env->mem};
     parka_status rc = build(&b, err);
     if (out_instant) *out_instant = b.instant;
-    mirror_edits_clear(&b.edits);
+    mdt_update_edits_clear(&b.edits);
     mdt_close(&b.snapshot);
     arena_clear(&b.a);
     return rc;

@@ -95,7 +95,7 @@ static parka_status choose_slice(const mdt_snapshot *snapshot, const mdt_group *
     TRY(ARENA_NEW(a, slice.logs, group->num_logs + 1, err));
     for (const mdt_file *file = group->files; file < group->files + group->num_files; file++) {
         if (file->parts.kind == FILE_BASE && !strcmp(file->instant, instant))
-            TRY(mirror_remove_file(snapshot, group, file, true, err));
+            TRY(mdt_instant_remove_file(snapshot, group, file, true, err));
     }
     for (size_t i = 0; i < group->num_logs; i++) {
         if (strcmp(group->logs[i]->completed, instant) < 0) slice.logs[slice.num_logs++] = group->logs[i];
@@ -114,7 +114,7 @@ static parka_status compact(const tbl_guard *guard, const mdt_snapshot *snapshot
     size_t count = BUF_COUNT(&chosen, mdt_group);
     if (!requested && count) TRY_DONE(print_plan(slices, count, &plan, err));
     if (requested || count)
-        rc = mirror_commit_folds(guard, snapshot, instant, requested ? NULL : &plan, slices, count, err);
+        rc = mdt_commit_folds(guard, snapshot, instant, requested ? NULL : &plan, slices, count, err);
 done:
     buf_clear(&chosen);
     buf_clear(&plan);
@@ -152,7 +152,7 @@ static parka_status clean_group(const mdt_snapshot *snapshot, const mdt_group *g
     }
     for (const mdt_file *file = group->files; kept && file < end; file++) {
         const char *time = file->parts.kind == FILE_LOG || !file->completed ? file->completed : file->instant;
-        if (time && strcmp(time, kept->instant) < 0) TRY(mirror_remove_file(snapshot, group, file, false, err));
+        if (time && strcmp(time, kept->instant) < 0) TRY(mdt_instant_remove_file(snapshot, group, file, false, err));
     }
     return PARKA_OK;
 }
@@ -186,7 +186,7 @@ static parka_status forget_strays(const mdt_snapshot *snapshot, parka_error *err
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         if (!instant->completed &&
             !(data->count && bsearch(instant, data->at, data->count, sizeof *data->at, text_order)))
-            TRY(mirror_forget(snapshot, instant->requested, err));
+            TRY(mdt_instant_forget(snapshot, instant->requested, err));
     }
     return PARKA_OK;
 }
@@ -206,16 +206,16 @@ static parka_status name_compaction(const tbl_guard *guard, const mdt_snapshot *
 
 static parka_status run(const tbl_guard *guard, mdt_snapshot *snapshot, tl_time *out_instant, parka_error *err) {
     const char *savepoint = first_instant(&guard->state->timeline, true);
-    TRY(mirror_reopen(guard, snapshot, err));
+    TRY(mdt_instant_reopen(guard, snapshot, err));
     TRY(forget_strays(snapshot, err));
     while (upkeep_pending_compaction(snapshot)) {
         TRY(upkeep_finish_compaction(guard, snapshot, err));
-        TRY(mirror_reopen(guard, snapshot, err));
+        TRY(mdt_instant_reopen(guard, snapshot, err));
     }
     TRY(name_compaction(guard, snapshot, out_instant, err));
     if (!tl_find_write(&snapshot->own.timeline, out_instant->text))
         TRY(compact(guard, snapshot, out_instant->text, false, err));
-    TRY(mirror_reopen(guard, snapshot, err));
+    TRY(mdt_instant_reopen(guard, snapshot, err));
     FOR_EACH_GROUP(group, snapshot) TRY(clean_group(snapshot, group, savepoint, err));
     return archive(snapshot, err);
 }

@@ -22,12 +22,12 @@ typedef struct {
     buf writes, stats; /* One of each for each file. */
 } instant_writer;
 
-void mirror_edits_clear(mirror_edits *edits) {
+void mdt_update_edits_clear(mdt_update_edits *edits) {
     for (size_t i = 0; i < MDT_INDEXES; i++) mdt_edits_free(edits->of[i]);
-    *edits = (mirror_edits){0};
+    *edits = (mdt_update_edits){0};
 }
 
-parka_status mirror_reopen(const tbl_guard *guard, mdt_snapshot *snapshot, parka_error *err) {
+parka_status mdt_instant_reopen(const tbl_guard *guard, mdt_snapshot *snapshot, parka_error *err) {
     mdt_close(snapshot);
     return mdt_open(guard->state, mdt_listed(&guard->state->config), snapshot, err);
 }
@@ -137,7 +137,7 @@ static parka_status finish(instant_writer *w, parka_status rc, const buf *plan, 
     return rc;
 }
 
-static parka_status commit_edits(instant_writer *w, const mirror_edits *edits, parka_error *err) {
+static parka_status commit_edits(instant_writer *w, const mdt_update_edits *edits, parka_error *err) {
     parka_status rc = PARKA_OK;
     for (mdt_index index = MDT_FILES; index < MDT_INDEXES; index++) {
         const mdt_edits *rows = edits->of[index];
@@ -150,19 +150,19 @@ static parka_status commit_edits(instant_writer *w, const mirror_edits *edits, p
     return finish(w, rc, &(buf){0}, err);
 }
 
-parka_status mirror_commit_logs(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
-                                const mirror_edits *edits, parka_error *err) {
+parka_status mdt_commit_logs(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
+                                const mdt_update_edits *edits, parka_error *err) {
     instant_writer w = begin(guard, snapshot, instant, WRITE_LOG);
     return commit_edits(&w, edits, err);
 }
 
-parka_status mirror_commit_bases(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
-                                 const mirror_edits *edits, parka_error *err) {
+parka_status mdt_commit_bases(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
+                                 const mdt_update_edits *edits, parka_error *err) {
     instant_writer w = begin(guard, snapshot, instant, WRITE_BASE);
     return commit_edits(&w, edits, err);
 }
 
-parka_status mirror_commit_folds(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
+parka_status mdt_commit_folds(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
                                  const buf *plan, const mdt_group *groups, size_t count, parka_error *err) {
     instant_writer w = begin(guard, snapshot, instant, WRITE_FOLD);
     parka_status rc = PARKA_OK;
@@ -171,7 +171,7 @@ parka_status mirror_commit_folds(const tbl_guard *guard, const mdt_snapshot *sna
     return finish(&w, rc, plan, err);
 }
 
-parka_status mirror_remove_file(const mdt_snapshot *snapshot, const mdt_group *group, const mdt_file *file,
+parka_status mdt_instant_remove_file(const mdt_snapshot *snapshot, const mdt_group *group, const mdt_file *file,
                                 bool durably, parka_error *err) {
     store *s = snapshot->data->env->store;
     arena a = {.mem = snapshot->a.mem};
@@ -205,7 +205,7 @@ static parka_status remove_files(const mdt_snapshot *snapshot, const char *insta
             for (const mdt_file *file = group->files; file < group->files + group->num_files; file++) {
                 bool written;
                 TRY(is_written_by(snapshot, group, file, instant, a, &written, err));
-                if (written) TRY(mirror_remove_file(snapshot, group, file, true, err));
+                if (written) TRY(mdt_instant_remove_file(snapshot, group, file, true, err));
             }
         }
     }
@@ -221,7 +221,7 @@ static parka_status remove_state(const mdt_snapshot *snapshot, const tl_instant 
 }
 
 /* It goes back the way it came, so whatever a crash leaves is pending. */
-parka_status mirror_forget(const mdt_snapshot *snapshot, const char *instant, parka_error *err) {
+parka_status mdt_instant_forget(const mdt_snapshot *snapshot, const char *instant, parka_error *err) {
     const tl_instant *found = tl_find_write(&snapshot->own.timeline, instant);
     if (!found || !tl_is(found, "deltacommit")) return PARKA_OK;
     arena a = {.mem = snapshot->a.mem};

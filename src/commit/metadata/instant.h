@@ -8,25 +8,25 @@
 /* For each index its rows, or NULL. */
 typedef struct {
     mdt_edits *of[MDT_INDEXES];
-} mirror_edits;
+} mdt_update_edits;
 
-void mirror_edits_clear(mirror_edits *edits);
+void mdt_update_edits_clear(mdt_update_edits *edits);
 
 /* Reads the listed indexes again, into a snapshot that is open or zeroed. */
-parka_status mirror_reopen(const tbl_guard *guard, mdt_snapshot *snapshot, parka_error *err);
+parka_status mdt_instant_reopen(const tbl_guard *guard, mdt_snapshot *snapshot, parka_error *err);
 
 /* A deltacommit that gives each group with edits a log. */
-parka_status mirror_commit_logs(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
-                                const mirror_edits *edits, parka_error *err);
+parka_status mdt_commit_logs(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
+                                const mdt_update_edits *edits, parka_error *err);
 /* A deltacommit that gives every group a base file of nothing but the edits. */
-parka_status mirror_commit_bases(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
-                                 const mirror_edits *edits, parka_error *err);
+parka_status mdt_commit_bases(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
+                                 const mdt_update_edits *edits, parka_error *err);
 /* A compaction that folds the groups. With a NULL `plan` it has been requested already. */
-parka_status mirror_commit_folds(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
+parka_status mdt_commit_folds(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
                                  const buf *plan, const mdt_group *groups, size_t count, parka_error *err);
 
 /* Removes a deltacommit and its files, if there is one. The snapshot has every index open. This needs no lock while the
  * data table has the instant pending. */
-parka_status mirror_forget(const mdt_snapshot *snapshot, const char *instant, parka_error *err);
-parka_status mirror_remove_file(const mdt_snapshot *snapshot, const mdt_group *group, const mdt_file *file,
+parka_status mdt_instant_forget(const mdt_snapshot *snapshot, const char *instant, parka_error *err);
+parka_status mdt_instant_remove_file(const mdt_snapshot *snapshot, const mdt_group *group, const mdt_file *file,
                                 bool durably, parka_error *err);

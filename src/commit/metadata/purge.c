@@ -14,7 +14,7 @@ static bool is_needed(const tbl_state *data, const mdt_group *group, const mdt_f
 
 static parka_status remove_older_files(const mdt_snapshot *snapshot, const mdt_group *group, parka_error *err) {
     for (const mdt_file *file = group->files; file < group->files + group->num_files; file++) {
-        if (!is_needed(snapshot->data, group, file)) TRY(mirror_remove_file(snapshot, group, file, true, err));
+        if (!is_needed(snapshot->data, group, file)) TRY(mdt_instant_remove_file(snapshot, group, file, true, err));
     }
     return PARKA_OK;
 }
@@ -33,7 +33,7 @@ static parka_status remove_unlisted(const tbl_state *state, arena *a, parka_erro
     return PARKA_OK;
 }
 
-parka_status mirror_purge(const tbl_guard *guard, parka_error *err) {
+parka_status mdt_purge(const tbl_guard *guard, parka_error *err) {
     arena a = {.mem = guard->state->env->mem};
     mdt_snapshot snapshot = {0};
     parka_status rc;
@@ -41,14 +41,14 @@ parka_status mirror_purge(const tbl_guard *guard, parka_error *err) {
     if (!mdt_listed(&guard->state->config)) goto done;
 
     /* A compaction that died would later look for the files that go here. */
-    TRY_DONE(mirror_reopen(guard, &snapshot, err));
+    TRY_DONE(mdt_instant_reopen(guard, &snapshot, err));
     while (snapshot.whole && upkeep_pending_compaction(&snapshot)) {
         TRY_DONE(upkeep_finish_compaction(guard, &snapshot, err));
-        TRY_DONE(mirror_reopen(guard, &snapshot, err));
+        TRY_DONE(mdt_instant_reopen(guard, &snapshot, err));
     }
 
     TRY_DONE(build_again(guard, guard->state, err));
-    TRY_DONE(mirror_reopen(guard, &snapshot, err));
+    TRY_DONE(mdt_instant_reopen(guard, &snapshot, err));
     for (const mdt_groups *groups = snapshot.groups; groups < snapshot.groups + MDT_INDEXES; groups++) {
         for (size_t i = 0; i < groups->count; i++) TRY_DONE(remove_older_files(&snapshot, &groups->at[i], err));
     }

@@ -3,10 +3,10 @@
 #include "commit/metadata/instant.h"
 #include "commit/metadata/update.h"
 
-parka_status mirror_withdraw(const tbl_state *state, const char *instant, parka_error *err) {
+parka_status mdt_update_withdraw(const tbl_state *state, const char *instant, parka_error *err) {
     mdt_snapshot snapshot;
     parka_status rc = mdt_open(state, MDT_ALL, &snapshot, err);
-    if (!rc) rc = mirror_forget(&snapshot, instant, err);
+    if (!rc) rc = mdt_instant_forget(&snapshot, instant, err);
     mdt_close(&snapshot);
     return rc;
 }
@@ -42,7 +42,7 @@ static bool is_built_on(const mdt_snapshot *snapshot, const char *time, text_lis
     return false;
 }
 
-parka_status mirror_undo(const tbl_guard *guard, text_list instants, bool builds, parka_error *err) {
+parka_status mdt_rollback(const tbl_guard *guard, text_list instants, bool builds, parka_error *err) {
     tbl_state *without;
     mdt_snapshot snapshot;
     if (!mdt_listed(&guard->state->config)) return PARKA_OK;
@@ -52,7 +52,7 @@ parka_status mirror_undo(const tbl_guard *guard, text_list instants, bool builds
     if (builds) rc = build_again(guard, without, err);
     if (builds) mdt_close(&snapshot);
     if (builds && !rc) rc = mdt_open(without, MDT_ALL, &snapshot, err);
-    for (size_t i = instants.count; !rc && i-- > 0;) rc = mirror_forget(&snapshot, instants.at[i], err);
+    for (size_t i = instants.count; !rc && i-- > 0;) rc = mdt_instant_forget(&snapshot, instants.at[i], err);
     mdt_close(&snapshot);
     tbl_state_release(without);
     return rc;

@@ -7,7 +7,7 @@
 #include "commit/metadata/partition_stats.h"
 #include "commit/metadata/compact.h"
 
-struct mirror {
+struct mdt_update {
     const read_context *basis;
     const tbl_settings *settings;
     const char *instant;
@@ -18,28 +18,28 @@ struct mirror {
     arena a;
     mdt_columns columns;
     partition_summaries written;
-    mirror_edits edits;
+    mdt_update_edits edits;
 };
 
-parka_status mirror_new(const read_context *basis, const tbl_settings *settings, const char *instant,
-                        const tl_commit *commit, mirror **out, parka_error *err) {
+parka_status mdt_update_new(const read_context *basis, const tbl_settings *settings, const char *instant,
+                        const tl_commit *commit, mdt_update **out, parka_error *err) {
     TRY(MEM_NEW(basis->env->mem, *out, 1, err));
-    **out = (mirror){basis, settings, instant, commit, .a.mem = basis->env->mem};
+    **out = (mdt_update){basis, settings, instant, commit, .a.mem = basis->env->mem};
     return PARKA_OK;
 }
 
-static void discard(mirror *m) {
+static void discard(mdt_update *m) {
     m->prepared = false;
-    mirror_edits_clear(&m->edits);
+    mdt_update_edits_clear(&m->edits);
     arena_clear(&m->a);
 }
 
-void mirror_free(mirror *m) {
+void mdt_update_free(mdt_update *m) {
     if (m) discard(m);
     mem_free(m);
 }
 
-static parka_status new_edits(const mdt_snapshot *snapshot, const tbl_settings *settings, mirror_edits *out,
+static parka_status new_edits(const mdt_snapshot *snapshot, const tbl_settings *settings, mdt_update_edits *out,
                               parka_error *err) {
     for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
         size_t count = snapshot->groups[i].count;
@@ -49,7 +49,7 @@ static parka_status new_edits(const mdt_snapshot *snapshot, const tbl_settings *
 }
 
 /* Under the lock the snapshot's state is newer than the basis, and no conflict means that it has the same keys. */
-static parka_status prepare(mirror *m, const mdt_snapshot *snapshot, parka_error *err) {
+static parka_status prepare(mdt_update *m, const mdt_snapshot *snapshot, parka_error *err) {
     read_context context = *m->basis;
     context.state = snapshot->data;
     mdt_edits **edits = m->edits.of;
@@ -67,7 +67,7 @@ static parka_status prepare(mirror *m, const mdt_snapshot *snapshot, parka_error
     return PARKA_OK;
 }
 
-parka_status mirror_prepare(mirror *m, parka_error *err) {
+parka_status mdt_update_prepare(mdt_update *m, parka_error *err) {
     const tbl_state *state = m->basis->state;
     mdt_snapshot snapshot;
     if (!mdt_listed(&state->config)) return PARKA_OK;
@@ -78,7 +78,7 @@ parka_status mirror_prepare(mirror *m, parka_error *err) {
 }
 
 /* Indexes may have been built, dropped or given other columns since. */
-static parka_status check_preparation(mirror *m, const mdt_snapshot *snapshot, parka_error *err) {
+static parka_status check_preparation(mdt_update *m, const mdt_snapshot *snapshot, parka_error *err) {
     mdt_columns now;
     for (size_t i = 0; i < MDT_INDEXES; i++)
         m->prepared &= snapshot->groups[i].count == (m->edits.of[i] ? mdt_edits_groups(m->edits.of[i]) : 0);
@@ -94,29 +94,29 @@ static parka_status check_preparation(mirror *m, const mdt_snapshot *snapshot, p
 static parka_status open_for_logs(tbl_guard *guard, const char *instant, mdt_snapshot *out, parka_error *err) {
     TRY(mdt_open(guard->state, mdt_listed(&guard->state->config), out, err));
     if (tl_find_write(&out->own.timeline, instant)) {
-        TRY(mirror_forget(out, instant, err));
-        TRY(mirror_reopen(guard, out, err));
+        TRY(mdt_instant_forget(out, instant, err));
+        TRY(mdt_instant_reopen(guard, out, err));
     }
     bool unsettled = mdt_logs_name_slices(&out->own.config) && upkeep_pending_compaction(out);
     if (out->whole && !unsettled) return PARKA_OK;
     TRY(out->whole ? upkeep_finish_compaction(guard, out, err) : build_again(guard, guard->state, err));
-    TRY(mirror_reopen(guard, out, err));
+    TRY(mdt_instant_reopen(guard, out, err));
     return out->whole ? PARKA_OK : err_set(err, PARKA_CORRUPT, "the metadata table is incomplete");
 }
 
 /* Bounds that only widen do no harm should the commit fail, so they can go in once more under an instant of their own.
  */
-static parka_status widen_again(const mirror *m, const tbl_guard *guard, const mdt_snapshot *snapshot,
+static parka_status widen_again(const mdt_update *m, const tbl_guard *guard, const mdt_snapshot *snapshot,
                                 parka_error *err) {
-    mirror_edits edits = {.of[MDT_PARTITION_STATS] = m->edits.of[MDT_PARTITION_STATS]};
+    mdt_update_edits edits = {.of[MDT_PARTITION_STATS] = m->edits.of[MDT_PARTITION_STATS]};
     tl_time instant;
     TRY(guard_draw_time(guard, &instant, err));
-    return mirror_commit_logs(guard, snapshot, instant.text, &edits, err);
+    return mdt_commit_logs(guard, snapshot, instant.text, &edits, err);
 }
 
 /* Logs apply in the order of their instants. A write that kept its instant through a retry may add a key that a later
  * instant has deleted, and would lose it unless that delete is in a base file by then. */
-static bool follows_later_deletes(const mirror *m) {
+static bool follows_later_deletes(const mdt_update *m) {
     const tl_timeline *seen = &m->basis->state->timeline;
     if (!m->edits.of[MDT_RECORD_INDEX] || text_ends(m->commit->operation, "COMPACT")) return false;
     for (size_t i = seen->count; i && strcmp(seen->at[i - 1].requested, m->instant) > 0; i--) {
@@ -129,21 +129,21 @@ static bool follows_later_deletes(const mirror *m) {
     return false;
 }
 
-static parka_status fold_later_deletes(const mirror *m, const tbl_guard *guard, mdt_snapshot *snapshot,
+static parka_status fold_later_deletes(const mdt_update *m, const tbl_guard *guard, mdt_snapshot *snapshot,
                                        parka_error *err) {
     tl_time instant;
     if (mdt_logs_name_slices(&snapshot->own.config) || !follows_later_deletes(m)) return PARKA_OK;
     if (upkeep_weigh(snapshot).blocked)
         return err_set(err, PARKA_CONFLICT, "another writer deleted keys during this write");
     TRY(upkeep_run(guard, &instant, err));
-    return mirror_reopen(guard, snapshot, err);
+    return mdt_instant_reopen(guard, snapshot, err);
 }
 
 static parka_status advise(parka_status rc, parka_error *err) {
     return rc == PARKA_CORRUPT ? err_wrap(err, rc, "the metadata table, which `parka index build` makes anew") : rc;
 }
 
-parka_status mirror_publish(mirror *m, tbl_guard *guard, parka_error *err) {
+parka_status mdt_update_publish(mdt_update *m, tbl_guard *guard, parka_error *err) {
     mdt_snapshot snapshot;
     parka_status rc;
     if (!mdt_listed(&guard->state->config)) return PARKA_OK;
@@ -154,7 +154,7 @@ parka_status mirror_publish(mirror *m, tbl_guard *guard, parka_error *err) {
     mdt_edits *bounds = m->edits.of[MDT_PARTITION_STATS];
     if (bounds)
         TRY_DONE(advise(partitions_add_edits(m->basis, &snapshot, &m->columns, &m->written, &m->a, bounds, err), err));
-    TRY_DONE(mirror_commit_logs(guard, &snapshot, m->instant, &m->edits, err));
+    TRY_DONE(mdt_commit_logs(guard, &snapshot, m->instant, &m->edits, err));
     if (bounds && partitions_are_overtaken(guard->state, m->instant)) rc = widen_again(m, guard, &snapshot, err);
 done:
     mdt_close(&snapshot);
@@ -177,9 +177,9 @@ static parka_status list_cleaned(const json_t *record, arena *a, source_files *o
     return (out->at = arena_adopt(a, &files)) ? PARKA_OK : err_memory(err);
 }
 
-parka_status mirror_publish_clean(tbl_guard *guard, const char *instant, const json_t *record, parka_error *err) {
+parka_status mdt_update_publish_clean(tbl_guard *guard, const char *instant, const json_t *record, parka_error *err) {
     arena a = {.mem = guard->state->env->mem};
-    mirror_edits edits = {0};
+    mdt_update_edits edits = {0};
     mdt_snapshot snapshot;
     source_files files;
     parka_status rc;
@@ -195,9 +195,9 @@ parka_status mirror_publish_clean(tbl_guard *guard, const char *instant, const j
         TRY_DONE(mdt_columns_load(guard->state, &schema, &a, &columns, err));
         TRY_DONE(statistics_delete(&columns, &files, a.mem, edits.of[MDT_COLUMN_STATS], err));
     }
-    rc = mirror_commit_logs(guard, &snapshot, instant, &edits, err);
+    rc = mdt_commit_logs(guard, &snapshot, instant, &edits, err);
 done:
-    mirror_edits_clear(&edits);
+    mdt_update_edits_clear(&edits);
     mdt_close(&snapshot);
     arena_clear(&a);
     return rc;

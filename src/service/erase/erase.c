@@ -298,7 +298,7 @@ done:
 static parka_status renew_metadata(erasure *e, parka_error *err) {
     tbl_guard guard;
     parka_status rc = guard_enter(e->run.table, &e->run.settings, NULL, &guard, err);
-    if (!rc) rc = mirror_purge(&guard, err);
+    if (!rc) rc = mdt_purge(&guard, err);
     guard_leave(&guard);
     return rc;
 }
