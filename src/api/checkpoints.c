@@ -12,7 +12,7 @@ parka_status parka_table_checkpoint(parka_table *table, const char *name, char *
     const char *stored = NULL;
     *out_text = NULL;
     TRY(tbl_state_load(table, false, &state, err));
-    parka_status rc = ledger_find(table, state, name, &a, &stored, err);
+    parka_status rc = checkpoint_store_find(table, state, name, &a, &stored, err);
     if (!rc && stored) {
         buf_put_text(&text, stored);
         rc = api_text_out(&text, out_text, err);

@@ -214,7 +214,7 @@ static parka_status print_description(inspection *in, parka_error *err) {
     view_slice *live;
     properties checkpoints, holds;
     TRY(holds_load(in->state->env, &in->a, &holds, err));
-    TRY(ledger_list(in->table, in->state, &in->a, &checkpoints, err));
+    TRY(checkpoint_store_list(in->table, in->state, &in->a, &checkpoints, err));
     TRY(options_settle(&in->table->options, &in->state->config, &settings, err));
     TRY(view_load_listed(in->state, NULL, &in->a, &view, err));
     TRY(view_live_slices(&view, &in->a, &live, err));

@@ -39,7 +39,7 @@ struct write_txn {
     char own_token[16];
     txn_wanted_fn *check_wanted; /* Of another process's instant; else NULL. */
     void *check_context;
-    ledger_update checkpoints;
+    checkpoint_store_update checkpoints;
     const schema_history *history;
 
     pthread_mutex_t lock; /* Of what follows. */
@@ -50,7 +50,7 @@ struct write_txn {
 const char *txn_instant(const write_txn *txn) { return txn->instant.text; }
 void txn_leave_behind(write_txn *txn, txn_remains remains) { txn->remains = remains; }
 void txn_set_schema_history(write_txn *txn, const schema_history *history) { txn->history = history; }
-void txn_set_checkpoints(write_txn *txn, ledger_update update) { txn->checkpoints = update; }
+void txn_set_checkpoints(write_txn *txn, checkpoint_store_update update) { txn->checkpoints = update; }
 
 parka_status txn_check_alive(const write_txn *txn, parka_error *err) { return heartbeat_check(txn->heartbeat, err); }
 
@@ -304,7 +304,7 @@ parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_cont
     TRY_DONE(mdt_update_prepare(changes, err));
     TRY_DONE(precedence_enter(txn->table, txn->settings, commit, held_lock, &guard, err));
     TRY_DONE(check_not_rolled_back(txn, guard.state, err));
-    TRY_DONE(ledger_notes(txn->table, guard.state, txn->instant.text, &txn->checkpoints, &txn->a,
+    TRY_DONE(checkpoint_store_notes(txn->table, guard.state, txn->instant.text, &txn->checkpoints, &txn->a,
                           &commit->checkpoint_notes, err));
     if (check) TRY_DONE(check(context, guard.state, err));
     if (!commit->tombstones) TRY_DONE(tombstone_list_carry(txn->table, guard.state, &txn->a, &commit->tombstones, err));

@@ -64,7 +64,7 @@ parka_status txn_join(parka_table *table, const tbl_settings *settings, int vers
 void txn_hand_over(write_txn *txn);
 
 /* The checkpoints that its commit is to store. They must outlive it. */
-void txn_set_checkpoints(write_txn *txn, ledger_update update);
+void txn_set_checkpoints(write_txn *txn, checkpoint_store_update update);
 
 /* The schema-on-read history that its files are written with, or NULL. It must outlive it. */
 void txn_set_schema_history(write_txn *txn, const schema_history *history);

@@ -202,7 +202,7 @@ static parka_status try_all(retrier *r, quarantined_record *records, size_t coun
 /* A draft that was delivered late would bring back a record that has gone in meanwhile. */
 static parka_status recover_all(ingest_sink *sink, const char *source, parka_error *err) {
     properties stored;
-    TRY(ledger_list(sink->table, sink->state, &sink->a, &stored, err));
+    TRY(checkpoint_store_list(sink->table, sink->state, &sink->a, &stored, err));
     for (size_t i = 0; i < stored.count; i++) {
         checkpoint each;
         bool is_of_source = !checkpoint_parse(stored.at[i].value, &each, NULL) && !strcmp(each.source, source);

@@ -62,7 +62,7 @@ static parka_status move_to(ingest_sink *sink, const char *position, parka_error
 static parka_status read_checkpoint(ingest_sink *sink, parka_error *err) {
     const char *text = NULL;
     checkpoint stored;
-    if (sink->state) TRY(ledger_find(sink->table, sink->state, sink->name, &sink->look, &text, err));
+    if (sink->state) TRY(checkpoint_store_find(sink->table, sink->state, sink->name, &sink->look, &text, err));
     if (!text) return PARKA_OK;
     parka_status rc = checkpoint_parse(text, &stored, err);
     if (!rc && strcmp(stored.source, sink->source) != 0) {

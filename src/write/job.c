@@ -115,8 +115,8 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
                        .attempt.mem = mem,
                        .caller = pthread_self()};
     TRY(guard_check_writable(state, err));
-    ledger_update checkpoints = job_checkpoints(out);
-    TRY(ledger_check(table, state, &checkpoints, err));
+    checkpoint_store_update checkpoints = job_checkpoints(out);
+    TRY(checkpoint_store_check(table, state, &checkpoints, err));
     TRY(premise_check(options->unchanged_since, state, err));
     TRY(options_settle(&table->options, &state->config, &out->settings, err));
     TRY(routes_settle_index(&table->options, &state->config, &out->settings.index, err));

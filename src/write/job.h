@@ -155,8 +155,8 @@ static inline bool job_replaces(const write_job *job) {
 static inline bool job_may_stop_at_home(const write_job *job) {
     return job->keys_are_unique || job->options.mode == PARKA_APPEND || job_replaces(job);
 }
-static inline ledger_update job_checkpoints(const write_job *job) {
-    return (ledger_update){job->options.checkpoints, job->options.num_checkpoints,
+static inline checkpoint_store_update job_checkpoints(const write_job *job) {
+    return (checkpoint_store_update){job->options.checkpoints, job->options.num_checkpoints,
                            job->options.mode == PARKA_OVERWRITE};
 }
 

@@ -50,7 +50,7 @@ static void run_service(parka_table *table, parka_service service) {
     CHECK_OK(parka_table_service(table, &(parka_service_options){.version = 1, .service = service}, NULL, &test_error));
 }
 
-/* Stores the table's own checkpoint, so that the commit has a ledger. */
+/* Stores the table's own checkpoint, so that the commit stores checkpoints. */
 static void write_trips(parka_table *table, const trip *rows, size_t count, const char *checkpoint_name) {
     struct ArrowArrayStream stream;
     parka_scan *scan;

@@ -80,7 +80,7 @@ static parka_status choose(ingest_sink *sink, const folder_place *place, folder_
 
     properties checkpoints;
     const char *found = NULL;
-    TRY(ledger_list(sink->table, sink->state, &sink->a, &checkpoints, err));
+    TRY(checkpoint_store_list(sink->table, sink->state, &sink->a, &checkpoints, err));
     if (props_get(&checkpoints, place->name)) return load(sink, place->name, &record->own, err);
     TRY(search(sink, place, &checkpoints, record, &found, err));
     if (found) return PARKA_OK;

@@ -28,7 +28,7 @@ static bool is_of_topic(const char *text, const char *topic) {
 parka_status positions_load(ingest_sink *sink, kafka_client *client, kafka_positions *out, parka_error *err) {
     const char *topic = sink->options->topic, *text = NULL;
     *out = (kafka_positions){sink, client, .partitions.mem = sink->a.mem};
-    if (sink->state) TRY(ledger_find_streamer(sink->table, sink->state, &sink->look, &text, err));
+    if (sink->state) TRY(checkpoint_store_find_streamer(sink->table, sink->state, &sink->look, &text, err));
     if (!is_of_topic(text, topic)) text = sink->position;
     if (!text) return PARKA_OK;
     out->resumes = true;

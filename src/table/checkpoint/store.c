@@ -6,48 +6,48 @@
 #include "util/utf8.h"
 
 /* Says that the archive is worth reading when other engines' commits have pushed ours out of the active timeline. */
-#define LEDGER_SIGN ".hoodie/parka.checkpoints"
+#define CHECKPOINTS_SIGN ".hoodie/parka.checkpoints"
 #define OURS "parka/"
 #define SINK "sink/"
 #define STREAMER "streamer"
 
-/* `latest_first` says that what the ledger has came from a commit that completed later. */
-static bool keeps_entry(json_t *ledger, const char *key, const char *setter, bool latest_first) {
-    const char *kept = json_text_at(json_object_get(ledger, key), "commit");
+/* `latest_first` says that what the stored checkpoints say came from a commit that completed later. */
+static bool keeps_entry(json_t *checkpoints, const char *key, const char *setter, bool latest_first) {
+    const char *kept = json_text_at(json_object_get(checkpoints, key), "commit");
     return kept && (latest_first || strcmp(kept, setter) >= 0);
 }
 
 /* Takes over `value`. */
-static bool put_entry(json_t *ledger, const char *prefix, const char *name, const char *instant, json_t *value,
+static bool put_entry(json_t *checkpoints, const char *prefix, const char *name, const char *instant, json_t *value,
                       bool replace) {
     json_t *key = json_sprintf("%s%s", prefix, name), *entry = json_pack("{ss so}", "commit", instant, "value", value);
     const char *text = json_string_value(key);
     bool ok = key && entry &&
-              ((!replace && keeps_entry(ledger, text, instant, false)) || !json_object_set(ledger, text, entry));
+              ((!replace && keeps_entry(checkpoints, text, instant, false)) || !json_object_set(checkpoints, text, entry));
     json_decref(key);
     json_decref(entry);
     return ok;
 }
 
-static bool take_foreign(json_t *ledger, const char *instant, json_t *notes) {
+static bool take_foreign(json_t *checkpoints, const char *instant, json_t *notes) {
     json_t *writers = json_loads(text_or(json_text_at(notes, COMMIT_NOTE_SINK), "{}"), 0, NULL), *batch;
     const char *writer;
     bool ok = true;
     json_object_foreach(writers, writer, batch) ok &=
-        put_entry(ledger, SINK, writer, instant, json_incref(batch), false);
+        put_entry(checkpoints, SINK, writer, instant, json_incref(batch), false);
     json_decref(writers);
     json_object_del(notes, COMMIT_NOTE_SINK);
-    return ok && (!json_object_size(notes) || put_entry(ledger, STREAMER, "", instant, json_incref(notes), false));
+    return ok && (!json_object_size(notes) || put_entry(checkpoints, STREAMER, "", instant, json_incref(notes), false));
 }
 
-/* Adds what `ledger` lacks. `*whole` says that older commits have nothing more. */
-static parka_status take_commit(const tbl_state *state, const tl_instant *instant, json_t *ledger, bool *whole,
+/* Adds what `checkpoints` lacks. `*whole` says that older commits have nothing more. */
+static parka_status take_commit(const tbl_state *state, const tl_instant *instant, json_t *checkpoints, bool *whole,
                                 parka_error *err) {
     *whole = instant->commit->by_parka;
     if (!instant->commit->checkpoint_notes) return PARKA_OK;
     json_t *notes = json_loads(instant->commit->checkpoint_notes, 0, NULL), *carried = NULL, *entry;
     const char *key, *text = json_text_at(notes, COMMIT_NOTE_CHECKPOINTS);
-    parka_status rc = notes && (text || take_foreign(ledger, instant->requested, notes)) ? PARKA_OK : err_memory(err);
+    parka_status rc = notes && (text || take_foreign(checkpoints, instant->requested, notes)) ? PARKA_OK : err_memory(err);
     if (text) carried = json_loads(text, 0, NULL);
     bool damaged = text && !json_is_object(carried);
     json_object_foreach(carried, key, entry) {
@@ -55,9 +55,9 @@ static parka_status take_commit(const tbl_state *state, const tl_instant *instan
         const json_t *value = json_object_get(entry, "value");
         damaged |= !setter || !value || (text_starts(key, OURS) && !json_is_string(value)) ||
                    (!strcmp(key, STREAMER) && !json_is_object(value));
-        if (damaged || keeps_entry(ledger, key, setter, state->config.has_completion_times)) continue;
+        if (damaged || keeps_entry(checkpoints, key, setter, state->config.has_completion_times)) continue;
         if (!tl_sees_time(&state->timeline, TL_NOW, setter)) *whole = false;
-        else if (json_object_set(ledger, key, entry)) rc = err_memory(err);
+        else if (json_object_set(checkpoints, key, entry)) rc = err_memory(err);
     }
     json_decref(carried);
     json_decref(notes);
@@ -69,7 +69,7 @@ static int order_latest_first(const void *left, const void *right) {
     return strcmp((*(const tl_instant *const *)right)->completed, (*(const tl_instant *const *)left)->completed);
 }
 
-static parka_status take_commits(const tbl_state *state, json_t *ledger, bool *whole, parka_error *err) {
+static parka_status take_commits(const tbl_state *state, json_t *checkpoints, bool *whole, parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
     const tl_instant **commits;
     size_t count = 0;
@@ -81,7 +81,7 @@ static parka_status take_commits(const tbl_state *state, json_t *ledger, bool *w
     parka_status rc = PARKA_OK;
     *whole = !count;
     for (size_t i = 0; !rc && !*whole && i < count; i++) {
-        rc = take_commit(state, commits[i], ledger, whole, err);
+        rc = take_commit(state, commits[i], checkpoints, whole, err);
         /* Without completion times any of them may have completed last, so all are read. */
         if (!state->config.has_completion_times) *whole = i + 1 == count && commits[0]->commit->by_parka;
     }
@@ -90,7 +90,7 @@ static parka_status take_commits(const tbl_state *state, json_t *ledger, bool *w
 }
 
 /* The caller frees `*out` even after a failure. */
-static parka_status read_ledger(parka_table *table, const tbl_state *state, json_t **out, parka_error *err) {
+static parka_status read_checkpoints(parka_table *table, const tbl_state *state, json_t **out, parka_error *err) {
     store *s = state->env->store;
     io_input *sign = NULL;
     tbl_state *with_archive;
@@ -98,7 +98,7 @@ static parka_status read_ledger(parka_table *table, const tbl_state *state, json
     if (!(*out = json_object())) return err_memory(err);
     TRY(take_commits(state, *out, &whole, err));
     if (whole || state->timeline.has_archive) return PARKA_OK;
-    parka_status rc = s->ops->open(s, LEDGER_SIGN, &sign, err);
+    parka_status rc = s->ops->open(s, CHECKPOINTS_SIGN, &sign, err);
     io_close(sign);
     if (rc) return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
     json_object_clear(*out);
@@ -108,31 +108,31 @@ static parka_status read_ledger(parka_table *table, const tbl_state *state, json
     return rc;
 }
 
-static const char *stored_text(json_t *ledger, const char *name) {
+static const char *stored_text(json_t *checkpoints, const char *name) {
     const char *key;
     json_t *entry;
-    json_object_foreach(ledger, key, entry) {
+    json_object_foreach(checkpoints, key, entry) {
         if (text_starts(key, OURS) && (!name || !strcmp(key + strlen(OURS), name))) return json_text_at(entry, "value");
     }
     return NULL;
 }
 
-parka_status ledger_list(parka_table *table, const tbl_state *state, arena *a, properties *out, parka_error *err) {
-    json_t *ledger, *entry;
+parka_status checkpoint_store_list(parka_table *table, const tbl_state *state, arena *a, properties *out, parka_error *err) {
+    json_t *checkpoints, *entry;
     const char *key;
     *out = (properties){.a = a};
-    parka_status rc = read_ledger(table, state, &ledger, err);
-    json_object_foreach(ledger, key, entry) {
+    parka_status rc = read_checkpoints(table, state, &checkpoints, err);
+    json_object_foreach(checkpoints, key, entry) {
         if (text_starts(key, OURS)) props_set(out, key + strlen(OURS), json_text_at(entry, "value"));
     }
-    json_decref(ledger);
+    json_decref(checkpoints);
     return rc ? rc : props_status(out, err);
 }
 
-parka_status ledger_find(parka_table *table, const tbl_state *state, const char *name, arena *a, const char **out,
+parka_status checkpoint_store_find(parka_table *table, const tbl_state *state, const char *name, arena *a, const char **out,
                          parka_error *err) {
     properties all;
-    TRY(ledger_list(table, state, a, &all, err));
+    TRY(checkpoint_store_list(table, state, a, &all, err));
     *out = props_get(&all, name);
     return PARKA_OK;
 }
@@ -143,24 +143,24 @@ static const char *streamer_position(const json_t *entry) {
 }
 
 /* Whether the commit that set the entry also stored a checkpoint of ours. */
-static bool was_set_by_us(json_t *ledger, const json_t *entry) {
+static bool was_set_by_us(json_t *checkpoints, const json_t *entry) {
     const char *key;
     json_t *other;
-    json_object_foreach(ledger, key, other) {
+    json_object_foreach(checkpoints, key, other) {
         if (text_starts(key, OURS) && text_equal(json_text_at(other, "commit"), json_text_at(entry, "commit")))
             return true;
     }
     return false;
 }
 
-parka_status ledger_find_streamer(parka_table *table, const tbl_state *state, arena *a, const char **out,
+parka_status checkpoint_store_find_streamer(parka_table *table, const tbl_state *state, arena *a, const char **out,
                                   parka_error *err) {
-    json_t *ledger;
-    parka_status rc = read_ledger(table, state, &ledger, err);
-    const json_t *entry = json_object_get(ledger, STREAMER);
-    const char *text = was_set_by_us(ledger, entry) ? NULL : streamer_position(entry);
+    json_t *checkpoints;
+    parka_status rc = read_checkpoints(table, state, &checkpoints, err);
+    const json_t *entry = json_object_get(checkpoints, STREAMER);
+    const char *text = was_set_by_us(checkpoints, entry) ? NULL : streamer_position(entry);
     *out = text ? arena_strdup(a, text) : NULL;
-    json_decref(ledger);
+    json_decref(checkpoints);
     return !rc && text && !*out ? err_memory(err) : rc;
 }
 
@@ -173,17 +173,17 @@ static bool is_same_topic(const char *a, const char *b) {
 /* Stores our position in a topic where Hudi's Streamer would go on from it. Streamer has one position for a table, so
  * if it has ever stored one, only the same topic may move it. Its other keys, such as reset_key, stay: without them it
  * would apply an old --checkpoint again. Call this before our own entry changes. */
-static bool offer_to_streamer(json_t *ledger, const char *instant, const char *position) {
-    json_t *entry = json_object_get(ledger, STREAMER);
+static bool offer_to_streamer(json_t *checkpoints, const char *instant, const char *position) {
+    json_t *entry = json_object_get(checkpoints, STREAMER);
     const char *stored = streamer_position(entry);
-    bool is_shared = stored && (json_is_true(json_object_get(entry, "shared")) || !was_set_by_us(ledger, entry));
+    bool is_shared = stored && (json_is_true(json_object_get(entry, "shared")) || !was_set_by_us(checkpoints, entry));
     if (is_shared && !is_same_topic(stored, position)) return true;
 
     json_t *notes = entry ? json_deep_copy(json_object_get(entry, "value")) : json_object();
     notes = json_if_whole(notes, json_put(notes, COMMIT_NOTE_STREAMER, json_string(position)) &&
                                      json_put(notes, COMMIT_NOTE_STREAMER_V2, json_string(position)));
-    return put_entry(ledger, STREAMER, "", instant, notes, true) &&
-           (!is_shared || json_put(json_object_get(ledger, STREAMER), "shared", json_true()));
+    return put_entry(checkpoints, STREAMER, "", instant, notes, true) &&
+           (!is_shared || json_put(json_object_get(checkpoints, STREAMER), "shared", json_true()));
 }
 
 static parka_status check_follows(const char *name, const checkpoint *range, const char *stored, parka_error *err) {
@@ -203,7 +203,7 @@ static parka_status check_follows(const char *name, const checkpoint *range, con
     return rc;
 }
 
-static parka_status apply_one(json_t *ledger, const char *instant, const parka_option *given, bool may_restart,
+static parka_status apply_one(json_t *checkpoints, const char *instant, const parka_option *given, bool may_restart,
                               parka_error *err) {
     checkpoint range;
     if (!given->key || !*given->key || !given->value ||
@@ -211,20 +211,20 @@ static parka_status apply_one(json_t *ledger, const char *instant, const parka_o
         return err_set(err, PARKA_BAD_INPUT, "a checkpoint needs a name in UTF-8, and its text");
     parka_status rc = checkpoint_parse(given->value, &range, err);
     if (!rc && (range.from || !may_restart))
-        rc = check_follows(given->key, &range, stored_text(ledger, given->key), err);
-    if (!rc && text_starts(range.source, CHECKPOINT_KAFKA) && !offer_to_streamer(ledger, instant, range.to))
+        rc = check_follows(given->key, &range, stored_text(checkpoints, given->key), err);
+    if (!rc && text_starts(range.source, CHECKPOINT_KAFKA) && !offer_to_streamer(checkpoints, instant, range.to))
         rc = err_memory(err);
-    if (!rc && !put_entry(ledger, OURS, given->key, instant, json_string(given->value), true)) rc = err_memory(err);
+    if (!rc && !put_entry(checkpoints, OURS, given->key, instant, json_string(given->value), true)) rc = err_memory(err);
     checkpoint_clear(&range);
     return rc;
 }
 
-parka_status ledger_check(parka_table *table, const tbl_state *state, const ledger_update *update, parka_error *err) {
-    json_t *ledger = NULL;
-    parka_status rc = update->count ? read_ledger(table, state, &ledger, err) : PARKA_OK;
+parka_status checkpoint_store_check(parka_table *table, const tbl_state *state, const checkpoint_store_update *update, parka_error *err) {
+    json_t *checkpoints = NULL;
+    parka_status rc = update->count ? read_checkpoints(table, state, &checkpoints, err) : PARKA_OK;
     for (size_t i = 0; !rc && i < update->count; i++)
-        rc = apply_one(ledger, "", &update->at[i], update->may_restart, err);
-    json_decref(ledger);
+        rc = apply_one(checkpoints, "", &update->at[i], update->may_restart, err);
+    json_decref(checkpoints);
     return rc;
 }
 
@@ -246,12 +246,12 @@ static bool put_as_text(mem_pool *mem, json_t *notes, const char *key, json_t *j
     return ok;
 }
 
-static json_t *notes_of(const tbl_state *state, const char *instant, json_t *ledger) {
+static json_t *notes_of(const tbl_state *state, const char *instant, json_t *checkpoints) {
     json_t *notes = json_object(), *writers = json_object(), *entry;
     const char *key;
-    bool ok = writers && put_as_text(state->env->mem, notes, COMMIT_NOTE_CHECKPOINTS, json_incref(ledger));
+    bool ok = writers && put_as_text(state->env->mem, notes, COMMIT_NOTE_CHECKPOINTS, json_incref(checkpoints));
     bool copies = !follows_a_pending_write(&state->timeline, instant);
-    json_object_foreach(ledger, key, entry) {
+    json_object_foreach(checkpoints, key, entry) {
         json_t *value = json_object_get(entry, "value");
         if (!copies && !text_equal(json_text_at(entry, "commit"), instant)) continue;
         if (text_starts(key, SINK)) ok &= !json_object_set(writers, key + strlen(SINK), value);
@@ -263,11 +263,11 @@ static json_t *notes_of(const tbl_state *state, const char *instant, json_t *led
 }
 
 /* Only a repair commits behind instants from the future. It then discards them, so their entries become its own. */
-static parka_status adopt_from_future(const tbl_state *state, const char *instant, json_t *ledger, parka_error *err) {
+static parka_status adopt_from_future(const tbl_state *state, const char *instant, json_t *checkpoints, parka_error *err) {
     tl_time horizon = future_horizon(state);
     const char *key;
     json_t *entry;
-    json_object_foreach(ledger, key, entry) {
+    json_object_foreach(checkpoints, key, entry) {
         const tl_instant *setter = tl_find_write(&state->timeline, json_text_at(entry, "commit"));
         bool is_future =
             strcmp(json_text_at(entry, "commit"), horizon.text) > 0 || (setter && future_has(&horizon, setter));
@@ -276,26 +276,26 @@ static parka_status adopt_from_future(const tbl_state *state, const char *instan
     return PARKA_OK;
 }
 
-parka_status ledger_notes(parka_table *table, const tbl_state *state, const char *instant, const ledger_update *update,
+parka_status checkpoint_store_notes(parka_table *table, const tbl_state *state, const char *instant, const checkpoint_store_update *update,
                           arena *a, const char **out, parka_error *err) {
     store *s = state->env->store;
-    json_t *ledger, *notes = NULL;
+    json_t *checkpoints, *notes = NULL;
     buf text = {.mem = a->mem};
     parka_status rc;
     *out = NULL;
-    TRY_DONE(read_ledger(table, state, &ledger, err));
-    TRY_DONE(adopt_from_future(state, instant, ledger, err));
-    bool is_first = update->count && !stored_text(ledger, NULL);
+    TRY_DONE(read_checkpoints(table, state, &checkpoints, err));
+    TRY_DONE(adopt_from_future(state, instant, checkpoints, err));
+    bool is_first = update->count && !stored_text(checkpoints, NULL);
     for (size_t i = 0; i < update->count; i++)
-        TRY_DONE(apply_one(ledger, instant, &update->at[i], update->may_restart, err));
-    if (!json_object_size(ledger)) goto done;
-    notes = notes_of(state, instant, ledger);
+        TRY_DONE(apply_one(checkpoints, instant, &update->at[i], update->may_restart, err));
+    if (!json_object_size(checkpoints)) goto done;
+    notes = notes_of(state, instant, checkpoints);
     TRY_DONE(json_print(notes, &text, err));
     if (!(*out = arena_adopt(a, &text))) rc = err_memory(err);
-    if (!rc && is_first && (rc = s->ops->create(s, LEDGER_SIGN, (span){0}, err)) == PARKA_EXISTS) rc = PARKA_OK;
+    if (!rc && is_first && (rc = s->ops->create(s, CHECKPOINTS_SIGN, (span){0}, err)) == PARKA_EXISTS) rc = PARKA_OK;
 done:
     buf_clear(&text);
     json_decref(notes);
-    json_decref(ledger);
+    json_decref(checkpoints);
     return rc;
 }

@@ -1,5 +1,5 @@
 /* One file of a whole table is replaced, and then the table is used. That reaches the formats that only make sense in
- * place: plans, the archive, the cached view, the ledger, holds, the footer's filter and the metadata table.
+ * place: plans, the archive, the cached view, the checkpoints, holds, the footer's filter and the metadata table.
  * An input is the table's number, a byte that picks the use, the file's key, a line end, and the file. */
 #include <libdeflate.h>
 
