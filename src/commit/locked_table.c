@@ -8,30 +8,30 @@
 
 #define TIME_DIGITS 17
 
-parka_status guard_enter(parka_table *table, const tbl_settings *settings, store_claim *held_lock, tbl_guard *out,
+parka_status locked_table_enter(parka_table *table, const tbl_settings *settings, store_claim *held_lock, locked_table *out,
                          parka_error *err) {
-    *out = (tbl_guard){table, settings, held_lock, held_lock != NULL, NULL};
+    *out = (locked_table){table, settings, held_lock, held_lock != NULL, NULL};
     if (!held_lock) TRY(tbl_lock(&table->env, settings->lock, &out->lock, err));
-    return guard_refresh(out, false, err);
+    return locked_table_refresh(out, false, err);
 }
 
-parka_status guard_refresh(tbl_guard *guard, bool archive, parka_error *err) {
-    tbl_state_release(guard->state);
-    guard->state = NULL;
-    TRY(tbl_state_load(guard->table, archive, &guard->state, err));
-    return guard_check_writable(guard->state, err);
+parka_status locked_table_refresh(locked_table *locked, bool archive, parka_error *err) {
+    tbl_state_release(locked->state);
+    locked->state = NULL;
+    TRY(tbl_state_load(locked->table, archive, &locked->state, err));
+    return locked_table_check_writable(locked->state, err);
 }
 
-parka_status guard_check_writable(const tbl_state *state, parka_error *err) {
+parka_status locked_table_check_writable(const tbl_state *state, parka_error *err) {
     TRY(config_check_writable(&state->config, err));
     TRY(shared_settings_check(state, err));
     return mdt_check_writable(state, err);
 }
 
-void guard_leave(tbl_guard *guard) {
-    if (guard->lock && !guard->borrowed) guard->lock->release(guard->lock);
-    tbl_state_release(guard->state);
-    *guard = (tbl_guard){0};
+void locked_table_leave(locked_table *locked) {
+    if (locked->lock && !locked->borrowed) locked->lock->release(locked->lock);
+    tbl_state_release(locked->state);
+    *locked = (locked_table){0};
 }
 
 /* An old metadata table adds digits to some times, which are left out. */
@@ -57,12 +57,12 @@ static parka_status find_latest(const tbl_state *state, const tl_time *horizon, 
     return rc;
 }
 
-static parka_status draw_in_zone(const tbl_guard *guard, tl_zone zone, tl_time *out, parka_error *err) {
-    const tbl_state *state = guard->state;
+static parka_status new_time_in_zone(const locked_table *locked, tl_zone zone, tl_time *out, parka_error *err) {
+    const tbl_state *state = locked->state;
     util_clock *clock = state->env->clock;
     tl_time found, horizon = future_horizon(state);
     const char *latest = found.text;
-    TRY(find_latest(state, guard->settings->passes_over_future ? &horizon : NULL, &found, err));
+    TRY(find_latest(state, locked->settings->passes_over_future ? &horizon : NULL, &found, err));
     for (int64_t waited_us = 0;;) {
         int64_t now_ms = clock->now_ms(clock), latest_ms;
         *out = writer_zone_now(zone, now_ms, latest);
@@ -80,11 +80,11 @@ static parka_status draw_in_zone(const tbl_guard *guard, tl_zone zone, tl_time *
     }
 }
 
-parka_status guard_draw_time(const tbl_guard *guard, tl_time *out, parka_error *err) {
-    arena a = {.mem = guard->state->env->mem};
+parka_status locked_table_new_time(const locked_table *locked, tl_time *out, parka_error *err) {
+    arena a = {.mem = locked->state->env->mem};
     writer_zone established;
-    parka_status rc = writer_zone_establish(guard->state, &a, &established, err);
-    if (!rc) rc = draw_in_zone(guard, established.zone, out, err);
+    parka_status rc = writer_zone_establish(locked->state, &a, &established, err);
+    if (!rc) rc = new_time_in_zone(locked, established.zone, out, err);
     arena_clear(&a);
     return rc;
 }

@@ -11,22 +11,22 @@ typedef struct {
     store_claim *lock;
     bool borrowed;
     tbl_state *state;
-} tbl_guard;
+} locked_table;
 
 /* `held_lock` is the lock if the caller has it already, and else NULL. Checks that parka can write the table. The
  * caller leaves even after a failure. */
-parka_status guard_enter(parka_table *table, const tbl_settings *settings, store_claim *held_lock, tbl_guard *out,
+parka_status locked_table_enter(parka_table *table, const tbl_settings *settings, store_claim *held_lock, locked_table *out,
                          parka_error *err);
 /* Reads the table again. What was borrowed from the last state ends. */
-parka_status guard_refresh(tbl_guard *guard, bool archive, parka_error *err);
-void guard_leave(tbl_guard *guard); /* Accepts a zeroed one. */
+parka_status locked_table_refresh(locked_table *locked, bool archive, parka_error *err);
+void locked_table_leave(locked_table *locked); /* Accepts a zeroed one. */
 
 /* PARKA_UNSUPPORTED, with the feature's name, if a write of ours could break the table or its metadata table. */
-parka_status guard_check_writable(const tbl_state *state, parka_error *err);
+parka_status locked_table_check_writable(const tbl_state *state, parka_error *err);
 
 /* Later than every time on the timeline and the metadata table's, and never ahead of the clock, which is all that Spark
  * goes by. */
-parka_status guard_draw_time(const tbl_guard *guard, tl_time *out, parka_error *err);
+parka_status locked_table_new_time(const locked_table *locked, tl_time *out, parka_error *err);
 
 /* The key of an instant's file in one state. `completed` is needed only for that state. NULL when out of memory. */
 const char *instant_key(const tbl_config *config, const char *requested, const char *completed, const char *action,

@@ -30,22 +30,22 @@ static parka_status judge(const tbl_state *state, const char *time, remedy *out,
     return PARKA_OK;
 }
 
-static parka_status apply(tbl_guard *guard, const char *time, remedy what, instant_pulse pulse, arena *a,
+static parka_status apply(locked_table *locked, const char *time, remedy what, instant_pulse pulse, arena *a,
                           parka_error *err) {
-    const tbl_env *env = guard->state->env;
-    const tl_instant *pending = find_pending(&guard->state->timeline, time);
+    const tbl_env *env = locked->state->env;
+    const tl_instant *pending = find_pending(&locked->state->timeline, time);
     file_listing files;
-    if (what == FINISH) return undo_resume(guard, pending, err);
+    if (what == FINISH) return undo_resume(locked, pending, err);
     if (what == TIDY) {
         TRY(markers_remove(env, time, err));
         return heartbeat_remove(env, time, err);
     }
-    TRY(undo_find_files(guard->state, (text_list){1, &time}, pulse != PULSE_DEAD, a, &files, err));
-    return undo_rollback(guard, pending, &files, NULL, err);
+    TRY(undo_find_files(locked->state, (text_list){1, &time}, pulse != PULSE_DEAD, a, &files, err));
+    return undo_rollback(locked, pending, &files, NULL, err);
 }
 
-static parka_status recover_each(tbl_guard *guard, bool dry_run, buf *undone, arena *a, parka_error *err) {
-    store *s = guard->state->env->store;
+static parka_status recover_each(locked_table *locked, bool dry_run, buf *undone, arena *a, parka_error *err) {
+    store *s = locked->state->env->store;
     store_listing names;
     TRY(s->ops->list(s, HEARTBEAT_FOLDER, false, a, &names, err));
     for (remedy step = FINISH; step <= TIDY; step++) {
@@ -53,10 +53,10 @@ static parka_status recover_each(tbl_guard *guard, bool dry_run, buf *undone, ar
             remedy what;
             instant_pulse pulse = PULSE_NONE;
             tl_time time;
-            TRY(judge(guard->state, names.at[i - 1].name, &what, &pulse, err));
+            TRY(judge(locked->state, names.at[i - 1].name, &what, &pulse, err));
             if (what != step) continue;
             (void)snprintf(time.text, sizeof time.text, "%s", names.at[i - 1].name);
-            if (!dry_run) TRY(apply(guard, time.text, what, pulse, a, err));
+            if (!dry_run) TRY(apply(locked, time.text, what, pulse, a, err));
             if (undone && what != TIDY) BUF_PUSH(undone, time);
         }
     }
@@ -81,10 +81,10 @@ static parka_status remove_stray_markers(const tbl_state *state, arena *a, parka
     return PARKA_OK;
 }
 
-parka_status recover_dead(tbl_guard *guard, bool dry_run, buf *undone, parka_error *err) {
-    arena a = {.mem = guard->state->env->mem};
-    parka_status rc = recover_each(guard, dry_run, undone, &a, err);
-    if (!rc && !dry_run) rc = remove_stray_markers(guard->state, &a, err);
+parka_status recover_dead(locked_table *locked, bool dry_run, buf *undone, parka_error *err) {
+    arena a = {.mem = locked->state->env->mem};
+    parka_status rc = recover_each(locked, dry_run, undone, &a, err);
+    if (!rc && !dry_run) rc = remove_stray_markers(locked->state, &a, err);
     arena_clear(&a);
     return rc;
 }
@@ -92,16 +92,16 @@ parka_status recover_dead(tbl_guard *guard, bool dry_run, buf *undone, parka_err
 parka_status recover_if_listed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
                                store_claim *held_lock, const store_listing *heartbeats, bool *out_recovered,
                                parka_error *err) {
-    tbl_guard guard = {0};
+    locked_table locked = {0};
     remedy what = LEAVE;
     instant_pulse pulse;
     parka_status rc = PARKA_OK;
     for (size_t i = 0; !rc && what == LEAVE && i < heartbeats->count; i++)
         rc = judge(state, heartbeats->at[i].name, &what, &pulse, err);
     *out_recovered = what != LEAVE;
-    if (!rc && *out_recovered) rc = guard_enter(table, settings, held_lock, &guard, err);
-    if (!rc && *out_recovered) rc = recover_dead(&guard, false, NULL, err);
-    guard_leave(&guard);
+    if (!rc && *out_recovered) rc = locked_table_enter(table, settings, held_lock, &locked, err);
+    if (!rc && *out_recovered) rc = recover_dead(&locked, false, NULL, err);
+    locked_table_leave(&locked);
     return rc;
 }
 

@@ -7,7 +7,7 @@
 
 /* Finishes restores and rollbacks, rolls back writes, and removes stray markers. Adds a tl_time to `undone`, unless
  * that is NULL, for each instant that it rolled back or finished. With `dry_run` it does only that. */
-parka_status recover_dead(tbl_guard *guard, bool dry_run, buf *undone, parka_error *err);
+parka_status recover_dead(locked_table *locked, bool dry_run, buf *undone, parka_error *err);
 
 /* The same, if a look without the lock finds anything to do. `state` may be out of date. */
 parka_status recover_if_needed(parka_table *table, const tbl_settings *settings, const tbl_state *state,

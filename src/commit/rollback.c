@@ -12,7 +12,7 @@
 #include "commit/v6_logs.h"
 
 typedef struct {
-    tbl_guard *guard;
+    locked_table *locked;
     arena a;
     write_txn *txn;
     json_t *plan;
@@ -63,9 +63,9 @@ parka_status undo_find_compacted(const tbl_state *state, const char *instant, ar
     return PARKA_OK;
 }
 
-static json_t *instant_info(const tbl_guard *guard, const tl_instant *instant) {
+static json_t *instant_info(const locked_table *locked, const tl_instant *instant) {
     return json_pack("{ss ss}", "commitTime", instant->requested, "action",
-                     tl_stored_action(&guard->state->config, instant->action));
+                     tl_stored_action(&locked->state->config, instant->action));
 }
 
 /* A RollbackMetadata for those of `files` that are the named instant's. */
@@ -84,7 +84,7 @@ static json_t *rollback_record(const undoing *u, json_t *named, const file_listi
                                "rollbackLogFiles", "logFilesFromFailedCommit"));
         }
         whole = json_add_to_list(json_object_get(partitions, file->partition), "successDeleteFiles",
-                                 tbl_absolute_path(u->guard->state->env, file->partition, file->name));
+                                 tbl_absolute_path(u->locked->state->env, file->partition, file->name));
         count++;
     }
     return json_if_whole(record, whole && json_put(record, "totalFilesDeleted", json_integer(count)));
@@ -92,7 +92,7 @@ static json_t *rollback_record(const undoing *u, json_t *named, const file_listi
 
 /* A plan of compaction outlives its failed run. */
 static parka_status remove_instants(undoing *u, text_list times, bool keeps_plan, parka_error *err) {
-    const tbl_state *state = u->guard->state;
+    const tbl_state *state = u->locked->state;
     store *s = state->env->store;
     store_listing names;
     TRY(s->ops->list(s, state->config.timeline_folder, false, &u->a, &names, err));
@@ -114,7 +114,7 @@ static parka_status remove_instants(undoing *u, text_list times, bool keeps_plan
 }
 
 static parka_status remove_data(undoing *u, const file_listing *files, parka_error *err) {
-    const tbl_env *env = u->guard->state->env;
+    const tbl_env *env = u->locked->state->env;
     TRY(tbl_remove_files(env, files, err));
     for (size_t i = 0; i < files->count; i++) {
         const char *key = store_join(&u->a, files->at[i].partition, files->at[i].name);
@@ -126,15 +126,15 @@ static parka_status remove_data(undoing *u, const file_listing *files, parka_err
 /* The name of an old log of Spark's does not say whose it is, so a build of the metadata table lists it as long as it
  * is there, and one may have done so already. */
 static parka_status remove_everywhere(undoing *u, text_list times, const file_listing *files, parka_error *err) {
-    const tbl_config *config = &u->guard->state->config;
+    const tbl_config *config = &u->locked->state->config;
     bool old_logs = config->mor && !config->has_completion_times;
     if (old_logs) TRY(remove_data(u, files, err));
-    TRY(mdt_rollback(u->guard, times, old_logs, err));
+    TRY(mdt_rollback(u->locked, times, old_logs, err));
     return old_logs ? PARKA_OK : remove_data(u, files, err);
 }
 
 static parka_status complete(const undoing *u, tl_model model, json_t *record, parka_error *err) {
-    parka_status rc = txn_complete(u->txn, u->guard->lock, model, record, err);
+    parka_status rc = txn_complete(u->txn, u->locked->lock, model, record, err);
     json_decref(record);
     return rc;
 }
@@ -159,7 +159,7 @@ static parka_status run_rollback(undoing *u, parka_error *err) {
     file_listing files;
     if (!time || !*time || time[text_digits(time)])
         return err_set(err, PARKA_CORRUPT, "the rollback %s names no instant", txn_instant(u->txn));
-    const tbl_state *state = u->guard->state;
+    const tbl_state *state = u->locked->state;
     bool keeps_plan = text_equal(json_text_at(named, "action"), "compaction");
     /* Spark's plan for an old table lists no log to delete. */
     if (state->config.has_completion_times || !state->config.mor) TRY(planned_files(u, &files, err));
@@ -212,9 +212,9 @@ static parka_status run_restore(undoing *u, parka_error *err) {
         return err_set(err, PARKA_CORRUPT, "the plan of the restore %s is damaged", txn_instant(u->txn));
     }
     sort_items(times.at, times.count, sizeof *times.at, text_order);
-    TRY(undo_find_files(u->guard->state, times, true, &u->a, &files, err));
+    TRY(undo_find_files(u->locked->state, times, true, &u->a, &files, err));
     TRY(remove_everywhere(u, times, &files, err));
-    if (target) TRY(rewind_archive(u->guard->state, target, times, err));
+    if (target) TRY(rewind_archive(u->locked->state, target, times, err));
     TRY(remove_instants(u, times, false, err));
     return complete(u, MODEL_RESTORE, restore_record(u, named, &files), err);
 }
@@ -237,16 +237,16 @@ static parka_status finish(undoing *u, bool restores, parka_status rc, tl_time *
     txn_end(u->txn);
     json_decref(u->plan);
     arena_clear(&u->a);
-    return rc ? rc : guard_refresh(u->guard, false, err);
+    return rc ? rc : locked_table_refresh(u->locked, false, err);
 }
 
-parka_status undo_rollback(tbl_guard *guard, const tl_instant *instant, const file_listing *files, tl_time *out_instant,
+parka_status undo_rollback(locked_table *locked, const tl_instant *instant, const file_listing *files, tl_time *out_instant,
                            parka_error *err) {
-    const tbl_env *env = guard->state->env;
-    undoing u = {guard,
+    const tbl_env *env = locked->state->env;
+    undoing u = {locked,
                  {.mem = env->mem},
                  NULL,
-                 json_pack("{so s[]}", "instantToRollback", instant_info(guard, instant), "RollbackRequests")};
+                 json_pack("{so s[]}", "instantToRollback", instant_info(locked, instant), "RollbackRequests")};
     bool whole = u.plan;
     for (const listed_file *file = files->at; whole && file < files->at + files->count; file++) {
         whole = json_add_to_list(
@@ -255,31 +255,31 @@ parka_status undo_rollback(tbl_guard *guard, const tl_instant *instant, const fi
                       "filesToBeDeleted", tbl_absolute_path(env, file->partition, file->name), "logBlocksToBeDeleted"));
     }
     u.plan = json_if_whole(u.plan, whole);
-    return finish(&u, false, txn_begin_with(guard, "rollback", MODEL_ROLLBACK_PLAN, u.plan, &u.txn, err), out_instant,
+    return finish(&u, false, txn_begin_with(locked, "rollback", MODEL_ROLLBACK_PLAN, u.plan, &u.txn, err), out_instant,
                   err);
 }
 
-parka_status undo_restore(tbl_guard *guard, const tl_instant *target, tl_time *out_instant, parka_error *err) {
-    const tl_timeline *timeline = &guard->state->timeline;
-    undoing u = {guard,
-                 {.mem = guard->state->env->mem},
+parka_status undo_restore(locked_table *locked, const tl_instant *target, tl_time *out_instant, parka_error *err) {
+    const tl_timeline *timeline = &locked->state->timeline;
+    undoing u = {locked,
+                 {.mem = locked->state->env->mem},
                  NULL,
                  json_pack("{ss s[]}", "savepointToRestoreTimestamp", target->requested, "instantsToRollback")};
     bool whole = u.plan;
     for (size_t i = timeline->count; whole && i > 0; i--) {
-        if (undo_discards(&guard->state->config, target, &timeline->at[i - 1]))
-            whole = json_add_to_list(u.plan, "instantsToRollback", instant_info(guard, &timeline->at[i - 1]));
+        if (undo_discards(&locked->state->config, target, &timeline->at[i - 1]))
+            whole = json_add_to_list(u.plan, "instantsToRollback", instant_info(locked, &timeline->at[i - 1]));
     }
     u.plan = json_if_whole(u.plan, whole);
-    return finish(&u, true, txn_begin_with(guard, "restore", MODEL_RESTORE_PLAN, u.plan, &u.txn, err), out_instant,
+    return finish(&u, true, txn_begin_with(locked, "restore", MODEL_RESTORE_PLAN, u.plan, &u.txn, err), out_instant,
                   err);
 }
 
-parka_status undo_resume(tbl_guard *guard, const tl_instant *pending, parka_error *err) {
-    const tbl_state *state = guard->state;
-    undoing u = {guard, {.mem = state->env->mem}, NULL, NULL};
+parka_status undo_resume(locked_table *locked, const tl_instant *pending, parka_error *err) {
+    const tbl_state *state = locked->state;
+    undoing u = {locked, {.mem = state->env->mem}, NULL, NULL};
     parka_status rc = tl_read_body(state->env, &state->config, pending, ".requested", &u.plan, err);
-    if (!rc) rc = txn_resume(guard, pending, &u.txn, err);
+    if (!rc) rc = txn_resume(locked, pending, &u.txn, err);
     return finish(&u, tl_is(pending, "restore"), rc, NULL, err);
 }
 

@@ -14,14 +14,14 @@ parka_status undo_find_files(const tbl_state *state, text_list instants, bool by
 parka_status undo_find_compacted(const tbl_state *state, const char *instant, arena *a, file_listing *out,
                                  parka_error *err);
 
-/* These refresh the guard's state. `out_instant`, which may be NULL, gets the time of the rollback or restore itself.
+/* These refresh the locked table's state. `out_instant`, which may be NULL, gets the time of the rollback or restore itself.
  */
-parka_status undo_rollback(tbl_guard *guard, const tl_instant *instant, const file_listing *files, tl_time *out_instant,
+parka_status undo_rollback(locked_table *locked, const tl_instant *instant, const file_listing *files, tl_time *out_instant,
                            parka_error *err);
-/* The guard's state has the archive. */
-parka_status undo_restore(tbl_guard *guard, const tl_instant *target, tl_time *out_instant, parka_error *err);
+/* The locked table's state has the archive. */
+parka_status undo_restore(locked_table *locked, const tl_instant *target, tl_time *out_instant, parka_error *err);
 /* Finishes a pending one of either kind. */
-parka_status undo_resume(tbl_guard *guard, const tl_instant *pending, parka_error *err);
+parka_status undo_resume(locked_table *locked, const tl_instant *pending, parka_error *err);
 
 /* A writer that was only paused may add files after its rollback, and die before it removes them. They would count as
  * committed once archival has passed their instant, so this removes those from before `until`. */

@@ -251,27 +251,27 @@ static parka_status wait_unlocked(parka_table *table, const tbl_settings *settin
 }
 
 static parka_status enter(parka_table *table, const tbl_settings *settings, own_work ours, store_claim **held_lock,
-                          tbl_guard *out, parka_error *err) {
+                          locked_table *out, parka_error *err) {
     for (uint64_t waited_ms = 0;;) {
         obstacle in_way;
-        TRY(guard_enter(table, settings, *held_lock, out, err));
+        TRY(locked_table_enter(table, settings, *held_lock, out, err));
         TRY(find_obstacle(out->state, &ours, &in_way, err));
         if (!in_way.kind) return PARKA_OK;
 
         out->borrowed = false;
         *held_lock = NULL;
-        guard_leave(out);
+        locked_table_leave(out);
         TRY(wait_unlocked(table, settings, &ours, &waited_ms, err));
     }
 }
 
 parka_status precedence_enter(parka_table *table, const tbl_settings *settings, const tl_commit *commit,
-                              store_claim **held_lock, tbl_guard *out, parka_error *err) {
+                              store_claim **held_lock, locked_table *out, parka_error *err) {
     return enter(table, settings, (own_work){.commit = commit, .keys_are_global = settings->index.global}, held_lock,
                  out, err);
 }
 
-parka_status precedence_enter_to_restore(parka_table *table, const tbl_settings *settings, tbl_guard *out,
+parka_status precedence_enter_to_restore(parka_table *table, const tbl_settings *settings, locked_table *out,
                                          parka_error *err) {
     store_claim *no_lock = NULL;
     return enter(table, settings, (own_work){.is_restore = true}, &no_lock, out, err);
@@ -284,8 +284,8 @@ static const tl_instant *find_newcomer(const tl_timeline *seen, const tl_timelin
     return NULL;
 }
 
-parka_status precedence_confirm(const tbl_guard *guard, parka_error *err) {
-    const tbl_state *state = guard->state;
+parka_status precedence_confirm(const locked_table *locked, parka_error *err) {
+    const tbl_state *state = locked->state;
     if (shared_settings_have_lock(state)) return PARKA_OK;
 
     arena a = {.mem = state->env->mem};

@@ -87,36 +87,36 @@ parka_status txn_join(parka_table *table, const tbl_settings *settings, int vers
     return PARKA_OK;
 }
 
-static parka_status start(const tbl_guard *guard, const char *instant, const char *action, write_txn **out,
+static parka_status start(const locked_table *locked, const char *instant, const char *action, write_txn **out,
                           parka_error *err) {
-    const tbl_env *env = guard->state->env;
-    TRY(txn_join(guard->table, guard->settings, guard->state->config.version, instant, "0-0-0", NULL, NULL, out, err));
+    const tbl_env *env = locked->state->env;
+    TRY(txn_join(locked->table, locked->settings, locked->state->config.version, instant, "0-0-0", NULL, NULL, out, err));
     write_txn *txn = *out;
     txn->action = arena_strdup(&txn->a, action);
-    txn->inflight = instant_key(&guard->state->config, instant, NULL, action, TL_INFLIGHT, &txn->a);
+    txn->inflight = instant_key(&locked->state->config, instant, NULL, action, TL_INFLIGHT, &txn->a);
     return txn->action && txn->inflight ? heartbeat_start(env, instant, &txn->heartbeat, err) : err_memory(err);
 }
 
 /* A write that failed within this millisecond has left the timeline, and may still hold its heartbeat. */
-static parka_status start_at_a_free_time(const tbl_guard *guard, const char *action, write_txn **out,
+static parka_status start_at_a_free_time(const locked_table *locked, const char *action, write_txn **out,
                                          parka_error *err) {
-    util_clock *clock = guard->state->env->clock;
+    util_clock *clock = locked->state->env->clock;
     for (;; clock->sleep_us(clock, 1000)) {
         tl_time instant;
-        TRY(guard_draw_time(guard, &instant, err));
-        parka_status rc = start(guard, instant.text, action, out, err);
+        TRY(locked_table_new_time(locked, &instant, err));
+        parka_status rc = start(locked, instant.text, action, out, err);
         if (rc != PARKA_EXISTS) return rc;
         txn_end(*out);
         *out = NULL;
     }
 }
 
-parka_status txn_begin(const tbl_guard *guard, const char *action, span plan, write_txn **out, parka_error *err) {
-    store *s = guard->state->env->store;
-    TRY(shared_settings_update(guard->state, &guard->table->options, err));
-    TRY(start_at_a_free_time(guard, action, out, err));
+parka_status txn_begin(const locked_table *locked, const char *action, span plan, write_txn **out, parka_error *err) {
+    store *s = locked->state->env->store;
+    TRY(shared_settings_update(locked->state, &locked->table->options, err));
+    TRY(start_at_a_free_time(locked, action, out, err));
     write_txn *txn = *out;
-    txn->requested = instant_key(&guard->state->config, txn->instant.text, NULL, action, TL_REQUESTED, &txn->a);
+    txn->requested = instant_key(&locked->state->config, txn->instant.text, NULL, action, TL_REQUESTED, &txn->a);
     parka_status rc = txn->requested ? s->ops->create(s, txn->requested, plan, err) : err_memory(err);
     if (rc == PARKA_EXISTS) txn->requested = NULL;
     return rc;
@@ -131,22 +131,22 @@ bool txn_may_be_requested(const write_txn *txn) {
     return !is_absent;
 }
 
-parka_status txn_begin_with(const tbl_guard *guard, const char *action, tl_model model, const json_t *plan,
+parka_status txn_begin_with(const locked_table *locked, const char *action, tl_model model, const json_t *plan,
                             write_txn **out, parka_error *err) {
-    buf body = {.mem = guard->state->env->mem};
+    buf body = {.mem = locked->state->env->mem};
     parka_status rc = tl_model_print(model, plan, &body, err);
-    if (!rc) rc = txn_begin(guard, action, buf_span(&body), out, err);
+    if (!rc) rc = txn_begin(locked, action, buf_span(&body), out, err);
     buf_clear(&body);
     return rc;
 }
 
-parka_status txn_resume(const tbl_guard *guard, const tl_instant *instant, write_txn **out, parka_error *err) {
-    parka_status rc = start(guard, instant->requested, instant->action, out, err);
+parka_status txn_resume(const locked_table *locked, const tl_instant *instant, write_txn **out, parka_error *err) {
+    parka_status rc = start(locked, instant->requested, instant->action, out, err);
     /* If we were paused and lost the lock, another process may have completed the instant, and its files count. */
-    if (!rc) rc = guard->lock->renew(guard->lock, err);
+    if (!rc) rc = locked->lock->renew(locked->lock, err);
     if (*out) {
         /* The last runner may only be paused. When it wakes it deletes its files, so ours must have other names. */
-        util_clock *clock = guard->state->env->clock;
+        util_clock *clock = locked->state->env->clock;
         (void)snprintf((*out)->own_token, sizeof(*out)->own_token, "0-1-%u",
                        (unsigned)(clock->random(clock) % INT32_MAX));
         (*out)->token = (*out)->own_token;
@@ -241,21 +241,21 @@ static void note_mdt_update(write_txn *txn, tbl_state *state) {
     state->references++;
 }
 
-static parka_status publish(write_txn *txn, const tbl_guard *guard, span body, tl_time *out_completed,
+static parka_status publish(write_txn *txn, const locked_table *locked, span body, tl_time *out_completed,
                             parka_error *err) {
     store *s = txn->env->store;
-    if (guard->state->config.version != txn->version)
+    if (locked->state->config.version != txn->version)
         return err_set(err, PARKA_CONFLICT, "another writer changed the table's version meanwhile");
     *out_completed = *txn->noted_completion.text ? txn->noted_completion : txn->instant;
-    if (guard->state->config.has_completion_times) TRY(guard_draw_time(guard, out_completed, err));
+    if (locked->state->config.has_completion_times) TRY(locked_table_new_time(locked, out_completed, err));
     /* With the cache, even a young table is planned from its commits alone. */
-    if (store_is_remote(s) && tl_action_writes(txn->action) && !tl_latest_write(&guard->state->timeline, TL_NOW))
-        view_cache_begin(guard->state, txn->instant.text, out_completed->text);
-    if (tl_action_writes(txn->action)) TRY(precedence_confirm(guard, err));
+    if (store_is_remote(s) && tl_action_writes(txn->action) && !tl_latest_write(&locked->state->timeline, TL_NOW))
+        view_cache_begin(locked->state, txn->instant.text, out_completed->text);
+    if (tl_action_writes(txn->action)) TRY(precedence_confirm(locked, err));
     TRY(heartbeat_check(txn->heartbeat, err));
-    TRY(guard->lock->renew(guard->lock, err));
+    TRY(locked->lock->renew(locked->lock, err));
     const char *key =
-        instant_key(&guard->state->config, txn->instant.text, out_completed->text, txn->action, TL_COMPLETED, &txn->a);
+        instant_key(&locked->state->config, txn->instant.text, out_completed->text, txn->action, TL_COMPLETED, &txn->a);
     if (!key) return err_memory(err);
     parka_status rc = s->ops->create(s, key, body, err);
     if (!rc) txn->outcome = COMPLETED;
@@ -271,10 +271,10 @@ static parka_status publish(write_txn *txn, const tbl_guard *guard, span body, t
     return tl_action_writes(txn->action) ? err_in_doubt(err, txn->instant.text) : rc;
 }
 
-static parka_status store_schema_history(write_txn *txn, const tbl_guard *guard, tl_commit *commit, parka_error *err) {
+static parka_status store_schema_history(write_txn *txn, const locked_table *locked, tl_commit *commit, parka_error *err) {
     tl_time now;
-    TRY(guard_draw_time(guard, &now, err));
-    return schema_ids_store(guard->state, txn->history, txn->instant.text, now.text, &txn->a, &commit->schema_with_ids,
+    TRY(locked_table_new_time(locked, &now, err));
+    return schema_ids_store(locked->state, txn->history, txn->instant.text, now.text, &txn->a, &commit->schema_with_ids,
                             err);
 }
 
@@ -291,7 +291,7 @@ static const char *find_overtaken_completion(write_txn *txn, const tbl_config *c
 
 parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_context *basis, tl_commit *commit,
                         txn_check_fn *check, void *context, tl_time *out_completed, parka_error *err) {
-    tbl_guard guard = {0};
+    locked_table locked = {0};
     buf body = {.mem = txn->a.mem};
     const char **made;
     mdt_update *changes = NULL;
@@ -302,52 +302,52 @@ parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_cont
     TRY(ARENA_NEW(&txn->a, made, commit->num_stats + 1, err));
     TRY_DONE(mdt_update_new(basis, txn->settings, txn->instant.text, commit, &changes, err));
     TRY_DONE(mdt_update_prepare(changes, err));
-    TRY_DONE(precedence_enter(txn->table, txn->settings, commit, held_lock, &guard, err));
-    TRY_DONE(check_not_rolled_back(txn, guard.state, err));
-    TRY_DONE(checkpoint_store_notes(txn->table, guard.state, txn->instant.text, &txn->checkpoints, &txn->a,
+    TRY_DONE(precedence_enter(txn->table, txn->settings, commit, held_lock, &locked, err));
+    TRY_DONE(check_not_rolled_back(txn, locked.state, err));
+    TRY_DONE(checkpoint_store_notes(txn->table, locked.state, txn->instant.text, &txn->checkpoints, &txn->a,
                           &commit->checkpoint_notes, err));
-    if (check) TRY_DONE(check(context, guard.state, err));
-    if (!commit->tombstones) TRY_DONE(tombstone_list_carry(txn->table, guard.state, &txn->a, &commit->tombstones, err));
-    if (txn->history) TRY_DONE(store_schema_history(txn, &guard, commit, err));
-    const tl_instant *latest = tl_latest_write(&guard.state->timeline, TL_NOW);
+    if (check) TRY_DONE(check(context, locked.state, err));
+    if (!commit->tombstones) TRY_DONE(tombstone_list_carry(txn->table, locked.state, &txn->a, &commit->tombstones, err));
+    if (txn->history) TRY_DONE(store_schema_history(txn, &locked, commit, err));
+    const tl_instant *latest = tl_latest_write(&locked.state->timeline, TL_NOW);
     commit->follows = latest ? latest->file_name : NULL;
     /* A repair must come before the commits from the future, so that it can discard them. */
     commit->completed =
-        find_overtaken_completion(txn, &guard.state->config, txn->settings->passes_over_future ? NULL : latest);
+        find_overtaken_completion(txn, &locked.state->config, txn->settings->passes_over_future ? NULL : latest);
     TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"),
-                             guard.state->config.has_completion_times, &body, err));
+                             locked.state->config.has_completion_times, &body, err));
     TRY_DONE(folders_announce(txn->env, commit, txn->instant.text, &txn->a, made, err));
-    note_mdt_update(txn, guard.state);
-    TRY_DONE(mdt_update_publish(changes, &guard, err));
-    rc = publish(txn, &guard, buf_span(&body), out_completed, err);
+    note_mdt_update(txn, locked.state);
+    TRY_DONE(mdt_update_publish(changes, &locked, err));
+    rc = publish(txn, &locked, buf_span(&body), out_completed, err);
 done:
-    commit->follows = NULL; /* It was the guard's. */
+    commit->follows = NULL; /* It was the locked table's. */
     commit->tombstones = NULL;
     mdt_update_free(changes);
     for (size_t i = 0; txn->outcome == PENDING && i < commit->num_stats; i++) {
         if (made[i]) txn->env->store->ops->remove(txn->env->store, made[i], false, NULL);
     }
     buf_clear(&body);
-    guard_leave(&guard);
+    locked_table_leave(&locked);
     return rc;
 }
 
 parka_status txn_complete(write_txn *txn, store_claim *held_lock, tl_model model, const json_t *record,
                           parka_error *err) {
-    tbl_guard guard = {0};
+    locked_table locked = {0};
     buf body = {.mem = txn->a.mem};
     tl_time completed;
     parka_status rc = tl_model_print(model, record, &body, err);
     if (!rc && model == MODEL_CLEAN && !held_lock)
-        rc = precedence_enter(txn->table, txn->settings, NULL, &held_lock, &guard, err);
-    else if (!rc) rc = guard_enter(txn->table, txn->settings, held_lock, &guard, err);
+        rc = precedence_enter(txn->table, txn->settings, NULL, &held_lock, &locked, err);
+    else if (!rc) rc = locked_table_enter(txn->table, txn->settings, held_lock, &locked, err);
     if (!rc && model == MODEL_CLEAN) {
-        note_mdt_update(txn, guard.state);
-        rc = mdt_update_publish_clean(&guard, txn->instant.text, record, err);
+        note_mdt_update(txn, locked.state);
+        rc = mdt_update_publish_clean(&locked, txn->instant.text, record, err);
     }
-    if (!rc) rc = publish(txn, &guard, buf_span(&body), &completed, err);
+    if (!rc) rc = publish(txn, &locked, buf_span(&body), &completed, err);
     buf_clear(&body);
-    guard_leave(&guard);
+    locked_table_leave(&locked);
     return rc;
 }
 

@@ -12,14 +12,14 @@
 typedef struct write_txn write_txn;
 
 /* Each of these leaves the instant requested. `*out` starts NULL, and the caller ends it even after a failure. The
- * guard's settings must outlive it. */
-parka_status txn_begin(const tbl_guard *guard, const char *action, span plan, write_txn **out, parka_error *err);
-parka_status txn_begin_with(const tbl_guard *guard, const char *action, tl_model model, const json_t *plan,
+ * locked table's settings must outlive it. */
+parka_status txn_begin(const locked_table *locked, const char *action, span plan, write_txn **out, parka_error *err);
+parka_status txn_begin_with(const locked_table *locked, const char *action, tl_model model, const json_t *plan,
                             write_txn **out, parka_error *err);
 /* After storage failed in one of those: whether the instant may be on the timeline all the same. */
 bool txn_may_be_requested(const write_txn *txn);
 /* Takes over a pending instant that nobody is running. */
-parka_status txn_resume(const tbl_guard *guard, const tl_instant *instant, write_txn **out, parka_error *err);
+parka_status txn_resume(const locked_table *locked, const tl_instant *instant, write_txn **out, parka_error *err);
 
 /* PARKA_CONFLICT if this process ever stalled for so long that another may have taken the instant over. */
 parka_status txn_check_alive(const write_txn *txn, parka_error *err);

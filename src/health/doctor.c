@@ -4,7 +4,7 @@
 
 parka_status doctor_prescribe(checkup *c, finding f, const char *message, const char *fix, parka_error *err) {
     if (!message || !fix) return err_memory(err);
-    bool writable = !guard_check_writable(c->state, NULL);
+    bool writable = !locked_table_check_writable(c->state, NULL);
     f.message = writable
                     ? message
                     : arena_printf(&c->a, "%s. parka cannot write to this table, so use the engine that does", message);

@@ -106,10 +106,10 @@ static parka_status store_cache(const tbl_state *state, arena *a, parka_error *e
     return view_cache_store(&view, oldest, until, err);
 }
 
-parka_status archive_refresh_cache(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+parka_status archive_refresh_cache(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                                    parka_error *err) {
     TRY(view_cache_is_behind(state, out_has_work, err));
-    if (!*out_has_work || !guard) return PARKA_OK;
+    if (!*out_has_work || !locked) return PARKA_OK;
 
     arena a = {.mem = run->env->mem};
     parka_status rc = store_cache(state, &a, err);
@@ -117,7 +117,7 @@ parka_status archive_refresh_cache(service_run *run, tbl_state *state, tbl_guard
     return rc;
 }
 
-parka_status archive_instants(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+parka_status archive_instants(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                               parka_error *err) {
     arena a = {.mem = run->env->mem};
     service_step step = {.service = "archive"};
@@ -132,12 +132,12 @@ parka_status archive_instants(service_run *run, tbl_state *state, tbl_guard *gua
     }
     TRY_DONE(archive_plan(state, &run->settings, run->only_due, !run->options.dry_run, &a, &plan, err));
     *out_has_work = plan.count;
-    if (!plan.count || (!guard && !run->options.dry_run)) goto done;
+    if (!plan.count || (!locked && !run->options.dry_run)) goto done;
     TRY_DONE(ARENA_NEW(&a, step.instants.at, plan.count, err));
     for (; step.instants.count < plan.count; step.instants.count++)
         step.instants.at[step.instants.count] = plan.instants[step.instants.count]->requested;
     TRY_DONE(service_report(run, &step, err));
-    if (guard) rc = execute(state, &plan, &a, err);
+    if (locked) rc = execute(state, &plan, &a, err);
 done:
     arena_clear(&a);
     return rc;

@@ -171,27 +171,27 @@ static parka_status keep_earliest(const tbl_state *state, json_t *plan, parka_er
     return rc;
 }
 
-static parka_status request_and_execute(service_run *run, tbl_guard *guard, cleaning *c, parka_error *err) {
-    parka_status rc = keep_earliest(guard->state, c->plan, err);
-    if (!rc) rc = txn_begin_with(guard, "clean", MODEL_CLEAN_PLAN, c->plan, &c->txn, err);
-    guard_leave(guard);
+static parka_status request_and_execute(service_run *run, locked_table *locked, cleaning *c, parka_error *err) {
+    parka_status rc = keep_earliest(locked->state, c->plan, err);
+    if (!rc) rc = txn_begin_with(locked, "clean", MODEL_CLEAN_PLAN, c->plan, &c->txn, err);
+    locked_table_leave(locked);
     return rc ? rc : execute(run, c, err);
 }
 
-parka_status clean_files(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work, parka_error *err) {
+parka_status clean_files(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work, parka_error *err) {
     cleaning c = {.a.mem = run->env->mem};
     parka_status rc = run->options.orphans ? plan_orphans(state, &c, err) : plan(run, state, &c, err);
     *out_has_work = c.files.count;
     if (rc || !c.files.count) return end(&c, rc);
-    if (!guard) return end(&c, run->options.dry_run ? report(run, &c, err) : PARKA_OK);
-    return end(&c, request_and_execute(run, guard, &c, err));
+    if (!locked) return end(&c, run->options.dry_run ? report(run, &c, err) : PARKA_OK);
+    return end(&c, request_and_execute(run, locked, &c, err));
 }
 
-parka_status clean_listed(service_run *run, tbl_guard *guard, const file_listing *files, const char *whole_from,
+parka_status clean_listed(service_run *run, locked_table *locked, const file_listing *files, const char *whole_from,
                           parka_error *err) {
     cleaning c = {.a.mem = run->env->mem, .files = *files};
-    c.plan = make_plan(guard->state, *whole_from ? KEEP_COMMITS : KEEP_VERSIONS, whole_from, files);
-    return end(&c, request_and_execute(run, guard, &c, err));
+    c.plan = make_plan(locked->state, *whole_from ? KEEP_COMMITS : KEEP_VERSIONS, whole_from, files);
+    return end(&c, request_and_execute(run, locked, &c, err));
 }
 
 static parka_status read_plan(const tbl_state *state, const tl_instant *instant, cleaning *c, parka_error *err) {
@@ -207,7 +207,7 @@ static parka_status read_plan(const tbl_state *state, const tl_instant *instant,
     return tbl_adopt_files(&c->a, &files, rc, &c->files, err);
 }
 
-parka_status clean_resume(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work, parka_error *err) {
+parka_status clean_resume(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work, parka_error *err) {
     const tl_instant *found = NULL;
     for (const tl_instant *instant = state->timeline.at; !found && instant < state->timeline.at + state->timeline.count;
          instant++) {
@@ -217,11 +217,11 @@ parka_status clean_resume(service_run *run, tbl_state *state, tbl_guard *guard, 
         if (pulse_has_stopped(pulse) || (pulse == PULSE_NONE && !run->after_write)) found = instant;
     }
     *out_has_work = found;
-    if (!found || (!guard && !run->options.dry_run)) return PARKA_OK;
+    if (!found || (!locked && !run->options.dry_run)) return PARKA_OK;
     cleaning c = {.a.mem = run->env->mem};
     parka_status rc = read_plan(state, found, &c, err);
-    if (rc || !guard) return end(&c, rc ? rc : report(run, &c, err));
-    rc = txn_resume(guard, found, &c.txn, err);
-    guard_leave(guard);
+    if (rc || !locked) return end(&c, rc ? rc : report(run, &c, err));
+    rc = txn_resume(locked, found, &c.txn, err);
+    locked_table_leave(locked);
     return end(&c, rc ? rc : execute(run, &c, err));
 }

@@ -11,7 +11,7 @@ service_fn clean_files;
 parka_status clean_find_horizon(const service_run *run, const tbl_state *state, const tbl_retention *retention,
                                 tl_time *out, parka_error *err);
 
-/* Requests a clean of just these files, leaves the guard, and removes them. Spark is to read no snapshot before
+/* Requests a clean of just these files, releases the lock, and removes them. Spark is to read no snapshot before
  * `whole_from`, which is "" if none needs one of the files. */
-parka_status clean_listed(service_run *run, tbl_guard *guard, const file_listing *files, const char *whole_from,
+parka_status clean_listed(service_run *run, locked_table *locked, const file_listing *files, const char *whole_from,
                           parka_error *err);

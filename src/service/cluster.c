@@ -199,12 +199,12 @@ parka_status cluster_task(task_worker *w, parka_error *err) {
     return pool_for(w->job.env->pool, work.num_bins, move_bin, &c, err);
 }
 
-static parka_status execute(service_run *run, tbl_state *state, tbl_guard *guard, clustering *c, parka_error *err) {
+static parka_status execute(service_run *run, tbl_state *state, locked_table *locked, clustering *c, parka_error *err) {
     json_t *plan = make_plan(run, c);
     parka_status rc = service_open_job(run, state, "CLUSTER", c->job, err);
     if (!rc) rc = prepare(c, err);
-    if (!rc) rc = txn_begin_with(guard, "clustering", MODEL_REPLACE_REQUEST, plan, &c->job->txn, err);
-    guard_leave(guard);
+    if (!rc) rc = txn_begin_with(locked, "clustering", MODEL_REPLACE_REQUEST, plan, &c->job->txn, err);
+    locked_table_leave(locked);
     json_decref(plan);
     service_step step = service_step_of("cluster", c->job, c->slices);
     service_work work = {WORK_CLUSTER, c->slices, c->bins, c->num_bins, c->sort_by};
@@ -227,7 +227,7 @@ static parka_status check_sort_columns(const tbl_state *state, text_list names, 
     return PARKA_OK;
 }
 
-parka_status cluster_groups(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+parka_status cluster_groups(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                             parka_error *err) {
     arena a = {.mem = run->env->mem};
     write_job job;
@@ -236,7 +236,7 @@ parka_status cluster_groups(service_run *run, tbl_state *state, tbl_guard *guard
     if (!rc) rc = check_sort_columns(state, c.sort_by, &a, err);
     *out_has_work = !rc && c.slices.count;
     if (*out_has_work)
-        rc = guard ? execute(run, state, guard, &c, err) : service_report_plan(run, "cluster", c.slices, err);
+        rc = locked ? execute(run, state, locked, &c, err) : service_report_plan(run, "cluster", c.slices, err);
     arena_clear(&a);
     return rc;
 }

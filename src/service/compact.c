@@ -133,17 +133,17 @@ static parka_status check_no_write_is_pending(const tl_timeline *timeline, parka
     return PARKA_OK;
 }
 
-static parka_status schedule_and_execute(service_run *run, tbl_state *state, tbl_guard *guard, compaction *c,
+static parka_status schedule_and_execute(service_run *run, tbl_state *state, locked_table *locked, compaction *c,
                                          parka_error *err) {
     bool old = !state->config.has_completion_times;
     if (old) TRY(check_no_write_is_pending(&state->timeline, err));
     json_t *plan = compact_plan(run->env, c->slices);
     parka_status rc = service_open_job(run, state, "COMPACT", c->job, err);
-    if (!rc) rc = txn_begin_with(guard, "compaction", MODEL_COMPACTION_PLAN, plan, &c->job->txn, err);
+    if (!rc) rc = txn_begin_with(locked, "compaction", MODEL_COMPACTION_PLAN, plan, &c->job->txn, err);
     json_decref(plan);
     /* From now on writers name their logs for it, so it cannot be called off. */
     if (old && c->job->txn) txn_leave_behind(c->job->txn, TXN_WORK_TO_RESUME);
-    guard_leave(guard);
+    locked_table_leave(locked);
     if (!rc && run->options.schedule_only) {
         service_step step = service_step_of("compact", c->job, c->slices);
         rc = service_report(run, &step, err);
@@ -155,21 +155,21 @@ static parka_status schedule_and_execute(service_run *run, tbl_state *state, tbl
     return rc;
 }
 
-parka_status compact_slices(service_run *run, tbl_state *state, tbl_guard *guard, const tbl_view *view,
+parka_status compact_slices(service_run *run, tbl_state *state, locked_table *locked, const tbl_view *view,
                             slice_list slices, parka_error *err) {
     write_job job;
     compaction c = {&job, *view, slices};
-    return guard ? schedule_and_execute(run, state, guard, &c, err) : service_report_plan(run, "compact", slices, err);
+    return locked ? schedule_and_execute(run, state, locked, &c, err) : service_report_plan(run, "compact", slices, err);
 }
 
-parka_status compact_base_files(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+parka_status compact_base_files(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                                 parka_error *err) {
     arena a = {.mem = run->env->mem};
     tbl_view view;
     slice_list slices;
     parka_status rc = choose(run, state, &a, &view, &slices, err);
     *out_has_work = !rc && slices.count;
-    if (*out_has_work) rc = compact_slices(run, state, guard, &view, slices, err);
+    if (*out_has_work) rc = compact_slices(run, state, locked, &view, slices, err);
     arena_clear(&a);
     return rc;
 }
@@ -206,15 +206,15 @@ static parka_status find_planned(const tbl_state *state, const tl_instant *insta
     return PARKA_OK;
 }
 
-static parka_status resume(service_run *run, tbl_state *state, tbl_guard *guard, const tl_instant *instant,
+static parka_status resume(service_run *run, tbl_state *state, locked_table *locked, const tl_instant *instant,
                            compaction *c, parka_error *err) {
     const char *time = instant->requested;
     file_listing leftovers;
     parka_status rc;
     TRY_DONE(service_open_job(run, state, "COMPACT", c->job, err));
     TRY_DONE(job_set_schema_as_of(c->job, time, err));
-    TRY_DONE(txn_resume(guard, instant, &c->job->txn, err));
-    guard_leave(guard);
+    TRY_DONE(txn_resume(locked, instant, &c->job->txn, err));
+    locked_table_leave(locked);
     TRY_DONE(undo_find_compacted(state, time, &c->job->a, &leftovers, err));
     TRY_DONE(txn_check_alive(c->job->txn, err)); /* Else they may be the files of a later run, which has committed. */
     TRY_DONE(tbl_remove_files(run->env, &leftovers, err));
@@ -225,7 +225,7 @@ done:
     return rc;
 }
 
-parka_status compact_resume(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+parka_status compact_resume(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                             parka_error *err) {
     const tl_instant *instant;
     TRY(find_resumable(run, state, &instant, err));
@@ -236,7 +236,7 @@ parka_status compact_resume(service_run *run, tbl_state *state, tbl_guard *guard
     compaction c = {.job = &job};
     parka_status rc = find_planned(state, instant, &a, &c, err);
     if (!rc)
-        rc = guard ? resume(run, state, guard, instant, &c, err) : service_report_plan(run, "compact", c.slices, err);
+        rc = locked ? resume(run, state, locked, instant, &c, err) : service_report_plan(run, "compact", c.slices, err);
     arena_clear(&a);
     return rc;
 }

@@ -160,7 +160,7 @@ static parka_status check_under_lock(void *context, const tbl_state *fresh, park
     return service_check_untouched(c->job, fresh, c->slices, false, err);
 }
 
-static parka_status execute(service_run *run, tbl_state *state, tbl_guard *guard, log_compaction *c, parka_error *err) {
+static parka_status execute(service_run *run, tbl_state *state, locked_table *locked, log_compaction *c, parka_error *err) {
     write_job *job = c->job;
     json_t *plan = compact_plan(run->env, c->slices);
     plan =
@@ -169,19 +169,19 @@ static parka_status execute(service_run *run, tbl_state *state, tbl_guard *guard
                                                "org.apache.hudi.table.action.compact.LogCompactionExecutionHelper")));
     parka_status rc;
     TRY_DONE(service_open_job(run, state, "LOG_COMPACT", job, err));
-    TRY_DONE(txn_begin_with(guard, "logcompaction", MODEL_COMPACTION_PLAN, plan, &job->txn, err));
-    guard_leave(guard);
+    TRY_DONE(txn_begin_with(locked, "logcompaction", MODEL_COMPACTION_PLAN, plan, &job->txn, err));
+    locked_table_leave(locked);
     service_step step = service_step_of("compact_logs", job, c->slices);
     service_work work = {.kind = WORK_COMPACT_LOGS, .slices = c->slices};
     rc = service_execute(run, job, &step, &work, fold_slice, check_under_lock, c, err);
 done:
-    guard_leave(guard);
+    locked_table_leave(locked);
     json_decref(plan);
     job_close(job);
     return rc;
 }
 
-parka_status compact_logs(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work, parka_error *err) {
+parka_status compact_logs(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work, parka_error *err) {
     arena a = {.mem = run->env->mem};
     write_job job;
     log_compaction c = {.job = &job};
@@ -194,9 +194,9 @@ parka_status compact_logs(service_run *run, tbl_state *state, tbl_guard *guard, 
     *out_has_work = c.slices.count;
     /* Before version 8, readers would apply the folded log on top of the others, so those go into a base file. */
     if (*out_has_work && !state->config.has_completion_times)
-        rc = compact_slices(run, state, guard, &c.view, c.slices, err);
+        rc = compact_slices(run, state, locked, &c.view, c.slices, err);
     else if (*out_has_work)
-        rc = guard ? execute(run, state, guard, &c, err) : service_report_plan(run, "compact_logs", c.slices, err);
+        rc = locked ? execute(run, state, locked, &c, err) : service_report_plan(run, "compact_logs", c.slices, err);
     arena_clear(&a);
     return rc;
 }

@@ -87,11 +87,11 @@ static parka_status expire(const service_run *run, const tbl_state *state, bool 
     return remove_expired(run->env, &list, marks.expiry, a, err);
 }
 
-parka_status expire_tombstones(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+parka_status expire_tombstones(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                                parka_error *err) {
     arena a = {.mem = run->env->mem};
     *out_has_work = false;
-    parka_status rc = run->options.orphans ? PARKA_OK : expire(run, state, guard != NULL, &a, out_has_work, err);
+    parka_status rc = run->options.orphans ? PARKA_OK : expire(run, state, locked != NULL, &a, out_has_work, err);
     arena_clear(&a);
     return rc;
 }

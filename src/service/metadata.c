@@ -18,16 +18,16 @@ static parka_status weigh(const service_run *run, const tbl_state *state, upkeep
     return rc;
 }
 
-parka_status metadata_compact(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+parka_status metadata_compact(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                               parka_error *err) {
     upkeep_debt debt = {0};
     tl_time instant;
     if (mdt_listed(&state->config)) TRY(weigh(run, state, &debt, err));
     *out_has_work = debt.groups && !debt.blocked && (!run->only_due || upkeep_is_due(&debt, &run->settings));
-    if (!*out_has_work || (!guard && !run->options.dry_run)) return PARKA_OK;
-    if (guard) TRY(upkeep_run(guard, &instant, err));
+    if (!*out_has_work || (!locked && !run->options.dry_run)) return PARKA_OK;
+    if (locked) TRY(upkeep_run(locked, &instant, err));
     service_step step = {.service = "compact_metadata",
-                         .instant = guard ? instant.text : NULL,
+                         .instant = locked ? instant.text : NULL,
                          .file_groups = debt.groups,
                          .files = debt.files,
                          .bytes = debt.base_bytes + debt.log_bytes};
@@ -63,21 +63,21 @@ static parka_status choose_to_build(const tbl_config *config, text_list names, m
     return PARKA_OK;
 }
 
-parka_status metadata_build(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+parka_status metadata_build(service_run *run, locked_table *locked, arena *a, parka_error *err) {
     const char *built[MDT_INDEXES];
     service_step step = {.service = "build_index", .indexes.at = built};
     text_list names;
     mdt_indexes indexes;
     tl_time instant;
     TRY(text_split(a, run->options.indexes, &names, err));
-    TRY(choose_to_build(&guard->state->config, names, &indexes, err));
+    TRY(choose_to_build(&locked->state->config, names, &indexes, err));
     for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
         if (indexes & MDT_BIT(i)) built[step.indexes.count++] = mdt_index_name(i);
     }
     if (run->options.dry_run) return service_report(run, &step, err);
-    TRY(recover_dead(guard, false, NULL, err));
-    TRY(refuse_obstacle(guard->state, err));
-    TRY(build_indexes(guard, indexes, &instant, err));
+    TRY(recover_dead(locked, false, NULL, err));
+    TRY(refuse_obstacle(locked->state, err));
+    TRY(build_indexes(locked, indexes, &instant, err));
     step.instant = instant.text;
     return service_report(run, &step, err);
 }
@@ -106,7 +106,7 @@ static parka_status choose_to_drop(const tbl_config *config, text_list names, ar
     return PARKA_OK;
 }
 
-/* It takes the lock without a guard, which would refuse the very indexes that are to go. */
+/* It takes the lock without a locked_table, which would refuse the very indexes that are to go. */
 parka_status metadata_drop(service_run *run, parka_error *err) {
     arena a = {.mem = run->env->mem};
     service_step step = {.service = "drop_index"};

@@ -78,17 +78,17 @@ static parka_status add_inflight_file(const tbl_state *state, const char *time, 
 }
 
 /* The completed file comes first, so that a crash cannot leave a savepoint pending. */
-static parka_status write_savepoint(const tbl_guard *guard, const char *time, slice_list slices, arena *a,
+static parka_status write_savepoint(const locked_table *locked, const char *time, slice_list slices, arena *a,
                                     parka_error *err) {
-    const tbl_env *env = guard->state->env;
+    const tbl_env *env = locked->state->env;
     tl_time completed;
-    TRY(guard_draw_time(guard, &completed, err));
-    const char *key = instant_key(&guard->state->config, time, completed.text, "savepoint", TL_COMPLETED, a);
+    TRY(locked_table_new_time(locked, &completed, err));
+    const char *key = instant_key(&locked->state->config, time, completed.text, "savepoint", TL_COMPLETED, a);
     json_t *record = savepoint_record(env, slices);
     buf body = {.mem = env->mem};
     parka_status rc = key ? tl_model_print(MODEL_SAVEPOINT, record, &body, err) : err_memory(err);
     if (!rc) rc = env->store->ops->create(env->store, key, buf_span(&body), err);
-    if (!rc) rc = add_inflight_file(guard->state, time, a, err);
+    if (!rc) rc = add_inflight_file(locked->state, time, a, err);
     json_decref(record);
     buf_clear(&body);
     return rc;
@@ -115,22 +115,22 @@ static parka_status add_requested_slices(const tbl_state *state, const tl_instan
     return PARKA_OK;
 }
 
-parka_status rewind_savepoint(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+parka_status rewind_savepoint(service_run *run, locked_table *locked, arena *a, parka_error *err) {
     const tl_instant *commit;
     slice_list slices;
-    TRY(guard_refresh(guard, true, err));
-    TRY(as_of_find_commit(guard->state, run->options.timestamp, &commit, err));
-    const tl_instant *existing = find_savepoint(&guard->state->timeline, commit->requested);
+    TRY(locked_table_refresh(locked, true, err));
+    TRY(as_of_find_commit(locked->state, run->options.timestamp, &commit, err));
+    const tl_instant *existing = find_savepoint(&locked->state->timeline, commit->requested);
     if (existing && existing->completed)
-        return run->options.dry_run ? PARKA_OK : add_inflight_file(guard->state, commit->requested, a, err);
+        return run->options.dry_run ? PARKA_OK : add_inflight_file(locked->state, commit->requested, a, err);
 
-    TRY(find_whole_slices(guard->state, as_of_commit(commit), a, &slices, err));
+    TRY(find_whole_slices(locked->state, as_of_commit(commit), a, &slices, err));
     service_step step = service_step_of("savepoint", NULL, slices);
     step.instant = commit->requested;
     TRY(service_report(run, &step, err));
     if (run->options.dry_run) return PARKA_OK;
-    TRY(add_requested_slices(guard->state, commit, a, &slices, err));
-    return write_savepoint(guard, commit->requested, slices, a, err);
+    TRY(add_requested_slices(locked->state, commit, a, &slices, err));
+    return write_savepoint(locked, commit->requested, slices, a, err);
 }
 
 static parka_status find_savepoint_to_drop(const tbl_state *state, const char *text, const tl_instant **out,
@@ -149,11 +149,11 @@ static parka_status find_savepoint_to_drop(const tbl_state *state, const char *t
     return err_set(err, PARKA_BAD_INPUT, "the commit %s has no savepoint", commit->requested);
 }
 
-parka_status rewind_drop_savepoint(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+parka_status rewind_drop_savepoint(service_run *run, locked_table *locked, arena *a, parka_error *err) {
     const tl_instant *savepoint;
     store_listing names;
-    TRY(guard_refresh(guard, true, err));
-    const tbl_state *state = guard->state;
+    TRY(locked_table_refresh(locked, true, err));
+    const tbl_state *state = locked->state;
     TRY(find_savepoint_to_drop(state, run->options.timestamp, &savepoint, err));
     TRY(service_report(run, &(service_step){.service = "drop_savepoint", .instant = savepoint->requested}, err));
     TRY(run->env->store->ops->list(run->env->store, state->config.timeline_folder, false, a, &names, err));
@@ -179,14 +179,14 @@ static parka_status check_still_pending(const tbl_state *state, const tl_instant
 }
 
 /* Reports the step, and unless this is a dry run takes it: a restore to `instant`, or else its rollback. */
-static parka_status discard(service_run *run, tbl_guard *guard, const tl_instant *instant, bool restores,
+static parka_status discard(service_run *run, locked_table *locked, const tl_instant *instant, bool restores,
                             text_list times, arena *a, parka_error *err) {
     file_listing files;
     tl_time own;
-    TRY(undo_find_files(guard->state, times, true, a, &files, err));
-    if (!restores && !instant->completed) TRY(check_still_pending(guard->state, instant, a, err));
+    TRY(undo_find_files(locked->state, times, true, a, &files, err));
+    if (!restores && !instant->completed) TRY(check_still_pending(locked->state, instant, a, err));
     if (!run->options.dry_run)
-        TRY(restores ? undo_restore(guard, instant, &own, err) : undo_rollback(guard, instant, &files, &own, err));
+        TRY(restores ? undo_restore(locked, instant, &own, err) : undo_rollback(locked, instant, &files, &own, err));
     service_step step = {restores ? "restore" : "rollback", run->options.dry_run ? NULL : own.text,
                          tbl_files_groups(&files),          files.count,
                          tbl_files_bytes(&files),           .instants = times};
@@ -222,12 +222,12 @@ static parka_status check_spares_savepoints(const tl_timeline *timeline, const t
                    savepoint->requested);
 }
 
-parka_status rewind_restore(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+parka_status rewind_restore(service_run *run, locked_table *locked, arena *a, parka_error *err) {
     const tl_instant *target;
     text_list times = {0};
     slice_list slices;
-    TRY(guard_refresh(guard, true, err));
-    const tbl_state *state = guard->state;
+    TRY(locked_table_refresh(locked, true, err));
+    const tbl_state *state = locked->state;
     const tl_timeline *timeline = &state->timeline;
     TRY(find_restore_target(state, run->options.timestamp, &target, err));
 
@@ -242,7 +242,7 @@ parka_status rewind_restore(service_run *run, tbl_guard *guard, arena *a, parka_
     TRY(check_spares_savepoints(timeline, target, err));
     TRY(check_can_return_to(state, target, err));
     TRY(find_whole_slices(state, as_of_commit(target), a, &slices, err));
-    return discard(run, guard, target, true, times, a, err);
+    return discard(run, locked, target, true, times, a, err);
 }
 
 /* A commit that completed later may have built on it, and so may a write that began after it completed. */
@@ -274,29 +274,29 @@ static parka_status check_commit_can_go(const tbl_state *state, const tl_instant
 }
 
 /* A compaction's plan goes too, since the user asked for the instant to be gone. */
-static parka_status roll_back(service_run *run, tbl_guard *guard, const tl_instant *instant, arena *a,
+static parka_status roll_back(service_run *run, locked_table *locked, const tl_instant *instant, arena *a,
                               parka_error *err) {
     const char *time = arena_strdup(a, instant->requested);
     tl_instant whole = *instant;
     if (tl_is(instant, "compaction")) whole.action = "commit";
-    if (tl_is(instant, "compaction") && !guard->state->config.has_completion_times)
-        TRY(old_logs_check_plan_unused(guard->state, instant, err));
-    return time ? discard(run, guard, &whole, false, (text_list){1, &time}, a, err) : err_memory(err);
+    if (tl_is(instant, "compaction") && !locked->state->config.has_completion_times)
+        TRY(old_logs_check_plan_unused(locked->state, instant, err));
+    return time ? discard(run, locked, &whole, false, (text_list){1, &time}, a, err) : err_memory(err);
 }
 
-static parka_status roll_back_named(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+static parka_status roll_back_named(service_run *run, locked_table *locked, arena *a, parka_error *err) {
     tl_time time;
-    TRY(guard_refresh(guard, true, err));
-    TRY(tl_time_parse(run->options.timestamp, guard->state->config.zone, false, &time, err));
-    const tl_instant *instant = tl_find_write(&guard->state->timeline, time.text);
+    TRY(locked_table_refresh(locked, true, err));
+    TRY(tl_time_parse(run->options.timestamp, locked->state->config.zone, false, &time, err));
+    const tl_instant *instant = tl_find_write(&locked->state->timeline, time.text);
     if (!instant) return err_set(err, PARKA_BAD_INPUT, "the table has no write at the instant %s", time.text);
     if (instant->doomed)
         return err_set(err, PARKA_CONFLICT,
                        "a pending rollback or restore already names %s; a rollback of no instant finishes it",
                        time.text);
-    TRY(instant->completed ? check_commit_can_go(guard->state, instant, a, err)
+    TRY(instant->completed ? check_commit_can_go(locked->state, instant, a, err)
                            : refuse_if_alive(run->env, instant, err));
-    return roll_back(run, guard, instant, a, err);
+    return roll_back(run, locked, instant, a, err);
 }
 
 /* The newest pending instant before `before` that is not alive: with `undoing` a rollback or restore, else a write. */
@@ -316,52 +316,52 @@ static parka_status find_idle(const tbl_state *state, bool undoing, tl_time *bef
     return PARKA_OK;
 }
 
-static parka_status finish_undoing(service_run *run, tbl_guard *guard, const tl_instant *pending, parka_error *err) {
+static parka_status finish_undoing(service_run *run, locked_table *locked, const tl_instant *pending, parka_error *err) {
     TRY(service_report(run, &(service_step){.service = pending->action, .instant = pending->requested}, err));
-    return run->options.dry_run ? PARKA_OK : undo_resume(guard, pending, err);
+    return run->options.dry_run ? PARKA_OK : undo_resume(locked, pending, err);
 }
 
-static parka_status finish_idle_undoing(service_run *run, tbl_guard *guard, parka_error *err) {
+static parka_status finish_idle_undoing(service_run *run, locked_table *locked, parka_error *err) {
     for (tl_time before = {"9"};;) {
         const tl_instant *instant;
-        TRY(find_idle(guard->state, true, &before, &instant, err));
+        TRY(find_idle(locked->state, true, &before, &instant, err));
         if (!instant) return PARKA_OK;
-        TRY(finish_undoing(run, guard, instant, err));
+        TRY(finish_undoing(run, locked, instant, err));
     }
 }
 
-parka_status rewind_rollback(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
-    if (run->options.timestamp) return roll_back_named(run, guard, a, err);
-    TRY(finish_idle_undoing(run, guard, err));
+parka_status rewind_rollback(service_run *run, locked_table *locked, arena *a, parka_error *err) {
+    if (run->options.timestamp) return roll_back_named(run, locked, a, err);
+    TRY(finish_idle_undoing(run, locked, err));
 
     for (tl_time before = {"9"};;) {
         const tl_instant *instant;
-        TRY(find_idle(guard->state, false, &before, &instant, err));
+        TRY(find_idle(locked->state, false, &before, &instant, err));
         if (!instant) break;
-        TRY(roll_back(run, guard, instant, a, err));
+        TRY(roll_back(run, locked, instant, a, err));
     }
-    return run->options.dry_run ? PARKA_OK : recover_dead(guard, false, NULL, err);
+    return run->options.dry_run ? PARKA_OK : recover_dead(locked, false, NULL, err);
 }
 
-parka_status rewind_rollback_pending(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
-    const tl_timeline *timeline = &guard->state->timeline;
+parka_status rewind_rollback_pending(service_run *run, locked_table *locked, arena *a, parka_error *err) {
+    const tl_timeline *timeline = &locked->state->timeline;
     tl_time time;
-    TRY(tl_time_parse(run->options.timestamp, guard->state->config.zone, false, &time, err));
+    TRY(tl_time_parse(run->options.timestamp, locked->state->config.zone, false, &time, err));
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         if (instant->completed || strcmp(instant->requested, time.text) != 0) continue;
         if (instant->doomed || tl_is(instant, "rollback") || tl_is(instant, "restore"))
-            return finish_idle_undoing(run, guard, err);
+            return finish_idle_undoing(run, locked, err);
         if (!tl_action_writes(instant->action)) continue;
 
         TRY(refuse_if_alive(run->env, instant, err));
-        return roll_back(run, guard, instant, a, err);
+        return roll_back(run, locked, instant, a, err);
     }
     return PARKA_OK;
 }
 
-parka_status rewind_dead(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+parka_status rewind_dead(service_run *run, locked_table *locked, arena *a, parka_error *err) {
     buf undone = {.mem = a->mem};
-    parka_status rc = recover_dead(guard, run->options.dry_run, &undone, err);
+    parka_status rc = recover_dead(locked, run->options.dry_run, &undone, err);
     for (size_t i = 0; !rc && i < BUF_COUNT(&undone, tl_time); i++) {
         const char *time = BUF_ITEMS(&undone, tl_time)[i].text;
         rc = service_report(run, &(service_step){.service = "rollback", .instants = {1, &time}}, err);

@@ -41,20 +41,20 @@ static parka_status look(void *context, tbl_state *state, parka_error *err) {
 
 parka_status service_do(service_run *run, service_fn *service, parka_error *err) {
     first_look l = {run, service, false};
-    tbl_guard guard;
+    locked_table locked;
     TRY(run->first_look ? look(&l, run->first_look, err) : tbl_with_state(run->table, false, look, &l, err));
     if (!l.has_work || run->options.dry_run) return PARKA_OK;
     run->first_look = NULL;
-    parka_status rc = guard_enter(run->table, &run->settings, NULL, &guard, err);
-    if (!rc) rc = recover_dead(&guard, false, NULL, err);
+    parka_status rc = locked_table_enter(run->table, &run->settings, NULL, &locked, err);
+    if (!rc) rc = recover_dead(&locked, false, NULL, err);
     if (!rc) {
-        tbl_state *state = guard.state;
+        tbl_state *state = locked.state;
         state->references++;
         rc = tl_is_restoring(&state->timeline) ? err_set(err, PARKA_CONFLICT, "a restore is pending")
-                                               : service(run, state, &guard, &l.has_work, err);
+                                               : service(run, state, &locked, &l.has_work, err);
         tbl_state_release(state);
     }
-    guard_leave(&guard);
+    locked_table_leave(&locked);
     return rc;
 }
 

@@ -26,15 +26,15 @@ typedef struct {
 
 parka_status service_report(service_run *run, const service_step *step, parka_error *err);
 
-/* Plans on `state`. With a `guard`, whose state that is, it also requests its instant and may leave the guard and go
+/* Plans on `state`. With a `locked`, whose state that is, it also requests its instant and may release the lock and go
  * on; without, it only sets `out_has_work`, and in a dry run reports. */
-typedef parka_status service_fn(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+typedef parka_status service_fn(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                                 parka_error *err);
 /* Looks without the lock, and only if there is work takes it and plans again. */
 parka_status service_do(service_run *run, service_fn *service, parka_error *err);
 
 /* A service that holds the lock throughout. `a` is its scratch. */
-typedef parka_status locked_fn(service_run *run, tbl_guard *guard, arena *a, parka_error *err);
+typedef parka_status locked_fn(service_run *run, locked_table *locked, arena *a, parka_error *err);
 
 /* A job that rewrites slices of `state`, which it retains. The caller closes it even after a failure. */
 parka_status service_open_job(service_run *run, tbl_state *state, const char *operation, write_job *job,

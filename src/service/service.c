@@ -40,13 +40,13 @@ static parka_status resume_all(service_run *run, service_fn *resume, parka_error
 
 static parka_status under_lock(service_run *run, locked_fn *first, locked_fn *then, parka_error *err) {
     arena a = {.mem = run->env->mem};
-    tbl_guard guard;
+    locked_table locked;
     bool restores = run->options.service == PARKA_RESTORE && !run->options.dry_run;
-    parka_status rc = restores ? precedence_enter_to_restore(run->table, &run->settings, &guard, err)
-                               : guard_enter(run->table, &run->settings, NULL, &guard, err);
-    if (!rc) rc = first(run, &guard, &a, err);
-    if (!rc && then) rc = then(run, &guard, &a, err);
-    guard_leave(&guard);
+    parka_status rc = restores ? precedence_enter_to_restore(run->table, &run->settings, &locked, err)
+                               : locked_table_enter(run->table, &run->settings, NULL, &locked, err);
+    if (!rc) rc = first(run, &locked, &a, err);
+    if (!rc && then) rc = then(run, &locked, &a, err);
+    locked_table_leave(&locked);
     arena_clear(&a);
     return rc;
 }
@@ -74,9 +74,9 @@ static parka_status run_what_is_due(service_run *run, bool mor, parka_error *err
     return run_service(run, archive_refresh_cache, err);
 }
 
-static parka_status restore(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
-    TRY(rewind_restore(run, guard, a, err));
-    return repair_forget_future(run, guard, a, err);
+static parka_status restore(service_run *run, locked_table *locked, arena *a, parka_error *err) {
+    TRY(rewind_restore(run, locked, a, err));
+    return repair_forget_future(run, locked, a, err);
 }
 
 static parka_status dispatch(service_run *run, bool mor, parka_error *err) {
@@ -115,7 +115,7 @@ parka_status service_open_run(parka_table *table, service_run *run, tbl_state **
     run->report.mem = table->env.mem;
     TRY(tbl_state_load(table, false, state, err));
     TRY(run->options.service == PARKA_DROP_INDEX ? config_check_writable(&(*state)->config, err)
-                                                 : guard_check_writable(*state, err));
+                                                 : locked_table_check_writable(*state, err));
     TRY(options_settle(&table->options, &(*state)->config, &run->settings, err));
     run->settings.lock.progress = run->options.progress;
     run->settings.lock.progress_data = run->options.progress_data;

@@ -114,7 +114,7 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
                        .inputs.mem = mem,
                        .attempt.mem = mem,
                        .caller = pthread_self()};
-    TRY(guard_check_writable(state, err));
+    TRY(locked_table_check_writable(state, err));
     checkpoint_store_update checkpoints = job_checkpoints(out);
     TRY(checkpoint_store_check(table, state, &checkpoints, err));
     TRY(premise_check(options->unchanged_since, state, err));
@@ -142,17 +142,17 @@ static parka_status remember_index(const write_job *job, const tbl_state *fresh,
 parka_status job_begin_txn(write_job *job, store_claim *held_lock, parka_error *err) {
     TRY(buckets_check(job, err));
     json_t *request = json_object();
-    tbl_guard guard;
-    parka_status rc = guard_enter(job->table, &job->settings, held_lock, &guard, err);
-    if (!rc) rc = remember_index(job, guard.state, err);
-    if (!rc) rc = shared_settings_follow_schema(guard.state, &job->schema.user, err);
-    if (!rc) rc = build_wanted(&guard, err);
+    locked_table locked;
+    parka_status rc = locked_table_enter(job->table, &job->settings, held_lock, &locked, err);
+    if (!rc) rc = remember_index(job, locked.state, err);
+    if (!rc) rc = shared_settings_follow_schema(locked.state, &job->schema.user, err);
+    if (!rc) rc = build_wanted(&locked, err);
     if (!rc && job_replaces(job))
-        rc = txn_begin_with(&guard, "replacecommit", MODEL_REPLACE_REQUEST, request, &job->txn, err);
-    else if (!rc) rc = txn_begin(&guard, guard.state->config.mor ? "deltacommit" : "commit", (span){0}, &job->txn, err);
+        rc = txn_begin_with(&locked, "replacecommit", MODEL_REPLACE_REQUEST, request, &job->txn, err);
+    else if (!rc) rc = txn_begin(&locked, locked.state->config.mor ? "deltacommit" : "commit", (span){0}, &job->txn, err);
     /* Under the lock, so that a writer that is paused here cannot bring its instant back after a rollback. */
     if (!rc) rc = txn_start(job->txn, err);
-    guard_leave(&guard);
+    locked_table_leave(&locked);
     json_decref(request);
     if (rc) return rc;
     txn_set_schema_history(job->txn, job->schema.history);

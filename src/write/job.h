@@ -189,7 +189,7 @@ void job_clear_partitions(write_job *job);
 /* Frees what the attempt made, but for its transaction. */
 void job_end_attempt(write_job *job);
 
-/* Requests the write's instant, and makes it inflight. `held_lock` is as for guard_enter. */
+/* Requests the write's instant, and makes it inflight. `held_lock` is as for locked_table_enter. */
 parka_status job_begin_txn(write_job *job, store_claim *held_lock, parka_error *err);
 
 /* A phase of `steps` steps, or of unknown length if that is 0. */

@@ -14,7 +14,7 @@
 #define KEYS_PER_GROUP 2000000
 
 typedef struct {
-    const tbl_guard *guard;
+    const locked_table *locked;
     const tbl_state *state;
     mdt_indexes indexes;
     arena a;
@@ -121,7 +121,7 @@ static parka_status size_record_index(const builder *b, size_t *out, parka_error
         data_file_close(&base);
         if (rc) return rc;
     }
-    *out = (size_t)MIN(MAX(b->guard->settings->record_index_groups, rows / KEYS_PER_GROUP + 1), 9999);
+    *out = (size_t)MIN(MAX(b->locked->settings->record_index_groups, rows / KEYS_PER_GROUP + 1), 9999);
     return PARKA_OK;
 }
 
@@ -133,7 +133,7 @@ static parka_status gather(builder *b, parka_error *err) {
         size_t count = b->snapshot.groups[i].count;
         if (!(b->indexes & MDT_BIT(i))) continue;
         if (!count && i == MDT_RECORD_INDEX) TRY(size_record_index(b, &count, err));
-        TRY(mdt_edits_new(b->state->env, i, MAX(count, 1), b->guard->settings->spill_folder, &edits[i], err));
+        TRY(mdt_edits_new(b->state->env, i, MAX(count, 1), b->locked->settings->spill_folder, &edits[i], err));
     }
     TRY(sources_of_view(&b->view, &b->a, &files, err));
     TRY(sources_list(&files, false, b->a.mem, edits[MDT_FILES], err));
@@ -163,7 +163,7 @@ static parka_status close_gaps(builder *b, parka_error *err) {
                                 !tl_find_write(&b->snapshot.own.timeline, instant->requested);
         if (!will_look_missed && !mdt_missed(&b->snapshot, instant)) continue;
         TRY(mdt_instant_forget(&b->snapshot, instant->requested, err));
-        TRY(mdt_commit_logs(b->guard, &b->snapshot, instant->requested, &(mdt_update_edits){0}, err));
+        TRY(mdt_commit_logs(b->locked, &b->snapshot, instant->requested, &(mdt_update_edits){0}, err));
     }
     return PARKA_OK;
 }
@@ -175,8 +175,8 @@ static parka_status build(builder *b, parka_error *err) {
     TRY(gather(b, err));
     if (mdt_has_definitions(&b->state->config) && (fresh & (MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_RECORD_INDEX))))
         TRY(mdt_define(b->state, fresh, &b->columns, err));
-    TRY(guard_draw_time(b->guard, &b->instant, err));
-    parka_status rc = mdt_commit_bases(b->guard, &b->snapshot, b->instant.text, &b->edits, err);
+    TRY(locked_table_new_time(b->locked, &b->instant, err));
+    parka_status rc = mdt_commit_bases(b->locked, &b->snapshot, b->instant.text, &b->edits, err);
     if (!rc) return close_gaps(b, err);
     mdt_close(&b->snapshot);
     if (!mdt_open(b->state, b->indexes, &b->snapshot, NULL) && !mdt_counts(&b->snapshot, b->instant.text))
@@ -184,9 +184,9 @@ static parka_status build(builder *b, parka_error *err) {
     return rc;
 }
 
-static parka_status run(const tbl_guard *guard, const tbl_state *state, mdt_indexes indexes, tl_time *out_instant,
+static parka_status run(const locked_table *locked, const tbl_state *state, mdt_indexes indexes, tl_time *out_instant,
                         parka_error *err) {
-    builder b = {.guard = guard, .state = state, .indexes = indexes, .a.mem = state->env->mem};
+    builder b = {.locked = locked, .state = state, .indexes = indexes, .a.mem = state->env->mem};
     parka_status rc = build(&b, err);
     if (out_instant) *out_instant = b.instant;
     mdt_update_edits_clear(&b.edits);
@@ -195,8 +195,8 @@ static parka_status run(const tbl_guard *guard, const tbl_state *state, mdt_inde
     return rc;
 }
 
-parka_status build_again(const tbl_guard *guard, const tbl_state *state, parka_error *err) {
-    return run(guard, state, mdt_listed(&state->config), NULL, err);
+parka_status build_again(const locked_table *locked, const tbl_state *state, parka_error *err) {
+    return run(locked, state, mdt_listed(&state->config), NULL, err);
 }
 
 static parka_status store_properties(const tbl_state *state, properties *props, parka_error *err) {
@@ -229,25 +229,25 @@ static parka_status record_proof(const tbl_state *state, arena *a, parka_error *
     return config_replace(state->env, &config.props, err);
 }
 
-parka_status build_indexes(tbl_guard *guard, mdt_indexes wanted, tl_time *out_instant, parka_error *err) {
-    mdt_indexes listed = mdt_listed(&guard->state->config);
-    mdt_indexes all = listed | mdt_complete_set(&guard->state->config, wanted);
-    TRY(run(guard, guard->state, all, out_instant, err));
-    TRY(precedence_confirm(guard, err)); /* Such a write would pass the new indexes by. */
-    TRY(guard->lock->renew(guard->lock, err));
-    arena a = {.mem = guard->state->env->mem};
-    parka_status rc = all == listed ? PARKA_OK : list_indexes(guard->state, all, &a, err);
-    if (!rc && all & MDT_BIT(MDT_RECORD_INDEX)) rc = record_proof(guard->state, &a, err);
+parka_status build_indexes(locked_table *locked, mdt_indexes wanted, tl_time *out_instant, parka_error *err) {
+    mdt_indexes listed = mdt_listed(&locked->state->config);
+    mdt_indexes all = listed | mdt_complete_set(&locked->state->config, wanted);
+    TRY(run(locked, locked->state, all, out_instant, err));
+    TRY(precedence_confirm(locked, err)); /* Such a write would pass the new indexes by. */
+    TRY(locked->lock->renew(locked->lock, err));
+    arena a = {.mem = locked->state->env->mem};
+    parka_status rc = all == listed ? PARKA_OK : list_indexes(locked->state, all, &a, err);
+    if (!rc && all & MDT_BIT(MDT_RECORD_INDEX)) rc = record_proof(locked->state, &a, err);
     arena_clear(&a);
-    return rc ? rc : guard_refresh(guard, false, err);
+    return rc ? rc : locked_table_refresh(locked, false, err);
 }
 
-parka_status build_wanted(tbl_guard *guard, parka_error *err) {
-    const tbl_state *state = guard->state;
-    mdt_indexes wanted = mdt_complete_set(&state->config, guard->settings->metadata_partitions);
+parka_status build_wanted(locked_table *locked, parka_error *err) {
+    const tbl_state *state = locked->state;
+    mdt_indexes wanted = mdt_complete_set(&state->config, locked->settings->metadata_partitions);
     if (!(wanted & ~mdt_listed(&state->config)) || build_obstacle(state) || tl_is_restoring(&state->timeline))
         return PARKA_OK;
-    return build_indexes(guard, wanted, NULL, err);
+    return build_indexes(locked, wanted, NULL, err);
 }
 
 static parka_status unlist(properties *props, const char *key, text_list names, parka_error *err) {

@@ -104,7 +104,7 @@ static parka_status choose_slice(const mdt_snapshot *snapshot, const mdt_group *
     return buf_status(chosen, err);
 }
 
-static parka_status compact(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant, bool requested,
+static parka_status compact(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant, bool requested,
                             parka_error *err) {
     arena a = {.mem = snapshot->a.mem};
     buf chosen = {.mem = a.mem}, plan = chosen;
@@ -114,7 +114,7 @@ static parka_status compact(const tbl_guard *guard, const mdt_snapshot *snapshot
     size_t count = BUF_COUNT(&chosen, mdt_group);
     if (!requested && count) TRY_DONE(print_plan(slices, count, &plan, err));
     if (requested || count)
-        rc = mdt_commit_folds(guard, snapshot, instant, requested ? NULL : &plan, slices, count, err);
+        rc = mdt_commit_folds(locked, snapshot, instant, requested ? NULL : &plan, slices, count, err);
 done:
     buf_clear(&chosen);
     buf_clear(&plan);
@@ -132,8 +132,8 @@ const tl_instant *upkeep_pending_compaction(const mdt_snapshot *snapshot) {
     return NULL;
 }
 
-parka_status upkeep_finish_compaction(const tbl_guard *guard, const mdt_snapshot *snapshot, parka_error *err) {
-    return compact(guard, snapshot, upkeep_pending_compaction(snapshot)->requested, true, err);
+parka_status upkeep_finish_compaction(const locked_table *locked, const mdt_snapshot *snapshot, parka_error *err) {
+    return compact(locked, snapshot, upkeep_pending_compaction(snapshot)->requested, true, err);
 }
 
 static const char *first_instant(const tl_timeline *timeline, bool savepoint) {
@@ -192,11 +192,11 @@ static parka_status forget_strays(const mdt_snapshot *snapshot, parka_error *err
 }
 
 /* Before version 8 Spark names its next compaction for the last deltacommit, and fails if any instant is later. */
-static parka_status name_compaction(const tbl_guard *guard, const mdt_snapshot *snapshot, tl_time *out,
+static parka_status name_compaction(const locked_table *locked, const mdt_snapshot *snapshot, tl_time *out,
                                     parka_error *err) {
     const tl_timeline *timeline = &snapshot->own.timeline;
     const char *last = "";
-    if (!mdt_logs_name_slices(&snapshot->own.config)) return guard_draw_time(guard, out, err);
+    if (!mdt_logs_name_slices(&snapshot->own.config)) return locked_table_new_time(locked, out, err);
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         if (instant->completed && tl_is(instant, "deltacommit")) last = instant->requested;
     }
@@ -204,25 +204,25 @@ static parka_status name_compaction(const tbl_guard *guard, const mdt_snapshot *
     return err_set(err, PARKA_CORRUPT, "the metadata table's instant %s is too long", last);
 }
 
-static parka_status run(const tbl_guard *guard, mdt_snapshot *snapshot, tl_time *out_instant, parka_error *err) {
-    const char *savepoint = first_instant(&guard->state->timeline, true);
-    TRY(mdt_instant_reopen(guard, snapshot, err));
+static parka_status run(const locked_table *locked, mdt_snapshot *snapshot, tl_time *out_instant, parka_error *err) {
+    const char *savepoint = first_instant(&locked->state->timeline, true);
+    TRY(mdt_instant_reopen(locked, snapshot, err));
     TRY(forget_strays(snapshot, err));
     while (upkeep_pending_compaction(snapshot)) {
-        TRY(upkeep_finish_compaction(guard, snapshot, err));
-        TRY(mdt_instant_reopen(guard, snapshot, err));
+        TRY(upkeep_finish_compaction(locked, snapshot, err));
+        TRY(mdt_instant_reopen(locked, snapshot, err));
     }
-    TRY(name_compaction(guard, snapshot, out_instant, err));
+    TRY(name_compaction(locked, snapshot, out_instant, err));
     if (!tl_find_write(&snapshot->own.timeline, out_instant->text))
-        TRY(compact(guard, snapshot, out_instant->text, false, err));
-    TRY(mdt_instant_reopen(guard, snapshot, err));
+        TRY(compact(locked, snapshot, out_instant->text, false, err));
+    TRY(mdt_instant_reopen(locked, snapshot, err));
     FOR_EACH_GROUP(group, snapshot) TRY(clean_group(snapshot, group, savepoint, err));
     return archive(snapshot, err);
 }
 
-parka_status upkeep_run(const tbl_guard *guard, tl_time *out_instant, parka_error *err) {
+parka_status upkeep_run(const locked_table *locked, tl_time *out_instant, parka_error *err) {
     mdt_snapshot snapshot = {0};
-    parka_status rc = run(guard, &snapshot, out_instant, err);
+    parka_status rc = run(locked, &snapshot, out_instant, err);
     mdt_close(&snapshot);
     return rc;
 }

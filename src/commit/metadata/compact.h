@@ -21,11 +21,11 @@ bool upkeep_is_due(const upkeep_debt *debt, const tbl_settings *settings);
 /* False if, going by the snapshot's timeline alone, it cannot be. */
 bool upkeep_may_be_due(const mdt_snapshot *snapshot, const tbl_settings *settings);
 
-parka_status upkeep_run(const tbl_guard *guard, tl_time *out_instant, parka_error *err);
+parka_status upkeep_run(const locked_table *locked, tl_time *out_instant, parka_error *err);
 
 /* Under the lock, one that is pending has died. Or NULL. */
 const tl_instant *upkeep_pending_compaction(const mdt_snapshot *snapshot);
-parka_status upkeep_finish_compaction(const tbl_guard *guard, const mdt_snapshot *snapshot, parka_error *err);
+parka_status upkeep_finish_compaction(const locked_table *locked, const mdt_snapshot *snapshot, parka_error *err);
 
 /* Commits of the data table that completed from this time on have to stay active. "9" if none has to. */
 parka_status upkeep_unfolded_from(const tbl_state *state, tl_time *out, parka_error *err);

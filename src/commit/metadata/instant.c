@@ -14,7 +14,7 @@ typedef struct {
 } group_write;
 
 typedef struct {
-    const tbl_guard *guard;
+    const locked_table *locked;
     const mdt_snapshot *snapshot;
     const char *instant;
     write_kind kind;
@@ -27,9 +27,9 @@ void mdt_update_edits_clear(mdt_update_edits *edits) {
     *edits = (mdt_update_edits){0};
 }
 
-parka_status mdt_instant_reopen(const tbl_guard *guard, mdt_snapshot *snapshot, parka_error *err) {
+parka_status mdt_instant_reopen(const locked_table *locked, mdt_snapshot *snapshot, parka_error *err) {
     mdt_close(snapshot);
-    return mdt_open(guard->state, mdt_listed(&guard->state->config), snapshot, err);
+    return mdt_open(locked->state, mdt_listed(&locked->state->config), snapshot, err);
 }
 
 static const char *slice_instant(const mdt_group *group) {
@@ -108,17 +108,17 @@ static parka_status complete(instant_writer *w, parka_error *err) {
     buf body = {.mem = w->a.mem};
     tl_time completed = {0};
     parka_status rc = tl_commit_print(&commit, false, timed, &body, err);
-    if (!rc && timed) rc = guard_draw_time(w->guard, &completed, err);
-    if (!rc) rc = w->guard->lock->renew(w->guard->lock, err);
+    if (!rc && timed) rc = locked_table_new_time(w->locked, &completed, err);
+    if (!rc) rc = w->locked->lock->renew(w->locked->lock, err);
     if (!rc) rc = enter_state(w, TL_COMPLETED, completed.text, buf_span(&body), err);
     buf_clear(&body);
     return rc;
 }
 
-static instant_writer begin(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
+static instant_writer begin(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
                             write_kind kind) {
     mem_pool *mem = snapshot->a.mem;
-    return (instant_writer){guard, snapshot, instant, kind, {.mem = mem}, {.mem = mem}, {.mem = mem}};
+    return (instant_writer){locked, snapshot, instant, kind, {.mem = mem}, {.mem = mem}, {.mem = mem}};
 }
 
 /* Passes on `rc`, the outcome of listing the writes. Logs are small, so waiting for the store is most of their cost. */
@@ -150,21 +150,21 @@ static parka_status commit_edits(instant_writer *w, const mdt_update_edits *edit
     return finish(w, rc, &(buf){0}, err);
 }
 
-parka_status mdt_commit_logs(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
+parka_status mdt_commit_logs(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
                                 const mdt_update_edits *edits, parka_error *err) {
-    instant_writer w = begin(guard, snapshot, instant, WRITE_LOG);
+    instant_writer w = begin(locked, snapshot, instant, WRITE_LOG);
     return commit_edits(&w, edits, err);
 }
 
-parka_status mdt_commit_bases(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
+parka_status mdt_commit_bases(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
                                  const mdt_update_edits *edits, parka_error *err) {
-    instant_writer w = begin(guard, snapshot, instant, WRITE_BASE);
+    instant_writer w = begin(locked, snapshot, instant, WRITE_BASE);
     return commit_edits(&w, edits, err);
 }
 
-parka_status mdt_commit_folds(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
+parka_status mdt_commit_folds(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
                                  const buf *plan, const mdt_group *groups, size_t count, parka_error *err) {
-    instant_writer w = begin(guard, snapshot, instant, WRITE_FOLD);
+    instant_writer w = begin(locked, snapshot, instant, WRITE_FOLD);
     parka_status rc = PARKA_OK;
     for (size_t i = 0; !rc && i < count; i++)
         rc = add_write(&w, groups[i].index, (group_write){.group = &groups[i]}, err);

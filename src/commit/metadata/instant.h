@@ -13,16 +13,16 @@ typedef struct {
 void mdt_update_edits_clear(mdt_update_edits *edits);
 
 /* Reads the listed indexes again, into a snapshot that is open or zeroed. */
-parka_status mdt_instant_reopen(const tbl_guard *guard, mdt_snapshot *snapshot, parka_error *err);
+parka_status mdt_instant_reopen(const locked_table *locked, mdt_snapshot *snapshot, parka_error *err);
 
 /* A deltacommit that gives each group with edits a log. */
-parka_status mdt_commit_logs(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
+parka_status mdt_commit_logs(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
                                 const mdt_update_edits *edits, parka_error *err);
 /* A deltacommit that gives every group a base file of nothing but the edits. */
-parka_status mdt_commit_bases(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
+parka_status mdt_commit_bases(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
                                  const mdt_update_edits *edits, parka_error *err);
 /* A compaction that folds the groups. With a NULL `plan` it has been requested already. */
-parka_status mdt_commit_folds(const tbl_guard *guard, const mdt_snapshot *snapshot, const char *instant,
+parka_status mdt_commit_folds(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
                                  const buf *plan, const mdt_group *groups, size_t count, parka_error *err);
 
 /* Removes a deltacommit and its files, if there is one. The snapshot has every index open. This needs no lock while the

@@ -33,22 +33,22 @@ static parka_status remove_unlisted(const tbl_state *state, arena *a, parka_erro
     return PARKA_OK;
 }
 
-parka_status mdt_purge(const tbl_guard *guard, parka_error *err) {
-    arena a = {.mem = guard->state->env->mem};
+parka_status mdt_purge(const locked_table *locked, parka_error *err) {
+    arena a = {.mem = locked->state->env->mem};
     mdt_snapshot snapshot = {0};
     parka_status rc;
-    TRY_DONE(remove_unlisted(guard->state, &a, err));
-    if (!mdt_listed(&guard->state->config)) goto done;
+    TRY_DONE(remove_unlisted(locked->state, &a, err));
+    if (!mdt_listed(&locked->state->config)) goto done;
 
     /* A compaction that died would later look for the files that go here. */
-    TRY_DONE(mdt_instant_reopen(guard, &snapshot, err));
+    TRY_DONE(mdt_instant_reopen(locked, &snapshot, err));
     while (snapshot.whole && upkeep_pending_compaction(&snapshot)) {
-        TRY_DONE(upkeep_finish_compaction(guard, &snapshot, err));
-        TRY_DONE(mdt_instant_reopen(guard, &snapshot, err));
+        TRY_DONE(upkeep_finish_compaction(locked, &snapshot, err));
+        TRY_DONE(mdt_instant_reopen(locked, &snapshot, err));
     }
 
-    TRY_DONE(build_again(guard, guard->state, err));
-    TRY_DONE(mdt_instant_reopen(guard, &snapshot, err));
+    TRY_DONE(build_again(locked, locked->state, err));
+    TRY_DONE(mdt_instant_reopen(locked, &snapshot, err));
     for (const mdt_groups *groups = snapshot.groups; groups < snapshot.groups + MDT_INDEXES; groups++) {
         for (size_t i = 0; i < groups->count; i++) TRY_DONE(remove_older_files(&snapshot, &groups->at[i], err));
     }

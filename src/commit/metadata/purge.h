@@ -4,4 +4,4 @@
 #include "commit/locked_table.h"
 
 /* Builds the listed indexes anew, and removes their older files and the remains of unlisted ones. */
-parka_status mdt_purge(const tbl_guard *guard, parka_error *err);
+parka_status mdt_purge(const locked_table *locked, parka_error *err);

@@ -42,14 +42,14 @@ static bool is_built_on(const mdt_snapshot *snapshot, const char *time, text_lis
     return false;
 }
 
-parka_status mdt_rollback(const tbl_guard *guard, text_list instants, bool builds, parka_error *err) {
+parka_status mdt_rollback(const locked_table *locked, text_list instants, bool builds, parka_error *err) {
     tbl_state *without;
     mdt_snapshot snapshot;
-    if (!mdt_listed(&guard->state->config)) return PARKA_OK;
-    TRY(tbl_state_load(guard->table, false, &without, err));
+    if (!mdt_listed(&locked->state->config)) return PARKA_OK;
+    TRY(tbl_state_load(locked->table, false, &without, err));
     parka_status rc = mdt_open(without, MDT_ALL, &snapshot, err);
     for (size_t i = 0; !rc && i < instants.count; i++) builds |= is_built_on(&snapshot, instants.at[i], instants);
-    if (builds) rc = build_again(guard, without, err);
+    if (builds) rc = build_again(locked, without, err);
     if (builds) mdt_close(&snapshot);
     if (builds && !rc) rc = mdt_open(without, MDT_ALL, &snapshot, err);
     for (size_t i = instants.count; !rc && i-- > 0;) rc = mdt_instant_forget(&snapshot, instants.at[i], err);

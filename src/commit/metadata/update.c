@@ -91,27 +91,27 @@ static parka_status check_preparation(mdt_update *m, const mdt_snapshot *snapsho
 
 /* An instant that is run again may have been here before. Old logs bear their slice's instant, which a pending
  * compaction leaves open. */
-static parka_status open_for_logs(tbl_guard *guard, const char *instant, mdt_snapshot *out, parka_error *err) {
-    TRY(mdt_open(guard->state, mdt_listed(&guard->state->config), out, err));
+static parka_status open_for_logs(locked_table *locked, const char *instant, mdt_snapshot *out, parka_error *err) {
+    TRY(mdt_open(locked->state, mdt_listed(&locked->state->config), out, err));
     if (tl_find_write(&out->own.timeline, instant)) {
         TRY(mdt_instant_forget(out, instant, err));
-        TRY(mdt_instant_reopen(guard, out, err));
+        TRY(mdt_instant_reopen(locked, out, err));
     }
     bool unsettled = mdt_logs_name_slices(&out->own.config) && upkeep_pending_compaction(out);
     if (out->whole && !unsettled) return PARKA_OK;
-    TRY(out->whole ? upkeep_finish_compaction(guard, out, err) : build_again(guard, guard->state, err));
-    TRY(mdt_instant_reopen(guard, out, err));
+    TRY(out->whole ? upkeep_finish_compaction(locked, out, err) : build_again(locked, locked->state, err));
+    TRY(mdt_instant_reopen(locked, out, err));
     return out->whole ? PARKA_OK : err_set(err, PARKA_CORRUPT, "the metadata table is incomplete");
 }
 
 /* Bounds that only widen do no harm should the commit fail, so they can go in once more under an instant of their own.
  */
-static parka_status widen_again(const mdt_update *m, const tbl_guard *guard, const mdt_snapshot *snapshot,
+static parka_status widen_again(const mdt_update *m, const locked_table *locked, const mdt_snapshot *snapshot,
                                 parka_error *err) {
     mdt_update_edits edits = {.of[MDT_PARTITION_STATS] = m->edits.of[MDT_PARTITION_STATS]};
     tl_time instant;
-    TRY(guard_draw_time(guard, &instant, err));
-    return mdt_commit_logs(guard, snapshot, instant.text, &edits, err);
+    TRY(locked_table_new_time(locked, &instant, err));
+    return mdt_commit_logs(locked, snapshot, instant.text, &edits, err);
 }
 
 /* Logs apply in the order of their instants. A write that kept its instant through a retry may add a key that a later
@@ -129,33 +129,33 @@ static bool follows_later_deletes(const mdt_update *m) {
     return false;
 }
 
-static parka_status fold_later_deletes(const mdt_update *m, const tbl_guard *guard, mdt_snapshot *snapshot,
+static parka_status fold_later_deletes(const mdt_update *m, const locked_table *locked, mdt_snapshot *snapshot,
                                        parka_error *err) {
     tl_time instant;
     if (mdt_logs_name_slices(&snapshot->own.config) || !follows_later_deletes(m)) return PARKA_OK;
     if (upkeep_weigh(snapshot).blocked)
         return err_set(err, PARKA_CONFLICT, "another writer deleted keys during this write");
-    TRY(upkeep_run(guard, &instant, err));
-    return mdt_instant_reopen(guard, snapshot, err);
+    TRY(upkeep_run(locked, &instant, err));
+    return mdt_instant_reopen(locked, snapshot, err);
 }
 
 static parka_status advise(parka_status rc, parka_error *err) {
     return rc == PARKA_CORRUPT ? err_wrap(err, rc, "the metadata table, which `parka index build` makes anew") : rc;
 }
 
-parka_status mdt_update_publish(mdt_update *m, tbl_guard *guard, parka_error *err) {
+parka_status mdt_update_publish(mdt_update *m, locked_table *locked, parka_error *err) {
     mdt_snapshot snapshot;
     parka_status rc;
-    if (!mdt_listed(&guard->state->config)) return PARKA_OK;
-    TRY_DONE(open_for_logs(guard, m->instant, &snapshot, err));
+    if (!mdt_listed(&locked->state->config)) return PARKA_OK;
+    TRY_DONE(open_for_logs(locked, m->instant, &snapshot, err));
     TRY_DONE(check_preparation(m, &snapshot, err));
     if (!m->prepared) TRY_DONE(prepare(m, &snapshot, err));
-    TRY_DONE(fold_later_deletes(m, guard, &snapshot, err));
+    TRY_DONE(fold_later_deletes(m, locked, &snapshot, err));
     mdt_edits *bounds = m->edits.of[MDT_PARTITION_STATS];
     if (bounds)
         TRY_DONE(advise(partitions_add_edits(m->basis, &snapshot, &m->columns, &m->written, &m->a, bounds, err), err));
-    TRY_DONE(mdt_commit_logs(guard, &snapshot, m->instant, &m->edits, err));
-    if (bounds && partitions_are_overtaken(guard->state, m->instant)) rc = widen_again(m, guard, &snapshot, err);
+    TRY_DONE(mdt_commit_logs(locked, &snapshot, m->instant, &m->edits, err));
+    if (bounds && partitions_are_overtaken(locked->state, m->instant)) rc = widen_again(m, locked, &snapshot, err);
 done:
     mdt_close(&snapshot);
     return rc;
@@ -177,25 +177,25 @@ static parka_status list_cleaned(const json_t *record, arena *a, source_files *o
     return (out->at = arena_adopt(a, &files)) ? PARKA_OK : err_memory(err);
 }
 
-parka_status mdt_update_publish_clean(tbl_guard *guard, const char *instant, const json_t *record, parka_error *err) {
-    arena a = {.mem = guard->state->env->mem};
+parka_status mdt_update_publish_clean(locked_table *locked, const char *instant, const json_t *record, parka_error *err) {
+    arena a = {.mem = locked->state->env->mem};
     mdt_update_edits edits = {0};
     mdt_snapshot snapshot;
     source_files files;
     parka_status rc;
-    if (!mdt_listed(&guard->state->config)) return PARKA_OK;
-    TRY_DONE(open_for_logs(guard, instant, &snapshot, err));
-    TRY_DONE(new_edits(&snapshot, guard->settings, &edits, err));
+    if (!mdt_listed(&locked->state->config)) return PARKA_OK;
+    TRY_DONE(open_for_logs(locked, instant, &snapshot, err));
+    TRY_DONE(new_edits(&snapshot, locked->settings, &edits, err));
     TRY_DONE(list_cleaned(record, &a, &files, err));
     TRY_DONE(sources_list(&files, true, a.mem, edits.of[MDT_FILES], err));
     if (edits.of[MDT_COLUMN_STATS]) {
         tbl_schema schema;
         mdt_columns columns;
-        TRY_DONE(schema_load(guard->state, TL_NOW, &a, &schema, err));
-        TRY_DONE(mdt_columns_load(guard->state, &schema, &a, &columns, err));
+        TRY_DONE(schema_load(locked->state, TL_NOW, &a, &schema, err));
+        TRY_DONE(mdt_columns_load(locked->state, &schema, &a, &columns, err));
         TRY_DONE(statistics_delete(&columns, &files, a.mem, edits.of[MDT_COLUMN_STATS], err));
     }
-    rc = mdt_commit_logs(guard, &snapshot, instant, &edits, err);
+    rc = mdt_commit_logs(locked, &snapshot, instant, &edits, err);
 done:
     mdt_update_edits_clear(&edits);
     mdt_close(&snapshot);

@@ -57,22 +57,22 @@ static parka_status remove_future_heartbeats(const tbl_env *env, const tl_time *
     return PARKA_OK;
 }
 
-static parka_status settle_pending(tbl_guard *guard, const tl_time *horizon, arena *a, parka_error *err) {
-    TRY(remove_future_heartbeats(guard->state->env, horizon, a, err));
-    for (const tl_instant *pending; (pending = find_pending(guard->state, horizon));) {
+static parka_status settle_pending(locked_table *locked, const tl_time *horizon, arena *a, parka_error *err) {
+    TRY(remove_future_heartbeats(locked->state->env, horizon, a, err));
+    for (const tl_instant *pending; (pending = find_pending(locked->state, horizon));) {
         const char *time = pending->requested;
         if (!tl_action_writes(pending->action)) {
-            TRY(undo_resume(guard, pending, err));
+            TRY(undo_resume(locked, pending, err));
             continue;
         }
 
         file_listing files;
         tl_instant whole = *pending;
         if (tl_is(pending, "compaction")) whole.action = "commit"; /* So that its plan goes too. */
-        TRY(undo_find_files(guard->state, (text_list){1, &time}, true, a, &files, err));
-        TRY(undo_rollback(guard, &whole, &files, NULL, err));
+        TRY(undo_find_files(locked->state, (text_list){1, &time}, true, a, &files, err));
+        TRY(undo_rollback(locked, &whole, &files, NULL, err));
     }
-    return recover_dead(guard, false, NULL, err);
+    return recover_dead(locked, false, NULL, err);
 }
 
 static parka_status check_no_savepoint(const tbl_state *state, const tl_time *horizon, parka_error *err) {
@@ -108,17 +108,17 @@ static parka_status choose_touched(repair_scope *scope, arena *a, parka_error *e
 }
 
 /* `read` is the state whose rows were reloaded. A commit that it lacks must not be discarded. */
-static parka_status discard_future(service_run *run, tbl_guard *guard, const tbl_state *read, const char *reloaded,
+static parka_status discard_future(service_run *run, locked_table *locked, const tbl_state *read, const char *reloaded,
                                    arena *a, parka_error *err) {
-    TRY(guard_refresh(guard, true, err));
-    const tl_timeline *timeline = &guard->state->timeline;
+    TRY(locked_table_refresh(locked, true, err));
+    const tl_timeline *timeline = &locked->state->timeline;
     const tl_instant *target = tl_find_write(timeline, reloaded);
     if (!target || !target->commit) return err_set(err, PARKA_CONFLICT, "the commit %s was undone meanwhile", reloaded);
 
     text_list times = {0};
     TRY(ARENA_NEW(a, times.at, timeline->count, err));
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (!undo_discards(&guard->state->config, target, instant)) continue;
+        if (!undo_discards(&locked->state->config, target, instant)) continue;
         const tl_instant *known = tl_find_write(&read->timeline, instant->requested);
         if (!known || !known->commit) {
             return err_set(err, PARKA_CONFLICT,
@@ -130,18 +130,18 @@ static parka_status discard_future(service_run *run, tbl_guard *guard, const tbl
     }
 
     tl_time own;
-    TRY(undo_restore(guard, target, &own, err));
+    TRY(undo_restore(locked, target, &own, err));
     return service_report(run, &(service_step){.service = "restore", .instant = own.text, .instants = times}, err);
 }
 
 /* ---- Step 4 ---- */
 
 /* The savepoint of an ordinary commit stays, under a new completion time. */
-static parka_status redate_savepoint(const tbl_guard *guard, const tl_instant *savepoint, arena *a, parka_error *err) {
-    const tbl_config *config = &guard->state->config;
-    store *s = guard->state->env->store;
+static parka_status redate_savepoint(const locked_table *locked, const tl_instant *savepoint, arena *a, parka_error *err) {
+    const tbl_config *config = &locked->state->config;
+    store *s = locked->state->env->store;
     tl_time now;
-    TRY(guard_draw_time(guard, &now, err));
+    TRY(locked_table_new_time(locked, &now, err));
     const char *old_key = store_join(a, config->timeline_folder, savepoint->file_name);
     const char *new_key = instant_key(config, savepoint->requested, now.text, "savepoint", TL_COMPLETED, a);
     if (!old_key || !new_key) return err_memory(err);
@@ -154,9 +154,9 @@ static parka_status redate_savepoint(const tbl_guard *guard, const tl_instant *s
     return rc;
 }
 
-static parka_status forget_services(service_run *run, tbl_guard *guard, const tl_time *horizon, arena *a,
+static parka_status forget_services(service_run *run, locked_table *locked, const tl_time *horizon, arena *a,
                                     parka_error *err) {
-    const tbl_state *state = guard->state;
+    const tbl_state *state = locked->state;
     store *s = state->env->store;
     store_listing names = {0};
     text_list times = {0};
@@ -168,7 +168,7 @@ static parka_status forget_services(service_run *run, tbl_guard *guard, const tl
         if (run->options.dry_run) continue;
 
         if (tl_is(instant, "savepoint") && instant->completed) {
-            TRY(redate_savepoint(guard, instant, a, err));
+            TRY(redate_savepoint(locked, instant, a, err));
             continue;
         }
         if (!names.count) TRY(s->ops->list(s, state->config.timeline_folder, false, a, &names, err));
@@ -177,24 +177,24 @@ static parka_status forget_services(service_run *run, tbl_guard *guard, const tl
     if (!times.count) return PARKA_OK;
     if (!run->options.dry_run) TRY(remove_future_heartbeats(state->env, horizon, a, err));
     TRY(service_report(run, &(service_step){.service = "forget", .instants = times}, err));
-    return guard_refresh(guard, false, err);
+    return locked_table_refresh(locked, false, err);
 }
 
-parka_status repair_forget_future(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
-    const tl_timeline *timeline = &guard->state->timeline;
-    tl_time horizon = future_horizon(guard->state);
+parka_status repair_forget_future(service_run *run, locked_table *locked, arena *a, parka_error *err) {
+    const tl_timeline *timeline = &locked->state->timeline;
+    tl_time horizon = future_horizon(locked->state);
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         bool changes_files = tl_action_writes(instant->action) || (!instant->completed && !tl_is(instant, "clean"));
         if (changes_files && future_has(&horizon, instant)) return PARKA_OK;
     }
-    TRY(forget_services(run, guard, &horizon, a, err));
+    TRY(forget_services(run, locked, &horizon, a, err));
 
     const char *latest;
     mdt_indexes dropped = 0;
-    TRY(repair_latest_in_metadata(guard->state, a, &latest, err));
+    TRY(repair_latest_in_metadata(locked->state, a, &latest, err));
     if (strcmp(latest, horizon.text) <= 0 || run->options.dry_run) return PARKA_OK;
-    TRY(repair_drop_indexes(guard, a, &dropped, err));
-    return repair_build_indexes(guard, dropped, err);
+    TRY(repair_drop_indexes(locked, a, &dropped, err));
+    return repair_build_indexes(locked, dropped, err);
 }
 
 static bool has_future_commit(const tl_timeline *timeline, const tl_time *horizon) {
@@ -207,30 +207,30 @@ static bool has_future_commit(const tl_timeline *timeline, const tl_time *horizo
 parka_status repair_future(service_run *run, parka_error *err) {
     arena a = {.mem = run->env->mem};
     bool dry_run = run->options.dry_run;
-    tbl_guard guard;
+    locked_table locked;
     tbl_state *read = NULL;
     mdt_indexes dropped = 0;
     parka_commit reloaded;
     parka_status rc;
-    TRY_DONE(guard_enter(run->table, &run->settings, NULL, &guard, err));
-    tl_time horizon = future_horizon(guard.state);
-    TRY_DONE(check_no_savepoint(guard.state, &horizon, err));
-    if (!dry_run) TRY_DONE(settle_pending(&guard, &horizon, &a, err));
+    TRY_DONE(locked_table_enter(run->table, &run->settings, NULL, &locked, err));
+    tl_time horizon = future_horizon(locked.state);
+    TRY_DONE(check_no_savepoint(locked.state, &horizon, err));
+    if (!dry_run) TRY_DONE(settle_pending(&locked, &horizon, &a, err));
 
-    if (has_future_commit(&guard.state->timeline, &horizon)) {
-        if (!dry_run) TRY_DONE(repair_drop_indexes(&guard, &a, &dropped, err));
-        guard_leave(&guard);
+    if (has_future_commit(&locked.state->timeline, &horizon)) {
+        if (!dry_run) TRY_DONE(repair_drop_indexes(&locked, &a, &dropped, err));
+        locked_table_leave(&locked);
 
         TRY_DONE(tbl_state_load(run->table, true, &read, err));
         TRY_DONE(repair_reload(run, read, choose_touched, &a, &reloaded, err));
 
-        TRY_DONE(guard_enter(run->table, &run->settings, NULL, &guard, err));
-        if (*reloaded.requested_time) TRY_DONE(discard_future(run, &guard, read, reloaded.requested_time, &a, err));
+        TRY_DONE(locked_table_enter(run->table, &run->settings, NULL, &locked, err));
+        if (*reloaded.requested_time) TRY_DONE(discard_future(run, &locked, read, reloaded.requested_time, &a, err));
     }
-    TRY_DONE(repair_forget_future(run, &guard, &a, err));
-    rc = repair_build_indexes(&guard, dropped, err);
+    TRY_DONE(repair_forget_future(run, &locked, &a, err));
+    rc = repair_build_indexes(&locked, dropped, err);
 done:
-    guard_leave(&guard);
+    locked_table_leave(&locked);
     tbl_state_release(read);
     arena_clear(&a);
     return rc;

@@ -73,28 +73,28 @@ static parka_status has_damage(const tbl_state *state, arena *a, bool *out, park
 
 parka_status repair_missing(service_run *run, parka_error *err) {
     arena a = {.mem = run->env->mem};
-    tbl_guard guard;
+    locked_table locked;
     tbl_state *state = NULL;
     mdt_indexes dropped = 0;
     parka_commit reloaded;
     bool is_damaged;
     parka_status rc;
-    TRY_DONE(guard_enter(run->table, &run->settings, NULL, &guard, err));
-    if (!run->options.dry_run) TRY_DONE(recover_dead(&guard, false, NULL, err));
-    TRY_DONE(guard_refresh(&guard, true, err));
-    TRY_DONE(repair_tombstones(run, &guard, &a, err));
-    TRY_DONE(has_damage(guard.state, &a, &is_damaged, err));
+    TRY_DONE(locked_table_enter(run->table, &run->settings, NULL, &locked, err));
+    if (!run->options.dry_run) TRY_DONE(recover_dead(&locked, false, NULL, err));
+    TRY_DONE(locked_table_refresh(&locked, true, err));
+    TRY_DONE(repair_tombstones(run, &locked, &a, err));
+    TRY_DONE(has_damage(locked.state, &a, &is_damaged, err));
     if (!is_damaged) goto done;
-    if (!run->options.dry_run) TRY_DONE(repair_drop_indexes(&guard, &a, &dropped, err));
-    guard_leave(&guard);
+    if (!run->options.dry_run) TRY_DONE(repair_drop_indexes(&locked, &a, &dropped, err));
+    locked_table_leave(&locked);
 
     TRY_DONE(tbl_state_load(run->table, true, &state, err));
     TRY_DONE(repair_reload(run, state, choose_damaged, &a, &reloaded, err));
 
-    TRY_DONE(guard_enter(run->table, &run->settings, NULL, &guard, err));
-    rc = repair_build_indexes(&guard, dropped, err);
+    TRY_DONE(locked_table_enter(run->table, &run->settings, NULL, &locked, err));
+    rc = repair_build_indexes(&locked, dropped, err);
 done:
-    guard_leave(&guard);
+    locked_table_leave(&locked);
     tbl_state_release(state);
     arena_clear(&a);
     return rc;

@@ -65,13 +65,13 @@ done:
     return rc;
 }
 
-parka_status repair_drop_indexes(tbl_guard *guard, arena *a, mdt_indexes *out_dropped, parka_error *err) {
-    const tbl_config *config = &guard->state->config;
+parka_status repair_drop_indexes(locked_table *locked, arena *a, mdt_indexes *out_dropped, parka_error *err) {
+    const tbl_config *config = &locked->state->config;
     mdt_indexes listed = mdt_listed(config);
     text_list names;
     if (!listed) return PARKA_OK;
 
-    const tl_instant *running = build_obstacle(guard->state);
+    const tl_instant *running = build_obstacle(locked->state);
     if (running) {
         return err_set(err, PARKA_CONFLICT,
                        "the %s %s is under way, and has to finish before a repair; `parka doctor` says how to undo it "
@@ -79,18 +79,18 @@ parka_status repair_drop_indexes(tbl_guard *guard, arena *a, mdt_indexes *out_dr
                        running->action, running->requested);
     }
     TRY(text_split(a, props_get(&config->props, MDT_LISTED), &names, err));
-    TRY(build_drop(guard->state, names, err));
+    TRY(build_drop(locked->state, names, err));
     *out_dropped |= listed;
-    return guard_refresh(guard, false, err);
+    return locked_table_refresh(locked, false, err);
 }
 
-parka_status repair_build_indexes(tbl_guard *guard, mdt_indexes dropped, parka_error *err) {
+parka_status repair_build_indexes(locked_table *locked, mdt_indexes dropped, parka_error *err) {
     if (!dropped) return PARKA_OK;
 
-    const tl_instant *running = build_obstacle(guard->state);
+    const tl_instant *running = build_obstacle(locked->state);
     parka_status rc = running
                           ? err_set(err, PARKA_CONFLICT, "the %s %s is under way", running->action, running->requested)
-                          : build_indexes(guard, dropped, NULL, err);
+                          : build_indexes(locked, dropped, NULL, err);
     return rc ? err_wrap(err, rc, "the rows are repaired, but `parka index build` has to make the metadata table again")
               : PARKA_OK;
 }

@@ -21,7 +21,7 @@ parka_status repair_lock(service_run *run, parka_error *err);
 parka_status repair_latest_in_metadata(const tbl_state *state, arena *a, const char **out, parka_error *err);
 parka_status repair_future(service_run *run, parka_error *err);
 /* Once no write is from the future, removes the other instants that are, in the metadata table too. */
-parka_status repair_forget_future(service_run *run, tbl_guard *guard, arena *a, parka_error *err);
+parka_status repair_forget_future(service_run *run, locked_table *locked, arena *a, parka_error *err);
 
 /* ---- Live files that are gone (missing.c) ---- */
 
@@ -34,7 +34,7 @@ parka_status repair_missing(service_run *run, parka_error *err);
 /* Gives their paths in the table. */
 parka_status repair_find_lost_tombstones(parka_table *table, const tbl_state *state, arena *a, text_list *out,
                                          parka_error *err);
-parka_status repair_tombstones(service_run *run, const tbl_guard *guard, arena *a, parka_error *err);
+parka_status repair_tombstones(service_run *run, const locked_table *locked, arena *a, parka_error *err);
 
 /* ---- What the repairs that reload partitions share (repair.c) ---- */
 
@@ -55,5 +55,5 @@ parka_status repair_reload(service_run *run, tbl_state *state, repair_scope_fn *
                            parka_error *err);
 
 /* The metadata table cannot follow a repair, so it is dropped before and built again after. */
-parka_status repair_drop_indexes(tbl_guard *guard, arena *a, mdt_indexes *out_dropped, parka_error *err);
-parka_status repair_build_indexes(tbl_guard *guard, mdt_indexes dropped, parka_error *err);
+parka_status repair_drop_indexes(locked_table *locked, arena *a, mdt_indexes *out_dropped, parka_error *err);
+parka_status repair_build_indexes(locked_table *locked, mdt_indexes dropped, parka_error *err);

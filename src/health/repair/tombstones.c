@@ -47,9 +47,9 @@ static parka_status write_empty_file(const tbl_env *env, const char *path, parka
     return rc;
 }
 
-parka_status repair_tombstones(service_run *run, const tbl_guard *guard, arena *a, parka_error *err) {
+parka_status repair_tombstones(service_run *run, const locked_table *locked, arena *a, parka_error *err) {
     text_list lost;
-    TRY(repair_find_lost_tombstones(run->table, guard->state, a, &lost, err));
+    TRY(repair_find_lost_tombstones(run->table, locked->state, a, &lost, err));
     if (!lost.count) return PARKA_OK;
 
     for (size_t i = 0; !run->options.dry_run && i < lost.count; i++) TRY(write_empty_file(run->env, lost.at[i], err));

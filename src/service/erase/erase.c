@@ -277,29 +277,29 @@ static bool plan_still_holds(const erase_plan *plan, const tl_timeline *now) {
 
 static parka_status remove_files(erasure *e, bool *out_removed, parka_error *err) {
     file_listing files;
-    tbl_guard guard;
+    locked_table locked;
     parka_status rc;
     TRY(note_files(e, &files, err));
-    TRY_DONE(guard_enter(e->run.table, &e->run.settings, NULL, &guard, err));
-    TRY_DONE(guard_refresh(&guard, true, err));
-    if (!(*out_removed = plan_still_holds(&e->plan, &guard.state->timeline))) goto done;
+    TRY_DONE(locked_table_enter(e->run.table, &e->run.settings, NULL, &locked, err));
+    TRY_DONE(locked_table_refresh(&locked, true, err));
+    if (!(*out_removed = plan_still_holds(&e->plan, &locked.state->timeline))) goto done;
 
-    TRY_DONE(erase_find_keepers(&e->plan, guard.state, &e->a, &e->obstacles, err));
+    TRY_DONE(erase_find_keepers(&e->plan, locked.state, &e->a, &e->obstacles, err));
     TRY_DONE(refuse_obstacles(e, err));
-    TRY_DONE(recover_dead(&guard, false, NULL, err)); /* For the scratch files of dead drivers. */
-    TRY_DONE(erase_tombstones(guard.state, &e->subjects, true, &e->tombstones, err));
-    if (files.count) rc = clean_listed(&e->run, &guard, &files, erase_whole_from(&e->plan), err);
+    TRY_DONE(recover_dead(&locked, false, NULL, err)); /* For the scratch files of dead drivers. */
+    TRY_DONE(erase_tombstones(locked.state, &e->subjects, true, &e->tombstones, err));
+    if (files.count) rc = clean_listed(&e->run, &locked, &files, erase_whole_from(&e->plan), err);
 done:
-    guard_leave(&guard);
+    locked_table_leave(&locked);
     return rc;
 }
 
 /* Its old files may hold keys and bounds of rows that no data file has any more, so no search could spare this. */
 static parka_status renew_metadata(erasure *e, parka_error *err) {
-    tbl_guard guard;
-    parka_status rc = guard_enter(e->run.table, &e->run.settings, NULL, &guard, err);
-    if (!rc) rc = mdt_purge(&guard, err);
-    guard_leave(&guard);
+    locked_table locked;
+    parka_status rc = locked_table_enter(e->run.table, &e->run.settings, NULL, &locked, err);
+    if (!rc) rc = mdt_purge(&locked, err);
+    locked_table_leave(&locked);
     return rc;
 }
 
