@@ -292,7 +292,7 @@ static parka_status check_under_lock(void *self, const tbl_state *fresh, parka_e
     attempt *t = self;
     write_job *job = t->job;
     tbl_pending pending;
-    TRY(premise_check(job->options.unchanged_since, fresh, err));
+    TRY(read_set_check(job->options.unchanged_since, fresh, err));
     parka_status rc = conflict_check_schema(job, fresh, err);
     t->may_retry = job->schema_moved;
     if (rc) return rc;
@@ -328,7 +328,7 @@ static parka_status retry_if_outdated(attempt *t, parka_status rc) {
 
 static parka_status follow_state(attempt *t, parka_error *err) {
     write_job *job = t->job;
-    TRY(premise_check(job->options.unchanged_since, job->state, err));
+    TRY(read_set_check(job->options.unchanged_since, job->state, err));
     parka_status rc = conflict_check_schema(job, job->state, err);
     if (job->schema_moved && (job->streamed || t->dropped)) rc = job_follow_schema(job, err);
     t->may_retry = rc && t->pinned && job->schema_moved; /* Its caller starts again; others stage their rows again. */

@@ -117,7 +117,7 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
     TRY(locked_table_check_writable(state, err));
     checkpoint_store_update checkpoints = job_checkpoints(out);
     TRY(checkpoint_store_check(table, state, &checkpoints, err));
-    TRY(premise_check(options->unchanged_since, state, err));
+    TRY(read_set_check(options->unchanged_since, state, err));
     TRY(options_settle(&table->options, &state->config, &out->settings, err));
     TRY(routes_settle_index(&table->options, &state->config, &out->settings.index, err));
     if (out->settings.metadata_partitions & MDT_BIT(MDT_RECORD_INDEX))

@@ -31,7 +31,7 @@ static parka_status check_columns(const read_plan *read, const tbl_state *now, p
     return rc;
 }
 
-parka_status premise_check(const parka_scan *scan, const tbl_state *now, parka_error *err) {
+parka_status read_set_check(const parka_scan *scan, const tbl_state *now, parka_error *err) {
     if (!scan) return PARKA_OK;
     const read_plan *read = &scan->plan;
     if (read->query.kind != PARKA_SNAPSHOT || read->query.end)

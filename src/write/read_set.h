@@ -6,4 +6,4 @@
 
 /* PARKA_CONFLICT if, since `scan` was planned, the columns changed or a write touched a partition that its filter
  * allows. `scan` may be NULL. */
-parka_status premise_check(const parka_scan *scan, const tbl_state *now, parka_error *err);
+parka_status read_set_check(const parka_scan *scan, const tbl_state *now, parka_error *err);
