@@ -265,13 +265,13 @@ static parka_status enter(parka_table *table, const tbl_settings *settings, own_
     }
 }
 
-parka_status precedence_enter(parka_table *table, const tbl_settings *settings, const tl_commit *commit,
+parka_status spark_wait_enter(parka_table *table, const tbl_settings *settings, const tl_commit *commit,
                               store_claim **held_lock, locked_table *out, parka_error *err) {
     return enter(table, settings, (own_work){.commit = commit, .keys_are_global = settings->index.global}, held_lock,
                  out, err);
 }
 
-parka_status precedence_enter_to_restore(parka_table *table, const tbl_settings *settings, locked_table *out,
+parka_status spark_wait_enter_to_restore(parka_table *table, const tbl_settings *settings, locked_table *out,
                                          parka_error *err) {
     store_claim *no_lock = NULL;
     return enter(table, settings, (own_work){.is_restore = true}, &no_lock, out, err);
@@ -284,7 +284,7 @@ static const tl_instant *find_newcomer(const tl_timeline *seen, const tl_timelin
     return NULL;
 }
 
-parka_status precedence_confirm(const locked_table *locked, parka_error *err) {
+parka_status spark_wait_confirm(const locked_table *locked, parka_error *err) {
     const tbl_state *state = locked->state;
     if (shared_settings_have_lock(state)) return PARKA_OK;
 
@@ -300,7 +300,7 @@ parka_status precedence_confirm(const locked_table *locked, parka_error *err) {
     return rc;
 }
 
-parka_status precedence_blocks_all(parka_table *table, bool *out, parka_error *err) {
+parka_status spark_wait_blocks_all(parka_table *table, bool *out, parka_error *err) {
     obstacle in_way;
     TRY(look_again(table, &(own_work){.commit = &(tl_commit){.operation = ""}}, &in_way, err));
     *out = in_way.kind != NO_OBSTACLE;

@@ -251,7 +251,7 @@ static parka_status publish(write_txn *txn, const locked_table *locked, span bod
     /* With the cache, even a young table is planned from its commits alone. */
     if (store_is_remote(s) && tl_action_writes(txn->action) && !tl_latest_write(&locked->state->timeline, TL_NOW))
         view_cache_begin(locked->state, txn->instant.text, out_completed->text);
-    if (tl_action_writes(txn->action)) TRY(precedence_confirm(locked, err));
+    if (tl_action_writes(txn->action)) TRY(spark_wait_confirm(locked, err));
     TRY(heartbeat_check(txn->heartbeat, err));
     TRY(locked->lock->renew(locked->lock, err));
     const char *key =
@@ -302,7 +302,7 @@ parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_cont
     TRY(ARENA_NEW(&txn->a, made, commit->num_stats + 1, err));
     TRY_DONE(mdt_update_new(basis, txn->settings, txn->instant.text, commit, &changes, err));
     TRY_DONE(mdt_update_prepare(changes, err));
-    TRY_DONE(precedence_enter(txn->table, txn->settings, commit, held_lock, &locked, err));
+    TRY_DONE(spark_wait_enter(txn->table, txn->settings, commit, held_lock, &locked, err));
     TRY_DONE(check_not_rolled_back(txn, locked.state, err));
     TRY_DONE(checkpoint_store_notes(txn->table, locked.state, txn->instant.text, &txn->checkpoints, &txn->a,
                           &commit->checkpoint_notes, err));
@@ -339,7 +339,7 @@ parka_status txn_complete(write_txn *txn, store_claim *held_lock, tl_model model
     tl_time completed;
     parka_status rc = tl_model_print(model, record, &body, err);
     if (!rc && model == MODEL_CLEAN && !held_lock)
-        rc = precedence_enter(txn->table, txn->settings, NULL, &held_lock, &locked, err);
+        rc = spark_wait_enter(txn->table, txn->settings, NULL, &held_lock, &locked, err);
     else if (!rc) rc = locked_table_enter(txn->table, txn->settings, held_lock, &locked, err);
     if (!rc && model == MODEL_CLEAN) {
         note_mdt_update(txn, locked.state);

@@ -24,7 +24,7 @@ static parka_status run_service(service_run *run, service_fn *service, parka_err
         run->report.size = reported;
         if (run->only_due || attempt == MOST_ATTEMPTS) return run->only_due ? PARKA_OK : rc;
         bool has_waited; /* For another engine's write, for as long as it may. */
-        if (precedence_blocks_all(run->table, &has_waited, NULL) || has_waited) return rc;
+        if (spark_wait_blocks_all(run->table, &has_waited, NULL) || has_waited) return rc;
         attempt_back_off(run->env, attempt);
     }
 }
@@ -42,7 +42,7 @@ static parka_status under_lock(service_run *run, locked_fn *first, locked_fn *th
     arena a = {.mem = run->env->mem};
     locked_table locked;
     bool restores = run->options.service == PARKA_RESTORE && !run->options.dry_run;
-    parka_status rc = restores ? precedence_enter_to_restore(run->table, &run->settings, &locked, err)
+    parka_status rc = restores ? spark_wait_enter_to_restore(run->table, &run->settings, &locked, err)
                                : locked_table_enter(run->table, &run->settings, NULL, &locked, err);
     if (!rc) rc = first(run, &locked, &a, err);
     if (!rc && then) rc = then(run, &locked, &a, err);

@@ -233,7 +233,7 @@ parka_status build_indexes(locked_table *locked, mdt_indexes wanted, tl_time *ou
     mdt_indexes listed = mdt_listed(&locked->state->config);
     mdt_indexes all = listed | mdt_complete_set(&locked->state->config, wanted);
     TRY(run(locked, locked->state, all, out_instant, err));
-    TRY(precedence_confirm(locked, err)); /* Such a write would pass the new indexes by. */
+    TRY(spark_wait_confirm(locked, err)); /* Such a write would pass the new indexes by. */
     TRY(locked->lock->renew(locked->lock, err));
     arena a = {.mem = locked->state->env->mem};
     parka_status rc = all == listed ? PARKA_OK : list_indexes(locked->state, all, &a, err);
