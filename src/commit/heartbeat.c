@@ -20,13 +20,13 @@ static bool is_overdue(const tbl_env *env, const claim_status *claim) {
     return env->clock->now_ms(env->clock) - claim->renewed_ms > DEAD_AFTER_MS;
 }
 
-parka_status heartbeat_examine(const tbl_env *env, const char *instant, instant_pulse *out, parka_error *err) {
+parka_status heartbeat_examine(const tbl_env *env, const char *instant, heartbeat_state *out, parka_error *err) {
     claim_status claim;
     heartbeat_key key = key_of(instant);
     TRY(env->store->ops->examine_claim(env->store, key.text, &claim, err));
-    *out = claim.owner == CLAIM_ABSENT ? PULSE_NONE : PULSE_ALIVE;
-    if (claim.owner == CLAIM_DEAD || (claim.owner == CLAIM_LEASED && is_overdue(env, &claim))) *out = PULSE_DEAD;
-    if (claim.owner == CLAIM_UNKNOWN && is_overdue(env, &claim)) *out = PULSE_EXPIRED;
+    *out = claim.owner == CLAIM_ABSENT ? HEARTBEAT_NONE : HEARTBEAT_ALIVE;
+    if (claim.owner == CLAIM_DEAD || (claim.owner == CLAIM_LEASED && is_overdue(env, &claim))) *out = HEARTBEAT_DEAD;
+    if (claim.owner == CLAIM_UNKNOWN && is_overdue(env, &claim)) *out = HEARTBEAT_EXPIRED;
     return PARKA_OK;
 }
 
@@ -45,11 +45,11 @@ parka_status heartbeat_remove(const tbl_env *env, const char *instant, parka_err
 
 static parka_status claim(const tbl_env *env, const char *instant, store_claim **out, parka_error *err) {
     heartbeat_key key = key_of(instant);
-    instant_pulse pulse;
+    heartbeat_state liveness;
     parka_status rc = env->store->ops->claim(env->store, key.text, true, out, err);
     if (rc != PARKA_EXISTS) return rc;
-    TRY(heartbeat_examine(env, instant, &pulse, err));
-    if (pulse_has_stopped(pulse)) TRY(heartbeat_remove(env, instant, err));
+    TRY(heartbeat_examine(env, instant, &liveness, err));
+    if (heartbeat_has_stopped(liveness)) TRY(heartbeat_remove(env, instant, err));
     return env->store->ops->claim(env->store, key.text, true, out, err);
 }
 

@@ -15,15 +15,15 @@ parka_status heartbeat_check(heartbeat *h, parka_error *err);
 void heartbeat_stop(heartbeat *h, bool as_dead);
 
 typedef enum {
-    PULSE_NONE, /* No heartbeat: a plan that waits, or a writer such as Spark by default, which may be alive. */
-    PULSE_ALIVE,
-    PULSE_EXPIRED, /* Another engine's, and too old. */
-    PULSE_DEAD,    /* Of a parka process that has ended, or whose lease has. */
-} instant_pulse;
+    HEARTBEAT_NONE, /* No heartbeat: a plan that waits, or a writer such as Spark by default, which may be alive. */
+    HEARTBEAT_ALIVE,
+    HEARTBEAT_EXPIRED, /* Another engine's, and too old. */
+    HEARTBEAT_DEAD,    /* Of a parka process that has ended, or whose lease has. */
+} heartbeat_state;
 
-static inline bool pulse_has_stopped(instant_pulse pulse) { return pulse >= PULSE_EXPIRED; }
+static inline bool heartbeat_has_stopped(heartbeat_state liveness) { return liveness >= HEARTBEAT_EXPIRED; }
 
-parka_status heartbeat_examine(const tbl_env *env, const char *instant, instant_pulse *out, parka_error *err);
+parka_status heartbeat_examine(const tbl_env *env, const char *instant, heartbeat_state *out, parka_error *err);
 /* Whether it is alive, and is not known to be parka's. */
 parka_status heartbeat_beats_elsewhere(const tbl_env *env, const char *instant, bool *out, parka_error *err);
 parka_status heartbeat_remove(const tbl_env *env, const char *instant, parka_error *err);

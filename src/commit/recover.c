@@ -16,21 +16,21 @@ static const tl_instant *find_pending(const tl_timeline *timeline, const char *t
 }
 
 /* Another engine may mean to run its plans of clustering and log compaction again. */
-static parka_status judge(const tbl_state *state, const char *time, remedy *out, instant_pulse *pulse,
+static parka_status judge(const tbl_state *state, const char *time, remedy *out, heartbeat_state *liveness,
                           parka_error *err) {
     const tl_instant *pending = find_pending(&state->timeline, time);
     *out = LEAVE;
     if (!*time || time[text_digits(time)] || strlen(time) >= PARKA_INSTANT_SIZE) return PARKA_OK;
-    TRY(heartbeat_examine(state->env, time, pulse, err));
-    if (!pulse_has_stopped(*pulse)) return PARKA_OK;
+    TRY(heartbeat_examine(state->env, time, liveness, err));
+    if (!heartbeat_has_stopped(*liveness)) return PARKA_OK;
     if (!pending) *out = TIDY;
     else if (tl_is(pending, "rollback") || tl_is(pending, "restore")) *out = FINISH;
     else if (pending->doomed || !tl_action_writes(pending->action) || tl_is(pending, "compaction")) *out = LEAVE;
-    else if (*pulse == PULSE_DEAD || text_ends(pending->action, "commit")) *out = ROLL_BACK;
+    else if (*liveness == HEARTBEAT_DEAD || text_ends(pending->action, "commit")) *out = ROLL_BACK;
     return PARKA_OK;
 }
 
-static parka_status apply(locked_table *locked, const char *time, remedy what, instant_pulse pulse, arena *a,
+static parka_status apply(locked_table *locked, const char *time, remedy what, heartbeat_state liveness, arena *a,
                           parka_error *err) {
     const tbl_env *env = locked->state->env;
     const tl_instant *pending = find_pending(&locked->state->timeline, time);
@@ -40,7 +40,7 @@ static parka_status apply(locked_table *locked, const char *time, remedy what, i
         TRY(markers_remove(env, time, err));
         return heartbeat_remove(env, time, err);
     }
-    TRY(undo_find_files(locked->state, (text_list){1, &time}, pulse != PULSE_DEAD, a, &files, err));
+    TRY(undo_find_files(locked->state, (text_list){1, &time}, liveness != HEARTBEAT_DEAD, a, &files, err));
     return undo_rollback(locked, pending, &files, NULL, err);
 }
 
@@ -51,12 +51,12 @@ static parka_status recover_each(locked_table *locked, bool dry_run, buf *undone
     for (remedy step = FINISH; step <= TIDY; step++) {
         for (size_t i = names.count; i > 0; i--) {
             remedy what;
-            instant_pulse pulse = PULSE_NONE;
+            heartbeat_state liveness = HEARTBEAT_NONE;
             tl_time time;
-            TRY(judge(locked->state, names.at[i - 1].name, &what, &pulse, err));
+            TRY(judge(locked->state, names.at[i - 1].name, &what, &liveness, err));
             if (what != step) continue;
             (void)snprintf(time.text, sizeof time.text, "%s", names.at[i - 1].name);
-            if (!dry_run) TRY(apply(locked, time.text, what, pulse, a, err));
+            if (!dry_run) TRY(apply(locked, time.text, what, liveness, a, err));
             if (undone && what != TIDY) BUF_PUSH(undone, time);
         }
     }
@@ -73,10 +73,10 @@ static parka_status remove_stray_markers(const tbl_state *state, arena *a, parka
     TRY(tl_list(state->env, &state->config, a, &timeline, err));
     for (size_t i = 0; i < names.count; i++) {
         const char *time = names.at[i].name;
-        instant_pulse pulse;
+        heartbeat_state liveness;
         if (time[text_digits(time)] || find_pending(&timeline, time)) continue;
-        TRY(heartbeat_examine(state->env, time, &pulse, err)); /* A driver keeps its tasks' rows in such a folder. */
-        if (pulse != PULSE_ALIVE) TRY(markers_remove(state->env, time, err));
+        TRY(heartbeat_examine(state->env, time, &liveness, err)); /* A driver keeps its tasks' rows in such a folder. */
+        if (liveness != HEARTBEAT_ALIVE) TRY(markers_remove(state->env, time, err));
     }
     return PARKA_OK;
 }
@@ -94,10 +94,10 @@ parka_status recover_if_listed(parka_table *table, const tbl_settings *settings,
                                parka_error *err) {
     locked_table locked = {0};
     remedy what = LEAVE;
-    instant_pulse pulse;
+    heartbeat_state liveness;
     parka_status rc = PARKA_OK;
     for (size_t i = 0; !rc && what == LEAVE && i < heartbeats->count; i++)
-        rc = judge(state, heartbeats->at[i].name, &what, &pulse, err);
+        rc = judge(state, heartbeats->at[i].name, &what, &liveness, err);
     *out_recovered = what != LEAVE;
     if (!rc && *out_recovered) rc = locked_table_enter(table, settings, held_lock, &locked, err);
     if (!rc && *out_recovered) rc = recover_dead(&locked, false, NULL, err);
@@ -121,15 +121,15 @@ parka_status recover_had_completed(const tbl_state *state, const tl_instant *pen
                                    parka_error *err) {
     const char *time = pending->requested, *folder = store_join(a, MARKERS_FOLDER, time);
     store *s = state->env->store;
-    instant_pulse pulse;
+    heartbeat_state liveness;
     store_listing markers;
     file_listing files;
     *out = false;
     if (pending->state != TL_INFLIGHT || pending->doomed || !tl_changes_rows(pending)) return PARKA_OK;
 
-    TRY(heartbeat_examine(state->env, time, &pulse, err));
+    TRY(heartbeat_examine(state->env, time, &liveness, err));
     TRY(folder ? s->ops->list(s, folder, false, a, &markers, err) : err_memory(err));
-    if (pulse != PULSE_NONE || markers.count) return PARKA_OK;
+    if (liveness != HEARTBEAT_NONE || markers.count) return PARKA_OK;
     TRY(undo_find_files(state, (text_list){1, &time}, true, a, &files, err));
     *out = files.count;
     return PARKA_OK;

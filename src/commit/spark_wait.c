@@ -145,13 +145,13 @@ typedef struct {
 
 static parka_status judge(const tbl_state *state, const tl_instant *other, const own_work *ours, obstacle_kind *out,
                           parka_error *err) {
-    instant_pulse pulse;
+    heartbeat_state liveness;
     bool is_foreign = false, meets;
-    TRY(heartbeat_examine(state->env, other->requested, &pulse, err));
-    if (pulse == PULSE_ALIVE) TRY(heartbeat_beats_elsewhere(state->env, other->requested, &is_foreign, err));
-    if (pulse == PULSE_ALIVE && !is_foreign) /* Its heartbeat may have gone between the two looks. */
-        TRY(heartbeat_examine(state->env, other->requested, &pulse, err));
-    *out = pulse == PULSE_NONE ? NO_HEARTBEAT : NO_OBSTACLE;
+    TRY(heartbeat_examine(state->env, other->requested, &liveness, err));
+    if (liveness == HEARTBEAT_ALIVE) TRY(heartbeat_beats_elsewhere(state->env, other->requested, &is_foreign, err));
+    if (liveness == HEARTBEAT_ALIVE && !is_foreign) /* Its heartbeat may have gone between the two looks. */
+        TRY(heartbeat_examine(state->env, other->requested, &liveness, err));
+    *out = liveness == HEARTBEAT_NONE ? NO_HEARTBEAT : NO_OBSTACLE;
     if (!is_foreign || ours->is_restore) return PARKA_OK;
 
     /* Every commit changes the metadata table, so there any two writes meet. */

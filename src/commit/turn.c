@@ -81,15 +81,15 @@ write_turn turn_borrow_from_handle(parka_table *table) {
 static parka_status is_running(const tbl_env *env, const char *name, bool *out, parka_error *err) {
     tl_time taken = {0};
     int64_t taken_ms;
-    instant_pulse pulse;
+    heartbeat_state liveness;
     *out = false;
     if (strlen(name) != NAME_DIGITS || text_digits(name) != NAME_DIGITS) return PARKA_OK;
 
     memcpy(taken.text, name, TIME_DIGITS);
     if (!tl_time_to_epoch(taken.text, TL_UTC, &taken_ms)) return PARKA_OK;
     if (env->clock->now_ms(env->clock) > taken_ms + 1000 * strtoll(name + TIME_DIGITS, NULL, 10)) return PARKA_OK;
-    TRY(heartbeat_examine(env, name, &pulse, err));
-    *out = pulse == PULSE_ALIVE;
+    TRY(heartbeat_examine(env, name, &liveness, err));
+    *out = liveness == HEARTBEAT_ALIVE;
     return PARKA_OK;
 }
 

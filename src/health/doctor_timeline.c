@@ -45,21 +45,21 @@ static parka_status is_still_pending(checkup *c, const tl_instant *instant, bool
 
 static parka_status check_pending(checkup *c, const tl_instant *instant, parka_error *err) {
     static const char *const reasons[] = {
-        [PULSE_NONE] = "it has no heartbeat; make sure that no other engine is at work on it",
-        [PULSE_EXPIRED] = "its heartbeat has stopped",
-        [PULSE_DEAD] = "its process has died",
+        [HEARTBEAT_NONE] = "it has no heartbeat; make sure that no other engine is at work on it",
+        [HEARTBEAT_EXPIRED] = "its heartbeat has stopped",
+        [HEARTBEAT_DEAD] = "its process has died",
     };
     finding f = {.kind = "stuck_instant"};
-    instant_pulse pulse;
+    heartbeat_state liveness;
     bool stuck;
-    TRY(heartbeat_examine(c->state->env, instant->requested, &pulse, err));
-    if (pulse == PULSE_ALIVE || (pulse == PULSE_NONE && is_fresh_plan(c->state, instant))) return PARKA_OK;
+    TRY(heartbeat_examine(c->state->env, instant->requested, &liveness, err));
+    if (liveness == HEARTBEAT_ALIVE || (liveness == HEARTBEAT_NONE && is_fresh_plan(c->state, instant))) return PARKA_OK;
     TRY(is_still_pending(c, instant, &stuck, err));
     if (!stuck) return PARKA_OK;
 
     bool had_completed;
     TRY(recover_had_completed(c->state, instant, &c->a, &had_completed, err));
-    const char *reason = had_completed ? "it " RECOVER_LOST_COMMIT : reasons[pulse];
+    const char *reason = had_completed ? "it " RECOVER_LOST_COMMIT : reasons[liveness];
     TRY(finding_note(&c->a, &f, instant->requested, 0, err));
     return doctor_prescribe(
         c, f, arena_printf(&c->a, "the %s %s is pending, and %s", instant->action, instant->requested, reason),
@@ -94,7 +94,7 @@ static parka_status report_blocker(checkup *c, const tl_instant *blocker, uint64
 
 static parka_status check_archival(checkup *c, parka_error *err) {
     const tl_timeline *timeline = &c->state->timeline;
-    instant_pulse pulse = PULSE_NONE;
+    heartbeat_state liveness = HEARTBEAT_NONE;
     uint64_t held = 0, limit = c->settings.keep_max_commits;
     archival plan;
     TRY(archive_plan(c->state, &c->settings, true, false, &c->a, &plan, err));
@@ -103,8 +103,8 @@ static parka_status check_archival(checkup *c, parka_error *err) {
          instant < timeline->at + timeline->count; instant++)
         held += instant->commit && instant->file_name;
     if (plan.blocker->commit && c->settings.retention.automatic) limit *= LIMITS_TOLERATED;
-    if (!plan.blocker->completed) TRY(heartbeat_examine(c->state->env, plan.blocker->requested, &pulse, err));
-    return held > limit && pulse != PULSE_ALIVE ? report_blocker(c, plan.blocker, held, err) : PARKA_OK;
+    if (!plan.blocker->completed) TRY(heartbeat_examine(c->state->env, plan.blocker->requested, &liveness, err));
+    return held > limit && liveness != HEARTBEAT_ALIVE ? report_blocker(c, plan.blocker, held, err) : PARKA_OK;
 }
 
 static parka_status check_old_archival(checkup *c, parka_error *err) {

@@ -211,10 +211,10 @@ parka_status clean_resume(service_run *run, tbl_state *state, locked_table *lock
     const tl_instant *found = NULL;
     for (const tl_instant *instant = state->timeline.at; !found && instant < state->timeline.at + state->timeline.count;
          instant++) {
-        instant_pulse pulse;
+        heartbeat_state liveness;
         if (instant->completed || !tl_is(instant, "clean")) continue;
-        TRY(heartbeat_examine(run->env, instant->requested, &pulse, err));
-        if (pulse_has_stopped(pulse) || (pulse == PULSE_NONE && !run->after_write)) found = instant;
+        TRY(heartbeat_examine(run->env, instant->requested, &liveness, err));
+        if (heartbeat_has_stopped(liveness) || (liveness == HEARTBEAT_NONE && !run->after_write)) found = instant;
     }
     *out_has_work = found;
     if (!found || (!locked && !run->options.dry_run)) return PARKA_OK;

@@ -180,11 +180,11 @@ static parka_status find_resumable(const service_run *run, const tbl_state *stat
     *out = NULL;
     for (const tl_instant *instant = state->timeline.at; !*out && instant < state->timeline.at + state->timeline.count;
          instant++) {
-        instant_pulse pulse;
+        heartbeat_state liveness;
         if (instant->completed || instant->doomed || !tl_is(instant, "compaction")) continue;
-        TRY(heartbeat_examine(run->env, instant->requested, &pulse, err));
+        TRY(heartbeat_examine(run->env, instant->requested, &liveness, err));
         bool waiting = !run->only_due || (!run->after_write && instant->state == TL_REQUESTED);
-        if (pulse_has_stopped(pulse) || (pulse == PULSE_NONE && waiting)) *out = instant;
+        if (heartbeat_has_stopped(liveness) || (liveness == HEARTBEAT_NONE && waiting)) *out = instant;
     }
     return PARKA_OK;
 }

@@ -161,9 +161,9 @@ parka_status rewind_drop_savepoint(service_run *run, locked_table *locked, arena
 }
 
 static parka_status refuse_if_alive(const tbl_env *env, const tl_instant *instant, parka_error *err) {
-    instant_pulse pulse = PULSE_NONE;
-    if (!instant->completed) TRY(heartbeat_examine(env, instant->requested, &pulse, err));
-    return pulse == PULSE_ALIVE
+    heartbeat_state liveness = HEARTBEAT_NONE;
+    if (!instant->completed) TRY(heartbeat_examine(env, instant->requested, &liveness, err));
+    return liveness == HEARTBEAT_ALIVE
                ? err_set(err, PARKA_CONFLICT, "the %s %s is still running", instant->action, instant->requested)
                : PARKA_OK;
 }
@@ -305,12 +305,12 @@ static parka_status find_idle(const tbl_state *state, bool undoing, tl_time *bef
     *out = NULL;
     for (size_t i = state->timeline.count; !*out && i > 0; i--) {
         const tl_instant *instant = &state->timeline.at[i - 1];
-        instant_pulse pulse;
+        heartbeat_state liveness;
         bool wanted = undoing ? tl_is(instant, "rollback") || tl_is(instant, "restore")
                               : tl_action_writes(instant->action) && !tl_is(instant, "compaction");
         if (!wanted || instant->completed || instant->doomed || strcmp(instant->requested, before->text) >= 0) continue;
-        TRY(heartbeat_examine(state->env, instant->requested, &pulse, err));
-        if (pulse != PULSE_ALIVE) *out = instant;
+        TRY(heartbeat_examine(state->env, instant->requested, &liveness, err));
+        if (liveness != HEARTBEAT_ALIVE) *out = instant;
     }
     if (*out) *stpncpy(before->text, (*out)->requested, sizeof before->text - 1) = 0;
     return PARKA_OK;

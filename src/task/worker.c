@@ -16,10 +16,10 @@ typedef struct {
 /* Others roll an instant back by its own heartbeat, which may stop a little before the lease. */
 static parka_status check_driver(void *self, parka_error *err) {
     const driver_signs *signs = self;
-    instant_pulse pulse;
-    TRY(heartbeat_examine(signs->env, signs->lease, &pulse, err));
-    if (pulse == PULSE_ALIVE && signs->instant) TRY(heartbeat_examine(signs->env, signs->instant, &pulse, err));
-    if (pulse == PULSE_ALIVE) return PARKA_OK;
+    heartbeat_state liveness;
+    TRY(heartbeat_examine(signs->env, signs->lease, &liveness, err));
+    if (liveness == HEARTBEAT_ALIVE && signs->instant) TRY(heartbeat_examine(signs->env, signs->instant, &liveness, err));
+    if (liveness == HEARTBEAT_ALIVE) return PARKA_OK;
     return err_set(err, PARKA_IO,
                    "no driver waits for this task at %s: it has finished or died, or this machine does not share its "
                    "storage",

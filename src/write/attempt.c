@@ -264,11 +264,11 @@ static parka_status check_services(attempt *t, const tbl_state *state, const tbl
     bool waits = rc == PARKA_CONFLICT;
     for (const tl_instant *other = state->timeline.at; waits && other < state->timeline.at + state->timeline.count;
          other++) {
-        instant_pulse pulse;
+        heartbeat_state liveness;
         if (other->completed || other->doomed || !(tl_is(other, "clustering") || tl_is(other, "restore"))) continue;
-        TRY(heartbeat_examine(t->job->env, other->requested, &pulse, err));
+        TRY(heartbeat_examine(t->job->env, other->requested, &liveness, err));
         t->may_retry = true; /* Without a heartbeat it may still have finished just now. */
-        waits = pulse == PULSE_ALIVE || pulse == PULSE_DEAD;
+        waits = liveness == HEARTBEAT_ALIVE || liveness == HEARTBEAT_DEAD;
         if (!waits) (void)snprintf(t->idle.text, sizeof t->idle.text, "%s", other->requested);
     }
     t->waits = waits;

@@ -159,15 +159,15 @@ parka_status erase_is_still_pending(const erase_plan *plan, const tl_instant *pe
 parka_status erase_find_stalled(const erase_plan *plan, arena *a, buf *sentences, parka_error *err) {
     const tl_timeline *timeline = &plan->state->timeline;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        instant_pulse pulse;
+        heartbeat_state liveness;
         bool meets;
         if (instant->completed || instant->doomed) continue;
         TRY(erase_meets_pending(plan, instant, a, &meets, err));
         if (!meets) continue;
 
         /* The erasure itself rolls back a writer that is known to be dead, and runs a compaction that waits. */
-        TRY(heartbeat_examine(plan->run->env, instant->requested, &pulse, err));
-        if (pulse != PULSE_NONE || (tl_is(instant, "compaction") && instant->state == TL_REQUESTED)) continue;
+        TRY(heartbeat_examine(plan->run->env, instant->requested, &liveness, err));
+        if (liveness != HEARTBEAT_NONE || (tl_is(instant, "compaction") && instant->state == TL_REQUESTED)) continue;
 
         bool is_pending; /* A heartbeat also ends when its instant does. */
         TRY(erase_is_still_pending(plan, instant, &is_pending, err));
