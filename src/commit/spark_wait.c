@@ -226,11 +226,11 @@ static parka_status give_up(const tbl_env *env, const obstacle *in_way, uint64_t
                    in_way->name, reasons[in_way->kind], waited);
 }
 
-/* A write whose heartbeat is alive will end, so it is waited for unless the user has set a limit. Even without patience
+/* A write whose heartbeat is alive will end, so it is waited for unless the user has set a limit. Even with no time to wait,
  * we look a second time: a failed write of parka's removes its instant and its heartbeat without the lock. */
 static parka_status wait_unlocked(parka_table *table, const tbl_settings *settings, const own_work *ours,
                                   uint64_t *waited_ms, parka_error *err) {
-    const tbl_patience *patience = &settings->lock;
+    const wait_policy *policy = &settings->lock;
     util_clock *clock = table->env.clock;
     int64_t pause_us = store_is_remote(table->env.store) ? REMOTE_PAUSE_US : PAUSE_US;
     for (;;) {
@@ -240,9 +240,9 @@ static parka_status wait_unlocked(parka_table *table, const tbl_settings *settin
         if (!in_way.kind) return PARKA_OK;
 
         bool is_limited = in_way.kind == NO_HEARTBEAT || in_way.kind == FOREIGN_LOCK || settings->lock_wait_is_given;
-        if (settings->never_waits_for_others || (is_limited && *waited_ms >= patience->wait_ms))
+        if (settings->never_waits_for_others || (is_limited && *waited_ms >= policy->wait_ms))
             return give_up(&table->env, &in_way, *waited_ms, err);
-        if (patience->progress && !patience->progress(patience->progress_data, &(parka_progress){"committing", 0, -1}))
+        if (policy->progress && !policy->progress(policy->progress_data, &(parka_progress){"committing", 0, -1}))
             return err_set(err, PARKA_CANCELLED, "the wait for another engine's write was cancelled");
 
         clock->sleep_us(clock, pause_us);

@@ -103,7 +103,7 @@ static parka_status has_to_wait(const tbl_env *env, const write_turn *own, const
     return PARKA_OK;
 }
 
-parka_status turn_wait(const tbl_env *env, const write_turn *own, const tbl_patience *patience, arena *a,
+parka_status turn_wait(const tbl_env *env, const write_turn *own, const wait_policy *policy, arena *a,
                        store_listing *out_heartbeats, bool *out_waited, parka_error *err) {
     for (*out_waited = false;; *out_waited = true) {
         bool waits;
@@ -112,7 +112,7 @@ parka_status turn_wait(const tbl_env *env, const write_turn *own, const tbl_pati
         if (!waits) return PARKA_OK;
 
         arena_clear(a);
-        if (patience->progress && !patience->progress(patience->progress_data, &(parka_progress){"committing", 0, -1}))
+        if (policy->progress && !policy->progress(policy->progress_data, &(parka_progress){"committing", 0, -1}))
             return err_set(err, PARKA_CANCELLED, "the wait for another writer's turn was cancelled");
         env->clock->sleep_us(env->clock, store_is_remote(env->store) ? REMOTE_PAUSE_US : PAUSE_US);
     }

@@ -21,5 +21,5 @@ void turn_end_for_handle(parka_table *table);
 write_turn turn_borrow_from_handle(parka_table *table);
 
 /* Waits until no other turn comes before `own`. Gives the last listing of the heartbeats, which lives in `a`. */
-parka_status turn_wait(const tbl_env *env, const write_turn *own, const tbl_patience *patience, arena *a,
+parka_status turn_wait(const tbl_env *env, const write_turn *own, const wait_policy *policy, arena *a,
                        store_listing *out_heartbeats, bool *out_waited, parka_error *err);

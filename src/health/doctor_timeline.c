@@ -8,7 +8,7 @@
 #include "commit/recover.h"
 
 /* A plan is meant to wait for someone to run it, but not for this long. */
-#define PLAN_PATIENCE_MS (INT64_C(24) * 3600000)
+#define PLAN_MAX_WAIT_MS (INT64_C(24) * 3600000)
 /* Where cleaning is automatic, replaced files hold back archival for a while by design. */
 #define LIMITS_TOLERATED 10
 
@@ -30,7 +30,7 @@ static bool is_fresh_plan(const tbl_state *state, const tl_instant *instant) {
     bool is_plan =
         instant->state == TL_REQUESTED && (text_ends(instant->action, "compaction") || tl_is(instant, "clustering"));
     return is_plan && strcmp(instant->requested,
-                             tl_time_of_epoch(clock->now_ms(clock) - PLAN_PATIENCE_MS, state->config.zone).text) > 0;
+                             tl_time_of_epoch(clock->now_ms(clock) - PLAN_MAX_WAIT_MS, state->config.zone).text) > 0;
 }
 
 /* A writer that has just finished has no heartbeat either. */

@@ -237,7 +237,7 @@ void tbl_remove_if_unused(parka_table *table, bool remove_root) {
     store *s = table->env.store;
     store_claim *lock;
     tbl_state *state = NULL;
-    if (tbl_lock(&table->env, (tbl_patience){.wait_ms = 1000}, &lock, NULL)) return;
+    if (tbl_lock(&table->env, (wait_policy){.wait_ms = 1000}, &lock, NULL)) return;
     bool unused = !tbl_state_load(table, false, &state, NULL) && !state->timeline.count &&
                   !s->ops->remove(s, CONFIG_FILE, true, NULL);
     tbl_state_release(state);

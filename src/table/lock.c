@@ -53,7 +53,7 @@ static parka_status evict_if_expired(const tbl_env *env, lease_watch *watch, uin
     return is_overdue ? s->ops->evict(s, LOCK_FILE, lock.renewed_ms, LOCK_LEASE_MS, err) : PARKA_EXISTS;
 }
 
-parka_status tbl_lock(const tbl_env *env, tbl_patience patience, store_claim **out, parka_error *err) {
+parka_status tbl_lock(const tbl_env *env, wait_policy policy, store_claim **out, parka_error *err) {
     store *s = env->store;
     uint64_t waited_us = 0, factor = store_is_remote(s) ? REMOTE_PAUSE_FACTOR : 1;
     int64_t began_ms = clock_steady_ms();
@@ -68,11 +68,11 @@ parka_status tbl_lock(const tbl_env *env, tbl_patience patience, store_claim **o
 
         /* Asking a remote store takes time too. */
         uint64_t waited_ms = store_is_remote(s) ? (uint64_t)(clock_steady_ms() - began_ms) : waited_us / 1000;
-        if (waited_ms >= patience.wait_ms) return give_up(s, patience.wait_ms, err);
+        if (waited_ms >= policy.wait_ms) return give_up(s, policy.wait_ms, err);
         uint64_t jittered_us = pause_us / 2 + env->clock->random(env->clock) % pause_us;
         env->clock->sleep_us(env->clock, (int64_t)jittered_us);
-        bool reports = patience.progress && (waited_us + jittered_us) / REPORT_EVERY_US > waited_us / REPORT_EVERY_US;
-        if (reports && !patience.progress(patience.progress_data, &(parka_progress){"committing", 0, -1})) {
+        bool reports = policy.progress && (waited_us + jittered_us) / REPORT_EVERY_US > waited_us / REPORT_EVERY_US;
+        if (reports && !policy.progress(policy.progress_data, &(parka_progress){"committing", 0, -1})) {
             return err_set(err, PARKA_CANCELLED, "the wait for the table's lock was cancelled");
         }
         waited_us += jittered_us;

@@ -19,7 +19,7 @@ typedef struct {
     uint64_t wait_ms;
     parka_progress_fn *progress; /* Unless NULL, it may cancel the wait. */
     void *progress_data;
-} tbl_patience;
+} wait_policy;
 
 /* PARKA_CONFLICT if it is not free in time. The calling thread is the one to use and release it. */
-parka_status tbl_lock(const tbl_env *env, tbl_patience patience, store_claim **out, parka_error *err);
+parka_status tbl_lock(const tbl_env *env, wait_policy policy, store_claim **out, parka_error *err);

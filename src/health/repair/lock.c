@@ -3,7 +3,7 @@
 #include "commit/heartbeat.h"
 
 /* Spark never renews its lock, and holds it for seconds. Its heartbeats last as long as this. */
-#define FOREIGN_LOCK_PATIENCE_MS 120000
+#define FOREIGN_LOCK_MAX_WAIT_MS 120000
 
 static parka_status find_foreign_writer(const tbl_env *env, arena *a, bool *out, parka_error *err) {
     store_listing names;
@@ -25,7 +25,7 @@ parka_status repair_judge_lock(const tbl_env *env, arena *a, lock_decision *out,
     if (owner == CLAIM_DEAD) out->why = "its process has died";
     if (owner == CLAIM_LEASED && idle_ms > LOCK_LEASE_MS) out->why = "its lease has ended";
     if (owner == CLAIM_LIVE && idle_ms > LOCK_LEASE_MS) out->why = "its process is paused or hangs";
-    if (owner != CLAIM_UNKNOWN || idle_ms <= FOREIGN_LOCK_PATIENCE_MS) return PARKA_OK;
+    if (owner != CLAIM_UNKNOWN || idle_ms <= FOREIGN_LOCK_MAX_WAIT_MS) return PARKA_OK;
 
     bool has_writer;
     TRY(find_foreign_writer(env, a, &has_writer, err));

@@ -13,7 +13,7 @@
 enum {
     ASK_MS = 5000,
     RETRY_MS = 500,
-    DEFAULT_PATIENCE_MS = 30000,
+    DEFAULT_MAX_WAIT_MS = 30000,
     MISSING_FOR_MS = 10000, /* How long an id is not asked for again, once it had no usable schema. */
     MOST_REFERENCES = 256,
     /* The registry's own codes for a subject, a version and a schema that it does not have. */
@@ -68,7 +68,7 @@ static parka_status take_settings(schema_registry *registry, buf *login, parka_e
     for (size_t i = 0; i < options->num_kafka_options; i++) {
         parka_option given = options->kafka_options[i];
         if (!given.key || !given.value) continue; /* The Kafka client refuses it. */
-        if (!strcmp(given.key, "socket.timeout.ms")) registry->patience_ms = strtoll(given.value, NULL, 10);
+        if (!strcmp(given.key, "socket.timeout.ms")) registry->max_wait_ms = strtoll(given.value, NULL, 10);
         if (!registry_owns_option(given.key)) continue;
 
         const char *name = setting_name(given.key);
@@ -92,7 +92,7 @@ parka_status registry_open(const ingest_sink *sink, schema_registry *out, parka_
     buf login = {.mem = mem}, header = login;
     *out = (schema_registry){sink,
                              .a.mem = mem,
-                             .patience_ms = DEFAULT_PATIENCE_MS,
+                             .max_wait_ms = DEFAULT_MAX_WAIT_MS,
                              .known.mem = mem,
                              .reply = http_reply_new(mem),
                              .send = http_send};
@@ -138,7 +138,7 @@ static parka_status send_patiently(schema_registry *registry, const char *url, p
         }
 
         if (!rc) err_describe(&trouble, PARKA_IO, "it answers with HTTP %d", reply->status);
-        bool gives_up = sink->options->once && clock_steady_ms() - began_ms >= registry->patience_ms;
+        bool gives_up = sink->options->once && clock_steady_ms() - began_ms >= registry->max_wait_ms;
         if (gives_up || (rc && !reply->transient))
             return err_set(err, rc == PARKA_NO_MEMORY ? rc : PARKA_IO, "cannot read from the schema registry at %s: %s",
                            registry->url, trouble.message);

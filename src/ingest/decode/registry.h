@@ -11,7 +11,7 @@ typedef struct schema_registry {
     arena a;
     const char *url; /* Without the login, or a slash at its end. */
     const char *authorization, *ca_file;
-    int64_t patience_ms;
+    int64_t max_wait_ms;
     buf known;
     http_reply reply;
     /* http_send, unless a test replaces it. */
@@ -26,5 +26,5 @@ parka_status registry_open(const ingest_sink *sink, schema_registry *out, parka_
 void registry_close(schema_registry *registry);
 
 /* The result lives as long as the registry. Only an id that has no usable schema is PARKA_BAD_INPUT. While the registry
- * is down this waits: until the ingest is stopped (PARKA_CANCELLED), or with `once` until its patience ends. */
+ * is down this waits: until the ingest is stopped (PARKA_CANCELLED), or with `once` until it has waited its longest. */
 parka_status registry_find(schema_registry *registry, uint32_t id, const avro_schema **out, parka_error *err);

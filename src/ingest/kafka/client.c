@@ -148,7 +148,7 @@ static parka_status configure(kafka_client *client, rd_kafka_conf_t *conf, parka
     TRY(set(client, conf, (parka_option){"auto.offset.reset", "error"}, err));
     TRY(set(client, conf, (parka_option){"bootstrap.servers", options->kafka}, err));
     client->api.conf_get(conf, "socket.timeout.ms", number, &size);
-    client->patience_ms = strtoll(number, NULL, 10);
+    client->max_wait_ms = strtoll(number, NULL, 10);
     client->api.conf_set_opaque(conf, client);
     client->api.conf_set_error_cb(conf, on_error);
     return PARKA_OK;

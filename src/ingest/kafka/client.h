@@ -18,7 +18,7 @@ typedef struct {
     rd_kafka_topic_t *topic;
     rd_kafka_queue_t *queue;
     buf fetching; /* A byte for each partition. */
-    int64_t patience_ms;
+    int64_t max_wait_ms;
     bool starts_at_end; /* Where there is no checkpoint. */
     bool reads_uncommitted, reads_headers;
     bool was_reached, is_troubled;

@@ -116,7 +116,7 @@ static parka_status read_marks(mark_check *check, parka_error *err) {
         if (at->is_being_checked) rc = kafka_fetch_from(p->client, (int32_t)i, offset_to_check(at), err);
     }
 
-    int64_t give_up_ms = clock_steady_ms() + p->client->patience_ms;
+    int64_t give_up_ms = clock_steady_ms() + p->client->max_wait_ms;
     while (!rc && check->waiting && clock_steady_ms() < give_up_ms && sink_proceeds(p->sink))
         rc = kafka_poll(p->client, SINK_NAP_MS, check_mark, check, err);
     for (size_t i = 0; i < positions_count(p); i++) kafka_stop_fetching(p->client, i);

@@ -183,10 +183,10 @@ static bool is_rereading(const kafka_source *source) {
     return false;
 }
 
-static parka_status check_patience(const kafka_source *source, parka_error *err) {
-    if (!source->sink->options->once || source->now_ms - source->heard_ms <= source->client.patience_ms) return PARKA_OK;
+static parka_status check_max_wait(const kafka_source *source, parka_error *err) {
+    if (!source->sink->options->once || source->now_ms - source->heard_ms <= source->client.max_wait_ms) return PARKA_OK;
     return err_set(err, PARKA_IO, "Kafka at %s has sent nothing for %" PRId64 " ms (socket.timeout.ms)%s%s",
-                   source->sink->options->kafka, source->client.patience_ms, *source->client.trouble.message ? ": " : "",
+                   source->sink->options->kafka, source->client.max_wait_ms, *source->client.trouble.message ? ": " : "",
                    source->client.trouble.message);
 }
 
@@ -195,7 +195,7 @@ static parka_status take_what_comes(kafka_source *source, parka_error *err) {
     if (source->sink->options->once && positions_caught_up(&source->positions)) return PARKA_OK;
     int64_t wait_ms = MAX(0, MIN(source->commit_due_ms - source->now_ms, SINK_NAP_MS));
     TRY(poll_topic(source, is_rereading(source) ? SINK_NAP_MS : (int)wait_ms, err));
-    return check_patience(source, err);
+    return check_max_wait(source, err);
 }
 
 static parka_status run(kafka_source *source, parka_error *err) {
@@ -257,7 +257,7 @@ parka_status kafka_source_lag(ingest_sink *sink, int64_t *out, parka_error *err)
     parka_status rc = kafka_source_open(sink, &source, err);
     source.positions.only_looks = true;
     while (!rc && !(rc = look_at_topic(&source, err)) && source.unplaced) {
-        rc = sink_proceeds(sink) ? check_patience(&source, err) : err_set(err, PARKA_CANCELLED, "it was cancelled");
+        rc = sink_proceeds(sink) ? check_max_wait(&source, err) : err_set(err, PARKA_CANCELLED, "it was cancelled");
         clock->sleep_us(clock, (int64_t)SINK_NAP_MS * 1000);
     }
     if (!rc) *out = positions_lag(&source.positions);

@@ -131,10 +131,10 @@ static parka_status try_once(s3_store *s, const s3_call *call, s3_reply *reply, 
     memcpy(region, s->region, sizeof region);
     pthread_mutex_unlock(&s->lock);
     TRY_DONE(prepare(s, call, region, &a, &keys, &request, err));
-    int64_t locked_until_ms = call->patience_ms || !changes_things(call) ? 0 : s->locked_until_ms;
+    int64_t locked_until_ms = call->max_wait_ms || !changes_things(call) ? 0 : s->locked_until_ms;
     if (locked_until_ms && s3_uptime_ms() >= locked_until_ms)
         TRY_DONE(err_set(err, PARKA_CONFLICT, "the table's lock could not be renewed in time"));
-    if (call->patience_ms) http.stall_ms = MIN(http.stall_ms, call->patience_ms / 3);
+    if (call->max_wait_ms) http.stall_ms = MIN(http.stall_ms, call->max_wait_ms / 3);
     rc = http_send(&http, &request, &reply->http, err);
     if (reply->http.transient) *next = LATER;
     if (!rc) rc = judge(s, call, &reply->http, region, &keys, &a, next, err);
@@ -156,7 +156,7 @@ static parka_status explain(const s3_store *s, const s3_call *call, const s3_rep
 parka_status s3_send(s3_store *s, const s3_call *call, s3_reply *reply, parka_error *err) {
     util_clock *clock = clock_system();
     int64_t deadline_ms =
-        s3_uptime_ms() + (call->patience_ms ? call->patience_ms : s->settings.number[S3_RETRY_TIMEOUT]);
+        s3_uptime_ms() + (call->max_wait_ms ? call->max_wait_ms : s->settings.number[S3_RETRY_TIMEOUT]);
     reply->in_doubt = false;
     reply->http.status = 0;
     for (int64_t retries = 0, corrections = 0;;) {

@@ -39,7 +39,7 @@ typedef struct {
     io_input *body;
     const char *body_hash; /* NULL leaves a body unsigned, and then a header should have its checksum. */
     bool at_most_once;     /* As in http_request. */
-    int64_t patience_ms;   /* Unless 0, the time for all tries together. For leases, which no lease holds back. */
+    int64_t max_wait_ms;   /* Unless 0, the time for all tries together. For leases, which no lease holds back. */
 } s3_call;
 
 typedef struct {

@@ -68,23 +68,23 @@ static void interpret(const http_reply *reply, lease_file *out) {
     json_decref(json);
 }
 
-static parka_status read_lease(s3_store *s, const char *key, int64_t patience_ms, lease_file *out, parka_error *err) {
+static parka_status read_lease(s3_store *s, const char *key, int64_t max_wait_ms, lease_file *out, parka_error *err) {
     s3_reply reply = s3_reply_new(s);
     *out = (lease_file){0};
-    parka_status rc = s3_send(s, &(s3_call){.method = "GET", .key = key, .patience_ms = patience_ms}, &reply, err);
+    parka_status rc = s3_send(s, &(s3_call){.method = "GET", .key = key, .max_wait_ms = max_wait_ms}, &reply, err);
     if (!rc) interpret(&reply.http, out);
     if (!rc) rc = s3_take_etag(&reply, out->etag, err);
     s3_reply_clear(&reply);
     return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
 }
 
-static parka_status put_lease(lease *l, bool expired, int64_t patience_ms, parka_error *err) {
+static parka_status put_lease(lease *l, bool expired, int64_t max_wait_ms, parka_error *err) {
     char text[256];
     (void)snprintf(text, sizeof text, "{\"expired\":%s,\"validUntil\":%lld,\"owner\":\"%s\"}",
                    expired ? "true" : "false", (long long)l->stated_until_ms, l->owner);
     s3_checksum sum = s3_checksum_of(libdeflate_crc32(0, text, strlen(text)));
     s3_call call = {
-        .method = "PUT", .key = l->key, .headers = {1, {{S3_CHECKSUM_HEADER, sum.text}}}, .patience_ms = patience_ms};
+        .method = "PUT", .key = l->key, .headers = {1, {{S3_CHECKSUM_HEADER, sum.text}}}, .max_wait_ms = max_wait_ms};
     s3_reply reply = s3_reply_new(l->s);
     http_add(&call.headers, *l->etag ? "if-match" : "if-none-match", *l->etag ? l->etag : "*");
     s3_add_object_headers(l->s, &call);
@@ -96,11 +96,11 @@ static parka_status put_lease(lease *l, bool expired, int64_t patience_ms, parka
 
 /* PARKA_EXISTS if the object is another's, and then `found` has it. A refusal may be due to a write of our own whose
  * answer was lost: this very one, or an earlier renewal. */
-static parka_status write_lease(lease *l, bool expired, int64_t patience_ms, lease_file *found, parka_error *err) {
+static parka_status write_lease(lease *l, bool expired, int64_t max_wait_ms, lease_file *found, parka_error *err) {
     for (int writes = 0; writes < MOST_WRITES; writes++) {
-        parka_status rc = put_lease(l, expired, patience_ms, err);
+        parka_status rc = put_lease(l, expired, max_wait_ms, err);
         if (rc != PARKA_EXISTS && rc != PARKA_NOT_FOUND) return rc;
-        TRY(read_lease(l->s, l->key, patience_ms, found, err));
+        TRY(read_lease(l->s, l->key, max_wait_ms, found, err));
         if (strcmp(found->owner, l->owner) != 0) break;
         memcpy(l->etag, found->etag, sizeof l->etag);
         if (found->expired == expired && found->valid_until_ms == l->stated_until_ms) return PARKA_OK;
@@ -114,10 +114,10 @@ static void move_fence(const lease *l, int64_t until_ms) {
     if (l->is_lock && own) atomic_compare_exchange_strong(&l->s->locked_until_ms, &own, until_ms);
 }
 
-static parka_status extend(lease *l, int64_t patience_ms, lease_file *found, parka_error *err) {
+static parka_status extend(lease *l, int64_t max_wait_ms, lease_file *found, parka_error *err) {
     int64_t until_ms = s3_uptime_ms() + l->length_ms - l->length_ms / 10, ahead_ms = l->s->server_ahead_ms;
     l->stated_until_ms = wall_ms() + MAX(ahead_ms, 0) + l->length_ms;
-    TRY(write_lease(l, false, patience_ms, found, err));
+    TRY(write_lease(l, false, max_wait_ms, found, err));
     if (l->until_ms && s3_uptime_ms() >= l->until_ms) return PARKA_OK; /* Too late: others may have seen it lapse. */
     move_fence(l, until_ms);
     l->until_ms = until_ms;

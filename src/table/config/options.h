@@ -28,7 +28,7 @@ typedef struct {
     uint64_t max_file_bytes, small_file_bytes;
     bool avro_logs;
     bool null_for_missing_columns;
-    tbl_patience lock;
+    wait_policy lock;
     bool passes_over_future;     /* A new instant need not follow those from the future, since it is to undo them. */
     bool lock_wait_is_given;     /* It then also limits the wait for another engine's live write. */
     bool never_waits_for_others; /* For other engines' writes: true of the services that follow a write. */

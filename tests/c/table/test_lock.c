@@ -35,9 +35,9 @@ static void a_lease_that_is_dated_in_the_future_ends_once_it_was_seen_to_stand_s
     tbl_env env = env_of(&t, &hasty);
     leave_lock(&t, time(NULL) + DAY_S);
 
-    CHECK_FAILS(tbl_lock(&env, (tbl_patience){.wait_ms = LOCK_LEASE_MS - 1000}, &lock, &test_error), PARKA_CONFLICT,
+    CHECK_FAILS(tbl_lock(&env, (wait_policy){.wait_ms = LOCK_LEASE_MS - 1000}, &lock, &test_error), PARKA_CONFLICT,
                 "has been held");
-    CHECK_OK(tbl_lock(&env, (tbl_patience){.wait_ms = LOCK_LEASE_MS + 1000}, &lock, &test_error));
+    CHECK_OK(tbl_lock(&env, (wait_policy){.wait_ms = LOCK_LEASE_MS + 1000}, &lock, &test_error));
     lock->release(lock);
     store_free(env.store);
     trips_destroy(&t);
@@ -54,7 +54,7 @@ static parka_status take_and_use(void *self, size_t index, parka_error *err) {
     contest *c = self;
     store *s = c->env.store;
     store_claim *lock;
-    TRY(tbl_lock(&c->env, (tbl_patience){.wait_ms = 60000}, &lock, err));
+    TRY(tbl_lock(&c->env, (wait_policy){.wait_ms = 60000}, &lock, err));
     parka_status rc = c->holders++ ? err_set(err, PARKA_CORRUPT, "two hold the lock") : PARKA_OK;
     if (!rc) rc = s->ops->create(s, ".hoodie/mine", (span){0}, err);
     if (!rc) rc = lock->renew(lock, err);
