@@ -194,12 +194,12 @@ parka_status row_group_of_rows(const base_file *file, const col_array *rows, boo
 
 static parka_status encode_edited(group_encoding g, parka_error *err) {
     const pq_file *old = g.file->old.parquet;
-    io_lease *pages;
+    io_prefetched *pages;
     g.first_row = (int64_t)pq_file_rows(old);
     size_t deletes = pq_edits_deletes(g.edits);
     g.rows = pq_group_rows(old, g.group) + g.edits->append_count - deletes;
     g.lost_rows = deletes > 0;
-    TRY(pq_file_hold(old, g.group, NULL, pq_file_schema(old)->num_children, 0, pq_group_rows(old, g.group), NULL,
+    TRY(pq_file_prefetch(old, g.group, NULL, pq_file_schema(old)->num_children, 0, pq_group_rows(old, g.group), NULL,
                      &pages, err));
     parka_status rc = encode(&g, err);
     io_release(pages);

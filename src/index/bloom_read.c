@@ -31,7 +31,7 @@ static parka_status decode_text(footer_filter *f, uint64_t first, uint64_t size,
 /* Gives fewer bytes than were asked for at the filter's end. */
 static parka_status read_bytes(footer_filter *f, uint64_t offset, size_t size, span *out, parka_error *err) {
     span skipped;
-    if (!f->decoded.size && (f->base->input->hold || ++f->small_reads > MOST_SMALL_READS))
+    if (!f->decoded.size && (f->base->input->prefetch || ++f->small_reads > MOST_SMALL_READS))
         TRY(decode_text(f, 0, f->text.size, &f->decoded, err));
     *out = buf_span(&f->decoded);
     if (!f->decoded.size) {

@@ -160,15 +160,15 @@ static size_t join_neighbours(const part *parts, size_t count, io_extent *reads)
 static parka_status read_wave(const tombstone_file *file, const part *parts, size_t count, part_fn *use, void *context,
                               parka_error *err) {
     buf bytes = {.mem = file->mem};
-    io_lease *lease = NULL;
+    io_prefetched *prefetched = NULL;
     io_extent *reads;
     parka_status rc = PARKA_OK;
     TRY(MEM_NEW(file->mem, reads, 2 * count, err));
     size_t num_reads = join_neighbours(parts, count, reads);
 
-    if (file->in->hold) { /* It may reorder its list, so it gets a copy. */
+    if (file->in->prefetch) { /* It may reorder its list, so it gets a copy. */
         memcpy(reads + count, reads, num_reads * sizeof *reads);
-        TRY_DONE(file->in->hold(file->in, reads + count, num_reads, &lease, err));
+        TRY_DONE(file->in->prefetch(file->in, reads + count, num_reads, &prefetched, err));
     }
 
     for (const io_extent *read = reads; read < reads + num_reads; read++) {
@@ -182,7 +182,7 @@ static parka_status read_wave(const tombstone_file *file, const part *parts, siz
         }
     }
 done:
-    io_release(lease);
+    io_release(prefetched);
     mem_free(reads);
     buf_clear(&bytes);
     return rc;

@@ -57,22 +57,22 @@ done:
     return tbl_adopt_files(a, &l.files, rc, out, err);
 }
 
-static void want_if_small(store_ahead *ahead, const mdt_file *file) {
+static void want_if_small(store_prefetch *prefetch, const mdt_file *file) {
     if (file && file->size <= FETCHED_WHOLE_BYTES)
-        ahead_want_file(ahead, store_join(&ahead->a, mdt_folder(MDT_FILES), file->name));
+        prefetch_want_file(prefetch, store_join(&prefetch->a, mdt_folder(MDT_FILES), file->name));
 }
 
 /* The list reads each file twice, in turn. From a remote store they come once, side by side. */
 static parka_status list_from_afar(mdt_snapshot *snapshot, arena *a, file_listing *out, parka_error *err) {
-    store_ahead ahead = ahead_new(a->mem, snapshot->files);
+    store_prefetch prefetch = prefetch_new(a->mem, snapshot->files);
     const mdt_group *group = snapshot->groups[MDT_FILES].at;
-    want_if_small(&ahead, group->base);
-    for (size_t i = 0; i < group->num_logs; i++) want_if_small(&ahead, group->logs[i]);
-    parka_status rc = ahead_fetch(&ahead, err);
-    snapshot->files = &ahead.base;
+    want_if_small(&prefetch, group->base);
+    for (size_t i = 0; i < group->num_logs; i++) want_if_small(&prefetch, group->logs[i]);
+    parka_status rc = prefetch_fetch(&prefetch, err);
+    snapshot->files = &prefetch.base;
     if (!rc) rc = mdt_list_files(snapshot, a, out, err);
-    snapshot->files = ahead.inner;
-    ahead_clear(&ahead);
+    snapshot->files = prefetch.inner;
+    prefetch_clear(&prefetch);
     return rc;
 }
 

@@ -21,14 +21,14 @@ static parka_status open_folder(mem_pool *mem, const char *uri, store_options op
 }
 
 static parka_status copy_window(io_input *from, io_extent window, uint8_t *block, io_output *to, parka_error *err) {
-    io_lease *lease = NULL;
-    parka_status rc = from->hold ? from->hold(from, &window, 1, &lease, err) : PARKA_OK;
+    io_prefetched *prefetched = NULL;
+    parka_status rc = from->prefetch ? from->prefetch(from, &window, 1, &prefetched, err) : PARKA_OK;
     for (uint64_t done = 0; !rc && done < window.size; done += BLOCK_BYTES) {
         size_t size = MIN(BLOCK_BYTES, window.size - done);
         rc = io_read(from, window.offset + done, block, size, err);
         if (!rc) rc = to->write(to, (span){block, size}, err);
     }
-    io_release(lease);
+    io_release(prefetched);
     return rc;
 }
 

@@ -13,19 +13,19 @@ typedef struct {
     buf answers;
     size_t fetched, first_unused;
     bool failed; /* For want of memory. */
-} store_ahead;
+} store_prefetch;
 
-/* Unless `inner` is remote, only ahead_clear may follow. */
-store_ahead ahead_new(mem_pool *mem, store *inner);
-void ahead_clear(store_ahead *ahead);
+/* Unless `inner` is remote, only prefetch_clear may follow. */
+store_prefetch prefetch_new(mem_pool *mem, store *inner);
+void prefetch_clear(store_prefetch *prefetch);
 
 /* A NULL key counts as a failed allocation. */
-void ahead_want_file(store_ahead *ahead, const char *key);
-void ahead_want_listing(store_ahead *ahead, const char *folder);
+void prefetch_want_file(store_prefetch *prefetch, const char *key);
+void prefetch_want_listing(store_prefetch *prefetch, const char *folder);
 /* A file that is not found is an answer, and no failure. */
-parka_status ahead_fetch(store_ahead *ahead, parka_error *err);
+parka_status prefetch_fetch(store_prefetch *prefetch, parka_error *err);
 
 /* The next answer for the folder, which is not used up; NULL if there is none. Borrowed until the next call. */
-const store_listing *ahead_peek(const store_ahead *ahead, const char *folder);
+const store_listing *prefetch_peek(const store_prefetch *prefetch, const char *folder);
 /* Has that answer given once more. */
-void ahead_repeat(store_ahead *ahead, const char *folder);
+void prefetch_repeat(store_prefetch *prefetch, const char *folder);

@@ -32,8 +32,8 @@ static size_t count_active(const tbl_state *state, const char **oldest) {
 
 /* Asks for the commits that are new. If there are none, and none has gone, this listing and the known one are the two
  * alike that show one moment. The view's cache changes with the oldest commit. */
-static void want_commits(store_ahead *ahead, const char *folder, const tbl_state *known, bool *keeps_cache) {
-    store_listing names = *ahead_peek(ahead, folder);
+static void want_commits(store_prefetch *prefetch, const char *folder, const tbl_state *known, bool *keeps_cache) {
+    store_listing names = *prefetch_peek(prefetch, folder);
     const char *known_oldest = NULL, *oldest = NULL;
     size_t num_known = count_active(known, &known_oldest), num_kept = 0, num_new = 0;
     for (const store_entry *entry = names.at; entry < names.at + names.count; entry++) {
@@ -42,18 +42,18 @@ static void want_commits(store_ahead *ahead, const char *folder, const tbl_state
         oldest = text_or(oldest, entry->name);
         num_kept += kept;
         num_new += !kept;
-        if (!kept) ahead_want_file(ahead, store_join(&ahead->a, folder, entry->name));
+        if (!kept) prefetch_want_file(prefetch, store_join(&prefetch->a, folder, entry->name));
     }
-    if (!num_new && num_kept == num_known) ahead_repeat(ahead, folder);
-    else ahead_want_listing(ahead, folder);
+    if (!num_new && num_kept == num_known) prefetch_repeat(prefetch, folder);
+    else prefetch_want_listing(prefetch, folder);
     *keeps_cache = !oldest || text_equal(oldest, known_oldest);
-    if (!*keeps_cache) ahead_want_file(ahead, VIEW_CACHE_FILE);
+    if (!*keeps_cache) prefetch_want_file(prefetch, VIEW_CACHE_FILE);
 }
 
-static parka_status take_view_cache(tbl_state *state, store_ahead *ahead, const tbl_state *known, bool keeps,
+static parka_status take_view_cache(tbl_state *state, store_prefetch *prefetch, const tbl_state *known, bool keeps,
                                     parka_error *err) {
     buf bytes = {.mem = state->a.mem};
-    parka_status rc = keeps ? PARKA_OK : store_read(&ahead->base, VIEW_CACHE_FILE, &bytes, err);
+    parka_status rc = keeps ? PARKA_OK : store_read(&prefetch->base, VIEW_CACHE_FILE, &bytes, err);
     if (keeps && known) buf_put_span(&bytes, known->view_cache);
     state->view_cache.size = bytes.size;
     state->view_cache.at = arena_adopt(&state->a, &bytes);
@@ -71,30 +71,30 @@ static bool still_lacks_history(const tbl_state *state, const tbl_state *known) 
     return !last || (known->lacks_schema_history && is_known(state, text_or(last->file_name, "")));
 }
 
-static parka_status read_through(store_ahead *ahead, tbl_state *state, const tbl_state *known, bool archive,
+static parka_status read_through(store_prefetch *prefetch, tbl_state *state, const tbl_state *known, bool archive,
                                  parka_error *err) {
     tbl_env env = *state->env;
     bool keeps_cache, first = !known || !tl_latest_write(&known->timeline, TL_NOW);
-    env.store = &ahead->base;
-    ahead_want_file(ahead, CONFIG_FILE);
-    ahead_want_listing(ahead, known ? known->config.timeline_folder : USUAL_TIMELINE);
-    if (first) ahead_want_listing(ahead, SCHEMA_HISTORY_FOLDER);
-    TRY(ahead_fetch(ahead, err));
+    env.store = &prefetch->base;
+    prefetch_want_file(prefetch, CONFIG_FILE);
+    prefetch_want_listing(prefetch, known ? known->config.timeline_folder : USUAL_TIMELINE);
+    if (first) prefetch_want_listing(prefetch, SCHEMA_HISTORY_FOLDER);
+    TRY(prefetch_fetch(prefetch, err));
     TRY(config_load(&env, &state->a, &state->config, err));
     const char *folder = state->config.timeline_folder;
-    if (!ahead_peek(ahead, folder)) ahead_want_listing(ahead, folder);
-    TRY(ahead_fetch(ahead, err));
-    want_commits(ahead, folder, known, &keeps_cache);
-    TRY(ahead_fetch(ahead, err));
+    if (!prefetch_peek(prefetch, folder)) prefetch_want_listing(prefetch, folder);
+    TRY(prefetch_fetch(prefetch, err));
+    want_commits(prefetch, folder, known, &keeps_cache);
+    TRY(prefetch_fetch(prefetch, err));
     TRY(tl_load(&env, &state->config, archive, known ? &known->timeline : NULL, &state->a, &state->timeline, err));
     state->lacks_schema_history =
-        still_lacks_history(state, known) && !(first && ahead_peek(ahead, SCHEMA_HISTORY_FOLDER)->count);
-    return take_view_cache(state, ahead, known, keeps_cache, err);
+        still_lacks_history(state, known) && !(first && prefetch_peek(prefetch, SCHEMA_HISTORY_FOLDER)->count);
+    return take_view_cache(state, prefetch, known, keeps_cache, err);
 }
 
 parka_status state_read_remote(tbl_state *state, const tbl_state *known, bool archive, parka_error *err) {
-    store_ahead ahead = ahead_new(state->env->mem, state->env->store);
-    parka_status rc = read_through(&ahead, state, known, archive, err);
-    ahead_clear(&ahead);
+    store_prefetch prefetch = prefetch_new(state->env->mem, state->env->store);
+    parka_status rc = read_through(&prefetch, state, known, archive, err);
+    prefetch_clear(&prefetch);
     return rc;
 }

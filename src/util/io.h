@@ -8,9 +8,9 @@ typedef struct {
 } io_extent;
 
 /* Keeps fetched bytes in memory until it is released. */
-typedef struct io_lease {
-    void (*release)(struct io_lease *self);
-} io_lease;
+typedef struct io_prefetched {
+    void (*release)(struct io_prefetched *self);
+} io_prefetched;
 
 typedef struct io_input {
     uint64_t size;
@@ -18,8 +18,8 @@ typedef struct io_input {
     parka_status (*read)(struct io_input *self, uint64_t offset, void *into, size_t size, parka_error *err);
     void (*close)(struct io_input *self);
     /* NULL where a read costs little. Fetches the extents side by side, so that reads within them do not wait. It may
-     * reorder them. The lease ends before the input does. */
-    parka_status (*hold)(struct io_input *self, io_extent *extents, size_t count, io_lease **out, parka_error *err);
+     * reorder them. The caller releases `*out` before the input closes. */
+    parka_status (*prefetch)(struct io_input *self, io_extent *extents, size_t count, io_prefetched **out, parka_error *err);
 } io_input;
 
 typedef struct io_output {
@@ -30,8 +30,8 @@ static inline void io_close(io_input *in) {
     if (in) in->close(in);
 }
 
-static inline void io_release(io_lease *lease) {
-    if (lease) lease->release(lease);
+static inline void io_release(io_prefetched *prefetched) {
+    if (prefetched) prefetched->release(prefetched);
 }
 
 /* A range outside the input is PARKA_CORRUPT. */

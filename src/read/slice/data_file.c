@@ -123,23 +123,23 @@ static parka_status read_parquet(const data_file *rows, const row_range *range, 
 }
 
 /* Of those of `columns` that `sparse` lacks. */
-static parka_status hold_pages(const data_file *rows, const row_range *range, const col_set *columns,
-                               const uint8_t *keep, const col_array *sparse, io_lease **out, parka_error *err) {
+static parka_status prefetch_pages(const data_file *rows, const row_range *range, const col_set *columns,
+                               const uint8_t *keep, const col_array *sparse, io_prefetched **out, parka_error *err) {
     size_t *own, count = 0;
     TRY(MEM_NEW(rows->a.mem, own, columns->count + 1, err));
     for (size_t i = 0; i < columns->count; i++) {
         own[count] = data_file_column(rows, columns->at[i]);
         count += own[count] != COL_ABSENT && !sparse->children[columns->at[i]].field;
     }
-    parka_status rc = pq_file_hold(rows->parquet, range->group, own, count, range->first, range->count, keep, out, err);
+    parka_status rc = pq_file_prefetch(rows->parquet, range->group, own, count, range->first, range->count, keep, out, err);
     mem_free(own);
     return rc;
 }
 
 static parka_status read_base(const data_file *rows, const row_range *range, const col_set *columns,
                               const uint8_t *keep, data_file_budget *budget, col_array *sparse, parka_error *err) {
-    io_lease *pages = NULL;
-    parka_status rc = rows->input->hold ? hold_pages(rows, range, columns, keep, sparse, &pages, err) : PARKA_OK;
+    io_prefetched *pages = NULL;
+    parka_status rc = rows->input->prefetch ? prefetch_pages(rows, range, columns, keep, sparse, &pages, err) : PARKA_OK;
     for (size_t i = 0; !rc && i < columns->count; i++) {
         size_t column = columns->at[i], own = data_file_column(rows, column);
         if (sparse->children[column].field || own == COL_ABSENT) continue;

@@ -36,10 +36,10 @@ typedef struct {
 } s3_input;
 
 typedef struct {
-    io_lease base;
+    io_prefetched base;
     s3_input *in;
     buf pinned, own; /* Pointers to segments, by offset. We fetch our own. */
-} segment_lease;
+} pinned_segments;
 
 static uint64_t end_of(const segment *g) { return g->offset + g->size; }
 
@@ -70,23 +70,23 @@ static void drop_idle(s3_input *in) {
     }
 }
 
-static void unpin(segment_lease *lease) {
-    s3_input *in = lease->in;
+static void unpin(pinned_segments *prefetched) {
+    s3_input *in = prefetched->in;
     pthread_mutex_lock(&in->lock);
-    for (size_t i = 0; i < BUF_COUNT(&lease->pinned, segment *); i++) BUF_ITEMS(&lease->pinned, segment *)[i]->pins--;
+    for (size_t i = 0; i < BUF_COUNT(&prefetched->pinned, segment *); i++) BUF_ITEMS(&prefetched->pinned, segment *)[i]->pins--;
     drop_idle(in);
     pthread_mutex_unlock(&in->lock);
-    buf_clear(&lease->pinned);
-    buf_clear(&lease->own);
+    buf_clear(&prefetched->pinned);
+    buf_clear(&prefetched->own);
 }
 
 /* With the lock held. */
-static parka_status pin(segment_lease *lease, io_extent extent, parka_error *err) {
-    s3_input *in = lease->in;
+static parka_status pin(pinned_segments *prefetched, io_extent extent, parka_error *err) {
+    s3_input *in = prefetched->in;
     segment **link = &in->segments;
     for (uint64_t at = extent.offset, end = at + extent.size; at < end; at = end_of(*link)) {
         while (*link && end_of(*link) <= at) link = &(*link)->next;
-        if (!buf_reserve(&lease->pinned, sizeof(segment *)) || !buf_reserve(&lease->own, sizeof(segment *)))
+        if (!buf_reserve(&prefetched->pinned, sizeof(segment *)) || !buf_reserve(&prefetched->own, sizeof(segment *)))
             return err_memory(err);
         if (!*link || (*link)->offset > at) {
             uint64_t gap = (*link ? MIN(end, (*link)->offset) : end) - at, pieces = (gap - 1) / PIECE_BYTES + 1;
@@ -94,11 +94,11 @@ static parka_status pin(segment_lease *lease, io_extent extent, parka_error *err
             TRY(MEM_NEW(in->s->mem, g, 1, err));
             *g = (segment){.next = *link, .offset = at, .size = (gap - 1) / pieces + 1};
             *link = g;
-            buf_put(&lease->own, (const void *)link, sizeof(segment *));
+            buf_put(&prefetched->own, (const void *)link, sizeof(segment *));
         }
         (*link)->pins++;
         (*link)->last_use = ++in->uses;
-        buf_put(&lease->pinned, (const void *)link, sizeof(segment *));
+        buf_put(&prefetched->pinned, (const void *)link, sizeof(segment *));
     }
     return PARKA_OK;
 }
@@ -139,33 +139,33 @@ static parka_status fetch_segment(s3_input *in, segment *g, parka_error *err) {
 }
 
 static parka_status fetch_own(void *self, size_t index, parka_error *err) {
-    const segment_lease *lease = self;
-    segment *g = BUF_ITEMS(&lease->own, segment *)[index];
-    TRY(fetch_segment(lease->in, g, err));
-    pthread_mutex_lock(&lease->in->lock);
+    const pinned_segments *prefetched = self;
+    segment *g = BUF_ITEMS(&prefetched->own, segment *)[index];
+    TRY(fetch_segment(prefetched->in, g, err));
+    pthread_mutex_lock(&prefetched->in->lock);
     g->state = READY;
-    pthread_cond_broadcast(&lease->in->arrived);
-    pthread_mutex_unlock(&lease->in->lock);
+    pthread_cond_broadcast(&prefetched->in->arrived);
+    pthread_mutex_unlock(&prefetched->in->lock);
     return PARKA_OK;
 }
 
 /* Entered with the lock held and `rc` the outcome of pinning, and left without it. */
-static parka_status await(segment_lease *lease, parka_status rc, parka_error *failure) {
-    s3_input *in = lease->in;
-    size_t count = BUF_COUNT(&lease->own, segment *);
+static parka_status await(pinned_segments *prefetched, parka_status rc, parka_error *failure) {
+    s3_input *in = prefetched->in;
+    size_t count = BUF_COUNT(&prefetched->own, segment *);
     if (!rc && count) {
         pthread_mutex_unlock(&in->lock);
-        rc = pool_for(in->s->waiters, count, fetch_own, lease, failure);
+        rc = pool_for(in->s->waiters, count, fetch_own, prefetched, failure);
         pthread_mutex_lock(&in->lock);
     }
     for (size_t i = 0; rc && i < count; i++) {
-        segment *g = BUF_ITEMS(&lease->own, segment *)[i];
+        segment *g = BUF_ITEMS(&prefetched->own, segment *)[i];
         if (g->state == FETCHING) g->state = FAILED;
         in->failure = *failure;
         pthread_cond_broadcast(&in->arrived);
     }
-    for (size_t i = 0; !rc && i < BUF_COUNT(&lease->pinned, segment *); i++) {
-        const segment *g = BUF_ITEMS(&lease->pinned, segment *)[i];
+    for (size_t i = 0; !rc && i < BUF_COUNT(&prefetched->pinned, segment *); i++) {
+        const segment *g = BUF_ITEMS(&prefetched->pinned, segment *)[i];
         while (g->state == FETCHING) pthread_cond_wait(&in->arrived, &in->lock);
         if (g->state == READY) continue;
         *failure = in->failure;
@@ -175,8 +175,8 @@ static parka_status await(segment_lease *lease, parka_status rc, parka_error *fa
     return rc;
 }
 
-static segment_lease lease_new(s3_input *in) {
-    return (segment_lease){.in = in, .pinned.mem = in->s->mem, .own.mem = in->s->mem};
+static pinned_segments pinned_new(s3_input *in) {
+    return (pinned_segments){.in = in, .pinned.mem = in->s->mem, .own.mem = in->s->mem};
 }
 
 static bool is_covered(const s3_input *in, uint64_t at, uint64_t end) {
@@ -186,7 +186,7 @@ static bool is_covered(const s3_input *in, uint64_t at, uint64_t end) {
 
 static parka_status input_read(io_input *self, uint64_t offset, void *into, size_t size, parka_error *err) {
     s3_input *in = (s3_input *)self;
-    segment_lease lease = lease_new(in);
+    pinned_segments prefetched = pinned_new(in);
     parka_error failure;
     uint64_t first = offset, end = offset + size;
     pthread_mutex_lock(&in->lock);
@@ -194,13 +194,13 @@ static parka_status input_read(io_input *self, uint64_t offset, void *into, size
         first -= size < AHEAD_BYTES ? MIN(first, BEHIND_BYTES) : 0;
         end = MAX(end, MIN(offset + AHEAD_BYTES, self->size));
     }
-    parka_status rc = await(&lease, pin(&lease, (io_extent){first, end - first}, &failure), &failure);
-    for (size_t i = 0; !rc && i < BUF_COUNT(&lease.pinned, segment *); i++) {
-        const segment *g = BUF_ITEMS(&lease.pinned, segment *)[i];
+    parka_status rc = await(&prefetched, pin(&prefetched, (io_extent){first, end - first}, &failure), &failure);
+    for (size_t i = 0; !rc && i < BUF_COUNT(&prefetched.pinned, segment *); i++) {
+        const segment *g = BUF_ITEMS(&prefetched.pinned, segment *)[i];
         uint64_t from = MAX(offset, g->offset), to = MIN(offset + size, end_of(g));
         if (from < to) memcpy((uint8_t *)into + (from - offset), g->bytes.data + (from - g->offset), to - from);
     }
-    unpin(&lease);
+    unpin(&prefetched);
     if (rc && err) *err = failure;
     return rc;
 }
@@ -210,30 +210,30 @@ static int order_extents(const void *left, const void *right) {
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-static void lease_release(io_lease *self) {
-    unpin((segment_lease *)self);
+static void pinned_release(io_prefetched *self) {
+    unpin((pinned_segments *)self);
     mem_free(self);
 }
 
-static parka_status input_hold(io_input *self, io_extent *extents, size_t count, io_lease **out, parka_error *err) {
+static parka_status input_prefetch(io_input *self, io_extent *extents, size_t count, io_prefetched **out, parka_error *err) {
     s3_input *in = (s3_input *)self;
-    segment_lease *lease;
+    pinned_segments *prefetched;
     parka_error failure;
     parka_status rc = PARKA_OK;
-    TRY(MEM_NEW(in->s->mem, lease, 1, err));
-    *lease = lease_new(in);
-    lease->base.release = lease_release;
+    TRY(MEM_NEW(in->s->mem, prefetched, 1, err));
+    *prefetched = pinned_new(in);
+    prefetched->base.release = pinned_release;
     sort_items(extents, count, sizeof *extents, order_extents);
     pthread_mutex_lock(&in->lock);
     for (size_t i = 0; !rc && i < count && extents[i].offset < self->size;) {
         uint64_t first = extents[i].offset, end = first;
         for (; i < count && extents[i].offset <= end + BRIDGED_BYTES; i++)
             end = MAX(end, extents[i].offset + extents[i].size);
-        rc = pin(lease, (io_extent){first, MIN(end, self->size) - first}, &failure);
+        rc = pin(prefetched, (io_extent){first, MIN(end, self->size) - first}, &failure);
     }
-    rc = await(lease, rc, &failure);
-    if (rc) lease_release(&lease->base);
-    else *out = &lease->base;
+    rc = await(prefetched, rc, &failure);
+    if (rc) pinned_release(&prefetched->base);
+    else *out = &prefetched->base;
     if (rc && err) *err = failure;
     return rc;
 }
@@ -271,7 +271,7 @@ parka_status s3_open(store *self, const char *key, io_input **out, parka_error *
     if (!*key) return err_set(err, PARKA_NOT_FOUND, "%s is no file", self->uri);
     s3_input *in = mem_zalloc(s->mem, 1, sizeof *in + key_size);
     if (!in) return err_memory(err);
-    in->input = (io_input){.read = input_read, .close = input_close, .hold = input_hold};
+    in->input = (io_input){.read = input_read, .close = input_close, .prefetch = input_prefetch};
     in->s = s;
     memcpy(in->key, key, key_size);
     pthread_mutex_init(&in->lock, NULL);

@@ -10,7 +10,7 @@ typedef struct {
     buf files;
     view_cache cache;
     bool cache_is_read;
-    store_ahead *ahead; /* For a remote store, where the folders in one folder are listed side by side. */
+    store_prefetch *prefetch; /* For a remote store, where the folders in one folder are listed side by side. */
 } lister;
 
 static bool commit_names(const tl_commit *commit, const char *partition) {
@@ -42,7 +42,7 @@ static parka_status is_in_cache(lister *l, const char *folder, const store_listi
 static parka_status list_folders(lister *l, text_list folders, parka_error *err);
 
 static parka_status list_folder(lister *l, const char *folder, parka_error *err) {
-    store *s = l->ahead ? &l->ahead->base : l->state->env->store;
+    store *s = l->prefetch ? &l->prefetch->base : l->state->env->store;
     store_listing names;
     TRY(s->ops->list(s, folder, true, l->a, &names, err));
     if (*folder && store_find(&names, ".hoodie")) return PARKA_OK; /* Another table, kept inside this one. */
@@ -62,19 +62,19 @@ static parka_status list_folder(lister *l, const char *folder, parka_error *err)
 }
 
 static parka_status list_folders(lister *l, text_list folders, parka_error *err) {
-    for (size_t i = 0; l->ahead && i < folders.count; i++) ahead_want_listing(l->ahead, folders.at[i]);
-    if (l->ahead) TRY(ahead_fetch(l->ahead, err));
+    for (size_t i = 0; l->prefetch && i < folders.count; i++) prefetch_want_listing(l->prefetch, folders.at[i]);
+    if (l->prefetch) TRY(prefetch_fetch(l->prefetch, err));
     for (size_t i = 0; i < folders.count; i++) TRY(list_folder(l, folders.at[i], err));
     return PARKA_OK;
 }
 
 parka_status tbl_list_files(const tbl_state *state, const text_list *partitions, bool anywhere, arena *a,
                             file_listing *out, parka_error *err) {
-    store_ahead ahead = ahead_new(a->mem, state->env->store);
+    store_prefetch prefetch = prefetch_new(a->mem, state->env->store);
     lister l = {state, !partitions,     anywhere,
-                a,     {.mem = a->mem}, .ahead = store_is_remote(ahead.inner) ? &ahead : NULL};
+                a,     {.mem = a->mem}, .prefetch = store_is_remote(prefetch.inner) ? &prefetch : NULL};
     parka_status rc = partitions ? list_folders(&l, *partitions, err) : list_folder(&l, "", err);
-    ahead_clear(&ahead);
+    prefetch_clear(&prefetch);
     return tbl_adopt_files(a, &l.files, rc, out, err);
 }
 

@@ -61,7 +61,7 @@ pq_page_walk pq_walk_start(const pq_file *file, const pq_stored_chunk *chunk) {
                           .next_offset = chunk->pages.offset,
                           .end = chunk->pages.offset + chunk->pages.size,
                           .window.mem = file->mem,
-                          .read_ahead = file->input->hold ? 0 : READ_AHEAD_BYTES};
+                          .read_ahead = file->input->prefetch ? 0 : READ_AHEAD_BYTES};
 }
 
 void pq_walk_clear(pq_page_walk *walk) { buf_clear(&walk->window); }
@@ -75,7 +75,7 @@ static span held(const pq_page_walk *walk) {
 }
 
 /* Makes the window hold the current page's first `size` bytes, which lie in the chunk. */
-static parka_status hold(pq_page_walk *walk, size_t size, parka_error *err) {
+static parka_status prefetch(pq_page_walk *walk, size_t size, parka_error *err) {
     span kept = held(walk);
     if (kept.size >= size) return PARKA_OK;
     if (kept.size) memmove(walk->window.data, kept.at, kept.size);
@@ -99,7 +99,7 @@ parka_status pq_walk_next(pq_page_walk *walk, parka_error *err) {
             return err_set(err, PARKA_CORRUPT, "the page header is damaged, or over the limit of %d MB",
                            (int)(LIMIT_PAGE_HEADER_BYTES >> 20));
         }
-        TRY(hold(walk, MIN(tried * 4 + 1, MIN(left, LIMIT_PAGE_HEADER_BYTES)), err));
+        TRY(prefetch(walk, MIN(tried * 4 + 1, MIN(left, LIMIT_PAGE_HEADER_BYTES)), err));
     }
     if (pq_struct_fails_check((span){held(walk).at, walk->header.header_bytes}))
         return checksum_refuse(err, "the page header");
@@ -114,7 +114,7 @@ parka_status pq_walk_page(pq_page_walk *walk, span *page, parka_error *err) {
     size_t size = (size_t)header->header_bytes + header->stored_bytes;
     if (MIN(header->stored_bytes, header->uncompressed_bytes) > LIMIT_PAGE_BYTES)
         return limit_refuse_bytes(err, "a Parquet page", LIMIT_PAGE_BYTES);
-    TRY(hold(walk, size, err));
+    TRY(prefetch(walk, size, err));
     *page = (span){walk->window.data + (walk->page_offset - walk->window_offset), size};
     if (!header->has_crc || libdeflate_crc32(0, page->at + header->header_bytes, header->stored_bytes) == header->crc) {
         return PARKA_OK;

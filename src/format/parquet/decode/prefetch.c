@@ -38,21 +38,21 @@ static parka_status add_chunk(const pq_file *file, const pq_stored_chunk *chunk,
     return rc == PARKA_CORRUPT ? PARKA_OK : rc; /* That is for the reader to find, if it needs the index. */
 }
 
-parka_status pq_file_hold(const pq_file *file, size_t group, const size_t *columns, size_t num_columns, uint64_t first,
-                          size_t rows, const uint8_t *keep, io_lease **out, parka_error *err) {
+parka_status pq_file_prefetch(const pq_file *file, size_t group, const size_t *columns, size_t num_columns, uint64_t first,
+                          size_t rows, const uint8_t *keep, io_prefetched **out, parka_error *err) {
     const pq_stored_group *stored = &file->groups[group];
     wanted_rows wanted = {first, first + rows, keep};
     buf extents = {.mem = file->mem};
     parka_status rc = PARKA_OK;
     *out = NULL;
-    if (!file->input->hold) return PARKA_OK;
+    if (!file->input->prefetch) return PARKA_OK;
     for (size_t i = 0; i < num_columns; i++) {
         size_t column = columns ? columns[i] : i;
         for (size_t leaf = file->first_leaves[column]; leaf < file->first_leaves[column + 1]; leaf++)
             TRY_DONE(add_chunk(file, &stored->chunks[leaf], stored->rows, &wanted, &extents, err));
     }
     TRY_DONE(buf_status(&extents, err));
-    rc = file->input->hold(file->input, BUF_ITEMS(&extents, io_extent), BUF_COUNT(&extents, io_extent), out, err);
+    rc = file->input->prefetch(file->input, BUF_ITEMS(&extents, io_extent), BUF_COUNT(&extents, io_extent), out, err);
 done:
     buf_clear(&extents);
     return rc;
