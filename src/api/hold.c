@@ -55,7 +55,7 @@ parka_status parka_table_hold(parka_table *table, const char *name, const char *
     tbl_state *state;
     tbl_settings settings;
     tl_time time;
-    store_claim *lock = NULL;
+    store_lease *lock = NULL;
     parka_status rc;
     TRY(tbl_state_load(table, false, &state, err));
     if (timestamp) TRY_DONE(parse_time(table, state, timestamp, &time, err));

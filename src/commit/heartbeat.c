@@ -16,25 +16,25 @@ static heartbeat_key key_of(const char *instant) {
     return key;
 }
 
-static bool is_overdue(const tbl_env *env, const claim_status *claim) {
-    return env->clock->now_ms(env->clock) - claim->renewed_ms > DEAD_AFTER_MS;
+static bool is_overdue(const tbl_env *env, const lease_status *lease) {
+    return env->clock->now_ms(env->clock) - lease->renewed_ms > DEAD_AFTER_MS;
 }
 
 parka_status heartbeat_examine(const tbl_env *env, const char *instant, heartbeat_state *out, parka_error *err) {
-    claim_status claim;
+    lease_status lease;
     heartbeat_key key = key_of(instant);
-    TRY(env->store->ops->examine_claim(env->store, key.text, &claim, err));
-    *out = claim.owner == CLAIM_ABSENT ? HEARTBEAT_NONE : HEARTBEAT_ALIVE;
-    if (claim.owner == CLAIM_DEAD || (claim.owner == CLAIM_LEASED && is_overdue(env, &claim))) *out = HEARTBEAT_DEAD;
-    if (claim.owner == CLAIM_UNKNOWN && is_overdue(env, &claim)) *out = HEARTBEAT_EXPIRED;
+    TRY(env->store->ops->examine_lease(env->store, key.text, &lease, err));
+    *out = lease.owner == LEASE_ABSENT ? HEARTBEAT_NONE : HEARTBEAT_ALIVE;
+    if (lease.owner == LEASE_DEAD || (lease.owner == LEASE_TIMED && is_overdue(env, &lease))) *out = HEARTBEAT_DEAD;
+    if (lease.owner == LEASE_UNKNOWN && is_overdue(env, &lease)) *out = HEARTBEAT_EXPIRED;
     return PARKA_OK;
 }
 
 parka_status heartbeat_beats_elsewhere(const tbl_env *env, const char *instant, bool *out, parka_error *err) {
-    claim_status claim;
+    lease_status lease;
     heartbeat_key key = key_of(instant);
-    TRY(env->store->ops->examine_claim(env->store, key.text, &claim, err));
-    *out = claim.owner == CLAIM_UNKNOWN && !is_overdue(env, &claim);
+    TRY(env->store->ops->examine_lease(env->store, key.text, &lease, err));
+    *out = lease.owner == LEASE_UNKNOWN && !is_overdue(env, &lease);
     return PARKA_OK;
 }
 
@@ -43,22 +43,22 @@ parka_status heartbeat_remove(const tbl_env *env, const char *instant, parka_err
     return env->store->ops->remove(env->store, key.text, false, err);
 }
 
-static parka_status claim(const tbl_env *env, const char *instant, store_claim **out, parka_error *err) {
+static parka_status acquire(const tbl_env *env, const char *instant, store_lease **out, parka_error *err) {
     heartbeat_key key = key_of(instant);
     heartbeat_state liveness;
-    parka_status rc = env->store->ops->claim(env->store, key.text, true, out, err);
+    parka_status rc = env->store->ops->acquire_lease(env->store, key.text, true, out, err);
     if (rc != PARKA_EXISTS) return rc;
     TRY(heartbeat_examine(env, instant, &liveness, err));
     if (heartbeat_has_stopped(liveness)) TRY(heartbeat_remove(env, instant, err));
-    return env->store->ops->claim(env->store, key.text, true, out, err);
+    return env->store->ops->acquire_lease(env->store, key.text, true, out, err);
 }
 
 parka_status heartbeat_start(const tbl_env *env, const char *instant, heartbeat **out, parka_error *err) {
-    int64_t claimed_ms = env->clock->now_ms(env->clock);
-    store_claim *file;
-    TRY(claim(env, instant, &file, err));
+    int64_t acquired_ms = env->clock->now_ms(env->clock);
+    store_lease *file;
+    TRY(acquire(env, instant, &file, err));
 
-    parka_status rc = lease_keep(env, file, claimed_ms, (lease_terms){LEASE_RENEW_EVERY_MS, DEAD_AFTER_MS}, out, err);
+    parka_status rc = lease_keep(env, file, acquired_ms, (lease_terms){LEASE_RENEW_EVERY_MS, DEAD_AFTER_MS}, out, err);
     if (rc) file->abandon(file); /* It may stand for a dead one, whose instant is still to be recovered. */
     return rc;
 }

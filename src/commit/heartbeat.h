@@ -5,7 +5,7 @@
 
 #define HEARTBEAT_FOLDER ".hoodie/.heartbeat"
 
-typedef store_claim heartbeat;
+typedef store_lease heartbeat;
 
 /* PARKA_EXISTS if the instant has one that has not stopped. */
 parka_status heartbeat_start(const tbl_env *env, const char *instant, heartbeat **out, parka_error *err);

@@ -8,7 +8,7 @@
 
 #define TIME_DIGITS 17
 
-parka_status locked_table_enter(parka_table *table, const tbl_settings *settings, store_claim *held_lock, locked_table *out,
+parka_status locked_table_enter(parka_table *table, const tbl_settings *settings, store_lease *held_lock, locked_table *out,
                          parka_error *err) {
     *out = (locked_table){table, settings, held_lock, held_lock != NULL, NULL};
     if (!held_lock) TRY(tbl_lock(&table->env, settings->lock, &out->lock, err));

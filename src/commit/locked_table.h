@@ -8,14 +8,14 @@
 typedef struct {
     parka_table *table;
     const tbl_settings *settings;
-    store_claim *lock;
+    store_lease *lock;
     bool borrowed;
     tbl_state *state;
 } locked_table;
 
 /* `held_lock` is the lock if the caller has it already, and else NULL. Checks that parka can write the table. The
  * caller leaves even after a failure. */
-parka_status locked_table_enter(parka_table *table, const tbl_settings *settings, store_claim *held_lock, locked_table *out,
+parka_status locked_table_enter(parka_table *table, const tbl_settings *settings, store_lease *held_lock, locked_table *out,
                          parka_error *err);
 /* Reads the table again. What was borrowed from the last state ends. */
 parka_status locked_table_refresh(locked_table *locked, bool archive, parka_error *err);

@@ -90,7 +90,7 @@ parka_status recover_dead(locked_table *locked, bool dry_run, buf *undone, parka
 }
 
 parka_status recover_if_listed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
-                               store_claim *held_lock, const store_listing *heartbeats, bool *out_recovered,
+                               store_lease *held_lock, const store_listing *heartbeats, bool *out_recovered,
                                parka_error *err) {
     locked_table locked = {0};
     remedy what = LEAVE;
@@ -106,7 +106,7 @@ parka_status recover_if_listed(parka_table *table, const tbl_settings *settings,
 }
 
 parka_status recover_if_needed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
-                               store_claim *held_lock, bool *out_recovered, parka_error *err) {
+                               store_lease *held_lock, bool *out_recovered, parka_error *err) {
     store *s = table->env.store;
     arena a = {.mem = table->env.mem};
     store_listing names;

@@ -11,10 +11,10 @@ parka_status recover_dead(locked_table *locked, bool dry_run, buf *undone, parka
 
 /* The same, if a look without the lock finds anything to do. `state` may be out of date. */
 parka_status recover_if_needed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
-                               store_claim *held_lock, bool *out_recovered, parka_error *err);
+                               store_lease *held_lock, bool *out_recovered, parka_error *err);
 /* For a caller that has just listed the heartbeats. */
 parka_status recover_if_listed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
-                               store_claim *held_lock, const store_listing *heartbeats, bool *out_recovered,
+                               store_lease *held_lock, const store_listing *heartbeats, bool *out_recovered,
                                parka_error *err);
 
 /* Whether a pending write seems to be a commit whose completed file alone was lost. Every engine marks a data file

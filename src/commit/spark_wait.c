@@ -82,10 +82,10 @@ static parka_status find_foreign_lock(const tbl_state *state, obstacle *out, par
     if (store_is_remote(s) && !has_foreign_write(&state->timeline)) return PARKA_OK; /* A look costs a round trip. */
 
     for (size_t i = 0; i < (store_is_remote(s) ? COUNT_OF(keys) : 1); i++) {
-        claim_status lock;
-        TRY(s->ops->examine_claim(s, keys[i], &lock, err));
+        lease_status lock;
+        TRY(s->ops->examine_lease(s, keys[i], &lock, err));
         int64_t age_ms = state->env->clock->now_ms(state->env->clock) - lock.renewed_ms;
-        if (lock.owner != CLAIM_ABSENT && age_ms < FOREIGN_LOCK_LIFE_MS) *out = obstacle_of(FOREIGN_LOCK, keys[i]);
+        if (lock.owner != LEASE_ABSENT && age_ms < FOREIGN_LOCK_LIFE_MS) *out = obstacle_of(FOREIGN_LOCK, keys[i]);
     }
     return PARKA_OK;
 }
@@ -250,7 +250,7 @@ static parka_status wait_unlocked(parka_table *table, const tbl_settings *settin
     }
 }
 
-static parka_status enter(parka_table *table, const tbl_settings *settings, own_work ours, store_claim **held_lock,
+static parka_status enter(parka_table *table, const tbl_settings *settings, own_work ours, store_lease **held_lock,
                           locked_table *out, parka_error *err) {
     for (uint64_t waited_ms = 0;;) {
         obstacle in_way;
@@ -266,14 +266,14 @@ static parka_status enter(parka_table *table, const tbl_settings *settings, own_
 }
 
 parka_status spark_wait_enter(parka_table *table, const tbl_settings *settings, const tl_commit *commit,
-                              store_claim **held_lock, locked_table *out, parka_error *err) {
+                              store_lease **held_lock, locked_table *out, parka_error *err) {
     return enter(table, settings, (own_work){.commit = commit, .keys_are_global = settings->index.global}, held_lock,
                  out, err);
 }
 
 parka_status spark_wait_enter_to_restore(parka_table *table, const tbl_settings *settings, locked_table *out,
                                          parka_error *err) {
-    store_claim *no_lock = NULL;
+    store_lease *no_lock = NULL;
     return enter(table, settings, (own_work){.is_restore = true}, &no_lock, out, err);
 }
 

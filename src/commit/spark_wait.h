@@ -15,7 +15,7 @@
  * metadata table, as a clean does. The other writer may need the lock to get on, so a wait releases `*held_lock`, if
  * there is one, and sets it to NULL. PARKA_CONFLICT, with the cause and the way out, if the wait runs out. */
 parka_status spark_wait_enter(parka_table *table, const tbl_settings *settings, const tl_commit *commit,
-                              store_claim **held_lock, locked_table *out, parka_error *err);
+                              store_lease **held_lock, locked_table *out, parka_error *err);
 
 /* The same for a restore, which would delete a pending write's files. It refuses a write that is known to be alive by
  * itself, so this waits only for those that have no heartbeat. */

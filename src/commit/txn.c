@@ -289,7 +289,7 @@ static const char *find_overtaken_completion(write_txn *txn, const tbl_config *c
     return txn->noted_completion.text;
 }
 
-parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_context *basis, tl_commit *commit,
+parka_status txn_commit(write_txn *txn, store_lease **held_lock, const read_context *basis, tl_commit *commit,
                         txn_check_fn *check, void *context, tl_time *out_completed, parka_error *err) {
     locked_table locked = {0};
     buf body = {.mem = txn->a.mem};
@@ -332,7 +332,7 @@ done:
     return rc;
 }
 
-parka_status txn_complete(write_txn *txn, store_claim *held_lock, tl_model model, const json_t *record,
+parka_status txn_complete(write_txn *txn, store_lease *held_lock, tl_model model, const json_t *record,
                           parka_error *err) {
     locked_table locked = {0};
     buf body = {.mem = txn->a.mem};

@@ -75,8 +75,8 @@ typedef parka_status txn_check_fn(void *context, const tbl_state *fresh, parka_e
 
 /* Publishes `commit` with the stats that were added. After a refusal by `check`, which may be NULL, it may be called
  * again. `held_lock` is as for spark_wait_enter, and `basis` is what the files were made from. */
-parka_status txn_commit(write_txn *txn, store_claim **held_lock, const read_context *basis, tl_commit *commit,
+parka_status txn_commit(write_txn *txn, store_lease **held_lock, const read_context *basis, tl_commit *commit,
                         txn_check_fn *check, void *context, tl_time *out_completed, parka_error *err);
 /* Completes an instant that wrote no data. */
-parka_status txn_complete(write_txn *txn, store_claim *held_lock, tl_model model, const json_t *record,
+parka_status txn_complete(write_txn *txn, store_lease *held_lock, tl_model model, const json_t *record,
                           parka_error *err);

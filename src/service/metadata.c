@@ -110,7 +110,7 @@ static parka_status choose_to_drop(const tbl_config *config, text_list names, ar
 parka_status metadata_drop(service_run *run, parka_error *err) {
     arena a = {.mem = run->env->mem};
     service_step step = {.service = "drop_index"};
-    store_claim *lock;
+    store_lease *lock;
     tbl_state *state = NULL;
     text_list names;
     parka_status rc;

@@ -30,25 +30,25 @@ typedef struct store_upload {
 } store_upload;
 
 /* A file that says "I am alive and this is mine": a lock or a heartbeat. */
-typedef struct store_claim {
+typedef struct store_lease {
     /* Renews the file's time. PARKA_CONFLICT if it is no longer ours. */
-    parka_status (*renew)(struct store_claim *self, parka_error *err);
-    void (*release)(struct store_claim *self); /* Removes the file if it is still ours, and frees. */
-    void (*abandon)(struct store_claim *self); /* Frees, and leaves the file as a dead owner would. */
-} store_claim;
+    parka_status (*renew)(struct store_lease *self, parka_error *err);
+    void (*release)(struct store_lease *self); /* Removes the file if it is still ours, and frees. */
+    void (*abandon)(struct store_lease *self); /* Frees, and leaves the file as a dead owner would. */
+} store_lease;
 
 typedef enum {
-    CLAIM_ABSENT,
-    CLAIM_LIVE,
-    CLAIM_DEAD,
-    CLAIM_UNKNOWN, /* Another engine's, so only its age can tell. */
-    CLAIM_LEASED,  /* parka's, from another machine or through a mount. It is renewed for as long as its owner runs. */
-} claim_owner;
+    LEASE_ABSENT,
+    LEASE_LIVE,
+    LEASE_DEAD,
+    LEASE_UNKNOWN, /* Another engine's, so only its age can tell. */
+    LEASE_TIMED,  /* parka's, from another machine or through a mount. It is renewed for as long as its owner runs. */
+} lease_owner;
 
 typedef struct {
-    claim_owner owner;
+    lease_owner owner;
     int64_t renewed_ms;
-} claim_status;
+} lease_status;
 
 typedef struct {
     size_t count;
@@ -75,16 +75,16 @@ typedef struct {
     parka_status (*make_folder)(store *self, const char *folder, parka_error *err);
     /* Removes a folder if it is empty, where folders exist. */
     void (*prune)(store *self, const char *folder);
-    /* PARKA_EXISTS while another holds it. A claim whose parka owner is known to be dead is taken over. With
+    /* PARKA_EXISTS while another holds it. A lease whose parka owner is known to be dead is taken over. With
      * `durably`, the file outlives a crash. */
-    parka_status (*claim)(store *self, const char *key, bool durably, store_claim **out, parka_error *err);
-    parka_status (*examine_claim)(store *self, const char *key, claim_status *out, parka_error *err);
+    parka_status (*acquire_lease)(store *self, const char *key, bool durably, store_lease **out, parka_error *err);
+    parka_status (*examine_lease)(store *self, const char *key, lease_status *out, parka_error *err);
     void (*free)(store *self);
 
-    /* The table's lock; NULL where a claim serves. PARKA_EXISTS while another holds it. On a remote store it is Hudi's
+    /* The table's lock; NULL where a lease serves. PARKA_EXISTS while another holds it. On a remote store it is Hudi's
      * storage lock, a file that stays and says until when it is held. Should a holder lose it, that holder's calls to
      * create, replace or remove a file under .hoodie fail with PARKA_CONFLICT, until it releases the lock. */
-    parka_status (*lock)(store *self, const char *key, store_claim **out, parka_error *err);
+    parka_status (*lock)(store *self, const char *key, store_lease **out, parka_error *err);
     /* Takes the lock from its holder, if it was last renewed at `renewed_ms`, and by the storage's own clock that is at
      * least `idle_ms` ago; else PARKA_EXISTS. NULL where a lock ends by itself. */
     parka_status (*evict)(store *self, const char *key, int64_t renewed_ms, int64_t idle_ms, parka_error *err);

@@ -235,7 +235,7 @@ void tbl_remove_if_unused(parka_table *table, bool remove_root) {
     static const char *const folders[] = {".hoodie/timeline", ".hoodie/archived", ".hoodie/.temp", ".hoodie/.heartbeat",
                                           ".hoodie"};
     store *s = table->env.store;
-    store_claim *lock;
+    store_lease *lock;
     tbl_state *state = NULL;
     if (tbl_lock(&table->env, (wait_policy){.wait_ms = 1000}, &lock, NULL)) return;
     bool unused = !tbl_state_load(table, false, &state, NULL) && !state->timeline.count &&

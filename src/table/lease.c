@@ -5,8 +5,8 @@
 #include <time.h>
 
 typedef struct {
-    store_claim base;
-    store_claim *inner;
+    store_lease base;
+    store_lease *inner;
     util_clock *clock;
     lease_terms terms;
     pthread_t thread;
@@ -42,7 +42,7 @@ static void *keep_renewing(void *self) {
     return NULL;
 }
 
-static parka_status renew_now(store_claim *self, parka_error *err) {
+static parka_status renew_now(store_lease *self, parka_error *err) {
     kept_lease *lease = (kept_lease *)self;
     pthread_mutex_lock(&lease->lock);
     parka_status rc = renew(lease, err);
@@ -50,7 +50,7 @@ static parka_status renew_now(store_claim *self, parka_error *err) {
     return rc;
 }
 
-parka_status lease_confirm(store_claim *self, parka_error *err) {
+parka_status lease_confirm(store_lease *self, parka_error *err) {
     kept_lease *lease = (kept_lease *)self;
     pthread_mutex_lock(&lease->lock);
     int64_t age_ms = lease->clock->now_ms(lease->clock) - lease->renewed_ms;
@@ -66,10 +66,10 @@ static void free_lease(kept_lease *lease) {
     mem_free(lease);
 }
 
-/* Frees the lease, and gives the claim that it kept. */
-static store_claim *stop_keeping(store_claim *self) {
+/* Frees the wrapper, and gives the lease that it kept. */
+static store_lease *stop_keeping(store_lease *self) {
     kept_lease *lease = (kept_lease *)self;
-    store_claim *inner = lease->inner;
+    store_lease *inner = lease->inner;
     pthread_mutex_lock(&lease->lock);
     lease->stopping = true;
     pthread_cond_signal(&lease->stop);
@@ -80,22 +80,22 @@ static store_claim *stop_keeping(store_claim *self) {
     return inner;
 }
 
-static void release(store_claim *self) {
-    store_claim *inner = stop_keeping(self);
+static void release(store_lease *self) {
+    store_lease *inner = stop_keeping(self);
     inner->release(inner);
 }
 
-static void abandon(store_claim *self) {
-    store_claim *inner = stop_keeping(self);
+static void abandon(store_lease *self) {
+    store_lease *inner = stop_keeping(self);
     inner->abandon(inner);
 }
 
-parka_status lease_keep(const tbl_env *env, store_claim *claim, int64_t claimed_ms, lease_terms terms,
-                        store_claim **out, parka_error *err) {
+parka_status lease_keep(const tbl_env *env, store_lease *inner, int64_t acquired_ms, lease_terms terms,
+                        store_lease **out, parka_error *err) {
     kept_lease *lease;
     pthread_condattr_t steady;
     TRY(MEM_NEW(env->mem, lease, 1, err));
-    *lease = (kept_lease){{renew_now, release, abandon}, claim, env->clock, terms, .renewed_ms = claimed_ms};
+    *lease = (kept_lease){{renew_now, release, abandon}, inner, env->clock, terms, .renewed_ms = acquired_ms};
     pthread_mutex_init(&lease->lock, NULL);
     pthread_condattr_init(&steady);
     pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);

@@ -20,14 +20,14 @@ static parka_status give_up(const store *s, uint64_t wait_ms, parka_error *err) 
 }
 
 /* A lock on a remote store renews itself. */
-static parka_status try_lock(const tbl_env *env, store_claim **out, parka_error *err) {
+static parka_status try_lock(const tbl_env *env, store_lease **out, parka_error *err) {
     store *s = env->store;
-    store_claim *claim;
+    store_lease *lease;
     if (store_is_remote(s)) return s->ops->lock(s, STORAGE_LOCK_FILE, out, err);
-    TRY(s->ops->lock ? s->ops->lock(s, LOCK_FILE, &claim, err) : s->ops->claim(s, LOCK_FILE, false, &claim, err));
+    TRY(s->ops->lock ? s->ops->lock(s, LOCK_FILE, &lease, err) : s->ops->acquire_lease(s, LOCK_FILE, false, &lease, err));
 
-    parka_status rc = lease_keep(env, claim, 0, (lease_terms){.renew_every_ms = LEASE_RENEW_EVERY_MS}, out, err);
-    if (rc) claim->release(claim);
+    parka_status rc = lease_keep(env, lease, 0, (lease_terms){.renew_every_ms = LEASE_RENEW_EVERY_MS}, out, err);
+    if (rc) lease->release(lease);
     return rc;
 }
 
@@ -41,9 +41,9 @@ typedef struct {
  * stop a Spark that was merely slow from committing afterwards. */
 static parka_status evict_if_expired(const tbl_env *env, lease_watch *watch, uint64_t waited_ms, parka_error *err) {
     store *s = env->store;
-    claim_status lock;
-    TRY(s->ops->examine_claim(s, LOCK_FILE, &lock, err));
-    if (lock.owner != CLAIM_LEASED) return PARKA_EXISTS;
+    lease_status lock;
+    TRY(s->ops->examine_lease(s, LOCK_FILE, &lock, err));
+    if (lock.owner != LEASE_TIMED) return PARKA_EXISTS;
     if (lock.renewed_ms != watch->renewed_ms) *watch = (lease_watch){lock.renewed_ms, waited_ms};
 
     /* This needs no two clocks to agree, so it also ends a lease that is dated in the future. */
@@ -53,7 +53,7 @@ static parka_status evict_if_expired(const tbl_env *env, lease_watch *watch, uin
     return is_overdue ? s->ops->evict(s, LOCK_FILE, lock.renewed_ms, LOCK_LEASE_MS, err) : PARKA_EXISTS;
 }
 
-parka_status tbl_lock(const tbl_env *env, wait_policy policy, store_claim **out, parka_error *err) {
+parka_status tbl_lock(const tbl_env *env, wait_policy policy, store_lease **out, parka_error *err) {
     store *s = env->store;
     uint64_t waited_us = 0, factor = store_is_remote(s) ? REMOTE_PAUSE_FACTOR : 1;
     int64_t began_ms = clock_steady_ms();

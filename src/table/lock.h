@@ -8,7 +8,7 @@
 typedef struct {
     tl_time name; /* Empty if there is none. */
     int64_t taken_ms;
-    store_claim *beat; /* NULL if it is only borrowed. */
+    store_lease *beat; /* NULL if it is only borrowed. */
 } write_turn;
 
 #define LOCK_FILE ".hoodie/lock"
@@ -22,4 +22,4 @@ typedef struct {
 } wait_policy;
 
 /* PARKA_CONFLICT if it is not free in time. The calling thread is the one to use and release it. */
-parka_status tbl_lock(const tbl_env *env, wait_policy policy, store_claim **out, parka_error *err);
+parka_status tbl_lock(const tbl_env *env, wait_policy policy, store_lease **out, parka_error *err);

@@ -34,7 +34,7 @@
 typedef struct {
     write_job *job;
     const text_list *dropped;
-    store_claim *held_lock;
+    store_lease *held_lock;
     bool pinned; /* The rows depend on the job's first state. */
     bool again;
     bool may_retry; /* Set by a conflict that another attempt can get past. */

@@ -139,7 +139,7 @@ static parka_status remember_index(const write_job *job, const tbl_state *fresh,
     return index.is_new ? index_choice_remember(job->env, &index, err) : PARKA_OK;
 }
 
-parka_status job_begin_txn(write_job *job, store_claim *held_lock, parka_error *err) {
+parka_status job_begin_txn(write_job *job, store_lease *held_lock, parka_error *err) {
     TRY(buckets_check(job, err));
     json_t *request = json_object();
     locked_table locked;

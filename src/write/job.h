@@ -190,7 +190,7 @@ void job_clear_partitions(write_job *job);
 void job_end_attempt(write_job *job);
 
 /* Requests the write's instant, and makes it inflight. `held_lock` is as for locked_table_enter. */
-parka_status job_begin_txn(write_job *job, store_claim *held_lock, parka_error *err);
+parka_status job_begin_txn(write_job *job, store_lease *held_lock, parka_error *err);
 
 /* A phase of `steps` steps, or of unknown length if that is 0. */
 void job_enter_phase(write_job *job, const char *phase, size_t steps);

@@ -15,17 +15,17 @@ static parka_status find_foreign_writer(const tbl_env *env, arena *a, bool *out,
 
 parka_status repair_judge_lock(const tbl_env *env, arena *a, lock_decision *out, parka_error *err) {
     store *s = env->store;
-    *out = (lock_decision){.lock.owner = CLAIM_ABSENT};
+    *out = (lock_decision){.lock.owner = LEASE_ABSENT};
     if (!s->ops->evict) return PARKA_OK; /* Such a lock ends by itself. */
-    TRY(s->ops->examine_claim(s, LOCK_FILE, &out->lock, err));
+    TRY(s->ops->examine_lease(s, LOCK_FILE, &out->lock, err));
 
     /* One that is dated in the future would otherwise never grow old. */
     int64_t idle_ms = llabs(env->clock->now_ms(env->clock) - out->lock.renewed_ms);
-    claim_owner owner = out->lock.owner;
-    if (owner == CLAIM_DEAD) out->why = "its process has died";
-    if (owner == CLAIM_LEASED && idle_ms > LOCK_LEASE_MS) out->why = "its lease has ended";
-    if (owner == CLAIM_LIVE && idle_ms > LOCK_LEASE_MS) out->why = "its process is paused or hangs";
-    if (owner != CLAIM_UNKNOWN || idle_ms <= FOREIGN_LOCK_MAX_WAIT_MS) return PARKA_OK;
+    lease_owner owner = out->lock.owner;
+    if (owner == LEASE_DEAD) out->why = "its process has died";
+    if (owner == LEASE_TIMED && idle_ms > LOCK_LEASE_MS) out->why = "its lease has ended";
+    if (owner == LEASE_LIVE && idle_ms > LOCK_LEASE_MS) out->why = "its process is paused or hangs";
+    if (owner != LEASE_UNKNOWN || idle_ms <= FOREIGN_LOCK_MAX_WAIT_MS) return PARKA_OK;
 
     bool has_writer;
     TRY(find_foreign_writer(env, a, &has_writer, err));

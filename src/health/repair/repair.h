@@ -8,7 +8,7 @@
 /* ---- A lock whose holder has stopped (lock.c) ---- */
 
 typedef struct {
-    claim_status lock;
+    lease_status lock;
     const char *why; /* NULL unless it is stale. */
 } lock_decision;
 

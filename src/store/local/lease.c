@@ -1,13 +1,13 @@
-/* Locks and heartbeats as files. To Hudi, the file's existence is the claim. Ours holds a token that names its owner:
+/* Locks and heartbeats as files. To Hudi, the file's existence is the lease. Ours holds a token that names its owner:
  *
  *   parka <host>                          or "parka-lease <host>" from an owner that sees the file through a mount
  *   <boot id>
  *   <pid namespace> <pid> <fence>         the fence's name, which a heartbeat has only to be unique
- *   ended                                 only once the owner has given the claim up
+ *   ended                                 only once the owner has given the lease up
  *
  * On a disk of this machine the owner also holds an OS lock, which the kernel drops when it dies, so a dead owner is
  * recognised at once. Through a mount an OS lock may not show, or may be lost. It is therefore trusted only if both the
- * owner and the examiner reach the disk directly. Otherwise the claim is a lease, which runs from the file's time. */
+ * owner and the examiner reach the disk directly. Otherwise the lease is timed, and runs from the file's time. */
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -27,7 +27,7 @@
 #define TOKEN_READINGS 3
 
 typedef struct local_held {
-    store_claim base;
+    store_lease base;
     int fd;      /* -1 on a mount, which cannot remove a file that is open. */
     int os_lock; /* Another opening of the file, which has the OS lock; or -1. */
     struct local_held *next;
@@ -85,7 +85,7 @@ static void close_files(local_held *held) {
     held->fd = held->os_lock = -1;
 }
 
-/* ---- Whose a claim is, and whether that owner lives ---- */
+/* ---- Whose a lease is, and whether that owner lives ---- */
 
 static void read_text(int fd, char *text, size_t size) {
     ssize_t got = fd < 0 ? 0 : pread(fd, text, size - 1, 0);
@@ -138,20 +138,20 @@ static int64_t boot_time_s(void) {
     return now.tv_sec - up.tv_sec;
 }
 
-/* A power cut can leave a claim's name without its text. */
+/* A power cut can leave a lease's name without its text. */
 static bool was_emptied_by_a_crash(const struct stat *file) {
     return !file->st_size && file->st_mtime < MIN(boot_time_s(), time(NULL) - CRASH_MARGIN_S);
 }
 
-static claim_owner judge_owner(int fd, const struct stat *file, const char *token) {
+static lease_owner judge_owner(int fd, const struct stat *file, const char *token) {
     bool is_parkas = text_starts(token, WITH_OS_LOCK) || text_starts(token, WITH_LEASE);
-    if (!is_parkas) return was_emptied_by_a_crash(file) && local_is_own_disk(fd) ? CLAIM_DEAD : CLAIM_UNKNOWN;
-    if (text_ends(token, "\n" ENDED)) return CLAIM_DEAD;
+    if (!is_parkas) return was_emptied_by_a_crash(file) && local_is_own_disk(fd) ? LEASE_DEAD : LEASE_UNKNOWN;
+    if (text_ends(token, "\n" ENDED)) return LEASE_DEAD;
 
     identity own = own_identity();
     if (has_os_lock_here(token, &own) && local_is_own_disk(fd))
-        return flock(fd, LOCK_SH | LOCK_NB) ? CLAIM_LIVE : CLAIM_DEAD;
-    return process_has_ended(token, &own) ? CLAIM_DEAD : CLAIM_LEASED;
+        return flock(fd, LOCK_SH | LOCK_NB) ? LEASE_LIVE : LEASE_DEAD;
+    return process_has_ended(token, &own) ? LEASE_DEAD : LEASE_TIMED;
 }
 
 static int64_t modified_ms(const struct stat *file) {
@@ -159,44 +159,44 @@ static int64_t modified_ms(const struct stat *file) {
 }
 
 typedef struct {
-    claim_status status;
+    lease_status status;
     char token[TOKEN_SIZE];
-} found_claim;
+} found_lease;
 
-static parka_status read_claim(const char *path, found_claim *out, parka_error *err) {
+static parka_status read_lease(const char *path, found_lease *out, parka_error *err) {
     struct stat file;
-    *out = (found_claim){.status.owner = CLAIM_ABSENT};
+    *out = (found_lease){.status.owner = LEASE_ABSENT};
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     bool found = fd >= 0 && !local_stat_fresh(fd, "", &file);
     parka_status rc = found || errno == ENOENT || errno == ESTALE ? PARKA_OK : err_system(err, "open", path);
     if (found) {
         read_text(fd, out->token, sizeof out->token);
-        out->status = (claim_status){judge_owner(fd, &file, out->token), modified_ms(&file)};
+        out->status = (lease_status){judge_owner(fd, &file, out->token), modified_ms(&file)};
     }
     if (fd >= 0) close(fd);
     return rc;
 }
 
-static bool is_same_claim(const found_claim *a, const found_claim *b) {
+static bool is_same_lease(const found_lease *a, const found_lease *b) {
     return a->status.owner == b->status.owner && a->status.renewed_ms == b->status.renewed_ms &&
            !strcmp(a->token, b->token);
 }
 
-/* An owner that released the claim while we looked seems dead too, so only a second sight of it counts. */
-static parka_status examine(const char *path, found_claim *out, parka_error *err) {
-    TRY(read_claim(path, out, err));
-    while (out->status.owner == CLAIM_DEAD) {
-        found_claim first = *out;
-        TRY(read_claim(path, out, err));
-        if (is_same_claim(&first, out)) break;
+/* An owner that released the lease while we looked seems dead too, so only a second sight of it counts. */
+static parka_status examine(const char *path, found_lease *out, parka_error *err) {
+    TRY(read_lease(path, out, err));
+    while (out->status.owner == LEASE_DEAD) {
+        found_lease first = *out;
+        TRY(read_lease(path, out, err));
+        if (is_same_lease(&first, out)) break;
     }
     return PARKA_OK;
 }
 
-parka_status local_examine_claim(store *self, const char *key, claim_status *out, parka_error *err) {
+parka_status local_examine_lease(store *self, const char *key, lease_status *out, parka_error *err) {
     char path[PATH_MAX];
-    found_claim found;
-    *out = (claim_status){CLAIM_ABSENT, 0};
+    found_lease found;
+    *out = (lease_status){LEASE_ABSENT, 0};
     TRY(local_followed_path(self, key, path, err));
     TRY(examine(path, &found, err));
     *out = found.status;
@@ -208,10 +208,10 @@ parka_status local_examine_claim(store *self, const char *key, claim_status *out
 /* Removes the lock if it is still `stale`. No call deletes a file only if it is unchanged. So a taker first revokes the
  * fences of all who might remove the file, its holder's and other takers', then looks again, and then removes it
  * through a fence of its own. However long it is paused, it cannot remove a later holder's. */
-static parka_status take_away(const char *path, const found_claim *stale, int64_t idle_ms, parka_error *err) {
+static parka_status take_away(const char *path, const found_lease *stale, int64_t idle_ms, parka_error *err) {
     local_fence fence = {0};
     struct stat made;
-    found_claim again;
+    found_lease again;
     parka_status rc;
     fence_name(&fence, path, TAKER_FENCE_PREFIX);
     TRY(fence_make(&fence, err));
@@ -221,8 +221,8 @@ static parka_status take_away(const char *path, const found_claim *stale, int64_
     if (!is_idle) TRY_DONE(err_set(err, PARKA_EXISTS, "the lease of %s has not ended", path));
 
     TRY_DONE(fence_revoke_others(&fence, TAKER_FENCE_PREFIX, stale->token, err));
-    TRY_DONE(read_claim(path, &again, err));
-    if (!is_same_claim(stale, &again)) TRY_DONE(err_set(err, PARKA_EXISTS, "%s has changed", path));
+    TRY_DONE(read_lease(path, &again, err));
+    if (!is_same_lease(stale, &again)) TRY_DONE(err_set(err, PARKA_EXISTS, "%s has changed", path));
     if (fence_unlink(&fence, path)) {
         bool lost_race = errno == ENOENT || errno == ESTALE;
         rc = lost_race ? err_set(err, PARKA_EXISTS, "another process took %s", path) : err_system(err, "remove", path);
@@ -234,10 +234,10 @@ done:
 
 parka_status local_evict(store *self, const char *key, int64_t renewed_ms, int64_t idle_ms, parka_error *err) {
     char path[PATH_MAX];
-    found_claim found;
+    found_lease found;
     TRY(local_followed_path(self, key, path, err));
     TRY(examine(path, &found, err));
-    if (found.status.owner == CLAIM_ABSENT || found.status.renewed_ms != renewed_ms)
+    if (found.status.owner == LEASE_ABSENT || found.status.renewed_ms != renewed_ms)
         return err_set(err, PARKA_EXISTS, "%s has changed", path);
     return take_away(path, &found, idle_ms, err);
 }
@@ -268,7 +268,7 @@ static int open_if_ours(const local_held *held) {
     return -1;
 }
 
-static parka_status held_renew(store_claim *self, parka_error *err) {
+static parka_status held_renew(store_lease *self, parka_error *err) {
     const local_held *held = (local_held *)self;
     int fd = open_if_ours(held);
     if (fd < 0) return err_set(err, PARKA_CONFLICT, "another process took %s", held->path);
@@ -284,7 +284,7 @@ static void held_free(local_held *held) {
     mem_free(held);
 }
 
-static void held_abandon(store_claim *self) {
+static void held_abandon(store_lease *self) {
     local_held *held = (local_held *)self;
     int fd = open_if_ours(held);
     if (fd >= 0) {
@@ -295,7 +295,7 @@ static void held_abandon(store_claim *self) {
     held_free(held);
 }
 
-static void held_release(store_claim *self) {
+static void held_release(store_lease *self) {
     local_held *held = (local_held *)self;
     int fd = open_if_ours(held);
     if (fd >= 0) close(fd);
@@ -328,15 +328,15 @@ done:
 }
 
 /* Heartbeats are taken over only under the table's lock, so they need no more care than this. */
-static parka_status remove_dead(const local_held *held, const found_claim *dead, parka_error *err) {
+static parka_status remove_dead(const local_held *held, const found_lease *dead, parka_error *err) {
     if (held->is_lock) return take_away(held->path, dead, 0, err);
     return unlink(held->path) && errno != ENOENT ? err_system(err, "remove", held->path) : PARKA_OK;
 }
 
 static parka_status publish_or_take_over(local_held *held, parka_error *err) {
-    found_claim found;
+    found_lease found;
     parka_status rc = publish_token(held, err);
-    if (rc != PARKA_EXISTS || examine(held->path, &found, NULL) || found.status.owner != CLAIM_DEAD) return rc;
+    if (rc != PARKA_EXISTS || examine(held->path, &found, NULL) || found.status.owner != LEASE_DEAD) return rc;
     TRY(remove_dead(held, &found, err));
     return publish_token(held, err);
 }
@@ -344,7 +344,7 @@ static parka_status publish_or_take_over(local_held *held, parka_error *err) {
 static parka_status acquire(store *self, const char *key, bool is_lock, local_held **out, parka_error *err) {
     local_held *held;
     TRY(MEM_NEW(((local_store *)self)->mem, held, 1, err));
-    held->base = (store_claim){held_renew, held_release, held_abandon};
+    held->base = (store_lease){held_renew, held_release, held_abandon};
     held->fd = held->os_lock = -1;
     held->is_lock = is_lock;
 
@@ -356,7 +356,7 @@ static parka_status acquire(store *self, const char *key, bool is_lock, local_he
     return rc;
 }
 
-parka_status local_claim(store *self, const char *key, bool durably, store_claim **out, parka_error *err) {
+parka_status local_acquire_lease(store *self, const char *key, bool durably, store_lease **out, parka_error *err) {
     local_held *held;
     TRY(acquire(self, key, false, &held, err));
     parka_status rc = durably ? local_sync_parent(held->path, err) : PARKA_OK;
@@ -365,7 +365,7 @@ parka_status local_claim(store *self, const char *key, bool durably, store_claim
     return rc;
 }
 
-parka_status local_lock(store *self, const char *key, store_claim **out, parka_error *err) {
+parka_status local_lock(store *self, const char *key, store_lease **out, parka_error *err) {
     local_held *held;
     TRY(acquire(self, key, true, &held, err));
     parka_status rc = fence_make(&held->fence, err);

@@ -79,7 +79,7 @@ void draft_name_in(const char *folder, char path[PATH_MAX]);
 
 /* ---- Locks and heartbeats (lease.c) ---- */
 
-parka_status local_claim(store *self, const char *key, bool durably, store_claim **out, parka_error *err);
-parka_status local_examine_claim(store *self, const char *key, claim_status *out, parka_error *err);
-parka_status local_lock(store *self, const char *key, store_claim **out, parka_error *err);
+parka_status local_acquire_lease(store *self, const char *key, bool durably, store_lease **out, parka_error *err);
+parka_status local_examine_lease(store *self, const char *key, lease_status *out, parka_error *err);
+parka_status local_lock(store *self, const char *key, store_lease **out, parka_error *err);
 parka_status local_evict(store *self, const char *key, int64_t renewed_ms, int64_t idle_ms, parka_error *err);

@@ -31,7 +31,7 @@ typedef struct {
 } lease_file;
 
 typedef struct {
-    store_claim base;
+    store_lease base;
     s3_store *s;
     bool is_lock;
     int64_t length_ms;
@@ -156,7 +156,7 @@ static void *keep(void *self) {
 }
 
 /* While half the lease is left nobody may take it, so no request is needed. */
-static parka_status lease_renew(store_claim *self, parka_error *err) {
+static parka_status lease_renew(store_lease *self, parka_error *err) {
     lease *l = (lease *)self;
     pthread_mutex_lock(&l->lock);
     parka_status rc = l->until_ms - s3_uptime_ms() > l->length_ms / 2 ? PARKA_OK : renew(l, err);
@@ -184,7 +184,7 @@ static bool expire(lease *l) {
     return !l->lost && !write_lease(l, true, l->length_ms, &found, NULL);
 }
 
-static void lease_abandon(store_claim *self) {
+static void lease_abandon(store_lease *self) {
     lease *l = (lease *)self;
     stop_keeping(l);
     if (is_held(l)) expire(l);
@@ -192,7 +192,7 @@ static void lease_abandon(store_claim *self) {
 }
 
 /* While a write may yet land, nobody else may check for conflicts: so then the lock is left to run out. */
-static void lock_release(store_claim *self) {
+static void lock_release(store_lease *self) {
     lease *l = (lease *)self;
     s3_store *s = l->s;
     stop_keeping(l);
@@ -205,7 +205,7 @@ static void lock_release(store_claim *self) {
 }
 
 /* One that has lapsed may be another's by now. */
-static void heartbeat_release(store_claim *self) {
+static void heartbeat_release(store_lease *self) {
     lease *l = (lease *)self;
     stop_keeping(l);
     if (is_held(l)) l->s->base.ops->remove(&l->s->base, l->key, false, NULL);
@@ -220,7 +220,7 @@ static parka_status lease_new(s3_store *s, const char *key, bool is_lock, lease 
     lease *l = mem_zalloc(s->mem, 1, sizeof *l + key_size);
     if (!l) return err_memory(err);
     l->base =
-        (store_claim){lease_renew, is_lock ? lock_release : heartbeat_release, is_lock ? lock_release : lease_abandon};
+        (store_lease){lease_renew, is_lock ? lock_release : heartbeat_release, is_lock ? lock_release : lease_abandon};
     l->s = s;
     l->is_lock = is_lock;
     l->length_ms = s->settings.number[is_lock ? S3_LOCK_LEASE : S3_HEARTBEAT_LEASE];
@@ -239,7 +239,7 @@ static parka_status lease_new(s3_store *s, const char *key, bool is_lock, lease 
 }
 
 /* Takes the outcome of acquiring the lease. */
-static parka_status hand_over(lease *l, parka_status rc, store_claim **out, parka_error *err) {
+static parka_status hand_over(lease *l, parka_status rc, store_lease **out, parka_error *err) {
     sigset_t all, before;
     if (rc) {
         lease_free(l);
@@ -280,7 +280,7 @@ static parka_status acquire_lock(lease *l, parka_error *err) {
     return extend(l, l->length_ms / 2, &found, err);
 }
 
-parka_status s3_lock(store *self, const char *key, store_claim **out, parka_error *err) {
+parka_status s3_lock(store *self, const char *key, store_lease **out, parka_error *err) {
     lease *l;
     TRY(lease_new((s3_store *)self, key, true, &l, err));
     return hand_over(l, acquire_lock(l, err), out, err);
@@ -290,7 +290,7 @@ static bool is_dead_parka(const lease_file *file) {
     return file->is_lease && file->is_over && text_starts(file->owner, OWNER_PREFIX);
 }
 
-parka_status s3_claim(store *self, const char *key, bool durably, store_claim **out, parka_error *err) {
+parka_status s3_acquire_lease(store *self, const char *key, bool durably, store_lease **out, parka_error *err) {
     (void)durably;
     lease *l;
     lease_file found = {0};
@@ -303,10 +303,10 @@ parka_status s3_claim(store *self, const char *key, bool durably, store_claim **
     return hand_over(l, rc, out, err);
 }
 
-parka_status s3_examine_claim(store *self, const char *key, claim_status *out, parka_error *err) {
+parka_status s3_examine_lease(store *self, const char *key, lease_status *out, parka_error *err) {
     lease_file found;
     TRY(read_lease((s3_store *)self, key, 0, &found, err));
-    *out = (claim_status){found.exists ? CLAIM_UNKNOWN : CLAIM_ABSENT, wall_ms() - found.age_ms};
-    if (found.is_lease && text_starts(found.owner, OWNER_PREFIX)) out->owner = found.is_over ? CLAIM_DEAD : CLAIM_LIVE;
+    *out = (lease_status){found.exists ? LEASE_UNKNOWN : LEASE_ABSENT, wall_ms() - found.age_ms};
+    if (found.is_lease && text_starts(found.owner, OWNER_PREFIX)) out->owner = found.is_over ? LEASE_DEAD : LEASE_LIVE;
     return PARKA_OK;
 }

@@ -7,9 +7,9 @@ parka_status s3_open(store *self, const char *key, io_input **out, parka_error *
 parka_status s3_list(store *self, const char *folder, bool sizes, arena *a, store_listing *out, parka_error *err);
 parka_status s3_upload(store *self, const char *key, store_upload **out, parka_error *err);
 void s3_abort_uploads(store *self, const char *key);
-parka_status s3_lock(store *self, const char *key, store_claim **out, parka_error *err);
-parka_status s3_claim(store *self, const char *key, bool durably, store_claim **out, parka_error *err);
-parka_status s3_examine_claim(store *self, const char *key, claim_status *out, parka_error *err);
+parka_status s3_lock(store *self, const char *key, store_lease **out, parka_error *err);
+parka_status s3_acquire_lease(store *self, const char *key, bool durably, store_lease **out, parka_error *err);
+parka_status s3_examine_lease(store *self, const char *key, lease_status *out, parka_error *err);
 
 /* PARKA_UNSUPPORTED unless the store refuses a write whose condition fails. It is asked once. */
 parka_status s3_check_conditions(s3_store *s, parka_error *err);

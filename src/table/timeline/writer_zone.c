@@ -43,10 +43,10 @@ typedef struct {
 static parka_status look_at(tbl_state *state, const tl_instant *instant, instant_file *out, parka_error *err) {
     const char *key = arena_printf(&state->a, "%s/%s.%s.requested", state->config.timeline_folder, instant->requested,
                                    tl_stored_action(&state->config, instant->action));
-    claim_status file;
+    lease_status file;
     int64_t named_ms = 0;
-    TRY(key ? state->env->store->ops->examine_claim(state->env->store, key, &file, err) : err_memory(err));
-    bool found = file.owner != CLAIM_ABSENT && tl_time_to_epoch(instant->requested, TL_UTC, &named_ms);
+    TRY(key ? state->env->store->ops->examine_lease(state->env->store, key, &file, err) : err_memory(err));
+    bool found = file.owner != LEASE_ABSENT && tl_time_to_epoch(instant->requested, TL_UTC, &named_ms);
     *out = (instant_file){found, file.renewed_ms, named_ms - file.renewed_ms};
     return PARKA_OK;
 }
@@ -128,8 +128,8 @@ static parka_status discount_copy(tbl_state *state, parka_error *err) {
     seen_offset *newest = &state->newest_offset, stamped = read_stamp(&state->config.props).seen;
     if (!newest->found || !stamped.found || newest->offset_s == stamped.offset_s) return PARKA_OK;
 
-    claim_status file;
-    TRY(state->env->store->ops->examine_claim(state->env->store, CONFIG_FILE, &file, err));
+    lease_status file;
+    TRY(state->env->store->ops->examine_lease(state->env->store, CONFIG_FILE, &file, err));
     bool copied =
         llabs(file.renewed_ms - stamped.epoch_ms) > OLD_LAG_MS && llabs(file.renewed_ms - newest->epoch_ms) < LAG_MS;
     newest->found = !copied;

@@ -29,7 +29,7 @@ disk disk_copy(const disk *from) {
     for (const disk_file *file = disk_begin(from); file < disk_end(from); file++) {
         disk_file copy = {mem_strdup(test_mem, file->key), file->content, file->removed};
         if (file->content->durable) copy.content->references++;
-        else (copy.content = new_content(buf_span(&file->content->bytes)))->is_claim = file->content->is_claim;
+        else (copy.content = new_content(buf_span(&file->content->bytes)))->is_lease = file->content->is_lease;
         BUF_PUSH(&d.files, copy);
     }
     return d;
@@ -109,7 +109,7 @@ void disk_cut_power(disk *d, disk_loss loss) {
             forget(d, file);
             continue;
         }
-        if (!content->durable && !content->is_claim) content->bytes.size = disk_random(d, content->bytes.size + 1);
+        if (!content->durable && !content->is_lease) content->bytes.size = disk_random(d, content->bytes.size + 1);
         content->durable = true;
         content->holder = NULL;
     }

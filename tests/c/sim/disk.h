@@ -10,8 +10,8 @@ typedef struct {
     size_t references;
     buf bytes;
     bool durable;
-    bool is_claim;
-    const void *holder; /* Of a claim: its process, or NULL if that is dead. */
+    bool is_lease;
+    const void *holder; /* Of a lease: its process, or NULL if that is dead. */
     bool abandoned;     /* Its holder has said that it is dead. */
     int64_t renewed_ms;
 } disk_content;
@@ -29,7 +29,7 @@ typedef struct {
     unsigned long changes; /* Counts whatever a crash could tell apart. */
     unsigned power_cuts;
     unsigned evictions;
-    bool has_leases;   /* As on a mount without flock: only its age tells whether a claim's holder is alive. */
+    bool has_leases;   /* As on a mount without flock: only its age tells whether a lease's holder is alive. */
     bool ignores_sync; /* Breaks the promise of an upload's `finish`, to show that tests notice. */
 } disk;
 
@@ -37,7 +37,7 @@ typedef struct {
 typedef enum { LOSE_ALL, LOSE_SOME } disk_loss;
 
 disk disk_new(uint64_t seed);
-/* `from` has no upload or claim open. */
+/* `from` has no upload or lease open. */
 disk disk_copy(const disk *from);
 void disk_clear(disk *d);
 

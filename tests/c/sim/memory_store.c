@@ -1,5 +1,5 @@
 /* store.h over a disk in memory. As in an object store, a folder exists while a file is in it. What stays open comes
- * from the handle's pool, so a file or claim that is never closed shows as a leak. */
+ * from the handle's pool, so a file or lease that is never closed shows as a leak. */
 #include <stdio.h>
 
 #include "sim/process.h"
@@ -12,7 +12,7 @@ typedef struct {
     union {
         io_input input;
         store_upload upload;
-        store_claim claim;
+        store_lease lease;
     } as;
     process *owner;
     disk_content *content;
@@ -168,7 +168,7 @@ static void memory_prune(store *self, const char *folder) { (void)self, (void)fo
 
 static bool is_still_ours(const open_file *file) { return disk_find(file->owner->disk, file->key) == file->content; }
 
-static parka_status claim_renew(store_claim *self, parka_error *err) {
+static parka_status lease_renew(store_lease *self, parka_error *err) {
     const open_file *file = (open_file *)self;
     TRY(process_enter_call(file->owner, file->key, err));
     if (!is_still_ours(file)) return err_set(err, PARKA_CONFLICT, "another process took %s", file->key);
@@ -176,7 +176,7 @@ static parka_status claim_renew(store_claim *self, parka_error *err) {
     return process_leave_call(file->owner, err);
 }
 
-static void claim_abandon(store_claim *self) {
+static void lease_abandon(store_lease *self) {
     open_file *file = (open_file *)self;
     if (file->owner->lock == file->content) file->owner->lock = NULL;
     file->content->holder = NULL;
@@ -184,43 +184,43 @@ static void claim_abandon(store_claim *self) {
     let_go(file);
 }
 
-static void claim_release(store_claim *self) {
+static void lease_release(store_lease *self) {
     const open_file *file = (open_file *)self;
     if (!process_enter_call(file->owner, file->key, NULL) && is_still_ours(file))
         disk_remove(file->owner->disk, file->key, false);
-    claim_abandon(self);
+    lease_abandon(self);
 }
 
-static claim_owner owner_of(const disk *d, const disk_content *content) {
-    if (!content) return CLAIM_ABSENT;
-    if (!content->is_claim) return CLAIM_UNKNOWN;
-    if (d->has_leases) return content->abandoned ? CLAIM_DEAD : CLAIM_LEASED;
-    return content->holder ? CLAIM_LIVE : CLAIM_DEAD;
+static lease_owner owner_of(const disk *d, const disk_content *content) {
+    if (!content) return LEASE_ABSENT;
+    if (!content->is_lease) return LEASE_UNKNOWN;
+    if (d->has_leases) return content->abandoned ? LEASE_DEAD : LEASE_TIMED;
+    return content->holder ? LEASE_LIVE : LEASE_DEAD;
 }
 
-static parka_status memory_claim(store *self, const char *key, bool durably, store_claim **out, parka_error *err) {
+static parka_status memory_acquire_lease(store *self, const char *key, bool durably, store_lease **out, parka_error *err) {
     open_file *file;
     TRY(enter(self, key, err));
     disk_content *content = disk_find(disk_of(self), key);
-    if (content && owner_of(disk_of(self), content) != CLAIM_DEAD) return taken(key, err);
+    if (content && owner_of(disk_of(self), content) != LEASE_DEAD) return taken(key, err);
     TRY(new_open_file(self, key, &file, err));
     content = disk_put(disk_of(self), key, (span){0});
-    content->is_claim = true;
+    content->is_lease = true;
     content->durable = durably;
     content->renewed_ms = disk_of(self)->now_us / 1000;
     TRY(hold(file, content, err));
     content->holder = self;
     if (!strcmp(key, LOCK_FILE)) ((process *)self)->lock = content;
-    file->as.claim = (store_claim){claim_renew, claim_release, claim_abandon};
-    *out = &file->as.claim;
+    file->as.lease = (store_lease){lease_renew, lease_release, lease_abandon};
+    *out = &file->as.lease;
     return PARKA_OK;
 }
 
-static parka_status memory_examine_claim(store *self, const char *key, claim_status *out, parka_error *err) {
-    *out = (claim_status){CLAIM_ABSENT, 0};
+static parka_status memory_examine_lease(store *self, const char *key, lease_status *out, parka_error *err) {
+    *out = (lease_status){LEASE_ABSENT, 0};
     TRY(enter(self, key, err));
     const disk_content *content = disk_find(disk_of(self), key);
-    *out = (claim_status){owner_of(disk_of(self), content), content ? content->renewed_ms : 0};
+    *out = (lease_status){owner_of(disk_of(self), content), content ? content->renewed_ms : 0};
     return leave(self, err);
 }
 
@@ -249,8 +249,8 @@ const store_ops memory_store_ops = {
     .remove = memory_remove,
     .make_folder = memory_make_folder,
     .prune = memory_prune,
-    .claim = memory_claim,
-    .examine_claim = memory_examine_claim,
+    .acquire_lease = memory_acquire_lease,
+    .examine_lease = memory_examine_lease,
     .free = memory_free,
     .evict = memory_evict,
 };

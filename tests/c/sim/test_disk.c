@@ -23,9 +23,9 @@ static disk disk_with_loose_ends(void) {
     upload(s, "finished", true);
     upload(s, "unfinished", false);
     for (int durably = 0; durably <= 1; durably++) {
-        store_claim *claim;
-        CHECK_OK(s->ops->claim(s, durably ? "heartbeat" : "lock", durably, &claim, &test_error));
-        claim->abandon(claim);
+        store_lease *lease;
+        CHECK_OK(s->ops->acquire_lease(s, durably ? "heartbeat" : "lock", durably, &lease, &test_error));
+        lease->abandon(lease);
     }
     assert_int_equal(process_stop(&p), 0);
     return d;
@@ -65,23 +65,23 @@ static void what_was_not_promised_may_go_either_way(void **state) {
     disk_clear(&d);
 }
 
-static void a_killed_process_changes_nothing_more_and_its_claims_are_dead(void **state) {
+static void a_killed_process_changes_nothing_more_and_its_leases_are_dead(void **state) {
     (void)state;
     disk d = disk_new(1);
     process first, second;
-    store_claim *held, *taken;
-    claim_status status;
+    store_lease *held, *taken;
+    lease_status status;
     process_start(&first, &d, &defaults);
     process_start(&second, &d, &defaults);
-    CHECK_OK(memory_store_ops.claim(&first.store, "lock", false, &held, &test_error));
-    CHECK_FAILS(memory_store_ops.claim(&second.store, "lock", false, &taken, &test_error), PARKA_EXISTS, "lock");
+    CHECK_OK(memory_store_ops.acquire_lease(&first.store, "lock", false, &held, &test_error));
+    CHECK_FAILS(memory_store_ops.acquire_lease(&second.store, "lock", false, &taken, &test_error), PARKA_EXISTS, "lock");
     process_arm(&first, FAULT_KILL, 1);
     CHECK_FAILS(memory_store_ops.create(&first.store, "late", (span){0}, &test_error), PARKA_IO, "planted");
     held->release(held);
     assert_int_equal(disk_count(&d, ""), 1);
-    CHECK_OK(memory_store_ops.examine_claim(&second.store, "lock", &status, &test_error));
-    assert_int_equal(status.owner, CLAIM_DEAD);
-    CHECK_OK(memory_store_ops.claim(&second.store, "lock", false, &taken, &test_error));
+    CHECK_OK(memory_store_ops.examine_lease(&second.store, "lock", &status, &test_error));
+    assert_int_equal(status.owner, LEASE_DEAD);
+    CHECK_OK(memory_store_ops.acquire_lease(&second.store, "lock", false, &taken, &test_error));
     taken->release(taken);
     assert_int_equal(process_stop(&first) + process_stop(&second), 0);
     disk_clear(&d);
@@ -102,6 +102,6 @@ static void a_file_left_open_is_a_leak(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_power_cut_keeps_only_what_was_promised), TEST(what_was_not_promised_may_go_either_way),
-        TEST(a_killed_process_changes_nothing_more_and_its_claims_are_dead), TEST(a_file_left_open_is_a_leak)};
+        TEST(a_killed_process_changes_nothing_more_and_its_leases_are_dead), TEST(a_file_left_open_is_a_leak)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

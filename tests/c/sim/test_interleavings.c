@@ -26,10 +26,10 @@ static const parka_open_options defaults = PARKA_OPEN_OPTIONS_INIT;
 static void update_and_die(process *p, const char *key) {
     if (strcmp(key, ".hoodie/.heartbeat") != 0) return;
     p->hooks.before_call = NULL;
-    store_claim *heartbeat;
+    store_lease *heartbeat;
     CHECK_OK(trips_write(rival.table, PARKA_UPSERT, TRIPS({4, 6, "rome", 1, false}), NULL, &test_error));
     CHECK_OK(
-        memory_store_ops.claim(&rival.store, ".hoodie/.heartbeat/20250214090000000", true, &heartbeat, &test_error));
+        memory_store_ops.acquire_lease(&rival.store, ".hoodie/.heartbeat/20250214090000000", true, &heartbeat, &test_error));
     heartbeat->abandon(heartbeat);
 }
 
@@ -165,12 +165,12 @@ static void a_replacing_commit_is_not_archived_until_its_clean_completes(void **
     end_race();
 }
 
-static store_claim *lingering;
+static store_lease *lingering;
 
 static void hold_the_same_heartbeat(process *p, const char *key) {
     if (!strstr(key, ".heartbeat/")) return;
     p->hooks.before_call = NULL;
-    CHECK_OK(memory_store_ops.claim(&rival.store, key, true, &lingering, &test_error));
+    CHECK_OK(memory_store_ops.acquire_lease(&rival.store, key, true, &lingering, &test_error));
 }
 
 static void a_write_passes_over_the_instant_of_one_that_is_still_failing(void **state) {

@@ -44,9 +44,9 @@ static void let_others_run(process *p, int64_t duration_us) {
 
 static bool waits_for_a_lease(const world *w) {
     for (const disk_file *file = disk_begin(&w->disk); w->disk.has_leases && file < disk_end(&w->disk); file++) {
-        const disk_content *claim = file->content;
-        if (file->removed || !claim->is_claim || claim->abandoned) continue;
-        if (!claim->holder || ((const actor *)claim->holder)->paused) return true;
+        const disk_content *lease = file->content;
+        if (file->removed || !lease->is_lease || lease->abandoned) continue;
+        if (!lease->holder || ((const actor *)lease->holder)->paused) return true;
     }
     return false;
 }

@@ -197,28 +197,28 @@ static void of_rivals_for_one_key_just_one_is_told_that_it_won(void **state) {
 }
 
 static void check_owner(int wanted) {
-    claim_status status;
-    CHECK_OK(s->ops->examine_claim(s, "beat", &status, &test_error));
+    lease_status status;
+    CHECK_OK(s->ops->examine_lease(s, "beat", &status, &test_error));
     assert_int_equal(status.owner, wanted);
 }
 
-static void a_claim_has_one_owner_until_it_is_released_or_abandoned(void **state) {
+static void a_lease_has_one_owner_until_it_is_released_or_abandoned(void **state) {
     (void)state;
-    store_claim *claim, *rival;
+    store_lease *lease, *rival;
     open_store(test_mem, "claims");
-    check_owner(CLAIM_ABSENT);
-    CHECK_OK(s->ops->claim(s, "beat", true, &claim, &test_error));
-    assert_int_equal(s->ops->claim(s, "beat", true, &rival, NULL), PARKA_EXISTS);
-    CHECK_OK(claim->renew(claim, &test_error));
-    check_owner(CLAIM_LIVE);
-    claim->abandon(claim);
-    check_owner(CLAIM_DEAD);
-    CHECK_OK(s->ops->claim(s, "beat", true, &rival, &test_error));
+    check_owner(LEASE_ABSENT);
+    CHECK_OK(s->ops->acquire_lease(s, "beat", true, &lease, &test_error));
+    assert_int_equal(s->ops->acquire_lease(s, "beat", true, &rival, NULL), PARKA_EXISTS);
+    CHECK_OK(lease->renew(lease, &test_error));
+    check_owner(LEASE_LIVE);
+    lease->abandon(lease);
+    check_owner(LEASE_DEAD);
+    CHECK_OK(s->ops->acquire_lease(s, "beat", true, &rival, &test_error));
     rival->release(rival);
-    check_owner(CLAIM_ABSENT);
+    check_owner(LEASE_ABSENT);
     CHECK_OK(s->ops->create(s, "beat", span_of_text("another engine's"), &test_error));
-    check_owner(CLAIM_UNKNOWN);
-    assert_int_equal(s->ops->claim(s, "beat", true, &rival, NULL), PARKA_EXISTS);
+    check_owner(LEASE_UNKNOWN);
+    assert_int_equal(s->ops->acquire_lease(s, "beat", true, &rival, NULL), PARKA_EXISTS);
     close_store();
 }
 
@@ -231,8 +231,8 @@ static store *open_rival(void) {
 
 static void a_holder_whose_lock_was_evicted_can_change_nothing(void **state) {
     (void)state;
-    store_claim *first, *second;
-    claim_status seen;
+    store_lease *first, *second;
+    lease_status seen;
     open_store(test_mem, "fence");
     if (!s->ops->evict) {
         close_store();
@@ -241,7 +241,7 @@ static void a_holder_whose_lock_was_evicted_can_change_nothing(void **state) {
     store *rival = open_rival();
     CHECK_OK(s->ops->lock(s, ".hoodie/lock", &first, &test_error));
     CHECK_OK(s->ops->create(s, ".hoodie/kept", span_of_text("first"), &test_error));
-    CHECK_OK(rival->ops->examine_claim(rival, ".hoodie/lock", &seen, &test_error));
+    CHECK_OK(rival->ops->examine_lease(rival, ".hoodie/lock", &seen, &test_error));
     assert_int_equal(rival->ops->evict(rival, ".hoodie/lock", seen.renewed_ms, 60000, NULL), PARKA_EXISTS);
     assert_int_equal(rival->ops->evict(rival, ".hoodie/lock", seen.renewed_ms - 1, 0, NULL), PARKA_EXISTS);
     CHECK_OK(s->ops->replace(s, ".hoodie/kept", span_of_text("still first"), &test_error));
@@ -264,21 +264,21 @@ static void a_holder_whose_lock_was_evicted_can_change_nothing(void **state) {
 
 static void a_lease_is_renewed_for_as_long_as_it_is_kept(void **state) {
     (void)state;
-    store_claim *claim, *kept;
-    claim_status first, later;
+    store_lease *lease, *kept;
+    lease_status first, later;
     open_store(test_mem, "lease");
     tbl_env env = {.mem = test_mem, .store = s, .clock = clock_system()};
-    CHECK_OK(s->ops->claim(s, "beat", false, &claim, &test_error));
-    CHECK_OK(s->ops->examine_claim(s, "beat", &first, &test_error));
-    CHECK_OK(lease_keep(&env, claim, 0, (lease_terms){.renew_every_ms = 5}, &kept, &test_error));
+    CHECK_OK(s->ops->acquire_lease(s, "beat", false, &lease, &test_error));
+    CHECK_OK(s->ops->examine_lease(s, "beat", &first, &test_error));
+    CHECK_OK(lease_keep(&env, lease, 0, (lease_terms){.renew_every_ms = 5}, &kept, &test_error));
     later = first;
     for (int looks = 0; !store_is_remote(s) && later.renewed_ms == first.renewed_ms; looks++) {
         assert_in_range(looks, 0, 10000);
         env.clock->sleep_us(env.clock, 5000);
-        CHECK_OK(s->ops->examine_claim(s, "beat", &later, &test_error));
+        CHECK_OK(s->ops->examine_lease(s, "beat", &later, &test_error));
     }
     kept->release(kept);
-    check_owner(CLAIM_ABSENT);
+    check_owner(LEASE_ABSENT);
     close_store();
 }
 
@@ -295,7 +295,7 @@ int main(void) {
         TEST(a_large_file_goes_up_in_little_memory_and_any_range_comes_back),
         TEST(uploads_at_the_edge_of_a_part_are_whole),
         TEST(of_rivals_for_one_key_just_one_is_told_that_it_won),
-        TEST(a_claim_has_one_owner_until_it_is_released_or_abandoned),
+        TEST(a_lease_has_one_owner_until_it_is_released_or_abandoned),
         TEST(a_holder_whose_lock_was_evicted_can_change_nothing),
         TEST(a_lease_is_renewed_for_as_long_as_it_is_kept),
     };

@@ -28,7 +28,7 @@ static void skip_sleep(util_clock *self, int64_t duration_us) { (void)self, (voi
 static void a_lease_that_is_dated_in_the_future_ends_once_it_was_seen_to_stand_still(void **state) {
     (void)state;
     trips_table t;
-    store_claim *lock;
+    store_lease *lock;
     util_clock hasty = *clock_system();
     hasty.sleep_us = skip_sleep;
     trips_create(&t, PARKA_TABLE_COW, false, 1);
@@ -53,7 +53,7 @@ static parka_status take_and_use(void *self, size_t index, parka_error *err) {
     (void)index;
     contest *c = self;
     store *s = c->env.store;
-    store_claim *lock;
+    store_lease *lock;
     TRY(tbl_lock(&c->env, (wait_policy){.wait_ms = 60000}, &lock, err));
     parka_status rc = c->holders++ ? err_set(err, PARKA_CORRUPT, "two hold the lock") : PARKA_OK;
     if (!rc) rc = s->ops->create(s, ".hoodie/mine", (span){0}, err);

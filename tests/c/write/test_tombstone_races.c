@@ -91,11 +91,11 @@ static void an_overwritten_partition_ends_only_what_committed_before_it(void **s
 static const store_ops *plain_ops;
 
 /* A write first takes the lock to request its instant, when it has read the tombstones already. */
-static parka_status erase_before_the_lock(store *s, const char *key, bool durably, store_claim **out,
+static parka_status erase_before_the_lock(store *s, const char *key, bool durably, store_lease **out,
                                           parka_error *err) {
     s->ops = plain_ops;
     CHECK_OK(parka_table_erase(rival_table, "id = 8", NULL, NULL, &test_error));
-    return s->ops->claim(s, key, durably, out, err);
+    return s->ops->acquire_lease(s, key, durably, out, err);
 }
 
 static void a_merge_brings_no_erased_tombstone_back(void **state) {
@@ -104,7 +104,7 @@ static void a_merge_brings_no_erased_tombstone_back(void **state) {
     parka_commit commit;
     start(&t, PARKA_TABLE_COW, "GLOBAL_SIMPLE");
     store_ops hooked = *(plain_ops = t.store.base.ops);
-    hooked.claim = erase_before_the_lock;
+    hooked.acquire_lease = erase_before_the_lock;
     t.store.base.ops = &hooked;
 
     CHECK_OK(trips_write(t.table, PARKA_UPSERT, TRIPS({7, 30, "rome", 0, true}), NULL, &test_error));

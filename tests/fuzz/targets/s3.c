@@ -59,8 +59,8 @@ static parka_status read_parts(store *s, arena *a) {
 static parka_status call(store *s, unsigned which, arena *a, buf *bytes) {
     const s3_settings *settings = &((s3_store *)s)->settings;
     store_listing names;
-    claim_status status;
-    store_claim *lock;
+    lease_status status;
+    store_lease *lock;
     aws_keys keys;
     switch (which) {
     case LIST: return s->ops->list(s, "a", true, a, &names, &test_error);
@@ -68,7 +68,7 @@ static parka_status call(store *s, unsigned which, arena *a, buf *bytes) {
     case READ: return s->ops->read(s, "a/b", bytes, &test_error);
     case CREATE: return s->ops->create(s, "a/b", span_of_text("text"), &test_error);
     case ABORT_UPLOADS: s->ops->abort_uploads(s, "a/b"); return PARKA_OK;
-    case EXAMINE: return s->ops->examine_claim(s, "a/b", &status, &test_error);
+    case EXAMINE: return s->ops->examine_lease(s, "a/b", &status, &test_error);
     case LOCK:
         TRY(s->ops->lock(s, "lock.json", &lock, &test_error));
         lock->abandon(lock);
