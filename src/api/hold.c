@@ -26,7 +26,7 @@ static parka_status check_snapshot(void *time, tbl_state *state, parka_error *er
     parka_status rc = view_load_listed(state, NULL, &a, &view, err);
     for (size_t i = 0; !rc && i < view.count; i++) {
         view_slice slice;
-        TRY_DONE(view_slice_at(&view, &view.at[i], (tl_cut){.time = time, .by_completion = true}, &a, &slice, err));
+        TRY_DONE(view_slice_at(&view, &view.at[i], (tl_as_of){.time = time, .by_completion = true}, &a, &slice, err));
         rc = view_check_slice(&view, &slice, err);
         if (rc == PARKA_CORRUPT)
             rc = PARKA_OK; /* A file that was lost may be put back, so the rest is worth keeping. */

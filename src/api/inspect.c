@@ -56,13 +56,13 @@ static parka_status print_timeline(inspection *in, parka_error *err) {
     return buf_status(&in->out, err);
 }
 
-static parka_status list_slices(inspection *in, tl_cut cut, view_slice **out, size_t *count, parka_error *err) {
+static parka_status list_slices(inspection *in, tl_as_of as_of, view_slice **out, size_t *count, parka_error *err) {
     tbl_view view;
     *count = 0;
     TRY(view_load(in->state, NULL, &in->a, &view, err));
     TRY(ARENA_NEW(&in->a, *out, view.count + 1, err));
     for (size_t i = 0; i < view.count; i++) {
-        TRY(view_slice_at(&view, &view.at[i], cut, &in->a, *out + *count, err));
+        TRY(view_slice_at(&view, &view.at[i], as_of, &in->a, *out + *count, err));
         view_slice_shorten(*out + *count);
         TRY(view_check_slice(&view, *out + *count, err));
         *count += view_slice_exists(*out + *count);
@@ -75,13 +75,13 @@ static parka_status print_slices(inspection *in, parka_error *err) {
     view_slice *slices;
     size_t count;
     tl_time time;
-    tl_cut cut = TL_NOW;
+    tl_as_of as_of = TL_NOW;
     if (in->timestamp) {
         bool needs_archive = false; /* The state has it. */
-        cut = (tl_cut){.time = time.text, .by_completion = as_of_follows_completion(in->timestamp)};
-        TRY(as_of_parse(in->state, in->timestamp, cut.by_completion, &time, &needs_archive, err));
+        as_of = (tl_as_of){.time = time.text, .by_completion = as_of_follows_completion(in->timestamp)};
+        TRY(as_of_parse(in->state, in->timestamp, as_of.by_completion, &time, &needs_archive, err));
     }
-    TRY(list_slices(in, cut, &slices, &count, err));
+    TRY(list_slices(in, as_of, &slices, &count, err));
 
     buf_put_byte(out, '[');
     for (const view_slice *slice = slices; slice < slices + count; slice++) {

@@ -121,7 +121,7 @@ static parka_status read_deletes(key_search *s, parka_error *err) {
     for (size_t i = timeline->count; i-- > 0;) {
         const tl_instant *instant = &timeline->at[i];
         int64_t ms = instant->commit && removes_rows(instant->commit) ? completion_ms(newer, instant->requested) : 0;
-        const tl_instant *before = ms ? tl_latest_write(timeline, (tl_cut){instant->completed, true, true}) : NULL;
+        const tl_instant *before = ms ? tl_latest_write(timeline, (tl_as_of){instant->completed, true, true}) : NULL;
         if (!before) continue;
 
         read_plan plan;

@@ -199,7 +199,7 @@ static parka_status find_planned(const tbl_state *state, const tl_instant *insta
     for (const tl_group_id *id = groups.at; id < groups.at + groups.count; id++) {
         const view_group *group = view_find(&c->view, id->partition, id->file_id);
         if (!group || group->replaced_by) continue;
-        TRY(view_slice_at(&c->view, group, (tl_cut){instant->requested, true, true}, a, &c->slices.at[c->slices.count],
+        TRY(view_slice_at(&c->view, group, (tl_as_of){instant->requested, true, true}, a, &c->slices.at[c->slices.count],
                           err));
         c->slices.count += view_slice_exists(&c->slices.at[c->slices.count]);
     }

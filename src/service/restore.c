@@ -33,8 +33,8 @@ static parka_status refuse_no_savepoint(parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT, "the table has no savepoint");
 }
 
-/* PARKA_HISTORY_CLEANED unless the table can be read as of the cut. */
-static parka_status find_whole_slices(const tbl_state *state, tl_cut cut, arena *a, slice_list *out, parka_error *err) {
+/* PARKA_HISTORY_CLEANED unless the table can be read as of that time. */
+static parka_status find_whole_slices(const tbl_state *state, tl_as_of as_of, arena *a, slice_list *out, parka_error *err) {
     tbl_view view;
     *out = (slice_list){0};
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
@@ -45,7 +45,7 @@ static parka_status find_whole_slices(const tbl_state *state, tl_cut cut, arena 
     TRY(view_load_listed(state, NULL, a, &view, err));
     TRY(ARENA_NEW(a, out->at, view.count + 1, err));
     for (size_t i = 0; i < view.count; i++) {
-        TRY(view_slice_at(&view, &view.at[i], cut, a, &out->at[out->count], err));
+        TRY(view_slice_at(&view, &view.at[i], as_of, a, &out->at[out->count], err));
         TRY(view_check_slice(&view, &out->at[out->count], err));
         out->count += view_slice_exists(&out->at[out->count]);
     }
@@ -99,7 +99,7 @@ static parka_status write_savepoint(const locked_table *locked, const char *time
 static parka_status add_requested_slices(const tbl_state *state, const tl_instant *commit, arena *a, slice_list *slices,
                                          parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
-    tl_cut requested = {.time = commit->requested};
+    tl_as_of requested = {.time = commit->requested};
     bool clocks_agree = true;
     for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++)
         clocks_agree &= !other->commit || tl_sees(requested, other) == tl_sees(as_of_commit(commit), other);
@@ -262,7 +262,7 @@ static parka_status check_commit_can_go(const tbl_state *state, const tl_instant
     }
 
     /* Readers take the schema and the checkpoints from the active timeline, and only a restore revives a commit. */
-    tl_cut before = {.time = commit->completed, .by_completion = true, .exclusive = true};
+    tl_as_of before = {.time = commit->completed, .by_completion = true, .exclusive = true};
     const tl_instant *needed[] = {tl_latest_write(timeline, before), schema_source(timeline, before), commit};
     for (size_t i = 0; i < COUNT_OF(needed); i++) {
         if (!needed[i] || needed[i]->file_name) continue;

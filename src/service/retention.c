@@ -43,8 +43,8 @@ static const view_file *oldest_needed(const view_group *group, const tbl_retenti
 
 typedef struct {
     size_t count;
-    tl_cut *at;
-} cut_list;
+    tl_as_of *at;
+} as_of_list;
 
 static parka_status find_archived_commit(const tbl_state *state, const char *requested, arena *a,
                                          const tl_instant **out, parka_error *err) {
@@ -56,26 +56,26 @@ static parka_status find_archived_commit(const tbl_state *state, const char *req
 
 /* A savepoint keeps the table as it stood when its commit completed. It also keeps the snapshot at the commit's
  * requested time, which Spark's time travel and restore go by. */
-static parka_status list_savepointed(const tbl_state *state, arena *a, cut_list *out, parka_error *err) {
+static parka_status list_savepointed(const tbl_state *state, arena *a, as_of_list *out, parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
-    *out = (cut_list){0};
+    *out = (as_of_list){0};
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         if (!tl_is(instant, "savepoint")) continue;
         if (!out->at) TRY(ARENA_NEW(a, out->at, 2 * timeline->count, err));
         const tl_instant *commit = tl_find_write(timeline, instant->requested);
         if (!commit) TRY(find_archived_commit(state, instant->requested, a, &commit, err));
 
-        out->at[out->count++] = (tl_cut){.time = instant->requested};
+        out->at[out->count++] = (tl_as_of){.time = instant->requested};
         if (commit && commit->completed) out->at[out->count++] = as_of_commit(commit);
     }
     return PARKA_OK;
 }
 
-static parka_status mark_savepointed(const tbl_view *view, const view_group *group, cut_list savepointed, arena *a,
+static parka_status mark_savepointed(const tbl_view *view, const view_group *group, as_of_list savepointed, arena *a,
                                      uint8_t *saved, parka_error *err) {
-    for (const tl_cut *cut = savepointed.at; cut < savepointed.at + savepointed.count; cut++) {
+    for (const tl_as_of *as_of = savepointed.at; as_of < savepointed.at + savepointed.count; as_of++) {
         view_slice slice;
-        TRY(view_slice_at(view, group, *cut, a, &slice, err));
+        TRY(view_slice_at(view, group, *as_of, a, &slice, err));
         if (slice.base) saved[slice.base - group->bases] = 1;
         for (const view_file *file = group->changes; slice.base && file < group->changes + group->num_changes; file++)
             saved[file - group->bases] |= !strcmp(file->instant, slice.base->instant);
@@ -86,7 +86,7 @@ static parka_status mark_savepointed(const tbl_view *view, const view_group *gro
 }
 
 static parka_status add_unneeded(const tbl_view *view, const view_group *group, const tbl_retention *retention,
-                                 const char *horizon, cut_list savepointed, arena *a, buf *files, parka_error *err) {
+                                 const char *horizon, as_of_list savepointed, arena *a, buf *files, parka_error *err) {
     bool replaced = group->replaced_by && strcmp(group->replaced_by->completed, horizon) < 0;
     const view_file *oldest = oldest_needed(group, retention, horizon);
     size_t count = group->num_bases + group->num_logs + group->num_changes;
@@ -107,7 +107,7 @@ static parka_status add_unneeded(const tbl_view *view, const view_group *group, 
 parka_status retention_unneeded(const tbl_view *view, const tbl_retention *retention, const char *horizon, arena *a,
                                 file_listing *out, parka_error *err) {
     buf files = {.mem = a->mem};
-    cut_list savepointed;
+    as_of_list savepointed;
     parka_status rc = list_savepointed(view->state, a, &savepointed, err);
     for (size_t i = 0; !rc && i < view->count; i++)
         rc = add_unneeded(view, &view->at[i], retention, horizon, savepointed, a, &files, err);

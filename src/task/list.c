@@ -6,7 +6,7 @@
 #define UNIT_BYTES ((uint64_t)64 << 10) /* What a unit weighs for the files that it has to open. */
 
 parka_status tasks_new(const parka_table *table, work_kind kind, const tbl_state *state, const tbl_schema *schema,
-                       tl_cut cut, parka_tasks **out, parka_error *err) {
+                       tl_as_of as_of, parka_tasks **out, parka_error *err) {
     const tbl_env *env = &table->env;
     TRY(MEM_NEW(env->mem, *out, 1, err));
     **out = (parka_tasks){
@@ -21,7 +21,7 @@ parka_status tasks_new(const parka_table *table, work_kind kind, const tbl_state
         wire_put_text(head, table->options.at[i].value);
     }
     wire_put_text(head, NULL);
-    return task_table_state_pack(state, schema, cut, head, err);
+    return task_table_state_pack(state, schema, as_of, head, err);
 }
 
 static parka_status add_task(parka_tasks *tasks, const work_units *units, listed_task listed, parka_error *err) {

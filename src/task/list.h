@@ -37,7 +37,7 @@ struct parka_tasks {
 /* The caller goes on to add to `head` what the kind needs, and frees `*out`, which starts NULL, even after a failure.
  */
 parka_status tasks_new(const parka_table *table, work_kind kind, const tbl_state *state, const tbl_schema *schema,
-                       tl_cut cut, parka_tasks **out, parka_error *err);
+                       tl_as_of as_of, parka_tasks **out, parka_error *err);
 
 typedef struct {
     size_t count;

@@ -102,11 +102,11 @@ static void unpack_unit(opened_task *task, read_task *out) {
 
 parka_status plan_split(const parka_table *table, const read_plan *plan, size_t wanted, parka_tasks **out,
                         parka_error *err) {
-    tl_cut cut = {.time = plan->query.end, .by_completion = plan->query.by_completion};
+    tl_as_of as_of = {.time = plan->query.end, .by_completion = plan->query.by_completion};
     work_units units = {BUF_COUNT(&plan->tasks, read_task), (void *)plan, weigh_unit, pack_unit};
     if (plan->is_lookup) return err_set(err, PARKA_UNSUPPORTED, "a lookup cannot be split into tasks");
     if (plan->state->is_task_state) return err_set(err, PARKA_BAD_INPUT, "a task's scan cannot be split again");
-    TRY(tasks_new(table, WORK_READ, plan->state, &plan->schema, cut, out, err));
+    TRY(tasks_new(table, WORK_READ, plan->state, &plan->schema, as_of, out, err));
     pack_query(plan, &(*out)->head);
     return tasks_assign_units(*out, &units, wanted, UINT64_MAX, err);
 }

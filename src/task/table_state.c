@@ -30,10 +30,10 @@ static bool is_needed(const tbl_state *state, const tl_instant *instant, const t
     return instant->file_name || instant == latest || !state->config.has_completion_times;
 }
 
-parka_status task_table_state_pack(const tbl_state *state, const tbl_schema *schema, tl_cut cut, buf *out,
+parka_status task_table_state_pack(const tbl_state *state, const tbl_schema *schema, tl_as_of as_of, buf *out,
                                 parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
-    const tl_instant *latest = tl_latest_write(timeline, cut), *end = timeline->at + timeline->count;
+    const tl_instant *latest = tl_latest_write(timeline, as_of), *end = timeline->at + timeline->count;
     size_t count = 0;
     char version[48] = ""; /* Which is all that the worker needs of the commit's schema with ids. */
     if (schema->history)
@@ -203,9 +203,9 @@ void task_pack_slice(const tbl_state *state, const view_slice *slice, buf *out) 
     wire_put_text(out, slice->group ? slice->group->partition : NULL);
     if (!slice->group) return;
     wire_put_text(out, slice->group->file_id);
-    wire_put_text(out, slice->cut.time);
-    buf_put_varint(out, slice->cut.by_completion);
-    buf_put_varint(out, slice->cut.exclusive);
+    wire_put_text(out, slice->as_of.time);
+    buf_put_varint(out, slice->as_of.by_completion);
+    buf_put_varint(out, slice->as_of.exclusive);
     buf_put_varint(out, slice->base != NULL);
     if (slice->base) pack_file(slice->base, out);
     if (!slice->num_logs) {
@@ -224,9 +224,9 @@ void task_unpack_slice(wire_reader *r, tbl_state *state, view_slice *out) {
     *out = (view_slice){.group = group};
     if (!group) return;
     *group = (view_group){.partition = partition, .file_id = wire_text(r)};
-    out->cut.time = wire_text_or_null(r);
-    out->cut.by_completion = wire_number(r);
-    out->cut.exclusive = wire_number(r);
+    out->as_of.time = wire_text_or_null(r);
+    out->as_of.by_completion = wire_number(r);
+    out->as_of.exclusive = wire_number(r);
     size_t num_bases = wire_number_below(r, 2);
     if (num_bases) unpack_file(r, group, FILE_BASE, &base);
     size_t num_logs = wire_number_below(r, r->in.size), num_summaries;

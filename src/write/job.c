@@ -63,15 +63,15 @@ parka_status job_restate_schema(write_job *job, parka_error *err) {
 }
 
 /* The write whose schema the table had then may have been archived since. */
-static parka_status load_schema_as_of(write_job *job, tl_cut cut, parka_error *err) {
+static parka_status load_schema_as_of(write_job *job, tl_as_of as_of, parka_error *err) {
     bool is_active;
-    TRY(view_cache_reaches(job->first_state, cut.time, &is_active, err));
+    TRY(view_cache_reaches(job->first_state, as_of.time, &is_active, err));
     if (is_active || job->first_state->timeline.has_archive)
-        return schema_load(job->first_state, cut, &job->a, &job->table_schema, err);
+        return schema_load(job->first_state, as_of, &job->a, &job->table_schema, err);
 
     tbl_state *with_archive;
     TRY(tbl_state_load(job->table, true, &with_archive, err));
-    parka_status rc = schema_load(with_archive, cut, &job->a, &job->table_schema, err);
+    parka_status rc = schema_load(with_archive, as_of, &job->a, &job->table_schema, err);
     const char **json = &job->table_schema.json; /* Borrowed from that state. */
     if (!rc && *json && !(*json = arena_strdup(&job->a, *json))) rc = err_memory(err);
     tbl_state_release(with_archive);
@@ -80,7 +80,7 @@ static parka_status load_schema_as_of(write_job *job, tl_cut cut, parka_error *e
 
 parka_status job_set_schema_as_of(write_job *job, const char *instant, parka_error *err) {
     /* Under schema-on-read, readers pick a file's version of the schema by requested time. */
-    TRY(load_schema_as_of(job, (tl_cut){.time = instant, .by_completion = !job->table_schema.history}, err));
+    TRY(load_schema_as_of(job, (tl_as_of){.time = instant, .by_completion = !job->table_schema.history}, err));
     TRY(job_set_schema(job, &job->table_schema.user, err));
     job->commit.schema = job->schema_json;
     return PARKA_OK;

@@ -40,11 +40,11 @@ static bool is_better_to_name(const tl_instant *commit, const tl_instant *named)
 
 static table_position position_at(const read_plan *plan, const char *time) {
     const tl_timeline *timeline = &plan->state->timeline;
-    tl_cut cut = {.time = time, .by_completion = plan->query.by_completion};
-    const tl_instant *latest = tl_latest_write(timeline, cut), *named = NULL;
+    tl_as_of as_of = {.time = time, .by_completion = plan->query.by_completion};
+    const tl_instant *latest = tl_latest_write(timeline, as_of), *named = NULL;
     table_position position = {"0"};
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (instant->commit && tl_sees(cut, instant) && is_better_to_name(instant, named)) named = instant;
+        if (instant->commit && tl_sees(as_of, instant) && is_better_to_name(instant, named)) named = instant;
     }
     if (named) (void)snprintf(position.text, sizeof position.text, "%s_%s", named->requested, latest->completed);
     return position;
@@ -53,10 +53,10 @@ static table_position position_at(const read_plan *plan, const char *time) {
 /* The next range goes by completion, so it fits on only if no commit left out here completes within this one. */
 static bool ends_cleanly(const read_plan *plan, const char *time) {
     const tl_timeline *timeline = &plan->state->timeline;
-    tl_cut cut = {.time = time, .by_completion = plan->query.by_completion};
-    const tl_instant *latest = tl_latest_write(timeline, cut);
+    tl_as_of as_of = {.time = time, .by_completion = plan->query.by_completion};
+    const tl_instant *latest = tl_latest_write(timeline, as_of);
     for (const tl_instant *other = timeline->at; latest && other < timeline->at + timeline->count; other++) {
-        if (tl_sees(cut, other) || !tl_changes_rows(other)) continue;
+        if (tl_sees(as_of, other) || !tl_changes_rows(other)) continue;
         bool timed = other->completed || !plan->state->config.has_completion_times;
         if (timed && strcmp(text_or(other->completed, other->requested), latest->completed) < 0) return false;
     }

@@ -12,16 +12,16 @@ parka_status plan_allows(read_plan *plan, const view_group *group, bool *allowed
 }
 
 /* Without the archive, nothing says which files a time before the known commits had, or a group that is now gone. */
-static bool past_is_unknown(const read_plan *plan, tl_cut cut) {
+static bool past_is_unknown(const read_plan *plan, tl_as_of as_of) {
     const tl_timeline *timeline = &plan->state->timeline;
-    if (!cut.time || !strcmp(cut.time, "0")) return false;
+    if (!as_of.time || !strcmp(as_of.time, "0")) return false;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (!tl_sees(cut, instant) && view_lacks_replaced(&plan->view, instant->commit)) return true;
+        if (!tl_sees(as_of, instant) && view_lacks_replaced(&plan->view, instant->commit)) return true;
     }
-    return !tl_latest_write(timeline, cut) && view_has_unlisted_commit(&plan->view, "0");
+    return !tl_latest_write(timeline, as_of) && view_has_unlisted_commit(&plan->view, "0");
 }
 
-static parka_status plan_groups(read_plan *plan, tl_cut cut, const key_routes *routes, parka_error *err) {
+static parka_status plan_groups(read_plan *plan, tl_as_of as_of, const key_routes *routes, parka_error *err) {
     bool allowed = true, admitted = false;
     if (!plan->shape.filter && !plan->selection.keys &&
         !buf_reserve(&plan->tasks, plan->view.count * sizeof(read_task)))
@@ -31,7 +31,7 @@ static parka_status plan_groups(read_plan *plan, tl_cut cut, const key_routes *r
         TRY(plan_allows(plan, group, &allowed, err));
         if (allowed) TRY(key_lookup_admits(plan, routes, group, &task, &admitted, err));
         if (!allowed || !admitted) continue;
-        TRY(view_slice_at(&plan->view, group, cut, &plan->a, &task.after, err));
+        TRY(view_slice_at(&plan->view, group, as_of, &plan->a, &task.after, err));
         view_slice_shorten(&task.after);
         if (plan->query.kind == PARKA_READ_OPTIMIZED) task.after.num_logs = 0;
         TRY(view_check_slice(&plan->view, &task.after, err));
@@ -41,14 +41,14 @@ static parka_status plan_groups(read_plan *plan, tl_cut cut, const key_routes *r
 }
 
 static parka_status plan_snapshot(read_plan *plan, parka_error *err) {
-    tl_cut cut = {.time = plan->query.end, .by_completion = plan->query.by_completion};
+    tl_as_of as_of = {.time = plan->query.end, .by_completion = plan->query.by_completion};
     key_routes routes;
     /* A clean strikes files from the metadata table only after it has deleted them, which the past would not notice. */
-    TRY(cut.time ? view_load(plan->state, NULL, &plan->a, &plan->view, err)
+    TRY(as_of.time ? view_load(plan->state, NULL, &plan->a, &plan->view, err)
                  : mdt_view_load(plan->state, &plan->a, &plan->view, &plan->listed_by_metadata, err));
-    if (past_is_unknown(plan, cut)) return view_refuse_cleaned(plan->state, "the archived timeline", err);
+    if (past_is_unknown(plan, as_of)) return view_refuse_cleaned(plan->state, "the archived timeline", err);
     parka_status rc = key_lookup_route(plan, &plan->view, &routes, err);
-    if (!rc) rc = plan_groups(plan, cut, &routes, err);
+    if (!rc) rc = plan_groups(plan, as_of, &routes, err);
     routes_clear(&routes);
     return rc;
 }
@@ -101,7 +101,7 @@ parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out
     *out = (read_plan){.state = state, .a.mem = mem, .query = *query, .commits.mem = mem, .tasks.mem = mem};
     TRY(plan_keep_query(&out->a, kept, err));
     if (query_is_ranged(query->kind) && !state->config.has_completion_times) stop_before_pending(out);
-    TRY(schema_load(state, (tl_cut){.time = kept->end, .by_completion = kept->by_completion}, &out->a, &out->schema,
+    TRY(schema_load(state, (tl_as_of){.time = kept->end, .by_completion = kept->by_completion}, &out->a, &out->schema,
                     err));
     TRY(keys_bind(&state->config, &out->schema, &out->a, &out->keys, err));
     out->context = (read_context){state->env, state, &out->schema, &out->keys, .counts = NULL};

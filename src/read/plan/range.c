@@ -15,15 +15,15 @@ static int order_by_completion(const void *left, const void *right) {
     return order ? order : strcmp(a->requested, b->requested);
 }
 
-static tl_cut cut_at(const read_plan *plan, const char *time) {
-    return (tl_cut){.time = time, .by_completion = plan->query.by_completion};
+static tl_as_of cut_at(const read_plan *plan, const char *time) {
+    return (tl_as_of){.time = time, .by_completion = plan->query.by_completion};
 }
 
 /* A table whose archive was deleted has files of commits that no timeline lists. */
 static parka_status check_history_is_known(read_plan *plan, parka_error *err) {
     const tl_timeline *timeline = &plan->state->timeline;
     const char *start = text_or(plan->query.start, "0");
-    if (!timeline->first_active || tl_latest_write(timeline, (tl_cut){.time = start})) return PARKA_OK;
+    if (!timeline->first_active || tl_latest_write(timeline, (tl_as_of){.time = start})) return PARKA_OK;
     tbl_view whole;
     TRY(view_load(plan->state, NULL, &plan->a, &whole, err));
     /* A lost commit that only wrote logs may have left no trace of its own. */
@@ -125,7 +125,7 @@ static void note_touched(const commit_range *range, touched_group *touched) {
 
 /* If all that the range added to a slice is logs whose writer saw every row win, they are the answer by themselves. */
 static bool drop_older_files(const read_plan *plan, view_slice *slice) {
-    tl_cut start = cut_at(plan, plan->query.start);
+    tl_as_of start = cut_at(plan, plan->query.start);
     size_t older = 0;
     if (plan->state->config.partial || !slice->base ||
         !tl_sees_time(&plan->state->timeline, start, slice->base->instant))
@@ -262,8 +262,8 @@ static parka_status plan_change(const commit_range *range, const tl_instant *ins
     if (!group) return stat ? PARKA_OK : view_refuse_cleaned(plan->state, "a replaced file group", err);
     if (!range->allowed[group - plan->view.at]) return PARKA_OK;
     read_task task = {.kind = TASK_CHANGED, .gives = gives, .instant = instant->requested};
-    TRY(view_slice_at(&plan->view, group, (tl_cut){instant->completed, true, true}, &plan->a, &task.before, err));
-    TRY(view_slice_at(&plan->view, group, (tl_cut){instant->completed, true, false}, &plan->a, &task.after, err));
+    TRY(view_slice_at(&plan->view, group, (tl_as_of){instant->completed, true, true}, &plan->a, &task.before, err));
+    TRY(view_slice_at(&plan->view, group, (tl_as_of){instant->completed, true, false}, &plan->a, &task.after, err));
     bool logged =
         stat && stat->num_change_files && task.after.base && task.after.base->writer == instant && !wants_meta(plan);
     if (logged) task.logged = stat;

@@ -35,7 +35,7 @@ static parka_status refuse_torn(const log_block *block, parka_error *err) {
 static bool is_committed_byte(const block_loader *l, const view_file *file, uint64_t offset) {
     const tl_timeline *timeline = &l->context->state->timeline;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        for (size_t i = 0; instant->commit && tl_sees(l->slice->cut, instant) && i < instant->commit->num_stats; i++) {
+        for (size_t i = 0; instant->commit && tl_sees(l->slice->as_of, instant) && i < instant->commit->num_stats; i++) {
             const tl_write_stat *stat = &instant->commit->stats[i];
             if (text_equal(stat->name, file->name) && !strcmp(stat->partition, file->partition) &&
                 stat->offset <= offset && offset - stat->offset < stat->size)
@@ -63,7 +63,7 @@ static parka_status take_block(block_loader *l, const view_file *file, const log
     if (block->type != LOG_CORRUPT && !*taken.instant.text)
         return err_set(err, PARKA_CORRUPT, "a log block names no instant");
     if (*taken.instant.text && (text_equal(l->slice->pending, taken.instant.text) ||
-                                tl_sees_time(&state->timeline, l->slice->cut, taken.instant.text)))
+                                tl_sees_time(&state->timeline, l->slice->as_of, taken.instant.text)))
         BUF_PUSH(&l->blocks, taken);
     return buf_status(&l->blocks, err);
 }

@@ -103,11 +103,11 @@ static parka_status find_holds(const erase_plan *plan, arena *a, buf *sentences,
     return PARKA_OK;
 }
 
-static parka_status snapshot_ends(const erase_plan *plan, tl_cut cut, arena *a, bool *out, parka_error *err) {
+static parka_status snapshot_ends(const erase_plan *plan, tl_as_of as_of, arena *a, bool *out, parka_error *err) {
     for (const erase_file *file = plan->files; !*out && file < plan->files + plan->num_files; file++) {
         view_slice slice;
         if (!ends_snapshots(file)) continue;
-        TRY(view_slice_at(&plan->view, file->group, cut, a, &slice, err));
+        TRY(view_slice_at(&plan->view, file->group, as_of, a, &slice, err));
         *out = file->file == slice.base || file->file == slice.summary;
         for (size_t i = 0; i < slice.num_logs; i++) *out |= file->file == slice.logs[i];
     }
@@ -121,7 +121,7 @@ parka_status erase_find_keepers(const erase_plan *plan, const tbl_state *now, ar
         if (!tl_is(instant, "savepoint")) continue;
         const tl_instant *commit = tl_find_write(&plan->state->timeline, instant->requested);
         bool ends = false;
-        TRY(snapshot_ends(plan, (tl_cut){.time = instant->requested}, a, &ends, err));
+        TRY(snapshot_ends(plan, (tl_as_of){.time = instant->requested}, a, &ends, err));
         if (commit && commit->completed) TRY(snapshot_ends(plan, as_of_commit(commit), a, &ends, err));
         if (ends)
             TRY(say(sentences,

@@ -127,7 +127,7 @@ static parka_status find_survivors(void *self, size_t index, parka_error *err) {
 static parka_status search_before(erase_plan *plan, const view_group *group, const char *completed, arena *a,
                                   parka_error *err) {
     view_slice slice;
-    TRY(view_slice_at(&plan->view, group, (tl_cut){completed, true, true}, a, &slice, err));
+    TRY(view_slice_at(&plan->view, group, (tl_as_of){completed, true, true}, a, &slice, err));
     for (size_t i = 0; i < slice.num_logs; i++) {
         if (slice.logs[i]->missing) return PARKA_OK;
     }

@@ -146,7 +146,7 @@ parka_status view_cache_store(const tbl_view *view, const tl_instant *oldest, co
     for (size_t i = 0; i < view->count; i++) {
         view_slice slice;
         TRY_DONE(
-            view_slice_at(view, &view->at[i], (tl_cut){.time = oldest->requested, .exclusive = true}, &a, &slice, err));
+            view_slice_at(view, &view->at[i], (tl_as_of){.time = oldest->requested, .exclusive = true}, &a, &slice, err));
         count += put_file(&files, slice.base) + put_file(&files, slice.summary);
         for (size_t j = 0; j < slice.num_logs; j++) count += put_file(&files, slice.logs[j]);
     }
@@ -177,7 +177,7 @@ void view_cache_begin(const tbl_state *state, const char *requested, const char 
 
 /* The schema at a time is that of the last write to complete, which must not be one that only the archive has. */
 static bool has_last_write(const tl_timeline *timeline, const char *time, const char *archived_until) {
-    const tl_instant *source = schema_source(timeline, (tl_cut){.time = time, .by_completion = true});
+    const tl_instant *source = schema_source(timeline, (tl_as_of){.time = time, .by_completion = true});
     return source && !source->commit->moves_rows_only && strcmp(source->completed, archived_until) >= 0;
 }
 

@@ -1,28 +1,28 @@
-/* Picks a group's slice at a cut, and says why a slice cannot be read. */
+/* Picks a group's slice as of a time, and says why a slice cannot be read. */
 #include <inttypes.h>
 
 #include "table/timeline/pending_undo.h"
 #include "table/files/view.h"
 
-static bool is_visible(const tbl_state *state, const view_file *file, tl_cut cut) {
-    if (file->writer && tl_sees(cut, file->writer)) return true;
+static bool is_visible(const tbl_state *state, const view_file *file, tl_as_of as_of) {
+    if (file->writer && tl_sees(as_of, file->writer)) return true;
     if (file->writer && file->writer->commit->by_parka) return false;
     /* An old log of Spark's may also hold blocks that no known commit names, such as a rollback's, so its blocks
      * decide. */
     if (file->kind == FILE_LOG && !state->config.has_completion_times)
-        return !file->missing && tl_sees(cut, &(tl_instant){.requested = file->instant, .completed = file->instant});
+        return !file->missing && tl_sees(as_of, &(tl_instant){.requested = file->instant, .completed = file->instant});
     tl_instant archived = {.requested = file->instant, .completed = file->completed};
-    return !file->writer && tl_sees_time(&state->timeline, TL_NOW, file->instant) && tl_sees(cut, &archived);
+    return !file->writer && tl_sees_time(&state->timeline, TL_NOW, file->instant) && tl_sees(as_of, &archived);
 }
 
 /* A pending compaction needs no case of its own: its base file is not visible, so the logs on both sides of its plan
  * join the older one. */
-parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_cut cut, arena *a, view_slice *out,
+parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_as_of as_of, arena *a, view_slice *out,
                            parka_error *err) {
-    *out = (view_slice){.group = group, .cut = cut};
-    if (group->replaced_by && tl_sees(cut, group->replaced_by)) return PARKA_OK;
+    *out = (view_slice){.group = group, .as_of = as_of};
+    if (group->replaced_by && tl_sees(as_of, group->replaced_by)) return PARKA_OK;
     for (size_t i = group->num_bases; !out->base && i-- > 0;) {
-        if (is_visible(view->state, &group->bases[i], cut)) out->base = &group->bases[i];
+        if (is_visible(view->state, &group->bases[i], as_of)) out->base = &group->bases[i];
     }
     /* The second half is for view_slice_shorten. */
     if (group->num_logs) TRY(ARENA_NEW(a, out->logs, 2 * group->num_logs, err));
@@ -30,7 +30,7 @@ parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_cut
         const view_file *log = &group->logs[i];
         if (out->base && strcmp(log->completed, out->base->instant) < 0 && strcmp(log->instant, out->base->instant) < 0)
             continue;
-        if (!is_visible(view->state, log, cut)) continue;
+        if (!is_visible(view->state, log, as_of)) continue;
         if (log->summary) out->summary = log;
         else out->logs[out->num_logs++] = log;
     }
@@ -161,8 +161,8 @@ static parka_status check_file(const tbl_view *view, const view_group *group, co
 
 parka_status view_check_slice(const tbl_view *view, const view_slice *slice, parka_error *err) {
     const view_group *group = slice->group;
-    if (!slice->base && has_lost_past(group) && !(group->replaced_by && tl_sees(slice->cut, group->replaced_by)) &&
-        tl_sees_time(&view->state->timeline, slice->cut, group->bases[0].stat->prev_commit)) {
+    if (!slice->base && has_lost_past(group) && !(group->replaced_by && tl_sees(slice->as_of, group->replaced_by)) &&
+        tl_sees_time(&view->state->timeline, slice->as_of, group->bases[0].stat->prev_commit)) {
         return view_refuse_cleaned(view->state, "an older base file", err);
     }
     if (slice->base) TRY(check_file(view, group, slice->base, err));

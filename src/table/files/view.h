@@ -1,4 +1,4 @@
-/* The one file-slice view: which files make up each file group, at any cut of the timeline.
+/* The one file-slice view: which files make up each file group, at any point of the timeline.
  *
  * It joins a listing with what the commits say they wrote. A file that its commit does not name is left out, and one
  * that is named but gone stays in as `missing`, so that a query that needs it fails instead of returning fewer rows. */
@@ -39,7 +39,7 @@ typedef struct {
     const view_file *base; /* NULL in a group of logs alone. */
     size_t num_logs;
     const view_file **logs;
-    tl_cut cut;               /* Before version 8 a log holds blocks of many commits, and this says which count. */
+    tl_as_of as_of;               /* Before version 8 a log holds blocks of many commits, and this says which count. */
     const view_file *summary; /* The latest. It is among `logs` only after view_slice_shorten. */
     /* `logs` before view_slice_shorten. Plans and commits name these: Spark skips a summary that comes without them. */
     size_t num_originals;
@@ -68,8 +68,8 @@ const view_group *view_find(const tbl_view *view, const char *partition, const c
 /* Gives how many groups, from `*first` on, are in the partition. */
 size_t view_partition(const tbl_view *view, const char *partition, const view_group **first);
 
-/* A group that does not exist at the cut gives a slice with no files. */
-parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_cut cut, arena *a, view_slice *out,
+/* A group that does not exist at that time gives a slice with no files. */
+parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_as_of as_of, arena *a, view_slice *out,
                            parka_error *err);
 /* Puts the summary in place of the logs that it stands for. The rows are the same, but not which commit has which. */
 void view_slice_shorten(view_slice *slice);

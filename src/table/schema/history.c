@@ -80,7 +80,7 @@ static const schema_version *version_of(const schema_history *history, const tl_
     return version_at(history, number_of(named ? named + strlen("\"version_id\":") : instant->requested));
 }
 
-parka_status schema_history_load(const tbl_state *state, tl_cut cut, arena *a, const schema_history **out,
+parka_status schema_history_load(const tbl_state *state, tl_as_of as_of, arena *a, const schema_history **out,
                                  parka_error *err) {
     store_listing names;
     const char *newest = NULL;
@@ -93,7 +93,7 @@ parka_status schema_history_load(const tbl_state *state, tl_cut cut, arena *a, c
         if (text_ends(names.at[i].name, ".schemacommit") && tl_sees_time(&state->timeline, TL_NOW, time))
             newest = names.at[i].name;
     }
-    const tl_instant *latest = tl_latest_write(&state->timeline, cut);
+    const tl_instant *latest = tl_latest_write(&state->timeline, as_of);
     if (!latest) return PARKA_OK;
     if (!newest && !latest->commit->schema_with_ids) return PARKA_OK;
     if (!newest)
@@ -103,7 +103,7 @@ parka_status schema_history_load(const tbl_state *state, tl_cut cut, arena *a, c
     TRY(read_versions(state, newest, a, &history, err));
     history->file_name = newest;
     if (!history->count) return PARKA_OK;
-    const tl_instant *source = schema_source(&state->timeline, cut);
+    const tl_instant *source = schema_source(&state->timeline, as_of);
     history->current = version_of(history, source ? source : latest);
     *out = history;
     return PARKA_OK;

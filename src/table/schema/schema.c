@@ -48,19 +48,19 @@ static parka_status parse_columns(arena *a, const char *json, col_field *out, pa
 }
 
 /* A compaction or clustering may have been planned under an older schema, so it speaks only if nothing else does. */
-const tl_instant *schema_source(const tl_timeline *timeline, tl_cut cut) {
+const tl_instant *schema_source(const tl_timeline *timeline, tl_as_of as_of) {
     const tl_instant *best = NULL;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         const tl_commit *commit = instant->commit;
-        if (!commit || !tl_sees(cut, instant) || !commit->schema || !strstr(commit->schema, "\"fields\"")) continue;
+        if (!commit || !tl_sees(as_of, instant) || !commit->schema || !strstr(commit->schema, "\"fields\"")) continue;
         int better = best ? best->commit->moves_rows_only - commit->moves_rows_only : 1;
         if (better > 0 || (!better && strcmp(instant->completed, best->completed) >= 0)) best = instant;
     }
     return best;
 }
 
-static const char *committed_schema(const tl_timeline *timeline, tl_cut cut) {
-    const tl_instant *source = schema_source(timeline, cut);
+static const char *committed_schema(const tl_timeline *timeline, tl_as_of as_of) {
+    const tl_instant *source = schema_source(timeline, as_of);
     return source ? source->commit->schema : NULL;
 }
 
@@ -106,7 +106,7 @@ static parka_status add_dropped_partition_columns(const tbl_config *config, aren
 static const char *first_schema(const tl_timeline *timeline) {
     for (size_t i = 0; i < timeline->count; i++) {
         const char *json =
-            timeline->at[i].commit ? committed_schema(timeline, (tl_cut){.time = timeline->at[i].requested}) : NULL;
+            timeline->at[i].commit ? committed_schema(timeline, (tl_as_of){.time = timeline->at[i].requested}) : NULL;
         if (json) return json;
     }
     return NULL;
@@ -135,9 +135,9 @@ static bool copy_notes(const col_field *from, col_field *to) {
 /* Spark's commits forget original names, which types were inferred and which longs are durations, so our last one says.
  * They forget UUIDs too, but those stay the strings that Spark made of them, since it may have stored any text there.
  */
-static parka_status restore_notes(const tbl_state *state, tl_cut cut, arena *a, col_field *columns, bool *out_any,
+static parka_status restore_notes(const tbl_state *state, tl_as_of as_of, arena *a, col_field *columns, bool *out_any,
                                   parka_error *err) {
-    const tl_instant *source = schema_source(&state->timeline, cut);
+    const tl_instant *source = schema_source(&state->timeline, as_of);
     *out_any = false;
     if (!source || source->commit->by_parka) return PARKA_OK;
 
@@ -156,8 +156,8 @@ static parka_status restore_notes(const tbl_state *state, tl_cut cut, arena *a, 
 
 /* Files leave an untyped column out, so the mark counts only from a writer that heeds it. Any other may have kept the
  * mark and stored values. */
-static void settle_marks(const tbl_state *state, tl_cut cut, tbl_schema *schema) {
-    const tl_instant *source = schema_source(&state->timeline, cut);
+static void settle_marks(const tbl_state *state, tl_as_of as_of, tbl_schema *schema) {
+    const tl_instant *source = schema_source(&state->timeline, as_of);
     bool is_open = schema_keeps_types_open(&state->config, schema);
     if ((!is_open || (source && !source->commit->keeps_untyped)) && col_close_untyped(&schema->user))
         schema->json = NULL;
@@ -169,15 +169,15 @@ static void settle_marks(const tbl_state *state, tl_cut cut, tbl_schema *schema)
     }
 }
 
-parka_status schema_load(const tbl_state *state, tl_cut cut, arena *a, tbl_schema *out, parka_error *err) {
+parka_status schema_load(const tbl_state *state, tl_as_of as_of, arena *a, tbl_schema *out, parka_error *err) {
     const tbl_config *config = &state->config;
-    const char *json = committed_schema(&state->timeline, cut);
-    if (!json) json = first_schema(&state->timeline); /* The cut is before the first commit. */
+    const char *json = committed_schema(&state->timeline, as_of);
+    if (!json) json = first_schema(&state->timeline); /* That time is before the first commit. */
     if (!json) json = props_get(&config->props, PROP_CREATE_SCHEMA);
     col_field columns = {.kind = COL_STRUCT};
     TRY(json ? parse_columns(a, json, &columns, err) : columns_of_newest_file(state, a, &columns, err));
     bool restored;
-    TRY(restore_notes(state, cut, a, &columns, &restored, err));
+    TRY(restore_notes(state, as_of, a, &columns, &restored, err));
     if (restored) json = NULL;
 
     size_t recorded = columns.num_children;
@@ -185,9 +185,9 @@ parka_status schema_load(const tbl_state *state, tl_cut cut, arena *a, tbl_schem
     TRY(schema_from_columns(a, &columns, out, err));
     if (out->user.num_children == columns.num_children && !config->drops_partition_columns) out->json = json;
     out->lacks_partition_columns =
-        columns.num_children > recorded || (config->drops_partition_columns && !schema_source(&state->timeline, cut));
+        columns.num_children > recorded || (config->drops_partition_columns && !schema_source(&state->timeline, as_of));
     if (state->is_task_state) out->lacks_partition_columns = state->lacks_partition_columns;
-    TRY(schema_history_load(state, cut, a, &out->history, err));
-    settle_marks(state, cut, out);
+    TRY(schema_history_load(state, as_of, a, &out->history, err));
+    settle_marks(state, as_of, out);
     return PARKA_OK;
 }

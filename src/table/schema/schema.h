@@ -1,4 +1,4 @@
-/* A table's columns at a cut, and what they were called when each file was written. */
+/* A table's columns as of a time, and what they were called when each file was written. */
 #pragma once
 
 #include "column/field.h"
@@ -51,17 +51,17 @@ static inline bool schema_keeps_types_open(const tbl_config *config, const tbl_s
 /* The five meta columns, and Flink's. */
 bool schema_is_meta(const char *name);
 
-parka_status schema_load(const tbl_state *state, tl_cut cut, arena *a, tbl_schema *out, parka_error *err);
+parka_status schema_load(const tbl_state *state, tl_as_of as_of, arena *a, tbl_schema *out, parka_error *err);
 /* Leaves out any meta columns of `columns`, and borrows the rest. */
 parka_status schema_from_columns(arena *a, const col_field *columns, tbl_schema *out, parka_error *err);
 
-/* The commit whose schema is the table's at the cut, or NULL. */
-const tl_instant *schema_source(const tl_timeline *timeline, tl_cut cut);
+/* The commit whose schema is the table's at that time, or NULL. */
+const tl_instant *schema_source(const tl_timeline *timeline, tl_as_of as_of);
 
 /* Borrows `text`, and leaves `current` unset. */
 parka_status schema_history_parse(arena *a, const char *text, schema_history **out, parka_error *err);
 /* Gives NULL unless the table has schema-on-read. */
-parka_status schema_history_load(const tbl_state *state, tl_cut cut, arena *a, const schema_history **out,
+parka_status schema_history_load(const tbl_state *state, tl_as_of as_of, arena *a, const schema_history **out,
                                  parka_error *err);
 
 bool schema_is_as_written(const tbl_schema *schema, const char *instant);

@@ -20,6 +20,6 @@ parka_status as_of_parse(const tbl_state *state, const char *text, bool by_compl
 parka_status as_of_find_commit(const tbl_state *state, const char *text, const tl_instant **out, parka_error *err);
 
 /* The table as it stood when the commit completed. */
-static inline tl_cut as_of_commit(const tl_instant *commit) {
-    return (tl_cut){.time = commit->completed, .by_completion = true};
+static inline tl_as_of as_of_commit(const tl_instant *commit) {
+    return (tl_as_of){.time = commit->completed, .by_completion = true};
 }

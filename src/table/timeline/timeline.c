@@ -301,19 +301,19 @@ void tl_clear(tl_timeline *timeline) {
     *timeline = (tl_timeline){0};
 }
 
-bool tl_sees_time(const tl_timeline *timeline, tl_cut cut, const char *requested) {
+bool tl_sees_time(const tl_timeline *timeline, tl_as_of as_of, const char *requested) {
     bool is_older = timeline->count && strcmp(requested, timeline->at->requested) < 0; /* As most files are. */
     const tl_instant *instant = is_older ? NULL : tl_find_write(timeline, requested);
-    if (instant) return tl_sees(cut, instant);
+    if (instant) return tl_sees(as_of, instant);
     tl_instant archived = {.requested = requested, .completed = requested};
-    return timeline->first_active && strcmp(requested, timeline->first_active) < 0 && tl_sees(cut, &archived);
+    return timeline->first_active && strcmp(requested, timeline->first_active) < 0 && tl_sees(as_of, &archived);
 }
 
-const tl_instant *tl_latest_write(const tl_timeline *timeline, tl_cut cut) {
+const tl_instant *tl_latest_write(const tl_timeline *timeline, tl_as_of as_of) {
     const tl_instant *latest = NULL;
     for (size_t i = 0; i < timeline->count; i++) {
         const tl_instant *instant = &timeline->at[i];
-        if (!instant->commit || !tl_sees(cut, instant)) continue;
+        if (!instant->commit || !tl_sees(as_of, instant)) continue;
         if (!latest || strcmp(instant->completed, latest->completed) >= 0) latest = instant;
     }
     return latest;

@@ -70,21 +70,21 @@ parka_status tl_read_body(const tbl_env *env, const tbl_config *config, const tl
 typedef struct {
     const char *time;
     bool by_completion, exclusive;
-} tl_cut;
+} tl_as_of;
 
-#define TL_NOW ((tl_cut){0})
+#define TL_NOW ((tl_as_of){0})
 
 static inline const char *tl_time_on(const tl_instant *instant, bool by_completion) {
     return by_completion ? instant->completed : instant->requested;
 }
 
-static inline bool tl_sees(tl_cut cut, const tl_instant *instant) {
-    if (!instant->completed || !cut.time) return instant->completed;
-    int order = strcmp(tl_time_on(instant, cut.by_completion), cut.time);
-    return order < 0 || (order == 0 && !cut.exclusive);
+static inline bool tl_sees(tl_as_of as_of, const tl_instant *instant) {
+    if (!instant->completed || !as_of.time) return instant->completed;
+    int order = strcmp(tl_time_on(instant, as_of.by_completion), as_of.time);
+    return order < 0 || (order == 0 && !as_of.exclusive);
 }
 
-/* Whether what was written at `requested` is committed as far as `cut` sees. */
-bool tl_sees_time(const tl_timeline *timeline, tl_cut cut, const char *requested);
-/* The last commit that the cut sees, by completion, or NULL. */
-const tl_instant *tl_latest_write(const tl_timeline *timeline, tl_cut cut);
+/* Whether what was written at `requested` is committed as far as `as_of` sees. */
+bool tl_sees_time(const tl_timeline *timeline, tl_as_of as_of, const char *requested);
+/* The last commit that `as_of` sees, by completion, or NULL. */
+const tl_instant *tl_latest_write(const tl_timeline *timeline, tl_as_of as_of);
