@@ -25,7 +25,7 @@ static parka_status judge(const tbl_state *state, const char *time, remedy *out,
     if (!heartbeat_has_stopped(*liveness)) return PARKA_OK;
     if (!pending) *out = TIDY;
     else if (tl_is(pending, "rollback") || tl_is(pending, "restore")) *out = FINISH;
-    else if (pending->doomed || !tl_action_writes(pending->action) || tl_is(pending, "compaction")) *out = LEAVE;
+    else if (pending->being_undone || !tl_action_writes(pending->action) || tl_is(pending, "compaction")) *out = LEAVE;
     else if (*liveness == HEARTBEAT_DEAD || text_ends(pending->action, "commit")) *out = ROLL_BACK;
     return PARKA_OK;
 }
@@ -125,7 +125,7 @@ parka_status recover_had_completed(const tbl_state *state, const tl_instant *pen
     store_listing markers;
     file_listing files;
     *out = false;
-    if (pending->state != TL_INFLIGHT || pending->doomed || !tl_changes_rows(pending)) return PARKA_OK;
+    if (pending->state != TL_INFLIGHT || pending->being_undone || !tl_changes_rows(pending)) return PARKA_OK;
 
     TRY(heartbeat_examine(state->env, time, &liveness, err));
     TRY(folder ? s->ops->list(s, folder, false, a, &markers, err) : err_memory(err));

@@ -38,7 +38,7 @@ static obstacle obstacle_of(obstacle_kind kind, const char *name) {
 }
 
 static bool is_pending_write(const tl_instant *instant) {
-    return !instant->completed && !instant->doomed && tl_changes_rows(instant);
+    return !instant->completed && !instant->being_undone && tl_changes_rows(instant);
 }
 
 static bool is_foreign_write(const tl_instant *instant) {

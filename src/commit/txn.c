@@ -231,7 +231,7 @@ parka_status txn_add_stat(write_txn *txn, const tl_write_stat *stat, parka_error
 
 static parka_status check_not_rolled_back(const write_txn *txn, const tbl_state *fresh, parka_error *err) {
     const tl_instant *own = tl_find_write(&fresh->timeline, txn->instant.text);
-    if (own && own->state == TL_INFLIGHT && !own->doomed) return PARKA_OK;
+    if (own && own->state == TL_INFLIGHT && !own->being_undone) return PARKA_OK;
     return err_set(err, PARKA_CONFLICT, "another writer rolled back the instant %s", txn->instant.text);
 }
 

@@ -15,7 +15,7 @@
 /* The command that gets a pending instant or a savepoint out of the way, or "". It may be run much later, so it must do
  * nothing to an instant that has completed by then. */
 static const char *remedy_for(checkup *c, const tl_instant *instant) {
-    bool is_undoing = instant->doomed || tl_is(instant, "rollback") || tl_is(instant, "restore");
+    bool is_undoing = instant->being_undone || tl_is(instant, "rollback") || tl_is(instant, "restore");
     if (tl_is(instant, "compaction") && !is_undoing) return arena_printf(&c->a, "parka compact %s", c->location);
     if (tl_is(instant, "clean")) return arena_printf(&c->a, "parka maintain %s", c->location);
     if (tl_is(instant, "savepoint") && !is_undoing)
@@ -123,7 +123,7 @@ parka_status doctor_check_timeline(checkup *c, parka_error *err) {
     const tl_timeline *timeline = &c->state->timeline;
     tl_time horizon = future_horizon(c->state); /* Later instants have a finding of their own. */
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (!instant->completed && !instant->doomed && !future_has(&horizon, instant))
+        if (!instant->completed && !instant->being_undone && !future_has(&horizon, instant))
             TRY(check_pending(c, instant, err));
     }
     return c->state->config.has_completion_times ? check_archival(c, err) : check_old_archival(c, err);

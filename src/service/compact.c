@@ -181,7 +181,7 @@ static parka_status find_resumable(const service_run *run, const tbl_state *stat
     for (const tl_instant *instant = state->timeline.at; !*out && instant < state->timeline.at + state->timeline.count;
          instant++) {
         heartbeat_state liveness;
-        if (instant->completed || instant->doomed || !tl_is(instant, "compaction")) continue;
+        if (instant->completed || instant->being_undone || !tl_is(instant, "compaction")) continue;
         TRY(heartbeat_examine(run->env, instant->requested, &liveness, err));
         bool waiting = !run->only_due || (!run->after_write && instant->state == TL_REQUESTED);
         if (heartbeat_has_stopped(liveness) || (liveness == HEARTBEAT_NONE && waiting)) *out = instant;

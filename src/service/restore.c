@@ -290,7 +290,7 @@ static parka_status roll_back_named(service_run *run, locked_table *locked, aren
     TRY(tl_time_parse(run->options.timestamp, locked->state->config.zone, false, &time, err));
     const tl_instant *instant = tl_find_write(&locked->state->timeline, time.text);
     if (!instant) return err_set(err, PARKA_BAD_INPUT, "the table has no write at the instant %s", time.text);
-    if (instant->doomed)
+    if (instant->being_undone)
         return err_set(err, PARKA_CONFLICT,
                        "a pending rollback or restore already names %s; a rollback of no instant finishes it",
                        time.text);
@@ -308,7 +308,7 @@ static parka_status find_idle(const tbl_state *state, bool undoing, tl_time *bef
         heartbeat_state liveness;
         bool wanted = undoing ? tl_is(instant, "rollback") || tl_is(instant, "restore")
                               : tl_action_writes(instant->action) && !tl_is(instant, "compaction");
-        if (!wanted || instant->completed || instant->doomed || strcmp(instant->requested, before->text) >= 0) continue;
+        if (!wanted || instant->completed || instant->being_undone || strcmp(instant->requested, before->text) >= 0) continue;
         TRY(heartbeat_examine(state->env, instant->requested, &liveness, err));
         if (liveness != HEARTBEAT_ALIVE) *out = instant;
     }
@@ -349,7 +349,7 @@ parka_status rewind_rollback_pending(service_run *run, locked_table *locked, are
     TRY(tl_time_parse(run->options.timestamp, locked->state->config.zone, false, &time, err));
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         if (instant->completed || strcmp(instant->requested, time.text) != 0) continue;
-        if (instant->doomed || tl_is(instant, "rollback") || tl_is(instant, "restore"))
+        if (instant->being_undone || tl_is(instant, "rollback") || tl_is(instant, "restore"))
             return finish_idle_undoing(run, locked, err);
         if (!tl_action_writes(instant->action)) continue;
 

@@ -50,7 +50,7 @@ parka_status task_table_state_pack(const tbl_state *state, const tbl_schema *sch
         wire_put_text(out, instant->completed);
         wire_put_text(out, instant->action);
         buf_put_varint(out, instant->state);
-        buf_put_varint(out, instant->doomed);
+        buf_put_varint(out, instant->being_undone);
         wire_put_text(out, instant->commit ? instant->commit->operation : NULL);
         if (instant->commit) wire_put_text(out, instant == latest && schema->history ? version : NULL);
     }
@@ -62,7 +62,7 @@ static parka_status unpack_instant(wire_reader *r, tl_instant *out, parka_error 
     out->completed = wire_text_or_null(r);
     out->action = wire_text(r);
     out->state = (tl_state)wire_number_below(r, TL_COMPLETED + 1);
-    out->doomed = wire_number(r);
+    out->being_undone = wire_number(r);
     const char *operation = wire_text_or_null(r);
     wire_require(r, !operation == !out->completed);
     if (!operation) return PARKA_OK;

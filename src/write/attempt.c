@@ -265,7 +265,7 @@ static parka_status check_services(attempt *t, const tbl_state *state, const tbl
     for (const tl_instant *other = state->timeline.at; waits && other < state->timeline.at + state->timeline.count;
          other++) {
         heartbeat_state liveness;
-        if (other->completed || other->doomed || !(tl_is(other, "clustering") || tl_is(other, "restore"))) continue;
+        if (other->completed || other->being_undone || !(tl_is(other, "clustering") || tl_is(other, "restore"))) continue;
         TRY(heartbeat_examine(t->job->env, other->requested, &liveness, err));
         t->may_retry = true; /* Without a heartbeat it may still have finished just now. */
         waits = liveness == HEARTBEAT_ALIVE || liveness == HEARTBEAT_DEAD;

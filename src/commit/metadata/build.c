@@ -33,7 +33,7 @@ const tl_instant *build_obstacle(const tbl_state *state) {
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
          instant++) {
         bool is_plan = instant->state == TL_REQUESTED && !text_ends(instant->action, "commit");
-        if (tl_action_writes(instant->action) && !instant->completed && !instant->doomed && !is_plan) return instant;
+        if (tl_action_writes(instant->action) && !instant->completed && !instant->being_undone && !is_plan) return instant;
     }
     return NULL;
 }

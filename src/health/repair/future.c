@@ -39,7 +39,7 @@ static const tl_instant *find_pending(const tbl_state *state, const tl_time *hor
     const tl_instant *write = NULL;
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
          instant++) {
-        if (instant->completed || instant->doomed || !future_has(horizon, instant)) continue;
+        if (instant->completed || instant->being_undone || !future_has(horizon, instant)) continue;
         if (tl_is(instant, "rollback") || tl_is(instant, "restore")) return instant;
         if (tl_action_writes(instant->action)) write = instant;
     }

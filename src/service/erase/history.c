@@ -161,7 +161,7 @@ parka_status erase_find_stalled(const erase_plan *plan, arena *a, buf *sentences
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         heartbeat_state liveness;
         bool meets;
-        if (instant->completed || instant->doomed) continue;
+        if (instant->completed || instant->being_undone) continue;
         TRY(erase_meets_pending(plan, instant, a, &meets, err));
         if (!meets) continue;
 

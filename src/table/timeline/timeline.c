@@ -183,7 +183,7 @@ static parka_status check_none_lost(const tbl_env *env, const tbl_config *config
         memcpy(requested.text, name, MIN(text_digits(name), sizeof requested.text - 1));
         const tl_instant *before = tl_find_write(timeline, requested.text);
         bool is_lost =
-            before ? before->state == TL_INFLIGHT && !before->doomed : has_vanished(config, timeline, instant);
+            before ? before->state == TL_INFLIGHT && !before->being_undone : has_vanished(config, timeline, instant);
         if (is_lost) TRY(refuse_lost(env, config, instant, err));
     }
     return PARKA_OK;
@@ -279,7 +279,7 @@ static parka_status load_once(const tbl_env *env, const tbl_config *config, bool
     if (!config->has_completion_times) TRY(find_old_clusterings(env, config, out, err));
     /* A restore may be going back to an archived commit. */
     if (archive || tl_is_restoring(out)) TRY(add_archive(env, config, known, a, out, err));
-    TRY(tl_hide_doomed(env, config, out, err));
+    TRY(tl_hide_being_undone(env, config, out, err));
     TRY(read_commits(env, config, known, out, err));
     out->first_active = find_first_active(out);
     return check_none_lost(env, config, out, err);

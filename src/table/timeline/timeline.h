@@ -12,7 +12,7 @@ typedef struct {
     const char *action;    /* As in the file's name: a compaction completes as a "commit". */
     const char *file_name; /* NULL if archived. */
     tl_state state;
-    bool doomed;       /* A pending restore or rollback names it. */
+    bool being_undone;       /* A pending restore or rollback names it. */
     tl_commit *commit; /* Of a completed write; else NULL. */
 } tl_instant;
 
