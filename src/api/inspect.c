@@ -63,7 +63,7 @@ static parka_status list_slices(inspection *in, tl_as_of as_of, view_slice **out
     TRY(ARENA_NEW(&in->a, *out, view.count + 1, err));
     for (size_t i = 0; i < view.count; i++) {
         TRY(view_slice_at(&view, &view.at[i], as_of, &in->a, *out + *count, err));
-        view_slice_shorten(*out + *count);
+        view_slice_use_compacted_log(*out + *count);
         TRY(view_check_slice(&view, *out + *count, err));
         *count += view_slice_exists(*out + *count);
     }
@@ -218,7 +218,7 @@ static parka_status print_description(inspection *in, parka_error *err) {
     TRY(options_settle(&in->table->options, &in->state->config, &settings, err));
     TRY(view_load_listed(in->state, NULL, &in->a, &view, err));
     TRY(view_live_slices(&view, &in->a, &live, err));
-    for (size_t i = 0; i < view.count; i++) view_slice_shorten(&live[i]);
+    for (size_t i = 0; i < view.count; i++) view_slice_use_compacted_log(&live[i]);
     view_totals totals = view_add_up(live, view.count);
     TRY(put_outline(in, err));
     put_count_at(out, "partitions", (int64_t)totals.partitions);

@@ -12,7 +12,7 @@ typedef struct {
     tbl_settings settings;
     arena a;
     tbl_view view;
-    view_slice *live;     /* For each group; shortened. */
+    view_slice *live;     /* For each group, with its compacted log in use. */
     const char *location; /* The table's, quoted for a shell. */
     findings found;
 } checkup;

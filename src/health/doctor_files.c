@@ -173,7 +173,7 @@ static parka_status check_unaccounted(checkup *c, parka_error *err) {
 parka_status doctor_check_files(checkup *c, parka_error *err) {
     partition_list partitions;
     TRY(check_log_debt(c, err)); /* Compaction weighs all logs, while the rest goes by what a query reads. */
-    for (size_t i = 0; i < c->view.count; i++) view_slice_shorten(&c->live[i]);
+    for (size_t i = 0; i < c->view.count; i++) view_slice_use_compacted_log(&c->live[i]);
     TRY(list_partitions(c, &partitions, err));
     TRY(check_small_files(c, &partitions, err));
     TRY(check_group_count(c, &partitions, err));

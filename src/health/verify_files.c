@@ -180,7 +180,7 @@ parka_status verify_files(void *self, size_t index, parka_error *err) {
         bool is_live_log = next_log < slice->num_logs && file == slice->logs[next_log];
         next_log += is_live_log;
         TRY(verify_poll(job, err));
-        TRY(check_file(job, file, is_live_log || file == slice->base || file == slice->summary ? slice : NULL, err));
+        TRY(check_file(job, file, is_live_log || file == slice->base || file == slice->compacted_log ? slice : NULL, err));
         TRY(check_change_files(job, group, file, err));
     }
     job->steps_done++;

@@ -63,7 +63,7 @@ static parka_status measure_base(const read_context *context, const view_file *f
 static parka_status measure_log(const read_context *context, const view_file *file, col_field *columns,
                                 parka_error *err) {
     view_file alone = *file;
-    alone.summary = true; /* Its blocks are read as they are, whatever others they stand for. */
+    alone.is_compacted_log = true; /* Its blocks are read as they are, whatever others they stand for. */
     const view_file *logs[] = {&alone};
     slice_blocks blocks;
     parka_status rc = blocks_load(context, &(view_slice){.num_logs = 1, .logs = logs}, false, &blocks, err);

@@ -76,7 +76,7 @@ static parka_status choose(const service_run *run, const tbl_state *state, arena
         slice_list bin = {0, c->slices.at + c->slices.count};
         for (; end < c->view.at + c->view.count && !strcmp(end->partition, group->partition); end++) {
             TRY(view_slice_at(&c->view, end, TL_NOW, a, &bin.at[bin.count], err));
-            view_slice_shorten(&bin.at[bin.count]);
+            view_slice_use_compacted_log(&bin.at[bin.count]);
             bin.count += view_slice_exists(&bin.at[bin.count]) && !pending_has(&pending, end->partition, end->file_id);
         }
         if (!c->sort_by.count) bin.count = cluster_choose(&run->settings, bin, run->only_due);

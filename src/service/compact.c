@@ -97,7 +97,7 @@ static parka_status compact_slice(void *context, size_t index, parka_error *err)
     write_group group = {.slice = c->slices.at[index]};
     base_file *file;
     size_t taken;
-    view_slice_shorten(&group.slice);
+    view_slice_use_compacted_log(&group.slice);
     TRY(view_check_slice(&c->view, &group.slice, err));
     TRY(base_file_open(c->job, group.slice.group->partition, &group.slice, &file, err));
     parka_status rc = rewrite_group(file, &group, NULL, &taken, err);

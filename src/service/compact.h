@@ -3,7 +3,7 @@
 
 #include "task/service.h"
 
-/* Whether the default trigger wants the slice, which is not shortened, compacted. */
+/* Whether the default trigger wants the slice, whose compacted log is not in use, compacted. */
 bool compact_is_due(const view_slice *slice);
 
 /* Runs the oldest pending compaction that nobody else is running. */
@@ -16,7 +16,7 @@ worker_fn compact_task, compact_logs_task;
 parka_status compact_slices(service_run *run, tbl_state *state, locked_table *locked, const tbl_view *view,
                             slice_list slices, parka_error *err);
 
-/* The live slices that have logs and are in no pending plan, not shortened. */
+/* The live slices that have logs and are in no pending plan, with no compacted log in use. */
 parka_status compact_candidates(const tbl_state *state, const text_list *partitions, arena *a, tbl_view *view,
                                 slice_list *out, parka_error *err);
 /* A CompactionPlan, or NULL when out of memory. */

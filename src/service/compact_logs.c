@@ -25,10 +25,10 @@ typedef struct {
 } folder;
 
 static bool is_due(const service_run *run, const view_slice *slice) {
-    size_t count = slice->summary != NULL;
-    uint64_t bytes = slice->summary ? slice->summary->size : 0;
+    size_t count = slice->compacted_log != NULL;
+    uint64_t bytes = slice->compacted_log ? slice->compacted_log->size : 0;
     for (size_t i = 0; i < slice->num_logs; i++) {
-        if (slice->summary && strcmp(slice->logs[i]->completed, slice->summary->instant) < 0) continue;
+        if (slice->compacted_log && strcmp(slice->logs[i]->completed, slice->compacted_log->instant) < 0) continue;
         count++;
         bytes += slice->logs[i]->size;
     }
@@ -101,7 +101,7 @@ static parka_status write_folded(folder *f, arena *a, parka_error *err) {
     return log_writer_finish(&f->log, err);
 }
 
-/* Every log of the slice, earlier summaries too. */
+/* Every log of the slice, earlier compacted logs too. */
 static const char *list_instants(const view_slice *slice, arena *a) {
     const view_group *group = slice->group;
     buf text = {.mem = a->mem};
@@ -121,7 +121,7 @@ static parka_status fold_slice(void *context, size_t index, parka_error *err) {
     const char *instants = list_instants(slice, &a);
     folder f = {0};
     parka_status rc;
-    view_slice_shorten(slice);
+    view_slice_use_compacted_log(slice);
     view_slice logs = *slice;
     logs.base = NULL;
     TRY_DONE(instants ? view_check_slice(&c->view, slice, err) : err_memory(err));

@@ -61,7 +61,7 @@ static json_t *savepoint_record(const tbl_env *env, slice_list slices) {
         const char *path = slice->group->partition;
         if (!json_object_get(partitions, path)) json_put(partitions, path, json_pack("{ss}", "partitionPath", path));
         for (size_t i = 0; whole && i < slice->num_logs + 2; i++) {
-            const view_file *others[] = {slice->base, slice->summary}, *file = i < 2 ? others[i] : slice->logs[i - 2];
+            const view_file *others[] = {slice->base, slice->compacted_log}, *file = i < 2 ? others[i] : slice->logs[i - 2];
             whole = !file ||
                     json_add_to_list(json_object_get(partitions, path), "savepointDataFile", json_string(file->name));
         }

@@ -79,7 +79,7 @@ static parka_status mark_savepointed(const tbl_view *view, const view_group *gro
         if (slice.base) saved[slice.base - group->bases] = 1;
         for (const view_file *file = group->changes; slice.base && file < group->changes + group->num_changes; file++)
             saved[file - group->bases] |= !strcmp(file->instant, slice.base->instant);
-        if (slice.summary) saved[slice.summary - group->bases] = 1;
+        if (slice.compacted_log) saved[slice.compacted_log - group->bases] = 1;
         for (size_t i = 0; i < slice.num_logs; i++) saved[slice.logs[i] - group->bases] = 1;
     }
     return PARKA_OK;

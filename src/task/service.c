@@ -26,9 +26,9 @@ static void pack_unit(void *context, size_t index, buf *out) {
 parka_status dist_service(write_job *job, const service_work *work, parka_error *err) {
     work_units units = {service_count_units(work), &(service_units){job->state, work}, weigh_unit, pack_unit};
     for (view_slice *slice = work->slices.at; slice < work->slices.at + work->slices.count; slice++) {
-        view_slice shortened = *slice;
-        view_slice_shorten(&shortened);
-        TRY(view_check_slice(&(tbl_view){.state = job->state}, &shortened, err));
+        view_slice uses_compacted_log = *slice;
+        view_slice_use_compacted_log(&uses_compacted_log);
+        TRY(view_check_slice(&(tbl_view){.state = job->state}, &uses_compacted_log, err));
     }
     return driver_run_writers(job, work->kind, &units, err);
 }

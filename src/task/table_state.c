@@ -161,7 +161,7 @@ static void pack_file(const view_file *file, buf *out) {
     wire_put_text(out, file->completed == file->instant ? NULL : file->completed);
     buf_put_varint(out, file->number);
     buf_put_varint(out, file->size);
-    buf_put_varint(out, file->summary);
+    buf_put_varint(out, file->is_compacted_log);
 }
 
 static void unpack_file(wire_reader *r, const view_group *group, file_kind kind, view_file *out) {
@@ -170,7 +170,7 @@ static void unpack_file(wire_reader *r, const view_group *group, file_kind kind,
     out->completed = text_or(wire_text_or_null(r), out->instant);
     out->number = (uint32_t)wire_number(r);
     out->size = wire_number(r);
-    out->summary = wire_number(r);
+    out->is_compacted_log = wire_number(r);
 }
 
 static void pack_choice(const view_file *const *logs, size_t count, const view_file *first, buf *out) {
@@ -178,7 +178,7 @@ static void pack_choice(const view_file *const *logs, size_t count, const view_f
     for (size_t i = 0; i < count; i++) buf_put_varint(out, (uint64_t)(logs[i] - first));
 }
 
-/* With room behind them for view_slice_shorten. */
+/* With room behind them for view_slice_use_compacted_log. */
 static const view_file **unpack_choice(wire_reader *r, const view_group *group, size_t *out_count) {
     const view_file **logs = wire_items(r, 3 * sizeof(view_file *), out_count);
     for (size_t i = 0; i < *out_count; i++) logs[i] = &group->logs[wire_number_below(r, group->num_logs)];
@@ -188,15 +188,15 @@ static const view_file **unpack_choice(wire_reader *r, const view_group *group, 
 /* The stretch of the group's logs that holds the slice's, and then which of those it has. */
 static void pack_logs(const view_slice *slice, buf *out) {
     const view_file *first = slice->originals[0], *last = slice->originals[slice->num_originals - 1];
-    if (slice->summary) {
-        first = MIN(first, slice->summary);
-        last = MAX(last, slice->summary);
+    if (slice->compacted_log) {
+        first = MIN(first, slice->compacted_log);
+        last = MAX(last, slice->compacted_log);
     }
     buf_put_varint(out, (uint64_t)(last - first) + 1);
     for (const view_file *log = first; log <= last; log++) pack_file(log, out);
     pack_choice(slice->logs, slice->num_logs, first, out);
     pack_choice(slice->originals, slice->num_originals, first, out);
-    pack_choice(&slice->summary, slice->summary != NULL, first, out);
+    pack_choice(&slice->compacted_log, slice->compacted_log != NULL, first, out);
 }
 
 void task_pack_slice(const tbl_state *state, const view_slice *slice, buf *out) {
@@ -229,7 +229,7 @@ void task_unpack_slice(wire_reader *r, tbl_state *state, view_slice *out) {
     out->as_of.exclusive = wire_number(r);
     size_t num_bases = wire_number_below(r, 2);
     if (num_bases) unpack_file(r, group, FILE_BASE, &base);
-    size_t num_logs = wire_number_below(r, r->in.size), num_summaries;
+    size_t num_logs = wire_number_below(r, r->in.size), num_compacted_logs;
     view_file *files = wire_alloc(r, num_bases + num_logs, sizeof *files);
     if (!files) return;
     *group = (view_group){.partition = partition,
@@ -245,7 +245,7 @@ void task_unpack_slice(wire_reader *r, tbl_state *state, view_slice *out) {
     for (size_t i = 0; i < num_logs; i++) unpack_file(r, group, FILE_LOG, &files[num_bases + i]);
     out->logs = unpack_choice(r, group, &out->num_logs);
     out->originals = unpack_choice(r, group, &out->num_originals);
-    const view_file **summaries = unpack_choice(r, group, &num_summaries);
-    out->summary = num_summaries ? summaries[0] : NULL;
+    const view_file **compacted_logs = unpack_choice(r, group, &num_compacted_logs);
+    out->compacted_log = num_compacted_logs ? compacted_logs[0] : NULL;
     unpack_log_stats(r, state);
 }

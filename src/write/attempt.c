@@ -119,7 +119,7 @@ static parka_status load_view(attempt *t, parka_error *err) {
 
 static parka_status live_slice(write_job *job, const view_group *group, view_slice *out, parka_error *err) {
     TRY(view_slice_at(&job->view, group, TL_NOW, &job->attempt, out, err));
-    view_slice_shorten(out);
+    view_slice_use_compacted_log(out);
     return view_check_slice(&job->view, out, err);
 }
 

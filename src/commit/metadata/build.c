@@ -90,7 +90,7 @@ static parka_status check_cached_files(builder *b, parka_error *err) {
     TRY(view_load(b->state, NULL, &b->a, &view, err));
     TRY(view_live_slices(&view, &b->a, &live, err));
     for (size_t i = 0; i < view.count; i++) {
-        view_slice_shorten(&live[i]);
+        view_slice_use_compacted_log(&live[i]);
         TRY(view_check_slice(&view, &live[i], err));
     }
     return PARKA_OK;
@@ -104,7 +104,7 @@ static parka_status open_table(builder *b, parka_error *err) {
     TRY(view_load_listed(b->state, NULL, &b->a, &b->view, err));
     TRY(view_live_slices(&b->view, &b->a, &b->live, err));
     for (size_t i = 0; i < b->view.count; i++) {
-        view_slice_shorten(&b->live[i]);
+        view_slice_use_compacted_log(&b->live[i]);
         TRY(view_check_slice(&b->view, &b->live[i], err));
     }
     return mdt_columns_load(b->state, &b->schema, &b->a, &b->columns, err);

@@ -106,7 +106,7 @@ static parka_status add_log(file_gathering *f, const view_file *file, parka_erro
     view_file alone = *file;
     const view_file *logs[] = {&alone};
     slice_blocks blocks;
-    alone.summary = true; /* Blocks that stand for others are to be read as they are. */
+    alone.is_compacted_log = true; /* Blocks that stand for others are to be read as they are. */
     parka_status rc =
         blocks_load(f->g->context, &(view_slice){.num_logs = 1, .logs = logs, .pending = f->g->files->pending}, false,
                     &blocks, err);

@@ -91,7 +91,7 @@ static parka_status find_before(const tbl_view *view, const char *partition, con
     const view_group *group = view_find(view, partition, file_id);
     if (!group) return PARKA_OK;
     TRY(view_slice_at(view, group, TL_NOW, a, out, err));
-    view_slice_shorten(out);
+    view_slice_use_compacted_log(out);
     return PARKA_OK;
 }
 
@@ -105,7 +105,7 @@ static parka_status describe_write(const tbl_view *view, const view_file *file, 
     if (file->kind == FILE_BASE) return PARKA_OK;
     out->log = file;
     out->after.base = out->before.base;
-    out->after.summary = out->before.summary;
+    out->after.compacted_log = out->before.compacted_log;
     TRY(ARENA_NEW(a, out->after.logs, out->before.num_logs + 1, err));
     for (size_t i = 0; i <= out->before.num_logs; i++)
         out->after.logs[out->after.num_logs++] = i < out->before.num_logs ? out->before.logs[i] : file;

@@ -7,7 +7,7 @@
 
 const view_file *repair_missing_file(const view_slice *slice, size_t *index) {
     while (*index < slice->num_logs + 2) {
-        const view_file *others[] = {slice->base, slice->summary};
+        const view_file *others[] = {slice->base, slice->compacted_log};
         const view_file *file = *index < 2 ? others[*index] : slice->logs[*index - 2];
         ++*index;
         if (file && file->missing) return file;
@@ -30,7 +30,7 @@ static parka_status find_what_is_left(const tbl_view *view, const view_group *gr
     left.logs = files + left.num_bases;
 
     TRY(view_slice_at(view, &left, TL_NOW, a, out, err));
-    view_slice_shorten(out); /* A compacted log may still have the rows of one that is gone. */
+    view_slice_use_compacted_log(out); /* A compacted log may still have the rows of one that is gone. */
     out->group = group;
     return PARKA_OK;
 }

@@ -32,7 +32,7 @@ static parka_status plan_groups(read_plan *plan, tl_as_of as_of, const key_route
         if (allowed) TRY(key_lookup_admits(plan, routes, group, &task, &admitted, err));
         if (!allowed || !admitted) continue;
         TRY(view_slice_at(&plan->view, group, as_of, &plan->a, &task.after, err));
-        view_slice_shorten(&task.after);
+        view_slice_use_compacted_log(&task.after);
         if (plan->query.kind == PARKA_READ_OPTIMIZED) task.after.num_logs = 0;
         TRY(view_check_slice(&plan->view, &task.after, err));
         if (view_slice_exists(&task.after)) BUF_PUSH(&plan->tasks, task);

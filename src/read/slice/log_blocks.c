@@ -75,9 +75,9 @@ static bool has_whole_block(const slice_block *blocks, size_t count, span instan
     return false;
 }
 
-/* Whether the slice's summary stands for the instant's log, or its reader asked only for later ones. */
+/* Whether the slice's compacted log stands for the instant's log, or its reader asked only for later ones. */
 static bool is_left_out(const view_slice *slice, span instant) {
-    if (slice->summary && span_compare(instant, span_of_text(slice->summary->instant)) <= 0) return true;
+    if (slice->compacted_log && span_compare(instant, span_of_text(slice->compacted_log->instant)) <= 0) return true;
     for (size_t i = 0; i < slice->num_originals; i++) {
         const char *written = slice->originals[i]->instant;
         if (span_is(instant, written)) return strcmp(written, slice->logs[0]->instant) < 0;
@@ -119,7 +119,7 @@ static parka_status settle(block_loader *l, slice_blocks *out, parka_error *err)
             bool committed = tl_find_write(&l->context->state->timeline, b->instant.text);
             if (committed && !has_whole_block(found, count, span_of_text(b->instant.text)))
                 rc = refuse_torn(&b->block, err);
-        } else if (compacts.size && !b->file->summary) {
+        } else if (compacts.size && !b->file->is_compacted_log) {
             rc = check_originals(l->slice, found, count, compacts, err);
         } else {
             slice_block *kept = &out->at[out->count++];

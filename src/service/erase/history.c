@@ -108,7 +108,7 @@ static parka_status snapshot_ends(const erase_plan *plan, tl_as_of as_of, arena 
         view_slice slice;
         if (!ends_snapshots(file)) continue;
         TRY(view_slice_at(&plan->view, file->group, as_of, a, &slice, err));
-        *out = file->file == slice.base || file->file == slice.summary;
+        *out = file->file == slice.base || file->file == slice.compacted_log;
         for (size_t i = 0; i < slice.num_logs; i++) *out |= file->file == slice.logs[i];
     }
     return PARKA_OK;

@@ -12,7 +12,7 @@ static bool is_in_slice(const view_slice *slice, const view_file *file) {
     for (size_t i = 0; i < slice->num_logs; i++) {
         if (slice->logs[i] == file) return true;
     }
-    return file == slice->base || file == slice->summary;
+    return file == slice->base || file == slice->compacted_log;
 }
 
 static parka_status add_group(erase_plan *plan, size_t index, buf *paths, parka_error *err) {

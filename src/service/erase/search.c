@@ -338,7 +338,7 @@ parka_status erase_find_survivors(erase_plan *plan, size_t group, parka_error *e
     read_selection selection = {0};
     slice_reader reader;
     if (!view_slice_exists(&slice)) return PARKA_OK;
-    view_slice_shorten(&slice);
+    view_slice_use_compacted_log(&slice);
     TRY(view_check_slice(&plan->view, &slice, err));
     TRY(col_set_init(&a, plan->schema.full.num_children, &selection.columns, err));
     col_set_add_all(&selection.columns, &plan->selection.columns);

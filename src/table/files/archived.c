@@ -4,20 +4,20 @@
 #include "table/timeline/pending_undo.h"
 
 /* A compacted log stands beside at least two others. */
-#define LEAST_LOGS_WITH_SUMMARY 3
+#define LEAST_LOGS_WITH_COMPACTED_LOG 3
 
 static bool is_undated(const view_file *file) { return !file->writer && !file->unlisted; }
 
-static bool may_be_summary(const view_group *group, const view_file *file, bool for_history) {
+static bool may_be_compacted_log(const view_group *group, const view_file *file, bool for_history) {
     const view_file *latest = group->num_bases ? &group->bases[group->num_bases - 1] : NULL;
     bool is_in_latest_slice = !latest || strcmp(file->instant, latest->instant) > 0;
-    return file->kind == FILE_LOG && group->num_logs >= LEAST_LOGS_WITH_SUMMARY && (is_in_latest_slice || for_history);
+    return file->kind == FILE_LOG && group->num_logs >= LEAST_LOGS_WITH_COMPACTED_LOG && (is_in_latest_slice || for_history);
 }
 
 /* A log that completed after a compaction was requested is not in that compaction's file, whenever the log began. */
 static bool log_needs_date(const view_group *group, const view_file *log, bool compaction_pending) {
     bool has_later_base = group->num_bases && strcmp(group->bases[group->num_bases - 1].instant, log->instant) > 0;
-    return has_later_base || compaction_pending || group->num_logs >= LEAST_LOGS_WITH_SUMMARY;
+    return has_later_base || compaction_pending || group->num_logs >= LEAST_LOGS_WITH_COMPACTED_LOG;
 }
 
 /* Until a base file was complete, snapshots needed the files before it. */
@@ -46,7 +46,7 @@ static void find_undated(const tbl_view *view, view_file *files, bool for_histor
                 continue;
             buf_put(&out->files, (const void *)&file, sizeof(view_file *));
             BUF_PUSH(&out->times, file->instant);
-            if (may_be_summary(group, file, for_history)) BUF_PUSH(&out->commits, file->instant);
+            if (may_be_compacted_log(group, file, for_history)) BUF_PUSH(&out->commits, file->instant);
         }
     }
 }
@@ -65,7 +65,7 @@ static parka_status date_files(const tbl_state *state, undated_files *undated, a
         view_file *file = BUF_ITEMS(&undated->files, view_file *)[i];
         const tl_instant *instant = tl_find_write(&archived, file->instant);
         if (instant) file->completed = instant->completed;
-        file->summary = instant && instant->commit && view_commit_is_summary(instant->commit);
+        file->is_compacted_log = instant && instant->commit && view_commit_is_log_compaction(instant->commit);
         found_all &= instant != NULL;
     }
     tl_clear(&archived);

@@ -43,7 +43,7 @@ typedef struct {
 
 /* Leaves `out` zeroed unless the file is whole. */
 static parka_status parse(span in, arena *a, stored_cache *out, parka_error *err) {
-    uint64_t version, count, summary;
+    uint64_t version, count, compacted_log;
     uint32_t sum;
     stored_cache stored = {0};
     view_cache *cache = &stored.cache;
@@ -60,8 +60,8 @@ static parka_status parse(span in, arena *a, stored_cache *out, parka_error *err
         view_file *file = &cache->files[cache->count];
         whole = take_text(&in, a, &file->partition, &out_of_memory) && take_text(&in, a, &file->name, &out_of_memory) &&
                 take_text(&in, a, &file->completed, &out_of_memory) && cur_varint(&in, &file->size) &&
-                cur_varint(&in, &summary);
-        file->summary = whole && summary;
+                cur_varint(&in, &compacted_log);
+        file->is_compacted_log = whole && compacted_log;
     }
     if (whole) *out = stored;
     return out_of_memory ? err_memory(err) : PARKA_OK;
@@ -132,7 +132,7 @@ static size_t put_file(buf *out, const view_file *file) {
     put_text(out, file->name);
     put_text(out, file->completed);
     buf_put_varint(out, file->size);
-    buf_put_varint(out, file->summary);
+    buf_put_varint(out, file->is_compacted_log);
     return 1;
 }
 
@@ -147,7 +147,7 @@ parka_status view_cache_store(const tbl_view *view, const tl_instant *oldest, co
         view_slice slice;
         TRY_DONE(
             view_slice_at(view, &view->at[i], (tl_as_of){.time = oldest->requested, .exclusive = true}, &a, &slice, err));
-        count += put_file(&files, slice.base) + put_file(&files, slice.summary);
+        count += put_file(&files, slice.base) + put_file(&files, slice.compacted_log);
         for (size_t j = 0; j < slice.num_logs; j++) count += put_file(&files, slice.logs[j]);
     }
     buf_put_varint(&bytes, CACHE_VERSION);

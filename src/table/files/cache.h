@@ -3,7 +3,7 @@
  * behind, the archive gives the same files.
  *
  *   version | oldest commit's two times | last archived completion | count | files... | CRC-32
- *   file: partition | name | completion time | size | is a summary
+ *   file: partition | name | completion time | size | is a compacted log
  * Numbers are varints, and a text is its size and its bytes. */
 #pragma once
 
@@ -14,7 +14,7 @@
 typedef struct {
     const char *archived_until; /* Every archived commit completed by then. NULL if there is no usable cache. */
     size_t count;
-    view_file *files; /* With partition, name, completed, size and summary. */
+    view_file *files; /* With partition, name, completed, size and compacted log. */
 } view_cache;
 
 /* From the file, or else from the archive, and then also with files that were superseded. There is none to use if the

@@ -41,7 +41,7 @@ static parka_status add_commit(replay *r, const tl_instant *instant, parka_error
                           .name = arena_strdup(r->a, stat->name),
                           .completed = completed,
                           .size = stat->size,
-                          .summary = view_commit_is_summary(commit)};
+                          .is_compacted_log = view_commit_is_log_compaction(commit)};
         if (!file.partition || !file.name) return err_memory(err);
         BUF_PUSH(&r->files, file);
     }

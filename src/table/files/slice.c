@@ -24,14 +24,14 @@ parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_as_
     for (size_t i = group->num_bases; !out->base && i-- > 0;) {
         if (is_visible(view->state, &group->bases[i], as_of)) out->base = &group->bases[i];
     }
-    /* The second half is for view_slice_shorten. */
+    /* The second half is for view_slice_use_compacted_log. */
     if (group->num_logs) TRY(ARENA_NEW(a, out->logs, 2 * group->num_logs, err));
     for (size_t i = 0; i < group->num_logs; i++) {
         const view_file *log = &group->logs[i];
         if (out->base && strcmp(log->completed, out->base->instant) < 0 && strcmp(log->instant, out->base->instant) < 0)
             continue;
         if (!is_visible(view->state, log, as_of)) continue;
-        if (log->summary) out->summary = log;
+        if (log->is_compacted_log) out->compacted_log = log;
         else out->logs[out->num_logs++] = log;
     }
     out->originals = out->logs;
@@ -39,14 +39,14 @@ parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_as_
     return PARKA_OK;
 }
 
-void view_slice_shorten(view_slice *slice) {
-    if (!slice->summary || !slice->num_logs) return;
+void view_slice_use_compacted_log(view_slice *slice) {
+    if (!slice->compacted_log || !slice->num_logs) return;
     slice->logs = slice->originals + slice->num_originals;
-    slice->logs[0] = slice->summary;
+    slice->logs[0] = slice->compacted_log;
     slice->num_logs = 1;
     for (size_t i = 0; i < slice->num_originals; i++) {
         const view_file *log = slice->originals[i];
-        if (strcmp(log->completed, slice->summary->instant) > 0) slice->logs[slice->num_logs++] = log;
+        if (strcmp(log->completed, slice->compacted_log->instant) > 0) slice->logs[slice->num_logs++] = log;
     }
 }
 

@@ -91,7 +91,7 @@ static bool is_committed(const tbl_state *state, view_file *file) {
     bool named = file->writer;
     file->writer = instant;
     file->completed = instant->completed;
-    file->summary = view_commit_is_summary(instant->commit);
+    file->is_compacted_log = view_commit_is_log_compaction(instant->commit);
     return named || file->kind == FILE_CHANGES || tl_commit_is_blank(instant->commit);
 }
 

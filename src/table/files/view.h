@@ -16,7 +16,7 @@ typedef struct {
     uint64_t size;
     bool missing;
     bool unlisted;             /* Known from the cache or a commit alone, so not yet seen to be there. */
-    bool summary;              /* A log of ours that holds the fold of all that completed before its instant. */
+    bool is_compacted_log;              /* A log of ours that holds the fold of all that completed before its instant. */
     const tl_instant *writer;  /* The first commit that names it; NULL if the timeline lacks that. */
     const tl_write_stat *stat; /* From the last commit that names it, or NULL. */
 } view_file;
@@ -40,8 +40,8 @@ typedef struct {
     size_t num_logs;
     const view_file **logs;
     tl_as_of as_of;               /* Before version 8 a log holds blocks of many commits, and this says which count. */
-    const view_file *summary; /* The latest. It is among `logs` only after view_slice_shorten. */
-    /* `logs` before view_slice_shorten. Plans and commits name these: Spark skips a summary that comes without them. */
+    const view_file *compacted_log; /* The latest. It is among `logs` only after view_slice_use_compacted_log. */
+    /* `logs` before view_slice_use_compacted_log. Plans and commits name these: Spark skips a compacted log that comes without them. */
     size_t num_originals;
     const view_file **originals;
     const char *next_log, *next_log_slice; /* In a task before version 8: what old_log_name gave its driver. */
@@ -71,8 +71,8 @@ size_t view_partition(const tbl_view *view, const char *partition, const view_gr
 /* A group that does not exist at that time gives a slice with no files. */
 parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_as_of as_of, arena *a, view_slice *out,
                            parka_error *err);
-/* Puts the summary in place of the logs that it stands for. The rows are the same, but not which commit has which. */
-void view_slice_shorten(view_slice *slice);
+/* Puts the compacted log in place of the logs that it stands for. The rows are the same, but not which commit has which. */
+void view_slice_use_compacted_log(view_slice *slice);
 /* PARKA_HISTORY_CLEANED or PARKA_CORRUPT unless every file of the slice is there, whole. */
 parka_status view_check_slice(const tbl_view *view, const view_slice *slice, parka_error *err);
 /* The traces of a deleted archive: a group that `commit` (which may be NULL) replaced and of which nothing is known,
@@ -84,7 +84,7 @@ const char *view_earliest_whole(const tbl_view *view);
 /* PARKA_HISTORY_CLEANED, naming the earliest instant from which the table can be read. */
 parka_status view_refuse_cleaned(const tbl_state *state, const char *what, parka_error *err);
 
-static inline bool view_commit_is_summary(const tl_commit *commit) {
+static inline bool view_commit_is_log_compaction(const tl_commit *commit) {
     return commit->by_parka && text_equal(commit->operation, "LOG_COMPACT");
 }
 static inline bool view_slice_exists(const view_slice *slice) { return slice->base || slice->num_logs; }

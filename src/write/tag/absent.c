@@ -212,7 +212,7 @@ static parka_status add_live_slice(const tbl_view *view, const view_group *group
                                    parka_error *err) {
     view_slice slice;
     TRY(view_slice_at(view, group, TL_NOW, a, &slice, err));
-    view_slice_shorten(&slice);
+    view_slice_use_compacted_log(&slice);
     TRY(view_check_slice(view, &slice, err));
     if (view_slice_exists(&slice)) BUF_PUSH(slices, slice);
     return buf_status(slices, err);

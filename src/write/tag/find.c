@@ -23,7 +23,7 @@ static bool is_at_home(const searcher *s, uint32_t key) {
 static bool logs_may_delete(const view_slice *slice) {
     for (size_t i = 0; i < slice->num_logs; i++) {
         const view_file *log = slice->logs[i];
-        if (!log->stat || log->stat->num_deletes || log->summary || !log->writer->commit->by_parka) return true;
+        if (!log->stat || log->stat->num_deletes || log->is_compacted_log || !log->writer->commit->by_parka) return true;
     }
     return false;
 }

@@ -77,7 +77,7 @@ parka_status probe_slice_keys(const read_context *context, const probe_slice_req
     TRY(locate_in(context, slice, request, found, group_ends, err));
 
     /* A compacted log gives every delete its own instant, which would bring an expired tombstone back. */
-    bool is_compacted = slice->num_logs && slice->logs[0] == slice->summary, needs_times = false;
+    bool is_compacted = slice->num_logs && slice->logs[0] == slice->compacted_log, needs_times = false;
     for (size_t i = first; is_compacted && i < BUF_COUNT(found, located_key); i++)
         needs_times |= BUF_ITEMS(found, located_key)[i].deleted_at != 0;
     if (!needs_times) return PARKA_OK;
