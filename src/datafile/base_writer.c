@@ -33,7 +33,7 @@ static parka_status start(base_file *file, const char *partition, uint32_t bucke
     file->sequence = arena_printf(&file->a, "%s_%zu_0", instant, file->number);
     if (!stat->name || !file->sequence) return err_memory(err);
     TRY(txn_upload(job->txn, partition, stat->name, previous, &file->upload, err));
-    return pq_writer_open(job->env->mem, &job->filed, &file->upload->output, &file->writer, err);
+    return pq_writer_open(job->env->mem, &job->file_schema, &file->upload->output, &file->writer, err);
 }
 
 static parka_status open_file(write_job *job, const char *partition, const view_slice *previous, uint32_t bucket,

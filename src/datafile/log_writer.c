@@ -50,18 +50,18 @@ static parka_status emit(log_writer *w, parka_error *err) {
 
 parka_status log_writer_add_rows(log_writer *w, const col_array *rows, const uint32_t *positions, parka_error *err) {
     const write_job *job = w->job;
-    col_array filed = *rows; /* It borrows the columns. */
-    filed.field = &job->filed;
-    filed.num_children = job->filed_columns.count;
-    TRY(ARENA_NEW(&w->a, filed.children, filed.num_children, err));
-    for (size_t i = 0; i < filed.num_children; i++) filed.children[i] = rows->children[job->filed_columns.at[i]];
+    col_array file_rows = *rows; /* It borrows the columns. */
+    file_rows.field = &job->file_schema;
+    file_rows.num_children = job->file_columns.count;
+    TRY(ARENA_NEW(&w->a, file_rows.children, file_rows.num_children, err));
+    for (size_t i = 0; i < file_rows.num_children; i++) file_rows.children[i] = rows->children[job->file_columns.at[i]];
     buf targets = {.mem = w->a.mem};
     parka_status rc =
         positions ? log_targets_format(w->stat.base_name, positions, rows->length, &targets, err) : PARKA_OK;
     pq_key_value note = {LOG_TARGETS_KEY, buf_span(&targets)};
     if (!rc)
         rc = log_data_write(job->settings.avro_logs ? LOG_AVRO : LOG_PARQUET, txn_instant(job->txn),
-                            span_of_text(job->stored_json), &filed, positions ? &note : NULL, &job->settings.parquet,
+                            span_of_text(job->stored_json), &file_rows, positions ? &note : NULL, &job->settings.parquet,
                             rows->length < 1024 ? NULL : job->env->pool, &w->blocks, err);
     buf_clear(&targets);
     TRY(rc);

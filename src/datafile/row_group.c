@@ -148,7 +148,7 @@ static parka_status run_column(void *self, size_t index, parka_error *err) {
     const group_encoding *g = self;
     col_array scratch = {0};
     parka_status rc = job_poll(g->file->job, err);
-    if (!rc) rc = encode_column(g, g->file->job->filed_columns.at[index], &scratch, err);
+    if (!rc) rc = encode_column(g, g->file->job->file_columns.at[index], &scratch, err);
     col_clear(&scratch);
     return rc;
 }
@@ -171,15 +171,15 @@ static parka_status order_by_key(group_encoding *g, parka_error *err) {
 
 static parka_status encode(group_encoding *g, parka_error *err) {
     const write_job *job = g->file->job;
-    const col_set *filed = &job->filed_columns;
+    const col_set *columns = &job->file_columns;
     row_group *out = g->out;
     *out = (row_group){.rows = g->rows, .lost_rows = g->lost_rows, .keys = bloom_new(&g->file->job->spill)};
     if (!g->rows) return PARKA_OK;
     TRY(MEM_NEW(job->env->mem, out->chunks, job->schema.stored.num_children, err));
     parka_status rc = order_by_key(g, err);
-    if (!rc) rc = pool_for(g->rows < 1024 ? NULL : job->env->pool, filed->count, run_column, g, err);
-    for (; out->num_chunks < filed->count; out->num_chunks++)
-        out->chunks[out->num_chunks] = out->chunks[filed->at[out->num_chunks]];
+    if (!rc) rc = pool_for(g->rows < 1024 ? NULL : job->env->pool, columns->count, run_column, g, err);
+    for (; out->num_chunks < columns->count; out->num_chunks++)
+        out->chunks[out->num_chunks] = out->chunks[columns->at[out->num_chunks]];
     mem_free(g->order);
     return rc;
 }

@@ -19,7 +19,7 @@
 #define REPORT_EVERY_MS 50
 
 /* No file has a column that is still untyped, so that to any reader it was added when it got its type. */
-static parka_status pick_filed(write_job *job, const col_field *columns, bool for_files, col_set *picked,
+static parka_status pick_file_columns(write_job *job, const col_field *columns, bool for_files, col_set *picked,
                                col_field *out, parka_error *err) {
     text_list dropped =
         job->table_schema.lacks_partition_columns ? job->first_state->config.partition_fields : (text_list){0};
@@ -36,10 +36,10 @@ static parka_status pick_filed(write_job *job, const col_field *columns, bool fo
 static parka_status format_schema(write_job *job, const col_field *columns, bool for_files, const char **out,
                                  parka_error *err) {
     col_set picked;
-    col_field filed;
-    TRY(pick_filed(job, columns, for_files, &picked, &filed, err));
+    col_field file_schema;
+    TRY(pick_file_columns(job, columns, for_files, &picked, &file_schema, err));
     buf json = {.mem = job->a.mem};
-    parka_status rc = avro_schema_from_field(&filed, job->first_state->config.name, &json, err);
+    parka_status rc = avro_schema_from_field(&file_schema, job->first_state->config.name, &json, err);
     *out = arena_adopt(&job->a, &json);
     return rc || *out ? rc : err_memory(err);
 }
@@ -49,7 +49,7 @@ parka_status job_set_schema(write_job *job, const col_field *columns, parka_erro
     TRY(schema_from_columns(&job->a, columns, &job->schema, err));
     if (job->table_schema.history)
         TRY(schema_ids_evolve(job->first_state, &job->table_schema, columns, &job->a, &job->schema.history, err));
-    TRY(pick_filed(job, &job->schema.stored, true, &job->filed_columns, &job->filed, err));
+    TRY(pick_file_columns(job, &job->schema.stored, true, &job->file_columns, &job->file_schema, err));
     TRY(keys_bind(&job->first_state->config, &job->schema, &job->a, &job->keys, err));
     job->keys.names_in_keys = names_in_keys;
     /* The stored text keeps what we would not format again, such as docs. */

@@ -93,8 +93,8 @@ typedef struct {
     tbl_state *first_state; /* What the schema and keys were made from. */
     tbl_settings settings;
     tbl_schema table_schema, schema; /* Before and after this write's new columns. */
-    col_set filed_columns; /* Those of `schema.stored` that go into files: all but dropped partition columns. */
-    col_field filed;
+    col_set file_columns; /* Those of `schema.stored` that go into files: all but dropped partition columns. */
+    col_field file_schema;
     const char *schema_json, *stored_json;
     tbl_keys keys;
 
