@@ -3,7 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#define SIEVE_EXTRA_BITS 4
+#define PREFILTER_EXTRA_BITS 4
 #define CHUNK 512 /* Hashes are made this many at a time, so that their slots can be fetched ahead. */
 
 const col_field keymap_integers = {.name = "key", .kind = COL_INT64};
@@ -49,8 +49,8 @@ static inline uint64_t *probe(const keymap *map, const col_array *keys, size_t r
 }
 
 static inline void occupy(keymap *map, uint64_t *slot, uint64_t entry) {
-    size_t bit = (entry >> 32 << SIEVE_EXTRA_BITS) >> (32 - map->slot_bits);
-    map->sieve[bit / 64] |= UINT64_C(1) << bit % 64;
+    size_t bit = (entry >> 32 << PREFILTER_EXTRA_BITS) >> (32 - map->slot_bits);
+    map->prefilter[bit / 64] |= UINT64_C(1) << bit % 64;
     *slot = entry;
 }
 
@@ -62,10 +62,10 @@ parka_status keymap_reserve(keymap *map, size_t count, parka_error *err) {
     unsigned bits = old.slot_bits ? old.slot_bits + 1 : 10;
     while (count > (size_t)1 << (bits - 1)) bits++;
     size_t size = (size_t)1 << bits;
-    uint64_t *slots = mem_zalloc(map->mem, size, sizeof *slots + (1 << SIEVE_EXTRA_BITS) / 8);
+    uint64_t *slots = mem_zalloc(map->mem, size, sizeof *slots + (1 << PREFILTER_EXTRA_BITS) / 8);
     if (!slots) return err_memory(err);
     map->slots = slots;
-    map->sieve = slots + size;
+    map->prefilter = slots + size;
     map->slot_bits = bits;
     for (size_t i = 0; old.slots && i < (size_t)1 << old.slot_bits; i++) {
         if (!old.slots[i]) continue;
@@ -116,16 +116,16 @@ parka_status keymap_add(keymap *map, const col_array *keys, uint32_t *numbers, p
 size_t keymap_find(const keymap *map, const col_array *keys, uint32_t *rows, uint32_t *numbers) {
     uint32_t hashes[CHUNK];
     uint16_t passed[CHUNK] = {0};
-    const uint64_t *sieve = map->sieve;
+    const uint64_t *prefilter = map->prefilter;
     unsigned shift = 32 - map->slot_bits;
     size_t found = 0;
     for (size_t first = 0; map->slots && first < keys->length; first += CHUNK) {
         size_t count = MIN(CHUNK, keys->length - first), num_passed = 0;
         hash_rows(keys, first, count, hashes);
         for (size_t i = 0; i < count; i++) {
-            size_t bit = ((uint64_t)hashes[i] << SIEVE_EXTRA_BITS) >> shift;
+            size_t bit = ((uint64_t)hashes[i] << PREFILTER_EXTRA_BITS) >> shift;
             passed[num_passed] = (uint16_t)i;
-            num_passed += sieve[bit / 64] >> bit % 64 & 1;
+            num_passed += prefilter[bit / 64] >> bit % 64 & 1;
         }
         for (size_t i = 0; i < num_passed; i++) __builtin_prefetch(&map->slots[home_slot(map, hashes[passed[i]])]);
         for (size_t i = 0; i < num_passed; i++) {

@@ -17,10 +17,10 @@ typedef struct col_source {
 } col_source;
 
 /* Takes the rows of a source that its reader cannot use. `row` is of the latest batch. */
-typedef struct col_rejecter {
-    parka_status (*reject)(struct col_rejecter *self, const col_array *batch, size_t row, const char *reason,
+typedef struct bad_record_sink {
+    parka_status (*reject)(struct bad_record_sink *self, const col_array *batch, size_t row, const char *reason,
                            parka_error *err);
-} col_rejecter;
+} bad_record_sink;
 
 static inline void col_source_free(col_source *source) {
     if (source) source->free(source);

@@ -94,14 +94,14 @@ static int order_keys(const void *a, const void *b) { return expr_compare(false,
 static int order_bytes(const void *a, const void *b) { return expr_compare(true, a, b); }
 
 /* With 64 bits or more for each value, a row that is not in the list seldom needs a search. */
-static parka_status add_sieve(arena *a, expr_node *set, parka_error *err) {
+static parka_status add_prefilter(arena *a, expr_node *set, parka_error *err) {
     unsigned bits = 12;
     while (bits < 28 && (size_t)1 << (bits - 6) < set->num_values) bits++;
-    set->sieve_shift = 64 - bits;
-    TRY(ARENA_NEW(a, set->sieve, (size_t)1 << (bits - 3), err));
+    set->prefilter_shift = 64 - bits;
+    TRY(ARENA_NEW(a, set->prefilter, (size_t)1 << (bits - 3), err));
     for (size_t i = 0; i < set->num_values; i++) {
-        size_t bit = expr_sieve_bit(set, expr_is_bytes(set->column.field), &set->values[i]);
-        set->sieve[bit / 8] |= (uint8_t)(1 << bit % 8);
+        size_t bit = expr_prefilter_bit(set, expr_is_bytes(set->column.field), &set->values[i]);
+        set->prefilter[bit / 8] |= (uint8_t)(1 << bit % 8);
     }
     return PARKA_OK;
 }
@@ -125,7 +125,7 @@ parka_status expr_build_in(arena *a, const expr_operand *subject, const expr_ope
     }
     if (!set.num_values) return PARKA_OK;
     qsort(set.values, set.num_values, sizeof *set.values, expr_is_bytes(field) ? order_bytes : order_keys);
-    if (set.num_values > EXPR_FEW_VALUES) TRY(add_sieve(a, &set, err));
+    if (set.num_values > EXPR_FEW_VALUES) TRY(add_prefilter(a, &set, err));
     TRY(new_node(a, set, &added, err));
     return expr_build_join(a, join, out, added, err);
 }

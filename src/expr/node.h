@@ -52,8 +52,8 @@ typedef struct expr_node {
     expr_column column, other;
     expr_value *values; /* Sorted. A comparison has one. */
     size_t num_values;
-    uint8_t *sieve; /* Of a long IN list, else NULL: a bit for each value, at expr_sieve_bit. */
-    unsigned sieve_shift;
+    uint8_t *prefilter; /* Of a long IN list, else NULL: a bit for each value, at expr_prefilter_bit. */
+    unsigned prefilter_shift;
     expr_pattern pattern;
     struct expr_node *first, *last, *next; /* Children and siblings. */
 } expr_node;
@@ -107,9 +107,9 @@ static inline size_t expr_lower_bound(const expr_node *node, bool bytes, const e
     return low;
 }
 
-static inline size_t expr_sieve_bit(const expr_node *node, bool bytes, const expr_value *value) {
+static inline size_t expr_prefilter_bit(const expr_node *node, bool bytes, const expr_value *value) {
     uint64_t word = bytes ? XXH3_64bits(value->bytes.at, value->bytes.size) : (uint64_t)value->key;
-    return (size_t)((word ^ word >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> node->sieve_shift);
+    return (size_t)((word ^ word >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> node->prefilter_shift);
 }
 
 static inline bool expr_has_value(const expr_node *node, bool bytes, const expr_value *value) {

@@ -110,30 +110,30 @@ static void select_compare(const expr_node *node, const col_array *array, const 
     if (inverse) invert(out, rows->count);
 }
 
-static inline uint8_t in_sieve(const expr_node *node, bool bytes, expr_value value) {
-    size_t bit = expr_sieve_bit(node, bytes, &value);
-    return node->sieve[bit / 8] >> bit % 8 & 1;
+static inline uint8_t in_prefilter(const expr_node *node, bool bytes, expr_value value) {
+    size_t bit = expr_prefilter_bit(node, bytes, &value);
+    return node->prefilter[bit / 8] >> bit % 8 & 1;
 }
 
-/* Without branches, which the rows that pass the sieve would mispredict at every step. */
+/* Without branches, which the rows that pass the prefilter would mispredict at every step. */
 static inline bool has_key(const expr_node *node, col_decimal key) {
     const expr_value *at = node->values;
     for (size_t left = node->num_values; left > 1; left -= left / 2) at += (at[left / 2].key <= key) * (left / 2);
     return at->key == key;
 }
 
-static void select_sieved(const expr_node *node, const col_array *array, const block *rows, uint8_t *restrict out) {
+static void select_prefiltered(const expr_node *node, const col_array *array, const block *rows, uint8_t *restrict out) {
     bool bytes = expr_is_bytes(array->field);
     size_t first = rows->first, count = rows->count,
            width = col_is_integer(array->field) ? col_value_width(array->field) : 0;
     if (width == 8)
         for (size_t i = 0; i < count; i++)
-            out[i] = in_sieve(node, false, (expr_value){.key = COL_VALUES(array, int64_t)[first + i]});
+            out[i] = in_prefilter(node, false, (expr_value){.key = COL_VALUES(array, int64_t)[first + i]});
     else if (width == 4)
         for (size_t i = 0; i < count; i++)
-            out[i] = in_sieve(node, false, (expr_value){.key = COL_VALUES(array, int32_t)[first + i]});
+            out[i] = in_prefilter(node, false, (expr_value){.key = COL_VALUES(array, int32_t)[first + i]});
     else
-        for (size_t i = 0; i < count; i++) out[i] = in_sieve(node, bytes, expr_value_at(array, first + i));
+        for (size_t i = 0; i < count; i++) out[i] = in_prefilter(node, bytes, expr_value_at(array, first + i));
     for (uint8_t *hit = out; (hit = memchr(hit, 1, (size_t)(out + count - hit))); hit++) {
         expr_value value = expr_value_at(array, first + (size_t)(hit - out));
         *hit = bytes ? expr_has_value(node, true, &value) : has_key(node, value.key);
@@ -176,7 +176,7 @@ static void select_leaf(const expr_node *node, const block *rows, uint8_t *out) 
     if (node->kind == EXPR_COMPARE) {
         select_compare(node, array, rows, out);
     } else if (node->kind == EXPR_IN) {
-        (node->sieve ? select_sieved : select_in)(node, array, rows, out);
+        (node->prefilter ? select_prefiltered : select_in)(node, array, rows, out);
     } else if (node->kind == EXPR_LIKE) {
         for (size_t i = 0; i < rows->count; i++)
             out[i] = expr_pattern_matches(&node->pattern, col_bytes_at(array, rows->first + i));

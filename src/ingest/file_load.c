@@ -22,18 +22,18 @@ static parka_status reject(file_load *self, bad_record bad, parka_error *err) {
 }
 
 /* A line of CSV means nothing without its header, which so becomes its key. */
-static parka_status reject_text(text_sieve *sieve, const char *name, uint64_t line, span record, const char *reason,
+static parka_status reject_text(text_bad_records *bad_lines, const char *name, uint64_t line, span record, const char *reason,
                                 parka_error *err) {
-    file_load *self = (file_load *)((char *)sieve - offsetof(file_load, sieve));
+    file_load *self = (file_load *)((char *)bad_lines - offsetof(file_load, bad_lines));
     char position[PATH_MAX + 32];
     (void)snprintf(position, sizeof position, "%s, line %" PRIu64, name, line);
-    return reject(self, (bad_record){.position = position, .reason = reason, .key = sieve->header, .record = record},
+    return reject(self, (bad_record){.position = position, .reason = reason, .key = bad_lines->header, .record = record},
                   err);
 }
 
-static parka_status reject_row(col_rejecter *rejecter, const col_array *batch, size_t row, const char *reason,
+static parka_status reject_row(bad_record_sink *bad_records, const col_array *batch, size_t row, const char *reason,
                                parka_error *err) {
-    file_load *self = (file_load *)rejecter;
+    file_load *self = (file_load *)bad_records;
     char position[PATH_MAX + 32];
     buf record = {.mem = self->sink->a.mem};
     self->rows->locate(self->rows, row, position, sizeof position);
@@ -53,7 +53,7 @@ parka_status file_load_open(ingest_load *load, const col_field *known, col_sourc
                              .partition_fields = self->sink->partition_fields,
                              .ordering_fields = self->sink->ordering_fields,
                              .is_excerpt = load->is_excerpt,
-                             .sieve = quarantines(self) ? &self->sieve : NULL,
+                             .bad_lines = quarantines(self) ? &self->bad_lines : NULL,
                              .notices = &self->sink->notices,
                              .files = self->files,
                              .num_files = self->num_files};
@@ -64,8 +64,8 @@ parka_status file_load_open(ingest_load *load, const col_field *known, col_sourc
 
 parka_status file_load_init(ingest_sink *sink, file_load *out, parka_error *err) {
     const parka_ingest_options *options = sink->options;
-    *out = (file_load){.load = {.rejecter.reject = reject_row, .open = file_load_open},
-                       .sieve.reject = reject_text,
+    *out = (file_load){.load = {.bad_records.reject = reject_row, .open = file_load_open},
+                       .bad_lines.reject = reject_text,
                        .sink = sink,
                        .input = PARKA_INPUT_INIT};
 

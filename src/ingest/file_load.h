@@ -12,7 +12,7 @@
 
 typedef struct {
     ingest_load load; /* Its `seal` is left to the owner. */
-    text_sieve sieve;
+    text_bad_records bad_lines;
     ingest_sink *sink;
     parka_input input; /* Has only the options. */
     const input_file *files;

@@ -46,14 +46,14 @@ static parka_status divert(void *context, bad_record *bad, bool *out_taken, park
 
 static parka_status reject_unsifted(retrier *r, const col_array *batch, size_t row, const char *reason,
                                     parka_error *err) {
-    col_rejecter *own = &r->batch.load->rejecter;
+    bad_record_sink *own = &r->batch.load->bad_records;
     r->num_refused++;
     return own->reject(own, batch, row, reason, err);
 }
 
-static parka_status reject_row(col_rejecter *rejecter, const col_array *batch, size_t row, const char *reason,
+static parka_status reject_row(bad_record_sink *bad_records, const col_array *batch, size_t row, const char *reason,
                                parka_error *err) {
-    retrier *r = (retrier *)rejecter;
+    retrier *r = (retrier *)bad_records;
     if (!r->unsifted.field) return reject_unsifted(r, batch, row, reason, err);
     return reject_unsifted(r, &r->unsifted, BUF_ITEMS(&r->kept_rows, uint32_t)[row], reason, err);
 }
@@ -272,7 +272,7 @@ parka_status retry_run(ingest_sink *sink, parka_error *err) {
     options.on_error = PARKA_ON_ERROR_QUARANTINE;
 
     buf empty = {.mem = sink->a.mem};
-    retrier r = {{.rejecter.reject = reject_row, .open = open_rows, .seal = seal_rows},
+    retrier r = {{.bad_records.reject = reject_row, .open = open_rows, .seal = seal_rows},
                  sink,
                  .own_writes = empty,
                  .pass.mem = empty.mem,

@@ -149,7 +149,7 @@ parka_status sink_refuse_creating(const ingest_sink *sink, parka_error *err) {
 /* One reading of a load, as the source of a write. */
 typedef struct {
     col_source source;
-    col_rejecter rejecter;
+    bad_record_sink bad_records;
     ingest_sink *sink;
     ingest_load *load;
     draft_id draft;
@@ -180,10 +180,10 @@ static parka_status pass_next(col_source *source, col_array *batch, parka_error 
     return rc || batch->length ? rc : end_pass(p, err);
 }
 
-static parka_status pass_reject(col_rejecter *rejecter, const col_array *batch, size_t row, const char *reason,
+static parka_status pass_reject(bad_record_sink *bad_records, const col_array *batch, size_t row, const char *reason,
                                 parka_error *err) {
-    pass *p = (pass *)((char *)rejecter - offsetof(pass, rejecter));
-    col_rejecter *own = &p->load->rejecter;
+    pass *p = (pass *)((char *)bad_records - offsetof(pass, bad_records));
+    bad_record_sink *own = &p->load->bad_records;
     parka_status rc = own->reject(own, new_columns_reject(p->columns, batch, row), row, reason, err);
     p->load->reading_failed = rc != PARKA_OK;
     return rc;
@@ -234,7 +234,7 @@ static parka_status open_rows(pass *p, buf *shown, parka_error *err) {
         TRY(check_file_columns(sink, p->records->schema, err));
     TRY(new_columns_open(p->records, &plan, &p->columns, err));
     p->source = (col_source){.schema = new_columns_schema(p->columns), .next = pass_next, .notices = &sink->notices};
-    p->rejecter.reject = pass_reject;
+    p->bad_records.reject = pass_reject;
     return PARKA_OK;
 }
 
@@ -278,7 +278,7 @@ static parka_status run_pass(pass *p, buf *shown, buf *text, parka_commit *out, 
     options.checkpoints = &(parka_option){sink->name, buf_text(text)};
     options.num_checkpoints = 1;
     options.unchanged_since = p->load->unchanged_since;
-    return write_rows_sifted(sink->table, sink->state, &p->source, &p->rejecter, &options, out, err);
+    return write_rows_with_bad_record_sink(sink->table, sink->state, &p->source, &p->bad_records, &options, out, err);
 }
 
 static parka_status follow_commit(const pass *p, parka_ingest_commit *made, parka_error *err) {

@@ -37,7 +37,7 @@ typedef struct {
 
 /* The records of one commit. They may have to be read more than once. */
 typedef struct ingest_load {
-    col_rejecter rejecter;
+    bad_record_sink bad_records;
     /* `known` is the table's columns, or NULL. The source outlives neither that nor the load. */
     parka_status (*open)(struct ingest_load *self, const col_field *known, col_source **out, parka_error *err);
     /* After the last row, as the last step before the commit. Setting `again` asks for another pass instead. */

@@ -201,12 +201,12 @@ static parka_status settle_schema(file_list *self, const col_field *table_schema
     return PARKA_OK;
 }
 
-/* The sieve is slower, so it is for input that has failed without it. */
-static parka_status survey(file_list *self, const col_field *table_schema, bool only_named, text_sieve *sieve,
+/* Setting bad records aside is slower, so it is for input that has failed without it. */
+static parka_status survey(file_list *self, const col_field *table_schema, bool only_named, text_bad_records *bad_lines,
                            parka_error *err) {
     parka_status rc = settle_schema(self, table_schema, only_named, err);
-    self->options.sieve = sieve;
-    if (rc != PARKA_BAD_INPUT || !sieve) return rc;
+    self->options.bad_lines = bad_lines;
+    if (rc != PARKA_BAD_INPUT || !bad_lines) return rc;
 
     text_reader_free(self->texts);
     self->texts = NULL;
@@ -338,7 +338,7 @@ parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *inp
     self->options.is_excerpt = request->is_excerpt;
     TRY_DONE(add_parts(self, input, request, err));
     if (self->folders) TRY_DONE(folder_columns_take_types(self->folders, &self->options.declared, err));
-    TRY_DONE(survey(self, request->table_schema, request->only_named, request->sieve, err));
+    TRY_DONE(survey(self, request->table_schema, request->only_named, request->bad_lines, err));
     if (overwrites(request) && request->table_schema) TRY_DONE(check_has_rows(self, err));
     if (self->first_parquet) TRY_DONE(measure_parquet(self, request, err));
     if (self->folders)

@@ -100,7 +100,7 @@ typedef struct {
 
     /* Staged rows have the table's columns, or for a delete those that find a row, and then any flag. */
     col_field staged, edit, key_row;
-    col_rejecter *rejecter; /* Takes bad rows, which otherwise fail the write. */
+    bad_record_sink *bad_records; /* Takes bad rows, which otherwise fail the write. */
     bool has_flag;
     bool everywhere;    /* A delete that names no partition. */
     bool table_wide;    /* A row may meet its key in any partition. Then one of the next two is set. */

@@ -34,14 +34,14 @@ static parka_status stage_again(write_job *old, col_source *source, const parka_
 
 parka_status write_rows(parka_table *table, tbl_state *state, col_source *source, const parka_write_options *options,
                         parka_commit *out, parka_error *err) {
-    return write_rows_sifted(table, state, source, NULL, options, out, err);
+    return write_rows_with_bad_record_sink(table, state, source, NULL, options, out, err);
 }
 
-parka_status write_rows_sifted(parka_table *table, tbl_state *state, col_source *source, col_rejecter *rejecter,
+parka_status write_rows_with_bad_record_sink(parka_table *table, tbl_state *state, col_source *source, bad_record_sink *bad_records,
                                const parka_write_options *options, parka_commit *out, parka_error *err) {
     write_job jobs[2] = {0}, *job = jobs;
     parka_status rc = job_open(table, state, options, job, err);
-    job->rejecter = rejecter;
+    job->bad_records = bad_records;
     if (!rc && job_has_workers(job)) rc = dist_intake(job, source, err);
     else if (!rc) rc = intake_run(job, source, names_stored_rows(job, source->schema), err);
     for (uint64_t changes = 1; !rc; changes++) {

@@ -12,7 +12,7 @@ typedef struct {
     const col_field *schema;
     text_block *block;
     text_block trial;
-} sifter;
+} bad_record_finder;
 
 static void forget_work(text_block *block) {
     shape_tree *tree = &block->tree;
@@ -34,7 +34,7 @@ static size_t find_boundary(const text_file *file, span text) {
 
 static bool is_line_end(uint8_t byte) { return byte == '\n' || byte == '\r'; }
 
-static void take_out(const sifter *s, size_t start, size_t size, size_t lines_before, const char *reason) {
+static void take_out(const bad_record_finder *s, size_t start, size_t size, size_t lines_before, const char *reason) {
     uint8_t *first = s->block->bytes.data + start, *at = first, *end = first + size;
     while (s->file->multiline && at < end && (*at <= ' ' || *at == ',')) at++;
     while (at < end && is_line_end(end[-1])) end--;
@@ -46,7 +46,7 @@ static void take_out(const sifter *s, size_t start, size_t size, size_t lines_be
     for (; at < end; at++) *at = is_line_end(*at) ? *at : ' ';
 }
 
-static parka_status sift_part(sifter *s, size_t start, size_t size, size_t lines_before, parka_error *err) {
+static parka_status find_in_part(bad_record_finder *s, size_t start, size_t size, size_t lines_before, parka_error *err) {
     span text = {s->block->bytes.data + start, size};
     s->trial.bytes.size = 0;
     buf_put_span(&s->trial.bytes, text);
@@ -59,43 +59,43 @@ static parka_status sift_part(sifter *s, size_t start, size_t size, size_t lines
         take_out(s, start, size, lines_before, err->message);
         return buf_status(&s->block->rejects, err);
     }
-    TRY(sift_part(s, start, cut, lines_before, err));
-    return sift_part(s, start + cut, size - cut, lines_before + text_count_lines((span){text.at, cut}), err);
+    TRY(find_in_part(s, start, cut, lines_before, err));
+    return find_in_part(s, start + cut, size - cut, lines_before + text_count_lines((span){text.at, cut}), err);
 }
 
-static parka_status sift(const text_file *file, const col_field *schema, text_block *block, parka_error *err) {
-    sifter s = {file, schema, block, .trial.last = false};
+static parka_status find_bad_records(const text_file *file, const col_field *schema, text_block *block, parka_error *err) {
+    bad_record_finder s = {file, schema, block, .trial.last = false};
     text_block_init(file, &s.trial);
-    parka_status rc = sift_part(&s, 0, block->bytes.size, 0, err);
+    parka_status rc = find_in_part(&s, 0, block->bytes.size, 0, err);
     text_block_clear(&s.trial);
     return rc;
 }
 
-parka_status sieve_work(const text_file *file, const col_field *schema, text_block *block, parka_error *err) {
+parka_status bad_records_work(const text_file *file, const col_field *schema, text_block *block, parka_error *err) {
     buf untouched = {.mem = block->bytes.mem}; /* The work on CSV edits its text. */
     block->rejects.size = 0;
     block->fault = block->bytes.data;
-    if (schema && file->survey_rejected) TRY(sift(file, NULL, block, err));
+    if (schema && file->survey_rejected) TRY(find_bad_records(file, NULL, block, err));
     buf_put_span(&untouched, buf_span(&block->bytes));
     parka_status rc = untouched.failed ? err_memory(err) : text_block_work(file, schema, block, err);
     if (rc == PARKA_BAD_INPUT) {
         memcpy(block->bytes.data, untouched.data, untouched.size);
         forget_work(block);
-        rc = sift(file, schema, block, err);
+        rc = find_bad_records(file, schema, block, err);
         if (!rc) rc = text_block_work(file, schema, block, err);
     }
     buf_clear(&untouched);
     return rc;
 }
 
-parka_status sieve_report(const text_file *file, const text_block *block, parka_error *err) {
-    text_sieve *sieve = file->tree->options->sieve;
+parka_status bad_records_report(const text_file *file, const text_block *block, parka_error *err) {
+    text_bad_records *bad_lines = file->tree->options->bad_lines;
     span rest = buf_span(&block->rejects), record, reason;
     reject_head head;
-    if (rest.size) sieve->header = file->header;
+    if (rest.size) bad_lines->header = file->header;
     while (cur_read(&rest, &head, sizeof head) && cur_take(&rest, head.record_bytes, &record) &&
            cur_take(&rest, head.reason_bytes, &reason))
-        TRY(sieve->reject(sieve, file->name, block->first_line + head.lines_before, record, (const char *)reason.at,
+        TRY(bad_lines->reject(bad_lines, file->name, block->first_line + head.lines_before, record, (const char *)reason.at,
                           err));
     return PARKA_OK;
 }

@@ -5,13 +5,13 @@
 
 #include "format/text/blocks.h"
 
-struct text_sieve {
+struct text_bad_records {
     /* Hears of each bad record once: in the second pass, on the caller's thread, before the rows of its block. */
-    parka_status (*reject)(text_sieve *self, const char *name, uint64_t line, span record, const char *reason,
+    parka_status (*reject)(text_bad_records *self, const char *name, uint64_t line, span record, const char *reason,
                            parka_error *err);
     span header; /* Set for `reject`: that of the record's file, if it is CSV. */
 };
 
 /* text_block_work on what is left after the bad records have gone to `block->rejects`. */
-parka_status sieve_work(const text_file *file, const col_field *schema, text_block *block, parka_error *err);
-parka_status sieve_report(const text_file *file, const text_block *block, parka_error *err);
+parka_status bad_records_work(const text_file *file, const col_field *schema, text_block *block, parka_error *err);
+parka_status bad_records_report(const text_file *file, const text_block *block, parka_error *err);

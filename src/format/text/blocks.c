@@ -86,7 +86,7 @@ static parka_status work(void *context, size_t index, parka_error *err) {
     (void)index;
     text_block *block = context;
     const text_blocks *self = block->owner;
-    return (self->file->tree->options->sieve ? sieve_work : text_block_work)(self->file, self->schema, block, err);
+    return (self->file->tree->options->bad_lines ? bad_records_work : text_block_work)(self->file, self->schema, block, err);
 }
 
 static uint64_t record_limit(const text_blocks *self) {
@@ -146,7 +146,7 @@ parka_status text_blocks_next(text_blocks *self, text_block **out, parka_error *
     if (rc) return text_add_context(self->file, text_block_line(block, block->fault), rc, err);
     self->line += block->lines;
     *out = block;
-    return self->schema ? sieve_report(self->file, block, err) : PARKA_OK;
+    return self->schema ? bad_records_report(self->file, block, err) : PARKA_OK;
 }
 
 /* What a row takes in a batch even when all of it is null. */

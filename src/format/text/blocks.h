@@ -18,7 +18,7 @@ typedef struct {
     /* The work's results and scratch, which the next block in this place of the ring inherits. */
     col_array batch;
     buf row_starts; /* A uint32 for each row of the batch. */
-    buf rejects;    /* What the sieve took out. */
+    buf rejects;    /* The bad records that were set aside. */
     shape_tree tree;
     buf facts, cells, marks, valid, scratch;
     struct text_blocks *owner;

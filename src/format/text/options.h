@@ -14,7 +14,7 @@ typedef enum { TEXT_HEADER_UNSTATED, TEXT_HEADER_PRESENT, TEXT_HEADER_ABSENT } t
 /* A marker is a word that may stand for null. Sets of them are masks, with a bit for each. */
 enum { TEXT_MAX_MARKERS = 16 };
 
-typedef struct text_sieve text_sieve;
+typedef struct text_bad_records text_bad_records;
 
 typedef struct {
     text_format format;
@@ -31,7 +31,7 @@ typedef struct {
     span markers[TEXT_MAX_MARKERS];
     uint16_t markers_by_first_byte[256];
     unsigned sure_markers; /* Null in a string column too, whatever else the input shows. */
-    text_sieve *sieve;     /* Takes bad records, which otherwise fail the file. No user sets it. */
+    text_bad_records *bad_lines;     /* Takes bad records, which otherwise fail the file. No user sets it. */
     notice_list *notices;  /* May be NULL. */
 } text_options;
 

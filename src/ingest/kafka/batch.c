@@ -189,17 +189,17 @@ parka_status kafka_batch_reject(kafka_batch *batch, size_t index, const char *re
     return reject(batch, bad, err);
 }
 
-static parka_status reject_line(text_sieve *sieve, const char *name, uint64_t line, span record, const char *reason,
+static parka_status reject_line(text_bad_records *bad_lines, const char *name, uint64_t line, span record, const char *reason,
                                 parka_error *err) {
-    kafka_batch *batch = (kafka_batch *)((char *)sieve - offsetof(kafka_batch, sieve));
+    kafka_batch *batch = (kafka_batch *)((char *)bad_lines - offsetof(kafka_batch, bad_lines));
     (void)name, (void)record;
     kafka_batch_message(batch, line - 1)->rejected = true;
     return batch->reading->rehearses ? PARKA_OK : kafka_batch_reject(batch, line - 1, reason, err);
 }
 
-static parka_status reject_row(col_rejecter *rejecter, const col_array *array, size_t row, const char *reason,
+static parka_status reject_row(bad_record_sink *bad_records, const col_array *array, size_t row, const char *reason,
                                parka_error *err) {
-    kafka_batch *batch = (kafka_batch *)rejecter;
+    kafka_batch *batch = (kafka_batch *)bad_records;
     const kafka_batch_rows *rows = batch->reading;
     const uint32_t *origins = BUF_ITEMS(&rows->origins, uint32_t);
     /* A delete that was added for a key's other partition fails if the row that brought it there did. */
@@ -392,8 +392,8 @@ static parka_status seal_rows(ingest_load *load, draft_id draft, bool *again, pa
 parka_status kafka_batch_init(ingest_sink *sink, kafka_batch *out, parka_error *err) {
     const parka_ingest_options *options = sink->options;
     text_options *text = &out->text_options;
-    *out = (kafka_batch){.load = {.rejecter.reject = reject_row, .open = open_rows, .seal = seal_rows},
-                           .sieve.reject = reject_line,
+    *out = (kafka_batch){.load = {.bad_records.reject = reject_row, .open = open_rows, .seal = seal_rows},
+                           .bad_lines.reject = reject_line,
                            .sink = sink,
                            .most_gaps = SIZE_MAX};
     out->messages = out->lines = out->datums = out->kept = out->changes = out->gaps = out->last_deletes =
@@ -407,7 +407,7 @@ parka_status kafka_batch_init(ingest_sink *sink, kafka_batch *out, parka_error *
     text->date_order = text->date_order ? text->date_order : TEXT_ISO_ONLY;
     text->decimal = text->decimal ? text->decimal : '.';
     text->format = TEXT_JSON;
-    text->sieve = &out->sieve;
+    text->bad_lines = &out->bad_lines;
     kafka_batch_reset(out);
     return buf_reserve(&out->kept, 1) && buf_reserve(&out->lines, 1) ? PARKA_OK : err_memory(err);
 }

@@ -41,7 +41,7 @@ typedef struct {
 
 typedef struct {
     ingest_load load;
-    text_sieve sieve;
+    text_bad_records bad_lines;
     ingest_sink *sink;
     message_reader reader;
     text_options text_options;

@@ -168,7 +168,7 @@ parka_status staging_bind(write_job *job, col_source *source, bool by_meta, stag
 
 parka_status staging_add_context(const stager *s, size_t row, parka_status rc, parka_error *err) {
     char where[512];
-    if (rc != PARKA_BAD_INPUT || s->job->rejecter) return rc;
+    if (rc != PARKA_BAD_INPUT || s->job->bad_records) return rc;
     if (s->source->locate) s->source->locate(s->source, row, where, sizeof where);
     else (void)snprintf(where, sizeof where, "row %" PRIu64 " of the input", s->job->progress.rows + row + 1);
     return err_wrap(err, rc, "%s", where);

@@ -221,8 +221,8 @@ static parka_status take_rows(intake *in, col_array *batch, parka_error *err) {
 }
 
 /* Halves a range that fails until each fault has a row to itself. Staging takes its batch apart, so it gets a copy. */
-static parka_status sift_rows(intake *in, const col_array *batch, size_t first, size_t count, parka_error *err) {
-    col_rejecter *rejecter = in->job->rejecter;
+static parka_status drop_bad_rows(intake *in, const col_array *batch, size_t first, size_t count, parka_error *err) {
+    bad_record_sink *bad_records = in->job->bad_records;
     col_array part;
     parka_error fault;
     TRY(col_init(col_mem(batch), batch->field, &part, err));
@@ -233,9 +233,9 @@ static parka_status sift_rows(intake *in, const col_array *batch, size_t first, 
     col_clear(&part);
     col_clear(&in->rows);
     if (!has_bad_row) return rc;
-    if (count == 1) return rejecter->reject(rejecter, batch, first, fault.message, err);
-    TRY(sift_rows(in, batch, first, count / 2, err));
-    return sift_rows(in, batch, first + count / 2, count - count / 2, err);
+    if (count == 1) return bad_records->reject(bad_records, batch, first, fault.message, err);
+    TRY(drop_bad_rows(in, batch, first, count / 2, err));
+    return drop_bad_rows(in, batch, first + count / 2, count - count / 2, err);
 }
 
 static parka_status take_batch(intake *in, col_source *source, bool *more, parka_error *err) {
@@ -243,8 +243,8 @@ static parka_status take_batch(intake *in, col_source *source, bool *more, parka
     parka_status rc;
     TRY_DONE(source->next(source, &batch, err));
     if (!(*more = batch.length > 0)) goto done;
-    if (in->job->rejecter) {
-        TRY_DONE(sift_rows(in, &batch, 0, batch.length, err));
+    if (in->job->bad_records) {
+        TRY_DONE(drop_bad_rows(in, &batch, 0, batch.length, err));
     } else {
         TRY_DONE(take_rows(in, &batch, err));
         TRY_DONE(scatter(in, err));

@@ -5,12 +5,12 @@
 #include "fuzz.h"
 #include "input/folder_columns.h"
 
-enum { KNOWN_TYPES = 1, SIFTED = 2, DECIMAL_COMMA = 4, MONTH_FIRST = 8, SKIP_LINE = 16, MESSAGE = 32, DEBEZIUM = 64 };
+enum { KNOWN_TYPES = 1, SETS_BAD_ASIDE = 2, DECIMAL_COMMA = 4, MONTH_FIRST = 8, SKIP_LINE = 16, MESSAGE = 32, DEBEZIUM = 64 };
 enum { FOLDERS = 128 };
 #define BUDGET_BYTES ((size_t)32 << 10) /* Makes blocks of 4 KB. */
 #define MOST_FILE_BYTES ((uint64_t)1 << 20)
 
-static parka_status drop_record(text_sieve *self, const char *name, uint64_t line, span record, const char *reason,
+static parka_status drop_record(text_bad_records *self, const char *name, uint64_t line, span record, const char *reason,
                                 parka_error *err) {
     (void)self, (void)name, (void)record, (void)err;
     assert_true(line && *reason);
@@ -49,7 +49,7 @@ static bool read_text(io_input *in, text_format format, const text_options *opti
 }
 
 static bool read_file(span input, uint8_t choice, const char *path) {
-    static text_sieve sieve = {.reject = drop_record};
+    static text_bad_records bad_lines = {.reject = drop_record};
     arena a = {.mem = test_mem};
     input_file file = {path, path, .spooled = true};
     input_watch watch = {0};
@@ -57,7 +57,7 @@ static bool read_file(span input, uint8_t choice, const char *path) {
     text_format format;
     bool read = false;
     CHECK_OK(text_options_parse(&a, NULL, 0, &options, &test_error));
-    if (choice & SIFTED) options.sieve = &sieve;
+    if (choice & SETS_BAD_ASIDE) options.bad_lines = &bad_lines;
     if (choice & DECIMAL_COMMA) options.decimal = ',';
     if (choice & MONTH_FIRST) options.date_order = TEXT_MONTH_FIRST;
     options.skip_lines = (choice & SKIP_LINE) != 0;
@@ -106,7 +106,7 @@ static bool run_json(span input) {
 }
 
 static void add_with_options(fuzz_seeds *seeds, span bytes) {
-    for (int choice = 0; choice <= (KNOWN_TYPES | SIFTED); choice++) fuzz_add(seeds, FUZZ_HEAD((uint8_t)choice), bytes);
+    for (int choice = 0; choice <= (KNOWN_TYPES | SETS_BAD_ASIDE); choice++) fuzz_add(seeds, FUZZ_HEAD((uint8_t)choice), bytes);
 }
 
 static void seed_csv(fuzz_seeds *out) {
@@ -136,7 +136,7 @@ static void seed_csv(fuzz_seeds *out) {
         }
         if (row == rows->length) add_with_options(out, buf_span(&text));
     }
-    fuzz_add(out, FUZZ_HEAD(SIFTED), buf_span(&text));
+    fuzz_add(out, FUZZ_HEAD(SETS_BAD_ASIDE), buf_span(&text));
     buf_clear(&text);
 }
 
@@ -162,7 +162,7 @@ static void seed_json(fuzz_seeds *out) {
         buf_put_byte(&text, '\n');
         if (row == rows->length) add_with_options(out, buf_span(&text));
     }
-    fuzz_add(out, FUZZ_HEAD(SIFTED), buf_span(&text));
+    fuzz_add(out, FUZZ_HEAD(SETS_BAD_ASIDE), buf_span(&text));
     buf_clear(&text);
 }
 
