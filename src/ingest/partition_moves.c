@@ -7,7 +7,7 @@
 
 #define NO_HOME UINT32_MAX
 
-struct rehomer {
+struct partition_moves {
     const ingest_sink *sink;
     arena a;
     col_set columns; /* Those that hold the key and partition fields. */
@@ -21,7 +21,7 @@ struct rehomer {
     buf rows, numbers;
 };
 
-parka_status rehome_is_needed(const ingest_sink *sink, bool *out, parka_error *err) {
+parka_status partition_moves_are_needed(const ingest_sink *sink, bool *out, parka_error *err) {
     const properties *options = &sink->table->options;
     tbl_index index;
     *out = index_key_spans_partitions(sink->key_fields, sink->partition_fields);
@@ -45,14 +45,14 @@ static bool has_plain_fields(const col_field *schema, text_list paths) {
     return paths.count <= KEYS_MAX_FIELDS;
 }
 
-parka_status rehome_new(const ingest_sink *sink, const col_field *schema, rehomer **out, parka_error *err) {
+parka_status partition_moves_new(const ingest_sink *sink, const col_field *schema, partition_moves **out, parka_error *err) {
     buf empty = {.mem = sink->a.mem};
     /* No table can be made of such rows, and the attempt will say why. */
     if (!has_plain_fields(schema, sink->key_fields) || !has_plain_fields(schema, sink->partition_fields))
         return PARKA_OK;
     TRY(MEM_NEW(empty.mem, *out, 1, err));
-    rehomer *r = *out;
-    *r = (rehomer){sink, .a.mem = empty.mem, .flag = col_field_find(schema, DELETED_FLAG), .keys.mem = empty.mem};
+    partition_moves *r = *out;
+    *r = (partition_moves){sink, .a.mem = empty.mem, .flag = col_field_find(schema, DELETED_FLAG), .keys.mem = empty.mem};
     r->latest = r->earlier = r->rows = r->numbers = empty;
     TRY(col_set_init(&r->a, schema->num_children, &r->columns, err));
     col_set_add_paths(&r->columns, schema, sink->key_fields);
@@ -60,7 +60,7 @@ parka_status rehome_new(const ingest_sink *sink, const col_field *schema, rehome
     return col_init(empty.mem, schema, &r->homes, err);
 }
 
-void rehome_free(rehomer *r) {
+void partition_moves_free(partition_moves *r) {
     if (!r) return;
     buf *buffers[] = {&r->latest, &r->earlier, &r->rows, &r->numbers};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
@@ -71,7 +71,7 @@ void rehome_free(rehomer *r) {
     mem_free(r);
 }
 
-static parka_status take_keys(rehomer *r, const col_array *batch, parka_error *err) {
+static parka_status take_keys(partition_moves *r, const col_array *batch, parka_error *err) {
     text_list paths = r->sink->key_fields;
     const col_array *columns[KEYS_MAX_FIELDS];
     const col_field *fields[KEYS_MAX_FIELDS] = {0};
@@ -82,7 +82,7 @@ static parka_status take_keys(rehomer *r, const col_array *batch, parka_error *e
 }
 
 /* Lists, in `rows` and `numbers`, the rows whose keys were noted. */
-static parka_status match_keys(rehomer *r, const col_array *batch, size_t *out_count, parka_error *err) {
+static parka_status match_keys(partition_moves *r, const col_array *batch, size_t *out_count, parka_error *err) {
     size_t bytes = (batch->length + 1) * sizeof(uint32_t);
     *out_count = 0;
     if (!keymap_count(&r->keys) || !batch->length) return PARKA_OK;
@@ -92,9 +92,9 @@ static parka_status match_keys(rehomer *r, const col_array *batch, size_t *out_c
     return PARKA_OK;
 }
 
-static bool seeks_homes(uint8_t role) { return role == REHOME_MOVES || role == REHOME_DELETES; }
+static bool seeks_homes(uint8_t role) { return role == ROLE_MOVES || role == ROLE_DELETES; }
 
-parka_status rehome_note(rehomer *r, const col_array *batch, const uint8_t *roles, parka_error *err) {
+parka_status partition_moves_note(partition_moves *r, const col_array *batch, const uint8_t *roles, parka_error *err) {
     TRY(take_keys(r, batch, err));
     if (!buf_reserve(&r->rows, batch->length)) return err_memory(err);
     for (size_t row = 0; row < batch->length; row++) r->rows.data[row] = seeks_homes(roles[row]);
@@ -112,7 +112,7 @@ static bool agree_on(text_list paths, const col_array *a, size_t a_row, const co
 }
 
 /* `batch` has at least the key and partition columns, each in its place in the schema. */
-static parka_status add_home(rehomer *r, const col_array *batch, size_t row, uint32_t key, parka_error *err) {
+static parka_status add_home(partition_moves *r, const col_array *batch, size_t row, uint32_t key, parka_error *err) {
     uint32_t *latest = &BUF_ITEMS(&r->latest, uint32_t)[key];
     for (uint32_t home = *latest; home != NO_HOME; home = BUF_ITEMS(&r->earlier, uint32_t)[home]) {
         if (agree_on(r->sink->partition_fields, &r->homes, home, batch, row) &&
@@ -131,7 +131,7 @@ static parka_status add_home(rehomer *r, const col_array *batch, size_t row, uin
     return col_append_nested(&r->homes, err);
 }
 
-static parka_status take_stored(rehomer *r, col_array *stored, parka_error *err) {
+static parka_status take_stored(partition_moves *r, col_array *stored, parka_error *err) {
     const col_field *schema = r->homes.field;
     col_array batch;
     size_t count = 0;
@@ -148,7 +148,7 @@ static parka_status take_stored(rehomer *r, col_array *stored, parka_error *err)
     return rc;
 }
 
-parka_status rehome_find(rehomer *r, parka_error *err) {
+parka_status partition_moves_find(partition_moves *r, parka_error *err) {
     text_list names = {.count = r->columns.count};
     if (!r->sink->state || !keymap_count(&r->keys)) return PARKA_OK;
     TRY(ARENA_NEW(&r->a, names.at, names.count, err));
@@ -176,7 +176,7 @@ static parka_status copy_rows(const col_array *batch, size_t *copied, size_t end
     return buf_status(origins, err);
 }
 
-static parka_status interleave(rehomer *r, const col_array *batch, const uint8_t *roles, col_array *out, buf *origins,
+static parka_status interleave(partition_moves *r, const col_array *batch, const uint8_t *roles, col_array *out, buf *origins,
                                parka_error *err) {
     size_t count, copied = 0;
     TRY(match_keys(r, batch, &count, err));
@@ -191,12 +191,12 @@ static parka_status interleave(rehomer *r, const col_array *batch, const uint8_t
             TRY(col_append_range(out, &r->homes, home, 1, err));
             buf_put_le32(origins, row);
         }
-        if (roles[row] == REHOME_STAYS || roles[row] == REHOME_MOVES) TRY(add_home(r, batch, row, key, err));
+        if (roles[row] == ROLE_STAYS || roles[row] == ROLE_MOVES) TRY(add_home(r, batch, row, key, err));
     }
     return copy_rows(batch, &copied, batch->length, out, origins, err);
 }
 
-parka_status rehome_apply(rehomer *r, col_array *batch, const uint8_t *roles, buf *origins, parka_error *err) {
+parka_status partition_moves_apply(partition_moves *r, col_array *batch, const uint8_t *roles, buf *origins, parka_error *err) {
     col_array made;
     TRY(col_init(r->a.mem, r->homes.field, &made, err));
     parka_status rc = interleave(r, batch, roles, &made, origins, err);

@@ -21,7 +21,7 @@ typedef struct kafka_batch_rows {
     text_reader *reader;
     const text_file *file;
     col_source *text;
-    rehomer *rehomer;
+    partition_moves *moves;
     bool rehearses; /* Bad records are left for the pass that follows. */
     size_t next_message;
     assembly whole; /* Where it has rows, they take the place of the text. */
@@ -203,11 +203,11 @@ static parka_status reject_row(bad_record_sink *bad_records, const col_array *ar
     const kafka_batch_rows *rows = batch->reading;
     const uint32_t *origins = BUF_ITEMS(&rows->origins, uint32_t);
     /* A delete that was added for a key's other partition fails if the row that brought it there did. */
-    if (rows->rehomer && batch->is_stale && row + 1 < array->length && origins[row + 1] == origins[row])
+    if (rows->moves && batch->is_stale && row + 1 < array->length && origins[row + 1] == origins[row])
         return PARKA_OK;
-    size_t index = BUF_ITEMS(&rows->numbers, uint32_t)[rows->rehomer ? origins[row] : row];
+    size_t index = BUF_ITEMS(&rows->numbers, uint32_t)[rows->moves ? origins[row] : row];
     held_message *held = kafka_batch_message(batch, index);
-    batch->is_stale |= (rows->rehomer || batch->num_gaps) && !held->refused;
+    batch->is_stale |= (rows->moves || batch->num_gaps) && !held->refused;
     held->refused = true;
     return kafka_batch_reject(batch, index, reason, err);
 }
@@ -238,12 +238,12 @@ static parka_status read_slice(kafka_batch_rows *rows, col_array *array, parka_e
 
 static parka_status read_rows(kafka_batch_rows *rows, col_array *array, parka_error *err) {
     static const uint8_t roles[] = {
-        [MESSAGE_ROW] = REHOME_STAYS, [MESSAGE_MOVE] = REHOME_MOVES, [MESSAGE_DELETE] = REHOME_DELETES};
+        [MESSAGE_ROW] = ROLE_STAYS, [MESSAGE_MOVE] = ROLE_MOVES, [MESSAGE_DELETE] = ROLE_DELETES};
     rows->numbers.size = rows->roles.size = rows->origins.size = 0;
     TRY(rows->whole.rows.field ? read_slice(rows, array, err) : read_text(rows, array, &rows->numbers, err));
-    for (size_t row = 0; rows->rehomer && row < array->length; row++) {
+    for (size_t row = 0; rows->moves && row < array->length; row++) {
         const held_message *held = kafka_batch_message(rows->batch, BUF_ITEMS(&rows->numbers, uint32_t)[row]);
-        buf_put_byte(&rows->roles, held->refused ? REHOME_IGNORED : roles[held->kind]);
+        buf_put_byte(&rows->roles, held->refused ? ROLE_IGNORED : roles[held->kind]);
     }
     return buf_status(&rows->roles, err);
 }
@@ -251,12 +251,12 @@ static parka_status read_rows(kafka_batch_rows *rows, col_array *array, parka_er
 static parka_status rows_next(col_source *source, col_array *array, parka_error *err) {
     kafka_batch_rows *rows = (kafka_batch_rows *)source;
     TRY(read_rows(rows, array, err));
-    return rows->rehomer ? rehome_apply(rows->rehomer, array, rows->roles.data, &rows->origins, err) : PARKA_OK;
+    return rows->moves ? partition_moves_apply(rows->moves, array, rows->roles.data, &rows->origins, err) : PARKA_OK;
 }
 
 static void rows_free(col_source *source) {
     kafka_batch_rows *rows = (kafka_batch_rows *)source;
-    rehome_free(rows->rehomer);
+    partition_moves_free(rows->moves);
     col_clear(&rows->whole.rows);
     buf_clear(&rows->whole.numbers);
     col_source_free(rows->text);
@@ -312,19 +312,19 @@ static parka_status assemble(kafka_batch_rows *rows, parka_error *err) {
 }
 
 static parka_status find_homes(kafka_batch_rows *rows, parka_error *err) {
-    TRY(rehome_new(rows->batch->sink, &rows->schema, &rows->rehomer, err));
-    if (!rows->rehomer) return PARKA_OK;
+    TRY(partition_moves_new(rows->batch->sink, &rows->schema, &rows->moves, err));
+    if (!rows->moves) return PARKA_OK;
     parka_status rc = start_over(rows, err);
     rows->rehearses = true;
     for (bool more = true; !rc && more;) {
         col_array array = {0};
         rc = read_rows(rows, &array, err);
         more = !rc && array.length;
-        if (more) rc = rehome_note(rows->rehomer, &array, rows->roles.data, err);
+        if (more) rc = partition_moves_note(rows->moves, &array, rows->roles.data, err);
         col_clear(&array);
     }
     rows->rehearses = false;
-    return rc ? rc : rehome_find(rows->rehomer, err);
+    return rc ? rc : partition_moves_find(rows->moves, err);
 }
 
 /* The table's columns, grown to hold those that the messages' schemas have told, and the delete flag, which also sees
@@ -352,7 +352,7 @@ static parka_status start_rows(kafka_batch_rows *rows, const col_field *table, p
         seeks_homes |= held->kind == MESSAGE_MOVE || held->kind == MESSAGE_DELETE;
         if (held->unreadable) TRY(kafka_batch_reject(batch, i, NULL, err));
     }
-    if (seeks_homes) TRY(rehome_is_needed(batch->sink, &seeks_homes, err));
+    if (seeks_homes) TRY(partition_moves_are_needed(batch->sink, &seeks_homes, err));
     TRY(list_known(rows, table, seeks_homes || !table || batch->datums.size, err));
     TRY(io_open_span(env->mem, batch->lines.size ? buf_span(&batch->lines) : span_of_text("\n"), &rows->input,
                      err));
