@@ -36,21 +36,21 @@ static const char *folder_of(const destination *to, char copy[PATH_MAX]) {
     return dirname(memcpy(copy, to->path, PATH_MAX));
 }
 
-static void name_draft(destination *to) {
-    static atomic_uint drafts;
+static void name_temp_file(destination *to) {
+    static atomic_uint num_temp_files;
     char copy[PATH_MAX];
-    snprintf(to->draft, sizeof to->draft, "%s/.parka-%d-%jx-%u.tmp", folder_of(to, copy), (int)getpid(),
-             (uintmax_t)time(NULL), atomic_fetch_add(&drafts, 1));
+    snprintf(to->temp_path, sizeof to->temp_path, "%s/.parka-%d-%jx-%u.tmp", folder_of(to, copy), (int)getpid(),
+             (uintmax_t)time(NULL), atomic_fetch_add(&num_temp_files, 1));
 }
 
 /* A file without a name leaves nothing behind when the process is killed. Not every system has them. */
-static int open_draft(destination *to) {
+static int open_temp_file(destination *to) {
     char copy[PATH_MAX];
     int fd = access(OPEN_FILES, X_OK) ? -1 : open(folder_of(to, copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
     if (fd >= 0) return fd;
-    name_draft(to);
-    fd = open(to->draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
-    if (fd < 0) to->draft[0] = 0;
+    name_temp_file(to);
+    fd = open(to->temp_path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+    if (fd < 0) to->temp_path[0] = 0;
     return fd;
 }
 
@@ -81,7 +81,7 @@ parka_status destination_open(mem_pool *mem, const char *path, store_options sto
         out->fd = open(path, O_WRONLY | O_CLOEXEC);
     } else {
         if (!exists || !realpath(path, out->path)) snprintf(out->path, sizeof out->path, "%s", path);
-        out->fd = open_draft(out);
+        out->fd = open_temp_file(out);
     }
     if (out->fd < 0) return err_system(err, "create", path);
     out->owned = true;
@@ -109,21 +109,21 @@ parka_status destination_publish(destination *to, parka_error *err) {
     if (to->is_on_s3) return upload(to, err);
     if (!to->path[0]) return PARKA_OK;
     if (fdatasync(to->fd)) return err_system(err, "write", to->name);
-    if (!to->draft[0]) {
+    if (!to->temp_path[0]) {
         char handle[sizeof OPEN_FILES + 16];
         snprintf(handle, sizeof handle, OPEN_FILES "/%d", to->fd);
-        name_draft(to);
-        if (linkat(AT_FDCWD, handle, AT_FDCWD, to->draft, AT_SYMLINK_FOLLOW)) {
-            to->draft[0] = 0;
+        name_temp_file(to);
+        if (linkat(AT_FDCWD, handle, AT_FDCWD, to->temp_path, AT_SYMLINK_FOLLOW)) {
+            to->temp_path[0] = 0;
             return err_system(err, "create", to->name);
         }
     }
-    if (rename(to->draft, to->path)) return err_system(err, "create", to->name);
-    to->draft[0] = 0;
+    if (rename(to->temp_path, to->path)) return err_system(err, "create", to->name);
+    to->temp_path[0] = 0;
     return PARKA_OK;
 }
 
 void destination_close(destination *to) {
     if (to->owned) close(to->fd);
-    if (to->draft[0]) unlink(to->draft);
+    if (to->temp_path[0]) unlink(to->temp_path);
 }

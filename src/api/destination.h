@@ -13,7 +13,7 @@ typedef struct {
     bool is_on_s3;             /* `fd` is then a scratch file, to be copied there. */
     store_options storage;     /* For S3. */
     char path[PATH_MAX];       /* What a file is renamed to; empty for anything else. */
-    char draft[PATH_MAX + 64]; /* Its name until then; empty while it has none. */
+    char temp_path[PATH_MAX + 64]; /* Its name until then; empty while it has none. */
 } destination;
 
 /* NULL or "-" is standard output. Call destination_close whatever the outcome. */

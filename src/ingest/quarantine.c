@@ -15,7 +15,7 @@
 #include "write/write.h"
 
 enum { ID, SOURCE, POSITION, PARTITION, OFFSET, REASON, KEY, RECORD, BASE64, QUARANTINED_AT, NUM_COLUMNS };
-enum { IS_RELEASED = NUM_COLUMNS }; /* One more column, which only drafts have. */
+enum { IS_RELEASED = NUM_COLUMNS }; /* One more column, which only staged files have. */
 
 static const col_field columns[NUM_COLUMNS + 1] = {
     [ID] = {.name = "id", .kind = COL_STRING},
@@ -33,7 +33,7 @@ static const col_field columns[NUM_COLUMNS + 1] = {
 static const col_field schema = {
     .name = "", .kind = COL_STRUCT, .num_children = NUM_COLUMNS, .children = (col_field *)columns};
 
-static const col_field draft_schema = {
+static const col_field staged_file_schema = {
     .name = "", .kind = COL_STRUCT, .num_children = NUM_COLUMNS + 1, .children = (col_field *)columns};
 
 static bool is_text(span bytes) { return !bytes.size || utf8_valid_bytes(bytes) == bytes.size; }
@@ -102,7 +102,7 @@ static parka_status append_row(quarantine *q, const bad_record *bad, const char 
 
 static parka_status add_row(quarantine *q, const bad_record *bad, const char *released_id, parka_error *err) {
     buf scratch = {.mem = q->env->mem};
-    if (!q->rows.field) TRY(col_init(scratch.mem, &draft_schema, &q->rows, err));
+    if (!q->rows.field) TRY(col_init(scratch.mem, &staged_file_schema, &q->rows, err));
     parka_status rc = append_row(q, bad, released_id, &scratch, err);
     buf_clear(&scratch);
     return rc;
@@ -126,7 +126,7 @@ parka_status quarantine_stage(quarantine *q, const char *key, parka_error *err) 
     io_buf_output output = io_output_to_buf(&file);
     pq_write_options options = pq_write_defaults();
     pq_writer *writer = NULL;
-    parka_status rc = pq_writer_open(file.mem, &draft_schema, &output.output, &writer, err);
+    parka_status rc = pq_writer_open(file.mem, &staged_file_schema, &output.output, &writer, err);
     if (!rc) rc = pq_writer_add_batch(writer, &options, q->env->pool, &q->rows, err);
     if (!rc) rc = pq_writer_finish(writer, NULL, 0, err);
     if (!rc) rc = q->env->store->ops->create(q->env->store, key, buf_span(&file), err);
@@ -165,11 +165,11 @@ static parka_status check_table(const tbl_state *state, parka_error *err) {
     return rc;
 }
 
-/* The drafts of release 0.1.0 lack the last column. */
-static parka_status open_draft(quarantine *q, io_input *input, col_source **out, parka_error *err) {
+/* The staged files of release 0.1.0 lack the last column. */
+static parka_status open_staged_file(quarantine *q, io_input *input, col_source **out, parka_error *err) {
     pq_file *file;
     TRY(pq_file_open(q->env->mem, input, &file, err));
-    const col_field *own = pq_file_schema(file)->num_children == NUM_COLUMNS ? &schema : &draft_schema;
+    const col_field *own = pq_file_schema(file)->num_children == NUM_COLUMNS ? &schema : &staged_file_schema;
     pq_file_free(file);
     return parquet_source_open(q->table->env.mem, NULL, input, own, mem_limit(q->env->mem) / 16, out, err);
 }
@@ -191,7 +191,7 @@ parka_status quarantine_deliver(quarantine *q, const char *key, parka_error *err
     TRY_DONE(check_table(state, err));
     TRY_DONE(store_keep_private(q->table->env.store, s, err));
     TRY_DONE(io_open_span(file.mem, buf_span(&file), &input, err));
-    TRY_DONE(open_draft(q, input, &rows, err));
+    TRY_DONE(open_staged_file(q, input, &rows, err));
     TRY_DONE(write_rows(q->table, state, rows, &upsert, &commit, err));
     TRY_DONE(s->ops->remove(s, key, false, err));
     rc = service_after_write(q->table, commit.requested_time, &upsert, err);

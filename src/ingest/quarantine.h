@@ -1,4 +1,4 @@
-/* Bad records, on their way to a table of their own. They are staged as a draft before the commit that passes over
+/* Bad records, on their way to a table of their own. They are written to a staged file before the commit that passes over
  * them, and delivered after it. Delivery is an upsert by the record's place and bytes, so it can be repeated. */
 #pragma once
 

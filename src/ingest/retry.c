@@ -131,11 +131,11 @@ static parka_status open_rows(ingest_load *load, const col_field *known, col_sou
     return newer_rows_open(r->sink, earliest_ms, &r->own_writes, &r->newer, err);
 }
 
-static parka_status seal_rows(ingest_load *load, draft_id draft, bool *again, parka_error *err) {
+static parka_status seal_rows(ingest_load *load, staged_file_id staged, bool *again, parka_error *err) {
     retrier *r = (retrier *)load;
     retry_batch *batch = &r->batch;
     *again = false;
-    if (batch->load->seal) TRY(batch->load->seal(batch->load, draft, again, err));
+    if (batch->load->seal) TRY(batch->load->seal(batch->load, staged, again, err));
     if (*again) return PARKA_OK;
 
     /* A quote that is never closed swallows the next records, and a blank record gives no row. */
@@ -199,7 +199,7 @@ static parka_status try_all(retrier *r, quarantined_record *records, size_t coun
     return PARKA_OK;
 }
 
-/* A draft that was delivered late would bring back a record that has gone in meanwhile. */
+/* A staged file that was delivered late would bring back a record that has gone in meanwhile. */
 static parka_status recover_all(ingest_sink *sink, const char *source, parka_error *err) {
     properties stored;
     TRY(checkpoint_store_list(sink->table, sink->state, &sink->a, &stored, err));
@@ -242,7 +242,7 @@ static parka_status run_once(retrier *r, const char *source, parka_error *err) {
 static parka_status find_folder(ingest_sink *sink, parka_ingest_options *options, parka_error *err) {
     folder_record record = {0};
     parka_status rc = options->folder ? folder_record_open(sink, &record, err)
-                                      : seen_files_load(&sink->table->env, sink->folder, sink->draft, &record.own, err);
+                                      : seen_files_load(&sink->table->env, sink->folder, sink->staged, &record.own, err);
     if (!rc && !options->folder) options->folder = arena_strdup(&sink->a, text_or(record.own.absolute_path, "."));
     folder_record_clear(&record);
     return rc || options->folder ? rc : err_memory(err);

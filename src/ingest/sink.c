@@ -70,7 +70,7 @@ static parka_status read_checkpoint(ingest_sink *sink, parka_error *err) {
             err_set(err, PARKA_BAD_INPUT, "the table's checkpoint '%s' is of %s, not of %s; give this one another name",
                     sink->name, stored.source, sink->source);
     }
-    if (!rc && !draft_parse(text_or(json_text_at(stored.details, "draft"), ""), &sink->draft))
+    if (!rc && !staged_file_parse(text_or(json_text_at(stored.details, "draft"), ""), &sink->staged))
         rc = err_set(err, PARKA_CORRUPT, "the checkpoint '%s' was not stored by an ingest", sink->name);
     if (!rc && json_object_update(sink->details, stored.details)) rc = err_memory(err);
     if (!rc) rc = move_to(sink, stored.to, err);
@@ -81,11 +81,11 @@ static parka_status read_checkpoint(ingest_sink *sink, parka_error *err) {
 parka_status sink_turn_to(ingest_sink *sink, const char *name, const char *source, parka_error *err) {
     mem_free(sink->position);
     sink->position = NULL;
-    sink->draft = (draft_id){0};
+    sink->staged = (staged_file_id){0};
     json_object_clear(sink->details);
     sink->name = name;
     sink->source = source;
-    sink->folder = arena_printf(&sink->a, DRAFTS_FOLDER "/%016" PRIx64, (uint64_t)XXH3_64bits(name, strlen(name)));
+    sink->folder = arena_printf(&sink->a, STAGED_FILES_FOLDER "/%016" PRIx64, (uint64_t)XXH3_64bits(name, strlen(name)));
     return sink->folder ? read_checkpoint(sink, err) : err_memory(err);
 }
 
@@ -111,24 +111,24 @@ void sink_close(ingest_sink *sink) {
     arena_clear(&sink->a);
 }
 
-static parka_status staged_key(ingest_sink *sink, draft_id draft, const char **out, parka_error *err) {
-    *out = arena_printf(&sink->look, "%s/%s" STAGED_SUFFIX, sink->folder, draft_format(draft).text);
+static parka_status staged_key(ingest_sink *sink, staged_file_id staged, const char **out, parka_error *err) {
+    *out = arena_printf(&sink->look, "%s/%s" STAGED_SUFFIX, sink->folder, staged_file_format(staged).text);
     return *out ? PARKA_OK : err_memory(err);
 }
 
-/* Any other draft whose number is taken either lost, or was delivered before the next commit was made. */
+/* Any other staged file whose number is taken either lost, or was delivered before the next commit was made. */
 parka_status sink_recover(ingest_sink *sink, parka_error *err) {
     store *s = sink->table->env.store;
     store_listing files;
     if (!sink->position) return PARKA_OK;
     TRY(s->ops->list(s, sink->folder, false, &sink->look, &files, err));
     for (const store_entry *file = files.at; file < files.at + files.count; file++) {
-        draft_id draft;
+        staged_file_id staged;
         const char *key;
-        if (!text_ends(file->name, STAGED_SUFFIX) || !draft_parse(file->name, &draft)) continue;
-        if (draft.number > sink->draft.number) continue;
-        TRY(staged_key(sink, draft, &key, err));
-        TRY(draft.token == sink->draft.token ? quarantine_deliver(&sink->bad, key, err)
+        if (!text_ends(file->name, STAGED_SUFFIX) || !staged_file_parse(file->name, &staged)) continue;
+        if (staged.number > sink->staged.number) continue;
+        TRY(staged_key(sink, staged, &key, err));
+        TRY(staged.token == sink->staged.token ? quarantine_deliver(&sink->bad, key, err)
                                              : s->ops->remove(s, key, false, err));
     }
     return PARKA_OK;
@@ -152,7 +152,7 @@ typedef struct {
     bad_record_sink bad_records;
     ingest_sink *sink;
     ingest_load *load;
-    draft_id draft;
+    staged_file_id staged;
     col_source *records;
     new_columns *columns;
     new_table made;
@@ -164,12 +164,12 @@ static parka_status end_pass(pass *p, parka_error *err) {
     const char *key;
     p->rows = new_columns_rows(p->columns);
     bool again = !new_columns_confirm(p->columns), empty = p->made.table && !p->rows;
-    if (!again && !empty) TRY(p->load->seal(p->load, p->draft, &again, err));
+    if (!again && !empty) TRY(p->load->seal(p->load, p->staged, &again, err));
     if (again || empty) {
         p->outcome = empty ? PASS_EMPTY : PASS_AGAIN;
         return err_set(err, PARKA_CANCELLED, "the pass was given up");
     }
-    TRY(staged_key(p->sink, p->draft, &key, err));
+    TRY(staged_key(p->sink, p->staged, &key, err));
     return quarantine_stage(&p->sink->bad, key, err);
 }
 
@@ -255,11 +255,11 @@ static parka_status create_table(ingest_sink *sink, pass *p, parka_error *err) {
 
 static parka_status format_checkpoint(const pass *p, buf *out, parka_error *err) {
     const ingest_sink *sink = p->sink;
-    draft_name draft = draft_format(p->draft);
-    checkpoint range = {.source = sink->source, .from = sink->position, .to = text_or(p->load->position, draft.text)};
+    staged_file_name staged = staged_file_format(p->staged);
+    checkpoint range = {.source = sink->source, .from = sink->position, .to = text_or(p->load->position, staged.text)};
     range.details = sink->details;
     out->size = 0;
-    return json_put(range.details, "draft", json_string(draft.text)) ? checkpoint_format(&range, out, err)
+    return json_put(range.details, "draft", json_string(staged.text)) ? checkpoint_format(&range, out, err)
                                                                      : err_memory(err);
 }
 
@@ -292,11 +292,11 @@ static parka_status follow_commit(const pass *p, parka_ingest_commit *made, park
     sink->totals.num_commits++;
     sink->totals.num_records += made->num_records;
     sink->totals.num_quarantined += made->num_quarantined;
-    sink->draft = p->draft;
+    sink->staged = p->staged;
     memcpy(sink->latest_commit.text, made->commit.requested_time, sizeof sink->latest_commit.text);
     quarantine_forget(&sink->bad);
-    TRY(move_to(sink, p->load->position ? p->load->position : draft_format(p->draft).text, err));
-    TRY(staged_key(sink, p->draft, &key, err));
+    TRY(move_to(sink, p->load->position ? p->load->position : staged_file_format(p->staged).text, err));
+    TRY(staged_key(sink, p->staged, &key, err));
     if (has_staged) TRY(quarantine_deliver(&sink->bad, key, err));
     made->commit.service_status =
         service_after_write(sink->table, made->commit.requested_time, &(parka_write_options){0}, &failure);
@@ -316,7 +316,7 @@ parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committ
     unsigned creations = 0;
     pass p;
     do {
-        p = (pass){.sink = sink, .load = load, .draft = {sink->draft.number + 1, clock->random(clock)}};
+        p = (pass){.sink = sink, .load = load, .staged = {sink->staged.number + 1, clock->random(clock)}};
         rc = run_pass(&p, &shown, &text, &made.commit, err);
         if (rc && p.made.table) {
             tbl_state_release(sink->state);

@@ -16,11 +16,11 @@ typedef struct {
     const parka_ingest_options *options;
     arena a;
     const char *name, *source;
-    const char *folder; /* For drafts, in the table's store. */
+    const char *folder; /* For staged files, in the table's store. */
 
     /* Of the stored checkpoint. */
     char *position; /* NULL if there is none. */
-    draft_id draft;
+    staged_file_id staged;
     json_t *details; /* An object. What the source adds to it is stored with the next commit. */
 
     /* As of the latest look at the table. */
@@ -41,8 +41,8 @@ typedef struct ingest_load {
     /* `known` is the table's columns, or NULL. The source outlives neither that nor the load. */
     parka_status (*open)(struct ingest_load *self, const col_field *known, col_source **out, parka_error *err);
     /* After the last row, as the last step before the commit. Setting `again` asks for another pass instead. */
-    parka_status (*seal)(struct ingest_load *self, draft_id draft, bool *again, parka_error *err);
-    const char *position; /* Where the source stands afterwards. NULL stands for the draft's name. */
+    parka_status (*seal)(struct ingest_load *self, staged_file_id staged, bool *again, parka_error *err);
+    const char *position; /* Where the source stands afterwards. NULL stands for the staged file's name. */
     uint64_t records;     /* 0 stands for the rows, with the bad ones. */
     int64_t lag;
     const parka_scan *unchanged_since; /* As a write has it. `open` may set it. */

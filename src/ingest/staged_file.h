@@ -1,4 +1,4 @@
-/* What an ingest stores beside a commit, it writes first, as a draft that the commit's checkpoint then names. A draft
+/* What an ingest stores beside a commit, it writes first, as a staged file that the commit's checkpoint then names. A staged file
  * that no commit names is never used, so the commit alone decides, whoever crashes or races. */
 #pragma once
 
@@ -9,24 +9,24 @@
 
 typedef struct {
     uint64_t number; /* Counts the source's commits, from 1. */
-    uint64_t token;  /* Tells the drafts of one number apart. */
-} draft_id;
+    uint64_t token;  /* Tells the staged files of one number apart. */
+} staged_file_id;
 
-enum { DRAFT_NUMBER_DIGITS = 12, DRAFT_TEXT_LENGTH = DRAFT_NUMBER_DIGITS + 1 + 16 };
+enum { STAGED_FILE_NUMBER_DIGITS = 12, STAGED_FILE_TEXT_LENGTH = STAGED_FILE_NUMBER_DIGITS + 1 + 16 };
 
 typedef struct {
-    char text[DRAFT_TEXT_LENGTH + 16];
-} draft_name;
+    char text[STAGED_FILE_TEXT_LENGTH + 16];
+} staged_file_name;
 
-static inline draft_name draft_format(draft_id id) {
-    draft_name name;
+static inline staged_file_name staged_file_format(staged_file_id id) {
+    staged_file_name name;
     (void)snprintf(name.text, sizeof name.text, "%012" PRIu64 "-%016" PRIx64, id.number, id.token);
     return name;
 }
 
 /* Reads the front of `text`. */
-static inline bool draft_parse(const char *text, draft_id *out) {
-    if (text_digits(text) != DRAFT_NUMBER_DIGITS || text[DRAFT_NUMBER_DIGITS] != '-') return false;
-    *out = (draft_id){strtoull(text, NULL, 10), strtoull(text + DRAFT_NUMBER_DIGITS + 1, NULL, 16)};
-    return text_starts(text, draft_format(*out).text);
+static inline bool staged_file_parse(const char *text, staged_file_id *out) {
+    if (text_digits(text) != STAGED_FILE_NUMBER_DIGITS || text[STAGED_FILE_NUMBER_DIGITS] != '-') return false;
+    *out = (staged_file_id){strtoull(text, NULL, 10), strtoull(text + STAGED_FILE_NUMBER_DIGITS + 1, NULL, 16)};
+    return text_starts(text, staged_file_format(*out).text);
 }

@@ -155,7 +155,7 @@ parka_status new_files_list(new_files *list, bool thoroughly, parka_error *err) 
     list->has_unready = false;
     list->folder_identity = store_names_s3(folder) ? 0 : folder_identity(folder);
     list->record.own.listing++;
-    if (sink->draft.number) folder_record_forget_others(&list->record);
+    if (sink->staged.number) folder_record_forget_others(&list->record);
 
     folder_walker walker = {list->round.mem,      folder,      sink->table->storage_options,
                             {COUNT_OF(own), own}, take_listed, skip_listed,
@@ -223,7 +223,7 @@ parka_status new_files_finish(new_files *list, parka_error *err) {
         TRY(notice_add(&sink->notices, err, "%zu more files were skipped, or repeat the bytes of others",
                        list->num_notices - MOST_NOTICES));
     }
-    return seen_files_save(&list->record.own, sink->draft, err);
+    return seen_files_save(&list->record.own, sink->staged, err);
 }
 
 parka_status new_files_open(ingest_sink *sink, new_files *out, parka_error *err) {

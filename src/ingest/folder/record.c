@@ -44,7 +44,7 @@ static parka_status find_place(ingest_sink *sink, folder_place *out, parka_error
 static parka_status load(ingest_sink *sink, const char *name, seen_files *out, parka_error *err) {
     *out = (seen_files){0};
     TRY(sink_turn_to(sink, name, sink->source, err));
-    return seen_files_load(&sink->table->env, sink->folder, sink->draft, out, err);
+    return seen_files_load(&sink->table->env, sink->folder, sink->staged, out, err);
 }
 
 static bool is_default_name(const char *name) {

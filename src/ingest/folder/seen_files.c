@@ -145,7 +145,7 @@ static parka_status take_observed(seen_files *seen, span entries, parka_error *e
     return PARKA_OK;
 }
 
-parka_status seen_files_load(const tbl_env *env, const char *folder, draft_id last, seen_files *out, parka_error *err) {
+parka_status seen_files_load(const tbl_env *env, const char *folder, staged_file_id last, seen_files *out, parka_error *err) {
     buf empty = {.mem = env->mem};
     *out = (seen_files){env, folder, .names.mem = env->mem, .files = empty, .watched = empty, .unsaved = empty};
     out->by_delivery = out->by_name = out->by_identity = out->by_content = (seen_index){{.mem = env->mem}, empty};
@@ -210,7 +210,7 @@ void seen_files_put_observed(const seen_files *seen, buf *entries) {
         seen_files_put_entry(entries, entry_at(seen, BUF_ITEMS(&seen->unsaved, uint32_t)[i]));
 }
 
-parka_status seen_files_save(seen_files *seen, draft_id last, parka_error *err) {
+parka_status seen_files_save(seen_files *seen, staged_file_id last, parka_error *err) {
     if (!seen->has_news || !last.number) return PARKA_OK;
     buf entries = {.mem = seen->env->mem};
     seen_files_put_observed(seen, &entries);

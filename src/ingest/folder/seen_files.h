@@ -1,4 +1,4 @@
-/* Which files of a folder a table has taken. Each commit's draft is a segment with one group:
+/* Which files of a folder a table has taken. Each commit's staged file is a segment with one group:
  *
  *   segment: groups, then a checksum as in util/checksum.h
  *   group: number, token, the token of the group before, size of the entries, entries   (varints; tokens are u64)
@@ -66,7 +66,7 @@ typedef struct {
 } seen_files;
 
 /* `last` has the number 0 if nothing was taken yet. The caller clears `out` even after a failure. */
-parka_status seen_files_load(const tbl_env *env, const char *folder, draft_id last, seen_files *out, parka_error *err);
+parka_status seen_files_load(const tbl_env *env, const char *folder, staged_file_id last, seen_files *out, parka_error *err);
 void seen_files_clear(seen_files *seen);
 
 /* Each gives the latest such entry, on loan until an entry is added, or NULL. */
@@ -81,13 +81,13 @@ parka_status seen_files_observe_path(seen_files *seen, const char *absolute, con
 /* Notes as gone each file that the current listing did not show. */
 parka_status seen_files_observe_gone(seen_files *seen, parka_error *err);
 /* Stores what was observed since the commit `last`. */
-parka_status seen_files_save(seen_files *seen, draft_id last, parka_error *err);
+parka_status seen_files_save(seen_files *seen, staged_file_id last, parka_error *err);
 
-/* A draft's entries are what was observed, and then the files that its commit takes. */
+/* A staged file's entries are what was observed, and then the files that its commit takes. */
 void seen_files_put_observed(const seen_files *seen, buf *entries);
 void seen_files_put_entry(buf *entries, const seen_file *file);
-parka_status seen_files_draft(seen_files *seen, draft_id draft, draft_id before, span entries, parka_error *err);
-/* Once a commit has named the draft. Takes the entries of its own files. */
+parka_status seen_files_staged_file(seen_files *seen, staged_file_id staged, staged_file_id before, span entries, parka_error *err);
+/* Once a commit has named the staged file. Takes the entries of its own files. */
 parka_status seen_files_accept(seen_files *seen, span entries, parka_error *err);
-/* Merges the segments that are due, and removes those of drafts that lost. The record is whole after a failure too. */
-parka_status seen_files_tidy(seen_files *seen, draft_id last, parka_error *err);
+/* Merges the segments that are due, and removes those of staged files that lost. The record is whole after a failure too. */
+parka_status seen_files_tidy(seen_files *seen, staged_file_id last, parka_error *err);

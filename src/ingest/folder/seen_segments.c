@@ -8,7 +8,7 @@
 enum { FAN_OUT = 16, MOST_READINGS = 10 };
 
 typedef struct {
-    draft_id id;
+    staged_file_id id;
     uint64_t token_before;
     span entries, whole;
 } group;
@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     arena a;
     uint64_t first;
-    draft_id last;
+    staged_file_id last;
     buf segments; /* The keys of those that lie wholly in the range. */
     buf groups;   /* Of every segment that reaches into it, winners and losers. */
     span *in_order;
@@ -64,14 +64,14 @@ static int order_latest_first(const void *left, const void *right) {
 static parka_status follow_links(const seen_files *seen, chain *c, parka_error *err) {
     const group *groups = BUF_ITEMS(&c->groups, group);
     size_t count = BUF_COUNT(&c->groups, group);
-    draft_id wanted = c->last;
+    staged_file_id wanted = c->last;
     if (count <= c->last.number - c->first) return seen_refuse_damage(seen, err);
     TRY(ARENA_NEW(&c->a, c->in_order, c->last.number - c->first + 1, err));
     sort_items(c->groups.data, count, sizeof *groups, order_latest_first);
     for (size_t i = 0; i < count && wanted.number >= c->first; i++) {
         if (groups[i].id.number != wanted.number || groups[i].id.token != wanted.token) continue;
         c->in_order[wanted.number - c->first] = groups[i].whole;
-        wanted = (draft_id){wanted.number - 1, groups[i].token_before};
+        wanted = (staged_file_id){wanted.number - 1, groups[i].token_before};
     }
     return wanted.number < c->first ? PARKA_OK : seen_refuse_damage(seen, err);
 }
@@ -82,9 +82,9 @@ static parka_status read_chain(const seen_files *seen, chain *c, parka_error *er
     c->a.mem = c->segments.mem = c->groups.mem = seen->env->mem;
     TRY(s->ops->list(s, seen->folder, false, &c->a, &files, err));
     for (const store_entry *file = files.at; file < files.at + files.count; file++) {
-        draft_id last;
-        if (!text_ends(file->name, SEGMENT_SUFFIX) || !draft_parse(file->name, &last)) continue;
-        uint64_t first = strtoull(file->name + DRAFT_TEXT_LENGTH + 1, NULL, 10);
+        staged_file_id last;
+        if (!text_ends(file->name, SEGMENT_SUFFIX) || !staged_file_parse(file->name, &last)) continue;
+        uint64_t first = strtoull(file->name + STAGED_FILE_TEXT_LENGTH + 1, NULL, 10);
         if (last.number < c->first || first > c->last.number) continue;
         const char *key = store_join(&c->a, seen->folder, file->name);
         if (!key) return err_memory(err);
@@ -101,7 +101,7 @@ static void chain_clear(chain *c) {
     arena_clear(&c->a);
 }
 
-parka_status seen_segments_read(seen_files *seen, draft_id last, seen_entries_fn *take, parka_error *err) {
+parka_status seen_segments_read(seen_files *seen, staged_file_id last, seen_entries_fn *take, parka_error *err) {
     parka_status rc = PARKA_NOT_FOUND;
     /* A running ingest may merge segments while they are listed or read. */
     for (int reading = 0; (rc == PARKA_NOT_FOUND || rc == PARKA_CORRUPT) && reading < MOST_READINGS; reading++) {
@@ -116,7 +116,7 @@ parka_status seen_segments_read(seen_files *seen, draft_id last, seen_entries_fn
     return rc;
 }
 
-parka_status seen_segments_read_observed(seen_files *seen, draft_id last, seen_entries_fn *take, parka_error *err) {
+parka_status seen_segments_read_observed(seen_files *seen, staged_file_id last, seen_entries_fn *take, parka_error *err) {
     chain c = {.a.mem = seen->env->mem, .groups.mem = seen->env->mem};
     const char *key = store_join(&c.a, seen->folder, OBSERVED_NAME);
     parka_status rc = key ? read_segment(seen, key, &c, err) : err_memory(err);
@@ -129,7 +129,7 @@ parka_status seen_segments_read_observed(seen_files *seen, draft_id last, seen_e
     return rc;
 }
 
-static void put_group(buf *bytes, draft_id id, uint64_t token_before, span entries) {
+static void put_group(buf *bytes, staged_file_id id, uint64_t token_before, span entries) {
     buf_put_varint(bytes, id.number);
     buf_put_le64(bytes, id.token);
     buf_put_le64(bytes, token_before);
@@ -137,7 +137,7 @@ static void put_group(buf *bytes, draft_id id, uint64_t token_before, span entri
     buf_put_span(bytes, entries);
 }
 
-parka_status seen_segments_write_observed(const seen_files *seen, draft_id last, span entries, parka_error *err) {
+parka_status seen_segments_write_observed(const seen_files *seen, staged_file_id last, span entries, parka_error *err) {
     store *s = seen->env->store;
     arena a = {.mem = seen->env->mem};
     buf bytes = {.mem = a.mem};
@@ -152,10 +152,10 @@ parka_status seen_segments_write_observed(const seen_files *seen, draft_id last,
 }
 
 /* Clears `bytes`. */
-static parka_status write_segment(const seen_files *seen, uint64_t first, draft_id last, buf *bytes, parka_error *err) {
+static parka_status write_segment(const seen_files *seen, uint64_t first, staged_file_id last, buf *bytes, parka_error *err) {
     store *s = seen->env->store;
     buf key = {.mem = bytes->mem};
-    buf_printf(&key, "%s/%s.%" PRIu64 SEGMENT_SUFFIX, seen->folder, draft_format(last).text, first);
+    buf_printf(&key, "%s/%s.%" PRIu64 SEGMENT_SUFFIX, seen->folder, staged_file_format(last).text, first);
     const char *text = buf_text(&key);
     checksum_put(bytes, 0);
     parka_status rc = key.failed || bytes->failed ? err_memory(err) : s->ops->create(s, text, buf_span(bytes), err);
@@ -164,13 +164,13 @@ static parka_status write_segment(const seen_files *seen, uint64_t first, draft_
     return rc;
 }
 
-parka_status seen_files_draft(seen_files *seen, draft_id draft, draft_id before, span entries, parka_error *err) {
+parka_status seen_files_staged_file(seen_files *seen, staged_file_id staged, staged_file_id before, span entries, parka_error *err) {
     buf bytes = {.mem = seen->env->mem};
-    put_group(&bytes, draft, before.token, entries);
-    return write_segment(seen, draft.number, draft, &bytes, err);
+    put_group(&bytes, staged, before.token, entries);
+    return write_segment(seen, staged.number, staged, &bytes, err);
 }
 
-parka_status seen_files_tidy(seen_files *seen, draft_id last, parka_error *err) {
+parka_status seen_files_tidy(seen_files *seen, staged_file_id last, parka_error *err) {
     store *s = seen->env->store;
     uint64_t count = 1;
     while (last.number / count % FAN_OUT == 0) count *= FAN_OUT;

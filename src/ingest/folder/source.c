@@ -93,7 +93,7 @@ static parka_status drop_changed(folder_source *source, bool *out_any, parka_err
                                  err);
 }
 
-static parka_status seal_files(ingest_load *load, draft_id draft, bool *again, parka_error *err) {
+static parka_status seal_files(ingest_load *load, staged_file_id staged, bool *again, parka_error *err) {
     folder_source *source = (folder_source *)load;
     seen_files *seen = &source->waiting_files.record.own;
     bool changed;
@@ -109,7 +109,7 @@ static parka_status seal_files(ingest_load *load, draft_id draft, bool *again, p
         seen_files_put_entry(&source->entries, &entry);
     }
     TRY(buf_status(&source->entries, err));
-    return seen_files_draft(seen, draft, source->sink->draft, buf_span(&source->entries), err);
+    return seen_files_staged_file(seen, staged, source->sink->staged, buf_span(&source->entries), err);
 }
 
 static void forget_chosen(folder_source *source) {
@@ -168,7 +168,7 @@ static parka_status commit_chosen(folder_source *source, const char *refusal, bo
 
     for (size_t i = 0; i < count_chosen(source); i++) chosen_at(source, i)->done = true;
     source->waiting_files.waiting = source->reading.load.lag;
-    if (seen_files_tidy(seen, source->sink->draft, &failure))
+    if (seen_files_tidy(seen, source->sink->staged, &failure))
         sink_notice(source->sink, "the record of ingested files was not merged: %s", failure.message);
     span taken = {source->entries.data + source->observed_bytes, source->entries.size - source->observed_bytes};
     return seen_files_accept(seen, taken, err);

@@ -383,8 +383,8 @@ static parka_status open_rows(ingest_load *load, const col_field *known, col_sou
     return start_rows(rows, known, err);
 }
 
-static parka_status seal_rows(ingest_load *load, draft_id draft, bool *again, parka_error *err) {
-    (void)draft, (void)err;
+static parka_status seal_rows(ingest_load *load, staged_file_id staged, bool *again, parka_error *err) {
+    (void)staged, (void)err;
     *again = ((kafka_batch *)load)->is_stale;
     return PARKA_OK;
 }

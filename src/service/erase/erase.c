@@ -89,9 +89,9 @@ static parka_status note_quarantine(erasure *e, parka_error *err) {
 static parka_status note_undelivered(erasure *e, parka_error *err) {
     store *s = e->run.env->store;
     store_listing folders, files;
-    TRY(s->ops->list(s, DRAFTS_FOLDER, false, &e->a, &folders, err));
+    TRY(s->ops->list(s, STAGED_FILES_FOLDER, false, &e->a, &folders, err));
     for (size_t i = 0; i < folders.count; i++) {
-        const char *folder = store_join(&e->a, DRAFTS_FOLDER, folders.at[i].name);
+        const char *folder = store_join(&e->a, STAGED_FILES_FOLDER, folders.at[i].name);
         if (!folders.at[i].is_folder) continue;
         TRY(folder ? s->ops->list(s, folder, false, &e->a, &files, err) : err_memory(err));
 

@@ -103,7 +103,7 @@ const local_fence *fence_for(const store *self, const char *key) {
 
 int fence_unlink(const local_fence *fence, const char *path) {
     char inside[PATH_MAX];
-    draft_name_in(fence->path, inside);
+    staged_file_name_in(fence->path, inside);
     if (rename(path, inside)) return -1;
     (void)remove(inside);
     return 0;

@@ -54,12 +54,12 @@ static void after_fork_in_child(void) {
 
 static void watch_forks(void) { pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child); }
 
-static parka_status take_os_lock(local_held *held, const char *draft, parka_error *err) {
+static parka_status take_os_lock(local_held *held, const char *temp, parka_error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
 
     pthread_mutex_lock(&os_locks_mutex);
-    held->os_lock = open(draft, O_RDONLY | O_CLOEXEC);
+    held->os_lock = open(temp, O_RDONLY | O_CLOEXEC);
     bool locked = held->os_lock >= 0 && !flock(held->os_lock, LOCK_EX | LOCK_NB);
     parka_status rc = locked ? PARKA_OK : err_system(err, "lock", held->path);
     if (held->os_lock >= 0) {
@@ -307,22 +307,22 @@ static void held_release(store_lease *self) {
 
 static parka_status publish_token(local_held *held, parka_error *err) {
     identity own = own_identity();
-    local_draft draft;
+    local_temp_file temp;
     parka_status rc;
-    TRY_DONE(draft_open(held->path, NULL, &draft, err));
+    TRY_DONE(temp_file_open(held->path, NULL, &temp, err));
 
-    bool own_disk = local_is_own_disk(draft.fd);
+    bool own_disk = local_is_own_disk(temp.fd);
     (void)snprintf(held->token, sizeof held->token, "%s%s%s%d %.40s\n", own_disk ? WITH_OS_LOCK : WITH_LEASE, own.host,
                    own.processes, (int)getpid(), strrchr(held->fence.path, '/') + 1);
-    TRY_DONE(io_write_fd(draft.fd, span_of_text(held->token), held->path, err));
-    TRY_DONE(own_disk ? take_os_lock(held, draft.path, err) : draft_close(&draft, err));
-    TRY_DONE(draft_link(&draft, held->path, err));
+    TRY_DONE(io_write_fd(temp.fd, span_of_text(held->token), held->path, err));
+    TRY_DONE(own_disk ? take_os_lock(held, temp.path, err) : temp_file_close(&temp, err));
+    TRY_DONE(temp_file_link(&temp, held->path, err));
     if (own_disk) {
-        held->fd = draft.fd;
-        draft.fd = -1;
+        held->fd = temp.fd;
+        temp.fd = -1;
     }
 done:
-    draft_discard(&draft);
+    temp_file_discard(&temp);
     if (rc) close_files(held);
     return rc;
 }

@@ -50,7 +50,7 @@ static parka_status open_within(const char *path, const char *target, int flags,
     return PARKA_OK;
 }
 
-void draft_name_in(const char *folder, char path[PATH_MAX]) {
+void staged_file_name_in(const char *folder, char path[PATH_MAX]) {
     util_clock *clock = clock_system();
     (void)snprintf(path, PATH_MAX, "%.4060s/.parka-%016llx", folder, (unsigned long long)clock->random(clock));
 }
@@ -63,11 +63,11 @@ static parka_status fail_behind(const local_fence *fence, const char *verb, cons
     return err_system(err, verb, path);
 }
 
-static parka_status open_named_draft(const char *target, const local_fence *fence, local_draft *out, parka_error *err) {
+static parka_status open_named_temp_file(const char *target, const local_fence *fence, local_temp_file *out, parka_error *err) {
     char parent[PATH_MAX];
     local_parent(target, parent);
-    *out = (local_draft){.fd = -1, .named = true, .fence = fence};
-    draft_name_in(fence ? fence->path : parent, out->path);
+    *out = (local_temp_file){.fd = -1, .named = true, .fence = fence};
+    staged_file_name_in(fence ? fence->path : parent, out->path);
     if (!fence) return open_within(target, out->path, O_CREAT | O_EXCL | O_RDWR, &out->fd, err);
 
     out->fd = open(out->path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
@@ -75,33 +75,33 @@ static parka_status open_named_draft(const char *target, const local_fence *fenc
 }
 
 /* An unnamed file leaves nothing behind after a kill, but not every file system has them, and none can be revoked. */
-parka_status draft_open(const char *target, const local_fence *fence, local_draft *out, parka_error *err) {
+parka_status temp_file_open(const char *target, const local_fence *fence, local_temp_file *out, parka_error *err) {
     char parent[PATH_MAX];
     local_parent(target, parent);
-    *out = (local_draft){.fd = -1};
+    *out = (local_temp_file){.fd = -1};
     if (fence || access("/proc/self/fd", F_OK) || open_within(target, parent, O_TMPFILE | O_RDWR, &out->fd, err))
-        return open_named_draft(target, fence, out, err);
+        return open_named_temp_file(target, fence, out, err);
     (void)snprintf(out->path, PATH_MAX, "/proc/self/fd/%d", out->fd);
     return PARKA_OK;
 }
 
-parka_status draft_close(local_draft *draft, parka_error *err) {
-    if (!draft->named) return PARKA_OK;
-    int fd = draft->fd;
-    draft->fd = -1;
-    return close(fd) ? fail_behind(draft->fence, "write", draft->path, err) : PARKA_OK;
+parka_status temp_file_close(local_temp_file *temp, parka_error *err) {
+    if (!temp->named) return PARKA_OK;
+    int fd = temp->fd;
+    temp->fd = -1;
+    return close(fd) ? fail_behind(temp->fence, "write", temp->path, err) : PARKA_OK;
 }
 
-void draft_discard(local_draft *draft) {
-    if (draft->fd >= 0) close(draft->fd);
-    if (draft->named) unlink(draft->path);
+void temp_file_discard(local_temp_file *temp) {
+    if (temp->fd >= 0) close(temp->fd);
+    if (temp->named) unlink(temp->path);
 }
 
-static parka_status draft_fill(local_draft *draft, span bytes, const char *target, parka_error *err) {
-    TRY(io_write_fd(draft->fd, bytes, target, err));
-    /* NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): a draft that failed to open never comes here. */
-    if (bytes.size && fsync(draft->fd)) return fail_behind(draft->fence, "sync", target, err);
-    return draft_close(draft, err);
+static parka_status temp_file_fill(local_temp_file *temp, span bytes, const char *target, parka_error *err) {
+    TRY(io_write_fd(temp->fd, bytes, target, err));
+    /* NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): a temporary file that failed to open never comes here. */
+    if (bytes.size && fsync(temp->fd)) return fail_behind(temp->fence, "sync", target, err);
+    return temp_file_close(temp, err);
 }
 
 /* The time and size count too, since the number of an inode that was removed is soon given out again. */
@@ -113,24 +113,24 @@ static bool is_now_at(const struct stat *drafted, const char *target) {
 }
 
 /* Gives 0 or an errno: ENOTSUP if the file system has no way to add a name only where it is free. */
-static int name_if_free(const local_draft *draft, const char *target) {
-    if (!linkat(AT_FDCWD, draft->path, AT_FDCWD, target, AT_SYMLINK_FOLLOW)) return 0;
+static int name_if_free(const local_temp_file *temp, const char *target) {
+    if (!linkat(AT_FDCWD, temp->path, AT_FDCWD, target, AT_SYMLINK_FOLLOW)) return 0;
     bool no_links = errno == EPERM || errno == ENOTSUP || errno == ENOSYS;
-    if (!no_links || !draft->named) return errno;
+    if (!no_links || !temp->named) return errno;
 
-    if (!renameat2(AT_FDCWD, draft->path, AT_FDCWD, target, RENAME_NOREPLACE)) return 0;
+    if (!renameat2(AT_FDCWD, temp->path, AT_FDCWD, target, RENAME_NOREPLACE)) return 0;
     return errno == EINVAL || errno == ENOSYS ? ENOTSUP : errno;
 }
 
-static int name_anyway(const local_draft *draft, const char *target) { return rename(draft->path, target) ? errno : 0; }
+static int name_anyway(const local_temp_file *temp, const char *target) { return rename(temp->path, target) ? errno : 0; }
 
-static parka_status draft_place(const local_draft *draft, const char *target, bool replaces, parka_error *err) {
+static parka_status temp_file_place(const local_temp_file *temp, const char *target, bool replaces, parka_error *err) {
     const char *verb = replaces ? "replace" : "create";
     struct stat drafted;
-    if (stat(draft->path, &drafted)) return fail_behind(draft->fence, verb, target, err);
+    if (stat(temp->path, &drafted)) return fail_behind(temp->fence, verb, target, err);
 
     for (int attempt = 0;; attempt++) {
-        int number = replaces ? name_anyway(draft, target) : name_if_free(draft, target);
+        int number = replaces ? name_anyway(temp, target) : name_if_free(temp, target);
         /* If NFS loses the answer to a call it sends the call again, and that one fails because the first worked. */
         if (!number || is_now_at(&drafted, target)) return PARKA_OK;
 
@@ -141,24 +141,24 @@ static parka_status draft_place(const local_draft *draft, const char *target, bo
                            target);
         }
         errno = number;
-        parka_status rc = fail_behind(draft->fence, verb, target, err);
+        parka_status rc = fail_behind(temp->fence, verb, target, err);
         if (rc != PARKA_NOT_FOUND || number != ENOENT || attempt == FOLDER_ATTEMPTS) return rc;
         TRY(local_make_parent(target, err));
     }
 }
 
-parka_status draft_link(const local_draft *draft, const char *target, parka_error *err) {
-    return draft_place(draft, target, false, err);
+parka_status temp_file_link(const local_temp_file *temp, const char *target, parka_error *err) {
+    return temp_file_place(temp, target, false, err);
 }
 
 static parka_status local_create(store *self, const char *key, span bytes, parka_error *err) {
     char path[PATH_MAX];
-    local_draft draft;
+    local_temp_file temp;
     TRY(local_path(self, key, path, err));
-    parka_status rc = draft_open(path, fence_for(self, key), &draft, err);
-    if (!rc) rc = draft_fill(&draft, bytes, path, err);
-    if (!rc) rc = draft_link(&draft, path, err);
-    draft_discard(&draft);
+    parka_status rc = temp_file_open(path, fence_for(self, key), &temp, err);
+    if (!rc) rc = temp_file_fill(&temp, bytes, path, err);
+    if (!rc) rc = temp_file_link(&temp, path, err);
+    temp_file_discard(&temp);
     return rc ? rc : local_sync_parent(path, err);
 }
 
@@ -172,13 +172,13 @@ static void remove_checksum(const char *path) {
 
 static parka_status local_replace(store *self, const char *key, span bytes, parka_error *err) {
     char path[PATH_MAX];
-    local_draft draft;
+    local_temp_file temp;
     TRY(local_path(self, key, path, err));
-    parka_status rc = open_named_draft(path, fence_for(self, key), &draft, err);
-    if (!rc) rc = draft_fill(&draft, bytes, path, err);
+    parka_status rc = open_named_temp_file(path, fence_for(self, key), &temp, err);
+    if (!rc) rc = temp_file_fill(&temp, bytes, path, err);
     if (!rc) remove_checksum(path);
-    if (!rc) rc = draft_place(&draft, path, true, err);
-    draft_discard(&draft);
+    if (!rc) rc = temp_file_place(&temp, path, true, err);
+    temp_file_discard(&temp);
     return rc ? rc : local_sync_parent(path, err);
 }
 
@@ -261,7 +261,7 @@ static parka_status read_folder(store *self, DIR *dir, const char *path, bool si
  * drops that cache when it changes the folder itself. */
 static void drop_cached_listing(const char *folder) {
     char path[PATH_MAX];
-    draft_name_in(folder, path);
+    staged_file_name_in(folder, path);
     int fd = open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
     if (fd < 0) return;
     close(fd);

@@ -66,16 +66,16 @@ typedef struct {
     bool named;
     const local_fence *fence;
     char path[PATH_MAX];
-} local_draft;
+} local_temp_file;
 
-/* `fence` may be NULL. The caller discards the draft even after a failure. */
-parka_status draft_open(const char *target, const local_fence *fence, local_draft *out, parka_error *err);
+/* `fence` may be NULL. The caller discards the temporary file even after a failure. */
+parka_status temp_file_open(const char *target, const local_fence *fence, local_temp_file *out, parka_error *err);
 /* Closes it if it has a name. A mount may send the bytes only then, and cannot remove a file that is open. */
-parka_status draft_close(local_draft *draft, parka_error *err);
+parka_status temp_file_close(local_temp_file *temp, parka_error *err);
 /* PARKA_EXISTS if `target` is taken. */
-parka_status draft_link(const local_draft *draft, const char *target, parka_error *err);
-void draft_discard(local_draft *draft);
-void draft_name_in(const char *folder, char path[PATH_MAX]);
+parka_status temp_file_link(const local_temp_file *temp, const char *target, parka_error *err);
+void temp_file_discard(local_temp_file *temp);
+void staged_file_name_in(const char *folder, char path[PATH_MAX]);
 
 /* ---- Locks and heartbeats (lease.c) ---- */
 

@@ -2,5 +2,5 @@
  * holds bad records until they are in the quarantine. */
 #pragma once
 
-#define DRAFTS_FOLDER ".hoodie/parka.ingest"
+#define STAGED_FILES_FOLDER ".hoodie/parka.ingest"
 #define STAGED_SUFFIX ".bad"

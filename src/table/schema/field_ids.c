@@ -120,7 +120,7 @@ parka_status schema_ids_evolve(const tbl_state *state, const tbl_schema *table, 
     TRY_DONE(whole ? print_into(history, a, &text, err) : err_memory(err));
     TRY_DONE(schema_history_parse(a, text, &grown, err));
     grown->current = grown->at;
-    grown->is_draft = true;
+    grown->is_staged_file = true;
     *out = grown;
 done:
     json_decref(version);
@@ -156,7 +156,7 @@ parka_status schema_ids_store(const tbl_state *fresh, const schema_history *hist
     const char *name = fresh->config.has_completion_times ? arena_printf(a, "%s_%s.schemacommit", instant, completed)
                                                           : arena_printf(a, "%s.schemacommit", instant);
     const char *key = name ? store_join(a, SCHEMA_HISTORY_FOLDER, name) : NULL, *text;
-    bool whole = key && version && all && (!history->is_draft || add_version(all, version, strtoll(instant, NULL, 10)));
+    bool whole = key && version && all && (!history->is_staged_file || add_version(all, version, strtoll(instant, NULL, 10)));
     parka_status rc;
     TRY_DONE(whole ? print_into(version, a, out, err) : err_memory(err));
     TRY_DONE(print_into(all, a, &text, err));

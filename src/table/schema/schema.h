@@ -28,7 +28,7 @@ typedef struct {
     size_t count;
     schema_version *at;
     const schema_version *current;
-    bool is_draft; /* A write has made `current`, and not yet committed it. */
+    bool is_staged_file; /* A write has made `current`, and not yet committed it. */
 } schema_history;
 
 typedef struct {

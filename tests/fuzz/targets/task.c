@@ -85,7 +85,7 @@ static bool run_task(span input, process *p) {
 static bool load_seen(span input, process *p) {
     seen_files seen;
     checksum_put(&disk_put(p->disk, SEEN_KEY, input)->bytes, 0);
-    bool loaded = fuzz_ok(seen_files_load(&p->table->env, SEEN_FOLDER, (draft_id){2, 7}, &seen, &test_error));
+    bool loaded = fuzz_ok(seen_files_load(&p->table->env, SEEN_FOLDER, (staged_file_id){2, 7}, &seen, &test_error));
     for (seen_file *twin = loaded ? seen_files_named(&seen, "a.csv") : NULL; twin;)
         twin = seen_files_older_twin(&seen, twin);
     seen.listing++;
@@ -111,12 +111,12 @@ static void add_seen(fuzz_seeds *seeds) {
     seen_files seen;
     buf entries = {.mem = test_mem}, segment = entries;
     process_start(&p, &d, &(parka_open_options){.version = 1});
-    CHECK_OK(seen_files_load(&p.table->env, SEEN_FOLDER, (draft_id){0}, &seen, &test_error));
+    CHECK_OK(seen_files_load(&p.table->env, SEEN_FOLDER, (staged_file_id){0}, &seen, &test_error));
     CHECK_OK(seen_files_observe_path(&seen, "/in", "1/in", &test_error));
     seen_files_put_observed(&seen, &entries);
     seen_files_put_entry(&entries, &(seen_file){"a.csv", 10, 20, 30, 40, .identity = 50});
     for (uint64_t number = 1; number <= 2; number++)
-        CHECK_OK(seen_files_draft(&seen, (draft_id){number, 5 + number}, (draft_id){number - 1, 4 + number},
+        CHECK_OK(seen_files_staged_file(&seen, (staged_file_id){number, 5 + number}, (staged_file_id){number - 1, 4 + number},
                                   buf_span(&entries), &test_error));
     for (const disk_file *file = disk_begin(&d); file < disk_end(&d); file++)
         buf_put(&segment, file->content->bytes.data, file->content->bytes.size - CHECKSUM_BYTES);
