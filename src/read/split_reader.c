@@ -29,13 +29,13 @@ static parka_status make_rows(const read_plan *plan, col_array *sparse, bool rem
     return plan->query.deletes ? fill_repeated(wide, columns->count, (span){&flag, 1}, err) : PARKA_OK;
 }
 
-static parka_status start_changes(const task_reader *r, size_t count, col_array *wide, parka_error *err) {
+static parka_status start_changes(const split_reader *r, size_t count, col_array *wide, parka_error *err) {
     TRY(col_init_sparse(r->plan->a.mem, &r->plan->shape.wide, count, wide, err));
     return fill_repeated(wide, CDC_TIME, span_of_text(r->task->instant), err);
 }
 
 /* Every row of `sparse` is an insert, or every row a delete. */
-static parka_status make_one_sided(const task_reader *r, col_array *sparse, col_array *wide, parka_error *err) {
+static parka_status make_one_sided(const split_reader *r, col_array *sparse, col_array *wide, parka_error *err) {
     bool inserted = r->task->kind == TASK_INSERTED;
     size_t side = inserted ? CDC_AFTER_IMAGE : CDC_BEFORE_IMAGE;
     TRY(start_changes(r, sparse->length, wide, err));
@@ -44,7 +44,7 @@ static parka_status make_one_sided(const task_reader *r, col_array *sparse, col_
     return col_project(sparse, &r->plan->selection.columns, &wide->field->children[side], &wide->children[side], err);
 }
 
-static parka_status make_changes(const task_reader *r, const change_set *set, size_t first, size_t most,
+static parka_status make_changes(const split_reader *r, const change_set *set, size_t first, size_t most,
                                  col_array *wide, parka_error *err) {
     size_t count = MIN(most, count_changes(set) - first);
     TRY(start_changes(r, count, wide, err));
@@ -57,7 +57,7 @@ static parka_status make_changes(const task_reader *r, const change_set *set, si
     return PARKA_OK;
 }
 
-static parka_status make_logged_changes(const task_reader *r, batch_cursor *cursor, col_array *wide, parka_error *err) {
+static parka_status make_logged_changes(const split_reader *r, batch_cursor *cursor, col_array *wide, parka_error *err) {
     change_set set;
     parka_status rc = change_files_read(&r->logged, cursor, &r->plan->selection.columns, &set, err);
     if (!rc && count_changes(&set)) rc = make_changes(r, &set, 0, SIZE_MAX, wide, err);
@@ -65,7 +65,7 @@ static parka_status make_logged_changes(const task_reader *r, batch_cursor *curs
     return rc;
 }
 
-static parka_status make_wide(task_reader *r, batch_cursor *cursor, col_array *wide, parka_error *err) {
+static parka_status make_wide(split_reader *r, batch_cursor *cursor, col_array *wide, parka_error *err) {
     if (r->logged.num_files) return make_logged_changes(r, cursor, wide, err);
     if (r->task->kind == TASK_CHANGED)
         return make_changes(r, &r->changes, cursor->part++ * CHANGES_PER_PART, CHANGES_PER_PART, wide, err);
@@ -117,7 +117,7 @@ static void trim_images(const read_shape *shape, col_array *wide) {
     }
 }
 
-static parka_status read_batch(task_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err) {
+static parka_status read_batch(split_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err) {
     const read_shape *shape = &reader->plan->shape;
     col_array wide = {0};
     parka_status rc = make_wide(reader, cursor, &wide, err);
@@ -132,9 +132,9 @@ static parka_status read_batch(task_reader *reader, batch_cursor *cursor, col_ar
     return rc;
 }
 
-static parka_status compare(task_reader *r, const read_context *context, parka_error *err) {
+static parka_status compare(split_reader *r, const read_context *context, parka_error *err) {
     const read_plan *plan = r->plan;
-    const read_task *task = r->task;
+    const scan_split *task = r->task;
     const col_set *columns = &plan->selection.columns;
     switch (task->kind) {
     case TASK_REMOVED:
@@ -150,7 +150,7 @@ static parka_status compare(task_reader *r, const read_context *context, parka_e
     }
 }
 
-static parka_status spill_parts(task_reader *r, const tbl_env *env, parka_error *err) {
+static parka_status spill_parts(split_reader *r, const tbl_env *env, parka_error *err) {
     if (!r->spill.mem) spill_init(&r->spill, env->mem, env->spill_folder, read_batch_bytes(env));
     r->spilled.area = &r->spill;
     r->spilled.schema = &r->plan->shape.schema;
@@ -163,7 +163,7 @@ static parka_status spill_parts(task_reader *r, const tbl_env *env, parka_error 
 }
 
 static parka_status compare_shard(void *self, const read_context *context, parka_error *err) {
-    task_reader *r = self;
+    split_reader *r = self;
     parka_status rc = compare(r, context, err);
     r->num_parts = (count_changes(&r->changes) + CHANGES_PER_PART - 1) / CHANGES_PER_PART + (r->rows.length > 0);
     if (!rc && shard_is_whole(context)) return PARKA_OK;
@@ -174,9 +174,9 @@ static parka_status compare_shard(void *self, const read_context *context, parka
     return rc;
 }
 
-parka_status task_open(const read_plan *plan, const read_context *context, const read_task *task, task_reader *out,
+parka_status split_reader_open(const read_plan *plan, const read_context *context, const scan_split *task, split_reader *out,
                        parka_error *err) {
-    *out = (task_reader){.plan = plan, .task = task};
+    *out = (split_reader){.plan = plan, .task = task};
     if (task->kind == TASK_CHANGED && task->logged) {
         TRY(change_files_open(context, task->logged, &task->before, &task->after, &out->logged, err));
         out->num_parts = change_files_parts(&out->logged);
@@ -190,7 +190,7 @@ parka_status task_open(const read_plan *plan, const read_context *context, const
     return PARKA_OK;
 }
 
-void task_close(task_reader *reader) {
+void split_reader_close(split_reader *reader) {
     slice_close(&reader->slice);
     change_files_close(&reader->logged);
     change_set_clear(&reader->changes);
@@ -200,7 +200,7 @@ void task_close(task_reader *reader) {
     reader->spill.mem = NULL;
 }
 
-parka_status task_read(task_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err) {
+parka_status split_reader_read(split_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err) {
     if (!reader->spill.mem) return read_batch(reader, cursor, out, err);
     TRY(col_init(reader->spill.mem, reader->spilled.schema, out, err));
     return spool_append_run(&reader->spilled, cursor->part++, out, err);

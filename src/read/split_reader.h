@@ -7,7 +7,7 @@
 
 typedef struct {
     const read_plan *plan;
-    const read_task *task;
+    const scan_split *task;
     size_t num_parts;
     slice_reader slice;
     change_files logged;
@@ -15,11 +15,11 @@ typedef struct {
     col_array rows; /* Of a task that finds removed, replaced or unstamped rows. */
     spill_area spill;
     spool spilled; /* The batches of a comparison that had to be made in shards. */
-} task_reader;
+} split_reader;
 
 /* `context` is the plan's, but for its counts. The caller closes `out` even after a failure. */
-parka_status task_open(const read_plan *plan, const read_context *context, const read_task *task, task_reader *out,
+parka_status split_reader_open(const read_plan *plan, const read_context *context, const scan_split *task, split_reader *out,
                        parka_error *err);
 /* Gives the cursor's next batch, of the query's schema or zeroed. Each part is read once. */
-parka_status task_read(task_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err);
-void task_close(task_reader *reader);
+parka_status split_reader_read(split_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err);
+void split_reader_close(split_reader *reader);

@@ -8,8 +8,8 @@ typedef struct {
     pool_job job;
     const read_plan *plan;
     const read_context *context;
-    const read_task *task;
-    task_reader reader;
+    const scan_split *task;
+    split_reader reader;
     size_t parts_started, parts_taken;
 } task_slot;
 
@@ -38,27 +38,27 @@ typedef struct {
 static parka_status run_open(void *self, size_t index, parka_error *err) {
     (void)index;
     task_slot *slot = self;
-    return task_open(slot->plan, slot->context, slot->task, &slot->reader, err);
+    return split_reader_open(slot->plan, slot->context, slot->task, &slot->reader, err);
 }
 
 static parka_status run_read(void *self, size_t index, parka_error *err) {
     (void)index;
     part_slot *slot = self;
-    return task_read(&slot->task->reader, &slot->cursor, &slot->batch, err);
+    return split_reader_read(&slot->task->reader, &slot->cursor, &slot->batch, err);
 }
 
 static void advance_tasks(read_stream *s) {
     for (; s->tasks_closed < s->tasks_split; s->tasks_closed++) {
         task_slot *slot = &s->tasks[s->tasks_closed % s->ring_size];
         if (slot->parts_taken < slot->reader.num_parts) break;
-        task_close(&slot->reader);
+        split_reader_close(&slot->reader);
     }
     /* Open tasks hold their logs in memory, so only a few run ahead of the one being split. */
     size_t end = MIN(s->tasks_closed + s->ring_size, s->tasks_split + pool_threads(s->context.env->pool));
-    for (; s->tasks_started < MIN(end, BUF_COUNT(&s->plan->tasks, read_task)); s->tasks_started++) {
+    for (; s->tasks_started < MIN(end, BUF_COUNT(&s->plan->tasks, scan_split)); s->tasks_started++) {
         task_slot *slot = &s->tasks[s->tasks_started % s->ring_size];
         *slot = (task_slot){
-            .plan = s->plan, .context = &s->context, .task = BUF_ITEMS(&s->plan->tasks, read_task) + s->tasks_started};
+            .plan = s->plan, .context = &s->context, .task = BUF_ITEMS(&s->plan->tasks, scan_split) + s->tasks_started};
         pool_start(s->context.env->pool, &slot->job, 1, run_open, slot);
     }
 }
@@ -109,7 +109,7 @@ static void stream_free(col_source *self) {
     }
     for (size_t i = s->tasks_started; i-- > s->tasks_closed;) {
         pool_cancel(pool, &s->tasks[i % s->ring_size].job);
-        task_close(&s->tasks[i % s->ring_size].reader);
+        split_reader_close(&s->tasks[i % s->ring_size].reader);
     }
     if (s->release) s->release(s->owner);
     mem_free(s->tasks);

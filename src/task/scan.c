@@ -36,13 +36,13 @@ static parka_status unpack_query(opened_task *task, read_plan *out, parka_error 
 }
 
 static uint64_t weigh_unit(void *context, size_t index) {
-    const read_task *unit = BUF_ITEMS(&((const read_plan *)context)->tasks, read_task) + index;
+    const scan_split *unit = BUF_ITEMS(&((const read_plan *)context)->tasks, scan_split) + index;
     return MAX(view_slice_bytes(&unit->before), view_slice_bytes(&unit->after));
 }
 
 static void pack_unit(void *context, size_t index, buf *out) {
     const read_plan *plan = context;
-    const read_task *unit = BUF_ITEMS(&plan->tasks, read_task) + index;
+    const scan_split *unit = BUF_ITEMS(&plan->tasks, scan_split) + index;
     buf_put_varint(out, unit->kind);
     buf_put_varint(out, unit->gives);
     wire_put_text(out, unit->instant);
@@ -64,7 +64,7 @@ static void share_files(const view_slice *before, view_slice *after) {
 }
 
 /* Whether the unit is one that a plan of this query makes, with all that its kind needs. */
-static bool is_whole(const read_task *unit, parka_query query) {
+static bool is_whole(const scan_split *unit, parka_query query) {
     bool before = view_slice_exists(&unit->before), after = view_slice_exists(&unit->after);
     bool cdc = query == PARKA_CDC && unit->instant;
     if (unit->gives != GIVES_ALL && !cdc) return false;
@@ -80,9 +80,9 @@ static bool is_whole(const read_task *unit, parka_query query) {
     }
 }
 
-static void unpack_unit(opened_task *task, read_task *out) {
+static void unpack_unit(opened_task *task, scan_split *out) {
     wire_reader *r = &task->in;
-    *out = (read_task){.kind = (task_kind)wire_number(r)};
+    *out = (scan_split){.kind = (task_kind)wire_number(r)};
     out->gives = (task_changes)wire_number_below(r, GIVES_OTHERS + 1);
     out->instant = wire_text_or_null(r);
     task_unpack_slice(r, task->state, &out->before);
@@ -103,7 +103,7 @@ static void unpack_unit(opened_task *task, read_task *out) {
 parka_status plan_split(const parka_table *table, const read_plan *plan, size_t wanted, parka_tasks **out,
                         parka_error *err) {
     tl_as_of as_of = {.time = plan->query.end, .by_completion = plan->query.by_completion};
-    work_units units = {BUF_COUNT(&plan->tasks, read_task), (void *)plan, weigh_unit, pack_unit};
+    work_units units = {BUF_COUNT(&plan->tasks, scan_split), (void *)plan, weigh_unit, pack_unit};
     if (plan->is_lookup) return err_set(err, PARKA_UNSUPPORTED, "a lookup cannot be split into tasks");
     if (plan->state->is_task_state) return err_set(err, PARKA_BAD_INPUT, "a task's scan cannot be split again");
     TRY(tasks_new(table, WORK_READ, plan->state, &plan->schema, as_of, out, err));
@@ -115,7 +115,7 @@ parka_status plan_of_task(opened_task *task, read_plan *out, parka_error *err) {
     TRY(unpack_query(task, out, err));
     task_reach_units(task);
     for (size_t i = 0; i < task->num_units && !task->in.status; i++) {
-        read_task unit;
+        scan_split unit;
         unpack_unit(task, &unit);
         wire_require(&task->in, is_whole(&unit, out->query.kind));
         BUF_PUSH(&out->tasks, unit);

@@ -171,8 +171,8 @@ static parka_status rule_out_partitions(skipper *s, subject *slices, size_t coun
 
 static parka_status skip_tasks(skipper *s, mdt_indexes indexes, parka_error *err) {
     read_plan *plan = s->plan;
-    read_task *tasks = BUF_ITEMS(&plan->tasks, read_task);
-    size_t count = BUF_COUNT(&plan->tasks, read_task), kept = 0, partitions = 0;
+    scan_split *tasks = BUF_ITEMS(&plan->tasks, scan_split);
+    size_t count = BUF_COUNT(&plan->tasks, scan_split), kept = 0, partitions = 0;
     subject *slices;
     TRY(mdt_open(plan->state, indexes, &s->snapshot, err));
     if (!s->snapshot.answers) return PARKA_OK;

@@ -140,7 +140,7 @@ parka_status key_lookup_route(read_plan *plan, const tbl_view *view, key_routes 
     return PARKA_OK;
 }
 
-static parka_status keep_task_keys(read_plan *plan, const buf *numbers, read_task *task, parka_error *err) {
+static parka_status keep_task_keys(read_plan *plan, const buf *numbers, scan_split *task, parka_error *err) {
     keymap *some;
     TRY(ARENA_NEW(&plan->a, some, 1, err));
     some->mem = plan->a.mem;
@@ -150,7 +150,7 @@ static parka_status keep_task_keys(read_plan *plan, const buf *numbers, read_tas
     return routes_pick(plan->selection.keys, numbers, some, err);
 }
 
-parka_status key_lookup_admits(read_plan *plan, const key_routes *routes, const view_group *group, read_task *task,
+parka_status key_lookup_admits(read_plan *plan, const key_routes *routes, const view_group *group, scan_split *task,
                            bool *out, parka_error *err) {
     const keymap *keys = plan->selection.keys;
     buf numbers = {.mem = plan->a.mem};

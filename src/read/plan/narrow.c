@@ -5,17 +5,17 @@
 
 static parka_status keep_allowed_tasks(const read_plan *whole, read_plan *plan, const key_routes *routes,
                                        parka_error *err) {
-    const read_task *tasks = BUF_ITEMS(&whole->tasks, read_task);
+    const scan_split *tasks = BUF_ITEMS(&whole->tasks, scan_split);
     const char *partition = NULL;
     bool allowed = true;
-    for (size_t i = 0; i < BUF_COUNT(&whole->tasks, read_task); i++) {
+    for (size_t i = 0; i < BUF_COUNT(&whole->tasks, scan_split); i++) {
         if (!text_equal(partition, tasks[i].after.group->partition)) {
             partition = tasks[i].after.group->partition;
             TRY(selection_allows_partition(plan->shape.filter, &plan->context, partition, &allowed, err));
             plan->partitions_read += allowed;
             plan->partitions_skipped += !allowed;
         }
-        read_task task = tasks[i];
+        scan_split task = tasks[i];
         bool admitted = false;
         if (allowed) TRY(key_lookup_admits(plan, routes, task.after.group, &task, &admitted, err));
         if (admitted) BUF_PUSH(&plan->tasks, task);
@@ -65,9 +65,9 @@ parka_status plan_narrow(const read_plan *whole, const text_list *columns, const
 
 /* A base file's commit says how many rows it has. Logs beside one mostly replace its rows. */
 uint64_t plan_estimate_rows(const read_plan *plan) {
-    const read_task *tasks = BUF_ITEMS(&plan->tasks, read_task);
+    const scan_split *tasks = BUF_ITEMS(&plan->tasks, scan_split);
     uint64_t rows = 0, counted_bytes = 0, other_bytes = 0;
-    for (size_t i = 0; i < BUF_COUNT(&plan->tasks, read_task); i++) {
+    for (size_t i = 0; i < BUF_COUNT(&plan->tasks, scan_split); i++) {
         const view_slice *slice = view_slice_exists(&tasks[i].after) ? &tasks[i].after : &tasks[i].before;
         if (slice->base && slice->base->stat && slice->base->stat->num_writes > 0) {
             rows += (uint64_t)slice->base->stat->num_writes;

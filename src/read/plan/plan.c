@@ -24,10 +24,10 @@ static bool past_is_unknown(const read_plan *plan, tl_as_of as_of) {
 static parka_status plan_groups(read_plan *plan, tl_as_of as_of, const key_routes *routes, parka_error *err) {
     bool allowed = true, admitted = false;
     if (!plan->shape.filter && !plan->selection.keys &&
-        !buf_reserve(&plan->tasks, plan->view.count * sizeof(read_task)))
+        !buf_reserve(&plan->tasks, plan->view.count * sizeof(scan_split)))
         return err_memory(err);
     for (const view_group *group = plan->view.at; group < plan->view.at + plan->view.count; group++) {
-        read_task task = {.kind = TASK_ROWS};
+        scan_split task = {.kind = TASK_ROWS};
         TRY(plan_allows(plan, group, &allowed, err));
         if (allowed) TRY(key_lookup_admits(plan, routes, group, &task, &admitted, err));
         if (!allowed || !admitted) continue;

@@ -39,7 +39,7 @@ typedef struct {
     const view_slice **afters;
     size_t num_afters;
     const keymap *only; /* Those of the selection's keys that an index places here; NULL for all of them. */
-} read_task;
+} scan_split;
 
 enum { CDC_OP, CDC_TIME, CDC_BEFORE_IMAGE, CDC_AFTER_IMAGE, CDC_COLUMNS };
 

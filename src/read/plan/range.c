@@ -145,7 +145,7 @@ static bool drop_older_files(const read_plan *plan, view_slice *slice) {
 /* Gives the task the group's slice at the start, and if there is one, the slices in which its keys may be at the end.
  */
 static parka_status bracket_group(read_plan *plan, const touched_group *touched, const view_group *group,
-                                  read_task *task, parka_error *err) {
+                                  scan_split *task, parka_error *err) {
     const view_group *first;
     size_t count = view_partition(&plan->view, group->partition, &first);
     TRY(view_slice_at(&plan->view, group, cut_at(plan, plan->query.start), &plan->a, &task->before, err));
@@ -162,13 +162,13 @@ static parka_status bracket_group(read_plan *plan, const touched_group *touched,
 
 static parka_status plan_removed(read_plan *plan, const touched_group *touched, const view_group *group,
                                  parka_error *err) {
-    read_task task = {.kind = TASK_REMOVED};
+    scan_split task = {.kind = TASK_REMOVED};
     TRY(bracket_group(plan, touched, group, &task, err));
     if (!task.num_afters) return PARKA_OK;
     BUF_PUSH(&plan->tasks, task);
 
     const tbl_config *config = &plan->state->config;
-    read_task unstamped = {.kind = TASK_UNSTAMPED, .before = task.before, .after = *task.afters[0]};
+    scan_split unstamped = {.kind = TASK_UNSTAMPED, .before = task.before, .after = *task.afters[0]};
     bool possible = config->event_time && config->mor && (config->partial || task.before.num_logs);
     if (possible && touched[group - plan->view.at].by_others && view_slice_exists(&unstamped.after))
         BUF_PUSH(&plan->tasks, unstamped);
@@ -215,7 +215,7 @@ parka_status plan_incremental(read_plan *plan, parka_error *err) {
     }
     for (size_t i = 0; i < plan->view.count; i++) {
         if (!range.allowed[i] || !touched[i].written) continue;
-        read_task task = {.kind = TASK_ROWS, .after = touched[i].after};
+        scan_split task = {.kind = TASK_ROWS, .after = touched[i].after};
         plan->bases_skipped += drop_older_files(plan, &task.after);
         if (view_slice_exists(&task.after)) BUF_PUSH(&plan->tasks, task);
     }
@@ -233,7 +233,7 @@ parka_status plan_replaced(read_plan *plan, parka_error *err) {
     if (!plan->query.start) return PARKA_OK;
     TRY(check_replaced_groups_remain(&range, err));
     for (size_t i = 0; i < plan->view.count; i++) {
-        read_task task = {.kind = TASK_REPLACED};
+        scan_split task = {.kind = TASK_REPLACED};
         if (!range.allowed[i] || (!touched[i].may_lose_keys && !touched[i].written)) continue;
         TRY(bracket_group(plan, touched, &plan->view.at[i], &task, err));
         if (!task.num_afters) continue;
@@ -261,7 +261,7 @@ static parka_status plan_change(const commit_range *range, const tl_instant *ins
     const view_group *group = view_find(&plan->view, id->partition, id->file_id);
     if (!group) return stat ? PARKA_OK : view_refuse_cleaned(plan->state, "a replaced file group", err);
     if (!range->allowed[group - plan->view.at]) return PARKA_OK;
-    read_task task = {.kind = TASK_CHANGED, .gives = gives, .instant = instant->requested};
+    scan_split task = {.kind = TASK_CHANGED, .gives = gives, .instant = instant->requested};
     TRY(view_slice_at(&plan->view, group, (tl_as_of){instant->completed, true, true}, &plan->a, &task.before, err));
     TRY(view_slice_at(&plan->view, group, (tl_as_of){instant->completed, true, false}, &plan->a, &task.after, err));
     bool logged =
