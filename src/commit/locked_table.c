@@ -90,7 +90,7 @@ parka_status locked_table_new_time(const locked_table *locked, tl_time *out, par
 }
 
 const char *instant_key(const tbl_config *config, const char *requested, const char *completed, const char *action,
-                        tl_state state, arena *a) {
+                        instant_state state, arena *a) {
     static const struct {
         const char *pending, *completed;
     } renamed[] = {{"compaction", "commit"}, {"logcompaction", "deltacommit"}, {"clustering", "replacecommit"}};

@@ -30,7 +30,7 @@ parka_status locked_table_new_time(const locked_table *locked, tl_time *out, par
 
 /* The key of an instant's file in one state. `completed` is needed only for that state. NULL when out of memory. */
 const char *instant_key(const tbl_config *config, const char *requested, const char *completed, const char *action,
-                        tl_state state, arena *a);
+                        instant_state state, arena *a);
 
 /* Removes the files of the instant that `names`, a listing of the timeline, has: durably, and the pending ones first.
  */

@@ -61,7 +61,7 @@ static parka_status unpack_instant(wire_reader *r, tl_instant *out, parka_error 
     out->requested = wire_text(r);
     out->completed = wire_text_or_null(r);
     out->action = wire_text(r);
-    out->state = (tl_state)wire_number_below(r, TL_COMPLETED + 1);
+    out->state = (instant_state)wire_number_below(r, TL_COMPLETED + 1);
     out->being_undone = wire_number(r);
     const char *operation = wire_text_or_null(r);
     wire_require(r, !operation == !out->completed);

@@ -90,7 +90,7 @@ static parka_status write_file(void *self, size_t i, parka_error *err) {
     return rc;
 }
 
-static parka_status enter_state(instant_writer *w, tl_state state, const char *completed, span body, parka_error *err) {
+static parka_status enter_state(instant_writer *w, instant_state state, const char *completed, span body, parka_error *err) {
     store *s = w->snapshot->data->env->store;
     const char *action = w->kind == WRITE_FOLD ? "compaction" : "deltacommit";
     const char *key = instant_key(&w->snapshot->own.config, w->instant, completed, action, state, &w->a);
@@ -212,7 +212,7 @@ static parka_status remove_files(const mdt_snapshot *snapshot, const char *insta
     return PARKA_OK;
 }
 
-static parka_status remove_state(const mdt_snapshot *snapshot, const tl_instant *instant, tl_state state, arena *a,
+static parka_status remove_state(const mdt_snapshot *snapshot, const tl_instant *instant, instant_state state, arena *a,
                                  parka_error *err) {
     store *s = snapshot->data->env->store;
     const char *key =

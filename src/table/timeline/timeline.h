@@ -4,14 +4,14 @@
 #include "table/timeline/commit.h"
 #include "table/config/config.h"
 
-typedef enum { TL_REQUESTED, TL_INFLIGHT, TL_COMPLETED } tl_state;
+typedef enum { TL_REQUESTED, TL_INFLIGHT, TL_COMPLETED } instant_state;
 
 typedef struct {
     const char *requested;
     const char *completed; /* NULL while pending. Before version 8, see tl_take_noted_completion. */
     const char *action;    /* As in the file's name: a compaction completes as a "commit". */
     const char *file_name; /* NULL if archived. */
-    tl_state state;
+    instant_state state;
     bool being_undone;       /* A pending restore or rollback names it. */
     tl_commit *commit; /* Of a completed write; else NULL. */
 } tl_instant;
