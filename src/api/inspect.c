@@ -184,7 +184,7 @@ static parka_status put_outline(inspection *in, parka_error *err) {
 
 static parka_status print_outline(inspection *in, parka_error *err) {
     tbl_index index;
-    TRY(routes_settle_index(&in->table->options, &in->state->config, &index, err));
+    TRY(index_settle(&in->table->options, &in->state->config, &index, err));
     TRY(put_outline(in, err));
     put_flag_at(&in->out, "global_index", index.global);
     buf_put_byte(&in->out, '}');

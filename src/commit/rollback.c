@@ -197,7 +197,7 @@ static bool may_discard(const char *target, const char *time) {
 static parka_status rewind_archive(const tbl_state *state, const char *target, text_list discarded, parka_error *err) {
     if (!state->config.has_completion_times) return PARKA_OK;
     TRY(state->env->store->ops->remove(state->env->store, VIEW_CACHE_FILE, true, err));
-    return history_rewind(state, target, discarded, err);
+    return tl_archive_rewind(state, target, discarded, err);
 }
 
 static parka_status run_restore(undoing *u, parka_error *err) {

@@ -274,7 +274,7 @@ static parka_status publish(write_txn *txn, const locked_table *locked, span bod
 static parka_status store_schema_history(write_txn *txn, const locked_table *locked, tl_commit *commit, parka_error *err) {
     tl_time now;
     TRY(locked_table_new_time(locked, &now, err));
-    return schema_ids_store(locked->state, txn->history, txn->instant.text, now.text, &txn->a, &commit->schema_with_ids,
+    return field_ids_store(locked->state, txn->history, txn->instant.text, now.text, &txn->a, &commit->schema_with_ids,
                             err);
 }
 

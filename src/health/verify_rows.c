@@ -163,7 +163,7 @@ static parka_status check_partition(void *self, size_t index, parka_error *err) 
 parka_status verify_rows(verify_job *job, parka_error *err) {
     const tbl_view *view = &job->view;
     tbl_index index;
-    TRY(routes_settle_index(NULL, &job->context.state->config, &index, err));
+    TRY(index_settle(NULL, &job->context.state->config, &index, err));
     partition_list list = {.job = job};
     TRY(ARENA_NEW(&job->a, list.starts, view->count + 1, err));
     for (size_t i = 0; i < view->count; i++) view_slice_use_compacted_log(&job->live[i]);

@@ -5,7 +5,7 @@
 
 #define MOST_HASHES 255
 #define MOST_SMALL_READS 64
-#define DYNAMIC_HEAD_BYTES (KEY_FILTER_HEAD_BYTES + 12)
+#define DYNAMIC_HEAD_BYTES (BLOOM_HEAD_BYTES + 12)
 
 typedef struct {
     const data_file *base;
@@ -59,8 +59,8 @@ static parka_status read_head(footer_filter *f, parka_error *err) {
                  cur_be32(&in, &f->bits) && (!dynamic || (cur_take(&in, 8, &counts) && cur_be32(&in, &rows)));
     if (!whole || version != UINT32_MAX || hash_kind != 1 || !f->bits || f->hashes > MOST_HASHES) return PARKA_OK;
     uint64_t start = dynamic ? DYNAMIC_HEAD_BYTES : 0;
-    f->first_bits = start + KEY_FILTER_HEAD_BYTES;
-    f->row_bytes = KEY_FILTER_HEAD_BYTES + ((uint64_t)f->bits + 7) / 8;
+    f->first_bits = start + BLOOM_HEAD_BYTES;
+    f->row_bytes = BLOOM_HEAD_BYTES + ((uint64_t)f->bits + 7) / 8;
     if ((start + rows * f->row_bytes + 2) / 3 * 4 == f->text.size) f->rows = rows;
     return PARKA_OK;
 }
@@ -69,7 +69,7 @@ static parka_status row_may_hold(footer_filter *f, uint32_t row, span key, bool 
     uint32_t hash = 0;
     *out = true;
     for (uint32_t i = 0; *out && i < f->hashes; i++) {
-        hash = key_filter_hash(key, hash);
+        hash = bloom_hash(key, hash);
         uint32_t bit = ((int32_t)hash < 0 ? 0 - hash : hash) % f->bits;
         span byte;
         TRY(read_bytes(f, f->first_bits + row * f->row_bytes + bit / 8, 1, &byte, err));
@@ -113,7 +113,7 @@ static parka_status ask_keys(footer_filter *f, const col_array *keys, buf *text,
     return PARKA_OK;
 }
 
-parka_status key_filter_may_hold(const data_file *base, const col_array *keys, bool *out, parka_error *err) {
+parka_status bloom_may_hold(const data_file *base, const col_array *keys, bool *out, parka_error *err) {
     buf empty = {.mem = base->context->env->mem}, text = empty;
     footer_filter f = {base, empty, empty, empty, .decoded = empty};
     bool found[2];

@@ -9,10 +9,10 @@
 #define KEY_FILTER_TYPE_ENTRY "hoodie_bloom_filter_type_code"
 #define KEY_FILTER_LEAST_ENTRY "hoodie_min_record_key"
 #define KEY_FILTER_GREATEST_ENTRY "hoodie_max_record_key"
-#define KEY_FILTER_HEAD_BYTES 13
+#define BLOOM_HEAD_BYTES 13
 
 /* MurmurHash2 as Hudi has it: the tail is read backwards, and its bytes are signed. Each hash seeds the next. */
-static inline uint32_t key_filter_hash(span key, uint32_t seed) {
+static inline uint32_t bloom_hash(span key, uint32_t seed) {
     const uint32_t m = 0x5BD1E995;
     uint32_t h = seed ^ (uint32_t)key.size, word;
     for (size_t i = 0; i + 4 <= key.size; i += 4) {
@@ -27,4 +27,4 @@ static inline uint32_t key_filter_hash(span key, uint32_t seed) {
 }
 
 /* Sets `out` false only if the file has none of the keys. For a few keys it reads only the bits that they need. */
-parka_status key_filter_may_hold(const data_file *base, const col_array *keys, bool *out, parka_error *err);
+parka_status bloom_may_hold(const data_file *base, const col_array *keys, bool *out, parka_error *err);

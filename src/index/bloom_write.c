@@ -69,8 +69,8 @@ parka_status bloom_add(bloom_builder *b, const col_array *record_keys, parka_err
     for (size_t row = 0; row < record_keys->length; row++) {
         span key = col_bytes_at(record_keys, row);
         uint64_t prefix = prefix_of(key);
-        hashes[HASHES * row] = key_filter_hash(key, 0);
-        hashes[HASHES * row + 1] = key_filter_hash(key, hashes[HASHES * row]);
+        hashes[HASHES * row] = bloom_hash(key, 0);
+        hashes[HASHES * row + 1] = bloom_hash(key, hashes[HASHES * row]);
         if (is_before(greatest, greatest_prefix, key, prefix)) {
             greatest = key;
             greatest_prefix = prefix;
@@ -125,9 +125,9 @@ static parka_status print_filter(bloom_builder *b, buf *filter, uint32_t bits, p
     spool_reader reader = {.from = &b->joined};
     const col_array *run;
     parka_status rc;
-    set_bits(&b->hashes, filter->data + KEY_FILTER_HEAD_BYTES, bits);
+    set_bits(&b->hashes, filter->data + BLOOM_HEAD_BYTES, bits);
     while (!(rc = spool_next(&reader, &run, err)) && run)
-        set_bits(&run->values, filter->data + KEY_FILTER_HEAD_BYTES, bits);
+        set_bits(&run->values, filter->data + BLOOM_HEAD_BYTES, bits);
     spool_reader_clear(&reader);
     spool_clear(&b->joined);
     b->hashes.size = b->text.size = 0;

@@ -6,7 +6,7 @@
 #include "index/bucket.h"
 #include "table/config/options.h"
 
-parka_status routes_settle_index(const properties *options, const tbl_config *config, tbl_index *out,
+parka_status index_settle(const properties *options, const tbl_config *config, tbl_index *out,
                                  parka_error *err) {
     TRY(index_choice_settle(options, config, out, err));
     if (record_index_is_listed(config)) index_choice_add_record_index(out);
@@ -14,7 +14,7 @@ parka_status routes_settle_index(const properties *options, const tbl_config *co
 }
 
 /* A counting sort of the texts by slot. */
-static parka_status gather(key_routes *routes, const uint32_t *slots, size_t count, size_t num_keys, parka_error *err) {
+static parka_status gather(index_lookup *routes, const uint32_t *slots, size_t count, size_t num_keys, parka_error *err) {
     TRY(ARENA_NEW(&routes->a, routes->starts, routes->num_slots + 3, err));
     TRY(ARENA_NEW(&routes->a, routes->numbers, count, err));
     uint32_t *next = routes->starts + 1;
@@ -29,7 +29,7 @@ static parka_status gather(key_routes *routes, const uint32_t *slots, size_t cou
 }
 
 static parka_status route_by_bucket(const tbl_config *config, const tbl_index *index, const col_array *texts,
-                                    size_t num_keys, key_routes *routes, parka_error *err) {
+                                    size_t num_keys, index_lookup *routes, parka_error *err) {
     bool may_be_old = !options_were_stored(config); /* Only recent releases can write a table that parka made. */
     uint32_t *slots;
     TRY(ARENA_NEW(&routes->a, slots, texts->length, err));
@@ -42,7 +42,7 @@ static parka_status route_by_bucket(const tbl_config *config, const tbl_index *i
     return gather(routes, slots, texts->length, num_keys, err);
 }
 
-static parka_status route_by_record(const tbl_view *view, const col_array *texts, size_t num_keys, key_routes *routes,
+static parka_status route_by_record(const tbl_view *view, const col_array *texts, size_t num_keys, index_lookup *routes,
                                     parka_error *err) {
     record_locations found;
     TRY(record_index_find(view->state, texts, &routes->a, &found, err));
@@ -72,11 +72,11 @@ static parka_status record_index_is_whole(const tbl_state *state, const tbl_inde
     return is_chosen || options_were_stored(&state->config) ? uniqueness_is_proven(state, out, err) : PARKA_OK;
 }
 
-parka_status routes_find(const read_context *context, const tbl_index *index, const tbl_view *view, const keymap *keys,
-                         key_routes *out, parka_error *err) {
+parka_status index_lookup_find(const read_context *context, const tbl_index *index, const tbl_view *view, const keymap *keys,
+                         index_lookup *out, parka_error *err) {
     size_t count = keymap_count(keys);
     key_texts formatted;
-    *out = (key_routes){.a.mem = context->env->mem};
+    *out = (index_lookup){.a.mem = context->env->mem};
     if (index->kind == INDEX_PROBE || (!view->count && index->kind != INDEX_BUCKET) || !count) return PARKA_OK;
     bool is_usable = true;
     if (index->kind == INDEX_RECORD) TRY(record_index_is_whole(context->state, index, &is_usable, err));
@@ -89,12 +89,12 @@ parka_status routes_find(const read_context *context, const tbl_index *index, co
     return rc;
 }
 
-static void put_slot(const key_routes *routes, size_t slot, buf *numbers) {
+static void put_slot(const index_lookup *routes, size_t slot, buf *numbers) {
     buf_put(numbers, routes->numbers + routes->starts[slot],
             (routes->starts[slot + 1] - routes->starts[slot]) * sizeof *routes->numbers);
 }
 
-bool routes_into(const key_routes *routes, const view_group *group, buf *numbers) {
+bool index_lookup_into(const index_lookup *routes, const view_group *group, buf *numbers) {
     if (routes->kind == INDEX_PROBE) return false;
     if (routes->kind == INDEX_BUCKET) {
         uint32_t bucket = bucket_of_file(group->file_id);
@@ -108,7 +108,7 @@ bool routes_into(const key_routes *routes, const view_group *group, buf *numbers
     return true;
 }
 
-parka_status routes_pick(const keymap *keys, const buf *numbers, keymap *out, parka_error *err) {
+parka_status index_lookup_pick(const keymap *keys, const buf *numbers, keymap *out, parka_error *err) {
     col_array picked;
     TRY(buf_status(numbers, err));
     TRY(col_init(keys->mem, keys->keys.field, &picked, err));

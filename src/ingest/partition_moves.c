@@ -28,7 +28,7 @@ parka_status partition_moves_are_needed(const ingest_sink *sink, bool *out, park
     if (!*out) return PARKA_OK;
 
     if (sink->state) {
-        TRY(routes_settle_index(options, &sink->state->config, &index, err));
+        TRY(index_settle(options, &sink->state->config, &index, err));
         *out = !index.global;
     } else { /* A new table gets a global index unless the options choose another. */
         TRY(index_choice_settle(options, &(tbl_config){.props = *options}, &index, err));

@@ -149,7 +149,7 @@ static parka_status load_table(quarantine *q, tbl_state **out, parka_error *err)
 static parka_status open_table(quarantine *q, tbl_state **out, parka_error *err) {
     parka_status rc = load_table(q, out, err);
     if (rc != PARKA_NOT_FOUND) return rc;
-    TRY(tbl_check_place(q->table, err)); /* Before the folder's mode is touched. */
+    TRY(tbl_check_nesting(q->table, err)); /* Before the folder's mode is touched. */
     TRY(store_keep_private(q->table->env.store, q->env->store, err));
     rc = tbl_create(q->table, &schema, err);
     return rc && rc != PARKA_EXISTS ? rc : tbl_state_load(q->table, false, out, err);

@@ -17,13 +17,13 @@ static const char *adopt_text(arena *a, buf *text) {
     return arena_adopt(a, text);
 }
 
-const char *wire_encode_path(arena *a, const char *path) {
+const char *url_encode_path(arena *a, const char *path) {
     buf text = {.mem = a->mem};
     put_encoded(&text, path, "-._~/");
     return adopt_text(a, &text);
 }
 
-const char *wire_encode_query(arena *a, http_pairs query) {
+const char *url_encode_query(arena *a, http_pairs query) {
     buf text = {.mem = a->mem};
     sort_items(query.at, query.count, sizeof *query.at, text_order);
     for (size_t i = 0; i < query.count; i++) {
@@ -33,7 +33,7 @@ const char *wire_encode_query(arena *a, http_pairs query) {
     return adopt_text(a, &text);
 }
 
-void wire_decode(char *text) {
+void url_decode(char *text) {
     char *out = text;
     for (; *text; text++) {
         bool escape = text[0] == '%' && isxdigit((uint8_t)text[1]) && isxdigit((uint8_t)text[2]);
@@ -44,7 +44,7 @@ void wire_decode(char *text) {
     *out = 0;
 }
 
-parka_status wire_parse_address(arena *a, const char *url, const char *what, wire_address *out, parka_error *err) {
+parka_status url_parse_address(arena *a, const char *url, const char *what, url_address *out, parka_error *err) {
     out->secure = text_starts(url, "https://");
     if (!out->secure && !text_starts(url, "http://"))
         return err_set(err, PARKA_BAD_INPUT, "%s must start with https:// or http://", what);
@@ -108,7 +108,7 @@ bool xml_is(span in, const char *name, const char *wanted) {
     return xml_next(&in, name, &content) && span_is(content, wanted);
 }
 
-int64_t wire_http_time(const char *text) {
+int64_t http_parse_time(const char *text) {
     static const char months[] = "JanFebMarAprMayJunJulAugSepOctNovDec"; /* strptime's would be the locale's. */
     struct tm parts = {0};
     const char *comma = text ? strchr(text, ',') : NULL, *month = comma ? strptime(comma, ", %d ", &parts) : NULL;
@@ -117,7 +117,7 @@ int64_t wire_http_time(const char *text) {
     return (int64_t)timegm(&parts) * 1000;
 }
 
-int64_t wire_iso_time(const char *text) {
+int64_t xml_parse_time(const char *text) {
     struct tm parts = {0};
     const char *zone = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) : NULL;
     if (!zone) return 0;

@@ -91,7 +91,7 @@ static parka_status execute(const tbl_state *state, const archival *plan, arena 
     TRY(undo_remove_stragglers(state, plan->oldest_kept->requested, a, err));
     TRY(view_load(state, NULL, a, &view, err));
     TRY(find_archived_until(state, plan, a, &until, err));
-    TRY(history_add(state, plan->instants, plan->count, &names, err));
+    TRY(tl_archive_add(state, plan->instants, plan->count, &names, err));
     for (size_t i = 0; i < plan->count; i++) TRY(instant_remove(state, &names, plan->instants[i], err));
     return view_cache_store(&view, plan->oldest_kept, until, err);
 }

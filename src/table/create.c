@@ -215,7 +215,7 @@ parka_status tbl_create(parka_table *table, const col_field *columns, parka_erro
     store_listing names;
     parka_status rc;
     TRY_DONE(print_properties(table, columns, &a, &text, err));
-    TRY_DONE(tbl_check_place(table, err));
+    TRY_DONE(tbl_check_nesting(table, err));
     TRY_DONE(s->ops->list(s, ".hoodie", false, &a, &names, err));
     /* Another engine's table lacks its properties for a moment while it replaces them. */
     const char *folder =

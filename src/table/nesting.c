@@ -118,7 +118,7 @@ static parka_status check_place(const parka_table *table, arena *a, parka_error 
                    way_out);
 }
 
-parka_status tbl_check_place(const parka_table *table, parka_error *err) {
+parka_status tbl_check_nesting(const parka_table *table, parka_error *err) {
     arena a = {.mem = table->env.mem};
     parka_status rc = check_place(table, &a, err);
     arena_clear(&a);

@@ -6,7 +6,7 @@
 
 /* PARKA_BAD_INPUT if a new table at the handle's place would lie inside another table, or have a table or data files
  * below it. A table that is already there is no error. */
-parka_status tbl_check_place(const parka_table *table, parka_error *err);
+parka_status tbl_check_nesting(const parka_table *table, parka_error *err);
 
 /* PARKA_BAD_INPUT if a plain file at `uri` could replace a file of a table's, or be taken for one. */
 parka_status tbl_check_output(mem_pool *mem, const char *uri, store_options options, parka_error *err);

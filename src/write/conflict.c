@@ -13,7 +13,7 @@
 static parka_status check_index(const write_job *job, const tbl_state *fresh, parka_error *err) {
     const tbl_index *ours = &job->settings.index;
     tbl_index now;
-    TRY(routes_settle_index(&job->table->options, &fresh->config, &now, err));
+    TRY(index_settle(&job->table->options, &fresh->config, &now, err));
     bool fits = now.buckets == ours->buckets && (ours->global || !now.global || !fresh->config.partition_fields.count);
     return fits || job->moves_rows_only ? PARKA_OK
                                         : err_set(err, PARKA_CONFLICT, "the table's index changed during the write");

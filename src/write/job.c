@@ -48,7 +48,7 @@ parka_status job_set_schema(write_job *job, const col_field *columns, parka_erro
     bool names_in_keys = job->keys.names_in_keys;
     TRY(schema_from_columns(&job->a, columns, &job->schema, err));
     if (job->table_schema.history)
-        TRY(schema_ids_evolve(job->first_state, &job->table_schema, columns, &job->a, &job->schema.history, err));
+        TRY(field_ids_evolve(job->first_state, &job->table_schema, columns, &job->a, &job->schema.history, err));
     TRY(pick_file_columns(job, &job->schema.stored, true, &job->file_columns, &job->file_schema, err));
     TRY(keys_bind(&job->first_state->config, &job->schema, &job->a, &job->keys, err));
     job->keys.names_in_keys = names_in_keys;
@@ -119,7 +119,7 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
     TRY(checkpoint_store_check(table, state, &checkpoints, err));
     TRY(read_set_check(options->unchanged_since, state, err));
     TRY(options_settle(&table->options, &state->config, &out->settings, err));
-    TRY(routes_settle_index(&table->options, &state->config, &out->settings.index, err));
+    TRY(index_settle(&table->options, &state->config, &out->settings.index, err));
     if (out->settings.metadata_partitions & MDT_BIT(MDT_RECORD_INDEX))
         index_choice_add_record_index(&out->settings.index);
     out->keys_are_unique = out->settings.index.global && uniqueness_of(state) == UNIQUENESS_PROVEN;

@@ -175,7 +175,7 @@ static parka_status archive(mdt_snapshot *snapshot, parka_error *err) {
     while (count && !(timeline->at[count].completed && tl_action_writes(timeline->at[count].action))) count--;
     if (!count) return PARKA_OK;
     TRY(s->ops->list(s, snapshot->own.config.timeline_folder, false, &snapshot->a, &names, err));
-    TRY(history_add(&snapshot->own, old, count, &names, err));
+    TRY(tl_archive_add(&snapshot->own, old, count, &names, err));
     for (size_t i = 0; i < count; i++) TRY(instant_remove(&snapshot->own, &names, old[i], err));
     return PARKA_OK;
 }

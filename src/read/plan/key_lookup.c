@@ -129,13 +129,13 @@ parka_status key_lookup_settle(read_plan *plan, const col_array *key_rows, parka
 }
 
 /* An index speaks of the present, and of merged rows. A count of buckets is trusted once a write has checked it. */
-parka_status key_lookup_route(read_plan *plan, const tbl_view *view, key_routes *out, parka_error *err) {
+parka_status key_lookup_route(read_plan *plan, const tbl_view *view, index_lookup *out, parka_error *err) {
     tbl_index index;
-    *out = (key_routes){0};
+    *out = (index_lookup){0};
     if (!plan->selection.keys || plan->query.end || plan->query.start || plan->query.kind == PARKA_READ_OPTIMIZED)
         return PARKA_OK;
-    TRY(routes_settle_index(NULL, &plan->state->config, &index, err));
-    TRY(routes_find(&plan->context, &index, view, plan->selection.keys, out, err));
+    TRY(index_settle(NULL, &plan->state->config, &index, err));
+    TRY(index_lookup_find(&plan->context, &index, view, plan->selection.keys, out, err));
     plan->index_used = out->kind;
     return PARKA_OK;
 }
@@ -147,14 +147,14 @@ static parka_status keep_task_keys(read_plan *plan, const buf *numbers, scan_spl
     buf_put(&plan->task_keys, &some, sizeof(keymap *));
     TRY(buf_status(&plan->task_keys, err));
     task->only = some;
-    return routes_pick(plan->selection.keys, numbers, some, err);
+    return index_lookup_pick(plan->selection.keys, numbers, some, err);
 }
 
-parka_status key_lookup_admits(read_plan *plan, const key_routes *routes, const view_group *group, scan_split *task,
+parka_status key_lookup_admits(read_plan *plan, const index_lookup *routes, const view_group *group, scan_split *task,
                            bool *out, parka_error *err) {
     const keymap *keys = plan->selection.keys;
     buf numbers = {.mem = plan->a.mem};
-    bool narrowed = keys && routes_into(routes, group, &numbers);
+    bool narrowed = keys && index_lookup_into(routes, group, &numbers);
     parka_status rc = buf_status(&numbers, err);
     *out = narrowed ? numbers.size : !keys || keymap_count(keys);
     if (!rc && numbers.size) rc = keep_task_keys(plan, &numbers, task, err);

@@ -3,7 +3,7 @@
 
 #define GUESSED_BYTES_PER_ROW 100
 
-static parka_status keep_allowed_tasks(const read_plan *whole, read_plan *plan, const key_routes *routes,
+static parka_status keep_allowed_tasks(const read_plan *whole, read_plan *plan, const index_lookup *routes,
                                        parka_error *err) {
     const scan_split *tasks = BUF_ITEMS(&whole->tasks, scan_split);
     const char *partition = NULL;
@@ -54,10 +54,10 @@ parka_status plan_narrow(const read_plan *whole, const text_list *columns, const
     TRY(plan_keep_query(&out->a, &out->query, err));
     TRY(plan_shape(out, &out->query, err));
     TRY(key_lookup_settle(out, NULL, err));
-    key_routes routes = {0};
+    index_lookup routes = {0};
     parka_status rc = whole->selection.keys ? PARKA_OK : key_lookup_route(out, &out->view, &routes, err);
     if (!rc) rc = keep_allowed_tasks(whole, out, &routes, err);
-    routes_clear(&routes);
+    index_lookup_clear(&routes);
     if (!rc) rc = plan_skip_slices(out, err);
     out->slices_skipped += whole->slices_skipped;
     return rc;

@@ -21,7 +21,7 @@ static bool past_is_unknown(const read_plan *plan, tl_as_of as_of) {
     return !tl_latest_write(timeline, as_of) && view_has_unlisted_commit(&plan->view, "0");
 }
 
-static parka_status plan_groups(read_plan *plan, tl_as_of as_of, const key_routes *routes, parka_error *err) {
+static parka_status plan_groups(read_plan *plan, tl_as_of as_of, const index_lookup *routes, parka_error *err) {
     bool allowed = true, admitted = false;
     if (!plan->shape.filter && !plan->selection.keys &&
         !buf_reserve(&plan->tasks, plan->view.count * sizeof(scan_split)))
@@ -42,14 +42,14 @@ static parka_status plan_groups(read_plan *plan, tl_as_of as_of, const key_route
 
 static parka_status plan_snapshot(read_plan *plan, parka_error *err) {
     tl_as_of as_of = {.time = plan->query.end, .by_completion = plan->query.by_completion};
-    key_routes routes;
+    index_lookup routes;
     /* A clean strikes files from the metadata table only after it has deleted them, which the past would not notice. */
     TRY(as_of.time ? view_load(plan->state, NULL, &plan->a, &plan->view, err)
                  : mdt_view_load(plan->state, &plan->a, &plan->view, &plan->listed_by_metadata, err));
     if (past_is_unknown(plan, as_of)) return view_refuse_cleaned(plan->state, "the archived timeline", err);
     parka_status rc = key_lookup_route(plan, &plan->view, &routes, err);
     if (!rc) rc = plan_groups(plan, as_of, &routes, err);
-    routes_clear(&routes);
+    index_lookup_clear(&routes);
     return rc;
 }
 

@@ -165,7 +165,7 @@ static uint64_t count_rows(const buf *ranges) {
 static parka_status ask_filter(prober *p, parka_error *err) {
     bool possible = true;
     if (keymap_count(p->wanted) * ROWS_PER_FILTERED_KEY <= count_rows(&p->ranges))
-        TRY(key_filter_may_hold(p->base, &p->wanted->keys, &possible, err));
+        TRY(bloom_may_hold(p->base, &p->wanted->keys, &possible, err));
     if (!possible) p->ranges.size = 0;
     READ_COUNT(p->base->context, files_ruled_out, !p->ranges.size);
     READ_COUNT(p->base->context, keys_compared, count_rows(&p->ranges));

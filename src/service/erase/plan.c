@@ -276,7 +276,7 @@ static parka_status open_table(erase_plan *plan, parka_error *err) {
     plan->has_keys = config->has_meta_columns || config->key_fields.count;
     if (config->key_fields.count) TRY(foreign_check(plan->state, &plan->schema, &plan->keys, err));
 
-    TRY(routes_settle_index(&table->options, config, &index, err));
+    TRY(index_settle(&table->options, config, &index, err));
     plan->keys_are_table_wide = index.global;
     TRY(view_load_listed(plan->state, NULL, &plan->a, &plan->view, err));
     return view_live_slices(&plan->view, &plan->a, &plan->live, err);

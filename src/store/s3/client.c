@@ -27,7 +27,7 @@ static bool changes_things(const s3_call *call) {
     return strcmp(call->method, "GET") != 0 && strcmp(call->method, "HEAD") != 0;
 }
 
-static parka_status encode_path(const s3_store *s, const s3_call *call, const wire_address *bucket, arena *a,
+static parka_status encode_path(const s3_store *s, const s3_call *call, const url_address *bucket, arena *a,
                                 const char **out, parka_error *err) {
     const char *key =
         call->key ? arena_printf(a, "%s%s%s", s->settings.root, call->key, call->is_folder ? "/" : "") : "";
@@ -35,7 +35,7 @@ static parka_status encode_path(const s3_store *s, const s3_call *call, const wi
         return err_set(err, PARKA_CORRUPT, "the path '%s' leaves the table", call->key);
     if (key && strlen(key) > LONGEST_KEY)
         return err_set(err, PARKA_BAD_INPUT, "S3 allows no key longer than %d bytes", LONGEST_KEY);
-    const char *encoded = key ? wire_encode_path(a, key) : NULL;
+    const char *encoded = key ? url_encode_path(a, key) : NULL;
     *out = encoded ? arena_printf(a, "%s%s%s", bucket->path, *key || !*bucket->path ? "/" : "", encoded) : NULL;
     return *out ? PARKA_OK : err_memory(err);
 }
@@ -43,9 +43,9 @@ static parka_status encode_path(const s3_store *s, const s3_call *call, const wi
 static parka_status prepare(s3_store *s, const s3_call *call, const char *region, arena *a, aws_keys *keys,
                             http_request *out, parka_error *err) {
     static const char empty_hash[] = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
-    wire_address bucket;
+    url_address bucket;
     sigv4_request signing = {
-        .region = region, .service = "s3", .method = call->method, .query = wire_encode_query(a, call->query)};
+        .region = region, .service = "s3", .method = call->method, .query = url_encode_query(a, call->query)};
     TRY(signing.query ? s3_bucket_address(a, &s->settings, region, &bucket, err) : err_memory(err));
     TRY(encode_path(s, call, &bucket, a, &signing.path, err));
     const char *url = arena_printf(a, "http%s://%s%s%s%s", bucket.secure ? "s" : "", bucket.host, signing.path,
@@ -101,7 +101,7 @@ static next_try plan_next(s3_store *s, const http_reply *reply, const char *code
 static parka_status judge(s3_store *s, const s3_call *call, const http_reply *reply, const char *region,
                           const aws_keys *keys, arena *a, next_try *next, parka_error *err) {
     span body = buf_span(&reply->body), failure;
-    int64_t server_ms = wire_http_time(http_header(reply, "date"));
+    int64_t server_ms = http_parse_time(http_header(reply, "date"));
     if (server_ms) s->server_ahead_ms = server_ms - clock_system()->now_ms(clock_system());
     /* A slow POST is answered 200 at once, and may then fail. */
     bool failed_late = !strcmp(call->method, "POST") && xml_next(&(span){body.at, body.size}, "Error", &failure);

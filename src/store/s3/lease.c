@@ -49,8 +49,8 @@ typedef struct {
 static int64_t wall_ms(void) { return clock_system()->now_ms(clock_system()); }
 
 static void interpret(const http_reply *reply, lease_file *out) {
-    int64_t now_ms = wall_ms(), server_ms = wire_http_time(http_header(reply, "date"));
-    int64_t written_ms = wire_http_time(http_header(reply, "last-modified"));
+    int64_t now_ms = wall_ms(), server_ms = http_parse_time(http_header(reply, "date"));
+    int64_t written_ms = http_parse_time(http_header(reply, "last-modified"));
     json_t *json = reply->body.size ? json_loadb((const char *)reply->body.data, reply->body.size, 0, NULL) : NULL;
     json_int_t valid_until = 0;
     const char *owner = "";

@@ -26,7 +26,7 @@ static parka_status add_entry(lister *l, span element, bool is_folder, parka_err
     char *key = xml_text(l->a, element, is_folder ? "Prefix" : "Key");
     const char *size = is_folder ? "0" : xml_text(l->a, element, "Size");
     if (!key || !size) return err_memory(err);
-    if (l->encoded) wire_decode(key);
+    if (l->encoded) url_decode(key);
     if (!text_starts(key, l->prefix) || !text_digits(size))
         return err_set(err, PARKA_IO, "the listing has a wrong entry for '%s'", key);
     char *name = key + strlen(l->prefix), *slash = strchr(name, '/');
@@ -34,7 +34,7 @@ static parka_status add_entry(lister *l, span element, bool is_folder, parka_err
     const char *modified = xml_text(l->a, element, "LastModified"), *etag = xml_text(l->a, element, "ETag");
     if (!modified || !etag) return err_memory(err);
     store_entry entry = {name, slash != NULL, strtoull(size, NULL, 10),
-                         wire_iso_time(modified) + milliseconds_of(modified), XXH3_64bits(etag, strlen(etag))};
+                         xml_parse_time(modified) + milliseconds_of(modified), XXH3_64bits(etag, strlen(etag))};
     if (!is_hidden(&entry)) BUF_PUSH(&l->entries, entry);
     return PARKA_OK;
 }

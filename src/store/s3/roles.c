@@ -48,7 +48,7 @@ static parka_status take_keys(arena *a, const char *id, const char *secret, cons
     if (!id || !*id || !secret || !*secret) return err_set(err, PARKA_IO, "its answer holds no keys");
     bool has_token = token && *token;
     *out = (aws_keys){arena_strdup(a, id), arena_strdup(a, secret), has_token ? arena_strdup(a, token) : NULL,
-                      wire_iso_time(expiry)};
+                      xml_parse_time(expiry)};
     if (expiry && !out->expires_ms) return err_set(err, PARKA_IO, "its Expiration is no ISO 8601 time");
     return out->id && out->secret && (out->token || !has_token) ? PARKA_OK : err_memory(err);
 }
@@ -72,27 +72,27 @@ static parka_status add_context(parka_status rc, const char *source, parka_error
     return rc ? err_wrap(err, code, "no AWS credentials from %s", source) : rc;
 }
 
-static parka_status find_sts(arena *a, const s3_settings *settings, wire_address *out, parka_error *err) {
+static parka_status find_sts(arena *a, const s3_settings *settings, url_address *out, parka_error *err) {
     const char *url = settings->text[S3_STS_ENDPOINT];
     if (!url) { /* A store that is not AWS issues its own keys, and AWS must not be sent its secrets. */
         *out = settings->endpoint.host && !strstr(settings->endpoint.host, ".amazonaws.com")
                    ? settings->endpoint
-                   : (wire_address){true, aws_host(a, "sts", settings->text[S3_REGION]), ""};
+                   : (url_address){true, aws_host(a, "sts", settings->text[S3_REGION]), ""};
         return out->host ? PARKA_OK : err_memory(err);
     }
-    TRY(wire_parse_address(a, url, "the STS endpoint", out, err));
+    TRY(url_parse_address(a, url, "the STS endpoint", out, err));
     if (out->secure || settings->number[S3_ALLOW_HTTP]) return PARKA_OK;
     return err_set(err, PARKA_BAD_INPUT, "the STS endpoint has no TLS; to allow that, set AWS_ALLOW_HTTP=true");
 }
 
 static parka_status ask_sts(arena *a, const s3_settings *settings, const aws_role *role, http_pairs form,
                             const aws_keys *source, aws_keys *out, parka_error *err) {
-    wire_address sts;
+    url_address sts;
     TRY(find_sts(a, settings, &sts, err));
     http_add(&form, "Version", "2011-06-15");
     http_add(&form, "RoleArn", role->arn);
     http_add(&form, "RoleSessionName", text_or(role->session_name, "parka"));
-    const char *body = wire_encode_query(a, form), *path = arena_printf(a, "%s/", sts.path), *answer;
+    const char *body = url_encode_query(a, form), *path = arena_printf(a, "%s/", sts.path), *answer;
     if (!body || !path) return err_memory(err);
     http_request request = {.method = "POST",
                             .url = arena_printf(a, "http%s://%s%s", sts.secure ? "s" : "", sts.host, path)};
@@ -156,10 +156,10 @@ static parka_status ask_container(arena *a, const s3_settings *settings, aws_key
                             .url = relative ? arena_printf(a, "http://" CONTAINER_AGENT "%s", relative)
                                             : settings->text[S3_CONTAINER_FULL_URI]};
     http_settings agent = agent_settings(settings);
-    wire_address address;
+    url_address address;
     char *token = NULL;
     const char *origin = request.url ? arena_strndup(a, request.url, strcspn(request.url, "?")) : NULL;
-    TRY(origin ? wire_parse_address(a, origin, "its address", &address, err) : err_memory(err));
+    TRY(origin ? url_parse_address(a, origin, "its address", &address, err) : err_memory(err));
     char *host = arena_strdup(a, address.host);
     if (!host) return err_memory(err);
     if (!address.secure && !is_local_agent(host))
@@ -180,10 +180,10 @@ parka_status role_of_container(arena *a, const s3_settings *settings, aws_keys *
 
 static parka_status ask_instance(arena *a, const s3_settings *settings, aws_keys *out, parka_error *err) {
     http_settings agent = agent_settings(settings);
-    wire_address address;
+    url_address address;
     const char *token, *roles, *answer;
     if (settings->number[S3_METADATA_DISABLED]) return err_set(err, PARKA_IO, "AWS_EC2_METADATA_DISABLED is set");
-    TRY(wire_parse_address(a, text_or(settings->text[S3_METADATA_ENDPOINT], INSTANCE_AGENT), "its address", &address,
+    TRY(url_parse_address(a, text_or(settings->text[S3_METADATA_ENDPOINT], INSTANCE_AGENT), "its address", &address,
                            err));
     const char *origin = arena_printf(a, "http%s://%s%s", address.secure ? "s" : "", address.host, address.path);
     if (!origin) return err_memory(err);

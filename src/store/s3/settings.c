@@ -184,7 +184,7 @@ static parka_status take_uri(arena *a, s3_settings *s, const char *uri, parka_er
 
 static parka_status settle_endpoint(arena *a, s3_settings *s, parka_error *err) {
     const char *url = s->text[S3_ENDPOINT], *style = s->text[S3_ADDRESSING_STYLE];
-    if (url) TRY(wire_parse_address(a, url, "the S3 endpoint", &s->endpoint, err));
+    if (url) TRY(url_parse_address(a, url, "the S3 endpoint", &s->endpoint, err));
     if (url && !s->endpoint.secure && !s->number[S3_ALLOW_HTTP]) {
         return err_set(
             err, PARKA_BAD_INPUT,
@@ -232,10 +232,10 @@ const char *aws_host(arena *a, const char *service, const char *region) {
     return arena_printf(a, "%s.%s.amazonaws.com%s", service, region, text_starts(region, "cn-") ? ".cn" : "");
 }
 
-parka_status s3_bucket_address(arena *a, const s3_settings *settings, const char *region, wire_address *out,
+parka_status s3_bucket_address(arena *a, const s3_settings *settings, const char *region, url_address *out,
                                parka_error *err) {
     const char *bucket = settings->bucket;
-    *out = settings->endpoint.host ? settings->endpoint : (wire_address){true, aws_host(a, "s3", region), ""};
+    *out = settings->endpoint.host ? settings->endpoint : (url_address){true, aws_host(a, "s3", region), ""};
     if (!out->host) return err_memory(err);
     /* With delta-rs, a virtual-hosted endpoint names the bucket itself. */
     bool named = settings->endpoint.host && text_starts(out->host, bucket) && out->host[strlen(bucket)] == '.';

@@ -51,7 +51,7 @@ typedef struct {
     profile_files files;
     const char *bucket;
     const char *root;      /* The table's key: "", or with a slash at its end. */
-    wire_address endpoint; /* Its host is NULL for AWS itself. */
+    url_address endpoint; /* Its host is NULL for AWS itself. */
     bool bucket_in_host;
     http_settings http;
 } s3_settings;
@@ -64,5 +64,5 @@ parka_status s3_settings_load(arena *a, const char *uri, const parka_option *opt
 const char *aws_host(arena *a, const char *service, const char *region);
 bool aws_region_is_sound(const char *region);
 /* Where requests for the bucket go while it is taken to be in `region`. */
-parka_status s3_bucket_address(arena *a, const s3_settings *settings, const char *region, wire_address *out,
+parka_status s3_bucket_address(arena *a, const s3_settings *settings, const char *region, url_address *out,
                                parka_error *err);

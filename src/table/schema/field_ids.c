@@ -102,7 +102,7 @@ static bool add_version(json_t *history, json_t *version, int64_t id) {
            !json_array_insert(json_object_get(history, "schemas"), 0, version);
 }
 
-parka_status schema_ids_evolve(const tbl_state *state, const tbl_schema *table, const col_field *columns, arena *a,
+parka_status field_ids_evolve(const tbl_state *state, const tbl_schema *table, const col_field *columns, arena *a,
                                const schema_history **out, parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
     json_t *history = json_loads(table->history->json, 0, NULL);
@@ -145,7 +145,7 @@ static parka_status remove_outdated(const tbl_state *state, const char *instant,
     return PARKA_OK;
 }
 
-parka_status schema_ids_store(const tbl_state *fresh, const schema_history *history, const char *instant,
+parka_status field_ids_store(const tbl_state *fresh, const schema_history *history, const char *instant,
                               const char *completed, arena *a, const char **out, parka_error *err) {
     store *s = fresh->env->store;
     const schema_history *stored;

@@ -288,7 +288,7 @@ static parka_status add_instants(history *h, const tl_instant *const *instants, 
     return publish(h, err);
 }
 
-parka_status history_add(const tbl_state *state, const tl_instant *const *instants, size_t count,
+parka_status tl_archive_add(const tbl_state *state, const tl_instant *const *instants, size_t count,
                          const store_listing *names, parka_error *err) {
     history h;
     parka_status rc = open_history(state, &h, err);
@@ -356,7 +356,7 @@ static parka_status cut_files(history *h, const char *target, text_list discarde
     return changed ? publish(h, err) : PARKA_OK;
 }
 
-parka_status history_rewind(const tbl_state *state, const char *target, text_list discarded, parka_error *err) {
+parka_status tl_archive_rewind(const tbl_state *state, const char *target, text_list discarded, parka_error *err) {
     history h;
     parka_status rc = open_history(state, &h, err);
     if (!rc) rc = cut_files(&h, target, discarded, err);

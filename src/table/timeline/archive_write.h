@@ -5,9 +5,9 @@
 #include "table/state.h"
 
 /* Adds the instants, which are completed and active, in order. `names` is a listing of the timeline. */
-parka_status history_add(const tbl_state *state, const tl_instant *const *instants, size_t count,
+parka_status tl_archive_add(const tbl_state *state, const tl_instant *const *instants, size_t count,
                          const store_listing *names, parka_error *err);
 
 /* Drops the `discarded` instants, which are sorted, and every instant from `target` on. Those of the latter that are
  * commits and not discarded become active again, so that the last commit to complete is active. */
-parka_status history_rewind(const tbl_state *state, const char *target, text_list discarded, parka_error *err);
+parka_status tl_archive_rewind(const tbl_state *state, const char *target, text_list discarded, parka_error *err);

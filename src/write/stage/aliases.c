@@ -128,18 +128,18 @@ static parka_status find_holders(screen *s, key_scope scope, arena *a, parka_err
     col_set_add_paths(&selection.columns, &job->schema.full, config->key_fields);
     if (s->path_counts) col_set_add_paths(&selection.columns, &job->schema.full, config->partition_fields);
 
-    key_routes routes;
+    index_lookup routes;
     buf numbers = {.mem = a->mem};
-    parka_status rc = routes_find(&job->reader, &job->settings.index, &job->view, &s->keys, &routes, err);
+    parka_status rc = index_lookup_find(&job->reader, &job->settings.index, &job->view, &s->keys, &routes, err);
     for (const write_partition *p = scope.at; !rc && p < scope.at + scope.count; p++) {
         for (const write_group *group = p->groups; !rc && group < p->groups + p->num_groups; group++) {
             numbers.size = 0;
-            bool is_ruled_out = routes_into(&routes, group->slice.group, &numbers) && !numbers.size && !numbers.failed;
+            bool is_ruled_out = index_lookup_into(&routes, group->slice.group, &numbers) && !numbers.size && !numbers.failed;
             if (!is_ruled_out) rc = read_slice(job, &group->slice, &selection, &s->keys, note_holders, s, err);
         }
     }
     buf_clear(&numbers);
-    routes_clear(&routes);
+    index_lookup_clear(&routes);
     return rc;
 }
 

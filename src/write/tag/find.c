@@ -10,13 +10,13 @@
 
 typedef struct {
     key_search *search;
-    key_routes routes;
+    index_lookup routes;
     bool adds_keys; /* By the record index, some row is new to its partition. */
     bool may_be_blind;
 } searcher;
 
 static bool is_at_home(const searcher *s, uint32_t key) {
-    const tl_group_id *holder = routes_holder(&s->routes, key);
+    const tl_group_id *holder = index_lookup_holder(&s->routes, key);
     return holder && (!s->search->homes || !strcmp(holder->partition, search_home(s->search, key)->path));
 }
 
@@ -32,7 +32,7 @@ static bool can_be_blind(const searcher *s, const write_group *group, const buf 
     if (!s->may_be_blind || (s->adds_keys && output_may_pack(s->search->job, group))) return false;
     for (const uint32_t *key = BUF_ITEMS(numbers, uint32_t);
          key < BUF_ITEMS(numbers, uint32_t) + BUF_COUNT(numbers, uint32_t); key++) {
-        const tl_group_id *holder = routes_holder(&s->routes, *key);
+        const tl_group_id *holder = index_lookup_holder(&s->routes, *key);
         uint8_t flags = search_flags(s->search, *key);
         if (!holder || tl_group_order(holder, group->slice.group) != 0) return false;
         if (!(flags & INCOMING_UNORDERED) && (flags || !is_at_home(s, *key))) return false;
@@ -62,7 +62,7 @@ static parka_status search_group(void *self, size_t index, parka_error *err) {
     keymap some = {.mem = job->env->mem};
     parka_status rc;
     TRY(job_poll(job, err));
-    if (!routes_into(&s->routes, slice->group, &numbers))
+    if (!index_lookup_into(&s->routes, slice->group, &numbers))
         return probe_slice_keys(&job->reader, &request, &out->found, &out->group->group_ends, err);
     size_t listed = numbers.size;
     if (s->adds_keys && logs_may_delete(slice))
@@ -73,7 +73,7 @@ static parka_status search_group(void *self, size_t index, parka_error *err) {
         rc = take_blind(search, &numbers, out, err);
         goto done;
     }
-    TRY_DONE(routes_pick(&search->incoming->keys, &numbers, &some, err));
+    TRY_DONE(index_lookup_pick(&search->incoming->keys, &numbers, &some, err));
     request.keys = &some;
     rc = probe_slice_keys(&job->reader, &request, &out->found, &out->group->group_ends, err);
 done:
@@ -105,7 +105,7 @@ parka_status search_run(key_search *search, parka_error *err) {
     if (!search->count) return PARKA_OK;
     if (index.kind == INDEX_RECORD && config->partition_fields.count && !job->global)
         index.kind = INDEX_PROBE; /* The rows come from a scan, which has said where each is. */
-    parka_status rc = routes_find(&job->reader, &index, &job->view, keys, &s.routes, err);
+    parka_status rc = index_lookup_find(&job->reader, &index, &job->view, keys, &s.routes, err);
     if (s.routes.kind == INDEX_RECORD) {
         for (uint32_t key = 0; !rc && !s.adds_keys && key < keymap_count(keys); key++)
             s.adds_keys = !is_at_home(&s, key);
@@ -114,7 +114,7 @@ parka_status search_run(key_search *search, parka_error *err) {
                          (job->options.mode == PARKA_UPSERT || job->options.mode == PARKA_DELETE_KEYS);
     }
     if (!rc) rc = pool_for(job->env->pool, search->count, search_group, &s, err);
-    routes_clear(&s.routes);
+    index_lookup_clear(&s.routes);
     return rc;
 }
 

@@ -70,11 +70,11 @@ static void signatures_are_those_that_aws_publishes(void **state) {
         sha256_hex hash = sha256_format(sha256_of(span_of_text(examples[i].body)));
         sigv4_request request = {"us-east-1",
                                  "s3",
-                                 wire_iso_time("2013-05-24T00:00:00Z"),
+                                 xml_parse_time("2013-05-24T00:00:00Z"),
                                  examples[i].method,
                                  "examplebucket.s3.amazonaws.com",
-                                 wire_encode_path(&a, examples[i].path),
-                                 wire_encode_query(&a, examples[i].query),
+                                 url_encode_path(&a, examples[i].path),
+                                 url_encode_query(&a, examples[i].query),
                                  hash.text};
         http_add(&headers, "x-amz-content-sha256", hash.text);
         CHECK_OK(sigv4_sign(&a, &keys, &request, &headers, &test_error));
@@ -89,9 +89,9 @@ static void signatures_are_those_that_aws_publishes(void **state) {
 static void times_and_entities_are_read(void **state) {
     (void)state;
     arena a = {.mem = test_mem};
-    assert_int_equal(wire_http_time("Fri, 24 May 2013 00:00:01 GMT"), 1369353601000);
-    assert_int_equal(wire_iso_time("2013-05-24T02:00:01.123456+02:00"), 1369353601000);
-    assert_int_equal(wire_http_time("Fri, 24 M") + wire_http_time(NULL) + wire_iso_time("tomorrow"), 0);
+    assert_int_equal(http_parse_time("Fri, 24 May 2013 00:00:01 GMT"), 1369353601000);
+    assert_int_equal(xml_parse_time("2013-05-24T02:00:01.123456+02:00"), 1369353601000);
+    assert_int_equal(http_parse_time("Fri, 24 M") + http_parse_time(NULL) + xml_parse_time("tomorrow"), 0);
     assert_string_equal(xml_text(&a, span_of_text("<KeyCount>1</KeyCount><Key>&amp;lt;&#34;&#x9;&x</Key>"), "Key"),
                         "&lt;\"\t&x");
     assert_string_equal(xml_text(&a, span_of_text("<Key>cut"), "Key"), "");
@@ -115,7 +115,7 @@ static void a_bucket_goes_in_the_host_where_that_can_work(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         s3_settings settings = {
             .bucket = cases[i].bucket, .endpoint = {true, cases[i].endpoint, ""}, .bucket_in_host = cases[i].in_host};
-        wire_address address;
+        url_address address;
         CHECK_OK(s3_bucket_address(&a, &settings, cases[i].region, &address, &test_error));
         assert_true(address.secure);
         assert_string_equal(address.host, cases[i].host);

@@ -64,7 +64,7 @@ static bool run(span input) {
         parsed |= local_moment_parse(bytes, other, &moment);
         parsed |= fuzz_ok(parka_parse_size(text, &size, &test_error));
     }
-    parsed |= wire_http_time(text) || wire_iso_time(text);
+    parsed |= http_parse_time(text) || xml_parse_time(text);
     arena_clear(&a);
     return parsed;
 }
