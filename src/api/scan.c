@@ -65,7 +65,7 @@ static parka_status parse_time(const tbl_state *state, const char *text, bool by
     checkpoint range = {0};
     bool is_archived = false;
     parka_status rc = checkpoint_parse(text, &range, err);
-    if (!rc) rc = position_check(state, range.source, range.to, &is_archived, err);
+    if (!rc) rc = plan_check_position(state, range.source, range.to, &is_archived, err);
     checkpoint_clear(&range);
     *needs_archive |= is_archived;
     return rc;
@@ -194,7 +194,7 @@ parka_status parka_scan_checkpoint(parka_scan *scan, char **out_text, parka_erro
     if (scan->plan.state->is_task_state)
         return err_set(err, PARKA_BAD_INPUT, "a task's scan has no checkpoint; ask the scan that was split");
     buf text = {.mem = scan->table->env.mem};
-    parka_status rc = position_checkpoint(&scan->plan, scan->start.to, &text, err);
+    parka_status rc = plan_checkpoint(&scan->plan, scan->start.to, &text, err);
     if (!rc) rc = api_text_out(&text, out_text, err);
     buf_clear(&text);
     return rc;

@@ -207,15 +207,15 @@ static bool keep_text(arena *a, const char **text) { return !*text || (*text = a
 static bool keep_stat(arena *a, const tl_write_stat *from, tl_write_stat *stat) {
     *stat = *from;
     stat->log_names.at = arena_alloc(a, from->log_names.count + 1, sizeof *stat->log_names.at);
-    stat->change_files = arena_alloc(a, from->num_change_files + 1, sizeof *stat->change_files);
-    bool kept = stat->log_names.at && stat->change_files && keep_text(a, &stat->partition) &&
+    stat->cdc_files = arena_alloc(a, from->num_change_files + 1, sizeof *stat->cdc_files);
+    bool kept = stat->log_names.at && stat->cdc_files && keep_text(a, &stat->partition) &&
                 keep_text(a, &stat->file_id) && keep_text(a, &stat->name) && keep_text(a, &stat->prev_commit) &&
                 keep_text(a, &stat->base_name);
     for (size_t i = 0; kept && i < from->log_names.count; i++)
         kept = (stat->log_names.at[i] = arena_strdup(a, from->log_names.at[i]));
     for (size_t i = 0; kept && i < from->num_change_files; i++) {
-        stat->change_files[i] = from->change_files[i];
-        kept = keep_text(a, &stat->change_files[i].name);
+        stat->cdc_files[i] = from->cdc_files[i];
+        kept = keep_text(a, &stat->cdc_files[i].name);
     }
     return kept;
 }

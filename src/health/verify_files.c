@@ -154,7 +154,7 @@ static bool has_change_file(const view_group *group, const char *name) {
 static parka_status check_change_files(verify_job *job, const view_group *group, const view_file *file,
                                        parka_error *err) {
     for (size_t i = 0; file->stat && !file->missing && i < file->stat->num_change_files; i++) {
-        const tl_named_file *named = &file->stat->change_files[i];
+        const tl_named_file *named = &file->stat->cdc_files[i];
         tl_write_stat stat = {.size = named->size};
         view_file changes = {.partition = file->partition,
                              .name = named->name,

@@ -59,7 +59,7 @@ static parka_status make_changes(const split_reader *r, const change_set *set, s
 
 static parka_status make_logged_changes(const split_reader *r, batch_cursor *cursor, col_array *wide, parka_error *err) {
     change_set set;
-    parka_status rc = change_files_read(&r->logged, cursor, &r->plan->selection.columns, &set, err);
+    parka_status rc = cdc_files_read(&r->logged, cursor, &r->plan->selection.columns, &set, err);
     if (!rc && count_changes(&set)) rc = make_changes(r, &set, 0, SIZE_MAX, wide, err);
     change_set_clear(&set);
     return rc;
@@ -178,8 +178,8 @@ parka_status split_reader_open(const read_plan *plan, const read_context *contex
                        parka_error *err) {
     *out = (split_reader){.plan = plan, .task = task};
     if (task->kind == TASK_CHANGED && task->logged) {
-        TRY(change_files_open(context, task->logged, &task->before, &task->after, &out->logged, err));
-        out->num_parts = change_files_parts(&out->logged);
+        TRY(cdc_files_open(context, task->logged, &task->before, &task->after, &out->logged, err));
+        out->num_parts = cdc_files_parts(&out->logged);
     } else if (task->kind == TASK_ROWS || task->kind == TASK_INSERTED || task->kind == TASK_DELETED) {
         TRY(slice_open(context, task->kind == TASK_DELETED ? &task->before : &task->after, &plan->selection,
                        task->only ? task->only : plan->selection.keys, &out->slice, err));
@@ -192,7 +192,7 @@ parka_status split_reader_open(const read_plan *plan, const read_context *contex
 
 void split_reader_close(split_reader *reader) {
     slice_close(&reader->slice);
-    change_files_close(&reader->logged);
+    cdc_files_close(&reader->logged);
     change_set_clear(&reader->changes);
     col_clear(&reader->rows);
     spool_clear(&reader->spilled);

@@ -10,7 +10,7 @@ typedef struct {
     const scan_split *task;
     size_t num_parts;
     slice_reader slice;
-    change_files logged;
+    cdc_files logged;
     change_set changes;
     col_array rows; /* Of a task that finds removed, replaced or unstamped rows. */
     spill_area spill;

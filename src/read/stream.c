@@ -167,7 +167,7 @@ static void print_counts(const read_plan *plan, read_counts *counts, uint64_t ro
                (uint64_t)(counts->base_files - counts->files_ruled_out),
                plan->bases_skipped + (size_t)counts->files_ruled_out);
     buf_printf(out, "log files: %" PRIu64 " read\n", (uint64_t)counts->log_files);
-    if (query->kind == PARKA_CDC) buf_printf(out, "change files: %" PRIu64 " read\n", (uint64_t)counts->change_files);
+    if (query->kind == PARKA_CDC) buf_printf(out, "change files: %" PRIu64 " read\n", (uint64_t)counts->cdc_files);
     buf_printf(out, "row groups: %" PRIu64 " read, %" PRIu64 " skipped\n", (uint64_t)counts->groups_read,
                (uint64_t)counts->groups_skipped);
     buf_printf(out, "rows: %" PRIu64 " in skipped pages, %" PRIu64 " examined, %" PRIu64 " returned\n",

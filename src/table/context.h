@@ -6,7 +6,7 @@
 
 /* What a pass over the rows touched, for explaining it. */
 typedef struct {
-    atomic_uint_least64_t base_files, log_files, change_files, groups_read, groups_skipped, rows_skipped, rows_decoded;
+    atomic_uint_least64_t base_files, log_files, cdc_files, groups_read, groups_skipped, rows_skipped, rows_decoded;
     atomic_uint_least64_t files_ruled_out, keys_compared; /* In a search for given keys. */
 } read_counts;
 

@@ -98,7 +98,7 @@ static parka_status take_stats(write_job *job, parka_tasks *tasks, buf *names, p
             TRY(wire_status(&r, err));
             TRY(txn_add_stat(job->txn, &stat, err));
             BUF_PUSH(names, stat.name);
-            for (size_t j = 0; j < stat.num_change_files; j++) BUF_PUSH(names, stat.change_files[j].name);
+            for (size_t j = 0; j < stat.num_change_files; j++) BUF_PUSH(names, stat.cdc_files[j].name);
         }
         TRY(wire_status(&r, err));
     }

@@ -108,13 +108,13 @@ static parka_status add_log(file_gathering *f, const view_file *file, parka_erro
     slice_blocks blocks;
     alone.is_compacted_log = true; /* Blocks that stand for others are to be read as they are. */
     parka_status rc =
-        blocks_load(f->g->context, &(view_slice){.num_logs = 1, .logs = logs, .pending = f->g->files->pending}, false,
+        log_blocks_load(f->g->context, &(view_slice){.num_logs = 1, .logs = logs, .pending = f->g->files->pending}, false,
                     &blocks, err);
     for (size_t i = 0; !rc && i < blocks.count; i++) {
         const data_file *rows = &blocks.at[i].rows;
         if (rows->block) rc = add_rows(f, rows, &(row_range){.count = log_data_rows(rows->block)}, err);
     }
-    blocks_clear(&blocks);
+    log_blocks_clear(&blocks);
     return rc;
 }
 

@@ -11,7 +11,7 @@ parka_status sources_of_commit(const char *instant, const tl_commit *commit, are
     TRY(ARENA_NEW(a, out->at, count, err));
     for (const tl_write_stat *stat = commit->stats; stat < end; stat++) {
         for (size_t i = 0; stat->name && i <= stat->num_change_files; i++) {
-            tl_named_file file = i ? stat->change_files[i - 1] : (tl_named_file){stat->name, stat->size};
+            tl_named_file file = i ? stat->cdc_files[i - 1] : (tl_named_file){stat->name, stat->size};
             out->at[out->count++] = (view_file){.partition = stat->partition,
                                                 .file_id = stat->file_id,
                                                 .name = file.name,

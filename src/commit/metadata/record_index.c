@@ -22,7 +22,7 @@ parka_status locations_read_keys(const read_context *context, const view_slice *
     bool stored = context->state->config.has_meta_columns;
     const col_set *columns = stored ? &(col_set){1, &column} : &context->keys->stored_columns;
     if (!view_slice_exists(slice)) return col_init(context->env->mem, &keymap_strings, out, err);
-    parka_status rc = slice_read_whole(context, slice, columns, only, &rows, err);
+    parka_status rc = slice_read_all(context, slice, columns, only, &rows, err);
     if (!rc && !stored) rc = keys_format(context->keys, &rows, out, err);
     if (!rc && stored) *out = col_move(&rows.children[column]);
     if (!rc && out->null_count)

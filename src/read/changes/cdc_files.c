@@ -78,7 +78,7 @@ static parka_status look_up(logged_changes *l, const view_slice *slice, bool aft
     col_set_add_all(&all, &rules->stored_columns);
     TRY_DONE(keys_of_text(rules, &l->parts[RECORD_KEY], &logged, err));
     TRY_DONE(keymap_add(&wanted, &logged, NULL, err));
-    TRY_DONE(slice_read_whole(l->context, slice, &all, &wanted, rows, err));
+    TRY_DONE(slice_read_all(l->context, slice, &all, &wanted, rows, err));
     TRY_DONE(keys_of_batch(rules, rows, &found, err));
     TRY_DONE(ARENA_NEW(&l->a, row_of_key, keymap_count(&wanted) + 1, err));
     for (size_t row = 0; row < found.length; row++) {
@@ -113,7 +113,7 @@ static parka_status list_changes(const col_array *ops, change_set *set, parka_er
 /* Some of the logged changes, whose images have to be completed. */
 typedef struct {
     logged_changes *all;
-    const change_files *files;
+    const cdc_files *files;
     const col_set *columns;
     size_t first, count;
     change_set *out;
@@ -126,7 +126,7 @@ static parka_status copy_range(const change_range *range, const col_array *logge
     return col_append_range(out, logged, range->first, range->count, err);
 }
 
-static parka_status complete(logged_changes *l, const change_files *files, const col_set *columns, change_set *out,
+static parka_status complete(logged_changes *l, const cdc_files *files, const col_set *columns, change_set *out,
                              parka_error *err) {
     TRY(list_changes(&l->parts[OP], out, err));
     TRY(l->parts[BEFORE].length == l->count ? spread(l->context, &l->parts[BEFORE], &out->before, err)
@@ -169,7 +169,7 @@ static parka_status complete_fitting(change_range range, batch_cursor *cursor, p
     return PARKA_OK;
 }
 
-static parka_status read_part(logged_changes *l, const change_files *files, batch_cursor *cursor,
+static parka_status read_part(logged_changes *l, const cdc_files *files, batch_cursor *cursor,
                               const col_set *columns, change_set *out, parka_error *err) {
     const uint32_t *ends = BUF_ITEMS(&files->part_ends, uint32_t);
     for (size_t i = cursor->part ? ends[cursor->part - 1] : 0; i < ends[cursor->part]; i++) {
@@ -185,7 +185,7 @@ static parka_status read_part(logged_changes *l, const change_files *files, batc
     return l->count ? complete(l, files, columns, out, err) : PARKA_OK;
 }
 
-parka_status change_files_read(const change_files *files, batch_cursor *cursor, const col_set *columns, change_set *out,
+parka_status cdc_files_read(const cdc_files *files, batch_cursor *cursor, const col_set *columns, change_set *out,
                                parka_error *err) {
     logged_changes l = {.context = files->context, .a.mem = files->a.mem, .image = &files->image};
     *out = (change_set){.changes.mem = l.a.mem};
@@ -194,24 +194,24 @@ parka_status change_files_read(const change_files *files, batch_cursor *cursor, 
     return rc;
 }
 
-static parka_status list_blocks(change_files *files, const tl_named_file *file, buf *bytes, parka_error *err) {
+static parka_status list_blocks(cdc_files *files, const tl_named_file *file, buf *bytes, parka_error *err) {
     buf listed = {.mem = files->a.mem};
     uint64_t size;
-    parka_status rc = blocks_of_file(files->context, files->partition, file->name, file->size <= LEAST_PART_BYTES,
+    parka_status rc = log_blocks_of_file(files->context, files->partition, file->name, file->size <= LEAST_PART_BYTES,
                                      &files->a, bytes, &listed, &size, err);
     for (size_t i = 0; !rc && i < BUF_COUNT(&listed, log_block); i++) {
         named_block block = {file->name, BUF_ITEMS(&listed, log_block)[i]};
         BUF_PUSH(&files->blocks, block);
     }
     buf_clear(&listed);
-    READ_COUNT(files->context, change_files, 1);
+    READ_COUNT(files->context, cdc_files, 1);
     if (rc || size >= file->size) return rc ? rc : buf_status(&files->blocks, err);
     return data_file_add_context(files->context, files->partition, file->name,
                         err_set(err, PARKA_CORRUPT, "the change file is cut short"), err);
 }
 
 /* A part that has to look rows up reads the slices, so such parts are as few as memory allows. */
-static parka_status divide(change_files *files, parka_error *err) {
+static parka_status divide(cdc_files *files, parka_error *err) {
     static const size_t growth[] = {[CDC_BEFORE] = 4, [CDC_KEY_ONLY] = 64};
     cdc_mode mode = files->context->state->config.cdc_mode;
     size_t most = mode == CDC_BEFORE_AFTER ? LEAST_PART_BYTES : read_batch_bytes(files->context->env) / growth[mode];
@@ -224,11 +224,11 @@ static parka_status divide(change_files *files, parka_error *err) {
     return buf_status(&files->part_ends, err);
 }
 
-parka_status change_files_open(const read_context *context, const tl_write_stat *stat, const view_slice *before,
-                               const view_slice *after, change_files *out, parka_error *err) {
+parka_status cdc_files_open(const read_context *context, const tl_write_stat *stat, const view_slice *before,
+                               const view_slice *after, cdc_files *out, parka_error *err) {
     mem_pool *mem = context->env->mem;
     const col_field *written;
-    *out = (change_files){context,
+    *out = (cdc_files){context,
                           before,
                           after,
                           stat->partition,
@@ -243,15 +243,15 @@ parka_status change_files_open(const read_context *context, const tl_write_stat 
     while (out->num_files < stat->num_change_files) {
         size_t i = out->num_files++;
         out->files[i].mem = mem;
-        TRY(list_blocks(out, &stat->change_files[i], &out->files[i], err));
+        TRY(list_blocks(out, &stat->cdc_files[i], &out->files[i], err));
     }
     return divide(out, err);
 }
 
-void change_files_close(change_files *files) {
+void cdc_files_close(cdc_files *files) {
     for (size_t i = 0; i < files->num_files; i++) buf_clear(&files->files[i]);
     buf_clear(&files->blocks);
     buf_clear(&files->part_ends);
     arena_clear(&files->a);
-    *files = (change_files){0};
+    *files = (cdc_files){0};
 }

@@ -8,7 +8,7 @@ typedef struct {
     char text[2 * PARKA_INSTANT_SIZE];
 } table_position;
 
-parka_status position_check(const tbl_state *state, const char *source, const char *position, bool *out_needs_archive,
+parka_status plan_check_position(const tbl_state *state, const char *source, const char *position, bool *out_needs_archive,
                             parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
     char requested[PARKA_INSTANT_SIZE];
@@ -63,7 +63,7 @@ static bool ends_cleanly(const read_plan *plan, const char *time) {
     return true;
 }
 
-parka_status position_checkpoint(const read_plan *plan, const char *start, buf *out, parka_error *err) {
+parka_status plan_checkpoint(const read_plan *plan, const char *start, buf *out, parka_error *err) {
     const read_query *query = &plan->query;
     if (query->kind == PARKA_READ_OPTIMIZED && plan->state->config.mor)
         return err_set(err, PARKA_BAD_INPUT, "a read-optimized query leaves out changes, so it has no checkpoint");

@@ -167,7 +167,7 @@ static parka_status list_held(const buf *bytes, buf *blocks, parka_error *err) {
     return buf_status(blocks, err);
 }
 
-parka_status blocks_of_file(const read_context *context, const char *partition, const char *name, bool held, arena *a,
+parka_status log_blocks_of_file(const read_context *context, const char *partition, const char *name, bool held, arena *a,
                             buf *bytes, buf *blocks, uint64_t *out_size, parka_error *err) {
     io_input *in;
     TRY(data_file_open_input(context, partition, name, &in, err));
@@ -207,7 +207,7 @@ static parka_status load_file(block_loader *l, const view_file *file, arena *a, 
     bool held = file->size <= l->largest_held_bytes && fits(l, l->held_bytes + file->size);
     parka_status rc =
         size ? data_file_add_context(l->context, file->partition, file->name, list_held(bytes, &listed, err), err)
-             : blocks_of_file(l->context, file->partition, file->name, held, a, bytes, &listed, &size, err);
+             : log_blocks_of_file(l->context, file->partition, file->name, held, a, bytes, &listed, &size, err);
     l->held_bytes += bytes->size;
     if (!rc && size < file->size) { /* It may have lost whole blocks. */
         rc = err_set(err, PARKA_CORRUPT, "it is cut short: it has %" PRIu64 " of %" PRIu64 " bytes", size, file->size);
@@ -223,7 +223,7 @@ static parka_status load_file(block_loader *l, const view_file *file, arena *a, 
     return rc;
 }
 
-parka_status blocks_load(const read_context *context, const view_slice *slice, bool few_rows, slice_blocks *out,
+parka_status log_blocks_load(const read_context *context, const view_slice *slice, bool few_rows, slice_blocks *out,
                          parka_error *err) {
     mem_pool *mem = context->env->mem;
     block_loader l = {.context = context, .slice = slice, .blocks.mem = mem};
@@ -241,7 +241,7 @@ parka_status blocks_load(const read_context *context, const view_slice *slice, b
     return rc;
 }
 
-void blocks_clear(slice_blocks *blocks) {
+void log_blocks_clear(slice_blocks *blocks) {
     for (size_t i = 0; i < blocks->count; i++) data_file_close(&blocks->at[i].rows);
     for (size_t i = 0; i < blocks->num_files; i++) buf_clear(&blocks->files[i]);
     arena_clear(&blocks->headers);

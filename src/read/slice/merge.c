@@ -211,7 +211,7 @@ typedef struct {
 
 static parka_status open_base_or_logs(void *self, size_t index, parka_error *err) {
     const slice_opener *o = self;
-    if (index) return blocks_load(o->merge->context, o->slice, o->merge->only, &o->merge->blocks, err);
+    if (index) return log_blocks_load(o->merge->context, o->slice, o->merge->only, &o->merge->blocks, err);
     return o->slice->base ? data_file_open_base(o->merge->context, o->slice->base, &o->merge->base, err) : PARKA_OK;
 }
 
@@ -286,5 +286,5 @@ parka_status merge_count_rows(const read_context *context, const view_slice *sli
 void merge_close(slice_merge *m) {
     merge_forget(m);
     data_file_close(&m->base);
-    blocks_clear(&m->blocks);
+    log_blocks_clear(&m->blocks);
 }

@@ -252,7 +252,7 @@ static parka_status search_blocks(block_search s, parka_error *err) {
     uint64_t size;
     bool held = file->size <= read_room_bytes(s.plan->run->env);
     parka_status rc =
-        blocks_of_file(&s.plan->context, file->partition, file->name, held, &a, &bytes, &blocks, &size, err);
+        log_blocks_of_file(&s.plan->context, file->partition, file->name, held, &a, &bytes, &blocks, &size, err);
     for (size_t i = 0; !rc && i < BUF_COUNT(&blocks, log_block); i++)
         rc = search_block(&s, BUF_ITEMS(&blocks, log_block) + i, &a, err);
     buf_clear(&blocks);

@@ -97,11 +97,11 @@ static void add_stat(copier *c, const avro_value *fields, json_t *changes, const
     const char *path;
     json_t *size;
     if (json_object_size(changes) &&
-        !(stat.change_files = new_items(c, json_object_size(changes), sizeof *stat.change_files)))
+        !(stat.cdc_files = new_items(c, json_object_size(changes), sizeof *stat.cdc_files)))
         return;
     json_object_foreach(changes, path, size) {
         tl_named_file file = {text_or(copy_name(c, span_of_text(path)), ""), (uint64_t)json_integer_value(size)};
-        if (stat.change_files) stat.change_files[stat.num_change_files++] = file;
+        if (stat.cdc_files) stat.cdc_files[stat.num_change_files++] = file;
     }
     BUF_PUSH(&c->stats, stat);
 }

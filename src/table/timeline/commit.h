@@ -37,7 +37,7 @@ typedef struct {
     const char *base_name; /* For a log: its slice's base file, or NULL. */
     text_list log_names;   /* For a log: its slice's logs, itself included. */
     size_t num_change_files;
-    tl_named_file *change_files;
+    tl_named_file *cdc_files;
 } tl_write_stat;
 
 typedef struct {

@@ -19,9 +19,9 @@ static bool add_log_fields(json_t *json, const tl_write_stat *stat) {
 static bool add_change_files(json_t *json, const tl_write_stat *stat) {
     bool ok = json_put(json, "cdcStats", json_object());
     for (size_t i = 0; ok && i < stat->num_change_files; i++) {
-        json_t *path = path_of(stat, stat->change_files[i].name);
+        json_t *path = path_of(stat, stat->cdc_files[i].name);
         ok = json_put(json_object_get(json, "cdcStats"), json_string_value(path),
-                      json_integer((json_int_t)stat->change_files[i].size));
+                      json_integer((json_int_t)stat->cdc_files[i].size));
         json_decref(path);
     }
     return ok;
