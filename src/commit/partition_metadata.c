@@ -84,7 +84,7 @@ static parka_status announce_one(void *self, size_t index, parka_error *err) {
 }
 
 /* Partitions of one depth cannot lie inside each other, so they may go side by side. */
-parka_status folders_announce(const tbl_env *env, const tl_commit *commit, const char *instant, arena *a,
+parka_status partition_metadata_write(const tbl_env *env, const tl_commit *commit, const char *instant, arena *a,
                               const char **made, parka_error *err) {
     announcer n = {env, commit->stats, instant, NULL, made, SIZE_MAX};
     size_t deepest = 0;
@@ -100,7 +100,7 @@ parka_status folders_announce(const tbl_env *env, const tl_commit *commit, const
     return PARKA_OK;
 }
 
-void folder_prune_above(store *s, const char *key) {
+void partition_prune_above(store *s, const char *key) {
     char folder[PATH_MAX];
     (void)snprintf(folder, sizeof folder, "%s", key);
     for (char *slash; (slash = strrchr(folder, '/'));) {

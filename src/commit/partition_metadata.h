@@ -7,8 +7,8 @@
 /* Gives a metadata file to each partition of the commit, whose stats are sorted. `made` has a slot for each stat, and
  * gets the keys of the files that this call made. Call it under the lock, so that a failed write can take those back
  * without hiding another writer's partition. */
-parka_status folders_announce(const tbl_env *env, const tl_commit *commit, const char *instant, arena *a,
+parka_status partition_metadata_write(const tbl_env *env, const tl_commit *commit, const char *instant, arena *a,
                               const char **made, parka_error *err);
 
 /* Removes the folders that lead to `key`, from the innermost, as far as they are empty. */
-void folder_prune_above(store *s, const char *key);
+void partition_prune_above(store *s, const char *key);

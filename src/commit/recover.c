@@ -35,13 +35,13 @@ static parka_status apply(locked_table *locked, const char *time, remedy what, h
     const tbl_env *env = locked->state->env;
     const tl_instant *pending = find_pending(&locked->state->timeline, time);
     file_listing files;
-    if (what == FINISH) return undo_resume(locked, pending, err);
+    if (what == FINISH) return rollback_resume(locked, pending, err);
     if (what == TIDY) {
         TRY(markers_remove(env, time, err));
         return heartbeat_remove(env, time, err);
     }
-    TRY(undo_find_files(locked->state, (text_list){1, &time}, liveness != HEARTBEAT_DEAD, a, &files, err));
-    return undo_rollback(locked, pending, &files, NULL, err);
+    TRY(rollback_find_files(locked->state, (text_list){1, &time}, liveness != HEARTBEAT_DEAD, a, &files, err));
+    return rollback_instant(locked, pending, &files, NULL, err);
 }
 
 static parka_status recover_each(locked_table *locked, bool dry_run, buf *undone, arena *a, parka_error *err) {
@@ -130,7 +130,7 @@ parka_status recover_had_completed(const tbl_state *state, const tl_instant *pen
     TRY(heartbeat_examine(state->env, time, &liveness, err));
     TRY(folder ? s->ops->list(s, folder, false, a, &markers, err) : err_memory(err));
     if (liveness != HEARTBEAT_NONE || markers.count) return PARKA_OK;
-    TRY(undo_find_files(state, (text_list){1, &time}, true, a, &files, err));
+    TRY(rollback_find_files(state, (text_list){1, &time}, true, a, &files, err));
     *out = files.count;
     return PARKA_OK;
 }

@@ -18,7 +18,7 @@ typedef struct {
     json_t *plan;
 } undoing;
 
-bool undo_discards(const tbl_config *config, const tl_instant *target, const tl_instant *instant) {
+bool rollback_discards(const tbl_config *config, const tl_instant *target, const tl_instant *instant) {
     if (!tl_action_writes(instant->action)) return false;
 
     /* Before version 8, later commits name their logs for a compaction as soon as it is planned. */
@@ -34,7 +34,7 @@ static bool is_among(text_list instants, span time) {
     return instants.count && bsearch(&key, instants.at, instants.count, sizeof *instants.at, text_order);
 }
 
-parka_status undo_find_files(const tbl_state *state, text_list instants, bool by_listing, arena *a, file_listing *out,
+parka_status rollback_find_files(const tbl_state *state, text_list instants, bool by_listing, arena *a, file_listing *out,
                              parka_error *err) {
     size_t kept = 0;
     if (!by_listing) TRY(markers_read(state->env, instants.at[0], a, out, err));
@@ -44,7 +44,7 @@ parka_status undo_find_files(const tbl_state *state, text_list instants, bool by
         const char *owner = NULL;
         if (file.parts.kind == FILE_LOG && !state->config.has_completion_times &&
             !is_among(instants, file.parts.instant))
-            TRY(old_log_owner(state->env, &file, instants, &owner, err));
+            TRY(v6_log_owner(state->env, &file, instants, &owner, err));
         if (owner) file.parts.instant = span_of_text(owner);
         if (is_among(instants, file.parts.instant)) out->at[kept++] = file;
     }
@@ -52,7 +52,7 @@ parka_status undo_find_files(const tbl_state *state, text_list instants, bool by
     return PARKA_OK;
 }
 
-parka_status undo_find_compacted(const tbl_state *state, const char *instant, arena *a, file_listing *out,
+parka_status rollback_find_compacted(const tbl_state *state, const char *instant, arena *a, file_listing *out,
                                  parka_error *err) {
     size_t kept = 0;
     TRY(tbl_list_files(state, NULL, true, a, out, err));
@@ -118,7 +118,7 @@ static parka_status remove_data(undoing *u, const file_listing *files, parka_err
     TRY(tbl_remove_files(env, files, err));
     for (size_t i = 0; i < files->count; i++) {
         const char *key = store_join(&u->a, files->at[i].partition, files->at[i].name);
-        if (key) folder_prune_above(env->store, key);
+        if (key) partition_prune_above(env->store, key);
     }
     return PARKA_OK;
 }
@@ -163,8 +163,8 @@ static parka_status run_rollback(undoing *u, parka_error *err) {
     bool keeps_plan = text_equal(json_text_at(named, "action"), "compaction");
     /* Spark's plan for an old table lists no log to delete. */
     if (state->config.has_completion_times || !state->config.mor) TRY(planned_files(u, &files, err));
-    else if (keeps_plan) TRY(undo_find_compacted(state, time, &u->a, &files, err));
-    else TRY(undo_find_files(state, (text_list){1, &time}, true, &u->a, &files, err));
+    else if (keeps_plan) TRY(rollback_find_compacted(state, time, &u->a, &files, err));
+    else TRY(rollback_find_files(state, (text_list){1, &time}, true, &u->a, &files, err));
     for (size_t i = 0; i < files.count; i++) {
         if (span_is(files.at[i].parts.instant, time)) continue;
         return err_set(err, PARKA_CORRUPT, "the rollback of %s names %s, which is another instant's", time,
@@ -212,7 +212,7 @@ static parka_status run_restore(undoing *u, parka_error *err) {
         return err_set(err, PARKA_CORRUPT, "the plan of the restore %s is damaged", txn_instant(u->txn));
     }
     sort_items(times.at, times.count, sizeof *times.at, text_order);
-    TRY(undo_find_files(u->locked->state, times, true, &u->a, &files, err));
+    TRY(rollback_find_files(u->locked->state, times, true, &u->a, &files, err));
     TRY(remove_everywhere(u, times, &files, err));
     if (target) TRY(rewind_archive(u->locked->state, target, times, err));
     TRY(remove_instants(u, times, false, err));
@@ -240,7 +240,7 @@ static parka_status finish(undoing *u, bool restores, parka_status rc, tl_time *
     return rc ? rc : locked_table_refresh(u->locked, false, err);
 }
 
-parka_status undo_rollback(locked_table *locked, const tl_instant *instant, const file_listing *files, tl_time *out_instant,
+parka_status rollback_instant(locked_table *locked, const tl_instant *instant, const file_listing *files, tl_time *out_instant,
                            parka_error *err) {
     const tbl_env *env = locked->state->env;
     undoing u = {locked,
@@ -259,7 +259,7 @@ parka_status undo_rollback(locked_table *locked, const tl_instant *instant, cons
                   err);
 }
 
-parka_status undo_restore(locked_table *locked, const tl_instant *target, tl_time *out_instant, parka_error *err) {
+parka_status rollback_restore(locked_table *locked, const tl_instant *target, tl_time *out_instant, parka_error *err) {
     const tl_timeline *timeline = &locked->state->timeline;
     undoing u = {locked,
                  {.mem = locked->state->env->mem},
@@ -267,7 +267,7 @@ parka_status undo_restore(locked_table *locked, const tl_instant *target, tl_tim
                  json_pack("{ss s[]}", "savepointToRestoreTimestamp", target->requested, "instantsToRollback")};
     bool whole = u.plan;
     for (size_t i = timeline->count; whole && i > 0; i--) {
-        if (undo_discards(&locked->state->config, target, &timeline->at[i - 1]))
+        if (rollback_discards(&locked->state->config, target, &timeline->at[i - 1]))
             whole = json_add_to_list(u.plan, "instantsToRollback", instant_info(locked, &timeline->at[i - 1]));
     }
     u.plan = json_if_whole(u.plan, whole);
@@ -275,7 +275,7 @@ parka_status undo_restore(locked_table *locked, const tl_instant *target, tl_tim
                   err);
 }
 
-parka_status undo_resume(locked_table *locked, const tl_instant *pending, parka_error *err) {
+parka_status rollback_resume(locked_table *locked, const tl_instant *pending, parka_error *err) {
     const tbl_state *state = locked->state;
     undoing u = {locked, {.mem = state->env->mem}, NULL, NULL};
     parka_status rc = tl_read_body(state->env, &state->config, pending, ".requested", &u.plan, err);
@@ -297,7 +297,7 @@ static parka_status note_rolled_back(const tbl_state *state, const tl_instant *r
     return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
 }
 
-parka_status undo_remove_stragglers(const tbl_state *state, const char *until, arena *a, parka_error *err) {
+parka_status rollback_remove_stragglers(const tbl_state *state, const char *until, arena *a, parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
     text_list times = {0};
     TRY(ARENA_NEW(a, times.at, timeline->count, err));
@@ -309,6 +309,6 @@ parka_status undo_remove_stragglers(const tbl_state *state, const char *until, a
 
     file_listing files;
     sort_items(times.at, times.count, sizeof *times.at, text_order);
-    TRY(undo_find_files(state, times, true, a, &files, err));
+    TRY(rollback_find_files(state, times, true, a, &files, err));
     return tbl_remove_files(state->env, &files, err);
 }

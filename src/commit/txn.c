@@ -316,7 +316,7 @@ parka_status txn_commit(write_txn *txn, store_lease **held_lock, const read_cont
         find_overtaken_completion(txn, &locked.state->config, txn->settings->passes_over_future ? NULL : latest);
     TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"),
                              locked.state->config.has_completion_times, &body, err));
-    TRY_DONE(folders_announce(txn->env, commit, txn->instant.text, &txn->a, made, err));
+    TRY_DONE(partition_metadata_write(txn->env, commit, txn->instant.text, &txn->a, made, err));
     note_mdt_update(txn, locked.state);
     TRY_DONE(mdt_update_publish(changes, &locked, err));
     rc = publish(txn, &locked, buf_span(&body), out_completed, err);
@@ -359,7 +359,7 @@ static bool undo_marked(const write_txn *txn) {
     for (size_t i = 0; undone && i < files.count; i++) {
         if (i && !strcmp(files.at[i - 1].partition, files.at[i].partition)) continue;
         const char *key = store_join(&a, files.at[i].partition, files.at[i].name);
-        if (key) folder_prune_above(txn->env->store, key);
+        if (key) partition_prune_above(txn->env->store, key);
     }
     arena_clear(&a);
     return undone;
@@ -369,7 +369,7 @@ static parka_status remove_file(void *self, size_t index, parka_error *err) {
     const write_txn *txn = self;
     const char *key = BUF_ITEMS(&txn->files, marked_file)[index].file;
     TRY(txn->env->store->ops->remove(txn->env->store, key, true, err));
-    folder_prune_above(txn->env->store, key);
+    partition_prune_above(txn->env->store, key);
     return PARKA_OK;
 }
 
@@ -377,7 +377,7 @@ static parka_status remove_marker(void *self, size_t index, parka_error *err) {
     const write_txn *txn = self;
     const char *key = BUF_ITEMS(&txn->files, marked_file)[index].marker;
     parka_status rc = txn->env->store->ops->remove(txn->env->store, key, false, err);
-    folder_prune_above(txn->env->store, key);
+    partition_prune_above(txn->env->store, key);
     return rc;
 }
 

@@ -28,7 +28,7 @@ static parka_status name_for_run(const tbl_state *state, const view_slice *slice
     return *out_name ? PARKA_OK : err_memory(err);
 }
 
-parka_status old_log_name(const tbl_state *state, const view_slice *slice, const char *instant, arena *a,
+parka_status v6_log_name(const tbl_state *state, const view_slice *slice, const char *instant, arena *a,
                           const char **out_name, const char **out_slice_instant, parka_error *err) {
     const view_group *group = slice->group;
     uint32_t last = 0;
@@ -37,7 +37,7 @@ parka_status old_log_name(const tbl_state *state, const view_slice *slice, const
     for (const view_file *log = group->logs; log < group->changes + group->num_changes; log++) {
         if (!strcmp(log->instant, *out_slice_instant)) last = MAX(last, log->number);
     }
-    *out_name = file_name_of_old_log(a, group->file_id, *out_slice_instant, last + 1, instant);
+    *out_name = file_name_of_v6_log(a, group->file_id, *out_slice_instant, last + 1, instant);
     return *out_name ? PARKA_OK : err_memory(err);
 }
 
@@ -65,7 +65,7 @@ static parka_status find_in_blocks(span bytes, const char *key, text_list instan
                    *out, key);
 }
 
-parka_status old_log_owner(const tbl_env *env, const listed_file *log, text_list instants, const char **out,
+parka_status v6_log_owner(const tbl_env *env, const listed_file *log, text_list instants, const char **out,
                            parka_error *err) {
     arena a = {.mem = env->mem};
     buf bytes = {.mem = env->mem};
@@ -85,7 +85,7 @@ static bool names_a_file_for(const tl_commit *commit, const char *instant) {
     return false;
 }
 
-parka_status old_logs_check_plan_unused(const tbl_state *state, const tl_instant *compaction, parka_error *err) {
+parka_status v6_logs_check_plan_unused(const tbl_state *state, const tl_instant *compaction, parka_error *err) {
     for (const tl_instant *later = compaction + 1; later < state->timeline.at + state->timeline.count; later++) {
         if (!tl_is(later, "deltacommit") || (later->commit && !names_a_file_for(later->commit, compaction->requested)))
             continue;

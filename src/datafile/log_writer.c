@@ -19,7 +19,7 @@ parka_status log_writer_open(write_job *job, const view_slice *slice, const char
                             .base_name = slice->base ? slice->base->name : NULL,
                             .log_names.count = listed + 1};
     if (!job->keys.config->has_completion_times)
-        TRY(old_log_name(job->state, slice, txn_instant(job->txn), &out->a, &stat->name, &stat->prev_commit, err));
+        TRY(v6_log_name(job->state, slice, txn_instant(job->txn), &out->a, &stat->name, &stat->prev_commit, err));
     TRY(stat->name ? ARENA_NEW(&out->a, stat->log_names.at, listed + 1, err) : err_memory(err));
     for (size_t i = 0; i < listed; i++) stat->log_names.at[i] = slice->originals[i]->name;
     stat->log_names.at[listed] = stat->name;

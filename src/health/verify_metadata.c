@@ -28,10 +28,10 @@ static int order_files(const void *left, const void *right) {
 /* A file that no commit owns may be on either side alone. */
 static parka_status check_files(metadata_check *c, parka_error *err) {
     verify_job *job = c->job;
-    source_files stored;
+    mdt_files stored;
     file_listing listed;
     uint8_t *seen;
-    TRY(sources_of_view(&job->view, &job->a, &stored, err));
+    TRY(mdt_files_of_view(&job->view, &job->a, &stored, err));
     TRY(mdt_list_files(&c->snapshot, &job->a, &listed, err));
     TRY(ARENA_NEW(&job->a, seen, listed.count + 1, err));
     sort_items(listed.at, listed.count, sizeof *listed.at, order_files);
@@ -77,7 +77,7 @@ static parka_status check_group_keys(void *self, size_t index, parka_error *err)
     group_check g = {&c->job->view.at[index], 0};
     col_array keys = {0};
     TRY(verify_poll(c->job, err));
-    parka_status rc = locations_read_keys(&c->job->context, &c->job->live[index], NULL, &keys, err);
+    parka_status rc = record_index_read_keys(&c->job->context, &c->job->live[index], NULL, &keys, err);
     if (!rc) rc = mdt_find(&c->snapshot, MDT_RECORD_INDEX, &keys, NULL, count_match, &g, err);
     if (!rc && g.matches < keys.length)
         rc = note(c, g.group->partition, g.group->file_id,

@@ -40,7 +40,7 @@ parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, 
     if (left <= keep || (only_due && left <= keep + settings->keep_max_commits - settings->keep_min_commits))
         return PARKA_OK;
     tl_time unfolded = {"9"};
-    if (heeds_metadata) TRY(upkeep_unfolded_from(state, &unfolded, err));
+    if (heeds_metadata) TRY(mdt_compact_unfolded_from(state, &unfolded, err));
     /* A slow commit may be old and yet the last to complete. New times are drawn after it, so it stays. */
     const tl_instant *latest = tl_latest_write(&state->timeline, TL_NOW);
     /* So does the last write, whose schema is the table's: a service that completed later may have an older one. */
@@ -88,7 +88,7 @@ static parka_status execute(const tbl_state *state, const archival *plan, arena 
     tbl_view view;
     const char *until;
     TRY(s->ops->list(s, state->config.timeline_folder, false, a, &names, err));
-    TRY(undo_remove_stragglers(state, plan->oldest_kept->requested, a, err));
+    TRY(rollback_remove_stragglers(state, plan->oldest_kept->requested, a, err));
     TRY(view_load(state, NULL, a, &view, err));
     TRY(find_archived_until(state, plan, a, &until, err));
     TRY(tl_archive_add(state, plan->instants, plan->count, &names, err));

@@ -215,7 +215,7 @@ static parka_status resume(service_run *run, tbl_state *state, locked_table *loc
     TRY_DONE(job_set_schema_as_of(c->job, time, err));
     TRY_DONE(txn_resume(locked, instant, &c->job->txn, err));
     locked_table_leave(locked);
-    TRY_DONE(undo_find_compacted(state, time, &c->job->a, &leftovers, err));
+    TRY_DONE(rollback_find_compacted(state, time, &c->job->a, &leftovers, err));
     TRY_DONE(txn_check_alive(c->job->txn, err)); /* Else they may be the files of a later run, which has committed. */
     TRY_DONE(tbl_remove_files(run->env, &leftovers, err));
     TRY_DONE(markers_remove(run->env, time, err));

@@ -6,13 +6,13 @@
 
 #define SPARK_DEFAULTS (MDT_BIT(MDT_FILES) | MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_PARTITION_STATS))
 
-static parka_status weigh(const service_run *run, const tbl_state *state, upkeep_debt *out, parka_error *err) {
+static parka_status weigh(const service_run *run, const tbl_state *state, mdt_compact_debt *out, parka_error *err) {
     mdt_snapshot snapshot;
     parka_status rc = mdt_open(state, 0, &snapshot, err);
-    if (!rc && (!run->only_due || upkeep_may_be_due(&snapshot, &run->settings))) {
+    if (!rc && (!run->only_due || mdt_compact_may_be_due(&snapshot, &run->settings))) {
         mdt_close(&snapshot);
         rc = mdt_open(state, mdt_listed(&state->config), &snapshot, err);
-        if (!rc) *out = upkeep_weigh(&snapshot);
+        if (!rc) *out = mdt_compact_weigh(&snapshot);
     }
     mdt_close(&snapshot);
     return rc;
@@ -20,12 +20,12 @@ static parka_status weigh(const service_run *run, const tbl_state *state, upkeep
 
 parka_status metadata_compact(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                               parka_error *err) {
-    upkeep_debt debt = {0};
+    mdt_compact_debt debt = {0};
     tl_time instant;
     if (mdt_listed(&state->config)) TRY(weigh(run, state, &debt, err));
-    *out_has_work = debt.groups && !debt.blocked && (!run->only_due || upkeep_is_due(&debt, &run->settings));
+    *out_has_work = debt.groups && !debt.blocked && (!run->only_due || mdt_compact_is_due(&debt, &run->settings));
     if (!*out_has_work || (!locked && !run->options.dry_run)) return PARKA_OK;
-    if (locked) TRY(upkeep_run(locked, &instant, err));
+    if (locked) TRY(mdt_compact_run(locked, &instant, err));
     service_step step = {.service = "compact_metadata",
                          .instant = locked ? instant.text : NULL,
                          .file_groups = debt.groups,
@@ -35,7 +35,7 @@ parka_status metadata_compact(service_run *run, tbl_state *state, locked_table *
 }
 
 static parka_status refuse_obstacle(const tbl_state *state, parka_error *err) {
-    const tl_instant *obstacle = build_obstacle(state);
+    const tl_instant *obstacle = mdt_build_obstacle(state);
     if (!obstacle) return PARKA_OK;
     return err_set(err, PARKA_CONFLICT,
                    "the %s %s is under way, and has to finish before indexes change; if its writer has died, "
@@ -77,7 +77,7 @@ parka_status metadata_build(service_run *run, locked_table *locked, arena *a, pa
     if (run->options.dry_run) return service_report(run, &step, err);
     TRY(recover_dead(locked, false, NULL, err));
     TRY(refuse_obstacle(locked->state, err));
-    TRY(build_indexes(locked, indexes, &instant, err));
+    TRY(mdt_build_indexes(locked, indexes, &instant, err));
     step.instant = instant.text;
     return service_report(run, &step, err);
 }
@@ -124,7 +124,7 @@ parka_status metadata_drop(service_run *run, parka_error *err) {
     TRY_DONE(service_report(run, &step, err));
     if (run->options.dry_run) goto done;
     TRY_DONE(refuse_obstacle(state, err));
-    rc = build_drop(state, step.indexes, err);
+    rc = mdt_build_drop(state, step.indexes, err);
 done:
     tbl_state_release(state);
     lock->release(lock);

@@ -183,10 +183,10 @@ static parka_status discard(service_run *run, locked_table *locked, const tl_ins
                             text_list times, arena *a, parka_error *err) {
     file_listing files;
     tl_time own;
-    TRY(undo_find_files(locked->state, times, true, a, &files, err));
+    TRY(rollback_find_files(locked->state, times, true, a, &files, err));
     if (!restores && !instant->completed) TRY(check_still_pending(locked->state, instant, a, err));
     if (!run->options.dry_run)
-        TRY(restores ? undo_restore(locked, instant, &own, err) : undo_rollback(locked, instant, &files, &own, err));
+        TRY(restores ? rollback_restore(locked, instant, &own, err) : rollback_instant(locked, instant, &files, &own, err));
     service_step step = {restores ? "restore" : "rollback", run->options.dry_run ? NULL : own.text,
                          tbl_files_groups(&files),          files.count,
                          tbl_files_bytes(&files),           .instants = times};
@@ -234,7 +234,7 @@ parka_status rewind_restore(service_run *run, locked_table *locked, arena *a, pa
     TRY(ARENA_NEW(a, times.at, timeline->count, err));
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         TRY(refuse_if_alive(run->env, instant, err));
-        if (!undo_discards(&state->config, target, instant)) continue;
+        if (!rollback_discards(&state->config, target, instant)) continue;
         if (!(times.at[times.count++] = arena_strdup(a, instant->requested))) return err_memory(err);
     }
     if (!times.count) return PARKA_OK;
@@ -280,7 +280,7 @@ static parka_status roll_back(service_run *run, locked_table *locked, const tl_i
     tl_instant whole = *instant;
     if (tl_is(instant, "compaction")) whole.action = "commit";
     if (tl_is(instant, "compaction") && !locked->state->config.has_completion_times)
-        TRY(old_logs_check_plan_unused(locked->state, instant, err));
+        TRY(v6_logs_check_plan_unused(locked->state, instant, err));
     return time ? discard(run, locked, &whole, false, (text_list){1, &time}, a, err) : err_memory(err);
 }
 
@@ -318,7 +318,7 @@ static parka_status find_idle(const tbl_state *state, bool undoing, tl_time *bef
 
 static parka_status finish_undoing(service_run *run, locked_table *locked, const tl_instant *pending, parka_error *err) {
     TRY(service_report(run, &(service_step){.service = pending->action, .instant = pending->requested}, err));
-    return run->options.dry_run ? PARKA_OK : undo_resume(locked, pending, err);
+    return run->options.dry_run ? PARKA_OK : rollback_resume(locked, pending, err);
 }
 
 static parka_status finish_idle_undoing(service_run *run, locked_table *locked, parka_error *err) {

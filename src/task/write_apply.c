@@ -93,7 +93,7 @@ static parka_status name_old_logs(write_job *job, const write_partition *partiti
     for (write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
         view_slice *slice = &group->slice;
         if (!group_is_written(group) || group->rewrites) continue;
-        TRY(old_log_name(job->state, slice, txn_instant(job->txn), &job->attempt, &slice->next_log,
+        TRY(v6_log_name(job->state, slice, txn_instant(job->txn), &job->attempt, &slice->next_log,
                          &slice->next_log_slice, err));
     }
     return PARKA_OK;

@@ -146,7 +146,7 @@ parka_status job_begin_txn(write_job *job, store_lease *held_lock, parka_error *
     parka_status rc = locked_table_enter(job->table, &job->settings, held_lock, &locked, err);
     if (!rc) rc = remember_index(job, locked.state, err);
     if (!rc) rc = shared_settings_follow_schema(locked.state, &job->schema.user, err);
-    if (!rc) rc = build_wanted(&locked, err);
+    if (!rc) rc = mdt_build_wanted(&locked, err);
     if (!rc && job_replaces(job))
         rc = txn_begin_with(&locked, "replacecommit", MODEL_REPLACE_REQUEST, request, &job->txn, err);
     else if (!rc) rc = txn_begin(&locked, locked.state->config.mor ? "deltacommit" : "commit", (span){0}, &job->txn, err);

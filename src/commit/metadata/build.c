@@ -29,7 +29,7 @@ typedef struct {
     tl_time instant;
 } builder;
 
-const tl_instant *build_obstacle(const tbl_state *state) {
+const tl_instant *mdt_build_obstacle(const tbl_state *state) {
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
          instant++) {
         bool is_plan = instant->state == TL_REQUESTED && !text_ends(instant->action, "commit");
@@ -127,7 +127,7 @@ static parka_status size_record_index(const builder *b, size_t *out, parka_error
 
 static parka_status gather(builder *b, parka_error *err) {
     mdt_edits **edits = b->edits.of;
-    source_files files;
+    mdt_files files;
     partition_summaries summaries;
     for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
         size_t count = b->snapshot.groups[i].count;
@@ -135,15 +135,15 @@ static parka_status gather(builder *b, parka_error *err) {
         if (!count && i == MDT_RECORD_INDEX) TRY(size_record_index(b, &count, err));
         TRY(mdt_edits_new(b->state->env, i, MAX(count, 1), b->locked->settings->spill_folder, &edits[i], err));
     }
-    TRY(sources_of_view(&b->view, &b->a, &files, err));
-    TRY(sources_list(&files, false, b->a.mem, edits[MDT_FILES], err));
+    TRY(mdt_files_of_view(&b->view, &b->a, &files, err));
+    TRY(mdt_files_list(&files, false, b->a.mem, edits[MDT_FILES], err));
     if (edits[MDT_COLUMN_STATS] || edits[MDT_PARTITION_STATS]) {
-        TRY(statistics_gather(&b->context, &b->columns, &files, edits[MDT_COLUMN_STATS], &b->a, &summaries, err));
+        TRY(column_stats_gather(&b->context, &b->columns, &files, edits[MDT_COLUMN_STATS], &b->a, &summaries, err));
         if (edits[MDT_PARTITION_STATS])
-            TRY(statistics_add_summaries(&b->columns, &summaries, b->a.mem, edits[MDT_PARTITION_STATS], err));
+            TRY(column_stats_add_summaries(&b->columns, &summaries, b->a.mem, edits[MDT_PARTITION_STATS], err));
     }
     if (!edits[MDT_RECORD_INDEX]) return PARKA_OK;
-    return locations_of_slices(&b->context, b->live, b->view.count, edits[MDT_RECORD_INDEX], err);
+    return record_index_rows_of_slices(&b->context, b->live, b->view.count, edits[MDT_RECORD_INDEX], err);
 }
 
 /* The commits that passed the table by are in it now, which an empty deltacommit for each puts on record. Before
@@ -195,7 +195,7 @@ static parka_status run(const locked_table *locked, const tbl_state *state, mdt_
     return rc;
 }
 
-parka_status build_again(const locked_table *locked, const tbl_state *state, parka_error *err) {
+parka_status mdt_build_again(const locked_table *locked, const tbl_state *state, parka_error *err) {
     return run(locked, state, mdt_listed(&state->config), NULL, err);
 }
 
@@ -229,7 +229,7 @@ static parka_status record_proof(const tbl_state *state, arena *a, parka_error *
     return config_replace(state->env, &config.props, err);
 }
 
-parka_status build_indexes(locked_table *locked, mdt_indexes wanted, tl_time *out_instant, parka_error *err) {
+parka_status mdt_build_indexes(locked_table *locked, mdt_indexes wanted, tl_time *out_instant, parka_error *err) {
     mdt_indexes listed = mdt_listed(&locked->state->config);
     mdt_indexes all = listed | mdt_complete_set(&locked->state->config, wanted);
     TRY(run(locked, locked->state, all, out_instant, err));
@@ -242,12 +242,12 @@ parka_status build_indexes(locked_table *locked, mdt_indexes wanted, tl_time *ou
     return rc ? rc : locked_table_refresh(locked, false, err);
 }
 
-parka_status build_wanted(locked_table *locked, parka_error *err) {
+parka_status mdt_build_wanted(locked_table *locked, parka_error *err) {
     const tbl_state *state = locked->state;
     mdt_indexes wanted = mdt_complete_set(&state->config, locked->settings->metadata_partitions);
-    if (!(wanted & ~mdt_listed(&state->config)) || build_obstacle(state) || tl_is_restoring(&state->timeline))
+    if (!(wanted & ~mdt_listed(&state->config)) || mdt_build_obstacle(state) || tl_is_restoring(&state->timeline))
         return PARKA_OK;
-    return build_indexes(locked, wanted, NULL, err);
+    return mdt_build_indexes(locked, wanted, NULL, err);
 }
 
 static parka_status unlist(properties *props, const char *key, text_list names, parka_error *err) {
@@ -261,7 +261,7 @@ static parka_status unlist(properties *props, const char *key, text_list names, 
     return props_status(props, err);
 }
 
-parka_status build_drop(const tbl_state *state, text_list names, parka_error *err) {
+parka_status mdt_build_drop(const tbl_state *state, text_list names, parka_error *err) {
     store *s = state->env->store;
     arena a = {.mem = state->env->mem};
     tbl_config config;

@@ -6,7 +6,7 @@
 typedef struct {
     const read_context *context;
     const mdt_columns *columns;
-    const source_files *files;
+    const mdt_files *files;
     mdt_edits *edits;
     partition_summary **summary_of; /* For each file. */
     pthread_mutex_t lock;           /* Of the summaries and their arena. */
@@ -165,7 +165,7 @@ done:
     return rc == PARKA_HISTORY_CLEANED && !g->files->pending ? PARKA_OK : rc;
 }
 
-parka_status statistics_gather(const read_context *context, const mdt_columns *columns, const source_files *files,
+parka_status column_stats_gather(const read_context *context, const mdt_columns *columns, const mdt_files *files,
                                mdt_edits *edits, arena *a, partition_summaries *out, parka_error *err) {
     gathering g = {.context = context, .columns = columns, .files = files, .edits = edits, .a = a};
     *out = (partition_summaries){0};
@@ -175,7 +175,7 @@ parka_status statistics_gather(const read_context *context, const mdt_columns *c
         partition_summary *summary = &out->at[out->count++];
         summary->partition = files->at[i].partition;
         TRY(new_stats(columns, a, &summary->columns, err));
-        for (size_t end = sources_partition_end(files, i); i < end; i++) g.summary_of[i] = summary;
+        for (size_t end = mdt_files_partition_end(files, i); i < end; i++) g.summary_of[i] = summary;
     }
     pthread_mutex_init(&g.lock, NULL);
     parka_status rc = pool_for(context->env->pool, files->count, gather_file, &g, err);
@@ -183,14 +183,14 @@ parka_status statistics_gather(const read_context *context, const mdt_columns *c
     return rc;
 }
 
-parka_status statistics_add_summaries(const mdt_columns *columns, const partition_summaries *summaries, mem_pool *mem,
+parka_status column_stats_add_summaries(const mdt_columns *columns, const partition_summaries *summaries, mem_pool *mem,
                                       mdt_edits *edits, parka_error *err) {
     for (const partition_summary *summary = summaries->at; summary < summaries->at + summaries->count; summary++)
         TRY(add_edits(columns, summary->partition, NULL, summary->columns, mem, edits, err));
     return PARKA_OK;
 }
 
-parka_status statistics_delete(const mdt_columns *columns, const source_files *files, mem_pool *mem, mdt_edits *edits,
+parka_status column_stats_delete(const mdt_columns *columns, const mdt_files *files, mem_pool *mem, mdt_edits *edits,
                                parka_error *err) {
     for (const view_file *file = files->at; file < files->at + files->count; file++) {
         if (file->kind != FILE_CHANGES) TRY(add_edits(columns, file->partition, file->name, NULL, mem, edits, err));

@@ -36,8 +36,8 @@ static bool is_blocked(const mdt_snapshot *snapshot) {
     return !snapshot->answers;
 }
 
-upkeep_debt upkeep_weigh(const mdt_snapshot *snapshot) {
-    upkeep_debt debt = {.commits = count_commits(snapshot), .blocked = is_blocked(snapshot)};
+mdt_compact_debt mdt_compact_weigh(const mdt_snapshot *snapshot) {
+    mdt_compact_debt debt = {.commits = count_commits(snapshot), .blocked = is_blocked(snapshot)};
     FOR_EACH_GROUP(group, snapshot) {
         if (!group->num_logs) continue;
         debt.groups++;
@@ -52,11 +52,11 @@ static uint64_t least_commits(const tbl_settings *settings) {
     return settings->metadata_commits ? settings->metadata_commits : MIN(LEAST_COMMITS, settings->keep_max_commits);
 }
 
-bool upkeep_may_be_due(const mdt_snapshot *snapshot, const tbl_settings *settings) {
+bool mdt_compact_may_be_due(const mdt_snapshot *snapshot, const tbl_settings *settings) {
     return count_commits(snapshot) >= least_commits(settings);
 }
 
-bool upkeep_is_due(const upkeep_debt *debt, const tbl_settings *settings) {
+bool mdt_compact_is_due(const mdt_compact_debt *debt, const tbl_settings *settings) {
     return debt->commits >= least_commits(settings) &&
            (settings->metadata_commits || debt->commits >= MOST_COMMITS ||
             debt->commits * BYTES_PER_COMMIT + 4 * debt->log_bytes >= debt->base_bytes);
@@ -124,7 +124,7 @@ done:
                : rc;
 }
 
-const tl_instant *upkeep_pending_compaction(const mdt_snapshot *snapshot) {
+const tl_instant *mdt_compact_pending(const mdt_snapshot *snapshot) {
     const tl_timeline *timeline = &snapshot->own.timeline;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         if (!instant->completed && tl_is(instant, "compaction")) return instant;
@@ -132,8 +132,8 @@ const tl_instant *upkeep_pending_compaction(const mdt_snapshot *snapshot) {
     return NULL;
 }
 
-parka_status upkeep_finish_compaction(const locked_table *locked, const mdt_snapshot *snapshot, parka_error *err) {
-    return compact(locked, snapshot, upkeep_pending_compaction(snapshot)->requested, true, err);
+parka_status mdt_compact_finish(const locked_table *locked, const mdt_snapshot *snapshot, parka_error *err) {
+    return compact(locked, snapshot, mdt_compact_pending(snapshot)->requested, true, err);
 }
 
 static const char *first_instant(const tl_timeline *timeline, bool savepoint) {
@@ -208,8 +208,8 @@ static parka_status run(const locked_table *locked, mdt_snapshot *snapshot, tl_t
     const char *savepoint = first_instant(&locked->state->timeline, true);
     TRY(mdt_instant_reopen(locked, snapshot, err));
     TRY(forget_strays(snapshot, err));
-    while (upkeep_pending_compaction(snapshot)) {
-        TRY(upkeep_finish_compaction(locked, snapshot, err));
+    while (mdt_compact_pending(snapshot)) {
+        TRY(mdt_compact_finish(locked, snapshot, err));
         TRY(mdt_instant_reopen(locked, snapshot, err));
     }
     TRY(name_compaction(locked, snapshot, out_instant, err));
@@ -220,14 +220,14 @@ static parka_status run(const locked_table *locked, mdt_snapshot *snapshot, tl_t
     return archive(snapshot, err);
 }
 
-parka_status upkeep_run(const locked_table *locked, tl_time *out_instant, parka_error *err) {
+parka_status mdt_compact_run(const locked_table *locked, tl_time *out_instant, parka_error *err) {
     mdt_snapshot snapshot = {0};
     parka_status rc = run(locked, &snapshot, out_instant, err);
     mdt_close(&snapshot);
     return rc;
 }
 
-parka_status upkeep_unfolded_from(const tbl_state *state, tl_time *out, parka_error *err) {
+parka_status mdt_compact_unfolded_from(const tbl_state *state, tl_time *out, parka_error *err) {
     mdt_snapshot snapshot;
     *out = (tl_time){"9"};
     if (!mdt_listed(&state->config)) return PARKA_OK;

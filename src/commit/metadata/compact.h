@@ -13,19 +13,19 @@ typedef struct {
     size_t groups, files;
     uint64_t base_bytes, log_bytes;
     bool blocked; /* A compaction would have to leave out a log, or is of a table that has to be built again. */
-} upkeep_debt;
+} mdt_compact_debt;
 
 /* The snapshot has the listed indexes open. */
-upkeep_debt upkeep_weigh(const mdt_snapshot *snapshot);
-bool upkeep_is_due(const upkeep_debt *debt, const tbl_settings *settings);
+mdt_compact_debt mdt_compact_weigh(const mdt_snapshot *snapshot);
+bool mdt_compact_is_due(const mdt_compact_debt *debt, const tbl_settings *settings);
 /* False if, going by the snapshot's timeline alone, it cannot be. */
-bool upkeep_may_be_due(const mdt_snapshot *snapshot, const tbl_settings *settings);
+bool mdt_compact_may_be_due(const mdt_snapshot *snapshot, const tbl_settings *settings);
 
-parka_status upkeep_run(const locked_table *locked, tl_time *out_instant, parka_error *err);
+parka_status mdt_compact_run(const locked_table *locked, tl_time *out_instant, parka_error *err);
 
 /* Under the lock, one that is pending has died. Or NULL. */
-const tl_instant *upkeep_pending_compaction(const mdt_snapshot *snapshot);
-parka_status upkeep_finish_compaction(const locked_table *locked, const mdt_snapshot *snapshot, parka_error *err);
+const tl_instant *mdt_compact_pending(const mdt_snapshot *snapshot);
+parka_status mdt_compact_finish(const locked_table *locked, const mdt_snapshot *snapshot, parka_error *err);
 
 /* Commits of the data table that completed from this time on have to stay active. "9" if none has to. */
-parka_status upkeep_unfolded_from(const tbl_state *state, tl_time *out, parka_error *err);
+parka_status mdt_compact_unfolded_from(const tbl_state *state, tl_time *out, parka_error *err);

@@ -2,11 +2,11 @@
 
 #include "metadata/records.h"
 
-parka_status sources_of_commit(const char *instant, const tl_commit *commit, arena *a, source_files *out,
+parka_status mdt_files_of_commit(const char *instant, const tl_commit *commit, arena *a, mdt_files *out,
                                parka_error *err) {
     const tl_write_stat *end = commit->stats + commit->num_stats;
     size_t count = 1;
-    *out = (source_files){.pending = instant};
+    *out = (mdt_files){.pending = instant};
     for (const tl_write_stat *stat = commit->stats; stat < end; stat++) count += 1 + stat->num_change_files;
     TRY(ARENA_NEW(a, out->at, count, err));
     for (const tl_write_stat *stat = commit->stats; stat < end; stat++) {
@@ -25,10 +25,10 @@ parka_status sources_of_commit(const char *instant, const tl_commit *commit, are
     return PARKA_OK;
 }
 
-parka_status sources_of_view(const tbl_view *view, arena *a, source_files *out, parka_error *err) {
+parka_status mdt_files_of_view(const tbl_view *view, arena *a, mdt_files *out, parka_error *err) {
     const view_group *end = view->at + view->count;
     size_t count = 1;
-    *out = (source_files){0};
+    *out = (mdt_files){0};
     for (const view_group *group = view->at; group < end; group++)
         count += group->num_bases + group->num_logs + group->num_changes;
     TRY(ARENA_NEW(a, out->at, count, err));
@@ -40,7 +40,7 @@ parka_status sources_of_view(const tbl_view *view, arena *a, source_files *out, 
     return PARKA_OK;
 }
 
-size_t sources_partition_end(const source_files *files, size_t first) {
+size_t mdt_files_partition_end(const mdt_files *files, size_t first) {
     size_t end = first;
     while (end < files->count && !strcmp(files->at[first].partition, files->at[end].partition)) end++;
     return end;
@@ -59,13 +59,13 @@ static parka_status add_row(const char *name, bool of_partitions, const buf *ent
 }
 
 /* The row of partitions is written even when empty, so that every deltacommit has a log, and a compaction work. */
-parka_status sources_list(const source_files *files, bool deleted, mem_pool *mem, mdt_edits *edits, parka_error *err) {
+parka_status mdt_files_list(const mdt_files *files, bool deleted, mem_pool *mem, mdt_edits *edits, parka_error *err) {
     buf partitions = {.mem = mem}, entries = partitions;
     parka_status rc = PARKA_OK;
     for (size_t first = 0, end; !rc && first < files->count; first = end) {
         const char *name = mdt_partition_name(files->at[first].partition);
         mdt_entry partition = {.name = span_of_text(name)};
-        end = sources_partition_end(files, first);
+        end = mdt_files_partition_end(files, first);
         entries.size = 0;
         for (const view_file *file = files->at + first; file < files->at + end; file++) {
             mdt_entry entry = {span_of_text(file->name), deleted ? 0 : file->size, deleted, 0};

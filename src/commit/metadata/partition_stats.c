@@ -42,11 +42,11 @@ static parka_status add_older_files(const read_context *context, const compariso
     const uint8_t *stored = c->stored + partition * c->columns->count;
     const char *path = summary->partition;
     tbl_view view;
-    source_files files;
+    mdt_files files;
     partition_summaries older;
     TRY(view_load_listed(context->state, &(text_list){1, &path}, a, &view, err));
-    TRY(sources_of_view(&view, a, &files, err));
-    TRY(statistics_gather(context, c->columns, &files, NULL, a, &older, err));
+    TRY(mdt_files_of_view(&view, a, &files, err));
+    TRY(column_stats_gather(context, c->columns, &files, NULL, a, &older, err));
     for (size_t i = 0; i < c->columns->count; i++) {
         if (stored[i] == STORED_ALIKE) continue;
         summary->columns[i].tight = stored[i] == STORED_OTHER;
@@ -55,7 +55,7 @@ static parka_status add_older_files(const read_context *context, const compariso
     return PARKA_OK;
 }
 
-parka_status partitions_add_edits(const read_context *basis, const mdt_snapshot *snapshot, const mdt_columns *columns,
+parka_status partition_stats_add_edits(const read_context *basis, const mdt_snapshot *snapshot, const mdt_columns *columns,
                                   const partition_summaries *written, arena *a, mdt_edits *edits, parka_error *err) {
     comparison c = {columns, written, NULL};
     read_context now = *basis;
@@ -67,10 +67,10 @@ parka_status partitions_add_edits(const read_context *basis, const mdt_snapshot 
         if (memchr(stored, STORED_NONE, columns->count) || memchr(stored, STORED_OTHER, columns->count))
             TRY(add_older_files(&now, &c, i, a, err));
     }
-    return statistics_add_summaries(columns, written, a->mem, edits, err);
+    return column_stats_add_summaries(columns, written, a->mem, edits, err);
 }
 
-bool partitions_are_overtaken(const tbl_state *state, const char *instant) {
+bool partition_stats_are_overtaken(const tbl_state *state, const char *instant) {
     const tl_timeline *timeline = &state->timeline;
     for (size_t i = timeline->count; i && strcmp(timeline->at[i - 1].requested, instant) > 0; i--) {
         const tl_commit *later = timeline->at[i - 1].commit;

@@ -42,12 +42,12 @@ parka_status mdt_purge(const locked_table *locked, parka_error *err) {
 
     /* A compaction that died would later look for the files that go here. */
     TRY_DONE(mdt_instant_reopen(locked, &snapshot, err));
-    while (snapshot.whole && upkeep_pending_compaction(&snapshot)) {
-        TRY_DONE(upkeep_finish_compaction(locked, &snapshot, err));
+    while (snapshot.whole && mdt_compact_pending(&snapshot)) {
+        TRY_DONE(mdt_compact_finish(locked, &snapshot, err));
         TRY_DONE(mdt_instant_reopen(locked, &snapshot, err));
     }
 
-    TRY_DONE(build_again(locked, locked->state, err));
+    TRY_DONE(mdt_build_again(locked, locked->state, err));
     TRY_DONE(mdt_instant_reopen(locked, &snapshot, err));
     for (const mdt_groups *groups = snapshot.groups; groups < snapshot.groups + MDT_INDEXES; groups++) {
         for (size_t i = 0; i < groups->count; i++) TRY_DONE(remove_older_files(&snapshot, &groups->at[i], err));

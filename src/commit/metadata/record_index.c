@@ -15,7 +15,7 @@ typedef struct {
     mdt_edits *edits;
 } locator;
 
-parka_status locations_read_keys(const read_context *context, const view_slice *slice, const keymap *only,
+parka_status record_index_read_keys(const read_context *context, const view_slice *slice, const keymap *only,
                                  col_array *out, parka_error *err) {
     size_t column = META_RECORD_KEY;
     col_array rows = {0};
@@ -76,8 +76,8 @@ static parka_status locate_change(void *self, size_t index, parka_error *err) {
     col_array before = {0}, after = {0};
     parka_status rc;
     if (log) TRY_DONE(merge_open(l->context, &alone, NULL, &logged, err));
-    TRY_DONE(locations_read_keys(l->context, &change->before, log ? &logged.log_keys : NULL, &before, err));
-    TRY_DONE(locations_read_keys(l->context, &change->after, log ? &logged.log_keys : NULL, &after, err));
+    TRY_DONE(record_index_read_keys(l->context, &change->before, log ? &logged.log_keys : NULL, &before, err));
+    TRY_DONE(record_index_read_keys(l->context, &change->after, log ? &logged.log_keys : NULL, &after, err));
     rc = add_difference(l, &change->after, &before, &after, err);
 done:
     col_clear(&before);
@@ -117,7 +117,7 @@ static bool may_change_keys(const view_file *file) {
     return stat && (stat->num_inserts || stat->num_deletes || !stat->prev_commit);
 }
 
-static parka_status load_view(const tbl_state *state, const tl_commit *commit, const source_files *files, arena *a,
+static parka_status load_view(const tbl_state *state, const tl_commit *commit, const mdt_files *files, arena *a,
                               tbl_view *out, parka_error *err) {
     text_list paths = {0};
     size_t count = 0;
@@ -134,7 +134,7 @@ static parka_status load_view(const tbl_state *state, const tl_commit *commit, c
     return count ? view_load(state, &paths, a, out, err) : PARKA_OK;
 }
 
-static parka_status locate_commit(const read_context *basis, const tl_commit *commit, const source_files *files,
+static parka_status locate_commit(const read_context *basis, const tl_commit *commit, const mdt_files *files,
                                   mdt_edits *edits, arena *a, parka_error *err) {
     group_change *changes;
     size_t count = 0;
@@ -149,7 +149,7 @@ static parka_status locate_commit(const read_context *basis, const tl_commit *co
     return pool_for(basis->env->pool, count, locate_change, &(locator){basis, changes, NULL, edits}, err);
 }
 
-parka_status locations_of_commit(const read_context *basis, const tl_commit *commit, const source_files *files,
+parka_status record_index_rows_of_commit(const read_context *basis, const tl_commit *commit, const mdt_files *files,
                                  mdt_edits *edits, parka_error *err) {
     if (text_ends(commit->operation, "COMPACT")) return PARKA_OK;
     arena a = {.mem = basis->env->mem};
@@ -161,13 +161,13 @@ parka_status locations_of_commit(const read_context *basis, const tl_commit *com
 static parka_status locate_slice(void *self, size_t index, parka_error *err) {
     const locator *l = self;
     col_array keys = {0};
-    parka_status rc = locations_read_keys(l->context, &l->slices[index], NULL, &keys, err);
+    parka_status rc = record_index_read_keys(l->context, &l->slices[index], NULL, &keys, err);
     if (!rc && keys.length) rc = add_keys(l, &l->slices[index], &keys, NULL, err);
     col_clear(&keys);
     return rc;
 }
 
-parka_status locations_of_slices(const read_context *context, const view_slice *slices, size_t count, mdt_edits *edits,
+parka_status record_index_rows_of_slices(const read_context *context, const view_slice *slices, size_t count, mdt_edits *edits,
                                  parka_error *err) {
     return pool_for(context->env->pool, count, locate_slice, &(locator){context, NULL, slices, edits}, err);
 }

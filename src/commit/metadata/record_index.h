@@ -5,12 +5,12 @@
 #include "commit/metadata/files.h"
 
 /* What `commit`, which wrote `files`, changes in the state of `basis`. */
-parka_status locations_of_commit(const read_context *basis, const tl_commit *commit, const source_files *files,
+parka_status record_index_rows_of_commit(const read_context *basis, const tl_commit *commit, const mdt_files *files,
                                  mdt_edits *edits, parka_error *err);
 /* Every live key of the slices, of which some may not exist. */
-parka_status locations_of_slices(const read_context *context, const view_slice *slices, size_t count, mdt_edits *edits,
+parka_status record_index_rows_of_slices(const read_context *context, const view_slice *slices, size_t count, mdt_edits *edits,
                                  parka_error *err);
 
 /* Gives the slice's live record keys as a new string array; with `only`, just those. */
-parka_status locations_read_keys(const read_context *context, const view_slice *slice, const keymap *only,
+parka_status record_index_read_keys(const read_context *context, const view_slice *slice, const keymap *only,
                                  col_array *out, parka_error *err);

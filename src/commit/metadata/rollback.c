@@ -49,7 +49,7 @@ parka_status mdt_rollback(const locked_table *locked, text_list instants, bool b
     TRY(tbl_state_load(locked->table, false, &without, err));
     parka_status rc = mdt_open(without, MDT_ALL, &snapshot, err);
     for (size_t i = 0; !rc && i < instants.count; i++) builds |= is_built_on(&snapshot, instants.at[i], instants);
-    if (builds) rc = build_again(locked, without, err);
+    if (builds) rc = mdt_build_again(locked, without, err);
     if (builds) mdt_close(&snapshot);
     if (builds && !rc) rc = mdt_open(without, MDT_ALL, &snapshot, err);
     for (size_t i = instants.count; !rc && i-- > 0;) rc = mdt_instant_forget(&snapshot, instants.at[i], err);

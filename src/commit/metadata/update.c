@@ -53,16 +53,16 @@ static parka_status prepare(mdt_update *m, const mdt_snapshot *snapshot, parka_e
     read_context context = *m->basis;
     context.state = snapshot->data;
     mdt_edits **edits = m->edits.of;
-    source_files files;
+    mdt_files files;
     discard(m);
     TRY(new_edits(snapshot, m->settings, &m->edits, err));
-    TRY(sources_of_commit(m->instant, m->commit, &m->a, &files, err));
-    TRY(sources_list(&files, false, m->a.mem, edits[MDT_FILES], err));
+    TRY(mdt_files_of_commit(m->instant, m->commit, &m->a, &files, err));
+    TRY(mdt_files_list(&files, false, m->a.mem, edits[MDT_FILES], err));
     if (edits[MDT_COLUMN_STATS] || edits[MDT_PARTITION_STATS]) {
         TRY(mdt_columns_load(snapshot->data, m->basis->schema, &m->a, &m->columns, err));
-        TRY(statistics_gather(&context, &m->columns, &files, edits[MDT_COLUMN_STATS], &m->a, &m->written, err));
+        TRY(column_stats_gather(&context, &m->columns, &files, edits[MDT_COLUMN_STATS], &m->a, &m->written, err));
     }
-    if (edits[MDT_RECORD_INDEX]) TRY(locations_of_commit(&context, m->commit, &files, edits[MDT_RECORD_INDEX], err));
+    if (edits[MDT_RECORD_INDEX]) TRY(record_index_rows_of_commit(&context, m->commit, &files, edits[MDT_RECORD_INDEX], err));
     m->prepared = true;
     return PARKA_OK;
 }
@@ -97,9 +97,9 @@ static parka_status open_for_logs(locked_table *locked, const char *instant, mdt
         TRY(mdt_instant_forget(out, instant, err));
         TRY(mdt_instant_reopen(locked, out, err));
     }
-    bool unsettled = mdt_logs_name_slices(&out->own.config) && upkeep_pending_compaction(out);
+    bool unsettled = mdt_logs_name_slices(&out->own.config) && mdt_compact_pending(out);
     if (out->whole && !unsettled) return PARKA_OK;
-    TRY(out->whole ? upkeep_finish_compaction(locked, out, err) : build_again(locked, locked->state, err));
+    TRY(out->whole ? mdt_compact_finish(locked, out, err) : mdt_build_again(locked, locked->state, err));
     TRY(mdt_instant_reopen(locked, out, err));
     return out->whole ? PARKA_OK : err_set(err, PARKA_CORRUPT, "the metadata table is incomplete");
 }
@@ -133,9 +133,9 @@ static parka_status fold_later_deletes(const mdt_update *m, const locked_table *
                                        parka_error *err) {
     tl_time instant;
     if (mdt_logs_name_slices(&snapshot->own.config) || !follows_later_deletes(m)) return PARKA_OK;
-    if (upkeep_weigh(snapshot).blocked)
+    if (mdt_compact_weigh(snapshot).blocked)
         return err_set(err, PARKA_CONFLICT, "another writer deleted keys during this write");
-    TRY(upkeep_run(locked, &instant, err));
+    TRY(mdt_compact_run(locked, &instant, err));
     return mdt_instant_reopen(locked, snapshot, err);
 }
 
@@ -153,15 +153,15 @@ parka_status mdt_update_publish(mdt_update *m, locked_table *locked, parka_error
     TRY_DONE(fold_later_deletes(m, locked, &snapshot, err));
     mdt_edits *bounds = m->edits.of[MDT_PARTITION_STATS];
     if (bounds)
-        TRY_DONE(advise(partitions_add_edits(m->basis, &snapshot, &m->columns, &m->written, &m->a, bounds, err), err));
+        TRY_DONE(advise(partition_stats_add_edits(m->basis, &snapshot, &m->columns, &m->written, &m->a, bounds, err), err));
     TRY_DONE(mdt_commit_logs(locked, &snapshot, m->instant, &m->edits, err));
-    if (bounds && partitions_are_overtaken(locked->state, m->instant)) rc = widen_again(m, locked, &snapshot, err);
+    if (bounds && partition_stats_are_overtaken(locked->state, m->instant)) rc = widen_again(m, locked, &snapshot, err);
 done:
     mdt_close(&snapshot);
     return rc;
 }
 
-static parka_status list_cleaned(const json_t *record, arena *a, source_files *out, parka_error *err) {
+static parka_status list_cleaned(const json_t *record, arena *a, mdt_files *out, parka_error *err) {
     buf files = {.mem = a->mem};
     const char *partition;
     json_t *cleaned;
@@ -173,7 +173,7 @@ static parka_status list_cleaned(const json_t *record, arena *a, source_files *o
             BUF_PUSH(&files, file);
         }
     }
-    *out = (source_files){.count = BUF_COUNT(&files, view_file)};
+    *out = (mdt_files){.count = BUF_COUNT(&files, view_file)};
     return (out->at = arena_adopt(a, &files)) ? PARKA_OK : err_memory(err);
 }
 
@@ -181,19 +181,19 @@ parka_status mdt_update_publish_clean(locked_table *locked, const char *instant,
     arena a = {.mem = locked->state->env->mem};
     mdt_update_edits edits = {0};
     mdt_snapshot snapshot;
-    source_files files;
+    mdt_files files;
     parka_status rc;
     if (!mdt_listed(&locked->state->config)) return PARKA_OK;
     TRY_DONE(open_for_logs(locked, instant, &snapshot, err));
     TRY_DONE(new_edits(&snapshot, locked->settings, &edits, err));
     TRY_DONE(list_cleaned(record, &a, &files, err));
-    TRY_DONE(sources_list(&files, true, a.mem, edits.of[MDT_FILES], err));
+    TRY_DONE(mdt_files_list(&files, true, a.mem, edits.of[MDT_FILES], err));
     if (edits.of[MDT_COLUMN_STATS]) {
         tbl_schema schema;
         mdt_columns columns;
         TRY_DONE(schema_load(locked->state, TL_NOW, &a, &schema, err));
         TRY_DONE(mdt_columns_load(locked->state, &schema, &a, &columns, err));
-        TRY_DONE(statistics_delete(&columns, &files, a.mem, edits.of[MDT_COLUMN_STATS], err));
+        TRY_DONE(column_stats_delete(&columns, &files, a.mem, edits.of[MDT_COLUMN_STATS], err));
     }
     rc = mdt_commit_logs(locked, &snapshot, instant, &edits, err);
 done:

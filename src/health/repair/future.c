@@ -62,15 +62,15 @@ static parka_status settle_pending(locked_table *locked, const tl_time *horizon,
     for (const tl_instant *pending; (pending = find_pending(locked->state, horizon));) {
         const char *time = pending->requested;
         if (!tl_action_writes(pending->action)) {
-            TRY(undo_resume(locked, pending, err));
+            TRY(rollback_resume(locked, pending, err));
             continue;
         }
 
         file_listing files;
         tl_instant whole = *pending;
         if (tl_is(pending, "compaction")) whole.action = "commit"; /* So that its plan goes too. */
-        TRY(undo_find_files(locked->state, (text_list){1, &time}, true, a, &files, err));
-        TRY(undo_rollback(locked, &whole, &files, NULL, err));
+        TRY(rollback_find_files(locked->state, (text_list){1, &time}, true, a, &files, err));
+        TRY(rollback_instant(locked, &whole, &files, NULL, err));
     }
     return recover_dead(locked, false, NULL, err);
 }
@@ -118,7 +118,7 @@ static parka_status discard_future(service_run *run, locked_table *locked, const
     text_list times = {0};
     TRY(ARENA_NEW(a, times.at, timeline->count, err));
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (!undo_discards(&locked->state->config, target, instant)) continue;
+        if (!rollback_discards(&locked->state->config, target, instant)) continue;
         const tl_instant *known = tl_find_write(&read->timeline, instant->requested);
         if (!known || !known->commit) {
             return err_set(err, PARKA_CONFLICT,
@@ -130,7 +130,7 @@ static parka_status discard_future(service_run *run, locked_table *locked, const
     }
 
     tl_time own;
-    TRY(undo_restore(locked, target, &own, err));
+    TRY(rollback_restore(locked, target, &own, err));
     return service_report(run, &(service_step){.service = "restore", .instant = own.text, .instants = times}, err);
 }
 

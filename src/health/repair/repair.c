@@ -71,7 +71,7 @@ parka_status repair_drop_indexes(locked_table *locked, arena *a, mdt_indexes *ou
     text_list names;
     if (!listed) return PARKA_OK;
 
-    const tl_instant *running = build_obstacle(locked->state);
+    const tl_instant *running = mdt_build_obstacle(locked->state);
     if (running) {
         return err_set(err, PARKA_CONFLICT,
                        "the %s %s is under way, and has to finish before a repair; `parka doctor` says how to undo it "
@@ -79,7 +79,7 @@ parka_status repair_drop_indexes(locked_table *locked, arena *a, mdt_indexes *ou
                        running->action, running->requested);
     }
     TRY(text_split(a, props_get(&config->props, MDT_LISTED), &names, err));
-    TRY(build_drop(locked->state, names, err));
+    TRY(mdt_build_drop(locked->state, names, err));
     *out_dropped |= listed;
     return locked_table_refresh(locked, false, err);
 }
@@ -87,10 +87,10 @@ parka_status repair_drop_indexes(locked_table *locked, arena *a, mdt_indexes *ou
 parka_status repair_build_indexes(locked_table *locked, mdt_indexes dropped, parka_error *err) {
     if (!dropped) return PARKA_OK;
 
-    const tl_instant *running = build_obstacle(locked->state);
+    const tl_instant *running = mdt_build_obstacle(locked->state);
     parka_status rc = running
                           ? err_set(err, PARKA_CONFLICT, "the %s %s is under way", running->action, running->requested)
-                          : build_indexes(locked, dropped, NULL, err);
+                          : mdt_build_indexes(locked, dropped, NULL, err);
     return rc ? err_wrap(err, rc, "the rows are repaired, but `parka index build` has to make the metadata table again")
               : PARKA_OK;
 }

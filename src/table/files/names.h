@@ -28,6 +28,6 @@ const char *file_name_make(arena *a, file_kind kind, const char *file_id, const 
 
 /* Before version 8 a log bears the instant of its slice. Ours have the instant of their `writer` as the token, cut into
  * three numbers, so that two writers never choose one name. A task adds six digits to the last. */
-const char *file_name_of_old_log(arena *a, const char *file_id, const char *slice, uint32_t number, const char *writer);
+const char *file_name_of_v6_log(arena *a, const char *file_id, const char *slice, uint32_t number, const char *writer);
 /* The instant in such a token, or "". */
 tl_time file_name_writer(const char *name);

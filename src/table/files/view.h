@@ -44,7 +44,7 @@ typedef struct {
     /* `logs` before view_slice_use_compacted_log. Plans and commits name these: Spark skips a compacted log that comes without them. */
     size_t num_originals;
     const view_file **originals;
-    const char *next_log, *next_log_slice; /* In a task before version 8: what old_log_name gave its driver. */
+    const char *next_log, *next_log_slice; /* In a task before version 8: what v6_log_name gave its driver. */
     const char *pending; /* A writer's own instant, whose blocks count before it completes; else NULL. */
 } view_slice;
 
