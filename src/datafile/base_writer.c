@@ -229,7 +229,7 @@ parka_status base_file_finish(base_file *file, parka_error *err) {
     file->stat.size = pq_writer_bytes(file->writer);
     tl_write_stat stat = file->stat;
     if (file->previous && file->job->keys.config->cdc && !file->job->moves_rows_only) {
-        TRY(change_file_write(file->job, file->previous, &stat, &file->a, &changes, err));
+        TRY(cdc_file_write(file->job, file->previous, &stat, &file->a, &changes, err));
         stat.cdc_files = &changes;
         stat.num_change_files = 1;
     }

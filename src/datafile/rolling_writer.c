@@ -5,31 +5,31 @@
                         */
 #define RECORD_KEY_BYTES 16
 
-struct insert_stream {
+struct rolling_writer {
     write_job *job;
     const char *partition;
     base_file *file;
     double shrink; /* What the last row group took, over what it was expected to at most. */
 };
 
-parka_status insert_stream_new(write_job *job, const char *partition, insert_stream **out, parka_error *err) {
+parka_status rolling_writer_new(write_job *job, const char *partition, rolling_writer **out, parka_error *err) {
     TRY(MEM_NEW(job->env->mem, *out, 1, err));
-    **out = (insert_stream){job, partition, NULL, 1};
+    **out = (rolling_writer){job, partition, NULL, 1};
     return PARKA_OK;
 }
 
-void insert_stream_free(insert_stream *s) {
+void rolling_writer_free(rolling_writer *s) {
     if (s) base_file_free(s->file);
     mem_free(s);
 }
 
-write_job *insert_stream_job(const insert_stream *s) { return s->job; }
-void insert_stream_adopt(insert_stream *s, base_file *file) { s->file = file; }
+write_job *rolling_writer_job(const rolling_writer *s) { return s->job; }
+void rolling_writer_adopt(rolling_writer *s, base_file *file) { s->file = file; }
 double insert_row_bytes(const col_array *rows) {
     return (double)col_size_bytes(rows) / (double)rows->length + RECORD_KEY_BYTES;
 }
 
-parka_status insert_stream_finish(insert_stream *s, parka_error *err) {
+parka_status rolling_writer_finish(rolling_writer *s, parka_error *err) {
     parka_status rc = s->file ? base_file_finish(s->file, err) : PARKA_OK;
     base_file_free(s->file);
     s->file = NULL;
@@ -37,7 +37,7 @@ parka_status insert_stream_finish(insert_stream *s, parka_error *err) {
 }
 
 /* How many of `left` rows the next row group takes; 0 if the file is full. */
-static size_t rows_that_fit(const insert_stream *s, size_t left, double row_bytes) {
+static size_t rows_that_fit(const rolling_writer *s, size_t left, double row_bytes) {
     double most = (double)s->job->settings.max_file_bytes, room = most - (double)base_file_bytes(s->file);
     double fitting = MAX(room, 0) / (row_bytes * s->shrink);
     bool empty = !s->file->stat.num_writes, is_bucket = s->job->settings.index.buckets;
@@ -50,7 +50,7 @@ static size_t rows_that_fit(const insert_stream *s, size_t left, double row_byte
     return MAX((size_t)MIN(fitting, (double)even), empty);
 }
 
-static parka_status add_range(insert_stream *s, const col_array *rows, size_t first, size_t count, parka_error *err) {
+static parka_status add_range(rolling_writer *s, const col_array *rows, size_t first, size_t count, parka_error *err) {
     s->file->stat.num_inserts += (int64_t)count;
     bool stored = rows->field == &s->job->schema.stored;
     if (count == rows->length) return (stored ? base_file_add_stored : base_file_add_staged)(s->file, rows, err);
@@ -62,13 +62,13 @@ static parka_status add_range(insert_stream *s, const col_array *rows, size_t fi
     return rc;
 }
 
-parka_status insert_stream_put(insert_stream *s, const col_array *rows, size_t first, parka_error *err) {
+parka_status rolling_writer_put(rolling_writer *s, const col_array *rows, size_t first, parka_error *err) {
     double row_bytes = insert_row_bytes(rows);
     while (first < rows->length) {
         if (!s->file) TRY(base_file_open(s->job, s->partition, NULL, &s->file, err));
         size_t count = rows_that_fit(s, rows->length - first, row_bytes);
         if (!count) {
-            TRY(insert_stream_finish(s, err));
+            TRY(rolling_writer_finish(s, err));
             continue;
         }
         uint64_t before = base_file_bytes(s->file);

@@ -4,15 +4,15 @@
 
 #include "datafile/base_writer.h"
 
-parka_status insert_stream_new(write_job *job, const char *partition, insert_stream **out, parka_error *err);
-void insert_stream_free(insert_stream *s); /* Accepts NULL. */
-write_job *insert_stream_job(const insert_stream *s);
+parka_status rolling_writer_new(write_job *job, const char *partition, rolling_writer **out, parka_error *err);
+void rolling_writer_free(rolling_writer *s); /* Accepts NULL. */
+write_job *rolling_writer_job(const rolling_writer *s);
 
 /* Takes over a file that is being rewritten, to fill it first. */
-void insert_stream_adopt(insert_stream *s, base_file *file);
+void rolling_writer_adopt(rolling_writer *s, base_file *file);
 /* Writes the rows from `first` on. They are staged, or of the stored schema, and then keep their meta columns. */
-parka_status insert_stream_put(insert_stream *s, const col_array *rows, size_t first, parka_error *err);
-parka_status insert_stream_finish(insert_stream *s, parka_error *err);
+parka_status rolling_writer_put(rolling_writer *s, const col_array *rows, size_t first, parka_error *err);
+parka_status rolling_writer_finish(rolling_writer *s, parka_error *err);
 
 /* What a staged row can be expected to take in a file, at most. */
 double insert_row_bytes(const col_array *rows);

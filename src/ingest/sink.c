@@ -196,7 +196,7 @@ static parka_status check_file_columns(const ingest_sink *sink, const col_field 
     TRY(options_settle(&sink->table->options, &sink->state->config, &settings, err));
     for (const col_field *column = table->children; column < table->children + table->num_children; column++) {
         if (col_field_find(given, column->name) != COL_ABSENT) continue;
-        parka_status rc = staging_check_missing(&settings, column, given, err);
+        parka_status rc = stage_check_missing(&settings, column, given, err);
         if (rc) return err_wrap(err, PARKA_BAD_INPUT, "the file does not fit the table");
     }
     return PARKA_OK;

@@ -122,17 +122,17 @@ static parka_status hold_rows(const clustering *c, const col_array *rows, spool 
 }
 
 static parka_status put_rows(void *stream, const col_array *rows, parka_error *err) {
-    return insert_stream_put(stream, rows, 0, err);
+    return rolling_writer_put(stream, rows, 0, err);
 }
 
-static parka_status pass_on(spool *held, insert_stream *stream, parka_error *err) {
+static parka_status pass_on(spool *held, rolling_writer *stream, parka_error *err) {
     col_array rows = spool_take_tail(held);
     parka_status rc = rows.length ? put_rows(stream, &rows, err) : PARKA_OK;
     col_clear(&rows);
     return rc;
 }
 
-static parka_status move_slice(clustering *c, const view_slice *slice, spool *held, insert_stream *stream,
+static parka_status move_slice(clustering *c, const view_slice *slice, spool *held, rolling_writer *stream,
                                parka_error *err) {
     slice_reader reader;
     TRY(view_check_slice(&c->view, slice, err));
@@ -154,18 +154,18 @@ static parka_status move_bin(void *context, size_t index, parka_error *err) {
     clustering *c = context;
     const slice_list *bin = &c->bins[index];
     spool held = {.area = &c->job->spill, .schema = &c->job->schema.stored};
-    insert_stream *stream;
+    rolling_writer *stream;
     parka_status rc = PARKA_OK;
-    TRY(insert_stream_new(c->job, bin->at->group->partition, &stream, err));
+    TRY(rolling_writer_new(c->job, bin->at->group->partition, &stream, err));
     for (size_t i = 0; i < bin->count; i++) TRY_DONE(move_slice(c, &bin->at[i], &held, stream, err));
     if (c->sort_by.count) TRY_DONE(spool_seal(&held, err));
     TRY_DONE(c->sort_by.count ? sort_spool(c->job, &held, c->sort_by, put_rows, stream, err)
                               : pass_on(&held, stream, err));
-    rc = insert_stream_finish(stream, err);
+    rc = rolling_writer_finish(stream, err);
 done:
     c->job->steps_done++;
     spool_clear(&held);
-    insert_stream_free(stream);
+    rolling_writer_free(stream);
     return rc;
 }
 

@@ -100,7 +100,7 @@ static parka_status compact_slice(void *context, size_t index, parka_error *err)
     view_slice_use_compacted_log(&group.slice);
     TRY(view_check_slice(&c->view, &group.slice, err));
     TRY(base_file_open(c->job, group.slice.group->partition, &group.slice, &file, err));
-    parka_status rc = rewrite_group(file, &group, NULL, &taken, err);
+    parka_status rc = apply_to_base_file(file, &group, NULL, &taken, err);
     if (!rc) rc = base_file_finish(file, err);
     base_file_free(file);
     c->job->steps_done++;

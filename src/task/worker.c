@@ -34,7 +34,7 @@ static parka_status bind_input(task_worker *w, parka_error *err) {
     col_field_unpack(&w->task->in, declared);
     TRY(wire_status(&w->task->in, err));
     job->input_schema = declared;
-    return w->rows ? PARKA_OK : staging_bind(job, &(col_source){.schema = declared}, false, &unused, err);
+    return w->rows ? PARKA_OK : stage_bind(job, &(col_source){.schema = declared}, false, &unused, err);
 }
 
 static parka_status open_job(task_worker *w, driver_signs *signs, parka_error *err) {

@@ -158,5 +158,5 @@ parka_status dist_write_task(task_worker *w, parka_error *err) {
     write_job *job = &w->job;
     TRY(ARENA_NEW(&job->attempt, job->partitions, w->task->num_units + 1, err));
     while (job->num_partitions < w->task->num_units) TRY(unpack_unit(w, &job->partitions[job->num_partitions++], err));
-    return output_write(job, err);
+    return apply_write_files(job, err);
 }

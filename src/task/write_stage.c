@@ -71,7 +71,7 @@ static parka_status stage_parts(write_job *job, parka_error *err) {
 parka_status dist_intake(write_job *job, col_source *declared, parka_error *err) {
     stager unused;
     TRY(check_declared(job, declared, err));
-    TRY(staging_bind(job, declared, false, &unused, err));
+    TRY(stage_bind(job, declared, false, &unused, err));
     TRY(buckets_check(job, err));
     job->input_schema = declared->schema;
     return stage_parts(job, err);

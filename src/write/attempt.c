@@ -353,7 +353,7 @@ static void pack_small_files(write_job *job) {
     tbl_state *now = tbl_state_latest(job->table); /* No older than the one under which the instant was requested. */
     if (now) conflict_mark_contested(job, now);
     tbl_state_release(now);
-    output_pack_small_files(job);
+    apply_pack_small_files(job);
 }
 
 static parka_status commit(attempt *t, tl_time *out_completed, parka_error *err) {
@@ -385,7 +385,7 @@ static parka_status run_attempt(attempt *t, parka_commit *out, parka_error *err)
 
     if (!job->txn) TRY(job_begin_txn(job, t->held_lock, err));
     pack_small_files(job);
-    TRY(retry_if_outdated(t, job_has_workers(job) ? dist_apply(job, err) : output_write(job, err)));
+    TRY(retry_if_outdated(t, job_has_workers(job) ? dist_apply(job, err) : apply_write_files(job, err)));
     TRY(retry_if_outdated(t, tombstones_write(job, err)));
     TRY(commit(t, &completed, err));
     if (out) report(job, &completed, out);

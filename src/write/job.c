@@ -129,7 +129,7 @@ parka_status job_open(parka_table *table, tbl_state *state, const parka_write_op
     spill_init(&out->spill, mem, out->settings.spill_folder, read_batch_bytes(out->env));
     TRY(schema_load(state, TL_NOW, &out->a, &out->table_schema, err));
     TRY(keys_bind(&state->config, &out->table_schema, &out->a, &out->keys, err));
-    return state->is_task_state ? PARKA_OK : foreign_check(state, &out->table_schema, &out->keys, err);
+    return state->is_task_state ? PARKA_OK : key_format_check(state, &out->table_schema, &out->keys, err);
 }
 
 /* Before the first file, so that no later writer can take the table for one with another index. */
@@ -191,7 +191,7 @@ void job_close(write_job *job) {
     for (size_t i = 0; i < job_count_inputs(job); i++) {
         write_input *input = job_input(job, i);
         pool_cancel(job->env->pool, &input->job);
-        insert_stream_free(input->stream);
+        rolling_writer_free(input->stream);
         col_clear(&input->flying);
         col_clear(&input->last_key);
         spool_clear(&input->streamed_keys);

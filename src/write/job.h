@@ -10,7 +10,7 @@
 #include "commit/turn.h"
 #include "commit/txn.h"
 
-typedef struct insert_stream insert_stream;
+typedef struct rolling_writer rolling_writer;
 typedef struct write_tombstones write_tombstones;
 
 /* An edit is a staged row and then these two int32 columns. */
@@ -52,7 +52,7 @@ typedef struct {
     buf partition_values; /* In an overwrite, uint64 fingerprints of those that have aliases; see write/stage/aliases.h. */
 
     /* While rows are being streamed. */
-    insert_stream *stream;
+    rolling_writer *stream;
     pool_job job;
     col_array flying;
     spool streamed_keys;

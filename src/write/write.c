@@ -19,7 +19,7 @@ static parka_status stage_again(write_job *old, col_source *source, const parka_
     tbl_state *state;
     col_source *rows = NULL;
     if (!job_has_workers(old) && old->home_first) TRY(mixing_join_inputs(old, err)); /* Which restores their order. */
-    if (!job_has_workers(old)) TRY(replay_open(old, &rows, err));
+    if (!job_has_workers(old)) TRY(restage_open(old, &rows, err));
     TRY(tbl_state_load(old->table, false, &state, err));
     parka_status rc = job_open(old->table, state, options, job, err);
     tbl_state_release(state);

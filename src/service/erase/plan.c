@@ -274,7 +274,7 @@ static parka_status open_table(erase_plan *plan, parka_error *err) {
     TRY(keys_bind(config, &plan->schema, &plan->a, &plan->keys, err));
     plan->context = (read_context){&table->env, plan->state, &plan->schema, &plan->keys, .counts = NULL};
     plan->has_keys = config->has_meta_columns || config->key_fields.count;
-    if (config->key_fields.count) TRY(foreign_check(plan->state, &plan->schema, &plan->keys, err));
+    if (config->key_fields.count) TRY(key_format_check(plan->state, &plan->schema, &plan->keys, err));
 
     TRY(index_settle(&table->options, config, &index, err));
     plan->keys_are_table_wide = index.global;

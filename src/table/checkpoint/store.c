@@ -173,7 +173,7 @@ static bool is_same_topic(const char *a, const char *b) {
 /* Stores our position in a topic where Hudi's Streamer would go on from it. Streamer has one position for a table, so
  * if it has ever stored one, only the same topic may move it. Its other keys, such as reset_key, stay: without them it
  * would apply an old --checkpoint again. Call this before our own entry changes. */
-static bool offer_to_streamer(json_t *checkpoints, const char *instant, const char *position) {
+static bool offer_to_bulk_insert(json_t *checkpoints, const char *instant, const char *position) {
     json_t *entry = json_object_get(checkpoints, STREAMER);
     const char *stored = streamer_position(entry);
     bool is_shared = stored && (json_is_true(json_object_get(entry, "shared")) || !was_set_by_us(checkpoints, entry));
@@ -212,7 +212,7 @@ static parka_status apply_one(json_t *checkpoints, const char *instant, const pa
     parka_status rc = checkpoint_parse(given->value, &range, err);
     if (!rc && (range.from || !may_restart))
         rc = check_follows(given->key, &range, stored_text(checkpoints, given->key), err);
-    if (!rc && text_starts(range.source, CHECKPOINT_KAFKA) && !offer_to_streamer(checkpoints, instant, range.to))
+    if (!rc && text_starts(range.source, CHECKPOINT_KAFKA) && !offer_to_bulk_insert(checkpoints, instant, range.to))
         rc = err_memory(err);
     if (!rc && !put_entry(checkpoints, OURS, given->key, instant, json_string(given->value), true)) rc = err_memory(err);
     checkpoint_clear(&range);

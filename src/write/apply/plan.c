@@ -19,7 +19,7 @@ static bool is_small(const write_job *job, const write_group *group) {
     return view_slice_bytes(&group->slice) < limit && !pending_has(&job->pending, id->partition, id->file_id);
 }
 
-bool output_may_pack(const write_job *job, const write_group *group) {
+bool apply_may_pack(const write_job *job, const write_group *group) {
     return is_small(job, group) && view_slice_bytes(&group->slice) <= MOR_CROWDED_MOST_BYTES;
 }
 
@@ -49,7 +49,7 @@ static write_group *choose_small_file(const write_job *job, const write_partitio
     return num_small > 1 && view_slice_bytes(&best->slice) <= affordable ? best : NULL;
 }
 
-void output_pack_small_files(write_job *job) {
+void apply_pack_small_files(write_job *job) {
     for (write_partition *partition = job->partitions; partition < job->partitions + job->num_partitions; partition++) {
         write_group *chosen =
             partition->inserts->rows && !partition->buckets ? choose_small_file(job, partition) : NULL;
@@ -79,29 +79,29 @@ static const spool *new_rows_of(const output_task *task) {
 static parka_status write_base_files(write_job *job, const output_task *task, parka_error *err) {
     spool_reader reader = {.from = new_rows_of(task)};
     const col_array *rows;
-    insert_stream *stream;
+    rolling_writer *stream;
     size_t first = 0;
     parka_status rc;
-    TRY(insert_stream_new(job, task->partition->path, &stream, err));
+    TRY(rolling_writer_new(job, task->partition->path, &stream, err));
     TRY_DONE(spool_next(&reader, &rows, err));
     if (task->group) {
         base_file *file;
         TRY_DONE(base_file_open(job, task->partition->path, &task->group->slice, &file, err));
-        insert_stream_adopt(stream, file);
-        TRY_DONE(rewrite_group(file, task->group, rows, &first, err));
+        rolling_writer_adopt(stream, file);
+        TRY_DONE(apply_to_base_file(file, task->group, rows, &first, err));
     } else if (task->bucket) {
         base_file *file;
         TRY_DONE(base_file_open_bucket(job, task->partition->path, task->bucket->number, &file, err));
-        insert_stream_adopt(stream, file);
+        rolling_writer_adopt(stream, file);
     }
     for (; rows; first = 0) {
-        TRY_DONE(insert_stream_put(stream, rows, first, err));
+        TRY_DONE(rolling_writer_put(stream, rows, first, err));
         TRY_DONE(spool_next(&reader, &rows, err));
     }
-    rc = insert_stream_finish(stream, err);
+    rc = rolling_writer_finish(stream, err);
 done:
     spool_reader_clear(&reader);
-    insert_stream_free(stream);
+    rolling_writer_free(stream);
     return rc;
 }
 
@@ -115,7 +115,7 @@ static parka_status write_first_log(write_job *job, const output_task *task, par
     arena a = {.mem = job->env->mem};
     view_group id = {.partition = task->partition->path, .file_id = base_file_new_id(job, task->bucket->number, &a)};
     write_group group = {.slice.group = &id, .inserts = &task->bucket->rows};
-    parka_status rc = id.file_id ? log_file_write(job, &group, err) : err_memory(err);
+    parka_status rc = id.file_id ? apply_to_log(job, &group, err) : err_memory(err);
     arena_clear(&a);
     return rc;
 }
@@ -123,7 +123,7 @@ static parka_status write_first_log(write_job *job, const output_task *task, par
 static parka_status run_task(void *self, size_t index, parka_error *err) {
     const output_plan *plan = self;
     const output_task *task = BUF_ITEMS(&plan->tasks, output_task) + index;
-    if (task->group && !task->group->rewrites) TRY(log_file_write(plan->job, task->group, err));
+    if (task->group && !task->group->rewrites) TRY(apply_to_log(plan->job, task->group, err));
     else if (starts_with_log(plan->job, task->bucket)) TRY(write_first_log(plan->job, task, err));
     else TRY(write_base_files(plan->job, task, err));
     plan->job->steps_done++;
@@ -135,7 +135,7 @@ static int order_largest_first(const void *left, const void *right) {
     return (a->bytes < b->bytes) - (a->bytes > b->bytes);
 }
 
-parka_status output_write(write_job *job, parka_error *err) {
+parka_status apply_write_files(write_job *job, parka_error *err) {
     output_plan plan = {job, {.mem = job->env->mem}};
     for (const write_partition *partition = job->partitions; partition < job->partitions + job->num_partitions;
          partition++) {

@@ -4,8 +4,8 @@
 #include "write/job.h"
 
 /* Picks, in each partition, the small file that its new rows fill first. */
-void output_pack_small_files(write_job *job);
-parka_status output_write(write_job *job, parka_error *err);
+void apply_pack_small_files(write_job *job);
+parka_status apply_write_files(write_job *job, parka_error *err);
 
 /* Whether a merge-on-read commit with new rows might rewrite the group to place them. */
-bool output_may_pack(const write_job *job, const write_group *group);
+bool apply_may_pack(const write_job *job, const write_group *group);

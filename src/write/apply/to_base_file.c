@@ -188,7 +188,7 @@ static bool edits_fit(const base_file *file, const write_group *group) {
     return true;
 }
 
-parka_status rewrite_group(base_file *file, const write_group *group, const col_array *inserts, size_t *taken,
+parka_status apply_to_base_file(base_file *file, const write_group *group, const col_array *inserts, size_t *taken,
                            parka_error *err) {
     file->stat.num_inserts = group->counts.inserts;
     file->stat.num_updates = group->counts.updates;

@@ -119,7 +119,7 @@ static parka_status hold_edits(void *self, const col_array *edits, parka_error *
     return w->deleted_keys.length >= SPOOL_RUN_ROWS ? flush_deletes(w, err) : PARKA_OK;
 }
 
-parka_status log_file_write(write_job *job, const write_group *group, parka_error *err) {
+parka_status apply_to_log(write_job *job, const write_group *group, parka_error *err) {
     edit_logger w = {.job = job, .positions.mem = job->env->mem};
     parka_status rc;
     TRY_DONE(log_writer_open(job, &group->slice, NULL, &w.log, err));

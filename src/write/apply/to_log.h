@@ -4,4 +4,4 @@
 
 #include "write/job.h"
 
-parka_status log_file_write(write_job *job, const write_group *group, parka_error *err);
+parka_status apply_to_log(write_job *job, const write_group *group, parka_error *err);

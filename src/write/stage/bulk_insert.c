@@ -25,10 +25,10 @@ static parka_status spool_keys(write_job *job, write_input *input, const col_arr
 }
 
 static parka_status put_rows(write_input *input, const col_array *rows, parka_error *err) {
-    write_job *job = insert_stream_job(input->stream);
+    write_job *job = rolling_writer_job(input->stream);
     input->streamed_rows += (int64_t)rows->length;
     if (job_is_keyed(job)) TRY(spool_keys(job, input, rows, err));
-    return insert_stream_put(input->stream, rows, 0, err);
+    return rolling_writer_put(input->stream, rows, 0, err);
 }
 
 static parka_status put_flying(void *self, size_t index, parka_error *err) {
@@ -41,16 +41,16 @@ static parka_status put_flying(void *self, size_t index, parka_error *err) {
 
 static parka_status open_stream(write_job *job, write_input *input, parka_error *err) {
     input->streamed_keys = (spool){.area = &job->spill, .schema = &job->key_row};
-    return insert_stream_new(job, input->path, &input->stream, err);
+    return rolling_writer_new(job, input->path, &input->stream, err);
 }
 
 /* An open file keeps its footer and a row group in memory. */
-static bool may_open_stream(const streamer *s) {
+static bool may_open_stream(const bulk_inserter *s) {
     uint64_t most = mem_limit(s->job->env->mem) / (32 << 20);
     return s->open_streams < MIN(MAX(most, 1), MOST_OPEN_STREAMS);
 }
 
-parka_status streaming_offer(streamer *s, write_input *input, parka_error *err) {
+parka_status bulk_insert_offer(bulk_inserter *s, write_input *input, parka_error *err) {
     write_job *job = s->job;
     thread_pool *pool = job->env->pool;
     bool no_row_loses = !job_is_keyed(job) || (job->options.unique_keys && !job->has_flag && !job->global);
@@ -66,7 +66,7 @@ parka_status streaming_offer(streamer *s, write_input *input, parka_error *err) 
         TRY(open_stream(job, input, err));
         s->open_streams++;
     }
-    write_input **oldest = &s->in_flight[s->started++ % MIN(pool_threads(pool) + 1, STREAMING_MOST_IN_FLIGHT)];
+    write_input **oldest = &s->in_flight[s->started++ % MIN(pool_threads(pool) + 1, BULK_INSERT_MOST_IN_FLIGHT)];
     if (*oldest) TRY(pool_finish(pool, &(*oldest)->job, err));
     TRY(pool_finish(pool, &input->job, err));
     *oldest = input;
@@ -84,7 +84,7 @@ static parka_status drain_input(void *self, size_t index, parka_error *err) {
     if (!input->stream) TRY(open_stream(job, input, err));
     TRY(spool_seal(&input->input, err));
     while (!(rc = spool_next(&reader, &rows, err)) && rows) TRY_DONE(put_rows(input, rows, err));
-    if (!rc) rc = insert_stream_finish(input->stream, err);
+    if (!rc) rc = rolling_writer_finish(input->stream, err);
     spool_clear(&input->input);
     input->input = input->streamed_keys;
     input->streamed_keys = (spool){0};
@@ -94,7 +94,7 @@ done:
     return rc;
 }
 
-parka_status streaming_finish(streamer *s, parka_error *err) {
+parka_status bulk_insert_finish(bulk_inserter *s, parka_error *err) {
     write_job *job = s->job;
     if (!job->streamed) return PARKA_OK;
     for (size_t i = 0; i < job_count_inputs(job); i++) TRY(pool_finish(job->env->pool, &job_input(job, i)->job, err));

@@ -4,16 +4,16 @@
 
 #include "write/job.h"
 
-#define STREAMING_MOST_IN_FLIGHT 32
+#define BULK_INSERT_MOST_IN_FLIGHT 32
 
 typedef struct {
     write_job *job;
     size_t open_streams;
-    write_input *in_flight[STREAMING_MOST_IN_FLIGHT]; /* A ring. */
+    write_input *in_flight[BULK_INSERT_MOST_IN_FLIGHT]; /* A ring. */
     size_t started;
-} streamer;
+} bulk_inserter;
 
 /* Takes the input's tail if it is full and the write allows. */
-parka_status streaming_offer(streamer *s, write_input *input, parka_error *err);
+parka_status bulk_insert_offer(bulk_inserter *s, write_input *input, parka_error *err);
 /* If anything was streamed, writes all the rest, and leaves each input holding its keys. */
-parka_status streaming_finish(streamer *s, parka_error *err);
+parka_status bulk_insert_finish(bulk_inserter *s, parka_error *err);

@@ -97,7 +97,7 @@ static parka_status tell_lookalikes(const col_field *table, const col_field *inp
     return PARKA_OK;
 }
 
-parka_status staging_check_missing(const tbl_settings *settings, const col_field *column, const col_field *input,
+parka_status stage_check_missing(const tbl_settings *settings, const col_field *column, const col_field *input,
                                    parka_error *err) {
     bool is_optional = !strcmp(column->name, DELETED_FLAG) || col_is_pandas_index(column->name);
     if (column->nullable && (settings->null_for_missing_columns || is_optional)) return PARKA_OK;
@@ -114,7 +114,7 @@ static parka_status find_origin(const stager *s, const col_field *wanted, size_t
     if (*out != COL_ABSENT)
         return job->options.executor ? col_cast_check(&input->children[*out], wanted, cast_mode(job), err) : PARKA_OK;
     if (col_has_no_values(input)) return PARKA_OK;
-    if (job->options.mode != PARKA_DELETE_KEYS) return staging_check_missing(&job->settings, wanted, input, err);
+    if (job->options.mode != PARKA_DELETE_KEYS) return stage_check_missing(&job->settings, wanted, input, err);
     return err_set(err, PARKA_SCHEMA_MISMATCH, "the input lacks the key column '%s'", wanted->name);
 }
 
@@ -139,7 +139,7 @@ static bool key_is_table_wide(const write_job *job) {
            index_key_spans_partitions(config->key_fields, config->partition_fields);
 }
 
-parka_status staging_bind(write_job *job, col_source *source, bool by_meta, stager *out, parka_error *err) {
+parka_status stage_bind(write_job *job, col_source *source, bool by_meta, stager *out, parka_error *err) {
     const col_field *input = source->schema;
     bool deleting = job->options.mode == PARKA_DELETE_KEYS;
     col_set columns;
@@ -166,7 +166,7 @@ parka_status staging_bind(write_job *job, col_source *source, bool by_meta, stag
     return derive_schemas(job, err);
 }
 
-parka_status staging_add_context(const stager *s, size_t row, parka_status rc, parka_error *err) {
+parka_status stage_add_context(const stager *s, size_t row, parka_status rc, parka_error *err) {
     char where[512];
     if (rc != PARKA_BAD_INPUT || s->job->bad_records) return rc;
     if (s->source->locate) s->source->locate(s->source, row, where, sizeof where);
@@ -269,9 +269,9 @@ static parka_status convert_columns(const stager *s, col_array *batch, col_array
     return check_rows(s, out, bad_row, err);
 }
 
-parka_status staging_convert(const stager *s, col_array *batch, col_array *out, parka_error *err) {
+parka_status stage_convert(const stager *s, col_array *batch, col_array *out, parka_error *err) {
     size_t bad_row = 0;
     TRY(col_init_sparse(s->job->env->mem, &s->job->staged, batch->length, out, err));
     parka_status rc = convert_columns(s, batch, out, &bad_row, err);
-    return staging_add_context(s, bad_row, rc, err);
+    return stage_add_context(s, bad_row, rc, err);
 }

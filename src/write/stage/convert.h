@@ -13,17 +13,17 @@ typedef struct {
 
 /* Settles the job's schemas from the input's. With `by_meta` the input is a scan of the table itself, whose meta
  * columns say where each row is. */
-parka_status staging_bind(write_job *job, col_source *source, bool by_meta, stager *out, parka_error *err);
+parka_status stage_bind(write_job *job, col_source *source, bool by_meta, stager *out, parka_error *err);
 
 /* PARKA_SCHEMA_MISMATCH, unless whole rows may come without this column of the table, which `input` lacks. */
-parka_status staging_check_missing(const tbl_settings *settings, const col_field *column, const col_field *input,
+parka_status stage_check_missing(const tbl_settings *settings, const col_field *column, const col_field *input,
                                    parka_error *err);
 
 /* Moves the columns of the source's latest batch into `out`, which the caller clears even after a failure. */
-parka_status staging_convert(const stager *s, col_array *batch, col_array *out, parka_error *err);
+parka_status stage_convert(const stager *s, col_array *batch, col_array *out, parka_error *err);
 
 /* Says where in the input the failure was. */
-parka_status staging_add_context(const stager *s, size_t row, parka_status rc, parka_error *err);
+parka_status stage_add_context(const stager *s, size_t row, parka_status rc, parka_error *err);
 
 /* A byte for each staged row, set for a delete, or NULL if the input marks none. */
 static inline const uint8_t *staged_flags(const write_job *job, const col_array *rows) {

@@ -12,7 +12,7 @@ typedef struct {
     write_job *job;
     stager stager;
     keymap paths; /* Numbered as the job's inputs are. */
-    streamer streamer;
+    bulk_inserter bulk_inserter;
     col_array last_key; /* While the keys rise. */
 
     /* Of the batch in hand. */
@@ -87,7 +87,7 @@ static parka_status number_rows(intake *in, const col_array *const *columns, siz
     for (size_t row = 0; !rc && known < distinct; row++) {
         if (numbers[row] < known) continue;
         if (!in->stager.by_meta)
-            rc = staging_add_context(&in->stager, row, partition_format(in->job->keys.config, columns, row, &path, err), err);
+            rc = stage_add_context(&in->stager, row, partition_format(in->job->keys.config, columns, row, &path, err), err);
         if (!rc)
             rc = find_input(in, in->stager.by_meta ? col_bytes_at(columns[0], row) : buf_span(&path), &inputs[known++],
                             err);
@@ -209,14 +209,14 @@ static parka_status scatter(intake *in, parka_error *err) {
         write_input *input = job_input(job, touched[i]);
         input->input.tail.length = input->input.tail.children[0].length;
         BUF_ITEMS(&in->ends, uint32_t)[touched[i]] = 0;
-        TRY(streaming_offer(&in->streamer, input, err));
+        TRY(bulk_insert_offer(&in->bulk_inserter, input, err));
         TRY(spool_settle(&input->input, err));
     }
     return PARKA_OK;
 }
 
 static parka_status take_rows(intake *in, col_array *batch, parka_error *err) {
-    TRY(staging_convert(&in->stager, batch, &in->rows, err));
+    TRY(stage_convert(&in->stager, batch, &in->rows, err));
     return route(in, err);
 }
 
@@ -270,17 +270,17 @@ parka_status intake_run(write_job *job, col_source *source, bool by_meta, parka_
     buf empty = {.mem = job->env->mem};
     intake in = {.job = job,
                  .paths.mem = empty.mem,
-                 .streamer.job = job,
+                 .bulk_inserter.job = job,
                  .numbers = empty,
                  .touched = empty,
                  .ends = empty,
                  .order = empty};
     job_enter_phase(job, "reading", 0);
-    parka_status rc = staging_bind(job, source, by_meta, &in.stager, err);
+    parka_status rc = stage_bind(job, source, by_meta, &in.stager, err);
     job->keys_rise = job->home_first && job->keys.source == KEYS_FROM_COLUMN && !job->first_state->is_task_state;
     if (!rc) rc = buckets_check(job, err);
     for (bool more = true; !rc && more;) rc = take_batch(&in, source, &more, err);
-    if (!rc) rc = streaming_finish(&in.streamer, err);
+    if (!rc) rc = bulk_insert_finish(&in.bulk_inserter, err);
     if (!rc && job->global) rc = mixing_join_inputs(job, err);
     if (!rc) rc = seal_inputs(job, err);
     keymap_clear(&in.paths);

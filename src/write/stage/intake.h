@@ -3,7 +3,7 @@
 
 #include "write/job.h"
 
-/* `by_meta` is as for staging_bind. */
+/* `by_meta` is as for stage_bind. */
 parka_status intake_run(write_job *job, col_source *source, bool by_meta, parka_error *err);
 
 /* Numbers the rows by their values in `columns`, from 0 in the order of first arrival. Null is a value of its own. */

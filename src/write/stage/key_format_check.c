@@ -91,7 +91,7 @@ static parka_status check_files(const read_context *context, tbl_keys *keys, are
     return PARKA_OK;
 }
 
-parka_status foreign_check(const tbl_state *state, const tbl_schema *schema, tbl_keys *keys, parka_error *err) {
+parka_status key_format_check(const tbl_state *state, const tbl_schema *schema, tbl_keys *keys, parka_error *err) {
     if (schema->history && schema->lacks_partition_columns)
         return err_set(err, PARKA_UNSUPPORTED,
                        "writing to a table with both schema-on-read and dropped partition columns is not supported");

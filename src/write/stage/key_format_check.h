@@ -4,4 +4,4 @@
 #include "table/keygen/record_key.h"
 
 /* PARKA_UNSUPPORTED if our rows would not meet the stored ones. May correct `keys->names_in_keys`. */
-parka_status foreign_check(const tbl_state *state, const tbl_schema *schema, tbl_keys *keys, parka_error *err);
+parka_status key_format_check(const tbl_state *state, const tbl_schema *schema, tbl_keys *keys, parka_error *err);

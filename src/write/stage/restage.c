@@ -25,7 +25,7 @@ static parka_status replay_next(col_source *self, col_array *batch, parka_error 
 
 static void replay_free(col_source *self) { spool_reader_clear(&((replay *)self)->reader); }
 
-parka_status replay_open(write_job *job, col_source **out, parka_error *err) {
+parka_status restage_open(write_job *job, col_source **out, parka_error *err) {
     replay *r;
     TRY(ARENA_NEW(&job->a, r, 1, err));
     *r = (replay){.base = {.schema = &r->schema, .next = replay_next, .free = replay_free}, .job = job};

@@ -4,4 +4,4 @@
 #include "write/job.h"
 
 /* The source borrows from the job. */
-parka_status replay_open(write_job *job, col_source **out, parka_error *err);
+parka_status restage_open(write_job *job, col_source **out, parka_error *err);

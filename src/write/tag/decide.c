@@ -26,10 +26,10 @@ typedef struct {
 static parka_status check_live_key(const judging *j, const searched_group *in, uint32_t key, parka_error *err) {
     const write_job *job = j->job;
     const keymap *keys = &j->search->incoming->keys;
-    uint8_t flags = search_flags(j->search, key);
+    uint8_t flags = key_search_flags(j->search, key);
     if (job->options.mode == PARKA_APPEND || (job->options.unique_keys && !(flags & (INCOMING_DELETE | INCOMING_FORCED))))
         return dedupe_refuse_key(job, keys, key, "is already in the table", err);
-    if (flags & INCOMING_DELETE || search_home(j->search, key) == in->partition) return PARKA_OK;
+    if (flags & INCOMING_DELETE || key_search_home(j->search, key) == in->partition) return PARKA_OK;
     if (!job_replaces(job)) return PARKA_OK;
     char shown[PARSE_SHOWN_SIZE];
     return err_set(err, PARKA_BAD_INPUT,
@@ -41,7 +41,7 @@ static parka_status check_live_key(const judging *j, const searched_group *in, u
 /* To the record index, evicting the twin of a row that stays in place would look like the key's delete. */
 static parka_status check_twin(const judging *j, uint32_t key, parka_error *err) {
     char shown[PARSE_SHOWN_SIZE];
-    if (search_flags(j->search, key) & INCOMING_DELETE || !record_index_is_listed(j->job->keys.config)) return PARKA_OK;
+    if (key_search_flags(j->search, key) & INCOMING_DELETE || !record_index_is_listed(j->job->keys.config)) return PARKA_OK;
     return err_set(err, PARKA_CORRUPT,
                    "the key %s is in two partitions, which the table's record index cannot express; delete it first",
                    dedupe_show_key(&j->search->incoming->keys, key, shown));
@@ -53,7 +53,7 @@ static parka_status mark_live_keys(const judging *j, const searched_group *in, p
         if (!found[i].live) continue;
         TRY(check_live_key(j, in, found[i].key, err));
         uint8_t *state = &j->states[found[i].key];
-        *state |= KEY_LIVE | (search_home(j->search, found[i].key) == in->partition ? KEY_AT_HOME : KEY_AWAY);
+        *state |= KEY_LIVE | (key_search_home(j->search, found[i].key) == in->partition ? KEY_AT_HOME : KEY_AWAY);
         if (*state & KEY_AT_HOME && *state & KEY_AWAY) TRY(check_twin(j, found[i].key, err));
     }
     return PARKA_OK;
@@ -77,7 +77,7 @@ static parka_status find_tombstones(judging *j, arena *a, parka_error *err) {
 
     TRY(ARENA_NEW(a, wanted, keymap_count(keys) + 1, err));
     for (uint32_t key = 0; key < keymap_count(keys); key++) {
-        uint8_t flags = search_flags(j->search, key);
+        uint8_t flags = key_search_flags(j->search, key);
         wanted[key] = !(j->states[key] & KEY_LIVE) || (flags & INCOMING_DELETE && !sets_tombstone(flags));
     }
     return tombstones_find(j->job, j->search->scope.at->path, &keys->keys, wanted, a, &j->entries, err);
@@ -88,9 +88,9 @@ static parka_status mark_held_keys(const judging *j, arena *a, parka_error *err)
     const keymap *keys = &search->incoming->keys;
     uint8_t *moves = NULL;
     for (uint32_t key = 0; j->entries && key < keymap_count(keys); key++) {
-        uint8_t flags = search_flags(search, key);
+        uint8_t flags = key_search_flags(search, key);
         if (!heeds_tombstones(j->job, flags)) continue;
-        if (!tombstone_holds(&j->entries[key], &search->incoming->orders, search_row(search, key))) continue;
+        if (!tombstone_holds(&j->entries[key], &search->incoming->orders, key_search_row(search, key))) continue;
 
         if (!moves) {
             TRY(ARENA_NEW(a, moves, keymap_count(keys), err));
@@ -98,7 +98,7 @@ static parka_status mark_held_keys(const judging *j, arena *a, parka_error *err)
         }
         if (moves[key] && !(flags & INCOMING_DELETE)) continue;
         j->states[key] |= KEY_LATE | KEY_TAKEN;
-        search_home(search, key)->late += !(flags & INCOMING_DELETE); /* Deleting what is deleted is not late. */
+        key_search_home(search, key)->late += !(flags & INCOMING_DELETE); /* Deleting what is deleted is not late. */
     }
     return PARKA_OK;
 }
@@ -111,7 +111,7 @@ static void overrule_logged_deletes(const judging *j, const searched_group *in) 
         if (!one->deleted_at) continue;
         bool expired = one->deleted_at < j->job->tombstones->seen.list.since;
         bool is_known = j->entries && j->entries[one->key].time >= one->deleted_at;
-        if (!expired && !is_known && heeds_tombstones(j->job, search_flags(j->search, one->key))) continue;
+        if (!expired && !is_known && heeds_tombstones(j->job, key_search_flags(j->search, one->key))) continue;
         one->wins = true;
         one->tombstone = false;
     }
@@ -124,12 +124,12 @@ static parka_status change_tombstones(const judging *j, parka_error *err) {
     bool may_change = j->entries || j->job->has_flag;
 
     for (uint32_t key = 0; may_change && key < keymap_count(&incoming->keys); key++) {
-        bool sets = sets_tombstone(search_flags(j->search, key)), ends = j->entries && j->entries[key].stands;
+        bool sets = sets_tombstone(key_search_flags(j->search, key)), ends = j->entries && j->entries[key].stands;
         bool row_stays = job_replaces(j->job) && j->states[key] & KEY_LIVE; /* In a partition that is kept. */
         if (j->states[key] & KEY_LATE || row_stays || (!sets && !ends)) continue;
 
         tombstone entry = {tombstone_key_of(&incoming->keys.keys, key), place, .stands = sets};
-        if (sets) entry.order = tombstone_order_of(&incoming->orders, search_row(j->search, key), &word);
+        if (sets) entry.order = tombstone_order_of(&incoming->orders, key_search_row(j->search, key), &word);
         tombstone_put(&changes, &entry);
     }
 
@@ -146,7 +146,7 @@ static void mark_late_keys(const judging *j, const searched_group *in) {
         uint8_t *state = &j->states[found[i].key];
         if (found[i].wins || *state & KEY_LATE || (!found[i].live && *state & KEY_LIVE)) continue;
         *state |= KEY_LATE | KEY_TAKEN;
-        in->partition->late += found[i].live || !(search_flags(j->search, found[i].key) & INCOMING_DELETE);
+        in->partition->late += found[i].live || !(key_search_flags(j->search, found[i].key) & INCOMING_DELETE);
     }
 }
 
@@ -171,7 +171,7 @@ static tag_decision judge_in_partition(const judging *j, const searched_group *i
 /* A tombstone that the row has beaten is evicted too, or it would stand again once the row is deleted. */
 static tag_decision judge_in_table(const judging *j, const searched_group *in, const located_key *found, bool deletes) {
     uint8_t *state = &j->states[found->key];
-    bool at_home = !deletes && search_home(j->search, found->key) == in->partition;
+    bool at_home = !deletes && key_search_home(j->search, found->key) == in->partition;
     if (*state & KEY_LATE) return LEAVE;
     if (!found->live && *state & (at_home ? KEY_AT_HOME | KEY_TAKEN : KEY_LIVE)) return LEAVE;
     if (at_home) *state |= KEY_TAKEN;
@@ -205,14 +205,14 @@ static parka_status place_in_group(const judging *j, const searched_group *in, p
             group->rewrites = true;
             break;
         }
-        uint8_t flags = search_flags(j->search, found[i].key);
+        uint8_t flags = key_search_flags(j->search, found[i].key);
         tag_decision reached = (job->global ? judge_in_table : judge_in_partition)(j, in, &found[i], flags & INCOMING_DELETE);
         if (reached == LEAVE) continue;
         if (!group->edits) TRY(open_edits(job, group, err));
         group->rewrites |=
             !job->keys.config->mor || (reached == APPLY && (!found[i].folds || (!found[i].live && compacting)));
         while (found[i].position != KEY_ABSENT && found[i].position >= ends[row_group]) row_group++;
-        row_placement placed = {&group->edits[row_group], search_row(j->search, found[i].key), found[i].position,
+        row_routing placed = {&group->edits[row_group], key_search_row(j->search, found[i].key), found[i].position,
                                 kind_of(reached, flags)};
         BUF_PUSH(j->placements, placed);
     }
@@ -235,7 +235,7 @@ parka_status decide_edits(const key_search *search, buf *placements, uint8_t *is
     for (size_t i = 0; job->global && i < edited; i++) mark_late_keys(&j, &search->groups[i]);
     for (size_t i = 0; i < edited; i++) TRY_DONE(place_in_group(&j, &search->groups[i], err));
     for (uint32_t key = 0; key < num_keys; key++)
-        is_new[search_row(search, key)] = !(j.states[key] & KEY_TAKEN) && !(search_flags(search, key) & INCOMING_DELETE);
+        is_new[key_search_row(search, key)] = !(j.states[key] & KEY_TAKEN) && !(key_search_flags(search, key) & INCOMING_DELETE);
     if (has_tombstones) rc = change_tombstones(&j, err);
 done:
     arena_clear(&a);

@@ -17,7 +17,7 @@ typedef struct {
 
 static bool is_at_home(const searcher *s, uint32_t key) {
     const tl_group_id *holder = index_lookup_holder(&s->routes, key);
-    return holder && (!s->search->homes || !strcmp(holder->partition, search_home(s->search, key)->path));
+    return holder && (!s->search->homes || !strcmp(holder->partition, key_search_home(s->search, key)->path));
 }
 
 static bool logs_may_delete(const view_slice *slice) {
@@ -29,11 +29,11 @@ static bool logs_may_delete(const view_slice *slice) {
 }
 
 static bool can_be_blind(const searcher *s, const write_group *group, const buf *numbers) {
-    if (!s->may_be_blind || (s->adds_keys && output_may_pack(s->search->job, group))) return false;
+    if (!s->may_be_blind || (s->adds_keys && apply_may_pack(s->search->job, group))) return false;
     for (const uint32_t *key = BUF_ITEMS(numbers, uint32_t);
          key < BUF_ITEMS(numbers, uint32_t) + BUF_COUNT(numbers, uint32_t); key++) {
         const tl_group_id *holder = index_lookup_holder(&s->routes, *key);
-        uint8_t flags = search_flags(s->search, *key);
+        uint8_t flags = key_search_flags(s->search, *key);
         if (!holder || tl_group_order(holder, group->slice.group) != 0) return false;
         if (!(flags & INCOMING_UNORDERED) && (flags || !is_at_home(s, *key))) return false;
     }
@@ -44,7 +44,7 @@ static parka_status take_blind(const key_search *search, const buf *numbers, sea
     out->group->blind = true;
     for (size_t i = 0; i < BUF_COUNT(numbers, uint32_t); i++) {
         located_key one = {BUF_ITEMS(numbers, uint32_t)[i], KEY_ABSENT, .live = true, .wins = true, .folds = true};
-        out->group->unjudged |= !(search_flags(search, one.key) & INCOMING_UNORDERED);
+        out->group->unjudged |= !(key_search_flags(search, one.key) & INCOMING_UNORDERED);
         BUF_PUSH(&out->found, one);
     }
     return buf_status(&out->found, err);
@@ -95,7 +95,7 @@ static parka_status list_groups(key_search *search, parka_error *err) {
     return PARKA_OK;
 }
 
-parka_status search_run(key_search *search, parka_error *err) {
+parka_status key_search_run(key_search *search, parka_error *err) {
     write_job *job = search->job;
     const tbl_config *config = job->keys.config;
     const keymap *keys = &search->incoming->keys;
@@ -118,7 +118,7 @@ parka_status search_run(key_search *search, parka_error *err) {
     return rc;
 }
 
-void search_clear(key_search *search) {
+void key_search_clear(key_search *search) {
     for (size_t i = 0; i < search->count; i++) buf_clear(&search->groups[i].found);
     mem_free(search->groups);
 }

@@ -27,16 +27,16 @@ typedef struct {
 } key_search;
 
 /* Fills `groups`. The caller clears the search even after a failure. */
-parka_status search_run(key_search *search, parka_error *err);
-void search_clear(key_search *search);
+parka_status key_search_run(key_search *search, parka_error *err);
+void key_search_clear(key_search *search);
 
-static inline uint32_t search_row(const key_search *s, uint32_t key) {
+static inline uint32_t key_search_row(const key_search *s, uint32_t key) {
     return BUF_ITEMS(&s->incoming->winners, uint32_t)[key];
 }
-static inline uint8_t search_flags(const key_search *s, uint32_t key) {
-    return s->incoming->flags.data[search_row(s, key)];
+static inline uint8_t key_search_flags(const key_search *s, uint32_t key) {
+    return s->incoming->flags.data[key_search_row(s, key)];
 }
 /* The partition that the key's row belongs in. */
-static inline write_partition *search_home(const key_search *s, uint32_t key) {
-    return s->scope.at + (s->homes ? s->homes[search_row(s, key)] : 0);
+static inline write_partition *key_search_home(const key_search *s, uint32_t key) {
+    return s->scope.at + (s->homes ? s->homes[key_search_row(s, key)] : 0);
 }

@@ -8,22 +8,22 @@ static size_t run_of(const uint32_t *ends, size_t count, uint32_t row) {
 
 /* A stable sort by run, after which `starts` has where each run's placements end. */
 static void sort_by_run(const buf *placements, const buf *run_ends, uint32_t *order, uint32_t *starts) {
-    const row_placement *all = BUF_ITEMS(placements, row_placement);
+    const row_routing *all = BUF_ITEMS(placements, row_routing);
     const uint32_t *ends = BUF_ITEMS(run_ends, uint32_t);
-    size_t count = BUF_COUNT(placements, row_placement), runs = BUF_COUNT(run_ends, uint32_t);
+    size_t count = BUF_COUNT(placements, row_routing), runs = BUF_COUNT(run_ends, uint32_t);
     for (size_t i = 0; i < count; i++) starts[run_of(ends, runs, all[i].row) + 1]++;
     for (size_t run = 1; run < runs; run++) starts[run] += starts[run - 1];
     for (size_t i = 0; i < count; i++) order[starts[run_of(ends, runs, all[i].row)]++] = (uint32_t)i;
 }
 
 /* All go to one spool. Overwrites `chosen` with the rows within the run. */
-static parka_status append_edits(const row_placement *all, uint32_t *chosen, size_t count, const col_array *run,
+static parka_status append_edits(const row_routing *all, uint32_t *chosen, size_t count, const col_array *run,
                                  uint32_t first_row, parka_error *err) {
     spool *edits = all[chosen[0]].edits;
     TRY(spool_open_tail(edits, err));
     col_array *extra = edits->tail.children + run->num_children;
     for (size_t i = 0; i < count; i++) {
-        const row_placement *placed = &all[chosen[i]];
+        const row_routing *placed = &all[chosen[i]];
         buf_put_le32(&extra[EDIT_POSITION].values, placed->position);
         buf_put_le32(&extra[EDIT_KIND].values, placed->kind);
         chosen[i] = placed->row - first_row;
@@ -35,7 +35,7 @@ static parka_status append_edits(const row_placement *all, uint32_t *chosen, siz
     return spool_settle(edits, err);
 }
 
-static parka_status place_run(const row_placement *all, uint32_t *chosen, size_t count, const col_array *run,
+static parka_status place_run(const row_routing *all, uint32_t *chosen, size_t count, const col_array *run,
                               uint32_t first_row, parka_error *err) {
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && all[chosen[end]].edits == all[chosen[first]].edits) end++;
@@ -44,7 +44,7 @@ static parka_status place_run(const row_placement *all, uint32_t *chosen, size_t
     return PARKA_OK;
 }
 
-static parka_status place_new(const new_row_placement *fresh, const col_array *run, uint32_t first_row,
+static parka_status place_new(const new_row_routing *fresh, const col_array *run, uint32_t first_row,
                               parka_error *err) {
     if (!memchr(fresh->is_new + first_row, 1, run->length)) return PARKA_OK;
     if (fresh->homes) return spool_scatter(run, fresh->homes + first_row, fresh->spools, fresh->count, err);
@@ -53,9 +53,9 @@ static parka_status place_new(const new_row_placement *fresh, const col_array *r
     return spool_settle(fresh->spools[0], err);
 }
 
-parka_status place_rows(write_job *job, const spool *rows, const buf *run_ends, const buf *placements,
-                        const new_row_placement *fresh, parka_error *err) {
-    size_t count = BUF_COUNT(placements, row_placement);
+parka_status route_rows(write_job *job, const spool *rows, const buf *run_ends, const buf *placements,
+                        const new_row_routing *fresh, parka_error *err) {
+    size_t count = BUF_COUNT(placements, row_routing);
     spool_reader reader = {.from = rows};
     const col_array *run;
     uint32_t *order;
@@ -64,7 +64,7 @@ parka_status place_rows(write_job *job, const spool *rows, const buf *run_ends, 
     uint32_t *ends = order + count, first_row = 0, start = 0;
     sort_by_run(placements, run_ends, order, ends);
     for (; !(rc = spool_next(&reader, &run, err)) && run; start = *ends++) {
-        TRY_DONE(place_run(BUF_ITEMS(placements, row_placement), order + start, *ends - start, run, first_row, err));
+        TRY_DONE(place_run(BUF_ITEMS(placements, row_routing), order + start, *ends - start, run, first_row, err));
         TRY_DONE(place_new(fresh, run, first_row, err));
         first_row += (uint32_t)run->length;
         TRY_DONE(job_poll(job, err));

@@ -7,15 +7,15 @@ typedef struct {
     spool *edits;
     uint32_t row, position;
     edit_kind kind;
-} row_placement;
+} row_routing;
 
 typedef struct {
     const uint8_t *is_new; /* A byte for each row. */
     const uint32_t *homes; /* For each row its spool, or KEY_ABSENT unless it is new. NULL if there is one spool. */
     spool **spools;
     size_t count;
-} new_row_placement;
+} new_row_routing;
 
 /* `run_ends` is as dedupe_rows gave it. */
-parka_status place_rows(write_job *job, const spool *rows, const buf *run_ends, const buf *placements,
-                        const new_row_placement *fresh, parka_error *err);
+parka_status route_rows(write_job *job, const spool *rows, const buf *run_ends, const buf *placements,
+                        const new_row_routing *fresh, parka_error *err);

@@ -69,11 +69,11 @@ static parka_status place_all(write_job *job, key_scope scope, const spool *rows
     size_t num_new = col_count_marked(is_new, rows->rows);
     if (num_new == rows->rows && !job->global && rows == &scope.at->input->input) scope.at->inserts = rows;
     if ((!num_new && !placements->size) || (!job->global && scope.at->inserts == rows)) return PARKA_OK;
-    new_row_placement fresh = {is_new, homes, mem_zalloc(job->env->mem, scope.count, sizeof(spool *)), scope.count};
+    new_row_routing fresh = {is_new, homes, mem_zalloc(job->env->mem, scope.count, sizeof(spool *)), scope.count};
     if (!fresh.spools) return err_memory(err);
     for (size_t i = 0; i < scope.count; i++) fresh.spools[i] = &scope.at[i].new_rows;
     for (size_t row = 0; homes && row < rows->rows; row++) homes[row] = is_new[row] ? homes[row] : KEY_ABSENT;
-    parka_status rc = place_rows(job, rows, run_ends, placements, &fresh, err);
+    parka_status rc = route_rows(job, rows, run_ends, placements, &fresh, err);
     mem_free(fresh.spools);
     return rc;
 }
@@ -91,11 +91,11 @@ static parka_status tag_shard(write_job *job, key_scope scope, const spool *rows
     TRY_DONE(find_homes(job, scope, rows, &homes, err));
     search.homes = homes;
     TRY_DONE(MEM_NEW(job->env->mem, is_new, rows->rows + 1, err));
-    TRY_DONE(search_run(&search, err));
+    TRY_DONE(key_search_run(&search, err));
     if (scope.at->absent == &scope.at->absent_keys) TRY_DONE(absent_collect(&search, err));
     rc = decide_edits(&search, &placements, is_new, err);
 done:
-    search_clear(&search);
+    key_search_clear(&search);
     incoming_keys_clear(&incoming);
     if (!rc && !job->streamed) rc = place_all(job, scope, rows, &run_ends, &placements, is_new, homes, err);
     mem_free(homes);
@@ -179,7 +179,7 @@ static parka_status seal_partition(write_job *job, write_partition *partition, p
         for (size_t i = 0; i < group->num_spools; i++) TRY(spool_seal(&group->edits[i], err));
     }
     TRY(spool_seal(&partition->new_rows, err));
-    TRY(old_merge_avoid_misfolds(job, partition, err));
+    TRY(v6_merge_avoid_misfolds(job, partition, err));
     return buckets_scatter(job, partition, err);
 }
 

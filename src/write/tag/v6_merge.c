@@ -40,7 +40,7 @@ static parka_status check_group(const read_context *by_order, write_group *group
     return rc;
 }
 
-parka_status old_merge_avoid_misfolds(write_job *job, write_partition *partition, parka_error *err) {
+parka_status v6_merge_avoid_misfolds(write_job *job, write_partition *partition, parka_error *err) {
     tbl_config config = *job->keys.config;
     if (config.version >= 8 || config.event_time || !config.ordering_fields.count ||
         job->options.mode == PARKA_DELETE_KEYS)

@@ -4,4 +4,4 @@
 #include "write/job.h"
 
 /* Gives a new base file to each group in whose logs such a reader would prefer an older row to one of the edits. */
-parka_status old_merge_avoid_misfolds(write_job *job, write_partition *partition, parka_error *err);
+parka_status v6_merge_avoid_misfolds(write_job *job, write_partition *partition, parka_error *err);
