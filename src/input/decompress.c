@@ -58,7 +58,7 @@ static parka_status unpack_into(unpacker *u, io_input *input, int fd, parka_erro
     return u->between_frames ? PARKA_OK : err_set(err, PARKA_BAD_INPUT, "%s is compressed, and cut off", u->name);
 }
 
-parka_status input_unpack(mem_pool *mem, io_input *input, const char *name, io_input **out, parka_error *err) {
+parka_status input_decompress(mem_pool *mem, io_input *input, const char *name, io_input **out, parka_error *err) {
     uint8_t head[4] = {0};
     *out = NULL;
     TRY(io_read(input, 0, head, MIN(input->size, sizeof head), err));

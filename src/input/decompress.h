@@ -5,4 +5,4 @@
 
 /* Makes an unpacked copy of `input` in a scratch file, or leaves `out` NULL if it is neither. `name` is for messages.
  */
-parka_status input_unpack(mem_pool *mem, io_input *input, const char *name, io_input **out, parka_error *err);
+parka_status input_decompress(mem_pool *mem, io_input *input, const char *name, io_input **out, parka_error *err);

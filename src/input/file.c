@@ -90,7 +90,7 @@ static bool drop_ending(const char *path, size_t *size, const char *ending) {
     return found;
 }
 
-size_t input_unpacked_name_length(const char *path) {
+size_t input_decompressed_name_length(const char *path) {
     size_t size = strlen(path);
     (void)(drop_ending(path, &size, ".gz") || drop_ending(path, &size, ".zst"));
     return size;
@@ -102,7 +102,7 @@ text_format input_format_of_name(const char *path) {
         text_format format;
     } endings[] = {{".csv", TEXT_CSV},     {".tsv", TEXT_TSV},   {".tab", TEXT_TSV},         {".jsonl", TEXT_JSON},
                    {".ndjson", TEXT_JSON}, {".json", TEXT_JSON}, {".parquet", TEXT_PARQUET}, {".pq", TEXT_PARQUET}};
-    size_t size = input_unpacked_name_length(path);
+    size_t size = input_decompressed_name_length(path);
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (drop_ending(path, &size, endings[i].ending)) return endings[i].format;
     return TEXT_ANY_FORMAT;
@@ -139,7 +139,7 @@ parka_status input_file_identify(mem_pool *mem, input_file *file, const text_opt
                                  text_format *format, parka_error *err) {
     char head[16] = "";
     io_input *unpacked;
-    TRY(input_unpack(mem, input_watch_lend(watch, file->input), file->name, &unpacked, err));
+    TRY(input_decompress(mem, input_watch_lend(watch, file->input), file->name, &unpacked, err));
     use_copy(file, unpacked);
     TRY(io_read(file->input, 0, head, MIN(file->input->size, sizeof head - 1), err));
     TRY(refuse_other_formats(file, head, err));

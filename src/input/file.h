@@ -30,7 +30,7 @@ parka_status input_file_identify(mem_pool *mem, input_file *file, const text_opt
 /* What the suffix suggests, if anything. */
 text_format input_format_of_name(const char *path);
 /* The length without a suffix of compression. */
-size_t input_unpacked_name_length(const char *path);
+size_t input_decompressed_name_length(const char *path);
 /* Whether there is nothing but white space and byte-order marks. */
 parka_status input_is_blank(io_input *input, bool *out, parka_error *err);
 

@@ -115,7 +115,7 @@ static parka_status add_requested_slices(const tbl_state *state, const tl_instan
     return PARKA_OK;
 }
 
-parka_status rewind_savepoint(service_run *run, locked_table *locked, arena *a, parka_error *err) {
+parka_status service_savepoint(service_run *run, locked_table *locked, arena *a, parka_error *err) {
     const tl_instant *commit;
     slice_list slices;
     TRY(locked_table_refresh(locked, true, err));
@@ -149,7 +149,7 @@ static parka_status find_savepoint_to_drop(const tbl_state *state, const char *t
     return err_set(err, PARKA_BAD_INPUT, "the commit %s has no savepoint", commit->requested);
 }
 
-parka_status rewind_drop_savepoint(service_run *run, locked_table *locked, arena *a, parka_error *err) {
+parka_status service_drop_savepoint(service_run *run, locked_table *locked, arena *a, parka_error *err) {
     const tl_instant *savepoint;
     store_listing names;
     TRY(locked_table_refresh(locked, true, err));
@@ -222,7 +222,7 @@ static parka_status check_spares_savepoints(const tl_timeline *timeline, const t
                    savepoint->requested);
 }
 
-parka_status rewind_restore(service_run *run, locked_table *locked, arena *a, parka_error *err) {
+parka_status service_restore(service_run *run, locked_table *locked, arena *a, parka_error *err) {
     const tl_instant *target;
     text_list times = {0};
     slice_list slices;
@@ -330,7 +330,7 @@ static parka_status finish_idle_undoing(service_run *run, locked_table *locked, 
     }
 }
 
-parka_status rewind_rollback(service_run *run, locked_table *locked, arena *a, parka_error *err) {
+parka_status service_rollback(service_run *run, locked_table *locked, arena *a, parka_error *err) {
     if (run->options.timestamp) return roll_back_named(run, locked, a, err);
     TRY(finish_idle_undoing(run, locked, err));
 
@@ -343,7 +343,7 @@ parka_status rewind_rollback(service_run *run, locked_table *locked, arena *a, p
     return run->options.dry_run ? PARKA_OK : recover_dead(locked, false, NULL, err);
 }
 
-parka_status rewind_rollback_pending(service_run *run, locked_table *locked, arena *a, parka_error *err) {
+parka_status service_rollback_pending(service_run *run, locked_table *locked, arena *a, parka_error *err) {
     const tl_timeline *timeline = &locked->state->timeline;
     tl_time time;
     TRY(tl_time_parse(run->options.timestamp, locked->state->config.zone, false, &time, err));

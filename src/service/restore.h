@@ -3,9 +3,9 @@
 
 #include "service/run.h"
 
-locked_fn rewind_savepoint;
-locked_fn rewind_drop_savepoint;
-locked_fn rewind_restore;
-locked_fn rewind_rollback, rewind_rollback_pending;
+locked_fn service_savepoint;
+locked_fn service_drop_savepoint;
+locked_fn service_restore;
+locked_fn service_rollback, service_rollback_pending;
 /* Rolls back, or finishes, what is known to be dead. */
 locked_fn rewind_dead;

@@ -75,7 +75,7 @@ static parka_status run_what_is_due(service_run *run, bool mor, parka_error *err
 }
 
 static parka_status restore(service_run *run, locked_table *locked, arena *a, parka_error *err) {
-    TRY(rewind_restore(run, locked, a, err));
+    TRY(service_restore(run, locked, a, err));
     return repair_forget_future(run, locked, a, err);
 }
 
@@ -95,11 +95,11 @@ static parka_status dispatch(service_run *run, bool mor, parka_error *err) {
     case PARKA_CLUSTER: return run_service(run, cluster_groups, err);
     case PARKA_CLEAN: return clean(run, err);
     case PARKA_ARCHIVE: TRY(run_service(run, metadata_compact, err)); return run_service(run, archive_instants, err);
-    case PARKA_SAVEPOINT: return under_lock(run, rewind_dead, rewind_savepoint, err);
-    case PARKA_DROP_SAVEPOINT: return under_lock(run, rewind_drop_savepoint, NULL, err);
+    case PARKA_SAVEPOINT: return under_lock(run, rewind_dead, service_savepoint, err);
+    case PARKA_DROP_SAVEPOINT: return under_lock(run, service_drop_savepoint, NULL, err);
     case PARKA_RESTORE: return under_lock(run, rewind_dead, restore, err);
-    case PARKA_ROLLBACK: return under_lock(run, rewind_rollback, repair_forget_future, err);
-    case PARKA_ROLLBACK_PENDING: return under_lock(run, rewind_rollback_pending, repair_forget_future, err);
+    case PARKA_ROLLBACK: return under_lock(run, service_rollback, repair_forget_future, err);
+    case PARKA_ROLLBACK_PENDING: return under_lock(run, service_rollback_pending, repair_forget_future, err);
     case PARKA_REPAIR_LOCK: return repair_lock(run, err);
     case PARKA_REPAIR_FUTURE: return repair_future(run, err);
     case PARKA_REPAIR_MISSING: return repair_missing(run, err);

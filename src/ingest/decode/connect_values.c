@@ -176,7 +176,7 @@ static void put_value(const col_field *column, span value, buf *out) {
 static parka_status put_variable_decimal(connect_decoder *decoder, span value, buf *out, parka_error *err) {
     span parts[2];
     int64_t scale;
-    TRY(members_pick(value, &decoder->scratch, (const char *const[]){"scale", "value"}, parts, COUNT_OF(parts), err));
+    TRY(json_members_pick(value, &decoder->scratch, (const char *const[]){"scale", "value"}, parts, COUNT_OF(parts), err));
     if (!parse_short_integer(parts[0], &scale)) return refuse(decoder, value, "a decimal with its scale", err);
     TRY(take_base64(decoder, parts[1], err));
     return put_number(decoder, scale, out, err);
@@ -208,11 +208,11 @@ static parka_status put_text_of(connect_decoder *decoder, const connect_type *ty
 
 static parka_status put_object(connect_decoder *decoder, const connect_type *type, span value, buf *out,
                                parka_error *err) {
-    json_members members = members_of(value, &decoder->scratch, err);
+    json_members members = json_members_of(value, &decoder->scratch, err);
     buf_put_byte(out, '{');
     for (size_t i = 0;; i++) {
         bool more;
-        TRY(members_next(&members, &more));
+        TRY(json_members_next(&members, &more));
         if (!more) break;
 
         const connect_type *member =
@@ -231,7 +231,7 @@ static parka_status put_list(connect_decoder *decoder, const connect_type *type,
     buf_put_byte(out, '[');
     for (bool first = true;; first = false) {
         span item;
-        TRY(items_next(&c, first, &item));
+        TRY(json_items_next(&c, first, &item));
         if (!item.size) break;
 
         if (!first) buf_put_byte(out, ',');

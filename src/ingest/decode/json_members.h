@@ -3,7 +3,7 @@
 
 #include "format/text/json_scan.h"
 
-/* Start as members_of(...). A name lasts until the next call, and the text must have MEM_SLACK after it. */
+/* Start as json_members_of(...). A name lasts until the next call, and the text must have MEM_SLACK after it. */
 typedef struct {
     json_cursor cursor;
     bool begun;
@@ -15,11 +15,11 @@ static inline bool json_is_object_text(span text) { return text.size && text.at[
 static inline bool json_is_null_text(span text) { return !text.size || span_is(text, "null"); }
 
 /* `object` starts with its brace. */
-static inline json_members members_of(span object, buf *scratch, parka_error *err) {
+static inline json_members json_members_of(span object, buf *scratch, parka_error *err) {
     return (json_members){.cursor = {object.at, object.at + object.size, true, scratch, err}};
 }
 
-static inline parka_status members_next(json_members *m, bool *more) {
+static inline parka_status json_members_next(json_members *m, bool *more) {
     json_cursor *c = &m->cursor;
     TRY(json_next_item(c, !m->begun, '}', more));
     m->begun = true;
@@ -37,12 +37,12 @@ static inline parka_status members_next(json_members *m, bool *more) {
 }
 
 /* Gives the values of the members that have these names, and empty spans for the others, or if it is no object. */
-static inline parka_status members_pick(span object, buf *scratch, const char *const *names, span *out, size_t count,
+static inline parka_status json_members_pick(span object, buf *scratch, const char *const *names, span *out, size_t count,
                                         parka_error *err) {
-    json_members members = members_of(object, scratch, err);
+    json_members members = json_members_of(object, scratch, err);
     memset(out, 0, count * sizeof *out);
     for (bool more = json_is_object_text(object); more;) {
-        TRY(members_next(&members, &more));
+        TRY(json_members_next(&members, &more));
         for (size_t i = 0; more && i < count; i++) {
             if (span_is(members.name, names[i])) out[i] = members.value;
         }
@@ -51,7 +51,7 @@ static inline parka_status members_pick(span object, buf *scratch, const char *c
 }
 
 /* Gives an array's next item, or at its end an empty span. For the `first`, the cursor is at the bracket. */
-static inline parka_status items_next(json_cursor *c, bool first, span *out) {
+static inline parka_status json_items_next(json_cursor *c, bool first, span *out) {
     bool more;
     TRY(json_next_item(c, first, ']', &more));
     if (more) json_peek(c);

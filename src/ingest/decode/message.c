@@ -154,7 +154,7 @@ static parka_status take_json(message_reader *reader, span bytes, buf *into, spa
 static parka_status unwrap(message_reader *reader, span *json, json_schema *schema, const char *member,
                            parka_error *err) {
     span found[2];
-    TRY(members_pick(*json, &reader->scratch, (const char *const[]){"schema", "payload"}, found, COUNT_OF(found), err));
+    TRY(json_members_pick(*json, &reader->scratch, (const char *const[]){"schema", "payload"}, found, COUNT_OF(found), err));
     bool wrapped = found[1].size && (json_is_object_text(found[0]) || span_is(found[0], "null"));
     if (wrapped) *json = found[1];
     return use_schema(reader, schema, wrapped ? found[0] : (span){0}, member, err);
@@ -193,9 +193,9 @@ static parka_status find_column(message_reader *reader, span object, const char 
                                 parka_error *err) {
     /* The very name comes first, since another may be mended to it. */
     for (int mends = 0; mends < 2; mends++) {
-        *out = members_of(object, &reader->scratch, err);
+        *out = json_members_of(object, &reader->scratch, err);
         for (bool more = json_is_object_text(object); more;) {
-            TRY(members_next(out, &more));
+            TRY(json_members_next(out, &more));
             if (more && (mends ? member_is_column(name_text(reader, out->name), path) : span_is(out->name, path)))
                 return PARKA_OK;
         }
@@ -306,10 +306,10 @@ parka_status message_adopt_key(message_reader *reader, span key, parka_error *er
     bool wrapped;
     TRY(take_key(reader, key, &json, &wrapped, err));
 
-    json_members members = members_of(json, &reader->scratch, err);
+    json_members members = json_members_of(json, &reader->scratch, err);
     reader->name.size = 0;
     for (bool more = json_is_object_text(json); more;) {
-        TRY(members_next(&members, &more));
+        TRY(json_members_next(&members, &more));
         if (!more) break;
         buf_put_span(&reader->name, members.name);
         buf_put_byte(&reader->name, 0);
@@ -348,19 +348,19 @@ static parka_status note_null(message_reader *reader, span before, span member, 
 
     const char *name = name_text(reader, member);
     span old = {0};
-    if (json_is_object_text(before)) TRY(members_pick(before, &reader->decoder.scratch, &name, &old, 1, err));
+    if (json_is_object_text(before)) TRY(json_members_pick(before, &reader->decoder.scratch, &name, &old, 1, err));
     if (json_is_null_text(old)) message_add_gap(reader, gap_of_null(op), name);
     return PARKA_OK;
 }
 
 /* A snapshot reads each value itself, so what looks like a placeholder in it is the user's. Leaves the object open. */
 static parka_status put_row(message_reader *reader, const span *parts, char op, buf *out, parka_error *err) {
-    json_members members = members_of(parts[AFTER], &reader->scratch, err);
+    json_members members = json_members_of(parts[AFTER], &reader->scratch, err);
     bool may_have_gaps = op != 'r';
     buf_put_byte(out, '{');
     for (size_t place = 0;; place++) {
         bool more, is_gap = false;
-        TRY(members_next(&members, &more));
+        TRY(json_members_next(&members, &more));
         if (!more) return PARKA_OK;
 
         if (may_have_gaps)
@@ -383,13 +383,13 @@ static parka_status put_event_value(message_reader *reader, const event_column *
     span found[2];
     int64_t position;
     if (column->from != FROM_FILE_AND_POSITION) {
-        TRY(members_pick(column->from == FROM_SOURCE ? source : envelope, &reader->scratch, &column->member, found, 1,
+        TRY(json_members_pick(column->from == FROM_SOURCE ? source : envelope, &reader->scratch, &column->member, found, 1,
                          err));
         buf_put_span(out, found[0].size ? found[0] : span_of_text("null"));
         return PARKA_OK;
     }
 
-    TRY(members_pick(source, &reader->scratch, (const char *const[]){"file", "pos"}, found, COUNT_OF(found), err));
+    TRY(json_members_pick(source, &reader->scratch, (const char *const[]){"file", "pos"}, found, COUNT_OF(found), err));
     if (unquoted(found[0]).size && parse_short_integer(found[1], &position)) {
         buf_put_byte(out, '"');
         event_put_sequence(unquoted(found[0]), position, out);
@@ -435,7 +435,7 @@ static parka_status judge_update(message_reader *reader, const span *parts, mess
 
 static parka_status note_change(message_reader *reader, span source, message_facts *out, parka_error *err) {
     span lsn;
-    TRY(members_pick(source, &reader->scratch, (const char *const[]){"lsn"}, &lsn, 1, err));
+    TRY(json_members_pick(source, &reader->scratch, (const char *const[]){"lsn"}, &lsn, 1, err));
     out->has_position = !json_is_null_text(lsn);
     span telling = out->has_position ? lsn : source;
     out->change = XXH3_64bits(telling.at, telling.size);
@@ -446,7 +446,7 @@ static parka_status read_envelope(message_reader *reader, const message_request 
                                   parka_error *err) {
     buf *line = request->line;
     span parts[NUM_PARTS];
-    TRY(members_pick(json, &reader->scratch, (const char *const[]){"op", "before", "after", "source"}, parts, NUM_PARTS,
+    TRY(json_members_pick(json, &reader->scratch, (const char *const[]){"op", "before", "after", "source"}, parts, NUM_PARTS,
                      err));
     if (parts[OP].size) TRY(message_adopt_key(reader, request->key, err));
     TRY(envelope_take_op(reader->sink, unquoted(parts[OP]), &out->op, err));

@@ -40,7 +40,7 @@ static parka_status digest_input(mem_pool *mem, input_file *file, uint64_t prefi
     out->content = out->hash;
 
     io_input *unpacked;
-    parka_status rc = input_unpack(mem, file->input, file->name, &unpacked, err);
+    parka_status rc = input_decompress(mem, file->input, file->name, &unpacked, err);
     if (rc) return rc == PARKA_BAD_INPUT || rc == PARKA_UNSUPPORTED ? PARKA_OK : rc;
     if (unpacked) {
         io_close(file->input);
@@ -68,7 +68,7 @@ parka_status delivery_read(mem_pool *mem, const folder_file *file, store_options
 
 static span base_name(const char *name) {
     const char *slash = strrchr(name, '/'), *base = slash ? slash + 1 : name;
-    return (span){(const uint8_t *)base, input_unpacked_name_length(base)};
+    return (span){(const uint8_t *)base, input_decompressed_name_length(base)};
 }
 
 static span folder_part(const char *name) {
@@ -108,7 +108,7 @@ static bool is_named_as_put_aside(const char *name, const char *original) {
 
 /* Also a.csv.gz or a.csv.1, beside a.csv. */
 static bool is_named_as_copy(const char *name, const char *original) {
-    size_t length = input_unpacked_name_length(original);
+    size_t length = input_decompressed_name_length(original);
     bool adds_suffix = !strncmp(name, original, length) && (name[length] == '.' || !name[length]);
     return adds_suffix || is_named_as_put_aside(name, original);
 }

@@ -10,18 +10,18 @@
 #include "ingest/kafka/offsets.h"
 
 /* Takes what the checkpoint knows. `is_ours` is false if Hudi's Streamer has moved the offsets since. */
-void continuity_load(kafka_positions *p, bool is_ours);
+void continuity_load(kafka_offsets *p, bool is_ours);
 /* Puts the marks into the details of the next checkpoint. */
-parka_status continuity_store(const kafka_positions *p, parka_error *err);
+parka_status continuity_store(const kafka_offsets *p, parka_error *err);
 
-/* Each of these leaves `*out_answered` false if the cluster was silent. A loss goes through positions_accept_loss, and
+/* Each of these leaves `*out_answered` false if the cluster was silent. A loss goes through offsets_accept_loss, and
  * if it is accepted the topic is read from its start. */
 
 /* Compares the ids, and the number of partitions. */
-parka_status continuity_check_ids(kafka_positions *p, size_t count, bool *out_answered, parka_error *err);
+parka_status continuity_check_ids(kafka_offsets *p, size_t count, bool *out_answered, parka_error *err);
 /* Reads each marked message again, and learns the marks that are missing. Nothing else may be fetched meanwhile. */
-parka_status continuity_check_marks(kafka_positions *p, bool *out_answered, parka_error *err);
+parka_status continuity_check_marks(kafka_offsets *p, bool *out_answered, parka_error *err);
 /* For offsets from the partition's next up to `offset`, which Kafka has passed over. Accepting the loss changes
  * nothing. */
-parka_status continuity_check_gap(kafka_positions *p, size_t partition, int64_t offset, bool *out_answered,
+parka_status continuity_check_gap(kafka_offsets *p, size_t partition, int64_t offset, bool *out_answered,
                                   parka_error *err);

@@ -44,12 +44,12 @@ void deferral_pair(kafka_batch *batch) {
 }
 
 /* Compaction, or a filter in the connector, may have removed the other half for good. */
-static bool may_yet_come(const kafka_positions *positions, const held_change *change) {
+static bool may_yet_come(const kafka_offsets *positions, const held_change *change) {
     bool once = positions->sink->options->once;
     bool is_recent = llabs(positions->now_ms - change->time_ms) <= MOST_APART_MS;
     bool may_be_on_its_way = is_recent && (change->is_announced || !once);
-    for (size_t i = 0; i < positions_count(positions); i++) {
-        const kafka_position *at = positions_at(positions, i);
+    for (size_t i = 0; i < offsets_count(positions); i++) {
+        const kafka_offset *at = offsets_at(positions, i);
         bool is_past = at->latest_ms > change->time_ms + MOST_APART_MS, is_drained = once ? at->caught_up : at->at_end;
         if (!is_past && (!is_drained || may_be_on_its_way)) return true;
     }
@@ -75,7 +75,7 @@ static bool cut_at(cuts *c, size_t message) {
     return true;
 }
 
-static bool choose_cuts(cuts *c, const kafka_positions *positions, size_t first) {
+static bool choose_cuts(cuts *c, const kafka_offsets *positions, size_t first) {
     const held_change *changes = BUF_ITEMS(&c->batch->changes, held_change);
     size_t count = BUF_COUNT(&c->batch->changes, held_change);
     bool has_cut = false;
@@ -104,9 +104,9 @@ static bool leaves_any(const cuts *c) {
     return false;
 }
 
-parka_status deferral_cut(kafka_batch *batch, kafka_positions *positions, size_t first, bool must_progress,
+parka_status deferral_cut(kafka_batch *batch, kafka_offsets *positions, size_t first, bool must_progress,
                           size_t *out_count, parka_error *err) {
-    cuts c = {batch, .count = positions_count(positions)};
+    cuts c = {batch, .count = offsets_count(positions)};
     *out_count = 0;
     TRY(MEM_NEW(batch->lines.mem, c.offsets, c.count + 1, err));
     for (size_t i = 0; i < c.count; i++) c.offsets[i] = INT64_MAX;
@@ -117,7 +117,7 @@ parka_status deferral_cut(kafka_batch *batch, kafka_positions *positions, size_t
         const held_message *held = kafka_batch_message(batch, i);
         if (held->deferred || !is_cut(&c, i)) continue;
         if (held->offset == c.offsets[held->partition])
-            positions_rewind(positions, (size_t)held->partition, held->offset, held->digest);
+            offsets_rewind(positions, (size_t)held->partition, held->offset, held->digest);
         kafka_batch_defer(batch, i);
         ++*out_count;
     }

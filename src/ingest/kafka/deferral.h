@@ -10,7 +10,7 @@
 
 /* Defers the halves of key changes that are incomplete, and with them the message `first` and all that came after it.
  * `first` may be COL_ABSENT. With `must_progress` it defers nothing rather than all. Gives how many it deferred. */
-parka_status deferral_cut(kafka_batch *batch, kafka_positions *positions, size_t first, bool must_progress,
+parka_status deferral_cut(kafka_batch *batch, kafka_offsets *positions, size_t first, bool must_progress,
                           size_t *out_count, parka_error *err);
 
 /* Sets `partner` in each of the batch's changes. */

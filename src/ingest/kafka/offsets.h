@@ -18,45 +18,45 @@ typedef struct {
     int64_t sure_ms;     /* Nothing that is still to be read can have been compacted before this time. 0 if unknown. */
     bool was_sure;       /* In this run. */
     bool is_being_checked;
-} kafka_position;
+} kafka_offset;
 
 typedef struct {
     ingest_sink *sink;
     kafka_client *client;
-    buf partitions;   /* A kafka_position for each. */
+    buf partitions;   /* A kafka_offset for each. */
     bool resumes;     /* The ingest has begun, so a partition that it does not know is read from 0. */
     bool only_looks;  /* Nothing is fetched, and lost offsets are no failure. */
     bool has_same_id; /* The topic's id is known, and is the checkpoint's. */
     bool has_lost;    /* A loss was accepted since the last commit, so equal offsets may mean other messages. */
     int64_t now_ms;   /* Since 1970. The caller keeps it fresh. */
-} kafka_positions;
+} kafka_offsets;
 
-static inline size_t positions_count(const kafka_positions *p) { return BUF_COUNT(&p->partitions, kafka_position); }
-static inline kafka_position *positions_at(const kafka_positions *p, size_t partition) {
-    return &BUF_ITEMS(&p->partitions, kafka_position)[partition];
+static inline size_t offsets_count(const kafka_offsets *p) { return BUF_COUNT(&p->partitions, kafka_offset); }
+static inline kafka_offset *offsets_at(const kafka_offsets *p, size_t partition) {
+    return &BUF_ITEMS(&p->partitions, kafka_offset)[partition];
 }
 
 /* From the sink's checkpoint, or from a later one of Hudi's Streamer. The caller clears `partitions`. */
-parka_status positions_load(ingest_sink *sink, kafka_client *client, kafka_positions *out, parka_error *err);
-void positions_format(const kafka_positions *p, buf *out);
+parka_status offsets_load(ingest_sink *sink, kafka_client *client, kafka_offsets *out, parka_error *err);
+void offsets_format(const kafka_offsets *p, buf *out);
 
 /* Asks for the topic's partitions, and starts fetching those that are not placed: all of them, or if the cluster does
  * not answer none. Offsets that are gone are PARKA_HISTORY_CLEANED, unless the user lets them be skipped. */
-parka_status positions_place(kafka_positions *p, parka_error *err);
-/* Stops fetching, so that positions_place holds everything against the topic again. */
-void positions_doubt(kafka_positions *p);
+parka_status offsets_place(kafka_offsets *p, parka_error *err);
+/* Stops fetching, so that offsets_place holds everything against the topic again. */
+void offsets_doubt(kafka_offsets *p);
 /* Goes back to a message that has been read. It is fetched again once it is placed. */
-void positions_rewind(kafka_positions *p, size_t partition, int64_t offset, uint32_t digest);
+void offsets_rewind(kafka_offsets *p, size_t partition, int64_t offset, uint32_t digest);
 /* Goes to the oldest message there is. */
-void positions_start_over(kafka_positions *p, size_t partition);
+void offsets_start_over(kafka_offsets *p, size_t partition);
 /* `err` says what was lost. Fails, unless the user lets that be skipped. */
-parka_status positions_accept_loss(kafka_positions *p, parka_error *err);
+parka_status offsets_accept_loss(kafka_offsets *p, parka_error *err);
 
-static inline void positions_note_sure(const kafka_positions *p, kafka_position *at) {
+static inline void offsets_note_sure(const kafka_offsets *p, kafka_offset *at) {
     at->sure_ms = p->now_ms;
     at->was_sure = true;
 }
 
-bool positions_are_placed(const kafka_positions *p);
-bool positions_caught_up(const kafka_positions *p);
-int64_t positions_lag(const kafka_positions *p);
+bool offsets_are_placed(const kafka_offsets *p);
+bool offsets_caught_up(const kafka_offsets *p);
+int64_t offsets_lag(const kafka_offsets *p);

@@ -12,7 +12,7 @@ enum { LONG_PAUSE_MS = 500 };
 typedef struct {
     ingest_sink *sink;
     kafka_client client;
-    kafka_positions positions;
+    kafka_offsets positions;
     kafka_batch batch;
     buf formatted;
     int64_t now_ms, heard_ms, asked_ms, commit_due_ms, look_due_ms;
@@ -33,10 +33,10 @@ static void time_poll(kafka_source *source) {
 
 static parka_status take_event(void *context, const kafka_event *event, parka_error *err) {
     kafka_source *source = context;
-    kafka_positions *positions = &source->positions;
+    kafka_offsets *positions = &source->positions;
     if (!source->has_timed_poll) time_poll(source);
-    if (source->doubts || (size_t)event->partition >= positions_count(positions)) return PARKA_OK;
-    kafka_position *at = positions_at(positions, (size_t)event->partition);
+    if (source->doubts || (size_t)event->partition >= offsets_count(positions)) return PARKA_OK;
+    kafka_offset *at = offsets_at(positions, (size_t)event->partition);
     if (!at->placed) return PARKA_OK;
     source->heard_ms = source->now_ms;
 
@@ -67,12 +67,12 @@ static parka_status commit_batch(kafka_source *source, bool is_last, parka_error
     kafka_batch *batch = &source->batch;
     bool committed = false;
     source->formatted.size = 0;
-    positions_format(&source->positions, &source->formatted);
+    offsets_format(&source->positions, &source->formatted);
     batch->stopper = COL_ABSENT;
     batch->is_too_large = false;
     batch->load.position = buf_text(&source->formatted);
     batch->load.records = batch->records;
-    batch->load.lag = sink->totals.lag = positions_lag(&source->positions);
+    batch->load.lag = sink->totals.lag = offsets_lag(&source->positions);
     TRY(buf_status(&source->formatted, err));
     if (!batch->records) kafka_batch_reset(batch);
 
@@ -109,7 +109,7 @@ static parka_status split_batch(kafka_source *source, parka_error *err) {
 /* A bad message stops the ingest, but what came before it is committed. `err` keeps the earliest failure. */
 static parka_status commit(kafka_source *source, parka_status rc, parka_error *err) {
     kafka_batch *batch = &source->batch;
-    bool is_last = !rc && source->sink->options->once && !source->stopping && positions_caught_up(&source->positions);
+    bool is_last = !rc && source->sink->options->once && !source->stopping && offsets_caught_up(&source->positions);
     size_t deferred;
     source->has_split = false;
     batch->most_stored_bytes = MIN(mem_limit(batch->lines.mem) / 8, MOST_STORED_BYTES);
@@ -131,7 +131,7 @@ static parka_status commit(kafka_source *source, parka_status rc, parka_error *e
     }
 
     if (!source->has_split && batch->most_gaps < SIZE_MAX / 2) batch->most_gaps += batch->most_gaps / 4 + 1;
-    if (!positions_are_placed(&source->positions)) source->look_due_ms = 0;
+    if (!offsets_are_placed(&source->positions)) source->look_due_ms = 0;
     return rc;
 }
 
@@ -144,8 +144,8 @@ static void tell_time(kafka_source *source) {
 static parka_status look_at_topic(kafka_source *source, parka_error *err) {
     int64_t every_ms = MAX(LEAST_LOOK_MS, MIN((int64_t)source->sink->options->commit_every_ms, MOST_LOOK_MS));
     int64_t began_ms = clock_steady_ms();
-    TRY(positions_place(&source->positions, err));
-    source->unplaced = !positions_are_placed(&source->positions);
+    TRY(offsets_place(&source->positions, err));
+    source->unplaced = !offsets_are_placed(&source->positions);
     tell_time(source);
     source->polled_ms += source->now_ms - began_ms;
     source->look_due_ms = source->now_ms + (source->unplaced ? 2 * SINK_NAP_MS : every_ms);
@@ -155,20 +155,20 @@ static parka_status look_at_topic(kafka_source *source, parka_error *err) {
 }
 
 static parka_status poll_topic(kafka_source *source, int wait_ms, parka_error *err) {
-    kafka_positions *positions = &source->positions;
+    kafka_offsets *positions = &source->positions;
     source->has_timed_poll = false;
     TRY(kafka_poll(&source->client, wait_ms, take_event, source, err));
     if (!source->has_timed_poll) time_poll(source);
     source->polled_ms = clock_steady_ms();
     if (source->doubts && !source->unplaced) source->look_due_ms = 0;
-    if (source->doubts) positions_doubt(positions);
+    if (source->doubts) offsets_doubt(positions);
     source->doubts = false;
 
     source->was_at_end = true;
-    for (size_t i = 0; i < positions_count(positions); i++) {
-        kafka_position *at = positions_at(positions, i);
+    for (size_t i = 0; i < offsets_count(positions); i++) {
+        kafka_offset *at = offsets_at(positions, i);
         bool is_at_end = at->placed && at->at_end && !source->client.is_troubled;
-        if (is_at_end) positions_note_sure(positions, at);
+        if (is_at_end) offsets_note_sure(positions, at);
         source->was_at_end &= is_at_end;
     }
     return PARKA_OK;
@@ -176,8 +176,8 @@ static parka_status poll_topic(kafka_source *source, int wait_ms, parka_error *e
 
 /* A commit before the deferred messages are back would defer their partners in turn. */
 static bool is_rereading(const kafka_source *source) {
-    for (size_t i = 0; !source->unplaced && i < positions_count(&source->positions); i++) {
-        const kafka_position *at = positions_at(&source->positions, i);
+    for (size_t i = 0; !source->unplaced && i < offsets_count(&source->positions); i++) {
+        const kafka_offset *at = offsets_at(&source->positions, i);
         if (at->next < at->reached && !at->at_end) return true;
     }
     return false;
@@ -192,7 +192,7 @@ static parka_status check_max_wait(const kafka_source *source, parka_error *err)
 
 static parka_status take_what_comes(kafka_source *source, parka_error *err) {
     if (source->now_ms >= source->look_due_ms) TRY(look_at_topic(source, err));
-    if (source->sink->options->once && positions_caught_up(&source->positions)) return PARKA_OK;
+    if (source->sink->options->once && offsets_caught_up(&source->positions)) return PARKA_OK;
     int64_t wait_ms = MAX(0, MIN(source->commit_due_ms - source->now_ms, SINK_NAP_MS));
     TRY(poll_topic(source, is_rereading(source) ? SINK_NAP_MS : (int)wait_ms, err));
     return check_max_wait(source, err);
@@ -212,7 +212,7 @@ static parka_status run(kafka_source *source, parka_error *err) {
             source->stopping = !sink_proceeds(source->sink);
         }
 
-        bool is_done = options->once && positions_caught_up(&source->positions);
+        bool is_done = options->once && offsets_caught_up(&source->positions);
         bool is_due = kafka_batch_is_full(&source->batch) || (source->now_ms >= source->commit_due_ms && !is_rereading(source));
         if (!rc && !source->stopping && !is_done && !is_due) continue;
         int64_t began_ms = source->now_ms;
@@ -228,7 +228,7 @@ static parka_status run(kafka_source *source, parka_error *err) {
 static parka_status kafka_source_open(ingest_sink *sink, kafka_source *out, parka_error *err) {
     *out = (kafka_source){.sink = sink, .formatted.mem = sink->a.mem, .unplaced = true};
     TRY(kafka_batch_init(sink, &out->batch, err));
-    TRY(positions_load(sink, &out->client, &out->positions, err));
+    TRY(offsets_load(sink, &out->client, &out->positions, err));
     TRY(kafka_open(sink, &out->client, err));
     out->client.reads_headers = out->batch.reader.format != FORMAT_JSON;
     tell_time(out);
@@ -260,7 +260,7 @@ parka_status kafka_source_lag(ingest_sink *sink, int64_t *out, parka_error *err)
         rc = sink_proceeds(sink) ? check_max_wait(&source, err) : err_set(err, PARKA_CANCELLED, "it was cancelled");
         clock->sleep_us(clock, (int64_t)SINK_NAP_MS * 1000);
     }
-    if (!rc) *out = positions_lag(&source.positions);
+    if (!rc) *out = offsets_lag(&source.positions);
     kafka_source_close(&source);
     return rc;
 }
