@@ -1,0 +1,58 @@
+/* A growing array whose type says what it holds:
+ *
+ *   VEC(merge_entry) entries = {.mem = mem};
+ *   VEC_PUSH(&entries, entry);
+ *   TRY(VEC_STATUS(&entries, err));
+ *   for (size_t i = 0; i < entries.count; i++) use(&entries.at[i]);
+ *   VEC_CLEAR(&entries);
+ *
+ * As with a buf, a failed allocation sticks: later pushes do nothing, and one VEC_STATUS at the end reports it. Growing
+ * moves the items. Each VEC(type) is a type of its own, so give it a typedef to pass it between functions.
+ *
+ * The macros take a pointer to the array. They may evaluate any argument more than once or not at all, so no argument
+ * may have a side effect. */
+#pragma once
+
+#include "util/mem.h"
+
+#define VEC(type)                                                                                                      \
+    struct {                                                                                                           \
+        type *at;                                                                                                      \
+        size_t count, capacity;                                                                                        \
+        mem_pool *mem;                                                                                                 \
+        bool failed;                                                                                                   \
+    }
+
+/* A function, since compilers warn of this comparison where `extra` is the constant 0. */
+static inline bool vec_has_room(size_t count, size_t capacity, size_t extra) { return extra <= capacity - count; }
+
+/* For VEC_RESERVE. Returns the items' new place, or else sets `*failed` and returns `at`. */
+void *vec_grow(mem_pool *mem, void *at, size_t item_size, size_t count, size_t extra, size_t *capacity, bool *failed);
+
+/* Makes room for `extra` more items (and MEM_SLACK bytes beyond), and yields whether it could. After success `at` is
+ * not NULL. */
+#define VEC_RESERVE(v, extra)                                                                                          \
+    (((v)->at && vec_has_room((v)->count, (v)->capacity, (extra))) ||                                                  \
+     ((v)->at = vec_grow((v)->mem, (v)->at, sizeof *(v)->at, (v)->count, (extra), &(v)->capacity, &(v)->failed),       \
+      !(v)->failed))
+
+/* Adds one item, which may be a compound literal. */
+#define VEC_PUSH(v, ...)                                                                                               \
+    do {                                                                                                               \
+        if (VEC_RESERVE(v, 1)) {                                                                                       \
+            (v)->at[(v)->count] = (__VA_ARGS__);                                                                       \
+            (v)->count++;                                                                                              \
+        }                                                                                                              \
+    } while (0)
+
+/* Adds `extra` items for the caller to fill, and yields the first; NULL when out of memory. `extra` must not depend on
+ * the array's own count. */
+#define VEC_EXTEND(v, extra) (VEC_RESERVE(v, extra) ? ((v)->count += (extra), (v)->at + (v)->count - (extra)) : NULL)
+
+#define VEC_STATUS(v, err) ((v)->failed ? err_memory(err) : PARKA_OK)
+
+/* Drops the items, and keeps their memory and any failure. */
+#define VEC_RESET(v) ((void)((v)->count = 0))
+
+/* Frees the items and forgets any failure, as buf_clear does. The array can be used again. */
+#define VEC_CLEAR(v) ((void)(mem_free((v)->at), (v)->at = NULL, (v)->count = (v)->capacity = 0, (v)->failed = false))
