@@ -7,6 +7,7 @@ project(parka VERSION ${version} DESCRIPTION "A native Apache Hudi engine" LANGU
 option(PARKA_TESTS "Build the C tests" OFF)
 option(PARKA_PYTHON "Build the Python package, staged in python/ of the build tree" OFF)
 option(PARKA_WERROR "Treat warnings as errors" OFF)
+option(PARKA_ASSERTS "Keep assertions in an optimized build" OFF)
 set(PARKA_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 set(CMAKE_C_STANDARD 11)
@@ -22,6 +23,10 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla)
 if(PARKA_WERROR)
   add_compile_options(-Werror)
+endif()
+if(PARKA_ASSERTS OR PARKA_SANITIZE)
+  # This comes after the build type's -DNDEBUG on the command line, so it wins.
+  add_compile_options(-UNDEBUG)
 endif()
 if(PARKA_SANITIZE)
   add_compile_options(-fsanitize=${PARKA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
