@@ -158,7 +158,8 @@ parka_table *invocation_open(const invocation *call);
 
 /* Such as "30s" or "2 hours". 0 if it is none. */
 int64_t parse_interval_ms(const char *text);
-/* Converts "now", "yesterday" or "2h ago" in `room` as the library takes it. Other text, and NULL, come back as they are.
+/* Converts "now", "yesterday" or "2h ago" in `room` as the library takes it. Other text, and NULL, come back as they
+ * are.
  */
 const char *absolute_time(const char *text, figure *room);
 

@@ -10,9 +10,9 @@ typedef struct {
     const char *name;
     int fd;
     bool owned;
-    bool is_on_s3;             /* `fd` is then a scratch file, to be copied there. */
-    store_options storage;     /* For S3. */
-    char path[PATH_MAX];       /* What a file is renamed to; empty for anything else. */
+    bool is_on_s3;                 /* `fd` is then a scratch file, to be copied there. */
+    store_options storage;         /* For S3. */
+    char path[PATH_MAX];           /* What a file is renamed to; empty for anything else. */
     char temp_path[PATH_MAX + 64]; /* Its name until then; empty while it has none. */
 } destination;
 

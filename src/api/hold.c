@@ -1,10 +1,10 @@
 /* Holds on a table's history. */
 #include "api/arguments.h"
-#include "table/timeline/as_of.h"
 #include "table/checkpoint/holds.h"
 #include "table/config/options.h"
 #include "table/config/shared_settings.h"
 #include "table/files/view.h"
+#include "table/timeline/as_of.h"
 #include "util/utf8.h"
 
 static parka_status parse_time(parka_table *table, const tbl_state *state, const char *text, tl_time *out,

@@ -2,13 +2,13 @@
 #include "api/arguments.h"
 #include "api/json.h"
 #include "index/lookup.h"
-#include "table/timeline/as_of.h"
 #include "table/checkpoint/holds.h"
-#include "table/timeline/instant_time.h"
 #include "table/checkpoint/store.h"
 #include "table/config/options.h"
-#include "table/schema/schema.h"
 #include "table/files/totals.h"
+#include "table/schema/schema.h"
+#include "table/timeline/as_of.h"
+#include "table/timeline/instant_time.h"
 #include "util/secret.h"
 
 typedef struct inspection {

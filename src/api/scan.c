@@ -5,11 +5,11 @@
 #include "api/spark_options.h"
 #include "column/arrow.h"
 #include "read/plan/checkpoint.h"
-#include "task/scan.h"
 #include "read/stream.h"
-#include "table/timeline/as_of.h"
 #include "table/checkpoint/checkpoint.h"
 #include "table/files/cache.h"
+#include "table/timeline/as_of.h"
+#include "task/scan.h"
 
 static void release_scan(void *self) {
     parka_scan *scan = self;

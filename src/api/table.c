@@ -1,8 +1,8 @@
 /* Opening and creating tables. */
 #include "api/arguments.h"
 #include "column/arrow.h"
-#include "table/create.h"
 #include "table/config/options.h"
+#include "table/create.h"
 
 parka_status api_new_handle(const char *uri, const parka_open_options *options, const parka_layout *layout,
                             parka_table **out, parka_error *err) {

@@ -6,9 +6,9 @@
 #include "task/write.h"
 
 static worker_fn *const workers[WORK_KINDS] = {
-    [WORK_STAGE] = dist_stage_task, [WORK_TAG] = dist_tag_task, [WORK_COUNT] = dist_count_task,
-    [WORK_WRITE] = dist_write_task, [WORK_COMPACT] = compact_task,      [WORK_COMPACT_LOGS] = compact_logs_task,
-    [WORK_CLUSTER] = cluster_task,    [WORK_CROSS] = dist_absent_task,
+    [WORK_STAGE] = dist_stage_task, [WORK_TAG] = dist_tag_task,      [WORK_COUNT] = dist_count_task,
+    [WORK_WRITE] = dist_write_task, [WORK_COMPACT] = compact_task,   [WORK_COMPACT_LOGS] = compact_logs_task,
+    [WORK_CLUSTER] = cluster_task,  [WORK_CROSS] = dist_absent_task,
 };
 
 parka_status api_check_executor(const parka_executor *executor, parka_error *err) {

@@ -7,9 +7,9 @@
 #include "column/measure.h"
 #include "column/names.h"
 #include "input/files.h"
-#include "table/context.h"
 #include "service/service.h"
 #include "table/config/options.h"
+#include "table/context.h"
 #include "write/creating.h"
 #include "write/stage/look_ahead.h"
 

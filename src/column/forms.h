@@ -1,5 +1,5 @@
-/* How text has formatted the numbers or dates of a column. The table remembers it, so that a later file whose values fit
- * two readings, as 1.234 and 01/02/2024 do, is not read in another way than the earlier ones.
+/* How text has formatted the numbers or dates of a column. The table remembers it, so that a later file whose values
+ * fit two readings, as 1.234 and 01/02/2024 do, is not read in another way than the earlier ones.
  *
  * A field of the input has the form that this input showed. A decimal point is the default, and is not stored. */
 #pragma once

@@ -10,8 +10,8 @@ extern const col_field keymap_integers, keymap_strings;
 
 typedef struct {
     mem_pool *mem;
-    col_array keys;  /* By number. Zeroed until the first add. */
-    uint64_t *slots; /* The top half of a key's hash, then its number plus one. */
+    col_array keys;      /* By number. Zeroed until the first add. */
+    uint64_t *slots;     /* The top half of a key's hash, then its number plus one. */
     uint64_t *prefilter; /* Sixteen bits a slot, so that a search that misses seldom touches the slots. */
     unsigned slot_bits;
 } keymap;

@@ -1,4 +1,5 @@
-/* The strict parsers under col_parse_value, for callers that fill buffers themselves or judge text before it has a type. */
+/* The strict parsers under col_parse_value, for callers that fill buffers themselves or judge text before it has a
+ * type. */
 #pragma once
 
 #include "column/format.h"

@@ -116,7 +116,7 @@ parka_status spool_shelve(spool *s, parka_error *err) {
 }
 
 parka_status spool_scatter(const col_array *run, const uint32_t *numbers, spool *const *spools, size_t count,
-                        parka_error *err) {
+                           parka_error *err) {
     uint32_t *order;
     parka_status rc = PARKA_OK;
     TRY(MEM_NEW(col_mem(run), order, run->length + count + 1, err));

@@ -31,7 +31,7 @@ typedef struct {
     size_t tail_bytes;
     buf runs;
     uint64_t rows, bytes; /* Of the runs, so of everything once sealed. */
-    buf shuffle_blocks;          /* In place of runs, where other processes hold the rows. */
+    buf shuffle_blocks;   /* In place of runs, where other processes hold the rows. */
 } spool;
 
 /* Makes sure that `tail` is there. The caller appends to it, and then calls spool_settle. */
@@ -45,7 +45,7 @@ col_array spool_take_tail(spool *s);
 
 /* Appends each row to the spool of its number, or to none if that is UINT32_MAX. */
 parka_status spool_scatter(const col_array *run, const uint32_t *numbers, spool *const *spools, size_t count,
-                        parka_error *err);
+                           parka_error *err);
 
 parka_status spool_seal(spool *s, parka_error *err);
 parka_status spool_spill(spool *s, parka_error *err); /* Seals too. */

@@ -1,15 +1,15 @@
 #include "commit/locked_table.h"
 
 #include "metadata/layout.h"
-#include "table/timeline/future.h"
-#include "table/lock.h"
 #include "table/config/shared_settings.h"
+#include "table/lock.h"
+#include "table/timeline/future.h"
 #include "table/timeline/writer_zone.h"
 
 #define TIME_DIGITS 17
 
-parka_status locked_table_enter(parka_table *table, const tbl_settings *settings, store_lease *held_lock, locked_table *out,
-                         parka_error *err) {
+parka_status locked_table_enter(parka_table *table, const tbl_settings *settings, store_lease *held_lock,
+                                locked_table *out, parka_error *err) {
     *out = (locked_table){table, settings, held_lock, held_lock != NULL, NULL};
     if (!held_lock) TRY(tbl_lock(&table->env, settings->lock, &out->lock, err));
     return locked_table_refresh(out, false, err);

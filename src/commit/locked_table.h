@@ -1,9 +1,9 @@
 /* The table's lock together with the table as it is under it, and the files of the instants that it guards. */
 #pragma once
 
-#include "table/timeline/instant_time.h"
 #include "table/config/options.h"
 #include "table/state.h"
+#include "table/timeline/instant_time.h"
 
 typedef struct {
     parka_table *table;
@@ -15,8 +15,8 @@ typedef struct {
 
 /* `held_lock` is the lock if the caller has it already, and else NULL. Checks that parka can write the table. The
  * caller leaves even after a failure. */
-parka_status locked_table_enter(parka_table *table, const tbl_settings *settings, store_lease *held_lock, locked_table *out,
-                         parka_error *err);
+parka_status locked_table_enter(parka_table *table, const tbl_settings *settings, store_lease *held_lock,
+                                locked_table *out, parka_error *err);
 /* Reads the table again. What was borrowed from the last state ends. */
 parka_status locked_table_refresh(locked_table *locked, bool archive, parka_error *err);
 void locked_table_leave(locked_table *locked); /* Accepts a zeroed one. */

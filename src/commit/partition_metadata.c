@@ -85,7 +85,7 @@ static parka_status announce_one(void *self, size_t index, parka_error *err) {
 
 /* Partitions of one depth cannot lie inside each other, so they may go side by side. */
 parka_status partition_metadata_write(const tbl_env *env, const tl_commit *commit, const char *instant, arena *a,
-                              const char **made, parka_error *err) {
+                                      const char **made, parka_error *err) {
     announcer n = {env, commit->stats, instant, NULL, made, SIZE_MAX};
     size_t deepest = 0;
     TRY(ARENA_NEW(a, n.keys, commit->num_stats + 1, err));

@@ -2,14 +2,14 @@
 
 #include <stdio.h>
 
-#include "table/files/tombstone_list.h"
-#include "table/files/cache.h"
-#include "commit/partition_metadata.h"
 #include "commit/heartbeat.h"
-#include "table/timeline/archive_write.h"
 #include "commit/markers.h"
 #include "commit/metadata/update.h"
+#include "commit/partition_metadata.h"
 #include "commit/v6_logs.h"
+#include "table/files/cache.h"
+#include "table/files/tombstone_list.h"
+#include "table/timeline/archive_write.h"
 
 typedef struct {
     locked_table *locked;
@@ -34,8 +34,8 @@ static bool is_among(text_list instants, span time) {
     return instants.count && bsearch(&key, instants.at, instants.count, sizeof *instants.at, text_order);
 }
 
-parka_status rollback_find_files(const tbl_state *state, text_list instants, bool by_listing, arena *a, file_listing *out,
-                             parka_error *err) {
+parka_status rollback_find_files(const tbl_state *state, text_list instants, bool by_listing, arena *a,
+                                 file_listing *out, parka_error *err) {
     size_t kept = 0;
     if (!by_listing) TRY(markers_read(state->env, instants.at[0], a, out, err));
     if (by_listing || !out->count) TRY(tbl_list_files(state, NULL, true, a, out, err));
@@ -53,7 +53,7 @@ parka_status rollback_find_files(const tbl_state *state, text_list instants, boo
 }
 
 parka_status rollback_find_compacted(const tbl_state *state, const char *instant, arena *a, file_listing *out,
-                                 parka_error *err) {
+                                     parka_error *err) {
     size_t kept = 0;
     TRY(tbl_list_files(state, NULL, true, a, out, err));
     for (const listed_file *file = out->at; file < out->at + out->count; file++) {
@@ -240,8 +240,8 @@ static parka_status finish(undoing *u, bool restores, parka_status rc, tl_time *
     return rc ? rc : locked_table_refresh(u->locked, false, err);
 }
 
-parka_status rollback_instant(locked_table *locked, const tl_instant *instant, const file_listing *files, tl_time *out_instant,
-                           parka_error *err) {
+parka_status rollback_instant(locked_table *locked, const tl_instant *instant, const file_listing *files,
+                              tl_time *out_instant, parka_error *err) {
     const tbl_env *env = locked->state->env;
     undoing u = {locked,
                  {.mem = env->mem},

@@ -2,22 +2,23 @@
  * effect for readers when the plan appears, and can be finished from the plan alone. */
 #pragma once
 
-#include "table/files/listing.h"
 #include "commit/txn.h"
+#include "table/files/listing.h"
 
 /* The files of the given instants (sorted), from the first one's markers, or with `by_listing` or no markers from all
  * that is on storage. Each has its writer in `parts.instant`, also where its name has another instant. */
-parka_status rollback_find_files(const tbl_state *state, text_list instants, bool by_listing, arena *a, file_listing *out,
-                             parka_error *err);
+parka_status rollback_find_files(const tbl_state *state, text_list instants, bool by_listing, arena *a,
+                                 file_listing *out, parka_error *err);
 
 /* What a run of the compaction wrote. Before version 8, the logs that bear its instant are later commits'. */
 parka_status rollback_find_compacted(const tbl_state *state, const char *instant, arena *a, file_listing *out,
-                                 parka_error *err);
+                                     parka_error *err);
 
-/* These refresh the locked table's state. `out_instant`, which may be NULL, gets the time of the rollback or restore itself.
+/* These refresh the locked table's state. `out_instant`, which may be NULL, gets the time of the rollback or restore
+ * itself.
  */
-parka_status rollback_instant(locked_table *locked, const tl_instant *instant, const file_listing *files, tl_time *out_instant,
-                           parka_error *err);
+parka_status rollback_instant(locked_table *locked, const tl_instant *instant, const file_listing *files,
+                              tl_time *out_instant, parka_error *err);
 /* The locked table's state has the archive. */
 parka_status rollback_restore(locked_table *locked, const tl_instant *target, tl_time *out_instant, parka_error *err);
 /* Finishes a pending one of either kind. */

@@ -1,8 +1,8 @@
 #include "commit/spark_wait.h"
 
+#include "commit/heartbeat.h"
 #include "metadata/layout.h"
 #include "table/config/shared_settings.h"
-#include "commit/heartbeat.h"
 
 #define PAUSE_US 50000
 #define REMOTE_PAUSE_US 500000
@@ -226,8 +226,8 @@ static parka_status give_up(const tbl_env *env, const obstacle *in_way, uint64_t
                    in_way->name, reasons[in_way->kind], waited);
 }
 
-/* A write whose heartbeat is alive will end, so it is waited for unless the user has set a limit. Even with no time to wait,
- * we look a second time: a failed write of parka's removes its instant and its heartbeat without the lock. */
+/* A write whose heartbeat is alive will end, so it is waited for unless the user has set a limit. Even with no time to
+ * wait, we look a second time: a failed write of parka's removes its instant and its heartbeat without the lock. */
 static parka_status wait_unlocked(parka_table *table, const tbl_settings *settings, const own_work *ours,
                                   uint64_t *waited_ms, parka_error *err) {
     const wait_policy *policy = &settings->lock;

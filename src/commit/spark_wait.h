@@ -11,9 +11,10 @@
 
 #include "commit/locked_table.h"
 
-/* As locked_table_enter, once no pending write of another engine stands in the way of `commit`. A NULL commit changes only the
- * metadata table, as a clean does. The other writer may need the lock to get on, so a wait releases `*held_lock`, if
- * there is one, and sets it to NULL. PARKA_CONFLICT, with the cause and the way out, if the wait runs out. */
+/* As locked_table_enter, once no pending write of another engine stands in the way of `commit`. A NULL commit changes
+ * only the metadata table, as a clean does. The other writer may need the lock to get on, so a wait releases
+ * `*held_lock`, if there is one, and sets it to NULL. PARKA_CONFLICT, with the cause and the way out, if the wait runs
+ * out. */
 parka_status spark_wait_enter(parka_table *table, const tbl_settings *settings, const tl_commit *commit,
                               store_lease **held_lock, locked_table *out, parka_error *err);
 
@@ -22,7 +23,8 @@ parka_status spark_wait_enter(parka_table *table, const tbl_settings *settings, 
 parka_status spark_wait_enter_to_restore(parka_table *table, const tbl_settings *settings, locked_table *out,
                                          parka_error *err);
 
-/* The last look before a commit is published: PARKA_CONFLICT if a writer that takes no lock has begun a write since the table was read under the lock. One that begins later finds the commit there. */
+/* The last look before a commit is published: PARKA_CONFLICT if a writer that takes no lock has begun a write since the
+ * table was read under the lock. One that begins later finds the commit there. */
 parka_status spark_wait_confirm(const locked_table *locked, parka_error *err);
 
 /* Whether a commit would have to wait for some write of another engine, whatever it changed. */

@@ -6,8 +6,8 @@
  * that hangs holds nobody up for good, and of two turns the earlier goes first. */
 #pragma once
 
-#include "table/state.h"
 #include "commit/heartbeat.h"
+#include "table/state.h"
 
 /* Takes a turn, or makes it last longer, for an attempt like the last, which took `attempt_ms`. */
 parka_status turn_take(const tbl_env *env, int64_t attempt_ms, write_turn *turn, parka_error *err);

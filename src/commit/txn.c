@@ -2,17 +2,17 @@
 
 #include <stdio.h>
 
-#include "metadata/layout.h"
-#include "table/lease.h"
-#include "table/schema/field_ids.h"
-#include "table/config/shared_settings.h"
-#include "table/files/tombstone_list.h"
-#include "table/files/cache.h"
-#include "commit/partition_metadata.h"
 #include "commit/heartbeat.h"
 #include "commit/markers.h"
 #include "commit/metadata/update.h"
+#include "commit/partition_metadata.h"
 #include "commit/spark_wait.h"
+#include "metadata/layout.h"
+#include "table/config/shared_settings.h"
+#include "table/files/cache.h"
+#include "table/files/tombstone_list.h"
+#include "table/lease.h"
+#include "table/schema/field_ids.h"
 
 typedef enum { PENDING, COMPLETED, IN_DOUBT, HANDED_OVER } txn_outcome;
 
@@ -90,7 +90,8 @@ parka_status txn_join(parka_table *table, const tbl_settings *settings, int vers
 static parka_status start(const locked_table *locked, const char *instant, const char *action, write_txn **out,
                           parka_error *err) {
     const tbl_env *env = locked->state->env;
-    TRY(txn_join(locked->table, locked->settings, locked->state->config.version, instant, "0-0-0", NULL, NULL, out, err));
+    TRY(txn_join(locked->table, locked->settings, locked->state->config.version, instant, "0-0-0", NULL, NULL, out,
+                 err));
     write_txn *txn = *out;
     txn->action = arena_strdup(&txn->a, action);
     txn->inflight = instant_key(&locked->state->config, instant, NULL, action, TL_INFLIGHT, &txn->a);
@@ -271,11 +272,12 @@ static parka_status publish(write_txn *txn, const locked_table *locked, span bod
     return tl_action_writes(txn->action) ? err_in_doubt(err, txn->instant.text) : rc;
 }
 
-static parka_status store_schema_history(write_txn *txn, const locked_table *locked, tl_commit *commit, parka_error *err) {
+static parka_status store_schema_history(write_txn *txn, const locked_table *locked, tl_commit *commit,
+                                         parka_error *err) {
     tl_time now;
     TRY(locked_table_new_time(locked, &now, err));
     return field_ids_store(locked->state, txn->history, txn->instant.text, now.text, &txn->a, &commit->schema_with_ids,
-                            err);
+                           err);
 }
 
 /* Before version 8 the name of a commit's file has only its requested time. NULL unless that would put it before
@@ -305,9 +307,10 @@ parka_status txn_commit(write_txn *txn, store_lease **held_lock, const read_cont
     TRY_DONE(spark_wait_enter(txn->table, txn->settings, commit, held_lock, &locked, err));
     TRY_DONE(check_not_rolled_back(txn, locked.state, err));
     TRY_DONE(checkpoint_store_notes(txn->table, locked.state, txn->instant.text, &txn->checkpoints, &txn->a,
-                          &commit->checkpoint_notes, err));
+                                    &commit->checkpoint_notes, err));
     if (check) TRY_DONE(check(context, locked.state, err));
-    if (!commit->tombstones) TRY_DONE(tombstone_list_carry(txn->table, locked.state, &txn->a, &commit->tombstones, err));
+    if (!commit->tombstones)
+        TRY_DONE(tombstone_list_carry(txn->table, locked.state, &txn->a, &commit->tombstones, err));
     if (txn->history) TRY_DONE(store_schema_history(txn, &locked, commit, err));
     const tl_instant *latest = tl_latest_write(&locked.state->timeline, TL_NOW);
     commit->follows = latest ? latest->file_name : NULL;

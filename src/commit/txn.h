@@ -2,12 +2,12 @@
  * several threads. */
 #pragma once
 
+#include "commit/locked_table.h"
+#include "table/checkpoint/store.h"
 #include "table/context.h"
 #include "table/files/names.h"
-#include "table/checkpoint/store.h"
-#include "table/timeline/avro_models.h"
 #include "table/schema/schema.h"
-#include "commit/locked_table.h"
+#include "table/timeline/avro_models.h"
 
 typedef struct write_txn write_txn;
 

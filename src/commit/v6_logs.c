@@ -29,7 +29,7 @@ static parka_status name_for_run(const tbl_state *state, const view_slice *slice
 }
 
 parka_status v6_log_name(const tbl_state *state, const view_slice *slice, const char *instant, arena *a,
-                          const char **out_name, const char **out_slice_instant, parka_error *err) {
+                         const char **out_name, const char **out_slice_instant, parka_error *err) {
     const view_group *group = slice->group;
     uint32_t last = 0;
     if (state->is_task_state) return name_for_run(state, slice, a, out_name, out_slice_instant, err);
@@ -66,7 +66,7 @@ static parka_status find_in_blocks(span bytes, const char *key, text_list instan
 }
 
 parka_status v6_log_owner(const tbl_env *env, const listed_file *log, text_list instants, const char **out,
-                           parka_error *err) {
+                          parka_error *err) {
     arena a = {.mem = env->mem};
     buf bytes = {.mem = env->mem};
     const char *key = store_join(&a, log->partition, log->name);

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "index/bucket.h"
 #include "datafile/cdc_writer.h"
 #include "datafile/footer.h"
+#include "index/bucket.h"
 
 #define FOOTER_BYTES_PER_CHUNK 160
 #define MOST_GROUP_BYTES LIMIT_MB(1024) /* Decoded. Other readers keep a column of a row group in one array. */
@@ -191,7 +191,7 @@ static parka_status inherit_keys(base_file *file, parka_error *err) {
     if (!num_shrunk && !pq_file_may_hold_residue(old)) {
         bool taken;
         TRY(data_file_add_context(&file->job->reader, file->old.partition, file->old.name,
-                         bloom_inherit(&file->bloom, old, (uint64_t)file->stat.num_writes, &taken, err), err));
+                                  bloom_inherit(&file->bloom, old, (uint64_t)file->stat.num_writes, &taken, err), err));
         if (taken) return PARKA_OK;
     }
 

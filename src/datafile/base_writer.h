@@ -2,9 +2,9 @@
  * groups of one file are encoded at once. */
 #pragma once
 
+#include "datafile/row_group.h"
 #include "read/slice/data_file.h"
 #include "write/job.h"
-#include "datafile/row_group.h"
 
 #define BASE_FILE_MOST_IN_FLIGHT 32
 
@@ -29,7 +29,7 @@ struct base_file {
     arena a;
     tl_write_stat stat;
     const view_slice *previous; /* NULL in a new group. */
-    data_file old;            /* The previous base file, if there is one. */
+    data_file old;              /* The previous base file, if there is one. */
     bool is_patched;            /* Its row groups are made from those of `old`. */
     const char *sequence;
     size_t number; /* Among this write's files. */

@@ -123,7 +123,7 @@ static parka_status write_shard(void *self, const read_context *context, parka_e
 }
 
 parka_status cdc_file_write(write_job *job, const view_slice *previous, const tl_write_stat *base, arena *a,
-                               tl_named_file *out, parka_error *err) {
+                            tl_named_file *out, parka_error *err) {
     view_file written = {.partition = base->partition,
                          .file_id = base->file_id,
                          .name = base->name,

@@ -6,4 +6,4 @@
 
 /* `base` is the finished file. The name in `out` lives in `a`. */
 parka_status cdc_file_write(write_job *job, const view_slice *previous, const tl_write_stat *base, arena *a,
-                               tl_named_file *out, parka_error *err);
+                            tl_named_file *out, parka_error *err);

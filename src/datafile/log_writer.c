@@ -1,9 +1,9 @@
 #include "datafile/log_writer.h"
 
+#include "commit/v6_logs.h"
 #include "format/log/data.h"
 #include "format/log/delete.h"
 #include "format/log/targets.h"
-#include "commit/v6_logs.h"
 
 parka_status log_writer_open(write_job *job, const view_slice *slice, const char *compacts, log_writer *out,
                              parka_error *err) {
@@ -61,8 +61,8 @@ parka_status log_writer_add_rows(log_writer *w, const col_array *rows, const uin
     pq_key_value note = {LOG_TARGETS_KEY, buf_span(&targets)};
     if (!rc)
         rc = log_data_write(job->settings.avro_logs ? LOG_AVRO : LOG_PARQUET, txn_instant(job->txn),
-                            span_of_text(job->stored_json), &file_rows, positions ? &note : NULL, &job->settings.parquet,
-                            rows->length < 1024 ? NULL : job->env->pool, &w->blocks, err);
+                            span_of_text(job->stored_json), &file_rows, positions ? &note : NULL,
+                            &job->settings.parquet, rows->length < 1024 ? NULL : job->env->pool, &w->blocks, err);
     buf_clear(&targets);
     TRY(rc);
     w->stat.num_writes += (int64_t)rows->length;

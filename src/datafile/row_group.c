@@ -1,7 +1,7 @@
 #include "datafile/row_group.h"
 
-#include "column/sortable.h"
 #include "column/format.h"
+#include "column/sortable.h"
 #include "datafile/base_writer.h"
 
 typedef struct {
@@ -200,7 +200,7 @@ static parka_status encode_edited(group_encoding g, parka_error *err) {
     g.rows = pq_group_rows(old, g.group) + g.edits->append_count - deletes;
     g.lost_rows = deletes > 0;
     TRY(pq_file_prefetch(old, g.group, NULL, pq_file_schema(old)->num_children, 0, pq_group_rows(old, g.group), NULL,
-                     &pages, err));
+                         &pages, err));
     parka_status rc = encode(&g, err);
     io_release(pages);
     return rc;

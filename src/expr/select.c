@@ -122,7 +122,8 @@ static inline bool has_key(const expr_node *node, col_decimal key) {
     return at->key == key;
 }
 
-static void select_prefiltered(const expr_node *node, const col_array *array, const block *rows, uint8_t *restrict out) {
+static void select_prefiltered(const expr_node *node, const col_array *array, const block *rows,
+                               uint8_t *restrict out) {
     bool bytes = expr_is_bytes(array->field);
     size_t first = rows->first, count = rows->count,
            width = col_is_integer(array->field) ? col_value_width(array->field) : 0;

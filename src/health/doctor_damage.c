@@ -3,8 +3,8 @@
 
 #include "health/doctor.h"
 #include "health/repair/repair.h"
-#include "table/timeline/future.h"
 #include "table/lock.h"
+#include "table/timeline/future.h"
 #include "table/timeline/pending_undo.h"
 
 parka_status doctor_check_lock(checkup *c, parka_error *err) {

@@ -1,9 +1,9 @@
 /* The doctor's findings about files: log debt, small files, too many file groups, and orphans. */
 #include <inttypes.h>
 
+#include "health/doctor.h"
 #include "service/cluster.h"
 #include "service/compact.h"
-#include "health/doctor.h"
 #include "service/orphans.h"
 
 #define MOST_FILE_GROUPS 1000

@@ -1,11 +1,11 @@
 /* The doctor's findings about instants: those that are stuck, and those that hold back archival. */
 #include <inttypes.h>
 
-#include "service/archive.h"
-#include "health/doctor.h"
-#include "table/timeline/future.h"
 #include "commit/heartbeat.h"
 #include "commit/recover.h"
+#include "health/doctor.h"
+#include "service/archive.h"
+#include "table/timeline/future.h"
 
 /* A plan is meant to wait for someone to run it, but not for this long. */
 #define PLAN_MAX_WAIT_MS (INT64_C(24) * 3600000)
@@ -53,7 +53,8 @@ static parka_status check_pending(checkup *c, const tl_instant *instant, parka_e
     heartbeat_state liveness;
     bool stuck;
     TRY(heartbeat_examine(c->state->env, instant->requested, &liveness, err));
-    if (liveness == HEARTBEAT_ALIVE || (liveness == HEARTBEAT_NONE && is_fresh_plan(c->state, instant))) return PARKA_OK;
+    if (liveness == HEARTBEAT_ALIVE || (liveness == HEARTBEAT_NONE && is_fresh_plan(c->state, instant)))
+        return PARKA_OK;
     TRY(is_still_pending(c, instant, &stuck, err));
     if (!stuck) return PARKA_OK;
 

@@ -1,7 +1,7 @@
 #include "health/verify.h"
 
-#include "table/timeline/pending_undo.h"
 #include "table/files/totals.h"
+#include "table/timeline/pending_undo.h"
 
 enum { REPORT_EVERY_MS = 50 };
 
@@ -16,7 +16,7 @@ parka_status verify_poll(verify_job *job, parka_error *err) {
 }
 
 parka_status verify_add_context(verify_job *job, const char *kind, const char *partition, const char *name,
-                          const char *problem, parka_error *err) {
+                                const char *problem, parka_error *err) {
     arena *a = job->found->a;
     pthread_mutex_lock(&job->lock);
     const char *path = store_join(a, partition, name);

@@ -1,8 +1,8 @@
 /* Reads all of a table to find damage: first each file by itself, then the merged rows of each partition. */
 #pragma once
 
-#include "table/context.h"
 #include "health/finding.h"
+#include "table/context.h"
 
 typedef struct {
     uint64_t files, bytes, rows;
@@ -42,4 +42,4 @@ parka_status verify_tombstones(verify_job *job, parka_table *table, parka_error 
 parka_status verify_poll(verify_job *job, parka_error *err);
 /* Records a finding about one file or folder. Its message is "<path>: <problem>". */
 parka_status verify_add_context(verify_job *job, const char *kind, const char *partition, const char *name,
-                          const char *problem, parka_error *err);
+                                const char *problem, parka_error *err);

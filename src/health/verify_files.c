@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "format/log/delete.h"
+#include "health/verify.h"
 #include "read/slice/log_blocks.h"
 #include "service/erase/erased.h"
-#include "health/verify.h"
 
 #define DECODED_BYTES ((uint64_t)4 << 20)
 
@@ -165,8 +165,8 @@ static parka_status check_change_files(verify_job *job, const view_group *group,
         TRY(is_excused ? check_file(job, &changes, NULL, err)
                        : erased_change_file(&job->view, group, file, named->name, &is_excused, err));
         if (!is_excused)
-            TRY(verify_add_context(job, "missing_file", file->partition, named->name, "its base file is there, but it is not",
-                             err));
+            TRY(verify_add_context(job, "missing_file", file->partition, named->name,
+                                   "its base file is there, but it is not", err));
     }
     return PARKA_OK;
 }
@@ -180,7 +180,8 @@ parka_status verify_files(void *self, size_t index, parka_error *err) {
         bool is_live_log = next_log < slice->num_logs && file == slice->logs[next_log];
         next_log += is_live_log;
         TRY(verify_poll(job, err));
-        TRY(check_file(job, file, is_live_log || file == slice->base || file == slice->compacted_log ? slice : NULL, err));
+        TRY(check_file(job, file, is_live_log || file == slice->base || file == slice->compacted_log ? slice : NULL,
+                       err));
         TRY(check_change_files(job, group, file, err));
     }
     job->steps_done++;

@@ -1,10 +1,10 @@
 /* Compares the metadata table with the listing, and its record index with the keys. */
+#include "commit/metadata/record_index.h"
+#include "health/verify.h"
 #include "metadata/definitions.h"
 #include "metadata/file_list.h"
 #include "metadata/search.h"
 #include "read/slice/data_file.h"
-#include "health/verify.h"
-#include "commit/metadata/record_index.h"
 
 #define KIND "metadata_differs"
 

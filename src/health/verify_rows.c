@@ -4,9 +4,9 @@
 #include <inttypes.h>
 
 #include "column/parse.h"
+#include "health/verify.h"
 #include "index/lookup.h"
 #include "read/slice/reader.h"
-#include "health/verify.h"
 
 enum { MAP_BYTES_PER_KEY = 40 };
 

@@ -1,5 +1,5 @@
-#include "index/tombstone_set.h"
 #include "health/verify.h"
+#include "index/tombstone_set.h"
 
 static parka_status pass_over(void *context, const tombstone *entry, size_t wanted, parka_error *err) {
     (void)context;

@@ -126,8 +126,7 @@ static parka_status print_filter(bloom_builder *b, buf *filter, uint32_t bits, p
     const col_array *run;
     parka_status rc;
     set_bits(&b->hashes, filter->data + BLOOM_HEAD_BYTES, bits);
-    while (!(rc = spool_next(&reader, &run, err)) && run)
-        set_bits(&run->values, filter->data + BLOOM_HEAD_BYTES, bits);
+    while (!(rc = spool_next(&reader, &run, err)) && run) set_bits(&run->values, filter->data + BLOOM_HEAD_BYTES, bits);
     spool_reader_clear(&reader);
     spool_clear(&b->joined);
     b->hashes.size = b->text.size = 0;

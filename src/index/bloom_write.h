@@ -1,5 +1,5 @@
-/* Writes what a base file's footer says of its keys, as index/bloom_read.h lays it out and Spark's BLOOM index needs it.
- * The filter describes itself, so ours uses two hashes where Spark's uses thirty. Start as bloom_new gives. */
+/* Writes what a base file's footer says of its keys, as index/bloom_read.h lays it out and Spark's BLOOM index needs
+ * it. The filter describes itself, so ours uses two hashes where Spark's uses thirty. Start as bloom_new gives. */
 #pragma once
 
 #include "column/spool.h"

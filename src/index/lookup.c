@@ -1,20 +1,20 @@
 #include "index/lookup.h"
 
-#include "index/record_index.h"
-#include "index/key_text.h"
-#include "index/uniqueness.h"
 #include "index/bucket.h"
+#include "index/key_text.h"
+#include "index/record_index.h"
+#include "index/uniqueness.h"
 #include "table/config/options.h"
 
-parka_status index_settle(const properties *options, const tbl_config *config, tbl_index *out,
-                                 parka_error *err) {
+parka_status index_settle(const properties *options, const tbl_config *config, tbl_index *out, parka_error *err) {
     TRY(index_choice_settle(options, config, out, err));
     if (record_index_is_listed(config)) index_choice_add_record_index(out);
     return PARKA_OK;
 }
 
 /* A counting sort of the texts by slot. */
-static parka_status gather(index_lookup *routes, const uint32_t *slots, size_t count, size_t num_keys, parka_error *err) {
+static parka_status gather(index_lookup *routes, const uint32_t *slots, size_t count, size_t num_keys,
+                           parka_error *err) {
     TRY(ARENA_NEW(&routes->a, routes->starts, routes->num_slots + 3, err));
     TRY(ARENA_NEW(&routes->a, routes->numbers, count, err));
     uint32_t *next = routes->starts + 1;
@@ -72,8 +72,8 @@ static parka_status record_index_is_whole(const tbl_state *state, const tbl_inde
     return is_chosen || options_were_stored(&state->config) ? uniqueness_is_proven(state, out, err) : PARKA_OK;
 }
 
-parka_status index_lookup_find(const read_context *context, const tbl_index *index, const tbl_view *view, const keymap *keys,
-                         index_lookup *out, parka_error *err) {
+parka_status index_lookup_find(const read_context *context, const tbl_index *index, const tbl_view *view,
+                               const keymap *keys, index_lookup *out, parka_error *err) {
     size_t count = keymap_count(keys);
     key_texts formatted;
     *out = (index_lookup){.a.mem = context->env->mem};

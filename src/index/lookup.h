@@ -1,8 +1,8 @@
 /* What the table's index says of some keys: in which file groups each may be live. Writes and lookups both ask here. */
 #pragma once
 
-#include "table/context.h"
 #include "table/config/index_choice.h"
+#include "table/context.h"
 
 typedef struct {
     arena a;
@@ -19,8 +19,8 @@ typedef struct {
 parka_status index_settle(const properties *options, const tbl_config *config, tbl_index *out, parka_error *err);
 
 /* `view` has every partition in which the keys are looked for. The caller clears `out` even after a failure. */
-parka_status index_lookup_find(const read_context *context, const tbl_index *index, const tbl_view *view, const keymap *keys,
-                         index_lookup *out, parka_error *err);
+parka_status index_lookup_find(const read_context *context, const tbl_index *index, const tbl_view *view,
+                               const keymap *keys, index_lookup *out, parka_error *err);
 static inline void index_lookup_clear(index_lookup *routes) { arena_clear(&routes->a); }
 
 /* Appends the uint32 numbers of the keys that may be live in the group, or else gives false: any may be. */

@@ -15,7 +15,7 @@ typedef struct {
 /* Whether the properties list the index. Keys are then unique across partitions, and every write must keep them so. */
 bool record_index_is_listed(const tbl_config *config);
 
-/* `record_keys` is a string array without nulls, formatted as stored, in any order and with repeats. Reads only the blocks
- * that could hold them. The result lives in `a`. */
+/* `record_keys` is a string array without nulls, formatted as stored, in any order and with repeats. Reads only the
+ * blocks that could hold them. The result lives in `a`. */
 parka_status record_index_find(const tbl_state *state, const col_array *record_keys, arena *a, record_locations *out,
                                parka_error *err);

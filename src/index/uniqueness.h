@@ -3,8 +3,8 @@
  *
  * Another engine's insert can repeat a key, and so can any write under an index that is not global. Such a commit does
  * not stay in sight, since any engine may archive it. So uniqueness has to be proven: by an empty table, an overwrite
- * or a build of the record index. Each commit of parka's carries the conclusion on in a note, and it holds until a commit
- * completes that may have repeated a key. */
+ * or a build of the record index. Each commit of parka's carries the conclusion on in a note, and it holds until a
+ * commit completes that may have repeated a key. */
 #pragma once
 
 #include "table/state.h"

@@ -3,8 +3,8 @@
 #include <limits.h>
 
 #include "column/format.h"
-#include "input/files.h"
 #include "ingest/folder/record.h"
+#include "input/files.h"
 
 static bool quarantines(const file_load *self) { return self->sink->options->on_error == PARKA_ON_ERROR_QUARANTINE; }
 
@@ -22,13 +22,13 @@ static parka_status reject(file_load *self, bad_record bad, parka_error *err) {
 }
 
 /* A line of CSV means nothing without its header, which so becomes its key. */
-static parka_status reject_text(text_bad_records *bad_lines, const char *name, uint64_t line, span record, const char *reason,
-                                parka_error *err) {
+static parka_status reject_text(text_bad_records *bad_lines, const char *name, uint64_t line, span record,
+                                const char *reason, parka_error *err) {
     file_load *self = (file_load *)((char *)bad_lines - offsetof(file_load, bad_lines));
     char position[PATH_MAX + 32];
     (void)snprintf(position, sizeof position, "%s, line %" PRIu64, name, line);
-    return reject(self, (bad_record){.position = position, .reason = reason, .key = bad_lines->header, .record = record},
-                  err);
+    return reject(
+        self, (bad_record){.position = position, .reason = reason, .key = bad_lines->header, .record = record}, err);
 }
 
 static parka_status reject_row(bad_record_sink *bad_records, const col_array *batch, size_t row, const char *reason,

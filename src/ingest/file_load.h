@@ -2,8 +2,8 @@
 #pragma once
 
 #include "format/text/bad_records.h"
-#include "input/file.h"
 #include "ingest/sink.h"
+#include "input/file.h"
 
 /* A file that is quarantined whole has this and its hash as its key. */
 #define WHOLE_FILE_KEY "xxh3:"

@@ -45,14 +45,16 @@ static bool has_plain_fields(const col_field *schema, text_list paths) {
     return paths.count <= KEYS_MAX_FIELDS;
 }
 
-parka_status partition_moves_new(const ingest_sink *sink, const col_field *schema, partition_moves **out, parka_error *err) {
+parka_status partition_moves_new(const ingest_sink *sink, const col_field *schema, partition_moves **out,
+                                 parka_error *err) {
     buf empty = {.mem = sink->a.mem};
     /* No table can be made of such rows, and the attempt will say why. */
     if (!has_plain_fields(schema, sink->key_fields) || !has_plain_fields(schema, sink->partition_fields))
         return PARKA_OK;
     TRY(MEM_NEW(empty.mem, *out, 1, err));
     partition_moves *r = *out;
-    *r = (partition_moves){sink, .a.mem = empty.mem, .flag = col_field_find(schema, DELETED_FLAG), .keys.mem = empty.mem};
+    *r = (partition_moves){sink, .a.mem = empty.mem, .flag = col_field_find(schema, DELETED_FLAG),
+                           .keys.mem = empty.mem};
     r->latest = r->earlier = r->rows = r->numbers = empty;
     TRY(col_set_init(&r->a, schema->num_children, &r->columns, err));
     col_set_add_paths(&r->columns, schema, sink->key_fields);
@@ -176,8 +178,8 @@ static parka_status copy_rows(const col_array *batch, size_t *copied, size_t end
     return buf_status(origins, err);
 }
 
-static parka_status interleave(partition_moves *r, const col_array *batch, const uint8_t *roles, col_array *out, buf *origins,
-                               parka_error *err) {
+static parka_status interleave(partition_moves *r, const col_array *batch, const uint8_t *roles, col_array *out,
+                               buf *origins, parka_error *err) {
     size_t count, copied = 0;
     TRY(match_keys(r, batch, &count, err));
     for (size_t i = 0; i < count; i++) {
@@ -196,7 +198,8 @@ static parka_status interleave(partition_moves *r, const col_array *batch, const
     return copy_rows(batch, &copied, batch->length, out, origins, err);
 }
 
-parka_status partition_moves_apply(partition_moves *r, col_array *batch, const uint8_t *roles, buf *origins, parka_error *err) {
+parka_status partition_moves_apply(partition_moves *r, col_array *batch, const uint8_t *roles, buf *origins,
+                                   parka_error *err) {
     col_array made;
     TRY(col_init(r->a.mem, r->homes.field, &made, err));
     parka_status rc = interleave(r, batch, roles, &made, origins, err);

@@ -1,5 +1,5 @@
-/* Bad records, on their way to a table of their own. They are written to a staged file before the commit that passes over
- * them, and delivered after it. Delivery is an upsert by the record's place and bytes, so it can be repeated. */
+/* Bad records, on their way to a table of their own. They are written to a staged file before the commit that passes
+ * over them, and delivered after it. Delivery is an upsert by the record's place and bytes, so it can be repeated. */
 #pragma once
 
 #include "column/array.h"

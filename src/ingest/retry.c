@@ -241,8 +241,9 @@ static parka_status run_once(retrier *r, const char *source, parka_error *err) {
 /* With no folder named, it is the table's first. */
 static parka_status find_folder(ingest_sink *sink, parka_ingest_options *options, parka_error *err) {
     folder_record record = {0};
-    parka_status rc = options->folder ? folder_record_open(sink, &record, err)
-                                      : seen_files_load(&sink->table->env, sink->folder, sink->staged, &record.own, err);
+    parka_status rc = options->folder
+                          ? folder_record_open(sink, &record, err)
+                          : seen_files_load(&sink->table->env, sink->folder, sink->staged, &record.own, err);
     if (!rc && !options->folder) options->folder = arena_strdup(&sink->a, text_or(record.own.absolute_path, "."));
     folder_record_clear(&record);
     return rc || options->folder ? rc : err_memory(err);

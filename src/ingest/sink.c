@@ -11,8 +11,8 @@
 #include "table/checkpoint/checkpoint.h"
 #include "table/checkpoint/staged_files.h"
 #include "table/checkpoint/store.h"
-#include "table/timeline/avro_models.h"
 #include "table/config/options.h"
+#include "table/timeline/avro_models.h"
 #include "write/creating.h"
 #include "write/stage/convert.h"
 #include "write/write.h"
@@ -85,7 +85,8 @@ parka_status sink_turn_to(ingest_sink *sink, const char *name, const char *sourc
     json_object_clear(sink->details);
     sink->name = name;
     sink->source = source;
-    sink->folder = arena_printf(&sink->a, STAGED_FILES_FOLDER "/%016" PRIx64, (uint64_t)XXH3_64bits(name, strlen(name)));
+    sink->folder =
+        arena_printf(&sink->a, STAGED_FILES_FOLDER "/%016" PRIx64, (uint64_t)XXH3_64bits(name, strlen(name)));
     return sink->folder ? read_checkpoint(sink, err) : err_memory(err);
 }
 
@@ -129,7 +130,7 @@ parka_status sink_recover(ingest_sink *sink, parka_error *err) {
         if (staged.number > sink->staged.number) continue;
         TRY(staged_key(sink, staged, &key, err));
         TRY(staged.token == sink->staged.token ? quarantine_deliver(&sink->bad, key, err)
-                                             : s->ops->remove(s, key, false, err));
+                                               : s->ops->remove(s, key, false, err));
     }
     return PARKA_OK;
 }
@@ -260,7 +261,7 @@ static parka_status format_checkpoint(const pass *p, buf *out, parka_error *err)
     range.details = sink->details;
     out->size = 0;
     return json_put(range.details, "draft", json_string(staged.text)) ? checkpoint_format(&range, out, err)
-                                                                     : err_memory(err);
+                                                                      : err_memory(err);
 }
 
 static parka_status run_pass(pass *p, buf *shown, buf *text, parka_commit *out, parka_error *err) {

@@ -4,8 +4,8 @@
 #include <jansson.h>
 
 #include "column/source.h"
-#include "ingest/staged_file.h"
 #include "ingest/quarantine.h"
+#include "ingest/staged_file.h"
 #include "table/schema/schema.h"
 
 /* How long a source may wait before it asks again whether to proceed. */

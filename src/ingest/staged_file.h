@@ -1,5 +1,5 @@
-/* What an ingest stores beside a commit, it writes first, as a staged file that the commit's checkpoint then names. A staged file
- * that no commit names is never used, so the commit alone decides, whoever crashes or races. */
+/* What an ingest stores beside a commit, it writes first, as a staged file that the commit's checkpoint then names. A
+ * staged file that no commit names is never used, so the commit alone decides, whoever crashes or races. */
 #pragma once
 
 #include <inttypes.h>

@@ -264,8 +264,8 @@ static parka_status start_part(file_list *self, size_t index, parka_error *err) 
     TRY(reopen(self, at, err));
     io_input *input = at->file.input;
     if (at->text) return text_source_open(self->texts, at->text, input, &self->schema, budget, &at->source, err);
-    return add_context(at, parquet_source_open(self->memory.mem, self->pool, input, &self->schema, budget, &at->source, err),
-                 err);
+    return add_context(
+        at, parquet_source_open(self->memory.mem, self->pool, input, &self->schema, budget, &at->source, err), err);
 }
 
 static void close_part(part *at) {

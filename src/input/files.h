@@ -13,7 +13,7 @@ typedef struct {
     bool is_excerpt;                                         /* See text_options. */
     bool only_named;                                         /* The schema has just the columns that the files name. */
     const parka_write_options *write; /* Unless NULL, has the progress callback for the first pass over text. */
-    text_bad_records *bad_lines;                /* Unless NULL, takes the bad records of text, which then fail no file. */
+    text_bad_records *bad_lines;      /* Unless NULL, takes the bad records of text, which then fail no file. */
     notice_list *notices;             /* May be NULL. Must outlive the source. */
     const input_file *files;          /* Closed files that the caller has listed itself. They come before the paths. */
     size_t num_files;

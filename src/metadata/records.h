@@ -4,8 +4,8 @@
 
 #include "column/array.h"
 #include "format/avro/schema.h"
-#include "table/timeline/commit.h"
 #include "table/config/config.h"
+#include "table/timeline/commit.h"
 
 extern const char mdt_schema_json[];
 

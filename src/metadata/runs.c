@@ -218,8 +218,8 @@ parka_status mdt_runs_open(const mdt_snapshot *snapshot, const mdt_group *group,
     if (group->base) {
         window file;
         TRY(open_file(out, group->base, &file, err));
-        TRY(mdt_runs_add_context(out, group->base, add_rows(out, group->base, group->base->instant, file, (span){0}, err),
-                           err));
+        TRY(mdt_runs_add_context(out, group->base,
+                                 add_rows(out, group->base, group->base->instant, file, (span){0}, err), err));
     }
     for (size_t i = 0; i < group->num_logs; i++)
         TRY(mdt_runs_add_context(out, group->logs[i], add_log(out, group->logs[i], err), err));

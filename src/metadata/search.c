@@ -31,8 +31,8 @@ static parka_status find_key(const search *s, const mdt_runs *runs, const mdt_ke
         if (found && (run->deletes || runs->group->index == MDT_RECORD_INDEX)) break;
     }
     if (first == end) return PARKA_OK;
-    return add_group_context(runs->group, s->found(s->context, key->number, (mdt_values){end - first, values + first}, err),
-                       err);
+    return add_group_context(runs->group,
+                             s->found(s->context, key->number, (mdt_values){end - first, values + first}, err), err);
 }
 
 /* Spark's compaction merges runs of both orders as if they had one, and leaves such keys in neither. */
@@ -119,7 +119,8 @@ static parka_status scan_runs(scan *s, mdt_row_fn *visit, void *context, parka_e
             if (s->leaders[i]->deletes) values.count = 0;
             else s->values[values.count++] = value_at_cursor(s->leaders[i]);
         }
-        if (values.count) TRY(add_group_context(runs->group, visit(context, s->leaders[0]->cursor.key, values, err), err));
+        if (values.count)
+            TRY(add_group_context(runs->group, visit(context, s->leaders[0]->cursor.key, values, err), err));
         for (size_t i = 0; i < s->num_leaders; i++)
             TRY(mdt_runs_add_context(runs, s->leaders[i]->from, hfile_next(&s->leaders[i]->cursor, err), err));
     }

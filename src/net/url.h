@@ -1,4 +1,5 @@
-/* How AWS formats things: URLs, the flat XML of its answers, and times. What returns text gives NULL when out of memory.
+/* How AWS formats things: URLs, the flat XML of its answers, and times. What returns text gives NULL when out of
+ * memory.
  */
 #pragma once
 

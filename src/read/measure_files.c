@@ -38,8 +38,7 @@ static parka_status measure_column(const data_file *rows, const row_range *whole
     return rc;
 }
 
-static parka_status measure_rows(const data_file *rows, const row_range *range, col_field *columns,
-                                 parka_error *err) {
+static parka_status measure_rows(const data_file *rows, const row_range *range, col_field *columns, parka_error *err) {
     for (size_t i = 0; i < rows->context->schema->user.num_children; i++) {
         col_field *field = &columns->children[i];
         if (col_wants_measuring(field)) TRY(measure_column(rows, range, META_COUNT + i, field, err));

@@ -57,7 +57,8 @@ static parka_status make_changes(const split_reader *r, const change_set *set, s
     return PARKA_OK;
 }
 
-static parka_status make_logged_changes(const split_reader *r, batch_cursor *cursor, col_array *wide, parka_error *err) {
+static parka_status make_logged_changes(const split_reader *r, batch_cursor *cursor, col_array *wide,
+                                        parka_error *err) {
     change_set set;
     parka_status rc = cdc_files_read(&r->logged, cursor, &r->plan->selection.columns, &set, err);
     if (!rc && count_changes(&set)) rc = make_changes(r, &set, 0, SIZE_MAX, wide, err);
@@ -174,8 +175,8 @@ static parka_status compare_shard(void *self, const read_context *context, parka
     return rc;
 }
 
-parka_status split_reader_open(const read_plan *plan, const read_context *context, const scan_split *task, split_reader *out,
-                       parka_error *err) {
+parka_status split_reader_open(const read_plan *plan, const read_context *context, const scan_split *task,
+                               split_reader *out, parka_error *err) {
     *out = (split_reader){.plan = plan, .task = task};
     if (task->kind == TASK_CHANGED && task->logged) {
         TRY(cdc_files_open(context, task->logged, &task->before, &task->after, &out->logged, err));

@@ -18,8 +18,8 @@ typedef struct {
 } split_reader;
 
 /* `context` is the plan's, but for its counts. The caller closes `out` even after a failure. */
-parka_status split_reader_open(const read_plan *plan, const read_context *context, const scan_split *task, split_reader *out,
-                       parka_error *err);
+parka_status split_reader_open(const read_plan *plan, const read_context *context, const scan_split *task,
+                               split_reader *out, parka_error *err);
 /* Gives the cursor's next batch, of the query's schema or zeroed. Each part is read once. */
 parka_status split_reader_read(split_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err);
 void split_reader_close(split_reader *reader);

@@ -1,11 +1,11 @@
 #include "service/archive.h"
 
-#include "service/retention.h"
-#include "table/timeline/archive_read.h"
-#include "table/files/cache.h"
-#include "table/timeline/archive_write.h"
 #include "commit/metadata/compact.h"
 #include "commit/rollback.h"
+#include "service/retention.h"
+#include "table/files/cache.h"
+#include "table/timeline/archive_read.h"
+#include "table/timeline/archive_write.h"
 
 /* A trigger by commits or records counts on the active timeline, so what it counts has to stay there. */
 static uint64_t commits_to_keep(const tbl_state *state, const tbl_settings *settings) {

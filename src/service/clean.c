@@ -1,8 +1,8 @@
 #include "service/clean.h"
 
+#include "commit/heartbeat.h"
 #include "service/orphans.h"
 #include "service/retention.h"
-#include "commit/heartbeat.h"
 
 #define FILES_PER_POLL 256
 /* Under a policy of hours, an automatic clean waits until this part of that time has passed since the last. */
@@ -178,7 +178,8 @@ static parka_status request_and_execute(service_run *run, locked_table *locked, 
     return rc ? rc : execute(run, c, err);
 }
 
-parka_status clean_files(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work, parka_error *err) {
+parka_status clean_files(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
+                         parka_error *err) {
     cleaning c = {.a.mem = run->env->mem};
     parka_status rc = run->options.orphans ? plan_orphans(state, &c, err) : plan(run, state, &c, err);
     *out_has_work = c.files.count;
@@ -207,7 +208,8 @@ static parka_status read_plan(const tbl_state *state, const tl_instant *instant,
     return tbl_adopt_files(&c->a, &files, rc, &c->files, err);
 }
 
-parka_status clean_resume(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work, parka_error *err) {
+parka_status clean_resume(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
+                          parka_error *err) {
     const tl_instant *found = NULL;
     for (const tl_instant *instant = state->timeline.at; !found && instant < state->timeline.at + state->timeline.count;
          instant++) {

@@ -1,10 +1,10 @@
 #include "service/cluster.h"
 
+#include "datafile/rolling_writer.h"
+#include "index/bucket.h"
 #include "read/slice/reader.h"
 #include "service/sort.h"
-#include "index/bucket.h"
 #include "task/driver.h"
-#include "datafile/rolling_writer.h"
 
 #define LEAST_GROUPS_DUE 10
 #define TASKS_PER_BIN 8

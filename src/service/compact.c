@@ -2,8 +2,8 @@
 
 #include "commit/heartbeat.h"
 #include "commit/markers.h"
-#include "write/apply/to_base_file.h"
 #include "commit/rollback.h"
+#include "write/apply/to_base_file.h"
 
 /* A compaction costs the base file's bytes. Waiting until the logs weigh half of that keeps the cost of a stream of
  * commits a fixed multiple of their size. A log weighs its bytes, and a little for having to be opened. */
@@ -159,7 +159,8 @@ parka_status compact_slices(service_run *run, tbl_state *state, locked_table *lo
                             slice_list slices, parka_error *err) {
     write_job job;
     compaction c = {&job, *view, slices};
-    return locked ? schedule_and_execute(run, state, locked, &c, err) : service_report_plan(run, "compact", slices, err);
+    return locked ? schedule_and_execute(run, state, locked, &c, err)
+                  : service_report_plan(run, "compact", slices, err);
 }
 
 parka_status compact_base_files(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
@@ -199,8 +200,8 @@ static parka_status find_planned(const tbl_state *state, const tl_instant *insta
     for (const tl_group_id *id = groups.at; id < groups.at + groups.count; id++) {
         const view_group *group = view_find(&c->view, id->partition, id->file_id);
         if (!group || group->replaced_by) continue;
-        TRY(view_slice_at(&c->view, group, (tl_as_of){instant->requested, true, true}, a, &c->slices.at[c->slices.count],
-                          err));
+        TRY(view_slice_at(&c->view, group, (tl_as_of){instant->requested, true, true}, a,
+                          &c->slices.at[c->slices.count], err));
         c->slices.count += view_slice_exists(&c->slices.at[c->slices.count]);
     }
     return PARKA_OK;

@@ -1,9 +1,9 @@
 /* The folded log keeps each row's commit time, and each delete with its ordering value. The logs that it stands for
  * stay, for the queries that need to know which commit did what. */
+#include "datafile/log_writer.h"
 #include "format/log/delete.h"
 #include "read/slice/merge.h"
 #include "service/compact.h"
-#include "datafile/log_writer.h"
 
 /* Folding rewrites every log's rows, and until then each commit opens every log. The sum of the two is least if the
  * number of logs that it waits for goes with the square root of their bytes. */
@@ -160,7 +160,8 @@ static parka_status check_under_lock(void *context, const tbl_state *fresh, park
     return service_check_untouched(c->job, fresh, c->slices, false, err);
 }
 
-static parka_status execute(service_run *run, tbl_state *state, locked_table *locked, log_compaction *c, parka_error *err) {
+static parka_status execute(service_run *run, tbl_state *state, locked_table *locked, log_compaction *c,
+                            parka_error *err) {
     write_job *job = c->job;
     json_t *plan = compact_plan(run->env, c->slices);
     plan =
@@ -181,7 +182,8 @@ done:
     return rc;
 }
 
-parka_status compact_logs(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work, parka_error *err) {
+parka_status compact_logs(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
+                          parka_error *err) {
     arena a = {.mem = run->env->mem};
     write_job job;
     log_compaction c = {.job = &job};

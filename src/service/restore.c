@@ -1,10 +1,10 @@
 #include "service/restore.h"
 
-#include "table/timeline/as_of.h"
 #include "commit/heartbeat.h"
-#include "commit/v6_logs.h"
 #include "commit/recover.h"
 #include "commit/rollback.h"
+#include "commit/v6_logs.h"
+#include "table/timeline/as_of.h"
 
 static const tl_instant *find_savepoint(const tl_timeline *timeline, const char *requested) {
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
@@ -34,7 +34,8 @@ static parka_status refuse_no_savepoint(parka_error *err) {
 }
 
 /* PARKA_HISTORY_CLEANED unless the table can be read as of that time. */
-static parka_status find_whole_slices(const tbl_state *state, tl_as_of as_of, arena *a, slice_list *out, parka_error *err) {
+static parka_status find_whole_slices(const tbl_state *state, tl_as_of as_of, arena *a, slice_list *out,
+                                      parka_error *err) {
     tbl_view view;
     *out = (slice_list){0};
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
@@ -61,7 +62,8 @@ static json_t *savepoint_record(const tbl_env *env, slice_list slices) {
         const char *path = slice->group->partition;
         if (!json_object_get(partitions, path)) json_put(partitions, path, json_pack("{ss}", "partitionPath", path));
         for (size_t i = 0; whole && i < slice->num_logs + 2; i++) {
-            const view_file *others[] = {slice->base, slice->compacted_log}, *file = i < 2 ? others[i] : slice->logs[i - 2];
+            const view_file *others[] = {slice->base, slice->compacted_log},
+                            *file = i < 2 ? others[i] : slice->logs[i - 2];
             whole = !file ||
                     json_add_to_list(json_object_get(partitions, path), "savepointDataFile", json_string(file->name));
         }
@@ -186,7 +188,8 @@ static parka_status discard(service_run *run, locked_table *locked, const tl_ins
     TRY(rollback_find_files(locked->state, times, true, a, &files, err));
     if (!restores && !instant->completed) TRY(check_still_pending(locked->state, instant, a, err));
     if (!run->options.dry_run)
-        TRY(restores ? rollback_restore(locked, instant, &own, err) : rollback_instant(locked, instant, &files, &own, err));
+        TRY(restores ? rollback_restore(locked, instant, &own, err)
+                     : rollback_instant(locked, instant, &files, &own, err));
     service_step step = {restores ? "restore" : "rollback", run->options.dry_run ? NULL : own.text,
                          tbl_files_groups(&files),          files.count,
                          tbl_files_bytes(&files),           .instants = times};
@@ -308,7 +311,8 @@ static parka_status find_idle(const tbl_state *state, bool undoing, tl_time *bef
         heartbeat_state liveness;
         bool wanted = undoing ? tl_is(instant, "rollback") || tl_is(instant, "restore")
                               : tl_action_writes(instant->action) && !tl_is(instant, "compaction");
-        if (!wanted || instant->completed || instant->being_undone || strcmp(instant->requested, before->text) >= 0) continue;
+        if (!wanted || instant->completed || instant->being_undone || strcmp(instant->requested, before->text) >= 0)
+            continue;
         TRY(heartbeat_examine(state->env, instant->requested, &liveness, err));
         if (liveness != HEARTBEAT_ALIVE) *out = instant;
     }
@@ -316,7 +320,8 @@ static parka_status find_idle(const tbl_state *state, bool undoing, tl_time *bef
     return PARKA_OK;
 }
 
-static parka_status finish_undoing(service_run *run, locked_table *locked, const tl_instant *pending, parka_error *err) {
+static parka_status finish_undoing(service_run *run, locked_table *locked, const tl_instant *pending,
+                                   parka_error *err) {
     TRY(service_report(run, &(service_step){.service = pending->action, .instant = pending->requested}, err));
     return run->options.dry_run ? PARKA_OK : rollback_resume(locked, pending, err);
 }

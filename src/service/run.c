@@ -3,12 +3,12 @@
 #include <inttypes.h>
 
 #include "column/format.h"
-#include "task/service.h"
-#include "table/files/listing.h"
-#include "table/timeline/pending_undo.h"
-#include "write/conflict.h"
 #include "commit/recover.h"
 #include "commit/unseen.h"
+#include "table/files/listing.h"
+#include "table/timeline/pending_undo.h"
+#include "task/service.h"
+#include "write/conflict.h"
 
 parka_status service_report(service_run *run, const service_step *step, parka_error *err) {
     buf *out = &run->report;

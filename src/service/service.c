@@ -1,16 +1,16 @@
 #include "service/service.h"
 
+#include "commit/recover.h"
+#include "commit/spark_wait.h"
+#include "health/repair/repair.h"
 #include "service/archive.h"
 #include "service/clean.h"
 #include "service/cluster.h"
 #include "service/compact.h"
 #include "service/expire.h"
 #include "service/metadata.h"
-#include "health/repair/repair.h"
 #include "service/restore.h"
 #include "write/attempt.h"
-#include "commit/spark_wait.h"
-#include "commit/recover.h"
 
 #define MOST_ATTEMPTS 10
 #define MOST_RESUMED 100

@@ -21,7 +21,8 @@ static void use_up(store_prefetch *prefetch, answer *given) {
     if (--given->uses) return;
     buf_clear(&given->bytes);
     arena_clear(&given->a);
-    while (prefetch->first_unused < prefetch->fetched && !BUF_ITEMS(&prefetch->answers, answer)[prefetch->first_unused].uses)
+    while (prefetch->first_unused < prefetch->fetched &&
+           !BUF_ITEMS(&prefetch->answers, answer)[prefetch->first_unused].uses)
         prefetch->first_unused++;
 }
 
@@ -35,7 +36,7 @@ static parka_status prefetch_read(store *self, const char *key, buf *out, parka_
 }
 
 static parka_status prefetch_list(store *self, const char *folder, bool sizes, arena *a, store_listing *out,
-                               parka_error *err) {
+                                  parka_error *err) {
     store_prefetch *prefetch = (store_prefetch *)self;
     answer *found = find(prefetch, folder, true);
     if (!found) return prefetch->inner->ops->list(prefetch->inner, folder, sizes, a, out, err);
@@ -63,7 +64,8 @@ static thread_pool *prefetch_waiters(store *self) {
 }
 
 store_prefetch prefetch_new(mem_pool *mem, store *inner) {
-    static const store_ops ops = {.open = prefetch_open, .list = prefetch_list, .waiters = prefetch_waiters, .read = prefetch_read};
+    static const store_ops ops = {
+        .open = prefetch_open, .list = prefetch_list, .waiters = prefetch_waiters, .read = prefetch_read};
     return (store_prefetch){.base = {&ops, inner->uri}, .inner = inner, .a.mem = mem, .answers.mem = mem};
 }
 

@@ -42,7 +42,7 @@ typedef enum {
     LEASE_LIVE,
     LEASE_DEAD,
     LEASE_UNKNOWN, /* Another engine's, so only its age can tell. */
-    LEASE_TIMED,  /* parka's, from another machine or through a mount. It is renewed for as long as its owner runs. */
+    LEASE_TIMED,   /* parka's, from another machine or through a mount. It is renewed for as long as its owner runs. */
 } lease_owner;
 
 typedef struct {

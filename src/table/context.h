@@ -1,8 +1,8 @@
 /* What every reader of one operation shares. */
 #pragma once
 
-#include "table/keygen/record_key.h"
 #include "table/files/view.h"
+#include "table/keygen/record_key.h"
 
 /* What a pass over the rows touched, for explaining it. */
 typedef struct {

@@ -4,11 +4,11 @@
 #include "column/cast.h"
 #include "column/names.h"
 #include "format/avro/schema.h"
+#include "table/config/options.h"
+#include "table/config/shared_settings.h"
 #include "table/keygen/record_key.h"
 #include "table/lock.h"
-#include "table/config/options.h"
 #include "table/nesting.h"
-#include "table/config/shared_settings.h"
 
 parka_status tbl_add_layout(parka_table *table, const parka_layout *layout, parka_error *err) {
     properties *options = &table->options;

@@ -24,7 +24,8 @@ static parka_status try_lock(const tbl_env *env, store_lease **out, parka_error 
     store *s = env->store;
     store_lease *lease;
     if (store_is_remote(s)) return s->ops->lock(s, STORAGE_LOCK_FILE, out, err);
-    TRY(s->ops->lock ? s->ops->lock(s, LOCK_FILE, &lease, err) : s->ops->acquire_lease(s, LOCK_FILE, false, &lease, err));
+    TRY(s->ops->lock ? s->ops->lock(s, LOCK_FILE, &lease, err)
+                     : s->ops->acquire_lease(s, LOCK_FILE, false, &lease, err));
 
     parka_status rc = lease_keep(env, lease, 0, (lease_terms){.renew_every_ms = LEASE_RENEW_EVERY_MS}, out, err);
     if (rc) lease->release(lease);

@@ -19,7 +19,7 @@ typedef struct tbl_state {
     arena a;
     tbl_config config;
     tl_timeline timeline;
-    bool is_task_state;                           /* A task's, whose commits name no files. */
+    bool is_task_state;                        /* A task's, whose commits name no files. */
     bool ignores_metadata, ignores_statistics; /* The handle's options keep queries from the metadata table. */
     bool lacks_partition_columns;              /* Of a task's table state: what its driver's schema said. */
     bool takes_turns;                          /* The handle's options say that no other engine writes meanwhile. */

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "store/prefetch.h"
-#include "table/schema/schema.h"
 #include "table/files/cache.h"
+#include "table/schema/schema.h"
 
 #define USUAL_TIMELINE ".hoodie/timeline"
 

@@ -53,7 +53,7 @@ static parka_status execute(write_job *job, work_kind kind, const work_units *un
     pack_job(job, lease, lease != &job->scratch, &(*out)->head);
     /* A task gets one part of the input, whatever that weighs. */
     TRY(tasks_assign_units(*out, units, MAX(executor->workers, 1),
-                   kind == WORK_STAGE ? 0 : driver_task_bytes(job->options.executor), err));
+                           kind == WORK_STAGE ? 0 : driver_task_bytes(job->options.executor), err));
     for (size_t i = 0; kind == WORK_STAGE && i < units->count; i++) tasks_listed(*out, i)->task.part = (int64_t)i;
     TRY(job_poll(job, err));
     parka_status rc = executor->run(executor->user_data, *out, &failure);

@@ -39,7 +39,7 @@ static parka_status add_task(parka_tasks *tasks, const work_units *units, listed
 }
 
 parka_status tasks_assign_units(parka_tasks *tasks, const work_units *units, size_t wanted, uint64_t most_bytes,
-                        parka_error *err) {
+                                parka_error *err) {
     uint64_t left = 0;
     TRY(buf_status(&tasks->head, err));
     for (size_t i = 0; i < units->count; i++) left += units->weigh(units->context, i) + UNIT_BYTES;

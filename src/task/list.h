@@ -46,9 +46,10 @@ typedef struct {
     void (*pack)(void *context, size_t unit, buf *out);
 } work_units;
 
-/* Assigns the units, in order, to about `wanted` tasks of like weight, or to more if those would exceed `most_bytes`. */
+/* Assigns the units, in order, to about `wanted` tasks of like weight, or to more if those would exceed `most_bytes`.
+ */
 parka_status tasks_assign_units(parka_tasks *tasks, const work_units *units, size_t wanted, uint64_t most_bytes,
-                        parka_error *err);
+                                parka_error *err);
 
 static inline listed_task *tasks_listed(const parka_tasks *tasks, size_t index) {
     return BUF_ITEMS(&tasks->tasks, listed_task) + index;

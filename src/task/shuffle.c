@@ -13,7 +13,8 @@ static parka_status number_shards(const write_job *job, const col_array *rows, u
                                   parka_error *err) {
     const tbl_index *index = &job->settings.index;
     col_array keys = {0};
-    parka_status rc = index->buckets ? keys_format(&job->keys, rows, &keys, err) : dedupe_keys_of(job, rows, &keys, err);
+    parka_status rc =
+        index->buckets ? keys_format(&job->keys, rows, &keys, err) : dedupe_keys_of(job, rows, &keys, err);
     for (size_t row = 0; !rc && row < rows->length; row++) {
         uint64_t place = index->buckets
                              ? ((uint64_t)bucket_of_key(index, col_bytes_at(&keys, row)) << 32) / index->buckets
@@ -33,7 +34,8 @@ static void pack_shuffle_block(const shuffle_block *p, const char *last_file, bu
 }
 
 void shuffle_pack(const shuffle_block *shuffle_blocks, size_t count, buf *out) {
-    for (size_t i = 0; i < count; i++) pack_shuffle_block(&shuffle_blocks[i], i ? shuffle_blocks[i - 1].file : NULL, out);
+    for (size_t i = 0; i < count; i++)
+        pack_shuffle_block(&shuffle_blocks[i], i ? shuffle_blocks[i - 1].file : NULL, out);
     buf_put_varint(out, 0);
 }
 
@@ -118,7 +120,7 @@ parka_status shuffle_write(shuffle_writer *w, const spool *spools, size_t count,
 }
 
 static parka_status scatter_run(const write_job *job, const col_array *run, spool *shards, uint32_t count,
-                             parka_error *err) {
+                                parka_error *err) {
     spool **spools = mem_alloc(job->env->mem, count * sizeof(spool *) + run->length * sizeof(uint32_t));
     if (!spools) return err_memory(err);
     uint32_t *numbers = (uint32_t *)(spools + count);
@@ -174,7 +176,8 @@ static parka_status drop_other_shards(const write_job *job, const shuffle_block 
     return rc;
 }
 
-static parka_status load_frame(const write_job *job, const shuffle_block *p, span *bytes, spool *into, parka_error *err) {
+static parka_status load_frame(const write_job *job, const shuffle_block *p, span *bytes, spool *into,
+                               parka_error *err) {
     col_array rows;
     parka_status rc;
     TRY(col_init(job->env->mem, into->schema, &rows, err));
@@ -189,8 +192,8 @@ done:
     return rc;
 }
 
-static parka_status load_shuffle_block(const write_job *job, const shuffle_block *p, io_input *in, buf *fetched, spool *spools,
-                                size_t count, parka_error *err) {
+static parka_status load_shuffle_block(const write_job *job, const shuffle_block *p, io_input *in, buf *fetched,
+                                       spool *spools, size_t count, parka_error *err) {
     if (!buf_reserve(fetched, p->size)) return err_memory(err);
     span bytes = {fetched->data, p->size};
     TRY(io_read(in, p->offset, fetched->data, p->size, err));

@@ -1,5 +1,6 @@
 /* Rows on their way from one task to another. A task writes one scratch file beside the table, and the driver passes
- * on only where its shuffle blocks lie. A shuffle block is sealed, and holds frames: a spool's number, then packed rows. */
+ * on only where its shuffle blocks lie. A shuffle block is sealed, and holds frames: a spool's number, then packed
+ * rows. */
 #pragma once
 
 #include "util/wire.h"
@@ -38,5 +39,7 @@ parka_status shuffle_note_shard(const spool *from, uint32_t shard, uint32_t shar
 /* Fetches the rows of the shuffle blocks that `absent` notes into `spools`, which are as many as the frames are for. */
 parka_status shuffle_load(write_job *job, const spool *absent, spool *spools, size_t count, parka_error *err);
 
-static inline const shuffle_block *shuffle_of(const spool *absent) { return BUF_ITEMS(&absent->shuffle_blocks, shuffle_block); }
+static inline const shuffle_block *shuffle_of(const spool *absent) {
+    return BUF_ITEMS(&absent->shuffle_blocks, shuffle_block);
+}
 static inline size_t shuffle_count(const spool *absent) { return BUF_COUNT(&absent->shuffle_blocks, shuffle_block); }

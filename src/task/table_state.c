@@ -31,7 +31,7 @@ static bool is_needed(const tbl_state *state, const tl_instant *instant, const t
 }
 
 parka_status task_table_state_pack(const tbl_state *state, const tbl_schema *schema, tl_as_of as_of, buf *out,
-                                parka_error *err) {
+                                   parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
     const tl_instant *latest = tl_latest_write(timeline, as_of), *end = timeline->at + timeline->count;
     size_t count = 0;

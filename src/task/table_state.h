@@ -2,13 +2,13 @@
  * schema, the instants without their files, and the task's own slices. No view can be made from such a state. */
 #pragma once
 
-#include "table/schema/schema.h"
 #include "table/files/view.h"
+#include "table/schema/schema.h"
 #include "util/wire.h"
 
 /* `schema` is the table's at `as_of`, and what schema_load will give on the other side. */
 parka_status task_table_state_pack(const tbl_state *state, const tbl_schema *schema, tl_as_of as_of, buf *out,
-                                parka_error *err);
+                                   parka_error *err);
 /* Fills a state that has its environment and its arena, which is the reader's. */
 parka_status task_table_state_unpack(wire_reader *r, tbl_state *state, parka_error *err);
 

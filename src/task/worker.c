@@ -18,7 +18,8 @@ static parka_status check_driver(void *self, parka_error *err) {
     const driver_signs *signs = self;
     heartbeat_state liveness;
     TRY(heartbeat_examine(signs->env, signs->lease, &liveness, err));
-    if (liveness == HEARTBEAT_ALIVE && signs->instant) TRY(heartbeat_examine(signs->env, signs->instant, &liveness, err));
+    if (liveness == HEARTBEAT_ALIVE && signs->instant)
+        TRY(heartbeat_examine(signs->env, signs->instant, &liveness, err));
     if (liveness == HEARTBEAT_ALIVE) return PARKA_OK;
     return err_set(err, PARKA_IO,
                    "no driver waits for this task at %s: it has finished or died, or this machine does not share its "

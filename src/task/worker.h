@@ -1,4 +1,5 @@
-/* The worker's end of a job whose steps run as tasks: a job like the driver's, on the table state that its task carries. */
+/* The worker's end of a job whose steps run as tasks: a job like the driver's, on the table state that its task
+ * carries. */
 #pragma once
 
 #include "task/list.h"

@@ -1,5 +1,5 @@
-/* The steps of a write, distributed over workers. Each has a function for the driver, in place of the step's own, and one
- * for the worker, which calls the step's own.
+/* The steps of a write, distributed over workers. Each has a function for the driver, in place of the step's own, and
+ * one for the worker, which calls the step's own.
  *
  *   stage   a part of the input  ->  blocks by partition and by the hash of the key
  *   tag     a shard of a partition's keys  ->  blocks of edits by file group, and of new rows
@@ -7,9 +7,9 @@
  *   write   a file group's edits, or new rows  ->  files */
 #pragma once
 
-#include "write/tag/absent.h"
 #include "task/driver.h"
 #include "task/worker.h"
+#include "write/tag/absent.h"
 
 /* `declared` has the parts' schema and no rows, and outlives the job. */
 parka_status dist_intake(write_job *job, col_source *declared, parka_error *err);

@@ -1,7 +1,7 @@
-#include "write/tag/buckets.h"
 #include "commit/v6_logs.h"
-#include "write/apply/plan.h"
 #include "task/write.h"
+#include "write/apply/plan.h"
+#include "write/tag/buckets.h"
 
 #define NEW_ROWS_PER_TASK                                                                                              \
     2 /* In tasks' bytes. Rows shrink in a file, and each unit ends with one that is not full.                         \
@@ -55,7 +55,8 @@ static void take_share(const write_job *job, output_unit *unit, size_t *next_shu
                  inserts->bytes / (inserts->bytes / NEW_ROWS_PER_TASK / driver_task_bytes(job->options.executor) + 1),
              taken = 0;
     size_t first = *next_shuffle_block;
-    while (*next_shuffle_block < shuffle_count(inserts) && taken <= share) taken += shuffle_of(inserts)[(*next_shuffle_block)++].size;
+    while (*next_shuffle_block < shuffle_count(inserts) && taken <= share)
+        taken += shuffle_of(inserts)[(*next_shuffle_block)++].size;
     unit->new_rows = shuffle_of(inserts) + first;
     unit->num_shuffle_blocks = *next_shuffle_block - first;
     unit->bytes += taken;
@@ -94,7 +95,7 @@ static parka_status name_old_logs(write_job *job, const write_partition *partiti
         view_slice *slice = &group->slice;
         if (!group_is_written(group) || group->rewrites) continue;
         TRY(v6_log_name(job->state, slice, txn_instant(job->txn), &job->attempt, &slice->next_log,
-                         &slice->next_log_slice, err));
+                        &slice->next_log_slice, err));
     }
     return PARKA_OK;
 }

@@ -1,9 +1,9 @@
 #include "column/measure.h"
 #include "column/names.h"
-#include "write/tag/buckets.h"
-#include "write/stage/intake.h"
 #include "task/write.h"
 #include "write/stage/convert.h"
+#include "write/stage/intake.h"
+#include "write/tag/buckets.h"
 
 #define SHUFFLE_BLOCKS_PER_TASK 256 /* A part's rows are cut no finer than a task's bytes over this. */
 
@@ -123,7 +123,8 @@ parka_status dist_stage_task(task_worker *w, parka_error *err) {
         wire_put_text(result, job_input(job, i)->path);
         buf_put_varint(result, BUF_COUNT(values, uint64_t));
         for (size_t j = 0; j < BUF_COUNT(values, uint64_t); j++) buf_put_varint(result, BUF_ITEMS(values, uint64_t)[j]);
-        TRY(shuffle_write_shards(&w->shuffle_blocks, rows, count_shards(job, rows, num_parts, task_bytes), result, err));
+        TRY(shuffle_write_shards(&w->shuffle_blocks, rows, count_shards(job, rows, num_parts, task_bytes), result,
+                                 err));
         spool_clear(rows);
     }
     wire_put_text(result, NULL);

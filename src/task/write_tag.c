@@ -1,16 +1,17 @@
 /* A key is in one shard, so each shard is deduplicated by itself. Each is looked for in every file group of its scope:
  * its partition, or under a global index the table. */
 #include "read/slice/merge.h"
-#include "write/tag/buckets.h"
-#include "write/tag/tag.h"
-#include "write/tag/find.h"
 #include "task/write.h"
+#include "write/tag/buckets.h"
+#include "write/tag/find.h"
+#include "write/tag/tag.h"
 #include "write/tombstones.h"
 
 #define KEY_SHARE 16 /* A probe reads about a file's bytes over this. */
 #define ABSENT_SHARD_BYTES ((uint64_t)256 << 10)
 
-/* What starts each entry of a partition's result. All but the first go on with a number, and end with shuffle blocks. */
+/* What starts each entry of a partition's result. All but the first go on with a number, and end with shuffle blocks.
+ */
 typedef enum { FOUND_END, FOUND_EDITS, FOUND_FOR_GROUP, FOUND_FOR_NEW_BUCKET, FOUND_KINDS } found_kind;
 
 typedef struct {

@@ -19,7 +19,8 @@ typedef struct io_input {
     void (*close)(struct io_input *self);
     /* NULL where a read costs little. Fetches the extents side by side, so that reads within them do not wait. It may
      * reorder them. The caller releases `*out` before the input closes. */
-    parka_status (*prefetch)(struct io_input *self, io_extent *extents, size_t count, io_prefetched **out, parka_error *err);
+    parka_status (*prefetch)(struct io_input *self, io_extent *extents, size_t count, io_prefetched **out,
+                             parka_error *err);
 } io_input;
 
 typedef struct io_output {

@@ -7,20 +7,20 @@
 
 #include <stdio.h>
 
-#include "read/slice/merge.h"
-#include "index/uniqueness.h"
-#include "table/timeline/future.h"
-#include "table/lock.h"
-#include "write/tag/absent.h"
-#include "write/stage/aliases.h"
-#include "write/conflict.h"
 #include "commit/heartbeat.h"
-#include "write/tag/mixing.h"
-#include "write/apply/plan.h"
-#include "write/read_set.h"
 #include "commit/recover.h"
-#include "write/tag/tag.h"
+#include "index/uniqueness.h"
+#include "read/slice/merge.h"
+#include "table/lock.h"
+#include "table/timeline/future.h"
 #include "task/write.h"
+#include "write/apply/plan.h"
+#include "write/conflict.h"
+#include "write/read_set.h"
+#include "write/stage/aliases.h"
+#include "write/tag/absent.h"
+#include "write/tag/mixing.h"
+#include "write/tag/tag.h"
 #include "write/tombstones.h"
 
 #define CONFLICTS_BEFORE_LOCKING 3
@@ -265,7 +265,8 @@ static parka_status check_services(attempt *t, const tbl_state *state, const tbl
     for (const tl_instant *other = state->timeline.at; waits && other < state->timeline.at + state->timeline.count;
          other++) {
         heartbeat_state liveness;
-        if (other->completed || other->being_undone || !(tl_is(other, "clustering") || tl_is(other, "restore"))) continue;
+        if (other->completed || other->being_undone || !(tl_is(other, "clustering") || tl_is(other, "restore")))
+            continue;
         TRY(heartbeat_examine(t->job->env, other->requested, &liveness, err));
         t->may_retry = true; /* Without a heartbeat it may still have finished just now. */
         waits = liveness == HEARTBEAT_ALIVE || liveness == HEARTBEAT_DEAD;

@@ -3,12 +3,12 @@
 #include "write/conflict.h"
 
 #include "column/measure.h"
-#include "index/record_index.h"
-#include "index/lookup.h"
+#include "commit/unseen.h"
 #include "index/bucket.h"
+#include "index/lookup.h"
+#include "index/record_index.h"
 #include "table/timeline/pending_undo.h"
 #include "write/tag/absent.h"
-#include "commit/unseen.h"
 
 static parka_status check_index(const write_job *job, const tbl_state *fresh, parka_error *err) {
     const tbl_index *ours = &job->settings.index;

@@ -5,8 +5,8 @@
 #include "column/batch.h"
 #include "column/decimal.h"
 #include "column/names.h"
-#include "table/create.h"
 #include "table/config/options.h"
+#include "table/create.h"
 
 enum { MOST_LISTED_BYTES = 3000 };
 

@@ -2,25 +2,25 @@
 
 #include "column/cast.h"
 #include "column/measure.h"
+#include "commit/metadata/build.h"
+#include "datafile/rolling_writer.h"
 #include "format/avro/schema.h"
 #include "index/lookup.h"
 #include "index/uniqueness.h"
-#include "table/schema/field_ids.h"
 #include "table/config/shared_settings.h"
 #include "table/files/cache.h"
-#include "write/tag/buckets.h"
+#include "table/schema/field_ids.h"
 #include "task/driver.h"
-#include "write/stage/key_format_check.h"
-#include "datafile/rolling_writer.h"
-#include "commit/metadata/build.h"
 #include "write/read_set.h"
+#include "write/stage/key_format_check.h"
+#include "write/tag/buckets.h"
 #include "write/tombstones.h"
 
 #define REPORT_EVERY_MS 50
 
 /* No file has a column that is still untyped, so that to any reader it was added when it got its type. */
 static parka_status pick_file_columns(write_job *job, const col_field *columns, bool for_files, col_set *picked,
-                               col_field *out, parka_error *err) {
+                                      col_field *out, parka_error *err) {
     text_list dropped =
         job->table_schema.lacks_partition_columns ? job->first_state->config.partition_fields : (text_list){0};
     TRY(col_set_init(&job->a, columns->num_children, picked, err));
@@ -34,7 +34,7 @@ static parka_status pick_file_columns(write_job *job, const col_field *columns, 
 }
 
 static parka_status format_schema(write_job *job, const col_field *columns, bool for_files, const char **out,
-                                 parka_error *err) {
+                                  parka_error *err) {
     col_set picked;
     col_field file_schema;
     TRY(pick_file_columns(job, columns, for_files, &picked, &file_schema, err));
@@ -149,7 +149,8 @@ parka_status job_begin_txn(write_job *job, store_lease *held_lock, parka_error *
     if (!rc) rc = mdt_build_wanted(&locked, err);
     if (!rc && job_replaces(job))
         rc = txn_begin_with(&locked, "replacecommit", MODEL_REPLACE_REQUEST, request, &job->txn, err);
-    else if (!rc) rc = txn_begin(&locked, locked.state->config.mor ? "deltacommit" : "commit", (span){0}, &job->txn, err);
+    else if (!rc)
+        rc = txn_begin(&locked, locked.state->config.mor ? "deltacommit" : "commit", (span){0}, &job->txn, err);
     /* Under the lock, so that a writer that is paused here cannot bring its instant back after a rollback. */
     if (!rc) rc = txn_start(job->txn, err);
     locked_table_leave(&locked);

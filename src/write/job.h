@@ -4,11 +4,11 @@
 
 #include "column/source.h"
 #include "column/spool.h"
-#include "table/context.h"
-#include "table/timeline/pending_services.h"
 #include "commit/heartbeat.h"
 #include "commit/turn.h"
 #include "commit/txn.h"
+#include "table/context.h"
+#include "table/timeline/pending_services.h"
 
 typedef struct rolling_writer rolling_writer;
 typedef struct write_tombstones write_tombstones;
@@ -49,7 +49,8 @@ typedef struct write_bucket {
 typedef struct {
     const char *path;
     spool input;          /* Staged rows, or once they have been streamed to files, their keys. */
-    buf partition_values; /* In an overwrite, uint64 fingerprints of those that have aliases; see write/stage/aliases.h. */
+    buf partition_values; /* In an overwrite, uint64 fingerprints of those that have aliases; see write/stage/aliases.h.
+                           */
 
     /* While rows are being streamed. */
     rolling_writer *stream;
@@ -102,12 +103,12 @@ typedef struct {
     col_field staged, edit, key_row;
     bad_record_sink *bad_records; /* Takes bad rows, which otherwise fail the write. */
     bool has_flag;
-    bool everywhere;    /* A delete that names no partition. */
-    bool table_wide;    /* A row may meet its key in any partition. Then one of the next two is set. */
-    bool home_first;    /* Each partition is tagged by itself, which holds if no key turns out to cross partitions. */
-    bool global;        /* All partitions are tagged together. */
-    write_input *mixed; /* If so, this input has every row, in their order, and the others only name partitions. */
-    spool origins;      /* Until then, the number of the input that each row went to. */
+    bool everywhere;      /* A delete that names no partition. */
+    bool table_wide;      /* A row may meet its key in any partition. Then one of the next two is set. */
+    bool home_first;      /* Each partition is tagged by itself, which holds if no key turns out to cross partitions. */
+    bool global;          /* All partitions are tagged together. */
+    write_input *mixed;   /* If so, this input has every row, in their order, and the others only name partitions. */
+    spool origins;        /* Until then, the number of the input that each row went to. */
     bool keys_are_unique; /* No key is stored twice, as of the latest state that the job has read. */
     bool keys_rise;       /* Each key of the input is greater than the one before. */
     bool buckets_checked;
@@ -157,7 +158,7 @@ static inline bool job_may_stop_at_home(const write_job *job) {
 }
 static inline checkpoint_store_update job_checkpoints(const write_job *job) {
     return (checkpoint_store_update){job->options.checkpoints, job->options.num_checkpoints,
-                           job->options.mode == PARKA_OVERWRITE};
+                                     job->options.mode == PARKA_OVERWRITE};
 }
 
 static inline write_input *job_input(const write_job *job, size_t index) {

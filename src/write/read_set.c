@@ -1,7 +1,7 @@
 #include "write/read_set.h"
 
-#include "read/scan.h"
 #include "commit/unseen.h"
+#include "read/scan.h"
 
 static parka_status check_partition(const read_plan *read, const unseen_commit *other, const char *partition,
                                     parka_error *err) {

@@ -1,8 +1,8 @@
 #include "write/tombstones.h"
 
 #include "table/timeline/pending_undo.h"
-#include "write/tag/dedupe.h"
 #include "write/stage/convert.h"
+#include "write/tag/dedupe.h"
 
 static const col_field packed_field = {.name = "entry", .kind = COL_BINARY};
 static const col_field packed_row = {

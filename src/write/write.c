@@ -1,12 +1,12 @@
 #include "write/write.h"
 
 #include "read/stream.h"
+#include "task/write.h"
 #include "write/attempt.h"
 #include "write/stage/intake.h"
 #include "write/stage/look_ahead.h"
-#include "write/tag/mixing.h"
 #include "write/stage/restage.h"
-#include "task/write.h"
+#include "write/tag/mixing.h"
 
 static bool names_stored_rows(const write_job *job, const col_field *input) {
     return job->options.mode == PARKA_DELETE_KEYS && !job_is_keyed(job) &&
@@ -37,8 +37,9 @@ parka_status write_rows(parka_table *table, tbl_state *state, col_source *source
     return write_rows_with_bad_record_sink(table, state, source, NULL, options, out, err);
 }
 
-parka_status write_rows_with_bad_record_sink(parka_table *table, tbl_state *state, col_source *source, bad_record_sink *bad_records,
-                               const parka_write_options *options, parka_commit *out, parka_error *err) {
+parka_status write_rows_with_bad_record_sink(parka_table *table, tbl_state *state, col_source *source,
+                                             bad_record_sink *bad_records, const parka_write_options *options,
+                                             parka_commit *out, parka_error *err) {
     write_job jobs[2] = {0}, *job = jobs;
     parka_status rc = job_open(table, state, options, job, err);
     job->bad_records = bad_records;

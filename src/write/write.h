@@ -8,8 +8,9 @@
 parka_status write_rows(parka_table *table, tbl_state *state, col_source *source, const parka_write_options *options,
                         parka_commit *out, parka_error *err);
 /* The same, but a bad row goes to `bad_records`, unless that is NULL, and fails the write only if that does. */
-parka_status write_rows_with_bad_record_sink(parka_table *table, tbl_state *state, col_source *source, bad_record_sink *bad_records,
-                               const parka_write_options *options, parka_commit *out, parka_error *err);
+parka_status write_rows_with_bad_record_sink(parka_table *table, tbl_state *state, col_source *source,
+                                             bad_record_sink *bad_records, const parka_write_options *options,
+                                             parka_commit *out, parka_error *err);
 parka_status write_delete_where(parka_table *table, const char *filter, const parka_write_options *options,
                                 parka_commit *out, parka_error *err);
 /* The same, but each of the `renewed` file groups gets a new base file, whether or not it has a match. */

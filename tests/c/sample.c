@@ -114,7 +114,8 @@ static void append_json(col_array *array, json_t *value) {
         for (size_t i = 0; field->kind == COL_STRUCT && i < field->num_children; i++)
             append_json(&array->children[i], json_object_get(value, field->children[i].name));
         for (void *at = json_object_iter(value); at && field->kind == COL_MAP; at = json_object_iter_next(value, at)) {
-            CHECK_OK(col_parse_value(&array->children->children[0], span_of_text(json_object_iter_key(at)), &test_error));
+            CHECK_OK(
+                col_parse_value(&array->children->children[0], span_of_text(json_object_iter_key(at)), &test_error));
             append_json(&array->children->children[1], json_object_iter_value(at));
             CHECK_OK(col_append_nested(array->children, &test_error));
         }

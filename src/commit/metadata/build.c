@@ -1,15 +1,15 @@
 #include "commit/metadata/build.h"
 
-#include "read/slice/data_file.h"
-#include "index/uniqueness.h"
-#include "table/config/shared_settings.h"
-#include "table/timeline/pending_undo.h"
-#include "table/files/cache.h"
-#include "table/files/totals.h"
+#include "commit/metadata/column_stats.h"
 #include "commit/metadata/instant.h"
 #include "commit/metadata/record_index.h"
-#include "commit/metadata/column_stats.h"
 #include "commit/spark_wait.h"
+#include "index/uniqueness.h"
+#include "read/slice/data_file.h"
+#include "table/config/shared_settings.h"
+#include "table/files/cache.h"
+#include "table/files/totals.h"
+#include "table/timeline/pending_undo.h"
 
 #define KEYS_PER_GROUP 2000000
 
@@ -33,7 +33,8 @@ const tl_instant *mdt_build_obstacle(const tbl_state *state) {
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
          instant++) {
         bool is_plan = instant->state == TL_REQUESTED && !text_ends(instant->action, "commit");
-        if (tl_action_writes(instant->action) && !instant->completed && !instant->being_undone && !is_plan) return instant;
+        if (tl_action_writes(instant->action) && !instant->completed && !instant->being_undone && !is_plan)
+            return instant;
     }
     return NULL;
 }

@@ -4,8 +4,8 @@
  * table's properties list a new index after that, and stop listing one before its files go. */
 #pragma once
 
-#include "metadata/layout.h"
 #include "commit/locked_table.h"
+#include "metadata/layout.h"
 
 /* Builds the indexes that are listed from the commits that `state` sees. */
 parka_status mdt_build_again(const locked_table *locked, const tbl_state *state, parka_error *err);

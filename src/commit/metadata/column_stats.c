@@ -108,8 +108,8 @@ static parka_status add_log(file_gathering *f, const view_file *file, parka_erro
     slice_blocks blocks;
     alone.is_compacted_log = true; /* Blocks that stand for others are to be read as they are. */
     parka_status rc =
-        log_blocks_load(f->g->context, &(view_slice){.num_logs = 1, .logs = logs, .pending = f->g->files->pending}, false,
-                    &blocks, err);
+        log_blocks_load(f->g->context, &(view_slice){.num_logs = 1, .logs = logs, .pending = f->g->files->pending},
+                        false, &blocks, err);
     for (size_t i = 0; !rc && i < blocks.count; i++) {
         const data_file *rows = &blocks.at[i].rows;
         if (rows->block) rc = add_rows(f, rows, &(row_range){.count = log_data_rows(rows->block)}, err);
@@ -166,7 +166,7 @@ done:
 }
 
 parka_status column_stats_gather(const read_context *context, const mdt_columns *columns, const mdt_files *files,
-                               mdt_edits *edits, arena *a, partition_summaries *out, parka_error *err) {
+                                 mdt_edits *edits, arena *a, partition_summaries *out, parka_error *err) {
     gathering g = {.context = context, .columns = columns, .files = files, .edits = edits, .a = a};
     *out = (partition_summaries){0};
     TRY(ARENA_NEW(a, out->at, files->count + 1, err));
@@ -184,14 +184,14 @@ parka_status column_stats_gather(const read_context *context, const mdt_columns 
 }
 
 parka_status column_stats_add_summaries(const mdt_columns *columns, const partition_summaries *summaries, mem_pool *mem,
-                                      mdt_edits *edits, parka_error *err) {
+                                        mdt_edits *edits, parka_error *err) {
     for (const partition_summary *summary = summaries->at; summary < summaries->at + summaries->count; summary++)
         TRY(add_edits(columns, summary->partition, NULL, summary->columns, mem, edits, err));
     return PARKA_OK;
 }
 
 parka_status column_stats_delete(const mdt_columns *columns, const mdt_files *files, mem_pool *mem, mdt_edits *edits,
-                               parka_error *err) {
+                                 parka_error *err) {
     for (const view_file *file = files->at; file < files->at + files->count; file++) {
         if (file->kind != FILE_CHANGES) TRY(add_edits(columns, file->partition, file->name, NULL, mem, edits, err));
     }

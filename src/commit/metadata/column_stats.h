@@ -2,10 +2,10 @@
  * every indexed column, and always with bounds, since Spark takes a lack of bounds for a lack of values. */
 #pragma once
 
+#include "commit/metadata/files.h"
 #include "metadata/definitions.h"
 #include "metadata/records.h"
 #include "table/context.h"
-#include "commit/metadata/files.h"
 
 typedef struct {
     const char *partition;
@@ -20,11 +20,11 @@ typedef struct {
 /* Adds each file's rows to `edits`, unless that is NULL, and sums up each partition in `a`. A committed file that has
  * been cleaned meanwhile is passed over. */
 parka_status column_stats_gather(const read_context *context, const mdt_columns *columns, const mdt_files *files,
-                               mdt_edits *edits, arena *a, partition_summaries *out, parka_error *err);
+                                 mdt_edits *edits, arena *a, partition_summaries *out, parka_error *err);
 
 /* Adds the rows of `partition_stats`. */
 parka_status column_stats_add_summaries(const mdt_columns *columns, const partition_summaries *summaries, mem_pool *mem,
-                                      mdt_edits *edits, parka_error *err);
+                                        mdt_edits *edits, parka_error *err);
 /* Deletes the rows of the files from `column_stats`. */
 parka_status column_stats_delete(const mdt_columns *columns, const mdt_files *files, mem_pool *mem, mdt_edits *edits,
-                               parka_error *err);
+                                 parka_error *err);

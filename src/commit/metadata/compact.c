@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "table/timeline/avro_models.h"
-#include "table/timeline/archive_write.h"
 #include "commit/metadata/instant.h"
+#include "table/timeline/archive_write.h"
+#include "table/timeline/avro_models.h"
 
 /* A compaction rewrites every group that has a log, so a large record index waits for more commits to pay for it. */
 #define LEAST_COMMITS 10
@@ -104,8 +104,8 @@ static parka_status choose_slice(const mdt_snapshot *snapshot, const mdt_group *
     return buf_status(chosen, err);
 }
 
-static parka_status compact(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant, bool requested,
-                            parka_error *err) {
+static parka_status compact(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
+                            bool requested, parka_error *err) {
     arena a = {.mem = snapshot->a.mem};
     buf chosen = {.mem = a.mem}, plan = chosen;
     parka_status rc = PARKA_OK;

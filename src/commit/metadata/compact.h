@@ -4,8 +4,8 @@
  * commits are archived only once folded, and the metadata table's only after them. */
 #pragma once
 
-#include "metadata/snapshot.h"
 #include "commit/locked_table.h"
+#include "metadata/snapshot.h"
 
 /* Of the groups that have logs. */
 typedef struct {

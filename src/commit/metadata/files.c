@@ -3,7 +3,7 @@
 #include "metadata/records.h"
 
 parka_status mdt_files_of_commit(const char *instant, const tl_commit *commit, arena *a, mdt_files *out,
-                               parka_error *err) {
+                                 parka_error *err) {
     const tl_write_stat *end = commit->stats + commit->num_stats;
     size_t count = 1;
     *out = (mdt_files){.pending = instant};

@@ -11,7 +11,7 @@ typedef struct {
 } mdt_files;
 
 parka_status mdt_files_of_commit(const char *instant, const tl_commit *commit, arena *a, mdt_files *out,
-                               parka_error *err);
+                                 parka_error *err);
 /* Every committed file that is on storage, of a view from a listing. */
 parka_status mdt_files_of_view(const tbl_view *view, arena *a, mdt_files *out, parka_error *err);
 

@@ -90,7 +90,8 @@ static parka_status write_file(void *self, size_t i, parka_error *err) {
     return rc;
 }
 
-static parka_status enter_state(instant_writer *w, instant_state state, const char *completed, span body, parka_error *err) {
+static parka_status enter_state(instant_writer *w, instant_state state, const char *completed, span body,
+                                parka_error *err) {
     store *s = w->snapshot->data->env->store;
     const char *action = w->kind == WRITE_FOLD ? "compaction" : "deltacommit";
     const char *key = instant_key(&w->snapshot->own.config, w->instant, completed, action, state, &w->a);
@@ -151,19 +152,19 @@ static parka_status commit_edits(instant_writer *w, const mdt_update_edits *edit
 }
 
 parka_status mdt_commit_logs(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
-                                const mdt_update_edits *edits, parka_error *err) {
+                             const mdt_update_edits *edits, parka_error *err) {
     instant_writer w = begin(locked, snapshot, instant, WRITE_LOG);
     return commit_edits(&w, edits, err);
 }
 
 parka_status mdt_commit_bases(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
-                                 const mdt_update_edits *edits, parka_error *err) {
+                              const mdt_update_edits *edits, parka_error *err) {
     instant_writer w = begin(locked, snapshot, instant, WRITE_BASE);
     return commit_edits(&w, edits, err);
 }
 
 parka_status mdt_commit_folds(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
-                                 const buf *plan, const mdt_group *groups, size_t count, parka_error *err) {
+                              const buf *plan, const mdt_group *groups, size_t count, parka_error *err) {
     instant_writer w = begin(locked, snapshot, instant, WRITE_FOLD);
     parka_status rc = PARKA_OK;
     for (size_t i = 0; !rc && i < count; i++)
@@ -172,7 +173,7 @@ parka_status mdt_commit_folds(const locked_table *locked, const mdt_snapshot *sn
 }
 
 parka_status mdt_instant_remove_file(const mdt_snapshot *snapshot, const mdt_group *group, const mdt_file *file,
-                                bool durably, parka_error *err) {
+                                     bool durably, parka_error *err) {
     store *s = snapshot->data->env->store;
     arena a = {.mem = snapshot->a.mem};
     const char *key = store_join(&a, mdt_folder(group->index), file->name);

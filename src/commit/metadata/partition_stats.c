@@ -55,8 +55,9 @@ static parka_status add_older_files(const read_context *context, const compariso
     return PARKA_OK;
 }
 
-parka_status partition_stats_add_edits(const read_context *basis, const mdt_snapshot *snapshot, const mdt_columns *columns,
-                                  const partition_summaries *written, arena *a, mdt_edits *edits, parka_error *err) {
+parka_status partition_stats_add_edits(const read_context *basis, const mdt_snapshot *snapshot,
+                                       const mdt_columns *columns, const partition_summaries *written, arena *a,
+                                       mdt_edits *edits, parka_error *err) {
     comparison c = {columns, written, NULL};
     read_context now = *basis;
     now.state = snapshot->data;

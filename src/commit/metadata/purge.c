@@ -1,8 +1,8 @@
 #include "commit/metadata/purge.h"
 
 #include "commit/metadata/build.h"
-#include "commit/metadata/instant.h"
 #include "commit/metadata/compact.h"
+#include "commit/metadata/instant.h"
 
 static bool is_needed(const tbl_state *data, const mdt_group *group, const mdt_file *file) {
     const tl_instant *writer = tl_find_write(&data->timeline, file->instant);

@@ -16,7 +16,7 @@ typedef struct {
 } locator;
 
 parka_status record_index_read_keys(const read_context *context, const view_slice *slice, const keymap *only,
-                                 col_array *out, parka_error *err) {
+                                    col_array *out, parka_error *err) {
     size_t column = META_RECORD_KEY;
     col_array rows = {0};
     bool stored = context->state->config.has_meta_columns;
@@ -150,7 +150,7 @@ static parka_status locate_commit(const read_context *basis, const tl_commit *co
 }
 
 parka_status record_index_rows_of_commit(const read_context *basis, const tl_commit *commit, const mdt_files *files,
-                                 mdt_edits *edits, parka_error *err) {
+                                         mdt_edits *edits, parka_error *err) {
     if (text_ends(commit->operation, "COMPACT")) return PARKA_OK;
     arena a = {.mem = basis->env->mem};
     parka_status rc = locate_commit(basis, commit, files, edits, &a, err);
@@ -167,7 +167,7 @@ static parka_status locate_slice(void *self, size_t index, parka_error *err) {
     return rc;
 }
 
-parka_status record_index_rows_of_slices(const read_context *context, const view_slice *slices, size_t count, mdt_edits *edits,
-                                 parka_error *err) {
+parka_status record_index_rows_of_slices(const read_context *context, const view_slice *slices, size_t count,
+                                         mdt_edits *edits, parka_error *err) {
     return pool_for(context->env->pool, count, locate_slice, &(locator){context, NULL, slices, edits}, err);
 }

@@ -1,11 +1,11 @@
 #include "commit/metadata/update.h"
 
-#include "table/timeline/avro_models.h"
 #include "commit/metadata/build.h"
-#include "commit/metadata/instant.h"
-#include "commit/metadata/record_index.h"
-#include "commit/metadata/partition_stats.h"
 #include "commit/metadata/compact.h"
+#include "commit/metadata/instant.h"
+#include "commit/metadata/partition_stats.h"
+#include "commit/metadata/record_index.h"
+#include "table/timeline/avro_models.h"
 
 struct mdt_update {
     const read_context *basis;
@@ -22,7 +22,7 @@ struct mdt_update {
 };
 
 parka_status mdt_update_new(const read_context *basis, const tbl_settings *settings, const char *instant,
-                        const tl_commit *commit, mdt_update **out, parka_error *err) {
+                            const tl_commit *commit, mdt_update **out, parka_error *err) {
     TRY(MEM_NEW(basis->env->mem, *out, 1, err));
     **out = (mdt_update){basis, settings, instant, commit, .a.mem = basis->env->mem};
     return PARKA_OK;
@@ -62,7 +62,8 @@ static parka_status prepare(mdt_update *m, const mdt_snapshot *snapshot, parka_e
         TRY(mdt_columns_load(snapshot->data, m->basis->schema, &m->a, &m->columns, err));
         TRY(column_stats_gather(&context, &m->columns, &files, edits[MDT_COLUMN_STATS], &m->a, &m->written, err));
     }
-    if (edits[MDT_RECORD_INDEX]) TRY(record_index_rows_of_commit(&context, m->commit, &files, edits[MDT_RECORD_INDEX], err));
+    if (edits[MDT_RECORD_INDEX])
+        TRY(record_index_rows_of_commit(&context, m->commit, &files, edits[MDT_RECORD_INDEX], err));
     m->prepared = true;
     return PARKA_OK;
 }
@@ -153,7 +154,8 @@ parka_status mdt_update_publish(mdt_update *m, locked_table *locked, parka_error
     TRY_DONE(fold_later_deletes(m, locked, &snapshot, err));
     mdt_edits *bounds = m->edits.of[MDT_PARTITION_STATS];
     if (bounds)
-        TRY_DONE(advise(partition_stats_add_edits(m->basis, &snapshot, &m->columns, &m->written, &m->a, bounds, err), err));
+        TRY_DONE(
+            advise(partition_stats_add_edits(m->basis, &snapshot, &m->columns, &m->written, &m->a, bounds, err), err));
     TRY_DONE(mdt_commit_logs(locked, &snapshot, m->instant, &m->edits, err));
     if (bounds && partition_stats_are_overtaken(locked->state, m->instant)) rc = widen_again(m, locked, &snapshot, err);
 done:
@@ -177,7 +179,8 @@ static parka_status list_cleaned(const json_t *record, arena *a, mdt_files *out,
     return (out->at = arena_adopt(a, &files)) ? PARKA_OK : err_memory(err);
 }
 
-parka_status mdt_update_publish_clean(locked_table *locked, const char *instant, const json_t *record, parka_error *err) {
+parka_status mdt_update_publish_clean(locked_table *locked, const char *instant, const json_t *record,
+                                      parka_error *err) {
     arena a = {.mem = locked->state->env->mem};
     mdt_update_edits edits = {0};
     mdt_snapshot snapshot;

@@ -4,7 +4,7 @@
 #include "util/cursor.h"
 
 parka_status log_targets_format(const char *base_name, const uint32_t *positions, size_t count, buf *out,
-                               parka_error *err) {
+                                parka_error *err) {
     buf steps = {.mem = out->mem};
     for (size_t i = 0; i < count; i++) buf_put_zigzag(&steps, (int64_t)positions[i] - (i ? positions[i - 1] : 0));
     buf_printf(out, "%s/", base_name);

@@ -10,7 +10,7 @@
 
 /* Appends the note to `out`. */
 parka_status log_targets_format(const char *base_name, const uint32_t *positions, size_t count, buf *out,
-                               parka_error *err);
+                                parka_error *err);
 /* Fills `positions` with `count` of them. `*found` is false if the note is about another file. */
 parka_status log_targets_parse(mem_pool *mem, span note, const char *base_name, uint64_t base_rows, uint32_t *positions,
                                size_t count, bool *found, parka_error *err);

@@ -44,8 +44,8 @@ parka_status pq_file_footer_bytes(const pq_file *file, uint64_t offset, void *in
 
 /* Has a remote input fetch, side by side, the pages in which `columns` (NULL for the first `num_columns`) hold `rows`
  * rows from `first`, or those of them that `keep` marks. `*out` is NULL for any other input. */
-parka_status pq_file_prefetch(const pq_file *file, size_t group, const size_t *columns, size_t num_columns, uint64_t first,
-                          size_t rows, const uint8_t *keep, io_prefetched **out, parka_error *err);
+parka_status pq_file_prefetch(const pq_file *file, size_t group, const size_t *columns, size_t num_columns,
+                              uint64_t first, size_t rows, const uint8_t *keep, io_prefetched **out, parka_error *err);
 
 /* Starts at the group's first row. Holds a bounded window of the chunk, and reads nothing until asked. */
 parka_status pq_column_open(const pq_file *file, size_t group, size_t column, pq_column **out, parka_error *err);

@@ -46,7 +46,8 @@ static void take_out(const bad_record_finder *s, size_t start, size_t size, size
     for (; at < end; at++) *at = is_line_end(*at) ? *at : ' ';
 }
 
-static parka_status find_in_part(bad_record_finder *s, size_t start, size_t size, size_t lines_before, parka_error *err) {
+static parka_status find_in_part(bad_record_finder *s, size_t start, size_t size, size_t lines_before,
+                                 parka_error *err) {
     span text = {s->block->bytes.data + start, size};
     s->trial.bytes.size = 0;
     buf_put_span(&s->trial.bytes, text);
@@ -63,7 +64,8 @@ static parka_status find_in_part(bad_record_finder *s, size_t start, size_t size
     return find_in_part(s, start + cut, size - cut, lines_before + text_count_lines((span){text.at, cut}), err);
 }
 
-static parka_status find_bad_records(const text_file *file, const col_field *schema, text_block *block, parka_error *err) {
+static parka_status find_bad_records(const text_file *file, const col_field *schema, text_block *block,
+                                     parka_error *err) {
     bad_record_finder s = {file, schema, block, .trial.last = false};
     text_block_init(file, &s.trial);
     parka_status rc = find_in_part(&s, 0, block->bytes.size, 0, err);
@@ -95,7 +97,7 @@ parka_status bad_records_report(const text_file *file, const text_block *block, 
     if (rest.size) bad_lines->header = file->header;
     while (cur_read(&rest, &head, sizeof head) && cur_take(&rest, head.record_bytes, &record) &&
            cur_take(&rest, head.reason_bytes, &reason))
-        TRY(bad_lines->reject(bad_lines, file->name, block->first_line + head.lines_before, record, (const char *)reason.at,
-                          err));
+        TRY(bad_lines->reject(bad_lines, file->name, block->first_line + head.lines_before, record,
+                              (const char *)reason.at, err));
     return PARKA_OK;
 }

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "format/text/encoding.h"
 #include "format/text/bad_records.h"
+#include "format/text/encoding.h"
 #include "util/utf8.h"
 
 #define LEAST_BLOCK_BYTES ((size_t)4 << 10)
@@ -86,7 +86,8 @@ static parka_status work(void *context, size_t index, parka_error *err) {
     (void)index;
     text_block *block = context;
     const text_blocks *self = block->owner;
-    return (self->file->tree->options->bad_lines ? bad_records_work : text_block_work)(self->file, self->schema, block, err);
+    return (self->file->tree->options->bad_lines ? bad_records_work : text_block_work)(self->file, self->schema, block,
+                                                                                       err);
 }
 
 static uint64_t record_limit(const text_blocks *self) {

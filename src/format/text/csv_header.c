@@ -116,7 +116,8 @@ bool csv_looks_like_value(span text) {
     numeral number;
     local_moment local;
     local_number plain;
-    if (local_number_normalize(text, ',', &plain) && numeral_scan((span){plain.bytes, plain.size}, &number)) return true;
+    if (local_number_normalize(text, ',', &plain) && numeral_scan((span){plain.bytes, plain.size}, &number))
+        return true;
     return numeral_scan(text, &number) || parse_iso_moment(text, &local.moment) ||
            local_moment_parse(text, true, &local) || local_moment_parse(text, false, &local);
 }

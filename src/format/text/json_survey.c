@@ -168,6 +168,6 @@ static parka_status merge_shape(text_file *file, const text_block *block, text_s
 }
 
 parka_status json_merge(text_file *file, text_block *block, parka_error *err) {
-    return text_add_context(file, block->first_line, merge_shape(file, block, &file->tree->root, &block->tree.root, err),
-                      err);
+    return text_add_context(file, block->first_line,
+                            merge_shape(file, block, &file->tree->root, &block->tree.root, err), err);
 }

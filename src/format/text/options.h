@@ -30,9 +30,9 @@ typedef struct {
     col_field declared; /* Its children are the columns whose types were given. They outrank a known schema's. */
     span markers[TEXT_MAX_MARKERS];
     uint16_t markers_by_first_byte[256];
-    unsigned sure_markers; /* Null in a string column too, whatever else the input shows. */
-    text_bad_records *bad_lines;     /* Takes bad records, which otherwise fail the file. No user sets it. */
-    notice_list *notices;  /* May be NULL. */
+    unsigned sure_markers;       /* Null in a string column too, whatever else the input shows. */
+    text_bad_records *bad_lines; /* Takes bad records, which otherwise fail the file. No user sets it. */
+    notice_list *notices;        /* May be NULL. */
 } text_options;
 
 parka_status text_options_parse(arena *a, const parka_option *given, size_t count, text_options *out, parka_error *err);

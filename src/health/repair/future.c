@@ -7,12 +7,12 @@
  * 4. The remaining instants from the future, such as cleans, are deleted.
  *
  * The table has the same rows after each step, so a repair that was cut short is simply run again. */
-#include "metadata/layout.h"
-#include "health/repair/repair.h"
 #include "table/timeline/future.h"
 #include "commit/heartbeat.h"
 #include "commit/recover.h"
 #include "commit/rollback.h"
+#include "health/repair/repair.h"
+#include "metadata/layout.h"
 
 static bool is_future_commit(const tl_time *horizon, const tl_instant *instant) {
     return instant->commit && future_has(horizon, instant);
@@ -137,7 +137,8 @@ static parka_status discard_future(service_run *run, locked_table *locked, const
 /* ---- Step 4 ---- */
 
 /* The savepoint of an ordinary commit stays, under a new completion time. */
-static parka_status redate_savepoint(const locked_table *locked, const tl_instant *savepoint, arena *a, parka_error *err) {
+static parka_status redate_savepoint(const locked_table *locked, const tl_instant *savepoint, arena *a,
+                                     parka_error *err) {
     const tbl_config *config = &locked->state->config;
     store *s = locked->state->env->store;
     tl_time now;

@@ -1,9 +1,9 @@
 /* Makes a table readable again whose live files are gone for good. Each damaged file group falls back to the newest
  * base file that is left, with the logs that are left, and its partition is reloaded. No commit is undone, so no other
  * file group loses a row. */
+#include "commit/recover.h"
 #include "health/repair/repair.h"
 #include "table/timeline/pending_undo.h"
-#include "commit/recover.h"
 
 const view_file *repair_missing_file(const view_slice *slice, size_t *index) {
     while (*index < slice->num_logs + 2) {

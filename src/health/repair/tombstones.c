@@ -1,8 +1,8 @@
 /* Gives up the files of tombstones that are gone. Commits name them, so an empty file takes the place of each. */
-#include "index/tombstone_file.h"
 #include "health/repair/repair.h"
-#include "table/timeline/pending_undo.h"
+#include "index/tombstone_file.h"
 #include "table/files/tombstone_list.h"
+#include "table/timeline/pending_undo.h"
 
 static bool lists(const store_listing *files, const char *name) {
     for (size_t i = 0; i < files->count; i++) {

@@ -3,8 +3,8 @@
 #include <xxhash.h>
 
 #include "column/cast.h"
-#include "column/names.h"
 #include "column/format.h"
+#include "column/names.h"
 #include "format/avro/rows.h"
 
 /* ---- Layouts ---- */
@@ -366,7 +366,9 @@ static parka_status cast_by_text(buf *text, col_array *array, const col_field *t
         text->size = 0;
         format_plain(text, &from, row);
         if (!buf_reserve(text, 1) || text->failed) rc = err_memory(err);
-        else rc = col_is_null(&from, row) ? col_append_nulls(array, 1, err) : col_parse_value(array, buf_span(text), err);
+        else
+            rc =
+                col_is_null(&from, row) ? col_append_nulls(array, 1, err) : col_parse_value(array, buf_span(text), err);
     }
     col_clear(&from);
     return rc == PARKA_BAD_INPUT ? err_wrap(err, rc, "column '%s'", to->name) : rc;

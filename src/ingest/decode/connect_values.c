@@ -176,7 +176,8 @@ static void put_value(const col_field *column, span value, buf *out) {
 static parka_status put_variable_decimal(connect_decoder *decoder, span value, buf *out, parka_error *err) {
     span parts[2];
     int64_t scale;
-    TRY(json_members_pick(value, &decoder->scratch, (const char *const[]){"scale", "value"}, parts, COUNT_OF(parts), err));
+    TRY(json_members_pick(value, &decoder->scratch, (const char *const[]){"scale", "value"}, parts, COUNT_OF(parts),
+                          err));
     if (!parse_short_integer(parts[0], &scale)) return refuse(decoder, value, "a decimal with its scale", err);
     TRY(take_base64(decoder, parts[1], err));
     return put_number(decoder, scale, out, err);

@@ -37,8 +37,8 @@ static inline parka_status json_members_next(json_members *m, bool *more) {
 }
 
 /* Gives the values of the members that have these names, and empty spans for the others, or if it is no object. */
-static inline parka_status json_members_pick(span object, buf *scratch, const char *const *names, span *out, size_t count,
-                                        parka_error *err) {
+static inline parka_status json_members_pick(span object, buf *scratch, const char *const *names, span *out,
+                                             size_t count, parka_error *err) {
     json_members members = json_members_of(object, scratch, err);
     memset(out, 0, count * sizeof *out);
     for (bool more = json_is_object_text(object); more;) {

@@ -154,7 +154,8 @@ static parka_status take_json(message_reader *reader, span bytes, buf *into, spa
 static parka_status unwrap(message_reader *reader, span *json, json_schema *schema, const char *member,
                            parka_error *err) {
     span found[2];
-    TRY(json_members_pick(*json, &reader->scratch, (const char *const[]){"schema", "payload"}, found, COUNT_OF(found), err));
+    TRY(json_members_pick(*json, &reader->scratch, (const char *const[]){"schema", "payload"}, found, COUNT_OF(found),
+                          err));
     bool wrapped = found[1].size && (json_is_object_text(found[0]) || span_is(found[0], "null"));
     if (wrapped) *json = found[1];
     return use_schema(reader, schema, wrapped ? found[0] : (span){0}, member, err);
@@ -383,8 +384,8 @@ static parka_status put_event_value(message_reader *reader, const event_column *
     span found[2];
     int64_t position;
     if (column->from != FROM_FILE_AND_POSITION) {
-        TRY(json_members_pick(column->from == FROM_SOURCE ? source : envelope, &reader->scratch, &column->member, found, 1,
-                         err));
+        TRY(json_members_pick(column->from == FROM_SOURCE ? source : envelope, &reader->scratch, &column->member, found,
+                              1, err));
         buf_put_span(out, found[0].size ? found[0] : span_of_text("null"));
         return PARKA_OK;
     }
@@ -446,8 +447,8 @@ static parka_status read_envelope(message_reader *reader, const message_request 
                                   parka_error *err) {
     buf *line = request->line;
     span parts[NUM_PARTS];
-    TRY(json_members_pick(json, &reader->scratch, (const char *const[]){"op", "before", "after", "source"}, parts, NUM_PARTS,
-                     err));
+    TRY(json_members_pick(json, &reader->scratch, (const char *const[]){"op", "before", "after", "source"}, parts,
+                          NUM_PARTS, err));
     if (parts[OP].size) TRY(message_adopt_key(reader, request->key, err));
     TRY(envelope_take_op(reader->sink, unquoted(parts[OP]), &out->op, err));
     if (request->wants_old_key) out->op = 'd';

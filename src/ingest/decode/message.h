@@ -4,9 +4,9 @@
 
 #include "ingest/decode/connect_values.h"
 #include "ingest/decode/envelope.h"
-#include "ingest/kafka/gaps.h"
 #include "ingest/decode/registry.h"
 #include "ingest/decode/unavailable.h"
+#include "ingest/kafka/gaps.h"
 
 typedef enum { FORMAT_JSON, FORMAT_AVRO, FORMAT_DEBEZIUM } message_format;
 

@@ -3,8 +3,8 @@
 #include <strings.h>
 #include <xxhash.h>
 
-#include "input/folder_columns.h"
 #include "input/decompress.h"
+#include "input/folder_columns.h"
 
 enum { STEP_BYTES = 256 << 10, NANOS_IN_SECOND = 1000000000 };
 

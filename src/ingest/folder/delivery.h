@@ -5,8 +5,8 @@
  * Without any of these a file is new: a repeated row can be seen and removed, and a lost one cannot. */
 #pragma once
 
-#include "input/folder_listing.h"
 #include "ingest/folder/seen_files.h"
+#include "input/folder_listing.h"
 
 typedef struct {
     bool is_ready; /* It is as it was listed, and nobody is known to be writing it. Else the rest means nothing. */

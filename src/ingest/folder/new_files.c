@@ -197,7 +197,7 @@ static parka_status recheck_objects(new_files *list, recheck *check, parka_error
 }
 
 parka_status new_files_drop_changed(new_files *list, new_file *const *chosen, size_t count, bool *out_any,
-                                   parka_error *err) {
+                                    parka_error *err) {
     recheck check = {chosen, count, NULL};
     bool is_remote = store_names_s3(list->sink->options->folder);
     *out_any = false;

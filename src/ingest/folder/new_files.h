@@ -38,7 +38,7 @@ parka_status new_files_list(new_files *list, bool thoroughly, parka_error *err);
 parka_status new_files_judge(new_files *list, new_file *each, io_input **out_copy, parka_error *err);
 /* Sets `done` in those that are no longer as they were listed. */
 parka_status new_files_drop_changed(new_files *list, new_file *const *chosen, size_t count, bool *out_any,
-                                   parka_error *err);
+                                    parka_error *err);
 seen_file new_files_entry(const new_files *list, const new_file *each);
 /* Stores what the listing showed of files that were taken before. */
 parka_status new_files_finish(new_files *list, parka_error *err);

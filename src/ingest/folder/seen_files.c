@@ -145,7 +145,8 @@ static parka_status take_observed(seen_files *seen, span entries, parka_error *e
     return PARKA_OK;
 }
 
-parka_status seen_files_load(const tbl_env *env, const char *folder, staged_file_id last, seen_files *out, parka_error *err) {
+parka_status seen_files_load(const tbl_env *env, const char *folder, staged_file_id last, seen_files *out,
+                             parka_error *err) {
     buf empty = {.mem = env->mem};
     *out = (seen_files){env, folder, .names.mem = env->mem, .files = empty, .watched = empty, .unsaved = empty};
     out->by_delivery = out->by_name = out->by_identity = out->by_content = (seen_index){{.mem = env->mem}, empty};

@@ -66,7 +66,8 @@ typedef struct {
 } seen_files;
 
 /* `last` has the number 0 if nothing was taken yet. The caller clears `out` even after a failure. */
-parka_status seen_files_load(const tbl_env *env, const char *folder, staged_file_id last, seen_files *out, parka_error *err);
+parka_status seen_files_load(const tbl_env *env, const char *folder, staged_file_id last, seen_files *out,
+                             parka_error *err);
 void seen_files_clear(seen_files *seen);
 
 /* Each gives the latest such entry, on loan until an entry is added, or NULL. */
@@ -86,8 +87,10 @@ parka_status seen_files_save(seen_files *seen, staged_file_id last, parka_error 
 /* A staged file's entries are what was observed, and then the files that its commit takes. */
 void seen_files_put_observed(const seen_files *seen, buf *entries);
 void seen_files_put_entry(buf *entries, const seen_file *file);
-parka_status seen_files_staged_file(seen_files *seen, staged_file_id staged, staged_file_id before, span entries, parka_error *err);
+parka_status seen_files_staged_file(seen_files *seen, staged_file_id staged, staged_file_id before, span entries,
+                                    parka_error *err);
 /* Once a commit has named the staged file. Takes the entries of its own files. */
 parka_status seen_files_accept(seen_files *seen, span entries, parka_error *err);
-/* Merges the segments that are due, and removes those of staged files that lost. The record is whole after a failure too. */
+/* Merges the segments that are due, and removes those of staged files that lost. The record is whole after a failure
+ * too. */
 parka_status seen_files_tidy(seen_files *seen, staged_file_id last, parka_error *err);

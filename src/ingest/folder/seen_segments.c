@@ -116,7 +116,8 @@ parka_status seen_segments_read(seen_files *seen, staged_file_id last, seen_entr
     return rc;
 }
 
-parka_status seen_segments_read_observed(seen_files *seen, staged_file_id last, seen_entries_fn *take, parka_error *err) {
+parka_status seen_segments_read_observed(seen_files *seen, staged_file_id last, seen_entries_fn *take,
+                                         parka_error *err) {
     chain c = {.a.mem = seen->env->mem, .groups.mem = seen->env->mem};
     const char *key = store_join(&c.a, seen->folder, OBSERVED_NAME);
     parka_status rc = key ? read_segment(seen, key, &c, err) : err_memory(err);
@@ -152,7 +153,8 @@ parka_status seen_segments_write_observed(const seen_files *seen, staged_file_id
 }
 
 /* Clears `bytes`. */
-static parka_status write_segment(const seen_files *seen, uint64_t first, staged_file_id last, buf *bytes, parka_error *err) {
+static parka_status write_segment(const seen_files *seen, uint64_t first, staged_file_id last, buf *bytes,
+                                  parka_error *err) {
     store *s = seen->env->store;
     buf key = {.mem = bytes->mem};
     buf_printf(&key, "%s/%s.%" PRIu64 SEGMENT_SUFFIX, seen->folder, staged_file_format(last).text, first);
@@ -164,7 +166,8 @@ static parka_status write_segment(const seen_files *seen, uint64_t first, staged
     return rc;
 }
 
-parka_status seen_files_staged_file(seen_files *seen, staged_file_id staged, staged_file_id before, span entries, parka_error *err) {
+parka_status seen_files_staged_file(seen_files *seen, staged_file_id staged, staged_file_id before, span entries,
+                                    parka_error *err) {
     buf bytes = {.mem = seen->env->mem};
     put_group(&bytes, staged, before.token, entries);
     return write_segment(seen, staged.number, staged, &bytes, err);

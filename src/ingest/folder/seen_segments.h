@@ -8,7 +8,8 @@ typedef parka_status seen_entries_fn(seen_files *seen, span entries, parka_error
 /* Gives `take` the entries of each group up to `last`, oldest first. */
 parka_status seen_segments_read(seen_files *seen, staged_file_id last, seen_entries_fn *take, parka_error *err);
 /* Gives it the entries that were observed after `last`, if any were. */
-parka_status seen_segments_read_observed(seen_files *seen, staged_file_id last, seen_entries_fn *take, parka_error *err);
+parka_status seen_segments_read_observed(seen_files *seen, staged_file_id last, seen_entries_fn *take,
+                                         parka_error *err);
 parka_status seen_segments_write_observed(const seen_files *seen, staged_file_id last, span entries, parka_error *err);
 
 parka_status seen_refuse_damage(const seen_files *seen, parka_error *err);

@@ -1,7 +1,7 @@
 #include "ingest/folder/source.h"
 
-#include "ingest/folder/new_files.h"
 #include "ingest/file_load.h"
+#include "ingest/folder/new_files.h"
 #include "input/files.h"
 
 enum { MOST_FILES = 1000, MOST_COPIES = 250 }; /* In one commit. A copy holds a descriptor. */
@@ -22,7 +22,9 @@ typedef struct {
 } folder_source;
 
 static size_t count_chosen(const folder_source *source) { return BUF_COUNT(&source->chosen, new_file *); }
-static new_file *chosen_at(const folder_source *source, size_t index) { return BUF_ITEMS(&source->chosen, new_file *)[index]; }
+static new_file *chosen_at(const folder_source *source, size_t index) {
+    return BUF_ITEMS(&source->chosen, new_file *)[index];
+}
 
 static parka_status no_rows(col_source *source, col_array *batch, parka_error *err) {
     (void)source, (void)batch, (void)err;
@@ -89,8 +91,8 @@ static parka_status open_files(ingest_load *load, const col_field *known, col_so
 
 /* Leaves those that changed for the next round. */
 static parka_status drop_changed(folder_source *source, bool *out_any, parka_error *err) {
-    return new_files_drop_changed(&source->waiting_files, BUF_ITEMS(&source->chosen, new_file *), count_chosen(source), out_any,
-                                 err);
+    return new_files_drop_changed(&source->waiting_files, BUF_ITEMS(&source->chosen, new_file *), count_chosen(source),
+                                  out_any, err);
 }
 
 static parka_status seal_files(ingest_load *load, staged_file_id staged, bool *again, parka_error *err) {
@@ -137,8 +139,9 @@ static parka_status choose_files(folder_source *source, size_t first, size_t mos
     for (size_t i = first; i < BUF_COUNT(&waiting_files->files, new_file) && count_chosen(source) < most; i++) {
         new_file *each = &BUF_ITEMS(&waiting_files->files, new_file)[i];
         input_file file = {each->file.path, .folder_bytes = (size_t)(each->file.name - each->file.path)};
-        parka_status rc =
-            buf_reserve(&source->files, sizeof file) ? new_files_judge(waiting_files, each, &file.lent, err) : err_memory(err);
+        parka_status rc = buf_reserve(&source->files, sizeof file)
+                              ? new_files_judge(waiting_files, each, &file.lent, err)
+                              : err_memory(err);
         bool is_left = rc || each->done || (each->grew && source->chosen.size) || copies_a_chosen_file(source, each);
         if (is_left) io_close(file.lent);
         TRY(rc);
@@ -230,7 +233,8 @@ static parka_status take_new_files(folder_source *source, parka_error *err) {
         if (bad && count > 1 && !source->sink->state && put_data_first(source, first)) most = 1;
         if (bad && count > 1) continue;
         if (!rc && !committed && source->sink->bad.rows.length)
-            err_describe(&source->unfounded, PARKA_BAD_INPUT, "%s has only bad records", chosen_at(source, 0)->file.path);
+            err_describe(&source->unfounded, PARKA_BAD_INPUT, "%s has only bad records",
+                         chosen_at(source, 0)->file.path);
         TRY(bad ? settle_bad_file(source, rc, &committed, err) : rc);
         first = committed && passed_over ? 0 : (size_t)(chosen_at(source, count - 1) - waiting_files) + 1;
         passed_over = !committed;

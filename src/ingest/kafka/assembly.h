@@ -1,5 +1,5 @@
-/* All rows of a batch of messages as one array, in the order of their messages. Avro needs this, because each layout is decoded
- * by itself, and so do gaps, which are filled from other rows. */
+/* All rows of a batch of messages as one array, in the order of their messages. Avro needs this, because each layout is
+ * decoded by itself, and so do gaps, which are filled from other rows. */
 #pragma once
 
 #include "ingest/kafka/batch.h"

@@ -2,8 +2,8 @@
 
 #include <xxhash.h>
 
-#include "ingest/kafka/assembly.h"
 #include "ingest/decode/avro_message.h"
+#include "ingest/kafka/assembly.h"
 #include "ingest/partition_moves.h"
 
 #define MOST_BYTES ((uint64_t)256 << 20)
@@ -103,8 +103,7 @@ static parka_status hold(kafka_batch *batch, const kafka_event *event, bool is_o
                          .is_old_key = is_old_key};
     message_request request = {event->key, event->value, is_old_key, &batch->lines, &batch->datums};
     parka_error fault;
-    parka_status rc =
-        facts->kind == MESSAGE_NOTHING ? PARKA_OK : message_read(&batch->reader, &request, facts, &fault);
+    parka_status rc = facts->kind == MESSAGE_NOTHING ? PARKA_OK : message_read(&batch->reader, &request, facts, &fault);
     if (rc) {
         batch->lines.size = held.line_start;
         batch->datums.size = held.datum_start;
@@ -112,9 +111,8 @@ static parka_status hold(kafka_batch *batch, const kafka_event *event, bool is_o
     }
     if (rc && rc != PARKA_BAD_INPUT) return err_set(err, rc, "%s", fault.message);
     if (rc && !quarantines(batch))
-        return reject(batch,
-                      (bad_record){.reason = fault.message, .partition = event->partition, .offset = event->offset},
-                      err);
+        return reject(
+            batch, (bad_record){.reason = fault.message, .partition = event->partition, .offset = event->offset}, err);
 
     held.kind = (uint8_t)facts->kind;
     held.layout = facts->layout;
@@ -158,7 +156,7 @@ parka_status kafka_batch_add(kafka_batch *batch, const kafka_event *event, parka
 
 static size_t line_end(const kafka_batch *batch, size_t index) {
     return (index + 1 < kafka_batch_count(batch) ? kafka_batch_message(batch, index + 1)->line_start
-                                               : batch->lines.size) -
+                                                 : batch->lines.size) -
            1;
 }
 
@@ -189,8 +187,8 @@ parka_status kafka_batch_reject(kafka_batch *batch, size_t index, const char *re
     return reject(batch, bad, err);
 }
 
-static parka_status reject_line(text_bad_records *bad_lines, const char *name, uint64_t line, span record, const char *reason,
-                                parka_error *err) {
+static parka_status reject_line(text_bad_records *bad_lines, const char *name, uint64_t line, span record,
+                                const char *reason, parka_error *err) {
     kafka_batch *batch = (kafka_batch *)((char *)bad_lines - offsetof(kafka_batch, bad_lines));
     (void)name, (void)record;
     kafka_batch_message(batch, line - 1)->rejected = true;
@@ -203,8 +201,7 @@ static parka_status reject_row(bad_record_sink *bad_records, const col_array *ar
     const kafka_batch_rows *rows = batch->reading;
     const uint32_t *origins = BUF_ITEMS(&rows->origins, uint32_t);
     /* A delete that was added for a key's other partition fails if the row that brought it there did. */
-    if (rows->moves && batch->is_stale && row + 1 < array->length && origins[row + 1] == origins[row])
-        return PARKA_OK;
+    if (rows->moves && batch->is_stale && row + 1 < array->length && origins[row + 1] == origins[row]) return PARKA_OK;
     size_t index = BUF_ITEMS(&rows->numbers, uint32_t)[rows->moves ? origins[row] : row];
     held_message *held = kafka_batch_message(batch, index);
     batch->is_stale |= (rows->moves || batch->num_gaps) && !held->refused;
@@ -354,8 +351,7 @@ static parka_status start_rows(kafka_batch_rows *rows, const col_field *table, p
     }
     if (seeks_homes) TRY(partition_moves_are_needed(batch->sink, &seeks_homes, err));
     TRY(list_known(rows, table, seeks_homes || !table || batch->datums.size, err));
-    TRY(io_open_span(env->mem, batch->lines.size ? buf_span(&batch->lines) : span_of_text("\n"), &rows->input,
-                     err));
+    TRY(io_open_span(env->mem, batch->lines.size ? buf_span(&batch->lines) : span_of_text("\n"), &rows->input, err));
     batch->text_options.key_fields = batch->sink->key_fields;
     batch->text_options.partition_fields = batch->sink->partition_fields;
     batch->text_options.ordering_fields = batch->sink->ordering_fields;
@@ -393,9 +389,9 @@ parka_status kafka_batch_init(ingest_sink *sink, kafka_batch *out, parka_error *
     const parka_ingest_options *options = sink->options;
     text_options *text = &out->text_options;
     *out = (kafka_batch){.load = {.bad_records.reject = reject_row, .open = open_rows, .seal = seal_rows},
-                           .bad_lines.reject = reject_line,
-                           .sink = sink,
-                           .most_gaps = SIZE_MAX};
+                         .bad_lines.reject = reject_line,
+                         .sink = sink,
+                         .most_gaps = SIZE_MAX};
     out->messages = out->lines = out->datums = out->kept = out->changes = out->gaps = out->last_deletes =
         (buf){.mem = sink->a.mem};
     TRY(message_reader_init(sink, &text->declared, &out->reader, err));

@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "format/text/reader.h"
 #include "format/text/bad_records.h"
+#include "format/text/reader.h"
 #include "ingest/decode/message.h"
 #include "ingest/kafka/offsets.h"
 

@@ -2,8 +2,8 @@
 
 #include "column/cast.h"
 #include "column/sortable.h"
-#include "read/stream.h"
 #include "read/slice/version.h"
+#include "read/stream.h"
 
 /* PostgreSQL stores values apart once their row passes 2 KB, the largest first. This allows for several in one row. */
 #define LARGE_ARRAY_ELEMENTS 32

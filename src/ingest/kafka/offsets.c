@@ -127,8 +127,7 @@ static parka_status start_fetching(kafka_offsets *p, parka_error *err) {
         if (!p->only_looks) TRY(kafka_fetch_from(p->client, (int32_t)i, at->next, err));
         at->placed = true;
         at->caught_up = at->at_end = at->next >= at->end;
-        if (!at->sure_ms)
-            offsets_note_sure(p, at); /* The offsets are another writer's, and nothing tells their age. */
+        if (!at->sure_ms) offsets_note_sure(p, at); /* The offsets are another writer's, and nothing tells their age. */
     }
     p->resumes = true;
     return PARKA_OK;

@@ -1,4 +1,5 @@
-/* Where the ingest stands in each partition, formatted as Hudi's Streamer does: "<topic>,<partition>:<next offset>,...". */
+/* Where the ingest stands in each partition, formatted as Hudi's Streamer does: "<topic>,<partition>:<next
+ * offset>,...". */
 #pragma once
 
 #include "ingest/kafka/client.h"

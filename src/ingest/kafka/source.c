@@ -76,8 +76,7 @@ static parka_status commit_batch(kafka_source *source, bool is_last, parka_error
     TRY(buf_status(&source->formatted, err));
     if (!batch->records) kafka_batch_reset(batch);
 
-    bool has_moved =
-        batch->records || source->positions.has_lost || !text_equal(batch->load.position, sink->position);
+    bool has_moved = batch->records || source->positions.has_lost || !text_equal(batch->load.position, sink->position);
     if (!source->was_placed || !has_moved) return PARKA_OK;
     TRY(continuity_store(&source->positions, err));
     parka_status rc = sink->state || batch->rows ? sink_commit(sink, &batch->load, &committed, err) : PARKA_OK;
@@ -184,10 +183,11 @@ static bool is_rereading(const kafka_source *source) {
 }
 
 static parka_status check_max_wait(const kafka_source *source, parka_error *err) {
-    if (!source->sink->options->once || source->now_ms - source->heard_ms <= source->client.max_wait_ms) return PARKA_OK;
+    if (!source->sink->options->once || source->now_ms - source->heard_ms <= source->client.max_wait_ms)
+        return PARKA_OK;
     return err_set(err, PARKA_IO, "Kafka at %s has sent nothing for %" PRId64 " ms (socket.timeout.ms)%s%s",
-                   source->sink->options->kafka, source->client.max_wait_ms, *source->client.trouble.message ? ": " : "",
-                   source->client.trouble.message);
+                   source->sink->options->kafka, source->client.max_wait_ms,
+                   *source->client.trouble.message ? ": " : "", source->client.trouble.message);
 }
 
 static parka_status take_what_comes(kafka_source *source, parka_error *err) {
@@ -213,7 +213,8 @@ static parka_status run(kafka_source *source, parka_error *err) {
         }
 
         bool is_done = options->once && offsets_caught_up(&source->positions);
-        bool is_due = kafka_batch_is_full(&source->batch) || (source->now_ms >= source->commit_due_ms && !is_rereading(source));
+        bool is_due =
+            kafka_batch_is_full(&source->batch) || (source->now_ms >= source->commit_due_ms && !is_rereading(source));
         if (!rc && !source->stopping && !is_done && !is_due) continue;
         int64_t began_ms = source->now_ms;
         if (rc != PARKA_NO_MEMORY) rc = commit(source, rc, err);

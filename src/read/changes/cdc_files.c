@@ -169,12 +169,13 @@ static parka_status complete_fitting(change_range range, batch_cursor *cursor, p
     return PARKA_OK;
 }
 
-static parka_status read_part(logged_changes *l, const cdc_files *files, batch_cursor *cursor,
-                              const col_set *columns, change_set *out, parka_error *err) {
+static parka_status read_part(logged_changes *l, const cdc_files *files, batch_cursor *cursor, const col_set *columns,
+                              change_set *out, parka_error *err) {
     const uint32_t *ends = BUF_ITEMS(&files->part_ends, uint32_t);
     for (size_t i = cursor->part ? ends[cursor->part - 1] : 0; i < ends[cursor->part]; i++) {
         const named_block *block = BUF_ITEMS(&files->blocks, named_block) + i;
-        TRY(data_file_add_context(l->context, files->partition, block->file_name, append_block(l, &block->block, err), err));
+        TRY(data_file_add_context(l->context, files->partition, block->file_name, append_block(l, &block->block, err),
+                                  err));
     }
     l->count = l->parts[OP].length;
 
@@ -186,7 +187,7 @@ static parka_status read_part(logged_changes *l, const cdc_files *files, batch_c
 }
 
 parka_status cdc_files_read(const cdc_files *files, batch_cursor *cursor, const col_set *columns, change_set *out,
-                               parka_error *err) {
+                            parka_error *err) {
     logged_changes l = {.context = files->context, .a.mem = files->a.mem, .image = &files->image};
     *out = (change_set){.changes.mem = l.a.mem};
     parka_status rc = read_part(&l, files, cursor, columns, out, err);
@@ -198,7 +199,7 @@ static parka_status list_blocks(cdc_files *files, const tl_named_file *file, buf
     buf listed = {.mem = files->a.mem};
     uint64_t size;
     parka_status rc = log_blocks_of_file(files->context, files->partition, file->name, file->size <= LEAST_PART_BYTES,
-                                     &files->a, bytes, &listed, &size, err);
+                                         &files->a, bytes, &listed, &size, err);
     for (size_t i = 0; !rc && i < BUF_COUNT(&listed, log_block); i++) {
         named_block block = {file->name, BUF_ITEMS(&listed, log_block)[i]};
         BUF_PUSH(&files->blocks, block);
@@ -207,7 +208,7 @@ static parka_status list_blocks(cdc_files *files, const tl_named_file *file, buf
     READ_COUNT(files->context, cdc_files, 1);
     if (rc || size >= file->size) return rc ? rc : buf_status(&files->blocks, err);
     return data_file_add_context(files->context, files->partition, file->name,
-                        err_set(err, PARKA_CORRUPT, "the change file is cut short"), err);
+                                 err_set(err, PARKA_CORRUPT, "the change file is cut short"), err);
 }
 
 /* A part that has to look rows up reads the slices, so such parts are as few as memory allows. */
@@ -225,17 +226,17 @@ static parka_status divide(cdc_files *files, parka_error *err) {
 }
 
 parka_status cdc_files_open(const read_context *context, const tl_write_stat *stat, const view_slice *before,
-                               const view_slice *after, cdc_files *out, parka_error *err) {
+                            const view_slice *after, cdc_files *out, parka_error *err) {
     mem_pool *mem = context->env->mem;
     const col_field *written;
     *out = (cdc_files){context,
-                          before,
-                          after,
-                          stat->partition,
-                          {.mem = mem},
-                          context->schema->user,
-                          .blocks.mem = mem,
-                          .part_ends.mem = mem};
+                       before,
+                       after,
+                       stat->partition,
+                       {.mem = mem},
+                       context->schema->user,
+                       .blocks.mem = mem,
+                       .part_ends.mem = mem};
     TRY(schema_as_written(context->schema, after->base->instant, &out->a, &written, err));
     out->image.children = written->children + META_COUNT;
     out->image.nullable = true;

@@ -17,7 +17,7 @@ typedef struct {
 
 /* Opens those that `stat` lists. The caller closes `out` even after a failure. */
 parka_status cdc_files_open(const read_context *context, const tl_write_stat *stat, const view_slice *before,
-                               const view_slice *after, cdc_files *out, parka_error *err);
+                            const view_slice *after, cdc_files *out, parka_error *err);
 void cdc_files_close(cdc_files *files);
 
 static inline size_t cdc_files_parts(const cdc_files *files) { return BUF_COUNT(&files->part_ends, uint32_t); }
@@ -25,4 +25,4 @@ static inline size_t cdc_files_parts(const cdc_files *files) { return BUF_COUNT(
 /* The files hold no meta columns. Reads the slices only for what the logging mode left out. The caller clears `out`
  * even after a failure. */
 parka_status cdc_files_read(const cdc_files *files, batch_cursor *cursor, const col_set *columns, change_set *out,
-                               parka_error *err);
+                            parka_error *err);

@@ -8,8 +8,8 @@ typedef struct {
     char text[2 * PARKA_INSTANT_SIZE];
 } table_position;
 
-parka_status plan_check_position(const tbl_state *state, const char *source, const char *position, bool *out_needs_archive,
-                            parka_error *err) {
+parka_status plan_check_position(const tbl_state *state, const char *source, const char *position,
+                                 bool *out_needs_archive, parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
     char requested[PARKA_INSTANT_SIZE];
     size_t digits = text_digits(position);

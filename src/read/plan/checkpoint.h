@@ -5,8 +5,8 @@
 #include "read/plan/plan.h"
 
 /* Whether the table still has the history that `position` was read from. Needs the archive if `*out_needs_archive`. */
-parka_status plan_check_position(const tbl_state *state, const char *source, const char *position, bool *out_needs_archive,
-                            parka_error *err);
+parka_status plan_check_position(const tbl_state *state, const char *source, const char *position,
+                                 bool *out_needs_archive, parka_error *err);
 
 /* The checkpoint of what `plan` reads. `start` is the position that it was given as its start, or NULL. */
 parka_status plan_checkpoint(const read_plan *plan, const char *start, buf *out, parka_error *err);

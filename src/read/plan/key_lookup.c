@@ -1,7 +1,7 @@
 #include "read/plan/key_lookup.h"
 
-#include "table/keygen/aliases.h"
 #include "table/config/options.h"
+#include "table/keygen/aliases.h"
 
 #define MOST_COMBINATIONS 65536 /* Of the values that a filter gives the parts of a composite key. */
 
@@ -151,7 +151,7 @@ static parka_status keep_task_keys(read_plan *plan, const buf *numbers, scan_spl
 }
 
 parka_status key_lookup_admits(read_plan *plan, const index_lookup *routes, const view_group *group, scan_split *task,
-                           bool *out, parka_error *err) {
+                               bool *out, parka_error *err) {
     const keymap *keys = plan->selection.keys;
     buf numbers = {.mem = plan->a.mem};
     bool narrowed = keys && index_lookup_into(routes, group, &numbers);

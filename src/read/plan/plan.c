@@ -45,7 +45,7 @@ static parka_status plan_snapshot(read_plan *plan, parka_error *err) {
     index_lookup routes;
     /* A clean strikes files from the metadata table only after it has deleted them, which the past would not notice. */
     TRY(as_of.time ? view_load(plan->state, NULL, &plan->a, &plan->view, err)
-                 : mdt_view_load(plan->state, &plan->a, &plan->view, &plan->listed_by_metadata, err));
+                   : mdt_view_load(plan->state, &plan->a, &plan->view, &plan->listed_by_metadata, err));
     if (past_is_unknown(plan, as_of)) return view_refuse_cleaned(plan->state, "the archived timeline", err);
     parka_status rc = key_lookup_route(plan, &plan->view, &routes, err);
     if (!rc) rc = plan_groups(plan, as_of, &routes, err);

@@ -7,15 +7,15 @@
 
 #define BATCH_ROWS ((size_t)192 << 10)
 
-parka_status data_file_add_context(const read_context *context, const char *partition, const char *name, parka_status rc,
-                          parka_error *err) {
+parka_status data_file_add_context(const read_context *context, const char *partition, const char *name,
+                                   parka_status rc, parka_error *err) {
     if (!rc || rc == PARKA_NO_MEMORY || rc == PARKA_IO) return rc;
     if (rc == PARKA_BAD_INPUT || rc == PARKA_SCHEMA_MISMATCH) rc = PARKA_CORRUPT;
     return err_wrap(err, rc, "%s/%s%s%s", context->env->store->uri, partition, *partition ? "/" : "", name);
 }
 
 parka_status data_file_open_input(const read_context *context, const char *partition, const char *name, io_input **out,
-                               parka_error *err) {
+                                  parka_error *err) {
     store *s = context->env->store;
     arena a = {.mem = context->env->mem};
     const char *key = store_join(&a, partition, name);
@@ -43,7 +43,7 @@ parka_status data_file_open_base(const read_context *context, const view_file *f
 }
 
 parka_status data_file_open_block(const read_context *context, const view_file *file, const log_block *block,
-                               const char *instant, data_file *out, parka_error *err) {
+                                  const char *instant, data_file *out, parka_error *err) {
     TRY(begin(context, file, instant, out, err));
     parka_status rc = log_data_open(context->env->mem, block, &out->block, err);
     if (!rc) out->own = log_data_schema(out->block);
@@ -89,8 +89,7 @@ static parka_status fill_from_path(const data_file *rows, size_t field, size_t c
     return rc;
 }
 
-static parka_status fill_absent(const data_file *rows, size_t column, size_t count, col_array *out,
-                                parka_error *err) {
+static parka_status fill_absent(const data_file *rows, size_t column, size_t count, col_array *out, parka_error *err) {
     size_t field = dropped_field(rows, column);
     TRY(col_init(rows->a.mem, &rows->context->schema->full.children[column], out, err));
     return field == COL_ABSENT ? col_append_nulls(out, count, err) : fill_from_path(rows, field, count, out, err);
@@ -124,14 +123,16 @@ static parka_status read_parquet(const data_file *rows, const row_range *range, 
 
 /* Of those of `columns` that `sparse` lacks. */
 static parka_status prefetch_pages(const data_file *rows, const row_range *range, const col_set *columns,
-                               const uint8_t *keep, const col_array *sparse, io_prefetched **out, parka_error *err) {
+                                   const uint8_t *keep, const col_array *sparse, io_prefetched **out,
+                                   parka_error *err) {
     size_t *own, count = 0;
     TRY(MEM_NEW(rows->a.mem, own, columns->count + 1, err));
     for (size_t i = 0; i < columns->count; i++) {
         own[count] = data_file_column(rows, columns->at[i]);
         count += own[count] != COL_ABSENT && !sparse->children[columns->at[i]].field;
     }
-    parka_status rc = pq_file_prefetch(rows->parquet, range->group, own, count, range->first, range->count, keep, out, err);
+    parka_status rc =
+        pq_file_prefetch(rows->parquet, range->group, own, count, range->first, range->count, keep, out, err);
     mem_free(own);
     return rc;
 }
@@ -139,7 +140,8 @@ static parka_status prefetch_pages(const data_file *rows, const row_range *range
 static parka_status read_base(const data_file *rows, const row_range *range, const col_set *columns,
                               const uint8_t *keep, data_file_budget *budget, col_array *sparse, parka_error *err) {
     io_prefetched *pages = NULL;
-    parka_status rc = rows->input->prefetch ? prefetch_pages(rows, range, columns, keep, sparse, &pages, err) : PARKA_OK;
+    parka_status rc =
+        rows->input->prefetch ? prefetch_pages(rows, range, columns, keep, sparse, &pages, err) : PARKA_OK;
     for (size_t i = 0; !rc && i < columns->count; i++) {
         size_t column = columns->at[i], own = data_file_column(rows, column);
         if (sparse->children[column].field || own == COL_ABSENT) continue;
@@ -178,7 +180,7 @@ done:
 }
 
 parka_status data_file_read_within(const data_file *rows, const row_range *range, const col_set *columns,
-                                const uint8_t *keep, data_file_budget *budget, col_array *sparse, parka_error *err) {
+                                   const uint8_t *keep, data_file_budget *budget, col_array *sparse, parka_error *err) {
     parka_status rc = rows->block ? read_block(rows, columns, keep, sparse, err)
                                   : read_base(rows, range, columns, keep, budget, sparse, err);
     for (size_t i = 0; !rc && i < columns->count; i++) {
@@ -189,7 +191,7 @@ parka_status data_file_read_within(const data_file *rows, const row_range *range
 }
 
 parka_status data_file_read(const data_file *rows, const row_range *range, const col_set *columns, const uint8_t *keep,
-                         col_array *sparse, parka_error *err) {
+                            col_array *sparse, parka_error *err) {
     return data_file_read_within(rows, range, columns, keep, NULL, sparse, err);
 }
 
@@ -205,13 +207,13 @@ size_t data_file_batch_rows(const data_file *base, size_t group, const col_set *
 }
 
 parka_status data_file_zones(const data_file *rows, size_t group, size_t column, bool pages, pq_zones *out,
-                          parka_error *err) {
+                             parka_error *err) {
     size_t own = data_file_column(rows, column);
     *out = (pq_zones){0};
     if (own == COL_ABSENT || !col_same_type(&rows->own->children[own], &rows->written->children[column]))
         return PARKA_OK;
     return data_file_add_context(rows->context, rows->partition, rows->name,
-                        pq_column_zones(rows->parquet, group, own, pages, out, err), err);
+                                 pq_column_zones(rows->parquet, group, own, pages, out, err), err);
 }
 
 void data_file_unmark_equal(const col_array *column, const char *value, uint8_t *keep) {

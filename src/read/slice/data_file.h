@@ -27,15 +27,15 @@ typedef struct {
 
 /* A file that has gone since the query was planned is PARKA_HISTORY_CLEANED. */
 parka_status data_file_open_input(const read_context *context, const char *partition, const char *name, io_input **out,
-                               parka_error *err);
+                                  parka_error *err);
 /* Says which file a failure is about. */
-parka_status data_file_add_context(const read_context *context, const char *partition, const char *name, parka_status rc,
-                          parka_error *err);
+parka_status data_file_add_context(const read_context *context, const char *partition, const char *name,
+                                   parka_status rc, parka_error *err);
 
 /* The caller closes `out` even after a failure. */
 parka_status data_file_open_base(const read_context *context, const view_file *file, data_file *out, parka_error *err);
 parka_status data_file_open_block(const read_context *context, const view_file *file, const log_block *block,
-                               const char *instant, data_file *out, parka_error *err);
+                                  const char *instant, data_file *out, parka_error *err);
 void data_file_close(data_file *rows);
 
 /* The file's own column for one of the table's, or COL_ABSENT, which a dropped partition column always is. */
@@ -44,7 +44,7 @@ size_t data_file_column(const data_file *rows, size_t column);
 /* Fills those of `columns` that `sparse` lacks. `keep`, which may be NULL, marks the wanted rows of the range, and
  * `sparse->length` is how many they are. */
 parka_status data_file_read(const data_file *rows, const row_range *range, const col_set *columns, const uint8_t *keep,
-                         col_array *sparse, parka_error *err);
+                            col_array *sparse, parka_error *err);
 
 /* What the columns of one batch may take beyond their usual size. */
 typedef struct {
@@ -58,13 +58,13 @@ static inline data_file_budget data_file_budget_new(const read_context *context)
 
 /* The same, but gives up on rows of a base file that outgrow `budget`, unless that is NULL. */
 parka_status data_file_read_within(const data_file *rows, const row_range *range, const col_set *columns,
-                                const uint8_t *keep, data_file_budget *budget, col_array *sparse, parka_error *err);
+                                   const uint8_t *keep, data_file_budget *budget, col_array *sparse, parka_error *err);
 /* How many rows of a base file's row group make a batch of these columns, if the rows are of even size. */
 size_t data_file_batch_rows(const data_file *base, size_t group, const col_set *columns);
 
 /* A base file's statistics. Leaves `out` with no zones if it has none of the table's type. */
 parka_status data_file_zones(const data_file *rows, size_t group, size_t column, bool pages, pq_zones *out,
-                          parka_error *err);
+                             parka_error *err);
 
 /* Unmarks in `keep` the rows whose string in `column`, which may be NULL, is `value`. */
 void data_file_unmark_equal(const col_array *column, const char *value, uint8_t *keep);

@@ -35,7 +35,8 @@ static parka_status refuse_torn(const log_block *block, parka_error *err) {
 static bool is_committed_byte(const block_loader *l, const view_file *file, uint64_t offset) {
     const tl_timeline *timeline = &l->context->state->timeline;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        for (size_t i = 0; instant->commit && tl_sees(l->slice->as_of, instant) && i < instant->commit->num_stats; i++) {
+        for (size_t i = 0; instant->commit && tl_sees(l->slice->as_of, instant) && i < instant->commit->num_stats;
+             i++) {
             const tl_write_stat *stat = &instant->commit->stats[i];
             if (text_equal(stat->name, file->name) && !strcmp(stat->partition, file->partition) &&
                 stat->offset <= offset && offset - stat->offset < stat->size)
@@ -167,8 +168,8 @@ static parka_status list_held(const buf *bytes, buf *blocks, parka_error *err) {
     return buf_status(blocks, err);
 }
 
-parka_status log_blocks_of_file(const read_context *context, const char *partition, const char *name, bool held, arena *a,
-                            buf *bytes, buf *blocks, uint64_t *out_size, parka_error *err) {
+parka_status log_blocks_of_file(const read_context *context, const char *partition, const char *name, bool held,
+                                arena *a, buf *bytes, buf *blocks, uint64_t *out_size, parka_error *err) {
     io_input *in;
     TRY(data_file_open_input(context, partition, name, &in, err));
     *out_size = in->size;
@@ -224,7 +225,7 @@ static parka_status load_file(block_loader *l, const view_file *file, arena *a, 
 }
 
 parka_status log_blocks_load(const read_context *context, const view_slice *slice, bool few_rows, slice_blocks *out,
-                         parka_error *err) {
+                             parka_error *err) {
     mem_pool *mem = context->env->mem;
     block_loader l = {.context = context, .slice = slice, .blocks.mem = mem};
     l.largest_held_bytes = few_rows && !store_is_remote(context->env->store) ? SMALL_LOG_BYTES : UINT64_MAX;

@@ -3,7 +3,8 @@
 #include "column/sortable.h"
 #include "format/log/delete.h"
 
-static parka_status start_log_keys(const read_context *context, size_t rows, log_block_keys *block_keys, parka_error *err) {
+static parka_status start_log_keys(const read_context *context, size_t rows, log_block_keys *block_keys,
+                                   parka_error *err) {
     buf_fill(&block_keys->live, 1, rows);
     buf_fill(&block_keys->unordered, 1, rows);
     if (block_keys->live.failed || block_keys->unordered.failed) return err_memory(err);
@@ -12,7 +13,7 @@ static parka_status start_log_keys(const read_context *context, size_t rows, log
 }
 
 static parka_status read_delete_keys(const read_context *context, const slice_block *block, log_block_keys *block_keys,
-                                      parka_error *err) {
+                                     parka_error *err) {
     const tbl_keys *keys = context->keys;
     const col_array *members[KEYS_MAX_FIELDS];
     col_array text = {0}, ordering = {0};
@@ -70,7 +71,7 @@ static void mark_deletes(const read_context *context, const col_array *batch, ui
 }
 
 static parka_status read_data_keys(const read_context *context, const slice_block *block, log_block_keys *block_keys,
-                                    parka_error *err) {
+                                   parka_error *err) {
     const tbl_keys *keys = context->keys;
     arena a = {.mem = context->env->mem};
     row_range all = {.count = log_data_rows(block->rows.block)};
@@ -81,7 +82,7 @@ static parka_status read_data_keys(const read_context *context, const slice_bloc
     TRY_DONE(col_init_sparse(a.mem, &context->schema->full, all.count, &batch, err));
     TRY_DONE(data_file_read(&block->rows, &all, &columns, NULL, &batch, err));
     TRY_DONE(data_file_add_context(context, block->file->partition, block->file->name,
-                          keys_of_batch(keys, &batch, &block_keys->keys, err), err));
+                                   keys_of_batch(keys, &batch, &block_keys->keys, err), err));
     TRY_DONE(start_log_keys(context, all.count, block_keys, err));
     if (!all.count) goto done;
     mark_deletes(context, &batch, block_keys->live.data);
@@ -96,7 +97,8 @@ done:
     return rc;
 }
 
-parka_status log_keys_read(const read_context *context, const slice_block *block, log_block_keys *out, parka_error *err) {
+parka_status log_keys_read(const read_context *context, const slice_block *block, log_block_keys *out,
+                           parka_error *err) {
     *out = (log_block_keys){.live.mem = context->env->mem, .unordered.mem = context->env->mem};
     return (block->rows.block ? read_data_keys : read_delete_keys)(context, block, out, err);
 }

@@ -10,5 +10,6 @@ typedef struct {
 } log_block_keys;
 
 /* The caller clears `out` even after a failure. */
-parka_status log_keys_read(const read_context *context, const slice_block *block, log_block_keys *out, parka_error *err);
+parka_status log_keys_read(const read_context *context, const slice_block *block, log_block_keys *out,
+                           parka_error *err);
 void log_keys_clear(log_block_keys *block_keys);

@@ -20,7 +20,8 @@ static void fold_row(slice_merge *m, merge_entry *entry, merge_entry later, bool
     if (from_delete_block && gone_for_good) return;
     bool wins = version_wins(merge_entry_version(m, &later), merge_entry_version(m, entry));
     if (m->gathers && !later.deleted && !entry->deleted) {
-        entry->ref = later.ref = wins ? combine_partial(m, later.ref, entry->ref) : combine_partial(m, entry->ref, later.ref);
+        entry->ref = later.ref =
+            wins ? combine_partial(m, later.ref, entry->ref) : combine_partial(m, entry->ref, later.ref);
         if (later.order == KEY_ABSENT) later.order = entry->order;
     }
     if (wins) *entry = later;
@@ -71,7 +72,8 @@ done:
     return data_file_add_context(m->context, block->file->partition, block->file->name, rc, err);
 }
 
-static parka_status fold_block(slice_merge *m, const slice_block *block, const log_block_keys *block_keys, parka_error *err) {
+static parka_status fold_block(slice_merge *m, const slice_block *block, const log_block_keys *block_keys,
+                               parka_error *err) {
     uint32_t *rows = mem_alloc(m->entries.mem, 2 * block->count * sizeof *rows);
     if (!rows) return err_memory(err);
     uint32_t *numbers = rows + block->count, first_order = (uint32_t)m->orders.length;
@@ -91,7 +93,8 @@ static parka_status fold_block(slice_merge *m, const slice_block *block, const l
     return rc;
 }
 
-static parka_status number_rows(slice_merge *m, slice_block *block, const log_block_keys *block_keys, parka_error *err) {
+static parka_status number_rows(slice_merge *m, slice_block *block, const log_block_keys *block_keys,
+                                parka_error *err) {
     block->first = m->num_log_rows;
     block->count = block_keys->keys.length;
     m->num_log_rows += block->count;

@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     const read_context *context;
     const keymap *only; /* NULL for all keys. */
-    data_file base;   /* Zeroed if there is none. */
+    data_file base;     /* Zeroed if there is none. */
     slice_blocks blocks;
     size_t num_log_rows, num_shards;
 

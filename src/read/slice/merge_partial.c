@@ -1,5 +1,6 @@
 /* Assembles the shown rows of a merge in which one row may draw on several: partial updates. Each column of the rows
- * that they draw on goes into a pool, and the partial merges are replayed for that column to find where each value comes from.
+ * that they draw on goes into a pool, and the partial merges are replayed for that column to find where each value
+ * comes from.
  */
 #include "read/slice/merge.h"
 
@@ -106,7 +107,8 @@ static uint32_t source_of(uint32_t place, size_t pool_rows, const uint32_t *comb
 static parka_status gather_column(const gathering *g, size_t column, col_array *out, parka_error *err) {
     const col_array *values = &g->pool.children[column];
     TRY(col_init(col_mem(values), values->field, out, err));
-    uint32_t *combined = mem_alloc(col_mem(values), (g->num_partial_merges + g->num_shown) * sizeof *combined + values->length);
+    uint32_t *combined =
+        mem_alloc(col_mem(values), (g->num_partial_merges + g->num_shown) * sizeof *combined + values->length);
     if (!combined) return err_memory(err);
     uint32_t *taken = combined + g->num_partial_merges;
     uint8_t *given = (uint8_t *)(taken + g->num_shown);

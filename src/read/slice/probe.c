@@ -80,8 +80,8 @@ static parka_status find_in_range(const prober *p, const row_range *range, probe
     parka_status rc;
     TRY_DONE(col_init_sparse(context->env->mem, &context->schema->full, range->count, &batch, err));
     TRY_DONE(data_file_read(p->base, range, &context->keys->stored_columns, NULL, &batch, err));
-    TRY_DONE(
-        data_file_add_context(context, p->base->partition, p->base->name, keys_take(context->keys, &batch, &keys, err), err));
+    TRY_DONE(data_file_add_context(context, p->base->partition, p->base->name,
+                                   keys_take(context->keys, &batch, &keys, err), err));
     buf_reserve(&hits->rows, range->count * 2 * sizeof(uint32_t));
     TRY_DONE(buf_status(&hits->rows, err));
     buf scratch = hits->rows; /* Room for every row is needed only for a moment. */
@@ -191,8 +191,8 @@ static parka_status probe_ranges(prober *p, probe_hits *out, col_array *orders, 
     return !rc && (out->rows.failed || out->numbers.failed) ? err_memory(err) : rc;
 }
 
-parka_status probe_base(const data_file *base, const keymap *wanted, bool expected, probe_hits *out,
-                        col_array *orders, parka_error *err) {
+parka_status probe_base(const data_file *base, const keymap *wanted, bool expected, probe_hits *out, col_array *orders,
+                        parka_error *err) {
     mem_pool *mem = base->context->env->mem;
     prober p = {.base = base, .wanted = wanted, .ranges.mem = mem};
     *out = (probe_hits){.rows.mem = mem, .numbers.mem = mem};

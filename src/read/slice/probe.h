@@ -11,8 +11,8 @@ typedef struct {
 
 /* Appends the hits' ordering values to `orders`, if the table has any. Unless the keys are `expected` there, the
  * footer's filter is asked first. The caller clears `out` even after a failure. */
-parka_status probe_base(const data_file *base, const keymap *wanted, bool expected, probe_hits *out,
-                        col_array *orders, parka_error *err);
+parka_status probe_base(const data_file *base, const keymap *wanted, bool expected, probe_hits *out, col_array *orders,
+                        parka_error *err);
 /* The same without reading a key, where the rows are known. They may come in any order, and more than once. */
 typedef struct {
     uint32_t row, number;

@@ -40,7 +40,8 @@ static parka_status scatter_part(const whole_read *w, col_array *rows, shard_spi
 }
 
 /* Takes the first batch of a part, which the wave has read, and then reads any others. */
-static parka_status take_part(const whole_read *w, part_wave *wave, size_t index, shard_spill *spill, parka_error *err) {
+static parka_status take_part(const whole_read *w, part_wave *wave, size_t index, shard_spill *spill,
+                              parka_error *err) {
     col_array *rows = &wave->parts[index];
     size_t part = wave->first + index;
     for (;;) {
@@ -115,8 +116,8 @@ static parka_status read_shard(whole_read *w, parka_error *err) {
     parka_status rc = buf_status(&name, err);
     if (!rc) rc = col_field_pick(&a, w->out->field, columns, 0, &w->dense, err);
     if (!rc)
-        rc =
-            shard_read(w->context, &(shard_source){buf_span(&name), &w->dense, read_parts, take_shard_rows, w, w->out}, err);
+        rc = shard_read(w->context, &(shard_source){buf_span(&name), &w->dense, read_parts, take_shard_rows, w, w->out},
+                        err);
     buf_clear(&name);
     arena_clear(&a);
     return rc;

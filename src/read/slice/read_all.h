@@ -9,8 +9,7 @@
 parka_status slice_read_selected(const read_context *context, const view_slice *slice, const read_selection *selection,
                                  const keymap *only, col_array *out, parka_error *err);
 
-static inline parka_status slice_read_all(const read_context *context, const view_slice *slice,
-                                            const col_set *columns, const keymap *only, col_array *out,
-                                            parka_error *err) {
+static inline parka_status slice_read_all(const read_context *context, const view_slice *slice, const col_set *columns,
+                                          const keymap *only, col_array *out, parka_error *err) {
     return slice_read_selected(context, slice, &(read_selection){.columns = *columns}, only, out, err);
 }

@@ -10,7 +10,7 @@ typedef struct {
     row_range range;
     uint8_t *keep; /* A byte for each row of the range. */
     col_array *batch;
-    uint8_t *marks;        /* A byte for each row of the batch. */
+    uint8_t *marks;           /* A byte for each row of the batch. */
     data_file_budget *budget; /* May be NULL. */
 } part_read;
 

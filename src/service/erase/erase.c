@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "column/format.h"
+#include "commit/metadata/purge.h"
+#include "commit/recover.h"
 #include "metadata/layout.h"
 #include "read/slice/merge.h"
 #include "service/clean.h"
@@ -10,8 +12,6 @@
 #include "service/service.h"
 #include "table/checkpoint/staged_files.h"
 #include "table/timeline/pending_undo.h"
-#include "commit/metadata/purge.h"
-#include "commit/recover.h"
 #include "write/write.h"
 
 #define MOST_ROUNDS 20 /* Each beyond the second means that another process got in between. */

@@ -1,8 +1,8 @@
 /* Which history an erasure ends, and what still wants that history. */
 #include "service/erase/plan.h"
 
-#include "table/timeline/as_of.h"
 #include "table/checkpoint/holds.h"
+#include "table/timeline/as_of.h"
 
 #define END_OF_TIME "9"
 

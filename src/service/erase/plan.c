@@ -2,8 +2,8 @@
 
 #include "index/lookup.h"
 #include "service/orphans.h"
-#include "table/timeline/as_of.h"
 #include "table/files/totals.h"
+#include "table/timeline/as_of.h"
 #include "write/stage/key_format_check.h"
 
 /* ---- The files ---- */

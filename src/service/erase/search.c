@@ -122,7 +122,8 @@ static parka_status search_rows(const block_search *s, slice_block *block, parka
     bool any = false;
     parka_status rc = PARKA_OK;
     if (block->block.type != LOG_DELETE)
-        TRY_DONE(data_file_open_block(&plan->context, block->file, &block->block, block->instant.text, &block->rows, err));
+        TRY_DONE(
+            data_file_open_block(&plan->context, block->file, &block->block, block->instant.text, &block->rows, err));
 
     if (s->matching && block->rows.block) {
         row_range all = {.count = log_data_rows(block->rows.block)};

@@ -63,7 +63,8 @@ static parka_status fail_behind(const local_fence *fence, const char *verb, cons
     return err_system(err, verb, path);
 }
 
-static parka_status open_named_temp_file(const char *target, const local_fence *fence, local_temp_file *out, parka_error *err) {
+static parka_status open_named_temp_file(const char *target, const local_fence *fence, local_temp_file *out,
+                                         parka_error *err) {
     char parent[PATH_MAX];
     local_parent(target, parent);
     *out = (local_temp_file){.fd = -1, .named = true, .fence = fence};
@@ -99,7 +100,8 @@ void temp_file_discard(local_temp_file *temp) {
 
 static parka_status temp_file_fill(local_temp_file *temp, span bytes, const char *target, parka_error *err) {
     TRY(io_write_fd(temp->fd, bytes, target, err));
-    /* NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): a temporary file that failed to open never comes here. */
+    /* NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): a temporary file that failed to open never comes here.
+     */
     if (bytes.size && fsync(temp->fd)) return fail_behind(temp->fence, "sync", target, err);
     return temp_file_close(temp, err);
 }
@@ -122,7 +124,9 @@ static int name_if_free(const local_temp_file *temp, const char *target) {
     return errno == EINVAL || errno == ENOSYS ? ENOTSUP : errno;
 }
 
-static int name_anyway(const local_temp_file *temp, const char *target) { return rename(temp->path, target) ? errno : 0; }
+static int name_anyway(const local_temp_file *temp, const char *target) {
+    return rename(temp->path, target) ? errno : 0;
+}
 
 static parka_status temp_file_place(const local_temp_file *temp, const char *target, bool replaces, parka_error *err) {
     const char *verb = replaces ? "replace" : "create";

@@ -73,7 +73,8 @@ static void drop_idle(s3_input *in) {
 static void unpin(pinned_segments *prefetched) {
     s3_input *in = prefetched->in;
     pthread_mutex_lock(&in->lock);
-    for (size_t i = 0; i < BUF_COUNT(&prefetched->pinned, segment *); i++) BUF_ITEMS(&prefetched->pinned, segment *)[i]->pins--;
+    for (size_t i = 0; i < BUF_COUNT(&prefetched->pinned, segment *); i++)
+        BUF_ITEMS(&prefetched->pinned, segment *)[i]->pins--;
     drop_idle(in);
     pthread_mutex_unlock(&in->lock);
     buf_clear(&prefetched->pinned);
@@ -215,7 +216,8 @@ static void pinned_release(io_prefetched *self) {
     mem_free(self);
 }
 
-static parka_status input_prefetch(io_input *self, io_extent *extents, size_t count, io_prefetched **out, parka_error *err) {
+static parka_status input_prefetch(io_input *self, io_extent *extents, size_t count, io_prefetched **out,
+                                   parka_error *err) {
     s3_input *in = (s3_input *)self;
     pinned_segments *prefetched;
     parka_error failure;

@@ -184,7 +184,7 @@ static parka_status ask_instance(arena *a, const s3_settings *settings, aws_keys
     const char *token, *roles, *answer;
     if (settings->number[S3_METADATA_DISABLED]) return err_set(err, PARKA_IO, "AWS_EC2_METADATA_DISABLED is set");
     TRY(url_parse_address(a, text_or(settings->text[S3_METADATA_ENDPOINT], INSTANCE_AGENT), "its address", &address,
-                           err));
+                          err));
     const char *origin = arena_printf(a, "http%s://%s%s", address.secure ? "s" : "", address.host, address.path);
     if (!origin) return err_memory(err);
     http_request request = {.method = "PUT", .url = arena_printf(a, "%s/latest/api/token", origin)};
@@ -200,7 +200,7 @@ static parka_status ask_instance(arena *a, const s3_settings *settings, aws_keys
 
 parka_status role_of_instance(arena *a, const s3_settings *settings, aws_keys *out, parka_error *err) {
     return add_context(ask_instance(a, settings, out, err),
-                 "the storage options, the AWS_* variables, a profile or the instance's role", err);
+                       "the storage options, the AWS_* variables, a profile or the instance's role", err);
 }
 
 /* This may run on a thread that has every signal blocked, which the program must not inherit. */

@@ -1,8 +1,8 @@
 /* How to reach a bucket: the storage options, then the environment, then the profile. docs/s3.md lists them. */
 #pragma once
 
-#include "store/s3/profile.h"
 #include "net/url.h"
+#include "store/s3/profile.h"
 
 typedef enum {
     S3_ACCESS_KEY_ID,
@@ -50,7 +50,7 @@ typedef struct {
     bool given[S3_SETTING_COUNT];       /* As an option, and not by the environment. */
     profile_files files;
     const char *bucket;
-    const char *root;      /* The table's key: "", or with a slash at its end. */
+    const char *root;     /* The table's key: "", or with a slash at its end. */
     url_address endpoint; /* Its host is NULL for AWS itself. */
     bool bucket_in_host;
     http_settings http;

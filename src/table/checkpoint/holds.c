@@ -1,7 +1,7 @@
 #include "table/checkpoint/holds.h"
 
-#include "table/timeline/commit.h"
 #include "table/timeline/avro_models.h"
+#include "table/timeline/commit.h"
 
 #define HOLDS_FILE ".hoodie/parka.holds"
 

@@ -2,8 +2,8 @@
  * They are one JSON object of names and times, which is replaced under the table's lock. */
 #pragma once
 
-#include "table/env.h"
 #include "table/config/properties.h"
+#include "table/env.h"
 
 parka_status holds_load(const tbl_env *env, arena *a, properties *out, parka_error *err);
 /* Under the lock, since a clean plans under it. A NULL `time` ends the hold. */

@@ -1,8 +1,8 @@
 #include "table/checkpoint/store.h"
 
 #include "table/checkpoint/checkpoint.h"
-#include "table/timeline/future.h"
 #include "table/timeline/avro_models.h"
+#include "table/timeline/future.h"
 #include "util/utf8.h"
 
 /* Says that the archive is worth reading when other engines' commits have pushed ours out of the active timeline. */
@@ -22,8 +22,9 @@ static bool put_entry(json_t *checkpoints, const char *prefix, const char *name,
                       bool replace) {
     json_t *key = json_sprintf("%s%s", prefix, name), *entry = json_pack("{ss so}", "commit", instant, "value", value);
     const char *text = json_string_value(key);
-    bool ok = key && entry &&
-              ((!replace && keeps_entry(checkpoints, text, instant, false)) || !json_object_set(checkpoints, text, entry));
+    bool ok =
+        key && entry &&
+        ((!replace && keeps_entry(checkpoints, text, instant, false)) || !json_object_set(checkpoints, text, entry));
     json_decref(key);
     json_decref(entry);
     return ok;
@@ -47,7 +48,8 @@ static parka_status take_commit(const tbl_state *state, const tl_instant *instan
     if (!instant->commit->checkpoint_notes) return PARKA_OK;
     json_t *notes = json_loads(instant->commit->checkpoint_notes, 0, NULL), *carried = NULL, *entry;
     const char *key, *text = json_text_at(notes, COMMIT_NOTE_CHECKPOINTS);
-    parka_status rc = notes && (text || take_foreign(checkpoints, instant->requested, notes)) ? PARKA_OK : err_memory(err);
+    parka_status rc =
+        notes && (text || take_foreign(checkpoints, instant->requested, notes)) ? PARKA_OK : err_memory(err);
     if (text) carried = json_loads(text, 0, NULL);
     bool damaged = text && !json_is_object(carried);
     json_object_foreach(carried, key, entry) {
@@ -117,7 +119,8 @@ static const char *stored_text(json_t *checkpoints, const char *name) {
     return NULL;
 }
 
-parka_status checkpoint_store_list(parka_table *table, const tbl_state *state, arena *a, properties *out, parka_error *err) {
+parka_status checkpoint_store_list(parka_table *table, const tbl_state *state, arena *a, properties *out,
+                                   parka_error *err) {
     json_t *checkpoints, *entry;
     const char *key;
     *out = (properties){.a = a};
@@ -129,8 +132,8 @@ parka_status checkpoint_store_list(parka_table *table, const tbl_state *state, a
     return rc ? rc : props_status(out, err);
 }
 
-parka_status checkpoint_store_find(parka_table *table, const tbl_state *state, const char *name, arena *a, const char **out,
-                         parka_error *err) {
+parka_status checkpoint_store_find(parka_table *table, const tbl_state *state, const char *name, arena *a,
+                                   const char **out, parka_error *err) {
     properties all;
     TRY(checkpoint_store_list(table, state, a, &all, err));
     *out = props_get(&all, name);
@@ -154,7 +157,7 @@ static bool was_set_by_us(json_t *checkpoints, const json_t *entry) {
 }
 
 parka_status checkpoint_store_find_streamer(parka_table *table, const tbl_state *state, arena *a, const char **out,
-                                  parka_error *err) {
+                                            parka_error *err) {
     json_t *checkpoints;
     parka_status rc = read_checkpoints(table, state, &checkpoints, err);
     const json_t *entry = json_object_get(checkpoints, STREAMER);
@@ -214,12 +217,14 @@ static parka_status apply_one(json_t *checkpoints, const char *instant, const pa
         rc = check_follows(given->key, &range, stored_text(checkpoints, given->key), err);
     if (!rc && text_starts(range.source, CHECKPOINT_KAFKA) && !offer_to_bulk_insert(checkpoints, instant, range.to))
         rc = err_memory(err);
-    if (!rc && !put_entry(checkpoints, OURS, given->key, instant, json_string(given->value), true)) rc = err_memory(err);
+    if (!rc && !put_entry(checkpoints, OURS, given->key, instant, json_string(given->value), true))
+        rc = err_memory(err);
     checkpoint_clear(&range);
     return rc;
 }
 
-parka_status checkpoint_store_check(parka_table *table, const tbl_state *state, const checkpoint_store_update *update, parka_error *err) {
+parka_status checkpoint_store_check(parka_table *table, const tbl_state *state, const checkpoint_store_update *update,
+                                    parka_error *err) {
     json_t *checkpoints = NULL;
     parka_status rc = update->count ? read_checkpoints(table, state, &checkpoints, err) : PARKA_OK;
     for (size_t i = 0; !rc && i < update->count; i++)
@@ -263,7 +268,8 @@ static json_t *notes_of(const tbl_state *state, const char *instant, json_t *che
 }
 
 /* Only a repair commits behind instants from the future. It then discards them, so their entries become its own. */
-static parka_status adopt_from_future(const tbl_state *state, const char *instant, json_t *checkpoints, parka_error *err) {
+static parka_status adopt_from_future(const tbl_state *state, const char *instant, json_t *checkpoints,
+                                      parka_error *err) {
     tl_time horizon = future_horizon(state);
     const char *key;
     json_t *entry;
@@ -276,8 +282,9 @@ static parka_status adopt_from_future(const tbl_state *state, const char *instan
     return PARKA_OK;
 }
 
-parka_status checkpoint_store_notes(parka_table *table, const tbl_state *state, const char *instant, const checkpoint_store_update *update,
-                          arena *a, const char **out, parka_error *err) {
+parka_status checkpoint_store_notes(parka_table *table, const tbl_state *state, const char *instant,
+                                    const checkpoint_store_update *update, arena *a, const char **out,
+                                    parka_error *err) {
     store *s = state->env->store;
     json_t *checkpoints, *notes = NULL;
     buf text = {.mem = a->mem};

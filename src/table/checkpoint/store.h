@@ -9,14 +9,15 @@
 #include "table/state.h"
 
 /* The stored checkpoint's text, in `a`, or NULL if there is none. May read the table again, with its archive. */
-parka_status checkpoint_store_find(parka_table *table, const tbl_state *state, const char *name, arena *a, const char **out,
-                         parka_error *err);
+parka_status checkpoint_store_find(parka_table *table, const tbl_state *state, const char *name, arena *a,
+                                   const char **out, parka_error *err);
 /* The same for every name. */
-parka_status checkpoint_store_list(parka_table *table, const tbl_state *state, arena *a, properties *out, parka_error *err);
+parka_status checkpoint_store_list(parka_table *table, const tbl_state *state, arena *a, properties *out,
+                                   parka_error *err);
 
 /* The position that Hudi's Streamer stored, in `a`; or NULL if there is none, or parka has stored one since. */
 parka_status checkpoint_store_find_streamer(parka_table *table, const tbl_state *state, arena *a, const char **out,
-                                  parka_error *err);
+                                            parka_error *err);
 
 /* Checkpoints that a write is to store. */
 typedef struct {
@@ -26,8 +27,10 @@ typedef struct {
 } checkpoint_store_update;
 
 /* PARKA_CONFLICT unless each range starts where the stored one ends. */
-parka_status checkpoint_store_check(parka_table *table, const tbl_state *state, const checkpoint_store_update *update, parka_error *err);
+parka_status checkpoint_store_check(parka_table *table, const tbl_state *state, const checkpoint_store_update *update,
+                                    parka_error *err);
 
 /* Under the lock: checks the update, and gives the `checkpoint_notes` of the commit `instant`, in `a`. */
-parka_status checkpoint_store_notes(parka_table *table, const tbl_state *state, const char *instant, const checkpoint_store_update *update,
-                          arena *a, const char **out, parka_error *err);
+parka_status checkpoint_store_notes(parka_table *table, const tbl_state *state, const char *instant,
+                                    const checkpoint_store_update *update, arena *a, const char **out,
+                                    parka_error *err);

@@ -64,8 +64,8 @@ const char *options_policy_name(clean_policy policy);
 parka_status options_add(properties *options, const char *key, const char *value, parka_error *err);
 
 /* Adds the options, and the cleaning policy, to a new table's properties. A writer's option gets a prefix there, since
- * Spark refuses to write with a value that differs from a stored one. table/config/shared_settings.h picks those that Spark
- * has to follow. */
+ * Spark refuses to write with a value that differs from a stored one. table/config/shared_settings.h picks those that
+ * Spark has to follow. */
 void options_store(const properties *options, properties *table);
 
 /* A writer's option: the handle's, else the one stored with the table, else NULL. */

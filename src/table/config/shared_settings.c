@@ -92,7 +92,8 @@ parka_status shared_settings_check(const tbl_state *state, parka_error *err) {
     static const char way_out[] =
         "if no other engine writes meanwhile, give the option " OPTION_CONCURRENCY "=" SINGLE_WRITER;
     const properties *table = &state->config.props;
-    if (state->takes_turns || state->is_task_state || !has_foreign_concurrency(table, state->env->store)) return PARKA_OK;
+    if (state->takes_turns || state->is_task_state || !has_foreign_concurrency(table, state->env->store))
+        return PARKA_OK;
 
     if (is_non_blocking(table)) {
         return err_set(err, PARKA_UNSUPPORTED,

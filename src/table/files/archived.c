@@ -11,7 +11,8 @@ static bool is_undated(const view_file *file) { return !file->writer && !file->u
 static bool may_be_compacted_log(const view_group *group, const view_file *file, bool for_history) {
     const view_file *latest = group->num_bases ? &group->bases[group->num_bases - 1] : NULL;
     bool is_in_latest_slice = !latest || strcmp(file->instant, latest->instant) > 0;
-    return file->kind == FILE_LOG && group->num_logs >= LEAST_LOGS_WITH_COMPACTED_LOG && (is_in_latest_slice || for_history);
+    return file->kind == FILE_LOG && group->num_logs >= LEAST_LOGS_WITH_COMPACTED_LOG &&
+           (is_in_latest_slice || for_history);
 }
 
 /* A log that completed after a compaction was requested is not in that compaction's file, whenever the log began. */

@@ -2,8 +2,8 @@
 
 #include <libdeflate.h>
 
-#include "table/schema/schema.h"
 #include "table/files/replay.h"
+#include "table/schema/schema.h"
 
 #define CACHE_VERSION 2
 
@@ -145,8 +145,8 @@ parka_status view_cache_store(const tbl_view *view, const tl_instant *oldest, co
     parka_status rc = PARKA_OK;
     for (size_t i = 0; i < view->count; i++) {
         view_slice slice;
-        TRY_DONE(
-            view_slice_at(view, &view->at[i], (tl_as_of){.time = oldest->requested, .exclusive = true}, &a, &slice, err));
+        TRY_DONE(view_slice_at(view, &view->at[i], (tl_as_of){.time = oldest->requested, .exclusive = true}, &a, &slice,
+                               err));
         count += put_file(&files, slice.base) + put_file(&files, slice.compacted_log);
         for (size_t j = 0; j < slice.num_logs; j++) count += put_file(&files, slice.logs[j]);
     }

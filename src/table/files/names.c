@@ -85,8 +85,7 @@ const char *file_name_make(arena *a, file_kind kind, const char *file_id, const 
     return arena_printf(a, ".%s_%s.log.1_%s%s", file_id, instant, token, kind == FILE_CHANGES ? ".cdc" : "");
 }
 
-const char *file_name_of_v6_log(arena *a, const char *file_id, const char *slice, uint32_t number,
-                                 const char *writer) {
+const char *file_name_of_v6_log(arena *a, const char *file_id, const char *slice, uint32_t number, const char *writer) {
     return arena_printf(a, ".%s_%s.log.%u_%.8s-%.6s-%s", file_id, slice, number, writer, writer + 8, writer + 14);
 }
 

@@ -1,8 +1,8 @@
 /* Picks a group's slice as of a time, and says why a slice cannot be read. */
 #include <inttypes.h>
 
-#include "table/timeline/pending_undo.h"
 #include "table/files/view.h"
+#include "table/timeline/pending_undo.h"
 
 static bool is_visible(const tbl_state *state, const view_file *file, tl_as_of as_of) {
     if (file->writer && tl_sees(as_of, file->writer)) return true;

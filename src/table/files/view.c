@@ -1,10 +1,10 @@
 /* Builds the view from listings and commits. */
 #include "table/files/view.h"
 
-#include "table/timeline/archive_read.h"
-#include "table/timeline/pending_undo.h"
 #include "table/files/archived.h"
 #include "table/files/cache.h"
+#include "table/timeline/archive_read.h"
+#include "table/timeline/pending_undo.h"
 
 typedef enum { CACHE_OR_LISTING, LISTING, LISTING_ALONE, GIVEN_FILES } view_source;
 
@@ -230,7 +230,8 @@ static parka_status load(const tbl_state *state, const text_list *partitions, co
                          view_source source, arena *a, tbl_view *out, parka_error *err) {
     view_builder b = {state, partitions, given, a, false, {.mem = a->mem}};
     *out = (tbl_view){.state = state};
-    if (state->is_task_state) return err_set(err, PARKA_UNSUPPORTED, "this needs the whole table, so it cannot be a task");
+    if (state->is_task_state)
+        return err_set(err, PARKA_UNSUPPORTED, "this needs the whole table, so it cannot be a task");
     parka_status rc = gather_files(&b, source, err);
     size_t count = BUF_COUNT(&b.files, view_file);
     view_file *files = arena_adopt(a, &b.files);

@@ -16,7 +16,7 @@ typedef struct {
     uint64_t size;
     bool missing;
     bool unlisted;             /* Known from the cache or a commit alone, so not yet seen to be there. */
-    bool is_compacted_log;              /* A log of ours that holds the fold of all that completed before its instant. */
+    bool is_compacted_log;     /* A log of ours that holds the fold of all that completed before its instant. */
     const tl_instant *writer;  /* The first commit that names it; NULL if the timeline lacks that. */
     const tl_write_stat *stat; /* From the last commit that names it, or NULL. */
 } view_file;
@@ -39,9 +39,10 @@ typedef struct {
     const view_file *base; /* NULL in a group of logs alone. */
     size_t num_logs;
     const view_file **logs;
-    tl_as_of as_of;               /* Before version 8 a log holds blocks of many commits, and this says which count. */
+    tl_as_of as_of; /* Before version 8 a log holds blocks of many commits, and this says which count. */
     const view_file *compacted_log; /* The latest. It is among `logs` only after view_slice_use_compacted_log. */
-    /* `logs` before view_slice_use_compacted_log. Plans and commits name these: Spark skips a compacted log that comes without them. */
+    /* `logs` before view_slice_use_compacted_log. Plans and commits name these: Spark skips a compacted log that comes
+     * without them. */
     size_t num_originals;
     const view_file **originals;
     const char *next_log, *next_log_slice; /* In a task before version 8: what v6_log_name gave its driver. */
@@ -71,7 +72,8 @@ size_t view_partition(const tbl_view *view, const char *partition, const view_gr
 /* A group that does not exist at that time gives a slice with no files. */
 parka_status view_slice_at(const tbl_view *view, const view_group *group, tl_as_of as_of, arena *a, view_slice *out,
                            parka_error *err);
-/* Puts the compacted log in place of the logs that it stands for. The rows are the same, but not which commit has which. */
+/* Puts the compacted log in place of the logs that it stands for. The rows are the same, but not which commit has
+ * which. */
 void view_slice_use_compacted_log(view_slice *slice);
 /* PARKA_HISTORY_CLEANED or PARKA_CORRUPT unless every file of the slice is there, whole. */
 parka_status view_check_slice(const tbl_view *view, const view_slice *slice, parka_error *err);

@@ -45,7 +45,7 @@ static const char *path_fault(const char *path, size_t size) {
 }
 
 static parka_status format_part(const tbl_config *config, size_t field, const col_array *column, size_t row, buf *value,
-                               buf *out, parka_error *err) {
+                                buf *out, parka_error *err) {
     const char *name = config->partition_fields.at[field];
     bool timed = config->timed_fields >> field & 1;
     size_t start = out->size;
@@ -75,7 +75,7 @@ static parka_status format_part(const tbl_config *config, size_t field, const co
 }
 
 parka_status partition_format(const tbl_config *config, const col_array *const *columns, size_t row, buf *out,
-                             parka_error *err) {
+                              parka_error *err) {
     buf value = {.mem = out->mem};
     parka_status rc = PARKA_OK;
     out->size = 0;

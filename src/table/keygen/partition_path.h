@@ -9,7 +9,7 @@
 /* Formats the path of `row` into `out`, from a column for each partition field. A value that would make an unusable or
  * unsafe folder is PARKA_BAD_INPUT. */
 parka_status partition_format(const tbl_config *config, const col_array *const *columns, size_t row, buf *out,
-                             parka_error *err);
+                              parka_error *err);
 
 /* Appends to `out` the value that `path` holds for the partition field numbered `field`. Hudi's default partition gives
  * null, though it also stands for an empty string. Sets `known` false, and appends nothing, if the path does not tell.

@@ -144,7 +144,8 @@ static parka_status print_null_text(const time_path *format, const col_array *co
     return rc;
 }
 
-parka_status time_path_format(const time_path *format, const col_array *column, size_t row, buf *out, parka_error *err) {
+parka_status time_path_format(const time_path *format, const col_array *column, size_t row, buf *out,
+                              parka_error *err) {
     col_decimal number = 1; /* What Hudi takes for null. */
     bool null = col_is_null(column, row);
     if (format->takes_text)

@@ -103,7 +103,7 @@ static bool add_version(json_t *history, json_t *version, int64_t id) {
 }
 
 parka_status field_ids_evolve(const tbl_state *state, const tbl_schema *table, const col_field *columns, arena *a,
-                               const schema_history **out, parka_error *err) {
+                              const schema_history **out, parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
     json_t *history = json_loads(table->history->json, 0, NULL);
     json_t *version = json_deep_copy(find_version(history, table->history->current->from));
@@ -146,7 +146,7 @@ static parka_status remove_outdated(const tbl_state *state, const char *instant,
 }
 
 parka_status field_ids_store(const tbl_state *fresh, const schema_history *history, const char *instant,
-                              const char *completed, arena *a, const char **out, parka_error *err) {
+                             const char *completed, arena *a, const char **out, parka_error *err) {
     store *s = fresh->env->store;
     const schema_history *stored;
     TRY(schema_history_load(fresh, TL_NOW, a, &stored, err));
@@ -156,7 +156,8 @@ parka_status field_ids_store(const tbl_state *fresh, const schema_history *histo
     const char *name = fresh->config.has_completion_times ? arena_printf(a, "%s_%s.schemacommit", instant, completed)
                                                           : arena_printf(a, "%s.schemacommit", instant);
     const char *key = name ? store_join(a, SCHEMA_HISTORY_FOLDER, name) : NULL, *text;
-    bool whole = key && version && all && (!history->is_staged_file || add_version(all, version, strtoll(instant, NULL, 10)));
+    bool whole =
+        key && version && all && (!history->is_staged_file || add_version(all, version, strtoll(instant, NULL, 10)));
     parka_status rc;
     TRY_DONE(whole ? print_into(version, a, out, err) : err_memory(err));
     TRY_DONE(print_into(all, a, &text, err));

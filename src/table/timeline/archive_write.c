@@ -2,10 +2,10 @@
 
 #include "column/batch.h"
 #include "column/cast.h"
+#include "commit/locked_table.h"
 #include "format/parquet/reader.h"
 #include "table/timeline/archive_read.h"
 #include "table/timeline/manifest.h"
-#include "commit/locked_table.h"
 
 #define FILES_PER_LEVEL 10
 #define MANIFESTS_KEPT 3
@@ -289,7 +289,7 @@ static parka_status add_instants(history *h, const tl_instant *const *instants, 
 }
 
 parka_status tl_archive_add(const tbl_state *state, const tl_instant *const *instants, size_t count,
-                         const store_listing *names, parka_error *err) {
+                            const store_listing *names, parka_error *err) {
     history h;
     parka_status rc = open_history(state, &h, err);
     if (!rc) rc = add_instants(&h, instants, count, names, err);

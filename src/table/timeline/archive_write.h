@@ -6,7 +6,7 @@
 
 /* Adds the instants, which are completed and active, in order. `names` is a listing of the timeline. */
 parka_status tl_archive_add(const tbl_state *state, const tl_instant *const *instants, size_t count,
-                         const store_listing *names, parka_error *err);
+                            const store_listing *names, parka_error *err);
 
 /* Drops the `discarded` instants, which are sorted, and every instant from `target` on. Those of the latter that are
  * commits and not discarded become active again, so that the last commit to complete is active. */

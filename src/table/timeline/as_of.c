@@ -98,7 +98,8 @@ parka_status as_of_find_commit(const tbl_state *state, const char *text, const t
     /* Hudi names a commit by its requested time, and so do savepoints and what the commands print. */
     bool is_bare_time = text && !as_of_follows_completion(text);
     *out = is_bare_time ? tl_find_write(timeline, time.text) : NULL;
-    if (!*out || !(*out)->commit) *out = tl_latest_write(timeline, (tl_as_of){.time = time.text, .by_completion = true});
+    if (!*out || !(*out)->commit)
+        *out = tl_latest_write(timeline, (tl_as_of){.time = time.text, .by_completion = true});
     if (*out) return PARKA_OK;
     return err_set(err, PARKA_BAD_INPUT, "the table has no commit%s%s", text ? " at or before " : "",
                    text ? time.text : "");

@@ -4,8 +4,8 @@
  * was when that commit completed: it has every commit that completed earlier, even one that began later. */
 #pragma once
 
-#include "table/timeline/instant_time.h"
 #include "table/state.h"
+#include "table/timeline/instant_time.h"
 
 /* Whether the text is a commit or a checkpoint. Both are points in the order of completion. */
 bool as_of_follows_completion(const char *text);

@@ -1,7 +1,7 @@
 /* Writes a commit as Avro or JSON. */
-#include "table/timeline/commit.h"
 #include "table/files/names.h"
 #include "table/timeline/avro_models.h"
+#include "table/timeline/commit.h"
 
 static json_t *path_of(const tl_write_stat *stat, const char *name) {
     return json_sprintf("%s%s%s", stat->partition, *stat->partition ? "/" : "", name);

@@ -1,8 +1,8 @@
 /* Which files make up the archive. `manifest_<N>` lists them all, and `_version_` holds the current N. */
 #pragma once
 
-#include "table/timeline/commit.h"
 #include "table/env.h"
+#include "table/timeline/commit.h"
 
 typedef struct {
     long number; /* 0 if there is no archive. */

@@ -15,7 +15,8 @@ static void hide(tl_timeline *timeline, const json_t *named) {
     instant->being_undone = true;
 }
 
-parka_status tl_hide_being_undone(const tbl_env *env, const tbl_config *config, tl_timeline *timeline, parka_error *err) {
+parka_status tl_hide_being_undone(const tbl_env *env, const tbl_config *config, tl_timeline *timeline,
+                                  parka_error *err) {
     for (size_t i = 0; i < timeline->count; i++) {
         const tl_instant *instant = &timeline->at[i];
         if (instant->completed || !(tl_is(instant, "restore") || tl_is(instant, "rollback"))) continue;

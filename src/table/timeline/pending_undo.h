@@ -7,7 +7,8 @@ bool tl_is_restoring(const tl_timeline *timeline);
 
 /* A restore, or the rollback of a commit, takes effect when its plan appears. Makes the commits that such a pending
  * plan names look inflight, so that the table is never seen half undone. */
-parka_status tl_hide_being_undone(const tbl_env *env, const tbl_config *config, tl_timeline *timeline, parka_error *err);
+parka_status tl_hide_being_undone(const tbl_env *env, const tbl_config *config, tl_timeline *timeline,
+                                  parka_error *err);
 
 /* PARKA_CONFLICT if, since `timeline` was read, a service began that may have deleted files of its latest slices, or
  * with `at_any_time` of any. The caller then reads the table again. */

@@ -1,8 +1,8 @@
 /* A table's instants at one moment, each in its furthest state. */
 #pragma once
 
-#include "table/timeline/commit.h"
 #include "table/config/config.h"
+#include "table/timeline/commit.h"
 
 typedef enum { TL_REQUESTED, TL_INFLIGHT, TL_COMPLETED } instant_state;
 
@@ -12,7 +12,7 @@ typedef struct {
     const char *action;    /* As in the file's name: a compaction completes as a "commit". */
     const char *file_name; /* NULL if archived. */
     instant_state state;
-    bool being_undone;       /* A pending restore or rollback names it. */
+    bool being_undone; /* A pending restore or rollback names it. */
     tl_commit *commit; /* Of a completed write; else NULL. */
 } tl_instant;
 

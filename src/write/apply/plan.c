@@ -1,8 +1,8 @@
 #include "write/apply/plan.h"
 
 #include "datafile/rolling_writer.h"
-#include "write/apply/to_log.h"
 #include "write/apply/to_base_file.h"
+#include "write/apply/to_log.h"
 
 /* What a merge-on-read commit may rewrite in order to place new rows. */
 #define MOR_ALWAYS_BYTES ((uint64_t)256 << 10)

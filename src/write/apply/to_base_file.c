@@ -2,10 +2,10 @@
  * would grow too large, is merged and encoded anew. */
 #include "write/apply/to_base_file.h"
 
-#include "read/slice/reader.h"
 #include "datafile/patch_from_logs.h"
-#include "write/apply/edits.h"
 #include "datafile/rolling_writer.h"
+#include "read/slice/reader.h"
+#include "write/apply/edits.h"
 
 /* ---- Patching ---- */
 
@@ -189,7 +189,7 @@ static bool edits_fit(const base_file *file, const write_group *group) {
 }
 
 parka_status apply_to_base_file(base_file *file, const write_group *group, const col_array *inserts, size_t *taken,
-                           parka_error *err) {
+                                parka_error *err) {
     file->stat.num_inserts = group->counts.inserts;
     file->stat.num_updates = group->counts.updates;
     file->stat.num_deletes = group->counts.deletes;

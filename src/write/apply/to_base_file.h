@@ -5,4 +5,4 @@
 
 /* May also add the first of the staged `inserts`, which may be NULL, and gives how many in `taken`. */
 parka_status apply_to_base_file(base_file *file, const write_group *group, const col_array *inserts, size_t *taken,
-                           parka_error *err);
+                                parka_error *err);

@@ -1,7 +1,7 @@
 #include "write/apply/to_log.h"
 
-#include "write/apply/edits.h"
 #include "datafile/log_writer.h"
+#include "write/apply/edits.h"
 
 typedef struct {
     write_job *job;

@@ -3,8 +3,8 @@
 #include "index/lookup.h"
 #include "read/slice/reader.h"
 #include "table/keygen/aliases.h"
-#include "write/tag/dedupe.h"
 #include "write/stage/convert.h"
+#include "write/tag/dedupe.h"
 
 typedef parka_status batch_fn(void *context, const col_array *rows, parka_error *err);
 
@@ -134,7 +134,8 @@ static parka_status find_holders(screen *s, key_scope scope, arena *a, parka_err
     for (const write_partition *p = scope.at; !rc && p < scope.at + scope.count; p++) {
         for (const write_group *group = p->groups; !rc && group < p->groups + p->num_groups; group++) {
             numbers.size = 0;
-            bool is_ruled_out = index_lookup_into(&routes, group->slice.group, &numbers) && !numbers.size && !numbers.failed;
+            bool is_ruled_out =
+                index_lookup_into(&routes, group->slice.group, &numbers) && !numbers.size && !numbers.failed;
             if (!is_ruled_out) rc = read_slice(job, &group->slice, &selection, &s->keys, note_holders, s, err);
         }
     }

@@ -1,4 +1,5 @@
-/* Keeps a write from taking one row or partition for another, where Hudi formats their values alike (table/keygen/aliases.h).
+/* Keeps a write from taking one row or partition for another, where Hudi formats their values alike
+ * (table/keygen/aliases.h).
  */
 #pragma once
 

@@ -56,7 +56,7 @@ parka_status bulk_insert_offer(bulk_inserter *s, write_input *input, parka_error
     bool no_row_loses = !job_is_keyed(job) || (job->options.unique_keys && !job->has_flag && !job->global);
     bool allowed = job->options.mode == PARKA_APPEND || (job_replaces(job) && no_row_loses);
     allowed &= !job->first_state->is_task_state; /* A task only stages its rows. */
-    allowed &= !job->rests_on_stored_rows;    /* Any other commit makes it stage them again. */
+    allowed &= !job->rests_on_stored_rows;       /* Any other commit makes it stage them again. */
     if (!allowed || job->settings.index.buckets || !spool_tail_is_full(&input->input) ||
         (!input->stream && !may_open_stream(s)))
         return PARKA_OK;

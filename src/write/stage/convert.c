@@ -98,7 +98,7 @@ static parka_status tell_lookalikes(const col_field *table, const col_field *inp
 }
 
 parka_status stage_check_missing(const tbl_settings *settings, const col_field *column, const col_field *input,
-                                   parka_error *err) {
+                                 parka_error *err) {
     bool is_optional = !strcmp(column->name, DELETED_FLAG) || col_is_pandas_index(column->name);
     if (column->nullable && (settings->null_for_missing_columns || is_optional)) return PARKA_OK;
     TRY(refuse_lookalike(column, input, err));

@@ -17,7 +17,7 @@ parka_status stage_bind(write_job *job, col_source *source, bool by_meta, stager
 
 /* PARKA_SCHEMA_MISMATCH, unless whole rows may come without this column of the table, which `input` lacks. */
 parka_status stage_check_missing(const tbl_settings *settings, const col_field *column, const col_field *input,
-                                   parka_error *err);
+                                 parka_error *err);
 
 /* Moves the columns of the source's latest batch into `out`, which the caller clears even after a failure. */
 parka_status stage_convert(const stager *s, col_array *batch, col_array *out, parka_error *err);

@@ -3,10 +3,10 @@
 #include "column/sortable.h"
 #include "table/keygen/partition_path.h"
 #include "write/stage/aliases.h"
+#include "write/stage/bulk_insert.h"
+#include "write/stage/convert.h"
 #include "write/tag/buckets.h"
 #include "write/tag/mixing.h"
-#include "write/stage/convert.h"
-#include "write/stage/bulk_insert.h"
 
 typedef struct {
     write_job *job;
@@ -87,7 +87,8 @@ static parka_status number_rows(intake *in, const col_array *const *columns, siz
     for (size_t row = 0; !rc && known < distinct; row++) {
         if (numbers[row] < known) continue;
         if (!in->stager.by_meta)
-            rc = stage_add_context(&in->stager, row, partition_format(in->job->keys.config, columns, row, &path, err), err);
+            rc = stage_add_context(&in->stager, row, partition_format(in->job->keys.config, columns, row, &path, err),
+                                   err);
         if (!rc)
             rc = find_input(in, in->stager.by_meta ? col_bytes_at(columns[0], row) : buf_span(&path), &inputs[known++],
                             err);

@@ -1,7 +1,7 @@
 #include "write/tag/absent.h"
 
-#include "write/tag/dedupe.h"
 #include "task/write.h"
+#include "write/tag/dedupe.h"
 
 #define BYTES_PER_KEY 48 /* Of the hash table and the list of sets, with room to grow. */
 #define MOST_SHARDS 1024
@@ -50,7 +50,7 @@ typedef struct {
 typedef struct {
     finder *finder;
     incoming_keys incoming; /* No version is compared, so every key has the same blank row. */
-    buf sets;          /* For each key a uint32. */
+    buf sets;               /* For each key a uint32. */
 } loaded_shard;
 
 static parka_status scatter_run(finder *f, uint32_t set, const col_array *run, spool *const *shards, parka_error *err) {

@@ -1,8 +1,8 @@
 #include "write/tag/buckets.h"
 
 #include "column/parse.h"
-#include "read/slice/reader.h"
 #include "index/bucket.h"
+#include "read/slice/reader.h"
 #include "write/tag/route.h"
 
 #define BUCKET_FOLDER ".hoodie/.bucket_index"
@@ -164,7 +164,7 @@ parka_status buckets_open(write_job *job, write_partition *partition, uint32_t n
 }
 
 static parka_status scatter_run(write_job *job, write_partition *partition, const col_array *run, spool **spools,
-                             parka_error *err) {
+                                parka_error *err) {
     const tbl_index *index = &job->settings.index;
     col_array keys = {0};
     uint32_t *numbers;

@@ -27,7 +27,8 @@ static parka_status check_live_key(const judging *j, const searched_group *in, u
     const write_job *job = j->job;
     const keymap *keys = &j->search->incoming->keys;
     uint8_t flags = key_search_flags(j->search, key);
-    if (job->options.mode == PARKA_APPEND || (job->options.unique_keys && !(flags & (INCOMING_DELETE | INCOMING_FORCED))))
+    if (job->options.mode == PARKA_APPEND ||
+        (job->options.unique_keys && !(flags & (INCOMING_DELETE | INCOMING_FORCED))))
         return dedupe_refuse_key(job, keys, key, "is already in the table", err);
     if (flags & INCOMING_DELETE || key_search_home(j->search, key) == in->partition) return PARKA_OK;
     if (!job_replaces(job)) return PARKA_OK;
@@ -41,7 +42,8 @@ static parka_status check_live_key(const judging *j, const searched_group *in, u
 /* To the record index, evicting the twin of a row that stays in place would look like the key's delete. */
 static parka_status check_twin(const judging *j, uint32_t key, parka_error *err) {
     char shown[PARSE_SHOWN_SIZE];
-    if (key_search_flags(j->search, key) & INCOMING_DELETE || !record_index_is_listed(j->job->keys.config)) return PARKA_OK;
+    if (key_search_flags(j->search, key) & INCOMING_DELETE || !record_index_is_listed(j->job->keys.config))
+        return PARKA_OK;
     return err_set(err, PARKA_CORRUPT,
                    "the key %s is in two partitions, which the table's record index cannot express; delete it first",
                    dedupe_show_key(&j->search->incoming->keys, key, shown));
@@ -158,7 +160,8 @@ static tag_decision count_applied(write_counts *counts, const located_key *found
     return APPLY;
 }
 
-static tag_decision judge_in_partition(const judging *j, const searched_group *in, const located_key *found, bool deletes) {
+static tag_decision judge_in_partition(const judging *j, const searched_group *in, const located_key *found,
+                                       bool deletes) {
     uint8_t *state = &j->states[found->key];
     if (!found->live && *state) return LEAVE; /* The key lives in another group, or came back in one. */
     *state |= KEY_TAKEN;
@@ -206,14 +209,15 @@ static parka_status place_in_group(const judging *j, const searched_group *in, p
             break;
         }
         uint8_t flags = key_search_flags(j->search, found[i].key);
-        tag_decision reached = (job->global ? judge_in_table : judge_in_partition)(j, in, &found[i], flags & INCOMING_DELETE);
+        tag_decision reached =
+            (job->global ? judge_in_table : judge_in_partition)(j, in, &found[i], flags & INCOMING_DELETE);
         if (reached == LEAVE) continue;
         if (!group->edits) TRY(open_edits(job, group, err));
         group->rewrites |=
             !job->keys.config->mor || (reached == APPLY && (!found[i].folds || (!found[i].live && compacting)));
         while (found[i].position != KEY_ABSENT && found[i].position >= ends[row_group]) row_group++;
         row_routing placed = {&group->edits[row_group], key_search_row(j->search, found[i].key), found[i].position,
-                                kind_of(reached, flags)};
+                              kind_of(reached, flags)};
         BUF_PUSH(j->placements, placed);
     }
     return buf_status(j->placements, err);
@@ -235,7 +239,8 @@ parka_status decide_edits(const key_search *search, buf *placements, uint8_t *is
     for (size_t i = 0; job->global && i < edited; i++) mark_late_keys(&j, &search->groups[i]);
     for (size_t i = 0; i < edited; i++) TRY_DONE(place_in_group(&j, &search->groups[i], err));
     for (uint32_t key = 0; key < num_keys; key++)
-        is_new[key_search_row(search, key)] = !(j.states[key] & KEY_TAKEN) && !(key_search_flags(search, key) & INCOMING_DELETE);
+        is_new[key_search_row(search, key)] =
+            !(j.states[key] & KEY_TAKEN) && !(key_search_flags(search, key) & INCOMING_DELETE);
     if (has_tombstones) rc = change_tombstones(&j, err);
 done:
     arena_clear(&a);

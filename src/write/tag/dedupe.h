@@ -2,8 +2,8 @@
 #pragma once
 
 #include "column/parse.h"
-#include "write/tag/probe_slice.h"
 #include "write/job.h"
+#include "write/tag/probe_slice.h"
 
 /* The keys of staged rows, or of the key rows that streaming left. */
 parka_status dedupe_keys_of(const write_job *job, const col_array *rows, col_array *out, parka_error *err);

@@ -23,7 +23,8 @@ static bool is_at_home(const searcher *s, uint32_t key) {
 static bool logs_may_delete(const view_slice *slice) {
     for (size_t i = 0; i < slice->num_logs; i++) {
         const view_file *log = slice->logs[i];
-        if (!log->stat || log->stat->num_deletes || log->is_compacted_log || !log->writer->commit->by_parka) return true;
+        if (!log->stat || log->stat->num_deletes || log->is_compacted_log || !log->writer->commit->by_parka)
+            return true;
     }
     return false;
 }
@@ -57,7 +58,7 @@ static parka_status search_group(void *self, size_t index, parka_error *err) {
     searched_group *out = &search->groups[index];
     const view_slice *slice = &out->group->slice;
     probe_slice_request request = {slice, search->incoming, &search->incoming->keys,
-                              job->settings.index.kind == INDEX_BUCKET};
+                                   job->settings.index.kind == INDEX_BUCKET};
     buf numbers = {.mem = job->env->mem};
     keymap some = {.mem = job->env->mem};
     parka_status rc;

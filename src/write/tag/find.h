@@ -1,8 +1,8 @@
 /* Finds a batch's keys in the file groups, and asks the index first which groups and keys need a look. */
 #pragma once
 
-#include "write/tag/probe_slice.h"
 #include "write/job.h"
+#include "write/tag/probe_slice.h"
 
 /* The partitions in which a key is unique: one, or under a global index all. */
 typedef struct {

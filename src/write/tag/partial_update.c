@@ -16,7 +16,7 @@ typedef struct {
     uint32_t winner; /* The one whose ordering value it has, or KEY_ABSENT if any row beats it. */
     bool deleted;
     bool beat_tombstone;
-    partial_step last;    /* Against the stored row. */
+    partial_step last;  /* Against the stored row. */
     write_group *group; /* Where that is. */
     bool fills;         /* The stored row has a gap that the incoming ones fill. */
 } key_state;
@@ -63,7 +63,8 @@ static parka_status add_stored(partial_updater *b, write_group *group, const col
     return rc ? rc : col_commit_rows(&b->pool, rows->length, NULL, err);
 }
 
-static parka_status read_group(partial_updater *b, write_group *group, const read_selection *selection, parka_error *err) {
+static parka_status read_group(partial_updater *b, write_group *group, const read_selection *selection,
+                               parka_error *err) {
     slice_reader reader;
     TRY(job_poll(b->job, err));
     parka_status rc = slice_open(&b->job->reader, &group->slice, selection, &b->keys, &reader, err);

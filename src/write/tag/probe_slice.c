@@ -70,8 +70,8 @@ static parka_status locate_in(const read_context *context, const view_slice *sli
     return !rc && (found->failed || group_ends->failed) ? err_memory(err) : rc;
 }
 
-parka_status probe_slice_keys(const read_context *context, const probe_slice_request *request, buf *found, buf *group_ends,
-                         parka_error *err) {
+parka_status probe_slice_keys(const read_context *context, const probe_slice_request *request, buf *found,
+                              buf *group_ends, parka_error *err) {
     const view_slice *slice = request->slice;
     size_t first = BUF_COUNT(found, located_key);
     TRY(locate_in(context, slice, request, found, group_ends, err));
@@ -90,7 +90,7 @@ parka_status probe_slice_keys(const read_context *context, const probe_slice_req
 }
 
 parka_status probe_slice_deleted(const read_context *context, const view_slice *slice, const keymap *keys, buf *numbers,
-                            parka_error *err) {
+                                 parka_error *err) {
     view_slice logs = *slice;
     slice_merge m;
     logs.base = NULL;

@@ -38,9 +38,9 @@ typedef struct {
 
 /* Appends located_keys to `found`, those in the base file first and in its order. Appends to `group_ends`, if that is
  * empty, a uint64 for each row group of the base file. */
-parka_status probe_slice_keys(const read_context *context, const probe_slice_request *request, buf *found, buf *group_ends,
-                         parka_error *err);
+parka_status probe_slice_keys(const read_context *context, const probe_slice_request *request, buf *found,
+                              buf *group_ends, parka_error *err);
 
 /* Appends the uint32 numbers of those `keys` whose last word in the slice's logs is a delete. Reads no base file. */
 parka_status probe_slice_deleted(const read_context *context, const view_slice *slice, const keymap *keys, buf *numbers,
-                            parka_error *err);
+                                 parka_error *err);

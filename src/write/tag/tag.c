@@ -3,21 +3,22 @@
 #include "write/tag/tag.h"
 
 #include "table/keygen/partition_path.h"
-#include "write/tag/absent.h"
 #include "write/stage/aliases.h"
-#include "write/tag/partial_update.h"
-#include "write/tag/buckets.h"
-#include "write/tag/dedupe.h"
 #include "write/stage/intake.h"
-#include "write/tag/v6_merge.h"
-#include "write/tag/route.h"
+#include "write/tag/absent.h"
+#include "write/tag/buckets.h"
 #include "write/tag/decide.h"
+#include "write/tag/dedupe.h"
+#include "write/tag/partial_update.h"
+#include "write/tag/route.h"
+#include "write/tag/v6_merge.h"
 
 #define BYTES_PER_ROW 96 /* Of the hash table and the lists below, with room to grow. */
 #define MOST_SHARDS 64
 #define MOST_SPLITS 4
 
-/* Only the first row with each set of values has its path formatted. Intake has seen to it that the scope has them all. */
+/* Only the first row with each set of values has its path formatted. Intake has seen to it that the scope has them all.
+ */
 static parka_status find_homes_of_run(const write_job *job, key_scope scope, const col_array *run, uint32_t *homes,
                                       parka_error *err) {
     const tbl_config *config = job->keys.config;
@@ -106,7 +107,7 @@ done:
 }
 
 static parka_status fill_partial_and_tag(write_job *job, key_scope scope, const spool *rows, bool whole,
-                                      parka_error *err) {
+                                         parka_error *err) {
     if (!partial_update_is_needed(job)) return tag_shard(job, scope, rows, whole, err);
     spool combined = {.area = &job->spill, .schema = rows->schema};
     parka_status rc = partial_update_rows(job, scope, rows, &combined, err);
@@ -115,8 +116,7 @@ static parka_status fill_partial_and_tag(write_job *job, key_scope scope, const 
     return rc;
 }
 
-static parka_status screen_and_tag(write_job *job, key_scope scope, const spool *rows, bool whole,
-                                       parka_error *err) {
+static parka_status screen_and_tag(write_job *job, key_scope scope, const spool *rows, bool whole, parka_error *err) {
     spool kept = {.area = &job->spill, .schema = rows->schema};
     parka_status rc = aliases_screen_rows(job, scope, rows, &kept, &rows, err);
     if (!rc && rows->rows) rc = fill_partial_and_tag(job, scope, rows, whole, err);

@@ -65,7 +65,7 @@ static void plain_and_json_text_is_canonical(void **state) {
     check_formatting(format_plain, &INT, "+1.20e1", "12");
     check_formatting(format_plain, &DOUBLE, "1e16", "1e16");
     check_formatting(format_plain, &FINE, "9999999999999999999999999999.9999999999000",
-                   "9999999999999999999999999999.9999999999");
+                     "9999999999999999999999999999.9999999999");
     check_formatting(format_plain, &INSTANT, "1970-01-01 00:30:00.25+01:00", "1969-12-31T23:30:00.250Z");
     check_formatting(format_plain, &INSTANT, "2024-02-29", "2024-02-29T00:00:00Z");
     check_formatting(format_plain, &WALL, "1677-09-21T00:12:43.145224192", "1677-09-21T00:12:43.145224192");
@@ -149,7 +149,7 @@ static void the_calendar_has_every_day_once(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(keys_are_formatted_as_java_does),   TEST(plain_and_json_text_is_canonical), TEST(inexact_text_is_refused),
+        TEST(keys_are_formatted_as_java_does), TEST(plain_and_json_text_is_canonical), TEST(inexact_text_is_refused),
         TEST(floats_agree_with_the_c_library), TEST(the_calendar_has_every_day_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

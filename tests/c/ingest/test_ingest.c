@@ -237,9 +237,9 @@ static void no_damaged_message_stops_an_ingest_that_quarantines(void **state) {
                                    ? "{\"id\":3,\"ts\":2,\"city\":\"rome\",\"fare\":30,\"o\":{\"a\":[1]}}"
                                    : message[1];
             CHECK_OK(kafka_batch_add(&batch,
-                                 &(kafka_event){KAFKA_MESSAGE, 0, i, damaged(message[0], &seed, &key),
-                                                .value = damaged(text, &seed, &value)},
-                                 &test_error));
+                                     &(kafka_event){KAFKA_MESSAGE, 0, i, damaged(message[0], &seed, &key),
+                                                    .value = damaged(text, &seed, &value)},
+                                     &test_error));
         }
         CHECK_OK(commit_batch(&f, &batch));
         assert_in_range(f.sink.totals.num_quarantined, MESSAGES / 10, MESSAGES - MESSAGES / 10);

@@ -1,7 +1,7 @@
 #include "sim/audit.h"
 
-#include "metadata/snapshot.h"
 #include "health/verify.h"
+#include "metadata/snapshot.h"
 #include "table/files/tombstone_list.h"
 
 static bool commit_names(const tl_commit *commit, const char *key) {

@@ -198,7 +198,8 @@ static lease_owner owner_of(const disk *d, const disk_content *content) {
     return content->holder ? LEASE_LIVE : LEASE_DEAD;
 }
 
-static parka_status memory_acquire_lease(store *self, const char *key, bool durably, store_lease **out, parka_error *err) {
+static parka_status memory_acquire_lease(store *self, const char *key, bool durably, store_lease **out,
+                                         parka_error *err) {
     open_file *file;
     TRY(enter(self, key, err));
     disk_content *content = disk_find(disk_of(self), key);

@@ -74,7 +74,8 @@ static void a_killed_process_changes_nothing_more_and_its_leases_are_dead(void *
     process_start(&first, &d, &defaults);
     process_start(&second, &d, &defaults);
     CHECK_OK(memory_store_ops.acquire_lease(&first.store, "lock", false, &held, &test_error));
-    CHECK_FAILS(memory_store_ops.acquire_lease(&second.store, "lock", false, &taken, &test_error), PARKA_EXISTS, "lock");
+    CHECK_FAILS(memory_store_ops.acquire_lease(&second.store, "lock", false, &taken, &test_error), PARKA_EXISTS,
+                "lock");
     process_arm(&first, FAULT_KILL, 1);
     CHECK_FAILS(memory_store_ops.create(&first.store, "late", (span){0}, &test_error), PARKA_IO, "planted");
     held->release(held);

@@ -28,8 +28,8 @@ static void update_and_die(process *p, const char *key) {
     p->hooks.before_call = NULL;
     store_lease *heartbeat;
     CHECK_OK(trips_write(rival.table, PARKA_UPSERT, TRIPS({4, 6, "rome", 1, false}), NULL, &test_error));
-    CHECK_OK(
-        memory_store_ops.acquire_lease(&rival.store, ".hoodie/.heartbeat/20250214090000000", true, &heartbeat, &test_error));
+    CHECK_OK(memory_store_ops.acquire_lease(&rival.store, ".hoodie/.heartbeat/20250214090000000", true, &heartbeat,
+                                            &test_error));
     heartbeat->abandon(heartbeat);
 }
 

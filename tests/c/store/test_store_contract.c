@@ -123,7 +123,8 @@ static parka_status read_somewhere(void *self, size_t index, parka_error *err) {
     io_extent extents[] = {{offset + size / 2, size / 2}, {offset, size / 3}, {0, 10}};
     io_prefetched *lease = NULL;
     uint8_t *into = mem_alloc(a.mem, size);
-    parka_status rc = c->in->prefetch && index % 3 ? c->in->prefetch(c->in, extents, COUNT_OF(extents), &lease, err) : PARKA_OK;
+    parka_status rc =
+        c->in->prefetch && index % 3 ? c->in->prefetch(c->in, extents, COUNT_OF(extents), &lease, err) : PARKA_OK;
     if (!rc) rc = io_read(c->in, offset, into, size, err);
     if (!rc && memcmp(into, c->wanted.at + offset, size) != 0) rc = err_set(err, PARKA_CORRUPT, "wrong bytes");
     io_release(lease);

@@ -71,7 +71,8 @@ static parka_status faulty_make_folder(store *self, const char *folder, parka_er
     return PASS_ON(make_folder, folder);
 }
 static void faulty_prune(store *self, const char *folder) { inner(self)->ops->prune(inner(self), folder); }
-static parka_status faulty_acquire_lease(store *self, const char *key, bool durably, store_lease **out, parka_error *err) {
+static parka_status faulty_acquire_lease(store *self, const char *key, bool durably, store_lease **out,
+                                         parka_error *err) {
     return PASS_ON(acquire_lease, key, durably, out);
 }
 static parka_status faulty_examine_lease(store *self, const char *key, lease_status *out, parka_error *err) {
@@ -83,8 +84,8 @@ static parka_status faulty_replace(store *self, const char *key, span bytes, par
 static void faulty_free(store *self) { store_free(inner(self)); }
 
 void faulty_store_init(faulty_store *s, store *wrapped) {
-    static const store_ops ops = {faulty_open,  faulty_create,        faulty_replace,     faulty_start_upload,
-                                  faulty_list,  faulty_remove,        faulty_make_folder, faulty_prune,
+    static const store_ops ops = {faulty_open,          faulty_create,        faulty_replace,     faulty_start_upload,
+                                  faulty_list,          faulty_remove,        faulty_make_folder, faulty_prune,
                                   faulty_acquire_lease, faulty_examine_lease, .free = faulty_free};
     *s = (faulty_store){.base = {&ops, wrapped->uri}, .inner = wrapped};
 }

@@ -1,17 +1,25 @@
 /* CSV and JSON files, and Kafka's messages. The first byte of an input picks options. */
 #include "column/format.h"
-#include "format/text/reader.h"
 #include "format/text/bad_records.h"
+#include "format/text/reader.h"
 #include "fuzz.h"
 #include "input/folder_columns.h"
 
-enum { KNOWN_TYPES = 1, SETS_BAD_ASIDE = 2, DECIMAL_COMMA = 4, MONTH_FIRST = 8, SKIP_LINE = 16, MESSAGE = 32, DEBEZIUM = 64 };
+enum {
+    KNOWN_TYPES = 1,
+    SETS_BAD_ASIDE = 2,
+    DECIMAL_COMMA = 4,
+    MONTH_FIRST = 8,
+    SKIP_LINE = 16,
+    MESSAGE = 32,
+    DEBEZIUM = 64
+};
 enum { FOLDERS = 128 };
 #define BUDGET_BYTES ((size_t)32 << 10) /* Makes blocks of 4 KB. */
 #define MOST_FILE_BYTES ((uint64_t)1 << 20)
 
-static parka_status drop_record(text_bad_records *self, const char *name, uint64_t line, span record, const char *reason,
-                                parka_error *err) {
+static parka_status drop_record(text_bad_records *self, const char *name, uint64_t line, span record,
+                                const char *reason, parka_error *err) {
     (void)self, (void)name, (void)record, (void)err;
     assert_true(line && *reason);
     return PARKA_OK;
@@ -106,7 +114,8 @@ static bool run_json(span input) {
 }
 
 static void add_with_options(fuzz_seeds *seeds, span bytes) {
-    for (int choice = 0; choice <= (KNOWN_TYPES | SETS_BAD_ASIDE); choice++) fuzz_add(seeds, FUZZ_HEAD((uint8_t)choice), bytes);
+    for (int choice = 0; choice <= (KNOWN_TYPES | SETS_BAD_ASIDE); choice++)
+        fuzz_add(seeds, FUZZ_HEAD((uint8_t)choice), bytes);
 }
 
 static void seed_csv(fuzz_seeds *out) {

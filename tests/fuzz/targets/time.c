@@ -4,8 +4,8 @@
 #include "format/text/local.h"
 #include "fuzz.h"
 #include "net/url.h"
-#include "table/timeline/instant_time.h"
 #include "table/keygen/time_pattern.h"
+#include "table/timeline/instant_time.h"
 
 /* What is accepted must come back the same from its own format. */
 static bool parse_as(const col_field *field, span text) {

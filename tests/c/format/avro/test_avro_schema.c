@@ -144,7 +144,7 @@ static void a_repeated_type_is_defined_once(void **state) {
 static void table_names_are_masked(void **state) {
     (void)state;
     check_formatting(sample_type("struct<a: int32>"), "9 caf\xc3\xa9-1",
-                   "'name':'____caf____1_record','namespace':'hoodie.____caf____1'");
+                     "'name':'____caf____1_record','namespace':'hoodie.____caf____1'");
 }
 
 static void what_avro_cannot_hold_is_refused_by_name(void **state) {
