@@ -1,4 +1,5 @@
-/* The table's lock together with the table as it is under it, and the files of the instants that it guards. */
+/* Holds the table's lock, and a state that was loaded after the lock was taken. No other writer can commit while this
+ * is open, so checks against the state stay true. Also names and removes the files of instants. */
 #pragma once
 
 #include "table/config/options.h"

@@ -3,7 +3,7 @@
 
 #include "table/keygen/record_key.h"
 
-/* Text i is a format of key i modulo the number of keys. There are two of each where releases differ. */
+/* Text i is one way to format key i modulo the number of keys. There are two of each where releases differ. */
 typedef struct {
     const col_array *texts;
     col_array formatted;

@@ -12,7 +12,7 @@ service_fn compact_base_files;
 service_fn compact_logs;
 worker_fn compact_task, compact_logs_task;
 
-/* Compacts slices of the view, or without a `locked` reports as a service_fn does. */
+/* Compacts slices of the view, or if `locked` is NULL reports as a service_fn does. */
 parka_status compact_slices(service_run *run, tbl_state *state, locked_table *locked, const tbl_view *view,
                             slice_list slices, parka_error *err);
 

@@ -26,7 +26,7 @@ typedef struct {
 
 parka_status service_report(service_run *run, const service_step *step, parka_error *err);
 
-/* Plans on `state`. With a `locked`, whose state that is, it also requests its instant and may release the lock and go
+/* Plans on `state`. With `locked`, whose state that is, it also requests its instant and may release the lock and go
  * on; without, it only sets `out_has_work`, and in a dry run reports. */
 typedef parka_status service_fn(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                                 parka_error *err);

@@ -1,6 +1,6 @@
-/* Work that holds rows of a slice in memory is tried whole, and if they do not fit, in shards by the hash of the key.
- * What the shards read is then dealt once into piles in a scratch file, and each shard draws its own. If they are few,
- * each looks given keys up in the files instead. */
+/* Work that holds a slice's rows in memory is first tried whole. If the rows do not fit, we split the keys into shards
+ * by hash and do one shard at a time. With only a few shards, each looks its keys up in the files. With more, the rows
+ * are first written once to a scratch file, grouped by ranges of the hash, so that each shard reads only its own. */
 #pragma once
 
 #include "table/context.h"

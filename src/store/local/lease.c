@@ -1,4 +1,5 @@
-/* Locks and heartbeats as files. To Hudi, the file's existence is the lease. Ours holds a token that names its owner:
+/* Locks and heartbeats as files. To Hudi, a lease is held while its file exists. Ours holds a token that names its
+ * owner:
  *
  *   parka <host>                          or "parka-lease <host>" from an owner that sees the file through a mount
  *   <boot id>
