@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
@@ -45,6 +45,26 @@ def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
 def empty_table(schema: pa.Schema) -> pa.Table:
     """The schema's own method fails on UUIDs within a list or struct."""
     return pa.Table.from_batches([empty_batch(schema)])
+
+
+@dataclass(frozen=True)
+class View:
+    """Lazy rows, of which a reader decodes only the columns that it names."""
+
+    schema: pa.Schema
+    scan: Callable[[list[str]], Iterable[pa.RecordBatch]]
+
+    def schema_of(self, names: list[str] | None) -> pa.Schema:
+        return self.schema if names is None else pa.schema(map(self.schema.field, names))
+
+    def batches(self, names: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+        schema = self.schema_of(names)
+        for batch in self.scan(schema.names):
+            if batch.num_rows:
+                yield pa.RecordBatch.from_arrays([batch.column(name) for name in schema.names], schema=schema)
+
+    def is_empty(self) -> bool:
+        return next(self.batches(self.schema.names[:1]), None) is None
 
 
 class Rows(ABC):
@@ -130,7 +150,7 @@ class Scan(Rows):
 
     def register(self, connection: duckdb.DuckDBPyConnection, name: str) -> None:
         """Makes these rows a view of a DuckDB connection, whose queries push their columns and filters down."""
-        from ._duckdb_scan import as_source
+        from ._duckdb import as_source
 
         connection.register(name, as_source(self))
 

@@ -1,7 +1,7 @@
 """The rows that a hop's query runs over: a snapshot of its source, or what a range of commits did to it."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
@@ -9,6 +9,7 @@ from typing import cast
 import pyarrow as pa
 
 from .._records import Instant
+from .._rows import View
 from .._table import HudiTable
 
 DELETED = "_hoodie_is_deleted"
@@ -18,23 +19,6 @@ _SERVICES = ("COMPACT", "LOG_COMPACT", "CLUSTER")
 def loosened(schema: pa.Schema) -> pa.Schema:
     """Every column nullable, and without the flag that some tables store."""
     return pa.schema(pa.field(field.name, field.type) for field in schema if field.name != DELETED)
-
-
-@dataclass(frozen=True)
-class View:
-    """Lazy rows, of which a reader decodes only the columns that it names."""
-
-    schema: pa.Schema
-    scan: Callable[[list[str]], Iterable[pa.RecordBatch]]
-
-    def batches(self, names: list[str] | None = None) -> Iterator[pa.RecordBatch]:
-        schema = self.schema if names is None else pa.schema(map(self.schema.field, names))
-        for batch in self.scan(schema.names):
-            if batch.num_rows:
-                yield pa.RecordBatch.from_arrays([batch.column(name) for name in schema.names], schema=schema)
-
-    def is_empty(self) -> bool:
-        return next(self.batches(self.schema.names[:1]), None) is None
 
 
 def snapshot(table: HudiTable, schema: pa.Schema, checkpoint: str | None, condition: str | None = None) -> View:

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from .._data import as_stream
 from .._errors import BadInputError, SchemaMismatchError
-from .._rows import empty_table
+from .._rows import View, empty_table
 from .._table import HudiTable
-from .change import Change, View
+from .change import Change
 from .edits import Edits, Identity
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from .._errors import BadInputError
-from .change import View
+from .._rows import View
 from .duck import Duck
 from .volatile import objects_in, refuse_volatile
 
@@ -194,7 +194,7 @@ def analyze(duck: Duck, sql: str, source: pa.Schema) -> tuple[pa.Schema, RowWise
     if tree["error"] or len(tree["statements"]) != 1:
         raise BadInputError("its SQL must be one SELECT, in which any PIVOT lists its values")
     refuse_volatile(tree, source.names)
-    answer = duck.table(sql, source=View(source, lambda _: ())).schema
+    answer = duck.answer(sql, source=View(source, lambda _: ())).schema
     with duck.empty_table("source", source):
         plan = duck.plan(sql)
         refuse_volatile(plan, source.names)

@@ -7,9 +7,10 @@ import pyarrow.compute as pc
 
 from .._duckdb import quoted
 from .._filters import literal_text
+from .._rows import View
 from .._table import HudiTable
 from .._uuids import is_uuid, with_text
-from .change import Change, View, loosened, snapshot
+from .change import Change, loosened, snapshot
 from .duck import Duck
 from .edits import Edits, Identity
 from .shape import TOUCHED, Grouped, RowWise, Whole, analyze, group_column
@@ -60,8 +61,8 @@ class SqlTransform:
     def _regroup(self, shape: Grouped, change: Change, target: HudiTable, identity: Identity) -> Edits:
         old, new = change.old(), change.new()
         both = View(change.schema, lambda names: (batch for side in (old, new) for batch in side.scan(names)))
-        self._duck.execute(f"CREATE OR REPLACE TEMP TABLE {TOUCHED} AS {shape.touched_sql}", source=both)
-        groups = self._duck.table(f"FROM {TOUCHED} LIMIT {10 * _MOST_LISTED_VALUES}")
+        self._duck.run(f"CREATE OR REPLACE TEMP TABLE {TOUCHED} AS {shape.touched_sql}", source=both)
+        groups = self._duck.answer(f"FROM {TOUCHED} LIMIT {10 * _MOST_LISTED_VALUES}")
         if not groups.num_rows:
             return Edits(self._schema, ())
         is_listed = groups.num_rows < 10 * _MOST_LISTED_VALUES

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from .._duckdb_scan import Pushdown, as_source
+from .._duckdb import Pushdown, as_source
 from .._errors import BadInputError, CommitConflictError
 from .._files import Files
 from .._result import Result
@@ -169,8 +169,10 @@ class Binding:
             stored = {old: new for table in self._wanted for old, new in names.stored_names(table._outline()).items()}
             names.rename(tree, stored, self._other_columns)
         meta = meta or any(name.name.lower() in META_COLUMNS for name in tree.find_all(exp.Identifier))
+        planned: list[Scan] = []
         for table, nodes in self._wanted.items():
             scans = _plan_together(table, list(nodes), meta)
+            planned += scans.values()
             self._sources[table] = {options: as_source(scan) for options, scan in scans.items()}
             for options, source in self._sources[table].items():
                 name = self.engine.add(source)
@@ -179,21 +181,23 @@ class Binding:
                 # A change by the meta columns reads its target again, for the rows that it keeps.
                 if len(nodes[options]) == 1 and not meta:
                     source.implied = uuid_conditions(nodes[options][0], source.obj.schema)
-        settle_byte_texts(tree, (source.obj for sources in self._sources.values() for source in sources.values()))
+        settle_byte_texts(tree, planned)
         check_comparisons(tree, self.engine.schemas())
 
     def snapshot(self, table: HudiTable) -> Scan:
         """Of the target."""
-        return self._sources[table][_PRESENT].obj
+        scan = self._sources[table][_PRESENT].obj
+        assert isinstance(scan, Scan)
+        return scan
 
     def reads(self, table: HudiTable) -> bool:
         """Whether the statement names the target more than once."""
         return sum(map(len, self._wanted[table].values())) > 1
 
-    def part_read(self, table: HudiTable) -> Scan:
-        """The target, narrowed to what the queries that have run so far asked for."""
+    def part_read(self, table: HudiTable, more_filters: Iterable[str | None] = ()) -> Scan:
+        """The target, narrowed to what the queries so far asked for, and what was read by `more_filters`."""
         sources = self._sources[table]
-        filters = {condition for _, condition in sources[_PRESENT].opened}
+        filters = {*sources[_PRESENT].filters_read, *more_filters}
         if len(sources) > 1 or not filters or None in filters:
             return self.snapshot(table)
         return self.snapshot(table)._narrow([], " OR ".join(f"({condition})" for condition in filters))

@@ -1,38 +1,37 @@
-"""DuckDB: one database for the process, and a connection for each pass over a query."""
+"""A statement's settings and sources, and its connections to DuckDB: one for each pass over a query."""
 
-import re
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import duckdb
 import pyarrow as pa
 
 from .. import _duckdb, _progress, _uuids
-from .._duckdb_scan import Pushdown
-from .._errors import BadInputError, OutOfMemoryError, ParkaError, StorageError, UnsupportedError
+from .._duckdb import Database, Pushdown
+from .._errors import BadInputError
 from .._result import Result
 from .._rows import Rows
 from .functions import MACROS
 
-_T = TypeVar("_T")
-_BATCH_ROWS = 122_880
-_ERROR_CLASSES: dict[str, type[ParkaError]] = {
-    "Out of Memory": OutOfMemoryError,
-    "IO": StorageError,
-    "Not implemented": UnsupportedError,
-    "Parser": UnsupportedError,
-}
+
+def _set_up(database: duckdb.DuckDBPyConnection) -> None:
+    """Gives a new database what translated statements call."""
+    database.execute(MACROS).fetchall()
 
 
 @dataclass
 class Engine:
-    """The settings and the sources of one statement."""
+    """The settings and the sources of one statement.
+
+    `standard` says that its expressions came from Python's `update` or `merge`, and so are standard SQL, not Spark's.
+    """
 
     memory_limit_bytes: int
     threads: int
     time_zone: str | None
+    standard: bool = False
     sources: dict[str, object] = field(default_factory=dict)
 
     def add(self, source: object) -> str:
@@ -48,44 +47,15 @@ class Engine:
         """Whether a source has any. To DuckDB they are intervals, which then stand for durations in the result too."""
         return any(_uuids.holds(kind, pa.types.is_duration) for schema in self.schemas() for kind in schema.types)
 
-    def _reread_sources(self) -> None:
-        """A scan's failure crosses DuckDB as text. Reading the scan again raises it with its class."""
-        for source in self.sources.values():
-            for rows in source.opened.values() if isinstance(source, Pushdown) else [source]:
-                for _ in rows if isinstance(rows, Rows) else ():
-                    pass
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (duckdb.Error, pa.ArrowException, OSError) as error:
-            # What follows the message quotes the translated query.
-            message = str(error).partition("\n\nLINE ")[0].strip()
-            kind = re.match(r"([\w ]+) Error: ", message)
-            if "failed: KeyboardInterrupt" in message:
-                raise KeyboardInterrupt from None
-            if re.search(r"registered as '\$table\d+' failed", message):
-                self._reread_sources()
-            if isinstance(error, duckdb.InterruptException) or message.startswith("INTERRUPT"):
-                raise KeyboardInterrupt from None
-            unknown = re.match(r"Catalog Error: \w+ Function with name", message)
-            error_class = UnsupportedError if unknown else _ERROR_CLASSES.get(kind[1] if kind else "", BadInputError)
-            raise error_class(message[kind.end() :] if kind else message) from None
-        except RuntimeError as error:
-            if str(error) != "Query interrupted":
-                raise
-            raise (error.__cause__ or KeyboardInterrupt()) from None
-
     @contextmanager
     def connect(self) -> Iterator["Connection"]:
-        with self._errors(), _duckdb.connect(self.memory_limit_bytes, self.threads, MACROS, autoloads=True) as cursor:
-            cursor.execute("SET enable_progress_bar = false")
+        with Connection(self) as connection:
+            connection.execute("SET enable_progress_bar = false")
             if self.time_zone is not None:
-                cursor.execute("SET TimeZone = ?", [self.time_zone])
+                connection.execute("SET TimeZone = ?", [self.time_zone])
             for name, source in self.sources.items():
-                cursor.register(name, source)
-            yield Connection(self, cursor)
+                connection.register(name, source)
+            yield connection
 
     def result(self, query: str) -> Result:
         with self.connect() as connection:
@@ -112,55 +82,54 @@ def _with_durations_as_micros(query: str, schema: pa.Schema) -> str:
     return f"SELECT {', '.join(columns)} FROM ({query})"
 
 
-@dataclass
-class Connection:
-    engine: Engine
-    cursor: duckdb.DuckDBPyConnection
+class Connection(_duckdb.Connection):
+    """Gives results in Spark's types, and shows the progress of a query until its first rows."""
 
-    def _compute(self, work: Callable[[], _T], shown: bool = True) -> _T:
-        if not shown:
-            return _duckdb.compute(self.cursor, work, lambda: None)
-        try:
-            return _duckdb.compute(self.cursor, work, lambda: _progress.report("computing", 0, -1))
-        finally:
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(Database(engine.memory_limit_bytes, engine.threads, _set_up))
+        self.engine = engine
+        self._is_shown = False
+
+    def on_tick(self, has_given_rows: bool) -> None:
+        self._is_shown = not has_given_rows
+        if self._is_shown:
+            _progress.report("computing", 0, -1)
+
+    def on_idle(self) -> None:
+        if self._is_shown:
             _progress.finish()
 
     def schema(self, query: str) -> pa.Schema:
         """Binds the query without running it. A sum of integers is a BIGINT, as in Spark."""
-        relation = self.cursor.sql(query)
-        exported = self.cursor.sql(f"FROM ({query}) WHERE false").to_arrow_table().schema
-        types = _uuids.schema_from_duckdb(relation.types, exported).types
-        described = zip(relation.columns, relation.types, types, strict=True)
+        exported, own_types = self.columns(query)
         chosen: dict[str, pa.DataType] = {"HUGEINT": pa.int64()} | (
             {"INTERVAL": pa.duration("us")} if self.engine.has_durations() else {}
         )
-        return pa.schema([(name, chosen.get(str(own), kind)) for name, own, kind in described])
+        return pa.schema([(f.name, chosen.get(own, f.type)) for f, own in zip(exported, own_types, strict=True)])
 
     def follow_sources(self) -> None:
         """Takes up the sources that the engine has been given in place of others."""
         for name, source in self.engine.sources.items():
             if not isinstance(source, Pushdown | pa.Table):
-                self.cursor.register(name, source)
+                self.register(name, source)
 
     def store(self, name: str, query: str) -> None:
         """In a temporary table, which spills to disk and ends with the connection."""
-        self._compute(lambda: self.cursor.execute(f"CREATE TEMP TABLE {name} AS {query}"))
+        self.execute(f"CREATE TEMP TABLE {name} AS {query}")
 
     def plan(self, query: str) -> str:
-        return str(self.cursor.execute(f"EXPLAIN {query}").fetchall()[0][1])
+        return str(self.execute(f"EXPLAIN {query}")[0][1])
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        table = self._compute(lambda: self.cursor.sql(query).to_arrow_table())
-        return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
+        return list(zip(*(column.to_pylist() for column in self.table(query).columns), strict=True))
 
     def batches(self, query: str, schema: pa.Schema) -> Generator[pa.RecordBatch]:
-        query = _with_durations_as_micros(query, schema)
-        with self.engine._errors(), _duckdb.stopped_if_left(self.cursor):
-            reader = iter(self._compute(lambda: self.cursor.sql(query).to_arrow_reader(_BATCH_ROWS)))
-            batch = self._compute(lambda: next(reader, None))
-            while batch is not None:
-                yield _uuids.cast_batch(batch, schema)
-                batch = self._compute(lambda: next(reader, None), shown=False)
+        with closing(self.stream(_with_durations_as_micros(query, schema))) as batches:
+            for batch in batches:
+                try:
+                    yield _uuids.cast_batch(batch, schema)
+                except pa.ArrowException as error:  # Such as a sum that no BIGINT holds.
+                    raise BadInputError(str(error)) from None
 
     def reader(self, *queries: str) -> pa.RecordBatchReader:
         """The rows of each query in turn."""

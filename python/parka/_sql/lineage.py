@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 from sqlglot import exp
 
-from .._duckdb_scan import Pushdown
+from .._duckdb import Pushdown
 from .._files import Files
 
 
