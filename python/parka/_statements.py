@@ -75,6 +75,7 @@ class TableMerger:
     _predicate: str
     _source_alias: str
     _target_alias: str
+    _merge_schema: bool = False
     _clauses: list[Clause] = field(default_factory=list)
 
     def _add(self, clause: Clause) -> Self:
@@ -87,7 +88,7 @@ class TableMerger:
         return self._add(Clause("matched", "update", predicate, updates))
 
     def when_matched_update_all(self, predicate: str | None = None, except_cols: Iterable[str] | None = None) -> Self:
-        """Sets every column from the source's column of that name."""
+        """Sets each column that the source has a column for, and keeps the others."""
         return self._add(Clause("matched", "update", predicate, excepted=except_cols))
 
     def when_matched_delete(self, predicate: str | None = None) -> Self:
@@ -101,7 +102,7 @@ class TableMerger:
     def when_not_matched_insert_all(
         self, predicate: str | None = None, except_cols: Iterable[str] | None = None
     ) -> Self:
-        """Inserts the source rows that have no match."""
+        """Inserts the source rows that have no match, with nulls in the columns that the source lacks."""
         return self._add(Clause("not matched", "insert", predicate, excepted=except_cols))
 
     def when_not_matched_by_source_update(self, updates: Updates, predicate: str | None = None) -> Self:

@@ -215,10 +215,18 @@ class HudiTable(Upkeep):
         return commit
 
     def merge(
-        self, source: HudiTable | Data, predicate: str, source_alias: str = "source", target_alias: str = "target"
+        self,
+        source: HudiTable | Data,
+        predicate: str,
+        source_alias: str = "source",
+        target_alias: str = "target",
+        merge_schema: bool = False,
     ) -> TableMerger:
-        """Starts a MERGE of `source` into the table, with rows matched by the SQL in `predicate`."""
-        return TableMerger(self, source, predicate, source_alias, target_alias)
+        """Starts a MERGE of `source` into the table, with rows matched by the SQL in `predicate`.
+
+        With `merge_schema`, the table gains the source's columns and struct members that a clause sets.
+        """
+        return TableMerger(self, source, predicate, source_alias, target_alias, merge_schema)
 
     def drop_partitions(self, paths: Names) -> Commit:
         """Drops partitions by their folders' names, as `file_slices` reports them."""

@@ -256,7 +256,7 @@ def test_nested_values_are_stored_member_for_member(tmp_path):
         CREATE TABLE t (k STRUCT<id: INT, tag: STRING>, l ARRAY<STRUCT<a: INT, b: INT>>, m MAP<STRING, STRUCT<a: INT>>,
                         _hoodie_is_deleted BOOLEAN) TBLPROPERTIES (primaryKey = 'k.id');
         INSERT INTO t (k, l, m)
-        VALUES (named_struct('tag', 'x', 'id', 1), array(named_struct('b', 1.9, 'c', 2), NULL), map('k', struct(-1.9)));
+        VALUES (named_struct('tag', 'x', 'id', 1), array(named_struct('b', 2, 'a', 1.9), NULL), map('k', struct(-1.9)));
         INSERT INTO t BY NAME SELECT struct(2, 'y') AS k;
         UPDATE t SET k.tag = upper(k.tag);
         UPDATE t SET _hoodie_is_deleted = true WHERE k.id = 2;
@@ -267,6 +267,62 @@ def test_nested_values_are_stored_member_for_member(tmp_path):
         parka.sql("INSERT INTO t (k) SELECT named_struct('id', 3)", t=tmp_path)
     with pytest.raises(parka.UnsupportedError, match="record key"):
         parka.sql("UPDATE t SET k.id = 5", t=tmp_path)
+
+
+@pytest.mark.parametrize("wrapper", ["{}", "array({})", "map('k', {})", "named_struct('inner', array({}))"])
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "INSERT INTO t SELECT 1, {}",
+        "UPDATE t SET v = {}",
+        "MERGE INTO t USING (SELECT 1 AS id, {} AS v) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET *",
+    ],
+)
+def test_struct_members_go_by_name_at_any_depth(tmp_path, wrapper, statement):
+    def value(members):
+        return wrapper.format(f"named_struct({members})")
+
+    def stored():
+        return str(parka.HudiTable(tmp_path).read_snapshot().to_arrow()["v"].to_pylist())
+
+    first = value("'home', 'h0', 'work', 'w0'")
+    parka.sql(f"CREATE TABLE t TBLPROPERTIES (primaryKey = 'id') AS SELECT 1 AS id, {first} AS v", t=tmp_path)
+    parka.sql(statement.format(value("'WORK', 'w1', 'home', 'h1'")), t=tmp_path)
+    assert "{'home': 'h1', 'work': 'w1'}" in stored()
+    for members, cause in (("'work', 'w', 'mobile', 'm'", "it has no 'mobile'"), ("'work', 'w'", "lacks 'home'")):
+        with pytest.raises(parka.SchemaMismatchError, match=cause):
+            parka.sql(statement.format(value(members)), t=tmp_path)
+    assert "{'home': 'h1', 'work': 'w1'}" in stored()
+
+
+def test_a_frame_may_lack_members_but_not_have_others(tmp_path):
+    parka.write_hudi(tmp_path, pa.table({"id": [1], "phone": [{"home": "h0", "work": "w0"}]}), record_key="id")
+    table = parka.HudiTable(tmp_path)
+
+    def merge(phone):
+        table.merge(
+            pa.table({"id": [1], "phone": [phone]}), "target.id = source.id"
+        ).when_matched_update_all().execute()
+
+    with pytest.raises(parka.SchemaMismatchError, match="it has no 'mobile'"):
+        merge({"work": "w1", "mobile": "m1"})
+    merge({"work": "w1"})
+    assert contents(table) == [(1, {"home": None, "work": "w1"})]
+
+
+def test_describe_history_shows_each_commit_newest_first(tmp_path):
+    table = make(tmp_path, "primaryKey = 'id', type = 'mor'")
+    deleted = table.delete("id = 1")
+    table.compact()
+    shown = parka.sql("DESCRIBE HISTORY t", t=table).to_arrow().to_pylist()
+    assert [row["operation"] for row in shown] == ["COMPACT", "DELETE", "UPSERT"]
+    assert [(row["num_inserts"], row["num_deletes"]) for row in shown[1:]] == [(0, 1), (2, 0)]
+    assert (shown[1]["requested_time"], shown[1]["completion_time"]) == (
+        deleted.requested_time,
+        deleted.completion_time,
+    )
+    with pytest.raises(parka.BadInputError, match="not a Hudi table"):
+        parka.sql("DESCRIBE HISTORY t", t=pa.table({"id": [1]}))
 
 
 def test_update_in_python(tmp_path):

@@ -49,7 +49,8 @@ def _setting(updates: Updates) -> list[exp.Expr]:
 def _run(statement: exp.Expr, tables: dict[str, Any], parameters: Mapping[str, Any] | None) -> Commit:
     fill(statement, parameters or {})
     settings = tables[_TARGET]._settings
-    session = Session(tables, memory_limit=settings.memory_limit_bytes or None, threads=settings.threads or None)
+    memory_limit, threads = settings.memory_limit_bytes or None, settings.threads or None
+    session = Session(tables, memory_limit=memory_limit, threads=threads, standard=True)
     commit = session.execute(statement).commit
     assert commit is not None
     return commit
@@ -97,4 +98,5 @@ def merge(merger: TableMerger, parameters: Mapping[str, Any] | None) -> Commit:
         on=expression(merger._predicate),
         whens=exp.Whens(expressions=whens),
     )
+    statement.meta["merge_schema"] = merger._merge_schema
     return _run(statement, {_TARGET: merger._table, _SOURCE: merger._source}, parameters)

@@ -1,11 +1,8 @@
-"""UPDATE, DELETE and MERGE. DuckDB works out the changed rows, and one upsert commits them.
-
-The rows wait in a temporary table, which has for each its action, its new columns (new0, new1, ...) and the old values
-that find it in the table (old0, old1, ...). They are checked there before any is written.
-"""
+"""UPDATE, DELETE and MERGE. DuckDB works out the changed rows, and one upsert commits them."""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -20,24 +17,31 @@ from . import commits
 from .binding import Binding
 from .catalog import Name
 from .clauses import Action, Clause, Match, clauses_of
-from .columns import DELETED_FLAG, META_COLUMNS, PARTITION_PATH, RECORD_KEY, find, null_of, packed, stored
+from .collisions import Matching, check_changed_rows, check_new_places
+from .columns import (
+    DELETED_FLAG,
+    META_COLUMNS,
+    PARTITION_PATH,
+    RECORD_KEY,
+    find,
+    null_of,
+    packed,
+    stored,
+    with_members_of,
+)
 from .dialect import translate
 from .engine import Connection
 from .inferred import exactly, type_to_write
 from .inputs import Use, matching_columns, read_for_table
+from .layout import CHANGES, Layout, Path, dotted
 from .lineage import Lineage, Traced, aligned
 from .lossless import Care
 from .names import original_of
 from .syntax import allow_only, literal, spelt
 
-Path = tuple[str, ...]
 # DuckDB's SQL for each value that a clause sets, its type, and whether it passes unchanged from a file or frame.
 Assigned = dict[Path, tuple[str, Any, bool]]
-_SOURCE, _CHANGES = '"$source"', '"$changes"'
-
-
-def _dotted(*parts: str) -> str:
-    return ".".join(map(quoted, parts))
+_SOURCE = '"$source"'
 
 
 def _with_member(whole: Any, path: Path, kind: pa.DataType) -> pa.DataType:
@@ -47,45 +51,8 @@ def _with_member(whole: Any, path: Path, kind: pa.DataType) -> pa.DataType:
     return pa.struct(m.with_type(_with_member(m.type, path[1:], kind)) if m.name == path[0] else m for m in whole)
 
 
-class _Layout:
-    """The target's columns, and which of them identify and order its rows."""
-
-    def __init__(self, outline: Any, scanned: pa.Schema) -> None:
-        self.schema = pa.schema([field for field in scanned if field.name not in META_COLUMNS])
-        self.outline = outline
-        self.keyed = bool(outline["record_key"])
-        by_event = self.keyed and outline["merge_mode"] != "COMMIT_TIME_ORDERING"
-
-        def paths(names: list[str]) -> list[Path]:
-            return [(find(scanned.names, name.split(".")[0]), *name.split(".")[1:]) for name in names]
-
-        self.key = paths(outline["record_key"])
-        self.partition = paths(outline["partition_by"])
-        self.upsert_moves_rows = self.keyed and outline["global_index"]
-        self.ordering = paths(outline["ordering_fields"]) if by_event else []
-        identity = [path[0] for path in self.key + self.partition] if self.keyed else [RECORD_KEY, PARTITION_PATH]
-        self.identity = [scanned.field(name) for name in dict.fromkeys(identity) if name in scanned.names]
-        self.old = [*self.identity, *(scanned.field(path[0]) for path in self.ordering + self.partition)]
-
-    def values(self, side: str, paths: list[Path]) -> str:
-        """A row of the waiting table's `side`, "old" or "new"."""
-        names = [field.name for field in (self.old if side == "old" else self.schema)]
-        return f"row({', '.join(_dotted(f'{side}{names.index(path[0])}', *path[1:]) for path in paths)})"
-
-    def address(self) -> list[Path]:
-        """The fields by which an upsert finds a row."""
-        return self.key if self.upsert_moves_rows else self.key + self.partition
-
-    def needs_own_delete(self) -> str:
-        """Whether an update takes its row to another partition, where an upsert would not look for the old one."""
-        return "false" if self.upsert_moves_rows else self.differ(self.partition)
-
-    def differ(self, paths: list[Path]) -> str:
-        return f"{self.values('old', paths)} IS DISTINCT FROM {self.values('new', paths)}" if paths else "false"
-
-
 class _Change:
-    def __init__(self, statement: exp.Expr, table: HudiTable, layout: _Layout, connection: Connection) -> None:
+    def __init__(self, statement: exp.Expr, table: HudiTable, layout: Layout, connection: Connection) -> None:
         self._layout, self._connection = layout, connection
         self._own_schema = layout.schema
         self._values: dict[int, Assigned] = {}  # By the id of a clause.
@@ -98,6 +65,7 @@ class _Change:
         self._source_alias, self._source_schema = "", pa.schema([])
         self._source_columns: list[Traced] = []
         self._offered: dict[str, Traced] = {}  # The source's column for each of the table's that it has.
+        self._merges_schema = bool(statement.meta.get("merge_schema"))
         self._lineage = Lineage(connection.engine.sources)
         if using := statement.args.get("using"):
             self._take_source(statement, using, table)
@@ -113,12 +81,39 @@ class _Change:
         columns = self._source_columns = aligned(self._lineage.columns(using), connection.schema(query).names)
         matches = zip(matching_columns(table, columns), columns, strict=True)
         self._offered = {name: column for name, column in matches if name}
+        if self._merges_schema:
+            self._add_columns(clauses_of(statement), connection.schema(query))
         read_for_table(connection.engine, statement, table, self._uses(statement))
         connection.follow_sources()
 
         # Read once, so that every clause sees the same rows.
         connection.store(_SOURCE, query)
         self._source_schema = connection.schema(f"FROM {_SOURCE}")
+
+    def _takes(self, clause: Clause, column: Traced) -> bool:
+        """Whether a clause sets the target's column that has the name of this column of the source."""
+        if clause.star:
+            return column.name.lower() not in self._excepted(clause.star)
+        return any(
+            target is not None and target.name.lower() == column.name.lower() for target, _ in clause.assignments
+        )
+
+    def _add_columns(self, clauses: list[Clause], source: pa.Schema) -> None:
+        """Gives the waiting rows the source's columns and members that a clause sets, and that the table lacks."""
+        layout, own_names = self._layout, {column.name: name for name, column in self._offered.items()}
+        for column, kind in zip(self._source_columns, source.types, strict=True):
+            if column.name.lower() in META_COLUMNS or not any(self._takes(clause, column) for clause in clauses):
+                continue
+            if column.name in own_names:
+                own = layout.schema.field(own_names[column.name])
+                mended = Care.of(layout.outline, own.name).original_names
+                grown = own.with_type(with_members_of(own.type, kind, mended))
+                layout.schema = layout.schema.set(layout.schema.get_field_index(own.name), grown)
+            elif not pa.types.is_null(kind):  # Nulls alone do not say what type the column is to have.
+                layout.schema = layout.schema.append(pa.field(column.name, kind))
+                layout.outline["columns"].append({"name": column.name})
+                self._offered[column.name] = column
+        self._own_schema = layout.schema
 
     def _trace(self, value: exp.Expr) -> Traced:
         return self._lineage.trace(value, [(self._source_alias.lower(), self._source_columns)])
@@ -152,7 +147,9 @@ class _Change:
     def _uses(self, statement: exp.Expr) -> list[Use]:
         assigned = [pair for clause in clauses_of(statement) for pair in self._traced(clause).items()]
         compared = [(path, self._trace(other)) for path, other in self._equalities()]
-        return [(value, self._own_schema.field(path[0])) for path, value in assigned + compared if len(path) == 1]
+        schema = self._layout.stored_schema
+        stored_columns = {(name,) for name in schema.names}
+        return [(value, schema.field(path[0])) for path, value in assigned + compared if path in stored_columns]
 
     def _joining(self) -> str:
         """ON, with the source's side in the target's type wherever DuckDB's own cast could make two keys one."""
@@ -190,6 +187,27 @@ class _Change:
             kinds = (pa.types.is_integer, pa.types.is_string, pa.types.is_date32)
             if own and other and any(kind(own[0].type) and kind(other[0].type) for kind in kinds):
                 yield own[0].name, other[0].name
+
+    def _inserts_unchanged(self, clause: Clause, own: str, other: str) -> bool:
+        """Whether a clause puts the source's column `other` into the target's column `own`."""
+        if clause.star:
+            return (own,) in self._assigned(clause) and self._offered_as(own) == other
+        values = dict(zip(self._assigned(clause), (value for _, value in clause.assignments), strict=True))
+        value = values.get((own,))
+        parts = [part.name.lower() for part in value.parts] if isinstance(value, exp.Column) else []
+        return parts in ([other.lower()], [self._source_alias.lower(), other.lower()])
+
+    def matching(self, clauses: list[Clause]) -> Matching:
+        if self._on is None:
+            return Matching()
+        on, joined = self._on.unnest(), list(self._joined_columns())
+        tests = list(on.flatten()) if isinstance(on, exp.And) else [on]
+        inserts = [clause for clause in clauses if clause.action == Action.INSERT]
+        is_plain = len(joined) == len(tests) and all(
+            self._inserts_unchanged(clause, *pair) for clause in inserts for pair in joined
+        )
+        compares_key = set(self._layout.key) <= {path for path, _ in self._equalities()}
+        return Matching(compares_key, [(own,) for own, _ in joined] if is_plain else [])
 
     def _reachable_target(self) -> str:
         """The rows that lie within the source's range, so that the scan skips partitions and pages."""
@@ -251,7 +269,7 @@ class _Change:
             for part in path[1:]:
                 found.append(find((member.name for member in kind) if pa.types.is_struct(kind) else (), part))
                 kind = kind.field(found[-1]).type
-            return _dotted(self._source_alias, *found)
+            return dotted(self._source_alias, *found)
 
         for clause in sorted(clauses, key=lambda clause: clause.action):
             assigned = self._assigned(clause) if clause.assignments else {}
@@ -268,21 +286,28 @@ class _Change:
         order = {path: value for path in layout.ordering if (value := self._source_order(path, clauses))}
         if order and len(order) == len(layout.ordering):
             columns = {path[0] for path in order}
-            beside = {path: _dotted(self._alias, *path) for path in layout.key + layout.partition if path[0] in columns}
+            beside = {path: dotted(self._alias, *path) for path in layout.key + layout.partition if path[0] in columns}
             self._delete_order = beside | order
 
     @property
     def has_ordered_deletes(self) -> bool:
         return bool(self._delete_order)
 
+    def _excepted(self, star: exp.Star) -> set[str]:
+        """In lower case. Each is a column of the table or of the source."""
+        known = dict.fromkeys([*self._layout.schema.names, *(column.name for column in self._source_columns)])
+        return {find(known, column.name).lower() for column in star.args.get("except_") or ()}
+
     def _assigned(self, clause: Clause) -> dict[Path, str]:
         names = self._layout.schema.names
         if clause.action == Action.DELETE:
             return self._delete_order if clause.match == Match.BOTH else {}
         if clause.star:
-            left_out = {find(names, column.name) for column in clause.star.args.get("except_") or ()}
-            taken = (name for name in names if name not in left_out)
-            return {(name,): _dotted(self._source_alias, self._offered_as(name)) for name in taken}
+            left_out = self._excepted(clause.star)
+            taken = [name for name in names if name.lower() not in left_out]
+            if self._connection.engine.standard:  # As in delta-rs. Spark wants every column.
+                taken = [name for name in taken if name in self._offered]
+            return {(name,): dotted(self._source_alias, self._offered_as(name)) for name in taken}
         if clause.assignments and clause.assignments[0][0] is None and len(clause.assignments) != len(names):
             raise SchemaMismatchError(f"MERGE's INSERT has {len(clause.assignments)} values for {len(names)} columns")
         assigned: dict[Path, str] = {}
@@ -299,16 +324,14 @@ class _Change:
         if path in assigned:
             value, given, passes_unchanged = assigned[path]
             care = Care.of(self._layout.outline, path[0], passes_unchanged)
+            care = replace(care, may_lack_members=True) if self._connection.engine.standard else care
             return stored(exactly(value, given, kind, own, name), given, kind, name, care)
         if any(other[: len(path)] == path for other in assigned):
             return packed(
                 (m.name, self._new_value(action, (*path, m.name), own.field(m.name).type, m.type, assigned))
                 for m in kind
             )
-        if action != Action.UPDATE:
-            return null_of(kind)
-        kept = _dotted(self._alias, *path)
-        return kept if kind == own else stored(exactly(kept, own, kind, own, name), own, kind, name, Care())
+        return self._layout.kept(self._alias, path, kind) if action == Action.UPDATE else null_of(kind)
 
     def _typed(self, clause: Clause) -> Assigned:
         values, scope = self._assigned(clause), self._scope(clause.match)
@@ -335,7 +358,7 @@ class _Change:
             for own, written in zip(self._own_schema, self._layout.schema, strict=True)
         )
         inserts = clause.action == Action.INSERT
-        old = (null_of(field.type) if inserts else _dotted(self._alias, field.name) for field in self._layout.old)
+        old = (null_of(field.type) if inserts else dotted(self._alias, field.name) for field in self._layout.old)
         sides = [
             (f"{side}{number}", value) for side, row in (("new", new), ("old", old)) for number, value in enumerate(row)
         ]
@@ -355,35 +378,12 @@ class _Change:
         self._widen_layout()
         groups = ([clause for clause in clauses if clause.match == match] for match in Match)
         rows = " UNION ALL ".join(self._rows_of(group) for group in groups if group)
-        self._connection.store(_CHANGES, f'{self._with} SELECT "$row".* FROM ({rows})')
+        self._connection.store(CHANGES, f'{self._with} SELECT "$row".* FROM ({rows})')
 
 
-def _check(layout: _Layout, connection: Connection, clauses: list[Clause]) -> None:
-    updated = f"action = {Action.UPDATE}"
-    if layout.keyed and connection.rows(f"FROM {_CHANGES} WHERE {updated} AND {layout.differ(layout.key)} LIMIT 1"):
-        raise UnsupportedError("changing a record key is not supported; delete the row, and insert another")
-    if not any(clause.match == Match.BOTH for clause in clauses):
-        return
-    # An ordering field decides between updates in place, as it does in an upsert.
-    settled = f"bool_and({updated} AND NOT ({layout.needs_own_delete()}))" if layout.ordering else "false"
-    identity = ", ".join(f"old{number}" for number in range(len(layout.identity)))
-    twice = connection.rows(
-        f"SELECT {identity} FROM {_CHANGES} WHERE action != {Action.INSERT} GROUP BY ALL "
-        f"HAVING count(*) > 1 AND NOT ({settled} OR bool_and(action = {Action.DELETE})) LIMIT 1"
-    )
-    if twice:
-        row = ", ".join(f"{field.name} = {value}" for field, value in zip(layout.identity, twice[0], strict=True))
-        raise BadInputError(f"several rows of the source change the row with {row}; keep one for each")
-
-
-def _upserts(layout: _Layout) -> tuple[str, str]:
+def _upserts(layout: Layout) -> tuple[str, str]:
     """The deletes, and the rows to put. A row that needs its own delete is in both, unless it is late."""
-    moves = f"action = {Action.UPDATE} AND {layout.needs_own_delete()}"
-    late = (
-        f"{layout.values('new', layout.ordering)} < {layout.values('old', layout.ordering)}"
-        if layout.ordering
-        else "false"
-    )
+    moves, late = layout.moves(), layout.is_late()
     old = {field.name: f"old{number}" for number, field in enumerate(layout.identity)}
     deleted = {field.name: old.get(field.name) or null_of(field.type) for field in layout.schema} | {
         DELETED_FLAG: "true"
@@ -392,8 +392,7 @@ def _upserts(layout: _Layout) -> tuple[str, str]:
     # An ordering field that also finds the row has to keep its stored value, so the writer cannot tell what is late.
     fixed = {path[0] for path in layout.ordering if path in layout.address()}
     if fixed:
-        given = " AND ".join(f"({layout.values('new', [path])})[1] IS NOT NULL" for path in layout.ordering)
-        deletes += f" AND ({given} AND {late}) IS NOT TRUE"
+        deletes += f" AND NOT {late}"
     for name in {path[0] for path in layout.ordering} - fixed:
         new = f"new{layout.schema.names.index(name)}"
         deleted[name] = f"CASE WHEN action = {Action.DELETE} AND {new} IS NOT NULL THEN {new} ELSE {deleted[name]} END"
@@ -403,7 +402,7 @@ def _upserts(layout: _Layout) -> tuple[str, str]:
 
     def select(values: dict[str, str], where: str) -> str:
         columns = ", ".join(f"{value} AS {quoted(name)}" for name, value in values.items())
-        return f"SELECT {columns} FROM {_CHANGES} WHERE {where}"
+        return f"SELECT {columns} FROM {CHANGES} WHERE {where}"
 
     return (
         select(deleted, f"({deletes}) OR ({moves} AND ({late}) IS NOT TRUE)"),
@@ -411,29 +410,30 @@ def _upserts(layout: _Layout) -> tuple[str, str]:
     )
 
 
-def _rewrite(layout: _Layout, connection: Connection, target: exp.Table) -> tuple[_Mode, list[str], tuple[str, ...]]:
+def _rewrite(layout: Layout, connection: Connection, target: exp.Table) -> tuple[_Mode, list[str], tuple[str, ...]]:
     """With no key to upsert by, the changed partitions are written anew; all of them, if a row enters one."""
     enters = f"action = {Action.INSERT} OR (action = {Action.UPDATE} AND {layout.differ(layout.partition)})"
-    whole = bool(connection.rows(f"FROM {_CHANGES} WHERE {enters} LIMIT 1"))
-    changed = [path for (path,) in connection.rows(f"SELECT DISTINCT old1 FROM {_CHANGES} WHERE old1 IS NOT NULL")]
+    whole = bool(connection.rows(f"FROM {CHANGES} WHERE {enters} LIMIT 1"))
+    changed = [path for (path,) in connection.rows(f"SELECT DISTINCT old1 FROM {CHANGES} WHERE old1 IS NOT NULL")]
     reach = (
         "true"
         if whole
         else f"{PARTITION_PATH} IN ({', '.join(translate(literal(path)) for path in changed or [None])})"
     )
     names = [quoted(name) for name in layout.schema.names]
+    values = (layout.kept("stored", (field.name,), field.type) for field in layout.schema)
     kept = (
-        f"SELECT {', '.join(f'stored.{name}' for name in names)} FROM {quoted(target.name)} AS stored "
-        f"ANTI JOIN {_CHANGES} AS gone ON gone.old0 = {RECORD_KEY} AND gone.old1 = {PARTITION_PATH} WHERE {reach}"
+        f"SELECT {', '.join(values)} FROM {quoted(target.name)} AS stored "
+        f"ANTI JOIN {CHANGES} AS gone ON gone.old0 = {RECORD_KEY} AND gone.old1 = {PARTITION_PATH} WHERE {reach}"
     )
     new = ", ".join(f"new{number} AS {name}" for number, name in enumerate(names))
-    queries = (f"SELECT {new} FROM {_CHANGES} WHERE action != {Action.DELETE}", kept)
+    queries = (f"SELECT {new} FROM {CHANGES} WHERE action != {Action.DELETE}", kept)
     if whole or (changed and not layout.partition):
         return _Mode.OVERWRITE, [], queries
     return _Mode.OVERWRITE_PARTITIONS if changed else _Mode.APPEND, changed, queries
 
 
-def _queries(layout: _Layout, actions: set[Action], has_ordered_deletes: bool) -> tuple[_Mode, tuple[str, ...]]:
+def _queries(layout: Layout, actions: set[Action], has_ordered_deletes: bool) -> tuple[_Mode, tuple[str, ...]]:
     if has_ordered_deletes or (actions != {Action.DELETE} and layout.keyed):
         return _Mode.UPSERT, _upserts(layout)
     mode, side, fields = (
@@ -441,9 +441,7 @@ def _queries(layout: _Layout, actions: set[Action], has_ordered_deletes: bool) -
         if Action.INSERT in actions
         else (_Mode.DELETE_KEYS, "old", layout.identity)
     )
-    return mode, (
-        f"SELECT {', '.join(f'{side}{n} AS {quoted(f.name)}' for n, f in enumerate(fields))} FROM {_CHANGES}",
-    )
+    return mode, (f"SELECT {', '.join(f'{side}{n} AS {quoted(f.name)}' for n, f in enumerate(fields))} FROM {CHANGES}",)
 
 
 def change(statement: exp.Expr, binding: Binding) -> Commit:
@@ -455,13 +453,14 @@ def change(statement: exp.Expr, binding: Binding) -> Commit:
     if needs_meta and outline["properties"].get("hoodie.populate.meta.fields", "true").lower() != "true":
         raise UnsupportedError("changing rows is not supported on a table with neither a record key nor meta columns")
     binding.bind(statement, target, meta=needs_meta)
-    layout, clauses = _Layout(outline, binding.snapshot(table).schema), clauses_of(statement)
+    layout, clauses = Layout(outline, binding.snapshot(table).schema), clauses_of(statement)
     with binding.engine.connect() as connection:
         rows = _Change(statement, table, layout, connection)
         rows.compute(clauses)
-        _check(layout, connection, clauses)
+        check_changed_rows(layout, connection, clauses)
+        lookups = check_new_places(layout, connection, clauses, rows.matching(clauses), table, binding.snapshot(table))
         if needs_meta and actions != {Action.DELETE}:
             mode, partitions, queries = _rewrite(layout, connection, target)
             return commits.write(table, connection.reader(*queries), mode, binding.snapshot(table), partitions)
         mode, queries = _queries(layout, actions, rows.has_ordered_deletes)
-        return commits.write(table, connection.reader(*queries), mode, binding.part_read(table))
+        return commits.write(table, connection.reader(*queries), mode, binding.part_read(table, lookups))

@@ -1,6 +1,6 @@
 """Column types in Spark's, Arrow's and DuckDB's spellings, and how a value is stored in a column."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -9,6 +9,7 @@ from sqlglot import exp
 from .._duckdb import quoted
 from .._errors import BadInputError, SchemaMismatchError
 from .lossless import Care, lossless
+from .names import member_names
 from .syntax import constant, refuse, spelt
 
 RECORD_KEY, PARTITION_PATH = "_hoodie_record_key", "_hoodie_partition_path"
@@ -115,20 +116,45 @@ def packed(members: Iterable[tuple[str, str]]) -> str:
     return f"struct_pack({', '.join(f'{quoted(name)} := {value}' for name, value in members)})"
 
 
+def with_members_of(own: Any, given: Any, original_names: Mapping[str, str]) -> Any:
+    """The type `own`, with the members that only `given` has at the end of each struct."""
+    if pa.types.is_list(own) and pa.types.is_list(given):
+        return pa.list_(own.value_field.with_type(with_members_of(own.value_type, given.value_type, original_names)))
+    if pa.types.is_map(own) and pa.types.is_map(given):
+        item = own.item_field.with_type(with_members_of(own.item_type, given.item_type, original_names))
+        return pa.map_(own.key_field, item)
+    if not (pa.types.is_struct(own) and pa.types.is_struct(given)):
+        return own
+
+    members = {member.name: member for member in own}
+    for name, offered in zip(member_names(given, own, original_names), given, strict=True):
+        if name is not None:
+            members[name] = members[name].with_type(with_members_of(members[name].type, offered.type, original_names))
+        elif not pa.types.is_null(offered.type):
+            members[offered.name] = pa.field(offered.name, offered.type)
+    return pa.struct(members.values())
+
+
 def _stored_struct(value: str, given: Any, wanted: Any, column: str, care: Care) -> str:
     """DuckDB's own cast would drop the members whose names differ."""
-    if len(given) != len(wanted):
-        raise SchemaMismatchError(f"column '{column}' is {spark_name(wanted)}, and cannot take {spark_name(given)}")
-    stored_as = {care.original_names.get(member.name, member.name).lower(): member.name for member in wanted}
-    by_name = {stored_as.get(each.name.lower(), each.name).lower(): number for number, each in enumerate(given)}
-    named = by_name.keys() == {member.name.lower() for member in wanted}
-    if not named and care.passes_unchanged and any(member.name in care.original_names for member in wanted):
-        raise SchemaMismatchError(f"column '{column}' is {spark_name(wanted)}, and cannot take {spark_name(given)}")
+    names = member_names(given, wanted, care.original_names)
+    refusal = f"column '{column}' is {spark_name(wanted)}, and cannot take {spark_name(given)}"
+    for name, offered in zip(names, given, strict=True):
+        if name is None and not pa.types.is_null(offered.type):
+            raise SchemaMismatchError(f"{refusal}: members go by name, and it has no '{offered.name}'")
+        if name is not None and names.count(name) > 1:
+            raise SchemaMismatchError(f"{refusal}: that gives '{name}' twice")
+
     members = []
-    for position, member in enumerate(wanted):
-        number = by_name[member.name.lower()] if named else position
-        part = f"struct_extract_at({value}, {number + 1})"
-        members.append((member.name, stored(part, given[number].type, member.type, f"{column}.{member.name}", care)))
+    for member in wanted:
+        if member.name in names:
+            at = names.index(member.name)
+            part = f"struct_extract_at({value}, {at + 1})"
+            members.append((member.name, stored(part, given[at].type, member.type, f"{column}.{member.name}", care)))
+        elif care.may_lack_members:
+            members.append((member.name, null_of(member.type)))
+        else:
+            raise SchemaMismatchError(f"{refusal}: that lacks '{member.name}'")
     return f"CASE WHEN {value} IS NOT NULL THEN {packed(members)} END"
 
 

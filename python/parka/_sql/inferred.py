@@ -1,10 +1,12 @@
 """A statement casts each value to its column's type, as Spark does. Where that type was only inferred, the value goes
 to the write as it is, and the write widens the column as it would for an upsert."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
+
+from .names import member_names
 
 _WHOLE_DOUBLES = 2**53
 _MOST_DIGITS = 38
@@ -14,20 +16,15 @@ def _is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
-def _holding_all(own: Any, given: Sequence[Any]) -> pa.DataType:
+def _holding_all(own: Any, given: Sequence[Any], mended: Mapping[str, str]) -> pa.DataType:
     """A type for the column's own values and the given ones."""
     if pa.types.is_list(own) and all(pa.types.is_list(kind) for kind in given):
-        return pa.list_(_holding_all(own.value_type, [kind.value_type for kind in given]))
-    if pa.types.is_struct(own) and all(pa.types.is_struct(kind) and len(kind) == len(own) for kind in given):
-        by_name = [{member.name.lower(): member.type for member in kind} for kind in given]
+        return pa.list_(_holding_all(own.value_type, [kind.value_type for kind in given], mended))
+    if pa.types.is_struct(own) and all(pa.types.is_struct(kind) for kind in given):
+        offered = [pair for kind in given for pair in zip(member_names(kind, own, mended), kind, strict=True)]
         return pa.struct(
-            member.with_type(
-                _holding_all(
-                    member.type,
-                    [named.get(member.name.lower(), kind[at].type) for named, kind in zip(by_name, given, strict=True)],
-                )
-            )
-            for at, member in enumerate(own)
+            member.with_type(_holding_all(member.type, [m.type for name, m in offered if name == member.name], mended))
+            for member in own
         )
 
     numbers = [kind for kind in given if _is_number(kind)]
@@ -55,8 +52,8 @@ def type_to_write(outline: Any, column: "pa.Field[Any]", given: Sequence[pa.Data
     if notes.get("untyped"):
         # DuckDB calls NULL an integer, so any other type says more.
         first = next((kind for kind in kinds if not pa.types.is_integer(kind)), pa.int64())
-        return _holding_all(first, kinds)
-    return own if in_layout else _holding_all(own, kinds)
+        return _holding_all(first, kinds, {})
+    return own if in_layout else _holding_all(own, kinds, notes.get("original_names", {}))
 
 
 def exactly(value: str, given: pa.DataType, wanted: pa.DataType, own: pa.DataType, column: str) -> str:

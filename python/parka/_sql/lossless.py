@@ -26,13 +26,15 @@ class Care:
     key_fields: frozenset[str] = frozenset()
     layout_fields: frozenset[str] = frozenset()
     original_names: Mapping[str, str] = field(default_factory=dict)  # Of the members whose names were mended.
+    may_lack_members: bool = False  # They are then null.
 
     @classmethod
     def of(cls, outline: Any, column: str, passes_unchanged: bool = False) -> "Care":
         notes = next(each for each in outline["columns"] if each["name"] == column)
         layout = (*outline["record_key"], *outline["partition_by"], *outline["ordering_fields"])
         keys, fields = (frozenset(map(str.lower, names)) for names in (outline["record_key"], layout))
-        return cls(passes_unchanged, bool(notes.get("inferred")), keys, fields, notes.get("original_names", {}))
+        mended = notes.get("original_names", {})
+        return cls(passes_unchanged, bool(notes.get("inferred")), keys, fields, mended, passes_unchanged)
 
 
 Loss = tuple[str, str]  # DuckDB's test for a value that would be changed, and what to say of it.

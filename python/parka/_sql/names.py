@@ -25,6 +25,20 @@ def original_of(outline: Any, name: str) -> str:
     return str(next(c.get("original_names", {}).get(name, name) for c in outline["columns"] if c["name"] == name))
 
 
+def member_names(given: Any, wanted: Any, original_names: Mapping[str, str]) -> list[str | None]:
+    """For each member of the struct `given`, the member of `wanted` that it goes into, if there is one.
+
+    Members go by name. Only one that has no name goes by position: Spark calls those of `struct(1, 2)` col1 and col2.
+    """
+    known = {original_names.get(member.name, member.name).lower(): member.name for member in wanted}
+    known = {member.name.lower(): member.name for member in wanted} | known
+    names = []
+    for at, member in enumerate(given):
+        is_unnamed = member.name in ("", f"col{at + 1}") and len(given) == len(wanted)
+        names.append(known.get(member.name.lower(), wanted[at].name if is_unnamed else None))
+    return names
+
+
 def columns_of(source: Any) -> list[str]:
     """Of an Arrow table, a frame or a scan."""
     schema = source.collect_schema() if hasattr(type(source), "collect_schema") else None

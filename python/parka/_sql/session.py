@@ -42,7 +42,9 @@ class Session:
         storage_options: Options | None = None,
         memory_limit: str | int | None = None,
         threads: int | None = None,
+        standard: bool = False,
     ) -> None:
+        self._standard = standard
         self._limits = arguments.open_options(options, storage_options, memory_limit, threads)
         settings = {
             "options": options,
@@ -60,7 +62,8 @@ class Session:
         yield from map(self.execute, statements) if statements else [of_nothing()]
 
     def _binding(self) -> Binding:
-        return Binding(self._catalog, Engine(self._limits.memory_limit_bytes, self._limits.threads, self._time_zone))
+        engine = Engine(self._limits.memory_limit_bytes, self._limits.threads, self._time_zone, self._standard)
+        return Binding(self._catalog, engine)
 
     def _table(self, node: exp.Expr) -> HudiTable:
         name = Name.of_table(node)
@@ -142,6 +145,8 @@ class Session:
     def _describe(self, statement: exp.Describe) -> Result:
         allow_only(statement, "DESCRIBE", "this", "kind", "style")
         subject = statement.this
+        if statement.text("style").upper() == "HISTORY":
+            return reports.history(self._table(subject))
         if isinstance(subject, exp.Table):
             name = Name.of_table(subject)
             found = None if name.key in self._catalog.views else self._catalog.find(name)[0]
