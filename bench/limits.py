@@ -9,7 +9,7 @@ import duckdb
 import parka
 from answers import check, checksum_of
 from harness import Bench, cleared, size_bytes
-from report import markdown_table, megabytes
+from report import Verdict, markdown_table, megabytes
 from workload import KEY, ORDERING, PARTITION
 
 COPIES = 10
@@ -27,6 +27,7 @@ class Limited:
         self.folder, self.rows = bench.disk / "limited", COPIES * bench.data.rows
         self.limit = max(int(self.rows * LIMIT_BYTES_PER_ROW), LEAST_LIMIT_BYTES)
         self.lines: list[list[str]] = []
+        self.verdicts: list[Verdict] = []
         self.sql = duckdb.connect()
         self.sql.read_parquet(str(bench.data.load)).create_view("orders")
         self.folder.mkdir()
@@ -51,9 +52,10 @@ class Limited:
         if done.returncode:
             sys.exit(done.stderr)
         seconds, peak = map(float, done.stdout.split())
-        verdict = "met" if peak <= MOST_RESIDENT * self.limit else "missed"
         if step:
-            self.lines.append([step, f"{seconds:.1f}", megabytes(peak), f"{peak / self.limit:.2f}", verdict])
+            self.lines.append([step, f"{seconds:.1f}", megabytes(peak), f"{peak / self.limit:.2f}"])
+            figure, met = f"{peak / self.limit:.2f} of the memory limit", peak <= MOST_RESIDENT * self.limit
+            self.verdicts.append(Verdict(step, figure, f"at most {MOST_RESIDENT}", met))
 
     def query(self, step: str, *arguments: object) -> duckdb.DuckDBPyRelation:
         output = self.folder / "output.parquet"
@@ -125,7 +127,8 @@ class Limited:
     def conclude(self, bench: Bench, batch: Path) -> None:
         batch_bytes = sum(rows.nbytes for rows in parka.read_files(batch))
         cleared(self.folder)
-        header = ["Step", "Seconds", "Peak resident", "Of the limit", f"At most {MOST_RESIDENT}"]
+        header = ["Step", "Seconds", "Peak resident", "Of the limit"]
+        bench.report.verdicts += self.verdicts
         bench.report.notes += [
             f"The command on {self.rows:,} rows on disk, with a memory limit of {megabytes(self.limit)}. "
             f"The large batch is shuffled, and takes {megabytes(batch_bytes)} as Arrow, "

@@ -21,6 +21,19 @@ class Target:
 
 
 @dataclass(frozen=True)
+class Verdict:
+    """How a figure compares with the project's goal for it. The manual quotes figures, and not these."""
+
+    step: str
+    figure: str
+    target: str
+    met: bool
+
+    def cells(self) -> list[str]:
+        return [self.step, self.figure, self.target, "met" if self.met else "missed"]
+
+
+@dataclass(frozen=True)
 class Comparison:
     step: str
     seconds: float
@@ -32,11 +45,16 @@ class Comparison:
     def cells(self) -> list[str]:
         times = [self.step, _seconds(self.seconds), _seconds(self.disk_seconds)]
         if self.other_seconds is None:
-            return [*times, "", "", "", self.target.words if self.target else "", "not compared"]
+            return [*times, "", "", "not compared"]
         ratio = self.seconds / self.other_seconds
         words = f"{1 / ratio:.2f} times as fast" if ratio <= 1 else f"{ratio:.2f} times as long"
-        verdict = [self.target.words, "met" if ratio <= self.target.most else "missed"] if self.target else ["", ""]
-        return [*times, self.other, _seconds(self.other_seconds), words, *verdict]
+        return [*times, self.other, _seconds(self.other_seconds), words]
+
+    def verdict(self) -> Verdict | None:
+        if self.target is None or self.other_seconds is None:
+            return None
+        met = self.seconds / self.other_seconds <= self.target.most
+        return Verdict(f"{self.step}, against {self.other}", self.cells()[-1], self.target.words, met)
 
 
 def _seconds(seconds: float | None) -> str:
@@ -57,14 +75,19 @@ class Report:
         self.comparisons: list[Comparison] = []
         self.sizes: dict[str, int] = {}
         self.notes: list[str] = []
+        self.verdicts: list[Verdict] = []  # Of the figures in the notes.
 
     def markdown(self) -> str:
         parts = [self.heading]
         if self.comparisons:
-            header = ["Step", "parka, s", "On disk, s", "Against", "Its time, s", "parka is", "Target", "Result"]
+            header = ["Step", "parka, s", "On disk, s", "Against", "Its time, s", "parka is"]
             parts.append(markdown_table(header, (comparison.cells() for comparison in self.comparisons)))
         if self.sizes:
             parts.append(
                 markdown_table(["Stored", "Size"], ((name, megabytes(size)) for name, size in self.sizes.items()))
             )
         return "\n\n".join([*parts, *self.notes])
+
+    def targets_markdown(self) -> str:
+        verdicts = [*(comparison.verdict() for comparison in self.comparisons), *self.verdicts]
+        return markdown_table(["Step", "Figure", "Target", "Result"], (each.cells() for each in verdicts if each))

@@ -1,7 +1,7 @@
 """Times parka beside its peers on TPC-H orders, checks every answer, and prints the ratios as Markdown.
 
 No peer syncs its files and parka does, so ratios are taken with the tables in memory. The exit status is 1 if an
-answer is wrong. A missed target is only reported.
+answer is wrong. With --targets it also says which of the project's goals were met, which does not change the status.
 """
 
 import argparse
@@ -30,6 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--only", nargs="+", choices=STEPS, metavar="STEP", help=f"of: {', '.join(STEPS)}")
     add("--all", action="store_true", help=f"also the slow steps: {', '.join(sorted(ON_REQUEST))}")
     add("--chart", type=Path, metavar="FILE", help="draw the ratios to the peers as SVG")
+    add("--targets", action="store_true", help="also compare the figures with the project's goals")
     add("--no-peers", action="store_true", help="time parka alone; answers are still checked")
     add("--runs", type=int, default=3, help="timings to take the median of (default: 3, the least)")
     add("--commits", type=int, default=2000, help="the length of the long history (default: 2,000)")
@@ -76,6 +77,8 @@ def main() -> None:
         except WrongAnswerError as error:
             sys.exit(f"Wrong answer: {error}")
     print(report.markdown())
+    if arguments.targets:
+        print(f"\n{report.targets_markdown()}")
     if arguments.chart:
         arguments.chart.write_text(chart(report.comparisons))
 

@@ -15,7 +15,7 @@ import duckdb
 import parka
 from answers import WrongAnswerError, check, checksum, checksum_of
 from harness import Bench, cleared, timed
-from report import markdown_table, megabytes
+from report import Verdict, markdown_table, megabytes
 from workload import KEY, ORDERING
 
 if TYPE_CHECKING:
@@ -84,16 +84,17 @@ def kafka_rate(bench: Bench) -> None:
     cleared(table)
     rates = {name: count / statistics.median(times[1:]) for name, times in seconds.items()}
     most = rates.pop("bare")
-    lines = [
-        [name, f"{rate:,.0f}", f"{rate / most:.0%}", "met" if rate >= LEAST_ROWS_PER_SECOND else "missed"]
+    lines = [[name, f"{rate:,.0f}", f"{rate / most:.0%}"] for name, rate in rates.items()]
+    bench.report.verdicts += [
+        Verdict(
+            name, f"{rate:,.0f} rows a second", f"at least {LEAST_ROWS_PER_SECOND:,}", rate >= LEAST_ROWS_PER_SECOND
+        )
         for name, rate in rates.items()
     ]
     bench.report.notes += [
         f"Kafka JSON into MOR: {count:,} messages of {size / count:.0f} bytes in {PARTITIONS} partitions, a sixth of "
         f"them updates. The broker shares the cores. A bare librdkafka consumer reads {most:,.0f} a second.",
-        markdown_table(
-            ["Ingest", "Rows a second", "Of the bare consumer", f"At least {LEAST_ROWS_PER_SECOND:,}"], lines
-        ),
+        markdown_table(["Ingest", "Rows a second", "Of the bare consumer"], lines),
     ]
 
 
@@ -102,7 +103,7 @@ def _resident_bytes(process: int) -> int:
     return int(status["VmRSS"].split()[0]) * 1024
 
 
-def _many_commits(bench: Bench, source: tuple[str, ...], send: Callable[[int, str], None]) -> list[str]:
+def _many_commits(bench: Bench, name: str, source: tuple[str, ...], send: Callable[[int, str], None]) -> list[str]:
     """One record for each commit. The second tenth of the run is compared with the last."""
     table, commits = cleared(bench.memory / "ingested"), COMMITS_PER_HISTORY * bench.commits
     command = ["parka", "ingest", str(table), *source, *LAYOUT, "--commit-every", "1ms", "--json"]
@@ -125,7 +126,9 @@ def _many_commits(bench: Bench, source: tuple[str, ...], send: Callable[[int, st
     tenth = commits // 10
     early, late = max(resident[tenth : 2 * tenth]), max(resident[-tenth:])
     milliseconds = [f"{(times[end] - times[end - tenth]) / tenth * 1000:.1f}" for end in (2 * tenth, commits - 1)]
-    return [megabytes(early), megabytes(late), *milliseconds, "met" if late <= MOST_GROWTH * early else "missed"]
+    figure, met = f"{late / early:.2f} times the memory", late <= MOST_GROWTH * early
+    bench.report.verdicts.append(Verdict(f"Long ingest: {name}", figure, f"at most {MOST_GROWTH}", met))
+    return [name, megabytes(early), megabytes(late), *milliseconds]
 
 
 def ingest_memory(bench: Bench) -> None:
@@ -137,14 +140,14 @@ def ingest_memory(bench: Bench) -> None:
         (landing / "next.tmp").write_text(record)
         (landing / "next.tmp").rename(landing / f"{number}.jsonl")
 
-    lines = [["Folder", *_many_commits(bench, ("--folder", str(landing)), land)]]
+    lines = [_many_commits(bench, "Folder", ("--folder", str(landing)), land)]
     cleared(landing)
     with _broker(bench) as broker:
         topic, producer = broker.create_topic(1), broker.producer({"linger.ms": 0})
         source = ("--kafka", broker.address, "--topic", topic)
-        lines.append(["Kafka", *_many_commits(bench, source, lambda _, record: producer.produce(topic, record))])
+        lines.append(_many_commits(bench, "Kafka", source, lambda _, record: producer.produce(topic, record)))
         producer.flush(10)
-    header = ["Source", "Resident, early", "Late", "ms a commit, early", "Late", f"Memory at most {MOST_GROWTH} times"]
+    header = ["Source", "Resident, early", "Late", "ms a commit, early", "Late"]
     bench.report.notes += [
         f"An ingest into MOR over {COMMITS_PER_HISTORY * bench.commits:,} commits: their second tenth, and their last.",
         markdown_table(header, lines),

@@ -12,7 +12,7 @@ import parka
 from answers import check, checksum
 from engines import base_files, polars_copy
 from harness import COW, DELTA, MOR, Bench, Read, cleared, linked_copy, size_bytes, timed
-from report import Target, megabytes
+from report import Target, Verdict, megabytes
 from workload import save, small_batches
 
 MOST_BYTES_OF_DELTA = 1.15
@@ -22,10 +22,10 @@ def load(bench: Bench) -> None:
     bench.write("Load", COW, None, Target.speedup(2))
     if bench.peers:
         ours, theirs = size_bytes(bench.stored(COW)), size_bytes(bench.stored(DELTA))
-        bench.report.notes.append(
-            f"The loaded table takes {megabytes(ours)}, {ours / theirs:.2f} times the bytes of delta-rs's. Target, at "
-            f"most {MOST_BYTES_OF_DELTA} times: {'met' if ours <= MOST_BYTES_OF_DELTA * theirs else 'missed'}."
-        )
+        figure = f"{ours / theirs:.2f} times the bytes of delta-rs's"
+        bench.report.notes.append(f"The loaded table takes {megabytes(ours)}, {figure}.")
+        met = ours <= MOST_BYTES_OF_DELTA * theirs
+        bench.report.verdicts.append(Verdict("Size after the load", figure, f"at most {MOST_BYTES_OF_DELTA}", met))
 
 
 def csv_load(bench: Bench) -> None:

@@ -31,7 +31,7 @@ def run_bench(cli, folder, *arguments):
 
 
 def test_a_tiny_run_judges_every_target_and_its_input_can_be_reused(cli, tmp_path):
-    report = run_bench(cli, tmp_path, "--scale", "0.005", "--commits", "100")
+    report = run_bench(cli, tmp_path, "--scale", "0.005", "--commits", "100", "--targets")
     assert report.startswith("7,500 rows")
     assert report.count("| met |") + report.count("| missed |") >= 14
     assert "not compared" not in report
@@ -41,19 +41,22 @@ def test_a_tiny_run_judges_every_target_and_its_input_can_be_reused(cli, tmp_pat
     assert alone.startswith("7,500 rows")
     assert alone.count("| not compared |") == 2
     assert "delta-rs" not in alone
+    assert "Target" not in alone
     assert [path.name for path in tmp_path.iterdir()] == ["input"]
 
 
 @pytest.mark.slow
 def test_the_slow_steps_run(cli, tmp_path):
-    report = run_bench(cli, tmp_path, "--scale", "0.001", "--only", "shapes", "growth", "memory", "index-memory")
+    report = run_bench(
+        cli, tmp_path, "--targets", "--scale", "0.001", "--only", "shapes", "growth", "memory", "index-memory"
+    )
     assert report.count("| met |") + report.count("| missed |") == 30 + 7 + 13 + 3
 
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("lake")  # Which is skipped where there is no MinIO.
 def test_the_s3_step_runs_and_counts_requests(cli, tmp_path):
-    report = run_bench(cli, tmp_path, "--scale", "0.001", "--only", "s3")
+    report = run_bench(cli, tmp_path, "--targets", "--scale", "0.001", "--only", "s3")
     assert report.count("| met |") + report.count("| missed |") == 6
     assert "| open, parka COW | 6 |" in report
 
@@ -77,7 +80,7 @@ def test_a_verdict_follows_the_ratio(bench_module):
     report = bench_module("report")
 
     def verdict(seconds, target):
-        return report.Comparison("step", seconds, "peer", 10, target).cells()[-1]
+        return report.Comparison("step", seconds, "peer", 10, target).verdict().cells()[-1]
 
     assert [verdict(seconds, report.Target.speedup(5)) for seconds in (1.9, 2.1)] == ["met", "missed"]
     assert [verdict(seconds, report.Target.within(1.5)) for seconds in (14, 16)] == ["met", "missed"]
@@ -85,7 +88,7 @@ def test_a_verdict_follows_the_ratio(bench_module):
 
 @pytest.mark.slow
 def test_the_record_index_step_runs(cli, tmp_path):
-    report = run_bench(cli, tmp_path, "--scale", "0.002", "--only", "record-index")
+    report = run_bench(cli, tmp_path, "--targets", "--scale", "0.002", "--only", "record-index")
     assert report.count("| met |") + report.count("| missed |") == 5
 
 
