@@ -12,9 +12,13 @@ from ._errors import BadInputError
 from ._records import Commit
 
 Location: TypeAlias = str | os.PathLike[str]
+"""A path, or a `file:` or `s3:` URI."""
 Names: TypeAlias = str | Iterable[str]
+"""One name, or a list of names."""
 Options: TypeAlias = Mapping[str, Any]
+"""Options by name, as docs/options.md lists them."""
 Time: TypeAlias = str | int | float | date | datetime | Commit
+"""A commit, a checkpoint, an instant, a date, a time, or seconds or milliseconds since 1970."""
 Pairs: TypeAlias = tuple[tuple[bytes, bytes], ...]
 
 

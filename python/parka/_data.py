@@ -22,7 +22,9 @@ class ArrowStream(Protocol):
 
 
 Paths: TypeAlias = Location | Iterable[Location]
+"""One or more input files, or folders of them."""
 Data: TypeAlias = ArrowStream | Paths
+"""Rows to write: anything with `__arrow_c_stream__`, a pandas or Polars frame, a pyarrow dataset, or files."""
 TableSchema: TypeAlias = Callable[[], pa.Schema | None]
 
 

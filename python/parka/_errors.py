@@ -26,11 +26,11 @@ class SchemaMismatchError(ParkaError):
 
 
 class CommitConflictError(ParkaError):
-    """Another writer got there first. Nothing was committed."""
+    """The write conflicted with another writer, and could not be retried. Nothing was committed."""
 
 
 class HistoryCleanedError(ParkaError):
-    """The query needs files that were cleaned."""
+    """The query needs history that the table no longer has, because it was cleaned, erased or discarded."""
 
 
 class UnsupportedError(ParkaError):
@@ -42,7 +42,7 @@ class CorruptTableError(ParkaError):
 
 
 class StorageError(ParkaError):
-    """Storage failed."""
+    """The file system or object store failed, as when a disk is full or a bucket cannot be reached."""
 
 
 class CommitUnknownError(StorageError):
@@ -64,7 +64,7 @@ class ServiceWarning(RuntimeWarning):
 
 
 class InputWarning(UserWarning):
-    """What was made of the input, such as the types that were chosen or a title that was skipped. The call goes on."""
+    """Says how the input was read, such as which types were chosen or that a title was skipped. The call goes on."""
 
 
 def warn_of_input(message: bytes | str) -> None:

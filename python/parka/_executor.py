@@ -28,9 +28,11 @@ class Task(NamedTuple):
 
 @dataclass(frozen=True)
 class Executor:
-    """`run` has a `Worker` run each of some independent tasks, and gives their results in any order.
+    """Gets tasks run elsewhere, such as in a pool of processes.
 
-    `workers` is how many can run at once, and `task_bytes` about the most that one should read (default: 256 MB).
+    `run` is a function that takes a list of independent tasks, has a `Worker` run each, and returns their results in
+    any order. `workers` is how many tasks can run at once. `task_bytes` is about the most that one task should read;
+    the default is 256 MB.
     """
 
     run: Callable[[list[Task]], Iterable[bytes]]

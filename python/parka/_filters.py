@@ -14,7 +14,9 @@ from ._arguments import text, wrong_type
 from ._errors import BadInputError
 
 Triple: TypeAlias = tuple[str, str, Any]
+"""A column, an operator and a value, such as `("fare", ">", 20)`."""
 Filter: TypeAlias = str | Triple | Sequence[Triple]
+"""A condition in SQL, or triples that must all hold."""
 
 _COMPARISONS = ("=", "!=", "<>", "<", "<=", ">", ">=")
 _MEMBERSHIPS = ("IN", "NOT IN")

@@ -15,6 +15,7 @@ from ._errors import BadInputError
 from ._records import Commit
 
 Interval: TypeAlias = str | float | timedelta
+"""A length of time: text such as "500ms" or "30s", seconds, or a `timedelta`."""
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -123,11 +124,16 @@ def ingest(
 ) -> IngestTotals:
     """Puts each record of a Kafka topic, or of the files under a folder, into the table at `uri` exactly once.
 
-    It goes on from the table's checkpoint, and creates a missing table from the first rows. It returns when `stop` is
-    set or gives true, or with `once` when it has caught up. That, Ctrl-C and an exception in a callback all first
-    commit what has been read. Notices, as of a broker that is down, go by default to the logger "parka".
+    Give either `kafka` (the brokers) and `topic`, or `folder`. The ingest goes on from the checkpoint that the table
+    has under `name`, and creates a missing table from the first rows. A bad record stops it, unless `on_error` sends
+    such records to the table `quarantine`. docs/ingest.md describes every setting.
 
-    With `retry_quarantine` it tries the source's bad records again and returns, with `once` after catching up too.
+    It runs until `stop` is set or returns true, or with `once` until it has caught up. It then commits what it has
+    read, and does the same after Ctrl-C or an exception in a callback. `on_commit` is called after each commit.
+    `on_notice` gets messages such as that a broker is down, which by default go to the logger "parka".
+
+    With `retry_quarantine` it tries the source's bad records again, and returns. If `once` is also given, it catches up
+    with the source before it returns.
     """
     source = _source(kafka, topic, kafka_options, folder, name)._replace(
         format=_text("format", format),

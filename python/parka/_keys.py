@@ -13,6 +13,7 @@ from ._objects import from_objects
 from ._uuids import is_uuid
 
 Keys: TypeAlias = Data | Iterable[Any]
+"""Data with the key columns, or a list of keys. A key of several columns is a tuple."""
 KeyColumns: TypeAlias = Callable[[], tuple[Sequence[str], Callable[[], pa.Schema]]]
 
 _COLLECTIONS = (list, tuple, set, frozenset, range, KeysView, Iterator)

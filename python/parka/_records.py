@@ -14,11 +14,13 @@ class _Record:
 
 @dataclass(frozen=True)
 class Commit(_Record):
-    """A write and the rows that it changed. As a time, it means the table as it stood when the write completed.
+    """A write, and how many rows it changed. Given as a time, it means the table just after that write.
 
-    `num_late` counts the rows that lost to a stored row or to an earlier one in the batch. `num_moved` counts the rows
-    that changed their partition, each of which is also a delete and an insert. A count is None where the writer did not
-    record it. On a table too old to record completion, that time only keeps the order of the commits.
+    `num_late` counts the rows that were dropped because a stored row, or an earlier row of the input, had a greater
+    ordering value. `num_moved` counts the rows that changed their partition, each of which also counts as a delete and
+    an insert. A count is None where the writer did not record it.
+
+    Tables before version 8 do not record completion. There, `completion_time` only keeps the commits in order.
     """
 
     requested_time: str
@@ -59,8 +61,9 @@ class FileSlice(_Record):
 class Step(_Record):
     """One thing that a table service did, or in a dry run would do.
 
-    `instant` is the step's own on the timeline, if it has one. The counts are of what it merged, deleted or kept, and
-    `instants` are those that it archived or discarded, and `indexes` those that it built or dropped.
+    `instant` is the step's own instant on the timeline, if it has one. `file_groups`, `files` and `bytes` count what it
+    merged, deleted or kept. `instants` lists the instants that it archived or discarded, and `indexes` the indexes that
+    it built or dropped.
     """
 
     service: str
@@ -76,9 +79,12 @@ class Step(_Record):
 class Erasure(_Record):
     """What `erase` did, or in a dry run would do.
 
-    `instant` is its commit, if it needed one. `rows` were deleted, and `kept_rows` stay because their key matched only
-    in another version. The other counts are of what it removed. `ended_commits` are the requested times of those whose
-    snapshots end. `obstacles` says what is in the way of a dry run, and `remains` what it cannot remove.
+    `rows` counts the live rows that it deleted, and `instant` is the commit that did so, if one was needed. `kept_rows`
+    counts the live rows that stay, because only other versions of their keys matched. The other counts are of what it
+    removed, and `metadata_table` says whether it built that again.
+
+    `ended_commits` has the requested times of the commits whose snapshots can no longer be read. In a dry run,
+    `obstacles` says what is in the way. `remains` says what it found and cannot remove.
     """
 
     instant: str | None
@@ -96,7 +102,11 @@ class Erasure(_Record):
 
 @dataclass(frozen=True)
 class Finding(_Record):
-    """Something wrong with a table. `fix` is a shell command, and `items` the first 100 instants, paths or keys."""
+    """Something that is wrong with a table, as `doctor` or `verify` reports it.
+
+    `fix` is a shell command that puts it right, if there is one. `count` says how many instants, files or keys it is
+    about, and `items` lists the first 100 of them.
+    """
 
     kind: str
     message: str

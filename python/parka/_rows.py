@@ -68,7 +68,10 @@ class View:
 
 
 class Rows(ABC):
-    """Lazy rows. Each use makes a new pass over them."""
+    """Rows that are read only when you ask for them. Each use reads them again from the start.
+
+    Iterate over them to stream `pyarrow.RecordBatch`es, or give them to any library that takes `__arrow_c_stream__`.
+    """
 
     def __init__(self, schema_capsule: object) -> None:
         self._schema = import_schema(schema_capsule)
@@ -145,7 +148,10 @@ class Scan(Rows):
 
     @property
     def checkpoint(self) -> str:
-        """Opaque text that names the table and the range read. Store it with the rows, and read on from it."""
+        """Text that identifies the table, and the range that this scan reads.
+
+        Give it to the write that stores these rows elsewhere, and start the next incremental query from it.
+        """
         return _native.scan_checkpoint(self._handle)
 
     def register(self, connection: duckdb.DuckDBPyConnection, name: str) -> None:

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from ._table import HudiTable
 
 Parameters: TypeAlias = Mapping[str, Any] | Sequence[Any]
+"""Values for the SQL: a dict for each `:name`, or a list for each `?`."""
 Updates: TypeAlias = Mapping[str, str]
+"""The SQL expression that gives each named column its new value."""
 
 
 def sql_module(name: str) -> ModuleType:

@@ -28,9 +28,13 @@ if TYPE_CHECKING:
     import duckdb
 
 Clock: TypeAlias = Literal["requested", "completion"]
+"""Which of a commit's two times a query compares with the time that it is given."""
 TableType: TypeAlias = Literal["cow", "mor"]
+"""Copy on write, or merge on read."""
 Mode: TypeAlias = Literal["upsert", "append", "overwrite", "overwrite_partitions"]
+"""The kind of write."""
 Checkpoints: TypeAlias = Mapping[str, str]
+"""The checkpoints that a write stores in its commit, each under a name that you choose."""
 
 
 class _Mode(IntEnum):
@@ -72,10 +76,23 @@ def _clock(name: Clock, default: Clock) -> int:
 
 
 class HudiTable(Upkeep):
-    """A handle on a table. Each call sees the newest commit, and several threads may share one handle.
+    """A handle on an existing table. Each call sees the newest commit, and several threads may share one handle.
 
-    `options` take Hudi's names. `memory_limit` is bytes or text such as "1GB", and defaults to a quarter of the
-    machine's memory; `threads` defaults to every core.
+    `options` are table options under Hudi's names, and `storage_options` say how to reach S3. `memory_limit` is the
+    memory that parka plans its work to fit, in bytes or as text such as "1GB"; the default is a quarter of the
+    machine's. `threads` defaults to one for each core.
+
+    **Writes** each make one commit, and return it. A write that raises has committed nothing, unless the error is
+    `CommitUnknownError`. `checkpoint` maps names to the checkpoints of the scans that the rows came from, and is stored
+    in the same commit as the rows. `file_options` say how to read `data` if it is files.
+
+    **Queries** return a lazy `Scan`. `columns` selects columns, `filter` selects rows, and `meta` adds Hudi's five
+    `_hoodie_*` columns. A range of time runs from after its start, up to and including its end; by default from the
+    beginning until now.
+
+    **Table services** return the steps that they took, so an empty list if there was nothing to do. With `dry_run` they
+    change nothing, and return the steps that they would take. With an `executor`, compaction and clustering run as its
+    tasks.
     """
 
     def __init__(
@@ -105,10 +122,12 @@ class HudiTable(Upkeep):
         memory_limit: str | int | None = None,
         threads: int | None = None,
     ) -> Self:
-        """Makes an empty table, and stores `options` with it.
+        """Makes an empty table, and stores `options` with it. Raises `TableExistsError` if there is one already.
 
-        Without a record key the table is append-only. Without ordering fields the later write wins. The type is
-        "cow" unless `table_type` or an option says otherwise.
+        `record_key` names the columns that identify a row; without it the table is append-only. Of two rows with one
+        key, the one with the greater `ordering_fields` wins; without them the later write wins. `partition_by` names
+        the columns that choose a row's folder. The type is "cow" unless `table_type` or an option says otherwise. `cdc`
+        keeps the change files that Spark's CDC query needs. None of these can change later.
         """
         export_schema = getattr(schema, "__arrow_c_schema__", None)
         if export_schema is None:
@@ -139,8 +158,7 @@ class HudiTable(Upkeep):
     def _repr_html_(self) -> str:
         return _html.table_page(self._outline())
 
-    # Writes. Each makes one commit, or raises and leaves nothing behind, unless it raises CommitUnknownError.
-    # `checkpoint` maps names to the checkpoints of the scans that the rows came from, and is stored in that commit.
+    # Writes.
 
     def upsert(
         self,
@@ -150,9 +168,13 @@ class HudiTable(Upkeep):
         unique_keys: bool = False,
         file_options: Options | None = None,
     ) -> Commit:
-        """Inserts new keys, updates known ones, and deletes the rows whose `_hoodie_is_deleted` is true.
+        """Inserts the rows whose keys are new, and replaces the rows whose keys are in the table.
 
-        `unique_keys` refuses a row whose key is earlier in `data` or in the table, unless a delete comes between.
+        A row whose `_hoodie_is_deleted` is true deletes its key. A row with a lower ordering value than the stored one
+        is late, and is dropped.
+
+        `unique_keys` makes a repeated key an error: it refuses a row whose key is in the table or earlier in `data`,
+        unless a delete of that key comes between the two.
         """
         return _commit(
             self._write(data, _Mode.UPSERT | (_Mode.UNIQUE_KEYS if unique_keys else 0), checkpoint, file_options)
@@ -161,7 +183,7 @@ class HudiTable(Upkeep):
     def append(
         self, data: Data, *, checkpoint: Checkpoints | None = None, file_options: Options | None = None
     ) -> Commit:
-        """Loads new rows in bulk. A key that is repeated or already there is refused."""
+        """Loads new rows in bulk. The write is refused if a key is repeated, or is already in the table."""
         return _commit(self._write(data, _Mode.APPEND, checkpoint, file_options))
 
     def overwrite(
@@ -174,7 +196,7 @@ class HudiTable(Upkeep):
         replace_schema: bool = False,
         file_options: Options | None = None,
     ) -> Commit:
-        """Replaces the whole table, or only the partitions that `data` has rows for.
+        """Replaces all rows of the table, or with `only_partitions` the partitions that `data` has rows for.
 
         `unique_keys` refuses a repeated key. With `replace_schema`, the columns of `data` become the table's.
         """
@@ -193,7 +215,7 @@ class HudiTable(Upkeep):
         return _commit(self._write(data, _Mode.DELETE_KEYS, checkpoint, file_options))
 
     def delete(self, filter: Filter) -> Commit:
-        """Deletes the rows that match."""
+        """Deletes the rows that match `filter`. They stay in the table's history; `erase` removes them there too."""
         condition = filter_text(filter)
         if condition is None:
             raise BadInputError("delete needs a filter")
@@ -242,7 +264,7 @@ class HudiTable(Upkeep):
         """The checkpoint that a write stored under `name`, or None. The next read of its source starts there."""
         return _native.table_checkpoint(self._handle, arguments.text("name", name))
 
-    # Queries. `meta` adds the five _hoodie_* columns. A range is (start, end].
+    # Queries.
 
     def read_snapshot(
         self,
@@ -253,7 +275,11 @@ class HudiTable(Upkeep):
         filter: Filter | None = None,
         meta: bool = False,
     ) -> Scan:
-        """The table's rows, now or as of `timestamp`. A commit or checkpoint goes by completion on either clock."""
+        """The table's rows, now or as they were at `timestamp`.
+
+        `clock` says whether a plain time is compared with the commits' requested times, as in Hudi, or with their
+        completion times. A commit or a checkpoint always means the table as it stood when that commit completed.
+        """
         end = arguments.time("timestamp", timestamp)
         return self._scan(_Query.SNAPSHOT, columns, filter, meta, end=end, clock=_clock(clock, "requested"))
 
@@ -278,9 +304,10 @@ class HudiTable(Upkeep):
         filter: Filter | None = None,
         meta: bool = False,
     ) -> Scan:
-        """The rows that changed in the range, as they stand at its end.
+        """The rows that changed in the range, each once, as they stand at its end.
 
-        `deletes` adds a `_hoodie_is_deleted` column, and a row for each key that was removed.
+        `deletes` adds a `_hoodie_is_deleted` column, and a marked row for each key that was removed. You can then
+        upsert the result into a copy of the table.
         """
         start, end = arguments.time("start_timestamp", start_timestamp), arguments.time("end_timestamp", end_timestamp)
         return self._scan(_Query.INCREMENTAL, columns, filter, meta, start=start, end=end, deletes=deletes)
@@ -307,7 +334,11 @@ class HudiTable(Upkeep):
         filter: Filter | None = None,
         meta: bool = False,
     ) -> Scan:
-        """Every change in the range: `op` (i, u or d), `ts_ms`, and the row `before` and `after`."""
+        """Every change in the range, in the order in which the commits completed.
+
+        `op` is "i" for an insert, "u" for an update or "d" for a delete. `ts_ms` is the commit's requested time, and
+        `before` and `after` are the row before and after the change.
+        """
         start, end = arguments.time("start_timestamp", start_timestamp), arguments.time("end_timestamp", end_timestamp)
         return self._scan(_Query.CDC, columns, filter, meta, start=start, end=end, clock=_clock(clock, "completion"))
 
@@ -319,7 +350,7 @@ class HudiTable(Upkeep):
         filter: Filter | None = None,
         meta: bool = False,
     ) -> Scan:
-        """Any of the queries, through Spark's `hoodie.datasource.*` options and with Spark's clocks."""
+        """Runs the query that Spark's reader `options` describe, and compares times as Spark does."""
         return self._scan(_Query.SNAPSHOT, columns, filter, meta, spark_options=options)
 
     def lookup(
@@ -331,7 +362,10 @@ class HudiTable(Upkeep):
         filter: Filter | None = None,
         meta: bool = False,
     ) -> Scan:
-        """The rows that have the keys, in any partition. `keys` is one key, or several as `delete_keys` takes them."""
+        """The rows that have the given keys, in any partition, found through the table's index.
+
+        `keys` is one key, or several as `delete_keys` takes them. A key that is not in the table gives no row.
+        """
         end = arguments.time("timestamp", timestamp)
         selected = None if columns is None else arguments.names("columns", columns)
         query = end, selected, filter_text(filter), meta
@@ -425,9 +459,10 @@ def write_hudi(
     checkpoint: Checkpoints | None = None,
     file_options: Options | None = None,
 ) -> Commit:
-    """Writes `data` to the table at `uri`, creating it from the data's schema if it is missing.
+    """Writes `data` to the table at `uri`, and first creates the table from the data's schema if it is missing.
 
-    The arguments are those of `HudiTable.create`. Where the table exists, whatever they state must be true of it.
+    `mode` chooses the kind of write. The other arguments are those of `HudiTable.create` and of a write. If the table
+    exists, any part of its layout that you give must match it.
     """
     code = arguments.choice("mode", mode, LOAD_MODES)
     layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc)

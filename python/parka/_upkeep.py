@@ -37,11 +37,7 @@ def _findings(report: str) -> list[Finding]:
 
 
 class Upkeep:
-    """The part of `HudiTable` that looks after the table.
-
-    Each service returns its steps, so an empty list if there was nothing to do. With `dry_run` it changes nothing.
-    With an `executor`, compaction and clustering run as its tasks.
-    """
+    """The part of `HudiTable` that looks after the table."""
 
     _handle: "_native.Table"
 
@@ -53,9 +49,10 @@ class Upkeep:
         dry_run: bool = False,
         executor: Executor | None = None,
     ) -> list[Step]:
-        """Finishes pending compactions, then merges every log into its base file.
+        """Finishes pending compactions, and then merges each file group's logs into a new base file.
 
-        `logs` merges each file group's logs into one instead. `schedule_only` leaves the plan for a later call.
+        With `logs` it merges each file group's logs into one log instead. With `schedule_only` it stores the plan, and
+        leaves the work for a later call.
         """
         if logs and schedule_only:
             raise BadInputError("logs cannot go with schedule_only")
@@ -70,9 +67,10 @@ class Upkeep:
         return self._run(_Service.CLUSTER, dry_run, sort_by=arguments.field_list("sort_by", sort_by), executor=executor)
 
     def clean(self, retain_commits: int | None = None, *, orphans: bool = False, dry_run: bool = False) -> list[Step]:
-        """Deletes the files that no retained commit needs. `retain_commits` takes the place of the table's policy.
+        """Deletes the files of the history that the table's clean policy no longer keeps.
 
-        `orphans` deletes the data files that no commit owns instead, and no history.
+        `retain_commits` overrides the policy for this call, and keeps that many commits. With `orphans` it deletes no
+        history, but only the data files that belong to no commit.
         """
         commits = 0 if retain_commits is None else arguments.count("retain_commits", retain_commits, 1, 31)
         return self._run(_Service.CLEAN, dry_run, retain_commits=commits, orphans=orphans)
@@ -86,38 +84,51 @@ class Upkeep:
         return self._run(_Service.MAINTAIN, dry_run, executor=executor)
 
     def savepoint(self, timestamp: Time | None = None, *, drop: bool = False, dry_run: bool = False) -> list[Step]:
-        """Keeps the files of the commit at `timestamp`, or of the latest, from being cleaned. `drop` undoes that."""
+        """Keeps the snapshot of the commit at `timestamp`, or of the latest commit, from being cleaned.
+
+        `restore` can then go back to it, however old it is. With `drop`, the savepoint is removed.
+        """
         service = _Service.DROP_SAVEPOINT if drop else _Service.SAVEPOINT
         return self._run(service, dry_run, timestamp=arguments.time("timestamp", timestamp))
 
     def hold(self, name: str, timestamp: Time | None) -> None:
-        """Keeps parka from cleaning the snapshot at a checkpoint or completion time, and the changes after it.
+        """Keeps the snapshot at `timestamp`, and every change after it, from being cleaned by parka.
 
-        The hold is stored with the table until one of the same name replaces it, or None ends it.
+        `timestamp` is a checkpoint or a completion time. The hold is stored with the table under `name`, until another
+        call with that name moves it, or ends it by giving None.
         """
         _native.table_hold(self._handle, arguments.text("name", name), arguments.time("timestamp", timestamp))
 
     def restore(self, timestamp: Time | None = None, *, dry_run: bool = False) -> list[Step]:
-        """Discards, for good, every commit that completed after the one at `timestamp`, or the latest savepoint's."""
+        """Discards every commit that completed after the one at `timestamp`. This cannot be undone.
+
+        Without `timestamp` it goes back to the latest savepoint.
+        """
         return self._run(_Service.RESTORE, dry_run, timestamp=arguments.time("timestamp", timestamp))
 
     def rollback(self, instant: Time | None = None, *, pending: bool = False, dry_run: bool = False) -> list[Step]:
-        """Undoes a pending instant or the latest commit; by default, every pending write that shows no sign of life.
+        """Undoes `instant`, which must be pending or be the latest commit.
 
-        With `pending` it does nothing to an instant that has completed.
+        Without `instant` it undoes every pending write that has no live heartbeat. With `pending` it does nothing to an
+        instant that has completed in the meantime.
         """
         service = _Service.ROLLBACK_PENDING if pending else _Service.ROLLBACK
         return self._run(service, dry_run, timestamp=arguments.time("instant", instant))
 
     def repair(self, what: Literal["lock", "future", "missing"], *, dry_run: bool = False) -> list[Step]:
-        """Mends what `doctor` finds: a stale lock, instants from the future, or live files that are gone for good."""
+        """Repairs something that `doctor` has found.
+
+        "lock" removes a stale lock. "future" rewrites the commits whose times are ahead of the clock. "missing" gives
+        up the changes in files that are lost, so that the table can be read again.
+        """
         services = {"lock": _Service.REPAIR_LOCK, "future": _Service.REPAIR_FUTURE, "missing": _Service.REPAIR_MISSING}
         return self._run(_Service(arguments.choice("what", what, services)), dry_run)
 
     def erase(self, filter: Filter, *, dry_run: bool = False) -> Erasure:
-        """Deletes the rows that match, and removes their bytes from history, logs, indexes and tombstones, for good.
+        """Deletes the rows that match, and removes their bytes from history, logs, indexes and tombstones.
 
-        The snapshots that had them end. If a hold or a savepoint is in the way, it names that and changes nothing.
+        This cannot be undone, and the snapshots that had the rows can no longer be read. If a hold, a savepoint or
+        another engine's pending write is in the way, it raises `BadInputError`, and changes nothing.
         """
         condition = filter_text(filter)
         if condition is None:
@@ -125,10 +136,10 @@ class Upkeep:
         return Erasure._from_json(json.loads(_native.table_erase(self._handle, condition, dry_run)))
 
     def build_index(self, names: Names | None = None, *, dry_run: bool = False) -> list[Step]:
-        """Builds the metadata table anew from the data files: the indexes that it has, and those named.
+        """Builds the metadata table again from the data files, with the indexes that it has and those in `names`.
 
-        They are `files`, `column_stats`, `partition_stats` and `record_index`. A table that has none gets the first
-        three, unless some are named.
+        The indexes are `files`, `column_stats`, `partition_stats` and `record_index`. A table that has none gets the
+        first three, unless you name some.
         """
         return self._run(_Service.BUILD_INDEX, dry_run, indexes=arguments.field_list("names", names))
 
@@ -168,7 +179,10 @@ class Upkeep:
         return [Step._from_json(step) for step in json.loads(steps)]
 
     def doctor(self) -> list[Finding]:
-        """What stops the table, slows it down or wastes space, each with the command that fixes it. Reads no rows."""
+        """Finds what blocks the table, slows it down or wastes space, without reading any row.
+
+        Each finding has the command that fixes it, if there is one. An empty list means that all is well.
+        """
         return _findings(_native.table_doctor(self._handle))
 
     def verify(self) -> list[Finding]:

@@ -54,7 +54,10 @@ def _cluster(
 
 
 def from_scan(scan: Scan, storage_options: Options | None = None, **resources: Any) -> Dataset:
-    """A scan's rows as a lazy Dataset. `resources` are `memory_limit`, `threads`, `task_bytes` and `remote_args`."""
+    """A scan's rows, as a lazy Dataset.
+
+    `resources` are `memory_limit`, `threads` and `task_bytes` for each task, and `remote_args` for `ray.remote`.
+    """
     return _cluster(storage_options, **resources).read(scan)
 
 
@@ -74,7 +77,10 @@ def read_hudi(
     storage_options: Options | None = None,
     **resources: Any,
 ) -> Dataset:
-    """A query as a lazy Dataset, pinned to the table's present state. It takes the arguments of `HudiTable`'s."""
+    """A query of the table at `uri`, as a lazy Dataset of the rows that the table has now.
+
+    It takes the arguments of the query of `HudiTable` that `query_type` names, and `resources` as for `from_scan`.
+    """
     arguments.choice("query_type", query_type, dict.fromkeys(_QUERIES, 0))
     method, accepted = _QUERIES[query_type]
     times = {"timestamp": timestamp, "start_timestamp": start_timestamp, "end_timestamp": end_timestamp}
@@ -105,7 +111,7 @@ def write_hudi(
     checkpoint: Checkpoints | None = None,
     **resources: Any,
 ) -> Commit:
-    """`parka.write_hudi` of a Dataset, in one commit. `resources` are as for `from_scan`."""
+    """Writes a Dataset in one commit, as `parka.write_hudi` would. `resources` are as for `from_scan`."""
     workers = _cluster(storage_options, **resources)
     blocks, schema = workers.hold(dataset)
     if schema is None:  # Ray knows no columns of a Dataset that has no rows.
@@ -125,7 +131,7 @@ def compact(
     storage_options: Options | None = None,
     **resources: Any,
 ) -> list[Step]:
-    """`HudiTable.compact`, with the file groups spread over the cluster."""
+    """Runs `HudiTable.compact`, with the file groups divided among the cluster's workers."""
     table = HudiTable(uri, options, storage_options)
     return table.compact(logs=logs, executor=_cluster(storage_options, **resources).executor())
 
@@ -138,7 +144,7 @@ def cluster(
     storage_options: Options | None = None,
     **resources: Any,
 ) -> list[Step]:
-    """`HudiTable.cluster`, with the partitions, and stretches of large ones, spread over the cluster."""
+    """Runs `HudiTable.cluster`, with the partitions, and pieces of large ones, divided among the cluster's workers."""
     table = HudiTable(uri, options, storage_options)
     return table.cluster(sort_by, executor=_cluster(storage_options, **resources).executor())
 
@@ -146,6 +152,6 @@ def cluster(
 def maintain(
     uri: Location, *, options: Options | None = None, storage_options: Options | None = None, **resources: Any
 ) -> list[Step]:
-    """`HudiTable.maintain`, whose compaction and clustering run on the cluster."""
+    """Runs `HudiTable.maintain`, with its compaction and clustering on the cluster's workers."""
     table = HudiTable(uri, options, storage_options)
     return table.maintain(executor=_cluster(storage_options, **resources).executor())

@@ -20,7 +20,10 @@ __all__ = ["Executor", "Task", "Worker", "split", "write_hudi"]
 
 @dataclass(frozen=True)
 class Worker:
-    """Runs tasks in this process. The arguments are those of `HudiTable`; `options` come before the driver's."""
+    """Runs tasks in this process.
+
+    The arguments are those of `HudiTable`. Where `options` differ from those of the driver, these win.
+    """
 
     options: Options | None = field(default=None, repr=False)
     storage_options: Options | None = field(default=None, repr=False)
@@ -31,7 +34,10 @@ class Worker:
         return arguments.open_options(self.options, self.storage_options, self.memory_limit, self.threads)
 
     def run(self, task: Task, rows: ArrowStream | None = None) -> bytes:
-        """Runs a task of a write or service, with the rows of its part if it has one, and gives its result."""
+        """Runs a task of a write or a table service, and returns its result.
+
+        If the task has a `part`, give the rows of that part of the input as `rows`.
+        """
         if rows is None:
             return _native.task_run(task.data, self._settings())
         with write_input(rows, None) as part:
@@ -44,7 +50,7 @@ class Worker:
 
 
 def split(scan: Scan, count: int) -> list[Task]:
-    """At most `count` tasks of like size, which together have the scan's rows."""
+    """Splits a scan into at most `count` tasks of similar size, which together give the scan's rows."""
     if not isinstance(scan, Scan):
         raise arguments.wrong_type("scan", "a scan", scan)
     return as_tasks(_native.scan_split(scan._handle, arguments.count("count", count, 1, 63)))
@@ -66,7 +72,11 @@ def write_hudi(
     *,
     checkpoint: Checkpoints | None = None,
 ) -> Commit:
-    """Drives `parka.write_hudi` of rows that the executor holds, in `num_parts` parts that each have `schema`."""
+    """Does what `parka.write_hudi` does, in one commit, with tasks that `executor` runs.
+
+    The rows do not pass through this process. They are in `num_parts` parts, each with the columns of `schema`, and the
+    executor gives each task the part that the task names.
+    """
     code = arguments.choice("mode", mode, LOAD_MODES)
     layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc)
     settings = arguments.open_options(options, storage_options, None, None)
