@@ -1,4 +1,4 @@
-# Sourced by ./dev. Builds the targets of tests/fuzz with libFuzzer, and runs them. See docs/development.md.
+# Sourced by ./dev. Builds the targets of tests/fuzz with libFuzzer, and runs them. See docs/internals/development.md.
 
 need_libfuzzer() {
     have clang || install_packages clang

@@ -1,4 +1,4 @@
-"""The interface only grows. docs/development.md says how to record what is new."""
+"""The interface only grows. docs/internals/development.md says how to record what is new."""
 
 import subprocess
 import sys

@@ -1,7 +1,9 @@
-"""Runs the examples of the README and docs/, by the rules in docs/development.md."""
+"""Runs the examples of the README and docs/, by the rules in docs/internals/testing.md."""
 
+import configparser
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +11,17 @@ from pathlib import Path
 import parka
 from support import ROOT, compiled
 
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
-ON_THE_CHECKOUT = ("./dev", "sudo ", "cmake ")
+PAGES = ["README.md", *sorted(str(path.relative_to(ROOT)) for path in (ROOT / "docs").rglob("*.md"))]
+# These work on the checkout or on the machine, so the tests leave them out.
+NOT_RUN = ("./dev", "sudo ", "cmake ")
+# What differs from run to run, and its mask.
+VARYING = {
+    r"\b\d{17}\b": "<instant>",
+    r"\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b": "<id>",
+    r"\bin \d+\.\d+ s\b": "in <time>",
+    r"\b[1-9][\d.]* (B|KiB)\b": "<size>",
+    r"-{2,}": "--",
+}
 
 
 def blocks(page):
@@ -30,20 +41,76 @@ def uses_ray(page):
     return mentions(page, "parka.ray.")
 
 
+def uses_spark(page):
+    return mentions(page, "from pyspark")
+
+
 def settings(text):
     return dict(line.split("=", 1) for line in text.splitlines())
 
 
+def masked_lines(text):
+    for pattern, mask in VARYING.items():
+        text = re.sub(pattern, mask, text)
+    return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
+
+
 def assert_printed(shown, printed):
+    """Each shown line was printed. `…` stands for anything."""
     lines = [" ".join(line.split()) for line in printed.splitlines()]
     for line in shown.splitlines():
         pattern = ".*".join(map(re.escape, " ".join(line.split()).split("…")))
         assert any(re.fullmatch(pattern, each) for each in lines), f"{line!r} is not in:\n{printed}"
 
 
-def run(page, cli, stand_ins=()):
-    """In the working folder. `stand_ins` pairs the addresses that a page shows with those of the tests' servers."""
+def assert_whole_output(shown, printed):
+    """The shown lines were printed, and no others. Their order is free, since that of a query's rows is."""
+    assert sorted(masked_lines(shown)) == sorted(masked_lines(printed)), f"the page shows:\n{shown}but got:\n{printed}"
+
+
+def file_name(text):
+    """The name that a block gives itself in its first line."""
+    return Path(re.match(r"# (\S+\.\w+)", text)[1]).name
+
+
+def replaced(text, stand_ins):
+    for shown, own in stand_ins:
+        text = text.replace(shown, own)
+    return text
+
+
+def machine_stand_ins(cli):
+    """For the absolute paths that a service or a scheduler needs."""
+    return [("/usr/local/bin/parka", cli.path), ("/srv/", f"{Path.cwd()}/srv/")]
+
+
+def run_unit(text, environment):
+    """Runs a systemd unit's command. One that would go on for ever is stopped as systemd does, after a commit."""
+    unit = configparser.ConfigParser(interpolation=None)
+    unit.read_string(text.replace("\\\n", " "))
+    if "Service" not in unit:
+        return ""
+
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    command = ["timeout", "--foreground", "300", *shlex.split(unit["Service"]["ExecStart"])]
+    printed = ""
+    with subprocess.Popen(command, env=environment, text=True, **streams) as process:
+        for line in process.stdout:
+            printed += line
+            if line.startswith("Committed") and unit["Service"].get("Type") != "oneshot":
+                process.terminate()
+    assert process.returncode == 0, printed
+    return printed
+
+
+def run(page, cli, stand_ins=(), send=None):
+    """Runs a page's blocks in the working folder.
+
+    `stand_ins` pairs the addresses that a page shows with those of the tests' servers. `send` takes the messages that
+    a page shows, for its Kafka topic.
+    """
     environment = {**os.environ, "PATH": cli.environment["PATH"], "PARKA_PYTHON": sys.executable}
+    stand_ins = [*machine_stand_ins(cli), *stand_ins]
     names, printed = {}, ""
 
     def output_of(*command):
@@ -53,11 +120,9 @@ def run(page, cli, stand_ins=()):
         return done.stdout
 
     for language, shown in blocks(page):
-        text = shown
-        for address, own in stand_ins:
-            text = text.replace(address, own)
+        text = replaced(shown, stand_ins)
         match language:
-            case "sh" if text.startswith(ON_THE_CHECKOUT):
+            case "sh" if text.startswith(NOT_RUN):
                 pass
             case "sh":
                 printed = output_of("bash", "-o", "pipefail", "-ec", text)
@@ -69,11 +134,18 @@ def run(page, cli, stand_ins=()):
                 Path("example.c").write_text(text)
                 printed = output_of(compiled("example.c", "."))
             case "toml":
-                file = Path(re.match(r"# (\w+\.toml)", text)[1])
-                file.write_text(text)
-                assert parka.Pipeline.load(file).hops
+                Path(file_name(text)).write_text(text)
+                assert parka.Pipeline.load(file_name(text)).hops
+            case "ini":
+                printed = run_unit(text, environment)
+            case "jsonl":
+                send(text.splitlines())
             case "text":
                 assert_printed(text, printed)
+            case "output":
+                assert_whole_output(text, printed)
+            case "pyi":
+                pass  # A signature in the generated reference.
             case "properties":
                 assert settings(text)
             case _:

@@ -1,7 +1,11 @@
 """The README and docs/: their examples run, their links lead somewhere, and their references are whole."""
 
 import re
+import shutil
+import subprocess
+from functools import partial
 
+import airflow_stand_in
 import manual
 import pytest
 
@@ -15,21 +19,42 @@ def case(page):
     return pytest.param(page, marks=[pytest.mark.slow] if manual.mentions(page, KAFKA) else [])
 
 
-@pytest.mark.parametrize(
-    "page", [case(page) for page in manual.PAGES if manual.blocks(page) and not manual.uses_ray(page)]
-)
+def runs_here(page):
+    """The tests of Ray and of Spark run the pages that need those."""
+    return manual.blocks(page) and not manual.uses_ray(page) and not manual.uses_spark(page)
+
+
+@pytest.mark.parametrize("page", [case(page) for page in manual.PAGES if runs_here(page)])
 def test_the_examples_run(cli, tmp_path, monkeypatch, request, page):
     monkeypatch.chdir(tmp_path)
-    stand_ins = []
+    stand_ins, send = [], None
     if manual.mentions(page, KAFKA):
         broker = request.getfixturevalue("broker")
-        broker.produce(broker.create_topic(name="orders"), [{"order_id": 1, "ts": 100, "amount": 2.5}])
-        request.addfinalizer(lambda: broker.delete_topic("orders"))
-        stand_ins += [(KAFKA, broker.address)]
+        topic = broker.create_topic(name="shop.public.orders" if manual.examples(page, "jsonl") else "orders")
+        request.addfinalizer(lambda: broker.delete_topic(topic))
+        stand_ins, send = [(KAFKA, broker.address)], partial(broker.produce, topic)
+        if not manual.examples(page, "jsonl"):
+            send([{"order_id": 1, "ts": 100, "amount": 2.5}])
+    if manual.mentions(page, "from airflow"):
+        airflow_stand_in.install(monkeypatch)
     if manual.mentions(page, "s3://"):
         lake = request.getfixturevalue("lake")
         stand_ins += [("s3://lake/", f"{lake.uri}/"), ("localhost:9000", f"127.0.0.1:{lake.port}")]
-    manual.run(page, cli, stand_ins)
+    manual.run(page, cli, stand_ins, send)
+
+
+@pytest.mark.slow
+def test_systemd_accepts_the_units(cli, tmp_path):
+    if not shutil.which("systemd-analyze"):
+        pytest.skip("needs systemd-analyze")
+    units = [text for page in manual.PAGES for text in manual.examples(page, "ini")]
+    files = [tmp_path / manual.file_name(text) for text in units]
+    for file, text in zip(files, units, strict=True):
+        file.write_text(manual.replaced(text, manual.machine_stand_ins(cli)))
+
+    done = subprocess.run(["systemd-analyze", "verify", *files], capture_output=True, text=True, check=False)
+    # An unknown setting is only a warning, which names its file. The machine's own units may draw others.
+    assert files and done.returncode == 0 and str(tmp_path) not in done.stderr, done.stderr
 
 
 @pytest.mark.parametrize(
@@ -37,6 +62,9 @@ def test_the_examples_run(cli, tmp_path, monkeypatch, request, page):
     [
         "```sh\nfalse | true\n```",
         "```sh\necho 1 row\n```\n```text\n2 …\n```",
+        "```sh\necho 1; echo 2\n```\n```output\n1\n```",
+        "```sh\necho Committed 20250214100000123: 1 late\n```\n```output\nCommitted 20250214100000999: 0 late\n```",
+        "```ini\n[Service]\nExecStart=/usr/local/bin/parka maintain /srv/missing\n```",
         "```python\nassert False\n```",
         "```\nparka read trips\n```",
     ],
@@ -74,4 +102,4 @@ def test_the_references_name_everything(cli):
     commands = re.findall(r"^[\w-]+", cli("__complete", "").stdout, re.MULTILINE)
     assert not missing(commands, "docs/cli.md")
     flags = re.findall(r"^--[\w-]+", "".join(cli("__complete", name, "--").stdout for name in commands), re.MULTILINE)
-    assert missing(flags, *manual.PAGES) <= {"--option"}  # The pages spell it -o.
+    assert missing(flags, *manual.PAGES) <= {"--option"}  # The pages write it as -o.
