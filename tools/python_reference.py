@@ -61,7 +61,8 @@ def docstring(node: Definition) -> str:
 def annotated(body: list[ast.stmt]) -> Iterator[tuple[ast.AnnAssign, str]]:
     """Each public annotated name, with the docstring that follows it, if there is one."""
     for node, following in zip(body, [*body[1:], None], strict=True):
-        if isinstance(node, ast.AnnAssign) and not ast.unparse(node.target).startswith("_"):
+        # A bare `_` is kept: in a dataclass it marks where the keyword-only fields start.
+        if isinstance(node, ast.AnnAssign) and not re.match(r"_\w", ast.unparse(node.target)):
             value = following.value if isinstance(following, ast.Expr) else None
             yield node, " ".join(str(value.value).split()) if isinstance(value, ast.Constant) else ""
 
@@ -201,7 +202,8 @@ def argument_types(reference: str) -> list[str]:
 
 def page() -> str:
     reference = "\n\n".join(part for module, file in MODULES.items() for part in module_section(module, file))
-    return "\n\n".join([INTRODUCTION, reference, *argument_types(reference)]) + "\n"
+    text = "\n\n".join([INTRODUCTION, reference, *argument_types(reference)]) + "\n"
+    return re.sub(r"docs/([\w-]+\.md)", r"[\g<0>](\1)", text)
 
 
 if __name__ == "__main__":
