@@ -233,6 +233,7 @@ static parka_status wait_unlocked(parka_table *table, const tbl_settings *settin
     const wait_policy *policy = &settings->lock;
     util_clock *clock = table->env.clock;
     int64_t pause_us = store_is_remote(table->env.store) ? REMOTE_PAUSE_US : PAUSE_US;
+    progress_meter progress = wait_policy_progress(policy, "the wait for another engine's write was cancelled");
     for (;;) {
         obstacle in_way;
         int64_t began_ms = clock->now_ms(clock);
@@ -242,8 +243,7 @@ static parka_status wait_unlocked(parka_table *table, const tbl_settings *settin
         bool is_limited = in_way.kind == NO_HEARTBEAT || in_way.kind == FOREIGN_LOCK || settings->lock_wait_is_given;
         if (settings->never_waits_for_others || (is_limited && *waited_ms >= policy->wait_ms))
             return give_up(&table->env, &in_way, *waited_ms, err);
-        if (policy->progress && !policy->progress(policy->progress_data, &(parka_progress){"committing", 0, -1}))
-            return err_set(err, PARKA_CANCELLED, "the wait for another engine's write was cancelled");
+        TRY(progress_poll_now(&progress, err));
 
         clock->sleep_us(clock, pause_us);
         if (is_limited) *waited_ms += (uint64_t)MAX(clock->now_ms(clock) - began_ms, pause_us / 1000);

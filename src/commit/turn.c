@@ -105,6 +105,7 @@ static parka_status has_to_wait(const tbl_env *env, const write_turn *own, const
 
 parka_status turn_wait(const tbl_env *env, const write_turn *own, const wait_policy *policy, arena *a,
                        store_listing *out_heartbeats, bool *out_waited, parka_error *err) {
+    progress_meter progress = wait_policy_progress(policy, "the wait for another writer's turn was cancelled");
     for (*out_waited = false;; *out_waited = true) {
         bool waits;
         TRY(env->store->ops->list(env->store, HEARTBEAT_FOLDER, false, a, out_heartbeats, err));
@@ -112,8 +113,7 @@ parka_status turn_wait(const tbl_env *env, const write_turn *own, const wait_pol
         if (!waits) return PARKA_OK;
 
         arena_clear(a);
-        if (policy->progress && !policy->progress(policy->progress_data, &(parka_progress){"committing", 0, -1}))
-            return err_set(err, PARKA_CANCELLED, "the wait for another writer's turn was cancelled");
+        TRY(progress_poll_now(&progress, err));
         env->clock->sleep_us(env->clock, store_is_remote(env->store) ? REMOTE_PAUSE_US : PAUSE_US);
     }
 }

@@ -3,18 +3,6 @@
 #include "table/files/totals.h"
 #include "table/timeline/pending_undo.h"
 
-enum { REPORT_EVERY_MS = 50 };
-
-parka_status verify_poll(verify_job *job, parka_error *err) {
-    bool may_report = job->options->progress && !job->cancelled && pthread_equal(pthread_self(), job->caller);
-    if (may_report && clock_steady_ms() >= job->reported_ms + REPORT_EVERY_MS) {
-        parka_progress progress = {job->phase, job->rows, (double)job->steps_done / (double)MAX(job->steps, 1)};
-        job->reported_ms = clock_steady_ms();
-        job->cancelled = !job->options->progress(job->options->progress_data, &progress);
-    }
-    return job->cancelled ? err_set(err, PARKA_CANCELLED, "the verification was cancelled") : PARKA_OK;
-}
-
 parka_status verify_add_context(verify_job *job, const char *kind, const char *partition, const char *name,
                                 const char *problem, parka_error *err) {
     arena *a = job->found->a;
@@ -53,7 +41,7 @@ static int order_findings(const void *a, const void *b) {
 
 parka_status verify_table(parka_table *table, const parka_verify_options *options, findings *out, verify_totals *totals,
                           parka_error *err) {
-    verify_job job = {.a.mem = table->env.mem, .found = out, .options = options, .caller = pthread_self()};
+    verify_job job = {.a.mem = table->env.mem, .found = out, .options = options};
     tbl_schema schema;
     tbl_keys keys;
     parka_status rc;
@@ -65,16 +53,16 @@ parka_status verify_table(parka_table *table, const parka_verify_options *option
     job.context = (read_context){state->env, state, &schema, &keys, .counts = NULL};
     TRY_DONE(view_live_slices(&job.view, &job.a, &job.live, err));
     TRY_DONE(ARENA_NEW(&job.a, job.damaged, job.view.count + 1, err));
-    job.steps = 2 * job.view.count;
-    job.phase = "files";
-    TRY_DONE(verify_poll(&job, err));
+    job.progress = progress_begin(options->progress, options->progress_data, "files", "the verification was cancelled");
+    job.progress.steps = MAX(2 * job.view.count, 1); /* Each file group counts once in each of the two phases. */
+    TRY_DONE(progress_poll(&job.progress, err));
     TRY_DONE(pool_for(table->env.pool, job.view.count, verify_files, &job, err));
-    job.phase = "rows";
+    job.progress.phase = "rows";
     TRY_DONE(verify_rows(&job, err));
     TRY_DONE(verify_metadata(&job, err));
     TRY_DONE(verify_tombstones(&job, table, err));
     sort_items(out->found.data, findings_count(out), sizeof(finding), order_findings);
-    *totals = (verify_totals){job.files, job.bytes, job.rows};
+    *totals = (verify_totals){job.files, job.bytes, job.progress.rows};
 done:
     pthread_mutex_destroy(&job.lock);
     arena_clear(&job.a);

@@ -3,6 +3,7 @@
 
 #include "health/finding.h"
 #include "table/context.h"
+#include "util/progress.h"
 
 typedef struct {
     uint64_t files, bytes, rows;
@@ -23,14 +24,10 @@ typedef struct {
 
     pthread_mutex_t lock; /* Over the findings and their arena. */
     findings *found;
-    atomic_uint_least64_t files, bytes, rows, steps_done;
+    atomic_uint_least64_t files, bytes;
 
     const parka_verify_options *options;
-    const char *phase;
-    size_t steps;
-    pthread_t caller;
-    int64_t reported_ms;
-    atomic_bool cancelled;
+    progress_meter progress; /* It also counts the rows. */
 } verify_job;
 
 parka_status verify_files(void *job, size_t group, parka_error *err);
@@ -38,8 +35,6 @@ parka_status verify_rows(verify_job *job, parka_error *err);
 parka_status verify_metadata(verify_job *job, parka_error *err);
 parka_status verify_tombstones(verify_job *job, parka_table *table, parka_error *err);
 
-/* Reports progress, and gives PARKA_CANCELLED once the caller has asked to stop. */
-parka_status verify_poll(verify_job *job, parka_error *err);
 /* Records a finding about one file or folder. Its message is "<path>: <problem>". */
 parka_status verify_add_context(verify_job *job, const char *kind, const char *partition, const char *name,
                                 const char *problem, parka_error *err);

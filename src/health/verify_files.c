@@ -21,7 +21,7 @@ static parka_status decode_column(verify_job *job, const pq_file *parquet, size_
     parka_status rc = PARKA_OK;
     for (batch_cursor cursor = {0}; !rc && !cursor.part;) {
         col_array values = {0};
-        rc = verify_poll(job, err);
+        rc = progress_poll(&job->progress, err);
         if (!rc) rc = pq_column_read_batch(parquet, group, column, &cursor, DECODED_BYTES, &values, err);
         col_clear(&values);
     }
@@ -79,7 +79,7 @@ static parka_status decode_deletes(mem_pool *mem, const log_block *block, parka_
 
 static parka_status check_block(const file_check *check, const log_block *block, parka_error *err) {
     mem_pool *mem = check->job->a.mem;
-    TRY(verify_poll(check->job, err));
+    TRY(progress_poll(&check->job->progress, err));
     if (block->type == LOG_COMMAND) return PARKA_OK;
     if (block->type == LOG_DELETE) return decode_deletes(mem, block, err);
     if (block->type != LOG_CORRUPT) return decode_rows(mem, block, err);
@@ -179,11 +179,11 @@ parka_status verify_files(void *self, size_t index, parka_error *err) {
     for (const view_file *file = group->bases; file < group->logs + group->num_logs; file++) {
         bool is_live_log = next_log < slice->num_logs && file == slice->logs[next_log];
         next_log += is_live_log;
-        TRY(verify_poll(job, err));
+        TRY(progress_poll(&job->progress, err));
         TRY(check_file(job, file, is_live_log || file == slice->base || file == slice->compacted_log ? slice : NULL,
                        err));
         TRY(check_change_files(job, group, file, err));
     }
-    job->steps_done++;
+    progress_step(&job->progress);
     return PARKA_OK;
 }

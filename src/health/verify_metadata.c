@@ -76,7 +76,7 @@ static parka_status check_group_keys(void *self, size_t index, parka_error *err)
     metadata_check *c = self;
     group_check g = {&c->job->view.at[index], 0};
     col_array keys = {0};
-    TRY(verify_poll(c->job, err));
+    TRY(progress_poll(&c->job->progress, err));
     parka_status rc = record_index_read_keys(&c->job->context, &c->job->live[index], NULL, &keys, err);
     if (!rc) rc = mdt_find(&c->snapshot, MDT_RECORD_INDEX, &keys, NULL, count_match, &g, err);
     if (!rc && g.matches < keys.length)

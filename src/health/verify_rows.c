@@ -61,9 +61,9 @@ static parka_status check_batch(partition_check *p, const slice_reader *reader, 
     const read_context *context = &p->job->context;
     col_array batch = {0}, keys = {0};
     parka_status rc;
-    TRY_DONE(verify_poll(p->job, err));
+    TRY_DONE(progress_poll(&p->job->progress, err));
     TRY_DONE(slice_read_batch(reader, cursor, &batch, err));
-    if (!p->shares) p->job->rows += batch.length;
+    if (!p->shares) p->job->progress.rows += batch.length;
     if (!batch.length || !context->state->config.key_fields.count) goto done;
     TRY_DONE(keys_of_batch(context->keys, &batch, &keys, err));
     if (p->shares) TRY_DONE(keep_share(p, &keys, err));
@@ -101,7 +101,7 @@ static parka_status check_slice(void *self, size_t index, parka_error *err) {
             rc = check_batch(p, &reader, &cursor, &problem);
         slice_close(&reader);
     }
-    job->steps_done += !p->shares;
+    if (!p->shares) progress_step(&job->progress);
     if (rc == PARKA_CORRUPT) return add_slice_context(job, slice, problem.message, err);
     return rc ? err_set(err, rc, "%s", problem.message) : rc;
 }

@@ -328,8 +328,10 @@ parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *inp
     self->source = (col_source){&self->schema, files_next, files_locate, files_fraction, files_free, request->notices};
     self->memory.mem = mem;
     self->pool = pool;
-    self->watch.progress = request->write ? request->write->progress : NULL;
-    self->watch.progress_data = request->write ? request->write->progress_data : NULL;
+    const parka_write_options *write = request->write;
+    if (write)
+        self->watch.progress =
+            progress_begin(write->progress, write->progress_data, "reading", PROGRESS_WRITE_CANCELLED);
     TRY_DONE(text_options_parse(&self->memory, input->file_options, input->num_file_options, &self->options, err));
     self->options.notices = request->notices;
     self->options.key_fields = request->key_fields;

@@ -1,19 +1,13 @@
-/* Lets the caller see, and cancel, a long pass over input files. Start as {.progress, .progress_data}. */
+/* Lets the caller see, and cancel, a long pass over input files. Start as {.progress}, or zeroed to watch nothing. */
 #pragma once
 
-#include <pthread.h>
-#include <stdatomic.h>
-
 #include "util/io.h"
+#include "util/progress.h"
 
 typedef struct {
     io_input input;
-    parka_progress_fn *progress; /* May be NULL. */
-    void *progress_data;
+    progress_meter progress;
     io_input *watched;
-    pthread_t caller;
-    int64_t reported_ms;
-    atomic_bool cancelled;
 } input_watch;
 
 /* Lends an input that reads `watched` until the next call, and reports progress from this thread's reads. */

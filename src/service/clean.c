@@ -72,11 +72,13 @@ static parka_status execute(service_run *run, cleaning *c, parka_error *err) {
     TRY(report(run, c, err));
     txn_leave_behind(c->txn, TXN_WORK_TO_RESUME);
     TRY(txn_start(c->txn, err));
+
+    progress_meter progress = progress_begin(run->options.progress, run->options.progress_data, "writing",
+                                             "the clean was cancelled, and the next one will finish it");
+    progress.steps = c->files.count;
     for (size_t first = 0; first < c->files.count; first += FILES_PER_POLL) {
-        parka_progress progress = {"writing", 0, (double)first / (double)c->files.count};
-        if (first && run->options.progress && !run->options.progress(run->options.progress_data, &progress)) {
-            return err_set(err, PARKA_CANCELLED, "the clean was cancelled, and the next one will finish it");
-        }
+        progress.steps_done = first;
+        if (first) TRY(progress_poll_now(&progress, err));
         TRY(tbl_remove_files(run->env,
                              &(file_listing){MIN(FILES_PER_POLL, c->files.count - first), c->files.at + first}, err));
     }

@@ -6,7 +6,6 @@
 #define FIRST_PAUSE_US 200
 #define LONGEST_PAUSE_US 20000
 #define REMOTE_PAUSE_FACTOR 10
-#define REPORT_EVERY_US 100000
 
 static parka_status give_up(const store *s, uint64_t wait_ms, parka_error *err) {
     if (store_is_remote(s)) {
@@ -59,6 +58,7 @@ parka_status tbl_lock(const tbl_env *env, wait_policy policy, store_lease **out,
     uint64_t waited_us = 0, factor = store_is_remote(s) ? REMOTE_PAUSE_FACTOR : 1;
     int64_t began_ms = clock_steady_ms();
     lease_watch watch = {0};
+    progress_meter progress = wait_policy_progress(&policy, "the wait for the table's lock was cancelled");
     for (uint64_t pause_us = FIRST_PAUSE_US * factor;; pause_us = MIN(2 * pause_us, LONGEST_PAUSE_US * factor)) {
         parka_status rc = try_lock(env, out, err);
         if (rc == PARKA_EXISTS && s->ops->evict) {
@@ -72,10 +72,7 @@ parka_status tbl_lock(const tbl_env *env, wait_policy policy, store_lease **out,
         if (waited_ms >= policy.wait_ms) return give_up(s, policy.wait_ms, err);
         uint64_t jittered_us = pause_us / 2 + env->clock->random(env->clock) % pause_us;
         env->clock->sleep_us(env->clock, (int64_t)jittered_us);
-        bool reports = policy.progress && (waited_us + jittered_us) / REPORT_EVERY_US > waited_us / REPORT_EVERY_US;
-        if (reports && !policy.progress(policy.progress_data, &(parka_progress){"committing", 0, -1})) {
-            return err_set(err, PARKA_CANCELLED, "the wait for the table's lock was cancelled");
-        }
         waited_us += jittered_us;
+        TRY(progress_poll_at(&progress, (int64_t)(waited_us / 1000), err));
     }
 }

@@ -3,6 +3,7 @@
 
 #include "table/env.h"
 #include "table/timeline/instant_time.h"
+#include "util/progress.h"
 
 /* See commit/turn.h. Start as {0}. */
 typedef struct {
@@ -20,6 +21,10 @@ typedef struct {
     parka_progress_fn *progress; /* Unless NULL, it may cancel the wait. */
     void *progress_data;
 } wait_policy;
+
+static inline progress_meter wait_policy_progress(const wait_policy *policy, const char *cancelled_message) {
+    return progress_begin(policy->progress, policy->progress_data, "committing", cancelled_message);
+}
 
 /* PARKA_CONFLICT if it is not free in time. The calling thread is the one to use and release it. */
 parka_status tbl_lock(const tbl_env *env, wait_policy policy, store_lease **out, parka_error *err);

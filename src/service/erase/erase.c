@@ -229,6 +229,7 @@ static parka_status delete_and_renew(erasure *e, const tl_group_ids *renewed, pa
 static parka_status wait_for(erasure *e, const tl_instant *pending, parka_error *err) {
     const tbl_env *env = e->run.env;
     const parka_service_options *options = &e->run.options;
+    progress_meter progress = progress_begin(options->progress, options->progress_data, "committing", ERASE_CANCELLED);
     for (uint64_t waited_ms = 0;; waited_ms += WAIT_STEP_MS) {
         bool is_pending;
         TRY(service_finish_pending(&e->run, pending->action, err));
@@ -239,8 +240,7 @@ static parka_status wait_for(erasure *e, const tl_instant *pending, parka_error 
             return err_set(err, PARKA_CONFLICT, "the %s %s, which may have read the rows, has not finished in time",
                            pending->action, pending->requested);
         }
-        if (options->progress && !options->progress(options->progress_data, &(parka_progress){"committing", 0, -1}))
-            return err_set(err, PARKA_CANCELLED, "the erasure was cancelled");
+        TRY(progress_poll_now(&progress, err));
         env->clock->sleep_us(env->clock, (int64_t)WAIT_STEP_MS * 1000);
     }
 }

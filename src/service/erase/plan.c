@@ -83,14 +83,9 @@ done:
 /* ---- The passes over them ---- */
 
 static parka_status poll_progress(erase_plan *plan, parka_error *err) {
-    const parka_service_options *options = &plan->run->options;
-    size_t done = plan->steps_done++;
-    if (options->progress && !plan->cancelled && pthread_equal(pthread_self(), plan->caller)) {
-        parka_progress progress = {"reading", 0,
-                                   MIN(1.0, (double)done / (double)(2 * plan->num_files + plan->view.count))};
-        plan->cancelled = !options->progress(options->progress_data, &progress);
-    }
-    return plan->cancelled ? err_set(err, PARKA_CANCELLED, "the erasure was cancelled") : PARKA_OK;
+    TRY(progress_poll_now(&plan->progress, err));
+    progress_step(&plan->progress);
+    return PARKA_OK;
 }
 
 typedef parka_status file_search_fn(erase_plan *plan, erase_file *file, parka_error *err);
@@ -285,12 +280,14 @@ static parka_status open_table(erase_plan *plan, parka_error *err) {
 parka_status erase_plan_make(service_run *run, const char *filter, erase_subjects *subjects, erase_plan *out,
                              parka_error *err) {
     mem_pool *mem = run->env->mem;
-    *out = (erase_plan){
-        run, subjects, {.mem = mem}, .survivors.items.mem = mem, .namesakes.items.mem = mem, .caller = pthread_self()};
+    *out = (erase_plan){run, subjects, {.mem = mem}, .survivors.items.mem = mem, .namesakes.items.mem = mem};
     pthread_mutex_init(&out->lock, NULL);
     TRY(open_table(out, err));
     TRY(bind_filter(out, filter, err));
     TRY(list_files(out, err));
+
+    out->progress = progress_begin(run->options.progress, run->options.progress_data, "reading", ERASE_CANCELLED);
+    out->progress.steps = 2 * out->num_files + out->view.count;
     return search(out, err);
 }
 

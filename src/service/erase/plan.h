@@ -8,6 +8,9 @@
 #include "read/slice/selection.h"
 #include "service/erase/subjects.h"
 #include "service/run.h"
+#include "util/progress.h"
+
+#define ERASE_CANCELLED "the erasure was cancelled"
 
 typedef struct {
     const view_file *file;
@@ -47,9 +50,7 @@ typedef struct {
     erase_key_set survivors;
     erase_key_set namesakes; /* Subject keys in partitions where they are neither subject nor live. */
 
-    pthread_t caller;
-    atomic_size_t steps_done;
-    atomic_bool cancelled;
+    progress_meter progress;
 } erase_plan;
 
 /* Reads the table, and adds to `subjects`. PARKA_CONFLICT or PARKA_HISTORY_CLEANED if a service took a live file

@@ -4,8 +4,7 @@
 #include "column/names.h"
 #include "column/spool.h"
 #include "table/context.h"
-
-enum { REPORT_EVERY_MS = 50 };
+#include "util/progress.h"
 
 typedef struct {
     col_source source;
@@ -62,17 +61,15 @@ static parka_status hold_latest(held_rows *self, parka_error *err) {
 
 static parka_status read_ahead(held_rows *self, col_field *schema, const parka_write_options *options,
                                parka_error *err) {
-    parka_progress progress = {.phase = "reading", .fraction = -1};
-    for (int64_t reported_ms = clock_steady_ms();;) {
+    progress_meter progress =
+        progress_begin(options->progress, options->progress_data, "reading", PROGRESS_WRITE_CANCELLED);
+    progress.reported_ms = clock_steady_ms(); /* A short look is not worth a report. */
+    for (;;) {
         TRY(self->stream->next(self->stream, &self->latest, err));
         col_measure(schema, &self->latest);
         if (!self->latest.length || !col_wants_measuring(schema)) return PARKA_OK;
         TRY(hold_latest(self, err));
-
-        if (!options->progress || clock_steady_ms() - reported_ms < REPORT_EVERY_MS) continue;
-        reported_ms = clock_steady_ms();
-        if (!options->progress(options->progress_data, &progress))
-            return err_set(err, PARKA_CANCELLED, "the write was cancelled, and nothing was committed");
+        TRY(progress_poll(&progress, err));
     }
 }
 
