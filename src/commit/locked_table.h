@@ -1,5 +1,5 @@
 /* Holds the table's lock, and a state that was loaded after the lock was taken. No other writer can commit while this
- * is open, so checks against the state stay true. Also names and removes the files of instants. */
+ * is open, so checks against the state stay true. */
 #pragma once
 
 #include "table/config/options.h"
@@ -28,12 +28,3 @@ parka_status locked_table_check_writable(const tbl_state *state, parka_error *er
 /* Later than every time on the timeline and the metadata table's, and never ahead of the clock, which is all that Spark
  * goes by. */
 parka_status locked_table_new_time(const locked_table *locked, tl_time *out, parka_error *err);
-
-/* The key of an instant's file in one state. `completed` is needed only for that state. NULL when out of memory. */
-const char *instant_key(const tbl_config *config, const char *requested, const char *completed, const char *action,
-                        instant_state state, arena *a);
-
-/* Removes the files of the instant that `names`, a listing of the timeline, has: durably, and the pending ones first.
- */
-parka_status instant_remove(const tbl_state *state, const store_listing *names, const tl_instant *instant,
-                            parka_error *err);

@@ -10,6 +10,7 @@
 #include "table/files/cache.h"
 #include "table/files/tombstone_list.h"
 #include "table/timeline/archive_write.h"
+#include "table/timeline/instant_files.h"
 
 typedef struct {
     locked_table *locked;

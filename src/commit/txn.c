@@ -13,6 +13,7 @@
 #include "table/files/tombstone_list.h"
 #include "table/lease.h"
 #include "table/schema/field_ids.h"
+#include "table/timeline/instant_files.h"
 
 typedef enum { PENDING, COMPLETED, IN_DOUBT, HANDED_OVER } txn_outcome;
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "health/doctor.h"
-#include "health/repair/repair.h"
+#include "service/repair/repair.h"
 #include "table/lock.h"
 #include "table/timeline/future.h"
 #include "table/timeline/pending_undo.h"

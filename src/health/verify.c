@@ -41,7 +41,7 @@ static int order_findings(const void *a, const void *b) {
 
 parka_status verify_table(parka_table *table, const parka_verify_options *options, findings *out, verify_totals *totals,
                           parka_error *err) {
-    verify_job job = {.a.mem = table->env.mem, .found = out, .options = options};
+    verify_job job = {.a.mem = table->env.mem, .found = out};
     tbl_schema schema;
     tbl_keys keys;
     parka_status rc;

@@ -26,7 +26,6 @@ typedef struct {
     findings *found;
     atomic_uint_least64_t files, bytes;
 
-    const parka_verify_options *options;
     progress_meter progress; /* It also counts the rows. */
 } verify_job;
 

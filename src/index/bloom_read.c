@@ -8,7 +8,9 @@
 #define DYNAMIC_HEAD_BYTES (BLOOM_HEAD_BYTES + 12)
 
 typedef struct {
-    const data_file *base;
+    const tbl_keys *keys;
+    const pq_file *file;
+    const io_input *input;
     buf least, greatest, scratch;
     io_extent text; /* Of the base64. */
     buf decoded;    /* All of it, once that is cheaper than reading bit by bit. */
@@ -21,8 +23,7 @@ typedef struct {
 static parka_status decode_text(footer_filter *f, uint64_t first, uint64_t size, buf *out, parka_error *err) {
     buf text = {.mem = out->mem};
     void *into = buf_extend(&text, size);
-    parka_status rc =
-        into ? pq_file_footer_bytes(f->base->parquet, f->text.offset + first, into, size, err) : err_memory(err);
+    parka_status rc = into ? pq_file_footer_bytes(f->file, f->text.offset + first, into, size, err) : err_memory(err);
     if (!rc) f->damaged |= !base64_decode(out, buf_span(&text));
     buf_clear(&text);
     return rc ? rc : buf_status(out, err);
@@ -31,7 +32,7 @@ static parka_status decode_text(footer_filter *f, uint64_t first, uint64_t size,
 /* Gives fewer bytes than were asked for at the filter's end. */
 static parka_status read_bytes(footer_filter *f, uint64_t offset, size_t size, span *out, parka_error *err) {
     span skipped;
-    if (!f->decoded.size && (f->base->input->prefetch || ++f->small_reads > MOST_SMALL_READS))
+    if (!f->decoded.size && (f->input->prefetch || ++f->small_reads > MOST_SMALL_READS))
         TRY(decode_text(f, 0, f->text.size, &f->decoded, err));
     *out = buf_span(&f->decoded);
     if (!f->decoded.size) {
@@ -50,10 +51,10 @@ static parka_status read_head(footer_filter *f, parka_error *err) {
     uint8_t hash_kind;
     bool found;
     span in, counts;
-    TRY(pq_file_metadata(f->base->parquet, KEY_FILTER_TYPE_ENTRY, &f->scratch, &found, err));
+    TRY(pq_file_metadata(f->file, KEY_FILTER_TYPE_ENTRY, &f->scratch, &found, err));
     bool dynamic = span_is(buf_span(&f->scratch), "DYNAMIC_V0");
     if (found && !dynamic && !span_is(buf_span(&f->scratch), "SIMPLE")) return PARKA_OK;
-    if (!pq_file_metadata_extent(f->base->parquet, KEY_FILTER_ENTRY, &f->text)) return PARKA_OK;
+    if (!pq_file_metadata_extent(f->file, KEY_FILTER_ENTRY, &f->text)) return PARKA_OK;
     TRY(read_bytes(f, 0, DYNAMIC_HEAD_BYTES, &in, err));
     bool whole = cur_be32(&in, &version) && cur_be32(&in, &f->hashes) && cur_read(&in, &hash_kind, 1) &&
                  cur_be32(&in, &f->bits) && (!dynamic || (cur_take(&in, 8, &counts) && cur_be32(&in, &rows)));
@@ -97,7 +98,7 @@ static parka_status text_may_be_there(footer_filter *f, span key, bool *out, par
 /* A key column's value may be stored with its name before it. The range soon rules out the format that is not used.
  */
 static parka_status ask_keys(footer_filter *f, const col_array *keys, buf *text, bool *out, parka_error *err) {
-    const tbl_keys *how = f->base->context->keys;
+    const tbl_keys *how = f->keys;
     if (how->source == KEYS_FROM_COLUMN) buf_printf(text, "%s:", how->config->key_fields.at[0]);
     size_t name_size = text->size;
     *out = false;
@@ -113,15 +114,16 @@ static parka_status ask_keys(footer_filter *f, const col_array *keys, buf *text,
     return PARKA_OK;
 }
 
-parka_status bloom_may_hold(const data_file *base, const col_array *keys, bool *out, parka_error *err) {
-    buf empty = {.mem = base->context->env->mem}, text = empty;
-    footer_filter f = {base, empty, empty, empty, .decoded = empty};
+parka_status bloom_may_hold(const read_context *context, const pq_file *file, const io_input *input,
+                            const col_array *keys, bool *out, parka_error *err) {
+    buf empty = {.mem = context->env->mem}, text = empty;
+    footer_filter f = {context->keys, file, input, empty, empty, empty, .decoded = empty};
     bool found[2];
     parka_status rc;
     *out = true;
-    if (!base->context->state->config.has_meta_columns) return PARKA_OK;
-    TRY_DONE(pq_file_metadata(base->parquet, KEY_FILTER_LEAST_ENTRY, &f.least, &found[0], err));
-    TRY_DONE(pq_file_metadata(base->parquet, KEY_FILTER_GREATEST_ENTRY, &f.greatest, &found[1], err));
+    if (!context->state->config.has_meta_columns) return PARKA_OK;
+    TRY_DONE(pq_file_metadata(file, KEY_FILTER_LEAST_ENTRY, &f.least, &found[0], err));
+    TRY_DONE(pq_file_metadata(file, KEY_FILTER_GREATEST_ENTRY, &f.greatest, &found[1], err));
     if (!f.least.size || !f.greatest.size) goto done;
     TRY_DONE(read_head(&f, err));
     if (f.hashes < 32 && keys->length >> 2 * f.hashes > 8) f.rows = 0; /* A loose filter would let one through. */
@@ -129,5 +131,5 @@ parka_status bloom_may_hold(const data_file *base, const col_array *keys, bool *
 done:;
     buf *held[] = {&f.least, &f.greatest, &f.scratch, &f.decoded, &text};
     for (size_t i = 0; i < COUNT_OF(held); i++) buf_clear(held[i]);
-    return data_file_add_context(base->context, base->partition, base->name, rc, err);
+    return rc;
 }

@@ -3,7 +3,8 @@
  *   dynamic  the same head | i32 keys a row | i32 keys in the last | i32 rows | a plain filter for each row */
 #pragma once
 
-#include "read/slice/data_file.h"
+#include "format/parquet/reader.h"
+#include "table/context.h"
 
 #define KEY_FILTER_ENTRY "org.apache.hudi.bloomfilter"
 #define KEY_FILTER_TYPE_ENTRY "hoodie_bloom_filter_type_code"
@@ -26,5 +27,7 @@ static inline uint32_t bloom_hash(span key, uint32_t seed) {
     return h ^ h >> 15;
 }
 
-/* Sets `out` false only if the file has none of the keys. For a few keys it reads only the bits that they need. */
-parka_status bloom_may_hold(const data_file *base, const col_array *keys, bool *out, parka_error *err);
+/* Sets `out` false only if the file has none of the keys. For a few keys it reads only the bits that they need.
+ * `input` is what `file` was opened from. */
+parka_status bloom_may_hold(const read_context *context, const pq_file *file, const io_input *input,
+                            const col_array *keys, bool *out, parka_error *err);

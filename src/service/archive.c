@@ -6,6 +6,7 @@
 #include "table/files/cache.h"
 #include "table/timeline/archive_read.h"
 #include "table/timeline/archive_write.h"
+#include "table/timeline/instant_files.h"
 
 /* A trigger by commits or records counts on the active timeline, so what it counts has to stay there. */
 static uint64_t commits_to_keep(const tbl_state *state, const tbl_settings *settings) {

@@ -5,6 +5,7 @@
 #include "commit/rollback.h"
 #include "commit/v6_logs.h"
 #include "table/timeline/as_of.h"
+#include "table/timeline/instant_files.h"
 
 static const tl_instant *find_savepoint(const tl_timeline *timeline, const char *requested) {
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {

@@ -2,13 +2,13 @@
 
 #include "commit/recover.h"
 #include "commit/spark_wait.h"
-#include "health/repair/repair.h"
 #include "service/archive.h"
 #include "service/clean.h"
 #include "service/cluster.h"
 #include "service/compact.h"
 #include "service/expire.h"
 #include "service/metadata.h"
+#include "service/repair/repair.h"
 #include "service/restore.h"
 #include "write/attempt.h"
 

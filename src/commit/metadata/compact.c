@@ -5,6 +5,7 @@
 #include "commit/metadata/instant.h"
 #include "table/timeline/archive_write.h"
 #include "table/timeline/avro_models.h"
+#include "table/timeline/instant_files.h"
 
 /* A compaction rewrites every group that has a log, so a large record index waits for more commits to pay for it. */
 #define LEAST_COMMITS 10

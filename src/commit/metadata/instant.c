@@ -3,6 +3,7 @@
 #include "format/log/block.h"
 #include "metadata/fold.h"
 #include "metadata/records.h"
+#include "table/timeline/instant_files.h"
 
 typedef enum { WRITE_LOG, WRITE_BASE, WRITE_FOLD } write_kind;
 

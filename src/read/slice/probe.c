@@ -164,8 +164,11 @@ static uint64_t count_rows(const buf *ranges) {
 
 static parka_status ask_filter(prober *p, parka_error *err) {
     bool possible = true;
-    if (keymap_count(p->wanted) * ROWS_PER_FILTERED_KEY <= count_rows(&p->ranges))
-        TRY(bloom_may_hold(p->base, &p->wanted->keys, &possible, err));
+    if (keymap_count(p->wanted) * ROWS_PER_FILTERED_KEY <= count_rows(&p->ranges)) {
+        const data_file *base = p->base;
+        parka_status rc = bloom_may_hold(base->context, base->parquet, base->input, &p->wanted->keys, &possible, err);
+        TRY(data_file_add_context(base->context, base->partition, base->name, rc, err));
+    }
     if (!possible) p->ranges.size = 0;
     READ_COUNT(p->base->context, files_ruled_out, !p->ranges.size);
     READ_COUNT(p->base->context, keys_compared, count_rows(&p->ranges));

@@ -2,9 +2,10 @@
 
 #include "column/batch.h"
 #include "column/cast.h"
-#include "commit/locked_table.h"
 #include "format/parquet/reader.h"
+#include "format/parquet/writer.h"
 #include "table/timeline/archive_read.h"
+#include "table/timeline/instant_files.h"
 #include "table/timeline/manifest.h"
 
 #define FILES_PER_LEVEL 10

@@ -2,7 +2,7 @@
  * base file that is left, with the logs that are left, and its partition is reloaded. No commit is undone, so no other
  * file group loses a row. */
 #include "commit/recover.h"
-#include "health/repair/repair.h"
+#include "service/repair/repair.h"
 #include "table/timeline/pending_undo.h"
 
 const view_file *repair_missing_file(const view_slice *slice, size_t *index) {

@@ -1,6 +1,6 @@
 #include "table/lock.h"
 #include "commit/heartbeat.h"
-#include "health/repair/repair.h"
+#include "service/repair/repair.h"
 
 /* Spark never renews its lock, and holds it for seconds. Its heartbeats last as long as this. */
 #define FOREIGN_LOCK_MAX_WAIT_MS 120000

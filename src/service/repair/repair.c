@@ -1,4 +1,4 @@
-#include "health/repair/repair.h"
+#include "service/repair/repair.h"
 
 #include "commit/metadata/build.h"
 

@@ -1,6 +1,6 @@
 /* Gives up the files of tombstones that are gone. Commits name them, so an empty file takes the place of each. */
-#include "health/repair/repair.h"
 #include "index/tombstone_file.h"
+#include "service/repair/repair.h"
 #include "table/files/tombstone_list.h"
 #include "table/timeline/pending_undo.h"
 

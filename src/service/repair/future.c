@@ -11,8 +11,9 @@
 #include "commit/heartbeat.h"
 #include "commit/recover.h"
 #include "commit/rollback.h"
-#include "health/repair/repair.h"
 #include "metadata/layout.h"
+#include "service/repair/repair.h"
+#include "table/timeline/instant_files.h"
 
 static bool is_future_commit(const tl_time *horizon, const tl_instant *instant) {
     return instant->commit && future_has(horizon, instant);

@@ -1,0 +1,47 @@
+#include "table/timeline/instant_files.h"
+
+const char *instant_key(const tbl_config *config, const char *requested, const char *completed, const char *action,
+                        instant_state state, arena *a) {
+    static const struct {
+        const char *pending, *completed;
+    } renamed[] = {{"compaction", "commit"}, {"logcompaction", "deltacommit"}, {"clustering", "replacecommit"}};
+    const char *folder = config->timeline_folder;
+    action = tl_stored_action(config, action);
+    if (state == TL_REQUESTED) return arena_printf(a, "%s/%s.%s.requested", folder, requested, action);
+    if (state == TL_INFLIGHT && !strcmp(action, "commit")) return arena_printf(a, "%s/%s.inflight", folder, requested);
+    if (state == TL_INFLIGHT) return arena_printf(a, "%s/%s.%s.inflight", folder, requested, action);
+    for (size_t i = 0; i < COUNT_OF(renamed); i++) {
+        if (!strcmp(action, renamed[i].pending)) action = renamed[i].completed;
+    }
+    if (!config->has_completion_times) return arena_printf(a, "%s/%s.%s", folder, requested, action);
+    return arena_printf(a, "%s/%s_%s.%s", folder, requested, completed, action);
+}
+
+/* A savepoint bears the time of its commit, and is another instant. */
+static bool is_file_of(const tl_instant *instant, const char *name) {
+    return text_starts(name, instant->requested) && text_digits(name) == strlen(instant->requested) &&
+           !strstr(name, ".savepoint") != tl_is(instant, "savepoint");
+}
+
+static parka_status remove_files_of(const tbl_state *state, const store_listing *names, const tl_instant *instant,
+                                    bool pending, arena *a, parka_error *err) {
+    store *s = state->env->store;
+    const char *held = NULL; /* Syncing the last removal makes them all durable. */
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->at[i].name;
+        if (!is_file_of(instant, name) || pending != (text_ends(name, ".requested") || text_ends(name, ".inflight")))
+            continue;
+        if (held) TRY(s->ops->remove(s, held, false, err));
+        if (!(held = store_join(a, state->config.timeline_folder, name))) return err_memory(err);
+    }
+    return held ? s->ops->remove(s, held, true, err) : PARKA_OK;
+}
+
+parka_status instant_remove(const tbl_state *state, const store_listing *names, const tl_instant *instant,
+                            parka_error *err) {
+    arena a = {.mem = state->env->mem};
+    parka_status rc = remove_files_of(state, names, instant, true, &a, err);
+    if (!rc) rc = remove_files_of(state, names, instant, false, &a, err);
+    arena_clear(&a);
+    return rc;
+}

@@ -1,0 +1,13 @@
+/* Names and removes the files that make up an instant in the timeline's folder. */
+#pragma once
+
+#include "table/state.h"
+
+/* The key of an instant's file in one state. `completed` is needed only for that state. NULL when out of memory. */
+const char *instant_key(const tbl_config *config, const char *requested, const char *completed, const char *action,
+                        instant_state state, arena *a);
+
+/* Removes the files of the instant that `names`, a listing of the timeline, has: durably, and the pending ones first.
+ */
+parka_status instant_remove(const tbl_state *state, const store_listing *names, const tl_instant *instant,
+                            parka_error *err);
