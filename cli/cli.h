@@ -211,8 +211,7 @@ uint32_t terminal_width(FILE *stream);
 
 /* ---- write.c ---- */
 
-void print_commit_members(const parka_commit *commit); /* To stdout, as a JSON object that is left open. */
-void print_commit_counts(const parka_commit *commit);  /* To stderr. */
+void print_commit_counts(const parka_commit *commit); /* To stderr. */
 
 /* ---- The commands ---- */
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "progress.h"
+#include "report.h"
 
 typedef struct {
     const invocation *call;
@@ -29,9 +30,12 @@ static void print_commit(void *user_data, const parka_ingest_commit *made) {
     const invocation *call = ((ingest_run *)user_data)->call;
     const char *unit = call->values[FLAG_TOPIC] ? "message" : "file";
     if (call->values[FLAG_JSON]) {
-        print_commit_members(&made->commit);
-        printf(", \"num_records\": %" PRIu64 ", \"num_quarantined\": %" PRIu64 ", \"lag\": %" PRId64 "}\n",
-               made->num_records, made->num_quarantined, made->lag);
+        json_t *json = describe_commit(&made->commit);
+        json_t *more = json_pack("{sI sI sI}", "num_records", (json_int_t)made->num_records, "num_quarantined",
+                                 (json_int_t)made->num_quarantined, "lag", (json_int_t)made->lag);
+        if (json_object_update_new(json, more)) exit(failure("out of memory"));
+        print_json(json, 0);
+        json_decref(json);
         fflush(stdout);
         return;
     }

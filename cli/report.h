@@ -13,6 +13,7 @@ const char *member_text(const json_t *object, const char *name);
 int64_t member_number(const json_t *object, const char *name);
 
 /* For --json. */
+json_t *describe_commit(const parka_commit *commit); /* NULL when out of memory. */
 void print_json(const json_t *report, size_t layout);
 static inline void print_report(const json_t *report) { print_json(report, JSON_INDENT(2)); }
 

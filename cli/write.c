@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "progress.h"
+#include "report.h"
 
 typedef struct {
     parka_input input;
@@ -37,14 +38,12 @@ static void job_begin(write_job *job, const invocation *call, parka_write_mode m
     progress_begin(&job->bar, true);
 }
 
-void print_commit_members(const parka_commit *commit) {
-    printf("{\"requested_time\": \"%s\", \"completion_time\": \"%s\", \"num_inserts\": %" PRId64
-           ", \"num_updates\": %" PRId64 ", \"num_deletes\": %" PRId64 ", \"num_late\": ",
-           commit->requested_time, commit->completion_time, commit->num_inserts, commit->num_updates,
-           commit->num_deletes);
-    if (commit->num_late < 0) fputs("null", stdout);
-    else printf("%" PRId64, commit->num_late);
-    printf(", \"num_moved\": %" PRId64, commit->num_moved);
+json_t *describe_commit(const parka_commit *commit) {
+    return json_pack("{ss ss sI sI sI so sI}", "requested_time", commit->requested_time, "completion_time",
+                     commit->completion_time, "num_inserts", (json_int_t)commit->num_inserts, "num_updates",
+                     (json_int_t)commit->num_updates, "num_deletes", (json_int_t)commit->num_deletes, "num_late",
+                     commit->num_late < 0 ? json_null() : json_integer(commit->num_late), "num_moved",
+                     (json_int_t)commit->num_moved);
 }
 
 void print_commit_counts(const parka_commit *commit) {
@@ -54,9 +53,10 @@ void print_commit_counts(const parka_commit *commit) {
     if (commit->num_moved) fprintf(stderr, ", %s moved to another partition", format_count(commit->num_moved).text);
 }
 
-static void print_json(const parka_commit *commit) {
-    print_commit_members(commit);
-    puts("}");
+static void print_commit_json(const parka_commit *commit) {
+    json_t *json = describe_commit(commit);
+    print_json(json, 0);
+    json_decref(json);
 }
 
 static void print_summary(const parka_commit *commit, double seconds) {
@@ -73,7 +73,7 @@ static int job_end(write_job *job, const invocation *call, parka_status rc) {
         if (rc == PARKA_CANCELLED || rc == PARKA_BAD_INPUT) progress_exit_if_signalled(WRITE_CANCELLED);
         return commit_failure(rc, &job->error);
     }
-    if (call->values[FLAG_JSON]) print_json(&job->commit);
+    if (call->values[FLAG_JSON]) print_commit_json(&job->commit);
     else print_summary(&job->commit, seconds);
     if (job->commit.service_status) fprintf(stderr, "parka: warning: %s\n", job->error.message);
     return EXIT_SUCCESS;

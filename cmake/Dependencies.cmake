@@ -2,11 +2,12 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig)
 
-set(modules libdeflate libzstd snappy liblz4 libxxhash jansson zlib)
-set(debian_packages libdeflate-dev libzstd-dev libsnappy-dev liblz4-dev libxxhash-dev libjansson-dev zlib1g-dev)
+set(modules libdeflate libzstd liblz4 libxxhash libmd jansson zlib)
+set(debian_packages libdeflate-dev libzstd-dev liblz4-dev libxxhash-dev libmd-dev libjansson-dev zlib1g-dev)
 
-# librdkafka is loaded when Kafka is first read, so the build needs only its header.
-find_path(KAFKA_INCLUDE_DIR librdkafka/rdkafka.h)
+# These are loaded when Kafka or S3 is first used, so the build needs only their headers.
+set(headers librdkafka/rdkafka.h curl/curl.h openssl/hmac.h expat.h)
+set(header_packages librdkafka-dev libcurl4-openssl-dev libssl-dev libexpat1-dev)
 
 if(PKG_CONFIG_FOUND)
   set(missing "")
@@ -20,19 +21,14 @@ else()
   set(missing pkg-config ${debian_packages})
 endif()
 
-if(KAFKA_INCLUDE_DIR)
-  include_directories(SYSTEM ${KAFKA_INCLUDE_DIR})
-else()
-  list(APPEND missing librdkafka-dev)
-endif()
-
-# libcurl is loaded when S3 is first used, so the build needs only its header.
-find_path(CURL_INCLUDE_DIR curl/curl.h)
-if(CURL_INCLUDE_DIR)
-  include_directories(SYSTEM ${CURL_INCLUDE_DIR})
-else()
-  list(APPEND missing libcurl4-openssl-dev)
-endif()
+foreach(header package IN ZIP_LISTS headers header_packages)
+  find_path(INCLUDE_DIR_${package} ${header})
+  if(INCLUDE_DIR_${package})
+    include_directories(SYSTEM ${INCLUDE_DIR_${package}})
+  else()
+    list(APPEND missing ${package})
+  endif()
+endforeach()
 
 if(missing)
   list(JOIN missing " " missing)
@@ -40,7 +36,7 @@ if(missing)
   message(FATAL_ERROR
     "parka needs system libraries that are not installed. On Debian or Ubuntu, run:\n"
     "  sudo apt-get install ${missing}\n"
-    "Elsewhere, install pkg-config and the development files of libcurl, librdkafka, ${modules}.")
+    "Elsewhere, install pkg-config and the development files of libcurl, librdkafka, OpenSSL, expat, ${modules}.")
 endif()
 
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET ${modules})

@@ -91,7 +91,7 @@ check_wheel() {
     # This machine has the libraries too, so running proves nothing about where they come from.
     for program in parka/_native.abi3.so parka.scripts/parka; do
         expect "the system libraries that $program needs" "" "$(ldd from-wheel/lib/python3*/site-packages/$program 2>&1 |
-            grep -vE 'parka\.libs/|^\s(linux-vdso|\S*/ld-linux|lib(c|m|z|dl|pthread|gcc_s|stdc\+\+)\.so)')"
+            grep -vE 'parka\.libs/|^\s(linux-vdso|\S*/ld-linux|lib(c|m|z|dl|pthread|gcc_s)\.so)')"
     done
     # The environment is not active, so the command has to find its own Python.
     expect "SQL" $'fare\n7.5' "$(from-wheel/bin/parka sql "SELECT sum(fare) AS fare FROM 'from-wheel.trips'" --format csv)"

@@ -1,25 +1,25 @@
 /* The doctor, verification and the report. */
 #include "api/arguments.h"
-#include "api/json.h"
 #include "health/report.h"
 #include "health/verify.h"
+#include "util/json.h"
 
-/* Ends the object that `out` has begun. */
-static parka_status finish_with_findings(const findings *found, buf *out, char **out_json, parka_error *err) {
-    open_nested(out, "findings", '[');
-    for (size_t i = 0; i < findings_count(found); i++) {
-        const finding *f = findings_at(found, i);
-        open_nested(out, NULL, '{');
-        put_text_at(out, "kind", f->kind);
-        put_text_at(out, "message", f->message);
-        put_text_at(out, "fix", f->fix);
-        put_count_at(out, "count", (int64_t)f->count);
-        put_count_at(out, "bytes", (int64_t)f->bytes);
-        put_list_at(out, "items", f->items);
-        buf_put_byte(out, '}');
-    }
-    buf_put_text(out, "]}");
-    return api_text_out(out, out_json, err);
+static json_t *describe_finding(const finding *f) {
+    json_t *json = json_object();
+    json = json_with_member(json, "kind", json_of_text(f->kind));
+    json = json_with_member(json, "message", json_of_text(f->message));
+    json = json_with_member(json, "fix", json_of_text(f->fix));
+    json = json_with_member(json, "count", json_of_count((int64_t)f->count));
+    json = json_with_member(json, "bytes", json_of_count((int64_t)f->bytes));
+    return json_with_member(json, "items", json_of_texts(f->items));
+}
+
+/* Takes over `report`, and prints it with the findings as its last member. */
+static parka_status print_with_findings(json_t *report, const findings *found, buf *out, parka_error *err) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < findings_count(found); i++)
+        list = json_with_item(list, describe_finding(findings_at(found, i)));
+    return json_print_new(json_with_member(report, "findings", list), out, err);
 }
 
 static parka_status examine(parka_table *table, bool as_page, char **out, parka_error *err) {
@@ -31,9 +31,10 @@ static parka_status examine(parka_table *table, bool as_page, char **out, parka_
     *out = NULL;
     TRY_DONE(doctor_examine(table, &c, err));
     if (as_page) report_print(&c, &text);
-    else buf_put_byte(&text, '{');
-    rc = as_page ? api_text_out(&text, out, err) : finish_with_findings(&c.found, &text, out, err);
+    else TRY_DONE(print_with_findings(json_object(), &c.found, &text, err));
+    rc = api_text_out(&text, out, err);
 done:
+    buf_clear(&text);
     checkup_clear(&c);
     return rc;
 }
@@ -59,11 +60,11 @@ parka_status parka_table_verify(parka_table *table, const parka_verify_options *
     parka_status rc = verify_table(table, options ? options : &defaults, &found, &totals, err);
     if (!rc) {
         buf text = {.mem = a.mem};
-        buf_put_byte(&text, '{');
-        put_count_at(&text, "files", (int64_t)totals.files);
-        put_count_at(&text, "bytes", (int64_t)totals.bytes);
-        put_count_at(&text, "rows", (int64_t)totals.rows);
-        rc = finish_with_findings(&found, &text, out_json, err);
+        json_t *report = json_pack("{sI sI sI}", "files", (json_int_t)totals.files, "bytes", (json_int_t)totals.bytes,
+                                   "rows", (json_int_t)totals.rows);
+        rc = print_with_findings(report, &found, &text, err);
+        if (!rc) rc = api_text_out(&text, out_json, err);
+        buf_clear(&text);
     }
     buf_clear(&found.found);
     arena_clear(&a);

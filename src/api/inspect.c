@@ -1,6 +1,5 @@
 /* A table's description, timeline and file slices, as JSON. */
 #include "api/arguments.h"
-#include "api/json.h"
 #include "index/lookup.h"
 #include "table/checkpoint/holds.h"
 #include "table/checkpoint/store.h"
@@ -9,6 +8,7 @@
 #include "table/schema/schema.h"
 #include "table/timeline/as_of.h"
 #include "table/timeline/instant_time.h"
+#include "util/json.h"
 #include "util/secret.h"
 
 typedef struct inspection {
@@ -20,7 +20,13 @@ typedef struct inspection {
     parka_status (*print)(struct inspection *in, parka_error *err);
 } inspection;
 
-static void put_instant(buf *out, const tl_instant *instant) {
+/* The two lists that grow with the table are printed an item at a time, so that only their text is held in memory. */
+static parka_status print_item(inspection *in, size_t position, json_t *item, parka_error *err) {
+    if (position) buf_put_byte(&in->out, ',');
+    return json_print_new(item, &in->out, err);
+}
+
+static json_t *describe_instant(const tl_instant *instant) {
     static const char *const states[] = {"requested", "inflight", "completed"};
     static const char *const names[] = {"num_inserts", "num_updates", "num_deletes", "num_late", "files",
                                         "bytes",       "new_files",   "partitions",  "rows"};
@@ -36,22 +42,25 @@ static void put_instant(buf *out, const tl_instant *instant) {
         counts[7] += !i || strcmp(commit->stats[i - 1].partition, commit->stats[i].partition) != 0;
         counts[8] += commit->stats[i].num_writes;
     }
-    open_nested(out, NULL, '{');
-    put_text_at(out, "requested_time", instant->requested);
-    put_text_at(out, "completion_time", instant->completed);
-    put_text_at(out, "action", instant->action);
-    put_text_at(out, "state", states[instant->state]);
-    put_flag_at(out, "archived", !instant->file_name);
-    put_text_at(out, "file_name", instant->file_name);
-    put_text_at(out, "operation", commit ? commit->operation : NULL);
-    for (size_t i = 0; i < COUNT_OF(names); i++) put_count_at(out, names[i], commit ? counts[i] : -1);
-    put_count_at(out, "num_moved", commit ? commit->num_moved : -1);
-    buf_put_byte(out, '}');
+
+    json_t *json = json_object();
+    json = json_with_member(json, "requested_time", json_of_text(instant->requested));
+    json = json_with_member(json, "completion_time", json_of_text(instant->completed));
+    json = json_with_member(json, "action", json_of_text(instant->action));
+    json = json_with_member(json, "state", json_of_text(states[instant->state]));
+    json = json_with_member(json, "archived", json_boolean(!instant->file_name));
+    json = json_with_member(json, "file_name", json_of_text(instant->file_name));
+    json = json_with_member(json, "operation", json_of_text(commit ? commit->operation : NULL));
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        json = json_with_member(json, names[i], json_of_count(commit ? counts[i] : -1));
+    json = json_with_member(json, "num_moved", json_of_count(commit ? commit->num_moved : -1));
+    return json;
 }
 
 static parka_status print_timeline(inspection *in, parka_error *err) {
     buf_put_byte(&in->out, '[');
-    for (size_t i = 0; i < in->state->timeline.count; i++) put_instant(&in->out, &in->state->timeline.at[i]);
+    for (size_t i = 0; i < in->state->timeline.count; i++)
+        TRY(print_item(in, i, describe_instant(&in->state->timeline.at[i]), err));
     buf_put_byte(&in->out, ']');
     return buf_status(&in->out, err);
 }
@@ -70,8 +79,22 @@ static parka_status list_slices(inspection *in, tl_as_of as_of, view_slice **out
     return PARKA_OK;
 }
 
+static json_t *describe_slice(const view_slice *slice) {
+    int64_t base_bytes = slice->base ? (int64_t)slice->base->size : 0;
+    json_t *logs = json_array();
+    for (size_t i = 0; i < slice->num_logs; i++) logs = json_with_item(logs, json_of_text(slice->logs[i]->name));
+
+    json_t *json = json_object();
+    json = json_with_member(json, "partition", json_of_text(slice->group->partition));
+    json = json_with_member(json, "file_id", json_of_text(slice->group->file_id));
+    json = json_with_member(json, "base_instant", json_of_text(view_slice_instant(slice)));
+    json = json_with_member(json, "base_file", json_of_text(slice->base ? slice->base->name : NULL));
+    json = json_with_member(json, "base_bytes", json_of_count(base_bytes));
+    json = json_with_member(json, "log_files", logs);
+    return json_with_member(json, "log_bytes", json_of_count((int64_t)view_slice_bytes(slice) - base_bytes));
+}
+
 static parka_status print_slices(inspection *in, parka_error *err) {
-    buf *out = &in->out;
     view_slice *slices;
     size_t count;
     tl_time time;
@@ -83,132 +106,112 @@ static parka_status print_slices(inspection *in, parka_error *err) {
     }
     TRY(list_slices(in, as_of, &slices, &count, err));
 
-    buf_put_byte(out, '[');
-    for (const view_slice *slice = slices; slice < slices + count; slice++) {
-        int64_t base_bytes = slice->base ? (int64_t)slice->base->size : 0;
-        open_nested(out, NULL, '{');
-        put_text_at(out, "partition", slice->group->partition);
-        put_text_at(out, "file_id", slice->group->file_id);
-        put_text_at(out, "base_instant", view_slice_instant(slice));
-        put_text_at(out, "base_file", slice->base ? slice->base->name : NULL);
-        put_count_at(out, "base_bytes", base_bytes);
-        open_nested(out, "log_files", '[');
-        for (size_t i = 0; i < slice->num_logs; i++) put_text(out, slice->logs[i]->name);
-        buf_put_byte(out, ']');
-        put_count_at(out, "log_bytes", (int64_t)view_slice_bytes(slice) - base_bytes);
-        buf_put_byte(out, '}');
-    }
-    buf_put_byte(out, ']');
+    buf_put_byte(&in->out, '[');
+    for (size_t i = 0; i < count; i++) TRY(print_item(in, i, describe_slice(&slices[i]), err));
+    buf_put_byte(&in->out, ']');
     return PARKA_OK;
 }
 
-static bool has_original_name(const col_field *field) {
-    bool has = field->original_name;
-    for (size_t i = 0; !has && i < field->num_children; i++) has = has_original_name(&field->children[i]);
-    return has;
+static json_t *with_original_names(json_t *names, const col_field *field) {
+    if (field->original_name) names = json_with_member(names, field->name, json_of_text(field->original_name));
+    for (size_t i = 0; i < field->num_children; i++) names = with_original_names(names, &field->children[i]);
+    return names;
 }
 
-static void put_original_names(buf *out, const col_field *field) {
-    if (field->original_name) put_text_at(out, field->name, field->original_name);
-    for (size_t i = 0; i < field->num_children; i++) put_original_names(out, &field->children[i]);
+static json_t *describe_column(const col_field *column) {
+    char type[COL_TYPE_TEXT_SIZE];
+    json_t *json = json_object();
+    json = json_with_member(json, "name", json_of_text(column->name));
+    json = json_with_member(json, "type", json_of_text(col_type_text(column, type)));
+    json = json_with_member(json, "nullable", json_boolean(column->nullable));
+    if (column->inferred) json = json_with_member(json, "inferred", json_true());
+    if (column->untyped) json = json_with_member(json, "untyped", json_true());
+
+    json_t *names = with_original_names(json_object(), column);
+    if (!names || json_object_size(names)) return json_with_member(json, "original_names", names);
+    json_decref(names);
+    return json;
 }
 
-static void put_definition(buf *out, const tbl_state *state, const col_field *columns) {
+static json_t *describe_definition(const tbl_state *state, const col_field *columns) {
     const tbl_config *config = &state->config;
-    put_text_at(out, "name", config->name);
-    put_text_at(out, "uri", state->env->store->uri);
-    put_text_at(out, "table_type", config->mor ? "mor" : "cow");
-    put_count_at(out, "table_version", config->version);
-    put_list_at(out, "record_key", config->key_fields);
-    put_list_at(out, "ordering_fields", config->ordering_fields);
-    put_list_at(out, "partition_by", config->partition_fields);
-    put_text_at(out, "merge_mode", config->event_time ? "EVENT_TIME_ORDERING" : "COMMIT_TIME_ORDERING");
-    put_flag_at(out, "cdc", config->cdc);
-    open_nested(out, "columns", '[');
-    for (const col_field *column = columns->children; column < columns->children + columns->num_children; column++) {
-        char type[COL_TYPE_TEXT_SIZE];
-        open_nested(out, NULL, '{');
-        put_text_at(out, "name", column->name);
-        put_text_at(out, "type", col_type_text(column, type));
-        put_flag_at(out, "nullable", column->nullable);
-        if (column->inferred) put_flag_at(out, "inferred", true);
-        if (column->untyped) put_flag_at(out, "untyped", true);
-        if (has_original_name(column)) {
-            open_nested(out, "original_names", '{');
-            put_original_names(out, column);
-            buf_put_byte(out, '}');
-        }
-        buf_put_byte(out, '}');
-    }
-    buf_put_byte(out, ']');
+    json_t *json = json_object();
+    json = json_with_member(json, "name", json_of_text(config->name));
+    json = json_with_member(json, "uri", json_of_text(state->env->store->uri));
+    json = json_with_member(json, "table_type", json_of_text(config->mor ? "mor" : "cow"));
+    json = json_with_member(json, "table_version", json_of_count(config->version));
+    json = json_with_member(json, "record_key", json_of_texts(config->key_fields));
+    json = json_with_member(json, "ordering_fields", json_of_texts(config->ordering_fields));
+    json = json_with_member(json, "partition_by", json_of_texts(config->partition_fields));
+    json = json_with_member(json, "merge_mode",
+                            json_of_text(config->event_time ? "EVENT_TIME_ORDERING" : "COMMIT_TIME_ORDERING"));
+    json = json_with_member(json, "cdc", json_boolean(config->cdc));
+
+    json_t *list = json_array();
+    for (size_t i = 0; i < columns->num_children; i++)
+        list = json_with_item(list, describe_column(&columns->children[i]));
+    return json_with_member(json, "columns", list);
 }
 
-static void put_history(buf *out, const tl_timeline *timeline) {
+static json_t *with_history(json_t *json, const tl_timeline *timeline) {
     const tl_instant *latest = tl_latest_write(timeline, TL_NOW);
     int64_t commits = 0, pending = 0;
     for (size_t i = 0; i < timeline->count; i++) {
         commits += timeline->at[i].commit && timeline->at[i].file_name;
         pending += !timeline->at[i].completed;
     }
-    put_count_at(out, "commits", commits);
-    put_count_at(out, "pending", pending);
-    put_key(out, "latest_commit");
-    if (latest) put_instant(out, latest);
-    else put_text(out, NULL);
+    json = json_with_member(json, "commits", json_of_count(commits));
+    json = json_with_member(json, "pending", json_of_count(pending));
+    return json_with_member(json, "latest_commit", latest ? describe_instant(latest) : json_null());
 }
 
-static void put_properties(buf *out, const char *key, const properties *props) {
-    open_nested(out, key, '{');
-    buf shown = {.mem = out->mem};
+/* Secrets are masked. */
+static json_t *describe_properties(mem_pool *mem, const properties *props) {
+    json_t *json = json_object();
+    buf shown = {.mem = mem};
     for (size_t i = 0; i < props->count; i++) {
         shown.size = 0;
         secret_put_shown(&shown, props->at[i].key, props->at[i].value);
-        put_text_at(out, props->at[i].key, buf_text(&shown));
+        const char *text = buf_text(&shown);
+        json = json_with_member(json, props->at[i].key, shown.failed ? NULL : json_of_text(text));
     }
-    out->failed |= shown.failed;
     buf_clear(&shown);
-    buf_put_byte(out, '}');
+    return json;
 }
 
-/* Leaves the object open. */
-static parka_status put_outline(inspection *in, parka_error *err) {
-    buf *out = &in->out;
+/* The members that the outline and the description share. */
+static parka_status describe_outline(inspection *in, json_t **out, parka_error *err) {
     tbl_schema schema;
     TRY(schema_load(in->state, TL_NOW, &in->a, &schema, err));
-    buf_put_byte(out, '{');
-    put_definition(out, in->state, &schema.user);
-    put_history(out, &in->state->timeline);
-    put_properties(out, "properties", &in->state->config.props);
+    json_t *json = with_history(describe_definition(in->state, &schema.user), &in->state->timeline);
+    *out = json_with_member(json, "properties", describe_properties(in->a.mem, &in->state->config.props));
     return PARKA_OK;
 }
 
 static parka_status print_outline(inspection *in, parka_error *err) {
     tbl_index index;
+    json_t *json;
     TRY(index_settle(&in->table->options, &in->state->config, &index, err));
-    TRY(put_outline(in, err));
-    put_flag_at(&in->out, "global_index", index.global);
-    buf_put_byte(&in->out, '}');
-    return PARKA_OK;
+    TRY(describe_outline(in, &json, err));
+    return json_print_new(json_with_member(json, "global_index", json_boolean(index.global)), &in->out, err);
 }
 
-static void put_reach(buf *out, const tbl_view *view, const tbl_retention *retention) {
+/* How far back the table can be read, and the policy that decides it. */
+static json_t *with_reach(json_t *json, const tbl_view *view, const tbl_retention *retention) {
     static const char *const policies[] = {
         [KEEP_COMMITS] = "commits", [KEEP_VERSIONS] = "file_versions", [KEEP_HOURS] = "hours"};
     const tl_timeline *timeline = &view->state->timeline;
     const char *earliest = view_earliest_whole(view);
     int64_t archived = 0;
     for (size_t i = 0; i < timeline->count; i++) archived += timeline->at[i].commit && !timeline->at[i].file_name;
-    put_count_at(out, "archived_commits", archived);
-    put_text_at(out, "earliest_commit", *earliest ? earliest : NULL);
-    open_nested(out, "cleaning", '{');
-    put_flag_at(out, "automatic", retention->automatic);
-    put_text_at(out, "policy", policies[retention->policy]);
-    put_count_at(out, "retained", (int64_t)retention->amount);
-    buf_put_byte(out, '}');
+    json = json_with_member(json, "archived_commits", json_of_count(archived));
+    json = json_with_member(json, "earliest_commit", json_of_text(*earliest ? earliest : NULL));
+    return json_with_member(json, "cleaning",
+                            json_pack("{sb ss sI}", "automatic", retention->automatic, "policy",
+                                      policies[retention->policy], "retained", (json_int_t)retention->amount));
 }
 
 static parka_status print_description(inspection *in, parka_error *err) {
-    buf *out = &in->out;
     tbl_settings settings;
     tbl_view view;
     view_slice *live;
@@ -220,17 +223,18 @@ static parka_status print_description(inspection *in, parka_error *err) {
     TRY(view_live_slices(&view, &in->a, &live, err));
     for (size_t i = 0; i < view.count; i++) view_slice_use_compacted_log(&live[i]);
     view_totals totals = view_add_up(live, view.count);
-    TRY(put_outline(in, err));
-    put_count_at(out, "partitions", (int64_t)totals.partitions);
-    put_count_at(out, "file_groups", (int64_t)totals.groups);
-    put_count_at(out, "log_files", (int64_t)totals.logs);
-    put_count_at(out, "bytes", (int64_t)(totals.base_bytes + totals.log_bytes));
-    put_count_at(out, "history_bytes", (int64_t)totals.history_bytes);
-    put_reach(out, &view, &settings.retention);
-    put_properties(out, "checkpoints", &checkpoints);
-    put_properties(out, "holds", &holds);
-    buf_put_byte(out, '}');
-    return PARKA_OK;
+
+    json_t *json;
+    TRY(describe_outline(in, &json, err));
+    json = json_with_member(json, "partitions", json_of_count((int64_t)totals.partitions));
+    json = json_with_member(json, "file_groups", json_of_count((int64_t)totals.groups));
+    json = json_with_member(json, "log_files", json_of_count((int64_t)totals.logs));
+    json = json_with_member(json, "bytes", json_of_count((int64_t)(totals.base_bytes + totals.log_bytes)));
+    json = json_with_member(json, "history_bytes", json_of_count((int64_t)totals.history_bytes));
+    json = with_reach(json, &view, &settings.retention);
+    json = json_with_member(json, "checkpoints", describe_properties(in->a.mem, &checkpoints));
+    json = json_with_member(json, "holds", describe_properties(in->a.mem, &holds));
+    return json_print_new(json, &in->out, err);
 }
 
 static parka_status print_state(void *context, tbl_state *state, parka_error *err) {

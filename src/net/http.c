@@ -1,38 +1,24 @@
 #include "net/http.h"
 
 #include <assert.h>
-#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <strings.h>
 #include <time.h>
 
-#define CURL_DISABLE_TYPECHECK
-#include <curl/curl.h>
-
+#include "net/libcurl.h"
 #include "util/clock.h"
 
 #define MOST_IDLE 64
 #define BUFFER_BYTES (256L << 10)
 #define MOST_RESERVED_BYTES ((uint64_t)256 << 20) /* On the word of a Content-Length. */
 
-#define EACH_FUNCTION(X)                                                                                               \
-    X(global_init)                                                                                                     \
-    X(easy_init)                                                                                                       \
-    X(easy_reset)                                                                                                      \
-    X(easy_cleanup) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) X(slist_append) X(slist_free_all)
-
-static struct {
-#define DECLARE(name) __typeof__(curl_##name) *(name);
-    EACH_FUNCTION(DECLARE)
-    bool loaded;
-} curl;
-
 /* Each handle keeps its own connections. */
 static struct {
     pthread_mutex_t lock;
     size_t count, inherited;
+    bool survives_fork;
     CURL *at[MOST_IDLE];
 } idle = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -45,34 +31,27 @@ static void disown_idle(void) {
     unlock_idle();
 }
 
-static void load_library(void) {
-    void *library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
-    if (!library) library = dlopen("libcurl-gnutls.so.4", RTLD_NOW | RTLD_LOCAL);
-    if (!library) return;
-#define FIND(name)                                                                                                     \
-    if (!(*(void **)&curl.name = dlsym(library, "curl_" #name))) return;
-    EACH_FUNCTION(FIND)
-    curl.loaded = !curl.global_init(CURL_GLOBAL_DEFAULT) && !pthread_atfork(lock_idle, unlock_idle, disown_idle);
-}
+static void watch_forks(void) { idle.survives_fork = !pthread_atfork(lock_idle, unlock_idle, disown_idle); }
 
 static parka_status take_handle(CURL **out, parka_error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_library);
-    if (!curl.loaded)
-        return err_set(err, PARKA_UNSUPPORTED, "S3 needs libcurl.so.4, which cannot be loaded; install libcurl4");
+    TRY(libcurl_load(err));
+    pthread_once(&once, watch_forks);
+    if (!idle.survives_fork) return err_memory(err);
+
     lock_idle();
     *out = idle.count > idle.inherited ? idle.at[--idle.count] : NULL;
     unlock_idle();
-    return *out || (*out = curl.easy_init()) ? PARKA_OK : err_memory(err);
+    return *out || (*out = libcurl.easy_init()) ? PARKA_OK : err_memory(err);
 }
 
 static void give_back(CURL *handle) {
-    curl.easy_reset(handle);
+    libcurl.easy_reset(handle);
     lock_idle();
     bool kept = idle.count < MOST_IDLE;
     if (kept) idle.at[idle.count++] = handle;
     unlock_idle();
-    if (!kept) curl.easy_cleanup(handle);
+    if (!kept) libcurl.easy_cleanup(handle);
 }
 
 void http_add(http_pairs *pairs, const char *name, const char *value) {
@@ -153,7 +132,7 @@ static int on_progress(void *self, curl_off_t to_get, curl_off_t got, curl_off_t
 }
 
 static bool add_line(struct curl_slist **list, const char *line) {
-    struct curl_slist *longer = curl.slist_append(*list, line);
+    struct curl_slist *longer = libcurl.slist_append(*list, line);
     if (longer) *list = longer;
     return longer;
 }
@@ -173,7 +152,7 @@ static parka_status list_headers(const http_request *request, mem_pool *mem, str
     return rc;
 }
 
-#define SET(option, value) (code = code ? code : curl.easy_setopt(handle, CURLOPT_##option, value))
+#define SET(option, value) (code = code ? code : libcurl.easy_setopt(handle, CURLOPT_##option, value))
 
 static CURLcode configure(CURL *handle, const http_settings *settings, exchange *x, struct curl_slist *headers) {
     const http_request *request = x->request;
@@ -217,7 +196,7 @@ static CURLcode perform(CURL *handle) {
     sigemptyset(&pipe_signal);
     sigaddset(&pipe_signal, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
-    CURLcode code = curl.easy_perform(handle);
+    CURLcode code = libcurl.easy_perform(handle);
     sigtimedwait(&pipe_signal, NULL, &(struct timespec){0});
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return code;
@@ -244,8 +223,8 @@ static bool is_transient(CURLcode code) {
 static parka_status judge(CURL *handle, const exchange *x, CURLcode code, parka_error *err) {
     http_reply *reply = x->reply;
     long status = 0, request_bytes = 0;
-    curl.easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
-    curl.easy_getinfo(handle, CURLINFO_REQUEST_SIZE, &request_bytes);
+    libcurl.easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
+    libcurl.easy_getinfo(handle, CURLINFO_REQUEST_SIZE, &request_bytes);
     reply->sent |= request_bytes > 0 || !code;
     if (x->failure) return x->failure;
     if (reply->headers.failed || reply->body.failed || code == CURLE_OUT_OF_MEMORY) return err_memory(err);
@@ -257,7 +236,8 @@ static parka_status judge(CURL *handle, const exchange *x, CURLcode code, parka_
     if (code == CURLE_ABORTED_BY_CALLBACK)
         return err_set(err, PARKA_IO, "the server was silent for %lld ms", (long long)x->stall_ms);
     /* The long reason may quote a proxy's address, with its password. */
-    return err_set(err, PARKA_IO, "%s", *x->reason && !strchr(x->reason, '@') ? x->reason : curl.easy_strerror(code));
+    return err_set(err, PARKA_IO, "%s",
+                   *x->reason && !strchr(x->reason, '@') ? x->reason : libcurl.easy_strerror(code));
 }
 
 parka_status http_send(const http_settings *settings, const http_request *request, http_reply *reply,
@@ -276,6 +256,11 @@ parka_status http_send(const http_settings *settings, const http_request *reques
         rc = judge(handle, &x, code ? code : perform(handle), err);
     }
     give_back(handle);
-    curl.slist_free_all(headers);
+    libcurl.slist_free_all(headers);
     return rc;
+}
+
+int64_t http_parse_time(const char *text) {
+    time_t seconds = text && !libcurl_load(NULL) ? libcurl.getdate(text, NULL) : -1;
+    return seconds < 0 ? 0 : (int64_t)seconds * 1000;
 }

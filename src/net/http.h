@@ -46,6 +46,9 @@ const char *http_header(const http_reply *reply, const char *name);
 /* PARKA_OK for a whole answer of any status, and PARKA_IO for none. Redirects are not followed. */
 parka_status http_send(const http_settings *settings, const http_request *request, http_reply *reply, parka_error *err);
 
+/* Milliseconds since 1970 from a header's date, such as "Fri, 24 May 2013 00:00:00 GMT". 0 for NULL or other text. */
+int64_t http_parse_time(const char *text);
+
 /* Whether the status says to try again later. */
 static inline bool http_is_busy(int status) {
     return status == 408 || status == 429 || (status >= 500 && status != 501);

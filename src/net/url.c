@@ -1,8 +1,8 @@
 #include "net/url.h"
 
 #include <ctype.h>
-#include <stdio.h>
-#include <time.h>
+
+#include "net/libcurl.h"
 
 static void put_encoded(buf *out, const char *text, const char *kept) {
     for (; *text; text++) {
@@ -33,96 +33,61 @@ const char *url_encode_query(arena *a, http_pairs query) {
     return adopt_text(a, &text);
 }
 
-void url_decode(char *text) {
-    char *out = text;
-    for (; *text; text++) {
-        bool escape = text[0] == '%' && isxdigit((uint8_t)text[1]) && isxdigit((uint8_t)text[2]);
-        if (escape) *out++ = (char)strtol((char[]){text[1], text[2], 0}, NULL, 16);
-        else *out++ = (char)(*text == '+' ? ' ' : *text);
-        if (escape) text += 2;
-    }
-    *out = 0;
+parka_status url_decode(char *text, parka_error *err) {
+    TRY(libcurl_load(err));
+    for (char *plus = text; (plus = strchr(plus, '+'));) *plus = ' ';
+
+    char *decoded = libcurl.easy_unescape(NULL, text, 0, NULL);
+    if (!decoded) return err_memory(err);
+    memcpy(text, decoded, strlen(decoded) + 1); /* Decoding never makes text longer. */
+    libcurl.free(decoded);
+    return PARKA_OK;
 }
 
-parka_status url_parse_address(arena *a, const char *url, const char *what, url_address *out, parka_error *err) {
-    out->secure = text_starts(url, "https://");
-    if (!out->secure && !text_starts(url, "http://"))
+/* Gives "" for a part that the URL lacks, and NULL when out of memory. */
+static char *copy_part(arena *a, CURLU *url, CURLUPart part) {
+    char *text = NULL;
+    if (libcurl.url_get(url, part, &text, 0) == CURLUE_OUT_OF_MEMORY) return NULL;
+    char *copy = arena_strdup(a, text_or(text, ""));
+    libcurl.free(text);
+    return copy;
+}
+
+static parka_status refuse_address(const char *what, parka_error *err) {
+    return err_set(err, PARKA_BAD_INPUT, "%s must name a host, with no user, password or query", what);
+}
+
+static parka_status read_address(arena *a, CURLU *url, const char *what, url_address *out, parka_error *err) {
+    static const CURLUPart unwanted[] = {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_ZONEID, CURLUPART_QUERY,
+                                         CURLUPART_FRAGMENT};
+    for (size_t i = 0; i < COUNT_OF(unwanted); i++) {
+        const char *part = copy_part(a, url, unwanted[i]);
+        if (!part) return err_memory(err);
+        if (*part) return refuse_address(what, err);
+    }
+
+    const char *host = copy_part(a, url, CURLUPART_HOST), *port = copy_part(a, url, CURLUPART_PORT);
+    char *path = copy_part(a, url, CURLUPART_PATH);
+    if (!host || !port || !path) return err_memory(err);
+    for (size_t size = strlen(path); size && path[size - 1] == '/';) path[--size] = 0;
+    out->path = path;
+    out->host = arena_printf(a, "%s%s%s", host, *port ? ":" : "", port);
+    return out->host ? PARKA_OK : err_memory(err);
+}
+
+parka_status url_parse_address(arena *a, const char *text, const char *what, url_address *out, parka_error *err) {
+    out->secure = text_starts(text, "https://");
+    if (!out->secure && !text_starts(text, "http://"))
         return err_set(err, PARKA_BAD_INPUT, "%s must start with https:// or http://", what);
-    const char *host = strchr(url, '/') + 2, *path = host + strcspn(host, "/");
-    if (path == host || strpbrk(host, "@?# \\"))
-        return err_set(err, PARKA_BAD_INPUT, "%s must name a host, with no user, password or query", what);
-    size_t size = strlen(path);
-    while (size && path[size - 1] == '/') size--;
-    out->host = arena_strndup(a, host, (size_t)(path - host));
-    out->path = arena_strndup(a, path, size);
-    return out->host && out->path ? PARKA_OK : err_memory(err);
-}
+    /* libcurl forgives a third slash, and would take the bucket of "https:///bucket" for the host. */
+    if (strchr(text, '/')[2] == '/') return refuse_address(what, err);
 
-bool xml_next(span *in, const char *name, span *content) {
-    char opening[64], closing[64];
-    size_t size = (size_t)snprintf(opening, sizeof opening, "<%s>", name);
-    (void)snprintf(closing, sizeof closing, "</%s>", name);
-    const uint8_t *start = in->size ? memmem(in->at, in->size, opening, size) : NULL;
-    if (!start) return false;
-    start += size;
-    const uint8_t *limit = in->at + in->size, *end = memmem(start, (size_t)(limit - start), closing, size + 1);
-    if (!end) return false;
-    *content = (span){start, (size_t)(end - start)};
-    *in = (span){end + size + 1, (size_t)(limit - end) - size - 1};
-    return true;
-}
-
-/* Gives how many bytes the entity at `text` takes, or 0. Servers number only what is ASCII. */
-static size_t read_entity(const char *text, char *out) {
-    static const char *const named[] = {"&&amp;", "<&lt;", ">&gt;", "\"&quot;", "'&apos;"};
-    for (size_t i = 0; i < COUNT_OF(named); i++) {
-        if (!text_starts(text, named[i] + 1)) continue;
-        *out = named[i][0];
-        return strlen(named[i] + 1);
-    }
-    if (text[1] != '#') return 0;
-    char *end;
-    long code = text[2] == 'x' ? strtol(text + 3, &end, 16) : strtol(text + 2, &end, 10);
-    if (*end != ';' || code <= 0 || code >= 0x80) return 0;
-    *out = (char)code;
-    return (size_t)(end + 1 - text);
-}
-
-char *xml_text(arena *a, span in, const char *name) {
-    span content = span_of_text("");
-    xml_next(&in, name, &content);
-    char *text = arena_strndup(a, content.at, content.size), *out = text;
-    if (!text) return NULL;
-    for (const char *at = text; *at;) {
-        char byte = *at;
-        size_t taken = byte == '&' ? read_entity(at, &byte) : 0;
-        at += MAX(taken, 1);
-        *out++ = byte;
-    }
-    *out = 0;
-    return text;
-}
-
-bool xml_is(span in, const char *name, const char *wanted) {
-    span content;
-    return xml_next(&in, name, &content) && span_is(content, wanted);
-}
-
-int64_t http_parse_time(const char *text) {
-    static const char months[] = "JanFebMarAprMayJunJulAugSepOctNovDec"; /* strptime's would be the locale's. */
-    struct tm parts = {0};
-    const char *comma = text ? strchr(text, ',') : NULL, *month = comma ? strptime(comma, ", %d ", &parts) : NULL;
-    while (month && parts.tm_mon < 12 && strncmp(month, months + 3 * parts.tm_mon, 3) != 0) parts.tm_mon++;
-    if (!month || parts.tm_mon == 12 || !strptime(month + 3, " %Y %H:%M:%S", &parts)) return 0;
-    return (int64_t)timegm(&parts) * 1000;
-}
-
-int64_t xml_parse_time(const char *text) {
-    struct tm parts = {0};
-    const char *zone = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) : NULL;
-    if (!zone) return 0;
-    if (*zone == '.') zone += 1 + text_digits(zone + 1);
-    if (*zone && !strptime(zone, "%z", &parts)) return 0;
-    int64_t east_s = parts.tm_gmtoff;
-    return ((int64_t)timegm(&parts) - east_s) * 1000;
+    TRY(libcurl_load(err));
+    CURLU *url = libcurl.url();
+    CURLUcode code = url ? libcurl.url_set(url, CURLUPART_URL, text, CURLU_PATH_AS_IS) : CURLUE_OUT_OF_MEMORY;
+    parka_status rc;
+    if (code == CURLUE_OUT_OF_MEMORY) rc = err_memory(err);
+    else rc = code ? refuse_address(what, err) : read_address(a, url, what, out, err);
+    libcurl.url_cleanup(url);
+    return rc;
 }

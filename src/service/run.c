@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "column/format.h"
 #include "commit/recover.h"
 #include "commit/unseen.h"
 #include "table/files/listing.h"
@@ -13,19 +12,12 @@
 parka_status service_report(service_run *run, const service_step *step, parka_error *err) {
     buf *out = &run->report;
     if (run->after_write) return PARKA_OK;
-    buf_printf(out, "%s{\"service\":\"%s\",\"instant\":", out->size ? "," : "", step->service);
-    if (step->instant) buf_printf(out, "\"%s\"", step->instant);
-    else buf_put_text(out, "null");
-    buf_printf(out, ",\"file_groups\":%zu,\"files\":%zu,\"bytes\":%" PRIu64 ",\"instants\":[", step->file_groups,
-               step->files, step->bytes);
-    for (size_t i = 0; i < step->instants.count; i++) buf_printf(out, "%s\"%s\"", i ? "," : "", step->instants.at[i]);
-    buf_put_text(out, "],\"indexes\":[");
-    for (size_t i = 0; i < step->indexes.count; i++) {
-        if (i) buf_put_byte(out, ',');
-        format_json_string(out, span_of_text(step->indexes.at[i]));
-    }
-    buf_put_text(out, "]}");
-    return buf_status(out, err);
+    if (out->size) buf_put_byte(out, ',');
+    json_t *json = json_pack("{so so sI sI sI so so}", "service", json_of_text(step->service), "instant",
+                             json_of_text(step->instant), "file_groups", (json_int_t)step->file_groups, "files",
+                             (json_int_t)step->files, "bytes", (json_int_t)step->bytes, "instants",
+                             json_of_texts(step->instants), "indexes", json_of_texts(step->indexes));
+    return json_print_new(json, out, err);
 }
 
 typedef struct {

@@ -1,6 +1,7 @@
 #include "util/clock.h"
 
-#include <sys/random.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -23,8 +24,11 @@ static void system_sleep_us(util_clock *self, int64_t duration_us) {
 static uint64_t system_random(util_clock *self) {
     (void)self;
     uint64_t value;
-    if (getrandom(&value, sizeof value, 0) == sizeof value) return value;
-    return ((uint64_t)read_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40) * 0x9E3779B97F4A7C15U; /* In a sandbox. */
+    if (!getentropy(&value, sizeof value)) return value;
+
+    /* File ids and lease tokens are unique only by chance, so two writers with made-up numbers could lose data. */
+    perror("parka: the system gives no random numbers");
+    abort();
 }
 
 util_clock *clock_system(void) {

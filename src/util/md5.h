@@ -1,4 +1,4 @@
-/* MD5, which Hudi uses to shorten names. It protects nothing. */
+/* MD5, by libmd. Hudi uses it to shorten names. It protects nothing. */
 #pragma once
 
 #include "util/cursor.h"

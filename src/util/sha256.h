@@ -1,4 +1,4 @@
-/* SHA-256 (FIPS 180-4) and its HMAC (RFC 2104). */
+/* SHA-256, by libmd. That is linked, since local tables need the digest to shorten long partition paths. */
 #pragma once
 
 #include "util/cursor.h"
@@ -12,5 +12,4 @@ typedef struct {
 } sha256_hex;
 
 sha256_digest sha256_of(span bytes);
-sha256_digest sha256_hmac(span key, span message);
 sha256_hex sha256_format(sha256_digest digest); /* In lower case. */

@@ -1,4 +1,6 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+# parka has its own Snappy codec, and the tests judge it by the original.
+pkg_check_modules(SNAPPY REQUIRED IMPORTED_TARGET snappy)
 
 # Each test_*.c is one program. Every other source here is a helper that they share.
 file(GLOB_RECURSE TEST_PROGRAMS CONFIGURE_DEPENDS test_*.c)
@@ -7,7 +9,7 @@ list(FILTER TEST_HELPERS EXCLUDE REGEX "/test_[^/]*\\.c$")
 
 add_library(test_helpers STATIC ${TEST_HELPERS})
 target_include_directories(test_helpers PUBLIC . ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(test_helpers PUBLIC parka_static PkgConfig::CMOCKA)
+target_link_libraries(test_helpers PUBLIC parka_static PkgConfig::CMOCKA PkgConfig::SNAPPY)
 
 foreach(source ${TEST_PROGRAMS})
   get_filename_component(name ${source} NAME_WE)

@@ -3,12 +3,12 @@
 #include "format/avro/container.h"
 
 #include <libdeflate.h>
-#include <snappy-c.h>
 #include <xxhash.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 #include "format/avro/type.h"
+#include "format/parquet/decode/snappy.h"
 #include "util/checksum.h"
 
 #define MAGIC "Obj\1"
@@ -46,13 +46,20 @@ static outcome expand_zstandard(span in, buf *out) {
 /* A CRC-32 of the plain bytes follows the compressed ones. */
 static outcome expand_snappy(span in, buf *out) {
     span body;
-    size_t size;
+    uint64_t size;
     uint32_t crc;
     if (!cur_take(&in, in.size - sizeof crc, &body) || !cur_be32(&in, &crc)) return DAMAGED;
-    const char *text = (const char *)body.at;
-    if (snappy_uncompressed_length(text, body.size, &size) || size / SNAPPY_MAX_RATIO > body.size) return DAMAGED;
+    if (!cur_varint(&(span){body.at, body.size}, &size) || size / SNAPPY_MAX_RATIO > body.size) return DAMAGED;
     if (size > out->capacity) return NEEDS_ROOM;
-    if (snappy_uncompress(text, body.size, (char *)out->data, &size)) return DAMAGED;
+
+    /* The decoder reads up to MEM_SLACK bytes past its input, which a buf allows and the caller's span may not. */
+    buf padded = {.mem = out->mem};
+    buf_put_span(&padded, body);
+    if (padded.failed) return NO_MEMORY;
+    bool is_sound = pq_snappy_expand(buf_span(&padded), out->data, size);
+    buf_clear(&padded);
+    if (!is_sound) return DAMAGED;
+
     out->size = size;
     return libdeflate_crc32(0, out->data, size) == crc ? EXPANDED : DAMAGED;
 }

@@ -2,35 +2,21 @@
 
 #include <dlfcn.h>
 
+#include "util/library.h"
 #include "util/text.h"
 
 #define KAFKA_SYMBOL(name) {"rd_kafka_" #name, offsetof(kafka_library, name)},
 #define TOPIC_SYMBOL(name) {"rd_kafka_" #name, offsetof(kafka_library, topics.name)}
 
-typedef struct {
-    const char *name;
-    size_t offset;
-} symbol;
-
-/* Gives the name of one that is missing, or NULL. */
-static const char *find_symbols(void *library, const symbol *symbols, size_t count, kafka_library *out) {
-    for (size_t i = 0; i < count; i++) {
-        void *function = dlsym(library, symbols[i].name);
-        if (!function) return symbols[i].name;
-        memcpy((char *)out + symbols[i].offset, (const void *)&function, sizeof function);
-    }
-    return NULL;
-}
-
 parka_status kafka_library_load(kafka_library *out, parka_error *err) {
-    static const symbol symbols[] = {KAFKA_FUNCTIONS(KAFKA_SYMBOL)};
-    static const symbol topic_symbols[] = {TOPIC_SYMBOL(TopicCollection_of_topic_names),
-                                           TOPIC_SYMBOL(TopicCollection_destroy),
-                                           TOPIC_SYMBOL(DescribeTopics),
-                                           TOPIC_SYMBOL(DescribeTopics_result_topics),
-                                           TOPIC_SYMBOL(TopicDescription_error),
-                                           TOPIC_SYMBOL(TopicDescription_topic_id),
-                                           TOPIC_SYMBOL(Uuid_base64str)};
+    static const library_symbol symbols[] = {KAFKA_FUNCTIONS(KAFKA_SYMBOL)};
+    static const library_symbol topic_symbols[] = {TOPIC_SYMBOL(TopicCollection_of_topic_names),
+                                                   TOPIC_SYMBOL(TopicCollection_destroy),
+                                                   TOPIC_SYMBOL(DescribeTopics),
+                                                   TOPIC_SYMBOL(DescribeTopics_result_topics),
+                                                   TOPIC_SYMBOL(TopicDescription_error),
+                                                   TOPIC_SYMBOL(TopicDescription_topic_id),
+                                                   TOPIC_SYMBOL(Uuid_base64str)};
     const char *path = text_or(secure_getenv("PARKA_LIBRDKAFKA"), "librdkafka.so.1");
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
@@ -40,8 +26,8 @@ parka_status kafka_library_load(kafka_library *out, parka_error *err) {
                        dlerror());
     }
 
-    const char *missing = find_symbols(library, symbols, COUNT_OF(symbols), out);
+    const char *missing = library_find(library, symbols, COUNT_OF(symbols), out);
     if (missing) return err_set(err, PARKA_UNSUPPORTED, "%s is too old: it lacks %s", path, missing);
-    out->has_topic_ids = !find_symbols(library, topic_symbols, COUNT_OF(topic_symbols), out);
+    out->has_topic_ids = !library_find(library, topic_symbols, COUNT_OF(topic_symbols), out);
     return PARKA_OK;
 }

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "column/format.h"
 #include "commit/metadata/purge.h"
 #include "commit/recover.h"
 #include "metadata/layout.h"
@@ -12,6 +11,7 @@
 #include "service/service.h"
 #include "table/checkpoint/staged_files.h"
 #include "table/timeline/pending_undo.h"
+#include "util/json.h"
 #include "write/write.h"
 
 #define MOST_ROUNDS 20 /* Each beyond the second means that another process got in between. */
@@ -160,26 +160,20 @@ static text_list list_of(const buf *sentences) {
     return (text_list){BUF_COUNT(sentences, const char *), BUF_ITEMS(sentences, const char *)};
 }
 
-static void print_list(buf *out, const char *name, text_list texts) {
-    buf_printf(out, ",\"%s\":[", name);
-    for (size_t i = 0; i < texts.count; i++) {
-        if (i) buf_put_byte(out, ',');
-        format_json_string(out, span_of_text(texts.at[i]));
-    }
-    buf_put_byte(out, ']');
-}
-
-static void print_report(const erasure *e, buf *out) {
-    if (*e->instant.text) buf_printf(out, "{\"instant\":\"%s\"", e->instant.text);
-    else buf_put_text(out, "{\"instant\":null");
-    buf_printf(out, ",\"rows\":%" PRIu64 ",\"kept_rows\":%" PRIu64 ",\"tombstones\":%" PRIu64, e->rows, e->kept_rows,
-               e->tombstones);
-    buf_printf(out, ",\"file_groups\":%zu,\"files\":%zu,\"bytes\":%" PRIu64 ",\"metadata_table\":%s", e->file_groups,
-               e->files, e->bytes, e->has_metadata ? "true" : "false");
-    print_list(out, "ended_commits", e->ended);
-    print_list(out, "obstacles", list_of(&e->obstacles));
-    print_list(out, "remains", list_of(&e->remains));
-    buf_put_byte(out, '}');
+static parka_status print_report(const erasure *e, buf *out, parka_error *err) {
+    json_t *json = json_object();
+    json = json_with_member(json, "instant", json_of_text(*e->instant.text ? e->instant.text : NULL));
+    json = json_with_member(json, "rows", json_of_count((int64_t)e->rows));
+    json = json_with_member(json, "kept_rows", json_of_count((int64_t)e->kept_rows));
+    json = json_with_member(json, "tombstones", json_of_count((int64_t)e->tombstones));
+    json = json_with_member(json, "file_groups", json_of_count((int64_t)e->file_groups));
+    json = json_with_member(json, "files", json_of_count((int64_t)e->files));
+    json = json_with_member(json, "bytes", json_of_count((int64_t)e->bytes));
+    json = json_with_member(json, "metadata_table", json_boolean(e->has_metadata));
+    json = json_with_member(json, "ended_commits", json_of_texts(e->ended));
+    json = json_with_member(json, "obstacles", json_of_texts(list_of(&e->obstacles)));
+    json = json_with_member(json, "remains", json_of_texts(list_of(&e->remains)));
+    return json_print_new(json, out, err);
 }
 
 static parka_status refuse_obstacles(const erasure *e, parka_error *err) {
@@ -355,7 +349,7 @@ parka_status erase_rows(parka_table *table, const char *filter, const parka_eras
 
     parka_status rc = service_open_run(table, &e.run, &state, err);
     if (!rc) rc = erase(&e, err);
-    if (!rc) print_report(&e, report);
+    if (!rc) rc = print_report(&e, report, err);
     else if (*e.instant.text)
         err_prefix(err, rc, "the commit %s deleted the rows, but not all their bytes are gone, so erase again",
                    e.instant.text);

@@ -62,19 +62,17 @@ static parka_status prepare(s3_store *s, const s3_call *call, const char *region
     return sigv4_sign(a, keys, &signing, &out->headers, err);
 }
 
-static bool follow_region(s3_store *s, const http_reply *reply, const char *tried, arena *a) {
-    const char *region =
-        text_or(http_header(reply, "x-amz-bucket-region"), xml_text(a, buf_span(&reply->body), "Region"));
-    if (!region || !aws_region_is_sound(region) || strlen(region) >= S3_REGION_SIZE || !strcmp(region, tried))
-        return false;
+static bool follow_region(s3_store *s, const http_reply *reply, const xml_element *answer, const char *tried) {
+    const char *region = text_or(http_header(reply, "x-amz-bucket-region"), xml_text(answer, "Region"));
+    if (!aws_region_is_sound(region) || strlen(region) >= S3_REGION_SIZE || !strcmp(region, tried)) return false;
     pthread_mutex_lock(&s->lock);
     (void)snprintf(s->region, sizeof s->region, "%s", region);
     pthread_mutex_unlock(&s->lock);
     return true;
 }
 
-static next_try plan_next(s3_store *s, const http_reply *reply, const char *code, const char *region,
-                          const aws_keys *keys, arena *a) {
+static next_try plan_next(s3_store *s, const http_reply *reply, const xml_element *answer, const char *region,
+                          const aws_keys *keys) {
     static const char *passing[] = {"RequestTimeout",
                                     "SlowDown",
                                     "InternalError",
@@ -83,9 +81,10 @@ static next_try plan_next(s3_store *s, const http_reply *reply, const char *code
                                     "BadDigest",
                                     "IncompleteBody",
                                     "XAmzContentChecksumMismatch"};
+    const char *code = xml_text(answer, "Code");
     if (http_is_busy(reply->status) || text_list_has((text_list){COUNT_OF(passing), passing}, code)) return LATER;
     if (reply->status / 100 == 3 || reply->status == 400) {
-        if (follow_region(s, reply, region, a)) return CORRECTED;
+        if (follow_region(s, reply, answer, region)) return CORRECTED;
     }
     if (!strcmp(code, "RequestTimeTooSkewed")) {
         s->signs_by_server_time = true;
@@ -100,19 +99,22 @@ static next_try plan_next(s3_store *s, const http_reply *reply, const char *code
 
 static parka_status judge(s3_store *s, const s3_call *call, const http_reply *reply, const char *region,
                           const aws_keys *keys, arena *a, next_try *next, parka_error *err) {
-    span body = buf_span(&reply->body), failure;
     int64_t server_ms = http_parse_time(http_header(reply, "date"));
     if (server_ms) s->server_ahead_ms = server_ms - clock_system()->now_ms(clock_system());
+    bool says_success = reply->status / 100 == 2;
+    if (says_success && strcmp(call->method, "POST") != 0) return PARKA_OK;
+
     /* A slow POST is answered 200 at once, and may then fail. */
-    bool failed_late = !strcmp(call->method, "POST") && xml_next(&(span){body.at, body.size}, "Error", &failure);
-    if (reply->status / 100 == 2 && !failed_late) return PARKA_OK;
-    const char *code = xml_text(a, body, "Code"), *message = xml_text(a, body, "Message");
-    if (!code || !message) return err_memory(err);
+    xml_document answer;
+    TRY(xml_parse(a, buf_span(&reply->body), &answer, err));
+    if (says_success && !xml_find(answer.top, NULL, "Error")) return PARKA_OK;
+
+    const char *code = xml_text(answer.top, "Code"), *message = xml_text(answer.top, "Message");
     parka_status rc = PARKA_IO;
     if ((reply->status == 404 && strcmp(code, "NoSuchBucket") != 0) || !strcmp(code, "NoSuchUpload"))
         rc = PARKA_NOT_FOUND;
     else if (reply->status == 412 || !strcmp(code, "PreconditionFailed")) rc = PARKA_EXISTS;
-    else *next = plan_next(s, reply, code, region, keys, a);
+    else *next = plan_next(s, reply, answer.top, region, keys);
     err_describe(err, rc, "S3 answered %d%s%.64s%s%.300s", reply->status, *code ? " " : "", code, *message ? ": " : "",
                  message);
     sigv4_redact(keys, err);

@@ -22,17 +22,16 @@ static int64_t milliseconds_of(const char *time) {
     return point && text_digits(point + 1) == 3 ? strtol(point + 1, NULL, 10) : 0;
 }
 
-static parka_status add_entry(lister *l, span element, bool is_folder, parka_error *err) {
-    char *key = xml_text(l->a, element, is_folder ? "Prefix" : "Key");
-    const char *size = is_folder ? "0" : xml_text(l->a, element, "Size");
-    if (!key || !size) return err_memory(err);
-    if (l->encoded) url_decode(key);
+static parka_status add_entry(lister *l, const xml_element *element, bool is_folder, parka_error *err) {
+    char *key = arena_strdup(l->a, xml_text(element, is_folder ? "Prefix" : "Key"));
+    const char *size = is_folder ? "0" : xml_text(element, "Size");
+    if (!key) return err_memory(err);
+    if (l->encoded) TRY(url_decode(key, err));
     if (!text_starts(key, l->prefix) || !text_digits(size))
         return err_set(err, PARKA_IO, "the listing has a wrong entry for '%s'", key);
     char *name = key + strlen(l->prefix), *slash = strchr(name, '/');
     if (slash) *slash = 0;
-    const char *modified = xml_text(l->a, element, "LastModified"), *etag = xml_text(l->a, element, "ETag");
-    if (!modified || !etag) return err_memory(err);
+    const char *modified = xml_text(element, "LastModified"), *etag = xml_text(element, "ETag");
     store_entry entry = {name, slash != NULL, strtoull(size, NULL, 10),
                          xml_parse_time(modified) + milliseconds_of(modified), XXH3_64bits(etag, strlen(etag))};
     if (!is_hidden(&entry)) BUF_PUSH(&l->entries, entry);
@@ -40,16 +39,19 @@ static parka_status add_entry(lister *l, span element, bool is_folder, parka_err
 }
 
 /* A page may be empty and yet not the last. `*token` becomes NULL after the last. */
-static parka_status add_page(lister *l, span page, const char **token, parka_error *err) {
-    static const char end[] = "</ListBucketResult>";
-    span element;
-    bool more = xml_is(page, "IsTruncated", "true");
-    if (!page.size || !memmem(page.at, page.size, end, strlen(end)) || (!more && !xml_is(page, "IsTruncated", "false")))
-        return err_set(err, PARKA_IO, "the answer is no S3 listing");
-    l->encoded = xml_is(page, "EncodingType", "url");
-    for (span rest = page; xml_next(&rest, "Contents", &element);) TRY(add_entry(l, element, false, err));
-    for (span rest = page; xml_next(&rest, "CommonPrefixes", &element);) TRY(add_entry(l, element, true, err));
-    const char *next = xml_text(l->a, page, "NextContinuationToken");
+static parka_status add_page(lister *l, xml_document answer, const char **token, parka_error *err) {
+    const xml_element *page = answer.is_well_formed ? xml_find(answer.top, NULL, "ListBucketResult") : NULL;
+    const char *truncated = page ? xml_text(page, "IsTruncated") : "";
+    bool more = !strcmp(truncated, "true");
+    if (!more && strcmp(truncated, "false") != 0) return err_set(err, PARKA_IO, "the answer is no S3 listing");
+
+    l->encoded = !strcmp(xml_text(page, "EncodingType"), "url");
+    for (const xml_element *file = NULL; (file = xml_find(page, file, "Contents"));)
+        TRY(add_entry(l, file, false, err));
+    for (const xml_element *folder = NULL; (folder = xml_find(page, folder, "CommonPrefixes"));)
+        TRY(add_entry(l, folder, true, err));
+
+    const char *next = arena_strdup(l->a, xml_text(page, "NextContinuationToken"));
     if (!next) return err_memory(err);
     if (more && (!*next || text_equal(next, *token)))
         return err_set(err, PARKA_IO, "the listing is cut short, and does not say where it goes on");
@@ -66,8 +68,12 @@ static parka_status add_pages(s3_store *s, lister *l, parka_error *err) {
             .method = "GET",
             .query = {4, {{"list-type", "2"}, {"delimiter", "/"}, {"encoding-type", "url"}, {"prefix", l->prefix}}}};
         http_add(&call.query, "continuation-token", token);
+        arena scratch = {.mem = s->mem};
+        xml_document answer;
         rc = s3_send(s, &call, &reply, err);
-        if (!rc) rc = add_page(l, buf_span(&reply.http.body), &token, err);
+        if (!rc) rc = xml_parse(&scratch, buf_span(&reply.http.body), &answer, err);
+        if (!rc) rc = add_page(l, answer, &token, err);
+        arena_clear(&scratch);
     } while (!rc && token);
     s3_reply_clear(&reply);
     return rc == PARKA_NOT_FOUND ? PARKA_IO : rc; /* A missing folder is an empty listing, so this is something else. */

@@ -20,6 +20,13 @@
 #define INSTANCE_AGENT "http://169.254.169.254"
 #define INSTANCE_ROLES "/latest/meta-data/iam/security-credentials/"
 
+/* "" if the reply names none. */
+static const char *error_code(arena *a, const http_reply *reply) {
+    xml_document answer;
+    if (reply->status == 200 || xml_parse(a, buf_span(&reply->body), &answer, NULL)) return "";
+    return xml_text(answer.top, "Code");
+}
+
 /* Gives the body of a success. Of a refusal only the status and the code are told, as the rest may quote a secret. */
 static parka_status ask(arena *a, const http_settings *settings, const http_request *request, const char **out,
                         parka_error *err) {
@@ -29,13 +36,12 @@ static parka_status ask(arena *a, const http_settings *settings, const http_requ
     if (!request->url) return err_memory(err);
     for (int tries = 1;; tries++) {
         rc = http_send(settings, request, &reply, err);
-        bool busy =
-            reply.transient || http_is_busy(reply.status) || xml_is(buf_span(&reply.body), "Code", "Throttling");
+        bool busy = reply.transient || http_is_busy(reply.status) || text_equal(error_code(a, &reply), "Throttling");
         if (!busy || tries == TRIES) break;
         clock->sleep_us(clock, (int64_t)(clock->random(clock) % ((uint64_t)FIRST_PAUSE_US << tries)));
     }
     if (!rc && reply.status != 200) {
-        const char *code = text_or(xml_text(a, buf_span(&reply.body), "Code"), "");
+        const char *code = error_code(a, &reply);
         rc = err_set(err, PARKA_IO, "it answered %d%s%.64s", reply.status, *code ? " " : "", code);
     }
     if (!rc && (!(*out = arena_strdup(a, buf_text(&reply.body))) || reply.body.failed)) rc = err_memory(err);
@@ -111,10 +117,11 @@ static parka_status ask_sts(arena *a, const s3_settings *settings, const aws_rol
     parka_status rc = ask(a, &settings->http, &request, &answer, err);
     io_close(request.body);
     if (rc) return rc;
-    span xml = span_of_text(answer);
-    const char *token = xml_text(a, xml, "SessionToken"), *expiry = xml_text(a, xml, "Expiration");
-    if (!token || !expiry) return err_memory(err);
-    return take_keys(a, xml_text(a, xml, "AccessKeyId"), xml_text(a, xml, "SecretAccessKey"), token, expiry, out, err);
+
+    xml_document xml;
+    TRY(xml_parse(a, span_of_text(answer), &xml, err));
+    return take_keys(a, xml_text(xml.top, "AccessKeyId"), xml_text(xml.top, "SecretAccessKey"),
+                     xml_text(xml.top, "SessionToken"), xml_text(xml.top, "Expiration"), out, err);
 }
 
 parka_status role_assume(arena *a, const s3_settings *settings, const aws_role *role, const aws_keys *source,

@@ -114,6 +114,7 @@ parka_status store_new_s3(mem_pool *mem, const char *uri, const parka_option *op
     pthread_mutex_init(&s->lock, NULL);
     credentials_init(&s->credentials, mem, &s->settings);
     TRY_DONE(s3_settings_load(&s->a, uri, options, num_options, &s->settings, err));
+    TRY_DONE(xml_load(err));
     TRY_DONE(name_store(s, uri, err));
     TRY_DONE(pool_new(mem, WAITERS, &s->waiters, err));
     (void)snprintf(s->region, sizeof s->region, "%s", s->settings.text[S3_REGION]);

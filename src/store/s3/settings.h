@@ -2,6 +2,7 @@
 #pragma once
 
 #include "net/url.h"
+#include "net/xml.h"
 #include "store/s3/profile.h"
 
 typedef enum {

@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "util/sha256.h"
+#include "net/hmac.h"
 
 #define ALGORITHM "AWS4-HMAC-SHA256"
 #define DATE_SIZE 8
@@ -25,10 +25,14 @@ static void put_canonical(buf *out, const sigv4_request *request, const http_pai
 }
 
 /* Each step is keyed by the digest of the one before. */
-static sha256_hex sign_in_steps(const char *secret, const span *steps, size_t count) {
-    sha256_digest digest = sha256_hmac(span_of_text(secret), steps[0]);
-    for (size_t i = 1; i < count; i++) digest = sha256_hmac((span){digest.bytes, sizeof digest.bytes}, steps[i]);
-    return sha256_format(digest);
+static parka_status sign_in_steps(const char *secret, const span *steps, size_t count, sha256_hex *out,
+                                  parka_error *err) {
+    sha256_digest digest;
+    TRY(hmac_sha256(span_of_text(secret), steps[0], &digest, err));
+    for (size_t i = 1; i < count; i++)
+        TRY(hmac_sha256((span){digest.bytes, sizeof digest.bytes}, steps[i], &digest, err));
+    *out = sha256_format(digest);
+    return PARKA_OK;
 }
 
 parka_status sigv4_sign(arena *a, const aws_keys *keys, const sigv4_request *request, http_pairs *headers,
@@ -50,20 +54,23 @@ parka_status sigv4_sign(arena *a, const aws_keys *keys, const sigv4_request *req
     const char *scope = arena_printf(a, "%.8s/%s/%s/aws4_request", stamp, request->region, request->service);
     sha256_hex hash = sha256_format(sha256_of(buf_span(&canonical)));
     const char *statement = scope ? arena_printf(a, ALGORITHM "\n%s\n%s\n%s", stamp, scope, hash.text) : NULL;
+    parka_status rc = PARKA_OK;
     if (secret && statement && !names.failed && !canonical.failed) {
         const span steps[] = {{(const uint8_t *)stamp, DATE_SIZE},
                               span_of_text(request->region),
                               span_of_text(request->service),
                               span_of_text("aws4_request"),
                               span_of_text(statement)};
-        sha256_hex signature = sign_in_steps(secret, steps, COUNT_OF(steps));
-        authorization = arena_printf(a, ALGORITHM " Credential=%s/%s,SignedHeaders=%s,Signature=%s", keys->id, scope,
-                                     buf_text(&names), signature.text);
+        sha256_hex signature;
+        rc = sign_in_steps(secret, steps, COUNT_OF(steps), &signature, err);
+        if (!rc)
+            authorization = arena_printf(a, ALGORITHM " Credential=%s/%s,SignedHeaders=%s,Signature=%s", keys->id,
+                                         scope, buf_text(&names), signature.text);
     }
     buf_clear(&names);
     buf_clear(&canonical);
     http_add(headers, "authorization", authorization);
-    return authorization ? PARKA_OK : err_memory(err);
+    return rc || authorization ? rc : err_memory(err);
 }
 
 void sigv4_redact(const aws_keys *keys, parka_error *err) {

@@ -108,10 +108,14 @@ static parka_status begin_parts(s3_file *f, parka_error *err) {
     s3_reply reply = s3_reply_new(f->s);
     s3_add_object_headers(f->s, &call);
     parka_status rc = s3_send(f->s, &call, &reply, err);
-    const char *id = rc ? NULL : xml_text(&f->a, buf_span(&reply.http.body), "UploadId");
-    f->may_have_strays = reply.in_doubt || (!rc && !id);
+    xml_document answer;
+    bool has_begun = !rc;
+    if (!rc) rc = xml_parse(&f->a, buf_span(&reply.http.body), &answer, err);
+    f->may_have_strays = reply.in_doubt || (has_begun && rc);
     s3_reply_clear(&reply);
-    if (rc || !id) return rc ? rc : err_memory(err);
+    if (rc) return rc;
+
+    const char *id = xml_text(answer.top, "UploadId");
     if (!*id) return err_set(err, PARKA_IO, "the store gave no id to the upload of %s/%s", f->s->base.uri, f->key);
     f->upload_id = id;
     buf_put_text(&f->manifest, "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">");
@@ -189,9 +193,11 @@ void s3_abort_uploads(store *self, const char *key) {
     const char *whole = arena_printf(&a, "%s%s", s->settings.root, key);
     bool listed = whole && !s3_send(s, &(s3_call){.method = "GET", .query = {2, {{"uploads", ""}, {"prefix", whole}}}},
                                     &reply, NULL);
-    for (span rest = buf_span(&reply.http.body), upload; listed && xml_next(&rest, "Upload", &upload);) {
-        const char *id = xml_text(&a, upload, "UploadId");
-        if (id && *id && text_equal(xml_text(&a, upload, "Key"), whole)) abort_upload(s, key, id);
+    xml_document answer;
+    listed = listed && !xml_parse(&a, buf_span(&reply.http.body), &answer, NULL);
+    for (const xml_element *upload = NULL; listed && (upload = xml_find(answer.top, upload, "Upload"));) {
+        const char *id = xml_text(upload, "UploadId");
+        if (*id && text_equal(xml_text(upload, "Key"), whole)) abort_upload(s, key, id);
     }
     s3_reply_clear(&reply);
     arena_clear(&a);

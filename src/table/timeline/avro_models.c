@@ -107,15 +107,6 @@ bool json_add_to_list(json_t *lists, const char *key, json_t *value) {
     return !json_array_append_new(json_object_get(lists, key), value);
 }
 
-static int put_printed(const char *text, size_t size, void *out) {
-    buf_put(out, text, size);
-    return 0;
-}
-
-parka_status json_print(const json_t *json, buf *out, parka_error *err) {
-    return json && !json_dump_callback(json, put_printed, out, JSON_COMPACT) ? buf_status(out, err) : err_memory(err);
-}
-
 /* The checksum's member takes the place of the opening brace. */
 parka_status json_print_checked(const json_t *object, buf *out, parka_error *err) {
     size_t start = out->size;

@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "util/buf.h"
+#include "util/json.h"
 
 typedef enum {
     MODEL_COMMIT,
@@ -33,10 +34,7 @@ static inline bool json_put(json_t *object, const char *key, json_t *value) {
 }
 bool json_add_to_list(json_t *lists, const char *key, json_t *value);
 
-/* As compact text. A NULL `json` is one that could not be allocated. */
-parka_status json_print(const json_t *json, buf *out, parka_error *err);
-
-/* The same for a file, whose first member is then its checksum. tl_body_parse checks that, and leaves it out. */
+/* As json_print, for a file whose first member is then its checksum. tl_body_parse checks that, and leaves it out. */
 #define JSON_CHECKSUM_KEY "parka.crc32"
 #define JSON_CHECKSUM_LABEL "{\"" JSON_CHECKSUM_KEY "\":\""
 parka_status json_print_checked(const json_t *object, buf *out, parka_error *err);

@@ -1,9 +1,15 @@
 /* Signatures and formats, with no server: nothing here sends a request. */
 #include "check.h"
+#include "net/hmac.h"
 #include "store/s3/s3.h"
-#include "util/sha256.h"
 
 #define EMPTY_HASH "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+
+static sha256_digest hmac_of(span key, span message) {
+    sha256_digest digest;
+    CHECK_OK(hmac_sha256(key, message, &digest, &test_error));
+    return digest;
+}
 
 static void digests_are_those_of_the_standards(void **state) {
     (void)state;
@@ -17,10 +23,10 @@ static void digests_are_those_of_the_standards(void **state) {
         {sha256_of(span_of_text("abc")), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"},
         {sha256_of(span_of_text("abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq")),
          "248d6a61d20638b8e5c026930c3e6039a33ce45964ff2167f6ecedd419db06c1"},
-        {sha256_hmac(span_of_text("Jefe"), span_of_text("what do ya want for nothing?")),
+        {hmac_of(span_of_text("Jefe"), span_of_text("what do ya want for nothing?")),
          "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843"},
-        {sha256_hmac((span){long_key, sizeof long_key},
-                     span_of_text("Test Using Larger Than Block-Size Key - Hash Key First")),
+        {hmac_of((span){long_key, sizeof long_key},
+                 span_of_text("Test Using Larger Than Block-Size Key - Hash Key First")),
          "60e431591ee0b67f0d8a26aacbf5b77f8e0bc6213728c5140546040f0ee37f54"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -92,9 +98,25 @@ static void times_and_entities_are_read(void **state) {
     assert_int_equal(http_parse_time("Fri, 24 May 2013 00:00:01 GMT"), 1369353601000);
     assert_int_equal(xml_parse_time("2013-05-24T02:00:01.123456+02:00"), 1369353601000);
     assert_int_equal(http_parse_time("Fri, 24 M") + http_parse_time(NULL) + xml_parse_time("tomorrow"), 0);
-    assert_string_equal(xml_text(&a, span_of_text("<KeyCount>1</KeyCount><Key>&amp;lt;&#34;&#x9;&x</Key>"), "Key"),
-                        "&lt;\"\t&x");
-    assert_string_equal(xml_text(&a, span_of_text("<Key>cut"), "Key"), "");
+
+    xml_document xml;
+    const char *text = " \n<?xml version=\"1.0\"?><L xmlns=\"x\"><KeyCount>1</KeyCount>"
+                       "<C a=\"b\"><Key>&amp;lt;&#34;&#x9;&#xE9;</Key></C><C><Size/></C><Key>last</Key></L>";
+    CHECK_OK(xml_parse(&a, span_of_text(text), &xml, &test_error));
+    assert_true(xml.is_well_formed);
+    const xml_element *first = xml_find(xml.top, NULL, "C"), *second = xml_find(xml.top, first, "C");
+    assert_string_equal(xml_text(first, "Key"), "&lt;\"\t\xC3\xA9");
+    assert_string_equal(xml_text(second, "Key"), "");
+    assert_null(xml_find(xml.top, second, "C"));
+
+    CHECK_OK(xml_parse(&a, span_of_text("<Error><Code>SlowDown</Code><Message>cut"), &xml, &test_error));
+    assert_false(xml.is_well_formed);
+    assert_string_equal(xml_text(xml_find(xml.top, NULL, "Error"), "Code"), "SlowDown");
+    assert_string_equal(xml_text(xml.top, "Message"), "");
+
+    CHECK_OK(xml_parse(&a, span_of_text("<!DOCTYPE K [<!ENTITY e \"x\">]><K>&e;</K>"), &xml, &test_error));
+    assert_false(xml.is_well_formed);
+    assert_null(xml_find(xml.top, NULL, "K"));
     arena_clear(&a);
 }
 

@@ -39,7 +39,11 @@ parka_status __wrap_http_send(const http_settings *settings, const http_request 
     }
     buf_put_span(&reply->body, next);
     /* The sources of keys would sleep, and ask again. */
-    bool busy = http_is_busy(reply->status) || xml_is(next, "Code", "Throttling");
+    arena a = {.mem = test_mem};
+    xml_document answer;
+    CHECK_OK(xml_parse(&a, next, &answer, &test_error));
+    bool busy = http_is_busy(reply->status) || text_equal(xml_text(answer.top, "Code"), "Throttling");
+    arena_clear(&a);
     if (busy && !strstr(request->url, "/bucket")) reply->status = 400, reply->body.size = 0;
     return PARKA_OK;
 }
@@ -130,8 +134,8 @@ static void seed(fuzz_seeds *out) {
         "%05" OK "\n" LEASE,
         "%06" OK "\n" LEASE "%01" OK "\n" LEASE "%01" OK "\n",
         "%06412\n\n%01" OK "\n" LEASE "%01" OK "\n",
-        "%07" OK "\n<AccessKeyId>a</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>t</"
-        "SessionToken><Expiration>2013-05-24T00:00:00.5Z</Expiration>",
+        "%07" OK "\n<Credentials><AccessKeyId>a</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>t</"
+        "SessionToken><Expiration>2013-05-24T00:00:00.5Z</Expiration></Credentials>",
         "%08" OK "\n{\"AccessKeyId\":\"a\",\"SecretAccessKey\":\"s\",\"Token\":\"t\",\"Expiration\":\"2013-05-24T00:00:"
         "00+01:00\"}",
     };

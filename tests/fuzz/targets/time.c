@@ -3,7 +3,7 @@
 #include "column/format.h"
 #include "format/text/local.h"
 #include "fuzz.h"
-#include "net/url.h"
+#include "net/xml.h"
 #include "table/keygen/time_pattern.h"
 #include "table/timeline/instant_time.h"
 
@@ -64,7 +64,7 @@ static bool run(span input) {
         parsed |= local_moment_parse(bytes, other, &moment);
         parsed |= fuzz_ok(parka_parse_size(text, &size, &test_error));
     }
-    parsed |= http_parse_time(text) || xml_parse_time(text);
+    parsed |= xml_parse_time(text);
     arena_clear(&a);
     return parsed;
 }
