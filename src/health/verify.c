@@ -53,7 +53,7 @@ parka_status verify_table(parka_table *table, const parka_verify_options *option
     job.context = (read_context){state->env, state, &schema, &keys, .counts = NULL};
     TRY_DONE(view_live_slices(&job.view, &job.a, &job.live, err));
     TRY_DONE(ARENA_NEW(&job.a, job.damaged, job.view.count + 1, err));
-    job.progress = progress_begin(options->progress, options->progress_data, "files", "the verification was cancelled");
+    job.progress = progress_start(options->progress, options->progress_data, "files", "the verification was cancelled");
     job.progress.steps = MAX(2 * job.view.count, 1); /* Each file group counts once in each of the two phases. */
     TRY_DONE(progress_poll(&job.progress, err));
     TRY_DONE(pool_for(table->env.pool, job.view.count, verify_files, &job, err));

@@ -331,7 +331,7 @@ parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *inp
     const parka_write_options *write = request->write;
     if (write)
         self->watch.progress =
-            progress_begin(write->progress, write->progress_data, "reading", PROGRESS_WRITE_CANCELLED);
+            progress_start(write->progress, write->progress_data, "reading", PROGRESS_WRITE_CANCELLED);
     TRY_DONE(text_options_parse(&self->memory, input->file_options, input->num_file_options, &self->options, err));
     self->options.notices = request->notices;
     self->options.key_fields = request->key_fields;

@@ -73,7 +73,7 @@ static parka_status execute(service_run *run, cleaning *c, parka_error *err) {
     txn_leave_behind(c->txn, TXN_WORK_TO_RESUME);
     TRY(txn_start(c->txn, err));
 
-    progress_meter progress = progress_begin(run->options.progress, run->options.progress_data, "writing",
+    progress_meter progress = progress_start(run->options.progress, run->options.progress_data, "writing",
                                              "the clean was cancelled, and the next one will finish it");
     progress.steps = c->files.count;
     for (size_t first = 0; first < c->files.count; first += FILES_PER_POLL) {

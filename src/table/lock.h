@@ -23,7 +23,7 @@ typedef struct {
 } wait_policy;
 
 static inline progress_meter wait_policy_progress(const wait_policy *policy, const char *cancelled_message) {
-    return progress_begin(policy->progress, policy->progress_data, "committing", cancelled_message);
+    return progress_start(policy->progress, policy->progress_data, "committing", cancelled_message);
 }
 
 /* PARKA_CONFLICT if it is not free in time. The calling thread is the one to use and release it. */

@@ -4,7 +4,7 @@
 
 #define REPORT_EVERY_MS 50 /* As parka.h promises. */
 
-progress_meter progress_begin(parka_progress_fn *callback, void *user_data, const char *phase,
+progress_meter progress_start(parka_progress_fn *callback, void *user_data, const char *phase,
                               const char *cancelled_message) {
     return (progress_meter){.callback = callback,
                             .user_data = user_data,

@@ -27,7 +27,7 @@ typedef struct {
 } progress_meter;
 
 /* A meter for an operation that the calling thread runs. */
-progress_meter progress_begin(parka_progress_fn *callback, void *user_data, const char *phase,
+progress_meter progress_start(parka_progress_fn *callback, void *user_data, const char *phase,
                               const char *cancelled_message);
 void progress_enter_phase(progress_meter *meter, const char *phase, size_t steps);
 

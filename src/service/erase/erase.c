@@ -223,7 +223,7 @@ static parka_status delete_and_renew(erasure *e, const tl_group_ids *renewed, pa
 static parka_status wait_for(erasure *e, const tl_instant *pending, parka_error *err) {
     const tbl_env *env = e->run.env;
     const parka_service_options *options = &e->run.options;
-    progress_meter progress = progress_begin(options->progress, options->progress_data, "committing", ERASE_CANCELLED);
+    progress_meter progress = progress_start(options->progress, options->progress_data, "committing", ERASE_CANCELLED);
     for (uint64_t waited_ms = 0;; waited_ms += WAIT_STEP_MS) {
         bool is_pending;
         TRY(service_finish_pending(&e->run, pending->action, err));

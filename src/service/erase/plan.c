@@ -286,7 +286,7 @@ parka_status erase_plan_make(service_run *run, const char *filter, erase_subject
     TRY(bind_filter(out, filter, err));
     TRY(list_files(out, err));
 
-    out->progress = progress_begin(run->options.progress, run->options.progress_data, "reading", ERASE_CANCELLED);
+    out->progress = progress_start(run->options.progress, run->options.progress_data, "reading", ERASE_CANCELLED);
     out->progress.steps = 2 * out->num_files + out->view.count;
     return search(out, err);
 }

@@ -62,7 +62,7 @@ static parka_status hold_latest(held_rows *self, parka_error *err) {
 static parka_status read_ahead(held_rows *self, col_field *schema, const parka_write_options *options,
                                parka_error *err) {
     progress_meter progress =
-        progress_begin(options->progress, options->progress_data, "reading", PROGRESS_WRITE_CANCELLED);
+        progress_start(options->progress, options->progress_data, "reading", PROGRESS_WRITE_CANCELLED);
     progress.reported_ms = clock_steady_ms(); /* A short look is not worth a report. */
     for (;;) {
         TRY(self->stream->next(self->stream, &self->latest, err));
