@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from threading import Thread
+from threading import Thread, current_thread
 from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -44,6 +44,7 @@ class Connection:
     def __init__(self, database: Database) -> None:
         self._cursor = database.cursor()
         self._source_failures: list[Exception] = []
+        self._worker: Thread | None = None
 
     def close(self) -> None:
         self._cursor.close()
@@ -70,6 +71,8 @@ class Connection:
         failure, or wait for ever for its workers after one. That is not an executor's, which takes no work once the
         main thread has ended.
         """
+        if current_thread() is self._worker:
+            return work()
         result: Future[_T] = Future()
         ticked = False
 
@@ -81,7 +84,8 @@ class Connection:
                 result.set_exception(error)
 
         try:
-            Thread(target=run).start()
+            self._worker = Thread(target=run)
+            self._worker.start()
             while wait([result], _TICK_SECONDS).not_done:
                 ticked = True
                 self.on_tick(has_given_rows)
@@ -111,6 +115,10 @@ class Connection:
     def _start(self, work: Callable[[], _T]) -> _T:
         self._source_failures.clear()
         return self._step(work)
+
+    def together(self, calls: Callable[[], None]) -> None:
+        """Makes several short calls on this connection for the price of one thread."""
+        self._on_thread(calls, False)
 
     def register(self, name: str, rows: object) -> None:
         """`rows` are parka's own, or any Arrow data."""

@@ -50,11 +50,7 @@ class Engine:
     @contextmanager
     def connect(self) -> Iterator["Connection"]:
         with Connection(self) as connection:
-            connection.execute("SET enable_progress_bar = false")
-            if self.time_zone is not None:
-                connection.execute("SET TimeZone = ?", [self.time_zone])
-            for name, source in self.sources.items():
-                connection.register(name, source)
+            connection.together(connection.prepare)
             yield connection
 
     def result(self, query: str) -> Result:
@@ -89,6 +85,13 @@ class Connection(_duckdb.Connection):
         super().__init__(Database(engine.memory_limit_bytes, engine.threads, _set_up))
         self.engine = engine
         self._is_shown = False
+
+    def prepare(self) -> None:
+        self.execute("SET enable_progress_bar = false")
+        if self.engine.time_zone is not None:
+            self.execute("SET TimeZone = ?", [self.engine.time_zone])
+        for name, source in self.engine.sources.items():
+            self.register(name, source)
 
     def on_tick(self, has_given_rows: bool) -> None:
         self._is_shown = not has_given_rows
