@@ -100,7 +100,7 @@ class Duck(Connection):
     def plan(self, sql: str) -> Any:
         """The bound and unoptimized plan, or None if DuckDB cannot make or describe it."""
         reply = json.loads(self._call("json_serialize_plan", sql, ", optimize := false, skip_null := true"))
-        return None if reply["error"] else reply["plans"][0]
+        return next(iter(reply.get("plans", ())), None)
 
     @contextmanager
     def empty_table(self, name: str, schema: pa.Schema) -> Iterator[None]:

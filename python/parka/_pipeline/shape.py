@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from .._errors import BadInputError
+from .._errors import BadInputError, UnsupportedError
 from .._rows import View
 from .duck import Duck
 from .volatile import objects_in, refuse_volatile
@@ -189,9 +189,9 @@ def _incremental(duck: Duck, root: Any, plan: Any, answer: list[str]) -> RowWise
 def analyze(duck: Duck, sql: str, source: pa.Schema) -> tuple[pa.Schema, RowWise | Grouped | Whole]:
     """The schema of the answer, and the query's shape. Raises if it is no query, or a volatile one."""
     tree = duck.syntax(sql)
-    if tree["error"] and tree["error_type"] == "parser":
-        raise BadInputError(f"its SQL does not parse: {tree['error_message']}")
-    if tree["error"] or len(tree["statements"]) != 1:
+    if tree.get("error_type") == "parser":
+        raise BadInputError(f"its SQL does not parse: {tree.get('error_message')}")
+    if len(tree.get("statements", ())) != 1:
         raise BadInputError("its SQL must be one SELECT, in which any PIVOT lists its values")
     refuse_volatile(tree, source.names)
     answer = duck.answer(sql, source=View(source, lambda _: ())).schema
@@ -202,3 +202,6 @@ def analyze(duck: Duck, sql: str, source: pa.Schema) -> tuple[pa.Schema, RowWise
             return answer, _incremental(duck, tree["statements"][0]["node"], plan, answer.names)
         except _NotIncremental as reason:
             return answer, Whole(str(reason))
+        except (LookupError, TypeError, AttributeError, ValueError, BadInputError, UnsupportedError):
+            # DuckDB does not promise the form of its trees, neither those that it gives nor those that it takes back.
+            return answer, Whole("DuckDB describes it in a form that parka does not know")

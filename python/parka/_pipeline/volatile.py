@@ -37,16 +37,16 @@ def _fault(node: dict[str, Any], columns: set[str]) -> str | None:
     if node.get("sample"):
         return "a sample"
     if node.get("type") == "TABLE_FUNCTION":
-        name = node["function"].get("function_name", "").lower()
-        return None if name in _PURE_TABLE_FUNCTIONS else f"{name}()"
+        name = node.get("function", {}).get("function_name", "").lower()
+        return None if not name or name in _PURE_TABLE_FUNCTIONS else f"{name}()"
     if node.get("class") == "FUNCTION":
-        name = node["function_name"].lower()
+        name = node.get("function_name", "").lower()
         return f"{name}()" if _is_volatile(name, len(node.get("arguments", ()))) else None
-    if node.get("expression_class") == "BOUND_FUNCTION" and "qname" in node:
-        name = node["qname"]["path"][-1]
-        return f"{name}()" if _is_volatile(name, len(node["children"])) else None
+    if node.get("expression_class") == "BOUND_FUNCTION" and (path := node.get("qname", {}).get("path")):
+        name = path[-1]
+        return f"{name}()" if _is_volatile(name, len(node.get("children", ()))) else None
     if node.get("class") == "COLUMN_REF":
-        name = ".".join(node["column_names"]).lower()
+        name = ".".join(node.get("column_names", ())).lower()
         return name if name in _CLOCK_WORDS and name not in columns else None
     return None
 
