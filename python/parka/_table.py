@@ -225,13 +225,14 @@ class HudiTable(Upkeep):
         self,
         updates: Updates | None = None,
         new_values: Mapping[str, Any] | None = None,
-        predicate: str | None = None,
+        predicate: Filter | None = None,
         *,
         parameters: Mapping[str, Any] | None = None,
     ) -> Commit:
         """Sets columns in the rows where `predicate` holds: to SQL expressions in `updates`, or to `new_values`.
 
-        `parameters` fills each `:name` in the SQL. If another writer changes those rows first, it runs again.
+        `predicate` is any filter, or any other condition in standard SQL. `parameters` fills each `:name` in the SQL.
+        If another writer changes those rows first, it runs again.
         """
         commit: Commit = sql_module("builders").update(self, updates or {}, new_values or {}, predicate, parameters)
         return commit

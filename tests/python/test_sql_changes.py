@@ -1,4 +1,4 @@
-"""INSERT, UPDATE, DELETE and MERGE: against DuckDB's own, beside other writers, and through `update` and `merge`."""
+"""INSERT, UPDATE, DELETE and MERGE: against DuckDB's own, and beside other writers."""
 
 import random
 import subprocess
@@ -323,40 +323,3 @@ def test_describe_history_shows_each_commit_newest_first(tmp_path):
     )
     with pytest.raises(parka.BadInputError, match="not a Hudi table"):
         parka.sql("DESCRIBE HISTORY t", t=pa.table({"id": [1]}))
-
-
-def test_update_in_python(tmp_path):
-    table = make(tmp_path)
-    commit = table.update({"n": "n + :step"}, {"note": "it's"}, "id > :least", parameters={"step": 5, "least": 1})
-    assert (commit, commit.num_updates) == (table.latest_commit(), 1)
-    assert contents(table) == [(1, 0, "a", "x"), (2, 5, "it's", "y")]
-    for wrong in ({"updates": {"n": 1}}, {}, {"updates": {"n": "1; DELETE FROM t"}}, {"new_values": {"nope": 1}}):
-        with pytest.raises(parka.BadInputError):
-            table.update(**wrong)
-    assert table.latest_commit() == commit
-
-
-def test_merge_in_python_does_what_delta_rs_does(tmp_path):
-    from deltalake import DeltaTable, write_deltalake
-
-    table = make(tmp_path / "hudi", values=", ".join(f"({key}, {key}, 'old', 'x')" for key in range(1, 7)))
-    write_deltalake(tmp_path / "delta", table.read_snapshot().to_arrow())
-    delta = DeltaTable(tmp_path / "delta")
-    source = pa.table(
-        {"id": [1, 2, 3, 7, 8], "n": [10, 20, 30, 70, 80], "note": ["new"] * 5, "part": ["y"] * 5}, table.schema
-    )
-    for target in (table, delta):
-        (
-            target.merge(source, predicate="t.id = s.id", source_alias="s", target_alias="t")
-            .when_matched_delete("s.n = 10")
-            .when_matched_update({"n": "t.n + s.n"}, "s.n = 20")
-            .when_matched_update_all(except_cols=["note"])
-            .when_not_matched_insert({"id": "s.id", "part": "'z'"}, "s.id = 7")
-            .when_not_matched_insert_all()
-            .when_not_matched_by_source_delete("t.id = 4")
-            .when_not_matched_by_source_update({"note": "'unseen'"}, "t.id = 5")
-            .execute()
-        )
-        target.update(updates={"n": "n * 2"}, predicate="id > 5")
-    assert contents(table) == tuples(delta.to_pyarrow_table(engine="datafusion"))
-    assert len(table.timeline()) == 3

@@ -68,7 +68,7 @@ def test_a_key_in_another_partition_is_taken_only_if_keys_are_global(tmp_path):
 @pytest.mark.parametrize(("stored", "given"), [("NULL", "CAST(NULL AS STRING)"), ("NULL", "''"), ("''", "NULL")])
 def test_null_and_empty_partitions_are_one_place(tmp_path, stored, given):
     table = make(tmp_path, LOCAL, values=f"(1, 5, 'a', {stored})")
-    refused(table, "key id = 1", lambda: merge(table, f"(1, 6, 'c', {given})", "t.id = s.id AND t.part = s.part"))
+    refused(table, "key (id = )?1", lambda: merge(table, f"(1, 6, 'c', {given})", "t.id = s.id AND t.part = s.part"))
 
 
 def test_a_null_in_a_composite_key_matches_nothing_but_takes_its_place(tmp_path):
@@ -112,6 +112,37 @@ def test_rows_move_only_to_places_that_are_or_become_free(tmp_path, table_type):
     refused(table, "key id = 1, part = x", lambda: table.update(one_is_late))
     table.update({"part": swap})
     assert contents(table) == [(1, 5, "a", "y"), (1, 5, "b", "x")]
+
+
+def with_property(path, name, value):
+    """Without the first line, which is a checksum."""
+    file = path / ".hoodie/hoodie.properties"
+    kept = [line for line in file.read_text().splitlines()[1:] if not line.startswith(f"{name}=")]
+    file.write_text("\n".join([*kept, f"{name}={value}\n"]))
+
+
+def test_an_update_does_not_fold_a_key_that_is_stored_twice(tmp_path):
+    make(tmp_path, LOCAL, values="(1, 5, 'a', 'x'), (1, 5, 'b', 'y')")
+    table = parka.HudiTable(tmp_path, {"hoodie.index.type": "GLOBAL_SIMPLE"})
+    refused(table, "several rows with id = 1", lambda: table.update({"ts": "ts + 1"}))
+
+
+def test_times_that_share_a_folder_are_one_place(tmp_path):
+    schema = pa.schema({"id": pa.int64(), "seconds": pa.int64()})
+    parka.HudiTable.create(tmp_path, schema, "id", partition_by="seconds", options={"hoodie.index.type": "SIMPLE"})
+    with_property(tmp_path, "hoodie.table.keygenerator.type", "TIMESTAMP")
+    formatting = {"timestamp.type": "UNIX_TIMESTAMP", "output.dateformat": "yyyyMMdd", "timezone": "UTC"}
+    table = parka.HudiTable(tmp_path, {f"hoodie.keygen.timebased.{name}": text for name, text in formatting.items()})
+
+    def insert(row):
+        on = "t.id = s.id AND t.seconds = s.seconds"
+        parka.sql(f"MERGE INTO t USING VALUES {row} s(id, seconds) ON {on} {INSERT}", t=table)
+
+    insert("(1, 10)")
+    assert [each.partition for each in table.file_slices()] == ["19700101"]
+    refused(table, "key id = 1, seconds = 20.*formatted times", lambda: insert("(1, 20)"))
+    table.update({"seconds": "30"})
+    assert contents(table) == [(1, 30)]
 
 
 def test_the_usual_merge_looks_up_no_key(tmp_path, monkeypatch):

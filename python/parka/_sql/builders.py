@@ -1,18 +1,24 @@
 """The statements behind `HudiTable.update` and `HudiTable.merge`."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from sqlglot import exp
 
 from .._arguments import wrong_type
+from .._errors import BadInputError
+from .._filters import Filter, filter_text
 from .._records import Commit
 from .._statements import Clause, TableMerger, Updates
 from .._table import HudiTable
 from .session import Session
-from .syntax import expression, fill, literal
+from .standard import expression
+from .syntax import fill, literal
 
 _TARGET, _SOURCE = "$target", "$source"
+_QUOTED_NAME = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`'
+_COLUMN_PARTS = ("this", "table", "db", "catalog")
 
 
 def _table(name: str, alias: str) -> exp.Table:
@@ -20,19 +26,17 @@ def _table(name: str, alias: str) -> exp.Table:
 
 
 def _column(name: object) -> exp.Column:
-    """Dots lead into a struct. Backticks, which delta-rs wants around some names, may be left out."""
+    """Dots lead into a struct. Quotes or backticks, which delta-rs wants around some names, may be left out."""
     if not isinstance(name, str):
         raise wrong_type("a column's name", "a string", name)
-    if len(name) > 2 and name[0] == name[-1] == "`" and "`" not in name[1:-1]:
-        return exp.Column(this=exp.to_identifier(name[1:-1], True))
+    parts = [
+        part[1:-1].replace(part[0] * 2, part[0]) if re.fullmatch(_QUOTED_NAME, part) else part
+        for part in re.findall(rf"(?:^|\.)((?:{_QUOTED_NAME})(?=\.|$)|[^.]*)", name)
+    ]
+    if len(parts) > len(_COLUMN_PARTS):
+        raise BadInputError(f"'{name}' lies too deep to be set by itself; set a struct that holds it")
     return exp.Column(
-        **dict(
-            zip(
-                ("this", "table", "db", "catalog"),
-                (exp.to_identifier(part.strip("`"), True) for part in reversed(name.split(".", 3))),
-                strict=False,
-            )
-        )
+        **{at: exp.to_identifier(part, True) for at, part in zip(_COLUMN_PARTS, parts[::-1], strict=False)}
     )
 
 
@@ -56,16 +60,34 @@ def _run(statement: exp.Expr, tables: dict[str, Any], parameters: Mapping[str, A
     return commit
 
 
+def _is_filter(table: HudiTable, predicate: Filter) -> bool:
+    try:
+        table.read_snapshot(filter=predicate)
+    except BadInputError:
+        if not isinstance(predicate, str):
+            raise
+        return False
+    return True
+
+
 def update(
     table: HudiTable,
     updates: Updates,
     new_values: Mapping[str, Any],
-    predicate: str | None,
+    predicate: Filter | None,
     parameters: Mapping[str, Any] | None,
 ) -> Commit:
     constants = [exp.EQ(this=column, expression=literal(value)) for column, value in _pairs("new_values", new_values)]
-    where = None if predicate is None else exp.Where(this=expression(predicate))
-    statement = exp.Update(this=_table(_TARGET, _TARGET), expressions=_setting(updates) + constants, where=where)
+    statement = exp.Update(this=_table(_TARGET, _TARGET), expressions=_setting(updates) + constants)
+    if predicate is not None:
+        condition = (filter_text(predicate) or b"").decode()
+        if not condition.strip():
+            raise BadInputError("the predicate is empty; to update every row, leave it out")
+        # The library applies whatever it can, so that those are just the rows that `filter=` and `delete` take.
+        if _is_filter(table, predicate):
+            statement.meta["filter"] = condition
+        else:
+            statement.set("where", exp.Where(this=expression(condition)))
     return _run(statement, {_TARGET: table}, parameters)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 from sqlglot import exp
 
-from .._duckdb import quoted
+from .._duckdb import as_source, quoted
 from .._errors import BadInputError, ParkaError, SchemaMismatchError, UnsupportedError
 from .._filters import type_at
 from .._records import Commit
@@ -410,7 +410,7 @@ def _upserts(layout: Layout) -> tuple[str, str]:
     )
 
 
-def _rewrite(layout: Layout, connection: Connection, target: exp.Table) -> tuple[_Mode, list[str], tuple[str, ...]]:
+def _rewrite(layout: Layout, connection: Connection, source_name: str) -> tuple[_Mode, list[str], tuple[str, ...]]:
     """With no key to upsert by, the changed partitions are written anew; all of them, if a row enters one."""
     enters = f"action = {Action.INSERT} OR (action = {Action.UPDATE} AND {layout.differ(layout.partition)})"
     whole = bool(connection.rows(f"FROM {CHANGES} WHERE {enters} LIMIT 1"))
@@ -423,7 +423,7 @@ def _rewrite(layout: Layout, connection: Connection, target: exp.Table) -> tuple
     names = [quoted(name) for name in layout.schema.names]
     values = (layout.kept("stored", (field.name,), field.type) for field in layout.schema)
     kept = (
-        f"SELECT {', '.join(values)} FROM {quoted(target.name)} AS stored "
+        f"SELECT {', '.join(values)} FROM {quoted(source_name)} AS stored "
         f"ANTI JOIN {CHANGES} AS gone ON gone.old0 = {RECORD_KEY} AND gone.old1 = {PARTITION_PATH} WHERE {reach}"
     )
     new = ", ".join(f"new{number} AS {name}" for number, name in enumerate(names))
@@ -452,15 +452,22 @@ def change(statement: exp.Expr, binding: Binding) -> Commit:
     needs_meta = not outline["record_key"] and actions != {Action.INSERT}
     if needs_meta and outline["properties"].get("hoodie.populate.meta.fields", "true").lower() != "true":
         raise UnsupportedError("changing rows is not supported on a table with neither a record key nor meta columns")
-    binding.bind(statement, target, meta=needs_meta)
-    layout, clauses = Layout(outline, binding.snapshot(table).schema), clauses_of(statement)
+    # Python's `update` gives a predicate that the library applies here, in place of a WHERE.
+    filters: list[str] = [statement.meta["filter"]] if "filter" in statement.meta else []
+    binding.bind(statement, target, meta=needs_meta or any("_hoodie_" in text.lower() for text in filters))
+    whole_target, snapshot = target.name, binding.snapshot(table)
+    for condition in filters:
+        passing = as_source(snapshot._narrow(snapshot.schema.names, condition))
+        target.set("this", exp.to_identifier(binding.engine.add(passing), True))
+
+    layout, clauses = Layout(outline, snapshot.schema), clauses_of(statement)
     with binding.engine.connect() as connection:
         rows = _Change(statement, table, layout, connection)
         rows.compute(clauses)
         check_changed_rows(layout, connection, clauses)
-        lookups = check_new_places(layout, connection, clauses, rows.matching(clauses), table, binding.snapshot(table))
+        lookups = check_new_places(layout, connection, clauses, rows.matching(clauses), table, snapshot)
         if needs_meta and actions != {Action.DELETE}:
-            mode, partitions, queries = _rewrite(layout, connection, target)
-            return commits.write(table, connection.reader(*queries), mode, binding.snapshot(table), partitions)
+            mode, partitions, queries = _rewrite(layout, connection, whole_target)
+            return commits.write(table, connection.reader(*queries), mode, snapshot, partitions)
         mode, queries = _queries(layout, actions, rows.has_ordered_deletes)
-        return commits.write(table, connection.reader(*queries), mode, binding.part_read(table, lookups))
+        return commits.write(table, connection.reader(*queries), mode, binding.part_read(table, [*filters, *lookups]))

@@ -2,7 +2,8 @@
 
 An upsert finds a row by its place: its key, and its partition too where a key is unique only there. A change *arrives*
 at a place if it inserts a row or moves one from another partition, and *leaves* one if it deletes the row or moves it
-away. No two changes may arrive at one place, and none may arrive where a stored row stays.
+away. No two changes may arrive at one place, and none may arrive where a stored row stays. The writer itself refuses
+different values that Hudi formats alike, such as a partition of null and one of an empty string.
 """
 
 from collections.abc import Sequence
@@ -21,7 +22,6 @@ from .engine import Connection
 from .layout import CHANGES, Layout, Path, Side, dotted
 
 _FOUND = "$found"
-_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _MOST_LISTED_VALUES = 1000
 
 
@@ -83,14 +83,11 @@ class _Places:
         self.leaves = f"((action = {Action.DELETE} AND NOT {layout.is_late()}) OR {moves})"
 
     def _row(self, side: Side | None, partition: list[Path]) -> str:
-        """Without a side, of a stored row. Null and an empty string share a folder."""
-
-        def value(path: Path) -> str:
-            return dotted(*path) if side is None else self._layout.value(side, path)
-
-        folders = ", ".join(f"coalesce(nullif(CAST({value(p)} AS VARCHAR), ''), '{_NULL_FOLDER}')" for p in partition)
-        parts = [*map(value, self._layout.key), *[f"concat_ws('/', {folders})"] * bool(partition)]
-        return f"row({', '.join(parts)})"
+        """Without a side, of a stored row."""
+        paths = self._layout.key + partition
+        return (
+            f"row({', '.join(dotted(*path) for path in paths)})" if side is None else self._layout.values(side, paths)
+        )
 
     def identity(self, side: Side | None) -> str:
         """Tells stored rows apart."""
@@ -109,18 +106,14 @@ class _Places:
         """The arrivals whose place may be taken.
 
         If ON compares only fields of the place, a row that found no match found its place empty, which spares the usual
-        MERGE a lookup. That does not hold for a null, which equals nothing, or for what shares a folder with null.
+        MERGE a lookup. That does not hold for a null, which equals nothing.
         """
         certain = self._layout.key if self._is_formatted else self._layout.address()
         if not matching.columns or not set(matching.columns) <= set(certain):
             return self.arrives
 
-        tests = [f"action != {Action.INSERT}"]
-        for path in matching.columns:
-            tests.append(f"{self._layout.value('new', path)} IS NULL")
-            if path in self._partition:
-                tests.append(f"CAST({self._layout.value('new', path)} AS VARCHAR) IN ('', '{_NULL_FOLDER}')")
-        return f"{self.arrives} AND ({' OR '.join(tests)})"
+        nulls = (f"{self._layout.value('new', path)} IS NULL" for path in matching.columns)
+        return f"{self.arrives} AND (action != {Action.INSERT} OR {' OR '.join(nulls)})"
 
     def partition_filter(self, among: str) -> str | None:
         """Lets through the partitions of those changes, so that a lookup, and a conflict, reaches no others."""
@@ -130,8 +123,7 @@ class _Places:
                 continue
             distinct = f"SELECT DISTINCT {self._layout.value('new', path)} FROM {CHANGES} WHERE {among}"
             values = [value for (value,) in self._connection.rows(f"{distinct} LIMIT {_MOST_LISTED_VALUES}")]
-            own_their_folders = all(v not in (None, "", _NULL_FOLDER) and not {"/", "\0"} & set(str(v)) for v in values)
-            if own_their_folders and len(values) < _MOST_LISTED_VALUES:
+            if len(values) < _MOST_LISTED_VALUES and not any(value is None or "\0" in str(value) for value in values):
                 conditions.append(f"{column_text(path)} IN ({', '.join(map(literal_text, values))})")
         return " AND ".join(conditions) or None
 

@@ -19,6 +19,8 @@ DELETED_FLAG = "_hoodie_is_deleted"
 # An Arrow type, its names in Spark and in DuckDB, and what sqlglot parses into it.
 _PLAIN: list[tuple[pa.DataType, str, str, str]] = [
     (pa.bool_(), "boolean", "BOOLEAN", "BOOLEAN"),
+    (pa.int8(), "tinyint", "TINYINT", ""),
+    (pa.int16(), "smallint", "SMALLINT", ""),
     (pa.int32(), "int", "INTEGER", "TINYINT SMALLINT INT"),
     (pa.int64(), "bigint", "BIGINT", "BIGINT"),
     (pa.float32(), "float", "FLOAT", "FLOAT"),

@@ -53,7 +53,7 @@ class Session:
             "threads": threads,
         }
         self._catalog = Catalog(tables, warehouse, settings)
-        self._time_zone: str | None = None
+        self._time_zone = "UTC" if standard else None  # As in a filter and an upsert.
         self._inserts = insert.InsertSettings()
 
     def run(self, script: str, parameters: Parameters | None = None) -> Iterator[Result]:
