@@ -114,13 +114,6 @@ def test_rows_move_only_to_places_that_are_or_become_free(tmp_path, table_type):
     assert contents(table) == [(1, 5, "a", "y"), (1, 5, "b", "x")]
 
 
-def with_property(path, name, value):
-    """Without the first line, which is a checksum."""
-    file = path / ".hoodie/hoodie.properties"
-    kept = [line for line in file.read_text().splitlines()[1:] if not line.startswith(f"{name}=")]
-    file.write_text("\n".join([*kept, f"{name}={value}\n"]))
-
-
 def test_an_update_does_not_fold_a_key_that_is_stored_twice(tmp_path):
     make(tmp_path, LOCAL, values="(1, 5, 'a', 'x'), (1, 5, 'b', 'y')")
     table = parka.HudiTable(tmp_path, {"hoodie.index.type": "GLOBAL_SIMPLE"})
@@ -130,9 +123,13 @@ def test_an_update_does_not_fold_a_key_that_is_stored_twice(tmp_path):
 def test_times_that_share_a_folder_are_one_place(tmp_path):
     schema = pa.schema({"id": pa.int64(), "seconds": pa.int64()})
     parka.HudiTable.create(tmp_path, schema, "id", partition_by="seconds", options={"hoodie.index.type": "SIMPLE"})
-    with_property(tmp_path, "hoodie.table.keygenerator.type", "TIMESTAMP")
-    formatting = {"timestamp.type": "UNIX_TIMESTAMP", "output.dateformat": "yyyyMMdd", "timezone": "UTC"}
-    table = parka.HudiTable(tmp_path, {f"hoodie.keygen.timebased.{name}": text for name, text in formatting.items()})
+    file = tmp_path / ".hoodie/hoodie.properties"
+    _checksum, _, properties = (
+        file.read_text().replace("generator.type=SIMPLE", "generator.type=TIMESTAMP").partition("\n")
+    )
+    formatting = ["timestamp.type=UNIX_TIMESTAMP", "output.dateformat=yyyyMMdd", "timezone=UTC"]
+    file.write_text(properties + "".join(f"hoodie.keygen.timebased.{line}\n" for line in formatting))
+    table = parka.HudiTable(tmp_path)
 
     def insert(row):
         on = "t.id = s.id AND t.seconds = s.seconds"
