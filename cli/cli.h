@@ -158,7 +158,8 @@ parka_table *invocation_open(const invocation *call);
 
 /* Such as "30s" or "2 hours". 0 if it is none. */
 int64_t parse_interval_ms(const char *text);
-/* Spells "now", "yesterday" or "2h ago" in `room` as the library takes it. Other text, and NULL, come back as they are.
+/* Converts "now", "yesterday" or "2h ago" in `room` as the library takes it. Other text, and NULL, come back as they
+ * are.
  */
 const char *absolute_time(const char *text, figure *room);
 
@@ -210,8 +211,7 @@ uint32_t terminal_width(FILE *stream);
 
 /* ---- write.c ---- */
 
-void print_commit_members(const parka_commit *commit); /* To stdout, as a JSON object that is left open. */
-void print_commit_counts(const parka_commit *commit);  /* To stderr. */
+void print_commit_counts(const parka_commit *commit); /* To stderr. */
 
 /* ---- The commands ---- */
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
@@ -47,8 +47,31 @@ def empty_table(schema: pa.Schema) -> pa.Table:
     return pa.Table.from_batches([empty_batch(schema)])
 
 
+@dataclass(frozen=True)
+class View:
+    """Lazy rows, of which a reader decodes only the columns that it names."""
+
+    schema: pa.Schema
+    scan: Callable[[list[str]], Iterable[pa.RecordBatch]]
+
+    def schema_of(self, names: list[str] | None) -> pa.Schema:
+        return self.schema if names is None else pa.schema(map(self.schema.field, names))
+
+    def batches(self, names: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+        schema = self.schema_of(names)
+        for batch in self.scan(schema.names):
+            if batch.num_rows:
+                yield pa.RecordBatch.from_arrays([batch.column(name) for name in schema.names], schema=schema)
+
+    def is_empty(self) -> bool:
+        return next(self.batches(self.schema.names[:1]), None) is None
+
+
 class Rows(ABC):
-    """Lazy rows. Each use makes a new pass over them."""
+    """Rows that are read only when you ask for them. Each use reads them again from the start.
+
+    Iterate over them to stream `pyarrow.RecordBatch`es, or give them to any library that takes `__arrow_c_stream__`.
+    """
 
     def __init__(self, schema_capsule: object) -> None:
         self._schema = import_schema(schema_capsule)
@@ -125,12 +148,15 @@ class Scan(Rows):
 
     @property
     def checkpoint(self) -> str:
-        """Opaque text that names the table and the range read. Store it with the rows, and read on from it."""
+        """Text that identifies the table, and the range that this scan reads.
+
+        Give it to the write that stores these rows elsewhere, and start the next incremental query from it.
+        """
         return _native.scan_checkpoint(self._handle)
 
     def register(self, connection: duckdb.DuckDBPyConnection, name: str) -> None:
         """Makes these rows a view of a DuckDB connection, whose queries push their columns and filters down."""
-        from ._duckdb_scan import as_source
+        from ._duckdb import as_source
 
         connection.register(name, as_source(self))
 

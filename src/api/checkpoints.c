@@ -1,6 +1,6 @@
 /* The checkpoints that a table holds. */
 #include "api/arguments.h"
-#include "table/ledger.h"
+#include "table/checkpoint/store.h"
 
 parka_status parka_table_checkpoint(parka_table *table, const char *name, char **out_text, parka_error *err) {
     API_REQUIRE(table, err);
@@ -12,7 +12,7 @@ parka_status parka_table_checkpoint(parka_table *table, const char *name, char *
     const char *stored = NULL;
     *out_text = NULL;
     TRY(tbl_state_load(table, false, &state, err));
-    parka_status rc = ledger_find(table, state, name, &a, &stored, err);
+    parka_status rc = checkpoint_store_find(table, state, name, &a, &stored, err);
     if (!rc && stored) {
         buf_put_text(&text, stored);
         rc = api_text_out(&text, out_text, err);

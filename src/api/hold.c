@@ -1,10 +1,10 @@
 /* Holds on a table's history. */
 #include "api/arguments.h"
-#include "table/as_of.h"
-#include "table/holds.h"
-#include "table/options.h"
-#include "table/shared_settings.h"
-#include "table/view.h"
+#include "table/checkpoint/holds.h"
+#include "table/config/options.h"
+#include "table/config/shared_settings.h"
+#include "table/files/view.h"
+#include "table/timeline/as_of.h"
 #include "util/utf8.h"
 
 static parka_status parse_time(parka_table *table, const tbl_state *state, const char *text, tl_time *out,
@@ -26,7 +26,7 @@ static parka_status check_snapshot(void *time, tbl_state *state, parka_error *er
     parka_status rc = view_load_listed(state, NULL, &a, &view, err);
     for (size_t i = 0; !rc && i < view.count; i++) {
         view_slice slice;
-        TRY_DONE(view_slice_at(&view, &view.at[i], (tl_cut){.time = time, .by_completion = true}, &a, &slice, err));
+        TRY_DONE(view_slice_at(&view, &view.at[i], (tl_as_of){.time = time, .by_completion = true}, &a, &slice, err));
         rc = view_check_slice(&view, &slice, err);
         if (rc == PARKA_CORRUPT)
             rc = PARKA_OK; /* A file that was lost may be put back, so the rest is worth keeping. */
@@ -55,7 +55,7 @@ parka_status parka_table_hold(parka_table *table, const char *name, const char *
     tbl_state *state;
     tbl_settings settings;
     tl_time time;
-    store_claim *lock = NULL;
+    store_lease *lock = NULL;
     parka_status rc;
     TRY(tbl_state_load(table, false, &state, err));
     if (timestamp) TRY_DONE(parse_time(table, state, timestamp, &time, err));

@@ -1,9 +1,9 @@
 /* The public ingest. */
 #include "api/arguments.h"
-#include "ingest/folder_feed.h"
-#include "ingest/kafka/feed.h"
+#include "ingest/folder/source.h"
+#include "ingest/kafka/source.h"
 #include "ingest/retry.h"
-#include "table/checkpoint.h"
+#include "table/checkpoint/checkpoint.h"
 
 #define DEFAULT_COMMIT_EVERY_MS 30000
 #define MOST_COMMIT_EVERY_MS (UINT64_C(1) << 50)
@@ -16,7 +16,7 @@ typedef struct {
     parka_error error; /* The steps read each other's messages, so they need one whatever the caller gave. */
 } ingest_call;
 
-/* Kafka's own rule, on which the spelling of offsets relies. */
+/* Kafka's own rule, on which the format of offsets relies. */
 static bool is_topic_name(const char *name) {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
     return *name && strlen(name) <= 249 && !name[strspn(name, allowed)];
@@ -74,7 +74,7 @@ parka_status parka_ingest(const char *uri, const parka_layout *layout, const par
 
     bool reads_source =
         !call.options.retry_quarantine || (call.options.once && (call.options.kafka || call.options.folder));
-    if (!rc && reads_source) rc = (call.options.kafka ? kafka_feed_run : folder_feed_run)(&call.sink, &call.error);
+    if (!rc && reads_source) rc = (call.options.kafka ? kafka_source_run : folder_source_run)(&call.sink, &call.error);
     if (out) *out = call.sink.totals;
     return end_call(&call, rc, err);
 }
@@ -87,6 +87,6 @@ parka_status parka_ingest_lag(const char *uri, const parka_open_options *open_op
     call.options.once = true;
     if (!rc && !call.options.kafka && !call.options.folder)
         rc = err_set(&call.error, PARKA_BAD_INPUT, "the lag is of Kafka or a folder; name one of them");
-    if (!rc) rc = (call.options.kafka ? kafka_feed_lag : folder_feed_lag)(&call.sink, out, &call.error);
+    if (!rc) rc = (call.options.kafka ? kafka_source_lag : folder_source_lag)(&call.sink, out, &call.error);
     return end_call(&call, rc, err);
 }

@@ -4,12 +4,12 @@
 #include "api/arguments.h"
 #include "api/spark_options.h"
 #include "column/arrow.h"
-#include "read/position.h"
-#include "read/split.h"
+#include "read/plan/checkpoint.h"
 #include "read/stream.h"
-#include "table/as_of.h"
-#include "table/checkpoint.h"
-#include "table/view_cache.h"
+#include "table/checkpoint/checkpoint.h"
+#include "table/files/cache.h"
+#include "table/timeline/as_of.h"
+#include "task/scan.h"
 
 static void release_scan(void *self) {
     parka_scan *scan = self;
@@ -60,12 +60,12 @@ static bool goes_by_completion(const parka_scan_options *options) {
 static parka_status parse_time(const tbl_state *state, const char *text, bool by_completion, tl_time *out,
                                bool *needs_archive, parka_error *err) {
     TRY(as_of_parse(state, text, by_completion, out, needs_archive, err));
-    if (!checkpoint_is_spelt(text)) return PARKA_OK;
+    if (!checkpoint_is_well_formed(text)) return PARKA_OK;
 
     checkpoint range = {0};
     bool is_archived = false;
     parka_status rc = checkpoint_parse(text, &range, err);
-    if (!rc) rc = position_check(state, range.source, range.to, &is_archived, err);
+    if (!rc) rc = plan_check_position(state, range.source, range.to, &is_archived, err);
     checkpoint_clear(&range);
     *needs_archive |= is_archived;
     return rc;
@@ -124,7 +124,7 @@ parka_status api_scan_new(parka_table *table, const parka_scan_options *options,
     TRY(MEM_NEW(table->env.mem, scan, 1, err));
     scan->references = 1;
     scan->table = tbl_handle_retain(table);
-    bool resumes = taken.start && checkpoint_is_spelt(taken.start);
+    bool resumes = taken.start && checkpoint_is_well_formed(taken.start);
     parka_status rc = resumes ? checkpoint_parse(taken.start, &scan->start, err) : PARKA_OK;
     scan_request request = {scan, &taken, key_rows};
     if (!rc && taken.same_state_as) rc = plan_query(&request, taken.same_state_as->plan.state, err);
@@ -191,10 +191,10 @@ parka_status parka_scan_checkpoint(parka_scan *scan, char **out_text, parka_erro
     API_REQUIRE(scan, err);
     API_REQUIRE(out_text, err);
     while (scan->whole) scan = scan->whole;
-    if (scan->plan.state->is_excerpt)
+    if (scan->plan.state->is_task_state)
         return err_set(err, PARKA_BAD_INPUT, "a task's scan has no checkpoint; ask the scan that was split");
     buf text = {.mem = scan->table->env.mem};
-    parka_status rc = position_checkpoint(&scan->plan, scan->start.to, &text, err);
+    parka_status rc = plan_checkpoint(&scan->plan, scan->start.to, &text, err);
     if (!rc) rc = api_text_out(&text, out_text, err);
     buf_clear(&text);
     return rc;

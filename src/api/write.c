@@ -1,17 +1,17 @@
 /* The public writes. */
 #include "write/write.h"
-#include "write/turn.h"
+#include "commit/turn.h"
 
 #include "api/arguments.h"
 #include "column/arrow.h"
 #include "column/measure.h"
 #include "column/names.h"
-#include "ingest/files.h"
-#include "read/context.h"
+#include "input/files.h"
 #include "service/service.h"
-#include "table/options.h"
+#include "table/config/options.h"
+#include "table/context.h"
 #include "write/creating.h"
-#include "write/look_ahead.h"
+#include "write/stage/look_ahead.h"
 
 typedef struct {
     parka_table *table;

@@ -10,9 +10,9 @@ extern const col_field keymap_integers, keymap_strings;
 
 typedef struct {
     mem_pool *mem;
-    col_array keys;  /* By number. Zeroed until the first add. */
-    uint64_t *slots; /* The top half of a key's hash, then its number plus one. */
-    uint64_t *sieve; /* Sixteen bits a slot, so that a search that misses seldom touches the slots. */
+    col_array keys;      /* By number. Zeroed until the first add. */
+    uint64_t *slots;     /* The top half of a key's hash, then its number plus one. */
+    uint64_t *prefilter; /* Sixteen bits a slot, so that a search that misses seldom touches the slots. */
     unsigned slot_bits;
 } keymap;
 
@@ -35,6 +35,6 @@ void keymap_clear(keymap *map);
 /* Independent of the hash that the map uses, for splitting keys into parts. */
 uint64_t keymap_spread(const col_array *keys, size_t row);
 
-static inline size_t keymap_piece(const col_array *keys, size_t row, size_t num_pieces) {
-    return (size_t)((keymap_spread(keys, row) >> 32) * num_pieces >> 32);
+static inline size_t keymap_shard(const col_array *keys, size_t row, size_t num_shards) {
+    return (size_t)((keymap_spread(keys, row) >> 32) * num_shards >> 32);
 }

@@ -115,8 +115,8 @@ parka_status spool_shelve(spool *s, parka_error *err) {
     return s->area->resident_bytes > s->area->budget_bytes / 2 ? spool_spill(s, err) : PARKA_OK;
 }
 
-parka_status spool_deal(const col_array *run, const uint32_t *numbers, spool *const *spools, size_t count,
-                        parka_error *err) {
+parka_status spool_scatter(const col_array *run, const uint32_t *numbers, spool *const *spools, size_t count,
+                           parka_error *err) {
     uint32_t *order;
     parka_status rc = PARKA_OK;
     TRY(MEM_NEW(col_mem(run), order, run->length + count + 1, err));
@@ -147,7 +147,7 @@ void spool_clear(spool *s) {
         s->area->resident_bytes -= (int64_t)runs[i].resident_bytes;
     }
     buf_clear(&s->runs);
-    buf_clear(&s->parcels);
+    buf_clear(&s->shuffle_blocks);
     col_clear(&s->tail);
     count_tail(s);
     s->rows = s->bytes = 0;

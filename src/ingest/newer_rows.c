@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "column/batch.h"
-#include "column/spell.h"
+#include "column/format.h"
 #include "read/stream.h"
 
 typedef struct {
@@ -31,7 +31,7 @@ static bool format_values(const col_array *batch, text_list paths, size_t row, b
         const col_array *column = col_at_path(batch, paths.at[i]);
         size_t start = out->size;
         bool has_value = column && column->field->kind != COL_NULL && !col_is_null(column, row);
-        if (has_value) spell_plain(out, column, row);
+        if (has_value) format_plain(out, column, row);
         for (size_t at = start; has_value && column->field->uuid && at < out->size; at++)
             out->data[at] = (uint8_t)tolower(out->data[at]);
         buf_put_byte(out, 0);
@@ -121,7 +121,7 @@ static parka_status read_deletes(key_search *s, parka_error *err) {
     for (size_t i = timeline->count; i-- > 0;) {
         const tl_instant *instant = &timeline->at[i];
         int64_t ms = instant->commit && removes_rows(instant->commit) ? completion_ms(newer, instant->requested) : 0;
-        const tl_instant *before = ms ? tl_latest_write(timeline, (tl_cut){instant->completed, true, true}) : NULL;
+        const tl_instant *before = ms ? tl_latest_write(timeline, (tl_as_of){instant->completed, true, true}) : NULL;
         if (!before) continue;
 
         read_plan plan;

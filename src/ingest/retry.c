@@ -1,10 +1,10 @@
 #include "ingest/retry.h"
 
-#include "ingest/folder_record.h"
+#include "ingest/folder/record.h"
 #include "ingest/newer_rows.h"
 #include "ingest/retry_batch.h"
-#include "table/checkpoint.h"
-#include "table/ledger.h"
+#include "table/checkpoint/checkpoint.h"
+#include "table/checkpoint/store.h"
 
 enum { MOST_RECORDS = 50000, MOST_CONFLICTS = 10, MOST_NAMED = 20 };
 
@@ -46,14 +46,14 @@ static parka_status divert(void *context, bad_record *bad, bool *out_taken, park
 
 static parka_status reject_unsifted(retrier *r, const col_array *batch, size_t row, const char *reason,
                                     parka_error *err) {
-    col_rejecter *own = &r->batch.load->rejecter;
+    bad_record_sink *own = &r->batch.load->bad_records;
     r->num_refused++;
     return own->reject(own, batch, row, reason, err);
 }
 
-static parka_status reject_row(col_rejecter *rejecter, const col_array *batch, size_t row, const char *reason,
+static parka_status reject_row(bad_record_sink *bad_records, const col_array *batch, size_t row, const char *reason,
                                parka_error *err) {
-    retrier *r = (retrier *)rejecter;
+    retrier *r = (retrier *)bad_records;
     if (!r->unsifted.field) return reject_unsifted(r, batch, row, reason, err);
     return reject_unsifted(r, &r->unsifted, BUF_ITEMS(&r->kept_rows, uint32_t)[row], reason, err);
 }
@@ -131,11 +131,11 @@ static parka_status open_rows(ingest_load *load, const col_field *known, col_sou
     return newer_rows_open(r->sink, earliest_ms, &r->own_writes, &r->newer, err);
 }
 
-static parka_status seal_rows(ingest_load *load, draft_id draft, bool *again, parka_error *err) {
+static parka_status seal_rows(ingest_load *load, staged_file_id staged, bool *again, parka_error *err) {
     retrier *r = (retrier *)load;
     retry_batch *batch = &r->batch;
     *again = false;
-    if (batch->load->seal) TRY(batch->load->seal(batch->load, draft, again, err));
+    if (batch->load->seal) TRY(batch->load->seal(batch->load, staged, again, err));
     if (*again) return PARKA_OK;
 
     /* A quote that is never closed swallows the next records, and a blank record gives no row. */
@@ -172,7 +172,7 @@ static parka_status try_records(retrier *r, quarantined_record *records, size_t 
     if (committed) BUF_PUSH(&r->own_writes, r->sink->latest_commit);
 
     bool is_unreadable = (rc == PARKA_BAD_INPUT || rc == PARKA_UNSUPPORTED) && r->load.reading_failed;
-    bool needs_fewer = r->outcome == PASS_NEEDS_FEWER || (rc && r->batch.backlog.is_too_large);
+    bool needs_fewer = r->outcome == PASS_NEEDS_FEWER || (rc && r->batch.batch.is_too_large);
     *out_failed = !committed && (needs_fewer || rc == PARKA_SCHEMA_MISMATCH || is_unreadable);
     if (*out_failed) return PARKA_OK;
     if (r->outcome != PASS_ALL_FAILED) TRY(rc);
@@ -199,10 +199,10 @@ static parka_status try_all(retrier *r, quarantined_record *records, size_t coun
     return PARKA_OK;
 }
 
-/* A draft that was delivered late would bring back a record that has gone in meanwhile. */
+/* A staged file that was delivered late would bring back a record that has gone in meanwhile. */
 static parka_status recover_all(ingest_sink *sink, const char *source, parka_error *err) {
     properties stored;
-    TRY(ledger_list(sink->table, sink->state, &sink->a, &stored, err));
+    TRY(checkpoint_store_list(sink->table, sink->state, &sink->a, &stored, err));
     for (size_t i = 0; i < stored.count; i++) {
         checkpoint each;
         bool is_of_source = !checkpoint_parse(stored.at[i].value, &each, NULL) && !strcmp(each.source, source);
@@ -241,8 +241,9 @@ static parka_status run_once(retrier *r, const char *source, parka_error *err) {
 /* With no folder named, it is the table's first. */
 static parka_status find_folder(ingest_sink *sink, parka_ingest_options *options, parka_error *err) {
     folder_record record = {0};
-    parka_status rc = options->folder ? folder_record_open(sink, &record, err)
-                                      : seen_files_load(&sink->table->env, sink->folder, sink->draft, &record.own, err);
+    parka_status rc = options->folder
+                          ? folder_record_open(sink, &record, err)
+                          : seen_files_load(&sink->table->env, sink->folder, sink->staged, &record.own, err);
     if (!rc && !options->folder) options->folder = arena_strdup(&sink->a, text_or(record.own.absolute_path, "."));
     folder_record_clear(&record);
     return rc || options->folder ? rc : err_memory(err);
@@ -272,7 +273,7 @@ parka_status retry_run(ingest_sink *sink, parka_error *err) {
     options.on_error = PARKA_ON_ERROR_QUARANTINE;
 
     buf empty = {.mem = sink->a.mem};
-    retrier r = {{.rejecter.reject = reject_row, .open = open_rows, .seal = seal_rows},
+    retrier r = {{.bad_records.reject = reject_row, .open = open_rows, .seal = seal_rows},
                  sink,
                  .own_writes = empty,
                  .pass.mem = empty.mem,

@@ -1,9 +1,9 @@
 #include "ingest/retry_batch.h"
 
-#include "column/spell.h"
+#include "column/format.h"
 #include "format/text/encoding.h"
-#include "ingest/delivery.h"
-#include "ingest/folder_columns.h"
+#include "ingest/folder/delivery.h"
+#include "input/folder_columns.h"
 
 static bool is_message(const quarantined_record *record) { return record->bad.offset >= 0; }
 static bool is_whole_file(const quarantined_record *record) { return !is_message(record) && !record->bad.record.at; }
@@ -68,7 +68,7 @@ static bool are_alike(const quarantined_record *a, const quarantined_record *b) 
     bool same_folders = !folder_columns_differ(a->bad.position, b->bad.position) &&
                         !folder_columns_differ(b->bad.position, a->bad.position);
     return same_folders && span_equal(a->bad.key, b->bad.key) &&
-           spell_is_utf8(a->bad.record) == spell_is_utf8(b->bad.record);
+           text_is_utf8(a->bad.record) == text_is_utf8(b->bad.record);
 }
 
 size_t retry_count_alike(const quarantined_record *records, size_t most) {
@@ -78,13 +78,13 @@ size_t retry_count_alike(const quarantined_record *records, size_t most) {
 }
 
 static parka_status fill_messages(retry_batch *batch, parka_error *err) {
-    backlog_reset(&batch->backlog);
-    batch->backlog.is_too_large = false;
-    batch->backlog.most_stored_bytes = batch->count > 1 ? mem_limit(batch->text.mem) / 8 : SIZE_MAX;
+    kafka_batch_reset(&batch->batch);
+    batch->batch.is_too_large = false;
+    batch->batch.most_stored_bytes = batch->count > 1 ? mem_limit(batch->text.mem) / 8 : SIZE_MAX;
     for (size_t i = 0; i < batch->count; i++) {
         const bad_record *bad = &batch->records[i].bad;
         kafka_event event = {KAFKA_MESSAGE, bad->partition, bad->offset, .key = bad->key, .value = bad->record};
-        TRY(backlog_add(&batch->backlog, &event, err));
+        TRY(kafka_batch_add(&batch->batch, &event, err));
     }
     return PARKA_OK;
 }
@@ -131,7 +131,7 @@ static parka_status fill_text(retry_batch *batch, parka_error *err) {
     const quarantined_record *first = batch->records;
     buf *text = &batch->text;
     text->size = batch->first_lines.size = 0;
-    buf_put_text(text, spell_is_utf8(first->bad.record) ? TEXT_BOM "\n" : "\n");
+    buf_put_text(text, text_is_utf8(first->bad.record) ? TEXT_BOM "\n" : "\n");
     if (lacks_header(first)) TRY(put_original_header(batch, err));
     else buf_put_span(text, first->bad.key);
     buf_put_byte(text, '\n');
@@ -158,7 +158,7 @@ parka_status retry_batch_fill(retry_batch *batch, quarantined_record *records, s
     batch->records = records;
     batch->count = count;
     batch->is_whole_file = is_whole_file(records);
-    if (batch->load == &batch->backlog.load) return fill_messages(batch, err);
+    if (batch->load == &batch->batch.load) return fill_messages(batch, err);
 
     const char *folder = batch->sink->options->folder;
     io_close(batch->file.lent);
@@ -193,8 +193,8 @@ quarantined_record *retry_batch_find(const retry_batch *batch, const bad_record 
 parka_status retry_batch_init(ingest_sink *sink, retry_batch *out, parka_error *err) {
     buf empty = {.mem = sink->a.mem};
     *out = (retry_batch){sink, .path = empty, .text = empty, .first_lines = empty};
-    out->load = sink->options->topic ? &out->backlog.load : &out->reading.load;
-    if (sink->options->topic) return backlog_init(sink, &out->backlog, err);
+    out->load = sink->options->topic ? &out->batch.load : &out->reading.load;
+    if (sink->options->topic) return kafka_batch_init(sink, &out->batch, err);
 
     TRY(file_load_init(sink, &out->reading, err));
     out->reading.files = &out->file;
@@ -209,7 +209,7 @@ parka_status retry_batch_init(ingest_sink *sink, retry_batch *out, parka_error *
 }
 
 void retry_batch_clear(retry_batch *batch) {
-    if (batch->load == &batch->backlog.load) backlog_clear(&batch->backlog);
+    if (batch->load == &batch->batch.load) kafka_batch_clear(&batch->batch);
     io_close(batch->file.lent);
     buf_clear(&batch->path);
     buf_clear(&batch->text);

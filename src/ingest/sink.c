@@ -6,18 +6,18 @@
 #include "column/batch.h"
 #include "column/names.h"
 #include "ingest/new_columns.h"
-#include "ingest/ordering_type.h"
+#include "input/ordering_type.h"
 #include "service/service.h"
-#include "table/checkpoint.h"
-#include "table/ingest_drafts.h"
-#include "table/ledger.h"
-#include "table/models.h"
-#include "table/options.h"
+#include "table/checkpoint/checkpoint.h"
+#include "table/checkpoint/staged_files.h"
+#include "table/checkpoint/store.h"
+#include "table/config/options.h"
+#include "table/timeline/avro_models.h"
 #include "write/creating.h"
-#include "write/staging.h"
+#include "write/stage/convert.h"
 #include "write/write.h"
 
-#define MOST_FOUNDINGS 10
+#define MOST_CREATIONS 10
 
 bool sink_proceeds(const ingest_sink *sink) {
     return !sink->options->proceed || sink->options->proceed(sink->options->user_data);
@@ -62,7 +62,7 @@ static parka_status move_to(ingest_sink *sink, const char *position, parka_error
 static parka_status read_checkpoint(ingest_sink *sink, parka_error *err) {
     const char *text = NULL;
     checkpoint stored;
-    if (sink->state) TRY(ledger_find(sink->table, sink->state, sink->name, &sink->look, &text, err));
+    if (sink->state) TRY(checkpoint_store_find(sink->table, sink->state, sink->name, &sink->look, &text, err));
     if (!text) return PARKA_OK;
     parka_status rc = checkpoint_parse(text, &stored, err);
     if (!rc && strcmp(stored.source, sink->source) != 0) {
@@ -70,7 +70,7 @@ static parka_status read_checkpoint(ingest_sink *sink, parka_error *err) {
             err_set(err, PARKA_BAD_INPUT, "the table's checkpoint '%s' is of %s, not of %s; give this one another name",
                     sink->name, stored.source, sink->source);
     }
-    if (!rc && !draft_parse(text_or(json_text_at(stored.details, "draft"), ""), &sink->draft))
+    if (!rc && !staged_file_parse(text_or(json_text_at(stored.details, "draft"), ""), &sink->staged))
         rc = err_set(err, PARKA_CORRUPT, "the checkpoint '%s' was not stored by an ingest", sink->name);
     if (!rc && json_object_update(sink->details, stored.details)) rc = err_memory(err);
     if (!rc) rc = move_to(sink, stored.to, err);
@@ -81,11 +81,12 @@ static parka_status read_checkpoint(ingest_sink *sink, parka_error *err) {
 parka_status sink_turn_to(ingest_sink *sink, const char *name, const char *source, parka_error *err) {
     mem_free(sink->position);
     sink->position = NULL;
-    sink->draft = (draft_id){0};
+    sink->staged = (staged_file_id){0};
     json_object_clear(sink->details);
     sink->name = name;
     sink->source = source;
-    sink->folder = arena_printf(&sink->a, DRAFTS_FOLDER "/%016" PRIx64, (uint64_t)XXH3_64bits(name, strlen(name)));
+    sink->folder =
+        arena_printf(&sink->a, STAGED_FILES_FOLDER "/%016" PRIx64, (uint64_t)XXH3_64bits(name, strlen(name)));
     return sink->folder ? read_checkpoint(sink, err) : err_memory(err);
 }
 
@@ -111,25 +112,25 @@ void sink_close(ingest_sink *sink) {
     arena_clear(&sink->a);
 }
 
-static parka_status staged_key(ingest_sink *sink, draft_id draft, const char **out, parka_error *err) {
-    *out = arena_printf(&sink->look, "%s/%s" STAGED_SUFFIX, sink->folder, draft_spell(draft).text);
+static parka_status staged_key(ingest_sink *sink, staged_file_id staged, const char **out, parka_error *err) {
+    *out = arena_printf(&sink->look, "%s/%s" STAGED_SUFFIX, sink->folder, staged_file_format(staged).text);
     return *out ? PARKA_OK : err_memory(err);
 }
 
-/* Any other draft whose number is taken either lost, or was delivered before the next commit was made. */
+/* Any other staged file whose number is taken either lost, or was delivered before the next commit was made. */
 parka_status sink_recover(ingest_sink *sink, parka_error *err) {
     store *s = sink->table->env.store;
     store_listing files;
     if (!sink->position) return PARKA_OK;
     TRY(s->ops->list(s, sink->folder, false, &sink->look, &files, err));
     for (const store_entry *file = files.at; file < files.at + files.count; file++) {
-        draft_id draft;
+        staged_file_id staged;
         const char *key;
-        if (!text_ends(file->name, STAGED_SUFFIX) || !draft_parse(file->name, &draft)) continue;
-        if (draft.number > sink->draft.number) continue;
-        TRY(staged_key(sink, draft, &key, err));
-        TRY(draft.token == sink->draft.token ? quarantine_deliver(&sink->bad, key, err)
-                                             : s->ops->remove(s, key, false, err));
+        if (!text_ends(file->name, STAGED_SUFFIX) || !staged_file_parse(file->name, &staged)) continue;
+        if (staged.number > sink->staged.number) continue;
+        TRY(staged_key(sink, staged, &key, err));
+        TRY(staged.token == sink->staged.token ? quarantine_deliver(&sink->bad, key, err)
+                                               : s->ops->remove(s, key, false, err));
     }
     return PARKA_OK;
 }
@@ -140,7 +141,7 @@ parka_status sink_reject(ingest_sink *sink, bad_record bad, parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT, "%s: %s", bad.position, bad.reason);
 }
 
-parka_status sink_refuse_founding(const ingest_sink *sink, parka_error *err) {
+parka_status sink_refuse_creating(const ingest_sink *sink, parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT,
                    "there is no table at %s, and no good row to take its columns from; create the table first",
                    sink->table->env.store->uri);
@@ -149,10 +150,10 @@ parka_status sink_refuse_founding(const ingest_sink *sink, parka_error *err) {
 /* One reading of a load, as the source of a write. */
 typedef struct {
     col_source source;
-    col_rejecter rejecter;
+    bad_record_sink bad_records;
     ingest_sink *sink;
     ingest_load *load;
-    draft_id draft;
+    staged_file_id staged;
     col_source *records;
     new_columns *columns;
     new_table made;
@@ -164,12 +165,12 @@ static parka_status end_pass(pass *p, parka_error *err) {
     const char *key;
     p->rows = new_columns_rows(p->columns);
     bool again = !new_columns_confirm(p->columns), empty = p->made.table && !p->rows;
-    if (!again && !empty) TRY(p->load->seal(p->load, p->draft, &again, err));
+    if (!again && !empty) TRY(p->load->seal(p->load, p->staged, &again, err));
     if (again || empty) {
         p->outcome = empty ? PASS_EMPTY : PASS_AGAIN;
         return err_set(err, PARKA_CANCELLED, "the pass was given up");
     }
-    TRY(staged_key(p->sink, p->draft, &key, err));
+    TRY(staged_key(p->sink, p->staged, &key, err));
     return quarantine_stage(&p->sink->bad, key, err);
 }
 
@@ -180,10 +181,10 @@ static parka_status pass_next(col_source *source, col_array *batch, parka_error 
     return rc || batch->length ? rc : end_pass(p, err);
 }
 
-static parka_status pass_reject(col_rejecter *rejecter, const col_array *batch, size_t row, const char *reason,
+static parka_status pass_reject(bad_record_sink *bad_records, const col_array *batch, size_t row, const char *reason,
                                 parka_error *err) {
-    pass *p = (pass *)((char *)rejecter - offsetof(pass, rejecter));
-    col_rejecter *own = &p->load->rejecter;
+    pass *p = (pass *)((char *)bad_records - offsetof(pass, bad_records));
+    bad_record_sink *own = &p->load->bad_records;
     parka_status rc = own->reject(own, new_columns_reject(p->columns, batch, row), row, reason, err);
     p->load->reading_failed = rc != PARKA_OK;
     return rc;
@@ -196,7 +197,7 @@ static parka_status check_file_columns(const ingest_sink *sink, const col_field 
     TRY(options_settle(&sink->table->options, &sink->state->config, &settings, err));
     for (const col_field *column = table->children; column < table->children + table->num_children; column++) {
         if (col_field_find(given, column->name) != COL_ABSENT) continue;
-        parka_status rc = staging_check_missing(&settings, column, given, err);
+        parka_status rc = stage_check_missing(&settings, column, given, err);
         if (rc) return err_wrap(err, PARKA_BAD_INPUT, "the file does not fit the table");
     }
     return PARKA_OK;
@@ -234,7 +235,7 @@ static parka_status open_rows(pass *p, buf *shown, parka_error *err) {
         TRY(check_file_columns(sink, p->records->schema, err));
     TRY(new_columns_open(p->records, &plan, &p->columns, err));
     p->source = (col_source){.schema = new_columns_schema(p->columns), .next = pass_next, .notices = &sink->notices};
-    p->rejecter.reject = pass_reject;
+    p->bad_records.reject = pass_reject;
     return PARKA_OK;
 }
 
@@ -253,14 +254,14 @@ static parka_status create_table(ingest_sink *sink, pass *p, parka_error *err) {
     return tbl_state_load(sink->table, false, &sink->state, err);
 }
 
-static parka_status spell_checkpoint(const pass *p, buf *out, parka_error *err) {
+static parka_status format_checkpoint(const pass *p, buf *out, parka_error *err) {
     const ingest_sink *sink = p->sink;
-    draft_name draft = draft_spell(p->draft);
-    checkpoint range = {.source = sink->source, .from = sink->position, .to = text_or(p->load->position, draft.text)};
+    staged_file_name staged = staged_file_format(p->staged);
+    checkpoint range = {.source = sink->source, .from = sink->position, .to = text_or(p->load->position, staged.text)};
     range.details = sink->details;
     out->size = 0;
-    return json_put(range.details, "draft", json_string(draft.text)) ? checkpoint_spell(&range, out, err)
-                                                                     : err_memory(err);
+    return json_put(range.details, "draft", json_string(staged.text)) ? checkpoint_format(&range, out, err)
+                                                                      : err_memory(err);
 }
 
 static parka_status run_pass(pass *p, buf *shown, buf *text, parka_commit *out, parka_error *err) {
@@ -272,13 +273,13 @@ static parka_status run_pass(pass *p, buf *shown, buf *text, parka_commit *out, 
     p->load->reading_failed = rc != PARKA_OK;
     TRY(rc);
     if (!sink->state) TRY(create_table(sink, p, err));
-    TRY(spell_checkpoint(p, text, err));
+    TRY(format_checkpoint(p, text, err));
     parka_write_options options = PARKA_WRITE_OPTIONS_INIT;
     options.mode = sink->state->config.key_fields.count ? PARKA_UPSERT : PARKA_APPEND;
     options.checkpoints = &(parka_option){sink->name, buf_text(text)};
     options.num_checkpoints = 1;
     options.unchanged_since = p->load->unchanged_since;
-    return write_rows_sifted(sink->table, sink->state, &p->source, &p->rejecter, &options, out, err);
+    return write_rows_with_bad_record_sink(sink->table, sink->state, &p->source, &p->bad_records, &options, out, err);
 }
 
 static parka_status follow_commit(const pass *p, parka_ingest_commit *made, parka_error *err) {
@@ -292,11 +293,11 @@ static parka_status follow_commit(const pass *p, parka_ingest_commit *made, park
     sink->totals.num_commits++;
     sink->totals.num_records += made->num_records;
     sink->totals.num_quarantined += made->num_quarantined;
-    sink->draft = p->draft;
+    sink->staged = p->staged;
     memcpy(sink->latest_commit.text, made->commit.requested_time, sizeof sink->latest_commit.text);
     quarantine_forget(&sink->bad);
-    TRY(move_to(sink, p->load->position ? p->load->position : draft_spell(p->draft).text, err));
-    TRY(staged_key(sink, p->draft, &key, err));
+    TRY(move_to(sink, p->load->position ? p->load->position : staged_file_format(p->staged).text, err));
+    TRY(staged_key(sink, p->staged, &key, err));
     if (has_staged) TRY(quarantine_deliver(&sink->bad, key, err));
     made->commit.service_status =
         service_after_write(sink->table, made->commit.requested_time, &(parka_write_options){0}, &failure);
@@ -313,10 +314,10 @@ parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committ
     buf shown = {.mem = sink->a.mem}, text = shown;
     parka_ingest_commit made = {0};
     parka_status rc;
-    unsigned foundings = 0;
+    unsigned creations = 0;
     pass p;
     do {
-        p = (pass){.sink = sink, .load = load, .draft = {sink->draft.number + 1, clock->random(clock)}};
+        p = (pass){.sink = sink, .load = load, .staged = {sink->staged.number + 1, clock->random(clock)}};
         rc = run_pass(&p, &shown, &text, &made.commit, err);
         if (rc && p.made.table) {
             tbl_state_release(sink->state);
@@ -325,7 +326,7 @@ parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committ
         creating_end(&p.made, &p.source, rc);
         new_columns_free(p.columns);
         col_source_free(p.records);
-    } while (p.outcome == PASS_AGAIN || (p.outcome == PASS_PLACE_TAKEN && ++foundings < MOST_FOUNDINGS));
+    } while (p.outcome == PASS_AGAIN || (p.outcome == PASS_PLACE_TAKEN && ++creations < MOST_CREATIONS));
     notice_deliver(&sink->notices, sink->options->on_notice, sink->options->user_data);
     *out_committed = !rc;
     made.checkpoint = buf_text(&text);

@@ -4,9 +4,9 @@
 #include <jansson.h>
 
 #include "column/source.h"
-#include "ingest/draft.h"
 #include "ingest/quarantine.h"
-#include "table/schema.h"
+#include "ingest/staged_file.h"
+#include "table/schema/schema.h"
 
 /* How long a source may wait before it asks again whether to proceed. */
 enum { SINK_NAP_MS = 100 };
@@ -16,11 +16,11 @@ typedef struct {
     const parka_ingest_options *options;
     arena a;
     const char *name, *source;
-    const char *folder; /* For drafts, in the table's store. */
+    const char *folder; /* For staged files, in the table's store. */
 
     /* Of the stored checkpoint. */
     char *position; /* NULL if there is none. */
-    draft_id draft;
+    staged_file_id staged;
     json_t *details; /* An object. What the source adds to it is stored with the next commit. */
 
     /* As of the latest look at the table. */
@@ -37,12 +37,12 @@ typedef struct {
 
 /* The records of one commit. They may have to be read more than once. */
 typedef struct ingest_load {
-    col_rejecter rejecter;
+    bad_record_sink bad_records;
     /* `known` is the table's columns, or NULL. The source outlives neither that nor the load. */
     parka_status (*open)(struct ingest_load *self, const col_field *known, col_source **out, parka_error *err);
     /* After the last row, as the last step before the commit. Setting `again` asks for another pass instead. */
-    parka_status (*seal)(struct ingest_load *self, draft_id draft, bool *again, parka_error *err);
-    const char *position; /* Where the source stands afterwards. NULL stands for the draft's name. */
+    parka_status (*seal)(struct ingest_load *self, staged_file_id staged, bool *again, parka_error *err);
+    const char *position; /* Where the source stands afterwards. NULL stands for the staged file's name. */
     uint64_t records;     /* 0 stands for the rows, with the bad ones. */
     int64_t lag;
     const parka_scan *unchanged_since; /* As a write has it. `open` may set it. */
@@ -67,7 +67,7 @@ parka_status sink_commit(ingest_sink *sink, ingest_load *load, bool *out_committ
 /* Quarantines the record, or if the user has not asked for that fails with its position and the reason. */
 parka_status sink_reject(ingest_sink *sink, bad_record bad, parka_error *err);
 /* The failure for records that have nowhere to go, since no good one has come. */
-parka_status sink_refuse_founding(const ingest_sink *sink, parka_error *err);
+parka_status sink_refuse_creating(const ingest_sink *sink, parka_error *err);
 
 bool sink_proceeds(const ingest_sink *sink);
 void sink_notice(const ingest_sink *sink, const char *format, ...) PRINTF_LIKE(2);

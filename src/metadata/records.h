@@ -4,15 +4,15 @@
 
 #include "column/array.h"
 #include "format/avro/schema.h"
-#include "table/commit.h"
-#include "table/config.h"
+#include "table/config/config.h"
+#include "table/timeline/commit.h"
 
 extern const char mdt_schema_json[];
 
 /* One file's value for a key. */
 typedef struct {
     const avro_schema *schema;
-    bool as_ours; /* Our schema would spell it alike. */
+    bool as_ours; /* Our schema would format it alike. */
     span bytes;
 } mdt_value;
 

@@ -1,8 +1,8 @@
 /* The scan handle. */
 #pragma once
 
-#include "read/plan.h"
-#include "table/checkpoint.h"
+#include "read/plan/plan.h"
+#include "table/checkpoint/checkpoint.h"
 
 struct parka_scan {
     atomic_size_t references; /* The caller's, each stream's, and each narrower scan's. */

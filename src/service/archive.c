@@ -1,11 +1,12 @@
 #include "service/archive.h"
 
+#include "commit/metadata/compact.h"
+#include "commit/rollback.h"
 #include "service/retention.h"
-#include "table/archive.h"
-#include "table/view_cache.h"
-#include "write/history.h"
-#include "write/mirror/upkeep.h"
-#include "write/undo.h"
+#include "table/files/cache.h"
+#include "table/timeline/archive_read.h"
+#include "table/timeline/archive_write.h"
+#include "table/timeline/instant_files.h"
 
 /* A trigger by commits or records counts on the active timeline, so what it counts has to stay there. */
 static uint64_t commits_to_keep(const tbl_state *state, const tbl_settings *settings) {
@@ -40,7 +41,7 @@ parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, 
     if (left <= keep || (only_due && left <= keep + settings->keep_max_commits - settings->keep_min_commits))
         return PARKA_OK;
     tl_time unfolded = {"9"};
-    if (heeds_metadata) TRY(upkeep_unfolded_from(state, &unfolded, err));
+    if (heeds_metadata) TRY(mdt_compact_unfolded_from(state, &unfolded, err));
     /* A slow commit may be old and yet the last to complete. New times are drawn after it, so it stays. */
     const tl_instant *latest = tl_latest_write(&state->timeline, TL_NOW);
     /* So does the last write, whose schema is the table's: a service that completed later may have an older one. */
@@ -88,10 +89,10 @@ static parka_status execute(const tbl_state *state, const archival *plan, arena 
     tbl_view view;
     const char *until;
     TRY(s->ops->list(s, state->config.timeline_folder, false, a, &names, err));
-    TRY(undo_remove_stragglers(state, plan->oldest_kept->requested, a, err));
+    TRY(rollback_remove_stragglers(state, plan->oldest_kept->requested, a, err));
     TRY(view_load(state, NULL, a, &view, err));
     TRY(find_archived_until(state, plan, a, &until, err));
-    TRY(history_add(state, plan->instants, plan->count, &names, err));
+    TRY(tl_archive_add(state, plan->instants, plan->count, &names, err));
     for (size_t i = 0; i < plan->count; i++) TRY(instant_remove(state, &names, plan->instants[i], err));
     return view_cache_store(&view, plan->oldest_kept, until, err);
 }
@@ -106,10 +107,10 @@ static parka_status store_cache(const tbl_state *state, arena *a, parka_error *e
     return view_cache_store(&view, oldest, until, err);
 }
 
-parka_status archive_refresh_cache(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+parka_status archive_refresh_cache(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                                    parka_error *err) {
     TRY(view_cache_is_behind(state, out_has_work, err));
-    if (!*out_has_work || !guard) return PARKA_OK;
+    if (!*out_has_work || !locked) return PARKA_OK;
 
     arena a = {.mem = run->env->mem};
     parka_status rc = store_cache(state, &a, err);
@@ -117,7 +118,7 @@ parka_status archive_refresh_cache(service_run *run, tbl_state *state, tbl_guard
     return rc;
 }
 
-parka_status archive_instants(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+parka_status archive_instants(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                               parka_error *err) {
     arena a = {.mem = run->env->mem};
     service_step step = {.service = "archive"};
@@ -132,12 +133,12 @@ parka_status archive_instants(service_run *run, tbl_state *state, tbl_guard *gua
     }
     TRY_DONE(archive_plan(state, &run->settings, run->only_due, !run->options.dry_run, &a, &plan, err));
     *out_has_work = plan.count;
-    if (!plan.count || (!guard && !run->options.dry_run)) goto done;
+    if (!plan.count || (!locked && !run->options.dry_run)) goto done;
     TRY_DONE(ARENA_NEW(&a, step.instants.at, plan.count, err));
     for (; step.instants.count < plan.count; step.instants.count++)
         step.instants.at[step.instants.count] = plan.instants[step.instants.count]->requested;
     TRY_DONE(service_report(run, &step, err));
-    if (guard) rc = execute(state, &plan, &a, err);
+    if (locked) rc = execute(state, &plan, &a, err);
 done:
     arena_clear(&a);
     return rc;

@@ -1,8 +1,8 @@
 #include "service/clean.h"
 
+#include "commit/heartbeat.h"
 #include "service/orphans.h"
 #include "service/retention.h"
-#include "write/heartbeat.h"
 
 #define FILES_PER_POLL 256
 /* Under a policy of hours, an automatic clean waits until this part of that time has passed since the last. */
@@ -72,11 +72,13 @@ static parka_status execute(service_run *run, cleaning *c, parka_error *err) {
     TRY(report(run, c, err));
     txn_leave_behind(c->txn, TXN_WORK_TO_RESUME);
     TRY(txn_start(c->txn, err));
+
+    progress_meter progress = progress_start(run->options.progress, run->options.progress_data, "writing",
+                                             "the clean was cancelled, and the next one will finish it");
+    progress.steps = c->files.count;
     for (size_t first = 0; first < c->files.count; first += FILES_PER_POLL) {
-        parka_progress progress = {"writing", 0, (double)first / (double)c->files.count};
-        if (first && run->options.progress && !run->options.progress(run->options.progress_data, &progress)) {
-            return err_set(err, PARKA_CANCELLED, "the clean was cancelled, and the next one will finish it");
-        }
+        progress.steps_done = first;
+        if (first) TRY(progress_poll_now(&progress, err));
         TRY(tbl_remove_files(run->env,
                              &(file_listing){MIN(FILES_PER_POLL, c->files.count - first), c->files.at + first}, err));
     }
@@ -171,27 +173,28 @@ static parka_status keep_earliest(const tbl_state *state, json_t *plan, parka_er
     return rc;
 }
 
-static parka_status request_and_execute(service_run *run, tbl_guard *guard, cleaning *c, parka_error *err) {
-    parka_status rc = keep_earliest(guard->state, c->plan, err);
-    if (!rc) rc = txn_begin_with(guard, "clean", MODEL_CLEAN_PLAN, c->plan, &c->txn, err);
-    guard_leave(guard);
+static parka_status request_and_execute(service_run *run, locked_table *locked, cleaning *c, parka_error *err) {
+    parka_status rc = keep_earliest(locked->state, c->plan, err);
+    if (!rc) rc = txn_begin_with(locked, "clean", MODEL_CLEAN_PLAN, c->plan, &c->txn, err);
+    locked_table_leave(locked);
     return rc ? rc : execute(run, c, err);
 }
 
-parka_status clean_files(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work, parka_error *err) {
+parka_status clean_files(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
+                         parka_error *err) {
     cleaning c = {.a.mem = run->env->mem};
     parka_status rc = run->options.orphans ? plan_orphans(state, &c, err) : plan(run, state, &c, err);
     *out_has_work = c.files.count;
     if (rc || !c.files.count) return end(&c, rc);
-    if (!guard) return end(&c, run->options.dry_run ? report(run, &c, err) : PARKA_OK);
-    return end(&c, request_and_execute(run, guard, &c, err));
+    if (!locked) return end(&c, run->options.dry_run ? report(run, &c, err) : PARKA_OK);
+    return end(&c, request_and_execute(run, locked, &c, err));
 }
 
-parka_status clean_listed(service_run *run, tbl_guard *guard, const file_listing *files, const char *whole_from,
+parka_status clean_listed(service_run *run, locked_table *locked, const file_listing *files, const char *whole_from,
                           parka_error *err) {
     cleaning c = {.a.mem = run->env->mem, .files = *files};
-    c.plan = make_plan(guard->state, *whole_from ? KEEP_COMMITS : KEEP_VERSIONS, whole_from, files);
-    return end(&c, request_and_execute(run, guard, &c, err));
+    c.plan = make_plan(locked->state, *whole_from ? KEEP_COMMITS : KEEP_VERSIONS, whole_from, files);
+    return end(&c, request_and_execute(run, locked, &c, err));
 }
 
 static parka_status read_plan(const tbl_state *state, const tl_instant *instant, cleaning *c, parka_error *err) {
@@ -207,21 +210,22 @@ static parka_status read_plan(const tbl_state *state, const tl_instant *instant,
     return tbl_adopt_files(&c->a, &files, rc, &c->files, err);
 }
 
-parka_status clean_resume(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work, parka_error *err) {
+parka_status clean_resume(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
+                          parka_error *err) {
     const tl_instant *found = NULL;
     for (const tl_instant *instant = state->timeline.at; !found && instant < state->timeline.at + state->timeline.count;
          instant++) {
-        instant_pulse pulse;
+        heartbeat_state liveness;
         if (instant->completed || !tl_is(instant, "clean")) continue;
-        TRY(heartbeat_examine(run->env, instant->requested, &pulse, err));
-        if (pulse_has_stopped(pulse) || (pulse == PULSE_NONE && !run->after_write)) found = instant;
+        TRY(heartbeat_examine(run->env, instant->requested, &liveness, err));
+        if (heartbeat_has_stopped(liveness) || (liveness == HEARTBEAT_NONE && !run->after_write)) found = instant;
     }
     *out_has_work = found;
-    if (!found || (!guard && !run->options.dry_run)) return PARKA_OK;
+    if (!found || (!locked && !run->options.dry_run)) return PARKA_OK;
     cleaning c = {.a.mem = run->env->mem};
     parka_status rc = read_plan(state, found, &c, err);
-    if (rc || !guard) return end(&c, rc ? rc : report(run, &c, err));
-    rc = txn_resume(guard, found, &c.txn, err);
-    guard_leave(guard);
+    if (rc || !locked) return end(&c, rc ? rc : report(run, &c, err));
+    rc = txn_resume(locked, found, &c.txn, err);
+    locked_table_leave(locked);
     return end(&c, rc ? rc : execute(run, &c, err));
 }

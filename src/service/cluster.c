@@ -1,10 +1,10 @@
 #include "service/cluster.h"
 
-#include "read/slice.h"
+#include "datafile/rolling_writer.h"
+#include "index/bucket.h"
+#include "read/slice/reader.h"
 #include "service/sort.h"
-#include "table/bucket.h"
-#include "write/driver.h"
-#include "write/inserts.h"
+#include "task/driver.h"
 
 #define LEAST_GROUPS_DUE 10
 #define TASKS_PER_BIN 8
@@ -76,7 +76,7 @@ static parka_status choose(const service_run *run, const tbl_state *state, arena
         slice_list bin = {0, c->slices.at + c->slices.count};
         for (; end < c->view.at + c->view.count && !strcmp(end->partition, group->partition); end++) {
             TRY(view_slice_at(&c->view, end, TL_NOW, a, &bin.at[bin.count], err));
-            view_slice_shorten(&bin.at[bin.count]);
+            view_slice_use_compacted_log(&bin.at[bin.count]);
             bin.count += view_slice_exists(&bin.at[bin.count]) && !pending_has(&pending, end->partition, end->file_id);
         }
         if (!c->sort_by.count) bin.count = cluster_choose(&run->settings, bin, run->only_due);
@@ -122,17 +122,17 @@ static parka_status hold_rows(const clustering *c, const col_array *rows, spool 
 }
 
 static parka_status put_rows(void *stream, const col_array *rows, parka_error *err) {
-    return insert_stream_put(stream, rows, 0, err);
+    return rolling_writer_put(stream, rows, 0, err);
 }
 
-static parka_status pass_on(spool *held, insert_stream *stream, parka_error *err) {
+static parka_status pass_on(spool *held, rolling_writer *stream, parka_error *err) {
     col_array rows = spool_take_tail(held);
     parka_status rc = rows.length ? put_rows(stream, &rows, err) : PARKA_OK;
     col_clear(&rows);
     return rc;
 }
 
-static parka_status move_slice(clustering *c, const view_slice *slice, spool *held, insert_stream *stream,
+static parka_status move_slice(clustering *c, const view_slice *slice, spool *held, rolling_writer *stream,
                                parka_error *err) {
     slice_reader reader;
     TRY(view_check_slice(&c->view, slice, err));
@@ -154,18 +154,18 @@ static parka_status move_bin(void *context, size_t index, parka_error *err) {
     clustering *c = context;
     const slice_list *bin = &c->bins[index];
     spool held = {.area = &c->job->spill, .schema = &c->job->schema.stored};
-    insert_stream *stream;
+    rolling_writer *stream;
     parka_status rc = PARKA_OK;
-    TRY(insert_stream_new(c->job, bin->at->group->partition, &stream, err));
+    TRY(rolling_writer_new(c->job, bin->at->group->partition, &stream, err));
     for (size_t i = 0; i < bin->count; i++) TRY_DONE(move_slice(c, &bin->at[i], &held, stream, err));
     if (c->sort_by.count) TRY_DONE(spool_seal(&held, err));
     TRY_DONE(c->sort_by.count ? sort_spool(c->job, &held, c->sort_by, put_rows, stream, err)
                               : pass_on(&held, stream, err));
-    rc = insert_stream_finish(stream, err);
+    rc = rolling_writer_finish(stream, err);
 done:
     c->job->steps_done++;
     spool_clear(&held);
-    insert_stream_free(stream);
+    rolling_writer_free(stream);
     return rc;
 }
 
@@ -192,19 +192,19 @@ static parka_status prepare(clustering *c, parka_error *err) {
 
 parka_status cluster_task(task_worker *w, parka_error *err) {
     service_work work;
-    TRY(service_unpack(w->task, &work, err));
+    TRY(dist_service_unpack(w->task, &work, err));
     clustering c = {
         .job = &w->job, .view = w->job.view, .slices = work.slices, .bins = work.bins, .sort_by = work.sort_by};
     TRY(prepare(&c, err));
     return pool_for(w->job.env->pool, work.num_bins, move_bin, &c, err);
 }
 
-static parka_status execute(service_run *run, tbl_state *state, tbl_guard *guard, clustering *c, parka_error *err) {
+static parka_status execute(service_run *run, tbl_state *state, locked_table *locked, clustering *c, parka_error *err) {
     json_t *plan = make_plan(run, c);
     parka_status rc = service_open_job(run, state, "CLUSTER", c->job, err);
     if (!rc) rc = prepare(c, err);
-    if (!rc) rc = txn_begin_with(guard, "clustering", MODEL_REPLACE_REQUEST, plan, &c->job->txn, err);
-    guard_leave(guard);
+    if (!rc) rc = txn_begin_with(locked, "clustering", MODEL_REPLACE_REQUEST, plan, &c->job->txn, err);
+    locked_table_leave(locked);
     json_decref(plan);
     service_step step = service_step_of("cluster", c->job, c->slices);
     service_work work = {WORK_CLUSTER, c->slices, c->bins, c->num_bins, c->sort_by};
@@ -227,7 +227,7 @@ static parka_status check_sort_columns(const tbl_state *state, text_list names, 
     return PARKA_OK;
 }
 
-parka_status cluster_groups(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+parka_status cluster_groups(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                             parka_error *err) {
     arena a = {.mem = run->env->mem};
     write_job job;
@@ -236,7 +236,7 @@ parka_status cluster_groups(service_run *run, tbl_state *state, tbl_guard *guard
     if (!rc) rc = check_sort_columns(state, c.sort_by, &a, err);
     *out_has_work = !rc && c.slices.count;
     if (*out_has_work)
-        rc = guard ? execute(run, state, guard, &c, err) : service_report_plan(run, "cluster", c.slices, err);
+        rc = locked ? execute(run, state, locked, &c, err) : service_report_plan(run, "cluster", c.slices, err);
     arena_clear(&a);
     return rc;
 }

@@ -1,9 +1,9 @@
 #include "service/compact.h"
 
-#include "write/heartbeat.h"
-#include "write/markers.h"
-#include "write/rewrite.h"
-#include "write/undo.h"
+#include "commit/heartbeat.h"
+#include "commit/markers.h"
+#include "commit/rollback.h"
+#include "write/apply/to_base_file.h"
 
 /* A compaction costs the base file's bytes. Waiting until the logs weigh half of that keeps the cost of a stream of
  * commits a fixed multiple of their size. A log weighs its bytes, and a little for having to be opened. */
@@ -97,10 +97,10 @@ static parka_status compact_slice(void *context, size_t index, parka_error *err)
     write_group group = {.slice = c->slices.at[index]};
     base_file *file;
     size_t taken;
-    view_slice_shorten(&group.slice);
+    view_slice_use_compacted_log(&group.slice);
     TRY(view_check_slice(&c->view, &group.slice, err));
     TRY(base_file_open(c->job, group.slice.group->partition, &group.slice, &file, err));
-    parka_status rc = rewrite_group(file, &group, NULL, &taken, err);
+    parka_status rc = apply_to_base_file(file, &group, NULL, &taken, err);
     if (!rc) rc = base_file_finish(file, err);
     base_file_free(file);
     c->job->steps_done++;
@@ -117,7 +117,7 @@ static parka_status execute(service_run *run, compaction *c, parka_error *err) {
 
 parka_status compact_task(task_worker *w, parka_error *err) {
     service_work work;
-    TRY(service_unpack(w->task, &work, err));
+    TRY(dist_service_unpack(w->task, &work, err));
     compaction c = {&w->job, w->job.view, work.slices};
     return pool_for(w->job.env->pool, c.slices.count, compact_slice, &c, err);
 }
@@ -133,17 +133,17 @@ static parka_status check_no_write_is_pending(const tl_timeline *timeline, parka
     return PARKA_OK;
 }
 
-static parka_status schedule_and_execute(service_run *run, tbl_state *state, tbl_guard *guard, compaction *c,
+static parka_status schedule_and_execute(service_run *run, tbl_state *state, locked_table *locked, compaction *c,
                                          parka_error *err) {
     bool old = !state->config.has_completion_times;
     if (old) TRY(check_no_write_is_pending(&state->timeline, err));
     json_t *plan = compact_plan(run->env, c->slices);
     parka_status rc = service_open_job(run, state, "COMPACT", c->job, err);
-    if (!rc) rc = txn_begin_with(guard, "compaction", MODEL_COMPACTION_PLAN, plan, &c->job->txn, err);
+    if (!rc) rc = txn_begin_with(locked, "compaction", MODEL_COMPACTION_PLAN, plan, &c->job->txn, err);
     json_decref(plan);
     /* From now on writers name their logs for it, so it cannot be called off. */
     if (old && c->job->txn) txn_leave_behind(c->job->txn, TXN_WORK_TO_RESUME);
-    guard_leave(guard);
+    locked_table_leave(locked);
     if (!rc && run->options.schedule_only) {
         service_step step = service_step_of("compact", c->job, c->slices);
         rc = service_report(run, &step, err);
@@ -155,21 +155,22 @@ static parka_status schedule_and_execute(service_run *run, tbl_state *state, tbl
     return rc;
 }
 
-parka_status compact_slices(service_run *run, tbl_state *state, tbl_guard *guard, const tbl_view *view,
+parka_status compact_slices(service_run *run, tbl_state *state, locked_table *locked, const tbl_view *view,
                             slice_list slices, parka_error *err) {
     write_job job;
     compaction c = {&job, *view, slices};
-    return guard ? schedule_and_execute(run, state, guard, &c, err) : service_report_plan(run, "compact", slices, err);
+    return locked ? schedule_and_execute(run, state, locked, &c, err)
+                  : service_report_plan(run, "compact", slices, err);
 }
 
-parka_status compact_base_files(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+parka_status compact_base_files(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                                 parka_error *err) {
     arena a = {.mem = run->env->mem};
     tbl_view view;
     slice_list slices;
     parka_status rc = choose(run, state, &a, &view, &slices, err);
     *out_has_work = !rc && slices.count;
-    if (*out_has_work) rc = compact_slices(run, state, guard, &view, slices, err);
+    if (*out_has_work) rc = compact_slices(run, state, locked, &view, slices, err);
     arena_clear(&a);
     return rc;
 }
@@ -180,11 +181,11 @@ static parka_status find_resumable(const service_run *run, const tbl_state *stat
     *out = NULL;
     for (const tl_instant *instant = state->timeline.at; !*out && instant < state->timeline.at + state->timeline.count;
          instant++) {
-        instant_pulse pulse;
-        if (instant->completed || instant->doomed || !tl_is(instant, "compaction")) continue;
-        TRY(heartbeat_examine(run->env, instant->requested, &pulse, err));
+        heartbeat_state liveness;
+        if (instant->completed || instant->being_undone || !tl_is(instant, "compaction")) continue;
+        TRY(heartbeat_examine(run->env, instant->requested, &liveness, err));
         bool waiting = !run->only_due || (!run->after_write && instant->state == TL_REQUESTED);
-        if (pulse_has_stopped(pulse) || (pulse == PULSE_NONE && waiting)) *out = instant;
+        if (heartbeat_has_stopped(liveness) || (liveness == HEARTBEAT_NONE && waiting)) *out = instant;
     }
     return PARKA_OK;
 }
@@ -199,23 +200,23 @@ static parka_status find_planned(const tbl_state *state, const tl_instant *insta
     for (const tl_group_id *id = groups.at; id < groups.at + groups.count; id++) {
         const view_group *group = view_find(&c->view, id->partition, id->file_id);
         if (!group || group->replaced_by) continue;
-        TRY(view_slice_at(&c->view, group, (tl_cut){instant->requested, true, true}, a, &c->slices.at[c->slices.count],
-                          err));
+        TRY(view_slice_at(&c->view, group, (tl_as_of){instant->requested, true, true}, a,
+                          &c->slices.at[c->slices.count], err));
         c->slices.count += view_slice_exists(&c->slices.at[c->slices.count]);
     }
     return PARKA_OK;
 }
 
-static parka_status resume(service_run *run, tbl_state *state, tbl_guard *guard, const tl_instant *instant,
+static parka_status resume(service_run *run, tbl_state *state, locked_table *locked, const tl_instant *instant,
                            compaction *c, parka_error *err) {
     const char *time = instant->requested;
     file_listing leftovers;
     parka_status rc;
     TRY_DONE(service_open_job(run, state, "COMPACT", c->job, err));
     TRY_DONE(job_set_schema_as_of(c->job, time, err));
-    TRY_DONE(txn_resume(guard, instant, &c->job->txn, err));
-    guard_leave(guard);
-    TRY_DONE(undo_find_compacted(state, time, &c->job->a, &leftovers, err));
+    TRY_DONE(txn_resume(locked, instant, &c->job->txn, err));
+    locked_table_leave(locked);
+    TRY_DONE(rollback_find_compacted(state, time, &c->job->a, &leftovers, err));
     TRY_DONE(txn_check_alive(c->job->txn, err)); /* Else they may be the files of a later run, which has committed. */
     TRY_DONE(tbl_remove_files(run->env, &leftovers, err));
     TRY_DONE(markers_remove(run->env, time, err));
@@ -225,7 +226,7 @@ done:
     return rc;
 }
 
-parka_status compact_resume(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+parka_status compact_resume(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                             parka_error *err) {
     const tl_instant *instant;
     TRY(find_resumable(run, state, &instant, err));
@@ -236,7 +237,7 @@ parka_status compact_resume(service_run *run, tbl_state *state, tbl_guard *guard
     compaction c = {.job = &job};
     parka_status rc = find_planned(state, instant, &a, &c, err);
     if (!rc)
-        rc = guard ? resume(run, state, guard, instant, &c, err) : service_report_plan(run, "compact", c.slices, err);
+        rc = locked ? resume(run, state, locked, instant, &c, err) : service_report_plan(run, "compact", c.slices, err);
     arena_clear(&a);
     return rc;
 }

@@ -1,9 +1,9 @@
 /* The folded log keeps each row's commit time, and each delete with its ordering value. The logs that it stands for
  * stay, for the queries that need to know which commit did what. */
+#include "datafile/log_writer.h"
 #include "format/log/delete.h"
-#include "read/merge.h"
+#include "read/slice/merge.h"
 #include "service/compact.h"
-#include "write/log_writer.h"
 
 /* Folding rewrites every log's rows, and until then each commit opens every log. The sum of the two is least if the
  * number of logs that it waits for goes with the square root of their bytes. */
@@ -25,10 +25,10 @@ typedef struct {
 } folder;
 
 static bool is_due(const service_run *run, const view_slice *slice) {
-    size_t count = slice->summary != NULL;
-    uint64_t bytes = slice->summary ? slice->summary->size : 0;
+    size_t count = slice->compacted_log != NULL;
+    uint64_t bytes = slice->compacted_log ? slice->compacted_log->size : 0;
     for (size_t i = 0; i < slice->num_logs; i++) {
-        if (slice->summary && strcmp(slice->logs[i]->completed, slice->summary->instant) < 0) continue;
+        if (slice->compacted_log && strcmp(slice->logs[i]->completed, slice->compacted_log->instant) < 0) continue;
         count++;
         bytes += slice->logs[i]->size;
     }
@@ -49,7 +49,7 @@ static parka_status take_rows(folder *f, const slice_block *block, parka_error *
     parka_status rc =
         col_init_sparse(job->env->mem, &job->schema.full, col_count_marked(keep, block->count), &rows, err);
     if (!rc && rows.length)
-        rc = stored_read(&block->rows, &(row_range){.count = block->count}, &f->columns, keep, &rows, err);
+        rc = data_file_read(&block->rows, &(row_range){.count = block->count}, &f->columns, keep, &rows, err);
     if (!rc && rows.length) rc = col_append_range(&f->rows, &rows, 0, rows.length, err);
     col_clear(&rows);
     return rc ? rc : flush_rows(f, job->spill.run_bytes / 2, err);
@@ -72,8 +72,8 @@ done:
 /* Leaves `kept` NULL if there is nothing to fold. Partial blocks have no one schema, so they wait for a compaction. */
 static parka_status mark_kept(folder *f, arena *a, parka_error *err) {
     slice_merge *m = &f->merge;
-    for (size_t piece = 0; piece < m->num_pieces; piece++) {
-        TRY(merge_decide(m, piece, err));
+    for (size_t shard = 0; shard < m->num_shards; shard++) {
+        TRY(merge_decide(m, shard, err));
         if (m->gathers || !m->num_log_rows) break;
         if (!f->kept) TRY(ARENA_NEW(a, f->kept, m->num_log_rows + MEM_SLACK, err));
         for (size_t i = 0; i < BUF_COUNT(&m->entries, merge_entry); i++)
@@ -101,7 +101,7 @@ static parka_status write_folded(folder *f, arena *a, parka_error *err) {
     return log_writer_finish(&f->log, err);
 }
 
-/* Every log of the slice, earlier summaries too. */
+/* Every log of the slice, earlier compacted logs too. */
 static const char *list_instants(const view_slice *slice, arena *a) {
     const view_group *group = slice->group;
     buf text = {.mem = a->mem};
@@ -121,7 +121,7 @@ static parka_status fold_slice(void *context, size_t index, parka_error *err) {
     const char *instants = list_instants(slice, &a);
     folder f = {0};
     parka_status rc;
-    view_slice_shorten(slice);
+    view_slice_use_compacted_log(slice);
     view_slice logs = *slice;
     logs.base = NULL;
     TRY_DONE(instants ? view_check_slice(&c->view, slice, err) : err_memory(err));
@@ -143,7 +143,7 @@ done:
 
 parka_status compact_logs_task(task_worker *w, parka_error *err) {
     service_work work;
-    TRY(service_unpack(w->task, &work, err));
+    TRY(dist_service_unpack(w->task, &work, err));
     log_compaction c = {&w->job, w->job.view, work.slices};
     return pool_for(w->job.env->pool, c.slices.count, fold_slice, &c, err);
 }
@@ -160,7 +160,8 @@ static parka_status check_under_lock(void *context, const tbl_state *fresh, park
     return service_check_untouched(c->job, fresh, c->slices, false, err);
 }
 
-static parka_status execute(service_run *run, tbl_state *state, tbl_guard *guard, log_compaction *c, parka_error *err) {
+static parka_status execute(service_run *run, tbl_state *state, locked_table *locked, log_compaction *c,
+                            parka_error *err) {
     write_job *job = c->job;
     json_t *plan = compact_plan(run->env, c->slices);
     plan =
@@ -169,19 +170,20 @@ static parka_status execute(service_run *run, tbl_state *state, tbl_guard *guard
                                                "org.apache.hudi.table.action.compact.LogCompactionExecutionHelper")));
     parka_status rc;
     TRY_DONE(service_open_job(run, state, "LOG_COMPACT", job, err));
-    TRY_DONE(txn_begin_with(guard, "logcompaction", MODEL_COMPACTION_PLAN, plan, &job->txn, err));
-    guard_leave(guard);
+    TRY_DONE(txn_begin_with(locked, "logcompaction", MODEL_COMPACTION_PLAN, plan, &job->txn, err));
+    locked_table_leave(locked);
     service_step step = service_step_of("compact_logs", job, c->slices);
     service_work work = {.kind = WORK_COMPACT_LOGS, .slices = c->slices};
     rc = service_execute(run, job, &step, &work, fold_slice, check_under_lock, c, err);
 done:
-    guard_leave(guard);
+    locked_table_leave(locked);
     json_decref(plan);
     job_close(job);
     return rc;
 }
 
-parka_status compact_logs(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work, parka_error *err) {
+parka_status compact_logs(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
+                          parka_error *err) {
     arena a = {.mem = run->env->mem};
     write_job job;
     log_compaction c = {.job = &job};
@@ -194,9 +196,9 @@ parka_status compact_logs(service_run *run, tbl_state *state, tbl_guard *guard, 
     *out_has_work = c.slices.count;
     /* Before version 8, readers would apply the folded log on top of the others, so those go into a base file. */
     if (*out_has_work && !state->config.has_completion_times)
-        rc = compact_slices(run, state, guard, &c.view, c.slices, err);
+        rc = compact_slices(run, state, locked, &c.view, c.slices, err);
     else if (*out_has_work)
-        rc = guard ? execute(run, state, guard, &c, err) : service_report_plan(run, "compact_logs", c.slices, err);
+        rc = locked ? execute(run, state, locked, &c, err) : service_report_plan(run, "compact_logs", c.slices, err);
     arena_clear(&a);
     return rc;
 }

@@ -1,33 +1,33 @@
 #include "service/metadata.h"
 
-#include "write/mirror/build.h"
-#include "write/mirror/upkeep.h"
-#include "write/recover.h"
+#include "commit/metadata/build.h"
+#include "commit/metadata/compact.h"
+#include "commit/recover.h"
 
 #define SPARK_DEFAULTS (MDT_BIT(MDT_FILES) | MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_PARTITION_STATS))
 
-static parka_status weigh(const service_run *run, const tbl_state *state, upkeep_debt *out, parka_error *err) {
+static parka_status weigh(const service_run *run, const tbl_state *state, mdt_compact_debt *out, parka_error *err) {
     mdt_snapshot snapshot;
     parka_status rc = mdt_open(state, 0, &snapshot, err);
-    if (!rc && (!run->only_due || upkeep_may_be_due(&snapshot, &run->settings))) {
+    if (!rc && (!run->only_due || mdt_compact_may_be_due(&snapshot, &run->settings))) {
         mdt_close(&snapshot);
         rc = mdt_open(state, mdt_listed(&state->config), &snapshot, err);
-        if (!rc) *out = upkeep_weigh(&snapshot);
+        if (!rc) *out = mdt_compact_weigh(&snapshot);
     }
     mdt_close(&snapshot);
     return rc;
 }
 
-parka_status metadata_compact(service_run *run, tbl_state *state, tbl_guard *guard, bool *out_has_work,
+parka_status metadata_compact(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                               parka_error *err) {
-    upkeep_debt debt = {0};
+    mdt_compact_debt debt = {0};
     tl_time instant;
     if (mdt_listed(&state->config)) TRY(weigh(run, state, &debt, err));
-    *out_has_work = debt.groups && !debt.blocked && (!run->only_due || upkeep_is_due(&debt, &run->settings));
-    if (!*out_has_work || (!guard && !run->options.dry_run)) return PARKA_OK;
-    if (guard) TRY(upkeep_run(guard, &instant, err));
+    *out_has_work = debt.groups && !debt.blocked && (!run->only_due || mdt_compact_is_due(&debt, &run->settings));
+    if (!*out_has_work || (!locked && !run->options.dry_run)) return PARKA_OK;
+    if (locked) TRY(mdt_compact_run(locked, &instant, err));
     service_step step = {.service = "compact_metadata",
-                         .instant = guard ? instant.text : NULL,
+                         .instant = locked ? instant.text : NULL,
                          .file_groups = debt.groups,
                          .files = debt.files,
                          .bytes = debt.base_bytes + debt.log_bytes};
@@ -35,7 +35,7 @@ parka_status metadata_compact(service_run *run, tbl_state *state, tbl_guard *gua
 }
 
 static parka_status refuse_obstacle(const tbl_state *state, parka_error *err) {
-    const tl_instant *obstacle = build_obstacle(state);
+    const tl_instant *obstacle = mdt_build_obstacle(state);
     if (!obstacle) return PARKA_OK;
     return err_set(err, PARKA_CONFLICT,
                    "the %s %s is under way, and has to finish before indexes change; if its writer has died, "
@@ -63,21 +63,21 @@ static parka_status choose_to_build(const tbl_config *config, text_list names, m
     return PARKA_OK;
 }
 
-parka_status metadata_build(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
+parka_status metadata_build(service_run *run, locked_table *locked, arena *a, parka_error *err) {
     const char *built[MDT_INDEXES];
     service_step step = {.service = "build_index", .indexes.at = built};
     text_list names;
     mdt_indexes indexes;
     tl_time instant;
     TRY(text_split(a, run->options.indexes, &names, err));
-    TRY(choose_to_build(&guard->state->config, names, &indexes, err));
+    TRY(choose_to_build(&locked->state->config, names, &indexes, err));
     for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
         if (indexes & MDT_BIT(i)) built[step.indexes.count++] = mdt_index_name(i);
     }
     if (run->options.dry_run) return service_report(run, &step, err);
-    TRY(recover_dead(guard, false, NULL, err));
-    TRY(refuse_obstacle(guard->state, err));
-    TRY(build_indexes(guard, indexes, &instant, err));
+    TRY(recover_dead(locked, false, NULL, err));
+    TRY(refuse_obstacle(locked->state, err));
+    TRY(mdt_build_indexes(locked, indexes, &instant, err));
     step.instant = instant.text;
     return service_report(run, &step, err);
 }
@@ -106,11 +106,11 @@ static parka_status choose_to_drop(const tbl_config *config, text_list names, ar
     return PARKA_OK;
 }
 
-/* It takes the lock without a guard, which would refuse the very indexes that are to go. */
+/* It takes the lock without a locked_table, which would refuse the very indexes that are to go. */
 parka_status metadata_drop(service_run *run, parka_error *err) {
     arena a = {.mem = run->env->mem};
     service_step step = {.service = "drop_index"};
-    store_claim *lock;
+    store_lease *lock;
     tbl_state *state = NULL;
     text_list names;
     parka_status rc;
@@ -124,7 +124,7 @@ parka_status metadata_drop(service_run *run, parka_error *err) {
     TRY_DONE(service_report(run, &step, err));
     if (run->options.dry_run) goto done;
     TRY_DONE(refuse_obstacle(state, err));
-    rc = build_drop(state, step.indexes, err);
+    rc = mdt_build_drop(state, step.indexes, err);
 done:
     tbl_state_release(state);
     lock->release(lock);

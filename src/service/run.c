@@ -2,30 +2,22 @@
 
 #include <inttypes.h>
 
-#include "column/spell.h"
-#include "service/spread.h"
-#include "table/listing.h"
-#include "table/timeline_undo.h"
+#include "commit/recover.h"
+#include "commit/unseen.h"
+#include "table/files/listing.h"
+#include "table/timeline/pending_undo.h"
+#include "task/service.h"
 #include "write/conflict.h"
-#include "write/recover.h"
-#include "write/unseen.h"
 
 parka_status service_report(service_run *run, const service_step *step, parka_error *err) {
     buf *out = &run->report;
     if (run->after_write) return PARKA_OK;
-    buf_printf(out, "%s{\"service\":\"%s\",\"instant\":", out->size ? "," : "", step->service);
-    if (step->instant) buf_printf(out, "\"%s\"", step->instant);
-    else buf_put_text(out, "null");
-    buf_printf(out, ",\"file_groups\":%zu,\"files\":%zu,\"bytes\":%" PRIu64 ",\"instants\":[", step->file_groups,
-               step->files, step->bytes);
-    for (size_t i = 0; i < step->instants.count; i++) buf_printf(out, "%s\"%s\"", i ? "," : "", step->instants.at[i]);
-    buf_put_text(out, "],\"indexes\":[");
-    for (size_t i = 0; i < step->indexes.count; i++) {
-        if (i) buf_put_byte(out, ',');
-        spell_json_string(out, span_of_text(step->indexes.at[i]));
-    }
-    buf_put_text(out, "]}");
-    return buf_status(out, err);
+    if (out->size) buf_put_byte(out, ',');
+    json_t *json = json_pack("{so so sI sI sI so so}", "service", json_of_text(step->service), "instant",
+                             json_of_text(step->instant), "file_groups", (json_int_t)step->file_groups, "files",
+                             (json_int_t)step->files, "bytes", (json_int_t)step->bytes, "instants",
+                             json_of_texts(step->instants), "indexes", json_of_texts(step->indexes));
+    return json_print_new(json, out, err);
 }
 
 typedef struct {
@@ -41,20 +33,20 @@ static parka_status look(void *context, tbl_state *state, parka_error *err) {
 
 parka_status service_do(service_run *run, service_fn *service, parka_error *err) {
     first_look l = {run, service, false};
-    tbl_guard guard;
+    locked_table locked;
     TRY(run->first_look ? look(&l, run->first_look, err) : tbl_with_state(run->table, false, look, &l, err));
     if (!l.has_work || run->options.dry_run) return PARKA_OK;
     run->first_look = NULL;
-    parka_status rc = guard_enter(run->table, &run->settings, NULL, &guard, err);
-    if (!rc) rc = recover_dead(&guard, false, NULL, err);
+    parka_status rc = locked_table_enter(run->table, &run->settings, NULL, &locked, err);
+    if (!rc) rc = recover_dead(&locked, false, NULL, err);
     if (!rc) {
-        tbl_state *state = guard.state;
+        tbl_state *state = locked.state;
         state->references++;
         rc = tl_is_restoring(&state->timeline) ? err_set(err, PARKA_CONFLICT, "a restore is pending")
-                                               : service(run, state, &guard, &l.has_work, err);
+                                               : service(run, state, &locked, &l.has_work, err);
         tbl_state_release(state);
     }
-    guard_leave(&guard);
+    locked_table_leave(&locked);
     return rc;
 }
 
@@ -91,12 +83,12 @@ parka_status service_execute(service_run *run, write_job *job, const service_ste
                              pool_fn *do_unit, txn_check_fn *check, void *context, parka_error *err) {
     size_t count = service_count_units(work);
     tl_time completed;
-    store_claim *no_lock = NULL;
+    store_lease *no_lock = NULL;
     txn_set_schema_history(job->txn, job->schema.history);
     TRY(txn_start(job->txn, err));
     job_enter_phase(job, "writing", count);
     parka_status rc =
-        job->options.executor ? service_spread(job, work, err) : pool_for(job->env->pool, count, do_unit, context, err);
+        job->options.executor ? dist_service(job, work, err) : pool_for(job->env->pool, count, do_unit, context, err);
     /* A plan keeps its files from the cleaner, so they go only once it has been given up for dead. */
     if (rc == PARKA_HISTORY_CLEANED) TRY(txn_check_alive(job->txn, err));
     TRY(rc);

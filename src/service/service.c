@@ -1,16 +1,16 @@
 #include "service/service.h"
 
+#include "commit/recover.h"
+#include "commit/spark_wait.h"
 #include "service/archive.h"
 #include "service/clean.h"
 #include "service/cluster.h"
 #include "service/compact.h"
 #include "service/expire.h"
 #include "service/metadata.h"
-#include "service/repair.h"
-#include "service/rewind.h"
+#include "service/repair/repair.h"
+#include "service/restore.h"
 #include "write/attempt.h"
-#include "write/precedence.h"
-#include "write/recover.h"
 
 #define MOST_ATTEMPTS 10
 #define MOST_RESUMED 100
@@ -24,7 +24,7 @@ static parka_status run_service(service_run *run, service_fn *service, parka_err
         run->report.size = reported;
         if (run->only_due || attempt == MOST_ATTEMPTS) return run->only_due ? PARKA_OK : rc;
         bool has_waited; /* For another engine's write, for as long as it may. */
-        if (precedence_blocks_all(run->table, &has_waited, NULL) || has_waited) return rc;
+        if (spark_wait_blocks_all(run->table, &has_waited, NULL) || has_waited) return rc;
         attempt_back_off(run->env, attempt);
     }
 }
@@ -40,13 +40,13 @@ static parka_status resume_all(service_run *run, service_fn *resume, parka_error
 
 static parka_status under_lock(service_run *run, locked_fn *first, locked_fn *then, parka_error *err) {
     arena a = {.mem = run->env->mem};
-    tbl_guard guard;
+    locked_table locked;
     bool restores = run->options.service == PARKA_RESTORE && !run->options.dry_run;
-    parka_status rc = restores ? precedence_enter_to_restore(run->table, &run->settings, &guard, err)
-                               : guard_enter(run->table, &run->settings, NULL, &guard, err);
-    if (!rc) rc = first(run, &guard, &a, err);
-    if (!rc && then) rc = then(run, &guard, &a, err);
-    guard_leave(&guard);
+    parka_status rc = restores ? spark_wait_enter_to_restore(run->table, &run->settings, &locked, err)
+                               : locked_table_enter(run->table, &run->settings, NULL, &locked, err);
+    if (!rc) rc = first(run, &locked, &a, err);
+    if (!rc && then) rc = then(run, &locked, &a, err);
+    locked_table_leave(&locked);
     arena_clear(&a);
     return rc;
 }
@@ -74,9 +74,9 @@ static parka_status run_what_is_due(service_run *run, bool mor, parka_error *err
     return run_service(run, archive_refresh_cache, err);
 }
 
-static parka_status restore(service_run *run, tbl_guard *guard, arena *a, parka_error *err) {
-    TRY(rewind_restore(run, guard, a, err));
-    return repair_forget_future(run, guard, a, err);
+static parka_status restore(service_run *run, locked_table *locked, arena *a, parka_error *err) {
+    TRY(service_restore(run, locked, a, err));
+    return repair_forget_future(run, locked, a, err);
 }
 
 static parka_status dispatch(service_run *run, bool mor, parka_error *err) {
@@ -95,11 +95,11 @@ static parka_status dispatch(service_run *run, bool mor, parka_error *err) {
     case PARKA_CLUSTER: return run_service(run, cluster_groups, err);
     case PARKA_CLEAN: return clean(run, err);
     case PARKA_ARCHIVE: TRY(run_service(run, metadata_compact, err)); return run_service(run, archive_instants, err);
-    case PARKA_SAVEPOINT: return under_lock(run, rewind_dead, rewind_savepoint, err);
-    case PARKA_DROP_SAVEPOINT: return under_lock(run, rewind_drop_savepoint, NULL, err);
+    case PARKA_SAVEPOINT: return under_lock(run, rewind_dead, service_savepoint, err);
+    case PARKA_DROP_SAVEPOINT: return under_lock(run, service_drop_savepoint, NULL, err);
     case PARKA_RESTORE: return under_lock(run, rewind_dead, restore, err);
-    case PARKA_ROLLBACK: return under_lock(run, rewind_rollback, repair_forget_future, err);
-    case PARKA_ROLLBACK_PENDING: return under_lock(run, rewind_rollback_pending, repair_forget_future, err);
+    case PARKA_ROLLBACK: return under_lock(run, service_rollback, repair_forget_future, err);
+    case PARKA_ROLLBACK_PENDING: return under_lock(run, service_rollback_pending, repair_forget_future, err);
     case PARKA_REPAIR_LOCK: return repair_lock(run, err);
     case PARKA_REPAIR_FUTURE: return repair_future(run, err);
     case PARKA_REPAIR_MISSING: return repair_missing(run, err);
@@ -115,7 +115,7 @@ parka_status service_open_run(parka_table *table, service_run *run, tbl_state **
     run->report.mem = table->env.mem;
     TRY(tbl_state_load(table, false, state, err));
     TRY(run->options.service == PARKA_DROP_INDEX ? config_check_writable(&(*state)->config, err)
-                                                 : guard_check_writable(*state, err));
+                                                 : locked_table_check_writable(*state, err));
     TRY(options_settle(&table->options, &(*state)->config, &run->settings, err));
     run->settings.lock.progress = run->options.progress;
     run->settings.lock.progress_data = run->options.progress_data;

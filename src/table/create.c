@@ -4,11 +4,11 @@
 #include "column/cast.h"
 #include "column/names.h"
 #include "format/avro/schema.h"
-#include "table/keys.h"
+#include "table/config/options.h"
+#include "table/config/shared_settings.h"
+#include "table/keygen/record_key.h"
 #include "table/lock.h"
-#include "table/options.h"
-#include "table/place.h"
-#include "table/shared_settings.h"
+#include "table/nesting.h"
 
 parka_status tbl_add_layout(parka_table *table, const parka_layout *layout, parka_error *err) {
     properties *options = &table->options;
@@ -141,7 +141,7 @@ static void rename_property(properties *props, const char *key, const char *olde
     props_remove(props, key);
 }
 
-static void spell_for_version_6(properties *props) {
+static void format_for_version_6(properties *props) {
     static const char *const unknown[] = {"hoodie.table.initial.version",
                                           "hoodie.timeline.path",
                                           "hoodie.timeline.history.path",
@@ -158,7 +158,7 @@ static void spell_for_version_6(properties *props) {
 }
 
 /* Before version 9 there is one ordering field, and a Java class names the way of merging. */
-static parka_status spell_for_version(properties *props, parka_error *err) {
+static parka_status format_for_version(properties *props, parka_error *err) {
     bool event_time = text_equal(props_get(props, PROP_MERGE_MODE), "EVENT_TIME_ORDERING");
     if (text_equal(props_get(props, PROP_VERSION), "9")) return PARKA_OK;
     if (strchr(text_or(props_get(props, PROP_ORDERING_FIELDS), ""), ','))
@@ -171,7 +171,7 @@ static parka_status spell_for_version(properties *props, parka_error *err) {
                          : "org.apache.hudi.common.model.OverwriteWithLatestAvroPayload");
     props_set(props, PROP_STRATEGY, event_time ? STRATEGY_EVENT_TIME : STRATEGY_COMMIT_TIME);
     props_remove(props, "hoodie.table.format");
-    if (text_equal(props_get(props, PROP_VERSION), "6")) spell_for_version_6(props);
+    if (text_equal(props_get(props, PROP_VERSION), "6")) format_for_version_6(props);
     return PARKA_OK;
 }
 
@@ -194,7 +194,7 @@ static parka_status print_properties(parka_table *table, const col_field *column
     TRY(settle_layout(&props, &stored, err));
     TRY(index_choice_set_default(&props, err));
     set_defaults(&props, table->env.store->uri);
-    TRY(spell_for_version(&props, err));
+    TRY(format_for_version(&props, err));
     ask_for_file_list(table, &props);
     shared_settings_add(&props, table->env.store);
     TRY(props_status(&props, err));
@@ -215,7 +215,7 @@ parka_status tbl_create(parka_table *table, const col_field *columns, parka_erro
     store_listing names;
     parka_status rc;
     TRY_DONE(print_properties(table, columns, &a, &text, err));
-    TRY_DONE(tbl_check_place(table, err));
+    TRY_DONE(tbl_check_nesting(table, err));
     TRY_DONE(s->ops->list(s, ".hoodie", false, &a, &names, err));
     /* Another engine's table lacks its properties for a moment while it replaces them. */
     const char *folder =
@@ -235,9 +235,9 @@ void tbl_remove_if_unused(parka_table *table, bool remove_root) {
     static const char *const folders[] = {".hoodie/timeline", ".hoodie/archived", ".hoodie/.temp", ".hoodie/.heartbeat",
                                           ".hoodie"};
     store *s = table->env.store;
-    store_claim *lock;
+    store_lease *lock;
     tbl_state *state = NULL;
-    if (tbl_lock(&table->env, (tbl_patience){.wait_ms = 1000}, &lock, NULL)) return;
+    if (tbl_lock(&table->env, (wait_policy){.wait_ms = 1000}, &lock, NULL)) return;
     bool unused = !tbl_state_load(table, false, &state, NULL) && !state->timeline.count &&
                   !s->ops->remove(s, CONFIG_FILE, true, NULL);
     tbl_state_release(state);

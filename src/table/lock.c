@@ -6,7 +6,6 @@
 #define FIRST_PAUSE_US 200
 #define LONGEST_PAUSE_US 20000
 #define REMOTE_PAUSE_FACTOR 10
-#define REPORT_EVERY_US 100000
 
 static parka_status give_up(const store *s, uint64_t wait_ms, parka_error *err) {
     if (store_is_remote(s)) {
@@ -20,14 +19,15 @@ static parka_status give_up(const store *s, uint64_t wait_ms, parka_error *err) 
 }
 
 /* A lock on a remote store renews itself. */
-static parka_status try_lock(const tbl_env *env, store_claim **out, parka_error *err) {
+static parka_status try_lock(const tbl_env *env, store_lease **out, parka_error *err) {
     store *s = env->store;
-    store_claim *claim;
+    store_lease *lease;
     if (store_is_remote(s)) return s->ops->lock(s, STORAGE_LOCK_FILE, out, err);
-    TRY(s->ops->lock ? s->ops->lock(s, LOCK_FILE, &claim, err) : s->ops->claim(s, LOCK_FILE, false, &claim, err));
+    TRY(s->ops->lock ? s->ops->lock(s, LOCK_FILE, &lease, err)
+                     : s->ops->acquire_lease(s, LOCK_FILE, false, &lease, err));
 
-    parka_status rc = lease_keep(env, claim, 0, (lease_terms){.renew_every_ms = LEASE_RENEW_EVERY_MS}, out, err);
-    if (rc) claim->release(claim);
+    parka_status rc = lease_keep(env, lease, 0, (lease_terms){.renew_every_ms = LEASE_RENEW_EVERY_MS}, out, err);
+    if (rc) lease->release(lease);
     return rc;
 }
 
@@ -41,9 +41,9 @@ typedef struct {
  * stop a Spark that was merely slow from committing afterwards. */
 static parka_status evict_if_expired(const tbl_env *env, lease_watch *watch, uint64_t waited_ms, parka_error *err) {
     store *s = env->store;
-    claim_status lock;
-    TRY(s->ops->examine_claim(s, LOCK_FILE, &lock, err));
-    if (lock.owner != CLAIM_LEASED) return PARKA_EXISTS;
+    lease_status lock;
+    TRY(s->ops->examine_lease(s, LOCK_FILE, &lock, err));
+    if (lock.owner != LEASE_TIMED) return PARKA_EXISTS;
     if (lock.renewed_ms != watch->renewed_ms) *watch = (lease_watch){lock.renewed_ms, waited_ms};
 
     /* This needs no two clocks to agree, so it also ends a lease that is dated in the future. */
@@ -53,11 +53,12 @@ static parka_status evict_if_expired(const tbl_env *env, lease_watch *watch, uin
     return is_overdue ? s->ops->evict(s, LOCK_FILE, lock.renewed_ms, LOCK_LEASE_MS, err) : PARKA_EXISTS;
 }
 
-parka_status tbl_lock(const tbl_env *env, tbl_patience patience, store_claim **out, parka_error *err) {
+parka_status tbl_lock(const tbl_env *env, wait_policy policy, store_lease **out, parka_error *err) {
     store *s = env->store;
     uint64_t waited_us = 0, factor = store_is_remote(s) ? REMOTE_PAUSE_FACTOR : 1;
     int64_t began_ms = clock_steady_ms();
     lease_watch watch = {0};
+    progress_meter progress = wait_policy_progress(&policy, "the wait for the table's lock was cancelled");
     for (uint64_t pause_us = FIRST_PAUSE_US * factor;; pause_us = MIN(2 * pause_us, LONGEST_PAUSE_US * factor)) {
         parka_status rc = try_lock(env, out, err);
         if (rc == PARKA_EXISTS && s->ops->evict) {
@@ -68,13 +69,10 @@ parka_status tbl_lock(const tbl_env *env, tbl_patience patience, store_claim **o
 
         /* Asking a remote store takes time too. */
         uint64_t waited_ms = store_is_remote(s) ? (uint64_t)(clock_steady_ms() - began_ms) : waited_us / 1000;
-        if (waited_ms >= patience.wait_ms) return give_up(s, patience.wait_ms, err);
+        if (waited_ms >= policy.wait_ms) return give_up(s, policy.wait_ms, err);
         uint64_t jittered_us = pause_us / 2 + env->clock->random(env->clock) % pause_us;
         env->clock->sleep_us(env->clock, (int64_t)jittered_us);
-        bool reports = patience.progress && (waited_us + jittered_us) / REPORT_EVERY_US > waited_us / REPORT_EVERY_US;
-        if (reports && !patience.progress(patience.progress_data, &(parka_progress){"committing", 0, -1})) {
-            return err_set(err, PARKA_CANCELLED, "the wait for the table's lock was cancelled");
-        }
         waited_us += jittered_us;
+        TRY(progress_poll_at(&progress, (int64_t)(waited_us / 1000), err));
     }
 }

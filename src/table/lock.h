@@ -2,13 +2,14 @@
 #pragma once
 
 #include "table/env.h"
-#include "table/instant_time.h"
+#include "table/timeline/instant_time.h"
+#include "util/progress.h"
 
-/* See write/turn.h. Start as {0}. */
+/* See commit/turn.h. Start as {0}. */
 typedef struct {
     tl_time name; /* Empty if there is none. */
     int64_t taken_ms;
-    store_claim *beat; /* NULL if it is only borrowed. */
+    store_lease *beat; /* NULL if it is only borrowed. */
 } write_turn;
 
 #define LOCK_FILE ".hoodie/lock"
@@ -19,7 +20,11 @@ typedef struct {
     uint64_t wait_ms;
     parka_progress_fn *progress; /* Unless NULL, it may cancel the wait. */
     void *progress_data;
-} tbl_patience;
+} wait_policy;
+
+static inline progress_meter wait_policy_progress(const wait_policy *policy, const char *cancelled_message) {
+    return progress_start(policy->progress, policy->progress_data, "committing", cancelled_message);
+}
 
 /* PARKA_CONFLICT if it is not free in time. The calling thread is the one to use and release it. */
-parka_status tbl_lock(const tbl_env *env, tbl_patience patience, store_claim **out, parka_error *err);
+parka_status tbl_lock(const tbl_env *env, wait_policy policy, store_lease **out, parka_error *err);

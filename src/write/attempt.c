@@ -1,26 +1,26 @@
-/* An attempt reads the table, resolves the spooled rows, writes its files, and checks under the lock that no commit
+/* An attempt reads the table, tags the spooled rows, writes its files, and checks under the lock that no commit
  * that it did not see conflicts. If one does, the next attempt starts from the same rows.
  *
  * A write that keeps losing must still finish. A short one holds the lock for a whole attempt. A long one would make
- * others fail on the lock's time-out, so it takes a turn (write/turn.h) instead. */
+ * others fail on the lock's time-out, so it takes a turn (commit/turn.h) instead. */
 #include "write/attempt.h"
 
 #include <stdio.h>
 
-#include "read/merge.h"
-#include "read/uniqueness.h"
-#include "table/future.h"
+#include "commit/heartbeat.h"
+#include "commit/recover.h"
+#include "index/uniqueness.h"
+#include "read/slice/merge.h"
 #include "table/lock.h"
-#include "write/absent.h"
-#include "write/aliases.h"
+#include "table/timeline/future.h"
+#include "task/write.h"
+#include "write/apply/plan.h"
 #include "write/conflict.h"
-#include "write/heartbeat.h"
-#include "write/mixing.h"
-#include "write/output.h"
-#include "write/premise.h"
-#include "write/recover.h"
-#include "write/resolve.h"
-#include "write/spread.h"
+#include "write/read_set.h"
+#include "write/stage/aliases.h"
+#include "write/tag/absent.h"
+#include "write/tag/mixing.h"
+#include "write/tag/tag.h"
 #include "write/tombstones.h"
 
 #define CONFLICTS_BEFORE_LOCKING 3
@@ -34,7 +34,7 @@
 typedef struct {
     write_job *job;
     const text_list *dropped;
-    store_claim *held_lock;
+    store_lease *held_lock;
     bool pinned; /* The rows depend on the job's first state. */
     bool again;
     bool may_retry; /* Set by a conflict that another attempt can get past. */
@@ -119,7 +119,7 @@ static parka_status load_view(attempt *t, parka_error *err) {
 
 static parka_status live_slice(write_job *job, const view_group *group, view_slice *out, parka_error *err) {
     TRY(view_slice_at(&job->view, group, TL_NOW, &job->attempt, out, err));
-    view_slice_shorten(out);
+    view_slice_use_compacted_log(out);
     return view_check_slice(&job->view, out, err);
 }
 
@@ -180,16 +180,16 @@ static parka_status list_replaced(attempt *t, parka_error *err) {
     }
     if (job->reloads) return PARKA_OK;
     for (size_t i = 0; i < replaced->count; i++) TRY(aliases_check_replaced(job, &t->replaced[i], err));
-    if (job_has_workers(job)) return spread_count_replaced(job, t->replaced, replaced->count, err);
+    if (job_has_workers(job)) return dist_count_replaced(job, t->replaced, replaced->count, err);
     t->replaced_rows = 0;
     TRY(pool_for(job->env->pool, replaced->count, count_replaced, t, err));
     job->commit.num_replaced = t->replaced_rows;
     return PARKA_OK;
 }
 
-static parka_status resolve_one(void *self, size_t index, parka_error *err) {
+static parka_status tag_one(void *self, size_t index, parka_error *err) {
     write_job *job = self;
-    TRY(resolve_partition(job, &job->partitions[index], err));
+    TRY(tag_partition(job, &job->partitions[index], err));
     job->steps_done++;
     return PARKA_OK;
 }
@@ -205,7 +205,7 @@ static void count_late_rows(write_job *job) {
     if (unjudged) job->commit.num_late = -1;
 }
 
-static parka_status resolve_inputs(attempt *t, parka_error *err) {
+static parka_status tag_inputs(attempt *t, parka_error *err) {
     static const char *const operations[] = {"UPSERT", "INSERT", "INSERT_OVERWRITE_TABLE", "INSERT_OVERWRITE",
                                              "DELETE"};
     write_job *job = t->job;
@@ -221,32 +221,32 @@ static parka_status resolve_inputs(attempt *t, parka_error *err) {
     for (size_t i = 0; i < job->num_partitions; i++) {
         if (!job_replaces(job) || job->partitions[i].only_searched) TRY(list_groups(job, &job->partitions[i], err));
     }
-    if (job_has_workers(job)) TRY(spread_resolve(job, err));
-    else if (job->global) TRY(resolve_table(job, err));
-    else if (!t->dropped) TRY(pool_for(job->env->pool, job->num_partitions, resolve_one, job, err));
+    if (job_has_workers(job)) TRY(dist_tag(job, err));
+    else if (job->global) TRY(tag_table(job, err));
+    else if (!t->dropped) TRY(pool_for(job->env->pool, job->num_partitions, tag_one, job, err));
     count_late_rows(job);
     return PARKA_OK;
 }
 
-/* Most writes move no row and repeat no key in another partition. So each partition is resolved by itself, side by
- * side, and only the keys that were absent are looked for elsewhere. If one is found, all partitions are resolved
+/* Most writes move no row and repeat no key in another partition. So each partition is tagged by itself, side by
+ * side, and only the keys that were absent are looked for elsewhere. If one is found, all partitions are tagged
  * together. */
-static parka_status resolve_all(attempt *t, parka_error *err) {
+static parka_status tag_all(attempt *t, parka_error *err) {
     write_job *job = t->job;
     job->keys_are_unique = job->table_wide && uniqueness_of(job->state) == UNIQUENESS_PROVEN;
-    if (!job->home_first) return resolve_inputs(t, err);
+    if (!job->home_first) return tag_inputs(t, err);
 
     bool crosses = !job_may_stop_at_home(job);
     if (!crosses) {
-        parka_status rc = resolve_inputs(t, err);
+        parka_status rc = tag_inputs(t, err);
         /* A row that is refused here may follow its key's delete in another partition's input. */
         crosses = rc == PARKA_BAD_INPUT && job->has_flag;
         if (!rc) rc = absent_keys_cross(job, &crosses, err);
         if (!crosses) return rc;
     }
     job_clear_partitions(job);
-    TRY(job_has_workers(job) ? spread_mix_inputs(job, err) : mixing_join_inputs(job, err));
-    return resolve_inputs(t, err);
+    TRY(job_has_workers(job) ? dist_mix_inputs(job, err) : mixing_join_inputs(job, err));
+    return tag_inputs(t, err);
 }
 
 static bool rewrites_any(const write_job *job) {
@@ -264,11 +264,12 @@ static parka_status check_services(attempt *t, const tbl_state *state, const tbl
     bool waits = rc == PARKA_CONFLICT;
     for (const tl_instant *other = state->timeline.at; waits && other < state->timeline.at + state->timeline.count;
          other++) {
-        instant_pulse pulse;
-        if (other->completed || other->doomed || !(tl_is(other, "clustering") || tl_is(other, "restore"))) continue;
-        TRY(heartbeat_examine(t->job->env, other->requested, &pulse, err));
+        heartbeat_state liveness;
+        if (other->completed || other->being_undone || !(tl_is(other, "clustering") || tl_is(other, "restore")))
+            continue;
+        TRY(heartbeat_examine(t->job->env, other->requested, &liveness, err));
         t->may_retry = true; /* Without a heartbeat it may still have finished just now. */
-        waits = pulse == PULSE_ALIVE || pulse == PULSE_DEAD;
+        waits = liveness == HEARTBEAT_ALIVE || liveness == HEARTBEAT_DEAD;
         if (!waits) (void)snprintf(t->idle.text, sizeof t->idle.text, "%s", other->requested);
     }
     t->waits = waits;
@@ -292,7 +293,7 @@ static parka_status check_under_lock(void *self, const tbl_state *fresh, parka_e
     attempt *t = self;
     write_job *job = t->job;
     tbl_pending pending;
-    TRY(premise_check(job->options.unchanged_since, fresh, err));
+    TRY(read_set_check(job->options.unchanged_since, fresh, err));
     parka_status rc = conflict_check_schema(job, fresh, err);
     t->may_retry = job->schema_moved;
     if (rc) return rc;
@@ -328,11 +329,11 @@ static parka_status retry_if_outdated(attempt *t, parka_status rc) {
 
 static parka_status follow_state(attempt *t, parka_error *err) {
     write_job *job = t->job;
-    TRY(premise_check(job->options.unchanged_since, job->state, err));
+    TRY(read_set_check(job->options.unchanged_since, job->state, err));
     parka_status rc = conflict_check_schema(job, job->state, err);
     if (job->schema_moved && (job->streamed || t->dropped)) rc = job_follow_schema(job, err);
     t->may_retry = rc && t->pinned && job->schema_moved; /* Its caller starts again; others stage their rows again. */
-    return rc ? rc : retry_if_outdated(t, resolve_all(t, err));
+    return rc ? rc : retry_if_outdated(t, tag_all(t, err));
 }
 
 /* Reading the input may take so long that others archive or clean what the first state names. That is no conflict,
@@ -353,7 +354,7 @@ static void pack_small_files(write_job *job) {
     tbl_state *now = tbl_state_latest(job->table); /* No older than the one under which the instant was requested. */
     if (now) conflict_mark_contested(job, now);
     tbl_state_release(now);
-    output_pack_small_files(job);
+    apply_pack_small_files(job);
 }
 
 static parka_status commit(attempt *t, tl_time *out_completed, parka_error *err) {
@@ -385,7 +386,7 @@ static parka_status run_attempt(attempt *t, parka_commit *out, parka_error *err)
 
     if (!job->txn) TRY(job_begin_txn(job, t->held_lock, err));
     pack_small_files(job);
-    TRY(retry_if_outdated(t, job_has_workers(job) ? spread_output(job, err) : output_write(job, err)));
+    TRY(retry_if_outdated(t, job_has_workers(job) ? dist_apply(job, err) : apply_write_files(job, err)));
     TRY(retry_if_outdated(t, tombstones_write(job, err)));
     TRY(commit(t, &completed, err));
     if (out) report(job, &completed, out);

@@ -1,16 +1,16 @@
-/* What the steps of one write share: intake spools the rows by partition, resolve decides each row's fate, the file
+/* What the steps of one write share: intake spools the rows by partition, tagging decides each row's fate, the file
  * writers carry that out, and the transaction publishes it. */
 #pragma once
 
 #include "column/source.h"
 #include "column/spool.h"
-#include "read/context.h"
-#include "table/pending.h"
-#include "write/heartbeat.h"
-#include "write/turn.h"
-#include "write/txn.h"
+#include "commit/heartbeat.h"
+#include "commit/turn.h"
+#include "commit/txn.h"
+#include "table/context.h"
+#include "table/timeline/pending_services.h"
 
-typedef struct insert_stream insert_stream;
+typedef struct rolling_writer rolling_writer;
 typedef struct write_tombstones write_tombstones;
 
 /* An edit is a staged row and then these two int32 columns. */
@@ -49,10 +49,11 @@ typedef struct write_bucket {
 typedef struct {
     const char *path;
     spool input;          /* Staged rows, or once they have been streamed to files, their keys. */
-    buf partition_values; /* In an overwrite, uint64 fingerprints of those that have aliases; see write/aliases.h. */
+    buf partition_values; /* In an overwrite, uint64 fingerprints of those that have aliases; see write/stage/aliases.h.
+                           */
 
     /* While rows are being streamed. */
-    insert_stream *stream;
+    rolling_writer *stream;
     pool_job job;
     col_array flying;
     spool streamed_keys;
@@ -69,7 +70,7 @@ typedef struct {
     write_group *groups;
     spool new_rows;
     const spool *inserts;  /* `new_rows`, or the input itself if all of it is new. */
-    spool absent_keys;     /* Key rows; see write/absent.h. The first partition of a scope has those of all. */
+    spool absent_keys;     /* Key rows; see write/tag/absent.h. The first partition of a scope has those of all. */
     const spool *absent;   /* `absent_keys`, or the input itself if it has only keys. NULL if there was no search. */
     write_bucket *buckets; /* Under a bucket index, the same rows by bucket. */
     int64_t late;
@@ -93,21 +94,21 @@ typedef struct {
     tbl_state *first_state; /* What the schema and keys were made from. */
     tbl_settings settings;
     tbl_schema table_schema, schema; /* Before and after this write's new columns. */
-    col_set filed_columns; /* Those of `schema.stored` that go into files: all but dropped partition columns. */
-    col_field filed;
+    col_set file_columns; /* Those of `schema.stored` that go into files: all but dropped partition columns. */
+    col_field file_schema;
     const char *schema_json, *stored_json;
     tbl_keys keys;
 
     /* Staged rows have the table's columns, or for a delete those that find a row, and then any flag. */
     col_field staged, edit, key_row;
-    col_rejecter *rejecter; /* Takes bad rows, which otherwise fail the write. */
+    bad_record_sink *bad_records; /* Takes bad rows, which otherwise fail the write. */
     bool has_flag;
-    bool everywhere;    /* A delete that names no partition. */
-    bool table_wide;    /* A row may meet its key in any partition. Then one of the next two is set. */
-    bool home_first;    /* Each partition is resolved by itself, which holds if no key turns out to cross partitions. */
-    bool global;        /* All partitions are resolved together. */
-    write_input *mixed; /* If so, this input has every row, in their order, and the others only name partitions. */
-    spool origins;      /* Until then, the number of the input that each row went to. */
+    bool everywhere;      /* A delete that names no partition. */
+    bool table_wide;      /* A row may meet its key in any partition. Then one of the next two is set. */
+    bool home_first;      /* Each partition is tagged by itself, which holds if no key turns out to cross partitions. */
+    bool global;          /* All partitions are tagged together. */
+    write_input *mixed;   /* If so, this input has every row, in their order, and the others only name partitions. */
+    spool origins;        /* Until then, the number of the input that each row went to. */
     bool keys_are_unique; /* No key is stored twice, as of the latest state that the job has read. */
     bool keys_rise;       /* Each key of the input is greater than the one before. */
     bool buckets_checked;
@@ -155,9 +156,9 @@ static inline bool job_replaces(const write_job *job) {
 static inline bool job_may_stop_at_home(const write_job *job) {
     return job->keys_are_unique || job->options.mode == PARKA_APPEND || job_replaces(job);
 }
-static inline ledger_update job_checkpoints(const write_job *job) {
-    return (ledger_update){job->options.checkpoints, job->options.num_checkpoints,
-                           job->options.mode == PARKA_OVERWRITE};
+static inline checkpoint_store_update job_checkpoints(const write_job *job) {
+    return (checkpoint_store_update){job->options.checkpoints, job->options.num_checkpoints,
+                                     job->options.mode == PARKA_OVERWRITE};
 }
 
 static inline write_input *job_input(const write_job *job, size_t index) {
@@ -184,13 +185,13 @@ parka_status job_restate_schema(write_job *job, parka_error *err);
 parka_status job_set_schema_as_of(write_job *job, const char *instant, parka_error *err);
 /* For a job that rewrites no stored row: commits the table's new columns together with its own. */
 parka_status job_follow_schema(write_job *job, parka_error *err);
-/* Frees what was resolved. */
+/* Frees what was tagged. */
 void job_clear_partitions(write_job *job);
 /* Frees what the attempt made, but for its transaction. */
 void job_end_attempt(write_job *job);
 
-/* Requests the write's instant, and makes it inflight. `held_lock` is as for guard_enter. */
-parka_status job_begin_txn(write_job *job, store_claim *held_lock, parka_error *err);
+/* Requests the write's instant, and makes it inflight. `held_lock` is as for locked_table_enter. */
+parka_status job_begin_txn(write_job *job, store_lease *held_lock, parka_error *err);
 
 /* A phase of `steps` steps, or of unknown length if that is 0. */
 void job_enter_phase(write_job *job, const char *phase, size_t steps);

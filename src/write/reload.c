@@ -1,8 +1,8 @@
 #include "write/reload.h"
 
-#include "read/slice.h"
+#include "read/slice/reader.h"
 #include "write/attempt.h"
-#include "write/intake.h"
+#include "write/stage/intake.h"
 
 typedef struct {
     col_source base;

@@ -1,12 +1,12 @@
 #include "write/write.h"
 
 #include "read/stream.h"
+#include "task/write.h"
 #include "write/attempt.h"
-#include "write/intake.h"
-#include "write/look_ahead.h"
-#include "write/mixing.h"
-#include "write/replay.h"
-#include "write/spread.h"
+#include "write/stage/intake.h"
+#include "write/stage/look_ahead.h"
+#include "write/stage/restage.h"
+#include "write/tag/mixing.h"
 
 static bool names_stored_rows(const write_job *job, const col_field *input) {
     return job->options.mode == PARKA_DELETE_KEYS && !job_is_keyed(job) &&
@@ -19,7 +19,7 @@ static parka_status stage_again(write_job *old, col_source *source, const parka_
     tbl_state *state;
     col_source *rows = NULL;
     if (!job_has_workers(old) && old->home_first) TRY(mixing_join_inputs(old, err)); /* Which restores their order. */
-    if (!job_has_workers(old)) TRY(replay_open(old, &rows, err));
+    if (!job_has_workers(old)) TRY(restage_open(old, &rows, err));
     TRY(tbl_state_load(old->table, false, &state, err));
     parka_status rc = job_open(old->table, state, options, job, err);
     tbl_state_release(state);
@@ -27,22 +27,23 @@ static parka_status stage_again(write_job *old, col_source *source, const parka_
     if (!rc && rows)
         rc = look_ahead(job->env, &job->table_schema.user, options, job->settings.spill_folder, &rows, err);
     if (!rc)
-        rc = rows ? intake_run(job, rows, names_stored_rows(job, rows->schema), err) : spread_intake(job, source, err);
+        rc = rows ? intake_run(job, rows, names_stored_rows(job, rows->schema), err) : dist_intake(job, source, err);
     col_source_free(rows);
     return rc;
 }
 
 parka_status write_rows(parka_table *table, tbl_state *state, col_source *source, const parka_write_options *options,
                         parka_commit *out, parka_error *err) {
-    return write_rows_sifted(table, state, source, NULL, options, out, err);
+    return write_rows_with_bad_record_sink(table, state, source, NULL, options, out, err);
 }
 
-parka_status write_rows_sifted(parka_table *table, tbl_state *state, col_source *source, col_rejecter *rejecter,
-                               const parka_write_options *options, parka_commit *out, parka_error *err) {
+parka_status write_rows_with_bad_record_sink(parka_table *table, tbl_state *state, col_source *source,
+                                             bad_record_sink *bad_records, const parka_write_options *options,
+                                             parka_commit *out, parka_error *err) {
     write_job jobs[2] = {0}, *job = jobs;
     parka_status rc = job_open(table, state, options, job, err);
-    job->rejecter = rejecter;
-    if (!rc && job_has_workers(job)) rc = spread_intake(job, source, err);
+    job->bad_records = bad_records;
+    if (!rc && job_has_workers(job)) rc = dist_intake(job, source, err);
     else if (!rc) rc = intake_run(job, source, names_stored_rows(job, source->schema), err);
     for (uint64_t changes = 1; !rc; changes++) {
         rc = attempt_until_committed(job, NULL, NULL, out, err);

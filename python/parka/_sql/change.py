@@ -1,17 +1,14 @@
-"""UPDATE, DELETE and MERGE. DuckDB works out the changed rows, and one upsert commits them.
-
-The rows wait in a temporary table, which has for each its action, its new columns (new0, new1, ...) and the old values
-that find it in the table (old0, old1, ...). They are checked there before any is written.
-"""
+"""UPDATE, DELETE and MERGE. DuckDB works out the changed rows, and one upsert commits them."""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 from sqlglot import exp
 
-from .._duckdb import quoted
+from .._duckdb import as_source, quoted
 from .._errors import BadInputError, ParkaError, SchemaMismatchError, UnsupportedError
 from .._filters import type_at
 from .._records import Commit
@@ -20,25 +17,32 @@ from . import commits
 from .binding import Binding
 from .catalog import Name
 from .clauses import Action, Clause, Match, clauses_of
-from .columns import DELETED_FLAG, META_COLUMNS, PARTITION_PATH, RECORD_KEY, find, null_of, packed, stored
-
-translate = None
+from .collisions import Matching, check_changed_rows, check_new_places
+from .columns import (
+    DELETED_FLAG,
+    META_COLUMNS,
+    PARTITION_PATH,
+    RECORD_KEY,
+    find,
+    null_of,
+    packed,
+    stored,
+    with_members_of,
+)
 from .engine import Connection
 from .inferred import exactly, type_to_write
 from .inputs import Use, matching_columns, read_for_table
+from .layout import CHANGES, Layout, Path, dotted
 from .lineage import Lineage, Traced, aligned
 from .lossless import Care
 from .names import original_of
-from .syntax import allow_only, literal, spelt
+from .sides import SOURCE, Sides
+from .spark.scope import Column
+from .spark.values import listed, string
+from .syntax import allow_only, spelt
 
-Path = tuple[str, ...]
 # DuckDB's SQL for each value that a clause sets, its type, and whether it passes unchanged from a file or frame.
 Assigned = dict[Path, tuple[str, Any, bool]]
-_SOURCE, _CHANGES = '"$source"', '"$changes"'
-
-
-def _dotted(*parts: str) -> str:
-    return ".".join(map(quoted, parts))
 
 
 def _with_member(whole: Any, path: Path, kind: pa.DataType) -> pa.DataType:
@@ -48,78 +52,71 @@ def _with_member(whole: Any, path: Path, kind: pa.DataType) -> pa.DataType:
     return pa.struct(m.with_type(_with_member(m.type, path[1:], kind)) if m.name == path[0] else m for m in whole)
 
 
-class _Layout:
-    """The target's columns, and which of them identify and order its rows."""
-
-    def __init__(self, outline: Any, scanned: pa.Schema) -> None:
-        self.schema = pa.schema([field for field in scanned if field.name not in META_COLUMNS])
-        self.outline = outline
-        self.keyed = bool(outline["record_key"])
-        by_event = self.keyed and outline["merge_mode"] != "COMMIT_TIME_ORDERING"
-
-        def paths(names: list[str]) -> list[Path]:
-            return [(find(scanned.names, name.split(".")[0]), *name.split(".")[1:]) for name in names]
-
-        self.key = paths(outline["record_key"])
-        self.partition = paths(outline["partition_by"])
-        self.upsert_moves_rows = self.keyed and outline["global_index"]
-        self.ordering = paths(outline["ordering_fields"]) if by_event else []
-        identity = [path[0] for path in self.key + self.partition] if self.keyed else [RECORD_KEY, PARTITION_PATH]
-        self.identity = [scanned.field(name) for name in dict.fromkeys(identity) if name in scanned.names]
-        self.old = [*self.identity, *(scanned.field(path[0]) for path in self.ordering + self.partition)]
-
-    def values(self, side: str, paths: list[Path]) -> str:
-        """A row of the waiting table's `side`, "old" or "new"."""
-        names = [field.name for field in (self.old if side == "old" else self.schema)]
-        return f"row({', '.join(_dotted(f'{side}{names.index(path[0])}', *path[1:]) for path in paths)})"
-
-    def address(self) -> list[Path]:
-        """The fields by which an upsert finds a row."""
-        return self.key if self.upsert_moves_rows else self.key + self.partition
-
-    def needs_own_delete(self) -> str:
-        """Whether an update takes its row to another partition, where an upsert would not look for the old one."""
-        return "false" if self.upsert_moves_rows else self.differ(self.partition)
-
-    def differ(self, paths: list[Path]) -> str:
-        return f"{self.values('old', paths)} IS DISTINCT FROM {self.values('new', paths)}" if paths else "false"
-
-
 class _Change:
-    def __init__(self, statement: exp.Expr, table: HudiTable, layout: _Layout, connection: Connection) -> None:
+    def __init__(self, statement: exp.Expr, table: HudiTable, layout: Layout, connection: Connection) -> None:
         self._layout, self._connection = layout, connection
         self._own_schema = layout.schema
         self._values: dict[int, Assigned] = {}  # By the id of a clause.
         self._scopes: dict[Match, str] = {}
         self._delete_order: dict[Path, str] = {}
-        common = statement.args.get("with_")
-        self._with = translate(common) if common else ""
+        self._sides = Sides(statement, connection)
         self._table, self._alias = quoted(statement.this.name), statement.this.alias
         self._on: exp.Expr | None = statement.args.get("on")
         self._source_alias, self._source_schema = "", pa.schema([])
         self._source_columns: list[Traced] = []
         self._offered: dict[str, Traced] = {}  # The source's column for each of the table's that it has.
+        self._merges_schema = bool(statement.meta.get("merge_schema"))
         self._lineage = Lineage(connection.engine.sources)
         if using := statement.args.get("using"):
             self._take_source(statement, using, table)
         else:
-            read_for_table(connection.engine, statement, table, self._uses(statement))
-            connection.follow_sources()
+            self._read_files_for(table, statement)
+
+    def _read_files_for(self, table: HudiTable, statement: exp.Expr) -> None:
+        uses = self._uses(statement)
+        if any(value.origins for value, _ in uses):
+            read_for_table(self._connection.engine, statement, table, uses)
+            self._connection.follow_sources()
+            self._sides = Sides(statement, self._connection)
 
     def _take_source(self, statement: exp.Expr, using: exp.Expr, table: HudiTable) -> None:
-        connection, query = self._connection, f"{self._with} SELECT * FROM {translate(using)}"
+        connection, rows = self._connection, self._sides.source_rows(using)
         self._source_alias = using.alias or "$source"
         if self._source_alias.lower() == self._alias.lower():
             raise BadInputError(f"the source and the target of MERGE are both called {self._alias}")
-        columns = self._source_columns = aligned(self._lineage.columns(using), connection.schema(query).names)
+        columns = self._source_columns = aligned(self._lineage.columns(using), rows.names)
         matches = zip(matching_columns(table, columns), columns, strict=True)
         self._offered = {name: column for name, column in matches if name}
-        read_for_table(connection.engine, statement, table, self._uses(statement))
-        connection.follow_sources()
+        if self._merges_schema:
+            self._add_columns(clauses_of(statement), connection.schema(rows.sql, rows.types))
+        self._read_files_for(table, statement)
 
-        # Read once, so that every clause sees the same rows.
-        connection.store(_SOURCE, query)
-        self._source_schema = connection.schema(f"FROM {_SOURCE}")
+        self._sides.store_source(using, self._source_alias)
+        self._source_schema = connection.schema(f"FROM {SOURCE}")
+
+    def _takes(self, clause: Clause, column: Traced) -> bool:
+        """Whether a clause sets the target's column that has the name of this column of the source."""
+        if clause.star:
+            return column.name.lower() not in self._excepted(clause.star)
+        targets = (self._parts(target) for target, _ in clause.assignments if target is not None)
+        return any(parts[0].lower() == column.name.lower() for parts in targets)
+
+    def _add_columns(self, clauses: list[Clause], source: pa.Schema) -> None:
+        """Gives the waiting rows the source's columns and members that a clause sets, and that the table lacks."""
+        layout, own_names = self._layout, {column.name: name for name, column in self._offered.items()}
+        for column, kind in zip(self._source_columns, source.types, strict=True):
+            if column.name.lower() in META_COLUMNS or not any(self._takes(clause, column) for clause in clauses):
+                continue
+            if column.name in own_names:
+                own = layout.schema.field(own_names[column.name])
+                mended = Care.of(layout.outline, own.name).original_names
+                grown = own.with_type(with_members_of(own.type, kind, mended))
+                layout.schema = layout.schema.set(layout.schema.get_field_index(own.name), grown)
+            elif not pa.types.is_null(kind):  # Nulls alone do not say what type the column is to have.
+                layout.schema = layout.schema.append(pa.field(column.name, kind))
+                layout.outline["columns"].append({"name": column.name})
+                self._offered[column.name] = column
+        self._own_schema = layout.schema
 
     def _trace(self, value: exp.Expr) -> Traced:
         return self._lineage.trace(value, [(self._source_alias.lower(), self._source_columns)])
@@ -129,8 +126,8 @@ class _Change:
         if clause.action == Action.DELETE:
             return {}
         if clause.star:
-            return {path: self._offered[path[0]] for path in self._assigned(clause)}
-        pairs = zip(self._assigned(clause), clause.assignments, strict=True)
+            return {path: self._offered[path[0]] for path in self._paths(clause) if path[0] in self._offered}
+        pairs = zip(self._paths(clause), clause.assignments, strict=True)
         return {path: self._trace(value) for path, (_, value) in pairs}
 
     def _equalities(self) -> Iterator[tuple[Path, exp.Expr]]:
@@ -153,28 +150,34 @@ class _Change:
     def _uses(self, statement: exp.Expr) -> list[Use]:
         assigned = [pair for clause in clauses_of(statement) for pair in self._traced(clause).items()]
         compared = [(path, self._trace(other)) for path, other in self._equalities()]
-        return [(value, self._own_schema.field(path[0])) for path, value in assigned + compared if len(path) == 1]
+        schema = self._layout.stored_schema
+        stored_columns = {(name,) for name in schema.names}
+        return [(value, schema.field(path[0])) for path, value in assigned + compared if path in stored_columns]
 
     def _joining(self) -> str:
-        """ON, with the source's side in the target's type wherever DuckDB's own cast could make two keys one."""
+        """ON, with the source's side in the target's type wherever an implicit cast could make two keys one."""
         assert self._on is not None
-        layout, source, casts = self._layout, f"{_SOURCE} AS {quoted(self._source_alias)}", []
+        layout, source = self._layout, f"{SOURCE} AS {quoted(self._source_alias)}"
+        casts: list[tuple[exp.Expr, Column]] = []
         for path, other in self._equalities():
             if layout.keyed and path not in layout.key + layout.partition:
                 continue
-            value, own = f"({translate(other)})", type_at(self._own_schema, path)
-            [given] = self._connection.schema(f"{self._with} SELECT {value} FROM {source}").types
+            value, own = self._sides.seen_by(Match.SOURCE_ONLY).value(other).sql, type_at(self._own_schema, path)
+            [given] = self._connection.schema(f"{self._sides.common_tables} SELECT {value} FROM {source}").types
             assert own is not None
             if (given == pa.string()) != (own == pa.string()) and given != pa.uuid():
-                casts.append((other, stored(value, given, own, ".".join(path), Care.of(layout.outline, path[0]))))
+                text, kind = stored(value, given, own, ".".join(path), Care.of(layout.outline, path[0])), own
             elif pa.types.is_floating(given) and pa.types.is_integer(own):
-                casts.append((other, f"CASE WHEN {value} = trunc({value}) THEN TRY_CAST({value} AS BIGINT) END"))
+                text, kind = f"CASE WHEN {value} = trunc({value}) THEN TRY_CAST({value} AS BIGINT) END", pa.int64()
+            else:
+                continue
+            casts.append((other, self._sides.stand_in(f"$cast{len(casts)}", text, null_of(kind))))
 
-        stand_ins = [(other, other.replace(exp.var(cast))) for other, cast in casts]
+        replaced = [(other, other.replace(exp.column(cast.name, quoted=True))) for other, cast in casts]
         try:
-            return translate(self._on)
+            return self._sides.seen_by(Match.BOTH, [cast for _, cast in casts]).condition(self._on, "ON").sql
         finally:
-            for other, stand_in in stand_ins:
+            for other, stand_in in replaced:
                 stand_in.replace(other)
 
     def _joined_columns(self) -> Iterator[tuple[str, str]]:
@@ -192,15 +195,36 @@ class _Change:
             if own and other and any(kind(own[0].type) and kind(other[0].type) for kind in kinds):
                 yield own[0].name, other[0].name
 
+    def _inserts_unchanged(self, clause: Clause, own: str, other: str) -> bool:
+        """Whether a clause puts the source's column `other` into the target's column `own`."""
+        if clause.star:
+            return (own,) in self._paths(clause) and self._offered_as(own) == other
+        values = dict(zip(self._paths(clause), (value for _, value in clause.assignments), strict=True))
+        value = values.get((own,))
+        parts = [part.name.lower() for part in value.parts] if isinstance(value, exp.Column) else []
+        return parts in ([other.lower()], [self._source_alias.lower(), other.lower()])
+
+    def matching(self, clauses: list[Clause]) -> Matching:
+        if self._on is None:
+            return Matching()
+        on, joined = self._on.unnest(), list(self._joined_columns())
+        tests = list(on.flatten()) if isinstance(on, exp.And) else [on]
+        inserts = [clause for clause in clauses if clause.action == Action.INSERT]
+        is_plain = len(joined) == len(tests) and all(
+            self._inserts_unchanged(clause, *pair) for clause in inserts for pair in joined
+        )
+        compares_key = set(self._layout.key) <= {path for path, _ in self._equalities()}
+        return Matching(compares_key, [(own,) for own, _ in joined] if is_plain else [])
+
     def _reachable_target(self) -> str:
         """The rows that lie within the source's range, so that the scan skips partitions and pages."""
         bounds = ["true"]
         for own, other in self._joined_columns():
-            ends = f"SELECT CAST(min({quoted(other)}) AS VARCHAR), CAST(max({quoted(other)}) AS VARCHAR) FROM {_SOURCE}"
+            ends = f"SELECT CAST(min({quoted(other)}) AS VARCHAR), CAST(max({quoted(other)}) AS VARCHAR) FROM {SOURCE}"
             [(least, most)] = self._connection.rows(ends)
             whole = pa.types.is_integer(self._source_schema.field(other).type)
             if least is not None:
-                least, most = (translate(literal(int(end) if whole else end)) for end in (least, most))
+                least, most = (end if whole else string(end).sql for end in (least, most))
                 bounds.append(f"{quoted(own)} BETWEEN {least} AND {most}")
         return f"(FROM {self._table} WHERE {' AND '.join(bounds)})"
 
@@ -211,7 +235,7 @@ class _Change:
 
     def _make_scope(self, match: Match) -> str:
         """Each kind of clause sees only the side that has a row."""
-        target, source = f"AS {quoted(self._alias)}", f"{_SOURCE} AS {quoted(self._source_alias or '$source')}"
+        target, source = f"AS {quoted(self._alias)}", f"{SOURCE} AS {quoted(self._source_alias or '$source')}"
         if self._on is None:
             return f"{self._table} {target}"
         on = self._joining()
@@ -219,13 +243,15 @@ class _Change:
             return f"{self._table} {target} ANTI JOIN {source} ON {on}"
         return f"{source} {'' if match == Match.BOTH else 'ANTI'} JOIN {self._reachable_target()} {target} ON {on}"
 
-    def _path(self, column: exp.Expr) -> Path:
+    def _parts(self, column: exp.Expr) -> list[str]:
+        """The names that lead to one of the target's fields, without the target's alias."""
         parts = [part.name for part in column.parts] if isinstance(column, exp.Column) else [column.name]
-        if len(parts) > 1 and parts[0].lower() == self._alias.lower():
-            parts = parts[1:]
+        return parts[1:] if len(parts) > 1 and parts[0].lower() == self._alias.lower() else parts
+
+    def _path(self, column: exp.Expr) -> Path:
         path: list[str] = []
         members: Any = self._layout.schema
-        for part in parts:
+        for part in self._parts(column):
             if not isinstance(members, pa.Schema | pa.StructType):
                 raise BadInputError(f"{spelt(column)} cannot be set, since {path[-1]} is not a struct")
             path.append(find((member.name for member in members), part, path[-1] if path else "the table"))
@@ -252,7 +278,7 @@ class _Change:
             for part in path[1:]:
                 found.append(find((member.name for member in kind) if pa.types.is_struct(kind) else (), part))
                 kind = kind.field(found[-1]).type
-            return _dotted(self._source_alias, *found)
+            return dotted(self._source_alias, *found)
 
         for clause in sorted(clauses, key=lambda clause: clause.action):
             assigned = self._assigned(clause) if clause.assignments else {}
@@ -269,30 +295,45 @@ class _Change:
         order = {path: value for path in layout.ordering if (value := self._source_order(path, clauses))}
         if order and len(order) == len(layout.ordering):
             columns = {path[0] for path in order}
-            beside = {path: _dotted(self._alias, *path) for path in layout.key + layout.partition if path[0] in columns}
+            beside = {path: dotted(self._alias, *path) for path in layout.key + layout.partition if path[0] in columns}
             self._delete_order = beside | order
 
     @property
     def has_ordered_deletes(self) -> bool:
         return bool(self._delete_order)
 
-    def _assigned(self, clause: Clause) -> dict[Path, str]:
+    def _excepted(self, star: exp.Star) -> set[str]:
+        """In lower case. Each is a column of the table or of the source."""
+        known = dict.fromkeys([*self._layout.schema.names, *(column.name for column in self._source_columns)])
+        return {find(known, column.name).lower() for column in star.args.get("except_") or ()}
+
+    def _paths(self, clause: Clause) -> list[Path]:
+        """The fields that an UPDATE or INSERT clause sets."""
         names = self._layout.schema.names
+        if clause.star:
+            left_out = self._excepted(clause.star)
+            taken = [name for name in names if name.lower() not in left_out]
+            if self._connection.engine.standard:  # As in delta-rs. Spark wants every column.
+                taken = [name for name in taken if name in self._offered]
+            return [(name,) for name in taken]
+        if clause.assignments and clause.assignments[0][0] is None and len(clause.assignments) != len(names):
+            raise SchemaMismatchError(f"MERGE's INSERT has {len(clause.assignments)} values for {len(names)} columns")
+
+        paths: list[Path] = []
+        for position, (column, _) in enumerate(clause.assignments):
+            path = (names[position],) if column is None else self._path(column)
+            if any(path[: len(other)] == other[: len(path)] for other in paths):
+                raise BadInputError(f"column '{'.'.join(path)}' is set twice")
+            paths.append(path)
+        return paths
+
+    def _assigned(self, clause: Clause) -> dict[Path, str]:
         if clause.action == Action.DELETE:
             return self._delete_order if clause.match == Match.BOTH else {}
         if clause.star:
-            left_out = {find(names, column.name) for column in clause.star.args.get("except_") or ()}
-            taken = (name for name in names if name not in left_out)
-            return {(name,): _dotted(self._source_alias, self._offered_as(name)) for name in taken}
-        if clause.assignments and clause.assignments[0][0] is None and len(clause.assignments) != len(names):
-            raise SchemaMismatchError(f"MERGE's INSERT has {len(clause.assignments)} values for {len(names)} columns")
-        assigned: dict[Path, str] = {}
-        for position, (column, value) in enumerate(clause.assignments):
-            path = (names[position],) if column is None else self._path(column)
-            if any(path[: len(other)] == other[: len(path)] for other in assigned):
-                raise BadInputError(f"column '{'.'.join(path)}' is set twice")
-            assigned[path] = translate(value)
-        return assigned
+            return {path: dotted(self._source_alias, self._offered_as(path[0])) for path in self._paths(clause)}
+        seen, pairs = self._sides.seen_by(clause.match), zip(self._paths(clause), clause.assignments, strict=True)
+        return {path: seen.value(value).sql for path, (_, value) in pairs}
 
     def _new_value(self, action: Action, path: Path, own: Any, kind: Any, assigned: Assigned) -> str:
         """In the type `kind`, of a field whose type in the table is `own`."""
@@ -300,20 +341,20 @@ class _Change:
         if path in assigned:
             value, given, passes_unchanged = assigned[path]
             care = Care.of(self._layout.outline, path[0], passes_unchanged)
+            care = replace(care, may_lack_members=True) if self._connection.engine.standard else care
             return stored(exactly(value, given, kind, own, name), given, kind, name, care)
         if any(other[: len(path)] == path for other in assigned):
             return packed(
                 (m.name, self._new_value(action, (*path, m.name), own.field(m.name).type, m.type, assigned))
                 for m in kind
             )
-        if action != Action.UPDATE:
-            return null_of(kind)
-        kept = _dotted(self._alias, *path)
-        return kept if kind == own else stored(exactly(kept, own, kind, own, name), own, kind, name, Care())
+        return self._layout.kept(self._alias, path, kind) if action == Action.UPDATE else null_of(kind)
 
     def _typed(self, clause: Clause) -> Assigned:
         values, scope = self._assigned(clause), self._scope(clause.match)
-        probe = f"{self._with} SELECT {', '.join(f'({value})' for value in values.values())} FROM {scope}"
+        probe = (
+            f"{self._sides.common_tables} SELECT {', '.join(f'({value})' for value in values.values())} FROM {scope}"
+        )
         kinds = self._connection.schema(probe).types if values else []
         passing = {path for path, value in self._traced(clause).items() if value.origins}
         return {path: (value, kind, path in passing) for (path, value), kind in zip(values.items(), kinds, strict=True)}
@@ -336,15 +377,17 @@ class _Change:
             for own, written in zip(self._own_schema, self._layout.schema, strict=True)
         )
         inserts = clause.action == Action.INSERT
-        old = (null_of(field.type) if inserts else _dotted(self._alias, field.name) for field in self._layout.old)
+        old = (null_of(field.type) if inserts else dotted(self._alias, field.name) for field in self._layout.old)
         sides = [
             (f"{side}{number}", value) for side, row in (("new", new), ("old", old)) for number, value in enumerate(row)
         ]
         return packed([("action", str(clause.action.value)), *sides])
 
     def _rows_of(self, clauses: list[Clause]) -> str:
-        scope = self._scope(clauses[0].match)
-        tests = [translate(clause.condition) if clause.condition else "true" for clause in clauses]
+        scope, seen = self._scope(clauses[0].match), self._sides.seen_by(clauses[0].match)
+        tests = [
+            seen.condition(clause.condition, "the condition").sql if clause.condition else "true" for clause in clauses
+        ]
         if len(clauses) == 1:
             return f'SELECT {self._outcome(clauses[0])} AS "$row" FROM {scope} WHERE {tests[0]}'
         cases = (f"WHEN {test} THEN {self._outcome(clause)}" for test, clause in zip(tests, clauses, strict=True))
@@ -356,35 +399,12 @@ class _Change:
         self._widen_layout()
         groups = ([clause for clause in clauses if clause.match == match] for match in Match)
         rows = " UNION ALL ".join(self._rows_of(group) for group in groups if group)
-        self._connection.store(_CHANGES, f'{self._with} SELECT "$row".* FROM ({rows})')
+        self._connection.store(CHANGES, f'{self._sides.common_tables} SELECT "$row".* FROM ({rows})')
 
 
-def _check(layout: _Layout, connection: Connection, clauses: list[Clause]) -> None:
-    updated = f"action = {Action.UPDATE}"
-    if layout.keyed and connection.rows(f"FROM {_CHANGES} WHERE {updated} AND {layout.differ(layout.key)} LIMIT 1"):
-        raise UnsupportedError("changing a record key is not supported; delete the row, and insert another")
-    if not any(clause.match == Match.BOTH for clause in clauses):
-        return
-    # An ordering field decides between updates in place, as it does in an upsert.
-    settled = f"bool_and({updated} AND NOT ({layout.needs_own_delete()}))" if layout.ordering else "false"
-    identity = ", ".join(f"old{number}" for number in range(len(layout.identity)))
-    twice = connection.rows(
-        f"SELECT {identity} FROM {_CHANGES} WHERE action != {Action.INSERT} GROUP BY ALL "
-        f"HAVING count(*) > 1 AND NOT ({settled} OR bool_and(action = {Action.DELETE})) LIMIT 1"
-    )
-    if twice:
-        row = ", ".join(f"{field.name} = {value}" for field, value in zip(layout.identity, twice[0], strict=True))
-        raise BadInputError(f"several rows of the source change the row with {row}; keep one for each")
-
-
-def _upserts(layout: _Layout) -> tuple[str, str]:
+def _upserts(layout: Layout) -> tuple[str, str]:
     """The deletes, and the rows to put. A row that needs its own delete is in both, unless it is late."""
-    moves = f"action = {Action.UPDATE} AND {layout.needs_own_delete()}"
-    late = (
-        f"{layout.values('new', layout.ordering)} < {layout.values('old', layout.ordering)}"
-        if layout.ordering
-        else "false"
-    )
+    moves, late = layout.moves(), layout.is_late()
     old = {field.name: f"old{number}" for number, field in enumerate(layout.identity)}
     deleted = {field.name: old.get(field.name) or null_of(field.type) for field in layout.schema} | {
         DELETED_FLAG: "true"
@@ -393,8 +413,7 @@ def _upserts(layout: _Layout) -> tuple[str, str]:
     # An ordering field that also finds the row has to keep its stored value, so the writer cannot tell what is late.
     fixed = {path[0] for path in layout.ordering if path in layout.address()}
     if fixed:
-        given = " AND ".join(f"({layout.values('new', [path])})[1] IS NOT NULL" for path in layout.ordering)
-        deletes += f" AND ({given} AND {late}) IS NOT TRUE"
+        deletes += f" AND NOT {late}"
     for name in {path[0] for path in layout.ordering} - fixed:
         new = f"new{layout.schema.names.index(name)}"
         deleted[name] = f"CASE WHEN action = {Action.DELETE} AND {new} IS NOT NULL THEN {new} ELSE {deleted[name]} END"
@@ -404,7 +423,7 @@ def _upserts(layout: _Layout) -> tuple[str, str]:
 
     def select(values: dict[str, str], where: str) -> str:
         columns = ", ".join(f"{value} AS {quoted(name)}" for name, value in values.items())
-        return f"SELECT {columns} FROM {_CHANGES} WHERE {where}"
+        return f"SELECT {columns} FROM {CHANGES} WHERE {where}"
 
     return (
         select(deleted, f"({deletes}) OR ({moves} AND ({late}) IS NOT TRUE)"),
@@ -412,29 +431,26 @@ def _upserts(layout: _Layout) -> tuple[str, str]:
     )
 
 
-def _rewrite(layout: _Layout, connection: Connection, target: exp.Table) -> tuple[_Mode, list[str], tuple[str, ...]]:
+def _rewrite(layout: Layout, connection: Connection, source_name: str) -> tuple[_Mode, list[str], tuple[str, ...]]:
     """With no key to upsert by, the changed partitions are written anew; all of them, if a row enters one."""
     enters = f"action = {Action.INSERT} OR (action = {Action.UPDATE} AND {layout.differ(layout.partition)})"
-    whole = bool(connection.rows(f"FROM {_CHANGES} WHERE {enters} LIMIT 1"))
-    changed = [path for (path,) in connection.rows(f"SELECT DISTINCT old1 FROM {_CHANGES} WHERE old1 IS NOT NULL")]
-    reach = (
-        "true"
-        if whole
-        else f"{PARTITION_PATH} IN ({', '.join(translate(literal(path)) for path in changed or [None])})"
-    )
+    whole = bool(connection.rows(f"FROM {CHANGES} WHERE {enters} LIMIT 1"))
+    changed = [path for (path,) in connection.rows(f"SELECT DISTINCT old1 FROM {CHANGES} WHERE old1 IS NOT NULL")]
+    reach = "true" if whole else f"{PARTITION_PATH} IN {listed(changed)}"
     names = [quoted(name) for name in layout.schema.names]
+    values = (layout.kept("stored", (field.name,), field.type) for field in layout.schema)
     kept = (
-        f"SELECT {', '.join(f'stored.{name}' for name in names)} FROM {quoted(target.name)} AS stored "
-        f"ANTI JOIN {_CHANGES} AS gone ON gone.old0 = {RECORD_KEY} AND gone.old1 = {PARTITION_PATH} WHERE {reach}"
+        f"SELECT {', '.join(values)} FROM {quoted(source_name)} AS stored "
+        f"ANTI JOIN {CHANGES} AS gone ON gone.old0 = {RECORD_KEY} AND gone.old1 = {PARTITION_PATH} WHERE {reach}"
     )
     new = ", ".join(f"new{number} AS {name}" for number, name in enumerate(names))
-    queries = (f"SELECT {new} FROM {_CHANGES} WHERE action != {Action.DELETE}", kept)
+    queries = (f"SELECT {new} FROM {CHANGES} WHERE action != {Action.DELETE}", kept)
     if whole or (changed and not layout.partition):
         return _Mode.OVERWRITE, [], queries
     return _Mode.OVERWRITE_PARTITIONS if changed else _Mode.APPEND, changed, queries
 
 
-def _queries(layout: _Layout, actions: set[Action], has_ordered_deletes: bool) -> tuple[_Mode, tuple[str, ...]]:
+def _queries(layout: Layout, actions: set[Action], has_ordered_deletes: bool) -> tuple[_Mode, tuple[str, ...]]:
     if has_ordered_deletes or (actions != {Action.DELETE} and layout.keyed):
         return _Mode.UPSERT, _upserts(layout)
     mode, side, fields = (
@@ -442,9 +458,7 @@ def _queries(layout: _Layout, actions: set[Action], has_ordered_deletes: bool) -
         if Action.INSERT in actions
         else (_Mode.DELETE_KEYS, "old", layout.identity)
     )
-    return mode, (
-        f"SELECT {', '.join(f'{side}{n} AS {quoted(f.name)}' for n, f in enumerate(fields))} FROM {_CHANGES}",
-    )
+    return mode, (f"SELECT {', '.join(f'{side}{n} AS {quoted(f.name)}' for n, f in enumerate(fields))} FROM {CHANGES}",)
 
 
 def change(statement: exp.Expr, binding: Binding) -> Commit:
@@ -455,14 +469,22 @@ def change(statement: exp.Expr, binding: Binding) -> Commit:
     needs_meta = not outline["record_key"] and actions != {Action.INSERT}
     if needs_meta and outline["properties"].get("hoodie.populate.meta.fields", "true").lower() != "true":
         raise UnsupportedError("changing rows is not supported on a table with neither a record key nor meta columns")
-    binding.bind(statement, target, meta=needs_meta)
-    layout, clauses = _Layout(outline, binding.snapshot(table).schema), clauses_of(statement)
+    # Python's `update` gives a predicate that the library applies here, in place of a WHERE.
+    filters: list[str] = [statement.meta["filter"]] if "filter" in statement.meta else []
+    binding.bind(statement, target, meta=needs_meta or any("_hoodie_" in text.lower() for text in filters))
+    whole_target, snapshot = target.name, binding.snapshot(table)
+    for condition in filters:
+        passing = as_source(snapshot._narrow(snapshot.schema.names, condition))
+        target.set("this", exp.to_identifier(binding.engine.add(passing), True))
+
+    layout, clauses = Layout(outline, snapshot.schema), clauses_of(statement)
     with binding.engine.connect() as connection:
         rows = _Change(statement, table, layout, connection)
         rows.compute(clauses)
-        _check(layout, connection, clauses)
+        check_changed_rows(layout, connection, clauses)
+        lookups = check_new_places(layout, connection, clauses, rows.matching(clauses), table, snapshot)
         if needs_meta and actions != {Action.DELETE}:
-            mode, partitions, queries = _rewrite(layout, connection, target)
-            return commits.write(table, connection.reader(*queries), mode, binding.snapshot(table), partitions)
+            mode, partitions, queries = _rewrite(layout, connection, whole_target)
+            return commits.write(table, connection.reader(*queries), mode, snapshot, partitions)
         mode, queries = _queries(layout, actions, rows.has_ordered_deletes)
-        return commits.write(table, connection.reader(*queries), mode, binding.part_read(table))
+        return commits.write(table, connection.reader(*queries), mode, binding.part_read(table, [*filters, *lookups]))

@@ -1,15 +1,20 @@
 """Column types in Spark's, Arrow's and DuckDB's spellings, and how a value is stored in a column."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
 from .._duckdb import quoted
 from .._errors import BadInputError, SchemaMismatchError
 from .lossless import Care, lossless
-from .syntax import constant, refuse, spelt
+from .names import member_names
+from .spark import types
+from .spark.casts import cast
+from .spark.values import Value, failure, let, sql, string
+from .syntax import refuse, spelt
 
 RECORD_KEY, PARTITION_PATH = "_hoodie_record_key", "_hoodie_partition_path"
 META_COLUMNS = ("_hoodie_commit_time", "_hoodie_commit_seqno", RECORD_KEY, PARTITION_PATH, "_hoodie_file_name")
@@ -18,6 +23,8 @@ DELETED_FLAG = "_hoodie_is_deleted"
 # An Arrow type, its names in Spark and in DuckDB, and what sqlglot parses into it.
 _PLAIN: list[tuple[pa.DataType, str, str, str]] = [
     (pa.bool_(), "boolean", "BOOLEAN", "BOOLEAN"),
+    (pa.int8(), "tinyint", "TINYINT", ""),
+    (pa.int16(), "smallint", "SMALLINT", ""),
     (pa.int32(), "int", "INTEGER", "TINYINT SMALLINT INT"),
     (pa.int64(), "bigint", "BIGINT", "BIGINT"),
     (pa.float32(), "float", "FLOAT", "FLOAT"),
@@ -46,11 +53,8 @@ def find(names: Iterable[str], name: str, what: str = "the table") -> str:
 def _arrow_type(kind: exp.DataType) -> pa.DataType:
     match kind.this.name:
         case "DECIMAL":
-            digits = [int(constant(part.this, "a decimal's size")) for part in kind.expressions] or [10]
-            precision, scale = [*digits, 0][:2]
-            if not (0 < precision <= 38 and scale <= precision):
-                raise BadInputError(f"{spelt(kind)} needs 1 to 38 digits, and no more than those after the point")
-            return pa.decimal128(precision, scale)
+            digits = types.of_syntax(kind)
+            return pa.decimal128(digits.precision, digits.scale)
         case "ARRAY" if len(kind.expressions) == 1:
             return pa.list_(_arrow_type(kind.expressions[0]))
         case "MAP" if len(kind.expressions) == 2:
@@ -115,21 +119,66 @@ def packed(members: Iterable[tuple[str, str]]) -> str:
     return f"struct_pack({', '.join(f'{quoted(name)} := {value}' for name, value in members)})"
 
 
+def with_members_of(own: Any, given: Any, original_names: Mapping[str, str]) -> Any:
+    """The type `own`, with the members that only `given` has at the end of each struct."""
+    if pa.types.is_list(own) and pa.types.is_list(given):
+        return pa.list_(own.value_field.with_type(with_members_of(own.value_type, given.value_type, original_names)))
+    if pa.types.is_map(own) and pa.types.is_map(given):
+        item = own.item_field.with_type(with_members_of(own.item_type, given.item_type, original_names))
+        return pa.map_(own.key_field, item)
+    if not (pa.types.is_struct(own) and pa.types.is_struct(given)):
+        return own
+
+    members = {member.name: member for member in own}
+    for name, offered in zip(member_names(given, own, original_names), given, strict=True):
+        if name is not None:
+            members[name] = members[name].with_type(with_members_of(members[name].type, offered.type, original_names))
+        elif not pa.types.is_null(offered.type):
+            members[offered.name] = pa.field(offered.name, offered.type)
+    return pa.struct(members.values())
+
+
 def _stored_struct(value: str, given: Any, wanted: Any, column: str, care: Care) -> str:
     """DuckDB's own cast would drop the members whose names differ."""
-    if len(given) != len(wanted):
-        raise SchemaMismatchError(f"column '{column}' is {spark_name(wanted)}, and cannot take {spark_name(given)}")
-    stored_as = {care.original_names.get(member.name, member.name).lower(): member.name for member in wanted}
-    by_name = {stored_as.get(each.name.lower(), each.name).lower(): number for number, each in enumerate(given)}
-    named = by_name.keys() == {member.name.lower() for member in wanted}
-    if not named and care.passes_unchanged and any(member.name in care.original_names for member in wanted):
-        raise SchemaMismatchError(f"column '{column}' is {spark_name(wanted)}, and cannot take {spark_name(given)}")
+    names = member_names(given, wanted, care.original_names)
+    refusal = f"column '{column}' is {spark_name(wanted)}, and cannot take {spark_name(given)}"
+    for name, offered in zip(names, given, strict=True):
+        if name is None and not pa.types.is_null(offered.type):
+            raise SchemaMismatchError(f"{refusal}: members go by name, and it has no '{offered.name}'")
+        if name is not None and names.count(name) > 1:
+            raise SchemaMismatchError(f"{refusal}: that gives '{name}' twice")
+
     members = []
-    for position, member in enumerate(wanted):
-        number = by_name[member.name.lower()] if named else position
-        part = f"struct_extract_at({value}, {number + 1})"
-        members.append((member.name, stored(part, given[number].type, member.type, f"{column}.{member.name}", care)))
+    for member in wanted:
+        if member.name in names:
+            at = names.index(member.name)
+            part = f"struct_extract_at({value}, {at + 1})"
+            members.append((member.name, stored(part, given[at].type, member.type, f"{column}.{member.name}", care)))
+        elif care.may_lack_members:
+            members.append((member.name, null_of(member.type)))
+        else:
+            raise SchemaMismatchError(f"{refusal}: that lacks '{member.name}'")
     return f"CASE WHEN {value} IS NOT NULL THEN {packed(members)} END"
+
+
+def _casts_differ(given: Any, wanted: Any) -> bool:
+    """Whether DuckDB's cast would give other digits or another text than Spark's."""
+    if wanted == pa.string():
+        is_timestamp = pa.types.is_timestamp(given) and given.unit == "us"
+        return is_timestamp or pa.types.is_floating(given) or given == pa.binary()
+    return any(pa.types.is_floating(a) and pa.types.is_decimal(b) for a, b in ((given, wanted), (wanted, given)))
+
+
+def _as_spark_assigns(value: str, given: Any, wanted: Any, column: str) -> str:
+    """Spark's cast, but with an error where that gives null."""
+    source, target = (types.of_duckdb(duckdb.sqltype(duckdb_name(kind))) for kind in (given, wanted))
+
+    def checked(once: Value) -> Value:
+        start, end = string(f"column '{column}' has the value "), string(f", which does not fit {target}")
+        refusal = failure(sql("concat({0}, {1}, {2})", types.STRING, start, once, end), target)
+        return sql("CASE WHEN {0} IS NOT NULL THEN coalesce({1}, {2}) END", target, once, cast(once, target), refusal)
+
+    return let([Value(f"({value})", source)], checked).sql
 
 
 def stored(value: str, given: Any, wanted: Any, column: str, care: Care) -> str:
@@ -145,6 +194,10 @@ def stored(value: str, given: Any, wanted: Any, column: str, care: Care) -> str:
         value = f"list_transform({value}, lambda {item}: {element})"
     elif wanted == pa.binary(16) and given == pa.string():  # As release 0.1.0 stored UUIDs.
         value = f"coalesce(CAST(TRY_CAST({value} AS UUID) AS BLOB), CAST({value} AS BLOB))"
+    elif wanted == pa.string() and pa.types.is_nested(given):
+        raise SchemaMismatchError(f"column '{column}' is string, and cannot take {spark_name(given)}; use to_json")
+    elif _casts_differ(given, wanted) and (wanted == pa.string() or not care.must_survive(column)):
+        value = _as_spark_assigns(value, given, wanted, column)
     else:
         value = lossless(value, given, wanted, duckdb_name(wanted), column, care)
         if pa.types.is_integer(wanted) and (pa.types.is_floating(given) or pa.types.is_decimal(given)):

@@ -26,13 +26,19 @@ class Care:
     key_fields: frozenset[str] = frozenset()
     layout_fields: frozenset[str] = frozenset()
     original_names: Mapping[str, str] = field(default_factory=dict)  # Of the members whose names were mended.
+    may_lack_members: bool = False  # They are then null.
 
     @classmethod
     def of(cls, outline: Any, column: str, passes_unchanged: bool = False) -> "Care":
         notes = next(each for each in outline["columns"] if each["name"] == column)
         layout = (*outline["record_key"], *outline["partition_by"], *outline["ordering_fields"])
         keys, fields = (frozenset(map(str.lower, names)) for names in (outline["record_key"], layout))
-        return cls(passes_unchanged, bool(notes.get("inferred")), keys, fields, notes.get("original_names", {}))
+        mended = notes.get("original_names", {})
+        return cls(passes_unchanged, bool(notes.get("inferred")), keys, fields, mended, passes_unchanged)
+
+    def must_survive(self, column: str) -> bool:
+        """Whether a number or a timestamp is refused, rather than rounded, on its way into the field."""
+        return self.passes_unchanged or column.lower() in self.layout_fields
 
 
 Loss = tuple[str, str]  # DuckDB's test for a value that would be changed, and what to say of it.
@@ -120,7 +126,7 @@ def lossless(value: str, given: Any, wanted: Any, type_name: str, column: str, c
     """`value`, which is not nested, ready for its cast to `type_name`; or an error if that would change it."""
     value, path, losses = f"({value})", column.lower(), []
     is_number = _is_exact_number(given) or pa.types.is_floating(given)
-    must_survive = care.passes_unchanged or path in care.layout_fields
+    must_survive = care.must_survive(column)
     if pa.types.is_string(given):
         losses = _losses_of_text(value, wanted, type_name, path, care)
     elif must_survive and is_number:

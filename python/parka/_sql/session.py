@@ -43,7 +43,9 @@ class Session:
         storage_options: Options | None = None,
         memory_limit: str | int | None = None,
         threads: int | None = None,
+        standard: bool = False,
     ) -> None:
+        self._standard = standard
         self._limits = arguments.open_options(options, storage_options, memory_limit, threads)
         settings = {
             "options": options,
@@ -52,7 +54,7 @@ class Session:
             "threads": threads,
         }
         self._catalog = Catalog(tables, warehouse, settings)
-        self._time_zone: str | None = None
+        self._time_zone = "UTC" if standard else None  # As in a filter and an upsert.
         self._inserts = insert.InsertSettings()
 
     def run(self, script: str, parameters: Parameters | None = None) -> Iterator[Result]:
@@ -61,7 +63,8 @@ class Session:
         yield from map(self.execute, statements) if statements else [of_nothing()]
 
     def _binding(self) -> Binding:
-        return Binding(self._catalog, Engine(self._limits.memory_limit_bytes, self._limits.threads, self._time_zone))
+        engine = Engine(self._limits.memory_limit_bytes, self._limits.threads, self._time_zone, self._standard)
+        return Binding(self._catalog, engine)
 
     def _table(self, node: exp.Expr) -> HudiTable:
         name = Name.of_table(node)
@@ -143,6 +146,8 @@ class Session:
     def _describe(self, statement: exp.Describe) -> Result:
         allow_only(statement, "DESCRIBE", "this", "kind", "style")
         subject = statement.this
+        if statement.text("style").upper() == "HISTORY":
+            return reports.history(self._table(subject))
         if isinstance(subject, exp.Table):
             name = Name.of_table(subject)
             found = None if name.key in self._catalog.views else self._catalog.find(name)[0]

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "format/text/bad_records.h"
 #include "format/text/encoding.h"
-#include "format/text/sieve.h"
 #include "util/utf8.h"
 
 #define LEAST_BLOCK_BYTES ((size_t)4 << 10)
@@ -38,7 +38,7 @@ void text_block_merge_facts(const text_file *file, const text_block *block, text
     into->doubt.line = text_block_line(block, into->doubt.place);
 }
 
-parka_status text_blame(const text_file *file, uint64_t line, parka_status rc, parka_error *err) {
+parka_status text_add_context(const text_file *file, uint64_t line, parka_status rc, parka_error *err) {
     return rc == PARKA_BAD_INPUT ? err_wrap(err, rc, "%s, line %" PRIu64, file->name, line) : rc;
 }
 
@@ -86,7 +86,8 @@ static parka_status work(void *context, size_t index, parka_error *err) {
     (void)index;
     text_block *block = context;
     const text_blocks *self = block->owner;
-    return (self->file->tree->options->sieve ? sieve_work : text_block_work)(self->file, self->schema, block, err);
+    return (self->file->tree->options->bad_lines ? bad_records_work : text_block_work)(self->file, self->schema, block,
+                                                                                       err);
 }
 
 static uint64_t record_limit(const text_blocks *self) {
@@ -138,15 +139,15 @@ parka_status text_blocks_next(text_blocks *self, text_block **out, parka_error *
                      record_limit(self) < LIMIT_ROW_BYTES
                          ? " If it is that long, set a memory limit of four times its size."
                          : "");
-        return text_blame(self->file, self->line, PARKA_BAD_INPUT, err);
+        return text_add_context(self->file, self->line, PARKA_BAD_INPUT, err);
     }
     text_block *block = &self->ring[self->taken++ % self->capacity];
     parka_status rc = pool_finish(self->pool, &block->job, err);
     block->first_line = self->line;
-    if (rc) return text_blame(self->file, text_block_line(block, block->fault), rc, err);
+    if (rc) return text_add_context(self->file, text_block_line(block, block->fault), rc, err);
     self->line += block->lines;
     *out = block;
-    return self->schema ? sieve_report(self->file, block, err) : PARKA_OK;
+    return self->schema ? bad_records_report(self->file, block, err) : PARKA_OK;
 }
 
 /* What a row takes in a batch even when all of it is null. */

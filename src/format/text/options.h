@@ -14,7 +14,7 @@ typedef enum { TEXT_HEADER_UNSTATED, TEXT_HEADER_PRESENT, TEXT_HEADER_ABSENT } t
 /* A marker is a word that may stand for null. Sets of them are masks, with a bit for each. */
 enum { TEXT_MAX_MARKERS = 16 };
 
-typedef struct text_sieve text_sieve;
+typedef struct text_bad_records text_bad_records;
 
 typedef struct {
     text_format format;
@@ -30,14 +30,14 @@ typedef struct {
     col_field declared; /* Its children are the columns whose types were given. They outrank a known schema's. */
     span markers[TEXT_MAX_MARKERS];
     uint16_t markers_by_first_byte[256];
-    unsigned sure_markers; /* Null in a string column too, whatever else the input shows. */
-    text_sieve *sieve;     /* Takes bad records, which otherwise fail the file. No user sets it. */
-    notice_list *notices;  /* May be NULL. */
+    unsigned sure_markers;       /* Null in a string column too, whatever else the input shows. */
+    text_bad_records *bad_lines; /* Takes bad records, which otherwise fail the file. No user sets it. */
+    notice_list *notices;        /* May be NULL. */
 } text_options;
 
 parka_status text_options_parse(arena *a, const parka_option *given, size_t count, text_options *out, parka_error *err);
 
-/* The bit of the marker that `text`, which is not empty, spells; or 0. */
+/* The bit of the marker that `text`, which is not empty, stands for; or 0. */
 static inline unsigned text_marker(const text_options *options, span text) {
     for (unsigned left = options->markers_by_first_byte[text.at[0]]; left; left &= left - 1)
         if (span_equal(text, options->markers[__builtin_ctz(left)])) return left & -left;

@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "ingest/kafka/registry.h"
+#include "ingest/decode/registry.h"
 #include "util/secret.h"
 
 enum { ASK_MS = 2000, POLL_MESSAGES = 512, MOST_QUEUED_KB = 64 << 10, LEAST_QUEUED_KB = 1 << 10 };
@@ -148,7 +148,7 @@ static parka_status configure(kafka_client *client, rd_kafka_conf_t *conf, parka
     TRY(set(client, conf, (parka_option){"auto.offset.reset", "error"}, err));
     TRY(set(client, conf, (parka_option){"bootstrap.servers", options->kafka}, err));
     client->api.conf_get(conf, "socket.timeout.ms", number, &size);
-    client->patience_ms = strtoll(number, NULL, 10);
+    client->max_wait_ms = strtoll(number, NULL, 10);
     client->api.conf_set_opaque(conf, client);
     client->api.conf_set_error_cb(conf, on_error);
     return PARKA_OK;

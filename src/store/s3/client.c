@@ -27,7 +27,7 @@ static bool changes_things(const s3_call *call) {
     return strcmp(call->method, "GET") != 0 && strcmp(call->method, "HEAD") != 0;
 }
 
-static parka_status encode_path(const s3_store *s, const s3_call *call, const wire_address *bucket, arena *a,
+static parka_status encode_path(const s3_store *s, const s3_call *call, const url_address *bucket, arena *a,
                                 const char **out, parka_error *err) {
     const char *key =
         call->key ? arena_printf(a, "%s%s%s", s->settings.root, call->key, call->is_folder ? "/" : "") : "";
@@ -35,7 +35,7 @@ static parka_status encode_path(const s3_store *s, const s3_call *call, const wi
         return err_set(err, PARKA_CORRUPT, "the path '%s' leaves the table", call->key);
     if (key && strlen(key) > LONGEST_KEY)
         return err_set(err, PARKA_BAD_INPUT, "S3 allows no key longer than %d bytes", LONGEST_KEY);
-    const char *encoded = key ? wire_encode_path(a, key) : NULL;
+    const char *encoded = key ? url_encode_path(a, key) : NULL;
     *out = encoded ? arena_printf(a, "%s%s%s", bucket->path, *key || !*bucket->path ? "/" : "", encoded) : NULL;
     return *out ? PARKA_OK : err_memory(err);
 }
@@ -43,9 +43,9 @@ static parka_status encode_path(const s3_store *s, const s3_call *call, const wi
 static parka_status prepare(s3_store *s, const s3_call *call, const char *region, arena *a, aws_keys *keys,
                             http_request *out, parka_error *err) {
     static const char empty_hash[] = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
-    wire_address bucket;
+    url_address bucket;
     sigv4_request signing = {
-        .region = region, .service = "s3", .method = call->method, .query = wire_encode_query(a, call->query)};
+        .region = region, .service = "s3", .method = call->method, .query = url_encode_query(a, call->query)};
     TRY(signing.query ? s3_bucket_address(a, &s->settings, region, &bucket, err) : err_memory(err));
     TRY(encode_path(s, call, &bucket, a, &signing.path, err));
     const char *url = arena_printf(a, "http%s://%s%s%s%s", bucket.secure ? "s" : "", bucket.host, signing.path,
@@ -62,19 +62,17 @@ static parka_status prepare(s3_store *s, const s3_call *call, const char *region
     return sigv4_sign(a, keys, &signing, &out->headers, err);
 }
 
-static bool follow_region(s3_store *s, const http_reply *reply, const char *tried, arena *a) {
-    const char *region =
-        text_or(http_header(reply, "x-amz-bucket-region"), xml_text(a, buf_span(&reply->body), "Region"));
-    if (!region || !aws_region_is_sound(region) || strlen(region) >= S3_REGION_SIZE || !strcmp(region, tried))
-        return false;
+static bool follow_region(s3_store *s, const http_reply *reply, const xml_element *answer, const char *tried) {
+    const char *region = text_or(http_header(reply, "x-amz-bucket-region"), xml_text(answer, "Region"));
+    if (!aws_region_is_sound(region) || strlen(region) >= S3_REGION_SIZE || !strcmp(region, tried)) return false;
     pthread_mutex_lock(&s->lock);
     (void)snprintf(s->region, sizeof s->region, "%s", region);
     pthread_mutex_unlock(&s->lock);
     return true;
 }
 
-static next_try plan_next(s3_store *s, const http_reply *reply, const char *code, const char *region,
-                          const aws_keys *keys, arena *a) {
+static next_try plan_next(s3_store *s, const http_reply *reply, const xml_element *answer, const char *region,
+                          const aws_keys *keys) {
     static const char *passing[] = {"RequestTimeout",
                                     "SlowDown",
                                     "InternalError",
@@ -83,9 +81,10 @@ static next_try plan_next(s3_store *s, const http_reply *reply, const char *code
                                     "BadDigest",
                                     "IncompleteBody",
                                     "XAmzContentChecksumMismatch"};
+    const char *code = xml_text(answer, "Code");
     if (http_is_busy(reply->status) || text_list_has((text_list){COUNT_OF(passing), passing}, code)) return LATER;
     if (reply->status / 100 == 3 || reply->status == 400) {
-        if (follow_region(s, reply, region, a)) return CORRECTED;
+        if (follow_region(s, reply, answer, region)) return CORRECTED;
     }
     if (!strcmp(code, "RequestTimeTooSkewed")) {
         s->signs_by_server_time = true;
@@ -100,19 +99,22 @@ static next_try plan_next(s3_store *s, const http_reply *reply, const char *code
 
 static parka_status judge(s3_store *s, const s3_call *call, const http_reply *reply, const char *region,
                           const aws_keys *keys, arena *a, next_try *next, parka_error *err) {
-    span body = buf_span(&reply->body), failure;
-    int64_t server_ms = wire_http_time(http_header(reply, "date"));
+    int64_t server_ms = http_parse_time(http_header(reply, "date"));
     if (server_ms) s->server_ahead_ms = server_ms - clock_system()->now_ms(clock_system());
+    bool says_success = reply->status / 100 == 2;
+    if (says_success && strcmp(call->method, "POST") != 0) return PARKA_OK;
+
     /* A slow POST is answered 200 at once, and may then fail. */
-    bool failed_late = !strcmp(call->method, "POST") && xml_next(&(span){body.at, body.size}, "Error", &failure);
-    if (reply->status / 100 == 2 && !failed_late) return PARKA_OK;
-    const char *code = xml_text(a, body, "Code"), *message = xml_text(a, body, "Message");
-    if (!code || !message) return err_memory(err);
+    xml_document answer;
+    TRY(xml_parse(a, buf_span(&reply->body), &answer, err));
+    if (says_success && !xml_find(answer.top, NULL, "Error")) return PARKA_OK;
+
+    const char *code = xml_text(answer.top, "Code"), *message = xml_text(answer.top, "Message");
     parka_status rc = PARKA_IO;
     if ((reply->status == 404 && strcmp(code, "NoSuchBucket") != 0) || !strcmp(code, "NoSuchUpload"))
         rc = PARKA_NOT_FOUND;
     else if (reply->status == 412 || !strcmp(code, "PreconditionFailed")) rc = PARKA_EXISTS;
-    else *next = plan_next(s, reply, code, region, keys, a);
+    else *next = plan_next(s, reply, answer.top, region, keys);
     err_describe(err, rc, "S3 answered %d%s%.64s%s%.300s", reply->status, *code ? " " : "", code, *message ? ": " : "",
                  message);
     sigv4_redact(keys, err);
@@ -131,10 +133,10 @@ static parka_status try_once(s3_store *s, const s3_call *call, s3_reply *reply, 
     memcpy(region, s->region, sizeof region);
     pthread_mutex_unlock(&s->lock);
     TRY_DONE(prepare(s, call, region, &a, &keys, &request, err));
-    int64_t locked_until_ms = call->patience_ms || !changes_things(call) ? 0 : s->locked_until_ms;
+    int64_t locked_until_ms = call->max_wait_ms || !changes_things(call) ? 0 : s->locked_until_ms;
     if (locked_until_ms && s3_uptime_ms() >= locked_until_ms)
         TRY_DONE(err_set(err, PARKA_CONFLICT, "the table's lock could not be renewed in time"));
-    if (call->patience_ms) http.stall_ms = MIN(http.stall_ms, call->patience_ms / 3);
+    if (call->max_wait_ms) http.stall_ms = MIN(http.stall_ms, call->max_wait_ms / 3);
     rc = http_send(&http, &request, &reply->http, err);
     if (reply->http.transient) *next = LATER;
     if (!rc) rc = judge(s, call, &reply->http, region, &keys, &a, next, err);
@@ -156,7 +158,7 @@ static parka_status explain(const s3_store *s, const s3_call *call, const s3_rep
 parka_status s3_send(s3_store *s, const s3_call *call, s3_reply *reply, parka_error *err) {
     util_clock *clock = clock_system();
     int64_t deadline_ms =
-        s3_uptime_ms() + (call->patience_ms ? call->patience_ms : s->settings.number[S3_RETRY_TIMEOUT]);
+        s3_uptime_ms() + (call->max_wait_ms ? call->max_wait_ms : s->settings.number[S3_RETRY_TIMEOUT]);
     reply->in_doubt = false;
     reply->http.status = 0;
     for (int64_t retries = 0, corrections = 0;;) {
@@ -175,7 +177,7 @@ parka_status s3_send(s3_store *s, const s3_call *call, s3_reply *reply, parka_er
 }
 
 parka_status s3_send_bytes(s3_store *s, s3_call call, span body, s3_reply *reply, parka_error *err) {
-    sha256_hex hash = sha256_spell(sha256_of(body));
+    sha256_hex hash = sha256_format(sha256_of(body));
     call.body_hash = hash.text;
     TRY(io_open_span(s->mem, body, &call.body, err));
     parka_status rc = s3_send(s, &call, reply, err);

@@ -31,7 +31,7 @@ typedef struct {
 } lease_file;
 
 typedef struct {
-    store_claim base;
+    store_lease base;
     s3_store *s;
     bool is_lock;
     int64_t length_ms;
@@ -49,8 +49,8 @@ typedef struct {
 static int64_t wall_ms(void) { return clock_system()->now_ms(clock_system()); }
 
 static void interpret(const http_reply *reply, lease_file *out) {
-    int64_t now_ms = wall_ms(), server_ms = wire_http_time(http_header(reply, "date"));
-    int64_t written_ms = wire_http_time(http_header(reply, "last-modified"));
+    int64_t now_ms = wall_ms(), server_ms = http_parse_time(http_header(reply, "date"));
+    int64_t written_ms = http_parse_time(http_header(reply, "last-modified"));
     json_t *json = reply->body.size ? json_loadb((const char *)reply->body.data, reply->body.size, 0, NULL) : NULL;
     json_int_t valid_until = 0;
     const char *owner = "";
@@ -68,23 +68,23 @@ static void interpret(const http_reply *reply, lease_file *out) {
     json_decref(json);
 }
 
-static parka_status read_lease(s3_store *s, const char *key, int64_t patience_ms, lease_file *out, parka_error *err) {
+static parka_status read_lease(s3_store *s, const char *key, int64_t max_wait_ms, lease_file *out, parka_error *err) {
     s3_reply reply = s3_reply_new(s);
     *out = (lease_file){0};
-    parka_status rc = s3_send(s, &(s3_call){.method = "GET", .key = key, .patience_ms = patience_ms}, &reply, err);
+    parka_status rc = s3_send(s, &(s3_call){.method = "GET", .key = key, .max_wait_ms = max_wait_ms}, &reply, err);
     if (!rc) interpret(&reply.http, out);
     if (!rc) rc = s3_take_etag(&reply, out->etag, err);
     s3_reply_clear(&reply);
     return rc == PARKA_NOT_FOUND ? PARKA_OK : rc;
 }
 
-static parka_status put_lease(lease *l, bool expired, int64_t patience_ms, parka_error *err) {
+static parka_status put_lease(lease *l, bool expired, int64_t max_wait_ms, parka_error *err) {
     char text[256];
     (void)snprintf(text, sizeof text, "{\"expired\":%s,\"validUntil\":%lld,\"owner\":\"%s\"}",
                    expired ? "true" : "false", (long long)l->stated_until_ms, l->owner);
     s3_checksum sum = s3_checksum_of(libdeflate_crc32(0, text, strlen(text)));
     s3_call call = {
-        .method = "PUT", .key = l->key, .headers = {1, {{S3_CHECKSUM_HEADER, sum.text}}}, .patience_ms = patience_ms};
+        .method = "PUT", .key = l->key, .headers = {1, {{S3_CHECKSUM_HEADER, sum.text}}}, .max_wait_ms = max_wait_ms};
     s3_reply reply = s3_reply_new(l->s);
     http_add(&call.headers, *l->etag ? "if-match" : "if-none-match", *l->etag ? l->etag : "*");
     s3_add_object_headers(l->s, &call);
@@ -96,11 +96,11 @@ static parka_status put_lease(lease *l, bool expired, int64_t patience_ms, parka
 
 /* PARKA_EXISTS if the object is another's, and then `found` has it. A refusal may be due to a write of our own whose
  * answer was lost: this very one, or an earlier renewal. */
-static parka_status write_lease(lease *l, bool expired, int64_t patience_ms, lease_file *found, parka_error *err) {
+static parka_status write_lease(lease *l, bool expired, int64_t max_wait_ms, lease_file *found, parka_error *err) {
     for (int writes = 0; writes < MOST_WRITES; writes++) {
-        parka_status rc = put_lease(l, expired, patience_ms, err);
+        parka_status rc = put_lease(l, expired, max_wait_ms, err);
         if (rc != PARKA_EXISTS && rc != PARKA_NOT_FOUND) return rc;
-        TRY(read_lease(l->s, l->key, patience_ms, found, err));
+        TRY(read_lease(l->s, l->key, max_wait_ms, found, err));
         if (strcmp(found->owner, l->owner) != 0) break;
         memcpy(l->etag, found->etag, sizeof l->etag);
         if (found->expired == expired && found->valid_until_ms == l->stated_until_ms) return PARKA_OK;
@@ -114,10 +114,10 @@ static void move_fence(const lease *l, int64_t until_ms) {
     if (l->is_lock && own) atomic_compare_exchange_strong(&l->s->locked_until_ms, &own, until_ms);
 }
 
-static parka_status extend(lease *l, int64_t patience_ms, lease_file *found, parka_error *err) {
+static parka_status extend(lease *l, int64_t max_wait_ms, lease_file *found, parka_error *err) {
     int64_t until_ms = s3_uptime_ms() + l->length_ms - l->length_ms / 10, ahead_ms = l->s->server_ahead_ms;
     l->stated_until_ms = wall_ms() + MAX(ahead_ms, 0) + l->length_ms;
-    TRY(write_lease(l, false, patience_ms, found, err));
+    TRY(write_lease(l, false, max_wait_ms, found, err));
     if (l->until_ms && s3_uptime_ms() >= l->until_ms) return PARKA_OK; /* Too late: others may have seen it lapse. */
     move_fence(l, until_ms);
     l->until_ms = until_ms;
@@ -156,7 +156,7 @@ static void *keep(void *self) {
 }
 
 /* While half the lease is left nobody may take it, so no request is needed. */
-static parka_status lease_renew(store_claim *self, parka_error *err) {
+static parka_status lease_renew(store_lease *self, parka_error *err) {
     lease *l = (lease *)self;
     pthread_mutex_lock(&l->lock);
     parka_status rc = l->until_ms - s3_uptime_ms() > l->length_ms / 2 ? PARKA_OK : renew(l, err);
@@ -184,7 +184,7 @@ static bool expire(lease *l) {
     return !l->lost && !write_lease(l, true, l->length_ms, &found, NULL);
 }
 
-static void lease_abandon(store_claim *self) {
+static void lease_abandon(store_lease *self) {
     lease *l = (lease *)self;
     stop_keeping(l);
     if (is_held(l)) expire(l);
@@ -192,7 +192,7 @@ static void lease_abandon(store_claim *self) {
 }
 
 /* While a write may yet land, nobody else may check for conflicts: so then the lock is left to run out. */
-static void lock_release(store_claim *self) {
+static void lock_release(store_lease *self) {
     lease *l = (lease *)self;
     s3_store *s = l->s;
     stop_keeping(l);
@@ -205,7 +205,7 @@ static void lock_release(store_claim *self) {
 }
 
 /* One that has lapsed may be another's by now. */
-static void heartbeat_release(store_claim *self) {
+static void heartbeat_release(store_lease *self) {
     lease *l = (lease *)self;
     stop_keeping(l);
     if (is_held(l)) l->s->base.ops->remove(&l->s->base, l->key, false, NULL);
@@ -220,7 +220,7 @@ static parka_status lease_new(s3_store *s, const char *key, bool is_lock, lease 
     lease *l = mem_zalloc(s->mem, 1, sizeof *l + key_size);
     if (!l) return err_memory(err);
     l->base =
-        (store_claim){lease_renew, is_lock ? lock_release : heartbeat_release, is_lock ? lock_release : lease_abandon};
+        (store_lease){lease_renew, is_lock ? lock_release : heartbeat_release, is_lock ? lock_release : lease_abandon};
     l->s = s;
     l->is_lock = is_lock;
     l->length_ms = s->settings.number[is_lock ? S3_LOCK_LEASE : S3_HEARTBEAT_LEASE];
@@ -239,7 +239,7 @@ static parka_status lease_new(s3_store *s, const char *key, bool is_lock, lease 
 }
 
 /* Takes the outcome of acquiring the lease. */
-static parka_status hand_over(lease *l, parka_status rc, store_claim **out, parka_error *err) {
+static parka_status hand_over(lease *l, parka_status rc, store_lease **out, parka_error *err) {
     sigset_t all, before;
     if (rc) {
         lease_free(l);
@@ -280,7 +280,7 @@ static parka_status acquire_lock(lease *l, parka_error *err) {
     return extend(l, l->length_ms / 2, &found, err);
 }
 
-parka_status s3_lock(store *self, const char *key, store_claim **out, parka_error *err) {
+parka_status s3_lock(store *self, const char *key, store_lease **out, parka_error *err) {
     lease *l;
     TRY(lease_new((s3_store *)self, key, true, &l, err));
     return hand_over(l, acquire_lock(l, err), out, err);
@@ -290,7 +290,7 @@ static bool is_dead_parka(const lease_file *file) {
     return file->is_lease && file->is_over && text_starts(file->owner, OWNER_PREFIX);
 }
 
-parka_status s3_claim(store *self, const char *key, bool durably, store_claim **out, parka_error *err) {
+parka_status s3_acquire_lease(store *self, const char *key, bool durably, store_lease **out, parka_error *err) {
     (void)durably;
     lease *l;
     lease_file found = {0};
@@ -303,10 +303,10 @@ parka_status s3_claim(store *self, const char *key, bool durably, store_claim **
     return hand_over(l, rc, out, err);
 }
 
-parka_status s3_examine_claim(store *self, const char *key, claim_status *out, parka_error *err) {
+parka_status s3_examine_lease(store *self, const char *key, lease_status *out, parka_error *err) {
     lease_file found;
     TRY(read_lease((s3_store *)self, key, 0, &found, err));
-    *out = (claim_status){found.exists ? CLAIM_UNKNOWN : CLAIM_ABSENT, wall_ms() - found.age_ms};
-    if (found.is_lease && text_starts(found.owner, OWNER_PREFIX)) out->owner = found.is_over ? CLAIM_DEAD : CLAIM_LIVE;
+    *out = (lease_status){found.exists ? LEASE_UNKNOWN : LEASE_ABSENT, wall_ms() - found.age_ms};
+    if (found.is_lease && text_starts(found.owner, OWNER_PREFIX)) out->owner = found.is_over ? LEASE_DEAD : LEASE_LIVE;
     return PARKA_OK;
 }

@@ -20,6 +20,13 @@
 #define INSTANCE_AGENT "http://169.254.169.254"
 #define INSTANCE_ROLES "/latest/meta-data/iam/security-credentials/"
 
+/* "" if the reply names none. */
+static const char *error_code(arena *a, const http_reply *reply) {
+    xml_document answer;
+    if (reply->status == 200 || xml_parse(a, buf_span(&reply->body), &answer, NULL)) return "";
+    return xml_text(answer.top, "Code");
+}
+
 /* Gives the body of a success. Of a refusal only the status and the code are told, as the rest may quote a secret. */
 static parka_status ask(arena *a, const http_settings *settings, const http_request *request, const char **out,
                         parka_error *err) {
@@ -29,13 +36,12 @@ static parka_status ask(arena *a, const http_settings *settings, const http_requ
     if (!request->url) return err_memory(err);
     for (int tries = 1;; tries++) {
         rc = http_send(settings, request, &reply, err);
-        bool busy =
-            reply.transient || http_is_busy(reply.status) || xml_is(buf_span(&reply.body), "Code", "Throttling");
+        bool busy = reply.transient || http_is_busy(reply.status) || text_equal(error_code(a, &reply), "Throttling");
         if (!busy || tries == TRIES) break;
         clock->sleep_us(clock, (int64_t)(clock->random(clock) % ((uint64_t)FIRST_PAUSE_US << tries)));
     }
     if (!rc && reply.status != 200) {
-        const char *code = text_or(xml_text(a, buf_span(&reply.body), "Code"), "");
+        const char *code = error_code(a, &reply);
         rc = err_set(err, PARKA_IO, "it answered %d%s%.64s", reply.status, *code ? " " : "", code);
     }
     if (!rc && (!(*out = arena_strdup(a, buf_text(&reply.body))) || reply.body.failed)) rc = err_memory(err);
@@ -48,7 +54,7 @@ static parka_status take_keys(arena *a, const char *id, const char *secret, cons
     if (!id || !*id || !secret || !*secret) return err_set(err, PARKA_IO, "its answer holds no keys");
     bool has_token = token && *token;
     *out = (aws_keys){arena_strdup(a, id), arena_strdup(a, secret), has_token ? arena_strdup(a, token) : NULL,
-                      wire_iso_time(expiry)};
+                      xml_parse_time(expiry)};
     if (expiry && !out->expires_ms) return err_set(err, PARKA_IO, "its Expiration is no ISO 8601 time");
     return out->id && out->secret && (out->token || !has_token) ? PARKA_OK : err_memory(err);
 }
@@ -67,37 +73,37 @@ static parka_status keys_of_json(arena *a, const char *text, aws_keys *out, park
 }
 
 /* A token's file that is missing must not read as a table that is. */
-static parka_status blame(parka_status rc, const char *source, parka_error *err) {
+static parka_status add_context(parka_status rc, const char *source, parka_error *err) {
     parka_status code = rc == PARKA_NOT_FOUND ? PARKA_IO : rc;
     return rc ? err_wrap(err, code, "no AWS credentials from %s", source) : rc;
 }
 
-static parka_status find_sts(arena *a, const s3_settings *settings, wire_address *out, parka_error *err) {
+static parka_status find_sts(arena *a, const s3_settings *settings, url_address *out, parka_error *err) {
     const char *url = settings->text[S3_STS_ENDPOINT];
     if (!url) { /* A store that is not AWS issues its own keys, and AWS must not be sent its secrets. */
         *out = settings->endpoint.host && !strstr(settings->endpoint.host, ".amazonaws.com")
                    ? settings->endpoint
-                   : (wire_address){true, aws_host(a, "sts", settings->text[S3_REGION]), ""};
+                   : (url_address){true, aws_host(a, "sts", settings->text[S3_REGION]), ""};
         return out->host ? PARKA_OK : err_memory(err);
     }
-    TRY(wire_parse_address(a, url, "the STS endpoint", out, err));
+    TRY(url_parse_address(a, url, "the STS endpoint", out, err));
     if (out->secure || settings->number[S3_ALLOW_HTTP]) return PARKA_OK;
     return err_set(err, PARKA_BAD_INPUT, "the STS endpoint has no TLS; to allow that, set AWS_ALLOW_HTTP=true");
 }
 
 static parka_status ask_sts(arena *a, const s3_settings *settings, const aws_role *role, http_pairs form,
                             const aws_keys *source, aws_keys *out, parka_error *err) {
-    wire_address sts;
+    url_address sts;
     TRY(find_sts(a, settings, &sts, err));
     http_add(&form, "Version", "2011-06-15");
     http_add(&form, "RoleArn", role->arn);
     http_add(&form, "RoleSessionName", text_or(role->session_name, "parka"));
-    const char *body = wire_encode_query(a, form), *path = arena_printf(a, "%s/", sts.path), *answer;
+    const char *body = url_encode_query(a, form), *path = arena_printf(a, "%s/", sts.path), *answer;
     if (!body || !path) return err_memory(err);
     http_request request = {.method = "POST",
                             .url = arena_printf(a, "http%s://%s%s", sts.secure ? "s" : "", sts.host, path)};
     http_add(&request.headers, "content-type", "application/x-www-form-urlencoded");
-    sha256_hex hash = sha256_spell(sha256_of(span_of_text(body)));
+    sha256_hex hash = sha256_format(sha256_of(span_of_text(body)));
     sigv4_request signing = {settings->text[S3_REGION],
                              "sts",
                              clock_system()->now_ms(clock_system()),
@@ -111,17 +117,18 @@ static parka_status ask_sts(arena *a, const s3_settings *settings, const aws_rol
     parka_status rc = ask(a, &settings->http, &request, &answer, err);
     io_close(request.body);
     if (rc) return rc;
-    span xml = span_of_text(answer);
-    const char *token = xml_text(a, xml, "SessionToken"), *expiry = xml_text(a, xml, "Expiration");
-    if (!token || !expiry) return err_memory(err);
-    return take_keys(a, xml_text(a, xml, "AccessKeyId"), xml_text(a, xml, "SecretAccessKey"), token, expiry, out, err);
+
+    xml_document xml;
+    TRY(xml_parse(a, span_of_text(answer), &xml, err));
+    return take_keys(a, xml_text(xml.top, "AccessKeyId"), xml_text(xml.top, "SecretAccessKey"),
+                     xml_text(xml.top, "SessionToken"), xml_text(xml.top, "Expiration"), out, err);
 }
 
 parka_status role_assume(arena *a, const s3_settings *settings, const aws_role *role, const aws_keys *source,
                          aws_keys *out, parka_error *err) {
     http_pairs form = {1, {{"Action", "AssumeRole"}}};
     http_add(&form, "ExternalId", role->external_id);
-    return blame(ask_sts(a, settings, role, form, source, out, err), "STS's AssumeRole", err);
+    return add_context(ask_sts(a, settings, role, form, source, out, err), "STS's AssumeRole", err);
 }
 
 parka_status role_of_web_identity(arena *a, const s3_settings *settings, const aws_role *role, const char *token_file,
@@ -133,7 +140,7 @@ parka_status role_of_web_identity(arena *a, const s3_settings *settings, const a
         http_pairs form = {2, {{"Action", "AssumeRoleWithWebIdentity"}, {"WebIdentityToken", token}}};
         rc = ask_sts(a, settings, role, form, NULL, out, err);
     }
-    return blame(rc, "the web identity", err);
+    return add_context(rc, "the web identity", err);
 }
 
 static http_settings agent_settings(const s3_settings *settings) {
@@ -156,10 +163,10 @@ static parka_status ask_container(arena *a, const s3_settings *settings, aws_key
                             .url = relative ? arena_printf(a, "http://" CONTAINER_AGENT "%s", relative)
                                             : settings->text[S3_CONTAINER_FULL_URI]};
     http_settings agent = agent_settings(settings);
-    wire_address address;
+    url_address address;
     char *token = NULL;
     const char *origin = request.url ? arena_strndup(a, request.url, strcspn(request.url, "?")) : NULL;
-    TRY(origin ? wire_parse_address(a, origin, "its address", &address, err) : err_memory(err));
+    TRY(origin ? url_parse_address(a, origin, "its address", &address, err) : err_memory(err));
     char *host = arena_strdup(a, address.host);
     if (!host) return err_memory(err);
     if (!address.secure && !is_local_agent(host))
@@ -175,16 +182,16 @@ parka_status role_of_container(arena *a, const s3_settings *settings, aws_keys *
     if (!settings->text[S3_CONTAINER_RELATIVE_URI] && !settings->text[S3_CONTAINER_FULL_URI])
         return err_set(err, PARKA_BAD_INPUT,
                        "the container's role needs AWS_CONTAINER_CREDENTIALS_RELATIVE_URI or _FULL_URI");
-    return blame(ask_container(a, settings, out, err), "the container's agent", err);
+    return add_context(ask_container(a, settings, out, err), "the container's agent", err);
 }
 
 static parka_status ask_instance(arena *a, const s3_settings *settings, aws_keys *out, parka_error *err) {
     http_settings agent = agent_settings(settings);
-    wire_address address;
+    url_address address;
     const char *token, *roles, *answer;
     if (settings->number[S3_METADATA_DISABLED]) return err_set(err, PARKA_IO, "AWS_EC2_METADATA_DISABLED is set");
-    TRY(wire_parse_address(a, text_or(settings->text[S3_METADATA_ENDPOINT], INSTANCE_AGENT), "its address", &address,
-                           err));
+    TRY(url_parse_address(a, text_or(settings->text[S3_METADATA_ENDPOINT], INSTANCE_AGENT), "its address", &address,
+                          err));
     const char *origin = arena_printf(a, "http%s://%s%s", address.secure ? "s" : "", address.host, address.path);
     if (!origin) return err_memory(err);
     http_request request = {.method = "PUT", .url = arena_printf(a, "%s/latest/api/token", origin)};
@@ -199,8 +206,8 @@ static parka_status ask_instance(arena *a, const s3_settings *settings, aws_keys
 }
 
 parka_status role_of_instance(arena *a, const s3_settings *settings, aws_keys *out, parka_error *err) {
-    return blame(ask_instance(a, settings, out, err),
-                 "the storage options, the AWS_* variables, a profile or the instance's role", err);
+    return add_context(ask_instance(a, settings, out, err),
+                       "the storage options, the AWS_* variables, a profile or the instance's role", err);
 }
 
 /* This may run on a thread that has every signal blocked, which the program must not inherit. */
@@ -246,5 +253,5 @@ parka_status role_of_process(arena *a, const char *command, aws_keys *out, parka
     parka_status rc = run_process(command, &output, err);
     if (!rc) rc = keys_of_json(a, buf_text(&output), out, err);
     buf_clear(&output);
-    return blame(rc, "the profile's credential_process", err);
+    return add_context(rc, "the profile's credential_process", err);
 }

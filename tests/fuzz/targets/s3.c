@@ -39,7 +39,11 @@ parka_status __wrap_http_send(const http_settings *settings, const http_request 
     }
     buf_put_span(&reply->body, next);
     /* The sources of keys would sleep, and ask again. */
-    bool busy = http_is_busy(reply->status) || xml_is(next, "Code", "Throttling");
+    arena a = {.mem = test_mem};
+    xml_document answer;
+    CHECK_OK(xml_parse(&a, next, &answer, &test_error));
+    bool busy = http_is_busy(reply->status) || text_equal(xml_text(answer.top, "Code"), "Throttling");
+    arena_clear(&a);
     if (busy && !strstr(request->url, "/bucket")) reply->status = 400, reply->body.size = 0;
     return PARKA_OK;
 }
@@ -59,8 +63,8 @@ static parka_status read_parts(store *s, arena *a) {
 static parka_status call(store *s, unsigned which, arena *a, buf *bytes) {
     const s3_settings *settings = &((s3_store *)s)->settings;
     store_listing names;
-    claim_status status;
-    store_claim *lock;
+    lease_status status;
+    store_lease *lock;
     aws_keys keys;
     switch (which) {
     case LIST: return s->ops->list(s, "a", true, a, &names, &test_error);
@@ -68,7 +72,7 @@ static parka_status call(store *s, unsigned which, arena *a, buf *bytes) {
     case READ: return s->ops->read(s, "a/b", bytes, &test_error);
     case CREATE: return s->ops->create(s, "a/b", span_of_text("text"), &test_error);
     case ABORT_UPLOADS: s->ops->abort_uploads(s, "a/b"); return PARKA_OK;
-    case EXAMINE: return s->ops->examine_claim(s, "a/b", &status, &test_error);
+    case EXAMINE: return s->ops->examine_lease(s, "a/b", &status, &test_error);
     case LOCK:
         TRY(s->ops->lock(s, "lock.json", &lock, &test_error));
         lock->abandon(lock);
@@ -130,8 +134,8 @@ static void seed(fuzz_seeds *out) {
         "%05" OK "\n" LEASE,
         "%06" OK "\n" LEASE "%01" OK "\n" LEASE "%01" OK "\n",
         "%06412\n\n%01" OK "\n" LEASE "%01" OK "\n",
-        "%07" OK "\n<AccessKeyId>a</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>t</"
-        "SessionToken><Expiration>2013-05-24T00:00:00.5Z</Expiration>",
+        "%07" OK "\n<Credentials><AccessKeyId>a</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>t</"
+        "SessionToken><Expiration>2013-05-24T00:00:00.5Z</Expiration></Credentials>",
         "%08" OK "\n{\"AccessKeyId\":\"a\",\"SecretAccessKey\":\"s\",\"Token\":\"t\",\"Expiration\":\"2013-05-24T00:00:"
         "00+01:00\"}",
     };

@@ -1,10 +1,10 @@
 /* One file of a whole table is replaced, and then the table is used. That reaches the formats that only make sense in
- * place: plans, the archive, the cached view, the ledger, holds, the footer's filter and the metadata table.
+ * place: plans, the archive, the cached view, the checkpoints, holds, the footer's filter and the metadata table.
  * An input is the table's number, a byte that picks the use, the file's key, a line end, and the file. */
 #include <libdeflate.h>
 
 #include "reseal.h"
-#include "table/view_cache.h"
+#include "table/files/cache.h"
 #include "tables.h"
 
 enum { SNAPSHOT, CHANGES, LOOKUP, INSPECT, WRITE, SERVICES, VERIFY, USES };

@@ -39,12 +39,13 @@ class Translator:
 
     def describe(self, query: str) -> Rows:
         """Has DuckDB bind one of its own queries, without running it."""
-        bound = self._connection.cursor.sql(query)
+        names, kinds = self._connection.bind(query)
         intervals = types.DAY_TIME if self._connection.engine.has_durations() else types.CALENDAR_INTERVAL
-        return Rows(query, bound.columns, [types.of_duckdb(kind, intervals) for kind in bound.types])
+        return Rows(query, names, [types.of_duckdb(kind, intervals) for kind in kinds])
 
     def type_in_duckdb(self, expression: str) -> Type:
-        return types.of_duckdb(self._connection.cursor.sql(f"SELECT {expression}").types[0])
+        _, [kind] = self._connection.bind(f"SELECT {expression}")
+        return types.of_duckdb(kind)
 
     def by_duckdb(self, template: str, *operands: Value) -> Value:
         return sql(template, self.type_in_duckdb(template.format(*map(stand_in, operands))), *operands)

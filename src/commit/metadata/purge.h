@@ -1,0 +1,7 @@
+/* Leaves the metadata table with nothing but what today's data files say. */
+#pragma once
+
+#include "commit/locked_table.h"
+
+/* Builds the listed indexes anew, and removes their older files and the remains of unlisted ones. */
+parka_status mdt_purge(const locked_table *locked, parka_error *err);

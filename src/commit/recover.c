@@ -1,0 +1,136 @@
+#include "commit/recover.h"
+
+#include <stdio.h>
+
+#include "commit/heartbeat.h"
+#include "commit/markers.h"
+#include "commit/rollback.h"
+
+typedef enum { LEAVE, FINISH, ROLL_BACK, TIDY } remedy;
+
+static const tl_instant *find_pending(const tl_timeline *timeline, const char *time) {
+    for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
+        if (!instant->completed && !strcmp(instant->requested, time) && !tl_is(instant, "savepoint")) return instant;
+    }
+    return NULL;
+}
+
+/* Another engine may mean to run its plans of clustering and log compaction again. */
+static parka_status judge(const tbl_state *state, const char *time, remedy *out, heartbeat_state *liveness,
+                          parka_error *err) {
+    const tl_instant *pending = find_pending(&state->timeline, time);
+    *out = LEAVE;
+    if (!*time || time[text_digits(time)] || strlen(time) >= PARKA_INSTANT_SIZE) return PARKA_OK;
+    TRY(heartbeat_examine(state->env, time, liveness, err));
+    if (!heartbeat_has_stopped(*liveness)) return PARKA_OK;
+    if (!pending) *out = TIDY;
+    else if (tl_is(pending, "rollback") || tl_is(pending, "restore")) *out = FINISH;
+    else if (pending->being_undone || !tl_action_writes(pending->action) || tl_is(pending, "compaction")) *out = LEAVE;
+    else if (*liveness == HEARTBEAT_DEAD || text_ends(pending->action, "commit")) *out = ROLL_BACK;
+    return PARKA_OK;
+}
+
+static parka_status apply(locked_table *locked, const char *time, remedy what, heartbeat_state liveness, arena *a,
+                          parka_error *err) {
+    const tbl_env *env = locked->state->env;
+    const tl_instant *pending = find_pending(&locked->state->timeline, time);
+    file_listing files;
+    if (what == FINISH) return rollback_resume(locked, pending, err);
+    if (what == TIDY) {
+        TRY(markers_remove(env, time, err));
+        return heartbeat_remove(env, time, err);
+    }
+    TRY(rollback_find_files(locked->state, (text_list){1, &time}, liveness != HEARTBEAT_DEAD, a, &files, err));
+    return rollback_instant(locked, pending, &files, NULL, err);
+}
+
+static parka_status recover_each(locked_table *locked, bool dry_run, buf *undone, arena *a, parka_error *err) {
+    store *s = locked->state->env->store;
+    store_listing names;
+    TRY(s->ops->list(s, HEARTBEAT_FOLDER, false, a, &names, err));
+    for (remedy step = FINISH; step <= TIDY; step++) {
+        for (size_t i = names.count; i > 0; i--) {
+            remedy what;
+            heartbeat_state liveness = HEARTBEAT_NONE;
+            tl_time time;
+            TRY(judge(locked->state, names.at[i - 1].name, &what, &liveness, err));
+            if (what != step) continue;
+            (void)snprintf(time.text, sizeof time.text, "%s", names.at[i - 1].name);
+            if (!dry_run) TRY(apply(locked, time.text, what, liveness, a, err));
+            if (undone && what != TIDY) BUF_PUSH(undone, time);
+        }
+    }
+    return undone ? buf_status(undone, err) : PARKA_OK;
+}
+
+/* Markers are not removed durably, so a power cut can bring them back without their heartbeat. The timeline is listed
+ * after them, since another engine may have begun an instant without the lock. */
+static parka_status remove_stray_markers(const tbl_state *state, arena *a, parka_error *err) {
+    store_listing names;
+    tl_timeline timeline;
+    TRY(state->env->store->ops->list(state->env->store, MARKERS_FOLDER, false, a, &names, err));
+    if (!names.count) return PARKA_OK;
+    TRY(tl_list(state->env, &state->config, a, &timeline, err));
+    for (size_t i = 0; i < names.count; i++) {
+        const char *time = names.at[i].name;
+        heartbeat_state liveness;
+        if (time[text_digits(time)] || find_pending(&timeline, time)) continue;
+        TRY(heartbeat_examine(state->env, time, &liveness, err)); /* A driver keeps its tasks' rows in such a folder. */
+        if (liveness != HEARTBEAT_ALIVE) TRY(markers_remove(state->env, time, err));
+    }
+    return PARKA_OK;
+}
+
+parka_status recover_dead(locked_table *locked, bool dry_run, buf *undone, parka_error *err) {
+    arena a = {.mem = locked->state->env->mem};
+    parka_status rc = recover_each(locked, dry_run, undone, &a, err);
+    if (!rc && !dry_run) rc = remove_stray_markers(locked->state, &a, err);
+    arena_clear(&a);
+    return rc;
+}
+
+parka_status recover_if_listed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
+                               store_lease *held_lock, const store_listing *heartbeats, bool *out_recovered,
+                               parka_error *err) {
+    locked_table locked = {0};
+    remedy what = LEAVE;
+    heartbeat_state liveness;
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; !rc && what == LEAVE && i < heartbeats->count; i++)
+        rc = judge(state, heartbeats->at[i].name, &what, &liveness, err);
+    *out_recovered = what != LEAVE;
+    if (!rc && *out_recovered) rc = locked_table_enter(table, settings, held_lock, &locked, err);
+    if (!rc && *out_recovered) rc = recover_dead(&locked, false, NULL, err);
+    locked_table_leave(&locked);
+    return rc;
+}
+
+parka_status recover_if_needed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
+                               store_lease *held_lock, bool *out_recovered, parka_error *err) {
+    store *s = table->env.store;
+    arena a = {.mem = table->env.mem};
+    store_listing names;
+    *out_recovered = false;
+    parka_status rc = s->ops->list(s, HEARTBEAT_FOLDER, false, &a, &names, err);
+    if (!rc) rc = recover_if_listed(table, settings, state, held_lock, &names, out_recovered, err);
+    arena_clear(&a);
+    return rc;
+}
+
+parka_status recover_had_completed(const tbl_state *state, const tl_instant *pending, arena *a, bool *out,
+                                   parka_error *err) {
+    const char *time = pending->requested, *folder = store_join(a, MARKERS_FOLDER, time);
+    store *s = state->env->store;
+    heartbeat_state liveness;
+    store_listing markers;
+    file_listing files;
+    *out = false;
+    if (pending->state != TL_INFLIGHT || pending->being_undone || !tl_changes_rows(pending)) return PARKA_OK;
+
+    TRY(heartbeat_examine(state->env, time, &liveness, err));
+    TRY(folder ? s->ops->list(s, folder, false, a, &markers, err) : err_memory(err));
+    if (liveness != HEARTBEAT_NONE || markers.count) return PARKA_OK;
+    TRY(rollback_find_files(state, (text_list){1, &time}, true, a, &files, err));
+    *out = files.count;
+    return PARKA_OK;
+}

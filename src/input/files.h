@@ -1,0 +1,29 @@
+/* Input files as one stream of batches. */
+#pragma once
+
+#include "column/source.h"
+#include "input/file.h"
+
+typedef struct {
+    store_options storage;
+    /* Text takes the types and format of the columns here that it matches, and a JSON record may leave any of them
+     * out. It may be NULL, and must outlive the source. */
+    const col_field *table_schema;
+    text_list key_fields, partition_fields, ordering_fields; /* Of the table, or of the one that is to be made. */
+    bool is_excerpt;                                         /* See text_options. */
+    bool only_named;                                         /* The schema has just the columns that the files name. */
+    const parka_write_options *write; /* Unless NULL, has the progress callback for the first pass over text. */
+    text_bad_records *bad_lines;      /* Unless NULL, takes the bad records of text, which then fail no file. */
+    notice_list *notices;             /* May be NULL. Must outlive the source. */
+    const input_file *files;          /* Closed files that the caller has listed itself. They come before the paths. */
+    size_t num_files;
+} files_request;
+
+/* Reads `input->paths`, which may be folders, in order, decoding ahead on `pool` with at most about an eighth of the
+ * memory limit.
+ *
+ * Text columns that the table lacks are inferred from the whole input. Every text column is nullable. Several files
+ * must have the same columns, in any order. A missing, damaged or malformed file is PARKA_BAD_INPUT, with its name and
+ * the line or column. */
+parka_status files_open(mem_pool *mem, thread_pool *pool, const parka_input *input, const files_request *request,
+                        col_source **out, parka_error *err);

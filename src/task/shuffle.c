@@ -1,0 +1,228 @@
+#include "task/shuffle.h"
+
+#include "column/pack.h"
+#include "index/bucket.h"
+#include "write/tag/dedupe.h"
+#include "write/tag/route.h"
+
+#define FULL_BLOCK_BYTES ((size_t)8 << 20)
+
+/* A shard is an equal stretch of 32 bits. A bucket stays together, so its shard probes no other. A hash is
+ * mixed again, since a worker splits a shard that is too large for it by the same one. */
+static parka_status number_shards(const write_job *job, const col_array *rows, uint32_t shards, uint32_t *out,
+                                  parka_error *err) {
+    const tbl_index *index = &job->settings.index;
+    col_array keys = {0};
+    parka_status rc =
+        index->buckets ? keys_format(&job->keys, rows, &keys, err) : dedupe_keys_of(job, rows, &keys, err);
+    for (size_t row = 0; !rc && row < rows->length; row++) {
+        uint64_t place = index->buckets
+                             ? ((uint64_t)bucket_of_key(index, col_bytes_at(&keys, row)) << 32) / index->buckets
+                             : keymap_spread(&keys, row) * UINT64_C(0x9E3779B97F4A7C15) >> 32;
+        out[row] = (uint32_t)(place * shards >> 32);
+    }
+    col_clear(&keys);
+    return rc;
+}
+
+/* ---- Lists. Each ends with a shuffle block of no size, and names a file only where it changes. ---- */
+
+static void pack_shuffle_block(const shuffle_block *p, const char *last_file, buf *out) {
+    const uint64_t numbers[] = {p->size, p->offset, p->rows, p->spools, p->shard, p->shards, p->mixed};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) buf_put_varint(out, numbers[i]);
+    wire_put_text(out, p->file == last_file ? NULL : p->file);
+}
+
+void shuffle_pack(const shuffle_block *shuffle_blocks, size_t count, buf *out) {
+    for (size_t i = 0; i < count; i++)
+        pack_shuffle_block(&shuffle_blocks[i], i ? shuffle_blocks[i - 1].file : NULL, out);
+    buf_put_varint(out, 0);
+}
+
+static void note(spool *absent, shuffle_block p) {
+    absent->shuffle_blocks.mem = absent->area->mem;
+    BUF_PUSH(&absent->shuffle_blocks, p);
+    absent->rows += p.rows;
+    absent->bytes += p.size;
+}
+
+parka_status shuffle_note(wire_reader *r, arena *a, spool *absent, parka_error *err) {
+    for (shuffle_block p = {.file = ""}; (p.size = wire_number(r));) {
+        p.offset = wire_number(r);
+        p.rows = wire_number(r);
+        p.spools = (uint32_t)wire_number_below(r, UINT32_MAX);
+        p.shard = (uint32_t)wire_number_below(r, SHUFFLE_MOST_SHARDS);
+        p.shards = (uint32_t)wire_number_below(r, SHUFFLE_MOST_SHARDS + 1);
+        p.mixed = wire_number(r);
+        const char *file = wire_text_or_null(r);
+        if (file) p.file = a ? arena_strdup(a, file) : file;
+        if (!p.file) return err_memory(err);
+        note(absent, p);
+    }
+    TRY(wire_status(r, err));
+    return buf_status(&absent->shuffle_blocks, err);
+}
+
+parka_status shuffle_note_shard(const spool *from, uint32_t shard, uint32_t shards, spool *absent, parka_error *err) {
+    for (size_t i = 0; i < shuffle_count(from); i++) {
+        shuffle_block p = shuffle_of(from)[i];
+        bool coarser = p.shards < shards;
+        if (coarser ? shard * p.shards / shards != p.shard : p.shard * shards / p.shards != shard) continue;
+        if (coarser) p = (shuffle_block){p.file, p.offset, p.size, p.rows, p.spools, shard, shards, true};
+        note(absent, p);
+    }
+    return buf_status(&absent->shuffle_blocks, err);
+}
+
+/* ---- Writing ---- */
+
+static parka_status send(shuffle_writer *w, buf *bytes, shuffle_block *p, buf *out, parka_error *err) {
+    store *s = w->job->env->store;
+    if (!p->rows) return PARKA_OK;
+    wire_seal(bytes);
+    TRY(buf_status(bytes, err));
+    if (!w->upload && w->marker) TRY(s->ops->create(s, w->marker, (span){0}, err));
+    if (!w->upload) TRY(s->ops->upload(s, w->file, &w->upload, err));
+    TRY(w->upload->output.write(&w->upload->output, buf_span(bytes), err));
+    p->offset = w->offset;
+    p->size = bytes->size;
+    pack_shuffle_block(p, w->named, out);
+    w->named = p->file;
+    w->offset += bytes->size;
+    bytes->size = p->rows = 0;
+    return PARKA_OK;
+}
+
+static parka_status send_spools(shuffle_writer *w, const spool *spools, shuffle_block p, buf *out, parka_error *err) {
+    buf bytes = {.mem = w->job->env->mem};
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; !rc && i < p.spools; i++) {
+        spool_reader reader = {.from = &spools[i]};
+        const col_array *run;
+        while (!rc && !(rc = spool_next(&reader, &run, err)) && run) {
+            buf_put_varint(&bytes, i);
+            col_pack(run, &bytes);
+            p.rows += run->length;
+            if (bytes.size >= FULL_BLOCK_BYTES) rc = send(w, &bytes, &p, out, err);
+        }
+        spool_reader_clear(&reader);
+    }
+    if (!rc) rc = send(w, &bytes, &p, out, err);
+    buf_clear(&bytes);
+    return rc;
+}
+
+parka_status shuffle_write(shuffle_writer *w, const spool *spools, size_t count, buf *out, parka_error *err) {
+    w->named = NULL;
+    TRY(send_spools(w, spools, (shuffle_block){.file = w->file, .spools = (uint32_t)count, .shards = 1}, out, err));
+    shuffle_pack(NULL, 0, out);
+    return PARKA_OK;
+}
+
+static parka_status scatter_run(const write_job *job, const col_array *run, spool *shards, uint32_t count,
+                                parka_error *err) {
+    spool **spools = mem_alloc(job->env->mem, count * sizeof(spool *) + run->length * sizeof(uint32_t));
+    if (!spools) return err_memory(err);
+    uint32_t *numbers = (uint32_t *)(spools + count);
+    for (uint32_t i = 0; i < count; i++) spools[i] = &shards[i];
+    parka_status rc = number_shards(job, run, count, numbers, err);
+    if (!rc) rc = spool_scatter(run, numbers, spools, count, err);
+    mem_free(spools);
+    return rc;
+}
+
+parka_status shuffle_write_shards(shuffle_writer *w, const spool *rows, uint32_t shards, buf *out, parka_error *err) {
+    if (shards == 1) return shuffle_write(w, rows, 1, out, err);
+    spool_reader reader = {.from = rows};
+    const col_array *run;
+    spool *scattered;
+    parka_status rc;
+    w->named = NULL;
+    TRY(MEM_NEW(w->job->env->mem, scattered, shards, err));
+    for (uint32_t i = 0; i < shards; i++) scattered[i] = (spool){.area = rows->area, .schema = rows->schema};
+    while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(scatter_run(w->job, run, scattered, shards, err));
+    for (uint32_t i = 0; !rc && i < shards; i++) {
+        shuffle_block like = {.file = w->file, .spools = 1, .shard = i, .shards = shards};
+        rc = spool_seal(&scattered[i], err);
+        if (!rc) rc = send_spools(w, &scattered[i], like, out, err);
+        spool_clear(&scattered[i]);
+    }
+    shuffle_pack(NULL, 0, out);
+done:
+    spool_reader_clear(&reader);
+    for (uint32_t i = 0; i < shards; i++) spool_clear(&scattered[i]);
+    mem_free(scattered);
+    return rc;
+}
+
+/* ---- Loading ---- */
+
+static parka_status refuse_damaged(parka_error *err) {
+    return err_set(err, PARKA_CORRUPT, "the rows that another task left there are damaged");
+}
+
+static parka_status next_bytes(void *from, void *into, size_t size, parka_error *err) {
+    return cur_read(from, into, size) ? PARKA_OK : refuse_damaged(err);
+}
+
+static parka_status drop_other_shards(const write_job *job, const shuffle_block *p, col_array *rows, parka_error *err) {
+    uint32_t *numbers = mem_alloc(job->env->mem, rows->length * (sizeof *numbers + 1));
+    if (!numbers) return err_memory(err);
+    uint8_t *keep = (uint8_t *)(numbers + rows->length);
+    parka_status rc = number_shards(job, rows, p->shards, numbers, err);
+    for (size_t row = 0; !rc && row < rows->length; row++) keep[row] = numbers[row] == p->shard;
+    if (!rc) rc = col_retain(rows, keep, err);
+    mem_free(numbers);
+    return rc;
+}
+
+static parka_status load_frame(const write_job *job, const shuffle_block *p, span *bytes, spool *into,
+                               parka_error *err) {
+    col_array rows;
+    parka_status rc;
+    TRY(col_init(job->env->mem, into->schema, &rows, err));
+    TRY_DONE(col_unpack(next_bytes, bytes, &rows, err));
+    if (p->mixed) TRY_DONE(drop_other_shards(job, p, &rows, err));
+    if (!rows.length) goto done;
+    if (into->tail.field) TRY_DONE(col_append_range(&into->tail, &rows, 0, rows.length, err));
+    else into->tail = col_move(&rows);
+    rc = spool_settle(into, err);
+done:
+    col_clear(&rows);
+    return rc;
+}
+
+static parka_status load_shuffle_block(const write_job *job, const shuffle_block *p, io_input *in, buf *fetched,
+                                       spool *spools, size_t count, parka_error *err) {
+    if (!buf_reserve(fetched, p->size)) return err_memory(err);
+    span bytes = {fetched->data, p->size};
+    TRY(io_read(in, p->offset, fetched->data, p->size, err));
+    if (!wire_unseal(&bytes)) return refuse_damaged(err);
+    for (uint64_t number; bytes.size;) {
+        if (!cur_varint(&bytes, &number) || number >= count) return refuse_damaged(err);
+        TRY(load_frame(job, p, &bytes, &spools[number], err));
+    }
+    return PARKA_OK;
+}
+
+parka_status shuffle_load(write_job *job, const spool *absent, spool *spools, size_t count, parka_error *err) {
+    store *s = job->env->store;
+    buf fetched = {.mem = job->env->mem};
+    io_input *in = NULL;
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; !rc && i < shuffle_count(absent); i++) {
+        const shuffle_block *p = &shuffle_of(absent)[i];
+        if (!i || strcmp(p[-1].file, p->file) != 0) {
+            io_close(in);
+            in = NULL;
+            rc = s->ops->open(s, p->file, &in, err);
+        }
+        if (!rc) rc = load_shuffle_block(job, p, in, &fetched, spools, count, err);
+        if (rc == PARKA_NOT_FOUND) rc = PARKA_IO;
+        if (rc) err_prefix(err, rc, "the scratch file %s", p->file);
+    }
+    for (size_t i = 0; !rc && i < count; i++) rc = spool_seal(&spools[i], err);
+    io_close(in);
+    buf_clear(&fetched);
+    return rc;
+}

@@ -1,0 +1,270 @@
+/* A key is in one shard, so each shard is deduplicated by itself. Each is looked for in every file group of its scope:
+ * its partition, or under a global index the table. */
+#include "read/slice/merge.h"
+#include "task/write.h"
+#include "write/tag/buckets.h"
+#include "write/tag/find.h"
+#include "write/tag/tag.h"
+#include "write/tombstones.h"
+
+#define KEY_SHARE 16 /* A probe reads about a file's bytes over this. */
+#define ABSENT_SHARD_BYTES ((uint64_t)256 << 10)
+
+/* What starts each entry of a partition's result. All but the first go on with a number, and end with shuffle blocks.
+ */
+typedef enum { FOUND_END, FOUND_EDITS, FOUND_FOR_GROUP, FOUND_FOR_NEW_BUCKET, FOUND_KINDS } found_kind;
+
+typedef struct {
+    key_scope scope;
+    const spool *rows;
+    uint32_t shard, shards;
+    uint64_t bytes;
+    bool all_new; /* In this shard and those before it. */
+} tag_unit;
+
+typedef struct {
+    write_job *job;
+    buf units;
+} locating;
+
+static tag_unit *unit_at(void *context, size_t index) {
+    return BUF_ITEMS(&((locating *)context)->units, tag_unit) + index;
+}
+
+/* ---- The driver ---- */
+
+static uint64_t weigh_unit(void *context, size_t index) { return unit_at(context, index)->bytes; }
+
+static void pack_unit(void *context, size_t index, buf *out) {
+    write_job *job = ((locating *)context)->job;
+    const tag_unit *unit = unit_at(context, index);
+    spool rows = {.area = &job->spill};
+    out->failed |= shuffle_note_shard(unit->rows, unit->shard, unit->shards, &rows, NULL) != PARKA_OK;
+    shuffle_pack(shuffle_of(&rows), shuffle_count(&rows), out);
+    spool_clear(&rows);
+    tombstones_pack_list(job, out);
+    buf_put_varint(out, unit->scope.count);
+    for (const write_partition *p = unit->scope.at; p < unit->scope.at + unit->scope.count; p++) {
+        wire_put_text(out, p->path);
+        buf_put_varint(out, p->num_groups);
+        for (const write_group *group = p->groups; group < p->groups + p->num_groups; group++) {
+            task_pack_slice(job->state, &group->slice, out);
+            buf_put_varint(out, tl_groups_have(&job->pending.compacting, p->path, group->slice.group->file_id));
+        }
+    }
+}
+
+static parka_status take_edits(write_job *job, write_group *group, wire_reader *r, parka_error *err) {
+    group->counts.inserts += wire_signed(r);
+    group->counts.updates += wire_signed(r);
+    group->counts.deletes += wire_signed(r);
+    group->rewrites |= wire_number(r) != 0;
+    if (!group->edits) {
+        TRY(MEM_NEW(job->env->mem, group->edits, 1, err));
+        group->num_spools = 1;
+        group->edits->area = &job->spill;
+    }
+    return shuffle_note(r, &job->attempt, group->edits, err);
+}
+
+/* `group` is NULL for a bucket that has none yet. A bucket is in one shard, so it comes once. */
+static parka_status take_bucket(write_job *job, write_partition *partition, write_group *group, uint32_t number,
+                                wire_reader *r, parka_error *err) {
+    spool *rows;
+    TRY(buckets_open(job, partition, number, &rows, err));
+    TRY(shuffle_note(r, &job->attempt, rows, err));
+    partition->new_rows.rows += rows->rows;
+    partition->buckets->is_new = !group;
+    if (group) buckets_give(job, group, rows);
+    return PARKA_OK;
+}
+
+static parka_status take_partition(write_job *job, write_partition *partition, wire_reader *r, parka_error *err) {
+    partition->late += wire_signed(r);
+    partition->moved += wire_signed(r);
+    TRY(shuffle_note(r, &job->attempt, &partition->new_rows, err));
+    for (found_kind kind; (kind = (found_kind)wire_number_below(r, FOUND_KINDS)) != FOUND_END;) {
+        uint32_t number =
+            (uint32_t)wire_number_below(r, kind == FOUND_FOR_NEW_BUCKET ? UINT32_MAX : partition->num_groups);
+        TRY(wire_status(r, err));
+        write_group *group = kind == FOUND_FOR_NEW_BUCKET ? NULL : &partition->groups[number];
+        TRY(kind == FOUND_EDITS ? take_edits(job, group, r, err) : take_bucket(job, partition, group, number, r, err));
+    }
+    return PARKA_OK;
+}
+
+/* Rows that are all new stay where they were staged. */
+static parka_status take_unit(void *context, size_t index, wire_reader *r, parka_error *err) {
+    write_job *job = ((locating *)context)->job;
+    tag_unit *unit = unit_at(context, index);
+    write_partition *first = unit->scope.at;
+    TRY(tombstones_unpack_changes(job, r, err));
+    TRY(shuffle_note(r, &job->attempt, &first->absent_keys, err));
+    bool all_new = wire_number(r);
+    if (all_new) TRY(shuffle_note_shard(unit->rows, unit->shard, unit->shards, &first->new_rows, err));
+    for (size_t i = 0; !all_new && i < unit->scope.count; i++) TRY(take_partition(job, &first[i], r, err));
+    unit->all_new = all_new && (!unit->shard || unit[-1].all_new);
+    /* In the order of the parts, so that each file of a sorted load gets a narrow range of keys. */
+    if (unit->all_new && unit->shard + 1 == unit->shards) first->inserts = unit->rows;
+    return PARKA_OK;
+}
+
+static void list_units(locating *l, key_scope scope, const spool *rows) {
+    const write_job *job = l->job;
+    tag_unit unit = {scope, rows, .shards = dist_shards(rows->bytes, driver_task_bytes(job->options.executor))};
+    for (const write_partition *p = scope.at; p < scope.at + scope.count; p++) {
+        for (size_t i = 0; i < p->num_groups; i++) unit.bytes += view_slice_bytes(&p->groups[i].slice) / KEY_SHARE;
+    }
+    if (job->settings.index.buckets) unit.bytes /= unit.shards;
+    unit.bytes += rows->bytes / unit.shards;
+    for (; rows->rows && unit.shard < unit.shards; unit.shard++) BUF_PUSH(&l->units, unit);
+}
+
+parka_status dist_tag(write_job *job, parka_error *err) {
+    locating l = {job, {.mem = job->env->mem}};
+    for (write_partition *partition = job->partitions; partition < job->partitions + job->num_partitions; partition++) {
+        partition->new_rows = partition->absent_keys = (spool){.area = &job->spill};
+        partition->absent = &partition->absent_keys;
+        partition->inserts = job_is_keyed(job) ? &partition->new_rows : &partition->input->input;
+        if (job_is_keyed(job) && !job->global) list_units(&l, (key_scope){partition, 1}, &partition->input->input);
+    }
+    if (job->global) list_units(&l, (key_scope){job->partitions, job->num_partitions}, &job->mixed->input);
+    work_units units = {BUF_COUNT(&l.units, tag_unit), &l, weigh_unit, pack_unit};
+    parka_status rc = l.units.failed ? err_memory(err) : driver_run(job, WORK_TAG, &units, take_unit, err);
+    buf_clear(&l.units);
+    return rc;
+}
+
+/* ---- The worker ---- */
+
+static parka_status unpack_scope(task_worker *w, const write_input *input, parka_error *err) {
+    write_job *job = &w->job;
+    wire_reader *r = &w->task->in;
+    buf compacting = {.mem = job->env->mem};
+    WIRE_ITEMS(r, job->partitions, job->num_partitions);
+    for (write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
+        *p = (write_partition){.path = wire_text(r), .input = input};
+        WIRE_ITEMS(r, p->groups, p->num_groups);
+        for (write_group *group = p->groups; group < p->groups + p->num_groups; group++) {
+            group->group_ends.mem = job->env->mem;
+            task_unpack_slice(r, job->state, &group->slice);
+            if (wire_number(r)) buf_put(&compacting, group->slice.group, sizeof(tl_group_id));
+        }
+    }
+    job->pending.compacting.count = BUF_COUNT(&compacting, tl_group_id);
+    job->pending.compacting.at = arena_adopt(&job->attempt, &compacting);
+    return job->pending.compacting.at ? wire_status(r, err) : err_memory(err);
+}
+
+static void begin_entry(buf *result, found_kind kind, size_t number) {
+    buf_put_varint(result, kind);
+    buf_put_varint(result, number);
+}
+
+static parka_status give_partition(task_worker *w, const write_partition *partition, parka_error *err) {
+    buf *result = &w->task->result;
+    buf_put_zigzag(result, partition->late);
+    buf_put_zigzag(result, partition->moved);
+    TRY(shuffle_write(&w->shuffle_blocks, partition->inserts, partition->buckets ? 0 : 1, result, err));
+    for (size_t i = 0; i < partition->num_groups; i++) {
+        const write_group *group = &partition->groups[i];
+        if (group->inserts) {
+            begin_entry(result, FOUND_FOR_GROUP, i);
+            TRY(shuffle_write(&w->shuffle_blocks, group->inserts, 1, result, err));
+        }
+        if (!group->edits) continue;
+        begin_entry(result, FOUND_EDITS, i);
+        buf_put_zigzag(result, group->counts.inserts);
+        buf_put_zigzag(result, group->counts.updates);
+        buf_put_zigzag(result, group->counts.deletes);
+        buf_put_varint(result, group->rewrites);
+        TRY(shuffle_write(&w->shuffle_blocks, group->edits, group->num_spools, result, err));
+    }
+    for (const write_bucket *bucket = partition->buckets; bucket; bucket = bucket->next) {
+        if (!bucket->is_new) continue;
+        begin_entry(result, FOUND_FOR_NEW_BUCKET, bucket->number);
+        TRY(shuffle_write(&w->shuffle_blocks, &bucket->rows, 1, result, err));
+    }
+    buf_put_varint(result, FOUND_END);
+    return PARKA_OK;
+}
+
+/* Keys that will be looked for across partitions are cut, so that no task of that step has to read them all. */
+static parka_status give_absent_keys(task_worker *w, parka_error *err) {
+    const spool *keys = &w->job.partitions->absent_keys;
+    uint32_t shards = w->job.home_first ? dist_shards(keys->bytes, ABSENT_SHARD_BYTES) : 1;
+    return shuffle_write_shards(&w->shuffle_blocks, keys, shards, &w->task->result, err);
+}
+
+static parka_status tag_shard(task_worker *w, write_input *input, spool *absent, parka_error *err) {
+    write_job *job = &w->job;
+    TRY(shuffle_note(&w->task->in, NULL, absent, err));
+    TRY(shuffle_load(job, absent, &input->input, 1, err));
+    TRY(tombstones_unpack_list(job, &w->task->in, err));
+    TRY(unpack_scope(w, input, err));
+    if (!job->num_partitions) return err_set(err, PARKA_CORRUPT, "a task to locate keys names no partition");
+    job->mixed = input;
+    TRY(job->global ? tag_table(job, err) : tag_partition(job, job->partitions, err));
+    TRY(tombstones_pack_changes(job, &w->task->result, err));
+    TRY(give_absent_keys(w, err));
+    bool all_new = !job->global && !job->settings.index.buckets &&
+                   (job->partitions->inserts == &input->input || !input->input.rows);
+    buf_put_varint(&w->task->result, all_new);
+    for (size_t i = 0; !all_new && i < job->num_partitions; i++) TRY(give_partition(w, &job->partitions[i], err));
+    return PARKA_OK;
+}
+
+parka_status dist_tag_task(task_worker *w, parka_error *err) {
+    write_job *job = &w->job;
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; !rc && i < w->task->num_units; i++) {
+        spool absent = {.area = &job->spill};
+        write_input input = {.input = {.area = &job->spill, .schema = &job->staged}};
+        rc = tag_shard(w, &input, &absent, err);
+        while (job->num_partitions) write_partition_clear(&job->partitions[--job->num_partitions]);
+        job->mixed = NULL;
+        spool_clear(&input.input);
+        spool_clear(&absent);
+    }
+    return rc;
+}
+
+/* ---- Counting the rows that an overwrite replaces ---- */
+
+typedef struct {
+    write_job *job;
+    const view_slice *slices;
+} counting;
+
+static uint64_t weigh_slice(void *context, size_t index) {
+    const view_slice *slice = &((counting *)context)->slices[index];
+    return slice->num_logs ? view_slice_bytes(slice) : 0;
+}
+
+static void pack_slice(void *context, size_t index, buf *out) {
+    const counting *c = context;
+    task_pack_slice(c->job->state, &c->slices[index], out);
+}
+
+static parka_status take_count(void *context, size_t index, wire_reader *r, parka_error *err) {
+    (void)index;
+    ((counting *)context)->job->commit.num_replaced += (int64_t)wire_number(r);
+    return wire_status(r, err);
+}
+
+parka_status dist_count_replaced(write_job *job, const view_slice *slices, size_t count, parka_error *err) {
+    work_units units = {count, &(counting){job, slices}, weigh_slice, pack_slice};
+    return driver_run(job, WORK_COUNT, &units, take_count, err);
+}
+
+parka_status dist_count_task(task_worker *w, parka_error *err) {
+    for (size_t i = 0; i < w->task->num_units; i++) {
+        view_slice slice;
+        uint64_t rows;
+        task_unpack_slice(&w->task->in, w->job.state, &slice);
+        TRY(wire_status(&w->task->in, err));
+        TRY(merge_count_rows(&w->job.reader, &slice, &rows, err));
+        buf_put_varint(&w->task->result, rows);
+    }
+    return PARKA_OK;
+}
