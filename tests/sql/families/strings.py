@@ -64,12 +64,12 @@ DOCUMENTS = (
 
 URLS = """
     http://example.org/a/b?x=1&y=2#top https://ada:pw@www.example.org:8080/p%20q?y=&x=a%26b http://example.org
-    http://example.org? http://example.org/#? //example.org/a /a/b?x=1 a/b:c a:b mailto:ada@example.org?x=1 file:///tmp/a
-    http://under_score.example/a http://192.0.2.1:80/ http://192.0.2.256/ http://[2001:db8::1]:80/a?x=[1]
-    http://[::1
-    http://[1:2]/ http://[::ffff:192.0.2.1]/ http://é.example/é?x=é http://example.org/a|b http://example.org/%zz http://
-    http: ://a ?x=1 #a#b http://a@b@c/ http://@example.org:/ http://example.org:port/ http://-a.example/ http://a.1/
-    http://7/ http://example.org./ 1a:b http://example.org/[a] s3a://bucket/k=v/x.parquet http://?x=1 example.org/a?ax=1&x=2
+    http://example.org? http://example.org/#? //example.org/a /a/b?x=1 a/b:c a:b mailto:ada@example.org?x=1
+    file:///tmp/a http://under_score.example/a http://192.0.2.1:80/ http://192.0.2.256/
+    http://[2001:db8::1]:80/a?x=[1] http://[1:2]/ http://[::ffff:192.0.2.1]/ http://é.example/é?x=é
+    http://example.org/a|b http://example.org/%zz http:// http: ://a ?x=1 #a#b http://a@b@c/ http://@example.org:/
+    http://example.org:port/ http://-a.example/ http://a.1/ http://7/ http://example.org./ 1a:b http://example.org/[a]
+    s3a://bucket/k=v/x.parquet http://?x=1 example.org/a?ax=1&x=2 http://[::1
 """
 
 SORTS = {
@@ -211,6 +211,7 @@ TEMPLATES = [
     ),
     Template("get_json_object({json}, {json_path!})", "string", cases=50),
     Template("get_json_object({json}, {json_path})", "string"),
+    Template("schema_of_json({json!})", "string", cases=10),
     Template("from_json({json}, 'a {json_type!}, b {json_type!}')", cases=50),
     Template("from_json({json}, 'ARRAY<{json_type!}>')", cases=10),
     Template("from_json({json}, 'MAP<STRING, {json_type!}>')", cases=10),
@@ -246,6 +247,11 @@ EXAMPLES = [
     "str_to_map('a:1,a:2')",
     "soundex(1)",
     "to_json(1)",
+    """schema_of_json('[{"b":1,"a b":[],"1":{},"c":""},{"b":12345678901234567890123,"c":2,"d":[{}]}]')""",
+    """from_json('{"a":[1.5]}', schema_of_json('{"a":[1,2.5]}'))""",
+    """from_json('{"a":"x"}', 'a VARCHAR(3)')""",
+    """from_json('{"a":1,"b":{"c":tru', 'a INT, b STRING')""",
+    "levenshtein(a, 'b', c) FROM VALUES ('a', CAST(NULL AS INT)) t(a, c)",
     "to_json(named_struct('d', DATE '2024-01-02'), map('dateFormat', 'dd/MM/yyyy'))",
     """from_json('{"a":"YQ==","b c":7}', 'a BINARY, `b c` TINYINT')""",
     """from_json('{"a":1}', 'struct<a:long>', map('mode', 'PERMISSIVE'))""",
@@ -254,6 +260,7 @@ EXAMPLES = [
 ]
 
 QUERIES = [
+    "SELECT json_tuple(NULL, 'a')",
     """SELECT id, x, y FROM VALUES (1, '{"a":1,"b":[2]}'), (2, 'x'), (3, NULL) t(id, j)"""
     " LATERAL VIEW json_tuple(j, 'a', 'b') v AS x, y",
     "SELECT upper(x), count(*) FROM VALUES ('a'), ('A'), ('ß') t(x) GROUP BY upper(x)",

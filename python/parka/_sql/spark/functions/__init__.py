@@ -17,6 +17,7 @@ from . import (  # noqa: F401
     interval_texts,
     intervals,
     json_parts,
+    json_schemas,
     letter_case,
     like,
     maps,

@@ -2,12 +2,8 @@
 
 import json
 import re
-from functools import lru_cache
-
-from sqlglot import exp
 
 from ...._errors import BadInputError
-from ...syntax import expression, refuse
 from .. import types
 from ..callbacks import callback
 from ..casts import by_duckdb, cast
@@ -17,6 +13,7 @@ from ..types import BIGINT, BINARY, BOOLEAN, STRING, Kind, Type
 from ..values import Value, each, failure, let, null, sql, string
 from . import json_documents as documents
 from .json_documents import SURROGATE, Node, Number, Object, starts, unquoted
+from .json_schemas import parsed_schema
 from .nested_parts import checked, map_of_arrays, struct_of, when
 from .text_arguments import matches, strictly_text
 from .to_json import constant_options
@@ -29,30 +26,6 @@ _TIME_WITHOUT_ZONE = r"^[\x00- ]*[-+]?[-\d]*(?:[ T][\d:]*(?:\.\d*)?)?[\x00- ]*$"
 _BASE64 = "^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
 # DuckDB reads a fraction as a double, which may not keep so many digits.
 _LONG_NUMBER = r"[\d.]{17}"
-
-
-def _check_schema(kind: Type) -> None:
-    if kind.kind == Kind.MAP and kind.parts[0] != STRING:
-        raise BadInputError(f"the keys of a map in JSON are strings, so from_json cannot make {kind}")
-    if kind.kind in (*types.INTERVALS, Kind.FOREIGN, Kind.VOID) or "_corrupt_record" in kind.names:
-        raise refuse(f"from_json with the type {kind}")
-    for part in kind.parts:
-        _check_schema(part)
-
-
-@lru_cache(maxsize=256)
-def _schema(text: str) -> Type:
-    """A type, or a list of names and types as a table's columns are written."""
-    is_type = re.match(r"\s*(struct|array|map)\s*<", text, re.IGNORECASE)
-    try:
-        node = expression(f"CAST(NULL AS {text if is_type else f'STRUCT<{text}>'})")
-    except BadInputError:
-        node = None
-    if not isinstance(node, exp.Cast):
-        raise BadInputError(f"from_json needs a schema such as 'a INT, b ARRAY<STRING>', not '{text}'")
-    kind = types.of_syntax(node.args["to"])
-    _check_schema(kind)
-    return kind
 
 
 def _in_strict_json(node: Node, kind: Type) -> str:
@@ -79,8 +52,9 @@ def _in_strict_json(node: Node, kind: Type) -> str:
 def _may_read_on(error: json.JSONDecodeError) -> bool:
     """Spark catches a fault within a struct's member and reads on, from wherever its parser happens to stand."""
     before, after = documents.STRINGS.sub("", error.doc[: error.pos]), error.doc[error.pos :]
-    if error.msg.startswith("Unterminated") or "}" not in after:
-        return False
+    lacks_value = "':'" in error.msg or before.rstrip().endswith(":")
+    if error.msg.startswith("Unterminated") or not (after or lacks_value):
+        return False  # At the end of the text, reading on only fails again.
     structure, is_in_string, _ = before.partition('"')
     depth = sum(map(structure.count, "[{")) - sum(map(structure.count, "]}"))
     fault = ".{1,6}?" if "\\u" in error.msg else r"\\?."
@@ -91,7 +65,7 @@ def _may_read_on(error: json.JSONDecodeError) -> bool:
 def _json_for_schema(text: str, schema: str) -> str | None:
     if not text.strip(" \t\r\n"):
         return None
-    kind = _schema(schema)
+    kind = parsed_schema(schema)
     try:
         node = documents.parsed(text, documents.FOR_SCHEMAS)
     except json.JSONDecodeError as error:
@@ -229,7 +203,7 @@ def _from_json(call: Call, document: Value, schema: Value, options: Value | None
     for name, setting in constant_options(call, options).items():
         if (name, setting.upper()) != ("mode", "PERMISSIVE"):
             raise call.refuse(f"with the option {name}")
-    kind = _schema(written)
+    kind = parsed_schema(written)
 
     def strict(text: Value) -> Value:
         is_plain = documents.is_strict(text)

@@ -68,11 +68,11 @@ def parsed(text: str, decoder: json.JSONDecoder) -> Node:
     if "'" in text or "+I" in text or "-INF" in text:
         text = _STRINGS_AND_INFINITIES.sub(_standard_token, text)
     text = text.lstrip(" \t\r\n")
-    node: Node
     try:
-        node, end = decoder.raw_decode(text)
+        result: tuple[Node, int] = decoder.raw_decode(text)
     except RecursionError:  # Jackson gives up at about the same depth.
         raise json.JSONDecodeError("too deep", text, len(text)) from None
+    node, end = result
     runs_on = r"[^ \t\r\n]" if isinstance(node, Number) else r"\w"
     if not isinstance(node, Object | list | str) and re.match(runs_on, text[end : end + 1]):
         raise json.JSONDecodeError("a word or a number runs on", text, end)

@@ -8,12 +8,12 @@ from .. import types
 from ..callbacks import callback
 from ..coercion import ANY
 from ..registry import Call, Role, function
-from ..types import BOOLEAN, INT, STRING
+from ..types import BOOLEAN, INT, STRING, Kind
 from ..values import Value, each, let, packed, slots, sql, string
 from . import json_documents as documents
 from .json_documents import SURROGATE, Node, Object, as_text, is_strict
 from .json_paths import Step, Wildcard, found_at, steps_of
-from .nested_parts import array_of, when, without_nulls
+from .nested_parts import array_of, exactly, when, without_nulls
 from .text_arguments import matches, settled, strictly_text
 
 _TEXTS = types.array(STRING)
@@ -136,7 +136,7 @@ def _json_tuple(call: Call, document: Value, first: Value, *others: Value) -> Va
         strict = when(is_strict(text), text)
         return let([strict], lambda once: let([documents.names_of(once), documents.members_of(once)], with_members))
 
-    only = let([strictly_text(call, each) for each in (document, first, *others)], row)
+    only = let([exactly(call, each, "each argument", Kind.STRING) for each in (document, first, *others)], row)
     return array_of([only], only.type)
 
 

@@ -22,7 +22,7 @@ _OPTIONS = ("ignorenullfields", *(name for name, _ in _PATTERNS.values()))
 
 def constant_options(call: Call, options: Value | None) -> dict[str, str]:
     """With their names in lower case."""
-    if options is None or options.type == types.map_of(types.VOID, types.VOID):
+    if options is None:
         return {}
     if options.type != types.map_of(STRING, STRING):
         raise BadInputError(f"the options of {call.name} are written map('name', 'value', ...)")
