@@ -105,6 +105,12 @@ SORTS = {
         *("year", "YY", "quarter", "MM", "mon", "week", "DD", "day", "hour", "minute", "second", "millisecond"),
         *("microsecond", "decade"),
     ),
+    "window": [
+        "'1 day'",
+        "'10 minutes', '4 minutes'",
+        "'1 week', '1 week', '4 days'",
+        "'2 hours', '1 hour', '-5 minutes'",
+    ],
     "weekday": quoted("Mo", "TUE", "wednesday", "th", "Fri", "SA", "sunday", "x", " mon"),
     "printing": texts(
         *(
@@ -239,6 +245,10 @@ TEMPLATES = [
     Template("try_to_timestamp({word_text}, {word_reading!})", cases=15),
     Template("to_timestamp(date_format({timestamp}, {round_trip!:p}), {round_trip!:p})", cases=20),
     Template("sequence({datetime:a}, {datetime:a} + {interval:b} * {small_int}, {interval:b})", cases=10),
+    Template(
+        "SELECT window.start, window.end, count(*) FROM (SELECT {timestamp*} AS at FROM {rows}) GROUP BY window(at, {window!})"
+    ),
+    Template("SELECT id FROM {rows} WHERE {timestamp_ntz|date*} < {timestamp!}"),
     Template("sequence({date:a}, {date:a} + {small_int})", cases=3),
 ]
 
@@ -346,4 +356,11 @@ EXAMPLES = [
     ),
 ]
 
-QUERIES = []
+TIMES = "VALUES (TIMESTAMP_NTZ '2024-03-10 02:30:00'), (TIMESTAMP_NTZ '2024-03-10 03:10:00'), (NULL) t(at)"
+QUERIES = [
+    f"SELECT window(at, '1 hour') FROM {TIMES}",
+    f"SELECT window_time(window), n FROM (SELECT window(at, '1 day'), count(*) n FROM {TIMES} GROUP BY 1)",
+    f"SELECT window, count(*) FROM {TIMES} GROUP BY window(at, '1 hour') ORDER BY window.start",
+    f"SELECT count(*) FROM {TIMES} GROUP BY window(at, '1 month')",
+    *in_zone("America/Los_Angeles", f"SELECT at FROM {TIMES} WHERE at > TIMESTAMP '2024-03-10 03:20:00'"),
+]

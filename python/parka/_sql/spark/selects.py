@@ -52,6 +52,20 @@ def _name_grouping_keys(select: exp.Expr) -> None:
             call.set("expressions", [key.copy() for key in group.expressions])
 
 
+def _make_time_windows(select: exp.Expr) -> None:
+    """`GROUP BY window(...)` gives each row a column `window`, and repeats the row for each window that it is in."""
+    found = [call for call in select.find_all(exp.Anonymous) if call.name.lower() == "window"]
+    own = [call for call in found if call.parent_select is select]
+    if not (own and select.args.get("group")):
+        return
+    if len({tuple(call.expressions) for call in own}) > 1:
+        raise BadInputError("a SELECT may have only one kind of time window")
+    name = exp.to_identifier("window", quoted=True)
+    select.append("laterals", exp.Lateral(this=own[0].copy(), view=True, alias=exp.TableAlias(columns=[name])))
+    for call in own:
+        call.replace(exp.Column(this=name.copy()))
+
+
 class Select:
     def __init__(self, translator: Translator, node: exp.Expr, source: Relation | None, outer: Scope | None) -> None:
         self._translator, self._node, self._source, self._outer = translator, node, source, outer
@@ -217,4 +231,5 @@ class Select:
 
 def translate(translator: Translator, node: exp.Select, outer: Scope | None) -> Rows:
     allow_only(node, "SELECT", *_CLAUSES, "qualify", "windows", *ORDER_AND_LIMIT)
+    _make_time_windows(node)
     return Select(translator, node, Relations(translator, outer).of_select(node), outer).rows()

@@ -42,6 +42,7 @@ from . import (  # noqa: F401
     time_formats,
     time_makers,
     time_parsing,
+    time_windows,
     to_json,
     urls,
     window_functions,

@@ -8,6 +8,7 @@ from ..registry import Call, function, template
 from ..types import BOOLEAN, Kind, Type
 from ..values import Value, constant, let, slots, sql
 from .ordering import sortable
+from .time_zones import is_calm, wall_clock
 
 _IN_DUCKDB = {"==": "=", "<>": "!=", "<=>": "IS NOT DISTINCT FROM", "equal_null": "IS NOT DISTINCT FROM"}
 _TIMES = (*types.DATETIMES, Kind.STRING)
@@ -61,8 +62,20 @@ def _by_position(left: Type, right: Type) -> Type | None:
     return wider_type(left, types.struct(zip(left.names, right.parts, strict=True)), with_strings=False)
 
 
+def _is_local_column(value: Value) -> bool:
+    return value.kind in (Kind.DATE, Kind.TIMESTAMP_NTZ) and not value.is_constant
+
+
 def _compare(operator: str, left: Value, right: Value) -> Value:
-    return sql(f"{{0}} {operator} {{1}}", BOOLEAN, *comparable(left, right))
+    text = f"{{0}} {operator} {{1}}"
+    result = sql(text, BOOLEAN, *comparable(left, right))
+    for column, fixed in ((left, right), (right, left)):
+        if _is_local_column(column) and fixed.is_constant and fixed.kind == Kind.TIMESTAMP:
+            # Converting the constant and not the column lets the scan take the filter. DuckDB folds the CASE.
+            sides = (wall_clock(side) if side is fixed else side for side in (left, right))
+            choice = "CASE WHEN {0} THEN {1} ELSE {2} END"
+            return sql(choice, BOOLEAN, is_calm(fixed), sql(text, BOOLEAN, *sides), result)
+    return result
 
 
 @function("= == != <> < <= > >= <=> equal_null", ANY)

@@ -50,7 +50,7 @@ def _fields(kind: Type) -> tuple[str, ...]:
     return _FIELDS[_FIELDS.index(kind.names[0]) : _FIELDS.index(kind.names[1]) + 1]
 
 
-def _read_units(text: str) -> tuple[list[int], list[str]] | None:
+def read_units(text: str) -> tuple[list[int], list[str]] | None:
     """The months, days and microseconds, and the fields that were named."""
     rest, totals, fields = re.sub(r"^interval\s+", "", text.strip(BLANKS).lower()), [0, 0, 0], []
     while term := _TERM.match(rest):
@@ -65,7 +65,7 @@ def _read_units(text: str) -> tuple[list[int], list[str]] | None:
 
 
 def _read_calendar_interval(text: str) -> dict[str, int] | None:
-    found = _read_units(text)
+    found = read_units(text)
     return dict(zip(_PARTS.names, found[0], strict=True)) if found else None
 
 
@@ -104,7 +104,7 @@ def _constant(count: int, kind: Type) -> Value:
 
 
 def _of_units(text: str) -> Value:
-    found = _read_units(text)
+    found = read_units(text)
     if found is None:
         raise BadInputError(f"'{text}' is not an interval, or is too long for one")
     (months, days, time), fields = found[0], sorted(found[1], key=_FIELDS.index)

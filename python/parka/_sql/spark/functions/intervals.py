@@ -8,16 +8,16 @@ from collections.abc import Callable
 
 from ...._errors import BadInputError
 from .. import types
-from ..casts import cast_rule
+from ..casts import by_duckdb, cast_rule
 from ..coercion import NUMERIC, coerced
 from ..registry import Call, function
-from ..types import BIGINT, CALENDAR_INTERVAL, DOUBLE, INT, Kind, Type
+from ..types import BIGINT, CALENDAR_INTERVAL, DOUBLE, HUGEINT, INT, Kind, Type
 from ..values import Value, constant, failure, let, sql
+from .decimals import unscaled
 from .time_zones import DAY, HOUR, MINUTE, SECOND, micros
 
 # How many months or microseconds each field has.
 UNITS = {"year": 12, "month": 1, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SECOND}
-_HUGEINT = types.foreign("HUGEINT")
 _SECONDS = types.decimal(18, 6)
 _ZERO = constant(0, INT)
 _NO_SECONDS = constant(0, _SECONDS)
@@ -60,24 +60,23 @@ def of_parts(months: Value, days: Value, time: Value) -> Value:
     return sql(template, CALENDAR_INTERVAL, months, days, time)
 
 
-def _unscaled(number: Value) -> Value:
-    """The digits of an integer or a decimal, without the point."""
-    digits = "replace(CAST({0} AS VARCHAR), '.', '')" if number.type.scale else "{0}"
-    return sql(f"CAST({digits} AS HUGEINT)", _HUGEINT, number)
+def _digits(number: Value) -> Value:
+    """Of an integer or a decimal, without the point."""
+    return by_duckdb(unscaled(number) if number.kind == Kind.DECIMAL else number, HUGEINT)
 
 
 def scaled_decimal(number: Value, digits: int) -> Value:
     """A decimal times a power of ten, cut to a BIGINT."""
     shift = digits - number.type.scale
     return sql(
-        f"CAST({{0}} {'*' if shift >= 0 else '//'} {{1}} AS BIGINT)", BIGINT, _unscaled(number), 10 ** abs(shift)
+        f"CAST({{0}} {'*' if shift >= 0 else '//'} {{1}} AS BIGINT)", BIGINT, _digits(number), 10 ** abs(shift)
     )
 
 
 def _rounded_quotient(dividend: Value, divisor: Value | int) -> Value:
     """Halves go away from zero."""
     template = "{0} // {1} + CASE WHEN abs({0} % {1}) * 2 >= abs({1}) THEN sign({0}) * sign({1}) ELSE 0 END"
-    return sql(template, _HUGEINT, dividend, divisor)
+    return sql(template, HUGEINT, dividend, divisor)
 
 
 def _times(count: Value, factor: Value) -> Value:
@@ -85,7 +84,7 @@ def _times(count: Value, factor: Value) -> Value:
         return sql("CAST(round(CAST({0} AS DOUBLE) * CAST({1} AS DOUBLE)) AS BIGINT)", BIGINT, count, factor)
     if factor.kind in types.INTEGERS:
         return sql("{0} * {1}", BIGINT, count, factor)
-    return _rounded_quotient(sql("{0} * {1}", _HUGEINT, count, _unscaled(factor)), 10**factor.type.scale)
+    return _rounded_quotient(sql("{0} * {1}", HUGEINT, count, _digits(factor)), 10**factor.type.scale)
 
 
 def _widest(value: Value) -> Type:
@@ -117,13 +116,13 @@ def divided(value: Value, divisor: Value, tries: bool = False) -> Value:
 
     def quotient(count: Value, by: Value) -> Value:
         if by.kind in types.FLOATS:
-            exact = sql("CAST(round(CAST({0} AS DOUBLE) / CAST({1} AS DOUBLE)) AS HUGEINT)", _HUGEINT, count, by)
+            exact = sql("CAST(round(CAST({0} AS DOUBLE) / CAST({1} AS DOUBLE)) AS HUGEINT)", HUGEINT, count, by)
         else:
-            dividend = sql("CAST({0} AS HUGEINT) * {1}", _HUGEINT, count, 10**by.type.scale)
-            exact = _rounded_quotient(dividend, _unscaled(by))
-        by_zero = constant(None, _HUGEINT) if tries else failure("an interval is divided by zero", _HUGEINT)
+            dividend = sql("CAST({0} AS HUGEINT) * {1}", HUGEINT, count, 10**by.type.scale)
+            exact = _rounded_quotient(dividend, _digits(by))
+        by_zero = constant(None, HUGEINT) if tries else failure("an interval is divided by zero", HUGEINT)
         template = "CASE WHEN {0} != 0 THEN {2} WHEN {0} = 0 AND {1} IS NOT NULL THEN {3} END"
-        return sql(template, _HUGEINT, by, count, exact, by_zero)
+        return sql(template, HUGEINT, by, count, exact, by_zero)
 
     number = coerced(divisor, NUMERIC, "the divisor of an interval")
     return of_amount(let([amount(value), number], quotient), _widest(value))

@@ -68,7 +68,7 @@ def _clock_field(call: Call, time: Value) -> Value:
 
 
 def _interval_field(value: Value, field: str) -> Value | None:
-    fields = types.YEAR_MONTH_FIELDS + types.DAY_TIME_FIELDS
+    fields: tuple[str, ...] = types.YEAR_MONTH_FIELDS + types.DAY_TIME_FIELDS
     if value.type == CALENDAR_INTERVAL:
         months, days, time = parts(value)
     else:

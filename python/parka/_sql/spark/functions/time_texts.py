@@ -21,7 +21,7 @@ from .time_zones import (
     duckdb_zone,
     instant,
     of_micros,
-    offset_seconds,
+    offset_around,
     wall_clock,
 )
 
@@ -124,13 +124,13 @@ def read_constant(text: str, kind: Type) -> Value:
     if parsed is None or (parsed["is_today"] and kind == TIMESTAMP_NTZ):
         return null(kind)
     zone = parsed["zone"] or SESSION_ZONE.get()
-    offset = offset_seconds(zone) if kind == TIMESTAMP else 0
+    offset = offset_around(zone, parsed["micros"]) if kind == TIMESTAMP else 0
     if parsed["is_today"]:
         return _of_parsed(constant(parsed["micros"], BIGINT), string(zone), constant(True, BOOLEAN))
     if offset is None:
         return instant(of_micros(constant(parsed["micros"], BIGINT), TIMESTAMP_NTZ), string(zone))
 
-    count = parsed["micros"] - offset * SECOND
+    count = parsed["micros"] - offset
     try:
         return constant(_EPOCH.replace(tzinfo=UTC if kind == TIMESTAMP else None) + timedelta(microseconds=count), kind)
     except OverflowError:

@@ -7,14 +7,14 @@ functions of instants are slow, and take the later instant of a repeated hour wh
 import re
 from collections.abc import Callable
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 
 import duckdb
 
 from ...._errors import BadInputError
 from ..callbacks import callback
-from ..types import BIGINT, STRING, TIMESTAMP, TIMESTAMP_NTZ, Type
-from ..values import Value, failure, let, sql, string
+from ..types import BIGINT, BOOLEAN, STRING, TIMESTAMP, TIMESTAMP_NTZ, Type
+from ..values import Value, constant, failure, let, slots, sql, string
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -26,6 +26,8 @@ SESSION_ZONE: ContextVar[str] = ContextVar("session_zone")
 
 _OFFSET = re.compile(r"(?:UTC|GMT|UT)?([+-])(\d\d?|\d{4}|\d{6}|\d\d?:\d\d?|\d\d?:\d\d:\d\d)", re.ASCII)
 _FIXED_HOURS = {"Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "Etc/UTC": 0, "Etc/GMT": 0, "EST": -5, "MST": -7, "HST": -10}
+_BLOCK_DAYS = 4096
+_CALM_DAYS = 2  # No zone is as far as this from UTC, or changes its clocks and changes them back within a day.
 _LIKE_A_REGION = r"UTC|[A-Z][a-z]+/[A-Z][a-z].*"
 
 
@@ -59,6 +61,29 @@ def duckdb_zone(name: str) -> str | None:
     if not rest and -12 * 3600 <= offset <= 14 * 3600:
         return f"Etc/GMT{-offset // 3600:+}" if offset else "UTC"  # These names have the opposite sign.
     return f"GMT{'-' if offset < 0 else '+'}{hours:02}:{rest // 60:02}" + (f":{rest % 60:02}" if rest % 60 else "")
+
+
+@lru_cache(64)
+def _daily_offsets(region: str, block: int) -> list[int]:
+    """Of a block of days, and of some more on either side."""
+    query = (
+        f"SELECT epoch_us(timezone(?, make_timestamptz(day * {DAY}))) - day * {DAY}"
+        " FROM range(?, ?) AS days(day) ORDER BY day"
+    )
+    days = [block * _BLOCK_DAYS - _CALM_DAYS, (block + 1) * _BLOCK_DAYS + _CALM_DAYS + 1]
+    with duckdb.connect() as database:
+        return [offset for (offset,) in database.execute(query, [region, *days]).fetchall()]
+
+
+def offset_around(name: str, count: int) -> int | None:
+    """A zone's offset in microseconds, unless its clocks change within a few days of this time."""
+    if (seconds := offset_seconds(name)) is not None:
+        return seconds * SECOND
+    if name not in _regions() or abs(count) >= 1 << 62:
+        return None
+    block, day = divmod(count // DAY, _BLOCK_DAYS)
+    offsets = set(_daily_offsets(name, block)[day : day + 2 * _CALM_DAYS + 2])
+    return offsets.pop() if len(offsets) == 1 else None
 
 
 _checked_zone = callback([STRING], STRING)(duckdb_zone)
@@ -110,6 +135,17 @@ def wall_clock(time: Value, zone: Value | None = None) -> Value:
     if (offset := fixed_offset(zone)) is not None:
         return relabelled(time, TIMESTAMP_NTZ, offset)
     return sql("timezone({0}, {1})", TIMESTAMP_NTZ, _zone_for_duckdb(zone), time)
+
+
+def is_calm(time: Value) -> Value:
+    """Whether the session's clocks are not changed within a few days of an instant."""
+
+    def over_days(once: Value) -> Value:
+        near = (relabelled(once, TIMESTAMP, days * DAY) for days in range(-_CALM_DAYS, _CALM_DAYS + 1))
+        offsets = [sql("{0} - {1}", BIGINT, micros(wall_clock(each)), micros(each)) for each in near]
+        return sql(f"len(list_distinct([{slots(len(offsets))}])) = 1", BOOLEAN, *offsets)
+
+    return constant(True, BOOLEAN) if fixed_offset(session_zone()) is not None else let([time], over_days)
 
 
 def instant(local: Value, zone: Value | None = None) -> Value:
