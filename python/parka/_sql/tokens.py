@@ -111,6 +111,8 @@ def with_plain_calls(tokens: list[Token], special_names: Collection[str]) -> lis
 
         call = tokens[position - 1]
         name = _word(call)
+        if call.token_type == TokenType.WINDOW:
+            call.token_type = TokenType.VAR  # The clause of that name has no parenthesis there.
         if (name in _SEPARATORS or name in _UNIT_COMES_FIRST) and (own := list(_own_tokens(tokens, position))):
             unneeded.update(map(id, _use_commas(call, own)))
         if name in disguised:

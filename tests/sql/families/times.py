@@ -245,9 +245,7 @@ TEMPLATES = [
     Template("try_to_timestamp({word_text}, {word_reading!})", cases=15),
     Template("to_timestamp(date_format({timestamp}, {round_trip!:p}), {round_trip!:p})", cases=20),
     Template("sequence({datetime:a}, {datetime:a} + {interval:b} * {small_int}, {interval:b})", cases=10),
-    Template(
-        "SELECT window.start, window.end, count(*) FROM (SELECT {timestamp*} AS at FROM {rows}) GROUP BY window(at, {window!})"
-    ),
+    Template("SELECT window.start, window.end, count(*) FROM {rows} GROUP BY window({timestamp*}, {window!})"),
     Template("SELECT id FROM {rows} WHERE {timestamp_ntz|date*} < {timestamp!}"),
     Template("sequence({date:a}, {date:a} + {small_int})", cases=3),
 ]
@@ -358,6 +356,7 @@ EXAMPLES = [
 
 TIMES = "VALUES (TIMESTAMP_NTZ '2024-03-10 02:30:00'), (TIMESTAMP_NTZ '2024-03-10 03:10:00'), (NULL) t(at)"
 QUERIES = [
+    f"SELECT count(*) FROM {TIMES} GROUP BY at IS NULL, window(at, '1 hour') HAVING window.start IS NOT NULL",
     f"SELECT window(at, '1 hour') FROM {TIMES}",
     f"SELECT window_time(window), n FROM (SELECT window(at, '1 day'), count(*) n FROM {TIMES} GROUP BY 1)",
     f"SELECT window, count(*) FROM {TIMES} GROUP BY window(at, '1 hour') ORDER BY window.start",

@@ -1,4 +1,4 @@
-"""`window`, which gives the stretches of time of one length that hold a timestamp. They are counted from 1970 in UTC."""
+"""`window`, which gives the spans of one length that hold a timestamp. They are counted from 1970 in UTC."""
 
 from ...._errors import BadInputError
 from .. import types
