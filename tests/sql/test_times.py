@@ -79,8 +79,8 @@ def test_a_constant_time_is_pushed_into_the_scan(tmp_path, zone, condition):
         "zoned": [datetime(2024, 1, 15, tzinfo=UTC), datetime(2024, 6, 15, tzinfo=UTC)],
         "plain": [datetime(2024, 1, 15), datetime(2024, 6, 15)],
     }
-    parka.write(tmp_path / "t", pa.table(rows), record_key="id")
-    table = parka.HudiTable(tmp_path / "t")
+    table = parka.HudiTable.create(tmp_path / "t", pa.table(rows).schema, record_key="id")
+    table.upsert(pa.table(rows))
     start = f"SET TIME ZONE '{zone}';"
 
     plan = "\n".join(

@@ -16,7 +16,7 @@ from .calls import stand_in
 from .casts import cast
 from .coercion import common_type
 from .expressions import Expressions
-from .functions.time_zones import SESSION_ZONE
+from .functions.time_zones import SESSION_ZONE, duckdb_zone
 from .rows import Relation, Rows, relation, select_list
 from .scope import Column, Scope
 from .types import Type
@@ -32,7 +32,9 @@ class Translator:
         self._connection = connection
         self._common: dict[str, Rows] = {}  # By name in lower case. The SQL of each is our name for it.
         self._numbers = count(1)
-        SESSION_ZONE.set(connection.engine.time_zone or connection.rows("SELECT current_setting('TimeZone')")[0][0])
+        zone = connection.engine.time_zone or ""
+        # DuckDB knows the machine's zone, and the proper spelling of one such as 'europe/oslo'.
+        SESSION_ZONE.set(zone if duckdb_zone(zone) else connection.rows("SELECT current_setting('TimeZone')")[0][0])
 
     def new_alias(self) -> str:
         return quoted(f"$from{next(self._numbers)}")

@@ -123,6 +123,9 @@ def _difference(left: Value, right: Value) -> Value | None:
 def _computed(name: str, left: Value, right: Value, tries: bool) -> Value:
     result = None
     if name in ("+", "-"):
+        # Whether Spark takes text beside a computed interval depends on the order of its analyzer's rules.
+        if STRING in (left.type, right.type) and any(is_interval(side) and not side.is_cheap for side in (left, right)):
+            raise BadInputError(f"text {name} a computed interval needs a CAST of the text to TIMESTAMP")
         result = _sum(left, right) if name == "+" else _difference(left, right)
     elif name == "*" and (is_interval(left) or is_interval(right)):
         result = multiplied(left, right) if is_interval(left) else multiplied(right, left)

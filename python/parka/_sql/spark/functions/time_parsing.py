@@ -147,7 +147,9 @@ def parsed(text: Value, pattern: str, kind: Type) -> Value:
         ways = [_by_strptime(once, parts, kind), _by_groups(once, parts, strict_expression(parts), kind, False)]
         if old := old_expression(parts):
             advice = string(f"' does not quite fit the pattern '{pattern}'; write a pattern for all of the text")
-            nearly = sql("{0} IS NOT NULL", BOOLEAN, _by_groups(once, parts, old, TIMESTAMP_NTZ, True))
+            # Spark 2 also read the digits of other scripts.
+            in_ascii = sql(r"regexp_replace({0}, '[^\P{{Nd}}0-9]', '1', 'g')", STRING, once)
+            nearly = sql("{0} IS NOT NULL", BOOLEAN, _by_groups(in_ascii, parts, old, TIMESTAMP_NTZ, True))
             wrong = failure(sql("'''' || {0} || {1}", STRING, once, advice), kind)
             ways.append(sql("CASE WHEN {0} THEN {1} END", kind, nearly, wrong))
         found = [way for way in ways if way]

@@ -56,7 +56,7 @@ def duckdb_zone(name: str) -> str | None:
     """DuckDB's name for a zone of Spark's, if it is one. DuckDB itself would drop the minutes of 'UTC+05:30'."""
     offset = offset_seconds(name)
     if offset is None:
-        return name if name in _regions() else None
+        return name if name and name in _regions() else None
     hours, rest = divmod(abs(offset), 3600)
     if not rest and -12 * 3600 <= offset <= 14 * 3600:
         return f"Etc/GMT{-offset // 3600:+}" if offset else "UTC"  # These names have the opposite sign.
