@@ -247,6 +247,7 @@ EXAMPLES = [
     "str_to_map('a:1,a:2')",
     "soundex(1)",
     "to_json(1)",
+    """from_json('[{"a":[{"b":[{"c":"x"}]}]}]', 'ARRAY<STRUCT<a: ARRAY<STRUCT<b: ARRAY<STRUCT<c: STRING>>>>>>')""",
     """schema_of_json('[{"b":1,"a b":[],"1":{},"c":""},{"b":12345678901234567890123,"c":2,"d":[{}]}]')""",
     """from_json('{"a":[1.5]}', schema_of_json('{"a":[1,2.5]}'))""",
     """from_json('{"a":"x"}', 'a VARCHAR(3)')""",

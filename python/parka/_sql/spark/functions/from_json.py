@@ -9,12 +9,12 @@ from ..callbacks import callback
 from ..casts import by_duckdb, cast
 from ..coercion import ANY
 from ..registry import Call, apply, function
-from ..types import BIGINT, BINARY, BOOLEAN, STRING, Kind, Type
-from ..values import Value, each, failure, let, null, sql, string
+from ..types import BIGINT, BINARY, BOOLEAN, INT, STRING, Kind, Type
+from ..values import Value, constant, each, failure, let, null, sql, string
 from . import json_documents as documents
 from .json_documents import SURROGATE, Node, Number, Object, starts, unquoted
 from .json_schemas import parsed_schema
-from .nested_parts import checked, map_of_arrays, struct_of, when
+from .nested_parts import array_of, checked, has_null, item_at, map_of_arrays, present, struct_of, when, without_nulls
 from .text_arguments import matches, strictly_text
 from .to_json import constant_options
 
@@ -80,10 +80,6 @@ def _json_for_schema(text: str, schema: str) -> str | None:
     return _in_strict_json(node, kind.element if is_lone_item else kind)
 
 
-def _is_missed(part: Value, result: Value) -> Value:
-    return sql("{0} != 'null' AND {1} IS NULL", BOOLEAN, part, result)
-
-
 def _whole_number(part: Value, kind: Type) -> Value:
     return when(matches(part, "^-?[0-9]+$"), by_duckdb(part, kind, tries=True))
 
@@ -121,26 +117,23 @@ def _bytes(text: Value) -> Value:
 
 
 def _all_or_none(call: Call, parts: Value, kind: Type) -> Value:
-    def result(given: Value) -> Value:
-        count = sql("len(list_filter({0}, lambda item: item != 'null'))", BIGINT, given)
-        items = each(given, lambda part: _read(call, part, kind))
+    """`parts` is computed a second time only if some item is null."""
+
+    def unless_missed(items: Value) -> Value:
+        count = sql("len({0})", BIGINT, without_nulls(items))
+        given = sql("len(list_filter({0}, lambda part: part != 'null'))", BIGINT, parts)
         return sql(
-            "CASE WHEN len(list_filter({0}, lambda item: item IS NOT NULL)) = {1} THEN {0} END",
-            items.type,
-            items,
-            count,
+            "CASE WHEN NOT {1} THEN {0} WHEN {2} = {3} THEN {0} END", items.type, items, has_null(items), count, given
         )
 
-    return let([parts], result)
+    return let([each(parts, lambda part: _read(call, part, kind))], unless_missed)
 
 
 def _map(call: Call, whole: Value, kind: Type) -> Value:
     def paired(names: Value, values: Value) -> Value:
         repeats = sql("list_unique({0}) < len({0})", BOOLEAN, names)
-        result = checked(
-            repeats, "from_json cannot make a map of an object that repeats a name", map_of_arrays(names, values)
-        )
-        return when(sql("{0} IS NOT NULL", BOOLEAN, values), result)
+        message = "from_json cannot make a map of an object that repeats a name"
+        return when(present(values), checked(repeats, message, map_of_arrays(names, values)))
 
     return let([documents.names_of(whole), _all_or_none(call, documents.members_of(whole), kind.parts[1])], paired)
 
@@ -148,25 +141,23 @@ def _map(call: Call, whole: Value, kind: Type) -> Value:
 def _struct(call: Call, whole: Value, kind: Type) -> Value:
     """Of members with the same name the last counts. Where that one does not fit, Spark would keep an earlier one."""
 
-    def with_members(names: Value, parts: Value) -> Value:
-        def member(name: str, own: Type) -> Value:
-            def unless_hidden(part: Value, result: Value) -> Value:
-                repeats = sql(
-                    "list_position({0}, {1}) + list_position(list_reverse({0}), {1}) <= len({0})",
-                    BOOLEAN,
-                    names,
-                    string(name),
-                )
-                message = f"from_json met the member '{name}' twice, the second time with a value that is no {own}"
-                return checked(sql("{0} AND {1}", BOOLEAN, _is_missed(part, result), repeats), message, result)
+    def in_schema_order(names: Value, parts: Value) -> Value:
+        template = "{0}[list_position({1}, {2})]"
+        return array_of([sql(template, STRING, parts, names, string(name)) for name in kind.names], STRING)
 
-            last = sql("{0}[list_position({1}, {2})]", STRING, parts, names, string(name))
-            return let([last], lambda part: let([part, _read(call, part, own)], unless_hidden))
+    def member(part: Value, name: str, own: Type) -> Value:
+        message = f"from_json met the member '{name}' twice, the second time with a value that is no {own}"
+        is_given = sql("{0} != 'null'", BOOLEAN, part)
+        hides_another = when(is_given, documents.repeats(documents.names_of(whole), name))
+        return sql("coalesce({0}, {1})", own, _read(call, part, own), when(hides_another, failure(message, own)))
 
-        return struct_of((name, member(name, own)) for name, own in kind.members)
+    def members(parts: Value) -> Value:
+        numbered = enumerate(kind.members, 1)
+        return struct_of((name, member(item_at(parts, constant(n, INT)), name, own)) for n, (name, own) in numbered)
 
+    # The members are read within one lambda and no more, since DuckDB's time to bind doubles with each that is nested.
     lists = (documents.names_of(whole), documents.members_of(whole))
-    return let([sql("list_reverse({0})", _TEXTS, each) for each in lists], with_members)
+    return let([let([sql("list_reverse({0})", _TEXTS, each) for each in lists], in_schema_order)], members)
 
 
 def _read(call: Call, part: Value, kind: Type) -> Value:

@@ -12,8 +12,7 @@ from typing import TypeAlias
 
 from .. import types
 from ..callbacks import callback
-from ..casts import cast
-from ..types import BOOLEAN, DOUBLE, STRING
+from ..types import BOOLEAN, STRING
 from ..values import Value, constant, let, sql, string
 from .java_digits import java_text
 from .nested_parts import when
@@ -21,7 +20,8 @@ from .text_arguments import SURROGATE_PAIR, matches
 
 # Each of these may also be found within a string, which only sends the row the slow way.
 _ONLY_DUCKDB_READS = r"(?:^|[,:\[])\s*[-+]?(?i:nan|inf|infinity)\s*(?:[,\]}]|$)|,\s*[\]}]"
-_JAVA_COPIES_OTHERWISE = rf"[\[,:]-?(?:\d+(?:\.\d+)?[eE]|\d{{8,}}\.|0\.000)|{SURROGATE_PAIR}"
+SCIENTIFIC_IN_JAVA = r"-?(?:\d+(?:\.\d+)?[eE]|\d{8,}\.|0\.000)"
+_JAVA_COPIES_OTHERWISE = rf"(?:^|[\[,:]){SCIENTIFIC_IN_JAVA}|{SURROGATE_PAIR}"
 
 STRINGS = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""", re.DOTALL)
 _STRINGS_AND_INFINITIES = re.compile(rf"{STRINGS.pattern}|[+-]INF|\+Infinity", re.DOTALL)
@@ -141,6 +141,11 @@ def members_of(whole: Value) -> Value:
     return sql("CAST(json_extract({0}, '$.*') AS VARCHAR[])", types.array(STRING), whole)
 
 
+def repeats(names: Value, name: str) -> Value:
+    template = "list_position({0}, {1}) + list_position(list_reverse({0}), {1}) <= len({0})"
+    return sql(template, BOOLEAN, names, string(name))
+
+
 def unquoted(part: Value) -> Value:
     return sql("json_extract_string({0}, '$')", STRING, part)
 
@@ -154,12 +159,7 @@ def copied(value: Value, escapes_pairs: bool = True) -> Value:
     """JSON that DuckDB wrote, as Jackson would have written it."""
 
     def rewritten(part: Value) -> Value:
-        slow = _json_copy(part, constant(escapes_pairs, BOOLEAN))
-        number = sql("TRY_CAST({0} AS DOUBLE)", DOUBLE, part)
-        fraction = let([number], lambda once: when(sql("isfinite({0})", BOOLEAN, once), cast(once, STRING), slow))
-        is_odd_fraction = matches(part, r"^-?(?:[\d.]+[eE]|\d{8,}\.|0\.000)")
-        scalar = when(is_odd_fraction, fraction, part)
-        return when(starts(part, '{["'), when(matches(part, _JAVA_COPIES_OTHERWISE), slow, part), scalar)
+        return when(matches(part, _JAVA_COPIES_OTHERWISE), _json_copy(part, constant(escapes_pairs, BOOLEAN)), part)
 
     return let([value], rewritten)
 

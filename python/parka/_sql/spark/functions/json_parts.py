@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from ...._errors import BadInputError
 from .. import types
 from ..callbacks import callback
+from ..casts import cast
 from ..coercion import ANY
 from ..registry import Call, Role, function
-from ..types import BOOLEAN, INT, STRING, Kind
+from ..types import BOOLEAN, DOUBLE, INT, STRING, Kind
 from ..values import Value, each, let, packed, slots, sql, string
 from . import json_documents as documents
 from .json_documents import SURROGATE, Node, Object, as_text, is_strict
 from .json_paths import Step, Wildcard, found_at, steps_of
-from .nested_parts import array_of, exactly, when, without_nulls
+from .nested_parts import array_of, exactly, present, when, without_nulls
 from .text_arguments import matches, settled, strictly_text
 
 _TEXTS = types.array(STRING)
@@ -54,14 +55,16 @@ def _repeats_a_name(text: Value, steps: Sequence[Step]) -> Value:
     for position, step in enumerate(steps):
         if isinstance(step, str):
             names = sql("json_keys({0}, {1})", _TEXTS, text, _duckdb_path(steps[:position]))
-            is_repeated = "list_position({0}, {1}) + list_position(list_reverse({0}), {1}) <= len({0})"
-            tests.append(sql(is_repeated, BOOLEAN, names, string(step)))
+            tests.append(documents.repeats(names, step))
     return sql(f"coalesce({slots(len(tests), ' OR ') or 'false'}, false)", BOOLEAN, *tests)
 
 
 def _at_plain_path(text: Value, steps: Sequence[Step], slow: Value) -> Value:
     def result(part: Value) -> Value:
-        return when(sql("{0} IS NOT NULL", BOOLEAN, part), as_text(part), when(_repeats_a_name(text, steps), slow))
+        number = sql("TRY_CAST({0} AS DOUBLE)", DOUBLE, part)
+        is_fraction = sql("{0} AND isfinite({1})", BOOLEAN, matches(part, f"^{documents.SCIENTIFIC_IN_JAVA}"), number)
+        found = when(is_fraction, cast(number, STRING), as_text(part))
+        return when(present(part), found, when(_repeats_a_name(text, steps), slow))
 
     return let([_found(text, steps) if steps else documents.extracted(text, string("$"))], result)
 
