@@ -37,7 +37,7 @@ def parsed_schema(text: str) -> Type:
         node = None
     if not isinstance(node, exp.Cast):
         raise BadInputError(f"from_json needs a schema such as 'a INT, b ARRAY<STRING>', not '{text}'")
-    if any(part.is_type("char", "varchar") for part in node.find_all(exp.DataType)):
+    if re.search(r"\b(var)?char\s*\(\s*\d", text, re.IGNORECASE):
         raise BadInputError("the schema of from_json takes STRING, not CHAR or VARCHAR")
     kind = types.of_syntax(node.args["to"])
     _check_readable(kind)
