@@ -1,5 +1,5 @@
-"""What the comparison of single expressions cannot show of dates and times: that the table of pattern letters is whole,
-that no pattern crashes, and that constants reach the scan."""
+"""What Spark's answers cannot show of dates and times: that the table of pattern letters is whole, that no pattern
+crashes, that constants reach the scan, and how the types that Spark lacks behave."""
 
 import random
 import re
@@ -16,7 +16,7 @@ from spark_answers import kept_answers
 from sql_cases import kept_cases
 
 USES = {"prints": "date_format(now(), ?)", "reads": "to_timestamp('1', ?)"}
-ONE_RUN = re.compile(r"; (date_format|to_timestamp)\(.*, '(\w+)'\)$")
+ONE_RUN = re.compile(r"(?:^|; )(date_format|to_timestamp)\(.*, '(\w+)'\)$")
 
 
 def supported(use):
@@ -88,3 +88,25 @@ def test_a_constant_time_is_pushed_into_the_scan(tmp_path, zone, condition):
     )
     assert "Filters:" in plan
     assert parka.sql(f"{start} SELECT id FROM t WHERE {condition}", t=table).to_arrow()["id"].to_pylist() == [1]
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_nanoseconds_are_kept_by_a_sum_and_never_rounded_up(zone):
+    frame = pa.table({"at": pa.array([-1], pa.timestamp("ns", zone))})
+    query = "SET TIME ZONE 'UTC'; SELECT at + INTERVAL 1 DAY, year(at), CAST(at AS DATE) FROM frame"
+    later, year, day = parka.sql(query, frame=frame).to_arrow().columns
+    assert (later[0].value, year[0].as_py(), day[0].as_py()) == (86_400 * 10**9 - 1, 1969, date(1969, 12, 31))
+
+
+@pytest.mark.parametrize("zone", ["+05:30", "UTC+5:30", "asia/kolkata"])
+def test_python_can_read_a_timestamp_in_the_sessions_zone(zone):
+    (at,) = parka.sql(f"SET TIME ZONE '{zone}'; SELECT timestamp_seconds(0)").to_arrow()[0].to_pylist()
+    assert at.isoformat() == "1970-01-01T05:30:00+05:30"
+
+
+def test_an_interval_may_count_a_column():
+    query = "SELECT DATE '2024-01-31' + INTERVAL n MONTH, DATE '2024-01-31' - INTERVAL n DAYS FROM VALUES (1L) t(n)"
+    assert [column[0].as_py() for column in parka.sql(query).to_arrow().columns] == [
+        date(2024, 2, 29),
+        date(2024, 1, 30),
+    ]

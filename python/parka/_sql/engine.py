@@ -113,6 +113,7 @@ class Connection(_duckdb.Connection):
         zone = duckdb_zone(self.engine.time_zone or "") or ""
         if not zone.startswith("GMT") or ":" not in zone:
             return kind
+        kind = _uuids.replaced(kind, pa.timestamp("ns", zone).equals, pa.timestamp("ns", zone[3:9]))
         return _uuids.replaced(kind, pa.timestamp("us", zone).equals, pa.timestamp("us", zone[3:9]))
 
     def follow_sources(self) -> None:

@@ -32,6 +32,11 @@ def by_duckdb(value: Value, kind: Type, tries: bool = False) -> Value:
 
 def native(value: Value) -> Value:
     """In one of Spark's types, if there is one near its own."""
+    if value.type.nearest and value.type.has_nanoseconds:
+        # DuckDB's cast would round, which takes the last instant of a year into the next.
+        make = "make_timestamptz" if value.type.nearest == types.TIMESTAMP else "make_timestamp"
+        nanos = sql("epoch_ns({0})", types.BIGINT, value)
+        return sql(f"{make}({{0}} // 1000 - CAST({{0}} % 1000 < 0 AS BIGINT))", value.type.nearest, nanos)
     return by_duckdb(value, value.type.nearest) if value.type.nearest else value
 
 

@@ -86,6 +86,10 @@ class Type:
         bits = 8 << INTEGERS.index(self.kind)
         return -(1 << (bits - 1)), (1 << (bits - 1)) - 1
 
+    @property
+    def has_nanoseconds(self) -> bool:
+        return self.kind == Kind.FOREIGN and self.names[0].endswith("_NS")
+
     def holds(self, *kinds: Kind) -> bool:
         """Whether it is of one of these kinds, or has one at any depth."""
         return self.kind in kinds or any(part.holds(*kinds) for part in self.parts)

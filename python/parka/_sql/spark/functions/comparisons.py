@@ -14,10 +14,6 @@ _IN_DUCKDB = {"==": "=", "<>": "!=", "<=>": "IS NOT DISTINCT FROM", "equal_null"
 _TIMES = (*types.DATETIMES, Kind.STRING)
 
 
-def _has_nanoseconds(value: Value) -> bool:
-    return value.kind == Kind.FOREIGN and value.type.duckdb.endswith("_NS")
-
-
 def _type_beside_text(other: Type) -> Type | None:
     """Text is read as the other side's type, so '1.5' equals 1."""
     if other.kind in types.NESTED:
@@ -35,7 +31,7 @@ def _boolean_and_number(left: Value, right: Value) -> tuple[Value, Value]:
 
 def comparable(left: Value, right: Value) -> tuple[Value, Value]:
     """Both in the type in which Spark compares them."""
-    if any(_has_nanoseconds(one) and native(other).kind in _TIMES for one, other in ((left, right), (right, left))):
+    if any(one.type.has_nanoseconds and native(other).kind in _TIMES for one, other in ((left, right), (right, left))):
         return left, right  # DuckDB compares them with all their digits.
 
     left, right = native(left), native(right)
@@ -98,7 +94,7 @@ def _in(_: Call, value: Value, *choices: Value) -> Value:
     operands = [value, *choices]
     if value.kind == Kind.STRUCT:
         operands = [cast(each, _by_position(value.type, each.type) or each.type) for each in operands]
-    if not _has_nanoseconds(value):
+    if not value.type.has_nanoseconds:
         kinds = {native(each).kind for each in operands}
         if Kind.BOOLEAN in kinds and not kinds.isdisjoint(types.NUMBERS):
             raise BadInputError("a boolean and a number cannot be compared; write a CAST")

@@ -68,9 +68,7 @@ def _digits(number: Value) -> Value:
 def scaled_decimal(number: Value, digits: int) -> Value:
     """A decimal times a power of ten, cut to a BIGINT."""
     shift = digits - number.type.scale
-    return sql(
-        f"CAST({{0}} {'*' if shift >= 0 else '//'} {{1}} AS BIGINT)", BIGINT, _digits(number), 10 ** abs(shift)
-    )
+    return sql(f"CAST({{0}} {'*' if shift >= 0 else '//'} {{1}} AS BIGINT)", BIGINT, _digits(number), 10 ** abs(shift))
 
 
 def _rounded_quotient(dividend: Value, divisor: Value | int) -> Value:

@@ -138,8 +138,18 @@ def _computed(name: str, left: Value, right: Value, tries: bool) -> Value:
     return result
 
 
+def _keeping_nanoseconds(call: Call, name: str, start: Value, step: Value) -> Value:
+    moved = time_arithmetic(call, name, native(start), step)
+    return sql("{0} + to_microseconds({1} - {2})", start.type, start, micros(moved), micros(native(start)))
+
+
 def time_arithmetic(call: Call, name: str, left: Value, right: Value) -> Value:
     """`name` is the operator. If the call is one of `try_add` and its kin, a failure gives null."""
+    if name in ("+", "-") and left.type.has_nanoseconds and is_interval(right):
+        return let([left, right], lambda start, step: _keeping_nanoseconds(call, name, start, step))
+    if name == "+" and right.type.has_nanoseconds and is_interval(left):
+        return time_arithmetic(call, name, right, left)
+
     left, right = native(left), native(right)
     if any(side.kind == Kind.FOREIGN and side.type != CALENDAR_INTERVAL for side in (left, right)):
         return call.context.by_duckdb(f"{{0}} {'//' if name == 'div' else name} {{1}}", left, right)
