@@ -7,8 +7,9 @@ from typing import Any
 import duckdb
 from duckdb.func import FunctionNullHandling
 
-from .types import Type
-from .values import Value, slots, sql
+from ..._errors import BadInputError
+from .types import STRING, Type
+from .values import Value, failure, slots, sql
 
 _CALLBACKS: dict[str, tuple[Callable[..., Any], Sequence[Type], Type]] = {}
 
@@ -23,6 +24,21 @@ def callback(takes: Sequence[Type], gives: Type) -> Callable[[Callable[..., Any]
         return lambda *operands: sql(f"{name}({slots(len(operands))})", gives, *operands)
 
     return wrap
+
+
+@callback([STRING], STRING)
+def _fail(message: str) -> str:
+    raise BadInputError(message)
+
+
+def failure_over(operands: Sequence[Value], message: Value, kind: Type) -> Value:
+    """A `failure` within a computation of these operands.
+
+    DuckDB never folds what holds its own `error`, so a constant that is made with it could not be pushed into a scan.
+    """
+    if not all(operand.is_constant for operand in operands):
+        return failure(message, kind)
+    return sql("CAST({0} AS {type})", kind, _fail(message))
 
 
 def _passing_nulls(function: Callable[..., Any]) -> Callable[..., Any]:

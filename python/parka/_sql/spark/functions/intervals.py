@@ -8,11 +8,12 @@ from collections.abc import Callable
 
 from ...._errors import BadInputError
 from .. import types
+from ..callbacks import failure_over
 from ..casts import by_duckdb, cast_rule
 from ..coercion import NUMERIC, coerced
 from ..registry import Call, function
 from ..types import BIGINT, CALENDAR_INTERVAL, DOUBLE, HUGEINT, INT, Kind, Type
-from ..values import Value, constant, failure, let, sql
+from ..values import Value, constant, let, sql, string
 from .decimals import unscaled
 from .time_zones import DAY, HOUR, MINUTE, SECOND, micros
 
@@ -118,7 +119,8 @@ def divided(value: Value, divisor: Value, tries: bool = False) -> Value:
         else:
             dividend = sql("CAST({0} AS HUGEINT) * {1}", HUGEINT, count, 10**by.type.scale)
             exact = _rounded_quotient(dividend, _digits(by))
-        by_zero = constant(None, HUGEINT) if tries else failure("an interval is divided by zero", HUGEINT)
+        message = string("an interval is divided by zero")
+        by_zero = constant(None, HUGEINT) if tries else failure_over([value, divisor], message, HUGEINT)
         template = "CASE WHEN {0} != 0 THEN {2} WHEN {0} = 0 AND {1} IS NOT NULL THEN {3} END"
         return sql(template, HUGEINT, by, count, exact, by_zero)
 

@@ -2,11 +2,12 @@
 
 from ...._errors import BadInputError
 from .. import types
+from ..callbacks import failure_over
 from ..casts import by_duckdb, cast, native
 from ..coercion import coerced, wider_type
 from ..registry import Call
 from ..types import BIGINT, BOOLEAN, CALENDAR_INTERVAL, DATE, INT, STRING, TIMESTAMP, TIMESTAMP_NTZ, VOID, Kind, Type
-from ..values import Value, constant, each, failure, let, over_items, sql
+from ..values import Value, constant, each, failure, let, over_items, sql, string
 from .intervals import amount, divided, is_interval, multiplied, negated, of_amount, parts, tried
 from .time_texts import first_of
 from .time_zones import DAY, fixed_offset, micros, of_micros, on_wall_clock, session_zone, wall_clock
@@ -22,7 +23,7 @@ def is_temporal(value: Value) -> bool:
 def plus_days(what: str, start: Value, days: Value, operator: str = "+") -> Value:
     """Spark takes no BIGINT for the days, and text only as a constant."""
     if days.type == STRING and days.is_constant:
-        wrong = failure(f"the days of {what} must be a whole number", INT)
+        wrong = failure_over([days], string(f"the days of {what} must be a whole number"), INT)
         template = "CASE WHEN {0} IS NOT NULL THEN coalesce({1}, {2}) END"
         days = let([days], lambda text: sql(template, INT, text, cast(text, INT, tries=True), wrong))
     if native(days).kind not in (Kind.TINYINT, Kind.SMALLINT, Kind.INT, Kind.VOID):
@@ -62,8 +63,8 @@ def _date_plus_calendar_interval(start: Value, step: Value) -> Value:
 def _plus_interval(start: Value, step: Value) -> Value | None:
     if start.kind in types.TIMESTAMPS:
         return _timestamp_plus(start, step)
-    if start.type in (STRING, VOID) and step.kind != Kind.YEAR_MONTH:
-        return cast(_timestamp_plus(cast(start, TIMESTAMP), step), STRING if start.type == STRING else TIMESTAMP)
+    if start.type == STRING and step.kind != Kind.YEAR_MONTH:
+        return cast(_timestamp_plus(cast(start, TIMESTAMP), step), STRING)
     if start.type != DATE:
         return None
 
@@ -78,7 +79,7 @@ def _plus_interval(start: Value, step: Value) -> Value | None:
 
 def _between_intervals(name: str, left: Value, right: Value) -> Value | None:
     kind = wider_type(left.type, right.type)
-    if kind is None or (kind == CALENDAR_INTERVAL and {left.kind, right.kind} & set(types.INTERVALS)):
+    if kind is None or (kind == CALENDAR_INTERVAL and left.type != right.type):
         return None
     left, right = cast(left, kind), cast(right, kind)
     if kind == CALENDAR_INTERVAL:

@@ -7,11 +7,12 @@ would have read it: then the query fails, so that '2024-1-2' or a trailing time 
 from dataclasses import dataclass
 
 from .. import types
+from ..callbacks import failure_over
 from ..casts import cast
 from ..coercion import ANY
 from ..registry import Call, function
 from ..types import BIGINT, BOOLEAN, DATE, STRING, TIMESTAMP, TIMESTAMP_NTZ, Kind, Type
-from ..values import Value, failure, let, member, null, slots, sql, string
+from ..values import Value, let, member, null, slots, sql, string
 from .time_makers import is_date, without_cast
 from .time_pattern_expressions import END, SHORT_MONTHS, check_readable, escaped, old_expression, strict_expression
 from .time_patterns import DEFAULT_PATTERN, Piece, pieces
@@ -150,7 +151,7 @@ def parsed(text: Value, pattern: str, kind: Type) -> Value:
             # Spark 2 also read the digits of other scripts.
             in_ascii = sql(r"regexp_replace({0}, '[^\P{{Nd}}0-9]', '1', 'g')", STRING, once)
             nearly = sql("{0} IS NOT NULL", BOOLEAN, _by_groups(in_ascii, parts, old, TIMESTAMP_NTZ, True))
-            wrong = failure(sql("'''' || {0} || {1}", STRING, once, advice), kind)
+            wrong = failure_over([text], sql("'''' || {0} || {1}", STRING, once, advice), kind)
             ways.append(sql("CASE WHEN {0} THEN {1} END", kind, nearly, wrong))
         found = [way for way in ways if way]
         return sql(f"coalesce({slots(len(found))})", kind, *found)
