@@ -5,6 +5,7 @@ operation here is SQL for the rows whose steps fit 38 digits, and Python's fract
 """
 
 import math
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 
@@ -19,6 +20,36 @@ DOUBLE_DIGITS = 15  # Every integer of so many digits is a double.
 _BIGINT_DIGITS = 18
 _LEAST_SCALE = 6  # Spark gives up digits after the point for those before it, but keeps this many.
 _MOST_DIRECT_SCALE = 20  # A product of a greater scale would overflow for everyday numbers.
+
+
+@dataclass(frozen=True)
+class Polynomial(Value):
+    """Sums and products of short decimal columns and constants.
+
+    Spark's type for a product needs 128 bits, though everyday values fit 64. `narrow` is the same expression in DuckDB's
+    own types, which is about three times as fast, and fails for a row that does not fit.
+    """
+
+    narrow: str = ""
+
+
+def _narrow(number: Value) -> str | None:
+    if isinstance(number, Polynomial):
+        return number.narrow
+    return number.sql if number.is_cheap and number.type.precision <= _BIGINT_DIGITS else None
+
+
+def _noting_narrow(result: Value, operator: str, left: Value, right: Value) -> Value:
+    """A greater scale would leave so few whole digits that many rows fail, and each failure is slow."""
+    one, other = _narrow(left), _narrow(right)
+    if one is None or other is None or result.type.scale > _LEAST_SCALE:
+        return result
+    return Polynomial(result.sql, result.type, is_constant=result.is_constant, narrow=f"({one} {operator} {other})")
+
+
+def is_wide(kind: Type) -> bool:
+    """Whether DuckDB holds the decimal in 128 bits, and Spark in a `BigDecimal`."""
+    return kind.precision > _BIGINT_DIGITS
 
 
 def _whole_digits(kind: Type) -> int:
@@ -101,19 +132,18 @@ def add(operator: str, left: Value, right: Value) -> Value:
     whole_digits = max(_whole_digits(left.type), _whole_digits(right.type))
     kind = _adjusted(whole_digits + 1, scale)
     if kind.scale == scale and whole_digits + scale <= MAX_PRECISION:
-        return sql(f"CAST({{0}} {operator} {{1}} AS {{type}})", kind, left, right)
+        return _noting_narrow(sql(f"CAST({{0}} {operator} {{1}} AS {{type}})", kind, left, right), operator, left, right)
     return _attempted(operator, left, right, kind, f"{{0}} {operator} {{1}}")
 
 
 def multiply(left: Value, right: Value) -> Value:
     scale, precision = left.type.scale + right.type.scale, left.type.precision + right.type.precision
     kind = _adjusted(precision + 1 - scale, scale)
-    if precision > _BIGINT_DIGITS >= max(left.type.precision, right.type.precision):
-        # DuckDB would keep the product of two such numbers in 18 digits, and fail if it has more.
-        left = cast(left, decimal(kind.precision - right.type.precision, left.type.scale))
-
     if kind.scale == scale:
-        return sql("CAST({0} * {1} AS {type})", kind, left, right)
+        # DuckDB would keep the product of two short numbers in 18 digits, and fail if it has more.
+        widens = precision > _BIGINT_DIGITS and not is_wide(left.type) and not is_wide(right.type)
+        factor = cast(left, decimal(_BIGINT_DIGITS + 1, left.type.scale)) if widens else left
+        return _noting_narrow(sql("CAST({0} * {1} AS {type})", kind, factor, right), "*", left, right)
     if scale <= _MOST_DIRECT_SCALE:
         return _attempted("*", left, right, kind, "{0} * {1}")
     if scale >= MAX_PRECISION:

@@ -4,6 +4,7 @@ DuckDB calls the C library and Spark calls Java's, so a logarithm, a power or a 
 """
 
 import math
+from functools import partial
 
 from ...._errors import BadInputError
 from .. import types
@@ -11,7 +12,7 @@ from ..casts import cast
 from ..coercion import ANY, unified
 from ..registry import Call, Role, function, template
 from ..types import BIGINT, BOOLEAN, DOUBLE, INT, Kind
-from ..values import Value, sql
+from ..values import Value, let, sql
 from .intervals import amount
 from .number_casts import double
 
@@ -98,7 +99,7 @@ template("isnan", [(DOUBLE, types.FLOAT)], BOOLEAN, "coalesce(isnan({0}), false)
 @function("nanvl", (DOUBLE, types.FLOAT, types.VOID))
 def _nanvl(call: Call, value: Value, otherwise: Value) -> Value:
     choices = unified([cast(value, DOUBLE) if value.kind == Kind.VOID else value, otherwise], call.name)
-    return sql("CASE WHEN isnan({0}) THEN {1} ELSE {0} END", choices[0].type, *choices)
+    return let(choices, partial(sql, "CASE WHEN isnan({0}) THEN {1} ELSE {0} END", choices[0].type))
 
 
 @function("width_bucket", *[_DOUBLE_OR_INTERVAL] * 3, BIGINT)

@@ -85,7 +85,7 @@ def _discrete(call: Call, value: Value) -> _Finder:
         both = call.aggregate("quantile_disc", array(value.type), value, sql("[{0}, {1}]", array(DOUBLE), *sides))
         count = call.aggregate("count", BIGINT, value)
         template = "{0}[CASE WHEN ceil({1} * {2}) = ceil({1} * {3}) THEN 1 ELSE 2 END]"
-        return sql(template, value.type, both, count, double(fraction), sides[0])
+        return let([both, count], lambda *once: sql(template, value.type, *once, double(fraction), sides[0]))
 
     return find
 

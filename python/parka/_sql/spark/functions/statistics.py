@@ -1,6 +1,7 @@
 """Variance, higher moments, correlation and linear regression."""
 
 from dataclasses import replace
+from functools import partial
 
 from ..coercion import NUMERIC
 from ..registry import Call, Role, apply, function
@@ -95,5 +96,5 @@ _REGRESSION = {
 def _regression(call: Call, y: Value, x: Value) -> Value:
     pairs = _of_pairs(call, y, x)
     products = [pairs.aggregate("regr_sxy", DOUBLE, *factors) for factors in ((x, x), (y, x), (y, y))]
-    means = [pairs.aggregate("avg", DOUBLE, value) for value in (x, y)]
-    return sql(_REGRESSION[call.name], DOUBLE, *products, *means)
+    means = [pairs.aggregate("avg", DOUBLE, value) for value in (x, y) if call.name == "regr_intercept"]
+    return let([*products, *means], partial(sql, _REGRESSION[call.name], DOUBLE))

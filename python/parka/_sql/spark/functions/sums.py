@@ -21,7 +21,15 @@ def _summand(call: Call, value: Value) -> Value:
 
 
 def _decimal_total(call: Call, value: Value) -> Value:
-    return call.aggregate("sum", decimal(MAX_PRECISION, value.type.scale), value)
+    kind = decimal(MAX_PRECISION, value.type.scale)
+    if call.distinct or not (isinstance(value, decimals.Polynomial) and decimals.is_wide(value.type)):
+        return call.aggregate("sum", kind, value)
+
+    # The rows that fit 64 bits are summed apart from the others, which are usually none.
+    fitting = Value(f"TRY({value.narrow})", value.type)
+    others = sql("CASE WHEN {0} IS NULL THEN {1} END", value.type, fitting, value)
+    totals = (call.aggregate("sum", kind, part) for part in (fitting, others))
+    return sql("coalesce({0} + {1}, {0}, {1})", kind, *totals)
 
 
 def _interval_total(call: Call, value: Value) -> Value:
