@@ -31,6 +31,7 @@ SORTS = {
     "decimal_type": [f"DECIMAL({size})" for size in ("10", "10,2", "5,2", "2,2", "18,8", "38,18", "38,0", "38,30")],
     "number_type": ["{integer_type}", "{integer_type}", "FLOAT", "DOUBLE", "{decimal_type}", "{decimal_type}"],
     "comparison": ["=", "==", "!=", "<>", "<", "<=", ">", ">=", "<=>"],
+    "bound": suffixed("", "0.0 0.1 -0.1 0.7 1.5 -1.5 2.0"),
     "base": suffixed("", "2 8 10 10 16 16 36 -10 -16 1 37"),
     "digits": quoted("0", "101", "ff", "-1", "-FF", " 17 ", "zz", "12x4", "", "-", "9223372036854775808", "f" * 17),
     "distance": suffixed("", "0 1 2 7 31 32 33 63 64 -1"),
@@ -49,7 +50,21 @@ SORTS = {
     # The last digits of a sum of doubles depend on its order, and would be all of it if large terms cancelled.
     "sample": [*suffixed("D", "1 2 2 3.5 7 10 20.25 100"), "CAST(NULL AS DOUBLE)"],
     "price": typed("DECIMAL(7,2)", "0.01 0.02 1.15 2.5 -7.55 99999.99"),
-    "summand": ["{integer}", "{decimal}", "{price}", "{sample}"],
+    # Scattered values of each row's `id`, of many sizes.
+    "doubles": [
+        "hash(id) / 1000",
+        "hash(id) % 100000 / 1000",
+        "hash(id) / 7 * double(concat('1e', hash(id, 1) % 25))",
+        "double(concat(hash(id) % 1000, '5e', hash(id, 1) % 25))",
+        "float(hash(id) / shiftleft(1, int(id % 30)))",
+    ],
+    "decimals": [
+        f"CAST(concat(hash(id, {scale}) % 1000, repeat(abs(hash(id)), int(id % 4)), 'e-', id % 31) AS DECIMAL({size},{scale}))"
+        for size, scale in ((5, 2), (10, 0), (15, 2), (18, 8), (25, 4), (38, 6), (38, 18), (38, 25))
+    ],
+    "rate": typed("DECIMAL(38,18)", "1 -0.333333333333333333 12345.678901234567890123"),
+    "total": typed("DECIMAL(15,2)", "0.01 1234.5 -7.55 9999999999999.99"),
+    "summand": ["{integer}", "{price}", "{rate}", "{total}", "{sample}"],
 }
 
 _ARITHMETIC = [
@@ -123,7 +138,9 @@ _FORMATS = [
 
 _CHOICES = [
     Template("{operand} {comparison!} {operand}", "boolean", cases=30),
-    Template("{integer} {comparison!} {decimal}", "boolean"),
+    Template("{integer|float} {comparison!} {decimal}", "boolean"),
+    Template("{bound!:a} {comparison!} CAST({bound!:a} AS {integer_type|number_type!})", "boolean"),
+    Template("CAST({bound!:a} AS FLOAT) {comparison!} {bound!:a}", "boolean"),
     Template("{boolean} {comparison!} {boolean|boolean_text}", "boolean", cases=4),
     Template("{operand} BETWEEN {operand} AND {operand}", "boolean"),
     Template("{operand} IN ({operand}, {operand})", "boolean", cases=10),
@@ -144,22 +161,22 @@ _OF_PAIRS = "corr covar_pop covar_samp regr_intercept regr_r2 regr_slope regr_sx
 _AGGREGATES = [
     *(Template(f"{name}({{summand|interval*}})", cases=5) for name in ("sum", "try_sum", "avg", "mean", "try_avg")),
     *(Template(f"{name}(DISTINCT {{price|int*}})", cases=2) for name in ("sum", "avg")),
-    Template("sum({price|decimal*} * (1 - {price*}) * (1 + {price|int*}))"),
+    Template("sum({price|total*} * (1 - {price*}) * (1 + {price|int*}))"),
     *(Template(f"{name}({{integer*}})", cases=2) for name in ("bit_and", "bit_or", "bit_xor")),
     *(Template(f"{name}({{sample*}})", ulps=8, cases=2) for name in _SPREADS.split()),
     *(Template(f"round({name}({{sample*}}), 9)", cases=3) for name in ("skewness", "kurtosis")),
     *(Template(f"round({name}({{sample*}}, {{sample*}}), 9)", cases=3) for name in _OF_PAIRS.split()),
     *(Template(f"regr_{name}({{price|sample*}}, {{price|int*}})", cases=2) for name in ("count", "avgx", "avgy")),
-    Template("median({number|interval*})"),
-    Template("percentile({number|interval*}, {fractions!})"),
-    Template("percentile({number*}, {fractions!}, {weight*})", cases=4),
+    Template("median({summand|double|interval*})"),
+    Template("percentile({summand|double|interval*}, {fractions!})"),
+    Template("percentile({summand*}, {fractions!}, {weight*})", cases=4),
     *(
         Template(f"percentile_{name}({{fraction!}}) WITHIN GROUP (ORDER BY {{summand*}} {order})", cases=3)
         for name in ("cont", "disc")
         for order in ("ASC", "DESC")
     ),
     *(
-        Template(f"{name}({{number|datetime*}}, {{fractions!}})", cases=4)
+        Template(f"{name}({{summand|float|datetime*}}, {{fractions!}})", cases=4)
         for name in ("percentile_approx", "approx_percentile")
     ),
     *(
@@ -174,14 +191,42 @@ _AGGREGATES = [
     ),
 ]
 
-TEMPLATES = [*_ARITHMETIC, *_ROUNDING, *_CASTS, *_MATHEMATICS, *_BITS, *_FORMATS, *_CHOICES, *_AGGREGATES]
+# Each compares a checksum of many results, to cross the limits between the fast and the exact ways of computing them.
+_SWEEPS = [
+    Template(f"SELECT count(x), sum(hash(x)) FROM (SELECT CAST({expression} AS STRING) x FROM range(300))", cases=2)
+    for expression in (
+        *(f"try_{name}({{decimals!}}, {{decimals!}})" for name in ("add", "multiply", "divide")),
+        *(f"{name}({{decimals!}}, {{decimals!}})" for name in ("mod", "pmod")),
+        *(f"{name}({{doubles|decimals!}}, {{scale!}})" for name in ("round", "bround", "floor")),
+        "CAST({doubles|decimals!} AS {decimal_type!})",
+        "format_number({doubles|decimals!}, {small_int|pattern!})",
+        "double({decimals!})",
+        "{doubles!}",
+    )
+]
+
+TEMPLATES = [*_SWEEPS, *_ARITHMETIC, *_ROUNDING, *_CASTS, *_MATHEMATICS, *_BITS, *_FORMATS, *_CHOICES, *_AGGREGATES]
 
 _VALUES = ("true", "7Y", "7S", "7", "7L", "1.5F", "1.5D", "1.5", "'1'")
 _TYPES = ("BOOLEAN", "TINYINT", "SMALLINT", "INT", "BIGINT", "FLOAT", "DOUBLE", "DECIMAL(5,2)", "STRING")
 
 EXAMPLES = [
     *(f"CAST({value} AS {name})" for value in _VALUES for name in _TYPES),
-    *(f"{name}('1')" for name in ["boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "decimal", "string", "binary"]),
+    *(
+        f"{name}('1')"
+        for name in [
+            "boolean",
+            "tinyint",
+            "smallint",
+            "int",
+            "bigint",
+            "float",
+            "double",
+            "decimal",
+            "string",
+            "binary",
+        ]
+    ),
     "date('2024-01-02')",
     "timestamp('2024-01-02')",
     "CAST(CAST(1.15 AS DECIMAL(5,2)) / 2 AS DECIMAL(5,2))",
@@ -204,6 +249,8 @@ EXAMPLES = [
     "format_number('1', 2)",
     "to_number('$1,234.50', '$9,999.99')",
     "to_number('x', '9')",
+    "try_to_number('12', '.99')",
+    "99999999999999999999999999999999999999BD * 1.5",
     "to_varchar(12.5, '999.99')",
     "to_char(1, '9,')",
     "xxhash64(repeat('abcdefghi', 11))",

@@ -1,4 +1,4 @@
-"""The arithmetic operators. A division by zero gives null, and an overflow fails, except in `try_add` and its kin."""
+"""The arithmetic operators. A division by zero or a decimal of over 38 digits is null, and an integer overflow fails."""
 
 from decimal import Decimal
 from functools import partial

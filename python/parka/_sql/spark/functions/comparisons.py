@@ -1,5 +1,7 @@
 """Comparisons and logic."""
 
+import math
+
 from ...._errors import BadInputError
 from .. import types
 from ..casts import cast, native
@@ -11,6 +13,7 @@ from .ordering import sortable
 from .time_zones import is_calm, wall_clock
 
 _IN_DUCKDB = {"==": "=", "<>": "!=", "<=>": "IS NOT DISTINCT FROM", "equal_null": "IS NOT DISTINCT FROM"}
+_FLOAT_BITS = 24
 _TIMES = (*types.DATETIMES, Kind.STRING)
 
 
@@ -58,11 +61,37 @@ def _by_position(left: Type, right: Type) -> Type | None:
     return wider_type(left, types.struct(zip(left.names, right.parts, strict=True)), with_strings=False)
 
 
+def _adjacent_float(number: float, rounds_down: bool) -> float:
+    """The nearest FLOAT on one side of a number that is neither subnormal nor too large for that type."""
+    _, exponent = math.frexp(number)
+    units = math.ldexp(number, _FLOAT_BITS - exponent)
+    return math.ldexp(math.floor(units) if rounds_down else math.ceil(units), exponent - _FLOAT_BITS)
+
+
+def _fitted_bound(bound: Value, other: Value, rounds_down: bool) -> Value:
+    """Beside an integer or a FLOAT, a decimal that is written out becomes the one that gives the same answer.
+
+    That keeps a cast off the column, so that the scan can test it.
+    """
+    if not (bound.is_literal and bound.kind == Kind.DECIMAL):
+        return bound
+    if other.kind == Kind.FLOAT and not 0 < abs(float(bound.known)) < 1e-30:
+        return constant(_adjacent_float(float(bound.known), rounds_down), types.FLOAT)
+    whole = math.floor(bound.known) if rounds_down else math.ceil(bound.known)
+    least, greatest = types.BIGINT.limits
+    return constant(whole, types.BIGINT) if other.kind in types.INTEGERS and least <= whole <= greatest else bound
+
+
 def _is_local_column(value: Value) -> bool:
     return value.kind in (Kind.DATE, Kind.TIMESTAMP_NTZ) and not value.is_constant
 
 
 def _compare(operator: str, left: Value, right: Value) -> Value:
+    if operator in ("<", "<=", ">", ">="):
+        rounds_down = operator in (">", "<=")
+        right = _fitted_bound(right, left, rounds_down)
+        left = _fitted_bound(left, right, not rounds_down)
+
     text = f"{{0}} {operator} {{1}}"
     result = sql(text, BOOLEAN, *comparable(left, right))
     for column, fixed in ((left, right), (right, left)):

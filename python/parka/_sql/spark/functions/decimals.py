@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 
 from .. import types
 from ..callbacks import callback
@@ -18,6 +19,7 @@ from ..values import Value, constant, let, sql, string
 
 DOUBLE_DIGITS = 15  # Every integer of so many digits is a double.
 _BIGINT_DIGITS = 18
+_STEP_DIGITS = 9  # The product of two such numbers fits a BIGINT.
 _LEAST_SCALE = 6  # Spark gives up digits after the point for those before it, but keeps this many.
 _MOST_DIRECT_SCALE = 20  # A product of a greater scale would overflow for everyday numbers.
 
@@ -126,14 +128,23 @@ def _attempted(operator: str, left: Value, right: Value, kind: Type, template: s
     return let([left, right], body)
 
 
+def _with_all_digits(operator: str, left: Value, right: Value, kind: Type, may_overflow: bool) -> Value:
+    """For a result that is not rounded. Spark gives null if it has more than 38 digits."""
+    template = f"CAST({{0}} {operator} {{1}} AS {{type}})"
+    if may_overflow:
+        return let([left, right], partial(sql, f"TRY({template})", kind))
+    return sql(template, kind, left, right)
+
+
 def add(operator: str, left: Value, right: Value) -> Value:
     """Or subtract."""
     scale = max(left.type.scale, right.type.scale)
     whole_digits = max(_whole_digits(left.type), _whole_digits(right.type))
     kind = _adjusted(whole_digits + 1, scale)
-    if kind.scale == scale and whole_digits + scale <= MAX_PRECISION:
-        return _noting_narrow(sql(f"CAST({{0}} {operator} {{1}} AS {{type}})", kind, left, right), operator, left, right)
-    return _attempted(operator, left, right, kind, f"{{0}} {operator} {{1}}")
+    if kind.scale < scale or whole_digits + scale > MAX_PRECISION:
+        return _attempted(operator, left, right, kind, f"{{0}} {operator} {{1}}")
+    result = _with_all_digits(operator, left, right, kind, whole_digits + scale == MAX_PRECISION)
+    return _noting_narrow(result, operator, left, right)
 
 
 def multiply(left: Value, right: Value) -> Value:
@@ -143,7 +154,7 @@ def multiply(left: Value, right: Value) -> Value:
         # DuckDB would keep the product of two short numbers in 18 digits, and fail if it has more.
         widens = precision > _BIGINT_DIGITS and not is_wide(left.type) and not is_wide(right.type)
         factor = cast(left, decimal(_BIGINT_DIGITS + 1, left.type.scale)) if widens else left
-        return _noting_narrow(sql("CAST({0} * {1} AS {type})", kind, factor, right), "*", left, right)
+        return _noting_narrow(_with_all_digits("*", factor, right, kind, precision > MAX_PRECISION), "*", left, right)
     if scale <= _MOST_DIRECT_SCALE:
         return _attempted("*", left, right, kind, "{0} * {1}")
     if scale >= MAX_PRECISION:
@@ -165,25 +176,39 @@ def nonzero(divisor: Value) -> Value:
     return sql("CASE WHEN {0} != {1} THEN {0} END", divisor.type, divisor, constant(0, divisor.type))
 
 
-def quotient(left: Value, right: Value, kind: Type) -> Value:
-    """`left / right` in the given type."""
-    shift = kind.scale - left.type.scale + right.type.scale
+def _long_division(dividend: Value, divisor: Value, shift: int) -> Value:
+    """As `_one_division`, in steps that fit a BIGINT. DuckDB is slow to divide a HUGEINT."""
+    by = "abs(CAST({1} AS BIGINT))"
+    digits, rest = f"CAST(abs(CAST({{0}} AS BIGINT)) // {by} AS HUGEINT)", f"(abs(CAST({{0}} AS BIGINT)) % {by})"
+    for done in range(0, shift, _STEP_DIGITS):
+        power = 10 ** min(shift - done, _STEP_DIGITS)
+        digits, rest = f"({digits} * {power} + {rest} * {power} // {by})", f"({rest} * {power} % {by})"
+    return sql(
+        f"({digits} + CAST({rest} * 2 >= {by} AS INTEGER)) * (sign({{0}}) * sign({{1}}))", HUGEINT, dividend, divisor
+    )
 
-    def in_integers(dividend: Value, divisor: Value, integer: Type, most_digits: int) -> Value:
-        half_up = "({0} * {2} + sign({0}) * (abs({1}) >> 1)) // {1}"
-        operands = by_duckdb(dividend, integer), by_duckdb(divisor, integer), constant(10**shift, integer)
-        return from_unscaled(sql(half_up, integer, *operands), kind, most_digits)
+
+def _one_division(dividend: Value, divisor: Value, shift: int) -> Value:
+    """`dividend` * 10 ** `shift` / `divisor`, rounded half up."""
+    template = "({0} * {2} + sign({0}) * (abs({1}) >> 1)) // {1}"
+    return sql(template, HUGEINT, dividend, divisor, constant(10**shift, HUGEINT))
+
+
+def quotient(left: Value, right: Value, kind: Type, per_group: bool = False) -> Value:
+    """`left / right` in the given type. If it is computed only `per_group`, shorter SQL is worth more than faster."""
+    shift = kind.scale - left.type.scale + right.type.scale
+    room = MAX_PRECISION - shift
+    # From the slowest to the fastest, each with how many digits its dividend and its divisor may have.
+    ways = [(_one_division, room, MAX_PRECISION), (_long_division, min(room, _BIGINT_DIGITS), _STEP_DIGITS)]
 
     def body(one: Value, other: Value, dividend: Value, divisor: Value) -> Value:
         result = _without_limit("/", one, other, kind)
-        for integer, most_digits in ((HUGEINT, MAX_PRECISION), (BIGINT, _BIGINT_DIGITS)):
-            if shift >= most_digits:
-                break
-            faster = in_integers(dividend, divisor, integer, most_digits)
-            if one.type.precision + shift <= most_digits and other.type.precision <= most_digits:
+        for way, dividend_digits, divisor_digits in ways[: 0 if room <= 0 else 1 if per_group else 2]:
+            faster = from_unscaled(way(dividend, divisor, shift), kind, MAX_PRECISION)
+            if one.type.precision <= dividend_digits and other.type.precision <= divisor_digits:
                 result = faster
             else:
-                limits = constant(10 ** (most_digits - shift), HUGEINT), constant(10**most_digits, HUGEINT)
+                limits = constant(10**dividend_digits, HUGEINT), constant(10**divisor_digits, HUGEINT)
                 template = "CASE WHEN abs({0}) < {2} AND abs({1}) < {3} THEN {4} ELSE {5} END"
                 result = sql(template, kind, dividend, divisor, *limits, faster, result)
         return result

@@ -60,14 +60,16 @@ def _read_by_picture(text: str, form: str, tries: bool) -> str | None:
     picture, digits = _picture(form), rf"[\d,{_JAVA_SPACE}]*"
     pattern = (
         f"({'<?' * (picture.trailing_sign == 'PR')})({_SIGNS[picture.leading_sign]}){re.escape(picture.dollar)}"
-        f"({digits if picture.whole else ''})(?:({re.escape(picture.point)})({digits if picture.fraction else ''}))?"
+        f"({digits})(?:({re.escape(picture.point)})({digits if picture.fraction else ''}))?"
         f"({_SIGNS[picture.trailing_sign]})"
     )
     if found := re.fullmatch(pattern, text):
-        opening, leading, whole, _, fraction, trailing = (
+        opening, leading, whole, point, fraction, trailing = (
             re.sub(f"[{_JAVA_SPACE}]", "", part) for part in found.groups("")
         )
-        has_room = _fits(whole, picture.whole) and len(fraction) <= len(picture.fraction) and "," not in fraction
+        # If neither has anything before the point, Spark reads whole digits against the picture's fraction.
+        runs = picture.whole or ("" if point else "9" * len(picture.fraction))
+        has_room = _fits(whole, runs) and len(fraction) <= len(picture.fraction) and "," not in fraction
         if has_room and bool(opening) == (trailing == ">"):
             if not (whole.strip(",") or picture.fraction):
                 raise BadInputError(f"'{text}' has no digits")  # Spark fails here even in try_to_number.

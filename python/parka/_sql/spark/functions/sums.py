@@ -55,7 +55,7 @@ def _decimal_average(call: Call, value: Value, count: Value) -> Value:
     total = _decimal_total(call, value)
     kind = decimal(value.type.precision + _AVERAGE_DIGITS, value.type.scale + _AVERAGE_DIGITS)
     if kind.precision > decimals.DOUBLE_DIGITS:
-        return decimals.quotient(total, cast(count, types.decimal_for(BIGINT)), kind)
+        return decimals.quotient(total, cast(count, types.decimal_for(BIGINT)), kind, per_group=True)
 
     # Spark averages short decimals in doubles, and so rounds some ties down.
     digits = by_duckdb(decimals.unscaled(total), DOUBLE)
