@@ -59,7 +59,8 @@ SORTS = {
         "float(hash(id) / shiftleft(1, int(id % 30)))",
     ],
     "decimals": [
-        f"CAST(concat(hash(id, {scale}) % 1000, repeat(abs(hash(id)), int(id % 4)), 'e-', id % 31) AS DECIMAL({size},{scale}))"
+        f"CAST(concat(hash(id, {scale}) % 1000, repeat(abs(hash(id)), int(id % 4)), 'e-', id % 31)"
+        f" AS DECIMAL({size},{scale}))"
         for size, scale in ((5, 2), (10, 0), (15, 2), (18, 8), (25, 4), (38, 6), (38, 18), (38, 25))
     ],
     "rate": typed("DECIMAL(38,18)", "1 -0.333333333333333333 12345.678901234567890123"),
@@ -256,6 +257,12 @@ EXAMPLES = [
     "xxhash64(repeat('abcdefghi', 11))",
     "hash(map(1, 2))",
     "round(skewness(x), 6) FROM VALUES (1700000001), (1700000002), (1700000009) t(x)",
+    "corr(x, x) FROM VALUES (double('nan')) t(x)",
+    "median(DISTINCT x) FROM VALUES (1L), (1L), (3L) t(x)",
+    "NULL / 1.5",
+    "1.5 / NULL",
+    "NULL div NULL",
+    "+ '1'",
     "var_pop(x) FROM VALUES (double('inf')) t(x)",
     "stddev(x) FROM VALUES (1), (double('nan')) t(x)",
     "percentile(x, 0.3) FROM VALUES (0.1D), (0.1D) t(x)",
@@ -270,5 +277,6 @@ QUERIES = [
     "SELECT percentile_disc(0.07) WITHIN GROUP (ORDER BY id), percentile_approx(id, array(0.07, 0.55)) FROM range(100)",
     "SELECT percentile_approx(id, 0.5) FROM range(4999)",
     "SELECT percentile_approx(id, 0.5) FROM range(20000)",
-    "SELECT avg(CAST(IF(id < 7, 1.01, 1) AS DECIMAL(5,2))), avg(CAST(IF(id < 7, 1.01, 1) AS DECIMAL(15,2))) FROM range(32)",
+    "SELECT avg(CAST(IF(id < 7, 1.01, 1) AS DECIMAL(5,2))),"
+    " avg(CAST(IF(id < 7, 1.01, 1) AS DECIMAL(15,2))) FROM range(32)",
 ]

@@ -1,4 +1,4 @@
-"""The arithmetic operators. A division by zero or a decimal of over 38 digits is null, and an integer overflow fails."""
+"""The arithmetic operators. Division by zero and decimal overflow give null, and integer overflow fails."""
 
 from decimal import Decimal
 from functools import partial

@@ -28,8 +28,8 @@ _MOST_DIRECT_SCALE = 20  # A product of a greater scale would overflow for every
 class Polynomial(Value):
     """Sums and products of short decimal columns and constants.
 
-    Spark's type for a product needs 128 bits, though everyday values fit 64. `narrow` is the same expression in DuckDB's
-    own types, which is about three times as fast, and fails for a row that does not fit.
+    Spark's type for a product needs 128 bits, though everyday values fit 64. `narrow` is the same expression in
+    DuckDB's own types, which is about three times as fast, and fails for a row that does not fit.
     """
 
     narrow: str = ""

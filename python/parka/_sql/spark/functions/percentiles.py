@@ -14,6 +14,7 @@ from ..coercion import ANY, INTEGRAL, NUMERIC, coerced
 from ..registry import Call, Role, apply, function
 from ..types import BIGINT, BOOLEAN, DOUBLE, Kind, array
 from ..values import Value, failure, let, slots, sql
+from .decimals import DOUBLE_DIGITS
 from .intervals import amount, of_amount
 from .number_casts import double
 
@@ -48,9 +49,13 @@ def _at_fractions(call: Call, fractions: Value, measured: Value, find: _Finder) 
 def _of_doubles(call: Call, fractions: Value, value: Value, finder: Callable[[Value], _Finder]) -> Value:
     """Spark computes in doubles, and cuts the result to a whole amount if the values are intervals."""
     if value.kind not in types.INTERVALS:
+        number = cast(value, DOUBLE)
         if call.distinct and value.kind in (Kind.BIGINT, Kind.DECIMAL):
-            raise call.refuse(f"with DISTINCT of {value.type}")  # Two of them may be the same double.
-        return _at_fractions(call, fractions, value, finder(cast(value, DOUBLE)))
+            # Two longer numbers may be the same double.
+            too_long = failure(f"{call.name} with DISTINCT is supported for numbers of up to 15 digits", DOUBLE)
+            limit = double(10.0 ** (DOUBLE_DIGITS - value.type.scale))
+            number = sql("CASE WHEN abs({0}) >= {1} THEN {2} ELSE {0} END", DOUBLE, number, limit, too_long)
+        return _at_fractions(call, fractions, value, finder(number))
     find = finder(cast(amount(value), DOUBLE))
     kind = types.YEAR_MONTH if value.kind == Kind.YEAR_MONTH else types.DAY_TIME
     return _at_fractions(call, fractions, value, lambda fraction: of_amount(cast(find(fraction), BIGINT), kind))

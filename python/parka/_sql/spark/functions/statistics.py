@@ -78,12 +78,12 @@ def _pair_average(call: Call, y: Value, x: Value) -> Value:
     return average(_of_pairs(call, y, x), x if call.name == "regr_avgx" else y)
 
 
-# In terms of the sums of products of deviations, xx, xy and yy, and the means of x and y.
+# In terms of the sums of products of deviations, xx, xy and yy, the means of x and y, and the count.
 _REGRESSION = {
     "regr_sxx": "{0}",
     "regr_sxy": "{1}",
     "regr_syy": "{2}",
-    "corr": "CASE WHEN {0} * {2} != 0 THEN {1} / sqrt({0} * {2}) END",
+    "corr": "CASE WHEN {5} > 1 AND {0} * {2} != 0 THEN {1} / sqrt({0} * {2}) END",
     "regr_slope": "CASE WHEN {0} != 0 THEN {1} / {0} END",
     "regr_intercept": "CASE WHEN {0} != 0 THEN {4} - {1} / {0} * {3} END",
     # Spark 3.5 gives null for a constant y and 1 for a constant x. The SQL standard has it the other way round.
@@ -96,5 +96,5 @@ _REGRESSION = {
 def _regression(call: Call, y: Value, x: Value) -> Value:
     pairs = _of_pairs(call, y, x)
     products = [pairs.aggregate("regr_sxy", DOUBLE, *factors) for factors in ((x, x), (y, x), (y, y))]
-    means = [pairs.aggregate("avg", DOUBLE, value) for value in (x, y) if call.name == "regr_intercept"]
-    return let([*products, *means], partial(sql, _REGRESSION[call.name], DOUBLE))
+    means = [pairs.aggregate("avg", DOUBLE, value) for value in (x, y)]
+    return let([*products, *means, pairs.aggregate("count", BIGINT, x)], partial(sql, _REGRESSION[call.name], DOUBLE))
