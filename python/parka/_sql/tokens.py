@@ -29,6 +29,7 @@ _TRIM_SIDES = {"BOTH": "trim", "LEADING": "ltrim", "TRAILING": "rtrim"}
 _UNIT_COMES_FIRST = {"DATE_ADD", "DATE_DIFF", "DATEADD", "DATEDIFF", "TIMESTAMPADD", "TIMESTAMPDIFF"}
 _INTERVAL_UNITS = {"YEAR", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND"}
 _QUOTED = (TokenType.STRING, TokenType.RAW_STRING, TokenType.IDENTIFIER)
+_BEFORE_OPERANDS = {*"([,+-*/%=<>", "==", "!=", "<>", "<=", ">=", "<=>", "||", "SELECT", "WHEN", "THEN", "ELSE"}
 
 
 def _word(token: Token) -> str:
@@ -97,6 +98,16 @@ def _join_interval_terms(tokens: list[Token], start: int) -> list[Token]:
     return tokens[start + 1 : end]
 
 
+def _keeping_unary_plus(tokens: list[Token]) -> Iterator[Token]:
+    """sqlglot drops the sign of `+text`, which makes a number of it in Spark. Two minus signs do the same."""
+    for before, token, after in zip([None, *tokens], tokens, [*tokens[1:], None], strict=False):
+        is_sign = token.token_type == TokenType.PLUS and before is not None and _word(before) in _BEFORE_OPERANDS
+        if is_sign and after is not None and after.token_type != TokenType.NUMBER:
+            token.token_type = TokenType.DASH
+            yield token
+        yield token
+
+
 def with_plain_calls(tokens: list[Token], special_names: Collection[str]) -> list[Token]:
     """Changes the tokens in place. `special_names` are the functions for which the parser has a grammar."""
     disguised = {*special_names, *_ALSO_DISGUISED} - _LEFT_TO_SQLGLOT
@@ -117,7 +128,7 @@ def with_plain_calls(tokens: list[Token], special_names: Collection[str]) -> lis
             unneeded.update(map(id, _use_commas(call, own)))
         if name in disguised:
             call.text += _DISGUISE
-    return [token for token in tokens if id(token) not in unneeded]
+    return [token for token in _keeping_unary_plus(tokens) if id(token) not in unneeded]
 
 
 def restore_names(tree: exp.Expr) -> None:
