@@ -32,6 +32,7 @@ SORTS = {
     "number_type": ["{integer_type}", "{integer_type}", "FLOAT", "DOUBLE", "{decimal_type}", "{decimal_type}"],
     "comparison": ["=", "==", "!=", "<>", "<", "<=", ">", ">=", "<=>"],
     "bound": suffixed("", "0.0 0.1 -0.1 0.7 1.5 -1.5 2.0"),
+    "divisor": suffixed("D", "1300 1e5 1e6 1e11 1e14"),
     "base": suffixed("", "2 8 10 10 16 16 36 -10 -16 1 37"),
     "digits": quoted("0", "101", "ff", "-1", "-FF", " 17 ", "zz", "12x4", "", "-", "9223372036854775808", "f" * 17),
     "distance": suffixed("", "0 1 2 7 31 32 33 63 64 -1"),
@@ -103,13 +104,16 @@ _CASTS = [
     Template("CAST({number|boolean_text} AS BOOLEAN)", "boolean", cases=10),
 ]
 
-_TRANSCENDENTAL = (
-    "acos acosh asin asinh atan atanh cbrt cos cosh cot csc exp expm1 ln log log10 log1p log2 sec sin sinh tan tanh"
-)
+_TRANSCENDENTAL = "acos asin atan atanh cbrt cos cosh cot csc expm1 log1p sec sin sinh tan tanh"
 _MATHEMATICS = [
     *(Template(f"{name}({{real}})", ulps=3, cases=3) for name in _TRANSCENDENTAL.split()),
-    *(Template(f"{name}({{real}}, {{real}})", ulps=3, cases=4) for name in ("atan2", "hypot", "log", "pow", "power")),
+    *(Template(f"{name}({{real}}, {{real}})", ulps=3, cases=4) for name in ("atan2", "hypot", "pow", "power")),
     *(Template(f"{name}({{real}})", "double", cases=3) for name in ("sqrt", "degrees", "radians", "signum")),
+    *(
+        Template(f"{name}({{real}})", "double", cases=3)
+        for name in ("exp", "ln", "log", "log10", "log2", "acosh", "asinh")
+    ),
+    Template("log({real}, {real})", "double", cases=3),
     Template("factorial({small_int|operand})", "bigint", cases=3),
     Template("isnan({operand})", "boolean", cases=3),
     Template("nanvl({operand}, {operand})"),
@@ -202,6 +206,9 @@ _SWEEPS = [
         "CAST({doubles|decimals!} AS {decimal_type!})",
         "format_number({doubles|decimals!}, {small_int|pattern!})",
         "double({decimals!})",
+        *(f"{name}({{doubles!}})" for name in ("ln", "log10", "log2", "asinh")),
+        "exp(hash(id) % 1000000 / {divisor!})",
+        "ln(1 + hash(id) % 1000000 / {divisor!})",
         "{doubles!}",
     )
 ]
@@ -234,6 +241,8 @@ EXAMPLES = [
     "round(1.005D, 2)",
     "round(1.5, NULL)",
     "e() + pi()",
+    "exp(1)",
+    "log10(1000)",
     "rand() < 1 AND random() >= 0 AND abs(randn()) < 100",
     "rand(1)",
     "assert_true(true) IS NULL",
@@ -263,6 +272,8 @@ EXAMPLES = [
     "1.5 / NULL",
     "NULL div NULL",
     "+ '1'",
+    "1 + + x FROM VALUES (2) t(x)",
+    "nanvl(double('nan') + 1, (SELECT 2D)) / (SELECT 1.5)",
     "var_pop(x) FROM VALUES (double('inf')) t(x)",
     "stddev(x) FROM VALUES (1), (double('nan')) t(x)",
     "percentile(x, 0.3) FROM VALUES (0.1D), (0.1D) t(x)",

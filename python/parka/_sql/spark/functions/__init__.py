@@ -21,6 +21,7 @@ from . import (  # noqa: F401
     json_schemas,
     letter_case,
     like,
+    logarithms,
     maps,
     maths,
     nested,

@@ -1,6 +1,6 @@
 """Mathematical functions of doubles, and random numbers.
 
-DuckDB calls the C library and Spark calls Java's, so a logarithm, a power or a sine may differ in its last digit.
+DuckDB calls the C library and Spark calls Java's, so a power or a sine may differ in its last digit.
 """
 
 import math
@@ -17,7 +17,7 @@ from .intervals import amount
 from .number_casts import double
 
 _INFINITY = double(math.inf).sql
-_AS_IN_DUCKDB = "acos asin atan cbrt cos cosh exp sin sinh sqrt tan tanh"
+_AS_IN_DUCKDB = "acos asin atan cbrt cos cosh sin sinh sqrt tan tanh"
 _DOUBLE_OR_INTERVAL = (DOUBLE, *types.INTERVALS)
 
 
@@ -32,8 +32,6 @@ def _log1p(number: str) -> str:
 
 _OF_ONE_DOUBLE = {
     **{name: f"{name}({{0}})" for name in _AS_IN_DUCKDB.split()},
-    "acosh": "ln({0} + sqrt({0} * {0} - 1))",
-    "asinh": f"CASE WHEN {{0}} = -{_INFINITY} THEN {{0}} ELSE ln({{0}} + sqrt({{0}} * {{0}} + 1)) END",
     "atanh": f"({_log1p('{0}')} - {_log1p('(- {0})')}) / 2",
     "cot": "1 / tan({0})",
     "csc": "1 / sin({0})",
@@ -43,9 +41,6 @@ _OF_ONE_DOUBLE = {
     # Near 0, the quotient makes up for the digits that subtracting 1 loses.
     "expm1": "CASE WHEN exp({0}) = 1 THEN {0} WHEN abs({0}) >= 1 THEN exp({0}) - 1"
     " ELSE (exp({0}) - 1) * {0} / ln(exp({0})) END",
-    "ln": "CASE WHEN {0} > 0 THEN ln({0}) END",
-    "log10": "CASE WHEN {0} > 0 THEN log10({0}) END",
-    "log2": "CASE WHEN {0} > 0 THEN ln({0}) / ln(2) END",
     "log1p": f"CASE WHEN {{0}} > -1 THEN {_log1p('{0}')} END",
     "rint": "round_even({0}, 0)",
 }
@@ -65,13 +60,6 @@ def _power(_: Call, base: Value, exponent: Value) -> Value:
         return sql("pow({0}, {1})", DOUBLE, base, exponent)
     text = "CASE WHEN abs({0}) = 1 AND NOT isfinite({1}) THEN {2} ELSE pow({0}, {1}) END"
     return sql(text, DOUBLE, base, exponent, double(math.nan))
-
-
-@function("log", DOUBLE)
-def _logarithm(_: Call, first: Value, second: Value | None = None) -> Value:
-    if second is None:
-        return sql(_OF_ONE_DOUBLE["ln"], DOUBLE, first)
-    return sql("CASE WHEN {0} > 0 AND {1} > 0 THEN ln({1}) / ln({0}) END", DOUBLE, first, second)
 
 
 @function("hypot", DOUBLE)
