@@ -20,7 +20,7 @@ from .nested_parts import (
 
 _POSITIONS = types.array(BIGINT)
 # Up to this length, searching the array for each of its items is faster than sorting it.
-_SHORT_ITEMS = 200
+_SHORT_ITEMS = 1000
 
 
 def _identities(items: Value) -> Value:
