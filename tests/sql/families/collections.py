@@ -1,7 +1,13 @@
 """Arrays, maps and structs: their functions, casts and order, and the generators that make rows of them."""
 
-from . import Ordered, Template
+import re
+from functools import partial
+
+from . import Ordered
+from . import Template as AnyTemplate
 from .common import literals, typed
+
+Template = partial(AnyTemplate, cases=4)
 
 SORTS = {
     "item": ["1", "2", "3", "-1", "CAST(NULL AS INT)", "2L", "1Y"],
@@ -189,7 +195,15 @@ _GENERATORS = [
     Template("SELECT stack(2, id, {any*}, NULL) FROM {rows}", cases=3),
 ]
 
+
+def _over_rows(template):
+    """DuckDB keeps the items of a whole column in one vector, so a fault may show only when there are several rows."""
+    columns = re.sub(r"\{([\w|]+)(:\w+)?\}", r"{\1*\2}", template.text)
+    return Template(f"SELECT id, {columns} FROM {{rows}}", cases=0)
+
+
 TEMPLATES = _BUILDING + _PARTS + _ARRAYS + _LAMBDAS + _CASTS_AND_ORDER + _GENERATORS
+TEMPLATES += map(_over_rows, _PARTS + _ARRAYS + _LAMBDAS)
 
 EXAMPLES = [
     *("array()", "map()", "map_concat()", "struct(NULL)", "size(NULL)", "array_size(NULL)", "map_keys(NULL)"),
@@ -202,6 +216,8 @@ EXAMPLES = [
     *("array(1)[4294967296]", "array(1)[NULL]", "element_at(map(1, 2), '1')", "element_at(array(1), -2147483648)"),
     *("array_contains(array(1), NULL)", "array_contains(array(1), '1')", "array_position(array(1.5), 1)"),
     *("array_append(array(1.5), 10.25)", "array_append(array(1), NULL)", "array_union(array(1), array('1'))"),
+    *("array_contains(CAST(array() AS ARRAY<DOUBLE>), CAST(NULL AS INT))", "filter(NULL, x -> true)"),
+    *("CAST(CAST(NULL AS MAP<STRING, INT>) AS MAP<INT, INT>)", "map_filter(NULL, (k, v) -> true)"),
     *("array_repeat(1, 2L)", "array_join(array(1), 1)", "array_join(array(array(1)), ',')", "flatten(array(1))"),
     *("slice(array(1, 2), 2, 2147483647)", "sort_array(array(1), NULL)", "sort_array(array(map(1, 2)))"),
     *("sequence(1, 1, 0)", "sequence(1, 2, 0)", "sequence(1.5, 3)", "sequence(0L, 9223372036854775807L)"),

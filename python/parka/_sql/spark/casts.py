@@ -44,7 +44,7 @@ def _holds_integer(kind: Type, number: int) -> bool:
 def cast(value: Value, kind: Type, tries: bool = False) -> Value:
     if value.type == kind:
         return value
-    if value.known is None:
+    if value.known is None and value.kind not in types.NESTED:  # Only their rules know which casts exist.
         return null(kind)
     if value.kind in types.INTEGERS and isinstance(value.known, int) and _holds_integer(kind, value.known):
         return constant(value.known, kind)

@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 from ..._errors import BadInputError, UnsupportedError
 from ..syntax import refuse
 from .coercion import Wanted, coerced
-from .types import Type
+from .types import Kind, Type
 from .values import UNKNOWN, Value, sql
 
 
@@ -122,6 +122,8 @@ class Entry:
         for position, argument in enumerate(arguments):
             wanted, what = self.takes[min(position, len(self.takes) - 1)], f"argument {position + 1} of {call.name}"
             if isinstance(argument, Value) and wanted is not LAMBDA:
+                if argument.kind == Kind.VOID and wanted in (Kind.ARRAY, Kind.MAP) and LAMBDA in self.takes:
+                    raise BadInputError(f"{what} is a bare NULL, which gives a lambda no type; write a CAST")
                 ready.append(coerced(argument, wanted, what))
             elif isinstance(argument, Lambda) and wanted is LAMBDA:
                 ready.append(argument)

@@ -67,7 +67,9 @@ def contains(call: Call, items: Value, item: Value) -> Value:
     kind = wider_type(items.type.element, item.type, with_strings=False)
     if kind is None:
         raise BadInputError(f"{call.name} cannot look for {item.type} among {items.type.element}; write a CAST")
-    return sql("list_contains({0}, {1})", BOOLEAN, cast(items, types.array(kind)), cast(item, kind))
+    # DuckDB finds no null in an empty array, and says false.
+    operands = [cast(items, types.array(kind)), cast(item, kind)]
+    return unless_null(operands, lambda *ready: sql("list_contains({0}, {1})", BOOLEAN, *ready))
 
 
 @function("array_contains", ANY)

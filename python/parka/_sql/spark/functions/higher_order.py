@@ -10,7 +10,6 @@ from ..values import Value, each, fold, let, member, over_items, sql
 from .array_sets import distinct
 from .nested_parts import (
     entries_of,
-    exactly,
     exactly_or_null,
     has_null,
     joined,
@@ -105,7 +104,7 @@ def _map_filter(call: Call, pairs: Value, test: Lambda) -> Value:
     return map_of_entries(over_items("list_filter", entries_of(pairs), keeps))
 
 
-@function("map_zip_with", ANY, ANY, LAMBDA)
+@function("map_zip_with", Kind.MAP, Kind.MAP, LAMBDA)
 def _map_zip_with(call: Call, left: Value, right: Value, merge: Lambda) -> Value:
     def zipped(own: Value, other: Value) -> Value:
         def merged(key: Value) -> Value:
@@ -115,6 +114,5 @@ def _map_zip_with(call: Call, left: Value, right: Value, merge: Lambda) -> Value
         keys = distinct(joined([keys_of(own), keys_of(other)]))
         return let([keys], lambda ready: map_of_arrays(ready, each(ready, merged)))
 
-    left, right = (exactly(call, pairs, "each argument before the lambda", Kind.MAP) for pairs in (left, right))
     key_type = common_type([left.type.parts[0], right.type.parts[0]], call.name)
     return let([cast(pairs, types.map_of(key_type, pairs.type.parts[1])) for pairs in (left, right)], zipped)
