@@ -205,6 +205,13 @@ def test_merge_schema_adds_the_columns_and_members_that_are_set(tmp_path, table_
     assert len(table.timeline()) == 2
 
 
+def test_merge_schema_does_not_take_a_member_for_a_column(tmp_path):
+    table = written(tmp_path, pa.table({"id": [1], "phone": [{"home": "h0"}]}))
+    source = pa.table({"id": [1], "home": ["h1"]})
+    merge(table, source, merge_schema=True).when_matched_update({"t.phone.home": "s.home"}).execute()
+    assert contents(table) == [(1, {"home": "h1"})]
+
+
 def random_source(rng, new_name):
     keys = rng.sample(range(16), rng.randint(1, 8))
     values = {"n": lambda: rng.randrange(9), "Name": lambda: rng.choice(["a", "it's", "b\\", "Name"])}

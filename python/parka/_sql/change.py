@@ -94,9 +94,8 @@ class _Change:
         """Whether a clause sets the target's column that has the name of this column of the source."""
         if clause.star:
             return column.name.lower() not in self._excepted(clause.star)
-        return any(
-            target is not None and target.name.lower() == column.name.lower() for target, _ in clause.assignments
-        )
+        targets = (self._parts(target) for target, _ in clause.assignments if target is not None)
+        return any(parts[0].lower() == column.name.lower() for parts in targets)
 
     def _add_columns(self, clauses: list[Clause], source: pa.Schema) -> None:
         """Gives the waiting rows the source's columns and members that a clause sets, and that the table lacks."""
@@ -236,13 +235,15 @@ class _Change:
             return f"{self._table} {target} ANTI JOIN {source} ON {on}"
         return f"{source} {'' if match == Match.BOTH else 'ANTI'} JOIN {self._reachable_target()} {target} ON {on}"
 
-    def _path(self, column: exp.Expr) -> Path:
+    def _parts(self, column: exp.Expr) -> list[str]:
+        """The names that lead to one of the target's fields, without the target's alias."""
         parts = [part.name for part in column.parts] if isinstance(column, exp.Column) else [column.name]
-        if len(parts) > 1 and parts[0].lower() == self._alias.lower():
-            parts = parts[1:]
+        return parts[1:] if len(parts) > 1 and parts[0].lower() == self._alias.lower() else parts
+
+    def _path(self, column: exp.Expr) -> Path:
         path: list[str] = []
         members: Any = self._layout.schema
-        for part in parts:
+        for part in self._parts(column):
             if not isinstance(members, pa.Schema | pa.StructType):
                 raise BadInputError(f"{spelt(column)} cannot be set, since {path[-1]} is not a struct")
             path.append(find((member.name for member in members), part, path[-1] if path else "the table"))
