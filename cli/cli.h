@@ -194,6 +194,10 @@ int commit_failure(parka_status rc, const parka_error *err); /* The same for a c
 void print_escaped(FILE *out, const char *text, bool keep_layout);
 char *escaped(const char *text, bool keep_layout); /* For parka_text_free. Ends the process without memory. */
 
+/* A path to this program's own file, and the path by which it was started, which may be that of a script. */
+const char *program_file(void);
+const char *program_as_invoked(void);
+
 /* Keeps, of the names that it is offered, the one that `typed` most likely meant. */
 typedef struct {
     const char *typed;

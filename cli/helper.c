@@ -44,7 +44,7 @@ int helper_run(int argc, char **argv) {
     char beside[PATH_MAX];
     const char *python = getenv("PARKA_PYTHON");
     /* A wheel that holds its libraries keeps this program with them, and starts it from a script beside Python. */
-    bool found = find_python_beside("/proc/self/exe", beside) || find_python_beside(program_invocation_name, beside);
+    bool found = find_python_beside(program_file(), beside) || find_python_beside(program_as_invoked(), beside);
     if (!python || !*python) python = found ? beside : "python3";
 
     /* -P keeps the working folder off the import path, where a folder named parka would hide the package. */

@@ -11,10 +11,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "os/os.h"
 #include "store/copy.h"
 #include "table/nesting.h"
-
-#define OPEN_FILES "/proc/self/fd"
 
 /* A library must not let SIGPIPE end its caller, so the signal is held back and then discarded. */
 static parka_status write_bytes(io_output *output, span bytes, parka_error *err) {
@@ -25,7 +24,7 @@ static parka_status write_bytes(io_output *output, span bytes, parka_error *err)
     pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
     parka_status rc = io_write_fd(to->fd, bytes, to->name, err);
     if (rc && errno == EPIPE) {
-        sigtimedwait(&pipe_signal, NULL, &(struct timespec){0});
+        os_discard_signal(&pipe_signal);
         rc = err_set(err, PARKA_CANCELLED, "the reader of %s closed it", to->name);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -46,7 +45,7 @@ static void name_temp_file(destination *to) {
 /* A file without a name leaves nothing behind when the process is killed. Not every system has them. */
 static int open_temp_file(destination *to) {
     char copy[PATH_MAX];
-    int fd = access(OPEN_FILES, X_OK) ? -1 : open(folder_of(to, copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    int fd = os_fds_have_paths() ? os_open_unnamed(folder_of(to, copy), O_WRONLY | O_CLOEXEC, 0666) : -1;
     if (fd >= 0) return fd;
     name_temp_file(to);
     fd = open(to->temp_path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
@@ -108,10 +107,10 @@ static parka_status upload(destination *to, parka_error *err) {
 parka_status destination_publish(destination *to, parka_error *err) {
     if (to->is_on_s3) return upload(to, err);
     if (!to->path[0]) return PARKA_OK;
-    if (fdatasync(to->fd)) return err_system(err, "write", to->name);
+    if (os_sync_data(to->fd)) return err_system(err, "write", to->name);
     if (!to->temp_path[0]) {
-        char handle[sizeof OPEN_FILES + 16];
-        snprintf(handle, sizeof handle, OPEN_FILES "/%d", to->fd);
+        char handle[OS_FD_PATH_SIZE];
+        os_path_of_fd(to->fd, handle);
         name_temp_file(to);
         if (linkat(AT_FDCWD, handle, AT_FDCWD, to->temp_path, AT_SYMLINK_FOLLOW)) {
             to->temp_path[0] = 0;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "column/sortable.h"
+#include "os/os.h"
 
 typedef struct {
     uint64_t prefix;
@@ -65,7 +66,7 @@ parka_status col_sort_rows(const col_array *values, uint32_t **out, parka_error 
     sort_entry *sorted = sort_by_prefix(entries, entries + count, count);
     for (size_t first = 0, end = 0; values->offsets.size && first < count; first = end) {
         while (end < count && sorted[end].prefix == sorted[first].prefix) end++;
-        if (end - first > 1) qsort_r(sorted + first, end - first, sizeof *sorted, order_ties, (void *)values);
+        if (end - first > 1) os_sort_with(sorted + first, end - first, sizeof *sorted, order_ties, (void *)values);
     }
     parka_status rc = MEM_NEW(col_mem(values), *out, count + 1, err);
     for (size_t i = 0; !rc && i < count; i++) (*out)[i] = sorted[i].row;

@@ -3,15 +3,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <signal.h>
 #include <strings.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "input/lake_folders.h"
+#include "os/os.h"
 
 enum { MAX_DEPTH = 32 };
 
@@ -46,21 +44,12 @@ static bool is_hadoop_marker(const char *name) {
     return !strcmp(name, "_SUCCESS") || (name[0] == '.' && text_ends(name, ".crc"));
 }
 
-static int64_t nanoseconds(struct statx_timestamp time) {
-    return (int64_t)((uint64_t)time.tv_sec * 1000000000U + time.tv_nsec);
-}
-
-static int examine(int folder, const char *name, int flags, struct statx *out) {
-    return statx(folder, name, flags, STATX_BASIC_STATS | STATX_BTIME, out);
-}
-
-static folder_file describe(const struct statx *status) {
-    bool has_birth = status->stx_mask & STATX_BTIME && status->stx_btime.tv_sec;
-    int64_t modified_ns = nanoseconds(status->stx_mtime), changed_ns = nanoseconds(status->stx_ctime);
-    int64_t born_ns = has_birth ? nanoseconds(status->stx_btime) : 0;
-    int64_t version[] = {(int64_t)status->stx_size, (int64_t)status->stx_ino, modified_ns, changed_ns};
-    int64_t identity[] = {(int64_t)status->stx_ino, born_ns}; /* A device's number may differ after a restart. */
-    return (folder_file){.size = status->stx_size,
+static folder_file describe(const os_file_status *status) {
+    bool has_birth = status->born_ns != 0;
+    int64_t modified_ns = status->modified_ns, changed_ns = status->changed_ns, born_ns = status->born_ns;
+    int64_t version[] = {(int64_t)status->size, (int64_t)status->inode, modified_ns, changed_ns};
+    int64_t identity[] = {(int64_t)status->inode, born_ns}; /* A device's number may differ after a restart. */
+    return (folder_file){.size = status->size,
                          .modified_ns = modified_ns,
                          .stamp = XXH3_64bits(version, sizeof version),
                          .identity = XXH3_64bits(identity, sizeof identity),
@@ -116,21 +105,21 @@ static parka_status walk(folder_cursor *c, unsigned depth, parka_error *err);
 
 /* A link to a file is followed. One to a folder is not, since its files would be read under two names. */
 static parka_status visit_local(folder_cursor *c, int folder, const char *name, unsigned depth, parka_error *err) {
-    struct statx status;
+    os_file_status status;
     bool wanted;
-    int fault = examine(folder, name, AT_SYMLINK_NOFOLLOW, &status) ? errno : 0;
+    int fault = os_examine(folder, name, AT_SYMLINK_NOFOLLOW, &status) ? errno : 0;
     if (fault == ENOENT) return PARKA_OK;
-    bool is_folder = !fault && S_ISDIR(status.stx_mode);
+    bool is_folder = !fault && S_ISDIR(status.mode);
     TRY(enter(c, name, is_folder, &wanted, err));
     if (!wanted) return PARKA_OK;
     if (is_folder) return walk(c, depth + 1, err);
 
-    if (!fault && S_ISLNK(status.stx_mode)) fault = examine(folder, name, 0, &status) ? errno : 0;
+    if (!fault && S_ISLNK(status.mode)) fault = os_examine(folder, name, 0, &status) ? errno : 0;
     if (fault == ENOENT) return skip(c, "it is a link to nothing", err);
     errno = fault;
     if (fault) return err_system(err, "examine", buf_text(&c->path));
-    if (S_ISDIR(status.stx_mode)) return skip(c, "it is a link to a folder", err);
-    return S_ISREG(status.stx_mode) ? take(c, describe(&status), err) : skip(c, "it is no regular file", err);
+    if (S_ISDIR(status.mode)) return skip(c, "it is a link to a folder", err);
+    return S_ISREG(status.mode) ? take(c, describe(&status), err) : skip(c, "it is no regular file", err);
 }
 
 static parka_status walk_local(folder_cursor *c, unsigned depth, parka_error *err) {
@@ -209,37 +198,21 @@ parka_status folder_walk(const folder_walker *walker, parka_error *err) {
 }
 
 uint64_t folder_identity(const char *folder) {
-    struct statx status;
-    return examine(AT_FDCWD, folder, 0, &status) ? 0 : describe(&status).identity;
+    os_file_status status;
+    return os_examine(AT_FDCWD, folder, 0, &status) ? 0 : describe(&status).identity;
 }
 
 bool folder_file_is_unchanged(const folder_file *file) {
-    struct statx status;
+    os_file_status status;
     if (store_names_s3(file->path)) return true;
-    return !examine(AT_FDCWD, file->path, 0, &status) && describe(&status).stamp == file->stamp;
-}
-
-/* The kernel grants a lease only on a file that nobody is writing. Network file systems refuse for other reasons too,
- * and only a file's owner may ask, so elsewhere nothing is known. */
-static bool is_being_written(int fd) {
-    static const uint32_t local[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, TMPFS_MAGIC,
-                                     OVERLAYFS_SUPER_MAGIC};
-    struct statfs system;
-    bool is_local = false;
-    if (fstatfs(fd, &system)) return false;
-    for (size_t i = 0; i < COUNT_OF(local); i++) is_local |= (uint32_t)system.f_type == local[i];
-    /* A writer that opens the file just now signals us, and unlike SIGIO this signal ends no process. */
-    if (!is_local || fcntl(fd, F_SETSIG, SIGURG)) return false;
-    if (fcntl(fd, F_SETLEASE, F_RDLCK)) return errno == EAGAIN;
-    (void)fcntl(fd, F_SETLEASE, F_UNLCK);
-    return false;
+    return !os_examine(AT_FDCWD, file->path, 0, &status) && describe(&status).stamp == file->stamp;
 }
 
 bool folder_file_is_being_written(const folder_file *file) {
     if (store_names_s3(file->path)) return false;
     int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0) return errno == EWOULDBLOCK;
-    bool busy = is_being_written(fd);
+    bool busy = os_is_being_written(fd);
     close(fd);
     return busy;
 }

@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "net/libcurl.h"
+#include "os/os.h"
 #include "util/clock.h"
 
 #define MOST_IDLE 64
@@ -197,7 +198,7 @@ static CURLcode perform(CURL *handle) {
     sigaddset(&pipe_signal, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
     CURLcode code = libcurl.easy_perform(handle);
-    sigtimedwait(&pipe_signal, NULL, &(struct timespec){0});
+    os_discard_signal(&pipe_signal);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return code;
 }

@@ -4,6 +4,8 @@
 #include <signal.h>
 #include <time.h>
 
+#include "os/os.h"
+
 typedef struct {
     store_lease base;
     store_lease *inner;
@@ -93,14 +95,10 @@ static void abandon(store_lease *self) {
 parka_status lease_keep(const tbl_env *env, store_lease *inner, int64_t acquired_ms, lease_terms terms,
                         store_lease **out, parka_error *err) {
     kept_lease *lease;
-    pthread_condattr_t steady;
     TRY(MEM_NEW(env->mem, lease, 1, err));
     *lease = (kept_lease){{renew_now, release, abandon}, inner, env->clock, terms, .renewed_ms = acquired_ms};
     pthread_mutex_init(&lease->lock, NULL);
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&lease->stop, &steady);
-    pthread_condattr_destroy(&steady);
+    os_cond_init_steady(&lease->stop);
 
     sigset_t all, before; /* Signals are for the program's own threads. */
     sigfillset(&all);

@@ -1,5 +1,6 @@
 #include "table/state.h"
 
+#include "os/os.h"
 #include "table/config/options.h"
 #include "table/config/shared_settings.h"
 #include "table/state_remote.h"
@@ -103,7 +104,7 @@ parka_status tbl_handle_new(const char *uri, const parka_open_options *options, 
     table->env.spill_folder = props_get(&table->options, SPILL_FOLDER);
     TRY_DONE(store_new(mem, uri, options->storage_options, options->num_storage_options, &table->env.store, err));
     bool waits = !options->threads && store_is_remote(table->env.store);
-    TRY_DONE(pool_new(mem, waits ? MAX(pool_usable_cores(), REMOTE_THREADS) : options->threads, &table->env.pool, err));
+    TRY_DONE(pool_new(mem, waits ? MAX(os_usable_cores(), REMOTE_THREADS) : options->threads, &table->env.pool, err));
     *out = table;
 done:
     if (rc) tbl_handle_release(table);

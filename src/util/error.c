@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "os/os.h"
 #include "util/escape.h"
 #include "util/secret.h"
 #include "util/text.h"
@@ -64,7 +65,7 @@ bool parka_error_instant(const parka_error *err, char out_instant[PARKA_INSTANT_
 parka_status err_system(parka_error *err, const char *verb, const char *path) {
     int number = errno;
     char reason[128];
-    const char *text = strerror_r(number, reason, sizeof reason);
+    const char *text = os_error_text(number, reason, sizeof reason);
     parka_status code = number == ENOENT || number == ENOTDIR ? PARKA_NOT_FOUND
                         : number == EEXIST                    ? PARKA_EXISTS
                                                               : PARKA_IO;

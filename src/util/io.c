@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "os/os.h"
+
 parka_status io_read(io_input *in, uint64_t offset, void *into, size_t size, parka_error *err) {
     if (offset > in->size || size > in->size - offset) {
         return err_set(err, PARKA_CORRUPT, "%zu bytes at byte %" PRIu64 " lie past the end, at %" PRIu64, size, offset,
@@ -127,7 +129,7 @@ parka_status io_write_fd(int fd, span bytes, const char *path, parka_error *err)
 parka_status io_scratch_file(const char *directory, int *out_fd, parka_error *err) {
     if (!directory) directory = getenv("TMPDIR");
     if (!directory || !*directory) directory = "/tmp";
-    *out_fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    *out_fd = os_open_unnamed(directory, O_RDWR | O_CLOEXEC, 0600);
     if (*out_fd >= 0) return PARKA_OK;
     char path[PATH_MAX]; /* Not every file system has unnamed files. */
     (void)snprintf(path, sizeof path, "%s/parka-XXXXXX", directory);

@@ -1,11 +1,10 @@
 #include "util/mem.h"
 
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "os/os.h"
 #include "util/pages.h"
 
 /* Sanitizers see only what malloc hands out. */
@@ -34,30 +33,10 @@ typedef struct {
     size_t total; /* With this header and the slack. */
 } block_header;
 
-static uint64_t number_in_file(const char *path) {
-    char text[32] = "";
-    FILE *file = fopen(path, "re");
-    if (!file) return 0;
-    uint64_t number = fgets(text, sizeof text, file) ? strtoull(text, NULL, 10) : 0;
-    (void)fclose(file);
-    return number;
-}
-
-static uint64_t default_limit(void) {
-    static const char *const cgroup_limits[] = {"/sys/fs/cgroup/memory.max",
-                                                "/sys/fs/cgroup/memory/memory.limit_in_bytes"};
-    uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    for (size_t i = 0; i < COUNT_OF(cgroup_limits); i++) {
-        uint64_t allowed = number_in_file(cgroup_limits[i]);
-        if (allowed) bytes = MIN(bytes, allowed);
-    }
-    return bytes / 4;
-}
-
 mem_pool *mem_pool_new(uint64_t limit_bytes) {
     mem_pool *mem = calloc(1, sizeof *mem);
     if (!mem) return NULL;
-    mem->limit_bytes = limit_bytes ? limit_bytes : default_limit();
+    mem->limit_bytes = limit_bytes ? limit_bytes : os_usable_memory_bytes() / 4;
     atomic_init(&mem->held, 1);
     pages_init(&mem->pages, MIN(mem->limit_bytes / 8, MAX_KEPT));
     return mem;

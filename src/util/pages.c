@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "os/os.h"
+
 #define HUGE_PAGE ((size_t)2 << 20)
 #define REGION_BYTES ((size_t)32 << 20)
 
@@ -24,9 +26,7 @@ static uint8_t *map_aligned(size_t size) {
     size_t lead = (HUGE_PAGE - (uintptr_t)raw % HUGE_PAGE) % HUGE_PAGE;
     if (lead) munmap(raw, lead);
     munmap(raw + lead + size, HUGE_PAGE - lead);
-#ifdef MADV_HUGEPAGE
-    madvise(raw + lead, size, MADV_HUGEPAGE);
-#endif
+    os_prefer_huge_pages(raw + lead, size);
     return raw + lead;
 }
 

@@ -1,9 +1,10 @@
 #include "util/pool.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <unistd.h>
+
+#include "os/os.h"
 
 #define MAX_THREADS 1024
 
@@ -77,13 +78,8 @@ static void start_workers(thread_pool *pool, size_t wanted) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-unsigned pool_usable_cores(void) {
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : (unsigned)CPU_COUNT(&allowed);
-}
-
 parka_status pool_new(mem_pool *mem, unsigned threads, thread_pool **out, parka_error *err) {
-    threads = MIN(threads ? threads : pool_usable_cores(), MAX_THREADS);
+    threads = MIN(threads ? threads : os_usable_cores(), MAX_THREADS);
     thread_pool *pool = mem_zalloc(mem, 1, sizeof *pool + threads * sizeof(pthread_t));
     if (!pool) return err_memory(err);
     pool->threads = threads;

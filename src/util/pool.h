@@ -20,7 +20,6 @@ typedef struct pool_job {
 parka_status pool_new(mem_pool *mem, unsigned threads, thread_pool **out, parka_error *err); /* 0: every core. */
 void pool_free(thread_pool *pool);
 unsigned pool_threads(const thread_pool *pool);
-unsigned pool_usable_cores(void);
 
 void pool_start(thread_pool *pool, pool_job *job, size_t count, pool_fn *fn, void *context);
 /* After a failure no further call begins, and the failure of the lowest index is the one reported. */

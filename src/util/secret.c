@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "os/os.h"
 #include "util/text.h"
 
 #define HEADER "Authorization" /* Of HTTP, whose value follows a bare colon. */
@@ -56,7 +57,7 @@ static void mask_password(char *authority, bool user_may_be_token) {
     if (*after_user == '@' && user_may_be_token) mask(authority, user_size);
     if (*after_user != ':') return;
 
-    char *password = after_user + 1, *end = memrchr(password, '@', word_size - user_size - 1);
+    char *password = after_user + 1, *end = os_find_last_byte(password, '@', word_size - user_size - 1);
     size_t digits = text_digits(password);
     bool is_port = digits && digits <= 5 && strchr("/;?,", password[digits]);
     if (end && !is_port) mask(password, (size_t)(end - password));

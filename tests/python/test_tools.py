@@ -38,6 +38,23 @@ def test_includes_must_point_down(tmp_path, source, header, complaint):
 
 
 @pytest.mark.parametrize(
+    ("source", "line", "is_refused"),
+    [
+        ("src/store/file.c", "fsync(fd);", True),
+        ("src/store/file.c", "os_sync(fd);", False),
+        ("src/util/io.c", "open(path, O_TMPFILE);", True),
+        ("cli/main.c", 'open("/proc/self/exe", 0);', True),
+        ("src/os/linux.c", "fsync(fd);", False),
+    ],
+)
+def test_calls_of_linux_stay_in_its_file(tmp_path, source, line, is_refused):
+    (tmp_path / source).parent.mkdir(parents=True)
+    (tmp_path / source).write_text(line)
+    done = run(sys.executable, ROOT / "tools/check_includes.py", source, cwd=tmp_path)
+    assert (done.returncode, "is not portable" in done.stderr) == (int(is_refused), is_refused)
+
+
+@pytest.mark.parametrize(
     ("cases", "failed_steps", "last_line", "status"),
     [
         (["", "<system-out/>"], [], "2 passed, 0 failed", 0),

@@ -5,6 +5,7 @@
 
 #include "input/decompress.h"
 #include "input/folder_columns.h"
+#include "os/os.h"
 
 enum { STEP_BYTES = 256 << 10, NANOS_IN_SECOND = 1000000000 };
 
@@ -100,7 +101,7 @@ static bool gains_archive_word(span text, span original) {
 /* done/a.csv, a.csv.bak or "a copy.csv", for a.csv. */
 static bool is_named_as_put_aside(const char *name, const char *original) {
     span base = base_name(name), original_base = base_name(original);
-    const uint8_t *dot = memrchr(original_base.at, '.', original_base.size);
+    const uint8_t *dot = os_find_last_byte(original_base.at, '.', original_base.size);
     size_t stem_bytes = dot ? (size_t)(dot - original_base.at) : original_base.size;
     if (!memmem(base.at, base.size, original_base.at, stem_bytes)) return false;
     return gains_archive_word(folder_part(name), folder_part(original)) || gains_archive_word(base, original_base);

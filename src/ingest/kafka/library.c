@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "os/os.h"
 #include "util/library.h"
 #include "util/text.h"
 
@@ -17,7 +18,7 @@ parka_status kafka_library_load(kafka_library *out, parka_error *err) {
                                                    TOPIC_SYMBOL(TopicDescription_error),
                                                    TOPIC_SYMBOL(TopicDescription_topic_id),
                                                    TOPIC_SYMBOL(Uuid_base64str)};
-    const char *path = text_or(secure_getenv("PARKA_LIBRDKAFKA"), "librdkafka.so.1");
+    const char *path = text_or(os_trusted_variable("PARKA_LIBRDKAFKA"), "librdkafka.so.1");
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         return err_set(err, PARKA_UNSUPPORTED,

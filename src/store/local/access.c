@@ -3,45 +3,25 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/posix_acl.h>
-#include <linux/posix_acl_xattr.h>
 #include <stdio.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
+#include "os/os.h"
 #include "store/local/local.h"
 
-#define ACCESS_ACL "system.posix_acl_access"
-#define ACL_BYTES 4096
 #define OPEN_TO_OTHERS (S_IRWXG | S_IRWXO)
 
 typedef struct {
     struct stat status;
-    ssize_t acl_size; /* 0 if it has no ACL. */
-    char acl[ACL_BYTES];
+    os_acl acl;
 } folder_access;
 
 static parka_status read_access(const char *path, folder_access *out, parka_error *err) {
     if (stat(path, &out->status)) return err_system(err, "examine", path);
-    out->acl_size = getxattr(path, ACCESS_ACL, out->acl, sizeof out->acl);
-    if (out->acl_size < 0 && errno != ENODATA && errno != ENOTSUP) return err_system(err, "read the ACL of", path);
-    out->acl_size = MAX(out->acl_size, 0);
-    return PARKA_OK;
+    return os_acl_read(path, &out->acl) ? err_system(err, "read the ACL of", path) : PARKA_OK;
 }
 
-/* An ACL is a header and then entries. Those of the owner, the mask and the others only repeat the mode. */
-static bool same_acl(const folder_access *a, const folder_access *b) {
-    struct posix_acl_xattr_entry entry;
-    if (a->acl_size != b->acl_size) return false;
-
-    for (size_t at = sizeof(struct posix_acl_xattr_header); at + sizeof entry <= (size_t)a->acl_size;
-         at += sizeof entry) {
-        memcpy(&entry, a->acl + at, sizeof entry);
-        bool repeats_mode = entry.e_tag & (ACL_USER_OBJ | ACL_MASK | ACL_OTHER);
-        if (!repeats_mode && memcmp(a->acl + at, b->acl + at, sizeof entry) != 0) return false;
-    }
-    return true;
-}
+static bool same_acl(const folder_access *a, const folder_access *b) { return os_acl_equal(&a->acl, &b->acl); }
 
 /* A reader of the table must also get past `gate`, with the permission `needed` (as for others). Takes from `wanted`
  * each class of users of which some could not. */
@@ -49,7 +29,7 @@ static void narrow_by(const char *gate, mode_t needed, folder_access *wanted) {
     folder_access found;
     mode_t allowed = 0;
     if (!read_access(gate, &found, NULL)) {
-        bool acl_agrees = !found.acl_size || same_acl(&found, wanted);
+        bool acl_agrees = !found.acl.size || same_acl(&found, wanted);
         bool admits_group = acl_agrees && (found.status.st_mode & needed << 3);
         bool is_same_group = found.status.st_gid == wanted->status.st_gid && same_acl(&found, wanted);
         if (admits_group && is_same_group) allowed = S_IRWXG;
@@ -106,10 +86,8 @@ static void copy_access(const char *path, const folder_access *wanted, mode_t mo
         return;
 
     mode_t mode = wanted->status.st_mode & (most | S_ISGID);
-    bool has_acl = wanted->acl_size && (mode & OPEN_TO_OTHERS);
-    bool copied = has_acl ? !setxattr(path, ACCESS_ACL, wanted->acl, (size_t)wanted->acl_size, 0)
-                          : !removexattr(path, ACCESS_ACL) || errno == ENODATA || errno == ENOTSUP;
-    if (copied) chmod(path, mode | S_IRWXU);
+    bool has_acl = wanted->acl.size && (mode & OPEN_TO_OTHERS);
+    if (!os_acl_write(path, has_acl ? &wanted->acl : NULL)) chmod(path, mode | S_IRWXU);
 }
 
 parka_status store_keep_private(const store *s, const store *model, parka_error *err) {

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "os/os.h"
 #include "store/local/local.h"
 #include "util/clock.h"
 
@@ -111,7 +112,7 @@ int fence_unlink(const local_fence *fence, const char *path) {
 
 parka_status fence_check(const local_fence *fence, parka_error *err) {
     struct stat status;
-    if (!local_stat_fresh(AT_FDCWD, fence->path, &status) || (errno != ENOENT && errno != ESTALE)) return PARKA_OK;
+    if (!os_stat_fresh(AT_FDCWD, fence->path, &status) || (errno != ENOENT && errno != ESTALE)) return PARKA_OK;
     return err_set(err, PARKA_CONFLICT, "another writer took over the lock of %s while this one was stalled",
                    fence->owner->uri);
 }

@@ -18,6 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "os/os.h"
 #include "store/local/local.h"
 
 #define TOKEN_SIZE 512
@@ -103,17 +104,14 @@ typedef struct {
 
 static identity own_identity(void) {
     identity own = {0};
-    char boot[48];
-    struct stat space = {0};
+    char boot[OS_BOOT_ID_SIZE];
     gethostname(own.host, sizeof own.host - 1);
-    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    read_text(fd, boot, sizeof boot);
-    if (fd >= 0) close(fd);
-    boot[strcspn(boot, "\n")] = 0;
+    os_boot_id(boot);
+    uint64_t space = *boot ? os_pid_namespace() : 0;
 
-    own.knows_processes = *boot && !stat("/proc/self/ns/pid", &space);
+    own.knows_processes = space != 0;
     (void)snprintf(own.kernel, sizeof own.kernel, "\n%s\n", boot);
-    (void)snprintf(own.processes, sizeof own.processes, "%s%llu ", own.kernel, (unsigned long long)space.st_ino);
+    (void)snprintf(own.processes, sizeof own.processes, "%s%llu ", own.kernel, (unsigned long long)space);
     return own;
 }
 
@@ -133,10 +131,9 @@ static bool process_has_ended(const char *token, const identity *own) {
 }
 
 static int64_t boot_time_s(void) {
-    struct timespec now, up;
+    struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    clock_gettime(CLOCK_BOOTTIME, &up);
-    return now.tv_sec - up.tv_sec;
+    return now.tv_sec - os_uptime_ms() / 1000;
 }
 
 /* A power cut can leave a lease's name without its text. */
@@ -146,17 +143,18 @@ static bool was_emptied_by_a_crash(const struct stat *file) {
 
 static lease_owner judge_owner(int fd, const struct stat *file, const char *token) {
     bool is_parkas = text_starts(token, WITH_OS_LOCK) || text_starts(token, WITH_LEASE);
-    if (!is_parkas) return was_emptied_by_a_crash(file) && local_is_own_disk(fd) ? LEASE_DEAD : LEASE_UNKNOWN;
+    if (!is_parkas) return was_emptied_by_a_crash(file) && os_is_own_disk(fd) ? LEASE_DEAD : LEASE_UNKNOWN;
     if (text_ends(token, "\n" ENDED)) return LEASE_DEAD;
 
     identity own = own_identity();
-    if (has_os_lock_here(token, &own) && local_is_own_disk(fd))
+    if (has_os_lock_here(token, &own) && os_is_own_disk(fd))
         return flock(fd, LOCK_SH | LOCK_NB) ? LEASE_LIVE : LEASE_DEAD;
     return process_has_ended(token, &own) ? LEASE_DEAD : LEASE_TIMED;
 }
 
 static int64_t modified_ms(const struct stat *file) {
-    return file->st_mtim.tv_sec * 1000 + file->st_mtim.tv_nsec / 1000000;
+    struct timespec modified = os_modified_time(file);
+    return modified.tv_sec * 1000 + modified.tv_nsec / 1000000;
 }
 
 typedef struct {
@@ -168,7 +166,7 @@ static parka_status read_lease(const char *path, found_lease *out, parka_error *
     struct stat file;
     *out = (found_lease){.status.owner = LEASE_ABSENT};
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool found = fd >= 0 && !local_stat_fresh(fd, "", &file);
+    bool found = fd >= 0 && !os_stat_fresh(fd, "", &file);
     parka_status rc = found || errno == ENOENT || errno == ESTALE ? PARKA_OK : err_system(err, "open", path);
     if (found) {
         read_text(fd, out->token, sizeof out->token);
@@ -262,7 +260,7 @@ static int open_if_ours(const local_held *held) {
         struct stat file;
         int fd = open(held->path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
         if (fd < 0) break;
-        if (!local_stat_fresh(fd, "", &file)) read_text(fd, token, sizeof token);
+        if (!os_stat_fresh(fd, "", &file)) read_text(fd, token, sizeof token);
         if (!strcmp(token, held->token)) return fd;
         close(fd);
     }
@@ -312,7 +310,7 @@ static parka_status publish_token(local_held *held, parka_error *err) {
     parka_status rc;
     TRY_DONE(temp_file_open(held->path, NULL, &temp, err));
 
-    bool own_disk = local_is_own_disk(temp.fd);
+    bool own_disk = os_is_own_disk(temp.fd);
     (void)snprintf(held->token, sizeof held->token, "%s%s%s%d %.40s\n", own_disk ? WITH_OS_LOCK : WITH_LEASE, own.host,
                    own.processes, (int)getpid(), strrchr(held->fence.path, '/') + 1);
     TRY_DONE(io_write_fd(temp.fd, span_of_text(held->token), held->path, err));

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "os/os.h"
 #include "util/clock.h"
 
 /* Another writer may prune a folder between our making it and our using it. */
@@ -26,7 +27,7 @@ parka_status local_sync_parent(const char *path, parka_error *err) {
     local_parent(path, parent);
     int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0) return err_system(err, "open", parent);
-    parka_status rc = fsync(fd) && errno != EINVAL ? err_system(err, "sync", parent) : PARKA_OK;
+    parka_status rc = os_sync(fd) && errno != EINVAL ? err_system(err, "sync", parent) : PARKA_OK;
     close(fd);
     return rc;
 }
@@ -41,9 +42,14 @@ parka_status local_make_parent(const char *path, parka_error *err) {
     return local_sync_parent(parent, err);
 }
 
+typedef int open_fn(const char *path, int flags, mode_t mode);
+
+static int open_named(const char *path, int flags, mode_t mode) { return open(path, flags, mode); }
+
 /* Opens `target`, making the folders that lead to `path` if it must. */
-static parka_status open_within(const char *path, const char *target, int flags, int *out_fd, parka_error *err) {
-    for (int attempt = 0; (*out_fd = open(target, flags | O_CLOEXEC, 0666)) < 0; attempt++) {
+static parka_status open_within(open_fn *opener, const char *path, const char *target, int flags, int *out_fd,
+                                parka_error *err) {
+    for (int attempt = 0; (*out_fd = opener(target, flags | O_CLOEXEC, 0666)) < 0; attempt++) {
         if (errno != ENOENT || attempt == FOLDER_ATTEMPTS) return err_system(err, "create", path);
         TRY(local_make_parent(path, err));
     }
@@ -69,7 +75,7 @@ static parka_status open_named_temp_file(const char *target, const local_fence *
     local_parent(target, parent);
     *out = (local_temp_file){.fd = -1, .named = true, .fence = fence};
     staged_file_name_in(fence ? fence->path : parent, out->path);
-    if (!fence) return open_within(target, out->path, O_CREAT | O_EXCL | O_RDWR, &out->fd, err);
+    if (!fence) return open_within(open_named, target, out->path, O_CREAT | O_EXCL | O_RDWR, &out->fd, err);
 
     out->fd = open(out->path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
     return out->fd < 0 ? fail_behind(fence, "create", target, err) : PARKA_OK;
@@ -80,9 +86,9 @@ parka_status temp_file_open(const char *target, const local_fence *fence, local_
     char parent[PATH_MAX];
     local_parent(target, parent);
     *out = (local_temp_file){.fd = -1};
-    if (fence || access("/proc/self/fd", F_OK) || open_within(target, parent, O_TMPFILE | O_RDWR, &out->fd, err))
+    if (fence || !os_fds_have_paths() || open_within(os_open_unnamed, target, parent, O_RDWR, &out->fd, err))
         return open_named_temp_file(target, fence, out, err);
-    (void)snprintf(out->path, PATH_MAX, "/proc/self/fd/%d", out->fd);
+    os_path_of_fd(out->fd, out->path);
     return PARKA_OK;
 }
 
@@ -102,16 +108,18 @@ static parka_status temp_file_fill(local_temp_file *temp, span bytes, const char
     TRY(io_write_fd(temp->fd, bytes, target, err));
     /* NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): a temporary file that failed to open never comes here.
      */
-    if (bytes.size && fsync(temp->fd)) return fail_behind(temp->fence, "sync", target, err);
+    if (bytes.size && os_sync(temp->fd)) return fail_behind(temp->fence, "sync", target, err);
     return temp_file_close(temp, err);
 }
 
 /* The time and size count too, since the number of an inode that was removed is soon given out again. */
 static bool is_now_at(const struct stat *drafted, const char *target) {
     struct stat found;
-    return !local_stat_fresh(AT_FDCWD, target, &found) && found.st_dev == drafted->st_dev &&
-           found.st_ino == drafted->st_ino && found.st_size == drafted->st_size &&
-           found.st_mtim.tv_sec == drafted->st_mtim.tv_sec && found.st_mtim.tv_nsec == drafted->st_mtim.tv_nsec;
+    if (os_stat_fresh(AT_FDCWD, target, &found)) return false;
+
+    struct timespec ours = os_modified_time(drafted), theirs = os_modified_time(&found);
+    return found.st_dev == drafted->st_dev && found.st_ino == drafted->st_ino && found.st_size == drafted->st_size &&
+           theirs.tv_sec == ours.tv_sec && theirs.tv_nsec == ours.tv_nsec;
 }
 
 /* Gives 0 or an errno: ENOTSUP if the file system has no way to add a name only where it is free. */
@@ -120,8 +128,7 @@ static int name_if_free(const local_temp_file *temp, const char *target) {
     bool no_links = errno == EPERM || errno == ENOTSUP || errno == ENOSYS;
     if (!no_links || !temp->named) return errno;
 
-    if (!renameat2(AT_FDCWD, temp->path, AT_FDCWD, target, RENAME_NOREPLACE)) return 0;
-    return errno == EINVAL || errno == ENOSYS ? ENOTSUP : errno;
+    return os_rename_if_free(temp->path, target) ? errno : 0;
 }
 
 static int name_anyway(const local_temp_file *temp, const char *target) {
@@ -198,7 +205,7 @@ static parka_status upload_write(io_output *self, span bytes, parka_error *err) 
     TRY(io_write_fd(up->fd, bytes, up->path, err));
     up->unflushed_bytes += bytes.size;
     if (up->unflushed_bytes >= WRITEBACK_BYTES) { /* The disk works while we encode, so the final sync is short. */
-        sync_file_range(up->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+        os_start_writeback(up->fd);
         up->unflushed_bytes = 0;
     }
     return PARKA_OK;
@@ -206,7 +213,7 @@ static parka_status upload_write(io_output *self, span bytes, parka_error *err) 
 
 static parka_status upload_finish(store_upload *self, parka_error *err) {
     const local_upload *up = (local_upload *)self;
-    return fdatasync(up->fd) ? err_system(err, "sync", up->path) : local_sync_parent(up->path, err);
+    return os_sync_data(up->fd) ? err_system(err, "sync", up->path) : local_sync_parent(up->path, err);
 }
 
 static void upload_free(store_upload *self) {
@@ -219,7 +226,7 @@ static parka_status local_start_upload(store *self, const char *key, store_uploa
     TRY(MEM_NEW(((local_store *)self)->mem, up, 1, err));
     up->base = (store_upload){{upload_write}, upload_finish, upload_free};
     parka_status rc = local_path(self, key, up->path, err);
-    if (!rc) rc = open_within(up->path, up->path, O_CREAT | O_EXCL | O_WRONLY, &up->fd, err);
+    if (!rc) rc = open_within(open_named, up->path, up->path, O_CREAT | O_EXCL | O_WRONLY, &up->fd, err);
     if (rc) mem_free(up);
     else *out = &up->base;
     return rc;
@@ -235,7 +242,7 @@ static bool is_hidden(const struct dirent *found) {
 static int stat_listed(store *self, int folder_fd, const char *name, struct stat *out) {
     if (fstatat(folder_fd, name, out, 0)) return -1;
     bool may_be_stale = local_is_mount(self) && out->st_mtime > time(NULL) - SETTLED_AFTER_S;
-    return may_be_stale ? local_stat_fresh(folder_fd, name, out) : 0;
+    return may_be_stale ? os_stat_fresh(folder_fd, name, out) : 0;
 }
 
 static parka_status read_folder(store *self, DIR *dir, const char *path, bool sizes, arena *a, buf *entries,

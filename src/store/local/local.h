@@ -26,12 +26,8 @@ parka_status local_sync_parent(const char *path, parka_error *err);
 
 /* ---- Mounts (mount.c) ---- */
 
-/* Whether the file system is known to be this kernel's alone, so that its OS locks and caches tell the truth. */
-bool local_is_own_disk(int fd);
-/* The opposite, for the table's folder. It is false while there is no such folder. */
+/* Whether the table's folder is on a file system that other machines may reach. False while there is no such folder. */
 bool local_is_mount(store *self);
-/* As fstatat, but past the attributes that a mount has cached. An empty `name` means `fd` itself. */
-int local_stat_fresh(int fd, const char *name, struct stat *out);
 
 /* ---- Fences (fence.c) ---- */
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "os/os.h"
 #include "store/local/local.h"
 
 /* A link that leads nowhere is harmless: no file is ever created through one. */
@@ -45,7 +46,7 @@ parka_status local_open(store *self, const char *key, io_input **out, parka_erro
     TRY(local_path(self, key, path, err));
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW); /* Spares most files a look for a link. */
     /* A mount may have cached the size of a file that has since grown or been replaced. */
-    if (fd >= 0 && local_is_mount(self)) local_stat_fresh(fd, "", &(struct stat){0});
+    if (fd >= 0 && local_is_mount(self)) os_stat_fresh(fd, "", &(struct stat){0});
     if (fd >= 0) return io_open_fd(mem, fd, path, out, err);
     if (errno != ELOOP) return err_system(err, "open", path);
     TRY(check_link(self, path, err));

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "os/os.h"
 #include "util/clock.h"
 #include "util/sha256.h"
 
@@ -16,12 +17,6 @@ typedef enum {
     LATER,     /* The server or the network was not up to it. */
     CORRECTED, /* Our region, clock or keys were wrong. */
 } next_try;
-
-int64_t s3_uptime_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
-}
 
 static bool changes_things(const s3_call *call) {
     return strcmp(call->method, "GET") != 0 && strcmp(call->method, "HEAD") != 0;
@@ -134,7 +129,7 @@ static parka_status try_once(s3_store *s, const s3_call *call, s3_reply *reply, 
     pthread_mutex_unlock(&s->lock);
     TRY_DONE(prepare(s, call, region, &a, &keys, &request, err));
     int64_t locked_until_ms = call->max_wait_ms || !changes_things(call) ? 0 : s->locked_until_ms;
-    if (locked_until_ms && s3_uptime_ms() >= locked_until_ms)
+    if (locked_until_ms && os_uptime_ms() >= locked_until_ms)
         TRY_DONE(err_set(err, PARKA_CONFLICT, "the table's lock could not be renewed in time"));
     if (call->max_wait_ms) http.stall_ms = MIN(http.stall_ms, call->max_wait_ms / 3);
     rc = http_send(&http, &request, &reply->http, err);
@@ -158,7 +153,7 @@ static parka_status explain(const s3_store *s, const s3_call *call, const s3_rep
 parka_status s3_send(s3_store *s, const s3_call *call, s3_reply *reply, parka_error *err) {
     util_clock *clock = clock_system();
     int64_t deadline_ms =
-        s3_uptime_ms() + (call->max_wait_ms ? call->max_wait_ms : s->settings.number[S3_RETRY_TIMEOUT]);
+        os_uptime_ms() + (call->max_wait_ms ? call->max_wait_ms : s->settings.number[S3_RETRY_TIMEOUT]);
     reply->in_doubt = false;
     reply->http.status = 0;
     for (int64_t retries = 0, corrections = 0;;) {
@@ -169,7 +164,7 @@ parka_status s3_send(s3_store *s, const s3_call *call, s3_reply *reply, parka_er
         int64_t longest_us = MIN(FIRST_PAUSE_MS << MIN(retries, 16), LONGEST_PAUSE_MS) * INT64_C(1000);
         int64_t pause_us = (int64_t)(clock->random(clock) % (uint64_t)longest_us);
         if (next != LATER || retries == s->settings.number[S3_MAX_RETRIES] ||
-            s3_uptime_ms() + pause_us / 1000 >= deadline_ms)
+            os_uptime_ms() + pause_us / 1000 >= deadline_ms)
             return explain(s, call, reply, rc, retries + 1, err);
         clock->sleep_us(clock, pause_us);
         retries++;

@@ -22,7 +22,7 @@ typedef struct {
     atomic_bool honours_conditions;
     atomic_size_t buffered_bytes; /* By all uploads. */
 
-    /* While the table's lock is held through this store, when its lease ends by s3_uptime_ms; else 0. */
+    /* While the table's lock is held through this store, when its lease ends by os_uptime_ms; else 0. */
     atomic_int_least64_t locked_until_ms;
     atomic_bool write_in_doubt; /* One that was made under the lock may yet land. */
 
@@ -60,5 +60,3 @@ parka_status s3_send_bytes(s3_store *s, s3_call call, span body, s3_reply *reply
 void s3_add_object_headers(const s3_store *s, s3_call *call);
 /* PARKA_IO if the reply has none. */
 parka_status s3_take_etag(const s3_reply *reply, char etag[S3_ETAG_SIZE], parka_error *err);
-/* Never steps, and goes on while the machine sleeps. */
-int64_t s3_uptime_ms(void);

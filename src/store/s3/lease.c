@@ -14,6 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "os/os.h"
 #include "store/s3/s3.h"
 #include "util/clock.h"
 
@@ -40,7 +41,7 @@ typedef struct {
     pthread_mutex_t lock; /* Of what follows. */
     pthread_cond_t stop;
     bool kept, stopping, lost;
-    int64_t until_ms; /* By s3_uptime_ms. */
+    int64_t until_ms; /* By os_uptime_ms. */
     int64_t stated_until_ms;
     char etag[S3_ETAG_SIZE]; /* "" if there is no object yet. */
     char key[];
@@ -115,21 +116,21 @@ static void move_fence(const lease *l, int64_t until_ms) {
 }
 
 static parka_status extend(lease *l, int64_t max_wait_ms, lease_file *found, parka_error *err) {
-    int64_t until_ms = s3_uptime_ms() + l->length_ms - l->length_ms / 10, ahead_ms = l->s->server_ahead_ms;
+    int64_t until_ms = os_uptime_ms() + l->length_ms - l->length_ms / 10, ahead_ms = l->s->server_ahead_ms;
     l->stated_until_ms = wall_ms() + MAX(ahead_ms, 0) + l->length_ms;
     TRY(write_lease(l, false, max_wait_ms, found, err));
-    if (l->until_ms && s3_uptime_ms() >= l->until_ms) return PARKA_OK; /* Too late: others may have seen it lapse. */
+    if (l->until_ms && os_uptime_ms() >= l->until_ms) return PARKA_OK; /* Too late: others may have seen it lapse. */
     move_fence(l, until_ms);
     l->until_ms = until_ms;
     return PARKA_OK;
 }
 
-static bool is_held(const lease *l) { return !l->lost && s3_uptime_ms() < l->until_ms; }
+static bool is_held(const lease *l) { return !l->lost && os_uptime_ms() < l->until_ms; }
 
 /* With the lock held. */
 static parka_status renew(lease *l, parka_error *err) {
     lease_file found;
-    int64_t left_ms = l->until_ms - s3_uptime_ms();
+    int64_t left_ms = l->until_ms - os_uptime_ms();
     parka_status rc = !l->lost && left_ms > 0 ? extend(l, left_ms, &found, err) : PARKA_OK;
     if (rc == PARKA_EXISTS) {
         l->lost = true;
@@ -159,7 +160,7 @@ static void *keep(void *self) {
 static parka_status lease_renew(store_lease *self, parka_error *err) {
     lease *l = (lease *)self;
     pthread_mutex_lock(&l->lock);
-    parka_status rc = l->until_ms - s3_uptime_ms() > l->length_ms / 2 ? PARKA_OK : renew(l, err);
+    parka_status rc = l->until_ms - os_uptime_ms() > l->length_ms / 2 ? PARKA_OK : renew(l, err);
     pthread_mutex_unlock(&l->lock);
     return rc;
 }
@@ -214,7 +215,6 @@ static void heartbeat_release(store_lease *self) {
 
 static parka_status lease_new(s3_store *s, const char *key, bool is_lock, lease **out, parka_error *err) {
     size_t key_size = strlen(key) + 1;
-    pthread_condattr_t steady;
     char host[64] = "";
     TRY(s3_check_conditions(s, err));
     lease *l = mem_zalloc(s->mem, 1, sizeof *l + key_size);
@@ -230,10 +230,7 @@ static parka_status lease_new(s3_store *s, const char *key, bool is_lock, lease 
     (void)snprintf(l->owner, sizeof l->owner, OWNER_PREFIX "%.*s-%d-%s", (int)strcspn(host, "\"\\"), host,
                    (int)getpid(), mark.text);
     pthread_mutex_init(&l->lock, NULL);
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&l->stop, &steady);
-    pthread_condattr_destroy(&steady);
+    os_cond_init_steady(&l->stop);
     *out = l;
     return PARKA_OK;
 }

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "os/os.h"
 #include "util/clock.h"
 #include "util/sha256.h"
 
@@ -235,7 +236,7 @@ static parka_status run_process(const char *command, buf *output, parka_error *e
     int ends[2], status = 0;
     pid_t child;
     char block[4096];
-    if (pipe2(ends, O_CLOEXEC)) return err_system(err, "make", "a pipe");
+    if (os_pipe(ends)) return err_system(err, "make", "a pipe");
     int failure = spawn_shell(command, ends[1], &child);
     close(ends[1]);
     for (ssize_t got; !failure && (got = read(ends[0], block, sizeof block)) && (got > 0 || errno == EINTR);)

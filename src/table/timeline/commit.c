@@ -3,6 +3,7 @@
 #include "column/format.h"
 #include "format/avro/container.h"
 #include "format/avro/value.h"
+#include "os/os.h"
 #include "store/store.h"
 #include "table/timeline/avro_models.h"
 #include "util/checksum.h"
@@ -62,7 +63,7 @@ static const char *copy_span(copier *c, span text) {
 static const char *copy(copier *c, const char *text) { return copy_span(c, span_of_text(text_or(text, ""))); }
 
 static const char *copy_name(copier *c, span path) {
-    const uint8_t *slash = path.size ? memrchr(path.at, '/', path.size) : NULL;
+    const uint8_t *slash = path.size ? os_find_last_byte(path.at, '/', path.size) : NULL;
     return copy_span(c, slash ? (span){slash + 1, path.size - (size_t)(slash + 1 - path.at)} : path);
 }
 

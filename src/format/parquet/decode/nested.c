@@ -1,6 +1,7 @@
 /* Rebuilds lists, maps and structs from a leaf's levels, a block at a time.
  * Every leaf under a field repeats that field's shape, so only the first of them builds it. */
 #include "format/parquet/decode/leaf.h"
+#include "os/os.h"
 
 typedef struct {
     const uint8_t *reps, *defs;
@@ -194,7 +195,7 @@ static size_t dense_stretch(const uint8_t *keep, size_t rows) {
     enum { STRIDE = 256 };
     size_t end = 1;
     while (end < rows) {
-        const uint8_t *mark = memrchr(keep + end, 1, MIN(rows - end, STRIDE));
+        const uint8_t *mark = os_find_last_byte(keep + end, 1, MIN(rows - end, STRIDE));
         if (!mark) break;
         end = (size_t)(mark - keep) + 1;
     }
