@@ -24,7 +24,6 @@ typedef struct {
 } exporter;
 
 static parka_status check_options(const parka_export_options *options, pq_write_options *parquet, parka_error *err) {
-    TRY(api_check_versions(options->version, 2, "parka_export_options", err));
     if ((unsigned)options->format > PARKA_FORMAT_PARQUET)
         return err_set(err, PARKA_BAD_INPUT, "there is no format number %d", (int)options->format);
     if (options->no_header && options->format != PARKA_FORMAT_CSV)
@@ -43,8 +42,7 @@ static parka_status begin(exporter *self, const parka_export_options *options, p
     io_output *output = &self->to.output;
     TRY(check_options(options, &self->parquet, err));
     TRY(pool_new(self->mem, 0, &self->pool, err));
-    store_options storage = {0};
-    if (options->version >= 2) storage = (store_options){options->num_storage_options, options->storage_options};
+    store_options storage = {options->num_storage_options, options->storage_options};
     if (storage.count) API_REQUIRE(options->storage_options, err);
     TRY(destination_open(self->mem, options->path, storage, &self->to, err));
     if (options->format == PARKA_FORMAT_TABLE)
@@ -119,8 +117,7 @@ static parka_status finish(exporter *self, parka_error *err) {
 
 parka_status parka_export(struct ArrowArrayStream *stream, const parka_export_options *options, uint64_t *out_rows,
                           parka_error *err) {
-    static const parka_export_options defaults = PARKA_EXPORT_OPTIONS_INIT;
-    if (!options) options = &defaults;
+    parka_export_options taken;
     if (out_rows) *out_rows = 0;
     exporter self = {.mem = mem_pool_new(col_stream_memory_limit(stream) / 4)};
     if (!self.mem) {
@@ -129,8 +126,9 @@ parka_status parka_export(struct ArrowArrayStream *stream, const parka_export_op
     }
     parka_status rc;
     TRY_DONE(col_source_import(self.mem, stream, BATCH_BYTES, &self.source, err));
-    TRY_DONE(begin(&self, options, err));
-    TRY_DONE(copy_rows(&self, options->limit < 0 ? UINT64_MAX : (uint64_t)options->limit, err));
+    TRY_DONE(api_read_options(options, &taken, err));
+    TRY_DONE(begin(&self, &taken, err));
+    TRY_DONE(copy_rows(&self, taken.limit < 0 ? UINT64_MAX : (uint64_t)taken.limit, err));
     TRY_DONE(finish(&self, err));
 done:
     if (out_rows) *out_rows = self.rows;

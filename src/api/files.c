@@ -119,18 +119,19 @@ parka_status parka_files_read_for(parka_table *table, const parka_column_use *us
         if (input->stream->release) input->stream->release(input->stream);
         return err_set(err, PARKA_BAD_INPUT, "parka_files_read takes paths, not a stream");
     }
-    parka_input taken = {0};
-    if (input) TRY(api_take_input(input, &taken, err));
-    if (options) TRY(api_check_version(options->version, "parka_open_options", err));
-    mem_pool *mem = mem_pool_new(options ? options->memory_limit_bytes : 0);
+    parka_input taken;
+    parka_open_options open_options;
+    TRY(api_read_options(input, &taken, err));
+    TRY(api_read_options(options, &open_options, err));
+    mem_pool *mem = mem_pool_new(open_options.memory_limit_bytes);
     if (!mem) return err_memory(err);
     owned_files *self = NULL;
     tbl_state *state = NULL;
     parka_status rc;
     TRY_DONE(MEM_NEW(mem, self, 1, err));
     self->memory.mem = mem;
-    TRY_DONE(pool_new(mem, options ? options->threads : 0, &self->pool, err));
-    store_options storage = {options ? options->num_storage_options : 0, options ? options->storage_options : NULL};
+    TRY_DONE(pool_new(mem, open_options.threads, &self->pool, err));
+    store_options storage = {open_options.num_storage_options, open_options.storage_options};
     self->notices = NOTICE_LIST_INIT(mem);
     files_request request = {.storage = storage, .notices = &self->notices};
     if (table) TRY_DONE(tbl_state_load(table, false, &state, err));

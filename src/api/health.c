@@ -49,15 +49,15 @@ parka_status parka_table_report(parka_table *table, char **out_html, parka_error
 
 parka_status parka_table_verify(parka_table *table, const parka_verify_options *options, char **out_json,
                                 parka_error *err) {
-    const parka_verify_options defaults = PARKA_VERIFY_OPTIONS_INIT;
+    parka_verify_options taken;
     API_REQUIRE(table, err);
     API_REQUIRE(out_json, err);
     *out_json = NULL;
-    if (options) TRY(api_check_version(options->version, "parka_verify_options", err));
+    TRY(api_read_options(options, &taken, err));
     arena a = {.mem = table->env.mem};
     findings found = {&a, {.mem = a.mem}};
     verify_totals totals;
-    parka_status rc = verify_table(table, options ? options : &defaults, &found, &totals, err);
+    parka_status rc = verify_table(table, &taken, &found, &totals, err);
     if (!rc) {
         buf text = {.mem = a.mem};
         json_t *report = json_pack("{sI sI sI}", "files", (json_int_t)totals.files, "bytes", (json_int_t)totals.bytes,

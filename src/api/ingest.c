@@ -43,15 +43,13 @@ static parka_status begin_call(ingest_call *call, const char *uri, const parka_l
                                const parka_open_options *open_options, const parka_ingest_options *options) {
     parka_error *err = &call->error;
     API_REQUIRE(options, err);
-    if (options->version != 2) TRY(api_check_version(options->version, "parka_ingest_options", err));
-    memcpy(&call->options, options,
-           options->version == 1 ? offsetof(parka_ingest_options, retry_quarantine) : sizeof *options);
+    TRY(api_read_options(options, &call->options, err));
     options = &call->options;
 
     const char *fault = options_fault(options);
     if (fault) return err_set(err, PARKA_BAD_INPUT, "%s", fault);
     if (!options->commit_every_ms) call->options.commit_every_ms = DEFAULT_COMMIT_EVERY_MS;
-    call->open_options = open_options ? *open_options : (parka_open_options)PARKA_OPEN_OPTIONS_INIT;
+    TRY(api_read_options(open_options, &call->open_options, err));
     TRY(api_new_handle(uri, open_options, layout, &call->table, err));
     const char *source =
         options->topic ? arena_printf(&call->table->a, CHECKPOINT_KAFKA "%s", options->topic) : FOLDER_SOURCE;

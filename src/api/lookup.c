@@ -65,7 +65,8 @@ static parka_status add_batch(lookup *l, col_array *batch, parka_error *err) {
 static parka_status open_input(lookup *l, const parka_input *given, parka_error *err) {
     const tbl_env *env = &l->table->env;
     parka_input input;
-    TRY(api_take_input(given, &input, err));
+    if (!given) return err_set(err, PARKA_BAD_INPUT, "the argument 'input' is NULL");
+    TRY(api_read_options(given, &input, err));
     if (input.stream && input.num_paths) return err_set(err, PARKA_BAD_INPUT, "the input has both a stream and paths");
     if (input.stream) return col_source_import(env->mem, input.stream, read_batch_bytes(env), &l->source, err);
 

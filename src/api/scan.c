@@ -111,12 +111,12 @@ parka_status parka_scan_new(parka_table *table, const parka_scan_options *option
 
 parka_status api_scan_new(parka_table *table, const parka_scan_options *options, const col_array *key_rows,
                           tbl_state *just_read, parka_scan **out, parka_error *err) {
-    parka_scan_options taken = options ? *options : (parka_scan_options)PARKA_SCAN_OPTIONS_INIT;
+    parka_scan_options taken;
     parka_scan *scan;
     API_REQUIRE(table, err);
     API_REQUIRE(out, err);
     *out = NULL;
-    TRY(api_check_version(taken.version, "parka_scan_options", err));
+    TRY(api_read_options(options, &taken, err));
     if (taken.num_spark_options) TRY(api_apply_spark_options(&taken, err));
     TRY(check_options(&taken, err));
     if (taken.same_state_as && taken.same_state_as->table != table)

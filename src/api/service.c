@@ -5,12 +5,14 @@
 
 parka_status parka_table_service(parka_table *table, const parka_service_options *options, char **out_json,
                                  parka_error *err) {
-    const parka_service_options defaults = PARKA_SERVICE_OPTIONS_INIT;
+    parka_service_options taken;
+    parka_executor executor;
     API_REQUIRE(table, err);
     if (out_json) *out_json = NULL;
-    if (!options) options = &defaults;
-    TRY(api_check_version(options->version, "parka_service_options", err));
-    TRY(api_check_executor(options->executor, err));
+    TRY(api_read_options(options, &taken, err));
+    TRY(api_read_executor(&taken.executor, &executor, err));
+    options = &taken;
+
     bool needs_time = options->service == PARKA_ROLLBACK_PENDING;
     bool timed = needs_time || (options->service >= PARKA_SAVEPOINT && options->service <= PARKA_ROLLBACK);
     if (needs_time && !options->timestamp)

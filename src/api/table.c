@@ -6,12 +6,13 @@
 
 parka_status api_new_handle(const char *uri, const parka_open_options *options, const parka_layout *layout,
                             parka_table **out, parka_error *err) {
-    const parka_open_options defaults = PARKA_OPEN_OPTIONS_INIT;
+    parka_open_options taken;
+    parka_layout taken_layout;
     API_REQUIRE(uri, err);
-    if (options) TRY(api_check_version(options->version, "parka_open_options", err));
-    if (layout) TRY(api_check_version(layout->version, "parka_layout", err));
-    TRY(tbl_handle_new(uri, options ? options : &defaults, out, err));
-    return layout ? tbl_add_layout(*out, layout, err) : PARKA_OK;
+    TRY(api_read_options(options, &taken, err));
+    TRY(api_read_options(layout, &taken_layout, err));
+    TRY(tbl_handle_new(uri, &taken, out, err));
+    return layout ? tbl_add_layout(*out, &taken_layout, err) : PARKA_OK;
 }
 
 parka_status api_text_out(buf *text, char **out, parka_error *err) {

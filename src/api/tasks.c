@@ -11,19 +11,12 @@ static worker_fn *const workers[WORK_KINDS] = {
     [WORK_CLUSTER] = cluster_task,  [WORK_CROSS] = dist_absent_task,
 };
 
-parka_status api_check_executor(const parka_executor *executor, parka_error *err) {
-    if (!executor) return PARKA_OK;
-    TRY(api_check_version(executor->version, "parka_executor", err));
-    API_REQUIRE(executor->run, err);
-    return PARKA_OK;
-}
-
 parka_status api_open_task(const void *task, size_t size, const parka_open_options *options, opened_task *out,
                            parka_error *err) {
-    const parka_open_options defaults = PARKA_OPEN_OPTIONS_INIT;
+    parka_open_options taken;
     API_REQUIRE(task, err);
-    if (options) TRY(api_check_version(options->version, "parka_open_options", err));
-    return task_unpack((span){task, size}, options ? options : &defaults, out, err);
+    TRY(api_read_options(options, &taken, err));
+    return task_unpack((span){task, size}, &taken, out, err);
 }
 
 static parka_status run(opened_task *task, struct ArrowArrayStream *stream, parka_error *err) {

@@ -17,6 +17,7 @@ typedef struct {
     parka_table *table;
     const parka_input *input;
     parka_write_options options;
+    parka_executor executor; /* What `options` points at, if it has one. */
     arena a;
     tbl_state *state;
     col_source *source;
@@ -24,10 +25,10 @@ typedef struct {
     notice_list notices;
 } write_call;
 
-static parka_status take_options(const parka_write_options *given, parka_write_options *out, parka_error *err) {
-    *out = given ? *given : (parka_write_options)PARKA_WRITE_OPTIONS_INIT;
-    TRY(api_check_version(out->version, "parka_write_options", err));
-    TRY(api_check_executor(out->executor, err));
+static parka_status take_options(const parka_write_options *given, parka_write_options *out, parka_executor *executor,
+                                 parka_error *err) {
+    TRY(api_read_options(given, out, err));
+    TRY(api_read_executor(&out->executor, executor, err));
     if (out->num_checkpoints) API_REQUIRE(out->checkpoints, err);
     if (out->replace_schema && out->mode != PARKA_OVERWRITE)
         return err_set(err, PARKA_BAD_INPUT, "only an overwrite of the whole table can replace its schema");
@@ -105,7 +106,8 @@ static parka_status open_source(write_call *call, parka_error *err) {
     const tbl_env *env = &call->table->env;
     const parka_input *input = &call->taken;
     const col_field *columns = NULL;
-    TRY(api_take_input(call->input, &call->taken, err));
+    if (!call->input) return err_set(err, PARKA_BAD_INPUT, "the argument 'input' is NULL");
+    TRY(api_read_options(call->input, &call->taken, err));
     call->notices = NOTICE_LIST_INIT(env->mem);
     if (input->stream && input->num_paths)
         return err_set(err, PARKA_BAD_INPUT, "the input has both a stream and paths");
@@ -144,7 +146,7 @@ static parka_status write_to_table(write_call *call, parka_commit *out, parka_er
 parka_status parka_table_write(parka_table *table, const parka_input *input, const parka_write_options *options,
                                parka_commit *out, parka_error *err) {
     write_call call = {.table = table, .input = input, .a.mem = table ? table->env.mem : NULL};
-    parka_status rc = table ? take_options(options, &call.options, err)
+    parka_status rc = table ? take_options(options, &call.options, &call.executor, err)
                             : err_set(err, PARKA_BAD_INPUT, "the argument 'table' is NULL");
     if (!rc) rc = tbl_state_load(table, false, &call.state, err);
     if (!rc) rc = write_to_table(&call, out, err);
@@ -182,7 +184,7 @@ parka_status parka_write(const char *uri, const parka_layout *layout, const park
                          parka_error *err) {
     write_call call = {.input = input};
     parka_status rc;
-    TRY_DONE(take_options(options, &call.options, err));
+    TRY_DONE(take_options(options, &call.options, &call.executor, err));
     TRY_DONE(api_new_handle(uri, open_options, layout, &call.table, err));
     call.a.mem = call.table->env.mem;
     rc = tbl_state_load(call.table, false, &call.state, err);
@@ -197,9 +199,10 @@ done:
 parka_status parka_table_delete(parka_table *table, const char *filter, const parka_write_options *options,
                                 parka_commit *out, parka_error *err) {
     parka_write_options taken;
+    parka_executor executor;
     API_REQUIRE(table, err);
     API_REQUIRE(filter, err);
-    TRY(take_options(options, &taken, err));
+    TRY(take_options(options, &taken, &executor, err));
     parka_commit commit;
     return follow_commit(table, write_delete_where(table, filter, &taken, &commit, err), &taken, &commit, out, err);
 }
