@@ -9,7 +9,7 @@ bool command_takes(const command *chosen, flag_id id) { return chosen->flags >> 
 
 static int unknown_flag(const command *chosen, const char *typed) {
     const char *name = typed + strspn(typed, "-");
-    nearest best = {.typed = name};
+    text_nearest best = {.typed = name};
     for (flag_id id = 0; id < NUM_FLAGS; id++)
         if (command_takes(chosen, id)) nearest_offer(&best, flags[id].name, flags[id].synonyms);
     int shown = (int)strcspn(typed, "="); /* A value may be a secret. */

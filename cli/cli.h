@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "parka.h"
+#include "util/nearest.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
 
@@ -198,13 +199,8 @@ char *escaped(const char *text, bool keep_layout); /* For parka_text_free. Ends 
 const char *program_file(void);
 const char *program_as_invoked(void);
 
-/* Keeps, of the names that it is offered, the one that `typed` most likely meant. */
-typedef struct {
-    const char *typed;
-    const char *name; /* NULL while none is near enough. */
-    size_t distance;
-} nearest;
-void nearest_offer(nearest *best, const char *name, const char *synonyms);
+/* As text_nearest_offer, but passes over a name that is too far off, and takes one of whose `synonyms` was typed. */
+void nearest_offer(text_nearest *best, const char *name, const char *synonyms);
 
 figure format_count(int64_t count); /* 1,234,567 */
 figure format_size(int64_t bytes);  /* 1.2 MiB */

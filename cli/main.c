@@ -41,7 +41,7 @@ static int print_help(const command *chosen) {
 
 /* Says so if there is none. */
 static const command *find_command(const char *name) {
-    nearest best = {.typed = name};
+    text_nearest best = {.typed = name};
     for (const command *each = commands; each->name; each++) {
         if (!strcmp(each->name, name)) return each;
         nearest_offer(&best, each->name, each->synonyms);

@@ -43,31 +43,9 @@ void print_escaped(FILE *out, const char *text, bool keep_layout) {
     parka_text_free(safe);
 }
 
-enum { LONGEST_NAME = 32 };
-
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
-
-/* Insertions, deletions, replacements and swaps of neighbours. */
-static size_t edit_distance(const char *a, const char *b) {
-    size_t rows = strnlen(a, LONGEST_NAME), columns = strnlen(b, LONGEST_NAME);
-    size_t cost[LONGEST_NAME + 1][LONGEST_NAME + 1] = {0};
-    for (size_t i = 0; i <= rows; i++) {
-        for (size_t j = 0; j <= columns; j++) {
-            if (!i || !j) {
-                cost[i][j] = i + j;
-                continue;
-            }
-            cost[i][j] = least(least(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                cost[i][j] = least(cost[i][j], cost[i - 2][j - 2] + 1);
-        }
-    }
-    return cost[rows][columns];
-}
-
-void nearest_offer(nearest *best, const char *name, const char *synonyms) {
+void nearest_offer(text_nearest *best, const char *name, const char *synonyms) {
     size_t length = strlen(best->typed);
-    size_t distance = find_choice(synonyms, best->typed) ? 0 : edit_distance(best->typed, name);
+    size_t distance = find_choice(synonyms, best->typed) ? 0 : text_distance(best->typed, name);
     /* "partition" for "partition-by", and "record-key" for "key". */
     bool is_part = length >= 3 && strlen(name) >= 3 && (strstr(name, best->typed) || strstr(best->typed, name));
     if (!is_part && distance > (length + 1) / 3) return;

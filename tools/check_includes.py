@@ -66,6 +66,8 @@ def complaint(source: Path, header: Path) -> str | None:
         return "an include may not climb out of its folder"
     if top == "tests" or included not in LAYERS or (source.as_posix(), header.as_posix()) in EXCEPTIONS:
         return None
+    if (top, header.as_posix()) == ("cli", "util/nearest.h"):  # It knows nothing of the library.
+        return None
     if top != "src":
         return f"{top}/ may see only parka.h of the library"
     own = source.parts[1]

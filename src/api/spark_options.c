@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "util/nearest.h"
 #include "util/text.h"
 
 enum { QUERY_TYPE, FORMAT, BEGIN, END, AS_OF, SCHEMA_ON_READ, METADATA, NAMES };
@@ -18,17 +19,17 @@ static const char *const names[NAMES] = {
 };
 
 static parka_status take_option(const parka_option *option, const char **values, parka_error *err) {
-    size_t nearest = 0;
     if (!option->key || !option->value) return err_set(err, PARKA_BAD_INPUT, "a read option has no name or no value");
-    for (size_t i = 1; i < NAMES; i++) {
-        if (text_distance(option->key, names[i]) < text_distance(option->key, names[nearest])) nearest = i;
+
+    text_nearest nearest = {.typed = option->key};
+    for (size_t i = 0; i < NAMES; i++) {
+        if (!strcasecmp(option->key, names[i])) {
+            values[i] = option->value;
+            return PARKA_OK;
+        }
+        text_nearest_offer(&nearest, names[i]);
     }
-    if (strcasecmp(option->key, names[nearest]) != 0) {
-        return err_set(err, PARKA_BAD_INPUT, "unknown read option '%s'; the nearest is '%s'", option->key,
-                       names[nearest]);
-    }
-    values[nearest] = option->value;
-    return PARKA_OK;
+    return err_set(err, PARKA_BAD_INPUT, "unknown read option '%s'; the nearest is '%s'", option->key, nearest.name);
 }
 
 static parka_status pick_query(const char *const *values, parka_query *out, parka_error *err) {

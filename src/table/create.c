@@ -9,6 +9,7 @@
 #include "table/keygen/record_key.h"
 #include "table/lock.h"
 #include "table/nesting.h"
+#include "util/nearest.h"
 
 parka_status tbl_add_layout(parka_table *table, const parka_layout *layout, parka_error *err) {
     properties *options = &table->options;
@@ -24,12 +25,10 @@ parka_status tbl_add_layout(parka_table *table, const parka_layout *layout, park
 }
 
 static parka_status refuse_unknown(const col_field *columns, const char *role, const char *name, parka_error *err) {
-    const char *nearest = columns->children[0].name;
-    for (size_t i = 1; i < columns->num_children; i++) {
-        if (text_distance(name, columns->children[i].name) < text_distance(name, nearest))
-            nearest = columns->children[i].name;
-    }
-    return err_set(err, PARKA_BAD_INPUT, "the %s field '%s' is not a column; the nearest is '%s'", role, name, nearest);
+    text_nearest nearest = {.typed = name};
+    for (size_t i = 0; i < columns->num_children; i++) text_nearest_offer(&nearest, columns->children[i].name);
+    return err_set(err, PARKA_BAD_INPUT, "the %s field '%s' is not a column; the nearest is '%s'", role, name,
+                   nearest.name);
 }
 
 static parka_status check_field(const col_field *columns, const char *role, const text_list *names, size_t index,

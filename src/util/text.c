@@ -24,21 +24,6 @@ bool text_list_has(text_list list, const char *text) {
 
 int text_order(const void *a, const void *b) { return strcmp(*(const char *const *)a, *(const char *const *)b); }
 
-size_t text_distance(const char *a, const char *b) {
-    size_t row[128];
-    size_t width = MIN(strlen(b), COUNT_OF(row) - 1);
-    for (size_t j = 0; j <= width; j++) row[j] = j;
-    for (; *a; a++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= width; j++) {
-            size_t replaced = diagonal + (tolower((uint8_t)*a) != tolower((uint8_t)b[j - 1]));
-            diagonal = row[j];
-            row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
-        }
-    }
-    return row[width];
-}
-
 void *arena_adopt(arena *a, buf *items) {
     void *copy = items->failed ? NULL : arena_alloc(a, items->size + 1, 1);
     if (copy && items->size) memcpy(copy, items->data, items->size);

@@ -29,8 +29,6 @@ bool text_list_has(text_list list, const char *text);
 const char *text_shell_word(arena *a, const char *text);
 /* For qsort and bsearch over pointers to strings, or structs that start with one. */
 int text_order(const void *a, const void *b);
-/* How many single-character edits turn one into the other, ignoring case. */
-size_t text_distance(const char *a, const char *b);
 
 /* qsort, for an array that may be NULL when empty. */
 static inline void sort_items(void *items, size_t count, size_t size, int (*order)(const void *, const void *)) {

@@ -1,16 +1,15 @@
 /* Works out a query's columns, and where its filter applies. */
 #include "column/names.h"
 #include "read/plan/plan.h"
+#include "util/nearest.h"
 
 static const char *const cdc_names[CDC_COLUMNS] = {"op", "ts_ms", "before", "after"};
 
 static parka_status refuse_column(const col_field *schema, const char *name, parka_error *err) {
-    const char *nearest = "";
-    for (size_t i = 0; i < schema->num_children; i++) {
-        if (!i || text_distance(name, schema->children[i].name) < text_distance(name, nearest))
-            nearest = schema->children[i].name;
-    }
-    return err_set(err, PARKA_BAD_INPUT, "there is no column '%s'; the nearest is '%s'", name, nearest);
+    text_nearest nearest = {.typed = name};
+    for (size_t i = 0; i < schema->num_children; i++) text_nearest_offer(&nearest, schema->children[i].name);
+    return err_set(err, PARKA_BAD_INPUT, "there is no column '%s'; the nearest is '%s'", name,
+                   text_or(nearest.name, ""));
 }
 
 /* Chooses among `schema`, which starts with the meta columns. Names that `others` has are passed over. */

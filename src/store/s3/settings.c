@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "util/nearest.h"
+
 #define LOWER_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
 #define LONGEST_HEARTBEAT_MS 120000 /* Spark takes an older one for dead. */
 #define SHORTEST_LEASE_MS 1000
@@ -69,14 +71,12 @@ static const struct {
 };
 
 static parka_status find_setting(const char *key, size_t *out, parka_error *err) {
-    const char *name = strncasecmp(key, "aws_", 4) ? key : key + 4, *nearest = "";
-    size_t least = SIZE_MAX;
+    const char *name = strncasecmp(key, "aws_", 4) ? key : key + 4;
+    text_nearest nearest = {.typed = name};
     for (*out = 0; *out < S3_SETTING_COUNT; ++*out) {
         for (size_t i = 0; i < COUNT_OF(known->names) && known[*out].names[i]; i++) {
             if (!strcasecmp(name, known[*out].names[i])) return PARKA_OK;
-            size_t distance = text_distance(name, known[*out].names[i]);
-            if (distance < least) nearest = known[*out].names[i];
-            least = MIN(least, distance);
+            text_nearest_offer(&nearest, known[*out].names[i]);
         }
     }
     if (!strcasecmp(name, "allow_invalid_certificates"))
@@ -85,7 +85,7 @@ static parka_status find_setting(const char *key, size_t *out, parka_error *err)
     if (!strcasecmp(name, "s3_locking_provider"))
         return err_set(err, PARKA_UNSUPPORTED, "%s is not supported: the lock is a file in the table", key);
     return err_set(err, PARKA_BAD_INPUT, "unknown storage option '%s'; the nearest is '%.*s%s'", key, (int)(name - key),
-                   key, nearest);
+                   key, nearest.name);
 }
 
 static bool parse_flag(const char *text, int64_t *out) {

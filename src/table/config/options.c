@@ -8,6 +8,7 @@
 #include "format/avro/schema.h"
 #include "table/config/shared_settings.h"
 #include "table/timeline/writer_zone.h"
+#include "util/nearest.h"
 
 #define MAX_FILE_SIZE "hoodie.parquet.max.file.size"
 #define PAGE_SIZE_BYTES "hoodie.parquet.page.size"
@@ -140,12 +141,12 @@ static const option_spec *find_spec(const char *key) {
 }
 
 static const char *nearest_name(const char *key) {
-    const char *nearest = specs[0].key;
-    for (size_t i = 0; i < 2 * COUNT_OF(specs); i++) {
-        const char *name = i % 2 ? specs[i / 2].alias : specs[i / 2].key;
-        if (name && text_distance(key, name) < text_distance(key, nearest)) nearest = name;
+    text_nearest nearest = {.typed = key};
+    for (size_t i = 0; i < COUNT_OF(specs); i++) {
+        text_nearest_offer(&nearest, specs[i].key);
+        text_nearest_offer(&nearest, specs[i].alias);
     }
-    return nearest;
+    return nearest.name;
 }
 
 static bool is_whole_number(const char *text, bool positive) {
