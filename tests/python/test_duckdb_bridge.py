@@ -2,12 +2,13 @@
 
 import subprocess
 import sys
+import threading
 
 import pyarrow as pa
 import pytest
 
 import parka
-from parka._duckdb import Connection, Database
+from parka._duckdb import Connection, Database, worker
 from parka._rows import View
 
 
@@ -86,3 +87,22 @@ def test_a_process_ends_cleanly_with_a_result_half_read(tmp_path):
         [sys.executable, "-c", program, tmp_path], check=False, capture_output=True, text=True, timeout=120
     )
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_stream_keeps_one_thread_for_all_its_batches(connection, monkeypatch):
+    started = []
+
+    def note_thread(target):
+        started.append(threading.Thread(target=target))
+        return started[-1]
+
+    monkeypatch.setattr(worker, "Thread", note_thread)
+    monkeypatch.setattr(worker, "_IDLE_SECONDS", 60)
+    sizes = [batch.num_rows for batch in connection.stream("FROM range(1000000)")]
+    assert (sum(sizes), len(started)) == (1_000_000, 1) and len(sizes) > 4
+
+    # The thread ends once it is idle, and the next query gets another.
+    monkeypatch.setattr(worker, "_IDLE_SECONDS", 0)
+    assert connection.execute("SELECT 1") == [(1,)]
+    started[0].join()
+    assert connection.execute("SELECT 2") == [(2,)] and len(started) >= 2

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from threading import Thread, current_thread
 from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -17,6 +16,7 @@ from .._errors import ParkaError
 from .database import Database
 from .errors import QUERY_ERRORS, classified
 from .source import Pushdown, Readable, as_source
+from .worker import Worker
 
 _T = TypeVar("_T")
 _TICK_SECONDS = 0.1
@@ -43,8 +43,8 @@ class Connection:
 
     def __init__(self, database: Database) -> None:
         self._cursor = database.cursor()
+        self._worker = Worker()
         self._source_failures: list[Exception] = []
-        self._worker: Thread | None = None
 
     def close(self) -> None:
         self._cursor.close()
@@ -68,10 +68,9 @@ class Connection:
         """Runs `work` until it ends, or until a signal's handler or `on_tick` raises.
 
         On another thread, since DuckDB can miss a Ctrl-C on its own, take one within a source for the source's
-        failure, or wait for ever for its workers after one. That is not an executor's, which takes no work once the
-        main thread has ended.
+        failure, or wait for ever for its workers after one.
         """
-        if current_thread() is self._worker:
+        if self._worker.is_current():
             return work()
         result: Future[_T] = Future()
         ticked = False
@@ -84,8 +83,7 @@ class Connection:
                 result.set_exception(error)
 
         try:
-            self._worker = Thread(target=run)
-            self._worker.start()
+            self._worker.submit(run)
             while wait([result], _TICK_SECONDS).not_done:
                 ticked = True
                 self.on_tick(has_given_rows)

@@ -1,0 +1,41 @@
+"""A thread that runs one call after another, so that a stream of batches does not start a thread for each."""
+
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+from threading import Lock, Thread, current_thread
+
+_IDLE_SECONDS = 0.05
+
+
+class Worker:
+    """The thread ends soon after its last call, and the next call starts another.
+
+    So a worker needs no closing and barely delays the interpreter's exit. An executor of the standard library would
+    not do, since it takes no work once the main thread has ended.
+    """
+
+    def __init__(self) -> None:
+        self._calls: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._lock = Lock()  # Keeps a call from arriving just as the thread decides to end.
+        self._thread: Thread | None = None
+
+    def is_current(self) -> bool:
+        return current_thread() is self._thread
+
+    def submit(self, call: Callable[[], None]) -> None:
+        """`call` must not raise."""
+        with self._lock:
+            self._calls.put(call)
+            if self._thread is None or not self._thread.is_alive():
+                self._thread = Thread(target=self._serve)
+                self._thread.start()
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                self._calls.get(timeout=_IDLE_SECONDS)()
+            except Empty:
+                with self._lock:
+                    if self._calls.empty():
+                        self._thread = None
+                        return
