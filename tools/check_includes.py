@@ -31,21 +31,6 @@ LAYERS = [
     "ingest",
     "api",
 ]
-# The includes that still point up, as (source, header). Add none.
-EXCEPTIONS = {
-    ("src/datafile/base_writer.h", "write/job.h"),
-    ("src/datafile/cdc_writer.h", "write/job.h"),
-    ("src/datafile/log_writer.h", "write/job.h"),
-    ("src/service/cluster.c", "task/driver.h"),
-    ("src/service/cluster.h", "task/service.h"),
-    ("src/service/compact.h", "task/service.h"),
-    ("src/service/run.c", "task/service.h"),
-    ("src/service/run.h", "task/list.h"),
-    ("src/write/attempt.c", "task/write.h"),
-    ("src/write/job.c", "task/driver.h"),
-    ("src/write/tag/absent.c", "task/write.h"),
-    ("src/write/write.c", "task/write.h"),
-}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 # What only Linux or its C library has, and fsync, which promises less on other systems.
 LINUX_ONLY = re.compile(
@@ -64,7 +49,7 @@ def complaint(source: Path, header: Path) -> str | None:
     top, included = source.parts[0], header.parts[0]
     if ".." in header.parts:
         return "an include may not climb out of its folder"
-    if top == "tests" or included not in LAYERS or (source.as_posix(), header.as_posix()) in EXCEPTIONS:
+    if top == "tests" or included not in LAYERS:
         return None
     if (top, header.as_posix()) == ("cli", "util/nearest.h"):  # It knows nothing of the library.
         return None

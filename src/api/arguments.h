@@ -12,6 +12,8 @@
 parka_status api_new_handle(const char *uri, const parka_open_options *options, const parka_layout *layout,
                             parka_table **out, parka_error *err);
 
+/* Where services run for a call with that executor, which may be NULL. */
+const struct service_steps *api_service_steps(const parka_executor *executor);
 /* `out` starts zeroed, and the caller closes it even after a failure. */
 parka_status api_open_task(const void *task, size_t size, const parka_open_options *options, opened_task *out,
                            parka_error *err);

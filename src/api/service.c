@@ -26,7 +26,7 @@ parka_status parka_table_service(parka_table *table, const parka_service_options
     if (options->orphans && options->retain_commits)
         return err_set(err, PARKA_BAD_INPUT, "orphans cannot go with retain_commits");
     buf report = {.mem = table->env.mem};
-    parka_status rc = service_call(table, options, &report, err);
+    parka_status rc = service_call(table, api_service_steps(options->executor), options, &report, err);
     if (!rc && out_json) rc = api_text_out(&report, out_json, err);
     buf_clear(&report);
     return rc;

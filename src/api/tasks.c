@@ -1,15 +1,19 @@
 /* Running a task of a write or of a service. */
 #include "api/arguments.h"
 #include "column/arrow.h"
-#include "service/cluster.h"
-#include "service/compact.h"
+#include "service/steps.h"
+#include "task/service.h"
 #include "task/write.h"
 
 static worker_fn *const workers[WORK_KINDS] = {
-    [WORK_STAGE] = dist_stage_task, [WORK_TAG] = dist_tag_task,      [WORK_COUNT] = dist_count_task,
-    [WORK_WRITE] = dist_write_task, [WORK_COMPACT] = compact_task,   [WORK_COMPACT_LOGS] = compact_logs_task,
-    [WORK_CLUSTER] = cluster_task,  [WORK_CROSS] = dist_absent_task,
+    [WORK_STAGE] = dist_stage_task,     [WORK_TAG] = dist_tag_task,         [WORK_COUNT] = dist_count_task,
+    [WORK_WRITE] = dist_write_task,     [WORK_COMPACT] = dist_service_task, [WORK_COMPACT_LOGS] = dist_service_task,
+    [WORK_CLUSTER] = dist_service_task, [WORK_CROSS] = dist_absent_task,
 };
+
+const service_steps *api_service_steps(const parka_executor *executor) {
+    return executor ? &dist_service_steps : &service_local_steps;
+}
 
 parka_status api_open_task(const void *task, size_t size, const parka_open_options *options, opened_task *out,
                            parka_error *err) {

@@ -10,6 +10,7 @@
 #include "service/service.h"
 #include "table/config/options.h"
 #include "table/context.h"
+#include "task/write.h"
 #include "write/creating.h"
 #include "write/stage/look_ahead.h"
 
@@ -45,7 +46,8 @@ static parka_status take_options(const parka_write_options *given, parka_write_o
 static parka_status follow_commit(parka_table *table, parka_status rc, const parka_write_options *options,
                                   parka_commit *commit, parka_commit *out, parka_error *err) {
     if (rc) return rc;
-    parka_status failure = service_after_write(table, commit->requested_time, options, err);
+    parka_status failure =
+        service_after_write(table, api_service_steps(options->executor), commit->requested_time, options, err);
     if (failure == PARKA_CANCELLED) err_describe(err, failure, "it was cancelled");
     if (failure)
         err_prefix(err, failure, "the commit %s succeeded, but a table service after it did not",
@@ -139,7 +141,8 @@ static parka_status write_to_table(write_call *call, parka_commit *out, parka_er
     TRY(config_check_writable(&call->state->config, err));
     if (!call->source) TRY(open_source(call, err));
     parka_commit commit;
-    parka_status rc = write_rows(call->table, call->state, call->source, &call->options, &commit, err);
+    const write_steps *steps = call->options.executor ? &dist_write_steps : &write_local_steps;
+    parka_status rc = write_rows(call->table, call->state, steps, call->source, NULL, &call->options, &commit, err);
     return follow_commit(call->table, rc, &call->options, &commit, out, err);
 }
 

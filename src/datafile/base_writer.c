@@ -10,8 +10,8 @@
 #define MOST_GROUP_BYTES LIMIT_MB(1024) /* Decoded. Other readers keep a column of a row group in one array. */
 
 /* A version 4 UUID. Unless it is a bucket's, its first digit is never 0, so it cannot be taken for one. */
-const char *base_file_new_id(const write_job *job, uint32_t bucket, arena *a) {
-    util_clock *clock = job->env->clock;
+const char *base_file_new_id(const write_target *target, uint32_t bucket, arena *a) {
+    util_clock *clock = target->env->clock;
     uint64_t high = clock->random(clock) | UINT64_C(1) << 60, low = clock->random(clock);
     const char *head =
         bucket == BUCKET_NONE ? arena_printf(a, "%08" PRIx64, high >> 32) : arena_printf(a, "%08" PRIu32, bucket);
@@ -21,48 +21,49 @@ const char *base_file_new_id(const write_job *job, uint32_t bucket, arena *a) {
 }
 
 static parka_status start(base_file *file, const char *partition, uint32_t bucket, parka_error *err) {
-    write_job *job = file->job;
+    write_target *target = file->target;
     const view_slice *previous = file->previous;
-    const char *instant = txn_instant(job->txn);
+    const char *instant = txn_instant(target->txn);
     tl_write_stat *stat = &file->stat;
     stat->partition = partition;
-    stat->file_id = previous ? previous->group->file_id : base_file_new_id(job, bucket, &file->a);
+    stat->file_id = previous ? previous->group->file_id : base_file_new_id(target, bucket, &file->a);
     stat->prev_commit = previous ? view_slice_instant(previous) : NULL;
-    if (stat->file_id) stat->name = txn_file_name(job->txn, &file->a, FILE_BASE, stat->file_id);
-    file->number = job->files_made++;
+    if (stat->file_id) stat->name = txn_file_name(target->txn, &file->a, FILE_BASE, stat->file_id);
+    file->number = target->files_made++;
     file->sequence = arena_printf(&file->a, "%s_%zu_0", instant, file->number);
     if (!stat->name || !file->sequence) return err_memory(err);
-    TRY(txn_upload(job->txn, partition, stat->name, previous, &file->upload, err));
-    return pq_writer_open(job->env->mem, &job->file_schema, &file->upload->output, &file->writer, err);
+    TRY(txn_upload(target->txn, partition, stat->name, previous, &file->upload, err));
+    return pq_writer_open(target->env->mem, &target->file_schema, &file->upload->output, &file->writer, err);
 }
 
-static parka_status open_file(write_job *job, const char *partition, const view_slice *previous, uint32_t bucket,
+static parka_status open_file(write_target *target, const char *partition, const view_slice *previous, uint32_t bucket,
                               base_file **out, parka_error *err) {
     base_file *file;
-    TRY(MEM_NEW(job->env->mem, file, 1, err));
-    *file = (base_file){.job = job, .a.mem = job->env->mem, .previous = previous, .bloom = bloom_new(&job->spill)};
-    file->shrunk_groups.mem = job->env->mem;
-    job->files_open++;
+    TRY(MEM_NEW(target->env->mem, file, 1, err));
+    *file = (base_file){
+        .target = target, .a.mem = target->env->mem, .previous = previous, .bloom = bloom_new(&target->spill)};
+    file->shrunk_groups.mem = target->env->mem;
+    target->files_open++;
     parka_status rc = start(file, partition, bucket, err);
     if (rc) base_file_free(file);
     else *out = file;
     return rc;
 }
 
-parka_status base_file_open(write_job *job, const char *partition, const view_slice *previous, base_file **out,
+parka_status base_file_open(write_target *target, const char *partition, const view_slice *previous, base_file **out,
                             parka_error *err) {
-    return open_file(job, partition, previous, BUCKET_NONE, out, err);
+    return open_file(target, partition, previous, BUCKET_NONE, out, err);
 }
 
-parka_status base_file_open_bucket(write_job *job, const char *partition, uint32_t bucket, base_file **out,
+parka_status base_file_open_bucket(write_target *target, const char *partition, uint32_t bucket, base_file **out,
                                    parka_error *err) {
-    return open_file(job, partition, NULL, bucket, out, err);
+    return open_file(target, partition, NULL, bucket, out, err);
 }
 
 static void drop_groups(base_file *file) {
     while (file->groups_finished < file->groups_started) {
         group_slot *slot = &file->slots[file->groups_finished++ % BASE_FILE_MOST_IN_FLIGHT];
-        pool_cancel(file->job->env->pool, &slot->job);
+        pool_cancel(file->target->env->pool, &slot->job);
         row_group_clear(&slot->group);
         col_clear(&slot->copy);
     }
@@ -71,7 +72,7 @@ static void drop_groups(base_file *file) {
 void base_file_free(base_file *file) {
     if (!file) return;
     drop_groups(file);
-    file->job->files_open--;
+    file->target->files_open--;
     pq_writer_free(file->writer);
     if (file->upload) file->upload->free(file->upload);
     data_file_close(&file->old);
@@ -90,7 +91,7 @@ static parka_status append_group(base_file *file, row_group *group, parka_error 
 
 static parka_status finish_oldest(base_file *file, parka_error *err) {
     group_slot *slot = &file->slots[file->groups_finished++ % BASE_FILE_MOST_IN_FLIGHT];
-    parka_status rc = pool_finish(file->job->env->pool, &slot->job, err);
+    parka_status rc = pool_finish(file->target->env->pool, &slot->job, err);
     if (!rc) rc = append_group(file, &slot->group, err);
     if (slot->group.lost_rows) BUF_PUSH(&file->shrunk_groups, slot->index);
     if (!slot->rows) file->stat.num_writes += (int64_t)slot->group.rows;
@@ -106,7 +107,7 @@ static parka_status finish_all_but(base_file *file, size_t count, parka_error *e
 
 /* A group's columns keep about two threads busy. The first shows what a row takes, so it goes alone. */
 static size_t count_in_flight(const base_file *file) {
-    size_t share = pool_threads(file->job->env->pool) / (2 * file->job->files_open);
+    size_t share = pool_threads(file->target->env->pool) / (2 * file->target->files_open);
     return file->rows_encoded ? MIN(MAX(share, 1), BASE_FILE_MOST_IN_FLIGHT) : 1;
 }
 
@@ -123,7 +124,7 @@ static parka_status start_group(base_file *file, group_slot wanted, size_t in_fl
     *slot = wanted;
     slot->file = file;
     if (slot->copy.field) slot->rows = &slot->copy;
-    pool_start(in_flight > 1 ? file->job->env->pool : NULL, &slot->job, 1, make_group, slot);
+    pool_start(in_flight > 1 ? file->target->env->pool : NULL, &slot->job, 1, make_group, slot);
     return finish_all_but(file, in_flight - 1, err);
 }
 
@@ -158,7 +159,7 @@ parka_status base_file_add_stored(base_file *file, const col_array *rows, parka_
 
 bool base_file_can_patch(const base_file *file, size_t group, uint64_t edit_bytes) {
     const pq_file *old = file->old.parquet;
-    uint64_t room = MAX(read_room_bytes(file->job->env), 4 * file->job->spill.run_bytes);
+    uint64_t room = MAX(read_room_bytes(file->target->env), 4 * file->target->spill.run_bytes);
     /* A patch holds its edits, and the new row group as it will be stored. */
     bool fits_in_memory = edit_bytes <= room && pq_group_stored_bytes(old, group) <= 2 * room;
     return fits_in_memory && pq_group_decoded_bytes(old, group) + edit_bytes <= MOST_GROUP_BYTES;
@@ -175,7 +176,7 @@ parka_status base_file_add_made(base_file *file, size_t count, group_maker *make
 }
 
 uint64_t base_file_bytes(const base_file *file) {
-    size_t chunks = (file->groups_started + 1) * file->job->schema.stored.num_children;
+    size_t chunks = (file->groups_started + 1) * file->target->schema.stored.num_children;
     uint64_t rows = (uint64_t)file->stat.num_writes, bytes = pq_writer_bytes(file->writer);
     if (rows > file->rows_encoded) bytes = (uint64_t)((double)bytes * (double)rows / (double)file->rows_encoded);
     return bytes + rows * BLOOM_FOOTER_BYTES_PER_KEY + chunks * FOOTER_BYTES_PER_CHUNK;
@@ -190,7 +191,7 @@ static parka_status inherit_keys(base_file *file, parka_error *err) {
     TRY(buf_status(&file->shrunk_groups, err));
     if (!num_shrunk && !pq_file_may_hold_residue(old)) {
         bool taken;
-        TRY(data_file_add_context(&file->job->reader, file->old.partition, file->old.name,
+        TRY(data_file_add_context(&file->target->reader, file->old.partition, file->old.name,
                                   bloom_inherit(&file->bloom, old, (uint64_t)file->stat.num_writes, &taken, err), err));
         if (taken) return PARKA_OK;
     }
@@ -205,7 +206,7 @@ static parka_status inherit_keys(base_file *file, parka_error *err) {
 static parka_status write_footer(base_file *file, parka_error *err) {
     pq_key_value key_entries[BLOOM_FOOTER_ENTRIES];
     size_t count = 0;
-    if (file->job->keys.config->has_meta_columns) {
+    if (file->target->keys.config->has_meta_columns) {
         if (file->is_patched) TRY(inherit_keys(file, err));
         TRY(bloom_finish(&file->bloom, key_entries, &count, err));
     }
@@ -225,13 +226,13 @@ parka_status base_file_finish(base_file *file, parka_error *err) {
     tl_named_file changes;
     TRY(finish_all_but(file, 0, err));
     TRY(write_footer(file, err));
-    TRY(txn_finish_upload(file->job->txn, file->upload, err));
+    TRY(txn_finish_upload(file->target->txn, file->upload, err));
     file->stat.size = pq_writer_bytes(file->writer);
     tl_write_stat stat = file->stat;
-    if (file->previous && file->job->keys.config->cdc && !file->job->moves_rows_only) {
-        TRY(cdc_file_write(file->job, file->previous, &stat, &file->a, &changes, err));
+    if (file->previous && file->target->keys.config->cdc && !file->target->moves_rows_only) {
+        TRY(cdc_file_write(file->target, file->previous, &stat, &file->a, &changes, err));
         stat.cdc_files = &changes;
         stat.num_change_files = 1;
     }
-    return txn_add_stat(file->job->txn, &stat, err);
+    return txn_add_stat(file->target->txn, &stat, err);
 }

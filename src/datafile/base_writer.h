@@ -1,10 +1,10 @@
-/* A base file being written, row group by row group. Where a job has fewer files open than threads to fill, several
+/* A base file being written, row group by row group. Where a write has fewer files open than threads to fill, several
  * groups of one file are encoded at once. */
 #pragma once
 
 #include "datafile/row_group.h"
+#include "datafile/target.h"
 #include "read/slice/data_file.h"
-#include "write/job.h"
 
 #define BASE_FILE_MOST_IN_FLIGHT 32
 
@@ -25,7 +25,7 @@ typedef struct {
 } group_slot;
 
 struct base_file {
-    write_job *job;
+    write_target *target;
     arena a;
     tl_write_stat stat;
     const view_slice *previous; /* NULL in a new group. */
@@ -43,12 +43,12 @@ struct base_file {
 };
 
 /* `previous` is NULL for a new file group. */
-parka_status base_file_open(write_job *job, const char *partition, const view_slice *previous, base_file **out,
+parka_status base_file_open(write_target *target, const char *partition, const view_slice *previous, base_file **out,
                             parka_error *err);
-parka_status base_file_open_bucket(write_job *job, const char *partition, uint32_t bucket, base_file **out,
+parka_status base_file_open_bucket(write_target *target, const char *partition, uint32_t bucket, base_file **out,
                                    parka_error *err);
 /* The id of a new file group, of `bucket` unless that is BUCKET_NONE. NULL when out of memory. */
-const char *base_file_new_id(const write_job *job, uint32_t bucket, arena *a);
+const char *base_file_new_id(const write_target *target, uint32_t bucket, arena *a);
 void base_file_free(base_file *file); /* Accepts NULL. */
 
 /* Each of these adds one row group. */

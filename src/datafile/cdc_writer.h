@@ -2,8 +2,8 @@
  * two slices that a CDC query makes. */
 #pragma once
 
-#include "write/job.h"
+#include "datafile/target.h"
 
 /* `base` is the finished file. The name in `out` lives in `a`. */
-parka_status cdc_file_write(write_job *job, const view_slice *previous, const tl_write_stat *base, arena *a,
+parka_status cdc_file_write(write_target *target, const view_slice *previous, const tl_write_stat *base, arena *a,
                             tl_named_file *out, parka_error *err);

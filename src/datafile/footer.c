@@ -48,20 +48,20 @@ static parka_status add_foreign_entries(base_file *file, const pq_file *old, buf
         parka_status rc = pq_file_metadata(old, key, &value, &found, err);
         if (!rc) rc = add_entry(file, key, &value, entries, err);
         buf_clear(&value);
-        if (rc) return data_file_add_context(&file->job->reader, file->old.partition, file->old.name, rc, err);
+        if (rc) return data_file_add_context(&file->target->reader, file->old.partition, file->old.name, rc, err);
     }
     return PARKA_OK;
 }
 
 /* Parquet's own schema cannot say what these attributes do, so a reader of the file alone needs the Avro one. */
 static parka_status add_schema_entries(base_file *file, buf *entries, parka_error *err) {
-    const write_job *job = file->job;
-    if (!avro_has_attributes(&job->file_schema)) return PARKA_OK;
-    pq_key_value schema = {AVRO_SCHEMA_ENTRY, span_of_text(job->stored_json)};
+    const write_target *target = file->target;
+    if (!avro_has_attributes(&target->file_schema)) return PARKA_OK;
+    pq_key_value schema = {AVRO_SCHEMA_ENTRY, span_of_text(target->stored_json)};
     BUF_PUSH(entries, schema);
 
     buf vectors = {.mem = file->a.mem};
-    parka_status rc = avro_list_vectors(&job->file_schema, &vectors, err);
+    parka_status rc = avro_list_vectors(&target->file_schema, &vectors, err);
     if (!rc && vectors.size) rc = add_entry(file, VECTOR_COLUMNS_ENTRY, &vectors, entries, err);
     buf_clear(&vectors);
     return rc ? rc : buf_status(entries, err);

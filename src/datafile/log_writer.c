@@ -5,25 +5,27 @@
 #include "format/log/delete.h"
 #include "format/log/targets.h"
 
-parka_status log_writer_open(write_job *job, const view_slice *slice, const char *compacts, log_writer *out,
+parka_status log_writer_open(write_target *target, const view_slice *slice, const char *compacts, log_writer *out,
                              parka_error *err) {
     const view_group *group = slice->group;
     /* Spark's CDC query finds the state before this log from the logs that the stat lists. */
-    size_t listed = job->keys.config->cdc ? slice->num_originals : 0;
+    size_t listed = target->keys.config->cdc ? slice->num_originals : 0;
     tl_write_stat *stat = &out->stat;
-    *out = (log_writer){.job = job, .a.mem = job->env->mem, .compacts = compacts, .blocks.mem = job->env->mem};
-    *stat = (tl_write_stat){.partition = group->partition,
-                            .file_id = group->file_id,
-                            .name = txn_file_name(job->txn, &out->a, FILE_LOG, group->file_id),
-                            .prev_commit = view_slice_exists(slice) ? view_slice_instant(slice) : txn_instant(job->txn),
-                            .base_name = slice->base ? slice->base->name : NULL,
-                            .log_names.count = listed + 1};
-    if (!job->keys.config->has_completion_times)
-        TRY(v6_log_name(job->state, slice, txn_instant(job->txn), &out->a, &stat->name, &stat->prev_commit, err));
+    *out =
+        (log_writer){.target = target, .a.mem = target->env->mem, .compacts = compacts, .blocks.mem = target->env->mem};
+    *stat =
+        (tl_write_stat){.partition = group->partition,
+                        .file_id = group->file_id,
+                        .name = txn_file_name(target->txn, &out->a, FILE_LOG, group->file_id),
+                        .prev_commit = view_slice_exists(slice) ? view_slice_instant(slice) : txn_instant(target->txn),
+                        .base_name = slice->base ? slice->base->name : NULL,
+                        .log_names.count = listed + 1};
+    if (!target->keys.config->has_completion_times)
+        TRY(v6_log_name(target->state, slice, txn_instant(target->txn), &out->a, &stat->name, &stat->prev_commit, err));
     TRY(stat->name ? ARENA_NEW(&out->a, stat->log_names.at, listed + 1, err) : err_memory(err));
     for (size_t i = 0; i < listed; i++) stat->log_names.at[i] = slice->originals[i]->name;
     stat->log_names.at[listed] = stat->name;
-    return txn_upload(job->txn, stat->partition, stat->name, false, &out->upload, err);
+    return txn_upload(target->txn, stat->partition, stat->name, false, &out->upload, err);
 }
 
 static parka_status name_compacted_instants(log_writer *w, parka_error *err) {
@@ -45,24 +47,25 @@ static parka_status emit(log_writer *w, parka_error *err) {
     TRY(w->upload->output.write(&w->upload->output, buf_span(&w->blocks), err));
     w->stat.size += w->blocks.size;
     w->blocks.size = 0;
-    return job_poll(w->job, err);
+    return progress_poll(&w->target->progress, err);
 }
 
 parka_status log_writer_add_rows(log_writer *w, const col_array *rows, const uint32_t *positions, parka_error *err) {
-    const write_job *job = w->job;
+    const write_target *target = w->target;
     col_array file_rows = *rows; /* It borrows the columns. */
-    file_rows.field = &job->file_schema;
-    file_rows.num_children = job->file_columns.count;
+    file_rows.field = &target->file_schema;
+    file_rows.num_children = target->file_columns.count;
     TRY(ARENA_NEW(&w->a, file_rows.children, file_rows.num_children, err));
-    for (size_t i = 0; i < file_rows.num_children; i++) file_rows.children[i] = rows->children[job->file_columns.at[i]];
+    for (size_t i = 0; i < file_rows.num_children; i++)
+        file_rows.children[i] = rows->children[target->file_columns.at[i]];
     buf targets = {.mem = w->a.mem};
     parka_status rc =
         positions ? log_targets_format(w->stat.base_name, positions, rows->length, &targets, err) : PARKA_OK;
     pq_key_value note = {LOG_TARGETS_KEY, buf_span(&targets)};
     if (!rc)
-        rc = log_data_write(job->settings.avro_logs ? LOG_AVRO : LOG_PARQUET, txn_instant(job->txn),
-                            span_of_text(job->stored_json), &file_rows, positions ? &note : NULL,
-                            &job->settings.parquet, rows->length < 1024 ? NULL : job->env->pool, &w->blocks, err);
+        rc = log_data_write(target->settings.avro_logs ? LOG_AVRO : LOG_PARQUET, txn_instant(target->txn),
+                            span_of_text(target->stored_json), &file_rows, positions ? &note : NULL,
+                            &target->settings.parquet, rows->length < 1024 ? NULL : target->env->pool, &w->blocks, err);
     buf_clear(&targets);
     TRY(rc);
     w->stat.num_writes += (int64_t)rows->length;
@@ -72,15 +75,15 @@ parka_status log_writer_add_rows(log_writer *w, const col_array *rows, const uin
 parka_status log_writer_add_deletes(log_writer *w, const col_array *record_keys, const col_array *ordering,
                                     parka_error *err) {
     /* A value of several fields came with version 9. The delete has won, so it can do without. */
-    if (ordering && ordering->num_children > 1 && w->job->keys.config->version < 9) ordering = NULL;
-    TRY(log_deletes_write(txn_instant(w->job->txn), span_of_text(w->job->stored_json), w->stat.partition, record_keys,
-                          ordering, &w->blocks, err));
+    if (ordering && ordering->num_children > 1 && w->target->keys.config->version < 9) ordering = NULL;
+    TRY(log_deletes_write(txn_instant(w->target->txn), span_of_text(w->target->stored_json), w->stat.partition,
+                          record_keys, ordering, &w->blocks, err));
     return emit(w, err);
 }
 
 parka_status log_writer_finish(log_writer *w, parka_error *err) {
-    TRY(txn_finish_upload(w->job->txn, w->upload, err));
-    return txn_add_stat(w->job->txn, &w->stat, err);
+    TRY(txn_finish_upload(w->target->txn, w->upload, err));
+    return txn_add_stat(w->target->txn, &w->stat, err);
 }
 
 void log_writer_close(log_writer *w) {

@@ -1,10 +1,10 @@
 /* A log file being written, block by block. */
 #pragma once
 
-#include "write/job.h"
+#include "datafile/target.h"
 
 typedef struct {
-    write_job *job;
+    write_target *target;
     arena a;
     const char *compacts;
     tl_write_stat stat;
@@ -14,7 +14,7 @@ typedef struct {
 
 /* `compacts`, unless NULL, lists the instants whose blocks these stand for. The caller closes `out` even after a
  * failure. */
-parka_status log_writer_open(write_job *job, const view_slice *slice, const char *compacts, log_writer *out,
+parka_status log_writer_open(write_target *target, const view_slice *slice, const char *compacts, log_writer *out,
                              parka_error *err);
 /* Rows of the stored schema. `positions`, unless NULL, has the row of the base file that each replaces. */
 parka_status log_writer_add_rows(log_writer *w, const col_array *rows, const uint32_t *positions, parka_error *err);

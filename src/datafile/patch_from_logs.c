@@ -27,7 +27,7 @@ static size_t list_edits(log_patcher *b) {
 }
 
 static parka_status gather_winners(log_patcher *b, parka_error *err) {
-    const tbl_schema *schema = &b->file->job->schema;
+    const tbl_schema *schema = &b->file->target->schema;
     col_set columns;
     TRY(col_set_init(&b->file->a, schema->stored.num_children, &columns, err));
     for (size_t i = 0; i < schema->stored.num_children; i++) {
@@ -68,7 +68,7 @@ static bool logged_rows_fit(const log_patcher *b) {
 }
 
 static parka_status patch_slice(log_patcher *b, const view_slice *slice, bool *out_patched, parka_error *err) {
-    const read_context *context = &b->file->job->reader;
+    const read_context *context = &b->file->target->reader;
     slice_merge *m = &b->merge;
     if ((view_slice_bytes(slice) - slice->base->size) * DECODED_BYTES_PER_BYTE > read_room_bytes(context->env))
         return PARKA_OK;

@@ -4,9 +4,10 @@
 
 #include "datafile/base_writer.h"
 
-parka_status rolling_writer_new(write_job *job, const char *partition, rolling_writer **out, parka_error *err);
+typedef struct rolling_writer rolling_writer;
+
+parka_status rolling_writer_new(write_target *target, const char *partition, rolling_writer **out, parka_error *err);
 void rolling_writer_free(rolling_writer *s); /* Accepts NULL. */
-write_job *rolling_writer_job(const rolling_writer *s);
 
 /* Takes over a file that is being rewritten, to fill it first. */
 void rolling_writer_adopt(rolling_writer *s, base_file *file);

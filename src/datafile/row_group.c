@@ -21,7 +21,7 @@ typedef struct {
 /* Without key fields, a row's key is <instant>_<file>_<row>. */
 static parka_status make_record_keys(const group_encoding *g, const col_array *rows, col_array *out, parka_error *err) {
     const base_file *file = g->file;
-    if (job_is_keyed(file->job)) return keys_format(&file->job->keys, rows, out, err);
+    if (target_is_keyed(file->target)) return keys_format(&file->target->keys, rows, out, err);
     TRY(col_init(file->a.mem, &meta_fields[META_RECORD_KEY], out, err));
     span prefix = {(const uint8_t *)file->sequence, strlen(file->sequence) - 1};
     if (!buf_reserve(&out->values, rows->length * (prefix.size + 20))) return err_memory(err);
@@ -34,18 +34,18 @@ static parka_status make_record_keys(const group_encoding *g, const col_array *r
 }
 
 static span meta_value(const base_file *file, size_t column) {
-    const char *values[META_COUNT] = {txn_instant(file->job->txn), file->sequence, "", file->stat.partition,
+    const char *values[META_COUNT] = {txn_instant(file->target->txn), file->sequence, "", file->stat.partition,
                                       file->stat.name};
     return span_of_text(values[column]);
 }
 
 static parka_status rewrite_chunk(const group_encoding *g, size_t column, const pq_edits *edits, parka_error *err) {
-    const write_job *job = g->file->job;
+    const write_target *target = g->file->target;
     const data_file *old = &g->file->old;
-    parka_status rc =
-        pq_chunk_rewrite(job->env->mem, &job->settings.parquet, &job->schema.stored.children[column], old->parquet,
-                         g->group, data_file_column(old, column), edits, &g->out->chunks[column], NULL, err);
-    return data_file_add_context(&job->reader, old->partition, old->name, rc, err);
+    parka_status rc = pq_chunk_rewrite(target->env->mem, &target->settings.parquet,
+                                       &target->schema.stored.children[column], old->parquet, g->group,
+                                       data_file_column(old, column), edits, &g->out->chunks[column], NULL, err);
+    return data_file_add_context(&target->reader, old->partition, old->name, rc, err);
 }
 
 /* Rewrites a column in which an update changes nothing, or with `stamped` puts the first of `values`. */
@@ -77,7 +77,7 @@ parka_status row_group_add_old_keys(const base_file *file, size_t group, const p
 
     col_array rows;
     parka_status rc;
-    TRY_DONE(col_init_sparse(file->a.mem, &file->job->schema.full, col_count_marked(keep, range.count), &rows, err));
+    TRY_DONE(col_init_sparse(file->a.mem, &file->target->schema.full, col_count_marked(keep, range.count), &rows, err));
     TRY_DONE(data_file_read(&file->old, &range, &(col_set){1, &column}, keep, &rows, err));
     rc = bloom_add(keys, &rows.children[column], err);
 done:
@@ -101,7 +101,7 @@ static parka_status patch_meta(const group_encoding *g, size_t column, col_array
 }
 
 static parka_status patch_from_rows(const group_encoding *g, size_t column, parka_error *err) {
-    const tbl_keys *keys = &g->file->job->keys;
+    const tbl_keys *keys = &g->file->target->keys;
     pq_edits edits = *g->edits;
     if (edits.values) edits.values = &edits.values->children[column - (g->merged ? 0 : META_COUNT)];
     if (keys->source == KEYS_FROM_COLUMN && keys->sorted_column == column)
@@ -110,12 +110,12 @@ static parka_status patch_from_rows(const group_encoding *g, size_t column, park
 }
 
 static parka_status encode_in_order(const group_encoding *g, size_t column, const col_array *values, parka_error *err) {
-    const write_job *job = g->file->job;
+    const write_target *target = g->file->target;
     col_array sorted = {0};
-    parka_status rc = g->order ? col_init(job->env->mem, values->field, &sorted, err) : PARKA_OK;
+    parka_status rc = g->order ? col_init(target->env->mem, values->field, &sorted, err) : PARKA_OK;
     if (!rc && g->order) rc = col_append_taken(&sorted, values, g->order, g->rows, err);
     if (!rc)
-        rc = pq_chunk_encode(job->env->mem, &job->settings.parquet, &job->schema.stored.children[column],
+        rc = pq_chunk_encode(target->env->mem, &target->settings.parquet, &target->schema.stored.children[column],
                              g->order ? &sorted : values, &g->out->chunks[column], err);
     col_clear(&sorted);
     return rc;
@@ -123,16 +123,17 @@ static parka_status encode_in_order(const group_encoding *g, size_t column, cons
 
 static parka_status encode_column(const group_encoding *g, size_t column, col_array *scratch, parka_error *err) {
     const base_file *file = g->file;
-    const write_job *job = file->job;
-    const col_field *field = &job->schema.stored.children[column];
-    if (column < META_COUNT && !job->keys.config->has_meta_columns) {
-        TRY(col_init(job->env->mem, field, scratch, err));
+    const write_target *target = file->target;
+    const col_field *field = &target->schema.stored.children[column];
+    if (column < META_COUNT && !target->keys.config->has_meta_columns) {
+        TRY(col_init(target->env->mem, field, scratch, err));
         TRY(col_append_nulls(scratch, g->rows, err));
-        return pq_chunk_encode(job->env->mem, &job->settings.parquet, field, scratch, &g->out->chunks[column], err);
+        return pq_chunk_encode(target->env->mem, &target->settings.parquet, field, scratch, &g->out->chunks[column],
+                               err);
     }
     bool constant = column == META_PARTITION || column == META_FILE_NAME || (g->staged && column < META_RECORD_KEY);
     if (constant)
-        return pq_chunk_constant(job->env->mem, &job->settings.parquet, field, meta_value(file, column), g->rows,
+        return pq_chunk_constant(target->env->mem, &target->settings.parquet, field, meta_value(file, column), g->rows,
                                  &g->out->chunks[column], err);
     bool from_rows = column >= META_COUNT || (g->merged && column < META_RECORD_KEY);
     if (g->edits) return from_rows ? patch_from_rows(g, column, err) : patch_meta(g, column, scratch, err);
@@ -147,8 +148,8 @@ static parka_status encode_column(const group_encoding *g, size_t column, col_ar
 static parka_status run_column(void *self, size_t index, parka_error *err) {
     const group_encoding *g = self;
     col_array scratch = {0};
-    parka_status rc = job_poll(g->file->job, err);
-    if (!rc) rc = encode_column(g, g->file->job->file_columns.at[index], &scratch, err);
+    parka_status rc = progress_poll(&g->file->target->progress, err);
+    if (!rc) rc = encode_column(g, g->file->target->file_columns.at[index], &scratch, err);
     col_clear(&scratch);
     return rc;
 }
@@ -156,12 +157,12 @@ static parka_status run_column(void *self, size_t index, parka_error *err) {
 /* An index names only the file. With each row group in order of key, the pages' statistics then name the page. A
  * clustering has an order of its own. */
 static parka_status order_by_key(group_encoding *g, parka_error *err) {
-    const write_job *job = g->file->job;
-    if (job->settings.index.kind == INDEX_PROBE || !job_is_keyed(job) || g->edits ||
-        text_equal(job->commit.operation, "CLUSTER"))
+    const write_target *target = g->file->target;
+    if (target->settings.index.kind == INDEX_PROBE || !target_is_keyed(target) || g->edits ||
+        text_equal(target->commit.operation, "CLUSTER"))
         return PARKA_OK;
     col_array keys = {0};
-    parka_status rc = keys_of_batch(&job->keys, g->batch, &keys, err);
+    parka_status rc = keys_of_batch(&target->keys, g->batch, &keys, err);
     size_t rising = 1;
     while (!rc && rising < g->rows && col_sortable_less(&keys, rising - 1, &keys, rising)) rising++;
     if (!rc && rising < g->rows) rc = col_sort_rows(&keys, &g->order, err);
@@ -170,14 +171,14 @@ static parka_status order_by_key(group_encoding *g, parka_error *err) {
 }
 
 static parka_status encode(group_encoding *g, parka_error *err) {
-    const write_job *job = g->file->job;
-    const col_set *columns = &job->file_columns;
+    const write_target *target = g->file->target;
+    const col_set *columns = &target->file_columns;
     row_group *out = g->out;
-    *out = (row_group){.rows = g->rows, .lost_rows = g->lost_rows, .keys = bloom_new(&g->file->job->spill)};
+    *out = (row_group){.rows = g->rows, .lost_rows = g->lost_rows, .keys = bloom_new(&g->file->target->spill)};
     if (!g->rows) return PARKA_OK;
-    TRY(MEM_NEW(job->env->mem, out->chunks, job->schema.stored.num_children, err));
+    TRY(MEM_NEW(target->env->mem, out->chunks, target->schema.stored.num_children, err));
     parka_status rc = order_by_key(g, err);
-    if (!rc) rc = pool_for(g->rows < 1024 ? NULL : job->env->pool, columns->count, run_column, g, err);
+    if (!rc) rc = pool_for(g->rows < 1024 ? NULL : target->env->pool, columns->count, run_column, g, err);
     for (; out->num_chunks < columns->count; out->num_chunks++)
         out->chunks[out->num_chunks] = out->chunks[columns->at[out->num_chunks]];
     mem_free(g->order);

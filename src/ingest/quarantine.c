@@ -192,9 +192,9 @@ parka_status quarantine_deliver(quarantine *q, const char *key, parka_error *err
     TRY_DONE(store_keep_private(q->table->env.store, s, err));
     TRY_DONE(io_open_span(file.mem, buf_span(&file), &input, err));
     TRY_DONE(open_staged_file(q, input, &rows, err));
-    TRY_DONE(write_rows(q->table, state, rows, &upsert, &commit, err));
+    TRY_DONE(write_rows(q->table, state, &write_local_steps, rows, NULL, &upsert, &commit, err));
     TRY_DONE(s->ops->remove(s, key, false, err));
-    rc = service_after_write(q->table, commit.requested_time, &upsert, err);
+    rc = service_after_write(q->table, &service_local_steps, commit.requested_time, &upsert, err);
 done:
     col_source_free(rows);
     io_close(input);

@@ -279,7 +279,7 @@ static parka_status run_pass(pass *p, buf *shown, buf *text, parka_commit *out, 
     options.checkpoints = &(parka_option){sink->name, buf_text(text)};
     options.num_checkpoints = 1;
     options.unchanged_since = p->load->unchanged_since;
-    return write_rows_with_bad_record_sink(sink->table, sink->state, &p->source, &p->bad_records, &options, out, err);
+    return write_rows(sink->table, sink->state, &write_local_steps, &p->source, &p->bad_records, &options, out, err);
 }
 
 static parka_status follow_commit(const pass *p, parka_ingest_commit *made, parka_error *err) {
@@ -299,8 +299,8 @@ static parka_status follow_commit(const pass *p, parka_ingest_commit *made, park
     TRY(move_to(sink, p->load->position ? p->load->position : staged_file_format(p->staged).text, err));
     TRY(staged_key(sink, p->staged, &key, err));
     if (has_staged) TRY(quarantine_deliver(&sink->bad, key, err));
-    made->commit.service_status =
-        service_after_write(sink->table, made->commit.requested_time, &(parka_write_options){0}, &failure);
+    made->commit.service_status = service_after_write(sink->table, &service_local_steps, made->commit.requested_time,
+                                                      &(parka_write_options){0}, &failure);
     if (made->commit.service_status) {
         sink_notice(sink, "the commit %s succeeded, but a table service after it did not: %s",
                     made->commit.requested_time, failure.message);

@@ -4,14 +4,14 @@
 #include "index/bucket.h"
 #include "read/slice/reader.h"
 #include "service/sort.h"
-#include "task/driver.h"
+#include "table/timeline/pending_services.h"
 
 #define LEAST_GROUPS_DUE 10
 #define TASKS_PER_BIN 8
 #define TINY_BYTES ((uint64_t)2 << 20)
 
 typedef struct {
-    write_job *job;
+    write_target *target;
     tbl_view view;
     slice_list slices;
     size_t num_bins;
@@ -50,8 +50,7 @@ static int order_by_group(const void *left, const void *right) {
 
 /* For workers, a large partition is cut into several bins, each sorted by itself, as Hudi's are. */
 static void add_bins(const service_run *run, slice_list partition, clustering *c) {
-    const parka_executor *executor = run->options.executor;
-    uint64_t task_bytes = executor ? driver_task_bytes(executor) : UINT64_MAX, bytes = 0;
+    uint64_t task_bytes = run->steps->task_bytes(run), bytes = 0;
     for (size_t i = 0; i < partition.count; i++) {
         bool full = bytes / TASKS_PER_BIN >= task_bytes && bytes >= run->settings.max_file_bytes;
         if (!i || full) {
@@ -136,7 +135,7 @@ static parka_status move_slice(clustering *c, const view_slice *slice, spool *he
                                parka_error *err) {
     slice_reader reader;
     TRY(view_check_slice(&c->view, slice, err));
-    parka_status rc = slice_open(&c->job->reader, slice, &c->selection, NULL, &reader, err);
+    parka_status rc = slice_open(&c->target->reader, slice, &c->selection, NULL, &reader, err);
     for (batch_cursor cursor = {0}; !rc && cursor.part < reader.num_parts;) {
         col_array rows;
         rc = slice_read_batch(&reader, &cursor, &rows, err);
@@ -144,7 +143,7 @@ static parka_status move_slice(clustering *c, const view_slice *slice, spool *he
         col_clear(&rows);
         if (!rc && c->sort_by.count) rc = spool_settle(held, err);
         else if (!rc && spool_tail_is_full(held)) rc = pass_on(held, stream, err);
-        if (!rc) rc = job_poll(c->job, err);
+        if (!rc) rc = progress_poll(&c->target->progress, err);
     }
     slice_close(&reader);
     return rc;
@@ -153,17 +152,17 @@ static parka_status move_slice(clustering *c, const view_slice *slice, spool *he
 static parka_status move_bin(void *context, size_t index, parka_error *err) {
     clustering *c = context;
     const slice_list *bin = &c->bins[index];
-    spool held = {.area = &c->job->spill, .schema = &c->job->schema.stored};
+    spool held = {.area = &c->target->spill, .schema = &c->target->schema.stored};
     rolling_writer *stream;
     parka_status rc = PARKA_OK;
-    TRY(rolling_writer_new(c->job, bin->at->group->partition, &stream, err));
+    TRY(rolling_writer_new(c->target, bin->at->group->partition, &stream, err));
     for (size_t i = 0; i < bin->count; i++) TRY_DONE(move_slice(c, &bin->at[i], &held, stream, err));
     if (c->sort_by.count) TRY_DONE(spool_seal(&held, err));
-    TRY_DONE(c->sort_by.count ? sort_spool(c->job, &held, c->sort_by, put_rows, stream, err)
+    TRY_DONE(c->sort_by.count ? sort_spool(c->target, &held, c->sort_by, put_rows, stream, err)
                               : pass_on(&held, stream, err));
     rc = rolling_writer_finish(stream, err);
 done:
-    c->job->steps_done++;
+    progress_step(&c->target->progress);
     spool_clear(&held);
     rolling_writer_free(stream);
     return rc;
@@ -171,18 +170,13 @@ done:
 
 static parka_status check_under_lock(void *context, const tbl_state *fresh, parka_error *err) {
     const clustering *c = context;
-    return service_check_untouched(c->job, fresh, c->slices, true, err);
+    return service_check_untouched(c->target, fresh, c->slices, true, err);
 }
 
-static parka_status prepare(clustering *c, parka_error *err) {
-    write_job *job = c->job;
-    tl_group_ids *replaced = &job->commit.replaced;
-    col_set *columns = &c->selection.columns;
-    TRY(col_set_init(&job->a, job->schema.stored.num_children, columns, err));
-    for (size_t i = 0; i < job->schema.stored.num_children; i++) {
-        if (i != META_PARTITION && i != META_FILE_NAME) columns->at[columns->count++] = i;
-    }
-    TRY(ARENA_NEW(&job->a, replaced->at, c->slices.count, err));
+static parka_status list_replaced(clustering *c, parka_error *err) {
+    write_target *target = c->target;
+    tl_group_ids *replaced = &target->commit.replaced;
+    TRY(ARENA_NEW(&target->a, replaced->at, c->slices.count, err));
     for (; replaced->count < c->slices.count; replaced->count++) {
         const view_group *group = c->slices.at[replaced->count].group;
         replaced->at[replaced->count] = (tl_group_id){group->partition, group->file_id};
@@ -190,26 +184,27 @@ static parka_status prepare(clustering *c, parka_error *err) {
     return PARKA_OK;
 }
 
-parka_status cluster_task(task_worker *w, parka_error *err) {
-    service_work work;
-    TRY(dist_service_unpack(w->task, &work, err));
-    clustering c = {
-        .job = &w->job, .view = w->job.view, .slices = work.slices, .bins = work.bins, .sort_by = work.sort_by};
-    TRY(prepare(&c, err));
-    return pool_for(w->job.env->pool, work.num_bins, move_bin, &c, err);
+parka_status cluster_rewrite(write_target *target, const service_work *work, parka_error *err) {
+    clustering c = {.target = target, .view = *work->view, .bins = work->bins, .sort_by = work->sort_by};
+    col_set *columns = &c.selection.columns;
+    TRY(col_set_init(&target->a, target->schema.stored.num_children, columns, err));
+    for (size_t i = 0; i < target->schema.stored.num_children; i++) {
+        if (i != META_PARTITION && i != META_FILE_NAME) columns->at[columns->count++] = i;
+    }
+    return pool_for(target->env->pool, work->num_bins, move_bin, &c, err);
 }
 
 static parka_status execute(service_run *run, tbl_state *state, locked_table *locked, clustering *c, parka_error *err) {
     json_t *plan = make_plan(run, c);
-    parka_status rc = service_open_job(run, state, "CLUSTER", c->job, err);
-    if (!rc) rc = prepare(c, err);
-    if (!rc) rc = txn_begin_with(locked, "clustering", MODEL_REPLACE_REQUEST, plan, &c->job->txn, err);
+    parka_status rc = service_open_target(run, state, "CLUSTER", c->target, err);
+    if (!rc) rc = list_replaced(c, err);
+    if (!rc) rc = txn_begin_with(locked, "clustering", MODEL_REPLACE_REQUEST, plan, &c->target->txn, err);
     locked_table_leave(locked);
     json_decref(plan);
-    service_step step = service_step_of("cluster", c->job, c->slices);
-    service_work work = {WORK_CLUSTER, c->slices, c->bins, c->num_bins, c->sort_by};
-    if (!rc) rc = service_execute(run, c->job, &step, &work, move_bin, check_under_lock, c, err);
-    job_close(c->job);
+    service_step step = service_step_of("cluster", c->target, c->slices);
+    service_work work = {REWRITE_CLUSTER, &c->view, c->slices, c->bins, c->num_bins, c->sort_by};
+    if (!rc) rc = service_execute(run, c->target, &step, &work, check_under_lock, c, err);
+    target_close(c->target);
     return rc;
 }
 
@@ -230,8 +225,8 @@ static parka_status check_sort_columns(const tbl_state *state, text_list names, 
 parka_status cluster_groups(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                             parka_error *err) {
     arena a = {.mem = run->env->mem};
-    write_job job;
-    clustering c = {.job = &job};
+    write_target target;
+    clustering c = {.target = &target};
     parka_status rc = choose(run, state, &a, &c, err);
     if (!rc) rc = check_sort_columns(state, c.sort_by, &a, err);
     *out_has_work = !rc && c.slices.count;

@@ -1,11 +1,12 @@
 /* Clustering moves the rows of some file groups of a partition, with their commit times, into fewer new ones. */
 #pragma once
 
-#include "task/service.h"
+#include "service/run.h"
 
 /* Moves to the front those of one partition's `slices` that are worth merging, and gives how many. With `only_due`,
  * that is none until enough small ones of a like size have gathered. */
 size_t cluster_choose(const tbl_settings *settings, slice_list slices, bool only_due);
 
 service_fn cluster_groups;
-worker_fn cluster_task;
+/* Writes the files of work that has been planned. */
+parka_status cluster_rewrite(write_target *target, const service_work *work, parka_error *err);

@@ -3,7 +3,8 @@
 #include "commit/heartbeat.h"
 #include "commit/markers.h"
 #include "commit/rollback.h"
-#include "write/apply/to_base_file.h"
+#include "datafile/carry.h"
+#include "table/timeline/pending_services.h"
 
 /* A compaction costs the base file's bytes. Waiting until the logs weigh half of that keeps the cost of a stream of
  * commits a fixed multiple of their size. A log weighs its bytes, and a little for having to be opened. */
@@ -87,39 +88,38 @@ static parka_status choose(const service_run *run, const tbl_state *state, arena
 }
 
 typedef struct {
-    write_job *job;
+    write_target *target;
     tbl_view view;
     slice_list slices;
 } compaction;
 
 static parka_status compact_slice(void *context, size_t index, parka_error *err) {
     compaction *c = context;
-    write_group group = {.slice = c->slices.at[index]};
+    view_slice slice = c->slices.at[index];
     base_file *file;
-    size_t taken;
-    view_slice_use_compacted_log(&group.slice);
-    TRY(view_check_slice(&c->view, &group.slice, err));
-    TRY(base_file_open(c->job, group.slice.group->partition, &group.slice, &file, err));
-    parka_status rc = apply_to_base_file(file, &group, NULL, &taken, err);
+    view_slice_use_compacted_log(&slice);
+    TRY(view_check_slice(&c->view, &slice, err));
+    TRY(base_file_open(c->target, slice.group->partition, &slice, &file, err));
+
+    parka_status rc = carry_open_old(file, err);
+    if (!rc) rc = carry_all_rows(file, err);
     if (!rc) rc = base_file_finish(file, err);
     base_file_free(file);
-    c->job->steps_done++;
+    progress_step(&c->target->progress);
     return rc;
 }
 
 /* No check is needed at the end: a log that completes after the plan joins the new slice, and a writer of a base file
  * gives way. */
 static parka_status execute(service_run *run, compaction *c, parka_error *err) {
-    service_step step = service_step_of("compact", c->job, c->slices);
-    service_work work = {.kind = WORK_COMPACT, .slices = c->slices};
-    return service_execute(run, c->job, &step, &work, compact_slice, NULL, c, err);
+    service_step step = service_step_of("compact", c->target, c->slices);
+    service_work work = {.kind = REWRITE_COMPACT, .view = &c->view, .slices = c->slices};
+    return service_execute(run, c->target, &step, &work, NULL, NULL, err);
 }
 
-parka_status compact_task(task_worker *w, parka_error *err) {
-    service_work work;
-    TRY(dist_service_unpack(w->task, &work, err));
-    compaction c = {&w->job, w->job.view, work.slices};
-    return pool_for(w->job.env->pool, c.slices.count, compact_slice, &c, err);
+parka_status compact_rewrite(write_target *target, const service_work *work, parka_error *err) {
+    compaction c = {target, *work->view, work->slices};
+    return pool_for(target->env->pool, c.slices.count, compact_slice, &c, err);
 }
 
 /* Before version 8 such a write's log would join the slice that the compaction ends. */
@@ -138,27 +138,27 @@ static parka_status schedule_and_execute(service_run *run, tbl_state *state, loc
     bool old = !state->config.has_completion_times;
     if (old) TRY(check_no_write_is_pending(&state->timeline, err));
     json_t *plan = compact_plan(run->env, c->slices);
-    parka_status rc = service_open_job(run, state, "COMPACT", c->job, err);
-    if (!rc) rc = txn_begin_with(locked, "compaction", MODEL_COMPACTION_PLAN, plan, &c->job->txn, err);
+    parka_status rc = service_open_target(run, state, "COMPACT", c->target, err);
+    if (!rc) rc = txn_begin_with(locked, "compaction", MODEL_COMPACTION_PLAN, plan, &c->target->txn, err);
     json_decref(plan);
     /* From now on writers name their logs for it, so it cannot be called off. */
-    if (old && c->job->txn) txn_leave_behind(c->job->txn, TXN_WORK_TO_RESUME);
+    if (old && c->target->txn) txn_leave_behind(c->target->txn, TXN_WORK_TO_RESUME);
     locked_table_leave(locked);
     if (!rc && run->options.schedule_only) {
-        service_step step = service_step_of("compact", c->job, c->slices);
+        service_step step = service_step_of("compact", c->target, c->slices);
         rc = service_report(run, &step, err);
-        if (!rc) txn_leave_behind(c->job->txn, TXN_PLAN);
+        if (!rc) txn_leave_behind(c->target->txn, TXN_PLAN);
     } else if (!rc) {
         rc = execute(run, c, err);
     }
-    job_close(c->job);
+    target_close(c->target);
     return rc;
 }
 
 parka_status compact_slices(service_run *run, tbl_state *state, locked_table *locked, const tbl_view *view,
                             slice_list slices, parka_error *err) {
-    write_job job;
-    compaction c = {&job, *view, slices};
+    write_target target;
+    compaction c = {&target, *view, slices};
     return locked ? schedule_and_execute(run, state, locked, &c, err)
                   : service_report_plan(run, "compact", slices, err);
 }
@@ -212,17 +212,18 @@ static parka_status resume(service_run *run, tbl_state *state, locked_table *loc
     const char *time = instant->requested;
     file_listing leftovers;
     parka_status rc;
-    TRY_DONE(service_open_job(run, state, "COMPACT", c->job, err));
-    TRY_DONE(job_set_schema_as_of(c->job, time, err));
-    TRY_DONE(txn_resume(locked, instant, &c->job->txn, err));
+    TRY_DONE(service_open_target(run, state, "COMPACT", c->target, err));
+    TRY_DONE(target_set_schema_as_of(c->target, time, err));
+    TRY_DONE(txn_resume(locked, instant, &c->target->txn, err));
     locked_table_leave(locked);
-    TRY_DONE(rollback_find_compacted(state, time, &c->job->a, &leftovers, err));
-    TRY_DONE(txn_check_alive(c->job->txn, err)); /* Else they may be the files of a later run, which has committed. */
+    TRY_DONE(rollback_find_compacted(state, time, &c->target->a, &leftovers, err));
+    TRY_DONE(
+        txn_check_alive(c->target->txn, err)); /* Else they may be the files of a later run, which has committed. */
     TRY_DONE(tbl_remove_files(run->env, &leftovers, err));
     TRY_DONE(markers_remove(run->env, time, err));
     rc = execute(run, c, err);
 done:
-    job_close(c->job);
+    target_close(c->target);
     return rc;
 }
 
@@ -233,8 +234,8 @@ parka_status compact_resume(service_run *run, tbl_state *state, locked_table *lo
     *out_has_work = instant;
     if (!instant) return PARKA_OK;
     arena a = {.mem = run->env->mem};
-    write_job job;
-    compaction c = {.job = &job};
+    write_target target;
+    compaction c = {.target = &target};
     parka_status rc = find_planned(state, instant, &a, &c, err);
     if (!rc)
         rc = locked ? resume(run, state, locked, instant, &c, err) : service_report_plan(run, "compact", c.slices, err);

@@ -1,7 +1,7 @@
 /* Compaction merges a slice's logs into a new base file. Log compaction folds them into one log. */
 #pragma once
 
-#include "task/service.h"
+#include "service/run.h"
 
 /* Whether the default trigger wants the slice, whose compacted log is not in use, compacted. */
 bool compact_is_due(const view_slice *slice);
@@ -10,7 +10,10 @@ bool compact_is_due(const view_slice *slice);
 service_fn compact_resume;
 service_fn compact_base_files;
 service_fn compact_logs;
-worker_fn compact_task, compact_logs_task;
+
+/* These write the files of work that has been planned. */
+parka_status compact_rewrite(write_target *target, const service_work *work, parka_error *err);
+parka_status compact_logs_rewrite(write_target *target, const service_work *work, parka_error *err);
 
 /* Compacts slices of the view, or if `locked` is NULL reports as a service_fn does. */
 parka_status compact_slices(service_run *run, tbl_state *state, locked_table *locked, const tbl_view *view,

@@ -4,6 +4,7 @@
 #include "format/log/delete.h"
 #include "read/slice/merge.h"
 #include "service/compact.h"
+#include "table/timeline/pending_services.h"
 
 /* Folding rewrites every log's rows, and until then each commit opens every log. The sum of the two is least if the
  * number of logs that it waits for goes with the square root of their bytes. */
@@ -11,7 +12,7 @@
 #define BYTES_PER_SQUARED_LOG ((uint64_t)2 << 10)
 
 typedef struct {
-    write_job *job;
+    write_target *target;
     tbl_view view;
     slice_list slices;
 } log_compaction;
@@ -43,16 +44,16 @@ static parka_status flush_rows(folder *f, size_t least_bytes, parka_error *err) 
 }
 
 static parka_status take_rows(folder *f, const slice_block *block, parka_error *err) {
-    const write_job *job = f->log.job;
+    const write_target *target = f->log.target;
     const uint8_t *keep = f->kept + block->first;
     col_array rows;
     parka_status rc =
-        col_init_sparse(job->env->mem, &job->schema.full, col_count_marked(keep, block->count), &rows, err);
+        col_init_sparse(target->env->mem, &target->schema.full, col_count_marked(keep, block->count), &rows, err);
     if (!rc && rows.length)
         rc = data_file_read(&block->rows, &(row_range){.count = block->count}, &f->columns, keep, &rows, err);
     if (!rc && rows.length) rc = col_append_range(&f->rows, &rows, 0, rows.length, err);
     col_clear(&rows);
-    return rc ? rc : flush_rows(f, job->spill.run_bytes / 2, err);
+    return rc ? rc : flush_rows(f, target->spill.run_bytes / 2, err);
 }
 
 static parka_status take_deletes(folder *f, const slice_block *block, parka_error *err) {
@@ -84,15 +85,15 @@ static parka_status mark_kept(folder *f, arena *a, parka_error *err) {
 }
 
 static parka_status write_folded(folder *f, arena *a, parka_error *err) {
-    const write_job *job = f->log.job;
+    const write_target *target = f->log.target;
     const slice_merge *m = &f->merge;
-    TRY(col_set_init(a, job->schema.stored.num_children, &f->columns, err));
-    for (; f->columns.count < job->schema.stored.num_children; f->columns.count++)
+    TRY(col_set_init(a, target->schema.stored.num_children, &f->columns, err));
+    for (; f->columns.count < target->schema.stored.num_children; f->columns.count++)
         f->columns.at[f->columns.count] = f->columns.count;
 
-    TRY(col_init(a->mem, &job->schema.stored, &f->rows, err));
+    TRY(col_init(a->mem, &target->schema.stored, &f->rows, err));
     TRY(col_init(a->mem, &keymap_strings, &f->keys, err));
-    if (job->keys.order_type) TRY(col_init(a->mem, &job->keys.ordering, &f->ordering, err));
+    if (target->keys.order_type) TRY(col_init(a->mem, &target->keys.ordering, &f->ordering, err));
     for (const slice_block *block = m->blocks.at; block < m->blocks.at + m->blocks.count; block++) {
         TRY(block->rows.block ? take_rows(f, block, err) : take_deletes(f, block, err));
     }
@@ -117,7 +118,7 @@ static const char *list_instants(const view_slice *slice, arena *a) {
 static parka_status fold_slice(void *context, size_t index, parka_error *err) {
     log_compaction *c = context;
     view_slice *slice = &c->slices.at[index];
-    arena a = {.mem = c->job->env->mem};
+    arena a = {.mem = c->target->env->mem};
     const char *instants = list_instants(slice, &a);
     folder f = {0};
     parka_status rc;
@@ -125,13 +126,13 @@ static parka_status fold_slice(void *context, size_t index, parka_error *err) {
     view_slice logs = *slice;
     logs.base = NULL;
     TRY_DONE(instants ? view_check_slice(&c->view, slice, err) : err_memory(err));
-    TRY_DONE(merge_begin(&c->job->reader, &logs, NULL, &f.merge, err));
+    TRY_DONE(merge_begin(&c->target->reader, &logs, NULL, &f.merge, err));
     TRY_DONE(mark_kept(&f, &a, err));
     if (!f.kept) goto done;
-    TRY_DONE(log_writer_open(c->job, slice, instants, &f.log, err));
+    TRY_DONE(log_writer_open(c->target, slice, instants, &f.log, err));
     rc = write_folded(&f, &a, err);
 done:
-    c->job->steps_done++;
+    progress_step(&c->target->progress);
     log_writer_close(&f.log);
     merge_close(&f.merge);
     col_clear(&f.rows);
@@ -141,52 +142,50 @@ done:
     return rc;
 }
 
-parka_status compact_logs_task(task_worker *w, parka_error *err) {
-    service_work work;
-    TRY(dist_service_unpack(w->task, &work, err));
-    log_compaction c = {&w->job, w->job.view, work.slices};
-    return pool_for(w->job.env->pool, c.slices.count, fold_slice, &c, err);
+parka_status compact_logs_rewrite(write_target *target, const service_work *work, parka_error *err) {
+    log_compaction c = {target, *work->view, work->slices};
+    return pool_for(target->env->pool, c.slices.count, fold_slice, &c, err);
 }
 
 /* Completing after a new base file, or the plan of one, would put the old logs' rows on top of it. */
 static parka_status check_under_lock(void *context, const tbl_state *fresh, parka_error *err) {
     log_compaction *c = context;
     tl_group_ids compacting;
-    TRY(pending_groups(fresh, "compaction", NULL, &c->job->a, &compacting, err));
+    TRY(pending_groups(fresh, "compaction", NULL, &c->target->a, &compacting, err));
     for (const view_slice *slice = c->slices.at; slice < c->slices.at + c->slices.count; slice++) {
         if (tl_groups_have(&compacting, slice->group->partition, slice->group->file_id))
             return err_set(err, PARKA_CONFLICT, "a compaction was planned meanwhile");
     }
-    return service_check_untouched(c->job, fresh, c->slices, false, err);
+    return service_check_untouched(c->target, fresh, c->slices, false, err);
 }
 
 static parka_status execute(service_run *run, tbl_state *state, locked_table *locked, log_compaction *c,
                             parka_error *err) {
-    write_job *job = c->job;
+    write_target *target = c->target;
     json_t *plan = compact_plan(run->env, c->slices);
     plan =
         json_if_whole(plan, json_put(plan, "strategy",
                                      json_pack("{ss}", "compactorClassName",
                                                "org.apache.hudi.table.action.compact.LogCompactionExecutionHelper")));
     parka_status rc;
-    TRY_DONE(service_open_job(run, state, "LOG_COMPACT", job, err));
-    TRY_DONE(txn_begin_with(locked, "logcompaction", MODEL_COMPACTION_PLAN, plan, &job->txn, err));
+    TRY_DONE(service_open_target(run, state, "LOG_COMPACT", target, err));
+    TRY_DONE(txn_begin_with(locked, "logcompaction", MODEL_COMPACTION_PLAN, plan, &target->txn, err));
     locked_table_leave(locked);
-    service_step step = service_step_of("compact_logs", job, c->slices);
-    service_work work = {.kind = WORK_COMPACT_LOGS, .slices = c->slices};
-    rc = service_execute(run, job, &step, &work, fold_slice, check_under_lock, c, err);
+    service_step step = service_step_of("compact_logs", target, c->slices);
+    service_work work = {.kind = REWRITE_COMPACT_LOGS, .view = &c->view, .slices = c->slices};
+    rc = service_execute(run, target, &step, &work, check_under_lock, c, err);
 done:
     locked_table_leave(locked);
     json_decref(plan);
-    job_close(job);
+    target_close(target);
     return rc;
 }
 
 parka_status compact_logs(service_run *run, tbl_state *state, locked_table *locked, bool *out_has_work,
                           parka_error *err) {
     arena a = {.mem = run->env->mem};
-    write_job job;
-    log_compaction c = {.job = &job};
+    write_target target;
+    log_compaction c = {.target = &target};
     slice_list all;
     parka_status rc = compact_candidates(state, run->partitions, &a, &c.view, &all, err);
     c.slices = (slice_list){0, all.at};

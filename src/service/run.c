@@ -6,8 +6,6 @@
 #include "commit/unseen.h"
 #include "table/files/listing.h"
 #include "table/timeline/pending_undo.h"
-#include "task/service.h"
-#include "write/conflict.h"
 
 parka_status service_report(service_run *run, const service_step *step, parka_error *err) {
     buf *out = &run->report;
@@ -50,23 +48,14 @@ parka_status service_do(service_run *run, service_fn *service, parka_error *err)
     return rc;
 }
 
-parka_status service_open_job(service_run *run, tbl_state *state, const char *operation, write_job *job,
-                              parka_error *err) {
-    parka_write_options options = {.progress = run->options.progress,
-                                   .progress_data = run->options.progress_data,
-                                   .executor = run->options.executor};
-    TRY(job_open(run->table, state, &options, job, err));
-    TRY(job_set_schema(job, &job->table_schema.user, err));
-    job->moves_rows_only = true;
-    job->state = state;
-    state->references++;
-    job->reader = (read_context){job->env, state, &job->schema, &job->keys, .counts = NULL};
-    job->commit = (tl_commit){.operation = operation, .schema = job->schema_json};
-    return PARKA_OK;
+parka_status service_open_target(const service_run *run, tbl_state *state, const char *operation, write_target *out,
+                                 parka_error *err) {
+    return target_open_for_service(run->table, state, operation, run->options.progress, run->options.progress_data, out,
+                                   err);
 }
 
-service_step service_step_of(const char *service, const write_job *job, slice_list slices) {
-    service_step step = {service, job && job->txn ? txn_instant(job->txn) : NULL, .file_groups = slices.count};
+service_step service_step_of(const char *service, const write_target *target, slice_list slices) {
+    service_step step = {service, target && target->txn ? txn_instant(target->txn) : NULL, .file_groups = slices.count};
     for (size_t i = 0; i < slices.count; i++) {
         step.files += slices.at[i].num_logs + (slices.at[i].base != NULL);
         step.bytes += view_slice_bytes(&slices.at[i]);
@@ -79,23 +68,22 @@ parka_status service_report_plan(service_run *run, const char *service, slice_li
     return run->options.dry_run ? service_report(run, &step, err) : PARKA_OK;
 }
 
-parka_status service_execute(service_run *run, write_job *job, const service_step *step, const service_work *work,
-                             pool_fn *do_unit, txn_check_fn *check, void *context, parka_error *err) {
+parka_status service_execute(service_run *run, write_target *target, const service_step *step, const service_work *work,
+                             txn_check_fn *check, void *context, parka_error *err) {
     size_t count = service_count_units(work);
     tl_time completed;
     store_lease *no_lock = NULL;
-    txn_set_schema_history(job->txn, job->schema.history);
-    TRY(txn_start(job->txn, err));
-    job_enter_phase(job, "writing", count);
-    parka_status rc =
-        job->options.executor ? dist_service(job, work, err) : pool_for(job->env->pool, count, do_unit, context, err);
+    txn_set_schema_history(target->txn, target->schema.history);
+    TRY(txn_start(target->txn, err));
+    progress_enter_phase(&target->progress, "writing", count);
+    parka_status rc = run->steps->rewrite(run, target, work, err);
     /* A plan keeps its files from the cleaner, so they go only once it has been given up for dead. */
-    if (rc == PARKA_HISTORY_CLEANED) TRY(txn_check_alive(job->txn, err));
+    if (rc == PARKA_HISTORY_CLEANED) TRY(txn_check_alive(target->txn, err));
     TRY(rc);
     TRY(service_report(run, step, err));
-    job_enter_phase(job, "committing", 0);
-    TRY(job_poll(job, err));
-    return txn_commit(job->txn, &no_lock, &job->reader, &job->commit, check, context, &completed, err);
+    progress_enter_phase(&target->progress, "committing", 0);
+    TRY(progress_poll_now(&target->progress, err)); /* The last chance to cancel. */
+    return txn_commit(target->txn, &no_lock, &target->reader, &target->commit, check, context, &completed, err);
 }
 
 static json_t *planned_path(const tbl_env *env, const view_file *file, bool absolute) {
@@ -130,10 +118,10 @@ static bool touches(const tl_commit *commit, const view_group *group, bool logs_
     return tl_groups_have(&commit->replaced, group->partition, group->file_id);
 }
 
-parka_status service_check_untouched(const write_job *job, const tbl_state *fresh, slice_list slices, bool logs_too,
-                                     parka_error *err) {
+parka_status service_check_untouched(const write_target *target, const tbl_state *fresh, slice_list slices,
+                                     bool logs_too, parka_error *err) {
     unseen_commits unseen;
-    parka_status rc = unseen_list(&job->state->timeline, fresh, &unseen, err);
+    parka_status rc = unseen_list(&target->state->timeline, fresh, &unseen, err);
     for (const unseen_commit *other = unseen.at; !rc && other < unseen.at + unseen.count; other++) {
         for (size_t i = 0; !rc && i < slices.count; i++) {
             if (!touches(other->commit, slices.at[i].group, logs_too)) continue;

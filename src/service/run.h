@@ -1,13 +1,15 @@
 /* One call of the table services: what it goes by, and what it has done. */
 #pragma once
 
-#include "task/list.h"
-#include "write/job.h"
+#include "datafile/target.h"
+
+typedef struct service_steps service_steps;
 
 typedef struct {
     parka_table *table;
     const tbl_env *env;
     parka_service_options options;
+    const service_steps *steps;
     tbl_settings settings;
     bool only_due;               /* Else a service does all that it can. */
     bool after_write;            /* It runs inline, and leaves alone the plans that wait for someone else. */
@@ -36,21 +38,24 @@ parka_status service_do(service_run *run, service_fn *service, parka_error *err)
 /* A service that holds the lock throughout. `a` is its scratch. */
 typedef parka_status locked_fn(service_run *run, locked_table *locked, arena *a, parka_error *err);
 
-/* A job that rewrites slices of `state`, which it retains. The caller closes it even after a failure. */
-parka_status service_open_job(service_run *run, tbl_state *state, const char *operation, write_job *job,
-                              parka_error *err);
+/* As target_open_for_service, with the run's table and callback. */
+parka_status service_open_target(const service_run *run, tbl_state *state, const char *operation, write_target *out,
+                                 parka_error *err);
 
 typedef struct {
     size_t count;
     view_slice *at;
 } slice_list;
 
-service_step service_step_of(const char *service, const write_job *job, slice_list slices);
+service_step service_step_of(const char *service, const write_target *target, slice_list slices);
 /* In a dry run, reports the step that would rewrite the slices. */
 parka_status service_report_plan(service_run *run, const char *service, slice_list slices, parka_error *err);
+typedef enum { REWRITE_COMPACT, REWRITE_COMPACT_LOGS, REWRITE_CLUSTER } rewrite_kind;
+
 /* What a service rewrites, in units: its bins, or if it has none its slices. */
 typedef struct {
-    work_kind kind;
+    rewrite_kind kind;
+    const tbl_view *view; /* That the slices are of. */
     slice_list slices;
     slice_list *bins; /* Stretches of `slices`. */
     size_t num_bins;
@@ -61,16 +66,23 @@ static inline size_t service_count_units(const service_work *work) {
     return work->bins ? work->num_bins : work->slices.count;
 }
 
-/* Takes the job's requested instant to its commit, and reports `step`. Each unit is a call of `do_unit`, here or in a
- * worker. */
-parka_status service_execute(service_run *run, write_job *job, const service_step *step, const service_work *work,
-                             pool_fn *do_unit, txn_check_fn *check, void *context, parka_error *err);
+/* Where the units run: on this process's threads (service/steps.h), or as tasks in others (task/service.h). */
+struct service_steps {
+    /* Writes the new files, and adds them to the target's transaction. */
+    parka_status (*rewrite)(const service_run *run, write_target *target, const service_work *work, parka_error *err);
+    /* About how many bytes one task should read, or UINT64_MAX if there are no tasks. */
+    uint64_t (*task_bytes)(const service_run *run);
+};
+
+/* Takes the target's requested instant to its commit, and reports `step`. */
+parka_status service_execute(service_run *run, write_target *target, const service_step *step, const service_work *work,
+                             txn_check_fn *check, void *context, parka_error *err);
 
 /* What a plan says of a slice: its files, by bare name or with `absolute` by path. NULL when out of memory. */
 json_t *service_plan_slice(const tbl_env *env, const view_slice *slice, bool absolute);
 json_t *service_plan_metrics(slice_list slices);
 
-/* PARKA_CONFLICT if a commit that `fresh` has and the job's state lacks replaced one of the slices' groups, or gave it
- * a base file, or with `logs_too` wrote to it at all. */
-parka_status service_check_untouched(const write_job *job, const tbl_state *fresh, slice_list slices, bool logs_too,
-                                     parka_error *err);
+/* PARKA_CONFLICT if a commit that `fresh` has and the target's state lacks replaced one of the slices' groups, or gave
+ * it a base file, or with `logs_too` wrote to it at all. */
+parka_status service_check_untouched(const write_target *target, const tbl_state *fresh, slice_list slices,
+                                     bool logs_too, parka_error *err);

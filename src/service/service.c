@@ -134,8 +134,9 @@ parka_status service_finish_pending(service_run *run, const char *action, parka_
     return rc || strcmp(action, "compaction") != 0 ? rc : resume_all(run, compact_resume, err);
 }
 
-parka_status service_call(parka_table *table, const parka_service_options *options, buf *report, parka_error *err) {
-    service_run run = {.options = *options};
+parka_status service_call(parka_table *table, const service_steps *steps, const parka_service_options *options,
+                          buf *report, parka_error *err) {
+    service_run run = {.options = *options, .steps = steps};
     tbl_state *state = NULL;
     bool recovered;
     parka_status rc = service_open_run(table, &run, &state, err);
@@ -150,12 +151,13 @@ parka_status service_call(parka_table *table, const parka_service_options *optio
     return rc;
 }
 
-parka_status service_after_write(parka_table *table, const char *instant, const parka_write_options *options,
-                                 parka_error *err) {
+parka_status service_after_write(parka_table *table, const service_steps *steps, const char *instant,
+                                 const parka_write_options *options, parka_error *err) {
     text_list partitions = {0};
     service_run run = {.options = {.progress = options->progress,
                                    .progress_data = options->progress_data,
                                    .executor = options->executor},
+                       .steps = steps,
                        .after_write = true,
                        .partitions = &partitions};
     tbl_state *state = NULL;

@@ -8,7 +8,7 @@
 #define BYTES_PER_ROW 48 /* Of the sort's own lists. */
 
 typedef struct {
-    write_job *job;
+    write_target *target;
     text_list columns;
     sorted_rows_fn *emit;
     void *context;
@@ -39,15 +39,16 @@ static parka_status sort_in_memory(const sorter *s, const spool *rows, parka_err
     uint32_t *order = NULL;
     uint64_t *sizes = NULL;
     parka_status rc;
-    TRY_DONE(col_init(s->job->env->mem, rows->schema, &all, err));
-    TRY_DONE(col_init(s->job->env->mem, rows->schema, &batch, err));
+    TRY_DONE(col_init(s->target->env->mem, rows->schema, &all, err));
+    TRY_DONE(col_init(s->target->env->mem, rows->schema, &batch, err));
     TRY_DONE(spool_append_to(rows, &all, err));
     TRY_DONE(append_values(s, &all, &values, err));
     TRY_DONE(col_sort_rows(&values, &order, err));
-    TRY_DONE(col_row_bytes(s->job->env->mem, &all, &sizes, err));
+    TRY_DONE(col_row_bytes(s->target->env->mem, &all, &sizes, err));
     for (size_t first = 0, end = 0; first < all.length; first = end) {
         size_t last_end = MIN(all.length, first + SPOOL_RUN_ROWS);
-        for (uint64_t bytes = 0; end < last_end && bytes < s->job->spill.run_bytes; end++) bytes += sizes[order[end]];
+        for (uint64_t bytes = 0; end < last_end && bytes < s->target->spill.run_bytes; end++)
+            bytes += sizes[order[end]];
         col_reset(&batch);
         TRY_DONE(col_append_taken(&batch, &all, order + first, end - first, err));
         TRY_DONE(s->emit(s->context, &batch, err));
@@ -110,7 +111,7 @@ static parka_status each_run(const sorter *s, const spool *rows, run_fn *fn, spl
         rc = fn ? append_values(s, run, &values, err) : s->emit(s->context, run, err);
         if (!rc && fn) rc = fn(p, run, &values, err);
         col_clear(&values);
-        if (!rc) rc = job_poll(s->job, err);
+        if (!rc) rc = progress_poll(&s->target->progress, err);
         if (!rc) rc = spool_next(&reader, &run, err);
     }
     spool_reader_clear(&reader);
@@ -118,8 +119,8 @@ static parka_status each_run(const sorter *s, const spool *rows, run_fn *fn, spl
 }
 
 static parka_status sort_rows(const sorter *s, const spool *rows, unsigned depth, parka_error *err) {
-    mem_pool *mem = s->job->env->mem;
-    uint64_t room = MIN(MAX(mem_limit(mem) / 8 / pool_threads(s->job->env->pool), 1 << 20), 256 << 20);
+    mem_pool *mem = s->target->env->mem;
+    uint64_t room = MIN(MAX(mem_limit(mem) / 8 / pool_threads(s->target->env->pool), 1 << 20), 256 << 20);
     size_t count = (size_t)MIN((rows->bytes + rows->rows * BYTES_PER_ROW) * 2 / room, MOST_RANGES), num_ranges = 0;
     if (!rows->rows) return PARKA_OK;
     if (count < 2 || depth == MOST_SPLITS) return sort_in_memory(s, rows, err);
@@ -148,7 +149,7 @@ done:
     return rc;
 }
 
-parka_status sort_spool(write_job *job, const spool *rows, text_list columns, sorted_rows_fn *emit, void *context,
+parka_status sort_spool(write_target *target, const spool *rows, text_list columns, sorted_rows_fn *emit, void *context,
                         parka_error *err) {
-    return sort_rows(&(sorter){job, columns, emit, context}, rows, 0, err);
+    return sort_rows(&(sorter){target, columns, emit, context}, rows, 0, err);
 }

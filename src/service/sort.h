@@ -2,10 +2,10 @@
  * sorted by itself. */
 #pragma once
 
-#include "write/job.h"
+#include "datafile/target.h"
 
 typedef parka_status sorted_rows_fn(void *context, const col_array *rows, parka_error *err);
 
 /* Gives the rows of the sealed spool, batch by batch, rising by `columns` with nulls first. */
-parka_status sort_spool(write_job *job, const spool *rows, text_list columns, sorted_rows_fn *emit, void *context,
+parka_status sort_spool(write_target *target, const spool *rows, text_list columns, sorted_rows_fn *emit, void *context,
                         parka_error *err);

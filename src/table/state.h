@@ -33,6 +33,10 @@ typedef struct tbl_state {
     bool lacks_schema_history;
 } tbl_state;
 
+static inline tbl_state *tbl_state_retain(const tbl_state *state) {
+    ((tbl_state *)state)->references++;
+    return (tbl_state *)state;
+}
 void tbl_state_release(tbl_state *state); /* Accepts NULL. */
 
 /* A handle: the environment, the user's options, and the last state, whose commits the next one shares. */

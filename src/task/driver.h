@@ -1,22 +1,36 @@
-/* The driver's end of a job whose steps run as tasks. It holds what the thread pool's job would, but that its spools
- * only say where their rows are, so conflicts, retries and the commit go as they do for any write. */
+/* The driver's end of a write or a service whose steps run as tasks. The driver of a write has a job like any other,
+ * but its spools only say where their rows are. So conflicts, retries and the commit go as they do for any write. */
 #pragma once
 
+#include "commit/heartbeat.h"
 #include "task/list.h"
-#include "write/job.h"
+#include "write/staged_input.h"
 
-static inline bool job_has_workers(const write_job *job) { return job->options.executor; }
+/* A heartbeat by which workers know that their driver waits for them. */
+typedef struct {
+    tl_time name;
+    heartbeat *beat;
+} driver_lease;
+
+typedef struct task_driver {
+    const parka_executor *executor;
+    write_target *target;
+    const staged_input *staged;    /* NULL in a service. */
+    const col_field *input_schema; /* The same. */
+    driver_lease scratch;          /* The shuffle blocks last as long as this. */
+} task_driver;
+
 uint64_t driver_task_bytes(const parka_executor *executor);
 
 /* Reads what a task gave for one of its units. They come in order. */
 typedef parka_status unit_result_fn(void *context, size_t unit, wire_reader *r, parka_error *err);
 
 /* Has the executor run the units, which may leave shuffle blocks. */
-parka_status driver_run(write_job *job, work_kind kind, const work_units *units, unit_result_fn *take,
+parka_status driver_run(task_driver *driver, work_kind kind, const work_units *units, unit_result_fn *take,
                         parka_error *err);
 /* The same for units that write the transaction's files. Afterwards those of one run of each task are in it, and those
  * of any other run are gone. */
-parka_status driver_run_writers(write_job *job, work_kind kind, const work_units *units, parka_error *err);
+parka_status driver_run_writers(task_driver *driver, work_kind kind, const work_units *units, parka_error *err);
 
 /* Removes the shuffle blocks. */
-void driver_close(write_job *job);
+void driver_close(task_driver *driver);

@@ -20,6 +20,10 @@ typedef enum {
     WORK_KINDS,
 } work_kind;
 
+static inline bool work_is_service(work_kind kind) {
+    return kind == WORK_COMPACT || kind == WORK_COMPACT_LOGS || kind == WORK_CLUSTER;
+}
+
 typedef struct {
     parka_task task;
     size_t first_unit, num_units;

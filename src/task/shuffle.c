@@ -9,12 +9,12 @@
 
 /* A shard is an equal stretch of 32 bits. A bucket stays together, so its shard probes no other. A hash is
  * mixed again, since a worker splits a shard that is too large for it by the same one. */
-static parka_status number_shards(const write_job *job, const col_array *rows, uint32_t shards, uint32_t *out,
+static parka_status number_shards(const staged_input *staged, const col_array *rows, uint32_t shards, uint32_t *out,
                                   parka_error *err) {
-    const tbl_index *index = &job->settings.index;
+    const tbl_index *index = &staged->target->settings.index;
     col_array keys = {0};
-    parka_status rc =
-        index->buckets ? keys_format(&job->keys, rows, &keys, err) : dedupe_keys_of(job, rows, &keys, err);
+    parka_status rc = index->buckets ? keys_format(&staged->target->keys, rows, &keys, err)
+                                     : dedupe_keys_of(staged, rows, &keys, err);
     for (size_t row = 0; !rc && row < rows->length; row++) {
         uint64_t place = index->buckets
                              ? ((uint64_t)bucket_of_key(index, col_bytes_at(&keys, row)) << 32) / index->buckets
@@ -77,7 +77,7 @@ parka_status shuffle_note_shard(const spool *from, uint32_t shard, uint32_t shar
 /* ---- Writing ---- */
 
 static parka_status send(shuffle_writer *w, buf *bytes, shuffle_block *p, buf *out, parka_error *err) {
-    store *s = w->job->env->store;
+    store *s = w->staged->target->env->store;
     if (!p->rows) return PARKA_OK;
     wire_seal(bytes);
     TRY(buf_status(bytes, err));
@@ -94,7 +94,7 @@ static parka_status send(shuffle_writer *w, buf *bytes, shuffle_block *p, buf *o
 }
 
 static parka_status send_spools(shuffle_writer *w, const spool *spools, shuffle_block p, buf *out, parka_error *err) {
-    buf bytes = {.mem = w->job->env->mem};
+    buf bytes = {.mem = w->staged->target->env->mem};
     parka_status rc = PARKA_OK;
     for (size_t i = 0; !rc && i < p.spools; i++) {
         spool_reader reader = {.from = &spools[i]};
@@ -119,13 +119,13 @@ parka_status shuffle_write(shuffle_writer *w, const spool *spools, size_t count,
     return PARKA_OK;
 }
 
-static parka_status scatter_run(const write_job *job, const col_array *run, spool *shards, uint32_t count,
+static parka_status scatter_run(const staged_input *staged, const col_array *run, spool *shards, uint32_t count,
                                 parka_error *err) {
-    spool **spools = mem_alloc(job->env->mem, count * sizeof(spool *) + run->length * sizeof(uint32_t));
+    spool **spools = mem_alloc(staged->target->env->mem, count * sizeof(spool *) + run->length * sizeof(uint32_t));
     if (!spools) return err_memory(err);
     uint32_t *numbers = (uint32_t *)(spools + count);
     for (uint32_t i = 0; i < count; i++) spools[i] = &shards[i];
-    parka_status rc = number_shards(job, run, count, numbers, err);
+    parka_status rc = number_shards(staged, run, count, numbers, err);
     if (!rc) rc = spool_scatter(run, numbers, spools, count, err);
     mem_free(spools);
     return rc;
@@ -138,9 +138,9 @@ parka_status shuffle_write_shards(shuffle_writer *w, const spool *rows, uint32_t
     spool *scattered;
     parka_status rc;
     w->named = NULL;
-    TRY(MEM_NEW(w->job->env->mem, scattered, shards, err));
+    TRY(MEM_NEW(w->staged->target->env->mem, scattered, shards, err));
     for (uint32_t i = 0; i < shards; i++) scattered[i] = (spool){.area = rows->area, .schema = rows->schema};
-    while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(scatter_run(w->job, run, scattered, shards, err));
+    while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(scatter_run(w->staged, run, scattered, shards, err));
     for (uint32_t i = 0; !rc && i < shards; i++) {
         shuffle_block like = {.file = w->file, .spools = 1, .shard = i, .shards = shards};
         rc = spool_seal(&scattered[i], err);
@@ -165,24 +165,25 @@ static parka_status next_bytes(void *from, void *into, size_t size, parka_error 
     return cur_read(from, into, size) ? PARKA_OK : refuse_damaged(err);
 }
 
-static parka_status drop_other_shards(const write_job *job, const shuffle_block *p, col_array *rows, parka_error *err) {
-    uint32_t *numbers = mem_alloc(job->env->mem, rows->length * (sizeof *numbers + 1));
+static parka_status drop_other_shards(const staged_input *staged, const shuffle_block *p, col_array *rows,
+                                      parka_error *err) {
+    uint32_t *numbers = mem_alloc(staged->target->env->mem, rows->length * (sizeof *numbers + 1));
     if (!numbers) return err_memory(err);
     uint8_t *keep = (uint8_t *)(numbers + rows->length);
-    parka_status rc = number_shards(job, rows, p->shards, numbers, err);
+    parka_status rc = number_shards(staged, rows, p->shards, numbers, err);
     for (size_t row = 0; !rc && row < rows->length; row++) keep[row] = numbers[row] == p->shard;
     if (!rc) rc = col_retain(rows, keep, err);
     mem_free(numbers);
     return rc;
 }
 
-static parka_status load_frame(const write_job *job, const shuffle_block *p, span *bytes, spool *into,
+static parka_status load_frame(const staged_input *staged, const shuffle_block *p, span *bytes, spool *into,
                                parka_error *err) {
     col_array rows;
     parka_status rc;
-    TRY(col_init(job->env->mem, into->schema, &rows, err));
+    TRY(col_init(staged->target->env->mem, into->schema, &rows, err));
     TRY_DONE(col_unpack(next_bytes, bytes, &rows, err));
-    if (p->mixed) TRY_DONE(drop_other_shards(job, p, &rows, err));
+    if (p->mixed) TRY_DONE(drop_other_shards(staged, p, &rows, err));
     if (!rows.length) goto done;
     if (into->tail.field) TRY_DONE(col_append_range(&into->tail, &rows, 0, rows.length, err));
     else into->tail = col_move(&rows);
@@ -192,7 +193,7 @@ done:
     return rc;
 }
 
-static parka_status load_shuffle_block(const write_job *job, const shuffle_block *p, io_input *in, buf *fetched,
+static parka_status load_shuffle_block(const staged_input *staged, const shuffle_block *p, io_input *in, buf *fetched,
                                        spool *spools, size_t count, parka_error *err) {
     if (!buf_reserve(fetched, p->size)) return err_memory(err);
     span bytes = {fetched->data, p->size};
@@ -200,14 +201,15 @@ static parka_status load_shuffle_block(const write_job *job, const shuffle_block
     if (!wire_unseal(&bytes)) return refuse_damaged(err);
     for (uint64_t number; bytes.size;) {
         if (!cur_varint(&bytes, &number) || number >= count) return refuse_damaged(err);
-        TRY(load_frame(job, p, &bytes, &spools[number], err));
+        TRY(load_frame(staged, p, &bytes, &spools[number], err));
     }
     return PARKA_OK;
 }
 
-parka_status shuffle_load(write_job *job, const spool *absent, spool *spools, size_t count, parka_error *err) {
-    store *s = job->env->store;
-    buf fetched = {.mem = job->env->mem};
+parka_status shuffle_load(const staged_input *staged, const spool *absent, spool *spools, size_t count,
+                          parka_error *err) {
+    store *s = staged->target->env->store;
+    buf fetched = {.mem = staged->target->env->mem};
     io_input *in = NULL;
     parka_status rc = PARKA_OK;
     for (size_t i = 0; !rc && i < shuffle_count(absent); i++) {
@@ -217,7 +219,7 @@ parka_status shuffle_load(write_job *job, const spool *absent, spool *spools, si
             in = NULL;
             rc = s->ops->open(s, p->file, &in, err);
         }
-        if (!rc) rc = load_shuffle_block(job, p, in, &fetched, spools, count, err);
+        if (!rc) rc = load_shuffle_block(staged, p, in, &fetched, spools, count, err);
         if (rc == PARKA_NOT_FOUND) rc = PARKA_IO;
         if (rc) err_prefix(err, rc, "the scratch file %s", p->file);
     }

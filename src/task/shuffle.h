@@ -4,7 +4,7 @@
 #pragma once
 
 #include "util/wire.h"
-#include "write/job.h"
+#include "write/staged_input.h"
 
 #define SHUFFLE_MOST_SHARDS 4096
 
@@ -16,9 +16,9 @@ typedef struct {
     bool mixed;             /* It holds rows of other shards too, which its reader drops. */
 } shuffle_block;
 
-/* Start as {.job = job, .file = key}. */
+/* Start as {.staged = staged, .file = key}. */
 typedef struct {
-    const write_job *job;
+    const staged_input *staged;
     const char *file;
     const char *marker; /* Made before the file, or NULL. */
     store_upload *upload;
@@ -37,7 +37,8 @@ parka_status shuffle_note(wire_reader *r, arena *a, spool *absent, parka_error *
 parka_status shuffle_note_shard(const spool *from, uint32_t shard, uint32_t shards, spool *absent, parka_error *err);
 
 /* Fetches the rows of the shuffle blocks that `absent` notes into `spools`, which are as many as the frames are for. */
-parka_status shuffle_load(write_job *job, const spool *absent, spool *spools, size_t count, parka_error *err);
+parka_status shuffle_load(const staged_input *staged, const spool *absent, spool *spools, size_t count,
+                          parka_error *err);
 
 static inline const shuffle_block *shuffle_of(const spool *absent) {
     return BUF_ITEMS(&absent->shuffle_blocks, shuffle_block);

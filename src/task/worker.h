@@ -4,11 +4,13 @@
 
 #include "task/list.h"
 #include "task/shuffle.h"
+#include "write/job.h"
 
 typedef struct {
     opened_task *task;
-    write_job job;
-    col_source *rows; /* The task's part of the input, or NULL. */
+    write_job job;                 /* A service's task opens only the target. */
+    const col_field *input_schema; /* As the write declared it. */
+    col_source *rows;              /* The task's part of the input, or NULL. */
     shuffle_writer shuffle_blocks;
 } task_worker;
 

@@ -9,18 +9,21 @@
 
 #include "task/driver.h"
 #include "task/worker.h"
-#include "write/tag/absent.h"
+#include "write/steps.h"
+
+/* For a write whose options have an executor. The functions that follow are its members. */
+extern const write_steps dist_write_steps;
 
 /* `declared` has the parts' schema and no rows, and outlives the job. */
 parka_status dist_intake(write_job *job, col_source *declared, parka_error *err);
-/* Stages the parts again, all into one input, and makes the job global. */
+/* Stages the parts again, all into one input, and sets KEY_SCOPE_TABLE. */
 parka_status dist_mix_inputs(write_job *job, parka_error *err);
 worker_fn dist_stage_task;
 
 parka_status dist_tag(write_job *job, parka_error *err);
 worker_fn dist_tag_task;
 
-parka_status dist_absent_find(const absent_search *search, bool *out_found, parka_error *err);
+absent_find_fn dist_absent_find;
 worker_fn dist_absent_task;
 
 /* Adds to the commit the count of the rows in the slices that it replaces. */

@@ -33,7 +33,7 @@ static void pack_unit(void *context, size_t index, buf *out) {
 
     buf_put_varint(out, search->num_sets);
     for (const absent_set *set = search->sets; set < search->sets + search->num_sets; set++) {
-        spool keys = {.area = &search->job->spill};
+        spool keys = {.area = &search->plan->target->spill};
         out->failed |= shuffle_note_shard(set->keys, unit->shard, unit->shards, &keys, NULL) != PARKA_OK;
         wire_put_text(out, set->partition);
         shuffle_pack(shuffle_of(&keys), shuffle_count(&keys), out);
@@ -50,7 +50,7 @@ static parka_status take_unit(void *context, size_t index, wire_reader *r, parka
 /* A unit loads its keys, so it probes at least as many bytes, and beyond that a worker's share of the slices. */
 static void list_units(absent_tasks *tasks) {
     const absent_search *search = tasks->search;
-    const parka_executor *executor = search->job->options.executor;
+    const parka_executor *executor = search->plan->staged->options.executor;
     uint64_t key_bytes = 0, probed_bytes = 0;
     for (size_t i = 0; i < search->num_sets; i++) key_bytes += search->sets[i].keys->bytes * KEY_WEIGHT;
     for (size_t i = 0; i < search->num_slices; i++) probed_bytes += view_slice_bytes(&search->slices[i]) / KEY_SHARE;
@@ -68,36 +68,54 @@ static void list_units(absent_tasks *tasks) {
     } while (next < search->num_slices);
 }
 
-parka_status dist_absent_find(const absent_search *search, bool *out_found, parka_error *err) {
-    absent_tasks tasks = {search, {.mem = search->job->env->mem}, false};
+/* A driver of tasks has only the places of the keys. They are few beside the rows, so it fetches them. */
+static parka_status find_on_driver(absent_search search, bool *out, parka_error *err) {
+    const staged_input *staged = search.plan->staged;
+    spool keys = {.area = &staged->target->spill, .schema = &staged->key_row};
+    parka_status rc = PARKA_OK;
+    for (size_t i = 0; !rc && i < search.num_sets; i++) rc = shuffle_load(staged, search.sets[i].keys, &keys, 1, err);
+    search.sets = &(absent_set){"", &keys};
+    search.num_sets = 1;
+    if (!rc) rc = absent_find(&search, out, err);
+    spool_clear(&keys);
+    return rc;
+}
+
+static parka_status find_crossing(task_driver *driver, const absent_search *search, bool *out_found, parka_error *err) {
+    absent_tasks tasks = {search, {.mem = search->plan->target->env->mem}, false};
     list_units(&tasks);
     work_units units = {BUF_COUNT(&tasks.units, absent_unit), &tasks, weigh_unit, pack_unit};
     parka_status rc = buf_status(&tasks.units, err);
-    if (!rc) rc = driver_run(search->job, WORK_CROSS, &units, take_unit, err);
+    if (!rc) rc = driver_run(driver, WORK_CROSS, &units, take_unit, err);
     buf_clear(&tasks.units);
     *out_found = tasks.found;
     return rc;
 }
 
+parka_status dist_absent_find(void *context, const absent_search *search, bool *out_found, parka_error *err) {
+    task_driver *driver = ((write_job *)context)->driver;
+    return search->crossing ? find_crossing(driver, search, out_found, err) : find_on_driver(*search, out_found, err);
+}
+
 /* ---- The worker ---- */
 
 static parka_status load_set(task_worker *w, spool *keys, absent_set *out, parka_error *err) {
-    spool places = {.area = &w->job.spill};
-    *keys = (spool){.area = &w->job.spill, .schema = &w->job.key_row};
+    spool places = {.area = &w->job.target.spill};
+    *keys = (spool){.area = &w->job.target.spill, .schema = &w->job.staged.key_row};
     *out = (absent_set){wire_text(&w->task->in), keys};
     parka_status rc = shuffle_note(&w->task->in, NULL, &places, err);
-    if (!rc) rc = shuffle_load(&w->job, &places, keys, 1, err);
+    if (!rc) rc = shuffle_load(&w->job.staged, &places, keys, 1, err);
     spool_clear(&places);
     return rc;
 }
 
 static parka_status search_unit(task_worker *w, parka_error *err) {
     wire_reader *r = &w->task->in;
-    absent_search search = {&w->job, &w->job.reader, .crossing = true};
+    absent_search search = {&w->job.plan, &w->job.target.reader, .crossing = true};
     view_slice *slices;
     absent_set *sets;
     WIRE_ITEMS(r, slices, search.num_slices);
-    for (size_t i = 0; i < search.num_slices; i++) task_unpack_slice(r, w->job.state, &slices[i]);
+    for (size_t i = 0; i < search.num_slices; i++) task_unpack_slice(r, w->job.target.state, &slices[i]);
     WIRE_ITEMS(r, sets, search.num_sets);
     TRY(wire_status(r, err));
     search.slices = slices;
@@ -106,7 +124,7 @@ static parka_status search_unit(task_worker *w, parka_error *err) {
     spool *keys;
     bool found = false;
     parka_status rc = PARKA_OK;
-    TRY(MEM_NEW(w->job.env->mem, keys, search.num_sets + 1, err));
+    TRY(MEM_NEW(w->job.target.env->mem, keys, search.num_sets + 1, err));
     for (size_t i = 0; !rc && i < search.num_sets; i++) rc = load_set(w, &keys[i], &sets[i], err);
     if (!rc) rc = absent_find(&search, &found, err);
     buf_put_varint(&w->task->result, found);

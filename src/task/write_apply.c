@@ -17,7 +17,7 @@ typedef struct {
 } output_unit;
 
 typedef struct {
-    write_job *job;
+    const staged_input *staged;
     buf units;
 } outputs;
 
@@ -37,7 +37,7 @@ static void pack_unit(void *context, size_t index, buf *out) {
     shuffle_pack(unit->new_rows, unit->num_shuffle_blocks, out);
     buf_put_varint(out, group != NULL);
     if (!group) return;
-    task_pack_slice(o->job->state, &group->slice, out);
+    task_pack_slice(o->staged->target->state, &group->slice, out);
     wire_put_text(out, group->slice.next_log);
     wire_put_text(out, group->slice.next_log_slice);
     buf_put_zigzag(out, group->counts.inserts);
@@ -49,10 +49,10 @@ static void pack_unit(void *context, size_t index, buf *out) {
 }
 
 /* Gives the unit the next of equal shares of its partition's new rows. */
-static void take_share(const write_job *job, output_unit *unit, size_t *next_shuffle_block) {
+static void take_share(const staged_input *staged, output_unit *unit, size_t *next_shuffle_block) {
     const spool *inserts = unit->partition->inserts;
-    uint64_t share =
-                 inserts->bytes / (inserts->bytes / NEW_ROWS_PER_TASK / driver_task_bytes(job->options.executor) + 1),
+    uint64_t share = inserts->bytes /
+                     (inserts->bytes / NEW_ROWS_PER_TASK / driver_task_bytes(staged->options.executor) + 1),
              taken = 0;
     size_t first = *next_shuffle_block;
     while (*next_shuffle_block < shuffle_count(inserts) && taken <= share)
@@ -75,7 +75,7 @@ static void list_units(outputs *o, const write_partition *partition) {
         output_unit unit = {.partition = partition, .group = group, .bytes = group->edits ? group->edits->bytes : 0};
         if (group->rewrites) unit.bytes += view_slice_bytes(&group->slice);
         if (group->inserts) take_bucket(&unit, group->inserts);
-        if (group->takes_inserts) take_share(o->job, &unit, &next_shuffle_block);
+        if (group->takes_inserts) take_share(o->staged, &unit, &next_shuffle_block);
         BUF_PUSH(&o->units, unit);
     }
     for (const write_bucket *bucket = partition->buckets; bucket; bucket = bucket->next) {
@@ -85,61 +85,65 @@ static void list_units(outputs *o, const write_partition *partition) {
     }
     while (next_shuffle_block < shuffle_count(partition->inserts)) {
         output_unit unit = {.partition = partition};
-        take_share(o->job, &unit, &next_shuffle_block);
+        take_share(o->staged, &unit, &next_shuffle_block);
         BUF_PUSH(&o->units, unit);
     }
 }
 
-static parka_status name_old_logs(write_job *job, const write_partition *partition, parka_error *err) {
+static parka_status name_old_logs(write_plan *plan, const write_partition *partition, parka_error *err) {
     for (write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
         view_slice *slice = &group->slice;
         if (!group_is_written(group) || group->rewrites) continue;
-        TRY(v6_log_name(job->state, slice, txn_instant(job->txn), &job->attempt, &slice->next_log,
+        TRY(v6_log_name(plan->target->state, slice, txn_instant(plan->target->txn), &plan->a, &slice->next_log,
                         &slice->next_log_slice, err));
     }
     return PARKA_OK;
 }
 
 parka_status dist_apply(write_job *job, parka_error *err) {
-    outputs o = {job, {.mem = job->env->mem}};
-    for (size_t i = 0; !job->state->config.has_completion_times && i < job->num_partitions; i++)
-        TRY(name_old_logs(job, &job->partitions[i], err));
-    for (size_t i = 0; i < job->num_partitions; i++) list_units(&o, &job->partitions[i]);
+    write_target *target = &job->target;
+    write_plan *plan = &job->plan;
+    outputs o = {&job->staged, {.mem = target->env->mem}};
+    for (size_t i = 0; !target->state->config.has_completion_times && i < plan->num_partitions; i++)
+        TRY(name_old_logs(plan, &plan->partitions[i], err));
+    for (size_t i = 0; i < plan->num_partitions; i++) list_units(&o, &plan->partitions[i]);
     work_units units = {BUF_COUNT(&o.units, output_unit), &o, weigh_unit, pack_unit};
-    job_enter_phase(job, "writing", units.count);
-    parka_status rc = o.units.failed ? err_memory(err) : driver_run_writers(job, WORK_WRITE, &units, err);
+    progress_enter_phase(&target->progress, "writing", units.count);
+    parka_status rc = o.units.failed ? err_memory(err) : driver_run_writers(job->driver, WORK_WRITE, &units, err);
     buf_clear(&o.units);
     return rc;
 }
 
 /* ---- The worker ---- */
 
-static parka_status load_edits(write_job *job, const spool *absent, write_group *group, parka_error *err) {
+static parka_status load_edits(const staged_input *staged, const spool *absent, write_group *group, parka_error *err) {
     if (!shuffle_count(absent)) return PARKA_OK;
-    TRY(MEM_NEW(job->env->mem, group->edits, shuffle_of(absent)->spools, err));
+    TRY(MEM_NEW(staged->target->env->mem, group->edits, shuffle_of(absent)->spools, err));
     group->num_spools = shuffle_of(absent)->spools;
-    for (size_t i = 0; i < group->num_spools; i++) group->edits[i] = (spool){.area = &job->spill, .schema = &job->edit};
-    return shuffle_load(job, absent, group->edits, group->num_spools, err);
+    for (size_t i = 0; i < group->num_spools; i++)
+        group->edits[i] = (spool){.area = &staged->target->spill, .schema = &staged->edit_row};
+    return shuffle_load(staged, absent, group->edits, group->num_spools, err);
 }
 
 static parka_status unpack_unit(task_worker *w, write_partition *out, parka_error *err) {
-    write_job *job = &w->job;
+    const staged_input *staged = &w->job.staged;
+    write_target *target = staged->target;
     wire_reader *r = &w->task->in;
-    spool absent = {.area = &job->spill};
+    spool absent = {.area = &target->spill};
     parka_status rc;
     *out = (write_partition){
-        .path = wire_text(r), .new_rows = {.area = &job->spill, .schema = &job->staged}, .inserts = &out->new_rows};
+        .path = wire_text(r), .new_rows = {.area = &target->spill, .schema = &staged->row}, .inserts = &out->new_rows};
     spool *new_rows = &out->new_rows;
     uint32_t bucket = (uint32_t)wire_number_below(r, UINT32_MAX);
-    if (job->settings.index.buckets) TRY(buckets_open(job, out, bucket - 1, &new_rows, err));
+    if (target->settings.index.buckets) TRY(buckets_open(staged, out, bucket - 1, &new_rows, err));
     if (out->buckets) out->buckets->is_new = bucket;
     TRY_DONE(shuffle_note(r, NULL, &absent, err));
-    TRY_DONE(shuffle_load(job, &absent, new_rows, 1, err));
+    TRY_DONE(shuffle_load(staged, &absent, new_rows, 1, err));
     spool_clear(&absent);
     WIRE_ITEMS(r, out->groups, out->num_groups);
     if (!out->num_groups) return wire_status(r, err);
     write_group *group = out->groups;
-    task_unpack_slice(r, job->state, &group->slice);
+    task_unpack_slice(r, target->state, &group->slice);
     group->slice.next_log = wire_text_or_null(r);
     group->slice.next_log_slice = wire_text_or_null(r);
     group->counts.inserts = wire_signed(r);
@@ -149,15 +153,16 @@ static parka_status unpack_unit(task_worker *w, write_partition *out, parka_erro
     group->takes_inserts = wire_number(r);
     if (out->buckets && new_rows->rows) group->inserts = new_rows;
     TRY_DONE(shuffle_note(r, NULL, &absent, err));
-    rc = load_edits(job, &absent, group, err);
+    rc = load_edits(staged, &absent, group, err);
 done:
     spool_clear(&absent);
     return rc;
 }
 
 parka_status dist_write_task(task_worker *w, parka_error *err) {
-    write_job *job = &w->job;
-    TRY(ARENA_NEW(&job->attempt, job->partitions, w->task->num_units + 1, err));
-    while (job->num_partitions < w->task->num_units) TRY(unpack_unit(w, &job->partitions[job->num_partitions++], err));
-    return apply_write_files(job, err);
+    write_plan *plan = &w->job.plan;
+    TRY(ARENA_NEW(&plan->a, plan->partitions, w->task->num_units + 1, err));
+    while (plan->num_partitions < w->task->num_units)
+        TRY(unpack_unit(w, &plan->partitions[plan->num_partitions++], err));
+    return apply_write_files(plan, err);
 }

@@ -8,7 +8,7 @@
 #define SHUFFLE_BLOCKS_PER_TASK 256 /* A part's rows are cut no finer than a task's bytes over this. */
 
 typedef struct {
-    write_job *job;
+    staged_input *staged;
     keymap paths; /* Numbered as the job's inputs are. */
 } staged_parts;
 
@@ -19,31 +19,31 @@ static uint64_t weigh_part(void *context, size_t part) {
 }
 
 static void pack_part(void *context, size_t part, buf *out) {
-    const write_job *job = ((const staged_parts *)context)->job;
+    const staged_input *staged = ((const staged_parts *)context)->staged;
     buf_put_varint(out, part);
-    buf_put_varint(out, job->options.executor->num_parts);
-    buf_put_varint(out, driver_task_bytes(job->options.executor));
+    buf_put_varint(out, staged->options.executor->num_parts);
+    buf_put_varint(out, driver_task_bytes(staged->options.executor));
 }
 
 static parka_status take_part(void *context, size_t part, wire_reader *r, parka_error *err) {
     staged_parts *s = context;
     (void)part;
-    s->job->progress.rows += wire_number(r);
+    s->staged->target->progress.rows += wire_number(r);
     for (const char *path; (path = wire_text_or_null(r));) {
         uint32_t number;
-        TRY(intake_find_input(s->job, &s->paths, span_of_text(path), &number, err));
-        write_input *input = job_input(s->job, number);
+        TRY(intake_find_input(s->staged, &s->paths, span_of_text(path), &number, err));
+        write_input *input = s->staged->inputs.at[number];
         for (uint64_t left = wire_number(r); left && !r->status; left--)
             buf_put_le64(&input->partition_values, wire_number(r));
         TRY(buf_status(&input->partition_values, err));
-        TRY(shuffle_note(r, &s->job->a, &input->input, err));
+        TRY(shuffle_note(r, &s->staged->target->a, &input->input, err));
     }
     return PARKA_OK;
 }
 
-static parka_status check_declared(const write_job *job, col_source *declared, parka_error *err) {
+static parka_status check_declared(const staged_input *staged, col_source *declared, parka_error *err) {
     col_array batch = {0};
-    if (job->options.mode == PARKA_DELETE_KEYS) {
+    if (staged->options.mode == PARKA_DELETE_KEYS) {
         return err_set(err, PARKA_UNSUPPORTED,
                        "a delete does not run as tasks; upsert rows whose " DELETED_FLAG " is true instead");
     }
@@ -57,58 +57,63 @@ static parka_status check_declared(const write_job *job, col_source *declared, p
 }
 
 static parka_status stage_parts(write_job *job, parka_error *err) {
-    staged_parts s = {job, {.mem = job->env->mem}};
-    work_units parts = {job->options.executor->num_parts, &s, weigh_part, pack_part};
-    job_enter_phase(job, "reading", 0);
-    parka_status rc = driver_run(job, WORK_STAGE, &parts, take_part, err);
+    staged_input *staged = &job->staged;
+    staged_parts s = {staged, {.mem = job->target.env->mem}};
+    work_units parts = {staged->options.executor->num_parts, &s, weigh_part, pack_part};
+    progress_enter_phase(&job->target.progress, "reading", 0);
+    parka_status rc = driver_run(job->driver, WORK_STAGE, &parts, take_part, err);
     uint32_t number;
-    if (!rc && job->global) rc = intake_find_input(job, &s.paths, (span){0}, &number, err);
-    if (!rc && job->global) job->mixed = job_input(job, number);
+    if (!rc && staged->scope == KEY_SCOPE_TABLE) rc = intake_find_input(staged, &s.paths, (span){0}, &number, err);
+    if (!rc && staged->scope == KEY_SCOPE_TABLE) staged->mixed = staged->inputs.at[number];
     keymap_clear(&s.paths);
     return rc;
 }
 
 parka_status dist_intake(write_job *job, col_source *declared, parka_error *err) {
+    staged_input *staged = &job->staged;
     stager unused;
-    TRY(check_declared(job, declared, err));
-    TRY(stage_bind(job, declared, false, &unused, err));
-    TRY(buckets_check(job, err));
-    job->input_schema = declared->schema;
+    TRY(check_declared(staged, declared, err));
+    TRY(stage_bind(staged, declared, false, &unused, err));
+    TRY(buckets_check(staged, err));
+
+    TRY(ARENA_NEW(&job->target.a, job->driver, 1, err));
+    *job->driver =
+        (task_driver){staged->options.executor, &job->target, &job->staged, .input_schema = declared->schema};
     return stage_parts(job, err);
 }
 
 parka_status dist_mix_inputs(write_job *job, parka_error *err) {
-    for (size_t i = 0; i < job_count_inputs(job); i++) {
-        spool_clear(&job_input(job, i)->input);
-        buf_clear(&job_input(job, i)->partition_values);
+    staged_input *staged = &job->staged;
+    for (size_t i = 0; i < staged->inputs.count; i++) {
+        spool_clear(&staged->inputs.at[i]->input);
+        buf_clear(&staged->inputs.at[i]->partition_values);
     }
-    job->inputs.size = 0;
-    job->progress.rows = 0;
-    job->home_first = false;
-    job->global = true;
+    VEC_RESET(&staged->inputs);
+    job->target.progress.rows = 0;
+    staged->scope = KEY_SCOPE_TABLE;
     return stage_parts(job, err);
 }
 
 /* The other parts are taken to be like this one. Where they are not, whoever locates the keys cuts again. */
-static uint32_t count_shards(const write_job *job, const spool *rows, uint64_t num_parts, uint64_t task_bytes) {
-    if (!job_is_keyed(job)) return 1;
+static uint32_t count_shards(const write_target *target, const spool *rows, uint64_t num_parts, uint64_t task_bytes) {
+    if (!target_is_keyed(target)) return 1;
     return dist_shards(rows->bytes, MAX(task_bytes / MAX(num_parts, 1), task_bytes / SHUFFLE_BLOCKS_PER_TASK));
 }
 
 static parka_status take_rows(task_worker *w, parka_error *err) {
     char given[COL_TYPE_TEXT_SIZE], declared[COL_TYPE_TEXT_SIZE];
     col_field *schema = (col_field *)w->rows->schema;
-    TRY(col_bind_names(&w->job.a, w->job.input_schema, schema, err));
-    if (col_same_type(schema, w->job.input_schema)) {
-        if (w->job.input_schema->inferred) col_mark_inferred(schema);
-        return intake_run(&w->job, w->rows, false, err);
+    TRY(col_bind_names(&w->job.target.a, w->input_schema, schema, err));
+    if (col_same_type(schema, w->input_schema)) {
+        if (w->input_schema->inferred) col_mark_inferred(schema);
+        return intake_run(&w->job.staged, w->rows, false, err);
     }
     return err_set(err, PARKA_SCHEMA_MISMATCH, "it is a %s, where the write declared a %s",
-                   col_type_text(w->rows->schema, given), col_type_text(w->job.input_schema, declared));
+                   col_type_text(w->rows->schema, given), col_type_text(w->input_schema, declared));
 }
 
 parka_status dist_stage_task(task_worker *w, parka_error *err) {
-    write_job *job = &w->job;
+    const staged_input *staged = &w->job.staged;
     wire_reader *r = &w->task->in;
     buf *result = &w->task->result;
     size_t part = wire_number(r);
@@ -116,15 +121,15 @@ parka_status dist_stage_task(task_worker *w, parka_error *err) {
     TRY(wire_status(r, err));
     parka_status rc = take_rows(w, err);
     if (rc) return err_wrap(err, rc, "part %zu", part);
-    buf_put_varint(result, job->progress.rows);
-    for (size_t i = 0; i < job_count_inputs(job); i++) {
-        spool *rows = &job_input(job, i)->input;
-        const buf *values = &job_input(job, i)->partition_values;
-        wire_put_text(result, job_input(job, i)->path);
+    buf_put_varint(result, staged->target->progress.rows);
+    for (size_t i = 0; i < staged->inputs.count; i++) {
+        spool *rows = &staged->inputs.at[i]->input;
+        const buf *values = &staged->inputs.at[i]->partition_values;
+        wire_put_text(result, staged->inputs.at[i]->path);
         buf_put_varint(result, BUF_COUNT(values, uint64_t));
         for (size_t j = 0; j < BUF_COUNT(values, uint64_t); j++) buf_put_varint(result, BUF_ITEMS(values, uint64_t)[j]);
-        TRY(shuffle_write_shards(&w->shuffle_blocks, rows, count_shards(job, rows, num_parts, task_bytes), result,
-                                 err));
+        TRY(shuffle_write_shards(&w->shuffle_blocks, rows, count_shards(staged->target, rows, num_parts, task_bytes),
+                                 result, err));
         spool_clear(rows);
     }
     wire_put_text(result, NULL);

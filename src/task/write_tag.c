@@ -23,7 +23,7 @@ typedef struct {
 } tag_unit;
 
 typedef struct {
-    write_job *job;
+    write_plan *plan;
     buf units;
 } locating;
 
@@ -36,73 +36,74 @@ static tag_unit *unit_at(void *context, size_t index) {
 static uint64_t weigh_unit(void *context, size_t index) { return unit_at(context, index)->bytes; }
 
 static void pack_unit(void *context, size_t index, buf *out) {
-    write_job *job = ((locating *)context)->job;
+    const write_plan *plan = ((locating *)context)->plan;
     const tag_unit *unit = unit_at(context, index);
-    spool rows = {.area = &job->spill};
+    spool rows = {.area = &plan->target->spill};
     out->failed |= shuffle_note_shard(unit->rows, unit->shard, unit->shards, &rows, NULL) != PARKA_OK;
     shuffle_pack(shuffle_of(&rows), shuffle_count(&rows), out);
     spool_clear(&rows);
-    tombstones_pack_list(job, out);
+    tombstones_pack_list(plan, out);
     buf_put_varint(out, unit->scope.count);
     for (const write_partition *p = unit->scope.at; p < unit->scope.at + unit->scope.count; p++) {
         wire_put_text(out, p->path);
         buf_put_varint(out, p->num_groups);
         for (const write_group *group = p->groups; group < p->groups + p->num_groups; group++) {
-            task_pack_slice(job->state, &group->slice, out);
-            buf_put_varint(out, tl_groups_have(&job->pending.compacting, p->path, group->slice.group->file_id));
+            task_pack_slice(plan->target->state, &group->slice, out);
+            buf_put_varint(out, tl_groups_have(&plan->pending.compacting, p->path, group->slice.group->file_id));
         }
     }
 }
 
-static parka_status take_edits(write_job *job, write_group *group, wire_reader *r, parka_error *err) {
+static parka_status take_edits(write_plan *plan, write_group *group, wire_reader *r, parka_error *err) {
     group->counts.inserts += wire_signed(r);
     group->counts.updates += wire_signed(r);
     group->counts.deletes += wire_signed(r);
     group->rewrites |= wire_number(r) != 0;
     if (!group->edits) {
-        TRY(MEM_NEW(job->env->mem, group->edits, 1, err));
+        TRY(MEM_NEW(plan->target->env->mem, group->edits, 1, err));
         group->num_spools = 1;
-        group->edits->area = &job->spill;
+        group->edits->area = &plan->target->spill;
     }
-    return shuffle_note(r, &job->attempt, group->edits, err);
+    return shuffle_note(r, &plan->a, group->edits, err);
 }
 
 /* `group` is NULL for a bucket that has none yet. A bucket is in one shard, so it comes once. */
-static parka_status take_bucket(write_job *job, write_partition *partition, write_group *group, uint32_t number,
+static parka_status take_bucket(write_plan *plan, write_partition *partition, write_group *group, uint32_t number,
                                 wire_reader *r, parka_error *err) {
     spool *rows;
-    TRY(buckets_open(job, partition, number, &rows, err));
-    TRY(shuffle_note(r, &job->attempt, rows, err));
+    TRY(buckets_open(plan->staged, partition, number, &rows, err));
+    TRY(shuffle_note(r, &plan->a, rows, err));
     partition->new_rows.rows += rows->rows;
     partition->buckets->is_new = !group;
-    if (group) buckets_give(job, group, rows);
+    if (group) buckets_give(plan->target, group, rows);
     return PARKA_OK;
 }
 
-static parka_status take_partition(write_job *job, write_partition *partition, wire_reader *r, parka_error *err) {
+static parka_status take_partition(write_plan *plan, write_partition *partition, wire_reader *r, parka_error *err) {
     partition->late += wire_signed(r);
     partition->moved += wire_signed(r);
-    TRY(shuffle_note(r, &job->attempt, &partition->new_rows, err));
+    TRY(shuffle_note(r, &plan->a, &partition->new_rows, err));
     for (found_kind kind; (kind = (found_kind)wire_number_below(r, FOUND_KINDS)) != FOUND_END;) {
         uint32_t number =
             (uint32_t)wire_number_below(r, kind == FOUND_FOR_NEW_BUCKET ? UINT32_MAX : partition->num_groups);
         TRY(wire_status(r, err));
         write_group *group = kind == FOUND_FOR_NEW_BUCKET ? NULL : &partition->groups[number];
-        TRY(kind == FOUND_EDITS ? take_edits(job, group, r, err) : take_bucket(job, partition, group, number, r, err));
+        TRY(kind == FOUND_EDITS ? take_edits(plan, group, r, err)
+                                : take_bucket(plan, partition, group, number, r, err));
     }
     return PARKA_OK;
 }
 
 /* Rows that are all new stay where they were staged. */
 static parka_status take_unit(void *context, size_t index, wire_reader *r, parka_error *err) {
-    write_job *job = ((locating *)context)->job;
+    write_plan *plan = ((locating *)context)->plan;
     tag_unit *unit = unit_at(context, index);
     write_partition *first = unit->scope.at;
-    TRY(tombstones_unpack_changes(job, r, err));
-    TRY(shuffle_note(r, &job->attempt, &first->absent_keys, err));
+    TRY(tombstones_unpack_changes(plan, r, err));
+    TRY(shuffle_note(r, &plan->a, &first->absent_keys, err));
     bool all_new = wire_number(r);
     if (all_new) TRY(shuffle_note_shard(unit->rows, unit->shard, unit->shards, &first->new_rows, err));
-    for (size_t i = 0; !all_new && i < unit->scope.count; i++) TRY(take_partition(job, &first[i], r, err));
+    for (size_t i = 0; !all_new && i < unit->scope.count; i++) TRY(take_partition(plan, &first[i], r, err));
     unit->all_new = all_new && (!unit->shard || unit[-1].all_new);
     /* In the order of the parts, so that each file of a sorted load gets a narrow range of keys. */
     if (unit->all_new && unit->shard + 1 == unit->shards) first->inserts = unit->rows;
@@ -110,27 +111,33 @@ static parka_status take_unit(void *context, size_t index, wire_reader *r, parka
 }
 
 static void list_units(locating *l, key_scope scope, const spool *rows) {
-    const write_job *job = l->job;
-    tag_unit unit = {scope, rows, .shards = dist_shards(rows->bytes, driver_task_bytes(job->options.executor))};
+    const staged_input *staged = l->plan->staged;
+    tag_unit unit = {scope, rows, .shards = dist_shards(rows->bytes, driver_task_bytes(staged->options.executor))};
     for (const write_partition *p = scope.at; p < scope.at + scope.count; p++) {
         for (size_t i = 0; i < p->num_groups; i++) unit.bytes += view_slice_bytes(&p->groups[i].slice) / KEY_SHARE;
     }
-    if (job->settings.index.buckets) unit.bytes /= unit.shards;
+    if (staged->target->settings.index.buckets) unit.bytes /= unit.shards;
     unit.bytes += rows->bytes / unit.shards;
     for (; rows->rows && unit.shard < unit.shards; unit.shard++) BUF_PUSH(&l->units, unit);
 }
 
 parka_status dist_tag(write_job *job, parka_error *err) {
-    locating l = {job, {.mem = job->env->mem}};
-    for (write_partition *partition = job->partitions; partition < job->partitions + job->num_partitions; partition++) {
-        partition->new_rows = partition->absent_keys = (spool){.area = &job->spill};
+    write_target *target = &job->target;
+    const staged_input *staged = &job->staged;
+    write_plan *plan = &job->plan;
+    locating l = {plan, {.mem = target->env->mem}};
+    for (write_partition *partition = plan->partitions; partition < plan->partitions + plan->num_partitions;
+         partition++) {
+        partition->new_rows = partition->absent_keys = (spool){.area = &target->spill};
         partition->absent = &partition->absent_keys;
-        partition->inserts = job_is_keyed(job) ? &partition->new_rows : &partition->input->input;
-        if (job_is_keyed(job) && !job->global) list_units(&l, (key_scope){partition, 1}, &partition->input->input);
+        partition->inserts = target_is_keyed(target) ? &partition->new_rows : &partition->input->input;
+        if (target_is_keyed(target) && staged->scope != KEY_SCOPE_TABLE)
+            list_units(&l, (key_scope){partition, 1}, &partition->input->input);
     }
-    if (job->global) list_units(&l, (key_scope){job->partitions, job->num_partitions}, &job->mixed->input);
+    if (staged->scope == KEY_SCOPE_TABLE)
+        list_units(&l, (key_scope){plan->partitions, plan->num_partitions}, &staged->mixed->input);
     work_units units = {BUF_COUNT(&l.units, tag_unit), &l, weigh_unit, pack_unit};
-    parka_status rc = l.units.failed ? err_memory(err) : driver_run(job, WORK_TAG, &units, take_unit, err);
+    parka_status rc = l.units.failed ? err_memory(err) : driver_run(job->driver, WORK_TAG, &units, take_unit, err);
     buf_clear(&l.units);
     return rc;
 }
@@ -138,22 +145,23 @@ parka_status dist_tag(write_job *job, parka_error *err) {
 /* ---- The worker ---- */
 
 static parka_status unpack_scope(task_worker *w, const write_input *input, parka_error *err) {
-    write_job *job = &w->job;
+    write_plan *plan = &w->job.plan;
+    const write_target *target = plan->target;
     wire_reader *r = &w->task->in;
-    buf compacting = {.mem = job->env->mem};
-    WIRE_ITEMS(r, job->partitions, job->num_partitions);
-    for (write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
+    buf compacting = {.mem = target->env->mem};
+    WIRE_ITEMS(r, plan->partitions, plan->num_partitions);
+    for (write_partition *p = plan->partitions; p < plan->partitions + plan->num_partitions; p++) {
         *p = (write_partition){.path = wire_text(r), .input = input};
         WIRE_ITEMS(r, p->groups, p->num_groups);
         for (write_group *group = p->groups; group < p->groups + p->num_groups; group++) {
-            group->group_ends.mem = job->env->mem;
-            task_unpack_slice(r, job->state, &group->slice);
+            group->group_ends.mem = target->env->mem;
+            task_unpack_slice(r, target->state, &group->slice);
             if (wire_number(r)) buf_put(&compacting, group->slice.group, sizeof(tl_group_id));
         }
     }
-    job->pending.compacting.count = BUF_COUNT(&compacting, tl_group_id);
-    job->pending.compacting.at = arena_adopt(&job->attempt, &compacting);
-    return job->pending.compacting.at ? wire_status(r, err) : err_memory(err);
+    plan->pending.compacting.count = BUF_COUNT(&compacting, tl_group_id);
+    plan->pending.compacting.at = arena_adopt(&plan->a, &compacting);
+    return plan->pending.compacting.at ? wire_status(r, err) : err_memory(err);
 }
 
 static void begin_entry(buf *result, found_kind kind, size_t number) {
@@ -191,38 +199,41 @@ static parka_status give_partition(task_worker *w, const write_partition *partit
 
 /* Keys that will be looked for across partitions are cut, so that no task of that step has to read them all. */
 static parka_status give_absent_keys(task_worker *w, parka_error *err) {
-    const spool *keys = &w->job.partitions->absent_keys;
-    uint32_t shards = w->job.home_first ? dist_shards(keys->bytes, ABSENT_SHARD_BYTES) : 1;
+    const spool *keys = &w->job.plan.partitions->absent_keys;
+    uint32_t shards = w->job.staged.scope == KEY_SCOPE_HOME_FIRST ? dist_shards(keys->bytes, ABSENT_SHARD_BYTES) : 1;
     return shuffle_write_shards(&w->shuffle_blocks, keys, shards, &w->task->result, err);
 }
 
 static parka_status tag_shard(task_worker *w, write_input *input, spool *absent, parka_error *err) {
     write_job *job = &w->job;
+    staged_input *staged = &job->staged;
+    write_plan *plan = &job->plan;
     TRY(shuffle_note(&w->task->in, NULL, absent, err));
-    TRY(shuffle_load(job, absent, &input->input, 1, err));
-    TRY(tombstones_unpack_list(job, &w->task->in, err));
+    TRY(shuffle_load(staged, absent, &input->input, 1, err));
+    TRY(tombstones_unpack_list(plan, &w->task->in, err));
     TRY(unpack_scope(w, input, err));
-    if (!job->num_partitions) return err_set(err, PARKA_CORRUPT, "a task to locate keys names no partition");
-    job->mixed = input;
-    TRY(job->global ? tag_table(job, err) : tag_partition(job, job->partitions, err));
-    TRY(tombstones_pack_changes(job, &w->task->result, err));
+    if (!plan->num_partitions) return err_set(err, PARKA_CORRUPT, "a task to locate keys names no partition");
+    staged->mixed = input;
+    TRY(staged->scope == KEY_SCOPE_TABLE ? tag_table(plan, err) : tag_partition(plan, plan->partitions, err));
+    TRY(tombstones_pack_changes(plan, &w->task->result, err));
     TRY(give_absent_keys(w, err));
-    bool all_new = !job->global && !job->settings.index.buckets &&
-                   (job->partitions->inserts == &input->input || !input->input.rows);
+    bool all_new = staged->scope != KEY_SCOPE_TABLE && !job->target.settings.index.buckets &&
+                   (plan->partitions->inserts == &input->input || !input->input.rows);
     buf_put_varint(&w->task->result, all_new);
-    for (size_t i = 0; !all_new && i < job->num_partitions; i++) TRY(give_partition(w, &job->partitions[i], err));
+    for (size_t i = 0; !all_new && i < plan->num_partitions; i++) TRY(give_partition(w, &plan->partitions[i], err));
     return PARKA_OK;
 }
 
 parka_status dist_tag_task(task_worker *w, parka_error *err) {
     write_job *job = &w->job;
+    write_plan *plan = &job->plan;
     parka_status rc = PARKA_OK;
     for (size_t i = 0; !rc && i < w->task->num_units; i++) {
-        spool absent = {.area = &job->spill};
-        write_input input = {.input = {.area = &job->spill, .schema = &job->staged}};
+        spool absent = {.area = &job->target.spill};
+        write_input input = {.input = {.area = &job->target.spill, .schema = &job->staged.row}};
         rc = tag_shard(w, &input, &absent, err);
-        while (job->num_partitions) write_partition_clear(&job->partitions[--job->num_partitions]);
-        job->mixed = NULL;
+        while (plan->num_partitions) write_partition_clear(&plan->partitions[--plan->num_partitions]);
+        job->staged.mixed = NULL;
         spool_clear(&input.input);
         spool_clear(&absent);
     }
@@ -232,7 +243,7 @@ parka_status dist_tag_task(task_worker *w, parka_error *err) {
 /* ---- Counting the rows that an overwrite replaces ---- */
 
 typedef struct {
-    write_job *job;
+    write_plan *plan;
     const view_slice *slices;
 } counting;
 
@@ -243,27 +254,27 @@ static uint64_t weigh_slice(void *context, size_t index) {
 
 static void pack_slice(void *context, size_t index, buf *out) {
     const counting *c = context;
-    task_pack_slice(c->job->state, &c->slices[index], out);
+    task_pack_slice(c->plan->target->state, &c->slices[index], out);
 }
 
 static parka_status take_count(void *context, size_t index, wire_reader *r, parka_error *err) {
     (void)index;
-    ((counting *)context)->job->commit.num_replaced += (int64_t)wire_number(r);
+    ((counting *)context)->plan->target->commit.num_replaced += (int64_t)wire_number(r);
     return wire_status(r, err);
 }
 
 parka_status dist_count_replaced(write_job *job, const view_slice *slices, size_t count, parka_error *err) {
-    work_units units = {count, &(counting){job, slices}, weigh_slice, pack_slice};
-    return driver_run(job, WORK_COUNT, &units, take_count, err);
+    work_units units = {count, &(counting){&job->plan, slices}, weigh_slice, pack_slice};
+    return driver_run(job->driver, WORK_COUNT, &units, take_count, err);
 }
 
 parka_status dist_count_task(task_worker *w, parka_error *err) {
     for (size_t i = 0; i < w->task->num_units; i++) {
         view_slice slice;
         uint64_t rows;
-        task_unpack_slice(&w->task->in, w->job.state, &slice);
+        task_unpack_slice(&w->task->in, w->job.target.state, &slice);
         TRY(wire_status(&w->task->in, err));
-        TRY(merge_count_rows(&w->job.reader, &slice, &rows, err));
+        TRY(merge_count_rows(&w->job.target.reader, &slice, &rows, err));
         buf_put_varint(&w->task->result, rows);
     }
     return PARKA_OK;

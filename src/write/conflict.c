@@ -10,13 +10,12 @@
 #include "table/timeline/pending_undo.h"
 #include "write/tag/absent.h"
 
-static parka_status check_index(const write_job *job, const tbl_state *fresh, parka_error *err) {
-    const tbl_index *ours = &job->settings.index;
+static parka_status check_index(const write_target *target, const tbl_state *fresh, parka_error *err) {
+    const tbl_index *ours = &target->settings.index;
     tbl_index now;
-    TRY(index_settle(&job->table->options, &fresh->config, &now, err));
+    TRY(index_settle(&target->table->options, &fresh->config, &now, err));
     bool fits = now.buckets == ours->buckets && (ours->global || !now.global || !fresh->config.partition_fields.count);
-    return fits || job->moves_rows_only ? PARKA_OK
-                                        : err_set(err, PARKA_CONFLICT, "the table's index changed during the write");
+    return fits ? PARKA_OK : err_set(err, PARKA_CONFLICT, "the table's index changed during the write");
 }
 
 static bool has_unseen_write(const tl_timeline *seen, const tl_timeline *fresh) {
@@ -27,38 +26,40 @@ static bool has_unseen_write(const tl_timeline *seen, const tl_timeline *fresh) 
     return false;
 }
 
-parka_status conflict_check_schema(write_job *job, const tbl_state *fresh, parka_error *err) {
+parka_status conflict_check_schema(write_plan *plan, const tbl_state *fresh, bool *out_columns_changed,
+                                   parka_error *err) {
+    const write_target *target = plan->target;
     static const char *const fixed[] = {PROP_TYPE,       PROP_KEY_FIELDS, PROP_PARTITION_FIELDS, PROP_ORDERING_FIELDS,
                                         PROP_MERGE_MODE, PROP_HIVE_STYLE, PROP_URL_ENCODE,       PROP_CDC,
                                         PROP_VERSION};
     tbl_schema now;
-    job->schema_moved = false;
-    if (fresh == job->first_state) return PARKA_OK;
+    *out_columns_changed = false;
+    if (fresh == target->first_state) return PARKA_OK;
     for (size_t i = 0; i < COUNT_OF(fixed); i++) {
-        const char *before = text_or(props_get(&job->first_state->config.props, fixed[i]), "");
+        const char *before = text_or(props_get(&target->first_state->config.props, fixed[i]), "");
         if (strcmp(before, text_or(props_get(&fresh->config.props, fixed[i]), "")) != 0) {
             return err_set(err, PARKA_CONFLICT, "the table's %s changed during the write", fixed[i]);
         }
     }
-    TRY(check_index(job, fresh, err));
-    if (job->rests_on_stored_rows && has_unseen_write(&job->first_state->timeline, &fresh->timeline)) {
-        job->schema_moved = true;
+    TRY(check_index(target, fresh, err));
+    if (plan->staged->rests_on_stored_rows && has_unseen_write(&target->first_state->timeline, &fresh->timeline)) {
+        *out_columns_changed = true;
         return err_set(err, PARKA_CONFLICT, "another writer added rows while this write widened a column");
     }
 
-    TRY(schema_load(fresh, TL_NOW, &job->attempt, &now, err));
-    const schema_history *seen = job->table_schema.history;
-    if (now.history
-            ? seen && seen->current->from == now.history->current->from &&
-                  col_same_type(&now.user, &job->table_schema.user)
-            : col_same_columns(&now.user, &job->table_schema.user) || col_same_columns(&now.user, &job->schema.user))
+    TRY(schema_load(fresh, TL_NOW, &plan->a, &now, err));
+    const schema_history *seen = target->table_schema.history;
+    if (now.history ? seen && seen->current->from == now.history->current->from &&
+                          col_same_type(&now.user, &target->table_schema.user)
+                    : col_same_columns(&now.user, &target->table_schema.user) ||
+                          col_same_columns(&now.user, &target->schema.user))
         return PARKA_OK;
-    job->schema_moved = !now.history;
+    *out_columns_changed = !now.history;
     return err_set(err, PARKA_CONFLICT, "another writer changed the table's schema during the write");
 }
 
-static const write_group *find_written(const write_job *job, const tl_group_id *id) {
-    const write_partition *partition = job_find_partition(job, id->partition);
+static const write_group *find_written(const write_plan *plan, const tl_group_id *id) {
+    const write_partition *partition = write_plan_partition(plan, id->partition);
     for (size_t i = 0; partition && i < partition->num_groups; i++) {
         const write_group *group = &partition->groups[i];
         if (group_is_written(group) && !strcmp(group->slice.group->file_id, id->file_id)) return group;
@@ -66,13 +67,14 @@ static const write_group *find_written(const write_job *job, const tl_group_id *
     return NULL;
 }
 
-parka_status conflict_check_services(const write_job *job, const tbl_state *state, const tbl_pending *pending,
+parka_status conflict_check_services(const write_plan *plan, const tbl_state *state, const tbl_pending *pending,
                                      parka_error *err) {
     if (tl_is_restoring(&state->timeline))
         return err_set(err, PARKA_CONFLICT, "a restore is pending; `parka rollback` finishes one that was cut short");
     for (const tl_group_id *id = pending->clustering.at; id < pending->clustering.at + pending->clustering.count;
          id++) {
-        if (!find_written(job, id) && !tl_groups_have(&job->commit.replaced, id->partition, id->file_id)) continue;
+        if (!find_written(plan, id) && !tl_groups_have(&plan->target->commit.replaced, id->partition, id->file_id))
+            continue;
         return err_set(err, PARKA_CONFLICT, "the file group %s is in a pending clustering, which has to finish first",
                        id->file_id);
     }
@@ -83,35 +85,36 @@ parka_status conflict_check_services(const write_job *job, const tbl_state *stat
  * may its instant be later than that of the commit that replaces the group: archival would take that commit first, and
  * the compaction's file would be live again. Before version 8 a log has to be named for the compaction. The write
  * has allowed for a compaction that it `saw` pending, but not for a later one of the same group. */
-static bool disturbs_compaction(const write_job *job, const tl_group_id *id, bool saw) {
-    const write_group *group = find_written(job, id);
-    bool replaced = tl_groups_have(&job->commit.replaced, id->partition, id->file_id);
-    bool old = !job->keys.config->has_completion_times;
+static bool disturbs_compaction(const write_plan *plan, const tl_group_id *id, bool saw) {
+    const write_group *group = find_written(plan, id);
+    bool replaced = tl_groups_have(&plan->target->commit.replaced, id->partition, id->file_id);
+    bool old = !plan->target->keys.config->has_completion_times;
     return (replaced || (group && (old || group->rewrites || group->counts.inserts))) &&
-           !(saw && tl_groups_have(&job->pending.compacting, id->partition, id->file_id));
+           !(saw && tl_groups_have(&plan->pending.compacting, id->partition, id->file_id));
 }
 
-static bool overlaps(const write_job *job, const tl_group_id *id) {
-    const write_partition *partition = job_find_partition(job, id->partition);
-    if (job->options.mode == PARKA_OVERWRITE || (partition && !partition->only_searched && job_replaces(job)))
+static bool overlaps(const write_plan *plan, const tl_group_id *id) {
+    const write_partition *partition = write_plan_partition(plan, id->partition);
+    if (plan->staged->options.mode == PARKA_OVERWRITE ||
+        (partition && !partition->only_searched && staged_replaces(plan->staged)))
         return true;
 
     /* A bucket has one file group, so two writers cannot both start it. */
     for (const write_bucket *bucket = partition ? partition->buckets : NULL; bucket; bucket = bucket->next) {
         if (bucket->is_new && bucket->number == bucket_of_file(id->file_id)) return true;
     }
-    return find_written(job, id);
+    return find_written(plan, id);
 }
 
-static bool shares_files(const write_job *job, const unseen_commit *unseen) {
+static bool shares_files(const write_plan *plan, const unseen_commit *unseen) {
     const tl_commit *other = unseen->commit;
     bool compaction = other->moves_rows_only && !other->replaced.count;
     for (const tl_write_stat *stat = other->stats; stat < other->stats + other->num_stats; stat++) {
         tl_group_id id = {stat->partition, stat->file_id};
-        if (compaction ? disturbs_compaction(job, &id, unseen->was_pending) : overlaps(job, &id)) return true;
+        if (compaction ? disturbs_compaction(plan, &id, unseen->was_pending) : overlaps(plan, &id)) return true;
     }
     for (size_t i = 0; i < other->replaced.count; i++) {
-        if (overlaps(job, &other->replaced.at[i])) return true;
+        if (overlaps(plan, &other->replaced.at[i])) return true;
     }
     return false;
 }
@@ -124,15 +127,15 @@ static bool may_add_keys(const tl_commit *commit, const tl_write_stat *stat) {
 }
 
 /* With `clustered`, the files of clusterings instead, which may have taken the added keys along. */
-static void add_suspects(write_job *job, const unseen_commits *unseen, bool clustered, buf *ids, uint64_t *work) {
+static void add_suspects(write_plan *plan, const unseen_commits *unseen, bool clustered, buf *ids, uint64_t *work) {
     for (const unseen_commit *other = unseen->at; other < unseen->at + unseen->count; other++) {
         const tl_commit *commit = other->commit;
         for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
             bool counts = clustered ? commit->moves_rows_only && commit->replaced.count : may_add_keys(commit, stat);
-            uint64_t absent = counts ? absent_count(job, stat->partition) : 0;
+            uint64_t absent = counts ? absent_count(plan, stat->partition) : 0;
             if (!absent) continue;
 
-            tl_group_id id = {arena_strdup(&job->attempt, stat->partition), arena_strdup(&job->attempt, stat->file_id)};
+            tl_group_id id = {arena_strdup(&plan->a, stat->partition), arena_strdup(&plan->a, stat->file_id)};
             ids->failed |= !id.partition || !id.file_id;
             BUF_PUSH(ids, id);
             *work = MAX(*work, absent) + (uint64_t)stat->num_writes;
@@ -140,15 +143,15 @@ static void add_suspects(write_job *job, const unseen_commits *unseen, bool clus
     }
 }
 
-static parka_status list_suspects(write_job *job, const unseen_commits *unseen, key_suspects *out, parka_error *err) {
-    buf ids = {.mem = job->env->mem};
-    add_suspects(job, unseen, false, &ids, &out->work);
-    if (ids.size) add_suspects(job, unseen, true, &ids, &out->work);
+static parka_status list_suspects(write_plan *plan, const unseen_commits *unseen, key_suspects *out, parka_error *err) {
+    buf ids = {.mem = plan->target->env->mem};
+    add_suspects(plan, unseen, false, &ids, &out->work);
+    if (ids.size) add_suspects(plan, unseen, true, &ids, &out->work);
     if (!ids.size && !ids.failed) return PARKA_OK;
 
     size_t count = BUF_COUNT(&ids, tl_group_id);
     tl_group_ids *distinct = &out->file_groups;
-    if (!(distinct->at = arena_adopt(&job->attempt, &ids))) return err_memory(err);
+    if (!(distinct->at = arena_adopt(&plan->a, &ids))) return err_memory(err);
     sort_items(distinct->at, count, sizeof *distinct->at, tl_group_order);
     for (size_t i = 0; i < count; i++) {
         if (!i || tl_group_order(&distinct->at[distinct->count - 1], &distinct->at[i]) != 0)
@@ -159,11 +162,11 @@ static parka_status list_suspects(write_job *job, const unseen_commits *unseen, 
 
 /* The record index applies commits in the order of their instants. If a later one has deleted a key that came
  * meanwhile, no comparison finds it, and its delete would hide our row. */
-static parka_status check_record_index(const write_job *job, const unseen_commits *unseen, const tl_group_ids *suspects,
-                                       parka_error *err) {
+static parka_status check_record_index(const write_target *target, const unseen_commits *unseen,
+                                       const tl_group_ids *suspects, parka_error *err) {
     for (const unseen_commit *other = unseen->at; suspects->count && other < unseen->at + unseen->count; other++) {
         const tl_commit *commit = other->commit;
-        if (commit->moves_rows_only || strcmp(other->requested, txn_instant(job->txn)) < 0) continue;
+        if (commit->moves_rows_only || strcmp(other->requested, txn_instant(target->txn)) < 0) continue;
 
         bool deletes = commit->replaced.count;
         for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++)
@@ -174,10 +177,11 @@ static parka_status check_record_index(const write_job *job, const unseen_commit
     return PARKA_OK;
 }
 
-parka_status conflict_compare_keys(write_job *job, const tbl_state *fresh, const key_suspects *suspects,
-                                   parka_error *err) {
+parka_status conflict_compare_keys(const write_plan *plan, absent_finder finder, const tbl_state *fresh,
+                                   const key_suspects *suspects, parka_error *err) {
     bool appeared = false;
-    if (suspects->file_groups.count) TRY(absent_keys_appeared(job, fresh, suspects->file_groups, &appeared, err));
+    if (suspects->file_groups.count)
+        TRY(absent_keys_appeared(plan, finder, fresh, suspects->file_groups, &appeared, err));
     return appeared ? err_set(err, PARKA_CONFLICT, "another commit added one of the same keys first") : PARKA_OK;
 }
 
@@ -187,10 +191,10 @@ static const char *last_written(const view_slice *slice) {
     return (slice->num_logs ? slice->logs[slice->num_logs - 1] : slice->base)->completed;
 }
 
-static bool was_changed_since(const write_job *job, const tl_timeline *now, const view_group *group) {
+static bool was_changed_since(const write_target *target, const tl_timeline *now, const view_group *group) {
     for (const tl_instant *other = now->at; other < now->at + now->count; other++) {
         const tl_commit *commit = other->commit;
-        if (!commit || tl_sees_time(&job->state->timeline, TL_NOW, other->requested)) continue;
+        if (!commit || tl_sees_time(&target->state->timeline, TL_NOW, other->requested)) continue;
         if (tl_groups_have(&commit->replaced, group->partition, group->file_id)) return true;
         if (commit->num_stats &&
             bsearch(group, commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order))
@@ -200,19 +204,19 @@ static bool was_changed_since(const write_job *job, const tl_timeline *now, cons
 }
 
 /* Each writer chooses as it requests its instant, so the earlier has first choice of the files that were there then. */
-void conflict_mark_contested(write_job *job, const tbl_state *now) {
+void conflict_mark_contested(write_plan *plan, const tbl_state *now) {
     const tl_timeline *timeline = &now->timeline;
     const char *rival = NULL;
     for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++) {
-        if (!other->completed && tl_changes_rows(other) && strcmp(other->requested, txn_instant(job->txn)) < 0)
+        if (!other->completed && tl_changes_rows(other) && strcmp(other->requested, txn_instant(plan->target->txn)) < 0)
             rival = other->requested;
     }
 
-    for (write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
+    for (write_partition *p = plan->partitions; p < plan->partitions + plan->num_partitions; p++) {
         for (write_group *group = p->groups; p->inserts->rows && group < p->groups + p->num_groups; group++) {
             if (group->rewrites) continue; /* Filling it risks nothing more. */
             group->contested = (rival && strcmp(last_written(&group->slice), rival) < 0) ||
-                               was_changed_since(job, timeline, group->slice.group);
+                               was_changed_since(plan->target, timeline, group->slice.group);
         }
     }
 }
@@ -220,49 +224,50 @@ void conflict_mark_contested(write_job *job, const tbl_state *now) {
 /* ---- The whole check ---- */
 
 /* Where the schema goes by requested time, a later instant with the old columns would undo the change. */
-static bool changes_schema_too_late(const write_job *job, const tl_timeline *fresh) {
-    if (job->keys.config->has_completion_times && !job->table_schema.history) return false;
+static bool changes_schema_too_late(const write_target *target, const tl_timeline *fresh) {
+    if (target->keys.config->has_completion_times && !target->table_schema.history) return false;
     for (const tl_instant *other = fresh->at; other < fresh->at + fresh->count; other++) {
-        if (tl_action_writes(other->action) && strcmp(other->requested, txn_instant(job->txn)) > 0)
-            return !col_same_columns(&job->schema.user, &job->table_schema.user);
+        if (tl_action_writes(other->action) && strcmp(other->requested, txn_instant(target->txn)) > 0)
+            return !col_same_columns(&target->schema.user, &target->table_schema.user);
     }
     return false;
 }
 
-static parka_status check_planned_compactions(write_job *job, const tbl_state *fresh, const tbl_pending *pending,
+static parka_status check_planned_compactions(write_plan *plan, const tbl_state *fresh, const tbl_pending *pending,
                                               parka_error *err) {
     bool shares_groups = false;
     for (size_t i = 0; i < pending->compacting.count; i++)
-        shares_groups |= disturbs_compaction(job, &pending->compacting.at[i], false);
+        shares_groups |= disturbs_compaction(plan, &pending->compacting.at[i], false);
     if (!shares_groups) return PARKA_OK;
-    for (const tl_instant *plan = fresh->timeline.at; plan < fresh->timeline.at + fresh->timeline.count; plan++) {
+    for (const tl_instant *compaction = fresh->timeline.at; compaction < fresh->timeline.at + fresh->timeline.count;
+         compaction++) {
         tl_group_ids groups;
-        if (plan->completed || !tl_is(plan, "compaction")) continue;
-        bool saw = tl_find_write(&job->state->timeline, plan->requested);
-        TRY(pending_groups(fresh, "compaction", plan->requested, &job->attempt, &groups, err));
+        if (compaction->completed || !tl_is(compaction, "compaction")) continue;
+        bool saw = tl_find_write(&plan->target->state->timeline, compaction->requested);
+        TRY(pending_groups(fresh, "compaction", compaction->requested, &plan->a, &groups, err));
         for (size_t i = 0; i < groups.count; i++) {
-            if (disturbs_compaction(job, &groups.at[i], saw))
+            if (disturbs_compaction(plan, &groups.at[i], saw))
                 return err_set(err, PARKA_CONFLICT, "a compaction was planned during the write");
         }
     }
     return PARKA_OK;
 }
 
-parka_status conflict_check_commits(write_job *job, const tl_timeline *seen, const tbl_state *fresh,
+parka_status conflict_check_commits(write_plan *plan, const tl_timeline *seen, const tbl_state *fresh,
                                     const tbl_pending *pending, key_suspects *out_suspects, parka_error *err) {
     *out_suspects = (key_suspects){0};
-    if (changes_schema_too_late(job, &fresh->timeline))
+    if (changes_schema_too_late(plan->target, &fresh->timeline))
         return err_set(err, PARKA_CONFLICT, "another write began while this one was changing the schema");
 
     unseen_commits unseen;
     parka_status rc = unseen_list(seen, fresh, &unseen, err);
     for (const unseen_commit *other = unseen.at; !rc && other < unseen.at + unseen.count; other++) {
-        if (shares_files(job, other))
+        if (shares_files(plan, other))
             rc = err_set(err, PARKA_CONFLICT, "the commit %s changed the same data first", other->requested);
     }
-    if (!rc) rc = list_suspects(job, &unseen, out_suspects, err);
+    if (!rc) rc = list_suspects(plan, &unseen, out_suspects, err);
     if (!rc && record_index_is_listed(&fresh->config))
-        rc = check_record_index(job, &unseen, &out_suspects->file_groups, err);
+        rc = check_record_index(plan->target, &unseen, &out_suspects->file_groups, err);
     unseen_clear(&unseen);
-    return rc ? rc : check_planned_compactions(job, fresh, pending, err);
+    return rc ? rc : check_planned_compactions(plan, fresh, pending, err);
 }

@@ -1,16 +1,19 @@
 /* Whether a write still holds, given what other writers did since it read the table. */
 #pragma once
 
-#include "write/job.h"
+#include "write/tag/absent.h"
+#include "write/write_plan.h"
 
-/* PARKA_CONFLICT if the table is no longer what the rows were staged for. May set the job's `schema_moved`. */
-parka_status conflict_check_schema(write_job *job, const tbl_state *fresh, parka_error *err);
+/* PARKA_CONFLICT if the table is no longer what the rows were staged for. Sets `out_columns_changed` if staging them
+ * again would mend that. */
+parka_status conflict_check_schema(write_plan *plan, const tbl_state *fresh, bool *out_columns_changed,
+                                   parka_error *err);
 /* PARKA_CONFLICT if a restore is pending, or a clustering of a group that the write touches. */
-parka_status conflict_check_services(const write_job *job, const tbl_state *state, const tbl_pending *pending,
+parka_status conflict_check_services(const write_plan *plan, const tbl_state *state, const tbl_pending *pending,
                                      parka_error *err);
 
 /* Marks the small files that another writer, as of the state `now`, has filled or may be filling with its new rows. */
-void conflict_mark_contested(write_job *job, const tbl_state *now);
+void conflict_mark_contested(write_plan *plan, const tbl_state *now);
 
 /* File groups to which other commits may have added a key that the write found absent. */
 typedef struct {
@@ -20,8 +23,8 @@ typedef struct {
 
 /* PARKA_CONFLICT if the write has to be tagged again because of a commit that `seen` lacks. Otherwise it holds,
  * unless conflict_compare_keys finds one of its keys in `out_suspects`. */
-parka_status conflict_check_commits(write_job *job, const tl_timeline *seen, const tbl_state *fresh,
+parka_status conflict_check_commits(write_plan *plan, const tl_timeline *seen, const tbl_state *fresh,
                                     const tbl_pending *pending, key_suspects *out_suspects, parka_error *err);
 /* PARKA_CONFLICT if it does. Needs no lock. */
-parka_status conflict_compare_keys(write_job *job, const tbl_state *fresh, const key_suspects *suspects,
-                                   parka_error *err);
+parka_status conflict_compare_keys(const write_plan *plan, absent_finder finder, const tbl_state *fresh,
+                                   const key_suspects *suspects, parka_error *err);

@@ -3,6 +3,7 @@
 #include "read/slice/reader.h"
 #include "write/attempt.h"
 #include "write/stage/intake.h"
+#include "write/steps.h"
 
 typedef struct {
     col_source base;
@@ -49,26 +50,28 @@ static parka_status next_rows(col_source *self, col_array *batch, parka_error *e
     return PARKA_OK;
 }
 
-static parka_status take_rows(write_job *job, const reload_plan *plan, parka_error *err) {
-    const tbl_schema *schema = &job->table_schema;
+static parka_status take_rows(staged_input *staged, const reload_plan *plan, parka_error *err) {
+    write_target *target = staged->target;
+    const tbl_schema *schema = &target->table_schema;
     slice_source source = {{.schema = &schema->user, .next = next_rows},
                            plan,
-                           {job->env, job->first_state, schema, &job->keys, .counts = NULL},
+                           {target->env, target->first_state, schema, &target->keys, .counts = NULL},
                            .is_open = false};
-    TRY(col_set_init(&job->a, schema->user.num_children, &source.selection.columns, err));
+    TRY(col_set_init(&target->a, schema->user.num_children, &source.selection.columns, err));
     for (size_t i = META_COUNT; i < schema->stored.num_children; i++) col_set_add(&source.selection.columns, i);
 
-    parka_status rc = intake_run(job, &source.base, false, err);
+    parka_status rc = intake_run(staged, &source.base, false, err);
     close_slice(&source);
     return rc;
 }
 
 /* A row that another engine put where its values do not lead would have us overwrite a partition that we did not read.
  */
-static parka_status check_rows_stay(const write_job *job, text_list partitions, parka_error *err) {
-    for (size_t i = 0; i < job_count_inputs(job); i++) {
-        const write_input *input = job_input(job, i);
-        if (input == job->mixed || bsearch(&input->path, partitions.at, partitions.count, sizeof(char *), text_order))
+static parka_status check_rows_stay(const staged_input *staged, text_list partitions, parka_error *err) {
+    for (size_t i = 0; i < staged->inputs.count; i++) {
+        const write_input *input = staged->inputs.at[i];
+        if (input == staged->mixed ||
+            bsearch(&input->path, partitions.at, partitions.count, sizeof(char *), text_order))
             continue;
         return err_set(err, PARKA_UNSUPPORTED, "rows whose values lead to the partition '%s' lie in another one",
                        input->path);
@@ -86,13 +89,13 @@ parka_status reload_partitions(parka_table *table, tbl_state *state, const parka
     write_job job;
     bool is_stale; /* Asking for this keeps a lost race from being retried with the same, outdated rows. */
     parka_status rc;
-    TRY_DONE(job_open(table, state, &options, &job, err));
-    job.reloads = true;
-    job.settings.passes_over_future = plan->passes_over_future;
-    job.settings.metadata_partitions = 0; /* It could not be built yet. */
+    TRY_DONE(job_open(table, state, &write_local_steps, &options, &job, err));
+    job.staged.reloads = true;
+    job.target.settings.passes_over_future = plan->passes_over_future;
+    job.target.settings.metadata_partitions = 0; /* It could not be built yet. */
 
-    TRY_DONE(take_rows(&job, plan, err));
-    TRY_DONE(check_rows_stay(&job, plan->partitions, err));
+    TRY_DONE(take_rows(&job.staged, plan, err));
+    TRY_DONE(check_rows_stay(&job.staged, plan->partitions, err));
     rc = attempt_until_committed(&job, NULL, &is_stale, out, err);
 done:
     job_close(&job);

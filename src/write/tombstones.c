@@ -13,58 +13,62 @@ static int order_smallest_first(const void *left, const void *right) {
     return a->entries != b->entries ? ORDER(a->entries, b->entries) : strcmp(a->instant.text, b->instant.text);
 }
 
-static parka_status open_list(write_job *job, const tombstone_list *list, parka_error *err) {
+static parka_status open_list(write_plan *plan, const tombstone_list *list, parka_error *err) {
+    write_target *target = plan->target;
     write_tombstones *t;
-    TRY(MEM_NEW(job->env->mem, t, 1, err));
+    TRY(MEM_NEW(target->env->mem, t, 1, err));
     pthread_mutex_init(&t->lock, NULL);
-    for (size_t i = 0; i < TOMBSTONE_SHARDS; i++) t->changes[i] = (spool){.area = &job->spill, .schema = &packed_row};
-    job->tombstones = t;
-    return tombstone_set_open(job->env, list, &t->seen, err);
+    for (size_t i = 0; i < TOMBSTONE_SHARDS; i++)
+        t->changes[i] = (spool){.area = &target->spill, .schema = &packed_row};
+    plan->tombstones = t;
+    return tombstone_set_open(target->env, list, &t->seen, err);
 }
 
-parka_status tombstones_begin(write_job *job, parka_error *err) {
+parka_status tombstones_begin(write_plan *plan, parka_error *err) {
+    const write_target *target = plan->target;
     tombstone_list list;
     tombstone_marks marks = {0};
-    tombstones_end(job);
-    if (!tombstones_are_possible(&job->state->config) || !job->keys.order_type) return PARKA_OK;
+    tombstones_end(plan);
+    if (!tombstones_are_possible(&target->state->config) || !target->keys.order_type) return PARKA_OK;
 
-    TRY(tombstone_list_load(job->table, job->state, &job->attempt, &list, err));
-    if (list.count) TRY(tombstone_marks_load(job->env, &marks, err));
+    TRY(tombstone_list_load(target->table, target->state, &plan->a, &list, err));
+    if (list.count) TRY(tombstone_marks_load(target->env, &marks, err));
     tombstone_list_expire(&list, marks.expiry);
     sort_items(list.at, list.count, sizeof *list.at, order_smallest_first);
 
     /* An overwrite of the table ends them all unread, so it also gets past a damaged file. */
-    for (size_t i = 0; job->options.mode == PARKA_OVERWRITE && i < list.count; i++)
+    for (size_t i = 0; plan->staged->options.mode == PARKA_OVERWRITE && i < list.count; i++)
         list.since = MAX(list.since, list.at[i].newest + 1);
     tombstone_list_expire(&list, 0);
 
     /* A file that is missing is no damage if a restore or rollback has just taken it. */
-    parka_status rc = open_list(job, &list, err);
-    if (rc == PARKA_CORRUPT) TRY(tl_check_undisturbed(job->env, &job->state->config, &job->state->timeline, true, err));
-    if (job->tombstones) job->tombstones->erasures = marks.erasures;
+    parka_status rc = open_list(plan, &list, err);
+    if (rc == PARKA_CORRUPT)
+        TRY(tl_check_undisturbed(target->env, &target->state->config, &target->state->timeline, true, err));
+    if (plan->tombstones) plan->tombstones->erasures = marks.erasures;
     return rc;
 }
 
-void tombstones_end(write_job *job) {
-    write_tombstones *t = job->tombstones;
+void tombstones_end(write_plan *plan) {
+    write_tombstones *t = plan->tombstones;
     if (!t) return;
     tombstone_set_close(&t->seen);
     for (size_t i = 0; i < TOMBSTONE_SHARDS; i++) spool_clear(&t->changes[i]);
     pthread_mutex_destroy(&t->lock);
     mem_free(t);
-    job->tombstones = NULL;
+    plan->tombstones = NULL;
 }
 
-parka_status tombstones_check_erasures(const write_job *job, parka_error *err) {
+parka_status tombstones_check_erasures(const write_plan *plan, parka_error *err) {
     tombstone_marks marks;
-    TRY(tombstone_marks_load(job->env, &marks, err));
-    if (marks.erasures == job->tombstones->erasures) return PARKA_OK;
+    TRY(tombstone_marks_load(plan->target->env, &marks, err));
+    if (marks.erasures == plan->tombstones->erasures) return PARKA_OK;
     return err_set(err, PARKA_CONFLICT, "an erasure changed the tombstones during the write");
 }
 
-parka_status tombstones_explain(const write_job *job, parka_status rc, parka_error *err) {
-    if (rc != PARKA_IO || !store_is_remote(job->env->store) || job->state->is_task_state) return rc;
-    if (tombstones_check_erasures(job, NULL) != PARKA_CONFLICT) return rc;
+parka_status tombstones_explain(const write_plan *plan, parka_status rc, parka_error *err) {
+    if (rc != PARKA_IO || !store_is_remote(plan->target->env->store) || plan->target->state->is_task_state) return rc;
+    if (tombstones_check_erasures(plan, NULL) != PARKA_CONFLICT) return rc;
     return err_wrap(err, PARKA_CONFLICT, "an erasure changed the tombstones during the write");
 }
 
@@ -84,14 +88,14 @@ static parka_status find_in(const tombstone_set *set, uint64_t place, const col_
     return PARKA_OK;
 }
 
-parka_status tombstones_find(const write_job *job, const char *partition, const col_array *keys, const uint8_t *wanted,
-                             arena *a, const tombstone **out, parka_error *err) {
+parka_status tombstones_find(const write_plan *plan, const char *partition, const col_array *keys,
+                             const uint8_t *wanted, arena *a, const tombstone **out, parka_error *err) {
     tombstone *found = NULL;
     parka_status rc = PARKA_OK;
-    if (job->tombstones && job->tombstones->seen.list.count)
-        rc = find_in(&job->tombstones->seen, tombstones_place(job, partition), keys, wanted, a, &found, err);
+    if (plan->tombstones && plan->tombstones->seen.list.count)
+        rc = find_in(&plan->tombstones->seen, tombstones_place(plan->staged, partition), keys, wanted, a, &found, err);
     *out = found;
-    return tombstones_explain(job, rc, err);
+    return tombstones_explain(plan, rc, err);
 }
 
 bool tombstone_holds(const tombstone *entry, const col_array *orders, size_t row) {
@@ -99,37 +103,39 @@ bool tombstone_holds(const tombstone *entry, const col_array *orders, size_t row
     return entry->stands && span_compare(tombstone_order_of(orders, row, &word), entry->order) < 0;
 }
 
-static parka_status use_batch(write_job *job, const tombstone_set *set, uint64_t place, const col_array *rows,
+static parka_status use_batch(const write_plan *plan, const tombstone_set *set, uint64_t place, const col_array *rows,
                               input_tombstones_fn *use, parka_error *err) {
-    arena a = {.mem = job->env->mem};
+    arena a = {.mem = plan->target->env->mem};
     col_array keys = {0};
     tombstone *found;
-    parka_status rc = dedupe_keys_of(job, rows, &keys, err);
+    parka_status rc = dedupe_keys_of(plan->staged, rows, &keys, err);
     if (!rc) rc = find_in(set, place, &keys, NULL, &a, &found, err);
-    if (!rc) rc = use(job, found, keys.length, err);
+    if (!rc) rc = use(plan, found, keys.length, err);
     col_clear(&keys);
     arena_clear(&a);
     return rc;
 }
 
-parka_status tombstones_of_input(write_job *job, const tombstone_set *set, input_tombstones_fn *use, parka_error *err) {
+parka_status tombstones_of_input(const write_plan *plan, const tombstone_set *set, input_tombstones_fn *use,
+                                 parka_error *err) {
+    const staged_input *staged = plan->staged;
     parka_status rc = PARKA_OK;
-    for (size_t i = 0; !rc && set->list.count && i < job_count_inputs(job); i++) {
-        const write_input *input = job_input(job, i);
+    for (size_t i = 0; !rc && set->list.count && i < staged->inputs.count; i++) {
+        const write_input *input = staged->inputs.at[i];
         spool_reader reader = {.from = &input->input};
         const col_array *rows;
         while (!rc && !(rc = spool_next(&reader, &rows, err)) && rows)
-            rc = use_batch(job, set, tombstones_place(job, input->path), rows, use, err);
+            rc = use_batch(plan, set, tombstones_place(staged, input->path), rows, use, err);
         spool_reader_clear(&reader);
     }
     return rc;
 }
 
-static parka_status mark_deletes_of_batch(const write_job *job, const col_array *rows, const keymap *keys,
+static parka_status mark_deletes_of_batch(const staged_input *staged, const col_array *rows, const keymap *keys,
                                           uint8_t *marks, parka_error *err) {
-    const uint8_t *deletes = staged_flags(job, rows);
+    const uint8_t *deletes = staged_flags(staged, rows);
     col_array own = {0};
-    parka_status rc = dedupe_keys_of(job, rows, &own, err);
+    parka_status rc = dedupe_keys_of(staged, rows, &own, err);
     for (size_t row = 0; !rc && deletes && row < own.length; row++) {
         uint32_t key = deletes[row] ? keymap_find_one(keys, &own, row) : KEY_ABSENT;
         if (key != KEY_ABSENT) marks[key] = 1;
@@ -138,16 +144,17 @@ static parka_status mark_deletes_of_batch(const write_job *job, const col_array 
     return rc;
 }
 
-parka_status tombstones_mark_moves(const write_job *job, const char *partition, const keymap *keys, uint8_t *marks,
-                                   parka_error *err) {
+parka_status tombstones_mark_moves(const staged_input *staged, const char *partition, const keymap *keys,
+                                   uint8_t *marks, parka_error *err) {
     parka_status rc = PARKA_OK;
-    if (!job->options.unchanged_since || !job->has_flag || tombstones_are_table_wide(job)) return PARKA_OK;
-    for (size_t i = 0; !rc && i < job_count_inputs(job); i++) {
-        spool_reader reader = {.from = &job_input(job, i)->input};
+    if (!staged->options.unchanged_since || !staged->has_flag || tombstones_are_table_wide(staged->target))
+        return PARKA_OK;
+    for (size_t i = 0; !rc && i < staged->inputs.count; i++) {
+        spool_reader reader = {.from = &staged->inputs.at[i]->input};
         const col_array *rows;
-        if (!strcmp(job_input(job, i)->path, partition)) continue;
+        if (!strcmp(staged->inputs.at[i]->path, partition)) continue;
         while (!rc && !(rc = spool_next(&reader, &rows, err)) && rows)
-            rc = mark_deletes_of_batch(job, rows, keys, marks, err);
+            rc = mark_deletes_of_batch(staged, rows, keys, marks, err);
         spool_reader_clear(&reader);
     }
     return rc;
@@ -173,8 +180,8 @@ static parka_status spool_changes(write_tombstones *t, span entries, parka_error
     return PARKA_OK;
 }
 
-parka_status tombstones_change(const write_job *job, span entries, parka_error *err) {
-    write_tombstones *t = job->tombstones;
+parka_status tombstones_change(const write_plan *plan, span entries, parka_error *err) {
+    write_tombstones *t = plan->tombstones;
     if (!t || !entries.size) return PARKA_OK;
     pthread_mutex_lock(&t->lock);
     parka_status rc = spool_changes(t, entries, err);
@@ -198,37 +205,37 @@ parka_status tombstones_read_changes(write_tombstones *t, size_t first_shard, si
 
 /* ---- Tasks ---- */
 
-void tombstones_pack_list(const write_job *job, buf *out) {
+void tombstones_pack_list(const write_plan *plan, buf *out) {
     arena a = {.mem = out->mem};
-    const char *note = job->tombstones ? tombstone_list_print(&job->tombstones->seen.list, &a) : NULL;
-    out->failed |= job->tombstones && !note;
+    const char *note = plan->tombstones ? tombstone_list_print(&plan->tombstones->seen.list, &a) : NULL;
+    out->failed |= plan->tombstones && !note;
     wire_put_text(out, note);
     arena_clear(&a);
 }
 
-parka_status tombstones_unpack_list(write_job *job, wire_reader *r, parka_error *err) {
+parka_status tombstones_unpack_list(write_plan *plan, wire_reader *r, parka_error *err) {
     const char *note = wire_text_or_null(r);
     tombstone_list list;
-    tombstones_end(job);
-    if (!note || !job->keys.order_type) return wire_status(r, err);
-    TRY(tombstone_list_parse(note, &job->attempt, &list, err));
-    return open_list(job, &list, err);
+    tombstones_end(plan);
+    if (!note || !plan->target->keys.order_type) return wire_status(r, err);
+    TRY(tombstone_list_parse(note, &plan->a, &list, err));
+    return open_list(plan, &list, err);
 }
 
-parka_status tombstones_pack_changes(write_job *job, buf *out, parka_error *err) {
-    buf entries = {.mem = job->env->mem};
+parka_status tombstones_pack_changes(const write_plan *plan, buf *out, parka_error *err) {
+    buf entries = {.mem = plan->target->env->mem};
     parka_status rc = PARKA_OK;
-    if (job->tombstones) rc = tombstones_read_changes(job->tombstones, 0, TOMBSTONE_SHARDS, &entries, err);
+    if (plan->tombstones) rc = tombstones_read_changes(plan->tombstones, 0, TOMBSTONE_SHARDS, &entries, err);
     buf_put_varint(out, entries.size);
     if (entries.data) buf_put_span(out, buf_span(&entries));
     buf_clear(&entries);
     return rc;
 }
 
-parka_status tombstones_unpack_changes(write_job *job, wire_reader *r, parka_error *err) {
+parka_status tombstones_unpack_changes(write_plan *plan, wire_reader *r, parka_error *err) {
     span entries = {0};
     uint64_t size = wire_number(r);
-    wire_require(r, cur_take(&r->in, size, &entries) && (job->tombstones || !size));
+    wire_require(r, cur_take(&r->in, size, &entries) && (plan->tombstones || !size));
     TRY(wire_status(r, err));
-    return tombstones_change(job, entries, err);
+    return tombstones_change(plan, entries, err);
 }

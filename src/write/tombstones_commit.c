@@ -9,24 +9,26 @@
 
 /* ---- The file ---- */
 
-static parka_status end_those_that_stand(write_job *job, tombstone *found, size_t count, parka_error *err) {
-    buf entries = {.mem = job->env->mem};
+static parka_status end_those_that_stand(const write_plan *plan, tombstone *found, size_t count, parka_error *err) {
+    buf entries = {.mem = plan->target->env->mem};
     for (size_t i = 0; i < count; i++) {
         if (found[i].stands) tombstone_put(&entries, &(tombstone){found[i].key, .place = found[i].place});
     }
     parka_status rc = buf_status(&entries, err);
-    if (!rc) rc = tombstones_change(job, buf_span(&entries), err);
+    if (!rc) rc = tombstones_change(plan, buf_span(&entries), err);
     buf_clear(&entries);
     return rc;
 }
 
-static bool clears_partitions(const write_job *job) {
-    return job->options.mode == PARKA_OVERWRITE_PARTITIONS && !job->reloads && !tombstones_are_table_wide(job);
+static bool clears_partitions(const staged_input *staged) {
+    return staged->options.mode == PARKA_OVERWRITE_PARTITIONS && !staged->reloads &&
+           !tombstones_are_table_wide(staged->target);
 }
 
-static void add_own_clears(const write_job *job, buf *clears) {
-    for (size_t i = 0; clears_partitions(job) && job->tombstones->seen.list.count && i < job->num_partitions; i++) {
-        tombstone_clear clear = {tombstone_place_of(job->partitions[i].path), job->tombstones->time};
+static void add_own_clears(const write_plan *plan, buf *clears) {
+    for (size_t i = 0; clears_partitions(plan->staged) && plan->tombstones->seen.list.count && i < plan->num_partitions;
+         i++) {
+        tombstone_clear clear = {tombstone_place_of(plan->partitions[i].path), plan->tombstones->time};
         BUF_PUSH(clears, clear);
     }
 }
@@ -81,51 +83,53 @@ done:
     return rc;
 }
 
-static parka_status write_file(write_job *job, buf *clears, parka_error *err) {
-    write_tombstones *t = job->tombstones;
+static parka_status write_file(const write_plan *plan, buf *clears, parka_error *err) {
+    write_target *target = plan->target;
+    write_tombstones *t = plan->tombstones;
     const tombstone_list *list = &t->seen.list;
     uint64_t total = t->num_changes + BUF_COUNT(clears, tombstone_clear);
-    while (t->num_merged < list->count && (job->reloads || list->at[t->num_merged].entries <= MERGE_RATIO * total))
+    while (t->num_merged < list->count &&
+           (plan->staged->reloads || list->at[t->num_merged].entries <= MERGE_RATIO * total))
         total += list->at[t->num_merged++].entries;
     merge_clears(t, clears);
     TRY(buf_status(clears, err));
 
     store_upload *upload;
-    TRY(txn_upload_tombstones(job->txn, &upload, err));
-    tombstone_writer writer = tombstone_writer_begin(job->env->mem, &upload->output, total);
+    TRY(txn_upload_tombstones(target->txn, &upload, err));
+    tombstone_writer writer = tombstone_writer_begin(target->env->mem, &upload->output, total);
     size_t step = total <= ONE_PASS_ENTRIES ? TOMBSTONE_SHARDS : 1;
     parka_status rc;
     for (size_t first = 0; first < TOMBSTONE_SHARDS; first += step) {
-        TRY_DONE(job_poll(job, err));
+        TRY_DONE(progress_poll(&target->progress, err));
         TRY_DONE(merge_shards(t, first, step, &writer, err));
     }
     TRY_DONE(tombstone_writer_finish(&writer, clears, err));
     TRY_DONE(upload->finish(upload, err));
 
     t->written = (tombstone_run){.entries = writer.num_entries + BUF_COUNT(clears, tombstone_clear), .newest = t->time};
-    *stpncpy(t->written.instant.text, txn_instant(job->txn), sizeof t->written.instant.text - 1) = 0;
+    *stpncpy(t->written.instant.text, txn_instant(target->txn), sizeof t->written.instant.text - 1) = 0;
 done:
     tombstone_writer_clear(&writer);
     upload->free(upload);
     return rc;
 }
 
-parka_status tombstones_write(write_job *job, parka_error *err) {
-    write_tombstones *t = job->tombstones;
+parka_status tombstones_write(write_plan *plan, parka_error *err) {
+    write_tombstones *t = plan->tombstones;
     if (!t) return PARKA_OK;
-    if (tombstones_end_untagged(job)) TRY(tombstones_of_input(job, &t->seen, end_those_that_stand, err));
+    if (tombstones_end_untagged(plan->staged)) TRY(tombstones_of_input(plan, &t->seen, end_those_that_stand, err));
 
     /* A streamed write keeps its instant through its attempts, so that may be older than what it has seen. */
-    t->time = MAX(tombstone_time(txn_instant(job->txn)), t->seen.list.since);
+    t->time = MAX(tombstone_time(txn_instant(plan->target->txn)), t->seen.list.since);
     for (size_t i = 0; i < t->seen.list.count; i++) t->time = MAX(t->time, t->seen.list.at[i].newest + 1);
 
-    buf clears = {.mem = job->env->mem};
-    add_own_clears(job, &clears);
-    bool takes_all = job->reloads && t->seen.list.count; /* The old files may go with their commits. */
+    buf clears = {.mem = plan->target->env->mem};
+    add_own_clears(plan, &clears);
+    bool takes_all = plan->staged->reloads && t->seen.list.count; /* The old files may go with their commits. */
     parka_status rc =
-        t->num_changes || clears.size || takes_all ? write_file(job, &clears, err) : buf_status(&clears, err);
+        t->num_changes || clears.size || takes_all ? write_file(plan, &clears, err) : buf_status(&clears, err);
     buf_clear(&clears);
-    return t->num_merged ? tombstones_explain(job, rc, err) : rc;
+    return t->num_merged ? tombstones_explain(plan, rc, err) : rc;
 }
 
 /* ---- Conflicts ---- */
@@ -144,8 +148,8 @@ static uint64_t earliest_unseen(const tl_timeline *seen) {
     return time;
 }
 
-static parka_status refuse_any_found(write_job *job, tombstone *found, size_t count, parka_error *err) {
-    (void)job;
+static parka_status refuse_any_found(const write_plan *plan, tombstone *found, size_t count, parka_error *err) {
+    (void)plan;
     for (size_t i = 0; i < count; i++) {
         if (found[i].time) return refuse(err);
     }
@@ -163,10 +167,10 @@ static parka_status refuse_in_places(void *self, const tombstone *entry, size_t 
                                                                                                   : PARKA_OK;
 }
 
-static parka_status check_partitions(const write_job *job, const tombstone_set *unseen, parka_error *err) {
-    buf places = {.mem = job->env->mem};
-    for (size_t i = 0; i < job->num_partitions; i++)
-        buf_put_le64(&places, tombstones_place(job, job->partitions[i].path));
+static parka_status check_partitions(const write_plan *plan, const tombstone_set *unseen, parka_error *err) {
+    buf places = {.mem = plan->target->env->mem};
+    for (size_t i = 0; i < plan->num_partitions; i++)
+        buf_put_le64(&places, tombstones_place(plan->staged, plan->partitions[i].path));
     sort_items(places.data, BUF_COUNT(&places, uint64_t), sizeof(uint64_t), order_words);
 
     parka_status rc = buf_status(&places, err);
@@ -177,22 +181,22 @@ static parka_status check_partitions(const write_job *job, const tombstone_set *
 }
 
 /* A partition that was cleared at a later time than ours would take our entries with it, though we commit after. */
-static parka_status check_clears(const write_job *job, const tombstone_set *unseen, parka_error *err) {
-    for (size_t i = 0; job->tombstones->num_changes && i < job->num_partitions; i++) {
-        uint64_t place = tombstones_place(job, job->partitions[i].path);
+static parka_status check_clears(const write_plan *plan, const tombstone_set *unseen, parka_error *err) {
+    for (size_t i = 0; plan->tombstones->num_changes && i < plan->num_partitions; i++) {
+        uint64_t place = tombstones_place(plan->staged, plan->partitions[i].path);
         for (size_t file = 0; file < unseen->list.count; file++) {
-            if (tombstone_file_cleared(&unseen->files[file], place) > job->tombstones->time) return refuse(err);
+            if (tombstone_file_cleared(&unseen->files[file], place) > plan->tombstones->time) return refuse(err);
         }
     }
     return PARKA_OK;
 }
 
-static parka_status check_unseen(write_job *job, const tombstone_list *now, parka_error *err) {
-    const write_tombstones *t = job->tombstones;
-    tombstone_list list = {.since = earliest_unseen(&job->state->timeline)};
+static parka_status check_unseen(write_plan *plan, const tombstone_list *now, parka_error *err) {
+    const write_tombstones *t = plan->tombstones;
+    tombstone_list list = {.since = earliest_unseen(&plan->target->state->timeline)};
     if (t->num_changes && now->since > t->time) return refuse(err); /* The table was overwritten. */
 
-    TRY(ARENA_NEW(&job->attempt, list.at, now->count + 1, err));
+    TRY(ARENA_NEW(&plan->a, list.at, now->count + 1, err));
     for (size_t i = 0; i < now->count; i++) {
         if (!tombstone_list_find(&t->seen.list, now->at[i].instant.text)) list.at[list.count++] = now->at[i];
     }
@@ -200,32 +204,33 @@ static parka_status check_unseen(write_job *job, const tombstone_list *now, park
     if (!list.count) return PARKA_OK;
 
     /* A driver of tasks does not have the keys. */
-    bool by_partition = job->options.executor || clears_partitions(job);
+    bool by_partition = plan->staged->options.executor || clears_partitions(plan->staged);
     tombstone_set unseen;
-    parka_status rc = tombstone_set_open(job->env, &list, &unseen, err);
-    if (!rc) rc = check_clears(job, &unseen, err);
+    parka_status rc = tombstone_set_open(plan->target->env, &list, &unseen, err);
+    if (!rc) rc = check_clears(plan, &unseen, err);
     if (!rc)
-        rc = by_partition ? check_partitions(job, &unseen, err)
-                          : tombstones_of_input(job, &unseen, refuse_any_found, err);
+        rc = by_partition ? check_partitions(plan, &unseen, err)
+                          : tombstones_of_input(plan, &unseen, refuse_any_found, err);
     tombstone_set_close(&unseen);
     return rc == PARKA_HISTORY_CLEANED ? refuse(err) : rc;
 }
 
 /* ---- The list ---- */
 
-parka_status tombstones_commit(write_job *job, const tbl_state *fresh, parka_error *err) {
-    const write_tombstones *t = job->tombstones;
-    bool overwrites = job->options.mode == PARKA_OVERWRITE;
+parka_status tombstones_commit(write_plan *plan, const tbl_state *fresh, parka_error *err) {
+    write_target *target = plan->target;
+    const write_tombstones *t = plan->tombstones;
+    bool overwrites = plan->staged->options.mode == PARKA_OVERWRITE;
     tombstone_list now;
     if (!t) return PARKA_OK;
-    TRY(tombstone_list_load(job->table, fresh, &job->attempt, &now, err));
+    TRY(tombstone_list_load(target->table, fresh, &plan->a, &now, err));
     if (!now.serial && !*t->written.instant.text) return PARKA_OK;
-    if (t->num_merged) TRY(tombstones_check_erasures(job, err)); /* The file would bring the erased keys back. */
-    if (!overwrites) TRY(check_unseen(job, &now, err));
+    if (t->num_merged) TRY(tombstones_check_erasures(plan, err)); /* The file would bring the erased keys back. */
+    if (!overwrites) TRY(check_unseen(plan, &now, err));
 
     tombstone_list merged = {.count = t->num_merged, .at = t->seen.list.at},
                    next = {now.serial + 1, now.since, 0, NULL};
-    TRY(ARENA_NEW(&job->attempt, next.at, now.count + 1, err));
+    TRY(ARENA_NEW(&plan->a, next.at, now.count + 1, err));
     for (size_t i = 0; !overwrites && i < now.count; i++) {
         if (!tombstone_list_find(&merged, now.at[i].instant.text)) next.at[next.count++] = now.at[i];
     }
@@ -233,6 +238,6 @@ parka_status tombstones_commit(write_job *job, const tbl_state *fresh, parka_err
     if (overwrites) next.since = t->time;
     tombstone_list_expire(&next, t->seen.list.since);
 
-    job->commit.tombstones = tombstone_list_print(&next, &job->attempt);
-    return job->commit.tombstones ? PARKA_OK : err_memory(err);
+    target->commit.tombstones = tombstone_list_print(&next, &plan->a);
+    return target->commit.tombstones ? PARKA_OK : err_memory(err);
 }

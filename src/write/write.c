@@ -1,53 +1,39 @@
 #include "write/write.h"
 
 #include "read/stream.h"
-#include "task/write.h"
 #include "write/attempt.h"
 #include "write/stage/intake.h"
 #include "write/stage/look_ahead.h"
-#include "write/stage/restage.h"
-#include "write/tag/mixing.h"
-
-static bool names_stored_rows(const write_job *job, const col_field *input) {
-    return job->options.mode == PARKA_DELETE_KEYS && !job_is_keyed(job) &&
-           col_field_find(input, meta_fields[META_RECORD_KEY].name) != COL_ABSENT;
-}
 
 /* The columns that the other writer added are null in these rows. An executor still has the parts of `source`. */
 static parka_status stage_again(write_job *old, col_source *source, const parka_write_options *options, write_job *job,
                                 parka_error *err) {
+    write_target *target = &job->target;
     tbl_state *state;
     col_source *rows = NULL;
-    if (!job_has_workers(old) && old->home_first) TRY(mixing_join_inputs(old, err)); /* Which restores their order. */
-    if (!job_has_workers(old)) TRY(restage_open(old, &rows, err));
-    TRY(tbl_state_load(old->table, false, &state, err));
-    parka_status rc = job_open(old->table, state, options, job, err);
+    TRY(old->steps->reopen_input(old, &rows, err));
+    TRY(tbl_state_load(old->target.table, false, &state, err));
+    parka_status rc = job_open(old->target.table, state, old->steps, options, job, err);
     tbl_state_release(state);
-    job->settings.null_for_missing_columns = true;
+    target->settings.null_for_missing_columns = true;
     if (!rc && rows)
-        rc = look_ahead(job->env, &job->table_schema.user, options, job->settings.spill_folder, &rows, err);
-    if (!rc)
-        rc = rows ? intake_run(job, rows, names_stored_rows(job, rows->schema), err) : dist_intake(job, source, err);
+        rc = look_ahead(target->env, &target->table_schema.user, options, target->settings.spill_folder, &rows, err);
+    if (!rc) rc = job->steps->stage(job, rows ? rows : source, err);
     col_source_free(rows);
     return rc;
 }
 
-parka_status write_rows(parka_table *table, tbl_state *state, col_source *source, const parka_write_options *options,
-                        parka_commit *out, parka_error *err) {
-    return write_rows_with_bad_record_sink(table, state, source, NULL, options, out, err);
-}
-
-parka_status write_rows_with_bad_record_sink(parka_table *table, tbl_state *state, col_source *source,
-                                             bad_record_sink *bad_records, const parka_write_options *options,
-                                             parka_commit *out, parka_error *err) {
+parka_status write_rows(parka_table *table, tbl_state *state, const write_steps *steps, col_source *source,
+                        bad_record_sink *bad_records, const parka_write_options *options, parka_commit *out,
+                        parka_error *err) {
     write_job jobs[2] = {0}, *job = jobs;
-    parka_status rc = job_open(table, state, options, job, err);
-    job->bad_records = bad_records;
-    if (!rc && job_has_workers(job)) rc = dist_intake(job, source, err);
-    else if (!rc) rc = intake_run(job, source, names_stored_rows(job, source->schema), err);
+    parka_status rc = job_open(table, state, steps, options, job, err);
+    job->staged.bad_records = bad_records;
+    if (!rc) rc = steps->stage(job, source, err);
     for (uint64_t changes = 1; !rc; changes++) {
         rc = attempt_until_committed(job, NULL, NULL, out, err);
-        if (rc != PARKA_CONFLICT || !job->schema_moved || job->streamed || changes > job->settings.conflict_retries)
+        if (rc != PARKA_CONFLICT || !job->schema_moved || job->staged.streamed ||
+            changes > job->target.settings.conflict_retries)
             break;
         write_job *old = job;
         job = &jobs[changes % 2];
@@ -59,27 +45,28 @@ parka_status write_rows_with_bad_record_sink(parka_table *table, tbl_state *stat
     return rc;
 }
 
-static parka_status take_matches(write_job *job, const char *filter, parka_error *err) {
-    const tbl_config *config = job->keys.config;
+static parka_status take_matches(staged_input *staged, const char *filter, parka_error *err) {
+    write_target *target = staged->target;
+    const tbl_config *config = target->keys.config;
     const char *names[2 * KEYS_MAX_FIELDS + 2];
     col_set found;
-    if (!config->has_meta_columns && !job_is_keyed(job))
+    if (!config->has_meta_columns && !target_is_keyed(target))
         return err_set(err, PARKA_UNSUPPORTED,
                        "deleting from a table with neither a key nor meta columns is not supported");
-    TRY(col_set_init(&job->a, COUNT_OF(names), &found, err));
+    TRY(col_set_init(&target->a, COUNT_OF(names), &found, err));
     if (config->has_meta_columns) col_set_add_all(&found, &(col_set){2, (size_t[]){META_RECORD_KEY, META_PARTITION}});
-    else col_set_add_paths(&found, &job->table_schema.full, config->partition_fields);
-    col_set_add_all(&found, &job->keys.stored_columns);
+    else col_set_add_paths(&found, &target->table_schema.full, config->partition_fields);
+    col_set_add_all(&found, &target->keys.stored_columns);
     text_list columns = {found.count, names};
-    for (size_t i = 0; i < found.count; i++) names[i] = job->table_schema.full.children[found.at[i]].name;
-    read_plan plan;
+    for (size_t i = 0; i < found.count; i++) names[i] = target->table_schema.full.children[found.at[i]].name;
+    read_plan scan;
     col_source *matches = NULL;
     parka_status rc = plan_make(
-        job->first_state, &(read_query){.kind = PARKA_SNAPSHOT, .columns = &columns, .filter = filter}, &plan, err);
-    if (!rc) rc = read_stream_open(&plan, NULL, NULL, NULL, &matches, err);
-    if (!rc) rc = intake_run(job, matches, config->has_meta_columns, err);
+        target->first_state, &(read_query){.kind = PARKA_SNAPSHOT, .columns = &columns, .filter = filter}, &scan, err);
+    if (!rc) rc = read_stream_open(&scan, NULL, NULL, NULL, &matches, err);
+    if (!rc) rc = intake_run(staged, matches, config->has_meta_columns, err);
     col_source_free(matches);
-    plan_clear(&plan);
+    plan_clear(&scan);
     return rc;
 }
 
@@ -94,16 +81,16 @@ static parka_status delete_matches(parka_table *table, const char *filter, tl_gr
         write_job job;
         bool stale = false;
         TRY(tbl_state_load(table, false, &state, err));
-        parka_status rc = job_open(table, state, deleting, &job, err);
+        parka_status rc = job_open(table, state, &write_local_steps, deleting, &job, err);
         tbl_state_release(state);
         job.turn = turn;
-        job.renewed = renewed;
+        job.staged.renewed = renewed;
         if (!rc) {
-            rc = take_matches(&job, filter, err);
+            rc = take_matches(&job.staged, filter, err);
             stale = rc == PARKA_CONFLICT || rc == PARKA_HISTORY_CLEANED;
         }
         if (!rc) rc = attempt_until_committed(&job, NULL, &stale, out, err);
-        bool again = stale && conflicts < job.settings.conflict_retries;
+        bool again = stale && conflicts < job.target.settings.conflict_retries;
         job_close(&job);
         if (!again) return rc;
 
@@ -159,9 +146,10 @@ parka_status write_drop_partitions(parka_table *table, const text_list *paths, p
     tbl_state *state;
     write_job job;
     TRY(tbl_state_load(table, false, &state, err));
-    parka_status rc = job_open(table, state, &(parka_write_options){.mode = PARKA_OVERWRITE_PARTITIONS}, &job, err);
+    parka_status rc = job_open(table, state, &write_local_steps,
+                               &(parka_write_options){.mode = PARKA_OVERWRITE_PARTITIONS}, &job, err);
     tbl_state_release(state);
-    if (!rc) rc = job_set_schema(&job, &job.table_schema.user, err);
+    if (!rc) rc = target_set_schema(&job.target, &job.target.table_schema.user, err);
     if (!rc) rc = attempt_until_committed(&job, paths, NULL, out, err);
     job_close(&job);
     return rc;

@@ -1,16 +1,13 @@
 /* The writes. Each makes one commit, or leaves the table as it was. `out` may be NULL. */
 #pragma once
 
-#include "column/source.h"
-#include "table/state.h"
+#include "write/steps.h"
 
-/* `state` is the table as it was when the source was opened. The source stays the caller's. */
-parka_status write_rows(parka_table *table, tbl_state *state, col_source *source, const parka_write_options *options,
-                        parka_commit *out, parka_error *err);
-/* The same, but a bad row goes to `bad_records`, unless that is NULL, and fails the write only if that does. */
-parka_status write_rows_with_bad_record_sink(parka_table *table, tbl_state *state, col_source *source,
-                                             bad_record_sink *bad_records, const parka_write_options *options,
-                                             parka_commit *out, parka_error *err);
+/* `state` is the table as it was when the source was opened. The source stays the caller's. A bad row goes to
+ * `bad_records`, unless that is NULL, and then fails the write only if that does. */
+parka_status write_rows(parka_table *table, tbl_state *state, const write_steps *steps, col_source *source,
+                        bad_record_sink *bad_records, const parka_write_options *options, parka_commit *out,
+                        parka_error *err);
 parka_status write_delete_where(parka_table *table, const char *filter, const parka_write_options *options,
                                 parka_commit *out, parka_error *err);
 /* The same, but each of the `renewed` file groups gets a new base file, whether or not it has a match. */

@@ -1,8 +1,10 @@
 /* Which history an erasure ends, and what still wants that history. */
 #include "service/erase/plan.h"
 
+#include "commit/heartbeat.h"
 #include "table/checkpoint/holds.h"
 #include "table/timeline/as_of.h"
+#include "table/timeline/pending_services.h"
 
 #define END_OF_TIME "9"
 

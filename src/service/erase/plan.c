@@ -1,10 +1,10 @@
 #include "service/erase/plan.h"
 
+#include "datafile/key_format_check.h"
 #include "index/lookup.h"
 #include "service/orphans.h"
 #include "table/files/totals.h"
 #include "table/timeline/as_of.h"
-#include "write/stage/key_format_check.h"
 
 /* ---- The files ---- */
 

@@ -12,10 +12,10 @@ parka_status edits_visit(const write_group *group, edits_fn *fn, void *context, 
     return rc;
 }
 
-parka_status edits_append_puts(const write_job *job, const col_array *edits, col_array *out, parka_error *err) {
+parka_status edits_append_puts(const staged_input *staged, const col_array *edits, col_array *out, parka_error *err) {
     const uint32_t *kinds = edits_column(edits, EDIT_KIND);
-    if (!out->field) TRY(col_init(job->env->mem, &job->staged, out, err));
-    uint32_t *rows = mem_alloc(job->env->mem, edits->length * sizeof *rows);
+    if (!out->field) TRY(col_init(staged->target->env->mem, &staged->row, out, err));
+    uint32_t *rows = mem_alloc(staged->target->env->mem, edits->length * sizeof *rows);
     if (!rows) return err_memory(err);
     size_t count = 0;
     for (size_t row = 0; row < edits->length; row++) {

@@ -1,11 +1,11 @@
 /* Writes the files of a tagged write: a log or a new base file for each edited group, and the new rows. */
 #pragma once
 
-#include "write/job.h"
+#include "write/write_plan.h"
 
 /* Picks, in each partition, the small file that its new rows fill first. */
-void apply_pack_small_files(write_job *job);
-parka_status apply_write_files(write_job *job, parka_error *err);
+void apply_pack_small_files(write_plan *plan);
+parka_status apply_write_files(const write_plan *plan, parka_error *err);
 
 /* Whether a merge-on-read commit with new rows might rewrite the group to place them. */
-bool apply_may_pack(const write_job *job, const write_group *group);
+bool apply_may_pack(const write_plan *plan, const write_group *group);

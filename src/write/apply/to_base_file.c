@@ -2,9 +2,10 @@
  * would grow too large, is merged and encoded anew. */
 #include "write/apply/to_base_file.h"
 
-#include "datafile/patch_from_logs.h"
+#include <assert.h>
+
+#include "datafile/carry.h"
 #include "datafile/rolling_writer.h"
-#include "read/slice/reader.h"
 #include "write/apply/edits.h"
 
 /* ---- Patching ---- */
@@ -35,6 +36,7 @@ static parka_status list_edits(const col_array *values, uint64_t group_start, ui
 }
 
 typedef struct {
+    const staged_input *staged;
     const base_file *file;
     const write_group *group;
     const col_array *inserts;
@@ -43,7 +45,8 @@ typedef struct {
 
 static parka_status patch_group(void *self, size_t index, row_group *out, parka_error *err) {
     const patching *p = self;
-    const write_job *job = p->file->job;
+    const staged_input *staged = p->staged;
+    mem_pool *mem = staged->target->env->mem;
     const pq_file *old = p->file->old.parquet;
     uint64_t start = 0;
     for (size_t i = 0; i < index; i++) start += pq_group_rows(old, i);
@@ -51,15 +54,15 @@ static parka_status patch_group(void *self, size_t index, row_group *out, parka_
     col_array values, appended = {0};
     uint32_t *rows = NULL;
     parka_status rc;
-    TRY(col_init(job->env->mem, &job->edit, &values, err));
+    TRY(col_init(mem, &staged->edit_row, &values, err));
     if (p->group->edits) TRY_DONE(spool_append_to(&p->group->edits[index], &values, err));
-    TRY_DONE(MEM_NEW(job->env->mem, rows, 2 * values.length + 1, err));
+    TRY_DONE(MEM_NEW(mem, rows, 2 * values.length + 1, err));
     TRY_DONE(list_edits(&values, start, rows, rows + values.length, err));
     pq_edits edits = {values.length,        rows,
-                      rows + values.length, job->options.mode == PARKA_DELETE_KEYS ? NULL : &values,
+                      rows + values.length, staged->options.mode == PARKA_DELETE_KEYS ? NULL : &values,
                       values.length,        appends};
     if (appends) {
-        TRY_DONE(col_init(job->env->mem, &job->staged, &appended, err));
+        TRY_DONE(col_init(mem, &staged->row, &appended, err));
         TRY_DONE(col_append_range(&appended, p->inserts, 0, appends, err));
         for (size_t i = 0; i < appended.num_children; i++)
             TRY_DONE(col_append_range(&values.children[i], &appended.children[i], 0, appends, err));
@@ -74,110 +77,63 @@ done:
 
 /* New rows join a short last row group, so that a trickle does not leave one for each commit. */
 static size_t count_appends(const base_file *file, uint64_t last_rows, const col_array *inserts) {
-    uint64_t most = file->job->settings.max_file_bytes, size = file->previous->base->size;
+    uint64_t most = file->target->settings.max_file_bytes, size = file->previous->base->size;
     if (!inserts || size >= most) return 0;
     double row_bytes = insert_row_bytes(inserts);
-    uint64_t group_rows = MIN(SPOOL_RUN_ROWS * 3 / 2, (uint64_t)((double)file->job->spill.run_bytes / row_bytes));
+    uint64_t group_rows = MIN(SPOOL_RUN_ROWS * 3 / 2, (uint64_t)((double)file->target->spill.run_bytes / row_bytes));
     uint64_t room = group_rows > last_rows ? group_rows - last_rows : 0;
     return inserts->length <= room ? (size_t)MIN((double)inserts->length, (double)(most - size) / row_bytes) : 0;
 }
 
-static parka_status patch(base_file *file, const write_group *group, const col_array *inserts, size_t *taken,
-                          parka_error *err) {
+static parka_status patch(const staged_input *staged, base_file *file, const write_group *group,
+                          const col_array *inserts, size_t *taken, parka_error *err) {
     size_t count = pq_file_groups(file->old.parquet);
     if (count) *taken = count_appends(file, pq_group_rows(file->old.parquet, count - 1), inserts);
     file->stat.num_inserts += (int64_t)*taken;
-    return base_file_add_made(file, count, patch_group, &(patching){file, group, inserts, *taken}, err);
+    return base_file_add_made(file, count, patch_group, &(patching){staged, file, group, inserts, *taken}, err);
 }
 
 /* ---- Merging ---- */
 
 typedef struct {
+    const staged_input *staged;
     base_file *file;
     keymap edited;
-    col_array held; /* Rows that wait for their row group to fill. */
+    col_array held; /* Staged rows that wait for their row group to fill. */
 } merging;
 
 static parka_status note_keys(void *self, const col_array *edits, parka_error *err) {
     merging *m = self;
     col_array keys = {0};
-    parka_status rc = keys_of_batch(&m->file->job->keys, edits, &keys, err);
+    parka_status rc = keys_of_batch(&m->file->target->keys, edits, &keys, err);
     if (!rc) rc = keymap_add(&m->edited, &keys, NULL, err);
     col_clear(&keys);
     return rc;
 }
 
-static parka_status flush(merging *m, bool at_end, parka_error *err) {
-    const write_job *job = m->file->job;
-    if (!at_end && m->held.length < SPOOL_RUN_ROWS / 2 && col_size_bytes(&m->held) < job->spill.run_bytes / 2)
-        return PARKA_OK;
-    parka_status rc =
-        (m->held.field == &job->staged ? base_file_add_staged : base_file_add_stored)(m->file, &m->held, err);
+static parka_status flush_puts(merging *m, parka_error *err) {
+    parka_status rc = base_file_add_staged(m->file, &m->held, err);
     col_clear(&m->held);
     return rc;
 }
 
-static parka_status hold_unedited(merging *m, col_array *rows, parka_error *err) {
-    const write_job *job = m->file->job;
-    col_array keys = {0};
-    uint8_t *keep;
-    parka_status rc;
-    TRY(MEM_NEW(job->env->mem, keep, rows->length, err));
-    TRY_DONE(keys_of_batch(&job->keys, rows, &keys, err));
-    TRY_DONE(keymap_mark(&m->edited, &keys, keep, err));
-    for (size_t row = 0; row < rows->length; row++) keep[row] ^= 1;
-    TRY_DONE(col_retain_sparse(rows, keep, err));
-    if (m->held.field) TRY_DONE(col_append_sparse(&m->held, rows, err));
-    else m->held = col_move(rows);
-    rc = flush(m, false, err);
-done:
-    col_clear(&keys);
-    mem_free(keep);
-    return rc;
-}
-
-static parka_status carry_unedited(merging *m, const view_slice *slice, parka_error *err) {
-    write_job *job = m->file->job;
-    read_selection selection = {0};
-    slice_reader reader;
-    TRY(col_set_init(&m->file->a, job->schema.stored.num_children, &selection.columns, err));
-    for (size_t i = 0; i < job->schema.stored.num_children; i++) {
-        if (i != META_PARTITION && i != META_FILE_NAME) selection.columns.at[selection.columns.count++] = i;
-    }
-    parka_status rc = slice_open(&job->reader, slice, &selection, NULL, &reader, err);
-    for (batch_cursor cursor = {0}; !rc && cursor.part < reader.num_parts;) {
-        col_array rows;
-        rc = slice_read_batch(&reader, &cursor, &rows, err);
-        if (!rc && rows.length) rc = hold_unedited(m, &rows, err);
-        col_clear(&rows);
-    }
-    slice_close(&reader);
-    return rc ? rc : flush(m, true, err);
-}
-
 static parka_status hold_puts(void *self, const col_array *edits, parka_error *err) {
     merging *m = self;
-    TRY(edits_append_puts(m->file->job, edits, &m->held, err));
-    return flush(m, false, err);
+    TRY(edits_append_puts(m->staged, edits, &m->held, err));
+    return carry_fills_row_group(m->file, &m->held) ? flush_puts(m, err) : PARKA_OK;
 }
 
-static parka_status merge(base_file *file, const write_group *group, parka_error *err) {
-    merging m = {.file = file, .edited.mem = file->a.mem};
+static parka_status merge(const staged_input *staged, base_file *file, const write_group *group, parka_error *err) {
+    merging m = {.staged = staged, .file = file, .edited.mem = file->a.mem};
     parka_status rc;
     TRY_DONE(edits_visit(group, note_keys, &m, err));
-    TRY_DONE(carry_unedited(&m, &group->slice, err));
+    TRY_DONE(carry_merged_rows(file, &m.edited, err));
     TRY_DONE(edits_visit(group, hold_puts, &m, err));
-    rc = flush(&m, true, err);
+    rc = flush_puts(&m, err);
 done:
     keymap_clear(&m.edited);
     col_clear(&m.held);
     return rc;
-}
-
-/* Pages are copied by name, and hold no value that only the path gives. */
-static bool can_patch(const write_job *job, const view_slice *slice) {
-    return slice->base && schema_is_as_written(&job->schema, slice->base->instant) &&
-           job->keys.config->drops_partition_columns == job->table_schema.lacks_partition_columns;
 }
 
 static bool edits_fit(const base_file *file, const write_group *group) {
@@ -188,15 +144,16 @@ static bool edits_fit(const base_file *file, const write_group *group) {
     return true;
 }
 
-parka_status apply_to_base_file(base_file *file, const write_group *group, const col_array *inserts, size_t *taken,
-                                parka_error *err) {
+parka_status apply_to_base_file(const staged_input *staged, base_file *file, const write_group *group,
+                                const col_array *inserts, size_t *taken, parka_error *err) {
     file->stat.num_inserts = group->counts.inserts;
     file->stat.num_updates = group->counts.updates;
     file->stat.num_deletes = group->counts.deletes;
     *taken = 0;
-    if (group->slice.base) TRY(data_file_open_base(&file->job->reader, group->slice.base, &file->old, err));
-    bool patches = can_patch(file->job, &group->slice) && edits_fit(file, group), patched = false;
-    if (patches && !group->slice.num_logs) return patch(file, group, inserts, taken, err);
-    if (patches && !group->edits) TRY(patch_from_logs(file, &group->slice, &patched, err));
-    return patched ? PARKA_OK : merge(file, group, err);
+    assert(file->previous == &group->slice);
+    TRY(carry_open_old(file, err));
+
+    if (!group->edits && group->slice.num_logs) return carry_all_rows(file, err);
+    bool patches = !group->slice.num_logs && carry_may_copy_pages(file) && edits_fit(file, group);
+    return patches ? patch(staged, file, group, inserts, taken, err) : merge(staged, file, group, err);
 }

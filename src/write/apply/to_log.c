@@ -4,7 +4,7 @@
 #include "write/apply/edits.h"
 
 typedef struct {
-    write_job *job;
+    const staged_input *staged;
     log_writer log;
     col_array puts;
     buf positions; /* A uint32 for each of `puts` that replaces a known row of the base file. */
@@ -12,26 +12,26 @@ typedef struct {
 } edit_logger;
 
 static parka_status add_meta_columns(const edit_logger *w, col_array *batch, parka_error *err) {
-    const char *instant = txn_instant(w->job->txn);
+    const char *instant = txn_instant(w->staged->target->txn);
     char sequence[PARKA_INSTANT_SIZE + 4];
     stpcpy(stpcpy(sequence, instant), "_0_0");
     const char *values[META_COUNT] = {instant, sequence, NULL, w->log.stat.partition, w->log.stat.file_id};
-    bool filled = w->job->keys.config->has_meta_columns;
+    bool filled = w->staged->target->keys.config->has_meta_columns;
     for (size_t i = 0; i < META_COUNT; i++) {
         if (filled && !values[i]) continue;
         TRY(col_init(col_mem(batch), &meta_fields[i], &batch->children[i], err));
         TRY(filled ? col_append_repeated(&batch->children[i], span_of_text(values[i]), batch->length, err)
                    : col_append_nulls(&batch->children[i], batch->length, err));
     }
-    return filled ? keys_format(&w->job->keys, &w->puts, &batch->children[META_RECORD_KEY], err) : PARKA_OK;
+    return filled ? keys_format(&w->staged->target->keys, &w->puts, &batch->children[META_RECORD_KEY], err) : PARKA_OK;
 }
 
 static parka_status flush_puts(edit_logger *w, parka_error *err) {
-    const write_job *job = w->job;
+    const write_target *target = w->staged->target;
     col_array batch;
     parka_status rc;
     if (!w->puts.length) return PARKA_OK;
-    TRY_DONE(col_init_sparse(job->env->mem, &job->schema.stored, w->puts.length, &batch, err));
+    TRY_DONE(col_init_sparse(target->env->mem, &target->schema.stored, w->puts.length, &batch, err));
     TRY_DONE(add_meta_columns(w, &batch, err));
     for (size_t i = META_COUNT; i < batch.num_children; i++)
         batch.children[i] = col_move(&w->puts.children[i - META_COUNT]);
@@ -63,7 +63,7 @@ static parka_status hold_order(edit_logger *w, const col_array *const *fields, s
 }
 
 static parka_status hold_deletes(edit_logger *w, const col_array *edits, parka_error *err) {
-    const tbl_keys *keys = &w->job->keys;
+    const tbl_keys *keys = &w->staged->target->keys;
     const uint32_t *kinds = edits_column(edits, EDIT_KIND);
     const col_array *text = col_at_path(edits, meta_fields[META_RECORD_KEY].name), *fields[KEYS_MAX_FIELDS] = {0};
     col_array formatted = {0};
@@ -83,7 +83,7 @@ done:
 }
 
 static parka_status flush_full_puts(edit_logger *w, parka_error *err) {
-    bool full = w->puts.length >= SPOOL_RUN_ROWS || col_size_bytes(&w->puts) >= w->job->spill.run_bytes / 2;
+    bool full = w->puts.length >= SPOOL_RUN_ROWS || col_size_bytes(&w->puts) >= w->staged->target->spill.run_bytes / 2;
     return full ? flush_puts(w, err) : PARKA_OK;
 }
 
@@ -92,7 +92,7 @@ static parka_status hold_inserts(edit_logger *w, const spool *inserts, parka_err
     const col_array *rows;
     parka_status rc;
     while (!(rc = spool_next(&reader, &rows, err)) && rows) {
-        if (!w->puts.field) TRY_DONE(col_init(w->job->env->mem, &w->job->staged, &w->puts, err));
+        if (!w->puts.field) TRY_DONE(col_init(w->staged->target->env->mem, &w->staged->row, &w->puts, err));
         TRY_DONE(col_append_range(&w->puts, rows, 0, rows->length, err));
         TRY_DONE(flush_full_puts(w, err));
     }
@@ -111,20 +111,21 @@ static parka_status hold_positions(edit_logger *w, const col_array *edits, parka
 
 static parka_status hold_edits(void *self, const col_array *edits, parka_error *err) {
     edit_logger *w = self;
-    const write_job *job = w->job;
-    TRY(edits_append_puts(job, edits, &w->puts, err));
+    const staged_input *staged = w->staged;
+    TRY(edits_append_puts(staged, edits, &w->puts, err));
     TRY(hold_positions(w, edits, err));
     TRY(hold_deletes(w, edits, err));
     TRY(flush_full_puts(w, err));
     return w->deleted_keys.length >= SPOOL_RUN_ROWS ? flush_deletes(w, err) : PARKA_OK;
 }
 
-parka_status apply_to_log(write_job *job, const write_group *group, parka_error *err) {
-    edit_logger w = {.job = job, .positions.mem = job->env->mem};
+parka_status apply_to_log(const staged_input *staged, const write_group *group, parka_error *err) {
+    write_target *target = staged->target;
+    edit_logger w = {.staged = staged, .positions.mem = target->env->mem};
     parka_status rc;
-    TRY_DONE(log_writer_open(job, &group->slice, NULL, &w.log, err));
-    TRY_DONE(col_init(job->env->mem, &keymap_strings, &w.deleted_keys, err));
-    if (job->keys.order_type) TRY_DONE(col_init(job->env->mem, &job->keys.ordering, &w.deleted_orders, err));
+    TRY_DONE(log_writer_open(target, &group->slice, NULL, &w.log, err));
+    TRY_DONE(col_init(target->env->mem, &keymap_strings, &w.deleted_keys, err));
+    if (target->keys.order_type) TRY_DONE(col_init(target->env->mem, &target->keys.ordering, &w.deleted_orders, err));
     TRY_DONE(edits_visit(group, hold_edits, &w, err));
     if (group->inserts) TRY_DONE(hold_inserts(&w, group->inserts, err));
     TRY_DONE(flush_puts(&w, err));

@@ -2,6 +2,6 @@
  */
 #pragma once
 
-#include "write/job.h"
+#include "write/write_plan.h"
 
-parka_status apply_to_log(write_job *job, const write_group *group, parka_error *err);
+parka_status apply_to_log(const staged_input *staged, const write_group *group, parka_error *err);

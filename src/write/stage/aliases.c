@@ -8,11 +8,11 @@
 
 typedef parka_status batch_fn(void *context, const col_array *rows, parka_error *err);
 
-static parka_status read_slice(write_job *job, const view_slice *slice, const read_selection *selection,
+static parka_status read_slice(write_target *target, const view_slice *slice, const read_selection *selection,
                                const keymap *only, batch_fn *use, void *context, parka_error *err) {
     slice_reader reader;
-    TRY(job_poll(job, err));
-    parka_status rc = slice_open(&job->reader, slice, selection, only, &reader, err);
+    TRY(progress_poll(&target->progress, err));
+    parka_status rc = slice_open(&target->reader, slice, selection, only, &reader, err);
     for (size_t part = 0; !rc && part < reader.num_parts; part++) {
         col_array rows;
         rc = slice_read_part(&reader, part, &rows, err);
@@ -41,7 +41,7 @@ typedef struct {
 } key_holder;
 
 typedef struct {
-    write_job *job;
+    const write_plan *plan;
     bool path_counts; /* The partition is part of what tells rows apart, and the key does not already say it. */
     keymap keys;
     buf suspects;
@@ -53,8 +53,8 @@ typedef struct {
 } identity_columns;
 
 static identity_columns identity_of(const screen *s, const col_array *rows) {
-    identity_columns identity = {.key = alias_key_columns(s->job->keys.config, rows)};
-    if (s->path_counts) identity.path = alias_path_columns(s->job->keys.config, rows);
+    identity_columns identity = {.key = alias_key_columns(s->plan->target->keys.config, rows)};
+    if (s->path_counts) identity.path = alias_path_columns(s->plan->target->keys.config, rows);
     return identity;
 }
 
@@ -71,9 +71,10 @@ static size_t mark_suspects(const identity_columns *identity, size_t count, uint
 }
 
 static parka_status note_suspects(screen *s, const col_array *run, uint64_t first_row, parka_error *err) {
-    const write_job *job = s->job;
+    const staged_input *staged = s->plan->staged;
+    const write_target *target = staged->target;
     identity_columns identity = identity_of(s, run);
-    arena a = {.mem = job->env->mem};
+    arena a = {.mem = target->env->mem};
     col_array keys = {0};
     uint8_t *marks, *unordered;
     uint32_t *numbers;
@@ -83,19 +84,19 @@ static parka_status note_suspects(screen *s, const col_array *run, uint64_t firs
     if (!count) goto done;
 
     TRY_DONE(ARENA_NEW(&a, numbers, count, err));
-    TRY_DONE(keys_of_batch(&job->keys, run, &keys, err));
+    TRY_DONE(keys_of_batch(&target->keys, run, &keys, err));
     TRY_DONE(col_retain(&keys, marks, err));
     TRY_DONE(keymap_add(&s->keys, &keys, numbers, err));
 
-    const uint8_t *deleted = staged_flags(job, run);
+    const uint8_t *deleted = staged_flags(staged, run);
     TRY_DONE(ARENA_NEW(&a, unordered, run->length, err));
-    keys_mark_null_order(&job->keys, run, unordered);
+    keys_mark_null_order(&target->keys, run, unordered);
     for (size_t row = 0; row < run->length; row++) {
         if (!marks[row]) continue;
         suspect one = {first_row + row, fingerprint_of(&identity, row), *numbers++, SUSPECT_PUT};
-        if (job->options.mode == PARKA_DELETE_KEYS) one.kind = SUSPECT_DELETE;
+        if (staged->options.mode == PARKA_DELETE_KEYS) one.kind = SUSPECT_DELETE;
         else if (deleted && deleted[row])
-            one.kind = job->keys.order_type && !unordered[row] ? SUSPECT_DELETE_IF_NEWER : SUSPECT_DELETE;
+            one.kind = target->keys.order_type && !unordered[row] ? SUSPECT_DELETE_IF_NEWER : SUSPECT_DELETE;
         BUF_PUSH(&s->suspects, one);
     }
     rc = buf_status(&s->suspects, err);
@@ -109,7 +110,7 @@ static parka_status note_holders(void *self, const col_array *stored, parka_erro
     screen *s = self;
     identity_columns identity = identity_of(s, stored);
     col_array keys = {0};
-    parka_status rc = keys_of_batch(&s->job->keys, stored, &keys, err);
+    parka_status rc = keys_of_batch(&s->plan->target->keys, stored, &keys, err);
     for (size_t row = 0; !rc && row < stored->length; row++) {
         uint32_t key = keymap_find_one(&s->keys, &keys, row);
         if (key != KEY_ABSENT) s->holders[key] = (key_holder){fingerprint_of(&identity, row), true};
@@ -119,24 +120,25 @@ static parka_status note_holders(void *self, const col_array *stored, parka_erro
 }
 
 static parka_status find_holders(screen *s, key_scope scope, arena *a, parka_error *err) {
-    write_job *job = s->job;
-    const tbl_config *config = job->keys.config;
+    const write_plan *plan = s->plan;
+    write_target *target = plan->target;
+    const tbl_config *config = target->keys.config;
     read_selection selection = {0};
     TRY(ARENA_NEW(a, s->holders, keymap_count(&s->keys), err));
-    TRY(col_set_init(a, job->schema.full.num_children, &selection.columns, err));
-    col_set_add_all(&selection.columns, &job->keys.stored_columns);
-    col_set_add_paths(&selection.columns, &job->schema.full, config->key_fields);
-    if (s->path_counts) col_set_add_paths(&selection.columns, &job->schema.full, config->partition_fields);
+    TRY(col_set_init(a, target->schema.full.num_children, &selection.columns, err));
+    col_set_add_all(&selection.columns, &target->keys.stored_columns);
+    col_set_add_paths(&selection.columns, &target->schema.full, config->key_fields);
+    if (s->path_counts) col_set_add_paths(&selection.columns, &target->schema.full, config->partition_fields);
 
     index_lookup routes;
     buf numbers = {.mem = a->mem};
-    parka_status rc = index_lookup_find(&job->reader, &job->settings.index, &job->view, &s->keys, &routes, err);
+    parka_status rc = index_lookup_find(&target->reader, &target->settings.index, &plan->view, &s->keys, &routes, err);
     for (const write_partition *p = scope.at; !rc && p < scope.at + scope.count; p++) {
         for (const write_group *group = p->groups; !rc && group < p->groups + p->num_groups; group++) {
             numbers.size = 0;
             bool is_ruled_out =
                 index_lookup_into(&routes, group->slice.group, &numbers) && !numbers.size && !numbers.failed;
-            if (!is_ruled_out) rc = read_slice(job, &group->slice, &selection, &s->keys, note_holders, s, err);
+            if (!is_ruled_out) rc = read_slice(target, &group->slice, &selection, &s->keys, note_holders, s, err);
         }
     }
     buf_clear(&numbers);
@@ -195,24 +197,27 @@ done:
 }
 
 /* Where partition values are not stored, the path is all that there is. */
-static bool paths_hide_values(const write_job *job) {
-    return !job->table_schema.lacks_partition_columns && alias_fits_path(job->keys.config, &job->staged);
+static bool paths_hide_values(const staged_input *staged) {
+    return !staged->target->table_schema.lacks_partition_columns &&
+           alias_fits_path(staged->target->keys.config, &staged->row);
 }
 
-parka_status aliases_screen_rows(write_job *job, key_scope scope, const spool *rows, spool *out_kept, const spool **out,
-                                 parka_error *err) {
-    const tbl_config *config = job->keys.config;
-    screen s = {job, .keys.mem = job->env->mem, .suspects.mem = job->env->mem};
-    s.path_counts = !job->table_wide && !job->everywhere && paths_hide_values(job) &&
+parka_status aliases_screen_rows(const write_plan *plan, key_scope scope, const spool *rows, spool *out_kept,
+                                 const spool **out, parka_error *err) {
+    const write_target *target = plan->target;
+    const staged_input *staged = plan->staged;
+    const tbl_config *config = target->keys.config;
+    screen s = {plan, .keys.mem = target->env->mem, .suspects.mem = target->env->mem};
+    s.path_counts = staged->scope == KEY_SCOPE_PARTITION && !staged->names_no_partition && paths_hide_values(staged) &&
                     index_key_spans_partitions(config->key_fields, config->partition_fields);
     *out = rows;
 
     /* An append refuses any key that it meets twice, and a delete by filter has the stored keys themselves. */
-    bool names_stored_keys = col_field_find(&job->staged, meta_fields[META_RECORD_KEY].name) != COL_ABSENT;
-    if (job->streamed || job->options.mode == PARKA_APPEND || names_stored_keys) return PARKA_OK;
-    if (!s.path_counts && !alias_fits_key(config, &job->staged)) return PARKA_OK;
+    bool names_stored_keys = col_field_find(&staged->row, meta_fields[META_RECORD_KEY].name) != COL_ABSENT;
+    if (staged->streamed || staged->options.mode == PARKA_APPEND || names_stored_keys) return PARKA_OK;
+    if (!s.path_counts && !alias_fits_key(config, &staged->row)) return PARKA_OK;
 
-    arena a = {.mem = job->env->mem};
+    arena a = {.mem = target->env->mem};
     buf dropped = {.mem = a.mem};
     spool_reader reader = {.from = rows};
     const col_array *run;
@@ -244,10 +249,10 @@ static bool was_noted(const write_input *input, uint64_t fingerprint) {
     return false;
 }
 
-parka_status aliases_note_partition(const write_job *job, write_input *input, const col_array *rows, size_t row,
+parka_status aliases_note_partition(const staged_input *staged, write_input *input, const col_array *rows, size_t row,
                                     parka_error *err) {
-    if (job->options.mode != PARKA_OVERWRITE_PARTITIONS || !paths_hide_values(job)) return PARKA_OK;
-    alias_columns path = alias_path_columns(job->keys.config, rows);
+    if (staged->options.mode != PARKA_OVERWRITE_PARTITIONS || !paths_hide_values(staged)) return PARKA_OK;
+    alias_columns path = alias_path_columns(staged->target->keys.config, rows);
     if (!alias_path_is_possible(&path, row)) return PARKA_OK;
 
     uint64_t fingerprint = alias_fingerprint(&path, row, 0);
@@ -273,15 +278,16 @@ static parka_status check_replaced_rows(void *self, const col_array *stored, par
     return PARKA_OK;
 }
 
-parka_status aliases_check_replaced(write_job *job, const view_slice *slice, parka_error *err) {
-    const write_partition *partition = job_find_partition(job, slice->group->partition);
-    text_list named = {job->options.num_partitions, (const char **)job->options.partitions};
+parka_status aliases_check_replaced(write_plan *plan, const view_slice *slice, parka_error *err) {
+    write_target *target = plan->target;
+    const write_partition *partition = write_plan_partition(plan, slice->group->partition);
+    text_list named = {plan->staged->options.num_partitions, (const char **)plan->staged->options.partitions};
     if (!partition || !partition->input->partition_values.size || text_list_has(named, partition->path))
         return PARKA_OK;
 
     read_selection selection = {0};
-    TRY(col_set_init(&job->attempt, job->schema.full.num_children, &selection.columns, err));
-    col_set_add_paths(&selection.columns, &job->schema.full, job->keys.config->partition_fields);
-    return read_slice(job, slice, &selection, NULL, check_replaced_rows,
-                      &(replaced_partition){job->keys.config, partition->input}, err);
+    TRY(col_set_init(&plan->a, target->schema.full.num_children, &selection.columns, err));
+    col_set_add_paths(&selection.columns, &target->schema.full, target->keys.config->partition_fields);
+    return read_slice(target, slice, &selection, NULL, check_replaced_rows,
+                      &(replaced_partition){target->keys.config, partition->input}, err);
 }

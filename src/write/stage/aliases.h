@@ -9,13 +9,13 @@
  * remove one has no row to delete. If there is any such delete, `out_kept`, which starts empty, gets the other rows,
  * and
  * `*out` points to it. Otherwise `*out` is `rows`. */
-parka_status aliases_screen_rows(write_job *job, key_scope scope, const spool *rows, spool *out_kept, const spool **out,
-                                 parka_error *err);
+parka_status aliases_screen_rows(const write_plan *plan, key_scope scope, const spool *rows, spool *out_kept,
+                                 const spool **out, parka_error *err);
 
 /* For an overwrite of partitions: notes in `input` the partition values of that row, if they can have an alias. */
-parka_status aliases_note_partition(const write_job *job, write_input *input, const col_array *rows, size_t row,
+parka_status aliases_note_partition(const staged_input *staged, write_input *input, const col_array *rows, size_t row,
                                     parka_error *err);
 
 /* PARKA_BAD_INPUT if the slice, which that overwrite replaces, has a row with other partition values than those noted.
  */
-parka_status aliases_check_replaced(write_job *job, const view_slice *slice, parka_error *err);
+parka_status aliases_check_replaced(write_plan *plan, const view_slice *slice, parka_error *err);

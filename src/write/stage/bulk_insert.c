@@ -2,6 +2,7 @@
 
 #include "column/sortable.h"
 #include "datafile/rolling_writer.h"
+#include "write/begin.h"
 
 #define MOST_OPEN_STREAMS 128
 
@@ -16,18 +17,19 @@ static parka_status note_order(write_input *input, const col_array *keys, parka_
     return col_append_range(&input->last_key, keys, keys->length - 1, 1, err);
 }
 
-static parka_status spool_keys(write_job *job, write_input *input, const col_array *rows, parka_error *err) {
+static parka_status spool_keys(const staged_input *staged, write_input *input, const col_array *rows,
+                               parka_error *err) {
     spool *keys = &input->streamed_keys;
-    TRY(col_init_sparse(job->env->mem, &job->key_row, rows->length, &keys->tail, err));
-    TRY(keys_of_batch(&job->keys, rows, keys->tail.children, err));
+    TRY(col_init_sparse(staged->target->env->mem, &staged->key_row, rows->length, &keys->tail, err));
+    TRY(keys_of_batch(&staged->target->keys, rows, keys->tail.children, err));
     TRY(note_order(input, keys->tail.children, err));
     return spool_shelve(keys, err);
 }
 
 static parka_status put_rows(write_input *input, const col_array *rows, parka_error *err) {
-    write_job *job = rolling_writer_job(input->stream);
+    const staged_input *staged = input->owner;
     input->streamed_rows += (int64_t)rows->length;
-    if (job_is_keyed(job)) TRY(spool_keys(job, input, rows, err));
+    if (target_is_keyed(staged->target)) TRY(spool_keys(staged, input, rows, err));
     return rolling_writer_put(input->stream, rows, 0, err);
 }
 
@@ -39,31 +41,34 @@ static parka_status put_flying(void *self, size_t index, parka_error *err) {
     return rc;
 }
 
-static parka_status open_stream(write_job *job, write_input *input, parka_error *err) {
-    input->streamed_keys = (spool){.area = &job->spill, .schema = &job->key_row};
-    return rolling_writer_new(job, input->path, &input->stream, err);
+static parka_status open_stream(staged_input *staged, write_input *input, parka_error *err) {
+    input->owner = staged;
+    input->streamed_keys = (spool){.area = &staged->target->spill, .schema = &staged->key_row};
+    return rolling_writer_new(staged->target, input->path, &input->stream, err);
 }
 
 /* An open file keeps its footer and a row group in memory. */
 static bool may_open_stream(const bulk_inserter *s) {
-    uint64_t most = mem_limit(s->job->env->mem) / (32 << 20);
+    uint64_t most = mem_limit(s->staged->target->env->mem) / (32 << 20);
     return s->open_streams < MIN(MAX(most, 1), MOST_OPEN_STREAMS);
 }
 
 parka_status bulk_insert_offer(bulk_inserter *s, write_input *input, parka_error *err) {
-    write_job *job = s->job;
-    thread_pool *pool = job->env->pool;
-    bool no_row_loses = !job_is_keyed(job) || (job->options.unique_keys && !job->has_flag && !job->global);
-    bool allowed = job->options.mode == PARKA_APPEND || (job_replaces(job) && no_row_loses);
-    allowed &= !job->first_state->is_task_state; /* A task only stages its rows. */
-    allowed &= !job->rests_on_stored_rows;       /* Any other commit makes it stage them again. */
-    if (!allowed || job->settings.index.buckets || !spool_tail_is_full(&input->input) ||
+    staged_input *staged = s->staged;
+    const write_target *target = staged->target;
+    thread_pool *pool = target->env->pool;
+    bool no_row_loses = !target_is_keyed(target) ||
+                        (staged->options.unique_keys && !staged->has_flag && staged->scope != KEY_SCOPE_TABLE);
+    bool allowed = staged->options.mode == PARKA_APPEND || (staged_replaces(staged) && no_row_loses);
+    allowed &= !target->first_state->is_task_state; /* A task only stages its rows. */
+    allowed &= !staged->rests_on_stored_rows;       /* Any other commit makes it stage them again. */
+    if (!allowed || target->settings.index.buckets || !spool_tail_is_full(&input->input) ||
         (!input->stream && !may_open_stream(s)))
         return PARKA_OK;
-    if (!job->txn) TRY(job_begin_txn(job, NULL, err));
-    job->streamed = true;
+    if (!target->txn) TRY(write_begin_txn(staged, NULL, err));
+    staged->streamed = true;
     if (!input->stream) {
-        TRY(open_stream(job, input, err));
+        TRY(open_stream(staged, input, err));
         s->open_streams++;
     }
     write_input **oldest = &s->in_flight[s->started++ % MIN(pool_threads(pool) + 1, BULK_INSERT_MOST_IN_FLIGHT)];
@@ -76,28 +81,30 @@ parka_status bulk_insert_offer(bulk_inserter *s, write_input *input, parka_error
 }
 
 static parka_status drain_input(void *self, size_t index, parka_error *err) {
-    write_job *job = self;
-    write_input *input = job_input(job, index);
+    staged_input *staged = self;
+    write_input *input = staged->inputs.at[index];
     spool_reader reader = {.from = &input->input};
     const col_array *rows;
     parka_status rc;
-    if (!input->stream) TRY(open_stream(job, input, err));
+    if (!input->stream) TRY(open_stream(staged, input, err));
     TRY(spool_seal(&input->input, err));
     while (!(rc = spool_next(&reader, &rows, err)) && rows) TRY_DONE(put_rows(input, rows, err));
     if (!rc) rc = rolling_writer_finish(input->stream, err);
     spool_clear(&input->input);
     input->input = input->streamed_keys;
     input->streamed_keys = (spool){0};
-    job->steps_done++;
+    progress_step(&staged->target->progress);
 done:
     spool_reader_clear(&reader);
     return rc;
 }
 
 parka_status bulk_insert_finish(bulk_inserter *s, parka_error *err) {
-    write_job *job = s->job;
-    if (!job->streamed) return PARKA_OK;
-    for (size_t i = 0; i < job_count_inputs(job); i++) TRY(pool_finish(job->env->pool, &job_input(job, i)->job, err));
-    job_enter_phase(job, "writing", job_count_inputs(job));
-    return pool_for(job->env->pool, job_count_inputs(job), drain_input, job, err);
+    staged_input *staged = s->staged;
+    write_target *target = staged->target;
+    if (!staged->streamed) return PARKA_OK;
+    for (size_t i = 0; i < staged->inputs.count; i++)
+        TRY(pool_finish(target->env->pool, &staged->inputs.at[i]->job, err));
+    progress_enter_phase(&target->progress, "writing", staged->inputs.count);
+    return pool_for(target->env->pool, staged->inputs.count, drain_input, staged, err);
 }

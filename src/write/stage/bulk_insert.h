@@ -1,13 +1,13 @@
 /* The bulk path. Where no row can displace another, a partition's rows go to new files as soon as they fill a row
- * group, and only their keys are spooled, to be checked before the commit. Start as {.job = job}. */
+ * group, and only their keys are spooled, to be checked before the commit. Start as {.staged = staged}. */
 #pragma once
 
-#include "write/job.h"
+#include "write/staged_input.h"
 
 #define BULK_INSERT_MOST_IN_FLIGHT 32
 
 typedef struct {
-    write_job *job;
+    staged_input *staged;
     size_t open_streams;
     write_input *in_flight[BULK_INSERT_MOST_IN_FLIGHT]; /* A ring. */
     size_t started;

@@ -13,31 +13,33 @@
 static const col_field flag_field = {.name = "$deleted", .kind = COL_BOOL, .nullable = true};
 
 static parka_status choose_delete_columns(stager *s, col_set *columns, parka_error *err) {
-    write_job *job = s->job;
-    const tbl_config *config = job->keys.config;
-    TRY(job_set_schema(job, &job->table_schema.user, err));
+    staged_input *staged = s->staged;
+    write_target *target = staged->target;
+    const tbl_config *config = target->keys.config;
+    TRY(target_set_schema(target, &target->table_schema.user, err));
     if (s->by_meta) {
-        col_set_add_all(columns, &job->keys.stored_columns);
+        col_set_add_all(columns, &target->keys.stored_columns);
         col_set_add(columns, META_RECORD_KEY);
         col_set_add(columns, META_PARTITION);
         return PARKA_OK;
     }
-    job->everywhere = job->global || !col_has_paths(s->source->schema, config->partition_fields);
-    job->home_first &= !job->everywhere;
-    job->global = job->table_wide && !job->home_first;
-    for (size_t i = 0; job->everywhere && !job->global && i < config->partition_fields.count; i++) {
+    staged->names_no_partition =
+        staged->scope == KEY_SCOPE_TABLE || !col_has_paths(s->source->schema, config->partition_fields);
+    if (staged->names_no_partition && staged->scope != KEY_SCOPE_PARTITION) staged->scope = KEY_SCOPE_TABLE;
+    for (size_t i = 0;
+         staged->names_no_partition && staged->scope != KEY_SCOPE_TABLE && i < config->partition_fields.count; i++) {
         const char *name = config->partition_fields.at[i];
         if (text_list_has(config->key_fields, name) || !col_field_at_path(s->source->schema, name, NULL)) continue;
         return err_set(err, PARKA_SCHEMA_MISMATCH,
                        "the keys come with the partition column '%s', but not with the others: give all or none", name);
     }
-    col_set_add_paths(columns, &job->schema.full, config->key_fields);
-    if (!job->everywhere) col_set_add_paths(columns, &job->schema.full, config->partition_fields);
+    col_set_add_paths(columns, &target->schema.full, config->key_fields);
+    if (!staged->names_no_partition) col_set_add_paths(columns, &target->schema.full, config->partition_fields);
     return PARKA_OK;
 }
 
-static col_cast_mode cast_mode(const write_job *job) {
-    return job->settings.null_for_missing_columns ? COL_CAST_PADDED : COL_CAST_INPUT;
+static col_cast_mode cast_mode(const write_target *target) {
+    return target->settings.null_for_missing_columns ? COL_CAST_PADDED : COL_CAST_INPUT;
 }
 
 #define COMPOSITION_HINT "one has its accents apart from their letters (Unicode's NFD, as from macOS)"
@@ -108,74 +110,78 @@ parka_status stage_check_missing(const tbl_settings *settings, const col_field *
 
 /* Types are compared batch by batch, since nulls fit any. A driver sees no batch, so it compares them here. */
 static parka_status find_origin(const stager *s, const col_field *wanted, size_t *out, parka_error *err) {
-    const write_job *job = s->job;
+    const staged_input *staged = s->staged;
     const col_field *input = s->source->schema;
     *out = col_field_find(input, wanted->name);
     if (*out != COL_ABSENT)
-        return job->options.executor ? col_cast_check(&input->children[*out], wanted, cast_mode(job), err) : PARKA_OK;
+        return staged->options.executor ? col_cast_check(&input->children[*out], wanted, cast_mode(staged->target), err)
+                                        : PARKA_OK;
     if (col_has_no_values(input)) return PARKA_OK;
-    if (job->options.mode != PARKA_DELETE_KEYS) return stage_check_missing(&job->settings, wanted, input, err);
+    if (staged->options.mode != PARKA_DELETE_KEYS)
+        return stage_check_missing(&staged->target->settings, wanted, input, err);
     return err_set(err, PARKA_SCHEMA_MISMATCH, "the input lacks the key column '%s'", wanted->name);
 }
 
-static parka_status derive_schemas(write_job *job, parka_error *err) {
-    col_field *staged = &job->staged;
-    if (job->has_flag) staged->children[staged->num_children++] = flag_field;
-    staged->children[staged->num_children + EDIT_POSITION] = (col_field){.name = "$position", .kind = COL_INT32};
-    staged->children[staged->num_children + EDIT_KIND] = (col_field){.name = "$kind", .kind = COL_INT32};
-    job->edit = *staged;
-    job->edit.num_children += EDIT_COLUMNS;
-    job->key_row = (col_field){.name = "", .kind = COL_STRUCT, .num_children = 1};
-    TRY(ARENA_NEW(&job->a, job->key_row.children, 1, err));
-    *job->key_row.children = *job->keys.type;
+static parka_status derive_schemas(staged_input *staged, parka_error *err) {
+    col_field *row = &staged->row;
+    if (staged->has_flag) row->children[row->num_children++] = flag_field;
+    row->children[row->num_children + EDIT_POSITION] = (col_field){.name = "$position", .kind = COL_INT32};
+    row->children[row->num_children + EDIT_KIND] = (col_field){.name = "$kind", .kind = COL_INT32};
+    staged->edit_row = *row;
+    staged->edit_row.num_children += EDIT_COLUMNS;
+    staged->key_row = (col_field){.name = "", .kind = COL_STRUCT, .num_children = 1};
+    TRY(ARENA_NEW(&staged->target->a, staged->key_row.children, 1, err));
+    *staged->key_row.children = *staged->target->keys.type;
     return PARKA_OK;
 }
 
 /* A key that has every partition field can be in no other partition, but a record index is asked once for all. */
-static bool key_is_table_wide(const write_job *job) {
-    const tbl_config *config = job->keys.config;
-    if (!job->settings.index.global || !job_is_keyed(job) || !config->partition_fields.count) return false;
-    return job->settings.index.kind == INDEX_RECORD ||
+static bool key_is_table_wide(const write_target *target) {
+    const tbl_config *config = target->keys.config;
+    if (!target->settings.index.global || !target_is_keyed(target) || !config->partition_fields.count) return false;
+    return target->settings.index.kind == INDEX_RECORD ||
            index_key_spans_partitions(config->key_fields, config->partition_fields);
 }
 
-parka_status stage_bind(write_job *job, col_source *source, bool by_meta, stager *out, parka_error *err) {
+parka_status stage_bind(staged_input *staged, col_source *source, bool by_meta, stager *out, parka_error *err) {
+    write_target *target = staged->target;
     const col_field *input = source->schema;
-    bool deleting = job->options.mode == PARKA_DELETE_KEYS;
+    bool deleting = staged->options.mode == PARKA_DELETE_KEYS;
     col_set columns;
-    *out = (stager){.job = job, .source = source, .by_meta = by_meta, .flag_origin = COL_ABSENT};
-    if (!job_is_keyed(job) && !by_meta && (deleting || job->options.mode == PARKA_UPSERT)) {
+    *out = (stager){.staged = staged, .source = source, .by_meta = by_meta, .flag_origin = COL_ABSENT};
+    if (!target_is_keyed(target) && !by_meta && (deleting || staged->options.mode == PARKA_UPSERT)) {
         return err_set(err, PARKA_BAD_INPUT, "the table has no record key, so rows can be appended but not %s",
                        deleting ? "deleted by key" : "upserted");
     }
-    job->table_wide = !by_meta && key_is_table_wide(job);
-    job->home_first &= job->table_wide;
-    job->global = job->table_wide && !job->home_first;
-    TRY(col_set_init(&job->a, job->table_schema.full.num_children + input->num_children, &columns, err));
-    TRY(deleting ? choose_delete_columns(out, &columns, err) : evolve_schema(job, input, err));
-    for (size_t i = META_COUNT; !deleting && i < job->schema.stored.num_children; i++) columns.at[columns.count++] = i;
-    TRY(col_field_pick(&job->a, &job->schema.full, &columns, 1 + EDIT_COLUMNS, &job->staged, err));
-    TRY(ARENA_NEW(&job->a, out->origins, columns.count + 1, err));
-    for (size_t i = 0; i < columns.count; i++) TRY(find_origin(out, &job->staged.children[i], &out->origins[i], err));
-    if (!deleting) TRY(tell_lookalikes(&job->table_schema.user, input, source->notices, err));
+    if (by_meta || !key_is_table_wide(target)) staged->scope = KEY_SCOPE_PARTITION;
+    else staged->scope = staged->may_tag_home_first ? KEY_SCOPE_HOME_FIRST : KEY_SCOPE_TABLE;
+    TRY(col_set_init(&target->a, target->table_schema.full.num_children + input->num_children, &columns, err));
+    TRY(deleting ? choose_delete_columns(out, &columns, err) : evolve_schema(staged, input, err));
+    for (size_t i = META_COUNT; !deleting && i < target->schema.stored.num_children; i++)
+        columns.at[columns.count++] = i;
+    TRY(col_field_pick(&target->a, &target->schema.full, &columns, 1 + EDIT_COLUMNS, &staged->row, err));
+    TRY(ARENA_NEW(&target->a, out->origins, columns.count + 1, err));
+    for (size_t i = 0; i < columns.count; i++) TRY(find_origin(out, &staged->row.children[i], &out->origins[i], err));
+    if (!deleting) TRY(tell_lookalikes(&target->table_schema.user, input, source->notices, err));
     if (!deleting) out->flag_origin = col_field_find(input, DELETED_FLAG);
     const col_field *flag = out->flag_origin == COL_ABSENT ? &flag_field : &input->children[out->flag_origin];
     if (flag->kind != COL_BOOL && !col_has_no_values(flag) && !col_has_no_values(input))
         return err_set(err, PARKA_SCHEMA_MISMATCH, "column '" DELETED_FLAG "' must be boolean");
-    job->has_flag = out->flag_origin != COL_ABSENT || (!deleting && job->keys.config->delete_field);
-    return derive_schemas(job, err);
+    staged->has_flag = out->flag_origin != COL_ABSENT || (!deleting && target->keys.config->delete_field);
+    return derive_schemas(staged, err);
 }
 
 parka_status stage_add_context(const stager *s, size_t row, parka_status rc, parka_error *err) {
     char where[512];
-    if (rc != PARKA_BAD_INPUT || s->job->bad_records) return rc;
+    if (rc != PARKA_BAD_INPUT || s->staged->bad_records) return rc;
     if (s->source->locate) s->source->locate(s->source, row, where, sizeof where);
-    else (void)snprintf(where, sizeof where, "row %" PRIu64 " of the input", s->job->progress.rows + row + 1);
+    else
+        (void)snprintf(where, sizeof where, "row %" PRIu64 " of the input", s->staged->target->progress.rows + row + 1);
     return err_wrap(err, rc, "%s", where);
 }
 
 static parka_status make_flags(const stager *s, const col_array *batch, col_array *out, parka_error *err) {
-    const tbl_config *config = s->job->keys.config;
+    const tbl_config *config = s->staged->target->keys.config;
     TRY(col_init(col_mem(batch), &flag_field, out, err));
     uint8_t *flags = buf_extend(&out->values, batch->length);
     if (!flags) return err_memory(err);
@@ -197,29 +203,31 @@ static size_t first_null(const col_array *column, const uint8_t *flags) {
 }
 
 /* A table that has no form yet takes that of these rows, unless they are only one task's share. */
-static parka_status check_ordering_text(write_job *job, const col_array *rows, const char *path, size_t *bad_row,
+static parka_status check_ordering_text(write_target *target, const col_array *rows, const char *path, size_t *bad_row,
                                         parka_error *err) {
-    col_field *field = (col_field *)col_field_at_path(&job->schema.user, path, NULL);
+    col_field *field = (col_field *)col_field_at_path(&target->schema.user, path, NULL);
     if (field->kind != COL_STRING || !field->inferred || field->uuid) return PARKA_OK;
     const char *form = field->text_form;
-    parka_status rc = ordering_text_check(&job->a, field, col_at_path(rows, path), bad_row, err);
+    parka_status rc = ordering_text_check(&target->a, field, col_at_path(rows, path), bad_row, err);
     if (rc) field->text_form = form;
-    return rc || field->text_form == form ? rc : job_restate_schema(job, err);
+    return rc || field->text_form == form ? rc : target_restate_schema(target, err);
 }
 
 static parka_status check_rows(const stager *s, const col_array *rows, size_t *bad_row, parka_error *err) {
-    const write_job *job = s->job;
-    const text_list *ordering = &job->keys.config->ordering_fields;
-    const uint8_t *flags = staged_flags(job, rows);
-    if (job_is_keyed(job) && !s->by_meta) TRY(keys_check(&job->keys, rows, bad_row, err));
-    if (job->options.mode == PARKA_DELETE_KEYS) return PARKA_OK;
-    const uint8_t *marked =
-        flags && (job->options.mode == PARKA_APPEND || !job_is_keyed(job)) ? memchr(flags, 1, rows->length) : NULL;
+    const staged_input *staged = s->staged;
+    const write_target *target = staged->target;
+    const text_list *ordering = &target->keys.config->ordering_fields;
+    const uint8_t *flags = staged_flags(staged, rows);
+    if (target_is_keyed(target) && !s->by_meta) TRY(keys_check(&target->keys, rows, bad_row, err));
+    if (staged->options.mode == PARKA_DELETE_KEYS) return PARKA_OK;
+    const uint8_t *marked = flags && (staged->options.mode == PARKA_APPEND || !target_is_keyed(target))
+                                ? memchr(flags, 1, rows->length)
+                                : NULL;
     if (marked) {
         *bad_row = (size_t)(marked - flags);
         return err_set(err, PARKA_BAD_INPUT, "the row is marked as deleted, and only an upsert can delete");
     }
-    for (size_t i = 0; job->keys.order_type && job_is_keyed(job) && i < ordering->count; i++) {
+    for (size_t i = 0; target->keys.order_type && target_is_keyed(target) && i < ordering->count; i++) {
         *bad_row = first_null(col_at_path(rows, ordering->at[i]), flags);
         if (*bad_row < rows->length)
             return err_set(err, PARKA_BAD_INPUT, "the ordering column '%s' is null", ordering->at[i]);
@@ -231,8 +239,8 @@ static parka_status check_rows(const stager *s, const col_array *rows, size_t *b
         return err_set(err, PARKA_BAD_INPUT, "column '%s' is null, which the table's schema forbids",
                        column->field->name);
     }
-    for (size_t i = 0; job->keys.order_type && job_is_keyed(job) && i < ordering->count; i++)
-        TRY(check_ordering_text(s->job, rows, ordering->at[i], bad_row, err));
+    for (size_t i = 0; target->keys.order_type && target_is_keyed(target) && i < ordering->count; i++)
+        TRY(check_ordering_text(s->staged->target, rows, ordering->at[i], bad_row, err));
     return PARKA_OK;
 }
 
@@ -243,27 +251,27 @@ static size_t add_fields_at(const col_field *schema, text_list paths, const col_
 
 /* Cutting a key could make two rows one, and cutting an ordering value could let the older row win. */
 static parka_status cut_nanoseconds(const stager *s, col_array *column, const col_field *to, parka_error *err) {
-    const tbl_config *config = s->job->keys.config;
+    const tbl_config *config = s->staged->target->keys.config;
     const col_field *exact[2 * KEYS_MAX_FIELDS];
-    size_t count = add_fields_at(&s->job->staged, config->key_fields, exact, 0);
-    count = add_fields_at(&s->job->staged, config->ordering_fields, exact, count);
+    size_t count = add_fields_at(&s->staged->row, config->key_fields, exact, 0);
+    count = add_fields_at(&s->staged->row, config->ordering_fields, exact, count);
     if (!col_cut_nanoseconds(column, to, exact, count)) return PARKA_OK;
     return notice_add(s->source->notices, err, "column '%s' has digits below a microsecond, which were cut", to->name);
 }
 
 static parka_status convert_columns(const stager *s, col_array *batch, col_array *out, size_t *bad_row,
                                     parka_error *err) {
-    const col_field *staged = &s->job->staged;
-    size_t count = staged->num_children - s->job->has_flag;
-    if (s->job->has_flag) TRY(make_flags(s, batch, &out->children[count], err));
+    const col_field *schema = &s->staged->row;
+    size_t count = schema->num_children - s->staged->has_flag;
+    if (s->staged->has_flag) TRY(make_flags(s, batch, &out->children[count], err));
     for (size_t i = 0; i < count; i++) {
         if (s->origins[i] == COL_ABSENT) {
-            TRY(col_init(col_mem(batch), &staged->children[i], &out->children[i], err));
+            TRY(col_init(col_mem(batch), &schema->children[i], &out->children[i], err));
             TRY(col_append_nulls(&out->children[i], batch->length, err));
         } else {
             out->children[i] = col_move(&batch->children[s->origins[i]]);
-            TRY(cut_nanoseconds(s, &out->children[i], &staged->children[i], err));
-            TRY(col_cast(&out->children[i], &staged->children[i], cast_mode(s->job), bad_row, err));
+            TRY(cut_nanoseconds(s, &out->children[i], &schema->children[i], err));
+            TRY(col_cast(&out->children[i], &schema->children[i], cast_mode(s->staged->target), bad_row, err));
         }
     }
     return check_rows(s, out, bad_row, err);
@@ -271,7 +279,7 @@ static parka_status convert_columns(const stager *s, col_array *batch, col_array
 
 parka_status stage_convert(const stager *s, col_array *batch, col_array *out, parka_error *err) {
     size_t bad_row = 0;
-    TRY(col_init_sparse(s->job->env->mem, &s->job->staged, batch->length, out, err));
+    TRY(col_init_sparse(s->staged->target->env->mem, &s->staged->row, batch->length, out, err));
     parka_status rc = convert_columns(s, batch, out, &bad_row, err);
     return stage_add_context(s, bad_row, rc, err);
 }

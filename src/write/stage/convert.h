@@ -1,10 +1,10 @@
 /* Turns input batches into staged rows: the table's columns and types, checked row by row. */
 #pragma once
 
-#include "write/job.h"
+#include "write/staged_input.h"
 
 typedef struct {
-    write_job *job;
+    staged_input *staged;
     col_source *source;
     size_t *origins; /* For each staged column, the input's, or COL_ABSENT. */
     size_t flag_origin;
@@ -13,7 +13,7 @@ typedef struct {
 
 /* Settles the job's schemas from the input's. With `by_meta` the input is a scan of the table itself, whose meta
  * columns say where each row is. */
-parka_status stage_bind(write_job *job, col_source *source, bool by_meta, stager *out, parka_error *err);
+parka_status stage_bind(staged_input *staged, col_source *source, bool by_meta, stager *out, parka_error *err);
 
 /* PARKA_SCHEMA_MISMATCH, unless whole rows may come without this column of the table, which `input` lacks. */
 parka_status stage_check_missing(const tbl_settings *settings, const col_field *column, const col_field *input,
@@ -26,6 +26,6 @@ parka_status stage_convert(const stager *s, col_array *batch, col_array *out, pa
 parka_status stage_add_context(const stager *s, size_t row, parka_status rc, parka_error *err);
 
 /* A byte for each staged row, set for a delete, or NULL if the input marks none. */
-static inline const uint8_t *staged_flags(const write_job *job, const col_array *rows) {
-    return job->has_flag ? rows->children[job->staged.num_children - 1].values.data : NULL;
+static inline const uint8_t *staged_flags(const staged_input *staged, const col_array *rows) {
+    return staged->has_flag ? rows->children[staged->row.num_children - 1].values.data : NULL;
 }

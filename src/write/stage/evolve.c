@@ -25,38 +25,39 @@ static void pin_types(const col_field *table, text_list paths, column_role role,
     }
 }
 
-static void pin_layout(const write_job *job, bool has_rows, col_field *widened) {
-    const tbl_config *config = job->keys.config;
-    const col_field *table = &job->table_schema.user;
+static void pin_layout(const write_target *target, bool has_rows, col_field *widened) {
+    const tbl_config *config = target->keys.config;
+    const col_field *table = &target->table_schema.user;
     pin_types(table, config->key_fields, ROLE_KEY, has_rows, widened);
     pin_types(table, config->partition_fields, ROLE_PARTITION, has_rows, widened);
     pin_types(table, config->ordering_fields, ROLE_ORDERING, has_rows, widened);
 }
 
-static parka_status replace_schema(write_job *job, const col_field *input, col_field *out, parka_error *err) {
-    const tbl_config *config = job->keys.config;
-    if (job->table_schema.history)
+static parka_status replace_schema(write_target *target, const col_field *input, col_field *out, parka_error *err) {
+    const tbl_config *config = target->keys.config;
+    if (target->table_schema.history)
         return err_set(err, PARKA_UNSUPPORTED, "the schema of a table with schema-on-read cannot be replaced");
     if (!col_has_paths(input, config->key_fields) || !col_has_paths(input, config->partition_fields) ||
         !col_has_paths(input, config->ordering_fields))
         return err_set(err, PARKA_SCHEMA_MISMATCH,
                        "the input lacks one of the table's key, partition or ordering columns");
-    return col_field_for_table(&job->a, input, out, err);
+    return col_field_for_table(&target->a, input, out, err);
 }
 
 /* Input with no rows has nothing to say of types, unless it declares new columns. */
-static parka_status pick_columns(write_job *job, const col_field *input, col_field *out, parka_error *err) {
-    bool is_silent = col_has_no_values(input) && !job->options.replace_schema;
+static parka_status pick_columns(const staged_input *staged, const col_field *input, col_field *out, parka_error *err) {
+    write_target *target = staged->target;
+    bool is_silent = col_has_no_values(input) && !staged->options.replace_schema;
     col_set columns;
-    TRY(col_set_init(&job->a, input->num_children, &columns, err));
+    TRY(col_set_init(&target->a, input->num_children, &columns, err));
     for (size_t i = 0; i < input->num_children; i++) {
         const col_field *column = &input->children[i];
-        bool is_new = col_field_find(&job->table_schema.user, column->name) == COL_ABSENT;
+        bool is_new = col_field_find(&target->table_schema.user, column->name) == COL_ABSENT;
         if (schema_is_meta(column->name) || !strcasecmp(column->name, DELETED_FLAG)) continue;
         if ((is_new && col_is_pandas_index(column->name)) || (is_silent && (column->inferred || !is_new))) continue;
         columns.at[columns.count++] = i;
     }
-    return col_field_pick(&job->a, input, &columns, 0, out, err);
+    return col_field_pick(&target->a, input, &columns, 0, out, err);
 }
 
 /* Whether Hudi's own promotions would not have gone from one to the other. */
@@ -88,59 +89,62 @@ static bool changes_a_scale(const col_field *before, const col_field *after) {
 
 /* With its default settings Spark cannot read a file in which a nested type is another than the table's. And it skips
  * files that match where a decimal's statistics are of the column's old type. */
-static bool old_files_mislead_spark(const write_job *job, const col_field *after) {
-    const col_field *before = &job->table_schema.user;
-    const char *indexes = text_or(props_get(&job->keys.config->props, "hoodie.table.metadata.partitions"), "");
+static bool old_files_mislead_spark(const write_target *target, const col_field *after) {
+    const col_field *before = &target->table_schema.user;
+    const char *indexes = text_or(props_get(&target->keys.config->props, "hoodie.table.metadata.partitions"), "");
     return retypes_nested(before, after) || (strstr(indexes, "_stats") && changes_a_scale(before, after));
 }
 
-static parka_status renew_every_group(write_job *job, const tbl_view *view, parka_error *err) {
+static parka_status renew_every_group(staged_input *staged, const tbl_view *view, parka_error *err) {
     const char **paths;
-    TRY(ARENA_NEW(&job->a, job->renewed.at, view->count + 1, err));
-    TRY(ARENA_NEW(&job->a, paths, view->count + 1, err));
-    job->options.partitions = paths; /* A write lists the partitions that it names, also without rows. */
+    TRY(ARENA_NEW(&staged->target->a, staged->renewed.at, view->count + 1, err));
+    TRY(ARENA_NEW(&staged->target->a, paths, view->count + 1, err));
+    staged->options.partitions = paths; /* A write lists the partitions that it names, also without rows. */
     for (const view_group *group = view->at; group < view->at + view->count; group++) {
         if (group->replaced_by) continue;
-        job->renewed.at[job->renewed.count++] = (tl_group_id){group->partition, group->file_id};
-        size_t listed = job->options.num_partitions;
+        staged->renewed.at[staged->renewed.count++] = (tl_group_id){group->partition, group->file_id};
+        size_t listed = staged->options.num_partitions;
         if (!listed || strcmp(paths[listed - 1], group->partition) != 0)
-            paths[job->options.num_partitions++] = group->partition;
+            paths[staged->options.num_partitions++] = group->partition;
     }
     return PARKA_OK;
 }
 
-static parka_status widen_schema(write_job *job, const col_field *data, col_field *out, parka_error *err) {
-    const col_field *table = &job->table_schema.user;
+static parka_status widen_schema(staged_input *staged, const col_field *data, col_field *out, parka_error *err) {
+    write_target *target = staged->target;
+    const col_field *table = &target->table_schema.user;
     tbl_view view = {0};
-    TRY(col_field_widen(&job->a, table, data, out, err));
-    pin_layout(job, false, out);
-    if (job->first_state->is_task_state) return PARKA_OK;
+    TRY(col_field_widen(&target->a, table, data, out, err));
+    pin_layout(target, false, out);
+    if (target->first_state->is_task_state) return PARKA_OK;
 
-    if (!job->options.executor && col_wants_measuring(out)) {
+    if (!staged->options.executor && col_wants_measuring(out)) {
         read_context reader = {
-            .env = job->env, .state = job->first_state, .schema = &job->table_schema, .keys = &job->keys};
+            .env = target->env, .state = target->first_state, .schema = &target->table_schema, .keys = &target->keys};
         col_field measured = *out;
-        TRY(view_load_listed(job->first_state, NULL, &job->a, &view, err));
+        TRY(view_load_listed(target->first_state, NULL, &target->a, &view, err));
         TRY(measure_files(&reader, &view, &measured, err));
-        TRY(col_field_widen(&job->a, &measured, data, out, err));
-        job->rests_on_stored_rows = true;
+        TRY(col_field_widen(&target->a, &measured, data, out, err));
+        staged->rests_on_stored_rows = true;
     }
 
-    if (job_replaces(job) || !old_files_mislead_spark(job, out)) return PARKA_OK;
-    if (!view.state) TRY(view_load_listed(job->first_state, NULL, &job->a, &view, err));
-    if (job->options.executor && view.count)
+    if (staged_replaces(staged) || !old_files_mislead_spark(target, out)) return PARKA_OK;
+    if (!view.state) TRY(view_load_listed(target->first_state, NULL, &target->a, &view, err));
+    if (staged->options.executor && view.count)
         return err_set(err, PARKA_UNSUPPORTED,
                        "this change of a column's type rewrites every file, which tasks cannot do; first write a row "
                        "of the new type without an executor");
-    job->rests_on_stored_rows = true;
-    return renew_every_group(job, &view, err);
+    staged->rests_on_stored_rows = true;
+    return renew_every_group(staged, &view, err);
 }
 
-parka_status evolve_schema(write_job *job, const col_field *input, parka_error *err) {
+parka_status evolve_schema(staged_input *staged, const col_field *input, parka_error *err) {
+    write_target *target = staged->target;
     col_field data, grown;
-    TRY(pick_columns(job, input, &data, err));
-    TRY(job->options.replace_schema ? replace_schema(job, &data, &grown, err) : widen_schema(job, &data, &grown, err));
-    pin_layout(job, !col_has_no_values(input), &grown);
-    if (!schema_keeps_types_open(job->keys.config, &job->table_schema)) col_make_final(&grown);
-    return job_set_schema(job, &grown, err);
+    TRY(pick_columns(staged, input, &data, err));
+    TRY(staged->options.replace_schema ? replace_schema(target, &data, &grown, err)
+                                       : widen_schema(staged, &data, &grown, err));
+    pin_layout(target, !col_has_no_values(input), &grown);
+    if (!schema_keeps_types_open(target->keys.config, &target->table_schema)) col_make_final(&grown);
+    return target_set_schema(target, &grown, err);
 }

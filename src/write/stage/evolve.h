@@ -1,7 +1,7 @@
 /* The table's schema as of a write: the stored one, grown to take the input. column/cast.h has the rules for types. */
 #pragma once
 
-#include "write/job.h"
+#include "write/staged_input.h"
 
 /* Sets the job's schema. The names of `input` have been bound. It may read the table's files. */
-parka_status evolve_schema(write_job *job, const col_field *input, parka_error *err);
+parka_status evolve_schema(staged_input *staged, const col_field *input, parka_error *err);

@@ -9,7 +9,7 @@
 #include "write/tag/mixing.h"
 
 typedef struct {
-    write_job *job;
+    staged_input *staged;
     stager stager;
     keymap paths; /* Numbered as the job's inputs are. */
     bulk_inserter bulk_inserter;
@@ -23,30 +23,31 @@ typedef struct {
     buf order;   /* The uint32 rows, input by input. */
 } intake;
 
-parka_status intake_add_input(write_job *job, span path, write_input **out, parka_error *err) {
+parka_status intake_add_input(staged_input *staged, span path, write_input **out, parka_error *err) {
+    write_target *target = staged->target;
     write_input *input;
-    TRY(ARENA_NEW(&job->a, input, 1, err));
-    input->path = arena_strndup(&job->a, path.size ? (const void *)path.at : "", path.size);
-    input->input = (spool){.area = &job->spill, .schema = &job->staged};
-    input->partition_values.mem = job->env->mem;
+    TRY(ARENA_NEW(&target->a, input, 1, err));
+    input->path = arena_strndup(&target->a, path.size ? (const void *)path.at : "", path.size);
+    input->input = (spool){.area = &target->spill, .schema = &staged->row};
+    input->partition_values.mem = target->env->mem;
     if (!input->path) return err_memory(err);
-    buf_put(&job->inputs, &input, sizeof(write_input *));
+    VEC_PUSH(&staged->inputs, input);
     *out = input;
-    return buf_status(&job->inputs, err);
+    return VEC_STATUS(&staged->inputs, err);
 }
 
-parka_status intake_find_input(write_job *job, keymap *paths, span path, uint32_t *out, parka_error *err) {
+parka_status intake_find_input(staged_input *staged, keymap *paths, span path, uint32_t *out, parka_error *err) {
     col_array one;
-    TRY(col_init(job->env->mem, &keymap_strings, &one, err));
+    TRY(col_init(staged->target->env->mem, &keymap_strings, &one, err));
     parka_status rc = col_append_value(&one, path, err);
     if (!rc) rc = keymap_add(paths, &one, out, err);
     col_clear(&one);
     write_input *added;
-    return rc || *out < job_count_inputs(job) ? rc : intake_add_input(job, path, &added, err);
+    return rc || *out < staged->inputs.count ? rc : intake_add_input(staged, path, &added, err);
 }
 
 static parka_status find_input(intake *in, span path, uint32_t *out, parka_error *err) {
-    TRY(intake_find_input(in->job, &in->paths, path, out, err));
+    TRY(intake_find_input(in->staged, &in->paths, path, out, err));
     if (*out == BUF_COUNT(&in->ends, uint32_t)) buf_put_le32(&in->ends, 0);
     return buf_status(&in->ends, err);
 }
@@ -81,18 +82,18 @@ static parka_status number_rows(intake *in, const col_array *const *columns, siz
     uint32_t *numbers = BUF_ITEMS(&in->numbers, uint32_t), *inputs;
     size_t distinct, known = 0;
     TRY(intake_number_values(columns, count, numbers, &distinct, err));
-    TRY(MEM_NEW(in->job->env->mem, inputs, distinct, err));
-    buf path = {.mem = in->job->env->mem};
+    TRY(MEM_NEW(in->staged->target->env->mem, inputs, distinct, err));
+    buf path = {.mem = in->staged->target->env->mem};
     parka_status rc = PARKA_OK;
     for (size_t row = 0; !rc && known < distinct; row++) {
         if (numbers[row] < known) continue;
         if (!in->stager.by_meta)
-            rc = stage_add_context(&in->stager, row, partition_format(in->job->keys.config, columns, row, &path, err),
-                                   err);
+            rc = stage_add_context(&in->stager, row,
+                                   partition_format(in->staged->target->keys.config, columns, row, &path, err), err);
         if (!rc)
             rc = find_input(in, in->stager.by_meta ? col_bytes_at(columns[0], row) : buf_span(&path), &inputs[known++],
                             err);
-        if (!rc) rc = aliases_note_partition(in->job, job_input(in->job, inputs[known - 1]), &in->rows, row, err);
+        if (!rc) rc = aliases_note_partition(in->staged, in->staged->inputs.at[inputs[known - 1]], &in->rows, row, err);
     }
     for (size_t row = 0; !rc && row < in->rows.length; row++) numbers[row] = inputs[numbers[row]];
     buf_clear(&path);
@@ -125,9 +126,9 @@ static parka_status route_together(intake *in, parka_error *err) {
 }
 
 static parka_status route(intake *in, parka_error *err) {
-    const text_list *fields = &in->job->keys.config->partition_fields;
+    const text_list *fields = &in->staged->target->keys.config->partition_fields;
     const col_array *columns[KEYS_MAX_FIELDS];
-    size_t count = in->job->everywhere ? 0 : fields->count;
+    size_t count = in->staged->names_no_partition ? 0 : fields->count;
     in->touched.size = 0;
     if (!count) return route_together(in, err);
     if (in->stager.by_meta) count = 1;
@@ -140,15 +141,16 @@ static parka_status route(intake *in, parka_error *err) {
     size_t bytes = in->rows.length * sizeof(uint32_t);
     if (!buf_reserve(&in->numbers, bytes) || !buf_reserve(&in->order, bytes)) return err_memory(err);
     TRY(number_rows(in, columns, count, err));
-    bool order_matters = in->job->global && in->job->options.mode != PARKA_APPEND;
+    bool order_matters = in->staged->scope == KEY_SCOPE_TABLE && in->staged->options.mode != PARKA_APPEND;
     return order_matters ? route_together(in, err) : sort_rows(in, err);
 }
 
 /* A partition that has filled one run will likely fill the next, which then need not grow by copying. */
-static void reserve_run(const write_job *job, const col_array *rows, size_t column, size_t first_rows, col_array *to) {
+static void reserve_run(const write_target *target, const col_array *rows, size_t column, size_t first_rows,
+                        col_array *to) {
     const col_array *from = &rows->children[column];
     double run_rows =
-        MIN(SPOOL_RUN_ROWS, (double)job->spill.run_bytes * (double)rows->length / (double)col_size_bytes(rows));
+        MIN(SPOOL_RUN_ROWS, (double)target->spill.run_bytes * (double)rows->length / (double)col_size_bytes(rows));
     double scale = 1.03 * (run_rows + (double)first_rows) / (double)rows->length;
     if (from->values.size) buf_reserve(&to->values, (size_t)(scale * (double)from->values.size));
     if (from->offsets.size) buf_reserve(&to->offsets, (size_t)(scale * (double)from->offsets.size));
@@ -160,11 +162,11 @@ static parka_status scatter_column(void *self, size_t column, parka_error *err) 
     const col_array *from = &in->rows.children[column];
     size_t count = BUF_COUNT(&in->touched, uint32_t);
     for (size_t i = 0; i < count; i++) {
-        write_input *input = job_input(in->job, touched[i]);
+        write_input *input = in->staged->inputs.at[touched[i]];
         col_array *to = &input->input.tail.children[column];
         uint32_t start = i ? ends[touched[i - 1]] : 0;
         if (count > 1 && !to->length && input->stream)
-            reserve_run(in->job, &in->rows, column, ends[touched[i]] - start, to);
+            reserve_run(in->staged->target, &in->rows, column, ends[touched[i]] - start, to);
         TRY(count == 1
                 ? col_append_range(to, from, 0, from->length, err)
                 : col_append_taken(to, from, BUF_ITEMS(&in->order, uint32_t) + start, ends[touched[i]] - start, err));
@@ -174,18 +176,18 @@ static parka_status scatter_column(void *self, size_t column, parka_error *err) 
 
 /* Keys that only rise cannot repeat, which spares a sorted load the comparison of its partitions. */
 static parka_status note_key_order(intake *in, parka_error *err) {
-    write_job *job = in->job;
+    staged_input *staged = in->staged;
     col_array keys = {0};
-    if (!job->keys_rise) return PARKA_OK;
-    parka_status rc = keys_of_batch(&job->keys, &in->rows, &keys, err);
+    if (!staged->keys_rise) return PARKA_OK;
+    parka_status rc = keys_of_batch(&staged->target->keys, &in->rows, &keys, err);
     if (rc) goto done;
 
     bool rising = !in->last_key.length || col_sortable_less(&in->last_key, 0, &keys, 0);
     for (size_t row = 1; row < keys.length; row++) rising &= col_sortable_less(&keys, row - 1, &keys, row);
-    job->keys_rise = rising;
+    staged->keys_rise = rising;
 
     col_clear(&in->last_key);
-    TRY_DONE(col_init(job->env->mem, keys.field, &in->last_key, err));
+    TRY_DONE(col_init(staged->target->env->mem, keys.field, &in->last_key, err));
     rc = col_append_range(&in->last_key, &keys, keys.length - 1, 1, err);
 done:
     col_clear(&keys);
@@ -193,21 +195,22 @@ done:
 }
 
 static parka_status scatter(intake *in, parka_error *err) {
-    write_job *job = in->job;
+    staged_input *staged = in->staged;
     TRY(note_key_order(in, err));
-    TRY(mixing_note_rows(job, BUF_ITEMS(&in->numbers, uint32_t), in->rows.length, err));
+    TRY(mixing_note_rows(staged, BUF_ITEMS(&in->numbers, uint32_t), in->rows.length, err));
 
     const uint32_t *touched = BUF_ITEMS(&in->touched, uint32_t);
     size_t count = BUF_COUNT(&in->touched, uint32_t);
-    spool *first = &job_input(job, touched[0])->input;
+    spool *first = &staged->inputs.at[touched[0]]->input;
     if (count == 1 && !first->tail.field) {
         first->tail = col_move(&in->rows);
     } else {
-        for (size_t i = 0; i < count; i++) TRY(spool_open_tail(&job_input(job, touched[i])->input, err));
-        TRY(pool_for(in->rows.length < 1024 ? NULL : job->env->pool, in->rows.num_children, scatter_column, in, err));
+        for (size_t i = 0; i < count; i++) TRY(spool_open_tail(&staged->inputs.at[touched[i]]->input, err));
+        TRY(pool_for(in->rows.length < 1024 ? NULL : staged->target->env->pool, in->rows.num_children, scatter_column,
+                     in, err));
     }
     for (size_t i = 0; i < count; i++) {
-        write_input *input = job_input(job, touched[i]);
+        write_input *input = staged->inputs.at[touched[i]];
         input->input.tail.length = input->input.tail.children[0].length;
         BUF_ITEMS(&in->ends, uint32_t)[touched[i]] = 0;
         TRY(bulk_insert_offer(&in->bulk_inserter, input, err));
@@ -223,7 +226,7 @@ static parka_status take_rows(intake *in, col_array *batch, parka_error *err) {
 
 /* Halves a range that fails until each fault has a row to itself. Staging takes its batch apart, so it gets a copy. */
 static parka_status drop_bad_rows(intake *in, const col_array *batch, size_t first, size_t count, parka_error *err) {
-    bad_record_sink *bad_records = in->job->bad_records;
+    bad_record_sink *bad_records = in->staged->bad_records;
     col_array part;
     parka_error fault;
     TRY(col_init(col_mem(batch), batch->field, &part, err));
@@ -244,15 +247,15 @@ static parka_status take_batch(intake *in, col_source *source, bool *more, parka
     parka_status rc;
     TRY_DONE(source->next(source, &batch, err));
     if (!(*more = batch.length > 0)) goto done;
-    if (in->job->bad_records) {
+    if (in->staged->bad_records) {
         TRY_DONE(drop_bad_rows(in, &batch, 0, batch.length, err));
     } else {
         TRY_DONE(take_rows(in, &batch, err));
         TRY_DONE(scatter(in, err));
     }
-    in->job->progress.rows += batch.length;
-    if (source->fraction) in->job->progress.fraction = source->fraction(source);
-    rc = job_poll(in->job, err);
+    in->staged->target->progress.rows += batch.length;
+    if (source->fraction) in->staged->target->progress.fraction = source->fraction(source);
+    rc = progress_poll(&in->staged->target->progress, err);
 done:
     col_clear(&batch);
     col_clear(&in->rows);
@@ -260,30 +263,32 @@ done:
 }
 
 /* Once anything has spilled, everything does, which frees the budget for the steps that follow. */
-static parka_status seal_inputs(write_job *job, parka_error *err) {
-    bool spills = job->spill.fd >= 0;
-    for (size_t i = 0; i < job_count_inputs(job); i++)
-        TRY((spills ? spool_spill : spool_seal)(&job_input(job, i)->input, err));
+static parka_status seal_inputs(const staged_input *staged, parka_error *err) {
+    bool spills = staged->target->spill.fd >= 0;
+    for (size_t i = 0; i < staged->inputs.count; i++)
+        TRY((spills ? spool_spill : spool_seal)(&staged->inputs.at[i]->input, err));
     return PARKA_OK;
 }
 
-parka_status intake_run(write_job *job, col_source *source, bool by_meta, parka_error *err) {
-    buf empty = {.mem = job->env->mem};
-    intake in = {.job = job,
+parka_status intake_run(staged_input *staged, col_source *source, bool by_meta, parka_error *err) {
+    write_target *target = staged->target;
+    buf empty = {.mem = target->env->mem};
+    intake in = {.staged = staged,
                  .paths.mem = empty.mem,
-                 .bulk_inserter.job = job,
+                 .bulk_inserter.staged = staged,
                  .numbers = empty,
                  .touched = empty,
                  .ends = empty,
                  .order = empty};
-    job_enter_phase(job, "reading", 0);
-    parka_status rc = stage_bind(job, source, by_meta, &in.stager, err);
-    job->keys_rise = job->home_first && job->keys.source == KEYS_FROM_COLUMN && !job->first_state->is_task_state;
-    if (!rc) rc = buckets_check(job, err);
+    progress_enter_phase(&target->progress, "reading", 0);
+    parka_status rc = stage_bind(staged, source, by_meta, &in.stager, err);
+    staged->keys_rise = staged->scope == KEY_SCOPE_HOME_FIRST && target->keys.source == KEYS_FROM_COLUMN &&
+                        !target->first_state->is_task_state;
+    if (!rc) rc = buckets_check(staged, err);
     for (bool more = true; !rc && more;) rc = take_batch(&in, source, &more, err);
     if (!rc) rc = bulk_insert_finish(&in.bulk_inserter, err);
-    if (!rc && job->global) rc = mixing_join_inputs(job, err);
-    if (!rc) rc = seal_inputs(job, err);
+    if (!rc && staged->scope == KEY_SCOPE_TABLE) rc = mixing_join_inputs(staged, err);
+    if (!rc) rc = seal_inputs(staged, err);
     keymap_clear(&in.paths);
     col_clear(&in.last_key);
     buf *buffers[] = {&in.numbers, &in.touched, &in.ends, &in.order};

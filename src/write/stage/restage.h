@@ -1,7 +1,7 @@
 /* A job's spooled rows as the input of another, for when the table's schema changed under it. */
 #pragma once
 
-#include "write/job.h"
+#include "write/staged_input.h"
 
 /* The source borrows from the job. */
-parka_status restage_open(write_job *job, col_source **out, parka_error *err);
+parka_status restage_open(const staged_input *staged, col_source **out, parka_error *err);

@@ -1,6 +1,5 @@
 #include "write/tag/absent.h"
 
-#include "task/write.h"
 #include "write/tag/dedupe.h"
 
 #define BYTES_PER_KEY 48 /* Of the hash table and the list of sets, with room to grow. */
@@ -45,25 +44,27 @@ typedef struct {
     size_t num_shards;
     spool *shards;
     atomic_bool found;
-} finder;
+} shard_set;
 
 typedef struct {
-    finder *finder;
+    shard_set *all;
     incoming_keys incoming; /* No version is compared, so every key has the same blank row. */
     buf sets;               /* For each key a uint32. */
 } loaded_shard;
 
-static parka_status scatter_run(finder *f, uint32_t set, const col_array *run, spool *const *shards, parka_error *err) {
-    const write_job *job = f->search->job;
+static parka_status scatter_run(shard_set *f, uint32_t set, const col_array *run, spool *const *shards,
+                                parka_error *err) {
+    const staged_input *staged = f->search->plan->staged;
+    const write_target *target = staged->target;
     col_array rows;
     uint32_t *numbers = NULL;
     parka_status rc;
-    TRY_DONE(col_init_sparse(job->env->mem, &f->row, run->length, &rows, err));
-    TRY_DONE(dedupe_keys_of(job, run, &rows.children[SHARD_KEY], err));
-    TRY_DONE(col_init(job->env->mem, &f->columns[SHARD_SET], &rows.children[SHARD_SET], err));
+    TRY_DONE(col_init_sparse(target->env->mem, &f->row, run->length, &rows, err));
+    TRY_DONE(dedupe_keys_of(staged, run, &rows.children[SHARD_KEY], err));
+    TRY_DONE(col_init(target->env->mem, &f->columns[SHARD_SET], &rows.children[SHARD_SET], err));
     TRY_DONE(col_append_repeated(&rows.children[SHARD_SET], (span){(uint8_t *)&set, sizeof set}, run->length, err));
 
-    TRY_DONE(MEM_NEW(job->env->mem, numbers, run->length, err));
+    TRY_DONE(MEM_NEW(target->env->mem, numbers, run->length, err));
     for (size_t row = 0; f->num_shards > 1 && row < run->length; row++)
         numbers[row] = (uint32_t)keymap_shard(&rows.children[SHARD_KEY], row, f->num_shards);
     rc = spool_scatter(&rows, numbers, shards, f->num_shards, err);
@@ -73,12 +74,12 @@ done:
     return rc;
 }
 
-static parka_status scatter_keys(finder *f, parka_error *err) {
+static parka_status scatter_keys(shard_set *f, parka_error *err) {
     const absent_search *search = f->search;
     spool *shards[MOST_SHARDS];
     parka_status rc = PARKA_OK;
     for (size_t i = 0; i < f->num_shards; i++) {
-        f->shards[i] = (spool){.area = &search->job->spill, .schema = &f->row};
+        f->shards[i] = (spool){.area = &search->plan->target->spill, .schema = &f->row};
         shards[i] = &f->shards[i];
     }
 
@@ -87,7 +88,7 @@ static parka_status scatter_keys(finder *f, parka_error *err) {
         const col_array *run;
         while (!rc && !(rc = spool_next(&reader, &run, err)) && run) rc = scatter_run(f, set, run, shards, err);
         spool_reader_clear(&reader);
-        if (!rc) rc = job_poll(search->job, err);
+        if (!rc) rc = progress_poll(&search->plan->target->progress, err);
     }
     for (size_t i = 0; !rc && i < f->num_shards; i++) rc = spool_seal(&f->shards[i], err);
     return rc;
@@ -105,25 +106,25 @@ static parka_status load_shard(loaded_shard *shard, const spool *rows, parka_err
     spool_reader_clear(&reader);
     if (rc) return rc;
 
-    if (shard->finder->search->num_slices) buf_fill(&incoming->winners, 0, shard->sets.size);
+    if (shard->all->search->num_slices) buf_fill(&incoming->winners, 0, shard->sets.size);
     buf_put_byte(&incoming->flags, INCOMING_UNORDERED);
     return shard->sets.failed || incoming->winners.failed || incoming->flags.failed ? err_memory(err) : PARKA_OK;
 }
 
 static bool counts_as_found(const loaded_shard *shard, const view_slice *slice, const located_key *found) {
-    const absent_search *search = shard->finder->search;
+    const absent_search *search = shard->all->search;
     if (!search->crossing) return true;
     if (!strcmp(search->sets[BUF_ITEMS(&shard->sets, uint32_t)[found->key]].partition, slice->group->partition))
         return false;
 
     /* A deleted row may stay behind in another partition, unless a streamed file has its key. */
-    return found->live || found->tombstone || search->job->streamed;
+    return found->live || found->tombstone || search->plan->staged->streamed;
 }
 
 static parka_status locate_in(const loaded_shard *shard, const view_slice *slice, bool *out_found, parka_error *err) {
     probe_slice_request request = {slice, &shard->incoming, &shard->incoming.keys, .keeps_log_keys = true};
     buf found = {.mem = shard->sets.mem}, row_group_ends = found;
-    parka_status rc = probe_slice_keys(shard->finder->search->reader, &request, &found, &row_group_ends, err);
+    parka_status rc = probe_slice_keys(shard->all->search->reader, &request, &found, &row_group_ends, err);
     *out_found = false;
     for (size_t i = 0; !rc && !*out_found && i < BUF_COUNT(&found, located_key); i++)
         *out_found = counts_as_found(shard, slice, BUF_ITEMS(&found, located_key) + i);
@@ -134,7 +135,7 @@ static parka_status locate_in(const loaded_shard *shard, const view_slice *slice
 
 /* A writer with a global index puts a new key in a base file, since Spark's index would not find it in a log. */
 static bool base_has_every_key(const absent_search *search, const view_slice *slice) {
-    if (!search->crossing || !search->job->keys_are_unique || !slice->base) return false;
+    if (!search->crossing || !search->plan->staged->keys_are_unique || !slice->base) return false;
     for (size_t i = 0; i < slice->num_logs; i++) {
         if (slice->logs[i]->stat && slice->logs[i]->stat->num_inserts) return false;
     }
@@ -143,22 +144,22 @@ static bool base_has_every_key(const absent_search *search, const view_slice *sl
 
 static parka_status probe_slice(void *self, size_t index, parka_error *err) {
     const loaded_shard *shard = self;
-    const absent_search *search = shard->finder->search;
+    const absent_search *search = shard->all->search;
     const view_slice *slice = &search->slices[index];
     bool found = true;
-    if (shard->finder->found) return PARKA_OK;
-    TRY(job_poll(search->job, err));
+    if (shard->all->found) return PARKA_OK;
+    TRY(progress_poll(&search->plan->target->progress, err));
 
     if (slice->num_logs && base_has_every_key(search, slice))
         TRY(locate_in(shard, &(view_slice){.group = slice->group, .base = slice->base}, &found, err));
     if (found) TRY(locate_in(shard, slice, &found, err));
-    if (found) shard->finder->found = true;
+    if (found) shard->all->found = true;
     return PARKA_OK;
 }
 
 static parka_status search_shard(void *self, size_t index, parka_error *err) {
-    finder *f = self;
-    const tbl_env *env = f->search->job->env;
+    shard_set *f = self;
+    const tbl_env *env = f->search->plan->target->env;
     buf empty = {.mem = env->mem};
     loaded_shard shard = {f, {.keys.mem = env->mem, .winners = empty, .flags = empty}, empty};
     uint64_t rows = f->shards[index].rows;
@@ -175,7 +176,7 @@ static parka_status search_shard(void *self, size_t index, parka_error *err) {
 
 /* Each shard reads the slices again, so there are more than memory demands only where hashing is most of the work. */
 static size_t count_shards(const absent_search *search, bool *out_side_by_side) {
-    const tbl_env *env = search->job->env;
+    const tbl_env *env = search->plan->target->env;
     uint64_t keys = 0, key_bytes = 0, file_bytes = 0;
     for (const absent_set *set = search->sets; set < search->sets + search->num_sets; set++) {
         keys += set->keys->rows;
@@ -192,12 +193,12 @@ static size_t count_shards(const absent_search *search, bool *out_side_by_side) 
 }
 
 parka_status absent_find(const absent_search *search, bool *out_found, parka_error *err) {
-    const tbl_env *env = search->job->env;
+    const tbl_env *env = search->plan->target->env;
     bool side_by_side;
-    finder f = {.search = search,
-                .columns = {*search->job->keys.type, {.name = "set", .kind = COL_INT32}},
-                .row = {.name = "", .kind = COL_STRUCT, .num_children = SHARD_COLUMNS, .children = f.columns},
-                .num_shards = count_shards(search, &side_by_side)};
+    shard_set f = {.search = search,
+                   .columns = {*search->plan->target->keys.type, {.name = "set", .kind = COL_INT32}},
+                   .row = {.name = "", .kind = COL_STRUCT, .num_children = SHARD_COLUMNS, .children = f.columns},
+                   .num_shards = count_shards(search, &side_by_side)};
     TRY(MEM_NEW(env->mem, f.shards, f.num_shards, err));
 
     parka_status rc = scatter_keys(&f, err);
@@ -220,20 +221,20 @@ static parka_status add_live_slice(const tbl_view *view, const view_group *group
 
 /* ---- In other partitions ---- */
 
-static void list_sets(const write_job *job, buf *sets) {
-    for (const write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
+static void list_sets(const write_plan *plan, buf *sets) {
+    for (const write_partition *p = plan->partitions; p < plan->partitions + plan->num_partitions; p++) {
         absent_set set = {p->path, p->absent};
         if (set.keys && set.keys->rows) BUF_PUSH(sets, set);
     }
 }
 
 /* Leaves out what an overwrite replaces, and a partition whose own keys are the only ones. */
-static parka_status list_other_slices(write_job *job, const tbl_view *view, const absent_search *search, buf *slices,
+static parka_status list_other_slices(write_plan *plan, const tbl_view *view, const absent_search *search, buf *slices,
                                       parka_error *err) {
     for (const view_group *group = view->at; group < view->at + view->count; group++) {
-        if (!job_find_partition(job, group->partition)) TRY(add_live_slice(view, group, &job->attempt, slices, err));
+        if (!write_plan_partition(plan, group->partition)) TRY(add_live_slice(view, group, &plan->a, slices, err));
     }
-    for (const write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++) {
+    for (const write_partition *p = plan->partitions; p < plan->partitions + plan->num_partitions; p++) {
         if (search->num_sets == 1 && search->sets->partition == p->path) continue;
         for (size_t i = 0; i < p->num_groups; i++) BUF_PUSH(slices, p->groups[i].slice);
     }
@@ -242,36 +243,37 @@ static parka_status list_other_slices(write_job *job, const tbl_view *view, cons
 
 /* Tagging may have taken so long that the job's state can no longer be listed. A later one will do for the partitions
  * that it did not write, since a key that came there meanwhile would conflict with this write anyway. */
-static parka_status load_whole_view(write_job *job, tbl_state **later, tbl_view *out, parka_error *err) {
-    parka_status rc = view_load(job->state, NULL, &job->attempt, out, err);
+static parka_status load_whole_view(write_plan *plan, tbl_state **later, tbl_view *out, parka_error *err) {
+    parka_status rc = view_load(plan->target->state, NULL, &plan->a, out, err);
     if (rc != PARKA_CONFLICT) return rc;
-    TRY(tbl_state_load(job->table, false, later, err));
-    return view_load(*later, NULL, &job->attempt, out, err);
+    TRY(tbl_state_load(plan->target->table, false, later, err));
+    return view_load(*later, NULL, &plan->a, out, err);
 }
 
-parka_status absent_keys_cross(write_job *job, bool *out, parka_error *err) {
-    buf sets = {.mem = job->env->mem}, slices = sets;
-    read_context reader = job->reader;
+parka_status absent_keys_cross(write_plan *plan, absent_finder finder, bool *out, parka_error *err) {
+    const write_target *target = plan->target;
+    const staged_input *staged = plan->staged;
+    buf sets = {.mem = target->env->mem}, slices = sets;
+    read_context reader = target->reader;
     tbl_state *later = NULL;
     tbl_view view = {0};
     parka_status rc;
     *out = false;
-    list_sets(job, &sets);
+    list_sets(plan, &sets);
     TRY_DONE(buf_status(&sets, err));
-    absent_search search = {job, &reader, BUF_COUNT(&sets, absent_set), .sets = BUF_ITEMS(&sets, absent_set),
+    absent_search search = {plan, &reader, BUF_COUNT(&sets, absent_set), .sets = BUF_ITEMS(&sets, absent_set),
                             .crossing = true};
     if (!search.num_sets) goto done;
 
-    bool keeps_rows = job->options.mode != PARKA_OVERWRITE && tl_latest_write(&job->state->timeline, TL_NOW);
-    if (keeps_rows) TRY_DONE(load_whole_view(job, &later, &view, err));
-    TRY_DONE(list_other_slices(job, &view, &search, &slices, err));
+    bool keeps_rows = staged->options.mode != PARKA_OVERWRITE && tl_latest_write(&target->state->timeline, TL_NOW);
+    if (keeps_rows) TRY_DONE(load_whole_view(plan, &later, &view, err));
+    TRY_DONE(list_other_slices(plan, &view, &search, &slices, err));
     if (later) reader.state = later;
     search.num_slices = BUF_COUNT(&slices, view_slice);
     search.slices = BUF_ITEMS(&slices, view_slice);
 
-    bool may_repeat = !job->keys_rise && (search.num_sets > 1 || job->streamed);
-    if (search.num_slices || may_repeat)
-        rc = job_has_workers(job) ? dist_absent_find(&search, out, err) : absent_find(&search, out, err);
+    bool may_repeat = !staged->keys_rise && (search.num_sets > 1 || staged->streamed);
+    if (search.num_slices || may_repeat) rc = finder.find(finder.context, &search, out, err);
 done:
     tbl_state_release(later);
     buf_clear(&sets);
@@ -282,45 +284,35 @@ done:
 /* ---- In what others wrote meanwhile ---- */
 
 /* A delete that names no partition also means those that did not exist yet. */
-static const spool *absent_in(const write_job *job, const char *path) {
-    if (job->everywhere) return job_count_inputs(job) && job_is_keyed(job) ? &job_input(job, 0)->input : NULL;
-    const write_partition *partition = job_find_partition(job, path);
+static const spool *absent_in(const write_plan *plan, const char *path) {
+    const staged_input *staged = plan->staged;
+    if (staged->names_no_partition)
+        return staged->inputs.count && target_is_keyed(plan->target) ? &staged->inputs.at[0]->input : NULL;
+    const write_partition *partition = write_plan_partition(plan, path);
     return partition ? partition->absent : NULL;
 }
 
-uint64_t absent_count(const write_job *job, const char *partition) {
+uint64_t absent_count(const write_plan *plan, const char *partition) {
     uint64_t count = 0;
-    if (!job->table_wide) return absent_in(job, partition) ? absent_in(job, partition)->rows : 0;
-    for (const write_partition *p = job->partitions; p < job->partitions + job->num_partitions; p++)
+    if (plan->staged->scope == KEY_SCOPE_PARTITION)
+        return absent_in(plan, partition) ? absent_in(plan, partition)->rows : 0;
+    for (const write_partition *p = plan->partitions; p < plan->partitions + plan->num_partitions; p++)
         count += p->absent ? p->absent->rows : 0;
     return count;
 }
 
-/* A driver of tasks has only the places of the keys. They are few beside the rows, so it fetches them. */
-static parka_status find_on_driver(absent_search search, bool *out, parka_error *err) {
-    write_job *job = search.job;
-    spool keys = {.area = &job->spill, .schema = &job->key_row};
-    parka_status rc = PARKA_OK;
-    for (size_t i = 0; !rc && i < search.num_sets; i++) rc = shuffle_load(job, search.sets[i].keys, &keys, 1, err);
-    search.sets = &(absent_set){"", &keys};
-    search.num_sets = 1;
-    if (!rc) rc = absent_find(&search, out, err);
-    spool_clear(&keys);
-    return rc;
-}
-
 /* `slices` are of one partition, or of any if the key is table-wide. */
-static parka_status find_in_scope(write_job *job, const tbl_state *state, const buf *slices, bool *out,
-                                  parka_error *err) {
-    read_context reader = job->reader;
-    buf sets = {.mem = job->env->mem};
+static parka_status find_in_scope(const write_plan *plan, absent_finder finder, const tbl_state *state,
+                                  const buf *slices, bool *out, parka_error *err) {
+    read_context reader = plan->target->reader;
+    buf sets = {.mem = plan->target->env->mem};
     const view_slice *first = BUF_ITEMS(slices, view_slice);
-    absent_set own = {first->group->partition, absent_in(job, first->group->partition)};
-    if (job->table_wide) list_sets(job, &sets);
+    absent_set own = {first->group->partition, absent_in(plan, first->group->partition)};
+    if (plan->staged->scope != KEY_SCOPE_PARTITION) list_sets(plan, &sets);
     else if (own.keys) BUF_PUSH(&sets, own);
 
     reader.state = state;
-    absent_search search = {job,
+    absent_search search = {plan,
                             &reader,
                             BUF_COUNT(&sets, absent_set),
                             BUF_COUNT(slices, view_slice),
@@ -328,8 +320,7 @@ static parka_status find_in_scope(write_job *job, const tbl_state *state, const 
                             first,
                             .crossing = false};
     parka_status rc = buf_status(&sets, err);
-    if (!rc && search.sets)
-        rc = job_has_workers(job) ? find_on_driver(search, out, err) : absent_find(&search, out, err);
+    if (!rc && search.sets) rc = finder.find(finder.context, &search, out, err);
     buf_clear(&sets);
     return rc;
 }
@@ -343,9 +334,9 @@ static parka_status list_partitions(tl_group_ids file_groups, arena *a, text_lis
     return PARKA_OK;
 }
 
-parka_status absent_keys_appeared(write_job *job, const tbl_state *state, tl_group_ids file_groups, bool *out,
-                                  parka_error *err) {
-    arena a = {.mem = job->env->mem};
+parka_status absent_keys_appeared(const write_plan *plan, absent_finder finder, const tbl_state *state,
+                                  tl_group_ids file_groups, bool *out, parka_error *err) {
+    arena a = {.mem = plan->target->env->mem};
     buf slices = {.mem = a.mem};
     text_list partitions = {0};
     tbl_view view;
@@ -358,9 +349,10 @@ parka_status absent_keys_appeared(write_job *job, const tbl_state *state, tl_gro
         const view_group *group = view_find(&view, id->partition, id->file_id);
         if (group) TRY_DONE(add_live_slice(&view, group, &a, &slices, err));
 
-        bool ends_scope = id + 1 == end || (!job->table_wide && strcmp(id->partition, id[1].partition) != 0);
+        bool ends_scope = id + 1 == end ||
+                          (plan->staged->scope == KEY_SCOPE_PARTITION && strcmp(id->partition, id[1].partition) != 0);
         if (!ends_scope || !slices.size) continue;
-        TRY_DONE(find_in_scope(job, state, &slices, out, err));
+        TRY_DONE(find_in_scope(plan, finder, state, &slices, out, err));
         slices.size = 0;
     }
 done:

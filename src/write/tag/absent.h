@@ -15,7 +15,7 @@ typedef struct {
 } absent_set;
 
 typedef struct {
-    write_job *job;
+    const write_plan *plan;
     const read_context *reader; /* Of the slices. */
     size_t num_sets, num_slices;
     const absent_set *sets;
@@ -27,12 +27,19 @@ typedef struct {
 
 parka_status absent_find(const absent_search *search, bool *out_found, parka_error *err);
 
+/* Runs a search: by absent_find, or in the processes that hold the keys. */
+typedef parka_status absent_find_fn(void *context, const absent_search *search, bool *out_found, parka_error *err);
+typedef struct {
+    absent_find_fn *find;
+    void *context;
+} absent_finder;
+
 /* For a job that has tagged each partition by itself: whether any absent key crosses partitions. */
-parka_status absent_keys_cross(write_job *job, bool *out, parka_error *err);
+parka_status absent_keys_cross(write_plan *plan, absent_finder finder, bool *out, parka_error *err);
 
 /* Whether any of `file_groups`, as they are in `state`, has a key that the job found absent there. */
-parka_status absent_keys_appeared(write_job *job, const tbl_state *state, tl_group_ids file_groups, bool *out,
-                                  parka_error *err);
+parka_status absent_keys_appeared(const write_plan *plan, absent_finder finder, const tbl_state *state,
+                                  tl_group_ids file_groups, bool *out, parka_error *err);
 
 /* How many keys the job found absent that may now be in the partition. */
-uint64_t absent_count(const write_job *job, const char *partition);
+uint64_t absent_count(const write_plan *plan, const char *partition);

@@ -115,12 +115,12 @@ static bool may_have_buckets(const tl_timeline *timeline) {
     return true;
 }
 
-static parka_status check_table(write_job *job, const tl_commit *latest, arena *a, parka_error *err) {
-    const tbl_state *state = job->first_state;
-    const tbl_index *index = &job->settings.index;
+static parka_status check_table(const write_target *target, const tl_commit *latest, arena *a, parka_error *err) {
+    const tbl_state *state = target->first_state;
+    const tbl_index *index = &target->settings.index;
     bool declared = text_equal(props_get(&state->config.props, OPTION_INDEX_TYPE), "BUCKET");
     tbl_view view;
-    TRY(refuse_other_engines(job->env->store, a, err));
+    TRY(refuse_other_engines(target->env->store, a, err));
     if (index->kind != INDEX_BUCKET && !declared && !may_have_buckets(&state->timeline)) return PARKA_OK;
     TRY(view_load(state, NULL, a, &view, err));
     bool known = index->kind == INDEX_BUCKET && (index->buckets_given || !index->is_new);
@@ -130,53 +130,57 @@ static parka_status check_table(write_job *job, const tl_commit *latest, arena *
             "the table has a bucket index, whose count Hudi stores nowhere; to write it, give " OPTION_BUCKETS
             ", and " OPTION_HASH_FIELDS " unless that is the whole key");
     }
-    read_context context = {job->env, state, &job->table_schema, &job->keys, .counts = NULL};
+    read_context context = {target->env, state, &target->table_schema, &target->keys, .counts = NULL};
     return index->kind == INDEX_BUCKET ? check_keys(&(key_sample){&context, .index = index}, &view, latest, a, err)
                                        : PARKA_OK;
 }
 
-parka_status buckets_check(write_job *job, parka_error *err) {
-    const tbl_state *state = job->first_state;
-    const tbl_index *index = &job->settings.index;
+parka_status buckets_check(staged_input *staged, parka_error *err) {
+    const write_target *target = staged->target;
+    const tbl_state *state = target->first_state;
+    const tbl_index *index = &target->settings.index;
     const tl_commit *latest = NULL;
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
          instant++) {
         if (instant->commit && !instant->commit->by_parka) latest = instant->commit;
     }
     bool settled = index->kind == INDEX_BUCKET ? !index->is_new : options_were_stored(&state->config);
-    if (job->buckets_checked || state->is_task_state || (settled && !latest)) return PARKA_OK;
-    arena a = {.mem = job->env->mem};
-    parka_status rc = check_table(job, latest, &a, err);
+    if (staged->buckets_checked || state->is_task_state || (settled && !latest)) return PARKA_OK;
+    arena a = {.mem = target->env->mem};
+    parka_status rc = check_table(target, latest, &a, err);
     arena_clear(&a);
-    job->buckets_checked = !rc;
+    staged->buckets_checked = !rc;
     return rc;
 }
 
 /* ---- Routing ---- */
 
-parka_status buckets_open(write_job *job, write_partition *partition, uint32_t number, spool **out, parka_error *err) {
+parka_status buckets_open(const staged_input *staged, write_partition *partition, uint32_t number, spool **out,
+                          parka_error *err) {
     write_bucket *bucket;
-    TRY(MEM_NEW(job->env->mem, bucket, 1, err));
-    *bucket = (write_bucket){number, .rows = {.area = &job->spill, .schema = &job->staged}, .next = partition->buckets};
+    TRY(MEM_NEW(staged->target->env->mem, bucket, 1, err));
+    *bucket = (write_bucket){number, .rows = {.area = &staged->target->spill, .schema = &staged->row},
+                             .next = partition->buckets};
     partition->buckets = bucket;
     *out = &bucket->rows;
     return PARKA_OK;
 }
 
-static parka_status scatter_run(write_job *job, write_partition *partition, const col_array *run, spool **spools,
-                                parka_error *err) {
-    const tbl_index *index = &job->settings.index;
+static parka_status scatter_run(const staged_input *staged, write_partition *partition, const col_array *run,
+                                spool **spools, parka_error *err) {
+    write_target *target = staged->target;
+    const tbl_index *index = &target->settings.index;
     col_array keys = {0};
     uint32_t *numbers;
     parka_status rc;
-    TRY(MEM_NEW(job->env->mem, numbers, run->length, err));
-    TRY_DONE(keys_format(&job->keys, run, &keys, err));
+    TRY(MEM_NEW(target->env->mem, numbers, run->length, err));
+    TRY_DONE(keys_format(&target->keys, run, &keys, err));
     for (size_t row = 0; row < run->length; row++) {
         uint32_t number = numbers[row] = bucket_of_key(index, col_bytes_at(&keys, row));
-        if (!spools[number]) TRY_DONE(buckets_open(job, partition, number, &spools[number], err));
+        if (!spools[number]) TRY_DONE(buckets_open(staged, partition, number, &spools[number], err));
     }
     TRY_DONE(spool_scatter(run, numbers, spools, index->buckets, err));
-    rc = job_poll(job, err);
+    rc = progress_poll(&target->progress, err);
 done:
     col_clear(&keys);
     mem_free(numbers);
@@ -184,31 +188,32 @@ done:
 }
 
 /* A new key may have been deleted in the logs, and Hudi 1.0 throws if that delete has no ordering value. */
-static bool may_trip_old_readers(const write_job *job, const view_slice *slice) {
-    for (size_t i = 0; job->keys.config->version < 9 && job->keys.order_type && i < slice->num_originals; i++) {
+static bool may_trip_old_readers(const write_target *target, const view_slice *slice) {
+    for (size_t i = 0; target->keys.config->version < 9 && target->keys.order_type && i < slice->num_originals; i++) {
         if (!slice->originals[i]->stat || slice->originals[i]->stat->num_deletes) return true;
     }
     return false;
 }
 
-void buckets_give(const write_job *job, write_group *group, const spool *rows) {
+void buckets_give(const write_target *target, write_group *group, const spool *rows) {
     group->inserts = rows;
-    group->rewrites |= !job->keys.config->mor || may_trip_old_readers(job, &group->slice);
+    group->rewrites |= !target->keys.config->mor || may_trip_old_readers(target, &group->slice);
 }
 
-parka_status buckets_scatter(write_job *job, write_partition *partition, parka_error *err) {
-    uint32_t count = job->settings.index.buckets;
+parka_status buckets_scatter(const staged_input *staged, write_partition *partition, parka_error *err) {
+    const write_target *target = staged->target;
+    uint32_t count = target->settings.index.buckets;
     spool_reader reader = {.from = partition->inserts};
     const col_array *run;
     spool **spools;
     parka_status rc;
     if (!count || !partition->inserts->rows) return PARKA_OK;
-    if (!(spools = mem_zalloc(job->env->mem, count, sizeof(spool *)))) return err_memory(err);
-    while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(scatter_run(job, partition, run, spools, err));
+    if (!(spools = mem_zalloc(target->env->mem, count, sizeof(spool *)))) return err_memory(err);
+    while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(scatter_run(staged, partition, run, spools, err));
     for (write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
         uint32_t number = bucket_of_file(group->slice.group->file_id);
         if (number >= count || !spools[number]) continue;
-        buckets_give(job, group, spools[number]);
+        buckets_give(target, group, spools[number]);
         spools[number] = NULL;
     }
     for (write_bucket *bucket = partition->buckets; !rc && bucket; bucket = bucket->next) {

@@ -16,7 +16,7 @@ enum {
 typedef enum { LEAVE, APPLY, EVICT } tag_decision;
 
 typedef struct {
-    write_job *job;
+    const write_plan *plan;
     const key_search *search;
     uint8_t *states; /* For each key. */
     buf *placements;
@@ -24,14 +24,14 @@ typedef struct {
 } judging;
 
 static parka_status check_live_key(const judging *j, const searched_group *in, uint32_t key, parka_error *err) {
-    const write_job *job = j->job;
+    const staged_input *staged = j->plan->staged;
     const keymap *keys = &j->search->incoming->keys;
     uint8_t flags = key_search_flags(j->search, key);
-    if (job->options.mode == PARKA_APPEND ||
-        (job->options.unique_keys && !(flags & (INCOMING_DELETE | INCOMING_FORCED))))
-        return dedupe_refuse_key(job, keys, key, "is already in the table", err);
+    if (staged->options.mode == PARKA_APPEND ||
+        (staged->options.unique_keys && !(flags & (INCOMING_DELETE | INCOMING_FORCED))))
+        return dedupe_refuse_key(staged, keys, key, "is already in the table", err);
     if (flags & INCOMING_DELETE || key_search_home(j->search, key) == in->partition) return PARKA_OK;
-    if (!job_replaces(job)) return PARKA_OK;
+    if (!staged_replaces(staged)) return PARKA_OK;
     char shown[PARSE_SHOWN_SIZE];
     return err_set(err, PARKA_BAD_INPUT,
                    "the key %s is in partition '%s', which is not overwritten, and a key is unique in the whole table; "
@@ -42,7 +42,7 @@ static parka_status check_live_key(const judging *j, const searched_group *in, u
 /* To the record index, evicting the twin of a row that stays in place would look like the key's delete. */
 static parka_status check_twin(const judging *j, uint32_t key, parka_error *err) {
     char shown[PARSE_SHOWN_SIZE];
-    if (key_search_flags(j->search, key) & INCOMING_DELETE || !record_index_is_listed(j->job->keys.config))
+    if (key_search_flags(j->search, key) & INCOMING_DELETE || !record_index_is_listed(j->plan->target->keys.config))
         return PARKA_OK;
     return err_set(err, PARKA_CORRUPT,
                    "the key %s is in two partitions, which the table's record index cannot express; delete it first",
@@ -66,23 +66,23 @@ static bool sets_tombstone(uint8_t flags) {
 }
 
 /* A write that promises new keys stores every row or fails, so no tombstone holds one of its rows back. */
-static bool heeds_tombstones(const write_job *job, uint8_t flags) {
-    if (job->options.mode != PARKA_UPSERT || flags & (INCOMING_UNORDERED | INCOMING_FORCED)) return false;
-    return flags & INCOMING_DELETE || !job->options.unique_keys;
+static bool heeds_tombstones(const staged_input *staged, uint8_t flags) {
+    if (staged->options.mode != PARKA_UPSERT || flags & (INCOMING_UNORDERED | INCOMING_FORCED)) return false;
+    return flags & INCOMING_DELETE || !staged->options.unique_keys;
 }
 
 /* A live key has a tombstone only if another engine put the row back. That matters once the row is deleted again. */
 static parka_status find_tombstones(judging *j, arena *a, parka_error *err) {
     const keymap *keys = &j->search->incoming->keys;
     uint8_t *wanted;
-    if (!j->job->tombstones->seen.list.count) return PARKA_OK;
+    if (!j->plan->tombstones->seen.list.count) return PARKA_OK;
 
     TRY(ARENA_NEW(a, wanted, keymap_count(keys) + 1, err));
     for (uint32_t key = 0; key < keymap_count(keys); key++) {
         uint8_t flags = key_search_flags(j->search, key);
         wanted[key] = !(j->states[key] & KEY_LIVE) || (flags & INCOMING_DELETE && !sets_tombstone(flags));
     }
-    return tombstones_find(j->job, j->search->scope.at->path, &keys->keys, wanted, a, &j->entries, err);
+    return tombstones_find(j->plan, j->search->scope.at->path, &keys->keys, wanted, a, &j->entries, err);
 }
 
 static parka_status mark_held_keys(const judging *j, arena *a, parka_error *err) {
@@ -91,12 +91,12 @@ static parka_status mark_held_keys(const judging *j, arena *a, parka_error *err)
     uint8_t *moves = NULL;
     for (uint32_t key = 0; j->entries && key < keymap_count(keys); key++) {
         uint8_t flags = key_search_flags(search, key);
-        if (!heeds_tombstones(j->job, flags)) continue;
+        if (!heeds_tombstones(j->plan->staged, flags)) continue;
         if (!tombstone_holds(&j->entries[key], &search->incoming->orders, key_search_row(search, key))) continue;
 
         if (!moves) {
             TRY(ARENA_NEW(a, moves, keymap_count(keys), err));
-            TRY(tombstones_mark_moves(j->job, search->scope.at->path, keys, moves, err));
+            TRY(tombstones_mark_moves(j->plan->staged, search->scope.at->path, keys, moves, err));
         }
         if (moves[key] && !(flags & INCOMING_DELETE)) continue;
         j->states[key] |= KEY_LATE | KEY_TAKEN;
@@ -111,9 +111,9 @@ static void overrule_logged_deletes(const judging *j, const searched_group *in) 
     for (size_t i = 0; i < BUF_COUNT(&in->found, located_key); i++) {
         located_key *one = BUF_ITEMS(&in->found, located_key) + i;
         if (!one->deleted_at) continue;
-        bool expired = one->deleted_at < j->job->tombstones->seen.list.since;
+        bool expired = one->deleted_at < j->plan->tombstones->seen.list.since;
         bool is_known = j->entries && j->entries[one->key].time >= one->deleted_at;
-        if (!expired && !is_known && heeds_tombstones(j->job, key_search_flags(j->search, one->key))) continue;
+        if (!expired && !is_known && heeds_tombstones(j->plan->staged, key_search_flags(j->search, one->key))) continue;
         one->wins = true;
         one->tombstone = false;
     }
@@ -121,13 +121,14 @@ static void overrule_logged_deletes(const judging *j, const searched_group *in) 
 
 static parka_status change_tombstones(const judging *j, parka_error *err) {
     const incoming_keys *incoming = j->search->incoming;
-    buf changes = {.mem = j->job->env->mem};
-    uint64_t place = tombstones_place(j->job, j->search->scope.at->path), word;
-    bool may_change = j->entries || j->job->has_flag;
+    buf changes = {.mem = j->plan->target->env->mem};
+    uint64_t place = tombstones_place(j->plan->staged, j->search->scope.at->path), word;
+    bool may_change = j->entries || j->plan->staged->has_flag;
 
     for (uint32_t key = 0; may_change && key < keymap_count(&incoming->keys); key++) {
         bool sets = sets_tombstone(key_search_flags(j->search, key)), ends = j->entries && j->entries[key].stands;
-        bool row_stays = job_replaces(j->job) && j->states[key] & KEY_LIVE; /* In a partition that is kept. */
+        bool row_stays =
+            staged_replaces(j->plan->staged) && j->states[key] & KEY_LIVE; /* In a partition that is kept. */
         if (j->states[key] & KEY_LATE || row_stays || (!sets && !ends)) continue;
 
         tombstone entry = {tombstone_key_of(&incoming->keys.keys, key), place, .stands = sets};
@@ -136,7 +137,7 @@ static parka_status change_tombstones(const judging *j, parka_error *err) {
     }
 
     parka_status rc = buf_status(&changes, err);
-    if (!rc) rc = tombstones_change(j->job, buf_span(&changes), err);
+    if (!rc) rc = tombstones_change(j->plan, buf_span(&changes), err);
     buf_clear(&changes);
     return rc;
 }
@@ -183,11 +184,12 @@ static tag_decision judge_in_table(const judging *j, const searched_group *in, c
     return reached == APPLY && !at_home && !deletes ? EVICT : reached;
 }
 
-static parka_status open_edits(write_job *job, write_group *group, parka_error *err) {
+static parka_status open_edits(const staged_input *staged, write_group *group, parka_error *err) {
     size_t count = MAX(BUF_COUNT(&group->group_ends, uint64_t), 1);
-    TRY(MEM_NEW(job->env->mem, group->edits, count, err));
+    TRY(MEM_NEW(staged->target->env->mem, group->edits, count, err));
     group->num_spools = count;
-    for (size_t i = 0; i < count; i++) group->edits[i] = (spool){.area = &job->spill, .schema = &job->edit};
+    for (size_t i = 0; i < count; i++)
+        group->edits[i] = (spool){.area = &staged->target->spill, .schema = &staged->edit_row};
     return PARKA_OK;
 }
 
@@ -197,24 +199,25 @@ static edit_kind kind_of(tag_decision reached, uint8_t flags) {
 }
 
 static parka_status place_in_group(const judging *j, const searched_group *in, parka_error *err) {
-    write_job *job = j->job;
+    const write_plan *plan = j->plan;
+    const staged_input *staged = plan->staged;
     write_group *group = in->group;
     const located_key *found = BUF_ITEMS(&in->found, located_key);
     const uint64_t *ends = BUF_ITEMS(&group->group_ends, uint64_t);
     /* The compaction will drop a deleted key from the base file, and a key in a log alone is lost to Spark's index. */
-    bool compacting = tl_groups_have(&job->pending.compacting, in->partition->path, group->slice.group->file_id);
+    bool compacting = tl_groups_have(&plan->pending.compacting, in->partition->path, group->slice.group->file_id);
     for (size_t i = 0, row_group = 0; i < BUF_COUNT(&in->found, located_key); i++) {
-        if (job->streamed) { /* The key is in a new file already, so its dead copy has to go. */
+        if (staged->streamed) { /* The key is in a new file already, so its dead copy has to go. */
             group->rewrites = true;
             break;
         }
         uint8_t flags = key_search_flags(j->search, found[i].key);
-        tag_decision reached =
-            (job->global ? judge_in_table : judge_in_partition)(j, in, &found[i], flags & INCOMING_DELETE);
+        tag_decision reached = (staged->scope == KEY_SCOPE_TABLE ? judge_in_table : judge_in_partition)(
+            j, in, &found[i], flags & INCOMING_DELETE);
         if (reached == LEAVE) continue;
-        if (!group->edits) TRY(open_edits(job, group, err));
-        group->rewrites |=
-            !job->keys.config->mor || (reached == APPLY && (!found[i].folds || (!found[i].live && compacting)));
+        if (!group->edits) TRY(open_edits(staged, group, err));
+        group->rewrites |= !plan->target->keys.config->mor ||
+                           (reached == APPLY && (!found[i].folds || (!found[i].live && compacting)));
         while (found[i].position != KEY_ABSENT && found[i].position >= ends[row_group]) row_group++;
         row_routing placed = {&group->edits[row_group], key_search_row(j->search, found[i].key), found[i].position,
                               kind_of(reached, flags)};
@@ -224,19 +227,20 @@ static parka_status place_in_group(const judging *j, const searched_group *in, p
 }
 
 parka_status decide_edits(const key_search *search, buf *placements, uint8_t *is_new, parka_error *err) {
-    write_job *job = search->job;
+    const write_plan *plan = search->plan;
+    const staged_input *staged = plan->staged;
     size_t num_keys = keymap_count(&search->incoming->keys);
-    size_t edited = job_replaces(job) ? 0 : search->count; /* An overwrite touches no group that it keeps. */
-    bool has_tombstones = job->tombstones && !tombstones_end_untagged(job);
-    judging j = {job, search, NULL, placements, NULL};
-    arena a = {.mem = job->env->mem};
+    size_t edited = staged_replaces(staged) ? 0 : search->count; /* An overwrite touches no group that it keeps. */
+    bool has_tombstones = plan->tombstones && !tombstones_end_untagged(staged);
+    judging j = {plan, search, NULL, placements, NULL};
+    arena a = {.mem = plan->target->env->mem};
     parka_status rc = PARKA_OK;
-    TRY(MEM_NEW(job->env->mem, j.states, num_keys + 1, err));
+    TRY(MEM_NEW(plan->target->env->mem, j.states, num_keys + 1, err));
     for (size_t i = 0; i < search->count; i++) TRY_DONE(mark_live_keys(&j, &search->groups[i], err));
     if (has_tombstones) TRY_DONE(find_tombstones(&j, &a, err));
     TRY_DONE(mark_held_keys(&j, &a, err));
     for (size_t i = 0; has_tombstones && i < edited; i++) overrule_logged_deletes(&j, &search->groups[i]);
-    for (size_t i = 0; job->global && i < edited; i++) mark_late_keys(&j, &search->groups[i]);
+    for (size_t i = 0; staged->scope == KEY_SCOPE_TABLE && i < edited; i++) mark_late_keys(&j, &search->groups[i]);
     for (size_t i = 0; i < edited; i++) TRY_DONE(place_in_group(&j, &search->groups[i], err));
     for (uint32_t key = 0; key < num_keys; key++)
         is_new[key_search_row(search, key)] =

@@ -2,9 +2,10 @@
 
 #include "write/stage/convert.h"
 
-parka_status dedupe_keys_of(const write_job *job, const col_array *rows, col_array *out, parka_error *err) {
-    if (rows->field != &job->key_row) return keys_of_batch(&job->keys, rows, out, err);
-    TRY(col_init(job->env->mem, job->keys.type, out, err));
+parka_status dedupe_keys_of(const staged_input *staged, const col_array *rows, col_array *out, parka_error *err) {
+    const write_target *target = staged->target;
+    if (rows->field != &staged->key_row) return keys_of_batch(&target->keys, rows, out, err);
+    TRY(col_init(target->env->mem, target->keys.type, out, err));
     return col_append_range(out, rows->children, 0, rows->length, err);
 }
 
@@ -14,28 +15,30 @@ const char *dedupe_show_key(const keymap *keys, uint32_t key, char shown[PARSE_S
     return shown;
 }
 
-parka_status dedupe_refuse_key(const write_job *job, const keymap *keys, uint32_t key, const char *why,
+parka_status dedupe_refuse_key(const staged_input *staged, const keymap *keys, uint32_t key, const char *why,
                                parka_error *err) {
     char shown[PARSE_SHOWN_SIZE];
 
     return err_set(err, PARKA_BAD_INPUT, "the key %s %s%s", dedupe_show_key(keys, key, shown), why,
-                   job->options.unique_keys ? "" : "; append takes only new keys, and upsert takes any");
+                   staged->options.unique_keys ? "" : "; append takes only new keys, and upsert takes any");
 }
 
-static parka_status append_flags(const write_job *job, const col_array *rows, incoming_keys *out, parka_error *err) {
+static parka_status append_flags(const staged_input *staged, const col_array *rows, incoming_keys *out,
+                                 parka_error *err) {
+    const write_target *target = staged->target;
     uint8_t *flags = buf_extend(&out->flags, rows->length);
     if (!flags) return err_memory(err);
-    bool whole_rows = rows->field != &job->key_row && job->options.mode != PARKA_DELETE_KEYS;
+    bool whole_rows = rows->field != &staged->key_row && staged->options.mode != PARKA_DELETE_KEYS;
     uint8_t all = INCOMING_UNORDERED;
     memset(flags, 0, rows->length);
-    if (whole_rows && job->keys.order_type) {
-        TRY(keys_append_order(&job->keys, rows, &out->orders, err));
-        keys_mark_null_order(&job->keys, rows, flags);
+    if (whole_rows && target->keys.order_type) {
+        TRY(keys_append_order(&target->keys, rows, &out->orders, err));
+        keys_mark_null_order(&target->keys, rows, flags);
         all = 0;
     }
-    if (job->options.mode == PARKA_DELETE_KEYS) all |= INCOMING_DELETE;
-    if (job->options.mode == PARKA_APPEND) all |= INCOMING_FORCED;
-    const uint8_t *deleted = whole_rows ? staged_flags(job, rows) : NULL;
+    if (staged->options.mode == PARKA_DELETE_KEYS) all |= INCOMING_DELETE;
+    if (staged->options.mode == PARKA_APPEND) all |= INCOMING_FORCED;
+    const uint8_t *deleted = whole_rows ? staged_flags(staged, rows) : NULL;
     for (size_t row = 0; row < rows->length; row++) {
         flags[row] =
             (uint8_t)(all | (flags[row] ? INCOMING_UNORDERED : 0) | (deleted && deleted[row] ? INCOMING_DELETE : 0));
@@ -67,26 +70,26 @@ static void unorder_forced_deletes(incoming_keys *incoming) {
     }
 }
 
-static bool may_follow(const write_job *job, const incoming_keys *incoming, uint32_t winner, uint32_t row) {
+static bool may_follow(const staged_input *staged, const incoming_keys *incoming, uint32_t winner, uint32_t row) {
     const uint8_t *flags = incoming->flags.data;
-    return job->options.mode != PARKA_APPEND &&
-           (!job->options.unique_keys || (flags[winner] | flags[row]) & INCOMING_DELETE);
+    return staged->options.mode != PARKA_APPEND &&
+           (!staged->options.unique_keys || (flags[winner] | flags[row]) & INCOMING_DELETE);
 }
 
-static parka_status add_rows(const write_job *job, const col_array *rows, incoming_keys *out, parka_error *err) {
+static parka_status add_rows(const staged_input *staged, const col_array *rows, incoming_keys *out, parka_error *err) {
     uint32_t first = (uint32_t)out->flags.size;
-    uint32_t *numbers = mem_alloc(job->env->mem, rows->length * sizeof *numbers);
+    uint32_t *numbers = mem_alloc(staged->target->env->mem, rows->length * sizeof *numbers);
     col_array keys = {0};
     parka_status rc;
     TRY_DONE(numbers && buf_reserve(&out->winners, rows->length * sizeof *numbers) ? PARKA_OK : err_memory(err));
-    TRY_DONE(append_flags(job, rows, out, err));
-    TRY_DONE(dedupe_keys_of(job, rows, &keys, err));
+    TRY_DONE(append_flags(staged, rows, out, err));
+    TRY_DONE(dedupe_keys_of(staged, rows, &keys, err));
     TRY_DONE(keymap_add(&out->keys, &keys, numbers, err));
     for (uint32_t i = 0; i < rows->length; i++) {
         if (numbers[i] == BUF_COUNT(&out->winners, uint32_t)) buf_put_le32(&out->winners, first + i);
-        else if (may_follow(job, out, BUF_ITEMS(&out->winners, uint32_t)[numbers[i]], first + i))
+        else if (may_follow(staged, out, BUF_ITEMS(&out->winners, uint32_t)[numbers[i]], first + i))
             contest(out, BUF_ITEMS(&out->winners, uint32_t) + numbers[i], first + i);
-        else TRY_DONE(dedupe_refuse_key(job, &out->keys, numbers[i], "is repeated in the input", err));
+        else TRY_DONE(dedupe_refuse_key(staged, &out->keys, numbers[i], "is repeated in the input", err));
     }
 done:
     col_clear(&keys);
@@ -94,21 +97,23 @@ done:
     return rc;
 }
 
-parka_status dedupe_rows(write_job *job, const spool *rows, incoming_keys *out, buf *run_ends, parka_error *err) {
-    mem_pool *mem = job->env->mem;
+parka_status dedupe_rows(const staged_input *staged, const spool *rows, incoming_keys *out, buf *run_ends,
+                         parka_error *err) {
+    write_target *target = staged->target;
+    mem_pool *mem = target->env->mem;
     spool_reader reader = {.from = rows};
     const col_array *run;
     parka_status rc;
     *out = (incoming_keys){.keys.mem = mem, .winners.mem = mem, .flags.mem = mem};
     if (rows->rows > INT32_MAX) return err_set(err, PARKA_UNSUPPORTED, "one key has more than 2^31 rows in the input");
-    if (job->keys.order_type) TRY(col_init(mem, job->keys.order_type, &out->orders, err));
+    if (target->keys.order_type) TRY(col_init(mem, target->keys.order_type, &out->orders, err));
     TRY(keymap_reserve(&out->keys, (size_t)rows->rows, err));
     while (!(rc = spool_next(&reader, &run, err)) && run) {
-        TRY_DONE(add_rows(job, run, out, err));
-        TRY_DONE(job_poll(job, err));
+        TRY_DONE(add_rows(staged, run, out, err));
+        TRY_DONE(progress_poll(&target->progress, err));
         buf_put_le32(run_ends, (uint32_t)out->flags.size);
     }
-    if (job->has_flag && out->flags.size) unorder_forced_deletes(out);
+    if (staged->has_flag && out->flags.size) unorder_forced_deletes(out);
 done:
     spool_reader_clear(&reader);
     return rc ? rc : buf_status(run_ends, err);

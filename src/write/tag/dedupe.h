@@ -2,19 +2,20 @@
 #pragma once
 
 #include "column/parse.h"
-#include "write/job.h"
+#include "write/staged_input.h"
 #include "write/tag/probe_slice.h"
 
 /* The keys of staged rows, or of the key rows that streaming left. */
-parka_status dedupe_keys_of(const write_job *job, const col_array *rows, col_array *out, parka_error *err);
+parka_status dedupe_keys_of(const staged_input *staged, const col_array *rows, col_array *out, parka_error *err);
 
 /* Numbers the rows from 0, in the order of spool_next, and appends to `run_ends` a uint32 for each batch of that.
  * An append's repeated key is PARKA_BAD_INPUT. The caller clears `out` even after a failure. */
-parka_status dedupe_rows(write_job *job, const spool *rows, incoming_keys *out, buf *run_ends, parka_error *err);
+parka_status dedupe_rows(const staged_input *staged, const spool *rows, incoming_keys *out, buf *run_ends,
+                         parka_error *err);
 void incoming_keys_clear(incoming_keys *incoming);
 
 /* For a message. Returns `shown`. */
 const char *dedupe_show_key(const keymap *keys, uint32_t key, char shown[PARSE_SHOWN_SIZE]);
 /* Says which key an append is refused for: "the key 7 <why>". */
-parka_status dedupe_refuse_key(const write_job *job, const keymap *keys, uint32_t key, const char *why,
+parka_status dedupe_refuse_key(const staged_input *staged, const keymap *keys, uint32_t key, const char *why,
                                parka_error *err);

@@ -30,7 +30,7 @@ static bool logs_may_delete(const view_slice *slice) {
 }
 
 static bool can_be_blind(const searcher *s, const write_group *group, const buf *numbers) {
-    if (!s->may_be_blind || (s->adds_keys && apply_may_pack(s->search->job, group))) return false;
+    if (!s->may_be_blind || (s->adds_keys && apply_may_pack(s->search->plan, group))) return false;
     for (const uint32_t *key = BUF_ITEMS(numbers, uint32_t);
          key < BUF_ITEMS(numbers, uint32_t) + BUF_COUNT(numbers, uint32_t); key++) {
         const tl_group_id *holder = index_lookup_holder(&s->routes, *key);
@@ -54,20 +54,20 @@ static parka_status take_blind(const key_search *search, const buf *numbers, sea
 static parka_status search_group(void *self, size_t index, parka_error *err) {
     const searcher *s = self;
     const key_search *search = s->search;
-    write_job *job = search->job;
+    write_target *target = search->plan->target;
     searched_group *out = &search->groups[index];
     const view_slice *slice = &out->group->slice;
     probe_slice_request request = {slice, search->incoming, &search->incoming->keys,
-                                   job->settings.index.kind == INDEX_BUCKET};
-    buf numbers = {.mem = job->env->mem};
-    keymap some = {.mem = job->env->mem};
+                                   target->settings.index.kind == INDEX_BUCKET};
+    buf numbers = {.mem = target->env->mem};
+    keymap some = {.mem = target->env->mem};
     parka_status rc;
-    TRY(job_poll(job, err));
+    TRY(progress_poll(&target->progress, err));
     if (!index_lookup_into(&s->routes, slice->group, &numbers))
-        return probe_slice_keys(&job->reader, &request, &out->found, &out->group->group_ends, err);
+        return probe_slice_keys(&target->reader, &request, &out->found, &out->group->group_ends, err);
     size_t listed = numbers.size;
     if (s->adds_keys && logs_may_delete(slice))
-        TRY_DONE(probe_slice_deleted(&job->reader, slice, &search->incoming->keys, &numbers, err));
+        TRY_DONE(probe_slice_deleted(&target->reader, slice, &search->incoming->keys, &numbers, err));
     TRY_DONE(buf_status(&numbers, err));
     if (!numbers.size) goto done;
     if (numbers.size == listed && can_be_blind(s, out->group, &numbers)) {
@@ -76,7 +76,7 @@ static parka_status search_group(void *self, size_t index, parka_error *err) {
     }
     TRY_DONE(index_lookup_pick(&search->incoming->keys, &numbers, &some, err));
     request.keys = &some;
-    rc = probe_slice_keys(&job->reader, &request, &out->found, &out->group->group_ends, err);
+    rc = probe_slice_keys(&target->reader, &request, &out->found, &out->group->group_ends, err);
 done:
     keymap_clear(&some);
     buf_clear(&numbers);
@@ -87,34 +87,36 @@ static parka_status list_groups(key_search *search, parka_error *err) {
     const key_scope *scope = &search->scope;
     size_t count = 0;
     for (size_t i = 0; i < scope->count; i++) count += scope->at[i].num_groups;
-    TRY(MEM_NEW(search->job->env->mem, search->groups, count + 1, err));
+    TRY(MEM_NEW(search->plan->target->env->mem, search->groups, count + 1, err));
     for (write_partition *partition = scope->at; partition < scope->at + scope->count; partition++) {
         for (size_t i = 0; i < partition->num_groups; i++)
             search->groups[search->count++] =
-                (searched_group){partition, &partition->groups[i], {.mem = search->job->env->mem}};
+                (searched_group){partition, &partition->groups[i], {.mem = search->plan->target->env->mem}};
     }
     return PARKA_OK;
 }
 
 parka_status key_search_run(key_search *search, parka_error *err) {
-    write_job *job = search->job;
-    const tbl_config *config = job->keys.config;
+    const write_plan *plan = search->plan;
+    const write_target *target = plan->target;
+    const staged_input *staged = plan->staged;
+    const tbl_config *config = target->keys.config;
     const keymap *keys = &search->incoming->keys;
-    tbl_index index = job->settings.index;
+    tbl_index index = target->settings.index;
     searcher s = {.search = search};
     TRY(list_groups(search, err));
     if (!search->count) return PARKA_OK;
-    if (index.kind == INDEX_RECORD && config->partition_fields.count && !job->global)
+    if (index.kind == INDEX_RECORD && config->partition_fields.count && staged->scope != KEY_SCOPE_TABLE)
         index.kind = INDEX_PROBE; /* The rows come from a scan, which has said where each is. */
-    parka_status rc = index_lookup_find(&job->reader, &index, &job->view, keys, &s.routes, err);
+    parka_status rc = index_lookup_find(&target->reader, &index, &plan->view, keys, &s.routes, err);
     if (s.routes.kind == INDEX_RECORD) {
         for (uint32_t key = 0; !rc && !s.adds_keys && key < keymap_count(keys); key++)
             s.adds_keys = !is_at_home(&s, key);
         s.may_be_blind = search->whole && config->mor && config->version >= 9 && !config->partial && !config->cdc &&
-                         !job->renewed.count &&
-                         (job->options.mode == PARKA_UPSERT || job->options.mode == PARKA_DELETE_KEYS);
+                         !staged->renewed.count &&
+                         (staged->options.mode == PARKA_UPSERT || staged->options.mode == PARKA_DELETE_KEYS);
     }
-    if (!rc) rc = pool_for(job->env->pool, search->count, search_group, &s, err);
+    if (!rc) rc = pool_for(target->env->pool, search->count, search_group, &s, err);
     index_lookup_clear(&s.routes);
     return rc;
 }

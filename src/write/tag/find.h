@@ -1,8 +1,8 @@
 /* Finds a batch's keys in the file groups, and asks the index first which groups and keys need a look. */
 #pragma once
 
-#include "write/job.h"
 #include "write/tag/probe_slice.h"
+#include "write/write_plan.h"
 
 /* The partitions in which a key is unique: one, or under a global index all. */
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
 } searched_group;
 
 typedef struct {
-    write_job *job;
+    const write_plan *plan;
     key_scope scope;
     const incoming_keys *incoming;
     const uint32_t *homes; /* For each row its partition in the scope. NULL if the scope is one, or for deletes. */

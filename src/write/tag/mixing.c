@@ -6,14 +6,15 @@ static const col_field input_number = {.name = "input", .kind = COL_INT32};
 static const col_field origin_row = {
     .name = "", .kind = COL_STRUCT, .num_children = 1, .children = (col_field *)&input_number};
 
-parka_status mixing_note_rows(write_job *job, const uint32_t *inputs, size_t count, parka_error *err) {
+parka_status mixing_note_rows(staged_input *staged, const uint32_t *inputs, size_t count, parka_error *err) {
     /* No row can displace another in an append, and the rows of a delete are all alike. Tasks stage their rows again.
      */
-    bool order_matters = job->options.mode != PARKA_APPEND && job->options.mode != PARKA_DELETE_KEYS;
-    if (!job->home_first || !order_matters || job->first_state->is_task_state) return PARKA_OK;
+    bool order_matters = staged->options.mode != PARKA_APPEND && staged->options.mode != PARKA_DELETE_KEYS;
+    if (staged->scope != KEY_SCOPE_HOME_FIRST || !order_matters || staged->target->first_state->is_task_state)
+        return PARKA_OK;
 
-    spool *origins = &job->origins;
-    if (!origins->area) *origins = (spool){.area = &job->spill, .schema = &origin_row};
+    spool *origins = &staged->origins;
+    if (!origins->area) *origins = (spool){.area = &staged->target->spill, .schema = &origin_row};
     TRY(spool_open_tail(origins, err));
     buf_put(&origins->tail.children->values, inputs, count * sizeof *inputs);
     TRY(col_commit_rows(origins->tail.children, count, NULL, err));
@@ -45,27 +46,28 @@ static parka_status take_rows(const spool *from, input_cursor *cursor, size_t co
 }
 
 /* Gathers the next `count` rows input by input, and then puts them back in their order. */
-static parka_status interleave_step(write_job *job, input_cursor *cursors, const uint32_t *inputs, size_t count,
-                                    parka_error *err) {
-    spool *mixed = &job->mixed->input;
+static parka_status interleave_step(const staged_input *staged, input_cursor *cursors, const uint32_t *inputs,
+                                    size_t count, parka_error *err) {
+    write_target *target = staged->target;
+    spool *mixed = &staged->mixed->input;
     uint32_t *order = NULL;
     col_array gathered;
     parka_status rc;
-    TRY(col_init(job->env->mem, mixed->schema, &gathered, err));
-    for (size_t i = 0; i < job_count_inputs(job); i++) cursors[i].wanted = 0;
+    TRY(col_init(target->env->mem, mixed->schema, &gathered, err));
+    for (size_t i = 0; i < staged->inputs.count; i++) cursors[i].wanted = 0;
     for (size_t row = 0; row < count; row++) cursors[inputs[row]].wanted++;
-    for (size_t i = 0; i < job_count_inputs(job); i++) {
+    for (size_t i = 0; i < staged->inputs.count; i++) {
         uint32_t start = (uint32_t)gathered.length;
-        TRY_DONE(take_rows(&job_input(job, i)->input, &cursors[i], cursors[i].wanted, &gathered, err));
+        TRY_DONE(take_rows(&staged->inputs.at[i]->input, &cursors[i], cursors[i].wanted, &gathered, err));
         cursors[i].wanted = start;
     }
 
-    TRY_DONE(MEM_NEW(job->env->mem, order, count, err));
+    TRY_DONE(MEM_NEW(target->env->mem, order, count, err));
     for (size_t row = 0; row < count; row++) order[row] = cursors[inputs[row]].wanted++;
     TRY_DONE(spool_open_tail(mixed, err));
     TRY_DONE(col_append_taken(&mixed->tail, &gathered, order, count, err));
     TRY_DONE(spool_settle(mixed, err));
-    rc = job_poll(job, err);
+    rc = progress_poll(&target->progress, err);
 done:
     mem_free(order);
     col_clear(&gathered);
@@ -73,30 +75,30 @@ done:
 }
 
 /* As many of the widest partition's rows as fill a run. */
-static size_t rows_per_step(const write_job *job) {
+static size_t rows_per_step(const staged_input *staged) {
     uint64_t row_bytes = 1;
-    for (size_t i = 0; i < job_count_inputs(job); i++) {
-        const spool *rows = &job_input(job, i)->input;
+    for (size_t i = 0; i < staged->inputs.count; i++) {
+        const spool *rows = &staged->inputs.at[i]->input;
         if (rows->rows) row_bytes = MAX(row_bytes, rows->bytes / rows->rows);
     }
-    return (size_t)MAX(job->spill.run_bytes / row_bytes, 1);
+    return (size_t)MAX(staged->target->spill.run_bytes / row_bytes, 1);
 }
 
-static parka_status interleave(write_job *job, parka_error *err) {
-    spool_reader reader = {.from = &job->origins};
-    size_t step = rows_per_step(job);
+static parka_status interleave(staged_input *staged, parka_error *err) {
+    spool_reader reader = {.from = &staged->origins};
+    size_t step = rows_per_step(staged);
     const col_array *run;
     input_cursor *cursors;
     parka_status rc;
-    TRY(spool_seal(&job->origins, err));
-    TRY(MEM_NEW(job->env->mem, cursors, job_count_inputs(job), err));
+    TRY(spool_seal(&staged->origins, err));
+    TRY(MEM_NEW(staged->target->env->mem, cursors, staged->inputs.count, err));
     while (!(rc = spool_next(&reader, &run, err)) && run) {
         const uint32_t *inputs = COL_VALUES(run->children, uint32_t);
         for (size_t first = 0; first < run->length; first += step)
-            TRY_DONE(interleave_step(job, cursors, inputs + first, MIN(step, run->length - first), err));
+            TRY_DONE(interleave_step(staged, cursors, inputs + first, MIN(step, run->length - first), err));
     }
 done:
-    for (size_t i = 0; i < job_count_inputs(job); i++) col_clear(&cursors[i].run);
+    for (size_t i = 0; i < staged->inputs.count; i++) col_clear(&cursors[i].run);
     mem_free(cursors);
     spool_reader_clear(&reader);
     return rc;
@@ -116,24 +118,23 @@ done:
     return rc;
 }
 
-parka_status mixing_join_inputs(write_job *job, parka_error *err) {
-    job->home_first = false;
-    job->global = true;
-    for (size_t i = 0; i < job_count_inputs(job); i++) {
-        TRY(spool_seal(&job_input(job, i)->input, err));
-        if (!*job_input(job, i)->path) job->mixed = job_input(job, i);
+parka_status mixing_join_inputs(staged_input *staged, parka_error *err) {
+    staged->scope = KEY_SCOPE_TABLE;
+    for (size_t i = 0; i < staged->inputs.count; i++) {
+        TRY(spool_seal(&staged->inputs.at[i]->input, err));
+        if (!*staged->inputs.at[i]->path) staged->mixed = staged->inputs.at[i];
     }
-    if (!job->mixed) TRY(intake_add_input(job, (span){0}, &job->mixed, err));
-    if (job->streamed) job->mixed->input.schema = &job->key_row;
+    if (!staged->mixed) TRY(intake_add_input(staged, (span){0}, &staged->mixed, err));
+    if (staged->streamed) staged->mixed->input.schema = &staged->key_row;
 
-    bool keeps_order = job->origins.area && !job->streamed;
-    if (keeps_order) TRY(interleave(job, err));
-    for (size_t i = 0; i < job_count_inputs(job); i++) {
-        spool *rows = &job_input(job, i)->input;
-        if (job_input(job, i) == job->mixed) continue;
-        if (!keeps_order) TRY(append_all(rows, &job->mixed->input, err));
+    bool keeps_order = staged->origins.area && !staged->streamed;
+    if (keeps_order) TRY(interleave(staged, err));
+    for (size_t i = 0; i < staged->inputs.count; i++) {
+        spool *rows = &staged->inputs.at[i]->input;
+        if (staged->inputs.at[i] == staged->mixed) continue;
+        if (!keeps_order) TRY(append_all(rows, &staged->mixed->input, err));
         spool_clear(rows);
     }
-    spool_clear(&job->origins);
-    return spool_seal(&job->mixed->input, err);
+    spool_clear(&staged->origins);
+    return spool_seal(&staged->mixed->input, err);
 }

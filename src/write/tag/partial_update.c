@@ -22,7 +22,7 @@ typedef struct {
 } key_state;
 
 typedef struct {
-    write_job *job;
+    const write_plan *plan;
     arena a;
     size_t count;   /* Of the incoming rows. */
     col_array pool; /* Those, and then the stored rows of their keys. */
@@ -37,7 +37,7 @@ typedef struct {
 static parka_status number_keys(partial_updater *b, parka_error *err) {
     col_array keys = {0};
     TRY(ARENA_NEW(&b->a, b->numbers, b->count, err));
-    parka_status rc = keys_of_batch(&b->job->keys, &b->pool, &keys, err);
+    parka_status rc = keys_of_batch(&b->plan->target->keys, &b->pool, &keys, err);
     if (!rc) rc = keymap_add(&b->keys, &keys, b->numbers, err);
     col_clear(&keys);
     if (!rc) rc = ARENA_NEW(&b->a, b->states, keymap_count(&b->keys), err);
@@ -47,10 +47,10 @@ static parka_status number_keys(partial_updater *b, parka_error *err) {
 }
 
 static parka_status add_stored(partial_updater *b, write_group *group, const col_array *rows, parka_error *err) {
-    const write_job *job = b->job;
-    size_t width = job->schema.user.num_children;
+    const staged_input *staged = b->plan->staged;
+    size_t width = staged->target->schema.user.num_children;
     col_array keys = {0};
-    parka_status rc = keys_of_batch(&job->keys, rows, &keys, err);
+    parka_status rc = keys_of_batch(&staged->target->keys, rows, &keys, err);
     for (size_t row = 0; !rc && row < rows->length; row++) {
         key_state *state = &b->states[keymap_find_one(&b->keys, &keys, row)];
         state->last.earlier = (uint32_t)(b->pool.length + row);
@@ -59,15 +59,15 @@ static parka_status add_stored(partial_updater *b, write_group *group, const col
     col_clear(&keys);
     for (size_t i = 0; !rc && i < width; i++)
         rc = col_append_range(&b->pool.children[i], &rows->children[META_COUNT + i], 0, rows->length, err);
-    if (!rc && job->has_flag) rc = col_append_nulls(&b->pool.children[width], rows->length, err);
+    if (!rc && staged->has_flag) rc = col_append_nulls(&b->pool.children[width], rows->length, err);
     return rc ? rc : col_commit_rows(&b->pool, rows->length, NULL, err);
 }
 
 static parka_status read_group(partial_updater *b, write_group *group, const read_selection *selection,
                                parka_error *err) {
     slice_reader reader;
-    TRY(job_poll(b->job, err));
-    parka_status rc = slice_open(&b->job->reader, &group->slice, selection, &b->keys, &reader, err);
+    TRY(progress_poll(&b->plan->target->progress, err));
+    parka_status rc = slice_open(&b->plan->target->reader, &group->slice, selection, &b->keys, &reader, err);
     for (size_t part = 0; !rc && part < reader.num_parts; part++) {
         col_array rows;
         rc = slice_read_part(&reader, part, &rows, err);
@@ -79,11 +79,11 @@ static parka_status read_group(partial_updater *b, write_group *group, const rea
 }
 
 static parka_status read_stored(partial_updater *b, key_scope scope, parka_error *err) {
-    const write_job *job = b->job;
+    const write_target *target = b->plan->target;
     read_selection selection = {0};
-    TRY(col_set_init(&b->a, job->schema.stored.num_children, &selection.columns, err));
-    col_set_add_all(&selection.columns, &job->keys.stored_columns);
-    for (size_t i = META_COUNT; i < job->schema.stored.num_children; i++) col_set_add(&selection.columns, i);
+    TRY(col_set_init(&b->a, target->schema.stored.num_children, &selection.columns, err));
+    col_set_add_all(&selection.columns, &target->keys.stored_columns);
+    for (size_t i = META_COUNT; i < target->schema.stored.num_children; i++) col_set_add(&selection.columns, i);
     for (write_partition *partition = scope.at; partition < scope.at + scope.count; partition++) {
         for (size_t i = 0; i < partition->num_groups; i++) TRY(read_group(b, &partition->groups[i], &selection, err));
     }
@@ -99,7 +99,7 @@ static void take_step(partial_updater *b, uint32_t row, bool deletes, const col_
     key_state *state = &b->states[b->numbers[row]];
     bool wins = version_wins(version_of(orders, row), version_of(orders, state->winner));
     b->steps[row] = (partial_step){deletes || state->deleted ? KEY_ABSENT : state->latest, wins};
-    b->kept[row] = (wins && deletes) || b->job->options.unique_keys; /* Repeated keys are then refused. */
+    b->kept[row] = (wins && deletes) || b->plan->staged->options.unique_keys; /* Repeated keys are then refused. */
     if (wins || b->steps[row].earlier != KEY_ABSENT) state->latest = row;
     if (!wins) return;
     state->winner = orders ? row : KEY_ABSENT;
@@ -111,7 +111,7 @@ static void take_step(partial_updater *b, uint32_t row, bool deletes, const col_
 /* A row that is older than its key's delete fills no gap of a newer one. If none follows, tagging finds it late. */
 static void heed_tombstone(partial_updater *b, uint32_t row, const col_array *orders) {
     key_state *state = &b->states[b->numbers[row]];
-    if (!b->tombstones || state->group || state->beat_tombstone || b->job->options.unique_keys) return;
+    if (!b->tombstones || state->group || state->beat_tombstone || b->plan->staged->options.unique_keys) return;
     state->beat_tombstone = !orders || !tombstone_holds(&b->tombstones[b->numbers[row]], orders, row);
     state->deleted |= !state->beat_tombstone;
 }
@@ -124,8 +124,8 @@ static void plan_last_step(key_state *state, const col_array *orders) {
 }
 
 static parka_status plan_steps(partial_updater *b, parka_error *err) {
-    const tbl_keys *keys = &b->job->keys;
-    const uint8_t *flags = staged_flags(b->job, &b->pool);
+    const tbl_keys *keys = &b->plan->target->keys;
+    const uint8_t *flags = staged_flags(b->plan->staged, &b->pool);
     col_array values = {0}, *orders = keys->order_type ? &values : NULL;
     uint8_t *unordered;
     parka_status rc = PARKA_OK;
@@ -163,7 +163,7 @@ static void trace_column(const partial_updater *b, const uint8_t *given, uint32_
 }
 
 static parka_status combine_columns(partial_updater *b, col_array *out, parka_error *err) {
-    const tbl_config *config = b->job->keys.config;
+    const tbl_config *config = b->plan->target->keys.config;
     uint32_t *sources;
     uint8_t *given;
     TRY(ARENA_NEW(&b->a, sources, b->count, err));
@@ -171,12 +171,12 @@ static parka_status combine_columns(partial_updater *b, col_array *out, parka_er
     for (size_t i = 0; i < b->pool.num_children; i++) {
         const col_array *values = &b->pool.children[i];
         /* Across partitions the combined values say where the row goes. Within one, it has been routed already. */
-        if (!b->job->global && text_list_has(config->partition_fields, values->field->name)) {
+        if (b->plan->staged->scope != KEY_SCOPE_TABLE && text_list_has(config->partition_fields, values->field->name)) {
             TRY(col_append_range(&out->children[i], values, 0, b->count, err));
             continue;
         }
         memset(given, 1, values->length);
-        if (i < b->job->schema.user.num_children) merge_unmark_withheld(config, values, given);
+        if (i < b->plan->target->schema.user.num_children) merge_unmark_withheld(config, values, given);
         trace_column(b, given, sources);
         TRY(col_append_taken(&out->children[i], values, sources, b->count, err));
     }
@@ -194,15 +194,17 @@ static int64_t count_late(const partial_updater *b) {
     return late;
 }
 
-parka_status partial_update_rows(write_job *job, key_scope scope, const spool *rows, spool *out, parka_error *err) {
-    partial_updater b = {.job = job, .a.mem = job->env->mem, .count = rows->rows, .keys.mem = job->env->mem};
+parka_status partial_update_rows(const write_plan *plan, key_scope scope, const spool *rows, spool *out,
+                                 parka_error *err) {
+    const write_target *target = plan->target;
+    partial_updater b = {.plan = plan, .a.mem = target->env->mem, .count = rows->rows, .keys.mem = target->env->mem};
     parka_status rc;
-    TRY(col_init(job->env->mem, &job->staged, &b.pool, err));
+    TRY(col_init(target->env->mem, &plan->staged->row, &b.pool, err));
     TRY_DONE(spool_append_to(rows, &b.pool, err));
     TRY_DONE(number_keys(&b, err));
     TRY_DONE(read_stored(&b, scope, err));
-    if (job->options.mode == PARKA_UPSERT)
-        TRY_DONE(tombstones_find(job, scope.at->path, &b.keys.keys, NULL, &b.a, &b.tombstones, err));
+    if (plan->staged->options.mode == PARKA_UPSERT)
+        TRY_DONE(tombstones_find(plan, scope.at->path, &b.keys.keys, NULL, &b.a, &b.tombstones, err));
     TRY_DONE(plan_steps(&b, err));
     TRY_DONE(spool_open_tail(out, err));
     TRY_DONE(combine_columns(&b, &out->tail, err));

@@ -53,21 +53,21 @@ static parka_status place_new(const new_row_routing *fresh, const col_array *run
     return spool_settle(fresh->spools[0], err);
 }
 
-parka_status route_rows(write_job *job, const spool *rows, const buf *run_ends, const buf *placements,
+parka_status route_rows(write_target *target, const spool *rows, const buf *run_ends, const buf *placements,
                         const new_row_routing *fresh, parka_error *err) {
     size_t count = BUF_COUNT(placements, row_routing);
     spool_reader reader = {.from = rows};
     const col_array *run;
     uint32_t *order;
     parka_status rc;
-    TRY(MEM_NEW(job->env->mem, order, count + BUF_COUNT(run_ends, uint32_t) + 1, err));
+    TRY(MEM_NEW(target->env->mem, order, count + BUF_COUNT(run_ends, uint32_t) + 1, err));
     uint32_t *ends = order + count, first_row = 0, start = 0;
     sort_by_run(placements, run_ends, order, ends);
     for (; !(rc = spool_next(&reader, &run, err)) && run; start = *ends++) {
         TRY_DONE(place_run(BUF_ITEMS(placements, row_routing), order + start, *ends - start, run, first_row, err));
         TRY_DONE(place_new(fresh, run, first_row, err));
         first_row += (uint32_t)run->length;
-        TRY_DONE(job_poll(job, err));
+        TRY_DONE(progress_poll(&target->progress, err));
     }
 done:
     spool_reader_clear(&reader);

@@ -1,7 +1,7 @@
 /* Copies tagged rows to the spools of the files that they go to, in one pass over the input. */
 #pragma once
 
-#include "write/job.h"
+#include "write/staged_input.h"
 
 typedef struct {
     spool *edits;
@@ -17,5 +17,5 @@ typedef struct {
 } new_row_routing;
 
 /* `run_ends` is as dedupe_rows gave it. */
-parka_status route_rows(write_job *job, const spool *rows, const buf *run_ends, const buf *placements,
+parka_status route_rows(write_target *target, const spool *rows, const buf *run_ends, const buf *placements,
                         const new_row_routing *fresh, parka_error *err);

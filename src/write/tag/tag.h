@@ -1,8 +1,8 @@
 /* Decides the fate of each row of a partition: an edit of the file group that has its key, an insert, or late. */
 #pragma once
 
-#include "write/job.h"
+#include "write/write_plan.h"
 
-parka_status tag_partition(write_job *job, write_partition *partition, parka_error *err);
-/* All partitions at once, for a global job. */
-parka_status tag_table(write_job *job, parka_error *err);
+parka_status tag_partition(const write_plan *plan, write_partition *partition, parka_error *err);
+/* All partitions at once, for KEY_SCOPE_TABLE. */
+parka_status tag_table(write_plan *plan, parka_error *err);

@@ -40,18 +40,19 @@ static parka_status check_group(const read_context *by_order, write_group *group
     return rc;
 }
 
-parka_status v6_merge_avoid_misfolds(write_job *job, write_partition *partition, parka_error *err) {
-    tbl_config config = *job->keys.config;
+parka_status v6_merge_avoid_misfolds(const staged_input *staged, write_partition *partition, parka_error *err) {
+    const write_target *target = staged->target;
+    tbl_config config = *target->keys.config;
     if (config.version >= 8 || config.event_time || !config.ordering_fields.count ||
-        job->options.mode == PARKA_DELETE_KEYS)
+        staged->options.mode == PARKA_DELETE_KEYS)
         return PARKA_OK;
-    arena a = {.mem = job->env->mem};
+    arena a = {.mem = target->env->mem};
     tbl_keys keys;
-    read_context by_order = job->reader;
+    read_context by_order = target->reader;
     by_order.keys = &keys;
     config.event_time = true;
-    parka_status rc = keys_bind(&config, &job->schema, &a, &keys, err);
-    keys.names_in_keys = job->keys.names_in_keys;
+    parka_status rc = keys_bind(&config, &target->schema, &a, &keys, err);
+    keys.names_in_keys = target->keys.names_in_keys;
     for (size_t i = 0; !rc && keys.order_type && i < partition->num_groups; i++) {
         write_group *group = &partition->groups[i];
         if (group->edits && !group->rewrites && group->slice.num_logs) rc = check_group(&by_order, group, err);

@@ -21,10 +21,10 @@ __typeof__(retention_unneeded) __real_retention_unneeded;
 __typeof__(view_date_archived_files) __real_view_date_archived_files;
 __typeof__(view_replay_archive) __real_view_replay_archive;
 
-parka_status __wrap_conflict_check_commits(write_job *job, const tl_timeline *seen, const tbl_state *fresh,
+parka_status __wrap_conflict_check_commits(write_plan *plan, const tl_timeline *seen, const tbl_state *fresh,
                                            const tbl_pending *pending, key_suspects *out_suspects, parka_error *err) {
     if (switched_off == CONFLICT_CHECK) return PARKA_OK;
-    return __real_conflict_check_commits(job, seen, fresh, pending, out_suspects, err);
+    return __real_conflict_check_commits(plan, seen, fresh, pending, out_suspects, err);
 }
 
 /* With a horizon at the end of time, only the latest snapshot is needed. */

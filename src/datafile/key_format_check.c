@@ -1,4 +1,4 @@
-#include "write/stage/key_format_check.h"
+#include "datafile/key_format_check.h"
 
 #include "column/parse.h"
 #include "read/slice/data_file.h"

@@ -1,0 +1,80 @@
+/* The rows of a write, converted to the table's types and spooled by partition, and what the caller wants done with
+ * them. They are read from the caller once, and every attempt at the write starts from them. */
+#pragma once
+
+#include "column/source.h"
+#include "datafile/target.h"
+#include "util/vec.h"
+
+/* An edit is a staged row and then these two int32 columns. */
+enum { EDIT_POSITION, EDIT_KIND, EDIT_COLUMNS };
+typedef enum { EDIT_PUT, EDIT_DELETE, EDIT_DELETE_IF_NEWER } edit_kind;
+
+/* Where a row may meet its key. */
+typedef enum {
+    KEY_SCOPE_PARTITION,  /* Only in its own partition. */
+    KEY_SCOPE_HOME_FIRST, /* Anywhere. Each partition is tagged by itself, which holds if no key crosses partitions. */
+    KEY_SCOPE_TABLE,      /* Anywhere, and all partitions are tagged together. */
+} key_scope_kind;
+
+/* The staged rows of one partition. */
+typedef struct {
+    const char *path;
+    spool input; /* Staged rows, or once they have been streamed to files, their keys. */
+    /* In an overwrite, uint64 fingerprints of the values that have aliases; see write/stage/aliases.h. */
+    buf partition_values;
+
+    /* While rows are being streamed. */
+    const struct staged_input *owner;
+    struct rolling_writer *stream;
+    pool_job job;
+    col_array flying;
+    spool streamed_keys;
+    col_array last_key;
+    bool unsorted;
+    int64_t streamed_rows;
+} write_input;
+
+typedef struct staged_input {
+    write_target *target;
+    parka_write_options options;
+    bad_record_sink *bad_records; /* Takes bad rows, which otherwise fail the write. */
+    bool reloads;                 /* The write overwrites partitions with their own rows, for a repair. */
+    tl_group_ids renewed;         /* File groups that get a new base file in any case. */
+
+    /* A staged row has the table's columns, or for a delete those that find a row, and then any flag. */
+    col_field row, edit_row, key_row;
+    bool has_flag;
+    bool rests_on_stored_rows; /* The new schema is right only for the files that the target's first state has. */
+
+    key_scope_kind scope;
+    bool may_tag_home_first; /* Until the input's columns have settled `scope`: whether the index allows that. */
+    bool names_no_partition; /* The write is a delete, which then looks in every partition. */
+    bool keys_are_unique;    /* No key is stored twice, as of the latest state that the write has read. */
+    bool keys_rise;          /* Each key of the input is greater than the one before. */
+    bool buckets_checked;
+
+    VEC(write_input *) inputs;
+    bool streamed;      /* The rows have gone to files already; see write/stage/bulk_insert.h. */
+    write_input *mixed; /* Under KEY_SCOPE_TABLE this has every row, in order, and the others only name partitions. */
+    spool origins;      /* Under KEY_SCOPE_HOME_FIRST, the number of the input that each row went to. */
+} staged_input;
+
+static inline bool staged_replaces(const staged_input *staged) {
+    return staged->options.mode == PARKA_OVERWRITE || staged->options.mode == PARKA_OVERWRITE_PARTITIONS;
+}
+
+/* Whether a key that is live in the row's own partition needs no further search. An append is refused by it, and an
+ * overwrite looks for every key elsewhere. */
+static inline bool staged_may_stop_at_home(const staged_input *staged) {
+    return staged->keys_are_unique || staged->options.mode == PARKA_APPEND || staged_replaces(staged);
+}
+
+static inline checkpoint_store_update staged_checkpoints(const staged_input *staged) {
+    return (checkpoint_store_update){staged->options.checkpoints, staged->options.num_checkpoints,
+                                     staged->options.mode == PARKA_OVERWRITE};
+}
+
+/* Also drops the files that are still being streamed, so it comes before the end of the transaction. Accepts a zeroed
+ * one. */
+void staged_input_clear(staged_input *staged);
