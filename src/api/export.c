@@ -5,6 +5,7 @@
 #include "column/arrow.h"
 #include "format/parquet/writer.h"
 #include "format/text/print.h"
+#include "util/budget.h"
 
 #define BATCH_BYTES ((size_t)8 << 20)
 #define GROUP_BYTES ((size_t)128 << 20)
@@ -63,7 +64,7 @@ static parka_status write_group(exporter *self, parka_error *err) {
 }
 
 static parka_status add_to_groups(exporter *self, const col_array *batch, size_t rows, parka_error *err) {
-    size_t group_bytes = MIN(GROUP_BYTES, MAX(mem_limit(self->mem) / 8, LEAST_GROUP_BYTES));
+    size_t group_bytes = MIN(GROUP_BYTES, MAX(budget_export_row_group(self->mem), LEAST_GROUP_BYTES));
     for (size_t first = 0, count; first < rows; first += count) {
         count = MIN(rows - first, GROUP_ROWS - self->group.length);
         TRY(col_append_range(&self->group, batch, first, count, err));
@@ -119,7 +120,7 @@ parka_status parka_export(struct ArrowArrayStream *stream, const parka_export_op
                           parka_error *err) {
     parka_export_options taken;
     if (out_rows) *out_rows = 0;
-    exporter self = {.mem = mem_pool_new(col_stream_memory_limit(stream) / 4)};
+    exporter self = {.mem = mem_pool_new(budget_export_limit(col_stream_memory_limit(stream)))};
     if (!self.mem) {
         if (stream && stream->release) stream->release(stream);
         return err_memory(err);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "column/pack.h"
+#include "util/budget.h"
 #include "util/io.h"
 
 #define SCRATCH_NAME "the scratch file"
@@ -15,8 +16,11 @@ typedef struct {
 } spool_run;
 
 void spill_init(spill_area *area, mem_pool *mem, const char *folder, size_t run_bytes) {
-    *area = (spill_area){
-        .mem = mem, .folder = folder, .run_bytes = run_bytes, .budget_bytes = (int64_t)(mem_limit(mem) / 4), .fd = -1};
+    *area = (spill_area){.mem = mem,
+                         .folder = folder,
+                         .run_bytes = run_bytes,
+                         .budget_bytes = (int64_t)(budget_spooled_rows(mem)),
+                         .fd = -1};
     pthread_mutex_init(&area->lock, NULL);
 }
 

@@ -7,6 +7,7 @@
 #include "health/verify.h"
 #include "index/lookup.h"
 #include "read/slice/reader.h"
+#include "util/budget.h"
 
 enum { MAP_BYTES_PER_KEY = 40 };
 
@@ -148,7 +149,7 @@ static parka_status check_partition(void *self, size_t index, parka_error *err) 
     const tbl_env *env = list->job->context.env;
     partition_check p = {.job = list->job, .first = list->starts[index], .seen.mem = env->mem, .a.mem = env->mem};
     p.count = list->starts[index + 1] - p.first;
-    p.budget_bytes = mem_limit(env->mem) / 2 / MIN(pool_threads(env->pool), list->count) + 1;
+    p.budget_bytes = budget_verified_keys(env->mem) / MIN(pool_threads(env->pool), list->count) + 1;
     pthread_mutex_init(&p.lock, NULL);
     parka_status rc = read_passes(&p, err);
     pthread_mutex_lock(&p.job->lock);

@@ -5,13 +5,14 @@
 #include "column/format.h"
 #include "ingest/folder/record.h"
 #include "input/files.h"
+#include "util/budget.h"
 
 static bool quarantines(const file_load *self) { return self->sink->options->on_error == PARKA_ON_ERROR_QUARANTINE; }
 
 /* Bad records wait in memory for the commit, so a file with too many is bad as a whole. */
 static parka_status reject(file_load *self, bad_record bad, parka_error *err) {
     const col_array *held = &self->sink->bad.rows;
-    if (held->length % 64 == 63 && col_size_bytes(held) > MIN(mem_limit(self->sink->a.mem) / 4, UINT64_C(1) << 30))
+    if (held->length % 64 == 63 && col_size_bytes(held) > MIN(budget_bad_records(self->sink->a.mem), UINT64_C(1) << 30))
         return err_set(err, PARKA_BAD_INPUT, "more records are bad than the memory limit can hold, as %s: %s",
                        bad.position, bad.reason);
 

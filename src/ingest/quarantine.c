@@ -11,6 +11,7 @@
 #include "table/create.h"
 #include "table/nesting.h"
 #include "util/base64.h"
+#include "util/budget.h"
 #include "util/utf8.h"
 #include "write/write.h"
 
@@ -140,7 +141,7 @@ static parka_status load_table(quarantine *q, tbl_state **out, parka_error *err)
         parka_open_options options = *q->open_options;
         options.options = &(parka_option){PROP_KEY_FIELDS, columns[ID].name};
         options.num_options = options.threads = 1;
-        options.memory_limit_bytes = mem_limit(q->env->mem) / 2;
+        options.memory_limit_bytes = budget_quarantine(q->env->mem);
         TRY(tbl_handle_new(q->uri, &options, &q->table, err));
     }
     return tbl_state_load(q->table, false, out, err);
@@ -171,7 +172,7 @@ static parka_status open_staged_file(quarantine *q, io_input *input, col_source 
     TRY(pq_file_open(q->env->mem, input, &file, err));
     const col_field *own = pq_file_schema(file)->num_children == NUM_COLUMNS ? &schema : &staged_file_schema;
     pq_file_free(file);
-    return parquet_source_open(q->table->env.mem, NULL, input, own, mem_limit(q->env->mem) / 16, out, err);
+    return parquet_source_open(q->table->env.mem, NULL, input, own, budget_quarantine_batch(q->env->mem), out, err);
 }
 
 parka_status quarantine_deliver(quarantine *q, const char *key, parka_error *err) {

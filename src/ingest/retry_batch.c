@@ -4,6 +4,7 @@
 #include "format/text/encoding.h"
 #include "ingest/folder/delivery.h"
 #include "input/folder_columns.h"
+#include "util/budget.h"
 
 static bool is_message(const quarantined_record *record) { return record->bad.offset >= 0; }
 static bool is_whole_file(const quarantined_record *record) { return !is_message(record) && !record->bad.record.at; }
@@ -80,7 +81,7 @@ size_t retry_count_alike(const quarantined_record *records, size_t most) {
 static parka_status fill_messages(retry_batch *batch, parka_error *err) {
     kafka_batch_reset(&batch->batch);
     batch->batch.is_too_large = false;
-    batch->batch.most_stored_bytes = batch->count > 1 ? mem_limit(batch->text.mem) / 8 : SIZE_MAX;
+    batch->batch.most_stored_bytes = batch->count > 1 ? budget_kafka_messages(batch->text.mem) : SIZE_MAX;
     for (size_t i = 0; i < batch->count; i++) {
         const bad_record *bad = &batch->records[i].bad;
         kafka_event event = {KAFKA_MESSAGE, bad->partition, bad->offset, .key = bad->key, .value = bad->record};

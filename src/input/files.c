@@ -14,6 +14,7 @@
 #include "input/list.h"
 #include "input/parquet_source.h"
 #include "input/watch.h"
+#include "util/budget.h"
 
 typedef struct {
     input_file file;
@@ -46,7 +47,9 @@ static parka_status add_context(const part *at, parka_status rc, parka_error *er
     return rc && !at->text ? err_wrap(err, code, "%s", at->file.name) : rc;
 }
 
-static size_t budget_bytes(const file_list *self) { return mem_limit(self->memory.mem) / 8 / MIN(self->num_parts, 2U); }
+static size_t budget_bytes(const file_list *self) {
+    return budget_input_read_ahead(self->memory.mem) / MIN(self->num_parts, 2U);
+}
 
 static parka_status refuse_stray(const part *at, parka_error *err) {
     return err_set(err, PARKA_BAD_INPUT,

@@ -8,6 +8,7 @@
 #include "format/log/delete.h"
 #include "metadata/records.h"
 #include "metadata/sorted_keys.h"
+#include "util/budget.h"
 
 #define DELETED UINT32_MAX
 #define SCRATCH_NAME "the scratch file"
@@ -92,7 +93,7 @@ static parka_status hold(mdt_edits *e, span key, uint32_t value, parka_error *er
     buf_put_span(held, key);
     TRY(buf_status(held, err));
     e->held_bytes += sizeof value + sizeof size + key.size;
-    return e->held_bytes > mem_limit(e->env->mem) / 8 ? spill(e, err) : PARKA_OK;
+    return e->held_bytes > budget_index_rows(e->env->mem) ? spill(e, err) : PARKA_OK;
 }
 
 static parka_status number_value(mdt_edits *e, const buf *value, uint32_t *out, parka_error *err) {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "read/split_reader.h"
+#include "util/budget.h"
 
 typedef struct {
     pool_job job;
@@ -119,7 +120,8 @@ static void stream_free(col_source *self) {
 
 /* Where memory allows, enough that a run of small parts, such as log blocks, leaves no thread idle. */
 static size_t count_in_flight(const tbl_env *env) {
-    size_t threads = pool_threads(env->pool), fitting = (size_t)(mem_limit(env->mem) / 8 / read_batch_bytes(env));
+    size_t threads = pool_threads(env->pool),
+           fitting = (size_t)(budget_scan_read_ahead(env->mem) / read_batch_bytes(env));
     return MAX(2 * threads, MIN(fitting, 8 * threads)) + 1;
 }
 

@@ -1,6 +1,7 @@
 #include "service/sort.h"
 
 #include "column/sortable.h"
+#include "util/budget.h"
 
 #define SAMPLES 4096
 #define MOST_RANGES 64
@@ -120,7 +121,7 @@ static parka_status each_run(const sorter *s, const spool *rows, run_fn *fn, spl
 
 static parka_status sort_rows(const sorter *s, const spool *rows, unsigned depth, parka_error *err) {
     mem_pool *mem = s->target->env->mem;
-    uint64_t room = MIN(MAX(mem_limit(mem) / 8 / pool_threads(s->target->env->pool), 1 << 20), 256 << 20);
+    uint64_t room = MIN(MAX(budget_sorted_rows(mem, pool_threads(s->target->env->pool)), 1 << 20), 256 << 20);
     size_t count = (size_t)MIN((rows->bytes + rows->rows * BYTES_PER_ROW) * 2 / room, MOST_RANGES), num_ranges = 0;
     if (!rows->rows) return PARKA_OK;
     if (count < 2 || depth == MOST_SPLITS) return sort_in_memory(s, rows, err);

@@ -3,6 +3,7 @@
 
 #include "table/files/view.h"
 #include "table/keygen/record_key.h"
+#include "util/budget.h"
 
 /* What a pass over the rows touched, for explaining it. */
 typedef struct {
@@ -24,12 +25,12 @@ typedef struct {
 
 /* The bytes that one batch should stay under, so that those in flight fit in the memory limit. */
 static inline size_t read_batch_bytes(const tbl_env *env) {
-    uint64_t share = mem_limit(env->mem) / 16 / pool_threads(env->pool);
+    uint64_t share = budget_batch(env->mem, pool_threads(env->pool));
     return (size_t)MIN(MAX(share, 256 << 10), 32 << 20);
 }
 
 /* What one thread may hold of a slice beyond its batches: the state of a merge, or the changed rows. A column
  * cannot pass 2 GB, so neither does this. */
 static inline uint64_t read_room_bytes(const tbl_env *env) {
-    return MIN(mem_limit(env->mem) / 4 / pool_threads(env->pool) + 2, LIMIT_MB(1536));
+    return MIN(budget_merge(env->mem, pool_threads(env->pool)) + 2, LIMIT_MB(1536));
 }

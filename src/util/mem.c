@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "os/os.h"
+#include "util/budget.h"
 #include "util/pages.h"
 
 /* Sanitizers see only what malloc hands out. */
@@ -36,9 +37,9 @@ typedef struct {
 mem_pool *mem_pool_new(uint64_t limit_bytes) {
     mem_pool *mem = calloc(1, sizeof *mem);
     if (!mem) return NULL;
-    mem->limit_bytes = limit_bytes ? limit_bytes : os_usable_memory_bytes() / 4;
+    mem->limit_bytes = limit_bytes ? limit_bytes : budget_default_limit(os_usable_memory_bytes());
     atomic_init(&mem->held, 1);
-    pages_init(&mem->pages, MIN(mem->limit_bytes / 8, MAX_KEPT));
+    pages_init(&mem->pages, MIN(budget_kept_pages(mem), MAX_KEPT));
     return mem;
 }
 

@@ -4,6 +4,7 @@
 
 #include "format/text/bad_records.h"
 #include "format/text/encoding.h"
+#include "util/budget.h"
 #include "util/utf8.h"
 
 #define LEAST_BLOCK_BYTES ((size_t)4 << 10)
@@ -91,7 +92,7 @@ static parka_status work(void *context, size_t index, parka_error *err) {
 }
 
 static uint64_t record_limit(const text_blocks *self) {
-    return MAX(LIMIT_LEAST_ROW_BYTES, MIN(mem_limit(self->file->tree->memory.mem) / 4, LIMIT_ROW_BYTES));
+    return MAX(LIMIT_LEAST_ROW_BYTES, MIN(budget_text_record(self->file->tree->memory.mem), LIMIT_ROW_BYTES));
 }
 
 static parka_status read_block(text_blocks *self, text_block *block, parka_error *err) {

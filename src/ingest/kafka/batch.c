@@ -5,6 +5,7 @@
 #include "ingest/decode/avro_message.h"
 #include "ingest/kafka/assembly.h"
 #include "ingest/partition_moves.h"
+#include "util/budget.h"
 
 #define MOST_BYTES ((uint64_t)256 << 20)
 #define FEW_BYTES ((size_t)2 << 20)
@@ -30,7 +31,7 @@ typedef struct kafka_batch_rows {
     buf numbers, roles, origins;
 } kafka_batch_rows;
 
-static size_t most_bytes(const kafka_batch *batch) { return MIN(mem_limit(batch->lines.mem) / 8, MOST_BYTES); }
+static size_t most_bytes(const kafka_batch *batch) { return MIN(budget_kafka_messages(batch->lines.mem), MOST_BYTES); }
 
 bool kafka_batch_is_full(const kafka_batch *batch) {
     size_t bytes = batch->messages.size + batch->lines.size + batch->datums.size + batch->kept.size +
@@ -266,7 +267,7 @@ static void rows_free(col_source *source) {
     mem_free(rows);
 }
 
-static size_t budget_bytes(const kafka_batch_rows *rows) { return mem_limit(rows->a.mem) / 8; }
+static size_t budget_bytes(const kafka_batch_rows *rows) { return budget_kafka_messages(rows->a.mem); }
 
 static parka_status start_text(kafka_batch_rows *rows, parka_error *err) {
     col_source_free(rows->text);

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "ingest/decode/registry.h"
+#include "util/budget.h"
 #include "util/secret.h"
 
 enum { ASK_MS = 2000, POLL_MESSAGES = 512, MOST_QUEUED_KB = 64 << 10, LEAST_QUEUED_KB = 1 << 10 };
@@ -134,7 +135,7 @@ static parka_status configure(kafka_client *client, rd_kafka_conf_t *conf, parka
     char number[32];
     size_t size = sizeof number;
     uint64_t queued_kb =
-        MAX(MIN(mem_limit(client->fetching.mem) / 16 >> 10, (uint64_t)MOST_QUEUED_KB), (uint64_t)LEAST_QUEUED_KB);
+        MAX(MIN(budget_kafka_queue(client->fetching.mem) >> 10, (uint64_t)MOST_QUEUED_KB), (uint64_t)LEAST_QUEUED_KB);
     (void)snprintf(number, sizeof number, "%" PRIu64, queued_kb);
     TRY(set(client, conf, (parka_option){"queued.max.messages.kbytes", number}, err));
     /* A queued message takes some 400 bytes beyond its own. */

@@ -2,6 +2,7 @@
 
 #include "ingest/kafka/continuity.h"
 #include "ingest/kafka/deferral.h"
+#include "util/budget.h"
 
 /* How often the topic is asked for new partitions: at each commit, but within these bounds. */
 enum { LEAST_LOOK_MS = 1000, MOST_LOOK_MS = 10000 };
@@ -111,7 +112,7 @@ static parka_status commit(kafka_source *source, parka_status rc, parka_error *e
     bool is_last = !rc && source->sink->options->once && !source->stopping && offsets_caught_up(&source->positions);
     size_t deferred;
     source->has_split = false;
-    batch->most_stored_bytes = MIN(mem_limit(batch->lines.mem) / 8, MOST_STORED_BYTES);
+    batch->most_stored_bytes = MIN(budget_kafka_messages(batch->lines.mem), MOST_STORED_BYTES);
     TRY(deferral_cut(batch, &source->positions, COL_ABSENT, kafka_batch_is_full(batch), &deferred, err));
 
     for (;;) {

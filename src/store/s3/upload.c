@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "store/s3/s3.h"
+#include "util/budget.h"
 
 #define PART_BYTES ((uint64_t)8 << 20) /* S3 takes none under 5 MiB but the last. */
 #define MOST_PARTS 10000
@@ -46,7 +47,7 @@ static parka_status part_append(part *p, span bytes, parka_error *err) {
     s3_store *s = p->file->s;
     p->crc = libdeflate_crc32(p->crc, bytes.at, bytes.size);
     p->size += bytes.size;
-    if (p->fd < 0 && p->size > NEVER_SPILLED_BYTES && s->buffered_bytes + bytes.size > mem_limit(s->mem) / 8) {
+    if (p->fd < 0 && p->size > NEVER_SPILLED_BYTES && s->buffered_bytes + bytes.size > budget_upload_parts(s->mem)) {
         TRY(io_scratch_file(NULL, &p->fd, err));
         TRY(io_write_fd(p->fd, buf_span(&p->bytes), SCRATCH_NAME, err));
         drop_bytes(p);

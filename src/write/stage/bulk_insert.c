@@ -2,6 +2,7 @@
 
 #include "column/sortable.h"
 #include "datafile/rolling_writer.h"
+#include "util/budget.h"
 #include "write/begin.h"
 
 #define MOST_OPEN_STREAMS 128
@@ -47,9 +48,8 @@ static parka_status open_stream(staged_input *staged, write_input *input, parka_
     return rolling_writer_new(staged->target, input->path, &input->stream, err);
 }
 
-/* An open file keeps its footer and a row group in memory. */
 static bool may_open_stream(const bulk_inserter *s) {
-    uint64_t most = mem_limit(s->staged->target->env->mem) / (32 << 20);
+    uint64_t most = budget_open_files(s->staged->target->env->mem);
     return s->open_streams < MIN(MAX(most, 1), MOST_OPEN_STREAMS);
 }
 

@@ -1,5 +1,6 @@
 #include "write/tag/absent.h"
 
+#include "util/budget.h"
 #include "write/tag/dedupe.h"
 
 #define BYTES_PER_KEY 48 /* Of the hash table and the list of sets, with room to grow. */
@@ -184,7 +185,7 @@ static size_t count_shards(const absent_search *search, bool *out_side_by_side) 
     }
     for (size_t i = 0; i < search->num_slices; i++) file_bytes += view_slice_bytes(&search->slices[i]);
 
-    uint64_t room = MIN(MAX(mem_limit(env->mem) / 4, 1 << 20), UINT64_C(2) << 30);
+    uint64_t room = MIN(MAX(budget_absent_keys(env->mem), 1 << 20), UINT64_C(2) << 30);
     uint64_t shards = (keys * BYTES_PER_KEY + key_bytes) / room + 1;
     if (!file_bytes) shards = MAX(shards, MIN(keys / KEYS_IN_CACHE, MOST_SHARDS) / pool_threads(env->pool));
     *out_side_by_side = keys >= LEAST_KEYS_TO_SHARE && file_bytes <= keys * FILE_BYTES_PER_KEY &&

@@ -3,6 +3,7 @@
 #include "write/tag/tag.h"
 
 #include "table/keygen/partition_path.h"
+#include "util/budget.h"
 #include "write/stage/aliases.h"
 #include "write/stage/intake.h"
 #include "write/tag/absent.h"
@@ -151,7 +152,7 @@ done:
 
 static size_t count_shards(const staged_input *staged, const spool *rows) {
     const write_target *target = staged->target;
-    uint64_t room = MAX(mem_limit(target->env->mem) / 4 / pool_threads(target->env->pool), 1 << 20);
+    uint64_t room = MAX(budget_tagging_keys(target->env->mem, pool_threads(target->env->pool)), 1 << 20);
     uint64_t key_bytes = target->keys.type == &keymap_strings ? MIN(rows->bytes, rows->rows * 128) : 0;
     uint64_t combined_bytes = partial_update_is_needed(staged) ? 4 * rows->bytes : 0;
     return (size_t)MIN((rows->rows * BYTES_PER_ROW + key_bytes + combined_bytes) / MIN(room, UINT64_C(2) << 30) + 1,

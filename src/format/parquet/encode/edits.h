@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/parquet/rewrite.h"
+#include "util/budget.h"
 
 /* Whether some row of a flat column differs from the value that replaces it; none may be deleted. The stored rows begin
  * at the group's `first_row`. They are those of `stored`, or with `codes`, the ones in it that these pick, where a code
@@ -26,7 +27,7 @@ typedef struct {
 
 /* What may be decoded at once. Each thread has a column, which it holds before and after its edits. */
 static inline size_t pq_revision_budget(const pq_revision *r) {
-    return (size_t)MIN(MAX(mem_limit(r->mem) / 32, 1 << 20), 256 << 20);
+    return (size_t)MIN(MAX(budget_patched_column(r->mem), 1 << 20), 256 << 20);
 }
 
 /* Makes the new chunk of a column that was too large. */
