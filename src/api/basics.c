@@ -1,5 +1,5 @@
-#include "column/numeral.h"
-#include "column/parse.h"
+#include "column/text/numeral.h"
+#include "column/text/parse.h"
 #include "util/escape.h"
 
 const char *parka_version(void) { return PARKA_VERSION; }

@@ -2,7 +2,7 @@
 
 #include "api/arguments.h"
 #include "api/destination.h"
-#include "column/arrow.h"
+#include "column/arrow/arrow.h"
 #include "format/parquet/writer.h"
 #include "format/text/print.h"
 #include "util/budget.h"

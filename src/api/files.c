@@ -1,7 +1,7 @@
 #include "input/files.h"
 
 #include "api/arguments.h"
-#include "column/arrow.h"
+#include "column/arrow/arrow.h"
 #include "column/names.h"
 #include "table/schema/schema.h"
 

@@ -1,9 +1,9 @@
 /* Lookups: the keys, as a stream, files or text, become a batch of the table's key columns. */
 #include "api/arguments.h"
-#include "column/arrow.h"
-#include "column/cast.h"
+#include "column/arrow/arrow.h"
+#include "column/cast/cast.h"
 #include "column/names.h"
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "input/files.h"
 #include "table/context.h"
 

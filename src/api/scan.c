@@ -3,7 +3,7 @@
 
 #include "api/arguments.h"
 #include "api/spark_options.h"
-#include "column/arrow.h"
+#include "column/arrow/arrow.h"
 #include "read/plan/checkpoint.h"
 #include "read/stream.h"
 #include "table/checkpoint/checkpoint.h"

@@ -1,6 +1,6 @@
 /* Opening and creating tables. */
 #include "api/arguments.h"
-#include "column/arrow.h"
+#include "column/arrow/arrow.h"
 #include "table/config/options.h"
 #include "table/create.h"
 

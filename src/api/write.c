@@ -3,8 +3,8 @@
 #include "commit/turn.h"
 
 #include "api/arguments.h"
-#include "column/arrow.h"
-#include "column/measure.h"
+#include "column/arrow/arrow.h"
+#include "column/cast/measure.h"
 #include "column/names.h"
 #include "input/files.h"
 #include "service/service.h"

@@ -1,6 +1,6 @@
 /* The proleptic Gregorian calendar. Years are counted from March, so that a leap day is the last of its year, in
  * cycles of 400 years. */
-#include "column/parse.h"
+#include "column/text/parse.h"
 
 enum { DAYS_PER_CYCLE = 146097, DAYS_TO_1970 = 719468 };
 

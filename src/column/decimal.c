@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "column/numeral.h"
+#include "column/text/numeral.h"
 
 #define MOST_EXPONENT 999999999 /* About where BigDecimal's range ends. */
 

@@ -4,7 +4,7 @@
  * and encodes the rows anew. */
 #pragma once
 
-#include "column/keymap.h"
+#include "column/keys/keymap.h"
 #include "datafile/base_writer.h"
 
 /* Opens `file->old`, if the slice has a base file. The functions below need that. */

@@ -1,6 +1,6 @@
 #include "datafile/key_format_check.h"
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "read/slice/data_file.h"
 #include "table/config/options.h"
 #include "table/keygen/partition_path.h"

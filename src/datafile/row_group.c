@@ -1,7 +1,7 @@
 #include "datafile/row_group.h"
 
-#include "column/format.h"
-#include "column/sortable.h"
+#include "column/keys/sortable.h"
+#include "column/text/format.h"
 #include "datafile/base_writer.h"
 
 typedef struct {

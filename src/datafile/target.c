@@ -2,8 +2,8 @@
 
 #include <assert.h>
 
-#include "column/cast.h"
-#include "column/measure.h"
+#include "column/cast/cast.h"
+#include "column/cast/measure.h"
 #include "datafile/key_format_check.h"
 #include "format/avro/schema.h"
 #include "index/lookup.h"

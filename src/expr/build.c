@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "column/numeral.h"
+#include "column/text/numeral.h"
 
 static parka_status new_node(arena *a, expr_node node, expr_node **out, parka_error *err) {
     TRY(ARENA_NEW(a, *out, 1, err));

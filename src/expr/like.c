@@ -1,4 +1,4 @@
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "expr/node.h"
 #include "util/utf8.h"
 

@@ -1,9 +1,9 @@
 #include "expr/literal.h"
 
-#include "column/duration.h"
-#include "column/numeral.h"
-#include "column/parse.h"
-#include "column/uuid.h"
+#include "column/text/duration.h"
+#include "column/text/numeral.h"
+#include "column/text/parse.h"
+#include "column/text/uuid.h"
 
 static bool bind_exact_number(span text, const col_field *field, col_decimal *key, bool *exact) {
     numeral number;

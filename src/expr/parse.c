@@ -3,7 +3,7 @@
  * term      = {NOT} ("(" filter ")" | operand [predicate])
  * predicate = comparison operand | IS [NOT] (NULL | TRUE | FALSE)
  *           | [NOT] (IN "(" operands ")" | BETWEEN operand AND operand | LIKE string [ESCAPE string]) */
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "column/names.h"
 
 #include "expr/build.h"

@@ -3,7 +3,7 @@
  * once for each share. */
 #include <inttypes.h>
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "health/verify.h"
 #include "index/lookup.h"
 #include "read/slice/reader.h"

@@ -1,6 +1,6 @@
 #include "index/bloom_read.h"
 
-#include "column/format.h"
+#include "column/text/format.h"
 #include "util/base64.h"
 
 #define MOST_HASHES 255

@@ -1,6 +1,6 @@
 #include "index/key_text.h"
 
-#include "column/format.h"
+#include "column/text/format.h"
 
 parka_status key_texts_of(const tbl_keys *keys, const col_array *typed, key_texts *out, parka_error *err) {
     *out = (key_texts){.texts = typed};

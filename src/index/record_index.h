@@ -1,7 +1,7 @@
 /* Looks keys up in the metadata table's global record index, which names the file group of every live key. */
 #pragma once
 
-#include "column/keymap.h"
+#include "column/keys/keymap.h"
 #include "table/state.h"
 
 typedef struct {

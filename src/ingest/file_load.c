@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "column/format.h"
+#include "column/text/format.h"
 #include "ingest/folder/record.h"
 #include "input/files.h"
 #include "util/budget.h"

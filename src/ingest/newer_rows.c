@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "column/batch.h"
-#include "column/format.h"
+#include "column/text/format.h"
 #include "read/stream.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 #include "ingest/partition_moves.h"
 
-#include "column/cast.h"
-#include "column/sortable.h"
+#include "column/cast/cast.h"
+#include "column/keys/sortable.h"
 #include "index/lookup.h"
 #include "read/stream.h"
 

@@ -1,6 +1,6 @@
 #include "ingest/retry_batch.h"
 
-#include "column/format.h"
+#include "column/text/format.h"
 #include "format/text/encoding.h"
 #include "ingest/folder/delivery.h"
 #include "input/folder_columns.h"

@@ -1,6 +1,6 @@
 #include "input/common_type.h"
 
-#include "column/cast.h"
+#include "column/cast/cast.h"
 #include "column/decimal.h"
 #include "column/path.h"
 

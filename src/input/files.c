@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "column/batch.h"
-#include "column/measure.h"
+#include "column/cast/measure.h"
 #include "column/names.h"
 #include "format/parquet/reader.h"
 #include "format/text/reader.h"

@@ -5,7 +5,7 @@
 
 #include "column/batch.h"
 #include "column/names.h"
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "table/keygen/partition_path.h"
 
 typedef struct {

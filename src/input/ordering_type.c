@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "column/batch.h"
-#include "column/numeral.h"
+#include "column/text/numeral.h"
 #include "format/text/facts.h"
 #include "format/text/local.h"
 

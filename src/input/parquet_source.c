@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#include "column/cast.h"
+#include "column/cast/cast.h"
 #include "column/names.h"
 #include "format/parquet/reader.h"
 

@@ -3,8 +3,8 @@
 
 #include <unistd.h>
 
-#include "column/keymap.h"
-#include "column/parse.h"
+#include "column/keys/keymap.h"
+#include "column/text/parse.h"
 #include "format/log/delete.h"
 #include "metadata/records.h"
 #include "metadata/sorted_keys.h"

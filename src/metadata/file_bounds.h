@@ -2,7 +2,7 @@
  * would keep a deleted value for ever. A compaction narrows them again, to the files that have not been cleaned. */
 #pragma once
 
-#include "column/keymap.h"
+#include "column/keys/keymap.h"
 #include "metadata/records.h"
 #include "metadata/snapshot.h"
 

@@ -1,6 +1,6 @@
 #include "metadata/file_list.h"
 
-#include "column/keymap.h"
+#include "column/keys/keymap.h"
 #include "metadata/search.h"
 #include "store/prefetch.h"
 #include "table/files/cache.h"

@@ -1,7 +1,7 @@
 /* Finds the fields of a value by name, without building anything. */
 #include "column/decimal.h"
-#include "column/format.h"
-#include "column/parse.h"
+#include "column/text/format.h"
+#include "column/text/parse.h"
 #include "format/avro/value.h"
 #include "metadata/records.h"
 

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "column/decimal.h"
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "format/avro/type.h"
 #include "metadata/records.h"
 #include "table/schema/schema.h"

@@ -1,6 +1,6 @@
 #include "metadata/runs.h"
 
-#include "column/keymap.h"
+#include "column/keys/keymap.h"
 #include "format/avro/type.h"
 #include "format/log/delete.h"
 #include "metadata/sorted_keys.h"

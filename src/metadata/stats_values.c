@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "column/decimal.h"
-#include "column/parse.h"
+#include "column/text/parse.h"
 
 #define UNTYPED_SCALE 15 /* An untyped decimal has as many digits on each side of its point. */
 

@@ -1,6 +1,6 @@
 #include "read/measure_files.h"
 
-#include "column/measure.h"
+#include "column/cast/measure.h"
 #include "read/slice/log_blocks.h"
 
 /* The bounds of integers say all that their values would. */

@@ -5,5 +5,5 @@
 #include "table/context.h"
 #include "table/files/view.h"
 
-/* `columns` begins with the table's own, and has fields that are marked for column/measure.h. */
+/* `columns` begins with the table's own, and has fields that are marked for column/cast/measure.h. */
 parka_status measure_files(const read_context *context, const tbl_view *view, col_field *columns, parka_error *err);

@@ -1,6 +1,6 @@
 #include "service/sort.h"
 
-#include "column/sortable.h"
+#include "column/keys/sortable.h"
 #include "util/budget.h"
 
 #define SAMPLES 4096

@@ -1,7 +1,7 @@
 #include "table/create.h"
 
 #include "column/batch.h"
-#include "column/cast.h"
+#include "column/cast/cast.h"
 #include "column/names.h"
 #include "format/avro/schema.h"
 #include "table/config/options.h"

@@ -1,4 +1,4 @@
-#include "column/measure.h"
+#include "column/cast/measure.h"
 #include "column/names.h"
 #include "task/write.h"
 #include "write/stage/convert.h"

@@ -2,7 +2,7 @@
  * that the commit changed, or if the commit added a key that it found absent. Hudi checks only the first two. */
 #include "write/conflict.h"
 
-#include "column/measure.h"
+#include "column/cast/measure.h"
 #include "commit/unseen.h"
 #include "index/bucket.h"
 #include "index/lookup.h"

@@ -3,7 +3,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "column/format.h"
+#include "column/text/format.h"
 #include "soak.h"
 #include "util/io.h"
 

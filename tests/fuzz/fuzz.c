@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "column/format.h"
+#include "column/text/format.h"
 #include "reseal.h"
 
 #define FORMATTED_ROWS 8

@@ -1,7 +1,7 @@
 /* One Avro datum to and from a JSON tree. */
 #include <math.h>
 
-#include "column/format.h"
+#include "column/text/format.h"
 #include "format/avro/container.h"
 #include "format/avro/type.h"
 

@@ -1,9 +1,9 @@
 /* Formats columns as an Avro schema. A type keeps the name it was read with. Any other is named as Spark names it: a
  * record after its field, in the namespace that is the enclosing record's full name, and a decimal `fixed` below that.
  */
-#include "column/format.h"
-#include "column/measure.h"
+#include "column/cast/measure.h"
 #include "column/names.h"
+#include "column/text/format.h"
 #include "format/avro/type.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "format/avro/marks.h"
 
-#include "column/format.h"
+#include "column/text/format.h"
 #include "util/text.h"
 
 static const char *mark_of(const json_t *field, const char *key) {

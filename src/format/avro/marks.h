@@ -3,7 +3,7 @@
  *   "parka.name"      The name that the input had, if it was mended.
  *   "parka.inferred"  "true" if nobody declared the type. It holds for the items of a list or map too.
  *   "parka.untyped"   "1" if the column has no values so far, "2" if its items have none, "3" for theirs, and so on.
- *   "parka.form"      How text has formatted its values, or its items; see column/forms.h and
+ *   "parka.form"      How text has formatted its values, or its items; see column/text/forms.h and
  * write/stage/ordering_text.h. */
 #pragma once
 

@@ -4,7 +4,7 @@
  * fields in alphabetical order. A class is 0 for null, 2 + a registered number, or 1 and a name's number, followed the
  * first time by the name. A mark is 0 for null, 1 for a new object, or 2 + the number of an earlier one. */
 #include "column/decimal.h"
-#include "column/format.h"
+#include "column/text/format.h"
 #include "format/log/ordering.h"
 #include "util/utf8.h"
 

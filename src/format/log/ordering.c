@@ -1,7 +1,7 @@
 #include "format/log/ordering.h"
 
 #include "column/decimal.h"
-#include "column/format.h"
+#include "column/text/format.h"
 
 typedef union {
     col_decimal number; /* Little-endian, so its first bytes are also the narrower integer. */

@@ -1,7 +1,7 @@
 #include "format/text/column_types.h"
 
 #include "column/decimal.h"
-#include "column/parse.h"
+#include "column/text/parse.h"
 
 static span trimmed(span text) {
     while (parse_take_byte(&text, ' ')) continue;

@@ -1,7 +1,7 @@
 /* Finds a file's delimiter, and reads its header. */
 #include <strings.h>
 
-#include "column/numeral.h"
+#include "column/text/numeral.h"
 #include "format/text/csv.h"
 #include "format/text/encoding.h"
 #include "format/text/local.h"

@@ -1,6 +1,6 @@
 /* Splits records into cells. A bitmap of every delimiter and line end is made first, so that a plain cell costs one bit
  * scan, whatever its length. */
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "format/text/csv.h"
 #include "util/cpu.h"
 

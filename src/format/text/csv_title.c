@@ -1,6 +1,6 @@
 /* Finds the title above a header. Passing over a line that is not one would lose a row, so the first line must fail as
  * a header, a later one must show that it is one, and the lines above it must not read as a table of their own. */
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "format/text/csv.h"
 #include "format/text/encoding.h"
 #include "format/text/local.h"

@@ -1,7 +1,7 @@
 #include "format/text/facts.h"
 
-#include "column/measure.h"
-#include "column/numeral.h"
+#include "column/cast/measure.h"
+#include "column/text/numeral.h"
 #include "format/text/local.h"
 
 text_facts facts_start(const col_field *known, const text_options *options) {

@@ -1,5 +1,5 @@
 /* The second pass over JSON: appends each value to its column. */
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "format/text/digits.h"
 #include "format/text/json_scan.h"
 

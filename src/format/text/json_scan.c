@@ -1,6 +1,6 @@
 #include "format/text/json_scan.h"
 
-#include "column/numeral.h"
+#include "column/text/numeral.h"
 #include "format/text/local.h"
 #include "util/utf8.h"
 

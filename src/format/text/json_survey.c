@@ -1,5 +1,5 @@
 /* The first pass over JSON: finds the keys, and gathers the facts of their values. */
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "format/text/digits.h"
 #include "format/text/json_scan.h"
 

@@ -1,7 +1,7 @@
 /* Numbers and dates as spreadsheets format them in one country or another. */
 #pragma once
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 
 enum { LOCAL_NUMBER_SIZE = 96 };
 

@@ -1,6 +1,6 @@
 #include "format/text/options.h"
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "format/text/column_types.h"
 
 typedef struct {

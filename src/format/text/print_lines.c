@@ -1,5 +1,5 @@
 /* CSV and JSON Lines. A batch is cut into pieces, which are formatted side by side and written in order. */
-#include "column/format.h"
+#include "column/text/format.h"
 #include "format/text/print.h"
 #include "util/escape.h"
 

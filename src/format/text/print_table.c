@@ -1,5 +1,5 @@
 /* An aligned table. Rows are measured a page at a time, and the header is repeated when a page needs wider columns. */
-#include "column/format.h"
+#include "column/text/format.h"
 #include "format/text/print.h"
 #include "util/escape.h"
 #include "util/utf8.h"

@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "column/forms.h"
-#include "column/measure.h"
-#include "column/numeral.h"
-#include "column/parse.h"
+#include "column/cast/measure.h"
+#include "column/text/forms.h"
+#include "column/text/numeral.h"
+#include "column/text/parse.h"
 #include "format/text/shape.h"
 
 typedef struct {

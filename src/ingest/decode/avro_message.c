@@ -2,9 +2,9 @@
 
 #include <xxhash.h>
 
-#include "column/cast.h"
-#include "column/format.h"
+#include "column/cast/cast.h"
 #include "column/names.h"
+#include "column/text/format.h"
 #include "format/avro/rows.h"
 
 /* ---- Layouts ---- */

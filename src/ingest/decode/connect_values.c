@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "column/decimal.h"
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "ingest/decode/json_members.h"
 #include "util/base64.h"
 #include "util/utf8.h"

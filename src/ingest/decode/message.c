@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "column/cast.h"
+#include "column/cast/cast.h"
 #include "column/names.h"
 #include "format/text/encoding.h"
 #include "format/text/local.h"

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "column/decimal.h"
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "format/avro/type.h"
 #include "table/timeline/avro_models.h"
 #include "util/base64.h"

@@ -1,6 +1,6 @@
 #include "ingest/decode/unavailable.h"
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "ingest/decode/json_members.h"
 #include "util/base64.h"
 #include "util/md5.h"

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <xxhash.h>
 
-#include "column/format.h"
+#include "column/text/format.h"
 #include "table/checkpoint/store.h"
 
 typedef struct {

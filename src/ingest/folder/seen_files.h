@@ -15,7 +15,7 @@
  * segment `observed`, whose one group has the number and token of the commit that they follow. */
 #pragma once
 
-#include "column/keymap.h"
+#include "column/keys/keymap.h"
 #include "ingest/staged_file.h"
 #include "table/env.h"
 

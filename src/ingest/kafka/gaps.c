@@ -1,7 +1,7 @@
 #include "ingest/kafka/gaps.h"
 
-#include "column/cast.h"
-#include "column/sortable.h"
+#include "column/cast/cast.h"
+#include "column/keys/sortable.h"
 #include "read/slice/version.h"
 #include "read/stream.h"
 

@@ -1,7 +1,7 @@
 /* By logging mode, a record is {op, ts_ms, before, after}, {op, record_key, before} or {op, record_key}. */
 #include "read/changes/cdc_files.h"
 
-#include "column/cast.h"
+#include "column/cast/cast.h"
 #include "read/slice/shards.h"
 
 #define LEAST_PART_BYTES ((size_t)256 << 10)

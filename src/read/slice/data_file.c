@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "column/cast.h"
+#include "column/cast/cast.h"
 #include "table/keygen/partition_path.h"
 
 #define BATCH_ROWS ((size_t)192 << 10)

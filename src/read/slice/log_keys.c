@@ -1,6 +1,6 @@
 #include "read/slice/log_keys.h"
 
-#include "column/sortable.h"
+#include "column/keys/sortable.h"
 #include "format/log/delete.h"
 
 static parka_status start_log_keys(const read_context *context, size_t rows, log_block_keys *block_keys,

@@ -7,7 +7,7 @@
  * KEY_ABSENT - 1. */
 #pragma once
 
-#include "column/keybits.h"
+#include "column/keys/keybits.h"
 #include "read/slice/log_blocks.h"
 #include "read/slice/probe.h"
 #include "read/slice/version.h"

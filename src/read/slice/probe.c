@@ -1,7 +1,7 @@
 #include "read/slice/probe.h"
 
-#include "column/keybits.h"
-#include "column/sortable.h"
+#include "column/keys/keybits.h"
+#include "column/keys/sortable.h"
 #include "index/bloom_read.h"
 
 #define RANGE_ROWS ((size_t)256 << 10)

@@ -1,7 +1,7 @@
 /* The one rule that decides between two versions of a key. Batches, writes and reads all go by it. */
 #pragma once
 
-#include "column/sortable.h"
+#include "column/keys/sortable.h"
 
 typedef struct {
     const col_array

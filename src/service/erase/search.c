@@ -2,7 +2,7 @@
  * blocks of writes that were rolled back. */
 #include "service/erase/plan.h"
 
-#include "column/cast.h"
+#include "column/cast/cast.h"
 #include "read/slice/log_keys.h"
 #include "read/slice/reader.h"
 

@@ -1,7 +1,7 @@
 /* The keys that an erasure is about, each with the partitions in which it is. */
 #pragma once
 
-#include "column/keymap.h"
+#include "column/keys/keymap.h"
 #include "index/tombstone_file.h"
 
 typedef struct {

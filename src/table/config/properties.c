@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "util/checksum.h"
 
 #define CHECKSUM_LABEL "#parka.crc32 "

@@ -1,6 +1,6 @@
 #include "table/keygen/partition_path.h"
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "util/sha256.h"
 
 #define LONGEST_FOLDER_NAME 255

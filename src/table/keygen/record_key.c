@@ -1,7 +1,7 @@
 #include "table/keygen/record_key.h"
 
-#include "column/parse.h"
-#include "column/sortable.h"
+#include "column/keys/sortable.h"
+#include "column/text/parse.h"
 
 static bool is_whole_number(const col_field *field) { return field->kind == COL_INT32 || field->kind == COL_INT64; }
 

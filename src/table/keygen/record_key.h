@@ -5,7 +5,7 @@
 #pragma once
 
 #include "column/batch.h"
-#include "column/keymap.h"
+#include "column/keys/keymap.h"
 #include "table/schema/schema.h"
 
 #define KEYS_MAX_FIELDS 64

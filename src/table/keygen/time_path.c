@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "table/keygen/time_pattern.h"
 
 #define MILLISECOND_NS INT64_C(1000000)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 
 #define DAY_MS (SECONDS_PER_DAY * 1000)
 

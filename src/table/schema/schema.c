@@ -1,7 +1,7 @@
 #include "table/schema/schema.h"
 
 #include "column/batch.h"
-#include "column/measure.h"
+#include "column/cast/measure.h"
 #include "format/avro/schema.h"
 #include "format/parquet/reader.h"
 #include "table/files/view.h"

@@ -1,7 +1,7 @@
 #include "table/timeline/archive_write.h"
 
 #include "column/batch.h"
-#include "column/cast.h"
+#include "column/cast/cast.h"
 #include "format/parquet/reader.h"
 #include "format/parquet/writer.h"
 #include "table/timeline/archive_read.h"

@@ -1,6 +1,6 @@
 #include "table/timeline/commit.h"
 
-#include "column/format.h"
+#include "column/text/format.h"
 #include "format/avro/container.h"
 #include "format/avro/value.h"
 #include "os/os.h"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "table/checkpoint/checkpoint.h"
 #include "util/text.h"
 

@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 
 #define ZONE_UNTIL OPTION_ZONE ".until"
 

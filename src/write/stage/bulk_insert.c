@@ -1,6 +1,6 @@
 #include "write/stage/bulk_insert.h"
 
-#include "column/sortable.h"
+#include "column/keys/sortable.h"
 #include "datafile/rolling_writer.h"
 #include "util/budget.h"
 #include "write/begin.h"

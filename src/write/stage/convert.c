@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "column/cast.h"
-#include "column/measure.h"
+#include "column/cast/cast.h"
+#include "column/cast/measure.h"
 #include "column/names.h"
 #include "read/slice/data_file.h"
 #include "write/stage/evolve.h"

@@ -2,8 +2,8 @@
 
 #include <strings.h>
 
-#include "column/cast.h"
-#include "column/measure.h"
+#include "column/cast/cast.h"
+#include "column/cast/measure.h"
 #include "column/names.h"
 #include "read/measure_files.h"
 

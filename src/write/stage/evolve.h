@@ -1,4 +1,5 @@
-/* The table's schema as of a write: the stored one, grown to take the input. column/cast.h has the rules for types. */
+/* The table's schema as of a write: the stored one, grown to take the input. column/cast/cast.h has the rules for
+ * types. */
 #pragma once
 
 #include "write/staged_input.h"

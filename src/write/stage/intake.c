@@ -1,6 +1,6 @@
 #include "write/stage/intake.h"
 
-#include "column/sortable.h"
+#include "column/keys/sortable.h"
 #include "table/keygen/partition_path.h"
 #include "write/stage/aliases.h"
 #include "write/stage/bulk_insert.h"

@@ -1,6 +1,6 @@
 #include "write/stage/look_ahead.h"
 
-#include "column/measure.h"
+#include "column/cast/measure.h"
 #include "column/names.h"
 #include "column/spool.h"
 #include "table/context.h"

@@ -1,5 +1,5 @@
 /* A stream can be read only once, and a write settles its schema before it stages a row. So the rows are held back here
- * for as long as their values could still change that schema (column/measure.h). That is usually one batch. */
+ * for as long as their values could still change that schema (column/cast/measure.h). That is usually one batch. */
 #pragma once
 
 #include "column/source.h"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "column/numeral.h"
+#include "column/text/numeral.h"
 #include "format/text/local.h"
 
 typedef enum { ORDINARY_TEXT, HAS_FORM, NEVER_SORTS } text_sort;

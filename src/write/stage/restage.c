@@ -1,6 +1,6 @@
 #include "write/stage/restage.h"
 
-#include "column/measure.h"
+#include "column/cast/measure.h"
 
 typedef struct {
     col_source base;

@@ -1,6 +1,6 @@
 #include "write/tag/buckets.h"
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "index/bucket.h"
 #include "read/slice/reader.h"
 #include "write/tag/route.h"

@@ -1,7 +1,7 @@
 /* Reduces spooled rows to one for each key. */
 #pragma once
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "write/staged_input.h"
 #include "write/tag/probe_slice.h"
 

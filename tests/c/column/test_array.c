@@ -1,7 +1,7 @@
 /* Fields, building, selecting and comparing, and the trip through the Arrow C interface. */
-#include "column/arrow.h"
+#include "column/arrow/arrow.h"
 #include "column/bits.h"
-#include "column/format.h"
+#include "column/text/format.h"
 #include "sample.h"
 #include "soak.h"
 

@@ -1,4 +1,4 @@
-#include "column/cast.h"
+#include "column/cast/cast.h"
 #include "sample.h"
 
 typedef struct {

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "column/numeral.h"
-#include "column/parse.h"
+#include "column/text/numeral.h"
+#include "column/text/parse.h"
 
 typedef void formatter(buf *out, const col_array *array, size_t row);
 

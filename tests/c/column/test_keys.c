@@ -1,7 +1,7 @@
 /* The key map and sortable values, against plain loops. */
-#include "column/format.h"
-#include "column/keybits.h"
-#include "column/sortable.h"
+#include "column/keys/keybits.h"
+#include "column/keys/sortable.h"
+#include "column/text/format.h"
 #include "sample.h"
 
 #define UNIVERSE 5000

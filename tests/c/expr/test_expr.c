@@ -1,5 +1,5 @@
 #include "check.h"
-#include "column/format.h"
+#include "column/text/format.h"
 #include "expr/expr.h"
 
 enum { ROWS = 4 };

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "check.h"
-#include "column/format.h"
+#include "column/text/format.h"
 #include "expr/expr.h"
 #include "soak.h"
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "check.h"
-#include "column/format.h"
+#include "column/text/format.h"
 #include "format/parquet/writer.h"
 #include "input/files.h"
 #include "soak.h"

@@ -5,8 +5,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "column/arrow.h"
-#include "column/format.h"
+#include "column/arrow/arrow.h"
+#include "column/text/format.h"
 #include "table/create.h"
 
 #define BATCH_ROWS 1024

@@ -1,5 +1,5 @@
 /* Thrift, footers, indexes and pages: as the reader sees them, and as the rewriter does, which patches stored pages. */
-#include "column/format.h"
+#include "column/text/format.h"
 #include "format/parquet/decode/metadata.h"
 #include "format/parquet/rewrite.h"
 #include "reseal.h"

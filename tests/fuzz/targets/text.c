@@ -1,5 +1,5 @@
 /* CSV and JSON files, and Kafka's messages. The first byte of an input picks options. */
-#include "column/format.h"
+#include "column/text/format.h"
 #include "format/text/bad_records.h"
 #include "format/text/reader.h"
 #include "fuzz.h"

@@ -1,6 +1,6 @@
 #include "format/parquet/decode/calendar.h"
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "util/text.h"
 #include "util/zone.h"
 

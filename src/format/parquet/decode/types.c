@@ -1,6 +1,6 @@
 /* Parses a node of the schema, and decides which kind of column holds a leaf's values. */
 #include "column/decimal.h"
-#include "column/uuid.h"
+#include "column/text/uuid.h"
 #include "format/parquet/decode/schema.h"
 #include "util/text.h"
 

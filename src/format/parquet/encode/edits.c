@@ -1,6 +1,6 @@
 #include "format/parquet/encode/edits.h"
 
-#include "column/cast.h"
+#include "column/cast/cast.h"
 #include "format/parquet/encode/shred.h"
 
 size_t pq_edits_deletes(const pq_edits *edits) {

@@ -1,6 +1,6 @@
 #include "format/parquet/encode/layout.h"
 
-#include "column/cast.h"
+#include "column/cast/cast.h"
 
 static pq_type physical_type(const col_field *field) {
     switch (field->kind) {

@@ -1,5 +1,5 @@
 /* Encodes anew, a batch at a time, a stored column that is too large to decode whole. */
-#include "column/cast.h"
+#include "column/cast/cast.h"
 #include "column/decimal.h"
 #include "format/parquet/encode/edits.h"
 #include "format/parquet/encode/encoder.h"

@@ -1,5 +1,5 @@
 /* Old layouts, doubtful statistics and particular faults, in files laid out byte by byte. */
-#include "column/format.h"
+#include "column/text/format.h"
 #include "format/parquet/crafted_parquet.h"
 
 #define ONE "\1\0\0\0"

@@ -1,5 +1,5 @@
 #include "check.h"
-#include "column/format.h"
+#include "column/text/format.h"
 #include "format/text/csv.h"
 #include "format/text/print.h"
 #include "util/cpu.h"

@@ -2,7 +2,7 @@
  * type. */
 #pragma once
 
-#include "column/format.h"
+#include "column/text/format.h"
 
 /* A sign and at most 18 digits, which is nearly every integer. parse_value reads the rest. */
 static inline bool parse_short_integer(span text, int64_t *out) {

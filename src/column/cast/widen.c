@@ -1,8 +1,8 @@
 /* The types that a table takes from its input, at first and as it grows. */
-#include "column/convert.h"
+#include "column/cast/convert.h"
+#include "column/cast/measure.h"
 #include "column/decimal.h"
-#include "column/forms.h"
-#include "column/measure.h"
+#include "column/text/forms.h"
 
 #define DECIMAL_MAX_BYTES 16
 

@@ -1,10 +1,10 @@
 /* Schemas and arrays on their way out. Each node owns one block, so a consumer may move any child away. */
 #include <stdio.h>
 
-#include "column/arrow.h"
+#include "column/arrow/arrow.h"
 #include "column/bits.h"
-#include "column/parse.h"
-#include "column/uuid.h"
+#include "column/text/parse.h"
+#include "column/text/uuid.h"
 
 #define FORMAT_SIZE 32
 

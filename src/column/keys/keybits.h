@@ -2,7 +2,7 @@
  * walks memory in order, where a hash would jump about. Start as {0}. */
 #pragma once
 
-#include "column/keymap.h"
+#include "column/keys/keymap.h"
 
 typedef struct {
     unsigned size_bits; /* The ring has two to this power. */

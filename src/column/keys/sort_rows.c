@@ -1,7 +1,7 @@
 /* A radix sort by the first eight bytes in which the values differ, and comparisons only among those that tie. */
 #include <stdlib.h>
 
-#include "column/sortable.h"
+#include "column/keys/sortable.h"
 #include "os/os.h"
 
 typedef struct {

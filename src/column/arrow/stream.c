@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "column/arrow_layout.h"
+#include "column/arrow/layout.h"
 
 #define MAX_BATCH_BYTES ((size_t)1 << 30)
 

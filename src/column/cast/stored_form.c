@@ -1,5 +1,5 @@
 /* What a table makes of the types that only input has. */
-#include "column/cast.h"
+#include "column/cast/cast.h"
 #include "util/text.h"
 
 #define NANOS_PER_MICRO 1000

@@ -1,5 +1,5 @@
 /* Finds its way around a foreign Arrow array without copying it. */
-#include "column/arrow_layout.h"
+#include "column/arrow/layout.h"
 
 static int64_t least_buffers(arrow_shape shape) {
     switch (shape) {

@@ -1,7 +1,7 @@
 /* The part of a cast that works on values that are not nested. Private to cast.c and widen.c. */
 #pragma once
 
-#include "column/cast.h"
+#include "column/cast/cast.h"
 #include "column/path.h"
 
 /* The keys of a table's maps are strings, so input's become their text. */

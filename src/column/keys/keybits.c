@@ -1,4 +1,4 @@
-#include "column/keybits.h"
+#include "column/keys/keybits.h"
 
 #define BITS_PER_KEY 1024
 #define MOST_SIZE_BITS 25

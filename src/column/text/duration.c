@@ -1,8 +1,8 @@
-#include "column/duration.h"
+#include "column/text/duration.h"
 
 #include <inttypes.h>
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 
 void duration_format(buf *out, int64_t ticks, col_unit unit) {
     uint64_t magnitude = ticks < 0 ? 0 - (uint64_t)ticks : (uint64_t)ticks;

@@ -1,6 +1,6 @@
 /* Reading uses Clinger's exact case, then the Eisel-Lemire method, then the C library for what those cannot decide.
  * Printing uses Giulietti's Schubfach method. Both multiply by the leading 128 bits of a power of ten. */
-#include "column/numeral.h"
+#include "column/text/numeral.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Copies rows out of a foreign Arrow array. Nothing under a null is read, as Arrow lets it be anything. */
 #include <inttypes.h>
 
-#include "column/arrow_layout.h"
+#include "column/arrow/layout.h"
 #include "column/bits.h"
 #include "column/decimal.h"
 #include "column/half.h"

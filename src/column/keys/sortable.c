@@ -1,8 +1,8 @@
-#include "column/sortable.h"
+#include "column/keys/sortable.h"
 
 #include <math.h>
 
-#include "column/keymap.h"
+#include "column/keys/keymap.h"
 
 #define SIGN_BIT (UINT64_C(1) << 63)
 

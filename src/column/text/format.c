@@ -1,12 +1,12 @@
-#include "column/format.h"
+#include "column/text/format.h"
 
 #include <float.h>
 #include <math.h>
 
-#include "column/duration.h"
-#include "column/numeral.h"
-#include "column/parse.h"
-#include "column/uuid.h"
+#include "column/text/duration.h"
+#include "column/text/numeral.h"
+#include "column/text/parse.h"
+#include "column/text/uuid.h"
 
 enum { DIGITS_SIZE = 40, SCALAR_SIZE = 64 };
 

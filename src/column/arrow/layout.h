@@ -1,7 +1,7 @@
 /* How an imported Arrow type lays out its values. Private to the Arrow import. */
 #pragma once
 
-#include "column/arrow.h"
+#include "column/arrow/arrow.h"
 
 typedef enum {
     ARROW_NULL,

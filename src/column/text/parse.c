@@ -1,11 +1,11 @@
-#include "column/parse.h"
+#include "column/text/parse.h"
 
 #include <math.h>
 #include <stdio.h>
 
-#include "column/duration.h"
-#include "column/numeral.h"
-#include "column/uuid.h"
+#include "column/text/duration.h"
+#include "column/text/numeral.h"
+#include "column/text/uuid.h"
 #include "util/utf8.h"
 
 bool parse_is_word(span text, const char *word) {

@@ -1,9 +1,9 @@
 /* Arrow's format strings to column types. */
 #include <stdlib.h>
 
-#include "column/arrow_layout.h"
+#include "column/arrow/layout.h"
 #include "column/decimal.h"
-#include "column/uuid.h"
+#include "column/text/uuid.h"
 
 #define MILLIS_PER_DAY 86400000
 #define UINT64_DIGITS 20

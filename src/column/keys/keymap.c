@@ -1,4 +1,4 @@
-#include "column/keymap.h"
+#include "column/keys/keymap.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

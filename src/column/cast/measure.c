@@ -1,8 +1,8 @@
-#include "column/measure.h"
+#include "column/cast/measure.h"
 
 #include <math.h>
 
-#include "column/numeral.h"
+#include "column/text/numeral.h"
 
 #define GREATEST_WHOLE_DOUBLE (INT64_C(1) << 53) /* Beyond it, neighbouring integers share a double. */
 enum { DOUBLE_DIGITS = 15, INT32_DIGITS = 9 };   /* That always fit. */

@@ -1,11 +1,11 @@
 /* Converts values from one type to another. Stored values follow HoodieAvroUtils.rewritePrimaryType in Apache Hudi. */
-#include "column/convert.h"
+#include "column/cast/convert.h"
 
 #include <math.h>
 
 #include "column/decimal.h"
-#include "column/parse.h"
-#include "column/uuid.h"
+#include "column/text/parse.h"
+#include "column/text/uuid.h"
 
 #define QUOTED_BYTES 80
 #define EXACT_DIGITS 1000000000000000 /* Any number with fewer digits than this survives a trip through a double. */

@@ -1,5 +1,5 @@
 /* Walks nested types for a cast; convert.c changes the values at the leaves. */
-#include "column/convert.h"
+#include "column/cast/convert.h"
 
 size_t col_matching_member(const col_field *parent, size_t child, const col_field *other) {
     const char *name = parent->children[child].name;

@@ -1,6 +1,6 @@
-#include "column/uuid.h"
+#include "column/text/uuid.h"
 
-#include "column/parse.h"
+#include "column/text/parse.h"
 
 static bool follows_dash(size_t byte) { return byte == 4 || byte == 6 || byte == 8 || byte == 10; }
 
