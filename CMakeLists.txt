@@ -53,7 +53,7 @@ target_link_libraries(parka_static PUBLIC PkgConfig::DEPS Threads::Threads m)
 
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS cli/*.c)
 add_executable(parka_cli ${CLI_SOURCES})
-target_include_directories(parka_cli PRIVATE src) # For util/nearest.h alone.
+target_include_directories(parka_cli PRIVATE src) # For util/message/nearest.h alone.
 target_link_libraries(parka_cli PRIVATE parka_static)
 set_target_properties(parka_cli PROPERTIES OUTPUT_NAME parka)
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "parka.h"
-#include "util/nearest.h"
+#include "util/message/nearest.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
 

@@ -51,7 +51,7 @@ def complaint(source: Path, header: Path) -> str | None:
         return "an include may not climb out of its folder"
     if top == "tests" or included not in LAYERS:
         return None
-    if (top, header.as_posix()) == ("cli", "util/nearest.h"):  # It knows nothing of the library.
+    if (top, header.as_posix()) == ("cli", "util/message/nearest.h"):  # It knows nothing of the library.
         return None
     if top != "src":
         return f"{top}/ may see only parka.h of the library"

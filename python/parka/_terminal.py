@@ -1,4 +1,4 @@
-"""Keeps what the commands print from driving a terminal, by the rules of src/util/escape.h."""
+"""Keeps what the commands print from driving a terminal, by the rules of src/util/message/escape.h."""
 
 import argparse
 import io

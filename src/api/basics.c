@@ -1,6 +1,6 @@
 #include "column/text/numeral.h"
 #include "column/text/parse.h"
-#include "util/escape.h"
+#include "util/message/escape.h"
 
 const char *parka_version(void) { return PARKA_VERSION; }
 

@@ -2,7 +2,7 @@
 #include "api/arguments.h"
 #include "health/report.h"
 #include "health/verify.h"
-#include "util/json.h"
+#include "util/encoding/json.h"
 
 static json_t *describe_finding(const finding *f) {
     json_t *json = json_object();

@@ -5,7 +5,7 @@
 #include "table/config/shared_settings.h"
 #include "table/files/view.h"
 #include "table/timeline/as_of.h"
-#include "util/utf8.h"
+#include "util/encoding/utf8.h"
 
 static parka_status parse_time(parka_table *table, const tbl_state *state, const char *text, tl_time *out,
                                parka_error *err) {

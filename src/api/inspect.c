@@ -8,8 +8,8 @@
 #include "table/schema/schema.h"
 #include "table/timeline/as_of.h"
 #include "table/timeline/instant_time.h"
-#include "util/json.h"
-#include "util/secret.h"
+#include "util/encoding/json.h"
+#include "util/message/secret.h"
 
 typedef struct inspection {
     parka_table *table;

@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "util/nearest.h"
+#include "util/message/nearest.h"
 #include "util/text.h"
 
 enum { QUERY_TYPE, FORMAT, BEGIN, END, AS_OF, SCHEMA_ON_READ, METADATA, NAMES };

@@ -4,8 +4,8 @@
 #include <strings.h>
 
 #include "column/letters.h"
+#include "util/encoding/utf8.h"
 #include "util/text.h"
-#include "util/utf8.h"
 
 enum { MENDED_SIZE = 1024, SUFFIX_SIZE = 24 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "column/array.h"
-#include "util/wire.h"
+#include "util/encoding/wire.h"
 
 void col_pack(const col_array *array, buf *out);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "column/array.h"
-#include "util/notice.h"
+#include "util/message/notice.h"
 
 typedef struct col_source {
     const col_field *schema; /* Lives until `free`. */

@@ -1,6 +1,6 @@
 #include "column/text/parse.h"
 #include "expr/node.h"
-#include "util/utf8.h"
+#include "util/encoding/utf8.h"
 
 static bool take_prefix(span *text, span prefix) {
     span part;

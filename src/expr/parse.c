@@ -8,7 +8,7 @@
 
 #include "expr/build.h"
 #include "expr/token.h"
-#include "util/utf8.h"
+#include "util/encoding/utf8.h"
 
 enum { MAX_NAMES_SHOWN = 400 };
 

@@ -1,7 +1,7 @@
 #include "index/bloom_read.h"
 
 #include "column/text/format.h"
-#include "util/base64.h"
+#include "util/encoding/base64.h"
 
 #define MOST_HASHES 255
 #define MOST_SMALL_READS 64

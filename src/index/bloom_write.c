@@ -1,7 +1,7 @@
 #include "index/bloom_write.h"
 
 #include "index/bloom_read.h"
-#include "util/base64.h"
+#include "util/encoding/base64.h"
 
 #define HASHES 2
 #define BITS_PER_KEY 11      /* 2.8% false positives, each of which costs Spark a look at one file's keys. */

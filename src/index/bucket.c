@@ -1,6 +1,6 @@
 #include "index/bucket.h"
 
-#include "util/java_hash.h"
+#include "util/digest/java_hash.h"
 
 /* Takes `name:value` from the front. A value ends at the last comma before the next colon that follows a comma. */
 static bool take_part(span *in, span *name, span *value) {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 #define MAGIC "parkaTS1"
 #define MAGIC_BYTES 8

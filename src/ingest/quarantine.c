@@ -10,9 +10,9 @@
 #include "service/service.h"
 #include "table/create.h"
 #include "table/nesting.h"
-#include "util/base64.h"
 #include "util/budget.h"
-#include "util/utf8.h"
+#include "util/encoding/base64.h"
+#include "util/encoding/utf8.h"
 #include "write/write.h"
 
 enum { ID, SOURCE, POSITION, PARTITION, OFFSET, REASON, KEY, RECORD, BASE64, QUARANTINED_AT, NUM_COLUMNS };

@@ -2,9 +2,9 @@
 #include <xxhash.h>
 
 #include "metadata/records.h"
-#include "util/base64.h"
-#include "util/java_hash.h"
-#include "util/md5.h"
+#include "util/digest/java_hash.h"
+#include "util/digest/md5.h"
+#include "util/encoding/base64.h"
 
 #define NAME_SEED UINT64_C(0xFFFFFFFFDABADABA)
 

@@ -9,7 +9,7 @@
 #include "table/keygen/record_key.h"
 #include "table/lock.h"
 #include "table/nesting.h"
-#include "util/nearest.h"
+#include "util/message/nearest.h"
 
 parka_status tbl_add_layout(parka_table *table, const parka_layout *layout, parka_error *err) {
     properties *options = &table->options;

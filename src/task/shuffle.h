@@ -3,7 +3,7 @@
  * rows. */
 #pragma once
 
-#include "util/wire.h"
+#include "util/encoding/wire.h"
 #include "write/staged_input.h"
 
 #define SHUFFLE_MOST_SHARDS 4096

@@ -4,7 +4,7 @@
 
 #include "table/files/view.h"
 #include "table/schema/schema.h"
-#include "util/wire.h"
+#include "util/encoding/wire.h"
 
 /* `schema` is the table's at `as_of`, and what schema_load will give on the other side. */
 parka_status task_table_state_pack(const tbl_state *state, const tbl_schema *schema, tl_as_of as_of, buf *out,

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "os/os.h"
-#include "util/escape.h"
-#include "util/secret.h"
+#include "util/message/escape.h"
+#include "util/message/secret.h"
 #include "util/text.h"
 
 void err_describe(parka_error *err, parka_status code, const char *format, ...) {

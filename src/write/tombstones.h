@@ -6,7 +6,7 @@
 #pragma once
 
 #include "index/tombstone_set.h"
-#include "util/wire.h"
+#include "util/encoding/wire.h"
 #include "write/write_plan.h"
 
 #define TOMBSTONE_SHARD_BITS 6

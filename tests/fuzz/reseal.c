@@ -5,7 +5,7 @@
 #include "format/hfile/spec.h"
 #include "format/log/block.h"
 #include "format/parquet/decode/page.h"
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 #define MOST_PAGES 256
 #define HFILE_CHECKSUM_TYPE_AT 24

@@ -6,7 +6,7 @@
 #include "column/text/duration.h"
 #include "column/text/numeral.h"
 #include "column/text/uuid.h"
-#include "util/utf8.h"
+#include "util/encoding/utf8.h"
 
 bool parse_is_word(span text, const char *word) {
     for (size_t i = 0; i < text.size; i++) {

@@ -9,7 +9,7 @@
 
 #include "format/avro/type.h"
 #include "format/parquet/decode/snappy.h"
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 #define MAGIC "Obj\1"
 #define MAGIC_BYTES 4

@@ -3,7 +3,7 @@
 
 #include "format/hfile/file.h"
 #include "format/hfile/spec.h"
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 #define MAX_LEVELS 16
 #define TAIL_GUESS_BYTES (16 << 10)

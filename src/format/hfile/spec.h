@@ -8,7 +8,7 @@
  *   info     "PBUF" | size varint | protobuf pairs
  *   trailer  magic | size varint | protobuf | zeros | minor version u8 | major version u24
  * parka neither reads nor writes meta blocks, where Hudi may keep a bloom filter.
- * The last of the zeros in parka's trailers are a checksum, as in util/checksum.h.
+ * The last of the zeros in parka's trailers are a checksum, as in util/digest/checksum.h.
  * Follows org.apache.hudi.io.hfile, and HBase for the files that Hudi 0.x wrote with it. */
 #pragma once
 

@@ -3,7 +3,7 @@
 #include <libdeflate.h>
 
 #include "format/hfile/spec.h"
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 #define DEFAULT_BLOCK_BYTES (16 << 10)
 #define BYTES_PER_CHECKSUM 16384

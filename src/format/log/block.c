@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 #define MAGIC "#HUDI#"
 #define MAGIC_BYTES 6

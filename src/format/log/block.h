@@ -4,8 +4,8 @@
  * follows. Blocks borrow from the bytes they were cut from.
  *
  * Hudi refuses a header key that it does not know, and looks at a command's kind only in a command. So in other blocks
- * parka's first entry has that key, and holds "parka:" and checksums as in util/checksum.h: one of the block up to the
- * eighth byte of its content, then one of the content unless that is Parquet or an HFile. */
+ * parka's first entry has that key, and holds "parka:" and checksums as in util/digest/checksum.h: one of the block up
+ * to the eighth byte of its content, then one of the content unless that is Parquet or an HFile. */
 #pragma once
 
 #include "util/arena.h"

@@ -6,7 +6,7 @@
 #include "column/decimal.h"
 #include "column/text/format.h"
 #include "format/log/ordering.h"
-#include "util/utf8.h"
+#include "util/encoding/utf8.h"
 
 #define MODEL "org.apache.hudi.common.model."
 #define MILLIS_PER_HOUR INT64_C(3600000)

@@ -1,7 +1,7 @@
 #include "format/log/targets.h"
 
-#include "util/base64.h"
 #include "util/cursor.h"
+#include "util/encoding/base64.h"
 
 parka_status log_targets_format(const char *base_name, const uint32_t *positions, size_t count, buf *out,
                                 parka_error *err) {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 #define BINARY_FIELD_15_ON 0xF8
 #define STRUCT_END "\xF8\x0C" CHECKSUM_TAG

@@ -2,9 +2,9 @@
  * Thrift field, which other readers skip. It is text, since Polars skips no other binary. Its id is 15 past the field
  * before, which the short form of a field still allows.
  *
- * In a header or an index it is "PRKA" and a checksum of the struct, as in util/checksum.h. A footer is read in parts,
- * so there it is, in numbers of 8 hex digits:
- *   a CRC-32 for each 4096 bytes before the field | how many bytes those are | "PRKA" */
+ * In a header or an index it is "PRKA" and a checksum of the struct, as in util/digest/checksum.h. A footer is read in
+ * parts, so there it is, in numbers of 8 hex digits: a CRC-32 for each 4096 bytes before the field | how many bytes
+ * those are | "PRKA" */
 #pragma once
 
 #include "util/io.h"

@@ -5,7 +5,7 @@
 #include "format/text/bad_records.h"
 #include "format/text/encoding.h"
 #include "util/budget.h"
-#include "util/utf8.h"
+#include "util/encoding/utf8.h"
 
 #define LEAST_BLOCK_BYTES ((size_t)4 << 10)
 #define MOST_BLOCK_BYTES ((size_t)1000 << 10)

@@ -2,7 +2,7 @@
 
 #include "column/text/numeral.h"
 #include "format/text/local.h"
-#include "util/utf8.h"
+#include "util/encoding/utf8.h"
 
 void json_describe_expected(json_cursor *c, const char *what) {
     char shown[PARSE_SHOWN_SIZE];

@@ -3,7 +3,7 @@
 
 #include "column/field.h"
 #include "util/cursor.h"
-#include "util/notice.h"
+#include "util/message/notice.h"
 #include "util/text.h"
 
 typedef enum { TEXT_ANY_FORMAT, TEXT_CSV, TEXT_TSV, TEXT_JSON, TEXT_PARQUET } text_format;

@@ -1,8 +1,8 @@
 /* An aligned table. Rows are measured a page at a time, and the header is repeated when a page needs wider columns. */
 #include "column/text/format.h"
 #include "format/text/print.h"
-#include "util/escape.h"
-#include "util/utf8.h"
+#include "util/encoding/utf8.h"
+#include "util/message/escape.h"
 
 enum { PAGE_ROWS = 10000, PAGE_BYTES = 8 << 20, GAP = 2, LEAST_TEXT_WIDTH = 20 };
 

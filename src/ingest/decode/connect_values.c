@@ -5,8 +5,8 @@
 #include "column/decimal.h"
 #include "column/text/parse.h"
 #include "ingest/decode/json_members.h"
-#include "util/base64.h"
-#include "util/utf8.h"
+#include "util/encoding/base64.h"
+#include "util/encoding/utf8.h"
 
 /* How Debezium sends PostgreSQL's infinities: as these counts of any unit, or in later releases as the ends of int64.
  * A date is such milliseconds, as days that have overflowed. */

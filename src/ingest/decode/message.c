@@ -8,7 +8,7 @@
 #include "format/text/local.h"
 #include "ingest/decode/avro_message.h"
 #include "ingest/decode/json_members.h"
-#include "util/utf8.h"
+#include "util/encoding/utf8.h"
 
 static parka_status take_format(const parka_ingest_options *options, message_format *out, parka_error *err) {
     const char *name = text_or(options->format, options->schema_registry ? "avro" : "json");

@@ -6,7 +6,7 @@
 #include "column/text/parse.h"
 #include "format/avro/type.h"
 #include "table/timeline/avro_models.h"
-#include "util/base64.h"
+#include "util/encoding/base64.h"
 
 #define OPTION_PREFIX "schema.registry."
 

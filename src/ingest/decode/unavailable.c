@@ -2,8 +2,8 @@
 
 #include "column/text/parse.h"
 #include "ingest/decode/json_members.h"
-#include "util/base64.h"
-#include "util/md5.h"
+#include "util/digest/md5.h"
+#include "util/encoding/base64.h"
 #include "util/text.h"
 
 #define DEFAULT_PLACEHOLDER "__debezium_unavailable_value"

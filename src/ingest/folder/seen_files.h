@@ -1,6 +1,6 @@
 /* Which files of a folder a table has taken. Each commit's staged file is a segment with one group:
  *
- *   segment: groups, then a checksum as in util/checksum.h
+ *   segment: groups, then a checksum as in util/digest/checksum.h
  *   group: number, token, the token of the group before, size of the entries, entries   (varints; tokens are u64)
  *   entry: 0, a seen_state, name, size of the file, stamp, hash, content, identity, folder, modified_ns   (six u64)
  *        | 0, 255, the folder's absolute path, its path from the table

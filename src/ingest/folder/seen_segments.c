@@ -1,6 +1,6 @@
 #include "ingest/folder/seen_segments.h"
 
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 #define SEGMENT_SUFFIX ".files"
 #define OBSERVED_NAME "observed"

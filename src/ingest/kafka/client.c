@@ -4,7 +4,7 @@
 
 #include "ingest/decode/registry.h"
 #include "util/budget.h"
-#include "util/secret.h"
+#include "util/message/secret.h"
 
 enum { ASK_MS = 2000, POLL_MESSAGES = 512, MOST_QUEUED_KB = 64 << 10, LEAST_QUEUED_KB = 1 << 10 };
 

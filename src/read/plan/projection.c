@@ -1,7 +1,7 @@
 /* Works out a query's columns, and where its filter applies. */
 #include "column/names.h"
 #include "read/plan/plan.h"
-#include "util/nearest.h"
+#include "util/message/nearest.h"
 
 static const char *const cdc_names[CDC_COLUMNS] = {"op", "ts_ms", "before", "after"};
 

@@ -11,7 +11,7 @@
 #include "service/service.h"
 #include "table/checkpoint/staged_files.h"
 #include "table/timeline/pending_undo.h"
-#include "util/json.h"
+#include "util/encoding/json.h"
 #include "write/write.h"
 
 #define MOST_ROUNDS 20 /* Each beyond the second means that another process got in between. */

@@ -5,7 +5,7 @@
 
 #include "os/os.h"
 #include "util/clock.h"
-#include "util/sha256.h"
+#include "util/digest/sha256.h"
 
 #define LONGEST_KEY 1024
 #define FIRST_PAUSE_MS 25

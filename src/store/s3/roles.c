@@ -11,7 +11,7 @@
 
 #include "os/os.h"
 #include "util/clock.h"
-#include "util/sha256.h"
+#include "util/digest/sha256.h"
 
 #define TRIES 3
 #define FIRST_PAUSE_US 100000

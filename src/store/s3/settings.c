@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include "util/nearest.h"
+#include "util/message/nearest.h"
 
 #define LOWER_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
 #define LONGEST_HEARTBEAT_MS 120000 /* Spark takes an older one for dead. */

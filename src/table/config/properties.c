@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "column/text/parse.h"
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 #define CHECKSUM_LABEL "#parka.crc32 "
 

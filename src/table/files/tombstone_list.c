@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 #define EXPIRY_FILE TOMBSTONE_FOLDER "/expiry"
 #define TIME_DIGITS 17

@@ -1,7 +1,7 @@
 #include "table/keygen/partition_path.h"
 
 #include "column/text/parse.h"
-#include "util/sha256.h"
+#include "util/digest/sha256.h"
 
 #define LONGEST_FOLDER_NAME 255
 

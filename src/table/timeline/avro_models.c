@@ -1,7 +1,7 @@
 #include "table/timeline/avro_models.h"
 
 #include "format/avro/container.h"
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 /* clang-format off */
 #define STRING "{\"type\":\"string\",\"avro.java.string\":\"String\"}"

@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "util/buf.h"
-#include "util/json.h"
+#include "util/encoding/json.h"
 
 typedef enum {
     MODEL_COMMIT,

@@ -6,7 +6,7 @@
 #include "os/os.h"
 #include "store/store.h"
 #include "table/timeline/avro_models.h"
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 #define STATS_FIELD "partitionToWriteStats"
 #define MOST_COUNT (INT64_C(1) << 40)

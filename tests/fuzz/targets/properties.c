@@ -2,7 +2,7 @@
 #include "table/keygen/partition_path.h"
 #include "table/timeline/writer_zone.h"
 #include "tables.h"
-#include "util/secret.h"
+#include "util/message/secret.h"
 
 #define MOST_FIELDS 8
 

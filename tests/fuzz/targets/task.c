@@ -5,7 +5,7 @@
 #include "read/stream.h"
 #include "tables.h"
 #include "task/scan.h"
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 #define SEEN_FILES 255
 #define SEEN_FOLDER "seen"

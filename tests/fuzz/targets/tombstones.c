@@ -2,7 +2,7 @@
 #include "fuzz.h"
 #include "index/tombstone_file.h"
 #include "table/files/tombstone_list.h"
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 enum { LIST, FILE_AS_IT_IS, FILE_RESEALED, KINDS };
 

@@ -4,7 +4,7 @@
  * The slots are those of Message.fbs and Schema.fbs in Apache Arrow. */
 #include "format/parquet/decode/arrow_schema.h"
 
-#include "util/base64.h"
+#include "util/encoding/base64.h"
 
 enum { MESSAGE_HEADER = 2, SCHEMA_FIELDS = 1, DURATION_UNIT = 0, PAIR_KEY = 0, PAIR_VALUE = 1 };
 enum { FIELD_NAME = 0, FIELD_TYPE_TAG = 2, FIELD_TYPE = 3, FIELD_CHILDREN = 5, FIELD_METADATA = 6 };

@@ -3,7 +3,7 @@
 #include <libdeflate.h>
 
 #include "format/parquet/decode/thrift.h"
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 #define READ_AHEAD_BYTES ((size_t)256 << 10)
 #define USUAL_HEADER_BYTES ((size_t)256)

@@ -1,7 +1,7 @@
 #include "format/parquet/decode/page_index.h"
 
 #include "format/parquet/decode/thrift.h"
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 static parka_status damaged(const char *index, parka_error *err) {
     return err_set(err, PARKA_CORRUPT, "the %s index is damaged", index);

@@ -2,7 +2,7 @@
 
 #include "column/decimal.h"
 #include "format/parquet/encode/kernels.h"
-#include "util/utf8.h"
+#include "util/encoding/utf8.h"
 
 static int64_t load_integer(const uint8_t *at, size_t width) {
     int32_t narrow;

@@ -1,4 +1,4 @@
-#include "util/nearest.h"
+#include "util/message/nearest.h"
 
 #include <ctype.h>
 #include <stdbool.h>

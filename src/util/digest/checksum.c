@@ -1,4 +1,4 @@
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 #include <libdeflate.h>
 

@@ -1,6 +1,6 @@
-#include "util/json.h"
+#include "util/encoding/json.h"
 
-#include "util/utf8.h"
+#include "util/encoding/utf8.h"
 
 static int put_printed(const char *text, size_t size, void *out) {
     buf_put(out, text, size);

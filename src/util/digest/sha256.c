@@ -1,4 +1,4 @@
-#include "util/sha256.h"
+#include "util/digest/sha256.h"
 
 #include <sha2.h>
 

@@ -1,4 +1,4 @@
-#include "util/utf8.h"
+#include "util/encoding/utf8.h"
 
 bool utf8_take(span *text, uint32_t *out) {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};

@@ -1,9 +1,9 @@
-#include "util/notice.h"
+#include "util/message/notice.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "util/escape.h"
+#include "util/message/escape.h"
 
 enum { MOST_NOTICE_BYTES = 4096 };
 

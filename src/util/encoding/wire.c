@@ -1,4 +1,4 @@
-#include "util/wire.h"
+#include "util/encoding/wire.h"
 
 #include <xxhash.h>
 

@@ -1,4 +1,4 @@
-#include "util/secret.h"
+#include "util/message/secret.h"
 
 #include <ctype.h>
 #include <strings.h>

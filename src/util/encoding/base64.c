@@ -1,4 +1,4 @@
-#include "util/base64.h"
+#include "util/encoding/base64.h"
 
 static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 

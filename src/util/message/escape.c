@@ -1,8 +1,8 @@
-#include "util/escape.h"
+#include "util/message/escape.h"
 
 #include <stdio.h>
 
-#include "util/utf8.h"
+#include "util/encoding/utf8.h"
 
 static bool is_unsafe_beyond_c0(uint32_t c) {
     return (c >= 0x7F && c <= 0x9F) || c == 0x61C || c == 0x200E || c == 0x200F || (c >= 0x2028 && c <= 0x202E) ||

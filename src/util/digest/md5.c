@@ -1,4 +1,4 @@
-#include "util/md5.h"
+#include "util/digest/md5.h"
 
 #include <md5.h>
 
