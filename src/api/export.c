@@ -4,7 +4,7 @@
 #include "api/destination.h"
 #include "column/arrow/arrow.h"
 #include "format/parquet/writer.h"
-#include "format/text/print.h"
+#include "format/text/print/print.h"
 #include "util/budget.h"
 
 #define BATCH_BYTES ((size_t)8 << 20)

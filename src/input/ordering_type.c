@@ -4,8 +4,8 @@
 
 #include "column/batch.h"
 #include "column/text/numeral.h"
-#include "format/text/facts.h"
-#include "format/text/local.h"
+#include "format/text/types/facts.h"
+#include "format/text/types/local.h"
 
 typedef struct {
     uint64_t all, numbers, padded, instants, wall_clocks;

@@ -2,7 +2,7 @@
  * thread reads and cuts; a ring of blocks bounds the memory. */
 #pragma once
 
-#include "format/text/shape.h"
+#include "format/text/types/shape.h"
 #include "util/io.h"
 #include "util/pool.h"
 

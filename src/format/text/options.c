@@ -1,7 +1,7 @@
 #include "format/text/options.h"
 
 #include "column/text/parse.h"
-#include "format/text/column_types.h"
+#include "format/text/types/column_types.h"
 
 typedef struct {
     const char *word;

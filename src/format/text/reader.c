@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "format/text/csv.h"
+#include "format/text/csv/csv.h"
 #include "format/text/encoding.h"
-#include "format/text/json.h"
-#include "format/text/local.h"
+#include "format/text/json/json.h"
+#include "format/text/types/local.h"
 
 #define HEAD_BYTES ((size_t)64 << 10)
 #define MOST_HEAD_BYTES ((size_t)4 << 20)

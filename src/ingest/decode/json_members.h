@@ -1,7 +1,7 @@
 /* The members of a JSON object as runs of its text, for moving them about without reading their values. */
 #pragma once
 
-#include "format/text/json_scan.h"
+#include "format/text/json/scan.h"
 
 /* Start as json_members_of(...). A name lasts until the next call, and the text must have MEM_SLACK after it. */
 typedef struct {

@@ -5,7 +5,7 @@
 #include "column/cast/cast.h"
 #include "column/names.h"
 #include "format/text/encoding.h"
-#include "format/text/local.h"
+#include "format/text/types/local.h"
 #include "ingest/decode/avro_message.h"
 #include "ingest/decode/json_members.h"
 #include "util/encoding/utf8.h"

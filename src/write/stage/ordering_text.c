@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "column/text/numeral.h"
-#include "format/text/local.h"
+#include "format/text/types/local.h"
 
 typedef enum { ORDINARY_TEXT, HAS_FORM, NEVER_SORTS } text_sort;
 

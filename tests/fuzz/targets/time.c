@@ -1,7 +1,7 @@
 /* Times wherever they are formatted, and the other values that are read from text. An input is a text, a line end and a
  * key generator's pattern. */
 #include "column/text/format.h"
-#include "format/text/local.h"
+#include "format/text/types/local.h"
 #include "fuzz.h"
 #include "net/xml.h"
 #include "table/keygen/time_pattern.h"

@@ -1,7 +1,7 @@
 #include "check.h"
 #include "column/text/format.h"
-#include "format/text/csv.h"
-#include "format/text/print.h"
+#include "format/text/csv/csv.h"
+#include "format/text/print/print.h"
 #include "util/cpu.h"
 
 static void each_kernel_marks_delimiters_and_line_ends(void **state) {

@@ -3,7 +3,7 @@
 
 #include "column/array.h"
 #include "column/names.h"
-#include "format/text/facts.h"
+#include "format/text/types/facts.h"
 
 /* One way in which the files write a member's name. */
 typedef struct {

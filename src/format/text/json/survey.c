@@ -1,7 +1,7 @@
 /* The first pass over JSON: finds the keys, and gathers the facts of their values. */
 #include "column/text/parse.h"
 #include "format/text/digits.h"
-#include "format/text/json_scan.h"
+#include "format/text/json/scan.h"
 
 static parka_status survey_value(json_cursor *c, shape_tree *tree, text_shape *shape, unsigned depth);
 

@@ -1,9 +1,9 @@
 /* Finds the title above a header. Passing over a line that is not one would lose a row, so the first line must fail as
  * a header, a later one must show that it is one, and the lines above it must not read as a table of their own. */
 #include "column/text/parse.h"
-#include "format/text/csv.h"
+#include "format/text/csv/csv.h"
 #include "format/text/encoding.h"
-#include "format/text/local.h"
+#include "format/text/types/local.h"
 #include <inttypes.h>
 
 enum { MOST_TITLE_LINES = 20, SAMPLE_LINES = 50, SAMPLE_CELLS = 64 };

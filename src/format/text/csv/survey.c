@@ -1,7 +1,7 @@
 /* The first pass over CSV: gathers the facts of each column. */
-#include "format/text/csv_strip.h"
+#include "format/text/csv/strip.h"
 #include "format/text/digits.h"
-#include "format/text/local.h"
+#include "format/text/types/local.h"
 
 /* Returns what was seen. */
 static inline unsigned survey_cell(const text_options *options, span cell, bool quoted, text_facts *facts) {

@@ -2,7 +2,7 @@
  * is then surveyed or converted in a loop of its own. */
 #pragma once
 
-#include "format/text/csv.h"
+#include "format/text/csv/csv.h"
 
 typedef struct {
     const text_file *file;

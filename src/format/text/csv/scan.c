@@ -1,7 +1,7 @@
 /* Splits records into cells. A bitmap of every delimiter and line end is made first, so that a plain cell costs one bit
  * scan, whatever its length. */
 #include "column/text/parse.h"
-#include "format/text/csv.h"
+#include "format/text/csv/csv.h"
 #include "util/cpu.h"
 
 void csv_mark_scalar(const uint8_t *text, size_t words, uint8_t delimiter, uint64_t *marks) {

@@ -1,4 +1,4 @@
-#include "format/text/column_types.h"
+#include "format/text/types/column_types.h"
 
 #include "column/decimal.h"
 #include "column/text/parse.h"

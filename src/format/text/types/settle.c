@@ -8,7 +8,7 @@
 #include "column/text/forms.h"
 #include "column/text/numeral.h"
 #include "column/text/parse.h"
-#include "format/text/shape.h"
+#include "format/text/types/shape.h"
 
 typedef struct {
     shape_tree *tree;

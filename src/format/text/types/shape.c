@@ -1,9 +1,9 @@
-#include "format/text/shape.h"
+#include "format/text/types/shape.h"
 
 #include <stdio.h>
 #include <strings.h>
 
-#include "format/text/local.h"
+#include "format/text/types/local.h"
 #include "util/text.h"
 
 void shape_tree_init(shape_tree *tree, mem_pool *mem, const text_options *options, const col_field *known) {

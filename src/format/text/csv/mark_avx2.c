@@ -1,6 +1,6 @@
 #include <immintrin.h>
 
-#include "format/text/csv.h"
+#include "format/text/csv/csv.h"
 
 static inline uint64_t mark_half(const uint8_t *text, __m256i delimiter) {
     __m256i bytes = _mm256_loadu_si256((const void *)text);

@@ -1,6 +1,6 @@
 /* An aligned table. Rows are measured a page at a time, and the header is repeated when a page needs wider columns. */
 #include "column/text/format.h"
-#include "format/text/print.h"
+#include "format/text/print/print.h"
 #include "util/encoding/utf8.h"
 #include "util/message/escape.h"
 

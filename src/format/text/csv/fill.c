@@ -1,8 +1,8 @@
 /* The second pass over CSV: converts cells straight into the buffers of their columns. */
-#include "format/text/csv_strip.h"
+#include "format/text/csv/strip.h"
 #include "format/text/digits.h"
-#include "format/text/json.h"
-#include "format/text/local.h"
+#include "format/text/json/json.h"
+#include "format/text/types/local.h"
 
 typedef struct {
     const text_options *options;

@@ -1,7 +1,7 @@
-#include "format/text/json_scan.h"
+#include "format/text/json/scan.h"
 
 #include "column/text/numeral.h"
-#include "format/text/local.h"
+#include "format/text/types/local.h"
 #include "util/encoding/utf8.h"
 
 void json_describe_expected(json_cursor *c, const char *what) {

@@ -1,7 +1,7 @@
 /* The second pass over JSON: appends each value to its column. */
 #include "column/text/parse.h"
 #include "format/text/digits.h"
-#include "format/text/json_scan.h"
+#include "format/text/json/scan.h"
 
 static parka_status fill_value(json_cursor *c, const text_shape *shape, col_array *array);
 

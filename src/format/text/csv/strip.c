@@ -1,7 +1,7 @@
-#include "format/text/csv_strip.h"
+#include "format/text/csv/strip.h"
 
 #include "format/text/encoding.h"
-#include "format/text/local.h"
+#include "format/text/types/local.h"
 
 enum { STRIP_CELLS = 4096, LEAST_STRIP_ROWS = 16 };
 

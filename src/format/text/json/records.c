@@ -1,7 +1,7 @@
 /* Where the records of a JSON file start and end. */
 #include "format/text/encoding.h"
-#include "format/text/json_scan.h"
-#include "format/text/local.h"
+#include "format/text/json/scan.h"
+#include "format/text/types/local.h"
 
 static size_t cut_lines(span text) {
     while (text.size && text.at[text.size - 1] != '\n' && text.at[text.size - 1] != '\r') text.size--;

@@ -2,9 +2,9 @@
 #include <strings.h>
 
 #include "column/text/numeral.h"
-#include "format/text/csv.h"
+#include "format/text/csv/csv.h"
 #include "format/text/encoding.h"
-#include "format/text/local.h"
+#include "format/text/types/local.h"
 
 #define SKIP_HINT "if lines come before the header, set the file option skip-lines"
 enum { SAMPLE_RECORDS = 50 };

@@ -1,6 +1,6 @@
 /* The columns of a CSV file: by its header, or by the options if it has none. */
-#include "format/text/csv.h"
-#include "format/text/local.h"
+#include "format/text/csv/csv.h"
+#include "format/text/types/local.h"
 
 enum { SAMPLE_RECORDS = 50, FIRST_YEAR = 1800, LAST_YEAR = 2200 };
 

@@ -1,4 +1,4 @@
-#include "format/text/local.h"
+#include "format/text/types/local.h"
 
 static size_t copy_digits(span *text, local_number *out) {
     size_t count = 0;

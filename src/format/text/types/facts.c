@@ -1,8 +1,8 @@
-#include "format/text/facts.h"
+#include "format/text/types/facts.h"
 
 #include "column/cast/measure.h"
 #include "column/text/numeral.h"
-#include "format/text/local.h"
+#include "format/text/types/local.h"
 
 text_facts facts_start(const col_field *known, const text_options *options) {
     unsigned readings = known ? 0 : READ_ALL;

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "format/text/json.h"
+#include "format/text/json/json.h"
 
 enum { JSON_END = -1 };
 

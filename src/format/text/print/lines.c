@@ -1,6 +1,6 @@
 /* CSV and JSON Lines. A batch is cut into pieces, which are formatted side by side and written in order. */
 #include "column/text/format.h"
-#include "format/text/print.h"
+#include "format/text/print/print.h"
 #include "util/message/escape.h"
 
 enum { MAX_PIECES = 64, PIECE_ROWS = 2048 };
