@@ -3,7 +3,7 @@
 #include "health/verify.h"
 #include "metadata/definitions.h"
 #include "metadata/file_list.h"
-#include "metadata/search.h"
+#include "metadata/slice/search.h"
 #include "read/slice/data_file.h"
 
 #define KIND "metadata_differs"

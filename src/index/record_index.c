@@ -1,6 +1,6 @@
 #include "index/record_index.h"
 
-#include "metadata/search.h"
+#include "metadata/slice/search.h"
 
 typedef struct {
     pthread_mutex_t lock; /* Of what follows. */

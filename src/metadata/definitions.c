@@ -2,7 +2,7 @@
 
 #include "column/batch.h"
 #include "metadata/layout.h"
-#include "metadata/stats_values.h"
+#include "metadata/records/stats_values.h"
 #include "table/timeline/avro_models.h"
 
 #define DEFAULT_USER_COLUMNS 32

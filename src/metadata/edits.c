@@ -6,8 +6,8 @@
 #include "column/keys/keymap.h"
 #include "column/text/parse.h"
 #include "format/log/delete.h"
-#include "metadata/records.h"
-#include "metadata/sorted_keys.h"
+#include "metadata/records/records.h"
+#include "metadata/slice/sorted_keys.h"
 #include "util/budget.h"
 
 #define DELETED UINT32_MAX

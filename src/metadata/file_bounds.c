@@ -2,8 +2,8 @@
 
 #include <xxhash.h>
 
-#include "metadata/search.h"
-#include "metadata/stats_values.h"
+#include "metadata/records/stats_values.h"
+#include "metadata/slice/search.h"
 
 /* A file's key is its partition's, which is two hashes in base64, and then the hash of its name. */
 #define PARTITION_KEY_BYTES 24

@@ -1,7 +1,7 @@
 #include "metadata/file_list.h"
 
 #include "column/keys/keymap.h"
-#include "metadata/search.h"
+#include "metadata/slice/search.h"
 #include "store/prefetch.h"
 #include "table/files/cache.h"
 

@@ -1,6 +1,6 @@
 #include "commit/metadata/column_stats.h"
 
-#include "metadata/stats_values.h"
+#include "metadata/records/stats_values.h"
 #include "read/slice/log_blocks.h"
 
 typedef struct {

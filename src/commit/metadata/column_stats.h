@@ -4,7 +4,7 @@
 
 #include "commit/metadata/files.h"
 #include "metadata/definitions.h"
-#include "metadata/records.h"
+#include "metadata/records/records.h"
 #include "table/context.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "commit/metadata/files.h"
 
-#include "metadata/records.h"
+#include "metadata/records/records.h"
 
 parka_status mdt_files_of_commit(const char *instant, const tl_commit *commit, arena *a, mdt_files *out,
                                  parka_error *err) {

@@ -1,8 +1,8 @@
 #include "commit/metadata/instant.h"
 
 #include "format/log/block.h"
-#include "metadata/fold.h"
-#include "metadata/records.h"
+#include "metadata/records/records.h"
+#include "metadata/slice/fold.h"
 #include "table/timeline/instant_files.h"
 
 typedef enum { WRITE_LOG, WRITE_BASE, WRITE_FOLD } write_kind;

@@ -1,7 +1,7 @@
 #include "commit/metadata/partition_stats.h"
 
-#include "metadata/search.h"
-#include "metadata/stats_values.h"
+#include "metadata/records/stats_values.h"
+#include "metadata/slice/search.h"
 
 typedef enum { STORED_NONE, STORED_ALIKE, STORED_OTHER } stored_kind;
 

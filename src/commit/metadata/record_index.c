@@ -1,6 +1,6 @@
 #include "commit/metadata/record_index.h"
 
-#include "metadata/records.h"
+#include "metadata/records/records.h"
 #include "read/slice/read_all.h"
 
 typedef struct {

@@ -2,8 +2,8 @@
  *
  * A slice is bounded column by column over all its files, since under partial updates a row draws on several. */
 #include "metadata/definitions.h"
-#include "metadata/search.h"
-#include "metadata/stats_values.h"
+#include "metadata/records/stats_values.h"
+#include "metadata/slice/search.h"
 #include "read/plan/plan.h"
 
 /* What is known of one column, over a slice or a partition. */

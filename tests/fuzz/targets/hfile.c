@@ -2,7 +2,7 @@
 #include "format/hfile/reader.h"
 #include "format/hfile/writer.h"
 #include "format/log/block.h"
-#include "metadata/stats_values.h"
+#include "metadata/records/stats_values.h"
 #include "tables.h"
 
 #define MOST_ROWS 64

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "format/hfile/reader.h"
-#include "metadata/records.h"
+#include "metadata/records/records.h"
 #include "metadata/snapshot.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* What the bounds in a record of statistics mean: how they come from columns, merge, and go back. */
 #pragma once
 
-#include "metadata/records.h"
+#include "metadata/records/records.h"
 
 /* Whether Hudi keeps statistics for the type. */
 bool mdt_stats_cover(const col_field *field, bool typed);

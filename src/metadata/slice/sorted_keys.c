@@ -1,6 +1,6 @@
-#include "metadata/sorted_keys.h"
+#include "metadata/slice/sorted_keys.h"
 
-#include "metadata/records.h"
+#include "metadata/records/records.h"
 
 #define FEW_KEYS 48
 

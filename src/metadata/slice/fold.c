@@ -1,9 +1,9 @@
-#include "metadata/fold.h"
+#include "metadata/slice/fold.h"
 
 #include "metadata/file_bounds.h"
-#include "metadata/search.h"
-#include "metadata/sorted_keys.h"
-#include "metadata/stats_values.h"
+#include "metadata/records/stats_values.h"
+#include "metadata/slice/search.h"
+#include "metadata/slice/sorted_keys.h"
 
 typedef struct {
     mdt_index index;

@@ -1,7 +1,7 @@
 /* Reads the rows of an index, merged across base file and logs: some keys, or all of a group. */
 #pragma once
 
-#include "metadata/records.h"
+#include "metadata/records/records.h"
 #include "metadata/snapshot.h"
 
 /* The values are borrowed for the call. */

@@ -1,7 +1,7 @@
-#include "metadata/search.h"
+#include "metadata/slice/search.h"
 
-#include "metadata/runs.h"
-#include "metadata/sorted_keys.h"
+#include "metadata/slice/runs.h"
+#include "metadata/slice/sorted_keys.h"
 
 typedef struct {
     const mdt_snapshot *snapshot;

@@ -1,4 +1,4 @@
-#include "metadata/stats_values.h"
+#include "metadata/records/stats_values.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The keys of statistics are hashes in base64: of the column, of the partition, and of the file's name. */
 #include <xxhash.h>
 
-#include "metadata/records.h"
+#include "metadata/records/records.h"
 #include "util/digest/java_hash.h"
 #include "util/digest/md5.h"
 #include "util/encoding/base64.h"

@@ -3,7 +3,7 @@
 #include "column/decimal.h"
 #include "column/text/parse.h"
 #include "format/avro/type.h"
-#include "metadata/records.h"
+#include "metadata/records/records.h"
 #include "table/schema/schema.h"
 
 /* clang-format off */

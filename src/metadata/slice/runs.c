@@ -1,9 +1,9 @@
-#include "metadata/runs.h"
+#include "metadata/slice/runs.h"
 
 #include "column/keys/keymap.h"
 #include "format/avro/type.h"
 #include "format/log/delete.h"
-#include "metadata/sorted_keys.h"
+#include "metadata/slice/sorted_keys.h"
 
 #define SMALL_FILE_BYTES ((uint64_t)64 << 10)
 

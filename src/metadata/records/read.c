@@ -3,7 +3,7 @@
 #include "column/text/format.h"
 #include "column/text/parse.h"
 #include "format/avro/value.h"
-#include "metadata/records.h"
+#include "metadata/records/records.h"
 
 static parka_status damaged(parka_error *err) { return err_set(err, PARKA_CORRUPT, "a record is damaged"); }
 
