@@ -1,6 +1,7 @@
 """The checks that guard CI must themselves be able to fail."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -92,3 +93,13 @@ def test_every_test_with_more_rounds_for_a_soak_is_in_a_part_of_it():
     soaked = {path for path in tests.rglob("test_*") if path.suffix in (".c", ".py") and "soak_c" in path.read_text()}
     assert [pattern for pattern, paths in found.items() if not paths] == []
     assert soaked.difference(*found.values()) == {tests / "python/test_tools.py"}
+
+
+def test_every_share_of_the_memory_limit_is_named_and_listed():
+    header = ROOT / "src/util/budget.h"
+    named = set(re.findall(r"uint64_t budget_(\w+)\(", header.read_text())) - {"default_limit"}
+    memory = (ROOT / "docs/internals/architecture.md").read_text().partition("\n## Memory\n")[2].partition("\n## ")[0]
+    assert set(re.findall(r"\| `(\w+)` \|$", memory, re.MULTILINE)) == named
+
+    fraction = re.compile(r"mem_limit\([^()]*\) /")
+    assert [path for path in (ROOT / "src").rglob("*.[ch]") if fraction.search(path.read_text())] == [header]
