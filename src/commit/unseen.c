@@ -42,12 +42,24 @@ static bool is_still_committed(const tl_instant *instant, const tl_timeline *fre
     return !fresh->has_archive && is_before_active(fresh, instant->requested);
 }
 
-static void add_unseen(const tl_timeline *seen, const tl_instant *instant, unseen_commits *out) {
-    const tl_instant *known = tl_find_write(seen, instant->requested);
-    if (!instant->commit || (known && known->completed)) return;
+bool tl_next_unseen_commit(tl_unseen *walk) {
+    while (walk->next < walk->now->count) {
+        walk->instant = &walk->now->at[walk->next++];
+        if (!walk->instant->commit) continue;
 
-    bool was_archived_already = !known && !instant->file_name && is_before_active(seen, instant->requested);
-    if (!was_archived_already) out->at[out->count++] = (unseen_commit){instant->requested, instant->commit, known};
+        const tl_instant *known = tl_find_write(walk->seen, walk->instant->requested);
+        walk->was_pending = known != NULL;
+        if (!known || !known->completed) return true;
+    }
+    return false;
+}
+
+static void add_unseen(const tl_unseen *walk, unseen_commits *out) {
+    const tl_instant *instant = walk->instant;
+    bool was_archived_already =
+        !walk->was_pending && !instant->file_name && is_before_active(walk->seen, instant->requested);
+    if (!was_archived_already)
+        out->at[out->count++] = (unseen_commit){instant->requested, instant->commit, walk->was_pending};
 }
 
 parka_status unseen_list(const tl_timeline *seen, const tbl_state *fresh, unseen_commits *out, parka_error *err) {
@@ -65,10 +77,10 @@ parka_status unseen_list(const tl_timeline *seen, const tbl_state *fresh, unseen
     }
 
     TRY(ARENA_NEW(&out->a, out->at, archived->count + now->count + 1, err));
-    for (const tl_instant *instant = archived->at; instant < archived->at + archived->count; instant++) {
-        if (!tl_find_write(now, instant->requested)) add_unseen(seen, instant, out);
+    for (tl_unseen walk = {.seen = seen, .now = archived}; tl_next_unseen_commit(&walk);) {
+        if (!tl_find_write(now, walk.instant->requested)) add_unseen(&walk, out);
     }
-    for (const tl_instant *instant = now->at; instant < now->at + now->count; instant++) add_unseen(seen, instant, out);
+    for (tl_unseen walk = {.seen = seen, .now = now}; tl_next_unseen_commit(&walk);) add_unseen(&walk, out);
     return PARKA_OK;
 }
 

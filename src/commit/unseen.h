@@ -16,6 +16,17 @@ typedef struct {
     tl_timeline archived;
 } unseen_commits;
 
+/* Walks the commits of `now` that had not completed in `seen`. Start as {.seen, .now}. */
+typedef struct {
+    const tl_timeline *seen, *now;
+    size_t next;
+    const tl_instant *instant;
+    bool was_pending; /* In `seen`. */
+} tl_unseen;
+
+/* It reads nothing, so it misses a commit that was archived in between. unseen_list finds those too. */
+bool tl_next_unseen_commit(tl_unseen *walk);
+
 /* PARKA_CONFLICT if a restore or rollback has undone a commit that `seen` has. The result borrows from `fresh`, and the
  * caller clears it even after a failure. */
 parka_status unseen_list(const tl_timeline *seen, const tbl_state *fresh, unseen_commits *out, parka_error *err);

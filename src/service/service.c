@@ -1,6 +1,7 @@
 #include "service/service.h"
 
 #include "commit/recover.h"
+#include "commit/retry.h"
 #include "commit/spark_wait.h"
 #include "service/archive.h"
 #include "service/clean.h"
@@ -10,22 +11,24 @@
 #include "service/metadata.h"
 #include "service/repair/repair.h"
 #include "service/restore.h"
-#include "write/attempt.h"
 
-#define MOST_ATTEMPTS 10
+#define MOST_CONFLICTS 9
 #define MOST_RESUMED 100
 
 /* A service that lost to a writer is simply not due now; one that the user asked for tries again. */
 static parka_status run_service(service_run *run, service_fn *service, parka_error *err) {
-    for (uint64_t attempt = 1;; attempt++) {
+    retry_policy policy = {.max_conflicts = MOST_CONFLICTS, .pauses = 1}; /* Writers, which pause less, go first. */
+    for (;;) {
         size_t reported = run->report.size;
         parka_status rc = service_do(run, service, err);
         if (rc != PARKA_CONFLICT) return rc;
         run->report.size = reported;
-        if (run->only_due || attempt == MOST_ATTEMPTS) return run->only_due ? PARKA_OK : rc;
+        if (run->only_due) return PARKA_OK;
+        if (!retry_allowed(&policy, ATTEMPT_LOST_RACE, NULL)) return rc;
+
         bool has_waited; /* For another engine's write, for as long as it may. */
         if (spark_wait_blocks_all(run->table, &has_waited, NULL) || has_waited) return rc;
-        attempt_back_off(run->env, attempt);
+        retry_back_off(&policy, run->env);
     }
 }
 

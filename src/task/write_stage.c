@@ -9,7 +9,7 @@
 
 typedef struct {
     staged_input *staged;
-    keymap paths; /* Numbered as the job's inputs are. */
+    keymap paths; /* Numbered as the staged inputs are. */
 } staged_parts;
 
 static uint64_t weigh_part(void *context, size_t part) {

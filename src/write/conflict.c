@@ -19,11 +19,7 @@ static parka_status check_index(const write_target *target, const tbl_state *fre
 }
 
 static bool has_unseen_write(const tl_timeline *seen, const tl_timeline *fresh) {
-    for (const tl_instant *other = fresh->at; other < fresh->at + fresh->count; other++) {
-        const tl_instant *known = other->commit ? tl_find_write(seen, other->requested) : NULL;
-        if (other->commit && !(known && known->completed)) return true;
-    }
-    return false;
+    return tl_next_unseen_commit(&(tl_unseen){.seen = seen, .now = fresh});
 }
 
 parka_status conflict_check_schema(write_plan *plan, const tbl_state *fresh, bool *out_columns_changed,

@@ -7,7 +7,6 @@
  * A step takes the first of these that has all that it needs. Only the code that runs the steps takes the whole job. */
 #pragma once
 
-#include "commit/turn.h"
 #include "write/write_plan.h"
 
 typedef struct write_steps write_steps;
@@ -19,8 +18,6 @@ typedef struct {
 
     const write_steps *steps;
     struct task_driver *driver; /* Belongs to steps that run as tasks. NULL until they make it. */
-    write_turn *turn;           /* The caller's, if that retries the whole job; else NULL. */
-    bool schema_moved;          /* Another writer changed the columns, so the staged rows have to be staged again. */
 } write_job;
 
 /* Checks that parka can write the table. Retains `state`. `out` must not move, and the caller closes it even after a

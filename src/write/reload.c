@@ -87,7 +87,7 @@ parka_status reload_partitions(parka_table *table, tbl_state *state, const parka
                                    .partitions = plan->partitions.at,
                                    .num_partitions = plan->partitions.count};
     write_job job;
-    bool is_stale; /* Asking for this keeps a lost race from being retried with the same, outdated rows. */
+    attempt_outcome outcome;
     parka_status rc;
     TRY_DONE(job_open(table, state, &write_local_steps, &options, &job, err));
     job.staged.reloads = true;
@@ -96,7 +96,7 @@ parka_status reload_partitions(parka_table *table, tbl_state *state, const parka
 
     TRY_DONE(take_rows(&job.staged, plan, err));
     TRY_DONE(check_rows_stay(&job.staged, plan->partitions, err));
-    rc = attempt_until_committed(&job, NULL, &is_stale, out, err);
+    rc = attempt_once(&job, NULL, &outcome, out, err);
 done:
     job_close(&job);
     return rc;

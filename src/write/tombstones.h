@@ -25,7 +25,8 @@ struct write_tombstones {
     size_t num_merged;     /* How many of the files that were seen it stands for. */
 };
 
-/* Sets `job->tombstones` for `job->state`, in place of any before. It stays NULL in a table that can have none. */
+/* Sets `plan->tombstones` for the target's state, in place of any before. It stays NULL in a table that can have none.
+ */
 parka_status tombstones_begin(write_plan *plan, parka_error *err);
 void tombstones_end(write_plan *plan);
 
@@ -49,7 +50,7 @@ bool tombstone_holds(const tombstone *entry, const col_array *orders, size_t row
 
 /* Where keys are per partition, a statement moves a row by deleting it in one partition and putting it in another. A
  * tombstone that held the second half back would lose the row. Marks those of `keys`, which are bound for `partition`,
- * that the job moves in this way. */
+ * that the write moves in this way. */
 parka_status tombstones_mark_moves(const staged_input *staged, const char *partition, const keymap *keys,
                                    uint8_t *marks, parka_error *err);
 
@@ -62,11 +63,11 @@ static inline bool tombstones_end_untagged(const staged_input *staged) {
     return staged->streamed || staged->names_no_partition;
 }
 
-/* Writes the file of the job's instant, if anything changes. */
+/* Writes the file of the write's instant, if anything changes. */
 parka_status tombstones_write(write_plan *plan, parka_error *err);
 
 /* Under the lock: PARKA_CONFLICT if another commit has changed a tombstone that bears on this write. Otherwise puts the
- * new list in the job's commit. */
+ * new list in the write's commit. */
 parka_status tombstones_commit(write_plan *plan, const tbl_state *fresh, parka_error *err);
 
 /* A task gets the list from its driver, and sends the changes back. */
@@ -82,7 +83,7 @@ parka_status tombstones_check_erasures(const write_plan *plan, parka_error *err)
 /* A remote file that is replaced fails its readers. Turns that failure into a conflict, and passes on any other. */
 parka_status tombstones_explain(const write_plan *plan, parka_status rc, parka_error *err);
 
-/* Calls `use` with each batch of the keys of the job's input, and what `set` has for them. */
+/* Calls `use` with each batch of the keys of the write's input, and what `set` has for them. */
 typedef parka_status input_tombstones_fn(const write_plan *plan, tombstone *found, size_t count, parka_error *err);
 parka_status tombstones_of_input(const write_plan *plan, const tombstone_set *set, input_tombstones_fn *use,
                                  parka_error *err);

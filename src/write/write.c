@@ -30,13 +30,18 @@ parka_status write_rows(parka_table *table, tbl_state *state, const write_steps 
     parka_status rc = job_open(table, state, steps, options, job, err);
     job->staged.bad_records = bad_records;
     if (!rc) rc = steps->stage(job, source, err);
-    for (uint64_t changes = 1; !rc; changes++) {
-        rc = attempt_until_committed(job, NULL, NULL, out, err);
-        if (rc != PARKA_CONFLICT || !job->schema_moved || job->staged.streamed ||
-            changes > job->target.settings.conflict_retries)
-            break;
+
+    retry_policy restagings = {0};
+    while (!rc) {
+        attempt_outcome outcome;
+        rc = attempt_until_committed(job, NULL, &outcome, out, err);
+        bool columns_changed = outcome == ATTEMPT_SCHEMA_CHANGED || outcome == ATTEMPT_LOST_TO_SCHEMA_CHANGE;
+        restagings.max_conflicts = job->target.settings.conflict_retries;
+        if (!columns_changed || job->staged.streamed || !retry_allowed(&restagings, ATTEMPT_LOST_RACE, NULL)) break;
+
+        /* The next job reads the rows of this one, so for a while both are open. */
         write_job *old = job;
-        job = &jobs[changes % 2];
+        job = old == jobs ? &jobs[1] : jobs;
         rc = stage_again(old, source, options, job, err);
         job_close(old);
         *old = (write_job){0};
@@ -75,27 +80,29 @@ static parka_status delete_matches(parka_table *table, const char *filter, tl_gr
                                    const parka_write_options *deleting, write_turn *turn, parka_commit *out,
                                    parka_error *err) {
     util_clock *clock = table->env.clock;
-    for (uint64_t conflicts = 0;; conflicts++) {
+    retry_policy policy = {0};
+    for (;;) {
         int64_t began_ms = clock->now_ms(clock);
         tbl_state *state;
         write_job job;
-        bool stale = false;
         TRY(tbl_state_load(table, false, &state, err));
         parka_status rc = job_open(table, state, &write_local_steps, deleting, &job, err);
         tbl_state_release(state);
-        job.turn = turn;
         job.staged.renewed = renewed;
+
+        attempt_outcome outcome = ATTEMPT_FAILED;
         if (!rc) {
             rc = take_matches(&job.staged, filter, err);
-            stale = rc == PARKA_CONFLICT || rc == PARKA_HISTORY_CLEANED;
+            if (rc == PARKA_CONFLICT || rc == PARKA_HISTORY_CLEANED) outcome = ATTEMPT_LOST_RACE;
         }
-        if (!rc) rc = attempt_until_committed(&job, NULL, &stale, out, err);
-        bool again = stale && conflicts < job.target.settings.conflict_retries;
+        if (!rc) rc = attempt_once(&job, turn, &outcome, out, err);
+        policy.max_conflicts = job.target.settings.conflict_retries;
         job_close(&job);
-        if (!again) return rc;
 
-        TRY(attempt_claim_turn(&table->env, conflicts + 1, clock->now_ms(clock) - began_ms, false, turn, err));
-        attempt_back_off(&table->env, conflicts);
+        /* Each round reads the table again, so even a wait for a service uses up a retry. */
+        if (outcome == ATTEMPT_FAILED || !retry_allowed(&policy, ATTEMPT_LOST_RACE, NULL)) return rc;
+        TRY(retry_claim_turn(&policy, &table->env, clock->now_ms(clock) - began_ms, false, turn, err));
+        retry_back_off(&policy, &table->env);
     }
 }
 
@@ -150,7 +157,8 @@ parka_status write_drop_partitions(parka_table *table, const text_list *paths, p
                                &(parka_write_options){.mode = PARKA_OVERWRITE_PARTITIONS}, &job, err);
     tbl_state_release(state);
     if (!rc) rc = target_set_schema(&job.target, &job.target.table_schema.user, err);
-    if (!rc) rc = attempt_until_committed(&job, paths, NULL, out, err);
+    attempt_outcome outcome;
+    if (!rc) rc = attempt_until_committed(&job, paths, &outcome, out, err);
     job_close(&job);
     return rc;
 }

@@ -11,7 +11,7 @@ typedef struct {
     bool by_meta;
 } stager;
 
-/* Settles the job's schemas from the input's. With `by_meta` the input is a scan of the table itself, whose meta
+/* Settles the write's schemas from the input's. With `by_meta` the input is a scan of the table itself, whose meta
  * columns say where each row is. */
 parka_status stage_bind(staged_input *staged, col_source *source, bool by_meta, stager *out, parka_error *err);
 

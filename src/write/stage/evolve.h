@@ -4,5 +4,5 @@
 
 #include "write/staged_input.h"
 
-/* Sets the job's schema. The names of `input` have been bound. It may read the table's files. */
+/* Sets the target's schema. The names of `input` have been bound. It may read the table's files. */
 parka_status evolve_schema(staged_input *staged, const col_field *input, parka_error *err);

@@ -11,7 +11,7 @@
 typedef struct {
     staged_input *staged;
     stager stager;
-    keymap paths; /* Numbered as the job's inputs are. */
+    keymap paths; /* Numbered as the staged inputs are. */
     bulk_inserter bulk_inserter;
     col_array last_key; /* While the keys rise. */
 

@@ -12,5 +12,5 @@ parka_status intake_number_values(const col_array *const *columns, size_t count,
 
 /* Adds an empty input for the partition. */
 parka_status intake_add_input(staged_input *staged, span path, write_input **out, parka_error *err);
-/* The number of the partition's input, which is added if `paths`, numbered as the job's inputs are, lacks it. */
+/* The number of the partition's input, which is added if `paths`, numbered as the staged inputs are, lacks it. */
 parka_status intake_find_input(staged_input *staged, keymap *paths, span path, uint32_t *out, parka_error *err);

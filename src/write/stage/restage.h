@@ -3,5 +3,5 @@
 
 #include "write/staged_input.h"
 
-/* The source borrows from the job. */
+/* The source borrows from `staged`. */
 parka_status restage_open(const staged_input *staged, col_source **out, parka_error *err);

@@ -242,8 +242,8 @@ static parka_status list_other_slices(write_plan *plan, const tbl_view *view, co
     return buf_status(slices, err);
 }
 
-/* Tagging may have taken so long that the job's state can no longer be listed. A later one will do for the partitions
- * that it did not write, since a key that came there meanwhile would conflict with this write anyway. */
+/* Tagging may have taken so long that the target's state can no longer be listed. A later one will do for the
+ * partitions that it did not write, since a key that came there meanwhile would conflict with this write anyway. */
 static parka_status load_whole_view(write_plan *plan, tbl_state **later, tbl_view *out, parka_error *err) {
     parka_status rc = view_load(plan->target->state, NULL, &plan->a, out, err);
     if (rc != PARKA_CONFLICT) return rc;

@@ -1,4 +1,4 @@
-/* Joins the inputs of a job's partitions into one, for keys that have to be tagged across the whole table. */
+/* Joins the inputs of a write's partitions into one, for keys that have to be tagged across the whole table. */
 #pragma once
 
 #include "write/staged_input.h"

@@ -1,0 +1,191 @@
+#include "write/tag/all.h"
+
+#include "index/uniqueness.h"
+#include "table/timeline/future.h"
+#include "write/stage/aliases.h"
+#include "write/steps.h"
+#include "write/tombstones.h"
+
+static const write_input nothing;
+
+static parka_status list_partitions(write_plan *plan, const text_list *dropped, parka_error *err) {
+    const staged_input *staged = plan->staged;
+    size_t count = staged->names_no_partition ? plan->view.count * staged->inputs.count : staged->inputs.count;
+    if (dropped) count = dropped->count;
+    TRY(ARENA_NEW(&plan->a, plan->partitions, count + staged->options.num_partitions + 1, err));
+    for (size_t i = 0; i < count; i++) {
+        const write_input *input = dropped ? &nothing : staged->inputs.at[staged->names_no_partition ? 0 : i];
+        const char *path = staged->names_no_partition ? plan->view.at[i].partition : input->path;
+        plan->partitions[i] =
+            (write_partition){.path = dropped ? dropped->at[i] : path, .input = input, .inserts = &nothing.input};
+    }
+    sort_items(plan->partitions, count, sizeof *plan->partitions, text_order);
+    for (size_t i = 0; i < count; i++) {
+        if (!i || strcmp(plan->partitions[i - 1].path, plan->partitions[i].path) != 0)
+            plan->partitions[plan->num_partitions++] = plan->partitions[i];
+    }
+    text_list emptied = {staged->options.num_partitions, (const char **)staged->options.partitions};
+    for (size_t i = 0, with_rows = plan->num_partitions; i < emptied.count; i++) {
+        if (bsearch(&emptied.at[i], plan->partitions, with_rows, sizeof *plan->partitions, text_order) ||
+            text_list_has((text_list){i, emptied.at}, emptied.at[i]))
+            continue;
+        plan->partitions[plan->num_partitions++] =
+            (write_partition){.path = emptied.at[i], .input = &nothing, .inserts = &nothing.input};
+    }
+    if (emptied.count) sort_items(plan->partitions, plan->num_partitions, sizeof *plan->partitions, text_order);
+    return PARKA_OK;
+}
+
+/* Those of the input, and then the others of the table. */
+static parka_status list_all_partitions(write_plan *plan, parka_error *err) {
+    const staged_input *staged = plan->staged;
+    write_partition *at;
+    size_t count = 0;
+    TRY(ARENA_NEW(&plan->a, at, staged->inputs.count + plan->view.count, err));
+    for (size_t i = 0; i < staged->inputs.count; i++) {
+        const write_input *input = staged->inputs.at[i];
+        if (input != staged->mixed) at[count++] = (write_partition){.path = input->path, .input = input};
+    }
+    size_t named = count;
+    text_list emptied = {staged->options.num_partitions, (const char **)staged->options.partitions};
+    sort_items(at, named, sizeof *at, text_order);
+    for (size_t i = 0; staged->options.mode != PARKA_OVERWRITE && i < plan->view.count; i++) {
+        const char *path = plan->view.at[i].partition;
+        if ((i && !strcmp(plan->view.at[i - 1].partition, path)) || bsearch(&path, at, named, sizeof *at, text_order))
+            continue;
+        at[count++] =
+            (write_partition){.path = path, .input = &nothing, .only_searched = !text_list_has(emptied, path)};
+    }
+    sort_items(at, count, sizeof *at, text_order);
+    plan->partitions = at;
+    plan->num_partitions = count;
+    return PARKA_OK;
+}
+
+static parka_status load_view(write_plan *plan, const text_list *dropped, parka_error *err) {
+    const staged_input *staged = plan->staged;
+    if (staged->scope == KEY_SCOPE_TABLE || staged->names_no_partition || staged->options.mode == PARKA_OVERWRITE) {
+        TRY(view_load(plan->target->state, NULL, &plan->a, &plan->view, err));
+        return staged->scope == KEY_SCOPE_TABLE ? list_all_partitions(plan, err) : list_partitions(plan, dropped, err);
+    }
+    TRY(list_partitions(plan, dropped, err));
+    text_list paths = {plan->num_partitions, NULL};
+    TRY(ARENA_NEW(&plan->a, paths.at, paths.count + 1, err));
+    for (size_t i = 0; i < paths.count; i++) paths.at[i] = plan->partitions[i].path;
+    return view_load(plan->target->state, &paths, &plan->a, &plan->view, err);
+}
+
+static parka_status live_slice(write_plan *plan, const view_group *group, view_slice *out, parka_error *err) {
+    TRY(view_slice_at(&plan->view, group, TL_NOW, &plan->a, out, err));
+    view_slice_use_compacted_log(out);
+    return view_check_slice(&plan->view, out, err);
+}
+
+static parka_status list_groups(write_plan *plan, write_partition *partition, parka_error *err) {
+    const view_group *first;
+    size_t count = view_partition(&plan->view, partition->path, &first);
+    TRY(ARENA_NEW(&plan->a, partition->groups, count + 1, err));
+    for (size_t i = 0; i < count; i++) {
+        write_group *group = &partition->groups[partition->num_groups];
+        group->group_ends.mem = plan->target->env->mem;
+        TRY(live_slice(plan, &first[i], &group->slice, err));
+        group->rewrites = tl_groups_have(&plan->staged->renewed, partition->path, first[i].file_id);
+        partition->num_groups += view_slice_exists(&group->slice);
+    }
+    return PARKA_OK;
+}
+
+static bool replaces_some_of(const tl_group_ids *replaced, const char *partition) {
+    for (size_t i = 0; i < replaced->count; i++) {
+        if (!strcmp(replaced->at[i].partition, partition)) return true;
+    }
+    return false;
+}
+
+/* The view holds just the partitions that are replaced, and those that are only searched. */
+static parka_status list_replaced(write_job *job, const text_list *dropped, parka_error *err) {
+    write_plan *plan = &job->plan;
+    tl_group_ids *replaced = &job->target.commit.replaced;
+    view_slice *slices;
+    tl_time horizon = future_horizon(job->target.state);
+    TRY(ARENA_NEW(&plan->a, replaced->at, plan->view.count + 1, err));
+    TRY(ARENA_NEW(&plan->a, slices, plan->view.count + 1, err));
+    for (const view_group *group = plan->view.at; group < plan->view.at + plan->view.count; group++) {
+        const write_partition *partition = write_plan_partition(plan, group->partition);
+        if (partition && partition->only_searched) continue;
+        if (job->staged.reloads) {
+            /* Its files may be gone. If a commit from the future replaced it, it must stay so once that is discarded.
+             */
+            if (!group->replaced_by || future_has(&horizon, group->replaced_by))
+                replaced->at[replaced->count++] = (tl_group_id){group->partition, group->file_id};
+            continue;
+        }
+        TRY(live_slice(plan, group, &slices[replaced->count], err));
+        if (view_slice_exists(&slices[replaced->count]))
+            replaced->at[replaced->count++] = (tl_group_id){group->partition, group->file_id};
+    }
+    for (size_t i = 0; dropped && i < dropped->count; i++) {
+        if (!replaces_some_of(replaced, dropped->at[i]))
+            return err_set(err, PARKA_BAD_INPUT, "the table has no partition '%s'; `parka files` lists their names",
+                           dropped->at[i]);
+    }
+    if (job->staged.reloads) return PARKA_OK;
+    for (size_t i = 0; i < replaced->count; i++) TRY(aliases_check_replaced(plan, &slices[i], err));
+    return job->steps->count_replaced(job, slices, replaced->count, err);
+}
+
+static void count_late_rows(const write_plan *plan) {
+    write_target *target = plan->target;
+    bool unjudged = false;
+    for (const write_partition *p = plan->partitions; p < plan->partitions + plan->num_partitions; p++) {
+        target->commit.num_late += p->late;
+        target->commit.num_moved += p->moved;
+        for (size_t i = 0; i < p->num_groups; i++) unjudged |= p->groups[i].unjudged;
+    }
+    target->commit.log_rows_won &= !unjudged;
+    if (unjudged) target->commit.num_late = -1;
+}
+
+static parka_status tag_inputs(write_job *job, const text_list *dropped, parka_error *err) {
+    static const char *const operations[] = {"UPSERT", "INSERT", "INSERT_OVERWRITE_TABLE", "INSERT_OVERWRITE",
+                                             "DELETE"};
+    write_target *target = &job->target;
+    const staged_input *staged = &job->staged;
+    write_plan *plan = &job->plan;
+    target_begin_commit(target, dropped ? "DELETE_PARTITION" : operations[staged->options.mode]);
+    target->commit.log_rows_won = target->state->config.mor;
+    TRY(pending_load(target->state, &plan->a, &plan->pending, err));
+    TRY(tombstones_begin(plan, err));
+    TRY(load_view(plan, dropped, err));
+    progress_enter_phase(&target->progress, "locating", plan->num_partitions);
+    if (staged_replaces(staged)) TRY(list_replaced(job, dropped, err));
+    for (size_t i = 0; i < plan->num_partitions; i++) {
+        if (!staged_replaces(staged) || plan->partitions[i].only_searched)
+            TRY(list_groups(plan, &plan->partitions[i], err));
+    }
+    if (!dropped) TRY(job->steps->tag(job, err));
+    count_late_rows(plan);
+    return PARKA_OK;
+}
+
+/* Most writes move no row and repeat no key in another partition. So each partition is tagged by itself, side by
+ * side, and only the keys that were absent are looked for elsewhere. If one is found, all partitions are tagged
+ * together. */
+parka_status tag_all(write_job *job, const text_list *dropped, parka_error *err) {
+    staged_input *staged = &job->staged;
+    staged->keys_are_unique =
+        staged->scope != KEY_SCOPE_PARTITION && uniqueness_of(job->target.state) == UNIQUENESS_PROVEN;
+    if (staged->scope != KEY_SCOPE_HOME_FIRST) return tag_inputs(job, dropped, err);
+
+    bool crosses = !staged_may_stop_at_home(staged);
+    if (!crosses) {
+        parka_status rc = tag_inputs(job, dropped, err);
+        /* A row that is refused here may follow its key's delete in another partition's input. */
+        crosses = rc == PARKA_BAD_INPUT && staged->has_flag;
+        if (!rc) rc = absent_keys_cross(&job->plan, job_absent_finder(job), &crosses, err);
+        if (!crosses) return rc;
+    }
+    write_plan_clear_partitions(&job->plan);
+    TRY(job->steps->mix_inputs(job, err));
+    return tag_inputs(job, dropped, err);
+}
