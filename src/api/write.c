@@ -7,7 +7,7 @@
 #include "column/cast/measure.h"
 #include "column/names.h"
 #include "input/files.h"
-#include "service/service.h"
+#include "service/after_commit.h"
 #include "table/config/options.h"
 #include "table/context.h"
 #include "task/write.h"
@@ -46,13 +46,9 @@ static parka_status take_options(const parka_write_options *given, parka_write_o
 static parka_status follow_commit(parka_table *table, parka_status rc, const parka_write_options *options,
                                   parka_commit *commit, parka_commit *out, parka_error *err) {
     if (rc) return rc;
-    parka_status failure =
-        service_after_write(table, api_service_steps(options->executor), commit->requested_time, options, err);
-    if (failure == PARKA_CANCELLED) err_describe(err, failure, "it was cancelled");
-    if (failure)
-        err_prefix(err, failure, "the commit %s succeeded, but a table service after it did not",
-                   commit->requested_time);
-    commit->service_status = failure;
+    table_change change = {commit->requested_time, api_service_steps(options->executor), options->executor,
+                           options->progress, options->progress_data};
+    commit->service_status = after_commit(table, &change, err);
     if (out) *out = *commit;
     return PARKA_OK;
 }
@@ -90,19 +86,6 @@ static parka_status open_stream(write_call *call, const col_field *columns, park
     return check_is_deliberate(call, columns, err);
 }
 
-static parka_status list_layout(write_call *call, files_request *request, parka_error *err) {
-    const properties *options = &call->table->options;
-    if (call->state) {
-        request->key_fields = call->state->config.key_fields;
-        request->partition_fields = call->state->config.partition_fields;
-        request->ordering_fields = call->state->config.ordering_fields;
-        return PARKA_OK;
-    }
-    TRY(text_split(&call->a, props_get(options, PROP_KEY_FIELDS), &request->key_fields, err));
-    TRY(text_split(&call->a, props_get(options, PROP_PARTITION_FIELDS), &request->partition_fields, err));
-    return text_split(&call->a, props_get(options, PROP_ORDERING_FIELDS), &request->ordering_fields, err);
-}
-
 /* The input takes the names of the table's columns, if there is a table, and text takes their types. */
 static parka_status open_source(write_call *call, parka_error *err) {
     const tbl_env *env = &call->table->env;
@@ -116,14 +99,19 @@ static parka_status open_source(write_call *call, parka_error *err) {
     if (call->state) TRY(load_columns(call, &columns, err));
     if (input->stream) return open_stream(call, columns, err);
 
+    layout_fields layout;
+    TRY(table_layout_fields(call->table, call->state, &call->a, &layout, err));
     files_request request = {
+        .key_fields = layout.key,
+        .partition_fields = layout.partition,
+        .ordering_fields = layout.ordering,
         .storage = call->table->storage_options,
         .table_schema = columns,
         .only_named = call->options.mode == PARKA_DELETE_KEYS || call->options.replace_schema,
         .write = &call->options,
         .notices = &call->notices,
     };
-    TRY(list_layout(call, &request, err));
+
     return files_open(env->mem, env->pool, input, &request, &call->source, err);
 }
 
@@ -160,6 +148,7 @@ parka_status parka_table_write(parka_table *table, const parka_input *input, con
 /* The input was opened for a table of its own, and another writer has made one. */
 static parka_status bind_to_table(write_call *call, parka_error *err) {
     const col_field *columns;
+    TRY(tbl_state_load(call->table, false, &call->state, err));
     TRY(load_columns(call, &columns, err));
     return col_bind_names(&call->a, columns, (col_field *)call->source->schema, err);
 }
@@ -172,11 +161,8 @@ static parka_status write_to_new_table(write_call *call, parka_commit *out, park
                        call->table->env.store->uri);
     }
     new_table made;
-    parka_status rc = creating_begin(call->table, call->source->schema, &made, err);
-    if (rc && rc != PARKA_EXISTS) return rc;
-
-    rc = tbl_state_load(call->table, false, &call->state, err);
-    if (!rc && !made.table) rc = bind_to_table(call, err);
+    parka_status rc = table_create_for_input(call->table, call->source->schema, &made, &call->state, err);
+    if (rc == PARKA_EXISTS) rc = bind_to_table(call, err);
     if (!rc) rc = write_to_table(call, out, err);
     creating_end(&made, call->source, rc);
     return rc;

@@ -7,7 +7,7 @@
 #include "format/parquet/writer.h"
 #include "input/parquet_source.h"
 #include "read/stream.h"
-#include "service/service.h"
+#include "service/after_commit.h"
 #include "table/create.h"
 #include "table/nesting.h"
 #include "util/budget.h"
@@ -195,7 +195,8 @@ parka_status quarantine_deliver(quarantine *q, const char *key, parka_error *err
     TRY_DONE(open_staged_file(q, input, &rows, err));
     TRY_DONE(write_rows(q->table, state, &write_local_steps, rows, NULL, &upsert, &commit, err));
     TRY_DONE(s->ops->remove(s, key, false, err));
-    rc = service_after_write(q->table, &service_local_steps, commit.requested_time, &upsert, err);
+    rc = after_commit(q->table, &(table_change){.write_instant = commit.requested_time, .steps = &service_local_steps},
+                      err);
 done:
     col_source_free(rows);
     io_close(input);

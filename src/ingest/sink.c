@@ -7,7 +7,7 @@
 #include "column/names.h"
 #include "ingest/new_columns.h"
 #include "input/ordering_type.h"
-#include "service/service.h"
+#include "service/after_commit.h"
 #include "table/checkpoint/checkpoint.h"
 #include "table/checkpoint/staged_files.h"
 #include "table/checkpoint/store.h"
@@ -38,16 +38,16 @@ parka_status sink_look_at_table(ingest_sink *sink, parka_error *err) {
     sink->state = NULL;
     arena_clear(&sink->look);
     parka_status rc = tbl_state_load(sink->table, false, &sink->state, err);
-    if (rc == PARKA_NOT_FOUND) {
-        TRY(text_split(&sink->look, props_get(options, PROP_KEY_FIELDS), &sink->key_fields, err));
-        TRY(text_split(&sink->look, props_get(options, PROP_PARTITION_FIELDS), &sink->partition_fields, err));
-        return text_split(&sink->look, props_get(options, PROP_ORDERING_FIELDS), &sink->ordering_fields, err);
-    }
-    TRY(rc);
+    if (rc != PARKA_NOT_FOUND) TRY(rc);
+
+    layout_fields layout;
+    TRY(table_layout_fields(sink->table, sink->state, &sink->look, &layout, err));
+    sink->key_fields = layout.key;
+    sink->partition_fields = layout.partition;
+    sink->ordering_fields = layout.ordering;
+    if (!sink->state) return PARKA_OK;
+
     const tbl_config *config = &sink->state->config;
-    sink->key_fields = config->key_fields;
-    sink->partition_fields = config->partition_fields;
-    sink->ordering_fields = config->ordering_fields;
     TRY(options_check(options, config, err));
     TRY(config_check_writable(config, err));
     return schema_load(sink->state, TL_NOW, &sink->look, &sink->schema, err);
@@ -248,10 +248,9 @@ static parka_status create_table(ingest_sink *sink, pass *p, parka_error *err) {
         return PARKA_CANCELLED;
     }
 
-    parka_status rc = creating_begin(sink->table, given, &p->made, err);
+    parka_status rc = table_create_for_input(sink->table, given, &p->made, &sink->state, err);
     if (rc == PARKA_EXISTS) p->outcome = PASS_PLACE_TAKEN;
-    if (rc) return err_wrap(err, rc, "the first rows of %s make no table", sink->source);
-    return tbl_state_load(sink->table, false, &sink->state, err);
+    return !rc || p->made.table ? rc : err_wrap(err, rc, "the first rows of %s make no table", sink->source);
 }
 
 static parka_status format_checkpoint(const pass *p, buf *out, parka_error *err) {
@@ -299,12 +298,10 @@ static parka_status follow_commit(const pass *p, parka_ingest_commit *made, park
     TRY(move_to(sink, p->load->position ? p->load->position : staged_file_format(p->staged).text, err));
     TRY(staged_key(sink, p->staged, &key, err));
     if (has_staged) TRY(quarantine_deliver(&sink->bad, key, err));
-    made->commit.service_status = service_after_write(sink->table, &service_local_steps, made->commit.requested_time,
-                                                      &(parka_write_options){0}, &failure);
-    if (made->commit.service_status) {
-        sink_notice(sink, "the commit %s succeeded, but a table service after it did not: %s",
-                    made->commit.requested_time, failure.message);
-    }
+
+    table_change change = {.write_instant = made->commit.requested_time, .steps = &service_local_steps};
+    made->commit.service_status = after_commit(sink->table, &change, &failure);
+    if (made->commit.service_status) sink_notice(sink, "%s", failure.message);
     if (sink->options->on_commit) sink->options->on_commit(sink->options->user_data, made);
     return PARKA_OK;
 }

@@ -3,6 +3,7 @@
 #include "commit/recover.h"
 #include "commit/retry.h"
 #include "commit/spark_wait.h"
+#include "service/after_commit.h"
 #include "service/archive.h"
 #include "service/clean.h"
 #include "service/cluster.h"
@@ -125,6 +126,12 @@ parka_status service_open_run(parka_table *table, service_run *run, tbl_state **
     return PARKA_OK;
 }
 
+parka_status service_end_run(const service_run *run, parka_error *err) {
+    const parka_service_options *options = &run->options;
+    table_change change = {NULL, run->steps, options->executor, options->progress, options->progress_data};
+    return options->dry_run ? PARKA_OK : after_commit(run->table, &change, err);
+}
+
 parka_status service_finish_pending(service_run *run, const char *action, parka_error *err) {
     tbl_state *state;
     bool recovered;
@@ -148,6 +155,7 @@ parka_status service_call(parka_table *table, const service_steps *steps, const 
     bool quietly = !options->dry_run && options->service >= PARKA_COMPACT && options->service <= PARKA_ARCHIVE;
     if (!rc && quietly) rc = recover_if_needed(table, &run.settings, state, NULL, &recovered, err);
     if (!rc) rc = dispatch(&run, state->config.mor, err);
+    if (!rc) rc = service_end_run(&run, err);
     buf_printf(report, "[%s]", buf_text(&run.report));
     buf_clear(&run.report);
     tbl_state_release(state);
@@ -155,14 +163,9 @@ parka_status service_call(parka_table *table, const service_steps *steps, const 
 }
 
 parka_status service_after_write(parka_table *table, const service_steps *steps, const char *instant,
-                                 const parka_write_options *options, parka_error *err) {
+                                 const parka_service_options *options, parka_error *err) {
     text_list partitions = {0};
-    service_run run = {.options = {.progress = options->progress,
-                                   .progress_data = options->progress_data,
-                                   .executor = options->executor},
-                       .steps = steps,
-                       .after_write = true,
-                       .partitions = &partitions};
+    service_run run = {.options = *options, .steps = steps, .after_write = true, .partitions = &partitions};
     tbl_state *state = NULL;
     parka_status rc;
     TRY_DONE(service_open_run(table, &run, &state, err));

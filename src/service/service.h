@@ -7,13 +7,15 @@
 parka_status service_call(parka_table *table, const service_steps *steps, const parka_service_options *options,
                           buf *report, parka_error *err);
 
-/* Runs what the commit at `instant` has made due, as far as the table's options allow. */
+/* Runs what the commit at `instant` has made due, as far as the table's options allow. For after_commit. */
 parka_status service_after_write(parka_table *table, const service_steps *steps, const char *instant,
-                                 const parka_write_options *options, parka_error *err);
+                                 const parka_service_options *options, parka_error *err);
 
 /* For a service with an interface of its own. `run` has its options and its steps. The caller releases the state, and
  * clears the run's report, even after a failure. */
 parka_status service_open_run(parka_table *table, service_run *run, tbl_state **state, parka_error *err);
+/* Once it has succeeded, and released the lock. */
+parka_status service_end_run(const service_run *run, parka_error *err);
 /* Finishes or undoes the pending instants of that action whose writers are known to have died, and those that are only
  * plans. */
 parka_status service_finish_pending(service_run *run, const char *action, parka_error *err);

@@ -14,38 +14,49 @@ bool creating_keeps(const col_field *column) {
     return strcasecmp(column->name, DELETED_FLAG) != 0 && !col_is_pandas_index(column->name);
 }
 
-static parka_status list_layout(parka_table *table, arena *a, text_list *out, parka_error *err) {
-    const properties *options = &table->options;
-    const char *all = arena_printf(a, "%s,%s,%s", text_or(props_get(options, PROP_KEY_FIELDS), ""),
-                                   text_or(props_get(options, PROP_PARTITION_FIELDS), ""),
-                                   text_or(props_get(options, PROP_ORDERING_FIELDS), ""));
-    return all ? text_split(a, all, out, err) : err_memory(err);
+parka_status table_layout_fields(const parka_table *table, const tbl_state *state, arena *a, layout_fields *out,
+                                 parka_error *err) {
+    if (state) {
+        *out = (layout_fields){state->config.key_fields, state->config.partition_fields, state->config.ordering_fields};
+        return PARKA_OK;
+    }
+    TRY(text_split(a, props_get(&table->options, PROP_KEY_FIELDS), &out->key, err));
+    TRY(text_split(a, props_get(&table->options, PROP_PARTITION_FIELDS), &out->partition, err));
+    return text_split(a, props_get(&table->options, PROP_ORDERING_FIELDS), &out->ordering, err);
+}
+
+/* The columns of the layout never widen, so they start as wide as they can be. */
+static void add_layout_columns(col_field *all, text_list paths, col_set *in_layout) {
+    col_set_add_paths(in_layout, all, paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        col_field *field = (col_field *)col_field_at_path(all, paths.at[i], NULL);
+        if (field && field->kind == COL_DECIMAL && field->inferred && field->values.from_text)
+            field->precision = DECIMAL_MAX_DIGITS;
+    }
 }
 
 static parka_status choose_columns(parka_table *table, const col_field *input, arena *a, col_field *out,
                                    parka_error *err) {
-    text_list layout;
+    layout_fields layout;
     col_field all;
     col_set in_layout, kept;
-    TRY(list_layout(table, a, &layout, err));
+    TRY(table_layout_fields(table, NULL, a, &layout, err));
     TRY(col_field_copy(a, input, &all, err));
     TRY(col_set_init(a, all.num_children, &in_layout, err));
     TRY(col_set_init(a, all.num_children, &kept, err));
-    col_set_add_paths(&in_layout, &all, layout);
+
+    add_layout_columns(&all, layout.key, &in_layout);
+    add_layout_columns(&all, layout.partition, &in_layout);
+    add_layout_columns(&all, layout.ordering, &in_layout);
+
     for (size_t i = 0; i < all.num_children; i++) {
         if (creating_keeps(&all.children[i]) || col_set_has(&in_layout, i)) kept.at[kept.count++] = i;
-    }
-
-    /* These columns never widen, so they start as wide as they can be. */
-    for (size_t i = 0; i < layout.count; i++) {
-        col_field *field = (col_field *)col_field_at_path(&all, layout.at[i], NULL);
-        if (field && field->kind == COL_DECIMAL && field->inferred && field->values.from_text)
-            field->precision = DECIMAL_MAX_DIGITS;
     }
     return col_field_pick(a, &all, &kept, 0, out, err);
 }
 
-parka_status creating_begin(parka_table *table, const col_field *input, new_table *out, parka_error *err) {
+parka_status table_create_for_input(parka_table *table, const col_field *input, new_table *out, tbl_state **out_state,
+                                    parka_error *err) {
     store *s = table->env.store;
     io_input *root = NULL;
     *out = (new_table){.made_root = s->ops->open(s, "", &root, NULL) == PARKA_NOT_FOUND};
@@ -55,9 +66,11 @@ parka_status creating_begin(parka_table *table, const col_field *input, new_tabl
     col_field columns;
     parka_status rc = choose_columns(table, input, &a, &columns, err);
     if (!rc) rc = tbl_create(table, &columns, err);
-    if (!rc) out->table = table;
     arena_clear(&a);
-    return rc;
+    if (rc) return rc;
+
+    out->table = table;
+    return tbl_state_load(table, false, out_state, err);
 }
 
 /* The commit stands, so a notice that finds no memory is dropped. */

@@ -11,7 +11,19 @@ typedef struct {
 
 /* Whether a column of the input would be one of the table's. */
 bool creating_keeps(const col_field *column);
-/* PARKA_EXISTS if another writer was quicker. */
-parka_status creating_begin(parka_table *table, const col_field *input, new_table *out, parka_error *err);
+
+/* The columns that decide where a row goes and which row of a key stays. */
+typedef struct {
+    text_list key, partition, ordering;
+} layout_fields;
+
+/* Those of `state`, or if that is NULL those that the handle's options give a new table. */
+parka_status table_layout_fields(const parka_table *table, const tbl_state *state, arena *a, layout_fields *out,
+                                 parka_error *err);
+
+/* Creates the table with the input's columns, and loads its first state. PARKA_EXISTS if another writer was quicker.
+ * The caller passes `out` to creating_end even after a failure. */
+parka_status table_create_for_input(parka_table *table, const col_field *input, new_table *out, tbl_state **out_state,
+                                    parka_error *err);
 /* After the write, whose status is `rc`. If the table stands, a notice names the types that were chosen for text. */
 void creating_end(const new_table *made, const col_source *source, parka_status rc);

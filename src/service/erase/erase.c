@@ -350,6 +350,7 @@ parka_status erase_rows(parka_table *table, const char *filter, const parka_eras
 
     parka_status rc = service_open_run(table, &e.run, &state, err);
     if (!rc) rc = erase(&e, err);
+    if (!rc) rc = service_end_run(&e.run, err);
     if (!rc) rc = print_report(&e, report, err);
     else if (*e.instant.text)
         err_prefix(err, rc, "the commit %s deleted the rows, but not all their bytes are gone, so erase again",

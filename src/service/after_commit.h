@@ -1,0 +1,18 @@
+/* What follows every change of a table's live files: a write, an ingest's commit, a service, a rollback or a restore.
+ *
+ * It runs outside the table's lock, and the change stands whatever becomes of it. Work that keeps something else in
+ * step with the table belongs here, after the services, which may change the live files again. */
+#pragma once
+
+#include "service/steps.h"
+
+typedef struct {
+    const char *write_instant; /* The requested time of the write, or NULL after a service. */
+    const service_steps *steps;
+    const parka_executor *executor;
+    parka_progress_fn *progress;
+    void *progress_data;
+} table_change;
+
+/* A write makes services due, and a service makes none. A failure's message says that the write succeeded. */
+parka_status after_commit(parka_table *table, const table_change *change, parka_error *err);
