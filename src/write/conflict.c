@@ -229,20 +229,12 @@ static bool changes_schema_too_late(const write_target *target, const tl_timelin
     return false;
 }
 
-static parka_status check_planned_compactions(write_plan *plan, const tbl_state *fresh, const tbl_pending *pending,
-                                              parka_error *err) {
-    bool shares_groups = false;
-    for (size_t i = 0; i < pending->compacting.count; i++)
-        shares_groups |= disturbs_compaction(plan, &pending->compacting.at[i], false);
-    if (!shares_groups) return PARKA_OK;
-    for (const tl_instant *compaction = fresh->timeline.at; compaction < fresh->timeline.at + fresh->timeline.count;
-         compaction++) {
-        tl_group_ids groups;
-        if (compaction->completed || !tl_is(compaction, "compaction")) continue;
+static parka_status check_planned_compactions(const write_plan *plan, const tbl_pending *pending, parka_error *err) {
+    for (size_t i = 0; i < pending->num_compactions; i++) {
+        const pending_plan *compaction = &pending->compactions[i];
         bool saw = tl_find_write(&plan->target->state->timeline, compaction->requested);
-        TRY(pending_groups(fresh, "compaction", compaction->requested, &plan->a, &groups, err));
-        for (size_t i = 0; i < groups.count; i++) {
-            if (disturbs_compaction(plan, &groups.at[i], saw))
+        for (size_t j = 0; j < compaction->file_groups.count; j++) {
+            if (disturbs_compaction(plan, &compaction->file_groups.at[j], saw))
                 return err_set(err, PARKA_CONFLICT, "a compaction was planned during the write");
         }
     }
@@ -265,5 +257,5 @@ parka_status conflict_check_commits(write_plan *plan, const tl_timeline *seen, c
     if (!rc && record_index_is_listed(&fresh->config))
         rc = check_record_index(plan->target, &unseen, &out_suspects->file_groups, err);
     unseen_clear(&unseen);
-    return rc ? rc : check_planned_compactions(plan, fresh, pending, err);
+    return rc ? rc : check_planned_compactions(plan, pending, err);
 }

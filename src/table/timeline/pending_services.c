@@ -40,8 +40,36 @@ parka_status pending_groups(const tbl_state *state, const char *action, const ch
     return rc || out->at ? rc : err_memory(err);
 }
 
+static bool is_pending_compaction(const tl_instant *instant) {
+    return !instant->completed && tl_is(instant, "compaction");
+}
+
+static parka_status load_compactions(const tbl_state *state, arena *a, tbl_pending *out, parka_error *err) {
+    const tl_instant *begin = state->timeline.at, *end = begin + state->timeline.count;
+    size_t num_plans = 0, num_groups = 0;
+    for (const tl_instant *instant = begin; instant < end; instant++) num_plans += is_pending_compaction(instant);
+
+    TRY(ARENA_NEW(a, out->compactions, num_plans + 1, err));
+    for (const tl_instant *instant = begin; instant < end; instant++) {
+        if (!is_pending_compaction(instant)) continue;
+        pending_plan *plan = &out->compactions[out->num_compactions++];
+        plan->requested = instant->requested;
+        TRY(pending_groups(state, instant->action, instant->requested, a, &plan->file_groups, err));
+        num_groups += plan->file_groups.count;
+    }
+
+    tl_group_ids *all = &out->compacting;
+    TRY(ARENA_NEW(a, all->at, num_groups + 1, err));
+    for (const pending_plan *plan = out->compactions; plan < out->compactions + num_plans; plan++) {
+        for (size_t i = 0; i < plan->file_groups.count; i++) all->at[all->count++] = plan->file_groups.at[i];
+    }
+    sort_items(all->at, all->count, sizeof *all->at, tl_group_order);
+    return PARKA_OK;
+}
+
 parka_status pending_load(const tbl_state *state, arena *a, tbl_pending *out, parka_error *err) {
-    TRY(pending_groups(state, "compaction", NULL, a, &out->compacting, err));
+    *out = (tbl_pending){0};
+    TRY(load_compactions(state, a, out, err));
     TRY(pending_groups(state, "logcompaction", NULL, a, &out->compacting_logs, err));
     return pending_groups(state, "clustering", NULL, a, &out->clustering, err);
 }

@@ -4,9 +4,17 @@
 #include "table/state.h"
 
 typedef struct {
+    const char *requested;
+    tl_group_ids file_groups;
+} pending_plan;
+
+typedef struct {
     tl_group_ids compacting, compacting_logs, clustering;
+    size_t num_compactions;
+    pending_plan *compactions; /* The same as `compacting`, plan by plan. */
 } tbl_pending;
 
+/* Reads each plan once. The result borrows from `state`. */
 parka_status pending_load(const tbl_state *state, arena *a, tbl_pending *out, parka_error *err);
 bool pending_has(const tbl_pending *pending, const char *partition, const char *file_id);
 
