@@ -5,6 +5,7 @@
 /* Keys that lie far apart jump about in the ring, which then has to fit in a cache. */
 #define MOST_CACHED_SIZE_BITS 20
 #define LEAST_BITS_PER_KEY 16
+#define AMPLE_BITS_PER_KEY 256 /* So few searches then hit by chance that a larger ring is not worth making. */
 #define MOST_BITS_PER_SEARCH 64
 #define LEAST_SEARCHES_PER_KEY 4 /* A hit still goes to the map. */
 
@@ -15,21 +16,32 @@ static inline uint64_t place_of(uint64_t key, unsigned size_bits) {
 
 static unsigned bits_for(uint64_t count) { return 64 - (unsigned)__builtin_clzll(count | 63); }
 
-parka_status keybits_make(const keymap *map, uint64_t searches, keybits *out, parka_error *err) {
-    const int64_t *keys = COL_VALUES(&map->keys, int64_t);
-    size_t count = keymap_count(map);
-    *out = (keybits){0};
-    if (!count || map->keys.offsets.size || searches < LEAST_SEARCHES_PER_KEY * count) return PARKA_OK;
+static unsigned choose_size_bits(const int64_t *keys, size_t count, uint64_t searches) {
     int64_t least = keys[0], greatest = keys[0];
     for (size_t i = 0; i < count; i++) least = MIN(least, keys[i]), greatest = MAX(greatest, keys[i]);
+
     uint64_t width = (uint64_t)greatest - (uint64_t)least;
     unsigned most = width / MOST_BITS_PER_SEARCH < searches ? MOST_SIZE_BITS : MOST_CACHED_SIZE_BITS;
-    out->size_bits = MIN(bits_for(MIN(count * BITS_PER_KEY, searches * MOST_BITS_PER_SEARCH)), most);
-    if (count * LEAST_BITS_PER_KEY > UINT64_C(1) << out->size_bits) return PARKA_OK;
-    TRY(MEM_NEW(map->mem, out->words, (size_t)1 << (out->size_bits - 6), err));
+    return MIN(bits_for(MIN(count * BITS_PER_KEY, searches * MOST_BITS_PER_SEARCH)), most);
+}
+
+parka_status keybits_make(const keymap *map, uint64_t searches, keybits *bits, parka_error *err) {
+    const int64_t *keys = COL_VALUES(&map->keys, int64_t);
+    size_t count = keymap_count(map);
+    uint64_t old_size = bits->words ? UINT64_C(1) << bits->size_bits : 0;
+    if (!count || map->keys.offsets.size || searches < LEAST_SEARCHES_PER_KEY * count) return PARKA_OK;
+    if (old_size >= count * AMPLE_BITS_PER_KEY) return PARKA_OK;
+
+    unsigned size_bits = choose_size_bits(keys, count, searches);
+    uint64_t size = UINT64_C(1) << size_bits;
+    if (size <= old_size || size < count * LEAST_BITS_PER_KEY) return PARKA_OK;
+
+    keybits_clear(bits);
+    bits->size_bits = size_bits;
+    TRY(MEM_NEW(map->mem, bits->words, (size_t)(size / 64), err));
     for (size_t i = 0; i < count; i++) {
-        uint64_t place = place_of((uint64_t)keys[i], out->size_bits);
-        out->words[place / 64] |= UINT64_C(1) << place % 64;
+        uint64_t place = place_of((uint64_t)keys[i], size_bits);
+        bits->words[place / 64] |= UINT64_C(1) << place % 64;
     }
     return PARKA_OK;
 }

@@ -9,8 +9,9 @@ typedef struct {
     uint64_t *words;    /* NULL unless it was made. */
 } keybits;
 
-/* Makes it only if the map holds integers, and `searches` searches will repay that. */
-parka_status keybits_make(const keymap *map, uint64_t searches, keybits *out, parka_error *err);
+/* Makes it only if the map holds integers, and `searches` searches will repay that. If `bits` was made from this map
+ * already, it stays unless a larger ring would spare many searches of the map. */
+parka_status keybits_make(const keymap *map, uint64_t searches, keybits *bits, parka_error *err);
 /* As keymap_find, for the map that it was made from. */
 size_t keybits_find(const keybits *bits, const keymap *map, const col_array *keys, uint32_t *rows, uint32_t *numbers);
 

@@ -252,7 +252,7 @@ parka_status merge_decide(slice_merge *m, size_t shard, parka_error *err) {
         TRY(probe_targets(&m->base, BUF_ITEMS(&m->targets, probe_target), BUF_COUNT(&m->targets, probe_target),
                           &m->hits, &m->orders, err));
     else if (m->base.parquet)
-        TRY(probe_base(&m->base, m->only ? m->only : &m->log_keys, !m->only, &m->hits, &m->orders, err));
+        TRY(probe_base(&m->base, m->only ? m->only : &m->log_keys, &m->only_bits, !m->only, &m->hits, &m->orders, err));
     buf_clear(&m->targets);
     decide(m);
     bool failed = m->hit_entries.failed || m->base_rows.failed || m->shown.failed || m->partial_merges.failed;

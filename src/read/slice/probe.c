@@ -190,18 +190,23 @@ static parka_status probe_ranges(prober *p, probe_hits *out, col_array *orders, 
         col_clear(&result->orders);
     }
     mem_free(p->results);
-    keybits_clear(&p->bits);
     return !rc && (out->rows.failed || out->numbers.failed) ? err_memory(err) : rc;
 }
 
-parka_status probe_base(const data_file *base, const keymap *wanted, bool expected, probe_hits *out, col_array *orders,
-                        parka_error *err) {
+parka_status probe_base(const data_file *base, const keymap *wanted, keybits *made, bool expected, probe_hits *out,
+                        col_array *orders, parka_error *err) {
     mem_pool *mem = base->context->env->mem;
     prober p = {.base = base, .wanted = wanted, .ranges.mem = mem};
+    if (made) {
+        p.bits = *made;
+        *made = (keybits){0};
+    }
+
     *out = (probe_hits){.rows.mem = mem, .numbers.mem = mem};
     parka_status rc = keymap_count(wanted) ? plan_ranges(&p, err) : PARKA_OK;
     if (!rc && !expected) rc = ask_filter(&p, err);
     if (!rc) rc = probe_ranges(&p, out, orders, err);
+    keybits_clear(&p.bits);
     buf_clear(&p.ranges);
     return rc;
 }

@@ -1,6 +1,7 @@
 /* Finds keys in a base file, reading only its key and ordering columns, and only the pages that may hold them. */
 #pragma once
 
+#include "column/keys/keybits.h"
 #include "read/slice/data_file.h"
 
 typedef struct {
@@ -10,9 +11,10 @@ typedef struct {
 } probe_hits;
 
 /* Appends the hits' ordering values to `orders`, if the table has any. Unless the keys are `expected` there, the
- * footer's filter is asked first. The caller clears `out` even after a failure. */
-parka_status probe_base(const data_file *base, const keymap *wanted, bool expected, probe_hits *out, col_array *orders,
-                        parka_error *err);
+ * footer's filter is asked first. `made`, unless NULL, is a ring that an earlier search made from `wanted`, or a zeroed
+ * one; this takes it over. The caller clears `out` even after a failure. */
+parka_status probe_base(const data_file *base, const keymap *wanted, keybits *made, bool expected, probe_hits *out,
+                        col_array *orders, parka_error *err);
 /* The same without reading a key, where the rows are known. They may come in any order, and more than once. */
 typedef struct {
     uint32_t row, number;

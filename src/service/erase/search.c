@@ -94,7 +94,7 @@ static parka_status probe_base_file(erase_plan *plan, erase_file *file, buf *out
     TRY_DONE(data_file_open_base(&plan->context, file->file, &base, err));
     if (plan->keys.order_type) TRY_DONE(col_init(plan->a.mem, plan->keys.order_type, &orders, err));
 
-    TRY_DONE(probe_base(&base, &plan->subjects->keys, false, &hits, &orders, err));
+    TRY_DONE(probe_base(&base, &plan->subjects->keys, NULL, false, &hits, &orders, err));
     if (hits.count) buf_put(out, hits.numbers.data, hits.count * sizeof(uint32_t));
     rc = buf_status(out, err);
 done:

@@ -60,7 +60,7 @@ static void the_ring_of_bits_finds_what_the_map_does(void **state) {
     for (const int64_t *stride = strides; stride < strides + COUNT_OF(strides); stride++) {
         col_array stored, wanted;
         keymap map = {.mem = test_mem};
-        keybits bits;
+        keybits bits = {0};
         CHECK_OK(col_init(test_mem, &keymap_integers, &stored, &test_error));
         CHECK_OK(col_init(test_mem, &keymap_integers, &wanted, &test_error));
         for (int64_t i = -UNIVERSE / 2; i < UNIVERSE / 2; i++) {
@@ -70,6 +70,14 @@ static void the_ring_of_bits_finds_what_the_map_does(void **state) {
         CHECK_OK(keymap_add(&map, &wanted, NULL, &test_error));
         CHECK_OK(keybits_make(&map, UNIVERSE, &bits, &test_error));
         assert_non_null(bits.words);
+
+        /* More searches for the same keys use the ring that is there. A ring that was made anew would lack this bit. */
+        size_t spare = 0;
+        while (bits.words[spare] >> 63) spare++;
+        bits.words[spare] |= UINT64_C(1) << 63;
+        CHECK_OK(keybits_make(&map, 100 * (uint64_t)UNIVERSE, &bits, &test_error));
+        assert_true(bits.words[spare] >> 63);
+
         assert_int_equal(keybits_find(&bits, &map, &stored, rows[0], numbers[0]), wanted.length);
         assert_int_equal(keymap_find(&map, &stored, rows[1], numbers[1]), wanted.length);
         assert_memory_equal(rows[0], rows[1], wanted.length * sizeof **rows);
