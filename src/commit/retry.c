@@ -23,7 +23,7 @@ bool retry_allowed(retry_policy *policy, attempt_outcome outcome, const char *id
         (void)snprintf(policy->idle_plan.text, sizeof policy->idle_plan.text, "%s", idle_plan);
         return ++policy->conflicts <= policy->max_conflicts && strcmp(idle_before.text, idle_plan) != 0;
     case ATTEMPT_SCHEMA_CHANGED: /* The same rows would fail again. The caller may stage them anew. */
-    case ATTEMPT_FAILED: return false;
+    case ATTEMPT_FINAL: return false;
     }
     return false;
 }

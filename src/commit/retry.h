@@ -6,9 +6,9 @@
 
 #include "commit/turn.h"
 
-/* Why an attempt did not commit. */
+/* How an attempt ended, as far as that bears on making another. */
 typedef enum {
-    ATTEMPT_FAILED,                  /* Another attempt would not help. Also stands for an attempt that succeeded. */
+    ATTEMPT_FINAL,                   /* It committed, or another attempt would not help. */
     ATTEMPT_LOST_RACE,               /* Another commit came first, or the files that it read are gone. */
     ATTEMPT_LOST_TO_SCHEMA_CHANGE,   /* The same, and that commit changed the columns. */
     ATTEMPT_BLOCKED_BY_LIVE_SERVICE, /* A clustering or restore that has a heartbeat will finish, or be recovered. */

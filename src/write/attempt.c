@@ -1,4 +1,4 @@
-/* An attempt goes through these steps, and only the last needs the table's lock:
+/* An attempt goes through these steps. It needs the table's lock only to request its instant and to commit.
  *
  *   begin    wait for other writers' turns, clear up after dead writers, and take a state of the table
  *   tag      make the plan from that state (write/tag/all.h)
@@ -85,16 +85,11 @@ static parka_status check_services(attempt *t, const tbl_state *state, const tbl
     return rc;
 }
 
-static tbl_state *retain(const tbl_state *state) {
-    ((tbl_state *)state)->references++;
-    return (tbl_state *)state;
-}
-
 static parka_status check_keys(attempt *t, const tbl_state *fresh, parka_error *err) {
     bool is_quick = t->suspects.work <= MOST_KEYS_UNDER_LOCK && !store_is_remote(fresh->env->store);
     if (!t->suspects.file_groups.count || is_quick || t->unlocked_rounds == MOST_UNLOCKED_ROUNDS)
         return conflict_compare_keys(&t->job->plan, job_absent_finder(t->job), fresh, &t->suspects, err);
-    t->deferred = retain(fresh);
+    t->deferred = tbl_state_retain(fresh);
     return err_set(err, PARKA_CONFLICT, "another commit added keys that have not been compared yet");
 }
 
@@ -106,7 +101,7 @@ static parka_status check_under_lock(void *self, const tbl_state *fresh, parka_e
     write_plan *plan = &job->plan;
     tbl_pending pending;
     bool columns_changed;
-    t->outcome = ATTEMPT_FAILED;
+    t->outcome = ATTEMPT_FINAL;
 
     TRY(read_set_check(staged->options.unchanged_since, fresh, err));
     parka_status rc = conflict_check_schema(plan, fresh, &columns_changed, err);
@@ -143,7 +138,7 @@ static void report(const write_target *target, const tl_time *completed, parka_c
 /* The latest slices were not the latest any more, and have been cleaned or restored. */
 static parka_status retry_if_outdated(attempt *t, parka_status rc) {
     bool is_outdated = rc == PARKA_CONFLICT || rc == PARKA_HISTORY_CLEANED;
-    t->outcome = is_outdated && !is_stuck_with_instant(t->job) ? ATTEMPT_LOST_RACE : ATTEMPT_FAILED;
+    t->outcome = is_outdated && !is_stuck_with_instant(t->job) ? ATTEMPT_LOST_RACE : ATTEMPT_FINAL;
     return rc;
 }
 
@@ -170,7 +165,7 @@ static parka_status follow_usable_state(attempt *t, parka_error *err) {
     parka_status rc = follow_state(t, err);
     if (t->outcome != ATTEMPT_LOST_RACE || t->pinned || target->state != target->first_state) return rc;
 
-    t->outcome = ATTEMPT_FAILED;
+    t->outcome = ATTEMPT_FINAL;
     t->again = true;
     job_end_attempt(job);
     TRY(tbl_state_load(target->table, false, &target->state, err));
@@ -188,7 +183,7 @@ static void pack_small_files(write_plan *plan) {
 static parka_status commit(attempt *t, tl_time *out_completed, parka_error *err) {
     write_job *job = t->job;
     write_target *target = &job->target;
-    t->checked = retain(t->pinned ? target->first_state : target->state);
+    t->checked = tbl_state_retain(t->pinned ? target->first_state : target->state);
     for (;; t->unlocked_rounds++) {
         progress_enter_phase(&target->progress, "committing", 0);
         TRY(progress_poll_now(&target->progress, err)); /* The last chance to cancel. */
@@ -245,7 +240,7 @@ static parka_status begin_attempt(attempt *t, const write_turn *turn, bool locks
     bool has_acted = t->pinned || staged->streamed;
     if (t->again || ((recovered || waited) && !has_acted))
         return tbl_state_load(target->table, false, &target->state, err);
-    target->state = retain(target->first_state);
+    target->state = tbl_state_retain(target->first_state);
     return PARKA_OK;
 }
 
@@ -263,7 +258,7 @@ static parka_status make_attempt(attempt *t, const write_turn *turn, bool locks,
     if (t->held_lock) t->held_lock->release(t->held_lock);
     tbl_state_release(t->checked);
     assert(!t->deferred);
-    assert(rc || t->outcome == ATTEMPT_FAILED); /* A commit that stands must never be made again. */
+    assert(rc || t->outcome == ATTEMPT_FINAL); /* A commit that stands must never be made again. */
     return rc;
 }
 
@@ -294,7 +289,7 @@ static parka_status attempt_repeatedly(write_job *job, const text_list *dropped,
 parka_status attempt_until_committed(write_job *job, const text_list *dropped, attempt_outcome *out_outcome,
                                      parka_commit *out, parka_error *err) {
     write_turn turn = turn_borrow_from_handle(job->target.table);
-    *out_outcome = ATTEMPT_FAILED;
+    *out_outcome = ATTEMPT_FINAL;
     parka_status rc = attempt_repeatedly(job, dropped, &turn, out_outcome, out, err);
     turn_end(&turn);
     return rc;

@@ -90,7 +90,7 @@ static parka_status delete_matches(parka_table *table, const char *filter, tl_gr
         tbl_state_release(state);
         job.staged.renewed = renewed;
 
-        attempt_outcome outcome = ATTEMPT_FAILED;
+        attempt_outcome outcome = ATTEMPT_FINAL;
         if (!rc) {
             rc = take_matches(&job.staged, filter, err);
             if (rc == PARKA_CONFLICT || rc == PARKA_HISTORY_CLEANED) outcome = ATTEMPT_LOST_RACE;
@@ -100,7 +100,7 @@ static parka_status delete_matches(parka_table *table, const char *filter, tl_gr
         job_close(&job);
 
         /* Each round reads the table again, so even a wait for a service uses up a retry. */
-        if (outcome == ATTEMPT_FAILED || !retry_allowed(&policy, ATTEMPT_LOST_RACE, NULL)) return rc;
+        if (outcome == ATTEMPT_FINAL || !retry_allowed(&policy, ATTEMPT_LOST_RACE, NULL)) return rc;
         TRY(retry_claim_turn(&policy, &table->env, clock->now_ms(clock) - began_ms, false, turn, err));
         retry_back_off(&policy, &table->env);
     }
