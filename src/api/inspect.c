@@ -46,11 +46,11 @@ static json_t *describe_instant(const tl_instant *instant) {
     json_t *json = json_object();
     json = json_with_member(json, "requested_time", json_of_text(instant->requested));
     json = json_with_member(json, "completion_time", json_of_text(instant->completed));
-    json = json_with_member(json, "action", json_of_text(instant->action));
+    json = json_with_member(json, "action", json_of_text(tl_instant_action_name(instant)));
     json = json_with_member(json, "state", json_of_text(states[instant->state]));
     json = json_with_member(json, "archived", json_boolean(!instant->file_name));
     json = json_with_member(json, "file_name", json_of_text(instant->file_name));
-    json = json_with_member(json, "operation", json_of_text(commit ? commit->operation : NULL));
+    json = json_with_member(json, "operation", json_of_text(commit ? tl_commit_operation_name(commit) : NULL));
     for (size_t i = 0; i < COUNT_OF(names); i++)
         json = json_with_member(json, names[i], json_of_count(commit ? counts[i] : -1));
     json = json_with_member(json, "num_moved", json_of_count(commit ? commit->num_moved : -1));

@@ -10,7 +10,8 @@ typedef enum { LEAVE, FINISH, ROLL_BACK, TIDY } remedy;
 
 static const tl_instant *find_pending(const tl_timeline *timeline, const char *time) {
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (!instant->completed && !strcmp(instant->requested, time) && !tl_is(instant, "savepoint")) return instant;
+        if (!instant->completed && !strcmp(instant->requested, time) && instant->action != ACTION_SAVEPOINT)
+            return instant;
     }
     return NULL;
 }
@@ -24,9 +25,10 @@ static parka_status judge(const tbl_state *state, const char *time, remedy *out,
     TRY(heartbeat_examine(state->env, time, liveness, err));
     if (!heartbeat_has_stopped(*liveness)) return PARKA_OK;
     if (!pending) *out = TIDY;
-    else if (tl_is(pending, "rollback") || tl_is(pending, "restore")) *out = FINISH;
-    else if (pending->being_undone || !tl_action_writes(pending->action) || tl_is(pending, "compaction")) *out = LEAVE;
-    else if (*liveness == HEARTBEAT_DEAD || text_ends(pending->action, "commit")) *out = ROLL_BACK;
+    else if (tl_action_undoes(pending->action)) *out = FINISH;
+    else if (pending->being_undone || !tl_action_writes(pending->action) || pending->action == ACTION_COMPACTION)
+        *out = LEAVE;
+    else if (*liveness == HEARTBEAT_DEAD || tl_action_is_commit(pending->action)) *out = ROLL_BACK;
     return PARKA_OK;
 }
 

@@ -23,7 +23,7 @@ bool rollback_discards(const tbl_config *config, const tl_instant *target, const
     if (!tl_action_writes(instant->action)) return false;
 
     /* Before version 8, later commits name their logs for a compaction as soon as it is planned. */
-    bool is_old_compaction = !config->has_completion_times && config->mor && tl_is(instant, "commit");
+    bool is_old_compaction = tbl_logs_name_slices(config) && config->mor && instant->action == ACTION_COMMIT;
     const char *time = instant->completed && !is_old_compaction ? instant->completed : instant->requested;
     return strcmp(time, target->completed) > 0;
 }
@@ -43,7 +43,7 @@ parka_status rollback_find_files(const tbl_state *state, text_list instants, boo
     for (size_t i = 0; i < out->count; i++) {
         listed_file file = out->at[i];
         const char *owner = NULL;
-        if (file.parts.kind == FILE_LOG && !state->config.has_completion_times &&
+        if (file.parts.kind == FILE_LOG && tbl_logs_name_slices(&state->config) &&
             !is_among(instants, file.parts.instant))
             TRY(v6_log_owner(state->env, &file, instants, &owner, err));
         if (owner) file.parts.instant = span_of_text(owner);
@@ -66,7 +66,7 @@ parka_status rollback_find_compacted(const tbl_state *state, const char *instant
 
 static json_t *instant_info(const locked_table *locked, const tl_instant *instant) {
     return json_pack("{ss ss}", "commitTime", instant->requested, "action",
-                     tl_stored_action(&locked->state->config, instant->action));
+                     tl_action_name(tl_stored_action(&locked->state->config, instant->action)));
 }
 
 /* A RollbackMetadata for those of `files` that are the named instant's. */
@@ -99,14 +99,14 @@ static parka_status remove_instants(undoing *u, text_list times, bool keeps_plan
     TRY(s->ops->list(s, state->config.timeline_folder, false, &u->a, &names, err));
     for (size_t i = times.count; i > 0; i--) {
         const char *time = times.at[i - 1];
-        const char *inflight = instant_key(&state->config, time, NULL, "compaction", TL_INFLIGHT, &u->a);
+        const char *inflight = instant_key(&state->config, time, NULL, ACTION_COMPACTION, TL_INFLIGHT, &u->a);
         if (!inflight) return err_memory(err);
         if (tombstones_are_possible(&state->config)) TRY(tombstone_run_remove(state->env, time, err));
         if (keeps_plan) {
             TRY(s->ops->remove(s, inflight, true, err));
         } else {
-            TRY(instant_remove(state, &names, &(tl_instant){.requested = time, .action = "savepoint"}, err));
-            TRY(instant_remove(state, &names, &(tl_instant){.requested = time, .action = "commit"}, err));
+            TRY(instant_remove(state, &names, &(tl_instant){.requested = time, .action = ACTION_SAVEPOINT}, err));
+            TRY(instant_remove(state, &names, &(tl_instant){.requested = time, .action = ACTION_COMMIT}, err));
         }
         TRY(markers_remove(state->env, time, err));
         TRY(heartbeat_remove(state->env, time, err));
@@ -128,7 +128,7 @@ static parka_status remove_data(undoing *u, const file_listing *files, parka_err
  * is there, and one may have done so already. */
 static parka_status remove_everywhere(undoing *u, text_list times, const file_listing *files, parka_error *err) {
     const tbl_config *config = &u->locked->state->config;
-    bool old_logs = config->mor && !config->has_completion_times;
+    bool old_logs = config->mor && tbl_logs_name_slices(config);
     if (old_logs) TRY(remove_data(u, files, err));
     TRY(mdt_rollback(u->locked, times, old_logs, err));
     return old_logs ? PARKA_OK : remove_data(u, files, err);
@@ -161,9 +161,10 @@ static parka_status run_rollback(undoing *u, parka_error *err) {
     if (!time || !*time || time[text_digits(time)])
         return err_set(err, PARKA_CORRUPT, "the rollback %s names no instant", txn_instant(u->txn));
     const tbl_state *state = u->locked->state;
-    bool keeps_plan = text_equal(json_text_at(named, "action"), "compaction");
+    tl_action action = tl_action_parse(span_of_text(text_or(json_text_at(named, "action"), "")));
+    bool keeps_plan = action == ACTION_COMPACTION;
     /* Spark's plan for an old table lists no log to delete. */
-    if (state->config.has_completion_times || !state->config.mor) TRY(planned_files(u, &files, err));
+    if (!tbl_logs_name_slices(&state->config) || !state->config.mor) TRY(planned_files(u, &files, err));
     else if (keeps_plan) TRY(rollback_find_compacted(state, time, &u->a, &files, err));
     else TRY(rollback_find_files(state, (text_list){1, &time}, true, &u->a, &files, err));
     for (size_t i = 0; i < files.count; i++) {
@@ -196,7 +197,7 @@ static bool may_discard(const char *target, const char *time) {
 
 /* The cached view may have files of the commits that go. Readers do without it while the restore is pending. */
 static parka_status rewind_archive(const tbl_state *state, const char *target, text_list discarded, parka_error *err) {
-    if (!state->config.has_completion_times) return PARKA_OK;
+    if (!tbl_has_lsm_archive(&state->config)) return PARKA_OK;
     TRY(state->env->store->ops->remove(state->env->store, VIEW_CACHE_FILE, true, err));
     return tl_archive_rewind(state, target, discarded, err);
 }
@@ -256,8 +257,8 @@ parka_status rollback_instant(locked_table *locked, const tl_instant *instant, c
                       "filesToBeDeleted", tbl_absolute_path(env, file->partition, file->name), "logBlocksToBeDeleted"));
     }
     u.plan = json_if_whole(u.plan, whole);
-    return finish(&u, false, txn_begin_with(locked, "rollback", MODEL_ROLLBACK_PLAN, u.plan, &u.txn, err), out_instant,
-                  err);
+    return finish(&u, false, txn_begin_with(locked, ACTION_ROLLBACK, MODEL_ROLLBACK_PLAN, u.plan, &u.txn, err),
+                  out_instant, err);
 }
 
 parka_status rollback_restore(locked_table *locked, const tl_instant *target, tl_time *out_instant, parka_error *err) {
@@ -272,8 +273,8 @@ parka_status rollback_restore(locked_table *locked, const tl_instant *target, tl
             whole = json_add_to_list(u.plan, "instantsToRollback", instant_info(locked, &timeline->at[i - 1]));
     }
     u.plan = json_if_whole(u.plan, whole);
-    return finish(&u, true, txn_begin_with(locked, "restore", MODEL_RESTORE_PLAN, u.plan, &u.txn, err), out_instant,
-                  err);
+    return finish(&u, true, txn_begin_with(locked, ACTION_RESTORE, MODEL_RESTORE_PLAN, u.plan, &u.txn, err),
+                  out_instant, err);
 }
 
 parka_status rollback_resume(locked_table *locked, const tl_instant *pending, parka_error *err) {
@@ -281,7 +282,7 @@ parka_status rollback_resume(locked_table *locked, const tl_instant *pending, pa
     undoing u = {locked, {.mem = state->env->mem}, NULL, NULL};
     parka_status rc = tl_read_body(state->env, &state->config, pending, ".requested", &u.plan, err);
     if (!rc) rc = txn_resume(locked, pending, &u.txn, err);
-    return finish(&u, tl_is(pending, "restore"), rc, NULL, err);
+    return finish(&u, pending->action == ACTION_RESTORE, rc, NULL, err);
 }
 
 /* Adds the time of the write that the rollback undid, if that is gone from the active timeline and before `until`. */
@@ -303,7 +304,7 @@ parka_status rollback_remove_stragglers(const tbl_state *state, const char *unti
     text_list times = {0};
     TRY(ARENA_NEW(a, times.at, timeline->count, err));
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (instant->file_name && tl_is(instant, "rollback"))
+        if (instant->file_name && instant->action == ACTION_ROLLBACK)
             TRY(note_rolled_back(state, instant, until, a, &times, err));
     }
     if (!times.count) return PARKA_OK;

@@ -104,8 +104,7 @@ static bool meets_new_rows(const tl_commit *ours, const char *partition, bool ke
 /* `theirs` is the body of an inflight file, in which Spark lists the file groups that it will write and counts each
  * partition's new rows. A bulk insert lists nothing, and writes only new file groups. */
 static bool could_meet(const tl_commit *ours, json_t *theirs, bool keys_are_global) {
-    bool overwrites =
-        !ours->moves_rows_only && (ours->replaced.count || text_starts(ours->operation, "INSERT_OVERWRITE"));
+    bool overwrites = !ours->moves_rows_only && (ours->replaced.count || tl_operation_overwrites(ours->operation));
     const char *partition;
     json_t *stats;
     json_object_foreach(json_object_get(theirs, "partitionToWriteStats"), partition, stats) {
@@ -126,7 +125,7 @@ static parka_status meets_inflight(const tbl_state *state, const tl_instant *oth
                                    bool keys_are_global, bool *out, parka_error *err) {
     json_t *theirs = NULL;
     *out = true;
-    if (tl_is(other, "replacecommit")) return PARKA_OK; /* It does not say what it will replace. */
+    if (other->action == ACTION_REPLACE_COMMIT) return PARKA_OK; /* It does not say what it will replace. */
 
     /* The file may be half written, or gone since the listing. */
     parka_status rc = tl_read_body(state->env, &state->config, other, NULL, &theirs, err);
@@ -294,7 +293,7 @@ parka_status spark_wait_confirm(const locked_table *locked, parka_error *err) {
     const tl_instant *newcomer = rc ? NULL : find_newcomer(&state->timeline, &now);
     if (newcomer) {
         rc = err_set(err, PARKA_CONFLICT, "another engine began the %s %s without taking the table's lock",
-                     newcomer->action, newcomer->requested);
+                     tl_instant_action_name(newcomer), newcomer->requested);
     }
     arena_clear(&a);
     return rc;
@@ -302,7 +301,7 @@ parka_status spark_wait_confirm(const locked_table *locked, parka_error *err) {
 
 parka_status spark_wait_blocks_all(parka_table *table, bool *out, parka_error *err) {
     obstacle in_way;
-    TRY(look_again(table, &(own_work){.commit = &(tl_commit){.operation = ""}}, &in_way, err));
+    TRY(look_again(table, &(own_work){.commit = &(tl_commit){.operation = OPERATION_NONE}}, &in_way, err));
     *out = in_way.kind != NO_OBSTACLE;
     return PARKA_OK;
 }

@@ -27,7 +27,7 @@ struct write_txn {
     const tbl_settings *settings;
     tl_time instant, noted_completion;
     int version; /* Of the table. */
-    const char *action;
+    tl_action action;
     const char *requested, *inflight; /* Keys; `requested` is NULL unless a failure is to remove it. */
     bool started;
     heartbeat *heartbeat;
@@ -88,19 +88,19 @@ parka_status txn_join(parka_table *table, const tbl_settings *settings, int vers
     return PARKA_OK;
 }
 
-static parka_status start(const locked_table *locked, const char *instant, const char *action, write_txn **out,
+static parka_status start(const locked_table *locked, const char *instant, tl_action action, write_txn **out,
                           parka_error *err) {
     const tbl_env *env = locked->state->env;
     TRY(txn_join(locked->table, locked->settings, locked->state->config.version, instant, "0-0-0", NULL, NULL, out,
                  err));
     write_txn *txn = *out;
-    txn->action = arena_strdup(&txn->a, action);
+    txn->action = action;
     txn->inflight = instant_key(&locked->state->config, instant, NULL, action, TL_INFLIGHT, &txn->a);
-    return txn->action && txn->inflight ? heartbeat_start(env, instant, &txn->heartbeat, err) : err_memory(err);
+    return txn->inflight ? heartbeat_start(env, instant, &txn->heartbeat, err) : err_memory(err);
 }
 
 /* A write that failed within this millisecond has left the timeline, and may still hold its heartbeat. */
-static parka_status start_at_a_free_time(const locked_table *locked, const char *action, write_txn **out,
+static parka_status start_at_a_free_time(const locked_table *locked, tl_action action, write_txn **out,
                                          parka_error *err) {
     util_clock *clock = locked->state->env->clock;
     for (;; clock->sleep_us(clock, 1000)) {
@@ -113,7 +113,7 @@ static parka_status start_at_a_free_time(const locked_table *locked, const char 
     }
 }
 
-parka_status txn_begin(const locked_table *locked, const char *action, span plan, write_txn **out, parka_error *err) {
+parka_status txn_begin(const locked_table *locked, tl_action action, span plan, write_txn **out, parka_error *err) {
     store *s = locked->state->env->store;
     TRY(shared_settings_update(locked->state, &locked->table->options, err));
     TRY(start_at_a_free_time(locked, action, out, err));
@@ -133,7 +133,7 @@ bool txn_may_be_requested(const write_txn *txn) {
     return !is_absent;
 }
 
-parka_status txn_begin_with(const locked_table *locked, const char *action, tl_model model, const json_t *plan,
+parka_status txn_begin_with(const locked_table *locked, tl_action action, tl_model model, const json_t *plan,
                             write_txn **out, parka_error *err) {
     buf body = {.mem = locked->state->env->mem};
     parka_status rc = tl_model_print(model, plan, &body, err);
@@ -154,8 +154,8 @@ parka_status txn_resume(const locked_table *locked, const tl_instant *instant, w
         (*out)->token = (*out)->own_token;
         (*out)->remains = TXN_WORK_TO_RESUME;
     }
-    return rc == PARKA_EXISTS ? err_set(err, PARKA_CONFLICT, "another process is running the %s %s", instant->action,
-                                        instant->requested)
+    return rc == PARKA_EXISTS ? err_set(err, PARKA_CONFLICT, "another process is running the %s %s",
+                                        tl_instant_action_name(instant), instant->requested)
                               : rc;
 }
 
@@ -183,7 +183,7 @@ parka_status txn_upload(write_txn *txn, const char *partition, const char *name,
     pthread_mutex_lock(&txn->lock);
     marked_file made = {store_join(&txn->a, partition, name), NULL};
     const char *kind = rewrites ? "MERGE" : "CREATE";
-    if (txn->version < 8 && *name == '.') kind = "APPEND"; /* Spark's rollback throws on any other for a log. */
+    if (tbl_version_marks_logs_as_appends(txn->version) && *name == '.') kind = "APPEND";
     if (made.file)
         made.marker = arena_printf(&txn->a, MARKERS_FOLDER "/%s/%s.marker.%s", txn->instant.text, made.file, kind);
     bool noted = made.marker && buf_reserve(&txn->files, sizeof made);
@@ -239,8 +239,7 @@ static parka_status check_not_rolled_back(const write_txn *txn, const tbl_state 
 
 static void note_mdt_update(write_txn *txn, tbl_state *state) {
     if (txn->mdt_state || !mdt_listed(&state->config)) return;
-    txn->mdt_state = state;
-    state->references++;
+    txn->mdt_state = tbl_state_retain(state);
 }
 
 static parka_status publish(write_txn *txn, const locked_table *locked, span body, tl_time *out_completed,
@@ -249,7 +248,7 @@ static parka_status publish(write_txn *txn, const locked_table *locked, span bod
     if (locked->state->config.version != txn->version)
         return err_set(err, PARKA_CONFLICT, "another writer changed the table's version meanwhile");
     *out_completed = *txn->noted_completion.text ? txn->noted_completion : txn->instant;
-    if (locked->state->config.has_completion_times) TRY(locked_table_new_time(locked, out_completed, err));
+    if (tbl_has_completion_times(&locked->state->config)) TRY(locked_table_new_time(locked, out_completed, err));
     /* With the cache, even a young table is planned from its commits alone. */
     if (store_is_remote(s) && tl_action_writes(txn->action) && !tl_latest_write(&locked->state->timeline, TL_NOW))
         view_cache_begin(locked->state, txn->instant.text, out_completed->text);
@@ -286,7 +285,8 @@ static parka_status store_schema_history(write_txn *txn, const locked_table *loc
 static const char *find_overtaken_completion(write_txn *txn, const tbl_config *config, const tl_instant *latest) {
     int64_t latest_ms;
     txn->noted_completion = (tl_time){""};
-    bool is_overtaken = latest && !config->has_completion_times && strcmp(latest->completed, txn->instant.text) >= 0;
+    bool is_overtaken =
+        latest && !tbl_has_completion_times(config) && strcmp(latest->completed, txn->instant.text) >= 0;
     if (!is_overtaken || !tl_time_to_epoch(latest->completed, TL_UTC, &latest_ms)) return NULL;
     txn->noted_completion = tl_time_of_epoch(latest_ms + 1, TL_UTC);
     return txn->noted_completion.text;
@@ -318,8 +318,8 @@ parka_status txn_commit(write_txn *txn, store_lease **held_lock, const read_cont
     /* A repair must come before the commits from the future, so that it can discard them. */
     commit->completed =
         find_overtaken_completion(txn, &locked.state->config, txn->settings->passes_over_future ? NULL : latest);
-    TRY_DONE(tl_commit_print(commit, !strcmp(txn->action, "replacecommit") || !strcmp(txn->action, "clustering"),
-                             locked.state->config.has_completion_times, &body, err));
+    TRY_DONE(tl_commit_print(commit, txn->action == ACTION_REPLACE_COMMIT || txn->action == ACTION_CLUSTERING,
+                             tbl_has_avro_commits(&locked.state->config), &body, err));
     TRY_DONE(partition_metadata_write(txn->env, commit, txn->instant.text, &txn->a, made, err));
     note_mdt_update(txn, locked.state);
     TRY_DONE(mdt_update_publish(changes, &locked, err));
@@ -390,7 +390,7 @@ static parka_status remove_marker(void *self, size_t index, parka_error *err) {
 static bool undo(write_txn *txn) {
     store *s = txn->env->store;
     /* After a stall another process may have resumed the plan. All but our own files are then that one's. */
-    bool is_resumable = txn->heartbeat && (!tl_action_writes(txn->action) || !strcmp(txn->action, "compaction"));
+    bool is_resumable = txn->heartbeat && (!tl_action_writes(txn->action) || txn->action == ACTION_COMPACTION);
     bool may_be_resumed = is_resumable && txn_check_alive(txn, NULL) == PARKA_CONFLICT;
     if (!may_be_resumed && txn->mdt_state && mdt_update_withdraw(txn->mdt_state, txn->instant.text, NULL)) return false;
     if (store_for(s, BUF_COUNT(&txn->files, marked_file), remove_file, txn, NULL) || may_be_resumed) return false;

@@ -13,8 +13,8 @@ typedef struct write_txn write_txn;
 
 /* Each of these leaves the instant requested. `*out` starts NULL, and the caller ends it even after a failure. The
  * locked table's settings must outlive it. */
-parka_status txn_begin(const locked_table *locked, const char *action, span plan, write_txn **out, parka_error *err);
-parka_status txn_begin_with(const locked_table *locked, const char *action, tl_model model, const json_t *plan,
+parka_status txn_begin(const locked_table *locked, tl_action action, span plan, write_txn **out, parka_error *err);
+parka_status txn_begin_with(const locked_table *locked, tl_action action, tl_model model, const json_t *plan,
                             write_txn **out, parka_error *err);
 /* After storage failed in one of those: whether the instant may be on the timeline all the same. */
 bool txn_may_be_requested(const write_txn *txn);

@@ -10,8 +10,9 @@ static parka_status find_open_slice(const tbl_state *state, const view_slice *sl
     *out = view_slice_instant(slice);
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         tl_group_ids groups;
-        if (instant->completed || !tl_is(instant, "compaction") || strcmp(instant->requested, *out) <= 0) continue;
-        TRY(pending_groups(state, "compaction", instant->requested, a, &groups, err));
+        if (instant->completed || instant->action != ACTION_COMPACTION || strcmp(instant->requested, *out) <= 0)
+            continue;
+        TRY(pending_groups(state, ACTION_COMPACTION, instant->requested, a, &groups, err));
         if (tl_groups_have(&groups, slice->group->partition, slice->group->file_id)) *out = instant->requested;
     }
     return PARKA_OK;
@@ -87,7 +88,8 @@ static bool names_a_file_for(const tl_commit *commit, const char *instant) {
 
 parka_status v6_logs_check_plan_unused(const tbl_state *state, const tl_instant *compaction, parka_error *err) {
     for (const tl_instant *later = compaction + 1; later < state->timeline.at + state->timeline.count; later++) {
-        if (!tl_is(later, "deltacommit") || (later->commit && !names_a_file_for(later->commit, compaction->requested)))
+        if (later->action != ACTION_DELTA_COMMIT ||
+            (later->commit && !names_a_file_for(later->commit, compaction->requested)))
             continue;
         return err_set(err, PARKA_BAD_INPUT,
                        "the deltacommit %s rests on the compaction %s, as it does in table version %d; run the "

@@ -20,7 +20,7 @@ parka_status log_writer_open(write_target *target, const view_slice *slice, cons
                         .prev_commit = view_slice_exists(slice) ? view_slice_instant(slice) : txn_instant(target->txn),
                         .base_name = slice->base ? slice->base->name : NULL,
                         .log_names.count = listed + 1};
-    if (!target->keys.config->has_completion_times)
+    if (tbl_logs_name_slices(target->keys.config))
         TRY(v6_log_name(target->state, slice, txn_instant(target->txn), &out->a, &stat->name, &stat->prev_commit, err));
     TRY(stat->name ? ARENA_NEW(&out->a, stat->log_names.at, listed + 1, err) : err_memory(err));
     for (size_t i = 0; i < listed; i++) stat->log_names.at[i] = slice->originals[i]->name;
@@ -75,7 +75,8 @@ parka_status log_writer_add_rows(log_writer *w, const col_array *rows, const uin
 parka_status log_writer_add_deletes(log_writer *w, const col_array *record_keys, const col_array *ordering,
                                     parka_error *err) {
     /* A value of several fields came with version 9. The delete has won, so it can do without. */
-    if (ordering && ordering->num_children > 1 && w->target->keys.config->version < 9) ordering = NULL;
+    if (ordering && ordering->num_children > 1 && !tbl_deletes_order_by_many_fields(w->target->keys.config))
+        ordering = NULL;
     TRY(log_deletes_write(txn_instant(w->target->txn), span_of_text(w->target->stored_json), w->stat.partition,
                           record_keys, ordering, &w->blocks, err));
     return emit(w, err);

@@ -159,7 +159,7 @@ static parka_status run_column(void *self, size_t index, parka_error *err) {
 static parka_status order_by_key(group_encoding *g, parka_error *err) {
     const write_target *target = g->file->target;
     if (target->settings.index.kind == INDEX_PROBE || !target_is_keyed(target) || g->edits ||
-        text_equal(target->commit.operation, "CLUSTER"))
+        target->commit.operation == OPERATION_CLUSTER)
         return PARKA_OK;
     col_array keys = {0};
     parka_status rc = keys_of_batch(&target->keys, g->batch, &keys, err);

@@ -127,7 +127,7 @@ parka_status target_load(write_target *target, parka_error *err) {
     return state->is_task_state ? PARKA_OK : key_format_check(state, &target->table_schema, &target->keys, err);
 }
 
-parka_status target_open_for_service(parka_table *table, tbl_state *state, const char *operation,
+parka_status target_open_for_service(parka_table *table, tbl_state *state, tl_operation operation,
                                      parka_progress_fn *progress, void *progress_data, write_target *out,
                                      parka_error *err) {
     TRY(target_open(table, state, progress, progress_data, out, err));
@@ -140,7 +140,7 @@ parka_status target_open_for_service(parka_table *table, tbl_state *state, const
     return PARKA_OK;
 }
 
-void target_begin_commit(write_target *target, const char *operation) {
+void target_begin_commit(write_target *target, tl_operation operation) {
     assert(target->state);
     target->reader = (read_context){target->env, target->state, &target->schema, &target->keys, .counts = NULL};
     target->commit = (tl_commit){.operation = operation, .schema = target->schema_json};

@@ -43,13 +43,13 @@ parka_status target_open(parka_table *table, tbl_state *state, parka_progress_fn
 /* The second step of opening: settles the options, the index, the table's schema and the keys. It may read a file. */
 parka_status target_load(write_target *target, parka_error *err);
 /* Both steps, for a service that moves the stored rows of `state` to new files, in a commit of that `operation`. */
-parka_status target_open_for_service(parka_table *table, tbl_state *state, const char *operation,
+parka_status target_open_for_service(parka_table *table, tbl_state *state, tl_operation operation,
                                      parka_progress_fn *progress, void *progress_data, write_target *out,
                                      parka_error *err);
 void target_close(write_target *target); /* Accepts a zeroed one. */
 
 /* Begins a commit whose files are made from `target->state`. */
-void target_begin_commit(write_target *target, const char *operation);
+void target_begin_commit(write_target *target, tl_operation operation);
 void target_end_txn(write_target *target);
 void target_release_state(write_target *target);
 

@@ -22,8 +22,7 @@ void checkup_clear(checkup *c) {
 static parka_status examine(void *context, tbl_state *state, parka_error *err) {
     checkup *c = context;
     checkup_clear(c);
-    state->references++;
-    c->state = state;
+    c->state = tbl_state_retain(state);
     if (!(c->location = text_shell_word(&c->a, state->env->store->uri))) return err_memory(err);
     TRY(options_settle(&c->table->options, &state->config, &c->settings, err));
     TRY(view_load_listed(state, NULL, &c->a, &c->view, err));

@@ -23,7 +23,8 @@ static const char *future_repair_command(checkup *c, const tl_time *horizon) {
     const tl_timeline *timeline = &c->state->timeline;
     const char *command = arena_printf(&c->a, "parka repair %s --future", c->location);
     for (const tl_instant *instant = timeline->at; command && instant < timeline->at + timeline->count; instant++) {
-        const tl_instant *saved = tl_is(instant, "savepoint") ? tl_find_write(timeline, instant->requested) : NULL;
+        const tl_instant *saved =
+            instant->action == ACTION_SAVEPOINT ? tl_find_write(timeline, instant->requested) : NULL;
         if (saved && future_has(horizon, saved))
             command = arena_printf(&c->a, "parka savepoint %s %s --drop && %s", c->location, saved->requested, command);
     }

@@ -155,7 +155,7 @@ static parka_status check_orphans(checkup *c, parka_error *err) {
 static parka_status check_unaccounted(checkup *c, parka_error *err) {
     finding f = {.kind = "orphan_files"};
     for (const view_group *group = c->view.at; group < c->view.at + c->view.count; group++) {
-        const view_file *end = group->logs + (c->state->config.has_completion_times ? group->num_logs : 0);
+        const view_file *end = group->logs + (!tbl_logs_name_slices(&c->state->config) ? group->num_logs : 0);
         for (const view_file *file = group->bases; file < end; file++) {
             if (!file->writer)
                 TRY(finding_note(&c->a, &f, store_join(&c->a, file->partition, file->name), file->size, err));

@@ -15,10 +15,11 @@
 /* The command that gets a pending instant or a savepoint out of the way, or "". It may be run much later, so it must do
  * nothing to an instant that has completed by then. */
 static const char *remedy_for(checkup *c, const tl_instant *instant) {
-    bool is_undoing = instant->being_undone || tl_is(instant, "rollback") || tl_is(instant, "restore");
-    if (tl_is(instant, "compaction") && !is_undoing) return arena_printf(&c->a, "parka compact %s", c->location);
-    if (tl_is(instant, "clean")) return arena_printf(&c->a, "parka maintain %s", c->location);
-    if (tl_is(instant, "savepoint") && !is_undoing)
+    bool is_undoing = instant->being_undone || tl_action_undoes(instant->action);
+    if (instant->action == ACTION_COMPACTION && !is_undoing)
+        return arena_printf(&c->a, "parka compact %s", c->location);
+    if (instant->action == ACTION_CLEAN) return arena_printf(&c->a, "parka maintain %s", c->location);
+    if (instant->action == ACTION_SAVEPOINT && !is_undoing)
         return arena_printf(&c->a, "parka savepoint %s %s --drop", c->location, instant->requested);
     return is_undoing || tl_action_writes(instant->action)
                ? arena_printf(&c->a, "parka rollback %s %s --pending", c->location, instant->requested)
@@ -27,8 +28,9 @@ static const char *remedy_for(checkup *c, const tl_instant *instant) {
 
 static bool is_fresh_plan(const tbl_state *state, const tl_instant *instant) {
     util_clock *clock = state->env->clock;
-    bool is_plan =
-        instant->state == TL_REQUESTED && (text_ends(instant->action, "compaction") || tl_is(instant, "clustering"));
+    bool is_plan = instant->state == TL_REQUESTED &&
+                   (instant->action == ACTION_COMPACTION || instant->action == ACTION_LOG_COMPACTION ||
+                    instant->action == ACTION_CLUSTERING);
     return is_plan && strcmp(instant->requested,
                              tl_time_of_epoch(clock->now_ms(clock) - PLAN_MAX_WAIT_MS, state->config.zone).text) > 0;
 }
@@ -62,9 +64,10 @@ static parka_status check_pending(checkup *c, const tl_instant *instant, parka_e
     TRY(recover_had_completed(c->state, instant, &c->a, &had_completed, err));
     const char *reason = had_completed ? "it " RECOVER_LOST_COMMIT : reasons[liveness];
     TRY(finding_note(&c->a, &f, instant->requested, 0, err));
-    return doctor_prescribe(
-        c, f, arena_printf(&c->a, "the %s %s is pending, and %s", instant->action, instant->requested, reason),
-        remedy_for(c, instant), err);
+    return doctor_prescribe(c, f,
+                            arena_printf(&c->a, "the %s %s is pending, and %s", tl_instant_action_name(instant),
+                                         instant->requested, reason),
+                            remedy_for(c, instant), err);
 }
 
 /* As many commits as archival keeps, unless that would keep the files that `replacing` replaced. */
@@ -86,7 +89,7 @@ static parka_status report_blocker(checkup *c, const tl_instant *blocker, uint64
                                         : remedy_for(c, blocker);
     const char *message =
         arena_printf(&c->a, "the %s%s %s holds %s in the active timeline%s", blocker->completed ? "" : "pending ",
-                     blocker->action, blocker->requested, figure_of_count(held, "commit").text, why);
+                     tl_instant_action_name(blocker), blocker->requested, figure_of_count(held, "commit").text, why);
     TRY(finding_note(&c->a, &f, blocker->requested, 0, err));
     return doctor_prescribe(c, f, message,
                             first && *first ? arena_printf(&c->a, "%s && parka archive %s", first, c->location) : first,
@@ -127,5 +130,5 @@ parka_status doctor_check_timeline(checkup *c, parka_error *err) {
         if (!instant->completed && !instant->being_undone && !future_has(&horizon, instant))
             TRY(check_pending(c, instant, err));
     }
-    return c->state->config.has_completion_times ? check_archival(c, err) : check_old_archival(c, err);
+    return tbl_has_lsm_archive(&c->state->config) ? check_archival(c, err) : check_old_archival(c, err);
 }

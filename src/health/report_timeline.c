@@ -21,7 +21,7 @@ static const char *colour_of(const tl_instant *instant) {
     if (!instant->completed) return "bad";
     if (!instant->commit) return "other";
     if (instant->commit->moves_rows_only) return "rewrite";
-    return tl_is(instant, "deltacommit") ? "log" : "base";
+    return instant->action == ACTION_DELTA_COMMIT ? "log" : "base";
 }
 
 static void print_time(buf *out, const char *time) {
@@ -42,7 +42,7 @@ static void print_chart(const tl_instant *first, size_t count, buf *out) {
         uint64_t bytes = sum_commit(instant->commit).bytes;
         buf_printf(out, "<i class=%s style='height:%.1f%%' ", colour_of(instant), report_percent(bytes, most_bytes));
         report_element(out, "title='", instant->requested, " ");
-        report_text(out, instant->action);
+        report_text(out, tl_instant_action_name(instant));
         buf_printf(out, ", %s'></i>\n", figure_of_size(bytes).text);
     }
     buf_put_text(out, "</div><div class=ends><small>");
@@ -57,12 +57,12 @@ static void print_row(const tl_instant *instant, buf *out) {
     commit_sums sums = sum_commit(instant->commit);
     report_element(out, "<tr><td><code>", instant->requested, "</code>");
     report_element(out, "<td><code>", text_or(instant->completed, pending), "</code>");
-    report_element(out, "<td>", instant->action, "");
+    report_element(out, "<td>", tl_instant_action_name(instant), "");
     if (!instant->commit) {
         buf_put_text(out, "<td colspan=6>\n");
         return;
     }
-    report_element(out, "<td>", instant->commit->operation, "");
+    report_element(out, "<td>", tl_commit_operation_name(instant->commit), "");
     const uint64_t counts[] = {sums.inserts, sums.updates, sums.deletes, instant->commit->num_stats};
     for (size_t i = 0; i < COUNT_OF(counts); i++) buf_printf(out, "<td>%s", figure_of_count(counts[i], NULL).text);
     buf_printf(out, "<td>%s\n", figure_of_size(sums.bytes).text);

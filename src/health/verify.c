@@ -19,8 +19,7 @@ parka_status verify_add_context(verify_job *job, const char *kind, const char *p
 static parka_status look(void *context, tbl_state *state, parka_error *err) {
     verify_job *job = context;
     tbl_state_release(job->state);
-    state->references++;
-    job->state = state;
+    job->state = tbl_state_retain(state);
     TRY(state->timeline.has_archive ? view_load_listed(state, NULL, &job->a, &job->view, err)
                                     : view_load_undated(state, &job->a, &job->view, err));
     return tl_check_undisturbed(state->env, &state->config, &state->timeline, true, err);

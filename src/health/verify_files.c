@@ -84,7 +84,7 @@ static parka_status check_block(const file_check *check, const log_block *block,
     if (block->type == LOG_DELETE) return decode_deletes(mem, block, err);
     if (block->type != LOG_CORRUPT) return decode_rows(mem, block, err);
     /* In an old log a torn block is the usual scar of a crash, and the merge tells whether it was committed. */
-    if (!check->job->context.state->config.has_completion_times) return PARKA_OK;
+    if (tbl_logs_name_slices(&check->job->context.state->config)) return PARKA_OK;
     return err_set(err, PARKA_CORRUPT, "the block at byte %" PRIu64 " is damaged", block->offset_bytes);
 }
 
@@ -104,7 +104,7 @@ static parka_status check_size(file_check *check, uint64_t size, parka_error *er
     const view_file *file = check->file;
     if (!file->stat || !file->stat->size) return PARKA_OK;
     uint64_t committed = file->stat->offset + file->stat->size;
-    bool may_grow = file->kind != FILE_BASE && !check->job->context.state->config.has_completion_times;
+    bool may_grow = file->kind != FILE_BASE && tbl_logs_name_slices(&check->job->context.state->config);
     if (size == committed || (may_grow && size > committed)) return PARKA_OK;
     check->kind = "wrong_size";
     return err_set(err, PARKA_CORRUPT, "it has %s, but commit %s wrote %s", figure_of_count(size, "byte").text,

@@ -38,14 +38,14 @@ static parka_status check_files(metadata_check *c, parka_error *err) {
     for (const view_file *file = stored.at; file < stored.at + stored.count; file++) {
         listed_file wanted = {.partition = file->partition, .name = file->name};
         const listed_file *found = bsearch(&wanted, listed.at, listed.count, sizeof wanted, order_files);
-        bool blocks_decide = file->kind != FILE_BASE && !job->state->config.has_completion_times;
+        bool blocks_decide = file->kind != FILE_BASE && tbl_logs_name_slices(&job->state->config);
         if (found) seen[found - listed.at] = 1;
         if (!found && (!blocks_decide || file->stat))
             TRY(note(c, file->partition, file->name, "the metadata table does not list it", err));
         if (found && found->size != file->size && !blocks_decide)
             TRY(note(c, file->partition, file->name, "the metadata table gives it another size", err));
     }
-    for (size_t i = 0; !tl_has_pending(&job->state->timeline, "clean") && i < listed.count; i++) {
+    for (size_t i = 0; !tl_has_pending(&job->state->timeline, ACTION_CLEAN) && i < listed.count; i++) {
         const listed_file *file = &listed.at[i];
         io_input *in = NULL;
         if (seen[i]) continue;

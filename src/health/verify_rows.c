@@ -3,6 +3,7 @@
  * once for each share. */
 #include <inttypes.h>
 
+#include "column/shard.h"
 #include "column/text/parse.h"
 #include "health/verify.h"
 #include "index/lookup.h"
@@ -51,7 +52,8 @@ static parka_status add_keys(partition_check *p, const col_array *keys, parka_er
 static parka_status keep_share(const partition_check *p, col_array *keys, parka_error *err) {
     uint8_t *keep;
     TRY(MEM_NEW(p->a.mem, keep, keys->length, err));
-    for (size_t row = 0; row < keys->length; row++) keep[row] = keymap_spread(keys, row) % p->shares == p->share;
+    key_shard shard = {{.rule = SPLIT_BY_REMAINDER, .num_ranges = p->shares}, .first = p->share, .size = 1};
+    for (size_t row = 0; row < keys->length; row++) keep[row] = key_shard_has(shard, keys, row);
     parka_status rc = col_retain(keys, keep, err);
     mem_free(keep);
     return rc;

@@ -14,7 +14,7 @@ static bool others_look_everywhere(const tbl_config *config) {
 static bool may_repeat_keys(const tbl_config *config, const tl_commit *commit) {
     if (commit->moves_rows_only || commit->keys_note != KEYS_NOTE_NONE) return false;
     if (commit->by_parka && record_index_is_listed(config)) return false; /* That makes any write of ours global. */
-    if (!commit->by_parka && text_starts(commit->operation, "UPSERT") && others_look_everywhere(config)) return false;
+    if (!commit->by_parka && tl_operation_upserts(commit->operation) && others_look_everywhere(config)) return false;
 
     for (size_t i = 0; i < commit->num_stats; i++) {
         if (commit->stats[i].num_inserts) return true;

@@ -44,7 +44,7 @@ static mdt_column *find_column(const mdt_columns *columns, const char *path) {
 
 /* Before there were definitions, Hudi took every column. */
 static void add_defaults(const tbl_config *config, const col_field *stored, mdt_columns *out) {
-    bool all = !mdt_has_definitions(config);
+    bool all = !tbl_has_index_definitions(config);
     for (size_t i = 0, taken = 0; i < stored->num_children && (all || taken < DEFAULT_USER_COLUMNS); i++) {
         const col_field *field = &stored->children[i];
         bool left_out =
@@ -70,8 +70,8 @@ static parka_status choose(const tbl_state *state, const col_field *stored, cons
                            mdt_columns *out, parka_error *err) {
     const json_t *names = json_object_get(definition, "sourceFields");
     const char *version = json_text_at(definition, "version");
-    *out = (mdt_columns){.typed = definition ? version && !text_equal(version, "V1")
-                                             : mdt_new_stats_are_typed(&state->config)};
+    *out = (mdt_columns){.typed =
+                             definition ? version && !text_equal(version, "V1") : tbl_has_typed_stats(&state->config)};
     TRY(ARENA_NEW(a, out->at, stored->num_children + json_array_size(names), err));
     add_defaults(&state->config, stored, out);
     if (marks_first_defaults(names, out)) return PARKA_OK;
@@ -102,7 +102,7 @@ static json_t *make_definition(const tbl_config *config, mdt_index index, const 
     json_t *definition = json_pack("{ss ss ss s[] s{}}", "indexName", name, "indexType", name, "indexFunction",
                                    stats ? name : "", "sourceFields", "indexOptions");
     bool whole = definition;
-    if (whole && mdt_new_stats_are_typed(config))
+    if (whole && tbl_has_typed_stats(config))
         whole = json_put(definition, "version", json_string(stats && columns->typed ? "V2" : "V1"));
     if (whole && !stats)
         whole = json_put(json_object_get(definition, "indexOptions"), "isPartitioned", json_string("false"));

@@ -1,6 +1,7 @@
 #include "metadata/layout.h"
 
 #include "metadata/definitions.h"
+#include "table/config/features.h"
 
 static const struct {
     const char *name, *folder, *id_prefix;
@@ -40,7 +41,7 @@ mdt_indexes mdt_listed(const tbl_config *config) {
 
 mdt_indexes mdt_complete_set(const tbl_config *config, mdt_indexes indexes) {
     if (indexes & MDT_BIT(MDT_PARTITION_STATS)) indexes |= MDT_BIT(MDT_COLUMN_STATS);
-    if (!config->partition_fields.count || !mdt_has_definitions(config)) indexes &= ~MDT_BIT(MDT_PARTITION_STATS);
+    if (!config->partition_fields.count || !tbl_has_index_definitions(config)) indexes &= ~MDT_BIT(MDT_PARTITION_STATS);
     return indexes ? indexes | MDT_BIT(MDT_FILES) : 0;
 }
 
@@ -65,13 +66,13 @@ parka_status mdt_check_writable(const tbl_state *state, parka_error *err) {
 }
 
 tbl_config mdt_config(const tbl_config *data) {
-    bool nested = data->has_completion_times;
+    bool nested = tbl_has_timeline_folder(data);
     return (tbl_config){
         .name = data->name,
         .version = data->version,
         .mor = true,
         .no_empty_commits = true,
-        .has_completion_times = data->has_completion_times,
+        .timeline_layout = data->timeline_layout,
         .utc = data->utc,
         .timeline_folder = nested ? MDT_ROOT "/.hoodie/timeline" : MDT_ROOT "/.hoodie",
         .history_folder = nested ? MDT_ROOT "/.hoodie/timeline/history" : MDT_ROOT "/.hoodie/archived",

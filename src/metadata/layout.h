@@ -27,10 +27,3 @@ parka_status mdt_check_writable(const tbl_state *state, parka_error *err);
 tbl_config mdt_config(const tbl_config *data);
 /* The text of its hoodie.properties. */
 parka_status mdt_print_properties(const tbl_config *data, buf *out, parka_error *err);
-
-/* Whether logs bear the instant of their slice and a rising number, rather than that of their commit. */
-static inline bool mdt_logs_name_slices(const tbl_config *config) { return !config->has_completion_times; }
-/* Whether statistics that are built now say which type their values have. */
-static inline bool mdt_new_stats_are_typed(const tbl_config *config) { return config->version >= 9; }
-static inline bool mdt_has_definitions(const tbl_config *config) { return config->version >= 8; }
-static inline bool mdt_can_archive(const tbl_config *config) { return config->has_completion_times; }

@@ -83,9 +83,9 @@ static parka_status read_commits(commit_reader *r, const tbl_state *known, parka
         if (!commit && strcmp(instant->completed, r->since) < 0) continue;
         if (!commit) BUF_PUSH(&r->unread, timeline->count);
         tl_instant *copy = &timeline->at[timeline->count++];
-        *copy = (tl_instant){arena_strdup(a, instant->requested), arena_strdup(a, instant->completed),
-                             arena_strdup(a, instant->action), arena_strdup(a, instant->file_name), .commit = commit};
-        if (!copy->requested || !copy->completed || !copy->action || !copy->file_name) return err_memory(err);
+        *copy = (tl_instant){arena_strdup(a, instant->requested), arena_strdup(a, instant->completed), instant->action,
+                             arena_strdup(a, instant->file_name), .commit = commit};
+        if (!copy->requested || !copy->completed || !copy->file_name) return err_memory(err);
     }
     TRY(buf_status(&r->unread, err));
     return store_for(r->read->env->store, BUF_COUNT(&r->unread, size_t), read_commit, r, err);

@@ -26,7 +26,7 @@ bool mdt_counts(const mdt_snapshot *s, const char *instant) {
 const tl_instant *mdt_last_compaction(const mdt_snapshot *s) {
     for (size_t i = s->own.timeline.count; i-- > 0;) {
         const tl_instant *instant = &s->own.timeline.at[i];
-        if (instant->completed && tl_is(instant, "commit")) return instant;
+        if (instant->completed && instant->action == ACTION_COMMIT) return instant;
     }
     return NULL;
 }
@@ -47,7 +47,7 @@ static const tl_instant *find_same(const tl_timeline *timeline, const tl_instant
     if (tl_action_writes(wanted->action)) return tl_find_write(timeline, wanted->requested);
     for (size_t i = timeline->count; i && strcmp(timeline->at[i - 1].requested, wanted->requested) >= 0; i--) {
         const tl_instant *instant = &timeline->at[i - 1];
-        if (text_equal(instant->requested, wanted->requested) && tl_is(instant, wanted->action)) return instant;
+        if (text_equal(instant->requested, wanted->requested) && instant->action == wanted->action) return instant;
     }
     return NULL;
 }
@@ -70,8 +70,8 @@ static parka_status hide_unseen(mdt_snapshot *s, const char **horizon, parka_err
         TRY(tl_list(s->data->env, &s->data->config, &s->a, &now, err));
     for (const tl_instant *instant = now.at; instant < now.at + now.count; instant++) {
         const tl_instant *known = find_same(seen, instant);
-        if ((known && known->completed) || tl_is(instant, "savepoint")) continue;
-        const char *time = tl_is(instant, "rollback") || tl_is(instant, "restore") ? "" : instant->completed;
+        if ((known && known->completed) || instant->action == ACTION_SAVEPOINT) continue;
+        const char *time = tl_action_undoes(instant->action) ? "" : instant->completed;
         if (time && (!*horizon || strcmp(time, *horizon) < 0)) *horizon = time;
         BUF_PUSH(&s->hidden, instant->requested);
     }
@@ -88,7 +88,7 @@ static int order_files(const void *left, const void *right) {
 
 static parka_status find_slice(mdt_snapshot *s, mdt_group *group, parka_error *err) {
     const mdt_file *end = group->files + group->num_files;
-    bool by_slice = mdt_logs_name_slices(&s->own.config);
+    bool by_slice = tbl_logs_name_slices(&s->own.config);
     TRY(ARENA_NEW(&s->a, group->logs, group->num_files, err));
     for (const mdt_file *file = group->files; file < end; file++) {
         if (file->parts.kind == FILE_BASE && file->completed) group->base = file;
@@ -117,7 +117,7 @@ static parka_status form_groups(mdt_snapshot *s, mdt_index index, const store_li
         if (file.parts.kind != FILE_BASE && file.parts.kind != FILE_LOG) continue;
         if (!(file.instant = arena_strndup(&s->a, file.parts.instant.at, file.parts.instant.size)))
             return err_memory(err);
-        bool blocks_decide = file.parts.kind == FILE_LOG && mdt_logs_name_slices(&s->own.config);
+        bool blocks_decide = file.parts.kind == FILE_LOG && tbl_logs_name_slices(&s->own.config);
         file.completed = blocks_decide ? file.instant : completion_of(s, file.instant);
         files[count++] = file;
     }

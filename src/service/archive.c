@@ -14,7 +14,7 @@ static uint64_t commits_to_keep(const tbl_state *state, const tbl_settings *sett
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
          instant++) {
         if (!instant->commit) continue;
-        if (tl_is(instant, "commit")) since_a_log = 0;
+        if (instant->action == ACTION_COMMIT) since_a_log = 0;
         bool has_log = false;
         for (size_t i = 0; i < instant->commit->num_stats; i++)
             has_log |= text_starts(text_or(instant->commit->stats[i].name, ""), ".");
@@ -28,7 +28,7 @@ static uint64_t commits_to_keep(const tbl_state *state, const tbl_settings *sett
 /* A savepoint of an archived commit holds back nothing but its files. */
 static parka_status blocks(const tbl_state *state, const tl_instant *instant, const tl_instant *first, arena *a,
                            bool *out, parka_error *err) {
-    *out = tl_is(instant, "savepoint") ? first != NULL : !instant->completed;
+    *out = instant->action == ACTION_SAVEPOINT ? first != NULL : !instant->completed;
     return instant->commit ? retention_needs_commit(state, instant->commit, a, out, err) : PARKA_OK;
 }
 
@@ -62,7 +62,7 @@ parka_status archive_plan(const tbl_state *state, const tbl_settings *settings, 
     }
     TRY(ARENA_NEW(a, out->instants, state->timeline.count, err));
     for (const tl_instant *instant = begin; out->oldest_kept != first && instant < out->oldest_kept; instant++) {
-        if (instant->file_name && !tl_is(instant, "savepoint")) out->instants[out->count++] = instant;
+        if (instant->file_name && instant->action != ACTION_SAVEPOINT) out->instants[out->count++] = instant;
     }
     return PARKA_OK;
 }
@@ -124,7 +124,7 @@ parka_status archive_instants(service_run *run, tbl_state *state, locked_table *
     service_step step = {.service = "archive"};
     archival plan;
     parka_status rc;
-    if (!state->config.has_completion_times) {
+    if (!tbl_has_lsm_archive(&state->config)) {
         *out_has_work = false;
         return run->only_due ? PARKA_OK
                              : err_set(err, PARKA_UNSUPPORTED,

@@ -17,8 +17,9 @@ typedef struct {
 
 static bool name_earliest(const tbl_state *state, const char *time, json_t *plan) {
     return json_put(plan, "earliestInstantToRetain",
-                    json_pack("{ss ss ss}", "timestamp", time, "action", state->config.mor ? "deltacommit" : "commit",
-                              "state", "COMPLETED"));
+                    json_pack("{ss ss ss}", "timestamp", time, "action",
+                              tl_action_name(state->config.mor ? ACTION_DELTA_COMMIT : ACTION_COMMIT), "state",
+                              "COMPLETED"));
 }
 
 static json_t *make_plan(const tbl_state *state, clean_policy policy, const char *horizon, const file_listing *files) {
@@ -110,7 +111,7 @@ static parka_status may_be_due(const service_run *run, const tbl_state *state, c
     *out = strcmp(oldest, horizon) < 0 && llabs(now_ms - run->table->looked_to_clean_ms) >= pause_ms;
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
          instant++) {
-        *out &= !tl_is(instant, "clean") || strcmp(instant->requested, recent.text) <= 0;
+        *out &= instant->action != ACTION_CLEAN || strcmp(instant->requested, recent.text) <= 0;
     }
     return PARKA_OK;
 }
@@ -134,7 +135,7 @@ static parka_status plan(const service_run *run, const tbl_state *state, cleanin
     if (run->options.retain_commits) retention = (tbl_retention){KEEP_COMMITS, run->options.retain_commits, true};
     TRY(clean_find_horizon(run, state, &retention, &horizon, err));
     TRY(may_be_due(run, state, horizon.text, &c->a, &due, err));
-    if (!due || !*horizon.text || tl_has_pending(&state->timeline, "clean")) return PARKA_OK;
+    if (!due || !*horizon.text || tl_has_pending(&state->timeline, ACTION_CLEAN)) return PARKA_OK;
     TRY(retention_heed_holds(state, &c->a, &horizon, err));
     TRY(view_load_listed(state, NULL, &c->a, &view, err));
     TRY(retention_unneeded(&view, &retention, horizon.text, &c->a, &c->files, err));
@@ -159,7 +160,7 @@ static parka_status keep_earliest(const tbl_state *state, json_t *plan, parka_er
     json_t *record = NULL, *own = json_object_get(plan, "earliestInstantToRetain");
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
          instant++) {
-        if (instant->completed && instant->file_name && tl_is(instant, "clean")) last = instant;
+        if (instant->completed && instant->file_name && instant->action == ACTION_CLEAN) last = instant;
     }
     if (!last || !plan) return PARKA_OK;
 
@@ -175,7 +176,7 @@ static parka_status keep_earliest(const tbl_state *state, json_t *plan, parka_er
 
 static parka_status request_and_execute(service_run *run, locked_table *locked, cleaning *c, parka_error *err) {
     parka_status rc = keep_earliest(locked->state, c->plan, err);
-    if (!rc) rc = txn_begin_with(locked, "clean", MODEL_CLEAN_PLAN, c->plan, &c->txn, err);
+    if (!rc) rc = txn_begin_with(locked, ACTION_CLEAN, MODEL_CLEAN_PLAN, c->plan, &c->txn, err);
     locked_table_leave(locked);
     return rc ? rc : execute(run, c, err);
 }
@@ -216,7 +217,7 @@ parka_status clean_resume(service_run *run, tbl_state *state, locked_table *lock
     for (const tl_instant *instant = state->timeline.at; !found && instant < state->timeline.at + state->timeline.count;
          instant++) {
         heartbeat_state liveness;
-        if (instant->completed || !tl_is(instant, "clean")) continue;
+        if (instant->completed || instant->action != ACTION_CLEAN) continue;
         TRY(heartbeat_examine(run->env, instant->requested, &liveness, err));
         if (heartbeat_has_stopped(liveness) || (liveness == HEARTBEAT_NONE && !run->after_write)) found = instant;
     }

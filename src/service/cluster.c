@@ -196,9 +196,9 @@ parka_status cluster_rewrite(write_target *target, const service_work *work, par
 
 static parka_status execute(service_run *run, tbl_state *state, locked_table *locked, clustering *c, parka_error *err) {
     json_t *plan = make_plan(run, c);
-    parka_status rc = service_open_target(run, state, "CLUSTER", c->target, err);
+    parka_status rc = service_open_target(run, state, OPERATION_CLUSTER, c->target, err);
     if (!rc) rc = list_replaced(c, err);
-    if (!rc) rc = txn_begin_with(locked, "clustering", MODEL_REPLACE_REQUEST, plan, &c->target->txn, err);
+    if (!rc) rc = txn_begin_with(locked, ACTION_CLUSTERING, MODEL_REPLACE_REQUEST, plan, &c->target->txn, err);
     locked_table_leave(locked);
     json_decref(plan);
     service_step step = service_step_of("cluster", c->target, c->slices);

@@ -50,8 +50,8 @@ json_t *compact_plan(const tbl_env *env, slice_list slices) {
 static uint64_t count_delta_commits(const tl_timeline *timeline) {
     uint64_t count = 0;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (tl_is(instant, "compaction") || tl_is(instant, "commit")) count = 0;
-        count += instant->commit && tl_is(instant, "deltacommit") && !instant->commit->moves_rows_only;
+        if (instant->action == ACTION_COMPACTION || instant->action == ACTION_COMMIT) count = 0;
+        count += instant->commit && instant->action == ACTION_DELTA_COMMIT && !instant->commit->moves_rows_only;
     }
     return count;
 }
@@ -125,7 +125,7 @@ parka_status compact_rewrite(write_target *target, const service_work *work, par
 /* Before version 8 such a write's log would join the slice that the compaction ends. */
 static parka_status check_no_write_is_pending(const tl_timeline *timeline, parka_error *err) {
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (instant->completed || !tl_is(instant, "deltacommit")) continue;
+        if (instant->completed || instant->action != ACTION_DELTA_COMMIT) continue;
         return err_set(err, PARKA_CONFLICT,
                        "the deltacommit %s has to finish or be rolled back before a compaction is planned",
                        instant->requested);
@@ -135,11 +135,11 @@ static parka_status check_no_write_is_pending(const tl_timeline *timeline, parka
 
 static parka_status schedule_and_execute(service_run *run, tbl_state *state, locked_table *locked, compaction *c,
                                          parka_error *err) {
-    bool old = !state->config.has_completion_times;
+    bool old = tbl_logs_name_slices(&state->config);
     if (old) TRY(check_no_write_is_pending(&state->timeline, err));
     json_t *plan = compact_plan(run->env, c->slices);
-    parka_status rc = service_open_target(run, state, "COMPACT", c->target, err);
-    if (!rc) rc = txn_begin_with(locked, "compaction", MODEL_COMPACTION_PLAN, plan, &c->target->txn, err);
+    parka_status rc = service_open_target(run, state, OPERATION_COMPACT, c->target, err);
+    if (!rc) rc = txn_begin_with(locked, ACTION_COMPACTION, MODEL_COMPACTION_PLAN, plan, &c->target->txn, err);
     json_decref(plan);
     /* From now on writers name their logs for it, so it cannot be called off. */
     if (old && c->target->txn) txn_leave_behind(c->target->txn, TXN_WORK_TO_RESUME);
@@ -182,7 +182,7 @@ static parka_status find_resumable(const service_run *run, const tbl_state *stat
     for (const tl_instant *instant = state->timeline.at; !*out && instant < state->timeline.at + state->timeline.count;
          instant++) {
         heartbeat_state liveness;
-        if (instant->completed || instant->being_undone || !tl_is(instant, "compaction")) continue;
+        if (instant->completed || instant->being_undone || instant->action != ACTION_COMPACTION) continue;
         TRY(heartbeat_examine(run->env, instant->requested, &liveness, err));
         bool waiting = !run->only_due || (!run->after_write && instant->state == TL_REQUESTED);
         if (heartbeat_has_stopped(liveness) || (liveness == HEARTBEAT_NONE && waiting)) *out = instant;
@@ -194,7 +194,7 @@ static parka_status find_resumable(const service_run *run, const tbl_state *stat
 static parka_status find_planned(const tbl_state *state, const tl_instant *instant, arena *a, compaction *c,
                                  parka_error *err) {
     tl_group_ids groups;
-    TRY(pending_groups(state, "compaction", instant->requested, a, &groups, err));
+    TRY(pending_groups(state, ACTION_COMPACTION, instant->requested, a, &groups, err));
     TRY(view_load(state, NULL, a, &c->view, err));
     TRY(ARENA_NEW(a, c->slices.at, groups.count + 1, err));
     for (const tl_group_id *id = groups.at; id < groups.at + groups.count; id++) {
@@ -212,7 +212,7 @@ static parka_status resume(service_run *run, tbl_state *state, locked_table *loc
     const char *time = instant->requested;
     file_listing leftovers;
     parka_status rc;
-    TRY_DONE(service_open_target(run, state, "COMPACT", c->target, err));
+    TRY_DONE(service_open_target(run, state, OPERATION_COMPACT, c->target, err));
     TRY_DONE(target_set_schema_as_of(c->target, time, err));
     TRY_DONE(txn_resume(locked, instant, &c->target->txn, err));
     locked_table_leave(locked);

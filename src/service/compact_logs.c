@@ -151,7 +151,7 @@ parka_status compact_logs_rewrite(write_target *target, const service_work *work
 static parka_status check_under_lock(void *context, const tbl_state *fresh, parka_error *err) {
     log_compaction *c = context;
     tl_group_ids compacting;
-    TRY(pending_groups(fresh, "compaction", NULL, &c->target->a, &compacting, err));
+    TRY(pending_groups(fresh, ACTION_COMPACTION, NULL, &c->target->a, &compacting, err));
     for (const view_slice *slice = c->slices.at; slice < c->slices.at + c->slices.count; slice++) {
         if (tl_groups_have(&compacting, slice->group->partition, slice->group->file_id))
             return err_set(err, PARKA_CONFLICT, "a compaction was planned meanwhile");
@@ -168,8 +168,8 @@ static parka_status execute(service_run *run, tbl_state *state, locked_table *lo
                                      json_pack("{ss}", "compactorClassName",
                                                "org.apache.hudi.table.action.compact.LogCompactionExecutionHelper")));
     parka_status rc;
-    TRY_DONE(service_open_target(run, state, "LOG_COMPACT", target, err));
-    TRY_DONE(txn_begin_with(locked, "logcompaction", MODEL_COMPACTION_PLAN, plan, &target->txn, err));
+    TRY_DONE(service_open_target(run, state, OPERATION_LOG_COMPACT, target, err));
+    TRY_DONE(txn_begin_with(locked, ACTION_LOG_COMPACTION, MODEL_COMPACTION_PLAN, plan, &target->txn, err));
     locked_table_leave(locked);
     service_step step = service_step_of("compact_logs", target, c->slices);
     service_work work = {.kind = REWRITE_COMPACT_LOGS, .view = &c->view, .slices = c->slices};
@@ -194,7 +194,7 @@ parka_status compact_logs(service_run *run, tbl_state *state, locked_table *lock
     }
     *out_has_work = c.slices.count;
     /* Before version 8, readers would apply the folded log on top of the others, so those go into a base file. */
-    if (*out_has_work && !state->config.has_completion_times)
+    if (*out_has_work && tbl_logs_name_slices(&state->config))
         rc = compact_slices(run, state, locked, &c.view, c.slices, err);
     else if (*out_has_work)
         rc = locked ? execute(run, state, locked, &c, err) : service_report_plan(run, "compact_logs", c.slices, err);

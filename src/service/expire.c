@@ -31,7 +31,7 @@ static parka_status find_expiry(const service_run *run, const tbl_state *state, 
     tl_time horizon;
     *out = 0;
     for (size_t i = 0; i < state->timeline.count; i++) {
-        if (tl_is(&state->timeline.at[i], "savepoint")) return PARKA_OK;
+        if (state->timeline.at[i].action == ACTION_SAVEPOINT) return PARKA_OK;
     }
 
     TRY(clean_find_horizon(run, state, &retention, &horizon, err));

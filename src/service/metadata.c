@@ -40,12 +40,12 @@ static parka_status refuse_obstacle(const tbl_state *state, parka_error *err) {
     return err_set(err, PARKA_CONFLICT,
                    "the %s %s is under way, and has to finish before indexes change; if its writer has died, "
                    "`parka rollback` undoes it",
-                   obstacle->action, obstacle->requested);
+                   tl_instant_action_name(obstacle), obstacle->requested);
 }
 
 static parka_status choose_to_build(const tbl_config *config, text_list names, mdt_indexes *out, parka_error *err) {
     *out = names.count ? 0 : mdt_listed(config);
-    if (!names.count && !*out) *out = mdt_has_definitions(config) ? SPARK_DEFAULTS : MDT_BIT(MDT_FILES);
+    if (!names.count && !*out) *out = tbl_has_index_definitions(config) ? SPARK_DEFAULTS : MDT_BIT(MDT_FILES);
     for (size_t i = 0; i < names.count; i++) {
         mdt_index index = mdt_index_named(names.at[i]);
         if (index == MDT_INDEXES) {

@@ -42,7 +42,7 @@ parka_status orphans_find(const tbl_view *view, arena *a, file_listing *out, par
         const char *time = arena_strndup(a, file->parts.instant.at, file->parts.instant.size);
         const char *id = arena_strndup(a, file->parts.file_id.at, file->parts.file_id.size);
         /* An old log bears the instant of its slice, not of its writer. */
-        if (file->parts.kind != FILE_BASE && !state->config.has_completion_times) continue;
+        if (file->parts.kind != FILE_BASE && tbl_logs_name_slices(&state->config)) continue;
         if (!path || !time || !id) rc = err_memory(err);
         else if (owned.size && bsearch(&path, owned.data, BUF_COUNT(&owned, const char *), sizeof path, text_order))
             continue;

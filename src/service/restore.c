@@ -9,7 +9,7 @@
 
 static const tl_instant *find_savepoint(const tl_timeline *timeline, const char *requested) {
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (tl_is(instant, "savepoint") && !strcmp(instant->requested, requested)) return instant;
+        if (instant->action == ACTION_SAVEPOINT && !strcmp(instant->requested, requested)) return instant;
     }
     return NULL;
 }
@@ -24,7 +24,7 @@ static const char *saved_until(const tl_timeline *timeline, const tl_instant *sa
 static const tl_instant *latest_savepoint(const tl_timeline *timeline) {
     const tl_instant *latest = NULL;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (!tl_is(instant, "savepoint")) continue;
+        if (instant->action != ACTION_SAVEPOINT) continue;
         if (!latest || strcmp(saved_until(timeline, instant), saved_until(timeline, latest)) > 0) latest = instant;
     }
     return latest;
@@ -41,7 +41,7 @@ static parka_status find_whole_slices(const tbl_state *state, tl_as_of as_of, ar
     *out = (slice_list){0};
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
          instant++) {
-        if (!instant->completed && tl_is(instant, "clean"))
+        if (!instant->completed && instant->action == ACTION_CLEAN)
             return err_set(err, PARKA_CONFLICT, "the clean %s has to finish first", instant->requested);
     }
     TRY(view_load_listed(state, NULL, a, &view, err));
@@ -75,7 +75,7 @@ static json_t *savepoint_record(const tbl_env *env, slice_list slices) {
 /* Hudi expects it beside the completed file. */
 static parka_status add_inflight_file(const tbl_state *state, const char *time, arena *a, parka_error *err) {
     store *s = state->env->store;
-    const char *key = instant_key(&state->config, time, NULL, "savepoint", TL_INFLIGHT, a);
+    const char *key = instant_key(&state->config, time, NULL, ACTION_SAVEPOINT, TL_INFLIGHT, a);
     parka_status rc = key ? s->ops->create(s, key, (span){0}, err) : err_memory(err);
     return rc == PARKA_EXISTS ? PARKA_OK : rc;
 }
@@ -86,7 +86,7 @@ static parka_status write_savepoint(const locked_table *locked, const char *time
     const tbl_env *env = locked->state->env;
     tl_time completed;
     TRY(locked_table_new_time(locked, &completed, err));
-    const char *key = instant_key(&locked->state->config, time, completed.text, "savepoint", TL_COMPLETED, a);
+    const char *key = instant_key(&locked->state->config, time, completed.text, ACTION_SAVEPOINT, TL_COMPLETED, a);
     json_t *record = savepoint_record(env, slices);
     buf body = {.mem = env->mem};
     parka_status rc = key ? tl_model_print(MODEL_SAVEPOINT, record, &body, err) : err_memory(err);
@@ -166,9 +166,9 @@ parka_status service_drop_savepoint(service_run *run, locked_table *locked, aren
 static parka_status refuse_if_alive(const tbl_env *env, const tl_instant *instant, parka_error *err) {
     heartbeat_state liveness = HEARTBEAT_NONE;
     if (!instant->completed) TRY(heartbeat_examine(env, instant->requested, &liveness, err));
-    return liveness == HEARTBEAT_ALIVE
-               ? err_set(err, PARKA_CONFLICT, "the %s %s is still running", instant->action, instant->requested)
-               : PARKA_OK;
+    return liveness == HEARTBEAT_ALIVE ? err_set(err, PARKA_CONFLICT, "the %s %s is still running",
+                                                 tl_instant_action_name(instant), instant->requested)
+                                       : PARKA_OK;
 }
 
 /* A writer that takes no lock may have completed it while its files were listed. */
@@ -177,8 +177,8 @@ static parka_status check_still_pending(const tbl_state *state, const tl_instant
     TRY(tl_list(state->env, &state->config, a, &now, err));
     const tl_instant *found = tl_find_write(&now, instant->requested);
     if (!found || !found->completed) return PARKA_OK;
-    return err_set(err, PARKA_CONFLICT, "the %s %s has just completed, and was left alone", found->action,
-                   found->requested);
+    return err_set(err, PARKA_CONFLICT, "the %s %s has just completed, and was left alone",
+                   tl_instant_action_name(found), found->requested);
 }
 
 /* Reports the step, and unless this is a dry run takes it: a restore to `instant`, or else its rollback. */
@@ -202,7 +202,7 @@ static parka_status check_can_return_to(const tbl_state *state, const tl_instant
     if (target->commit && target->commit->schema_with_ids) /* Its schema history went with it. */
         return err_set(err, PARKA_UNSUPPORTED,
                        "restoring a table with schema-on-read to an archived commit is not supported");
-    if (state->config.has_completion_times) return PARKA_OK;
+    if (tbl_has_lsm_archive(&state->config)) return PARKA_OK;
     return err_set(err, PARKA_UNSUPPORTED, "restoring a table of version %d to an archived commit is not supported",
                    state->config.version);
 }
@@ -251,7 +251,7 @@ parka_status service_restore(service_run *run, locked_table *locked, arena *a, p
 
 /* A commit that completed later may have built on it, and so may a write that began after it completed. */
 static bool rests_on(const tl_instant *other, const tl_instant *commit) {
-    if (tl_is(other, "savepoint")) return !strcmp(other->requested, commit->requested);
+    if (other->action == ACTION_SAVEPOINT) return !strcmp(other->requested, commit->requested);
     return tl_action_writes(other->action) &&
            strcmp(text_or(other->completed, other->requested), commit->completed) > 0;
 }
@@ -262,7 +262,7 @@ static parka_status check_commit_can_go(const tbl_state *state, const tl_instant
         if (tl_action_writes(other->action)) TRY(refuse_if_alive(state->env, other, err));
         if (!rests_on(other, commit)) continue;
         return err_set(err, PARKA_BAD_INPUT, "the %s %s rests on the commit %s; use restore to go back further",
-                       other->action, other->requested, commit->requested);
+                       tl_instant_action_name(other), other->requested, commit->requested);
     }
 
     /* Readers take the schema and the checkpoints from the active timeline, and only a restore revives a commit. */
@@ -282,8 +282,8 @@ static parka_status roll_back(service_run *run, locked_table *locked, const tl_i
                               parka_error *err) {
     const char *time = arena_strdup(a, instant->requested);
     tl_instant whole = *instant;
-    if (tl_is(instant, "compaction")) whole.action = "commit";
-    if (tl_is(instant, "compaction") && !locked->state->config.has_completion_times)
+    if (instant->action == ACTION_COMPACTION) whole.action = ACTION_COMMIT;
+    if (instant->action == ACTION_COMPACTION && tbl_logs_name_slices(&locked->state->config))
         TRY(v6_logs_check_plan_unused(locked->state, instant, err));
     return time ? discard(run, locked, &whole, false, (text_list){1, &time}, a, err) : err_memory(err);
 }
@@ -310,8 +310,8 @@ static parka_status find_idle(const tbl_state *state, bool undoing, tl_time *bef
     for (size_t i = state->timeline.count; !*out && i > 0; i--) {
         const tl_instant *instant = &state->timeline.at[i - 1];
         heartbeat_state liveness;
-        bool wanted = undoing ? tl_is(instant, "rollback") || tl_is(instant, "restore")
-                              : tl_action_writes(instant->action) && !tl_is(instant, "compaction");
+        bool wanted = undoing ? tl_action_undoes(instant->action)
+                              : tl_action_writes(instant->action) && instant->action != ACTION_COMPACTION;
         if (!wanted || instant->completed || instant->being_undone || strcmp(instant->requested, before->text) >= 0)
             continue;
         TRY(heartbeat_examine(state->env, instant->requested, &liveness, err));
@@ -323,7 +323,8 @@ static parka_status find_idle(const tbl_state *state, bool undoing, tl_time *bef
 
 static parka_status finish_undoing(service_run *run, locked_table *locked, const tl_instant *pending,
                                    parka_error *err) {
-    TRY(service_report(run, &(service_step){.service = pending->action, .instant = pending->requested}, err));
+    TRY(service_report(run, &(service_step){.service = tl_instant_action_name(pending), .instant = pending->requested},
+                       err));
     return run->options.dry_run ? PARKA_OK : rollback_resume(locked, pending, err);
 }
 
@@ -355,8 +356,7 @@ parka_status service_rollback_pending(service_run *run, locked_table *locked, ar
     TRY(tl_time_parse(run->options.timestamp, locked->state->config.zone, false, &time, err));
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         if (instant->completed || strcmp(instant->requested, time.text) != 0) continue;
-        if (instant->being_undone || tl_is(instant, "rollback") || tl_is(instant, "restore"))
-            return finish_idle_undoing(run, locked, err);
+        if (instant->being_undone || tl_action_undoes(instant->action)) return finish_idle_undoing(run, locked, err);
         if (!tl_action_writes(instant->action)) continue;
 
         TRY(refuse_if_alive(run->env, instant, err));

@@ -60,7 +60,7 @@ static parka_status list_savepointed(const tbl_state *state, arena *a, as_of_lis
     const tl_timeline *timeline = &state->timeline;
     *out = (as_of_list){0};
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (!tl_is(instant, "savepoint")) continue;
+        if (instant->action != ACTION_SAVEPOINT) continue;
         if (!out->at) TRY(ARENA_NEW(a, out->at, 2 * timeline->count, err));
         const tl_instant *commit = tl_find_write(timeline, instant->requested);
         if (!commit) TRY(find_archived_commit(state, instant->requested, a, &commit, err));
@@ -118,7 +118,7 @@ parka_status retention_needs_commit(const tbl_state *state, const tl_commit *com
                                     parka_error *err) {
     const tl_group_ids *replaced = &commit->replaced;
     /* The metadata table lists a deleted file until its clean completes. */
-    *out = replaced->count && tl_has_pending(&state->timeline, "clean");
+    *out = replaced->count && tl_has_pending(&state->timeline, ACTION_CLEAN);
     for (size_t i = 0; !*out && i < replaced->count; i++) {
         file_listing files;
         if (i && !strcmp(replaced->at[i - 1].partition, replaced->at[i].partition)) continue;

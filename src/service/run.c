@@ -38,8 +38,7 @@ parka_status service_do(service_run *run, service_fn *service, parka_error *err)
     parka_status rc = locked_table_enter(run->table, &run->settings, NULL, &locked, err);
     if (!rc) rc = recover_dead(&locked, false, NULL, err);
     if (!rc) {
-        tbl_state *state = locked.state;
-        state->references++;
+        tbl_state *state = tbl_state_retain(locked.state);
         rc = tl_is_restoring(&state->timeline) ? err_set(err, PARKA_CONFLICT, "a restore is pending")
                                                : service(run, state, &locked, &l.has_work, err);
         tbl_state_release(state);
@@ -48,7 +47,7 @@ parka_status service_do(service_run *run, service_fn *service, parka_error *err)
     return rc;
 }
 
-parka_status service_open_target(const service_run *run, tbl_state *state, const char *operation, write_target *out,
+parka_status service_open_target(const service_run *run, tbl_state *state, tl_operation operation, write_target *out,
                                  parka_error *err) {
     return target_open_for_service(run->table, state, operation, run->options.progress, run->options.progress_data, out,
                                    err);

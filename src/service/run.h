@@ -39,7 +39,7 @@ parka_status service_do(service_run *run, service_fn *service, parka_error *err)
 typedef parka_status locked_fn(service_run *run, locked_table *locked, arena *a, parka_error *err);
 
 /* As target_open_for_service, with the run's table and callback. */
-parka_status service_open_target(const service_run *run, tbl_state *state, const char *operation, write_target *out,
+parka_status service_open_target(const service_run *run, tbl_state *state, tl_operation operation, write_target *out,
                                  parka_error *err);
 
 typedef struct {

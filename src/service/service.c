@@ -132,7 +132,7 @@ parka_status service_end_run(const service_run *run, parka_error *err) {
     return options->dry_run ? PARKA_OK : after_commit(run->table, &change, err);
 }
 
-parka_status service_finish_pending(service_run *run, const char *action, parka_error *err) {
+parka_status service_finish_pending(service_run *run, tl_action action, parka_error *err) {
     tbl_state *state;
     bool recovered;
     TRY(tbl_state_load(run->table, false, &state, err));
@@ -140,8 +140,8 @@ parka_status service_finish_pending(service_run *run, const char *action, parka_
     tbl_state_release(state);
 
     run->only_due = true;
-    if (!rc && !strcmp(action, "clean")) rc = resume_all(run, clean_resume, err);
-    return rc || strcmp(action, "compaction") != 0 ? rc : resume_all(run, compact_resume, err);
+    if (!rc && action == ACTION_CLEAN) rc = resume_all(run, clean_resume, err);
+    return rc || action != ACTION_COMPACTION ? rc : resume_all(run, compact_resume, err);
 }
 
 parka_status service_call(parka_table *table, const service_steps *steps, const parka_service_options *options,

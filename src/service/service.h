@@ -18,4 +18,4 @@ parka_status service_open_run(parka_table *table, service_run *run, tbl_state **
 parka_status service_end_run(const service_run *run, parka_error *err);
 /* Finishes or undoes the pending instants of that action whose writers are known to have died, and those that are only
  * plans. */
-parka_status service_finish_pending(service_run *run, const char *action, parka_error *err);
+parka_status service_finish_pending(service_run *run, tl_action action, parka_error *err);

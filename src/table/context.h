@@ -16,8 +16,8 @@ typedef struct {
     const tbl_state *state;
     const tbl_schema *schema;
     const tbl_keys *keys;
-    read_counts *counts;     /* May be NULL. */
-    struct key_shard *shard; /* Set by shards_run. */
+    read_counts *counts;      /* May be NULL. */
+    struct shard_pass *shard; /* Set by shards_run. */
 } read_context;
 
 #define READ_COUNT(context, counter, amount)                                                                           \

@@ -33,6 +33,7 @@ typedef struct tbl_state {
     bool lacks_schema_history;
 } tbl_state;
 
+/* Adds a reference, for tbl_state_release to drop. The count is all of a state that changes, so it may be const. */
 static inline tbl_state *tbl_state_retain(const tbl_state *state) {
     ((tbl_state *)state)->references++;
     return (tbl_state *)state;

@@ -33,7 +33,7 @@ void driver_close(task_driver *driver) {
 /* worker.c reads this. */
 static void pack_head(const task_driver *driver, const driver_lease *lease, bool writes, buf *out) {
     const write_target *target = driver->target;
-    wire_put_text(out, target->commit.operation);
+    buf_put_varint(out, target->commit.operation);
     wire_put_text(out, lease->name.text);
     wire_put_text(out, writes ? txn_instant(target->txn) : NULL);
     buf_put_varint(out, target->keys.names_in_keys);

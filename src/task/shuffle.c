@@ -1,6 +1,7 @@
 #include "task/shuffle.h"
 
 #include "column/pack.h"
+#include "column/shard.h"
 #include "index/bucket.h"
 #include "write/tag/dedupe.h"
 #include "write/tag/route.h"
@@ -15,11 +16,14 @@ static parka_status number_shards(const staged_input *staged, const col_array *r
     col_array keys = {0};
     parka_status rc = index->buckets ? keys_format(&staged->target->keys, rows, &keys, err)
                                      : dedupe_keys_of(staged, rows, &keys, err);
+    key_split split = {.rule = SPLIT_BY_REMIXING, .num_ranges = shards};
     for (size_t row = 0; !rc && row < rows->length; row++) {
-        uint64_t place = index->buckets
-                             ? ((uint64_t)bucket_of_key(index, col_bytes_at(&keys, row)) << 32) / index->buckets
-                             : keymap_spread(&keys, row) * UINT64_C(0x9E3779B97F4A7C15) >> 32;
-        out[row] = (uint32_t)(place * shards >> 32);
+        if (index->buckets) {
+            uint64_t place = ((uint64_t)bucket_of_key(index, col_bytes_at(&keys, row)) << 32) / index->buckets;
+            out[row] = (uint32_t)(place * shards >> 32);
+        } else {
+            out[row] = (uint32_t)key_split_range(split, &keys, row);
+        }
     }
     col_clear(&keys);
     return rc;

@@ -27,7 +27,7 @@ static parka_status pack_properties(const tbl_config *config, const tbl_schema *
 /* From version 8 on, a log that the view let through is whole, so the archive has nothing to say of its blocks. */
 static bool is_needed(const tbl_state *state, const tl_instant *instant, const tl_instant *latest) {
     if (!tl_action_writes(instant->action)) return false;
-    return instant->file_name || instant == latest || !state->config.has_completion_times;
+    return instant->file_name || instant == latest || tbl_logs_name_slices(&state->config);
 }
 
 parka_status task_table_state_pack(const tbl_state *state, const tbl_schema *schema, tl_as_of as_of, buf *out,
@@ -48,10 +48,10 @@ parka_status task_table_state_pack(const tbl_state *state, const tbl_schema *sch
         if (!is_needed(state, instant, latest)) continue;
         wire_put_text(out, instant->requested);
         wire_put_text(out, instant->completed);
-        wire_put_text(out, instant->action);
+        buf_put_varint(out, instant->action);
         buf_put_varint(out, instant->state);
         buf_put_varint(out, instant->being_undone);
-        wire_put_text(out, instant->commit ? instant->commit->operation : NULL);
+        wire_put_text(out, instant->commit ? tl_commit_operation_name(instant->commit) : NULL);
         if (instant->commit) wire_put_text(out, instant == latest && schema->history ? version : NULL);
     }
     return buf_status(out, err);
@@ -60,15 +60,18 @@ parka_status task_table_state_pack(const tbl_state *state, const tbl_schema *sch
 static parka_status unpack_instant(wire_reader *r, tl_instant *out, parka_error *err) {
     out->requested = wire_text(r);
     out->completed = wire_text_or_null(r);
-    out->action = wire_text(r);
+    out->action = (tl_action)wire_number_below(r, ACTION_CLUSTERING + 1); /* Only writes are sent. */
     out->state = (instant_state)wire_number_below(r, TL_COMPLETED + 1);
     out->being_undone = wire_number(r);
     const char *operation = wire_text_or_null(r);
     wire_require(r, !operation == !out->completed);
     if (!operation) return PARKA_OK;
     TRY(MEM_NEW(r->a->mem, out->commit, 1, err));
-    *out->commit = (tl_commit){
-        .references = 1, .a.mem = r->a->mem, .operation = operation, .schema_with_ids = wire_text_or_null(r)};
+    *out->commit = (tl_commit){.references = 1,
+                               .a.mem = r->a->mem,
+                               .operation = tl_operation_parse(operation),
+                               .schema_with_ids = wire_text_or_null(r)};
+    if (out->commit->operation == OPERATION_OTHER) out->commit->other_operation = operation;
     return PARKA_OK;
 }
 
@@ -213,7 +216,7 @@ void task_pack_slice(const tbl_state *state, const view_slice *slice, buf *out) 
         return;
     }
     pack_logs(slice, out);
-    if (!state->config.has_completion_times) pack_log_stats(state, slice->group, out);
+    if (tbl_logs_name_slices(&state->config)) pack_log_stats(state, slice->group, out);
     wire_put_text(out, NULL);
 }
 

@@ -29,7 +29,7 @@ static parka_status check_driver(void *self, parka_error *err) {
                    signs->env->store->uri);
 }
 
-static parka_status open_write(task_worker *w, bool names_in_keys, const char *operation, parka_error *err) {
+static parka_status open_write(task_worker *w, bool names_in_keys, tl_operation operation, parka_error *err) {
     opened_task *task = w->task;
     write_target *target = &w->job.target;
     staged_input *staged = &w->job.staged;
@@ -64,7 +64,7 @@ static parka_status open_job(task_worker *w, driver_signs *signs, parka_error *e
     opened_task *task = w->task;
     write_target *target = &w->job.target;
     wire_reader *r = &task->in;
-    const char *operation = wire_text_or_null(r);
+    tl_operation operation = (tl_operation)wire_number_below(r, OPERATION_OTHER);
     signs->lease = wire_text(r);
     signs->instant = wire_text_or_null(r);
     bool names_in_keys = wire_number(r);

@@ -104,7 +104,7 @@ parka_status dist_apply(write_job *job, parka_error *err) {
     write_target *target = &job->target;
     write_plan *plan = &job->plan;
     outputs o = {&job->staged, {.mem = target->env->mem}};
-    for (size_t i = 0; !target->state->config.has_completion_times && i < plan->num_partitions; i++)
+    for (size_t i = 0; tbl_logs_name_slices(&target->state->config) && i < plan->num_partitions; i++)
         TRY(name_old_logs(plan, &plan->partitions[i], err));
     for (size_t i = 0; i < plan->num_partitions; i++) list_units(&o, &plan->partitions[i]);
     work_units units = {BUF_COUNT(&o.units, output_unit), &o, weigh_unit, pack_unit};

@@ -63,7 +63,8 @@ static bool is_stuck_with_instant(const write_job *job) { return job->staged.str
 static parka_status judge_pending_services(attempt *t, const tl_timeline *timeline, parka_error *err) {
     bool any_is_running = false;
     for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++) {
-        if (other->completed || other->being_undone || !(tl_is(other, "clustering") || tl_is(other, "restore")))
+        if (other->completed || other->being_undone ||
+            !(other->action == ACTION_CLUSTERING || other->action == ACTION_RESTORE))
             continue;
 
         heartbeat_state liveness;

@@ -21,9 +21,10 @@ parka_status write_begin_txn(staged_input *staged, store_lease *held_lock, parka
     if (!rc) rc = shared_settings_follow_schema(locked.state, &target->schema.user, err);
     if (!rc) rc = mdt_build_wanted(&locked, err);
     if (!rc && staged_replaces(staged))
-        rc = txn_begin_with(&locked, "replacecommit", MODEL_REPLACE_REQUEST, request, &target->txn, err);
+        rc = txn_begin_with(&locked, ACTION_REPLACE_COMMIT, MODEL_REPLACE_REQUEST, request, &target->txn, err);
     else if (!rc)
-        rc = txn_begin(&locked, locked.state->config.mor ? "deltacommit" : "commit", (span){0}, &target->txn, err);
+        rc = txn_begin(&locked, locked.state->config.mor ? ACTION_DELTA_COMMIT : ACTION_COMMIT, (span){0}, &target->txn,
+                       err);
     /* Under the lock, so that a writer that is paused here cannot bring its instant back after a rollback. */
     if (!rc) rc = txn_start(target->txn, err);
     locked_table_leave(&locked);

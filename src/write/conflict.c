@@ -84,7 +84,7 @@ parka_status conflict_check_services(const write_plan *plan, const tbl_state *st
 static bool disturbs_compaction(const write_plan *plan, const tl_group_id *id, bool saw) {
     const write_group *group = find_written(plan, id);
     bool replaced = tl_groups_have(&plan->target->commit.replaced, id->partition, id->file_id);
-    bool old = !plan->target->keys.config->has_completion_times;
+    bool old = tbl_logs_name_slices(plan->target->keys.config);
     return (replaced || (group && (old || group->rewrites || group->counts.inserts))) &&
            !(saw && tl_groups_have(&plan->pending.compacting, id->partition, id->file_id));
 }
@@ -221,7 +221,7 @@ void conflict_mark_contested(write_plan *plan, const tbl_state *now) {
 
 /* Where the schema goes by requested time, a later instant with the old columns would undo the change. */
 static bool changes_schema_too_late(const write_target *target, const tl_timeline *fresh) {
-    if (target->keys.config->has_completion_times && !target->table_schema.history) return false;
+    if (tbl_has_completion_times(target->keys.config) && !target->table_schema.history) return false;
     for (const tl_instant *other = fresh->at; other < fresh->at + fresh->count; other++) {
         if (tl_action_writes(other->action) && strcmp(other->requested, txn_instant(target->txn)) > 0)
             return !col_same_columns(&target->schema.user, &target->table_schema.user);

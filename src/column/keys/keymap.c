@@ -26,11 +26,6 @@ static void hash_rows(const col_array *keys, size_t first, size_t count, uint32_
     }
 }
 
-uint64_t keymap_spread(const col_array *keys, size_t row) {
-    span key = col_value_at(keys, row);
-    return XXH3_64bits_withSeed(key.at, key.size, 1);
-}
-
 static inline size_t home_slot(const keymap *map, uint32_t hash) { return hash >> (32 - map->slot_bits); }
 
 /* The slot that holds the key, or the empty one where it belongs. */

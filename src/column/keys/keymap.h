@@ -31,10 +31,3 @@ void keymap_find_rows(const keymap *map, const col_array *keys, const uint32_t *
 parka_status keymap_mark(const keymap *map, const col_array *keys, uint8_t *marks, parka_error *err);
 uint32_t keymap_find_one(const keymap *map, const col_array *keys, size_t row);
 void keymap_clear(keymap *map);
-
-/* Independent of the hash that the map uses, for splitting keys into parts. */
-uint64_t keymap_spread(const col_array *keys, size_t row);
-
-static inline size_t keymap_shard(const col_array *keys, size_t row, size_t num_shards) {
-    return (size_t)((keymap_spread(keys, row) >> 32) * num_shards >> 32);
-}

@@ -32,7 +32,7 @@ typedef struct {
 const tl_instant *mdt_build_obstacle(const tbl_state *state) {
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
          instant++) {
-        bool is_plan = instant->state == TL_REQUESTED && !text_ends(instant->action, "commit");
+        bool is_plan = instant->state == TL_REQUESTED && !tl_action_is_commit(instant->action);
         if (tl_action_writes(instant->action) && !instant->completed && !instant->being_undone && !is_plan)
             return instant;
     }
@@ -154,11 +154,11 @@ static parka_status close_gaps(builder *b, parka_error *err) {
     const tl_timeline *timeline = &b->state->timeline;
     const char *first_pending = NULL;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (!instant->completed && !tl_is(instant, "savepoint"))
+        if (!instant->completed && instant->action != ACTION_SAVEPOINT)
             first_pending = text_or(first_pending, instant->requested);
     }
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        bool will_look_missed = !b->state->config.has_completion_times && first_pending && instant->commit &&
+        bool will_look_missed = !tbl_has_completion_times(&b->state->config) && first_pending && instant->commit &&
                                 instant->file_name && instant->completed &&
                                 strcmp(instant->completed, first_pending) > 0 &&
                                 !tl_find_write(&b->snapshot.own.timeline, instant->requested);
@@ -174,7 +174,8 @@ static parka_status build(builder *b, parka_error *err) {
     TRY(open_table(b, err));
     TRY(clear_ground(b, &fresh, err));
     TRY(gather(b, err));
-    if (mdt_has_definitions(&b->state->config) && (fresh & (MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_RECORD_INDEX))))
+    if (tbl_has_index_definitions(&b->state->config) &&
+        (fresh & (MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_RECORD_INDEX))))
         TRY(mdt_define(b->state, fresh, &b->columns, err));
     TRY(locked_table_new_time(b->locked, &b->instant, err));
     parka_status rc = mdt_commit_bases(b->locked, &b->snapshot, b->instant.text, &b->edits, err);
@@ -214,7 +215,7 @@ static parka_status list_indexes(const tbl_state *state, mdt_indexes indexes, ar
         if (indexes & MDT_BIT(i)) buf_printf(&names, "%s%s", names.size ? "," : "", mdt_index_name(i));
     }
     props_set(&props, MDT_LISTED, arena_adopt(a, &names));
-    if (mdt_has_definitions(&state->config) && indexes != MDT_BIT(MDT_FILES) &&
+    if (tbl_has_index_definitions(&state->config) && indexes != MDT_BIT(MDT_FILES) &&
         !props_get(&props, MDT_DEFINITIONS_PATH))
         props_set(&props, MDT_DEFINITIONS_PATH, MDT_DEFINITIONS_FILE);
     return store_properties(state, &props, err);

@@ -21,7 +21,7 @@ static uint64_t count_commits(const mdt_snapshot *snapshot) {
     const tl_instant *last = mdt_last_compaction(snapshot);
     uint64_t count = 0;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++)
-        count += instant->completed && tl_is(instant, "deltacommit") &&
+        count += instant->completed && instant->action == ACTION_DELTA_COMMIT &&
                  (!last || strcmp(instant->completed, last->requested) > 0);
     return count;
 }
@@ -30,9 +30,9 @@ static uint64_t count_commits(const mdt_snapshot *snapshot) {
 static bool is_blocked(const mdt_snapshot *snapshot) {
     const tl_timeline *data = &snapshot->data->timeline;
     for (const tl_instant *instant = data->at; instant < data->at + data->count; instant++) {
-        if (instant->completed || tl_is(instant, "savepoint")) continue;
+        if (instant->completed || instant->action == ACTION_SAVEPOINT) continue;
         const tl_instant *own = tl_find_write(&snapshot->own.timeline, instant->requested);
-        if ((own && own->completed) || mdt_logs_name_slices(&snapshot->own.config)) return true;
+        if ((own && own->completed) || tbl_logs_name_slices(&snapshot->own.config)) return true;
     }
     return !snapshot->answers;
 }
@@ -128,7 +128,7 @@ done:
 const tl_instant *mdt_compact_pending(const mdt_snapshot *snapshot) {
     const tl_timeline *timeline = &snapshot->own.timeline;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (!instant->completed && tl_is(instant, "compaction")) return instant;
+        if (!instant->completed && instant->action == ACTION_COMPACTION) return instant;
     }
     return NULL;
 }
@@ -139,7 +139,8 @@ parka_status mdt_compact_finish(const locked_table *locked, const mdt_snapshot *
 
 static const char *first_instant(const tl_timeline *timeline, bool savepoint) {
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (savepoint ? tl_is(instant, "savepoint") : instant->commit || !instant->completed) return instant->requested;
+        if (savepoint ? instant->action == ACTION_SAVEPOINT : instant->commit || !instant->completed)
+            return instant->requested;
     }
     return "9";
 }
@@ -165,7 +166,7 @@ static parka_status archive(mdt_snapshot *snapshot, parka_error *err) {
     store *s = snapshot->data->env->store;
     store_listing names;
     size_t count = 0;
-    if (!last || !mdt_can_archive(&snapshot->own.config)) return PARKA_OK;
+    if (!last || !tbl_has_lsm_archive(&snapshot->own.config)) return PARKA_OK;
     TRY(ARENA_NEW(&snapshot->a, old, timeline->count, err));
     for (const tl_instant *instant = timeline->at;
          instant->completed && strcmp(instant->completed, last->requested) < 0 &&
@@ -197,9 +198,9 @@ static parka_status name_compaction(const locked_table *locked, const mdt_snapsh
                                     parka_error *err) {
     const tl_timeline *timeline = &snapshot->own.timeline;
     const char *last = "";
-    if (!mdt_logs_name_slices(&snapshot->own.config)) return locked_table_new_time(locked, out, err);
+    if (!tbl_logs_name_slices(&snapshot->own.config)) return locked_table_new_time(locked, out, err);
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        if (instant->completed && tl_is(instant, "deltacommit")) last = instant->requested;
+        if (instant->completed && instant->action == ACTION_DELTA_COMMIT) last = instant->requested;
     }
     if (snprintf(out->text, sizeof out->text, "%s001", last) < (int)sizeof out->text) return PARKA_OK;
     return err_set(err, PARKA_CORRUPT, "the metadata table's instant %s is too long", last);

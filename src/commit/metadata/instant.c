@@ -41,7 +41,7 @@ static const char *slice_instant(const mdt_group *group) {
 /* metadata/losses.h says what a name's write token holds. */
 static const char *name_log(instant_writer *w, const mdt_group *group) {
     size_t groups = group->base ? w->snapshot->groups[group->index].count : 0;
-    if (!mdt_logs_name_slices(&w->snapshot->own.config))
+    if (!tbl_logs_name_slices(&w->snapshot->own.config))
         return arena_printf(&w->a, ".%s_%s.log.1_%zu-0-0", group->file_id, w->instant, groups);
     const mdt_file *last = group->num_logs ? group->logs[group->num_logs - 1] : NULL;
     return arena_printf(&w->a, ".%s_%s.log.%u_%zu-0-0", group->file_id, last ? last->instant : slice_instant(group),
@@ -94,15 +94,15 @@ static parka_status write_file(void *self, size_t i, parka_error *err) {
 static parka_status enter_state(instant_writer *w, instant_state state, const char *completed, span body,
                                 parka_error *err) {
     store *s = w->snapshot->data->env->store;
-    const char *action = w->kind == WRITE_FOLD ? "compaction" : "deltacommit";
+    tl_action action = w->kind == WRITE_FOLD ? ACTION_COMPACTION : ACTION_DELTA_COMMIT;
     const char *key = instant_key(&w->snapshot->own.config, w->instant, completed, action, state, &w->a);
     parka_status rc = key ? s->ops->create(s, key, body, err) : err_memory(err);
     return rc == PARKA_EXISTS && state == TL_INFLIGHT ? PARKA_OK : rc;
 }
 
 static parka_status complete(instant_writer *w, parka_error *err) {
-    static const char *const operations[] = {"UPSERT_PREPPED", "BULK_INSERT", "COMPACT"};
-    bool timed = w->snapshot->own.config.has_completion_times;
+    static const tl_operation operations[] = {OPERATION_UPSERT_PREPPED, OPERATION_BULK_INSERT, OPERATION_COMPACT};
+    bool timed = tbl_has_completion_times(&w->snapshot->own.config);
     tl_commit commit = {.operation = operations[w->kind],
                         .schema = mdt_schema_json,
                         .num_stats = BUF_COUNT(&w->stats, tl_write_stat),
@@ -187,7 +187,7 @@ parka_status mdt_instant_remove_file(const mdt_snapshot *snapshot, const mdt_gro
 static parka_status is_written_by(const mdt_snapshot *snapshot, const mdt_group *group, const mdt_file *file,
                                   const char *instant, arena *a, bool *out, parka_error *err) {
     *out = !strcmp(file->instant, instant);
-    if (file->parts.kind != FILE_LOG || !mdt_logs_name_slices(&snapshot->own.config)) return PARKA_OK;
+    if (file->parts.kind != FILE_LOG || !tbl_logs_name_slices(&snapshot->own.config)) return PARKA_OK;
     buf bytes = {.mem = a->mem};
     const char *key = store_join(a, mdt_folder(group->index), file->name);
     parka_status rc = key ? store_read(snapshot->data->env->store, key, &bytes, err) : err_memory(err);
@@ -218,14 +218,14 @@ static parka_status remove_state(const mdt_snapshot *snapshot, const tl_instant 
                                  parka_error *err) {
     store *s = snapshot->data->env->store;
     const char *key =
-        instant_key(&snapshot->own.config, instant->requested, instant->completed, "deltacommit", state, a);
+        instant_key(&snapshot->own.config, instant->requested, instant->completed, ACTION_DELTA_COMMIT, state, a);
     return key ? s->ops->remove(s, key, true, err) : err_memory(err);
 }
 
 /* It goes back the way it came, so whatever a crash leaves is pending. */
 parka_status mdt_instant_forget(const mdt_snapshot *snapshot, const char *instant, parka_error *err) {
     const tl_instant *found = tl_find_write(&snapshot->own.timeline, instant);
-    if (!found || !tl_is(found, "deltacommit")) return PARKA_OK;
+    if (!found || found->action != ACTION_DELTA_COMMIT) return PARKA_OK;
     arena a = {.mem = snapshot->a.mem};
     parka_status rc = found->completed ? remove_state(snapshot, found, TL_COMPLETED, &a, err) : PARKA_OK;
     if (!rc) rc = remove_files(snapshot, instant, &a, err);

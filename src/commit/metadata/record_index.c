@@ -151,7 +151,7 @@ static parka_status locate_commit(const read_context *basis, const tl_commit *co
 
 parka_status record_index_rows_of_commit(const read_context *basis, const tl_commit *commit, const mdt_files *files,
                                          mdt_edits *edits, parka_error *err) {
-    if (text_ends(commit->operation, "COMPACT")) return PARKA_OK;
+    if (tl_operation_compacts(commit->operation)) return PARKA_OK;
     arena a = {.mem = basis->env->mem};
     parka_status rc = locate_commit(basis, commit, files, edits, &a, err);
     arena_clear(&a);

@@ -21,7 +21,7 @@ static bool was_committed(const tbl_state *state, const char *time) {
 static bool is_clean(const tbl_state *state, const char *time) {
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
          instant++) {
-        if (tl_is(instant, "clean") && !strcmp(instant->requested, time)) return true;
+        if (instant->action == ACTION_CLEAN && !strcmp(instant->requested, time)) return true;
     }
     return false;
 }
@@ -34,7 +34,7 @@ static bool is_built_on(const mdt_snapshot *snapshot, const char *time, text_lis
     if (!own || !own->completed) return committed;
     for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++) {
         if (other == own || !tl_action_writes(other->action) || !other->completed) continue;
-        if (tl_is(other, "commit") && strcmp(other->requested, own->completed) >= 0) return true;
+        if (other->action == ACTION_COMMIT && strcmp(other->requested, own->completed) >= 0) return true;
         if (committed && strcmp(other->completed, own->completed) >= 0 && !text_list_has(undone, other->requested) &&
             !is_clean(snapshot->data, other->requested))
             return true;

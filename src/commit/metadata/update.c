@@ -98,7 +98,7 @@ static parka_status open_for_logs(locked_table *locked, const char *instant, mdt
         TRY(mdt_instant_forget(out, instant, err));
         TRY(mdt_instant_reopen(locked, out, err));
     }
-    bool unsettled = mdt_logs_name_slices(&out->own.config) && mdt_compact_pending(out);
+    bool unsettled = tbl_logs_name_slices(&out->own.config) && mdt_compact_pending(out);
     if (out->whole && !unsettled) return PARKA_OK;
     TRY(out->whole ? mdt_compact_finish(locked, out, err) : mdt_build_again(locked, locked->state, err));
     TRY(mdt_instant_reopen(locked, out, err));
@@ -119,7 +119,7 @@ static parka_status widen_again(const mdt_update *m, const locked_table *locked,
  * instant has deleted, and would lose it unless that delete is in a base file by then. */
 static bool follows_later_deletes(const mdt_update *m) {
     const tl_timeline *seen = &m->basis->state->timeline;
-    if (!m->edits.of[MDT_RECORD_INDEX] || text_ends(m->commit->operation, "COMPACT")) return false;
+    if (!m->edits.of[MDT_RECORD_INDEX] || tl_operation_compacts(m->commit->operation)) return false;
     for (size_t i = seen->count; i && strcmp(seen->at[i - 1].requested, m->instant) > 0; i--) {
         const tl_commit *later = seen->at[i - 1].commit;
         for (size_t j = 0; later && j < later->num_stats; j++) {
@@ -133,7 +133,7 @@ static bool follows_later_deletes(const mdt_update *m) {
 static parka_status fold_later_deletes(const mdt_update *m, const locked_table *locked, mdt_snapshot *snapshot,
                                        parka_error *err) {
     tl_time instant;
-    if (mdt_logs_name_slices(&snapshot->own.config) || !follows_later_deletes(m)) return PARKA_OK;
+    if (tbl_logs_name_slices(&snapshot->own.config) || !follows_later_deletes(m)) return PARKA_OK;
     if (mdt_compact_weigh(snapshot).blocked)
         return err_set(err, PARKA_CONFLICT, "another writer deleted keys during this write");
     TRY(mdt_compact_run(locked, &instant, err));

@@ -198,7 +198,7 @@ static parka_status add_log(mdt_runs *r, const mdt_file *log, parka_error *err) 
     parka_status rc = open_file(r, log, &file, err);
     if (!rc) rc = log_blocks_list(&file.input, &r->a, &blocks, err);
     if (!rc && !blocks.size) {
-        rc = mdt_logs_name_slices(&r->snapshot->own.config) ? list_whole_blocks(r, log, &file, &blocks, err)
+        rc = tbl_logs_name_slices(&r->snapshot->own.config) ? list_whole_blocks(r, log, &file, &blocks, err)
                                                             : err_set(err, PARKA_CORRUPT, "a block is damaged");
     }
     for (size_t i = 0; !rc && i < BUF_COUNT(&blocks, log_block); i++) {

@@ -93,7 +93,7 @@ static parka_status suspect_log_keys(const read_context *context, const view_sli
     logged_keys l = {context, *after, deleted_only, out};
     char name[64];
     l.logs.base = NULL;
-    for (size_t i = 0; context->state->config.has_completion_times && i < before->num_logs && l.logs.num_logs &&
+    for (size_t i = 0; !tbl_logs_name_slices(&context->state->config) && i < before->num_logs && l.logs.num_logs &&
                        *l.logs.logs == before->logs[i];
          i++) {
         l.logs.logs++;

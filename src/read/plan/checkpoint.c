@@ -57,7 +57,7 @@ static bool ends_cleanly(const read_plan *plan, const char *time) {
     const tl_instant *latest = tl_latest_write(timeline, as_of);
     for (const tl_instant *other = timeline->at; latest && other < timeline->at + timeline->count; other++) {
         if (tl_sees(as_of, other) || !tl_changes_rows(other)) continue;
-        bool timed = other->completed || !plan->state->config.has_completion_times;
+        bool timed = other->completed || !tbl_has_completion_times(&plan->state->config);
         if (timed && strcmp(text_or(other->completed, other->requested), latest->completed) < 0) return false;
     }
     return true;

@@ -16,7 +16,7 @@ static bool is_written_by_others(const tbl_state *state) {
 static bool format_is_known(const read_plan *plan) {
     const tbl_config *config = &plan->state->config;
     if (plan->keys.source == KEYS_FROM_COLUMN || !config->has_meta_columns) return true;
-    if (config->keygen == KEYGEN_FOREIGN || config->version < 6) return false;
+    if (config->keygen == KEYGEN_FOREIGN || !tbl_records_key_fields(config)) return false;
     for (size_t i = 0; i < config->key_fields.count; i++) {
         const col_field *field = col_field_at_path(&plan->schema.full, config->key_fields.at[i], NULL);
         col_kind kind = field ? field->kind : COL_NULL;

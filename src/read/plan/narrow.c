@@ -26,8 +26,7 @@ static parka_status keep_allowed_tasks(const read_plan *whole, read_plan *plan, 
 parka_status plan_narrow(const read_plan *whole, const text_list *columns, const char *filter, read_plan *out,
                          parka_error *err) {
     mem_pool *mem = whole->a.mem;
-    whole->state->references++;
-    *out = (read_plan){.state = whole->state,
+    *out = (read_plan){.state = tbl_state_retain(whole->state),
                        .a.mem = mem,
                        .query = whole->query,
                        .schema = whole->schema,

@@ -97,10 +97,10 @@ parka_status plan_keep_query(arena *a, read_query *query, parka_error *err) {
 parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out, parka_error *err) {
     mem_pool *mem = state->env->mem;
     read_query *kept = &out->query;
-    state->references++;
-    *out = (read_plan){.state = state, .a.mem = mem, .query = *query, .commits.mem = mem, .tasks.mem = mem};
+    *out = (read_plan){
+        .state = tbl_state_retain(state), .a.mem = mem, .query = *query, .commits.mem = mem, .tasks.mem = mem};
     TRY(plan_keep_query(&out->a, kept, err));
-    if (query_is_ranged(query->kind) && !state->config.has_completion_times) stop_before_pending(out);
+    if (query_is_ranged(query->kind) && !tbl_has_completion_times(&state->config)) stop_before_pending(out);
     TRY(schema_load(state, (tl_as_of){.time = kept->end, .by_completion = kept->by_completion}, &out->a, &out->schema,
                     err));
     TRY(keys_bind(&state->config, &out->schema, &out->a, &out->keys, err));

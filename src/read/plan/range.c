@@ -135,7 +135,7 @@ static bool drop_older_files(const read_plan *plan, view_slice *slice) {
         const tl_instant *writer = slice->logs[i]->writer;
         if (!writer || !writer->commit->log_rows_won || tl_sees(start, writer)) return false;
     }
-    if (!plan->state->config.has_completion_times || older == slice->num_logs) return false;
+    if (tbl_logs_name_slices(&plan->state->config) || older == slice->num_logs) return false;
     slice->base = NULL;
     slice->logs += older;
     slice->num_logs -= older;

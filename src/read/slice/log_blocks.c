@@ -58,7 +58,7 @@ static parka_status take_block(block_loader *l, const view_file *file, const log
     if (block->type == LOG_COMMAND || block->type == LOG_CDC) return PARKA_OK;
     /* From version 8 on a file is one commit's. Before, a torn block is the usual scar of a crash. */
     if (block->type == LOG_CORRUPT &&
-        (state->config.has_completion_times || is_committed_byte(l, file, block->offset_bytes) ||
+        (!tbl_logs_name_slices(&state->config) || is_committed_byte(l, file, block->offset_bytes) ||
          is_committed_byte(l, file, end - 1)))
         return refuse_torn(block, err);
     if (block->type != LOG_CORRUPT && !*taken.instant.text)

@@ -48,8 +48,9 @@ static parka_status head_columns(const read_context *context, const data_file *r
     const col_field *full = &context->schema->full;
     /* From version 9 on the marker acts when writing, and a marked row that reached a log is a row. */
     size_t marks[] = {col_field_find(full, DELETED_FLAG), schema_operation_column(context->schema),
-                      config->delete_field && config->version < 9 ? col_field_find(full, config->delete_field)
-                                                                  : COL_ABSENT};
+                      config->delete_field && tbl_logs_keep_marked_deletes(config)
+                          ? col_field_find(full, config->delete_field)
+                          : COL_ABSENT};
     TRY(col_set_init(a, full->num_children, out, err));
     if (has_all(rows, &context->keys->stored_columns)) col_set_add_all(out, &context->keys->stored_columns);
     else col_set_add(out, META_RECORD_KEY);
@@ -66,7 +67,7 @@ static void mark_deletes(const read_context *context, const col_array *batch, ui
     for (size_t row = 0; flag && flag->field->kind == COL_BOOL && row < batch->length; row++)
         live[row] &= !flag->values.data[row];
     data_file_unmark_retracted(context->schema, batch, live);
-    if (config->delete_field && config->version < 9)
+    if (config->delete_field && tbl_logs_keep_marked_deletes(config))
         data_file_unmark_equal(col_at_path(batch, config->delete_field), config->delete_marker, live);
 }
 

@@ -1,5 +1,6 @@
 #include "read/slice/merge.h"
 
+#include "column/shard.h"
 #include "format/log/targets.h"
 #include "read/slice/log_keys.h"
 
@@ -31,9 +32,11 @@ static void fold_row(slice_merge *m, merge_entry *entry, merge_entry later, bool
 static size_t select_rows(const slice_merge *m, const col_array *keys, uint32_t *rows, uint32_t *scratch) {
     size_t count = 0;
     if (m->only) return keybits_find(&m->only_bits, m->only, keys, rows, scratch);
+
+    key_shard shard = {{.rule = SPLIT_BY_HIGH_BITS, .num_ranges = m->num_shards}, .first = m->shard, .size = 1};
     for (size_t row = 0; row < keys->length; row++) {
         rows[count] = (uint32_t)row;
-        count += m->num_shards == 1 || keymap_shard(keys, row, m->num_shards) == m->shard;
+        count += key_shard_has(shard, keys, row);
     }
     return count;
 }

@@ -1,6 +1,6 @@
 #include "read/slice/shards.h"
 
-#include "column/spool.h"
+#include "column/shard.h"
 
 #define HASH_RANGES 128 /* A shard has at least one, so a limit that is far too small is exceeded instead. */
 #define FEW_SHARDS 8
@@ -19,20 +19,23 @@ typedef struct {
     shard_spill *spills;
 } spill_set;
 
-struct key_shard {
+/* One run of the work, on one shard. */
+struct shard_pass {
     spill_set *box;
-    size_t first, size; /* Of hash ranges. */
-    size_t split;       /* Into how many, once it has proved too large. */
+    key_shard keys;
+    size_t split; /* Into how many, once it has proved too large. */
 };
 
-static parka_status run_shard(read_context context, struct key_shard shard, shard_fn *work, void *self,
+static const key_shard every_key = {{.rule = SPLIT_BY_REMAINDER, .num_ranges = HASH_RANGES}, .size = HASH_RANGES};
+
+static parka_status run_shard(read_context context, struct shard_pass shard, shard_fn *work, void *self,
                               parka_error *err) {
     context.shard = &shard;
     parka_status rc = work(self, &context, err);
     if (!shard.split) return rc;
     for (size_t i = 0; i < shard.split; i++) {
-        size_t start = shard.size * i / shard.split, end = shard.size * (i + 1) / shard.split;
-        TRY(run_shard(context, (struct key_shard){shard.box, shard.first + start, end - start, 0}, work, self, err));
+        struct shard_pass part = {.box = shard.box, .keys = key_shard_part(shard.keys, i, shard.split)};
+        TRY(run_shard(context, part, work, self, err));
     }
     return PARKA_OK;
 }
@@ -42,7 +45,7 @@ parka_status shards_run(const read_context *context, shard_fn *work, void *self,
     spill_set box = {.a.mem = env->mem};
     spill_init(&box.spill, env->mem, env->spill_folder, read_batch_bytes(env));
     box.spill.budget_bytes = (int64_t)(read_room_bytes(env) / 4);
-    parka_status rc = run_shard(*context, (struct key_shard){.box = &box, .size = HASH_RANGES}, work, self, err);
+    parka_status rc = run_shard(*context, (struct shard_pass){.box = &box, .keys = every_key}, work, self, err);
     for (shard_spill *spill = box.spills; spill; spill = spill->next) {
         for (size_t i = 0; i < HASH_RANGES; i++) spool_clear(&spill->ranges[i]);
     }
@@ -52,7 +55,7 @@ parka_status shards_run(const read_context *context, shard_fn *work, void *self,
 }
 
 parka_status shards_try_whole(const read_context *context, shard_fn *work, void *self, bool *fits, parka_error *err) {
-    struct key_shard shard = {.size = HASH_RANGES};
+    struct shard_pass shard = {.keys = every_key};
     read_context whole = *context;
     whole.shard = &shard;
     parka_status rc = work(self, &whole, err);
@@ -60,30 +63,25 @@ parka_status shards_try_whole(const read_context *context, shard_fn *work, void 
     return *fits ? rc : PARKA_OK;
 }
 
-bool shard_is_whole(const read_context *context) { return !context->shard || context->shard->size == HASH_RANGES; }
+bool shard_is_whole(const read_context *context) { return !context->shard || key_shard_is_whole(context->shard->keys); }
 
-bool shard_is_one_of_few(const read_context *context) { return context->shard->size >= HASH_RANGES / FEW_SHARDS; }
+bool shard_is_one_of_few(const read_context *context) { return context->shard->keys.size >= HASH_RANGES / FEW_SHARDS; }
 
 parka_status shard_check_room(const read_context *context, const col_array *held, size_t done, size_t total,
                               parka_error *err) {
-    struct key_shard *shard = context->shard;
-    if (!shard || shard->size < 2 || held->length < 2) return PARKA_OK;
+    struct shard_pass *shard = context->shard;
+    if (!shard || shard->keys.size < 2 || held->length < 2) return PARKA_OK;
     uint64_t bytes = col_size_bytes(held) + held->length * BYTES_PER_ROW, room = read_room_bytes(context->env) / 2;
     if (bytes <= room) return PARKA_OK;
     uint64_t enough = MIN(bytes * 5 / 4 / room, held->length) * total / done + 1;
-    shard->split = (size_t)MIN(enough, shard->size);
+    shard->split = (size_t)MIN(enough, shard->keys.size);
     return err_memory(err);
 }
 
 parka_status shard_scatter(shard_spill *spill, const col_array *rows, const col_array *keys, parka_error *err) {
     spool *ranges[HASH_RANGES];
-    uint32_t *numbers;
-    TRY(MEM_NEW(col_mem(rows), numbers, rows->length + 1, err));
-    for (size_t row = 0; row < rows->length; row++) numbers[row] = (uint32_t)(keymap_spread(keys, row) % HASH_RANGES);
     for (size_t i = 0; i < HASH_RANGES; i++) ranges[i] = &spill->ranges[i];
-    parka_status rc = spool_scatter(rows, numbers, ranges, HASH_RANGES, err);
-    mem_free(numbers);
-    return rc;
+    return key_split_scatter(every_key.split, rows, keys, ranges, err);
 }
 
 static parka_status find_spill(spill_set *box, const shard_source *source, shard_spill **out, parka_error *err) {
@@ -104,16 +102,16 @@ static parka_status find_spill(spill_set *box, const shard_source *source, shard
 }
 
 parka_status shard_read(const read_context *context, const shard_source *source, parka_error *err) {
-    const struct key_shard *shard = context->shard;
+    const struct shard_pass *shard = context->shard;
     shard_spill *spill;
     parka_status rc = find_spill(shard->box, source, &spill, err);
-    for (size_t i = 0; !rc && i < shard->size; i++) {
-        spool_reader reader = {.from = &spill->ranges[shard->first + i]};
+    for (size_t i = 0; !rc && i < shard->keys.size; i++) {
+        spool_reader reader = {.from = &spill->ranges[shard->keys.first + i]};
         const col_array *rows;
         while (!(rc = spool_next(&reader, &rows, err)) && rows && !(rc = source->take(source->self, rows, err))) {
         }
         spool_reader_clear(&reader);
-        if (!rc) rc = shard_check_room(context, source->held, i + 1, shard->size, err);
+        if (!rc) rc = shard_check_room(context, source->held, i + 1, shard->keys.size, err);
     }
     return rc;
 }

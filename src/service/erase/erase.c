@@ -232,7 +232,7 @@ static parka_status wait_for(erasure *e, const tl_instant *pending, parka_error 
 
         if (waited_ms >= e->run.settings.lock.wait_ms) {
             return err_set(err, PARKA_CONFLICT, "the %s %s, which may have read the rows, has not finished in time",
-                           pending->action, pending->requested);
+                           tl_instant_action_name(pending), pending->requested);
         }
         TRY(progress_poll_now(&progress, err));
         env->clock->sleep_us(env->clock, (int64_t)WAIT_STEP_MS * 1000);
@@ -245,7 +245,7 @@ static parka_status wait_for_others(erasure *e, bool all, bool *out_waited, park
     const tl_timeline *timeline = &e->plan.state->timeline;
     *out_waited = false;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        bool waits = tl_is(instant, "clean") || tl_is(instant, "restore") || tl_is(instant, "rollback");
+        bool waits = instant->action == ACTION_CLEAN || tl_action_undoes(instant->action);
         if (instant->completed) continue;
         if (!waits && all && strcmp(instant->requested, e->waits_until.text) <= 0)
             TRY(erase_meets_pending(&e->plan, instant, &e->plan.a, &waits, err));
@@ -266,7 +266,7 @@ static bool plan_still_holds(const erase_plan *plan, const tl_timeline *now) {
         const char *time = file->file->instant;
         if (file->goes && !file->group && !tl_find_write(seen, time) && tl_find_write(now, time)) return false;
     }
-    return !tl_has_pending(now, "clean") && !tl_is_restoring(now);
+    return !tl_has_pending(now, ACTION_CLEAN) && !tl_is_restoring(now);
 }
 
 static parka_status remove_files(erasure *e, bool *out_removed, parka_error *err) {

@@ -28,9 +28,9 @@ static bool has_missing_file(const view_group *group) {
 parka_status erased_change_file(const tbl_view *view, const view_group *group, const view_file *base, const char *name,
                                 bool *out, parka_error *err) {
     const tl_timeline *timeline = &view->state->timeline;
-    *out = tl_has_pending(timeline, "clean");
+    *out = tl_has_pending(timeline, ACTION_CLEAN);
     for (const tl_instant *clean = timeline->at; !*out && clean < timeline->at + timeline->count; clean++) {
-        if (!tl_is(clean, "clean") || strcmp(clean->requested, base->instant) < 0) continue;
+        if (clean->action != ACTION_CLEAN || strcmp(clean->requested, base->instant) < 0) continue;
         if (clean->file_name) TRY(clean_names(view->state, clean, base->partition, name, out, err));
         else *out = has_missing_file(group);
     }

@@ -120,7 +120,7 @@ parka_status erase_find_keepers(const erase_plan *plan, const tbl_state *now, ar
                                 parka_error *err) {
     TRY(find_holds(plan, a, sentences, err));
     for (const tl_instant *instant = now->timeline.at; instant < now->timeline.at + now->timeline.count; instant++) {
-        if (!tl_is(instant, "savepoint")) continue;
+        if (instant->action != ACTION_SAVEPOINT) continue;
         const tl_instant *commit = tl_find_write(&plan->state->timeline, instant->requested);
         bool ends = false;
         TRY(snapshot_ends(plan, (tl_as_of){.time = instant->requested}, a, &ends, err));
@@ -169,7 +169,8 @@ parka_status erase_find_stalled(const erase_plan *plan, arena *a, buf *sentences
 
         /* The erasure itself rolls back a writer that is known to be dead, and runs a compaction that waits. */
         TRY(heartbeat_examine(plan->run->env, instant->requested, &liveness, err));
-        if (liveness != HEARTBEAT_NONE || (tl_is(instant, "compaction") && instant->state == TL_REQUESTED)) continue;
+        if (liveness != HEARTBEAT_NONE || (instant->action == ACTION_COMPACTION && instant->state == TL_REQUESTED))
+            continue;
 
         bool is_pending; /* A heartbeat also ends when its instant does. */
         TRY(erase_is_still_pending(plan, instant, &is_pending, err));
@@ -178,7 +179,7 @@ parka_status erase_find_stalled(const erase_plan *plan, arena *a, buf *sentences
                 arena_printf(a,
                              "the %s %s is pending with no heartbeat: let it finish, or if its writer has died, run "
                              "`parka rollback`",
-                             instant->action, instant->requested),
+                             tl_instant_action_name(instant), instant->requested),
                 err));
     }
     return PARKA_OK;

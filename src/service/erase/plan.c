@@ -42,7 +42,7 @@ static parka_status add_stray(erase_plan *plan, const listed_file *listed, const
     if (!file->file_id || !file->instant) return err_memory(err);
 
     /* A log before version 8 bears its slice's instant. The view leaves one out only while its writer is at work. */
-    bool is_old_log = file->kind == FILE_LOG && !plan->state->config.has_completion_times;
+    bool is_old_log = file->kind == FILE_LOG && tbl_logs_name_slices(&plan->state->config);
     if (is_old_log && view_find(&plan->view, file->partition, file->file_id)) return PARKA_OK;
     const tl_instant *seen = tl_find_write(&plan->state->timeline, file->instant);
     if (seen ? !seen->completed : tl_find_write(now, file->instant) != NULL) return PARKA_OK;

@@ -41,7 +41,7 @@ static const tl_instant *find_pending(const tbl_state *state, const tl_time *hor
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
          instant++) {
         if (instant->completed || instant->being_undone || !future_has(horizon, instant)) continue;
-        if (tl_is(instant, "rollback") || tl_is(instant, "restore")) return instant;
+        if (tl_action_undoes(instant->action)) return instant;
         if (tl_action_writes(instant->action)) write = instant;
     }
     return write;
@@ -69,7 +69,7 @@ static parka_status settle_pending(locked_table *locked, const tl_time *horizon,
 
         file_listing files;
         tl_instant whole = *pending;
-        if (tl_is(pending, "compaction")) whole.action = "commit"; /* So that its plan goes too. */
+        if (pending->action == ACTION_COMPACTION) whole.action = ACTION_COMMIT; /* So that its plan goes too. */
         TRY(rollback_find_files(locked->state, (text_list){1, &time}, true, a, &files, err));
         TRY(rollback_instant(locked, &whole, &files, NULL, err));
     }
@@ -79,7 +79,8 @@ static parka_status settle_pending(locked_table *locked, const tl_time *horizon,
 static parka_status check_no_savepoint(const tbl_state *state, const tl_time *horizon, parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        const tl_instant *saved = tl_is(instant, "savepoint") ? tl_find_write(timeline, instant->requested) : NULL;
+        const tl_instant *saved =
+            instant->action == ACTION_SAVEPOINT ? tl_find_write(timeline, instant->requested) : NULL;
         if (!saved || !is_future_commit(horizon, saved)) continue;
         return err_set(err, PARKA_BAD_INPUT,
                        "the commit %s has a savepoint, and the repair would discard it; drop that savepoint first",
@@ -125,7 +126,7 @@ static parka_status discard_future(service_run *run, locked_table *locked, const
             return err_set(err, PARKA_CONFLICT,
                            "the %s %s came while the table was repaired; stop the writer whose clock is ahead, and "
                            "repair it again",
-                           instant->action, instant->requested);
+                           tl_instant_action_name(instant), instant->requested);
         }
         times.at[times.count++] = known->requested;
     }
@@ -145,7 +146,7 @@ static parka_status redate_savepoint(const locked_table *locked, const tl_instan
     tl_time now;
     TRY(locked_table_new_time(locked, &now, err));
     const char *old_key = store_join(a, config->timeline_folder, savepoint->file_name);
-    const char *new_key = instant_key(config, savepoint->requested, now.text, "savepoint", TL_COMPLETED, a);
+    const char *new_key = instant_key(config, savepoint->requested, now.text, ACTION_SAVEPOINT, TL_COMPLETED, a);
     if (!old_key || !new_key) return err_memory(err);
 
     buf body = {.mem = a->mem};
@@ -169,7 +170,7 @@ static parka_status forget_services(service_run *run, locked_table *locked, cons
         times.at[times.count++] = instant->requested;
         if (run->options.dry_run) continue;
 
-        if (tl_is(instant, "savepoint") && instant->completed) {
+        if (instant->action == ACTION_SAVEPOINT && instant->completed) {
             TRY(redate_savepoint(locked, instant, a, err));
             continue;
         }
@@ -186,7 +187,8 @@ parka_status repair_forget_future(service_run *run, locked_table *locked, arena 
     const tl_timeline *timeline = &locked->state->timeline;
     tl_time horizon = future_horizon(locked->state);
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        bool changes_files = tl_action_writes(instant->action) || (!instant->completed && !tl_is(instant, "clean"));
+        bool changes_files =
+            tl_action_writes(instant->action) || (!instant->completed && instant->action != ACTION_CLEAN);
         if (changes_files && future_has(&horizon, instant)) return PARKA_OK;
     }
     TRY(forget_services(run, locked, &horizon, a, err));

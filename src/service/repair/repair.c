@@ -76,7 +76,7 @@ parka_status repair_drop_indexes(locked_table *locked, arena *a, mdt_indexes *ou
         return err_set(err, PARKA_CONFLICT,
                        "the %s %s is under way, and has to finish before a repair; `parka doctor` says how to undo it "
                        "if its writer has died",
-                       running->action, running->requested);
+                       tl_instant_action_name(running), running->requested);
     }
     TRY(text_split(a, props_get(&config->props, MDT_LISTED), &names, err));
     TRY(mdt_build_drop(locked->state, names, err));
@@ -88,9 +88,9 @@ parka_status repair_build_indexes(locked_table *locked, mdt_indexes dropped, par
     if (!dropped) return PARKA_OK;
 
     const tl_instant *running = mdt_build_obstacle(locked->state);
-    parka_status rc = running
-                          ? err_set(err, PARKA_CONFLICT, "the %s %s is under way", running->action, running->requested)
-                          : mdt_build_indexes(locked, dropped, NULL, err);
+    parka_status rc = running ? err_set(err, PARKA_CONFLICT, "the %s %s is under way", tl_instant_action_name(running),
+                                        running->requested)
+                              : mdt_build_indexes(locked, dropped, NULL, err);
     return rc ? err_wrap(err, rc, "the rows are repaired, but `parka index build` has to make the metadata table again")
               : PARKA_OK;
 }

@@ -57,7 +57,7 @@ static parka_status take_commit(const tbl_state *state, const tl_instant *instan
         const json_t *value = json_object_get(entry, "value");
         damaged |= !setter || !value || (text_starts(key, OURS) && !json_is_string(value)) ||
                    (!strcmp(key, STREAMER) && !json_is_object(value));
-        if (damaged || keeps_entry(checkpoints, key, setter, state->config.has_completion_times)) continue;
+        if (damaged || keeps_entry(checkpoints, key, setter, tbl_has_completion_times(&state->config))) continue;
         if (!tl_sees_time(&state->timeline, TL_NOW, setter)) *whole = false;
         else if (json_object_set(checkpoints, key, entry)) rc = err_memory(err);
     }
@@ -85,7 +85,7 @@ static parka_status take_commits(const tbl_state *state, json_t *checkpoints, bo
     for (size_t i = 0; !rc && !*whole && i < count; i++) {
         rc = take_commit(state, commits[i], checkpoints, whole, err);
         /* Without completion times any of them may have completed last, so all are read. */
-        if (!state->config.has_completion_times) *whole = i + 1 == count && commits[0]->commit->by_parka;
+        if (!tbl_has_completion_times(&state->config)) *whole = i + 1 == count && commits[0]->commit->by_parka;
     }
     mem_free(commits);
     return rc;

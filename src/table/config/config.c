@@ -3,6 +3,8 @@
 #include <libdeflate.h>
 #include <strings.h>
 
+#include "table/config/features.h"
+
 #define MERGE_PROPERTY "hoodie.record.merge.property."
 #define STRATEGY_PAYLOAD "00000000-0000-0000-0000-000000000000"
 
@@ -50,11 +52,12 @@ static parka_status interpret_layout(tbl_config *c, parka_error *err) {
         return err_set(err, PARKA_UNSUPPORTED, "bootstrap tables are not supported");
 
     const char *layout = props_get(p, "hoodie.timeline.layout.version");
-    c->has_completion_times = layout ? text_equal(layout, "2") : c->version >= 8;
+    bool is_layout_2 = layout ? text_equal(layout, "2") : c->version >= 8;
+    c->timeline_layout = is_layout_2 ? 2 : 1;
     c->no_empty_commits = props_get(p, PROP_CREATOR);
     c->utc = is_word(props_get(p, PROP_TIMEZONE), "UTC");
     c->zone.local = !c->utc;
-    if (c->has_completion_times) {
+    if (tbl_has_timeline_folder(c)) {
         c->timeline_folder = store_join(p->a, ".hoodie", text_or(props_get(p, "hoodie.timeline.path"), "timeline"));
         c->history_folder =
             store_join(p->a, c->timeline_folder, text_or(props_get(p, "hoodie.timeline.history.path"), "history"));
@@ -87,7 +90,7 @@ static void interpret_keygen(tbl_config *c) {
         c->keygen = known[i].kind;
         c->keygen_type = known[i].type;
     }
-    if (!c->keygen_name && c->version >= 6) { /* Spark infers it from the fields, and so do we. */
+    if (!c->keygen_name && tbl_records_key_fields(c)) { /* Spark infers it from the fields, and so do we. */
         c->keygen = c->partition_fields.count > 1 ? KEYGEN_COMPLEX : KEYGEN_SIMPLE;
     }
     c->keygen_name = text_or(c->keygen_name, "(not recorded)");

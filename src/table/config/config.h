@@ -59,7 +59,7 @@ typedef struct {
     const char *name;
     int version;
     bool mor;
-    bool has_completion_times; /* Timeline layout 2, from version 8 on. */
+    int timeline_layout; /* 2 from version 8 on, else 1. Ask features.h rather than this or `version`. */
     bool utc;
     tl_zone zone; /* That of its instants. */
     const char *timeline_folder, *history_folder;

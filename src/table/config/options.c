@@ -6,6 +6,7 @@
 
 #include "column/batch.h"
 #include "format/avro/schema.h"
+#include "table/config/features.h"
 #include "table/config/shared_settings.h"
 #include "table/timeline/writer_zone.h"
 #include "util/message/nearest.h"
@@ -444,7 +445,8 @@ parka_status options_settle(const properties *options, const tbl_config *config,
         .max_file_bytes = MAX(1, number_or(options_setting(options, config, MAX_FILE_SIZE), 120 << 20)),
         .small_file_bytes = number_or(options_setting(options, config, OPTION_SMALL_FILE_LIMIT), 100 << 20),
         .avro_logs = text_equal(
-            text_or(options_setting(options, config, LOG_FORMAT), config->version < 8 ? "avro" : NULL), "avro"),
+            text_or(options_setting(options, config, LOG_FORMAT), tbl_has_hudi_0_readers(config) ? "avro" : NULL),
+            "avro"),
         .null_for_missing_columns = text_equal(options_setting(options, config, NULL_FOR_MISSING), "true"),
         .lock.wait_ms = number_or(options_setting(options, config, OPTION_LOCK_WAIT), 60000),
         .lock_wait_is_given = options_setting(options, config, OPTION_LOCK_WAIT),

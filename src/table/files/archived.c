@@ -38,7 +38,7 @@ typedef struct {
 } undated_files;
 
 static void find_undated(const tbl_view *view, view_file *files, bool for_history, undated_files *out) {
-    bool compaction_pending = tl_has_pending(&view->state->timeline, "compaction");
+    bool compaction_pending = tl_has_pending(&view->state->timeline, ACTION_COMPACTION);
     for (const view_group *group = view->at; group < view->at + view->count; group++) {
         for (view_file *file = files + (group->bases - files); file < group->changes; file++) {
             if (!is_undated(file)) continue;
@@ -78,7 +78,7 @@ static parka_status date_files(const tbl_state *state, undated_files *undated, a
 parka_status view_date_archived_files(const tbl_view *view, view_file *files, bool for_history, arena *a,
                                       parka_error *err) {
     const tbl_state *state = view->state;
-    if (!state->config.has_completion_times || state->timeline.has_archive) return PARKA_OK;
+    if (!tbl_has_completion_times(&state->config) || state->timeline.has_archive) return PARKA_OK;
 
     undated_files undated = {{.mem = a->mem}, {.mem = a->mem}, {.mem = a->mem}};
     find_undated(view, files, for_history, &undated);

@@ -70,7 +70,7 @@ static parka_status parse(span in, arena *a, stored_cache *out, parka_error *err
 /* Gives in `out_start` the oldest active commit, or NULL for a state that can use no cache. */
 static parka_status read_stored(const tbl_state *state, arena *a, const tl_instant **out_start, stored_cache *out,
                                 parka_error *err) {
-    bool can_use = !state->timeline.has_archive && state->config.has_completion_times;
+    bool can_use = !state->timeline.has_archive && tbl_has_completion_times(&state->config);
     *out_start = can_use ? find_start(&state->timeline) : NULL;
     *out = (stored_cache){0};
     if (!*out_start) return PARKA_OK;

@@ -9,7 +9,7 @@ static bool is_visible(const tbl_state *state, const view_file *file, tl_as_of a
     if (file->writer && file->writer->commit->by_parka) return false;
     /* An old log of Spark's may also hold blocks that no known commit names, such as a rollback's, so its blocks
      * decide. */
-    if (file->kind == FILE_LOG && !state->config.has_completion_times)
+    if (file->kind == FILE_LOG && tbl_logs_name_slices(&state->config))
         return !file->missing && tl_sees(as_of, &(tl_instant){.requested = file->instant, .completed = file->instant});
     tl_instant archived = {.requested = file->instant, .completed = file->completed};
     return !file->writer && tl_sees_time(&state->timeline, TL_NOW, file->instant) && tl_sees(as_of, &archived);

@@ -81,7 +81,7 @@ static bool is_being_written(const tl_timeline *timeline, const char *name) {
 }
 
 static bool is_committed(const tbl_state *state, view_file *file) {
-    if (file->kind == FILE_LOG && !state->config.has_completion_times) /* Its blocks decide. */
+    if (file->kind == FILE_LOG && tbl_logs_name_slices(&state->config)) /* Its blocks decide. */
         return file->writer || !is_being_written(&state->timeline, file->name);
     if (!file->writer && state->timeline.first_active && strcmp(file->instant, state->timeline.at->requested) < 0)
         return true; /* Archived, as most are. */
@@ -163,7 +163,7 @@ static parka_status drop_disowned_files(view_builder *b, parka_error *err) {
     bool follows_twin = false;
     for (size_t i = 0; !rc && i < count; i++) {
         bool precedes_twin = i + 1 < count && are_twins(&files[i], &files[i + 1]);
-        bool is_straggler = is_empty(&files[i]) && b->state->config.has_completion_times;
+        bool is_straggler = is_empty(&files[i]) && !tbl_logs_name_slices(&b->state->config);
         bool doubted = !files[i].writer && (follows_twin || precedes_twin || is_straggler);
         follows_twin = precedes_twin;
         if (doubted && !archive.at)

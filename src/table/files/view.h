@@ -87,7 +87,7 @@ const char *view_earliest_whole(const tbl_view *view);
 parka_status view_refuse_cleaned(const tbl_state *state, const char *what, parka_error *err);
 
 static inline bool view_commit_is_log_compaction(const tl_commit *commit) {
-    return commit->by_parka && text_equal(commit->operation, "LOG_COMPACT");
+    return commit->by_parka && commit->operation == OPERATION_LOG_COMPACT;
 }
 static inline bool view_slice_exists(const view_slice *slice) { return slice->base || slice->num_logs; }
 static inline const char *view_slice_instant(const view_slice *slice) {

@@ -1,6 +1,7 @@
 #include "table/keygen/partition_path.h"
 
 #include "column/text/parse.h"
+#include "table/config/features.h"
 #include "util/digest/sha256.h"
 
 #define LONGEST_FOLDER_NAME 255
@@ -119,7 +120,7 @@ parka_status partition_value(const tbl_config *config, const char *path, size_t 
     *known = !col_is_nested(out->field) && find_part(config, path, field, &part);
     if (*known && config->url_encode) *known = !memmem(part.at, part.size, SHORTENED_MARK, strlen(SHORTENED_MARK));
     if (!*known) return PARKA_OK;
-    if (span_is(part, DEFAULT_PARTITION) || (config->version < 5 && span_is(part, "default")))
+    if (span_is(part, DEFAULT_PARTITION) || (tbl_has_old_default_partition(config) && span_is(part, "default")))
         return col_append_nulls(out, 1, err);
     buf text = {.mem = col_mem(out)};
     int64_t raw;

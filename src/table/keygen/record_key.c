@@ -2,6 +2,7 @@
 
 #include "column/keys/sortable.h"
 #include "column/text/parse.h"
+#include "table/config/features.h"
 
 static bool is_whole_number(const col_field *field) { return field->kind == COL_INT32 || field->kind == COL_INT64; }
 
@@ -11,7 +12,8 @@ static void bind_key(const tbl_schema *schema, tbl_keys *keys) {
     size_t top = COL_ABSENT;
     const col_field *only = fields->count == 1 ? col_field_at_path(&schema->full, fields->at[0], &top) : NULL;
     /* Old tables may name a key field that their writer did not use. */
-    bool trusted = only && config->keygen != KEYGEN_FOREIGN && (config->version >= 6 || !config->has_meta_columns);
+    bool trusted =
+        only && config->keygen != KEYGEN_FOREIGN && (tbl_records_key_fields(config) || !config->has_meta_columns);
     keys->names_in_keys = fields->count > 1 || config->keygen == KEYGEN_COMPLEX;
     keys->type = trusted && is_whole_number(only) ? &keymap_integers : &keymap_strings;
     if (trusted && (is_whole_number(only) || (only->kind == COL_STRING && !keys->names_in_keys))) {

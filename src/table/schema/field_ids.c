@@ -153,8 +153,9 @@ parka_status field_ids_store(const tbl_state *fresh, const schema_history *histo
     if (!stored) return err_set(err, PARKA_CONFLICT, "the table's schema history was removed meanwhile");
     json_t *own = json_loads(history->json, 0, NULL), *all = json_loads(stored->json, 0, NULL);
     json_t *version = find_version(own, history->current->from);
-    const char *name = fresh->config.has_completion_times ? arena_printf(a, "%s_%s.schemacommit", instant, completed)
-                                                          : arena_printf(a, "%s.schemacommit", instant);
+    const char *name = tbl_has_completion_times(&fresh->config)
+                           ? arena_printf(a, "%s_%s.schemacommit", instant, completed)
+                           : arena_printf(a, "%s.schemacommit", instant);
     const char *key = name ? store_join(a, SCHEMA_HISTORY_FOLDER, name) : NULL, *text;
     bool whole =
         key && version && all && (!history->is_staged_file || add_version(all, version, strtoll(instant, NULL, 10)));

@@ -55,11 +55,12 @@ static parka_status add_instant(archive_reader *r, span requested, span complete
     tl_instant instant = {
         .requested = arena_strndup(r->a, requested.at, requested.size),
         .completed = arena_strndup(r->a, completed.at, completed.size),
-        .action = arena_strndup(r->a, action.at, action.size),
+        .action = tl_action_parse(action),
         .state = TL_COMPLETED,
     };
-    if (!instant.requested || !instant.completed || !instant.action || !buf_reserve(&r->instants, sizeof instant))
+    if (instant.action == ACTION_OTHER && !(instant.other_action = arena_strndup(r->a, action.at, action.size)))
         return err_memory(err);
+    if (!instant.requested || !instant.completed || !buf_reserve(&r->instants, sizeof instant)) return err_memory(err);
     if (MAX(requested.size, completed.size) >= PARKA_INSTANT_SIZE)
         return err_set(err, PARKA_CORRUPT, "an instant is too long");
     if (r->commits) instant.commit = tl_known_commit(r->known, instant.requested, instant.completed);
@@ -192,7 +193,7 @@ static parka_status load(archive_reader r, const tbl_config *config, tl_timeline
     store_listing names;
     *out = (tl_timeline){0};
     TRY(env->store->ops->list(env->store, r.folder, false, a, &names, err));
-    parka_status rc = config->has_completion_times ? read_levels(&r, &names, err) : read_logs(&r, &names, err);
+    parka_status rc = tbl_has_lsm_archive(config) ? read_levels(&r, &names, err) : read_logs(&r, &names, err);
     tl_timeline found = {.count = BUF_COUNT(&r.instants, tl_instant), .at = BUF_ITEMS(&r.instants, tl_instant)};
     if (!rc) rc = ARENA_NEW(a, out->at, found.count + 1, err);
     if (rc) tl_clear(&found);

@@ -238,7 +238,7 @@ static parka_status append_body(history *h, const char *name, size_t column, par
 
 static parka_status append_instant(history *h, const tl_instant *instant, const store_listing *names,
                                    parka_error *err) {
-    const char *texts[] = {instant->requested, instant->completed, instant->action}, *plan = NULL;
+    const char *texts[] = {instant->requested, instant->completed, tl_instant_action_name(instant)}, *plan = NULL;
     bool planned = !instant->commit || instant->commit->moves_rows_only || instant->commit->replaced.count;
     for (size_t i = 0; planned && i < names->count; i++) {
         const char *name = names->at[i].name;
@@ -305,10 +305,10 @@ static parka_status revive(history *h, const col_array *rows, size_t row, parka_
         span text = col_bytes_at(&rows->children[i], row);
         if (!(texts[i] = arena_strndup(&h->a, text.at, text.size))) return err_memory(err);
     }
-    if (!tl_action_writes(texts[ACTION])) return PARKA_OK;
+    tl_action action = tl_action_parse(span_of_text(texts[ACTION]));
+    if (!tl_action_writes(action)) return PARKA_OK;
 
-    const char *key =
-        instant_key(&h->state->config, texts[REQUESTED], texts[COMPLETED], texts[ACTION], TL_COMPLETED, &h->a);
+    const char *key = instant_key(&h->state->config, texts[REQUESTED], texts[COMPLETED], action, TL_COMPLETED, &h->a);
     parka_status rc = key ? s->ops->create(s, key, col_bytes_at(&rows->children[METADATA], row), err) : err_memory(err);
     return rc == PARKA_EXISTS ? PARKA_OK : rc;
 }

@@ -16,7 +16,7 @@ static const tl_instant *find_instant(const tl_timeline *timeline, const char *r
         if (!text_equal(instant->requested, requested) || !text_equal(instant->completed, completed)) continue;
 
         /* A savepoint bears the requested time of its commit, and stands for that commit. */
-        const tl_instant *meant = tl_is(instant, "savepoint") ? tl_find_write(timeline, requested) : instant;
+        const tl_instant *meant = instant->action == ACTION_SAVEPOINT ? tl_find_write(timeline, requested) : instant;
         if (meant && meant->completed) return meant;
     }
     return NULL;
@@ -32,7 +32,7 @@ static const char *old_completion(const tl_instant *commit) {
 static parka_status follow_upgrade(const tbl_state *state, tl_time *time, bool *out_followed, parka_error *err) {
     const tl_instant *begin = state->timeline.at, *end = begin + state->timeline.count;
     const char *last = "";
-    bool is_old = false, is_current = !state->config.has_completion_times;
+    bool is_old = false, is_current = !tbl_has_completion_times(&state->config);
     for (const tl_instant *commit = begin; commit < end; commit++) {
         if (!commit->commit) continue;
         is_current |= !strcmp(commit->completed, time->text);

@@ -224,11 +224,13 @@ static const char *copy_checkpoints(copier *c, json_t *notes) {
 static void copy_notes(copier *c, const json_t *json, tl_commit *commit) {
     json_t *notes = json_object_get(json, "extraMetadata");
     const char *late = json_text_at(notes, COMMIT_NOTE_LATE);
-    commit->operation = text_or(copy(c, json_text_at(json, "operationType")), "");
+    const char *operation = text_or(json_text_at(json, "operationType"), "");
+    commit->operation = tl_operation_parse(operation);
+    if (commit->operation == OPERATION_OTHER) commit->other_operation = copy(c, operation);
     commit->schema = copy(c, json_text_at(notes, "schema"));
     commit->schema_with_ids = copy(c, json_text_at(notes, "latest_schema"));
     commit->moves_rows_only = json_is_true(json_object_get(json, "compacted")) ||
-                              text_ends(commit->operation, "COMPACT") || text_equal(commit->operation, "CLUSTER");
+                              tl_operation_compacts(commit->operation) || commit->operation == OPERATION_CLUSTER;
     commit->tombstones = copy(c, json_text_at(notes, COMMIT_NOTE_TOMBSTONES));
     commit->checkpoint_notes = copy_checkpoints(c, notes);
     commit->follows = copy(c, json_text_at(notes, COMMIT_NOTE_FOLLOWS));

@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <stdatomic.h>
 
+#include "table/timeline/operation.h"
 #include "util/text.h"
 
 /* Notes of parka's own in a commit's extraMetadata. */
@@ -67,7 +68,8 @@ extern const char *const tl_keys_notes[KEYS_NOTES];
 typedef struct {
     atomic_size_t references;
     arena a;
-    const char *operation;        /* "" if not recorded. */
+    tl_operation operation;
+    const char *other_operation;  /* The name of an OPERATION_OTHER; else NULL. */
     const char *schema;           /* Avro, or NULL. */
     const char *schema_with_ids;  /* Of a table with schema-on-read, else NULL. */
     const char *checkpoint_notes; /* A JSON object of the notes that are checkpoints, or NULL. */
@@ -86,9 +88,13 @@ typedef struct {
     int64_t num_replaced; /* Rows in the replaced groups; 0 if unknown. */
 } tl_commit;
 
+static inline const char *tl_commit_operation_name(const tl_commit *commit) {
+    return text_or(commit->other_operation, tl_operation_name(commit->operation));
+}
+
 /* A commit whose body is empty names no file, and Hudi still shows those that bear its instant. */
 static inline bool tl_commit_is_blank(const tl_commit *commit) {
-    return !*commit->operation && !commit->num_stats && !commit->replaced.count;
+    return commit->operation == OPERATION_NONE && !commit->num_stats && !commit->replaced.count;
 }
 
 /* Reads the body of an instant, which is Avro, JSON or empty. */

@@ -60,7 +60,7 @@ static bool add_notes(json_t *notes, const tl_commit *commit, bool replaces) {
 
 parka_status tl_commit_print(const tl_commit *commit, bool replaces, bool avro, buf *out, parka_error *err) {
     json_t *json = json_pack("{s{} s{} sb ss}", "partitionToWriteStats", "extraMetadata", "compacted",
-                             text_equal(commit->operation, "COMPACT"), "operationType", commit->operation);
+                             commit->operation == OPERATION_COMPACT, "operationType", tl_commit_operation_name(commit));
     bool ok = add_notes(json_object_get(json, "extraMetadata"), commit, replaces);
     for (size_t i = 0; ok && i < commit->num_stats; i++)
         ok = add_stat(json_object_get(json, "partitionToWriteStats"), &commit->stats[i]);

@@ -1,26 +1,23 @@
 #include "table/timeline/instant_files.h"
 
-const char *instant_key(const tbl_config *config, const char *requested, const char *completed, const char *action,
+const char *instant_key(const tbl_config *config, const char *requested, const char *completed, tl_action action,
                         instant_state state, arena *a) {
-    static const struct {
-        const char *pending, *completed;
-    } renamed[] = {{"compaction", "commit"}, {"logcompaction", "deltacommit"}, {"clustering", "replacecommit"}};
     const char *folder = config->timeline_folder;
     action = tl_stored_action(config, action);
-    if (state == TL_REQUESTED) return arena_printf(a, "%s/%s.%s.requested", folder, requested, action);
-    if (state == TL_INFLIGHT && !strcmp(action, "commit")) return arena_printf(a, "%s/%s.inflight", folder, requested);
-    if (state == TL_INFLIGHT) return arena_printf(a, "%s/%s.%s.inflight", folder, requested, action);
-    for (size_t i = 0; i < COUNT_OF(renamed); i++) {
-        if (!strcmp(action, renamed[i].pending)) action = renamed[i].completed;
-    }
-    if (!config->has_completion_times) return arena_printf(a, "%s/%s.%s", folder, requested, action);
-    return arena_printf(a, "%s/%s_%s.%s", folder, requested, completed, action);
+    const char *name = tl_action_name(state == TL_COMPLETED ? tl_action_when_completed(action) : action);
+
+    if (state == TL_REQUESTED) return arena_printf(a, "%s/%s.%s.requested", folder, requested, name);
+    if (state == TL_INFLIGHT && action == ACTION_COMMIT) return arena_printf(a, "%s/%s.inflight", folder, requested);
+    if (state == TL_INFLIGHT) return arena_printf(a, "%s/%s.%s.inflight", folder, requested, name);
+    if (!tbl_has_completion_times(config)) return arena_printf(a, "%s/%s.%s", folder, requested, name);
+    return arena_printf(a, "%s/%s_%s.%s", folder, requested, completed, name);
 }
 
 /* A savepoint bears the time of its commit, and is another instant. */
 static bool is_file_of(const tl_instant *instant, const char *name) {
+    bool is_of_savepoint = strstr(name, ".savepoint");
     return text_starts(name, instant->requested) && text_digits(name) == strlen(instant->requested) &&
-           !strstr(name, ".savepoint") != tl_is(instant, "savepoint");
+           is_of_savepoint == (instant->action == ACTION_SAVEPOINT);
 }
 
 static parka_status remove_files_of(const tbl_state *state, const store_listing *names, const tl_instant *instant,

@@ -4,7 +4,7 @@
 #include "table/state.h"
 
 /* The key of an instant's file in one state. `completed` is needed only for that state. NULL when out of memory. */
-const char *instant_key(const tbl_config *config, const char *requested, const char *completed, const char *action,
+const char *instant_key(const tbl_config *config, const char *requested, const char *completed, tl_action action,
                         instant_state state, arena *a);
 
 /* Removes the files of the instant that `names`, a listing of the timeline, has: durably, and the pending ones first.

@@ -23,13 +23,14 @@ static parka_status read_plan(const tbl_state *state, const tl_instant *instant,
     return PARKA_OK;
 }
 
-parka_status pending_groups(const tbl_state *state, const char *action, const char *requested, arena *a,
+parka_status pending_groups(const tbl_state *state, tl_action action, const char *requested, arena *a,
                             tl_group_ids *out, parka_error *err) {
     buf groups = {.mem = a->mem};
     parka_status rc = PARKA_OK;
     for (const tl_instant *instant = state->timeline.at; !rc && instant < state->timeline.at + state->timeline.count;
          instant++) {
-        if (instant->completed || !tl_is(instant, action) || (requested && strcmp(requested, instant->requested) != 0))
+        if (instant->completed || instant->action != action ||
+            (requested && strcmp(requested, instant->requested) != 0))
             continue;
         rc = read_plan(state, instant, a, &groups, err);
     }
@@ -41,7 +42,7 @@ parka_status pending_groups(const tbl_state *state, const char *action, const ch
 }
 
 static bool is_pending_compaction(const tl_instant *instant) {
-    return !instant->completed && tl_is(instant, "compaction");
+    return !instant->completed && instant->action == ACTION_COMPACTION;
 }
 
 static parka_status load_compactions(const tbl_state *state, arena *a, tbl_pending *out, parka_error *err) {
@@ -70,8 +71,8 @@ static parka_status load_compactions(const tbl_state *state, arena *a, tbl_pendi
 parka_status pending_load(const tbl_state *state, arena *a, tbl_pending *out, parka_error *err) {
     *out = (tbl_pending){0};
     TRY(load_compactions(state, a, out, err));
-    TRY(pending_groups(state, "logcompaction", NULL, a, &out->compacting_logs, err));
-    return pending_groups(state, "clustering", NULL, a, &out->clustering, err);
+    TRY(pending_groups(state, ACTION_LOG_COMPACTION, NULL, a, &out->compacting_logs, err));
+    return pending_groups(state, ACTION_CLUSTERING, NULL, a, &out->clustering, err);
 }
 
 bool pending_has(const tbl_pending *pending, const char *partition, const char *file_id) {

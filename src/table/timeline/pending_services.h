@@ -19,5 +19,5 @@ parka_status pending_load(const tbl_state *state, arena *a, tbl_pending *out, pa
 bool pending_has(const tbl_pending *pending, const char *partition, const char *file_id);
 
 /* Those in the pending plans of one action, or if `requested` is not NULL in that one plan. */
-parka_status pending_groups(const tbl_state *state, const char *action, const char *requested, arena *a,
+parka_status pending_groups(const tbl_state *state, tl_action action, const char *requested, arena *a,
                             tl_group_ids *out, parka_error *err);

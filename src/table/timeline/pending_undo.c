@@ -2,7 +2,7 @@
 
 #include "table/timeline/avro_models.h"
 
-bool tl_is_restoring(const tl_timeline *timeline) { return tl_has_pending(timeline, "restore"); }
+bool tl_is_restoring(const tl_timeline *timeline) { return tl_has_pending(timeline, ACTION_RESTORE); }
 
 static void hide(tl_timeline *timeline, const json_t *named) {
     const tl_instant *found = tl_find_write(timeline, text_or(json_text_at(named, "commitTime"), ""));
@@ -19,10 +19,10 @@ parka_status tl_hide_being_undone(const tbl_env *env, const tbl_config *config, 
                                   parka_error *err) {
     for (size_t i = 0; i < timeline->count; i++) {
         const tl_instant *instant = &timeline->at[i];
-        if (instant->completed || !(tl_is(instant, "restore") || tl_is(instant, "rollback"))) continue;
+        if (instant->completed || !tl_action_undoes(instant->action)) continue;
         json_t *plan;
         parka_status rc = tl_read_body(env, config, instant, ".requested", &plan, err);
-        if (rc == PARKA_NOT_FOUND && !config->has_completion_times) continue; /* Old releases wrote no plan. */
+        if (rc == PARKA_NOT_FOUND && !tbl_always_plans_undo(config)) continue;
         if (rc) return rc;
         const json_t *listed = json_object_get(plan, "instantsToRollback");
         hide(timeline, json_object_get(plan, "instantToRollback"));
@@ -34,7 +34,8 @@ parka_status tl_hide_being_undone(const tbl_env *env, const tbl_config *config, 
 
 static bool lists(const tl_timeline *timeline, const tl_instant *wanted) {
     for (size_t i = timeline->count; i && strcmp(timeline->at[i - 1].requested, wanted->requested) >= 0; i--) {
-        if (text_equal(timeline->at[i - 1].requested, wanted->requested) && tl_is(&timeline->at[i - 1], wanted->action))
+        if (text_equal(timeline->at[i - 1].requested, wanted->requested) &&
+            timeline->at[i - 1].action == wanted->action)
             return true;
     }
     return false;
@@ -61,9 +62,9 @@ parka_status tl_check_undisturbed(const tbl_env *env, const tbl_config *config, 
     for (size_t i = 0; !rc && !disturbed && i < now.count; i++) {
         const tl_instant *instant = &now.at[i];
         if (tl_action_writes(instant->action) || lists(timeline, instant)) continue;
-        disturbed =
-            tl_is(instant, "restore") || (at_any_time && (tl_is(instant, "rollback") || tl_is(instant, "clean")));
-        if (!disturbed && tl_is(instant, "clean"))
+        disturbed = instant->action == ACTION_RESTORE ||
+                    (at_any_time && (instant->action == ACTION_ROLLBACK || instant->action == ACTION_CLEAN));
+        if (!disturbed && instant->action == ACTION_CLEAN)
             rc = cleans_past(env, config, instant, latest->requested, &disturbed, err);
     }
     arena_clear(&a);

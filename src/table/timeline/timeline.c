@@ -9,15 +9,8 @@
 #define LISTING_ATTEMPTS 5
 #define GIVEN_UP_PREFIX ".hoodie/parka.lost."
 
-bool tl_action_writes(const char *action) {
-    static const char *writes[] = {"commit",     "deltacommit",   "replacecommit",
-                                   "compaction", "logcompaction", "clustering"};
-    return text_list_has((text_list){COUNT_OF(writes), writes}, action);
-}
-
-/* Leaves `out->action` NULL for a file that is no instant. */
+/* Leaves `out->action` as ACTION_OTHER for a file that is no instant. */
 static parka_status parse_name(arena *a, const char *name, tl_instant *out, parka_error *err) {
-    static const char *actions[] = {"clean", "rollback", "savepoint", "restore", "indexing", "schemacommit"};
     size_t first = text_digits(name), second = name[first] == '_' ? text_digits(name + first + 1) : 0;
     const char *rest = name + first + (second ? second + 1 : 0);
     *out = (tl_instant){.file_name = name, .state = TL_COMPLETED};
@@ -27,13 +20,11 @@ static parka_status parse_name(arena *a, const char *name, tl_instant *out, park
     if (!strcmp(rest + size, ".requested")) out->state = TL_REQUESTED;
     else if (!strcmp(rest + size, ".inflight")) out->state = TL_INFLIGHT;
     else if (rest[size]) return PARKA_OK;
-    const char *action = arena_strndup(a, rest, size);
     out->requested = arena_strndup(a, name, first);
     const char *completed = second ? arena_strndup(a, name + first + 1, second) : out->requested;
-    if (!action || !out->requested || !completed) return err_memory(err);
+    if (!out->requested || !completed) return err_memory(err);
     if (out->state == TL_COMPLETED) out->completed = completed;
-    if (tl_action_writes(action) || text_list_has((text_list){COUNT_OF(actions), actions}, action))
-        out->action = action;
+    out->action = tl_action_parse((span){(const uint8_t *)rest, size});
     return PARKA_OK;
 }
 
@@ -41,7 +32,8 @@ static parka_status parse_name(arena *a, const char *name, tl_instant *out, park
 static int order_identity(const tl_instant *a, const tl_instant *b) {
     int order = strcmp(a->requested, b->requested);
     if (order) return order;
-    return strcmp(tl_action_writes(a->action) ? "" : a->action, tl_action_writes(b->action) ? "" : b->action);
+    return strcmp(tl_action_writes(a->action) ? "" : tl_instant_action_name(a),
+                  tl_action_writes(b->action) ? "" : tl_instant_action_name(b));
 }
 
 /* The furthest state first, and the active copy before an archived one. */
@@ -63,9 +55,9 @@ static void drop_repeats(tl_timeline *timeline) {
     timeline->count = kept;
 }
 
-bool tl_has_pending(const tl_timeline *timeline, const char *action) {
+bool tl_has_pending(const tl_timeline *timeline, tl_action action) {
     for (size_t i = 0; i < timeline->count; i++) {
-        if (!timeline->at[i].completed && tl_is(&timeline->at[i], action)) return true;
+        if (!timeline->at[i].completed && timeline->at[i].action == action) return true;
     }
     return false;
 }
@@ -89,8 +81,8 @@ tl_commit *tl_known_commit(const tl_timeline *known, const char *requested, cons
 parka_status tl_read_body(const tbl_env *env, const tbl_config *config, const tl_instant *instant, const char *suffix,
                           json_t **out, parka_error *err) {
     buf key = {.mem = env->mem}, body = key;
-    const char *action = tl_stored_action(config, instant->action);
-    if (suffix) buf_printf(&key, "%s/%s.%s%s", config->timeline_folder, instant->requested, action, suffix);
+    const char *name_of_action = tl_action_name(tl_stored_action(config, instant->action));
+    if (suffix) buf_printf(&key, "%s/%s.%s%s", config->timeline_folder, instant->requested, name_of_action, suffix);
     else buf_printf(&key, "%s/%s", config->timeline_folder, instant->file_name);
     const char *name = buf_text(&key);
     parka_status rc = key.failed ? err_memory(err) : store_read(env->store, name, &body, err);
@@ -110,7 +102,7 @@ parka_status tl_read_commit(const tbl_env *env, const tbl_config *config, tl_ins
         rc = err_set(err, PARKA_CORRUPT, "%s/%s is empty", env->store->uri, name);
     if (!rc && (rc = tl_commit_parse(env->mem, buf_span(&body), &instant->commit, err)))
         err_prefix(err, rc, "%s/%s", env->store->uri, name);
-    if (!rc && !config->has_completion_times) tl_take_noted_completion(instant);
+    if (!rc && !tbl_has_completion_times(config)) tl_take_noted_completion(instant);
     buf_clear(&key);
     buf_clear(&body);
     return rc;
@@ -142,11 +134,11 @@ static bool is_active(const tl_timeline *timeline, const char *file_name) {
 
 /* Whether the commit that `follower` follows left the timeline by neither archival nor undoing. */
 static bool has_vanished(const tbl_config *config, const tl_timeline *timeline, const tl_instant *follower) {
-    if (!config->has_completion_times || !follower->file_name) return false;
+    if (!tbl_has_completion_times(config) || !follower->file_name) return false;
     if (strcmp(follower->commit->follows, timeline->first_active) < 0) return false;
 
     for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++) {
-        bool undoes = tl_is(other, "rollback") || tl_is(other, "restore");
+        bool undoes = tl_action_undoes(other->action);
         if (undoes && strcmp(other->requested, follower->completed) > 0) return false;
 
         /* Until the repair ends, its commit hides where the active timeline starts. */
@@ -198,7 +190,7 @@ static const char *find_first_active(const tl_timeline *timeline) {
         first = text_or(first, instant->requested);
         bool saved = false;
         for (size_t j = i + 1; j < timeline->count && !strcmp(timeline->at[j].requested, instant->requested); j++) {
-            saved |= tl_is(&timeline->at[j], "savepoint");
+            saved |= timeline->at[j].action == ACTION_SAVEPOINT;
         }
         if (!saved) return instant->requested;
     }
@@ -232,7 +224,7 @@ parka_status tl_list(const tbl_env *env, const tbl_config *config, arena *a, tl_
     for (size_t i = 0; i < names.count; i++) {
         if (names.at[i].is_folder) continue;
         TRY(parse_name(a, names.at[i].name, &out->at[out->count], err));
-        out->count += out->at[out->count].action != NULL;
+        out->count += out->at[out->count].action != ACTION_OTHER;
     }
     drop_repeats(out);
     return PARKA_OK;
@@ -264,10 +256,10 @@ static parka_status find_old_clusterings(const tbl_env *env, const tbl_config *c
                                          parka_error *err) {
     for (tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         json_t *request = NULL;
-        if (instant->completed || !tl_is(instant, "replacecommit")) continue;
+        if (instant->completed || instant->action != ACTION_REPLACE_COMMIT) continue;
         parka_status rc = tl_read_body(env, config, instant, ".requested", &request, err);
         if (rc && rc != PARKA_NOT_FOUND) return rc;
-        if (json_is_object(json_object_get(request, "clusteringPlan"))) instant->action = "clustering";
+        if (json_is_object(json_object_get(request, "clusteringPlan"))) instant->action = ACTION_CLUSTERING;
         json_decref(request);
     }
     return PARKA_OK;
@@ -276,7 +268,7 @@ static parka_status find_old_clusterings(const tbl_env *env, const tbl_config *c
 static parka_status load_once(const tbl_env *env, const tbl_config *config, bool archive, const tl_timeline *known,
                               arena *a, tl_timeline *out, parka_error *err) {
     TRY(tl_list(env, config, a, out, err));
-    if (!config->has_completion_times) TRY(find_old_clusterings(env, config, out, err));
+    if (!tbl_has_clustering_action(config)) TRY(find_old_clusterings(env, config, out, err));
     /* A restore may be going back to an archived commit. */
     if (archive || tl_is_restoring(out)) TRY(add_archive(env, config, known, a, out, err));
     TRY(tl_hide_being_undone(env, config, out, err));

@@ -1,7 +1,8 @@
 /* A table's instants at one moment, each in its furthest state. */
 #pragma once
 
-#include "table/config/config.h"
+#include "table/config/features.h"
+#include "table/timeline/action.h"
 #include "table/timeline/commit.h"
 
 typedef enum { TL_REQUESTED, TL_INFLIGHT, TL_COMPLETED } instant_state;
@@ -9,11 +10,12 @@ typedef enum { TL_REQUESTED, TL_INFLIGHT, TL_COMPLETED } instant_state;
 typedef struct {
     const char *requested;
     const char *completed; /* NULL while pending. Before version 8, see tl_take_noted_completion. */
-    const char *action;    /* As in the file's name: a compaction completes as a "commit". */
+    tl_action action;      /* As in the file's name: a compaction completes as a "commit". */
     const char *file_name; /* NULL if archived. */
     instant_state state;
-    bool being_undone; /* A pending restore or rollback names it. */
-    tl_commit *commit; /* Of a completed write; else NULL. */
+    bool being_undone;        /* A pending restore or rollback names it. */
+    tl_commit *commit;        /* Of a completed write; else NULL. */
+    const char *other_action; /* The name of an ACTION_OTHER; else NULL. */
 } tl_instant;
 
 typedef struct {
@@ -25,20 +27,20 @@ typedef struct {
     bool has_archive;
 } tl_timeline;
 
-static inline bool tl_is(const tl_instant *instant, const char *action) { return !strcmp(instant->action, action); }
-/* The action as files and plans name it: before version 8, a pending clustering is a replacecommit. */
-static inline const char *tl_stored_action(const tbl_config *config, const char *action) {
-    return !config->has_completion_times && !strcmp(action, "clustering") ? "replacecommit" : action;
+static inline const char *tl_instant_action_name(const tl_instant *instant) {
+    return instant->other_action ? instant->other_action : tl_action_name(instant->action);
 }
-/* Whether instants of this action write data files. */
-bool tl_action_writes(const char *action);
-bool tl_has_pending(const tl_timeline *timeline, const char *action);
+/* The action as files and plans name it: before version 8, a pending clustering is a replacecommit. */
+static inline tl_action tl_stored_action(const tbl_config *config, tl_action action) {
+    return !tbl_has_clustering_action(config) && action == ACTION_CLUSTERING ? ACTION_REPLACE_COMMIT : action;
+}
+
+bool tl_has_pending(const tl_timeline *timeline, tl_action action);
 
 /* Whether it is a write, in any state, and no service. A pending replacecommit may be either. */
 static inline bool tl_changes_rows(const tl_instant *instant) {
     if (instant->commit) return !instant->commit->moves_rows_only;
-    return !instant->completed &&
-           (tl_is(instant, "commit") || tl_is(instant, "deltacommit") || tl_is(instant, "replacecommit"));
+    return !instant->completed && tl_action_is_commit(instant->action);
 }
 
 /* Reads the active timeline, and with `archive` the rest. Commits that `known` (which may be NULL) holds are shared,

@@ -42,7 +42,7 @@ typedef struct {
 
 static parka_status look_at(tbl_state *state, const tl_instant *instant, instant_file *out, parka_error *err) {
     const char *key = arena_printf(&state->a, "%s/%s.%s.requested", state->config.timeline_folder, instant->requested,
-                                   tl_stored_action(&state->config, instant->action));
+                                   tl_action_name(tl_stored_action(&state->config, instant->action)));
     lease_status file;
     int64_t named_ms = 0;
     TRY(key ? state->env->store->ops->examine_lease(state->env->store, key, &file, err) : err_memory(err));
@@ -67,7 +67,7 @@ static const char *newest_time(const tl_timeline *timeline) {
 /* With `only_foreign`, only what is pending and another engine's commits since parka's last are looked at. */
 static parka_status see_newest_offset(tbl_state *state, bool only_foreign, parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
-    int64_t lag_ms = state->config.has_completion_times ? LAG_MS : OLD_LAG_MS;
+    int64_t lag_ms = tbl_has_completion_times(&state->config) ? LAG_MS : OLD_LAG_MS;
     for (size_t back = 1; back <= MIN(timeline->count, MOST_LOOKS); back++) {
         const tl_instant *instant = &timeline->at[timeline->count - back];
         instant_file file;

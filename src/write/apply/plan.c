@@ -110,7 +110,7 @@ done:
 
 static bool starts_with_log(const staged_input *staged, const write_bucket *bucket) {
     const tbl_config *config = staged->target->keys.config;
-    return bucket && config->mor && config->has_completion_times && !config->cdc &&
+    return bucket && config->mor && !tbl_logs_name_slices(config) && !config->cdc &&
            staged->options.mode == PARKA_UPSERT && bucket->rows.bytes <= FIRST_LOG_MOST_BYTES;
 }
 

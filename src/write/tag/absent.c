@@ -1,5 +1,6 @@
 #include "write/tag/absent.h"
 
+#include "column/shard.h"
 #include "util/budget.h"
 #include "write/tag/dedupe.h"
 
@@ -58,19 +59,15 @@ static parka_status scatter_run(shard_set *f, uint32_t set, const col_array *run
     const staged_input *staged = f->search->plan->staged;
     const write_target *target = staged->target;
     col_array rows;
-    uint32_t *numbers = NULL;
     parka_status rc;
     TRY_DONE(col_init_sparse(target->env->mem, &f->row, run->length, &rows, err));
     TRY_DONE(dedupe_keys_of(staged, run, &rows.children[SHARD_KEY], err));
     TRY_DONE(col_init(target->env->mem, &f->columns[SHARD_SET], &rows.children[SHARD_SET], err));
     TRY_DONE(col_append_repeated(&rows.children[SHARD_SET], (span){(uint8_t *)&set, sizeof set}, run->length, err));
 
-    TRY_DONE(MEM_NEW(target->env->mem, numbers, run->length, err));
-    for (size_t row = 0; f->num_shards > 1 && row < run->length; row++)
-        numbers[row] = (uint32_t)keymap_shard(&rows.children[SHARD_KEY], row, f->num_shards);
-    rc = spool_scatter(&rows, numbers, shards, f->num_shards, err);
+    key_split split = {.rule = SPLIT_BY_HIGH_BITS, .num_ranges = f->num_shards};
+    rc = key_split_scatter(split, &rows, &rows.children[SHARD_KEY], shards, err);
 done:
-    mem_free(numbers);
     col_clear(&rows);
     return rc;
 }

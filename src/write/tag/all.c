@@ -147,12 +147,12 @@ static void count_late_rows(const write_plan *plan) {
 }
 
 static parka_status tag_inputs(write_job *job, const text_list *dropped, parka_error *err) {
-    static const char *const operations[] = {"UPSERT", "INSERT", "INSERT_OVERWRITE_TABLE", "INSERT_OVERWRITE",
-                                             "DELETE"};
+    static const tl_operation operations[] = {OPERATION_UPSERT, OPERATION_INSERT, OPERATION_INSERT_OVERWRITE_TABLE,
+                                              OPERATION_INSERT_OVERWRITE, OPERATION_DELETE};
     write_target *target = &job->target;
     const staged_input *staged = &job->staged;
     write_plan *plan = &job->plan;
-    target_begin_commit(target, dropped ? "DELETE_PARTITION" : operations[staged->options.mode]);
+    target_begin_commit(target, dropped ? OPERATION_DELETE_PARTITION : operations[staged->options.mode]);
     target->commit.log_rows_won = target->state->config.mor;
     TRY(pending_load(target->state, &plan->a, &plan->pending, err));
     TRY(tombstones_begin(plan, err));

@@ -189,7 +189,8 @@ done:
 
 /* A new key may have been deleted in the logs, and Hudi 1.0 throws if that delete has no ordering value. */
 static bool may_trip_old_readers(const write_target *target, const view_slice *slice) {
-    for (size_t i = 0; target->keys.config->version < 9 && target->keys.order_type && i < slice->num_originals; i++) {
+    if (!tbl_readers_may_misorder_deletes(target->keys.config) || !target->keys.order_type) return false;
+    for (size_t i = 0; i < slice->num_originals; i++) {
         if (!slice->originals[i]->stat || slice->originals[i]->stat->num_deletes) return true;
     }
     return false;

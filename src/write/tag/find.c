@@ -112,8 +112,8 @@ parka_status key_search_run(key_search *search, parka_error *err) {
     if (s.routes.kind == INDEX_RECORD) {
         for (uint32_t key = 0; !rc && !s.adds_keys && key < keymap_count(keys); key++)
             s.adds_keys = !is_at_home(&s, key);
-        s.may_be_blind = search->whole && config->mor && config->version >= 9 && !config->partial && !config->cdc &&
-                         !staged->renewed.count &&
+        s.may_be_blind = search->whole && config->mor && !tbl_readers_may_misorder_deletes(config) &&
+                         !config->partial && !config->cdc && !staged->renewed.count &&
                          (staged->options.mode == PARKA_UPSERT || staged->options.mode == PARKA_DELETE_KEYS);
     }
     if (!rc) rc = pool_for(target->env->pool, search->count, search_group, &s, err);

@@ -32,9 +32,10 @@ static located_key judge(const locator *l, uint32_t key, uint32_t position, cons
     /* Once a slice has had a partial block, Spark throws on a logged row that follows a logged delete. Hudi 1.0 does if
      * the delete has no ordering value and the row has. Hudi 0.15 may cluster by reading the logs newest first, and
      * would lose the row. */
-    int version = l->merge.context->state->config.version;
-    bool uneven = version < 9 && arriving.orders && !logged.orders;
-    if ((l->merge.gathers || uneven || version < 8) && entry && entry->deleted && !(flags & INCOMING_DELETE))
+    const tbl_config *config = &l->merge.context->state->config;
+    bool uneven = tbl_readers_may_misorder_deletes(config) && arriving.orders && !logged.orders;
+    if ((l->merge.gathers || uneven || tbl_has_hudi_0_readers(config)) && entry && entry->deleted &&
+        !(flags & INCOMING_DELETE))
         found.folds = false;
     return found;
 }

@@ -2,6 +2,7 @@
  * and each shard is tagged by itself. */
 #include "write/tag/tag.h"
 
+#include "column/shard.h"
 #include "table/keygen/partition_path.h"
 #include "util/budget.h"
 #include "write/stage/aliases.h"
@@ -135,18 +136,12 @@ static parka_status screen_and_tag(const write_plan *plan, key_scope scope, cons
 static parka_status split_run(const staged_input *staged, const col_array *run, unsigned depth, spool *shards,
                               size_t count, parka_error *err) {
     spool *spools[MOST_SHARDS];
-    col_array keys = {0};
-    uint32_t *numbers;
-    parka_status rc;
-    TRY(MEM_NEW(staged->target->env->mem, numbers, run->length, err));
-    TRY_DONE(dedupe_keys_of(staged, run, &keys, err));
-    for (size_t row = 0; row < run->length; row++)
-        numbers[row] = (uint32_t)((keymap_spread(&keys, row) >> 16 * depth & 0xFFFF) * count >> 16);
     for (size_t i = 0; i < count; i++) spools[i] = &shards[i];
-    rc = spool_scatter(run, numbers, spools, count, err);
-done:
+
+    col_array keys = {0};
+    parka_status rc = dedupe_keys_of(staged, run, &keys, err);
+    if (!rc) rc = key_split_scatter((key_split){SPLIT_BY_DEPTH, count, depth}, run, &keys, spools, err);
     col_clear(&keys);
-    mem_free(numbers);
     return rc;
 }
 

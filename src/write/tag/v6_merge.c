@@ -43,7 +43,7 @@ static parka_status check_group(const read_context *by_order, write_group *group
 parka_status v6_merge_avoid_misfolds(const staged_input *staged, write_partition *partition, parka_error *err) {
     const write_target *target = staged->target;
     tbl_config config = *target->keys.config;
-    if (config.version >= 8 || config.event_time || !config.ordering_fields.count ||
+    if (!tbl_has_hudi_0_readers(&config) || config.event_time || !config.ordering_fields.count ||
         staged->options.mode == PARKA_DELETE_KEYS)
         return PARKA_OK;
     arena a = {.mem = target->env->mem};

@@ -60,8 +60,8 @@ static void an_overwrite_takes_an_instant_after_a_compaction_of_its_groups(void 
     CHECK_OK(trips_write(writer.table, PARKA_OVERWRITE, TRIPS({7, 1, "oslo", 70, false}), NULL, &test_error));
     CHECK_OK(tbl_state_load(writer.table, false, &after, &test_error));
     const tl_instant *last = &after->timeline.at[after->timeline.count - 1];
-    assert_string_equal(last[-1].action, "commit");
-    assert_string_equal(last->action, "replacecommit");
+    assert_int_equal(last[-1].action, ACTION_COMMIT);
+    assert_int_equal(last->action, ACTION_REPLACE_COMMIT);
     tbl_state_release(after);
     end_race();
 }
