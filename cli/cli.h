@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "parka.h"
+#include "util/message/nearest.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
 
@@ -194,13 +195,12 @@ int commit_failure(parka_status rc, const parka_error *err); /* The same for a c
 void print_escaped(FILE *out, const char *text, bool keep_layout);
 char *escaped(const char *text, bool keep_layout); /* For parka_text_free. Ends the process without memory. */
 
-/* Keeps, of the names that it is offered, the one that `typed` most likely meant. */
-typedef struct {
-    const char *typed;
-    const char *name; /* NULL while none is near enough. */
-    size_t distance;
-} nearest;
-void nearest_offer(nearest *best, const char *name, const char *synonyms);
+/* A path to this program's own file, and the path by which it was started, which may be that of a script. */
+const char *program_file(void);
+const char *program_as_invoked(void);
+
+/* As text_nearest_offer, but passes over a name that is too far off, and takes one of whose `synonyms` was typed. */
+void nearest_offer(text_nearest *best, const char *name, const char *synonyms);
 
 figure format_count(int64_t count); /* 1,234,567 */
 figure format_size(int64_t bytes);  /* 1.2 MiB */

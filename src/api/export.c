@@ -2,9 +2,10 @@
 
 #include "api/arguments.h"
 #include "api/destination.h"
-#include "column/arrow.h"
+#include "column/arrow/arrow.h"
 #include "format/parquet/writer.h"
-#include "format/text/print.h"
+#include "format/text/print/print.h"
+#include "util/budget.h"
 
 #define BATCH_BYTES ((size_t)8 << 20)
 #define GROUP_BYTES ((size_t)128 << 20)
@@ -24,7 +25,6 @@ typedef struct {
 } exporter;
 
 static parka_status check_options(const parka_export_options *options, pq_write_options *parquet, parka_error *err) {
-    TRY(api_check_versions(options->version, 2, "parka_export_options", err));
     if ((unsigned)options->format > PARKA_FORMAT_PARQUET)
         return err_set(err, PARKA_BAD_INPUT, "there is no format number %d", (int)options->format);
     if (options->no_header && options->format != PARKA_FORMAT_CSV)
@@ -43,8 +43,7 @@ static parka_status begin(exporter *self, const parka_export_options *options, p
     io_output *output = &self->to.output;
     TRY(check_options(options, &self->parquet, err));
     TRY(pool_new(self->mem, 0, &self->pool, err));
-    store_options storage = {0};
-    if (options->version >= 2) storage = (store_options){options->num_storage_options, options->storage_options};
+    store_options storage = {options->num_storage_options, options->storage_options};
     if (storage.count) API_REQUIRE(options->storage_options, err);
     TRY(destination_open(self->mem, options->path, storage, &self->to, err));
     if (options->format == PARKA_FORMAT_TABLE)
@@ -65,7 +64,7 @@ static parka_status write_group(exporter *self, parka_error *err) {
 }
 
 static parka_status add_to_groups(exporter *self, const col_array *batch, size_t rows, parka_error *err) {
-    size_t group_bytes = MIN(GROUP_BYTES, MAX(mem_limit(self->mem) / 8, LEAST_GROUP_BYTES));
+    size_t group_bytes = MIN(GROUP_BYTES, MAX(budget_export_row_group(self->mem), LEAST_GROUP_BYTES));
     for (size_t first = 0, count; first < rows; first += count) {
         count = MIN(rows - first, GROUP_ROWS - self->group.length);
         TRY(col_append_range(&self->group, batch, first, count, err));
@@ -119,18 +118,18 @@ static parka_status finish(exporter *self, parka_error *err) {
 
 parka_status parka_export(struct ArrowArrayStream *stream, const parka_export_options *options, uint64_t *out_rows,
                           parka_error *err) {
-    static const parka_export_options defaults = PARKA_EXPORT_OPTIONS_INIT;
-    if (!options) options = &defaults;
+    parka_export_options taken;
     if (out_rows) *out_rows = 0;
-    exporter self = {.mem = mem_pool_new(col_stream_memory_limit(stream) / 4)};
+    exporter self = {.mem = mem_pool_new(budget_export_limit(col_stream_memory_limit(stream)))};
     if (!self.mem) {
         if (stream && stream->release) stream->release(stream);
         return err_memory(err);
     }
     parka_status rc;
     TRY_DONE(col_source_import(self.mem, stream, BATCH_BYTES, &self.source, err));
-    TRY_DONE(begin(&self, options, err));
-    TRY_DONE(copy_rows(&self, options->limit < 0 ? UINT64_MAX : (uint64_t)options->limit, err));
+    TRY_DONE(api_read_options(options, &taken, err));
+    TRY_DONE(begin(&self, &taken, err));
+    TRY_DONE(copy_rows(&self, taken.limit < 0 ? UINT64_MAX : (uint64_t)taken.limit, err));
     TRY_DONE(finish(&self, err));
 done:
     if (out_rows) *out_rows = self.rows;

@@ -3,13 +3,14 @@
 #include "commit/turn.h"
 
 #include "api/arguments.h"
-#include "column/arrow.h"
-#include "column/measure.h"
+#include "column/arrow/arrow.h"
+#include "column/cast/measure.h"
 #include "column/names.h"
 #include "input/files.h"
-#include "service/service.h"
+#include "service/after_commit.h"
 #include "table/config/options.h"
 #include "table/context.h"
+#include "task/write.h"
 #include "write/creating.h"
 #include "write/stage/look_ahead.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     parka_table *table;
     const parka_input *input;
     parka_write_options options;
+    parka_executor executor; /* What `options` points at, if it has one. */
     arena a;
     tbl_state *state;
     col_source *source;
@@ -24,10 +26,10 @@ typedef struct {
     notice_list notices;
 } write_call;
 
-static parka_status take_options(const parka_write_options *given, parka_write_options *out, parka_error *err) {
-    *out = given ? *given : (parka_write_options)PARKA_WRITE_OPTIONS_INIT;
-    TRY(api_check_version(out->version, "parka_write_options", err));
-    TRY(api_check_executor(out->executor, err));
+static parka_status take_options(const parka_write_options *given, parka_write_options *out, parka_executor *executor,
+                                 parka_error *err) {
+    TRY(api_read_options(given, out, err));
+    TRY(api_read_executor(&out->executor, executor, err));
     if (out->num_checkpoints) API_REQUIRE(out->checkpoints, err);
     if (out->replace_schema && out->mode != PARKA_OVERWRITE)
         return err_set(err, PARKA_BAD_INPUT, "only an overwrite of the whole table can replace its schema");
@@ -44,12 +46,9 @@ static parka_status take_options(const parka_write_options *given, parka_write_o
 static parka_status follow_commit(parka_table *table, parka_status rc, const parka_write_options *options,
                                   parka_commit *commit, parka_commit *out, parka_error *err) {
     if (rc) return rc;
-    parka_status failure = service_after_write(table, commit->requested_time, options, err);
-    if (failure == PARKA_CANCELLED) err_describe(err, failure, "it was cancelled");
-    if (failure)
-        err_prefix(err, failure, "the commit %s succeeded, but a table service after it did not",
-                   commit->requested_time);
-    commit->service_status = failure;
+    table_change change = {commit->requested_time, api_service_steps(options->executor), options->executor,
+                           options->progress, options->progress_data};
+    commit->service_status = after_commit(table, &change, err);
     if (out) *out = *commit;
     return PARKA_OK;
 }
@@ -87,39 +86,32 @@ static parka_status open_stream(write_call *call, const col_field *columns, park
     return check_is_deliberate(call, columns, err);
 }
 
-static parka_status list_layout(write_call *call, files_request *request, parka_error *err) {
-    const properties *options = &call->table->options;
-    if (call->state) {
-        request->key_fields = call->state->config.key_fields;
-        request->partition_fields = call->state->config.partition_fields;
-        request->ordering_fields = call->state->config.ordering_fields;
-        return PARKA_OK;
-    }
-    TRY(text_split(&call->a, props_get(options, PROP_KEY_FIELDS), &request->key_fields, err));
-    TRY(text_split(&call->a, props_get(options, PROP_PARTITION_FIELDS), &request->partition_fields, err));
-    return text_split(&call->a, props_get(options, PROP_ORDERING_FIELDS), &request->ordering_fields, err);
-}
-
 /* The input takes the names of the table's columns, if there is a table, and text takes their types. */
 static parka_status open_source(write_call *call, parka_error *err) {
     const tbl_env *env = &call->table->env;
     const parka_input *input = &call->taken;
     const col_field *columns = NULL;
-    TRY(api_take_input(call->input, &call->taken, err));
+    if (!call->input) return err_set(err, PARKA_BAD_INPUT, "the argument 'input' is NULL");
+    TRY(api_read_options(call->input, &call->taken, err));
     call->notices = NOTICE_LIST_INIT(env->mem);
     if (input->stream && input->num_paths)
         return err_set(err, PARKA_BAD_INPUT, "the input has both a stream and paths");
     if (call->state) TRY(load_columns(call, &columns, err));
     if (input->stream) return open_stream(call, columns, err);
 
+    layout_fields layout;
+    TRY(table_layout_fields(call->table, call->state, &call->a, &layout, err));
     files_request request = {
+        .key_fields = layout.key,
+        .partition_fields = layout.partition,
+        .ordering_fields = layout.ordering,
         .storage = call->table->storage_options,
         .table_schema = columns,
         .only_named = call->options.mode == PARKA_DELETE_KEYS || call->options.replace_schema,
         .write = &call->options,
         .notices = &call->notices,
     };
-    TRY(list_layout(call, &request, err));
+
     return files_open(env->mem, env->pool, input, &request, &call->source, err);
 }
 
@@ -137,14 +129,15 @@ static parka_status write_to_table(write_call *call, parka_commit *out, parka_er
     TRY(config_check_writable(&call->state->config, err));
     if (!call->source) TRY(open_source(call, err));
     parka_commit commit;
-    parka_status rc = write_rows(call->table, call->state, call->source, &call->options, &commit, err);
+    const write_steps *steps = call->options.executor ? &dist_write_steps : &write_local_steps;
+    parka_status rc = write_rows(call->table, call->state, steps, call->source, NULL, &call->options, &commit, err);
     return follow_commit(call->table, rc, &call->options, &commit, out, err);
 }
 
 parka_status parka_table_write(parka_table *table, const parka_input *input, const parka_write_options *options,
                                parka_commit *out, parka_error *err) {
     write_call call = {.table = table, .input = input, .a.mem = table ? table->env.mem : NULL};
-    parka_status rc = table ? take_options(options, &call.options, err)
+    parka_status rc = table ? take_options(options, &call.options, &call.executor, err)
                             : err_set(err, PARKA_BAD_INPUT, "the argument 'table' is NULL");
     if (!rc) rc = tbl_state_load(table, false, &call.state, err);
     if (!rc) rc = write_to_table(&call, out, err);
@@ -155,6 +148,7 @@ parka_status parka_table_write(parka_table *table, const parka_input *input, con
 /* The input was opened for a table of its own, and another writer has made one. */
 static parka_status bind_to_table(write_call *call, parka_error *err) {
     const col_field *columns;
+    TRY(tbl_state_load(call->table, false, &call->state, err));
     TRY(load_columns(call, &columns, err));
     return col_bind_names(&call->a, columns, (col_field *)call->source->schema, err);
 }
@@ -167,11 +161,8 @@ static parka_status write_to_new_table(write_call *call, parka_commit *out, park
                        call->table->env.store->uri);
     }
     new_table made;
-    parka_status rc = creating_begin(call->table, call->source->schema, &made, err);
-    if (rc && rc != PARKA_EXISTS) return rc;
-
-    rc = tbl_state_load(call->table, false, &call->state, err);
-    if (!rc && !made.table) rc = bind_to_table(call, err);
+    parka_status rc = table_create_for_input(call->table, call->source->schema, &made, &call->state, err);
+    if (rc == PARKA_EXISTS) rc = bind_to_table(call, err);
     if (!rc) rc = write_to_table(call, out, err);
     creating_end(&made, call->source, rc);
     return rc;
@@ -182,7 +173,7 @@ parka_status parka_write(const char *uri, const parka_layout *layout, const park
                          parka_error *err) {
     write_call call = {.input = input};
     parka_status rc;
-    TRY_DONE(take_options(options, &call.options, err));
+    TRY_DONE(take_options(options, &call.options, &call.executor, err));
     TRY_DONE(api_new_handle(uri, open_options, layout, &call.table, err));
     call.a.mem = call.table->env.mem;
     rc = tbl_state_load(call.table, false, &call.state, err);
@@ -197,9 +188,10 @@ done:
 parka_status parka_table_delete(parka_table *table, const char *filter, const parka_write_options *options,
                                 parka_commit *out, parka_error *err) {
     parka_write_options taken;
+    parka_executor executor;
     API_REQUIRE(table, err);
     API_REQUIRE(filter, err);
-    TRY(take_options(options, &taken, err));
+    TRY(take_options(options, &taken, &executor, err));
     parka_commit commit;
     return follow_commit(table, write_delete_where(table, filter, &taken, &commit, err), &taken, &commit, out, err);
 }

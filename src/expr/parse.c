@@ -3,12 +3,12 @@
  * term      = {NOT} ("(" filter ")" | operand [predicate])
  * predicate = comparison operand | IS [NOT] (NULL | TRUE | FALSE)
  *           | [NOT] (IN "(" operands ")" | BETWEEN operand AND operand | LIKE string [ESCAPE string]) */
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "column/names.h"
 
 #include "expr/build.h"
 #include "expr/token.h"
-#include "util/utf8.h"
+#include "util/encoding/utf8.h"
 
 enum { MAX_NAMES_SHOWN = 400 };
 

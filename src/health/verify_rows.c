@@ -3,10 +3,12 @@
  * once for each share. */
 #include <inttypes.h>
 
-#include "column/parse.h"
+#include "column/shard.h"
+#include "column/text/parse.h"
 #include "health/verify.h"
 #include "index/lookup.h"
 #include "read/slice/reader.h"
+#include "util/budget.h"
 
 enum { MAP_BYTES_PER_KEY = 40 };
 
@@ -50,7 +52,8 @@ static parka_status add_keys(partition_check *p, const col_array *keys, parka_er
 static parka_status keep_share(const partition_check *p, col_array *keys, parka_error *err) {
     uint8_t *keep;
     TRY(MEM_NEW(p->a.mem, keep, keys->length, err));
-    for (size_t row = 0; row < keys->length; row++) keep[row] = keymap_spread(keys, row) % p->shares == p->share;
+    key_shard shard = {{.rule = SPLIT_BY_REMAINDER, .num_ranges = p->shares}, .first = p->share, .size = 1};
+    for (size_t row = 0; row < keys->length; row++) keep[row] = key_shard_has(shard, keys, row);
     parka_status rc = col_retain(keys, keep, err);
     mem_free(keep);
     return rc;
@@ -148,7 +151,7 @@ static parka_status check_partition(void *self, size_t index, parka_error *err) 
     const tbl_env *env = list->job->context.env;
     partition_check p = {.job = list->job, .first = list->starts[index], .seen.mem = env->mem, .a.mem = env->mem};
     p.count = list->starts[index + 1] - p.first;
-    p.budget_bytes = mem_limit(env->mem) / 2 / MIN(pool_threads(env->pool), list->count) + 1;
+    p.budget_bytes = budget_verified_keys(env->mem) / MIN(pool_threads(env->pool), list->count) + 1;
     pthread_mutex_init(&p.lock, NULL);
     parka_status rc = read_passes(&p, err);
     pthread_mutex_lock(&p.job->lock);

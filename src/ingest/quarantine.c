@@ -7,11 +7,12 @@
 #include "format/parquet/writer.h"
 #include "input/parquet_source.h"
 #include "read/stream.h"
-#include "service/service.h"
+#include "service/after_commit.h"
 #include "table/create.h"
 #include "table/nesting.h"
-#include "util/base64.h"
-#include "util/utf8.h"
+#include "util/budget.h"
+#include "util/encoding/base64.h"
+#include "util/encoding/utf8.h"
 #include "write/write.h"
 
 enum { ID, SOURCE, POSITION, PARTITION, OFFSET, REASON, KEY, RECORD, BASE64, QUARANTINED_AT, NUM_COLUMNS };
@@ -140,7 +141,7 @@ static parka_status load_table(quarantine *q, tbl_state **out, parka_error *err)
         parka_open_options options = *q->open_options;
         options.options = &(parka_option){PROP_KEY_FIELDS, columns[ID].name};
         options.num_options = options.threads = 1;
-        options.memory_limit_bytes = mem_limit(q->env->mem) / 2;
+        options.memory_limit_bytes = budget_quarantine(q->env->mem);
         TRY(tbl_handle_new(q->uri, &options, &q->table, err));
     }
     return tbl_state_load(q->table, false, out, err);
@@ -171,7 +172,7 @@ static parka_status open_staged_file(quarantine *q, io_input *input, col_source 
     TRY(pq_file_open(q->env->mem, input, &file, err));
     const col_field *own = pq_file_schema(file)->num_children == NUM_COLUMNS ? &schema : &staged_file_schema;
     pq_file_free(file);
-    return parquet_source_open(q->table->env.mem, NULL, input, own, mem_limit(q->env->mem) / 16, out, err);
+    return parquet_source_open(q->table->env.mem, NULL, input, own, budget_quarantine_batch(q->env->mem), out, err);
 }
 
 parka_status quarantine_deliver(quarantine *q, const char *key, parka_error *err) {
@@ -192,9 +193,10 @@ parka_status quarantine_deliver(quarantine *q, const char *key, parka_error *err
     TRY_DONE(store_keep_private(q->table->env.store, s, err));
     TRY_DONE(io_open_span(file.mem, buf_span(&file), &input, err));
     TRY_DONE(open_staged_file(q, input, &rows, err));
-    TRY_DONE(write_rows(q->table, state, rows, &upsert, &commit, err));
+    TRY_DONE(write_rows(q->table, state, &write_local_steps, rows, NULL, &upsert, &commit, err));
     TRY_DONE(s->ops->remove(s, key, false, err));
-    rc = service_after_write(q->table, commit.requested_time, &upsert, err);
+    rc = after_commit(q->table, &(table_change){.write_instant = commit.requested_time, .steps = &service_local_steps},
+                      err);
 done:
     col_source_free(rows);
     io_close(input);

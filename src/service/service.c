@@ -1,7 +1,9 @@
 #include "service/service.h"
 
 #include "commit/recover.h"
+#include "commit/retry.h"
 #include "commit/spark_wait.h"
+#include "service/after_commit.h"
 #include "service/archive.h"
 #include "service/clean.h"
 #include "service/cluster.h"
@@ -10,22 +12,24 @@
 #include "service/metadata.h"
 #include "service/repair/repair.h"
 #include "service/restore.h"
-#include "write/attempt.h"
 
-#define MOST_ATTEMPTS 10
+#define MOST_CONFLICTS 9
 #define MOST_RESUMED 100
 
 /* A service that lost to a writer is simply not due now; one that the user asked for tries again. */
 static parka_status run_service(service_run *run, service_fn *service, parka_error *err) {
-    for (uint64_t attempt = 1;; attempt++) {
+    retry_policy policy = {.max_conflicts = MOST_CONFLICTS, .pauses = 1}; /* Writers, which pause less, go first. */
+    for (;;) {
         size_t reported = run->report.size;
         parka_status rc = service_do(run, service, err);
         if (rc != PARKA_CONFLICT) return rc;
         run->report.size = reported;
-        if (run->only_due || attempt == MOST_ATTEMPTS) return run->only_due ? PARKA_OK : rc;
+        if (run->only_due) return PARKA_OK;
+        if (!retry_allowed(&policy, ATTEMPT_LOST_RACE, NULL)) return rc;
+
         bool has_waited; /* For another engine's write, for as long as it may. */
         if (spark_wait_blocks_all(run->table, &has_waited, NULL) || has_waited) return rc;
-        attempt_back_off(run->env, attempt);
+        retry_back_off(&policy, run->env);
     }
 }
 
@@ -122,7 +126,13 @@ parka_status service_open_run(parka_table *table, service_run *run, tbl_state **
     return PARKA_OK;
 }
 
-parka_status service_finish_pending(service_run *run, const char *action, parka_error *err) {
+parka_status service_end_run(const service_run *run, parka_error *err) {
+    const parka_service_options *options = &run->options;
+    table_change change = {NULL, run->steps, options->executor, options->progress, options->progress_data};
+    return options->dry_run ? PARKA_OK : after_commit(run->table, &change, err);
+}
+
+parka_status service_finish_pending(service_run *run, tl_action action, parka_error *err) {
     tbl_state *state;
     bool recovered;
     TRY(tbl_state_load(run->table, false, &state, err));
@@ -130,12 +140,13 @@ parka_status service_finish_pending(service_run *run, const char *action, parka_
     tbl_state_release(state);
 
     run->only_due = true;
-    if (!rc && !strcmp(action, "clean")) rc = resume_all(run, clean_resume, err);
-    return rc || strcmp(action, "compaction") != 0 ? rc : resume_all(run, compact_resume, err);
+    if (!rc && action == ACTION_CLEAN) rc = resume_all(run, clean_resume, err);
+    return rc || action != ACTION_COMPACTION ? rc : resume_all(run, compact_resume, err);
 }
 
-parka_status service_call(parka_table *table, const parka_service_options *options, buf *report, parka_error *err) {
-    service_run run = {.options = *options};
+parka_status service_call(parka_table *table, const service_steps *steps, const parka_service_options *options,
+                          buf *report, parka_error *err) {
+    service_run run = {.options = *options, .steps = steps};
     tbl_state *state = NULL;
     bool recovered;
     parka_status rc = service_open_run(table, &run, &state, err);
@@ -144,20 +155,17 @@ parka_status service_call(parka_table *table, const parka_service_options *optio
     bool quietly = !options->dry_run && options->service >= PARKA_COMPACT && options->service <= PARKA_ARCHIVE;
     if (!rc && quietly) rc = recover_if_needed(table, &run.settings, state, NULL, &recovered, err);
     if (!rc) rc = dispatch(&run, state->config.mor, err);
+    if (!rc) rc = service_end_run(&run, err);
     buf_printf(report, "[%s]", buf_text(&run.report));
     buf_clear(&run.report);
     tbl_state_release(state);
     return rc;
 }
 
-parka_status service_after_write(parka_table *table, const char *instant, const parka_write_options *options,
-                                 parka_error *err) {
+parka_status service_after_write(parka_table *table, const service_steps *steps, const char *instant,
+                                 const parka_service_options *options, parka_error *err) {
     text_list partitions = {0};
-    service_run run = {.options = {.progress = options->progress,
-                                   .progress_data = options->progress_data,
-                                   .executor = options->executor},
-                       .after_write = true,
-                       .partitions = &partitions};
+    service_run run = {.options = *options, .steps = steps, .after_write = true, .partitions = &partitions};
     tbl_state *state = NULL;
     parka_status rc;
     TRY_DONE(service_open_run(table, &run, &state, err));

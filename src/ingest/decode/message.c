@@ -2,13 +2,13 @@
 
 #include <xxhash.h>
 
-#include "column/cast.h"
+#include "column/cast/cast.h"
 #include "column/names.h"
 #include "format/text/encoding.h"
-#include "format/text/local.h"
+#include "format/text/types/local.h"
 #include "ingest/decode/avro_message.h"
 #include "ingest/decode/json_members.h"
-#include "util/utf8.h"
+#include "util/encoding/utf8.h"
 
 static parka_status take_format(const parka_ingest_options *options, message_format *out, parka_error *err) {
     const char *name = text_or(options->format, options->schema_registry ? "avro" : "json");

@@ -3,10 +3,10 @@
 #include <ctype.h>
 
 #include "column/decimal.h"
-#include "column/parse.h"
+#include "column/text/parse.h"
 #include "format/avro/type.h"
 #include "table/timeline/avro_models.h"
-#include "util/base64.h"
+#include "util/encoding/base64.h"
 
 #define OPTION_PREFIX "schema.registry."
 

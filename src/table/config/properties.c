@@ -2,8 +2,8 @@
 
 #include <strings.h>
 
-#include "column/parse.h"
-#include "util/checksum.h"
+#include "column/text/parse.h"
+#include "util/digest/checksum.h"
 
 #define CHECKSUM_LABEL "#parka.crc32 "
 

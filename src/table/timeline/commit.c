@@ -1,11 +1,12 @@
 #include "table/timeline/commit.h"
 
-#include "column/format.h"
+#include "column/text/format.h"
 #include "format/avro/container.h"
 #include "format/avro/value.h"
+#include "os/os.h"
 #include "store/store.h"
 #include "table/timeline/avro_models.h"
-#include "util/checksum.h"
+#include "util/digest/checksum.h"
 
 #define STATS_FIELD "partitionToWriteStats"
 #define MOST_COUNT (INT64_C(1) << 40)
@@ -62,7 +63,7 @@ static const char *copy_span(copier *c, span text) {
 static const char *copy(copier *c, const char *text) { return copy_span(c, span_of_text(text_or(text, ""))); }
 
 static const char *copy_name(copier *c, span path) {
-    const uint8_t *slash = path.size ? memrchr(path.at, '/', path.size) : NULL;
+    const uint8_t *slash = path.size ? os_find_last_byte(path.at, '/', path.size) : NULL;
     return copy_span(c, slash ? (span){slash + 1, path.size - (size_t)(slash + 1 - path.at)} : path);
 }
 
@@ -223,11 +224,13 @@ static const char *copy_checkpoints(copier *c, json_t *notes) {
 static void copy_notes(copier *c, const json_t *json, tl_commit *commit) {
     json_t *notes = json_object_get(json, "extraMetadata");
     const char *late = json_text_at(notes, COMMIT_NOTE_LATE);
-    commit->operation = text_or(copy(c, json_text_at(json, "operationType")), "");
+    const char *operation = text_or(json_text_at(json, "operationType"), "");
+    commit->operation = tl_operation_parse(operation);
+    if (commit->operation == OPERATION_OTHER) commit->other_operation = copy(c, operation);
     commit->schema = copy(c, json_text_at(notes, "schema"));
     commit->schema_with_ids = copy(c, json_text_at(notes, "latest_schema"));
     commit->moves_rows_only = json_is_true(json_object_get(json, "compacted")) ||
-                              text_ends(commit->operation, "COMPACT") || text_equal(commit->operation, "CLUSTER");
+                              tl_operation_compacts(commit->operation) || commit->operation == OPERATION_CLUSTER;
     commit->tombstones = copy(c, json_text_at(notes, COMMIT_NOTE_TOMBSTONES));
     commit->checkpoint_notes = copy_checkpoints(c, notes);
     commit->follows = copy(c, json_text_at(notes, COMMIT_NOTE_FOLLOWS));

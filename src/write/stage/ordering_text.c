@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "column/numeral.h"
-#include "format/text/local.h"
+#include "column/text/numeral.h"
+#include "format/text/types/local.h"
 
 typedef enum { ORDINARY_TEXT, HAS_FORM, NEVER_SORTS } text_sort;
 
