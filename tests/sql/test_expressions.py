@@ -4,6 +4,7 @@ import re
 from functools import cache
 
 import pytest
+import sql_reference
 
 import families
 import parka
@@ -71,6 +72,10 @@ def test_each_supported_function_has_given_sparks_value():
     supported = {name for name in ENTRIES if name in spark_functions() or name.isidentifier()}
     assert supported
     assert supported <= shown, f"no kept case shows {' '.join(sorted(supported - shown))}"
+
+
+def test_the_page_of_functions_is_current():
+    assert sql_reference.PAGE.read_text() == sql_reference.page(), "run: python tools/sql_reference.py"
 
 
 def is_refused_by_name(name):

@@ -16,7 +16,9 @@ TEMPLATES = [
     Template("SELECT * FROM VALUES ({scalar!}), ({scalar!})", cases=16),
     Template("SELECT DISTINCT {atom*} FROM {rows}", cases=10),
     Template("SELECT {atom*:a}, count(*) FROM {rows} GROUP BY 1", cases=10),
-    Template("SELECT * FROM VALUES ({number!}) a(x) {join!} JOIN VALUES ({number|number_text!}) b(y) ON x = y", cases=12),
+    Template(
+        "SELECT * FROM VALUES ({number!}) a(x) {join!} JOIN VALUES ({number|number_text!}) b(y) ON x = y", cases=12
+    ),
     Template("SELECT * FROM VALUES ({number!}) a(x) {join!} JOIN VALUES ({number!}) b(x) USING (x)", cases=12),
     Template("SELECT {scalar} IN (SELECT * FROM VALUES ({scalar!}))", cases=12),
     Template("SELECT id FROM {rows} WHERE {number*} NOT IN (SELECT * FROM VALUES ({number!}))"),
@@ -41,7 +43,7 @@ QUERIES = [
     Ordered(f"SELECT -v AS v FROM {_T} ORDER BY v + 1"),
     Ordered(f"SELECT -v AS v FROM {_T} ORDER BY t.v"),
     Ordered(f"SELECT g FROM {_T} ORDER BY v DESC"),
-    Ordered(f"SELECT k, -sum(v) AS v FROM {_T} GROUP BY k ORDER BY max(v)"),
+    Ordered(f"SELECT k, -sum(v) AS v FROM {_T} GROUP BY k ORDER BY max(t.v)"),
     Ordered(f"SELECT g, k FROM {_T} ORDER BY ALL DESC"),
     Ordered(f"SELECT v FROM {_T} ORDER BY v DESC LIMIT 2 OFFSET 1"),
     Ordered(f"SELECT 2 AS c, v FROM {_T} ORDER BY c, 2 DESC"),

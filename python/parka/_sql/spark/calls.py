@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from ..._duckdb import quoted
-from ..._errors import BadInputError
+from ..._errors import BadInputError, UnsupportedError
 from ..syntax import allow_only, refuse, spelt
 from . import types
 from .registry import ENTRIES, Call, Entry, Lambda, Role
 from .scope import Column, Scope
-from .spark_names import SPARK_FUNCTIONS
+from .spark_names import ADVICE, SPARK_FUNCTIONS
 from .values import Value, constant
 from .windows import window_sql
 
@@ -166,7 +166,7 @@ def translate(outer: Expressions, node: exp.Expr, generates: bool = False) -> Va
         allow_only(node, call.name, "this", "expressions")
     entry = ENTRIES.get(call.name)
     if entry is None and call.name in SPARK_FUNCTIONS:
-        raise refuse(f"Spark's function {call.name}")
+        raise UnsupportedError(f"Spark's function {call.name} is not supported{ADVICE.get(call.name, '')}")
     if entry is None:
         return _of_duckdb(call, arguments, inner)
     if entry.role == Role.GENERATOR and not generates:

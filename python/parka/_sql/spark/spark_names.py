@@ -42,3 +42,9 @@ xpath_long xpath_number xpath_short xpath_string xxhash64 year zip_with | || ~
 _IN_GRAMMAR = "percentile_cont percentile_disc timestampadd timestampdiff"
 
 SPARK_FUNCTIONS = frozenset(_LISTED.split() + _IN_GRAMMAR.split())
+
+# What follows the refusal of a function that has a near equivalent.
+ADVICE = {
+    "approx_count_distinct": ", since no other engine gives its estimate; write count(DISTINCT ...)",
+    "monotonically_increasing_id": "; write row_number() OVER (ORDER BY ...)",
+}

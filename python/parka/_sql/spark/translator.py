@@ -20,10 +20,19 @@ from .functions.time_zones import SESSION_ZONE, duckdb_zone
 from .rows import Relation, Rows, relation, select_list
 from .scope import Column, Scope
 from .types import Type
-from .values import Value, sql
+from .values import Value, failure, sql
 
 if TYPE_CHECKING:
     from ..engine import Connection
+
+
+def _widened(cell: Value, kind: Type) -> Value:
+    """A decimal that overflows its column of VALUES is an error. Spark makes it a null that its own plans overlook."""
+    own_digits, digits = cell.type.precision - cell.type.scale, kind.precision - kind.scale
+    if kind.kind != types.Kind.DECIMAL or cell.kind != types.Kind.DECIMAL or own_digits <= digits:
+        return cast(cell, kind)
+    overflow = failure(f"a number in VALUES does not fit in {kind}, the type of its column; write a CAST", kind)
+    return sql("CASE WHEN {0} IS NOT NULL THEN coalesce({1}, {2}) END", kind, cell, cast(cell, kind), overflow)
 
 
 class Translator:
@@ -73,7 +82,7 @@ class Translator:
             raise BadInputError("the rows of VALUES differ in length")
         columns = zip(*rows, strict=True)
         kinds = [common_type([cell.type for cell in column], "VALUES", with_strings=False) for column in columns]
-        texts = (", ".join(cast(cell, kind).sql for cell, kind in zip(row, kinds, strict=True)) for row in rows)
+        texts = (", ".join(_widened(cell, kind).sql for cell, kind in zip(row, kinds, strict=True)) for row in rows)
         names = [cell.name or f"col{position + 1}" for position, cell in enumerate(rows[0])]
         source = relation(f"(VALUES ({'), ('.join(texts)}))", self.new_alias(), names, kinds)
         return self.projection(source.columns, f"FROM {source.sql}")

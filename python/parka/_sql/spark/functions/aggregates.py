@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ...._errors import BadInputError, UnsupportedError
+from ...._errors import BadInputError
 from .. import types
 from ..coercion import ANY
 from ..registry import Call, Role, function
@@ -25,11 +25,6 @@ def _count(call: Call, first: Value, *others: Value) -> Value:
 @function("count_if", BOOLEAN, role=Role.AGGREGATE)
 def _count_if(call: Call, test: Value) -> Value:
     return call.aggregate("count", BIGINT, sql("CASE WHEN {0} THEN true END", BOOLEAN, test))
-
-
-@function("approx_count_distinct", ANY, role=Role.AGGREGATE)
-def _approx_count_distinct(_: Call, _value: Value, _error: Value | None = None) -> Value:
-    raise UnsupportedError("approx_count_distinct cannot give Spark's estimate; write count(DISTINCT ...)")
 
 
 @function("min max", ANY, role=Role.AGGREGATE)
