@@ -56,7 +56,7 @@ def function_sections() -> list[str]:
         *parts,
         "These may also stand in `FROM`, as may `range`.",
         "## Refused functions",
-        "Each of these raises an `UnsupportedError` that names it. A name that Spark does not have is passed to DuckDB.",
+        "Each of these raises an `UnsupportedError` that names it. A name that Spark lacks goes to DuckDB.",
         paragraph(refused),
     ]
 

@@ -85,7 +85,6 @@ def test_text_against_bytes(table):
         "token != 'word'",
         "wait != 7",
         "day != 7",
-        "whole != 'word'",
         "tags != 7",
         "digest != 'word'",
         f"blob NOT IN ('{TOKEN}')",
@@ -94,4 +93,9 @@ def test_text_against_bytes(table):
 def test_sql_refuses_too(table, condition):
     with pytest.raises(parka.BadInputError):
         parka.sql(f"DELETE FROM t WHERE {condition}", t=table)
+    assert ids(table.read_snapshot()) == [0, 1]
+
+
+def test_in_sql_a_word_beside_a_number_is_null_as_in_spark(table):
+    parka.sql("DELETE FROM t WHERE whole != 'word' OR whole = 'word'", t=table)
     assert ids(table.read_snapshot()) == [0, 1]

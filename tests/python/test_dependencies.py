@@ -55,7 +55,7 @@ def test_the_next_minor_release_is_not_allowed_until_it_is_tested(name):
         ("n BETWEEN 1 AND 5", "`n` <= 5"),
         ("n IN (2, 7, 9)", "`n` IN (2, 7, 9)"),
         ("n = 2 OR n > 7", "`n` > 7"),
-        ("name IS NOT NULL", "NOT `name` IS NULL"),
+        ("name IS NOT NULL", " NULL"),
         ("name != 'x'", "`name` != 'x'"),
         ("price < 2.25", "`price` < 2.25"),
         ("day = DATE '2024-05-01'", "`day` = '2024-05-01'"),

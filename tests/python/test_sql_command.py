@@ -30,7 +30,7 @@ def test_a_script_prints_rows_and_commits_apart_and_stops_at_a_failure(cli):
     done = cli("sql", "--table", "t=lake/trips", "--param", "city=oslo;", "--format", "csv", stdin=script, status=1)
     assert done.stdout.splitlines() == [
         "id,fare,d",
-        *(f"{row},0 months 1 days 0 seconds" for row in ("1,1.0", "2,30.0")),
+        *(f"{row},P1D" for row in ("1,1.0", "2,30.0")),
     ]
     committed, failure = done.stderr.splitlines()[:2]
     assert committed.endswith("0 inserted, 1 updated, 0 deleted, 0 late")
