@@ -4,7 +4,7 @@
 #include "table/config/options.h"
 #include "table/config/shared_settings.h"
 #include "table/files/view.h"
-#include "table/timeline/as_of.h"
+#include "table/timeline/time/as_of.h"
 #include "util/encoding/utf8.h"
 
 static parka_status parse_time(parka_table *table, const tbl_state *state, const char *text, tl_time *out,

@@ -6,8 +6,8 @@
 #include "table/config/options.h"
 #include "table/files/totals.h"
 #include "table/schema/schema.h"
-#include "table/timeline/as_of.h"
-#include "table/timeline/instant_time.h"
+#include "table/timeline/time/as_of.h"
+#include "table/timeline/time/instant_time.h"
 #include "util/encoding/json.h"
 #include "util/message/secret.h"
 

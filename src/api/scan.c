@@ -8,7 +8,7 @@
 #include "read/stream.h"
 #include "table/checkpoint/checkpoint.h"
 #include "table/files/cache.h"
-#include "table/timeline/as_of.h"
+#include "table/timeline/time/as_of.h"
 #include "task/scan.h"
 
 static void release_scan(void *self) {

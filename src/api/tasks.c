@@ -1,7 +1,7 @@
 /* Running a task of a write or of a service. */
 #include "api/arguments.h"
 #include "column/arrow/arrow.h"
-#include "service/steps.h"
+#include "service/rewrite/steps.h"
 #include "task/service.h"
 #include "task/write.h"
 

@@ -3,8 +3,8 @@
 #include "metadata/layout.h"
 #include "table/config/shared_settings.h"
 #include "table/lock.h"
-#include "table/timeline/future.h"
-#include "table/timeline/writer_zone.h"
+#include "table/timeline/time/future.h"
+#include "table/timeline/time/writer_zone.h"
 
 #define TIME_DIGITS 17
 

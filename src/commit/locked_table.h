@@ -4,7 +4,7 @@
 
 #include "table/config/options.h"
 #include "table/state.h"
-#include "table/timeline/instant_time.h"
+#include "table/timeline/time/instant_time.h"
 
 typedef struct {
     parka_table *table;

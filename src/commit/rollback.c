@@ -9,7 +9,7 @@
 #include "commit/v6_logs.h"
 #include "table/files/cache.h"
 #include "table/files/tombstone_list.h"
-#include "table/timeline/archive_write.h"
+#include "table/timeline/archive/write.h"
 #include "table/timeline/instant_files.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
  * from where the earlier reading began. */
 #include "commit/unseen.h"
 
-#include "table/timeline/archive_read.h"
+#include "table/timeline/archive/read.h"
 
 static bool is_before_active(const tl_timeline *fresh, const char *requested) {
     return fresh->first_active && strcmp(requested, fresh->first_active) < 0;

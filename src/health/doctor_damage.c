@@ -4,8 +4,8 @@
 #include "health/doctor.h"
 #include "service/repair/repair.h"
 #include "table/lock.h"
-#include "table/timeline/future.h"
 #include "table/timeline/pending_undo.h"
+#include "table/timeline/time/future.h"
 
 parka_status doctor_check_lock(checkup *c, parka_error *err) {
     finding f = {.kind = "stale_lock"};

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "health/doctor.h"
-#include "service/cluster.h"
-#include "service/compact.h"
-#include "service/orphans.h"
+#include "service/retain/orphans.h"
+#include "service/rewrite/cluster.h"
+#include "service/rewrite/compact.h"
 
 #define MOST_FILE_GROUPS 1000
 

@@ -4,8 +4,8 @@
 #include "commit/heartbeat.h"
 #include "commit/recover.h"
 #include "health/doctor.h"
-#include "service/archive.h"
-#include "table/timeline/future.h"
+#include "service/retain/archive.h"
+#include "table/timeline/time/future.h"
 
 /* A plan is meant to wait for someone to run it, but not for this long. */
 #define PLAN_MAX_WAIT_MS (INT64_C(24) * 3600000)

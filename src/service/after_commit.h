@@ -4,7 +4,7 @@
  * step with the table belongs here, after the services, which may change the live files again. */
 #pragma once
 
-#include "service/steps.h"
+#include "service/rewrite/steps.h"
 
 typedef struct {
     const char *write_instant; /* The requested time of the write, or NULL after a service. */

@@ -4,8 +4,8 @@
 #include "commit/recover.h"
 #include "commit/rollback.h"
 #include "commit/v6_logs.h"
-#include "table/timeline/as_of.h"
 #include "table/timeline/instant_files.h"
+#include "table/timeline/time/as_of.h"
 
 static const tl_instant *find_savepoint(const tl_timeline *timeline, const char *requested) {
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {

@@ -66,7 +66,7 @@ static inline size_t service_count_units(const service_work *work) {
     return work->bins ? work->num_bins : work->slices.count;
 }
 
-/* Where the units run: on this process's threads (service/steps.h), or as tasks in others (task/service.h). */
+/* Where the units run: on this process's threads (service/rewrite/steps.h), or as tasks in others (task/service.h). */
 struct service_steps {
     /* Writes the new files, and adds them to the target's transaction. */
     parka_status (*rewrite)(const service_run *run, write_target *target, const service_work *work, parka_error *err);

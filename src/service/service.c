@@ -4,14 +4,14 @@
 #include "commit/retry.h"
 #include "commit/spark_wait.h"
 #include "service/after_commit.h"
-#include "service/archive.h"
-#include "service/clean.h"
-#include "service/cluster.h"
-#include "service/compact.h"
-#include "service/expire.h"
 #include "service/metadata.h"
 #include "service/repair/repair.h"
 #include "service/restore.h"
+#include "service/retain/archive.h"
+#include "service/retain/clean.h"
+#include "service/retain/expire.h"
+#include "service/rewrite/cluster.h"
+#include "service/rewrite/compact.h"
 
 #define MOST_CONFLICTS 9
 #define MOST_RESUMED 100

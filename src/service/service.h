@@ -1,7 +1,7 @@
 /* The table services, as the user calls them and as writes do. */
 #pragma once
 
-#include "service/steps.h"
+#include "service/rewrite/steps.h"
 
 /* Appends the JSON array that parka.h describes to `report`. */
 parka_status service_call(parka_table *table, const service_steps *steps, const parka_service_options *options,

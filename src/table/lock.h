@@ -2,7 +2,7 @@
 #pragma once
 
 #include "table/env.h"
-#include "table/timeline/instant_time.h"
+#include "table/timeline/time/instant_time.h"
 #include "util/progress.h"
 
 /* See commit/turn.h. Start as {0}. */

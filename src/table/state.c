@@ -4,7 +4,7 @@
 #include "table/config/options.h"
 #include "table/config/shared_settings.h"
 #include "table/state_remote.h"
-#include "table/timeline/writer_zone.h"
+#include "table/timeline/time/writer_zone.h"
 
 #define MOST_READINGS 50
 #define REMOTE_THREADS 16 /* At least, since they spend much of their time waiting. */

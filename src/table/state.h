@@ -23,7 +23,7 @@ typedef struct tbl_state {
     bool ignores_metadata, ignores_statistics; /* The handle's options keep queries from the metadata table. */
     bool lacks_partition_columns;              /* Of a task's table state: what its driver's schema said. */
     bool takes_turns;                          /* The handle's options say that no other engine writes meanwhile. */
-    /* What table/timeline/writer_zone.h knows of a timeline in local time. */
+    /* What table/timeline/time/writer_zone.h knows of a timeline in local time. */
     const char *given_zone; /* By the handle's options, or NULL. */
     bool has_stored_zone;
     const time_zone *stored_zone; /* NULL unless it fits `newest_offset`. */

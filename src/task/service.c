@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "service/steps.h"
+#include "service/rewrite/steps.h"
 #include "task/driver.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "commit/metadata/instant.h"
-#include "table/timeline/archive_write.h"
+#include "table/timeline/archive/write.h"
 #include "table/timeline/avro_models.h"
 #include "table/timeline/instant_files.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "read/slice/data_file.h"
-#include "table/timeline/instant_time.h"
+#include "table/timeline/time/instant_time.h"
 
 typedef struct {
     const view_file *file;

@@ -3,8 +3,8 @@
 
 #include "commit/heartbeat.h"
 #include "table/checkpoint/holds.h"
-#include "table/timeline/as_of.h"
 #include "table/timeline/pending_services.h"
+#include "table/timeline/time/as_of.h"
 
 #define END_OF_TIME "9"
 

@@ -2,9 +2,9 @@
 
 #include "datafile/key_format_check.h"
 #include "index/lookup.h"
-#include "service/orphans.h"
+#include "service/retain/orphans.h"
 #include "table/files/totals.h"
-#include "table/timeline/as_of.h"
+#include "table/timeline/time/as_of.h"
 
 /* ---- The files ---- */
 

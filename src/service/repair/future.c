@@ -7,7 +7,7 @@
  * 4. The remaining instants from the future, such as cleans, are deleted.
  *
  * The table has the same rows after each step, so a repair that was cut short is simply run again. */
-#include "table/timeline/future.h"
+#include "table/timeline/time/future.h"
 #include "commit/heartbeat.h"
 #include "commit/recover.h"
 #include "commit/rollback.h"

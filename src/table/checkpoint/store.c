@@ -2,7 +2,7 @@
 
 #include "table/checkpoint/checkpoint.h"
 #include "table/timeline/avro_models.h"
-#include "table/timeline/future.h"
+#include "table/timeline/time/future.h"
 #include "util/encoding/utf8.h"
 
 /* Says that the archive is worth reading when other engines' commits have pushed ours out of the active timeline. */

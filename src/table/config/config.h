@@ -4,7 +4,7 @@
 #include "table/config/properties.h"
 #include "table/env.h"
 #include "table/keygen/time_path.h"
-#include "table/timeline/instant_time.h"
+#include "table/timeline/time/instant_time.h"
 
 #define CONFIG_FILE ".hoodie/hoodie.properties"
 /* Before Hudi 1.1, CREATE TABLE on an existing table writes hoodie.properties anew, and drops all that it does not

@@ -8,7 +8,7 @@
 #include "format/avro/schema.h"
 #include "table/config/features.h"
 #include "table/config/shared_settings.h"
-#include "table/timeline/writer_zone.h"
+#include "table/timeline/time/writer_zone.h"
 #include "util/message/nearest.h"
 
 #define MAX_FILE_SIZE "hoodie.parquet.max.file.size"

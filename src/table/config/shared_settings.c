@@ -4,7 +4,7 @@
 
 #include "table/checkpoint/holds.h"
 #include "table/config/options.h"
-#include "table/timeline/writer_zone.h"
+#include "table/timeline/time/writer_zone.h"
 
 #define OPTIMISTIC "OPTIMISTIC_CONCURRENCY_CONTROL"
 #define NON_BLOCKING "NON_BLOCKING_CONCURRENCY_CONTROL"

@@ -1,6 +1,6 @@
 #include "table/files/archived.h"
 
-#include "table/timeline/archive_read.h"
+#include "table/timeline/archive/read.h"
 #include "table/timeline/pending_undo.h"
 
 /* A compacted log stands beside at least two others. */

@@ -3,7 +3,7 @@
  *   .<file id>_<instant>.log.<number>_<token>[.cdc] a log, or a change file */
 #pragma once
 
-#include "table/timeline/instant_time.h"
+#include "table/timeline/time/instant_time.h"
 #include "util/text.h"
 
 #define PARTITION_METADATA ".hoodie_partition_metadata"

@@ -1,6 +1,6 @@
 #include "table/files/replay.h"
 
-#include "table/timeline/archive_read.h"
+#include "table/timeline/archive/read.h"
 #include "table/timeline/pending_undo.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
 
 #include "table/files/archived.h"
 #include "table/files/cache.h"
-#include "table/timeline/archive_read.h"
+#include "table/timeline/archive/read.h"
 #include "table/timeline/pending_undo.h"
 
 typedef enum { CACHE_OR_LISTING, LISTING, LISTING_ALONE, GIVEN_FILES } view_source;

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "table/timeline/archive_read.h"
+#include "table/timeline/archive/read.h"
 #include "table/timeline/pending_undo.h"
 
 #define LISTING_ATTEMPTS 5

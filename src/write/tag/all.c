@@ -1,7 +1,7 @@
 #include "write/tag/all.h"
 
 #include "index/uniqueness.h"
-#include "table/timeline/future.h"
+#include "table/timeline/time/future.h"
 #include "write/stage/aliases.h"
 #include "write/steps.h"
 #include "write/tombstones.h"

@@ -1,7 +1,7 @@
 /* PARKA_SEED=n replays one seed, and prints all that it does. PARKA_FIRST_SEED=n tries other seeds than usual. */
 #include <stdio.h>
 
-#include "service/retention.h"
+#include "service/retain/retention.h"
 #include "sim/simulation.h"
 #include "table/files/archived.h"
 #include "table/files/replay.h"

@@ -1,6 +1,6 @@
 /* hoodie.properties, and the partition paths that it describes. */
 #include "table/keygen/partition_path.h"
-#include "table/timeline/writer_zone.h"
+#include "table/timeline/time/writer_zone.h"
 #include "tables.h"
 #include "util/message/secret.h"
 

@@ -5,7 +5,7 @@
 #include "fuzz.h"
 #include "net/xml.h"
 #include "table/keygen/time_pattern.h"
-#include "table/timeline/instant_time.h"
+#include "table/timeline/time/instant_time.h"
 
 /* What is accepted must come back the same from its own format. */
 static bool parse_as(const col_field *field, span text) {

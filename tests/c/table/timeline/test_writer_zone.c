@@ -1,5 +1,5 @@
 #include "sample.h"
-#include "table/timeline/writer_zone.h"
+#include "table/timeline/time/writer_zone.h"
 
 #define MINUTE_MS INT64_C(60000)
 #define CLOCKS_GO_BACK_MS INT64_C(1762074000000) /* In Los Angeles on 2 November 2025, from 02:00 to 01:00. */

@@ -1,4 +1,4 @@
-#include "table/timeline/manifest.h"
+#include "table/timeline/archive/manifest.h"
 
 #include "table/timeline/avro_models.h"
 

@@ -1,8 +1,8 @@
-#include "service/retention.h"
+#include "service/retain/retention.h"
 
 #include "table/checkpoint/holds.h"
-#include "table/timeline/archive_read.h"
-#include "table/timeline/as_of.h"
+#include "table/timeline/archive/read.h"
+#include "table/timeline/time/as_of.h"
 
 #define HOUR_MS INT64_C(3600000)
 

@@ -1,11 +1,11 @@
-#include "service/archive.h"
+#include "service/retain/archive.h"
 
 #include "commit/metadata/compact.h"
 #include "commit/rollback.h"
-#include "service/retention.h"
+#include "service/retain/retention.h"
 #include "table/files/cache.h"
-#include "table/timeline/archive_read.h"
-#include "table/timeline/archive_write.h"
+#include "table/timeline/archive/read.h"
+#include "table/timeline/archive/write.h"
 #include "table/timeline/instant_files.h"
 
 /* A trigger by commits or records counts on the active timeline, so what it counts has to stay there. */

@@ -1,4 +1,4 @@
-#include "table/timeline/future.h"
+#include "table/timeline/time/future.h"
 
 #define WORTH_WAITING_MS 60000
 #define BETWEEN_ZONES_MS (INT64_C(26) * 3600000)

@@ -1,12 +1,12 @@
-#include "table/timeline/archive_write.h"
+#include "table/timeline/archive/write.h"
 
 #include "column/batch.h"
 #include "column/cast/cast.h"
 #include "format/parquet/reader.h"
 #include "format/parquet/writer.h"
-#include "table/timeline/archive_read.h"
+#include "table/timeline/archive/manifest.h"
+#include "table/timeline/archive/read.h"
 #include "table/timeline/instant_files.h"
-#include "table/timeline/manifest.h"
 
 #define FILES_PER_LEVEL 10
 #define MANIFESTS_KEPT 3

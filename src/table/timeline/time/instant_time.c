@@ -1,4 +1,4 @@
-#include "table/timeline/instant_time.h"
+#include "table/timeline/time/instant_time.h"
 
 #include <stdio.h>
 #include <time.h>

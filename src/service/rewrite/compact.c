@@ -1,4 +1,4 @@
-#include "service/compact.h"
+#include "service/rewrite/compact.h"
 
 #include "commit/heartbeat.h"
 #include "commit/markers.h"

@@ -4,7 +4,7 @@
 #include "table/config/options.h"
 #include "table/files/listing.h"
 #include "table/files/view.h"
-#include "table/timeline/instant_time.h"
+#include "table/timeline/time/instant_time.h"
 
 /* Every snapshot from this time on stays readable, and so do the changes of each commit after it. It is never past a
  * pending write. Empty if all history is retained. A policy of commits needs the archive if too few are active. */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "table/state.h"
-#include "table/timeline/instant_time.h"
+#include "table/timeline/time/instant_time.h"
 
 /* Whether the text is a commit or a checkpoint. Both are points in the order of completion. */
 bool as_of_follows_completion(const char *text);

@@ -1,4 +1,4 @@
-#include "service/sort.h"
+#include "service/rewrite/sort.h"
 
 #include "column/keys/sortable.h"
 #include "util/budget.h"

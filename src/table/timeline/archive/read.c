@@ -1,9 +1,9 @@
-#include "table/timeline/archive_read.h"
+#include "table/timeline/archive/read.h"
 
 #include "format/avro/container.h"
 #include "format/log/block.h"
 #include "format/parquet/reader.h"
-#include "table/timeline/manifest.h"
+#include "table/timeline/archive/manifest.h"
 
 #define INSTANT_BYTES 128 /* About what one takes in memory. */
 

@@ -3,7 +3,7 @@
 #include "datafile/log_writer.h"
 #include "format/log/delete.h"
 #include "read/slice/merge.h"
-#include "service/compact.h"
+#include "service/rewrite/compact.h"
 #include "table/timeline/pending_services.h"
 
 /* Folding rewrites every log's rows, and until then each commit opens every log. The sum of the two is least if the

@@ -1,4 +1,4 @@
-#include "service/orphans.h"
+#include "service/retain/orphans.h"
 
 static parka_status list_owned(const tbl_view *view, arena *a, buf *paths, parka_error *err) {
     for (const view_group *group = view->at; group < view->at + view->count; group++) {

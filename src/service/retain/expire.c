@@ -1,7 +1,7 @@
-#include "service/expire.h"
+#include "service/retain/expire.h"
 
-#include "service/clean.h"
-#include "service/retention.h"
+#include "service/retain/clean.h"
+#include "service/retain/retention.h"
 #include "table/files/tombstone_list.h"
 
 #define HOUR_MS INT64_C(3600000)

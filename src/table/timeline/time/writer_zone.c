@@ -4,7 +4,7 @@
  *     with the zone's abbreviation. A copy keeps these.
  * An offset then is not yet an offset now, since the clocks may have changed. The zone is established if all zones of
  * the world that fit what was seen have the same offset now. */
-#include "table/timeline/writer_zone.h"
+#include "table/timeline/time/writer_zone.h"
 
 #include <stdio.h>
 

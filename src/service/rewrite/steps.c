@@ -1,7 +1,7 @@
-#include "service/steps.h"
+#include "service/rewrite/steps.h"
 
-#include "service/cluster.h"
-#include "service/compact.h"
+#include "service/rewrite/cluster.h"
+#include "service/rewrite/compact.h"
 
 parka_status service_rewrite(write_target *target, const service_work *work, parka_error *err) {
     if (work->kind == REWRITE_COMPACT) return compact_rewrite(target, work, err);

@@ -1,8 +1,8 @@
-#include "service/clean.h"
+#include "service/retain/clean.h"
 
 #include "commit/heartbeat.h"
-#include "service/orphans.h"
-#include "service/retention.h"
+#include "service/retain/orphans.h"
+#include "service/retain/retention.h"
 
 #define FILES_PER_POLL 256
 /* Under a policy of hours, an automatic clean waits until this part of that time has passed since the last. */

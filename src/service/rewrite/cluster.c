@@ -1,9 +1,9 @@
-#include "service/cluster.h"
+#include "service/rewrite/cluster.h"
 
 #include "datafile/rolling_writer.h"
 #include "index/bucket.h"
 #include "read/slice/reader.h"
-#include "service/sort.h"
+#include "service/rewrite/sort.h"
 #include "table/timeline/pending_services.h"
 
 #define LEAST_GROUPS_DUE 10

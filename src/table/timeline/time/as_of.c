@@ -1,4 +1,4 @@
-#include "table/timeline/as_of.h"
+#include "table/timeline/time/as_of.h"
 
 #include "table/checkpoint/checkpoint.h"
 
