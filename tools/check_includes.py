@@ -24,6 +24,7 @@ LAYERS = [
     "commit",
     "datafile",
     "write",
+    "publish",
     "service",
     "health",
     "task",
