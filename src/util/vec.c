@@ -17,3 +17,9 @@ void *vec_grow(mem_pool *mem, void *at, size_t item_size, size_t count, size_t e
     *capacity = mem_usable(larger) / item_size;
     return larger;
 }
+
+void *vec_copy_to_arena(arena *a, const void *at, size_t size_bytes, bool failed) {
+    void *copy = failed ? NULL : arena_alloc(a, size_bytes + 1, 1);
+    if (copy && size_bytes) memcpy(copy, at, size_bytes);
+    return copy;
+}

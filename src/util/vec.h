@@ -13,6 +13,7 @@
  * may have a side effect. */
 #pragma once
 
+#include "util/arena.h"
 #include "util/mem.h"
 
 #define VEC(type)                                                                                                      \
@@ -49,6 +50,9 @@ void *vec_grow(mem_pool *mem, void *at, size_t item_size, size_t count, size_t e
  * the array's own count. */
 #define VEC_EXTEND(v, extra) (VEC_RESERVE(v, extra) ? ((v)->count += (extra), (v)->at + (v)->count - (extra)) : NULL)
 
+/* The last item, as an lvalue. The array must not be empty. */
+#define VEC_LAST(v) ((v)->at[(v)->count - 1])
+
 #define VEC_STATUS(v, err) ((v)->failed ? err_memory(err) : PARKA_OK)
 
 /* Drops the items, and keeps their memory and any failure. */
@@ -56,3 +60,12 @@ void *vec_grow(mem_pool *mem, void *at, size_t item_size, size_t count, size_t e
 
 /* Frees the items and forgets any failure, as buf_clear does. The array can be used again. */
 #define VEC_CLEAR(v) ((void)(mem_free((v)->at), (v)->at = NULL, (v)->count = (v)->capacity = 0, (v)->failed = false))
+
+/* For VEC_ADOPT. */
+void *vec_copy_to_arena(arena *a, const void *at, size_t size_bytes, bool failed);
+
+/* Moves the items into the arena `a`, stores their new place in `*out_at` and their number in `*out_count`, and clears
+ * the array. Yields PARKA_NO_MEMORY, with a count of 0, if the array or the arena ran out of memory. */
+#define VEC_ADOPT(v, a, out_at, out_count, err)                                                                        \
+    (*(out_at) = (__typeof__((v)->at))vec_copy_to_arena((a), (v)->at, (v)->count * sizeof *(v)->at, (v)->failed),      \
+     *(out_count) = *(out_at) ? (v)->count : 0, VEC_CLEAR(v), *(out_at) ? PARKA_OK : err_memory(err))
