@@ -10,6 +10,7 @@ import pytest
 from minio_server import running_minio
 from system_faults import build_faults
 
+from catalog_servers import running_metastore
 from kafka_broker import Broker
 from mock_registry import MockRegistry
 from s3_lake import Lake, aim_at, boto_client
@@ -76,6 +77,13 @@ def broker(tmp_path_factory):
     if "PARKA_KAFKA_LIBS" not in os.environ:
         pytest.skip("needs PARKA_KAFKA_LIBS")
     with Broker(tmp_path_factory.mktemp("kafka")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def metastore(tmp_path_factory):
+    """One Hive Metastore for all tests, which are `slow`. Each uses a database of its own."""
+    with running_metastore(tmp_path_factory.mktemp("metastore")) as running:
         yield running
 
 

@@ -5,6 +5,7 @@ hudi_bundle=hudi-spark3.5-bundle_2.12
 hudi_version=1.2.0
 old_hudi_version=0.15.0
 kafka_version=4.1.2
+iceberg_rest_version=1.10.1
 debezium_version=3.7.1.Final
 minio_version=2025.01.20.14.49.07
 s3a_artifacts=(org.apache.hadoop:hadoop-aws:3.3.4 com.amazonaws:aws-java-sdk-bundle:1.12.262)
@@ -119,6 +120,12 @@ need_java() {
     export JAVA_HOME
 }
 
+# The tests run their own Java programs from source.
+need_java_compiler() {
+    need_java
+    [[ -x $JAVA_HOME/bin/javac ]] || install_packages 'openjdk-17-jdk-headless|openjdk-21-jdk-headless'
+}
+
 # Takes the name of the variable that points at the jar, and Hudi's release.
 need_hudi_bundle() {
     local variable=$1 release=$2 folder=$PWD/build/jars
@@ -173,9 +180,10 @@ need_s3a() {
     mv "$PARKA_S3A_JARS.partial" "$PARKA_S3A_JARS"
 }
 
-# Takes a folder, and artifacts as group:name:version. The folder appears when it has them and all that they need.
+# Takes a folder, and artifacts as group:name:version[:classifier]. The folder appears when it has them and all that
+# they need.
 fetch_jars() {
-    local folder=$1 partial=$1.partial artifact group name version
+    local folder=$1 partial=$1.partial artifact group name version classifier
     shift
     have mvn || install_packages maven
     rm -rf "$partial"
@@ -184,8 +192,9 @@ fetch_jars() {
         echo '<project><modelVersion>4.0.0</modelVersion>'
         echo '<groupId>parka</groupId><artifactId>jars</artifactId><version>1</version><dependencies>'
         for artifact; do
-            IFS=: read -r group name version <<<"$artifact"
-            echo "<dependency><groupId>$group</groupId><artifactId>$name</artifactId><version>$version</version></dependency>"
+            IFS=: read -r group name version classifier <<<"$artifact"
+            echo "<dependency><groupId>$group</groupId><artifactId>$name</artifactId><version>$version</version>"
+            echo "${classifier:+<classifier>$classifier</classifier>}</dependency>"
         done
         echo '</dependencies></project>'
     } >"$partial/pom.xml"
@@ -206,12 +215,21 @@ need_kafka() {
     fetch_jars "$PARKA_KAFKA_LIBS" "org.apache.kafka:kafka_2.13:$kafka_version"
 }
 
+# The Hive Metastore comes with pyspark. Iceberg's REST test server is in the jar of Iceberg's own tests.
+need_catalogs() {
+    need_java_compiler
+    export PARKA_ICEBERG_REST_LIBS=${PARKA_ICEBERG_REST_LIBS:-$PWD/build/jars/iceberg-rest-$iceberg_rest_version}
+    [[ -d $PARKA_ICEBERG_REST_LIBS ]] && return 0
+    say "Fetching Iceberg's REST test server with Maven into $PARKA_ICEBERG_REST_LIBS"
+    fetch_jars "$PARKA_ICEBERG_REST_LIBS" org.apache.iceberg:iceberg-core:"$iceberg_rest_version"{,:tests} \
+        org.eclipse.jetty:jetty-servlet:11.0.26 org.xerial:sqlite-jdbc:3.50.3.0
+}
+
 # Debezium's connector, and the PostgreSQL that it reads.
 need_debezium() {
     need_kafka
     compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || install_packages postgresql
-    # Its driver is run from source.
-    [[ -x $JAVA_HOME/bin/javac ]] || install_packages 'openjdk-17-jdk-headless|openjdk-21-jdk-headless'
+    need_java_compiler
     export PARKA_DEBEZIUM_LIBS=${PARKA_DEBEZIUM_LIBS:-$PWD/build/jars/debezium-$debezium_version}
     [[ -d $PARKA_DEBEZIUM_LIBS ]] && return 0
     say "Fetching Debezium with Maven into $PARKA_DEBEZIUM_LIBS"
