@@ -51,6 +51,7 @@ typedef struct col_field {
     int32_t width; /* Of COL_FIXED. For a decimal, the bytes that its Avro `fixed` has; 0 means the fewest that fit. */
     bool uuid;     /* A COL_STRING of UUIDs, or their 16 bytes as a COL_FIXED, which only input has. */
     bool duration; /* A COL_INT64 that is a length of time, in `unit`. */
+    int32_t id;    /* The field id to write to Parquet, or 0 for none. Readers leave it 0. */
     size_t num_children;
     struct col_field *children;
     const char *original_name; /* What the input called it, if that had to be mended; else NULL. See names.h. */

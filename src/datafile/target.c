@@ -8,6 +8,7 @@
 #include "format/avro/schema.h"
 #include "index/lookup.h"
 #include "table/files/cache.h"
+#include "table/schema/column_ids.h"
 #include "table/schema/field_ids.h"
 
 /* ---- The schema ---- */
@@ -38,13 +39,19 @@ static parka_status format_schema(write_target *target, const col_field *columns
     return rc || *out ? rc : err_memory(err);
 }
 
+static parka_status set_file_schema(write_target *target, parka_error *err) {
+    col_field stored = target->schema.stored;
+    if (target->first_state->config.is_published) TRY(column_ids_assign(&target->schema, &target->a, &stored, err));
+    return pick_file_columns(target, &stored, true, &target->file_columns, &target->file_schema, err);
+}
+
 parka_status target_set_schema(write_target *target, const col_field *columns, parka_error *err) {
     bool names_in_keys = target->keys.names_in_keys;
     TRY(schema_from_columns(&target->a, columns, &target->schema, err));
     if (target->table_schema.history)
         TRY(field_ids_evolve(target->first_state, &target->table_schema, columns, &target->a, &target->schema.history,
                              err));
-    TRY(pick_file_columns(target, &target->schema.stored, true, &target->file_columns, &target->file_schema, err));
+    TRY(set_file_schema(target, err));
     TRY(keys_bind(&target->first_state->config, &target->schema, &target->a, &target->keys, err));
     target->keys.names_in_keys = names_in_keys;
     /* The stored text keeps what we would not format again, such as docs. */

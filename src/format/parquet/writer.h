@@ -12,6 +12,7 @@ typedef struct {
     pq_codec codec;
     size_t page_bytes; /* Before compression. */
     size_t page_rows;
+    bool portable; /* Only version 1 pages of plain values or dictionary codes, which every reader knows. */
 } pq_write_options;
 
 pq_write_options pq_write_defaults(void);

@@ -214,6 +214,7 @@ parka_status config_interpret(tbl_config *config, parka_error *err) {
     TRY(interpret_keys(config, err));
     TRY(interpret_merging(config, err));
     const char *mode = props_get(&config->props, PROP_CDC_MODE);
+    config->is_published = *text_or(props_get(&config->props, PROP_PUBLISH), "");
     config->cdc = props_flag(&config->props, PROP_CDC, false);
     if (is_word(mode, "DATA_BEFORE")) config->cdc_mode = CDC_BEFORE;
     if (is_word(mode, "OP_KEY_ONLY")) config->cdc_mode = CDC_KEY_ONLY;

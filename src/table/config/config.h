@@ -27,6 +27,7 @@
 #define PROP_STRATEGY "hoodie.record.merge.strategy.id"
 #define PROP_MERGE_MODE "hoodie.record.merge.mode"
 #define PROP_CREATOR "parka.created.by"
+#define PROP_PUBLISH "parka.publish"
 #define PROP_TIMEZONE "hoodie.table.timeline.timezone"
 #define PROP_HIVE_STYLE "hoodie.datasource.write.hive_style_partitioning"
 #define PROP_URL_ENCODE "hoodie.datasource.write.partitionpath.urlencode"
@@ -81,6 +82,7 @@ typedef struct {
 
     bool cdc;
     cdc_mode cdc_mode;
+    bool is_published;            /* The table has an Iceberg or Delta view. */
     bool was_completed_from_copy; /* hoodie.properties has lost settings that `props` has. */
     bool no_empty_commits;        /* parka made the table, so no Hudi old enough to leave one has written to it. */
 } tbl_config;

@@ -14,6 +14,7 @@
 #define MAX_FILE_SIZE "hoodie.parquet.max.file.size"
 #define PAGE_SIZE_BYTES "hoodie.parquet.page.size"
 #define CODEC "hoodie.parquet.compression.codec"
+#define ENCODINGS "parka.parquet.encodings"
 #define LOG_FORMAT "hoodie.logfile.data.block.format"
 #define NULL_FOR_MISSING "hoodie.write.set.null.for.missing.columns"
 #define RETRIES "hoodie.write.num.retries.on.conflict.failures"
@@ -75,6 +76,7 @@ static const option_spec specs[] = {
     {OPTION_SMALL_FILE_LIMIT, NULL, false, SIZE, NULL, NULL},
     {PAGE_SIZE_BYTES, NULL, false, SIZE, NULL, NULL},
     {CODEC, NULL, false, CODEC_NAME, NULL, NULL},
+    {ENCODINGS, NULL, false, CHOICE, "portable compact ", NULL},
     {LOG_FORMAT, NULL, false, CHOICE, "parquet avro ", NULL},
     {NULL_FOR_MISSING, NULL, false, FLAG},
     {OPTION_LOCK_WAIT, NULL, false, NUMBER, NULL, NULL},
@@ -439,6 +441,12 @@ static void settle_metadata(const properties *options, const tbl_config *config,
     out->record_index_groups = number_or(options_setting(options, config, RECORD_INDEX_GROUPS), 10);
 }
 
+/* People choose version 6, or publish a table, so that older and other readers can open it. */
+static bool wants_portable_encodings(const properties *options, const tbl_config *config) {
+    const char *encodings = options_setting(options, config, ENCODINGS);
+    return encodings ? text_equal(encodings, "portable") : tbl_has_hudi_0_readers(config) || config->is_published;
+}
+
 parka_status options_settle(const properties *options, const tbl_config *config, tbl_settings *out, parka_error *err) {
     *out = (tbl_settings){
         .parquet = pq_write_defaults(),
@@ -455,6 +463,7 @@ parka_status options_settle(const properties *options, const tbl_config *config,
     };
     uint64_t page_bytes = number_or(options_setting(options, config, PAGE_SIZE_BYTES), out->parquet.page_bytes);
     out->parquet.page_bytes = MIN(MAX(page_bytes, 64), 256 << 20);
+    out->parquet.portable = wants_portable_encodings(options, config);
     TRY(settle_services(options, config, out, err));
     TRY(index_choice_settle(options, config, &out->index, err));
     settle_metadata(options, config, out);

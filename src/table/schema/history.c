@@ -42,6 +42,8 @@ static const schema_version *version_at(const schema_history *history, int64_t i
     return found ? found : oldest;
 }
 
+const schema_version *schema_history_oldest(const schema_history *history) { return version_at(history, INT64_MIN); }
+
 parka_status schema_history_parse(arena *a, const char *text, schema_history **out, parka_error *err) {
     schema_history *history;
     json_t *json = NULL;
@@ -109,14 +111,14 @@ parka_status schema_history_load(const tbl_state *state, tl_as_of as_of, arena *
     return PARKA_OK;
 }
 
-static const id_node *child_named(const id_node *parent, const char *name) {
+const id_node *id_node_named(const id_node *parent, const char *name) {
     for (size_t i = 0; i < parent->num_children; i++) {
         if (text_equal(parent->children[i].name, name)) return &parent->children[i];
     }
     return NULL;
 }
 
-static const id_node *child_with_id(const id_node *parent, int64_t id) {
+const id_node *id_node_with_id(const id_node *parent, int64_t id) {
     for (size_t i = 0; i < parent->num_children; i++) {
         if (parent->children[i].id == id) return &parent->children[i];
     }
@@ -132,9 +134,9 @@ static void rename_members(col_field *field, bool by_name, const id_node *now, c
                 rename_members(child, is_record, &now->children[i], &then->children[i]);
             continue;
         }
-        const id_node *today = child_named(now, child->name);
+        const id_node *today = id_node_named(now, child->name);
         if (!today || schema_is_meta(child->name)) continue; /* Added by a writer that kept no ids. */
-        const id_node *written = child_with_id(then, today->id);
+        const id_node *written = id_node_with_id(then, today->id);
         child->name = written && written->name ? written->name : NO_SUCH_NAME;
         if (written) rename_members(child, is_record, today, written);
     }

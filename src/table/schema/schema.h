@@ -18,6 +18,10 @@ typedef struct id_node {
     struct id_node *children; /* A record's fields, a list's element, or a map's entry of key and value. */
 } id_node;
 
+/* A child of `parent`, or NULL. */
+const id_node *id_node_named(const id_node *parent, const char *name);
+const id_node *id_node_with_id(const id_node *parent, int64_t id);
+
 typedef struct {
     int64_t from; /* The instant that introduced it, as a number. */
     id_node root;
@@ -63,6 +67,8 @@ parka_status schema_history_parse(arena *a, const char *text, schema_history **o
 /* Gives NULL unless the table has schema-on-read. */
 parka_status schema_history_load(const tbl_state *state, tl_as_of as_of, arena *a, const schema_history **out,
                                  parka_error *err);
+
+const schema_version *schema_history_oldest(const schema_history *history);
 
 bool schema_is_as_written(const tbl_schema *schema, const char *instant);
 /* The full schema with today's types and the names of `instant`. What did not exist then has a name that no file has.

@@ -163,7 +163,7 @@ static void seed(fuzz_seeds *out) {
 
     const col_array *rows = fuzz_rows();
     buf note = {.mem = test_mem}, file = note;
-    pq_write_options options = {PQ_UNCOMPRESSED, 4096, 256};
+    pq_write_options options = {.codec = PQ_UNCOMPRESSED, .page_bytes = 4096, .page_rows = 256};
     CHECK_OK(log_targets_format(BASE_NAME, (const uint32_t[]){7, 900, 2}, rows->length, &note, &test_error));
     CHECK_OK(log_data_write(LOG_PARQUET, "1", (span){0}, rows, &(pq_key_value){LOG_TARGETS_KEY, buf_span(&note)},
                             &options, NULL, &file, &test_error));

@@ -143,7 +143,8 @@ static bool rewrite_chunk(const pq_file *file, size_t group, size_t column, uint
         sources[edits.count++] =
             !before.length || (deletes && row % 2) ? PQ_EDIT_DELETE : (uint32_t)(test_random(&seed) % before.length);
     }
-    pq_write_options options = {file->groups[group].chunks[file->first_leaves[column]].codec, 4096, 256};
+    pq_write_options options = {file->groups[group].chunks[file->first_leaves[column]].codec, 4096, 256,
+                                .portable = column % 2};
     pq_chunk *chunk;
     buf bytes = {.mem = test_mem};
     bool rewritten =
@@ -162,8 +163,8 @@ static bool run_rewriter(span input) { return each_chunk(input, false, rewrite_c
 static void add_column(fuzz_seeds *seeds, const col_array *values, pq_codec codec, size_t page_rows) {
     pq_chunk *chunk;
     buf bytes = {.mem = test_mem};
-    CHECK_OK(pq_chunk_encode(test_mem, &(pq_write_options){codec, 4096, page_rows}, values->field, values, &chunk,
-                             &test_error));
+    CHECK_OK(pq_chunk_encode(test_mem, &(pq_write_options){codec, 4096, page_rows, .portable = false}, values->field,
+                             values, &chunk, &test_error));
     assert_true(write_chunk(values->field, chunk, &bytes));
     fuzz_add(seeds, FUZZ_HEAD((uint8_t)(BUF_COUNT(&seeds->spans, span) * 7 / 2)), buf_span(&bytes));
     pq_chunk_free(chunk);

@@ -78,19 +78,20 @@ static bool may_be_deltas(const pq_leaf *leaf) {
     return col_is_integer(leaf->field) && !null_only_with_parent;
 }
 
-pq_choice pq_choose_encoding(const pq_leaf *leaf, const col_array *array) {
+pq_choice pq_choose_encoding(const pq_leaf *leaf, const col_array *array, bool portable) {
     pq_choice choice = {.direct = PQ_PLAIN};
     size_t count = array->length - array->null_count;
     if (!count || leaf->type == PQ_BOOLEAN) return choice;
     double plain_bits = 8 * (leaf->width ? (double)leaf->width : 4 + (double)array->values.size / (double)count);
     double direct_bits = plain_bits;
-    if (may_be_deltas(leaf) && count >= PQ_MINIBLOCK) {
+    bool tries_deltas = !portable && count >= PQ_MINIBLOCK;
+    if (tries_deltas && may_be_deltas(leaf)) {
         double bits = delta_bits(array);
         if (bits < plain_bits * 0.8) {
             choice.direct = PQ_DELTA_BINARY_PACKED;
             direct_bits = bits;
         }
-    } else if (leaf->type == PQ_BYTE_ARRAY && count >= PQ_MINIBLOCK) {
+    } else if (tries_deltas && leaf->type == PQ_BYTE_ARRAY) {
         /* With lengths apart from the bytes, strings are one copy to write and to read, and compress better. */
         choice.direct = prefix_share(array) >= 0.5 ? PQ_DELTA_BYTE_ARRAY : PQ_DELTA_LENGTH_BYTE_ARRAY;
     }

@@ -43,7 +43,7 @@ parka_status pq_chunk_hand_over(parka_status rc, pq_chunk *chunk, pq_chunk **out
 /* A dictionary that the sample misjudged is given up altogether, so that a chunk has one encoding. */
 static parka_status encode_leaf(pq_encoder *e, const col_array *column, parka_error *err) {
     const col_array *array = pq_leaf_array(e->leaf, column, &(size_t){0});
-    pq_choice choice = pq_choose_encoding(e->leaf, array);
+    pq_choice choice = pq_choose_encoding(e->leaf, array, e->options->portable);
     if (choice.dictionary) {
         e->encoding = PQ_RLE_DICTIONARY;
         e->max_entries = (array->length - array->null_count) / 2;

@@ -142,12 +142,18 @@ static int converted_type(const col_field *field) {
     }
 }
 
+/* Thrift wants fields in rising order, and this one lies between the two kinds of annotation. */
+static void put_field_id(pq_struct *element, const col_field *field) {
+    if (field->id) pq_put_i32(element, 9, (uint32_t)field->id);
+}
+
 static void put_annotations(pq_struct *element, const col_field *field) {
     if (converted_type(field) >= 0) pq_put_i32(element, 6, (uint32_t)converted_type(field));
     if (field->kind == COL_DECIMAL) {
         pq_put_i32(element, 7, (uint32_t)field->scale);
         pq_put_i32(element, 8, (uint32_t)field->precision);
     }
+    put_field_id(element, field);
     if (!logical_type(field)) return;
     pq_struct logical = pq_put_struct(element, 10);
     pq_struct details = pq_put_struct(&logical, logical_type(field));
@@ -187,11 +193,12 @@ static counterpart counterpart_of_child(counterpart parent, const col_field *fie
     return (counterpart){parent.file, alike ? old : NULL};
 }
 
-static bool put_kept_annotation(pq_struct *element, counterpart old) {
+static bool put_kept_annotation(pq_struct *element, const col_field *field, counterpart old) {
     for (size_t i = 0; old.field && i < old.file->num_kept_annotations; i++) {
         const pq_kept_annotation *kept = &old.file->kept_annotations[i];
         if (kept->field != old.field) continue;
         if (kept->converted_type >= 0) pq_put_i32(element, 6, (uint32_t)kept->converted_type);
+        put_field_id(element, field);
         if (kept->logical_type.size) pq_put_field(element, 10, PQ_WIRE_STRUCT);
         buf_put_span(element->out, kept->logical_type);
         return true;
@@ -211,7 +218,7 @@ static void put_elements(buf *out, const col_field *field, role as, counterpart 
     pq_put_i32(&element, 3, repetition(field, as));
     pq_put_binary(&element, 4, stored_name(field, as));
     if (col_is_nested(field)) pq_put_i32(&element, 5, (uint32_t)field->num_children);
-    if (!put_kept_annotation(&element, old)) put_annotations(&element, field);
+    if (!put_kept_annotation(&element, field, old)) put_annotations(&element, field);
     pq_put_end(&element);
     for (size_t i = 0; i < field->num_children; i++)
         put_elements(out, &field->children[i], child_role(field, as, i), counterpart_of_child(old, field, as, i));

@@ -88,6 +88,9 @@ static size_t page_rows(const leaf_job *job, size_t group_rows) {
 
 static bool can_copy(const leaf_job *job, const pq_page_header *header) {
     if (header->type != PQ_DATA_PAGE && header->type != PQ_DATA_PAGE_V2) return false;
+    bool is_portable =
+        header->type == PQ_DATA_PAGE && (header->encoding == PQ_PLAIN || pq_uses_dictionary(header->encoding));
+    if (job->patcher.revision->options->portable && !is_portable) return false;
     if (pq_uses_dictionary(header->encoding)) return job->patcher.encoder.out->dictionary.size;
     return header->encoding < PQ_BYTE_STREAM_SPLIT; /* Which Spark's vectorized reader lacks. */
 }

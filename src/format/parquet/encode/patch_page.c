@@ -28,7 +28,7 @@ parka_status pq_patch_follow(pq_patcher *p, pq_encoding stored, parka_error *err
     if (e->leaf->type == PQ_BYTE_ARRAY) {
         delta = p->stored->encodings >> PQ_DELTA_BYTE_ARRAY & 1 ? PQ_DELTA_BYTE_ARRAY : PQ_DELTA_LENGTH_BYTE_ARRAY;
     }
-    e->encoding = p->stored->encodings >> delta & 1 ? delta : PQ_PLAIN;
+    e->encoding = !e->options->portable && p->stored->encodings >> delta & 1 ? delta : PQ_PLAIN;
     return PARKA_OK;
 }
 

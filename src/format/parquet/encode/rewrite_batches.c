@@ -16,7 +16,8 @@ typedef struct {
 static parka_status add_batch(leaf_encoder *leaf, const col_array *column, parka_error *err) {
     pq_encoder *e = &leaf->encoder;
     if (!leaf->started) {
-        pq_choice choice = pq_choose_encoding(e->leaf, pq_leaf_array(e->leaf, column, &(size_t){0}));
+        pq_choice choice =
+            pq_choose_encoding(e->leaf, pq_leaf_array(e->leaf, column, &(size_t){0}), e->options->portable);
         e->encoding = choice.dictionary ? PQ_RLE_DICTIONARY : choice.direct;
         leaf->direct = choice.direct;
         leaf->started = true;

@@ -25,4 +25,4 @@ typedef struct {
 } pq_choice;
 
 /* Judges by a sample of `array`, the leaf's own. The same values always give the same choice. */
-pq_choice pq_choose_encoding(const pq_leaf *leaf, const col_array *array);
+pq_choice pq_choose_encoding(const pq_leaf *leaf, const col_array *array, bool portable);

@@ -84,11 +84,12 @@ static void random_edits_follow_a_plain_model(void **state) {
         model m = {.pool = written_random_values(field, 2500, &seed)};
         col_array others = written_random_values(field, 500, &seed);
         CHECK_OK(col_append_range(&m.pool, &others, 0, others.length, &test_error));
-        pq_write_options options = {codecs[round % COUNT_OF(codecs)], (size_t)300 << round % 9,
-                                    (size_t)60 << round % 5};
+        pq_write_options options = {codecs[round % COUNT_OF(codecs)], (size_t)300 << round % 9, (size_t)60 << round % 5,
+                                    .portable = round % 4 == 1};
         written_file file = model_write(&m, 1 + test_random(&seed) % 2500, &options);
         model_check(&m, &file);
         for (size_t step = 0; step < 8 && m.count; step++) {
+            options.portable |= round % 4 == 2 && step == 4;
             size_t count = random_edits(&m, &seed);
             size_t append = appends[test_random(&seed) % COUNT_OF(appends)];
             copied += model_edit(&m, &file, &options, count, test_random(&seed) % 2700, append).pages_copied;
@@ -273,7 +274,7 @@ static void a_column_too_large_to_decode_is_encoded_in_batches(void **state) {
         uint64_t seed = round;
         const col_field *field = &fields[round % 2];
         model m = {.pool = long_strings(field, 4000)};
-        written_file old = model_write(&m, 4000, &(pq_write_options){PQ_UNCOMPRESSED, 1 << 16, 100});
+        written_file old = model_write(&m, 4000, &(pq_write_options){PQ_UNCOMPRESSED, 1 << 16, 100, .portable = false});
         pq_edits edits = {random_edits(&m, &seed), m.rows, m.sources, &m.pool, 3900, round % 3};
         col_array before = model_values(&m), wanted;
         CHECK_OK(col_init(test_mem, field, &wanted, &test_error));
