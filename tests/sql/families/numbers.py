@@ -219,6 +219,7 @@ _VALUES = ("true", "7Y", "7S", "7", "7L", "1.5F", "1.5D", "1.5", "'1'")
 _TYPES = ("BOOLEAN", "TINYINT", "SMALLINT", "INT", "BIGINT", "FLOAT", "DOUBLE", "DECIMAL(5,2)", "STRING")
 
 EXAMPLES = [
+    "try_to_number('', 'S$9,999.00')",
     *(f"CAST({value} AS {name})" for value in _VALUES for name in _TYPES),
     *(
         f"{name}('1')"

@@ -58,8 +58,9 @@ def _fits(digits: str, whole: str) -> bool:
 @callback([STRING, STRING, BOOLEAN], STRING)
 def _read_by_picture(text: str, form: str, tries: bool) -> str | None:
     picture, digits = _picture(form), rf"[\d,{_JAVA_SPACE}]*"
+    dollar = r"(?:\$|\Z)" if picture.dollar else ""  # Spark misses no dollar sign at the end of the text.
     pattern = (
-        f"({'<?' * (picture.trailing_sign == 'PR')})({_SIGNS[picture.leading_sign]}){re.escape(picture.dollar)}"
+        f"({'<?' * (picture.trailing_sign == 'PR')})({_SIGNS[picture.leading_sign]}){dollar}"
         f"({digits})(?:({re.escape(picture.point)})({digits if picture.fraction else ''}))?"
         f"({_SIGNS[picture.trailing_sign]})"
     )
