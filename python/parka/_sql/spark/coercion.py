@@ -12,8 +12,8 @@ from .values import Value
 # What a function's parameter takes: a type, any type of a kind, or the first of several that fits.
 Wanted = Type | Kind | tuple[Type | Kind, ...]
 ANY: Wanted = ()
-NUMERIC: Wanted = (Kind.DOUBLE, *types.NUMBERS)
-INTEGRAL: Wanted = (Kind.INT, *types.INTEGERS)
+NUMERIC: tuple[Kind, ...] = (Kind.DOUBLE, *types.NUMBERS)
+INTEGRAL: tuple[Kind, ...] = (Kind.INT, *types.INTEGERS)
 ANY_TIMESTAMP: Wanted = types.TIMESTAMPS
 
 _BY_WIDTH = (*types.INTEGERS, *types.FLOATS)
