@@ -48,7 +48,7 @@ static parka_status make_schema(change_writer *w, arena *a, parka_error *err) {
 
 static parka_status append_record_keys(const change_set *set, size_t first, size_t count, col_array *out,
                                        parka_error *err) {
-    for (const row_change *change = BUF_ITEMS(&set->changes, row_change) + first; count--; change++) {
+    for (const row_change *change = set->changes.at + first; count--; change++) {
         bool inserted = change->before == KEY_ABSENT;
         const col_array *keys = &(inserted ? &set->after : &set->before)->children[META_RECORD_KEY];
         TRY(col_append_value(out, col_bytes_at(keys, inserted ? change->after : change->before), err));
@@ -93,8 +93,8 @@ static uint64_t bytes_of_row(const uint64_t *sizes, uint32_t row) { return row =
 
 /* A reader holds a block whole, so one ends at the size of a batch too. */
 static parka_status write_blocks(change_writer *w, parka_error *err) {
-    const row_change *changes = BUF_ITEMS(&w->changes.changes, row_change);
-    size_t count = BUF_COUNT(&w->changes.changes, row_change);
+    const row_change *changes = w->changes.changes.at;
+    size_t count = w->changes.changes.count;
     uint64_t *before_bytes = NULL, *after_bytes = NULL;
     parka_status rc;
     TRY_DONE(col_row_bytes(w->target->env->mem, &w->changes.before, &before_bytes, err));

@@ -16,9 +16,9 @@ typedef struct {
 /* The merge shows the rows that replace base rows first, and in their order. Gives how many those are. */
 static size_t list_edits(log_patcher *b) {
     const slice_merge *m = &b->merge;
-    const uint32_t *hits = BUF_ITEMS(&m->hits.rows, uint32_t), *lost = BUF_ITEMS(&m->base_rows, uint32_t);
+    const uint32_t *hits = m->hits.rows.at, *lost = m->base_rows.at;
     uint32_t replaced = 0;
-    for (size_t hit = 0; b->count < BUF_COUNT(&m->base_rows, uint32_t); hit++) {
+    for (size_t hit = 0; b->count < m->base_rows.count; hit++) {
         if (hits[hit] != lost[b->count]) continue;
         b->rows[b->count] = hits[hit];
         b->sources[b->count++] = merge_hit_entry(m, hit)->deleted ? PQ_EDIT_DELETE : replaced++;
@@ -75,10 +75,10 @@ static parka_status patch_slice(log_patcher *b, const view_slice *slice, bool *o
     TRY(merge_begin(context, slice, NULL, m, err));
     if (m->num_shards > 1 || !logged_rows_fit(b)) return PARKA_OK;
     TRY(merge_decide(m, 0, err));
-    size_t lost = BUF_COUNT(&m->base_rows, uint32_t);
+    size_t lost = m->base_rows.count;
     TRY(MEM_NEW(context->env->mem, b->rows, 2 * lost + 1, err));
     b->sources = b->rows + lost;
-    if (list_edits(b) < BUF_COUNT(&m->shown, uint32_t)) return PARKA_OK;
+    if (list_edits(b) < m->shown.count) return PARKA_OK;
     TRY(gather_winners(b, err));
     merge_forget(m);
     *out_patched = true;

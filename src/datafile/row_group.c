@@ -68,7 +68,7 @@ static parka_status rewrite_uniformly(const group_encoding *g, size_t column, co
 
 parka_status row_group_add_old_keys(const base_file *file, size_t group, const pq_edits *edits, bloom_builder *keys,
                                     parka_error *err) {
-    row_range range = {.group = group, .count = pq_group_rows(file->old.parquet, group)};
+    row_range range = {.row_group = group, .count = pq_group_rows(file->old.parquet, group)};
     size_t column = META_RECORD_KEY;
     uint8_t *keep = mem_alloc(file->a.mem, range.count);
     if (!keep) return err_memory(err);

@@ -3,12 +3,12 @@
 #include "column/cast/measure.h"
 #include "read/slice/log_blocks.h"
 
-/* The bounds of integers say all that their values would. */
-static parka_status measure_bounds(const data_file *base, size_t group, size_t column, col_field *field, bool *done,
+/* For integers, the least and greatest value tell all that the values would. Sets `*done` if the footer has them. */
+static parka_status measure_bounds(const data_file *base, size_t row_group, size_t column, col_field *field, bool *done,
                                    parka_error *err) {
     pq_zones zones = {0};
     const col_field *stored = &base->context->schema->full.children[column];
-    parka_status rc = col_is_integer(stored) ? data_file_zones(base, group, column, false, &zones, err) : PARKA_OK;
+    parka_status rc = col_is_integer(stored) ? data_file_zones(base, row_group, column, false, &zones, err) : PARKA_OK;
     *done = !rc && zones.count && !col_is_null(&zones.min, 0) && !col_is_null(&zones.max, 0);
     if (*done) {
         col_measure(field, &zones.min);
@@ -23,13 +23,13 @@ static parka_status measure_column(const data_file *rows, const row_range *whole
     const read_context *context = rows->context;
     const col_set only = {1, &column};
     bool done = data_file_column(rows, column) == COL_ABSENT;
-    if (!done && rows->parquet) TRY(measure_bounds(rows, whole->group, column, field, &done, err));
+    if (!done && rows->parquet) TRY(measure_bounds(rows, whole->row_group, column, field, &done, err));
 
     parka_status rc = PARKA_OK;
     for (row_range range = *whole; !rc && !done && range.first < whole->count; range.first += range.count) {
         col_array batch;
         range.count = whole->count - range.first;
-        if (rows->parquet) range.count = MIN(range.count, data_file_batch_rows(rows, range.group, &only));
+        if (rows->parquet) range.count = MIN(range.count, data_file_batch_rows(rows, range.row_group, &only));
         rc = col_init_sparse(context->env->mem, &context->schema->full, range.count, &batch, err);
         if (!rc) rc = data_file_read(rows, &range, &only, NULL, &batch, err);
         if (!rc) col_measure(field, &batch.children[column]);
@@ -50,10 +50,10 @@ static parka_status measure_base(const read_context *context, const view_file *f
                                  parka_error *err) {
     data_file base;
     parka_status rc = data_file_open_base(context, file, &base, err);
-    for (row_range range = {0}; !rc && range.group < pq_file_groups(base.parquet); range.group++) {
-        range.count = pq_group_rows(base.parquet, range.group);
+    for (row_range range = {0}; !rc && range.row_group < pq_file_groups(base.parquet); range.row_group++) {
+        range.count = pq_group_rows(base.parquet, range.row_group);
         rc = measure_rows(&base, &range, columns, err);
-        range.group_start += range.count;
+        range.row_group_start += range.count;
     }
     data_file_close(&base);
     return rc;
@@ -75,14 +75,15 @@ static parka_status measure_log(const read_context *context, const view_file *fi
 }
 
 parka_status measure_files(const read_context *context, const tbl_view *view, col_field *columns, parka_error *err) {
-    for (const view_group *group = view->at; group < view->at + view->count; group++) {
-        for (const view_file *file = group->bases; file < group->logs + group->num_logs; file++) {
+    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+        for (const view_file *file = file_group->bases; file < file_group->logs + file_group->num_logs; file++) {
             if (file->missing || !file->size) continue;
             parka_status rc = (file->kind == FILE_BASE ? measure_base : measure_log)(context, file, columns, err);
 
-            /* No query can read a file that was cleaned. If it was a live one, its successor conflicts with the write.
-             * A file from before the schema was replaced may have a column of the same name that is not this one. */
-            bool is_replaced = group->replaced_by && rc == PARKA_CORRUPT;
+            /* Two failures do no harm. No query can read a file that was cleaned, and if the file was live, its
+             * successor conflicts with this write. A replaced file group may date from before the schema was
+             * replaced, and so have an unrelated column of the same name. */
+            bool is_replaced = file_group->replaced_by && rc == PARKA_CORRUPT;
             if (rc != PARKA_HISTORY_CLEANED && !is_replaced) TRY(rc);
         }
     }

@@ -1,4 +1,4 @@
-/* The scan handle. */
+/* What lies behind the public handle parka_scan: a planned query, and the table that it must keep alive. */
 #pragma once
 
 #include "read/plan/plan.h"
@@ -8,7 +8,7 @@ struct parka_scan {
     atomic_size_t references; /* The caller's, each stream's, and each narrower scan's. */
     parka_table *table;
     read_plan plan;
-    checkpoint start;   /* If that is how the start was given. */
+    checkpoint start;   /* The checkpoint that the query starts from, if it was given one. */
     parka_scan *whole;  /* The scan that this one narrows, whose plan it borrows from; or NULL. */
     const char *filter; /* As text, in the plan's arena; or NULL. */
 };

@@ -1,5 +1,6 @@
 #include "read/stream.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "read/split_reader.h"
@@ -9,20 +10,20 @@ typedef struct {
     pool_job job;
     const read_plan *plan;
     const read_context *context;
-    const scan_split *task;
+    const scan_split *split;
     split_reader reader;
     size_t parts_started, parts_taken;
-} task_slot;
+} split_slot;
 
 typedef struct {
     pool_job job;
-    task_slot *task;
+    split_slot *split;
     size_t part;
     batch_cursor cursor;
     col_array batch;
 } part_slot;
 
-/* Two rings, indexed by running counts. */
+/* The splits and the parts that are in flight each lie in a ring, indexed by a running count modulo `ring_size`. */
 typedef struct {
     col_source base;
     const read_plan *plan;
@@ -30,95 +31,106 @@ typedef struct {
     void (*release)(void *owner);
     void *owner;
     size_t ring_size;
-    task_slot *tasks;
+    split_slot *splits;
     part_slot *parts;
-    size_t tasks_closed, tasks_split, tasks_started; /* A task is split once all its parts have started. */
-    size_t parts_taken, parts_started;
+
+    /* closed <= dispatched <= started. A split is dispatched once all its parts have started. */
+    size_t splits_closed, splits_dispatched, splits_started;
+    size_t parts_taken, parts_started; /* A part is taken once the consumer has its last batch. */
 } read_stream;
 
 static parka_status run_open(void *self, size_t index, parka_error *err) {
     (void)index;
-    task_slot *slot = self;
-    return split_reader_open(slot->plan, slot->context, slot->task, &slot->reader, err);
+    split_slot *slot = self;
+    return split_reader_open(slot->plan, slot->context, slot->split, &slot->reader, err);
 }
 
 static parka_status run_read(void *self, size_t index, parka_error *err) {
     (void)index;
     part_slot *slot = self;
-    return split_reader_read(&slot->task->reader, &slot->cursor, &slot->batch, err);
+    return split_reader_read(&slot->split->reader, &slot->cursor, &slot->batch, err);
 }
 
-static void advance_tasks(read_stream *s) {
-    for (; s->tasks_closed < s->tasks_split; s->tasks_closed++) {
-        task_slot *slot = &s->tasks[s->tasks_closed % s->ring_size];
+/* Closes the splits that are used up, and starts to open further ones. */
+static void advance_splits(read_stream *stream) {
+    assert(stream->splits_closed <= stream->splits_dispatched && stream->splits_dispatched <= stream->splits_started);
+    for (; stream->splits_closed < stream->splits_dispatched; stream->splits_closed++) {
+        split_slot *slot = &stream->splits[stream->splits_closed % stream->ring_size];
         if (slot->parts_taken < slot->reader.num_parts) break;
         split_reader_close(&slot->reader);
     }
-    /* Open tasks hold their logs in memory, so only a few run ahead of the one being split. */
-    size_t end = MIN(s->tasks_closed + s->ring_size, s->tasks_split + pool_threads(s->context.env->pool));
-    for (; s->tasks_started < MIN(end, BUF_COUNT(&s->plan->tasks, scan_split)); s->tasks_started++) {
-        task_slot *slot = &s->tasks[s->tasks_started % s->ring_size];
-        *slot = (task_slot){
-            .plan = s->plan, .context = &s->context, .task = BUF_ITEMS(&s->plan->tasks, scan_split) + s->tasks_started};
-        pool_start(s->context.env->pool, &slot->job, 1, run_open, slot);
+
+    /* An open split keeps its logs in memory, so only a few are opened ahead of the one being dispatched. */
+    size_t end = MIN(stream->splits_closed + stream->ring_size,
+                     stream->splits_dispatched + pool_threads(stream->context.env->pool));
+    for (; stream->splits_started < MIN(end, stream->plan->splits.count); stream->splits_started++) {
+        split_slot *slot = &stream->splits[stream->splits_started % stream->ring_size];
+        *slot = (split_slot){.plan = stream->plan,
+                             .context = &stream->context,
+                             .split = stream->plan->splits.at + stream->splits_started};
+        pool_start(stream->context.env->pool, &slot->job, 1, run_open, slot);
     }
 }
 
-static parka_status start_parts(read_stream *s, parka_error *err) {
-    thread_pool *pool = s->context.env->pool;
-    for (advance_tasks(s); s->tasks_split < s->tasks_started && s->parts_started - s->parts_taken < s->ring_size;
-         advance_tasks(s)) {
-        task_slot *task = &s->tasks[s->tasks_split % s->ring_size];
-        TRY(pool_finish(pool, &task->job, err));
-        if (task->parts_started == task->reader.num_parts) {
-            s->tasks_split++;
+static parka_status start_parts(read_stream *stream, parka_error *err) {
+    thread_pool *pool = stream->context.env->pool;
+    for (advance_splits(stream); stream->splits_dispatched < stream->splits_started &&
+                                 stream->parts_started - stream->parts_taken < stream->ring_size;
+         advance_splits(stream)) {
+        split_slot *split = &stream->splits[stream->splits_dispatched % stream->ring_size];
+        TRY(pool_finish(pool, &split->job, err));
+        if (split->parts_started == split->reader.num_parts) {
+            stream->splits_dispatched++;
             continue;
         }
-        part_slot *slot = &s->parts[s->parts_started++ % s->ring_size];
-        *slot = (part_slot){.task = task, .part = task->parts_started, .cursor.part = task->parts_started};
-        task->parts_started++;
+        part_slot *slot = &stream->parts[stream->parts_started++ % stream->ring_size];
+        *slot = (part_slot){.split = split, .part = split->parts_started, .cursor.part = split->parts_started};
+        split->parts_started++;
         pool_start(pool, &slot->job, 1, run_read, slot);
     }
     return PARKA_OK;
 }
 
 static parka_status stream_next(col_source *self, col_array *batch, parka_error *err) {
-    read_stream *s = (read_stream *)self;
+    read_stream *stream = (read_stream *)self;
     while (!batch->length) {
-        TRY(start_parts(s, err));
-        if (s->parts_taken == s->parts_started) break;
-        part_slot *slot = &s->parts[s->parts_taken % s->ring_size];
-        TRY(pool_finish(s->context.env->pool, &slot->job, err));
+        TRY(start_parts(stream, err));
+        if (stream->parts_taken == stream->parts_started) break;
+        part_slot *slot = &stream->parts[stream->parts_taken % stream->ring_size];
+        TRY(pool_finish(stream->context.env->pool, &slot->job, err));
         *batch = col_move(&slot->batch);
         bool part_has_more = slot->cursor.part == slot->part;
         if (part_has_more) {
-            pool_start(s->context.env->pool, &slot->job, 1, run_read, slot);
+            pool_start(stream->context.env->pool, &slot->job, 1, run_read, slot);
             continue;
         }
-        slot->task->parts_taken++;
-        s->parts_taken++;
+        slot->split->parts_taken++;
+        stream->parts_taken++;
     }
     return PARKA_OK;
 }
 
 static void stream_free(col_source *self) {
-    read_stream *s = (read_stream *)self;
-    thread_pool *pool = s->context.env->pool;
-    for (size_t i = s->parts_started; i-- > s->parts_taken;) {
-        pool_cancel(pool, &s->parts[i % s->ring_size].job);
-        col_clear(&s->parts[i % s->ring_size].batch);
+    read_stream *stream = (read_stream *)self;
+    thread_pool *pool = stream->context.env->pool;
+    for (size_t i = stream->parts_started; i-- > stream->parts_taken;) {
+        pool_cancel(pool, &stream->parts[i % stream->ring_size].job);
+        col_clear(&stream->parts[i % stream->ring_size].batch);
     }
-    for (size_t i = s->tasks_started; i-- > s->tasks_closed;) {
-        pool_cancel(pool, &s->tasks[i % s->ring_size].job);
-        split_reader_close(&s->tasks[i % s->ring_size].reader);
+
+    for (size_t i = stream->splits_started; i-- > stream->splits_closed;) {
+        pool_cancel(pool, &stream->splits[i % stream->ring_size].job);
+        split_reader_close(&stream->splits[i % stream->ring_size].reader);
     }
-    if (s->release) s->release(s->owner);
-    mem_free(s->tasks);
-    mem_free(s->parts);
-    mem_free(s);
+
+    if (stream->release) stream->release(stream->owner);
+    mem_free(stream->splits);
+    mem_free(stream->parts);
+    mem_free(stream);
 }
 
-/* Where memory allows, enough that a run of small parts, such as log blocks, leaves no thread idle. */
+/* How many parts to read ahead. Where memory allows, they are enough that a run of small parts, such as log blocks,
+ * leaves no thread idle. */
 static size_t count_in_flight(const tbl_env *env) {
     size_t threads = pool_threads(env->pool),
            fitting = (size_t)(budget_scan_read_ahead(env->mem) / read_batch_bytes(env));
@@ -128,22 +140,23 @@ static size_t count_in_flight(const tbl_env *env) {
 parka_status read_stream_open(const read_plan *plan, read_counts *counts, void (*release)(void *owner), void *owner,
                               col_source **out, parka_error *err) {
     const tbl_env *env = plan->context.env;
-    read_stream *s;
-    TRY(MEM_NEW(env->mem, s, 1, err));
-    *s = (read_stream){.base = {.schema = &plan->shape.schema, .next = stream_next, .free = stream_free},
-                       .plan = plan,
-                       .context = plan->context,
-                       .ring_size = count_in_flight(env)};
-    s->context.counts = counts;
-    parka_status rc = MEM_NEW(env->mem, s->tasks, s->ring_size, err);
-    if (!rc) rc = MEM_NEW(env->mem, s->parts, s->ring_size, err);
+    read_stream *stream;
+    TRY(MEM_NEW(env->mem, stream, 1, err));
+    *stream = (read_stream){.base = {.schema = &plan->shape.schema, .next = stream_next, .free = stream_free},
+                            .plan = plan,
+                            .context = plan->context,
+                            .ring_size = count_in_flight(env)};
+    stream->context.counts = counts;
+    parka_status rc = MEM_NEW(env->mem, stream->splits, stream->ring_size, err);
+    if (!rc) rc = MEM_NEW(env->mem, stream->parts, stream->ring_size, err);
     if (rc) {
-        stream_free(&s->base);
+        stream_free(&stream->base);
         return rc;
     }
-    s->release = release;
-    s->owner = owner;
-    *out = &s->base;
+
+    stream->release = release;
+    stream->owner = owner;
+    *out = &stream->base;
     return PARKA_OK;
 }
 
@@ -160,11 +173,13 @@ static void print_counts(const read_plan *plan, read_counts *counts, uint64_t ro
         buf_printf(out, "metadata table: %s%zu file slices skipped\n",
                    plan->listed_by_metadata ? "gave the files; " : "", plan->slices_skipped);
     }
+
     if (plan->selection.keys) {
         static const char *const indexes[] = {"key ranges and filters", "the record index", "the bucket index"};
         buf_printf(out, "keys: by %s, %" PRIu64 " compared\n", indexes[plan->index_used],
                    (uint64_t)counts->keys_compared);
     }
+
     buf_printf(out, "base files: %" PRIu64 " read, %zu skipped\n",
                (uint64_t)(counts->base_files - counts->files_ruled_out),
                plan->bases_skipped + (size_t)counts->files_ruled_out);
@@ -181,6 +196,7 @@ parka_status read_explain(const read_plan *plan, buf *out, parka_error *err) {
     col_source *source;
     uint64_t rows = 0, before;
     parka_status rc;
+
     TRY(read_stream_open(plan, &counts, NULL, NULL, &source, err));
     do {
         col_array batch = {0};

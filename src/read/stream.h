@@ -1,11 +1,12 @@
-/* One pass over a plan, in task order, with a bounded number of tasks and batches being made ahead on the pool. */
+/* Runs a plan as a stream of batches, in the order of its splits. The thread pool opens splits and reads their parts
+ * a bounded distance ahead of the consumer. */
 #pragma once
 
 #include "column/source.h"
 #include "read/plan/plan.h"
 
-/* `counts` may be NULL. Freeing the source calls `release`, unless that is NULL, with `owner`, which keeps the plan
- * alive until then; a failure here does not call it. */
+/* `counts` may be NULL. `owner` keeps the plan alive, and freeing the source passes it to `release`, unless that is
+ * NULL. If this call fails, `release` is not called. */
 parka_status read_stream_open(const read_plan *plan, read_counts *counts, void (*release)(void *owner), void *owner,
                               col_source **out, parka_error *err);
 

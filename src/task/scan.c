@@ -36,13 +36,13 @@ static parka_status unpack_query(opened_task *task, read_plan *out, parka_error 
 }
 
 static uint64_t weigh_unit(void *context, size_t index) {
-    const scan_split *unit = BUF_ITEMS(&((const read_plan *)context)->tasks, scan_split) + index;
+    const scan_split *unit = ((const read_plan *)context)->splits.at + index;
     return MAX(view_slice_bytes(&unit->before), view_slice_bytes(&unit->after));
 }
 
 static void pack_unit(void *context, size_t index, buf *out) {
     const read_plan *plan = context;
-    const scan_split *unit = BUF_ITEMS(&plan->tasks, scan_split) + index;
+    const scan_split *unit = plan->splits.at + index;
     buf_put_varint(out, unit->kind);
     buf_put_varint(out, unit->gives);
     wire_put_text(out, unit->instant);
@@ -69,21 +69,21 @@ static bool is_whole(const scan_split *unit, parka_query query) {
     bool cdc = query == PARKA_CDC && unit->instant;
     if (unit->gives != GIVES_ALL && !cdc) return false;
     switch (unit->kind) {
-    case TASK_ROWS: return query != PARKA_CDC && after;
-    case TASK_REMOVED: return query == PARKA_INCREMENTAL && before && unit->num_afters;
-    case TASK_UNSTAMPED: return query == PARKA_INCREMENTAL && before && after;
-    case TASK_INSERTED: return cdc && after;
-    case TASK_DELETED: return cdc && unit->before.group;
-    case TASK_CHANGED: return cdc && (unit->logged ? unit->after.base != NULL : before && after);
-    case TASK_REPLACED: return query == PARKA_REPLACED && before && (unit->num_afters || unit->after.group);
+    case SPLIT_ROWS: return query != PARKA_CDC && after;
+    case SPLIT_REMOVED: return query == PARKA_INCREMENTAL && before && unit->num_afters;
+    case SPLIT_UNSTAMPED: return query == PARKA_INCREMENTAL && before && after;
+    case SPLIT_INSERTED: return cdc && after;
+    case SPLIT_DELETED: return cdc && unit->before.group;
+    case SPLIT_CHANGED: return cdc && (unit->logged ? unit->after.base != NULL : before && after);
+    case SPLIT_REPLACED: return query == PARKA_REPLACED && before && (unit->num_afters || unit->after.group);
     default: return false;
     }
 }
 
 static void unpack_unit(opened_task *task, scan_split *out) {
     wire_reader *r = &task->in;
-    *out = (scan_split){.kind = (task_kind)wire_number(r)};
-    out->gives = (task_changes)wire_number_below(r, GIVES_OTHERS + 1);
+    *out = (scan_split){.kind = (split_kind)wire_number(r)};
+    out->gives = (split_changes)wire_number_below(r, GIVES_OTHERS + 1);
     out->instant = wire_text_or_null(r);
     task_unpack_slice(r, task->state, &out->before);
     task_unpack_slice(r, task->state, &out->after);
@@ -103,7 +103,7 @@ static void unpack_unit(opened_task *task, scan_split *out) {
 parka_status plan_split(const parka_table *table, const read_plan *plan, size_t wanted, parka_tasks **out,
                         parka_error *err) {
     tl_as_of as_of = {.time = plan->query.end, .by_completion = plan->query.by_completion};
-    work_units units = {BUF_COUNT(&plan->tasks, scan_split), (void *)plan, weigh_unit, pack_unit};
+    work_units units = {plan->splits.count, (void *)plan, weigh_unit, pack_unit};
     if (plan->is_lookup) return err_set(err, PARKA_UNSUPPORTED, "a lookup cannot be split into tasks");
     if (plan->state->is_task_state) return err_set(err, PARKA_BAD_INPUT, "a task's scan cannot be split again");
     TRY(tasks_new(table, WORK_READ, plan->state, &plan->schema, as_of, out, err));
@@ -118,8 +118,8 @@ parka_status plan_of_task(opened_task *task, read_plan *out, parka_error *err) {
         scan_split unit;
         unpack_unit(task, &unit);
         wire_require(&task->in, is_whole(&unit, out->query.kind));
-        BUF_PUSH(&out->tasks, unit);
+        VEC_PUSH(&out->splits, unit);
     }
     TRY(wire_status(&task->in, err));
-    return buf_status(&out->tasks, err);
+    return VEC_STATUS(&out->splits, err);
 }

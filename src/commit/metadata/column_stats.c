@@ -42,7 +42,7 @@ static parka_status add_footer(file_gathering *f, const data_file *base, const r
     mdt_stats found = mdt_stats_empty(indexed->field, f->g->columns->typed);
     pq_zones zones = {0};
     bool is_member = col_is_nested(&f->g->context->schema->full.children[indexed->top]);
-    parka_status rc = is_member ? PARKA_OK : data_file_zones(base, range->group, indexed->top, false, &zones, err);
+    parka_status rc = is_member ? PARKA_OK : data_file_zones(base, range->row_group, indexed->top, false, &zones, err);
     if (!rc && zones.count) {
         bool bounded = !col_is_null(&zones.min, 0) && !col_is_null(&zones.max, 0);
         found.num_values = (int64_t)range->count;
@@ -60,8 +60,9 @@ static parka_status add_batch(file_gathering *f, const data_file *rows, const ro
                               parka_error *err) {
     const read_context *context = f->g->context;
     const mdt_columns *columns = f->g->columns;
-    row_range range = {whole->group, whole->group_start, cursor->rows_done, batch_cursor_count(cursor, whole->count)};
-    if (rows->parquet) range.count = MIN(range.count, data_file_batch_rows(rows, range.group, &f->tops));
+    row_range range = {whole->row_group, whole->row_group_start, cursor->rows_done,
+                       batch_cursor_count(cursor, whole->count)};
+    if (rows->parquet) range.count = MIN(range.count, data_file_batch_rows(rows, range.row_group, &f->tops));
 
     data_file_budget budget = data_file_budget_new(context);
     col_array batch;
@@ -93,10 +94,10 @@ static parka_status add_rows(file_gathering *f, const data_file *rows, const row
 static parka_status add_base(file_gathering *f, const view_file *file, parka_error *err) {
     data_file base;
     parka_status rc = data_file_open_base(f->g->context, file, &base, err);
-    for (row_range range = {0}; !rc && range.group < pq_file_groups(base.parquet); range.group++) {
-        range.count = pq_group_rows(base.parquet, range.group);
+    for (row_range range = {0}; !rc && range.row_group < pq_file_groups(base.parquet); range.row_group++) {
+        range.count = pq_group_rows(base.parquet, range.row_group);
         if (range.count) rc = add_rows(f, &base, &range, err);
-        range.group_start += range.count;
+        range.row_group_start += range.count;
     }
     data_file_close(&base);
     return rc;

@@ -6,43 +6,43 @@
 
 #define LEAST_PART_BYTES ((size_t)256 << 10)
 
-enum { OP, RECORD_KEY, BEFORE, AFTER, PARTS };
+enum { OP, RECORD_KEY, BEFORE, AFTER, MEMBERS }; /* The members of a record. */
 
-typedef struct {
-    const char *file_name;
-    log_block block;
-} named_block;
-
+/* The records of some blocks, as columns. */
 typedef struct {
     const read_context *context;
     arena a;
     const col_field *image;
     size_t count;
-    col_array parts[PARTS]; /* Zeroed where the mode has none. */
+    col_array members[MEMBERS]; /* Zeroed where the logging mode leaves the member out. */
 } logged_changes;
 
-static parka_status append_part(logged_changes *l, size_t part, col_array *values, parka_error *err) {
-    TRY(col_cast(values, part >= BEFORE ? l->image : &meta_fields[META_RECORD_KEY], COL_CAST_STORED, NULL, err));
-    if (l->parts[part].field) return col_append_range(&l->parts[part], values, 0, values->length, err);
-    l->parts[part] = col_move(values);
+static parka_status append_member(logged_changes *records, size_t member, col_array *values, parka_error *err) {
+    TRY(col_cast(values, member >= BEFORE ? records->image : &meta_fields[META_RECORD_KEY], COL_CAST_STORED, NULL,
+                 err));
+    if (records->members[member].field)
+        return col_append_range(&records->members[member], values, 0, values->length, err);
+    records->members[member] = col_move(values);
     return PARKA_OK;
 }
 
-static parka_status append_block(logged_changes *l, const log_block *block, parka_error *err) {
-    static const char *const names[PARTS] = {"op", "record_key", "before", "after"};
+static parka_status append_block(logged_changes *records, const log_block *block, parka_error *err) {
+    static const char *const names[MEMBERS] = {"op", "record_key", "before", "after"};
     if (block->type != LOG_CDC) return err_set(err, PARKA_CORRUPT, "a block of the change file is damaged");
-    size_t columns[PARTS], parts[PARTS], count = 0;
-    col_array values[PARTS] = {0};
+    size_t columns[MEMBERS], members[MEMBERS], count = 0;
+    col_array values[MEMBERS] = {0};
     log_data *data;
-    TRY(log_data_open(l->a.mem, block, &data, err));
-    for (size_t part = 0; part < PARTS; part++) {
-        parts[count] = part;
-        columns[count] = col_field_find(log_data_schema(data), names[part]);
+
+    TRY(log_data_open(records->a.mem, block, &data, err));
+    for (size_t member = 0; member < MEMBERS; member++) {
+        members[count] = member;
+        columns[count] = col_field_find(log_data_schema(data), names[member]);
         count += columns[count] != COL_ABSENT;
     }
+
     parka_status rc = count ? log_data_read(data, columns, count, NULL, values, err) : PARKA_OK;
     for (size_t i = 0; i < count; i++) {
-        if (!rc) rc = append_part(l, parts[i], &values[i], err);
+        if (!rc) rc = append_member(records, members[i], &values[i], err);
         col_clear(&values[i]);
     }
     log_data_free(data);
@@ -50,7 +50,7 @@ static parka_status append_block(logged_changes *l, const log_block *block, park
 }
 
 /* Moves a logged image's members into a sparse batch. */
-static parka_status spread(const read_context *context, col_array *image, col_array *out, parka_error *err) {
+static parka_status unpack_image(const read_context *context, col_array *image, col_array *out, parka_error *err) {
     const col_field *full = &context->schema->full;
     TRY(col_init_sparse(context->env->mem, full, image->length, out, err));
     for (size_t i = 0; i < image->num_children; i++) {
@@ -63,38 +63,43 @@ static parka_status spread(const read_context *context, col_array *image, col_ar
 static uint32_t *side_of(row_change *change, bool after) { return after ? &change->after : &change->before; }
 
 /* Finds one side's rows in a slice by the logged keys. */
-static parka_status look_up(logged_changes *l, const view_slice *slice, bool after, const col_set *columns,
+static parka_status look_up(logged_changes *records, const view_slice *slice, bool after, const col_set *columns,
                             change_set *set, parka_error *err) {
-    const tbl_keys *rules = l->context->keys;
-    col_array *rows = after ? &set->after : &set->before, logged = {0}, found = {0};
-    keymap wanted = {.mem = l->a.mem};
+    const tbl_keys *rules = records->context->keys;
+    col_array *rows = after ? &set->after : &set->before, logged_keys = {0}, found = {0};
+    keymap wanted = {.mem = records->a.mem};
     uint32_t *row_of_key;
     col_set all;
     parka_status rc;
-    if (l->parts[RECORD_KEY].length != l->parts[OP].length)
+
+    if (records->members[RECORD_KEY].length != records->members[OP].length)
         return err_set(err, PARKA_CORRUPT, "a change file has neither images nor keys");
-    TRY_DONE(col_set_init(&l->a, l->context->schema->full.num_children, &all, err));
+    TRY_DONE(col_set_init(&records->a, records->context->schema->full.num_children, &all, err));
     col_set_add_all(&all, columns);
     col_set_add_all(&all, &rules->stored_columns);
-    TRY_DONE(keys_of_text(rules, &l->parts[RECORD_KEY], &logged, err));
-    TRY_DONE(keymap_add(&wanted, &logged, NULL, err));
-    TRY_DONE(slice_read_all(l->context, slice, &all, &wanted, rows, err));
+    TRY_DONE(keys_of_text(rules, &records->members[RECORD_KEY], &logged_keys, err));
+    TRY_DONE(keymap_add(&wanted, &logged_keys, NULL, err));
+    TRY_DONE(slice_read_all(records->context, slice, &all, &wanted, rows, err));
     TRY_DONE(keys_of_batch(rules, rows, &found, err));
-    TRY_DONE(ARENA_NEW(&l->a, row_of_key, keymap_count(&wanted) + 1, err));
+
+    /* Rows are stored plus one, so that a key that was not found yields KEY_ABSENT below. */
+    TRY_DONE(ARENA_NEW(&records->a, row_of_key, keymap_count(&wanted) + 1, err));
     for (size_t row = 0; row < found.length; row++) {
         uint32_t key = keymap_find_one(&wanted, &found, row);
         if (key != KEY_ABSENT) row_of_key[key] = (uint32_t)row + 1;
     }
-    for (size_t i = 0; i < logged.length; i++) {
-        uint32_t *side = side_of(BUF_ITEMS(&set->changes, row_change) + i, after);
+
+    for (size_t i = 0; i < logged_keys.length; i++) {
+        uint32_t *side = side_of(set->changes.at + i, after);
         if (*side == KEY_ABSENT) continue;
-        *side = row_of_key[keymap_find_one(&wanted, &logged, i)] - 1;
+        *side = row_of_key[keymap_find_one(&wanted, &logged_keys, i)] - 1;
         if (*side == KEY_ABSENT)
             TRY_DONE(err_set(err, PARKA_CORRUPT, "a change file names a key that its file group lacks"));
     }
+
 done:
     keymap_clear(&wanted);
-    col_clear(&logged);
+    col_clear(&logged_keys);
     col_clear(&found);
     return rc;
 }
@@ -105,9 +110,9 @@ static parka_status list_changes(const col_array *ops, change_set *set, parka_er
         row_change change = {span_is(op, "i") ? KEY_ABSENT : row, span_is(op, "d") ? KEY_ABSENT : row};
         if (!span_is(op, change_op(change)))
             return err_set(err, PARKA_CORRUPT, "a change file has an unknown operation");
-        BUF_PUSH(&set->changes, change);
+        VEC_PUSH(&set->changes, change);
     }
-    return buf_status(&set->changes, err);
+    return VEC_STATUS(&set->changes, err);
 }
 
 /* Some of the logged changes, whose images have to be completed. */
@@ -119,33 +124,36 @@ typedef struct {
     change_set *out;
 } change_range;
 
-/* Leaves `out` zeroed for a column that not every change has. */
-static parka_status copy_range(const change_range *range, const col_array *logged, col_array *out, parka_error *err) {
-    if (logged->length != range->all->count) return PARKA_OK;
-    TRY(col_init(col_mem(logged), logged->field, out, err));
-    return col_append_range(out, logged, range->first, range->count, err);
+/* Copies the range's values of one member. Leaves `out` zeroed if not every change has that member. */
+static parka_status copy_range(const change_range *range, const col_array *member, col_array *out, parka_error *err) {
+    if (member->length != range->all->count) return PARKA_OK;
+    TRY(col_init(col_mem(member), member->field, out, err));
+    return col_append_range(out, member, range->first, range->count, err);
 }
 
-static parka_status complete(logged_changes *l, const cdc_files *files, const col_set *columns, change_set *out,
-                             parka_error *err) {
-    TRY(list_changes(&l->parts[OP], out, err));
-    TRY(l->parts[BEFORE].length == l->count ? spread(l->context, &l->parts[BEFORE], &out->before, err)
-                                            : look_up(l, files->before, false, columns, out, err));
-    return l->parts[AFTER].length == l->count ? spread(l->context, &l->parts[AFTER], &out->after, err)
-                                              : look_up(l, files->after, true, columns, out, err);
+/* Makes the change set, taking each image from the records if they have it, and otherwise from a slice. */
+static parka_status complete_images(logged_changes *records, const cdc_files *files, const col_set *columns,
+                                    change_set *out, parka_error *err) {
+    TRY(list_changes(&records->members[OP], out, err));
+    TRY(records->members[BEFORE].length == records->count
+            ? unpack_image(records->context, &records->members[BEFORE], &out->before, err)
+            : look_up(records, files->before, false, columns, out, err));
+    return records->members[AFTER].length == records->count
+               ? unpack_image(records->context, &records->members[AFTER], &out->after, err)
+               : look_up(records, files->after, true, columns, out, err);
 }
 
-static void logged_changes_clear(logged_changes *l) {
-    for (size_t i = 0; i < PARTS; i++) col_clear(&l->parts[i]);
-    arena_clear(&l->a);
+static void logged_changes_clear(logged_changes *records) {
+    for (size_t i = 0; i < MEMBERS; i++) col_clear(&records->members[i]);
+    arena_clear(&records->a);
 }
 
 static parka_status complete_range(void *self, const read_context *context, parka_error *err) {
     const change_range *range = self;
     logged_changes some = {.context = context, .a.mem = range->all->a.mem, .count = range->count};
     parka_status rc = PARKA_OK;
-    for (size_t i = 0; !rc && i < PARTS; i++) rc = copy_range(range, &range->all->parts[i], &some.parts[i], err);
-    if (!rc) rc = complete(&some, range->files, range->columns, range->out, err);
+    for (size_t i = 0; !rc && i < MEMBERS; i++) rc = copy_range(range, &range->all->members[i], &some.members[i], err);
+    if (!rc) rc = complete_images(&some, range->files, range->columns, range->out, err);
     logged_changes_clear(&some);
     return rc;
 }
@@ -169,29 +177,31 @@ static parka_status complete_fitting(change_range range, batch_cursor *cursor, p
     return PARKA_OK;
 }
 
-static parka_status read_part(logged_changes *l, const cdc_files *files, batch_cursor *cursor, const col_set *columns,
-                              change_set *out, parka_error *err) {
-    const uint32_t *ends = BUF_ITEMS(&files->part_ends, uint32_t);
+static parka_status read_part(logged_changes *records, const cdc_files *files, batch_cursor *cursor,
+                              const col_set *columns, change_set *out, parka_error *err) {
+    const uint32_t *ends = files->part_ends.at;
     for (size_t i = cursor->part ? ends[cursor->part - 1] : 0; i < ends[cursor->part]; i++) {
-        const named_block *block = BUF_ITEMS(&files->blocks, named_block) + i;
-        TRY(data_file_add_context(l->context, files->partition, block->file_name, append_block(l, &block->block, err),
-                                  err));
+        const cdc_block *block = files->blocks.at + i;
+        TRY(data_file_add_context(records->context, files->partition, block->file_name,
+                                  append_block(records, &block->block, err), err));
     }
-    l->count = l->parts[OP].length;
+    records->count = records->members[OP].length;
 
-    bool needs_look_ups = l->parts[BEFORE].length != l->count || l->parts[AFTER].length != l->count;
-    if (l->count && needs_look_ups)
-        return complete_fitting((change_range){.all = l, .files = files, .columns = columns, .out = out}, cursor, err);
+    bool needs_look_ups =
+        records->members[BEFORE].length != records->count || records->members[AFTER].length != records->count;
+    if (records->count && needs_look_ups)
+        return complete_fitting((change_range){.all = records, .files = files, .columns = columns, .out = out}, cursor,
+                                err);
     cursor->part++;
-    return l->count ? complete(l, files, columns, out, err) : PARKA_OK;
+    return records->count ? complete_images(records, files, columns, out, err) : PARKA_OK;
 }
 
 parka_status cdc_files_read(const cdc_files *files, batch_cursor *cursor, const col_set *columns, change_set *out,
                             parka_error *err) {
-    logged_changes l = {.context = files->context, .a.mem = files->a.mem, .image = &files->image};
-    *out = (change_set){.changes.mem = l.a.mem};
-    parka_status rc = read_part(&l, files, cursor, columns, out, err);
-    logged_changes_clear(&l);
+    logged_changes records = {.context = files->context, .a.mem = files->a.mem, .image = &files->image};
+    *out = (change_set){.changes.mem = records.a.mem};
+    parka_status rc = read_part(&records, files, cursor, columns, out, err);
+    logged_changes_clear(&records);
     return rc;
 }
 
@@ -201,28 +211,30 @@ static parka_status list_blocks(cdc_files *files, const tl_named_file *file, buf
     parka_status rc = log_blocks_of_file(files->context, files->partition, file->name, file->size <= LEAST_PART_BYTES,
                                          &files->a, bytes, &listed, &size, err);
     for (size_t i = 0; !rc && i < BUF_COUNT(&listed, log_block); i++) {
-        named_block block = {file->name, BUF_ITEMS(&listed, log_block)[i]};
-        BUF_PUSH(&files->blocks, block);
+        cdc_block block = {file->name, BUF_ITEMS(&listed, log_block)[i]};
+        VEC_PUSH(&files->blocks, block);
     }
     buf_clear(&listed);
     READ_COUNT(files->context, cdc_files, 1);
-    if (rc || size >= file->size) return rc ? rc : buf_status(&files->blocks, err);
+    if (rc || size >= file->size) return rc ? rc : VEC_STATUS(&files->blocks, err);
     return data_file_add_context(files->context, files->partition, file->name,
                                  err_set(err, PARKA_CORRUPT, "the change file is cut short"), err);
 }
 
-/* A part that has to look rows up reads the slices, so such parts are as few as memory allows. */
-static parka_status divide(cdc_files *files, parka_error *err) {
+/* Divides the blocks into parts. A part that lacks an image has to read the slices, so such parts are as large as
+ * memory allows. */
+static parka_status divide_into_parts(cdc_files *files, parka_error *err) {
+    /* A guess: the bytes of complete changes for each byte that was logged. */
     static const size_t growth[] = {[CDC_BEFORE] = 4, [CDC_KEY_ONLY] = 64};
     cdc_mode mode = files->context->state->config.cdc_mode;
     size_t most = mode == CDC_BEFORE_AFTER ? LEAST_PART_BYTES : read_batch_bytes(files->context->env) / growth[mode];
-    for (size_t i = 0, bytes = 0, count = BUF_COUNT(&files->blocks, named_block); i < count; i++) {
-        bytes += BUF_ITEMS(&files->blocks, named_block)[i].block.content.size;
+    for (size_t i = 0, bytes = 0, count = files->blocks.count; i < count; i++) {
+        bytes += files->blocks.at[i].block.content.size;
         if (bytes < most && i + 1 < count) continue;
-        buf_put_le32(&files->part_ends, (uint32_t)i + 1);
+        VEC_PUSH(&files->part_ends, (uint32_t)i + 1);
         bytes = 0;
     }
-    return buf_status(&files->part_ends, err);
+    return VEC_STATUS(&files->part_ends, err);
 }
 
 parka_status cdc_files_open(const read_context *context, const tl_write_stat *stat, const view_slice *before,
@@ -237,6 +249,7 @@ parka_status cdc_files_open(const read_context *context, const tl_write_stat *st
                        context->schema->user,
                        .blocks.mem = mem,
                        .part_ends.mem = mem};
+
     TRY(schema_as_written(context->schema, after->base->instant, &out->a, &written, err));
     out->image.children = written->children + META_COUNT;
     out->image.nullable = true;
@@ -246,13 +259,13 @@ parka_status cdc_files_open(const read_context *context, const tl_write_stat *st
         out->files[i].mem = mem;
         TRY(list_blocks(out, &stat->cdc_files[i], &out->files[i], err));
     }
-    return divide(out, err);
+    return divide_into_parts(out, err);
 }
 
 void cdc_files_close(cdc_files *files) {
     for (size_t i = 0; i < files->num_files; i++) buf_clear(&files->files[i]);
-    buf_clear(&files->blocks);
-    buf_clear(&files->part_ends);
+    VEC_CLEAR(&files->blocks);
+    VEC_CLEAR(&files->part_ends);
     arena_clear(&files->a);
     *files = (cdc_files){0};
 }

@@ -17,6 +17,7 @@ parka_status plan_check_position(const tbl_state *state, const char *source, con
     if (strcmp(source, state->config.name) != 0)
         return err_set(err, PARKA_BAD_INPUT, "the checkpoint is of the source %.200s, not of the table %s", source,
                        state->config.name);
+
     if (!strcmp(position, "0")) return PARKA_OK;
     (void)snprintf(requested, sizeof requested, "%.*s", (int)digits, position);
     const tl_instant *commit = tl_find_write(timeline, requested);
@@ -50,7 +51,8 @@ static table_position position_at(const read_plan *plan, const char *time) {
     return position;
 }
 
-/* The next range goes by completion, so it fits on only if no commit left out here completes within this one. */
+/* Whether a query can go on from `time` without missing a commit. The next query goes by completion time, so no
+ * commit that this one leaves out may complete before the latest that it includes. */
 static bool ends_cleanly(const read_plan *plan, const char *time) {
     const tl_timeline *timeline = &plan->state->timeline;
     tl_as_of as_of = {.time = time, .by_completion = plan->query.by_completion};

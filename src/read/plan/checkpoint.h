@@ -1,10 +1,15 @@
-/* A table as the source of a checkpoint. A position is "0" before any commit, and otherwise "<requested>_<completion>":
- * the last completion that was read, and the commit that a restore or rollback would discard first of those read. */
+/* A query can give a checkpoint, which says how far into the table's history it read, so that the next query goes on
+ * from there.
+ *
+ * The checkpoint's position is "0" before any commit, and otherwise "<requested>_<completion>". The completion time
+ * is the latest that was read. The requested time names the commit, of those read, that a restore or rollback would
+ * discard first: while that commit exists, the history that was read is intact. */
 #pragma once
 
 #include "read/plan/plan.h"
 
-/* Whether the table still has the history that `position` was read from. Needs the archive if `*out_needs_archive`. */
+/* Fails unless the table still has the history that `position` was read from. If only the archive can tell, sets
+ * `*out_needs_archive`, and the caller asks again with a state that has it. */
 parka_status plan_check_position(const tbl_state *state, const char *source, const char *position,
                                  bool *out_needs_archive, parka_error *err);
 

@@ -26,6 +26,8 @@ static bool format_is_known(const read_plan *plan) {
     return true;
 }
 
+/* Adds the keys of `rows` to the wanted ones: `formatted` from the key columns, or else in the form that the merge
+ * compares. */
 static parka_status add_keys(read_plan *plan, const tbl_keys *how, const col_array *rows, bool formatted,
                              parka_error *err) {
     col_array keys = {0};
@@ -40,21 +42,25 @@ static parka_status want_rows(read_plan *plan, const col_array *rows, parka_erro
     read_selection *selection = &plan->selection;
     if (!format_is_known(plan)) {
         selection->formatted_keys = &plan->wanted;
-
         return add_keys(plan, &plan->keys, rows, true, err);
     }
+
     selection->keys = &plan->wanted;
     TRY(add_keys(plan, &plan->keys, rows, false, err));
-    if (plan->keys.source == KEYS_FROM_COLUMN || config->key_fields.count > 1 || !config->has_meta_columns ||
-        options_were_stored(config))
-        return PARKA_OK;
-    tbl_keys other = plan->keys; /* Releases differ on whether a lone field has its name in the key. */
+    bool has_one_form = plan->keys.source == KEYS_FROM_COLUMN || config->key_fields.count > 1 ||
+                        !config->has_meta_columns || options_were_stored(config);
+    if (has_one_form) return PARKA_OK;
+
+    /* Hudi's releases differ on whether a key of one field includes the field's name, so in another engine's table
+     * we look for both forms. */
+    tbl_keys other = plan->keys;
     other.names_in_keys = !other.names_in_keys;
     return add_keys(plan, &other, rows, true, err);
 }
 
-/* A record key finds a row's aliases too. A filter needs none of this, since it compares the values itself. */
-static parka_status want_exactly(read_plan *plan, const col_array *rows, parka_error *err) {
+/* Different values can format as one record key (table/keygen/aliases.h), so a lookup of such a key must also
+ * compare the values. A filter needs none of this, since it compares them anyway. */
+static parka_status want_exact_keys(read_plan *plan, const col_array *rows, parka_error *err) {
     alias_columns key = alias_key_columns(&plan->state->config, rows);
     bool has_aliases = false;
     for (size_t row = 0; key.count && !has_aliases && row < rows->length; row++)
@@ -69,14 +75,16 @@ static parka_status want_exactly(read_plan *plan, const col_array *rows, parka_e
     return rc;
 }
 
-/* Fills a column of `rows` so that, with the others, it makes every combination. */
-static parka_status spread_values(const col_array *values, size_t repeats, size_t count, col_array *out,
+/* Makes one column of a cross product: each value `repeats` times in turn, for `count` rows. */
+static parka_status repeat_values(const col_array *values, size_t repeats, size_t count, col_array *out,
                                   parka_error *err) {
     TRY(col_init(col_mem(values), values->field, out, err));
     for (size_t row = 0; row < count; row++) TRY(col_append_range(out, values, row / repeats % values->length, 1, err));
     return PARKA_OK;
 }
 
+/* If the filter pins every key column to a list of values, wants each combination of them. `values` and `rows` are
+ * scratch space that the caller clears. */
 static parka_status want_filtered(read_plan *plan, col_array *values, col_array *rows, parka_error *err) {
     const text_list *names = &plan->state->config.key_fields;
     const col_field *full = &plan->schema.full;
@@ -89,15 +97,17 @@ static parka_status want_filtered(read_plan *plan, col_array *values, col_array 
         count *= values[i].length;
         if (!pinned || (i && count > MOST_COMBINATIONS) || values[i].field->kind == COL_BINARY) return PARKA_OK;
     }
+
     TRY(col_init_sparse(plan->a.mem, full, count, rows, err));
     for (size_t i = 0; i < names->count; repeats *= MAX(values[i].length, 1), i++) {
         col_clear(&rows->children[columns[i]]);
-        TRY(spread_values(&values[i], repeats, count, &rows->children[columns[i]], err));
+        TRY(repeat_values(&values[i], repeats, count, &rows->children[columns[i]], err));
     }
     return want_rows(plan, rows, err);
 }
 
-/* A text that is not a value of the integer key column is left to the filter, which finds no such row. */
+/* If the filter pins _hoodie_record_key to a list of texts, wants those keys. A text that is no value of an integer
+ * key column is left to the filter, which finds no such row. */
 static parka_status want_record_keys(read_plan *plan, col_array *texts, col_array *keys, parka_error *err) {
     bool pinned;
     TRY(col_init(plan->a.mem, &plan->schema.full.children[META_RECORD_KEY], texts, err));
@@ -112,23 +122,29 @@ static parka_status want_record_keys(read_plan *plan, col_array *texts, col_arra
 }
 
 parka_status key_lookup_settle(read_plan *plan, const col_array *key_rows, parka_error *err) {
-    col_array scratch[KEYS_MAX_FIELDS + 3] = {0};
+    col_array values[KEYS_MAX_FIELDS] = {0}, rows = {0}, texts = {0}, keys = {0};
     parka_status rc = PARKA_OK;
-    plan->wanted.mem = plan->wanted_exactly.mem = plan->task_keys.mem = plan->a.mem;
+    plan->wanted.mem = plan->wanted_exactly.mem = plan->split_keys.mem = plan->a.mem;
     plan->is_lookup |= key_rows != NULL;
+
     if (key_rows) TRY(want_rows(plan, key_rows, err));
-    if (key_rows) TRY(want_exactly(plan, key_rows, err));
+    if (key_rows) TRY(want_exact_keys(plan, key_rows, err));
     if (plan->selection.formatted_keys || plan->selection.exact_keys)
         col_set_add_paths(&plan->selection.filter_columns, &plan->schema.full, plan->state->config.key_fields);
+
     if (!plan->selection.filter || plan->selection.keys || plan->selection.formatted_keys) return PARKA_OK;
-    if (plan->state->config.key_fields.count && format_is_known(plan))
-        rc = want_filtered(plan, scratch + 3, scratch, err);
-    if (!rc && !plan->selection.keys) rc = want_record_keys(plan, scratch + 1, scratch + 2, err);
-    for (size_t i = 0; i < COUNT_OF(scratch); i++) col_clear(&scratch[i]);
+    if (plan->state->config.key_fields.count && format_is_known(plan)) rc = want_filtered(plan, values, &rows, err);
+    if (!rc && !plan->selection.keys) rc = want_record_keys(plan, &texts, &keys, err);
+
+    for (size_t i = 0; i < COUNT_OF(values); i++) col_clear(&values[i]);
+    col_clear(&rows);
+    col_clear(&texts);
+    col_clear(&keys);
     return rc;
 }
 
-/* An index speaks of the present, and of merged rows. A count of buckets is trusted once a write has checked it. */
+/* An index describes the merged rows of the latest snapshot, so no other query can use it. A number of buckets is
+ * trusted only once a write has checked it. */
 parka_status key_lookup_route(read_plan *plan, const tbl_view *view, index_lookup *out, parka_error *err) {
     tbl_index index;
     *out = (index_lookup){0};
@@ -140,33 +156,32 @@ parka_status key_lookup_route(read_plan *plan, const tbl_view *view, index_looku
     return PARKA_OK;
 }
 
-static parka_status keep_task_keys(read_plan *plan, const buf *numbers, scan_split *task, parka_error *err) {
+static parka_status keep_split_keys(read_plan *plan, const buf *numbers, scan_split *split, parka_error *err) {
     keymap *some;
     TRY(ARENA_NEW(&plan->a, some, 1, err));
     some->mem = plan->a.mem;
-    buf_put(&plan->task_keys, &some, sizeof(keymap *));
-    TRY(buf_status(&plan->task_keys, err));
-    task->only = some;
+    VEC_PUSH(&plan->split_keys, some);
+    TRY(VEC_STATUS(&plan->split_keys, err));
+    split->only = some;
     return index_lookup_pick(plan->selection.keys, numbers, some, err);
 }
 
-parka_status key_lookup_admits(read_plan *plan, const index_lookup *routes, const view_group *group, scan_split *task,
-                               bool *out, parka_error *err) {
+parka_status key_lookup_admits(read_plan *plan, const index_lookup *routes, const view_group *file_group,
+                               scan_split *split, bool *out, parka_error *err) {
     const keymap *keys = plan->selection.keys;
     buf numbers = {.mem = plan->a.mem};
-    bool narrowed = keys && index_lookup_into(routes, group, &numbers);
+    bool narrowed = keys && index_lookup_into(routes, file_group, &numbers);
     parka_status rc = buf_status(&numbers, err);
     *out = narrowed ? numbers.size : !keys || keymap_count(keys);
-    if (!rc && numbers.size) rc = keep_task_keys(plan, &numbers, task, err);
-    plan->bases_skipped += !*out && group->num_bases && !group->replaced_by;
+    if (!rc && numbers.size) rc = keep_split_keys(plan, &numbers, split, err);
+    plan->bases_skipped += !*out && file_group->num_bases && !file_group->replaced_by;
     buf_clear(&numbers);
     return rc;
 }
 
 void key_lookup_clear(read_plan *plan) {
-    for (size_t i = 0; i < BUF_COUNT(&plan->task_keys, keymap *); i++)
-        keymap_clear(BUF_ITEMS(&plan->task_keys, keymap *)[i]);
-    buf_clear(&plan->task_keys);
+    for (size_t i = 0; i < plan->split_keys.count; i++) keymap_clear(plan->split_keys.at[i]);
+    VEC_CLEAR(&plan->split_keys);
     keymap_clear(&plan->wanted);
     keymap_clear(&plan->wanted_exactly);
 }

@@ -1,26 +1,27 @@
-/* What another engine's optimizer asks of a query that is already planned: fewer columns and rows, and its size. */
+/* Narrows a query that is already planned to fewer columns and rows, and estimates its size. Another engine's
+ * optimizer, such as DuckDB's, asks for both. */
 #include "read/plan/key_lookup.h"
 
 #define GUESSED_BYTES_PER_ROW 100
 
-static parka_status keep_allowed_tasks(const read_plan *whole, read_plan *plan, const index_lookup *routes,
-                                       parka_error *err) {
-    const scan_split *tasks = BUF_ITEMS(&whole->tasks, scan_split);
+static parka_status keep_allowed_splits(const read_plan *whole, read_plan *plan, const index_lookup *routes,
+                                        parka_error *err) {
+    const scan_split *splits = whole->splits.at;
     const char *partition = NULL;
     bool allowed = true;
-    for (size_t i = 0; i < BUF_COUNT(&whole->tasks, scan_split); i++) {
-        if (!text_equal(partition, tasks[i].after.group->partition)) {
-            partition = tasks[i].after.group->partition;
+    for (size_t i = 0; i < whole->splits.count; i++) {
+        if (!text_equal(partition, splits[i].after.group->partition)) {
+            partition = splits[i].after.group->partition;
             TRY(selection_allows_partition(plan->shape.filter, &plan->context, partition, &allowed, err));
             plan->partitions_read += allowed;
             plan->partitions_skipped += !allowed;
         }
-        scan_split task = tasks[i];
+        scan_split split = splits[i];
         bool admitted = false;
-        if (allowed) TRY(key_lookup_admits(plan, routes, task.after.group, &task, &admitted, err));
-        if (admitted) BUF_PUSH(&plan->tasks, task);
+        if (allowed) TRY(key_lookup_admits(plan, routes, split.after.group, &split, &admitted, err));
+        if (admitted) VEC_PUSH(&plan->splits, split);
     }
-    return buf_status(&plan->tasks, err);
+    return VEC_STATUS(&plan->splits, err);
 }
 
 parka_status plan_narrow(const read_plan *whole, const text_list *columns, const char *filter, read_plan *out,
@@ -40,22 +41,25 @@ parka_status plan_narrow(const read_plan *whole, const text_list *columns, const
                        .index_used = whole->index_used,
                        .is_lookup = whole->is_lookup,
                        .commits.mem = mem,
-                       .tasks.mem = mem,
+                       .splits.mem = mem,
                        .partitions_skipped = whole->partitions_skipped,
                        .bases_skipped = whole->bases_skipped,
                        .listed_by_metadata = whole->listed_by_metadata};
+
     if (whole->query.kind > PARKA_INCREMENTAL || whole->query.deletes)
         return err_set(err, PARKA_UNSUPPORTED,
                        "only a snapshot, or an incremental query without deletes, can be narrowed");
+
     out->query.columns = columns;
     out->query.filter = filter;
     out->query.meta = false;
     TRY(plan_keep_query(&out->a, &out->query, err));
     TRY(plan_shape(out, &out->query, err));
     TRY(key_lookup_settle(out, NULL, err));
+
     index_lookup routes = {0};
     parka_status rc = whole->selection.keys ? PARKA_OK : key_lookup_route(out, &out->view, &routes, err);
-    if (!rc) rc = keep_allowed_tasks(whole, out, &routes, err);
+    if (!rc) rc = keep_allowed_splits(whole, out, &routes, err);
     index_lookup_clear(&routes);
     if (!rc) rc = plan_skip_slices(out, err);
     out->slices_skipped += whole->slices_skipped;
@@ -64,10 +68,10 @@ parka_status plan_narrow(const read_plan *whole, const text_list *columns, const
 
 /* A base file's commit says how many rows it has. Logs beside one mostly replace its rows. */
 uint64_t plan_estimate_rows(const read_plan *plan) {
-    const scan_split *tasks = BUF_ITEMS(&plan->tasks, scan_split);
+    const scan_split *splits = plan->splits.at;
     uint64_t rows = 0, counted_bytes = 0, other_bytes = 0;
-    for (size_t i = 0; i < BUF_COUNT(&plan->tasks, scan_split); i++) {
-        const view_slice *slice = view_slice_exists(&tasks[i].after) ? &tasks[i].after : &tasks[i].before;
+    for (size_t i = 0; i < plan->splits.count; i++) {
+        const view_slice *slice = view_slice_exists(&splits[i].after) ? &splits[i].after : &splits[i].before;
         if (slice->base && slice->base->stat && slice->base->stat->num_writes > 0) {
             rows += (uint64_t)slice->base->stat->num_writes;
             counted_bytes += slice->base->size;

@@ -3,15 +3,16 @@
 #include "metadata/file_list.h"
 #include "read/plan/key_lookup.h"
 
-parka_status plan_allows(read_plan *plan, const view_group *group, bool *allowed, parka_error *err) {
-    if (group > plan->view.at && !strcmp(group[-1].partition, group->partition)) return PARKA_OK;
-    TRY(selection_allows_partition(plan->shape.filter, &plan->context, group->partition, allowed, err));
+parka_status plan_allows(read_plan *plan, const view_group *file_group, bool *allowed, parka_error *err) {
+    if (file_group > plan->view.at && !strcmp(file_group[-1].partition, file_group->partition)) return PARKA_OK;
+    TRY(selection_allows_partition(plan->shape.filter, &plan->context, file_group->partition, allowed, err));
     plan->partitions_read += *allowed;
     plan->partitions_skipped += !*allowed;
     return PARKA_OK;
 }
 
-/* Without the archive, nothing says which files a time before the known commits had, or a group that is now gone. */
+/* Whether the files that the table had at `as_of` can no longer be told. That happens if a file group replaced since
+ * then is gone, or if the time lies before every known commit and the archive is lost. */
 static bool past_is_unknown(const read_plan *plan, tl_as_of as_of) {
     const tl_timeline *timeline = &plan->state->timeline;
     if (!as_of.time || !strcmp(as_of.time, "0")) return false;
@@ -21,21 +22,22 @@ static bool past_is_unknown(const read_plan *plan, tl_as_of as_of) {
     return !tl_latest_write(timeline, as_of) && view_has_unlisted_commit(&plan->view, "0");
 }
 
-static parka_status plan_groups(read_plan *plan, tl_as_of as_of, const index_lookup *routes, parka_error *err) {
+static parka_status plan_file_groups(read_plan *plan, tl_as_of as_of, const index_lookup *routes, parka_error *err) {
     bool allowed = true, admitted = false;
-    if (!plan->shape.filter && !plan->selection.keys &&
-        !buf_reserve(&plan->tasks, plan->view.count * sizeof(scan_split)))
-        return err_memory(err);
-    for (const view_group *group = plan->view.at; group < plan->view.at + plan->view.count; group++) {
-        scan_split task = {.kind = TASK_ROWS};
-        TRY(plan_allows(plan, group, &allowed, err));
-        if (allowed) TRY(key_lookup_admits(plan, routes, group, &task, &admitted, err));
+    bool reads_every_file_group = !plan->shape.filter && !plan->selection.keys;
+    if (reads_every_file_group && !VEC_RESERVE(&plan->splits, plan->view.count)) return err_memory(err);
+
+    for (const view_group *file_group = plan->view.at; file_group < plan->view.at + plan->view.count; file_group++) {
+        scan_split split = {.kind = SPLIT_ROWS};
+        TRY(plan_allows(plan, file_group, &allowed, err));
+        if (allowed) TRY(key_lookup_admits(plan, routes, file_group, &split, &admitted, err));
         if (!allowed || !admitted) continue;
-        TRY(view_slice_at(&plan->view, group, as_of, &plan->a, &task.after, err));
-        view_slice_use_compacted_log(&task.after);
-        if (plan->query.kind == PARKA_READ_OPTIMIZED) task.after.num_logs = 0;
-        TRY(view_check_slice(&plan->view, &task.after, err));
-        if (view_slice_exists(&task.after)) BUF_PUSH(&plan->tasks, task);
+
+        TRY(view_slice_at(&plan->view, file_group, as_of, &plan->a, &split.after, err));
+        view_slice_use_compacted_log(&split.after);
+        if (plan->query.kind == PARKA_READ_OPTIMIZED) split.after.num_logs = 0;
+        TRY(view_check_slice(&plan->view, &split.after, err));
+        if (view_slice_exists(&split.after)) VEC_PUSH(&plan->splits, split);
     }
     return plan_skip_slices(plan, err);
 }
@@ -43,18 +45,21 @@ static parka_status plan_groups(read_plan *plan, tl_as_of as_of, const index_loo
 static parka_status plan_snapshot(read_plan *plan, parka_error *err) {
     tl_as_of as_of = {.time = plan->query.end, .by_completion = plan->query.by_completion};
     index_lookup routes;
-    /* A clean strikes files from the metadata table only after it has deleted them, which the past would not notice. */
+
+    /* The metadata table lists files only for the present. A clean removes files from it after deleting them, so a
+     * query of the past could be given files that are gone. */
     TRY(as_of.time ? view_load(plan->state, NULL, &plan->a, &plan->view, err)
                    : mdt_view_load(plan->state, &plan->a, &plan->view, &plan->listed_by_metadata, err));
     if (past_is_unknown(plan, as_of)) return view_refuse_cleaned(plan->state, "the archived timeline", err);
+
     parka_status rc = key_lookup_route(plan, &plan->view, &routes, err);
-    if (!rc) rc = plan_groups(plan, as_of, &routes, err);
+    if (!rc) rc = plan_file_groups(plan, as_of, &routes, err);
     index_lookup_clear(&routes);
     return rc;
 }
 
-/* Without completion times, another engine's write that is still pending could later appear inside a range that was
- * already read. */
+/* Ends the range before the first pending write. Without completion times, another engine's pending write would
+ * later appear inside a range that was already read. */
 static void stop_before_pending(read_plan *plan) {
     const tl_timeline *timeline = &plan->state->timeline;
     read_query *query = &plan->query;
@@ -98,9 +103,10 @@ parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out
     mem_pool *mem = state->env->mem;
     read_query *kept = &out->query;
     *out = (read_plan){
-        .state = tbl_state_retain(state), .a.mem = mem, .query = *query, .commits.mem = mem, .tasks.mem = mem};
+        .state = tbl_state_retain(state), .a.mem = mem, .query = *query, .commits.mem = mem, .splits.mem = mem};
     TRY(plan_keep_query(&out->a, kept, err));
     if (query_is_ranged(query->kind) && !tbl_has_completion_times(&state->config)) stop_before_pending(out);
+
     TRY(schema_load(state, (tl_as_of){.time = kept->end, .by_completion = kept->by_completion}, &out->a, &out->schema,
                     err));
     TRY(keys_bind(&state->config, &out->schema, &out->a, &out->keys, err));
@@ -108,11 +114,12 @@ parka_status plan_make(tbl_state *state, const read_query *query, read_plan *out
     TRY(plan_shape(out, query, err));
     kept->key_rows = NULL;
     TRY(key_lookup_settle(out, query->key_rows, err));
+
     if (state->is_task_state) return PARKA_OK;
     if (query->kind == PARKA_CDC) TRY(plan_cdc(out, err));
     else if (query->kind == PARKA_REPLACED) TRY(plan_replaced(out, err));
     else TRY(query->kind == PARKA_INCREMENTAL && query->start ? plan_incremental(out, err) : plan_snapshot(out, err));
-    return buf_status(&out->tasks, err);
+    return VEC_STATUS(&out->splits, err);
 }
 
 void plan_clear(read_plan *plan) {
@@ -121,7 +128,7 @@ void plan_clear(read_plan *plan) {
     expr_free(plan->shape.image_filter);
     keymap_clear(&plan->commits);
     key_lookup_clear(plan);
-    buf_clear(&plan->tasks);
+    VEC_CLEAR(&plan->splits);
     arena_clear(&plan->a);
     tbl_state_release(plan->state);
     *plan = (read_plan){0};

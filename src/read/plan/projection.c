@@ -12,9 +12,10 @@ static parka_status refuse_column(const col_field *schema, const char *name, par
                    text_or(nearest.name, ""));
 }
 
-/* Chooses among `schema`, which starts with the meta columns. Names that `others` has are passed over. */
-static parka_status choose(const col_field *schema, const text_list *names, bool meta, text_list others, col_set *out,
-                           parka_error *err) {
+/* Adds to `out` the columns of `schema` that `names` lists, or all the user's if it is NULL. A name that is in
+ * `others` need not be a column. */
+static parka_status choose_columns(const col_field *schema, const text_list *names, bool meta, text_list others,
+                                   col_set *out, parka_error *err) {
     for (size_t i = 0; i < (meta ? META_COUNT : 0); i++) col_set_add(out, i);
     for (size_t i = META_COUNT; !names && i < schema->num_children; i++) col_set_add(out, i);
     for (size_t i = 0; names && i < names->count; i++) {
@@ -33,7 +34,7 @@ static void add_first(col_set *set, size_t count) {
 static parka_status shape_rows(read_plan *plan, const read_query *query, parka_error *err) {
     const col_field *full = &plan->schema.full;
     read_selection *selection = &plan->selection;
-    TRY(choose(&plan->schema.stored, query->columns, query->meta, (text_list){0}, &selection->columns, err));
+    TRY(choose_columns(&plan->schema.stored, query->columns, query->meta, (text_list){0}, &selection->columns, err));
     TRY(col_field_pick(&plan->a, full, &selection->columns, 0, &plan->shape.wide, err));
     add_first(&plan->shape.picked, selection->columns.count);
     if (!query->filter) return PARKA_OK;
@@ -51,7 +52,8 @@ static parka_status parse_for_pruning(read_plan *plan, const char *text, parka_e
     return rc == PARKA_NO_MEMORY ? err_memory(err) : PARKA_OK;
 }
 
-/* The flag comes last, in place of any stored column of that name. */
+/* An incremental query with deletes has one more column, the flag _hoodie_is_deleted. It comes last, and takes the
+ * place of any stored column of that name. */
 static parka_status shape_with_deletes(read_plan *plan, const read_query *query, parka_error *err) {
     const col_field *stored = &plan->schema.stored;
     const tbl_config *config = &plan->state->config;
@@ -59,11 +61,14 @@ static parka_status shape_with_deletes(read_plan *plan, const read_query *query,
     col_set *columns = &plan->selection.columns, wanted;
     const char *flag = DELETED_FLAG;
     size_t stored_flag = col_field_find(stored, flag);
+
     TRY(col_set_init(&plan->a, stored->num_children, &wanted, err));
-    TRY(choose(stored, query->columns, query->meta, (text_list){1, &flag}, &wanted, err));
+    TRY(choose_columns(stored, query->columns, query->meta, (text_list){1, &flag}, &wanted, err));
     for (size_t i = 0; i < wanted.count; i++)
         col_set_add(columns, wanted.at[i] == stored_flag ? COL_ABSENT : wanted.at[i]);
     add_first(&shape->picked, columns->count);
+
+    /* The filter may name the flag, so it is applied late, and may need any column. */
     for (size_t i = 0; query->filter && i < stored->num_children; i++)
         col_set_add(columns, i == stored_flag ? COL_ABSENT : i);
     TRY(col_field_pick(&plan->a, stored, columns, 1, &shape->wide, err));
@@ -71,6 +76,7 @@ static parka_status shape_with_deletes(read_plan *plan, const read_query *query,
     shape->wide.children[shape->wide.num_children++] = (col_field){.name = flag, .kind = COL_BOOL};
     col_set_add(&shape->picked, columns->count);
 
+    /* Of a removed row, only what identifies it is given. */
     col_set_add(&shape->removed, META_RECORD_KEY);
     col_set_add(&shape->removed, META_PARTITION);
     col_set_add_paths(&shape->removed, stored, config->key_fields);
@@ -87,26 +93,30 @@ static parka_status parse_cdc_filter(read_plan *plan, const char *text, parka_er
     return rc == PARKA_NO_MEMORY ? err_memory(err) : rc;
 }
 
-/* Columns may name those of the change, or the table's, which then make up the images. */
+/* A CDC query's columns may name those of a change (op, ts_ms, before, after), or else columns of the table, which
+ * then make up the images. */
 static parka_status shape_cdc(read_plan *plan, const read_query *query, parka_error *err) {
     read_shape *shape = &plan->shape;
     const col_field *stored = &plan->schema.stored;
     col_set *columns = &plan->selection.columns;
-    text_list own = {CDC_COLUMNS, (const char **)cdc_names};
+    text_list change_columns = {CDC_COLUMNS, (const char **)cdc_names};
+
     shape->wide = (col_field){.name = "", .kind = COL_STRUCT, .num_children = CDC_COLUMNS};
     TRY(ARENA_NEW(&plan->a, shape->wide.children, CDC_COLUMNS, err));
     for (size_t i = 0; i < CDC_COLUMNS; i++)
         shape->wide.children[i] = (col_field){.name = cdc_names[i], .kind = COL_STRING};
-    bool only_own = query->columns;
-    for (size_t i = 0; query->columns && i < query->columns->count; i++)
-        only_own &= text_list_has(own, query->columns->at[i]);
-    for (size_t i = 0; only_own && i < query->columns->count; i++)
-        col_set_add(&shape->picked, col_field_named(&shape->wide, query->columns->at[i]));
-    if (!only_own) add_first(&shape->picked, CDC_COLUMNS);
 
-    TRY(choose(stored, only_own ? NULL : query->columns, query->meta, own, columns, err));
+    bool only_change_columns = query->columns;
+    for (size_t i = 0; query->columns && i < query->columns->count; i++)
+        only_change_columns &= text_list_has(change_columns, query->columns->at[i]);
+    for (size_t i = 0; only_change_columns && i < query->columns->count; i++)
+        col_set_add(&shape->picked, col_field_named(&shape->wide, query->columns->at[i]));
+    if (!only_change_columns) add_first(&shape->picked, CDC_COLUMNS);
+
+    TRY(choose_columns(stored, only_change_columns ? NULL : query->columns, query->meta, change_columns, columns, err));
     add_first(&shape->image_picked, columns->count);
-    if (query->filter) TRY(choose(stored, NULL, false, own, columns, err));
+    if (query->filter) TRY(choose_columns(stored, NULL, false, change_columns, columns, err));
+
     for (size_t i = CDC_BEFORE_IMAGE; i < CDC_COLUMNS; i++) {
         col_field *image = &shape->wide.children[i];
         TRY(col_field_pick(&plan->a, stored, columns, 0, image, err));
@@ -123,9 +133,11 @@ parka_status plan_shape(read_plan *plan, const read_query *query, parka_error *e
                        &shape->removed};
     for (size_t i = 0; i < COUNT_OF(sets); i++)
         TRY(col_set_init(&plan->a, plan->schema.full.num_children, sets[i], err));
+
     if (query->kind == PARKA_CDC) TRY(shape_cdc(plan, query, err));
     else TRY(query->deletes ? shape_with_deletes(plan, query, err) : shape_rows(plan, query, err));
     if (shape->image_filter || (query->deletes && query->filter)) TRY(parse_for_pruning(plan, query->filter, err));
+
     TRY(col_field_pick(&plan->a, &shape->wide, &shape->picked, 0, &shape->schema, err));
     for (size_t i = 0; query->kind == PARKA_CDC && i < shape->picked.count; i++) {
         if (shape->picked.at[i] >= CDC_BEFORE_IMAGE) shape->schema.children[i].num_children = shape->image_picked.count;

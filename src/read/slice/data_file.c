@@ -24,15 +24,15 @@ parka_status data_file_open_input(const read_context *context, const char *parti
     return rc == PARKA_NOT_FOUND ? err_wrap(err, PARKA_HISTORY_CLEANED, "a file that the query needs was cleaned") : rc;
 }
 
-static parka_status begin(const read_context *context, const view_file *file, const char *instant, data_file *out,
-                          parka_error *err) {
+static parka_status init_data_file(const read_context *context, const view_file *file, const char *instant,
+                                   data_file *out, parka_error *err) {
     *out =
         (data_file){.context = context, .a.mem = context->env->mem, .partition = file->partition, .name = file->name};
     return schema_as_written(context->schema, instant, &out->a, &out->written, err);
 }
 
 parka_status data_file_open_base(const read_context *context, const view_file *file, data_file *out, parka_error *err) {
-    TRY(begin(context, file, file->instant, out, err));
+    TRY(init_data_file(context, file, file->instant, out, err));
     TRY(data_file_open_input(context, file->partition, file->name, &out->input, err));
     parka_status rc = pq_file_open(context->env->mem, out->input, &out->parquet, err);
     if (!rc && pq_file_rows(out->parquet) > LIMIT_FILE_ROWS)
@@ -44,7 +44,7 @@ parka_status data_file_open_base(const read_context *context, const view_file *f
 
 parka_status data_file_open_block(const read_context *context, const view_file *file, const log_block *block,
                                   const char *instant, data_file *out, parka_error *err) {
-    TRY(begin(context, file, instant, out, err));
+    TRY(init_data_file(context, file, instant, out, err));
     parka_status rc = log_data_open(context->env->mem, block, &out->block, err);
     if (!rc) out->own = log_data_schema(out->block);
     return data_file_add_context(context, out->partition, out->name, rc, err);
@@ -68,7 +68,8 @@ static size_t dropped_field(const data_file *rows, size_t column) {
 }
 
 size_t data_file_column(const data_file *rows, size_t column) {
-    /* Spark's MOR upsert stores them anyway, with nulls in the rows that it carries over. */
+    /* Spark's upsert of a merge-on-read table stores dropped columns anyway, but with nulls in the rows that it
+     * carries over. */
     if (dropped_field(rows, column) != COL_ABSENT) return COL_ABSENT;
     return col_matching_member(rows->written, column, rows->own);
 }
@@ -95,7 +96,7 @@ static parka_status fill_absent(const data_file *rows, size_t column, size_t cou
     return field == COL_ABSENT ? col_append_nulls(out, count, err) : fill_from_path(rows, field, count, out, err);
 }
 
-static parka_status convert(const data_file *rows, size_t column, col_array *array, parka_error *err) {
+static parka_status cast_to_table_type(const data_file *rows, size_t column, col_array *array, parka_error *err) {
     TRY(col_cast(array, &rows->written->children[column], COL_CAST_STORED, NULL, err));
     col_relabel(array, &rows->context->schema->full.children[column]);
     return PARKA_OK;
@@ -104,12 +105,13 @@ static parka_status convert(const data_file *rows, size_t column, col_array *arr
 static parka_status read_parquet(const data_file *rows, const row_range *range, size_t own, const uint8_t *keep,
                                  size_t num_kept, data_file_budget *budget, col_array *out, parka_error *err) {
     size_t batch_bytes = read_batch_bytes(rows->context->env);
-    size_t allowance = budget ? pq_batch_allowance(rows->parquet, range->group, own, num_kept, batch_bytes) : 0;
+    size_t allowance = budget ? pq_batch_allowance(rows->parquet, range->row_group, own, num_kept, batch_bytes) : 0;
     size_t most_bytes = budget && num_kept > 1 ? allowance + budget->spare_bytes : SIZE_MAX;
     pq_column *reader;
     bool fits = true;
+
     TRY(col_init(rows->a.mem, &rows->own->children[own], out, err));
-    TRY(pq_column_open(rows->parquet, range->group, own, &reader, err));
+    TRY(pq_column_open(rows->parquet, range->row_group, own, &reader, err));
     parka_status rc = range->first ? pq_column_skip(reader, range->first, err) : PARKA_OK;
     if (!rc) rc = pq_column_read_within(reader, range->count, keep, most_bytes, out, &fits, err);
     pq_column_free(reader);
@@ -121,7 +123,7 @@ static parka_status read_parquet(const data_file *rows, const row_range *range, 
     return PARKA_OK;
 }
 
-/* Of those of `columns` that `sparse` lacks. */
+/* Announces the pages that read_base is about to read. */
 static parka_status prefetch_pages(const data_file *rows, const row_range *range, const col_set *columns,
                                    const uint8_t *keep, const col_array *sparse, io_prefetched **out,
                                    parka_error *err) {
@@ -132,7 +134,7 @@ static parka_status prefetch_pages(const data_file *rows, const row_range *range
         count += own[count] != COL_ABSENT && !sparse->children[columns->at[i]].field;
     }
     parka_status rc =
-        pq_file_prefetch(rows->parquet, range->group, own, count, range->first, range->count, keep, out, err);
+        pq_file_prefetch(rows->parquet, range->row_group, own, count, range->first, range->count, keep, out, err);
     mem_free(own);
     return rc;
 }
@@ -147,7 +149,7 @@ static parka_status read_base(const data_file *rows, const row_range *range, con
         if (sparse->children[column].field || own == COL_ABSENT) continue;
         rc = read_parquet(rows, range, own, keep, sparse->length, budget, &sparse->children[column], err);
         if (budget && budget->exceeded) break;
-        if (!rc) rc = convert(rows, column, &sparse->children[column], err);
+        if (!rc) rc = cast_to_table_type(rows, column, &sparse->children[column], err);
     }
     io_release(pages);
     return rc;
@@ -159,6 +161,7 @@ static parka_status read_block(const data_file *rows, const col_set *columns, co
     size_t *own = NULL, count = 0;
     col_array *arrays = NULL;
     parka_status rc;
+
     TRY_DONE(MEM_NEW(rows->a.mem, own, 2 * columns->count + 1, err));
     TRY_DONE(MEM_NEW(rows->a.mem, arrays, columns->count + 1, err));
     size_t *wanted = own + columns->count;
@@ -167,11 +170,13 @@ static parka_status read_block(const data_file *rows, const col_set *columns, co
         own[count] = data_file_column(rows, columns->at[i]);
         count += own[count] != COL_ABSENT && !sparse->children[columns->at[i]].field;
     }
+
     if (count) TRY_DONE(log_data_read(rows->block, own, count, keep, arrays, err));
     for (size_t i = 0; i < count; i++) {
-        TRY_DONE(convert(rows, wanted[i], &arrays[i], err));
+        TRY_DONE(cast_to_table_type(rows, wanted[i], &arrays[i], err));
         sparse->children[wanted[i]] = col_move(&arrays[i]);
     }
+
 done:
     for (size_t i = 0; i < count; i++) col_clear(&arrays[i]);
     mem_free(arrays);
@@ -195,25 +200,25 @@ parka_status data_file_read(const data_file *rows, const row_range *range, const
     return data_file_read_within(rows, range, columns, keep, NULL, sparse, err);
 }
 
-size_t data_file_batch_rows(const data_file *base, size_t group, const col_set *columns) {
-    uint64_t rows = MAX(pq_group_rows(base->parquet, group), 1);
+size_t data_file_batch_rows(const data_file *base, size_t row_group, const col_set *columns) {
+    uint64_t rows = MAX(pq_group_rows(base->parquet, row_group), 1);
     uint64_t bytes = 0;
     for (size_t i = 0; i < columns->count; i++) {
         size_t own = data_file_column(base, columns->at[i]);
-        if (own != COL_ABSENT) bytes += pq_column_decoded_bytes(base->parquet, group, own);
+        if (own != COL_ABSENT) bytes += pq_column_decoded_bytes(base->parquet, row_group, own);
     }
     uint64_t batches = MAX(bytes / read_batch_bytes(base->context->env), (rows - 1) / BATCH_ROWS) + 1;
     return (size_t)((rows + batches - 1) / batches);
 }
 
-parka_status data_file_zones(const data_file *rows, size_t group, size_t column, bool pages, pq_zones *out,
+parka_status data_file_zones(const data_file *rows, size_t row_group, size_t column, bool pages, pq_zones *out,
                              parka_error *err) {
     size_t own = data_file_column(rows, column);
     *out = (pq_zones){0};
     if (own == COL_ABSENT || !col_same_type(&rows->own->children[own], &rows->written->children[column]))
         return PARKA_OK;
     return data_file_add_context(rows->context, rows->partition, rows->name,
-                                 pq_column_zones(rows->parquet, group, own, pages, out, err), err);
+                                 pq_column_zones(rows->parquet, row_group, own, pages, out, err), err);
 }
 
 void data_file_unmark_equal(const col_array *column, const char *value, uint8_t *keep) {

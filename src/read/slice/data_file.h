@@ -1,10 +1,14 @@
-/* The rows of a base file or a log block, as columns of the table's full schema, whatever schema they were written
- * with. A base file may be read by several threads at once. */
+/* Reads a base file or a log's data block as columns of the table's full schema, whatever schema it was written
+ * with. Several threads may read one base file at once.
+ *
+ * Rows come in sparse batches: structs with a child for every column of the full schema, of which only those that
+ * were read are initialized. */
 #pragma once
 
 #include "format/log/data.h"
 #include "format/parquet/reader.h"
 #include "table/context.h"
+#include "util/vec.h"
 
 typedef struct {
     const read_context *context;
@@ -12,23 +16,25 @@ typedef struct {
     const char *partition, *name;
     const col_field *written; /* The full schema under the names that the file uses. */
     const col_field *own;     /* The file's schema. */
-    io_input *input;
+    io_input *input;          /* `input` and `parquet` are set for a base file, */
     pq_file *parquet;
-    log_data *block;
+    log_data *block; /* and this for a log block. */
 } data_file;
 
-/* Rows within one row group. A block is one group. */
+/* Consecutive rows within one row group. A log block counts as one row group. */
 typedef struct {
-    size_t group;
-    uint64_t group_start; /* The group's first row in the file. */
-    uint64_t first;       /* In the group. */
+    size_t row_group;
+    uint64_t row_group_start; /* Where the row group starts in the file. */
+    uint64_t first;           /* Where the range starts in the row group. */
     size_t count;
 } row_range;
+
+typedef VEC(row_range) row_ranges;
 
 /* A file that has gone since the query was planned is PARKA_HISTORY_CLEANED. */
 parka_status data_file_open_input(const read_context *context, const char *partition, const char *name, io_input **out,
                                   parka_error *err);
-/* Says which file a failure is about. */
+/* Adds the file's path to an error. What would be bad input from a user is corruption in a stored file. */
 parka_status data_file_add_context(const read_context *context, const char *partition, const char *name,
                                    parka_status rc, parka_error *err);
 
@@ -38,7 +44,8 @@ parka_status data_file_open_block(const read_context *context, const view_file *
                                   const char *instant, data_file *out, parka_error *err);
 void data_file_close(data_file *rows);
 
-/* The file's own column for one of the table's, or COL_ABSENT, which a dropped partition column always is. */
+/* Gives the index in the file's own schema of one of the table's columns, or COL_ABSENT. A partition column that the
+ * table drops from its files is always absent. */
 size_t data_file_column(const data_file *rows, size_t column);
 
 /* Fills those of `columns` that `sparse` lacks. `keep`, which may be NULL, marks the wanted rows of the range, and
@@ -46,24 +53,25 @@ size_t data_file_column(const data_file *rows, size_t column);
 parka_status data_file_read(const data_file *rows, const row_range *range, const col_set *columns, const uint8_t *keep,
                             col_array *sparse, parka_error *err);
 
-/* What the columns of one batch may take beyond their usual size. */
+/* A limit on how far the columns of one batch may together exceed their expected size. */
 typedef struct {
     size_t spare_bytes;
-    bool exceeded; /* The batch can only be cleared, and fewer rows tried. */
+    bool exceeded; /* The read gave up. The caller clears the batch, and tries fewer rows. */
 } data_file_budget;
 
 static inline data_file_budget data_file_budget_new(const read_context *context) {
     return (data_file_budget){.spare_bytes = read_batch_bytes(context->env)};
 }
 
-/* The same, but gives up on rows of a base file that outgrow `budget`, unless that is NULL. */
+/* As data_file_read, but gives up on rows of a base file that outgrow `budget`, which may be NULL. */
 parka_status data_file_read_within(const data_file *rows, const row_range *range, const col_set *columns,
                                    const uint8_t *keep, data_file_budget *budget, col_array *sparse, parka_error *err);
 /* How many rows of a base file's row group make a batch of these columns, if the rows are of even size. */
-size_t data_file_batch_rows(const data_file *base, size_t group, const col_set *columns);
+size_t data_file_batch_rows(const data_file *base, size_t row_group, const col_set *columns);
 
-/* A base file's statistics. Leaves `out` with no zones if it has none of the table's type. */
-parka_status data_file_zones(const data_file *rows, size_t group, size_t column, bool pages, pq_zones *out,
+/* Gives a base file's statistics for a column: one zone for the row group, or with `pages` one for each page. `out`
+ * has no zones if the file has no statistics, or stores the column in another type. */
+parka_status data_file_zones(const data_file *rows, size_t row_group, size_t column, bool pages, pq_zones *out,
                              parka_error *err);
 
 /* Unmarks in `keep` the rows whose string in `column`, which may be NULL, is `value`. */

@@ -1,12 +1,13 @@
-/* The part of a log block that the merge looks at. */
+/* Reads from a log block just what the merge needs of each row: its key, its ordering value, and whether it is a
+ * delete. */
 #pragma once
 
 #include "read/slice/log_blocks.h"
 
 typedef struct {
-    col_array keys, orders;
-    buf live;      /* A byte for each row: 0 for a delete. */
-    buf unordered; /* A byte for each row: it goes by commit order. */
+    col_array keys, orders; /* `orders` is zeroed if the table has no ordering field. */
+    buf live;               /* A byte for each row: 0 for a delete. */
+    buf unordered;          /* A byte for each row: 1 if it has no ordering value, and so goes by commit order. */
 } log_block_keys;
 
 /* The caller clears `out` even after a failure. */

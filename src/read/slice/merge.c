@@ -1,24 +1,32 @@
+/* merge.h has the states of a merge, and its invariants. */
 #include "read/slice/merge.h"
 
 #include "column/shard.h"
 #include "format/log/targets.h"
 #include "read/slice/log_keys.h"
 
+#include <assert.h>
+
 #define BYTES_PER_LOG_ROW 96 /* Of the hash table and the lists of a merge, with room to grow. */
 #define BYTES_PER_TEXT_KEY 80
 #define LEAST_BYTES_PER_DELETE 16
 #define DECODED_BYTES_PER_BYTE 4
 #define MOST_SHARDS 64 /* Each reads the keys again, so a limit that is far too small is exceeded instead. */
+#define MOST_LOG_ROWS (INT32_MAX / 2) /* Leaves room for the references of hits and of partial merges. */
 
+/* Records a partial merge, and returns its reference. */
 static uint32_t combine_partial(slice_merge *m, uint32_t winner, uint32_t loser) {
     partial_merge made = {winner, loser};
-    BUF_PUSH(&m->partial_merges, made);
-    return KEY_ABSENT - (uint32_t)BUF_COUNT(&m->partial_merges, partial_merge);
+    VEC_PUSH(&m->partial_merges, made);
+    return KEY_ABSENT - (uint32_t)m->partial_merges.count;
 }
 
+/* Folds a later log row into its key's entry. */
 static void fold_row(slice_merge *m, merge_entry *entry, merge_entry later, bool from_delete_block) {
-    bool gone_for_good = entry->deleted && entry->order == KEY_ABSENT;
-    if (from_delete_block && gone_for_good) return;
+    /* A delete without an ordering value beats any older row. A later delete that has one must not weaken it. */
+    bool deleted_unconditionally = entry->deleted && entry->order == KEY_ABSENT;
+    if (from_delete_block && deleted_unconditionally) return;
+
     bool wins = version_wins(merge_entry_version(m, &later), merge_entry_version(m, entry));
     if (m->gathers && !later.deleted && !entry->deleted) {
         entry->ref = later.ref =
@@ -28,7 +36,7 @@ static void fold_row(slice_merge *m, merge_entry *entry, merge_entry later, bool
     if (wins) *entry = later;
 }
 
-/* Lists the rows of `keys` that the merge is about. */
+/* Lists the rows of `keys` that the merge is about: those in `only`, or else those of the shard. */
 static size_t select_rows(const slice_merge *m, const col_array *keys, uint32_t *rows, uint32_t *scratch) {
     size_t count = 0;
     if (m->only) return keybits_find(&m->only_bits, m->only, keys, rows, scratch);
@@ -41,6 +49,7 @@ static size_t select_rows(const slice_merge *m, const col_array *keys, uint32_t 
     return count;
 }
 
+/* Adds the keys of the selected `rows` to `log_keys`, and gives each one's number there. */
 static parka_status number_keys(slice_merge *m, const col_array *keys, const uint32_t *rows, size_t count,
                                 uint32_t *numbers, parka_error *err) {
     if (count == keys->length) return keymap_add(&m->log_keys, keys, numbers, err);
@@ -52,23 +61,28 @@ static parka_status number_keys(slice_merge *m, const col_array *keys, const uin
     return rc;
 }
 
+/* Adds the base rows that the block says it replaces to `targets`. Clears `targeted` if the block does not say, or
+ * speaks of another base file. */
 static parka_status note_targets(slice_merge *m, const slice_block *block, const uint32_t *rows,
                                  const uint32_t *numbers, size_t count, parka_error *err) {
     mem_pool *mem = m->targets.mem;
     buf note = {.mem = mem};
     uint32_t *positions = NULL;
     parka_status rc = PARKA_OK;
+
     m->targeted = false;
     if (block->rows.block) TRY_DONE(log_data_note(block->rows.block, LOG_TARGETS_KEY, &note, &m->targeted, err));
     if (!m->targeted) goto done;
+
     TRY_DONE(MEM_NEW(mem, positions, block->count + 1, err));
     TRY_DONE(log_targets_parse(mem, buf_span(&note), m->base.name, pq_file_rows(m->base.parquet), positions,
                                block->count, &m->targeted, err));
     for (size_t i = 0; m->targeted && i < count; i++) {
         probe_target target = {positions[rows[i]], numbers[i]};
-        BUF_PUSH(&m->targets, target);
+        VEC_PUSH(&m->targets, target);
     }
-    rc = buf_status(&m->targets, err);
+    rc = VEC_STATUS(&m->targets, err);
+
 done:
     mem_free(positions);
     buf_clear(&note);
@@ -80,17 +94,20 @@ static parka_status fold_block(slice_merge *m, const slice_block *block, const l
     uint32_t *rows = mem_alloc(m->entries.mem, 2 * block->count * sizeof *rows);
     if (!rows) return err_memory(err);
     uint32_t *numbers = rows + block->count, first_order = (uint32_t)m->orders.length;
+
     size_t count = select_rows(m, &block_keys->keys, rows, numbers);
     parka_status rc = number_keys(m, &block_keys->keys, rows, count, numbers, err);
     if (!rc && m->targeted) rc = note_targets(m, block, rows, numbers, count, err);
     if (!rc && m->orders.field) rc = col_append_taken(&m->orders, &block_keys->orders, rows, count, err);
-    if (!rc && !buf_reserve(&m->entries, count * sizeof(merge_entry))) rc = err_memory(err);
+    if (!rc && !VEC_RESERVE(&m->entries, count)) rc = err_memory(err);
+
     for (uint32_t i = 0; !rc && i < count; i++) {
         merge_entry later = {.ref = (uint32_t)block->first + rows[i],
                              .order = block_keys->unordered.data[rows[i]] ? KEY_ABSENT : first_order + i,
                              .deleted = !block_keys->live.data[rows[i]]};
-        if (numbers[i] == BUF_COUNT(&m->entries, merge_entry)) BUF_PUSH(&m->entries, later);
-        else fold_row(m, BUF_ITEMS(&m->entries, merge_entry) + numbers[i], later, !block->rows.block);
+        assert(numbers[i] <= m->entries.count); /* Keys are numbered in the order of their first rows. */
+        if (numbers[i] == m->entries.count) VEC_PUSH(&m->entries, later);
+        else fold_row(m, m->entries.at + numbers[i], later, !block->rows.block);
     }
     mem_free(rows);
     return rc;
@@ -101,7 +118,7 @@ static parka_status number_rows(slice_merge *m, slice_block *block, const log_bl
     block->first = m->num_log_rows;
     block->count = block_keys->keys.length;
     m->num_log_rows += block->count;
-    return m->num_log_rows > INT32_MAX / 2
+    return m->num_log_rows > MOST_LOG_ROWS
                ? err_set(err, PARKA_UNSUPPORTED, "the logs of one file group hold more than 2^30 rows")
                : PARKA_OK;
 }
@@ -110,7 +127,8 @@ static uint64_t estimate_rows(const slice_block *block) {
     return block->rows.block ? log_data_rows(block->rows.block) : block->block.content.size / LEAST_BYTES_PER_DELETE;
 }
 
-static uint64_t count_log_rows(const slice_merge *m) {
+/* An estimate, since a delete block does not state its number of rows. */
+static uint64_t estimate_log_rows(const slice_merge *m) {
     uint64_t rows = 0;
     for (size_t i = 0; i < m->blocks.count; i++) rows += estimate_rows(&m->blocks.at[i]);
     return rows;
@@ -125,62 +143,71 @@ typedef struct {
     const read_context *context;
     slice_block *blocks;
     log_block_keys *block_keys;
-} block_wave;
+} block_round;
 
 static parka_status read_log_keys(void *self, size_t index, parka_error *err) {
-    const block_wave *wave = self;
-    return log_keys_read(wave->context, &wave->blocks[index], &wave->block_keys[index], err);
+    const block_round *round = self;
+    return log_keys_read(round->context, &round->blocks[index], &round->block_keys[index], err);
 }
 
+/* Reads the keys of as many blocks at once as fit in memory, and folds them in order. */
 static parka_status fold_logs(slice_merge *m, parka_error *err) {
     const tbl_env *env = m->context->env;
     const slice_block *end = m->blocks.at + m->blocks.count;
     uint64_t most_rows = read_room_bytes(env) / bytes_per_row(m) / 2;
-    bool numbered = m->num_log_rows;
-    block_wave wave = {m->context, m->blocks.at, NULL};
-    parka_status rc = MEM_NEW(env->mem, wave.block_keys, m->blocks.count, err);
-    for (size_t count; !rc && wave.blocks < end; wave.blocks += count) {
+    bool numbered = m->num_log_rows; /* By an earlier shard. */
+    block_round round = {m->context, m->blocks.at, NULL};
+    parka_status rc = MEM_NEW(env->mem, round.block_keys, m->blocks.count, err);
+    for (size_t count; !rc && round.blocks < end; round.blocks += count) {
         uint64_t rows = 0;
-        for (count = 0; wave.blocks + count < end && rows <= most_rows; count++)
-            rows += estimate_rows(&wave.blocks[count]);
-        rc = pool_for(env->pool, count, read_log_keys, &wave, err);
+        for (count = 0; round.blocks + count < end && rows <= most_rows; count++)
+            rows += estimate_rows(&round.blocks[count]);
+        rc = pool_for(env->pool, count, read_log_keys, &round, err);
+
         if (!rc && !m->only) rc = keymap_reserve(&m->log_keys, keymap_count(&m->log_keys) + rows / m->num_shards, err);
         for (size_t i = 0; i < count; i++) {
-            if (!rc && !numbered) rc = number_rows(m, &wave.blocks[i], &wave.block_keys[i], err);
-            if (!rc) rc = fold_block(m, &wave.blocks[i], &wave.block_keys[i], err);
-            log_keys_clear(&wave.block_keys[i]);
+            if (!rc && !numbered) rc = number_rows(m, &round.blocks[i], &round.block_keys[i], err);
+            if (!rc) rc = fold_block(m, &round.blocks[i], &round.block_keys[i], err);
+            log_keys_clear(&round.block_keys[i]);
         }
     }
-    mem_free(wave.block_keys);
+    mem_free(round.block_keys);
     return rc;
 }
 
-/* Gives whether the base row is shown as it is. */
-static bool meet_base(slice_merge *m, size_t hit, merge_entry *entry, bool partial_merges, bool *repeats) {
+/* Decides between a base row and its key's entry. Returns true if the base row stands as it is. Otherwise the row
+ * that takes its place, unless that is a delete, is added to `shown`. */
+static bool merge_with_base_row(slice_merge *m, size_t hit, merge_entry *entry, bool partial_merges, bool *repeats) {
     uint32_t base_ref = (uint32_t)(m->num_log_rows + hit);
     bool wins = version_wins(merge_entry_version(m, entry), merge_hit_version(m, hit));
-    *repeats |= entry->in_base; /* Spark's inserts can put a key in a file twice, and then it updates both. */
+    *repeats |= entry->in_base; /* Spark can insert a key into a file twice, and then updates both rows. */
     entry->in_base = true;
+
+    /* Under a partial update mode, even a losing log row can fill in columns of the base row. */
     if (entry->deleted) return !wins;
     if (!wins && m->context->state->config.partial == PARTIAL_NONE) return true;
     uint32_t ref = entry->ref;
     if (partial_merges) ref = wins ? combine_partial(m, ref, base_ref) : combine_partial(m, base_ref, ref);
-    BUF_PUSH(&m->shown, ref);
+    VEC_PUSH(&m->shown, ref);
     return false;
 }
 
-static void decide(slice_merge *m) {
-    merge_entry *entries = BUF_ITEMS(&m->entries, merge_entry);
-    const uint32_t *rows = BUF_ITEMS(&m->hits.rows, uint32_t), *numbers = BUF_ITEMS(&m->hits.numbers, uint32_t);
+/* Lists the rows that are shown, once the logs are folded and the base file is probed. */
+static void list_shown_rows(slice_merge *m) {
+    merge_entry *entries = m->entries.at;
+    const uint32_t *rows = m->hits.rows.at, *numbers = m->hits.numbers.at;
     bool repeats = false;
     for (size_t hit = 0; hit < m->hits.count; hit++) {
         uint32_t entry = m->only ? keymap_find_one(&m->log_keys, &m->only->keys, numbers[hit]) : numbers[hit];
-        BUF_PUSH(&m->hit_entries, entry);
-        bool stays = entry == KEY_ABSENT || meet_base(m, hit, &entries[entry], m->gathers, &repeats);
-        if (stays == (m->only != NULL)) BUF_PUSH(&m->base_rows, rows[hit]);
+        VEC_PUSH(&m->hit_entries, entry);
+        bool stays = entry == KEY_ABSENT || merge_with_base_row(m, hit, &entries[entry], m->gathers, &repeats);
+        assert(!hit || rows[hit - 1] < rows[hit]);
+        if (stays == (m->only != NULL)) VEC_PUSH(&m->base_rows, rows[hit]);
     }
-    for (size_t i = 0; i < BUF_COUNT(&m->entries, merge_entry); i++) {
-        if (!entries[i].in_base && !entries[i].deleted) BUF_PUSH(&m->shown, entries[i].ref);
+
+    /* Keys that only the logs have are inserts. */
+    for (size_t i = 0; i < m->entries.count; i++) {
+        if (!entries[i].in_base && !entries[i].deleted) VEC_PUSH(&m->shown, entries[i].ref);
     }
     m->gathers |= repeats;
 }
@@ -205,8 +232,9 @@ static size_t count_shards(const slice_merge *m) {
 
     /* A few small log rows can draw on all of the base file's long values, and a column cannot pass 2 GB. */
     uint64_t base_bytes = 0;
-    for (size_t group = 0; partial_merges && m->base.parquet && group < pq_file_groups(m->base.parquet); group++)
-        base_bytes += pq_group_decoded_bytes(m->base.parquet, group);
+    for (size_t row_group = 0; partial_merges && m->base.parquet && row_group < pq_file_groups(m->base.parquet);
+         row_group++)
+        base_bytes += pq_group_decoded_bytes(m->base.parquet, row_group);
     return (size_t)MIN(MAX(shards, base_bytes / LIMIT_MB(1024) + 1), MOST_SHARDS);
 }
 
@@ -216,9 +244,12 @@ typedef struct {
 } slice_opener;
 
 static parka_status open_base_or_logs(void *self, size_t index, parka_error *err) {
-    const slice_opener *o = self;
-    if (index) return log_blocks_load(o->merge->context, o->slice, o->merge->only, &o->merge->blocks, err);
-    return o->slice->base ? data_file_open_base(o->merge->context, o->slice->base, &o->merge->base, err) : PARKA_OK;
+    const slice_opener *opener = self;
+    if (index)
+        return log_blocks_load(opener->merge->context, opener->slice, opener->merge->only, &opener->merge->blocks, err);
+    return opener->slice->base
+               ? data_file_open_base(opener->merge->context, opener->slice->base, &opener->merge->base, err)
+               : PARKA_OK;
 }
 
 parka_status merge_begin(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
@@ -234,32 +265,51 @@ void merge_forget(slice_merge *m) {
     keybits_clear(&m->only_bits);
     probe_hits_clear(&m->hits);
     col_clear(&m->orders);
-    buf *buffers[] = {&m->targets, &m->entries, &m->hit_entries, &m->base_rows, &m->shown, &m->partial_merges};
-    for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
+    VEC_CLEAR(&m->targets);
+    VEC_CLEAR(&m->entries);
+    VEC_CLEAR(&m->hit_entries);
+    VEC_CLEAR(&m->base_rows);
+    VEC_CLEAR(&m->shown);
+    VEC_CLEAR(&m->partial_merges);
+}
+
+/* The invariants of merge.h that can be checked without a pass over the rows. */
+static inline bool is_consistent(const slice_merge *m) {
+    bool lists_match = m->entries.count == keymap_count(&m->log_keys) && m->hit_entries.count == m->hits.count;
+    bool mask_suffices = !m->partial_merges.count && m->shown.count <= m->entries.count;
+    return lists_match && m->base_rows.count <= m->hits.count && (m->gathers || mask_suffices);
 }
 
 parka_status merge_decide(slice_merge *m, size_t shard, parka_error *err) {
     const read_context *context = m->context;
     mem_pool *mem = context->env->mem;
+    assert(shard < m->num_shards);
+    assert(!m->only || m->num_shards == 1);
+
     merge_forget(m);
-    m->targets = m->entries = m->hit_entries = m->base_rows = m->shown = m->partial_merges = (buf){.mem = mem};
-    m->log_keys.mem = mem;
+    m->log_keys.mem = m->targets.mem = m->entries.mem = m->hit_entries.mem = mem;
+    m->base_rows.mem = m->shown.mem = m->partial_merges.mem = mem;
     m->shard = shard;
     m->gathers = may_merge_partially(m);
     m->targeted = m->base.parquet && !m->only && !m->gathers;
     if (context->keys->order_type) TRY(col_init(mem, context->keys->order_type, &m->orders, err));
-    if (m->only) TRY(keybits_make(m->only, count_log_rows(m), &m->only_bits, err));
+
+    /* Fold the logs. */
+    if (m->only) TRY(keybits_make(m->only, estimate_log_rows(m), &m->only_bits, err));
     if (m->blocks.count) TRY(fold_logs(m, err));
+
+    /* Find the base rows that they may replace. */
     m->first_hit_order = m->orders.length;
-    if (m->targeted)
-        TRY(probe_targets(&m->base, BUF_ITEMS(&m->targets, probe_target), BUF_COUNT(&m->targets, probe_target),
-                          &m->hits, &m->orders, err));
+    if (m->targeted) TRY(probe_targets(&m->base, m->targets.at, m->targets.count, &m->hits, &m->orders, err));
     else if (m->base.parquet)
         TRY(probe_base(&m->base, m->only ? m->only : &m->log_keys, &m->only_bits, !m->only, &m->hits, &m->orders, err));
-    buf_clear(&m->targets);
-    decide(m);
+    VEC_CLEAR(&m->targets);
+
+    list_shown_rows(m);
     bool failed = m->hit_entries.failed || m->base_rows.failed || m->shown.failed || m->partial_merges.failed;
-    return failed ? err_memory(err) : PARKA_OK;
+    if (failed) return err_memory(err);
+    assert(is_consistent(m));
+    return PARKA_OK;
 }
 
 parka_status merge_open(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
@@ -270,6 +320,7 @@ parka_status merge_open(const read_context *context, const view_slice *slice, co
 }
 
 slice_merge merge_borrow(const slice_merge *m) {
+    assert(!m->only);
     return (slice_merge){.context = m->context,
                          .base = m->base,
                          .blocks = m->blocks,
@@ -283,7 +334,7 @@ parka_status merge_count_rows(const read_context *context, const view_slice *sli
     *out = m.base.parquet ? pq_file_rows(m.base.parquet) : 0;
     for (size_t shard = 0; !rc && shard < m.num_shards; shard++) {
         rc = merge_decide(&m, shard, err);
-        *out = *out + BUF_COUNT(&m.shown, uint32_t) - BUF_COUNT(&m.base_rows, uint32_t);
+        *out = *out + m.shown.count - m.base_rows.count;
     }
     merge_close(&m);
     return rc;

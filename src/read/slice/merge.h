@@ -1,63 +1,91 @@
-/* The merge of a file slice, decided from keys and ordering values alone, so that rows can then be read in any order.
- * As in Hudi, the logs are folded first, and the result meets the base row.
+/* Merges a file slice: decides which of its base rows and log rows make up its current rows. The decision needs only
+ * keys and ordering values. Once it is made, the rows themselves can be read in any order, on any thread, and a
+ * filter can skip any page (read/slice/reader.h).
  *
- * Logs with too many keys for memory are merged in shards, by the hash of the key.
+ * As in Hudi, the logs are first folded into one entry for each key, and that entry then meets the key's base row.
+ * version_wins decides each meeting. Logs with too many keys for memory are merged one shard of the keys at a time.
  *
- * A reference numbers the log rows across all blocks, then the base rows that were hit. Partial merges count down from
- * KEY_ABSENT - 1. */
+ * States
+ *
+ *    begun     after merge_begin or merge_forget: the files are open, and nothing is decided
+ *    decided   after merge_decide: the results are those of one shard, until the next merge_decide or merge_forget
+ *
+ * After a failure the merge can only be forgotten or closed.
+ *
+ * Rows are named by references. A hit is a base row whose key the merge is about.
+ *
+ *    0 ... num_log_rows - 1     the log rows, through all the blocks in order
+ *    num_log_rows + i           hit i
+ *    KEY_ABSENT - 1 - i         partial merge i, a row that is combined from two others
+ *
+ * Invariants of a decided merge
+ *
+ *   1. `entries` has one item for each of `log_keys`, and `hit_entries` one for each hit.
+ *   2. The hits' rows rise, and so do `base_rows`, which are some of them.
+ *   3. Unless `gathers` is set, there are no partial merges, and `shown` has only log rows, each once.
+ *   4. No delete is shown, and a partial merge refers only to rows and to earlier partial merges.
+ *   5. A log row's reference is the same in every shard.
+ *   6. A merge that is limited to `only` some keys has one shard. */
 #pragma once
 
 #include "column/keys/keybits.h"
 #include "read/slice/log_blocks.h"
 #include "read/slice/probe.h"
 #include "read/slice/version.h"
+#include "util/vec.h"
 
 /* What the logs say of one key. */
 typedef struct {
-    uint32_t ref;
-    uint32_t order; /* A row of `orders`, or KEY_ABSENT. */
+    uint32_t ref;   /* The row that has won so far. */
+    uint32_t order; /* Its ordering value, as a row of `orders`; KEY_ABSENT if it goes by commit order. */
     bool deleted;
-    bool in_base;
+    bool in_base; /* The base file has the key too. */
 } merge_entry;
 
 /* A row with the winner's values where it has them, and the loser's elsewhere. */
 typedef struct {
-    uint32_t winner, loser;
+    uint32_t winner, loser; /* References. */
 } partial_merge;
 
 typedef struct {
     const read_context *context;
-    const keymap *only; /* NULL for all keys. */
+    const keymap *only; /* The keys to merge, or NULL for all. */
     data_file base;     /* Zeroed if there is none. */
     slice_blocks blocks;
-    size_t num_log_rows, num_shards;
+    size_t num_log_rows, num_shards; /* The log rows are counted by the first merge_decide. */
 
-    /* Of the shard that was last decided. */
+    /* The rest is about the shard that was last decided. */
     size_t shard;
-    keybits only_bits;
+    keybits only_bits; /* Speeds up searches of `only`. */
     keymap log_keys;
-    buf entries;      /* A merge_entry for each of `log_keys`. */
-    buf targets;      /* While `targeted`, a probe_target for each log row. */
-    bool targeted;    /* Every block so far says which base rows it replaces. */
-    probe_hits hits;  /* Base rows whose key is in `only`, or without that in the logs. */
-    buf hit_entries;  /* For each hit a uint32: its entry, or KEY_ABSENT. */
-    col_array orders; /* Of the log rows, then the hits. */
+    VEC(merge_entry) entries; /* Indexed by a key's number in `log_keys`. */
+
+    /* A block that parka wrote names the base rows that it replaces. If every block does, the base file's keys need
+     * not be read. */
+    bool targeted;             /* Every block so far has named them. */
+    VEC(probe_target) targets; /* One for each log row, until the base file has been probed. */
+
+    probe_hits hits;           /* The base rows whose key is in `only`, or, without `only`, in the logs. */
+    VEC(uint32_t) hit_entries; /* For each hit, its index in `entries`, or KEY_ABSENT. */
+    col_array orders; /* The ordering values of the log rows, and then of the hits. Zeroed if the table has none. */
     size_t first_hit_order;
 
-    buf base_rows; /* Rising uint32s: with `only` the base rows that are shown, else those that are not. */
-    buf shown;     /* The uint32 references of the other rows that are shown. */
-    buf partial_merges;
-    bool gathers; /* `shown` may hold partial merges or repeats, so a mask over the blocks cannot stand for it. */
+    /* The result. */
+    row_numbers base_rows; /* With `only`, the base rows that are shown. Without it, those that are not. */
+    VEC(uint32_t) shown;   /* The references of the other rows that are shown. */
+    VEC(partial_merge) partial_merges;
+    bool gathers; /* `shown` may have partial merges or repeats, so only merge_gather can read its rows. */
 } slice_merge;
 
-/* Opens the files. `only` must outlive the result, and makes it one shard. The caller closes `out` even after a
- * failure. */
+/* Opens the slice's files, and chooses the number of shards. `only` must outlive the merge. The caller closes `out`
+ * even after a failure. */
 parka_status merge_begin(const read_context *context, const view_slice *slice, const keymap *only, slice_merge *out,
                          parka_error *err);
 parka_status merge_decide(slice_merge *merge, size_t shard, parka_error *err);
-/* Frees what was decided. */
+/* Frees what was decided, and keeps the files open. */
 void merge_forget(slice_merge *merge);
-/* For another thread, once a shard has been decided. It shares the files, so it is forgotten and not closed. */
+/* Gives a begun copy in which another thread can decide a shard. The original must have decided one, so that the log
+ * rows are numbered. The copy shares the files, so end it with merge_forget and not merge_close. */
 slice_merge merge_borrow(const slice_merge *merge);
 
 /* Begins, and decides every key as one shard. */
@@ -73,14 +101,16 @@ static inline key_version merge_hit_version(const slice_merge *m, size_t hit) {
     return (key_version){m->orders.field ? &m->orders : NULL, m->first_hit_order + hit};
 }
 
+/* What the logs say of a hit's key, or NULL if nothing. */
 static inline const merge_entry *merge_hit_entry(const slice_merge *m, size_t hit) {
-    uint32_t entry = BUF_ITEMS(&m->hit_entries, uint32_t)[hit];
-    return entry == KEY_ABSENT ? NULL : BUF_ITEMS(&m->entries, merge_entry) + entry;
+    uint32_t entry = m->hit_entries.at[hit];
+    return entry == KEY_ABSENT ? NULL : m->entries.at + entry;
 }
 
 parka_status merge_count_rows(const read_context *context, const view_slice *slice, uint64_t *out, parka_error *err);
 
-/* Unmarks in `given` the values that the table's partial update mode takes for no value. */
+/* Unmarks in `given` the values that the table's partial update mode treats as not given, so that the older value
+ * stays. */
 void merge_unmark_withheld(const tbl_config *config, const col_array *values, uint8_t *given);
 
 /* Fills `sparse` with the rows of `shown`. */

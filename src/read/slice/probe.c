@@ -18,21 +18,23 @@ typedef struct {
 typedef struct {
     const data_file *base;
     const keymap *wanted;
-    const probe_hits *known; /* In place of `wanted`. */
+    const probe_hits *known; /* If set, the rows are known and `wanted` is NULL. */
     keybits bits;
-    size_t least, greatest; /* Numbers of keys. */
-    buf ranges;
-    range_result *results;
+    size_t least, greatest; /* The numbers of the least and the greatest wanted key. */
+    row_ranges ranges;      /* Where the keys may be. Each range is searched by one thread. */
+    range_result *results;  /* One for each range. */
 } prober;
 
-void ranges_add(buf *ranges, size_t group, uint64_t group_start, uint64_t first, uint64_t end, size_t most_rows) {
+void ranges_add(row_ranges *ranges, size_t row_group, uint64_t row_group_start, uint64_t first, uint64_t end,
+                size_t most_rows) {
     while (first < end) {
-        row_range *last = ranges->size ? BUF_ITEMS(ranges, row_range) + BUF_COUNT(ranges, row_range) - 1 : NULL;
-        bool joins = last && last->group == group && last->first + last->count == first && last->count < most_rows;
+        row_range *last = ranges->count ? ranges->at + ranges->count - 1 : NULL;
+        bool joins =
+            last && last->row_group == row_group && last->first + last->count == first && last->count < most_rows;
         size_t count = (size_t)MIN(end - first, most_rows - (joins ? last->count : 0));
-        row_range range = {group, group_start, first, count};
+        row_range range = {row_group, row_group_start, first, count};
         if (joins) last->count += count;
-        else BUF_PUSH(ranges, range);
+        else VEC_PUSH(ranges, range);
         first += count;
     }
 }
@@ -57,59 +59,74 @@ static bool may_hold(const prober *p, const pq_zones *zones, size_t zone) {
     return false;
 }
 
-static parka_status plan_group(prober *p, size_t group, uint64_t start, parka_error *err) {
+/* Adds the pages of a row group that may hold a wanted key. Their statistics are read only if the row group's allow
+ * one. */
+static parka_status plan_row_group(prober *p, size_t row_group, uint64_t start, parka_error *err) {
     size_t column = p->base->context->keys->sorted_column;
     pq_zones zones = {0};
-    if (column != COL_ABSENT) TRY(data_file_zones(p->base, group, column, false, &zones, err));
+    if (column != COL_ABSENT) TRY(data_file_zones(p->base, row_group, column, false, &zones, err));
     bool possible = !zones.count || may_hold(p, &zones, 0);
     pq_zones_clear(&zones);
     if (!possible) return PARKA_OK;
-    if (column != COL_ABSENT) TRY(data_file_zones(p->base, group, column, true, &zones, err));
-    if (!zones.count) ranges_add(&p->ranges, group, start, 0, pq_group_rows(p->base->parquet, group), RANGE_ROWS);
+
+    if (column != COL_ABSENT) TRY(data_file_zones(p->base, row_group, column, true, &zones, err));
+    if (!zones.count)
+        ranges_add(&p->ranges, row_group, start, 0, pq_group_rows(p->base->parquet, row_group), RANGE_ROWS);
     const uint64_t *edges = BUF_ITEMS(&zones.first_rows, uint64_t);
     for (size_t zone = 0; zone < zones.count; zone++) {
-        if (may_hold(p, &zones, zone)) ranges_add(&p->ranges, group, start, edges[zone], edges[zone + 1], RANGE_ROWS);
+        if (may_hold(p, &zones, zone))
+            ranges_add(&p->ranges, row_group, start, edges[zone], edges[zone + 1], RANGE_ROWS);
     }
     pq_zones_clear(&zones);
-    return buf_status(&p->ranges, err);
+    return VEC_STATUS(&p->ranges, err);
+}
+
+/* Gives rows that count from the start of the range. */
+static parka_status append_hits(probe_hits *hits, const uint32_t *rows, const uint32_t *numbers, size_t count,
+                                parka_error *err) {
+    if (!count) return PARKA_OK;
+    uint32_t *new_rows = VEC_EXTEND(&hits->rows, count), *new_numbers = VEC_EXTEND(&hits->numbers, count);
+    if (!new_rows || !new_numbers) return err_memory(err);
+
+    memcpy(new_rows, rows, count * sizeof *rows);
+    memcpy(new_numbers, numbers, count * sizeof *numbers);
+    hits->count += count;
+    return PARKA_OK;
 }
 
 static parka_status find_in_range(const prober *p, const row_range *range, probe_hits *hits, parka_error *err) {
     const read_context *context = p->base->context;
     col_array batch, keys = {0};
+    uint32_t *rows = NULL;
     parka_status rc;
+
     TRY_DONE(col_init_sparse(context->env->mem, &context->schema->full, range->count, &batch, err));
     TRY_DONE(data_file_read(p->base, range, &context->keys->stored_columns, NULL, &batch, err));
     TRY_DONE(data_file_add_context(context, p->base->partition, p->base->name,
                                    keys_take(context->keys, &batch, &keys, err), err));
-    buf_reserve(&hits->rows, range->count * 2 * sizeof(uint32_t));
-    TRY_DONE(buf_status(&hits->rows, err));
-    buf scratch = hits->rows; /* Room for every row is needed only for a moment. */
-    uint32_t *rows = BUF_ITEMS(&scratch, uint32_t), *numbers = rows + range->count;
-    hits->count = keybits_find(&p->bits, p->wanted, &keys, rows, numbers);
-    hits->rows = (buf){.mem = scratch.mem};
-    buf_put(&hits->rows, rows, hits->count * sizeof *rows);
-    buf_put(&hits->numbers, numbers, hits->count * sizeof *numbers);
-    buf_clear(&scratch);
-    if (hits->rows.failed || hits->numbers.failed) rc = err_memory(err);
+
+    /* Few rows may match, so the room for all of them is not kept. */
+    if (!(rows = mem_alloc(context->env->mem, 2 * range->count * sizeof *rows))) TRY_DONE(err_memory(err));
+    uint32_t *numbers = rows + range->count;
+    size_t count = keybits_find(&p->bits, p->wanted, &keys, rows, numbers);
+    rc = append_hits(hits, rows, numbers, count, err);
+
 done:
+    mem_free(rows);
     col_clear(&keys);
     col_clear(&batch);
     return rc;
 }
 
-static size_t count_below(const probe_hits *hits, uint64_t row) {
-    return rows_below(BUF_ITEMS(&hits->rows, uint32_t), hits->count, row);
-}
+static size_t count_below(const probe_hits *hits, uint64_t row) { return rows_below(hits->rows.at, hits->count, row); }
 
 static parka_status take_known(const probe_hits *known, const row_range *range, probe_hits *hits, parka_error *err) {
-    uint64_t start = range->group_start + range->first;
+    uint64_t start = range->row_group_start + range->first;
     size_t first = count_below(known, start);
-    hits->count = count_below(known, start + range->count) - first;
-    for (size_t i = first; i < first + hits->count; i++)
-        buf_put_le32(&hits->rows, BUF_ITEMS(&known->rows, uint32_t)[i] - (uint32_t)start);
-    buf_put(&hits->numbers, BUF_ITEMS(&known->numbers, uint32_t) + first, hits->count * sizeof(uint32_t));
-    return hits->rows.failed || hits->numbers.failed ? err_memory(err) : PARKA_OK;
+    size_t count = count_below(known, start + range->count) - first;
+    TRY(append_hits(hits, known->rows.at + first, known->numbers.at + first, count, err));
+    for (size_t i = 0; i < count; i++) hits->rows.at[i] -= (uint32_t)start;
+    return PARKA_OK;
 }
 
 static parka_status read_orders(const prober *p, const row_range *range, range_result *result, parka_error *err) {
@@ -118,12 +135,14 @@ static parka_status read_orders(const prober *p, const row_range *range, range_r
     col_array batch = {0};
     uint8_t *keep;
     parka_status rc;
+
     TRY(MEM_NEW(mem, keep, range->count, err));
-    for (size_t i = 0; i < result->hits.count; i++) keep[BUF_ITEMS(&result->hits.rows, uint32_t)[i]] = 1;
+    for (size_t i = 0; i < result->hits.count; i++) keep[result->hits.rows.at[i]] = 1;
     TRY_DONE(col_init_sparse(mem, &context->schema->full, result->hits.count, &batch, err));
     TRY_DONE(data_file_read(p->base, range, &context->keys->ordering_columns, keep, &batch, err));
     TRY_DONE(col_init(mem, context->keys->order_type, &result->orders, err));
     rc = keys_append_order(context->keys, &batch, &result->orders, err);
+
 done:
     col_clear(&batch);
     mem_free(keep);
@@ -132,13 +151,13 @@ done:
 
 static parka_status probe_range(void *self, size_t index, parka_error *err) {
     const prober *p = self;
-    const row_range *range = BUF_ITEMS(&p->ranges, row_range) + index;
+    const row_range *range = p->ranges.at + index;
     range_result *result = &p->results[index];
     result->hits.rows.mem = result->hits.numbers.mem = p->ranges.mem;
     TRY(p->known ? take_known(p->known, range, &result->hits, err) : find_in_range(p, range, &result->hits, err));
     if (result->hits.count && p->base->context->keys->order_type) TRY(read_orders(p, range, result, err));
-    uint32_t *rows = BUF_ITEMS(&result->hits.rows, uint32_t);
-    for (size_t i = 0; i < result->hits.count; i++) rows[i] += (uint32_t)(range->group_start + range->first);
+    uint32_t *rows = result->hits.rows.at;
+    for (size_t i = 0; i < result->hits.count; i++) rows[i] += (uint32_t)(range->row_group_start + range->first);
     return PARKA_OK;
 }
 
@@ -149,48 +168,47 @@ static parka_status plan_ranges(prober *p, parka_error *err) {
         if (col_sortable_less(keys, p->greatest, keys, i)) p->greatest = i;
     }
     uint64_t start = 0;
-    for (size_t group = 0; group < pq_file_groups(p->base->parquet); group++) {
-        TRY(plan_group(p, group, start, err));
-        start += pq_group_rows(p->base->parquet, group);
+    for (size_t row_group = 0; row_group < pq_file_groups(p->base->parquet); row_group++) {
+        TRY(plan_row_group(p, row_group, start, err));
+        start += pq_group_rows(p->base->parquet, row_group);
     }
     return PARKA_OK;
 }
 
-static uint64_t count_rows(const buf *ranges) {
+static uint64_t count_rows(const row_ranges *ranges) {
     uint64_t rows = 0;
-    for (size_t i = 0; i < BUF_COUNT(ranges, row_range); i++) rows += BUF_ITEMS(ranges, row_range)[i].count;
+    for (size_t i = 0; i < ranges->count; i++) rows += ranges->at[i].count;
     return rows;
 }
 
-static parka_status ask_filter(prober *p, parka_error *err) {
+/* Drops all the ranges if the footer's bloom filter has none of the keys. */
+static parka_status ask_bloom_filter(prober *p, parka_error *err) {
     bool possible = true;
     if (keymap_count(p->wanted) * ROWS_PER_FILTERED_KEY <= count_rows(&p->ranges)) {
         const data_file *base = p->base;
         parka_status rc = bloom_may_hold(base->context, base->parquet, base->input, &p->wanted->keys, &possible, err);
         TRY(data_file_add_context(base->context, base->partition, base->name, rc, err));
     }
-    if (!possible) p->ranges.size = 0;
-    READ_COUNT(p->base->context, files_ruled_out, !p->ranges.size);
+    if (!possible) VEC_RESET(&p->ranges);
+    READ_COUNT(p->base->context, files_ruled_out, !p->ranges.count);
     READ_COUNT(p->base->context, keys_compared, count_rows(&p->ranges));
     return PARKA_OK;
 }
 
 static parka_status probe_ranges(prober *p, probe_hits *out, col_array *orders, parka_error *err) {
     const tbl_env *env = p->base->context->env;
-    size_t count = BUF_COUNT(&p->ranges, row_range);
+    size_t count = p->ranges.count;
     if (!p->known) TRY(keybits_make(p->wanted, count_rows(&p->ranges), &p->bits, err));
     parka_status rc = MEM_NEW(env->mem, p->results, count + 1, err);
     if (!rc) rc = pool_for(env->pool, count, probe_range, p, err);
     for (range_result *result = p->results; result && result < p->results + count; result++) {
-        out->count += result->hits.count;
-        buf_put_span(&out->rows, buf_span(&result->hits.rows));
-        buf_put_span(&out->numbers, buf_span(&result->hits.numbers));
+        if (!rc) rc = append_hits(out, result->hits.rows.at, result->hits.numbers.at, result->hits.count, err);
         if (!rc && result->orders.field) rc = col_append_range(orders, &result->orders, 0, result->orders.length, err);
         probe_hits_clear(&result->hits);
         col_clear(&result->orders);
     }
     mem_free(p->results);
-    return !rc && (out->rows.failed || out->numbers.failed) ? err_memory(err) : rc;
+    return rc;
 }
 
 parka_status probe_base(const data_file *base, const keymap *wanted, keybits *made, bool expected, probe_hits *out,
@@ -204,14 +222,15 @@ parka_status probe_base(const data_file *base, const keymap *wanted, keybits *ma
 
     *out = (probe_hits){.rows.mem = mem, .numbers.mem = mem};
     parka_status rc = keymap_count(wanted) ? plan_ranges(&p, err) : PARKA_OK;
-    if (!rc && !expected) rc = ask_filter(&p, err);
+    if (!rc && !expected) rc = ask_bloom_filter(&p, err);
     if (!rc) rc = probe_ranges(&p, out, orders, err);
     keybits_clear(&p.bits);
-    buf_clear(&p.ranges);
+    VEC_CLEAR(&p.ranges);
     return rc;
 }
 
-/* A bitmap of the rows gives each its place in the order. */
+/* Sorts the targets by row and drops repeats, in linear time: in a bitmap of the rows, a row's place is the number
+ * of bits before its own. */
 static parka_status sort_targets(const probe_target *targets, size_t count, uint64_t base_rows, probe_hits *out,
                                  parka_error *err) {
     struct {
@@ -224,30 +243,30 @@ static parka_status sort_targets(const probe_target *targets, size_t count, uint
         words[i].before = (uint32_t)out->count;
         if (words[i].bits) out->count += (size_t)__builtin_popcount(words[i].bits);
     }
-    bool room = buf_extend(&out->rows, out->count * sizeof(uint32_t)) &&
-                buf_extend(&out->numbers, out->count * sizeof(uint32_t));
+
+    bool room = VEC_EXTEND(&out->rows, out->count) && VEC_EXTEND(&out->numbers, out->count);
     for (size_t i = 0; room && i < count; i++) {
         uint32_t row = targets[i].row, lower = words[row / 32].bits & ((UINT32_C(1) << row % 32) - 1);
         size_t place = words[row / 32].before + (size_t)__builtin_popcount(lower);
-        BUF_ITEMS(&out->rows, uint32_t)[place] = row;
-        BUF_ITEMS(&out->numbers, uint32_t)[place] = targets[i].number;
+        out->rows.at[place] = row;
+        out->numbers.at[place] = targets[i].number;
     }
     mem_free(words);
     return room ? PARKA_OK : err_memory(err);
 }
 
-/* From the first to the last known row of each group. */
+/* Plans, in each row group, the rows from the first known one to the last. */
 static parka_status plan_known(prober *p, parka_error *err) {
-    const uint32_t *rows = BUF_ITEMS(&p->known->rows, uint32_t);
+    const uint32_t *rows = p->known->rows.at;
     uint64_t start = 0;
-    for (size_t group = 0; group < pq_file_groups(p->base->parquet); group++) {
-        uint64_t end = start + pq_group_rows(p->base->parquet, group);
+    for (size_t row_group = 0; row_group < pq_file_groups(p->base->parquet); row_group++) {
+        uint64_t end = start + pq_group_rows(p->base->parquet, row_group);
         size_t first = count_below(p->known, start), past = count_below(p->known, end);
         if (first < past)
-            ranges_add(&p->ranges, group, start, rows[first] - start, rows[past - 1] + 1 - start, RANGE_ROWS);
+            ranges_add(&p->ranges, row_group, start, rows[first] - start, rows[past - 1] + 1 - start, RANGE_ROWS);
         start = end;
     }
-    return buf_status(&p->ranges, err);
+    return VEC_STATUS(&p->ranges, err);
 }
 
 parka_status probe_targets(const data_file *base, const probe_target *targets, size_t count, probe_hits *out,
@@ -260,13 +279,13 @@ parka_status probe_targets(const data_file *base, const probe_target *targets, s
     parka_status rc = sort_targets(targets, count, pq_file_rows(base->parquet), &known, err);
     if (!rc) rc = plan_known(&p, err);
     if (!rc) rc = probe_ranges(&p, out, orders, err);
-    buf_clear(&p.ranges);
+    VEC_CLEAR(&p.ranges);
     probe_hits_clear(&known);
     return rc;
 }
 
 void probe_hits_clear(probe_hits *hits) {
-    buf_clear(&hits->rows);
-    buf_clear(&hits->numbers);
+    VEC_CLEAR(&hits->rows);
+    VEC_CLEAR(&hits->numbers);
     hits->count = 0;
 }

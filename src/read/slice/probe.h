@@ -1,24 +1,29 @@
-/* Finds keys in a base file, reading only its key and ordering columns, and only the pages that may hold them. */
+/* Probes a base file: finds the rows that have given keys. It reads only the key and ordering columns, and of those
+ * only the pages whose statistics allow one of the keys. */
 #pragma once
 
 #include "column/keys/keybits.h"
 #include "read/slice/data_file.h"
+#include "util/vec.h"
+
+typedef VEC(uint32_t) row_numbers;
 
 typedef struct {
     size_t count;
-    buf rows;    /* uint32s: in the file, rising. */
-    buf numbers; /* uint32s: of each row's key in the map. */
+    row_numbers rows;      /* The rows that were found, in the file. They rise. */
+    VEC(uint32_t) numbers; /* For each row, its key's number in the map of wanted keys. */
 } probe_hits;
 
-/* Appends the hits' ordering values to `orders`, if the table has any. Unless the keys are `expected` there, the
- * footer's filter is asked first. `made`, unless NULL, is a ring that an earlier search made from `wanted`, or a zeroed
- * one; this takes it over. The caller clears `out` even after a failure. */
+/* Finds the `wanted` keys, and appends the hits' ordering values to `orders` if the table has any. Unless the keys
+ * are `expected` to be there, the footer's bloom filter is asked first. `made` may be NULL, or else zeroed or built
+ * from `wanted` by an earlier search; this call takes it over. The caller clears `out` even after a failure. */
 parka_status probe_base(const data_file *base, const keymap *wanted, keybits *made, bool expected, probe_hits *out,
                         col_array *orders, parka_error *err);
-/* The same without reading a key, where the rows are known. They may come in any order, and more than once. */
+/* A base row whose key is known already, because a log block names the row. */
 typedef struct {
     uint32_t row, number;
 } probe_target;
+/* As probe_base, without reading a key. The targets may come in any order, and more than once. */
 parka_status probe_targets(const data_file *base, const probe_target *targets, size_t count, probe_hits *out,
                            col_array *orders, parka_error *err);
 void probe_hits_clear(probe_hits *hits);
@@ -34,5 +39,7 @@ static inline size_t rows_below(const uint32_t *rows, size_t count, uint64_t row
     return low;
 }
 
-/* Appends to `ranges` the rows from `first` to `end` of a group, joined to the last range if they follow it. */
-void ranges_add(buf *ranges, size_t group, uint64_t group_start, uint64_t first, uint64_t end, size_t most_rows);
+/* Appends the rows from `first` to `end` of a row group, in ranges of at most `most_rows`. They extend the last
+ * range if they follow it. */
+void ranges_add(row_ranges *ranges, size_t row_group, uint64_t row_group_start, uint64_t first, uint64_t end,
+                size_t most_rows);

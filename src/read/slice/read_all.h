@@ -1,6 +1,7 @@
-/* A slice's rows all at once, as a sparse batch with exactly the selected columns. Under shards_run they are those of
- * the shard. The key's columns must then be among the selected, and a slice and any commits be the same in each shard.
- */
+/* Reads all the rows of a slice into one sparse batch, which has exactly the selected columns.
+ *
+ * Under shards_run it gives the rows of the current shard. The key's columns must then be among the selected ones,
+ * and each shard must ask for the same slice and the same commits. */
 #pragma once
 
 #include "read/slice/reader.h"

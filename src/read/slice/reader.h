@@ -4,14 +4,15 @@
 
 #include "read/slice/merge.h"
 #include "read/slice/selection.h"
+#include "util/vec.h"
 
 typedef struct {
     slice_merge merge;
     const read_selection *selection;
-    buf ranges;
-    buf base_rows;           /* As the merge's, of all its shards. */
-    uint8_t *shown_log_rows; /* A byte for each; NULL if no block is read under a mask. */
-    buf gathered_shards;     /* uint32s. */
+    row_ranges ranges;             /* The parts of the base file. */
+    row_numbers base_rows;         /* As in the merge, but of all its shards. */
+    uint8_t *shown_log_rows;       /* A byte for each log row. If set, each log block is a part. */
+    VEC(uint32_t) gathered_shards; /* Shards whose rows merge_gather assembles. Each is a part. */
     size_t num_parts;
 } slice_reader;
 
@@ -25,5 +26,5 @@ void slice_close(slice_reader *reader);
  * Unless it is empty, it has at least the selected columns. A part is one batch, unless its rows are unusually large.
  */
 parka_status slice_read_batch(const slice_reader *reader, batch_cursor *cursor, col_array *out, parka_error *err);
-/* The same for a whole part, whatever its size: for small columns such as keys. */
+/* As slice_read_batch, but gives a whole part, whatever its size. It is meant for small columns, such as keys. */
 parka_status slice_read_part(const slice_reader *reader, size_t part, col_array *out, parka_error *err);

@@ -3,13 +3,14 @@
 #include "read/slice/probe.h"
 #include "table/keygen/partition_path.h"
 
-/* The zones of each column that the selection looks at, walked together from one edge to the next. */
+/* A zone is a row group or a page with its statistics. Columns break into pages at different rows, so their zones
+ * are walked together, in stretches within which no column changes its zone. */
 typedef struct {
     const read_selection *selection;
     const data_file *base;
     col_set columns;
     pq_zones *zones;
-    size_t *current;
+    size_t *current;     /* For each column, the zone that the stretch lies in. */
     expr_bounds *bounds; /* For each column of the full schema. */
 } zone_walk;
 
@@ -29,70 +30,75 @@ static bool may_hold_commits(const keymap *commits, const expr_bounds *bounds) {
 }
 
 /* Sets the bounds for the stretch that starts at `first`, and gives where it ends. */
-static uint64_t enter_stretch(zone_walk *w, uint64_t first, uint64_t end) {
-    for (size_t i = 0; i < w->columns.count; i++) {
-        const uint64_t *edges = BUF_ITEMS(&w->zones[i].first_rows, uint64_t);
-        w->bounds[w->columns.at[i]] = (expr_bounds){0};
-        if (!w->zones[i].count) continue;
-        while (edges[w->current[i] + 1] <= first) w->current[i]++;
-        w->bounds[w->columns.at[i]] = bounds_of(&w->zones[i], w->current[i]);
-        end = MIN(end, edges[w->current[i] + 1]);
+static uint64_t enter_stretch(zone_walk *walk, uint64_t first, uint64_t end) {
+    for (size_t i = 0; i < walk->columns.count; i++) {
+        const uint64_t *edges = BUF_ITEMS(&walk->zones[i].first_rows, uint64_t);
+        walk->bounds[walk->columns.at[i]] = (expr_bounds){0};
+        if (!walk->zones[i].count) continue;
+        while (edges[walk->current[i] + 1] <= first) walk->current[i]++;
+        walk->bounds[walk->columns.at[i]] = bounds_of(&walk->zones[i], walk->current[i]);
+        end = MIN(end, edges[walk->current[i] + 1]);
     }
     return end;
 }
 
-/* Gives in `passed` how many rows may be selected, and adds them to `ranges` unless that is NULL. */
-static parka_status walk_group(zone_walk *w, const row_range *group, buf *ranges, uint64_t *passed, parka_error *err) {
-    const read_selection *selection = w->selection;
+/* Gives in `passed` how many rows of a row group may be selected. With `ranges` it goes by the statistics of pages,
+ * and adds those rows. With NULL it goes by the row group's statistics alone, which are cheaper. */
+static parka_status walk_row_group(zone_walk *walk, const row_range *row_group, row_ranges *ranges, uint64_t *passed,
+                                   parka_error *err) {
+    const read_selection *selection = walk->selection;
     parka_status rc = PARKA_OK;
-    size_t most_rows = ranges ? data_file_batch_rows(w->base, group->group, &selection->columns) : 0;
-    for (size_t i = 0; !rc && i < w->columns.count; i++) {
-        w->current[i] = 0;
-        rc = data_file_zones(w->base, group->group, w->columns.at[i], ranges != NULL, &w->zones[i], err);
+    size_t most_rows = ranges ? data_file_batch_rows(walk->base, row_group->row_group, &selection->columns) : 0;
+    for (size_t i = 0; !rc && i < walk->columns.count; i++) {
+        walk->current[i] = 0;
+        rc = data_file_zones(walk->base, row_group->row_group, walk->columns.at[i], ranges != NULL, &walk->zones[i],
+                             err);
     }
+
     *passed = 0;
-    for (uint64_t first = 0, end; !rc && first < group->count; first = end) {
-        end = enter_stretch(w, first, group->count);
-        if (!may_hold_commits(selection->commits, &w->bounds[META_COMMIT_TIME])) continue;
-        if (selection->filter && !expr_may_match(selection->filter, w->bounds)) continue;
-        if (ranges) ranges_add(ranges, group->group, group->group_start, first, end, most_rows);
+    for (uint64_t first = 0, end; !rc && first < row_group->count; first = end) {
+        end = enter_stretch(walk, first, row_group->count);
+        if (!may_hold_commits(selection->commits, &walk->bounds[META_COMMIT_TIME])) continue;
+        if (selection->filter && !expr_may_match(selection->filter, walk->bounds)) continue;
+        if (ranges) ranges_add(ranges, row_group->row_group, row_group->row_group_start, first, end, most_rows);
         *passed += end - first;
     }
-    for (size_t i = 0; i < w->columns.count; i++) pq_zones_clear(&w->zones[i]);
+    for (size_t i = 0; i < walk->columns.count; i++) pq_zones_clear(&walk->zones[i]);
     return rc;
 }
 
-static parka_status walk_file(zone_walk *w, arena *a, buf *ranges, parka_error *err) {
-    const read_context *context = w->base->context;
-    TRY(col_set_init(a, w->selection->filter_columns.count + 1, &w->columns, err));
-    col_set_add_all(&w->columns, &w->selection->filter_columns);
-    if (w->selection->commits) col_set_add(&w->columns, META_COMMIT_TIME);
-    TRY(ARENA_NEW(a, w->zones, w->columns.count + 1, err));
-    TRY(ARENA_NEW(a, w->current, w->columns.count + 1, err));
-    TRY(ARENA_NEW(a, w->bounds, context->schema->full.num_children, err));
-    for (row_range group = {0}; group.group < pq_file_groups(w->base->parquet);
-         group.group++, group.group_start += group.count) {
+static parka_status walk_file(zone_walk *walk, arena *a, row_ranges *ranges, parka_error *err) {
+    const read_context *context = walk->base->context;
+    TRY(col_set_init(a, walk->selection->filter_columns.count + 1, &walk->columns, err));
+    col_set_add_all(&walk->columns, &walk->selection->filter_columns);
+    if (walk->selection->commits) col_set_add(&walk->columns, META_COMMIT_TIME);
+    TRY(ARENA_NEW(a, walk->zones, walk->columns.count + 1, err));
+    TRY(ARENA_NEW(a, walk->current, walk->columns.count + 1, err));
+    TRY(ARENA_NEW(a, walk->bounds, context->schema->full.num_children, err));
+    for (row_range row_group = {0}; row_group.row_group < pq_file_groups(walk->base->parquet);
+         row_group.row_group++, row_group.row_group_start += row_group.count) {
         uint64_t passed;
-        group.count = pq_group_rows(w->base->parquet, group.group);
-        TRY(walk_group(w, &group, NULL, &passed, err));
-        if (passed) TRY(walk_group(w, &group, ranges, &passed, err));
+        row_group.count = pq_group_rows(walk->base->parquet, row_group.row_group);
+        TRY(walk_row_group(walk, &row_group, NULL, &passed, err));
+        if (passed) TRY(walk_row_group(walk, &row_group, ranges, &passed, err));
         READ_COUNT(context, groups_read, passed > 0);
         READ_COUNT(context, groups_skipped, passed == 0);
-        READ_COUNT(context, rows_skipped, passed ? group.count - passed : 0);
+        READ_COUNT(context, rows_skipped, passed ? row_group.count - passed : 0);
     }
-    return buf_status(ranges, err);
+    return VEC_STATUS(ranges, err);
 }
 
-parka_status selection_plan_base(const read_selection *selection, const data_file *base, buf *ranges,
+parka_status selection_plan_base(const read_selection *selection, const data_file *base, row_ranges *ranges,
                                  parka_error *err) {
-    zone_walk w = {.selection = selection, .base = base};
+    zone_walk walk = {.selection = selection, .base = base};
     arena a = {.mem = ranges->mem};
-    parka_status rc = walk_file(&w, &a, ranges, err);
+    parka_status rc = walk_file(&walk, &a, ranges, err);
     arena_clear(&a);
     return rc;
 }
 
-/* Spark formats other types in more than one way, and some of those lose digits. */
+/* Whether a partition path gives the column's value exactly. Spark formats other types in more than one way, and
+ * some of those lose digits. */
 static bool path_is_exact(const col_field *field) {
     return field->kind == COL_STRING || field->kind == COL_INT32 || field->kind == COL_INT64 ||
            field->kind == COL_BOOL || field->kind == COL_DATE;
@@ -107,6 +113,7 @@ parka_status selection_allows_partition(const expr *filter, const read_context *
     expr_bounds *bounds = NULL;
     col_array values;
     parka_status rc;
+
     TRY_DONE(col_init_sparse(context->env->mem, full, 1, &values, err));
     TRY_DONE(MEM_NEW(context->env->mem, bounds, full->num_children, err));
     for (size_t i = 0; i < config->partition_fields.count; i++) {
@@ -119,6 +126,7 @@ parka_status selection_allows_partition(const expr *filter, const read_context *
         if (known && !value->null_count) bounds[column] = (expr_bounds){value, value, 0, true, false};
     }
     *out = expr_may_match(filter, bounds);
+
 done:
     col_clear(&values);
     mem_free(bounds);

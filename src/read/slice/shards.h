@@ -8,7 +8,7 @@
 /* Does the work for the keys of `context->shard`. It leaves nothing behind if it fails. */
 typedef parka_status shard_fn(void *self, const read_context *context, parka_error *err);
 
-/* Succeeds with each key in exactly one call that succeeded. */
+/* Calls `work` for as many shards as it takes. On success, each key was in exactly one call that succeeded. */
 parka_status shards_run(const read_context *context, shard_fn *work, void *self, parka_error *err);
 
 /* Does the work whole, or sets `*fits` to false where shards_run would split it. */
@@ -18,19 +18,21 @@ bool shard_is_whole(const read_context *context);
 /* Whether there are so few shards that each had better look its keys up in the files than have every row scattered. */
 bool shard_is_one_of_few(const read_context *context);
 
-/* Fails the shard, so that it is split, if it holds too much after `done` of `total` like steps. */
-parka_status shard_check_room(const read_context *context, const col_array *held, size_t done, size_t total,
+/* The work calls this as its `rows` grow, after `done` of `total` steps of about equal size. If they have outgrown
+ * the memory, the call fails, and shards_run splits the shard by how much there will be in the end. */
+parka_status shard_check_room(const read_context *context, const col_array *rows, size_t done, size_t total,
                               parka_error *err);
 
 typedef struct shard_spill shard_spill;
 
+/* Rows that each shard needs its share of. The first shard that asks has them all scattered to the scratch file. */
 typedef struct {
     span name; /* Sources of one name have the same rows. */
     const col_field *schema;
-    parka_status (*scatter_all)(void *self, shard_spill *spill, parka_error *err); /* By calls of shard_scatter. */
+    parka_status (*scatter_all)(void *self, shard_spill *spill, parka_error *err); /* Calls shard_scatter. */
     parka_status (*take)(void *self, const col_array *rows, parka_error *err);
-    void *self;
-    const col_array *held; /* What `take` adds to. */
+    void *self;            /* The first argument of both functions. */
+    const col_array *rows; /* What `take` adds to, for shard_check_room. */
 } shard_source;
 
 /* Gives `take` the source's rows of a shard that is not whole, one hash range at a time. */

@@ -71,17 +71,16 @@ done:
 }
 
 static parka_status match_base(erase_plan *plan, erase_file *file, parka_error *err) {
-    buf ranges = {.mem = plan->a.mem};
+    row_ranges ranges = {.mem = plan->a.mem};
     data_file base;
     parka_status rc;
     TRY_DONE(data_file_open_base(&plan->context, file->file, &base, err));
     file->may_hold_residue = pq_file_may_hold_residue(base.parquet);
 
     TRY_DONE(selection_plan_base(&plan->selection, &base, &ranges, err));
-    for (size_t i = 0; i < BUF_COUNT(&ranges, row_range); i++)
-        TRY_DONE(match_range(plan, file, &base, BUF_ITEMS(&ranges, row_range) + i, err));
+    for (size_t i = 0; i < ranges.count; i++) TRY_DONE(match_range(plan, file, &base, ranges.at + i, err));
 done:
-    buf_clear(&ranges);
+    VEC_CLEAR(&ranges);
     data_file_close(&base);
     return rc;
 }
@@ -95,7 +94,7 @@ static parka_status probe_base_file(erase_plan *plan, erase_file *file, buf *out
     if (plan->keys.order_type) TRY_DONE(col_init(plan->a.mem, plan->keys.order_type, &orders, err));
 
     TRY_DONE(probe_base(&base, &plan->subjects->keys, NULL, false, &hits, &orders, err));
-    if (hits.count) buf_put(out, hits.numbers.data, hits.count * sizeof(uint32_t));
+    if (hits.count) buf_put(out, hits.numbers.at, hits.count * sizeof(uint32_t));
     rc = buf_status(out, err);
 done:
     probe_hits_clear(&hits);

@@ -77,8 +77,7 @@ static parka_status mark_kept(folder *f, arena *a, parka_error *err) {
         TRY(merge_decide(m, shard, err));
         if (m->gathers || !m->num_log_rows) break;
         if (!f->kept) TRY(ARENA_NEW(a, f->kept, m->num_log_rows + MEM_SLACK, err));
-        for (size_t i = 0; i < BUF_COUNT(&m->entries, merge_entry); i++)
-            f->kept[BUF_ITEMS(&m->entries, merge_entry)[i].ref] = 1;
+        for (size_t i = 0; i < m->entries.count; i++) f->kept[m->entries.at[i].ref] = 1;
     }
     merge_forget(m);
     return PARKA_OK;

@@ -20,7 +20,7 @@ static parka_status check_edits(void *self, const col_array *edits, parka_error 
     for (size_t row = 0; row < edits->length; row++) {
         uint32_t number = kinds[row] == EDIT_PUT ? keymap_find_one(&c->logs.log_keys, &keys, row) : KEY_ABSENT;
         if (number == KEY_ABSENT) continue;
-        const merge_entry *entry = BUF_ITEMS(&c->logs.entries, merge_entry) + number;
+        const merge_entry *entry = c->logs.entries.at + number;
         c->misfolds |= !version_wins((key_version){&orders, row}, merge_entry_version(&c->logs, entry));
     }
 done:
