@@ -222,6 +222,7 @@ parka_layout invocation_layout(const invocation *call) {
     layout.partition_by = call->values[FLAG_PARTITION_BY];
     layout.table_type = (parka_table_type)call->choices[FLAG_TYPE];
     layout.cdc = call->values[FLAG_KEEP_CDC];
+    layout.publish = call->values[FLAG_PUBLISH];
     return layout;
 }
 

@@ -33,6 +33,7 @@ typedef enum {
     FLAG_PARTITION_BY,
     FLAG_TYPE,
     FLAG_KEEP_CDC,
+    FLAG_PUBLISH,
     FLAG_ONLY_PARTITIONS,
     FLAG_REPLACE_SCHEMA,
     FLAG_UNIQUE_KEYS,
@@ -69,6 +70,10 @@ typedef enum {
     FLAG_ORPHANS,
     FLAG_EVERY,
     FLAG_DROP,
+    FLAG_AS,
+    FLAG_CATALOG,
+    FLAG_CATALOG_NAME,
+    FLAG_UNPUBLISH,
     FLAG_PENDING,
     FLAG_LOCK,
     FLAG_FUTURE,
@@ -236,6 +241,7 @@ int run_clean(const invocation *call);
 int run_archive(const invocation *call);
 int run_maintain(const invocation *call);
 int run_erase(const invocation *call);
+int run_publish(const invocation *call);
 int run_savepoint(const invocation *call);
 int run_hold(const invocation *call);
 int run_restore(const invocation *call);

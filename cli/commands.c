@@ -47,6 +47,10 @@ const flag flags[NUM_FLAGS] = {
                    .help = "cow (copy on write, the default) or mor (merge on read)",
                    .choices = "cow|mor"},
     [FLAG_KEEP_CDC] = {.name = "cdc", .help = "keep change logs, as Spark's CDC query needs"},
+    [FLAG_PUBLISH] = {.name = "publish",
+                      .value = "FORMATS",
+                      .help = "also keep it as a table of iceberg, delta or both",
+                      .examples = "iceberg|delta|iceberg,delta"},
     [FLAG_ONLY_PARTITIONS] = {.name = "only-partitions", .help = "replace only the partitions that have input rows"},
     [FLAG_REPLACE_SCHEMA] = {.name = "replace-schema", .help = "the input's columns and types become the table's"},
     [FLAG_UNIQUE_KEYS] = {.name = "unique-keys", .help = "refuse a key that is repeated or already there"},
@@ -134,6 +138,16 @@ const flag flags[NUM_FLAGS] = {
                     .value = "INTERVAL",
                     .help = "go on until Ctrl-C, starting a round every 30s, 1m, 2h..."},
     [FLAG_DROP] = {.name = "drop", .help = "remove it, so that its files can be cleaned"},
+    [FLAG_AS] = {.name = "as",
+                 .value = "FORMATS",
+                 .help = "iceberg, delta or both; by default those that it has",
+                 .examples = "iceberg|delta|iceberg,delta",
+                 .synonyms = "format|formats|to"},
+    [FLAG_CATALOG] = {.name = "catalog",
+                      .value = "URI",
+                      .help = "thrift://HOST:PORT, glue://, or a REST catalog's URL"},
+    [FLAG_CATALOG_NAME] = {.name = "name", .value = "DB.TABLE", .help = "the table's name in the catalog"},
+    [FLAG_UNPUBLISH] = {.name = "drop", .help = "remove the views, and the entries in the catalog"},
     [FLAG_YES] = {.name = "yes", .help = "do not ask; needed where there is no terminal", .letter = 'y'},
     [FLAG_DRY_RUN] = {.name = "dry-run", .help = "say what would be done, and change nothing"},
     [FLAG_JSON] = {.name = "json", .help = "print the report as JSON, on standard output"},
@@ -152,7 +166,8 @@ const flag flags[NUM_FLAGS] = {
 #define SERVICE_FLAGS (REPORT_FLAGS | FLAG(DRY_RUN))
 #define INPUT_FLAGS                                                                                                    \
     (REPORT_FLAGS | FLAG(INPUT_FORMAT) | FLAG(DELIMITER) | FLAG(NULL) | FLAG(COLUMN_TYPES) | FLAG(FILE_OPTION))
-#define LOAD_FLAGS (INPUT_FLAGS | FLAG(KEY) | FLAG(ORDERING) | FLAG(PARTITION_BY) | FLAG(TYPE) | FLAG(KEEP_CDC))
+#define LOAD_FLAGS                                                                                                     \
+    (INPUT_FLAGS | FLAG(KEY) | FLAG(ORDERING) | FLAG(PARTITION_BY) | FLAG(TYPE) | FLAG(KEEP_CDC) | FLAG(PUBLISH))
 #define INGEST_FLAGS                                                                                                   \
     ((LOAD_FLAGS & ~FLAG(INPUT_FORMAT)) | FLAG(KAFKA) | FLAG(TOPIC) | FLAG(KAFKA_OPTION) | FLAG(KAFKA_CONFIG) |        \
      FLAG(SCHEMA_REGISTRY) | FLAG(UNAVAILABLE_VALUE) | FLAG(SKIP_LOST) | FLAG(FOLDER) | FLAG(RECORD_FORMAT) |          \
@@ -163,7 +178,7 @@ const flag flags[NUM_FLAGS] = {
 
 #define ABOUT_FILES "FILE is Parquet, CSV, TSV or JSON, a folder of such, or - for standard input.\n"
 #define ABOUT_LOADS                                                                                                    \
-    ABOUT_FILES "A missing table is created from the files' columns and the flags --key to --cdc.\n"                   \
+    ABOUT_FILES "A missing table is created from the files' columns and the flags --key to --publish.\n"               \
                 "COLUMNS is one name, or several separated by commas.\n"
 #define ABOUT_TIMES                                                                                                    \
     "TIME is an instant (see `parka timeline`), a date, ISO 8601, an epoch, or\n"                                      \
@@ -240,7 +255,7 @@ const command commands[] = {
         .summary = "Stream a Kafka topic or a folder's files in, exactly once",
         .details = "Give --kafka with --topic, or --folder. It goes on from the table's checkpoint,\n"
                    "and runs until Ctrl-C or SIGTERM, when it commits what it has read. A missing\n"
-                   "table is created from the first rows and the flags --key to --cdc.\n",
+                   "table is created from the first rows and the flags --key to --publish.\n",
         .examples = "mkdir landing && cp rides.csv landing\n"
                     "parka ingest bronze --folder landing --key id --ordering ts --type mor --once\n"
                     "# parka ingest bronze --kafka localhost:9092 --topic rides --on-error quarantine\n",
@@ -394,6 +409,17 @@ const command commands[] = {
                     "parka index drop trips column_stats\n",
         .flags = SERVICE_FLAGS,
         .run = run_index,
+    },
+    {
+        .name = "publish",
+        .synonyms = "sync|register|iceberg|delta",
+        .summary = "Keep the same files readable as Iceberg and Delta tables",
+        .details = "The choice is stored, and every later write and service updates the views. With\n"
+                   "no flag it catches up, as after a write by Spark. It prints where readers find them.\n",
+        .examples = "parka publish trips --as iceberg\n"
+                    "parka publish trips --drop\n",
+        .flags = REPORT_FLAGS | FLAG(AS) | FLAG(CATALOG) | FLAG(CATALOG_NAME) | FLAG(UNPUBLISH),
+        .run = run_publish,
     },
     {
         .name = "savepoint",

@@ -142,8 +142,10 @@ typedef struct {
     const char *partition_by;
     parka_table_type table_type; /* The default is copy-on-write. */
     bool cdc;
+    /* Since version 2. The views to keep, as in parka_publish_options. A write adds them to a table that lacks them. */
+    const char *publish;
 } parka_layout;
-#define PARKA_LAYOUT_INIT {.version = 1}
+#define PARKA_LAYOUT_INIT {.version = 2}
 
 typedef struct parka_table parka_table;
 typedef struct parka_scan parka_scan;
@@ -257,7 +259,7 @@ typedef struct {
     int64_t num_updates;
     int64_t num_deletes; /* An overwrite or a dropped partition counts the rows that it replaced. */
     int64_t num_late;    /* Rows dropped because a stored row, or an earlier one, won. -1 if unknown. */
-    /* PARKA_OK, or why a table service that ran after the commit failed; then `err` has the message. */
+    /* PARKA_OK, or why a table service, a view or the catalog did not follow the commit; then `err` has the message. */
     int64_t service_status;
     int64_t num_moved; /* Rows that changed their partition. Each also counts as a delete and an insert. */
     int64_t reserved[6];
@@ -427,14 +429,36 @@ typedef struct {
 PARKA_API parka_status parka_table_erase(parka_table *table, const char *filter, const parka_erase_options *options,
                                          char **out_json, parka_error *err);
 
+/* ---- Iceberg and Delta views, and catalogs; see docs/publishing.md ---- */
+
+typedef struct {
+    uint32_t version;
+    const char *formats; /* "iceberg", "delta" or both, separated by a comma; "" for none. NULL keeps the table's. */
+    const char *catalog; /* Its URI. NULL keeps the table's, and "" leaves that catalog. */
+    const char *name;    /* In the catalog, as "database.table". NULL keeps the table's. */
+    bool drop;           /* Removes the views and the entries in the catalog, and ends the publishing. */
+    parka_progress_fn *progress;
+    void *progress_data;
+    parka_notice_fn *on_notice; /* Hears of a catalog that is down, and of another engine's commit to a view. */
+    void *notice_data;
+} parka_publish_options;
+#define PARKA_PUBLISH_OPTIONS_INIT {.version = 1}
+
+/* Stores the choice with the table, and brings its views and catalog up to date. From then on every write and service
+ * does so too. A type or a partition that a format cannot hold is refused by name, and the choice stays as it was. */
+PARKA_API parka_status parka_table_publish(parka_table *table, const parka_publish_options *options, parka_error *err);
+
+/* The URI of the Iceberg view's current metadata file. The Delta view is the table's own folder. */
+PARKA_API parka_status parka_table_iceberg_metadata(parka_table *table, char **out_uri, parka_error *err);
+
 /* ---- Health. These work on any table that parka can read, and change nothing. ----
  *
  * A finding is a JSON object: kind, message, fix (a shell command, or null), count and bytes (of what it is about), and
  * items (the first 100 of those instants, paths or keys). Findings are no failure: the status is PARKA_OK. */
 
 /* Reads no rows. Gives a JSON object whose `findings` are of the kinds "stale_lock", "future_instant", "missing_file",
- * "stuck_instant", "archival_blocked", "log_debt", "small_files", "too_many_file_groups", "orphan_files" and
- * "archival_left_to_spark". */
+ * "stuck_instant", "archival_blocked", "log_debt", "small_files", "too_many_file_groups", "orphan_files",
+ * "view_behind", "foreign_view_commit" and "archival_left_to_spark". */
 PARKA_API parka_status parka_table_doctor(parka_table *table, char **out_json, parka_error *err);
 
 typedef struct {

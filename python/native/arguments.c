@@ -68,8 +68,8 @@ int to_stream(PyObject *object, void *out_stream) {
 int to_layout(PyObject *object, void *out_layout) {
     parka_layout *out = out_layout;
     int table_type = 0, cdc = 0;
-    int ok = PyArg_Parse(object, "(O&O&O&ip)", to_text, &out->record_key, to_text, &out->ordering_fields, to_text,
-                         &out->partition_by, &table_type, &cdc);
+    int ok = PyArg_Parse(object, "(O&O&O&ipO&)", to_text, &out->record_key, to_text, &out->ordering_fields, to_text,
+                         &out->partition_by, &table_type, &cdc, to_text, &out->publish);
     out->table_type = (parka_table_type)table_type;
     out->cdc = cdc;
     return ok;

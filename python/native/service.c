@@ -1,6 +1,8 @@
 /* Table services and verification. Like writes, they run without the GIL and heed signals. */
 #include "native.h"
 
+#include <stdio.h>
+
 static PyObject *call_end(PyThreadState *thread, parka_status rc, char *json, const parka_error *err) {
     PyEval_RestoreThread(thread);
     end_progress();
@@ -49,6 +51,43 @@ static PyObject *table_erase(PyObject *Py_UNUSED(module), PyObject *args) {
     return call_end(thread, rc, json, &err);
 }
 
+static void keep_notice(void *user_data, const char *message) {
+    parka_error *notice = user_data;
+    (void)snprintf(notice->message, sizeof notice->message, "%s", message);
+}
+
+/* Gives the warning, or "". */
+static PyObject *table_publish(PyObject *Py_UNUSED(module), PyObject *args) {
+    parka_table *table;
+    parka_publish_options options = PARKA_PUBLISH_OPTIONS_INIT;
+    int drop;
+    if (!PyArg_ParseTuple(args, "O&O&O&O&p", to_table, &table, to_text, &options.formats, to_text, &options.catalog,
+                          to_text, &options.name, &drop))
+        return NULL;
+
+    char *warning = NULL;
+    parka_error err, notice = {0};
+    PyThreadState *thread = PyEval_SaveThread();
+    options.drop = drop;
+    options.progress = run_signal_handlers;
+    options.progress_data = &thread;
+    options.on_notice = keep_notice;
+    options.notice_data = &notice;
+    parka_status rc = parka_table_publish(table, &options, &err);
+    if (!rc) rc = parka_text_escape(notice.message, false, &warning, &err);
+    return call_end(thread, rc, warning, &err);
+}
+
+static PyObject *table_iceberg_metadata(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    parka_table *table;
+    char *uri;
+    parka_error err;
+    parka_status rc;
+    if (!to_table(capsule, &table)) return NULL;
+    WITHOUT_GIL(rc = parka_table_iceberg_metadata(table, &uri, &err));
+    return rc ? raise_error(rc, err.message) : from_text(uri);
+}
+
 static PyObject *table_verify(PyObject *Py_UNUSED(module), PyObject *capsule) {
     parka_table *table;
     parka_verify_options options = PARKA_VERIFY_OPTIONS_INIT;
@@ -65,6 +104,8 @@ static PyObject *table_verify(PyObject *Py_UNUSED(module), PyObject *capsule) {
 PyMethodDef service_functions[] = {
     {"table_service", table_service, METH_VARARGS, NULL},
     {"table_erase", table_erase, METH_VARARGS, NULL},
+    {"table_publish", table_publish, METH_VARARGS, NULL},
+    {"table_iceberg_metadata", table_iceberg_metadata, METH_O, NULL},
     {"table_verify", table_verify, METH_O, NULL},
     {0},
 };

@@ -39,6 +39,7 @@ class Layout(NamedTuple):
     partition_by: bytes | None
     table_type: int
     cdc: bool
+    publish: bytes | None
 
 
 class Input(NamedTuple):
@@ -161,6 +162,7 @@ def layout(
     partition_by: Names | None,
     table_type: str | None,
     cdc: bool,
+    publish: Names | None,
 ) -> Layout:
     return Layout(
         field_list("record_key", record_key),
@@ -168,4 +170,5 @@ def layout(
         field_list("partition_by", partition_by),
         0 if table_type is None else choice("table_type", table_type, {"cow": 1, "mor": 2}),
         cdc,
+        field_list("publish", publish),
     )

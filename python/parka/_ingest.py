@@ -121,6 +121,7 @@ def ingest(
     stop: threading.Event | Callable[[], object] | None = None,
     on_commit: Callable[[IngestCommit], object] | None = None,
     on_notice: Callable[[str], object] | None = None,
+    publish: Names | None = None,
 ) -> IngestTotals:
     """Puts each record of a Kafka topic, or of the files under a folder, into the table at `uri` exactly once.
 
@@ -159,7 +160,7 @@ def ingest(
 
     totals = _native.ingest(
         arguments.location("uri", uri),
-        arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc),
+        arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc, publish),
         arguments.open_options(options, storage_options, memory_limit, threads),
         source,
         stop.is_set if isinstance(stop, threading.Event) else stop or _never,

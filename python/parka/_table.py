@@ -121,13 +121,16 @@ class HudiTable(Upkeep):
         storage_options: Options | None = None,
         memory_limit: str | int | None = None,
         threads: int | None = None,
+        *,
+        publish: Names | None = None,
     ) -> Self:
         """Makes an empty table, and stores `options` with it. Raises `TableExistsError` if there is one already.
 
         `record_key` names the columns that identify a row; without it the table is append-only. Of two rows with one
         key, the one with the greater `ordering_fields` wins; without them the later write wins. `partition_by` names
         the columns that choose a row's folder. The type is "cow" unless `table_type` or an option says otherwise. `cdc`
-        keeps the change files that Spark's CDC query needs. None of these can change later.
+        keeps the change files that Spark's CDC query needs. None of these can change later. `publish` names the views
+        to keep, as the method `publish` does.
         """
         export_schema = getattr(schema, "__arrow_c_schema__", None)
         if export_schema is None:
@@ -137,7 +140,7 @@ class HudiTable(Upkeep):
         table._handle = _native.table_create(
             arguments.location("uri", uri),
             export_schema(),
-            arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc),
+            arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc, publish),
             table._settings,
         )
         table._uri = os.fspath(uri)
@@ -459,6 +462,7 @@ def write_hudi(
     *,
     checkpoint: Checkpoints | None = None,
     file_options: Options | None = None,
+    publish: Names | None = None,
 ) -> Commit:
     """Writes `data` to the table at `uri`, and first creates the table from the data's schema if it is missing.
 
@@ -466,7 +470,7 @@ def write_hudi(
     exists, any part of its layout that you give must match it.
     """
     code = arguments.choice("mode", mode, LOAD_MODES)
-    layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc)
+    layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc, publish)
     settings = arguments.open_options(options, storage_options, memory_limit, threads)
     checkpoints = arguments.pairs("checkpoint", checkpoint)
 

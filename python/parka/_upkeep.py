@@ -1,13 +1,14 @@
 """The table services and the health checks."""
 
 import json
+import warnings
 from enum import IntEnum
 from typing import Literal
 
 from . import _arguments as arguments
 from . import _native
 from ._arguments import Names, Time
-from ._errors import BadInputError
+from ._errors import BadInputError, ServiceWarning
 from ._executor import Executor, bound
 from ._filters import Filter, filter_text
 from ._records import Erasure, Finding, Step
@@ -134,6 +135,29 @@ class Upkeep:
         if condition is None:
             raise BadInputError("erase needs a filter")
         return Erasure._from_json(json.loads(_native.table_erase(self._handle, condition, dry_run)))
+
+    def publish(self, formats: Names | None = None, catalog: str | None = None, name: str | None = None) -> None:
+        """Keeps the table's own files readable as an "iceberg" table, a "delta" table or both, from now on.
+
+        With `catalog`, a URI, it also keeps the table registered there under `name`, which is "database.table". What
+        you leave out stays as it is, so a call with no arguments only catches up, as after a write by Spark. A catalog
+        that is down is a `ServiceWarning`, and the next write tries it again.
+        """
+        chosen = None if formats is None else arguments.field_list("formats", formats) or b""
+        uri = None if catalog is None else arguments.text("catalog", catalog)
+        self._publish(chosen, uri, None if name is None else arguments.text("name", name), drop=False)
+
+    def unpublish(self) -> None:
+        """Removes the table's Iceberg and Delta views, and its entries in the catalog. The table itself stays."""
+        self._publish(None, None, None, drop=True)
+
+    def _publish(self, formats: bytes | None, catalog: bytes | None, name: bytes | None, drop: bool) -> None:
+        if warning := _native.table_publish(self._handle, formats, catalog, name, drop):
+            warnings.warn(warning, ServiceWarning, stacklevel=3)
+
+    def iceberg_metadata(self) -> str:
+        """The URI of the Iceberg view's current metadata file. The Delta view is the table's own folder."""
+        return _native.table_iceberg_metadata(self._handle)
 
     def build_index(self, names: Names | None = None, *, dry_run: bool = False) -> list[Step]:
         """Builds the metadata table again from the data files, with the indexes that it has and those in `names`.

@@ -109,6 +109,7 @@ def write_hudi(
     storage_options: Options | None = None,
     *,
     checkpoint: Checkpoints | None = None,
+    publish: Names | None = None,
     **resources: Any,
 ) -> Commit:
     """Writes a Dataset in one commit, as `parka.write_hudi` would. `resources` are as for `from_scan`."""
@@ -119,7 +120,16 @@ def write_hudi(
     executor = workers.executor(blocks, schema)
     layout = record_key, ordering_fields, partition_by, table_type, cdc
     return tasks.write_hudi(
-        uri, schema, len(blocks), executor, mode, *layout, options, storage_options, checkpoint=checkpoint
+        uri,
+        schema,
+        len(blocks),
+        executor,
+        mode,
+        *layout,
+        options,
+        storage_options,
+        checkpoint=checkpoint,
+        publish=publish,
     )
 
 

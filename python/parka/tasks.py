@@ -71,6 +71,7 @@ def write_hudi(
     storage_options: Options | None = None,
     *,
     checkpoint: Checkpoints | None = None,
+    publish: Names | None = None,
 ) -> Commit:
     """Does what `parka.write_hudi` does, in one commit, with tasks that `executor` runs.
 
@@ -78,7 +79,7 @@ def write_hudi(
     executor gives each task the part that the task names.
     """
     code = arguments.choice("mode", mode, LOAD_MODES)
-    layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc)
+    layout = arguments.layout(record_key, ordering_fields, partition_by, table_type, cdc, publish)
     settings = arguments.open_options(options, storage_options, None, None)
     checkpoints = arguments.pairs("checkpoint", checkpoint)
     if not isinstance(schema, pa.Schema):

@@ -7,13 +7,15 @@
 
 /* A version ends where the first field of the next one begins. */
 const api_struct api_open_options = {STRUCT(parka_open_options, PARKA_OPEN_OPTIONS_INIT)};
-const api_struct api_layout = {STRUCT(parka_layout, PARKA_LAYOUT_INIT)};
+const api_struct api_layout = {STRUCT(parka_layout, PARKA_LAYOUT_INIT),
+                               .older_sizes = {offsetof(parka_layout, publish)}};
 const api_struct api_input = {STRUCT(parka_input, PARKA_INPUT_INIT), .older_sizes = {offsetof(parka_input, on_notice)}};
 const api_struct api_write_options = {STRUCT(parka_write_options, PARKA_WRITE_OPTIONS_INIT)};
 const api_struct api_ingest_options = {STRUCT(parka_ingest_options, PARKA_INGEST_OPTIONS_INIT),
                                        .older_sizes = {offsetof(parka_ingest_options, retry_quarantine)}};
 const api_struct api_service_options = {STRUCT(parka_service_options, PARKA_SERVICE_OPTIONS_INIT)};
 const api_struct api_erase_options = {STRUCT(parka_erase_options, PARKA_ERASE_OPTIONS_INIT)};
+const api_struct api_publish_options = {STRUCT(parka_publish_options, PARKA_PUBLISH_OPTIONS_INIT)};
 const api_struct api_verify_options = {STRUCT(parka_verify_options, PARKA_VERIFY_OPTIONS_INIT)};
 const api_struct api_scan_options = {STRUCT(parka_scan_options, PARKA_SCAN_OPTIONS_INIT)};
 const api_struct api_executor = {STRUCT(parka_executor, PARKA_EXECUTOR_INIT)};

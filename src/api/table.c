@@ -1,6 +1,7 @@
 /* Opening and creating tables. */
 #include "api/arguments.h"
 #include "column/arrow/arrow.h"
+#include "publish/choice.h"
 #include "table/config/options.h"
 #include "table/create.h"
 
@@ -12,7 +13,8 @@ parka_status api_new_handle(const char *uri, const parka_open_options *options, 
     TRY(api_read_options(options, &taken, err));
     TRY(api_read_options(layout, &taken_layout, err));
     TRY(tbl_handle_new(uri, &taken, out, err));
-    return layout ? tbl_add_layout(*out, &taken_layout, err) : PARKA_OK;
+    if (layout) TRY(tbl_add_layout(*out, &taken_layout, err));
+    return publish_check_option(*out, err);
 }
 
 parka_status api_text_out(buf *text, char **out, parka_error *err) {
@@ -42,6 +44,14 @@ parka_status parka_table_open(const char *uri, const parka_open_options *options
     return hand_over(table, rc, out);
 }
 
+/* Readers can open the views before the first write. A table whose views are refused is removed again. */
+static parka_status publish_new_table(parka_table *table, parka_error *err) {
+    if (!props_get(&table->options, PROP_PUBLISH)) return PARKA_OK;
+    parka_status rc = publish_choose(table, (publish_choice){0}, &(publish_request){0}, err);
+    if (rc == PARKA_UNSUPPORTED || rc == PARKA_BAD_INPUT) tbl_remove_if_unused(table, false);
+    return rc;
+}
+
 parka_status parka_table_create(const char *uri, const struct ArrowSchema *schema, const parka_layout *layout,
                                 const parka_open_options *options, parka_table **out, parka_error *err) {
     parka_table *table = NULL;
@@ -54,6 +64,7 @@ parka_status parka_table_create(const char *uri, const struct ArrowSchema *schem
     rc = col_schema_import(&a, schema, &columns, err);
     if (!rc && columns.kind != COL_STRUCT) rc = err_set(err, PARKA_BAD_INPUT, "a table's schema must be a struct");
     if (!rc) rc = tbl_create(table, &columns, err);
+    if (!rc) rc = publish_new_table(table, err);
     arena_clear(&a);
     return hand_over(table, rc, out);
 }

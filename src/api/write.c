@@ -46,8 +46,11 @@ static parka_status take_options(const parka_write_options *given, parka_write_o
 static parka_status follow_commit(parka_table *table, parka_status rc, const parka_write_options *options,
                                   parka_commit *commit, parka_commit *out, parka_error *err) {
     if (rc) return rc;
-    table_change change = {commit->requested_time, api_service_steps(options->executor), options->executor,
-                           options->progress, options->progress_data};
+    table_change change = {.write_instant = commit->requested_time,
+                           .steps = api_service_steps(options->executor),
+                           .executor = options->executor,
+                           .progress = options->progress,
+                           .progress_data = options->progress_data};
     commit->service_status = after_commit(table, &change, err);
     if (out) *out = *commit;
     return PARKA_OK;

@@ -8,6 +8,7 @@
 #include "commit/partition_metadata.h"
 #include "commit/spark_wait.h"
 #include "metadata/layout.h"
+#include "publish/formats.h"
 #include "table/config/shared_settings.h"
 #include "table/files/cache.h"
 #include "table/files/tombstone_list.h"
@@ -307,6 +308,7 @@ parka_status txn_commit(write_txn *txn, store_lease **held_lock, const read_cont
     TRY_DONE(mdt_update_prepare(changes, err));
     TRY_DONE(spark_wait_enter(txn->table, txn->settings, commit, held_lock, &locked, err));
     TRY_DONE(check_not_rolled_back(txn, locked.state, err));
+    TRY_DONE(pub_check_commit(locked.state, commit, err));
     TRY_DONE(checkpoint_store_notes(txn->table, locked.state, txn->instant.text, &txn->checkpoints, &txn->a,
                                     &commit->checkpoint_notes, err));
     if (check) TRY_DONE(check(context, locked.state, err));

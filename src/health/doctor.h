@@ -28,6 +28,7 @@ parka_status doctor_check_lock(checkup *c, parka_error *err);
 parka_status doctor_check_future(checkup *c, parka_error *err);
 parka_status doctor_check_missing(checkup *c, parka_error *err);
 parka_status doctor_check_tombstones(checkup *c, parka_error *err);
+parka_status doctor_check_views(checkup *c, parka_error *err);
 parka_status doctor_check_files(checkup *c, parka_error *err);
 /* Adds the finding, with `fix` unless that is "" or parka could not run it on this table. */
 parka_status doctor_prescribe(checkup *c, finding f, const char *message, const char *fix, parka_error *err);

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "column/array.h"
-#include "table/state.h"
+#include "table/schema/schema.h"
 
 #define PUBLISH_FOLDER ".hoodie/.aux/views"
 
@@ -87,6 +87,7 @@ typedef struct {
 typedef struct {
     const tbl_env *env;
     const tbl_state *state;
+    const properties *options; /* The handle's. */
     arena *a;
     uint64_t number;      /* From 1. A format counts its own versions, since it may start later or skip one. */
     int64_t published_ms; /* Later than the last version's. */

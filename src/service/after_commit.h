@@ -12,6 +12,11 @@ typedef struct {
     const parka_executor *executor;
     parka_progress_fn *progress;
     void *progress_data;
+
+    /* Of a service, for the table's Iceberg and Delta views. */
+    tl_time horizon; /* The time from which its clean kept the snapshots; empty without one. */
+    bool is_erasure;
+    bool is_repair; /* It may have changed live files with no commit. */
 } table_change;
 
 /* A write makes services due, and a service makes none. A failure's message says that the write succeeded. */

@@ -15,7 +15,9 @@ typedef struct {
     bool after_write;            /* It runs inline, and leaves alone the plans that wait for someone else. */
     const text_list *partitions; /* The only ones in which something may have become due; NULL for all. */
     tbl_state *first_look;       /* A borrowed state that is new enough to look at, or NULL. */
-    buf report;                  /* JSON objects, separated by commas. */
+    tl_time cleaned_before;      /* The horizon of its clean, or empty. */
+    bool is_erasure;
+    buf report; /* JSON objects, separated by commas. */
 } service_run;
 
 typedef struct {

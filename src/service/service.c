@@ -128,7 +128,13 @@ parka_status service_open_run(parka_table *table, service_run *run, tbl_state **
 
 parka_status service_end_run(const service_run *run, parka_error *err) {
     const parka_service_options *options = &run->options;
-    table_change change = {NULL, run->steps, options->executor, options->progress, options->progress_data};
+    table_change change = {.steps = run->steps,
+                           .executor = options->executor,
+                           .progress = options->progress,
+                           .progress_data = options->progress_data,
+                           .horizon = run->cleaned_before,
+                           .is_erasure = run->is_erasure,
+                           .is_repair = options->service == PARKA_REPAIR_MISSING};
     return options->dry_run ? PARKA_OK : after_commit(run->table, &change, err);
 }
 
@@ -156,6 +162,7 @@ parka_status service_call(parka_table *table, const service_steps *steps, const 
     if (!rc && quietly) rc = recover_if_needed(table, &run.settings, state, NULL, &recovered, err);
     if (!rc) rc = dispatch(&run, state->config.mor, err);
     if (!rc) rc = service_end_run(&run, err);
+    else if (run.report.size) (void)service_end_run(&run, NULL); /* Its earlier steps stand. */
     buf_printf(report, "[%s]", buf_text(&run.report));
     buf_clear(&run.report);
     tbl_state_release(state);
@@ -163,7 +170,7 @@ parka_status service_call(parka_table *table, const service_steps *steps, const 
 }
 
 parka_status service_after_write(parka_table *table, const service_steps *steps, const char *instant,
-                                 const parka_service_options *options, parka_error *err) {
+                                 const parka_service_options *options, tl_time *out_horizon, parka_error *err) {
     text_list partitions = {0};
     service_run run = {.options = *options, .steps = steps, .after_write = true, .partitions = &partitions};
     tbl_state *state = NULL;
@@ -179,6 +186,7 @@ parka_status service_after_write(parka_table *table, const service_steps *steps,
     run.first_look = state;
     run.settings.never_waits_for_others = true;
     rc = run_what_is_due(&run, state->config.mor, err);
+    *out_horizon = run.cleaned_before;
 done:
     mem_free(partitions.at);
     tbl_state_release(state);

@@ -7,9 +7,10 @@
 parka_status service_call(parka_table *table, const service_steps *steps, const parka_service_options *options,
                           buf *report, parka_error *err);
 
-/* Runs what the commit at `instant` has made due, as far as the table's options allow. For after_commit. */
+/* Runs what the commit at `instant` has made due, as far as the table's options allow. For after_commit.
+ * Gives the horizon of its clean, or an empty time. */
 parka_status service_after_write(parka_table *table, const service_steps *steps, const char *instant,
-                                 const parka_service_options *options, parka_error *err);
+                                 const parka_service_options *options, tl_time *out_horizon, parka_error *err);
 
 /* For a service with an interface of its own. `run` has its options and its steps. The caller releases the state, and
  * clears the run's report, even after a failure. */

@@ -21,6 +21,7 @@ parka_status tbl_add_layout(parka_table *table, const parka_layout *layout, park
     if (layout->table_type)
         TRY(options_add(options, PROP_TYPE, layout->table_type == PARKA_TABLE_MOR ? "MERGE_ON_READ" : "COPY_ON_WRITE",
                         err));
+    if (layout->publish) TRY(options_add(options, PROP_PUBLISH, layout->publish, err));
     return layout->cdc ? options_add(options, PROP_CDC, "true", err) : PARKA_OK;
 }
 

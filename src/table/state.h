@@ -52,6 +52,7 @@ struct parka_table {
     write_turn turn; /* Under `lock`, as is the next. */
     pthread_t turn_taker;
     _Atomic(tbl_state *) metadata_commits;
+    atomic_bool has_chosen_views;            /* Its option parka.publish has had its effect, or was overruled. */
     atomic_int_least64_t looked_to_clean_ms; /* When a clean last found nothing to do. */
 };
 

@@ -50,6 +50,14 @@ char *arena_printf(arena *a, const char *format, ...) {
     return text;
 }
 
+void arena_absorb(arena *a, arena *other) {
+    arena_block **end = &other->head;
+    while (*end) end = &(*end)->older;
+    *end = a->head;
+    a->head = other->head;
+    other->head = NULL;
+}
+
 void arena_clear(arena *a) {
     while (a->head) {
         arena_block *older = a->head->older;

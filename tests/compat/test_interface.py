@@ -27,7 +27,7 @@ def test_every_promise_is_kept_and_everything_new_is_recorded(cli, monkeypatch):
         ({"reserved[6]": "reserved[7]"}, "c size parka_commit"),
         # The new field lies in padding, where an old program has anything.
         ({"bool cdc;": "bool cdc; bool new;"}, "c options parka_layout"),
-        ({"bool cdc;": "bool cdc; bool new;", "LAYOUT_INIT {.version = 1": "LAYOUT_INIT {.version = 99"}, None),
+        ({"bool cdc;": "bool cdc; bool new;", "LAYOUT_INIT {.version = 2": "LAYOUT_INIT {.version = 99"}, None),
         ({"int64_t reserved[6]": "int64_t new; int64_t reserved[5]"}, None),
     ],
 )

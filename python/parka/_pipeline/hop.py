@@ -70,6 +70,7 @@ class Hop:
     partition_by: Names | None = None
     table_type: TableType | None = None
     cdc: bool = False
+    publish: Names | None = None
     commit_every: Interval | None = None
     on_error: Literal["stop", "quarantine"] = "stop"
     quarantine: Location | None = None
@@ -86,7 +87,9 @@ class Hop:
             self._check_transform()
             _check_location("table", self.table)
             arguments.choice("on_error", self.on_error, {"stop": 0, "quarantine": 1})
-            arguments.layout(self.record_key, self.ordering_fields, self.partition_by, self.table_type, self.cdc)
+            arguments.layout(
+                self.record_key, self.ordering_fields, self.partition_by, self.table_type, self.cdc, self.publish
+            )
             arguments.open_options(self.options, self.storage_options, self.memory_limit, self.threads)
             if self.commit_every is not None:
                 milliseconds("commit_every", self.commit_every)

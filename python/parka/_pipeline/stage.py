@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from threading import Event
 from typing import Any
 
+from .. import _arguments as arguments
 from .._errors import TableNotFoundError
 from .._records import Commit
 from .._table import HudiTable
@@ -48,7 +49,11 @@ class Stage(ABC):
         return self._target
 
     def _settings(self) -> dict[str, Any]:
-        return {name: getattr(self.hop, name) for name in ("options", "storage_options", "memory_limit", "threads")}
+        settings = {name: getattr(self.hop, name) for name in ("options", "storage_options", "memory_limit", "threads")}
+        if formats := arguments.field_list("publish", self.hop.publish):
+            # As an option it also reaches a table that was made before the hop had this key.
+            settings["options"] = {**(self.hop.options or {}), "parka.publish": formats.decode()}
+        return settings
 
     def _layout(self) -> dict[str, Any]:
         names = ("record_key", "ordering_fields", "partition_by", "table_type", "cdc")

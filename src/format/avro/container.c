@@ -157,6 +157,26 @@ parka_status avro_container_read(mem_pool *mem, span file, json_t **out, parka_e
     return rc;
 }
 
+void avro_container_put(const char *schema_json, const parka_option *metadata, size_t num_metadata,
+                        uint64_t num_records, span records, buf *out) {
+    own_marker marker = marker_for(span_of_text(schema_json), records);
+    buf_put_text(out, MAGIC);
+    buf_put_zigzag(out, (int64_t)num_metadata + 1);
+    avro_put_bytes(out, span_of_text("avro.schema"));
+    avro_put_bytes(out, span_of_text(schema_json));
+    for (size_t i = 0; i < num_metadata; i++) {
+        avro_put_bytes(out, span_of_text(metadata[i].key));
+        avro_put_bytes(out, span_of_text(metadata[i].value));
+    }
+    buf_put_zigzag(out, 0);
+    buf_put(out, &marker, MARKER_BYTES);
+    if (!num_records) return;
+
+    buf_put_zigzag(out, (int64_t)num_records);
+    avro_put_bytes(out, records);
+    buf_put(out, &marker, MARKER_BYTES);
+}
+
 parka_status avro_container_write(mem_pool *mem, const char *schema_json, const json_t *record, buf *out,
                                   parka_error *err) {
     arena a = {.mem = mem};
@@ -165,16 +185,7 @@ parka_status avro_container_write(mem_pool *mem, const char *schema_json, const 
     parka_status rc;
     TRY_DONE(avro_schema_parse(&a, span_of_text(schema_json), &schema, err));
     TRY_DONE(avro_datum_write(schema, record, &datum, err));
-    own_marker marker = marker_for(span_of_text(schema_json), buf_span(&datum));
-    buf_put_text(out, MAGIC);
-    buf_put_zigzag(out, 1);
-    avro_put_bytes(out, span_of_text("avro.schema"));
-    avro_put_bytes(out, span_of_text(schema_json));
-    buf_put_zigzag(out, 0);
-    buf_put(out, &marker, MARKER_BYTES);
-    buf_put_zigzag(out, 1);
-    avro_put_bytes(out, buf_span(&datum));
-    buf_put(out, &marker, MARKER_BYTES);
+    avro_container_put(schema_json, NULL, 0, 1, buf_span(&datum), out);
     rc = buf_status(out, err);
 done:
     buf_clear(&datum);

@@ -24,3 +24,6 @@ parka_status avro_datum_read(const avro_schema *schema, span *in, json_t **out, 
 parka_status avro_datum_write(const avro_schema *schema, const json_t *value, buf *out, parka_error *err);
 parka_status avro_container_write(mem_pool *mem, const char *schema_json, const json_t *record, buf *out,
                                   parka_error *err);
+/* Appends a container of any number of records that are encoded already, with more entries in its header. */
+void avro_container_put(const char *schema_json, const parka_option *metadata, size_t num_metadata,
+                        uint64_t num_records, span records, buf *out);

@@ -33,6 +33,13 @@ uint64_t pq_column_decoded_bytes(const pq_file *file, size_t group, size_t colum
 uint64_t pq_group_decoded_bytes(const pq_file *file, size_t group);
 uint64_t pq_group_stored_bytes(const pq_file *file, size_t group);
 
+/* What other readers go by, and ours does not. Leaves are numbered depth first. */
+typedef struct {
+    int32_t field_id;      /* 0 if it has none. */
+    bool is_reinterpreted; /* We change its values as we read them, as from Spark's legacy calendar. */
+} pq_leaf_facts;
+pq_leaf_facts pq_file_leaf_facts(const pq_file *file, size_t index);
+
 size_t pq_file_count_metadata(const pq_file *file);
 const char *pq_file_metadata_key(const pq_file *file, size_t index); /* Borrowed from the file. */
 /* Appends the footer's value for `key` to `out`. */

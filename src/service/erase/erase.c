@@ -345,6 +345,7 @@ parka_status erase_rows(parka_table *table, const char *filter, const parka_eras
                  .remains.mem = mem};
     tbl_state *state = NULL;
     e.run.steps = &service_local_steps;
+    e.run.is_erasure = true;
     e.run.options = (parka_service_options){
         .dry_run = options->dry_run, .progress = options->progress, .progress_data = options->progress_data};
 

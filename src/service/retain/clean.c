@@ -1,4 +1,5 @@
 #include "service/retain/clean.h"
+#include "publish/publish.h"
 
 #include "commit/heartbeat.h"
 #include "service/retain/orphans.h"
@@ -127,7 +128,7 @@ parka_status clean_find_horizon(const service_run *run, const tbl_state *state, 
     return PARKA_OK;
 }
 
-static parka_status plan(const service_run *run, const tbl_state *state, cleaning *c, parka_error *err) {
+static parka_status plan(service_run *run, const tbl_state *state, cleaning *c, parka_error *err) {
     tbl_retention retention = run->settings.retention;
     tl_time horizon;
     tbl_view view;
@@ -137,6 +138,8 @@ static parka_status plan(const service_run *run, const tbl_state *state, cleanin
     TRY(may_be_due(run, state, horizon.text, &c->a, &due, err));
     if (!due || !*horizon.text || tl_has_pending(&state->timeline, ACTION_CLEAN)) return PARKA_OK;
     TRY(retention_heed_holds(state, &c->a, &horizon, err));
+    run->cleaned_before = horizon;
+    TRY(publish_lower_horizon(state, &c->a, &horizon, err));
     TRY(view_load_listed(state, NULL, &c->a, &view, err));
     TRY(retention_unneeded(&view, &retention, horizon.text, &c->a, &c->files, err));
     if (c->files.count) c->plan = make_plan(state, retention.policy, horizon.text, &c->files);

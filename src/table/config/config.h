@@ -28,6 +28,8 @@
 #define PROP_MERGE_MODE "hoodie.record.merge.mode"
 #define PROP_CREATOR "parka.created.by"
 #define PROP_PUBLISH "parka.publish"
+#define PROP_PUBLISH_CATALOG "parka.publish.catalog"
+#define PROP_PUBLISH_NAME "parka.publish.name"
 #define PROP_TIMEZONE "hoodie.table.timeline.timezone"
 #define PROP_HIVE_STYLE "hoodie.datasource.write.hive_style_partitioning"
 #define PROP_URL_ENCODE "hoodie.datasource.write.partitionpath.urlencode"

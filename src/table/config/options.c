@@ -77,6 +77,8 @@ static const option_spec specs[] = {
     {PAGE_SIZE_BYTES, NULL, false, SIZE, NULL, NULL},
     {CODEC, NULL, false, CODEC_NAME, NULL, NULL},
     {ENCODINGS, NULL, false, CHOICE, "portable compact ", NULL},
+    {PROP_PUBLISH, NULL, false, TEXT, NULL, NULL},
+    {OPTION_ICEBERG_SNAPSHOTS, NULL, false, POSITIVE, NULL, NULL},
     {LOG_FORMAT, NULL, false, CHOICE, "parquet avro ", NULL},
     {NULL_FOR_MISSING, NULL, false, FLAG},
     {OPTION_LOCK_WAIT, NULL, false, NUMBER, NULL, NULL},
@@ -215,7 +217,8 @@ void options_store(const properties *options, properties *table) {
     for (size_t i = 0; i < options->count; i++) {
         const parka_option *option = &options->at[i];
         if (text_equal(option->key, OPTION_ZONE) && !text_equal(props_get(options, PROP_TIMEZONE), "LOCAL")) continue;
-        const char *key = find_spec(option->key)->fixed || text_equal(option->key, OPTION_ZONE)
+        bool is_property = text_equal(option->key, OPTION_ZONE) || text_equal(option->key, PROP_PUBLISH);
+        const char *key = find_spec(option->key)->fixed || is_property
                               ? option->key
                               : arena_printf(table->a, OPTIONS_STORED_PREFIX "%s", option->key);
         props_set(table, key, option->value);

@@ -56,6 +56,7 @@ typedef struct {
 #define OPTION_COLUMN_STATS "hoodie.metadata.index.column.stats.enable"
 #define OPTION_RECORD_INDEX "hoodie.metadata.global.record.level.index.enable"
 #define OPTION_OLD_RECORD_INDEX "hoodie.metadata.record.index.enable"
+#define OPTION_ICEBERG_SNAPSHOTS "parka.iceberg.snapshots.retained"
 #define SPILL_FOLDER "hoodie.memory.spillable.map.path"
 
 const char *options_policy_name(clean_policy policy);

@@ -71,6 +71,13 @@ uint64_t pq_group_stored_bytes(const pq_file *file, size_t group) {
     return bytes;
 }
 
+pq_leaf_facts pq_file_leaf_facts(const pq_file *file, size_t index) {
+    const pq_leaf *leaf = &file->leaves[index];
+    bool is_plain = leaf->conversion == PQ_AS_STORED || leaf->conversion == PQ_INT32_TO_DECIMAL ||
+                    leaf->conversion == PQ_INT64_TO_DECIMAL || leaf->conversion == PQ_BYTES_TO_DECIMAL;
+    return (pq_leaf_facts){leaf->field_id, !is_plain || leaf->legacy_calendar};
+}
+
 size_t pq_file_count_metadata(const pq_file *file) { return file->num_entries; }
 
 const char *pq_file_metadata_key(const pq_file *file, size_t index) {

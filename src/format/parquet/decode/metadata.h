@@ -48,6 +48,7 @@ typedef struct {
 typedef struct {
     const col_field *field;
     const char *path; /* For messages: the file's names, joined by dots. */
+    int32_t field_id; /* 0 if absent. */
     pq_type type;
     size_t width; /* Of a PLAIN value; 0 for booleans and BYTE_ARRAY. */
     pq_conversion conversion;

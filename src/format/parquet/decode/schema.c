@@ -63,6 +63,7 @@ static parka_status build_leaf(builder *b, const place *at, const pq_schema_node
     memcpy(steps, b->steps, at->depth * sizeof *steps);
     *leaf = (pq_leaf){.field = field,
                       .path = at->path,
+                      .field_id = node->field_id,
                       .max_def = at->def,
                       .max_rep = at->rep,
                       .steps = steps,

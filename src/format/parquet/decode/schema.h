@@ -33,6 +33,7 @@ typedef struct {
 /* The footer lists the nodes of the schema depth first. */
 typedef struct {
     const char *name;
+    int32_t field_id;
     bool has_type;
     pq_type type;
     size_t type_length, num_children;

@@ -134,6 +134,7 @@ void pq_schema_node_parse(thrift_in *t, thrift_wire_type type, arena *a, pq_sche
             break;
         case 7: scale = (int32_t)thrift_integer(t, m.type); break;
         case 8: precision = (int32_t)thrift_integer(t, m.type); break;
+        case 9: out->field_id = (int32_t)thrift_integer(t, m.type); break;
         case 10: logical = parse_logical_type(t, m.type, &kept); break;
         default: thrift_skip(t, m.type);
         }

@@ -1,0 +1,45 @@
+/* The doctor's look at the Iceberg and Delta views. */
+#include "health/doctor.h"
+#include "publish/commit_files.h"
+#include "publish/formats.h"
+#include "publish/lag.h"
+
+/* Gives "" if they are current. */
+static const char *describe_lag(checkup *c, const pub_head *head, pub_formats wanted, pub_formats unfinished,
+                                const char *uri, finding *f) {
+    pub_lag lag = pub_lag_of(head, &c->state->timeline);
+    if (!head->number || head->formats != wanted) return "the table is to be published, but its views were never made";
+    if (strcmp(head->uri, uri) != 0) return arena_printf(&c->a, "the views were made for the table at %s", head->uri);
+    if (lag.has_discarded_commits) return "the views still show commits that were discarded";
+    if (pub_lag_is_none(lag)) return unfinished ? "the last version of the views was not written whole" : "";
+
+    f->count = MAX(lag.num_commits, 1);
+    return arena_printf(&c->a, "the views are %s behind the table, and keep older files from being cleaned",
+                        figure_of_count(f->count, "commit").text);
+}
+
+parka_status doctor_check_views(checkup *c, parka_error *err) {
+    const tbl_env *env = &c->table->env;
+    if (!c->state->config.is_published) return PARKA_OK;
+
+    pub_head head;
+    pub_formats wanted, unfinished;
+    const char *uri, *foreign = NULL, *fix = arena_printf(&c->a, "parka publish %s", c->location);
+    parka_status rc = pub_head_load(env, &c->a, &head, err);
+    if (rc == PARKA_CORRUPT) {
+        return doctor_prescribe(c, (finding){.kind = "view_behind", .count = 1},
+                                "the record of the views, " PUB_HEAD_KEY ", is damaged", fix, err);
+    }
+    TRY(rc);
+    TRY(pub_formats_stored(&c->state->config, &wanted, err));
+    TRY(pub_find_unfinished(env, &head, &unfinished, err));
+    TRY(pub_table_uri(env, &c->a, &uri, err));
+    TRY(pub_find_foreign_commit(env, &head, &c->a, &foreign, err));
+
+    finding behind = {.kind = "view_behind", .count = 1};
+    const char *message = describe_lag(c, &head, wanted, foreign ? 0 : unfinished, uri, &behind);
+    if (!message || *message) TRY(doctor_prescribe(c, behind, message, fix, err));
+    foreign = text_or(foreign, head.untold_warning);
+    return foreign ? doctor_prescribe(c, (finding){.kind = "foreign_view_commit", .count = 1}, foreign, fix, err)
+                   : PARKA_OK;
+}

@@ -1,0 +1,100 @@
+#include "publish/iceberg/entry.h"
+
+#include "format/parquet/writer.h"
+#include "publish/formats.h"
+#include "publish/side_file.h"
+
+/* As a memo's bytes. Its side file is that of the deletes. */
+typedef struct {
+    iceberg_origin data, deletes;
+    uint64_t deletes_bytes;
+} stored_entry;
+
+iceberg_entry iceberg_entry_of(const pub_file *file) {
+    const pub_memo *memo = &file->memos[PUB_ICEBERG];
+    stored_entry stored = {0};
+    cur_read(&(span){memo->bytes.at, memo->bytes.size}, &stored, sizeof stored);
+    return (iceberg_entry){stored.data, stored.deletes, stored.deletes_bytes,
+                           memo->side_files.count ? memo->side_files.at[0] : NULL};
+}
+
+static const col_field delete_columns[] = {
+    {.name = "file_path", .kind = COL_STRING, .id = ICEBERG_DELETE_PATH_ID},
+    {.name = "pos", .kind = COL_INT64, .id = ICEBERG_DELETE_POSITION_ID},
+};
+
+static parka_status print_deletes(mem_pool *mem, span path, const uint32_t *dead, size_t count, buf *out,
+                                  parka_error *err) {
+    const col_field schema = {
+        .name = "", .kind = COL_STRUCT, .num_children = 2, .children = (col_field *)delete_columns};
+    pq_write_options options = pq_write_defaults();
+    io_buf_output output = io_output_to_buf(out);
+    col_array positions;
+    pq_chunk *chunks[2] = {0};
+    pq_writer *writer = NULL;
+    parka_status rc;
+    options.portable = true;
+
+    TRY(col_init(mem, &delete_columns[1], &positions, err));
+    int64_t *values = buf_extend(&positions.values, count * sizeof *values);
+    for (size_t i = 0; values && i < count; i++) values[i] = dead[i];
+    TRY_DONE(col_commit_rows(&positions, count, NULL, err));
+    TRY_DONE(pq_chunk_constant(mem, &options, &delete_columns[0], path, count, &chunks[0], err));
+    TRY_DONE(pq_chunk_encode(mem, &options, &delete_columns[1], &positions, &chunks[1], err));
+
+    TRY_DONE(pq_writer_open(mem, &schema, &output.output, &writer, err));
+    TRY_DONE(pq_writer_add_group(writer, chunks, err));
+    rc = pq_writer_finish(writer, NULL, 0, err);
+done:
+    pq_writer_free(writer);
+    pq_chunk_free(chunks[0]);
+    pq_chunk_free(chunks[1]);
+    col_clear(&positions);
+    return rc;
+}
+
+typedef struct {
+    const pub_version *version;
+    const char *table_uri;
+    stored_entry *entries; /* One for each change. */
+} deletes_writing;
+
+static parka_status write_deletes(void *self, size_t index, parka_error *err) {
+    const deletes_writing *writing = self;
+    const pub_change *change = &writing->version->changes[index];
+    store *s = writing->version->env->store;
+    if (!change->after || !change->after->num_dead) return PARKA_OK;
+
+    buf path = {.mem = writing->version->env->mem}, bytes = path;
+    buf_printf(&path, "%s/%s", writing->table_uri, change->after->key);
+    parka_status rc = buf_status(&path, err);
+    if (!rc) rc = print_deletes(path.mem, buf_span(&path), change->dead, change->after->num_dead, &bytes, err);
+    if (!rc) rc = s->ops->create(s, change->after->memos[PUB_ICEBERG].side_files.at[0], buf_span(&bytes), err);
+    writing->entries[index].deletes_bytes = bytes.size;
+    buf_clear(&bytes);
+    buf_clear(&path);
+    return rc;
+}
+
+parka_status iceberg_make_entries(const pub_version *version, const char *table_uri, iceberg_origin origin,
+                                  bool adds_all, parka_error *err) {
+    deletes_writing writing = {version, table_uri, NULL};
+    const char **keys;
+    TRY(ARENA_NEW(version->a, writing.entries, version->num_changes + 1, err));
+    TRY(ARENA_NEW(version->a, keys, version->num_changes + 1, err));
+    for (size_t i = 0; i < version->num_changes; i++) {
+        const pub_change *change = &version->changes[i];
+        if (!change->after) continue;
+        pub_memo *memo = &change->after->memos[PUB_ICEBERG];
+        writing.entries[i].data = change->before && !adds_all ? iceberg_entry_of(change->before).data : origin;
+        memo->bytes = (span){(const uint8_t *)&writing.entries[i], sizeof *writing.entries};
+        if (!change->after->num_dead) continue;
+
+        /* The core cleans that folder. */
+        if (!(keys[i] = pub_new_key(version->env, version->a, PUB_ROWS_FOLDER, "-deletes" PUB_ROWS_SUFFIX)))
+            return err_memory(err);
+        writing.entries[i].deletes = origin;
+        memo->side_files = (text_list){1, &keys[i]};
+    }
+    return pool_for(version->env->pool, version->num_changes, write_deletes, &writing, err);
+}
