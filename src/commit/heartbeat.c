@@ -4,7 +4,7 @@
 
 #include "table/lease.h"
 
-#define DEAD_AFTER_MS 120000 /* Hudi's. */
+#define DEAD_AFTER_MS 120000 /* The same as Hudi's default. */
 
 typedef struct {
     char text[64];
@@ -43,6 +43,7 @@ parka_status heartbeat_remove(const tbl_env *env, const char *instant, parka_err
     return env->store->ops->remove(env->store, key.text, false, err);
 }
 
+/* Takes the heartbeat's file, and replaces one that has stopped. */
 static parka_status acquire(const tbl_env *env, const char *instant, store_lease **out, parka_error *err) {
     heartbeat_key key = key_of(instant);
     heartbeat_state liveness;
@@ -59,7 +60,7 @@ parka_status heartbeat_start(const tbl_env *env, const char *instant, heartbeat 
     TRY(acquire(env, instant, &file, err));
 
     parka_status rc = lease_keep(env, file, acquired_ms, (lease_terms){LEASE_RENEW_EVERY_MS, DEAD_AFTER_MS}, out, err);
-    if (rc) file->abandon(file); /* It may stand for a dead one, whose instant is still to be recovered. */
+    if (rc) file->abandon(file); /* The file may have replaced a dead one, so it stays for recovery. */
     return rc;
 }
 

@@ -1,5 +1,7 @@
 #include "commit/locked_table.h"
 
+#include <assert.h>
+
 #include "metadata/layout.h"
 #include "table/config/shared_settings.h"
 #include "table/lock.h"
@@ -16,6 +18,7 @@ parka_status locked_table_enter(parka_table *table, const tbl_settings *settings
 }
 
 parka_status locked_table_refresh(locked_table *locked, bool archive, parka_error *err) {
+    assert(locked->lock);
     tbl_state_release(locked->state);
     locked->state = NULL;
     TRY(tbl_state_load(locked->table, archive, &locked->state, err));
@@ -63,6 +66,7 @@ static parka_status new_time_in_zone(const locked_table *locked, tl_zone zone, t
     tl_time found, horizon = future_horizon(state);
     const char *latest = found.text;
     TRY(find_latest(state, locked->settings->passes_over_future ? &horizon : NULL, &found, err));
+
     for (int64_t waited_us = 0;;) {
         int64_t now_ms = clock->now_ms(clock), latest_ms;
         *out = writer_zone_now(zone, now_ms, latest);
@@ -81,6 +85,7 @@ static parka_status new_time_in_zone(const locked_table *locked, tl_zone zone, t
 }
 
 parka_status locked_table_new_time(const locked_table *locked, tl_time *out, parka_error *err) {
+    assert(locked->lock); /* Otherwise two writers could draw the same time. */
     arena a = {.mem = locked->state->env->mem};
     writer_zone established;
     parka_status rc = writer_zone_establish(locked->state, &a, &established, err);

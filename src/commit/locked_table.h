@@ -10,7 +10,7 @@ typedef struct {
     parka_table *table;
     const tbl_settings *settings;
     store_lease *lock;
-    bool borrowed;
+    bool borrowed; /* The lock is the caller's, and leaving does not release it. */
     tbl_state *state;
 } locked_table;
 
@@ -25,6 +25,6 @@ void locked_table_leave(locked_table *locked); /* Accepts a zeroed one. */
 /* PARKA_UNSUPPORTED, with the feature's name, if a write of ours could break the table or its metadata table. */
 parka_status locked_table_check_writable(const tbl_state *state, parka_error *err);
 
-/* Later than every time on the timeline and the metadata table's, and never ahead of the clock, which is all that Spark
- * goes by. */
+/* Gives a new instant time. It is later than every time on the timeline and on the metadata table's. It is also never
+ * ahead of the clock, since Spark takes its own times from the clock alone; so this may wait for the clock. */
 parka_status locked_table_new_time(const locked_table *locked, tl_time *out, parka_error *err);

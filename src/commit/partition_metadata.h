@@ -1,12 +1,13 @@
-/* Partition folders. Spark reads one as empty unless it has a metadata file, and does not look inside one that has. */
+/* Each partition's folder has a file .hoodie_partition_metadata. Spark takes a folder without that file for empty, and
+ * does not look for further partitions inside a folder that has it. */
 #pragma once
 
 #include "table/env.h"
 #include "table/timeline/commit.h"
 
-/* Gives a metadata file to each partition of the commit, whose stats are sorted. `made` has a slot for each stat, and
- * gets the keys of the files that this call made. Call it under the lock, so that a failed write can take those back
- * without hiding another writer's partition. */
+/* Gives a metadata file to each partition of the commit that lacks one. The commit's stats are sorted. `made` has a
+ * slot for each stat, and gets the keys of the files that this call made. The caller holds the lock, so that if the
+ * commit fails it can remove those files without hiding another writer's partition. */
 parka_status partition_metadata_write(const tbl_env *env, const tl_commit *commit, const char *instant, arena *a,
                                       const char **made, parka_error *err);
 

@@ -6,7 +6,13 @@
 #include "commit/markers.h"
 #include "commit/rollback.h"
 
-typedef enum { LEAVE, FINISH, ROLL_BACK, TIDY } remedy;
+/* What recovery does about one heartbeat. The remedies are applied in this order. */
+typedef enum {
+    REMEDY_NONE,
+    REMEDY_FINISH,    /* A rollback or restore died, and readers already go by its plan. */
+    REMEDY_ROLL_BACK, /* A write died. */
+    REMEDY_TIDY,      /* Nothing is pending, so only the heartbeat and the markers are left. */
+} remedy;
 
 static const tl_instant *find_pending(const tl_timeline *timeline, const char *time) {
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
@@ -16,29 +22,30 @@ static const tl_instant *find_pending(const tl_timeline *timeline, const char *t
     return NULL;
 }
 
-/* Another engine may mean to run its plans of clustering and log compaction again. */
-static parka_status judge(const tbl_state *state, const char *time, remedy *out, heartbeat_state *liveness,
-                          parka_error *err) {
+/* `time` is the name of a heartbeat's file. Of another engine's instants only commits are rolled back, since that
+ * engine may mean to run its plans of clustering and log compaction again. */
+static parka_status choose_remedy(const tbl_state *state, const char *time, remedy *out, heartbeat_state *liveness,
+                                  parka_error *err) {
     const tl_instant *pending = find_pending(&state->timeline, time);
-    *out = LEAVE;
+    *out = REMEDY_NONE;
     if (!*time || time[text_digits(time)] || strlen(time) >= PARKA_INSTANT_SIZE) return PARKA_OK;
     TRY(heartbeat_examine(state->env, time, liveness, err));
     if (!heartbeat_has_stopped(*liveness)) return PARKA_OK;
-    if (!pending) *out = TIDY;
-    else if (tl_action_undoes(pending->action)) *out = FINISH;
+    if (!pending) *out = REMEDY_TIDY;
+    else if (tl_action_undoes(pending->action)) *out = REMEDY_FINISH;
     else if (pending->being_undone || !tl_action_writes(pending->action) || pending->action == ACTION_COMPACTION)
-        *out = LEAVE;
-    else if (*liveness == HEARTBEAT_DEAD || tl_action_is_commit(pending->action)) *out = ROLL_BACK;
+        *out = REMEDY_NONE;
+    else if (*liveness == HEARTBEAT_DEAD || tl_action_is_commit(pending->action)) *out = REMEDY_ROLL_BACK;
     return PARKA_OK;
 }
 
-static parka_status apply(locked_table *locked, const char *time, remedy what, heartbeat_state liveness, arena *a,
-                          parka_error *err) {
+static parka_status apply_remedy(locked_table *locked, const char *time, remedy chosen, heartbeat_state liveness,
+                                 arena *a, parka_error *err) {
     const tbl_env *env = locked->state->env;
     const tl_instant *pending = find_pending(&locked->state->timeline, time);
     file_listing files;
-    if (what == FINISH) return rollback_resume(locked, pending, err);
-    if (what == TIDY) {
+    if (chosen == REMEDY_FINISH) return rollback_resume(locked, pending, err);
+    if (chosen == REMEDY_TIDY) {
         TRY(markers_remove(env, time, err));
         return heartbeat_remove(env, time, err);
     }
@@ -46,23 +53,25 @@ static parka_status apply(locked_table *locked, const char *time, remedy what, h
     return rollback_instant(locked, pending, &files, NULL, err);
 }
 
-static parka_status recover_each(locked_table *locked, bool dry_run, buf *undone, arena *a, parka_error *err) {
+static parka_status recover_each(locked_table *locked, bool dry_run, recovered_instants *undone, arena *a,
+                                 parka_error *err) {
     store *s = locked->state->env->store;
     store_listing names;
     TRY(s->ops->list(s, HEARTBEAT_FOLDER, false, a, &names, err));
-    for (remedy step = FINISH; step <= TIDY; step++) {
+
+    for (remedy step = REMEDY_FINISH; step <= REMEDY_TIDY; step++) {
         for (size_t i = names.count; i > 0; i--) {
-            remedy what;
+            remedy chosen;
             heartbeat_state liveness = HEARTBEAT_NONE;
             tl_time time;
-            TRY(judge(locked->state, names.at[i - 1].name, &what, &liveness, err));
-            if (what != step) continue;
+            TRY(choose_remedy(locked->state, names.at[i - 1].name, &chosen, &liveness, err));
+            if (chosen != step) continue;
             (void)snprintf(time.text, sizeof time.text, "%s", names.at[i - 1].name);
-            if (!dry_run) TRY(apply(locked, time.text, what, liveness, a, err));
-            if (undone && what != TIDY) BUF_PUSH(undone, time);
+            if (!dry_run) TRY(apply_remedy(locked, time.text, chosen, liveness, a, err));
+            if (undone && chosen != REMEDY_TIDY) VEC_PUSH(undone, time);
         }
     }
-    return undone ? buf_status(undone, err) : PARKA_OK;
+    return undone ? VEC_STATUS(undone, err) : PARKA_OK;
 }
 
 /* Markers are not removed durably, so a power cut can bring them back without their heartbeat. The timeline is listed
@@ -72,6 +81,7 @@ static parka_status remove_stray_markers(const tbl_state *state, arena *a, parka
     tl_timeline timeline;
     TRY(state->env->store->ops->list(state->env->store, MARKERS_FOLDER, false, a, &names, err));
     if (!names.count) return PARKA_OK;
+
     TRY(tl_list(state->env, &state->config, a, &timeline, err));
     for (size_t i = 0; i < names.count; i++) {
         const char *time = names.at[i].name;
@@ -83,7 +93,7 @@ static parka_status remove_stray_markers(const tbl_state *state, arena *a, parka
     return PARKA_OK;
 }
 
-parka_status recover_dead(locked_table *locked, bool dry_run, buf *undone, parka_error *err) {
+parka_status recover_dead(locked_table *locked, bool dry_run, recovered_instants *undone, parka_error *err) {
     arena a = {.mem = locked->state->env->mem};
     parka_status rc = recover_each(locked, dry_run, undone, &a, err);
     if (!rc && !dry_run) rc = remove_stray_markers(locked->state, &a, err);
@@ -95,12 +105,12 @@ parka_status recover_if_listed(parka_table *table, const tbl_settings *settings,
                                store_lease *held_lock, const store_listing *heartbeats, bool *out_recovered,
                                parka_error *err) {
     locked_table locked = {0};
-    remedy what = LEAVE;
+    remedy chosen = REMEDY_NONE;
     heartbeat_state liveness;
     parka_status rc = PARKA_OK;
-    for (size_t i = 0; !rc && what == LEAVE && i < heartbeats->count; i++)
-        rc = judge(state, heartbeats->at[i].name, &what, &liveness, err);
-    *out_recovered = what != LEAVE;
+    for (size_t i = 0; !rc && chosen == REMEDY_NONE && i < heartbeats->count; i++)
+        rc = choose_remedy(state, heartbeats->at[i].name, &chosen, &liveness, err);
+    *out_recovered = chosen != REMEDY_NONE;
     if (!rc && *out_recovered) rc = locked_table_enter(table, settings, held_lock, &locked, err);
     if (!rc && *out_recovered) rc = recover_dead(&locked, false, NULL, err);
     locked_table_leave(&locked);

@@ -1,18 +1,24 @@
-/* Clears up after writers that died. Every instant of ours has a heartbeat from before its first file until after its
- * last, so the stopped heartbeats say what there is to do. Compactions and cleans are left for their service to resume.
- */
+/* Recovery clears up after writers that died.
+ *
+ * Every instant of parka's has a heartbeat from before its first file until after its last. So recovery need not search
+ * the timeline or the partitions: the heartbeats that have stopped name all that there is to do. A compaction or clean
+ * that died is left for its own service to resume. */
 #pragma once
 
 #include "commit/locked_table.h"
+#include "util/vec.h"
 
-/* Finishes restores and rollbacks, rolls back writes, and removes stray markers. Adds a tl_time to `undone`, unless
- * that is NULL, for each instant that it rolled back or finished. With `dry_run` it does only that. */
-parka_status recover_dead(locked_table *locked, bool dry_run, buf *undone, parka_error *err);
+typedef VEC(tl_time) recovered_instants;
 
-/* The same, if a look without the lock finds anything to do. `state` may be out of date. */
+/* Finishes dead restores and rollbacks, rolls back dead writes, and removes stray markers. Appends to `undone`, unless
+ * that is NULL, the time of each instant that it rolled back or finished. With `dry_run` it changes nothing, and only
+ * fills `undone`. */
+parka_status recover_dead(locked_table *locked, bool dry_run, recovered_instants *undone, parka_error *err);
+
+/* Looks without the lock first, and runs recover_dead only if it finds work. `state` may be out of date. */
 parka_status recover_if_needed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
                                store_lease *held_lock, bool *out_recovered, parka_error *err);
-/* For a caller that has just listed the heartbeats. */
+/* As recover_if_needed, for a caller that has just listed the heartbeats. */
 parka_status recover_if_listed(parka_table *table, const tbl_settings *settings, const tbl_state *state,
                                store_lease *held_lock, const store_listing *heartbeats, bool *out_recovered,
                                parka_error *err);

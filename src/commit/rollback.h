@@ -1,27 +1,32 @@
-/* Rollback and restore, which remove instants and their files. Each runs under the lock from its plan to its end, takes
- * effect for readers when the plan appears, and can be finished from the plan alone. */
+/* Rollback and restore. A rollback removes one instant and its files, and a restore removes every write after a target
+ * commit.
+ *
+ * Both hold the lock from start to end. Each first puts a plan on the timeline, and readers hide the instants that the
+ * plan names from that moment, so nobody sees the work half done. If the process dies, the next writer finishes the
+ * work from the plan alone. */
 #pragma once
 
 #include "commit/txn.h"
 #include "table/files/listing.h"
 
-/* The files of the given instants (sorted), from the first one's markers, or with `by_listing` or no markers from all
- * that is on storage. Each has its writer in `parts.instant`, also where its name has another instant. */
+/* Lists the data files that the `instants`, which are sorted, wrote. It reads the first instant's markers; with
+ * `by_listing`, or if there are no markers, it lists the whole table instead. Each file has its writer in
+ * `parts.instant`, even an old log whose name bears another instant. */
 parka_status rollback_find_files(const tbl_state *state, text_list instants, bool by_listing, arena *a,
                                  file_listing *out, parka_error *err);
 
-/* What a run of the compaction wrote. Before version 8, the logs that bear its instant are later commits'. */
+/* Lists the files that a run of the compaction wrote. Logs are left out: before version 8, those that bear the
+ * compaction's instant belong to later commits. */
 parka_status rollback_find_compacted(const tbl_state *state, const char *instant, arena *a, file_listing *out,
                                      parka_error *err);
 
-/* These refresh the locked table's state. `out_instant`, which may be NULL, gets the time of the rollback or restore
- * itself.
- */
+/* Rolls back `instant`, which wrote `files`. This and the next two functions refresh the locked table's state.
+ * `out_instant`, which may be NULL, gets the time of the rollback or restore itself. */
 parka_status rollback_instant(locked_table *locked, const tl_instant *instant, const file_listing *files,
                               tl_time *out_instant, parka_error *err);
-/* The locked table's state has the archive. */
+/* Restores the table to the commit `target`. The locked table's state must include the archive. */
 parka_status rollback_restore(locked_table *locked, const tl_instant *target, tl_time *out_instant, parka_error *err);
-/* Finishes a pending one of either kind. */
+/* Finishes a pending rollback or restore. */
 parka_status rollback_resume(locked_table *locked, const tl_instant *pending, parka_error *err);
 
 /* A writer that was only paused may add files after its rollback, and die before it removes them. They would count as

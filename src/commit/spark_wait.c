@@ -16,13 +16,14 @@
 /* Under non-blocking concurrency, writers agree on a new bucket's file id by making it of the number alone. */
 #define NON_BLOCKING_FILE_ID "-0000-0000-0000-000000000000-0"
 
+/* Why a commit has to wait for another engine. */
 typedef enum {
     NO_OBSTACLE,
-    NO_HEARTBEAT,  /* It may be alive or dead. */
-    LOCATING_KEYS, /* It has not yet said what it will write. */
-    SAME_DATA,
-    NO_SHARED_LOCK,
-    NON_BLOCKING,
+    NO_HEARTBEAT,   /* It may be alive or dead. */
+    LOCATING_KEYS,  /* It has not yet said what it will write. */
+    SAME_DATA,      /* It writes our file groups, or may add our keys. */
+    NO_SHARED_LOCK, /* It would change the metadata table without our lock. */
+    NON_BLOCKING,   /* It looks for no conflict. */
     FOREIGN_LOCK,
 } obstacle_kind;
 
@@ -47,11 +48,12 @@ static bool is_foreign_write(const tl_instant *instant) {
 
 /* ---- What the table shows of its other writers ---- */
 
-static bool writes_group(const tl_commit *commit, const tl_group_id *id) {
+static bool writes_file_group(const tl_commit *commit, const tl_group_id *id) {
     return commit->num_stats && bsearch(id, commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order);
 }
 
-/* Either such a file id, or two writes that ran at once on one file group and both committed. */
+/* Whether the table's writers use Hudi's non-blocking concurrency. Its signs are a NON_BLOCKING_FILE_ID, or two writes
+ * that ran at once on one file group and both committed. */
 static bool shows_non_blocking(const tl_timeline *timeline) {
     const tl_instant *end = timeline->at + timeline->count;
     for (const tl_instant *first = timeline->at; first < end; first++) {
@@ -62,7 +64,7 @@ static bool shows_non_blocking(const tl_timeline *timeline) {
             tl_group_id id = {stat->partition, stat->file_id};
             for (const tl_instant *later = first + 1; later < end && strcmp(later->requested, first->completed) < 0;
                  later++) {
-                if (is_foreign_write(later) && writes_group(later->commit, &id)) return true;
+                if (is_foreign_write(later) && writes_file_group(later->commit, &id)) return true;
             }
         }
     }
@@ -112,7 +114,7 @@ static bool could_meet(const tl_commit *ours, json_t *theirs, bool keys_are_glob
         for (size_t i = 0; i < json_array_size(stats); i++) {
             const json_t *stat = json_array_get(stats, i);
             tl_group_id id = {partition, text_or(json_string_value(json_object_get(stat, "fileId")), "")};
-            if (writes_group(ours, &id) || tl_groups_have(&ours->replaced, id.partition, id.file_id)) return true;
+            if (writes_file_group(ours, &id) || tl_groups_have(&ours->replaced, id.partition, id.file_id)) return true;
 
             bool has_new_rows = json_integer_value(json_object_get(stat, "numInserts")) > 0;
             if (has_new_rows && meets_new_rows(ours, partition, keys_are_global)) return true;
@@ -137,15 +139,15 @@ static parka_status meets_inflight(const tbl_state *state, const tl_instant *oth
 /* ---- Obstacles ---- */
 
 typedef struct {
-    const tl_commit *commit;
+    const tl_commit *commit; /* NULL for a clean or a restore. */
     bool keys_are_global;
     bool is_restore;
 } own_work;
 
-static parka_status judge(const tbl_state *state, const tl_instant *other, const own_work *ours, obstacle_kind *out,
-                          parka_error *err) {
+static parka_status obstacle_from_write(const tbl_state *state, const tl_instant *other, const own_work *ours,
+                                        obstacle_kind *out, parka_error *err) {
     heartbeat_state liveness;
-    bool is_foreign = false, meets;
+    bool is_foreign = false, overlaps;
     TRY(heartbeat_examine(state->env, other->requested, &liveness, err));
     if (liveness == HEARTBEAT_ALIVE) TRY(heartbeat_beats_elsewhere(state->env, other->requested, &is_foreign, err));
     if (liveness == HEARTBEAT_ALIVE && !is_foreign) /* Its heartbeat may have gone between the two looks. */
@@ -162,8 +164,8 @@ static parka_status judge(const tbl_state *state, const tl_instant *other, const
     else if (other->state == TL_REQUESTED) *out = LOCATING_KEYS;
     if (*out) return PARKA_OK;
 
-    TRY(meets_inflight(state, other, ours->commit, ours->keys_are_global, &meets, err));
-    if (meets) *out = SAME_DATA;
+    TRY(meets_inflight(state, other, ours->commit, ours->keys_are_global, &overlaps, err));
+    if (overlaps) *out = SAME_DATA;
     return PARKA_OK;
 }
 
@@ -175,7 +177,7 @@ static parka_status find_obstacle(const tbl_state *state, const own_work *ours, 
 
     for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++) {
         obstacle_kind kind = NO_OBSTACLE;
-        if (is_pending_write(other)) TRY(judge(state, other, ours, &kind, err));
+        if (is_pending_write(other)) TRY(obstacle_from_write(state, other, ours, &kind, err));
         if (kind) *out = obstacle_of(kind, other->requested);
         if (kind == NO_HEARTBEAT) break;
     }
@@ -219,6 +221,7 @@ static parka_status give_up(const tbl_env *env, const obstacle *in_way, uint64_t
                        env->store->uri, in_way->name, waited);
     }
     if (in_way->kind == NO_HEARTBEAT) return give_up_on_silent(env, in_way->name, waited, err);
+
     return err_set(err, PARKA_CONFLICT,
                    "another engine's write %s is under way, and %s. parka waited %llu ms, and committed nothing; try "
                    "again when that write has finished, or raise " OPTION_LOCK_WAIT,
@@ -249,6 +252,7 @@ static parka_status wait_unlocked(parka_table *table, const tbl_settings *settin
     }
 }
 
+/* Takes the lock and looks for an obstacle. While there is one, it waits without the lock and then starts again. */
 static parka_status enter(parka_table *table, const tbl_settings *settings, own_work ours, store_lease **held_lock,
                           locked_table *out, parka_error *err) {
     for (uint64_t waited_ms = 0;;) {
@@ -257,7 +261,7 @@ static parka_status enter(parka_table *table, const tbl_settings *settings, own_
         TRY(find_obstacle(out->state, &ours, &in_way, err));
         if (!in_way.kind) return PARKA_OK;
 
-        out->borrowed = false;
+        out->borrowed = false; /* The other writer may need the lock, so even the caller's is released. */
         *held_lock = NULL;
         locked_table_leave(out);
         TRY(wait_unlocked(table, settings, &ours, &waited_ms, err));

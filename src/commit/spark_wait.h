@@ -5,8 +5,8 @@
  *   - With a lock, it finds no conflict with a commit that completes before its own instant is inflight, nor with one
  *     that adds the same key.
  *   - A heartbeat does not say that its writer takes our lock, or looks for conflicts.
- * So wherever the two writes could meet, the other engine goes first, and our own conflict check then sees its commit.
- */
+ * So wherever the two writes could meet, the other engine goes first, and our own conflict check then sees
+ * its commit. */
 #pragma once
 
 #include "commit/locked_table.h"
@@ -23,8 +23,8 @@ parka_status spark_wait_enter(parka_table *table, const tbl_settings *settings, 
 parka_status spark_wait_enter_to_restore(parka_table *table, const tbl_settings *settings, locked_table *out,
                                          parka_error *err);
 
-/* The last look before a commit is published: PARKA_CONFLICT if a writer that takes no lock has begun a write since the
- * table was read under the lock. One that begins later finds the commit there. */
+/* The last look before a commit is published. PARKA_CONFLICT if a writer that takes no lock has begun a write since the
+ * table was read under the lock. A writer that begins after this look will see our commit. */
 parka_status spark_wait_confirm(const locked_table *locked, parka_error *err);
 
 /* Whether a commit would have to wait for some write of another engine, whatever it changed. */

@@ -17,7 +17,7 @@ parka_status turn_take(const tbl_env *env, int64_t attempt_ms, write_turn *turn,
     (void)snprintf(next.name.text, sizeof next.name.text, "%.17s%05u", tl_time_of_epoch(next.taken_ms, TL_UTC).text,
                    (unsigned)MIN(seconds, MOST_SECONDS) % (MOST_SECONDS + 1));
 
-    /* The name is taken if it is our own, or by chance another's. The next loss will try again. */
+    /* If the name exists, it is our own turn or by chance another's. The next lost attempt will try again. */
     parka_status rc = heartbeat_start(env, next.name.text, &next.beat, err);
     if (rc) return rc == PARKA_EXISTS ? PARKA_OK : rc;
     turn_end(turn);
@@ -27,10 +27,10 @@ parka_status turn_take(const tbl_env *env, int64_t attempt_ms, write_turn *turn,
 
 void turn_end(write_turn *turn) {
     heartbeat_stop(turn->beat, false);
-    turn->beat = NULL; /* It keeps its place, which may be that of a handle's turn. */
+    turn->beat = NULL; /* The name stays, so a borrowed turn keeps its place in the queue. */
 }
 
-/* With the handle's lock held. */
+/* The caller holds the handle's mutex. */
 static bool is_taken_elsewhere(const parka_table *table) {
     return table->turn.beat && !pthread_equal(table->turn_taker, pthread_self());
 }

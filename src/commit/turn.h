@@ -13,11 +13,11 @@
 parka_status turn_take(const tbl_env *env, int64_t attempt_ms, write_turn *turn, parka_error *err);
 void turn_end(write_turn *turn);
 
-/* A handle keeps one turn for a caller that retries by itself. It belongs to the thread that took it, and while it does
- * these do nothing on any other. */
+/* A table handle can keep one turn, for a caller that retries by itself, as SQL does. The turn belongs to the thread
+ * that took it, and meanwhile these two functions do nothing on any other thread. */
 parka_status turn_take_for_handle(parka_table *table, int64_t attempt_ms, parka_error *err);
 void turn_end_for_handle(parka_table *table);
-/* Gives that turn, if this thread has it, or else none. */
+/* Gives a copy of the handle's turn, without its heartbeat, if this thread took it. Otherwise gives an empty turn. */
 write_turn turn_borrow_from_handle(parka_table *table);
 
 /* Waits until no other turn comes before `own`. Gives the last listing of the heartbeats, which lives in `a`. */

@@ -70,6 +70,7 @@ parka_status unseen_list(const tl_timeline *seen, const tbl_state *fresh, unseen
     if (archived_from)
         TRY(tl_archive_load_from(fresh->env, &fresh->config, archived_from, seen, &out->a, &out->archived, err));
 
+    /* What was read from a commit that has since been undone is void. */
     for (const tl_instant *instant = seen->at; instant < seen->at + seen->count; instant++) {
         if (!instant->commit || !instant->file_name || is_still_committed(instant, now, archived, archived_from))
             continue;

@@ -1,4 +1,5 @@
-/* The commits that completed between two readings of a table, also those that have been archived meanwhile. */
+/* A commit is unseen if it completed after a writer read the table. The conflict checks compare a write with each
+ * unseen commit, so this lists them, including any that have been archived in the meantime. */
 #pragma once
 
 #include "table/state.h"
@@ -6,7 +7,7 @@
 typedef struct {
     const char *requested;
     const tl_commit *commit;
-    bool was_pending; /* In the earlier reading. */
+    bool was_pending; /* The earlier timeline had it, as requested or inflight. */
 } unseen_commit;
 
 typedef struct {
@@ -24,7 +25,8 @@ typedef struct {
     bool was_pending; /* In `seen`. */
 } tl_unseen;
 
-/* It reads nothing, so it misses a commit that was archived in between. unseen_list finds those too. */
+/* Moves to the next unseen commit, or gives false at the end. It reads no file, so it misses a commit that was archived
+ * in between; unseen_list finds those too. */
 bool tl_next_unseen_commit(tl_unseen *walk);
 
 /* PARKA_CONFLICT if a restore or rollback has undone a commit that `seen` has. The result borrows from `fresh`, and the

@@ -3,17 +3,20 @@
 #include "format/log/block.h"
 #include "table/timeline/pending_services.h"
 
-/* A pending compaction has opened a slice already. */
+#define RUN_NUMBERS 1000000 /* Six digits. */
+
+/* Gives the instant that the slice's next log has to bear. That is a pending compaction's, if there is one, since its
+ * plan has begun a new slice. */
 static parka_status find_open_slice(const tbl_state *state, const view_slice *slice, arena *a, const char **out,
                                     parka_error *err) {
     const tl_timeline *timeline = &state->timeline;
     *out = view_slice_instant(slice);
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        tl_group_ids groups;
+        tl_group_ids file_groups;
         if (instant->completed || instant->action != ACTION_COMPACTION || strcmp(instant->requested, *out) <= 0)
             continue;
-        TRY(pending_groups(state, ACTION_COMPACTION, instant->requested, a, &groups, err));
-        if (tl_groups_have(&groups, slice->group->partition, slice->group->file_id)) *out = instant->requested;
+        TRY(pending_groups(state, ACTION_COMPACTION, instant->requested, a, &file_groups, err));
+        if (tl_groups_have(&file_groups, slice->group->partition, slice->group->file_id)) *out = instant->requested;
     }
     return PARKA_OK;
 }
@@ -25,20 +28,20 @@ static parka_status name_for_run(const tbl_state *state, const view_slice *slice
     if (!slice->next_log)
         return err_set(err, PARKA_UNSUPPORTED, "before table version 8, only a write's logs can be a task's");
     *out_slice_instant = slice->next_log_slice;
-    *out_name = arena_printf(a, "%s%06u", slice->next_log, (unsigned)(clock->random(clock) % 1000000));
+    *out_name = arena_printf(a, "%s%06u", slice->next_log, (unsigned)(clock->random(clock) % RUN_NUMBERS));
     return *out_name ? PARKA_OK : err_memory(err);
 }
 
 parka_status v6_log_name(const tbl_state *state, const view_slice *slice, const char *instant, arena *a,
                          const char **out_name, const char **out_slice_instant, parka_error *err) {
-    const view_group *group = slice->group;
+    const view_group *file_group = slice->group;
     uint32_t last = 0;
     if (state->is_task_state) return name_for_run(state, slice, a, out_name, out_slice_instant, err);
     TRY(find_open_slice(state, slice, a, out_slice_instant, err));
-    for (const view_file *log = group->logs; log < group->changes + group->num_changes; log++) {
+    for (const view_file *log = file_group->logs; log < file_group->changes + file_group->num_changes; log++) {
         if (!strcmp(log->instant, *out_slice_instant)) last = MAX(last, log->number);
     }
-    *out_name = file_name_of_v6_log(a, group->file_id, *out_slice_instant, last + 1, instant);
+    *out_name = file_name_of_v6_log(a, file_group->file_id, *out_slice_instant, last + 1, instant);
     return *out_name ? PARKA_OK : err_memory(err);
 }
 

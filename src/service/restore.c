@@ -366,12 +366,12 @@ parka_status service_rollback_pending(service_run *run, locked_table *locked, ar
 }
 
 parka_status rewind_dead(service_run *run, locked_table *locked, arena *a, parka_error *err) {
-    buf undone = {.mem = a->mem};
+    recovered_instants undone = {.mem = a->mem};
     parka_status rc = recover_dead(locked, run->options.dry_run, &undone, err);
-    for (size_t i = 0; !rc && i < BUF_COUNT(&undone, tl_time); i++) {
-        const char *time = BUF_ITEMS(&undone, tl_time)[i].text;
+    for (size_t i = 0; !rc && i < undone.count; i++) {
+        const char *time = undone.at[i].text;
         rc = service_report(run, &(service_step){.service = "rollback", .instants = {1, &time}}, err);
     }
-    buf_clear(&undone);
+    VEC_CLEAR(&undone);
     return rc;
 }

@@ -11,7 +11,8 @@
 #include "table/files/totals.h"
 #include "table/timeline/pending_undo.h"
 
-#define KEYS_PER_GROUP 2000000
+#define KEYS_PER_FILE_GROUP 2000000
+#define MOST_FILE_GROUPS 9999 /* A file id has four digits for the number. */
 
 typedef struct {
     const locked_table *locked;
@@ -27,7 +28,7 @@ typedef struct {
     mdt_snapshot snapshot;
     mdt_update_edits edits;
     tl_time instant;
-} builder;
+} index_build;
 
 const tl_instant *mdt_build_obstacle(const tbl_state *state) {
     for (const tl_instant *instant = state->timeline.at; instant < state->timeline.at + state->timeline.count;
@@ -39,57 +40,60 @@ const tl_instant *mdt_build_obstacle(const tbl_state *state) {
     return NULL;
 }
 
-static parka_status put_file(const builder *b, const char *key, span bytes, parka_error *err) {
-    store *s = b->state->env->store;
+static parka_status put_file(const index_build *builder, const char *key, span bytes, parka_error *err) {
+    store *s = builder->state->env->store;
     return key ? s->ops->replace(s, key, bytes, err) : err_memory(err);
 }
 
-static parka_status start_table(builder *b, parka_error *err) {
-    buf text = {.mem = b->a.mem};
-    parka_status rc = mdt_print_properties(&b->state->config, &text, err);
-    if (!rc) rc = put_file(b, MDT_ROOT "/" CONFIG_FILE, buf_span(&text), err);
+static parka_status start_table(index_build *builder, parka_error *err) {
+    buf text = {.mem = builder->a.mem};
+    parka_status rc = mdt_print_properties(&builder->state->config, &text, err);
+    if (!rc) rc = put_file(builder, MDT_ROOT "/" CONFIG_FILE, buf_span(&text), err);
     buf_clear(&text);
     return rc;
 }
 
-static bool has_groups_in_order(const mdt_groups *groups) {
-    for (size_t i = 0; i < groups->count; i++) {
-        if (!mdt_group_has_number(&groups->at[i], i)) return false;
+static bool has_file_groups_in_order(const mdt_groups *file_groups) {
+    for (size_t i = 0; i < file_groups->count; i++) {
+        if (!mdt_group_has_number(&file_groups->at[i], i)) return false;
     }
-    return groups->count;
+    return file_groups->count;
 }
 
-/* What is not listed is the remains of a drop or of a failed build. Gives the indexes that start from nothing. */
-static parka_status clear_ground(builder *b, mdt_indexes *out_new, parka_error *err) {
-    store *s = b->state->env->store;
-    mdt_indexes listed = mdt_listed(&b->state->config);
-    TRY(mdt_open(b->state, listed, &b->snapshot, err));
-    if (!listed || !b->snapshot.own.timeline.first_active) {
+/* Empties the folder of each index that is to be built and is not listed: what lies there is left from a drop or a
+ * failed build. `out_new` gets those indexes. */
+static parka_status prepare_folders(index_build *builder, mdt_indexes *out_new, parka_error *err) {
+    store *s = builder->state->env->store;
+    mdt_indexes listed = mdt_listed(&builder->state->config);
+    TRY(mdt_open(builder->state, listed, &builder->snapshot, err));
+    if (!listed || !builder->snapshot.own.timeline.first_active) {
         listed = 0;
-        TRY(store_remove_tree(s, MDT_ROOT, b->a.mem, err));
-        TRY(start_table(b, err));
+        TRY(store_remove_tree(s, MDT_ROOT, builder->a.mem, err));
+        TRY(start_table(builder, err));
     }
+
     for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
-        if (!has_groups_in_order(&b->snapshot.groups[i])) listed &= ~MDT_BIT(i);
-        if (!(b->indexes & ~listed & MDT_BIT(i))) continue;
-        TRY(store_remove_tree(s, mdt_folder(i), b->a.mem, err));
-        TRY(put_file(b, store_join(&b->a, mdt_folder(i), PARTITION_METADATA),
+        if (!has_file_groups_in_order(&builder->snapshot.groups[i])) listed &= ~MDT_BIT(i);
+        if (!(builder->indexes & ~listed & MDT_BIT(i))) continue;
+        TRY(store_remove_tree(s, mdt_folder(i), builder->a.mem, err));
+        TRY(put_file(builder, store_join(&builder->a, mdt_folder(i), PARTITION_METADATA),
                      span_of_text("#partition metadata\ncommitTime=00000000000000000\npartitionDepth=1\n"), err));
     }
-    *out_new = b->indexes & ~listed;
-    mdt_close(&b->snapshot);
-    return mdt_open(b->state, b->indexes, &b->snapshot, err);
+    *out_new = builder->indexes & ~listed;
+    mdt_close(&builder->snapshot);
+    return mdt_open(builder->state, builder->indexes, &builder->snapshot, err);
 }
 
 /* A listing cannot show that an archived commit's file is gone, and an index made from it would hide that for good. */
-static parka_status check_cached_files(builder *b, parka_error *err) {
+static parka_status check_cached_files(index_build *builder, parka_error *err) {
     view_cache cache;
     tbl_view view;
     view_slice *live;
-    TRY(view_cache_load(b->state, &b->a, &cache, err));
+    TRY(view_cache_load(builder->state, &builder->a, &cache, err));
     if (!cache.count) return PARKA_OK;
-    TRY(view_load(b->state, NULL, &b->a, &view, err));
-    TRY(view_live_slices(&view, &b->a, &live, err));
+
+    TRY(view_load(builder->state, NULL, &builder->a, &view, err));
+    TRY(view_live_slices(&view, &builder->a, &live, err));
     for (size_t i = 0; i < view.count; i++) {
         view_slice_use_compacted_log(&live[i]);
         TRY(view_check_slice(&view, &live[i], err));
@@ -97,103 +101,118 @@ static parka_status check_cached_files(builder *b, parka_error *err) {
     return PARKA_OK;
 }
 
-static parka_status open_table(builder *b, parka_error *err) {
-    TRY(schema_load(b->state, TL_NOW, &b->a, &b->schema, err));
-    TRY(keys_bind(&b->state->config, &b->schema, &b->a, &b->keys, err));
-    b->context = (read_context){.env = b->state->env, .state = b->state, .schema = &b->schema, .keys = &b->keys};
-    TRY(check_cached_files(b, err));
-    TRY(view_load_listed(b->state, NULL, &b->a, &b->view, err));
-    TRY(view_live_slices(&b->view, &b->a, &b->live, err));
-    for (size_t i = 0; i < b->view.count; i++) {
-        view_slice_use_compacted_log(&b->live[i]);
-        TRY(view_check_slice(&b->view, &b->live[i], err));
+static parka_status open_table(index_build *builder, parka_error *err) {
+    TRY(schema_load(builder->state, TL_NOW, &builder->a, &builder->schema, err));
+    TRY(keys_bind(&builder->state->config, &builder->schema, &builder->a, &builder->keys, err));
+    builder->context = (read_context){
+        .env = builder->state->env, .state = builder->state, .schema = &builder->schema, .keys = &builder->keys};
+    TRY(check_cached_files(builder, err));
+    TRY(view_load_listed(builder->state, NULL, &builder->a, &builder->view, err));
+    TRY(view_live_slices(&builder->view, &builder->a, &builder->live, err));
+
+    for (size_t i = 0; i < builder->view.count; i++) {
+        view_slice_use_compacted_log(&builder->live[i]);
+        TRY(view_check_slice(&builder->view, &builder->live[i], err));
     }
-    return mdt_columns_load(b->state, &b->schema, &b->a, &b->columns, err);
+    return mdt_columns_load(builder->state, &builder->schema, &builder->a, &builder->columns, err);
 }
 
-/* The number of groups stays for good, and the keys of one are sorted in memory. */
-static parka_status size_record_index(const builder *b, size_t *out, parka_error *err) {
+/* Chooses how many file groups the record index has. The number never changes afterwards, and the keys of one file
+ * group have to be sorted in memory. */
+static parka_status size_record_index(const index_build *builder, size_t *out, parka_error *err) {
     uint64_t rows = 0;
-    for (size_t i = 0; i < b->view.count; i++) {
+    for (size_t i = 0; i < builder->view.count; i++) {
         data_file base;
-        if (!b->live[i].base) continue;
-        parka_status rc = data_file_open_base(&b->context, b->live[i].base, &base, err);
+        if (!builder->live[i].base) continue;
+        parka_status rc = data_file_open_base(&builder->context, builder->live[i].base, &base, err);
         if (!rc) rows += pq_file_rows(base.parquet);
         data_file_close(&base);
         if (rc) return rc;
     }
-    *out = (size_t)MIN(MAX(b->locked->settings->record_index_groups, rows / KEYS_PER_GROUP + 1), 9999);
+    *out = (size_t)MIN(MAX(builder->locked->settings->record_index_groups, rows / KEYS_PER_FILE_GROUP + 1),
+                       MOST_FILE_GROUPS);
     return PARKA_OK;
 }
 
-static parka_status gather(builder *b, parka_error *err) {
-    mdt_edits **edits = b->edits.of;
+static parka_status gather_rows(index_build *builder, parka_error *err) {
+    mdt_edits **edits = builder->edits.of;
     mdt_files files;
     partition_summaries summaries;
     for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
-        size_t count = b->snapshot.groups[i].count;
-        if (!(b->indexes & MDT_BIT(i))) continue;
-        if (!count && i == MDT_RECORD_INDEX) TRY(size_record_index(b, &count, err));
-        TRY(mdt_edits_new(b->state->env, i, MAX(count, 1), b->locked->settings->spill_folder, &edits[i], err));
+        size_t count = builder->snapshot.groups[i].count;
+        if (!(builder->indexes & MDT_BIT(i))) continue;
+        if (!count && i == MDT_RECORD_INDEX) TRY(size_record_index(builder, &count, err));
+        TRY(mdt_edits_new(builder->state->env, i, MAX(count, 1), builder->locked->settings->spill_folder, &edits[i],
+                          err));
     }
-    TRY(mdt_files_of_view(&b->view, &b->a, &files, err));
-    TRY(mdt_files_list(&files, false, b->a.mem, edits[MDT_FILES], err));
+
+    TRY(mdt_files_of_view(&builder->view, &builder->a, &files, err));
+    TRY(mdt_files_list(&files, false, builder->a.mem, edits[MDT_FILES], err));
     if (edits[MDT_COLUMN_STATS] || edits[MDT_PARTITION_STATS]) {
-        TRY(column_stats_gather(&b->context, &b->columns, &files, edits[MDT_COLUMN_STATS], &b->a, &summaries, err));
+        TRY(column_stats_gather(&builder->context, &builder->columns, &files, edits[MDT_COLUMN_STATS], &builder->a,
+                                &summaries, err));
         if (edits[MDT_PARTITION_STATS])
-            TRY(column_stats_add_summaries(&b->columns, &summaries, b->a.mem, edits[MDT_PARTITION_STATS], err));
+            TRY(column_stats_add_summaries(&builder->columns, &summaries, builder->a.mem, edits[MDT_PARTITION_STATS],
+                                           err));
     }
     if (!edits[MDT_RECORD_INDEX]) return PARKA_OK;
-    return record_index_rows_of_slices(&b->context, b->live, b->view.count, edits[MDT_RECORD_INDEX], err);
+    return record_index_rows_of_slices(&builder->context, builder->live, builder->view.count, edits[MDT_RECORD_INDEX],
+                                       err);
 }
 
-/* The commits that passed the table by are in it now, which an empty deltacommit for each puts on record. Before
- * version 8 a pending instant will complete here under its old time, and the commits after it would then look missed.
- */
-static parka_status close_gaps(builder *b, parka_error *err) {
-    const tl_timeline *timeline = &b->state->timeline;
+/* The build has taken in any commits that were made without updating the metadata table. An empty deltacommit for each
+ * records that. Before version 8 the commits after a pending instant get one too: that instant will complete here under
+ * its old time, and they would then look missed. */
+static parka_status record_missed_commits(index_build *builder, parka_error *err) {
+    const tl_timeline *timeline = &builder->state->timeline;
     const char *first_pending = NULL;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         if (!instant->completed && instant->action != ACTION_SAVEPOINT)
             first_pending = text_or(first_pending, instant->requested);
     }
+
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
-        bool will_look_missed = !tbl_has_completion_times(&b->state->config) && first_pending && instant->commit &&
-                                instant->file_name && instant->completed &&
+        bool will_look_missed = !tbl_has_completion_times(&builder->state->config) && first_pending &&
+                                instant->commit && instant->file_name && instant->completed &&
                                 strcmp(instant->completed, first_pending) > 0 &&
-                                !tl_find_write(&b->snapshot.own.timeline, instant->requested);
-        if (!will_look_missed && !mdt_missed(&b->snapshot, instant)) continue;
-        TRY(mdt_instant_forget(&b->snapshot, instant->requested, err));
-        TRY(mdt_commit_logs(b->locked, &b->snapshot, instant->requested, &(mdt_update_edits){0}, err));
+                                !tl_find_write(&builder->snapshot.own.timeline, instant->requested);
+        if (!will_look_missed && !mdt_missed(&builder->snapshot, instant)) continue;
+        TRY(mdt_instant_forget(&builder->snapshot, instant->requested, err));
+        TRY(mdt_commit_logs(builder->locked, &builder->snapshot, instant->requested, &(mdt_update_edits){0}, err));
     }
     return PARKA_OK;
 }
 
-static parka_status build(builder *b, parka_error *err) {
+static parka_status build(index_build *builder, parka_error *err) {
     mdt_indexes fresh;
-    TRY(open_table(b, err));
-    TRY(clear_ground(b, &fresh, err));
-    TRY(gather(b, err));
-    if (tbl_has_index_definitions(&b->state->config) &&
+    TRY(open_table(builder, err));
+    TRY(prepare_folders(builder, &fresh, err));
+    TRY(gather_rows(builder, err));
+    if (tbl_has_index_definitions(&builder->state->config) &&
         (fresh & (MDT_BIT(MDT_COLUMN_STATS) | MDT_BIT(MDT_RECORD_INDEX))))
-        TRY(mdt_define(b->state, fresh, &b->columns, err));
-    TRY(locked_table_new_time(b->locked, &b->instant, err));
-    parka_status rc = mdt_commit_bases(b->locked, &b->snapshot, b->instant.text, &b->edits, err);
-    if (!rc) return close_gaps(b, err);
-    mdt_close(&b->snapshot);
-    if (!mdt_open(b->state, b->indexes, &b->snapshot, NULL) && !mdt_counts(&b->snapshot, b->instant.text))
-        mdt_instant_forget(&b->snapshot, b->instant.text, NULL);
+        TRY(mdt_define(builder->state, fresh, &builder->columns, err));
+
+    TRY(locked_table_new_time(builder->locked, &builder->instant, err));
+    parka_status rc =
+        mdt_commit_bases(builder->locked, &builder->snapshot, builder->instant.text, &builder->edits, err);
+    if (!rc) return record_missed_commits(builder, err);
+
+    /* Remove what the failed deltacommit left, unless it completed after all. */
+    mdt_close(&builder->snapshot);
+    if (!mdt_open(builder->state, builder->indexes, &builder->snapshot, NULL) &&
+        !mdt_counts(&builder->snapshot, builder->instant.text))
+        mdt_instant_forget(&builder->snapshot, builder->instant.text, NULL);
     return rc;
 }
 
 static parka_status run(const locked_table *locked, const tbl_state *state, mdt_indexes indexes, tl_time *out_instant,
                         parka_error *err) {
-    builder b = {.locked = locked, .state = state, .indexes = indexes, .a.mem = state->env->mem};
-    parka_status rc = build(&b, err);
-    if (out_instant) *out_instant = b.instant;
-    mdt_update_edits_clear(&b.edits);
-    mdt_close(&b.snapshot);
-    arena_clear(&b.a);
+    index_build builder = {.locked = locked, .state = state, .indexes = indexes, .a.mem = state->env->mem};
+    parka_status rc = build(&builder, err);
+    if (out_instant) *out_instant = builder.instant;
+    mdt_update_edits_clear(&builder.edits);
+    mdt_close(&builder.snapshot);
+    arena_clear(&builder.a);
     return rc;
 }
 
@@ -214,6 +233,7 @@ static parka_status list_indexes(const tbl_state *state, mdt_indexes indexes, ar
     for (mdt_index i = MDT_FILES; i < MDT_INDEXES; i++) {
         if (indexes & MDT_BIT(i)) buf_printf(&names, "%s%s", names.size ? "," : "", mdt_index_name(i));
     }
+
     props_set(&props, MDT_LISTED, arena_adopt(a, &names));
     if (tbl_has_index_definitions(&state->config) && indexes != MDT_BIT(MDT_FILES) &&
         !props_get(&props, MDT_DEFINITIONS_PATH))
@@ -235,7 +255,7 @@ parka_status mdt_build_indexes(locked_table *locked, mdt_indexes wanted, tl_time
     mdt_indexes listed = mdt_listed(&locked->state->config);
     mdt_indexes all = listed | mdt_complete_set(&locked->state->config, wanted);
     TRY(run(locked, locked->state, all, out_instant, err));
-    TRY(spark_wait_confirm(locked, err)); /* Such a write would pass the new indexes by. */
+    TRY(spark_wait_confirm(locked, err)); /* A write that began meanwhile would not update the new indexes. */
     TRY(locked->lock->renew(locked->lock, err));
     arena a = {.mem = locked->state->env->mem};
     parka_status rc = all == listed ? PARKA_OK : list_indexes(locked->state, all, &a, err);
@@ -269,6 +289,7 @@ parka_status mdt_build_drop(const tbl_state *state, text_list names, parka_error
     tbl_config config;
     mdt_indexes ours = 0;
     parka_status rc;
+
     for (size_t i = 0; i < names.count; i++) ours |= MDT_BIT(mdt_index_named(names.at[i]));
     TRY_DONE(config_load(state->env, &a, &config, err));
     options_stop_wanting(&config.props, ours);

@@ -11,18 +11,18 @@ typedef struct {
     partition_summary **summary_of; /* For each file. */
     pthread_mutex_t lock;           /* Of the summaries and their arena. */
     arena *a;
-} gathering;
+} stats_job;
 
 typedef struct {
-    const gathering *g;
+    const stats_job *job;
     arena a;
-    mdt_stats *stats; /* For each column. */
-    bool *unread;     /* For each column: the rows at hand have yet to be counted. */
-    col_set tops;
-} file_gathering;
+    mdt_stats *stats;        /* For each column. */
+    bool *needs_rows;        /* For each column: the footer had no statistics for the row group in hand. */
+    col_set columns_to_read; /* The top-level columns that hold those. */
+} file_stats;
 
-static parka_status add_values(file_gathering *f, size_t column, const col_array *values, parka_error *err) {
-    mdt_stats found = mdt_stats_empty(values->field, f->g->columns->typed);
+static parka_status add_values(file_stats *gathered, size_t column, const col_array *values, parka_error *err) {
+    mdt_stats found = mdt_stats_empty(values->field, gathered->job->columns->typed);
     size_t least = SIZE_MAX, greatest = SIZE_MAX;
     for (size_t row = 0; values->field->kind != COL_NULL && row < values->length; row++) {
         if (col_is_null(values, row)) continue;
@@ -30,90 +30,95 @@ static parka_status add_values(file_gathering *f, size_t column, const col_array
         else if (col_rows_compare(values, row, values, greatest) > 0) greatest = row;
         else if (col_rows_compare(values, row, values, least) < 0) least = row;
     }
+
     found.num_values = (int64_t)values->length;
     found.num_nulls = (int64_t)values->null_count;
     if (least != SIZE_MAX) mdt_stats_set_bounds(&found, values, least, values, greatest);
-    return mdt_stats_widen(&f->stats[column], &found, &f->a, err);
+    return mdt_stats_widen(&gathered->stats[column], &found, &gathered->a, err);
 }
 
-static parka_status add_footer(file_gathering *f, const data_file *base, const row_range *range, size_t column,
+static parka_status add_footer(file_stats *gathered, const data_file *base, const row_range *range, size_t column,
                                parka_error *err) {
-    const mdt_column *indexed = &f->g->columns->at[column];
-    mdt_stats found = mdt_stats_empty(indexed->field, f->g->columns->typed);
+    const mdt_column *indexed = &gathered->job->columns->at[column];
+    mdt_stats found = mdt_stats_empty(indexed->field, gathered->job->columns->typed);
     pq_zones zones = {0};
-    bool is_member = col_is_nested(&f->g->context->schema->full.children[indexed->top]);
-    parka_status rc = is_member ? PARKA_OK : data_file_zones(base, range->row_group, indexed->top, false, &zones, err);
+    bool is_member = col_is_nested(&gathered->job->context->schema->full.children[indexed->top]);
+    parka_status rc = is_member ? PARKA_OK : data_file_zones(base, range->group, indexed->top, false, &zones, err);
     if (!rc && zones.count) {
         bool bounded = !col_is_null(&zones.min, 0) && !col_is_null(&zones.max, 0);
         found.num_values = (int64_t)range->count;
         found.num_nulls = BUF_ITEMS(&zones.null_counts, int64_t)[0];
         if (bounded) mdt_stats_set_bounds(&found, &zones.min, 0, &zones.max, 0);
-        f->unread[column] = found.num_nulls < 0 || (!bounded && found.num_nulls < found.num_values);
-        if (!f->unread[column]) rc = mdt_stats_widen(&f->stats[column], &found, &f->a, err);
+        gathered->needs_rows[column] = found.num_nulls < 0 || (!bounded && found.num_nulls < found.num_values);
+        if (!gathered->needs_rows[column]) rc = mdt_stats_widen(&gathered->stats[column], &found, &gathered->a, err);
     }
     pq_zones_clear(&zones);
     return rc;
 }
 
-/* Counts the cursor's next rows of `whole` in the unread columns, or shrinks the cursor if they are too large. */
-static parka_status add_batch(file_gathering *f, const data_file *rows, const row_range *whole, batch_cursor *cursor,
-                              parka_error *err) {
-    const read_context *context = f->g->context;
-    const mdt_columns *columns = f->g->columns;
-    row_range range = {whole->row_group, whole->row_group_start, cursor->rows_done,
-                       batch_cursor_count(cursor, whole->count)};
-    if (rows->parquet) range.count = MIN(range.count, data_file_batch_rows(rows, range.row_group, &f->tops));
+/* Adds the cursor's next rows of `row_group` to the statistics of the columns that need rows. If the rows are too
+ * large, it shrinks the cursor instead. */
+static parka_status add_batch(file_stats *gathered, const data_file *rows, const row_range *row_group,
+                              batch_cursor *cursor, parka_error *err) {
+    const read_context *context = gathered->job->context;
+    const mdt_columns *columns = gathered->job->columns;
+    row_range range = {row_group->group, row_group->group_start, cursor->rows_done,
+                       batch_cursor_count(cursor, row_group->count)};
+    if (rows->parquet)
+        range.count = MIN(range.count, data_file_batch_rows(rows, range.group, &gathered->columns_to_read));
 
     data_file_budget budget = data_file_budget_new(context);
     col_array batch;
-    parka_status rc = col_init_sparse(f->a.mem, &context->schema->full, range.count, &batch, err);
-    if (!rc) rc = data_file_read_within(rows, &range, &f->tops, NULL, &budget, &batch, err);
+    parka_status rc = col_init_sparse(gathered->a.mem, &context->schema->full, range.count, &batch, err);
+    if (!rc) rc = data_file_read_within(rows, &range, &gathered->columns_to_read, NULL, &budget, &batch, err);
     for (size_t i = 0; !rc && !budget.exceeded && i < columns->count; i++) {
-        if (f->unread[i]) rc = add_values(f, i, col_at_path(&batch, columns->at[i].path), err);
+        if (gathered->needs_rows[i]) rc = add_values(gathered, i, col_at_path(&batch, columns->at[i].path), err);
     }
 
     if (budget.exceeded) batch_cursor_shrink(cursor, range.count);
     else
-        batch_cursor_advance(cursor, range.count, whole->count, col_size_bytes(&batch), read_batch_bytes(context->env));
+        batch_cursor_advance(cursor, range.count, row_group->count, col_size_bytes(&batch),
+                             read_batch_bytes(context->env));
     col_clear(&batch);
     return rc;
 }
 
-static parka_status add_rows(file_gathering *f, const data_file *rows, const row_range *range, parka_error *err) {
-    const mdt_columns *columns = f->g->columns;
-    f->tops.count = 0;
+static parka_status add_rows(file_stats *gathered, const data_file *rows, const row_range *range, parka_error *err) {
+    const mdt_columns *columns = gathered->job->columns;
+    gathered->columns_to_read.count = 0;
     for (size_t i = 0; i < columns->count; i++) {
-        f->unread[i] = true;
-        if (!rows->block) TRY(add_footer(f, rows, range, i, err));
-        if (f->unread[i]) col_set_add(&f->tops, columns->at[i].top);
+        gathered->needs_rows[i] = true;
+        if (!rows->block) TRY(add_footer(gathered, rows, range, i, err));
+        if (gathered->needs_rows[i]) col_set_add(&gathered->columns_to_read, columns->at[i].top);
     }
-    for (batch_cursor cursor = {0}; f->tops.count && !cursor.part;) TRY(add_batch(f, rows, range, &cursor, err));
+    for (batch_cursor cursor = {0}; gathered->columns_to_read.count && !cursor.part;)
+        TRY(add_batch(gathered, rows, range, &cursor, err));
     return PARKA_OK;
 }
 
-static parka_status add_base(file_gathering *f, const view_file *file, parka_error *err) {
+static parka_status add_base(file_stats *gathered, const view_file *file, parka_error *err) {
     data_file base;
-    parka_status rc = data_file_open_base(f->g->context, file, &base, err);
-    for (row_range range = {0}; !rc && range.row_group < pq_file_groups(base.parquet); range.row_group++) {
-        range.count = pq_group_rows(base.parquet, range.row_group);
-        if (range.count) rc = add_rows(f, &base, &range, err);
-        range.row_group_start += range.count;
+    parka_status rc = data_file_open_base(gathered->job->context, file, &base, err);
+    for (row_range range = {0}; !rc && range.group < pq_file_groups(base.parquet); range.group++) {
+        range.count = pq_group_rows(base.parquet, range.group);
+        if (range.count) rc = add_rows(gathered, &base, &range, err);
+        range.group_start += range.count;
     }
     data_file_close(&base);
     return rc;
 }
 
-static parka_status add_log(file_gathering *f, const view_file *file, parka_error *err) {
+static parka_status add_log(file_stats *gathered, const view_file *file, parka_error *err) {
     view_file alone = *file;
     const view_file *logs[] = {&alone};
     slice_blocks blocks;
     alone.is_compacted_log = true; /* Blocks that stand for others are to be read as they are. */
-    parka_status rc =
-        log_blocks_load(f->g->context, &(view_slice){.num_logs = 1, .logs = logs, .pending = f->g->files->pending},
-                        false, &blocks, err);
+    parka_status rc = log_blocks_load(
+        gathered->job->context, &(view_slice){.num_logs = 1, .logs = logs, .pending = gathered->job->files->pending},
+        false, &blocks, err);
     for (size_t i = 0; !rc && i < blocks.count; i++) {
         const data_file *rows = &blocks.at[i].rows;
-        if (rows->block) rc = add_rows(f, rows, &(row_range){.count = log_data_rows(rows->block)}, err);
+        if (rows->block) rc = add_rows(gathered, rows, &(row_range){.count = log_data_rows(rows->block)}, err);
     }
     log_blocks_clear(&blocks);
     return rc;
@@ -147,40 +152,43 @@ static parka_status new_stats(const mdt_columns *columns, arena *a, mdt_stats **
 }
 
 static parka_status gather_file(void *self, size_t index, parka_error *err) {
-    gathering *g = self;
-    const view_file *file = &g->files->at[index];
-    file_gathering f = {g, {.mem = g->a->mem}, NULL, NULL, {0}};
+    stats_job *job = self;
+    const view_file *file = &job->files->at[index];
+    file_stats gathered = {job, {.mem = job->a->mem}, NULL, NULL, {0}};
     parka_status rc;
     if (file->kind == FILE_CHANGES) return PARKA_OK;
-    TRY_DONE(new_stats(g->columns, &f.a, &f.stats, err));
-    TRY_DONE(ARENA_NEW(&f.a, f.unread, g->columns->count + 1, err));
-    TRY_DONE(col_set_init(&f.a, g->columns->count + 1, &f.tops, err));
-    TRY_DONE(file->kind == FILE_BASE ? add_base(&f, file, err) : add_log(&f, file, err));
-    if (g->edits) TRY_DONE(add_edits(g->columns, file->partition, file->name, f.stats, f.a.mem, g->edits, err));
-    pthread_mutex_lock(&g->lock);
-    for (size_t i = 0; !rc && i < g->columns->count; i++)
-        rc = mdt_stats_widen(&g->summary_of[index]->columns[i], &f.stats[i], g->a, err);
-    pthread_mutex_unlock(&g->lock);
+
+    TRY_DONE(new_stats(job->columns, &gathered.a, &gathered.stats, err));
+    TRY_DONE(ARENA_NEW(&gathered.a, gathered.needs_rows, job->columns->count + 1, err));
+    TRY_DONE(col_set_init(&gathered.a, job->columns->count + 1, &gathered.columns_to_read, err));
+    TRY_DONE(file->kind == FILE_BASE ? add_base(&gathered, file, err) : add_log(&gathered, file, err));
+    if (job->edits)
+        TRY_DONE(add_edits(job->columns, file->partition, file->name, gathered.stats, gathered.a.mem, job->edits, err));
+    pthread_mutex_lock(&job->lock);
+    for (size_t i = 0; !rc && i < job->columns->count; i++)
+        rc = mdt_stats_widen(&job->summary_of[index]->columns[i], &gathered.stats[i], job->a, err);
+    pthread_mutex_unlock(&job->lock);
 done:
-    arena_clear(&f.a);
-    return rc == PARKA_HISTORY_CLEANED && !g->files->pending ? PARKA_OK : rc;
+    arena_clear(&gathered.a);
+    return rc == PARKA_HISTORY_CLEANED && !job->files->pending ? PARKA_OK : rc;
 }
 
 parka_status column_stats_gather(const read_context *context, const mdt_columns *columns, const mdt_files *files,
                                  mdt_edits *edits, arena *a, partition_summaries *out, parka_error *err) {
-    gathering g = {.context = context, .columns = columns, .files = files, .edits = edits, .a = a};
+    stats_job job = {.context = context, .columns = columns, .files = files, .edits = edits, .a = a};
     *out = (partition_summaries){0};
     TRY(ARENA_NEW(a, out->at, files->count + 1, err));
-    TRY(ARENA_NEW(a, g.summary_of, files->count + 1, err));
+    TRY(ARENA_NEW(a, job.summary_of, files->count + 1, err));
     for (size_t i = 0; i < files->count;) {
         partition_summary *summary = &out->at[out->count++];
         summary->partition = files->at[i].partition;
         TRY(new_stats(columns, a, &summary->columns, err));
-        for (size_t end = mdt_files_partition_end(files, i); i < end; i++) g.summary_of[i] = summary;
+        for (size_t end = mdt_files_partition_end(files, i); i < end; i++) job.summary_of[i] = summary;
     }
-    pthread_mutex_init(&g.lock, NULL);
-    parka_status rc = pool_for(context->env->pool, files->count, gather_file, &g, err);
-    pthread_mutex_destroy(&g.lock);
+
+    pthread_mutex_init(&job.lock, NULL);
+    parka_status rc = pool_for(context->env->pool, files->count, gather_file, &job, err);
+    pthread_mutex_destroy(&job.lock);
     return rc;
 }
 

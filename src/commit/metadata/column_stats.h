@@ -1,5 +1,6 @@
-/* The statistics of data files: from their footers where those tell, and else from their rows. A file gets them for
- * every indexed column, and always with bounds, since Spark takes a lack of bounds for a lack of values. */
+/* Works out the statistics of data files for the `column_stats` and `partition_stats` indexes. They come from a file's
+ * footer where it has them, and otherwise from its rows. Every indexed column gets bounds, because Spark takes a column
+ * without bounds for one without values, and skips the file. */
 #pragma once
 
 #include "commit/metadata/files.h"

@@ -7,7 +7,7 @@
 #include "commit/locked_table.h"
 #include "metadata/snapshot.h"
 
-/* Of the groups that have logs. */
+/* How much a compaction would have to do. The sizes count only the file groups that have logs. */
 typedef struct {
     uint64_t commits; /* Since the last compaction. */
     size_t groups, files;
@@ -18,12 +18,12 @@ typedef struct {
 /* The snapshot has the listed indexes open. */
 mdt_compact_debt mdt_compact_weigh(const mdt_snapshot *snapshot);
 bool mdt_compact_is_due(const mdt_compact_debt *debt, const tbl_settings *settings);
-/* False if, going by the snapshot's timeline alone, it cannot be. */
+/* A cheap first look, which needs only the snapshot's timeline. False means that no compaction is due. */
 bool mdt_compact_may_be_due(const mdt_snapshot *snapshot, const tbl_settings *settings);
 
 parka_status mdt_compact_run(const locked_table *locked, tl_time *out_instant, parka_error *err);
 
-/* Under the lock, one that is pending has died. Or NULL. */
+/* Gives a pending compaction of the metadata table, or NULL. If the caller holds the lock, its process has died. */
 const tl_instant *mdt_compact_pending(const mdt_snapshot *snapshot);
 parka_status mdt_compact_finish(const locked_table *locked, const mdt_snapshot *snapshot, parka_error *err);
 

@@ -1,4 +1,4 @@
-/* The data files that rows of the metadata table are made from. */
+/* A list of data files, those of one commit or of a whole table, from which the rows of the metadata table are made. */
 #pragma once
 
 #include "metadata/edits.h"
@@ -15,8 +15,8 @@ parka_status mdt_files_of_commit(const char *instant, const tl_commit *commit, a
 /* Every committed file that is on storage, of a view from a listing. */
 parka_status mdt_files_of_view(const tbl_view *view, arena *a, mdt_files *out, parka_error *err);
 
-/* Where the files of the partition of the one at `first` end. */
+/* Gives the index just past the last file that is in the same partition as `files->at[first]`. */
 size_t mdt_files_partition_end(const mdt_files *files, size_t first);
 
-/* Adds the rows of the `files` index that list them, or that strike them out. */
+/* Adds to `edits` the rows of the `files` index that list the files, or with `deleted` the rows that unlist them. */
 parka_status mdt_files_list(const mdt_files *files, bool deleted, mem_pool *mem, mdt_edits *edits, parka_error *err);

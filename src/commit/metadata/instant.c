@@ -1,18 +1,21 @@
 #include "commit/metadata/instant.h"
 
+#include <assert.h>
+
 #include "format/log/block.h"
 #include "metadata/records/records.h"
 #include "metadata/slice/fold.h"
 #include "table/timeline/instant_files.h"
+#include "util/vec.h"
 
 typedef enum { WRITE_LOG, WRITE_BASE, WRITE_FOLD } write_kind;
 
 typedef struct {
     const mdt_edits *edits;
-    size_t number;
-    const mdt_group *group; /* NULL for a new one. */
+    size_t number;               /* Of the file group, within its index. */
+    const mdt_group *file_group; /* NULL for a new one. */
     const char *key;
-} group_write;
+} planned_file;
 
 typedef struct {
     const locked_table *locked;
@@ -20,7 +23,8 @@ typedef struct {
     const char *instant;
     write_kind kind;
     arena a;
-    buf writes, stats; /* One of each for each file. */
+    VEC(planned_file) files;
+    VEC(tl_write_stat) stats; /* One for each of `files`. */
 } instant_writer;
 
 void mdt_update_edits_clear(mdt_update_edits *edits) {
@@ -33,165 +37,176 @@ parka_status mdt_instant_reopen(const locked_table *locked, mdt_snapshot *snapsh
     return mdt_open(locked->state, mdt_listed(&locked->state->config), snapshot, err);
 }
 
-static const char *slice_instant(const mdt_group *group) {
-    if (group->base) return group->base->instant;
-    return group->num_logs ? group->logs[0]->instant : group->files->instant;
+static const char *slice_instant(const mdt_group *file_group) {
+    if (file_group->base) return file_group->base->instant;
+    return file_group->num_logs ? file_group->logs[0]->instant : file_group->files->instant;
 }
 
 /* metadata/losses.h says what a name's write token holds. */
-static const char *name_log(instant_writer *w, const mdt_group *group) {
-    size_t groups = group->base ? w->snapshot->groups[group->index].count : 0;
-    if (!tbl_logs_name_slices(&w->snapshot->own.config))
-        return arena_printf(&w->a, ".%s_%s.log.1_%zu-0-0", group->file_id, w->instant, groups);
-    const mdt_file *last = group->num_logs ? group->logs[group->num_logs - 1] : NULL;
-    return arena_printf(&w->a, ".%s_%s.log.%u_%zu-0-0", group->file_id, last ? last->instant : slice_instant(group),
-                        last ? last->parts.number + 1 : 1, groups);
+static const char *name_log(instant_writer *writer, const mdt_group *file_group) {
+    size_t num_file_groups = file_group->base ? writer->snapshot->groups[file_group->index].count : 0;
+    if (!tbl_logs_name_slices(&writer->snapshot->own.config))
+        return arena_printf(&writer->a, ".%s_%s.log.1_%zu-0-0", file_group->file_id, writer->instant, num_file_groups);
+    const mdt_file *last = file_group->num_logs ? file_group->logs[file_group->num_logs - 1] : NULL;
+    return arena_printf(&writer->a, ".%s_%s.log.%u_%zu-0-0", file_group->file_id,
+                        last ? last->instant : slice_instant(file_group), last ? last->parts.number + 1 : 1,
+                        num_file_groups);
 }
 
-static parka_status add_write(instant_writer *w, mdt_index index, group_write write, parka_error *err) {
-    const mdt_group *group = write.group;
+static parka_status add_write(instant_writer *writer, mdt_index index, planned_file planned, parka_error *err) {
+    const mdt_group *file_group = planned.file_group;
     tl_write_stat stat = {
         .partition = mdt_index_name(index),
-        .file_id = group ? group->file_id : arena_printf(&w->a, "%s%04zu-0", mdt_id_prefix(index), write.number),
-        .prev_commit = group ? slice_instant(group) : NULL,
+        .file_id = file_group ? file_group->file_id
+                              : arena_printf(&writer->a, "%s%04zu-0", mdt_id_prefix(index), planned.number),
+        .prev_commit = file_group ? slice_instant(file_group) : NULL,
     };
-    if (group && w->kind == WRITE_LOG) {
-        TRY(ARENA_NEW(&w->a, stat.log_names.at, 1, err));
-        stat.log_names.at[stat.log_names.count++] = stat.name = name_log(w, group);
-        stat.base_name = group->base ? group->base->name : NULL;
+    if (file_group && writer->kind == WRITE_LOG) {
+        TRY(ARENA_NEW(&writer->a, stat.log_names.at, 1, err));
+        stat.log_names.at[stat.log_names.count++] = stat.name = name_log(writer, file_group);
+        stat.base_name = file_group->base ? file_group->base->name : NULL;
     } else if (stat.file_id) {
-        size_t groups = write.edits ? mdt_edits_groups(write.edits) : w->snapshot->groups[index].count;
-        stat.name = arena_printf(&w->a, "%s_%zu-0-0_%s.hfile", stat.file_id, groups, w->instant);
+        size_t num_file_groups =
+            planned.edits ? mdt_edits_groups(planned.edits) : writer->snapshot->groups[index].count;
+        stat.name = arena_printf(&writer->a, "%s_%zu-0-0_%s.hfile", stat.file_id, num_file_groups, writer->instant);
     }
-    if (!(write.key = store_join(&w->a, mdt_folder(index), stat.name))) return err_memory(err);
-    BUF_PUSH(&w->writes, write);
-    BUF_PUSH(&w->stats, stat);
-    return w->writes.failed || w->stats.failed ? err_memory(err) : PARKA_OK;
+    if (!(planned.key = store_join(&writer->a, mdt_folder(index), stat.name))) return err_memory(err);
+    VEC_PUSH(&writer->files, planned);
+    VEC_PUSH(&writer->stats, stat);
+    return writer->files.failed || writer->stats.failed ? err_memory(err) : PARKA_OK;
 }
 
 static parka_status write_file(void *self, size_t i, parka_error *err) {
-    const instant_writer *w = self;
-    const group_write *write = BUF_ITEMS(&w->writes, group_write) + i;
-    tl_write_stat *stat = BUF_ITEMS(&w->stats, tl_write_stat) + i;
-    store *s = w->snapshot->data->env->store;
+    const instant_writer *writer = self;
+    const planned_file *planned = writer->files.at + i;
+    tl_write_stat *stat = writer->stats.at + i;
+    store *s = writer->snapshot->data->env->store;
     parka_status rc;
-    if (w->kind == WRITE_LOG) {
-        buf blocks = {.mem = w->a.mem};
-        rc = mdt_edits_print_log(write->edits, write->number, w->instant, &blocks, stat, err);
-        if (!rc) rc = s->ops->create(s, write->key, buf_span(&blocks), err);
+
+    if (writer->kind == WRITE_LOG) {
+        buf blocks = {.mem = writer->a.mem};
+        rc = mdt_edits_print_log(planned->edits, planned->number, writer->instant, &blocks, stat, err);
+        if (!rc) rc = s->ops->create(s, planned->key, buf_span(&blocks), err);
         buf_clear(&blocks);
         return rc;
     }
+
     store_upload *upload;
-    TRY(s->ops->upload(s, write->key, &upload, err));
-    rc = w->kind == WRITE_FOLD ? mdt_fold_group(w->snapshot, write->group, &upload->output, stat, err)
-                               : mdt_edits_write_base(write->edits, write->number, &upload->output, stat, err);
+    TRY(s->ops->upload(s, planned->key, &upload, err));
+    rc = writer->kind == WRITE_FOLD ? mdt_fold_group(writer->snapshot, planned->file_group, &upload->output, stat, err)
+                                    : mdt_edits_write_base(planned->edits, planned->number, &upload->output, stat, err);
     if (!rc) rc = upload->finish(upload, err);
     upload->free(upload);
     return rc;
 }
 
-static parka_status enter_state(instant_writer *w, instant_state state, const char *completed, span body,
+static parka_status enter_state(instant_writer *writer, instant_state state, const char *completed, span body,
                                 parka_error *err) {
-    store *s = w->snapshot->data->env->store;
-    tl_action action = w->kind == WRITE_FOLD ? ACTION_COMPACTION : ACTION_DELTA_COMMIT;
-    const char *key = instant_key(&w->snapshot->own.config, w->instant, completed, action, state, &w->a);
+    store *s = writer->snapshot->data->env->store;
+    tl_action action = writer->kind == WRITE_FOLD ? ACTION_COMPACTION : ACTION_DELTA_COMMIT;
+    const char *key = instant_key(&writer->snapshot->own.config, writer->instant, completed, action, state, &writer->a);
     parka_status rc = key ? s->ops->create(s, key, body, err) : err_memory(err);
     return rc == PARKA_EXISTS && state == TL_INFLIGHT ? PARKA_OK : rc;
 }
 
-static parka_status complete(instant_writer *w, parka_error *err) {
+static parka_status complete(instant_writer *writer, parka_error *err) {
     static const tl_operation operations[] = {OPERATION_UPSERT_PREPPED, OPERATION_BULK_INSERT, OPERATION_COMPACT};
-    bool timed = tbl_has_completion_times(&w->snapshot->own.config);
-    tl_commit commit = {.operation = operations[w->kind],
+    bool timed = tbl_has_completion_times(&writer->snapshot->own.config);
+    tl_commit commit = {.operation = operations[writer->kind],
                         .schema = mdt_schema_json,
-                        .num_stats = BUF_COUNT(&w->stats, tl_write_stat),
-                        .stats = BUF_ITEMS(&w->stats, tl_write_stat)};
-    buf body = {.mem = w->a.mem};
+                        .num_stats = writer->stats.count,
+                        .stats = writer->stats.at};
+    buf body = {.mem = writer->a.mem};
     tl_time completed = {0};
     parka_status rc = tl_commit_print(&commit, false, timed, &body, err);
-    if (!rc && timed) rc = locked_table_new_time(w->locked, &completed, err);
-    if (!rc) rc = w->locked->lock->renew(w->locked->lock, err);
-    if (!rc) rc = enter_state(w, TL_COMPLETED, completed.text, buf_span(&body), err);
+    if (!rc && timed) rc = locked_table_new_time(writer->locked, &completed, err);
+    if (!rc) rc = writer->locked->lock->renew(writer->locked->lock, err);
+    if (!rc) rc = enter_state(writer, TL_COMPLETED, completed.text, buf_span(&body), err);
     buf_clear(&body);
     return rc;
 }
 
 static instant_writer begin(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
                             write_kind kind) {
+    assert(locked->lock);
     mem_pool *mem = snapshot->a.mem;
     return (instant_writer){locked, snapshot, instant, kind, {.mem = mem}, {.mem = mem}, {.mem = mem}};
 }
 
-/* Passes on `rc`, the outcome of listing the writes. Logs are small, so waiting for the store is most of their cost. */
-static parka_status finish(instant_writer *w, parka_status rc, const buf *plan, parka_error *err) {
-    const tbl_env *env = w->snapshot->data->env;
-    size_t count = BUF_COUNT(&w->writes, group_write);
-    bool waits = w->kind == WRITE_LOG && store_is_remote(env->store);
-    if (!rc && plan) rc = enter_state(w, TL_REQUESTED, NULL, buf_span(plan), err);
-    if (!rc) rc = enter_state(w, TL_INFLIGHT, NULL, (span){0}, err);
+/* Requests the instant, writes the planned files, completes it, and frees the writer. `rc` is the result of planning
+ * the files. Logs are small, so on a remote store they are written by the threads that only wait. */
+static parka_status finish(instant_writer *writer, parka_status rc, const buf *plan, parka_error *err) {
+    const tbl_env *env = writer->snapshot->data->env;
+    size_t count = writer->files.count;
+    bool waits = writer->kind == WRITE_LOG && store_is_remote(env->store);
+    if (!rc && plan) rc = enter_state(writer, TL_REQUESTED, NULL, buf_span(plan), err);
+    if (!rc) rc = enter_state(writer, TL_INFLIGHT, NULL, (span){0}, err);
     if (!rc)
-        rc = waits ? store_for(env->store, count, write_file, w, err) : pool_for(env->pool, count, write_file, w, err);
-    if (!rc) rc = complete(w, err);
-    buf_clear(&w->writes);
-    buf_clear(&w->stats);
-    arena_clear(&w->a);
+        rc = waits ? store_for(env->store, count, write_file, writer, err)
+                   : pool_for(env->pool, count, write_file, writer, err);
+    if (!rc) rc = complete(writer, err);
+
+    VEC_CLEAR(&writer->files);
+    VEC_CLEAR(&writer->stats);
+    arena_clear(&writer->a);
     return rc;
 }
 
-static parka_status commit_edits(instant_writer *w, const mdt_update_edits *edits, parka_error *err) {
+static parka_status commit_edits(instant_writer *writer, const mdt_update_edits *edits, parka_error *err) {
     parka_status rc = PARKA_OK;
     for (mdt_index index = MDT_FILES; index < MDT_INDEXES; index++) {
         const mdt_edits *rows = edits->of[index];
-        const mdt_groups *groups = &w->snapshot->groups[index];
+        const mdt_groups *file_groups = &writer->snapshot->groups[index];
         for (size_t i = 0; !rc && rows && i < mdt_edits_groups(rows); i++) {
-            if (w->kind == WRITE_LOG && !mdt_edits_touch(rows, i)) continue;
-            rc = add_write(w, index, (group_write){rows, i, i < groups->count ? &groups->at[i] : NULL, NULL}, err);
+            if (writer->kind == WRITE_LOG && !mdt_edits_touch(rows, i)) continue;
+            rc = add_write(writer, index,
+                           (planned_file){rows, i, i < file_groups->count ? &file_groups->at[i] : NULL, NULL}, err);
         }
     }
-    return finish(w, rc, &(buf){0}, err);
+    return finish(writer, rc, &(buf){0}, err);
 }
 
 parka_status mdt_commit_logs(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
                              const mdt_update_edits *edits, parka_error *err) {
-    instant_writer w = begin(locked, snapshot, instant, WRITE_LOG);
-    return commit_edits(&w, edits, err);
+    instant_writer writer = begin(locked, snapshot, instant, WRITE_LOG);
+    return commit_edits(&writer, edits, err);
 }
 
 parka_status mdt_commit_bases(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
                               const mdt_update_edits *edits, parka_error *err) {
-    instant_writer w = begin(locked, snapshot, instant, WRITE_BASE);
-    return commit_edits(&w, edits, err);
+    instant_writer writer = begin(locked, snapshot, instant, WRITE_BASE);
+    return commit_edits(&writer, edits, err);
 }
 
 parka_status mdt_commit_folds(const locked_table *locked, const mdt_snapshot *snapshot, const char *instant,
-                              const buf *plan, const mdt_group *groups, size_t count, parka_error *err) {
-    instant_writer w = begin(locked, snapshot, instant, WRITE_FOLD);
+                              const buf *plan, const mdt_group *file_groups, size_t count, parka_error *err) {
+    instant_writer writer = begin(locked, snapshot, instant, WRITE_FOLD);
     parka_status rc = PARKA_OK;
     for (size_t i = 0; !rc && i < count; i++)
-        rc = add_write(&w, groups[i].index, (group_write){.group = &groups[i]}, err);
-    return finish(&w, rc, plan, err);
+        rc = add_write(&writer, file_groups[i].index, (planned_file){.file_group = &file_groups[i]}, err);
+    return finish(&writer, rc, plan, err);
 }
 
-parka_status mdt_instant_remove_file(const mdt_snapshot *snapshot, const mdt_group *group, const mdt_file *file,
+parka_status mdt_instant_remove_file(const mdt_snapshot *snapshot, const mdt_group *file_group, const mdt_file *file,
                                      bool durably, parka_error *err) {
     store *s = snapshot->data->env->store;
     arena a = {.mem = snapshot->a.mem};
-    const char *key = store_join(&a, mdt_folder(group->index), file->name);
+    const char *key = store_join(&a, mdt_folder(file_group->index), file->name);
     parka_status rc = key ? s->ops->remove(s, key, durably, err) : err_memory(err);
     arena_clear(&a);
     return rc;
 }
 
 /* An old log's name does not say who wrote it, but its blocks do. */
-static parka_status is_written_by(const mdt_snapshot *snapshot, const mdt_group *group, const mdt_file *file,
+static parka_status is_written_by(const mdt_snapshot *snapshot, const mdt_group *file_group, const mdt_file *file,
                                   const char *instant, arena *a, bool *out, parka_error *err) {
     *out = !strcmp(file->instant, instant);
     if (file->parts.kind != FILE_LOG || !tbl_logs_name_slices(&snapshot->own.config)) return PARKA_OK;
     buf bytes = {.mem = a->mem};
-    const char *key = store_join(a, mdt_folder(group->index), file->name);
+    const char *key = store_join(a, mdt_folder(file_group->index), file->name);
     parka_status rc = key ? store_read(snapshot->data->env->store, key, &bytes, err) : err_memory(err);
     *out = !rc && bytes.size;
+
     for (uint64_t offset = 0; !rc && *out && offset < bytes.size;) {
         log_block block;
         rc = log_block_next(buf_span(&bytes), &offset, &block, err);
@@ -202,12 +217,14 @@ static parka_status is_written_by(const mdt_snapshot *snapshot, const mdt_group 
 }
 
 static parka_status remove_files(const mdt_snapshot *snapshot, const char *instant, arena *a, parka_error *err) {
-    for (const mdt_groups *groups = snapshot->groups; groups < snapshot->groups + MDT_INDEXES; groups++) {
-        for (const mdt_group *group = groups->at; group < groups->at + groups->count; group++) {
-            for (const mdt_file *file = group->files; file < group->files + group->num_files; file++) {
+    for (const mdt_groups *file_groups = snapshot->groups; file_groups < snapshot->groups + MDT_INDEXES;
+         file_groups++) {
+        for (const mdt_group *file_group = file_groups->at; file_group < file_groups->at + file_groups->count;
+             file_group++) {
+            for (const mdt_file *file = file_group->files; file < file_group->files + file_group->num_files; file++) {
                 bool written;
-                TRY(is_written_by(snapshot, group, file, instant, a, &written, err));
-                if (written) TRY(mdt_instant_remove_file(snapshot, group, file, true, err));
+                TRY(is_written_by(snapshot, file_group, file, instant, a, &written, err));
+                if (written) TRY(mdt_instant_remove_file(snapshot, file_group, file, true, err));
             }
         }
     }
@@ -222,7 +239,8 @@ static parka_status remove_state(const mdt_snapshot *snapshot, const tl_instant 
     return key ? s->ops->remove(s, key, true, err) : err_memory(err);
 }
 
-/* It goes back the way it came, so whatever a crash leaves is pending. */
+/* The files go in the opposite order to that in which they were made, so whatever a crash leaves is a pending
+ * instant. */
 parka_status mdt_instant_forget(const mdt_snapshot *snapshot, const char *instant, parka_error *err) {
     const tl_instant *found = tl_find_write(&snapshot->own.timeline, instant);
     if (!found || found->action != ACTION_DELTA_COMMIT) return PARKA_OK;

@@ -1,4 +1,5 @@
-/* A commit's rows of `partition_stats`. They only widen what is stored, so they commute with other writers' rows. */
+/* Makes a commit's rows for the `partition_stats` index, which has the bounds of each column in each partition. The
+ * rows only ever widen the stored bounds, so it does not matter in which order two writers' rows apply. */
 #pragma once
 
 #include "commit/metadata/column_stats.h"

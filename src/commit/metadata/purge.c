@@ -4,17 +4,18 @@
 #include "commit/metadata/compact.h"
 #include "commit/metadata/instant.h"
 
-static bool is_needed(const tbl_state *data, const mdt_group *group, const mdt_file *file) {
+static bool is_needed(const tbl_state *data, const mdt_group *file_group, const mdt_file *file) {
     const tl_instant *writer = tl_find_write(&data->timeline, file->instant);
-    for (size_t i = 0; i < group->num_logs; i++) {
-        if (group->logs[i] == file) return true;
+    for (size_t i = 0; i < file_group->num_logs; i++) {
+        if (file_group->logs[i] == file) return true;
     }
-    return file == group->base || (writer && !writer->completed);
+    return file == file_group->base || (writer && !writer->completed);
 }
 
-static parka_status remove_older_files(const mdt_snapshot *snapshot, const mdt_group *group, parka_error *err) {
-    for (const mdt_file *file = group->files; file < group->files + group->num_files; file++) {
-        if (!is_needed(snapshot->data, group, file)) TRY(mdt_instant_remove_file(snapshot, group, file, true, err));
+static parka_status remove_older_files(const mdt_snapshot *snapshot, const mdt_group *file_group, parka_error *err) {
+    for (const mdt_file *file = file_group->files; file < file_group->files + file_group->num_files; file++) {
+        if (!is_needed(snapshot->data, file_group, file))
+            TRY(mdt_instant_remove_file(snapshot, file_group, file, true, err));
     }
     return PARKA_OK;
 }
@@ -49,8 +50,9 @@ parka_status mdt_purge(const locked_table *locked, parka_error *err) {
 
     TRY_DONE(mdt_build_again(locked, locked->state, err));
     TRY_DONE(mdt_instant_reopen(locked, &snapshot, err));
-    for (const mdt_groups *groups = snapshot.groups; groups < snapshot.groups + MDT_INDEXES; groups++) {
-        for (size_t i = 0; i < groups->count; i++) TRY_DONE(remove_older_files(&snapshot, &groups->at[i], err));
+    for (const mdt_groups *file_groups = snapshot.groups; file_groups < snapshot.groups + MDT_INDEXES; file_groups++) {
+        for (size_t i = 0; i < file_groups->count; i++)
+            TRY_DONE(remove_older_files(&snapshot, &file_groups->at[i], err));
     }
 done:
     mdt_close(&snapshot);

@@ -1,4 +1,5 @@
-/* Leaves the metadata table with nothing but what today's data files say. */
+/* Purges the metadata table after an erasure. Its older files may hold erased values as keys or bounds, so it is left
+ * with nothing but what today's data files say. */
 #pragma once
 
 #include "commit/locked_table.h"

@@ -1,13 +1,15 @@
-/* Rows of the record index: the keys that a file group has gained or lost, by the one merge. */
+/* Makes the rows of the record index, which maps each live key to its file group. A commit's rows are the keys that
+ * each file group gained or lost. They are found by reading its live keys before and after, with the merge that queries
+ * use. */
 #pragma once
 
 #include "commit/metadata/files.h"
 #include "table/context.h"
 
-/* What `commit`, which wrote `files`, changes in the state of `basis`. */
+/* Adds to `edits` what `commit`, which wrote `files`, changes in the state of `basis`. */
 parka_status record_index_rows_of_commit(const read_context *basis, const tl_commit *commit, const mdt_files *files,
                                          mdt_edits *edits, parka_error *err);
-/* Every live key of the slices, of which some may not exist. */
+/* Adds to `edits` every live key of the slices. A slice that does not exist is passed over. */
 parka_status record_index_rows_of_slices(const read_context *context, const view_slice *slices, size_t count,
                                          mdt_edits *edits, parka_error *err);
 

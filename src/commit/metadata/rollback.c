@@ -1,4 +1,5 @@
-/* A deltacommit that nothing has built on can simply be removed. Otherwise the table is built again without it. */
+/* Takes undone instants out of the metadata table. If nothing has built on an instant's deltacommit, that is simply
+ * removed. Otherwise the metadata table is built again without it. */
 #include "commit/metadata/build.h"
 #include "commit/metadata/instant.h"
 #include "commit/metadata/update.h"
@@ -26,12 +27,14 @@ static bool is_clean(const tbl_state *state, const char *time) {
     return false;
 }
 
-/* Base files may hold a commit, and later bounds of its partitions were made from its files. */
+/* Whether removing the instant's deltacommit would leave traces of it. A compaction may have folded it into base files,
+ * and a later commit's partition bounds may have been made from its files. */
 static bool is_built_on(const mdt_snapshot *snapshot, const char *time, text_list undone) {
     const tl_timeline *timeline = &snapshot->own.timeline;
     const tl_instant *own = tl_find_write(timeline, time);
     bool committed = was_committed(snapshot->data, time);
     if (!own || !own->completed) return committed;
+
     for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++) {
         if (other == own || !tl_action_writes(other->action) || !other->completed) continue;
         if (other->action == ACTION_COMMIT && strcmp(other->requested, own->completed) >= 0) return true;
@@ -46,6 +49,7 @@ parka_status mdt_rollback(const locked_table *locked, text_list instants, bool b
     tbl_state *without;
     mdt_snapshot snapshot;
     if (!mdt_listed(&locked->state->config)) return PARKA_OK;
+
     TRY(tbl_state_load(locked->table, false, &without, err));
     parka_status rc = mdt_open(without, MDT_ALL, &snapshot, err);
     for (size_t i = 0; !rc && i < instants.count; i++) builds |= is_built_on(&snapshot, instants.at[i], instants);

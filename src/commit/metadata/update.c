@@ -6,6 +6,7 @@
 #include "commit/metadata/partition_stats.h"
 #include "commit/metadata/record_index.h"
 #include "table/timeline/avro_models.h"
+#include "util/vec.h"
 
 struct mdt_update {
     const read_context *basis;
@@ -28,15 +29,15 @@ parka_status mdt_update_new(const read_context *basis, const tbl_settings *setti
     return PARKA_OK;
 }
 
-static void discard(mdt_update *m) {
-    m->prepared = false;
-    mdt_update_edits_clear(&m->edits);
-    arena_clear(&m->a);
+static void discard(mdt_update *update) {
+    update->prepared = false;
+    mdt_update_edits_clear(&update->edits);
+    arena_clear(&update->a);
 }
 
-void mdt_update_free(mdt_update *m) {
-    if (m) discard(m);
-    mem_free(m);
+void mdt_update_free(mdt_update *update) {
+    if (update) discard(update);
+    mem_free(update);
 }
 
 static parka_status new_edits(const mdt_snapshot *snapshot, const tbl_settings *settings, mdt_update_edits *out,
@@ -49,49 +50,54 @@ static parka_status new_edits(const mdt_snapshot *snapshot, const tbl_settings *
 }
 
 /* Under the lock the snapshot's state is newer than the basis, and no conflict means that it has the same keys. */
-static parka_status prepare(mdt_update *m, const mdt_snapshot *snapshot, parka_error *err) {
-    read_context context = *m->basis;
+static parka_status prepare(mdt_update *update, const mdt_snapshot *snapshot, parka_error *err) {
+    read_context context = *update->basis;
     context.state = snapshot->data;
-    mdt_edits **edits = m->edits.of;
+    mdt_edits **edits = update->edits.of;
     mdt_files files;
-    discard(m);
-    TRY(new_edits(snapshot, m->settings, &m->edits, err));
-    TRY(mdt_files_of_commit(m->instant, m->commit, &m->a, &files, err));
-    TRY(mdt_files_list(&files, false, m->a.mem, edits[MDT_FILES], err));
+    discard(update);
+    TRY(new_edits(snapshot, update->settings, &update->edits, err));
+    TRY(mdt_files_of_commit(update->instant, update->commit, &update->a, &files, err));
+    TRY(mdt_files_list(&files, false, update->a.mem, edits[MDT_FILES], err));
     if (edits[MDT_COLUMN_STATS] || edits[MDT_PARTITION_STATS]) {
-        TRY(mdt_columns_load(snapshot->data, m->basis->schema, &m->a, &m->columns, err));
-        TRY(column_stats_gather(&context, &m->columns, &files, edits[MDT_COLUMN_STATS], &m->a, &m->written, err));
+        TRY(mdt_columns_load(snapshot->data, update->basis->schema, &update->a, &update->columns, err));
+        TRY(column_stats_gather(&context, &update->columns, &files, edits[MDT_COLUMN_STATS], &update->a,
+                                &update->written, err));
     }
+
     if (edits[MDT_RECORD_INDEX])
-        TRY(record_index_rows_of_commit(&context, m->commit, &files, edits[MDT_RECORD_INDEX], err));
-    m->prepared = true;
+        TRY(record_index_rows_of_commit(&context, update->commit, &files, edits[MDT_RECORD_INDEX], err));
+    update->prepared = true;
     return PARKA_OK;
 }
 
-parka_status mdt_update_prepare(mdt_update *m, parka_error *err) {
-    const tbl_state *state = m->basis->state;
+parka_status mdt_update_prepare(mdt_update *update, parka_error *err) {
+    const tbl_state *state = update->basis->state;
     mdt_snapshot snapshot;
     if (!mdt_listed(&state->config)) return PARKA_OK;
     parka_status rc = mdt_open(state, mdt_listed(&state->config), &snapshot, err);
-    if (!rc && snapshot.whole) rc = prepare(m, &snapshot, err);
+    if (!rc && snapshot.whole) rc = prepare(update, &snapshot, err);
     mdt_close(&snapshot);
     return rc == PARKA_NO_MEMORY || rc == PARKA_IO ? rc : PARKA_OK;
 }
 
 /* Indexes may have been built, dropped or given other columns since. */
-static parka_status check_preparation(mdt_update *m, const mdt_snapshot *snapshot, parka_error *err) {
+static parka_status discard_if_outdated(mdt_update *update, const mdt_snapshot *snapshot, parka_error *err) {
     mdt_columns now;
     for (size_t i = 0; i < MDT_INDEXES; i++)
-        m->prepared &= snapshot->groups[i].count == (m->edits.of[i] ? mdt_edits_groups(m->edits.of[i]) : 0);
-    if (!m->prepared || !m->edits.of[MDT_COLUMN_STATS]) return PARKA_OK;
-    TRY(mdt_columns_load(snapshot->data, m->basis->schema, &m->a, &now, err));
-    m->prepared = now.count == m->columns.count && now.typed == m->columns.typed;
-    for (size_t i = 0; m->prepared && i < now.count; i++) m->prepared = now.at[i].field == m->columns.at[i].field;
+        update->prepared &=
+            snapshot->groups[i].count == (update->edits.of[i] ? mdt_edits_groups(update->edits.of[i]) : 0);
+    if (!update->prepared || !update->edits.of[MDT_COLUMN_STATS]) return PARKA_OK;
+    TRY(mdt_columns_load(snapshot->data, update->basis->schema, &update->a, &now, err));
+    update->prepared = now.count == update->columns.count && now.typed == update->columns.typed;
+    for (size_t i = 0; update->prepared && i < now.count; i++)
+        update->prepared = now.at[i].field == update->columns.at[i].field;
     return PARKA_OK;
 }
 
-/* An instant that is run again may have been here before. Old logs bear their slice's instant, which a pending
- * compaction leaves open. */
+/* Opens the metadata table, and makes it ready for the instant's logs. It removes the deltacommit of an earlier run of
+ * this instant, and builds the table again if that is incomplete. Before version 8 it also finishes a pending
+ * compaction, since a log has to be named for its slice. */
 static parka_status open_for_logs(locked_table *locked, const char *instant, mdt_snapshot *out, parka_error *err) {
     TRY(mdt_open(locked->state, mdt_listed(&locked->state->config), out, err));
     if (tl_find_write(&out->own.timeline, instant)) {
@@ -105,11 +111,11 @@ static parka_status open_for_logs(locked_table *locked, const char *instant, mdt
     return out->whole ? PARKA_OK : err_set(err, PARKA_CORRUPT, "the metadata table is incomplete");
 }
 
-/* Bounds that only widen do no harm should the commit fail, so they can go in once more under an instant of their own.
- */
-static parka_status widen_again(const mdt_update *m, const locked_table *locked, const mdt_snapshot *snapshot,
+/* Writes the partition bounds once more, under a new instant, so that they apply after those of the commit that
+ * overtook ours. Should our commit then fail, bounds that are too wide do no harm. */
+static parka_status widen_again(const mdt_update *update, const locked_table *locked, const mdt_snapshot *snapshot,
                                 parka_error *err) {
-    mdt_update_edits edits = {.of[MDT_PARTITION_STATS] = m->edits.of[MDT_PARTITION_STATS]};
+    mdt_update_edits edits = {.of[MDT_PARTITION_STATS] = update->edits.of[MDT_PARTITION_STATS]};
     tl_time instant;
     TRY(locked_table_new_time(locked, &instant, err));
     return mdt_commit_logs(locked, snapshot, instant.text, &edits, err);
@@ -117,10 +123,10 @@ static parka_status widen_again(const mdt_update *m, const locked_table *locked,
 
 /* Logs apply in the order of their instants. A write that kept its instant through a retry may add a key that a later
  * instant has deleted, and would lose it unless that delete is in a base file by then. */
-static bool follows_later_deletes(const mdt_update *m) {
-    const tl_timeline *seen = &m->basis->state->timeline;
-    if (!m->edits.of[MDT_RECORD_INDEX] || tl_operation_compacts(m->commit->operation)) return false;
-    for (size_t i = seen->count; i && strcmp(seen->at[i - 1].requested, m->instant) > 0; i--) {
+static bool follows_later_deletes(const mdt_update *update) {
+    const tl_timeline *seen = &update->basis->state->timeline;
+    if (!update->edits.of[MDT_RECORD_INDEX] || tl_operation_compacts(update->commit->operation)) return false;
+    for (size_t i = seen->count; i && strcmp(seen->at[i - 1].requested, update->instant) > 0; i--) {
         const tl_commit *later = seen->at[i - 1].commit;
         for (size_t j = 0; later && j < later->num_stats; j++) {
             if (later->stats[j].num_deletes) return true;
@@ -130,41 +136,45 @@ static bool follows_later_deletes(const mdt_update *m) {
     return false;
 }
 
-static parka_status fold_later_deletes(const mdt_update *m, const locked_table *locked, mdt_snapshot *snapshot,
+static parka_status fold_later_deletes(const mdt_update *update, const locked_table *locked, mdt_snapshot *snapshot,
                                        parka_error *err) {
     tl_time instant;
-    if (tbl_logs_name_slices(&snapshot->own.config) || !follows_later_deletes(m)) return PARKA_OK;
+    if (tbl_logs_name_slices(&snapshot->own.config) || !follows_later_deletes(update)) return PARKA_OK;
     if (mdt_compact_weigh(snapshot).blocked)
         return err_set(err, PARKA_CONFLICT, "another writer deleted keys during this write");
     TRY(mdt_compact_run(locked, &instant, err));
     return mdt_instant_reopen(locked, snapshot, err);
 }
 
-static parka_status advise(parka_status rc, parka_error *err) {
+static parka_status add_advice(parka_status rc, parka_error *err) {
     return rc == PARKA_CORRUPT ? err_wrap(err, rc, "the metadata table, which `parka index build` makes anew") : rc;
 }
 
-parka_status mdt_update_publish(mdt_update *m, locked_table *locked, parka_error *err) {
+parka_status mdt_update_publish(mdt_update *update, locked_table *locked, parka_error *err) {
     mdt_snapshot snapshot;
     parka_status rc;
     if (!mdt_listed(&locked->state->config)) return PARKA_OK;
-    TRY_DONE(open_for_logs(locked, m->instant, &snapshot, err));
-    TRY_DONE(check_preparation(m, &snapshot, err));
-    if (!m->prepared) TRY_DONE(prepare(m, &snapshot, err));
-    TRY_DONE(fold_later_deletes(m, locked, &snapshot, err));
-    mdt_edits *bounds = m->edits.of[MDT_PARTITION_STATS];
+
+    TRY_DONE(open_for_logs(locked, update->instant, &snapshot, err));
+    TRY_DONE(discard_if_outdated(update, &snapshot, err));
+    if (!update->prepared) TRY_DONE(prepare(update, &snapshot, err));
+    TRY_DONE(fold_later_deletes(update, locked, &snapshot, err));
+
+    mdt_edits *bounds = update->edits.of[MDT_PARTITION_STATS];
     if (bounds)
-        TRY_DONE(
-            advise(partition_stats_add_edits(m->basis, &snapshot, &m->columns, &m->written, &m->a, bounds, err), err));
-    TRY_DONE(mdt_commit_logs(locked, &snapshot, m->instant, &m->edits, err));
-    if (bounds && partition_stats_are_overtaken(locked->state, m->instant)) rc = widen_again(m, locked, &snapshot, err);
+        TRY_DONE(add_advice(partition_stats_add_edits(update->basis, &snapshot, &update->columns, &update->written,
+                                                      &update->a, bounds, err),
+                            err));
+    TRY_DONE(mdt_commit_logs(locked, &snapshot, update->instant, &update->edits, err));
+    if (bounds && partition_stats_are_overtaken(locked->state, update->instant))
+        rc = widen_again(update, locked, &snapshot, err);
 done:
     mdt_close(&snapshot);
     return rc;
 }
 
 static parka_status list_cleaned(const json_t *record, arena *a, mdt_files *out, parka_error *err) {
-    buf files = {.mem = a->mem};
+    VEC(view_file) files = {.mem = a->mem};
     const char *partition;
     json_t *cleaned;
     json_object_foreach(json_object_get(record, "partitionMetadata"), partition, cleaned) {
@@ -172,11 +182,11 @@ static parka_status list_cleaned(const json_t *record, arena *a, mdt_files *out,
         for (size_t i = 0; i < json_array_size(names); i++) {
             view_file file = {.partition = partition, .name = json_string_value(json_array_get(names, i))};
             file.kind = file_name_parse(file.name).kind;
-            BUF_PUSH(&files, file);
+            VEC_PUSH(&files, file);
         }
     }
-    *out = (mdt_files){.count = BUF_COUNT(&files, view_file)};
-    return (out->at = arena_adopt(a, &files)) ? PARKA_OK : err_memory(err);
+    *out = (mdt_files){0};
+    return VEC_ADOPT(&files, a, &out->at, &out->count, err);
 }
 
 parka_status mdt_update_publish_clean(locked_table *locked, const char *instant, const json_t *record,
@@ -187,6 +197,7 @@ parka_status mdt_update_publish_clean(locked_table *locked, const char *instant,
     mdt_files files;
     parka_status rc;
     if (!mdt_listed(&locked->state->config)) return PARKA_OK;
+
     TRY_DONE(open_for_logs(locked, instant, &snapshot, err));
     TRY_DONE(new_edits(&snapshot, locked->settings, &edits, err));
     TRY_DONE(list_cleaned(record, &a, &files, err));

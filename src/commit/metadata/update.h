@@ -1,22 +1,26 @@
-/* Keeps the metadata table in step with the data table. An instant's deltacommit there completes just before it does,
- * in one hold of the lock, and goes just before it is undone. Each call does nothing for a table that has none. */
+/* Keeps the metadata table in step with the data table.
+ *
+ * Each data instant has a deltacommit of the same time in the metadata table. That deltacommit completes just before
+ * the data instant does, without the lock being released in between, and is removed just before the data instant is
+ * undone. Every function here does nothing for a table that has no metadata table. */
 #pragma once
 
 #include "commit/locked_table.h"
 #include "table/context.h"
 
-/* A commit on its way in. All of it is worked out from the commit's stats and files. */
+/* The rows that one commit adds to the metadata table. All are worked out from the commit's stats and files. */
 typedef struct mdt_update mdt_update;
 
 /* `basis` has the state that the commit was made from, and its schema. The arguments must outlive the result. */
 parka_status mdt_update_new(const read_context *basis, const tbl_settings *settings, const char *instant,
                             const tl_commit *commit, mdt_update **out, parka_error *err);
-void mdt_update_free(mdt_update *m); /* Accepts NULL. */
+void mdt_update_free(mdt_update *update); /* Accepts NULL. */
 
-/* Reads the files before the lock is taken. It is only a head start, so it fails only for lack of memory or storage. */
-parka_status mdt_update_prepare(mdt_update *m, parka_error *err);
-/* Builds the table again first if it has missed commits. */
-parka_status mdt_update_publish(mdt_update *m, locked_table *locked, parka_error *err);
+/* Works out the rows before the lock is taken. mdt_update_publish does so again if it must, so this fails only if
+ * memory or storage does. */
+parka_status mdt_update_prepare(mdt_update *update, parka_error *err);
+/* Commits the rows. If the metadata table has missed commits, it is built again first. */
+parka_status mdt_update_publish(mdt_update *update, locked_table *locked, parka_error *err);
 
 /* `record` is the clean's CleanMetadata. */
 parka_status mdt_update_publish_clean(locked_table *locked, const char *instant, const json_t *record,
