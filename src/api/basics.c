@@ -1,3 +1,4 @@
+/* The public functions that need no table: the version, text, and sizes. */
 #include "column/text/numeral.h"
 #include "column/text/parse.h"
 #include "util/message/escape.h"
@@ -41,6 +42,7 @@ parka_status parka_parse_size(const char *text, uint64_t *out_bytes, parka_error
     if (power < 0 || !numeral_scan(digits, &number))
         return err_set(err, PARKA_BAD_INPUT, "%s is not a size; write one like 512MB or 1.5GiB",
                        parse_show(whole, shown));
+
     col_decimal one = decimal_power(DECIMALS);
     if (numeral_floor(&number, DECIMALS, &scaled) == NUMERAL_TOO_LARGE || scaled / one > INT64_MAX >> (10 * power))
         return err_set(err, PARKA_BAD_INPUT, "the size %s is too large", parse_show(whole, shown));

@@ -6,6 +6,7 @@ parka_status parka_table_checkpoint(parka_table *table, const char *name, char *
     API_REQUIRE(table, err);
     API_REQUIRE(name, err);
     API_REQUIRE(out_text, err);
+
     arena a = {.mem = table->env.mem};
     buf text = {.mem = a.mem};
     tbl_state *state;

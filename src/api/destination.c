@@ -15,7 +15,7 @@
 #include "store/copy.h"
 #include "table/nesting.h"
 
-/* A library must not let SIGPIPE end its caller, so the signal is held back and then discarded. */
+/* A library must not let SIGPIPE end its caller, so the signal is blocked and then discarded. */
 static parka_status write_bytes(io_output *output, span bytes, parka_error *err) {
     destination *to = (destination *)output;
     sigset_t pipe_signal, before;
@@ -71,10 +71,12 @@ parka_status destination_open(mem_pool *mem, const char *path, store_options sto
         out->owned = out->is_on_s3 = true;
         return PARKA_OK;
     }
+
     struct stat existing;
     bool exists = !stat(path, &existing);
     if (exists && is_standard_output(&existing)) return PARKA_OK;
     if (exists && S_ISDIR(existing.st_mode)) return err_set(err, PARKA_BAD_INPUT, "%s is a folder", path);
+
     out->name = path;
     if (exists && !S_ISREG(existing.st_mode)) {
         out->fd = open(path, O_WRONLY | O_CLOEXEC);
@@ -83,6 +85,7 @@ parka_status destination_open(mem_pool *mem, const char *path, store_options sto
         out->fd = open_temp_file(out);
     }
     if (out->fd < 0) return err_system(err, "create", path);
+
     out->owned = true;
     if (exists && out->path[0]) {
         /* The group's permissions go only to the same group. Some file systems have no modes. */
@@ -108,6 +111,7 @@ parka_status destination_publish(destination *to, parka_error *err) {
     if (to->is_on_s3) return upload(to, err);
     if (!to->path[0]) return PARKA_OK;
     if (os_sync_data(to->fd)) return err_system(err, "write", to->name);
+
     if (!to->temp_path[0]) {
         char handle[OS_FD_PATH_SIZE];
         os_path_of_fd(to->fd, handle);

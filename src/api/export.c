@@ -1,3 +1,4 @@
+/* parka_export: writes an Arrow stream as text or as a Parquet file. */
 #include <unistd.h>
 
 #include "api/arguments.h"
@@ -8,9 +9,9 @@
 #include "util/budget.h"
 
 #define BATCH_BYTES ((size_t)8 << 20)
-#define GROUP_BYTES ((size_t)128 << 20)
-#define LEAST_GROUP_BYTES ((size_t)1 << 20)
-#define GROUP_ROWS ((size_t)1 << 20)
+#define ROW_GROUP_BYTES ((size_t)128 << 20)
+#define LEAST_ROW_GROUP_BYTES ((size_t)1 << 20)
+#define ROW_GROUP_ROWS ((size_t)1 << 20)
 
 typedef struct {
     mem_pool *mem;
@@ -20,7 +21,7 @@ typedef struct {
     text_printer *printer;
     pq_writer *writer;
     pq_write_options parquet;
-    col_array group; /* Rows that wait for the next row group. */
+    col_array row_group; /* Rows that wait for the next row group. */
     uint64_t rows;
 } exporter;
 
@@ -48,28 +49,30 @@ static parka_status begin(exporter *self, const parka_export_options *options, p
     TRY(destination_open(self->mem, options->path, storage, &self->to, err));
     if (options->format == PARKA_FORMAT_TABLE)
         return print_table_open(self->mem, schema, options->width, output, &self->printer, err);
+
     if (options->format != PARKA_FORMAT_PARQUET) {
         line_style style = {options->format == PARKA_FORMAT_JSONL, !options->no_header, options->escape_formulas,
                             isatty(self->to.fd)};
         return print_lines_open(self->mem, self->pool, schema, style, output, &self->printer, err);
     }
-    TRY(col_init(self->mem, schema, &self->group, err));
+    TRY(col_init(self->mem, schema, &self->row_group, err));
     return pq_writer_open(self->mem, schema, output, &self->writer, err);
 }
 
-static parka_status write_group(exporter *self, parka_error *err) {
-    if (self->group.length) TRY(pq_writer_add_batch(self->writer, &self->parquet, self->pool, &self->group, err));
-    col_reset(&self->group);
+static parka_status write_row_group(exporter *self, parka_error *err) {
+    if (self->row_group.length)
+        TRY(pq_writer_add_batch(self->writer, &self->parquet, self->pool, &self->row_group, err));
+    col_reset(&self->row_group);
     return PARKA_OK;
 }
 
-static parka_status add_to_groups(exporter *self, const col_array *batch, size_t rows, parka_error *err) {
-    size_t group_bytes = MIN(GROUP_BYTES, MAX(budget_export_row_group(self->mem), LEAST_GROUP_BYTES));
+static parka_status add_to_row_groups(exporter *self, const col_array *batch, size_t rows, parka_error *err) {
+    size_t most_bytes = MIN(ROW_GROUP_BYTES, MAX(budget_export_row_group(self->mem), LEAST_ROW_GROUP_BYTES));
     for (size_t first = 0, count; first < rows; first += count) {
-        count = MIN(rows - first, GROUP_ROWS - self->group.length);
-        TRY(col_append_range(&self->group, batch, first, count, err));
-        if (self->group.length == GROUP_ROWS || col_size_bytes(&self->group) >= group_bytes)
-            TRY(write_group(self, err));
+        count = MIN(rows - first, ROW_GROUP_ROWS - self->row_group.length);
+        TRY(col_append_range(&self->row_group, batch, first, count, err));
+        if (self->row_group.length == ROW_GROUP_ROWS || col_size_bytes(&self->row_group) >= most_bytes)
+            TRY(write_row_group(self, err));
     }
     return PARKA_OK;
 }
@@ -81,7 +84,7 @@ static parka_status copy_rows(exporter *self, uint64_t limit, parka_error *err) 
         size_t rows = MIN(batch.length, limit - self->rows);
         more = rows;
         if (!rc && rows && self->printer) rc = self->printer->add(self->printer, &batch, rows, err);
-        if (!rc && rows && self->writer) rc = add_to_groups(self, &batch, rows, err);
+        if (!rc && rows && self->writer) rc = add_to_row_groups(self, &batch, rows, err);
         col_clear(&batch);
         TRY(rc);
         self->rows += rows;
@@ -89,6 +92,7 @@ static parka_status copy_rows(exporter *self, uint64_t limit, parka_error *err) 
     return PARKA_OK;
 }
 
+/* Parquet has no type for durations, so the footer gets a letter for each leaf column; see PQ_DURATIONS_KEY. */
 static void put_duration_letters(buf *out, const col_field *field) {
     for (size_t i = 0; i < field->num_children; i++) put_duration_letters(out, &field->children[i]);
     if (!col_is_nested(field)) buf_put_byte(out, !field->duration ? '-' : field->unit == COL_NANOS ? 'n' : 'u');
@@ -110,7 +114,7 @@ static parka_status finish(exporter *self, parka_error *err) {
     if (self->printer) {
         if (self->printer->finish) TRY(self->printer->finish(self->printer, err));
     } else {
-        TRY(write_group(self, err));
+        TRY(write_row_group(self, err));
         TRY(finish_parquet(self, err));
     }
     return destination_publish(&self->to, err);
@@ -125,6 +129,7 @@ parka_status parka_export(struct ArrowArrayStream *stream, const parka_export_op
         if (stream && stream->release) stream->release(stream);
         return err_memory(err);
     }
+
     parka_status rc;
     TRY_DONE(col_source_import(self.mem, stream, BATCH_BYTES, &self.source, err));
     TRY_DONE(api_read_options(options, &taken, err));
@@ -135,7 +140,7 @@ done:
     if (out_rows) *out_rows = self.rows;
     if (self.printer) self.printer->free(self.printer);
     pq_writer_free(self.writer);
-    col_clear(&self.group);
+    col_clear(&self.row_group);
     destination_close(&self.to);
     col_source_free(self.source);
     pool_free(self.pool);

@@ -1,3 +1,4 @@
+/* The public functions that read input files without writing them to a table, as SQL's file functions do. */
 #include "input/files.h"
 
 #include "api/arguments.h"
@@ -11,7 +12,7 @@ typedef struct {
     col_source *files;
     thread_pool *pool;
     notice_list notices;
-    arena memory; /* Of what the files were asked to be read as. */
+    arena memory; /* Holds the schema that the files are read as. */
 } owned_files;
 
 static parka_status owned_next(col_source *source, col_array *batch, parka_error *err) {
@@ -50,6 +51,7 @@ parka_status parka_table_match_names(parka_table *table, const char *const *name
     name_table known;
     tbl_state *state = NULL;
     parka_status rc;
+
     TRY_DONE(tbl_state_load(table, false, &state, err));
     TRY_DONE(copy_columns(state, &a, &columns, err));
     TRY_DONE(name_table_init(&a, &columns, &known, err));
@@ -119,18 +121,21 @@ parka_status parka_files_read_for(parka_table *table, const parka_column_use *us
         if (input->stream->release) input->stream->release(input->stream);
         return err_set(err, PARKA_BAD_INPUT, "parka_files_read takes paths, not a stream");
     }
+
     parka_input taken;
     parka_open_options open_options;
     TRY(api_read_options(input, &taken, err));
     TRY(api_read_options(options, &open_options, err));
     mem_pool *mem = mem_pool_new(open_options.memory_limit_bytes);
     if (!mem) return err_memory(err);
+
     owned_files *self = NULL;
     tbl_state *state = NULL;
     parka_status rc;
     TRY_DONE(MEM_NEW(mem, self, 1, err));
     self->memory.mem = mem;
     TRY_DONE(pool_new(mem, open_options.threads, &self->pool, err));
+
     store_options storage = {open_options.num_storage_options, open_options.storage_options};
     self->notices = NOTICE_LIST_INIT(mem);
     files_request request = {.storage = storage, .notices = &self->notices};

@@ -1,17 +1,17 @@
-/* The doctor, verification and the report. */
+/* The public functions that examine a table: the doctor, verification and the report. */
 #include "api/arguments.h"
 #include "health/report.h"
 #include "health/verify.h"
 #include "util/encoding/json.h"
 
-static json_t *describe_finding(const finding *f) {
+static json_t *describe_finding(const finding *item) {
     json_t *json = json_object();
-    json = json_with_member(json, "kind", json_of_text(f->kind));
-    json = json_with_member(json, "message", json_of_text(f->message));
-    json = json_with_member(json, "fix", json_of_text(f->fix));
-    json = json_with_member(json, "count", json_of_count((int64_t)f->count));
-    json = json_with_member(json, "bytes", json_of_count((int64_t)f->bytes));
-    return json_with_member(json, "items", json_of_texts(f->items));
+    json = json_with_member(json, "kind", json_of_text(item->kind));
+    json = json_with_member(json, "message", json_of_text(item->message));
+    json = json_with_member(json, "fix", json_of_text(item->fix));
+    json = json_with_member(json, "count", json_of_count((int64_t)item->count));
+    json = json_with_member(json, "bytes", json_of_count((int64_t)item->bytes));
+    return json_with_member(json, "items", json_of_texts(item->items));
 }
 
 /* Takes over `report`, and prints it with the findings as its last member. */
@@ -26,16 +26,16 @@ static parka_status examine(parka_table *table, bool as_page, char **out, parka_
     API_REQUIRE(table, err);
     API_REQUIRE(out, err);
     buf text = {.mem = table->env.mem};
-    checkup c;
+    checkup checked;
     parka_status rc;
     *out = NULL;
-    TRY_DONE(doctor_examine(table, &c, err));
-    if (as_page) report_print(&c, &text);
-    else TRY_DONE(print_with_findings(json_object(), &c.found, &text, err));
+    TRY_DONE(doctor_examine(table, &checked, err));
+    if (as_page) report_print(&checked, &text);
+    else TRY_DONE(print_with_findings(json_object(), &checked.found, &text, err));
     rc = api_text_out(&text, out, err);
 done:
     buf_clear(&text);
-    checkup_clear(&c);
+    checkup_clear(&checked);
     return rc;
 }
 
@@ -54,6 +54,7 @@ parka_status parka_table_verify(parka_table *table, const parka_verify_options *
     API_REQUIRE(out_json, err);
     *out_json = NULL;
     TRY(api_read_options(options, &taken, err));
+
     arena a = {.mem = table->env.mem};
     findings found = {&a, {.mem = a.mem}};
     verify_totals totals;

@@ -1,4 +1,4 @@
-/* Holds on a table's history. */
+/* parka_table_hold. A hold keeps the cleaner from removing the history that a named reader has yet to read. */
 #include "api/arguments.h"
 #include "table/checkpoint/holds.h"
 #include "table/config/options.h"
@@ -36,7 +36,8 @@ done:
     return rc;
 }
 
-/* Under the lock. A hold that moves forward has kept its new time all along, so a reader's steps list no files. */
+/* Fails if the table can no longer be read as of `time`. The caller holds the lock. A hold that only moves forward has
+ * protected its new time all along, so in that usual case no file is listed. */
 static parka_status check_not_cleaned(parka_table *table, const char *name, tl_time *time, parka_error *err) {
     arena a = {.mem = table->env.mem};
     properties holds;
@@ -52,11 +53,13 @@ parka_status parka_table_hold(parka_table *table, const char *name, const char *
     API_REQUIRE(name, err);
     if (!*name || utf8_valid_bytes(span_of_text(name)) != strlen(name))
         return err_set(err, PARKA_BAD_INPUT, "a hold needs a name in UTF-8");
+
     tbl_state *state;
     tbl_settings settings;
     tl_time time;
     store_lease *lock = NULL;
     parka_status rc;
+
     TRY(tbl_state_load(table, false, &state, err));
     if (timestamp) TRY_DONE(parse_time(table, state, timestamp, &time, err));
     TRY_DONE(options_settle(&table->options, &state->config, &settings, err));

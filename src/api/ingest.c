@@ -1,10 +1,12 @@
-/* The public ingest. */
+/* The public functions of an ingest. They check the options, open the sink, and run the source that the options
+ * name. */
 #include "api/arguments.h"
 #include "ingest/folder/source.h"
 #include "ingest/kafka/source.h"
 #include "ingest/retry.h"
 #include "table/checkpoint/checkpoint.h"
 
+#define LONGEST_TOPIC_NAME 249
 #define DEFAULT_COMMIT_EVERY_MS 30000
 #define MOST_COMMIT_EVERY_MS (UINT64_C(1) << 50)
 
@@ -19,24 +21,24 @@ typedef struct {
 /* Kafka's own rule, on which the format of offsets relies. */
 static bool is_topic_name(const char *name) {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
-    return *name && strlen(name) <= 249 && !name[strspn(name, allowed)];
+    return *name && strlen(name) <= LONGEST_TOPIC_NAME && !name[strspn(name, allowed)];
 }
 
-static const char *options_fault(const parka_ingest_options *o) {
-    const char *source = text_or(o->kafka, o->folder); /* A retry reads neither. */
-    if ((o->kafka && o->folder) || (!source && !o->retry_quarantine))
+static const char *options_fault(const parka_ingest_options *options) {
+    const char *source = text_or(options->kafka, options->folder); /* A retry reads neither. */
+    if ((options->kafka && options->folder) || (!source && !options->retry_quarantine))
         return "an ingest reads either Kafka or a folder; name one of them";
     if (source && !*source) return "the source to ingest is empty text";
-    if (o->kafka && !o->topic) return "reading Kafka needs a topic";
-    if (!o->folder && o->topic && !is_topic_name(o->topic))
+    if (options->kafka && !options->topic) return "reading Kafka needs a topic";
+    if (!options->folder && options->topic && !is_topic_name(options->topic))
         return "a topic's name has only letters, digits, '.', '_' and '-'";
-    if (o->folder && (o->topic || o->num_kafka_options || o->skip_lost))
+    if (options->folder && (options->topic || options->num_kafka_options || options->skip_lost))
         return "a folder has no topic, Kafka options or lost offsets";
-    if (o->folder && (o->schema_registry || o->unavailable_value))
+    if (options->folder && (options->schema_registry || options->unavailable_value))
         return "a folder has no schema registry or unavailable value";
-    if (o->name && !*o->name) return "the checkpoint's name is empty";
-    if (o->commit_every_ms > MOST_COMMIT_EVERY_MS) return "the time between commits is too long";
-    return (unsigned)o->on_error > PARKA_ON_ERROR_QUARANTINE ? "on_error is neither stop nor quarantine" : NULL;
+    if (options->name && !*options->name) return "the checkpoint's name is empty";
+    if (options->commit_every_ms > MOST_COMMIT_EVERY_MS) return "the time between commits is too long";
+    return (unsigned)options->on_error > PARKA_ON_ERROR_QUARANTINE ? "on_error is neither stop nor quarantine" : NULL;
 }
 
 static parka_status begin_call(ingest_call *call, const char *uri, const parka_layout *layout,

@@ -26,22 +26,38 @@ static parka_status print_item(inspection *in, size_t position, json_t *item, pa
     return json_print_new(item, &in->out, err);
 }
 
+typedef struct {
+    int64_t inserts, updates, deletes, late, files, bytes, new_files, partitions, rows;
+} commit_totals;
+
+static commit_totals add_up(const tl_commit *commit) {
+    commit_totals totals = {.deletes = commit->num_replaced, .late = commit->num_late};
+    for (size_t i = 0; i < commit->num_stats; i++) {
+        const tl_write_stat *stat = &commit->stats[i];
+        totals.inserts += stat->num_inserts;
+        totals.updates += stat->num_updates;
+        totals.deletes += stat->num_deletes;
+        totals.files++;
+        totals.bytes += (int64_t)stat->size;
+        totals.new_files += !stat->prev_commit;
+        totals.partitions += !i || strcmp(commit->stats[i - 1].partition, stat->partition) != 0;
+        totals.rows += stat->num_writes;
+    }
+    return totals;
+}
+
 static json_t *describe_instant(const tl_instant *instant) {
     static const char *const states[] = {"requested", "inflight", "completed"};
-    static const char *const names[] = {"num_inserts", "num_updates", "num_deletes", "num_late", "files",
-                                        "bytes",       "new_files",   "partitions",  "rows"};
     const tl_commit *commit = instant->commit;
-    int64_t counts[COUNT_OF(names)] = {0, 0, commit ? commit->num_replaced : 0, commit ? commit->num_late : 0};
-    for (size_t i = 0; commit && i < commit->num_stats; i++) {
-        counts[0] += commit->stats[i].num_inserts;
-        counts[1] += commit->stats[i].num_updates;
-        counts[2] += commit->stats[i].num_deletes;
-        counts[4]++;
-        counts[5] += (int64_t)commit->stats[i].size;
-        counts[6] += !commit->stats[i].prev_commit;
-        counts[7] += !i || strcmp(commit->stats[i - 1].partition, commit->stats[i].partition) != 0;
-        counts[8] += commit->stats[i].num_writes;
-    }
+    commit_totals totals = commit ? add_up(commit) : (commit_totals){0};
+    const struct {
+        const char *name;
+        int64_t value;
+    } counts[] = {
+        {"num_inserts", totals.inserts}, {"num_updates", totals.updates},   {"num_deletes", totals.deletes},
+        {"num_late", totals.late},       {"files", totals.files},           {"bytes", totals.bytes},
+        {"new_files", totals.new_files}, {"partitions", totals.partitions}, {"rows", totals.rows},
+    };
 
     json_t *json = json_object();
     json = json_with_member(json, "requested_time", json_of_text(instant->requested));
@@ -51,8 +67,8 @@ static json_t *describe_instant(const tl_instant *instant) {
     json = json_with_member(json, "archived", json_boolean(!instant->file_name));
     json = json_with_member(json, "file_name", json_of_text(instant->file_name));
     json = json_with_member(json, "operation", json_of_text(commit ? tl_commit_operation_name(commit) : NULL));
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        json = json_with_member(json, names[i], json_of_count(commit ? counts[i] : -1));
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        json = json_with_member(json, counts[i].name, json_of_count(commit ? counts[i].value : -1));
     json = json_with_member(json, "num_moved", json_of_count(commit ? commit->num_moved : -1));
     return json;
 }

@@ -1,4 +1,5 @@
-/* The public queries. */
+/* The public queries. A scan is a plan of one state of the table, which can be narrowed, streamed, explained or split
+ * into tasks. */
 #include "read/scan.h"
 
 #include "api/arguments.h"
@@ -71,6 +72,8 @@ static parka_status parse_time(const tbl_state *state, const char *text, bool by
     return rc;
 }
 
+/* Plans the request on `state`. If its times reach into the archived timeline, it starts again on a state that has
+ * that. */
 static parka_status plan_query(void *context, tbl_state *state, parka_error *err) {
     const scan_request *request = context;
     const parka_scan_options *options = request->options;
@@ -84,6 +87,7 @@ static parka_status plan_query(void *context, tbl_state *state, parka_error *err
                         .key_rows = request->key_rows};
     tl_time start = {"0"}, end;
     bool archive = false;
+
     if (options->start) TRY(parse_time(state, options->start, query.by_completion, &start, &archive, err));
     if (options->end) TRY(parse_time(state, options->end, query.by_completion, &end, &archive, err));
     if (strcmp(start.text, "0") != 0) query.start = start.text;
@@ -91,6 +95,7 @@ static parka_status plan_query(void *context, tbl_state *state, parka_error *err
     if (query.start && query.end && strcmp(query.start, query.end) > 0) {
         return err_set(err, PARKA_BAD_INPUT, "the range starts at %s, after its end at %s", query.start, query.end);
     }
+
     if (!archive) TRY(needs_archive(state, &query, &archive, err));
     if (archive && options->same_state_as)
         return err_set(err, PARKA_CONFLICT, "the query needs the archived timeline, which the other scan did not read");
@@ -121,9 +126,11 @@ parka_status api_scan_new(parka_table *table, const parka_scan_options *options,
     TRY(check_options(&taken, err));
     if (taken.same_state_as && taken.same_state_as->table != table)
         return err_set(err, PARKA_BAD_INPUT, "same_state_as is a scan of another handle");
+
     TRY(MEM_NEW(table->env.mem, scan, 1, err));
     scan->references = 1;
     scan->table = tbl_handle_retain(table);
+
     bool resumes = taken.start && checkpoint_is_well_formed(taken.start);
     parka_status rc = resumes ? checkpoint_parse(taken.start, &scan->start, err) : PARKA_OK;
     scan_request request = {scan, &taken, key_rows};
@@ -139,6 +146,7 @@ static parka_status narrow_plan(parka_scan *scan, const text_list *columns, cons
     const char *earlier = scan->whole->filter;
     buf both = {.mem = scan->table->env.mem};
     expr *alone = NULL;
+
     /* Parsed by itself first, so that stray parentheses cannot reach into the earlier filter. */
     if (earlier && filter) TRY(expr_parse(both.mem, filter, &scan->whole->plan.schema.full, &alone, err));
     expr_free(alone);
@@ -215,6 +223,7 @@ parka_status parka_task_scan(const void *task, size_t size, const parka_open_opt
     opened_task opened = {0};
     parka_scan *scan = NULL;
     parka_status rc;
+
     API_REQUIRE(out, err);
     TRY_DONE(api_open_task(task, size, options, &opened, err));
     if (opened.kind != WORK_READ)

@@ -1,4 +1,4 @@
-/* The public table services. */
+/* parka_table_service: checks the options, and runs the table service that they name. */
 #include "service/service.h"
 
 #include "api/arguments.h"
@@ -25,6 +25,7 @@ parka_status parka_table_service(parka_table *table, const parka_service_options
     }
     if (options->orphans && options->retain_commits)
         return err_set(err, PARKA_BAD_INPUT, "orphans cannot go with retain_commits");
+
     buf report = {.mem = table->env.mem};
     parka_status rc = service_call(table, api_service_steps(options->executor), options, &report, err);
     if (!rc && out_json) rc = api_text_out(&report, out_json, err);

@@ -57,6 +57,7 @@ parka_status api_apply_spark_options(parka_scan_options *options, parka_error *e
         return err_set(err, PARKA_BAD_INPUT, "%s needs %s=incremental", names[values[BEGIN] ? BEGIN : END],
                        names[QUERY_TYPE]);
     }
+
     options->start = values[BEGIN];
     options->end = values[ranged ? END : AS_OF];
     options->clock = options->query == PARKA_CDC ? PARKA_CLOCK_REQUESTED : PARKA_CLOCK_DEFAULT;

@@ -1,4 +1,4 @@
-/* Opening and creating tables. */
+/* The public functions that open, create and free a table's handle. */
 #include "api/arguments.h"
 #include "column/arrow/arrow.h"
 #include "publish/choice.h"
@@ -59,6 +59,7 @@ parka_status parka_table_create(const char *uri, const struct ArrowSchema *schem
     API_REQUIRE(schema, err);
     parka_status rc = api_new_handle(uri, options, layout, &table, err);
     if (rc) return hand_over(table, rc, out);
+
     arena a = {.mem = table->env.mem};
     col_field columns;
     rc = col_schema_import(&a, schema, &columns, err);

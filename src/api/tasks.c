@@ -1,4 +1,4 @@
-/* Running a task of a write or of a service. */
+/* parka_task_run: a worker's entry point for a task of a write or of a service. */
 #include "api/arguments.h"
 #include "column/arrow/arrow.h"
 #include "service/rewrite/steps.h"

@@ -1,4 +1,5 @@
-/* The public writes. */
+/* The public writes. Each checks its options, opens its input, creates the table if it must, and calls write/write.h.
+ * After a commit it runs the table services that have become due. */
 #include "write/write.h"
 #include "commit/turn.h"
 
@@ -42,7 +43,8 @@ static parka_status take_options(const parka_write_options *given, parka_write_o
                : err_set(err, PARKA_BAD_INPUT, "unknown write mode %d", (int)out->mode);
 }
 
-/* The commit stands whatever becomes of the services. */
+/* After a write whose status is `rc`: runs the services that are due, and gives the commit to the caller. The commit
+ * stands even if a service fails. */
 static parka_status follow_commit(parka_table *table, parka_status rc, const parka_write_options *options,
                                   parka_commit *commit, parka_commit *out, parka_error *err) {
     if (rc) return rc;
@@ -63,8 +65,8 @@ static parka_status load_columns(write_call *call, const col_field **out, parka_
     return schema_load(call->state, TL_NOW, &call->a, schema, err);
 }
 
-/* A frame with no rows empties a table on purpose only if it is of that table. pd.DataFrame() is what a failed fetch
- * leaves. */
+/* Refuses an overwrite by an empty input that has none of the table's columns. That is what a failed fetch leaves, such
+ * as pd.DataFrame(), and it would empty the table. */
 static parka_status check_is_deliberate(const write_call *call, const col_field *columns, parka_error *err) {
     const col_field *given = call->source->schema;
     bool overwrites = call->options.mode == PARKA_OVERWRITE || call->options.mode == PARKA_OVERWRITE_PARTITIONS;
@@ -163,6 +165,7 @@ static parka_status write_to_new_table(write_call *call, parka_commit *out, park
                        "there is no table at %s, and an upsert needs a record key to create one (--key, or record_key)",
                        call->table->env.store->uri);
     }
+
     new_table made;
     parka_status rc = table_create_for_input(call->table, call->source->schema, &made, &call->state, err);
     if (rc == PARKA_EXISTS) rc = bind_to_table(call, err);
