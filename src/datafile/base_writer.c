@@ -1,5 +1,6 @@
 #include "datafile/base_writer.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "datafile/cdc_writer.h"
@@ -7,7 +8,7 @@
 #include "index/bucket.h"
 
 #define FOOTER_BYTES_PER_CHUNK 160
-#define MOST_GROUP_BYTES LIMIT_MB(1024) /* Decoded. Other readers keep a column of a row group in one array. */
+#define MOST_ROW_GROUP_BYTES LIMIT_MB(1024) /* Decoded. Other readers keep a column of a row group in one array. */
 
 /* A version 4 UUID. Unless it is a bucket's, its first digit is never 0, so it cannot be taken for one. */
 const char *base_file_new_id(const write_target *target, uint32_t bucket, arena *a) {
@@ -42,7 +43,7 @@ static parka_status open_file(write_target *target, const char *partition, const
     TRY(MEM_NEW(target->env->mem, file, 1, err));
     *file = (base_file){
         .target = target, .a.mem = target->env->mem, .previous = previous, .bloom = bloom_new(&target->spill)};
-    file->shrunk_groups.mem = target->env->mem;
+    file->shrunk_row_groups.mem = target->env->mem;
     target->files_open++;
     parka_status rc = start(file, partition, bucket, err);
     if (rc) base_file_free(file);
@@ -60,71 +61,73 @@ parka_status base_file_open_bucket(write_target *target, const char *partition, 
     return open_file(target, partition, NULL, bucket, out, err);
 }
 
-static void drop_groups(base_file *file) {
-    while (file->groups_finished < file->groups_started) {
-        group_slot *slot = &file->slots[file->groups_finished++ % BASE_FILE_MOST_IN_FLIGHT];
+static void drop_row_groups(base_file *file) {
+    while (file->row_groups_finished < file->row_groups_started) {
+        row_group_slot *slot = &file->slots[file->row_groups_finished++ % BASE_FILE_MOST_IN_FLIGHT];
         pool_cancel(file->target->env->pool, &slot->job);
-        row_group_clear(&slot->group);
+        row_group_clear(&slot->row_group);
         col_clear(&slot->copy);
     }
 }
 
 void base_file_free(base_file *file) {
     if (!file) return;
-    drop_groups(file);
+    drop_row_groups(file);
     file->target->files_open--;
     pq_writer_free(file->writer);
     if (file->upload) file->upload->free(file->upload);
     data_file_close(&file->old);
     bloom_clear(&file->bloom);
-    buf_clear(&file->shrunk_groups);
+    VEC_CLEAR(&file->shrunk_row_groups);
     arena_clear(&file->a);
     mem_free(file);
 }
 
-static parka_status append_group(base_file *file, row_group *group, parka_error *err) {
-    if (!group->rows) return PARKA_OK;
-    TRY(pq_writer_add_group(file->writer, group->chunks, err));
-    file->rows_encoded += group->rows;
-    return bloom_join(&file->bloom, &group->keys, err);
+static parka_status append_row_group(base_file *file, encoded_row_group *row_group, parka_error *err) {
+    if (!row_group->rows) return PARKA_OK;
+    TRY(pq_writer_add_group(file->writer, row_group->chunks, err));
+    file->rows_encoded += row_group->rows;
+    return bloom_join(&file->bloom, &row_group->keys, err);
 }
 
 static parka_status finish_oldest(base_file *file, parka_error *err) {
-    group_slot *slot = &file->slots[file->groups_finished++ % BASE_FILE_MOST_IN_FLIGHT];
+    row_group_slot *slot = &file->slots[file->row_groups_finished++ % BASE_FILE_MOST_IN_FLIGHT];
     parka_status rc = pool_finish(file->target->env->pool, &slot->job, err);
-    if (!rc) rc = append_group(file, &slot->group, err);
-    if (slot->group.lost_rows) BUF_PUSH(&file->shrunk_groups, slot->index);
-    if (!slot->rows) file->stat.num_writes += (int64_t)slot->group.rows;
-    row_group_clear(&slot->group);
+    if (!rc) rc = append_row_group(file, &slot->row_group, err);
+    if (slot->row_group.lost_rows) VEC_PUSH(&file->shrunk_row_groups, slot->index);
+    if (!slot->rows) file->stat.num_writes += (int64_t)slot->row_group.rows;
+    row_group_clear(&slot->row_group);
     col_clear(&slot->copy);
     return rc;
 }
 
 static parka_status finish_all_but(base_file *file, size_t count, parka_error *err) {
-    while (file->groups_started - file->groups_finished > count) TRY(finish_oldest(file, err));
+    while (file->row_groups_started - file->row_groups_finished > count) TRY(finish_oldest(file, err));
     return PARKA_OK;
 }
 
-/* A group's columns keep about two threads busy. The first shows what a row takes, so it goes alone. */
+/* A row group's columns keep about two threads busy. The first shows what a row takes, so it goes alone. */
 static size_t count_in_flight(const base_file *file) {
     size_t share = pool_threads(file->target->env->pool) / (2 * file->target->files_open);
     return file->rows_encoded ? MIN(MAX(share, 1), BASE_FILE_MOST_IN_FLIGHT) : 1;
 }
 
-static parka_status make_group(void *self, size_t unused, parka_error *err) {
+static parka_status make_row_group(void *self, size_t unused, parka_error *err) {
     (void)unused;
-    group_slot *slot = self;
-    if (slot->rows) return row_group_of_rows(slot->file, slot->rows, slot->staged, slot->first_row, &slot->group, err);
-    return slot->make(slot->maker, slot->index, &slot->group, err);
+    row_group_slot *slot = self;
+    if (slot->rows)
+        return row_group_of_rows(slot->file, slot->rows, slot->staged, slot->first_row, &slot->row_group, err);
+    return slot->make(slot->maker, slot->index, &slot->row_group, err);
 }
 
-/* Unless `in_flight` is 1, the group may still be in the making afterwards. */
-static parka_status start_group(base_file *file, group_slot wanted, size_t in_flight, parka_error *err) {
-    group_slot *slot = &file->slots[file->groups_started++ % BASE_FILE_MOST_IN_FLIGHT];
+/* Unless `in_flight` is 1, the row group may still be in the making afterwards. */
+static parka_status start_row_group(base_file *file, row_group_slot wanted, size_t in_flight, parka_error *err) {
+    assert(file->row_groups_started - file->row_groups_finished < BASE_FILE_MOST_IN_FLIGHT); /* The slot is free. */
+    row_group_slot *slot = &file->slots[file->row_groups_started++ % BASE_FILE_MOST_IN_FLIGHT];
     *slot = wanted;
     slot->file = file;
     if (slot->copy.field) slot->rows = &slot->copy;
-    pool_start(in_flight > 1 ? file->target->env->pool : NULL, &slot->job, 1, make_group, slot);
+    pool_start(in_flight > 1 ? file->target->env->pool : NULL, &slot->job, 1, make_row_group, slot);
     return finish_all_but(file, in_flight - 1, err);
 }
 
@@ -139,14 +142,14 @@ static parka_status copy_rows(const col_array *rows, col_array *out, parka_error
 }
 
 static parka_status add_rows(base_file *file, const col_array *rows, bool staged, parka_error *err) {
-    group_slot slot = {.rows = rows, .staged = staged, .first_row = file->stat.num_writes};
+    row_group_slot slot = {.rows = rows, .staged = staged, .first_row = file->stat.num_writes};
     if (!rows->length) return PARKA_OK;
     size_t in_flight = count_in_flight(file);
     parka_status rc = finish_all_but(file, in_flight - 1, err);
     if (!rc && in_flight > 1) rc = copy_rows(rows, &slot.copy, err);
     if (rc) col_clear(&slot.copy);
     file->stat.num_writes += (int64_t)rows->length;
-    return rc ? rc : start_group(file, slot, in_flight, err);
+    return rc ? rc : start_row_group(file, slot, in_flight, err);
 }
 
 parka_status base_file_add_staged(base_file *file, const col_array *rows, parka_error *err) {
@@ -157,38 +160,40 @@ parka_status base_file_add_stored(base_file *file, const col_array *rows, parka_
     return add_rows(file, rows, false, err);
 }
 
-bool base_file_can_patch(const base_file *file, size_t group, uint64_t edit_bytes) {
+bool base_file_can_patch(const base_file *file, size_t row_group, uint64_t edit_bytes) {
     const pq_file *old = file->old.parquet;
     uint64_t room = MAX(read_room_bytes(file->target->env), 4 * file->target->spill.run_bytes);
     /* A patch holds its edits, and the new row group as it will be stored. */
-    bool fits_in_memory = edit_bytes <= room && pq_group_stored_bytes(old, group) <= 2 * room;
-    return fits_in_memory && pq_group_decoded_bytes(old, group) + edit_bytes <= MOST_GROUP_BYTES;
+    bool fits_in_memory = edit_bytes <= room && pq_group_stored_bytes(old, row_group) <= 2 * room;
+    return fits_in_memory && pq_group_decoded_bytes(old, row_group) + edit_bytes <= MOST_ROW_GROUP_BYTES;
 }
 
-parka_status base_file_add_made(base_file *file, size_t count, group_maker *make, void *maker, parka_error *err) {
+parka_status base_file_add_made(base_file *file, size_t count, row_group_maker *make, void *maker, parka_error *err) {
     parka_status rc = PARKA_OK;
     file->is_patched = true;
     for (size_t i = 0; !rc && i < count; i++)
-        rc = start_group(file, (group_slot){.make = make, .maker = maker, .index = i}, count_in_flight(file), err);
+        rc = start_row_group(file, (row_group_slot){.make = make, .maker = maker, .index = i}, count_in_flight(file),
+                             err);
     if (!rc) rc = finish_all_but(file, 0, err);
-    drop_groups(file);
+    drop_row_groups(file);
     return rc;
 }
 
 uint64_t base_file_bytes(const base_file *file) {
-    size_t chunks = (file->groups_started + 1) * file->target->schema.stored.num_children;
+    size_t chunks = (file->row_groups_started + 1) * file->target->schema.stored.num_children;
     uint64_t rows = (uint64_t)file->stat.num_writes, bytes = pq_writer_bytes(file->writer);
     if (rows > file->rows_encoded) bytes = (uint64_t)((double)bytes * (double)rows / (double)file->rows_encoded);
     return bytes + rows * BLOOM_FOOTER_BYTES_PER_KEY + chunks * FOOTER_BYTES_PER_CHUNK;
 }
 
-/* Nothing can be taken out of a filter, so the old file's is of use only if all its keys are still here. Otherwise the
- * row groups that lost rows have added their keys, and the others' are added now. */
+/* Completes the bloom filter of a patched file. A key cannot be taken out of a filter, so the old file's filter is of
+ * use only if all its keys are still here. Otherwise a new one is built: the row groups that lost rows have added their
+ * keys already, and the others' keys are added now. */
 static parka_status inherit_keys(base_file *file, parka_error *err) {
     const pq_file *old = file->old.parquet;
-    const size_t *shrunk = BUF_ITEMS(&file->shrunk_groups, size_t);
-    size_t num_shrunk = BUF_COUNT(&file->shrunk_groups, size_t);
-    TRY(buf_status(&file->shrunk_groups, err));
+    const size_t *shrunk = file->shrunk_row_groups.at;
+    size_t num_shrunk = file->shrunk_row_groups.count;
+    TRY(VEC_STATUS(&file->shrunk_row_groups, err));
     if (!num_shrunk && !pq_file_may_hold_residue(old)) {
         bool taken;
         TRY(data_file_add_context(&file->target->reader, file->old.partition, file->old.name,
@@ -196,9 +201,9 @@ static parka_status inherit_keys(base_file *file, parka_error *err) {
         if (taken) return PARKA_OK;
     }
 
-    for (size_t group = 0, next = 0; group < pq_file_groups(old); group++) {
-        if (next < num_shrunk && shrunk[next] == group) next++;
-        else TRY(row_group_add_old_keys(file, group, &(pq_edits){0}, &file->bloom, err));
+    for (size_t row_group = 0, next = 0; row_group < pq_file_groups(old); row_group++) {
+        if (next < num_shrunk && shrunk[next] == row_group) next++;
+        else TRY(row_group_add_old_keys(file, row_group, &(pq_edits){0}, &file->bloom, err));
     }
     return PARKA_OK;
 }
@@ -211,14 +216,13 @@ static parka_status write_footer(base_file *file, parka_error *err) {
         TRY(bloom_finish(&file->bloom, key_entries, &count, err));
     }
 
-    buf entries = {.mem = file->a.mem};
-    buf_put(&entries, key_entries, count * sizeof *key_entries);
+    footer_entries entries = {.mem = file->a.mem};
+    for (size_t i = 0; i < count; i++) VEC_PUSH(&entries, key_entries[i]);
     pq_writer_keep_annotations(file->writer, file->old.parquet);
     parka_status rc = footer_add_entries(file, &entries, err);
-    if (!rc) rc = buf_status(&entries, err);
-    if (!rc)
-        rc = pq_writer_finish(file->writer, BUF_ITEMS(&entries, pq_key_value), BUF_COUNT(&entries, pq_key_value), err);
-    buf_clear(&entries);
+    if (!rc) rc = VEC_STATUS(&entries, err);
+    if (!rc) rc = pq_writer_finish(file->writer, entries.at, entries.count, err);
+    VEC_CLEAR(&entries);
     return rc;
 }
 
@@ -228,6 +232,7 @@ parka_status base_file_finish(base_file *file, parka_error *err) {
     TRY(write_footer(file, err));
     TRY(txn_finish_upload(file->target->txn, file->upload, err));
     file->stat.size = pq_writer_bytes(file->writer);
+
     tl_write_stat stat = file->stat;
     if (file->previous && file->target->keys.config->cdc && !file->target->moves_rows_only) {
         TRY(cdc_file_write(file->target, file->previous, &stat, &file->a, &changes, err));

@@ -14,14 +14,14 @@ bool carry_fills_row_group(const base_file *file, const col_array *rows) {
     return rows->length >= SPOOL_RUN_ROWS / 2 || col_size_bytes(rows) >= file->target->spill.run_bytes / 2;
 }
 
-static parka_status flush(base_file *file, col_array *held, parka_error *err) {
-    parka_status rc = base_file_add_stored(file, held, err);
-    col_clear(held);
+static parka_status flush(base_file *file, col_array *buffered, parka_error *err) {
+    parka_status rc = base_file_add_stored(file, buffered, err);
+    col_clear(buffered);
     return rc;
 }
 
-static parka_status hold_rows(base_file *file, const keymap *left_out, col_array *rows, col_array *held,
-                              parka_error *err) {
+static parka_status buffer_rows(base_file *file, const keymap *left_out, col_array *rows, col_array *buffered,
+                                parka_error *err) {
     const write_target *target = file->target;
     col_array keys = {0};
     uint8_t *keep;
@@ -32,9 +32,9 @@ static parka_status hold_rows(base_file *file, const keymap *left_out, col_array
     for (size_t row = 0; row < rows->length; row++) keep[row] ^= 1;
     TRY_DONE(col_retain_sparse(rows, keep, err));
 
-    if (held->field) TRY_DONE(col_append_sparse(held, rows, err));
-    else *held = col_move(rows);
-    if (carry_fills_row_group(file, held)) rc = flush(file, held, err);
+    if (buffered->field) TRY_DONE(col_append_sparse(buffered, rows, err));
+    else *buffered = col_move(rows);
+    if (carry_fills_row_group(file, buffered)) rc = flush(file, buffered, err);
 done:
     col_clear(&keys);
     mem_free(keep);
@@ -50,24 +50,25 @@ parka_status carry_merged_rows(base_file *file, const keymap *left_out, parka_er
     }
 
     slice_reader reader;
-    col_array held = {0}; /* Rows that wait for their row group to fill. */
+    col_array buffered = {0}; /* Rows that wait for their row group to fill. */
     parka_status rc = slice_open(&target->reader, file->previous, &selection, NULL, &reader, err);
     for (batch_cursor cursor = {0}; !rc && cursor.part < reader.num_parts;) {
         col_array rows;
         rc = slice_read_batch(&reader, &cursor, &rows, err);
-        if (!rc && rows.length) rc = hold_rows(file, left_out, &rows, &held, err);
+        if (!rc && rows.length) rc = buffer_rows(file, left_out, &rows, &buffered, err);
         col_clear(&rows);
     }
     slice_close(&reader);
 
-    if (!rc) rc = flush(file, &held, err);
-    col_clear(&held);
+    if (!rc) rc = flush(file, &buffered, err);
+    col_clear(&buffered);
     return rc;
 }
 
 /* ---- Copying pages ---- */
 
-/* Pages are copied by name, and hold no value that only the path gives. */
+/* A page is copied to the column of the same name. So no column may have been renamed since, and none may take its
+ * value from the partition's path. */
 bool carry_may_copy_pages(const base_file *file) {
     const write_target *target = file->target;
     const view_file *base = file->previous->base;
@@ -82,7 +83,7 @@ static bool row_groups_fit(const base_file *file) {
     return true;
 }
 
-static parka_status copy_row_group(void *file, size_t index, row_group *out, parka_error *err) {
+static parka_status copy_row_group(void *file, size_t index, encoded_row_group *out, parka_error *err) {
     static const uint32_t none[1];
     return row_group_patched(file, index, &(pq_edits){.rows = none, .sources = none}, NULL, out, err);
 }

@@ -1,5 +1,5 @@
-/* The change file that goes with a rewritten base file on a table with CDC. Its rows come from the same comparison of
- * two slices that a CDC query makes. */
+/* Writes the change file that goes with a rewritten base file, in a table with change data capture (CDC). Its rows come
+ * from the same comparison of two slices that a CDC query makes. */
 #pragma once
 
 #include "datafile/target.h"

@@ -22,6 +22,7 @@ static bool describes_old_file(const char *key) {
         "pandas",
         "iceberg.schema",
     };
+
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         if (text_starts(key, prefixes[i])) return true;
     }
@@ -29,16 +30,17 @@ static bool describes_old_file(const char *key) {
 }
 
 /* Takes over `value`. */
-static parka_status add_entry(base_file *file, const char *key, buf *value, buf *entries, parka_error *err) {
+static parka_status add_entry(base_file *file, const char *key, buf *value, footer_entries *entries, parka_error *err) {
     size_t size = value->size;
     const uint8_t *kept = arena_adopt(&file->a, value);
     if (!kept) return err_memory(err);
     pq_key_value entry = {key, {kept, size}};
-    BUF_PUSH(entries, entry);
-    return buf_status(entries, err);
+    VEC_PUSH(entries, entry);
+    return VEC_STATUS(entries, err);
 }
 
-static parka_status add_foreign_entries(base_file *file, const pq_file *old, buf *entries, parka_error *err) {
+static parka_status add_foreign_entries(base_file *file, const pq_file *old, footer_entries *entries,
+                                        parka_error *err) {
     for (size_t i = 0; i < pq_file_count_metadata(old); i++) {
         const char *key = pq_file_metadata_key(old, i);
         if (describes_old_file(key)) continue;
@@ -54,20 +56,20 @@ static parka_status add_foreign_entries(base_file *file, const pq_file *old, buf
 }
 
 /* Parquet's own schema cannot say what these attributes do, so a reader of the file alone needs the Avro one. */
-static parka_status add_schema_entries(base_file *file, buf *entries, parka_error *err) {
+static parka_status add_schema_entries(base_file *file, footer_entries *entries, parka_error *err) {
     const write_target *target = file->target;
     if (!avro_has_attributes(&target->file_schema)) return PARKA_OK;
     pq_key_value schema = {AVRO_SCHEMA_ENTRY, span_of_text(target->stored_json)};
-    BUF_PUSH(entries, schema);
+    VEC_PUSH(entries, schema);
 
     buf vectors = {.mem = file->a.mem};
     parka_status rc = avro_list_vectors(&target->file_schema, &vectors, err);
     if (!rc && vectors.size) rc = add_entry(file, VECTOR_COLUMNS_ENTRY, &vectors, entries, err);
     buf_clear(&vectors);
-    return rc ? rc : buf_status(entries, err);
+    return rc ? rc : VEC_STATUS(entries, err);
 }
 
-parka_status footer_add_entries(base_file *file, buf *entries, parka_error *err) {
+parka_status footer_add_entries(base_file *file, footer_entries *entries, parka_error *err) {
     if (file->old.parquet) TRY(add_foreign_entries(file, file->old.parquet, entries, err));
     return add_schema_entries(file, entries, err);
 }

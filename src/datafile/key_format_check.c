@@ -42,6 +42,7 @@ static parka_status check_path(const tbl_config *config, const col_array *row, c
         if (!(columns[i] = col_at_path(row, name)))
             return err_set(err, PARKA_UNSUPPORTED, "the partition field '%s' is not a column", name);
     }
+
     buf ours = {.mem = col_mem(row)};
     parka_status rc = partition_format(config, columns, 0, &ours, err);
     if (!rc && !span_is(buf_span(&ours), stored))
@@ -58,12 +59,14 @@ static parka_status check_first_row(const read_context *context, const view_file
     col_array row = {0};
     col_set columns;
     parka_status rc;
+
     TRY_DONE(data_file_open_base(context, file, &base, err));
     if (data_file_column(&base, schema_operation_column(context->schema)) != COL_ABSENT) {
         /* A rewrite would drop the column, and so make rows of its retractions. */
         TRY_DONE(err_set(err, PARKA_UNSUPPORTED, "writing to a table with Flink's _hoodie_operation is not supported"));
     }
     if (!pq_file_groups(base.parquet) || !pq_group_rows(base.parquet, 0)) goto done;
+
     TRY_DONE(col_set_init(a, context->schema->full.num_children, &columns, err));
     col_set_add(&columns, META_RECORD_KEY);
     for (size_t i = 0; i < COUNT_OF(lists); i++) col_set_add_paths(&columns, &context->schema->full, *lists[i]);

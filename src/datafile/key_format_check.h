@@ -1,4 +1,5 @@
-/* What a table's properties do not say, and its files do: how another engine formatted its keys and placed them. */
+/* Checks, before a write, that parka formats keys and partition paths as the table's stored rows have them. Hudi's
+ * properties do not record every option that bears on this, so a stored row is formatted again and compared. */
 #pragma once
 
 #include "table/keygen/record_key.h"

@@ -5,18 +5,21 @@
 #include "format/log/delete.h"
 #include "format/log/targets.h"
 
+#define LEAST_ROWS_FOR_THREADS 1024
+
 parka_status log_writer_open(write_target *target, const view_slice *slice, const char *compacts, log_writer *out,
                              parka_error *err) {
-    const view_group *group = slice->group;
+    const view_group *file_group = slice->group;
     /* Spark's CDC query finds the state before this log from the logs that the stat lists. */
     size_t listed = target->keys.config->cdc ? slice->num_originals : 0;
+
     tl_write_stat *stat = &out->stat;
     *out =
         (log_writer){.target = target, .a.mem = target->env->mem, .compacts = compacts, .blocks.mem = target->env->mem};
     *stat =
-        (tl_write_stat){.partition = group->partition,
-                        .file_id = group->file_id,
-                        .name = txn_file_name(target->txn, &out->a, FILE_LOG, group->file_id),
+        (tl_write_stat){.partition = file_group->partition,
+                        .file_id = file_group->file_id,
+                        .name = txn_file_name(target->txn, &out->a, FILE_LOG, file_group->file_id),
                         .prev_commit = view_slice_exists(slice) ? view_slice_instant(slice) : txn_instant(target->txn),
                         .base_name = slice->base ? slice->base->name : NULL,
                         .log_names.count = listed + 1};
@@ -28,67 +31,71 @@ parka_status log_writer_open(write_target *target, const view_slice *slice, cons
     return txn_upload(target->txn, stat->partition, stat->name, false, &out->upload, err);
 }
 
-static parka_status name_compacted_instants(log_writer *w, parka_error *err) {
-    buf plain = w->blocks;
+static parka_status name_compacted_instants(log_writer *writer, parka_error *err) {
+    buf plain = writer->blocks;
     parka_status rc = PARKA_OK;
-    w->blocks = (buf){.mem = plain.mem};
+    writer->blocks = (buf){.mem = plain.mem};
     for (uint64_t offset = 0; !rc && offset < plain.size;) {
         log_block block;
         rc = log_block_next(buf_span(&plain), &offset, &block, err);
-        block.header[LOG_KEY_COMPACTED_INSTANTS] = span_of_text(w->compacts);
-        if (!rc) log_block_write(&w->blocks, &block);
+        block.header[LOG_KEY_COMPACTED_INSTANTS] = span_of_text(writer->compacts);
+        if (!rc) log_block_write(&writer->blocks, &block);
     }
     buf_clear(&plain);
-    return rc ? rc : buf_status(&w->blocks, err);
+    return rc ? rc : buf_status(&writer->blocks, err);
 }
 
-static parka_status emit(log_writer *w, parka_error *err) {
-    if (w->compacts) TRY(name_compacted_instants(w, err));
-    TRY(w->upload->output.write(&w->upload->output, buf_span(&w->blocks), err));
-    w->stat.size += w->blocks.size;
-    w->blocks.size = 0;
-    return progress_poll(&w->target->progress, err);
+static parka_status flush_blocks(log_writer *writer, parka_error *err) {
+    if (writer->compacts) TRY(name_compacted_instants(writer, err));
+    TRY(writer->upload->output.write(&writer->upload->output, buf_span(&writer->blocks), err));
+    writer->stat.size += writer->blocks.size;
+    writer->blocks.size = 0;
+    return progress_poll(&writer->target->progress, err);
 }
 
-parka_status log_writer_add_rows(log_writer *w, const col_array *rows, const uint32_t *positions, parka_error *err) {
-    const write_target *target = w->target;
+parka_status log_writer_add_rows(log_writer *writer, const col_array *rows, const uint32_t *positions,
+                                 parka_error *err) {
+    const write_target *target = writer->target;
     col_array file_rows = *rows; /* It borrows the columns. */
     file_rows.field = &target->file_schema;
     file_rows.num_children = target->file_columns.count;
-    TRY(ARENA_NEW(&w->a, file_rows.children, file_rows.num_children, err));
+    TRY(ARENA_NEW(&writer->a, file_rows.children, file_rows.num_children, err));
     for (size_t i = 0; i < file_rows.num_children; i++)
         file_rows.children[i] = rows->children[target->file_columns.at[i]];
-    buf targets = {.mem = w->a.mem};
+
+    buf targets = {.mem = writer->a.mem};
     parka_status rc =
-        positions ? log_targets_format(w->stat.base_name, positions, rows->length, &targets, err) : PARKA_OK;
+        positions ? log_targets_format(writer->stat.base_name, positions, rows->length, &targets, err) : PARKA_OK;
     pq_key_value note = {LOG_TARGETS_KEY, buf_span(&targets)};
     if (!rc)
         rc = log_data_write(target->settings.avro_logs ? LOG_AVRO : LOG_PARQUET, txn_instant(target->txn),
                             span_of_text(target->stored_json), &file_rows, positions ? &note : NULL,
-                            &target->settings.parquet, rows->length < 1024 ? NULL : target->env->pool, &w->blocks, err);
+                            &target->settings.parquet, rows->length < LEAST_ROWS_FOR_THREADS ? NULL : target->env->pool,
+                            &writer->blocks, err);
+
     buf_clear(&targets);
     TRY(rc);
-    w->stat.num_writes += (int64_t)rows->length;
-    return emit(w, err);
+    writer->stat.num_writes += (int64_t)rows->length;
+    return flush_blocks(writer, err);
 }
 
-parka_status log_writer_add_deletes(log_writer *w, const col_array *record_keys, const col_array *ordering,
+parka_status log_writer_add_deletes(log_writer *writer, const col_array *record_keys, const col_array *ordering,
                                     parka_error *err) {
     /* A value of several fields came with version 9. The delete has won, so it can do without. */
-    if (ordering && ordering->num_children > 1 && !tbl_deletes_order_by_many_fields(w->target->keys.config))
+    if (ordering && ordering->num_children > 1 && !tbl_deletes_order_by_many_fields(writer->target->keys.config))
         ordering = NULL;
-    TRY(log_deletes_write(txn_instant(w->target->txn), span_of_text(w->target->stored_json), w->stat.partition,
-                          record_keys, ordering, &w->blocks, err));
-    return emit(w, err);
+    TRY(log_deletes_write(txn_instant(writer->target->txn), span_of_text(writer->target->stored_json),
+                          writer->stat.partition, record_keys, ordering, &writer->blocks, err));
+    return flush_blocks(writer, err);
 }
 
-parka_status log_writer_finish(log_writer *w, parka_error *err) {
-    TRY(txn_finish_upload(w->target->txn, w->upload, err));
-    return txn_add_stat(w->target->txn, &w->stat, err);
+parka_status log_writer_finish(log_writer *writer, parka_error *err) {
+    TRY(txn_finish_upload(writer->target->txn, writer->upload, err));
+    return txn_add_stat(writer->target->txn, &writer->stat, err);
 }
 
-void log_writer_close(log_writer *w) {
-    if (w->upload) w->upload->free(w->upload);
-    buf_clear(&w->blocks);
-    arena_clear(&w->a);
+void log_writer_close(log_writer *writer) {
+    if (writer->upload) writer->upload->free(writer->upload);
+    buf_clear(&writer->blocks);
+    arena_clear(&writer->a);
 }

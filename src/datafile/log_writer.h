@@ -1,4 +1,4 @@
-/* A log file being written, block by block. */
+/* Writes one log file, block by block. */
 #pragma once
 
 #include "datafile/target.h"
@@ -12,15 +12,16 @@ typedef struct {
     buf blocks;
 } log_writer;
 
-/* `compacts`, unless NULL, lists the instants whose blocks these stand for. The caller closes `out` even after a
- * failure. */
+/* Starts the slice's next log. In a log compaction, `compacts` lists the instants whose blocks this log stands for;
+ * otherwise it is NULL. The caller closes `out` even after a failure. */
 parka_status log_writer_open(write_target *target, const view_slice *slice, const char *compacts, log_writer *out,
                              parka_error *err);
 /* Rows of the stored schema. `positions`, unless NULL, has the row of the base file that each replaces. */
-parka_status log_writer_add_rows(log_writer *w, const col_array *rows, const uint32_t *positions, parka_error *err);
+parka_status log_writer_add_rows(log_writer *writer, const col_array *rows, const uint32_t *positions,
+                                 parka_error *err);
 /* As for log_deletes_write. */
-parka_status log_writer_add_deletes(log_writer *w, const col_array *record_keys, const col_array *ordering,
+parka_status log_writer_add_deletes(log_writer *writer, const col_array *record_keys, const col_array *ordering,
                                     parka_error *err);
 /* Makes the file durable, and adds its stat to the transaction. */
-parka_status log_writer_finish(log_writer *w, parka_error *err);
-void log_writer_close(log_writer *w);
+parka_status log_writer_finish(log_writer *writer, parka_error *err);
+void log_writer_close(log_writer *writer);

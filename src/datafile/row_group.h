@@ -11,21 +11,21 @@ typedef struct {
     size_t rows, num_chunks;
     pq_chunk **chunks;
     bool lost_rows;     /* It was patched, and some of its rows were deleted. */
-    bloom_builder keys; /* Those that the old file did not have; but all of them if it lost rows. */
-} row_group;
+    bloom_builder keys; /* The keys that the old file did not have; or all keys, if it lost rows. */
+} encoded_row_group;
 
-/* Unless `staged`, `rows` is a sparse batch of the full schema, whose commit times, sequence numbers and keys are kept.
- */
+/* Encodes `rows`. Unless `staged`, they are a sparse batch of the full schema, whose commit times, sequence numbers and
+ * keys are kept. */
 parka_status row_group_of_rows(const base_file *file, const col_array *rows, bool staged, int64_t first_row,
-                               row_group *out, parka_error *err);
-/* From a row group of `file->old`. `edits->values` is staged rows; `appended` is those that it appends, by themselves.
- */
-parka_status row_group_patched(const base_file *file, size_t group, const pq_edits *edits, const col_array *appended,
-                               row_group *out, parka_error *err);
+                               encoded_row_group *out, parka_error *err);
+/* Patches a row group of `file->old`. `edits->values` holds staged rows, and `appended` has a copy of those that the
+ * edits append. */
+parka_status row_group_patched(const base_file *file, size_t row_group, const pq_edits *edits,
+                               const col_array *appended, encoded_row_group *out, parka_error *err);
 /* The same, where `edits->values` is a sparse batch of the full schema, whose commit times are kept. */
-parka_status row_group_merged(const base_file *file, size_t group, const pq_edits *edits, row_group *out,
+parka_status row_group_merged(const base_file *file, size_t row_group, const pq_edits *edits, encoded_row_group *out,
                               parka_error *err);
 /* Adds to `keys` the record keys of a row group of `file->old`, but for the rows that `edits` deletes. */
-parka_status row_group_add_old_keys(const base_file *file, size_t group, const pq_edits *edits, bloom_builder *keys,
+parka_status row_group_add_old_keys(const base_file *file, size_t row_group, const pq_edits *edits, bloom_builder *keys,
                                     parka_error *err);
-void row_group_clear(row_group *group);
+void row_group_clear(encoded_row_group *row_group);

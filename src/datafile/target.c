@@ -54,6 +54,7 @@ parka_status target_set_schema(write_target *target, const col_field *columns, p
     TRY(set_file_schema(target, err));
     TRY(keys_bind(&target->first_state->config, &target->schema, &target->a, &target->keys, err));
     target->keys.names_in_keys = names_in_keys;
+
     /* The stored text keeps what we would not format again, such as docs. */
     target->schema_json = col_same_columns(columns, &target->table_schema.user) ? target->table_schema.json : NULL;
     if (!target->schema_json) TRY(format_schema(target, &target->schema.user, false, &target->schema_json, err));
@@ -92,6 +93,7 @@ parka_status target_follow_schema(write_target *target, parka_error *err) {
     col_field both;
     TRY(schema_load(target->state, TL_NOW, &target->a, &target->table_schema, err));
     TRY(col_field_widen(&target->a, &target->table_schema.user, &target->schema.user, &both, err));
+
     for (size_t i = 0; i < target->schema.user.num_children;
          i++) { /* Files that are written cannot be converted now. */
         const col_field *own = &target->schema.user.children[i],

@@ -27,7 +27,7 @@ typedef struct {
     progress_meter progress;
     atomic_size_t files_made, files_open;
 
-    /* What the files in hand are made from, and where they go. */
+    /* The state that the current attempt's files are made from, and the commit that they go into. */
     tbl_state *state;
     read_context reader;
     tl_commit commit;
@@ -55,7 +55,7 @@ void target_release_state(write_target *target);
 
 /* Makes `columns` the table's schema as of this write. */
 parka_status target_set_schema(write_target *target, const col_field *columns, parka_error *err);
-/* After a note on one of the columns of `schema` has changed. */
+/* Formats the commit's schema again, after a mark on one of the columns of `schema` has changed. */
 parka_status target_restate_schema(write_target *target, parka_error *err);
 /* For a service that was planned at `instant`: its files have to be in the schema of that time. */
 parka_status target_set_schema_as_of(write_target *target, const char *instant, parka_error *err);

@@ -1,5 +1,7 @@
-/* What a base file's footer says of its record keys: the least, the greatest, and a bloom filter.
- *   plain    i32 -1 | i32 hashes | u8 1 | i32 bits | the bits                            big-endian, then base64
+/* Asks a base file's footer whether the file may have some keys. Hudi stores three things there: the least record key,
+ * the greatest, and a bloom filter. The filter is big-endian and then base64, in one of two layouts:
+ *
+ *   plain    i32 -1 | i32 hashes | u8 1 | i32 bits | the bits
  *   dynamic  the same head | i32 keys a row | i32 keys in the last | i32 rows | a plain filter for each row */
 #pragma once
 
@@ -11,6 +13,8 @@
 #define KEY_FILTER_LEAST_ENTRY "hoodie_min_record_key"
 #define KEY_FILTER_GREATEST_ENTRY "hoodie_max_record_key"
 #define BLOOM_HEAD_BYTES 13
+#define BLOOM_VERSION UINT32_MAX /* The -1 that a filter starts with. */
+#define BLOOM_MURMUR_HASH 1
 
 /* MurmurHash2 as Hudi has it: the tail is read backwards, and its bytes are signed. Each hash seeds the next. */
 static inline uint32_t bloom_hash(span key, uint32_t seed) {

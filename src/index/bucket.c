@@ -24,6 +24,7 @@ static size_t count_bytes(span text, uint8_t byte) {
     return count;
 }
 
+/* Java's List.hashCode of the values of the hash fields, or of the whole key if it has no parts. */
 uint32_t bucket_of_key(const tbl_index *index, span record_key) {
     bool has_parts = count_bytes(record_key, ',') && count_bytes(record_key, ':'), hashed = false;
     uint32_t hash = 1;
@@ -53,9 +54,9 @@ uint32_t bucket_of_file(const char *file_id) {
 
 bool bucket_shapes_view(const tbl_view *view) {
     bool any = false;
-    for (const view_group *group = view->at; group < view->at + view->count; group++) {
-        if (group->replaced_by) continue;
-        if (bucket_of_file(group->file_id) == BUCKET_NONE) return false;
+    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+        if (file_group->replaced_by) continue;
+        if (bucket_of_file(file_group->file_id) == BUCKET_NONE) return false;
         any = true;
     }
     return any;

@@ -9,11 +9,12 @@
 
 uint32_t bucket_of_key(const tbl_index *index, span record_key);
 
-/* Whether Hudi's releases differ on how to cut the key: a value holds a comma or a colon, or is null or empty. */
+/* Whether Hudi's releases disagree on the key's bucket. They cut a key into values differently if a value holds a comma
+ * or a colon, or is null or empty. */
 bool bucket_is_disputed(const tbl_config *config, span record_key);
 
 /* BUCKET_NONE if the id is not a bucket's. */
 uint32_t bucket_of_file(const char *file_id);
 
-/* Whether there are groups that were not replaced, and each has a bucket's id. */
+/* Whether there are file groups that were not replaced, and each has a bucket's id. */
 bool bucket_shapes_view(const tbl_view *view);

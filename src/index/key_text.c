@@ -8,6 +8,7 @@ parka_status key_texts_of(const tbl_keys *keys, const col_array *typed, key_text
     col_array *formatted = &out->formatted;
     out->texts = formatted;
     TRY(col_init(col_mem(typed), &keymap_strings, formatted, err));
+
     size_t formats = keys->config->keygen == KEYGEN_SIMPLE ? 1 : 2;
     for (size_t i = 0; i < formats * typed->length; i++) {
         char digits[20];

@@ -1,9 +1,11 @@
-/* The record keys that typed keys may be stored as, for the indexes and filters that go by text. */
+/* Turns typed keys into record keys. Where a table's key is one integer column, parka compares keys as integers, but
+ * the indexes go by the text that Hudi stores. */
 #pragma once
 
 #include "table/keygen/record_key.h"
 
-/* Text i is one way to format key i modulo the number of keys. There are two of each where releases differ. */
+/* Text i is a way to format key (i modulo the number of keys). Each key has two texts where Hudi's releases differ:
+ * with the field's name in front, and without. */
 typedef struct {
     const col_array *texts;
     col_array formatted;

@@ -1,5 +1,9 @@
-/* A file of tombstones: a hash table on storage, in which a key costs one small read, and a second if it is there.
- * It holds hashes of keys and partitions, never their text. Integers are little-endian.
+/* A file of tombstones. A tombstone remembers that a key was deleted, and with which ordering value, so that an older
+ * row which arrives later stays out.
+ *
+ * The file is a hash table on storage, in which a key costs one small read, and a second if it is there. It holds
+ * hashes of keys and partitions, never their text. The hash of a partition is called a place. Integers are
+ * little-endian.
  *
  *   file    bucket ... | slot ... | footer
  *   bucket  entry ... | checksum                   The entries of one range of hashes, in order. It may be left out.
@@ -13,6 +17,7 @@
 
 #include "column/array.h"
 #include "util/io.h"
+#include "util/vec.h"
 
 #define TOMBSTONE_ANY_PLACE 0 /* Where a key is unique in the whole table. */
 
@@ -28,9 +33,12 @@ typedef struct {
     span order;    /* Compares as bytes. */
 } tombstone;
 
+/* An overwrite of a partition, which ends every earlier tombstone of that place. */
 typedef struct {
     uint64_t place, time;
 } tombstone_clear;
+
+typedef VEC(tombstone_clear) tombstone_clears;
 
 tombstone_key tombstone_key_of(const col_array *keys, size_t row);
 uint64_t tombstone_place_of(const char *partition);
@@ -49,9 +57,9 @@ bool tombstone_take(span *in, tombstone *out);
 typedef struct {
     mem_pool *mem;
     io_input *in;
-    buf held; /* All of a small file. */
+    buf contents; /* All of a small file. */
     uint64_t num_buckets, slots_offset;
-    buf clears; /* Of tombstone_clear, in order. */
+    tombstone_clears clears; /* In order. */
 } tombstone_file;
 
 /* Takes over `in`. The caller closes `out` even after a failure. */
@@ -87,7 +95,7 @@ tombstone_writer tombstone_writer_begin(mem_pool *mem, io_output *output, uint64
 /* For a copy of `file` with fewer entries. */
 tombstone_writer tombstone_writer_like(const tombstone_file *file, io_output *output);
 /* Entries come in order. */
-parka_status tombstone_writer_add(tombstone_writer *w, const tombstone *entry, parka_error *err);
+parka_status tombstone_writer_add(tombstone_writer *writer, const tombstone *entry, parka_error *err);
 /* `clears` are in order, one for each place. */
-parka_status tombstone_writer_finish(tombstone_writer *w, const buf *clears, parka_error *err);
-void tombstone_writer_clear(tombstone_writer *w);
+parka_status tombstone_writer_finish(tombstone_writer *writer, const tombstone_clears *clears, parka_error *err);
+void tombstone_writer_clear(tombstone_writer *writer);

@@ -46,7 +46,7 @@ static uint64_t cleared_at(const tombstone_set *set, uint64_t place) {
     return time;
 }
 
-static bool counts(const tombstone_set *set, const tombstone *entry) {
+static bool is_in_force(const tombstone_set *set, const tombstone *entry) {
     return entry->time >= set->list.since && entry->time >= cleared_at(set, entry->place);
 }
 
@@ -54,26 +54,28 @@ typedef struct {
     const tombstone_set *set;
     tombstone *wanted;
     arena *a;
-} finding;
+} set_search;
 
 static parka_status take_if_latest(void *self, const tombstone *entry, size_t index, parka_error *err) {
-    const finding *f = self;
-    tombstone *wanted = &f->wanted[index];
+    const set_search *search = self;
+    tombstone *wanted = &search->wanted[index];
     bool same_place =
         entry->place == wanted->place || entry->place == TOMBSTONE_ANY_PLACE || wanted->place == TOMBSTONE_ANY_PLACE;
-    if (!same_place || entry->time <= wanted->time || !counts(f->set, entry)) return PARKA_OK;
+    if (!same_place || entry->time <= wanted->time || !is_in_force(search->set, entry)) return PARKA_OK;
 
     wanted->time = entry->time;
     wanted->stands = entry->stands;
     if (!entry->stands) return PARKA_OK;
-    wanted->order = (span){(const uint8_t *)arena_strndup(f->a, entry->order.at, entry->order.size), entry->order.size};
+    wanted->order =
+        (span){(const uint8_t *)arena_strndup(search->a, entry->order.at, entry->order.size), entry->order.size};
     return wanted->order.at ? PARKA_OK : err_memory(err);
 }
 
 parka_status tombstone_set_find(const tombstone_set *set, tombstone *wanted, size_t count, arena *a, parka_error *err) {
-    finding f = {set, wanted, a};
+    set_search search = {set, wanted, a};
     for (size_t i = 0; count && i < set->list.count; i++)
-        TRY(add_context(set, i, tombstone_file_search(&set->files[i], wanted, count, take_if_latest, &f, err), err));
+        TRY(add_context(set, i, tombstone_file_search(&set->files[i], wanted, count, take_if_latest, &search, err),
+                        err));
     return PARKA_OK;
 }
 
@@ -81,17 +83,17 @@ typedef struct {
     const tombstone_set *set;
     tombstone_fn *visit;
     void *context;
-} scanning;
+} set_scan;
 
-static parka_status visit_if_it_counts(void *self, const tombstone *entry, size_t index, parka_error *err) {
-    const scanning *s = self;
-    return counts(s->set, entry) ? s->visit(s->context, entry, index, err) : PARKA_OK;
+static parka_status visit_if_in_force(void *self, const tombstone *entry, size_t index, parka_error *err) {
+    const set_scan *scan = self;
+    return is_in_force(scan->set, entry) ? scan->visit(scan->context, entry, index, err) : PARKA_OK;
 }
 
 parka_status tombstone_set_scan(const tombstone_set *set, size_t num_files, uint64_t least, uint64_t most,
                                 tombstone_fn *visit, void *context, parka_error *err) {
-    scanning s = {set, visit, context};
+    set_scan scan = {set, visit, context};
     for (size_t i = 0; i < num_files; i++)
-        TRY(add_context(set, i, tombstone_file_scan(&set->files[i], least, most, visit_if_it_counts, &s, err), err));
+        TRY(add_context(set, i, tombstone_file_scan(&set->files[i], least, most, visit_if_in_force, &scan, err), err));
     return PARKA_OK;
 }

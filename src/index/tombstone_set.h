@@ -1,4 +1,5 @@
-/* The tombstones of one state of a table: the open files of its list, searched and merged as one. */
+/* All the tombstones of one state of a table. The latest commit lists the files that hold them, and a set opens those
+ * files and searches them as one. */
 #pragma once
 
 #include "index/tombstone_file.h"

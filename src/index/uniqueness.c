@@ -3,8 +3,9 @@
 #include "index/record_index.h"
 #include "table/config/options.h"
 
-/* Spark obeys a type that is stored under Hudi's name. One that needs the record index has to be given to it, or it
- * would drop that index. */
+/* Whether other engines' upserts look for a key in every partition. Spark obeys an index type that is stored under
+ * Hudi's name. If the table has chosen the record index, Spark has to be given that type too, or it would drop the
+ * index. */
 static bool others_look_everywhere(const tbl_config *config) {
     const char *shared = text_or(props_get(&config->props, OPTION_INDEX_TYPE), "");
     const char *chosen = text_or(props_get(&config->props, OPTIONS_STORED_PREFIX OPTION_INDEX_TYPE), "");
@@ -27,8 +28,9 @@ static bool is_proof(const tbl_config *config, const tl_instant *instant) {
            text_equal(props_get(&config->props, PROP_KEYS_PROVEN), instant->requested);
 }
 
-/* `is_whole` says that the timeline has every commit that the table ever had. */
-static key_uniqueness judge_timeline(const tbl_config *config, const tl_timeline *timeline, bool is_whole) {
+/* `has_all_commits` says that the timeline has every commit that the table ever had. */
+static key_uniqueness uniqueness_from_timeline(const tbl_config *config, const tl_timeline *timeline,
+                                               bool has_all_commits) {
     const char *proven_at = NULL, *doubted_at = NULL;
     bool is_first = true;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
@@ -36,11 +38,11 @@ static key_uniqueness judge_timeline(const tbl_config *config, const tl_timeline
         if (!commit) continue;
 
         /* A savepoint may have kept this commit active while later ones were archived. */
-        bool precedes_gap = !is_whole && strcmp(instant->requested, timeline->first_active) < 0;
+        bool precedes_gap = !has_all_commits && strcmp(instant->requested, timeline->first_active) < 0;
         if (is_proof(config, instant)) {
             if (!precedes_gap && strcmp(instant->completed, text_or(proven_at, "")) > 0) proven_at = instant->completed;
         } else if (commit->keys_note == KEYS_NOTE_IN_DOUBT || may_repeat_keys(config, commit)) {
-            /* Nobody could have indexed a first commit that repeats a key. It may only look like the first. */
+            /* A build of the record index refuses a repeated key, so a table that has that index began without one. */
             bool was_indexed = is_first && commit->keys_note == KEYS_NOTE_NONE && record_index_is_listed(config);
             if (!was_indexed && strcmp(instant->completed, text_or(doubted_at, "")) > 0)
                 doubted_at = instant->completed;
@@ -49,11 +51,11 @@ static key_uniqueness judge_timeline(const tbl_config *config, const tl_timeline
     }
 
     if (doubted_at && strcmp(doubted_at, text_or(proven_at, "")) > 0) return UNIQUENESS_IN_DOUBT;
-    return proven_at || is_whole || is_first ? UNIQUENESS_PROVEN : UNIQUENESS_IN_ARCHIVE;
+    return proven_at || has_all_commits || is_first ? UNIQUENESS_PROVEN : UNIQUENESS_IN_ARCHIVE;
 }
 
 key_uniqueness uniqueness_of(const tbl_state *state) {
-    return judge_timeline(&state->config, &state->timeline, state->timeline.has_archive);
+    return uniqueness_from_timeline(&state->config, &state->timeline, state->timeline.has_archive);
 }
 
 static parka_status look_for_archive(const tbl_state *state, bool *out, parka_error *err) {
@@ -66,19 +68,19 @@ static parka_status look_for_archive(const tbl_state *state, bool *out, parka_er
     return rc;
 }
 
-static parka_status judge_without_reading_archive(const tbl_state *state, key_uniqueness *out, parka_error *err) {
+static parka_status uniqueness_without_reading_archive(const tbl_state *state, key_uniqueness *out, parka_error *err) {
     bool has_archive;
     *out = uniqueness_of(state);
     if (*out != UNIQUENESS_IN_ARCHIVE) return PARKA_OK;
 
     TRY(look_for_archive(state, &has_archive, err));
-    if (!has_archive) *out = judge_timeline(&state->config, &state->timeline, true);
+    if (!has_archive) *out = uniqueness_from_timeline(&state->config, &state->timeline, true);
     return PARKA_OK;
 }
 
 parka_status uniqueness_is_proven(const tbl_state *state, bool *out, parka_error *err) {
     key_uniqueness conclusion;
-    TRY(judge_without_reading_archive(state, &conclusion, err));
+    TRY(uniqueness_without_reading_archive(state, &conclusion, err));
     *out = conclusion == UNIQUENESS_PROVEN;
     return PARKA_OK;
 }
@@ -93,16 +95,16 @@ static bool overtakes_a_write(const tl_timeline *timeline, const char *instant) 
 parka_status uniqueness_note(parka_table *table, const tbl_state *state, const char *instant, bool overwrites_table,
                              keys_note *out, parka_error *err) {
     key_uniqueness conclusion = UNIQUENESS_PROVEN;
-    if (!overwrites_table) TRY(judge_without_reading_archive(state, &conclusion, err));
+    if (!overwrites_table) TRY(uniqueness_without_reading_archive(state, &conclusion, err));
     if (conclusion == UNIQUENESS_IN_ARCHIVE) { /* The note spares later writes this. */
-        tbl_state *whole;
-        TRY(tbl_state_load(table, true, &whole, err));
-        conclusion = judge_timeline(&whole->config, &whole->timeline, true);
-        tbl_state_release(whole);
+        tbl_state *with_archive;
+        TRY(tbl_state_load(table, true, &with_archive, err));
+        conclusion = uniqueness_from_timeline(&with_archive->config, &with_archive->timeline, true);
+        tbl_state_release(with_archive);
     }
 
-    /* Archival goes by requested time. It could take the overtaken write, and leave a proof that did not allow for it.
-     */
+    /* Archival goes by requested time. It could take the overtaken write, and leave a proof that did not allow
+     * for it. */
     if (conclusion != UNIQUENESS_PROVEN) *out = KEYS_NOTE_IN_DOUBT;
     else *out = overtakes_a_write(&state->timeline, instant) ? KEYS_NOTE_UNCHANGED : KEYS_NOTE_UNIQUE;
     return PARKA_OK;

@@ -4,6 +4,7 @@
 
 #include "column/pack.h"
 #include "commit/markers.h"
+#include "util/vec.h"
 
 #define DEFAULT_TASK_BYTES ((uint64_t)256 << 20)
 
@@ -30,7 +31,7 @@ void driver_close(task_driver *driver) {
     target->env->store->ops->prune(target->env->store, HEARTBEAT_FOLDER);
 }
 
-/* worker.c reads this. */
+/* Adds what every task of a write or service starts with. open_job in worker.c reads it. */
 static void pack_head(const task_driver *driver, const driver_lease *lease, bool writes, buf *out) {
     const write_target *target = driver->target;
     buf_put_varint(out, target->commit.operation);
@@ -61,6 +62,7 @@ static parka_status execute(task_driver *driver, work_kind kind, const work_unit
     TRY(tasks_assign_units(*out, units, MAX(executor->workers, 1),
                            kind == WORK_STAGE ? 0 : driver_task_bytes(driver->executor), err));
     for (size_t i = 0; kind == WORK_STAGE && i < units->count; i++) tasks_listed(*out, i)->task.part = (int64_t)i;
+
     TRY(progress_poll(&target->progress, err));
     parka_status rc = executor->run(executor->user_data, *out, &failure);
     if (rc) return err_set(err, rc, "%s", *failure.message ? failure.message : "the executor failed");
@@ -95,8 +97,10 @@ parka_status driver_run(task_driver *driver, work_kind kind, const work_units *u
     return rc;
 }
 
-/* Appends to `names` those of the files, which the tasks hold. */
-static parka_status take_stats(const write_target *target, parka_tasks *tasks, buf *names, parka_error *err) {
+typedef VEC(const char *) file_names;
+
+/* Adds the workers' stats to the transaction, and fills `names`, sorted, with the names of their files. */
+static parka_status take_stats(const write_target *target, parka_tasks *tasks, file_names *names, parka_error *err) {
     for (size_t i = 0; i < parka_tasks_count(tasks); i++) {
         wire_reader r = {.in = tasks_listed(tasks, i)->result, .a = &tasks->a};
         for (uint64_t left = wire_number(&r); left; left--) {
@@ -104,22 +108,24 @@ static parka_status take_stats(const write_target *target, parka_tasks *tasks, b
             task_unpack_stat(&r, &stat);
             TRY(wire_status(&r, err));
             TRY(txn_add_stat(target->txn, &stat, err));
-            BUF_PUSH(names, stat.name);
-            for (size_t j = 0; j < stat.num_change_files; j++) BUF_PUSH(names, stat.cdc_files[j].name);
+            VEC_PUSH(names, stat.name);
+            for (size_t j = 0; j < stat.num_change_files; j++) VEC_PUSH(names, stat.cdc_files[j].name);
         }
         TRY(wire_status(&r, err));
     }
-    sort_items(names->data, BUF_COUNT(names, const char *), sizeof(const char *), text_order);
-    return buf_status(names, err);
+    sort_items(names->at, names->count, sizeof(const char *), text_order);
+    return VEC_STATUS(names, err);
 }
 
-/* Each run of a task has a token of its own, so a name tells a file from those of other runs. */
-static parka_status remove_unnamed(const write_target *target, const buf *names, arena *a, parka_error *err) {
-    size_t count = BUF_COUNT(names, const char *), strays = 0;
+/* Removes the marked files that `names` lacks, which are from runs whose result was not used. Each run has a write
+ * token of its own, so no two runs share a name. */
+static parka_status remove_unnamed(const write_target *target, const file_names *names, arena *a, parka_error *err) {
+    size_t count = names->count, strays = 0;
     file_listing marked;
     TRY(markers_read(target->env, txn_instant(target->txn), a, &marked, err));
+
     for (size_t i = 0; i < marked.count; i++) {
-        if (!count || !bsearch(&marked.at[i].name, names->data, count, sizeof(const char *), text_order))
+        if (!count || !bsearch(&marked.at[i].name, names->at, count, sizeof(const char *), text_order))
             marked.at[strays++] = marked.at[i];
     }
     if (marked.count - strays < count)
@@ -133,17 +139,18 @@ static parka_status remove_unnamed(const write_target *target, const buf *names,
  * removed here, or will find the lease gone and remove the file itself. */
 parka_status driver_run_writers(task_driver *driver, work_kind kind, const work_units *units, parka_error *err) {
     const write_target *target = driver->target;
-    buf names = {.mem = target->env->mem};
+    file_names names = {.mem = target->env->mem};
     parka_tasks *tasks = NULL;
     driver_lease lease = {0};
     if (!units->count) return PARKA_OK;
+
     TRY(start_lease(target, &lease, err));
     txn_share(target->txn);
     parka_status rc = execute(driver, kind, units, &lease, &tasks, err);
     heartbeat_stop(lease.beat, false);
     if (!rc) rc = take_stats(target, tasks, &names, err);
     if (!rc) rc = remove_unnamed(target, &names, &tasks->a, err);
-    buf_clear(&names);
+    VEC_CLEAR(&names);
     parka_tasks_free(tasks);
     return rc;
 }

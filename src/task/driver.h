@@ -1,5 +1,8 @@
-/* The driver's end of a write or a service whose steps run as tasks. The driver of a write has a job like any other,
- * but its spools only say where their rows are. So conflicts, retries and the commit go as they do for any write. */
+/* The driver's side of a write or a service whose steps run as tasks.
+ *
+ * The driver never sees a row. Workers write rows to scratch files beside the table (task/shuffle.h), and the driver's
+ * spools hold only their locations. Otherwise the driver has a job like any other, so conflicts, retries and the commit
+ * go as they do for a local write. */
 #pragma once
 
 #include "commit/heartbeat.h"
@@ -28,8 +31,8 @@ typedef parka_status unit_result_fn(void *context, size_t unit, wire_reader *r, 
 /* Has the executor run the units, which may leave shuffle blocks. */
 parka_status driver_run(task_driver *driver, work_kind kind, const work_units *units, unit_result_fn *take,
                         parka_error *err);
-/* The same for units that write the transaction's files. Afterwards those of one run of each task are in it, and those
- * of any other run are gone. */
+/* Runs units that write the transaction's files. A task may run more than once. Afterwards the transaction has the
+ * files of one run of each task, and the files of any other run are gone. */
 parka_status driver_run_writers(task_driver *driver, work_kind kind, const work_units *units, parka_error *err);
 
 /* Removes the shuffle blocks. */

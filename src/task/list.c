@@ -1,5 +1,7 @@
 #include "task/list.h"
 
+#include <assert.h>
+
 #include "table/config/options.h"
 
 #define TASK_VERSION "parka " PARKA_VERSION " task 1"
@@ -12,6 +14,7 @@ parka_status tasks_new(const parka_table *table, work_kind kind, const tbl_state
     **out = (parka_tasks){
         .a.mem = env->mem, .head.mem = env->mem, .stamp = env->clock->random(env->clock), .tasks.mem = env->mem};
     pthread_mutex_init(&(*out)->lock, NULL);
+
     buf *head = &(*out)->head;
     wire_put_text(head, TASK_VERSION);
     buf_put_varint(head, kind);
@@ -34,15 +37,17 @@ static parka_status add_task(parka_tasks *tasks, const work_units *units, listed
     wire_seal(&bytes);
     listed.task.size = bytes.size;
     listed.task.data = arena_adopt(&tasks->a, &bytes);
-    BUF_PUSH(&tasks->tasks, listed);
-    return listed.task.data ? buf_status(&tasks->tasks, err) : err_memory(err);
+    VEC_PUSH(&tasks->tasks, listed);
+    return listed.task.data ? VEC_STATUS(&tasks->tasks, err) : err_memory(err);
 }
 
 parka_status tasks_assign_units(parka_tasks *tasks, const work_units *units, size_t wanted, uint64_t most_bytes,
                                 parka_error *err) {
+    assert(wanted > 0);
     uint64_t left = 0;
     TRY(buf_status(&tasks->head, err));
     for (size_t i = 0; i < units->count; i++) left += units->weigh(units->context, i) + UNIT_BYTES;
+
     for (size_t next = 0; next < units->count; wanted -= wanted > 1) {
         listed_task listed = {.task.part = -1, .first_unit = next};
         uint64_t share = MIN(left / wanted, most_bytes), taken = 0;
@@ -58,7 +63,7 @@ parka_status tasks_assign_units(parka_tasks *tasks, const work_units *units, siz
     return PARKA_OK;
 }
 
-size_t parka_tasks_count(const parka_tasks *tasks) { return tasks ? BUF_COUNT(&tasks->tasks, listed_task) : 0; }
+size_t parka_tasks_count(const parka_tasks *tasks) { return tasks ? tasks->tasks.count : 0; }
 
 const parka_task *parka_tasks_at(const parka_tasks *tasks, size_t index) {
     return index < parka_tasks_count(tasks) ? &tasks_listed(tasks, index)->task : NULL;
@@ -70,6 +75,8 @@ parka_status parka_tasks_report(parka_tasks *tasks, const void *result, size_t s
     bool ours = wire_number(&r) == tasks->stamp;
     size_t number = wire_number_below(&r, parka_tasks_count(tasks));
     if (!ours || r.status) return err_set(err, PARKA_BAD_INPUT, "the result is of none of these tasks");
+
+    /* A task may have run twice. The first result counts. */
     span *kept = &tasks_listed(tasks, number)->result;
     pthread_mutex_lock(&tasks->lock);
     uint8_t *copy = kept->at ? NULL : arena_alloc(&tasks->a, r.in.size + 1, 1);
@@ -83,7 +90,7 @@ void parka_tasks_free(parka_tasks *tasks) {
     if (!tasks) return;
     pthread_mutex_destroy(&tasks->lock);
     buf_clear(&tasks->head);
-    buf_clear(&tasks->tasks);
+    VEC_CLEAR(&tasks->tasks);
     arena_clear(&tasks->a);
     mem_free(tasks);
 }
@@ -110,10 +117,13 @@ parka_status task_unpack(span bytes, const parka_open_options *options, opened_t
                        "': install one version of parka on both",
                        version);
     }
+
     out->kind = (work_kind)wire_number_below(r, WORK_KINDS);
     const char *uri = wire_text(r);
     TRY(wire_status(r, err));
     TRY(tbl_handle_new(uri, options, &out->table, err));
+
+    /* What is read from here on points into the bytes, so the state gets a copy of them. */
     mem_pool *mem = out->result.mem = out->table->env.mem;
     TRY(MEM_NEW(mem, out->state, 1, err));
     *out->state = (tbl_state){.references = 1, .env = &out->table->env, .a.mem = mem};

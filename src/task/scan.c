@@ -9,6 +9,7 @@ static void pack_query(const read_plan *plan, buf *out) {
     const bool flags[] = {query->by_completion, query->meta, query->deletes, query->columns, plan->selection.commits};
     for (size_t i = 0; i < COUNT_OF(flags); i++) buf_put_varint(out, flags[i]);
     wire_put_texts(out, query->columns ? *query->columns : (text_list){0});
+
     size_t num_commits = plan->selection.commits ? keymap_count(plan->selection.commits) : 0;
     buf_put_varint(out, num_commits);
     for (size_t i = 0; i < num_commits; i++) {
@@ -26,6 +27,7 @@ static parka_status unpack_query(opened_task *task, read_plan *out, parka_error 
     query.start = wire_text_or_null(r);
     query.end = wire_text_or_null(r);
     query.filter = wire_text_or_null(r);
+
     bool *flags[] = {&query.by_completion, &query.meta, &query.deletes, &has_columns, &has_commits};
     for (size_t i = 0; i < COUNT_OF(flags); i++) *flags[i] = wire_number(r);
     text_list columns = wire_texts(r), commits = wire_texts(r);
@@ -54,7 +56,8 @@ static void pack_unit(void *context, size_t index, buf *out) {
     if (unit->logged) task_pack_stat(unit->logged, out);
 }
 
-/* Whoever compares two slices knows a file that both have by its address. */
+/* Makes two slices point to the same view_file for a file that both have, because the comparison of slices goes by
+ * address. */
 static void share_files(const view_slice *before, view_slice *after) {
     if (!before->group || !after->group || tl_group_order(before->group, after->group)) return;
     if (before->base && after->base && !strcmp(before->base->name, after->base->name)) after->base = before->base;
@@ -64,10 +67,11 @@ static void share_files(const view_slice *before, view_slice *after) {
 }
 
 /* Whether the unit is one that a plan of this query makes, with all that its kind needs. */
-static bool is_whole(const scan_split *unit, parka_query query) {
+static bool is_valid_unit(const scan_split *unit, parka_query query) {
     bool before = view_slice_exists(&unit->before), after = view_slice_exists(&unit->after);
     bool cdc = query == PARKA_CDC && unit->instant;
     if (unit->gives != GIVES_ALL && !cdc) return false;
+
     switch (unit->kind) {
     case SPLIT_ROWS: return query != PARKA_CDC && after;
     case SPLIT_REMOVED: return query == PARKA_INCREMENTAL && before && unit->num_afters;
@@ -89,6 +93,7 @@ static void unpack_unit(opened_task *task, scan_split *out) {
     task_unpack_slice(r, task->state, &out->after);
     share_files(&out->before, &out->after);
     out->afters = wire_items(r, sizeof(view_slice *), &out->num_afters);
+
     view_slice *afters = wire_alloc(r, out->num_afters, sizeof *afters);
     for (size_t i = 0; afters && i < out->num_afters; i++) {
         task_unpack_slice(r, task->state, &afters[i]);
@@ -117,8 +122,8 @@ parka_status plan_of_task(opened_task *task, read_plan *out, parka_error *err) {
     for (size_t i = 0; i < task->num_units && !task->in.status; i++) {
         scan_split unit;
         unpack_unit(task, &unit);
-        wire_require(&task->in, is_whole(&unit, out->query.kind));
-        VEC_PUSH(&out->splits, unit);
+        wire_require(&task->in, is_valid_unit(&unit, out->query.kind));
+        BUF_PUSH(&out->tasks, unit);
     }
     TRY(wire_status(&task->in, err));
     return VEC_STATUS(&out->splits, err);

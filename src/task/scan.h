@@ -1,4 +1,4 @@
-/* A plan as tasks for other processes, each of which becomes a plan again. */
+/* Splits a query's plan into tasks, and turns each task back into a plan on its worker. */
 #pragma once
 
 #include "read/plan/plan.h"

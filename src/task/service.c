@@ -4,6 +4,7 @@
 
 #include "service/rewrite/steps.h"
 #include "task/driver.h"
+#include "util/vec.h"
 
 typedef struct {
     const tbl_state *state;
@@ -48,20 +49,22 @@ const service_steps dist_service_steps = {.rewrite = rewrite, .task_bytes = task
 /* Reads a task's units into `out`, whose `bins` are stretches of its `slices`. */
 static parka_status unpack_work(opened_task *task, service_work *out, parka_error *err) {
     wire_reader *r = &task->in;
-    buf slices = {.mem = r->a->mem};
+    VEC(view_slice) slices = {.mem = r->a->mem};
     *out = (service_work){.bins = wire_alloc(r, task->num_units, sizeof *out->bins)};
+
     for (; out->bins && out->num_bins < task->num_units; out->num_bins++) {
         out->sort_by = wire_texts(r);
         out->bins[out->num_bins].count = wire_number_below(r, r->in.size);
         for (size_t i = 0; i < out->bins[out->num_bins].count; i++) {
             view_slice slice;
             task_unpack_slice(r, task->state, &slice);
-            BUF_PUSH(&slices, slice);
+            VEC_PUSH(&slices, slice);
         }
     }
-    if (!(out->slices.at = arena_adopt(r->a, &slices))) return err_memory(err);
-    for (size_t i = 0; i < out->num_bins; out->slices.count += out->bins[i++].count)
-        out->bins[i].at = out->slices.at + out->slices.count;
+    TRY(VEC_ADOPT(&slices, r->a, &out->slices.at, &out->slices.count, err));
+
+    for (size_t i = 0, first = 0; i < out->num_bins; first += out->bins[i++].count)
+        out->bins[i].at = out->slices.at + first;
     return wire_status(r, err);
 }
 

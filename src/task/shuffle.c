@@ -8,8 +8,9 @@
 
 #define FULL_BLOCK_BYTES ((size_t)8 << 20)
 
-/* A shard is an equal stretch of 32 bits. A bucket stays together, so its shard probes no other. A hash is
- * mixed again, since a worker splits a shard that is too large for it by the same one. */
+/* Gives each row's shard, which is one of equal ranges of 32 bits. Under a bucket index a bucket stays in one shard, so
+ * that no other shard has to probe it. Otherwise the key's hash is mixed again, since a worker that has to split its
+ * shard uses the plain hash. */
 static parka_status number_shards(const staged_input *staged, const col_array *rows, uint32_t shards, uint32_t *out,
                                   parka_error *err) {
     const tbl_index *index = &staged->target->settings.index;
@@ -31,10 +32,11 @@ static parka_status number_shards(const staged_input *staged, const col_array *r
 
 /* ---- Lists. Each ends with a shuffle block of no size, and names a file only where it changes. ---- */
 
-static void pack_shuffle_block(const shuffle_block *p, const char *last_file, buf *out) {
-    const uint64_t numbers[] = {p->size, p->offset, p->rows, p->spools, p->shard, p->shards, p->mixed};
+static void pack_shuffle_block(const shuffle_block *block, const char *last_file, buf *out) {
+    const uint64_t numbers[] = {block->size,  block->offset, block->rows, block->spools,
+                                block->shard, block->shards, block->mixed};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) buf_put_varint(out, numbers[i]);
-    wire_put_text(out, p->file == last_file ? NULL : p->file);
+    wire_put_text(out, block->file == last_file ? NULL : block->file);
 }
 
 void shuffle_pack(const shuffle_block *shuffle_blocks, size_t count, buf *out) {
@@ -43,82 +45,89 @@ void shuffle_pack(const shuffle_block *shuffle_blocks, size_t count, buf *out) {
     buf_put_varint(out, 0);
 }
 
-static void note(spool *absent, shuffle_block p) {
-    absent->shuffle_blocks.mem = absent->area->mem;
-    BUF_PUSH(&absent->shuffle_blocks, p);
-    absent->rows += p.rows;
-    absent->bytes += p.size;
+static void add_to_remote(spool *remote, shuffle_block block) {
+    remote->shuffle_blocks.mem = remote->area->mem;
+    BUF_PUSH(&remote->shuffle_blocks, block);
+    remote->rows += block.rows;
+    remote->bytes += block.size;
 }
 
-parka_status shuffle_note(wire_reader *r, arena *a, spool *absent, parka_error *err) {
-    for (shuffle_block p = {.file = ""}; (p.size = wire_number(r));) {
-        p.offset = wire_number(r);
-        p.rows = wire_number(r);
-        p.spools = (uint32_t)wire_number_below(r, UINT32_MAX);
-        p.shard = (uint32_t)wire_number_below(r, SHUFFLE_MOST_SHARDS);
-        p.shards = (uint32_t)wire_number_below(r, SHUFFLE_MOST_SHARDS + 1);
-        p.mixed = wire_number(r);
+parka_status shuffle_note(wire_reader *r, arena *a, spool *remote, parka_error *err) {
+    for (shuffle_block block = {.file = ""}; (block.size = wire_number(r));) {
+        block.offset = wire_number(r);
+        block.rows = wire_number(r);
+        block.spools = (uint32_t)wire_number_below(r, UINT32_MAX);
+        block.shard = (uint32_t)wire_number_below(r, SHUFFLE_MOST_SHARDS);
+        block.shards = (uint32_t)wire_number_below(r, SHUFFLE_MOST_SHARDS + 1);
+        block.mixed = wire_number(r);
         const char *file = wire_text_or_null(r);
-        if (file) p.file = a ? arena_strdup(a, file) : file;
-        if (!p.file) return err_memory(err);
-        note(absent, p);
+        if (file) block.file = a ? arena_strdup(a, file) : file;
+        if (!block.file) return err_memory(err);
+        add_to_remote(remote, block);
     }
     TRY(wire_status(r, err));
-    return buf_status(&absent->shuffle_blocks, err);
+    return buf_status(&remote->shuffle_blocks, err);
 }
 
-parka_status shuffle_note_shard(const spool *from, uint32_t shard, uint32_t shards, spool *absent, parka_error *err) {
+parka_status shuffle_note_shard(const spool *from, uint32_t shard, uint32_t shards, spool *remote, parka_error *err) {
     for (size_t i = 0; i < shuffle_count(from); i++) {
-        shuffle_block p = shuffle_of(from)[i];
-        bool coarser = p.shards < shards;
-        if (coarser ? shard * p.shards / shards != p.shard : p.shard * shards / p.shards != shard) continue;
-        if (coarser) p = (shuffle_block){p.file, p.offset, p.size, p.rows, p.spools, shard, shards, true};
-        note(absent, p);
+        shuffle_block block = shuffle_of(from)[i];
+
+        /* A block that was cut into fewer shards has this shard's rows among others, which its reader will drop. */
+        bool coarser = block.shards < shards;
+        if (coarser ? shard * block.shards / shards != block.shard : block.shard * shards / block.shards != shard)
+            continue;
+        if (coarser)
+            block =
+                (shuffle_block){block.file, block.offset, block.size, block.rows, block.spools, shard, shards, true};
+        add_to_remote(remote, block);
     }
-    return buf_status(&absent->shuffle_blocks, err);
+    return buf_status(&remote->shuffle_blocks, err);
 }
 
 /* ---- Writing ---- */
 
-static parka_status send(shuffle_writer *w, buf *bytes, shuffle_block *p, buf *out, parka_error *err) {
-    store *s = w->staged->target->env->store;
-    if (!p->rows) return PARKA_OK;
+static parka_status send(shuffle_writer *writer, buf *bytes, shuffle_block *block, buf *out, parka_error *err) {
+    store *s = writer->staged->target->env->store;
+    if (!block->rows) return PARKA_OK;
     wire_seal(bytes);
     TRY(buf_status(bytes, err));
-    if (!w->upload && w->marker) TRY(s->ops->create(s, w->marker, (span){0}, err));
-    if (!w->upload) TRY(s->ops->upload(s, w->file, &w->upload, err));
-    TRY(w->upload->output.write(&w->upload->output, buf_span(bytes), err));
-    p->offset = w->offset;
-    p->size = bytes->size;
-    pack_shuffle_block(p, w->named, out);
-    w->named = p->file;
-    w->offset += bytes->size;
-    bytes->size = p->rows = 0;
+    if (!writer->upload && writer->marker) TRY(s->ops->create(s, writer->marker, (span){0}, err));
+    if (!writer->upload) TRY(s->ops->upload(s, writer->file, &writer->upload, err));
+    TRY(writer->upload->output.write(&writer->upload->output, buf_span(bytes), err));
+    block->offset = writer->offset;
+    block->size = bytes->size;
+    pack_shuffle_block(block, writer->named, out);
+    writer->named = block->file;
+    writer->offset += bytes->size;
+    bytes->size = block->rows = 0;
     return PARKA_OK;
 }
 
-static parka_status send_spools(shuffle_writer *w, const spool *spools, shuffle_block p, buf *out, parka_error *err) {
-    buf bytes = {.mem = w->staged->target->env->mem};
+static parka_status send_spools(shuffle_writer *writer, const spool *spools, shuffle_block block, buf *out,
+                                parka_error *err) {
+    buf bytes = {.mem = writer->staged->target->env->mem};
     parka_status rc = PARKA_OK;
-    for (size_t i = 0; !rc && i < p.spools; i++) {
+    for (size_t i = 0; !rc && i < block.spools; i++) {
         spool_reader reader = {.from = &spools[i]};
         const col_array *run;
         while (!rc && !(rc = spool_next(&reader, &run, err)) && run) {
             buf_put_varint(&bytes, i);
             col_pack(run, &bytes);
-            p.rows += run->length;
-            if (bytes.size >= FULL_BLOCK_BYTES) rc = send(w, &bytes, &p, out, err);
+            block.rows += run->length;
+            if (bytes.size >= FULL_BLOCK_BYTES) rc = send(writer, &bytes, &block, out, err);
         }
         spool_reader_clear(&reader);
     }
-    if (!rc) rc = send(w, &bytes, &p, out, err);
+    if (!rc) rc = send(writer, &bytes, &block, out, err);
     buf_clear(&bytes);
     return rc;
 }
 
-parka_status shuffle_write(shuffle_writer *w, const spool *spools, size_t count, buf *out, parka_error *err) {
-    w->named = NULL;
-    TRY(send_spools(w, spools, (shuffle_block){.file = w->file, .spools = (uint32_t)count, .shards = 1}, out, err));
+parka_status shuffle_write(shuffle_writer *writer, const spool *spools, size_t count, buf *out, parka_error *err) {
+    writer->named = NULL;
+    TRY(send_spools(writer, spools, (shuffle_block){.file = writer->file, .spools = (uint32_t)count, .shards = 1}, out,
+                    err));
     shuffle_pack(NULL, 0, out);
     return PARKA_OK;
 }
@@ -135,20 +144,24 @@ static parka_status scatter_run(const staged_input *staged, const col_array *run
     return rc;
 }
 
-parka_status shuffle_write_shards(shuffle_writer *w, const spool *rows, uint32_t shards, buf *out, parka_error *err) {
-    if (shards == 1) return shuffle_write(w, rows, 1, out, err);
+parka_status shuffle_write_shards(shuffle_writer *writer, const spool *rows, uint32_t shards, buf *out,
+                                  parka_error *err) {
+    if (shards == 1) return shuffle_write(writer, rows, 1, out, err);
     spool_reader reader = {.from = rows};
     const col_array *run;
     spool *scattered;
     parka_status rc;
-    w->named = NULL;
-    TRY(MEM_NEW(w->staged->target->env->mem, scattered, shards, err));
+
+    writer->named = NULL;
+    TRY(MEM_NEW(writer->staged->target->env->mem, scattered, shards, err));
     for (uint32_t i = 0; i < shards; i++) scattered[i] = (spool){.area = rows->area, .schema = rows->schema};
-    while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(scatter_run(w->staged, run, scattered, shards, err));
+    while (!(rc = spool_next(&reader, &run, err)) && run)
+        TRY_DONE(scatter_run(writer->staged, run, scattered, shards, err));
+
     for (uint32_t i = 0; !rc && i < shards; i++) {
-        shuffle_block like = {.file = w->file, .spools = 1, .shard = i, .shards = shards};
+        shuffle_block like = {.file = writer->file, .spools = 1, .shard = i, .shards = shards};
         rc = spool_seal(&scattered[i], err);
-        if (!rc) rc = send_spools(w, &scattered[i], like, out, err);
+        if (!rc) rc = send_spools(writer, &scattered[i], like, out, err);
         spool_clear(&scattered[i]);
     }
     shuffle_pack(NULL, 0, out);
@@ -169,25 +182,25 @@ static parka_status next_bytes(void *from, void *into, size_t size, parka_error 
     return cur_read(from, into, size) ? PARKA_OK : refuse_damaged(err);
 }
 
-static parka_status drop_other_shards(const staged_input *staged, const shuffle_block *p, col_array *rows,
+static parka_status drop_other_shards(const staged_input *staged, const shuffle_block *block, col_array *rows,
                                       parka_error *err) {
     uint32_t *numbers = mem_alloc(staged->target->env->mem, rows->length * (sizeof *numbers + 1));
     if (!numbers) return err_memory(err);
     uint8_t *keep = (uint8_t *)(numbers + rows->length);
-    parka_status rc = number_shards(staged, rows, p->shards, numbers, err);
-    for (size_t row = 0; !rc && row < rows->length; row++) keep[row] = numbers[row] == p->shard;
+    parka_status rc = number_shards(staged, rows, block->shards, numbers, err);
+    for (size_t row = 0; !rc && row < rows->length; row++) keep[row] = numbers[row] == block->shard;
     if (!rc) rc = col_retain(rows, keep, err);
     mem_free(numbers);
     return rc;
 }
 
-static parka_status load_frame(const staged_input *staged, const shuffle_block *p, span *bytes, spool *into,
+static parka_status load_frame(const staged_input *staged, const shuffle_block *block, span *bytes, spool *into,
                                parka_error *err) {
     col_array rows;
     parka_status rc;
     TRY(col_init(staged->target->env->mem, into->schema, &rows, err));
     TRY_DONE(col_unpack(next_bytes, bytes, &rows, err));
-    if (p->mixed) TRY_DONE(drop_other_shards(staged, p, &rows, err));
+    if (block->mixed) TRY_DONE(drop_other_shards(staged, block, &rows, err));
     if (!rows.length) goto done;
     if (into->tail.field) TRY_DONE(col_append_range(&into->tail, &rows, 0, rows.length, err));
     else into->tail = col_move(&rows);
@@ -197,36 +210,38 @@ done:
     return rc;
 }
 
-static parka_status load_shuffle_block(const staged_input *staged, const shuffle_block *p, io_input *in, buf *fetched,
-                                       spool *spools, size_t count, parka_error *err) {
-    if (!buf_reserve(fetched, p->size)) return err_memory(err);
-    span bytes = {fetched->data, p->size};
-    TRY(io_read(in, p->offset, fetched->data, p->size, err));
+static parka_status load_shuffle_block(const staged_input *staged, const shuffle_block *block, io_input *in,
+                                       buf *fetched, spool *spools, size_t count, parka_error *err) {
+    if (!buf_reserve(fetched, block->size)) return err_memory(err);
+    span bytes = {fetched->data, block->size};
+    TRY(io_read(in, block->offset, fetched->data, block->size, err));
     if (!wire_unseal(&bytes)) return refuse_damaged(err);
     for (uint64_t number; bytes.size;) {
         if (!cur_varint(&bytes, &number) || number >= count) return refuse_damaged(err);
-        TRY(load_frame(staged, p, &bytes, &spools[number], err));
+        TRY(load_frame(staged, block, &bytes, &spools[number], err));
     }
     return PARKA_OK;
 }
 
-parka_status shuffle_load(const staged_input *staged, const spool *absent, spool *spools, size_t count,
+parka_status shuffle_load(const staged_input *staged, const spool *remote, spool *spools, size_t count,
                           parka_error *err) {
     store *s = staged->target->env->store;
     buf fetched = {.mem = staged->target->env->mem};
     io_input *in = NULL;
     parka_status rc = PARKA_OK;
-    for (size_t i = 0; !rc && i < shuffle_count(absent); i++) {
-        const shuffle_block *p = &shuffle_of(absent)[i];
-        if (!i || strcmp(p[-1].file, p->file) != 0) {
+
+    for (size_t i = 0; !rc && i < shuffle_count(remote); i++) {
+        const shuffle_block *block = &shuffle_of(remote)[i];
+        if (!i || strcmp(block[-1].file, block->file) != 0) {
             io_close(in);
             in = NULL;
-            rc = s->ops->open(s, p->file, &in, err);
+            rc = s->ops->open(s, block->file, &in, err);
         }
-        if (!rc) rc = load_shuffle_block(staged, p, in, &fetched, spools, count, err);
+        if (!rc) rc = load_shuffle_block(staged, block, in, &fetched, spools, count, err);
         if (rc == PARKA_NOT_FOUND) rc = PARKA_IO;
-        if (rc) err_prefix(err, rc, "the scratch file %s", p->file);
+        if (rc) err_prefix(err, rc, "the scratch file %s", block->file);
     }
+
     for (size_t i = 0; !rc && i < count; i++) rc = spool_seal(&spools[i], err);
     io_close(in);
     buf_clear(&fetched);

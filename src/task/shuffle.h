@@ -1,6 +1,8 @@
-/* Rows on their way from one task to another. A task writes one scratch file beside the table, and the driver passes
- * on only where its shuffle blocks lie. A shuffle block is sealed, and holds frames: a spool's number, then packed
- * rows. */
+/* The shuffle: how rows get from one task to another without passing through the driver.
+ *
+ * A task writes one scratch file beside the table, as a series of shuffle blocks, and its result says only where those
+ * lie. A shuffle block ends in a checksum, and holds frames: the number of a spool, and then packed rows. A remote
+ * spool is one that has no rows, only a list of the shuffle blocks that hold them. */
 #pragma once
 
 #include "util/encoding/wire.h"
@@ -12,7 +14,7 @@ typedef struct {
     const char *file;
     uint64_t offset, size, rows;
     uint32_t spools;        /* How many the frames are for. */
-    uint32_t shard, shards; /* Of a power of two of ranges of the keys' hashes. */
+    uint32_t shard, shards; /* Which range of key hashes it has, of how many (a power of two). */
     bool mixed;             /* It holds rows of other shards too, which its reader drops. */
 } shuffle_block;
 
@@ -27,20 +29,21 @@ typedef struct {
 } shuffle_writer;
 
 /* Each of these appends one list of shuffle blocks to `out`. The spools are sealed. */
-parka_status shuffle_write(shuffle_writer *w, const spool *spools, size_t count, buf *out, parka_error *err);
-parka_status shuffle_write_shards(shuffle_writer *w, const spool *rows, uint32_t shards, buf *out, parka_error *err);
+parka_status shuffle_write(shuffle_writer *writer, const spool *spools, size_t count, buf *out, parka_error *err);
+parka_status shuffle_write_shards(shuffle_writer *writer, const spool *rows, uint32_t shards, buf *out,
+                                  parka_error *err);
 void shuffle_pack(const shuffle_block *shuffle_blocks, size_t count, buf *out);
 
-/* Reads a list. The files' names are copied into `a`, unless that is NULL. */
-parka_status shuffle_note(wire_reader *r, arena *a, spool *absent, parka_error *err);
+/* Reads a list of shuffle blocks into a remote spool. The files' names are copied into `a`, unless that is NULL. */
+parka_status shuffle_note(wire_reader *r, arena *a, spool *remote, parka_error *err);
 /* Adds the shuffle blocks of `from` that have rows of the shard. */
-parka_status shuffle_note_shard(const spool *from, uint32_t shard, uint32_t shards, spool *absent, parka_error *err);
+parka_status shuffle_note_shard(const spool *from, uint32_t shard, uint32_t shards, spool *remote, parka_error *err);
 
-/* Fetches the rows of the shuffle blocks that `absent` notes into `spools`, which are as many as the frames are for. */
-parka_status shuffle_load(const staged_input *staged, const spool *absent, spool *spools, size_t count,
+/* Fetches the rows of the shuffle blocks that `remote` notes into `spools`, which are as many as the frames are for. */
+parka_status shuffle_load(const staged_input *staged, const spool *remote, spool *spools, size_t count,
                           parka_error *err);
 
-static inline const shuffle_block *shuffle_of(const spool *absent) {
-    return BUF_ITEMS(&absent->shuffle_blocks, shuffle_block);
+static inline const shuffle_block *shuffle_of(const spool *remote) {
+    return BUF_ITEMS(&remote->shuffle_blocks, shuffle_block);
 }
-static inline size_t shuffle_count(const spool *absent) { return BUF_COUNT(&absent->shuffle_blocks, shuffle_block); }
+static inline size_t shuffle_count(const spool *remote) { return BUF_COUNT(&remote->shuffle_blocks, shuffle_block); }

@@ -7,7 +7,7 @@
 
 /* ---- The state ---- */
 
-/* No commit of a task's table state has a schema, so the one given at creation is what counts. */
+/* The commits that a task carries have no schema, so the schema is sent as the property that holds a new table's. */
 static parka_status pack_properties(const tbl_config *config, const tbl_schema *schema, buf *out, parka_error *err) {
     buf formatted = {.mem = out->mem};
     parka_status rc = schema->json ? PARKA_OK : avro_schema_from_field(&schema->user, config->name, &formatted, err);
@@ -16,6 +16,7 @@ static parka_status pack_properties(const tbl_config *config, const tbl_schema *
         wire_put_text(out, p->key);
         wire_put_text(out, p->value);
     }
+
     wire_put_text(out, PROP_CREATE_SCHEMA);
     wire_put_text(out, text_or(schema->json, buf_text(&formatted)));
     wire_put_text(out, NULL);
@@ -24,7 +25,8 @@ static parka_status pack_properties(const tbl_config *config, const tbl_schema *
     return rc;
 }
 
-/* From version 8 on, a log that the view let through is whole, so the archive has nothing to say of its blocks. */
+/* Whether a task needs to know of the instant. Archived ones are left out from version 8 on, where the view has already
+ * decided that a whole log counts. */
 static bool is_needed(const tbl_state *state, const tl_instant *instant, const tl_instant *latest) {
     if (!tl_action_writes(instant->action)) return false;
     return instant->file_name || instant == latest || tbl_logs_name_slices(&state->config);
@@ -44,6 +46,7 @@ parka_status task_table_state_pack(const tbl_state *state, const tbl_schema *sch
     wire_put_text(out, timeline->first_active);
     for (const tl_instant *instant = timeline->at; instant < end; instant++) count += is_needed(state, instant, latest);
     buf_put_varint(out, count);
+
     for (const tl_instant *instant = timeline->at; instant < end; instant++) {
         if (!is_needed(state, instant, latest)) continue;
         wire_put_text(out, instant->requested);
@@ -66,6 +69,7 @@ static parka_status unpack_instant(wire_reader *r, tl_instant *out, parka_error 
     const char *operation = wire_text_or_null(r);
     wire_require(r, !operation == !out->completed);
     if (!operation) return PARKA_OK;
+
     TRY(MEM_NEW(r->a->mem, out->commit, 1, err));
     *out->commit = (tl_commit){.references = 1,
                                .a.mem = r->a->mem,
@@ -101,6 +105,7 @@ void task_pack_stat(const tl_write_stat *stat, buf *out) {
     buf_put_varint(out, stat->size);
     wire_put_texts(out, stat->log_names);
     buf_put_varint(out, stat->num_change_files);
+
     for (size_t i = 0; i < stat->num_change_files; i++) {
         wire_put_text(out, stat->cdc_files[i].name);
         buf_put_varint(out, stat->cdc_files[i].size);
@@ -118,6 +123,7 @@ void task_unpack_stat(wire_reader *r, tl_write_stat *out) {
     out->size = wire_number(r);
     out->log_names = wire_texts(r);
     WIRE_ITEMS(r, out->cdc_files, out->num_change_files);
+
     for (size_t i = 0; i < out->num_change_files; i++) {
         out->cdc_files[i].name = wire_text(r);
         out->cdc_files[i].size = wire_number(r);
@@ -125,14 +131,14 @@ void task_unpack_stat(wire_reader *r, tl_write_stat *out) {
 }
 
 /* Before version 8, only the commits can tell a damaged block from the scar of a crash. */
-static void pack_log_stats(const tbl_state *state, const view_group *group, buf *out) {
+static void pack_log_stats(const tbl_state *state, const view_group *file_group, buf *out) {
     const tl_timeline *timeline = &state->timeline;
     for (const tl_instant *instant = timeline->at; instant < timeline->at + timeline->count; instant++) {
         const tl_commit *commit = instant->commit;
         if (!commit || !commit->num_stats) continue;
-        const tl_write_stat *stat = bsearch(group, commit->stats, commit->num_stats, sizeof *stat, tl_group_order);
-        while (stat && stat > commit->stats && !tl_group_order(stat - 1, group)) stat--;
-        for (; stat && stat < commit->stats + commit->num_stats && !tl_group_order(stat, group); stat++) {
+        const tl_write_stat *stat = bsearch(file_group, commit->stats, commit->num_stats, sizeof *stat, tl_group_order);
+        while (stat && stat > commit->stats && !tl_group_order(stat - 1, file_group)) stat--;
+        for (; stat && stat < commit->stats + commit->num_stats && !tl_group_order(stat, file_group); stat++) {
             wire_put_text(out, instant->requested);
             task_pack_stat(stat, out);
         }
@@ -167,8 +173,9 @@ static void pack_file(const view_file *file, buf *out) {
     buf_put_varint(out, file->is_compacted_log);
 }
 
-static void unpack_file(wire_reader *r, const view_group *group, file_kind kind, view_file *out) {
-    *out = (view_file){.partition = group->partition, .file_id = group->file_id, .kind = kind, .name = wire_text(r)};
+static void unpack_file(wire_reader *r, const view_group *file_group, file_kind kind, view_file *out) {
+    *out = (view_file){
+        .partition = file_group->partition, .file_id = file_group->file_id, .kind = kind, .name = wire_text(r)};
     out->instant = wire_text(r);
     out->completed = text_or(wire_text_or_null(r), out->instant);
     out->number = (uint32_t)wire_number(r);
@@ -181,14 +188,14 @@ static void pack_choice(const view_file *const *logs, size_t count, const view_f
     for (size_t i = 0; i < count; i++) buf_put_varint(out, (uint64_t)(logs[i] - first));
 }
 
-/* With room behind them for view_slice_use_compacted_log. */
-static const view_file **unpack_choice(wire_reader *r, const view_group *group, size_t *out_count) {
+/* Reads what pack_choice wrote. The array has spare room, which view_slice_use_compacted_log needs. */
+static const view_file **unpack_choice(wire_reader *r, const view_group *file_group, size_t *out_count) {
     const view_file **logs = wire_items(r, 3 * sizeof(view_file *), out_count);
-    for (size_t i = 0; i < *out_count; i++) logs[i] = &group->logs[wire_number_below(r, group->num_logs)];
+    for (size_t i = 0; i < *out_count; i++) logs[i] = &file_group->logs[wire_number_below(r, file_group->num_logs)];
     return logs;
 }
 
-/* The stretch of the group's logs that holds the slice's, and then which of those it has. */
+/* The stretch of the file group's logs that holds the slice's, and then which of those it has. */
 static void pack_logs(const view_slice *slice, buf *out) {
     const view_file *first = slice->originals[0], *last = slice->originals[slice->num_originals - 1];
     if (slice->compacted_log) {
@@ -222,33 +229,34 @@ void task_pack_slice(const tbl_state *state, const view_slice *slice, buf *out) 
 
 void task_unpack_slice(wire_reader *r, tbl_state *state, view_slice *out) {
     const char *partition = wire_text_or_null(r);
-    view_group *group = partition ? wire_alloc(r, 1, sizeof *group) : NULL;
+    view_group *file_group = partition ? wire_alloc(r, 1, sizeof *file_group) : NULL;
     view_file base;
-    *out = (view_slice){.group = group};
-    if (!group) return;
-    *group = (view_group){.partition = partition, .file_id = wire_text(r)};
+    *out = (view_slice){.group = file_group};
+    if (!file_group) return;
+    *file_group = (view_group){.partition = partition, .file_id = wire_text(r)};
     out->as_of.time = wire_text_or_null(r);
     out->as_of.by_completion = wire_number(r);
     out->as_of.exclusive = wire_number(r);
     size_t num_bases = wire_number_below(r, 2);
-    if (num_bases) unpack_file(r, group, FILE_BASE, &base);
+    if (num_bases) unpack_file(r, file_group, FILE_BASE, &base);
+
     size_t num_logs = wire_number_below(r, r->in.size), num_compacted_logs;
     view_file *files = wire_alloc(r, num_bases + num_logs, sizeof *files);
     if (!files) return;
-    *group = (view_group){.partition = partition,
-                          .file_id = group->file_id,
-                          .num_bases = num_bases,
-                          .num_logs = num_logs,
-                          .bases = files,
-                          .logs = files + num_bases,
-                          .changes = files + num_bases + num_logs};
+    *file_group = (view_group){.partition = partition,
+                               .file_id = file_group->file_id,
+                               .num_bases = num_bases,
+                               .num_logs = num_logs,
+                               .bases = files,
+                               .logs = files + num_bases,
+                               .changes = files + num_bases + num_logs};
     if (num_bases) files[0] = base;
     out->base = num_bases ? files : NULL;
     if (!num_logs) return;
-    for (size_t i = 0; i < num_logs; i++) unpack_file(r, group, FILE_LOG, &files[num_bases + i]);
-    out->logs = unpack_choice(r, group, &out->num_logs);
-    out->originals = unpack_choice(r, group, &out->num_originals);
-    const view_file **compacted_logs = unpack_choice(r, group, &num_compacted_logs);
+    for (size_t i = 0; i < num_logs; i++) unpack_file(r, file_group, FILE_LOG, &files[num_bases + i]);
+    out->logs = unpack_choice(r, file_group, &out->num_logs);
+    out->originals = unpack_choice(r, file_group, &out->num_originals);
+    const view_file **compacted_logs = unpack_choice(r, file_group, &num_compacted_logs);
     out->compacted_log = num_compacted_logs ? compacted_logs[0] : NULL;
     unpack_log_stats(r, state);
 }

@@ -12,7 +12,7 @@ parka_status task_table_state_pack(const tbl_state *state, const tbl_schema *sch
 /* Fills a state that has its environment and its arena, which is the reader's. */
 parka_status task_table_state_unpack(wire_reader *r, tbl_state *state, parka_error *err);
 
-/* The slice has passed view_check_slice, or is zeroed. It arrives in a group that has only its files. */
+/* The slice has passed view_check_slice, or is zeroed. It arrives in a file group that has only its files. */
 void task_pack_slice(const tbl_state *state, const view_slice *slice, buf *out);
 void task_unpack_slice(wire_reader *r, tbl_state *state, view_slice *out);
 

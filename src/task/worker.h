@@ -1,5 +1,5 @@
-/* The worker's end of a job whose steps run as tasks: a job like the driver's, on the table state that its task
- * carries. */
+/* The worker's side of a write or a service. A worker opens a job like the driver's, on the table state that its task
+ * carries, and so runs the same code as a local write without reading the timeline. */
 #pragma once
 
 #include "task/list.h"
@@ -15,7 +15,7 @@ typedef struct {
 } task_worker;
 
 /* Reads the task's units, does them, and adds to its result. */
-typedef parka_status worker_fn(task_worker *w, parka_error *err);
+typedef parka_status worker_fn(task_worker *worker, parka_error *err);
 
 /* Leaves the result sealed. After a failure, or if the driver no longer waits, none of its files remain. */
 parka_status worker_run(opened_task *task, col_source *rows, worker_fn *work, parka_error *err);

@@ -1,5 +1,5 @@
-/* The steps of a write, distributed over workers. Each has a function for the driver, in place of the step's own, and
- * one for the worker, which calls the step's own.
+/* The steps of a write, distributed over workers. Each step has two functions. The driver's takes the place of the
+ * local step in write_steps, and makes the tasks. The worker's unpacks a task, and calls the local step.
  *
  *   stage   a part of the input  ->  blocks by partition and by the hash of the key
  *   tag     a shard of a partition's keys  ->  blocks of edits by file group, and of new rows

@@ -1,6 +1,7 @@
-/* Looks for absent keys that cross partitions, as tasks. A unit takes one range of the keys' hashes, which lets it find
- * those that repeat, to some of the file slices. */
+/* Looks, as tasks, for absent keys that cross partitions (write/tag/absent.h). A unit looks for one range of the keys'
+ * hashes in some of the file slices. It has all keys of that range, so it also finds any that repeat. */
 #include "task/write.h"
+#include "util/vec.h"
 
 #define KEY_SHARE 16 /* A probe reads about a file's bytes over this. */
 #define KEY_WEIGHT 8 /* A hashed key takes about this many times its bytes in a scratch file. */
@@ -13,20 +14,18 @@ typedef struct {
 
 typedef struct {
     const absent_search *search;
-    buf units;
+    VEC(absent_unit) units;
     bool found;
 } absent_tasks;
 
 /* ---- The driver ---- */
 
-static uint64_t weigh_unit(void *context, size_t index) {
-    return BUF_ITEMS(&((absent_tasks *)context)->units, absent_unit)[index].bytes;
-}
+static uint64_t weigh_unit(void *context, size_t index) { return ((absent_tasks *)context)->units.at[index].bytes; }
 
 static void pack_unit(void *context, size_t index, buf *out) {
     const absent_tasks *tasks = context;
     const absent_search *search = tasks->search;
-    const absent_unit *unit = BUF_ITEMS(&tasks->units, absent_unit) + index;
+    const absent_unit *unit = tasks->units.at + index;
     buf_put_varint(out, unit->num_slices);
     for (size_t i = 0; i < unit->num_slices; i++)
         task_pack_slice(search->reader->state, &search->slices[unit->first_slice + i], out);
@@ -64,7 +63,7 @@ static void list_units(absent_tasks *tasks) {
         for (; next < search->num_slices && unit.bytes <= share; next++, unit.num_slices++)
             unit.bytes += view_slice_bytes(&search->slices[next]) / KEY_SHARE;
         unit.bytes += key_bytes / shards;
-        for (; unit.shard < shards; unit.shard++) BUF_PUSH(&tasks->units, unit);
+        for (; unit.shard < shards; unit.shard++) VEC_PUSH(&tasks->units, unit);
     } while (next < search->num_slices);
 }
 
@@ -84,10 +83,10 @@ static parka_status find_on_driver(absent_search search, bool *out, parka_error 
 static parka_status find_crossing(task_driver *driver, const absent_search *search, bool *out_found, parka_error *err) {
     absent_tasks tasks = {search, {.mem = search->plan->target->env->mem}, false};
     list_units(&tasks);
-    work_units units = {BUF_COUNT(&tasks.units, absent_unit), &tasks, weigh_unit, pack_unit};
-    parka_status rc = buf_status(&tasks.units, err);
+    work_units units = {tasks.units.count, &tasks, weigh_unit, pack_unit};
+    parka_status rc = VEC_STATUS(&tasks.units, err);
     if (!rc) rc = driver_run(driver, WORK_CROSS, &units, take_unit, err);
-    buf_clear(&tasks.units);
+    VEC_CLEAR(&tasks.units);
     *out_found = tasks.found;
     return rc;
 }
@@ -99,23 +98,23 @@ parka_status dist_absent_find(void *context, const absent_search *search, bool *
 
 /* ---- The worker ---- */
 
-static parka_status load_set(task_worker *w, spool *keys, absent_set *out, parka_error *err) {
-    spool places = {.area = &w->job.target.spill};
-    *keys = (spool){.area = &w->job.target.spill, .schema = &w->job.staged.key_row};
-    *out = (absent_set){wire_text(&w->task->in), keys};
-    parka_status rc = shuffle_note(&w->task->in, NULL, &places, err);
-    if (!rc) rc = shuffle_load(&w->job.staged, &places, keys, 1, err);
-    spool_clear(&places);
+static parka_status load_set(task_worker *worker, spool *keys, absent_set *out, parka_error *err) {
+    spool remote = {.area = &worker->job.target.spill};
+    *keys = (spool){.area = &worker->job.target.spill, .schema = &worker->job.staged.key_row};
+    *out = (absent_set){wire_text(&worker->task->in), keys};
+    parka_status rc = shuffle_note(&worker->task->in, NULL, &remote, err);
+    if (!rc) rc = shuffle_load(&worker->job.staged, &remote, keys, 1, err);
+    spool_clear(&remote);
     return rc;
 }
 
-static parka_status search_unit(task_worker *w, parka_error *err) {
-    wire_reader *r = &w->task->in;
-    absent_search search = {&w->job.plan, &w->job.target.reader, .crossing = true};
+static parka_status search_unit(task_worker *worker, parka_error *err) {
+    wire_reader *r = &worker->task->in;
+    absent_search search = {&worker->job.plan, &worker->job.target.reader, .crossing = true};
     view_slice *slices;
     absent_set *sets;
     WIRE_ITEMS(r, slices, search.num_slices);
-    for (size_t i = 0; i < search.num_slices; i++) task_unpack_slice(r, w->job.target.state, &slices[i]);
+    for (size_t i = 0; i < search.num_slices; i++) task_unpack_slice(r, worker->job.target.state, &slices[i]);
     WIRE_ITEMS(r, sets, search.num_sets);
     TRY(wire_status(r, err));
     search.slices = slices;
@@ -124,16 +123,16 @@ static parka_status search_unit(task_worker *w, parka_error *err) {
     spool *keys;
     bool found = false;
     parka_status rc = PARKA_OK;
-    TRY(MEM_NEW(w->job.target.env->mem, keys, search.num_sets + 1, err));
-    for (size_t i = 0; !rc && i < search.num_sets; i++) rc = load_set(w, &keys[i], &sets[i], err);
+    TRY(MEM_NEW(worker->job.target.env->mem, keys, search.num_sets + 1, err));
+    for (size_t i = 0; !rc && i < search.num_sets; i++) rc = load_set(worker, &keys[i], &sets[i], err);
     if (!rc) rc = absent_find(&search, &found, err);
-    buf_put_varint(&w->task->result, found);
+    buf_put_varint(&worker->task->result, found);
     for (size_t i = 0; i < search.num_sets; i++) spool_clear(&keys[i]);
     mem_free(keys);
     return rc;
 }
 
-parka_status dist_absent_task(task_worker *w, parka_error *err) {
-    for (size_t i = 0; i < w->task->num_units; i++) TRY(search_unit(w, err));
+parka_status dist_absent_task(task_worker *worker, parka_error *err) {
+    for (size_t i = 0; i < worker->task->num_units; i++) TRY(search_unit(worker, err));
     return PARKA_OK;
 }

@@ -1,3 +1,5 @@
+/* The step that stages a write's rows, as tasks. Each task converts one part of the input, and shuffles its rows by
+ * partition and by the hash of the key. */
 #include "column/cast/measure.h"
 #include "column/names.h"
 #include "task/write.h"
@@ -26,17 +28,20 @@ static void pack_part(void *context, size_t part, buf *out) {
 }
 
 static parka_status take_part(void *context, size_t part, wire_reader *r, parka_error *err) {
-    staged_parts *s = context;
+    staged_parts *parts = context;
     (void)part;
-    s->staged->target->progress.rows += wire_number(r);
+    parts->staged->target->progress.rows += wire_number(r);
+
     for (const char *path; (path = wire_text_or_null(r));) {
         uint32_t number;
-        TRY(intake_find_input(s->staged, &s->paths, span_of_text(path), &number, err));
-        write_input *input = s->staged->inputs.at[number];
-        for (uint64_t left = wire_number(r); left && !r->status; left--)
-            buf_put_le64(&input->partition_values, wire_number(r));
-        TRY(buf_status(&input->partition_values, err));
-        TRY(shuffle_note(r, &s->staged->target->a, &input->input, err));
+        TRY(intake_find_input(parts->staged, &parts->paths, span_of_text(path), &number, err));
+        write_input *input = parts->staged->inputs.at[number];
+        for (uint64_t left = wire_number(r); left && !r->status; left--) {
+            uint64_t fingerprint = wire_number(r);
+            VEC_PUSH(&input->partition_values, fingerprint);
+        }
+        TRY(VEC_STATUS(&input->partition_values, err));
+        TRY(shuffle_note(r, &parts->staged->target->a, &input->input, err));
     }
     return PARKA_OK;
 }
@@ -47,6 +52,7 @@ static parka_status check_declared(const staged_input *staged, col_source *decla
         return err_set(err, PARKA_UNSUPPORTED,
                        "a delete does not run as tasks; upsert rows whose " DELETED_FLAG " is true instead");
     }
+
     parka_status rc = declared->next(declared, &batch, err);
     if (!rc && batch.length) {
         rc = err_set(err, PARKA_BAD_INPUT,
@@ -58,14 +64,14 @@ static parka_status check_declared(const staged_input *staged, col_source *decla
 
 static parka_status stage_parts(write_job *job, parka_error *err) {
     staged_input *staged = &job->staged;
-    staged_parts s = {staged, {.mem = job->target.env->mem}};
-    work_units parts = {staged->options.executor->num_parts, &s, weigh_part, pack_part};
+    staged_parts parts = {staged, {.mem = job->target.env->mem}};
+    work_units units = {staged->options.executor->num_parts, &parts, weigh_part, pack_part};
     progress_enter_phase(&job->target.progress, "reading", 0);
-    parka_status rc = driver_run(job->driver, WORK_STAGE, &parts, take_part, err);
+    parka_status rc = driver_run(job->driver, WORK_STAGE, &units, take_part, err);
     uint32_t number;
-    if (!rc && staged->scope == KEY_SCOPE_TABLE) rc = intake_find_input(staged, &s.paths, (span){0}, &number, err);
+    if (!rc && staged->scope == KEY_SCOPE_TABLE) rc = intake_find_input(staged, &parts.paths, (span){0}, &number, err);
     if (!rc && staged->scope == KEY_SCOPE_TABLE) staged->mixed = staged->inputs.at[number];
-    keymap_clear(&s.paths);
+    keymap_clear(&parts.paths);
     return rc;
 }
 
@@ -86,7 +92,7 @@ parka_status dist_mix_inputs(write_job *job, parka_error *err) {
     staged_input *staged = &job->staged;
     for (size_t i = 0; i < staged->inputs.count; i++) {
         spool_clear(&staged->inputs.at[i]->input);
-        buf_clear(&staged->inputs.at[i]->partition_values);
+        VEC_CLEAR(&staged->inputs.at[i]->partition_values);
     }
     VEC_RESET(&staged->inputs);
     job->target.progress.rows = 0;
@@ -100,36 +106,38 @@ static uint32_t count_shards(const write_target *target, const spool *rows, uint
     return dist_shards(rows->bytes, MAX(task_bytes / MAX(num_parts, 1), task_bytes / SHUFFLE_BLOCKS_PER_TASK));
 }
 
-static parka_status take_rows(task_worker *w, parka_error *err) {
+static parka_status take_rows(task_worker *worker, parka_error *err) {
     char given[COL_TYPE_TEXT_SIZE], declared[COL_TYPE_TEXT_SIZE];
-    col_field *schema = (col_field *)w->rows->schema;
-    TRY(col_bind_names(&w->job.target.a, w->input_schema, schema, err));
-    if (col_same_type(schema, w->input_schema)) {
-        if (w->input_schema->inferred) col_mark_inferred(schema);
-        return intake_run(&w->job.staged, w->rows, false, err);
+    col_field *schema = (col_field *)worker->rows->schema;
+    TRY(col_bind_names(&worker->job.target.a, worker->input_schema, schema, err));
+    if (col_same_type(schema, worker->input_schema)) {
+        if (worker->input_schema->inferred) col_mark_inferred(schema);
+        return intake_run(&worker->job.staged, worker->rows, false, err);
     }
     return err_set(err, PARKA_SCHEMA_MISMATCH, "it is a %s, where the write declared a %s",
-                   col_type_text(w->rows->schema, given), col_type_text(w->input_schema, declared));
+                   col_type_text(worker->rows->schema, given), col_type_text(worker->input_schema, declared));
 }
 
-parka_status dist_stage_task(task_worker *w, parka_error *err) {
-    const staged_input *staged = &w->job.staged;
-    wire_reader *r = &w->task->in;
-    buf *result = &w->task->result;
+parka_status dist_stage_task(task_worker *worker, parka_error *err) {
+    const staged_input *staged = &worker->job.staged;
+    wire_reader *r = &worker->task->in;
+    buf *result = &worker->task->result;
     size_t part = wire_number(r);
     uint64_t num_parts = wire_number(r), task_bytes = wire_number(r);
     TRY(wire_status(r, err));
-    parka_status rc = take_rows(w, err);
+    parka_status rc = take_rows(worker, err);
     if (rc) return err_wrap(err, rc, "part %zu", part);
+
     buf_put_varint(result, staged->target->progress.rows);
     for (size_t i = 0; i < staged->inputs.count; i++) {
-        spool *rows = &staged->inputs.at[i]->input;
-        const buf *values = &staged->inputs.at[i]->partition_values;
-        wire_put_text(result, staged->inputs.at[i]->path);
-        buf_put_varint(result, BUF_COUNT(values, uint64_t));
-        for (size_t j = 0; j < BUF_COUNT(values, uint64_t); j++) buf_put_varint(result, BUF_ITEMS(values, uint64_t)[j]);
-        TRY(shuffle_write_shards(&w->shuffle_blocks, rows, count_shards(staged->target, rows, num_parts, task_bytes),
-                                 result, err));
+        write_input *input = staged->inputs.at[i];
+        spool *rows = &input->input;
+        wire_put_text(result, input->path);
+        buf_put_varint(result, input->partition_values.count);
+        for (size_t j = 0; j < input->partition_values.count; j++)
+            buf_put_varint(result, input->partition_values.at[j]);
+        TRY(shuffle_write_shards(&worker->shuffle_blocks, rows,
+                                 count_shards(staged->target, rows, num_parts, task_bytes), result, err));
         spool_clear(rows);
     }
     wire_put_text(result, NULL);

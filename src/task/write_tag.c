@@ -1,7 +1,9 @@
-/* A key is in one shard, so each shard is deduplicated by itself. Each is looked for in every file group of its scope:
- * its partition, or under a global index the table. */
+/* The step that tags a write's rows, as tasks. A unit is one shard of the keys of a scope, which is a partition, or
+ * under a global index the table. All rows of a key are in one shard, so each shard is deduplicated by itself, and then
+ * looked for in every file group of the scope. */
 #include "read/slice/merge.h"
 #include "task/write.h"
+#include "util/vec.h"
 #include "write/tag/buckets.h"
 #include "write/tag/find.h"
 #include "write/tag/tag.h"
@@ -10,9 +12,9 @@
 #define KEY_SHARE 16 /* A probe reads about a file's bytes over this. */
 #define ABSENT_SHARD_BYTES ((uint64_t)256 << 10)
 
-/* What starts each entry of a partition's result. All but the first go on with a number, and end with shuffle blocks.
- */
-typedef enum { FOUND_END, FOUND_EDITS, FOUND_FOR_GROUP, FOUND_FOR_NEW_BUCKET, FOUND_KINDS } found_kind;
+/* What starts each entry of a partition's result. All but the first go on with a number, and end with
+ * shuffle blocks. */
+typedef enum { FOUND_END, FOUND_EDITS, FOUND_FOR_FILE_GROUP, FOUND_FOR_NEW_BUCKET, FOUND_KINDS } found_kind;
 
 typedef struct {
     key_scope scope;
@@ -24,19 +26,17 @@ typedef struct {
 
 typedef struct {
     write_plan *plan;
-    buf units;
-} locating;
+    VEC(tag_unit) units;
+} tag_units;
 
-static tag_unit *unit_at(void *context, size_t index) {
-    return BUF_ITEMS(&((locating *)context)->units, tag_unit) + index;
-}
+static tag_unit *unit_at(void *context, size_t index) { return ((tag_units *)context)->units.at + index; }
 
 /* ---- The driver ---- */
 
 static uint64_t weigh_unit(void *context, size_t index) { return unit_at(context, index)->bytes; }
 
 static void pack_unit(void *context, size_t index, buf *out) {
-    const write_plan *plan = ((locating *)context)->plan;
+    const write_plan *plan = ((tag_units *)context)->plan;
     const tag_unit *unit = unit_at(context, index);
     spool rows = {.area = &plan->target->spill};
     out->failed |= shuffle_note_shard(unit->rows, unit->shard, unit->shards, &rows, NULL) != PARKA_OK;
@@ -44,38 +44,40 @@ static void pack_unit(void *context, size_t index, buf *out) {
     spool_clear(&rows);
     tombstones_pack_list(plan, out);
     buf_put_varint(out, unit->scope.count);
+
     for (const write_partition *p = unit->scope.at; p < unit->scope.at + unit->scope.count; p++) {
         wire_put_text(out, p->path);
-        buf_put_varint(out, p->num_groups);
-        for (const write_group *group = p->groups; group < p->groups + p->num_groups; group++) {
-            task_pack_slice(plan->target->state, &group->slice, out);
-            buf_put_varint(out, tl_groups_have(&plan->pending.compacting, p->path, group->slice.group->file_id));
+        buf_put_varint(out, p->num_file_groups);
+        for (const write_file_group *file_group = p->file_groups; file_group < p->file_groups + p->num_file_groups;
+             file_group++) {
+            task_pack_slice(plan->target->state, &file_group->slice, out);
+            buf_put_varint(out, tl_groups_have(&plan->pending.compacting, p->path, file_group->slice.group->file_id));
         }
     }
 }
 
-static parka_status take_edits(write_plan *plan, write_group *group, wire_reader *r, parka_error *err) {
-    group->counts.inserts += wire_signed(r);
-    group->counts.updates += wire_signed(r);
-    group->counts.deletes += wire_signed(r);
-    group->rewrites |= wire_number(r) != 0;
-    if (!group->edits) {
-        TRY(MEM_NEW(plan->target->env->mem, group->edits, 1, err));
-        group->num_spools = 1;
-        group->edits->area = &plan->target->spill;
+static parka_status take_edits(write_plan *plan, write_file_group *file_group, wire_reader *r, parka_error *err) {
+    file_group->counts.inserts += wire_signed(r);
+    file_group->counts.updates += wire_signed(r);
+    file_group->counts.deletes += wire_signed(r);
+    file_group->rewrites |= wire_number(r) != 0;
+    if (!file_group->edits) {
+        TRY(MEM_NEW(plan->target->env->mem, file_group->edits, 1, err));
+        file_group->num_spools = 1;
+        file_group->edits->area = &plan->target->spill;
     }
-    return shuffle_note(r, &plan->a, group->edits, err);
+    return shuffle_note(r, &plan->a, file_group->edits, err);
 }
 
-/* `group` is NULL for a bucket that has none yet. A bucket is in one shard, so it comes once. */
-static parka_status take_bucket(write_plan *plan, write_partition *partition, write_group *group, uint32_t number,
-                                wire_reader *r, parka_error *err) {
+/* `file_group` is NULL for a bucket that has none yet. A bucket is in one shard, so it comes once. */
+static parka_status take_bucket(write_plan *plan, write_partition *partition, write_file_group *file_group,
+                                uint32_t number, wire_reader *r, parka_error *err) {
     spool *rows;
     TRY(buckets_open(plan->staged, partition, number, &rows, err));
     TRY(shuffle_note(r, &plan->a, rows, err));
     partition->new_rows.rows += rows->rows;
-    partition->buckets->is_new = !group;
-    if (group) buckets_give(plan->target, group, rows);
+    partition->buckets->is_new = !file_group;
+    if (file_group) buckets_give(plan->target, file_group, rows);
     return PARKA_OK;
 }
 
@@ -83,24 +85,26 @@ static parka_status take_partition(write_plan *plan, write_partition *partition,
     partition->late += wire_signed(r);
     partition->moved += wire_signed(r);
     TRY(shuffle_note(r, &plan->a, &partition->new_rows, err));
+
     for (found_kind kind; (kind = (found_kind)wire_number_below(r, FOUND_KINDS)) != FOUND_END;) {
         uint32_t number =
-            (uint32_t)wire_number_below(r, kind == FOUND_FOR_NEW_BUCKET ? UINT32_MAX : partition->num_groups);
+            (uint32_t)wire_number_below(r, kind == FOUND_FOR_NEW_BUCKET ? UINT32_MAX : partition->num_file_groups);
         TRY(wire_status(r, err));
-        write_group *group = kind == FOUND_FOR_NEW_BUCKET ? NULL : &partition->groups[number];
-        TRY(kind == FOUND_EDITS ? take_edits(plan, group, r, err)
-                                : take_bucket(plan, partition, group, number, r, err));
+        write_file_group *file_group = kind == FOUND_FOR_NEW_BUCKET ? NULL : &partition->file_groups[number];
+        TRY(kind == FOUND_EDITS ? take_edits(plan, file_group, r, err)
+                                : take_bucket(plan, partition, file_group, number, r, err));
     }
     return PARKA_OK;
 }
 
 /* Rows that are all new stay where they were staged. */
 static parka_status take_unit(void *context, size_t index, wire_reader *r, parka_error *err) {
-    write_plan *plan = ((locating *)context)->plan;
+    write_plan *plan = ((tag_units *)context)->plan;
     tag_unit *unit = unit_at(context, index);
     write_partition *first = unit->scope.at;
     TRY(tombstones_unpack_changes(plan, r, err));
     TRY(shuffle_note(r, &plan->a, &first->absent_keys, err));
+
     bool all_new = wire_number(r);
     if (all_new) TRY(shuffle_note_shard(unit->rows, unit->shard, unit->shards, &first->new_rows, err));
     for (size_t i = 0; !all_new && i < unit->scope.count; i++) TRY(take_partition(plan, &first[i], r, err));
@@ -110,58 +114,62 @@ static parka_status take_unit(void *context, size_t index, wire_reader *r, parka
     return PARKA_OK;
 }
 
-static void list_units(locating *l, key_scope scope, const spool *rows) {
-    const staged_input *staged = l->plan->staged;
+static void list_units(tag_units *list, key_scope scope, const spool *rows) {
+    const staged_input *staged = list->plan->staged;
     tag_unit unit = {scope, rows, .shards = dist_shards(rows->bytes, driver_task_bytes(staged->options.executor))};
     for (const write_partition *p = scope.at; p < scope.at + scope.count; p++) {
-        for (size_t i = 0; i < p->num_groups; i++) unit.bytes += view_slice_bytes(&p->groups[i].slice) / KEY_SHARE;
+        for (size_t i = 0; i < p->num_file_groups; i++)
+            unit.bytes += view_slice_bytes(&p->file_groups[i].slice) / KEY_SHARE;
     }
     if (staged->target->settings.index.buckets) unit.bytes /= unit.shards;
     unit.bytes += rows->bytes / unit.shards;
-    for (; rows->rows && unit.shard < unit.shards; unit.shard++) BUF_PUSH(&l->units, unit);
+    for (; rows->rows && unit.shard < unit.shards; unit.shard++) VEC_PUSH(&list->units, unit);
 }
 
 parka_status dist_tag(write_job *job, parka_error *err) {
     write_target *target = &job->target;
     const staged_input *staged = &job->staged;
     write_plan *plan = &job->plan;
-    locating l = {plan, {.mem = target->env->mem}};
+    tag_units list = {plan, {.mem = target->env->mem}};
     for (write_partition *partition = plan->partitions; partition < plan->partitions + plan->num_partitions;
          partition++) {
         partition->new_rows = partition->absent_keys = (spool){.area = &target->spill};
         partition->absent = &partition->absent_keys;
         partition->inserts = target_is_keyed(target) ? &partition->new_rows : &partition->input->input;
         if (target_is_keyed(target) && staged->scope != KEY_SCOPE_TABLE)
-            list_units(&l, (key_scope){partition, 1}, &partition->input->input);
+            list_units(&list, (key_scope){partition, 1}, &partition->input->input);
     }
+
     if (staged->scope == KEY_SCOPE_TABLE)
-        list_units(&l, (key_scope){plan->partitions, plan->num_partitions}, &staged->mixed->input);
-    work_units units = {BUF_COUNT(&l.units, tag_unit), &l, weigh_unit, pack_unit};
-    parka_status rc = l.units.failed ? err_memory(err) : driver_run(job->driver, WORK_TAG, &units, take_unit, err);
-    buf_clear(&l.units);
+        list_units(&list, (key_scope){plan->partitions, plan->num_partitions}, &staged->mixed->input);
+    work_units units = {list.units.count, &list, weigh_unit, pack_unit};
+    parka_status rc = list.units.failed ? err_memory(err) : driver_run(job->driver, WORK_TAG, &units, take_unit, err);
+    VEC_CLEAR(&list.units);
     return rc;
 }
 
 /* ---- The worker ---- */
 
-static parka_status unpack_scope(task_worker *w, const write_input *input, parka_error *err) {
-    write_plan *plan = &w->job.plan;
+static parka_status unpack_scope(task_worker *worker, const write_input *input, parka_error *err) {
+    write_plan *plan = &worker->job.plan;
     const write_target *target = plan->target;
-    wire_reader *r = &w->task->in;
-    buf compacting = {.mem = target->env->mem};
+    wire_reader *r = &worker->task->in;
+    VEC(tl_group_id) compacting = {.mem = target->env->mem};
     WIRE_ITEMS(r, plan->partitions, plan->num_partitions);
+
     for (write_partition *p = plan->partitions; p < plan->partitions + plan->num_partitions; p++) {
         *p = (write_partition){.path = wire_text(r), .input = input};
-        WIRE_ITEMS(r, p->groups, p->num_groups);
-        for (write_group *group = p->groups; group < p->groups + p->num_groups; group++) {
-            group->group_ends.mem = target->env->mem;
-            task_unpack_slice(r, target->state, &group->slice);
-            if (wire_number(r)) buf_put(&compacting, group->slice.group, sizeof(tl_group_id));
+        WIRE_ITEMS(r, p->file_groups, p->num_file_groups);
+        for (write_file_group *file_group = p->file_groups; file_group < p->file_groups + p->num_file_groups;
+             file_group++) {
+            file_group->row_group_ends.mem = target->env->mem;
+            task_unpack_slice(r, target->state, &file_group->slice);
+            const view_group *id = file_group->slice.group;
+            if (wire_number(r)) VEC_PUSH(&compacting, (tl_group_id){id->partition, id->file_id});
         }
     }
-    plan->pending.compacting.count = BUF_COUNT(&compacting, tl_group_id);
-    plan->pending.compacting.at = arena_adopt(&plan->a, &compacting);
-    return plan->pending.compacting.at ? wire_status(r, err) : err_memory(err);
+    TRY(VEC_ADOPT(&compacting, &plan->a, &plan->pending.compacting.at, &plan->pending.compacting.count, err));
+    return wire_status(r, err);
 }
 
 static void begin_entry(buf *result, found_kind kind, size_t number) {
@@ -169,73 +177,80 @@ static void begin_entry(buf *result, found_kind kind, size_t number) {
     buf_put_varint(result, number);
 }
 
-static parka_status give_partition(task_worker *w, const write_partition *partition, parka_error *err) {
-    buf *result = &w->task->result;
+static parka_status give_partition(task_worker *worker, const write_partition *partition, parka_error *err) {
+    buf *result = &worker->task->result;
     buf_put_zigzag(result, partition->late);
     buf_put_zigzag(result, partition->moved);
-    TRY(shuffle_write(&w->shuffle_blocks, partition->inserts, partition->buckets ? 0 : 1, result, err));
-    for (size_t i = 0; i < partition->num_groups; i++) {
-        const write_group *group = &partition->groups[i];
-        if (group->inserts) {
-            begin_entry(result, FOUND_FOR_GROUP, i);
-            TRY(shuffle_write(&w->shuffle_blocks, group->inserts, 1, result, err));
+    TRY(shuffle_write(&worker->shuffle_blocks, partition->inserts, partition->buckets ? 0 : 1, result, err));
+
+    for (size_t i = 0; i < partition->num_file_groups; i++) {
+        const write_file_group *file_group = &partition->file_groups[i];
+        if (file_group->inserts) {
+            begin_entry(result, FOUND_FOR_FILE_GROUP, i);
+            TRY(shuffle_write(&worker->shuffle_blocks, file_group->inserts, 1, result, err));
         }
-        if (!group->edits) continue;
+        if (!file_group->edits) continue;
         begin_entry(result, FOUND_EDITS, i);
-        buf_put_zigzag(result, group->counts.inserts);
-        buf_put_zigzag(result, group->counts.updates);
-        buf_put_zigzag(result, group->counts.deletes);
-        buf_put_varint(result, group->rewrites);
-        TRY(shuffle_write(&w->shuffle_blocks, group->edits, group->num_spools, result, err));
+        buf_put_zigzag(result, file_group->counts.inserts);
+        buf_put_zigzag(result, file_group->counts.updates);
+        buf_put_zigzag(result, file_group->counts.deletes);
+        buf_put_varint(result, file_group->rewrites);
+        TRY(shuffle_write(&worker->shuffle_blocks, file_group->edits, file_group->num_spools, result, err));
     }
+
     for (const write_bucket *bucket = partition->buckets; bucket; bucket = bucket->next) {
         if (!bucket->is_new) continue;
         begin_entry(result, FOUND_FOR_NEW_BUCKET, bucket->number);
-        TRY(shuffle_write(&w->shuffle_blocks, &bucket->rows, 1, result, err));
+        TRY(shuffle_write(&worker->shuffle_blocks, &bucket->rows, 1, result, err));
     }
     buf_put_varint(result, FOUND_END);
     return PARKA_OK;
 }
 
 /* Keys that will be looked for across partitions are cut, so that no task of that step has to read them all. */
-static parka_status give_absent_keys(task_worker *w, parka_error *err) {
-    const spool *keys = &w->job.plan.partitions->absent_keys;
-    uint32_t shards = w->job.staged.scope == KEY_SCOPE_HOME_FIRST ? dist_shards(keys->bytes, ABSENT_SHARD_BYTES) : 1;
-    return shuffle_write_shards(&w->shuffle_blocks, keys, shards, &w->task->result, err);
+static parka_status give_absent_keys(task_worker *worker, parka_error *err) {
+    const spool *keys = &worker->job.plan.partitions->absent_keys;
+    uint32_t shards =
+        worker->job.staged.scope == KEY_SCOPE_HOME_FIRST ? dist_shards(keys->bytes, ABSENT_SHARD_BYTES) : 1;
+    return shuffle_write_shards(&worker->shuffle_blocks, keys, shards, &worker->task->result, err);
 }
 
-static parka_status tag_shard(task_worker *w, write_input *input, spool *absent, parka_error *err) {
-    write_job *job = &w->job;
+static parka_status tag_shard(task_worker *worker, write_input *input, spool *remote, parka_error *err) {
+    write_job *job = &worker->job;
     staged_input *staged = &job->staged;
     write_plan *plan = &job->plan;
-    TRY(shuffle_note(&w->task->in, NULL, absent, err));
-    TRY(shuffle_load(staged, absent, &input->input, 1, err));
-    TRY(tombstones_unpack_list(plan, &w->task->in, err));
-    TRY(unpack_scope(w, input, err));
+    TRY(shuffle_note(&worker->task->in, NULL, remote, err));
+    TRY(shuffle_load(staged, remote, &input->input, 1, err));
+    TRY(tombstones_unpack_list(plan, &worker->task->in, err));
+    TRY(unpack_scope(worker, input, err));
     if (!plan->num_partitions) return err_set(err, PARKA_CORRUPT, "a task to locate keys names no partition");
+
     staged->mixed = input;
     TRY(staged->scope == KEY_SCOPE_TABLE ? tag_table(plan, err) : tag_partition(plan, plan->partitions, err));
-    TRY(tombstones_pack_changes(plan, &w->task->result, err));
-    TRY(give_absent_keys(w, err));
+
+    TRY(tombstones_pack_changes(plan, &worker->task->result, err));
+    TRY(give_absent_keys(worker, err));
     bool all_new = staged->scope != KEY_SCOPE_TABLE && !job->target.settings.index.buckets &&
                    (plan->partitions->inserts == &input->input || !input->input.rows);
-    buf_put_varint(&w->task->result, all_new);
-    for (size_t i = 0; !all_new && i < plan->num_partitions; i++) TRY(give_partition(w, &plan->partitions[i], err));
+    buf_put_varint(&worker->task->result, all_new);
+    for (size_t i = 0; !all_new && i < plan->num_partitions; i++)
+        TRY(give_partition(worker, &plan->partitions[i], err));
     return PARKA_OK;
 }
 
-parka_status dist_tag_task(task_worker *w, parka_error *err) {
-    write_job *job = &w->job;
+parka_status dist_tag_task(task_worker *worker, parka_error *err) {
+    write_job *job = &worker->job;
     write_plan *plan = &job->plan;
     parka_status rc = PARKA_OK;
-    for (size_t i = 0; !rc && i < w->task->num_units; i++) {
-        spool absent = {.area = &job->target.spill};
+
+    for (size_t i = 0; !rc && i < worker->task->num_units; i++) {
+        spool remote = {.area = &job->target.spill};
         write_input input = {.input = {.area = &job->target.spill, .schema = &job->staged.row}};
-        rc = tag_shard(w, &input, &absent, err);
+        rc = tag_shard(worker, &input, &remote, err);
         while (plan->num_partitions) write_partition_clear(&plan->partitions[--plan->num_partitions]);
         job->staged.mixed = NULL;
         spool_clear(&input.input);
-        spool_clear(&absent);
+        spool_clear(&remote);
     }
     return rc;
 }
@@ -268,14 +283,14 @@ parka_status dist_count_replaced(write_job *job, const view_slice *slices, size_
     return driver_run(job->driver, WORK_COUNT, &units, take_count, err);
 }
 
-parka_status dist_count_task(task_worker *w, parka_error *err) {
-    for (size_t i = 0; i < w->task->num_units; i++) {
+parka_status dist_count_task(task_worker *worker, parka_error *err) {
+    for (size_t i = 0; i < worker->task->num_units; i++) {
         view_slice slice;
         uint64_t rows;
-        task_unpack_slice(&w->task->in, w->job.target.state, &slice);
-        TRY(wire_status(&w->task->in, err));
-        TRY(merge_count_rows(&w->job.target.reader, &slice, &rows, err));
-        buf_put_varint(&w->task->result, rows);
+        task_unpack_slice(&worker->task->in, worker->job.target.state, &slice);
+        TRY(wire_status(&worker->task->in, err));
+        TRY(merge_count_rows(&worker->job.target.reader, &slice, &rows, err));
+        buf_put_varint(&worker->task->result, rows);
     }
     return PARKA_OK;
 }

@@ -1,10 +1,13 @@
 #include "write/begin.h"
 
+#include <assert.h>
+
 #include "commit/metadata/build.h"
 #include "table/config/shared_settings.h"
 #include "write/tag/buckets.h"
 
-/* Before the first file, so that no later writer can take the table for one with another index. */
+/* Stores the choice of index with the table. That comes before the first file, so that no later writer can take the
+ * table for one with another index. */
 static parka_status remember_index(const write_target *target, const tbl_state *fresh, parka_error *err) {
     tbl_index index;
     TRY(index_choice_settle(&target->table->options, &fresh->config, &index, err));
@@ -13,13 +16,17 @@ static parka_status remember_index(const write_target *target, const tbl_state *
 
 parka_status write_begin_txn(staged_input *staged, store_lease *held_lock, parka_error *err) {
     write_target *target = staged->target;
+    assert(!target->txn);
     TRY(buckets_check(staged, err));
     json_t *request = json_object();
     locked_table locked;
+
+    /* What the table has to know before this write's files exist is stored under the same lock. */
     parka_status rc = locked_table_enter(target->table, &target->settings, held_lock, &locked, err);
     if (!rc) rc = remember_index(target, locked.state, err);
     if (!rc) rc = shared_settings_follow_schema(locked.state, &target->schema.user, err);
     if (!rc) rc = mdt_build_wanted(&locked, err);
+
     if (!rc && staged_replaces(staged))
         rc = txn_begin_with(&locked, ACTION_REPLACE_COMMIT, MODEL_REPLACE_REQUEST, request, &target->txn, err);
     else if (!rc)
@@ -29,6 +36,7 @@ parka_status write_begin_txn(staged_input *staged, store_lease *held_lock, parka
     if (!rc) rc = txn_start(target->txn, err);
     locked_table_leave(&locked);
     json_decref(request);
+
     if (rc) return rc;
     txn_set_schema_history(target->txn, target->schema.history);
     txn_set_checkpoints(target->txn, staged_checkpoints(staged));

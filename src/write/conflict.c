@@ -1,6 +1,27 @@
-/* A write conflicts with a commit that it did not see if the two changed one file group, if it overwrites a partition
- * that the commit changed, or if the commit added a key that it found absent. Hudi checks only the first two. */
+/* The conflict check. Writers are optimistic: each makes its plan from the state that it read, and checks only as it
+ * commits that the plan is the one it would make now. The invariant is that the table ends up as if the writes had run
+ * one at a time, in the order of their completion.
+ *
+ * The check compares two states, `seen` and `fresh`. Every commit in `seen` has been allowed for. The commits that only
+ * `fresh` has are unseen (commit/unseen.h). The plan conflicts if any of these is true, and they are tested in this
+ * order:
+ *
+ *   schema      The table's layout, index or columns are no longer those that the rows were staged for.
+ *   services    A restore is pending, or a clustering of a file group that the plan writes or replaces.
+ *   files       An unseen commit changed a file group that the plan writes, a partition that it overwrites, or a bucket
+ *               that it starts.
+ *   compaction  A compaction that the plan did not allow for has a file group in which the plan needs more than a log.
+ *   keys        An unseen commit added a key that the plan found absent, so the key would be stored twice.
+ *
+ * Hudi does not check the last. All but that one go by commit metadata alone. For keys, the metadata only names
+ * suspects: the file groups to which keys may have been added. conflict_compare_keys then reads those. Tombstones have
+ * a check of their own, in write/tombstones_commit.c.
+ *
+ * So a check ends in one of three states: a conflict, no conflict, or no conflict unless a suspect has one of the keys.
+ * It never changes the table, and when in doubt it reports a conflict, which costs only a retry. */
 #include "write/conflict.h"
+
+#include <assert.h>
 
 #include "column/cast/measure.h"
 #include "commit/unseen.h"
@@ -8,7 +29,10 @@
 #include "index/lookup.h"
 #include "index/record_index.h"
 #include "table/timeline/pending_undo.h"
+#include "util/vec.h"
 #include "write/tag/absent.h"
+
+/* ---- The schema ---- */
 
 static parka_status check_index(const write_target *target, const tbl_state *fresh, parka_error *err) {
     const tbl_index *ours = &target->settings.index;
@@ -22,19 +46,31 @@ static bool has_unseen_write(const tl_timeline *seen, const tl_timeline *fresh) 
     return tl_next_unseen_commit(&(tl_unseen){.seen = seen, .now = fresh});
 }
 
+/* Whether the table's schema is the one that the write started from, or the one that it is about to commit. */
+static bool has_expected_schema(const write_target *target, const tbl_schema *now) {
+    const tbl_schema *seen = &target->table_schema;
+    if (!now->history)
+        return col_same_columns(&now->user, &seen->user) || col_same_columns(&now->user, &target->schema.user);
+
+    /* Under schema-on-read the files bear a version of the schema, which must still be the latest. */
+    bool is_same_version = seen->history && seen->history->current->from == now->history->current->from;
+    return is_same_version && col_same_type(&now->user, &seen->user);
+}
+
 parka_status conflict_check_schema(write_plan *plan, const tbl_state *fresh, bool *out_columns_changed,
                                    parka_error *err) {
     const write_target *target = plan->target;
-    static const char *const fixed[] = {PROP_TYPE,       PROP_KEY_FIELDS, PROP_PARTITION_FIELDS, PROP_ORDERING_FIELDS,
-                                        PROP_MERGE_MODE, PROP_HIVE_STYLE, PROP_URL_ENCODE,       PROP_CDC,
-                                        PROP_VERSION};
+    static const char *const layout_properties[] = {
+        PROP_TYPE,       PROP_KEY_FIELDS, PROP_PARTITION_FIELDS, PROP_ORDERING_FIELDS, PROP_MERGE_MODE, PROP_HIVE_STYLE,
+        PROP_URL_ENCODE, PROP_CDC,        PROP_VERSION};
     tbl_schema now;
     *out_columns_changed = false;
     if (fresh == target->first_state) return PARKA_OK;
-    for (size_t i = 0; i < COUNT_OF(fixed); i++) {
-        const char *before = text_or(props_get(&target->first_state->config.props, fixed[i]), "");
-        if (strcmp(before, text_or(props_get(&fresh->config.props, fixed[i]), "")) != 0) {
-            return err_set(err, PARKA_CONFLICT, "the table's %s changed during the write", fixed[i]);
+
+    for (size_t i = 0; i < COUNT_OF(layout_properties); i++) {
+        const char *before = text_or(props_get(&target->first_state->config.props, layout_properties[i]), "");
+        if (strcmp(before, text_or(props_get(&fresh->config.props, layout_properties[i]), "")) != 0) {
+            return err_set(err, PARKA_CONFLICT, "the table's %s changed during the write", layout_properties[i]);
         }
     }
     TRY(check_index(target, fresh, err));
@@ -44,21 +80,20 @@ parka_status conflict_check_schema(write_plan *plan, const tbl_state *fresh, boo
     }
 
     TRY(schema_load(fresh, TL_NOW, &plan->a, &now, err));
-    const schema_history *seen = target->table_schema.history;
-    if (now.history ? seen && seen->current->from == now.history->current->from &&
-                          col_same_type(&now.user, &target->table_schema.user)
-                    : col_same_columns(&now.user, &target->table_schema.user) ||
-                          col_same_columns(&now.user, &target->schema.user))
-        return PARKA_OK;
+    if (has_expected_schema(target, &now)) return PARKA_OK;
     *out_columns_changed = !now.history;
     return err_set(err, PARKA_CONFLICT, "another writer changed the table's schema during the write");
 }
 
-static const write_group *find_written(const write_plan *plan, const tl_group_id *id) {
+/* ---- File groups that both writers changed ---- */
+
+/* NULL unless the plan writes a file in that file group. */
+static const write_file_group *find_written(const write_plan *plan, const tl_group_id *id) {
     const write_partition *partition = write_plan_partition(plan, id->partition);
-    for (size_t i = 0; partition && i < partition->num_groups; i++) {
-        const write_group *group = &partition->groups[i];
-        if (group_is_written(group) && !strcmp(group->slice.group->file_id, id->file_id)) return group;
+    for (size_t i = 0; partition && i < partition->num_file_groups; i++) {
+        const write_file_group *file_group = &partition->file_groups[i];
+        if (file_group_is_written(file_group) && !strcmp(file_group->slice.group->file_id, id->file_id))
+            return file_group;
     }
     return NULL;
 }
@@ -77,23 +112,32 @@ parka_status conflict_check_services(const write_plan *plan, const tbl_state *st
     return PARKA_OK;
 }
 
-/* A compaction carries on beside a log, but not beside a base file, or a key that only the old base file had. Nor
- * may its instant be later than that of the commit that replaces the group: archival would take that commit first, and
- * the compaction's file would be live again. Before version 8 a log has to be named for the compaction. The write
- * has allowed for a compaction that it `saw` pending, but not for a later one of the same group. */
-static bool disturbs_compaction(const write_plan *plan, const tl_group_id *id, bool saw) {
-    const write_group *group = find_written(plan, id);
-    bool replaced = tl_groups_have(&plan->target->commit.replaced, id->partition, id->file_id);
-    bool old = tbl_logs_name_slices(plan->target->keys.config);
-    return (replaced || (group && (old || group->rewrites || group->counts.inserts))) &&
-           !(saw && tl_groups_have(&plan->pending.compacting, id->partition, id->file_id));
+/* Whether the plan and a compaction of the file group `id` cannot both stand. `was_seen` says that the compaction was
+ * pending already in the state that the plan was made from. */
+static bool disturbs_compaction(const write_plan *plan, const tl_group_id *id, bool was_seen) {
+    bool was_allowed_for = was_seen && tl_groups_have(&plan->pending.compacting, id->partition, id->file_id);
+    if (was_allowed_for) return false;
+
+    /* If the compaction's instant is the later, archival would take our commit first, and its file would be
+     * live again. */
+    if (tl_groups_have(&plan->target->commit.replaced, id->partition, id->file_id)) return true;
+
+    const write_file_group *file_group = find_written(plan, id);
+    if (!file_group) return false;
+
+    /* Before version 8 a log has to be named for the compaction. */
+    if (tbl_logs_name_slices(plan->target->keys.config)) return true;
+
+    /* A compaction carries on beside a log. It cannot beside a new base file, and it would drop a deleted key that our
+     * log brings back, which Spark's index then could not find. */
+    return file_group->rewrites || file_group->counts.inserts;
 }
 
+/* Whether another commit's change to the file group `id` makes the plan wrong. */
 static bool overlaps(const write_plan *plan, const tl_group_id *id) {
     const write_partition *partition = write_plan_partition(plan, id->partition);
-    if (plan->staged->options.mode == PARKA_OVERWRITE ||
-        (partition && !partition->only_searched && staged_replaces(plan->staged)))
-        return true;
+    bool overwrites_partition = partition && !partition->only_searched && staged_replaces(plan->staged);
+    if (plan->staged->options.mode == PARKA_OVERWRITE || overwrites_partition) return true;
 
     /* A bucket has one file group, so two writers cannot both start it. */
     for (const write_bucket *bucket = partition ? partition->buckets : NULL; bucket; bucket = bucket->next) {
@@ -104,10 +148,10 @@ static bool overlaps(const write_plan *plan, const tl_group_id *id) {
 
 static bool shares_files(const write_plan *plan, const unseen_commit *unseen) {
     const tl_commit *other = unseen->commit;
-    bool compaction = other->moves_rows_only && !other->replaced.count;
+    bool is_compaction = other->moves_rows_only && !other->replaced.count;
     for (const tl_write_stat *stat = other->stats; stat < other->stats + other->num_stats; stat++) {
         tl_group_id id = {stat->partition, stat->file_id};
-        if (compaction ? disturbs_compaction(plan, &id, unseen->was_pending) : overlaps(plan, &id)) return true;
+        if (is_compaction ? disturbs_compaction(plan, &id, unseen->was_pending) : overlaps(plan, &id)) return true;
     }
     for (size_t i = 0; i < other->replaced.count; i++) {
         if (overlaps(plan, &other->replaced.at[i])) return true;
@@ -117,37 +161,42 @@ static bool shares_files(const write_plan *plan, const unseen_commit *unseen) {
 
 /* ---- Keys that both writers added ---- */
 
+typedef VEC(tl_group_id) file_group_ids;
+
 /* Other engines count a row in a log as an update without knowing whether its key was there. */
 static bool may_add_keys(const tl_commit *commit, const tl_write_stat *stat) {
     return !commit->moves_rows_only && (stat->num_inserts || !commit->by_parka);
 }
 
-/* With `clustered`, the files of clusterings instead, which may have taken the added keys along. */
-static void add_suspects(write_plan *plan, const unseen_commits *unseen, bool clustered, buf *ids, uint64_t *work) {
+/* Adds the file groups to which unseen commits may have added keys, in partitions where the plan found keys absent.
+ * With `clustered` it adds the output of unseen clusterings instead, which may have taken such keys along. */
+static void add_suspects(write_plan *plan, const unseen_commits *unseen, bool clustered, file_group_ids *ids,
+                         uint64_t *work) {
     for (const unseen_commit *other = unseen->at; other < unseen->at + unseen->count; other++) {
         const tl_commit *commit = other->commit;
         for (const tl_write_stat *stat = commit->stats; stat < commit->stats + commit->num_stats; stat++) {
-            bool counts = clustered ? commit->moves_rows_only && commit->replaced.count : may_add_keys(commit, stat);
-            uint64_t absent = counts ? absent_count(plan, stat->partition) : 0;
+            bool is_suspect =
+                clustered ? commit->moves_rows_only && commit->replaced.count : may_add_keys(commit, stat);
+            uint64_t absent = is_suspect ? absent_count(plan, stat->partition) : 0;
             if (!absent) continue;
 
             tl_group_id id = {arena_strdup(&plan->a, stat->partition), arena_strdup(&plan->a, stat->file_id)};
             ids->failed |= !id.partition || !id.file_id;
-            BUF_PUSH(ids, id);
+            VEC_PUSH(ids, id);
             *work = MAX(*work, absent) + (uint64_t)stat->num_writes;
         }
     }
 }
 
 static parka_status list_suspects(write_plan *plan, const unseen_commits *unseen, key_suspects *out, parka_error *err) {
-    buf ids = {.mem = plan->target->env->mem};
+    file_group_ids ids = {.mem = plan->target->env->mem};
     add_suspects(plan, unseen, false, &ids, &out->work);
-    if (ids.size) add_suspects(plan, unseen, true, &ids, &out->work);
-    if (!ids.size && !ids.failed) return PARKA_OK;
+    if (ids.count) add_suspects(plan, unseen, true, &ids, &out->work);
+    if (!ids.count && !ids.failed) return PARKA_OK;
 
-    size_t count = BUF_COUNT(&ids, tl_group_id);
+    size_t count;
     tl_group_ids *distinct = &out->file_groups;
-    if (!(distinct->at = arena_adopt(&plan->a, &ids))) return err_memory(err);
+    TRY(VEC_ADOPT(&ids, &plan->a, &distinct->at, &count, err));
     sort_items(distinct->at, count, sizeof *distinct->at, tl_group_order);
     for (size_t i = 0; i < count; i++) {
         if (!i || tl_group_order(&distinct->at[distinct->count - 1], &distinct->at[i]) != 0)
@@ -176,6 +225,7 @@ static parka_status check_record_index(const write_target *target, const unseen_
 parka_status conflict_compare_keys(const write_plan *plan, absent_finder finder, const tbl_state *fresh,
                                    const key_suspects *suspects, parka_error *err) {
     bool appeared = false;
+    assert(suspects->work || !suspects->file_groups.count); /* A suspect is listed only beside an absent key. */
     if (suspects->file_groups.count)
         TRY(absent_keys_appeared(plan, finder, fresh, suspects->file_groups, &appeared, err));
     return appeared ? err_set(err, PARKA_CONFLICT, "another commit added one of the same keys first") : PARKA_OK;
@@ -187,20 +237,22 @@ static const char *last_written(const view_slice *slice) {
     return (slice->num_logs ? slice->logs[slice->num_logs - 1] : slice->base)->completed;
 }
 
-static bool was_changed_since(const write_target *target, const tl_timeline *now, const view_group *group) {
+static bool was_changed_since(const write_target *target, const tl_timeline *now, const view_group *file_group) {
     for (const tl_instant *other = now->at; other < now->at + now->count; other++) {
         const tl_commit *commit = other->commit;
         if (!commit || tl_sees_time(&target->state->timeline, TL_NOW, other->requested)) continue;
-        if (tl_groups_have(&commit->replaced, group->partition, group->file_id)) return true;
+        if (tl_groups_have(&commit->replaced, file_group->partition, file_group->file_id)) return true;
         if (commit->num_stats &&
-            bsearch(group, commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order))
+            bsearch(file_group, commit->stats, commit->num_stats, sizeof *commit->stats, tl_group_order))
             return true;
     }
     return false;
 }
 
-/* Each writer chooses as it requests its instant, so the earlier has first choice of the files that were there then. */
+/* Two writers that fill the same small file conflict, though their keys differ. Each chooses as it requests its
+ * instant, so the earlier has first choice of the files that were there then, and the later leaves those alone. */
 void conflict_mark_contested(write_plan *plan, const tbl_state *now) {
+    assert(plan->target->txn);
     const tl_timeline *timeline = &now->timeline;
     const char *rival = NULL;
     for (const tl_instant *other = timeline->at; other < timeline->at + timeline->count; other++) {
@@ -208,11 +260,14 @@ void conflict_mark_contested(write_plan *plan, const tbl_state *now) {
             rival = other->requested;
     }
 
-    for (write_partition *p = plan->partitions; p < plan->partitions + plan->num_partitions; p++) {
-        for (write_group *group = p->groups; p->inserts->rows && group < p->groups + p->num_groups; group++) {
-            if (group->rewrites) continue; /* Filling it risks nothing more. */
-            group->contested = (rival && strcmp(last_written(&group->slice), rival) < 0) ||
-                               was_changed_since(plan->target, timeline, group->slice.group);
+    for (write_partition *partition = plan->partitions; partition < plan->partitions + plan->num_partitions;
+         partition++) {
+        for (write_file_group *file_group = partition->file_groups;
+             partition->inserts->rows && file_group < partition->file_groups + partition->num_file_groups;
+             file_group++) {
+            if (file_group->rewrites) continue; /* Filling it risks nothing more. */
+            file_group->contested = (rival && strcmp(last_written(&file_group->slice), rival) < 0) ||
+                                    was_changed_since(plan->target, timeline, file_group->slice.group);
         }
     }
 }
@@ -232,17 +287,27 @@ static bool changes_schema_too_late(const write_target *target, const tl_timelin
 static parka_status check_planned_compactions(const write_plan *plan, const tbl_pending *pending, parka_error *err) {
     for (size_t i = 0; i < pending->num_compactions; i++) {
         const pending_plan *compaction = &pending->compactions[i];
-        bool saw = tl_find_write(&plan->target->state->timeline, compaction->requested);
+        bool was_seen = tl_find_write(&plan->target->state->timeline, compaction->requested);
         for (size_t j = 0; j < compaction->file_groups.count; j++) {
-            if (disturbs_compaction(plan, &compaction->file_groups.at[j], saw))
+            if (disturbs_compaction(plan, &compaction->file_groups.at[j], was_seen))
                 return err_set(err, PARKA_CONFLICT, "a compaction was planned during the write");
         }
     }
     return PARKA_OK;
 }
 
+/* The check finds partitions by binary search, and would miss a conflict in one that is out of order. */
+static inline bool partitions_are_sorted(const write_plan *plan) {
+    for (size_t i = 1; i < plan->num_partitions; i++) {
+        if (strcmp(plan->partitions[i - 1].path, plan->partitions[i].path) >= 0) return false;
+    }
+    return true;
+}
+
 parka_status conflict_check_commits(write_plan *plan, const tl_timeline *seen, const tbl_state *fresh,
                                     const tbl_pending *pending, key_suspects *out_suspects, parka_error *err) {
+    assert(plan->target->state && plan->target->txn); /* The plan has been made, and its files written. */
+    assert(partitions_are_sorted(plan));
     *out_suspects = (key_suspects){0};
     if (changes_schema_too_late(plan->target, &fresh->timeline))
         return err_set(err, PARKA_CONFLICT, "another write began while this one was changing the schema");

@@ -84,6 +84,7 @@ static void tell_types(mem_pool *mem, const col_source *source) {
         buf_printf(&list, "%s%s %s", list.size ? ", " : "", column->name,
                    has_values ? col_type_text(column, type) : "(no values yet)");
     }
+
     if (list.size && !list.failed)
         (void)notice_add(source->notices, NULL, "chose the types %s%s; to choose others, set column-types",
                          buf_text(&list), list.size < MOST_LISTED_BYTES ? "" : " and more");

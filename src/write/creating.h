@@ -1,4 +1,4 @@
-/* A table that is made for the rows of its first write, and removed again if that fails. */
+/* Creates a table for the rows of its first write, and removes the table again if that write fails. */
 #pragma once
 
 #include "column/source.h"
@@ -17,7 +17,7 @@ typedef struct {
     text_list key, partition, ordering;
 } layout_fields;
 
-/* Those of `state`, or if that is NULL those that the handle's options give a new table. */
+/* Gives the layout of `state`. If that is NULL, gives the layout that the handle's options would give a new table. */
 parka_status table_layout_fields(const parka_table *table, const tbl_state *state, arena *a, layout_fields *out,
                                  parka_error *err);
 
@@ -25,5 +25,6 @@ parka_status table_layout_fields(const parka_table *table, const tbl_state *stat
  * The caller passes `out` to creating_end even after a failure. */
 parka_status table_create_for_input(parka_table *table, const col_field *input, new_table *out, tbl_state **out_state,
                                     parka_error *err);
-/* After the write, whose status is `rc`. If the table stands, a notice names the types that were chosen for text. */
+/* Call this after the write, whose status is `rc`. If the write failed, it removes the table that `made` names.
+ * Otherwise a notice tells the user which types were chosen for text. */
 void creating_end(const new_table *made, const col_source *source, parka_status rc);

@@ -26,5 +26,5 @@ parka_status job_open(parka_table *table, tbl_state *state, const write_steps *s
                       const parka_write_options *options, write_job *out, parka_error *err);
 void job_close(write_job *job); /* Accepts a zeroed one. */
 
-/* Frees what the attempt made, but for its transaction. */
+/* Frees the plan and the state of an attempt. The transaction stays, since a streamed write keeps it. */
 void job_end_attempt(write_job *job);

@@ -1,5 +1,5 @@
-/* What a write's rows were computed from. If that has changed, no retry can help: the caller must compute them again.
- */
+/* Checks a write's read set: the scan that its rows were computed from, as in SQL's UPDATE. If what that scan read has
+ * changed, no retry can help, and the caller must compute the rows again. */
 #pragma once
 
 #include "table/state.h"

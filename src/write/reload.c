@@ -65,8 +65,8 @@ static parka_status take_rows(staged_input *staged, const reload_plan *plan, par
     return rc;
 }
 
-/* A row that another engine put where its values do not lead would have us overwrite a partition that we did not read.
- */
+/* Refuses rows whose values lead to a partition outside the plan, as when another engine placed them differently.
+ * Writing them would overwrite a partition that we did not read. */
 static parka_status check_rows_stay(const staged_input *staged, text_list partitions, parka_error *err) {
     for (size_t i = 0; i < staged->inputs.count; i++) {
         const write_input *input = staged->inputs.at[i];
@@ -89,10 +89,11 @@ parka_status reload_partitions(parka_table *table, tbl_state *state, const parka
     write_job job;
     attempt_outcome outcome;
     parka_status rc;
+
     TRY_DONE(job_open(table, state, &write_local_steps, &options, &job, err));
     job.staged.reloads = true;
     job.target.settings.passes_over_future = plan->passes_over_future;
-    job.target.settings.metadata_partitions = 0; /* It could not be built yet. */
+    job.target.settings.metadata_partitions = 0; /* No index can be built until the repair is done. */
 
     TRY_DONE(take_rows(&job.staged, plan, err));
     TRY_DONE(check_rows_stay(&job.staged, plan->partitions, err));

@@ -7,11 +7,11 @@ void staged_input_clear(staged_input *staged) {
         write_input *input = staged->inputs.at[i];
         pool_cancel(staged->target->env->pool, &input->job);
         rolling_writer_free(input->stream);
-        col_clear(&input->flying);
+        col_clear(&input->rows_in_flight);
         col_clear(&input->last_key);
         spool_clear(&input->streamed_keys);
         spool_clear(&input->input);
-        buf_clear(&input->partition_values);
+        VEC_CLEAR(&input->partition_values);
     }
     spool_clear(&staged->origins);
     VEC_CLEAR(&staged->inputs);

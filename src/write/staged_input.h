@@ -6,11 +6,12 @@
 #include "datafile/target.h"
 #include "util/vec.h"
 
-/* An edit is a staged row and then these two int32 columns. */
+/* An edit is a change to a key that a file group has. It is a staged row followed by two int32 columns: the key's
+ * position in the base file (or KEY_ABSENT), and an edit_kind. */
 enum { EDIT_POSITION, EDIT_KIND, EDIT_COLUMNS };
 typedef enum { EDIT_PUT, EDIT_DELETE, EDIT_DELETE_IF_NEWER } edit_kind;
 
-/* Where a row may meet its key. */
+/* Where a row's key may be stored already. A row's home is the partition that its own values lead to. */
 typedef enum {
     KEY_SCOPE_PARTITION,  /* Only in its own partition. */
     KEY_SCOPE_HOME_FIRST, /* Anywhere. Each partition is tagged by itself, which holds if no key crosses partitions. */
@@ -21,17 +22,17 @@ typedef enum {
 typedef struct {
     const char *path;
     spool input; /* Staged rows, or once they have been streamed to files, their keys. */
-    /* In an overwrite, uint64 fingerprints of the values that have aliases; see write/stage/aliases.h. */
-    buf partition_values;
+    /* In an overwrite, fingerprints of the partition values that may have aliases; see write/stage/aliases.h. */
+    VEC(uint64_t) partition_values;
 
-    /* While rows are being streamed. */
+    /* The rest is used only while rows are streamed straight to files; see write/stage/bulk_insert.h. */
     const struct staged_input *owner;
     struct rolling_writer *stream;
     pool_job job;
-    col_array flying;
+    col_array rows_in_flight; /* The batch that `job` is writing. */
     spool streamed_keys;
     col_array last_key;
-    bool unsorted;
+    bool unsorted; /* Some key was not greater than the one before. */
     int64_t streamed_rows;
 } write_input;
 
@@ -42,7 +43,8 @@ typedef struct staged_input {
     bool reloads;                 /* The write overwrites partitions with their own rows, for a repair. */
     tl_group_ids renewed;         /* File groups that get a new base file in any case. */
 
-    /* A staged row has the table's columns, or for a delete those that find a row, and then any flag. */
+    /* The layouts of a staged row, of an edit, and of a row that is only a key. A staged row has the table's columns,
+     * or in a delete just those that find a row. With `has_flag`, a last boolean column marks the deletes. */
     col_field row, edit_row, key_row;
     bool has_flag;
     bool rests_on_stored_rows; /* The new schema is right only for the files that the target's first state has. */

@@ -15,13 +15,13 @@ static int order_smallest_first(const void *left, const void *right) {
 
 static parka_status open_list(write_plan *plan, const tombstone_list *list, parka_error *err) {
     write_target *target = plan->target;
-    write_tombstones *t;
-    TRY(MEM_NEW(target->env->mem, t, 1, err));
-    pthread_mutex_init(&t->lock, NULL);
+    write_tombstones *tombstones;
+    TRY(MEM_NEW(target->env->mem, tombstones, 1, err));
+    pthread_mutex_init(&tombstones->lock, NULL);
     for (size_t i = 0; i < TOMBSTONE_SHARDS; i++)
-        t->changes[i] = (spool){.area = &target->spill, .schema = &packed_row};
-    plan->tombstones = t;
-    return tombstone_set_open(target->env, list, &t->seen, err);
+        tombstones->changes[i] = (spool){.area = &target->spill, .schema = &packed_row};
+    plan->tombstones = tombstones;
+    return tombstone_set_open(target->env, list, &tombstones->seen, err);
 }
 
 parka_status tombstones_begin(write_plan *plan, parka_error *err) {
@@ -50,12 +50,12 @@ parka_status tombstones_begin(write_plan *plan, parka_error *err) {
 }
 
 void tombstones_end(write_plan *plan) {
-    write_tombstones *t = plan->tombstones;
-    if (!t) return;
-    tombstone_set_close(&t->seen);
-    for (size_t i = 0; i < TOMBSTONE_SHARDS; i++) spool_clear(&t->changes[i]);
-    pthread_mutex_destroy(&t->lock);
-    mem_free(t);
+    write_tombstones *tombstones = plan->tombstones;
+    if (!tombstones) return;
+    tombstone_set_close(&tombstones->seen);
+    for (size_t i = 0; i < TOMBSTONE_SHARDS; i++) spool_clear(&tombstones->changes[i]);
+    pthread_mutex_destroy(&tombstones->lock);
+    mem_free(tombstones);
     plan->tombstones = NULL;
 }
 
@@ -84,6 +84,7 @@ static parka_status find_in(const tombstone_set *set, uint64_t place, const col_
     }
     TRY(tombstone_set_find(set, found, count, a, err));
 
+    /* The results are packed at the front. Spread them out to their rows, from the back. */
     for (size_t row = keys->length; wanted && row-- > 0;) found[row] = wanted[row] ? found[--count] : (tombstone){0};
     return PARKA_OK;
 }
@@ -149,6 +150,7 @@ parka_status tombstones_mark_moves(const staged_input *staged, const char *parti
     parka_status rc = PARKA_OK;
     if (!staged->options.unchanged_since || !staged->has_flag || tombstones_are_table_wide(staged->target))
         return PARKA_OK;
+
     for (size_t i = 0; !rc && i < staged->inputs.count; i++) {
         spool_reader reader = {.from = &staged->inputs.at[i]->input};
         const col_array *rows;
@@ -162,37 +164,38 @@ parka_status tombstones_mark_moves(const staged_input *staged, const char *parti
 
 /* ---- Changing ---- */
 
-static parka_status spool_changes(write_tombstones *t, span entries, parka_error *err) {
+static parka_status spool_changes(write_tombstones *tombstones, span entries, parka_error *err) {
     while (entries.size) {
         const uint8_t *start = entries.at;
         tombstone entry;
         if (!tombstone_take(&entries, &entry)) return err_set(err, PARKA_CORRUPT, "a task's tombstones are cut short");
 
-        spool *shard = &t->changes[entry.key.high >> (64 - TOMBSTONE_SHARD_BITS)];
+        spool *shard = &tombstones->changes[entry.key.high >> (64 - TOMBSTONE_SHARD_BITS)];
         TRY(spool_open_tail(shard, err));
         TRY(col_append_value(shard->tail.children, (span){start, (size_t)(entries.at - start)}, err));
         shard->tail.length++;
-        t->num_changes++;
+        tombstones->num_changes++;
     }
     for (size_t i = 0; i < TOMBSTONE_SHARDS; i++) {
-        if (t->changes[i].tail.length) TRY(spool_settle(&t->changes[i], err));
+        if (tombstones->changes[i].tail.length) TRY(spool_settle(&tombstones->changes[i], err));
     }
     return PARKA_OK;
 }
 
 parka_status tombstones_change(const write_plan *plan, span entries, parka_error *err) {
-    write_tombstones *t = plan->tombstones;
-    if (!t || !entries.size) return PARKA_OK;
-    pthread_mutex_lock(&t->lock);
-    parka_status rc = spool_changes(t, entries, err);
-    pthread_mutex_unlock(&t->lock);
+    write_tombstones *tombstones = plan->tombstones;
+    if (!tombstones || !entries.size) return PARKA_OK;
+    pthread_mutex_lock(&tombstones->lock);
+    parka_status rc = spool_changes(tombstones, entries, err);
+    pthread_mutex_unlock(&tombstones->lock);
     return rc;
 }
 
-parka_status tombstones_read_changes(write_tombstones *t, size_t first_shard, size_t num_shards, buf *out,
+parka_status tombstones_read_changes(write_tombstones *tombstones, size_t first_shard, size_t num_shards, buf *out,
                                      parka_error *err) {
     parka_status rc = PARKA_OK;
-    for (spool *shard = t->changes + first_shard; !rc && shard < t->changes + first_shard + num_shards; shard++) {
+    for (spool *shard = tombstones->changes + first_shard;
+         !rc && shard < tombstones->changes + first_shard + num_shards; shard++) {
         spool_reader reader = {.from = shard};
         const col_array *rows;
         rc = spool_seal(shard, err);

@@ -1,8 +1,9 @@
-/* What one attempt at a write reads and changes of the table's tombstones.
+/* What one attempt at a write reads and changes of the table's tombstones. A tombstone remembers a deleted key's
+ * ordering value, so that an older row which arrives later stays out. index/tombstone_file.h has their stored form.
  *
- * A delete that wins, and has an ordering value, sets its key's tombstone, also where the key has no row. Any other row
- * or delete that takes effect ends it. The changes go to one new file, together with the smaller of the old files, and
- * count from the commit whose list names that file. */
+ * A delete that wins, and has an ordering value, sets its key's tombstone, even where the key has no row. Any other row
+ * or delete that takes effect ends the tombstone. An attempt's changes go to one new file, together with the contents
+ * of the smaller old files. They count from the commit whose list names that file. */
 #pragma once
 
 #include "index/tombstone_set.h"
@@ -14,19 +15,19 @@
 
 struct write_tombstones {
     tombstone_set seen; /* With the smallest file first. */
-    uint64_t erasures;  /* Of the table's marks, before those files were opened. */
+    uint64_t erasures;  /* The table's count of erasures before those files were opened. */
 
-    pthread_mutex_t lock;            /* Of the next two. */
+    pthread_mutex_t lock;            /* Guards the next two members. */
     spool changes[TOMBSTONE_SHARDS]; /* Packed entries with no time yet, by the first bits of their key. */
     uint64_t num_changes;
 
-    uint64_t time;         /* Of the changes: later than any entry that was seen. */
+    uint64_t time;         /* The time of the changes: later than that of any entry seen. */
     tombstone_run written; /* Its instant is empty if no file was needed. */
-    size_t num_merged;     /* How many of the files that were seen it stands for. */
+    size_t num_merged;     /* How many of the seen files it takes in, and so replaces. */
 };
 
-/* Sets `plan->tombstones` for the target's state, in place of any before. It stays NULL in a table that can have none.
- */
+/* Sets `plan->tombstones` for the target's state, in place of any before. It stays NULL in a table that can
+ * have none. */
 parka_status tombstones_begin(write_plan *plan, parka_error *err);
 void tombstones_end(write_plan *plan);
 
@@ -57,8 +58,8 @@ parka_status tombstones_mark_moves(const staged_input *staged, const char *parti
 /* Takes entries as tombstone_put packs them. Threads may call it together. */
 parka_status tombstones_change(const write_plan *plan, span entries, parka_error *err);
 
-/* Whether tombstones_write ends the tombstones of the input's keys by itself. Such a write has no row that can lose,
- * and does not tag each of its keys exactly once. */
+/* Whether tombstones_write has to end the tombstones of the input's keys, because tagging did not. That is so for a
+ * write that does not tag each key exactly once. No row of such a write can lose. */
 static inline bool tombstones_end_untagged(const staged_input *staged) {
     return staged->streamed || staged->names_no_partition;
 }
@@ -88,5 +89,5 @@ typedef parka_status input_tombstones_fn(const write_plan *plan, tombstone *foun
 parka_status tombstones_of_input(const write_plan *plan, const tombstone_set *set, input_tombstones_fn *use,
                                  parka_error *err);
 /* Appends the packed changes of some shards to `out`. */
-parka_status tombstones_read_changes(write_tombstones *t, size_t first_shard, size_t num_shards, buf *out,
+parka_status tombstones_read_changes(write_tombstones *tombstones, size_t first_shard, size_t num_shards, buf *out,
                                      parka_error *err);

@@ -5,7 +5,9 @@
 #include "write/stage/intake.h"
 #include "write/stage/look_ahead.h"
 
-/* The columns that the other writer added are null in these rows. An executor still has the parts of `source`. */
+/* Opens `job` on the table's new schema, and stages the rows of `old` for it. The columns that the other writer added
+ * are null in these rows. With an executor the rows come from `source` again, since the executor still has its
+ * parts. */
 static parka_status stage_again(write_job *old, col_source *source, const parka_write_options *options, write_job *job,
                                 parka_error *err) {
     write_target *target = &job->target;
@@ -50,6 +52,7 @@ parka_status write_rows(parka_table *table, tbl_state *state, const write_steps 
     return rc;
 }
 
+/* Stages the keys of the rows that match the filter, as the input of a delete. */
 static parka_status take_matches(staged_input *staged, const char *filter, parka_error *err) {
     write_target *target = staged->target;
     const tbl_config *config = target->keys.config;
@@ -58,12 +61,14 @@ static parka_status take_matches(staged_input *staged, const char *filter, parka
     if (!config->has_meta_columns && !target_is_keyed(target))
         return err_set(err, PARKA_UNSUPPORTED,
                        "deleting from a table with neither a key nor meta columns is not supported");
+
     TRY(col_set_init(&target->a, COUNT_OF(names), &found, err));
     if (config->has_meta_columns) col_set_add_all(&found, &(col_set){2, (size_t[]){META_RECORD_KEY, META_PARTITION}});
     else col_set_add_paths(&found, &target->table_schema.full, config->partition_fields);
     col_set_add_all(&found, &target->keys.stored_columns);
     text_list columns = {found.count, names};
     for (size_t i = 0; i < found.count; i++) names[i] = target->table_schema.full.children[found.at[i]].name;
+
     read_plan scan;
     col_source *matches = NULL;
     parka_status rc = plan_make(
@@ -157,6 +162,7 @@ parka_status write_drop_partitions(parka_table *table, const text_list *paths, p
                                &(parka_write_options){.mode = PARKA_OVERWRITE_PARTITIONS}, &job, err);
     tbl_state_release(state);
     if (!rc) rc = target_set_schema(&job.target, &job.target.table_schema.user, err);
+
     attempt_outcome outcome;
     if (!rc) rc = attempt_until_committed(&job, paths, &outcome, out, err);
     job_close(&job);

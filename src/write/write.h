@@ -1,4 +1,7 @@
-/* The writes. Each makes one commit, or leaves the table as it was. `out` may be NULL. */
+/* The entry points of the writes. Each makes one commit, or leaves the table as it was. `out` may be NULL.
+ *
+ * A write goes down these folders: stage/ reads and spools the rows, tag/ finds the file group of each, and apply/
+ * writes the files. attempt.h runs the last two, commits, and retries. */
 #pragma once
 
 #include "write/steps.h"

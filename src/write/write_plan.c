@@ -2,16 +2,18 @@
 
 #include "write/tombstones.h"
 
-void write_partition_clear(write_partition *p) {
-    for (write_group *group = p->groups; group < p->groups + p->num_groups; group++) {
-        for (size_t i = 0; i < group->num_spools; i++) spool_clear(&group->edits[i]);
-        mem_free(group->edits);
-        buf_clear(&group->group_ends);
+void write_partition_clear(write_partition *partition) {
+    for (write_file_group *file_group = partition->file_groups;
+         file_group < partition->file_groups + partition->num_file_groups; file_group++) {
+        for (size_t i = 0; i < file_group->num_spools; i++) spool_clear(&file_group->edits[i]);
+        mem_free(file_group->edits);
+        VEC_CLEAR(&file_group->row_group_ends);
     }
-    spool_clear(&p->new_rows);
-    spool_clear(&p->absent_keys);
-    for (write_bucket *bucket; (bucket = p->buckets); mem_free(bucket)) {
-        p->buckets = bucket->next;
+
+    spool_clear(&partition->new_rows);
+    spool_clear(&partition->absent_keys);
+    for (write_bucket *bucket; (bucket = partition->buckets); mem_free(bucket)) {
+        partition->buckets = bucket->next;
         spool_clear(&bucket->rows);
     }
 }

@@ -5,32 +5,42 @@
 #pragma once
 
 #include "table/timeline/pending_services.h"
+#include "util/vec.h"
 #include "write/staged_input.h"
 
 typedef struct write_tombstones write_tombstones;
 
 typedef struct {
-    int64_t inserts, updates, deletes, late;
+    int64_t inserts, updates, deletes;
 } write_counts;
 
+/* For each row group of a base file, the position just past its last row. */
+typedef VEC(uint64_t) row_group_bounds;
+
+/* A stored file group, and what the write does to it. */
 typedef struct {
     view_slice slice;
-    buf group_ends; /* A uint64 for each row group of the base file. */
-    size_t num_spools;
-    spool *edits; /* One for each row group, so that a rewrite needs only one in memory. NULL while there are none. */
-    write_counts counts; /* An insert here is a deleted key coming back. */
-    bool rewrites;       /* It gets a new base file, not a log. */
-    bool takes_inserts;
-    bool contested;       /* Another writer may fill it with new rows, so this one does not. */
-    bool blind;           /* Its edits were placed without reading it, so it can only get a log. */
-    bool unjudged;        /* Some of those may lose to the stored rows. */
-    const spool *inserts; /* The new rows of its bucket, or NULL. */
-} write_group;
+    row_group_bounds row_group_ends; /* Empty until the base file has been probed. */
 
-static inline bool group_is_written(const write_group *group) {
-    return group->edits || group->rewrites || group->inserts;
+    /* The edits: rows and deletes for keys that the file group has. There is one spool for each row group, so that a
+     * rewrite needs only one in memory. NULL while there are none. */
+    size_t num_spools;
+    spool *edits;
+    write_counts counts;  /* An insert here is a deleted key coming back. */
+    const spool *inserts; /* The new rows of its bucket, or NULL. */
+
+    bool rewrites;           /* It gets a new base file, not a log. */
+    bool takes_inserts;      /* It is the small file that the partition's new rows fill first. */
+    bool contested;          /* Another writer may fill it with new rows, so this one does not. */
+    bool blind;              /* Its edits were placed without reading it, so it can only get a log. */
+    bool may_have_late_rows; /* Some blind edits may lose to the stored rows, so late rows cannot be counted. */
+} write_file_group;
+
+static inline bool file_group_is_written(const write_file_group *file_group) {
+    return file_group->edits || file_group->rewrites || file_group->inserts;
 }
 
+/* Under a bucket index, the new rows of one bucket of a partition. */
 typedef struct write_bucket {
     uint32_t number;
     bool is_new; /* It has no file group yet. */
@@ -42,16 +52,16 @@ typedef struct write_bucket {
 typedef struct {
     const char *path;
     const write_input *input;
-    size_t num_groups;
-    write_group *groups;
+    size_t num_file_groups;
+    write_file_group *file_groups;
     spool new_rows;
     const spool *inserts;  /* `new_rows`, or the input itself if all of it is new. */
     spool absent_keys;     /* Key rows; see write/tag/absent.h. The first partition of a scope has those of all. */
     const spool *absent;   /* `absent_keys`, or the input itself if it has only keys. NULL if there was no search. */
     write_bucket *buckets; /* Under a bucket index, the same rows by bucket. */
-    int64_t late;
-    int64_t moved;      /* Rows that leave it for another partition. */
-    bool only_searched; /* The input has no rows for it, but a global index has to look there. */
+    int64_t late;          /* Rows that were dropped because their ordering value lost. */
+    int64_t moved;         /* Rows that leave it for another partition. */
+    bool only_searched;    /* The input has no rows for it, but a global index has to look there. */
 } write_partition;
 
 void write_partition_clear(write_partition *partition);
@@ -65,7 +75,7 @@ typedef struct {
     tbl_pending pending;
     write_tombstones *tombstones; /* NULL in a table that has no ordering. */
     size_t num_partitions;
-    write_partition *partitions; /* By path. */
+    write_partition *partitions; /* Sorted by path, each once. */
 } write_plan;
 
 /* NULL if the plan has no such partition. */
@@ -74,7 +84,7 @@ static inline const write_partition *write_plan_partition(const write_plan *plan
     return bsearch(&path, plan->partitions, plan->num_partitions, sizeof *plan->partitions, text_order);
 }
 
-/* Frees what was tagged. */
+/* Frees the partitions, so that the rows can be tagged again against the same state. */
 void write_plan_clear_partitions(write_plan *plan);
 /* Leaves it ready for another attempt. Accepts a zeroed one. */
 void write_plan_clear(write_plan *plan);

@@ -37,7 +37,8 @@ parka_status repair_find_lost_tombstones(parka_table *table, const tbl_state *st
 }
 
 static parka_status write_empty_file(const tbl_env *env, const char *path, parka_error *err) {
-    buf bytes = {.mem = env->mem}, no_clears = bytes;
+    buf bytes = {.mem = env->mem};
+    tombstone_clears no_clears = {0};
     io_buf_output output = io_output_to_buf(&bytes);
     tombstone_writer writer = tombstone_writer_begin(env->mem, &output.output, 0);
     parka_status rc = tombstone_writer_finish(&writer, &no_clears, err);

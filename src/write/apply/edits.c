@@ -1,9 +1,9 @@
 #include "write/apply/edits.h"
 
-parka_status edits_visit(const write_group *group, edits_fn *fn, void *context, parka_error *err) {
+parka_status edits_visit(const write_file_group *file_group, edits_fn *fn, void *context, parka_error *err) {
     parka_status rc = PARKA_OK;
-    for (size_t i = 0; !rc && i < group->num_spools; i++) {
-        spool_reader reader = {.from = &group->edits[i]};
+    for (size_t i = 0; !rc && i < file_group->num_spools; i++) {
+        spool_reader reader = {.from = &file_group->edits[i]};
         const col_array *edits;
         do rc = spool_next(&reader, &edits, err);
         while (!rc && edits && !(rc = fn(context, edits, err)));
@@ -17,6 +17,7 @@ parka_status edits_append_puts(const staged_input *staged, const col_array *edit
     if (!out->field) TRY(col_init(staged->target->env->mem, &staged->row, out, err));
     uint32_t *rows = mem_alloc(staged->target->env->mem, edits->length * sizeof *rows);
     if (!rows) return err_memory(err);
+
     size_t count = 0;
     for (size_t row = 0; row < edits->length; row++) {
         rows[count] = (uint32_t)row;

@@ -1,4 +1,4 @@
-/* Reading back the edits that were spooled for a file group. */
+/* Reads back the edits that tagging spooled for a file group. write/staged_input.h has the layout of an edit. */
 #pragma once
 
 #include "write/write_plan.h"
@@ -8,7 +8,7 @@ static inline const uint32_t *edits_column(const col_array *edits, size_t column
 }
 
 typedef parka_status edits_fn(void *context, const col_array *edits, parka_error *err);
-parka_status edits_visit(const write_group *group, edits_fn *fn, void *context, parka_error *err);
+parka_status edits_visit(const write_file_group *file_group, edits_fn *fn, void *context, parka_error *err);
 
 /* Appends those `edits` that are puts to `out`, as staged rows, and starts it if it is zeroed. */
 parka_status edits_append_puts(const staged_input *staged, const col_array *edits, col_array *out, parka_error *err);

@@ -16,16 +16,17 @@ static int order_words(const void *a, const void *b) {
 }
 
 /* Fills `rows` and `sources` in rising order of position. */
-static parka_status list_edits(const col_array *values, uint64_t group_start, uint32_t *rows, uint32_t *sources,
+static parka_status list_edits(const col_array *values, uint64_t row_group_start, uint32_t *rows, uint32_t *sources,
                                parka_error *err) {
     const uint32_t *positions = edits_column(values, EDIT_POSITION), *kinds = edits_column(values, EDIT_KIND);
     uint64_t *pairs = mem_alloc(col_mem(values), values->length * sizeof *pairs);
     if (!pairs) return err_memory(err);
     bool sorted = true;
     for (size_t i = 0; i < values->length; i++) {
-        pairs[i] = (positions[i] - group_start) << 32 | (kinds[i] == EDIT_PUT ? i : PQ_EDIT_DELETE);
+        pairs[i] = (positions[i] - row_group_start) << 32 | (kinds[i] == EDIT_PUT ? i : PQ_EDIT_DELETE);
         sorted &= !i || pairs[i - 1] < pairs[i];
     }
+
     if (!sorted) qsort(pairs, values->length, sizeof *pairs, order_words);
     for (size_t i = 0; i < values->length; i++) {
         rows[i] = (uint32_t)(pairs[i] >> 32);
@@ -38,36 +39,41 @@ static parka_status list_edits(const col_array *values, uint64_t group_start, ui
 typedef struct {
     const staged_input *staged;
     const base_file *file;
-    const write_group *group;
+    const write_file_group *file_group;
     const col_array *inserts;
-    size_t appends; /* To the last row group. */
-} patching;
+    size_t appends; /* How many of `inserts` join the last row group. */
+} patch_job;
 
-static parka_status patch_group(void *self, size_t index, row_group *out, parka_error *err) {
-    const patching *p = self;
-    const staged_input *staged = p->staged;
+static parka_status patch_row_group(void *self, size_t index, encoded_row_group *out, parka_error *err) {
+    const patch_job *job = self;
+    const staged_input *staged = job->staged;
     mem_pool *mem = staged->target->env->mem;
-    const pq_file *old = p->file->old.parquet;
+    const pq_file *old = job->file->old.parquet;
     uint64_t start = 0;
     for (size_t i = 0; i < index; i++) start += pq_group_rows(old, i);
-    size_t appends = index + 1 == pq_file_groups(old) ? p->appends : 0;
+
+    size_t appends = index + 1 == pq_file_groups(old) ? job->appends : 0;
     col_array values, appended = {0};
     uint32_t *rows = NULL;
     parka_status rc;
     TRY(col_init(mem, &staged->edit_row, &values, err));
-    if (p->group->edits) TRY_DONE(spool_append_to(&p->group->edits[index], &values, err));
+    if (job->file_group->edits) TRY_DONE(spool_append_to(&job->file_group->edits[index], &values, err));
     TRY_DONE(MEM_NEW(mem, rows, 2 * values.length + 1, err));
     TRY_DONE(list_edits(&values, start, rows, rows + values.length, err));
-    pq_edits edits = {values.length,        rows,
-                      rows + values.length, staged->options.mode == PARKA_DELETE_KEYS ? NULL : &values,
-                      values.length,        appends};
+
+    pq_edits edits = {.count = values.length,
+                      .rows = rows,
+                      .sources = rows + values.length,
+                      .values = staged->options.mode == PARKA_DELETE_KEYS ? NULL : &values,
+                      .append_first = values.length,
+                      .append_count = appends};
     if (appends) {
         TRY_DONE(col_init(mem, &staged->row, &appended, err));
-        TRY_DONE(col_append_range(&appended, p->inserts, 0, appends, err));
+        TRY_DONE(col_append_range(&appended, job->inserts, 0, appends, err));
         for (size_t i = 0; i < appended.num_children; i++)
             TRY_DONE(col_append_range(&values.children[i], &appended.children[i], 0, appends, err));
     }
-    rc = row_group_patched(p->file, index, &edits, &appended, out, err);
+    rc = row_group_patched(job->file, index, &edits, &appended, out, err);
 done:
     mem_free(rows);
     col_clear(&values);
@@ -80,17 +86,18 @@ static size_t count_appends(const base_file *file, uint64_t last_rows, const col
     uint64_t most = file->target->settings.max_file_bytes, size = file->previous->base->size;
     if (!inserts || size >= most) return 0;
     double row_bytes = insert_row_bytes(inserts);
-    uint64_t group_rows = MIN(SPOOL_RUN_ROWS * 3 / 2, (uint64_t)((double)file->target->spill.run_bytes / row_bytes));
-    uint64_t room = group_rows > last_rows ? group_rows - last_rows : 0;
+    uint64_t most_rows = MIN(SPOOL_RUN_ROWS * 3 / 2, (uint64_t)((double)file->target->spill.run_bytes / row_bytes));
+    uint64_t room = most_rows > last_rows ? most_rows - last_rows : 0;
     return inserts->length <= room ? (size_t)MIN((double)inserts->length, (double)(most - size) / row_bytes) : 0;
 }
 
-static parka_status patch(const staged_input *staged, base_file *file, const write_group *group,
+static parka_status patch(const staged_input *staged, base_file *file, const write_file_group *file_group,
                           const col_array *inserts, size_t *taken, parka_error *err) {
     size_t count = pq_file_groups(file->old.parquet);
     if (count) *taken = count_appends(file, pq_group_rows(file->old.parquet, count - 1), inserts);
     file->stat.num_inserts += (int64_t)*taken;
-    return base_file_add_made(file, count, patch_group, &(patching){staged, file, group, inserts, *taken}, err);
+    return base_file_add_made(file, count, patch_row_group, &(patch_job){staged, file, file_group, inserts, *taken},
+                              err);
 }
 
 /* ---- Merging ---- */
@@ -99,61 +106,62 @@ typedef struct {
     const staged_input *staged;
     base_file *file;
     keymap edited;
-    col_array held; /* Staged rows that wait for their row group to fill. */
-} merging;
+    col_array puts; /* Staged rows that wait for their row group to fill. */
+} merge_job;
 
 static parka_status note_keys(void *self, const col_array *edits, parka_error *err) {
-    merging *m = self;
+    merge_job *job = self;
     col_array keys = {0};
-    parka_status rc = keys_of_batch(&m->file->target->keys, edits, &keys, err);
-    if (!rc) rc = keymap_add(&m->edited, &keys, NULL, err);
+    parka_status rc = keys_of_batch(&job->file->target->keys, edits, &keys, err);
+    if (!rc) rc = keymap_add(&job->edited, &keys, NULL, err);
     col_clear(&keys);
     return rc;
 }
 
-static parka_status flush_puts(merging *m, parka_error *err) {
-    parka_status rc = base_file_add_staged(m->file, &m->held, err);
-    col_clear(&m->held);
+static parka_status flush_puts(merge_job *job, parka_error *err) {
+    parka_status rc = base_file_add_staged(job->file, &job->puts, err);
+    col_clear(&job->puts);
     return rc;
 }
 
-static parka_status hold_puts(void *self, const col_array *edits, parka_error *err) {
-    merging *m = self;
-    TRY(edits_append_puts(m->staged, edits, &m->held, err));
-    return carry_fills_row_group(m->file, &m->held) ? flush_puts(m, err) : PARKA_OK;
+static parka_status buffer_puts(void *self, const col_array *edits, parka_error *err) {
+    merge_job *job = self;
+    TRY(edits_append_puts(job->staged, edits, &job->puts, err));
+    return carry_fills_row_group(job->file, &job->puts) ? flush_puts(job, err) : PARKA_OK;
 }
 
-static parka_status merge(const staged_input *staged, base_file *file, const write_group *group, parka_error *err) {
-    merging m = {.staged = staged, .file = file, .edited.mem = file->a.mem};
+static parka_status merge(const staged_input *staged, base_file *file, const write_file_group *file_group,
+                          parka_error *err) {
+    merge_job job = {.staged = staged, .file = file, .edited.mem = file->a.mem};
     parka_status rc;
-    TRY_DONE(edits_visit(group, note_keys, &m, err));
-    TRY_DONE(carry_merged_rows(file, &m.edited, err));
-    TRY_DONE(edits_visit(group, hold_puts, &m, err));
-    rc = flush_puts(&m, err);
+    TRY_DONE(edits_visit(file_group, note_keys, &job, err));
+    TRY_DONE(carry_merged_rows(file, &job.edited, err));
+    TRY_DONE(edits_visit(file_group, buffer_puts, &job, err));
+    rc = flush_puts(&job, err);
 done:
-    keymap_clear(&m.edited);
-    col_clear(&m.held);
+    keymap_clear(&job.edited);
+    col_clear(&job.puts);
     return rc;
 }
 
-static bool edits_fit(const base_file *file, const write_group *group) {
+static bool edits_fit(const base_file *file, const write_file_group *file_group) {
     for (size_t i = 0; i < pq_file_groups(file->old.parquet); i++) {
-        uint64_t edit_bytes = group->edits && i < group->num_spools ? group->edits[i].bytes : 0;
+        uint64_t edit_bytes = file_group->edits && i < file_group->num_spools ? file_group->edits[i].bytes : 0;
         if (!base_file_can_patch(file, i, edit_bytes)) return false;
     }
     return true;
 }
 
-parka_status apply_to_base_file(const staged_input *staged, base_file *file, const write_group *group,
+parka_status apply_to_base_file(const staged_input *staged, base_file *file, const write_file_group *file_group,
                                 const col_array *inserts, size_t *taken, parka_error *err) {
-    file->stat.num_inserts = group->counts.inserts;
-    file->stat.num_updates = group->counts.updates;
-    file->stat.num_deletes = group->counts.deletes;
+    file->stat.num_inserts = file_group->counts.inserts;
+    file->stat.num_updates = file_group->counts.updates;
+    file->stat.num_deletes = file_group->counts.deletes;
     *taken = 0;
-    assert(file->previous == &group->slice);
+    assert(file->previous == &file_group->slice);
     TRY(carry_open_old(file, err));
 
-    if (!group->edits && group->slice.num_logs) return carry_all_rows(file, err);
-    bool patches = !group->slice.num_logs && carry_may_copy_pages(file) && edits_fit(file, group);
-    return patches ? patch(staged, file, group, inserts, taken, err) : merge(staged, file, group, err);
+    if (!file_group->edits && file_group->slice.num_logs) return carry_all_rows(file, err);
+    bool patches = !file_group->slice.num_logs && carry_may_copy_pages(file) && edits_fit(file, file_group);
+    return patches ? patch(staged, file, file_group, inserts, taken, err) : merge(staged, file, file_group, err);
 }

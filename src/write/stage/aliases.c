@@ -3,6 +3,7 @@
 #include "index/lookup.h"
 #include "read/slice/reader.h"
 #include "table/keygen/aliases.h"
+#include "util/vec.h"
 #include "write/stage/convert.h"
 #include "write/tag/dedupe.h"
 
@@ -34,7 +35,7 @@ typedef struct {
     suspect_kind kind;
 } suspect;
 
-/* The values that have a record key, as of some row. */
+/* Which of the aliases has a record key, at some point in the input. */
 typedef struct {
     uint64_t fingerprint;
     bool is_taken;
@@ -44,17 +45,17 @@ typedef struct {
     const write_plan *plan;
     bool path_counts; /* The partition is part of what tells rows apart, and the key does not already say it. */
     keymap keys;
-    buf suspects;
+    VEC(suspect) suspects;
     key_holder *holders; /* For each of `keys`. */
-} screen;
+} alias_screen;
 
 typedef struct {
     alias_columns key, path;
 } identity_columns;
 
-static identity_columns identity_of(const screen *s, const col_array *rows) {
-    identity_columns identity = {.key = alias_key_columns(s->plan->target->keys.config, rows)};
-    if (s->path_counts) identity.path = alias_path_columns(s->plan->target->keys.config, rows);
+static identity_columns identity_of(const alias_screen *screen, const col_array *rows) {
+    identity_columns identity = {.key = alias_key_columns(screen->plan->target->keys.config, rows)};
+    if (screen->path_counts) identity.path = alias_path_columns(screen->plan->target->keys.config, rows);
     return identity;
 }
 
@@ -70,10 +71,10 @@ static size_t mark_suspects(const identity_columns *identity, size_t count, uint
     return col_count_marked(marks, count);
 }
 
-static parka_status note_suspects(screen *s, const col_array *run, uint64_t first_row, parka_error *err) {
-    const staged_input *staged = s->plan->staged;
+static parka_status note_suspects(alias_screen *screen, const col_array *run, uint64_t first_row, parka_error *err) {
+    const staged_input *staged = screen->plan->staged;
     const write_target *target = staged->target;
-    identity_columns identity = identity_of(s, run);
+    identity_columns identity = identity_of(screen, run);
     arena a = {.mem = target->env->mem};
     col_array keys = {0};
     uint8_t *marks, *unordered;
@@ -86,20 +87,21 @@ static parka_status note_suspects(screen *s, const col_array *run, uint64_t firs
     TRY_DONE(ARENA_NEW(&a, numbers, count, err));
     TRY_DONE(keys_of_batch(&target->keys, run, &keys, err));
     TRY_DONE(col_retain(&keys, marks, err));
-    TRY_DONE(keymap_add(&s->keys, &keys, numbers, err));
+    TRY_DONE(keymap_add(&screen->keys, &keys, numbers, err));
 
     const uint8_t *deleted = staged_flags(staged, run);
     TRY_DONE(ARENA_NEW(&a, unordered, run->length, err));
     keys_mark_null_order(&target->keys, run, unordered);
+
     for (size_t row = 0; row < run->length; row++) {
         if (!marks[row]) continue;
         suspect one = {first_row + row, fingerprint_of(&identity, row), *numbers++, SUSPECT_PUT};
         if (staged->options.mode == PARKA_DELETE_KEYS) one.kind = SUSPECT_DELETE;
         else if (deleted && deleted[row])
             one.kind = target->keys.order_type && !unordered[row] ? SUSPECT_DELETE_IF_NEWER : SUSPECT_DELETE;
-        BUF_PUSH(&s->suspects, one);
+        VEC_PUSH(&screen->suspects, one);
     }
-    rc = buf_status(&s->suspects, err);
+    rc = VEC_STATUS(&screen->suspects, err);
 done:
     col_clear(&keys);
     arena_clear(&a);
@@ -107,54 +109,59 @@ done:
 }
 
 static parka_status note_holders(void *self, const col_array *stored, parka_error *err) {
-    screen *s = self;
-    identity_columns identity = identity_of(s, stored);
+    alias_screen *screen = self;
+    identity_columns identity = identity_of(screen, stored);
     col_array keys = {0};
-    parka_status rc = keys_of_batch(&s->plan->target->keys, stored, &keys, err);
+    parka_status rc = keys_of_batch(&screen->plan->target->keys, stored, &keys, err);
     for (size_t row = 0; !rc && row < stored->length; row++) {
-        uint32_t key = keymap_find_one(&s->keys, &keys, row);
-        if (key != KEY_ABSENT) s->holders[key] = (key_holder){fingerprint_of(&identity, row), true};
+        uint32_t key = keymap_find_one(&screen->keys, &keys, row);
+        if (key != KEY_ABSENT) screen->holders[key] = (key_holder){fingerprint_of(&identity, row), true};
     }
     col_clear(&keys);
     return rc;
 }
 
-static parka_status find_holders(screen *s, key_scope scope, arena *a, parka_error *err) {
-    const write_plan *plan = s->plan;
+/* Reads from the table which values each suspect's key stands for now. */
+static parka_status find_holders(alias_screen *screen, key_scope scope, arena *a, parka_error *err) {
+    const write_plan *plan = screen->plan;
     write_target *target = plan->target;
     const tbl_config *config = target->keys.config;
     read_selection selection = {0};
-    TRY(ARENA_NEW(a, s->holders, keymap_count(&s->keys), err));
+    TRY(ARENA_NEW(a, screen->holders, keymap_count(&screen->keys), err));
     TRY(col_set_init(a, target->schema.full.num_children, &selection.columns, err));
     col_set_add_all(&selection.columns, &target->keys.stored_columns);
     col_set_add_paths(&selection.columns, &target->schema.full, config->key_fields);
-    if (s->path_counts) col_set_add_paths(&selection.columns, &target->schema.full, config->partition_fields);
+    if (screen->path_counts) col_set_add_paths(&selection.columns, &target->schema.full, config->partition_fields);
 
-    index_lookup routes;
-    buf numbers = {.mem = a->mem};
-    parka_status rc = index_lookup_find(&target->reader, &target->settings.index, &plan->view, &s->keys, &routes, err);
+    index_lookup lookup;
+    key_numbers numbers = {.mem = a->mem};
+    parka_status rc =
+        index_lookup_find(&target->reader, &target->settings.index, &plan->view, &screen->keys, &lookup, err);
     for (const write_partition *p = scope.at; !rc && p < scope.at + scope.count; p++) {
-        for (const write_group *group = p->groups; !rc && group < p->groups + p->num_groups; group++) {
-            numbers.size = 0;
+        for (const write_file_group *file_group = p->file_groups;
+             !rc && file_group < p->file_groups + p->num_file_groups; file_group++) {
+            VEC_RESET(&numbers);
             bool is_ruled_out =
-                index_lookup_into(&routes, group->slice.group, &numbers) && !numbers.size && !numbers.failed;
-            if (!is_ruled_out) rc = read_slice(target, &group->slice, &selection, &s->keys, note_holders, s, err);
+                index_lookup_into(&lookup, file_group->slice.group, &numbers) && !numbers.count && !numbers.failed;
+            if (!is_ruled_out)
+                rc = read_slice(target, &file_group->slice, &selection, &screen->keys, note_holders, screen, err);
         }
     }
-    buf_clear(&numbers);
-    index_lookup_clear(&routes);
+    VEC_CLEAR(&numbers);
+    index_lookup_clear(&lookup);
     return rc;
 }
 
-static parka_status refuse_alias(const screen *s, const char *partition, uint32_t key, parka_error *err) {
+static parka_status refuse_alias(const alias_screen *screen, const char *partition, uint32_t key, parka_error *err) {
     char shown[PARSE_SHOWN_SIZE];
-    dedupe_show_key(&s->keys, key, shown);
-    if (!s->path_counts) {
+    dedupe_show_key(&screen->keys, key, shown);
+    if (!screen->path_counts) {
         return err_set(err, PARKA_BAD_INPUT,
                        "two rows with different values in the key columns would both have the record key %s, so Hudi "
                        "could not tell them apart",
                        shown);
     }
+
     return err_set(
         err, PARKA_BAD_INPUT,
         "two rows with different values in the key or partition columns would both have the record key %s in "
@@ -162,26 +169,30 @@ static parka_status refuse_alias(const screen *s, const char *partition, uint32_
         shown, partition);
 }
 
-/* Goes through the suspects in their order, and appends to `dropped` a uint64 for each row to leave out. */
-static parka_status judge_suspects(const screen *s, const char *partition, buf *dropped, parka_error *err) {
-    const suspect *suspects = BUF_ITEMS(&s->suspects, suspect);
-    for (const suspect *one = suspects; one < suspects + BUF_COUNT(&s->suspects, suspect); one++) {
-        key_holder *holder = &s->holders[one->key];
+typedef VEC(uint64_t) row_list;
+
+/* Goes through the suspects in their order, and appends to `dropped` each row that is to be left out. */
+static parka_status check_suspects(const alias_screen *screen, const char *partition, row_list *dropped,
+                                   parka_error *err) {
+    const suspect *suspects = screen->suspects.at;
+    for (const suspect *one = suspects; one < suspects + screen->suspects.count; one++) {
+        key_holder *holder = &screen->holders[one->key];
         bool meets_alias = holder->is_taken && holder->fingerprint != one->fingerprint;
-        if (meets_alias && one->kind == SUSPECT_PUT) return refuse_alias(s, partition, one->key, err);
+        if (meets_alias && one->kind == SUSPECT_PUT) return refuse_alias(screen, partition, one->key, err);
 
         /* A delete with an ordering value may lose, or may beat a later row, so it does not free the key. */
-        if (meets_alias) buf_put_le64(dropped, one->row);
+        if (meets_alias) VEC_PUSH(dropped, one->row);
         else *holder = (key_holder){one->fingerprint, one->kind != SUSPECT_DELETE};
     }
-    return buf_status(dropped, err);
+    return VEC_STATUS(dropped, err);
 }
 
-static parka_status copy_without(const spool *rows, const buf *dropped, spool *out, parka_error *err) {
-    const uint64_t *next = BUF_ITEMS(dropped, uint64_t), *end = next + BUF_COUNT(dropped, uint64_t);
+static parka_status copy_without(const spool *rows, const row_list *dropped, spool *out, parka_error *err) {
+    const uint64_t *next = dropped->at, *end = next + dropped->count;
     spool_reader reader = {.from = rows};
     const col_array *run;
     parka_status rc;
+
     for (uint64_t first_row = 0; !(rc = spool_next(&reader, &run, err)) && run; first_row += run->length) {
         size_t start = 0;
         TRY_DONE(spool_open_tail(out, err));
@@ -207,35 +218,36 @@ parka_status aliases_screen_rows(const write_plan *plan, key_scope scope, const 
     const write_target *target = plan->target;
     const staged_input *staged = plan->staged;
     const tbl_config *config = target->keys.config;
-    screen s = {plan, .keys.mem = target->env->mem, .suspects.mem = target->env->mem};
-    s.path_counts = staged->scope == KEY_SCOPE_PARTITION && !staged->names_no_partition && paths_hide_values(staged) &&
-                    index_key_spans_partitions(config->key_fields, config->partition_fields);
+    alias_screen screen = {plan, .keys.mem = target->env->mem, .suspects.mem = target->env->mem};
+    screen.path_counts = staged->scope == KEY_SCOPE_PARTITION && !staged->names_no_partition &&
+                         paths_hide_values(staged) &&
+                         index_key_spans_partitions(config->key_fields, config->partition_fields);
     *out = rows;
 
     /* An append refuses any key that it meets twice, and a delete by filter has the stored keys themselves. */
     bool names_stored_keys = col_field_find(&staged->row, meta_fields[META_RECORD_KEY].name) != COL_ABSENT;
     if (staged->streamed || staged->options.mode == PARKA_APPEND || names_stored_keys) return PARKA_OK;
-    if (!s.path_counts && !alias_fits_key(config, &staged->row)) return PARKA_OK;
+    if (!screen.path_counts && !alias_fits_key(config, &staged->row)) return PARKA_OK;
 
     arena a = {.mem = target->env->mem};
-    buf dropped = {.mem = a.mem};
+    row_list dropped = {.mem = a.mem};
     spool_reader reader = {.from = rows};
     const col_array *run;
     parka_status rc;
     for (uint64_t first_row = 0; !(rc = spool_next(&reader, &run, err)) && run; first_row += run->length)
-        TRY_DONE(note_suspects(&s, run, first_row, err));
-    if (rc || !s.suspects.size) goto done;
+        TRY_DONE(note_suspects(&screen, run, first_row, err));
+    if (rc || !screen.suspects.count) goto done;
 
-    TRY_DONE(find_holders(&s, scope, &a, err));
-    TRY_DONE(judge_suspects(&s, scope.at->path, &dropped, err));
-    if (!dropped.size) goto done;
+    TRY_DONE(find_holders(&screen, scope, &a, err));
+    TRY_DONE(check_suspects(&screen, scope.at->path, &dropped, err));
+    if (!dropped.count) goto done;
     TRY_DONE(copy_without(rows, &dropped, out_kept, err));
     *out = out_kept;
 done:
     spool_reader_clear(&reader);
-    keymap_clear(&s.keys);
-    buf_clear(&s.suspects);
-    buf_clear(&dropped);
+    keymap_clear(&screen.keys);
+    VEC_CLEAR(&screen.suspects);
+    VEC_CLEAR(&dropped);
     arena_clear(&a);
     return rc;
 }
@@ -243,8 +255,8 @@ done:
 /* ---- Partitions ---- */
 
 static bool was_noted(const write_input *input, uint64_t fingerprint) {
-    for (size_t i = 0; i < BUF_COUNT(&input->partition_values, uint64_t); i++) {
-        if (BUF_ITEMS(&input->partition_values, uint64_t)[i] == fingerprint) return true;
+    for (size_t i = 0; i < input->partition_values.count; i++) {
+        if (input->partition_values.at[i] == fingerprint) return true;
     }
     return false;
 }
@@ -256,8 +268,8 @@ parka_status aliases_note_partition(const staged_input *staged, write_input *inp
     if (!alias_path_is_possible(&path, row)) return PARKA_OK;
 
     uint64_t fingerprint = alias_fingerprint(&path, row, 0);
-    if (!was_noted(input, fingerprint)) buf_put_le64(&input->partition_values, fingerprint);
-    return buf_status(&input->partition_values, err);
+    if (!was_noted(input, fingerprint)) VEC_PUSH(&input->partition_values, fingerprint);
+    return VEC_STATUS(&input->partition_values, err);
 }
 
 typedef struct {
@@ -282,7 +294,7 @@ parka_status aliases_check_replaced(write_plan *plan, const view_slice *slice, p
     write_target *target = plan->target;
     const write_partition *partition = write_plan_partition(plan, slice->group->partition);
     text_list named = {plan->staged->options.num_partitions, (const char **)plan->staged->options.partitions};
-    if (!partition || !partition->input->partition_values.size || text_list_has(named, partition->path))
+    if (!partition || !partition->input->partition_values.count || text_list_has(named, partition->path))
         return PARKA_OK;
 
     read_selection selection = {0};

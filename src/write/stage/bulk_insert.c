@@ -34,11 +34,11 @@ static parka_status put_rows(write_input *input, const col_array *rows, parka_er
     return rolling_writer_put(input->stream, rows, 0, err);
 }
 
-static parka_status put_flying(void *self, size_t index, parka_error *err) {
+static parka_status put_rows_in_flight(void *self, size_t index, parka_error *err) {
     (void)index;
     write_input *input = self;
-    parka_status rc = put_rows(input, &input->flying, err);
-    col_clear(&input->flying);
+    parka_status rc = put_rows(input, &input->rows_in_flight, err);
+    col_clear(&input->rows_in_flight);
     return rc;
 }
 
@@ -48,35 +48,43 @@ static parka_status open_stream(staged_input *staged, write_input *input, parka_
     return rolling_writer_new(staged->target, input->path, &input->stream, err);
 }
 
-static bool may_open_stream(const bulk_inserter *s) {
-    uint64_t most = budget_open_files(s->staged->target->env->mem);
-    return s->open_streams < MIN(MAX(most, 1), MOST_OPEN_STREAMS);
+static bool may_open_stream(const bulk_inserter *inserter) {
+    uint64_t most = budget_open_files(inserter->staged->target->env->mem);
+    return inserter->open_streams < MIN(MAX(most, 1), MOST_OPEN_STREAMS);
 }
 
-parka_status bulk_insert_offer(bulk_inserter *s, write_input *input, parka_error *err) {
-    staged_input *staged = s->staged;
+static bool write_may_stream(const staged_input *staged) {
     const write_target *target = staged->target;
-    thread_pool *pool = target->env->pool;
+    if (target->first_state->is_task_state) return false; /* A task only stages its rows. */
+    if (staged->rests_on_stored_rows) return false;       /* Any other commit would make it stage them again. */
+    if (target->settings.index.buckets) return false;     /* Its rows have yet to be sorted into buckets. */
+
     bool no_row_loses = !target_is_keyed(target) ||
                         (staged->options.unique_keys && !staged->has_flag && staged->scope != KEY_SCOPE_TABLE);
-    bool allowed = staged->options.mode == PARKA_APPEND || (staged_replaces(staged) && no_row_loses);
-    allowed &= !target->first_state->is_task_state; /* A task only stages its rows. */
-    allowed &= !staged->rests_on_stored_rows;       /* Any other commit makes it stage them again. */
-    if (!allowed || target->settings.index.buckets || !spool_tail_is_full(&input->input) ||
-        (!input->stream && !may_open_stream(s)))
-        return PARKA_OK;
+    return staged->options.mode == PARKA_APPEND || (staged_replaces(staged) && no_row_loses);
+}
+
+parka_status bulk_insert_offer(bulk_inserter *inserter, write_input *input, parka_error *err) {
+    staged_input *staged = inserter->staged;
+    const write_target *target = staged->target;
+    thread_pool *pool = target->env->pool;
+    if (!write_may_stream(staged) || !spool_tail_is_full(&input->input)) return PARKA_OK;
+    if (!input->stream && !may_open_stream(inserter)) return PARKA_OK;
     if (!target->txn) TRY(write_begin_txn(staged, NULL, err));
     staged->streamed = true;
     if (!input->stream) {
         TRY(open_stream(staged, input, err));
-        s->open_streams++;
+        inserter->open_streams++;
     }
-    write_input **oldest = &s->in_flight[s->started++ % MIN(pool_threads(pool) + 1, BULK_INSERT_MOST_IN_FLIGHT)];
+
+    /* About one batch for each thread is in flight, and at most one of each partition. */
+    write_input **oldest =
+        &inserter->in_flight[inserter->started++ % MIN(pool_threads(pool) + 1, BULK_INSERT_MOST_IN_FLIGHT)];
     if (*oldest) TRY(pool_finish(pool, &(*oldest)->job, err));
     TRY(pool_finish(pool, &input->job, err));
     *oldest = input;
-    input->flying = spool_take_tail(&input->input);
-    pool_start(pool, &input->job, 1, put_flying, input);
+    input->rows_in_flight = spool_take_tail(&input->input);
+    pool_start(pool, &input->job, 1, put_rows_in_flight, input);
     return PARKA_OK;
 }
 
@@ -86,6 +94,7 @@ static parka_status drain_input(void *self, size_t index, parka_error *err) {
     spool_reader reader = {.from = &input->input};
     const col_array *rows;
     parka_status rc;
+
     if (!input->stream) TRY(open_stream(staged, input, err));
     TRY(spool_seal(&input->input, err));
     while (!(rc = spool_next(&reader, &rows, err)) && rows) TRY_DONE(put_rows(input, rows, err));
@@ -99,8 +108,8 @@ done:
     return rc;
 }
 
-parka_status bulk_insert_finish(bulk_inserter *s, parka_error *err) {
-    staged_input *staged = s->staged;
+parka_status bulk_insert_finish(bulk_inserter *inserter, parka_error *err) {
+    staged_input *staged = inserter->staged;
     write_target *target = staged->target;
     if (!staged->streamed) return PARKA_OK;
     for (size_t i = 0; i < staged->inputs.count; i++)

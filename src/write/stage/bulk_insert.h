@@ -1,5 +1,6 @@
-/* The bulk path. Where no row can displace another, a partition's rows go to new files as soon as they fill a row
- * group, and only their keys are spooled, to be checked before the commit. Start as {.staged = staged}. */
+/* Streams rows straight to new files, which saves spooling a large load. It applies where no row can displace another,
+ * as in an append. A partition's rows are written as soon as they fill a row group. Only their keys are spooled, to be
+ * checked before the commit. Start as {.staged = staged}. */
 #pragma once
 
 #include "write/staged_input.h"
@@ -14,6 +15,6 @@ typedef struct {
 } bulk_inserter;
 
 /* Takes the input's tail if it is full and the write allows. */
-parka_status bulk_insert_offer(bulk_inserter *s, write_input *input, parka_error *err);
+parka_status bulk_insert_offer(bulk_inserter *inserter, write_input *input, parka_error *err);
 /* If anything was streamed, writes all the rest, and leaves each input holding its keys. */
-parka_status bulk_insert_finish(bulk_inserter *s, parka_error *err);
+parka_status bulk_insert_finish(bulk_inserter *inserter, parka_error *err);

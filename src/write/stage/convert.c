@@ -12,24 +12,27 @@
 
 static const col_field flag_field = {.name = "$deleted", .kind = COL_BOOL, .nullable = true};
 
-static parka_status choose_delete_columns(stager *s, col_set *columns, parka_error *err) {
-    staged_input *staged = s->staged;
+static parka_status choose_delete_columns(stager *self, col_set *columns, parka_error *err) {
+    staged_input *staged = self->staged;
     write_target *target = staged->target;
     const tbl_config *config = target->keys.config;
     TRY(target_set_schema(target, &target->table_schema.user, err));
-    if (s->by_meta) {
+    if (self->by_meta) {
         col_set_add_all(columns, &target->keys.stored_columns);
         col_set_add(columns, META_RECORD_KEY);
         col_set_add(columns, META_PARTITION);
         return PARKA_OK;
     }
+
+    /* Keys that come without their partition values are deleted in every partition. */
     staged->names_no_partition =
-        staged->scope == KEY_SCOPE_TABLE || !col_has_paths(s->source->schema, config->partition_fields);
+        staged->scope == KEY_SCOPE_TABLE || !col_has_paths(self->source->schema, config->partition_fields);
     if (staged->names_no_partition && staged->scope != KEY_SCOPE_PARTITION) staged->scope = KEY_SCOPE_TABLE;
+
     for (size_t i = 0;
          staged->names_no_partition && staged->scope != KEY_SCOPE_TABLE && i < config->partition_fields.count; i++) {
         const char *name = config->partition_fields.at[i];
-        if (text_list_has(config->key_fields, name) || !col_field_at_path(s->source->schema, name, NULL)) continue;
+        if (text_list_has(config->key_fields, name) || !col_field_at_path(self->source->schema, name, NULL)) continue;
         return err_set(err, PARKA_SCHEMA_MISMATCH,
                        "the keys come with the partition column '%s', but not with the others: give all or none", name);
     }
@@ -109,9 +112,9 @@ parka_status stage_check_missing(const tbl_settings *settings, const col_field *
 }
 
 /* Types are compared batch by batch, since nulls fit any. A driver sees no batch, so it compares them here. */
-static parka_status find_origin(const stager *s, const col_field *wanted, size_t *out, parka_error *err) {
-    const staged_input *staged = s->staged;
-    const col_field *input = s->source->schema;
+static parka_status find_origin(const stager *self, const col_field *wanted, size_t *out, parka_error *err) {
+    const staged_input *staged = self->staged;
+    const col_field *input = self->source->schema;
     *out = col_field_find(input, wanted->name);
     if (*out != COL_ABSENT)
         return staged->options.executor ? col_cast_check(&input->children[*out], wanted, cast_mode(staged->target), err)
@@ -153,16 +156,23 @@ parka_status stage_bind(staged_input *staged, col_source *source, bool by_meta, 
         return err_set(err, PARKA_BAD_INPUT, "the table has no record key, so rows can be appended but not %s",
                        deleting ? "deleted by key" : "upserted");
     }
+
     if (by_meta || !key_is_table_wide(target)) staged->scope = KEY_SCOPE_PARTITION;
     else staged->scope = staged->may_tag_home_first ? KEY_SCOPE_HOME_FIRST : KEY_SCOPE_TABLE;
+
+    /* Settle the table's schema, and from it the columns of a staged row. */
     TRY(col_set_init(&target->a, target->table_schema.full.num_children + input->num_children, &columns, err));
     TRY(deleting ? choose_delete_columns(out, &columns, err) : evolve_schema(staged, input, err));
     for (size_t i = META_COUNT; !deleting && i < target->schema.stored.num_children; i++)
         columns.at[columns.count++] = i;
     TRY(col_field_pick(&target->a, &target->schema.full, &columns, 1 + EDIT_COLUMNS, &staged->row, err));
+
+    /* Find each of those in the input. */
     TRY(ARENA_NEW(&target->a, out->origins, columns.count + 1, err));
     for (size_t i = 0; i < columns.count; i++) TRY(find_origin(out, &staged->row.children[i], &out->origins[i], err));
     if (!deleting) TRY(tell_lookalikes(&target->table_schema.user, input, source->notices, err));
+
+    /* A row is a delete by the input's flag, or by the table's own delete field. */
     if (!deleting) out->flag_origin = col_field_find(input, DELETED_FLAG);
     const col_field *flag = out->flag_origin == COL_ABSENT ? &flag_field : &input->children[out->flag_origin];
     if (flag->kind != COL_BOOL && !col_has_no_values(flag) && !col_has_no_values(input))
@@ -171,24 +181,25 @@ parka_status stage_bind(staged_input *staged, col_source *source, bool by_meta, 
     return derive_schemas(staged, err);
 }
 
-parka_status stage_add_context(const stager *s, size_t row, parka_status rc, parka_error *err) {
+parka_status stage_add_context(const stager *self, size_t row, parka_status rc, parka_error *err) {
     char where[512];
-    if (rc != PARKA_BAD_INPUT || s->staged->bad_records) return rc;
-    if (s->source->locate) s->source->locate(s->source, row, where, sizeof where);
+    if (rc != PARKA_BAD_INPUT || self->staged->bad_records) return rc;
+    if (self->source->locate) self->source->locate(self->source, row, where, sizeof where);
     else
-        (void)snprintf(where, sizeof where, "row %" PRIu64 " of the input", s->staged->target->progress.rows + row + 1);
+        (void)snprintf(where, sizeof where, "row %" PRIu64 " of the input",
+                       self->staged->target->progress.rows + row + 1);
     return err_wrap(err, rc, "%s", where);
 }
 
-static parka_status make_flags(const stager *s, const col_array *batch, col_array *out, parka_error *err) {
-    const tbl_config *config = s->staged->target->keys.config;
+static parka_status make_flags(const stager *self, const col_array *batch, col_array *out, parka_error *err) {
+    const tbl_config *config = self->staged->target->keys.config;
     TRY(col_init(col_mem(batch), &flag_field, out, err));
     uint8_t *flags = buf_extend(&out->values, batch->length);
     if (!flags) return err_memory(err);
     memset(flags, 1, batch->length);
     if (config->delete_field)
         data_file_unmark_equal(col_at_path(batch, config->delete_field), config->delete_marker, flags);
-    const col_array *given = s->flag_origin == COL_ABSENT ? NULL : &batch->children[s->flag_origin];
+    const col_array *given = self->flag_origin == COL_ABSENT ? NULL : &batch->children[self->flag_origin];
     for (size_t row = 0; row < batch->length; row++)
         flags[row] = !flags[row] || (given && given->field->kind == COL_BOOL && given->values.data[row]);
     return col_commit_rows(out, batch->length, NULL, err);
@@ -213,25 +224,28 @@ static parka_status check_ordering_text(write_target *target, const col_array *r
     return rc || field->text_form == form ? rc : target_restate_schema(target, err);
 }
 
-static parka_status check_rows(const stager *s, const col_array *rows, size_t *bad_row, parka_error *err) {
-    const staged_input *staged = s->staged;
+static parka_status check_rows(const stager *self, const col_array *rows, size_t *bad_row, parka_error *err) {
+    const staged_input *staged = self->staged;
     const write_target *target = staged->target;
     const text_list *ordering = &target->keys.config->ordering_fields;
     const uint8_t *flags = staged_flags(staged, rows);
-    if (target_is_keyed(target) && !s->by_meta) TRY(keys_check(&target->keys, rows, bad_row, err));
+    if (target_is_keyed(target) && !self->by_meta) TRY(keys_check(&target->keys, rows, bad_row, err));
     if (staged->options.mode == PARKA_DELETE_KEYS) return PARKA_OK;
-    const uint8_t *marked = flags && (staged->options.mode == PARKA_APPEND || !target_is_keyed(target))
-                                ? memchr(flags, 1, rows->length)
-                                : NULL;
+
+    bool can_delete = staged->options.mode != PARKA_APPEND && target_is_keyed(target);
+    const uint8_t *marked = flags && !can_delete ? memchr(flags, 1, rows->length) : NULL;
     if (marked) {
         *bad_row = (size_t)(marked - flags);
         return err_set(err, PARKA_BAD_INPUT, "the row is marked as deleted, and only an upsert can delete");
     }
-    for (size_t i = 0; target->keys.order_type && target_is_keyed(target) && i < ordering->count; i++) {
+
+    bool is_ordered = target->keys.order_type && target_is_keyed(target);
+    for (size_t i = 0; is_ordered && i < ordering->count; i++) {
         *bad_row = first_null(col_at_path(rows, ordering->at[i]), flags);
         if (*bad_row < rows->length)
             return err_set(err, PARKA_BAD_INPUT, "the ordering column '%s' is null", ordering->at[i]);
     }
+
     for (const col_array *column = rows->children; column < rows->children + rows->num_children; column++) {
         if (column->field->untyped && column->null_count < column->length) /* No file would have it. */
             return err_set(err, PARKA_SCHEMA_MISMATCH, "column '%s' has values, but no type", column->field->name);
@@ -239,8 +253,8 @@ static parka_status check_rows(const stager *s, const col_array *rows, size_t *b
         return err_set(err, PARKA_BAD_INPUT, "column '%s' is null, which the table's schema forbids",
                        column->field->name);
     }
-    for (size_t i = 0; target->keys.order_type && target_is_keyed(target) && i < ordering->count; i++)
-        TRY(check_ordering_text(s->staged->target, rows, ordering->at[i], bad_row, err));
+    for (size_t i = 0; is_ordered && i < ordering->count; i++)
+        TRY(check_ordering_text(self->staged->target, rows, ordering->at[i], bad_row, err));
     return PARKA_OK;
 }
 
@@ -250,36 +264,38 @@ static size_t add_fields_at(const col_field *schema, text_list paths, const col_
 }
 
 /* Cutting a key could make two rows one, and cutting an ordering value could let the older row win. */
-static parka_status cut_nanoseconds(const stager *s, col_array *column, const col_field *to, parka_error *err) {
-    const tbl_config *config = s->staged->target->keys.config;
+static parka_status cut_nanoseconds(const stager *self, col_array *column, const col_field *to, parka_error *err) {
+    const tbl_config *config = self->staged->target->keys.config;
     const col_field *exact[2 * KEYS_MAX_FIELDS];
-    size_t count = add_fields_at(&s->staged->row, config->key_fields, exact, 0);
-    count = add_fields_at(&s->staged->row, config->ordering_fields, exact, count);
+    size_t count = add_fields_at(&self->staged->row, config->key_fields, exact, 0);
+    count = add_fields_at(&self->staged->row, config->ordering_fields, exact, count);
     if (!col_cut_nanoseconds(column, to, exact, count)) return PARKA_OK;
-    return notice_add(s->source->notices, err, "column '%s' has digits below a microsecond, which were cut", to->name);
+    return notice_add(self->source->notices, err, "column '%s' has digits below a microsecond, which were cut",
+                      to->name);
 }
 
-static parka_status convert_columns(const stager *s, col_array *batch, col_array *out, size_t *bad_row,
+static parka_status convert_columns(const stager *self, col_array *batch, col_array *out, size_t *bad_row,
                                     parka_error *err) {
-    const col_field *schema = &s->staged->row;
-    size_t count = schema->num_children - s->staged->has_flag;
-    if (s->staged->has_flag) TRY(make_flags(s, batch, &out->children[count], err));
+    const col_field *schema = &self->staged->row;
+    size_t count = schema->num_children - self->staged->has_flag;
+    if (self->staged->has_flag) TRY(make_flags(self, batch, &out->children[count], err));
+
     for (size_t i = 0; i < count; i++) {
-        if (s->origins[i] == COL_ABSENT) {
+        if (self->origins[i] == COL_ABSENT) {
             TRY(col_init(col_mem(batch), &schema->children[i], &out->children[i], err));
             TRY(col_append_nulls(&out->children[i], batch->length, err));
         } else {
-            out->children[i] = col_move(&batch->children[s->origins[i]]);
-            TRY(cut_nanoseconds(s, &out->children[i], &schema->children[i], err));
-            TRY(col_cast(&out->children[i], &schema->children[i], cast_mode(s->staged->target), bad_row, err));
+            out->children[i] = col_move(&batch->children[self->origins[i]]);
+            TRY(cut_nanoseconds(self, &out->children[i], &schema->children[i], err));
+            TRY(col_cast(&out->children[i], &schema->children[i], cast_mode(self->staged->target), bad_row, err));
         }
     }
-    return check_rows(s, out, bad_row, err);
+    return check_rows(self, out, bad_row, err);
 }
 
-parka_status stage_convert(const stager *s, col_array *batch, col_array *out, parka_error *err) {
+parka_status stage_convert(const stager *self, col_array *batch, col_array *out, parka_error *err) {
     size_t bad_row = 0;
-    TRY(col_init_sparse(s->staged->target->env->mem, &s->staged->row, batch->length, out, err));
-    parka_status rc = convert_columns(s, batch, out, &bad_row, err);
-    return stage_add_context(s, bad_row, rc, err);
+    TRY(col_init_sparse(self->staged->target->env->mem, &self->staged->row, batch->length, out, err));
+    parka_status rc = convert_columns(self, batch, out, &bad_row, err);
+    return stage_add_context(self, bad_row, rc, err);
 }

@@ -6,8 +6,8 @@
 typedef struct {
     staged_input *staged;
     col_source *source;
-    size_t *origins; /* For each staged column, the input's, or COL_ABSENT. */
-    size_t flag_origin;
+    size_t *origins;    /* For each staged column, the input's, or COL_ABSENT. */
+    size_t flag_origin; /* The input's column that marks deletes, or COL_ABSENT. */
     bool by_meta;
 } stager;
 
@@ -20,10 +20,10 @@ parka_status stage_check_missing(const tbl_settings *settings, const col_field *
                                  parka_error *err);
 
 /* Moves the columns of the source's latest batch into `out`, which the caller clears even after a failure. */
-parka_status stage_convert(const stager *s, col_array *batch, col_array *out, parka_error *err);
+parka_status stage_convert(const stager *self, col_array *batch, col_array *out, parka_error *err);
 
-/* Says where in the input the failure was. */
-parka_status stage_add_context(const stager *s, size_t row, parka_status rc, parka_error *err);
+/* If `rc` is about a bad row, adds to the message where in the input that row was. Returns `rc`. */
+parka_status stage_add_context(const stager *self, size_t row, parka_status rc, parka_error *err);
 
 /* A byte for each staged row, set for a delete, or NULL if the input marks none. */
 static inline const uint8_t *staged_flags(const staged_input *staged, const col_array *rows) {

@@ -9,9 +9,9 @@
 
 typedef enum { ROLE_KEY, ROLE_PARTITION, ROLE_ORDERING } column_role;
 
-/* A wider key or partition value could be formatted differently, unless an int becomes a long, and tombstones and
- * stored delete blocks have the ordering's old type. Only a partition column can be untyped while the table has rows.
- */
+/* Undoes the widening of the columns at `paths`. A wider key or partition value could be formatted differently, unless
+ * an int becomes a long. An ordering column keeps its type because tombstones and stored delete blocks have values of
+ * it. Of the three, only a partition column can stay untyped once the table has rows. */
 static void pin_types(const col_field *table, text_list paths, column_role role, bool has_rows, col_field *widened) {
     for (size_t i = 0; i < paths.count; i++) {
         const col_field *stored = col_field_at_path(table, paths.at[i], NULL);
@@ -47,14 +47,15 @@ static parka_status replace_schema(write_target *target, const col_field *input,
 /* Input with no rows has nothing to say of types, unless it declares new columns. */
 static parka_status pick_columns(const staged_input *staged, const col_field *input, col_field *out, parka_error *err) {
     write_target *target = staged->target;
-    bool is_silent = col_has_no_values(input) && !staged->options.replace_schema;
+    bool has_no_types = col_has_no_values(input) && !staged->options.replace_schema;
     col_set columns;
     TRY(col_set_init(&target->a, input->num_children, &columns, err));
+
     for (size_t i = 0; i < input->num_children; i++) {
         const col_field *column = &input->children[i];
         bool is_new = col_field_find(&target->table_schema.user, column->name) == COL_ABSENT;
         if (schema_is_meta(column->name) || !strcasecmp(column->name, DELETED_FLAG)) continue;
-        if ((is_new && col_is_pandas_index(column->name)) || (is_silent && (column->inferred || !is_new))) continue;
+        if ((is_new && col_is_pandas_index(column->name)) || (has_no_types && (column->inferred || !is_new))) continue;
         columns.at[columns.count++] = i;
     }
     return col_field_pick(&target->a, input, &columns, 0, out, err);
@@ -95,17 +96,19 @@ static bool old_files_mislead_spark(const write_target *target, const col_field 
     return retypes_nested(before, after) || (strstr(indexes, "_stats") && changes_a_scale(before, after));
 }
 
-static parka_status renew_every_group(staged_input *staged, const tbl_view *view, parka_error *err) {
+/* Makes this write give every file group a new base file, so that none keeps the old type. */
+static parka_status renew_every_file_group(staged_input *staged, const tbl_view *view, parka_error *err) {
     const char **paths;
     TRY(ARENA_NEW(&staged->target->a, staged->renewed.at, view->count + 1, err));
     TRY(ARENA_NEW(&staged->target->a, paths, view->count + 1, err));
     staged->options.partitions = paths; /* A write lists the partitions that it names, also without rows. */
-    for (const view_group *group = view->at; group < view->at + view->count; group++) {
-        if (group->replaced_by) continue;
-        staged->renewed.at[staged->renewed.count++] = (tl_group_id){group->partition, group->file_id};
+
+    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+        if (file_group->replaced_by) continue;
+        staged->renewed.at[staged->renewed.count++] = (tl_group_id){file_group->partition, file_group->file_id};
         size_t listed = staged->options.num_partitions;
-        if (!listed || strcmp(paths[listed - 1], group->partition) != 0)
-            paths[staged->options.num_partitions++] = group->partition;
+        if (!listed || strcmp(paths[listed - 1], file_group->partition) != 0)
+            paths[staged->options.num_partitions++] = file_group->partition;
     }
     return PARKA_OK;
 }
@@ -118,6 +121,7 @@ static parka_status widen_schema(staged_input *staged, const col_field *data, co
     pin_layout(target, false, out);
     if (target->first_state->is_task_state) return PARKA_OK;
 
+    /* Whether a column can widen without loss may depend on the values that are stored. */
     if (!staged->options.executor && col_wants_measuring(out)) {
         read_context reader = {
             .env = target->env, .state = target->first_state, .schema = &target->table_schema, .keys = &target->keys};
@@ -135,7 +139,7 @@ static parka_status widen_schema(staged_input *staged, const col_field *data, co
                        "this change of a column's type rewrites every file, which tasks cannot do; first write a row "
                        "of the new type without an executor");
     staged->rests_on_stored_rows = true;
-    return renew_every_group(staged, &view, err);
+    return renew_every_file_group(staged, &view, err);
 }
 
 parka_status evolve_schema(staged_input *staged, const col_field *input, parka_error *err) {

@@ -2,11 +2,15 @@
 
 #include "column/keys/sortable.h"
 #include "table/keygen/partition_path.h"
+#include "util/vec.h"
 #include "write/stage/aliases.h"
 #include "write/stage/bulk_insert.h"
 #include "write/stage/convert.h"
 #include "write/tag/buckets.h"
 #include "write/tag/mixing.h"
+
+#define LEAST_ROWS_FOR_THREADS 1024
+#define RUN_HEADROOM 1.03 /* A run's rows may be a little larger than this batch's. */
 
 typedef struct {
     staged_input *staged;
@@ -15,12 +19,12 @@ typedef struct {
     bulk_inserter bulk_inserter;
     col_array last_key; /* While the keys rise. */
 
-    /* Of the batch in hand. */
+    /* The batch in hand. `numbers` and `order` are scratch: each has room for its rows, and no count. */
     col_array rows;
-    buf numbers; /* For each row a uint32: first that of its partition values, then that of its input. */
-    buf touched; /* The uint32 numbers of the inputs that it has rows for. */
-    buf ends;    /* For each input a uint32: 0, or where its rows end in `order`. */
-    buf order;   /* The uint32 rows, input by input. */
+    VEC(uint32_t) numbers; /* For each row: first the number of its partition values, then that of its input. */
+    VEC(uint32_t) touched; /* The numbers of the inputs that the batch has rows for. */
+    VEC(uint32_t) ends;    /* For each input: 0, or where its rows end in `order`. */
+    VEC(uint32_t) order;   /* The rows, input by input. */
 } intake;
 
 parka_status intake_add_input(staged_input *staged, span path, write_input **out, parka_error *err) {
@@ -48,8 +52,8 @@ parka_status intake_find_input(staged_input *staged, keymap *paths, span path, u
 
 static parka_status find_input(intake *in, span path, uint32_t *out, parka_error *err) {
     TRY(intake_find_input(in->staged, &in->paths, path, out, err));
-    if (*out == BUF_COUNT(&in->ends, uint32_t)) buf_put_le32(&in->ends, 0);
-    return buf_status(&in->ends, err);
+    if (*out == in->ends.count) VEC_PUSH(&in->ends, 0);
+    return VEC_STATUS(&in->ends, err);
 }
 
 parka_status intake_number_values(const col_array *const *columns, size_t count, uint32_t *numbers, size_t *distinct,
@@ -66,6 +70,7 @@ parka_status intake_number_values(const col_array *const *columns, size_t count,
         if (columns[i]->null_count) parts[num_parts++] = &validity[i];
         parts[num_parts++] = columns[i];
     }
+
     for (size_t i = 0; i < num_parts; i++) fields[i] = parts[i]->field;
     TRY(col_init(mem, col_sortable_field(fields, num_parts), &values, err));
     bool as_it_is = num_parts == 1 && col_is_bytes(fields[0]);
@@ -79,12 +84,13 @@ parka_status intake_number_values(const col_array *const *columns, size_t count,
 
 /* Only the first row with each set of values has its path formatted. */
 static parka_status number_rows(intake *in, const col_array *const *columns, size_t count, parka_error *err) {
-    uint32_t *numbers = BUF_ITEMS(&in->numbers, uint32_t), *inputs;
+    uint32_t *numbers = in->numbers.at, *inputs;
     size_t distinct, known = 0;
     TRY(intake_number_values(columns, count, numbers, &distinct, err));
     TRY(MEM_NEW(in->staged->target->env->mem, inputs, distinct, err));
     buf path = {.mem = in->staged->target->env->mem};
     parka_status rc = PARKA_OK;
+
     for (size_t row = 0; !rc && known < distinct; row++) {
         if (numbers[row] < known) continue;
         if (!in->stager.by_meta)
@@ -95,6 +101,7 @@ static parka_status number_rows(intake *in, const col_array *const *columns, siz
                             err);
         if (!rc) rc = aliases_note_partition(in->staged, in->staged->inputs.at[inputs[known - 1]], &in->rows, row, err);
     }
+
     for (size_t row = 0; !rc && row < in->rows.length; row++) numbers[row] = inputs[numbers[row]];
     buf_clear(&path);
     mem_free(inputs);
@@ -103,14 +110,15 @@ static parka_status number_rows(intake *in, const col_array *const *columns, siz
 
 /* A counting sort, which keeps each partition's rows in their order. */
 static parka_status sort_rows(intake *in, parka_error *err) {
-    const uint32_t *numbers = BUF_ITEMS(&in->numbers, uint32_t);
-    uint32_t *ends = BUF_ITEMS(&in->ends, uint32_t), *order = BUF_ITEMS(&in->order, uint32_t), start = 0;
+    const uint32_t *numbers = in->numbers.at;
+    uint32_t *ends = in->ends.at, *order = in->order.at, start = 0;
     for (size_t row = 0; row < in->rows.length; row++) {
-        if (!ends[numbers[row]]++) BUF_PUSH(&in->touched, numbers[row]);
+        if (!ends[numbers[row]]++) VEC_PUSH(&in->touched, numbers[row]);
     }
-    TRY(buf_status(&in->touched, err));
-    for (size_t i = 0; i < BUF_COUNT(&in->touched, uint32_t); i++) {
-        uint32_t *end = &ends[BUF_ITEMS(&in->touched, uint32_t)[i]], count = *end;
+    TRY(VEC_STATUS(&in->touched, err));
+
+    for (size_t i = 0; i < in->touched.count; i++) {
+        uint32_t *end = &ends[in->touched.at[i]], count = *end;
         *end = start;
         start += count;
     }
@@ -121,16 +129,18 @@ static parka_status sort_rows(intake *in, parka_error *err) {
 static parka_status route_together(intake *in, parka_error *err) {
     uint32_t only;
     TRY(find_input(in, (span){0}, &only, err));
-    BUF_PUSH(&in->touched, only);
-    return buf_status(&in->touched, err);
+    VEC_PUSH(&in->touched, only);
+    return VEC_STATUS(&in->touched, err);
 }
 
+/* Works out which input each row of the batch goes to. */
 static parka_status route(intake *in, parka_error *err) {
     const text_list *fields = &in->staged->target->keys.config->partition_fields;
     const col_array *columns[KEYS_MAX_FIELDS];
     size_t count = in->staged->names_no_partition ? 0 : fields->count;
-    in->touched.size = 0;
+    VEC_RESET(&in->touched);
     if (!count) return route_together(in, err);
+
     if (in->stager.by_meta) count = 1;
     for (size_t i = 0; i < count; i++) {
         const char *name = in->stager.by_meta ? meta_fields[META_PARTITION].name : fields->at[i];
@@ -138,8 +148,9 @@ static parka_status route(intake *in, parka_error *err) {
         if (!columns[i] || col_is_nested(columns[i]->field))
             return err_set(err, PARKA_UNSUPPORTED, "the partition field '%s' is not a plain column", name);
     }
-    size_t bytes = in->rows.length * sizeof(uint32_t);
-    if (!buf_reserve(&in->numbers, bytes) || !buf_reserve(&in->order, bytes)) return err_memory(err);
+
+    if (!VEC_RESERVE(&in->numbers, in->rows.length) || !VEC_RESERVE(&in->order, in->rows.length))
+        return err_memory(err);
     TRY(number_rows(in, columns, count, err));
     bool order_matters = in->staged->scope == KEY_SCOPE_TABLE && in->staged->options.mode != PARKA_APPEND;
     return order_matters ? route_together(in, err) : sort_rows(in, err);
@@ -151,25 +162,24 @@ static void reserve_run(const write_target *target, const col_array *rows, size_
     const col_array *from = &rows->children[column];
     double run_rows =
         MIN(SPOOL_RUN_ROWS, (double)target->spill.run_bytes * (double)rows->length / (double)col_size_bytes(rows));
-    double scale = 1.03 * (run_rows + (double)first_rows) / (double)rows->length;
+    double scale = RUN_HEADROOM * (run_rows + (double)first_rows) / (double)rows->length;
     if (from->values.size) buf_reserve(&to->values, (size_t)(scale * (double)from->values.size));
     if (from->offsets.size) buf_reserve(&to->offsets, (size_t)(scale * (double)from->offsets.size));
 }
 
 static parka_status scatter_column(void *self, size_t column, parka_error *err) {
     const intake *in = self;
-    const uint32_t *touched = BUF_ITEMS(&in->touched, uint32_t), *ends = BUF_ITEMS(&in->ends, uint32_t);
+    const uint32_t *touched = in->touched.at, *ends = in->ends.at;
     const col_array *from = &in->rows.children[column];
-    size_t count = BUF_COUNT(&in->touched, uint32_t);
+    size_t count = in->touched.count;
     for (size_t i = 0; i < count; i++) {
         write_input *input = in->staged->inputs.at[touched[i]];
         col_array *to = &input->input.tail.children[column];
         uint32_t start = i ? ends[touched[i - 1]] : 0;
         if (count > 1 && !to->length && input->stream)
             reserve_run(in->staged->target, &in->rows, column, ends[touched[i]] - start, to);
-        TRY(count == 1
-                ? col_append_range(to, from, 0, from->length, err)
-                : col_append_taken(to, from, BUF_ITEMS(&in->order, uint32_t) + start, ends[touched[i]] - start, err));
+        TRY(count == 1 ? col_append_range(to, from, 0, from->length, err)
+                       : col_append_taken(to, from, in->order.at + start, ends[touched[i]] - start, err));
     }
     return PARKA_OK;
 }
@@ -194,25 +204,27 @@ done:
     return rc;
 }
 
+/* Appends the batch's rows to the inputs that route chose. */
 static parka_status scatter(intake *in, parka_error *err) {
     staged_input *staged = in->staged;
     TRY(note_key_order(in, err));
-    TRY(mixing_note_rows(staged, BUF_ITEMS(&in->numbers, uint32_t), in->rows.length, err));
+    TRY(mixing_note_rows(staged, in->numbers.at, in->rows.length, err));
 
-    const uint32_t *touched = BUF_ITEMS(&in->touched, uint32_t);
-    size_t count = BUF_COUNT(&in->touched, uint32_t);
+    const uint32_t *touched = in->touched.at;
+    size_t count = in->touched.count;
     spool *first = &staged->inputs.at[touched[0]]->input;
     if (count == 1 && !first->tail.field) {
         first->tail = col_move(&in->rows);
     } else {
         for (size_t i = 0; i < count; i++) TRY(spool_open_tail(&staged->inputs.at[touched[i]]->input, err));
-        TRY(pool_for(in->rows.length < 1024 ? NULL : staged->target->env->pool, in->rows.num_children, scatter_column,
-                     in, err));
+        TRY(pool_for(in->rows.length < LEAST_ROWS_FOR_THREADS ? NULL : staged->target->env->pool, in->rows.num_children,
+                     scatter_column, in, err));
     }
+
     for (size_t i = 0; i < count; i++) {
         write_input *input = staged->inputs.at[touched[i]];
         input->input.tail.length = input->input.tail.children[0].length;
-        BUF_ITEMS(&in->ends, uint32_t)[touched[i]] = 0;
+        in->ends.at[touched[i]] = 0;
         TRY(bulk_insert_offer(&in->bulk_inserter, input, err));
         TRY(spool_settle(&input->input, err));
     }
@@ -232,6 +244,7 @@ static parka_status drop_bad_rows(intake *in, const col_array *batch, size_t fir
     TRY(col_init(col_mem(batch), batch->field, &part, err));
     parka_status rc = col_append_range(&part, batch, first, count, &fault);
     if (!rc) rc = take_rows(in, &part, &fault);
+
     bool has_bad_row = rc == PARKA_BAD_INPUT;
     rc = rc ? err_set(err, rc, "%s", fault.message) : scatter(in, err);
     col_clear(&part);
@@ -247,6 +260,7 @@ static parka_status take_batch(intake *in, col_source *source, bool *more, parka
     parka_status rc;
     TRY_DONE(source->next(source, &batch, err));
     if (!(*more = batch.length > 0)) goto done;
+
     if (in->staged->bad_records) {
         TRY_DONE(drop_bad_rows(in, &batch, 0, batch.length, err));
     } else {
@@ -272,26 +286,31 @@ static parka_status seal_inputs(const staged_input *staged, parka_error *err) {
 
 parka_status intake_run(staged_input *staged, col_source *source, bool by_meta, parka_error *err) {
     write_target *target = staged->target;
-    buf empty = {.mem = target->env->mem};
+    mem_pool *mem = target->env->mem;
     intake in = {.staged = staged,
-                 .paths.mem = empty.mem,
+                 .paths.mem = mem,
                  .bulk_inserter.staged = staged,
-                 .numbers = empty,
-                 .touched = empty,
-                 .ends = empty,
-                 .order = empty};
+                 .numbers.mem = mem,
+                 .touched.mem = mem,
+                 .ends.mem = mem,
+                 .order.mem = mem};
     progress_enter_phase(&target->progress, "reading", 0);
+
     parka_status rc = stage_bind(staged, source, by_meta, &in.stager, err);
     staged->keys_rise = staged->scope == KEY_SCOPE_HOME_FIRST && target->keys.source == KEYS_FROM_COLUMN &&
                         !target->first_state->is_task_state;
     if (!rc) rc = buckets_check(staged, err);
+
     for (bool more = true; !rc && more;) rc = take_batch(&in, source, &more, err);
     if (!rc) rc = bulk_insert_finish(&in.bulk_inserter, err);
     if (!rc && staged->scope == KEY_SCOPE_TABLE) rc = mixing_join_inputs(staged, err);
     if (!rc) rc = seal_inputs(staged, err);
+
     keymap_clear(&in.paths);
     col_clear(&in.last_key);
-    buf *buffers[] = {&in.numbers, &in.touched, &in.ends, &in.order};
-    for (size_t i = 0; i < COUNT_OF(buffers); i++) buf_clear(buffers[i]);
+    VEC_CLEAR(&in.numbers);
+    VEC_CLEAR(&in.touched);
+    VEC_CLEAR(&in.ends);
+    VEC_CLEAR(&in.order);
     return rc;
 }

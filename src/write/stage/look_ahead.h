@@ -1,5 +1,6 @@
-/* A stream can be read only once, and a write settles its schema before it stages a row. So the rows are held back here
- * for as long as their values could still change that schema (column/cast/measure.h). That is usually one batch. */
+/* Reads ahead in a stream to settle its types. A stream can be read only once, and a write fixes its schema before it
+ * stages a row. So rows are buffered here for as long as their values could still change that schema
+ * (column/cast/measure.h), which is usually one batch. */
 #pragma once
 
 #include "column/source.h"

@@ -1,4 +1,5 @@
-/* A job's spooled rows as the input of another, for when the table's schema changed under it. */
+/* Gives a job's staged rows back as an input stream. When another writer has changed the table's schema, a new job
+ * stages them again from there. */
 #pragma once
 
 #include "write/staged_input.h"

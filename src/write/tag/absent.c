@@ -2,9 +2,13 @@
 
 #include "column/shard.h"
 #include "util/budget.h"
+#include "util/vec.h"
 #include "write/tag/dedupe.h"
 
-#define BYTES_PER_KEY 48 /* Of the hash table and the list of sets, with room to grow. */
+#define BYTES_PER_KEY 48        /* Of the hash table and the list of sets, with room to grow. */
+#define MOST_BYTES_OF_A_KEY 128 /* A guess, since a set's rows may hold more than their keys. */
+#define LEAST_SHARD_BYTES ((uint64_t)1 << 20)
+#define MOST_SHARD_BYTES ((uint64_t)2 << 30)
 #define MOST_SHARDS 1024
 #define LEAST_KEYS_TO_SHARE ((uint64_t)64 << 10)
 #define KEYS_IN_CACHE ((uint64_t)16 << 10) /* A hash table of so many stays in the processor's cache. */
@@ -18,9 +22,10 @@ parka_status absent_collect(const key_search *search, parka_error *err) {
     uint8_t *is_absent;
     TRY(MEM_NEW(keys->mem, is_absent, keymap_count(keys) + MEM_SLACK, err));
     memset(is_absent, 1, keymap_count(keys));
-    for (const searched_group *in = search->groups; in < search->groups + search->count; in++) {
-        const located_key *found = BUF_ITEMS(&in->found, located_key);
-        for (size_t i = 0; i < BUF_COUNT(&in->found, located_key); i++) is_absent[found[i].key] &= !found[i].live;
+    for (const searched_file_group *searched = search->file_groups; searched < search->file_groups + search->count;
+         searched++) {
+        const located_key *found = searched->found.at;
+        for (size_t i = 0; i < searched->found.count; i++) is_absent[found[i].key] &= !found[i].live;
     }
 
     parka_status rc = PARKA_OK;
@@ -51,44 +56,47 @@ typedef struct {
 typedef struct {
     shard_set *all;
     incoming_keys incoming; /* No version is compared, so every key has the same blank row. */
-    buf sets;               /* For each key a uint32. */
+    VEC(uint32_t) sets;     /* For each key, the number of its set. */
 } loaded_shard;
 
-static parka_status scatter_run(shard_set *f, uint32_t set, const col_array *run, spool *const *shards,
+typedef VEC(absent_set) set_list;
+typedef VEC(view_slice) slice_vec;
+
+static parka_status scatter_run(shard_set *all, uint32_t set, const col_array *run, spool *const *shards,
                                 parka_error *err) {
-    const staged_input *staged = f->search->plan->staged;
+    const staged_input *staged = all->search->plan->staged;
     const write_target *target = staged->target;
     col_array rows;
     parka_status rc;
-    TRY_DONE(col_init_sparse(target->env->mem, &f->row, run->length, &rows, err));
+    TRY_DONE(col_init_sparse(target->env->mem, &all->row, run->length, &rows, err));
     TRY_DONE(dedupe_keys_of(staged, run, &rows.children[SHARD_KEY], err));
-    TRY_DONE(col_init(target->env->mem, &f->columns[SHARD_SET], &rows.children[SHARD_SET], err));
+    TRY_DONE(col_init(target->env->mem, &all->columns[SHARD_SET], &rows.children[SHARD_SET], err));
     TRY_DONE(col_append_repeated(&rows.children[SHARD_SET], (span){(uint8_t *)&set, sizeof set}, run->length, err));
 
-    key_split split = {.rule = SPLIT_BY_HIGH_BITS, .num_ranges = f->num_shards};
+    key_split split = {.rule = SPLIT_BY_HIGH_BITS, .num_ranges = all->num_shards};
     rc = key_split_scatter(split, &rows, &rows.children[SHARD_KEY], shards, err);
 done:
     col_clear(&rows);
     return rc;
 }
 
-static parka_status scatter_keys(shard_set *f, parka_error *err) {
-    const absent_search *search = f->search;
+static parka_status scatter_keys(shard_set *all, parka_error *err) {
+    const absent_search *search = all->search;
     spool *shards[MOST_SHARDS];
     parka_status rc = PARKA_OK;
-    for (size_t i = 0; i < f->num_shards; i++) {
-        f->shards[i] = (spool){.area = &search->plan->target->spill, .schema = &f->row};
-        shards[i] = &f->shards[i];
+    for (size_t i = 0; i < all->num_shards; i++) {
+        all->shards[i] = (spool){.area = &search->plan->target->spill, .schema = &all->row};
+        shards[i] = &all->shards[i];
     }
 
     for (uint32_t set = 0; !rc && set < search->num_sets; set++) {
         spool_reader reader = {.from = search->sets[set].keys};
         const col_array *run;
-        while (!rc && !(rc = spool_next(&reader, &run, err)) && run) rc = scatter_run(f, set, run, shards, err);
+        while (!rc && !(rc = spool_next(&reader, &run, err)) && run) rc = scatter_run(all, set, run, shards, err);
         spool_reader_clear(&reader);
         if (!rc) rc = progress_poll(&search->plan->target->progress, err);
     }
-    for (size_t i = 0; !rc && i < f->num_shards; i++) rc = spool_seal(&f->shards[i], err);
+    for (size_t i = 0; !rc && i < all->num_shards; i++) rc = spool_seal(&all->shards[i], err);
     return rc;
 }
 
@@ -99,12 +107,14 @@ static parka_status load_shard(loaded_shard *shard, const spool *rows, parka_err
     parka_status rc = keymap_reserve(&incoming->keys, (size_t)rows->rows, err);
     while (!rc && !(rc = spool_next(&reader, &run, err)) && run) {
         rc = keymap_add(&incoming->keys, &run->children[SHARD_KEY], NULL, err);
-        buf_put_span(&shard->sets, buf_span(&run->children[SHARD_SET].values));
+        uint32_t *sets = VEC_EXTEND(&shard->sets, run->length);
+        if (sets) memcpy(sets, run->children[SHARD_SET].values.data, run->length * sizeof *sets);
     }
     spool_reader_clear(&reader);
     if (rc) return rc;
 
-    if (shard->all->search->num_slices) buf_fill(&incoming->winners, 0, shard->sets.size);
+    uint32_t *winners = shard->all->search->num_slices ? VEC_EXTEND(&incoming->winners, shard->sets.count) : NULL;
+    if (winners) memset(winners, 0, shard->sets.count * sizeof *winners);
     buf_put_byte(&incoming->flags, INCOMING_UNORDERED);
     return shard->sets.failed || incoming->winners.failed || incoming->flags.failed ? err_memory(err) : PARKA_OK;
 }
@@ -112,8 +122,7 @@ static parka_status load_shard(loaded_shard *shard, const spool *rows, parka_err
 static bool counts_as_found(const loaded_shard *shard, const view_slice *slice, const located_key *found) {
     const absent_search *search = shard->all->search;
     if (!search->crossing) return true;
-    if (!strcmp(search->sets[BUF_ITEMS(&shard->sets, uint32_t)[found->key]].partition, slice->group->partition))
-        return false;
+    if (!strcmp(search->sets[shard->sets.at[found->key]].partition, slice->group->partition)) return false;
 
     /* A deleted row may stay behind in another partition, unless a streamed file has its key. */
     return found->live || found->tombstone || search->plan->staged->streamed;
@@ -121,13 +130,14 @@ static bool counts_as_found(const loaded_shard *shard, const view_slice *slice, 
 
 static parka_status locate_in(const loaded_shard *shard, const view_slice *slice, bool *out_found, parka_error *err) {
     probe_slice_request request = {slice, &shard->incoming, &shard->incoming.keys, .keeps_log_keys = true};
-    buf found = {.mem = shard->sets.mem}, row_group_ends = found;
+    located_keys found = {.mem = shard->sets.mem};
+    row_group_bounds row_group_ends = {.mem = found.mem};
     parka_status rc = probe_slice_keys(shard->all->search->reader, &request, &found, &row_group_ends, err);
     *out_found = false;
-    for (size_t i = 0; !rc && !*out_found && i < BUF_COUNT(&found, located_key); i++)
-        *out_found = counts_as_found(shard, slice, BUF_ITEMS(&found, located_key) + i);
-    buf_clear(&found);
-    buf_clear(&row_group_ends);
+    for (size_t i = 0; !rc && !*out_found && i < found.count; i++)
+        *out_found = counts_as_found(shard, slice, found.at + i);
+    VEC_CLEAR(&found);
+    VEC_CLEAR(&row_group_ends);
     return rc;
 }
 
@@ -156,19 +166,19 @@ static parka_status probe_slice(void *self, size_t index, parka_error *err) {
 }
 
 static parka_status search_shard(void *self, size_t index, parka_error *err) {
-    shard_set *f = self;
-    const tbl_env *env = f->search->plan->target->env;
-    buf empty = {.mem = env->mem};
-    loaded_shard shard = {f, {.keys.mem = env->mem, .winners = empty, .flags = empty}, empty};
-    uint64_t rows = f->shards[index].rows;
-    if (f->found || !rows) return PARKA_OK;
+    shard_set *all = self;
+    const tbl_env *env = all->search->plan->target->env;
+    loaded_shard shard = {
+        all, {.keys.mem = env->mem, .winners.mem = env->mem, .flags.mem = env->mem}, {.mem = env->mem}};
+    uint64_t rows = all->shards[index].rows;
+    if (all->found || !rows) return PARKA_OK;
 
-    parka_status rc = load_shard(&shard, &f->shards[index], err);
-    spool_clear(&f->shards[index]);
-    if (!rc && f->search->crossing && keymap_count(&shard.incoming.keys) < rows) f->found = true;
-    if (!rc) rc = pool_for(env->pool, f->search->num_slices, probe_slice, &shard, err);
+    parka_status rc = load_shard(&shard, &all->shards[index], err);
+    spool_clear(&all->shards[index]);
+    if (!rc && all->search->crossing && keymap_count(&shard.incoming.keys) < rows) all->found = true;
+    if (!rc) rc = pool_for(env->pool, all->search->num_slices, probe_slice, &shard, err);
     incoming_keys_clear(&shard.incoming);
-    buf_clear(&shard.sets);
+    VEC_CLEAR(&shard.sets);
     return rc;
 }
 
@@ -178,11 +188,11 @@ static size_t count_shards(const absent_search *search, bool *out_side_by_side) 
     uint64_t keys = 0, key_bytes = 0, file_bytes = 0;
     for (const absent_set *set = search->sets; set < search->sets + search->num_sets; set++) {
         keys += set->keys->rows;
-        key_bytes += MIN(set->keys->bytes, set->keys->rows * 128);
+        key_bytes += MIN(set->keys->bytes, set->keys->rows * MOST_BYTES_OF_A_KEY);
     }
     for (size_t i = 0; i < search->num_slices; i++) file_bytes += view_slice_bytes(&search->slices[i]);
 
-    uint64_t room = MIN(MAX(budget_absent_keys(env->mem), 1 << 20), UINT64_C(2) << 30);
+    uint64_t room = MIN(MAX(budget_absent_keys(env->mem), LEAST_SHARD_BYTES), MOST_SHARD_BYTES);
     uint64_t shards = (keys * BYTES_PER_KEY + key_bytes) / room + 1;
     if (!file_bytes) shards = MAX(shards, MIN(keys / KEYS_IN_CACHE, MOST_SHARDS) / pool_threads(env->pool));
     *out_side_by_side = keys >= LEAST_KEYS_TO_SHARE && file_bytes <= keys * FILE_BYTES_PER_KEY &&
@@ -193,50 +203,51 @@ static size_t count_shards(const absent_search *search, bool *out_side_by_side) 
 parka_status absent_find(const absent_search *search, bool *out_found, parka_error *err) {
     const tbl_env *env = search->plan->target->env;
     bool side_by_side;
-    shard_set f = {.search = search,
-                   .columns = {*search->plan->target->keys.type, {.name = "set", .kind = COL_INT32}},
-                   .row = {.name = "", .kind = COL_STRUCT, .num_children = SHARD_COLUMNS, .children = f.columns},
-                   .num_shards = count_shards(search, &side_by_side)};
-    TRY(MEM_NEW(env->mem, f.shards, f.num_shards, err));
+    shard_set all = {.search = search,
+                     .columns = {*search->plan->target->keys.type, {.name = "set", .kind = COL_INT32}},
+                     .row = {.name = "", .kind = COL_STRUCT, .num_children = SHARD_COLUMNS, .children = all.columns},
+                     .num_shards = count_shards(search, &side_by_side)};
+    TRY(MEM_NEW(env->mem, all.shards, all.num_shards, err));
 
-    parka_status rc = scatter_keys(&f, err);
-    if (!rc) rc = pool_for(side_by_side ? env->pool : NULL, f.num_shards, search_shard, &f, err);
-    for (size_t i = 0; i < f.num_shards; i++) spool_clear(&f.shards[i]);
-    mem_free(f.shards);
-    *out_found = f.found;
+    parka_status rc = scatter_keys(&all, err);
+    if (!rc) rc = pool_for(side_by_side ? env->pool : NULL, all.num_shards, search_shard, &all, err);
+    for (size_t i = 0; i < all.num_shards; i++) spool_clear(&all.shards[i]);
+    mem_free(all.shards);
+    *out_found = all.found;
     return rc;
 }
 
-static parka_status add_live_slice(const tbl_view *view, const view_group *group, arena *a, buf *slices,
+static parka_status add_live_slice(const tbl_view *view, const view_group *file_group, arena *a, slice_vec *slices,
                                    parka_error *err) {
     view_slice slice;
-    TRY(view_slice_at(view, group, TL_NOW, a, &slice, err));
+    TRY(view_slice_at(view, file_group, TL_NOW, a, &slice, err));
     view_slice_use_compacted_log(&slice);
     TRY(view_check_slice(view, &slice, err));
-    if (view_slice_exists(&slice)) BUF_PUSH(slices, slice);
-    return buf_status(slices, err);
+    if (view_slice_exists(&slice)) VEC_PUSH(slices, slice);
+    return VEC_STATUS(slices, err);
 }
 
 /* ---- In other partitions ---- */
 
-static void list_sets(const write_plan *plan, buf *sets) {
+static void list_sets(const write_plan *plan, set_list *sets) {
     for (const write_partition *p = plan->partitions; p < plan->partitions + plan->num_partitions; p++) {
         absent_set set = {p->path, p->absent};
-        if (set.keys && set.keys->rows) BUF_PUSH(sets, set);
+        if (set.keys && set.keys->rows) VEC_PUSH(sets, set);
     }
 }
 
 /* Leaves out what an overwrite replaces, and a partition whose own keys are the only ones. */
-static parka_status list_other_slices(write_plan *plan, const tbl_view *view, const absent_search *search, buf *slices,
-                                      parka_error *err) {
-    for (const view_group *group = view->at; group < view->at + view->count; group++) {
-        if (!write_plan_partition(plan, group->partition)) TRY(add_live_slice(view, group, &plan->a, slices, err));
+static parka_status list_other_slices(write_plan *plan, const tbl_view *view, const absent_search *search,
+                                      slice_vec *slices, parka_error *err) {
+    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
+        if (!write_plan_partition(plan, file_group->partition))
+            TRY(add_live_slice(view, file_group, &plan->a, slices, err));
     }
     for (const write_partition *p = plan->partitions; p < plan->partitions + plan->num_partitions; p++) {
         if (search->num_sets == 1 && search->sets->partition == p->path) continue;
-        for (size_t i = 0; i < p->num_groups; i++) BUF_PUSH(slices, p->groups[i].slice);
+        for (size_t i = 0; i < p->num_file_groups; i++) VEC_PUSH(slices, p->file_groups[i].slice);
     }
-    return buf_status(slices, err);
+    return VEC_STATUS(slices, err);
 }
 
 /* Tagging may have taken so long that the target's state can no longer be listed. A later one will do for the
@@ -251,31 +262,32 @@ static parka_status load_whole_view(write_plan *plan, tbl_state **later, tbl_vie
 parka_status absent_keys_cross(write_plan *plan, absent_finder finder, bool *out, parka_error *err) {
     const write_target *target = plan->target;
     const staged_input *staged = plan->staged;
-    buf sets = {.mem = target->env->mem}, slices = sets;
+    set_list sets = {.mem = target->env->mem};
+    slice_vec slices = {.mem = sets.mem};
     read_context reader = target->reader;
     tbl_state *later = NULL;
     tbl_view view = {0};
     parka_status rc;
+
     *out = false;
     list_sets(plan, &sets);
-    TRY_DONE(buf_status(&sets, err));
-    absent_search search = {plan, &reader, BUF_COUNT(&sets, absent_set), .sets = BUF_ITEMS(&sets, absent_set),
-                            .crossing = true};
+    TRY_DONE(VEC_STATUS(&sets, err));
+    absent_search search = {plan, &reader, sets.count, .sets = sets.at, .crossing = true};
     if (!search.num_sets) goto done;
 
     bool keeps_rows = staged->options.mode != PARKA_OVERWRITE && tl_latest_write(&target->state->timeline, TL_NOW);
     if (keeps_rows) TRY_DONE(load_whole_view(plan, &later, &view, err));
     TRY_DONE(list_other_slices(plan, &view, &search, &slices, err));
     if (later) reader.state = later;
-    search.num_slices = BUF_COUNT(&slices, view_slice);
-    search.slices = BUF_ITEMS(&slices, view_slice);
+    search.num_slices = slices.count;
+    search.slices = slices.at;
 
     bool may_repeat = !staged->keys_rise && (search.num_sets > 1 || staged->streamed);
     if (search.num_slices || may_repeat) rc = finder.find(finder.context, &search, out, err);
 done:
     tbl_state_release(later);
-    buf_clear(&sets);
-    buf_clear(&slices);
+    VEC_CLEAR(&sets);
+    VEC_CLEAR(&slices);
     return rc;
 }
 
@@ -301,25 +313,19 @@ uint64_t absent_count(const write_plan *plan, const char *partition) {
 
 /* `slices` are of one partition, or of any if the key is table-wide. */
 static parka_status find_in_scope(const write_plan *plan, absent_finder finder, const tbl_state *state,
-                                  const buf *slices, bool *out, parka_error *err) {
+                                  const slice_vec *slices, bool *out, parka_error *err) {
     read_context reader = plan->target->reader;
-    buf sets = {.mem = plan->target->env->mem};
-    const view_slice *first = BUF_ITEMS(slices, view_slice);
+    set_list sets = {.mem = plan->target->env->mem};
+    const view_slice *first = slices->at;
     absent_set own = {first->group->partition, absent_in(plan, first->group->partition)};
     if (plan->staged->scope != KEY_SCOPE_PARTITION) list_sets(plan, &sets);
-    else if (own.keys) BUF_PUSH(&sets, own);
+    else if (own.keys) VEC_PUSH(&sets, own);
 
     reader.state = state;
-    absent_search search = {plan,
-                            &reader,
-                            BUF_COUNT(&sets, absent_set),
-                            BUF_COUNT(slices, view_slice),
-                            BUF_ITEMS(&sets, absent_set),
-                            first,
-                            .crossing = false};
-    parka_status rc = buf_status(&sets, err);
+    absent_search search = {plan, &reader, sets.count, slices->count, sets.at, first, .crossing = false};
+    parka_status rc = VEC_STATUS(&sets, err);
     if (!rc && search.sets) rc = finder.find(finder.context, &search, out, err);
-    buf_clear(&sets);
+    VEC_CLEAR(&sets);
     return rc;
 }
 
@@ -335,7 +341,7 @@ static parka_status list_partitions(tl_group_ids file_groups, arena *a, text_lis
 parka_status absent_keys_appeared(const write_plan *plan, absent_finder finder, const tbl_state *state,
                                   tl_group_ids file_groups, bool *out, parka_error *err) {
     arena a = {.mem = plan->target->env->mem};
-    buf slices = {.mem = a.mem};
+    slice_vec slices = {.mem = a.mem};
     text_list partitions = {0};
     tbl_view view;
     parka_status rc;
@@ -344,17 +350,17 @@ parka_status absent_keys_appeared(const write_plan *plan, absent_finder finder, 
     TRY_DONE(view_load(state, &partitions, &a, &view, err));
 
     for (const tl_group_id *id = file_groups.at, *end = id + file_groups.count; !*out && id < end; id++) {
-        const view_group *group = view_find(&view, id->partition, id->file_id);
-        if (group) TRY_DONE(add_live_slice(&view, group, &a, &slices, err));
+        const view_group *file_group = view_find(&view, id->partition, id->file_id);
+        if (file_group) TRY_DONE(add_live_slice(&view, file_group, &a, &slices, err));
 
         bool ends_scope = id + 1 == end ||
                           (plan->staged->scope == KEY_SCOPE_PARTITION && strcmp(id->partition, id[1].partition) != 0);
-        if (!ends_scope || !slices.size) continue;
+        if (!ends_scope || !slices.count) continue;
         TRY_DONE(find_in_scope(plan, finder, state, &slices, out, err));
-        slices.size = 0;
+        VEC_RESET(&slices);
     }
 done:
-    buf_clear(&slices);
+    VEC_CLEAR(&slices);
     arena_clear(&a);
     return rc;
 }

@@ -1,7 +1,7 @@
-/* The keys that a write did not find live where it looked: its new rows, and its deletes of nothing.
+/* A write's absent keys are those that it did not find live where it looked: its new rows, and its deletes of nothing.
  *
- * The write is right only if nobody else has them. So they are looked for again, in the other partitions of a table
- * whose key is table-wide, and in the file groups that other writers changed meanwhile. */
+ * The write is right only if those keys are nowhere else either. So they are looked for again: in the other partitions,
+ * if the table's key is table-wide, and in the file groups that other writers changed meanwhile. */
 #pragma once
 
 #include "write/tag/find.h"
@@ -20,8 +20,8 @@ typedef struct {
     size_t num_sets, num_slices;
     const absent_set *sets;
     const view_slice *slices;
-    /* Looks for a key that crosses partitions: one that is in the sets twice, or in a slice of another partition than
-     * its set's. Otherwise any trace of a key in any of the slices counts. */
+    /* If set, only a key that crosses partitions counts: one that is in the sets twice, or in a slice of another
+     * partition than its set's. Otherwise any trace of a key in any of the slices counts. */
     bool crossing;
 } absent_search;
 

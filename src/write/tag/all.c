@@ -6,37 +6,41 @@
 #include "write/steps.h"
 #include "write/tombstones.h"
 
-static const write_input nothing;
+static const write_input no_input;
 
+/* Lists the partitions that the write has rows for, names in its options, or drops: sorted, and each once. */
 static parka_status list_partitions(write_plan *plan, const text_list *dropped, parka_error *err) {
     const staged_input *staged = plan->staged;
     size_t count = staged->names_no_partition ? plan->view.count * staged->inputs.count : staged->inputs.count;
     if (dropped) count = dropped->count;
     TRY(ARENA_NEW(&plan->a, plan->partitions, count + staged->options.num_partitions + 1, err));
     for (size_t i = 0; i < count; i++) {
-        const write_input *input = dropped ? &nothing : staged->inputs.at[staged->names_no_partition ? 0 : i];
+        const write_input *input = dropped ? &no_input : staged->inputs.at[staged->names_no_partition ? 0 : i];
         const char *path = staged->names_no_partition ? plan->view.at[i].partition : input->path;
         plan->partitions[i] =
-            (write_partition){.path = dropped ? dropped->at[i] : path, .input = input, .inserts = &nothing.input};
+            (write_partition){.path = dropped ? dropped->at[i] : path, .input = input, .inserts = &no_input.input};
     }
+
     sort_items(plan->partitions, count, sizeof *plan->partitions, text_order);
     for (size_t i = 0; i < count; i++) {
         if (!i || strcmp(plan->partitions[i - 1].path, plan->partitions[i].path) != 0)
             plan->partitions[plan->num_partitions++] = plan->partitions[i];
     }
+
+    /* A partition that the options name is listed even if it has no rows. */
     text_list emptied = {staged->options.num_partitions, (const char **)staged->options.partitions};
     for (size_t i = 0, with_rows = plan->num_partitions; i < emptied.count; i++) {
         if (bsearch(&emptied.at[i], plan->partitions, with_rows, sizeof *plan->partitions, text_order) ||
             text_list_has((text_list){i, emptied.at}, emptied.at[i]))
             continue;
         plan->partitions[plan->num_partitions++] =
-            (write_partition){.path = emptied.at[i], .input = &nothing, .inserts = &nothing.input};
+            (write_partition){.path = emptied.at[i], .input = &no_input, .inserts = &no_input.input};
     }
     if (emptied.count) sort_items(plan->partitions, plan->num_partitions, sizeof *plan->partitions, text_order);
     return PARKA_OK;
 }
 
-/* Those of the input, and then the others of the table. */
+/* For KEY_SCOPE_TABLE: lists the partitions of the input, and the table's others, which have to be searched. */
 static parka_status list_all_partitions(write_plan *plan, parka_error *err) {
     const staged_input *staged = plan->staged;
     write_partition *at;
@@ -46,6 +50,7 @@ static parka_status list_all_partitions(write_plan *plan, parka_error *err) {
         const write_input *input = staged->inputs.at[i];
         if (input != staged->mixed) at[count++] = (write_partition){.path = input->path, .input = input};
     }
+
     size_t named = count;
     text_list emptied = {staged->options.num_partitions, (const char **)staged->options.partitions};
     sort_items(at, named, sizeof *at, text_order);
@@ -54,8 +59,9 @@ static parka_status list_all_partitions(write_plan *plan, parka_error *err) {
         if ((i && !strcmp(plan->view.at[i - 1].partition, path)) || bsearch(&path, at, named, sizeof *at, text_order))
             continue;
         at[count++] =
-            (write_partition){.path = path, .input = &nothing, .only_searched = !text_list_has(emptied, path)};
+            (write_partition){.path = path, .input = &no_input, .only_searched = !text_list_has(emptied, path)};
     }
+
     sort_items(at, count, sizeof *at, text_order);
     plan->partitions = at;
     plan->num_partitions = count;
@@ -75,22 +81,22 @@ static parka_status load_view(write_plan *plan, const text_list *dropped, parka_
     return view_load(plan->target->state, &paths, &plan->a, &plan->view, err);
 }
 
-static parka_status live_slice(write_plan *plan, const view_group *group, view_slice *out, parka_error *err) {
-    TRY(view_slice_at(&plan->view, group, TL_NOW, &plan->a, out, err));
+static parka_status live_slice(write_plan *plan, const view_group *file_group, view_slice *out, parka_error *err) {
+    TRY(view_slice_at(&plan->view, file_group, TL_NOW, &plan->a, out, err));
     view_slice_use_compacted_log(out);
     return view_check_slice(&plan->view, out, err);
 }
 
-static parka_status list_groups(write_plan *plan, write_partition *partition, parka_error *err) {
+static parka_status list_file_groups(write_plan *plan, write_partition *partition, parka_error *err) {
     const view_group *first;
     size_t count = view_partition(&plan->view, partition->path, &first);
-    TRY(ARENA_NEW(&plan->a, partition->groups, count + 1, err));
+    TRY(ARENA_NEW(&plan->a, partition->file_groups, count + 1, err));
     for (size_t i = 0; i < count; i++) {
-        write_group *group = &partition->groups[partition->num_groups];
-        group->group_ends.mem = plan->target->env->mem;
-        TRY(live_slice(plan, &first[i], &group->slice, err));
-        group->rewrites = tl_groups_have(&plan->staged->renewed, partition->path, first[i].file_id);
-        partition->num_groups += view_slice_exists(&group->slice);
+        write_file_group *file_group = &partition->file_groups[partition->num_file_groups];
+        file_group->row_group_ends.mem = plan->target->env->mem;
+        TRY(live_slice(plan, &first[i], &file_group->slice, err));
+        file_group->rewrites = tl_groups_have(&plan->staged->renewed, partition->path, first[i].file_id);
+        partition->num_file_groups += view_slice_exists(&file_group->slice);
     }
     return PARKA_OK;
 }
@@ -110,20 +116,22 @@ static parka_status list_replaced(write_job *job, const text_list *dropped, park
     tl_time horizon = future_horizon(job->target.state);
     TRY(ARENA_NEW(&plan->a, replaced->at, plan->view.count + 1, err));
     TRY(ARENA_NEW(&plan->a, slices, plan->view.count + 1, err));
-    for (const view_group *group = plan->view.at; group < plan->view.at + plan->view.count; group++) {
-        const write_partition *partition = write_plan_partition(plan, group->partition);
+
+    for (const view_group *file_group = plan->view.at; file_group < plan->view.at + plan->view.count; file_group++) {
+        const write_partition *partition = write_plan_partition(plan, file_group->partition);
         if (partition && partition->only_searched) continue;
         if (job->staged.reloads) {
-            /* Its files may be gone. If a commit from the future replaced it, it must stay so once that is discarded.
-             */
-            if (!group->replaced_by || future_has(&horizon, group->replaced_by))
-                replaced->at[replaced->count++] = (tl_group_id){group->partition, group->file_id};
+            /* Its files may be gone. If a commit from the future replaced it, it must stay so once that
+             * is discarded. */
+            if (!file_group->replaced_by || future_has(&horizon, file_group->replaced_by))
+                replaced->at[replaced->count++] = (tl_group_id){file_group->partition, file_group->file_id};
             continue;
         }
-        TRY(live_slice(plan, group, &slices[replaced->count], err));
+        TRY(live_slice(plan, file_group, &slices[replaced->count], err));
         if (view_slice_exists(&slices[replaced->count]))
-            replaced->at[replaced->count++] = (tl_group_id){group->partition, group->file_id};
+            replaced->at[replaced->count++] = (tl_group_id){file_group->partition, file_group->file_id};
     }
+
     for (size_t i = 0; dropped && i < dropped->count; i++) {
         if (!replaces_some_of(replaced, dropped->at[i]))
             return err_set(err, PARKA_BAD_INPUT, "the table has no partition '%s'; `parka files` lists their names",
@@ -136,14 +144,14 @@ static parka_status list_replaced(write_job *job, const text_list *dropped, park
 
 static void count_late_rows(const write_plan *plan) {
     write_target *target = plan->target;
-    bool unjudged = false;
+    bool may_have_late_rows = false;
     for (const write_partition *p = plan->partitions; p < plan->partitions + plan->num_partitions; p++) {
         target->commit.num_late += p->late;
         target->commit.num_moved += p->moved;
-        for (size_t i = 0; i < p->num_groups; i++) unjudged |= p->groups[i].unjudged;
+        for (size_t i = 0; i < p->num_file_groups; i++) may_have_late_rows |= p->file_groups[i].may_have_late_rows;
     }
-    target->commit.log_rows_won &= !unjudged;
-    if (unjudged) target->commit.num_late = -1;
+    target->commit.log_rows_won &= !may_have_late_rows;
+    if (may_have_late_rows) target->commit.num_late = -1;
 }
 
 static parka_status tag_inputs(write_job *job, const text_list *dropped, parka_error *err) {
@@ -154,14 +162,16 @@ static parka_status tag_inputs(write_job *job, const text_list *dropped, parka_e
     write_plan *plan = &job->plan;
     target_begin_commit(target, dropped ? OPERATION_DELETE_PARTITION : operations[staged->options.mode]);
     target->commit.log_rows_won = target->state->config.mor;
+
     TRY(pending_load(target->state, &plan->a, &plan->pending, err));
     TRY(tombstones_begin(plan, err));
     TRY(load_view(plan, dropped, err));
+
     progress_enter_phase(&target->progress, "locating", plan->num_partitions);
     if (staged_replaces(staged)) TRY(list_replaced(job, dropped, err));
     for (size_t i = 0; i < plan->num_partitions; i++) {
         if (!staged_replaces(staged) || plan->partitions[i].only_searched)
-            TRY(list_groups(plan, &plan->partitions[i], err));
+            TRY(list_file_groups(plan, &plan->partitions[i], err));
     }
     if (!dropped) TRY(job->steps->tag(job, err));
     count_late_rows(plan);

@@ -1,5 +1,6 @@
-/* Makes the plan of one attempt: lists the partitions and file groups that the write may touch, as they are in the
- * target's state, and has the job's steps tag the rows. */
+/* Tagging finds, for each incoming row, the file group that has its key. This is its top: it lists the partitions and
+ * file groups that the write may touch, as they are in the target's state, and has the job's steps tag the rows. The
+ * result is the attempt's plan. */
 #pragma once
 
 #include "write/job.h"

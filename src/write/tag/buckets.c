@@ -7,8 +7,8 @@
 
 #define BUCKET_FOLDER ".hoodie/.bucket_index"
 #define KEYS_PER_SAMPLE 256
-#define GROUPS_WHEN_NEW 64
-#define GROUPS_WHEN_KNOWN 4
+#define FILE_GROUPS_SAMPLED_AT_FIRST 64
+#define FILE_GROUPS_SAMPLED_LATER 4
 
 /* ---- The check ---- */
 
@@ -21,80 +21,83 @@ typedef struct {
     parka_error first_stray;
 } key_sample;
 
-static parka_status refuse_key(const key_sample *s, span key, uint32_t bucket, parka_error *err) {
+static parka_status refuse_key(const key_sample *sample, span key, uint32_t bucket, parka_error *err) {
     char shown[PARSE_SHOWN_SIZE];
     return err_set(err, PARKA_BAD_INPUT,
                    "the table was not written with %u buckets on '%s': the key %s would be in bucket %u, and is in "
                    "bucket %u; check " OPTION_BUCKETS " and " OPTION_HASH_FIELDS,
-                   s->index->buckets, s->index->hash_fields, parse_show(key, shown), bucket_of_key(s->index, key),
-                   bucket);
+                   sample->index->buckets, sample->index->hash_fields, parse_show(key, shown),
+                   bucket_of_key(sample->index, key), bucket);
 }
 
-static parka_status judge_keys(key_sample *s, const col_array *keys, uint32_t bucket, parka_error *err) {
+static parka_status sample_keys(key_sample *sample, const col_array *keys, uint32_t bucket, parka_error *err) {
     for (size_t row = 0; row < MIN(keys->length, KEYS_PER_SAMPLE); row++) {
         span key = col_bytes_at(keys, row);
-        bool fits = bucket_of_key(s->index, key) == bucket;
-        if (!bucket_is_disputed(&s->context->state->config, key)) {
-            if (!fits) return refuse_key(s, key, bucket, err);
-            s->agreed++;
+        bool fits = bucket_of_key(sample->index, key) == bucket;
+        if (!bucket_is_disputed(&sample->context->state->config, key)) {
+            if (!fits) return refuse_key(sample, key, bucket, err);
+            sample->agreed++;
             continue;
         }
-        s->disputed_bucket = !s->disputed++ || s->disputed_bucket == bucket ? bucket : BUCKET_NONE;
-        if (!fits && !s->strays++) (void)refuse_key(s, key, bucket, &s->first_stray);
+        sample->disputed_bucket = !sample->disputed++ || sample->disputed_bucket == bucket ? bucket : BUCKET_NONE;
+        if (!fits && !sample->strays++) (void)refuse_key(sample, key, bucket, &sample->first_stray);
     }
     return PARKA_OK;
 }
 
-static parka_status sample_slice(key_sample *s, const view_slice *slice, parka_error *err) {
-    const tbl_keys *keys = s->context->keys;
+static parka_status sample_slice(key_sample *sample, const view_slice *slice, parka_error *err) {
+    const tbl_keys *keys = sample->context->keys;
     bool is_stored = keys->config->has_meta_columns;
     size_t column = META_RECORD_KEY, seen = 0;
     read_selection selection = {.columns = is_stored ? (col_set){1, &column} : keys->stored_columns};
     slice_reader reader;
-    parka_status rc = slice_open(s->context, slice, &selection, NULL, &reader, err);
+    parka_status rc = slice_open(sample->context, slice, &selection, NULL, &reader, err);
     for (size_t part = 0; !rc && !seen && part < reader.num_parts; part++) {
         col_array rows;
         rc = slice_read_part(&reader, part, &rows, err);
         seen = rows.length;
         if (!rc && seen && !is_stored) rc = keys_format(keys, &rows, &rows.children[column], err);
-        if (!rc && seen) rc = judge_keys(s, &rows.children[column], bucket_of_file(slice->group->file_id), err);
+        if (!rc && seen) rc = sample_keys(sample, &rows.children[column], bucket_of_file(slice->group->file_id), err);
         col_clear(&rows);
     }
     slice_close(&reader);
     return rc;
 }
 
-static parka_status check_id(const tbl_index *index, const view_group *group, parka_error *err) {
-    uint32_t bucket = bucket_of_file(group->file_id);
+static parka_status check_id(const tbl_index *index, const view_group *file_group, parka_error *err) {
+    uint32_t bucket = bucket_of_file(file_group->file_id);
     if (bucket == BUCKET_NONE)
         return err_set(err, PARKA_BAD_INPUT, "the table was not written with a bucket index: it has the file group %s",
-                       group->file_id);
+                       file_group->file_id);
     if (bucket < index->buckets) return PARKA_OK;
     return err_set(err, PARKA_BAD_INPUT,
                    "the table was not written with %u buckets: it has the bucket %u; check " OPTION_BUCKETS,
                    index->buckets, bucket);
 }
 
-/* Once the choice is remembered, only what the `latest` commit of another engine wrote is in doubt. */
-static parka_status check_keys(key_sample *s, const tbl_view *view, const tl_commit *latest, arena *a,
+/* Checks each file group's id, and samples stored keys. Once the table remembers its index, only what `latest`, another
+ * engine's last commit, wrote is in doubt. */
+static parka_status check_keys(key_sample *sample, const tbl_view *view, const tl_commit *latest, arena *a,
                                parka_error *err) {
-    size_t left = s->index->is_new ? GROUPS_WHEN_NEW : GROUPS_WHEN_KNOWN;
-    for (const view_group *group = view->at; group < view->at + view->count; group++) {
+    size_t left = sample->index->is_new ? FILE_GROUPS_SAMPLED_AT_FIRST : FILE_GROUPS_SAMPLED_LATER;
+    for (const view_group *file_group = view->at; file_group < view->at + view->count; file_group++) {
         view_slice slice;
-        TRY(view_slice_at(view, group, TL_NOW, a, &slice, err));
+        TRY(view_slice_at(view, file_group, TL_NOW, a, &slice, err));
         if (!view_slice_exists(&slice)) continue;
-        TRY(check_id(s->index, group, err));
-        bool doubted = s->index->is_new ||
+        TRY(check_id(sample->index, file_group, err));
+        bool doubted = sample->index->is_new ||
                        (latest && latest->num_stats &&
-                        bsearch(group, latest->stats, latest->num_stats, sizeof *latest->stats, tl_group_order));
+                        bsearch(file_group, latest->stats, latest->num_stats, sizeof *latest->stats, tl_group_order));
         if (!doubted || !left) continue;
         left--;
         TRY(view_check_slice(view, &slice, err));
-        TRY(sample_slice(s, &slice, err));
+        TRY(sample_slice(sample, &slice, err));
     }
-    /* Old releases put all such keys in one bucket. Routes look for them in every one. */
-    bool explained = !s->index->is_new || s->agreed || (s->disputed > 1 && s->disputed_bucket != BUCKET_NONE);
-    return s->strays && !explained ? err_set(err, PARKA_BAD_INPUT, "%s", s->first_stray.message) : PARKA_OK;
+
+    /* Old releases put all disputed keys in one bucket, which is harmless: a lookup tries every bucket for them. */
+    bool explained =
+        !sample->index->is_new || sample->agreed || (sample->disputed > 1 && sample->disputed_bucket != BUCKET_NONE);
+    return sample->strays && !explained ? err_set(err, PARKA_BAD_INPUT, "%s", sample->first_stray.message) : PARKA_OK;
 }
 
 static parka_status refuse_other_engines(store *s, arena *a, parka_error *err) {
@@ -122,6 +125,7 @@ static parka_status check_table(const write_target *target, const tl_commit *lat
     tbl_view view;
     TRY(refuse_other_engines(target->env->store, a, err));
     if (index->kind != INDEX_BUCKET && !declared && !may_have_buckets(&state->timeline)) return PARKA_OK;
+
     TRY(view_load(state, NULL, a, &view, err));
     bool known = index->kind == INDEX_BUCKET && (index->buckets_given || !index->is_new);
     if (!known && (declared || bucket_shapes_view(&view))) {
@@ -144,6 +148,7 @@ parka_status buckets_check(staged_input *staged, parka_error *err) {
          instant++) {
         if (instant->commit && !instant->commit->by_parka) latest = instant->commit;
     }
+
     bool settled = index->kind == INDEX_BUCKET ? !index->is_new : options_were_stored(&state->config);
     if (staged->buckets_checked || state->is_task_state || (settled && !latest)) return PARKA_OK;
     arena a = {.mem = target->env->mem};
@@ -173,6 +178,7 @@ static parka_status scatter_run(const staged_input *staged, write_partition *par
     col_array keys = {0};
     uint32_t *numbers;
     parka_status rc;
+
     TRY(MEM_NEW(target->env->mem, numbers, run->length, err));
     TRY_DONE(keys_format(&target->keys, run, &keys, err));
     for (size_t row = 0; row < run->length; row++) {
@@ -196,9 +202,9 @@ static bool may_trip_old_readers(const write_target *target, const view_slice *s
     return false;
 }
 
-void buckets_give(const write_target *target, write_group *group, const spool *rows) {
-    group->inserts = rows;
-    group->rewrites |= !target->keys.config->mor || may_trip_old_readers(target, &group->slice);
+void buckets_give(const write_target *target, write_file_group *file_group, const spool *rows) {
+    file_group->inserts = rows;
+    file_group->rewrites |= !target->keys.config->mor || may_trip_old_readers(target, &file_group->slice);
 }
 
 parka_status buckets_scatter(const staged_input *staged, write_partition *partition, parka_error *err) {
@@ -210,13 +216,16 @@ parka_status buckets_scatter(const staged_input *staged, write_partition *partit
     parka_status rc;
     if (!count || !partition->inserts->rows) return PARKA_OK;
     if (!(spools = mem_zalloc(target->env->mem, count, sizeof(spool *)))) return err_memory(err);
+
     while (!(rc = spool_next(&reader, &run, err)) && run) TRY_DONE(scatter_run(staged, partition, run, spools, err));
-    for (write_group *group = partition->groups; group < partition->groups + partition->num_groups; group++) {
-        uint32_t number = bucket_of_file(group->slice.group->file_id);
+    for (write_file_group *file_group = partition->file_groups;
+         file_group < partition->file_groups + partition->num_file_groups; file_group++) {
+        uint32_t number = bucket_of_file(file_group->slice.group->file_id);
         if (number >= count || !spools[number]) continue;
-        buckets_give(target, group, spools[number]);
+        buckets_give(target, file_group, spools[number]);
         spools[number] = NULL;
     }
+
     for (write_bucket *bucket = partition->buckets; !rc && bucket; bucket = bucket->next) {
         bucket->is_new = spools[bucket->number];
         rc = spool_seal(&bucket->rows, err);

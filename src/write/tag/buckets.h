@@ -1,4 +1,5 @@
-/* Writing under the bucket index: the check of a table against its bucket count, and the routing of new rows. */
+/* What a write does under a bucket index (index/bucket.h): it checks that the table's files agree with the bucket
+ * count, and sorts the new rows into buckets. */
 #pragma once
 
 #include "write/write_plan.h"
@@ -6,10 +7,11 @@
 /* Refuses to write a bucket table as any other, or by a count or hash fields that its stored keys contradict. */
 parka_status buckets_check(staged_input *staged, parka_error *err);
 
-/* Splits the partition's new rows into its `buckets`, and gives them to the groups that are there. */
+/* Splits the partition's new rows into its `buckets`, and gives them to the file groups that are there. */
 parka_status buckets_scatter(const staged_input *staged, write_partition *partition, parka_error *err);
 
-/* The steps of that: a bucket at the head of the partition's list, and the rows of a bucket that has a group. */
+/* The first step of buckets_scatter: adds a bucket at the head of the partition's list, and gives its spool. */
 parka_status buckets_open(const staged_input *staged, write_partition *partition, uint32_t number, spool **out,
                           parka_error *err);
-void buckets_give(const write_target *target, write_group *group, const spool *rows);
+/* The second step: makes `rows` the new rows of a bucket's file group. */
+void buckets_give(const write_target *target, write_file_group *file_group, const spool *rows);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "write/tag/find.h"
+#include "write/tag/route.h"
 
-/* Appends row_placements, and marks the rows to insert in `is_new`, which has a zeroed byte for each row. */
-parka_status decide_edits(const key_search *search, buf *placements, uint8_t *is_new, parka_error *err);
+/* Appends to `placements` each row that becomes an edit. Marks the rows to insert in `is_new`, which has a zeroed byte
+ * for each row. */
+parka_status decide_edits(const key_search *search, row_routings *placements, uint8_t *is_new, parka_error *err);

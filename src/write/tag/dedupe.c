@@ -36,6 +36,7 @@ static parka_status append_flags(const staged_input *staged, const col_array *ro
         keys_mark_null_order(&target->keys, rows, flags);
         all = 0;
     }
+
     if (staged->options.mode == PARKA_DELETE_KEYS) all |= INCOMING_DELETE;
     if (staged->options.mode == PARKA_APPEND) all |= INCOMING_FORCED;
     const uint8_t *deleted = whole_rows ? staged_flags(staged, rows) : NULL;
@@ -46,22 +47,23 @@ static parka_status append_flags(const staged_input *staged, const col_array *ro
     return PARKA_OK;
 }
 
-/* Gives what applying the rows one by one would: after an unconditional delete, the winner has nothing stored to beat.
- */
+/* Lets `row` compete with its key's winner so far. The result is that of applying the rows one by one: after an
+ * unconditional delete, the winner has no stored row left to beat. */
 static void contest(incoming_keys *incoming, uint32_t *winner, uint32_t row) {
     uint8_t *flags = incoming->flags.data;
-    const uint8_t sweeps = INCOMING_DELETE | INCOMING_UNORDERED;
+    const uint8_t unconditional_delete = INCOMING_DELETE | INCOMING_UNORDERED;
     key_version later = {flags[row] & INCOMING_UNORDERED ? NULL : &incoming->orders, row};
     key_version earlier = {flags[*winner] & INCOMING_UNORDERED ? NULL : &incoming->orders, *winner};
     if (!version_wins(later, earlier)) {
         incoming->num_late++;
         return;
     }
-    if (flags[*winner] & INCOMING_FORCED || (flags[*winner] & sweeps) == sweeps) flags[row] |= INCOMING_FORCED;
+    if (flags[*winner] & INCOMING_FORCED || (flags[*winner] & unconditional_delete) == unconditional_delete)
+        flags[row] |= INCOMING_FORCED;
     *winner = row;
 }
 
-/* Such a delete keeps its ordering value against the rest of the batch and for its tombstone, but needs none against
+/* A forced delete keeps its ordering value against the rest of the batch and for its tombstone, but needs none against
  * what is stored. */
 static void unorder_forced_deletes(incoming_keys *incoming) {
     const uint8_t both = INCOMING_DELETE | INCOMING_FORCED;
@@ -81,14 +83,15 @@ static parka_status add_rows(const staged_input *staged, const col_array *rows, 
     uint32_t *numbers = mem_alloc(staged->target->env->mem, rows->length * sizeof *numbers);
     col_array keys = {0};
     parka_status rc;
-    TRY_DONE(numbers && buf_reserve(&out->winners, rows->length * sizeof *numbers) ? PARKA_OK : err_memory(err));
+
+    TRY_DONE(numbers && VEC_RESERVE(&out->winners, rows->length) ? PARKA_OK : err_memory(err));
     TRY_DONE(append_flags(staged, rows, out, err));
     TRY_DONE(dedupe_keys_of(staged, rows, &keys, err));
     TRY_DONE(keymap_add(&out->keys, &keys, numbers, err));
     for (uint32_t i = 0; i < rows->length; i++) {
-        if (numbers[i] == BUF_COUNT(&out->winners, uint32_t)) buf_put_le32(&out->winners, first + i);
-        else if (may_follow(staged, out, BUF_ITEMS(&out->winners, uint32_t)[numbers[i]], first + i))
-            contest(out, BUF_ITEMS(&out->winners, uint32_t) + numbers[i], first + i);
+        if (numbers[i] == out->winners.count) VEC_PUSH(&out->winners, first + i);
+        else if (may_follow(staged, out, out->winners.at[numbers[i]], first + i))
+            contest(out, out->winners.at + numbers[i], first + i);
         else TRY_DONE(dedupe_refuse_key(staged, &out->keys, numbers[i], "is repeated in the input", err));
     }
 done:
@@ -97,7 +100,7 @@ done:
     return rc;
 }
 
-parka_status dedupe_rows(const staged_input *staged, const spool *rows, incoming_keys *out, buf *run_ends,
+parka_status dedupe_rows(const staged_input *staged, const spool *rows, incoming_keys *out, run_bounds *run_ends,
                          parka_error *err) {
     write_target *target = staged->target;
     mem_pool *mem = target->env->mem;
@@ -106,22 +109,23 @@ parka_status dedupe_rows(const staged_input *staged, const spool *rows, incoming
     parka_status rc;
     *out = (incoming_keys){.keys.mem = mem, .winners.mem = mem, .flags.mem = mem};
     if (rows->rows > INT32_MAX) return err_set(err, PARKA_UNSUPPORTED, "one key has more than 2^31 rows in the input");
+
     if (target->keys.order_type) TRY(col_init(mem, target->keys.order_type, &out->orders, err));
     TRY(keymap_reserve(&out->keys, (size_t)rows->rows, err));
     while (!(rc = spool_next(&reader, &run, err)) && run) {
         TRY_DONE(add_rows(staged, run, out, err));
         TRY_DONE(progress_poll(&target->progress, err));
-        buf_put_le32(run_ends, (uint32_t)out->flags.size);
+        VEC_PUSH(run_ends, (uint32_t)out->flags.size);
     }
     if (staged->has_flag && out->flags.size) unorder_forced_deletes(out);
 done:
     spool_reader_clear(&reader);
-    return rc ? rc : buf_status(run_ends, err);
+    return rc ? rc : VEC_STATUS(run_ends, err);
 }
 
 void incoming_keys_clear(incoming_keys *incoming) {
     keymap_clear(&incoming->keys);
-    buf_clear(&incoming->winners);
+    VEC_CLEAR(&incoming->winners);
     buf_clear(&incoming->flags);
     col_clear(&incoming->orders);
 }

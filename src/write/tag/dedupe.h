@@ -2,15 +2,19 @@
 #pragma once
 
 #include "column/text/parse.h"
+#include "util/vec.h"
 #include "write/staged_input.h"
 #include "write/tag/probe_slice.h"
+
+/* For each batch that spool_next gives, the number of the row just past its last. */
+typedef VEC(uint32_t) run_bounds;
 
 /* The keys of staged rows, or of the key rows that streaming left. */
 parka_status dedupe_keys_of(const staged_input *staged, const col_array *rows, col_array *out, parka_error *err);
 
-/* Numbers the rows from 0, in the order of spool_next, and appends to `run_ends` a uint32 for each batch of that.
- * An append's repeated key is PARKA_BAD_INPUT. The caller clears `out` even after a failure. */
-parka_status dedupe_rows(const staged_input *staged, const spool *rows, incoming_keys *out, buf *run_ends,
+/* Numbers the rows from 0, in the order of spool_next, picks the winner of each key, and fills `run_ends`. In an append
+ * a repeated key is PARKA_BAD_INPUT. The caller clears `out` even after a failure. */
+parka_status dedupe_rows(const staged_input *staged, const spool *rows, incoming_keys *out, run_bounds *run_ends,
                          parka_error *err);
 void incoming_keys_clear(incoming_keys *incoming);
 

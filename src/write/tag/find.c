@@ -1,8 +1,9 @@
-/* The record index knows only live keys. A key that a log deleted is still in its base file and has to come back to
- * that group, so the logs that delete are asked too.
+/* The record index knows only live keys. A key that a log deleted is still in its base file, and has to come back to
+ * that file group. So where the index lacks a key, the logs that may hold deletes are read too.
  *
- * A row for a live key can go to a log unjudged, or "blind": the greatest ordering value wins however the reader pairs
- * the versions. That spares reading the base file, and costs the count of late rows. */
+ * If the index says where a key is live, its row can go to a log without being compared with the stored one. Such a
+ * write is called blind. It is safe because the greatest ordering value wins however a reader pairs the versions. It
+ * spares reading the base file, at the price of not knowing how many rows were late. */
 #include "write/tag/find.h"
 
 #include "index/lookup.h"
@@ -10,14 +11,14 @@
 
 typedef struct {
     key_search *search;
-    index_lookup routes;
+    index_lookup lookup;
     bool adds_keys; /* By the record index, some row is new to its partition. */
     bool may_be_blind;
 } searcher;
 
-static bool is_at_home(const searcher *s, uint32_t key) {
-    const tl_group_id *holder = index_lookup_holder(&s->routes, key);
-    return holder && (!s->search->homes || !strcmp(holder->partition, key_search_home(s->search, key)->path));
+static bool is_at_home(const searcher *self, uint32_t key) {
+    const tl_group_id *holder = index_lookup_holder(&self->lookup, key);
+    return holder && (!self->search->homes || !strcmp(holder->partition, key_search_home(self->search, key)->path));
 }
 
 static bool logs_may_delete(const view_slice *slice) {
@@ -29,71 +30,82 @@ static bool logs_may_delete(const view_slice *slice) {
     return false;
 }
 
-static bool can_be_blind(const searcher *s, const write_group *group, const buf *numbers) {
-    if (!s->may_be_blind || (s->adds_keys && apply_may_pack(s->search->plan, group))) return false;
-    for (const uint32_t *key = BUF_ITEMS(numbers, uint32_t);
-         key < BUF_ITEMS(numbers, uint32_t) + BUF_COUNT(numbers, uint32_t); key++) {
-        const tl_group_id *holder = index_lookup_holder(&s->routes, *key);
-        uint8_t flags = key_search_flags(s->search, *key);
-        if (!holder || tl_group_order(holder, group->slice.group) != 0) return false;
-        if (!(flags & INCOMING_UNORDERED) && (flags || !is_at_home(s, *key))) return false;
+static bool can_be_blind(const searcher *self, const write_file_group *file_group, const key_numbers *numbers) {
+    if (!self->may_be_blind || (self->adds_keys && apply_may_pack(self->search->plan, file_group))) return false;
+    for (const uint32_t *key = numbers->at; key < numbers->at + numbers->count; key++) {
+        const tl_group_id *holder = index_lookup_holder(&self->lookup, *key);
+        uint8_t flags = key_search_flags(self->search, *key);
+        if (!holder || tl_group_order(holder, file_group->slice.group) != 0) return false;
+        if (!(flags & INCOMING_UNORDERED) && (flags || !is_at_home(self, *key))) return false;
     }
     return true;
 }
 
-static parka_status take_blind(const key_search *search, const buf *numbers, searched_group *out, parka_error *err) {
-    out->group->blind = true;
-    for (size_t i = 0; i < BUF_COUNT(numbers, uint32_t); i++) {
-        located_key one = {BUF_ITEMS(numbers, uint32_t)[i], KEY_ABSENT, .live = true, .wins = true, .folds = true};
-        out->group->unjudged |= !(key_search_flags(search, one.key) & INCOMING_UNORDERED);
-        BUF_PUSH(&out->found, one);
+static parka_status take_blind(const key_search *search, const key_numbers *numbers, searched_file_group *out,
+                               parka_error *err) {
+    out->file_group->blind = true;
+    for (size_t i = 0; i < numbers->count; i++) {
+        located_key one = {numbers->at[i], KEY_ABSENT, .live = true, .wins = true, .log_merge_agrees = true};
+        out->file_group->may_have_late_rows |= !(key_search_flags(search, one.key) & INCOMING_UNORDERED);
+        VEC_PUSH(&out->found, one);
     }
-    return buf_status(&out->found, err);
+    return VEC_STATUS(&out->found, err);
 }
 
-static parka_status search_group(void *self, size_t index, parka_error *err) {
-    const searcher *s = self;
-    const key_search *search = s->search;
+static parka_status search_file_group(void *context, size_t index, parka_error *err) {
+    const searcher *self = context;
+    const key_search *search = self->search;
     write_target *target = search->plan->target;
-    searched_group *out = &search->groups[index];
-    const view_slice *slice = &out->group->slice;
+    searched_file_group *out = &search->file_groups[index];
+    const view_slice *slice = &out->file_group->slice;
     probe_slice_request request = {slice, search->incoming, &search->incoming->keys,
                                    target->settings.index.kind == INDEX_BUCKET};
-    buf numbers = {.mem = target->env->mem};
-    keymap some = {.mem = target->env->mem};
+    key_numbers numbers = {.mem = target->env->mem};
+    keymap picked = {.mem = target->env->mem};
     parka_status rc;
     TRY(progress_poll(&target->progress, err));
-    if (!index_lookup_into(&s->routes, slice->group, &numbers))
-        return probe_slice_keys(&target->reader, &request, &out->found, &out->group->group_ends, err);
-    size_t listed = numbers.size;
-    if (s->adds_keys && logs_may_delete(slice))
+    if (!index_lookup_into(&self->lookup, slice->group, &numbers))
+        return probe_slice_keys(&target->reader, &request, &out->found, &out->file_group->row_group_ends, err);
+
+    /* The index named some keys. Add those that the logs have deleted, which it no longer knows. */
+    size_t listed = numbers.count;
+    if (self->adds_keys && logs_may_delete(slice))
         TRY_DONE(probe_slice_deleted(&target->reader, slice, &search->incoming->keys, &numbers, err));
-    TRY_DONE(buf_status(&numbers, err));
-    if (!numbers.size) goto done;
-    if (numbers.size == listed && can_be_blind(s, out->group, &numbers)) {
+    TRY_DONE(VEC_STATUS(&numbers, err));
+    if (!numbers.count) goto done;
+
+    if (numbers.count == listed && can_be_blind(self, out->file_group, &numbers)) {
         rc = take_blind(search, &numbers, out, err);
         goto done;
     }
-    TRY_DONE(index_lookup_pick(&search->incoming->keys, &numbers, &some, err));
-    request.keys = &some;
-    rc = probe_slice_keys(&target->reader, &request, &out->found, &out->group->group_ends, err);
+    TRY_DONE(index_lookup_pick(&search->incoming->keys, &numbers, &picked, err));
+    request.keys = &picked;
+    rc = probe_slice_keys(&target->reader, &request, &out->found, &out->file_group->row_group_ends, err);
 done:
-    keymap_clear(&some);
-    buf_clear(&numbers);
+    keymap_clear(&picked);
+    VEC_CLEAR(&numbers);
     return rc;
 }
 
-static parka_status list_groups(key_search *search, parka_error *err) {
+static parka_status list_file_groups(key_search *search, parka_error *err) {
     const key_scope *scope = &search->scope;
     size_t count = 0;
-    for (size_t i = 0; i < scope->count; i++) count += scope->at[i].num_groups;
-    TRY(MEM_NEW(search->plan->target->env->mem, search->groups, count + 1, err));
+    for (size_t i = 0; i < scope->count; i++) count += scope->at[i].num_file_groups;
+    TRY(MEM_NEW(search->plan->target->env->mem, search->file_groups, count + 1, err));
     for (write_partition *partition = scope->at; partition < scope->at + scope->count; partition++) {
-        for (size_t i = 0; i < partition->num_groups; i++)
-            search->groups[search->count++] =
-                (searched_group){partition, &partition->groups[i], {.mem = search->plan->target->env->mem}};
+        for (size_t i = 0; i < partition->num_file_groups; i++)
+            search->file_groups[search->count++] =
+                (searched_file_group){partition, &partition->file_groups[i], {.mem = search->plan->target->env->mem}};
     }
     return PARKA_OK;
+}
+
+static bool write_may_be_blind(const staged_input *staged) {
+    const tbl_config *config = staged->target->keys.config;
+    bool goes_to_logs = config->mor && !staged->renewed.count;
+    bool needs_stored_rows = config->partial || config->cdc || tbl_readers_may_misorder_deletes(config);
+    bool replaces_by_key = staged->options.mode == PARKA_UPSERT || staged->options.mode == PARKA_DELETE_KEYS;
+    return goes_to_logs && replaces_by_key && !needs_stored_rows;
 }
 
 parka_status key_search_run(key_search *search, parka_error *err) {
@@ -103,25 +115,24 @@ parka_status key_search_run(key_search *search, parka_error *err) {
     const tbl_config *config = target->keys.config;
     const keymap *keys = &search->incoming->keys;
     tbl_index index = target->settings.index;
-    searcher s = {.search = search};
-    TRY(list_groups(search, err));
+    searcher self = {.search = search};
+    TRY(list_file_groups(search, err));
     if (!search->count) return PARKA_OK;
+
     if (index.kind == INDEX_RECORD && config->partition_fields.count && staged->scope != KEY_SCOPE_TABLE)
         index.kind = INDEX_PROBE; /* The rows come from a scan, which has said where each is. */
-    parka_status rc = index_lookup_find(&target->reader, &index, &plan->view, keys, &s.routes, err);
-    if (s.routes.kind == INDEX_RECORD) {
-        for (uint32_t key = 0; !rc && !s.adds_keys && key < keymap_count(keys); key++)
-            s.adds_keys = !is_at_home(&s, key);
-        s.may_be_blind = search->whole && config->mor && !tbl_readers_may_misorder_deletes(config) &&
-                         !config->partial && !config->cdc && !staged->renewed.count &&
-                         (staged->options.mode == PARKA_UPSERT || staged->options.mode == PARKA_DELETE_KEYS);
+    parka_status rc = index_lookup_find(&target->reader, &index, &plan->view, keys, &self.lookup, err);
+    if (self.lookup.kind == INDEX_RECORD) {
+        for (uint32_t key = 0; !rc && !self.adds_keys && key < keymap_count(keys); key++)
+            self.adds_keys = !is_at_home(&self, key);
+        self.may_be_blind = search->has_all_keys && write_may_be_blind(staged);
     }
-    if (!rc) rc = pool_for(target->env->pool, search->count, search_group, &s, err);
-    index_lookup_clear(&s.routes);
+    if (!rc) rc = pool_for(target->env->pool, search->count, search_file_group, &self, err);
+    index_lookup_clear(&self.lookup);
     return rc;
 }
 
 void key_search_clear(key_search *search) {
-    for (size_t i = 0; i < search->count; i++) buf_clear(&search->groups[i].found);
-    mem_free(search->groups);
+    for (size_t i = 0; i < search->count; i++) VEC_CLEAR(&search->file_groups[i].found);
+    mem_free(search->file_groups);
 }

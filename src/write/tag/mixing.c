@@ -7,8 +7,8 @@ static const col_field origin_row = {
     .name = "", .kind = COL_STRUCT, .num_children = 1, .children = (col_field *)&input_number};
 
 parka_status mixing_note_rows(staged_input *staged, const uint32_t *inputs, size_t count, parka_error *err) {
-    /* No row can displace another in an append, and the rows of a delete are all alike. Tasks stage their rows again.
-     */
+    /* No row can displace another in an append, and the rows of a delete are all alike. Tasks stage their
+     * rows again. */
     bool order_matters = staged->options.mode != PARKA_APPEND && staged->options.mode != PARKA_DELETE_KEYS;
     if (staged->scope != KEY_SCOPE_HOME_FIRST || !order_matters || staged->target->first_state->is_task_state)
         return PARKA_OK;
@@ -53,6 +53,7 @@ static parka_status interleave_step(const staged_input *staged, input_cursor *cu
     uint32_t *order = NULL;
     col_array gathered;
     parka_status rc;
+
     TRY(col_init(target->env->mem, mixed->schema, &gathered, err));
     for (size_t i = 0; i < staged->inputs.count; i++) cursors[i].wanted = 0;
     for (size_t row = 0; row < count; row++) cursors[inputs[row]].wanted++;
@@ -90,6 +91,7 @@ static parka_status interleave(staged_input *staged, parka_error *err) {
     const col_array *run;
     input_cursor *cursors;
     parka_status rc;
+
     TRY(spool_seal(&staged->origins, err));
     TRY(MEM_NEW(staged->target->env->mem, cursors, staged->inputs.count, err));
     while (!(rc = spool_next(&reader, &run, err)) && run) {

@@ -1,4 +1,5 @@
-/* Joins the inputs of a write's partitions into one, for keys that have to be tagged across the whole table. */
+/* Joins the inputs of a write's partitions into one, for keys that have to be tagged across the whole table. Of two
+ * rows of a key that tie, the later wins, so the rows are put back in the order in which they came. */
 #pragma once
 
 #include "write/staged_input.h"

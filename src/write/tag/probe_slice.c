@@ -7,7 +7,7 @@ typedef struct {
     const incoming_keys *incoming;
     slice_merge merge;
     bool deletes_keep_order;
-} locator;
+} slice_probe;
 
 static uint64_t logged_at(const slice_merge *m, const merge_entry *deleted) {
     const slice_block *block = m->blocks.at;
@@ -16,88 +16,101 @@ static uint64_t logged_at(const slice_merge *m, const merge_entry *deleted) {
 }
 
 /* `base` is NULL for a key that only the logs have, and `entry` for one that they lack. */
-static located_key judge(const locator *l, uint32_t key, uint32_t position, const key_version *base,
-                         const merge_entry *entry) {
-    uint32_t row = BUF_ITEMS(&l->incoming->winners, uint32_t)[key];
-    uint8_t flags = l->incoming->flags.data[row];
-    key_version arriving = {flags & INCOMING_UNORDERED ? NULL : &l->incoming->orders, row}, logged = {0};
-    if (entry) logged = merge_entry_version(&l->merge, entry);
+static located_key compare_versions(const slice_probe *probe, uint32_t key, uint32_t position, const key_version *base,
+                                    const merge_entry *entry) {
+    uint32_t row = probe->incoming->winners.at[key];
+    uint8_t flags = probe->incoming->flags.data[row];
+    key_version arriving = {flags & INCOMING_UNORDERED ? NULL : &probe->incoming->orders, row}, logged = {0};
+    if (entry) logged = merge_entry_version(&probe->merge, entry);
+
+    /* First the stored version, and whether the incoming row beats it. */
     bool log_decides = !base || (entry && version_wins(logged, *base));
     located_key found = {.key = key, .position = position, .live = !log_decides || !entry->deleted};
     found.tombstone = !found.live && logged.orders;
     found.wins = flags & INCOMING_FORCED || version_wins(arriving, log_decides ? logged : *base);
-    if (found.tombstone && !found.wins) found.deleted_at = logged_at(&l->merge, entry);
-    if (flags & INCOMING_DELETE && !l->deletes_keep_order) arriving.orders = NULL;
-    found.folds = version_wins(arriving, logged) && (!base || version_wins(arriving, *base));
-    /* Once a slice has had a partial block, Spark throws on a logged row that follows a logged delete. Hudi 1.0 does if
-     * the delete has no ordering value and the row has. Hudi 0.15 may cluster by reading the logs newest first, and
-     * would lose the row. */
-    const tbl_config *config = &l->merge.context->state->config;
-    bool uneven = tbl_readers_may_misorder_deletes(config) && arriving.orders && !logged.orders;
-    if ((l->merge.gathers || uneven || tbl_has_hudi_0_readers(config)) && entry && entry->deleted &&
-        !(flags & INCOMING_DELETE))
-        found.folds = false;
+    if (found.tombstone && !found.wins) found.deleted_at = logged_at(&probe->merge, entry);
+
+    /* Then what a reader would make of the row in a log. It compares the row with the other logs, and then with the
+     * base. */
+    if (flags & INCOMING_DELETE && !probe->deletes_keep_order) arriving.orders = NULL;
+    found.log_merge_agrees = version_wins(arriving, logged) && (!base || version_wins(arriving, *base));
+
+    /* Some readers fail on a logged row that follows a logged delete. Spark throws once the slice has had a partial
+     * block. Hudi 1.0 throws if only the row has an ordering value. Hudi 0.15 may cluster by reading the logs newest
+     * first, and would lose the row. */
+    const tbl_config *config = &probe->merge.context->state->config;
+    bool only_row_is_ordered = tbl_readers_may_misorder_deletes(config) && arriving.orders && !logged.orders;
+    bool follows_logged_delete = entry && entry->deleted && !(flags & INCOMING_DELETE);
+    if (follows_logged_delete && (probe->merge.gathers || only_row_is_ordered || tbl_has_hudi_0_readers(config)))
+        found.log_merge_agrees = false;
     return found;
 }
 
-static void list_keys(const locator *l, const probe_slice_request *request, buf *found) {
-    const slice_merge *m = &l->merge;
+static void list_keys(const slice_probe *probe, const probe_slice_request *request, located_keys *found) {
+    const slice_merge *m = &probe->merge;
     for (size_t hit = 0; hit < m->hits.count; hit++) {
         key_version base = merge_hit_version(m, hit);
-        uint32_t key = m->hits.numbers.at[hit];
-        if (request->keys != &l->incoming->keys) key = keymap_find_one(&l->incoming->keys, &request->keys->keys, key);
-        located_key one = judge(l, key, m->hits.rows.at[hit], &base, merge_hit_entry(m, hit));
-        BUF_PUSH(found, one);
+        uint32_t key = BUF_ITEMS(&m->hits.numbers, uint32_t)[hit];
+        if (request->keys != &probe->incoming->keys)
+            key = keymap_find_one(&probe->incoming->keys, &request->keys->keys, key);
+        located_key one =
+            compare_versions(probe, key, BUF_ITEMS(&m->hits.rows, uint32_t)[hit], &base, merge_hit_entry(m, hit));
+        VEC_PUSH(found, one);
     }
-    for (size_t i = 0; i < m->entries.count; i++) {
-        const merge_entry *entry = m->entries.at + i;
+
+    for (size_t i = 0; i < BUF_COUNT(&m->entries, merge_entry); i++) {
+        const merge_entry *entry = BUF_ITEMS(&m->entries, merge_entry) + i;
         if (entry->in_base || (entry->deleted && !request->keeps_log_keys)) continue;
-        located_key one = judge(l, keymap_find_one(&l->incoming->keys, &m->log_keys.keys, i), KEY_ABSENT, NULL, entry);
-        BUF_PUSH(found, one);
+        located_key one = compare_versions(probe, keymap_find_one(&probe->incoming->keys, &m->log_keys.keys, i),
+                                           KEY_ABSENT, NULL, entry);
+        VEC_PUSH(found, one);
     }
 }
 
 static parka_status locate_in(const read_context *context, const view_slice *slice, const probe_slice_request *request,
-                              buf *found, buf *group_ends, parka_error *err) {
-    locator l = {.incoming = request->incoming,
-                 .deletes_keep_order =
-                     context->keys->order_type && log_deletes_keep_ordering(&context->keys->ordering)};
-    parka_status rc = merge_open(context, slice, request->keys, &l.merge, err);
-    if (!rc) list_keys(&l, request, found);
-    const pq_file *base = rc || group_ends->size ? NULL : l.merge.base.parquet;
-    for (uint64_t group = 0, end = 0; base && group < pq_file_groups(base); group++)
-        buf_put_le64(group_ends, end += pq_group_rows(base, group));
-    merge_close(&l.merge);
-    return !rc && (found->failed || group_ends->failed) ? err_memory(err) : rc;
+                              located_keys *found, row_group_bounds *row_group_ends, parka_error *err) {
+    slice_probe probe = {.incoming = request->incoming,
+                         .deletes_keep_order =
+                             context->keys->order_type && log_deletes_keep_ordering(&context->keys->ordering)};
+    parka_status rc = merge_open(context, slice, request->keys, &probe.merge, err);
+    if (!rc) list_keys(&probe, request, found);
+
+    const pq_file *base = rc || row_group_ends->count ? NULL : probe.merge.base.parquet;
+    for (uint64_t row_group = 0, end = 0; base && row_group < pq_file_groups(base); row_group++) {
+        end += pq_group_rows(base, row_group);
+        VEC_PUSH(row_group_ends, end);
+    }
+    merge_close(&probe.merge);
+    return !rc && (found->failed || row_group_ends->failed) ? err_memory(err) : rc;
 }
 
-parka_status probe_slice_keys(const read_context *context, const probe_slice_request *request, buf *found,
-                              buf *group_ends, parka_error *err) {
+parka_status probe_slice_keys(const read_context *context, const probe_slice_request *request, located_keys *found,
+                              row_group_bounds *row_group_ends, parka_error *err) {
     const view_slice *slice = request->slice;
-    size_t first = BUF_COUNT(found, located_key);
-    TRY(locate_in(context, slice, request, found, group_ends, err));
+    size_t first = found->count;
+    TRY(locate_in(context, slice, request, found, row_group_ends, err));
 
     /* A compacted log gives every delete its own instant, which would bring an expired tombstone back. */
     bool is_compacted = slice->num_logs && slice->logs[0] == slice->compacted_log, needs_times = false;
-    for (size_t i = first; is_compacted && i < BUF_COUNT(found, located_key); i++)
-        needs_times |= BUF_ITEMS(found, located_key)[i].deleted_at != 0;
+    for (size_t i = first; is_compacted && i < found->count; i++) needs_times |= found->at[i].deleted_at != 0;
     if (!needs_times) return PARKA_OK;
 
     view_slice as_written = *slice;
     as_written.logs = slice->originals;
     as_written.num_logs = slice->num_originals;
-    found->size = first * sizeof(located_key);
-    return locate_in(context, &as_written, request, found, group_ends, err);
+    found->count = first;
+    return locate_in(context, &as_written, request, found, row_group_ends, err);
 }
 
-parka_status probe_slice_deleted(const read_context *context, const view_slice *slice, const keymap *keys, buf *numbers,
-                                 parka_error *err) {
+parka_status probe_slice_deleted(const read_context *context, const view_slice *slice, const keymap *keys,
+                                 key_numbers *numbers, parka_error *err) {
     view_slice logs = *slice;
     slice_merge m;
     logs.base = NULL;
     parka_status rc = merge_open(context, &logs, keys, &m, err);
-    for (size_t i = 0; !rc && i < m.entries.count; i++) {
-        if (m.entries.at[i].deleted) buf_put_le32(numbers, keymap_find_one(keys, &m.log_keys.keys, i));
+    for (size_t i = 0; !rc && i < BUF_COUNT(&m.entries, merge_entry); i++) {
+        if (BUF_ITEMS(&m.entries, merge_entry)[i].deleted)
+            VEC_PUSH(numbers, keymap_find_one(keys, &m.log_keys.keys, i));
     }
     merge_close(&m);
     return rc;

@@ -1,11 +1,16 @@
-/* Finds where incoming keys live in a file slice, and judges each against what is stored. */
+/* Probes one file slice: finds which of the incoming keys it has, and compares each incoming row with the stored
+ * version. */
 #pragma once
 
+#include "index/lookup.h"
 #include "read/slice/merge.h"
+#include "util/vec.h"
+#include "write/write_plan.h"
 
+/* What is known of an incoming row. */
 enum {
     INCOMING_DELETE = 1,
-    INCOMING_UNORDERED = 2,   /* It goes by commit order. */
+    INCOMING_UNORDERED = 2,   /* It has no ordering value, so it beats whatever came before. */
     INCOMING_FORCED = 4,      /* Whatever is stored counts as deleted first. */
     INCOMING_KEEPS_ORDER = 8, /* A forced delete that is unordered only against what is stored. */
 };
@@ -13,34 +18,36 @@ enum {
 /* A batch after dedupe: one row for each key. */
 typedef struct {
     keymap keys;
-    buf winners; /* For each key a uint32: its row. */
-    buf flags;   /* For each row a byte. */
+    VEC(uint32_t) winners; /* For each key, the row that won. */
+    buf flags;             /* For each row, a byte of the INCOMING_ flags. */
     col_array orders;
     size_t num_late; /* Rows that lost to an earlier one of the batch. */
 } incoming_keys;
 
 typedef struct {
     uint32_t key;
-    uint32_t position;   /* In the base file, or KEY_ABSENT for a key that only the logs have. */
-    bool live;           /* Else it is deleted, but still in the group's files. */
-    bool tombstone;      /* A log deletes it with an ordering value. */
-    bool wins;           /* The incoming row replaces what is there. */
-    bool folds;          /* A reader would agree with that if the row went to a log. */
+    uint32_t position;     /* In the base file, or KEY_ABSENT for a key that only the logs have. */
+    bool live;             /* Else it is deleted, but still in the file group's files. */
+    bool tombstone;        /* A log deletes it with an ordering value. */
+    bool wins;             /* The incoming row replaces what is there. */
+    bool log_merge_agrees; /* A reader would pick the same winner if the row went to a log. */
     uint64_t deleted_at; /* If the incoming row loses to a tombstone: when that was logged, as tombstone_time has it. */
 } located_key;
+
+typedef VEC(located_key) located_keys;
 
 typedef struct {
     const view_slice *slice;
     const incoming_keys *incoming;
     const keymap *keys;  /* The incoming ones, or some of them. */
-    bool keeps_log_keys; /* A deleted key that only the logs have comes back to this group, as to its bucket. */
+    bool keeps_log_keys; /* A deleted key that only the logs have comes back to this file group, as to its bucket. */
 } probe_slice_request;
 
-/* Appends located_keys to `found`, those in the base file first and in its order. Appends to `group_ends`, if that is
- * empty, a uint64 for each row group of the base file. */
-parka_status probe_slice_keys(const read_context *context, const probe_slice_request *request, buf *found,
-                              buf *group_ends, parka_error *err);
+/* Appends to `found` the keys that the slice has: those in the base file first, and in its order. Fills
+ * `row_group_ends` if that is empty. */
+parka_status probe_slice_keys(const read_context *context, const probe_slice_request *request, located_keys *found,
+                              row_group_bounds *row_group_ends, parka_error *err);
 
-/* Appends the uint32 numbers of those `keys` whose last word in the slice's logs is a delete. Reads no base file. */
-parka_status probe_slice_deleted(const read_context *context, const view_slice *slice, const keymap *keys, buf *numbers,
-                                 parka_error *err);
+/* Appends the numbers of those `keys` whose latest version in the slice's logs is a delete. Reads no base file. */
+parka_status probe_slice_deleted(const read_context *context, const view_slice *slice, const keymap *keys,
+                                 key_numbers *numbers, parka_error *err);

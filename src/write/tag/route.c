@@ -7,10 +7,10 @@ static size_t run_of(const uint32_t *ends, size_t count, uint32_t row) {
 }
 
 /* A stable sort by run, after which `starts` has where each run's placements end. */
-static void sort_by_run(const buf *placements, const buf *run_ends, uint32_t *order, uint32_t *starts) {
-    const row_routing *all = BUF_ITEMS(placements, row_routing);
-    const uint32_t *ends = BUF_ITEMS(run_ends, uint32_t);
-    size_t count = BUF_COUNT(placements, row_routing), runs = BUF_COUNT(run_ends, uint32_t);
+static void sort_by_run(const row_routings *placements, const run_bounds *run_ends, uint32_t *order, uint32_t *starts) {
+    const row_routing *all = placements->at;
+    const uint32_t *ends = run_ends->at;
+    size_t count = placements->count, runs = run_ends->count;
     for (size_t i = 0; i < count; i++) starts[run_of(ends, runs, all[i].row) + 1]++;
     for (size_t run = 1; run < runs; run++) starts[run] += starts[run - 1];
     for (size_t i = 0; i < count; i++) order[starts[run_of(ends, runs, all[i].row)]++] = (uint32_t)i;
@@ -28,6 +28,7 @@ static parka_status append_edits(const row_routing *all, uint32_t *chosen, size_
         buf_put_le32(&extra[EDIT_KIND].values, placed->kind);
         chosen[i] = placed->row - first_row;
     }
+
     for (size_t i = 0; i < EDIT_COLUMNS; i++) TRY(col_commit_rows(&extra[i], count, NULL, err));
     for (size_t i = 0; i < run->num_children; i++)
         TRY(col_append_taken(&edits->tail.children[i], &run->children[i], chosen, count, err));
@@ -53,18 +54,19 @@ static parka_status place_new(const new_row_routing *fresh, const col_array *run
     return spool_settle(fresh->spools[0], err);
 }
 
-parka_status route_rows(write_target *target, const spool *rows, const buf *run_ends, const buf *placements,
-                        const new_row_routing *fresh, parka_error *err) {
-    size_t count = BUF_COUNT(placements, row_routing);
+parka_status route_rows(write_target *target, const spool *rows, const run_bounds *run_ends,
+                        const row_routings *placements, const new_row_routing *fresh, parka_error *err) {
+    size_t count = placements->count;
     spool_reader reader = {.from = rows};
     const col_array *run;
     uint32_t *order;
     parka_status rc;
-    TRY(MEM_NEW(target->env->mem, order, count + BUF_COUNT(run_ends, uint32_t) + 1, err));
+    TRY(MEM_NEW(target->env->mem, order, count + run_ends->count + 1, err));
+
     uint32_t *ends = order + count, first_row = 0, start = 0;
     sort_by_run(placements, run_ends, order, ends);
     for (; !(rc = spool_next(&reader, &run, err)) && run; start = *ends++) {
-        TRY_DONE(place_run(BUF_ITEMS(placements, row_routing), order + start, *ends - start, run, first_row, err));
+        TRY_DONE(place_run(placements->at, order + start, *ends - start, run, first_row, err));
         TRY_DONE(place_new(fresh, run, first_row, err));
         first_row += (uint32_t)run->length;
         TRY_DONE(progress_poll(&target->progress, err));

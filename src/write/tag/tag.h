@@ -1,4 +1,5 @@
-/* Decides the fate of each row of a partition: an edit of the file group that has its key, an insert, or late. */
+/* Tags the rows of one partition, or of the table: each becomes an edit of the file group that has its key, or a new
+ * row, or is dropped as late. The steps are dedupe.h, find.h, decide.h and route.h, in that order. */
 #pragma once
 
 #include "write/write_plan.h"

@@ -10,18 +10,19 @@ typedef struct {
 } fold_check;
 
 static parka_status check_edits(void *self, const col_array *edits, parka_error *err) {
-    fold_check *c = self;
+    fold_check *check = self;
     const uint32_t *kinds = edits_column(edits, EDIT_KIND);
     col_array keys = {0}, orders = {0};
     parka_status rc;
-    TRY_DONE(keys_of_batch(c->keys, edits, &keys, err));
-    TRY_DONE(col_init(col_mem(edits), c->keys->order_type, &orders, err));
-    TRY_DONE(keys_append_order(c->keys, edits, &orders, err));
+
+    TRY_DONE(keys_of_batch(check->keys, edits, &keys, err));
+    TRY_DONE(col_init(col_mem(edits), check->keys->order_type, &orders, err));
+    TRY_DONE(keys_append_order(check->keys, edits, &orders, err));
     for (size_t row = 0; row < edits->length; row++) {
-        uint32_t number = kinds[row] == EDIT_PUT ? keymap_find_one(&c->logs.log_keys, &keys, row) : KEY_ABSENT;
+        uint32_t number = kinds[row] == EDIT_PUT ? keymap_find_one(&check->logs.log_keys, &keys, row) : KEY_ABSENT;
         if (number == KEY_ABSENT) continue;
-        const merge_entry *entry = c->logs.entries.at + number;
-        c->misfolds |= !version_wins((key_version){&orders, row}, merge_entry_version(&c->logs, entry));
+        const merge_entry *entry = BUF_ITEMS(&check->logs.entries, merge_entry) + number;
+        check->misfolds |= !version_wins((key_version){&orders, row}, merge_entry_version(&check->logs, entry));
     }
 done:
     col_clear(&keys);
@@ -29,14 +30,14 @@ done:
     return rc;
 }
 
-static parka_status check_group(const read_context *by_order, write_group *group, parka_error *err) {
-    fold_check c = {.keys = by_order->keys};
-    view_slice logs = group->slice;
+static parka_status check_file_group(const read_context *by_order, write_file_group *file_group, parka_error *err) {
+    fold_check check = {.keys = by_order->keys};
+    view_slice logs = file_group->slice;
     logs.base = NULL;
-    parka_status rc = merge_open(by_order, &logs, NULL, &c.logs, err);
-    if (!rc && keymap_count(&c.logs.log_keys)) rc = edits_visit(group, check_edits, &c, err);
-    group->rewrites = c.misfolds;
-    merge_close(&c.logs);
+    parka_status rc = merge_open(by_order, &logs, NULL, &check.logs, err);
+    if (!rc && keymap_count(&check.logs.log_keys)) rc = edits_visit(file_group, check_edits, &check, err);
+    file_group->rewrites = check.misfolds;
+    merge_close(&check.logs);
     return rc;
 }
 
@@ -46,6 +47,7 @@ parka_status v6_merge_avoid_misfolds(const staged_input *staged, write_partition
     if (!tbl_has_hudi_0_readers(&config) || config.event_time || !config.ordering_fields.count ||
         staged->options.mode == PARKA_DELETE_KEYS)
         return PARKA_OK;
+
     arena a = {.mem = target->env->mem};
     tbl_keys keys;
     read_context by_order = target->reader;
@@ -53,9 +55,11 @@ parka_status v6_merge_avoid_misfolds(const staged_input *staged, write_partition
     config.event_time = true;
     parka_status rc = keys_bind(&config, &target->schema, &a, &keys, err);
     keys.names_in_keys = target->keys.names_in_keys;
-    for (size_t i = 0; !rc && keys.order_type && i < partition->num_groups; i++) {
-        write_group *group = &partition->groups[i];
-        if (group->edits && !group->rewrites && group->slice.num_logs) rc = check_group(&by_order, group, err);
+
+    for (size_t i = 0; !rc && keys.order_type && i < partition->num_file_groups; i++) {
+        write_file_group *file_group = &partition->file_groups[i];
+        if (file_group->edits && !file_group->rewrites && file_group->slice.num_logs)
+            rc = check_file_group(&by_order, file_group, err);
     }
     arena_clear(&a);
     return rc;

@@ -72,19 +72,20 @@ static bool run(span input) {
 }
 
 static void seed_file(fuzz_seeds *out, uint64_t count) {
-    buf bytes = {.mem = test_mem}, clears = bytes;
+    buf bytes = {.mem = test_mem};
+    tombstone_clears clears = {.mem = test_mem};
     io_buf_output output = io_output_to_buf(&bytes);
     tombstone_writer writer = tombstone_writer_begin(test_mem, &output.output, count);
     for (uint64_t i = 0; i < count; i++) {
         tombstone entry = {{UINT64_MAX / count * i, i * 0x9E3779B97F4A7C15}, 1, 7, i % 3, span_of_text("order")};
         CHECK_OK(tombstone_writer_add(&writer, &entry, &test_error));
     }
-    buf_put(&clears, &(tombstone_clear){1, 5}, sizeof(tombstone_clear));
+    VEC_PUSH(&clears, (tombstone_clear){1, 5});
     CHECK_OK(tombstone_writer_finish(&writer, &clears, &test_error));
 
     fuzz_add(out, FUZZ_HEAD(FILE_RESEALED), buf_span(&bytes));
     tombstone_writer_clear(&writer);
-    buf_clear(&clears);
+    VEC_CLEAR(&clears);
     buf_clear(&bytes);
 }
 
