@@ -105,8 +105,8 @@ static uint64_t bytes_of_row(const uint64_t *sizes, uint32_t row) { return row =
 
 /* A reader holds a block whole, so one ends at the size of a batch too. */
 static parka_status write_blocks(change_writer *writer, parka_error *err) {
-    const row_change *changes = BUF_ITEMS(&writer->changes.changes, row_change);
-    size_t count = BUF_COUNT(&writer->changes.changes, row_change);
+    const row_change *changes = writer->changes.changes.at;
+    size_t count = writer->changes.changes.count;
     uint64_t *before_bytes = NULL, *after_bytes = NULL;
     parka_status rc;
 

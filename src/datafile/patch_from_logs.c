@@ -16,9 +16,9 @@ typedef struct {
 /* The merge shows the rows that replace base rows first, and in their order. Gives how many those are. */
 static size_t list_edits(log_patcher *patcher) {
     const slice_merge *m = &patcher->merge;
-    const uint32_t *hits = BUF_ITEMS(&m->hits.rows, uint32_t), *lost = BUF_ITEMS(&m->base_rows, uint32_t);
+    const uint32_t *hits = m->hits.rows.at, *lost = m->base_rows.at;
     uint32_t replaced = 0;
-    for (size_t hit = 0; patcher->count < BUF_COUNT(&m->base_rows, uint32_t); hit++) {
+    for (size_t hit = 0; patcher->count < m->base_rows.count; hit++) {
         if (hits[hit] != lost[patcher->count]) continue;
         patcher->rows[patcher->count] = hits[hit];
         patcher->sources[patcher->count++] = merge_hit_entry(m, hit)->deleted ? PQ_EDIT_DELETE : replaced++;
@@ -79,10 +79,10 @@ static parka_status patch_slice(log_patcher *patcher, const view_slice *slice, b
     if (m->num_shards > 1 || !logged_rows_fit(patcher)) return PARKA_OK;
 
     TRY(merge_decide(m, 0, err));
-    size_t lost = BUF_COUNT(&m->base_rows, uint32_t);
+    size_t lost = m->base_rows.count;
     TRY(MEM_NEW(context->env->mem, patcher->rows, 2 * lost + 1, err));
     patcher->sources = patcher->rows + lost;
-    if (list_edits(patcher) < BUF_COUNT(&m->shown, uint32_t)) return PARKA_OK;
+    if (list_edits(patcher) < m->shown.count) return PARKA_OK;
     TRY(gather_winners(patcher, err));
     merge_forget(m);
     *out_patched = true;

@@ -77,7 +77,7 @@ static parka_status rewrite_uniformly(const row_group_encoding *encoding, size_t
 
 parka_status row_group_add_old_keys(const base_file *file, size_t row_group, const pq_edits *edits, bloom_builder *keys,
                                     parka_error *err) {
-    row_range range = {.group = row_group, .count = pq_group_rows(file->old.parquet, row_group)};
+    row_range range = {.row_group = row_group, .count = pq_group_rows(file->old.parquet, row_group)};
     size_t column = META_RECORD_KEY;
     uint8_t *keep = mem_alloc(file->a.mem, range.count);
     if (!keep) return err_memory(err);

@@ -123,7 +123,7 @@ parka_status plan_of_task(opened_task *task, read_plan *out, parka_error *err) {
         scan_split unit;
         unpack_unit(task, &unit);
         wire_require(&task->in, is_valid_unit(&unit, out->query.kind));
-        BUF_PUSH(&out->tasks, unit);
+        VEC_PUSH(&out->splits, unit);
     }
     TRY(wire_status(&task->in, err));
     return VEC_STATUS(&out->splits, err);

@@ -43,7 +43,7 @@ static parka_status add_footer(file_stats *gathered, const data_file *base, cons
     mdt_stats found = mdt_stats_empty(indexed->field, gathered->job->columns->typed);
     pq_zones zones = {0};
     bool is_member = col_is_nested(&gathered->job->context->schema->full.children[indexed->top]);
-    parka_status rc = is_member ? PARKA_OK : data_file_zones(base, range->group, indexed->top, false, &zones, err);
+    parka_status rc = is_member ? PARKA_OK : data_file_zones(base, range->row_group, indexed->top, false, &zones, err);
     if (!rc && zones.count) {
         bool bounded = !col_is_null(&zones.min, 0) && !col_is_null(&zones.max, 0);
         found.num_values = (int64_t)range->count;
@@ -62,10 +62,10 @@ static parka_status add_batch(file_stats *gathered, const data_file *rows, const
                               batch_cursor *cursor, parka_error *err) {
     const read_context *context = gathered->job->context;
     const mdt_columns *columns = gathered->job->columns;
-    row_range range = {row_group->group, row_group->group_start, cursor->rows_done,
+    row_range range = {row_group->row_group, row_group->row_group_start, cursor->rows_done,
                        batch_cursor_count(cursor, row_group->count)};
     if (rows->parquet)
-        range.count = MIN(range.count, data_file_batch_rows(rows, range.group, &gathered->columns_to_read));
+        range.count = MIN(range.count, data_file_batch_rows(rows, range.row_group, &gathered->columns_to_read));
 
     data_file_budget budget = data_file_budget_new(context);
     col_array batch;
@@ -99,10 +99,10 @@ static parka_status add_rows(file_stats *gathered, const data_file *rows, const 
 static parka_status add_base(file_stats *gathered, const view_file *file, parka_error *err) {
     data_file base;
     parka_status rc = data_file_open_base(gathered->job->context, file, &base, err);
-    for (row_range range = {0}; !rc && range.group < pq_file_groups(base.parquet); range.group++) {
-        range.count = pq_group_rows(base.parquet, range.group);
+    for (row_range range = {0}; !rc && range.row_group < pq_file_groups(base.parquet); range.row_group++) {
+        range.count = pq_group_rows(base.parquet, range.row_group);
         if (range.count) rc = add_rows(gathered, &base, &range, err);
-        range.group_start += range.count;
+        range.row_group_start += range.count;
     }
     data_file_close(&base);
     return rc;

@@ -156,7 +156,7 @@ parka_status key_lookup_route(read_plan *plan, const tbl_view *view, index_looku
     return PARKA_OK;
 }
 
-static parka_status keep_task_keys(read_plan *plan, const key_numbers *numbers, scan_split *task, parka_error *err) {
+static parka_status keep_split_keys(read_plan *plan, const key_numbers *numbers, scan_split *split, parka_error *err) {
     keymap *some;
     TRY(ARENA_NEW(&plan->a, some, 1, err));
     some->mem = plan->a.mem;
@@ -170,11 +170,11 @@ parka_status key_lookup_admits(read_plan *plan, const index_lookup *routes, cons
                                scan_split *split, bool *out, parka_error *err) {
     const keymap *keys = plan->selection.keys;
     key_numbers numbers = {.mem = plan->a.mem};
-    bool narrowed = keys && index_lookup_into(routes, group, &numbers);
+    bool narrowed = keys && index_lookup_into(routes, file_group, &numbers);
     parka_status rc = VEC_STATUS(&numbers, err);
     *out = narrowed ? numbers.count : !keys || keymap_count(keys);
-    if (!rc && numbers.count) rc = keep_task_keys(plan, &numbers, task, err);
-    plan->bases_skipped += !*out && group->num_bases && !group->replaced_by;
+    if (!rc && numbers.count) rc = keep_split_keys(plan, &numbers, split, err);
+    plan->bases_skipped += !*out && file_group->num_bases && !file_group->replaced_by;
     VEC_CLEAR(&numbers);
     return rc;
 }

@@ -50,16 +50,15 @@ static void list_keys(const slice_probe *probe, const probe_slice_request *reque
     const slice_merge *m = &probe->merge;
     for (size_t hit = 0; hit < m->hits.count; hit++) {
         key_version base = merge_hit_version(m, hit);
-        uint32_t key = BUF_ITEMS(&m->hits.numbers, uint32_t)[hit];
+        uint32_t key = m->hits.numbers.at[hit];
         if (request->keys != &probe->incoming->keys)
             key = keymap_find_one(&probe->incoming->keys, &request->keys->keys, key);
-        located_key one =
-            compare_versions(probe, key, BUF_ITEMS(&m->hits.rows, uint32_t)[hit], &base, merge_hit_entry(m, hit));
+        located_key one = compare_versions(probe, key, m->hits.rows.at[hit], &base, merge_hit_entry(m, hit));
         VEC_PUSH(found, one);
     }
 
-    for (size_t i = 0; i < BUF_COUNT(&m->entries, merge_entry); i++) {
-        const merge_entry *entry = BUF_ITEMS(&m->entries, merge_entry) + i;
+    for (size_t i = 0; i < m->entries.count; i++) {
+        const merge_entry *entry = m->entries.at + i;
         if (entry->in_base || (entry->deleted && !request->keeps_log_keys)) continue;
         located_key one = compare_versions(probe, keymap_find_one(&probe->incoming->keys, &m->log_keys.keys, i),
                                            KEY_ABSENT, NULL, entry);
@@ -108,9 +107,8 @@ parka_status probe_slice_deleted(const read_context *context, const view_slice *
     slice_merge m;
     logs.base = NULL;
     parka_status rc = merge_open(context, &logs, keys, &m, err);
-    for (size_t i = 0; !rc && i < BUF_COUNT(&m.entries, merge_entry); i++) {
-        if (BUF_ITEMS(&m.entries, merge_entry)[i].deleted)
-            VEC_PUSH(numbers, keymap_find_one(keys, &m.log_keys.keys, i));
+    for (size_t i = 0; !rc && i < m.entries.count; i++) {
+        if (m.entries.at[i].deleted) VEC_PUSH(numbers, keymap_find_one(keys, &m.log_keys.keys, i));
     }
     merge_close(&m);
     return rc;

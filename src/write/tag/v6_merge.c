@@ -21,7 +21,7 @@ static parka_status check_edits(void *self, const col_array *edits, parka_error 
     for (size_t row = 0; row < edits->length; row++) {
         uint32_t number = kinds[row] == EDIT_PUT ? keymap_find_one(&check->logs.log_keys, &keys, row) : KEY_ABSENT;
         if (number == KEY_ABSENT) continue;
-        const merge_entry *entry = BUF_ITEMS(&check->logs.entries, merge_entry) + number;
+        const merge_entry *entry = check->logs.entries.at + number;
         check->misfolds |= !version_wins((key_version){&orders, row}, merge_entry_version(&check->logs, entry));
     }
 done:
