@@ -4,17 +4,16 @@
 #include <limits.h>
 #include <strings.h>
 
-#include "column/text/uuid.h"
 #include "format/avro/schema.h"
 
-static const pub_format *const formats_by_id[PUB_FORMATS] = {[PUB_ICEBERG] = &pub_iceberg};
+static const pub_format *const formats_by_id[PUB_FORMATS] = {[PUB_ICEBERG] = &pub_iceberg, [PUB_DELTA] = &pub_delta};
 
 const pub_format *pub_format_of(pub_format_id id) { return formats_by_id[id]; }
 
 static pub_formats find_format(const char *name, size_t size) {
     for (pub_format_id id = 0; id < PUB_FORMATS; id++) {
         const pub_format *format = formats_by_id[id];
-        if (format && strlen(format->name) == size && !strncasecmp(format->name, name, size)) return PUB_BIT(id);
+        if (strlen(format->name) == size && !strncasecmp(format->name, name, size)) return PUB_BIT(id);
     }
     return 0;
 }
@@ -81,12 +80,16 @@ const char *pub_new_key(const tbl_env *env, arena *a, const char *folder, const 
     return arena_printf(a, "%s/%016" PRIx64 "%08" PRIx32 "%s", folder, high, (uint32_t)low, suffix);
 }
 
-const char *pub_new_uuid(const tbl_env *env, arena *a) {
+void pub_draw_uuid(const tbl_env *env, uint8_t out[UUID_BYTES]) {
     uint64_t halves[] = {env->clock->random(env->clock), env->clock->random(env->clock)};
+    memcpy(out, halves, UUID_BYTES);
+    out[6] = (out[6] & 0x0F) | 0x40; /* Version 4, */
+    out[8] = (out[8] & 0x3F) | 0x80; /* of the usual variant. */
+}
+
+const char *pub_new_uuid(const tbl_env *env, arena *a) {
     uint8_t bytes[UUID_BYTES], text[UUID_TEXT_BYTES];
-    memcpy(bytes, halves, sizeof bytes);
-    bytes[6] = (bytes[6] & 0x0F) | 0x40; /* Version 4, */
-    bytes[8] = (bytes[8] & 0x3F) | 0x80; /* of the usual variant. */
+    pub_draw_uuid(env, bytes);
     uuid_format(bytes, text);
     return arena_strndup(a, text, sizeof text);
 }

@@ -1,6 +1,7 @@
 /* The formats that a table can be published in, and what they refuse. */
 #pragma once
 
+#include "column/text/uuid.h"
 #include "publish/format.h"
 
 #define PUB_FOR_EACH(id, formats)                                                                                      \
@@ -30,6 +31,7 @@ parka_status pub_check_commit(const tbl_state *state, const tl_commit *commit, p
 /* A key in `folder` that no other writer draws. NULL when out of memory. */
 const char *pub_new_key(const tbl_env *env, arena *a, const char *folder, const char *suffix);
 const char *pub_new_uuid(const tbl_env *env, arena *a);
+void pub_draw_uuid(const tbl_env *env, uint8_t out[UUID_BYTES]); /* The same as bytes. */
 
 /* The table's URI as views and catalogs spell it: file:///... with no link or ".." in it, or s3://... It is not
  * escaped. */
