@@ -103,3 +103,12 @@ def test_every_share_of_the_memory_limit_is_named_and_listed():
 
     fraction = re.compile(r"mem_limit\([^()]*\) /")
     assert [path for path in (ROOT / "src").rglob("*.[ch]") if fraction.search(path.read_text())] == [header]
+
+
+@pytest.mark.parametrize("page", ["architecture.md", "commit-protocol.md", "formats.md"])
+def test_the_internals_name_only_files_that_exist(page):
+    paths = re.findall(
+        r"`((?:src|tests|tools|cli|python|include)/[\w./]*)`", (ROOT / "docs/internals" / page).read_text()
+    )
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
