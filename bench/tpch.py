@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal
 
@@ -66,13 +67,23 @@ def over_base_files(warehouse: Path) -> duckdb.DuckDBPyConnection:
     return connection
 
 
+def agrees(found: object, wanted: object) -> bool:
+    """A quotient of decimals is a double in DuckDB, and in parka a decimal with Spark's scale."""
+    if isinstance(found, Decimal) and isinstance(wanted, float):
+        last_digit = 10.0 ** int(found.as_tuple().exponent)
+        return math.isclose(found, wanted, abs_tol=last_digit)
+    if isinstance(found, float) and isinstance(wanted, float):
+        return math.isclose(found, wanted)
+    return found == wanted
+
+
 def check_same(number: int, found: pa.Table, wanted: pa.Table) -> None:
     """Rows that tie may come in either order, and floating-point sums depend on theirs."""
     ours, theirs = (sorted(zip(*(c.to_pylist() for c in rows.columns), strict=True)) for rows in (found, wanted))
     if found.shape != wanted.shape:
         raise WrongAnswerError(f"TPC-H query {number} gave {found.shape} rows and columns, not {wanted.shape}")
     for row, right in zip(ours, theirs, strict=True):
-        if not all(math.isclose(a, b) if isinstance(a, float) else a == b for a, b in zip(row, right, strict=True)):
+        if not all(agrees(*pair) for pair in zip(row, right, strict=True)):
             raise WrongAnswerError(f"TPC-H query {number} gave {row}, not {right}")
 
 
