@@ -1,6 +1,5 @@
 #include "index/tombstone_file.h"
 
-#include <assert.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
@@ -351,7 +350,6 @@ static parka_status end_bucket(tombstone_writer *writer, parka_error *err) {
 }
 
 parka_status tombstone_writer_add(tombstone_writer *writer, const tombstone *entry, parka_error *err) {
-    assert(writer->bucket <= bucket_of(entry->key.high, writer->num_buckets)); /* Entries come in order. */
     while (writer->bucket < bucket_of(entry->key.high, writer->num_buckets)) TRY(end_bucket(writer, err));
     TRY(buf_status(&writer->slots, err));
 

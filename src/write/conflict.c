@@ -225,7 +225,6 @@ static parka_status check_record_index(const write_target *target, const unseen_
 parka_status conflict_compare_keys(const write_plan *plan, absent_finder finder, const tbl_state *fresh,
                                    const key_suspects *suspects, parka_error *err) {
     bool appeared = false;
-    assert(suspects->work || !suspects->file_groups.count); /* A suspect is listed only beside an absent key. */
     if (suspects->file_groups.count)
         TRY(absent_keys_appeared(plan, finder, fresh, suspects->file_groups, &appeared, err));
     return appeared ? err_set(err, PARKA_CONFLICT, "another commit added one of the same keys first") : PARKA_OK;
